@@ -1,0 +1,28 @@
+// Package testenv lets a test say what it needs from the machine. Where that is
+// missing the test is skipped, except under REPRISE_CI=1, where it fails.
+package testenv
+
+import (
+	"os"
+	"os/exec"
+	"testing"
+)
+
+// Need returns the path of a program that the test cannot do without.
+func Need(t testing.TB, program string) string {
+	t.Helper()
+	path, err := exec.LookPath(program)
+	if err != nil {
+		Lacks(t, "install "+program+" to run this test")
+	}
+	return path
+}
+
+// Lacks ends a test that this machine cannot run. why says how to make it able to.
+func Lacks(t testing.TB, why string) {
+	t.Helper()
+	if os.Getenv("REPRISE_CI") == "1" {
+		t.Fatal(why)
+	}
+	t.Skip(why)
+}

@@ -1,0 +1,270 @@
+package value
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"unicode/utf8"
+	"unsafe"
+)
+
+// DefaultMaxDepth is the nesting that [Parse] accepts. It is above any limit
+// that can be set on a run, so whatever was stored can be read back.
+const DefaultMaxDepth = 10000
+
+// ErrTooDeep is the cause of a [SyntaxError] for nesting past the limit.
+var ErrTooDeep = errors.New("lists and records are nested too deeply")
+
+// SyntaxError says where and why text is not acceptable JSON.
+type SyntaxError struct {
+	Line, Column int // from 1; Column counts characters
+	Err          error
+}
+
+func (e *SyntaxError) Error() string {
+	if e.Line == 1 {
+		return fmt.Sprintf("invalid JSON at column %d: %v", e.Column, e.Err)
+	}
+	return fmt.Sprintf("invalid JSON at line %d, column %d: %v", e.Line, e.Column, e.Err)
+}
+
+func (e *SyntaxError) Unwrap() error { return e.Err }
+
+// Decoder reads JSON, refusing duplicate keys and invalid UTF-8. It learns the
+// keys that it meets, so documents that are alike decode without allocating.
+// The zero Decoder is ready to use; it is not safe for concurrent use.
+type Decoder struct {
+	// MaxDepth bounds nesting. Zero means DefaultMaxDepth.
+	MaxDepth int
+	// Bounded refuses numbers outside a rule's range.
+	Bounded bool
+	// Tagged reads {"__type":"decimal","value":"8.4"} as that number.
+	Tagged bool
+
+	src   string
+	arena *Arena
+	stack []Value // members of the lists and records that are still open
+	depth int     // levels left
+	err   error
+	errAt int
+	keys  keyTree
+}
+
+var decoders = sync.Pool{New: func() any { return new(Decoder) }}
+
+// Parse reads one JSON value. The result does not share memory with data.
+func Parse(data []byte) (Value, error) {
+	d := decoders.Get().(*Decoder)
+	defer decoders.Put(d)
+	return d.DecodeString(string(data), new(Arena))
+}
+
+// Canonical returns the canonical form of the JSON text in data.
+func Canonical(data []byte) ([]byte, error) {
+	d := decoders.Get().(*Decoder)
+	defer decoders.Put(d)
+	v, err := d.Decode(data, new(Arena))
+	if err != nil {
+		return nil, err
+	}
+	return AppendJSON(make([]byte, 0, len(data)), v), nil
+}
+
+// Decode reads one JSON value into a. The result refers to data, which must
+// not change while it is in use.
+func (d *Decoder) Decode(data []byte, a *Arena) (Value, error) {
+	return d.DecodeString(unsafe.String(unsafe.SliceData(data), len(data)), a)
+}
+
+// DecodeString is Decode for a string.
+func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
+	d.src, d.arena, d.err, d.stack = src, a, nil, d.stack[:0]
+	if d.depth = d.MaxDepth; d.depth == 0 {
+		d.depth = DefaultMaxDepth
+	}
+	v, i := d.value(0, d.keys.start())
+	if i >= 0 {
+		if i = skipSpace(src, i); i < len(src) {
+			d.unexpected(i, "the end of the text")
+		}
+	}
+	d.src, d.arena = "", nil
+	if cap(d.stack) > maxChunk {
+		d.stack = nil
+	}
+	if d.err != nil {
+		before := src[:d.errAt]
+		return Value{}, &SyntaxError{
+			Line:   1 + strings.Count(before, "\n"),
+			Column: 1 + utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:]),
+			Err:    d.err,
+		}
+	}
+	return v, nil
+}
+
+// The methods below take the offset to read at and return the offset after
+// what they read, or failed once d.err is set.
+const failed = -1
+
+func (d *Decoder) fail(at int, err error) (Value, int) {
+	d.err, d.errAt = err, at
+	return Value{}, failed
+}
+
+func (d *Decoder) unexpected(at int, want string) (Value, int) {
+	if at >= len(d.src) {
+		return d.fail(len(d.src), fmt.Errorf("the text ends where %s should be", want))
+	}
+	r, _ := utf8.DecodeRuneInString(d.src[at:])
+	return d.fail(at, fmt.Errorf("found %+q where %s should be", r, want))
+}
+
+func skipSpace(s string, i int) int {
+	for i < len(s) && s[i] <= ' ' && (s[i] == ' ' || s[i] == '\n' || s[i] == '\t' || s[i] == '\r') {
+		i++
+	}
+	return i
+}
+
+// value reads any value. under is the key that it belongs to, which remembers
+// the keys of the records seen there.
+func (d *Decoder) value(i int, under *keyNode) (Value, int) {
+	s := d.src
+	if i = skipSpace(s, i); i < len(s) {
+		switch c := s[i]; {
+		case c == '"':
+			return d.text(i)
+		case c-'0' <= 9 || c == '-':
+			return d.number(i)
+		case c == '{':
+			return d.record(i, under)
+		case c == '[':
+			return d.list(i, under)
+		case strings.HasPrefix(s[i:], "true"):
+			return Bool(true), i + 4
+		case strings.HasPrefix(s[i:], "false"):
+			return Bool(false), i + 5
+		case strings.HasPrefix(s[i:], "null"):
+			return Value{}, i + 4
+		}
+	}
+	return d.unexpected(i, "a value")
+}
+
+func (d *Decoder) list(i int, under *keyNode) (Value, int) {
+	if d.depth == 0 {
+		return d.fail(i, ErrTooDeep)
+	}
+	s, base := d.src, len(d.stack)
+	if i = skipSpace(s, i+1); i < len(s) && s[i] == ']' {
+		return List(nil), i + 1
+	}
+	d.depth--
+	for {
+		var item Value
+		if item, i = d.value(i, under); i < 0 {
+			return Value{}, failed
+		}
+		d.stack = append(d.stack, item)
+		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
+			break
+		}
+		i++
+	}
+	if i >= len(s) || s[i] != ']' {
+		return d.unexpected(i, "',' or ']'")
+	}
+	d.depth++
+	items := d.arena.Values(len(d.stack) - base)
+	copy(items, d.stack[base:])
+	d.stack = d.stack[:base]
+	return List(items), i + 1
+}
+
+func (d *Decoder) record(open int, under *keyNode) (Value, int) {
+	if d.depth == 0 {
+		return d.fail(open, ErrTooDeep)
+	}
+	s, base := d.src, len(d.stack)
+	i := skipSpace(s, open+1)
+	if i < len(s) && s[i] == '}' {
+		v, _ := d.arena.Record(emptyShape)
+		return v, i + 1
+	}
+	d.depth--
+	node := d.keys.root(under)
+	var unlearnt []string // every key so far, once the tree has no room for one
+	for {
+		if guess := node.next; guess != nil && strings.HasPrefix(s[i:], guess.spelled) {
+			node, i = guess, i+len(guess.spelled)
+		} else if node, unlearnt, i = d.key(i, node, unlearnt); i < 0 {
+			return Value{}, failed
+		}
+		var member Value
+		if member, i = d.value(i, node); i < 0 {
+			return Value{}, failed
+		}
+		d.stack = append(d.stack, member)
+		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
+			break
+		}
+		i = skipSpace(s, i+1)
+	}
+	if i >= len(s) || s[i] != '}' {
+		return d.unexpected(i, "',' or '}'")
+	}
+	d.depth++
+	layout := node.layout
+	if layout == nil {
+		var err error
+		if layout, err = node.layOut(unlearnt); err != nil {
+			return d.fail(open, err)
+		}
+	}
+	v, values := d.arena.Record(layout.shape)
+	for j, member := range d.stack[base:] {
+		values[layout.positions[j]] = member
+	}
+	d.stack = d.stack[:base]
+	if layout.mayBeTagged && d.Tagged {
+		return d.untag(v, open, i+1)
+	}
+	return v, i + 1
+}
+
+// key reads a key and its colon that were not the ones guessed.
+func (d *Decoder) key(i int, after *keyNode, unlearnt []string) (*keyNode, []string, int) {
+	if i >= len(d.src) || d.src[i] != '"' {
+		d.unexpected(i, "a key in double quotes")
+		return nil, nil, failed
+	}
+	key, i := d.text(i)
+	if i < 0 {
+		return nil, nil, failed
+	}
+	if i = skipSpace(d.src, i); i >= len(d.src) || d.src[i] != ':' {
+		d.unexpected(i, "':'")
+		return nil, nil, failed
+	}
+	node := d.keys.follow(after, key.Text())
+	if node == &outside {
+		if after != &outside {
+			unlearnt = after.path()
+		}
+		unlearnt = append(unlearnt, key.Text())
+	}
+	return node, unlearnt, i + 1
+}
+
+func (d *Decoder) untag(v Value, start, end int) (Value, int) {
+	if v.At(0).Text() != "decimal" || v.At(1).Kind() != KindText {
+		return v, end
+	}
+	n, err := ParseNumber(strings.TrimSpace(v.At(1).Text()))
+	if err != nil {
+		return d.fail(start, fmt.Errorf("tagged decimal: %w", err))
+	}
+	return n, end
+}

@@ -1,0 +1,111 @@
+package value
+
+// AppendJSON appends v as canonical JSON: compact, with keys sorted by bytes,
+// numbers in plain digits and only the escapes that JSON requires.
+func AppendJSON(dst []byte, v Value) []byte {
+	switch v.Kind() {
+	case KindNil:
+		return append(dst, "null"...)
+	case KindBool:
+		if v.n != 0 {
+			return append(dst, "true"...)
+		}
+		return append(dst, "false"...)
+	case KindNumber:
+		return AppendNumber(dst, v)
+	case KindText:
+		return AppendString(dst, v.Text())
+	case KindList:
+		dst = append(dst, '[')
+		for i, item := range v.Items() {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = AppendJSON(dst, item)
+		}
+		return append(dst, ']')
+	default:
+		shape := v.Shape()
+		dst = append(dst, '{')
+		for i, field := range v.Values() {
+			if shape.prefixes != nil {
+				dst = append(dst, shape.prefixes[i]...)
+			} else {
+				dst = appendKey(dst, i, shape.keys[i])
+			}
+			dst = AppendJSON(dst, field)
+		}
+		return append(dst, '}')
+	}
+}
+
+func appendKey(dst []byte, position int, key string) []byte {
+	if position > 0 {
+		dst = append(dst, ',')
+	}
+	return append(AppendString(dst, key), ':')
+}
+
+// shortEscape gives the letter after the backslash for each byte that must be
+// escaped: 'u' where there is no short form, and 0 for all other bytes.
+var shortEscape = func() (t [256]byte) {
+	for c := range 0x20 {
+		t[c] = 'u'
+	}
+	t['"'], t['\\'], t['\b'], t['\f'], t['\n'], t['\r'], t['\t'] = '"', '\\', 'b', 'f', 'n', 'r', 't'
+	return t
+}()
+
+// AppendString appends s, which must be valid UTF-8, as a canonical JSON string.
+func AppendString(dst []byte, s string) []byte {
+	const hex = "0123456789abcdef"
+	dst = append(dst, '"')
+	start := 0
+	for i := range len(s) {
+		c := s[i]
+		letter := shortEscape[c]
+		if letter == 0 {
+			continue
+		}
+		dst = append(append(dst, s[start:i]...), '\\', letter)
+		if letter == 'u' {
+			dst = append(dst, '0', '0', hex[c>>4], hex[c&0xf])
+		}
+		start = i + 1
+	}
+	return append(append(dst, s[start:]...), '"')
+}
+
+// AppendIndented appends v as JSON for people: as [AppendJSON], with one member
+// a line, indented by two spaces.
+func AppendIndented(dst []byte, v Value) []byte { return appendIndented(dst, v, 0) }
+
+func appendIndented(dst []byte, v Value, depth int) []byte {
+	if v.Kind() < KindList || v.n == 0 {
+		return AppendJSON(dst, v)
+	}
+	brackets, members, keys := "[]", v.Items(), v.Keys()
+	if v.Kind() == KindRecord {
+		brackets, members = "{}", v.Values()
+	}
+	dst = append(dst, brackets[0])
+	for i, member := range members {
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendLineBreak(dst, depth+1)
+		if keys != nil {
+			dst = append(AppendString(dst, keys[i]), ": "...)
+		}
+		dst = appendIndented(dst, member, depth+1)
+	}
+	return append(appendLineBreak(dst, depth), brackets[1])
+}
+
+func appendLineBreak(dst []byte, depth int) []byte {
+	dst = append(dst, '\n')
+	for range depth {
+		dst = append(dst, "  "...)
+	}
+	return dst
+}

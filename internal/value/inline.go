@@ -1,0 +1,58 @@
+package value
+
+import "math"
+
+// These are the common cases of arithmetic, small enough for the compiler to
+// inline into the VM's loop. Each takes values of any kind and reports whether
+// it applied; if it did not, the general function gives the answer.
+
+// Alike returns the coefficients of a and b if they are small numbers of one
+// scale, which then order and compare as the numbers do.
+func Alike(a, b *Value) (x, y int64, ok bool) {
+	return a.n, b.n, a.tag == b.tag && a.tag&^scaleMask == tagInt
+}
+
+// Whole returns v if it is held as a plain integer.
+func (v *Value) Whole() (int64, bool) { return v.n, v.tag == tagInt }
+
+// SetWhole makes v the integer n, which must not be MinInt64.
+func (v *Value) SetWhole(n int64) { v.n, v.tag = n, tagInt }
+
+// TryAdd sets v to a + b.
+func (v *Value) TryAdd(a, b *Value) bool {
+	s := a.n + b.n
+	if a.tag != b.tag || a.tag&^scaleMask != tagInt || (s^a.n)&(s^b.n) < 0 || s == math.MinInt64 {
+		return false
+	}
+	v.n, v.tag = s, a.tag
+	return true
+}
+
+// TrySub sets v to a - b.
+func (v *Value) TrySub(a, b *Value) bool {
+	s := a.n - b.n
+	if a.tag != b.tag || a.tag&^scaleMask != tagInt || (a.n^b.n)&(s^a.n) < 0 || s == math.MinInt64 {
+		return false
+	}
+	v.n, v.tag = s, a.tag
+	return true
+}
+
+// TryMul sets v to a × b, for coefficients below 2^31 and scales below 8.
+func (v *Value) TryMul(a, b *Value) bool {
+	const lowScales = 7 << scaleShift
+	if a.tag&^lowScales != tagInt || b.tag&^lowScales != tagInt || uint64(a.n|b.n)>>31 != 0 {
+		return false
+	}
+	v.n, v.tag = a.n*b.n, a.tag+b.tag-tagInt
+	return true
+}
+
+// TryMod sets v to a modulo b, for integers below 2^32 and a positive b.
+func (v *Value) TryMod(a, b *Value) bool {
+	if a.tag != tagInt || b.tag != tagInt || uint64(a.n|b.n)>>32 != 0 || b.n == 0 {
+		return false
+	}
+	v.n, v.tag = int64(uint32(a.n)%uint32(b.n)), tagInt
+	return true
+}
