@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func init() { register(groupAudit, newReplayCommand) }
+
+// replayRequest is what both kinds of replay are given.
+type replayRequest struct {
+	subject  string   // a log, or a recording's name or id
+	command  []string // what follows "--"
+	json     bool
+	strict   bool
+	failFast bool
+}
+
+// replayKind is the replay of audit logs, or of recordings.
+type replayKind interface {
+	// addFlags declares the flags that only this kind takes.
+	addFlags(flags *pflag.FlagSet)
+	// help returns this kind's paragraphs and examples for --help.
+	help() (long, example string)
+	run(cmd *cobra.Command, a *app, req replayRequest) error
+}
+
+// The kinds of replay.
+const (
+	replayOfLog       = "an audit log"
+	replayOfRecording = "a recording"
+)
+
+var replayKinds = map[string]func() replayKind{}
+
+func newReplayCommand(a *app) *cobra.Command {
+	var req replayRequest
+	cmd := &cobra.Command{
+		Use:   "replay LOG | RECORDING [-- COMMAND...]",
+		Short: "Reproduce an audit log's runs, or check a service against a recording",
+		Long: `A file is replayed as an audit log. Anything else names a recording, as does
+whatever comes with --target or "-- COMMAND".`,
+	}
+	cmd.Flags().BoolVar(&req.json, "json", false, "print the report as one JSON object")
+	cmd.Flags().BoolVar(&req.strict, "strict", false, "exit 8 if anything was skipped or unsupported")
+	cmd.Flags().BoolVar(&req.failFast, "fail-fast", false, "stop at the first failure")
+	kinds, flagKinds := map[string]replayKind{}, map[string]string{}
+	for _, name := range []string{replayOfLog, replayOfRecording} {
+		if replayKinds[name] == nil {
+			continue
+		}
+		kind, flags := replayKinds[name](), pflag.NewFlagSet(name, pflag.ContinueOnError)
+		kind.addFlags(flags)
+		flags.VisitAll(func(f *pflag.Flag) { flagKinds[f.Name] = name })
+		cmd.Flags().AddFlagSet(flags)
+		long, example := kind.help()
+		cmd.Long += "\n\n" + long
+		if cmd.Example != "" {
+			cmd.Example += "\n"
+		}
+		cmd.Example += example
+		kinds[name] = kind
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		dash := cmd.ArgsLenAtDash()
+		if dash >= 0 {
+			if args, req.command = args[:dash], args[dash:]; len(req.command) == 0 {
+				return usagef(`a command must follow "--"`)
+			}
+		}
+		if err := arguments("the audit log or recording to replay")(cmd, args); err != nil {
+			return err
+		}
+		req.subject = args[0]
+		name := replayOfRecording
+		if dash < 0 && !cmd.Flags().Changed("target") && namesLog(req.subject, cmd.Flags()) {
+			name = replayOfLog
+		}
+		cmd.Flags().Visit(func(f *pflag.Flag) {
+			if owner := flagKinds[f.Name]; owner != "" && owner != name {
+				err = usagef("--%s is for replaying %s, but %q is taken as %s", f.Name, owner, req.subject, name)
+			}
+		})
+		if err != nil {
+			return err
+		}
+		return kinds[name].run(cmd, a, req)
+	}
+	return cmd
+}
+
+// namesLog also claims a log that is not there, so that the error says so.
+func namesLog(subject string, flags *pflag.FlagSet) bool {
+	info, err := os.Stat(subject)
+	return err == nil && !info.IsDir() || flags.Changed("line") || flags.Changed("journal")
+}

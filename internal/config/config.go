@@ -1,0 +1,65 @@
+// Package config reads reprise.toml. Start at [Load].
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/BurntSushi/toml"
+
+	"github.com/reprise/reprise/internal/textfile"
+)
+
+// DefaultFile is read from the working directory when no file is named.
+const DefaultFile = "reprise.toml"
+
+// Config is the whole file. The zero Config is the defaults.
+type Config struct {
+	Rules
+	Recording
+	Replaying
+}
+
+// Load reads the named file, or DefaultFile if path is empty and that file exists.
+// An unknown key is an error, so that a misspelt setting is never ignored.
+func Load(path string) (*Config, error) {
+	optional := path == ""
+	if optional {
+		path = DefaultFile
+	}
+	data, err := os.ReadFile(path)
+	if optional && errors.Is(err, fs.ErrNotExist) {
+		return new(Config), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	c, err := parse(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return c, nil
+}
+
+func parse(data []byte) (*Config, error) {
+	text, err := textfile.Decode(data)
+	if err != nil {
+		return nil, err
+	}
+	c := new(Config)
+	meta, err := toml.Decode(string(text), c)
+	if err != nil {
+		return nil, err
+	}
+	if unknown := meta.Undecoded(); len(unknown) > 0 {
+		names := make([]string, len(unknown))
+		for i, key := range unknown {
+			names[i] = key.String()
+		}
+		return nil, fmt.Errorf("unknown setting %s", strings.Join(names, ", "))
+	}
+	return c, nil
+}

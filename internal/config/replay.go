@@ -1,0 +1,4 @@
+package config
+
+// Replaying is the settings of replaying a recording.
+type Replaying struct{}
