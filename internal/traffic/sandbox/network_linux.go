@@ -1,0 +1,125 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// socket returns a new non-blocking socket of the copy's network. Whoever binds or connects it, it
+// stays in that network.
+func (s *Sandbox) socket(kind int, at netip.AddrPort) (*os.File, unix.Sockaddr, error) {
+	family, sa := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(at.Port()), Addr: at.Addr().As16()})
+	if at.Addr().Is4() {
+		family, sa = unix.AF_INET, &unix.SockaddrInet4{Port: int(at.Port()), Addr: at.Addr().As4()}
+	}
+	reply, err := s.request(packet{op: opSocket, text: []byte{byte(family), byte(kind)}})
+	if err != nil {
+		return nil, nil, err
+	}
+	defer reply.Close()
+	p, err := receive(reply)
+	if err != nil {
+		return nil, nil, fmt.Errorf("%w: %w", errSupervisorGone, err)
+	}
+	if len(p.files) != 1 {
+		return nil, nil, fmt.Errorf("make a socket in the copy's network: %s", p.text)
+	}
+	return p.files[0], sa, nil
+}
+
+// withFD runs do on f's descriptor and, unlike f.Fd, leaves it non-blocking.
+func withFD(f *os.File, do func(fd int) error) error {
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return err
+	}
+	var result error
+	if err := raw.Control(func(fd uintptr) { result = do(int(fd)) }); err != nil {
+		return err
+	}
+	return result
+}
+
+func (s *Sandbox) bound(kind int, at netip.AddrPort) (*os.File, error) {
+	f, sa, err := s.socket(kind, at)
+	if err != nil {
+		return nil, err
+	}
+	err = withFD(f, func(fd int) error {
+		if at.Addr().Is6() {
+			// Only for an IPv6 address that is local by route alone; bind reports any real trouble.
+			_ = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1)
+			_ = unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 0)
+		}
+		return errors.Join(unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, 1), unix.Bind(fd, sa))
+	})
+	if err != nil {
+		_ = f.Close()
+		return nil, fmt.Errorf("listen on %s in the copy's network: %w", at, err)
+	}
+	return f, nil
+}
+
+// Listen listens for TCP in the copy's network. In an isolated one every address is local. The
+// caller closes the listener.
+func (s *Sandbox) Listen(at netip.AddrPort) (net.Listener, error) {
+	f, err := s.bound(unix.SOCK_STREAM, at)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if err := withFD(f, func(fd int) error { return unix.Listen(fd, unix.SOMAXCONN) }); err != nil {
+		return nil, fmt.Errorf("listen on %s in the copy's network: %w", at, err)
+	}
+	return net.FileListener(f)
+}
+
+func (s *Sandbox) listenUDP(at netip.AddrPort) (net.PacketConn, error) {
+	f, err := s.bound(unix.SOCK_DGRAM, at)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	return net.FilePacketConn(f)
+}
+
+// Dial makes a TCP connection in the copy's network. Once the copy has ended it refuses, since the
+// port may by then be someone else's.
+func (s *Sandbox) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
+	if err := s.Err(); err != nil {
+		return nil, err
+	}
+	if !s.isolated {
+		return new(net.Dialer).DialContext(ctx, "tcp", to.String())
+	}
+	f, sa, err := s.socket(unix.SOCK_STREAM, to)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	raw, err := f.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { _ = f.SetWriteDeadline(time.Unix(1, 0)) })()
+	var result error
+	err = raw.Write(func(fd uintptr) bool {
+		// Asked again, connect reports how the first attempt went.
+		result = unix.Connect(int(fd), sa)
+		return !errors.Is(result, unix.EINPROGRESS) && !errors.Is(result, unix.EALREADY) && !errors.Is(result, unix.EINTR)
+	})
+	if err == nil && !errors.Is(result, unix.EISCONN) {
+		err = result
+	}
+	if err != nil {
+		return nil, &net.OpError{Op: "dial", Net: "tcp", Addr: net.TCPAddrFromAddrPort(to), Err: err}
+	}
+	return net.FileConn(f)
+}

@@ -1,0 +1,170 @@
+package sandbox
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// numberedEntries lists the names in dir that are numbers.
+func numberedEntries(dir string) ([]int, error) {
+	f, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	names, err := f.Readdirnames(-1)
+	var numbers []int
+	for _, name := range names {
+		if n, err := strconv.Atoi(name); err == nil {
+			numbers = append(numbers, n)
+		}
+	}
+	return numbers, err
+}
+
+// descendants lists the processes below root, parents first. Processes come and go while it reads,
+// so one that cannot be read is left out.
+func descendants(root int) []int {
+	pids, _ := numberedEntries("/proc")
+	children := map[int][]int{}
+	for _, pid := range pids {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+		if err != nil {
+			continue
+		}
+		// The state and the parent follow the name, which may itself hold spaces and brackets.
+		fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
+		if len(fields) < 2 {
+			continue
+		}
+		if parent, err := strconv.Atoi(string(fields[1])); err == nil {
+			children[parent] = append(children[parent], pid)
+		}
+	}
+	tree := []int{root}
+	for i := 0; i < len(tree); i++ {
+		tree = append(tree, children[tree[i]]...)
+		delete(children, tree[i])
+	}
+	return tree[1:]
+}
+
+func signalTree(root int, sig syscall.Signal) {
+	for _, pid := range descendants(root) {
+		_ = syscall.Kill(pid, sig) // it may have ended since
+	}
+}
+
+// treeSockets returns the inodes of the sockets that root's descendants hold.
+func treeSockets(root int) map[string]bool {
+	inodes := map[string]bool{}
+	for _, pid := range descendants(root) {
+		fds, _ := numberedEntries(fmt.Sprintf("/proc/%d/fd", pid))
+		for _, fd := range fds {
+			link, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
+			if inode, ok := strings.CutPrefix(link, "socket:["); ok {
+				inodes[strings.TrimSuffix(inode, "]")] = true
+			}
+		}
+	}
+	return inodes
+}
+
+// A tcpSocket is a row of the kernel's table.
+type tcpSocket struct {
+	local, remote netip.AddrPort
+	listening     bool
+	owned         bool // by the tree
+}
+
+// tcpSockets reads the tables of root's network. The kernel lists listeners first, so with
+// listenersOnly it stops early.
+func tcpSockets(root int, listenersOnly bool) ([]tcpSocket, error) {
+	var sockets []tcpSocket
+	var inodes []string
+	for _, table := range []string{"tcp", "tcp6"} {
+		f, err := os.Open(fmt.Sprintf("/proc/%d/net/%s", root, table))
+		if table == "tcp6" && errors.Is(err, fs.ErrNotExist) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		rows := bufio.NewScanner(f)
+		rows.Scan() // the heading
+		for rows.Scan() {
+			fields := strings.Fields(rows.Text())
+			if len(fields) < 10 {
+				continue
+			}
+			s := tcpSocket{local: parseProcAddr(fields[1]), remote: parseProcAddr(fields[2]), listening: fields[3] == "0A"}
+			if listenersOnly && !s.listening {
+				break
+			}
+			sockets, inodes = append(sockets, s), append(inodes, fields[9])
+		}
+		if err := errors.Join(rows.Err(), f.Close()); err != nil {
+			return nil, err
+		}
+	}
+	// Read second, so that a socket which the tree has just made is not taken for a stranger's.
+	owned := treeSockets(root)
+	for i, inode := range inodes {
+		sockets[i].owned = owned[inode]
+	}
+	return sockets, nil
+}
+
+// parseProcAddr reads ADDRESS:PORT in hex, where the address is 32-bit words in the machine's order.
+func parseProcAddr(text string) netip.AddrPort {
+	host, portText, _ := strings.Cut(text, ":")
+	raw, _ := hex.DecodeString(host)
+	for i := 0; i+4 <= len(raw); i += 4 {
+		binary.NativeEndian.PutUint32(raw[i:], binary.BigEndian.Uint32(raw[i:]))
+	}
+	addr, _ := netip.AddrFromSlice(raw)
+	port, _ := strconv.ParseUint(portText, 16, 16)
+	return netip.AddrPortFrom(addr.Unmap(), uint16(port))
+}
+
+// Connections lists the TCP connections that the tree holds at this moment.
+func (s *Sandbox) Connections() ([]Connection, error) {
+	sockets, err := tcpSockets(s.pid, false)
+	if err != nil {
+		return nil, fmt.Errorf("list the service's connections: %w", err)
+	}
+	var listeners []netip.AddrPort
+	for _, sock := range sockets {
+		if sock.owned && sock.listening {
+			listeners = append(listeners, sock.local)
+		}
+	}
+	served := func(at netip.AddrPort, onThisHost bool) bool {
+		for _, l := range listeners {
+			if l == at || onThisHost && l.Port() == at.Port() && l.Addr().IsUnspecified() {
+				return true
+			}
+		}
+		return false
+	}
+	var conns []Connection
+	for _, sock := range sockets {
+		if sock.owned && !sock.listening {
+			sameHost := sock.remote.Addr().IsLoopback() || sock.remote.Addr() == sock.local.Addr()
+			conns = append(conns, Connection{
+				Local: sock.local, Remote: sock.remote,
+				Inbound: served(sock.local, true), Internal: served(sock.remote, sameHost),
+			})
+		}
+	}
+	return conns, nil
+}

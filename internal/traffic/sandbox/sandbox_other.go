@@ -1,0 +1,37 @@
+//go:build !linux
+
+package sandbox
+
+import (
+	"context"
+	"io"
+	"net"
+	"net/netip"
+	"time"
+)
+
+// A Sandbox cannot be made on this system. Its methods exist so that callers build everywhere.
+type Sandbox struct{}
+
+// New returns ErrUnsupported.
+func New(Options) (*Sandbox, error) { return nil, ErrUnsupported }
+
+func (*Sandbox) Isolated() bool                              { return false }
+func (*Sandbox) Start(Command) error                         { return ErrUnsupported }
+func (*Sandbox) Run(context.Context, Command) error          { return ErrUnsupported }
+func (*Sandbox) Done() <-chan struct{}                       { return nil }
+func (*Sandbox) Err() error                                  { return ErrUnsupported }
+func (*Sandbox) Output() string                              { return "" }
+func (*Sandbox) Stop(time.Duration)                          {}
+func (*Sandbox) Refused() []netip.AddrPort                   { return nil }
+func (*Sandbox) Connections() ([]Connection, error)          { return nil, ErrUnsupported }
+func (*Sandbox) Listen(netip.AddrPort) (net.Listener, error) { return nil, ErrUnsupported }
+func (*Sandbox) closeAtStop(io.Closer)                       {}
+
+func (*Sandbox) listenUDP(netip.AddrPort) (net.PacketConn, error) { return nil, ErrUnsupported }
+
+func (*Sandbox) Dial(context.Context, netip.AddrPort) (net.Conn, error) { return nil, ErrUnsupported }
+
+func (*Sandbox) WaitListener(context.Context, uint16, time.Duration) (netip.AddrPort, error) {
+	return netip.AddrPort{}, ErrUnsupported
+}

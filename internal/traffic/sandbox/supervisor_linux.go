@@ -1,0 +1,195 @@
+package sandbox
+
+import (
+	"encoding/gob"
+	"errors"
+	"net"
+	"os"
+	"os/signal"
+	"runtime"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// The names under which this executable is started again. Its control socket is descriptor 3.
+const (
+	isolatorName   = "reprise-isolator"
+	supervisorName = "reprise-supervisor"
+	controlFD      = 3
+	selfPath       = "/proc/self/exe"
+)
+
+// Taking over in init means that any program that links this package, a test included, can be its
+// own supervisor.
+func init() {
+	if len(os.Args) != 1 || os.Args[0] != isolatorName && os.Args[0] != supervisorName {
+		return
+	}
+	// Capabilities and the parent-death signal belong to a thread.
+	runtime.LockOSThread()
+	file := os.NewFile(controlFD, "control")
+	conn, err := net.FileConn(file)
+	control, ok := conn.(*net.UnixConn)
+	if err != nil || !ok {
+		os.Exit(2)
+	}
+	if os.Args[0] == isolatorName {
+		err = isolate(control)
+	} else {
+		err = supervise(control)
+	}
+	if err != nil {
+		_ = send(control, packet{op: opFailed, text: []byte(err.Error())})
+	}
+	runtime.KeepAlive(file)
+	// Not os.Exit: nothing here needs flushing, and the race detector would sleep a second.
+	unix.Exit(0)
+}
+
+type supervisor struct {
+	control *net.UnixConn
+	waiting map[int]func(syscall.WaitStatus) // by process id
+}
+
+// supervise serves the control socket until it closes, and then kills the tree.
+func supervise(control *net.UnixConn) error {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return os.NewSyscallError("prctl", err)
+	}
+	if err := closeOnExec(); err != nil {
+		return err
+	}
+	children, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(children, syscall.SIGCHLD)
+	// A copy that signals its whole process group must not take its supervisor with it.
+	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
+
+	requests := make(chan packet)
+	go func() {
+		defer close(requests)
+		for {
+			p, err := receive(control)
+			if err != nil {
+				return
+			}
+			requests <- p
+		}
+	}()
+
+	s := supervisor{control: control, waiting: map[int]func(syscall.WaitStatus){}}
+	defer s.killTree()
+	if err := send(control, packet{op: opReady}); err != nil {
+		return err
+	}
+	for {
+		select {
+		case p, open := <-requests:
+			if !open {
+				return nil
+			}
+			s.serve(p)
+		case <-children:
+			if s.reap() {
+				_ = send(control, packet{op: opEmpty}) // a closed socket shows up in requests
+			}
+		}
+	}
+}
+
+// closeOnExec keeps from the copy whatever descriptors our caller left open, since one of them could
+// be a socket of the outer network.
+func closeOnExec() error {
+	fds, err := numberedEntries("/proc/self/fd")
+	for _, fd := range fds {
+		if fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+	return err
+}
+
+func (s *supervisor) serve(p packet) {
+	defer p.closeFiles()
+	if len(p.files) == 0 {
+		return
+	}
+	reply, err := unixConn(p.files[0])
+	if err != nil {
+		return
+	}
+	switch {
+	case p.op == opSpawn && len(p.files) == 4:
+		s.spawn(reply, p.files[1:])
+		return
+	case p.op == opSocket && len(p.text) == 2:
+		answer := packet{op: opReady}
+		if fd, err := unix.Socket(int(p.text[0]), int(p.text[1])|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
+			answer = packet{op: opFailed, text: []byte(err.Error())}
+		} else {
+			answer.files = []*os.File{os.NewFile(uintptr(fd), "socket")}
+		}
+		_ = send(reply, answer)
+		answer.closeFiles()
+	}
+	_ = reply.Close()
+}
+
+// spawn starts a command and, when it ends, sends its status and closes reply.
+func (s *supervisor) spawn(reply *net.UnixConn, stdio []*os.File) {
+	var req spawnRequest
+	if err := gob.NewDecoder(reply).Decode(&req); err != nil {
+		_ = reply.Close()
+		return
+	}
+	pid, err := syscall.ForkExec(req.Path, req.Args, &syscall.ProcAttr{
+		Dir:   req.Dir,
+		Env:   req.Env,
+		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
+		Sys:   &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
+	})
+	var answer spawnReply
+	if err != nil && !errors.As(err, &answer.Errno) {
+		answer.Errno = syscall.EINVAL
+	}
+	enc := gob.NewEncoder(reply)
+	_ = enc.Encode(answer)
+	if err != nil {
+		_ = reply.Close()
+		return
+	}
+	s.waiting[pid] = func(status syscall.WaitStatus) {
+		_ = enc.Encode(status)
+		_ = reply.Close()
+	}
+}
+
+// reap collects every child that has ended and reports whether none is left.
+func (s *supervisor) reap() (empty bool) {
+	for {
+		var status syscall.WaitStatus
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, nil)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		}
+		if pid <= 0 {
+			return errors.Is(err, syscall.ECHILD)
+		}
+		if notify := s.waiting[pid]; notify != nil {
+			delete(s.waiting, pid)
+			notify(status)
+		}
+	}
+}
+
+// killTree repeats because a process can fork between being listed and being killed. It gives up in
+// the end on one that it may not signal, such as a command run through sudo.
+func (s *supervisor) killTree() {
+	if os.Getpid() == 1 {
+		return // the kernel empties a PID namespace when its first process ends
+	}
+	for end := time.Now().Add(5 * time.Second); !s.reap() && time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
+		signalTree(os.Getpid(), syscall.SIGKILL)
+	}
+}
