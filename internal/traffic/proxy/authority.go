@@ -1,0 +1,108 @@
+package proxy
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/tls"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"fmt"
+	"net"
+	"strings"
+	"sync"
+	"time"
+)
+
+const (
+	// backdate allows for a service whose clock is behind ours.
+	backdate = 24 * time.Hour
+	// lifetime outlasts any run, and is within what clients accept of a server's certificate.
+	lifetime = 365 * 24 * time.Hour
+	// maxLeaves bounds the certificates kept for a service that calls very many hosts.
+	maxLeaves = 1024
+)
+
+// An Authority signs a certificate for any host that a service calls. It is made for one run, and its
+// keys never leave this process's memory. It is safe for concurrent use.
+type Authority struct {
+	root         *x509.Certificate
+	key, leafKey *ecdsa.PrivateKey
+
+	mu     sync.Mutex
+	leaves map[string]*tls.Certificate
+}
+
+// NewAuthority makes an authority that nothing trusts yet: see [Authority.Trust].
+func NewAuthority() (*Authority, error) {
+	a := &Authority{leaves: map[string]*tls.Certificate{}}
+	var err error
+	for _, key := range []**ecdsa.PrivateKey{&a.key, &a.leafKey} {
+		if *key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
+			return nil, fmt.Errorf("make a certificate authority: %w", err)
+		}
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{Organization: []string{"reprise"}, CommonName: "reprise run " + rand.Text()[:8]},
+		NotBefore: time.Now().Add(-backdate), NotAfter: time.Now().Add(lifetime),
+		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, template, a.key.Public(), a.key)
+	if err == nil {
+		a.root, err = x509.ParseCertificate(der)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("make a certificate authority: %w", err)
+	}
+	return a, nil
+}
+
+// Pool returns a pool that trusts this authority alone.
+func (a *Authority) Pool() *x509.CertPool {
+	pool := x509.NewCertPool()
+	pool.AddCert(a.root)
+	return pool
+}
+
+// ServerConfig speaks HTTP/1.1 as the host that the client names. A client that calls an IP address
+// names none, and gets a certificate for host, which has no port.
+func (a *Authority) ServerConfig(host string) *tls.Config {
+	return &tls.Config{
+		NextProtos: []string{"http/1.1"},
+		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if hello.ServerName != "" {
+				return a.leaf(hello.ServerName)
+			}
+			return a.leaf(host)
+		},
+	}
+}
+
+func (a *Authority) leaf(host string) (*tls.Certificate, error) {
+	host = strings.ToLower(strings.Trim(host, "[]"))
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if leaf := a.leaves[host]; leaf != nil {
+		return leaf, nil
+	}
+	template := &x509.Certificate{
+		Subject:   pkix.Name{Organization: []string{"reprise"}},
+		NotBefore: a.root.NotBefore, NotAfter: a.root.NotAfter,
+		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		BasicConstraintsValid: true,
+	}
+	if ip := net.ParseIP(host); ip != nil {
+		template.IPAddresses = []net.IP{ip}
+	} else {
+		template.DNSNames = []string{host}
+	}
+	der, err := x509.CreateCertificate(rand.Reader, template, a.root, a.leafKey.Public(), a.key)
+	if err != nil {
+		return nil, fmt.Errorf("sign a certificate for %q: %w", host, err)
+	}
+	if len(a.leaves) >= maxLeaves {
+		clear(a.leaves)
+	}
+	a.leaves[host] = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}
+	return a.leaves[host], nil
+}

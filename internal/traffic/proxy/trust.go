@@ -1,0 +1,103 @@
+package proxy
+
+import (
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"software.sslmate.com/src/go-pkcs12"
+)
+
+// bundleVariables each name a file that replaces a client's roots: for Go, OpenSSL and Python, for
+// curl, for requests, for httplib2, for the AWS SDKs and for Git.
+var bundleVariables = []string{
+	"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "HTTPLIB2_CA_CERTS", "AWS_CA_BUNDLE", "GIT_SSL_CAINFO",
+}
+
+// nodeVariable names a file that adds to Node's roots.
+const nodeVariable = "NODE_EXTRA_CA_CERTS"
+
+// systemBundles are where Debian, Fedora, openSUSE and Alpine keep their roots.
+var systemBundles = []string{
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+}
+
+// Trust returns env with the variables that make Go, Python, Node, curl and Java trust the authority,
+// besides the roots that each had under env. It writes the files that they name, which hold no key,
+// into dir. Where a variable repeats, the last one counts, as it does for os/exec.
+func (a *Authority) Trust(dir string, env []string) ([]string, error) {
+	own := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})
+	system := ""
+	for _, path := range systemBundles {
+		if _, err := os.Stat(path); err == nil {
+			system = path
+			break
+		}
+	}
+	out := append([]string(nil), env...)
+	written := map[string]string{} // by the bundle that was extended
+	for _, name := range append([]string{nodeVariable}, bundleVariables...) {
+		source := lookupEnv(env, name)
+		if source == "" && name != nodeVariable {
+			if source = lookupEnv(env, "SSL_CERT_FILE"); source == "" {
+				source = system
+			}
+		}
+		if written[source] == "" {
+			// A bundle that cannot be read gave the service no roots either.
+			roots, _ := os.ReadFile(source)
+			written[source] = filepath.Join(dir, "roots-"+strconv.Itoa(len(written))+".pem")
+			if err := os.WriteFile(written[source], append(append(own[:len(own):len(own)], roots...), '\n'), 0o600); err != nil {
+				return nil, fmt.Errorf("write the service's trusted roots: %w", err)
+			}
+		}
+		out = append(out, name+"="+written[source])
+	}
+	store := filepath.Join(dir, "roots.p12")
+	if err := writeJavaStore(store, lookupEnv(out, "SSL_CERT_FILE")); err != nil {
+		return nil, fmt.Errorf("write the service's trusted roots for Java: %w", err)
+	}
+	return appendOption(out, "JAVA_TOOL_OPTIONS", `-Djavax.net.ssl.trustStore="`+store+`" -Djavax.net.ssl.trustStoreType=PKCS12`), nil
+}
+
+// writeJavaStore writes a PEM bundle's certificates as a trust store that needs no password.
+func writeJavaStore(path, bundle string) error {
+	rest, err := os.ReadFile(bundle)
+	if err != nil {
+		return err
+	}
+	var entries []pkcs12.TrustStoreEntry
+	for {
+		var block *pem.Block
+		if block, rest = pem.Decode(rest); block == nil {
+			break
+		}
+		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
+			entries = append(entries, pkcs12.TrustStoreEntry{Cert: cert, FriendlyName: "root" + strconv.Itoa(len(entries))})
+		}
+	}
+	data, err := pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o600)
+}
+
+// lookupEnv returns the last value that env gives name.
+func lookupEnv(env []string, name string) string {
+	for i := len(env) - 1; i >= 0; i-- {
+		if value, ok := strings.CutPrefix(env[i], name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+// appendOption adds to a variable that holds options separated by spaces.
+func appendOption(env []string, name, option string) []string {
+	return append(env, name+"="+strings.TrimSpace(lookupEnv(env, name)+" "+option))
+}
