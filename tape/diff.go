@@ -1,0 +1,204 @@
+package tape
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/tape/internal/stored"
+)
+
+// A Divergence is a sequence number at which two tapes differ.
+type Divergence struct {
+	Seq int
+
+	// A and B are the two sides. One is nil if its tape has no entry with this number.
+	A, B *Entry
+
+	// Paths says where A and B differ: "ability", "op", "args", "result", "error", or a
+	// path such as "result.items[0].price". It is empty if a side is missing.
+	Paths []string
+
+	differences []difference
+}
+
+// String shows the first few differences with their values, safe to print.
+func (d Divergence) String() string {
+	switch {
+	case d.A == nil && d.B == nil:
+		return fmt.Sprintf("entry %d is in neither tape", d.Seq)
+	case d.B == nil:
+		return fmt.Sprintf("entry %d is only in the first tape: %s", d.Seq, d.A.call())
+	case d.A == nil:
+		return fmt.Sprintf("entry %d is only in the second tape: %s", d.Seq, d.B.call())
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "entry %d (%s) differs", d.Seq, d.A.name())
+	writeDifferences(&b, d.differences, "%s -> %s")
+	return b.String()
+}
+
+// Diff aligns a and b by sequence number and returns where they differ, first one
+// first. It returns nil only if they are the same: a tape that is a prefix of the
+// other differs.
+//
+// Values are compared exactly, except that the ops of frames, if any are given, are
+// compared through their [Op.Match] and [Op.MatchResult]. Errors are compared by their
+// messages and sentinels. Where a tape is in audit form, renderings are compared.
+func Diff(a, b *Tape, frames ...*Frame) []Divergence {
+	var out []Divergence
+	as, bs := a.entries, b.entries
+	for len(as) > 0 || len(bs) > 0 {
+		switch {
+		case len(bs) == 0 || len(as) > 0 && as[0].Seq < bs[0].Seq:
+			out = append(out, Divergence{Seq: as[0].Seq, A: new(as[0])})
+			as = as[1:]
+		case len(as) == 0 || bs[0].Seq < as[0].Seq:
+			out = append(out, Divergence{Seq: bs[0].Seq, B: new(bs[0])})
+			bs = bs[1:]
+		default:
+			if found := diffEntries(&as[0], &bs[0], frames); len(found) > 0 {
+				out = append(out, Divergence{Seq: as[0].Seq, A: new(as[0]), B: new(bs[0]), Paths: paths(found), differences: found})
+			}
+			as, bs = as[1:], bs[1:]
+		}
+	}
+	return out
+}
+
+// A difference is a path and the renderings of what the two sides have there.
+type difference struct{ path, a, b string }
+
+// absent renders the side that has nothing at a path.
+const absent = "nothing"
+
+func diffEntries(a, b *Entry, frames []*Frame) []difference {
+	var op *Op
+	for _, f := range frames {
+		if op == nil && f.ability == a.Ability {
+			op = f.op(a.Op)
+		}
+	}
+	found := diffCalls(a, b, op)
+	switch {
+	case a.Ability != b.Ability || a.Op != b.Op:
+		return found
+	case a.Err != nil || b.Err != nil:
+		return append(found, diffErrors(a, b)...)
+	case op != nil:
+		return append(found, diffValues("result", a.Result, b.Result, op.MatchResult)...)
+	}
+	return append(found, diffValues("result", a.Result, b.Result, nil)...)
+}
+
+// diffCalls compares what was asked. The arguments of different ops have nothing to
+// say about each other.
+func diffCalls(a, b *Entry, op *Op) []difference {
+	var found []difference
+	if a.Ability != b.Ability {
+		found = append(found, difference{"ability", strconv.Quote(a.Ability), strconv.Quote(b.Ability)})
+	}
+	if a.Op != b.Op {
+		found = append(found, difference{"op", strconv.Quote(a.Op), strconv.Quote(b.Op)})
+	}
+	switch {
+	case found != nil:
+		return found
+	case op != nil:
+		return diffValues("args", a.Args, b.Args, op.Match)
+	}
+	return diffValues("args", a.Args, b.Args, nil)
+}
+
+func diffErrors(a, b *Entry) []difference {
+	if a.outcome() != b.outcome() {
+		return []difference{{"error", a.outcome(), b.outcome()}}
+	}
+	if a.Args.isRendering() || b.Args.isRendering() {
+		return nil // The audit form keeps only the message.
+	}
+	if x, y := stored.Of(a.Err).Value(), stored.Of(b.Err).Value(); !value.Equal(x, y) {
+		return []difference{{"error", side(x, true), side(y, true)}}
+	}
+	return nil
+}
+
+// diffValues compares a and b, through reduce if there is one. Values that reduce
+// refuses are compared whole, which can only find more.
+func diffValues(root string, a, b Value, reduce func(Value) (Value, error)) []difference {
+	if a.Equal(b) {
+		return nil
+	}
+	if reduce != nil {
+		x, errX := reduce(a.asJSON())
+		y, errY := reduce(b.asJSON())
+		if errX == nil && errY == nil {
+			return diffValues(root, x, y, nil)
+		}
+	}
+	var found []difference
+	x, okX := a.tree()
+	y, okY := b.tree()
+	if okX && okY {
+		for _, d := range value.Diff(x, y) {
+			found = append(found, difference{under(root, d.Path), side(d.A, d.InA), side(d.B, d.InB)})
+		}
+	}
+	if found == nil {
+		return []difference{{root, a.String(), b.String()}}
+	}
+	return found
+}
+
+// asJSON returns a rendering as the JSON that it reads as, and any other value as it is.
+func (v Value) asJSON() Value {
+	if v.isRendering() {
+		if parsed, err := JSON([]byte(v.text)); err == nil {
+			return parsed
+		}
+	}
+	return v
+}
+
+// under returns the text of path as seen from above the member root.
+func under(root string, path value.Path) string {
+	text := path.String()
+	if len(path) == 0 {
+		return root
+	}
+	if text[0] == '[' {
+		return root + text
+	}
+	return root + "." + text
+}
+
+func side(v value.Value, present bool) string {
+	if !present {
+		return absent
+	}
+	return string(value.AppendJSON(nil, v))
+}
+
+func paths(differences []difference) []string {
+	var out []string
+	for _, d := range differences {
+		out = append(out, d.path)
+	}
+	return out
+}
+
+// shown is how many items of a list a message spells out.
+const shown = 8
+
+// writeDifferences writes a line for each difference. sides formats its two values.
+func writeDifferences(w *strings.Builder, differences []difference, sides string) {
+	for i, d := range differences {
+		if i == shown {
+			fmt.Fprintf(w, "\n  and %d more", len(differences)-shown)
+			return
+		}
+		a, b := excerpts(d.a, d.b)
+		fmt.Fprintf(w, "\n  %s: %s", excerpt(d.path), fmt.Sprintf(sides, a, b))
+	}
+}

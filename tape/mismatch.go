@@ -1,0 +1,178 @@
+package tape
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+var (
+	// ErrExhausted is matched by a [*MismatchError] for a call made when no entry was left.
+	ErrExhausted = errors.New("tape: the tape is exhausted")
+
+	// ErrStopped is matched by the error of a call made after [Playback.Stop].
+	ErrStopped = errors.New("tape: the playback has stopped")
+
+	// ErrAuditOnly is matched by the errors from playing or saving a tape in audit form.
+	ErrAuditOnly = errors.New("tape: a tape in audit form holds renderings, not values, so it serves only audit and diff")
+)
+
+// A MismatchError is a call that the tape has no answer to.
+type MismatchError struct {
+	// Call is the call that was made. Its Seq counts the playback's calls.
+	Call Entry
+
+	// Nearest is the recorded call to compare it with. In strict order that is the next
+	// entry. By request, or when the tape is exhausted, it is the most similar entry,
+	// used or not. It is nil if the tape has nothing to serve.
+	Nearest *Entry
+
+	// Paths says where Call and Nearest differ: "ability", "op", "args" or a path such
+	// as "args.items[0].price". It is empty if Nearest matches and was already used.
+	Paths []string
+
+	differences []difference
+	nearestUsed bool
+	exhausted   bool
+	auditOnly   bool
+	hints       []string
+}
+
+// Error shows both calls and the first few differences with their values.
+func (e *MismatchError) Error() string {
+	var b strings.Builder
+	switch {
+	case e.auditOnly:
+		fmt.Fprintf(&b, "tape: call %d finds the tape exhausted: %s", e.Call.Seq, strings.TrimPrefix(ErrAuditOnly.Error(), "tape: "))
+	case e.exhausted:
+		fmt.Fprintf(&b, "tape: call %d finds the tape exhausted", e.Call.Seq)
+	default:
+		fmt.Fprintf(&b, "tape: call %d does not match the tape", e.Call.Seq)
+	}
+	fmt.Fprintf(&b, "\n  called:  %s", e.Call.call())
+	if e.Nearest != nil {
+		note := ""
+		if e.nearestUsed {
+			note = ", already used"
+		}
+		fmt.Fprintf(&b, "\n  nearest: %s (entry %d%s)", e.Nearest.call(), e.Nearest.Seq, note)
+	}
+	writeDifferences(&b, e.differences, "recorded %s, called with %s")
+	for _, hint := range e.hints {
+		b.WriteString("\n  hint: " + hint)
+	}
+	return b.String()
+}
+
+// Is makes e match [ErrExhausted] and [ErrAuditOnly] where they apply.
+func (e *MismatchError) Is(target error) bool {
+	return target == ErrExhausted && e.exhausted || target == ErrAuditOnly && e.auditOnly
+}
+
+// An UnusedError lists the entries that were left when a playback stopped.
+type UnusedError struct {
+	Entries []Entry
+}
+
+// Error names the first few entries.
+func (e *UnusedError) Error() string {
+	var b strings.Builder
+	if len(e.Entries) == 1 {
+		b.WriteString("tape: 1 recorded call was never made")
+	} else {
+		fmt.Fprintf(&b, "tape: %d recorded calls were never made", len(e.Entries))
+	}
+	for i, entry := range e.Entries {
+		if i == shown {
+			fmt.Fprintf(&b, "\n  and %d more", len(e.Entries)-shown)
+			break
+		}
+		fmt.Fprintf(&b, "\n  entry %d: %s", entry.Seq, entry.call())
+	}
+	return b.String()
+}
+
+// mismatch describes r, which has no answer.
+func (p *Playback) mismatch(r *request) *MismatchError {
+	miss := &MismatchError{Call: r.Entry, exhausted: p.remaining == 0, auditOnly: p.tape.auditOnly, hints: slices.Clone(p.hints)}
+	i := p.next
+	if p.byRequest || miss.exhausted {
+		i = p.nearest(r)
+	}
+	if i < 0 {
+		return miss
+	}
+	nearest := p.tape.entries[i]
+	miss.Nearest, miss.nearestUsed = &nearest, !p.unused(i)
+	miss.differences = diffCalls(&nearest, &r.Entry, r.op)
+	miss.Paths = paths(miss.differences)
+	if later := p.later(r); later != nil {
+		miss.hints = append(miss.hints, fmt.Sprintf(
+			"this call is entry %d; if the order of calls may vary, play the tape with tape.ByRequest", later.Seq))
+	}
+	return miss
+}
+
+// later returns the entry that would have answered r if order were not strict, or nil.
+func (p *Playback) later(r *request) *Entry {
+	for i := p.next; i < len(p.tape.entries) && !p.byRequest; i++ {
+		if ok, _ := r.matches(&p.tape.entries[i]); ok && p.unused(i) {
+			return &p.tape.entries[i]
+		}
+	}
+	return nil
+}
+
+// shortlist is how many entries nearest compares by structure. That is too slow to do
+// to a long tape for each miss, so the rest are ruled out by their text.
+const shortlist = 16
+
+// nearest returns the index of the entry that is most like r, or -1.
+func (p *Playback) nearest(r *request) int {
+	type candidate struct {
+		index int
+		rank  [4]int // lower is nearer: op, differing paths, used, differing bytes
+	}
+	byRank := func(a, b candidate) int { return slices.Compare(a.rank[:], b.rank[:]) }
+	var best []candidate
+	for i := range p.tape.entries {
+		e := &p.tape.entries[i]
+		if e.Within != 0 || p.tape.auditOnly {
+			continue
+		}
+		c := candidate{index: i}
+		switch {
+		case e.Ability != r.Ability:
+			c.rank[0] = 2
+		case e.Op != r.Op:
+			c.rank[0] = 1
+		}
+		if c.rank[3] = distance(e.Args.text, r.Args.text); c.rank[3] > 0 && !p.unused(i) {
+			c.rank[2] = 1
+		}
+		if len(best) < shortlist || byRank(c, best[shortlist-1]) < 0 {
+			best = append(best, c)
+			slices.SortStableFunc(best, byRank)
+			best = best[:min(len(best), shortlist)]
+		}
+	}
+	if len(best) == 0 {
+		return -1
+	}
+	for i, c := range best {
+		best[i].rank[1] = len(diffCalls(&p.tape.entries[c.index], &r.Entry, r.op))
+	}
+	return slices.MinFunc(best, byRank).index
+}
+
+// distance counts the bytes of a and b outside their common start and end.
+func distance(a, b string) int {
+	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	for len(a) > 0 && len(b) > 0 && a[len(a)-1] == b[len(b)-1] {
+		a, b = a[:len(a)-1], b[:len(b)-1]
+	}
+	return len(a) + len(b)
+}

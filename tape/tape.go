@@ -1,0 +1,127 @@
+package tape
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+)
+
+// An Entry is one effect.
+type Entry struct {
+	Seq     int // the call's place among the calls made, from 1
+	Ability string
+	Op      string
+	Args    Value
+	Result  Value // null if Err is set
+	Err     error
+
+	// Within is the Seq of the call whose handler made this one, or 0. A playback
+	// passes over such an entry, since that handler does not run.
+	Within int
+
+	// Extra is a JSON object with the stored entry's other members, such as the
+	// direction of an operation in a recording, or null. It is never compared.
+	Extra Value
+
+	// Attachments lists the parts of Args and Result that are stored apart and stand
+	// as null there; see [Entry.Spill]. The entries of a [Tape] have none.
+	Attachments []Attachment
+}
+
+// String returns the entry on one line, shortened and safe to print.
+func (e Entry) String() string {
+	return fmt.Sprintf("%d %s -> %s", e.Seq, e.call(), excerpt(e.outcome()))
+}
+
+func (e *Entry) name() string { return excerpt(e.Ability + "." + e.Op) }
+
+func (e *Entry) call() string { return e.name() + " " + excerpt(e.Args.String()) }
+
+// errorPrefix starts the rendering of an error. No JSON or opaque value starts so.
+const errorPrefix = "error: "
+
+// outcome renders the result or the error.
+func (e *Entry) outcome() string {
+	if e.Err != nil {
+		return errorPrefix + e.Err.Error()
+	}
+	return e.Result.String()
+}
+
+// wrap says which entry err is about.
+func (e *Entry) wrap(err error) error {
+	return fmt.Errorf("tape: entry %d (%s): %w", e.Seq, e.name(), err)
+}
+
+func (e *Entry) check() error {
+	switch {
+	case !validName(e.Ability) || !validName(e.Op):
+		return errors.New("the ability and the op must be UTF-8 and not empty")
+	case e.Seq < 1:
+		return errors.New("the sequence number must be 1 or more")
+	case e.Within < 0 || e.Within >= e.Seq:
+		return errors.New("it can only be within an earlier entry")
+	}
+	return nil
+}
+
+func validName(name string) bool { return name != "" && utf8.ValidString(name) }
+
+// A Tape is the effects of one execution, in order. It never changes, and may be
+// played any number of times, at once if need be. The zero Tape is empty.
+type Tape struct {
+	entries   []Entry
+	auditOnly bool
+}
+
+// New returns a tape of the given entries, ordered by Seq. The numbers may have gaps
+// but not repeats. An entry whose attachments have not been fetched is an error.
+// New does not retain the slice.
+//
+// The tape can be played, unless the entries came from a tape in audit form.
+func New(entries []Entry) (*Tape, error) { return adopt(slices.Clone(entries)) }
+
+func adopt(entries []Entry) (*Tape, error) {
+	t := &Tape{entries: entries}
+	for i := range entries {
+		e := &entries[i]
+		if err := e.check(); err != nil {
+			return nil, e.wrap(err)
+		}
+		if len(e.Attachments) > 0 {
+			return nil, e.wrap(errors.New("its attachments have not been fetched"))
+		}
+		t.auditOnly = t.auditOnly || e.Args.isRendering() || e.Result.isRendering()
+	}
+	if err := order(entries); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// order sorts entries by Seq and refuses a number that is used twice.
+func order(entries []Entry) error {
+	rising := func() int {
+		i := 1
+		for i < len(entries) && entries[i-1].Seq < entries[i].Seq {
+			i++
+		}
+		return i
+	}
+	if rising() >= len(entries) {
+		return nil
+	}
+	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Seq, b.Seq) })
+	if i := rising(); i < len(entries) {
+		return entries[i].wrap(errors.New("another entry has the same sequence number"))
+	}
+	return nil
+}
+
+// Len returns the number of entries.
+func (t *Tape) Len() int { return len(t.entries) }
+
+// Entries returns a copy of the entries, in order.
+func (t *Tape) Entries() []Entry { return slices.Clone(t.entries) }
