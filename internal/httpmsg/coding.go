@@ -1,0 +1,150 @@
+package httpmsg
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// Why a body has no decoded form.
+var (
+	ErrOmitted      = errors.New("the body was not kept")
+	ErrUndecodable  = errors.New("the body is not what its headers declare")
+	ErrBodyTooLarge = errors.New("the body is larger than the limit")
+)
+
+// maxCodings bounds the layers of Content-Encoding, each of which costs a pass.
+const maxCodings = 4
+
+func (m *Message) codings() []string {
+	return slices.DeleteFunc(m.Header.Tokens("Content-Encoding"), func(c string) bool { return c == "identity" })
+}
+
+// Decoded returns the body without its content codings: gzip, deflate with or
+// without a zlib header, br and zstd. With no coding it returns Body.Data itself.
+func (m *Message) Decoded(limits Limits) ([]byte, error) {
+	if m.Body.Omitted != "" {
+		return nil, fmt.Errorf("%w: %s", ErrOmitted, m.Body.Omitted)
+	}
+	data := m.Body.Data
+	if len(data) == 0 {
+		return nil, nil
+	}
+	codings := m.codings()
+	if len(codings) > maxCodings {
+		return nil, fmt.Errorf("%w: more than %d content codings", ErrUndecodable, maxCodings)
+	}
+	for _, coding := range slices.Backward(codings) {
+		var err error
+		if data, err = decode(coding, data, limits.body()); err != nil {
+			return nil, err
+		}
+	}
+	if int64(len(data)) > limits.body() {
+		return nil, fmt.Errorf("%w of %d bytes", ErrBodyTooLarge, limits.body())
+	}
+	return data, nil
+}
+
+// SetDecoded makes plain the body, under the codings that the headers name,
+// and corrects any Content-Length. It replaces slices and writes to none.
+func (m *Message) SetDecoded(plain []byte) error {
+	data := plain
+	for _, coding := range m.codings() {
+		var err error
+		if data, err = encode(coding, data); err != nil {
+			return err
+		}
+	}
+	m.Body, m.Header = Body{Data: data}, slices.Clone(m.Header)
+	for i, f := range m.Header {
+		if f.Is("Content-Length") {
+			m.Header[i].Value = strconv.Itoa(len(data))
+		}
+	}
+	return nil
+}
+
+var errUnknownCoding = fmt.Errorf("%w: the content coding is not gzip, deflate, br or zstd", ErrUndecodable)
+
+var (
+	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
+	gzipWriters = sync.Pool{New: func() any { return gzip.NewWriter(nil) }}
+)
+
+func decode(coding string, data []byte, limit int64) ([]byte, error) {
+	src := bytes.NewReader(data)
+	var r io.Reader
+	var err error
+	switch coding {
+	case "gzip", "x-gzip":
+		z := gzipReaders.Get().(*gzip.Reader)
+		defer gzipReaders.Put(z)
+		r, err = z, z.Reset(src)
+	case "deflate":
+		// The name means zlib, but some servers send the bare stream.
+		if r, err = zlib.NewReader(src); err != nil {
+			src.Reset(data)
+			r, err = flate.NewReader(src), nil
+		}
+	case "br":
+		r = brotli.NewReader(src)
+	case "zstd":
+		var z *zstd.Decoder
+		if z, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(DefaultMaxBody)); err == nil {
+			defer z.Close()
+			r = z
+		}
+	default:
+		return nil, errUnknownCoding
+	}
+	var plain []byte
+	if err == nil {
+		plain, err = io.ReadAll(io.LimitReader(r, limit+1))
+	}
+	if int64(len(plain)) > limit {
+		return nil, fmt.Errorf("%w of %d bytes once decoded", ErrBodyTooLarge, limit)
+	}
+	// Bytes after the stream would be stored without having been looked at.
+	if err != nil || src.Len() > 0 {
+		return nil, fmt.Errorf("%w: it is not valid %s", ErrUndecodable, coding)
+	}
+	return plain, nil
+}
+
+func encode(coding string, plain []byte) ([]byte, error) {
+	var out bytes.Buffer
+	var w io.WriteCloser
+	switch coding {
+	case "gzip", "x-gzip":
+		z := gzipWriters.Get().(*gzip.Writer)
+		defer gzipWriters.Put(z)
+		z.Reset(&out)
+		w = z
+	case "deflate":
+		w = zlib.NewWriter(&out)
+	case "br":
+		w = brotli.NewWriterLevel(&out, brotli.BestSpeed)
+	case "zstd":
+		z, err := zstd.NewWriter(&out, zstd.WithEncoderConcurrency(1), zstd.WithZeroFrames(true))
+		if err != nil {
+			return nil, err
+		}
+		w = z
+	default:
+		return nil, errUnknownCoding
+	}
+	_, err := w.Write(plain)
+	err = errors.Join(err, w.Close())
+	return out.Bytes(), err
+}

@@ -1,0 +1,97 @@
+package httpmsg
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// Names are compared in lowercase with everything but letters and digits
+// removed, so api_key, apiKey, X-Api-Key and user[api-key] all end in "apikey".
+var (
+	// secretNames are secret only as a whole name.
+	secretNames = []string{
+		"auth", "pass", "pwd", "otp", "totp", "pin", "cvv", "cvc", "cvv2", "sig", "assertion",
+		"cookie", "cookies", "setcookie", "bearer", "xauth", "authentication",
+	}
+	// secretEndings are secret at the end of any name.
+	secretEndings = []string{
+		"password", "passwd", "passphrase", "passcode", "passwordconfirmation", "passwordconfirm",
+		"password1", "password2", "secret", "token", "jwt", "authorization", "credential", "credentials",
+		"apikey", "accesskey", "secretkey", "privatekey", "authkey", "signingkey", "subscriptionkey",
+		"functionskey", "sessionkey", "sessionid", "phpsessid", "clientassertion", "codeverifier",
+		"samlresponse", "cardnumber", "amzsignature", "googsignature", "oauthsignature",
+	}
+	// harmlessEndings look secret and are not: cursors, deduplication keys and a CORS switch.
+	harmlessEndings = []string{
+		"pagetoken", "nexttoken", "continuationtoken", "paginationtoken", "synctoken", "cursortoken",
+		"idempotencytoken", "allowcredentials",
+	}
+	// sessionWords mark a cookie as one that signs somebody in.
+	sessionWords = []string{"sess", "sid", "auth", "token", "csrf", "xsrf", "jwt", "secret", "remember"}
+)
+
+// secretTails holds the last two characters of every secret name. It turns
+// away nearly all other names, which matters with one test per JSON key.
+var secretTails = func() (tails [128][128]bool) {
+	for _, name := range slices.Concat(secretNames, secretEndings) {
+		tails[name[len(name)-2]][name[len(name)-1]] = true
+	}
+	return tails
+}()
+
+// foldName gives a letter's lowercase or a digit, and 0 for any other byte.
+func foldName(c byte) byte {
+	if lower := c | 0x20; 'a' <= lower && lower <= 'z' {
+		return lower
+	}
+	if '0' <= c && c <= '9' {
+		return c
+	}
+	return 0
+}
+
+// isSecretName reports whether a field, parameter or header by this name holds a credential.
+func isSecretName[T string | []byte](name T) bool {
+	var buf [32]byte
+	start := len(buf)
+	for i := len(name) - 1; i >= 0 && start > 0; i-- {
+		c := foldName(name[i])
+		if c == 0 {
+			continue
+		}
+		start--
+		buf[start] = c
+		if start == len(buf)-2 && !secretTails[c][buf[start+1]] {
+			return false
+		}
+	}
+	folded := buf[start:]
+	ends := func(ending string) bool { return bytes.HasSuffix(folded, []byte(ending)) }
+	if slices.ContainsFunc(secretEndings, ends) {
+		return !slices.ContainsFunc(harmlessEndings, ends)
+	}
+	return slices.ContainsFunc(secretNames, func(s string) bool { return s == string(folded) })
+}
+
+// IsCredentialHeader reports whether a header by this name carries a credential.
+func IsCredentialHeader(name string) bool { return isSecretName(name) }
+
+func isSessionCookie(name string) bool {
+	name = strings.ToLower(name)
+	return isSecretName(name) || slices.ContainsFunc(sessionWords, func(w string) bool { return strings.Contains(name, w) })
+}
+
+// authSchemes are left readable in front of a redacted credential. An unknown
+// first word might be the secret itself.
+var authSchemes = []string{"bearer", "basic", "digest", "token", "apikey", "negotiate", "ntlm", "oauth", "dpop", "aws4-hmac-sha256"}
+
+// cutScheme splits an Authorization value after its scheme and the blanks that follow.
+func cutScheme(value string) (scheme, credential string) {
+	word, rest, ok := strings.Cut(value, " ")
+	if !ok || !slices.ContainsFunc(authSchemes, func(s string) bool { return strings.EqualFold(s, word) }) {
+		return "", value
+	}
+	rest = strings.TrimLeft(rest, " ")
+	return value[:len(value)-len(rest)], rest
+}
