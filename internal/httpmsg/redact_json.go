@@ -80,7 +80,8 @@ func (p *pass) json(text []byte, root value.Path) (edits []edit) {
 		return nil
 	}
 	walkJSON(text, root, func(l leaf) {
-		why, clean := p.judge(l.at, l.secretName), ""
+		var clean string
+		why := p.judge(l.at, l.secretName)
 		switch l.raw.Kind() {
 		case '"':
 			unquoted, _ := jsontext.AppendUnquote(nil, l.raw) // only mends invalid UTF-8
