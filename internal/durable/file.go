@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"sync/atomic"
+	"syscall"
 )
 
 // File is an open file that remembers a failed sync. The kernel may drop the
@@ -14,6 +15,7 @@ import (
 type File struct {
 	f          *os.File
 	syncFailed atomic.Pointer[error]
+	locked     atomic.Bool
 }
 
 // OpenFile is [os.OpenFile] with mode 0600. A new file's name is durable after
@@ -49,8 +51,9 @@ func (f *File) Stat() (fs.FileInfo, error) { return f.f.Stat() }
 // ReadAt implements [io.ReaderAt].
 func (f *File) ReadAt(p []byte, off int64) (int, error) { return f.f.ReadAt(p, off) }
 
-// Close closes the file without syncing it.
-func (f *File) Close() error { return f.f.Close() }
+// Close closes the file without syncing it. It unlocks first, because a child
+// process that is being started shares the descriptor for a moment.
+func (f *File) Close() error { return errors.Join(f.Unlock(), f.f.Close()) }
 
 // Write implements [io.Writer].
 func (f *File) Write(p []byte) (int, error) { return f.write(p, f.f.Write) }
@@ -90,4 +93,10 @@ func (f *File) Sync() error {
 // Truncate sets the file's size.
 func (f *File) Truncate(size int64) error {
 	return step(Step{Op: OpTruncate, Path: f.Name(), Size: size}, func() error { return f.f.Truncate(size) })
+}
+
+// CannotSync reports whether a sync failed because the file system, such as a
+// read-only one, has no such operation and so nothing waiting to be written.
+func CannotSync(err error) bool {
+	return errors.Is(err, syscall.EINVAL) || errors.Is(err, syscall.EROFS) || errors.Is(err, errors.ErrUnsupported)
 }

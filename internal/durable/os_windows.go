@@ -1,7 +1,10 @@
 package durable
 
 import (
+	"errors"
 	"io/fs"
+	"math"
+	"os"
 
 	"golang.org/x/sys/windows"
 )
@@ -23,4 +26,26 @@ func renameNew(from, to string) error {
 		return &fs.PathError{Op: "create", Path: to, Err: err}
 	}
 	return nil
+}
+
+// lockedByte lies past the end of any file, because Windows refuses reads of a locked range.
+func lockedByte() *windows.Overlapped { return &windows.Overlapped{OffsetHigh: math.MaxInt32} }
+
+func lock(f *os.File, mode LockMode, wait bool) error {
+	var flags uint32
+	if mode == Exclusive {
+		flags |= windows.LOCKFILE_EXCLUSIVE_LOCK
+	}
+	if !wait {
+		flags |= windows.LOCKFILE_FAIL_IMMEDIATELY
+	}
+	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, lockedByte())
+	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
+		return errBusy
+	}
+	return err
+}
+
+func unlock(f *os.File) error {
+	return windows.UnlockFileEx(windows.Handle(f.Fd()), 0, 1, 0, lockedByte())
 }

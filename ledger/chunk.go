@@ -1,0 +1,129 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync/atomic"
+)
+
+// A scan's first chunk is small, for the sake of short logs and single records.
+// Later ones are as large as fits a core's cache.
+const (
+	firstChunkSize = 16 << 10
+	chunkSize      = 256 << 10
+)
+
+// chunk is a run of whole lines of a log, or the log's end, and what was found in it.
+type chunk struct {
+	buffer []byte
+	text   []byte
+	err    error // the failed read that follows text
+
+	parser     parser
+	records    []Record
+	flaw       *flaw  // of the line after records
+	unfinished []byte // that line, if it is the log's last and has no end
+	torn       int
+}
+
+// parse checks the lines and the links between them, up to the first flaw.
+func (c *chunk) parse() {
+	c.parser.reset()
+	c.records, c.flaw, c.unfinished, c.torn = c.records[:0], nil, nil, 0
+	for line := range bytes.Lines(c.text) {
+		raw := content(line)
+		if raw == nil {
+			continue
+		}
+		n := len(c.records)
+		c.records = slices.Grow(c.records, 1)[:n+1]
+		r := &c.records[n]
+		if c.flaw = c.parser.record(r, raw); c.flaw != nil {
+			if line[len(line)-1] != '\n' && len(raw) <= MaxRecordSize {
+				c.unfinished = line
+			}
+		} else if n > 0 && !r.follows(&c.records[n-1].Hash) {
+			c.flaw = r.badLink(c.records[n-1].Hash)
+		}
+		if c.flaw != nil {
+			c.records = c.records[:n]
+			return
+		}
+	}
+}
+
+// chunker cuts a stream at line ends.
+type chunker struct {
+	r       io.Reader
+	atStart bool
+	size    int
+	rest    []byte // the start of a line whose end has not been read
+	stopped atomic.Bool
+}
+
+func newChunker(r io.Reader, atStart bool) *chunker {
+	return &chunker{r: r, atStart: atStart, size: firstChunkSize}
+}
+
+// next fills c and reports whether there was anything, even an error, to fill it with.
+func (k *chunker) next(ctx context.Context, c *chunk) bool {
+	if k.stopped.Load() {
+		return false
+	}
+	if cap(c.buffer) > 4*chunkSize {
+		c.buffer = nil
+	}
+	text, err := append(c.buffer[:0], k.rest...), ctx.Err()
+	end := 0 // of the last whole line
+	for end == 0 && err == nil && len(text) <= MaxRecordSize+len(byteOrderMark+"\r") {
+		start := len(text)
+		text, err = fill(k.r, text, max(k.size-start, start))
+		if i := bytes.LastIndexByte(text[start:], '\n'); i >= 0 {
+			end = start + i + 1
+		}
+	}
+	// Only the true end of the stream, or a line that is too long, may leave a line unfinished.
+	if err == io.EOF || err == nil && end == 0 { //nolint:errorlint // a wrapped EOF is a failed read
+		end, err = len(text), nil
+		k.stopped.Store(true)
+	} else if err != nil {
+		k.stopped.Store(true)
+	}
+	c.buffer, c.text, c.err = text, text[:end], err
+	k.rest, k.size = append(k.rest[:0], text[end:]...), chunkSize
+	if k.atStart {
+		c.text, k.atStart = bytes.TrimPrefix(c.text, []byte(byteOrderMark)), false
+	}
+	return true
+}
+
+// fill appends n bytes of r to text, or fewer with an error. Unlike io.ReadFull
+// it keeps the end of the stream apart from a source's own io.ErrUnexpectedEOF.
+func fill(r io.Reader, text []byte, n int) ([]byte, error) {
+	want := len(text) + n
+	text = slices.Grow(text, n)
+	for len(text) < want {
+		n, err := r.Read(text[len(text):want])
+		if text = text[:len(text)+n]; err != nil {
+			return text, err
+		}
+	}
+	return text, nil
+}
+
+// readAt fills p, taking an early end of the file as an error.
+func readAt(r io.ReaderAt, p []byte, offset int64) error {
+	n, err := r.ReadAt(p, offset)
+	if n == len(p) {
+		return nil
+	}
+	if errors.Is(err, io.EOF) {
+		return errShrank
+	}
+	return err
+}
+
+var errShrank = errors.New("the file became shorter while it was being read")

@@ -1,0 +1,219 @@
+package ledger
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/ledger/internal/group"
+	"github.com/reprise/reprise/ledger/internal/mark"
+)
+
+// The names in a store's directory, apart from those of loose attachments.
+const (
+	formatFile     = ".format"
+	attributesFile = ".gitattributes"
+	gateFile       = ".gate"
+	lockFile       = ".lock"
+	packsDir       = "packs"
+	marksDir       = "marks"
+)
+
+const storeFormat = "reprise-store %d\n"
+
+// dirStore is a [Store] in a directory.
+type dirStore struct {
+	dir     string
+	queue   *group.Queue[*Batch] // nil unless it may be written
+	packer  packer
+	catalog catalog
+	holds   holds
+}
+
+// OpenDir opens the store in a directory. Of opts it uses Write and MustExist.
+// If the directory is needed and absent, the error matches [fs.ErrNotExist].
+func OpenDir(ctx context.Context, dir string, opts Options) (Store, error) {
+	s := &dirStore{dir: dir}
+	s.packer.dir, s.catalog.dir = s.path(packsDir), s.path(packsDir)
+	if opts.Write && !opts.MustExist {
+		if err := durable.MkdirAll(dir); err != nil {
+			return nil, err
+		}
+	}
+	if info, err := os.Stat(dir); err != nil {
+		return nil, err
+	} else if !info.IsDir() {
+		return nil, fmt.Errorf("%s is not a directory, so it cannot hold attachments", dir)
+	}
+	found, err := s.checkFormat()
+	if err != nil {
+		return nil, err
+	}
+	if opts.Write {
+		if err := s.prepare(ctx, found); err != nil {
+			return nil, err
+		}
+		s.queue = group.New(s.packer.commit)
+	}
+	return s, nil
+}
+
+func (s *dirStore) path(names ...string) string {
+	return filepath.Join(s.dir, filepath.Join(names...))
+}
+
+func (s *dirStore) String() string { return s.dir }
+
+// checkFormat accepts a store with no format file, since copying with "*" leaves that behind.
+func (s *dirStore) checkFormat() (found bool, err error) {
+	text, err := os.ReadFile(s.path(formatFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	var version int
+	if _, err := fmt.Sscanf(string(text), storeFormat, &version); err != nil || version < 1 {
+		return false, fmt.Errorf("%s does not say what format the store has: expected \"reprise-store 1\"", s.path(formatFile))
+	}
+	if version > 1 {
+		return false, fmt.Errorf("the store %s has format %d: %w", s.dir, version, ErrNewerFormat)
+	}
+	return true, nil
+}
+
+// prepare proves that the store can be written, and writes the format file last, as the sign that all is in place.
+func (s *dirStore) prepare(ctx context.Context, formatted bool) error {
+	release, err := s.hold(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	if formatted {
+		probe, err := durable.Begin(s.path("attachment"))
+		if err == nil {
+			probe.Abort()
+		}
+		return err
+	}
+	// Whoever made the directory may have died before its name was durable.
+	if err := durable.SyncDir(filepath.Dir(filepath.Clean(s.dir))); err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	if err := durable.WriteNew(s.path(attributesFile), []byte("* -text\n")); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return durable.WriteFile(s.path(formatFile), fmt.Appendf(nil, storeFormat, 1))
+}
+
+func (s *dirStore) Close() error {
+	if s.queue == nil {
+		return nil
+	}
+	s.queue.Close()
+	return s.packer.close()
+}
+
+func (s *dirStore) NewWriter(ctx context.Context) (Writer, error) {
+	if s.queue == nil {
+		return nil, fmt.Errorf("%s: %w", s.dir, ErrReadOnly)
+	}
+	release, err := s.hold(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &dirWriter{store: s, release: release}, nil
+}
+
+func (s *dirStore) Get(ctx context.Context, hash Digest) ([]byte, error) {
+	data, err := s.NewReader().Get(ctx, hash)
+	return slices.Clip(data), err
+}
+
+func (s *dirStore) Marks(_ context.Context, prefix string) ([]string, error) {
+	var names []string
+	err := eachName(s.path(marksDir), func(name string) error {
+		if strings.HasPrefix(name, prefix) && mark.Check(name) == nil {
+			names = append(names, name)
+		}
+		return nil
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+func (s *dirStore) ReadMark(_ context.Context, name string) ([]byte, error) {
+	if err := mark.Check(name); err != nil {
+		return nil, err
+	}
+	return os.ReadFile(s.path(marksDir, name))
+}
+
+func (s *dirStore) Unmark(_ context.Context, name string) error {
+	if s.queue == nil {
+		return fmt.Errorf("%s: %w", s.dir, ErrReadOnly)
+	}
+	if err := mark.Check(name); err != nil {
+		return err
+	}
+	if err := ignoreAbsent(durable.Remove(s.path(marksDir, name))); err != nil {
+		return err
+	}
+	return ignoreAbsent(durable.SyncDir(s.path(marksDir)))
+}
+
+func ignoreAbsent(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// eachName lists a directory of any size in flat memory. An absent directory is empty.
+func eachName(dir string, visit func(name string) error) error {
+	d, err := os.Open(dir)
+	if err != nil {
+		return ignoreAbsent(err)
+	}
+	defer d.Close()
+	for {
+		names, err := d.Readdirnames(1024)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		for _, name := range names {
+			if err := visit(name); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// putLoose leaves a sound copy alone and replaces a damaged one.
+func (s *dirStore) putLoose(data []byte) (Digest, error) {
+	hash := Sum(data)
+	path := s.path(hash.String())
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		// Its writer synced it before naming it, but may not have synced the name.
+		return hash, durable.SyncDir(s.dir)
+	}
+	return hash, durable.WriteFile(path, data)
+}
+
+// makeDir makes a directory whose name is durable, even if its maker died before seeing to that.
+func makeDir(dir string) error {
+	if err := durable.MkdirAll(dir); err != nil {
+		return err
+	}
+	return durable.SyncDir(filepath.Dir(dir))
+}

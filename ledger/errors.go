@@ -1,0 +1,44 @@
+package ledger
+
+import (
+	"errors"
+	"fmt"
+)
+
+var (
+	// ErrHeadMoved means that a conditional append found another head, and added nothing.
+	ErrHeadMoved = errors.New("the log has another head than expected")
+	// ErrNoRecord means that the log has no record with the line or hash asked for.
+	ErrNoRecord = errors.New("no such record")
+	// ErrMissing means that the store has no attachment with the hash asked for.
+	ErrMissing = errors.New("missing from the store")
+	// ErrDamaged means that an attachment's bytes do not have its hash.
+	ErrDamaged = errors.New("damaged: its bytes do not have that hash")
+	// ErrNewerFormat means that a record or a store needs a newer version of this package.
+	ErrNewerFormat = errors.New("written in a newer format; upgrade reprise to read it")
+	// ErrReadOnly means that a log or a store was not opened for writing.
+	ErrReadOnly = errors.New("opened for reading only")
+)
+
+// BrokenError names the first line at which a log stops being a chain.
+type BrokenError struct {
+	Line   int64
+	Reason string // completes a sentence that begins with the line
+}
+
+func (e *BrokenError) Error() string { return fmt.Sprintf("line %d %s", e.Line, e.Reason) }
+
+// flaw is what is wrong with a line whose number is not known yet.
+type flaw struct {
+	reason string
+	newer  bool
+}
+
+func flawf(format string, args ...any) *flaw { return &flaw{reason: fmt.Sprintf(format, args...)} }
+
+func (f *flaw) at(line int64) error {
+	if f.newer {
+		return fmt.Errorf("line %d %s: %w", line, f.reason, ErrNewerFormat)
+	}
+	return &BrokenError{Line: line, Reason: f.reason}
+}

@@ -1,0 +1,192 @@
+package ledger
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+
+	"github.com/reprise/reprise/internal/durable"
+)
+
+// OpenFile opens the log in a file. With [Options.Write] it fails unless the
+// file can be written and ends in a record, a torn line or nothing. The file's
+// directory must exist.
+//
+// Two kinds of file may appear beside the log. PATH.hint saves counting the
+// lines of a long log, and can be deleted. PATH.torn-* holds a torn last line.
+func OpenFile(ctx context.Context, path string, opts Options) (*Log, error) {
+	b := &fileLog{path: path, onTorn: opts.OnTorn}
+	info, err := os.Stat(path)
+	switch {
+	case err != nil && (!opts.Write || opts.MustExist || !errors.Is(err, fs.ErrNotExist)):
+		if cause, ok := errors.AsType[*fs.PathError](err); ok {
+			cause.Op = "open"
+		}
+		return nil, err
+	case err == nil && info.IsDir():
+		return nil, fmt.Errorf("%s is a directory, not an audit log", path)
+	case err == nil && !info.Mode().IsRegular():
+		if opts.Write {
+			return nil, fmt.Errorf("%s is not a regular file, so it cannot keep an audit log", path)
+		}
+		b.stream = true
+	case opts.Write:
+		if err := b.proveWritable(ctx, err != nil); err != nil {
+			return nil, err
+		}
+	}
+	return NewLog(b, opts), nil
+}
+
+// fileLog opens and locks its file for each operation, so it always acts on the
+// file that has the name now, even after Git or a restore has replaced it.
+// Writers hold the lock from reading the head until they have synced.
+type fileLog struct {
+	path   string
+	stream bool // a pipe, which can be read once and not locked
+	onTorn func(path string)
+
+	// Used only by Extend.
+	known  landmark // the end of the file after our last append
+	hinted int64    // the offset in the hint file, as far as we know
+	named  bool     // the directory has been synced
+	stuck  error    // why the file's end can no longer be trusted
+
+	waypoints waypoints
+}
+
+func (b *fileLog) String() string { return b.path }
+func (b *fileLog) Close() error   { return nil }
+
+func (b *fileLog) proveWritable(ctx context.Context, create bool) error {
+	flag := os.O_RDWR
+	if create {
+		flag |= os.O_CREATE
+	}
+	f, err := durable.OpenLocked(ctx, b.path, flag, durable.Shared)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	end, err := b.findEnd(f, landmark{})
+	if err != nil {
+		return fmt.Errorf("cannot append to %s: %w", b.path, err)
+	}
+	b.known, b.hinted = end.landmark, end.hinted
+	return nil
+}
+
+func (b *fileLog) Head(ctx context.Context) (Position, error) {
+	if b.stream {
+		return Position{}, fmt.Errorf("%s is not a regular file, so its records cannot be made durable", b.path)
+	}
+	flag := os.O_RDONLY
+	if runtime.GOOS == "windows" {
+		flag = os.O_RDWR // which Windows wants for a sync
+	}
+	f, err := durable.OpenLocked(ctx, b.path, flag, durable.Shared)
+	if err != nil {
+		return Position{}, err
+	}
+	defer f.Close()
+	end, err := b.findEnd(f, landmark{})
+	if err != nil {
+		return Position{}, err
+	}
+	// A writer that was killed may have left whole records that were never synced.
+	if err := f.Sync(); err != nil && !durable.CannotSync(err) {
+		return Position{}, err
+	}
+	return end.head, nil
+}
+
+func (b *fileLog) Extend(ctx context.Context, build func(Position) ([]byte, Position)) error {
+	if b.stuck != nil {
+		return b.stuck
+	}
+	f, err := durable.OpenLocked(ctx, b.path, os.O_RDWR, durable.Exclusive)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	end, err := b.findEnd(f, b.known)
+	if err != nil {
+		return err
+	}
+	lines, last := build(end.head)
+	if len(lines) == 0 {
+		return nil
+	}
+	if !b.named || end.size == 0 {
+		// Whoever made the file may have died before its name was durable.
+		if err := b.syncName(); err != nil {
+			return err
+		}
+	}
+	if end.torn != nil {
+		if err := b.setAside(f, end); err != nil {
+			return err
+		}
+	}
+	if end.open {
+		lines = append([]byte{'\n'}, lines...)
+	}
+	if _, err = f.WriteAt(lines, end.size); err == nil {
+		err = f.Sync()
+	}
+	if err != nil {
+		return b.undo(f, end.size, err)
+	}
+	b.known = landmark{end.size + int64(len(lines)), last}
+	if b.hinted = max(b.hinted, end.hinted); b.known.offset-b.hinted >= hintEvery || b.known.offset < b.hinted {
+		writeHint(b.path, b.known)
+		b.hinted = b.known.offset
+	}
+	return nil
+}
+
+func (b *fileLog) syncName() error {
+	path, err := filepath.EvalSymlinks(b.path)
+	if err != nil {
+		return err
+	}
+	if err := durable.SyncDir(filepath.Dir(path)); err != nil {
+		return err
+	}
+	b.named = true
+	return nil
+}
+
+// undo cuts off what a failed append wrote. After a failed sync the kernel may
+// show bytes that the disk does not have, so nothing may be chained to them.
+func (b *fileLog) undo(f *durable.File, size int64, cause error) error {
+	if err := f.Truncate(size); err != nil {
+		b.stuck = fmt.Errorf("%w; what was written could not be taken back: %w", cause, err)
+		return b.stuck
+	}
+	return cause
+}
+
+// setAside moves a torn line to a file of its own. The name depends on the
+// line, so doing it again after a crash makes no second copy.
+func (b *fileLog) setAside(f *durable.File, end fileEnd) error {
+	path := fmt.Sprintf("%s.torn-%d-%.8s", b.path, end.head.Line+1, Sum(end.torn))
+	if err := durable.WriteFile(path, end.torn); err != nil {
+		return fmt.Errorf("setting aside its torn last line: %w", err)
+	}
+	if err := f.Truncate(end.size); err != nil {
+		return err
+	}
+	// Without this a power cut could leave new records mixed with the old bytes.
+	if err := f.Sync(); err != nil {
+		return err
+	}
+	if b.onTorn != nil {
+		b.onTorn(path)
+	}
+	return nil
+}

@@ -1,0 +1,121 @@
+// Package group lets concurrent callers share one slow commit. Start with [New].
+package group
+
+import (
+	"context"
+	"io/fs"
+	"slices"
+	"sync"
+)
+
+// Queue commits requests in groups, one group at a time. A group is whatever
+// arrived while the one before it was being committed.
+type Queue[R any] struct {
+	commit func(context.Context, []R) error
+
+	mu      sync.Mutex
+	next    *round[R]
+	running bool
+	closed  bool
+	idle    sync.WaitGroup
+}
+
+type round[R any] struct {
+	requests []*R
+	waiting  int                // callers that still want the outcome
+	cancel   context.CancelFunc // set once the commit has begun
+	done     chan struct{}
+	err      error
+}
+
+// New returns a queue that hands each group to commit. The context that commit
+// gets is cancelled once that of every caller in the group is.
+func New[R any](commit func(context.Context, []R) error) *Queue[R] {
+	return &Queue[R]{commit: commit}
+}
+
+// Do returns the outcome of the commit that request was part of. If ctx ends
+// before that commit begins, the request is withdrawn. Afterwards Do waits, so
+// that the outcome is never in doubt.
+func (q *Queue[R]) Do(ctx context.Context, request R) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	r := q.join(&request)
+	if r == nil {
+		return fs.ErrClosed
+	}
+	select {
+	case <-r.done:
+	case <-ctx.Done():
+		if q.leave(r, &request) {
+			return ctx.Err()
+		}
+		<-r.done
+	}
+	return r.err
+}
+
+func (q *Queue[R]) join(request *R) *round[R] {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closed {
+		return nil
+	}
+	if q.next == nil {
+		q.next = &round[R]{done: make(chan struct{})}
+	}
+	q.next.requests = append(q.next.requests, request)
+	q.next.waiting++
+	if !q.running {
+		q.running = true
+		q.idle.Go(q.run)
+	}
+	return q.next
+}
+
+func (q *Queue[R]) leave(r *round[R], request *R) (withdrawn bool) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	r.waiting--
+	if r.cancel == nil {
+		r.requests = slices.DeleteFunc(r.requests, func(other *R) bool { return other == request })
+		return true
+	}
+	if r.waiting == 0 {
+		r.cancel()
+	}
+	return false
+}
+
+func (q *Queue[R]) run() {
+	for {
+		q.mu.Lock()
+		r := q.next
+		q.next = nil
+		if r == nil || len(r.requests) == 0 {
+			q.running = false
+			q.mu.Unlock()
+			return
+		}
+		ctx, cancel := context.WithCancel(context.Background())
+		r.cancel = cancel
+		q.mu.Unlock()
+
+		requests := make([]R, len(r.requests))
+		for i, request := range r.requests {
+			requests[i] = *request
+		}
+		r.err = q.commit(ctx, requests)
+		cancel()
+		close(r.done)
+	}
+}
+
+// Close waits for the requests under way. Later ones fail with [fs.ErrClosed].
+func (q *Queue[R]) Close() {
+	q.mu.Lock()
+	q.closed = true
+	q.mu.Unlock()
+	q.idle.Wait()
+}

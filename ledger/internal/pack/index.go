@@ -1,0 +1,149 @@
+package pack
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"math"
+	"math/bits"
+	"slices"
+)
+
+// MaxOffset is the last offset at which an entry can begin and still be indexed.
+const MaxOffset = math.MaxUint32
+
+// A key is the first four bytes of an entry's hash, then its offset. So an
+// index gives candidates, and the entry itself settles the matter.
+func key(hash *Hash, offset int64) uint64 { return uint64(prefix(hash))<<32 | uint64(offset) }
+
+func prefix(hash *Hash) uint32 { return binary.BigEndian.Uint32(hash[:]) }
+
+// Table is an index in memory. The zero Table is empty. It is not safe for concurrent use.
+type Table struct {
+	keys   []uint64
+	sorted int // how many of keys are in order
+}
+
+// Add notes that an entry begins at offset.
+func (t *Table) Add(hash *Hash, offset int64) { t.keys = append(t.keys, key(hash, offset)) }
+
+// Len returns the number of entries.
+func (t *Table) Len() int { return len(t.keys) }
+
+// Reset empties t and keeps its memory.
+func (t *Table) Reset() { t.keys, t.sorted = t.keys[:0], 0 }
+
+// Find appends the offsets at which an entry with the given hash may begin.
+func (t *Table) Find(offsets []int64, hash *Hash) []int64 {
+	const maxUnsorted = 4096
+	if len(t.keys)-t.sorted > maxUnsorted {
+		t.sort()
+	}
+	want := prefix(hash)
+	i, _ := slices.BinarySearch(t.keys[:t.sorted], key(hash, 0))
+	for ; i < t.sorted && uint32(t.keys[i]>>32) == want; i++ {
+		offsets = append(offsets, int64(uint32(t.keys[i])))
+	}
+	for _, k := range t.keys[t.sorted:] {
+		if uint32(k>>32) == want {
+			offsets = append(offsets, int64(uint32(k)))
+		}
+	}
+	return offsets
+}
+
+func (t *Table) sort() {
+	slices.Sort(t.keys)
+	t.sorted = len(t.keys)
+}
+
+const (
+	indexMagic = "reprise-index 1\n"
+	indexHead  = len(indexMagic) + 8 + 4 // with the pack's size and the number of keys
+)
+
+// fanBits is how many leading bits pick a bucket, which then has 128 to 256 keys.
+func fanBits(count uint32) int { return bits.Len32(count >> 8) }
+
+// Encode returns the index file for a pack of the given size.
+func (t *Table) Encode(packSize int64) []byte {
+	t.sort()
+	fan := fanBits(uint32(len(t.keys)))
+	b := make([]byte, 0, indexHead+4<<fan+8*len(t.keys)+4)
+	b = binary.BigEndian.AppendUint64(append(b, indexMagic...), uint64(packSize))
+	b = binary.BigEndian.AppendUint32(b, uint32(len(t.keys)))
+	end := 0
+	for bucket := range uint64(1) << fan {
+		for end < len(t.keys) && t.keys[end]>>(64-fan) == bucket {
+			end++
+		}
+		b = binary.BigEndian.AppendUint32(b, uint32(end))
+	}
+	for _, k := range t.keys {
+		b = binary.BigEndian.AppendUint64(b, k)
+	}
+	return binary.BigEndian.AppendUint32(b, crc32.Checksum(b, castagnoli))
+}
+
+// ErrBadIndex means that an index must be rebuilt from its pack.
+var ErrBadIndex = errors.New("the pack's index is damaged")
+
+// Index is the head of an index file, with which one read finds a hash. It never changes.
+type Index struct {
+	PackSize int64
+	ends     []uint32 // of each bucket, counted in keys
+}
+
+// ReadIndex reads the head of an index file of the given size.
+func ReadIndex(r io.ReaderAt, size int64) (*Index, error) {
+	head := make([]byte, indexHead)
+	if _, err := r.ReadAt(head, 0); err != nil || !bytes.HasPrefix(head, []byte(indexMagic)) {
+		return nil, ErrBadIndex
+	}
+	count := binary.BigEndian.Uint32(head[indexHead-4:])
+	buckets := int64(1) << fanBits(count)
+	if size != int64(indexHead)+4*buckets+8*int64(count)+4 {
+		return nil, ErrBadIndex
+	}
+	x := &Index{PackSize: int64(binary.BigEndian.Uint64(head[len(indexMagic):])), ends: make([]uint32, buckets)}
+	err := binary.Read(io.NewSectionReader(r, int64(indexHead), 4*buckets), binary.BigEndian, x.ends)
+	if err != nil || !slices.IsSorted(x.ends) || x.ends[buckets-1] != count {
+		return nil, ErrBadIndex
+	}
+	return x, nil
+}
+
+// Find is [Table.Find] for the index file r.
+func (x *Index) Find(offsets []int64, r io.ReaderAt, hash *Hash) ([]int64, error) {
+	want := prefix(hash)
+	bucket := uint64(want) * uint64(len(x.ends)) >> 32
+	var start uint32
+	if bucket > 0 {
+		start = x.ends[bucket-1]
+	}
+	keys := make([]byte, 8*int64(x.ends[bucket]-start))
+	if _, err := r.ReadAt(keys, int64(indexHead+4*len(x.ends))+8*int64(start)); err != nil {
+		return offsets, err
+	}
+	for k := range slices.Chunk(keys, 8) {
+		if binary.BigEndian.Uint32(k) == want {
+			offsets = append(offsets, int64(binary.BigEndian.Uint32(k[4:])))
+		}
+	}
+	return offsets, nil
+}
+
+// CheckIndex reads a whole index file and checks its checksum.
+func CheckIndex(r io.ReaderAt, size int64) error {
+	sum := crc32.New(castagnoli)
+	var stored [4]byte
+	if _, err := io.Copy(sum, io.NewSectionReader(r, 0, size-4)); err != nil {
+		return err
+	}
+	if _, err := r.ReadAt(stored[:], size-4); err != nil || binary.BigEndian.Uint32(stored[:]) != sum.Sum32() {
+		return ErrBadIndex
+	}
+	return nil
+}

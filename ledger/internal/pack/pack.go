@@ -1,0 +1,135 @@
+// Package pack is the format of a file that holds many attachments, and of its
+// index. A pack is [Magic] and then entries, each made by [Append].
+package pack
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"hash/crc32"
+	"io"
+	"math"
+)
+
+// Magic begins every pack.
+const Magic = "reprise-pack 1\n"
+
+// HeaderSize is the length of what precedes an entry's data: its SHA-256, its
+// length, and a CRC-32C of those two.
+const HeaderSize = sha256.Size + 4 + 4
+
+// MaxSize is the length of the largest attachment.
+const MaxSize = math.MaxInt32 - HeaderSize
+
+// Hash is the SHA-256 of an attachment.
+type Hash = [sha256.Size]byte
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// Append appends the entry for data, which has the given hash and at most [MaxSize] bytes.
+func Append(dst []byte, hash Hash, data []byte) []byte {
+	start := len(dst)
+	dst = binary.BigEndian.AppendUint32(append(dst, hash[:]...), uint32(len(data)))
+	dst = binary.BigEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
+	return append(dst, data...)
+}
+
+// Header reads the header at the start of b. ok is false if it is cut short or damaged.
+func Header(b []byte) (hash *Hash, size int, ok bool) {
+	if len(b) < HeaderSize || crc32.Checksum(b[:HeaderSize-4], castagnoli) != binary.BigEndian.Uint32(b[HeaderSize-4:]) {
+		return nil, 0, false
+	}
+	n := binary.BigEndian.Uint32(b[sha256.Size:])
+	return (*Hash)(b), int(n), n <= MaxSize
+}
+
+// Cut splits the first entry off b without checking it. ok is false if b holds no whole entry.
+func Cut(b []byte) (hash *Hash, data, rest []byte, ok bool) {
+	if len(b) < HeaderSize {
+		return nil, nil, nil, false
+	}
+	end := HeaderSize + uint64(binary.BigEndian.Uint32(b[sha256.Size:]))
+	if end > uint64(len(b)) {
+		return nil, nil, nil, false
+	}
+	return (*Hash)(b), b[HeaderSize:end:end], b[end:], true
+}
+
+// State says what a [Span] of a pack is.
+type State uint8
+
+// The states of a span.
+const (
+	Whole   State = iota // an entry, whose data may still not have its hash
+	Damaged              // bytes between entries, in which no header checks out
+	Torn                 // the end of the pack, which its writer has not finished
+)
+
+// Span is a part of a pack.
+type Span struct {
+	State      State
+	Hash       Hash // what stands where a header has its hash
+	Start, End int64
+}
+
+// Scanner walks a pack. It finds its way past damage by looking for the next sound header.
+type Scanner struct {
+	r        io.ReaderAt
+	at, size int64
+	buffer   []byte
+	start    int64 // of buffer
+}
+
+// NewScanner reads r from the entry at offset from, up to size.
+func NewScanner(r io.ReaderAt, from, size int64) *Scanner {
+	return &Scanner{r: r, at: max(from, int64(len(Magic))), size: size}
+}
+
+// Next returns the next span, or [io.EOF].
+func (s *Scanner) Next() (Span, error) {
+	if s.at >= s.size {
+		return Span{}, io.EOF
+	}
+	span := Span{State: Torn, Start: s.at, End: s.size}
+	for at := s.at; at+HeaderSize <= s.size; at++ {
+		b, err := s.Bytes(at, at+HeaderSize)
+		if err != nil {
+			return Span{}, err
+		}
+		_, size, ok := Header(b)
+		if at == s.at {
+			span.Hash = Hash(b)
+		}
+		if !ok {
+			span.State = Damaged
+			continue
+		}
+		if end := at + HeaderSize + int64(size); at > s.at {
+			span.End = at
+		} else if end <= s.size {
+			span.State, span.End = Whole, end
+		}
+		break
+	}
+	s.at = span.End
+	return span, nil
+}
+
+// Bytes returns a part of the pack, which is valid until the next call of any method.
+func (s *Scanner) Bytes(start, end int64) ([]byte, error) {
+	if start < s.start || end > s.start+int64(len(s.buffer)) {
+		const readAhead = 256 << 10
+		n := max(end-start, min(readAhead, s.size-start))
+		if int64(cap(s.buffer)) < n {
+			s.buffer = make([]byte, n)
+		}
+		got, err := s.r.ReadAt(s.buffer[:n], start)
+		if s.buffer, s.start = s.buffer[:got], start; int64(got) < end-start {
+			if errors.Is(err, io.EOF) {
+				err = io.ErrUnexpectedEOF
+			}
+			return nil, err
+		}
+	}
+	return s.buffer[start-s.start : end-s.start], nil
+}

@@ -1,0 +1,120 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/reprise/reprise/ledger/internal/group"
+)
+
+// Log is an audit log. It is safe for concurrent use, and any number of
+// processes may have the same log open.
+type Log struct {
+	backend Backend
+	now     func() time.Time
+	queue   *group.Queue[*request]
+	lines   []byte // reused from one commit to the next
+}
+
+// Backend keeps the lines of a log. It need not understand them: [Log] builds
+// and checks the chain. Its methods may be called concurrently, except that
+// one Extend finishes before the next begins.
+type Backend interface {
+	// Extend shuts other writers out, passes the head to build, and adds the
+	// lines that build returns, each ending in "\n", the last at position last.
+	// It returns nil only once they would survive a power cut, and never adds
+	// them twice. It may call build again if nothing came of the earlier call.
+	Extend(ctx context.Context, build func(head Position) (lines []byte, last Position)) error
+	// Head returns the position of the last record, which is durable.
+	Head(ctx context.Context) (Position, error)
+	// Lines streams the log from the given line to where it ends now. size is
+	// about how many bytes that is, or 0 if that is not known.
+	Lines(ctx context.Context, from int64) (r io.ReadCloser, size int64, err error)
+	// String names the log in messages. It holds no secret.
+	String() string
+	Close() error
+}
+
+// Options are the settings for opening a log or a store.
+type Options struct {
+	// Write allows changes, and creates the log or store if it is not there.
+	// Opening then fails unless changes are possible.
+	Write bool
+	// MustExist stops Write from creating anything.
+	MustExist bool
+	// Now gives the time of new records. The default is [time.Now].
+	Now func() time.Time
+	// OnTorn is told when an append has moved a torn last line to the file at path.
+	OnTorn func(path string)
+}
+
+// NewLog returns the log that backend keeps. Of opts it uses Write and Now.
+func NewLog(backend Backend, opts Options) *Log {
+	l := &Log{backend: backend, now: opts.Now}
+	if l.now == nil {
+		l.now = time.Now
+	}
+	if opts.Write {
+		l.queue = group.New(l.commit)
+	}
+	return l
+}
+
+// String names the log, without any password.
+func (l *Log) String() string { return l.backend.String() }
+
+// Close waits for the appends under way and releases the log.
+func (l *Log) Close() error {
+	if l.queue != nil {
+		l.queue.Close()
+	}
+	return l.backend.Close()
+}
+
+// Head returns the position of the last record, having made sure that it would
+// survive a power cut. It does not verify the chain.
+func (l *Log) Head(ctx context.Context) (Position, error) { return l.backend.Head(ctx) }
+
+// Record returns the record at a line. It checks the links on either side of
+// it, and no others. If there is none the error matches [ErrNoRecord].
+func (l *Log) Record(ctx context.Context, line int64) (Record, error) {
+	var found Record
+	if line >= 1 {
+		_, err := l.Scan(ctx, ScanOptions{From: line, To: max(line, line+1)}, func(records []Record) error {
+			if records[0].Line == line {
+				found = records[0].Clone()
+			}
+			return nil
+		})
+		if err != nil {
+			return Record{}, err
+		}
+	}
+	if found.Raw == nil {
+		return Record{}, fmt.Errorf("line %d: %w", line, ErrNoRecord)
+	}
+	return found, nil
+}
+
+// Find verifies the whole chain and returns the record with the given hash. If
+// there is none the error matches [ErrNoRecord].
+func (l *Log) Find(ctx context.Context, hash Digest) (Record, error) {
+	var found Record
+	_, err := l.Scan(ctx, ScanOptions{}, func(records []Record) error {
+		for i := range records {
+			if records[i].Hash == hash {
+				found = records[i].Clone()
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return Record{}, err
+	}
+	if found.Raw == nil {
+		return Record{}, fmt.Errorf("hash %s: %w", hash, ErrNoRecord)
+	}
+	return found, nil
+}

@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"runtime"
+	"sync"
+)
+
+// ScanOptions limit and watch a scan. The zero value scans the whole log.
+type ScanOptions struct {
+	// From and To are the first and last line wanted; zero leaves that end open.
+	// From's link is checked. Lines before that and after To are not looked at.
+	From, To int64
+	// Progress is told, one call at a time, how many of how many bytes are done.
+	// total is an estimate, or 0 if there is none.
+	Progress func(done, total int64)
+}
+
+// Summary is what a scan verified, up to its end or its error.
+type Summary struct {
+	Records int64    // how many records were verified and visited
+	Head    Position // the last of them
+	// Torn is the size of an unfinished line after the last record, as a crash
+	// or a full disk leaves. It was never acknowledged, and the next append sets it aside.
+	Torn int64
+}
+
+// Worker is the caller's part of one goroutine of [Log.ScanParallel]. Each batch
+// goes to one worker's Prepare and then to the same worker's Visit, so the two
+// can share state without locks. Either may be nil.
+type Worker struct {
+	// Prepare runs alongside other workers. If an earlier batch fails, Visit does not follow.
+	Prepare func([]Record) error
+	// Visit runs for one batch at a time, in the order of the log.
+	Visit func([]Record) error
+}
+
+// Scan verifies the log as it stands now and passes its records to visit, in
+// order, in batches that are never empty. The records are valid until visit
+// returns; see [Record.Clone]. visit may be nil, and may append to the log.
+//
+// At the first line that is not a record or does not link to the one before it,
+// Scan returns a [*BrokenError], having visited all earlier records. The last of
+// those may be the one that was changed. An error from visit ends the scan and
+// is returned as it is.
+func (l *Log) Scan(ctx context.Context, opts ScanOptions, visit func([]Record) error) (Summary, error) {
+	return l.ScanParallel(ctx, opts, func() Worker { return Worker{Visit: visit} })
+}
+
+// ScanParallel is [Log.Scan] for work that should use every core. It calls
+// newWorker a few times, one call at a time.
+func (l *Log) ScanParallel(ctx context.Context, opts ScanOptions, newWorker func() Worker) (Summary, error) {
+	s := &scan{ctx: ctx, from: max(opts.From, 1), to: cmp.Or(opts.To, math.MaxInt64), progress: opts.Progress}
+	if opts.From < 0 || s.to < s.from {
+		return Summary{}, fmt.Errorf("lines %d to %d are not a range", opts.From, opts.To)
+	}
+	// The record before the range is read too, for its hash.
+	first := max(s.from-1, 1)
+	r, size, err := l.backend.Lines(ctx, first)
+	if err != nil {
+		return Summary{}, err
+	}
+	defer r.Close()
+	s.source, s.size, s.head.Line = newChunker(r, first == 1), size, first-1
+	s.adrift = first > 1
+
+	// Spare workers keep the cores busy while others wait for their turn.
+	const maxWorkers = 24
+	s.spare = min(2*runtime.GOMAXPROCS(0), maxWorkers) - 1
+	s.newWorker = newWorker
+	s.work(newWorker())
+	s.workers.Wait()
+	return s.summary, s.err
+}
+
+// scan passes each chunk of the log through five stages. Reading, linking and
+// visiting take one chunk at a time, in order; parsing and preparing overlap.
+type scan struct {
+	ctx      context.Context
+	from, to int64
+	size     int64
+	progress func(done, total int64)
+	workers  sync.WaitGroup
+
+	reading   sync.Mutex
+	source    *chunker
+	last      turns // of the chunk read last
+	spare     int   // workers not yet started
+	newWorker func() Worker
+
+	// Owned by whoever has the turn to link.
+	head   Position
+	adrift bool // the first line's link cannot be checked
+	cut    bool // nothing further is wanted
+
+	// Owned by whoever has the turn to visit.
+	summary Summary
+	done    int64
+	err     error
+}
+
+// turns are closed when a chunk has passed the stages that go in order.
+type turns struct{ linked, visited chan struct{} }
+
+func await(turn chan struct{}) {
+	if turn != nil {
+		<-turn
+	}
+}
+
+func (s *scan) work(w Worker) {
+	c := new(chunk)
+	for {
+		before, mine, ok := s.read(c)
+		if !ok {
+			return
+		}
+		c.parse()
+
+		await(before.linked)
+		records, broken := s.link(c)
+		close(mine.linked)
+
+		var err error
+		if w.Prepare != nil && len(records) > 0 {
+			err = w.Prepare(records)
+		}
+
+		await(before.visited)
+		if s.err == nil {
+			s.visit(c, records, w, err, broken)
+		}
+		close(mine.visited)
+	}
+}
+
+func (s *scan) read(c *chunk) (before, mine turns, ok bool) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	if !s.source.next(s.ctx, c) {
+		return before, mine, false
+	}
+	if s.spare > 0 && !s.source.stopped.Load() {
+		s.spare--
+		w := s.newWorker()
+		s.workers.Go(func() { s.work(w) })
+	}
+	before, s.last = s.last, turns{make(chan struct{}), make(chan struct{})}
+	return before, s.last, true
+}
+
+// link numbers a chunk's records and returns those that are sound and wanted,
+// with the error that comes after them.
+func (s *scan) link(c *chunk) ([]Record, error) {
+	if s.cut {
+		c.torn = 0
+		return nil, nil
+	}
+	records, f := c.records, c.flaw
+	if len(records) > 0 && !s.adrift && !records[0].follows(&s.head.Hash) {
+		records, f = nil, records[0].badLink(s.head.Hash)
+	}
+	reached := int64(len(records)) >= s.to-s.head.Line
+	if reached {
+		records = records[:s.to-s.head.Line]
+	}
+	for i := range records {
+		records[i].Line = s.head.Line + 1 + int64(i)
+	}
+	if len(records) > 0 {
+		s.head, s.adrift = records[len(records)-1].Position, false
+		if records[0].Line < s.from {
+			records = records[1:]
+		}
+	}
+	var err error
+	switch {
+	case reached:
+	case f == c.flaw && c.unfinished != nil && torn(c.unfinished, s.head.Line == 0):
+		c.torn = len(c.unfinished)
+	case f != nil:
+		err = f.at(s.head.Line + 1)
+	default:
+		err = c.err
+	}
+	if s.cut = reached || err != nil; s.cut {
+		s.source.stopped.Store(true)
+	}
+	return records, err
+}
+
+func (s *scan) visit(c *chunk, records []Record, w Worker, err, broken error) {
+	if err == nil && len(records) > 0 {
+		if w.Visit != nil {
+			err = w.Visit(records)
+		}
+		if err == nil {
+			s.summary.Records += int64(len(records))
+			s.summary.Head = records[len(records)-1].Position
+		}
+	}
+	s.summary.Torn += int64(c.torn)
+	if s.err = cmp.Or(err, broken); s.err != nil {
+		s.source.stopped.Store(true)
+	} else if s.progress != nil {
+		s.done += int64(len(c.text))
+		s.progress(s.done, s.size)
+	}
+}

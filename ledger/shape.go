@@ -1,0 +1,144 @@
+package ledger
+
+import "slices"
+
+// The members that this package owns, in key order.
+const (
+	ownFormat = iota
+	ownKind
+	ownPrev
+	ownTimestamp
+)
+
+var ownKeys = [...]string{"format", "kind", "prev_sha256", "timestamp"}
+
+// shape is the keys of an object. The records of a log have few shapes, so the
+// keys of each are checked once. A shape never changes.
+type shape struct {
+	keys  []string
+	heads []string // what precedes each value: `{"a":`, then `,"b":`
+	// own gives the index that each of ownKeys has, or would have.
+	own [len(ownKeys)]int
+	has [len(ownKeys)]bool
+}
+
+// object is a canonical JSON object whose members have been located.
+type object struct {
+	shape *shape
+	ends  []uint32 // where each value ends
+}
+
+// before returns the offset of the brace or comma that precedes member i.
+func (o object) before(i int) int {
+	if i == 0 {
+		return 0
+	}
+	return int(o.ends[i-1])
+}
+
+func (o object) value(text []byte, i int) []byte {
+	end := int(o.ends[i])
+	return text[o.before(i)+len(o.shape.heads[i]) : end : end]
+}
+
+func (o object) own(text []byte, which int) []byte { return o.value(text, o.shape.own[which]) }
+
+// parser checks canonical objects. It is fastest when each is like the one before.
+type parser struct {
+	shapes   map[string]*shape
+	ends     []uint32 // backs the objects returned since reset
+	last     object
+	lastText []byte
+	heads    []byte
+	starts   []int
+}
+
+// The bounds of a parser's cache of shapes.
+const (
+	maxShapes    = 64
+	maxShapeText = 4096
+)
+
+// reset lets the parser reuse the memory of the objects it returned, and the caller that of their text.
+func (p *parser) reset() {
+	p.ends, p.last, p.lastText = p.ends[:0], object{}, nil
+}
+
+// object reports whether text is exactly one canonical JSON object.
+func (p *parser) object(text []byte) (object, bool) {
+	first := len(p.ends)
+	s := p.last.shape
+	if s == nil || !p.likeLast(text) {
+		p.ends = p.ends[:first]
+		if s = p.anyShape(text); s == nil {
+			return object{}, false
+		}
+	}
+	p.last, p.lastText = object{s, p.ends[first:len(p.ends):len(p.ends)]}, text
+	return p.last, true
+}
+
+// likeLast checks text on the assumption that it has the last object's shape.
+func (p *parser) likeLast(text []byte) bool {
+	last, ends := p.lastText, p.ends
+	at, lastAt := 0, 0
+	for i, head := range p.last.shape.heads {
+		lastEnd := int(p.last.ends[i])
+		// A member that is repeated, up to the comma or brace after it, was checked last time.
+		if end := at + lastEnd - lastAt; end < len(text) && string(text[at:end+1]) == string(last[lastAt:lastEnd+1]) {
+			at = end
+		} else if at = skipWord(text, at, head); at < 0 {
+			return false
+		} else if at = skipValue(text, at, 1); at < 0 {
+			return false
+		}
+		ends = append(ends, uint32(at))
+		lastAt = lastEnd
+	}
+	p.ends = ends
+	return at > 0 && at == len(text)-1 && text[at] == '}'
+}
+
+func (p *parser) anyShape(text []byte) *shape {
+	if len(text) == 0 || text[0] != '{' {
+		return nil
+	}
+	p.heads, p.starts = p.heads[:0], p.starts[:0]
+	at := 0
+	end := skipObject(text, 0, 1, func(start, end int) {
+		p.heads = append(p.heads, text[at:start]...)
+		p.starts = append(p.starts, len(p.heads))
+		p.ends = append(p.ends, uint32(end))
+		at = end
+	})
+	if end != len(text) {
+		return nil
+	}
+	if s := p.shapes[string(p.heads)]; s != nil {
+		return s
+	}
+	heads := string(p.heads)
+	s := newShape(heads, p.starts)
+	if p.shapes == nil || len(p.shapes) == maxShapes {
+		p.shapes = map[string]*shape{}
+	}
+	if len(heads) <= maxShapeText {
+		p.shapes[heads] = s
+	}
+	return s
+}
+
+// newShape takes the heads of all members, joined, and where each one ends.
+func newShape(heads string, ends []int) *shape {
+	s := &shape{}
+	start := 0
+	for _, end := range ends {
+		s.heads = append(s.heads, heads[start:end])
+		s.keys = append(s.keys, string(unquote([]byte(heads[start+1:end-1]))))
+		start = end
+	}
+	for i, key := range ownKeys {
+		s.own[i], s.has[i] = slices.BinarySearch(s.keys, key)
+	}
+	return s
+}

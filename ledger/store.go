@@ -1,0 +1,122 @@
+package ledger
+
+import (
+	"context"
+	"fmt"
+	"iter"
+
+	"github.com/reprise/reprise/ledger/internal/pack"
+)
+
+// MaxAttachmentSize is the length in bytes of the largest attachment, just under 2 GiB.
+const MaxAttachmentSize = pack.MaxSize
+
+// Store holds the attachments of one log, and marks: small named values, such
+// as a claim that must be taken only once. It is safe for concurrent use, and
+// any number of processes may have the same store open.
+type Store interface {
+	// Get returns an attachment, having checked it against its hash. The error
+	// matches [ErrMissing] or [ErrDamaged], or else is a failure to read.
+	Get(ctx context.Context, hash Digest) ([]byte, error)
+	// NewReader returns a reader for one goroutine to get many attachments with.
+	NewReader() Reader
+	// NewWriter waits for any removal to end, and keeps the next one out until
+	// the writer is closed. Close it once the records that name its attachments
+	// are appended, and before this goroutine asks for another.
+	NewWriter(ctx context.Context) (Writer, error)
+	// Walk calls visit for every attachment, in no set order and perhaps more
+	// than once. data is valid during the call, and nil if it is damaged.
+	Walk(ctx context.Context, visit func(hash Digest, data []byte) error) error
+
+	// Marks returns the sorted names of the marks that begin with prefix.
+	Marks(ctx context.Context, prefix string) ([]string, error)
+	// ReadMark returns a mark's value, or an error that matches [io/fs.ErrNotExist].
+	ReadMark(ctx context.Context, name string) ([]byte, error)
+	// Unmark removes a mark durably. It is no error if there is none.
+	Unmark(ctx context.Context, name string) error
+
+	// Remove waits until no writer is open, shuts writers out, and calls choose,
+	// which may read the store, unmark, and append to the log. It then removes
+	// every copy of the attachments chosen, and what killed writers left
+	// unfinished. If it is interrupted, the others are intact and it can be run again.
+	Remove(ctx context.Context, choose func() ([]Digest, error)) error
+
+	// String names the store in messages. It holds no secret.
+	String() string
+	// Close indexes what was packed. What was acknowledged is safe without it.
+	Close() error
+}
+
+// Reader gets attachments, fastest in the order they were put. It holds nothing
+// but memory, which may include attachments removed since it was made. It is
+// not safe for concurrent use.
+type Reader interface {
+	// Get is [Store.Get], except that the result is valid only until the next call.
+	Get(ctx context.Context, hash Digest) ([]byte, error)
+}
+
+// Writer adds to a store. Each method returns once its work would survive a
+// power cut. It is safe for concurrent use.
+type Writer interface {
+	// Put stores one attachment on its own, once however often it is put.
+	Put(ctx context.Context, data []byte) (Digest, error)
+	// PutBatch adds many attachments to a pack. Concurrent calls, on any of the
+	// store's writers, share one sync. The batch is not retained.
+	PutBatch(ctx context.Context, batch *Batch) error
+	// Mark makes a mark. Of all who try one name, one succeeds; the errors of
+	// the others match [io/fs.ErrExist]. A name is up to 200 lower-case letters,
+	// digits, "-", "_" and ".", and neither begins nor ends with ".".
+	Mark(ctx context.Context, name string, value []byte) error
+	Close() error
+}
+
+// Batch gathers attachments in memory for [Writer.PutBatch]. The zero Batch is
+// empty. It is not safe for concurrent use.
+type Batch struct {
+	entries []byte // as they are in a pack
+	count   int
+	err     error
+}
+
+// Add copies data into the batch and returns its hash.
+func (b *Batch) Add(data []byte) Digest {
+	hash := Sum(data)
+	if err := checkSize(data); err != nil {
+		b.err = err
+		return hash
+	}
+	b.entries = pack.Append(b.entries, hash, data)
+	b.count++
+	return hash
+}
+
+// Len returns the number of attachments in the batch.
+func (b *Batch) Len() int { return b.count }
+
+// Size returns the bytes of memory that they take.
+func (b *Batch) Size() int { return len(b.entries) }
+
+// Err reports an attachment that was too large to add. PutBatch returns it too.
+func (b *Batch) Err() error { return b.err }
+
+// Reset empties the batch and keeps its memory.
+func (b *Batch) Reset() { *b = Batch{entries: b.entries[:0]} }
+
+// All yields the attachments in the order they were added.
+func (b *Batch) All() iter.Seq2[Digest, []byte] {
+	return func(yield func(Digest, []byte) bool) {
+		for rest := b.entries; len(rest) > 0; {
+			hash, data, after, _ := pack.Cut(rest)
+			if rest = after; !yield(*hash, data) {
+				return
+			}
+		}
+	}
+}
+
+func checkSize(data []byte) error {
+	if len(data) > MaxAttachmentSize {
+		return fmt.Errorf("an attachment of %d bytes is over the limit of 2 GiB", len(data))
+	}
+	return nil
+}
