@@ -1,0 +1,273 @@
+package compare
+
+import (
+	"bytes"
+	"net/http"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/replay/route"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// A walker visits each whole value and path segment of a message, and puts in its place what visit
+// returns. All other bytes stay as they were, so a message can still be compared exactly afterwards.
+type walker struct {
+	limits httpmsg.Limits
+	about  site // the fields that the request settles
+	visit  func(s site, text string) string
+}
+
+func newWalker(req *httpmsg.Request, limits httpmsg.Limits, visit func(site, string) string) *walker {
+	p := req.Path()
+	ofOne := req.Method != http.MethodGet || route.LooksLikeID(path.Base(p))
+	return &walker{limits: limits, about: site{subject: subject(p), ofOne: ofOne}, visit: visit}
+}
+
+func (w *walker) site(at value.Path) site {
+	s := w.about
+	s.at = at
+	return s
+}
+
+// request changes req, replacing its slices and writing to none.
+func (w *walker) request(req *httpmsg.Request) {
+	before, query, hasQuery := strings.Cut(req.URL[len(req.Origin()):], "?")
+	target := w.links(urlPath, before)
+	if hasQuery {
+		target += "?" + w.pairs(queryPath, query)
+	}
+	req.URL = req.Origin() + target
+	w.message(&req.Message)
+}
+
+// message is request for headers and a body. It reports whether the body changed.
+func (w *walker) message(m *httpmsg.Message) bool {
+	copied := false
+	for i, f := range m.Header {
+		if oneOf(plainHeaders, f.Name) {
+			continue
+		}
+		if text := w.value(w.site(headerPath.Key(strings.ToLower(f.Name))), f.Value); text != f.Value {
+			if !copied {
+				m.Header, copied = slices.Clone(m.Header), true
+			}
+			m.Header[i].Value = text
+		}
+	}
+	plain, err := m.Decoded(w.limits)
+	if err != nil || len(plain) == 0 {
+		return false
+	}
+	changed := w.body(plain, m.MediaType())
+	return !bytes.Equal(changed, plain) && m.SetDecoded(changed) == nil
+}
+
+// plainHeaders never hold an id.
+var plainHeaders = []string{
+	"Accept", "Accept-Encoding", "Authorization", "Connection", "Content-Encoding", "Content-Length", "Content-Type",
+	"Date", "Host", "Server", "Transfer-Encoding", "User-Agent",
+}
+
+var multipartField = regexp.MustCompile(`; name="([^"]*)"\r\n\r\n([^\r\n]*)\r\n--`)
+
+func (w *walker) body(plain []byte, mediaType string) []byte {
+	if out, ok := w.json(plain); ok {
+		return out
+	}
+	switch {
+	case mediaType == "application/x-www-form-urlencoded":
+		return []byte(w.pairs(bodyPath, string(plain)))
+	case strings.HasPrefix(mediaType, "multipart/"):
+		return multipartField.ReplaceAllFunc(plain, func(field []byte) []byte {
+			at := multipartField.FindSubmatchIndex(field)
+			text := w.value(w.site(bodyPath.Key(string(field[at[2]:at[3]]))), string(field[at[4]:at[5]]))
+			return slices.Concat(field[:at[4]], []byte(text), field[at[5]:])
+		})
+	case mediaType == eventStream:
+		var out []byte
+		for line := range bytes.Lines(plain) {
+			if data, ok := bytes.CutPrefix(line, []byte(eventData)); ok {
+				if data, ok = w.json(data); ok {
+					line = append([]byte(eventData), data...)
+				}
+			}
+			out = append(out, line...)
+		}
+		return out
+	case strings.HasPrefix(mediaType, "text/"), strings.HasSuffix(mediaType, "xml"), mediaType == "":
+		return []byte(w.value(w.site(bodyPath), string(plain)))
+	}
+	return plain
+}
+
+// json walks one or more JSON objects or arrays, and reports whether that is what text is.
+func (w *walker) json(text []byte) (_ []byte, ok bool) {
+	if start := bytes.TrimLeft(text, " \t\r\n"); len(start) == 0 || start[0] != '{' && start[0] != '[' {
+		return nil, false
+	}
+	j := jsonWalk{walker: w, text: text, dec: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))}
+	at := append(make(value.Path, 0, 16), bodyPath...)
+	for len(bytes.TrimSpace(text[j.dec.InputOffset():])) > 0 {
+		if !j.walk(at) {
+			return nil, false
+		}
+	}
+	if j.out == nil {
+		return text, true
+	}
+	return append(j.out, text[j.copied:]...), true
+}
+
+type jsonWalk struct {
+	*walker
+	dec       *jsontext.Decoder
+	text, out []byte
+	copied    int // how much of text is in out
+}
+
+func (j *jsonWalk) walk(at value.Path) bool {
+	open := j.dec.PeekKind()
+	if open != '{' && open != '[' {
+		_, ok := j.scalar(j.site(at))
+		return ok
+	}
+	if _, err := j.dec.ReadToken(); err != nil {
+		return false
+	}
+	for i := 0; j.dec.PeekKind() != '}' && j.dec.PeekKind() != ']'; i++ {
+		step := value.Step{Kind: value.StepIndex, Index: i}
+		if open == '{' {
+			s := j.site(at)
+			s.key = true
+			key, ok := j.scalar(s)
+			if !ok {
+				return false
+			}
+			step = value.Step{Key: key}
+		}
+		if !j.walk(append(at, step)) {
+			return false
+		}
+	}
+	_, err := j.dec.ReadToken()
+	return err == nil
+}
+
+// scalar visits the next string or number, and returns what it was.
+func (j *jsonWalk) scalar(s site) (text string, ok bool) {
+	raw, err := j.dec.ReadValue()
+	if err != nil {
+		return "", false
+	}
+	var replacement []byte
+	switch raw.Kind() {
+	case '"':
+		unquoted := []byte(raw[1 : len(raw)-1])
+		if bytes.IndexByte(unquoted, '\\') >= 0 {
+			unquoted, _ = jsontext.AppendUnquote(nil, raw) // the decoder has checked it
+		}
+		text = string(unquoted)
+		if changed := j.value(s, text); changed != text {
+			replacement = value.AppendString(nil, changed)
+			if bytes.Contains(raw, []byte(`\/`)) {
+				replacement = bytes.ReplaceAll(replacement, []byte("/"), []byte(`\/`))
+			}
+			// An encoder that escapes for HTML will have done so in the live message too.
+			for escape, plain := range map[string]string{`\u0026`: "&", `\u003c`: "<", `\u003e`: ">"} {
+				if bytes.Contains(raw, []byte(escape)) {
+					replacement = bytes.ReplaceAll(replacement, []byte(plain), []byte(escape))
+				}
+			}
+		}
+	case '0':
+		text, s.number = string(raw), true
+		if changed := j.visit(s, text); changed != text {
+			if replacement = []byte(changed); !value.SpellsNumber(changed) {
+				replacement = value.AppendString(nil, changed)
+			}
+		}
+	}
+	if replacement != nil {
+		end := int(j.dec.InputOffset())
+		j.out = append(append(j.out, j.text[j.copied:end-len(raw)]...), replacement...)
+		j.copied = end
+	}
+	return text, true
+}
+
+// value visits text as a whole, and failing that the URLs in it.
+func (w *walker) value(s site, text string) string {
+	if changed := w.visit(s, text); changed != text || s.key {
+		return changed
+	}
+	return w.links(s.at, text)
+}
+
+// urlEnds are the characters that end a path segment or a parameter in running text.
+const urlEnds = "/?#&;,\"'<>() \t\r\n\\"
+
+// links visits what follows each slash in text, and the query parameters that follow those.
+func (w *walker) links(at value.Path, text string) string {
+	var out strings.Builder
+	copied, previous, about := 0, "", ""
+	for i := strings.IndexByte(text, '/'); i >= 0 && i < len(text); {
+		lead, start := text[i], i+1
+		end := len(text)
+		if n := strings.IndexAny(text[start:], urlEnds); n >= 0 {
+			end = start + n
+		}
+		s := w.site(at)
+		unescape, escape := url.PathUnescape, url.PathEscape
+		if lead == '/' {
+			s.segment, s.subject, s.last = true, previous, end+1 >= len(text) || text[end] != '/'
+			if previous = text[start:end]; !route.LooksLikeID(previous) {
+				about = previous
+			}
+		} else if name, _, ok := strings.Cut(text[start:end], "="); ok && name != "" {
+			s.parameter, s.subject, start = name, about, start+len(name)+1
+			unescape, escape = url.QueryUnescape, url.QueryEscape
+		}
+		if plain, err := unescape(text[start:end]); err == nil && plain != "" && s.inURL() {
+			if changed := w.visit(s, plain); changed != plain {
+				out.WriteString(text[copied:start])
+				out.WriteString(escape(changed))
+				copied = end
+			}
+		}
+		if i = end; i < len(text) && strings.IndexByte("/?&", text[i]) < 0 {
+			n := strings.IndexByte(text[i:], '/')
+			if n < 0 {
+				break
+			}
+			i, previous = i+n, ""
+		}
+	}
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
+}
+
+// pairs visits the values of a query or a form.
+func (w *walker) pairs(root value.Path, text string) string {
+	items := strings.Split(text, "&")
+	for i, item := range items {
+		escapedName, escaped, _ := strings.Cut(item, "=")
+		name, nameErr := url.QueryUnescape(escapedName)
+		plain, err := url.QueryUnescape(escaped)
+		if nameErr != nil || err != nil || plain == "" {
+			continue
+		}
+		if changed := w.value(w.site(root.Key(name)), plain); changed != plain {
+			items[i] = escapedName + "=" + url.QueryEscape(changed)
+		}
+	}
+	return strings.Join(items, "&")
+}
