@@ -1,0 +1,89 @@
+package replay
+
+import (
+	"fmt"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+// An Outcome is what became of one operation.
+type Outcome string
+
+// The outcomes.
+const (
+	Passed       Outcome = "passed"       // attempted, and the same
+	Failed       Outcome = "failed"       // attempted, and different
+	Inconclusive Outcome = "inconclusive" // should have been judged, and could not be
+	Skipped      Outcome = "skipped"      // not attempted, by policy or because it is incomplete
+	Unsupported  Outcome = "unsupported"  // not attempted, because its kind cannot be replayed
+)
+
+// Allowed is the effects that the user has allowed.
+type Allowed struct{ Read, Write bool }
+
+// A Decision says whether an inbound operation is sent.
+type Decision struct {
+	Effect Effect
+	// Outcome and Reason are empty for an operation that is sent.
+	Outcome Outcome
+	Reason  string
+	// Denied is set when the effect alone stands in the way. [Effect.Flag] would allow it.
+	Denied bool
+}
+
+// Sends reports whether the operation is sent.
+func (d Decision) Sends() bool { return d.Outcome == "" }
+
+// Decide judges an inbound operation from nothing but itself.
+func (c *Classifier) Decide(op *recording.Operation, allowed Allowed) Decision {
+	d := Decision{Effect: c.Effect(&op.Request)}
+	d.Outcome, d.Reason = obstacle(op)
+	permitted := d.Effect == Read && allowed.Read || d.Effect == Write && allowed.Write
+	switch {
+	case permitted, op.Request.Method == "":
+	case d.Effect.Flag() == "" && op.State == recording.Complete:
+		d.Outcome, d.Reason, d.Denied = Skipped, alwaysDenied[d.Effect], true
+	case d.Outcome == Inconclusive:
+		// It would not have been judged even if it were whole.
+		d.Outcome = Skipped
+	case d.Sends():
+		d.Outcome, d.Reason, d.Denied = Skipped, "a "+string(d.Effect)+" needs "+d.Effect.Flag(), true
+	}
+	return d
+}
+
+var alwaysDenied = map[Effect]string{
+	Authentication: "an authentication is never sent",
+	Publication:    "a publication is never sent",
+	Unknown:        "a request of unknown effect is never sent",
+}
+
+// obstacle says why no flag would get an operation sent, other than by its effect.
+func obstacle(op *recording.Operation) (Outcome, string) {
+	switch op.State {
+	case recording.Complete:
+	case recording.Incomplete:
+		return Skipped, "incomplete: it had not ended when its connection or the recording did"
+	case recording.Malformed:
+		return Skipped, "malformed: it is not valid HTTP"
+	case recording.Unmatched:
+		return Inconclusive, "unmatched: the capture missed its request"
+	case recording.Truncated:
+		return Inconclusive, "truncated: the capture or a limit cut part of it off"
+	case recording.AmbiguousLoss:
+		return Inconclusive, "ambiguous-loss: the capture lost bytes, so its request and response may not belong together"
+	case recording.Pipelined:
+		return Unsupported, "pipelined: it was sent before the previous response"
+	default:
+		return Unsupported, "unsupported: it is not plain HTTP/1, or it leaves it by an upgrade or a tunnel"
+	}
+	req := &op.Request
+	switch {
+	case req.ContentRedacted() || req.Body.Omitted == httpmsg.Withheld || httpmsg.HasPlaceholder(req.URL) || httpmsg.HasPlaceholder(string(req.Body.Data)):
+		return Skipped, "its query or body was redacted, so it no longer says what the client said"
+	case req.Body.Omitted != "":
+		return Inconclusive, fmt.Sprintf("the recording does not hold the request's body (%s)", req.Body.Omitted)
+	}
+	return "", ""
+}
