@@ -11,8 +11,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"unicode/utf16"
 
+	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 func must[T any](v T, err error) T {
@@ -24,26 +27,10 @@ func must[T any](v T, err error) T {
 
 func js(text string) tape.Value { return must(tape.JSON([]byte(text))) }
 
-func reloaded(t testing.TB, recorded *tape.Tape) *tape.Tape {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), "t.jsonl")
-	if err := recorded.Save(path); err != nil {
-		t.Fatal(err)
-	}
-	return must(tape.Load(path))
-}
-
-func wantError(t testing.TB, err error, parts ...string) {
-	t.Helper()
-	if err == nil {
-		t.Fatalf("no error, want one with %q", parts)
-	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("the error lacks %q:\n%v", part, err)
-		}
-	}
-}
+var (
+	reloaded  = decktest.Reloaded
+	wantError = decktest.WantError
+)
 
 func TestEntryLine(t *testing.T) {
 	for _, c := range []struct {
@@ -114,14 +101,127 @@ func TestLargePartsBecomeAttachments(t *testing.T) {
 	}
 }
 
-func TestRecordSaveLoadPlay(t *testing.T) {
-	double := func(d tape.Deck) func(context.Context, int) (int, error) {
-		return tape.Func(d, "math", "double", func(_ context.Context, n int) (int, error) { return 2 * n, nil })
+const (
+	head  = `{"format":1,"kind":"tape"}` + "\n"
+	first = `{"ability":"a","args":1,"op":"o","result":2,"seq":1}` + "\n"
+)
+
+func load(t *testing.T, text string) (*tape.Tape, error) {
+	path := filepath.Join(t.TempDir(), "t.jsonl")
+	must(0, os.WriteFile(path, []byte(text), 0o600))
+	return tape.Load(path)
+}
+
+func TestLoadTakesFilesAsTheyAreSaved(t *testing.T) {
+	plain := head + first
+	wide := []byte{0xff, 0xfe}
+	for _, unit := range utf16.Encode([]rune(plain)) {
+		wide = append(wide, byte(unit), byte(unit>>8))
 	}
-	recorder := tape.NewRecorder(tape.AsStored)
-	must(double(recorder)(t.Context(), 21))
-	playback := reloaded(t, recorder.Tape()).Play()
-	if got := must(double(playback)(t.Context(), 21)); got != 42 || playback.Stop() != nil {
-		t.Errorf("got %d, %v", got, playback.Stop())
+	for _, text := range []string{
+		"\ufeff" + plain, strings.ReplaceAll(plain, "\n", "\r\n"), strings.TrimSpace(plain),
+		"\n" + strings.ReplaceAll(plain, "\n", " \n\n"), string(wide),
+	} {
+		if got := decktest.Text(t, must(load(t, text))); got != plain {
+			t.Errorf("%q was read as %q", text, got)
+		}
 	}
+}
+
+func TestLoadRefuses(t *testing.T) {
+	change := func(old, new string) string { return head + strings.Replace(first, old, new, 1) }
+	for text, want := range map[string]string{
+		"":                              "empty",
+		first:                           "line 1: this is not a tape",
+		"---\nversion: 2\n":             "line 1: this is not a tape",
+		`{"format":1,"kind":"run"}`:     `its kind is "run"`,
+		`{"format":2,"kind":"tape"}`:    "format 2",
+		head + first + first[:20]:       "line 3: invalid JSON",
+		head + "<<<<<<< HEAD\n" + first: "line 2: invalid JSON",
+		head + first + first:            "same sequence number",
+		head + "[]":                     "want a JSON object",
+		change(`"args":1,`, ""):         "an entry needs",
+		change(`"result":2,`, ""):       "an entry needs",
+		change(`"op":"o"`, `"op":3`):    "an entry needs",
+		change(`"op"`, `"error":{"message":"x"},"op"`): "an entry needs",
+		change(`"result":2`, `"error":"x"`):            `an object with a "message"`,
+		change(`"seq":1`, `"seq":0`):                   "1 or more",
+		change(`"seq":1`, `"seq":1.5`):                 "whole number",
+		change(`"seq":1`, `"seq":1,"within":1`):        "within an earlier",
+		change(`"seq":1`, `"seq":1,"seq":2`):           "twice",
+		change(`"op"`, `"attachments":[{"form":"text","path":"args","sha256":"../x","size":1}],"op"`):                        `"attachments" must be`,
+		change(`"op"`, `"attachments":[{"form":"text","path":"args","sha256":"`+strings.Repeat("0", 64)+`","size":1}],"op"`): "does not have null there",
+	} {
+		got, err := load(t, text)
+		if got != nil {
+			t.Errorf("%q gave a tape", text)
+		}
+		wantError(t, err, "t.jsonl", want)
+	}
+	if _, err := tape.Load(filepath.Join(t.TempDir(), "none")); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a missing tape: %v", err)
+	}
+}
+
+func TestSavingAnOpaqueValueNamesTheEntry(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "t.jsonl")
+	recorded := must(tape.New([]tape.Entry{
+		{Seq: 1, Ability: "a", Op: "o", Result: must(tape.Marshal(strings.Repeat("x", tape.SpillSize)))},
+		{Seq: 2, Ability: "db", Op: "connect", Result: tape.Opaque(make(chan int))},
+	}))
+	wantError(t, recorded.Save(path), "entry 2 (db.connect)", "opaque", "chan int")
+	if left := must(os.ReadDir(filepath.Dir(path))); len(left) != 0 {
+		t.Errorf("it wrote %v", left)
+	}
+}
+
+func TestSaveLeavesAWholeTapeWhicheverStepFails(t *testing.T) {
+	version := func(fill string) *tape.Tape {
+		return must(tape.New([]tape.Entry{{Seq: 1, Ability: "a", Op: "o", Result: must(tape.Marshal(strings.Repeat(fill, tape.SpillSize)))}}))
+	}
+	before, after := version("a"), version("b")
+	for failAt := 1; ; failAt++ {
+		dir := t.TempDir()
+		path := filepath.Join(dir, "t.jsonl")
+		must(0, before.Save(path))
+		steps := 0
+		stop := durable.Intercept(dir, func(_ durable.Step, do func() error) error {
+			if steps++; steps == failAt {
+				return errors.New("disk full")
+			}
+			return do()
+		})
+		err := after.Save(path)
+		stop()
+		got := must(tape.Load(path))
+		if tape.Diff(got, after) != nil && (err == nil || tape.Diff(got, before) != nil) {
+			t.Fatalf("after step %d failed (%v), the file is not a tape that was saved", failAt, err)
+		}
+		if steps < failAt {
+			if failAt < 5 {
+				t.Fatalf("only %d steps were seen", steps)
+			}
+			return
+		}
+	}
+}
+
+// The file is as the first release wrote it. Never write it again.
+func TestFormat1(t *testing.T) {
+	const path = "testdata/format1.tape.jsonl"
+	recorded := must(tape.Load(path))
+	if got, want := decktest.Text(t, recorded), strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n"); got != want {
+		t.Errorf("it is now saved as\n%s", got)
+	}
+	playback := recorded.Play()
+	if got := must(playback.Frame("rates").Call(t.Context(), "get", js(`{"id":9007199254740993}`))); got.String() != `"0.19"` {
+		t.Errorf("got %v", got)
+	}
+	if _, err := playback.Frame("file").Call(t.Context(), "read", js(`"gone"`)); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("got %v", err)
+	}
+	if got := must(tape.As[string](must(playback.Frame("file").Call(t.Context(), "read", js(`"big"`))))); got != strings.Repeat("x", 65536) {
+		t.Errorf("got %d bytes", len(got))
+	}
+	must(0, playback.Stop())
 }

@@ -27,6 +27,10 @@ type Op struct {
 	// Errors lists sentinels that [errors.Is] should still find in this op's errors
 	// after the tape has been saved and loaded. Each is known by its message. Those
 	// of io, io/fs, context and database/sql need not be listed.
+	//
+	// A nil pointer, such as (*APIError)(nil), stands for its type: [errors.As] will find
+	// an error of that type, rebuilt from its exported fields, which go on the tape. That
+	// works for a type whose message depends on those fields alone.
 	Errors []error
 }
 

@@ -128,6 +128,10 @@ func (p *Playback) later(r *request) *Entry {
 // to a long tape for each miss, so the rest are ruled out by their text.
 const shortlist = 16
 
+// thorough is how many misses get a search of the whole tape. Later ones look as far
+// ahead as that, so that a playback in which every call misses takes linear time.
+const thorough = 32
+
 // nearest returns the index of the entry that is most like r, or -1.
 func (p *Playback) nearest(r *request) int {
 	type candidate struct {
@@ -136,7 +140,11 @@ func (p *Playback) nearest(r *request) int {
 	}
 	byRank := func(a, b candidate) int { return slices.Compare(a.rank[:], b.rank[:]) }
 	var best []candidate
-	for i := range p.tape.entries {
+	from, to := 0, len(p.tape.entries)
+	if len(p.misses) >= thorough {
+		from, to = max(0, p.next-thorough), min(to, p.next+thorough)
+	}
+	for i := from; i < to; i++ {
 		e := &p.tape.entries[i]
 		if e.Within != 0 || p.tape.auditOnly {
 			continue
@@ -148,7 +156,7 @@ func (p *Playback) nearest(r *request) int {
 		case e.Op != r.Op:
 			c.rank[0] = 1
 		}
-		if c.rank[3] = distance(e.Args.text, r.Args.text); c.rank[3] > 0 && !p.unused(i) {
+		if c.rank[3] = r.distance(e); c.rank[3] > 0 && !p.unused(i) {
 			c.rank[2] = 1
 		}
 		if len(best) < shortlist || byRank(c, best[shortlist-1]) < 0 {
@@ -166,8 +174,15 @@ func (p *Playback) nearest(r *request) int {
 	return slices.MinFunc(best, byRank).index
 }
 
-// distance counts the bytes of a and b outside their common start and end.
-func distance(a, b string) int {
+// distance counts the bytes of the two calls' arguments outside their common start and end.
+func (r *request) distance(e *Entry) int {
+	a, b := e.Args.text, r.Args.text
+	if r.sameOp(e) {
+		recorded, errRecorded := r.op.matchArgs(e.Args)
+		if live, err := r.counted(); err == nil && errRecorded == nil {
+			a, b = recorded.text, live.text
+		}
+	}
 	for len(a) > 0 && len(b) > 0 && a[0] == b[0] {
 		a, b = a[1:], b[1:]
 	}

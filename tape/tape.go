@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -37,7 +38,24 @@ func (e Entry) String() string {
 
 func (e *Entry) name() string { return excerpt(e.Ability + "." + e.Op) }
 
-func (e *Entry) call() string { return e.name() + " " + excerpt(e.Args.String()) }
+// call renders what was asked. Canonical JSON sorts a URL or a query after the bulk of the
+// arguments, out of an excerpt's reach, so those come first.
+func (e *Entry) call() string {
+	text := e.Args.String()
+	switch args, _ := e.Args.tree(); {
+	case e.Ability == "http" && args.Field("method").Text() != "" && args.Field("url").Text() != "":
+		text = args.Field("method").Text() + " " + args.Field("url").Text()
+		if body, ok := args.Get("body"); ok {
+			text += " " + cmp.Or(body.Text(), body.String())
+		}
+	case e.Ability == "sql" && args.Field("query").Text() != "":
+		text = strings.Join(strings.Fields(args.Field("query").Text()), " ")
+		if values, ok := args.Get("args"); ok {
+			text += " " + values.String()
+		}
+	}
+	return e.name() + " " + excerpt(text)
+}
 
 // errorPrefix starts the rendering of an error. No JSON or opaque value starts so.
 const errorPrefix = "error: "

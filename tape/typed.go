@@ -19,11 +19,11 @@ import (
 // recording. So fn cannot act on anything that the tape does not hold, and the
 // caller sees the same result live and replayed. When fn fails, the result is zero.
 //
-// The sentinels are errors of your own that [errors.Is] should still find after the
-// tape has been saved and loaded; see [Op.Errors].
-func Func[A, R any](d Deck, ability, op string, fn func(context.Context, A) (R, error), sentinels ...error) func(context.Context, A) (R, error) {
+// List in errs the errors of your own that [errors.Is] or [errors.As] should still find
+// after the tape has been saved and loaded; see [Op.Errors].
+func Func[A, R any](d Deck, ability, op string, fn func(context.Context, A) (R, error), errs ...error) func(context.Context, A) (R, error) {
 	typed := Handle(op, fn)
-	typed.Errors = sentinels
+	typed.Errors = errs
 	frame := d.Wrap(NewFrame(ability, typed))
 	return func(ctx context.Context, args A) (R, error) { return Call[R](ctx, frame, op, args) }
 }

@@ -22,7 +22,10 @@ type RedactOptions struct {
 	Keep []string
 	// Secrets are removed wherever they appear.
 	Secrets []string
-	Limits  Limits
+	// KeepMalformed keeps a body that is declared JSON and is not, if it names no
+	// credential and no path could lie in it. A test may need just that body.
+	KeepMalformed bool
+	Limits        Limits
 }
 
 // A Redactor replaces credentials with placeholders that carry a label, the
@@ -33,10 +36,11 @@ type RedactOptions struct {
 //
 // It is safe for concurrent use.
 type Redactor struct {
-	paths, keep []value.Path
-	limits      Limits
-	labels      labeller
-	seen        secretMemory
+	paths, keep   []value.Path
+	limits        Limits
+	keepMalformed bool
+	labels        labeller
+	seen          secretMemory
 
 	mu    sync.RWMutex
 	given secretSet
@@ -51,6 +55,8 @@ func NewRedactor(opts RedactOptions) (*Redactor, error) {
 	if err := errors.Join(pathsErr, keepErr); err != nil {
 		return nil, err
 	}
+	r.keepMalformed = opts.KeepMalformed &&
+		!slices.ContainsFunc(r.paths, func(p value.Path) bool { return p[0].Key != "header" && p[0].Key != "query" })
 	for _, secret := range opts.Secrets {
 		r.AddSecret(secret)
 	}

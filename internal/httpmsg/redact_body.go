@@ -80,6 +80,9 @@ func (p *pass) content(text []byte, contentType string, at value.Path) (edits []
 		if edits, ok := p.lines(text, "", at); ok {
 			return edits, jsonLinesSyntax, true
 		}
+		if declared == jsonSyntax && p.keepMalformed && !bytes.Contains(text, []byte(`\u00`)) {
+			declared = opaqueSyntax
+		}
 		if declared == jsonSyntax || mentionsSecretMember(text) {
 			return nil, declared, false
 		}

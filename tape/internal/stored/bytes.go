@@ -2,6 +2,7 @@ package stored
 
 import (
 	"encoding/base64"
+	"errors"
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/value"
@@ -27,3 +28,23 @@ func ParseBytes(v value.Value) (data string, ok bool) {
 	raw, err := base64.StdEncoding.DecodeString(encoded.Text())
 	return string(raw), err == nil
 }
+
+// Data is any bytes. In JSON it has the form that [Bytes] gives.
+type Data string
+
+// MarshalJSON implements json.Marshaler.
+func (d Data) MarshalJSON() ([]byte, error) { return value.AppendJSON(nil, Bytes(string(d))), nil }
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (d *Data) UnmarshalJSON(text []byte) error {
+	v, err := value.Parse(text)
+	data, ok := ParseBytes(v)
+	if err != nil || !ok {
+		return errors.New(`want a string or {"base64":...}`)
+	}
+	*d = Data(data)
+	return nil
+}
+
+// MaxSize bounds the rows of a query and the contents of a file, which are read whole.
+const MaxSize = 64 << 20

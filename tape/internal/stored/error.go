@@ -61,8 +61,9 @@ var sentinels = []struct {
 // Error is an error as a tape holds it. It is not changed once it is shared.
 type Error struct {
 	message string
-	names   []string // of the sentinels that it matches, and marks
-	causes  []error  // the live error, or an op's own sentinels; never stored
+	names   []string    // of the sentinels that it matches, and marks
+	typed   value.Value // null, or the fields of the op's own error types, by type name
+	causes  []error     // the live error, or an op's own sentinels; never stored
 }
 
 func (e *Error) Error() string { return e.message }
@@ -89,9 +90,9 @@ func (e *Error) Temporary() bool { return e.Timeout() }
 // Capture fixes what err says and which sentinels it matches, of the well-known
 // ones and of own. The result still wraps err.
 func Capture(err error, own []error) *Error {
-	e := &Error{message: fmt.Sprint(err), causes: []error{err}} // fmt survives a nil receiver
+	e := &Error{message: message(err), causes: []error{err}}
 	if inner, ok := errors.AsType[*Error](err); ok {
-		e.names = slices.Clone(inner.names)
+		e.names, e.typed = slices.Clone(inner.names), inner.typed
 	}
 	for _, s := range sentinels {
 		if errors.Is(err, s.err) {
@@ -99,7 +100,11 @@ func Capture(err error, own []error) *Error {
 		}
 	}
 	for _, s := range own {
-		if errors.Is(err, s) {
+		if standsForType(s) {
+			if fields, ok := fieldsOf(err, s); ok {
+				e.typed = e.typed.With(typeName(s), fields)
+			}
+		} else if errors.Is(err, s) {
 			e.names = append(e.names, ownName(s))
 		}
 	}
@@ -110,6 +115,17 @@ func Capture(err error, own []error) *Error {
 	slices.Sort(e.names)
 	e.names = slices.Compact(e.names)
 	return e
+}
+
+// message survives an Error method that panics, as on a nil receiver. It avoids %v, to
+// which some errors add more than their message.
+func message(err error) (text string) {
+	defer func() {
+		if recover() != nil {
+			text = fmt.Sprint(err)
+		}
+	}()
+	return err.Error()
 }
 
 // ownName is quoted, so that it cannot be the name of a well-known sentinel.
@@ -125,7 +141,7 @@ func (e *Error) Panicked() bool { return slices.Contains(e.names, markPanic) }
 
 // Detached returns what e would decode to if its message were message.
 func (e *Error) Detached(message string) *Error {
-	return &Error{message: message, names: e.names}
+	return &Error{message: message, names: e.names, typed: e.typed}
 }
 
 // Serve returns the error for a caller that knows the sentinels own. An error that
@@ -138,13 +154,17 @@ func (e *Error) Serve(own []error) error {
 	}
 	served := e
 	for _, s := range own {
-		if !slices.Contains(e.names, ownName(s)) {
+		if standsForType(s) {
+			if s = rebuild(e.typed.Field(typeName(s)), s); s == nil {
+				continue
+			}
+		} else if !slices.Contains(e.names, ownName(s)) {
 			continue
 		}
-		if e.message == s.Error() {
+		served = &Error{e.message, e.names, e.typed, append(slices.Clip(served.causes), s)}
+		if e.message == message(s) && len(e.names)+e.typed.Len() == 1 {
 			return s
 		}
-		served = &Error{e.message, e.names, append(slices.Clip(served.causes), s)}
 	}
 	return served
 }
@@ -157,17 +177,20 @@ func Of(err error) *Error {
 	return Capture(err, nil)
 }
 
-// Value returns the stored form, {"is":[NAME...],"message":BYTES}.
+// Value returns the stored form, {"as":{TYPE:FIELDS...},"is":[NAME...],"message":BYTES}.
 func (e *Error) Value() value.Value {
-	message := value.Field{Key: "message", Value: Bytes(e.message)}
+	v := value.Record(value.Field{Key: "message", Value: Bytes(e.message)})
+	if !e.typed.IsNil() {
+		v = v.With("as", e.typed)
+	}
 	if len(e.names) == 0 {
-		return value.Record(message)
+		return v
 	}
 	names := make([]value.Value, len(e.names))
 	for i, name := range e.names {
 		names[i] = value.Text(name)
 	}
-	return value.Record(value.Field{Key: "is", Value: value.List(names)}, message)
+	return v.With("is", value.List(names))
 }
 
 // ParseError reverses [Error.Value].
@@ -176,7 +199,10 @@ func ParseError(v value.Value) (*Error, error) {
 	if !ok {
 		return nil, errors.New(`an error must be an object with a "message"`)
 	}
-	e := &Error{message: message}
+	e := &Error{message: message, typed: v.Field("as")}
+	if kind := e.typed.Kind(); kind != value.KindNil && kind != value.KindRecord {
+		return nil, errors.New(`an error's "as" must be an object`)
+	}
 	names := v.Field("is")
 	if names.Kind() == value.KindNil {
 		return e, nil
@@ -191,4 +217,20 @@ func ParseError(v value.Value) (*Error, error) {
 		e.names = append(e.names, name.Text())
 	}
 	return e, nil
+}
+
+// MarshalJSON gives the stored form, for an error that is part of a result.
+func (e *Error) MarshalJSON() ([]byte, error) { return value.AppendJSON(nil, e.Value()), nil }
+
+// UnmarshalJSON reverses [Error.MarshalJSON].
+func (e *Error) UnmarshalJSON(text []byte) error {
+	v, err := value.Parse(text)
+	if err != nil {
+		return err
+	}
+	parsed, err := ParseError(v)
+	if err == nil {
+		*e = *parsed
+	}
+	return err
 }

@@ -1,0 +1,117 @@
+package httptape
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/tape"
+)
+
+// Frame returns the frame that makes [tape.Diff] compare HTTP calls by meaning, with
+// paths such as args.body.model and result.header.etag.
+//
+// Requests are compared as in replay. Responses are compared by status, headers and
+// decoded body, without chunk sizes and without the headers Date, Content-Length and
+// Transfer-Encoding. [Options.Ignore] applies to both, unless a path starts with "args."
+// or "result.".
+func Frame(opts Options) (*tape.Frame, error) {
+	m, err := newMatcher(opts)
+	if err != nil {
+		return nil, err
+	}
+	return m.frame(), nil
+}
+
+// A matcher reduces messages to the part that counts.
+type matcher struct {
+	headers               []string
+	ignoreHost            bool
+	inRequest, inResponse []value.Path // to ignore
+	limits                httpmsg.Limits
+}
+
+func newMatcher(opts Options) (*matcher, error) {
+	m := &matcher{headers: slices.Clone(opts.MatchHeaders), ignoreHost: opts.IgnoreHost, limits: httpmsg.Limits{MaxBody: opts.MaxBody}}
+	for i, text := range inMessage(opts.Ignore) {
+		path, err := value.ParsePath(text)
+		if err != nil {
+			return nil, fmt.Errorf("httptape: %w", err)
+		}
+		anywhere := len(path) > 1 && path[0].Kind == value.StepAnyDepth
+		if !anywhere && (len(path) == 0 || !slices.Contains([]string{"header", "query", "body"}, path[0].Key)) {
+			return nil, fmt.Errorf("httptape: path %q must start with header, query, body or **, as in body.request_id", opts.Ignore[i])
+		}
+		if path[0].Key == "header" && len(path) > 1 {
+			path[1].Key = strings.ToLower(path[1].Key)
+		}
+		if !strings.HasPrefix(opts.Ignore[i], "result.") {
+			m.inRequest = append(m.inRequest, path)
+		}
+		if !strings.HasPrefix(opts.Ignore[i], "args.") {
+			m.inResponse = append(m.inResponse, path)
+		}
+	}
+	return m, nil
+}
+
+// inMessage turns paths that start from an entry into paths that start from its message.
+func inMessage(paths []string) []string {
+	out := make([]string, len(paths))
+	for i, path := range paths {
+		var cut bool
+		if out[i], cut = strings.CutPrefix(path, "args."); !cut {
+			out[i] = strings.TrimPrefix(path, "result.")
+		}
+	}
+	return out
+}
+
+func (m *matcher) frame() *tape.Frame {
+	return tape.NewFrame(httpmsg.Ability, tape.Op{Name: httpmsg.Op, Match: m.request, MatchResult: m.response})
+}
+
+func (m *matcher) request(args tape.Value) (tape.Value, error) {
+	req, err := httpmsg.ParseRequest([]byte(args.String()))
+	if err != nil {
+		return tape.Value{}, err
+	}
+	if m.ignoreHost {
+		req.URL = req.Target()
+	}
+	meaning, _ := req.Meaning(m.headers, m.limits)
+	return masked(meaning, m.inRequest)
+}
+
+func (m *matcher) response(result tape.Value) (tape.Value, error) {
+	r, err := parseResponse(result)
+	if err != nil {
+		return tape.Value{}, err
+	}
+	r.Header = r.Header.Without("Date", "Content-Length", "Transfer-Encoding")
+	view := r.View(m.limits)
+	if len(r.Trailer) > 0 {
+		view = view.With("trailer", r.Trailer.View())
+	}
+	if r.bodyError != nil {
+		view = view.With(bodyErrorKey, r.bodyError.Value())
+	}
+	return masked(view, m.inResponse)
+}
+
+func (m *matcher) ignoresRequestBody() bool {
+	return slices.ContainsFunc(m.inRequest, func(p value.Path) bool { return len(p) == 1 && p[0].Key == "body" })
+}
+
+// masked replaces each ignored part of view by the name of its type.
+func masked(view value.Value, ignore []value.Path) (tape.Value, error) {
+	original := view
+	for _, path := range ignore {
+		view = path.Replace(view, func(at value.Path, _ value.Value) value.Value {
+			return value.Text("(ignored " + at.Select(original)[0].Kind().String() + ")")
+		})
+	}
+	return tape.JSON(value.AppendJSON(nil, view))
+}

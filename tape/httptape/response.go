@@ -1,0 +1,68 @@
+package httptape
+
+import (
+	"fmt"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/internal/stored"
+)
+
+// A response is an entry's result: the message, and what only a client knows of it.
+type response struct {
+	httpmsg.Response
+	bodyError *stored.Error // what a read gave in place of the end
+	bodyEnd   bodyEnd
+	unasked   bool // it has a content coding although the request accepted none
+}
+
+// A bodyEnd says why the end of a body was never seen.
+type bodyEnd string
+
+const (
+	endSeen    bodyEnd = ""
+	endUnread  bodyEnd = "unread"  // the caller stopped reading
+	endAwaited bodyEnd = "awaited" // the caller was waiting for more
+)
+
+const (
+	bodyErrorKey = "body_error"
+	bodyEndKey   = "body_end"
+	unaskedKey   = "coding_unasked"
+)
+
+func (r *response) value() (tape.Value, error) {
+	text := r.AppendJSON(nil)
+	add := func(key string, v value.Value) {
+		text = value.AppendString(append(text[:len(text)-1], ','), key)
+		text = append(value.AppendJSON(append(text, ':'), v), '}')
+	}
+	if r.bodyError != nil {
+		add(bodyErrorKey, r.bodyError.Value())
+	}
+	if r.bodyEnd != endSeen {
+		add(bodyEndKey, value.Text(string(r.bodyEnd)))
+	}
+	if r.unasked {
+		add(unaskedKey, value.Bool(true))
+	}
+	return tape.JSON(text)
+}
+
+func parseResponse(result tape.Value) (*response, error) {
+	v, err := value.Parse([]byte(result.String()))
+	if err != nil {
+		return nil, err
+	}
+	r := &response{bodyEnd: bodyEnd(v.Field(bodyEndKey).Text()), unasked: v.Field(unaskedKey).Bool()}
+	if r.Response, err = httpmsg.ResponseFrom(v); err != nil {
+		return nil, err
+	}
+	if recorded, ok := v.Get(bodyErrorKey); ok {
+		if r.bodyError, err = stored.ParseError(recorded); err != nil {
+			return nil, fmt.Errorf("%q: %w", bodyErrorKey, err)
+		}
+	}
+	return r, nil
+}

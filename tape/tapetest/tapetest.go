@@ -1,0 +1,133 @@
+// Package tapetest gives a test its tape in one line:
+//
+//	client := httptape.NewClient(tapetest.New(t))
+//
+// The test replays from testdata, and fails if a call does not match, if a recorded call
+// is never made, or if there is no tape. It goes live only when the environment variable
+// REPRISE_RECORD asks:
+//
+//	REPRISE_RECORD=1 go test -count=1 -run TestName    # record, replacing the tape
+//	REPRISE_RECORD=missing go test ./...               # record only where there is no tape
+package tapetest
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/tape"
+)
+
+const variable = "REPRISE_RECORD"
+
+// New returns the deck of the test t, whose tape is testdata/NAME.tape.jsonl for a test
+// of that name. A subtest's is in a directory named for its parent. Call it once in a
+// test, and give the deck to every adapter.
+//
+// The verdict is given, or the tape is saved, when the test ends. A test that fails or
+// is skipped leaves its tape as it was.
+func New(t testing.TB, opts ...tape.PlayOption) tape.Deck {
+	t.Helper()
+	return Open(t, pathOf(t.Name()), opts...)
+}
+
+// Open is [New] with the tape at path.
+func Open(t testing.TB, path string, opts ...tape.PlayOption) tape.Deck {
+	t.Helper()
+	switch mode := os.Getenv(variable); strings.ToLower(strings.TrimSpace(mode)) {
+	case "", "0", "false":
+	case "1", "true":
+		return record(t, path)
+	case "missing":
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
+			return record(t, path)
+		}
+	default:
+		t.Fatalf("tapetest: %s is %q; set it to 1 to record, to missing to record only new tapes, or to nothing to replay", variable, mode)
+	}
+	recorded, err := tape.Load(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		t.Fatalf("tapetest: there is no tape at %s\nhint: record it with: %s", path, recordCommand(t))
+	}
+	if err != nil {
+		t.Fatalf("tapetest: %v", err)
+	}
+	return play(t, recorded, "\nhint: if the change is intended, record "+path+" again: "+recordCommand(t), opts)
+}
+
+// Play plays a tape that the test does not record, such as one from
+// httptape.LoadRecording, and gives the verdict when the test ends.
+func Play(t testing.TB, recorded *tape.Tape, opts ...tape.PlayOption) *tape.Playback {
+	t.Helper()
+	return play(t, recorded, "", opts)
+}
+
+// Recording reports whether d makes live calls, for a test that needs a server or a
+// credential only then.
+func Recording(d tape.Deck) bool {
+	_, ok := d.(*tape.Recorder)
+	return ok
+}
+
+func play(t testing.TB, recorded *tape.Tape, hint string, opts []tape.PlayOption) *tape.Playback {
+	t.Helper()
+	playback := recorded.Play(opts...)
+	t.Cleanup(func() {
+		t.Helper()
+		err := playback.Stop()
+		if t.Skipped() {
+			err = playback.Err()
+		}
+		if err != nil {
+			t.Errorf("%v%s", err, hint)
+		}
+	})
+	return playback
+}
+
+func record(t testing.TB, path string) *tape.Recorder {
+	t.Helper()
+	target, err := filepath.Abs(path) // The test may change its directory.
+	if err != nil {
+		t.Fatalf("tapetest: %v", err)
+	}
+	recorder := tape.NewRecorder()
+	t.Cleanup(func() {
+		t.Helper()
+		recorder.Stop()
+		if t.Failed() || t.Skipped() || panicking() {
+			t.Logf("tapetest: the test did not pass, so %s is left as it was", path)
+			return
+		}
+		recorded := recorder.Tape()
+		for _, e := range recorded.Entries() {
+			if errors.Is(e.Err, tape.ErrUnfinished) {
+				t.Errorf("tapetest: %s is left as it was, because a call was still running when the test ended:\n  %v", path, e)
+				return
+			}
+		}
+		if err := recorded.Save(target); err != nil {
+			t.Errorf("tapetest: %v", err)
+			return
+		}
+		t.Logf("tapetest: recorded %s (calls: %d)", path, recorded.Len())
+	})
+	return recorder
+}
+
+// panicking reports whether a panic is unwinding this goroutine. Package testing runs
+// a test's cleanups before it marks the test as failed for one.
+func panicking() bool {
+	var callers [64]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers[:])])
+	for {
+		frame, more := frames.Next()
+		if frame.Function == "runtime.gopanic" || !more {
+			return frame.Function == "runtime.gopanic"
+		}
+	}
+}

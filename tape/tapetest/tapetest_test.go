@@ -1,0 +1,112 @@
+package tapetest
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/internal/decktest"
+)
+
+// TestSubject is a user's test. The others run it in a process of its own.
+func TestSubject(t *testing.T) {
+	script := os.Getenv("TAPETEST_SCRIPT")
+	if script == "" {
+		t.Skip("run by TestWorkflow")
+	}
+	t.Run("a case?", func(t *testing.T) {
+		deck, started := New(t), make(chan struct{})
+		call := tape.Func(deck, "a", "call", func(_ context.Context, word string) (string, error) {
+			if word == "hang" {
+				close(started)
+				select {}
+			}
+			fmt.Println("went live:", Recording(deck))
+			return word, nil
+		})
+		for word := range strings.FieldsSeq(script) {
+			switch word {
+			case "fail":
+				t.Fatal("failed")
+			case "skip":
+				t.Skip("skipped")
+			case "panic":
+				panic("panicked")
+			case "chdir":
+				must(0, os.Chdir(os.TempDir()))
+			case "hang":
+				go func() { _, _ = call(t.Context(), word) }()
+				<-started
+			default:
+				_, _ = call(t.Context(), word)
+			}
+		}
+	})
+}
+
+func must[T any](v T, err error) T { return decktest.Must(v, err) }
+
+func TestWorkflow(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "testdata", "TestSubject", "a_case%3F.tape.jsonl")
+	for _, step := range []struct {
+		mode, script string
+		passes, live bool
+		says, tape   string
+	}{
+		{"", "x", false, false, `REPRISE_RECORD=1 go test -count=1 -run '^TestSubject$/^a_case\?$'`, ""},
+		{"0", "x", false, false, "there is no tape", ""},
+		{"no", "x", false, false, `REPRISE_RECORD is "no"`, ""},
+		{"missing", "x y", true, true, "calls: 2", "x y"},
+		{"missing", "x y", true, false, "PASS", "x y"},
+		{"", "x y", true, false, "PASS", "x y"},
+		{"", "x z", false, false, `args: recorded "y", called with "z"`, "x y"},
+		{"missing", "x y z", false, false, "exhausted", "x y"},
+		{"", "x", false, false, "1 recorded call was never made", "x y"},
+		{"", "x skip", true, false, "SKIP", "x y"},
+		{"", "z skip", false, false, "does not match", "x y"},
+		{"1", "z fail", false, true, "left as it was", "x y"},
+		{"1", "z skip", true, true, "left as it was", "x y"},
+		{"1", "z panic", false, true, "panicked", "x y"},
+		{"1", "z hang", false, true, "still running", "x y"},
+		{"1", "z chdir", true, true, "calls: 1", "z"},
+	} {
+		cmd := exec.Command(must(os.Executable()), "-test.run=^TestSubject$", "-test.v")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "TAPETEST_SCRIPT="+step.script, variable+"="+step.mode, "GORACE=atexit_sleep_ms=0")
+		out, err := cmd.CombinedOutput()
+		var words []string
+		if recorded, err := tape.Load(path); err == nil {
+			for _, e := range recorded.Entries() {
+				words = append(words, must(tape.As[string](e.Args)))
+			}
+		}
+		if (err == nil) != step.passes || strings.Contains(string(out), "went live: true") != step.live ||
+			!strings.Contains(string(out), step.says) || strings.Join(words, " ") != step.tape {
+			t.Fatalf("%+v: %v, with the tape %q\n%s", step, err, words, out)
+		}
+	}
+}
+
+func TestNames(t *testing.T) {
+	for name, want := range map[string]string{
+		"TestA":          "TestA",
+		"TestA/v1.2#01":  "TestA/v1.2#01",
+		"TestA/../x":     "TestA/%2E%2E/x",
+		"TestA/GET_//x":  "TestA/GET_/%/x",
+		`TestA/c:\d*%`:   "TestA/c%3A%5Cd%2A%25",
+		"TestA/nul/null": "TestA/%6Eul/null",
+	} {
+		if got := filepath.ToSlash(pathOf(name)); got != "testdata/"+want+".tape.jsonl" {
+			t.Errorf("%s is kept in %s, want %s", name, got, want)
+		}
+	}
+	long := strings.Repeat("é", 300)
+	if a, b := fileName(long+"a"), fileName(long+"b"); a == b || len(a) > 128 {
+		t.Errorf("long names become %s and %s", a, b)
+	}
+}
