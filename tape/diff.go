@@ -1,7 +1,9 @@
 package tape
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -20,7 +22,7 @@ type Divergence struct {
 	// path such as "result.items[0].price". It is empty if a side is missing.
 	Paths []string
 
-	differences []difference
+	differences []Difference
 }
 
 // String shows the first few differences with their values, safe to print.
@@ -29,9 +31,9 @@ func (d Divergence) String() string {
 	case d.A == nil && d.B == nil:
 		return fmt.Sprintf("entry %d is in neither tape", d.Seq)
 	case d.B == nil:
-		return fmt.Sprintf("entry %d is only in the first tape: %s", d.Seq, d.A.call())
+		return fmt.Sprintf("entry %d is only in the first tape: %s", d.Seq, d.A.Request())
 	case d.A == nil:
-		return fmt.Sprintf("entry %d is only in the second tape: %s", d.Seq, d.B.call())
+		return fmt.Sprintf("entry %d is only in the second tape: %s", d.Seq, d.B.Request())
 	}
 	var b strings.Builder
 	fmt.Fprintf(&b, "entry %d (%s) differs", d.Seq, d.A.name())
@@ -67,13 +69,23 @@ func Diff(a, b *Tape, frames ...*Frame) []Divergence {
 	return out
 }
 
-// A difference is a path and the renderings of what the two sides have there.
-type difference struct{ path, a, b string }
+// Differences returns what the two sides have at each of Paths.
+func (d Divergence) Differences() []Difference { return slices.Clone(d.differences) }
 
-// absent renders the side that has nothing at a path.
-const absent = "nothing"
+// A Difference is a path and the renderings of what two sides have there. A side that
+// has nothing there is empty.
+type Difference struct{ Path, A, B string }
 
-func diffEntries(a, b *Entry, frames []*Frame) []difference {
+// String returns the difference on one line, shortened and safe to print.
+func (d Difference) String() string { return d.format("%s -> %s") }
+
+// format renders d, and its two values by sides.
+func (d Difference) format(sides string) string {
+	a, b := excerpts(cmp.Or(d.A, "nothing"), cmp.Or(d.B, "nothing"))
+	return excerpt(d.Path) + ": " + fmt.Sprintf(sides, a, b)
+}
+
+func diffEntries(a, b *Entry, frames []*Frame) []Difference {
 	var op *Op
 	for _, f := range frames {
 		if op == nil && f.ability == a.Ability {
@@ -94,13 +106,13 @@ func diffEntries(a, b *Entry, frames []*Frame) []difference {
 
 // diffCalls compares what was asked. The arguments of different ops have nothing to
 // say about each other.
-func diffCalls(a, b *Entry, op *Op) []difference {
-	var found []difference
+func diffCalls(a, b *Entry, op *Op) []Difference {
+	var found []Difference
 	if a.Ability != b.Ability {
-		found = append(found, difference{"ability", strconv.Quote(a.Ability), strconv.Quote(b.Ability)})
+		found = append(found, Difference{"ability", strconv.Quote(a.Ability), strconv.Quote(b.Ability)})
 	}
 	if a.Op != b.Op {
-		found = append(found, difference{"op", strconv.Quote(a.Op), strconv.Quote(b.Op)})
+		found = append(found, Difference{"op", strconv.Quote(a.Op), strconv.Quote(b.Op)})
 	}
 	switch {
 	case found != nil:
@@ -111,22 +123,22 @@ func diffCalls(a, b *Entry, op *Op) []difference {
 	return diffValues("args", a.Args, b.Args, nil)
 }
 
-func diffErrors(a, b *Entry) []difference {
+func diffErrors(a, b *Entry) []Difference {
 	if a.outcome() != b.outcome() {
-		return []difference{{"error", a.outcome(), b.outcome()}}
+		return []Difference{{"error", a.outcome(), b.outcome()}}
 	}
 	if a.Args.isRendering() || b.Args.isRendering() {
 		return nil // The audit form keeps only the message.
 	}
 	if x, y := stored.Of(a.Err).Value(), stored.Of(b.Err).Value(); !value.Equal(x, y) {
-		return []difference{{"error", side(x, true), side(y, true)}}
+		return []Difference{{"error", side(x, true), side(y, true)}}
 	}
 	return nil
 }
 
 // diffValues compares a and b, through reduce if there is one. Values that reduce
 // refuses are compared whole, which can only find more.
-func diffValues(root string, a, b Value, reduce func(Value) (Value, error)) []difference {
+func diffValues(root string, a, b Value, reduce func(Value) (Value, error)) []Difference {
 	if a.Equal(b) {
 		return nil
 	}
@@ -137,16 +149,16 @@ func diffValues(root string, a, b Value, reduce func(Value) (Value, error)) []di
 			return diffValues(root, x, y, nil)
 		}
 	}
-	var found []difference
+	var found []Difference
 	x, okX := a.tree()
 	y, okY := b.tree()
 	if okX && okY {
 		for _, d := range value.Diff(x, y) {
-			found = append(found, difference{under(root, d.Path), side(d.A, d.InA), side(d.B, d.InB)})
+			found = append(found, Difference{under(root, d.Path), side(d.A, d.InA), side(d.B, d.InB)})
 		}
 	}
 	if found == nil {
-		return []difference{{root, a.String(), b.String()}}
+		return []Difference{{root, a.String(), b.String()}}
 	}
 	return found
 }
@@ -175,15 +187,15 @@ func under(root string, path value.Path) string {
 
 func side(v value.Value, present bool) string {
 	if !present {
-		return absent
+		return ""
 	}
 	return string(value.AppendJSON(nil, v))
 }
 
-func paths(differences []difference) []string {
+func paths(differences []Difference) []string {
 	var out []string
 	for _, d := range differences {
-		out = append(out, d.path)
+		out = append(out, d.Path)
 	}
 	return out
 }
@@ -192,13 +204,12 @@ func paths(differences []difference) []string {
 const shown = 8
 
 // writeDifferences writes a line for each difference. sides formats its two values.
-func writeDifferences(w *strings.Builder, differences []difference, sides string) {
+func writeDifferences(w *strings.Builder, differences []Difference, sides string) {
 	for i, d := range differences {
 		if i == shown {
 			fmt.Fprintf(w, "\n  and %d more", len(differences)-shown)
 			return
 		}
-		a, b := excerpts(d.a, d.b)
-		fmt.Fprintf(w, "\n  %s: %s", excerpt(d.path), fmt.Sprintf(sides, a, b))
+		w.WriteString("\n  " + d.format(sides))
 	}
 }

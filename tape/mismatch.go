@@ -32,7 +32,7 @@ type MismatchError struct {
 	// as "args.items[0].price". It is empty if Nearest matches and was already used.
 	Paths []string
 
-	differences []difference
+	differences []Difference
 	nearestUsed bool
 	exhausted   bool
 	auditOnly   bool
@@ -50,13 +50,13 @@ func (e *MismatchError) Error() string {
 	default:
 		fmt.Fprintf(&b, "tape: call %d does not match the tape", e.Call.Seq)
 	}
-	fmt.Fprintf(&b, "\n  called:  %s", e.Call.call())
+	fmt.Fprintf(&b, "\n  called:  %s", e.Call.Request())
 	if e.Nearest != nil {
 		note := ""
 		if e.nearestUsed {
 			note = ", already used"
 		}
-		fmt.Fprintf(&b, "\n  nearest: %s (entry %d%s)", e.Nearest.call(), e.Nearest.Seq, note)
+		fmt.Fprintf(&b, "\n  nearest: %s (entry %d%s)", e.Nearest.Request(), e.Nearest.Seq, note)
 	}
 	writeDifferences(&b, e.differences, "recorded %s, called with %s")
 	for _, hint := range e.hints {
@@ -88,7 +88,7 @@ func (e *UnusedError) Error() string {
 			fmt.Fprintf(&b, "\n  and %d more", len(e.Entries)-shown)
 			break
 		}
-		fmt.Fprintf(&b, "\n  entry %d: %s", entry.Seq, entry.call())
+		fmt.Fprintf(&b, "\n  entry %d: %s", entry.Seq, entry.Request())
 	}
 	return b.String()
 }

@@ -98,7 +98,7 @@ func (p *Playback) take(r *request) (*Entry, error) {
 	p.calls++
 	r.Seq = p.calls
 	if p.stopped {
-		return nil, p.fail(fmt.Errorf("%w: call %d is %s", ErrStopped, r.Seq, r.call()))
+		return nil, p.fail(fmt.Errorf("%w: call %d is %s", ErrStopped, r.Seq, r.Request()))
 	}
 	if p.err != nil && !p.byRequest {
 		return nil, p.err

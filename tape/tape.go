@@ -33,20 +33,21 @@ type Entry struct {
 
 // String returns the entry on one line, shortened and safe to print.
 func (e Entry) String() string {
-	return fmt.Sprintf("%d %s -> %s", e.Seq, e.call(), excerpt(e.outcome()))
+	return fmt.Sprintf("%d %s -> %s", e.Seq, e.Request(), excerpt(e.outcome()))
 }
 
 func (e *Entry) name() string { return excerpt(e.Ability + "." + e.Op) }
 
-// call renders what was asked. Canonical JSON sorts a URL or a query after the bulk of the
-// arguments, out of an excerpt's reach, so those come first.
-func (e *Entry) call() string {
+// Request returns what was asked on one line, shortened and safe to print.
+func (e *Entry) Request() string {
+	// Canonical JSON sorts a URL or a query after the bulk of the arguments, out of an
+	// excerpt's reach.
 	text := e.Args.String()
 	switch args, _ := e.Args.tree(); {
 	case e.Ability == "http" && args.Field("method").Text() != "" && args.Field("url").Text() != "":
 		text = args.Field("method").Text() + " " + args.Field("url").Text()
 		if body, ok := args.Get("body"); ok {
-			text += " " + cmp.Or(body.Text(), body.String())
+			text += " " + cmp.Or(strings.TrimSpace(body.Text()), body.String())
 		}
 	case e.Ability == "sql" && args.Field("query").Text() != "":
 		text = strings.Join(strings.Fields(args.Field("query").Text()), " ")

@@ -16,6 +16,9 @@ const (
 	drainTime    = time.Second
 	drainUnknown = 1 << 20 // bytes, if the length is not known
 
+	// A stream may never end, so it only gets a moment to show that it has.
+	streamEndTime = 100 * time.Millisecond
+
 	maxChunks = 1 << 16
 )
 
@@ -24,6 +27,7 @@ type capture struct {
 	live     io.ReadCloser
 	trailer  *http.Header // filled by the time live ends
 	chunked  bool         // the sizes of reads are worth keeping
+	stream   bool         // it may never end
 	drain    int64        // how much to fetch on an early close
 	finished func(captured)
 
@@ -63,6 +67,9 @@ func (c *capture) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.readers--
+	if c.closed && c.stream && n > 0 {
+		c.finish(endUnread, nil)
+	}
 	c.keep(p[:n], n == len(p))
 	switch {
 	case err == io.EOF: //nolint:errorlint // A wrapped one is a failure.
@@ -93,19 +100,23 @@ func (c *capture) Close() error {
 	if c.readers > 0 && !c.closed {
 		c.finish(endAwaited, nil)
 	}
-	drain := !c.done && !c.closed && c.drain > 0
+	drain := !c.done && !c.closed
 	c.closed = true
 	c.mu.Unlock()
 
 	if drain {
+		size, patience := c.drain, drainTime
+		if c.stream {
+			size, patience = 1, streamEndTime
+		}
 		drained := make(chan struct{})
 		go func() {
 			defer close(drained)
-			_, _ = io.CopyN(io.Discard, c, c.drain) // Read has noted how it ended.
+			_, _ = io.CopyN(io.Discard, c, size) // Read has noted how it ended.
 		}()
 		select {
 		case <-drained:
-		case <-time.After(drainTime):
+		case <-time.After(patience):
 		}
 	}
 	c.mu.Lock()

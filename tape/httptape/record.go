@@ -132,9 +132,8 @@ func (x *exchange) receive(req *http.Request, resp *http.Response, limits httpms
 				x.redactor.Response(&x.response.Response)
 			})
 		})
-		if body.chunked = resp.ContentLength < 0; body.chunked && slices.Contains(streamTypes, head.MediaType()) {
-			body.drain = 0
-		}
+		body.chunked = resp.ContentLength < 0
+		body.stream = body.chunked && slices.Contains(streamTypes, head.MediaType())
 		resp.Body = body
 	}
 	x.update(func() { x.response, x.received, x.err = head, body, nil })

@@ -133,6 +133,26 @@ func TestReadingPastAnAbandonedStream(t *testing.T) {
 	})
 }
 
+func TestAStreamThatIsClosedAtItsEndHasEnded(t *testing.T) {
+	for rest, ended := range map[string]bool{"": true, "data: more\n\n": false} {
+		synctest.Test(t, func(t *testing.T) {
+			live := roundTripper(func(*http.Request) (*http.Response, error) {
+				body := io.MultiReader(strings.NewReader("data: [DONE]\n\n"), strings.NewReader(rest))
+				header := http.Header{"Content-Type": {"text/event-stream"}}
+				return &http.Response{StatusCode: http.StatusOK, Header: header, ContentLength: -1, Body: io.NopCloser(body)}, nil
+			})
+			recorder := tape.NewRecorder()
+			resp, err := client(recorder, httptape.Options{Live: live}).Get("http://model.test/")
+			must(0, err)
+			readOnce(resp.Body)
+			must(0, resp.Body.Close())
+			if got := get(httptape.NewClient(recorder.Tape().Play()), "http://model.test/"); (got == "data: [DONE]\n\n") != ended {
+				t.Errorf("with %q to come, reading to the end gave %q", rest, got)
+			}
+		})
+	}
+}
+
 func TestAStreamThatWasAwaitedStaysOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		live := roundTripper(func(*http.Request) (*http.Response, error) {

@@ -1,0 +1,199 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/tapediff"
+	"github.com/reprise/reprise/tape"
+)
+
+func init() { register(groupAudit, newDiffCommand) }
+
+type diffCommand struct {
+	*app
+	opts      tapediff.Options
+	all, json bool
+}
+
+func newDiffCommand(a *app) *cobra.Command {
+	c := &diffCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "diff A B",
+		Short: "Show where two tapes or two runs first part",
+		Long: `A and B are tape files, in full or audit form, or runs, written LOG:LINE. Effects
+are aligned by number. Of two runs, the inputs and outputs are compared too.
+
+HTTP calls are compared by meaning: the spelling of JSON, content codings, chunk
+sizes and the headers Date and Content-Length do not count.
+
+Exits 0 if A and B are the same, 1 if they differ, and 8 if a body that was not
+kept leaves that in doubt.`,
+		Example: `  reprise diff before.tape.jsonl after.tape.jsonl
+  reprise diff audit.jsonl:3 audit.jsonl:7 --all
+  reprise diff a.tape.jsonl b.tape.jsonl --ignore result.header.x-request-id`,
+		Args: arguments("the first tape or run", "the second tape or run"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
+	}
+	flags := cmd.Flags()
+	flags.BoolVar(&c.all, "all", false, "show every divergence and every path, not only the first")
+	flags.StringArrayVar(&c.opts.Ignore, "ignore", nil, "let the value at this `path` differ (repeatable)")
+	flags.BoolVar(&c.opts.IgnoreHost, "ignore-host", false, "compare URLs without their scheme, host and port")
+	flags.BoolVar(&c.opts.Exact, "exact", false, "compare HTTP calls as they are stored")
+	flags.BoolVar(&c.json, "json", false, "print every divergence in one JSON object")
+	cmd.MarkFlagsMutuallyExclusive("exact", "ignore-host")
+	return cmd
+}
+
+func (c *diffCommand) run(ctx context.Context, first, second string) error {
+	a, err := c.open(ctx, first)
+	if err != nil {
+		return err
+	}
+	b, err := c.open(ctx, second)
+	if err != nil {
+		return err
+	}
+	report, err := tapediff.Compare(a, b, c.opts)
+	if err != nil {
+		return usageError{err}
+	}
+	for i, hits := range report.Hits {
+		c.notef("--ignore %s hid %s", c.opts.Ignore[i], counted(hits, "difference"))
+	}
+	if (a.Run == nil) != (b.Run == nil) {
+		c.notef("only effects are compared, since a tape file has no input or output")
+	}
+	if c.json {
+		err = c.printJSON(diffJSONOf(report))
+	} else {
+		c.print(a, b, report)
+	}
+	switch {
+	case err != nil:
+		return err
+	case len(report.Divergences) > 0:
+		return exit(exitRuleFailed, nil)
+	case len(report.Unchecked) > 0:
+		return exit(exitInconclusive, fmt.Errorf("%s had a body that was not kept and could not be compared; the first is effect %d",
+			counted(len(report.Unchecked), "effect"), report.Unchecked[0]))
+	}
+	return nil
+}
+
+func (c *diffCommand) open(_ context.Context, ref string) (tapediff.Execution, error) {
+	t, err := tapediff.LoadTape(ref)
+	return tapediff.Execution{Tape: t}, err
+}
+
+// diffPathsShown is how many paths of a divergence are shown without --all.
+const diffPathsShown = 10
+
+func (c *diffCommand) print(a, b tapediff.Execution, report *tapediff.Report) {
+	runs := a.Run != nil && b.Run != nil
+	if runs && a.Run.Program != b.Run.Program {
+		fmt.Fprintf(c.stdout, "A ran %s and B ran %s\n", printable(a.Run.Program), printable(b.Run.Program))
+	}
+	if len(report.Divergences) == 0 {
+		compared := counted(a.Tape.Len(), "effect")
+		if runs {
+			compared = "the input, " + compared + " and the output"
+		}
+		if report.ByMeaning {
+			compared += " (HTTP by meaning; --exact compares it as stored)"
+		}
+		verdict := good("the same:")
+		if len(report.Unchecked) > 0 {
+			verdict = doubt("no difference found:")
+		}
+		fmt.Fprintf(c.stdout, "%s %s\n", verdict, compared)
+		return
+	}
+	for i, d := range report.Divergences {
+		if i > 0 && !c.all {
+			fmt.Fprintf(c.stdout, "%s; --all shows everything\n", counted(len(report.Divergences)-1, "more divergence"))
+			return
+		}
+		c.printDivergence(d)
+	}
+}
+
+func (c *diffCommand) printDivergence(d tapediff.Divergence) {
+	switch {
+	case d.Part != tapediff.PartEffect:
+		fmt.Fprintln(c.stdout, bad("the "+d.Part+" differs"))
+	case d.B == nil:
+		fmt.Fprintf(c.stdout, "%s %s\n", bad(fmt.Sprintf("effect %d is only in A:", d.Seq)), d.A.Request())
+	case d.A == nil:
+		fmt.Fprintf(c.stdout, "%s %s\n", bad(fmt.Sprintf("effect %d is only in B:", d.Seq)), d.B.Request())
+	case d.A.Ability != d.B.Ability || d.A.Op != d.B.Op:
+		fmt.Fprintf(c.stdout, "%s\n  A: %s\n  B: %s\n", bad(fmt.Sprintf("effect %d differs", d.Seq)), d.A.Request(), d.B.Request())
+		return
+	default:
+		fmt.Fprintf(c.stdout, "%s %s\n", bad(fmt.Sprintf("effect %d differs:", d.Seq)), d.A.Request())
+	}
+	for i, difference := range d.Differences {
+		if i == diffPathsShown && !c.all {
+			fmt.Fprintf(c.stdout, "  and %d more\n", len(d.Differences)-i)
+			return
+		}
+		fmt.Fprintf(c.stdout, "  %s\n", difference)
+	}
+}
+
+type diffJSON struct {
+	Same          bool             `json:"same"`
+	HTTPByMeaning bool             `json:"http_by_meaning"`
+	Unchecked     []int            `json:"unchecked,omitzero"`
+	Divergences   []divergenceJSON `json:"divergences"`
+}
+
+type divergenceJSON struct {
+	Part        string           `json:"part"`
+	Seq         *int             `json:"seq,omitzero"`
+	OnlyIn      string           `json:"only_in,omitzero"`
+	Paths       []string         `json:"paths"`
+	Differences []differenceJSON `json:"differences"`
+}
+
+// A differenceJSON lacks the side that has nothing at its path.
+type differenceJSON struct {
+	Path string      `json:"path"`
+	A    *tape.Value `json:"a,omitzero"`
+	B    *tape.Value `json:"b,omitzero"`
+}
+
+func diffJSONOf(report *tapediff.Report) diffJSON {
+	out := diffJSON{Same: len(report.Divergences)+len(report.Unchecked) == 0, Unchecked: report.Unchecked, HTTPByMeaning: report.ByMeaning}
+	for _, d := range report.Divergences {
+		j := divergenceJSON{Part: d.Part}
+		if d.Part == tapediff.PartEffect {
+			j.Seq = &d.Seq
+		}
+		if d.A != nil && d.B == nil {
+			j.OnlyIn = "a"
+		} else if d.A == nil && d.B != nil {
+			j.OnlyIn = "b"
+		}
+		for _, difference := range d.Differences {
+			j.Paths = append(j.Paths, difference.Path)
+			j.Differences = append(j.Differences, differenceJSON{difference.Path, renderingJSON(difference.A), renderingJSON(difference.B)})
+		}
+		out.Divergences = append(out.Divergences, j)
+	}
+	return out
+}
+
+// renderingJSON returns a rendering as the JSON that it is, or else as a string.
+func renderingJSON(text string) *tape.Value {
+	if text == "" {
+		return nil
+	}
+	v, err := tape.JSON([]byte(text))
+	if err != nil {
+		v, _ = tape.Marshal(printable(text)) // That is UTF-8.
+	}
+	return &v
+}

@@ -1,0 +1,5 @@
+package cli
+
+import "testing"
+
+func TestTapeScripts(t *testing.T) { runScripts(t, "testdata/tape", nil) }
