@@ -20,6 +20,22 @@ type conn struct {
 	liveTx *sql.Tx
 }
 
+// A session is a *sql.Conn or a *sql.Tx.
+type session interface {
+	ExecContext(ctx context.Context, query string, args ...any) (sql.Result, error)
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
+}
+
+// session returns where live statements go. A sql.Conn that finds its connection lost
+// waits for its transaction to end, so it must not be used while there is one.
+func (c *conn) session() session {
+	if c.liveTx != nil {
+		return c.liveTx
+	}
+	return c.live
+}
+
 // effect puts one call through the deck. live runs only when recording, with c connected.
 func effect[R, A any](ctx context.Context, c *conn, name string, args A, live func(context.Context) (R, error)) (R, error) {
 	op := tape.Handle(name, func(ctx context.Context, _ tape.Value) (result R, err error) {
@@ -28,7 +44,10 @@ func effect[R, A any](ctx context.Context, c *conn, name string, args A, live fu
 				return result, err
 			}
 		}
-		return live(ctx)
+		if result, err = live(ctx); errors.Is(err, sql.ErrConnDone) {
+			err = driver.ErrBadConn // That is the only way in which c.live closes under us.
+		}
+		return result, err
 	})
 	op.Errors = c.connector.errs
 	return tape.Call[R](ctx, c.connector.deck.Wrap(tape.NewFrame("sql", op)), name, args)
@@ -54,13 +73,13 @@ func (c *conn) CheckNamedValue(arg *driver.NamedValue) error {
 
 func (c *conn) ExecContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Result, error) {
 	return c.exec(ctx, query, args, func(ctx context.Context) (sql.Result, error) {
-		return c.live.ExecContext(ctx, query, liveArgs(args)...)
+		return c.session().ExecContext(ctx, query, liveArgs(args)...)
 	})
 }
 
 func (c *conn) QueryContext(ctx context.Context, query string, args []driver.NamedValue) (driver.Rows, error) {
 	return c.query(ctx, query, args, func(ctx context.Context) (*sql.Rows, error) {
-		return c.live.QueryContext(ctx, query, liveArgs(args)...)
+		return c.session().QueryContext(ctx, query, liveArgs(args)...)
 	})
 }
 

@@ -35,12 +35,17 @@ func (d *oddDriver) Open(name string) (driver.Conn, error) {
 func (d *oddDriver) Connect(context.Context) (driver.Conn, error) { return d, nil }
 func (d *oddDriver) Driver() driver.Driver                        { return d }
 func (d *oddDriver) Close() error                                 { return nil }
-func (d *oddDriver) Begin() (driver.Tx, error)                    { return nil, errors.ErrUnsupported }
+func (d *oddDriver) Begin() (driver.Tx, error)                    { return d, nil }
+func (d *oddDriver) Commit() error                                { return nil }
+func (d *oddDriver) Rollback() error                              { return nil }
 func (d *oddDriver) CheckNamedValue(*driver.NamedValue) error     { return nil }
 
 func (d *oddDriver) Prepare(query string) (driver.Stmt, error) {
 	if !d.dropped {
 		d.dropped = true
+		return nil, driver.ErrBadConn
+	}
+	if query == "lost" {
 		return nil, driver.ErrBadConn
 	}
 	if query == "duplicate" {
@@ -55,6 +60,9 @@ func (oddStmt) Close() error  { return nil }
 func (oddStmt) NumInput() int { return 1 }
 
 func (oddStmt) Exec(args []driver.Value) (driver.Result, error) {
+	if args[0] == "lost" {
+		return nil, driver.ErrBadConn
+	}
 	return driver.RowsAffected(len(args[0].([]int))), nil
 }
 
@@ -102,6 +110,26 @@ func TestOtherDrivers(t *testing.T) {
 	decktest.Faithful(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log {
 		return observe(sqltape.OpenDB(d, &oddDriver{}, (*serverError)(nil)))
 	})
+}
+
+func TestALostConnection(t *testing.T) {
+	observe := func(db *sql.DB) (l log) {
+		defer db.Close()
+		prepared := must(db.Prepare("array"))
+		l.result(prepared.Exec("lost"))
+		for _, lose := range []func(*sql.Tx) (sql.Result, error){
+			func(tx *sql.Tx) (sql.Result, error) { return tx.Exec("lost") },
+			func(tx *sql.Tx) (sql.Result, error) { return tx.Stmt(prepared).Exec("lost") },
+		} {
+			l.result(prepared.Exec([]int{1}))
+			tx := must(db.Begin())
+			l.result(lose(tx))
+			l.add(tx.Rollback())
+		}
+		l.result(prepared.Exec([]int{1, 2}))
+		return l
+	}
+	decktest.Faithful(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log { return observe(sqltape.OpenDB(d, &oddDriver{})) })
 }
 
 func TestTheDataSourceIsNotStored(t *testing.T) {

@@ -43,6 +43,7 @@ type stmt struct {
 	conn  *conn
 	query string
 	live  *sql.Stmt // from the first effect on; nil in replay
+	in    session   // where live was prepared
 }
 
 func (c *conn) Prepare(query string) (driver.Stmt, error) {
@@ -64,9 +65,12 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 }
 
 func (s *stmt) prepare(ctx context.Context) (err error) {
-	if s.live == nil {
-		s.live, err = s.conn.live.PrepareContext(ctx, s.query)
+	if s.live != nil && s.in == s.conn.session() {
+		return nil
 	}
+	_ = s.Close() // It belongs to another session, which may have ended.
+	s.in = s.conn.session()
+	s.live, err = s.in.PrepareContext(ctx, s.query)
 	return err
 }
 
