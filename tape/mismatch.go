@@ -107,11 +107,21 @@ func (p *Playback) mismatch(r *request) *MismatchError {
 	miss.Nearest, miss.nearestUsed = &nearest, !p.unused(i)
 	miss.differences = diffCalls(&nearest, &r.Entry, r.op)
 	miss.Paths = paths(miss.differences)
+	if slices.ContainsFunc(miss.differences, lacksCredential) {
+		miss.hints = append(miss.hints, "the recorded call had a credential there; give this one any that is not empty, "+
+			"and put it in httptape's Options.Secrets if no name marks it as one")
+	}
 	if later := p.later(r); later != nil {
 		miss.hints = append(miss.hints, fmt.Sprintf(
 			"this call is entry %d; if the order of calls may vary, play the tape with tape.ByRequest", later.Seq))
 	}
 	return miss
+}
+
+// lacksCredential reports whether only the recorded side has a redactor's placeholder.
+func lacksCredential(d Difference) bool {
+	const placeholder = "__redacted__"
+	return strings.Contains(d.A, placeholder) && !strings.Contains(d.B, placeholder)
 }
 
 // later returns the entry that would have answered r if order were not strict, or nil.

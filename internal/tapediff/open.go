@@ -11,15 +11,15 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// The kinds of file that [KindOf] tells apart, besides those that a first line names.
+// The kinds of file that kindOfFile tells apart, besides those that a first line names.
 const (
-	KindTape  = "tape"
-	KindAudit = "tape in audit form"
+	kindTape  = "tape"
+	kindAudit = "tape in audit form"
 )
 
-// KindOf returns what the file at path says that it is, such as [KindTape] or "run" for an
+// kindOfFile returns what the file at path says that it is, such as kindTape or "run" for an
 // audit log, or "" if it cannot be read or does not say.
-func KindOf(path string) string {
+func kindOfFile(path string) string {
 	file, err := os.Open(path)
 	if err != nil {
 		return ""
@@ -28,15 +28,21 @@ func KindOf(path string) string {
 	start, _ := io.ReadAll(io.LimitReader(textfile.NewReader(file), 64<<10))
 	first, _, _ := bytes.Cut(bytes.TrimSpace(start), []byte("\n"))
 	if bytes.HasPrefix(first, []byte("[")) {
-		return KindAudit
+		return kindAudit
 	}
 	header, _ := value.Parse(first)
 	return header.Field("kind").Text()
 }
 
+// IsTape reports whether the file at path says that it is a tape, in either form.
+func IsTape(path string) bool {
+	kind := kindOfFile(path)
+	return kind == kindTape || kind == kindAudit
+}
+
 // LoadTape reads a tape file in either form.
 func LoadTape(path string) (*tape.Tape, error) {
-	if KindOf(path) != KindAudit {
+	if kindOfFile(path) != kindAudit {
 		return tape.Load(path)
 	}
 	data, err := os.ReadFile(path)

@@ -95,6 +95,14 @@ func TestFSConforms(t *testing.T) {
 	}
 }
 
+func TestLinks(t *testing.T) {
+	live := fstest.MapFS{"a": {Data: []byte("x")}, "link": {Data: []byte("a"), Mode: fs.ModeSymlink}}
+	decktest.Faithful(t, []any{"a", fs.ModeSymlink, fs.FileMode(0)}, func(d tape.Deck) []any {
+		files := liveOnly(d, live)
+		return []any{must(fs.ReadLink(files, "link")), must(fs.Lstat(files, "link")).Mode(), must(fs.Stat(files, "link")).Mode()}
+	})
+}
+
 func TestFS(t *testing.T) {
 	dir, large := t.TempDir(), strings.Repeat("\xff", 2*tape.SpillSize)
 	must(0, os.WriteFile(filepath.Join(dir, "large"), []byte(large), 0o600))

@@ -64,3 +64,20 @@ func ExampleNew() {
 	// charged
 	// verdict: <nil>
 }
+
+func ExampleLoadRecording() {
+	recorded, opts, err := httptape.LoadRecording("testdata/checkout")
+	if err != nil {
+		log.Fatal(err)
+	}
+	playback := recorded.Play(tape.ByRequest) // In a test, tapetest.Play(t, recorded, tape.ByRequest).
+	transport, err := httptape.New(playback, opts)
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(post(transport.Client(), "https://payments.test/charges", `{"cents":500}`))
+	fmt.Println("verdict:", playback.Stop())
+	// Output:
+	// {"status":"paid"}
+	// verdict: <nil>
+}

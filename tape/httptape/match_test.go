@@ -55,6 +55,7 @@ func TestMatching(t *testing.T) {
 		{options{Ignore: []string{"body"}}, compressed("not gzip"), compressed("NOT GZIP"), ""},
 		{options{}, at(api + "?a=1&b=2#top"), at("https://API.test:443/v1?b=2&a=1"), ""},
 		{options{}, at(api + "?id=4"), at(api + "?id=9"), "nearest: http.request GET https://api.test/v1?id=4"},
+		{options{}, at(api + "?api_key=k"), at(api + "?api_key="), "had a credential there"},
 		{options{}, at(api), at(api + "/"), "args.url"},
 		{options{}, at(api), request("DELETE", api, ""), "args.method"},
 		{options{}, at(api), at("https://other.test/v1"), "args.url"},

@@ -27,15 +27,6 @@ func ExampleNew() {
 }
 
 func ExampleRecording() {
-	apiKey := func(deck tape.Deck) string {
-		if tapetest.Recording(deck) {
-			return "a real key, from the environment"
-		}
-		return "any key will do"
-	}
-	fmt.Println(apiKey(tape.NewRecorder()))
-	fmt.Println(apiKey(new(tape.Tape).Play()))
-	// Output:
-	// a real key, from the environment
-	// any key will do
+	fmt.Println(tapetest.Recording(tape.NewRecorder()), tapetest.Recording(new(tape.Tape).Play()))
+	// Output: true false
 }

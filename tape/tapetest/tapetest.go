@@ -66,11 +66,24 @@ func Play(t testing.TB, recorded *tape.Tape, opts ...tape.PlayOption) *tape.Play
 	return play(t, recorded, "", opts)
 }
 
-// Recording reports whether d makes live calls, for a test that needs a server or a
-// credential only then.
+// Recording reports whether d makes live calls, for a test that needs a server only then.
 func Recording(d tape.Deck) bool {
 	_, ok := d.(*tape.Recorder)
 	return ok
+}
+
+// Secret returns the environment variable name while d is recording, and fails the test
+// if it is empty. In replay it returns a stand-in, so the test needs no credential.
+func Secret(t testing.TB, d tape.Deck, name string) string {
+	t.Helper()
+	if !Recording(d) {
+		return "stand-in-for-" + name
+	}
+	secret := os.Getenv(name)
+	if secret == "" {
+		t.Fatalf("tapetest: recording this test needs the environment variable %s", name)
+	}
+	return secret
 }
 
 func play(t testing.TB, recorded *tape.Tape, hint string, opts []tape.PlayOption) *tape.Playback {
@@ -78,8 +91,9 @@ func play(t testing.TB, recorded *tape.Tape, hint string, opts []tape.PlayOption
 	playback := recorded.Play(opts...)
 	t.Cleanup(func() {
 		t.Helper()
+		// Unused entries say nothing more after a failure or a skip.
 		err := playback.Stop()
-		if t.Skipped() {
+		if t.Skipped() || playback.Err() != nil {
 			err = playback.Err()
 		}
 		if err != nil {

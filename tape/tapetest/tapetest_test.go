@@ -37,6 +37,8 @@ func TestSubject(t *testing.T) {
 				t.Skip("skipped")
 			case "panic":
 				panic("panicked")
+			case "secret":
+				fmt.Println("got", Secret(t, deck, "TAPETEST_KEY"), Secret(t, deck, "TAPETEST_UNSET"))
 			case "chdir":
 				must(0, os.Chdir(os.TempDir()))
 			case "hang":
@@ -74,10 +76,12 @@ func TestWorkflow(t *testing.T) {
 		{"1", "z skip", true, true, "left as it was", "x y"},
 		{"1", "z panic", false, true, "panicked", "x y"},
 		{"1", "z hang", false, true, "still running", "x y"},
+		{"", "x y secret", true, false, "got stand-in-for-TAPETEST_KEY stand-in-for-TAPETEST_UNSET", "x y"},
+		{"1", "secret", false, false, "needs the environment variable TAPETEST_UNSET", "x y"},
 		{"1", "z chdir", true, true, "calls: 1", "z"},
 	} {
 		cmd := exec.Command(must(os.Executable()), "-test.run=^TestSubject$", "-test.v")
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "TAPETEST_SCRIPT="+step.script, variable+"="+step.mode, "GORACE=atexit_sleep_ms=0")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "TAPETEST_SCRIPT="+step.script, variable+"="+step.mode, "TAPETEST_KEY=real", "GORACE=atexit_sleep_ms=0")
 		out, err := cmd.CombinedOutput()
 		var words []string
 		if recorded, err := tape.Load(path); err == nil {
