@@ -33,7 +33,9 @@ type chunk struct {
 func (c *chunk) parse() {
 	c.parser.reset()
 	c.records, c.flaw, c.unfinished, c.torn = c.records[:0], nil, nil, 0
+	rest := c.text
 	for line := range bytes.Lines(c.text) {
+		rest = rest[len(line):]
 		raw := content(line)
 		if raw == nil {
 			continue
@@ -44,6 +46,8 @@ func (c *chunk) parse() {
 		if c.flaw = c.parser.record(r, raw); c.flaw != nil {
 			if line[len(line)-1] != '\n' && len(raw) <= MaxRecordSize {
 				c.unfinished = line
+			} else if c.flaw.newer {
+				c.flaw.disowned = disowned(raw, rest)
 			}
 		} else if n > 0 && !r.follows(&c.records[n-1].Hash) {
 			c.flaw = r.badLink(c.records[n-1].Hash)
@@ -53,6 +57,20 @@ func (c *chunk) parse() {
 			return
 		}
 	}
+}
+
+// disowned returns what is wrong if the first line of rest is a record that does not link to raw.
+func disowned(raw, rest []byte) *flaw {
+	for line := range bytes.Lines(rest) {
+		if text := content(line); text != nil {
+			var next Record
+			if hash := Sum(raw); new(parser).record(&next, text) == nil && !next.follows(&hash) {
+				return next.badLink(hash)
+			}
+			break
+		}
+	}
+	return nil
 }
 
 // chunker cuts a stream at line ends.

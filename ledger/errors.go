@@ -32,11 +32,16 @@ func (e *BrokenError) Error() string { return fmt.Sprintf("line %d %s", e.Line, 
 type flaw struct {
 	reason string
 	newer  bool
+	// disowned is the broken link of the next line, which shows that a newer format is only a changed digit.
+	disowned *flaw
 }
 
 func flawf(format string, args ...any) *flaw { return &flaw{reason: fmt.Sprintf(format, args...)} }
 
 func (f *flaw) at(line int64) error {
+	if f.disowned != nil {
+		return f.disowned.at(line + 1)
+	}
 	if f.newer {
 		return fmt.Errorf("line %d %s: %w", line, f.reason, ErrNewerFormat)
 	}

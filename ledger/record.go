@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"bytes"
+	"errors"
 	"slices"
 	"strconv"
 	"time"
@@ -150,7 +151,7 @@ func diagnose(raw []byte) *flaw {
 	}
 	v, err := value.Parse(raw)
 	if err != nil {
-		if syntax, ok := err.(*value.SyntaxError); ok { //nolint:errorlint // Parse does not wrap it
+		if syntax, ok := errors.AsType[*value.SyntaxError](err); ok {
 			return flawf("is not JSON: at column %d, %v", syntax.Column, syntax.Err)
 		}
 		return flawf("is not JSON: %v", err)

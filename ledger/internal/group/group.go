@@ -3,6 +3,7 @@ package group
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"slices"
 	"sync"
@@ -51,7 +52,9 @@ func (q *Queue[R]) Do(ctx context.Context, request R) error {
 		if q.leave(r, &request) {
 			return ctx.Err()
 		}
-		<-r.done
+		if <-r.done; errors.Is(r.err, context.Canceled) {
+			return ctx.Err()
+		}
 	}
 	return r.err
 }

@@ -43,6 +43,12 @@ func Header(b []byte) (hash *Hash, size int, ok bool) {
 	return (*Hash)(b), int(n), n <= MaxSize
 }
 
+// Sound reports whether the header of the entry at the start of b is undamaged.
+func Sound(b []byte) bool {
+	_, _, ok := Header(b)
+	return ok
+}
+
 // Cut splits the first entry off b without checking it. ok is false if b holds no whole entry.
 func Cut(b []byte) (hash *Hash, data, rest []byte, ok bool) {
 	if len(b) < HeaderSize {

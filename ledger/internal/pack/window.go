@@ -16,7 +16,7 @@ type Window struct {
 // Next returns the data of the entry after the last one found, if that has the given hash.
 func (w *Window) Next(hash *Hash) ([]byte, bool) {
 	h, data, rest, ok := Cut(w.buffer[w.next:])
-	if !ok || *h != *hash {
+	if !ok || *h != *hash || !Sound(w.buffer[w.next:]) {
 		return nil, false
 	}
 	w.next = len(w.buffer) - len(rest)
@@ -31,10 +31,11 @@ func (w *Window) Search(hash *Hash) ([]byte, bool) {
 			if !ok {
 				break
 			}
-			if rest = after; *h == *hash {
-				w.next = part[1] - len(rest)
+			if *h == *hash && Sound(rest) {
+				w.next = part[1] - len(after)
 				return data, true
 			}
+			rest = after
 		}
 	}
 	return nil, false
