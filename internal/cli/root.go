@@ -28,6 +28,7 @@ func (a *app) config() (*config.Config, error) { return config.Load(a.configPath
 const (
 	groupRules   = "rules"
 	groupAudit   = "audit"
+	groupGovern  = "govern"
 	groupTraffic = "traffic"
 	groupOther   = ""
 )
@@ -73,6 +74,7 @@ func newRoot(a *app) *cobra.Command {
 	root.AddGroup(
 		&cobra.Group{ID: groupRules, Title: "Rules:"},
 		&cobra.Group{ID: groupAudit, Title: "Audit and replay:"},
+		&cobra.Group{ID: groupGovern, Title: "Governance and proof:"},
 		&cobra.Group{ID: groupTraffic, Title: "HTTP traffic:"},
 	)
 	for _, c := range commands {
