@@ -1,6 +1,9 @@
 package value
 
-import "math"
+import (
+	"math"
+	"unsafe"
+)
 
 // These are the common cases of arithmetic, small enough for the compiler to
 // inline into the VM's loop. Each takes values of any kind and reports whether
@@ -55,4 +58,15 @@ func (v *Value) TryMod(a, b *Value) bool {
 	}
 	v.n, v.tag = int64(uint32(a.n)%uint32(b.n)), tagInt
 	return true
+}
+
+// QuickEqual reports whether a equals b, if that shows without reading through a
+// pointer: for nil, booleans, numbers that are [Alike], and text of unequal length.
+func QuickEqual(a, b *Value) (equal, ok bool) {
+	return a.n == b.n, a.tag == b.tag && (a.tag&^scaleMask <= tagInt || a.tag == uint32(KindText) && a.n != b.n)
+}
+
+// SameItems reports whether v is a list held in exactly the memory of items.
+func (v *Value) SameItems(items []Value) bool {
+	return v.p == unsafe.Pointer(unsafe.SliceData(items)) && v.n == int64(len(items)) && v.tag == uint32(KindList)
 }

@@ -43,6 +43,13 @@ func recordOf(s *Shape, cells []Value) Value {
 	return Value{p: unsafe.Pointer(&cells[0]), n: int64(len(s.keys)), tag: uint32(KindRecord)}
 }
 
+// Record returns a record of this shape and its values, which the caller must
+// set before the record is used.
+func (s *Shape) Record() (Value, []Value) {
+	cells := make([]Value, len(s.keys)+1)
+	return recordOf(s, cells), cells[1:]
+}
+
 // Field is one member of a record.
 type Field struct {
 	Key   string

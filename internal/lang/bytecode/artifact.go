@@ -1,0 +1,133 @@
+// Package bytecode is a compiled rule: the instruction set, the [Artifact] and
+// its stored form. Start at [Decode], which checks all that the VM relies on.
+package bytecode
+
+import (
+	"strings"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+// InstructionSet is the newest instruction set that this build runs.
+const InstructionSet = 1
+
+// Artifact is a compiled rule. Its registers are its variables, then its
+// temporaries, then its constants.
+type Artifact struct {
+	Header      Header
+	Files       []File
+	Variables   []Variable
+	Temporaries int
+	Constants   []value.Value
+	Code        []Instruction
+	Probes      []Probe
+}
+
+// LastError is the variable that a caught error is put in. It is always register 0.
+const LastError = "last_error"
+
+// Header is what the sections at the top of a rule say.
+type Header struct {
+	ID      string `json:"id,omitzero"` // empty unless the rule is governed
+	Version string `json:"version,omitzero"`
+	Author  string `json:"author,omitzero"`
+	From    string `json:"effective_from,omitzero"`
+	Until   string `json:"effective_until,omitzero"`
+
+	Permissions []Permission `json:"permissions,omitempty"`
+	WriteBounds []string     `json:"write_bounds,omitempty"` // every write must be inside one of these
+	Boundaries  []string     `json:"boundaries,omitempty"`   // notes
+	Callers     []string     `json:"callers,omitempty"`      // notes
+}
+
+// Restricted reports whether an effect needs a permission.
+func (h *Header) Restricted() bool { return h.ID != "" || len(h.Permissions) > 0 }
+
+// Permission is one entry under "Permissions:". An empty Scope allows all of its kind.
+type Permission struct {
+	Kind  PermissionKind `json:"kind"`
+	Scope string         `json:"scope,omitzero"`
+}
+
+// PermissionKind is a class of effects.
+type PermissionKind string
+
+// The kinds of permission.
+const (
+	MayRead    PermissionKind = "read"
+	MayWrite   PermissionKind = "write"
+	MayHTTP    PermissionKind = "http"
+	MayModel   PermissionKind = "model"
+	MayService PermissionKind = "service"
+	MayClock   PermissionKind = "clock"
+	MayRandom  PermissionKind = "random"
+)
+
+// File is source text with LF line ends, the last line included.
+type File struct {
+	Name string `json:"name,omitzero"` // as its Import wrote it; empty for the main file
+	Text string `json:"text"`
+}
+
+// Line numbers the lines of all the files in turn, from 1. Zero is no line.
+type Line int32
+
+// Locate returns the index of the file that holds line and its number there.
+func Locate(files []File, line Line) (file, number int) {
+	number = int(line)
+	for file = range len(files) - 1 {
+		count := strings.Count(files[file].Text, "\n")
+		if number <= count {
+			return file, number
+		}
+		number -= count
+	}
+	return len(files) - 1, number
+}
+
+// Variable is a name and what the program does with it.
+type Variable struct {
+	Key      string `json:"key"`
+	Line     Line   `json:"line,omitzero"`     // of its first binding, or else its first use
+	Bound    bool   `json:"bound,omitzero"`    // the program gives it a value
+	Declared bool   `json:"declared,omitzero"` // the input may give it a value
+	Answer   bool   `json:"answer,omitzero"`   // a checkpoint asks for it
+}
+
+// Instruction is one step.
+type Instruction struct {
+	Op       Op
+	Operands []int32
+	Line     Line
+	Catch    int32 // where an error goes on, or 0 if it ends the run
+}
+
+// Probe ties a stretch of code to its source, so that a run can be explained.
+// It has no effect on the run.
+type Probe struct {
+	Kind     ProbeKind `json:"kind"`
+	Line     Line      `json:"line"`
+	Start    int32     `json:"start"`
+	End      int32     `json:"end,omitzero"`
+	Else     int32     `json:"else,omitzero"`
+	Variable int32     `json:"variable,omitzero"`
+}
+
+// ProbeKind says what a probe sees once the run has reached its Start.
+type ProbeKind string
+
+// The kinds of probe.
+const (
+	ProbeStatement  ProbeKind = "statement"  // a statement begins
+	ProbeCondition  ProbeKind = "condition"  // true on reaching End, false on reaching Else
+	ProbeAssignment ProbeKind = "assignment" // Variable has its value on reaching End
+	ProbeLoop       ProbeKind = "loop"       // a condition and, when true, an assignment
+)
+
+// FirstConstant returns the register of the first constant.
+func (a *Artifact) FirstConstant() int { return len(a.Variables) + a.Temporaries }
+
+// Constant returns what a constant's register holds.
+func (a *Artifact) Constant(register int32) value.Value {
+	return a.Constants[int(register)-a.FirstConstant()]
+}

@@ -1,0 +1,95 @@
+package compile
+
+import (
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// walk emits a loop over source. body's code finds the element under key, and may jump to next.
+func (c *compiler) walk(source register, key string, body func(item register, next *label)) {
+	list, index, item := c.temporary(), c.temporary(), c.temporary()
+	next := new(label)
+	c.emit(bytecode.Each, list, index, source)
+	c.jump(bytecode.Jump, next)
+	start := c.here()
+	c.private = append(c.private, binding{key, item})
+	body(item, next)
+	c.private = c.private[:len(c.private)-1]
+	c.place(next)
+	c.jump(bytecode.Next, start, item, list, index)
+}
+
+// starting returns a temporary that holds v.
+func (c *compiler) starting(v value.Value) register {
+	r := c.temporary()
+	c.emit(bytecode.Move, r, c.constant(v))
+	return r
+}
+
+func (c *compiler) each(dst register, e *syntax.Each) {
+	source, body := c.operand(e.List), e.Body
+	if body == nil && e.Form == syntax.Sort {
+		c.emit(bytecode.Sort, dst, source, source)
+		return
+	}
+	if body == nil {
+		body = &syntax.Name{Key: element}
+	}
+	switch e.Form {
+	case syntax.Map, syntax.Sort:
+		results := c.starting(value.List(nil))
+		c.walk(source, element, func(register, *label) { c.emit(bytecode.Append, results, c.operand(body)) })
+		if e.Form == syntax.Sort {
+			c.emit(bytecode.Sort, dst, source, results)
+		} else {
+			c.emit(bytecode.Move, dst, results)
+		}
+	case syntax.Filter, syntax.Reject:
+		kept := c.starting(value.List(nil))
+		c.walk(source, element, func(item register, next *label) {
+			c.branch(body, e.Form == syntax.Reject, next)
+			c.emit(bytecode.Append, kept, item)
+		})
+		c.emit(bytecode.Move, dst, kept)
+	case syntax.Partition:
+		matched, rejected := c.starting(value.List(nil)), c.starting(value.List(nil))
+		c.walk(source, element, func(item register, next *label) {
+			no := new(label)
+			c.branch(body, false, no)
+			c.emit(bytecode.Append, matched, item)
+			c.jump(bytecode.Jump, next)
+			c.place(no)
+			c.emit(bytecode.Append, rejected, item)
+		})
+		c.record(dst, []string{"matched", "rejected"}, []register{matched, rejected})
+	default:
+		c.search(dst, e.Form, source, body)
+	}
+}
+
+// search emits find, any of and all of, which stop at the first element that settles them.
+func (c *compiler) search(dst register, form syntax.EachForm, source register, condition syntax.Expr) {
+	hit, end := new(label), new(label)
+	found, exhausted := c.boolean(form == syntax.Any), c.boolean(form == syntax.All)
+	c.walk(source, element, func(item register, _ *label) {
+		if form == syntax.Find {
+			found, exhausted = item, c.constant(value.Value{})
+		}
+		c.branch(condition, form != syntax.All, hit)
+	})
+	c.emit(bytecode.Move, dst, exhausted)
+	c.jump(bytecode.Jump, end)
+	c.place(hit)
+	c.emit(bytecode.Move, dst, found)
+	c.place(end)
+}
+
+func (c *compiler) reduce(dst register, e *syntax.Reduce) {
+	source, total := c.operand(e.List), c.temporary()
+	c.into(total, e.Start)
+	c.private = append(c.private, binding{e.Total.Key, total})
+	c.walk(source, e.Element.Key, func(register, *label) { c.into(total, e.Body) })
+	c.private = c.private[:len(c.private)-1]
+	c.emit(bytecode.Move, dst, total)
+}

@@ -1,0 +1,287 @@
+package compile
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/internal/near"
+)
+
+// element is the name by which a list form's body sees each element.
+const element = "item"
+
+// resolver gives each variable its register and settles which names are fields.
+// It rewrites the short forms in the tree into their long forms.
+type resolver struct {
+	*syntax.Program
+	variables []bytecode.Variable
+	registers map[string]register
+	firstRead map[string]*syntax.Name
+	popped    map[string]bool // the variables that Pop takes from
+
+	private []privateName // of the enclosing list forms, innermost last
+	loops   int
+}
+
+type privateName struct {
+	key  string
+	used bool
+}
+
+func resolve(p *syntax.Program) *resolver {
+	r := &resolver{Program: p, registers: map[string]register{}, firstRead: map[string]*syntax.Name{}, popped: map[string]bool{}}
+	r.variable(&syntax.Name{Key: bytecode.LastError}).Bound = true
+	for _, n := range p.Inputs {
+		r.variable(n).Declared = true
+	}
+	r.block(p.Body)
+	r.checkUnknown()
+	return r
+}
+
+func (r *resolver) variable(n *syntax.Name) *bytecode.Variable {
+	i, ok := r.registers[n.Key]
+	if !ok {
+		i = register(len(r.variables))
+		r.registers[n.Key] = i
+		r.variables = append(r.variables, bytecode.Variable{Key: n.Key, Line: n.Line})
+	}
+	return &r.variables[i]
+}
+
+func (r *resolver) bind(n *syntax.Name, s syntax.Stmt) {
+	v := r.variable(n)
+	if !v.Bound {
+		v.Bound, v.Line = true, n.Line
+	} else if file, line := r.Locate(v.Line); v.Line != 0 && file != r.FileOf(n.Line) {
+		r.Report(syntax.Errorf(n.Pos, "%s is bound by both this file and %s, at line %d", n.Key, r.Paths[file], line).
+			Hintf("rename it in one of them"))
+	}
+	switch s.(type) {
+	case *syntax.Ask:
+		v.Declared = true
+	case *syntax.Checkpoint:
+		v.Answer = true
+	}
+	if v.Declared && v.Answer {
+		r.Report(syntax.Errorf(n.Pos, "%s is both an input and the answer to a checkpoint", n.Key).
+			Hintf("a run's input may not supply its own answer; remove the Ask or the entry under inputs:"))
+	}
+}
+
+func (r *resolver) block(body []syntax.Stmt) {
+	for _, s := range body {
+		r.statement(s)
+	}
+}
+
+func (r *resolver) loop(body []syntax.Stmt) {
+	r.loops++
+	r.block(body)
+	r.loops--
+}
+
+func (r *resolver) statement(s syntax.Stmt) {
+	if guarded, ok := s.(*syntax.Guarded); ok {
+		r.expressions(guarded.Condition)
+		s = guarded.Stmt
+	}
+	for _, n := range s.Binds() {
+		r.bind(n, s)
+	}
+	switch s := s.(type) {
+	case *syntax.Assign:
+		r.expressions(s.Value)
+	case *syntax.Append:
+		r.expressions(s.Value)
+	case *syntax.Pop:
+		r.expressions(s.From)
+		r.popped[s.From.Key] = true
+	case *syntax.Do:
+		r.expressions(s.X)
+	case *syntax.Effect:
+		r.expressions(s.Call)
+	case *syntax.Require:
+		r.expressions(s.Condition, s.Message)
+	case *syntax.Check:
+		r.expressions(s.Subject, s.Other)
+	case *syntax.Checkpoint:
+		r.expressions(s.Prompt)
+	case *syntax.Choice:
+		r.expressions(s.Subject)
+		for _, arm := range s.Arms {
+			r.expressions(arm.Test)
+			r.block(arm.Body)
+		}
+		r.block(s.Otherwise)
+	case *syntax.Try:
+		r.block(s.Body)
+		r.block(s.Otherwise)
+	case *syntax.ForEach:
+		r.expressions(s.List)
+		r.loop(s.Body)
+	case *syntax.While:
+		r.expressions(s.Condition)
+		r.loop(s.Body)
+	case *syntax.Leave:
+		if r.loops == 0 {
+			r.Report(syntax.Errorf(s.Pos, "Break and Continue can only be used inside a loop").Hintf("to end the run, write Respond with E"))
+		}
+	}
+}
+
+func (r *resolver) expressions(list ...syntax.Expr) {
+	for _, e := range list {
+		r.review(e)
+		switch e := e.(type) {
+		case nil:
+		case *syntax.Name:
+			r.read(e)
+		case *syntax.Each:
+			r.each(e)
+		case *syntax.Reduce:
+			r.expressions(e.List, e.Start)
+			r.within(e.Body, e.Total.Key, e.Element.Key)
+		default:
+			r.expressions(syntax.Children(e)...)
+		}
+	}
+}
+
+func (r *resolver) read(n *syntax.Name) {
+	for i, p := range slices.Backward(r.private) {
+		if p.key == n.Key {
+			r.private[i].used = true
+			return
+		}
+	}
+	if r.variable(n); r.firstRead[n.Key] == nil {
+		r.firstRead[n.Key] = n
+	}
+}
+
+// within resolves body with private names, and reports whether it used the first.
+func (r *resolver) within(body syntax.Expr, keys ...string) bool {
+	outer := len(r.private)
+	for _, key := range keys {
+		r.private = append(r.private, privateName{key: key})
+	}
+	r.expressions(body)
+	used := r.private[outer].used
+	r.private = r.private[:outer]
+	return used
+}
+
+func (r *resolver) each(e *syntax.Each) {
+	r.expressions(e.List)
+	name, bare := e.Body.(*syntax.Name)
+	switch {
+	case e.Body == nil:
+	case e.Form == syntax.Map || e.Form == syntax.Sort:
+		if bare && (e.Form == syntax.Sort || len(name.Words) == 1) {
+			e.Body = fieldOfElement(name.Pos, name.Key)
+		} else if quoted, ok := e.Body.(*syntax.Literal); ok && e.Form == syntax.Sort && quoted.Value.Len() > 0 {
+			e.Body = &syntax.Field{Pos: quoted.Pos, X: fieldOfElement(quoted.Pos, element), Key: quoted.Value.Text()}
+		}
+		r.within(e.Body, element)
+	case !expandShortForm(e.Body) && e.Form == syntax.Partition:
+		r.Report(syntax.Errorf(e.Body.Position(), "partition takes only the short form: a field, one test and a value").
+			Hintf("write it like: partition vans where payload >= 900; for more, use filter and reject"))
+	case !r.within(e.Body, element):
+		r.Report(syntax.Errorf(e.Body.Position(), `this is the long form of "where", in which bare names are variables, but it never mentions item`).
+			Hintf("write %s of item for a field of the element", firstName(e.Body)))
+	}
+}
+
+func fieldOfElement(at syntax.Pos, key string) syntax.Expr {
+	item := &syntax.Name{Pos: at, Key: element}
+	if key == element {
+		return item
+	}
+	return &syntax.Field{Pos: at, X: item, Key: key}
+}
+
+// expandShortForm rewrites "payload >= 900" as "payload of item >= 900", and
+// reports whether the condition was such a short form.
+func expandShortForm(condition syntax.Expr) bool {
+	var subject *syntax.Expr
+	switch c := condition.(type) {
+	case *syntax.Compare:
+		subject = &c.A
+	case *syntax.Call:
+		if c.Op != bytecode.Contains {
+			return false
+		}
+		subject = &c.Args[0]
+	default:
+		return false
+	}
+	name, bare := (*subject).(*syntax.Name)
+	if !bare || readsFieldOfElement(condition) {
+		return false
+	}
+	if *subject = fieldOfElement(name.Pos, name.Key); name.Key == "value" {
+		*subject = &syntax.Call{Pos: name.Pos, Op: bytecode.ValueOf, Args: []syntax.Expr{fieldOfElement(name.Pos, element)}}
+	}
+	return true
+}
+
+func readsFieldOfElement(e syntax.Expr) bool {
+	switch e := e.(type) {
+	case *syntax.Field:
+		if n, ok := e.X.(*syntax.Name); ok {
+			return n.Key == element
+		}
+	case *syntax.Each: // its body has an element of its own
+		return readsFieldOfElement(e.List)
+	}
+	return slices.ContainsFunc(syntax.Children(e), readsFieldOfElement)
+}
+
+func firstName(e syntax.Expr) string {
+	for {
+		if n, ok := e.(*syntax.Name); ok {
+			return n.Key
+		}
+		children := syntax.Children(e)
+		if len(children) == 0 {
+			return "payload"
+		}
+		e = children[0]
+	}
+}
+
+// checkUnknown looks at the names that only the input can supply.
+func (r *resolver) checkUnknown() {
+	var known []string
+	for _, v := range r.variables {
+		if v.Bound || v.Declared {
+			known = append(known, v.Key)
+		}
+	}
+	const worthComparing = 1 << 20
+	for _, v := range r.variables {
+		if v.Bound || v.Declared {
+			continue
+		}
+		n := r.firstRead[v.Key]
+		if d := syntax.Misread(n); d != nil {
+			r.Report(d)
+		} else if len(v.Key) > 4 && len(known)*len(r.variables) < worthComparing {
+			if meant := near.Closest(v.Key, known); meant != "" && !sameStem(meant, v.Key) {
+				r.Warn(syntax.Errorf(n.Pos, "%s is never bound or declared, so the input must have it; closest is %s", v.Key, meant).
+					Hintf("correct the name, or list it under inputs:"))
+			}
+		}
+	}
+}
+
+var suffix = regexp.MustCompile(`(e?s|_?\d+)$`)
+
+// sameStem tells "items" beside "item", or "rate_2" beside "rate_1", from a slip.
+func sameStem(a, b string) bool {
+	return strings.TrimSuffix(suffix.ReplaceAllString(a, ""), "e") == strings.TrimSuffix(suffix.ReplaceAllString(b, ""), "e")
+}

@@ -1,0 +1,91 @@
+package compile
+
+import (
+	"errors"
+	resyntax "regexp/syntax"
+	"slices"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// review finds what is wrong with an expression, or doubtful, before any run.
+func (r *resolver) review(e syntax.Expr) {
+	switch e := e.(type) {
+	case *syntax.Round:
+		r.reviewRound(e)
+	case *syntax.Chain:
+		for _, operand := range syntax.Children(e)[:len(e.Rest)] {
+			if round, ok := operand.(*syntax.Round); ok && round.Places == nil {
+				r.Warn(syntax.Errorf(round.Pos, "this rounds only the operand that follows it, not the arithmetic after that").
+					Hintf("show which is meant with parentheses: round (a times b), or (round a) times b"))
+			}
+		}
+	case *syntax.Call:
+		switch {
+		case bytecode.Matches <= e.Op && e.Op <= bytecode.SplitMatches:
+			r.reviewPattern(e.Args[0])
+		case e.Op.IsEffect():
+			r.reviewPermission(e)
+		}
+	}
+}
+
+func (r *resolver) reviewRound(e *syntax.Round) {
+	if e.Places == nil {
+		return
+	}
+	if places, ok := e.Places.(*syntax.Literal); ok {
+		if n, whole := places.Value.Int64(); !whole || n < 0 || n > bytecode.MaxPlaces {
+			r.Report(syntax.Errorf(places.Pos, "the number of decimal places is a whole number from 0 to %d", bytecode.MaxPlaces).
+				Hintf("write it like: to 2 decimal places"))
+		}
+	}
+	if !e.Explicit {
+		r.Warn(syntax.Errorf(e.Pos, "no rounding mode is named, so a half goes to the even digit: 0.125 becomes 0.12").
+			Hintf(`add "rounding half even" if that is meant, or another mode such as "rounding half up"`))
+	}
+}
+
+func (r *resolver) reviewPattern(e syntax.Expr) {
+	pattern, ok := constantOf(e)
+	if !ok {
+		return
+	}
+	if pattern.Kind() != value.KindText {
+		r.Report(syntax.Errorf(e.Position(), "a pattern is text").Hintf("put it in double quotes"))
+		return
+	}
+	_, err := resyntax.Parse(pattern.Text(), resyntax.Perl)
+	if fault, bad := errors.AsType[*resyntax.Error](err); bad {
+		r.Report(syntax.Errorf(e.Position(), "bad pattern: %s: %.60q", fault.Code, fault.Expr).
+			Hintf("patterns are RE2, with no look-around and no back-references"))
+	}
+}
+
+// permissionFor returns the kind of permission that an effect needs, and the entry that gives it.
+func permissionFor(op bytecode.Op) (bytecode.PermissionKind, string) {
+	switch op {
+	case bytecode.HTTPGet, bytecode.HTTPDelete, bytecode.HTTPPost, bytecode.HTTPPut, bytecode.HTTPPatch:
+		return bytecode.MayHTTP, `HTTP requests to "scope"`
+	case bytecode.WriteFile, bytecode.AppendFile:
+		return bytecode.MayWrite, `Write files to "path"`
+	case bytecode.Now, bytecode.Today:
+		return bytecode.MayClock, "Clock"
+	case bytecode.Draw:
+		return bytecode.MayRandom, "Randomness"
+	case bytecode.AskModel:
+		return bytecode.MayModel, "Call language models"
+	case bytecode.CallService:
+		return bytecode.MayService, "Call Name service"
+	}
+	return bytecode.MayRead, `Read files from "path"`
+}
+
+func (r *resolver) reviewPermission(e *syntax.Call) {
+	kind, entry := permissionFor(e.Op)
+	if r.Header.Restricted() && !slices.ContainsFunc(r.Header.Permissions, func(p bytecode.Permission) bool { return p.Kind == kind }) {
+		r.Warn(syntax.Errorf(e.Pos, "no permission allows this effect, so it will be denied").Hintf("under Permissions:, add %s", entry))
+	}
+}

@@ -1,0 +1,184 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/syntax"
+)
+
+func (c *compiler) block(body []syntax.Stmt) {
+	for _, s := range body {
+		c.begin(s.Position())
+		c.statement(s)
+	}
+}
+
+// begin marks the start of a source line's code.
+func (c *compiler) begin(at syntax.Pos) {
+	c.line = at.Line
+	c.watch(bytecode.ProbeStatement, 0, nil, nil)
+}
+
+// assigning runs emit, whose code gives the variable n a value.
+func (c *compiler) assigning(n *syntax.Name, emit func(variable register)) {
+	end := new(label)
+	c.watch(bytecode.ProbeAssignment, c.registers[n.Key], end, nil)
+	emit(c.registers[n.Key])
+	c.place(end)
+}
+
+// decide jumps to target if a statement's condition is as sense says, and goes on if not.
+func (c *compiler) decide(condition syntax.Expr, sense bool, target *label) {
+	onward := new(label)
+	if sense {
+		c.watch(bytecode.ProbeCondition, 0, target, onward)
+	} else {
+		c.watch(bytecode.ProbeCondition, 0, onward, target)
+	}
+	c.branch(condition, sense, target)
+	c.place(onward)
+}
+
+func (c *compiler) statement(s syntax.Stmt) {
+	defer c.release(c.temporaries)
+	switch s := s.(type) {
+	case *syntax.Guarded:
+		end := new(label)
+		c.decide(s.Condition, false, end)
+		c.statement(s.Stmt)
+		c.place(end)
+	case *syntax.Assign:
+		c.assigning(s.Target, func(v register) {
+			if s.Path == nil {
+				c.into(v, s.Value)
+			} else {
+				c.emit(bytecode.SetField, v, v, c.texts(s.Path), c.operand(s.Value))
+			}
+		})
+	case *syntax.Append:
+		c.assigning(s.Target, func(v register) { c.emit(bytecode.Append, v, c.operand(s.Value)) })
+	case *syntax.Pop:
+		c.assigning(s.Target, func(v register) { c.emit(bytecode.Pop, c.registers[s.From.Key], v) })
+	case *syntax.Ask:
+		c.assigning(s.Target, func(v register) { c.emit(bytecode.Ask, v, c.text(s.Target.Key)) })
+	case *syntax.Do:
+		c.emit(s.Op, c.operand(s.X))
+	case *syntax.Effect:
+		c.operand(s.Call)
+	case *syntax.Require:
+		met := new(label)
+		c.decide(s.Condition, true, met)
+		c.emit(bytecode.Fail, c.operand(s.Message))
+		c.place(met)
+	case *syntax.Check:
+		c.check(s)
+	case *syntax.Checkpoint:
+		c.checkpoint(s)
+	case *syntax.Choice:
+		c.choice(s)
+	case *syntax.Try:
+		c.try(s)
+	case *syntax.While:
+		c.loop(s.Pos, s.Body, func(body *label) { c.decide(s.Condition, !s.Until, body) })
+	case *syntax.ForEach:
+		list, index, variable := c.temporary(), c.temporary(), c.registers[s.Target.Key]
+		c.emit(bytecode.Each, list, index, c.operand(s.List))
+		c.loop(s.Pos, s.Body, func(body *label) {
+			c.watch(bytecode.ProbeLoop, variable, body, c.exit)
+			c.jump(bytecode.Next, body, variable, list, index)
+		})
+	case *syntax.Leave:
+		if s.Continue {
+			c.jump(bytecode.Jump, c.nextRound)
+		} else {
+			c.jump(bytecode.Jump, c.exit)
+		}
+	}
+}
+
+// loop puts the test after the body, so that a round takes one jump.
+func (c *compiler) loop(at syntax.Pos, body []syntax.Stmt, test func(body *label)) {
+	outerExit, outerNext := c.exit, c.nextRound
+	c.exit, c.nextRound = new(label), new(label)
+	c.jump(bytecode.Jump, c.nextRound)
+	start := c.here()
+	c.block(body)
+	c.place(c.nextRound)
+	c.line = at.Line
+	test(start)
+	c.place(c.exit)
+	c.exit, c.nextRound = outerExit, outerNext
+}
+
+func (c *compiler) choice(s *syntax.Choice) {
+	var subject syntax.Expr
+	if s.Subject != nil {
+		subject = held{s.Pos, c.operand(s.Subject)}
+	}
+	end := new(label)
+	for i, arm := range s.Arms {
+		test, next := arm.Test, new(label)
+		if subject != nil {
+			test = &syntax.Compare{Op: bytecode.JumpEqual, A: subject, B: test}
+		}
+		if arm.Pos != s.Pos {
+			c.begin(arm.Pos)
+		}
+		c.decide(test, false, next)
+		c.block(arm.Body)
+		if i+1 < len(s.Arms) || s.Otherwise != nil {
+			c.jump(bytecode.Jump, end)
+		}
+		c.place(next)
+	}
+	c.block(s.Otherwise)
+	c.place(end)
+}
+
+// try costs nothing to enter or leave: each instruction inside knows where its errors go.
+func (c *compiler) try(s *syntax.Try) {
+	outer, caught, end := c.catch, new(label), new(label)
+	c.catch = caught
+	c.block(s.Body)
+	c.catch = outer
+	c.jump(bytecode.Jump, end)
+	c.place(caught)
+	// The move changes nothing. It gives the probe a stretch of code that only an error reaches.
+	c.line = s.Line
+	c.assigning(&syntax.Name{Key: bytecode.LastError}, func(v register) { c.emit(bytecode.Move, v, v) })
+	c.block(s.Otherwise)
+	c.place(end)
+}
+
+func (c *compiler) check(s *syntax.Check) {
+	subject, other := held{s.Pos, c.operand(s.Subject)}, held{Pos: s.Pos}
+	if s.Other != nil {
+		other.register = c.operand(s.Other)
+	}
+	met, verdict, end := new(label), c.temporary(), new(label)
+	c.decide(s.Test(subject, other), true, met)
+	c.emit(bytecode.Move, verdict, c.boolean(false))
+	c.jump(bytecode.Jump, end)
+	c.place(met)
+	c.emit(bytecode.Move, verdict, c.boolean(true))
+	c.place(end)
+	if s.Fatal {
+		c.emit(bytecode.Validate, verdict, subject.register, c.text(s.Label))
+	} else {
+		c.emit(bytecode.Expect, verdict, c.text(s.Label))
+	}
+}
+
+func (c *compiler) checkpoint(s *syntax.Checkpoint) {
+	var keys []string
+	for _, n := range s.Asking {
+		keys = append(keys, n.Key)
+	}
+	slices.Sort(keys)
+	answer := c.temporary()
+	c.emit(bytecode.Checkpoint, answer, c.operand(s.Prompt), c.texts(keys), c.text(s.Context))
+	for _, n := range s.Asking {
+		c.assigning(n, func(v register) { c.emit(bytecode.Field, v, answer, c.text(n.Key)) })
+	}
+}

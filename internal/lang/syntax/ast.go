@@ -1,0 +1,329 @@
+// Package syntax reads the rule language: the header, then statements and
+// expressions into a tree. Start at [Parse].
+//
+// The language has names of several words, and most of its keywords may be part
+// of one. A name therefore runs until a word that must end it, and where two
+// readings remain, the names that the program binds or declares decide.
+package syntax
+
+import (
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Program is a rule with its imports spliced in.
+type Program struct {
+	Header bytecode.Header
+	Inputs []*Name
+	Body   []Stmt
+	*Sources
+}
+
+// Pos is a place in the source. Column counts characters from 1.
+type Pos struct {
+	Line   bytecode.Line
+	Column int32
+}
+
+// Position returns p, so that every node has its own.
+func (p Pos) Position() Pos { return p }
+
+// Expr is an expression or a condition.
+type Expr interface{ Position() Pos }
+
+// The expressions.
+type (
+	// Literal is a constant.
+	Literal struct {
+		Pos
+		Value value.Value
+	}
+	// Name is a variable, or in some forms a field.
+	Name struct {
+		Pos
+		Key   string
+		Words []string // in lower case, without articles
+	}
+	// Paren keeps parentheses, since a name inside them is no longer bare.
+	Paren struct {
+		Pos
+		X Expr
+	}
+	// Field is "Key of X" or "X.Key".
+	Field struct {
+		Pos
+		X   Expr
+		Key string
+	}
+	// Call is a built-in, a test or an effect that one op carries out.
+	Call struct {
+		Pos
+		Op   bytecode.Op
+		Args []Expr
+	}
+	// Chain is arithmetic of one level, from left to right.
+	Chain struct {
+		Pos
+		First Expr
+		Rest  []Step
+	}
+	// Round is "round" or "format".
+	Round struct {
+		Pos
+		Op       bytecode.Op
+		X        Expr
+		Places   Expr // nil for a whole number
+		Mode     value.Rounding
+		Explicit bool // the source names the mode
+	}
+	// List is "list of".
+	List struct {
+		Pos
+		Items []Expr
+	}
+	// Record is "record with".
+	Record struct {
+		Pos
+		Keys   []string
+		Values []Expr
+	}
+	// Each is a form that evaluates Body for the elements of List.
+	Each struct {
+		Pos
+		Form EachForm
+		List Expr
+		Body Expr // nil where the element itself is meant
+	}
+	// Reduce is a left fold.
+	Reduce struct {
+		Pos
+		List, Start    Expr
+		Total, Element *Name
+		Body           Expr
+	}
+	// Compare is a test of equality or order. Op jumps when it holds.
+	Compare struct {
+		Pos
+		Op   bytecode.Op
+		A, B Expr
+	}
+	// Between is "X is between Low and High".
+	Between struct {
+		Pos
+		X, Low, High Expr
+	}
+	// Present tests that X is not nil or, given Keys, that none of those fields of X is.
+	Present struct {
+		Pos
+		X    Expr
+		Keys []string
+	}
+	// Not negates a condition.
+	Not struct {
+		Pos
+		X Expr
+	}
+	// Logic is conditions joined by "and" or by "or".
+	Logic struct {
+		Pos
+		And      bool
+		Operands []Expr
+	}
+)
+
+// Step is an operator of a [Chain] and its right side.
+type Step struct {
+	Op bytecode.Op
+	X  Expr
+}
+
+// EachForm is the keyword of an [Each].
+type EachForm string
+
+// The forms that walk a list.
+const (
+	Map       EachForm = "map"
+	Filter    EachForm = "filter"
+	Reject    EachForm = "reject"
+	Find      EachForm = "find"
+	Any       EachForm = "any of"
+	All       EachForm = "all of"
+	Partition EachForm = "partition"
+	Sort      EachForm = "sort"
+)
+
+// Stmt is a statement.
+type Stmt interface {
+	Position() Pos
+	// Binds returns the names that the statement itself gives a value.
+	Binds() []*Name
+}
+
+type bindsNothing struct{ Pos }
+
+func (bindsNothing) Binds() []*Name { return nil }
+
+// The statements.
+type (
+	// Assign is "equals", "Set", or an effect with a result.
+	Assign struct {
+		Pos
+		Target *Name
+		Path   []string // of fields under Target
+		Value  Expr
+	}
+	// Append adds to a list.
+	Append struct {
+		Pos
+		Target *Name
+		Value  Expr
+	}
+	// Pop takes from a list.
+	Pop struct {
+		Pos
+		From, Target *Name
+	}
+	// Ask requires an input.
+	Ask struct {
+		Pos
+		Target *Name
+	}
+	// Do is Respond, Fail or Print.
+	Do struct {
+		bindsNothing
+		Op bytecode.Op
+		X  Expr
+	}
+	// Effect is an effect without a result.
+	Effect struct {
+		bindsNothing
+		Call *Call
+	}
+	// Guarded is a statement with a trailing "if".
+	Guarded struct {
+		Stmt
+		Condition Expr
+	}
+	// Choice is If or Case. With a Subject, each arm's Test is a value to compare it with.
+	Choice struct {
+		bindsNothing
+		Subject   Expr
+		Arms      []Arm
+		Otherwise []Stmt
+	}
+	// ForEach walks a list.
+	ForEach struct {
+		Pos
+		Target *Name
+		List   Expr
+		Body   []Stmt
+	}
+	// While is While, or Until.
+	While struct {
+		bindsNothing
+		Condition Expr
+		Until     bool
+		Body      []Stmt
+	}
+	// Leave is Break or Continue.
+	Leave struct {
+		bindsNothing
+		Continue bool
+	}
+	// Try catches the errors of Body.
+	Try struct {
+		bindsNothing
+		Body, Otherwise []Stmt
+	}
+	// Require fails with Message unless Condition holds.
+	Require struct {
+		bindsNothing
+		Condition, Message Expr
+	}
+	// Check is a validation, or an Expect. Test is given Subject and Other.
+	Check struct {
+		bindsNothing
+		Subject, Other Expr // Other may be nil
+		Test           func(subject, other Expr) Expr
+		Label          string // the validation as written, or the id
+		Fatal          bool
+	}
+	// Checkpoint pauses the run.
+	Checkpoint struct {
+		Pos
+		Prompt  Expr
+		Asking  []*Name
+		Context string
+	}
+)
+
+// Arm is one branch of a [Choice].
+type Arm struct {
+	Pos
+	Test Expr
+	Body []Stmt
+}
+
+// Binds implements [Stmt].
+func (s *Assign) Binds() []*Name { return []*Name{s.Target} }
+
+// Binds implements [Stmt].
+func (s *Append) Binds() []*Name { return []*Name{s.Target} }
+
+// Binds implements [Stmt].
+func (s *Pop) Binds() []*Name { return []*Name{s.Target} }
+
+// Binds implements [Stmt].
+func (s *Ask) Binds() []*Name { return []*Name{s.Target} }
+
+// Binds implements [Stmt].
+func (s *ForEach) Binds() []*Name { return []*Name{s.Target} }
+
+// Binds implements [Stmt].
+func (s *Checkpoint) Binds() []*Name { return s.Asking }
+
+// Children returns the expressions directly inside e.
+func Children(e Expr) []Expr {
+	switch e := e.(type) {
+	case *Paren:
+		return []Expr{e.X}
+	case *Field:
+		return []Expr{e.X}
+	case *Not:
+		return []Expr{e.X}
+	case *Present:
+		return []Expr{e.X}
+	case *Call:
+		return e.Args
+	case *List:
+		return e.Items
+	case *Record:
+		return e.Values
+	case *Logic:
+		return e.Operands
+	case *Compare:
+		return []Expr{e.A, e.B}
+	case *Between:
+		return []Expr{e.X, e.Low, e.High}
+	case *Reduce:
+		return []Expr{e.List, e.Start, e.Body}
+	case *Round:
+		return optional(e.X, e.Places)
+	case *Each:
+		return optional(e.List, e.Body)
+	case *Chain:
+		children := []Expr{e.First}
+		for _, step := range e.Rest {
+			children = append(children, step.X)
+		}
+		return children
+	}
+	return nil
+}
+
+func optional(always, maybe Expr) []Expr {
+	if maybe == nil {
+		return []Expr{always}
+	}
+	return []Expr{always, maybe}
+}

@@ -1,0 +1,263 @@
+package syntax
+
+import (
+	"fmt"
+	"strings"
+)
+
+// parser reads one statement from its tokens.
+type parser struct {
+	tokens []token
+	state
+	known    *knownNames
+	maxDepth int
+	budget   int // operands left to read, which bounds backtracking
+
+	groups    map[int]*Paren    // parentheses already read, by their first token
+	lastTwo   map[string][2]int // each word's last positions, counted from 1
+	abandoned string            // the last form that was tried and read as a name instead
+	gathering bool              // this pass only gathers the names that are bound
+}
+
+// state is all that backtracking restores.
+type state struct {
+	i, end int // the tokens still to read
+	depth  int
+	names  []*Name // read so far outside parentheses
+	mode
+}
+
+// mode is what the enclosing forms mean for the words that follow.
+type mode struct {
+	stops       *stop
+	inCondition bool // "and" is the logical word
+	inLiteral   bool // separators belong to an outer literal
+	inOperand   bool // directly under a built-in of level 6
+	noBareMath  bool // inside an open-ended form that is itself an operand
+	binding     bool // possessives are allowed
+}
+
+// stop is a phrase that an enclosing form is waiting for, and so ends a name.
+type stop struct {
+	phrase   string
+	optional bool
+	outer    *stop
+}
+
+func (p *parser) peekAt(i int) *token {
+	if i < p.end {
+		return &p.tokens[i]
+	}
+	if p.end < len(p.tokens) {
+		return &token{Pos: p.tokens[p.end].Pos}
+	}
+	last := p.tokens[len(p.tokens)-1]
+	return &token{Pos: Pos{last.Line, last.Column + int32(len([]rune(last.raw)))}}
+}
+
+func (p *parser) peek() *token { return p.peekAt(p.i) }
+func (p *parser) pos() Pos     { return p.peek().Pos }
+func (p *parser) done() bool   { return p.i >= p.end }
+
+// match returns the index after phrase if the tokens from i spell it, and
+// otherwise -1. In a phrase, "a|b" is either word and "[a]" is optional.
+func (p *parser) match(i int, phrase string) int {
+	for part := range strings.SplitSeq(phrase, " ") {
+		optional := part[0] == '['
+		if optional {
+			part = part[1 : len(part)-1]
+		}
+		switch {
+		case i < p.end && oneOf(p.tokens[i].word, part):
+			i++
+		case !optional:
+			return -1
+		}
+	}
+	return i
+}
+
+func oneOf(word, choices string) bool {
+	for choice := range strings.SplitSeq(choices, "|") {
+		if choice == word {
+			return true
+		}
+	}
+	return false
+}
+
+// plainly gives the usual spelling of a phrase, for a message.
+func plainly(phrase string) string {
+	var words []string
+	for part := range strings.SplitSeq(phrase, " ") {
+		if part[0] != '[' {
+			word, _, _ := strings.Cut(part, "|")
+			words = append(words, word)
+		}
+	}
+	return strings.Join(words, " ")
+}
+
+func (p *parser) at(phrase string) bool { return p.match(p.i, phrase) >= 0 }
+
+func (p *parser) accept(phrase string) bool {
+	next := p.match(p.i, phrase)
+	if next >= 0 {
+		p.i = next
+	}
+	return next >= 0
+}
+
+func (p *parser) expect(phrase string) {
+	if !p.accept(phrase) {
+		panic(p.expected(`"` + plainly(phrase) + `"`))
+	}
+}
+
+func (p *parser) expected(what string) *Diagnostic {
+	if p.i >= len(p.tokens) {
+		return Errorf(p.pos(), "the line ends where %s should be", what)
+	}
+	return Errorf(p.pos(), "found %s where %s should be", p.tokens[p.i].quoted(), what)
+}
+
+func (t *token) quoted() string {
+	if t.kind == tokenText {
+		return "the text " + brief(t.raw)
+	}
+	return fmt.Sprintf("%q", brief(t.raw))
+}
+
+// finish insists that nothing is left.
+func (p *parser) finish() {
+	if !p.done() {
+		panic(p.leftover())
+	}
+}
+
+func (p *parser) leftover() *Diagnostic {
+	t := p.peek()
+	d := Errorf(t.Pos, "%s is not expected here", t.quoted())
+	switch {
+	case t.word == "." && p.i == len(p.tokens)-1:
+		return Errorf(t.Pos, "a statement has no closing full stop").Hintf("remove it")
+	case t.word == "=":
+		return d.Hintf(`write "is" or "==" to compare, and "equals" to assign`)
+	case t.word == ":":
+		return d.Hintf("a block starts on the next line, indented")
+	case t.word == "(":
+		return d.Hintf(`there are no function calls; built-ins are written like "sum of prices"`)
+	case t.word == "as":
+		return d.Hintf(`a literal inside another has one member; put it in parentheses to give it more`)
+	case p.abandoned != "":
+		return d.Hintf("the form is %q, and arithmetic in its operands needs parentheses", p.abandoned)
+	case t.word == "," || t.word == "and" && p.i > 0 && p.tokens[p.i-1].word == ",":
+		return d.Hintf(`a list is written "list of 1, 2"`)
+	case p.atTest() || p.at("and|or|not"):
+		return d.Hintf("to use a condition as a value, or a list form in a condition, put it in parentheses")
+	}
+	return d.Hintf("an operator or a comma may be missing before it")
+}
+
+// find returns the positions of a phrase among the tokens left, outside parentheses.
+func (p *parser) find(phrase string) []int {
+	var found []int
+	for i := p.i; i < p.end; i++ {
+		if p.match(i, phrase) >= 0 {
+			found = append(found, i)
+		} else if p.tokens[i].word == "(" {
+			i = int(p.tokens[i].closer)
+		}
+	}
+	return found
+}
+
+// upTo reads all the tokens before end with read.
+func upTo[T any](p *parser, end int, read func() T) T {
+	outer := p.end
+	p.end = end
+	result := read()
+	p.finish()
+	p.end = outer
+	return result
+}
+
+// in reads with a changed mode.
+func in[T any](p *parser, change func(*mode), read func() T) T {
+	outer := p.mode
+	change(&p.mode)
+	result := read()
+	p.mode = outer
+	return result
+}
+
+// until is the mode of an operand that phrase will follow.
+func until(phrase string) func(*mode) {
+	return func(m *mode) { m.stops = &stop{phrase: phrase, outer: m.stops} }
+}
+
+// attempt runs read, and undoes it if it fails.
+func (p *parser) attempt(read func()) *Diagnostic {
+	before := p.state
+	d := catch(read)
+	if d != nil {
+		p.state = before
+	}
+	return d
+}
+
+// comes reports whether phrase can still come from position i on: once for the
+// form that asks, and once more if an enclosing form is waiting for it too.
+// Only its first word is looked for.
+func (p *parser) comes(phrase string, i int) bool {
+	nth := 0
+	for s := p.stops; s != nil; s = s.outer {
+		if s.phrase == phrase && !s.optional {
+			nth = 1
+		}
+	}
+	return p.occurs(phrase, i, nth)
+}
+
+// occurs reports whether the first word of phrase is at i or later, more than nth times.
+func (p *parser) occurs(phrase string, i, nth int) bool {
+	if p.lastTwo == nil {
+		p.lastTwo = map[string][2]int{}
+		for at, t := range p.tokens {
+			p.lastTwo[t.word] = [2]int{at + 1, p.lastTwo[t.word][0]}
+		}
+	}
+	first, _, _ := strings.Cut(phrase, " ")
+	for word := range strings.SplitSeq(first, "|") {
+		if p.lastTwo[word][nth] > i {
+			return true
+		}
+	}
+	return false
+}
+
+// descend counts a level of nesting, which the caller gives back.
+func (p *parser) descend() {
+	if p.depth++; p.depth > p.maxDepth {
+		panic(tooDeep(p.pos(), p.maxDepth))
+	}
+	if p.budget--; p.budget < 0 {
+		panic(Errorf(p.pos(), "this statement can be read in too many ways").Hintf("add parentheses, or split it into several"))
+	}
+}
+
+func tooDeep(at Pos, limit int) *Diagnostic {
+	return Errorf(at, "this is nested more than %d levels deep", limit).Hintf("give its parts names, or raise limits.nesting")
+}
+
+// spelled returns the source of some tokens, on one line.
+func spelled(tokens []token) string {
+	var b strings.Builder
+	for i, t := range tokens {
+		if i > 0 && t.spaced {
+			b.WriteByte(' ')
+		}
+		b.WriteString(t.raw)
+	}
+	return b.String()
+}

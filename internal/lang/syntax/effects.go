@@ -1,0 +1,171 @@
+package syntax
+
+import (
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+)
+
+var effectForms = []statementForm{
+	{"get [the] url at", fetch(bytecode.HTTPGet), "Get the url at E as name", false},
+	{"delete [the] url at", fetch(bytecode.HTTPDelete), "Delete the url at E as name", false},
+	{"post to", send(bytecode.HTTPPost), "Post to E with B as name", false},
+	{"put to", send(bytecode.HTTPPut), "Put to E with B as name", false},
+	{"patch to", send(bytecode.HTTPPatch), "Patch to E with B as name", false},
+	{"read text from", onPath(bytecode.ReadText), "Read text from E as name", false},
+	{"read json from", onPath(bytecode.ReadJSON), "Read JSON from E as name", false},
+	{"read csv from", onPath(bytecode.ReadCSV), "Read CSV from E as name", false},
+	{"write|overwrite", (*parser).write, "Write E to P", false},
+	{"export", (*parser).export, "Export E to P", false},
+	{"check if", named((*parser).exists), "Check if E exists as name", false},
+	{"get [the] file info for", onPath(bytecode.FileInfo), "Get file info for E as name", false},
+	{"list files in", onPath(bytecode.ListFiles), "List files in E as name", false},
+	{"find files matching", named((*parser).findFiles), "Find files matching P in E as name", false},
+	{"get [the] current time", clock(bytecode.Now), "Get the current time as name", false},
+	{"get [the] current date", clock(bytecode.Today), "Get the current date as name", false},
+	{"draw [a] random", named((*parser).draw), "Draw a random number between A and B as name", false},
+	{"ask the model", named((*parser).model), "Ask the model with E as name", false},
+}
+
+func effect(at Pos, op bytecode.Op, args ...Expr) *Effect {
+	return &Effect{bindsNothing{at}, call(at, op, args...)}
+}
+
+// lastAs returns the position of the "as" that names a result.
+func (p *parser) lastAs() int {
+	places := p.find("as")
+	if len(places) == 0 {
+		p.i = p.end
+		p.expect("as")
+	}
+	return places[len(places)-1]
+}
+
+// named reads an effect, which read gives as an [*Effect], and the name of its result.
+func named(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
+	return func(p *parser, at Pos) Stmt {
+		s := upTo(p, p.lastAs(), func() Stmt { return read(p, at) })
+		p.i++
+		return &Assign{Pos: at, Value: s.(*Effect).Call, Target: p.boundName(p.end)}
+	}
+}
+
+func onPath(op bytecode.Op) func(*parser, Pos) Stmt {
+	return named(func(p *parser, at Pos) Stmt { return effect(at, op, p.expression()) })
+}
+
+func clock(op bytecode.Op) func(*parser, Pos) Stmt {
+	return named(func(_ *parser, at Pos) Stmt { return effect(at, op) })
+}
+
+// request reads an HTTP statement, which read gives without its headers.
+func request(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
+	return named(func(p *parser, at Pos) Stmt {
+		end := append(p.find("using headers"), p.end)[0]
+		s := upTo(p, end, func() Stmt { return read(p, at) })
+		if p.accept("using headers") {
+			s.(*Effect).Call.Args[1] = p.expression()
+		}
+		return s
+	})
+}
+
+func fetch(op bytecode.Op) func(*parser, Pos) Stmt {
+	return request(func(p *parser, at Pos) Stmt {
+		return effect(at, op, p.expression(), &Literal{Pos: at}, &Literal{Pos: at})
+	})
+}
+
+func send(op bytecode.Op) func(*parser, Pos) Stmt {
+	return request(func(p *parser, at Pos) Stmt {
+		return p.pair("with", func(url, body Expr) Stmt { return effect(at, op, url, &Literal{Pos: at}, body) })
+	})
+}
+
+// pair reads two expressions with a keyword between them.
+func (p *parser) pair(keyword string, build func(a, b Expr) Stmt) Stmt {
+	return p.split(keyword, func(at int) Stmt {
+		a := upTo(p, at, p.expression)
+		p.i++
+		// "to file P" is the form, unless that is a name: "to file path".
+		if keyword == "to" && p.at("file") && p.startsOperand(p.i+1) && p.knownEnd() <= p.i+1 &&
+			(p.tokens[0].word == "overwrite" || !p.isNameWord(p.i+1)) {
+			p.i++
+		}
+		return build(a, p.expression())
+	})
+}
+
+func (p *parser) write(at Pos) Stmt {
+	return p.pair("to", func(x, path Expr) Stmt { return effect(at, bytecode.WriteFile, path, x) })
+}
+
+func (p *parser) export(at Pos) Stmt {
+	format, end := bytecode.ExportText, p.end
+	if end-2 > p.i && p.match(end-2, "as csv") >= 0 {
+		format, end = bytecode.ExportCSV, end-2
+	}
+	s := upTo(p, end, func() Stmt {
+		return p.pair("to", func(x, path Expr) Stmt { return effect(at, bytecode.WriteFile, path, call(at, format, x)) })
+	})
+	p.i = p.end
+	return s
+}
+
+func (p *parser) exists(at Pos) Stmt {
+	if p.end-1 <= p.i || p.match(p.end-1, "exists") < 0 {
+		p.i = p.end
+		p.expect("exists")
+	}
+	path := upTo(p, p.end-1, p.expression)
+	p.i++
+	return effect(at, bytecode.FileExists, path)
+}
+
+func (p *parser) findFiles(at Pos) Stmt {
+	return p.pair("in", func(pattern, dir Expr) Stmt { return effect(at, bytecode.FindFiles, dir, pattern) })
+}
+
+func (p *parser) draw(at Pos) Stmt {
+	whole := &Literal{at, value.Bool(p.accept("whole"))}
+	p.expect("number")
+	if !p.accept("between") {
+		panic(Errorf(at, "a random draw without bounds is not supported").Hintf("write Draw a random number between 0 and 1 as name"))
+	}
+	low := in(p, until("and"), p.expression)
+	p.expect("and")
+	return effect(at, bytecode.Draw, low, p.expression(), whole)
+}
+
+func (p *parser) model(at Pos) Stmt {
+	id := &Literal{Pos: at}
+	if p.peek().kind == tokenText {
+		id.Value = value.Text(p.quotedText("the model"))
+	}
+	p.expect("with")
+	end := p.end
+	if end-2 > p.i && p.match(end-2, "expecting json") >= 0 {
+		end -= 2
+	}
+	s := effect(at, bytecode.AskModel, id, upTo(p, end, p.expression), &Literal{at, value.Bool(end < p.end)})
+	p.i = p.end
+	return s
+}
+
+// serviceEnd returns the position of "service" in "Call Name service", or -1.
+func (p *parser) serviceEnd() int {
+	end := 2
+	for ; p.isNameWord(end-1) && p.match(end, "service with|as") < 0; end++ {
+	}
+	if p.tokens[0].word != "call" || !p.isNameWord(end-1) {
+		return -1
+	}
+	return end
+}
+
+func (p *parser) service(at Pos) Stmt {
+	end := p.serviceEnd()
+	name := &Literal{p.pos(), value.Text(Key(raws(p.tokens[p.i:end])))}
+	p.i = end + 1
+	p.expect("with")
+	return effect(at, bytecode.CallService, name, p.expression())
+}

@@ -1,0 +1,220 @@
+package syntax
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+)
+
+// header gathers the sections at the top of a file.
+type header struct {
+	bytecode.Header
+	inputs   []*Name
+	entries  map[string]Pos // of the Rule: section
+	warnings []*Diagnostic
+	maxDepth int
+}
+
+// sectionOf returns the reader of a section's entries, or nil if there is no such section.
+func sectionOf(name string) func(*header, rawLine) {
+	switch name {
+	case "rule":
+		return (*header).ruleEntry
+	case "permissions":
+		return (*header).permission
+	case "boundaries":
+		return (*header).boundary
+	case "callers":
+		return func(h *header, l rawLine) { h.Callers = append(h.Callers, l.text) }
+	case "inputs":
+		return (*header).input
+	}
+	return nil
+}
+
+// readHeader reads sections from r until the first statement.
+func readHeader(r *reader, s *Sources, maxDepth int) *header {
+	h := &header{entries: map[string]Pos{}, maxDepth: maxDepth}
+	seen := map[string]Pos{}
+	for {
+		title, _ := r.peek()
+		name, rest, hasColon := strings.Cut(title.text, ":")
+		name = strings.ToLower(strings.TrimSpace(name))
+		entry := sectionOf(name)
+		if entry == nil || !hasColon || title.indent != "" {
+			break
+		}
+		r.next()
+		if _, twice := seen[name]; twice {
+			s.Report(Errorf(title.pos(), "this section appears twice").Hintf("put all its entries under one %s", title.text))
+		}
+		seen[name] = title.pos()
+		first, _ := r.peek()
+		if rest != "" || first.indent == "" {
+			s.Report(Errorf(title.pos(), "a section's entries go on the lines below it, indented").Hintf("add an indented entry, or remove the section"))
+		}
+		for l, _ := r.peek(); l.indent != ""; l, _ = r.peek() {
+			r.next()
+			if l.indent != first.indent {
+				s.Report(misindented(l.pos(), l.indent, first.indent))
+			} else if d := catch(func() { entry(h, l) }); d != nil {
+				s.Report(d)
+			}
+		}
+	}
+	if at, governed := seen["rule"]; governed {
+		h.checkRule(at, s)
+	}
+	return h
+}
+
+var (
+	ruleEntry = regexp.MustCompile(`(?i)^(?:(id|version|author)\s*:|(effective\s+(?:from|until))\b(:?))\s*(.*)$`)
+	ruleID    = regexp.MustCompile(`^\pL[\pL\pM\d_]*(\.\pL[\pL\pM\d_]*)*$`)
+	version   = regexp.MustCompile(`^(0|[1-9]\d*)(\.(0|[1-9]\d*)){2}$`)
+)
+
+func (h *header) ruleEntry(l rawLine) {
+	m := ruleEntry.FindStringSubmatch(l.text)
+	if m == nil {
+		panic(Errorf(l.pos(), "this is not an entry of Rule:").Hintf(`the entries are "id:", "version:", "author:", "effective from" and "effective until"`))
+	}
+	name, text := strings.Join(strings.Fields(strings.ToLower(m[1]+m[2])), " "), m[4]
+	at := Pos{l.number, l.pos().Column + int32(len(l.text)-len(text))}
+	if _, twice := h.entries[name]; twice {
+		panic(Errorf(l.pos(), "%q appears twice", name).Hintf("remove one"))
+	}
+	h.entries[name] = at
+	if m[1] != "" && len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"' {
+		text = text[1 : len(text)-1]
+	}
+	switch name {
+	case "id":
+		if h.ID = text; !ruleID.MatchString(text) {
+			panic(Errorf(at, "an id is parts divided by dots, each a letter followed by letters, digits or _").Hintf("write it like depot.fuel_levy"))
+		}
+	case "version":
+		if h.Version = text; !version.MatchString(text) {
+			panic(Errorf(at, "a version is three whole numbers, with no leading zeros and no suffix").Hintf("write it like 1.0.0"))
+		}
+	case "author":
+		h.Author = text
+	default:
+		if m[3] != "" {
+			panic(Errorf(l.pos(), "%q is written without a colon", name).Hintf("write %s %s", name, brief(text)))
+		}
+		if _, err := time.Parse(time.DateOnly, text); err != nil {
+			panic(Errorf(at, "%q is not a calendar day written YYYY-MM-DD", brief(text)).Hintf("write it like %s 2027-04-01", name))
+		}
+		if name == "effective from" {
+			h.From = text
+		} else {
+			h.Until = text
+		}
+	}
+}
+
+func (h *header) checkRule(at Pos, s *Sources) {
+	for _, required := range [][2]string{{"id", "depot.fuel_levy"}, {"version", "1.0.0"}} {
+		if _, ok := h.entries[required[0]]; !ok && len(s.Errors) == 0 {
+			s.Report(Errorf(at, "Rule: needs its %s", required[0]).Hintf("add an entry like %s: %s", required[0], required[1]))
+		}
+	}
+	if h.Until != "" && h.Until < h.From {
+		s.Report(Errorf(h.entries["effective until"], "effective until is earlier than effective from").Hintf("swap the two dates"))
+	}
+}
+
+var permissionForms = []struct {
+	phrase, scoped string
+	kinds          []bytecode.PermissionKind
+}{
+	{"read files", "from", []bytecode.PermissionKind{bytecode.MayRead}},
+	{"write files", "to", []bytecode.PermissionKind{bytecode.MayWrite}},
+	{"filesystem operations", "on", []bytecode.PermissionKind{bytecode.MayRead, bytecode.MayWrite}},
+	{"http requests", "to", []bytecode.PermissionKind{bytecode.MayHTTP}},
+	{"call language models", "via", []bytecode.PermissionKind{bytecode.MayModel}},
+	{"clock", "", []bytecode.PermissionKind{bytecode.MayClock}},
+	{"current time", "", []bytecode.PermissionKind{bytecode.MayClock}},
+	{"randomness|random", "", []bytecode.PermissionKind{bytecode.MayRandom}},
+}
+
+func (h *header) parserOf(l rawLine) *parser {
+	return newParser(scan(l, &reader{}), &knownNames{}, h.maxDepth)
+}
+
+func (h *header) permission(l rawLine) {
+	p := h.parserOf(l)
+	for _, f := range permissionForms {
+		if !p.accept(f.phrase) {
+			continue
+		}
+		scope := ""
+		if f.scoped != "" && p.accept(f.scoped) {
+			scope = p.scope(f.kinds[0] == bytecode.MayHTTP)
+		}
+		if !p.done() {
+			break
+		}
+		for _, kind := range f.kinds {
+			h.Permissions = append(h.Permissions, bytecode.Permission{Kind: kind, Scope: scope})
+		}
+		return
+	}
+	p.i = 0
+	if last := p.end - 1; last > 1 && p.at("call") && p.match(last, "service") >= 0 {
+		p.i = 1
+		h.Permissions = append(h.Permissions, bytecode.Permission{Kind: bytecode.MayService, Scope: p.takeName(last).Key})
+		return
+	}
+	if p.at("run") {
+		panic((&construct{name: "Run catalog tool, with its permission entries,", instead: callAService}).diagnostic(l.pos()))
+	}
+	panic(Errorf(l.pos(), "this is not a permission").Hintf(`the permissions are: Read files [from "path"]; Write files [to "path"]; ` +
+		`Filesystem operations [on "path"]; HTTP requests [to "scope"]; Call language models [via "provider"]; Call Name service; Clock; Randomness`))
+}
+
+func (p *parser) scope(isURL bool) string {
+	at := p.pos()
+	scope := p.quotedText("the scope")
+	if strings.TrimSpace(scope) == "" {
+		panic(Errorf(at, "a scope cannot be empty").Hintf("leave the scope out to allow everything"))
+	}
+	if isURL {
+		full := scope
+		if !strings.Contains(scope, "://") {
+			full = "https://" + scope
+		}
+		u, err := url.Parse(full)
+		if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(scope, "*?#") || u.Scheme != "http" && u.Scheme != "https" {
+			panic(Errorf(at, "an HTTP scope is a host, or a URL with no user, query or wildcard").Hintf(`write it like "https://api.example.com/v1"`))
+		}
+	}
+	return scope
+}
+
+var writeBound = regexp.MustCompile(`(?i)^no\s+writes\s+outside\b`)
+
+func (h *header) boundary(l rawLine) {
+	if !writeBound.MatchString(l.text) {
+		h.Boundaries = append(h.Boundaries, l.text)
+		h.warnings = append(h.warnings, Errorf(l.pos(), "this boundary is a note and enforces nothing").
+			Hintf(`only No writes outside "path" is enforced`))
+		return
+	}
+	p := h.parserOf(l)
+	p.expect("no writes outside")
+	h.WriteBounds = append(h.WriteBounds, p.scope(false))
+	p.finish()
+}
+
+func (h *header) input(l rawLine) {
+	p := h.parserOf(l)
+	if commas := p.find(",|:"); len(commas) > 0 {
+		panic(Errorf(p.tokens[commas[0]].Pos, "inputs: lists one name a line, and nothing else").Hintf("put each name on a line of its own"))
+	}
+	h.inputs = append(h.inputs, p.boundName(p.end))
+}

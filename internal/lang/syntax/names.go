@@ -1,0 +1,320 @@
+package syntax
+
+import (
+	"slices"
+	"strings"
+	"unicode"
+)
+
+// reserved words end a name wherever they stand.
+var reserved = map[string]bool{
+	"and": true, "or": true, "not": true, "is": true, "of": true, "if": true, "as": true,
+	"equals": true, "contains": true, "plus": true, "minus": true, "times": true, "modulo": true,
+}
+
+// operatorPhrases end a name too, though their words are free one by one.
+var operatorPhrases = map[string]string{
+	"divided": "divided by", "integer": "integer divided by", "to": "to the power of",
+	"squared": "squared", "cubed": "cubed",
+	"greater": "greater than", "less": "less than", "at": "at least|most",
+	"starts": "starts with", "ends": "ends with", "has": "has field|fields",
+	"matches": "matches [the] pattern|shape|schema",
+}
+
+// knownNames is the names that a program binds or declares.
+type knownNames struct {
+	keys    map[string]bool
+	longest int // in tokens, articles aside
+}
+
+func (k *knownNames) add(names []*Name) {
+	for _, n := range names {
+		k.keys[n.Key] = true
+		k.longest = min(max(k.longest, strings.Count(n.Key, "_")+1), 16)
+	}
+}
+
+func isArticle(raw string) bool { return raw == "a" || raw == "an" || raw == "the" }
+
+// Key returns the key of a name written as words.
+func Key(words []string) string {
+	key, _ := keyOf(words)
+	return key
+}
+
+func keyOf(written []string) (key string, words []string) {
+	words = slices.DeleteFunc(slices.Clone(written), isArticle)
+	if len(words) == 0 {
+		words = slices.Clone(written)
+	}
+	for i, word := range words {
+		if isPossessive(word) {
+			word = word[:len(word)-2]
+		}
+		word = strings.ReplaceAll(word, "'", "")
+		if words[i] = strings.ToLower(word); len(words) == 1 && isCamelCase(word) {
+			return word, words
+		}
+	}
+	return strings.Trim(strings.Join(words, "_"), "_"), words
+}
+
+func isPossessive(word string) bool {
+	return strings.HasSuffix(word, "'s") || strings.HasSuffix(word, "'S")
+}
+
+func isCamelCase(word string) bool {
+	afterLower := false
+	for _, r := range word {
+		if afterLower && unicode.IsUpper(r) {
+			return true
+		}
+		afterLower = unicode.IsLower(r)
+	}
+	return false
+}
+
+func raws(tokens []token) []string {
+	words := make([]string, len(tokens))
+	for i := range tokens {
+		words[i] = tokens[i].raw
+	}
+	return words
+}
+
+// isNameWord reports whether token i can be a word of a name at all.
+func (p *parser) isNameWord(i int) bool {
+	if i >= p.end {
+		return false
+	}
+	t := &p.tokens[i]
+	return t.kind == tokenWord && !reserved[t.word] || t.kind == tokenNumber && !strings.Contains(t.raw, ".")
+}
+
+func (p *parser) isOperatorPhrase(i int) bool {
+	phrase, ok := operatorPhrases[p.peekAt(i).word]
+	return ok && p.match(i, phrase) >= 0
+}
+
+// placesStop is the "to" of "round E to N decimal places".
+const placesStop = "to|to"
+
+// stopAt returns the stop that starts at token i, if any.
+func (p *parser) stopAt(i int) *stop {
+	for s := p.stops; s != nil; s = s.outer {
+		if p.match(i, s.phrase) >= 0 && (s.phrase != placesStop || p.lastToBeforePlaces(i)) {
+			return s
+		}
+	}
+	return nil
+}
+
+func (p *parser) lastToBeforePlaces(i int) bool {
+	for i++; i < p.end && p.tokens[i].word != "to"; i++ {
+		if p.match(i, "decimal place|places") >= 0 {
+			return true
+		}
+		if p.tokens[i].word == "(" {
+			i = int(p.tokens[i].closer)
+		}
+	}
+	return false
+}
+
+// continuesName reports whether token i goes on a name that has begun.
+func (p *parser) continuesName(i int) bool {
+	return p.isNameWord(i) && !p.isOperatorPhrase(i) && p.stopAt(i) == nil
+}
+
+// knownEnd returns the end of the longest known name that starts here, or p.i. A
+// known name may hold a phrase that a form is waiting for, if that comes again.
+func (p *parser) knownEnd() int {
+	found := p.i
+	var held []*stop
+	for end, words := p.i, 0; p.isNameWord(end) && words < p.known.longest && end-p.i < 32; {
+		if s := p.stopAt(end); s != nil && !s.optional && end > p.i {
+			held = append(held, s)
+		}
+		article := isArticle(p.tokens[end].raw)
+		if end++; article && end > p.i+1 {
+			continue
+		} else if !article {
+			words++
+		}
+		missed := func(s *stop) bool { return !p.occurs(s.phrase, end, 0) }
+		if p.known.keys[Key(raws(p.tokens[p.i:end]))] && !slices.ContainsFunc(held, missed) {
+			found = end
+		}
+	}
+	return found
+}
+
+// nameEnd returns the end of the name that starts here.
+func (p *parser) nameEnd() int {
+	end := max(p.knownEnd(), p.i+1)
+	for p.continuesName(end) {
+		end++
+	}
+	return end
+}
+
+// takeName makes a name of the tokens before end.
+func (p *parser) takeName(end int) *Name {
+	tokens := p.tokens[p.i:end]
+	n := &Name{Pos: tokens[0].Pos}
+	n.Key, n.Words = keyOf(raws(tokens))
+	for _, t := range tokens {
+		if isPossessive(t.raw) && !p.binding {
+			panic(Errorf(t.Pos, "a possessive may appear only where a name is being bound, and reading a module's value with one is not supported").
+				Hintf(`write %q for the name, or "F of %s" for a field`, brief(strings.Join(n.Words, " ")), brief(t.raw[:len(t.raw)-2])))
+		}
+	}
+	if n.Key == "" {
+		panic(Errorf(n.Pos, "a name needs a letter or a digit").Hintf("give it one"))
+	}
+	p.i = end
+	return n
+}
+
+// fieldName reads a field that follows a keyword: quoted text, or words.
+func (p *parser) fieldName() string {
+	if t := p.peek(); t.kind == tokenText {
+		p.i++
+		return t.text
+	}
+	if !p.isNameWord(p.i) {
+		panic(p.expected("the name of a field").Hintf("a field may be put in double quotes"))
+	}
+	end := p.i + 1
+	for p.isNameWord(end) && p.stopAt(end) == nil {
+		end++
+	}
+	if p.match(end, "of") >= 0 {
+		panic(Errorf(p.tokens[end].Pos, `"of" cannot be a separate word of a field's name`).Hintf("use underscores, or double quotes"))
+	}
+	return p.takeName(end).Key
+}
+
+// boundName reads all the tokens before end as a name that is being bound.
+func (p *parser) boundName(end int) *Name {
+	if p.i >= end {
+		panic(p.expected("a name"))
+	}
+	tokens := p.tokens[p.i:end]
+	underscored := brief(Key(raws(tokens)))
+	for i := p.i; i < end; i++ {
+		switch t := &p.tokens[i]; {
+		case reserved[t.word] && len(tokens) > 1:
+			panic(Errorf(t.Pos, "%q cannot be a separate word of a name", t.word).Hintf("use underscores: write %s", underscored))
+		case !p.isNameWord(i):
+			panic(Errorf(t.Pos, "%s cannot be part of a name", t.quoted()).Hintf("a name is words made of letters, digits and _"))
+		}
+	}
+	n := in(p, func(m *mode) { m.binding = true }, func() *Name { return p.takeName(end) })
+	if !p.readsBack(tokens, n) {
+		d := Errorf(n.Pos, "the name %q could also be read as a form of the language", brief(spelled(tokens)))
+		if len(n.Words) == 1 {
+			panic(d.Hintf("choose another name"))
+		}
+		panic(d.Hintf("use underscores: write %s", underscored))
+	}
+	p.names = append(p.names, n)
+	return n
+}
+
+// readsBack reports whether tokens, taken as an expression, are just the name n.
+func (p *parser) readsBack(tokens []token, n *Name) bool {
+	if tokens[0].kind == tokenNumber {
+		return slices.ContainsFunc(tokens, func(t token) bool { return t.kind == tokenWord })
+	}
+	alone := newParser(tokens, &knownNames{}, p.maxDepth)
+	alone.binding = true
+	var e Expr
+	if catch(func() { e = upTo(alone, len(tokens), alone.expression) }) != nil {
+		return false
+	}
+	read, ok := e.(*Name)
+	return ok && read.Key == n.Key
+}
+
+func newParser(tokens []token, known *knownNames, maxDepth int) *parser {
+	p := &parser{tokens: tokens, known: known, maxDepth: maxDepth}
+	p.end = len(tokens)
+	p.refill()
+	return p
+}
+
+func (p *parser) refill() { p.budget = 2000 + 20*len(p.tokens) }
+
+// maxSplits is how many places a statement's keyword is tried at, from each end.
+const maxSplits = 6
+
+// split reads a statement whose parts are divided by a keyword that names and
+// forms may hold too, as "to" does in "Set debt to income to 5". read is tried at
+// each place. The best reading has the fewest unknown names that hold the
+// keyword, then the fewest that are read and never bound, then the fewest of all.
+func (p *parser) split(phrase string, read func(at int) Stmt) Stmt {
+	places := p.find(phrase)
+	if len(places) == 0 {
+		p.i = p.end
+		panic(p.expected(`"` + plainly(phrase) + `"`))
+	}
+	if len(places) > 2*maxSplits {
+		places = slices.Delete(places, maxSplits, len(places)-maxSplits)
+	}
+	var (
+		best      Stmt
+		bestScore [3]int
+		failure   *Diagnostic
+		readings  int
+		tied      bool
+	)
+	start := p.state
+	for _, at := range places {
+		var s Stmt
+		p.state = start
+		p.refill()
+		if d := p.attempt(func() { s = read(at); p.finish() }); d != nil {
+			if failure == nil || failure.before(d) {
+				failure = d
+			}
+			continue
+		}
+		score := p.score(s, p.tokens[at].word)
+		readings++
+		if order := slices.Compare(score[:], bestScore[:]); best == nil || order < 0 {
+			best, bestScore, tied = s, score, false
+		} else if order == 0 {
+			tied = true
+		}
+	}
+	switch {
+	case best == nil:
+		panic(failure)
+	case tied, readings > 1 && p.gathering:
+		panic(Errorf(p.tokens[places[0]].Pos, "this statement can be divided at more than one %q", plainly(phrase)).
+			Hintf("use underscores in the name that holds that word, or put the expression in parentheses"))
+	}
+	p.i = p.end
+	return best
+}
+
+func (p *parser) score(s Stmt, keyword string) (score [3]int) {
+	for _, n := range p.names {
+		if p.known.keys[n.Key] {
+			continue
+		}
+		if slices.Contains(n.Words, keyword) {
+			score[0]++
+		}
+		if !slices.Contains(s.Binds(), n) {
+			score[1]++
+		}
+		score[2]++
+	}
+	return score
+}
+
+func (d *Diagnostic) before(other *Diagnostic) bool {
+	return d.Line < other.Line || d.Line == other.Line && d.Column < other.Column
+}

@@ -1,0 +1,180 @@
+package syntax
+
+import (
+	"slices"
+)
+
+// openForm reads a form that takes the rest of the expression, or gives nil if none starts here.
+func (p *parser) openForm() Expr {
+	word := p.peek().word
+	if isArticle(p.peek().raw) {
+		word = p.peekAt(p.i + 1).word
+	}
+	if word == "" || !oneOf(word, "list|record|map|filter|reject|find|partition|any|all|reduce|sort") {
+		return nil
+	}
+	start, before, at := p.formStart(), p.state, p.pos()
+	if start < 0 {
+		return nil
+	}
+	p.i = start
+	var e Expr
+	switch {
+	case p.accept("list of"):
+		e = p.list(at)
+	case p.accept("record with"):
+		e = p.record(at)
+	case p.accept("any|all of"):
+		e = p.optionalBody(at, EachForm(word+" of"), "where", p.where)
+	case oneOf(word, "list|record|any|all") || !p.startsOperand(start+1):
+	case p.accept("sort"):
+		e = p.optionalBody(at, Sort, "by", p.sortKey)
+	case p.accept("reduce"):
+		e = p.reduce(at)
+	case p.accept("map"):
+		if list := p.listBefore("to", "map L to E"); list != nil {
+			e = &Each{at, Map, list, p.expression()}
+		}
+	default:
+		p.i++
+		if list := p.listBefore("where", word+" L where W"); list != nil {
+			e = &Each{at, EachForm(word), list, p.where()}
+		}
+	}
+	if e == nil {
+		p.state = before
+	}
+	return e
+}
+
+// listBefore reads a form's list and the phrase after it, or gives nil if that is missing.
+func (p *parser) listBefore(phrase, usage string) Expr {
+	if p.comes(phrase, p.i) {
+		if list := in(p, until(phrase), p.operand); p.accept(phrase) {
+			return list
+		}
+	}
+	p.abandoned = usage
+	return nil
+}
+
+func (p *parser) optionalBody(at Pos, form EachForm, phrase string, body func() Expr) Expr {
+	e := &Each{Pos: at, Form: form, List: in(p, optionally(phrase), p.operand)}
+	if p.at(phrase) && p.comes(phrase, p.i) {
+		p.i++
+		e.Body = body()
+	}
+	return e
+}
+
+func (p *parser) where() Expr {
+	if p.inCondition {
+		panic(Errorf(p.tokens[p.i-1].Pos, `inside a condition, a form with "where" goes in parentheses`).
+			Hintf(`write it like (any of lines where price > 10)`))
+	}
+	return p.condition()
+}
+
+func (p *parser) sortKey() Expr {
+	key := p.expression()
+	// As a field, "price descending" would be nil everywhere and sort nothing.
+	if n, ok := key.(*Name); ok && len(n.Words) > 1 && oneOf(n.Words[len(n.Words)-1], "ascending|descending|asc|desc|order") &&
+		slices.ContainsFunc(n.Words, func(w string) bool { return oneOf(w, "ascending|descending|asc|desc|reverse") }) {
+		panic(Errorf(n.Pos, "sort takes no direction: it is always ascending").Hintf("write reverse of (sort L by F) for the other way"))
+	}
+	return key
+}
+
+func (p *parser) reduce(at Pos) Expr {
+	const usage = "reduce L starting at E with total and each to E"
+	r := &Reduce{Pos: at, List: p.listBefore("starting at", usage)}
+	if r.List == nil {
+		return nil
+	}
+	r.Start = in(p, until("with"), p.expression)
+	p.expect("with")
+	nameBefore := func(phrase string) *Name {
+		places := p.find(phrase)
+		if len(places) == 0 {
+			panic(Errorf(p.pos(), "reduce needs %q", phrase).Hintf("the form is %q", usage))
+		}
+		n := p.boundName(places[0])
+		p.i++
+		return n
+	}
+	r.Total, r.Element = nameBefore("and"), nameBefore("to")
+	if r.Total.Key == r.Element.Key {
+		panic(Errorf(r.Element.Pos, "reduce needs two different names").Hintf("the form is %q", usage))
+	}
+	r.Body = p.expression()
+	return r
+}
+
+// members reads the members of a literal. One inside another has only one.
+func (p *parser) members(member func()) {
+	outer := p.mode
+	p.inLiteral = true
+	count := 1
+	for member(); !outer.inLiteral && p.separator(); count++ {
+		member()
+	}
+	p.mode = outer
+	if count == 1 {
+		p.refuseAndAsComma()
+	}
+}
+
+func (p *parser) separator() bool {
+	if !p.inCondition {
+		return p.accept(", [and]") || p.accept("and")
+	}
+	if p.at(", and") {
+		panic(usesCommas(p.tokens[p.i+1].Pos))
+	}
+	return p.accept(",")
+}
+
+func usesCommas(at Pos) *Diagnostic {
+	return Errorf(at, `inside a condition "and" is the logical word, so a list there uses commas`).
+		Hintf("separate the members with commas alone, or put the list in parentheses")
+}
+
+// refuseAndAsComma follows a list of one member in a condition. A bare value after
+// "and" is then far more likely to be a second member than a test for truth.
+func (p *parser) refuseAndAsComma() {
+	if !p.inCondition || p.inLiteral || !p.at("and") || !p.startsOperand(p.i+1) {
+		return
+	}
+	before, at, bare := p.state, p.pos(), false
+	p.i++
+	if p.attempt(func() { _, isGroup := p.atom().(*Paren); bare = !isGroup && (p.done() || p.at("and|or|,")) }) == nil && bare {
+		panic(usesCommas(at))
+	}
+	p.state = before
+}
+
+func (p *parser) list(at Pos) Expr {
+	l := &List{Pos: at}
+	p.members(func() { l.Items = append(l.Items, p.expression()) })
+	return l
+}
+
+func (p *parser) record(at Pos) Expr {
+	r := &Record{Pos: at}
+	p.members(func() {
+		member := p.expression()
+		if inner, ok := member.(*Record); ok {
+			panic(Errorf(inner.Pos, "a record directly inside another needs parentheses").
+				Hintf("write record with (record with 1 as inner) as outer"))
+		}
+		if !p.accept("as") {
+			d := p.expected(`"as" and the field's name`).Hintf(`each member of a record is "VALUE as FIELD"`)
+			if p.atTest() {
+				d.Hintf("a condition as a member goes in parentheses")
+			}
+			panic(d)
+		}
+		r.Keys, r.Values = append(r.Keys, p.fieldName()), append(r.Values, member)
+	})
+	return r
+}

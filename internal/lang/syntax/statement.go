@@ -1,0 +1,322 @@
+package syntax
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// A statementForm is a statement that opens with a keyword.
+type statementForm struct {
+	phrase  string
+	read    func(p *parser, at Pos) Stmt
+	usage   string
+	guarded bool // it may end in "if C"
+}
+
+// Clauses are the lines that go on a block statement. They exist only until blocks are put together.
+type (
+	otherwise struct {
+		bindsNothing
+		test Expr // of "Otherwise if"
+	}
+	when struct {
+		bindsNothing
+		test Expr
+	}
+)
+
+var statementForms = slices.Concat(effectForms, []statementForm{
+	{"set", (*parser).set, "Set name to E", true},
+	{"append", (*parser).appendTo, "Append E to name", true},
+	{"pop", (*parser).pop, "Pop from name and save as other", false},
+	{"ask", (*parser).ask, `Ask "prompt" as name`, false},
+	{"read [the] [multiline] input|stdin", (*parser).input, "Read the input as name", false},
+	{"respond", (*parser).respond, "Respond with E", true},
+	{"fail with", do(bytecode.Fail), "Fail with E", true},
+	{"print|show", do(bytecode.Print), "Print E", false},
+	{"require", (*parser).require, "Require C otherwise fail with E", false},
+	{"expect", (*parser).expectation, `Expect name equals E as "id"`, false},
+	{"verify", (*parser).verify, "Verify A is at least B", false},
+	{"checkpoint", (*parser).checkpoint, "Checkpoint E asking for name", false},
+	{"break|continue", (*parser).leave, "Break", false},
+
+	{"if", opener(func(p *parser, at Pos) Stmt {
+		return &Choice{bindsNothing: bindsNothing{at}, Arms: []Arm{{Pos: at, Test: p.condition()}}}
+	}), "If C:", false},
+	{"otherwise if", opener(func(p *parser, at Pos) Stmt { return &otherwise{bindsNothing{at}, p.condition()} }), "Otherwise if C:", false},
+	{"otherwise", opener(func(_ *parser, at Pos) Stmt { return &otherwise{bindsNothing{at}, nil} }), "Otherwise:", false},
+	{"case", opener(func(p *parser, at Pos) Stmt {
+		return &Choice{bindsNothing: bindsNothing{at}, Subject: p.expression()}
+	}), "Case E:", false},
+	{"when", opener((*parser).when), "When E:", false},
+	{"for each", opener((*parser).forEach), "For each name in L:", false},
+	{"while|until", opener(func(p *parser, at Pos) Stmt {
+		return &While{bindsNothing: bindsNothing{at}, Until: p.tokens[0].word == "until", Condition: p.condition()}
+	}), "While C:", false},
+	{"try", opener(func(_ *parser, at Pos) Stmt { return &Try{bindsNothing: bindsNothing{at}} }), "Try:", false},
+})
+
+// statement reads one line. A block's body is left empty.
+func (p *parser) statement() (s Stmt, err *Diagnostic) {
+	if d := p.unsupported(); d != nil {
+		return nil, d
+	}
+	at := p.pos()
+	form := statementForm{read: (*parser).plain, guarded: true}
+	for _, f := range statementForms {
+		if p.accept(f.phrase) {
+			form = f
+			break
+		}
+	}
+	if p.serviceEnd() > 0 {
+		p.i, form = 1, statementForm{"call", named((*parser).service), "Call Name service with E as name", false}
+	}
+	if err = p.attempt(func() { s = p.guardable(form, at) }); err != nil {
+		return nil, p.explain(err, form)
+	}
+	return s, nil
+}
+
+func (p *parser) guardable(form statementForm, at Pos) Stmt {
+	ifs := p.find("if")
+	if len(ifs) == 0 || form.phrase == "" && p.assigns() > ifs[0] {
+		return upTo(p, p.end, func() Stmt { return form.read(p, at) })
+	}
+	var s Stmt
+	if form.guarded {
+		s = upTo(p, ifs[0], func() Stmt { return form.read(p, at) })
+	}
+	switch s.(type) {
+	case *Assign, *Append, *Do:
+	default:
+		panic(Errorf(p.tokens[ifs[0]].Pos, `this statement cannot end in "if"`).
+			Hintf(`only equals, Set, Append to a list, Respond with and Fail with can; put it in an If block`))
+	}
+	p.i++
+	if others := p.find("otherwise|else"); len(others) > 0 {
+		panic(Errorf(p.tokens[others[0]].Pos, `a trailing "if" has no else part`).Hintf("assign the default on the line before"))
+	}
+	return &Guarded{s, upTo(p, p.end, p.condition)}
+}
+
+// explain improves on the error of a line that could not be read.
+func (p *parser) explain(err *Diagnostic, form statementForm) *Diagnostic {
+	p.i, p.end = 0, len(p.tokens)
+	if equals := p.assigns(); form.phrase != "" && equals > 0 && !p.at("if|otherwise|while|until|require|expect|set|verify") &&
+		(p.tokens[equals-1].word != "with" || equals == 1) && p.peekAt(p.end-1).word != ":" && !p.at("respond|fail with") {
+		d := Errorf(p.pos(), "a line that opens with %q is that statement, not an assignment", p.tokens[0].raw)
+		if equals == 1 {
+			return d.Hintf("choose another name")
+		}
+		return d.Hintf("use underscores: write %s", brief(Key(raws(p.tokens[:equals]))))
+	}
+	if d := p.foreign(form.phrase == ""); d != nil {
+		return d
+	}
+	if err.Hint == "" && form.usage != "" {
+		err.Hintf("the form is: %s", form.usage)
+	} else if err.Hint == "" {
+		err.Hintf("an assignment is: name equals E")
+	}
+	return err
+}
+
+// assigns returns the position of the "equals" that follows a line's first words, or -1.
+func (p *parser) assigns() int {
+	for i := p.i; i < p.end && (p.tokens[i].kind == tokenWord || p.tokens[i].kind == tokenNumber); i++ {
+		if p.tokens[i].word == "equals" {
+			return i
+		}
+	}
+	return -1
+}
+
+// plain reads a line that opens with no keyword: a validation or an assignment.
+func (p *parser) plain(at Pos) Stmt {
+	equals := p.assigns()
+	for _, must := range p.find("must|should") {
+		if must > 0 && (equals < 0 || must < equals) && p.nextDemand(must+1) != nil {
+			return p.validation(at, must)
+		}
+	}
+	if equals < 0 {
+		panic(p.unknownStatement())
+	}
+	if of := slices.IndexFunc(p.tokens[:equals], func(t token) bool { return t.word == "of" }); of > 0 {
+		panic(Errorf(p.tokens[of].Pos, `"of" cannot be a separate word of a name`).Hintf(
+			"use underscores: write %s; to change a field, write Set %s to E", brief(Key(raws(p.tokens[:equals]))), brief(spelled(p.tokens[:equals]))))
+	}
+	target := p.boundName(equals)
+	if p.gathering {
+		p.known.add([]*Name{target})
+	}
+	p.i++
+	return &Assign{Pos: at, Target: target, Value: p.value()}
+}
+
+func (p *parser) set(at Pos) Stmt {
+	return p.split("to|equals", func(keyword int) Stmt {
+		s, end := &Assign{Pos: at}, keyword
+		if p.match(keyword-1, "equal to") >= 0 && keyword-1 > p.i {
+			end--
+		}
+		s.Target, s.Path = p.target(end)
+		if p.i = keyword + 1; p.tokens[keyword].word == "to" && end == keyword && p.i+1 < p.end {
+			p.accept("be")
+		}
+		s.Value = p.value()
+		return s
+	})
+}
+
+// target reads a name or a path of fields from the tokens before end.
+func (p *parser) target(end int) (*Name, []string) {
+	if !slices.ContainsFunc(p.tokens[p.i:max(p.i, end)], func(t token) bool { return t.word == "of" || t.word == "." }) {
+		return p.boundName(end), nil
+	}
+	e := upTo(p, end, func() Expr { return in(p, func(m *mode) { m.binding = true }, p.operand) })
+	var path []string
+	for f, ok := e.(*Field); ok; f, ok = e.(*Field) {
+		path, e = append(path, f.Key), f.X
+	}
+	name, ok := e.(*Name)
+	if !ok {
+		panic(Errorf(e.Position(), "only a name or a field can be set").
+			Hintf(`a field that is named like a built-in goes in quotes: "count" of tally`))
+	}
+	slices.Reverse(path)
+	return name, path
+}
+
+func (p *parser) appendTo(at Pos) Stmt {
+	return p.split("to", func(to int) Stmt {
+		x := upTo(p, to, p.expression)
+		p.i++
+		if p.at("file") && p.i+1 < p.end {
+			if p.knownEnd() == p.end {
+				panic(Errorf(p.pos(), `this name could also be read as the form "Append E to file P"`).
+					Hintf("use underscores: write %s", brief(Key(raws(p.tokens[p.i:p.end])))))
+			}
+			p.i++
+			return effect(at, bytecode.AppendFile, p.expression(), x)
+		}
+		return &Append{at, p.boundName(p.end), x}
+	})
+}
+
+func (p *parser) pop(at Pos) Stmt {
+	p.expect("from")
+	saves := p.find("and save as")
+	if len(saves) == 0 {
+		p.i = p.end
+		p.expect("and save as")
+	}
+	from := p.boundName(saves[0])
+	p.expect("and save as")
+	return &Pop{at, from, p.boundName(p.end)}
+}
+
+func (p *parser) quotedText(what string) string {
+	t := p.peek()
+	if t.kind != tokenText {
+		panic(p.expected(what + " in double quotes"))
+	}
+	p.i++
+	return t.text
+}
+
+func (p *parser) ask(at Pos) Stmt {
+	p.accept("multiline")
+	p.quotedText("the prompt")
+	return p.input(at)
+}
+
+func (p *parser) input(at Pos) Stmt {
+	p.expect("as")
+	return &Ask{at, p.boundName(p.end)}
+}
+
+func (p *parser) respond(at Pos) Stmt {
+	p.expect("with")
+	return &Do{bindsNothing{at}, bytecode.Respond, p.value()}
+}
+
+func do(op bytecode.Op) func(*parser, Pos) Stmt {
+	return func(p *parser, at Pos) Stmt { return &Do{bindsNothing{at}, op, p.expression()} }
+}
+
+func (p *parser) require(at Pos) Stmt {
+	s := &Require{bindsNothing: bindsNothing{at}, Message: &Literal{at, value.Text("Requirement failed")}}
+	fails := p.find("otherwise")
+	if len(fails) == 0 {
+		s.Condition = p.condition()
+		return s
+	}
+	s.Condition = upTo(p, fails[0], p.condition)
+	p.expect("otherwise fail with")
+	s.Message = p.expression()
+	return s
+}
+
+func (p *parser) checkpoint(at Pos) Stmt {
+	const asking, saving = "asking for", "saving context as"
+	firstOf := func(phrases ...string) int {
+		end := p.end
+		for _, phrase := range phrases {
+			end = slices.Min(append(p.find(phrase), end))
+		}
+		return end
+	}
+	s := &Checkpoint{Pos: at, Prompt: upTo(p, firstOf(asking, saving), p.expression), Context: "checkpoint"}
+	for more := p.accept(asking); more; more = p.separator() {
+		n := p.boundName(firstOf(",|and", saving))
+		if slices.ContainsFunc(s.Asking, func(other *Name) bool { return other.Key == n.Key }) {
+			panic(Errorf(n.Pos, "%s is asked for twice", brief(n.Key)).Hintf("remove one"))
+		}
+		s.Asking = append(s.Asking, n)
+	}
+	if p.accept(saving) {
+		s.Context = p.boundName(p.end).Key
+	}
+	return s
+}
+
+func (p *parser) leave(at Pos) Stmt {
+	return &Leave{bindsNothing{at}, p.tokens[0].word == "continue"}
+}
+
+// opener reads the first line of a block, whose colon is optional.
+func opener(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
+	return func(p *parser, at Pos) Stmt {
+		end := p.end
+		if end > p.i && p.tokens[end-1].word == ":" {
+			end--
+		}
+		if last := p.tokens[end-1]; end > p.i+1 && oneOf(last.word, "then|do") && !strings.HasPrefix(p.tokens[end-2].word, ".") && p.tokens[end-2].word != "to" {
+			panic(Errorf(last.Pos, "a block opens without %q", last.word).Hintf("put a colon in its place"))
+		}
+		s := upTo(p, end, func() Stmt { return read(p, at) })
+		p.i = p.end
+		return s
+	}
+}
+
+func (p *parser) when(at Pos) Stmt {
+	s := &when{bindsNothing{at}, p.expression()}
+	if p.at(",|or|and") {
+		panic(Errorf(p.pos(), "When takes one value").Hintf("give each value a When of its own, or use If with \"is in\""))
+	}
+	return s
+}
+
+func (p *parser) forEach(at Pos) Stmt {
+	return p.split("in", func(keyword int) Stmt {
+		target := p.boundName(keyword)
+		p.i++
+		return &ForEach{Pos: at, Target: target, List: p.expression()}
+	})
+}

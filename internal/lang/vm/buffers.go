@@ -1,0 +1,93 @@
+package vm
+
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Values never change, yet Append takes constant time. Each register has a buffer
+// with room to spare, and a list that is the whole of it can grow in place: other
+// holders of that list see only the elements that it had when they took it.
+type buffer struct {
+	items []value.Value
+	// shared is how many elements another holder may see. Pop frees the room of the others.
+	shared int
+	listed bool // in Machine.appending
+}
+
+func (b *buffer) holds(list *value.Value) bool { return b.items != nil && list.SameItems(b.items) }
+
+func (m *Machine) append(register uint32, x value.Value) {
+	list, b := &m.registers[register], &m.buffers[register]
+	items := m.list(*list)
+	if !b.holds(list) {
+		m.charge(int64(len(items)) / copiesPerStep)
+		m.allocate(int64(len(items)) * cellBytes)
+	}
+	m.allocate(cellBytes)
+	if !b.holds(list) {
+		b.items, b.shared = nil, 0
+	}
+	if len(b.items) == cap(b.items) {
+		b.items = m.room(max(2*len(items), 8))[:len(items)]
+		copy(b.items, items)
+	}
+	if !b.listed {
+		b.listed, m.appending = true, append(m.appending, register)
+	}
+	b.items = append(b.items, x)
+	*list = value.List(b.items)
+}
+
+func (m *Machine) pop(register uint32) value.Value {
+	list, b := &m.registers[register], &m.buffers[register]
+	items := m.list(*list)
+	if len(items) == 0 {
+		return value.Value{}
+	}
+	last := len(items) - 1
+	x := items[last]
+	if b.holds(list) && last >= b.shared {
+		b.items = b.items[:last]
+	}
+	*list = value.List(items[:last])
+	return x
+}
+
+func (m *Machine) dropBuffers() {
+	for _, register := range m.appending {
+		m.buffers[register] = buffer{}
+	}
+	m.appending = m.appending[:0]
+}
+
+// dropStaleBuffers lets go of the memory that a census would not see.
+func (m *Machine) dropStaleBuffers() {
+	m.appending = slices.DeleteFunc(m.appending, func(register uint32) bool {
+		stale := !m.buffers[register].holds(&m.registers[register])
+		if stale {
+			m.buffers[register] = buffer{}
+		}
+		return stale
+	})
+}
+
+// setField returns record with x at a path of keys, making the records that are missing.
+func (m *Machine) setField(record value.Value, path []value.Value, x value.Value) value.Value {
+	m.charge(int64(len(path)))
+	holders := make([]value.Value, 0, 4)
+	for _, key := range path {
+		if record.Kind() != value.KindRecord && !record.IsNil() {
+			raise("Cannot set the field %s of %s: it is not a record", describe(key), describe(record))
+		}
+		holders = append(holders, record)
+		record = record.Field(key.Text())
+	}
+	for i, holder := range slices.Backward(holders) {
+		m.charge(int64(holder.Len()) / copiesPerStep)
+		m.allocate(int64(holder.Len()+2) * cellBytes)
+		x = holder.With(path[i].Text(), x)
+	}
+	return x
+}

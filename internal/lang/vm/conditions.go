@@ -1,0 +1,134 @@
+package vm
+
+import (
+	"strings"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+func isEmpty(_ *Machine, v value.Value) value.Value {
+	return value.Bool(v.IsNil() || v.Kind() >= value.KindText && v.Len() == 0)
+}
+
+func isBlank(m *Machine, v value.Value) value.Value {
+	return value.Bool(v.IsNil() || v.Kind() == value.KindText && trim(m.reading(v.Text())) == "")
+}
+
+func isGiven(_ *Machine, v value.Value) value.Value {
+	return value.Bool(!v.IsNil() && (v.Kind() != value.KindText || v.Len() > 0))
+}
+
+func (m *Machine) atMost(a, b value.Value) bool {
+	order, ok := m.ordered(a, b)
+	return ok && order <= 0
+}
+
+func (m *Machine) has(items []value.Value, x value.Value) bool {
+	for _, item := range items {
+		if m.charge(1); m.equal(item, x) {
+			return true
+		}
+	}
+	return false
+}
+
+func (m *Machine) contains(whole, part value.Value) bool {
+	switch whole.Kind() {
+	case value.KindNil, value.KindList:
+		return m.has(whole.Items(), part)
+	case value.KindText:
+		return strings.Contains(m.strictText(whole), m.strictText(part))
+	}
+	raise("Expected text or a list, but found %s", describe(whole))
+	return false
+}
+
+func affix(has func(s, affix string) bool) function {
+	return test(func(m *Machine, whole, part value.Value) bool {
+		return !whole.IsNil() && has(m.strictText(whole), m.strictText(part))
+	})
+}
+
+func (m *Machine) includes(whole, part value.Value) bool {
+	if whole.Kind() == value.KindList {
+		return m.has(whole.Items(), part)
+	}
+	return strings.Contains(m.text(whole), m.text(part))
+}
+
+func (m *Machine) fits(subject, wildcard value.Value) bool {
+	s, pattern := m.text(subject), m.text(wildcard)
+	head, pattern, wild := strings.Cut(pattern, "*")
+	if !wild {
+		return s == head
+	}
+	m.charge(int64(strings.Count(pattern, "*")))
+	s, ok := strings.CutPrefix(s, head)
+	for ok {
+		var part string
+		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(s, part)
+		}
+		_, s, ok = strings.Cut(s, part)
+	}
+	return false
+}
+
+// anyKind stands for the type words "any" and "value".
+const anyKind = value.KindRecord + 1
+
+var typeWords = map[string]value.Kind{
+	"text": value.KindText, "string": value.KindText, "number": value.KindNumber, "numeric": value.KindNumber,
+	"boolean": value.KindBool, "bool": value.KindBool, "list": value.KindList, "array": value.KindList,
+	"record": value.KindRecord, "object": value.KindRecord, "any": anyKind, "value": anyKind,
+	"missing": value.KindNil, "nil": value.KindNil, "null": value.KindNil,
+}
+
+func (m *Machine) hasShape(v, shape value.Value) bool {
+	m.weigh(shape)
+	checkShape(shape)
+	return m.fitsShape(v, shape)
+}
+
+// checkShape finds a wrong type word even where no value would reach it.
+func checkShape(shape value.Value) {
+	switch shape.Kind() {
+	case value.KindRecord:
+		for _, field := range shape.Values() {
+			checkShape(field)
+		}
+	case value.KindList:
+		if shape.Len() > 0 {
+			checkShape(shape.Items()[0])
+		}
+	default:
+		if _, ok := typeWords[lower(shape.Text())]; !ok {
+			raise("A shape cannot hold %s: the type words are text, number, boolean, list, record, any and missing", describe(shape))
+		}
+	}
+}
+
+func (m *Machine) fitsShape(v, shape value.Value) bool {
+	m.charge(2)
+	if shape.Kind() == value.KindText {
+		kind := typeWords[lower(shape.Text())]
+		return v.Kind() == kind || kind == anyKind && !v.IsNil()
+	}
+	if v.Kind() != shape.Kind() {
+		return false
+	}
+	for i, key := range shape.Keys() {
+		if field := v.Field(m.reading(key)); field.IsNil() || !m.fitsShape(field, shape.At(i)) {
+			return false
+		}
+	}
+	for _, item := range v.Items() {
+		if shape.Len() == 0 {
+			break
+		}
+		if !m.fitsShape(item, shape.Items()[0]) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,264 @@
+package vm
+
+import (
+	"unsafe"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// at returns the register at an offset. Artifact.Check has proved it in range.
+func at(registers unsafe.Pointer, offset uint32) *value.Value {
+	return (*value.Value)(unsafe.Add(registers, offset))
+}
+
+// dispatch runs instructions until the run ends. The switch holds the common case
+// of the common ops, none of which can fail; all else falls through to step.
+func (m *Machine) dispatch() {
+	code := unsafe.Pointer(unsafe.SliceData(m.code))
+	if m.Trace != nil {
+		code = unsafe.Pointer(unsafe.SliceData(m.probes().code))
+	}
+	r := unsafe.Pointer(unsafe.SliceData(m.registers))
+	next, fuel := m.next, m.fuel
+	for {
+		in := (*instruction)(unsafe.Add(code, next))
+		next += instructionSize
+		if fuel--; fuel >= 0 {
+			switch in.op {
+			case bytecode.Move:
+				*at(r, in.a) = *at(r, in.b)
+				continue
+			case bytecode.Add:
+				if at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
+					continue
+				}
+			case bytecode.Subtract:
+				if at(r, in.a).TrySub(at(r, in.b), at(r, in.c)) {
+					continue
+				}
+			case bytecode.Multiply:
+				if at(r, in.a).TryMul(at(r, in.b), at(r, in.c)) {
+					continue
+				}
+			case bytecode.Modulo:
+				if at(r, in.a).TryMod(at(r, in.b), at(r, in.c)) {
+					continue
+				}
+			case bytecode.Jump:
+				next = in.a
+				continue
+			case bytecode.JumpIf:
+				if at(r, in.a).Truthy() {
+					next = in.b
+				}
+				continue
+			case bytecode.JumpUnless:
+				if !at(r, in.a).Truthy() {
+					next = in.b
+				}
+				continue
+			case bytecode.JumpNil:
+				if at(r, in.a).IsNil() {
+					next = in.b
+				}
+				continue
+			case bytecode.JumpPresent:
+				if !at(r, in.a).IsNil() {
+					next = in.b
+				}
+				continue
+			case bytecode.JumpEqual:
+				if equal, ok := value.QuickEqual(at(r, in.a), at(r, in.b)); ok {
+					if equal {
+						next = in.c
+					}
+					continue
+				}
+			case bytecode.JumpUnequal:
+				if equal, ok := value.QuickEqual(at(r, in.a), at(r, in.b)); ok {
+					if !equal {
+						next = in.c
+					}
+					continue
+				}
+			case bytecode.JumpLess:
+				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
+					if x < y {
+						next = in.c
+					}
+					continue
+				}
+			case bytecode.JumpAtMost:
+				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
+					if x <= y {
+						next = in.c
+					}
+					continue
+				}
+			case bytecode.JumpGreater:
+				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
+					if x > y {
+						next = in.c
+					}
+					continue
+				}
+			case bytecode.JumpAtLeast:
+				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
+					if x >= y {
+						next = in.c
+					}
+					continue
+				}
+			case bytecode.Next:
+				items := at(r, in.b).Items()
+				if i, _ := at(r, in.c).Whole(); uint64(i) < uint64(len(items)) {
+					*at(r, in.a) = items[i]
+					at(r, in.c).SetWhole(i + 1)
+					next = in.d
+				}
+				continue
+			case bytecode.Field:
+				record := at(r, in.b)
+				if cache := &m.fields[in.d]; record.Shape() == cache.shape && cache.index >= 0 {
+					*at(r, in.a) = record.At(cache.index)
+					continue
+				}
+			case bytecode.Append:
+				list := at(r, in.a)
+				if b := &m.buffers[in.a/registerSize]; b.holds(list) && len(b.items) < cap(b.items) && m.used+cellBytes <= m.Limits.Memory {
+					m.used += cellBytes
+					b.items = b.items[:len(b.items)+1]
+					b.items[len(b.items)-1] = *at(r, in.b)
+					*list = value.List(b.items)
+					continue
+				}
+			case bytecode.Ask:
+				if !at(r, in.a).IsNil() {
+					continue
+				}
+			}
+		}
+		m.next, m.fuel = next, fuel
+		if m.step(in); m.outcome.Status != 0 {
+			return
+		}
+		next, fuel = m.next, m.fuel
+	}
+}
+
+// step carries out any instruction in full. It has been charged its one step.
+func (m *Machine) step(in *instruction) {
+	if m.fuel < 0 {
+		m.refuel()
+	}
+	if in.op == opProbe {
+		m.observe()
+		in = &m.code[m.next/instructionSize-1]
+	}
+	r := unsafe.Pointer(unsafe.SliceData(m.registers))
+	if in.op >= bytecode.Add {
+		*at(r, in.a) = functions[in.op](m, *at(r, in.b), *at(r, in.c), *at(r, in.d))
+		return
+	}
+	jumpIf := func(taken bool, target uint32) {
+		if taken {
+			m.next = target
+		}
+	}
+	switch in.op {
+	case bytecode.Move:
+		*at(r, in.a) = *at(r, in.b)
+	case bytecode.Jump:
+		m.next = in.a
+	case bytecode.JumpIf, bytecode.JumpUnless:
+		jumpIf(at(r, in.a).Truthy() == (in.op == bytecode.JumpIf), in.b)
+	case bytecode.JumpNil, bytecode.JumpPresent:
+		jumpIf(at(r, in.a).IsNil() == (in.op == bytecode.JumpNil), in.b)
+	case bytecode.JumpEqual, bytecode.JumpUnequal:
+		jumpIf(m.equal(*at(r, in.a), *at(r, in.b)) == (in.op == bytecode.JumpEqual), in.c)
+	case bytecode.JumpLess, bytecode.JumpAtLeast:
+		jumpIf(m.order(*at(r, in.a), *at(r, in.b)) < 0 == (in.op == bytecode.JumpLess), in.c)
+	case bytecode.JumpGreater, bytecode.JumpAtMost:
+		jumpIf(m.order(*at(r, in.a), *at(r, in.b)) > 0 == (in.op == bytecode.JumpGreater), in.c)
+	case bytecode.Each:
+		*at(r, in.a) = value.List(m.list(*at(r, in.c)))
+		*at(r, in.b) = value.Int(0)
+	case bytecode.Next:
+		items := at(r, in.b).Items()
+		if i, _ := at(r, in.c).Whole(); uint64(i) < uint64(len(items)) {
+			*at(r, in.a), *at(r, in.c), m.next = items[i], value.Int(i+1), in.d
+		}
+	case bytecode.Field:
+		*at(r, in.a) = m.field(*at(r, in.b), in.d)
+	case bytecode.SetField:
+		*at(r, in.a) = m.setField(*at(r, in.b), m.list(*at(r, in.c)), *at(r, in.d))
+	case bytecode.MakeList:
+		operands := m.current().Operands[1:]
+		*at(r, in.a) = value.List(m.gather(m.cells(len(operands)), operands))
+	case bytecode.MakeRecord:
+		record, fields := m.record(m.shapes[in.d])
+		m.gather(fields, m.current().Operands[2:])
+		*at(r, in.a) = record
+	case bytecode.Append:
+		m.append(in.a/registerSize, *at(r, in.b))
+	case bytecode.Pop:
+		*at(r, in.b) = m.pop(in.a / registerSize)
+	case bytecode.Share:
+		b := &m.buffers[in.a/registerSize]
+		b.shared = len(b.items)
+	case bytecode.Ask:
+		if at(r, in.a).IsNil() {
+			m.ask(at(r, in.b).Text())
+		}
+	case bytecode.Print:
+		m.retain(m.weigh(*at(r, in.a)) + cellBytes)
+		m.outcome.Prints = append(m.outcome.Prints, *at(r, in.a))
+	case bytecode.Expect:
+		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
+	case bytecode.Validate:
+		if m.check(at(r, in.c).Text(), at(r, in.a).Truthy(), true); !at(r, in.a).Truthy() {
+			raise("Validation failed: %s, but it is %s", at(r, in.c).Text(), describe(*at(r, in.b)))
+		}
+	case bytecode.Fail:
+		message := *at(r, in.a)
+		if message.Kind() != value.KindText {
+			message = value.Text(m.json(message))
+		}
+		panic(raised{message: message.Text()})
+	case bytecode.Respond:
+		m.weigh(*at(r, in.a))
+		m.outcome.Response = *at(r, in.a)
+		m.end(Responded)
+	case bytecode.Finish:
+		m.outcome.Variables = m.snapshot()
+		m.end(Finished)
+	}
+}
+
+func (m *Machine) gather(cells []value.Value, registers []int32) []value.Value {
+	m.charge(int64(len(cells)) / copiesPerStep)
+	for i, register := range registers {
+		cells[i] = m.registers[register]
+	}
+	return cells
+}
+
+func (m *Machine) field(record value.Value, site uint32) value.Value {
+	shape, cache := record.Shape(), &m.fields[site]
+	if shape == nil {
+		return value.Value{}
+	}
+	if shape != cache.shape {
+		*cache = fieldCache{shape, shape.Index(m.fieldKeys[site])}
+	}
+	if cache.index < 0 {
+		return value.Value{}
+	}
+	return record.At(cache.index)
+}
+
+func (m *Machine) check(label string, passed, validation bool) {
+	m.retain(2*cellBytes + int64(len(label)))
+	m.outcome.Checks = append(m.outcome.Checks, Check{label, m.current().Line, passed, validation})
+}

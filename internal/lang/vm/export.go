@@ -1,0 +1,81 @@
+package vm
+
+import (
+	"strings"
+
+	"github.com/reprise/reprise/internal/sheet"
+	"github.com/reprise/reprise/internal/value"
+)
+
+func (m *Machine) exportText(v value.Value) value.Value {
+	if v.Kind() < value.KindList {
+		return value.Text(m.text(v))
+	}
+	m.weigh(v)
+	indentation := tally{m: m}
+	indentation.add(indentOf(v, 1))
+	return m.fromScratch(value.AppendIndented(m.scratch[:0], v))
+}
+
+// indentOf returns the bytes of white space before v's members.
+func indentOf(v value.Value, depth int64) (bytes int64) {
+	for _, members := range [][]value.Value{v.Items(), v.Values()} {
+		for _, member := range members {
+			bytes += 2*depth + indentOf(member, depth+1)
+		}
+	}
+	return bytes
+}
+
+// loose is the column of the rows that are not records.
+const loose = "value"
+
+func (m *Machine) exportCSV(v value.Value) value.Value {
+	m.weigh(v)
+	rows := v.Items()
+	if v.Kind() != value.KindList && !v.IsNil() {
+		rows = []value.Value{v}
+	}
+	var columns []string
+	seen := map[string]bool{}
+	for _, row := range rows {
+		keys := row.Keys()
+		if row.Kind() != value.KindRecord {
+			keys = []string{loose}
+		}
+		for _, key := range keys {
+			if !seen[key] {
+				seen[key], columns = true, append(columns, key)
+			}
+		}
+	}
+	m.charge(int64(len(rows)+1) * int64(len(columns)) * 4)
+	out := m.newBuilder()
+	line := func(cell func(column string) value.Value) {
+		for i, column := range columns {
+			if i > 0 {
+				out.write(",")
+			}
+			out.write(m.cell(cell(column)))
+		}
+	}
+	line(value.Text)
+	for _, row := range rows {
+		out.write("\n")
+		line(func(column string) value.Value {
+			if column == loose && row.Kind() != value.KindRecord {
+				return row
+			}
+			return row.Field(column)
+		})
+	}
+	return out.text()
+}
+
+func (m *Machine) cell(v value.Value) string {
+	s := sheet.Inert(m.text(v))
+	if strings.ContainsAny(s, ",\"\r\n") {
+		return `"` + strings.ReplaceAll(s, `"`, `""`) + `"`
+	}
+	return s
+}

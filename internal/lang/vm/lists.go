@@ -1,0 +1,282 @@
+package vm
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+var (
+	entryShape = value.NewShape([]string{"key", "value"})
+	pairShape  = value.NewShape([]string{"left", "right"})
+)
+
+// costOfKey is for putting an element in a table or looking it up.
+const costOfKey = 8
+
+func elementAt(items []value.Value, i int64) value.Value {
+	if i < 0 || i >= int64(len(items)) {
+		return value.Value{}
+	}
+	return items[i]
+}
+
+// copyOf makes a list. A part of a list is always copied, so that it does not keep the rest alive.
+func (m *Machine) copyOf(items []value.Value) value.Value {
+	m.charge(int64(len(items)) / copiesPerStep)
+	cells := m.cells(len(items))
+	copy(cells, items)
+	return value.List(cells)
+}
+
+func (m *Machine) item(position, list value.Value) value.Value {
+	n := m.whole(position)
+	if n < 1 {
+		raise("There is no item %s: positions start at 1", describe(position))
+	}
+	return elementAt(m.list(list), n-1)
+}
+
+func (m *Machine) slice(list, from, to value.Value) value.Value {
+	items, first, last := m.list(list), m.whole(from), m.whole(to)
+	if m.order(from, to) > 0 {
+		return value.List(nil)
+	}
+	if first < 1 || last > int64(len(items)) {
+		raise("Cannot slice from %s to %s: the list has %d elements, and positions start at 1", describe(from), describe(to), len(items))
+	}
+	return m.copyOf(items[first-1 : last])
+}
+
+func (m *Machine) cut(count, list value.Value) (head, tail []value.Value) {
+	n, items := m.whole(count), m.list(list)
+	n = max(0, min(n, int64(len(items))))
+	return items[:n], items[n:]
+}
+
+func (m *Machine) take(count, list value.Value) value.Value {
+	head, _ := m.cut(count, list)
+	return m.copyOf(head)
+}
+
+func (m *Machine) drop(count, list value.Value) value.Value {
+	_, tail := m.cut(count, list)
+	return m.copyOf(tail)
+}
+
+func (m *Machine) reverse(list value.Value) value.Value {
+	reversed := m.copyOf(m.list(list))
+	slices.Reverse(reversed.Items())
+	return reversed
+}
+
+func (m *Machine) flatten(list value.Value) value.Value {
+	items, n := m.walked(list), int64(0)
+	for _, item := range items {
+		if n++; item.Kind() == value.KindList {
+			n += int64(item.Len()) - 1
+		}
+	}
+	m.charge(n / copiesPerStep)
+	m.allocate(n * cellBytes)
+	cells := m.room(int(n))[:0]
+	for _, item := range items {
+		if item.Kind() == value.KindList {
+			cells = append(cells, item.Items()...)
+		} else {
+			cells = append(cells, item)
+		}
+	}
+	return value.List(cells)
+}
+
+func (m *Machine) zip(a, b value.Value) value.Value {
+	left, right := m.list(a), m.list(b)
+	n := min(len(left), len(right))
+	m.charge(int64(n))
+	m.allocate(int64(n) * 4 * cellBytes)
+	pairs := m.room(n)
+	for i := range pairs {
+		pair, fields := pairShape.Record()
+		pairs[i], fields[0], fields[1] = pair, left[i], right[i]
+	}
+	return value.List(pairs)
+}
+
+func (m *Machine) chunk(list, size value.Value) value.Value {
+	items, n := m.walked(list), m.whole(size)
+	if n < 1 {
+		raise("Cannot chunk by %s: the size must be at least 1", describe(size))
+	}
+	m.allocate(int64(len(items)) * 2 * cellBytes)
+	var chunks []value.Value
+	for chunk := range slices.Chunk(items, int(min(n, int64(len(items))+1))) {
+		chunks = append(chunks, value.List(slices.Clone(chunk)))
+	}
+	return value.List(chunks)
+}
+
+// A tally accounts for what an op holds before it has a result, which no census can see.
+type tally struct {
+	m     *Machine
+	bytes int64
+}
+
+func (t *tally) add(bytes int64) {
+	if t.bytes += bytes; t.bytes > t.m.Limits.Memory {
+		t.m.outOfMemory()
+	}
+}
+
+// keep accounts for all of it as part of the result.
+func (t *tally) keep() { t.m.allocate(t.bytes) }
+
+// set is a table of values, which are equal exactly when their canonical JSON is.
+type set struct {
+	tally
+	members map[string]bool
+}
+
+func (m *Machine) newSet() *set { return &set{tally{m: m}, map[string]bool{}} }
+
+func (s *set) key(v value.Value) string {
+	s.m.charge(costOfKey)
+	return s.m.json(v)
+}
+
+// insert reports whether key is new.
+func (s *set) insert(key string) bool {
+	if s.members[key] {
+		return false
+	}
+	s.add(int64(len(key)) + cellBytes)
+	s.members[key] = true
+	return true
+}
+
+func (m *Machine) union(a, b value.Value) value.Value {
+	var kept []value.Value
+	seen := m.newSet()
+	for _, items := range [][]value.Value{m.list(a), m.list(b)} {
+		for _, item := range items {
+			if seen.insert(seen.key(item)) {
+				kept = append(kept, item)
+			}
+		}
+	}
+	return m.copyOf(kept)
+}
+
+// sift keeps the first occurrences in one list that are in another, or that are not.
+func sift(shared bool) function {
+	return two(func(m *Machine, a, b value.Value) value.Value {
+		items, other, seen := m.list(a), m.newSet(), m.newSet()
+		for _, item := range m.list(b) {
+			other.insert(other.key(item))
+		}
+		var kept []value.Value
+		for _, item := range items {
+			if key := seen.key(item); other.members[key] == shared && seen.insert(key) {
+				kept = append(kept, item)
+			}
+		}
+		return m.copyOf(kept)
+	})
+}
+
+// keyed gathers elements by the text form of a field, and keeps what of makes of each lot.
+func keyed(of func([]value.Value) value.Value) function {
+	return two(func(m *Machine, list, field value.Value) value.Value {
+		lots, size := map[string][]value.Value{}, tally{m: m}
+		for _, item := range m.list(list) {
+			m.charge(2 * costOfKey)
+			key := m.text(item.Field(m.reading(field.Text())))
+			if lots[key] == nil {
+				size.add(int64(len(key)) + 2*cellBytes)
+			}
+			size.add(cellBytes)
+			lots[key] = append(lots[key], item)
+		}
+		size.keep()
+		fields := make([]value.Field, 0, len(lots))
+		for key, lot := range lots {
+			fields = append(fields, value.Field{Key: key, Value: of(lot)})
+		}
+		return value.Record(fields...)
+	})
+}
+
+func members(of func(m *Machine, key, v value.Value) value.Value) function {
+	return one(func(m *Machine, record value.Value) value.Value {
+		keys := record.Keys()
+		m.charge(int64(len(keys)))
+		cells := m.cells(len(keys))
+		for i, key := range keys {
+			cells[i] = of(m, value.Text(key), record.At(i))
+		}
+		return value.List(cells)
+	})
+}
+
+func valueOf(_ *Machine, element value.Value) value.Value {
+	if element.Kind() == value.KindRecord {
+		return element.Field("value")
+	}
+	return element
+}
+
+type sortKey struct {
+	key      value.Value // a number, or text that goes by its bytes
+	position int
+}
+
+func (m *Machine) sort(list, by value.Value) value.Value {
+	items, keys := m.list(list), m.walked(by)
+	if len(keys) != len(items) {
+		raise("Cannot sort %d elements by %d keys", len(items), len(keys))
+	}
+	m.allocate(int64(len(items)) * 2 * cellBytes)
+	sorted, bytes := m.sortKeys(keys)
+	// The charge is for the worst case, so that it does not depend on the algorithm.
+	m.charge((2*int64(len(keys)) + bytes/bytesPerStep) * int64(bits.Len(uint(len(keys)))))
+	slices.SortFunc(sorted, func(a, b sortKey) int {
+		order := strings.Compare(a.key.Text(), b.key.Text())
+		if a.key.Kind() == value.KindNumber {
+			order = value.Compare(a.key, b.key)
+		}
+		return cmp.Or(order, a.position-b.position)
+	})
+	cells := m.room(len(items))
+	for i, key := range sorted {
+		cells[i] = items[key.position]
+	}
+	return value.List(cells)
+}
+
+// sortKeys makes keys all numbers or all text, and gives the length of that text.
+func (m *Machine) sortKeys(keys []value.Value) ([]sortKey, int64) {
+	numeric := !slices.ContainsFunc(keys, func(key value.Value) bool { m.reading(key.Text()); return !looksNumeric(key) })
+	class := func(key value.Value) value.Kind {
+		if key.Kind() == value.KindNumber || key.Kind() == value.KindText {
+			return key.Kind()
+		}
+		return value.KindNil
+	}
+	sorted, size := make([]sortKey, len(keys)), tally{m: m}
+	for i, key := range keys {
+		switch {
+		case numeric:
+			key = m.number(key)
+		case class(key) != class(keys[0]):
+			raise("Cannot sort by a mix of kinds: one key is %s and another is %s", describe(keys[0]), describe(key))
+		case class(key) == value.KindNil:
+			key = value.Text(m.json(key))
+		}
+		size.add(int64(key.Len()))
+		sorted[i] = sortKey{key, i}
+	}
+	return sorted, size.bytes
+}

@@ -1,0 +1,209 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/tape"
+)
+
+// Limits bounds a run. All are counted, none is timed.
+type Limits struct {
+	Instructions int64
+	Memory       int64 // bytes of values
+	Nesting      int
+}
+
+// Status is how a run ended.
+type Status uint8
+
+// The ways in which a run ends.
+const (
+	Responded Status = iota + 1
+	Failed
+	Paused
+	Finished
+)
+
+// Outcome is the result of a run. Its values last until the machine's next run.
+type Outcome struct {
+	Status       Status
+	Instructions int64
+	Line         bytecode.Line // where the run ended; 0 at the end of the program
+
+	Response  value.Value // if Responded
+	Message   string      // the error if Failed, or the prompt if Paused
+	Variables value.Value // if Paused or Finished
+	Asking    value.Value // if Paused: the keys of the answer
+	Context   string      // if Paused: the name for Variables
+
+	Prints []value.Value
+	Checks []Check
+}
+
+// Check is the outcome of an Expect or a validation.
+type Check struct {
+	Label      string
+	Line       bytecode.Line
+	Passed     bool
+	Validation bool
+}
+
+// Machine runs one program, again and again, reusing its memory. It is not safe for concurrent use.
+type Machine struct {
+	// Limits applies to each run. Every field must be positive.
+	Limits Limits
+	// Frames returns the frame of an ability, or nil if it has none.
+	Frames func(ability string) *tape.Frame
+	// Trace, if set, is told what the run does.
+	Trace func(Event)
+	// Arena holds a run's lists and records, and may hold its input's. The caller resets it between runs.
+	Arena value.Arena
+
+	*Program
+	registers []value.Value
+	fields    []fieldCache
+	buffers   []buffer // by register; see buffers.go
+	appending []uint32 // the registers whose buffer is in use
+	binding   inputBinding
+	decoder   value.Decoder
+	scratch   []byte
+
+	patterns     map[string]*pattern
+	patternEpoch uint64 // a pattern whose lastRun is this has been paid for
+	patternsUsed int
+
+	ctx     context.Context
+	input   value.Value
+	next    uint32 // offset of the instruction after the one being run
+	pending *bytecode.Probe
+	outcome Outcome
+	meter
+}
+
+// fieldCache remembers where a Field instruction last found its key, or -1.
+type fieldCache struct {
+	shape *value.Shape
+	index int
+}
+
+// NewMachine returns a machine for p. Set its Limits before the first run.
+func (p *Program) NewMachine() *Machine {
+	m := &Machine{Program: p, fields: make([]fieldCache, len(p.fieldKeys))}
+	writable := p.artifact.FirstConstant()
+	m.registers = append(make([]value.Value, writable, writable+len(p.artifact.Constants)), p.artifact.Constants...)
+	m.buffers = make([]buffer, writable)
+	for i := range m.fields {
+		m.fields[i].index = -1
+	}
+	return m
+}
+
+// An op cannot go on. These unwind by panic, which keeps a check for failure out of
+// every step of every op, and are recovered in [Machine.resume].
+type (
+	// raised is an error that Try can catch.
+	raised struct {
+		message string
+		status  value.Value // of an HTTP error
+	}
+	// exceeded is a limit. It fails the run.
+	exceeded struct{ message string }
+	// aborted stops the run without a result.
+	aborted struct{ err error }
+)
+
+func raise(format string, args ...any) { panic(raised{message: fmt.Sprintf(format, args...)}) }
+
+// Run runs the program on input, which must be a record. An error means that the
+// run has no result: ctx ended, or a playback had no answer.
+func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) {
+	clear(m.registers[:len(m.buffers)])
+	m.dropBuffers()
+	m.ctx, m.input, m.next, m.pending = ctx, input, 0, nil
+	m.outcome = Outcome{Prints: m.outcome.Prints[:0], Checks: m.outcome.Checks[:0]}
+	m.patternEpoch, m.patternsUsed = m.patternEpoch+1, 0
+	m.start()
+	m.bind(input)
+	for m.outcome.Status == 0 {
+		if err := m.resume(); err != nil {
+			return nil, err
+		}
+	}
+	m.outcome.Instructions = m.spent()
+	return &m.outcome, nil
+}
+
+// resume runs until the end or an error, and deals with the error.
+func (m *Machine) resume() (err error) {
+	defer func() {
+		switch r := recover().(type) {
+		case nil:
+		case raised:
+			m.catch(r)
+		case exceeded:
+			m.fail(r.message)
+		case aborted:
+			err = r.err
+		default:
+			panic(r)
+		}
+	}()
+	m.dispatch()
+	return nil
+}
+
+// current returns the instruction that is being run.
+func (m *Machine) current() *bytecode.Instruction {
+	return &m.artifact.Code[m.next/instructionSize-1]
+}
+
+func (m *Machine) end(status Status) {
+	m.outcome.Status, m.outcome.Line = status, m.current().Line
+}
+
+func (m *Machine) fail(message string) {
+	m.end(Failed)
+	m.outcome.Message = message
+}
+
+var (
+	errorShape     = value.NewShape([]string{"message"})
+	httpErrorShape = value.NewShape([]string{"message", "status"})
+)
+
+func (m *Machine) catch(r raised) {
+	target := m.current().Catch
+	if target == 0 {
+		m.fail(r.message)
+		return
+	}
+	// If this overdraws the fuel, the next instruction finds out.
+	m.fuel -= costOfCatch + int64(len(r.message))/bytesPerStep
+	m.used += int64(len(r.message)) + 3*cellBytes
+	shape := errorShape
+	if !r.status.IsNil() {
+		shape = httpErrorShape
+	}
+	record, fields := shape.Record()
+	copy(fields, []value.Value{value.Text(r.message), r.status})
+	m.registers[0], m.next, m.pending = record, uint32(target)*instructionSize, nil
+}
+
+// snapshot returns every variable, and every key of the input that is not one.
+func (m *Machine) snapshot() value.Value {
+	fields := make([]value.Field, 0, m.input.Len()+len(m.variables))
+	for i, key := range m.input.Keys() {
+		fields = append(fields, value.Field{Key: key, Value: m.input.At(i)})
+	}
+	for i, v := range m.artifact.Variables {
+		if i > 0 || !m.registers[i].IsNil() {
+			fields = append(fields, value.Field{Key: v.Key, Value: m.registers[i]})
+		}
+	}
+	all := value.Record(fields...)
+	m.weighAt(all, -1)
+	return all
+}

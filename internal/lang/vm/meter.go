@@ -1,0 +1,182 @@
+package vm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+// What work costs in instructions, beyond the one that every op costs, and what
+// values count for in bytes. None depends on how a value is held in memory.
+const (
+	bytesPerStep   = 32 // of text read or written, or of a value weighed
+	copiesPerStep  = 8  // of elements or fields copied unread
+	costOfCatch    = 64
+	costOfDivision = 8
+	costOfEffect   = 100
+
+	cellBytes   = 32  // an element, a field or the head of a record
+	effectBytes = 512 // an entry on the tape, apart from its arguments and result
+)
+
+const (
+	// slice is how many instructions run between two looks at the context.
+	slice = 1 << 18
+	// arenaBytes is how much of a run's values the arena holds. It frees nothing
+	// until the run ends, so a run that makes more uses the collector.
+	arenaBytes = 1 << 20
+)
+
+// meter counts a run's instructions and memory.
+type meter struct {
+	fuel    int64 // instructions left in this slice; negative when overdrawn
+	reserve int64 // instructions left beyond it
+
+	used     int64 // bytes live at the last census, and made since
+	retained int64 // bytes of outputs and effects, which last to the end
+	arenaUse int64
+}
+
+func (m *Machine) start() {
+	fuel := min(m.Limits.Instructions, slice)
+	m.meter = meter{fuel: fuel, reserve: m.Limits.Instructions - fuel}
+}
+
+func (m *Machine) spent() int64 {
+	return min(m.Limits.Instructions-m.reserve-m.fuel, m.Limits.Instructions)
+}
+
+func (m *Machine) charge(steps int64) {
+	if m.fuel -= steps; m.fuel < 0 {
+		m.refuel()
+	}
+}
+
+func (m *Machine) refuel() {
+	if m.ctx.Err() != nil {
+		panic(aborted{context.Cause(m.ctx)})
+	}
+	more := min(m.reserve, slice-m.fuel)
+	m.reserve -= more
+	if m.fuel += more; m.fuel < 0 {
+		panic(exceeded{fmt.Sprintf("Instruction limit reached: the run needs more than %d instructions (limits.instructions)", m.Limits.Instructions)})
+	}
+}
+
+// reading charges for a pass over some text.
+func (m *Machine) reading(s string) string {
+	m.charge(int64(len(s)) / bytesPerStep)
+	return s
+}
+
+// allocate accounts for a value that is about to be made.
+func (m *Machine) allocate(bytes int64) {
+	if m.used += bytes; m.used > m.Limits.Memory {
+		m.census(bytes)
+	}
+}
+
+// retain accounts for memory that lasts to the end of the run.
+func (m *Machine) retain(bytes int64) {
+	m.allocate(bytes)
+	m.retained += bytes
+}
+
+// census finds out how much of what the run has made is still held.
+func (m *Machine) census(wanted int64) {
+	m.dropStaleBuffers()
+	m.used = m.retained + wanted
+	m.charge(int64(len(m.buffers)))
+	for _, v := range m.registers[:len(m.buffers)] {
+		m.used += m.weigh(v)
+		if m.used > m.Limits.Memory {
+			m.outOfMemory()
+		}
+	}
+}
+
+func (m *Machine) outOfMemory() {
+	panic(exceeded{fmt.Sprintf("Memory limit reached: the run needs more than %d bytes of values (limits.memory_bytes)", m.Limits.Memory)})
+}
+
+// weigh returns the size of v with every shared part counted as a copy, and charges
+// for a pass over it. Whatever walks a whole value weighs it first: a few steps can
+// build one whose parts are shared so often, or nested so deep, that no walk would end.
+func (m *Machine) weigh(v value.Value) int64 { return m.weighAt(v, 0) }
+
+func (m *Machine) weighAt(v value.Value, depth int) int64 {
+	size := int64(v.Len())
+	if v.Kind() >= value.KindList {
+		size = m.addWeight(0, v, depth)
+	}
+	m.charge(size / bytesPerStep)
+	return size
+}
+
+func (m *Machine) addWeight(size int64, v value.Value, depth int) int64 {
+	if depth >= m.Limits.Nesting {
+		panic(exceeded{fmt.Sprintf("Nesting limit reached: a value is more than %d levels deep (limits.nesting)", m.Limits.Nesting)})
+	}
+	members := v.Items()
+	if v.Kind() == value.KindRecord {
+		members = v.Values()
+		for _, key := range v.Keys() {
+			size += int64(len(key))
+		}
+	}
+	size += int64(len(members)) * cellBytes
+	for i := range members {
+		if members[i].Kind() >= value.KindList {
+			size = m.addWeight(size, members[i], depth+1)
+		} else {
+			size += int64(members[i].Len())
+		}
+	}
+	if size > m.Limits.Memory {
+		m.outOfMemory()
+	}
+	return size
+}
+
+// cells returns room for a list of n values, all of which the caller must set.
+func (m *Machine) cells(n int) []value.Value {
+	m.allocate(int64(n) * cellBytes)
+	return m.room(n)
+}
+
+// room is cells for memory that has been accounted for.
+func (m *Machine) room(n int) []value.Value {
+	if m.arenaUse += int64(n) * cellBytes; m.arenaUse > arenaBytes {
+		return make([]value.Value, n)
+	}
+	return m.Arena.Values(n)
+}
+
+// record returns a record and its values, all of which the caller must set.
+func (m *Machine) record(shape *value.Shape) (value.Value, []value.Value) {
+	bytes := int64(len(shape.Keys())+1) * cellBytes
+	m.allocate(bytes)
+	if m.arenaUse += bytes; m.arenaUse > arenaBytes {
+		return shape.Record()
+	}
+	return m.Arena.Record(shape)
+}
+
+func (m *Machine) recordOf(shape *value.Shape, values ...value.Value) value.Value {
+	record, fields := m.record(shape)
+	copy(fields, values)
+	return record
+}
+
+// writing accounts for text of n bytes that is about to be made.
+func (m *Machine) writing(n int64) {
+	m.charge(n / bytesPerStep)
+	m.allocate(n)
+}
+
+// made accounts for text that was made at a cost close to that of reading its source.
+func (m *Machine) made(s string) value.Value {
+	m.writing(int64(len(s)))
+	return value.Text(s)
+}

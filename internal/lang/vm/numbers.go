@@ -1,0 +1,108 @@
+package vm
+
+import (
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+)
+
+func arithmetic(op func(a, b value.Value) (value.Value, error), cost int64) function {
+	return func(m *Machine, a, b, _ value.Value) value.Value {
+		m.charge(cost)
+		return must(op(m.number(a), m.number(b)))
+	}
+}
+
+func (m *Machine) add(a, b value.Value) value.Value {
+	if a.Kind() != value.KindText && b.Kind() != value.KindText {
+		return must(value.Add(m.number(a), m.number(b)))
+	}
+	if a.IsNil() || b.IsNil() || looksNumeric(a) && looksNumeric(b) {
+		raise(`Cannot tell what %s plus %s means: write "numeric value of" to add, or "join" to join text`, describe(a), describe(b))
+	}
+	x, y := m.text(a), m.text(b)
+	m.allocate(int64(len(x) + len(y)))
+	return value.Text(x + y)
+}
+
+func looksNumeric(v value.Value) bool {
+	return v.Kind() == value.KindNumber || value.SpellsNumber(trim(v.Text()))
+}
+
+// What a power costs: a whole exponent for each of its digits, or a fractional one.
+const (
+	costOfExponentDigit = 200
+	costOfRoot          = 50_000
+)
+
+func (m *Machine) power(a, b value.Value) value.Value {
+	a, b = m.number(a), m.number(b)
+	if b.IsWhole() {
+		m.charge(costOfExponentDigit * int64(len(value.Abs(b).String())))
+	} else {
+		m.charge(costOfRoot)
+	}
+	return must(value.Pow(a, b))
+}
+
+// pick gives the lesser of two values for a sign of -1 and the greater for 1; the first if they are level.
+func pick(sign int) function {
+	return func(m *Machine, a, b, _ value.Value) value.Value {
+		if m.order(a, b) == -sign {
+			return b
+		}
+		return a
+	}
+}
+
+func (m *Machine) rounding(places, mode value.Value) (int, value.Rounding) {
+	n := m.whole(places)
+	if n < 0 || n > bytecode.MaxPlaces {
+		raise("The number of decimal places must be from 0 to %d, not %s", bytecode.MaxPlaces, describe(places))
+	}
+	return int(n), value.Rounding(m.whole(mode))
+}
+
+func (m *Machine) round(v, places, mode value.Value) value.Value {
+	v = m.number(v)
+	n, rounding := m.rounding(places, mode)
+	return value.Round(v, n, rounding)
+}
+
+func (m *Machine) format(v, places, mode value.Value) value.Value {
+	v = m.number(v)
+	n, rounding := m.rounding(places, mode)
+	return m.fromScratch(value.AppendFixed(m.scratch[:0], v, n, rounding))
+}
+
+func (m *Machine) sum(list value.Value) value.Value {
+	total, items := value.Int(0), m.walked(list)
+	for i := range items {
+		if !total.TryAdd(&total, &items[i]) {
+			total = must(value.Add(total, m.number(items[i])))
+		}
+	}
+	return total
+}
+
+func (m *Machine) average(list value.Value) value.Value {
+	total := m.sum(list)
+	if list.Len() == 0 {
+		return value.Value{}
+	}
+	m.charge(costOfDivision)
+	return must(value.Div(total, value.Int(int64(list.Len()))))
+}
+
+// extreme gives the first least element for a sign of -1 and the first greatest for 1.
+func extreme(sign int) function {
+	return func(m *Machine, list, _, _ value.Value) value.Value {
+		items := m.walked(list)
+		best := elementAt(items, 0)
+		for _, item := range items {
+			if m.order(item, best) == sign {
+				best = item
+			}
+		}
+		return best
+	}
+}

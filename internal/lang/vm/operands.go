@@ -1,0 +1,153 @@
+package vm
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+// describe shows a value in a message, briefly.
+func describe(v value.Value) string {
+	const shown = 60
+	switch v.Kind() {
+	case value.KindNil:
+		return "nil"
+	case value.KindList, value.KindRecord:
+		return "a " + v.Kind().String()
+	case value.KindText:
+		if s := v.Text(); len(s) > shown {
+			end := shown
+			for !utf8.RuneStart(s[end]) {
+				end--
+			}
+			return fmt.Sprintf("%v...", value.Text(s[:end]))
+		}
+	}
+	return v.String()
+}
+
+// must gives the result of arithmetic, or raises its error.
+func must(v value.Value, err error) value.Value {
+	if err != nil {
+		message := err.Error()
+		panic(raised{message: strings.ToUpper(message[:1]) + message[1:]})
+	}
+	return v
+}
+
+// numeric returns the number that v is, or that it spells.
+func (m *Machine) numeric(v value.Value) (value.Value, bool) {
+	if v.Kind() != value.KindText {
+		return v, v.Kind() == value.KindNumber
+	}
+	n, err := value.ParseNumber(trim(m.reading(v.Text())))
+	if errors.Is(err, value.ErrNotNumber) {
+		return v, false
+	}
+	return must(n, err), true
+}
+
+func (m *Machine) number(v value.Value) value.Value {
+	if v.Kind() == value.KindNumber {
+		return v
+	}
+	n, ok := m.numeric(v)
+	if !ok {
+		raise("Expected a number, but found %s", describe(v))
+	}
+	return n
+}
+
+// whole returns a whole number, cut to a range that no count reaches and no sum overflows.
+func (m *Machine) whole(v value.Value) int64 {
+	const far = math.MaxInt64 / 1024
+	v = m.number(v)
+	if !v.IsWhole() {
+		raise("Expected a whole number, but found %s", describe(v))
+	}
+	if n, ok := v.Int64(); ok {
+		return max(-far, min(n, far))
+	}
+	return int64(v.Sign()) * far
+}
+
+func (m *Machine) list(v value.Value) []value.Value {
+	if v.Kind() != value.KindList && !v.IsNil() {
+		raise("Expected a list, but found %s", describe(v))
+	}
+	return v.Items()
+}
+
+// walked is list for an op that looks at every element.
+func (m *Machine) walked(v value.Value) []value.Value {
+	items := m.list(v)
+	m.charge(int64(len(items)))
+	return items
+}
+
+func (m *Machine) strictText(v value.Value) string {
+	if v.Kind() != value.KindText {
+		raise("Expected text, but found %s", describe(v))
+	}
+	return m.reading(v.Text())
+}
+
+// text returns the text form of v, and charges for reading it.
+func (m *Machine) text(v value.Value) string {
+	switch v.Kind() {
+	case value.KindNil:
+		return ""
+	case value.KindText:
+		return m.reading(v.Text())
+	}
+	return m.json(v)
+}
+
+func (m *Machine) json(v value.Value) string {
+	m.weigh(v)
+	return m.fromScratch(value.AppendJSON(m.scratch[:0], v)).Text()
+}
+
+// fromScratch makes text of b, which was built on m.scratch.
+func (m *Machine) fromScratch(b []byte) value.Value {
+	if cap(b) <= arenaBytes {
+		m.scratch = b
+	}
+	return m.made(string(b))
+}
+
+func (m *Machine) equal(a, b value.Value) bool {
+	if a.Kind() != b.Kind() || a.Len() != b.Len() {
+		return false
+	}
+	m.weigh(a)
+	return value.Equal(a, b)
+}
+
+// ordered compares numbers, text that spells them, or dates.
+func (m *Machine) ordered(a, b value.Value) (int, bool) {
+	if x, ok := m.numeric(a); ok {
+		if y, ok := m.numeric(b); ok {
+			return value.Compare(x, y), true
+		}
+		return 0, false
+	}
+	x, okX := parseDate(a.Text())
+	y, okY := parseDate(m.reading(b.Text()))
+	return x.Compare(y), okX && okY
+}
+
+func (m *Machine) order(a, b value.Value) int {
+	if a.Kind() == value.KindNumber && b.Kind() == value.KindNumber {
+		return value.Compare(a, b)
+	}
+	order, ok := m.ordered(a, b)
+	if !ok {
+		raise("Cannot order %s and %s: only numbers, and dates written YYYY-MM-DD, have an order", describe(a), describe(b))
+	}
+	return order
+}

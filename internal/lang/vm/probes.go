@@ -1,0 +1,59 @@
+package vm
+
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Event is something that a traced run did.
+type Event struct {
+	Kind    bytecode.ProbeKind // never ProbeLoop, which shows as a condition and an assignment
+	Line    bytecode.Line
+	Verdict bool        // of a condition
+	Name    string      // of an assignment
+	Value   value.Value // of an assignment; it lasts only until Trace returns
+}
+
+// opProbe stands in for an instruction at which a probe starts or ends, as a
+// breakpoint does. A run that is not traced pays nothing for probes.
+const opProbe = bytecode.NumOps
+
+type probeTable struct {
+	code     []instruction
+	starting map[int32][]*bytecode.Probe
+}
+
+func (p *Program) buildProbes() *probeTable {
+	t := &probeTable{code: slices.Clone(p.code), starting: map[int32][]*bytecode.Probe{}}
+	for i := range p.artifact.Probes {
+		probe := &p.artifact.Probes[i]
+		t.starting[probe.Start] = append(t.starting[probe.Start], probe)
+		for _, pc := range []int32{probe.Start, probe.End, probe.Else} {
+			t.code[pc].op = opProbe
+		}
+	}
+	return t
+}
+
+// observe reports what the run's arrival at the current instruction shows.
+func (m *Machine) observe() {
+	pc := int32(m.next/instructionSize - 1)
+	if p := m.pending; p != nil && (pc == p.End || pc == p.Else && p.Kind != bytecode.ProbeAssignment) {
+		m.pending = nil
+		if p.Kind != bytecode.ProbeAssignment {
+			m.Trace(Event{Kind: bytecode.ProbeCondition, Line: p.Line, Verdict: pc == p.End})
+		}
+		if p.Kind != bytecode.ProbeCondition && pc == p.End {
+			m.Trace(Event{Kind: bytecode.ProbeAssignment, Line: p.Line, Name: m.artifact.Variables[p.Variable].Key, Value: m.registers[p.Variable]})
+		}
+	}
+	for _, p := range m.probes().starting[pc] {
+		if p.Kind == bytecode.ProbeStatement {
+			m.Trace(Event{Kind: p.Kind, Line: p.Line})
+		} else {
+			m.pending = p
+		}
+	}
+}

@@ -1,0 +1,146 @@
+package vm
+
+import (
+	"iter"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+// slowText is how many times the cost of reading text it costs to take it character by character.
+const slowText = 8
+
+func (m *Machine) eachCharacter(s string) string {
+	m.charge(int64(len(s)) * slowText / bytesPerStep)
+	return s
+}
+
+// mapText is an op whose result is at most a few times as long as its operand.
+func mapText(f func(string) string) function {
+	return one(func(m *Machine, v value.Value) value.Value { return m.made(f(m.eachCharacter(m.text(v)))) })
+}
+
+func textTest(has func(s, part string) bool) function {
+	return test(func(m *Machine, part, whole value.Value) bool { return has(m.text(whole), m.text(part)) })
+}
+
+func joinWords(s string, each func(string) string) string {
+	var b strings.Builder
+	for word := range strings.FieldsFuncSeq(s, isSpace) {
+		if b.Len() > 0 {
+			b.WriteByte(' ')
+		}
+		b.WriteString(each(word))
+	}
+	return b.String()
+}
+
+func normalize(s string) string { return joinWords(s, func(word string) string { return word }) }
+
+func titleCase(s string) string { return joinWords(lower(s), raiseFirst) }
+
+func slugify(s string) string {
+	var slug []byte
+	gap := false
+	for _, c := range []byte(lower(s)) {
+		if c-'a' >= 26 && c-'0' >= 10 {
+			gap = len(slug) > 0
+			continue
+		}
+		if gap {
+			slug = append(slug, '-')
+		}
+		slug, gap = append(slug, c), false
+	}
+	return string(slug)
+}
+
+func (m *Machine) urlEncode(v value.Value) value.Value {
+	if v.IsNil() {
+		raise("Cannot url encode nil")
+	}
+	const hex = "0123456789ABCDEF"
+	s, encoded := m.eachCharacter(m.text(v)), m.scratch[:0]
+	climbs := s == "." || s == ".."
+	for _, c := range []byte(s) {
+		if (c|0x20)-'a' < 26 || c-'0' < 10 || c == '-' || c == '_' || c == '~' || c == '.' && !climbs {
+			encoded = append(encoded, c)
+		} else {
+			encoded = append(encoded, '%', hex[c>>4], hex[c&0xf])
+		}
+	}
+	return m.fromScratch(encoded)
+}
+
+func (m *Machine) length(v value.Value) value.Value {
+	switch v.Kind() {
+	case value.KindText:
+		return value.Int(int64(utf8.RuneCountInString(m.reading(v.Text()))))
+	case value.KindList:
+		return value.Int(int64(v.Len()))
+	}
+	raise("Expected text or a list, but found %s", describe(v))
+	return value.Value{}
+}
+
+// needle returns what to look for, which cannot be empty.
+func (m *Machine) needle(v value.Value, form string) string {
+	s := m.text(v)
+	if s == "" {
+		raise("Cannot %s empty text", form)
+	}
+	return s
+}
+
+func (m *Machine) replace(old, in, with value.Value) value.Value {
+	from, s, to := m.needle(old, "replace"), m.text(in), m.text(with)
+	count := int64(strings.Count(s, from))
+	m.charge(count)
+	m.writing(int64(len(s)) + count*int64(len(to)-len(from)))
+	return value.Text(strings.ReplaceAll(s, from, to))
+}
+
+// pieces makes a list of texts. Each is copied, so that it does not keep its source alive.
+func (m *Machine) pieces(all iter.Seq[string]) value.Value {
+	var items []value.Value
+	size := tally{m: m}
+	for piece := range all {
+		m.charge(2)
+		size.add(int64(len(piece)) + cellBytes)
+		items = append(items, value.Text(strings.Clone(piece)))
+	}
+	size.keep()
+	return value.List(items)
+}
+
+func (m *Machine) split(in, by value.Value) value.Value {
+	return m.pieces(strings.SplitSeq(m.text(in), m.needle(by, "split by")))
+}
+
+func (m *Machine) join(list, with value.Value) value.Value {
+	items, separator := m.walked(list), m.text(with)
+	out := m.newBuilder()
+	for i, item := range items {
+		if i > 0 {
+			out.write(separator)
+		}
+		out.write(m.text(item))
+	}
+	return out.text()
+}
+
+// builder makes text of unknown length within the memory limit.
+type builder struct {
+	tally
+	b strings.Builder
+}
+
+func (m *Machine) newBuilder() *builder { return &builder{tally: tally{m: m}} }
+
+func (b *builder) write(s string) {
+	b.add(int64(len(s)))
+	b.b.WriteString(s)
+}
+
+func (b *builder) text() value.Value { return b.m.made(b.b.String()) }
