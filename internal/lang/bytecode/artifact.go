@@ -3,8 +3,6 @@
 package bytecode
 
 import (
-	"strings"
-
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -71,19 +69,6 @@ type File struct {
 
 // Line numbers the lines of all the files in turn, from 1. Zero is no line.
 type Line int32
-
-// Locate returns the index of the file that holds line and its number there.
-func Locate(files []File, line Line) (file, number int) {
-	number = int(line)
-	for file = range len(files) - 1 {
-		count := strings.Count(files[file].Text, "\n")
-		if number <= count {
-			return file, number
-		}
-		number -= count
-	}
-	return len(files) - 1, number
-}
 
 // Variable is a name and what the program does with it.
 type Variable struct {

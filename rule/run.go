@@ -1,0 +1,150 @@
+package rule
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/tape"
+)
+
+// Options are the settings of a run. With the zero Options every effect fails and
+// a checkpoint pauses.
+type Options struct {
+	Limits Limits
+
+	// Frames returns the frame that answers an ability's effects, or nil. The abilities
+	// are http, file, clock, random, model, service and checkpoint. Permissions are the
+	// frames' to enforce.
+	Frames func(ability string) *tape.Frame
+
+	// Trace, if set, is told each thing that the run does. The run is otherwise the same.
+	Trace func(Event)
+}
+
+// InputError is an input that no run can be given.
+type InputError struct{ Err error }
+
+func (e *InputError) Error() string { return "the input is refused: " + e.Err.Error() }
+func (e *InputError) Unwrap() error { return e.Err }
+
+// Run runs p on input, a JSON object. A rule that fails is a [Result] like any other.
+// An error means that there is no result: the input was refused ([*InputError]), ctx
+// ended, or a playback had no answer.
+func (p *Program) Run(ctx context.Context, input []byte, opts Options) (*Result, error) {
+	r, ok := p.runners.Get().(*Runner)
+	if !ok {
+		r = &Runner{program: p, machine: p.code.NewMachine()}
+	}
+	defer p.runners.Put(r)
+	if err := r.Configure(opts); err != nil {
+		return nil, err
+	}
+	result, err := r.Run(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	return result.Clone(), nil
+}
+
+// Runner runs one program many times and reuses its memory, so that a typical run
+// allocates nothing. It is not safe for concurrent use.
+type Runner struct {
+	program *Program
+	machine *vm.Machine
+	decoder value.Decoder
+	limits  Limits
+	input   value.Value
+	result  Result
+}
+
+// NewRunner returns a runner of p. It fails only on limits that cannot be used.
+func (p *Program) NewRunner(opts Options) (*Runner, error) {
+	r := &Runner{program: p, machine: p.code.NewMachine()}
+	return r, r.Configure(opts)
+}
+
+// Configure sets the options of the runs to come.
+func (r *Runner) Configure(opts Options) error {
+	limits, err := opts.Limits.Resolved()
+	if err != nil {
+		return err
+	}
+	r.limits = limits
+	r.machine.Limits = vm.Limits{Instructions: limits.Instructions, Memory: limits.MemoryBytes, Nesting: limits.Nesting}
+	r.machine.Frames, r.machine.Trace = opts.Frames, nil
+	if opts.Trace != nil {
+		r.machine.Trace = r.program.tracer(opts.Trace)
+	}
+	return nil
+}
+
+// Run is [Program.Run], except that the result lasts only until r runs again, and
+// input must not change until then.
+func (r *Runner) Run(ctx context.Context, input []byte) (*Result, error) {
+	r.machine.Arena.Reset()
+	decoded, err := decodeInput(&r.decoder, input, &r.machine.Arena, &r.limits)
+	if err != nil {
+		return nil, err
+	}
+	return r.run(ctx, decoded)
+}
+
+// RunInput is [Runner.Run] for an input that is already decoded.
+func (r *Runner) RunInput(ctx context.Context, input *Input) (*Result, error) {
+	r.machine.Arena.Reset()
+	return r.run(ctx, input.value)
+}
+
+func (r *Runner) run(ctx context.Context, input value.Value) (*Result, error) {
+	r.input = input
+	outcome, err := r.machine.Run(ctx, input)
+	if err != nil {
+		return nil, err
+	}
+	r.result.fill(r.program, outcome)
+	return &r.result, nil
+}
+
+// AppendInput appends the canonical JSON of the input of the run that is under way, or else of the last.
+func (r *Runner) AppendInput(dst []byte) []byte { return value.AppendJSON(dst, r.input) }
+
+// Input is a decoded input, for giving to many runs or many programs. It never changes.
+type Input struct{ value value.Value }
+
+// ParseInput decodes a JSON object, which it does not retain. Its error is an [*InputError].
+func ParseInput(data []byte, limits Limits) (*Input, error) {
+	limits, err := limits.Resolved()
+	if err != nil {
+		return nil, err
+	}
+	v, err := decodeInput(new(value.Decoder), append([]byte(nil), data...), new(value.Arena), &limits)
+	if err != nil {
+		return nil, err
+	}
+	return &Input{v}, nil
+}
+
+// JSON returns the input's canonical text.
+func (in *Input) JSON() []byte { return value.AppendJSON(nil, in.value) }
+
+func decodeInput(d *value.Decoder, data []byte, arena *value.Arena, limits *Limits) (value.Value, error) {
+	if int64(len(data)) > limits.InputBytes {
+		return value.Value{}, &InputError{fmt.Errorf("it is larger than %d bytes (limits.input_bytes)", limits.InputBytes)}
+	}
+	d.Bounded, d.Tagged, d.MaxDepth = true, true, limits.Nesting
+	v, err := d.Decode(data, arena)
+	switch {
+	case err == nil && v.Kind() == value.KindRecord:
+		return v, nil
+	case err == nil:
+		err = fmt.Errorf(`it must be a JSON object, such as {"amount": 100}, not %s`, jsonKinds[v.Kind()])
+	case errors.Is(err, value.ErrTooDeep):
+		err = fmt.Errorf("it is nested more than %d levels deep (limits.nesting)", limits.Nesting)
+	}
+	return v, &InputError{err}
+}
+
+var jsonKinds = [...]string{"null", "a boolean", "a number", "a string", "an array"}
