@@ -2,6 +2,7 @@ package recording
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -45,6 +46,14 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 		return nil, err
 	}
 	first = append(first, '\n')
+	// Nobody should learn only after an hour's recording that it cannot be audited.
+	log, err := c.OpenAudit(context.Background())
+	if err == nil {
+		err = log.Close()
+	}
+	if err != nil {
+		return nil, err
+	}
 	home := &home{catalog: c, name: name, dir: c.dirOf(name)}
 	file, err := home.claim(first, opts.Overwrite)
 	if err != nil {

@@ -37,7 +37,7 @@ const (
 	Malformed     State = "malformed"      // not valid HTTP
 	Unmatched     State = "unmatched"      // a response whose request was not seen
 	Unsupported   State = "unsupported"    // not HTTP/1, or an upgrade or tunnel out of it
-	Pipelined     State = "pipelined"      // sent before the previous response had begun
+	Pipelined     State = "pipelined"      // sent before the previous response had ended
 	AmbiguousLoss State = "ambiguous-loss" // bytes were lost, so its parts cannot be paired for sure
 )
 

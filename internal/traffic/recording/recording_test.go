@@ -165,6 +165,34 @@ func TestEditedFiles(t *testing.T) {
 	}
 }
 
+func TestCheckAgainstTheAuditLog(t *testing.T) {
+	c := Catalog{t.TempDir()}
+	save(t, c, Options{Name: "a"}, sample(1, 20), sample(2, 20))
+	save(t, c, Options{Name: "b"}, sample(1, 20))
+	r, _, _, _ := readAll(c, "a")
+	text, log := string(must(os.ReadFile(r.Path))), string(must(os.ReadFile(c.AuditPath())))
+	if strings.Contains(log, "teapot") || !strings.Contains(log, `"inbound":2,"kind":"recording"`) {
+		t.Errorf("the log is %s", log)
+	}
+	for _, e := range []struct {
+		name, text, log  string
+		checked, damaged bool
+	}{
+		{"as recorded", text, log, true, false},
+		{"a changed body", strings.Replace(text, "teapot", "kettle", 1), log, false, true},
+		{"a changed id", strings.Replace(text, r.ID, newID(), 1), log, false, true},
+		{"made to look interrupted", strings.Join(strings.SplitAfter(text, "\n")[:2], ""), log, false, true},
+		{"copied here", text, "", false, false},
+		{"a changed log", text, strings.Replace(log, `"inbound":2`, `"inbound":3`, 1), false, true},
+	} {
+		must(0, errors.Join(os.WriteFile(r.Path, []byte(e.text), 0o600), os.WriteFile(c.AuditPath(), []byte(e.log), 0o600)))
+		r, _, digest, _ := readAll(c, "a")
+		if checked, err := c.Check(t.Context(), r, digest); checked != e.checked || errors.Is(err, ErrDamaged) != e.damaged || !e.damaged && err != nil {
+			t.Errorf("%s: %v, %v", e.name, checked, err)
+		}
+	}
+}
+
 func TestCatalog(t *testing.T) {
 	c := Catalog{t.TempDir()}
 	if _, err := c.Open(Latest); !errors.Is(err, ErrNotFound) {
@@ -254,9 +282,12 @@ func TestEveryFault(t *testing.T) {
 			}
 			return
 		}
-		r, ops, _, err := readAll(c, id)
+		r, ops, digest, err := readAll(c, id)
 		if err != nil || len(ops) > 0 && !reflect.DeepEqual(ops, want()[:len(ops)]) {
 			t.Fatalf("what is left is not a beginning of the traffic: %v", err)
+		}
+		if checked, err := c.Check(t.Context(), r, digest); err != nil || failure == nil && !checked {
+			t.Errorf("checked is %v, with %v", checked, err)
 		}
 		whole := len(ops) == 3 && !r.Interrupted
 		if !whole && (failure == nil || !oldKept) {

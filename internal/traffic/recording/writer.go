@@ -211,6 +211,10 @@ func (w *Writer) Finish(end Ending) (Summary, error) {
 	if err := errors.Join(s.end(), s.file.Close()); err != nil {
 		return s.summary, errors.Join(lost, fmt.Errorf("the recording could not be finished and is marked as interrupted: %w", err))
 	}
+	rec := record{w.Header.ID, Digest(s.hash.Sum(nil)).String(), w.Name, w.Header.Created, w.Header.Source, s.size, s.summary}
+	if err := w.home.catalog.note(rec); err != nil {
+		return s.summary, errors.Join(lost, fmt.Errorf("the recording has no record in the audit log and will replay as unchecked: %w", err))
+	}
 	if lost != nil {
 		return s.summary, lost
 	}

@@ -1,0 +1,99 @@
+package recording
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/ledger"
+)
+
+const recordKind = "recording"
+
+// record is a finished recording's members in the audit log.
+type record struct {
+	ID      string    `json:"recording_id"`
+	SHA256  string    `json:"recording_sha256"`
+	Name    string    `json:"name"`
+	Created time.Time `json:"created"`
+	Source  Source    `json:"source"`
+	Bytes   int64     `json:"bytes"`
+	Summary
+}
+
+// AuditPath returns the path of the data directory's audit log.
+func (c Catalog) AuditPath() string { return filepath.Join(c.Dir, "audit.jsonl") }
+
+// OpenAudit opens the audit log for appending, and makes it if need be.
+func (c Catalog) OpenAudit(ctx context.Context) (*ledger.Log, error) {
+	if err := durable.MkdirAll(c.Dir); err != nil {
+		return nil, err
+	}
+	return ledger.OpenFile(ctx, c.AuditPath(), ledger.Options{Write: true})
+}
+
+// note appends a finished recording's record. It takes no context, since an
+// interrupt is the usual way to finish a recording.
+func (c Catalog) note(rec record) error {
+	rec.Bypassed = nil // addresses are neither hashes nor counts
+	members, err := canonical(rec)
+	if err != nil {
+		return err
+	}
+	log, err := c.OpenAudit(context.Background())
+	if err != nil {
+		return err
+	}
+	_, err = log.Append(context.Background(), ledger.Draft{Kind: recordKind, Members: members})
+	return errors.Join(err, log.Close())
+}
+
+// Check holds the digest of a recording, from a [Scanner] that has read all of
+// it, against its record in the audit log. checked is false if it has none, as
+// when it was interrupted or copied here. The error wraps [ErrDamaged] if the
+// digests differ or the log's chain is broken.
+func (c Catalog) Check(ctx context.Context, r *Recording, digest Digest) (checked bool, err error) {
+	log, err := ledger.OpenFile(ctx, c.AuditPath(), ledger.Options{})
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	defer log.Close()
+	_, err = log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
+		for i := range records {
+			if !records[i].IsKind(recordKind) {
+				continue
+			}
+			var rec record
+			if err := json.Unmarshal(records[i].Raw, &rec); err != nil {
+				return &ledger.BrokenError{Line: records[i].Line, Reason: "is not the record of a recording"}
+			}
+			// The time finds the record of a recording whose id was changed.
+			if rec.ID != r.ID && (rec.Name != r.Name || !rec.Created.Equal(r.Created)) {
+				continue
+			}
+			if checked = true; rec.SHA256 != digest.String() {
+				return damaged(fmt.Errorf("%q has changed since it was recorded: its SHA-256 is %s, and line %d of %s has %.64s",
+					r.Name, digest, records[i].Line, c.AuditPath(), rec.SHA256))
+			}
+		}
+		return nil
+	})
+	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
+		err = brokenLog{fmt.Errorf("cannot check %q against %s: %w", r.Name, c.AuditPath(), err)}
+	}
+	return checked && err == nil, err
+}
+
+// brokenLog counts as damage without blaming the recording.
+type brokenLog struct{ error }
+
+func (e brokenLog) Unwrap() []error { return []error{e.error, ErrDamaged} }
