@@ -146,7 +146,14 @@ func noListener(sockets []tcpSocket, port uint16, waited time.Duration) error {
 	return e
 }
 
-func (s *Sandbox) hasListener() bool {
-	sockets, _ := tcpSockets(s.pid, true)
-	return slices.ContainsFunc(sockets, func(s tcpSocket) bool { return s.owned })
+// Ports lists the ports on which the tree listens at this moment.
+func (s *Sandbox) Ports() []uint16 {
+	sockets, _ := tcpSockets(s.pid, true) // a tree that has gone listens on none
+	var ports []uint16
+	for _, sock := range sockets {
+		if sock.owned {
+			ports = append(ports, sock.local.Port())
+		}
+	}
+	return ports
 }

@@ -188,7 +188,7 @@ func (s *Sandbox) Start(c Command) error {
 	go func() {
 		exit := wait()
 		// A daemon's first process leaves with status 0, and the service lives on in its children.
-		if exit.Code == 0 && (!s.listened.Load() || s.hasListener()) {
+		if exit.Code == 0 && (!s.listened.Load() || len(s.Ports()) > 0) {
 			<-s.empty
 		}
 		s.output.drain(250 * time.Millisecond)

@@ -24,6 +24,7 @@ func (*Sandbox) Err() error                                  { return ErrUnsuppo
 func (*Sandbox) Output() string                              { return "" }
 func (*Sandbox) Stop(time.Duration)                          {}
 func (*Sandbox) Refused() []netip.AddrPort                   { return nil }
+func (*Sandbox) Ports() []uint16                             { return nil }
 func (*Sandbox) Connections() ([]Connection, error)          { return nil, ErrUnsupported }
 func (*Sandbox) Listen(netip.AddrPort) (net.Listener, error) { return nil, ErrUnsupported }
 func (*Sandbox) closeAtStop(io.Closer)                       {}

@@ -33,6 +33,9 @@ func (m Meaning) Anywhere() Meaning {
 	return m
 }
 
+// Learning reports whether comparisons propose rules.
+func (c *Comparer) Learning() bool { return c.opts.Learn }
+
 // Redact removes credentials from a live call, which must be done before anything else sees it.
 func (c *Comparer) Redact(req *httpmsg.Request) { c.opts.Redactor.Request(req) }
 

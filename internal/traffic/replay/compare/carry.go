@@ -221,7 +221,7 @@ func (c *Comparer) mint(x *Exchange, want, got *httpmsg.Response, rules scope) {
 		}
 		for _, kind := range slices.Compact(kinds) {
 			if d.bind(was.text, now.text, kind) {
-				use := Binding{Route: x.Route, Path: general(was.at).String()}
+				use := Binding{Route: x.Route(), Path: general(was.at).String()}
 				if d.uses[use] > 0 || len(d.uses) < maxBindingPlaces {
 					d.uses[use]++
 				}

@@ -111,7 +111,7 @@ func general(p value.Path) value.Path {
 	}
 	p = p.AnyIndex()
 	for i := range p {
-		if p[0].Key == "body" && p[i].Kind == value.StepKey && route.LooksLikeID(p[i].Key) {
+		if p[0].Key == "body" && p[i].Kind == value.StepKey && strings.ContainsAny(p[i].Key, "0123456789") && route.LooksLikeID(p[i].Key) {
 			p[i] = value.Step{Kind: value.StepAnyKey}
 		}
 	}

@@ -71,6 +71,12 @@ func changedPatterns(root value.Path, diffs []value.Difference) []value.Path {
 			continue
 		}
 		p := general(slices.Concat(root, d.Path))[len(root):]
+		// A wildcard for the last key would ignore all that stands beside it.
+		for i := len(p) - 1; i >= 0 && p[i].Kind != value.StepKey; i-- {
+			if p[i].Kind == value.StepAnyKey {
+				p[i] = d.Path[i]
+			}
+		}
 		if len(patterns) < maxDifferences && !slices.ContainsFunc(patterns, func(q value.Path) bool { return slices.Equal(p, q) }) {
 			patterns = append(patterns, p)
 		}

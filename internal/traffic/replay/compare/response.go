@@ -55,9 +55,9 @@ func (c *Comparer) Rules() *Rules { return c.rules }
 type Exchange struct {
 	Request, Sent *httpmsg.Request
 	Want, Got     *httpmsg.Response
-	Route         string
 	Write         bool
-	// Origins is called only if the responses are not plainly the same.
+	// Route and Origins are called only if the responses are not plainly the same.
+	Route   func() string
 	Origins func() Origins
 }
 
@@ -279,6 +279,9 @@ func (r *responses) bodyValue(plain []byte, m *httpmsg.Message) (value.Value, st
 	v, bodyType := decoded.BodyView(r.limits)
 	media := m.MediaType()
 	if v.Kind() != value.KindText || bodyType != httpmsg.TypeBytes || media != eventStream && !strings.Contains(media, "json") {
+		return v, bodyType
+	}
+	if !strings.Contains(strings.TrimSpace(v.Text()), "\n") && media != eventStream {
 		return v, bodyType
 	}
 	var lines []value.Value

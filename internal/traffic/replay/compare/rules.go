@@ -128,6 +128,17 @@ func parseRulePath(kind RuleKind, text string) (value.Path, error) {
 	return p, nil
 }
 
+// OnAnyHost returns the rules as a mock needs them, since it is called under a host of its own.
+func (r *Rules) OnAnyHost() *Rules {
+	all := make([]*rule, len(r.all))
+	for i, old := range r.all {
+		if all[i] = old; old.route != nil {
+			all[i] = &rule{kind: old.kind, route: new(old.route.OnAnyHost()), path: old.path}
+		}
+	}
+	return &Rules{all}
+}
+
 // Uses lists the rules with their hits so far.
 func (r *Rules) Uses() []RuleUse {
 	var uses []RuleUse

@@ -60,6 +60,12 @@ func (p Pattern) String() string { return p.text }
 // HasHost reports whether the pattern names a host, even as *.
 func (p Pattern) HasHost() bool { return p.host != "" }
 
+// OnAnyHost returns p with the host *.
+func (p Pattern) OnAnyHost() Pattern {
+	p.host = "*"
+	return p
+}
+
 // Matches reports whether p names a request, given its origin and its escaped path.
 func (p Pattern) Matches(method, origin, escapedPath string) bool {
 	if p.method != "" && p.method != method || !p.matchesOrigin(origin) {

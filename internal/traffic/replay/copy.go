@@ -1,0 +1,227 @@
+package replay
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/replay/answer"
+	"github.com/reprise/reprise/internal/traffic/sandbox"
+)
+
+// stopGrace is how long a copy has to end by itself, and make its last calls, once it is asked to.
+const stopGrace = 2 * time.Second
+
+// againstCopy starts the copy, replays to it, and leaves no process behind. It marks the report as
+// executed once there is anything to judge.
+func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
+	box, err := r.openSandbox()
+	if err != nil {
+		return err
+	}
+	defer box.Stop(0)
+	r.isolated = box.Isolated()
+	r.book.Open(func(p answer.Problem) {
+		if r.results.outbound(p); !p.Doubt && r.opts.FailFast {
+			r.halt(errFailFast)
+		}
+	})
+	stubs, err := r.openStubs(box)
+	if err != nil {
+		return errorf(ErrTrouble, "prepare the copy's dependencies: %w", err)
+	}
+	defer stubs.close()
+
+	var own []uint16
+	if err = r.startCopy(ctx, box, stubs); err == nil {
+		report.Executed, own = true, box.Ports()
+		err = r.drive(ctx, box)
+	}
+	own = append(own, box.Ports()...)
+	finished := err == nil && r.halted.Err() == nil
+	box.Stop(stopGrace)
+	stubs.close()
+
+	refused := stubs.refused(own)
+	for _, place := range refused {
+		switch {
+		case !report.Executed:
+		case slices.ContainsFunc(r.rec.Summary.Bypassed, place.samePort):
+			r.results.warn(fmt.Sprintf("the copy could not reach %s, which the recorded service reached without being recorded", place))
+		default:
+			r.book.Stray(place.String(), "a connection was tried, and the recording has no call to there")
+		}
+	}
+	hint := forwardHint(refused)
+	if _, exited := errors.AsType[*sandbox.ExitError](err); r.isolated && !report.Executed && (exited || errors.Is(err, ErrRefused) && hint != "") {
+		err = fmt.Errorf("%w\nhint: %s", err, cmp.Or(hint, "the copy has no network but its own loopback; "+forwardAdvice(5432)))
+	} else if hint != "" {
+		r.results.hint(hint)
+	}
+	tally, closeErr := r.book.Close(finished)
+	report.Dependencies.Tally = tally
+	// A copy that died of a wrong call at start-up has been judged.
+	report.Executed = report.Executed || tally.Extra > 0
+	if err = cmp.Or(err, closeErr); err != nil {
+		r.halt(err)
+	}
+	return err
+}
+
+func forwardAdvice(port uint16) string {
+	return fmt.Sprintf("--forward %d=127.0.0.1:PORT lets it reach one local port, such as a restored test database", port)
+}
+
+func forwardHint(refused []address) string {
+	if len(refused) == 0 {
+		return ""
+	}
+	const shown = 4
+	var places []string
+	for _, a := range refused[:min(len(refused), shown)] {
+		places = append(places, a.String())
+	}
+	return fmt.Sprintf("the copy is isolated, and tried to reach %s; %s", strings.Join(places, ", "), forwardAdvice(refused[0].port))
+}
+
+// openSandbox isolates the copy, or goes on without that only where the user has said so or little is at stake.
+func (r *run) openSandbox() (*sandbox.Sandbox, error) {
+	const exposed = "it can reach whatever this machine can, and a call that ignores proxy variables goes to the real dependency"
+	box, err := sandbox.New(sandbox.Options{Isolate: r.opts.Isolate != IsolateNever})
+	switch {
+	case err == nil && !box.Isolated():
+		r.results.warn("the copy is not isolated: " + exposed)
+	case errors.Is(err, sandbox.ErrNoIsolation) && r.opts.Isolate == IsolateAlways:
+		return nil, errorf(ErrRefused, "%w", err)
+	case errors.Is(err, sandbox.ErrNoIsolation) && (r.Sends[Write] > 0 || r.Outbound > 0 || len(r.forwards) > 0):
+		return nil, errorf(ErrRefused, "%w\nhint: --isolate never runs it all the same, but then %s", err, exposed)
+	case errors.Is(err, sandbox.ErrNoIsolation):
+		r.results.warn(fmt.Sprintf("%v; the copy is not isolated, and the replay goes on because it only reads and the recording has no outbound calls", err))
+		box, err = sandbox.New(sandbox.Options{})
+	}
+	if err != nil {
+		return nil, errorf(ErrTrouble, "%w", err)
+	}
+	return box, nil
+}
+
+// startCopy brings the copy to where it can be sent requests.
+func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, stubs *stubs) error {
+	for _, f := range r.forwards {
+		if err := box.Forward(f); err != nil {
+			return errorf(ErrTrouble, "--forward %s: %w", f, err)
+		}
+		r.results.warn(fmt.Sprintf("the copy can reach %s through its port %d, and can write there", f.To, f.Port))
+	}
+	if err := box.Start(sandbox.Command{Args: r.opts.Command, Env: stubs.env}); err != nil {
+		return errorf(ErrTrouble, "%w", err)
+	}
+	target, err := box.WaitListener(ctx, r.opts.Port, cmp.Or(r.opts.StartTimeout, DefaultStartTimeout))
+	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
+		kind := ErrTrouble
+		if exit.Code == 0 {
+			kind = ErrRefused // it ran, and was no service
+		}
+		return errorf(kind, "%w, and had opened no listener%s", exit, r.lastOutput(exit.Output))
+	}
+	if none, ok := errors.AsType[*sandbox.ListenerError](err); ok {
+		return errorf(ErrRefused, "%s%s\nhint: %s", none.Reason, r.lastOutput(box.Output()), none.Hint)
+	}
+	if err != nil {
+		return errorf(ErrTrouble, "%w", err)
+	}
+	for _, s := range r.chosenServices() {
+		s.aim(target)
+	}
+	r.dial = box.Dial
+	r.book.Rename(r.ownOrigins())
+	if r.opts.Setup == "" {
+		return nil
+	}
+	return r.setUp(ctx, box, target)
+}
+
+// setUp runs the setup command beside the copy, and takes the credentials from what it prints.
+func (r *run) setUp(ctx context.Context, box *sandbox.Sandbox, target netip.AddrPort) error {
+	var stdout, stderr tail
+	// A proxy that the caller uses is out of reach, and the copy's is not for the setup.
+	env := append(slices.Clip(r.opts.Environ), "REPRISE_TARGET=http://"+target.String(), "no_proxy=*", "NO_PROXY=*")
+	err := box.Run(ctx, sandbox.Command{
+		Args: []string{"sh", "-c", r.opts.Setup}, Env: env, Stdout: &stdout, Stderr: &stderr,
+	})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	for line := range strings.Lines(stdout.last(keptOutput)) {
+		env = append(env, strings.TrimSpace(line))
+	}
+	unresolved := r.auth.resolve(env, r.redactor)
+	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
+		// Its standard output is where the credentials are, so that is never shown.
+		exit.Program = "the --setup command"
+		return errorf(ErrTrouble, "%s%s", exit.Error(), r.lastOutput(stderr.last(2048)))
+	}
+	if err != nil {
+		return errorf(ErrTrouble, "--setup: %w", err)
+	}
+	if unresolved != nil {
+		return fmt.Errorf("%w; --setup may print it as a NAME=value line", unresolved)
+	}
+	return nil
+}
+
+// drive replays to a copy that listens, and waits for its last calls.
+func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
+	err := r.execute(ctx)
+	if err == nil && r.halted.Err() == nil {
+		r.book.Settle(ctx, r.opts.Settle)
+	}
+	if errors.Is(context.Cause(r.halted), ErrUnreachable) {
+		// Its listener goes a moment before its exit is known.
+		select {
+		case <-box.Done():
+		case <-time.After(stopGrace):
+		}
+	}
+	if exit, ok := errors.AsType[*sandbox.ExitError](box.Err()); ok && err == nil {
+		return errorf(ErrUnreachable, "the copy died during the replay: %s%s", exit.Error(), r.lastOutput(exit.Output))
+	}
+	return cmp.Or(err, ctx.Err())
+}
+
+// lastOutput sets off what a process printed, less the credentials that we know of.
+func (r *run) lastOutput(output string) string {
+	if output = strings.TrimSpace(output); output == "" {
+		return ""
+	}
+	return "\nits last output:\n  | " + strings.ReplaceAll(r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n")), "\n", "\n  | ")
+}
+
+const keptOutput = 1 << 20
+
+// A tail keeps the last of what is written to it. A process that the setup has left behind may still
+// write while it is read.
+type tail struct {
+	mu   sync.Mutex
+	kept bytes.Buffer
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.kept.Next(max(0, t.kept.Len()+len(p)-keptOutput))
+	return t.kept.Write(p)
+}
+
+func (t *tail) last(n int) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return string(t.kept.Bytes()[max(0, t.kept.Len()-n):])
+}

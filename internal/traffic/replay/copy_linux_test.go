@@ -1,0 +1,212 @@
+package replay
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+func TestACopyMayBeReadAndNotWritten(t *testing.T) {
+	t.Parallel()
+	witness := serve(t, always("200"))
+	opts := command(t, behaviour{"/read": {"say SELF/a"}, "/write": {"need " + witness.addr}}, IsolateNever)
+	opts.Allowed.Write = false
+	// The recorded destination is alive, and is no fallback.
+	catalog := recordStarted(t, in("GET "+witness.url()+"/read", "200\n\n"+witness.url()+"/a"), in("POST "+witness.url()+"/write", "200"))
+	report := replay(t, catalog, opts)
+	wantCounts(t, report, Counts{Passed: 1, Skipped: 1})
+	witness.wantNothing(t)
+	if wantText(t, report.Warnings[0], "not isolated"); report.Isolated || report.Verdict != VerdictPassed {
+		t.Errorf("%+v", report)
+	}
+}
+
+func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
+	t.Parallel()
+	production, database := serve(t, always("200")), serve(t, always("200"))
+	opts := isolated(t, behaviour{"start": {"need localhost:5432"}, "/a": {"try " + production.addr, "try cache.test:6379"}})
+	catalog := recordStarted(t, in("GET /a", "200"))
+	report, err := Run(t.Context(), catalog, "r", opts)
+	for _, mention := range []string{"the service gives up", "tried to reach 127.0.0.1:5432;", "--forward 5432="} {
+		wantKind(t, err, ErrTrouble, mention)
+	}
+	if database.wantNothing(t); report != nil {
+		t.Error("a copy that never listened has a report")
+	}
+
+	opts.Forwards = []string{"5432=" + database.addr}
+	report = replay(t, catalog, opts)
+	production.wantNothing(t)
+	database.wantLines(t, "GET /raw")
+	wantCounts(t, report, Counts{Passed: 1, Failed: 2})
+	wantText(t, problems(report), "call "+production.addr+": a connection was tried", "call cache.test:6379")
+	if wantText(t, report.Warnings[0], "can write there"); !report.Isolated {
+		t.Error("not isolated")
+	}
+}
+
+func TestACopyNeedsOneListenerOfItsOwn(t *testing.T) {
+	t.Parallel()
+	stranger := serve(t, always("200"))
+	catalog := recordStarted(t, in("GET "+stranger.url()+"/a", "200"))
+	refused := func(opts Options, kind error, mention string) {
+		t.Helper()
+		_, err := Run(t.Context(), catalog, "r", opts)
+		wantKind(t, err, kind, mention)
+	}
+	refused(command(t, behaviour{"start": {"listen 127.0.0.1:0"}}, IsolateNever), ErrRefused, "--port")
+	opts := command(t, behaviour{}, IsolateNever)
+	port, _ := strconv.Atoi(stranger.addr[len("127.0.0.1:"):])
+	opts.Port = uint16(port)
+	refused(opts, ErrRefused, "did not start")
+	refused(Options{Copy: Copy{Command: []string{"sleep", "60"}, StartTimeout: time.Millisecond, Isolate: IsolateNever}}, ErrRefused, "--start-timeout")
+	refused(Options{Copy: Copy{Command: []string{"true"}, Isolate: IsolateNever}}, ErrRefused, "no listener")
+	refused(Options{Copy: Copy{Command: []string{"reprise-no-such-program"}, Isolate: IsolateNever}}, ErrTrouble, "reprise-no-such-program")
+	stranger.wantNothing(t)
+}
+
+func TestNoProcessStartsBeforeThePlanIsWhole(t *testing.T) {
+	t.Parallel()
+	started := filepath.Join(t.TempDir(), "started")
+	opts := Options{Copy: Copy{Command: []string{"touch", started}}}
+	catalog := recordStarted(t, in("GET /a", "200"), in("GET /b", "200\n\nold"))
+	edit(t, filepath.Join(catalog.Dir, "recordings", "r", "recording.jsonl"), "old", "new")
+	_, err := Run(t.Context(), catalog, "r", opts)
+	wantKind(t, err, recording.ErrDamaged, "changed")
+	_, err = Run(t.Context(), recordStarted(t, in("GET /a", "200"), in("GET http://other.test/b", "200")), "r", opts)
+	wantKind(t, err, ErrRefused, "--service")
+	if _, err := os.Stat(started); err == nil {
+		t.Error("the command was started")
+	}
+}
+
+func TestACopyThatDiesShowsItsLastOutput(t *testing.T) {
+	t.Parallel()
+	opts := isolated(t, behaviour{"/b": {"die out of luck with AUTH"}})
+	opts.Settings.AuthEnv, opts.Environ = []string{"TOKEN"}, []string{"TOKEN=s3cret-token"}
+	report, err := Run(t.Context(), recordStarted(t,
+		in("GET /a", "200"), in("POST /b\nAuthorization: Bearer x", "200"), in("GET /c", "200"), in("GET /d", "200")), "r", opts)
+	if wantKind(t, err, ErrUnreachable, "| the service gives up: out of luck"); strings.Contains(fmt.Sprint(err), "s3cret") {
+		t.Errorf("the credential is in: %v", err)
+	}
+	if report.Verdict != VerdictFailed || report.Counts.Passed != 1 {
+		t.Error(problems(report))
+	}
+}
+
+func TestTheTreeIsGoneAfterAnInterruption(t *testing.T) {
+	t.Parallel()
+	ctx, interrupt := context.WithCancel(t.Context())
+	witness := serve(t, func(*httpmsg.Request) string {
+		interrupt()
+		<-t.Context().Done()
+		return ""
+	})
+	mark := rand.Text()
+	opts := command(t, behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + mark + "' >/dev/null 2>&1 &", "need " + witness.addr}}, IsolateNever)
+	_, err := Run(ctx, recordStarted(t, in("GET /a", "200")), "r", opts)
+	wantKind(t, err, context.Canceled, "")
+	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, file := range files {
+		if args, _ := os.ReadFile(file); strings.Contains(string(args), mark) {
+			t.Errorf("still running: %q", args)
+		}
+	}
+}
+
+func TestSetupRunsInTheCopysNetwork(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "curl")
+	opts := isolated(t, behaviour{"/mint": {"say minted-token-1"}, "/me": {`sh test "AUTH" = "Bearer minted-token-1" && echo ann`}})
+	opts.Settings.AuthEnv = []string{"cred1=ANN"}
+	catalog := recordStarted(t, in("GET /me\nAuthorization: Bearer old-token-1", "200\n\nann\n"))
+	opts.Setup = `echo seeding; printf 'ANN=%s\r\n' "$(curl -sS "$REPRISE_TARGET/mint")"`
+	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1})
+
+	opts.Setup = "echo ANN=minted-token-1; echo no seed for minted-token-1 >&2; exit 5"
+	_, err := Run(t.Context(), catalog, "r", opts)
+	if wantKind(t, err, ErrTrouble, "status 5\nits last output:\n  | no seed"); strings.Contains(fmt.Sprint(err), "minted") {
+		t.Errorf("the credential is in: %v", err)
+	}
+	opts.Setup = "true"
+	_, err = Run(t.Context(), catalog, "r", opts)
+	wantKind(t, err, nil, "ANN is not set")
+}
+
+// The test runs itself again as the root of a user namespace in which no further one may be made.
+func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
+	t.Parallel()
+	const inside = "REPRISE_TEST_INSIDE"
+	if os.Getenv(inside) == "" {
+		isolated(t, nil)
+		cmd := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
+		cmd.Env = append(os.Environ(), inside+"=1", "GORACE=atexit_sleep_ms=0")
+		cmd.SysProcAttr = &syscall.SysProcAttr{
+			Cloneflags:  syscall.CLONE_NEWUSER,
+			UidMappings: []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}},
+			GidMappings: []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}},
+		}
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, out)
+		}
+		return
+	}
+	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
+		t.Fatal(err)
+	}
+	witness := serve(t, always("200"))
+	b, read := behaviour{"start": {"need " + witness.addr}}, in("GET /a", "200")
+	for _, c := range []struct {
+		isolate Isolation
+		catalog recording.Catalog
+		mention string
+	}{
+		{IsolateAlways, recordStarted(t, read), "refused to isolate"},
+		{IsolateAuto, recordStarted(t, in("POST /a", "200")), "--isolate never"},
+		{"", recordStarted(t, out("GET "+witness.url()+"/b", "200"), read), "--isolate never"},
+	} {
+		_, err := Run(t.Context(), c.catalog, "r", command(t, b, c.isolate))
+		wantKind(t, err, ErrRefused, c.mention)
+	}
+	witness.wantNothing(t)
+	report := replay(t, recordStarted(t, read), command(t, b, IsolateAuto))
+	if wantText(t, report.Warnings[0], "not isolated"); report.Isolated || report.Verdict != VerdictPassed {
+		t.Errorf("%+v", report)
+	}
+}
+
+func TestAgainAsAnOrdinaryUser(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("the other tests already ran without privileges")
+	}
+	t.Parallel()
+	dir, err := os.MkdirTemp("", "replay")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = os.RemoveAll(dir) })
+	path := filepath.Join(dir, "test")
+	// Copied by another process, so that no fork of ours holds it open for writing.
+	if err := errors.Join(exec.Command("cp", os.Args[0], path).Run(), os.Chmod(dir, 0o755), os.Chmod(path, 0o755)); err != nil {
+		t.Fatal(err)
+	}
+	cmd := exec.Command(path, "-test.run=TestAnIsolatedCopy|TestCallsAreAnswered/without_a_proxy")
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}

@@ -1,0 +1,259 @@
+package replay
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+func TestCallsAreAnswered(t *testing.T) {
+	t.Parallel()
+	const (
+		charge = "POST https://pay.test/charges\n\n"
+		stock  = "GET http://stock.test:8080/left"
+	)
+	type ops = []*recording.Operation
+	paid := ops{out(charge+`{"cents":5}`, "200\n\nok"), in("POST /pay", "200")}
+	for _, c := range []struct {
+		name, rules string
+		recorded    ops
+		service     behaviour
+		readsOnly   bool
+		want        Counts
+		mentions    []string
+	}{
+		{
+			name: "in order for each request, from start to stop",
+			recorded: ops{
+				out("GET https://conf.test/", "200"), pause,
+				out(stock, "429\n\nbusy "), out(charge+`{"a":1,"b":2}`, "200\n\npaid "), out(stock, "200\n\n7"), in("POST /a", "200\n\npaid busy 7"),
+				out("POST https://mail.test/", "200"), out("POST https://log.test/", "200"),
+			},
+			service: behaviour{
+				"start": {"call GET https://conf.test/"}, "/a": {"call " + charge + `{"b":2, "a":1}`, "call " + stock, "call " + stock},
+				"later /a": {"call POST https://mail.test/"}, "stop": {"call POST https://log.test/"},
+			},
+			want: Counts{Passed: 1},
+		},
+		{
+			name: "without a proxy",
+			recorded: ops{
+				out(charge+"1", "200\n\na"), out(stock, "200\n\nb"), out("GET https://127.0.0.9:8443/", "200\n\nc"), out("GET http://localhost:9000/", "200\n\nd"),
+				in("POST /a", "200\n\nabcd"),
+			},
+			service: behaviour{"/a": {"direct " + charge + "1", "direct " + stock, "direct GET https://127.0.0.9:8443/", "direct GET http://localhost:9000/"}},
+			want:    Counts{Passed: 1},
+		},
+		{
+			name: "a dependency that was down, or broke off",
+			recorded: ops{
+				with(out(charge+"1", "200"), func(op *recording.Operation) { op.State, op.Response = recording.Incomplete, nil }),
+				with(out(charge+"2", "200\nContent-Length: 9\n\n, half"), func(op *recording.Operation) { op.State = recording.Incomplete }),
+				in("POST /a", "200\n\nno answer, half (cut off)"),
+			},
+			service: behaviour{"/a": {"call " + charge + "1", "call " + charge + "2"}},
+			want:    Counts{Passed: 1},
+		},
+		{
+			name: "charges twice", recorded: paid, service: behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
+			want: Counts{Passed: 1, Failed: 1}, mentions: []string{"more often", "during #2; nearest is #1 POST https://pay.test/charges"},
+		},
+		{
+			name: "does not charge", recorded: paid, service: behaviour{},
+			want: Counts{Passed: 1, Failed: 1}, mentions: []string{"no longer made", "#1 POST https://pay.test/charges, during #2"},
+		},
+		{
+			name: "charges another amount", recorded: paid, service: behaviour{"/pay": {"quietly " + charge + `{"cents":6}`}},
+			want: Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.cents"},
+		},
+		{
+			name: "calls after the last response", recorded: ops{in("GET /a", "200")}, service: behaviour{"later /a": {"direct POST https://new.test/x?api_key=s3cret-key"}},
+			want: Counts{Passed: 1, Failed: 1}, mentions: []string{"POST https://new.test/x\n"},
+		},
+		{
+			name: "drops its start-up call", recorded: ops{out(stock, "200"), pause, in("POST /pay", "200"), in("GET /a", "200")}, service: behaviour{}, readsOnly: true,
+			want: Counts{Passed: 1, Failed: 1, Skipped: 1}, mentions: []string{"no longer made"},
+		},
+		{
+			name: "a skipped write explains its calls, and keeps its answers",
+			recorded: ops{
+				out(stock, "200\n\n7"), paid[0], paid[1], out("POST https://mail.test/", "200"), pause, out(stock, "200\n\n6"), in("GET /left", "200\n\n6"),
+			},
+			service: behaviour{"/left": {"call " + stock}}, readsOnly: true, want: Counts{Passed: 1, Skipped: 1},
+		},
+		{
+			name: "a second charge does not pass for a skipped one", rules: "[[replay.routes]]\nroute = '/other'\neffect = 'publication'",
+			recorded: append(ops{paid[0], in("POST /other", "200")}, paid...),
+			service:  behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
+			want:     Counts{Passed: 1, Failed: 1, Skipped: 1},
+		},
+		{
+			name: "nor does a new one", recorded: append(ops{in("GET /a", "200")}, paid...), service: behaviour{"/a": {"quietly " + charge + `{"cents":5}`}}, readsOnly: true,
+			want: Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"only a skipped operation made this call"},
+		},
+		{
+			name: "noise, secrets and its own origin", rules: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
+			recorded: ops{
+				out("POST https://pay.test/c?t=1&api_key=old-key-1\nX-A: 1\n\n"+`{"at":1,"l":[1,2],"back":"http://shop.test/done"}`, "200\n\nok"), in("POST /a", "200\n\nok"),
+			},
+			service: behaviour{"/a": {"call POST https://pay.test/c?api_key=s3cret-key&t=NOW\nX-A: 2\n\n" + `{"at":NOW,"l":[2,1],"back":"SELF/done"}`}},
+			want:    Counts{Passed: 1},
+		},
+		{
+			name: "a header that counts", rules: "match_headers = 'X-Account'",
+			recorded: ops{out(stock+"\nX-Account: 1", "200"), in("GET /a", "200")}, service: behaviour{"/a": {"quietly " + stock + "\nX-Account: 2"}},
+			want: Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-account"},
+		},
+		{
+			name: "a poller", rules: "[[replay.routes]]\nroute = 'stock.test/**'\nany_count = true",
+			recorded: ops{out(stock, "200\n\n1"), out(stock+"/unasked", "200"), in("GET /a", "200\n\n11")}, service: behaviour{"/a": {"call " + stock, "call " + stock}},
+			want: Counts{Passed: 1},
+		},
+		{
+			name: "an id that is sent before it is announced",
+			recorded: ops{
+				out(charge+`{"order":"ord_old1"}`, "200\n\n"+`{"id":"ch_00001","for":"ord_old1"}`),
+				in("POST /orders", "200\n\n"+`{"id":"ord_old1","charge":{"id":"ch_00001","for":"ord_old1"}}`),
+				out("PUT https://mail.test/orders/ord_old1", "200"),
+			},
+			service: behaviour{
+				"/orders": {`say {"id":"NEW","charge":`, "call " + charge + `{"order":"NEW"}`, "say }"}, "later /orders": {"call PUT https://mail.test/orders/NEW"},
+			},
+			want: Counts{Passed: 1},
+		},
+		{
+			name: "a retry with an id that has not changed",
+			recorded: ops{
+				out(charge+`{"order_id":2}`, "429\n\n1"), out(charge+`{"order_id":2}`, "200\n\n2"), in("POST /orders", "200\n\n"+`{"id":2,"n":12}`),
+			},
+			service: behaviour{"/orders": {`say {"id":NEXT,"n":`, "call " + charge + `{"order_id":NEXT}`, "call " + charge + `{"order_id":NEXT}`, "say }"}},
+			want:    Counts{Passed: 1},
+		},
+		{
+			name: "counters that have shifted",
+			recorded: ops{
+				out(charge+`{"order_id":1}`, "200\n\n10"), in("POST /orders", "200\n\n"+`{"id":1,"n":10}`),
+				out(charge+`{"order_id":2}`, "200\n\n20"), in("POST /orders", "200\n\n"+`{"id":2,"n":20}`),
+			},
+			service: behaviour{"/orders": {`say {"id":NEXT,"n":`, "call " + charge + `{"order_id":NEXT}`, "say }"}},
+			want:    Counts{Passed: 2},
+		},
+		{
+			name:     "charges for another order than it announces",
+			recorded: ops{out(charge+`{"order":"ord_old1"}`, "200"), in("POST /orders", "200\n\n"+`{"id":"ord_old1"}`)},
+			service:  behaviour{"/orders": {"call " + charge + `{"order":"ord_wrong1"}`, `say {"id":"NEW"}`}},
+			want:     Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
+		},
+		{
+			name:     "charges for the recorded order and announces a new one",
+			recorded: ops{out(charge+`{"order":"ord_old1"}`, "200"), in("POST /orders", "200\n\n"+`{"id":"ord_old1"}`)},
+			service:  behaviour{"/orders": {"call " + charge + `{"order":"ord_old1"}`, `say {"id":"NEW"}`}},
+			want:     Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
+		},
+		{
+			name:     "cannot mint the dependency's id",
+			recorded: ops{out(charge+"1", "200\n\n"+`{"id":"ch_00001"}`), in("POST /orders", "200\n\n"+`{"charge_id":"ch_00001"}`)},
+			service:  behaviour{"/orders": {"quietly " + charge + "1", `say {"charge_id":"NEW"}`}},
+			want:     Counts{Failed: 1}, mentions: []string{"body.charge_id"},
+		},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			t.Parallel()
+			opts := isolated(t, c.service)
+			opts.Settings, opts.Allowed.Write, opts.ShowValues = settings(t, c.rules), !c.readsOnly, true
+			for key := range c.service {
+				if strings.HasPrefix(key, "later") {
+					opts.Settle = 2 * time.Second
+				}
+			}
+			report := replay(t, recordStarted(t, c.recorded...), opts)
+			wantCounts(t, report, c.want)
+			if wantText(t, problems(report), c.mentions...); strings.Contains(everything(t, report), "s3cret") {
+				t.Error("a credential is in the report")
+			}
+		})
+	}
+}
+
+func TestEachKindOfClientIsAnswered(t *testing.T) {
+	t.Parallel()
+	for program, get := range map[string]string{
+		"curl":    "curl -sS %s",
+		"python3": `python3 -c 'import sys, urllib.request as u; sys.stdout.write(u.urlopen(sys.argv[1]).read().decode())' %s`,
+		"node": `node -e 'const u = process.argv[1]; fetch(u + "?1").then(r => r.text()).then(t => ` +
+			`require(u.split(":")[0]).get(u, r => r.pipe(process.stdout)))' %s`,
+	} {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			testenv.Need(t, program)
+			// Without isolation the dependency is on loopback, alive, and must stay untouched.
+			real := serve(t, always("200\n\nlive"))
+			for isolate, host := range map[Isolation]string{IsolateAlways: "pay.test", IsolateNever: real.addr} {
+				var ops []*recording.Operation
+				var steps []string
+				for _, url := range []string{"http://" + host + "/a", "https://" + host + "/b"} {
+					if program == "node" {
+						ops = append(ops, out("GET "+url+"?1", "200"))
+					}
+					ops, steps = append(ops, out("GET "+url, "200\n\n"+url[len(url)-1:])), append(steps, "sh "+fmt.Sprintf(get, url))
+				}
+				opts := command(t, behaviour{"/": steps}, isolate)
+				if isolate == IsolateAlways {
+					opts = isolated(t, behaviour{"/": steps})
+				}
+				opts.ShowValues = true
+				wantCounts(t, replay(t, recordStarted(t, append(ops, in("GET /", "200\n\nab"))...), opts), Counts{Passed: 1})
+			}
+			real.wantNothing(t)
+		})
+	}
+}
+
+func TestACallWithNoMatchIsNeverForwarded(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "curl")
+	real := serve(t, always("200"))
+	curl := "sh curl -s -o /dev/null -d x "
+	report := replay(t, recordStarted(t, in("GET /", "200")), command(t, behaviour{"/": {curl + real.url(), curl + "https://" + real.addr}}, IsolateNever))
+	wantCounts(t, report, Counts{Passed: 1, Failed: 2})
+	real.wantNothing(t)
+}
+
+func TestARelayStandsForItsDependency(t *testing.T) {
+	t.Parallel()
+	catalog := record(t, recording.Header{StartedService: true, Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9100", URL: "https://pay.test"}}},
+		out("GET https://pay.test/rates", "200\n\n7"), in("GET /", "200\n\n7"))
+	wantCounts(t, replay(t, catalog, isolated(t, behaviour{"/": {"direct GET http://127.0.0.1:9100/rates"}})), Counts{Passed: 1})
+}
+
+func TestNoiseIsLearntFromCallsToo(t *testing.T) {
+	t.Parallel()
+	catalog := recordStarted(t,
+		out("POST https://pay.test/charges\n\n"+`{"at":1,"order":"ord_old1"}`, "200\n\n7"), in("POST /orders", "200\n\n"+`{"id":"ord_old1","at":1,"fee":7}`))
+	opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","at":NOW,"fee":`, "call POST https://pay.test/charges\n\n" + `{"at":NOW,"order":"NEW"}`, "say }"}})
+	opts.LearnNoise = true
+	report := replay(t, catalog, opts)
+	wantCounts(t, report, Counts{Failed: 2})
+	wantText(t, report.ProposedTOML(), "route = \"POST /orders\"\nignore = [\"body.at\"]\n", "route = \"POST pay.test/charges\"\nignore = [\"body.at\"]\n")
+	opts.LearnNoise, opts.Settings = false, settings(t, report.ProposedTOML())
+	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1})
+}
+
+func TestOverlappingOrdersEachGetTheirOwnCall(t *testing.T) {
+	t.Parallel()
+	var ops []*recording.Operation
+	for i := range 40 {
+		body := fmt.Sprintf(`{"id":"ord_old%d"}`, i)
+		ops = append(ops, out("POST https://pay.test/\n\n"+body, "200\n\n"+body), in("POST /orders", "200\n\n"+body))
+	}
+	opts := isolated(t, behaviour{"/orders": {"call POST https://pay.test/\n\n" + `{"id":"NEW"}`}})
+	opts.Concurrency = 8
+	report := replay(t, recordStarted(t, ops...), opts)
+	if wantCounts(t, report, Counts{Passed: 40}); report.Dependencies.Answered != 40 {
+		t.Errorf("%+v", report.Dependencies)
+	}
+}

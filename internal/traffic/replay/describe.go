@@ -1,0 +1,114 @@
+package replay
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Title names a group's route.
+func (g Group) Title() string {
+	title := strings.TrimSpace(g.Method + " " + g.Route)
+	if g.Direction == recording.Out {
+		return "call " + title
+	}
+	return title
+}
+
+// Summary says in one line what is wrong with a group.
+func (g Group) Summary() string {
+	const shown = 6
+	switch n := len(g.Paths); {
+	case n == 0 || g.Paths[0] == "status":
+		return g.Reason
+	case g.Direction == recording.Out:
+		return g.Reason + "; the nearest differs in " + listed(g.Paths, shown)
+	default:
+		return g.Reason + ": " + listed(g.Paths, shown)
+	}
+}
+
+func listed(items []string, shown int) string {
+	if len(items) > shown {
+		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+	}
+	return strings.Join(items, ", ")
+}
+
+// Example describes a group's first result, in a line for the operation and one for each difference.
+func (g Group) Example() []string {
+	const shown = 8
+	first := g.First
+	if first.Detail == nil {
+		return nil
+	}
+	line := strings.TrimSpace(first.Method + " " + first.Path)
+	if first.Seq != 0 {
+		line = fmt.Sprintf("#%d %s", first.Seq, line)
+	}
+	if first.SkippedWrite != 0 {
+		line += fmt.Sprintf(", after the skipped write #%d", first.SkippedWrite)
+	}
+	if first.During != 0 {
+		line += fmt.Sprintf(", during #%d", first.During)
+	}
+	if n := first.Nearest; n != nil {
+		line += fmt.Sprintf("; nearest is #%d %s %s", n.Seq, n.Method, n.URL)
+	}
+	lines := []string{line}
+	for i, d := range first.Differences {
+		if i == shown {
+			return append(lines, fmt.Sprintf("  and %d more", len(first.Differences)-shown))
+		}
+		line = "  " + d.Path + " " + d.Change
+		if d.Recorded != "" {
+			line += "; recorded " + d.Recorded
+		}
+		if d.Replayed != "" {
+			line += "; now " + d.Replayed
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// ProposedTOML returns the proposals as tables that can be added to the end of any reprise.toml.
+func (r *Report) ProposedTOML() string {
+	if len(r.Proposals) == 0 {
+		return "# No noise rule is proposed.\n"
+	}
+	var b strings.Builder
+	b.WriteString("# Proposed by reprise replay --learn-noise. Keep a rule only if its path is noise:\n# what it names is no longer checked.\n")
+	for i, p := range r.Proposals {
+		sameRoute := func(j int) bool { return j >= 0 && j < len(r.Proposals) && r.Proposals[j].Route == p.Route }
+		sameKind := func(j int) bool { return sameRoute(j) && r.Proposals[j].Kind == p.Kind }
+		if !sameRoute(i - 1) {
+			fmt.Fprintf(&b, "\n[[replay.routes]]\nroute = %s\n", tomlString(p.Route))
+		}
+		if sameKind(i - 1) {
+			b.WriteString(", ")
+		} else {
+			fmt.Fprintf(&b, "%s = [", p.Kind)
+		}
+		if b.WriteString(tomlString(p.Path)); !sameKind(i + 1) {
+			b.WriteString("]\n")
+		}
+	}
+	return b.String()
+}
+
+// tomlString quotes text. JSON's escapes are TOML's too. What could steer a terminal is escaped as well.
+func tomlString(text string) string {
+	var b strings.Builder
+	for _, c := range value.Text(strings.ToValidUTF8(text, "\ufffd")).String() {
+		if c < 0x7f || unicode.IsLetter(c) {
+			b.WriteRune(c)
+		} else {
+			fmt.Fprintf(&b, `\U%08X`, c)
+		}
+	}
+	return b.String()
+}

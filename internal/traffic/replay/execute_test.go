@@ -1,0 +1,230 @@
+package replay
+
+import (
+	"context"
+	"encoding/xml"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+func TestOneCauseReadsAsOneLine(t *testing.T) {
+	t.Parallel()
+	var ops []*recording.Operation
+	for i := range 600 {
+		ops = append(ops, in(fmt.Sprintf("GET /products/%c%c", 'a'+i%26, 'a'+i/26), asJSON+fmt.Sprintf(`{"by":{"u%04d":[%s0]}}`, i, strings.Repeat("1,", i%3))))
+	}
+	opts := serve(t, func(req *httpmsg.Request) string {
+		i := int(req.Path()[10]-'a') + 26*int(req.Path()[11]-'a')
+		return asJSON + fmt.Sprintf(`{"by":{"u%04d":[%s2]}}`, i, strings.Repeat("1,", i%3))
+	}).open()
+	opts.Concurrency = 4
+	report := replay(t, record(t, recording.Header{}, ops...), opts)
+	if len(report.Groups) != 1 || len(report.Results) != 600 || !slices.Equal(report.Groups[0].Seqs, []Seq{1, 2, 3, 4, 5}) {
+		t.Fatal(problems(report))
+	}
+	wantText(t, problems(report), "600 failed GET /products/{id}: the response differs: body.by.*[*]\n  #1 GET /products/aa")
+	if r := report.Routes; len(r) != 1 || r[0].Recorded.P50 < 0.97 || r[0].Recorded.P95 > 1.03 || r[0].Replayed.Max <= 0 {
+		t.Errorf("routes: %+v", r)
+	}
+}
+
+func TestPercentiles(t *testing.T) {
+	var h histogram
+	for i := range 10_000 {
+		h.add(time.Duration(i+1) * 100 * time.Microsecond)
+	}
+	if got := h.latency(); got.P50 < 485 || got.P50 > 515 || got.P95 < 921 || got.P95 > 979 || got.Max != 1000 {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestFiltersAndFailFast(t *testing.T) {
+	t.Parallel()
+	catalog := record(t, recording.Header{},
+		in("GET /a/1", "200"), in("GET /a/2", "404"), in("HEAD /a/3", "200"), in("GET /b", "200"), in("POST /a/4", "200"))
+	for _, c := range []struct {
+		change  func(*Options)
+		want    []string
+		verdict Verdict
+	}{
+		{func(*Options) {}, []string{"GET /a/1", "GET /a/2", "HEAD /a/3", "GET /b", "POST /a/4"}, VerdictFailed},
+		{func(o *Options) { o.FailFast = true }, []string{"GET /a/1", "GET /a/2"}, VerdictFailed},
+		{func(o *Options) { o.Routes, o.Methods = []string{"/a/{id}"}, []string{"head", "POST"} }, []string{"HEAD /a/3", "POST /a/4"}, VerdictPassed},
+		{func(o *Options) { o.ExceptRoutes, o.Strict = []string{"/a/**"}, true }, []string{"GET /b"}, VerdictInconclusive},
+		{func(o *Options) { o.Routes = []string{"/typo"} }, nil, VerdictInconclusive},
+	} {
+		server := serve(t, always("200"))
+		opts := server.open()
+		c.change(&opts)
+		report := replay(t, catalog, opts)
+		if server.wantLines(t, c.want...); report.Verdict != c.verdict || int(report.Counts.Skipped) != 5-len(c.want) {
+			t.Errorf("%q: %s, %+v", c.want, report.Verdict, report.Counts)
+		}
+		var suites struct {
+			Failures []string `xml:"testsuite>testcase>failure"`
+			Errors   []string `xml:"testsuite>testcase>error"`
+		}
+		text, _ := report.JUnit()
+		if err := xml.Unmarshal(text, &suites); err != nil || (len(suites.Failures) > 0) != (c.verdict == VerdictFailed) || (len(suites.Errors) > 0) != (c.verdict == VerdictInconclusive) {
+			t.Errorf("%v\n%s", err, text)
+		}
+	}
+}
+
+func TestConcurrencyKeepsOrderWithinAConnection(t *testing.T) {
+	t.Parallel()
+	const connections, each, workers = 6, 40, 4
+	var ops []*recording.Operation
+	for n := range connections * each {
+		ops = append(ops, with(in(fmt.Sprintf("POST /c/%d", n%connections), fmt.Sprint("200\n\n", n/connections)), func(op *recording.Operation) {
+			op.Connection = int64(1 + n%connections)
+		}))
+	}
+	var mu sync.Mutex
+	counts, inFlight, peak, full := map[string]int{}, 0, 0, make(chan struct{})
+	opts := serve(t, func(req *httpmsg.Request) string {
+		mu.Lock()
+		n := counts[req.Path()]
+		counts[req.Path()]++
+		if inFlight++; inFlight > peak {
+			if peak = inFlight; peak == workers {
+				close(full)
+			}
+		}
+		mu.Unlock()
+		<-full
+		mu.Lock()
+		defer mu.Unlock()
+		inFlight--
+		return fmt.Sprint("200\n\n", n)
+	}).open()
+	opts.Concurrency = workers
+	if wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), Counts{Passed: connections * each}); peak != workers {
+		t.Errorf("%d were in flight at once", peak)
+	}
+}
+
+func TestARequestWaitsForTheWriteThatMintsItsID(t *testing.T) {
+	t.Parallel()
+	var ops []*recording.Operation
+	for i := range 50 {
+		body := fmt.Sprintf(`{"id":"old_%04d"}`, i)
+		ops = append(ops, in("POST /orders", "201\n\n"+body), in(fmt.Sprintf("GET /orders/old_%04d", i), "200\n\n"+body))
+	}
+	var minted atomic.Int64
+	opts := serve(t, func(req *httpmsg.Request) string {
+		if id, ok := strings.CutPrefix(req.Path(), "/orders/"); ok {
+			return fmt.Sprintf("200\n\n"+`{"id":%q}`, strings.Replace(id, "old", "unknown", 1))
+		}
+		return fmt.Sprintf("201\n\n"+`{"id":"new_%04d"}`, minted.Add(1))
+	}).open()
+	opts.Concurrency = 16
+	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), Counts{Passed: 100})
+}
+
+func TestSpeedNeverSendsEarly(t *testing.T) {
+	t.Parallel()
+	at := func(seconds time.Duration) *recording.Operation {
+		return with(in("GET /a", "200"), func(op *recording.Operation) { op.Start = time.Unix(1, 0).Add(seconds * time.Second) })
+	}
+	opts := serve(t, always("200")).open()
+	opts.Speed = 1000
+	if report := replay(t, record(t, recording.Header{}, at(0), at(200)), opts); report.Seconds < 0.2 || report.Counts.Passed != 2 {
+		t.Errorf("%v s, %+v", report.Seconds, report.Counts)
+	}
+}
+
+func TestRealServersFraming(t *testing.T) {
+	t.Parallel()
+	large := strings.Repeat("0123456789", 300_000)
+	url := realServer(t, func(w http.ResponseWriter, r *http.Request, body string) {
+		switch r.URL.Path {
+		case "/hints":
+			w.WriteHeader(http.StatusEarlyHints)
+		case "/none":
+			w.WriteHeader(http.StatusNoContent)
+		case "/close":
+			c, _, _ := http.NewResponseController(w).Hijack()
+			_, _ = io.WriteString(c, "HTTP/1.0 200 OK\r\n\r\nuntil close")
+			_ = c.Close()
+			return
+		case "/short":
+			w.Header().Set("Content-Length", "9")
+		}
+		_, _ = io.WriteString(w, "<"+body)
+	})
+	report := replay(t, record(t, recording.Header{},
+		in("GET /hints", "200\n\n<"), in("HEAD /a", "200\nContent-Length: 1"), in("DELETE /none", "204"), in("GET /close", "200\n\nuntil close"),
+		in("PUT /echo\n\n"+large, "200\n\n<"+large), in("GET /short", "200\n\n<"), in("GET /a", "200\n\n<"),
+	), openTo(url))
+	wantCounts(t, report, Counts{Passed: 6, Failed: 1})
+	wantText(t, problems(report), "GET /short: the connection was closed in the middle")
+}
+
+func TestATargetThatHangsOrIsNotThere(t *testing.T) {
+	t.Parallel()
+	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"))
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	opts := openTo("http://" + l.Addr().String())
+	opts.Timeout = 500 * time.Millisecond
+	report := replay(t, catalog, opts)
+	wantCounts(t, report, Counts{Failed: 2})
+	wantText(t, problems(report), "--timeout")
+
+	_ = l.Close()
+	report, err = Run(t.Context(), catalog, "r", opts)
+	wantKind(t, err, ErrUnreachable, l.Addr().String())
+	wantCounts(t, report, Counts{Inconclusive: 1, Skipped: 1})
+}
+
+func TestAnInterruptedReplayIsRecordedAndIsNoPass(t *testing.T) {
+	t.Parallel()
+	ctx, interrupt := context.WithCancel(t.Context())
+	server := serve(t, func(req *httpmsg.Request) string {
+		if req.Path() == "/b" {
+			interrupt()
+			<-t.Context().Done()
+		}
+		return "200"
+	})
+	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"), in("GET /c", "200"))
+	report, err := Run(ctx, catalog, "r", server.open())
+	wantKind(t, err, context.Canceled, "")
+	wantCounts(t, report, Counts{Passed: 1, Inconclusive: 1, Skipped: 1})
+	server.wantLines(t, "GET /a", "GET /b")
+	log, _ := os.ReadFile(catalog.AuditPath())
+	wantText(t, string(log), `"stopped":true`, `"verdict":"inconclusive"`)
+}
+
+func TestLostOperationsAreInconclusive(t *testing.T) {
+	t.Parallel()
+	catalog := recording.Catalog{Dir: t.TempDir()}
+	w, err := catalog.Create(recording.Options{Name: "r"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.Add(in("GET /a", "200"))
+	_, _ = w.Finish(recording.Ending{Lost: 3})
+	wantCounts(t, replay(t, catalog, serve(t, always("200")).open()), Counts{Passed: 1, Inconclusive: 3})
+}
+
+func TestUnexpected401sPointToCredentials(t *testing.T) {
+	t.Parallel()
+	catalog := record(t, recording.Header{}, in("GET /me\nAuthorization: Bearer old-token-1", "200"))
+	wantText(t, replay(t, catalog, serve(t, always("401")).open()).Hints[0], "--auth-env", "--setup", "cred1 (Authorization)")
+}

@@ -1,0 +1,114 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/traffic/proxy"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/traffic/replay/answer"
+	"github.com/reprise/reprise/internal/traffic/replay/compare"
+)
+
+// MockOptions configure [ServeMock].
+type MockOptions struct {
+	Settings config.Replay
+	Listen   string
+	// Service, if set, keeps only the answers of one recorded service or dependency.
+	Service string
+	// Ready is called once requests can come.
+	Ready func(MockInfo)
+	// Log is told of each request, one at a time. why is set if it had no answer.
+	Log func(call answer.Name, status int, why string)
+}
+
+// MockInfo describes a mock that is serving.
+type MockInfo struct {
+	Addr    net.Addr
+	Answers int
+	Checked bool
+	// Roots is a file of the certificates that a client must trust to be answered over HTTPS.
+	Roots string
+}
+
+// ServeMock serves a recording's answers until ctx ends. It makes no connection.
+func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts MockOptions) error {
+	// A bare port means loopback, since a recording is not for the whole network unless someone says so.
+	host, port, err := net.SplitHostPort(opts.Listen)
+	if err != nil {
+		return fmt.Errorf("--listen %q is not HOST:PORT, such as 127.0.0.1:9000", opts.Listen)
+	}
+	opts.Listen = net.JoinHostPort(cmp.Or(host, loopback.String()), port)
+	rec, err := catalog.Open(ref)
+	if err != nil {
+		return err
+	}
+	defer rec.Close()
+	mock, digest, err := loadMock(ctx, rec, opts)
+	if err != nil {
+		return err
+	}
+	info := MockInfo{Answers: mock.Len()}
+	if info.Checked, err = check(ctx, catalog, rec, digest); err != nil {
+		return err
+	}
+	if info.Answers == 0 && opts.Service != "" {
+		return fmt.Errorf("the recording has no complete operation for --service %q; reprise inspect shows what it has", opts.Service)
+	} else if info.Answers == 0 {
+		return fmt.Errorf("the recording %q has no complete operation to answer with", rec.Name)
+	}
+
+	authority, err := proxy.NewAuthority()
+	if err != nil {
+		return errorf(ErrTrouble, "%w", err)
+	}
+	dir, err := os.MkdirTemp("", "reprise-mock-")
+	if err != nil {
+		return errorf(ErrTrouble, "%w", err)
+	}
+	defer func() { _ = os.RemoveAll(dir) }() // it holds nothing secret
+	trust, err := authority.Trust(dir, nil)
+	if err != nil {
+		return errorf(ErrTrouble, "%w", err)
+	}
+	const bundle = "SSL_CERT_FILE="
+	info.Roots = trust[slices.IndexFunc(trust, func(entry string) bool { return strings.HasPrefix(entry, bundle) })][len(bundle):]
+
+	l, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.Listen)
+	if err != nil {
+		return errorf(ErrTrouble, "%w", err)
+	}
+	server := &answer.Server{Answerer: mock, TLS: authority.ServerConfig, Limits: rec.Limits()}
+	defer server.Close()
+	info.Addr = l.Addr()
+	opts.Ready(info)
+	server.Serve(l, "")
+	<-ctx.Done()
+	return nil
+}
+
+func loadMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (*answer.Mock, recording.Digest, error) {
+	rules, err := compare.NewRules(opts.Settings)
+	if err != nil {
+		return nil, recording.Digest{}, err
+	}
+	redactor, err := rec.NewRedactor()
+	if err != nil {
+		return nil, recording.Digest{}, err
+	}
+	mock := answer.NewMock(rec, compare.New(compare.Options{Rules: rules.OnAnyHost(), Redactor: redactor, Limits: rec.Limits()}))
+	mock.Log = opts.Log
+	digest, err := scan(ctx, rec, func(op *recording.Operation, offset int64) error {
+		if opts.Service == "" || names(opts.Service, op.Destination) || names(opts.Service, op.Request.Origin()) {
+			mock.Add(op, offset)
+		}
+		return nil
+	})
+	return mock, digest, err
+}

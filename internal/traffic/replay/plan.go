@@ -1,0 +1,273 @@
+package replay
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/traffic/replay/answer"
+	"github.com/reprise/reprise/internal/traffic/replay/compare"
+	"github.com/reprise/reprise/internal/traffic/replay/route"
+	"github.com/reprise/reprise/internal/traffic/sandbox"
+)
+
+// A Plan is everything that can be settled from a recording and the options alone. It holds no list of
+// operations: what it does with each is a pure function of that operation.
+type Plan struct {
+	Digest            recording.Digest
+	Inbound, Outbound int
+	// Sends and Denied count the inbound operations by effect.
+	Sends, Denied map[Effect]int
+	// Missing lists the gates that are not passed. Nothing is sent unless it is empty.
+	Missing []string
+
+	rec        *recording.Recording
+	opts       Options
+	classifier *Classifier
+	rules      *compare.Rules
+	filter     filter
+	auth       *credentials
+	forwards   []sandbox.Forward
+
+	services     map[string]*service // by origin
+	dependencies map[string]bool     // origins
+	inNames      route.Namer
+	outNames     route.Namer
+	marksMet     []bool // for each of the classifier's marks
+	firstStart   time.Time
+	// firstSkippedWrite began before any other write that is not sent.
+	firstSkippedWrite struct {
+		seq   int
+		start time.Time
+	}
+
+	comparer *compare.Comparer
+	redactor *httpmsg.Redactor
+	book     *answer.Book
+}
+
+// Bounds on what a plan remembers.
+const (
+	maxServices     = 10_000
+	maxAliases      = 16
+	maxDependencies = 1024
+)
+
+// NewPlan reads the recording, and nothing else. It starts no process and opens no socket.
+func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan, error) {
+	p := &Plan{
+		Sends: map[Effect]int{}, Denied: map[Effect]int{},
+		rec: rec, opts: opts, services: map[string]*service{}, dependencies: map[string]bool{},
+	}
+	if err := p.readOptions(); err != nil {
+		return nil, err
+	}
+	var err error
+	if p.Digest, err = scan(ctx, rec, p.survey); err != nil {
+		return nil, err
+	}
+	p.inNames.Settle()
+	p.outNames.Settle()
+	if err := p.auth.checkLabels(); err != nil {
+		return nil, err
+	}
+	if err := p.passGates(); err != nil {
+		return nil, err
+	}
+	p.comparer = compare.New(p.compareOptions())
+	if opts.commandMode() {
+		err = p.indexCalls(ctx)
+	}
+	return p, err
+}
+
+func (p *Plan) compareOptions() compare.Options {
+	return compare.Options{
+		Rules: p.rules, Redactor: p.redactor, Limits: p.rec.Limits(), Writes: p.Sends[Write] > 0,
+		SortedHeaders: p.rec.Source == recording.HAR, ShowValues: p.opts.ShowValues, Learn: p.opts.LearnNoise,
+	}
+}
+
+func (p *Plan) readOptions() (err error) {
+	if err := p.opts.check(); err != nil {
+		return err
+	}
+	if p.classifier, err = NewClassifier(p.opts.Settings); err != nil {
+		return err
+	}
+	p.marksMet = make([]bool, len(p.classifier.marks))
+	if p.rules, err = compare.NewRules(p.opts.Settings); err != nil {
+		return err
+	}
+	if p.filter, err = newFilter(&p.opts); err != nil {
+		return err
+	}
+	if p.auth, err = newCredentials(p.opts.Settings.AuthEnv); err != nil {
+		return err
+	}
+	if p.redactor, err = p.rec.NewRedactor(); err != nil {
+		return err
+	}
+	for _, text := range p.opts.Forwards {
+		f, err := sandbox.ParseForward(text)
+		if err != nil {
+			return fmt.Errorf("--forward: %w", err)
+		}
+		if err := f.Check(); err != nil {
+			return errorf(ErrRefused, "%w", err)
+		}
+		p.forwards = append(p.forwards, f)
+	}
+	return nil
+}
+
+// survey takes each operation once.
+func (p *Plan) survey(op *recording.Operation, offset int64) error {
+	p.progress(0, offset)
+	if op.Direction == recording.Out {
+		p.Outbound++
+		p.outNames.Learn(op.Request.Path())
+		if origin := httpmsg.NormalOrigin(op.Request.Origin()); !p.dependencies[origin] && len(p.dependencies) < maxDependencies {
+			p.dependencies[strings.Clone(origin)] = true
+		}
+		return nil
+	}
+	p.Inbound++
+	p.inNames.Learn(op.Request.Path())
+	p.auth.survey(&op.Request)
+	s := p.services[op.Destination]
+	if s == nil {
+		if len(p.services) >= maxServices {
+			return fmt.Errorf("the recording has more than %d services", maxServices)
+		}
+		s = &service{origin: strings.Clone(op.Destination), chosen: p.opts.Service == "" || names(p.opts.Service, op.Destination)}
+		p.services[s.origin] = s
+	}
+	if alias := op.Request.Origin(); len(s.aliases) < maxAliases && !slices.Contains(s.aliases, alias) {
+		s.aliases = append(s.aliases, strings.Clone(alias))
+	}
+	for i, m := range p.classifier.marks {
+		p.marksMet[i] = p.marksMet[i] || m.reaches(&op.Request, overridingMethods(&op.Request))
+	}
+	switch d := p.decide(op); {
+	case d.Sends():
+		if p.Sends[d.Effect]++; p.firstStart.IsZero() || op.Start.Before(p.firstStart) {
+			p.firstStart = op.Start
+		}
+	case d.Denied:
+		p.Denied[d.Effect]++
+		fallthrough
+	default:
+		if first := &p.firstSkippedWrite; p.leavesOutAWrite(op, d) && (first.seq == 0 || op.Start.Before(first.start)) {
+			first.seq, first.start = op.Seq, op.Start
+		}
+	}
+	return nil
+}
+
+// decide says what becomes of an inbound operation.
+func (p *Plan) decide(op *recording.Operation) Decision {
+	d := p.classifier.Decide(op, p.opts.allowed())
+	if s := p.services[op.Destination]; s == nil || !s.chosen {
+		return Decision{Effect: d.Effect, Outcome: Skipped, Reason: "it is for another service than --service"}
+	}
+	if !p.filter.passes(&op.Request) {
+		return Decision{Effect: d.Effect, Outcome: Skipped, Reason: "it is filtered out"}
+	}
+	return d
+}
+
+// leavesOutAWrite reports whether not sending op may leave the target in another state than the recorded
+// service was in. Signing in does not count, or nearly every recording would begin with such a write.
+func (p *Plan) leavesOutAWrite(op *recording.Operation, d Decision) bool {
+	s := p.services[op.Destination]
+	return !d.Sends() && d.Effect != Read && d.Effect != Authentication && op.Request.Method != "" && s != nil && s.chosen
+}
+
+// indexCalls makes the book from which a copy's calls are answered.
+func (p *Plan) indexCalls(ctx context.Context) error {
+	p.book = answer.NewBook(p.rec, p.comparer)
+	if p.Outbound == 0 {
+		return nil
+	}
+	err := p.rescan(ctx, func(op *recording.Operation, offset int64) error {
+		if op.Direction == recording.Out {
+			p.book.Add(op, offset)
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	p.book.Sort(p.ownOrigins())
+	err = p.rescan(ctx, func(op *recording.Operation, offset int64) error {
+		var role answer.Role
+		if op.Direction == recording.In {
+			d := p.decide(op)
+			role = answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Effect == Write || p.leavesOutAWrite(op, d)}
+		}
+		p.book.Study(op, offset, role)
+		return nil
+	})
+	p.book.Seal()
+	return err
+}
+
+// ownOrigins is every origin by which the chosen services are known so far.
+func (p *Plan) ownOrigins() compare.Origins {
+	var origins []string
+	for _, s := range p.chosenServices() {
+		origins = append(append(origins, s.aliases...), s.origin, "http://"+s.host)
+	}
+	return compare.NewOrigins(origins...)
+}
+
+// rescan is scan for a recording that must still be the one that was planned.
+func (p *Plan) rescan(ctx context.Context, visit func(*recording.Operation, int64) error) error {
+	digest, err := scan(ctx, p.rec, visit)
+	if err == nil && digest != p.Digest {
+		err = fmt.Errorf("%s: %w: it changed while it was being replayed", p.rec.Path, recording.ErrDamaged)
+	}
+	return err
+}
+
+// progress reports a place in the first pass over the recording, or in the last, which takes far longer.
+func (p *Plan) progress(pass, offset int64) {
+	const lastPassWeight = 9
+	if p.opts.Progress != nil {
+		p.opts.Progress(pass*p.rec.Size+offset*max(1, pass*lastPassWeight), (1+lastPassWeight)*p.rec.Size)
+	}
+}
+
+// A filter is the routes and methods that the user has asked for.
+type filter struct {
+	routes, except []route.Pattern
+	methods        []string
+}
+
+func newFilter(opts *Options) (f filter, err error) {
+	parse := func(texts []string) (patterns []route.Pattern) {
+		for _, text := range texts {
+			pattern, bad := route.Parse(text)
+			if patterns = append(patterns, pattern); bad != nil {
+				err = bad
+			}
+		}
+		return patterns
+	}
+	f.routes, f.except = parse(opts.Routes), parse(opts.ExceptRoutes)
+	for _, method := range opts.Methods {
+		f.methods = append(f.methods, strings.ToUpper(method))
+	}
+	return f, err
+}
+
+func (f filter) passes(req *httpmsg.Request) bool {
+	matches := func(p route.Pattern) bool { return p.Matches(req.Method, req.Origin(), req.Path()) }
+	return (f.methods == nil || slices.Contains(f.methods, req.Method)) &&
+		(f.routes == nil || slices.ContainsFunc(f.routes, matches)) && !slices.ContainsFunc(f.except, matches)
+}

@@ -1,0 +1,61 @@
+package replay
+
+import (
+	"context"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/build"
+	"github.com/reprise/reprise/internal/traffic/replay/compare"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+)
+
+// verdictRecord is the members of a record of kind "replay": hashes and counts, and no payload.
+type verdictRecord struct {
+	RecordingID     string       `json:"recording_id"`
+	RecordingSHA256 string       `json:"recording_sha256"`
+	Checked         bool         `json:"checked"`
+	Verdict         Verdict      `json:"verdict"`
+	Counts          Counts       `json:"counts"`
+	Dependencies    Dependencies `json:"dependencies"`
+	Isolated        bool         `json:"isolated"`
+	Forwards        int          `json:"forwards"`
+	Stopped         bool         `json:"stopped"`
+	Strict          bool         `json:"strict"`
+	// A pass means less under more rules, so the record says how many there were and fixes which.
+	Rules       int    `json:"rules"`
+	RulesSHA256 string `json:"rules_sha256"`
+	Version     string `json:"version"`
+}
+
+// record appends the verdict to the audit log, and notes its place in the report.
+func (r *run) record(ctx context.Context, log *ledger.Log, report *Report) error {
+	members, err := json.Marshal(verdictRecord{
+		RecordingID: report.Recording.ID, RecordingSHA256: report.Recording.SHA256, Checked: report.Recording.Checked,
+		Verdict: report.Verdict, Counts: report.Counts, Dependencies: report.Dependencies,
+		Isolated: report.Isolated, Forwards: len(r.forwards), Stopped: report.Stopped != "", Strict: r.opts.Strict,
+		Rules: len(report.Rules), RulesSHA256: rulesDigest(report.Rules).String(), Version: build.Version(),
+	})
+	if err == nil {
+		members, err = value.Canonical(members)
+	}
+	if err != nil {
+		return err
+	}
+	places, err := log.Append(ctx, ledger.Draft{Kind: "replay", Members: members})
+	if err != nil {
+		return err
+	}
+	report.Record = &RecordPlace{Log: log.String(), Line: places[0].Line, SHA256: places[0].Hash.String()}
+	return nil
+}
+
+// rulesDigest hashes the canonical JSON of a list of [kind, route, path].
+func rulesDigest(uses []compare.RuleUse) ledger.Digest {
+	rules := make([]value.Value, len(uses))
+	for i, use := range uses {
+		rules[i] = value.List([]value.Value{value.Text(string(use.Kind)), value.Text(use.Route), value.Text(use.Path)})
+	}
+	return ledger.Sum(value.AppendJSON(nil, value.List(rules)))
+}

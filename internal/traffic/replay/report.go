@@ -1,0 +1,211 @@
+package replay
+
+import (
+	"strconv"
+
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/traffic/replay/answer"
+	"github.com/reprise/reprise/internal/traffic/replay/compare"
+)
+
+// A Report is all that a replay found, as plain data. Unless values were asked for, it holds no body,
+// no query and no header's value. Its text comes from recorded traffic, so escape it for where it goes.
+type Report struct {
+	Verdict   Verdict `json:"verdict"`
+	Recording Subject `json:"recording"`
+	Executed  bool    `json:"executed"`
+	Isolated  bool    `json:"isolated"`
+	// Stopped says why the replay ended early, if it did.
+	Stopped string `json:"stopped,omitempty"`
+	// MissingGates is what a dry run lacks. Refused is set if it was meant to be executed.
+	Refused      bool      `json:"refused,omitzero"`
+	MissingGates []string  `json:"missing_gates,omitempty"`
+	Targets      []Mapping `json:"targets,omitempty"`
+	Seconds      float64   `json:"seconds"`
+
+	// Counts has every inbound operation, and each call to a dependency that is wrong or in doubt.
+	Counts       Counts       `json:"counts"`
+	Denied       []Denial     `json:"denied,omitempty"`
+	Dependencies Dependencies `json:"dependencies"`
+	// Groups has all that did not pass, by cause: the worst outcome first, and then the most frequent.
+	Groups []Group `json:"groups"`
+	// Results has the same one by one, in recorded order, if Options.KeepResults asked for that.
+	Results []Result `json:"results"`
+
+	Routes      []RouteStats      `json:"routes,omitempty"`
+	Rules       []compare.RuleUse `json:"rules,omitempty"`
+	Bindings    []compare.Binding `json:"bindings,omitempty"`
+	NotCompared []Redaction       `json:"not_compared,omitempty"`
+	Proposals   []Proposal        `json:"proposals,omitempty"`
+
+	Warnings []string `json:"warnings,omitempty"`
+	Hints    []string `json:"hints,omitempty"`
+	// Record is where the verdict stands in the data directory's audit log.
+	Record *RecordPlace `json:"record,omitzero"`
+}
+
+// A Verdict is a replay's result in one word.
+type Verdict string
+
+// The verdicts.
+const (
+	VerdictPassed       Verdict = "passed"       // something passed, and nothing failed or is in doubt
+	VerdictFailed       Verdict = "failed"       // something failed
+	VerdictInconclusive Verdict = "inconclusive" // neither
+	VerdictDryRun       Verdict = "dry-run"
+)
+
+// Subject identifies the recording.
+type Subject struct {
+	Name   string `json:"name"`
+	ID     string `json:"id"`
+	SHA256 string `json:"sha256"`
+	// Checked is true if the audit log has the recording's record, with this hash.
+	Checked     bool `json:"checked"`
+	Interrupted bool `json:"interrupted"`
+	Inbound     int  `json:"inbound"`
+	Outbound    int  `json:"outbound"`
+	Lost        int  `json:"lost"`
+}
+
+// A Mapping is where one recorded service's operations went.
+type Mapping struct {
+	Recorded string `json:"recorded"`
+	Target   string `json:"target"`
+}
+
+// Counts is how many results had each outcome.
+type Counts struct {
+	Passed       int64 `json:"passed"`
+	Failed       int64 `json:"failed"`
+	Inconclusive int64 `json:"inconclusive"`
+	Skipped      int64 `json:"skipped"`
+	Unsupported  int64 `json:"unsupported"`
+}
+
+func (c *Counts) add(o Outcome, n int64) {
+	switch o {
+	case Passed:
+		c.Passed += n
+	case Failed:
+		c.Failed += n
+	case Inconclusive:
+		c.Inconclusive += n
+	case Skipped:
+		c.Skipped += n
+	case Unsupported:
+		c.Unsupported += n
+	}
+}
+
+// A Denial counts the operations that their effect kept from being sent.
+type Denial struct {
+	Effect Effect `json:"effect"`
+	Count  int    `json:"count"`
+	Flag   string `json:"flag,omitempty"` // that would allow them; none does if it is empty
+}
+
+// Dependencies is what became of the service's outbound calls.
+type Dependencies struct {
+	// Live is true if the target's calls were neither answered nor seen.
+	Live bool `json:"live"`
+	answer.Tally
+}
+
+// A Cause is what several results can have in common.
+type Cause struct {
+	Outcome   Outcome             `json:"outcome"`
+	Direction recording.Direction `json:"direction"`
+	Method    string              `json:"method"`
+	// Route is a path with {id} for each part that varies, after its host if the recording has several
+	// services or the call is outbound.
+	Route  string   `json:"route"`
+	Effect Effect   `json:"effect,omitempty"`
+	Reason string   `json:"reason"`
+	Paths  []string `json:"paths"`
+}
+
+// A Result is one operation, or one call, that did not pass.
+type Result struct {
+	Seq     Seq `json:"seq"`
+	*Cause  `json:",inline"`
+	*Detail `json:",inline"` // nil where there is none, and for all but the first results of a long list
+}
+
+// A Seq is an operation's place in the recording. It is 0, and null in JSON, for what has none.
+type Seq int
+
+// MarshalJSON implements json.Marshaler.
+func (s Seq) MarshalJSON() ([]byte, error) {
+	if s == 0 {
+		return []byte("null"), nil
+	}
+	return strconv.AppendInt(nil, int64(s), 10), nil
+}
+
+// Detail is what is particular to one result.
+type Detail struct {
+	// Path is the request's own, after its origin if it is outbound.
+	Path        string               `json:"path,omitempty"`
+	Differences []compare.Difference `json:"differences,omitempty"`
+	// SkippedWrite is the write that a mismatch follows.
+	SkippedWrite Seq `json:"skipped_write,omitzero"`
+	// During is the inbound operation that alone was in flight when a call was, or had been, made.
+	During  Seq   `json:"during,omitzero"`
+	Nearest *Call `json:"nearest,omitzero"`
+}
+
+// A Call is a recorded call to a dependency.
+type Call struct {
+	Seq    Seq    `json:"seq"`
+	Method string `json:"method"`
+	URL    string `json:"url"` // without its query
+}
+
+// A Group is the results that have one cause. Its paths have wildcards for indexes and ids.
+type Group struct {
+	Cause `json:",inline"`
+	Count int64 `json:"count"`
+	// First is its earliest result, and Seqs the first few.
+	First Result `json:"first"`
+	Seqs  []Seq  `json:"seqs"`
+}
+
+// RouteStats is how one route fared.
+type RouteStats struct {
+	Method string `json:"method"`
+	Route  string `json:"route"`
+	Counts Counts `json:"counts"`
+	// Recorded and Replayed cover the same operations: those that got a response.
+	Recorded Latency `json:"recorded,omitzero"`
+	Replayed Latency `json:"replayed,omitzero"`
+}
+
+// Latency is the time from a request's first byte to its response's last, in milliseconds. The
+// percentiles are right to about 3%.
+type Latency struct {
+	P50 float64 `json:"p50_ms"`
+	P95 float64 `json:"p95_ms"`
+	Max float64 `json:"max_ms"`
+}
+
+// A Redaction is a path that could not be compared in Count responses, because it held a secret.
+type Redaction struct {
+	Path  string `json:"path"`
+	Count int64  `json:"count"`
+}
+
+// A Proposal is a noise rule that would have hidden a difference in Count results of a route.
+type Proposal struct {
+	Route string           `json:"route"`
+	Kind  compare.RuleKind `json:"kind"`
+	Path  string           `json:"path"`
+	Count int64            `json:"count"`
+}
+
+// RecordPlace identifies a record of an audit log.
+type RecordPlace struct {
+	Log    string `json:"log"`
+	Line   int64  `json:"line"`
+	SHA256 string `json:"sha256"`
+}
