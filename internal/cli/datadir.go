@@ -1,0 +1,8 @@
+package cli
+
+import "github.com/spf13/pflag"
+
+// addDataDirFlag declares --data-dir, whose value goes to recording.NewCatalog.
+func addDataDirFlag(flags *pflag.FlagSet, dir *string) {
+	flags.StringVar(dir, "data-dir", "", "keep recordings in this `directory` (default $REPRISE_DATA_DIR, or .reprise)")
+}

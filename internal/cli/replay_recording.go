@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/traffic/replay"
+)
+
+func init() { replayKinds[replayOfRecording] = func() replayKind { return new(recordingReplay) } }
+
+// recordingReplay is "reprise replay RECORDING".
+type recordingReplay struct {
+	opts    replay.Options
+	noise   config.Noise
+	authEnv []string
+	dataDir string
+	junit   string
+}
+
+func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
+	o := &r.opts
+	addDataDirFlag(f, &r.dataDir)
+	f.StringVar(&o.Target, "target", "", "send to this `URL`: http:// and a loopback IP address")
+	f.StringVar(&o.Service, "service", "", "replay only this recorded `host`, of several")
+	f.StringArrayVar(&o.Maps, "map", nil, "send one recorded service to its own target, as `RECORDED=URL` (repeatable)")
+	f.StringArrayVar(&o.AllowHosts, "allow-host", nil, "allow sending to this `address` (repeatable)")
+	f.BoolVar(&o.Allowed.Read, "allow-read", false, "allow GET, HEAD and OPTIONS; a copy may always be read")
+	f.BoolVar(&o.Allowed.Write, "allow-write", false, "allow POST, PUT, PATCH and DELETE")
+	f.BoolVar(&o.Execute, "execute", false, "send to --target; without it, only print the plan")
+
+	f.StringVar((*string)(&o.Isolate), "isolate", string(replay.IsolateAuto), "`when` to give the copy a network of its own: auto, always or never")
+	f.StringArrayVar(&o.Forwards, "forward", nil, "let the copy reach one local port, as `PORT=127.0.0.1:PORT` (repeatable)")
+	f.Uint16Var(&o.Port, "port", 0, "the copy's `port`, if it listens on several")
+	f.DurationVar(&o.StartTimeout, "start-timeout", replay.DefaultStartTimeout, "how long the copy has to start listening")
+	f.StringVar(&o.Setup, "setup", "", "run this shell `command` in the copy's network once it listens at $REPRISE_TARGET")
+	f.DurationVar(&o.Settle, "settle", replay.DefaultSettle, "how long to wait for the copy's calls after its last response")
+	f.StringArrayVar(&r.authEnv, "auth-env", nil, "take a fresh credential from a variable, as `[LABEL=]NAME` (repeatable)")
+
+	addNoiseFlags(f, &r.noise)
+	f.StringArrayVar((*[]string)(&r.noise.Carry), "carry", nil, "treat this `path` as holding an id (repeatable)")
+	f.BoolVar(&o.LearnNoise, "learn-noise", false, "against the recorded build: print the rules that would hide its differences")
+
+	f.StringArrayVar(&o.Routes, "route", nil, "replay only this `route`, such as 'GET /orders/*' (repeatable)")
+	f.StringArrayVar(&o.ExceptRoutes, "except-route", nil, "leave this `route` out (repeatable)")
+	f.StringSliceVar(&o.Methods, "method", nil, "replay only this `method` (repeatable)")
+	f.IntVar(&o.Concurrency, "concurrency", 1, "requests in flight at once; each recorded connection keeps its order")
+	f.Float64Var(&o.Speed, "speed", 0, "keep the recorded pacing, at this `multiple` of its speed")
+	f.DurationVar(&o.Timeout, "timeout", replay.DefaultTimeout, "how much longer than when recorded a response may take")
+	f.BoolVar(&o.ShowValues, "show-values", false, "put the values that differ in the report")
+	f.StringVar(&r.junit, "junit", "", "also write the report to this `file` as JUnit XML")
+}
+
+func addNoiseFlags(f *pflag.FlagSet, noise *config.Noise) {
+	f.StringArrayVar((*[]string)(&noise.Ignore), "ignore", nil, "compare only the type of this `path`, such as body.created_at (repeatable)")
+	f.StringArrayVar((*[]string)(&noise.Unordered), "unordered", nil, "allow any order in the list at this `path` (repeatable)")
+}
+
+// replaySettings returns the file's settings with the flags' rules added.
+func (a *app) replaySettings(flags config.Noise) (config.Replay, error) {
+	cfg, err := a.config()
+	if err != nil {
+		return config.Replay{}, err
+	}
+	s := cfg.Replay
+	s.Ignore, s.Unordered, s.Carry = append(s.Ignore, flags.Ignore...), append(s.Unordered, flags.Unordered...), append(s.Carry, flags.Carry...)
+	return s, nil
+}
+
+func (*recordingReplay) help() (long, example string) {
+	return `A recording's requests are sent to a service and its responses are compared.
+"-- COMMAND" starts an isolated copy and answers its calls from the recording.
+--target is a dry run until it also has --allow-host, --allow-read or
+--allow-write, and --execute. Writes are sent only with --allow-write.`,
+		`  reprise replay checkout -- ./my-app
+  reprise replay checkout --allow-write --ignore body.created_at -- ./my-app
+  reprise replay checkout --target http://127.0.0.1:8080 --allow-host 127.0.0.1 --allow-read --execute`
+}
+
+func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (err error) {
+	opts := r.opts
+	switch {
+	case opts.Concurrency < 1:
+		return usagef("--concurrency is %d; it can be from 1 to %d", opts.Concurrency, replay.MaxConcurrency)
+	case opts.Speed == 0 && cmd.Flags().Changed("speed"):
+		return usagef("--speed 0 would never end; leave it out to replay with no pauses")
+	}
+	if opts.Settings, err = a.replaySettings(r.noise); err != nil {
+		return err
+	}
+	if err := checkCanCreate(r.junit); err != nil {
+		return exit(exitStorage, fmt.Errorf("--junit: %w", err))
+	}
+	opts.Settings.AuthEnv = append(opts.Settings.AuthEnv, r.authEnv...)
+	opts.Command, opts.FailFast, opts.Strict, opts.KeepResults, opts.Environ = req.command, req.failFast, req.strict, req.json, os.Environ()
+	bar := a.progress("replaying", 1000)
+	opts.Progress = func(done, total int64) { bar.set(done*1000/total, 1000) }
+	opts.Warn = func(message string) { a.notef("warning: %s", message) }
+	report, err := replay.Run(cmd.Context(), recording.NewCatalog(r.dataDir), req.subject, opts)
+	bar.stop()
+	if report == nil {
+		return replayExit(err)
+	}
+	if failure := r.deliver(a, report, req.json); failure != nil {
+		return exit(exitStorage, errors.Join(failure, err))
+	}
+	switch {
+	case report.Verdict == replay.VerdictFailed:
+		return exit(exitVerifyFailed, err)
+	case err != nil:
+		return replayExit(err)
+	case report.Verdict == replay.VerdictInconclusive:
+		return exit(exitInconclusive, nil)
+	}
+	return nil
+}
+
+// checkCanCreate finds out, before a replay is spent on it, that a report could not be saved.
+func checkCanCreate(path string) error {
+	if path == "" {
+		return nil
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return fmt.Errorf("%s is a directory", path)
+	}
+	if err := durable.MkdirAll(filepath.Dir(path)); err != nil {
+		return err
+	}
+	probe, err := os.CreateTemp(filepath.Dir(path), ".reprise-")
+	if err != nil {
+		return err
+	}
+	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+}
+
+func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (err error) {
+	switch {
+	case asJSON:
+		err = a.printLargeJSON(report)
+	case r.opts.LearnNoise && report.Executed:
+		// Standard output is then the rules alone, so that it can be added to reprise.toml.
+		renderReplayReport(a.stderr, report)
+		_, err = fmt.Fprint(a.stdout, report.ProposedTOML())
+	default:
+		renderReplayReport(a.stdout, report)
+	}
+	for _, hint := range report.Hints {
+		fmt.Fprintf(a.stderr, "hint: %s\n", printable(hint))
+	}
+	if r.junit == "" {
+		return err
+	}
+	text, failure := report.JUnit()
+	if failure == nil {
+		failure = durable.WriteFile(r.junit, text)
+	}
+	return errors.Join(err, failure)
+}
+
+// replayExit gives an error of package replay its exit code.
+func replayExit(err error) error {
+	switch {
+	case errors.Is(err, recording.ErrDamaged):
+		return exit(exitVerifyFailed, err)
+	case errors.Is(err, replay.ErrRefused):
+		return exit(exitRefused, err)
+	case errors.Is(err, replay.ErrUnreachable):
+		return exit(exitUnreachable, err)
+	case errors.Is(err, replay.ErrTrouble):
+		return exit(exitStorage, err)
+	}
+	return err
+}
