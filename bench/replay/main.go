@@ -1,0 +1,219 @@
+//go:build linux
+
+// Replay measures how fast reprise replays and verifies a recording, as a share of the rate that wrk
+// reaches on the same server, and its peak memory. It needs wrk, and 1.5 GB of temporary space.
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+const connections = 32
+
+var (
+	sizes  = flag.String("operations", "100000,1000000", "the lengths of the recordings")
+	rounds = flag.Int("rounds", 3, "rounds for a recording of up to 100,000 operations; a longer one gets one")
+	noisy  = flag.Bool("noisy", false, "give each response a timestamp, and replay with --ignore")
+	binary = flag.String("reprise", "", "measure this binary, and do not build one")
+	// The server and the recorder are this program again, so that neither adds to a measured peak.
+	role = flag.String("role", "", "internal")
+)
+
+func main() {
+	flag.Parse()
+	var err error
+	switch *role {
+	case "serve":
+		err = serve()
+	case "record":
+		err = record(flag.Arg(0), flag.Arg(1))
+	default:
+		err = measure()
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+// items makes a response about 1 KB of JSON.
+var items = strings.TrimSuffix(strings.Repeat(`{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`, 12), ",")
+
+func body(path string) []byte {
+	b := append(make([]byte, 0, 1100), `{"path":"`...)
+	b = append(append(append(append(b, path...), `","items":[`...), items...), ']')
+	if *noisy {
+		b = strconv.AppendInt(append(b, `,"at":`...), time.Now().UnixNano(), 10)
+	}
+	return append(b, '}')
+}
+
+func serve() error {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	fmt.Println("http://" + l.Addr().String())
+	return http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body(r.URL.Path))
+	}))
+}
+
+// record writes what the recorder would of 32 clients, each asking for other paths.
+func record(dir, count string) error {
+	n, err := strconv.Atoi(count)
+	if err != nil {
+		return err
+	}
+	w, err := recording.Catalog{Dir: dir}.Create(recording.Options{Name: "bench", Header: recording.Header{Source: recording.Relay}})
+	if err != nil {
+		return err
+	}
+	for i := range n {
+		path := "/carts/" + strconv.Itoa(i)
+		data := body(path)
+		w.Add(&recording.Operation{
+			Direction: recording.In, Connection: int64(i % connections), Destination: "http://shop.test",
+			Start: time.Now(), Duration: time.Millisecond, State: recording.Complete,
+			Request: httpmsg.Request{Method: http.MethodGet, URL: "http://shop.test" + path, Message: httpmsg.Message{
+				Header: httpmsg.Header{{Name: "Host", Value: "shop.test"}},
+			}},
+			Response: &httpmsg.Response{Status: http.StatusOK, Message: httpmsg.Message{Body: httpmsg.Body{Data: data}, Header: httpmsg.Header{
+				{Name: "Content-Type", Value: "application/json"},
+				{Name: "Date", Value: "Mon, 05 Jan 2026 10:00:00 GMT"},
+				{Name: "Content-Length", Value: strconv.Itoa(len(data))},
+			}}},
+		})
+	}
+	_, err = w.Finish(recording.Ending{})
+	return err
+}
+
+func again(role string, args ...string) *exec.Cmd {
+	cmd := exec.Command("/proc/self/exe", append([]string{"-role", role, "-noisy=" + strconv.FormatBool(*noisy)}, args...)...)
+	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	return cmd
+}
+
+func measure() error {
+	dir, err := os.MkdirTemp("", "reprise-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if *binary == "" {
+		*binary = filepath.Join(dir, "reprise")
+		build := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise")
+		if out, err := build.CombinedOutput(); err != nil {
+			return fmt.Errorf("build reprise (run this from the bench directory): %w\n%s", err, out)
+		}
+	}
+	server := again("serve")
+	out, err := server.StdoutPipe()
+	if err := errors.Join(err, server.Start()); err != nil {
+		return err
+	}
+	defer func() { _ = server.Process.Kill() }()
+	url, err := bufio.NewReader(out).ReadString('\n')
+	if err != nil {
+		return err
+	}
+	for size := range strings.SplitSeq(*sizes, ",") {
+		if err := measureSize(filepath.Join(dir, "data"), strings.TrimSpace(url), size); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// A round is wrk and then reprise.
+type round struct{ wrk, rate, cpuMicros, peakMiB float64 }
+
+func measureSize(dir, url, size string) error {
+	defer func() { _ = os.RemoveAll(dir) }()
+	n, err := strconv.Atoi(size)
+	if err := errors.Join(err, again("record", dir, size).Run()); err != nil {
+		return err
+	}
+	var all []round
+	for len(all) == 0 || len(all) < *rounds && n <= 100_000 {
+		peer, err := wrk(url)
+		if err != nil {
+			return err
+		}
+		r, err := replay(dir, url, n)
+		if err != nil {
+			return err
+		}
+		r.wrk = peer
+		all = append(all, r)
+	}
+	slices.SortFunc(all, func(a, b round) int { return int(1e6 * (a.rate/a.wrk - b.rate/b.wrk)) })
+	median, peak := all[len(all)/2], 0.0
+	for _, r := range all {
+		peak = max(peak, r.peakMiB)
+	}
+	fmt.Printf("%8d operations: reprise %6.0f/s, wrk %6.0f/s, ratio %.2f (%.2f to %.2f); %.1f µs of CPU each; peak %.0f MiB\n",
+		n, median.rate, median.wrk, median.rate/median.wrk, all[0].rate/all[0].wrk, all[len(all)-1].rate/all[len(all)-1].wrk, median.cpuMicros, peak)
+	return nil
+}
+
+var wrkRate = regexp.MustCompile(`Requests/sec:\s+([0-9.]+)`)
+
+// wrk returns the better rate of one thread and two.
+func wrk(url string) (best float64, err error) {
+	for _, threads := range []string{"1", "2"} {
+		out, err := exec.Command("wrk", "-t", threads, "-c", strconv.Itoa(connections), "-d", "2s", url+"/carts/1").Output()
+		found := wrkRate.FindSubmatch(out)
+		if err != nil || found == nil {
+			return 0, fmt.Errorf("wrk: %w\n%s", err, out)
+		}
+		rate, _ := strconv.ParseFloat(string(found[1]), 64)
+		best = max(best, rate)
+	}
+	return best, nil
+}
+
+// replay times the whole command: hashing and planning, sending and verifying, and recording the verdict.
+func replay(dir, url string, n int) (round, error) {
+	cmd := exec.Command(*binary, "replay", "bench", "--data-dir", dir, "--json", "--concurrency", strconv.Itoa(connections),
+		"--target", url, "--allow-host", "127.0.0.1", "--allow-read", "--execute")
+	if *noisy {
+		cmd.Args = append(cmd.Args, "--ignore", "body.at")
+	}
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	began := time.Now()
+	out, err := cmd.Output()
+	took := time.Since(began)
+	var report struct{ Counts struct{ Passed int } }
+	if err := errors.Join(err, json.Unmarshal(out, &report)); err != nil || report.Counts.Passed != n {
+		return round{}, fmt.Errorf("%d of %d passed: %w\n%s", report.Counts.Passed, n, err, &stderr)
+	}
+	state := cmd.ProcessState
+	return round{
+		rate:      float64(n) / took.Seconds(),
+		cpuMicros: float64((state.UserTime() + state.SystemTime()).Microseconds()) / float64(n),
+		peakMiB:   float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024,
+	}, nil
+}
