@@ -1,0 +1,34 @@
+package capture
+
+import (
+	"context"
+	"net"
+
+	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+// Relay stands in front of a service. Each client gets a connection of its own
+// to the service, and no byte is changed or held back.
+type Relay struct {
+	To   pipe.Origin
+	Dial func(ctx context.Context) (net.Conn, error)
+	Taps *Taps
+	// OnError is told when the service cannot be reached. The client is then closed with no reply.
+	OnError func(error)
+}
+
+// Serve relays one client's connection.
+func (r *Relay) Serve(ctx context.Context, client net.Conn) {
+	tap := r.Taps.New(recording.In, r.To)
+	server, err := r.Dial(ctx)
+	if err != nil {
+		if ctx.Err() == nil {
+			r.OnError(err)
+		}
+		pipe.Refuse(client, tap, err)
+		return
+	}
+	defer pipe.CloseWith(ctx, server)()
+	pipe.Join(client, server, tap)
+}
