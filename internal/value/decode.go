@@ -49,6 +49,7 @@ type Decoder struct {
 	err   error
 	errAt int
 	keys  keyTree
+	spare []byte // in which text is unescaped
 }
 
 var decoders = sync.Pool{New: func() any { return new(Decoder) }}

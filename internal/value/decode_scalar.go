@@ -2,6 +2,7 @@ package value
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -38,24 +39,14 @@ func (d *Decoder) text(open int) (Value, int) {
 // richText carries on at i with text that has escapes or is not ASCII.
 func (d *Decoder) richText(open, i int) (Value, int) {
 	s := d.src
-	var unescaped []byte
-	for pending := open + 1; i < len(s); {
+	for i < len(s) {
 		switch c := s[i]; {
 		case plain[c]:
 			i++
-		case c == '"' && unescaped == nil:
-			return Text(s[pending:i]), i + 1
 		case c == '"':
-			unescaped = append(unescaped, s[pending:i]...)
-			return Text(unsafe.String(unsafe.SliceData(unescaped), len(unescaped))), i + 1
+			return Text(s[open+1 : i]), i + 1
 		case c == '\\':
-			r, size, err := unescape(s[i:])
-			if err != nil {
-				return d.fail(i, err)
-			}
-			unescaped = utf8.AppendRune(append(unescaped, s[pending:i]...), r)
-			i += size
-			pending = i
+			return d.escapedText(open, i)
 		case c < ' ':
 			return d.fail(i, errControl)
 		default:
@@ -67,6 +58,58 @@ func (d *Decoder) richText(open, i int) (Value, int) {
 		}
 	}
 	return d.fail(open, errOpenText)
+}
+
+// keptSpare bounds the memory that a Decoder keeps for unescaping.
+const keptSpare = 64 << 10
+
+// escapedText carries on from the first escape, at i. JSON inside a string, as a recorded body is, has
+// one every few bytes.
+func (d *Decoder) escapedText(open, i int) (Value, int) {
+	s := d.src
+	text := append(d.spare[:0], s[open+1:i]...)
+	for i < len(s) {
+		text = slices.Grow(text, 256)
+		read, wrote := copySimple(text[len(text):cap(text)], s[i:])
+		if text, i = text[:len(text)+wrote], i+read; read > 0 {
+			continue
+		}
+		r, size := utf8.DecodeRuneInString(s[i:])
+		switch {
+		case r == '"' && cap(text) > keptSpare:
+			return Text(unsafe.String(unsafe.SliceData(text), len(text))), i + 1
+		case r == '"':
+			d.spare = text
+			return Text(string(text)), i + 1
+		case r == '\\':
+			var err error
+			if r, size, err = unescape(s[i:]); err != nil {
+				return d.fail(i, err)
+			}
+		case r < ' ':
+			return d.fail(i, errControl)
+		case r == utf8.RuneError && size == 1:
+			return d.fail(i, errBadUTF8)
+		}
+		text, i = utf8.AppendRune(text, r), i+size
+	}
+	return d.fail(open, errOpenText)
+}
+
+// copySimple copies plain bytes and two-byte escapes, until it meets anything else or dst is full.
+func copySimple(dst []byte, s string) (read, wrote int) {
+	for ; wrote < len(dst) && read+1 < len(s); read, wrote = read+1, wrote+1 {
+		c := s[read]
+		if !plain[c] {
+			if c != '\\' || unescaped[s[read+1]] == 0 {
+				break
+			}
+			read++
+			c = unescaped[s[read]]
+		}
+		dst[wrote] = c
+	}
+	return read, wrote
 }
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}

@@ -79,7 +79,9 @@ func (v Value) IsNil() bool { return v.tag == uint32(KindNil) }
 func (v Value) Bool() bool { return v.tag == uint32(KindBool) && v.n != 0 }
 
 // Truthy reports whether v is anything but null or false.
-func (v Value) Truthy() bool { return v.tag > uint32(KindBool) || v.tag == uint32(KindBool) && v.n != 0 }
+func (v Value) Truthy() bool {
+	return v.tag > uint32(KindBool) || v.tag == uint32(KindBool) && v.n != 0
+}
 
 // Text returns the text of v, or "" if v is not text.
 func (v Value) Text() string {
