@@ -39,8 +39,9 @@ func scan(ctx context.Context, rec *recording.Recording, visit func(op *recordin
 				}
 				line := scanner.Line()
 				b.lines, size = append(b.lines, line), size+len(line.Text)
-				if strings.Contains(line.Text, `"attachments":`) {
-					break // it is far larger than its line
+				// An entry with "attachments" is far larger than its line. A search that starts with a rare byte is quicker.
+				if strings.Contains(line.Text, `hments":`) {
+					break
 				}
 			}
 			select {

@@ -84,14 +84,35 @@ func (c *Comparer) Response(x *Exchange) Verdict {
 		return Verdict{}
 	}
 	defer rules.count()
-	r := responses{Comparer: c, rules: rules, want: *x.Want, got: *x.Got, found: differences{showValues: c.opts.ShowValues}}
-	if len(x.Want.Redacted) > 0 || !identical(x.Want, x.Got) {
+	// What is the same before redaction is the same after it, and most responses hold no secret.
+	var r *responses
+	if len(x.Want.Redacted) == 0 && (!x.Write || identical(x.Want, x.Got)) {
+		r = c.attempt(x, rules, false)
+	}
+	if r == nil || len(r.found.list) > 0 || r.verdict.Doubt != "" {
+		r = c.attempt(x, rules, true)
+	}
+	if len(r.found.list) == 0 {
+		c.remember(x, r)
+	}
+	r.verdict.Differences = r.found.list
+	for _, path := range slices.Concat(r.want.Redacted, r.got.Redacted) {
+		if path != "header.set-cookie" && !slices.Contains(r.verdict.NotCompared, path) {
+			r.verdict.NotCompared = append(r.verdict.NotCompared, path)
+		}
+	}
+	return r.verdict
+}
+
+// attempt compares once. Only what it finds with redaction may be reported.
+func (c *Comparer) attempt(x *Exchange, rules scope, redact bool) *responses {
+	r := &responses{Comparer: c, rules: rules, origins: x.Origins(), want: *x.Want, got: *x.Got, found: differences{showValues: c.opts.ShowValues}}
+	if redact {
 		sent := *x.Sent
 		c.opts.Redactor.Request(&sent)
 		c.opts.Redactor.Response(&r.got)
 		// By now the redactor may know a secret that the recording's met only later.
 		c.opts.Redactor.Response(&r.want)
-		r.origins = x.Origins()
 		if x.Write {
 			c.mint(x, &r.want, &r.got, rules)
 		}
@@ -104,18 +125,8 @@ func (c *Comparer) Response(x *Exchange) Verdict {
 		r.want.Header = c.ids.withLiveTags(r.want.Header, "ETag")
 	}
 	c.ids.mu.RUnlock()
-
 	r.compare()
-	if len(r.found.list) == 0 {
-		c.remember(x, &r)
-	}
-	r.verdict.Differences = r.found.list
-	for _, path := range slices.Concat(r.want.Redacted, r.got.Redacted) {
-		if path != "header.set-cookie" && !slices.Contains(r.verdict.NotCompared, path) {
-			r.verdict.NotCompared = append(r.verdict.NotCompared, path)
-		}
-	}
-	return r.verdict
+	return r
 }
 
 // remember keeps what later operations need from one that has passed.
