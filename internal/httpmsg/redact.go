@@ -377,3 +377,17 @@ func (p *pass) finish(m *Message) {
 	}
 	m.Redacted = p.found
 }
+
+// Given removes the secrets that r was given from data, in any spelling, and
+// nothing else. It returns data itself if there are none.
+func (r *Redactor) Given(data []byte) []byte {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if r.given.size == 0 {
+		return data
+	}
+	if edits := findEchoes(data, r.given.search); edits != nil {
+		return applyEdits(data, edits)
+	}
+	return data
+}

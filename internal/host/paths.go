@@ -1,0 +1,106 @@
+package host
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+)
+
+// A place is a permitted path, with its links and ".." resolved.
+type place struct {
+	written string // as the rule gave it
+	path    string
+	root    string // a directory above it that the permission covers, or else its own
+}
+
+// resolve follows the links of a path, as far as it exists. It does not clean the
+// path first, since "link/.." is not where it reads as being.
+func (h *Host) resolve(path string) (string, error) {
+	if !filepath.IsAbs(path) {
+		path = h.Dir + string(filepath.Separator) + path
+	}
+	const mostLinks = 40
+	var missing []string
+	for links := 0; ; {
+		resolved, err := filepath.EvalSymlinks(path)
+		if err == nil {
+			slices.Reverse(missing)
+			return filepath.Join(resolved, filepath.Join(missing...)), nil
+		}
+		trimmed := strings.TrimRight(path, "/"+string(filepath.Separator))
+		parent, name := filepath.Split(trimmed)
+		if parent == "" || name == ".." || links > mostLinks {
+			return "", err
+		}
+		// A link to a file that is not there yet still says where a write would go.
+		if target, err := os.Readlink(trimmed); err != nil {
+			path, missing = parent, append(missing, name)
+		} else if links++; filepath.IsAbs(target) {
+			path = target
+		} else {
+			path = parent + target
+		}
+	}
+}
+
+func within(dir, path string) bool {
+	rel, err := filepath.Rel(dir, path)
+	return err == nil && filepath.IsLocal(rel)
+}
+
+// locate resolves a path and holds it against the rule's permissions of one kind.
+func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, error) {
+	path, err := h.resolve(written)
+	p := place{written: written, path: path, root: filepath.Dir(path)}
+	under := func(scope string) bool {
+		dir, scopeErr := h.resolve(scope)
+		return err == nil && scopeErr == nil && within(dir, path)
+	}
+	inScope := func(scope string) bool {
+		if dir, _ := h.resolve(scope); under(scope) && dir != path {
+			p.root = dir
+		}
+		return under(scope)
+	}
+	writing := kind == bytecode.MayWrite
+	switch {
+	case !h.permits.allows(kind, inScope):
+		return p, denied("%q is outside the paths that the rule may %s", written, kind)
+	case err != nil:
+		return p, p.failed("reach", err)
+	case within("/proc", path):
+		return p, denied("%q would show the environment of a process", written)
+	case writing && len(h.permits.writeBounds) > 0 && !slices.ContainsFunc(h.permits.writeBounds, under):
+		return p, denied(`%q is beyond the rule's "No writes outside" boundary`, written)
+	case writing && slices.ContainsFunc(h.Protected, under):
+		return p, denied("%q belongs to the audit trail", written)
+	}
+	return p, nil
+}
+
+// open calls f with a root that a link made since the check cannot lead out of.
+func (p place) open(f func(root *os.Root, name string) error) error {
+	root, err := os.OpenRoot(p.root)
+	if err != nil {
+		return err
+	}
+	defer root.Close()
+	name, err := filepath.Rel(p.root, p.path)
+	if err != nil {
+		return err
+	}
+	return f(root, name)
+}
+
+// failed names the path as the rule wrote it, and not as this machine has it.
+func (p place) failed(verb string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return failure("Cannot %s %q: %v", verb, p.written, err)
+}
