@@ -12,6 +12,7 @@ import (
 	"flag"
 	"fmt"
 	"log"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"os"
@@ -33,7 +34,7 @@ const connections = 32
 var (
 	sizes  = flag.String("operations", "100000,1000000", "the lengths of the recordings")
 	rounds = flag.Int("rounds", 3, "rounds for a recording of up to 100,000 operations; a longer one gets one")
-	noisy  = flag.Bool("noisy", false, "give each response a timestamp, and replay with --ignore")
+	kind   = flag.String("kind", "exact", "exact: reads; noisy: reads with a timestamp to --ignore; writes: each mints an id to carry")
 	binary = flag.String("reprise", "", "measure this binary, and do not build one")
 	// The server and the recorder are this program again, so that neither adds to a measured peak.
 	role = flag.String("role", "", "internal")
@@ -61,8 +62,11 @@ var items = strings.TrimSuffix(strings.Repeat(`{"sku":"A-1042","name":"Walnut de
 func body(path string) []byte {
 	b := append(make([]byte, 0, 1100), `{"path":"`...)
 	b = append(append(append(append(b, path...), `","items":[`...), items...), ']')
-	if *noisy {
+	switch *kind {
+	case "noisy":
 		b = strconv.AppendInt(append(b, `,"at":`...), time.Now().UnixNano(), 10)
+	case "writes":
+		b = fmt.Appendf(b, `,"id":"line_%016x"`, rand.Uint64())
 	}
 	return append(b, '}')
 }
@@ -89,13 +93,17 @@ func record(dir, count string) error {
 	if err != nil {
 		return err
 	}
+	method := http.MethodGet
+	if *kind == "writes" {
+		method = http.MethodPost
+	}
 	for i := range n {
 		path := "/carts/" + strconv.Itoa(i)
 		data := body(path)
 		w.Add(&recording.Operation{
 			Direction: recording.In, Connection: int64(i % connections), Destination: "http://shop.test",
 			Start: time.Now(), Duration: time.Millisecond, State: recording.Complete,
-			Request: httpmsg.Request{Method: http.MethodGet, URL: "http://shop.test" + path, Message: httpmsg.Message{
+			Request: httpmsg.Request{Method: method, URL: "http://shop.test" + path, Message: httpmsg.Message{
 				Header: httpmsg.Header{{Name: "Host", Value: "shop.test"}},
 			}},
 			Response: &httpmsg.Response{Status: http.StatusOK, Message: httpmsg.Message{Body: httpmsg.Body{Data: data}, Header: httpmsg.Header{
@@ -110,7 +118,7 @@ func record(dir, count string) error {
 }
 
 func again(role string, args ...string) *exec.Cmd {
-	cmd := exec.Command("/proc/self/exe", append([]string{"-role", role, "-noisy=" + strconv.FormatBool(*noisy)}, args...)...)
+	cmd := exec.Command("/proc/self/exe", append([]string{"-role", role, "-kind", *kind}, args...)...)
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }
@@ -198,8 +206,11 @@ func wrk(url string) (best float64, err error) {
 func replay(dir, url string, n int) (round, error) {
 	cmd := exec.Command(*binary, "replay", "bench", "--data-dir", dir, "--json", "--concurrency", strconv.Itoa(connections),
 		"--target", url, "--allow-host", "127.0.0.1", "--allow-read", "--execute")
-	if *noisy {
+	switch *kind {
+	case "noisy":
 		cmd.Args = append(cmd.Args, "--ignore", "body.at")
+	case "writes":
+		cmd.Args = append(cmd.Args, "--allow-write")
 	}
 	var stderr bytes.Buffer
 	cmd.Stderr = &stderr

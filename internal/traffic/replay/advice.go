@@ -18,8 +18,8 @@ func (r *run) warnAfter(report *Report, forgotIDs bool) {
 			r.results.warn(fmt.Sprintf("the rule %q hit nothing", use))
 		}
 	}
-	if forgotIDs {
-		r.results.warn(fmt.Sprintf("only about the last %d carried ids were remembered; a later use of an older one is a difference", compare.RememberedIDs))
+	if forgotIDs && r.results.counts.Failed > 0 {
+		r.results.warn(fmt.Sprintf("some carried ids were forgotten after %d others had been minted since their last use, which may explain a failure", compare.RememberedIDs))
 	}
 }
 

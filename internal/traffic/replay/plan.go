@@ -190,7 +190,7 @@ func (p *Plan) leavesOutAWrite(op *recording.Operation, d Decision) bool {
 
 // indexCalls makes the book from which a copy's calls are answered.
 func (p *Plan) indexCalls(ctx context.Context) error {
-	p.book = answer.NewBook(p.rec, p.comparer)
+	p.book = answer.NewBook(p.rec, p.comparer, p.Outbound)
 	if p.Outbound == 0 {
 		return nil
 	}

@@ -75,10 +75,10 @@ type Book struct {
 	err      error
 }
 
-// NewBook returns an empty book: see [Book.Add].
-func NewBook(rec *recording.Recording, c *compare.Comparer) *Book {
+// NewBook returns an empty book with room for a number of calls: see [Book.Add].
+func NewBook(rec *recording.Recording, c *compare.Comparer, calls int) *Book {
 	return &Book{rec: rec, compare: c, index: index{
-		seed: maphash.MakeSeed(), samples: map[uint32]int32{}, skippedRoutes: map[uint32]bool{},
+		calls: make([]call, 0, calls), seed: maphash.MakeSeed(), samples: map[uint32]int32{}, skippedRoutes: map[uint32]bool{},
 	}}
 }
 

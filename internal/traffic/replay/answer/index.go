@@ -93,9 +93,6 @@ func (b *Book) Add(op *recording.Operation, offset int64) {
 	b.calls = append(b.calls, c)
 }
 
-// Len returns the number of recorded calls.
-func (b *Book) Len() int { return len(b.calls) }
-
 // Sort ends the adding. own is the origins that the service had when it was recorded.
 func (b *Book) Sort(own compare.Origins) {
 	b.own = own

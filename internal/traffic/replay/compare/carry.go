@@ -135,7 +135,7 @@ func sightings(w *walker, rules scope, keep func(s site, text string, named bool
 			place += "#" + strconv.Itoa(parts[place])
 		}
 		named := rules.names(Carry, s.at)
-		if strengthOf(text) != notID && keep(s, text, named) {
+		if keep(s, text, named) && strengthOf(text) != notID {
 			found[cmp.Or(place, s.at.String())] = sighting{text, s.kind(), slices.Clone(s.at), s.number, named}
 		}
 		return text

@@ -35,10 +35,14 @@ func cutLastWord(name string) (before, word string) {
 }
 
 func oneOf(words []string, word string) bool {
-	return slices.ContainsFunc(words, func(w string) bool { return strings.EqualFold(w, word) })
+	return slices.ContainsFunc(words, func(w string) bool { return len(w) == len(word) && strings.EqualFold(w, word) })
 }
 
 func idLike(name string) bool {
+	// This is asked of every member of every body, and few names end in one of these.
+	if name == "" || name[len(name)-1]|0x20 != 'd' && name[len(name)-1]|0x20 != 's' && name[len(name)-1] != ']' {
+		return false
+	}
 	_, word := cutLastWord(name)
 	return oneOf(idWords, word)
 }

@@ -207,7 +207,7 @@ func (r *responses) compareUnkept() {
 	case want.Omitted == "" && got.Omitted == httpmsg.Undecodable:
 		r.found.note(bodyPath, "is not what its headers declare")
 	case want.Omitted != httpmsg.Missing && want.Len() >= 0 && exact && want.Len() != got.Len():
-		r.found.note(bodyPath, "differs in size")
+		r.found.note(bodyPath, sizeChange(want.Len(), got.Len()))
 	case want.SHA256 != "" && hashOf(got) != "" && exact:
 		r.found.note(bodyPath, "differs")
 	case want.Omitted == "":
@@ -215,6 +215,10 @@ func (r *responses) compareUnkept() {
 	default:
 		r.verdict.Doubt = fmt.Sprintf("the recording does not hold the response's body (%s)", want.Omitted)
 	}
+}
+
+func sizeChange(was, now int64) string {
+	return fmt.Sprintf("changed in size from %d to %d bytes", was, now)
 }
 
 func hashOf(b httpmsg.Body) string {
@@ -254,7 +258,7 @@ func (r *responses) compareBodies() {
 		if wantType != gotType || !value.Equal(want, got) && !fitsRedacted(want, got) {
 			change := "differs"
 			if len(texts[0]) != len(texts[1]) {
-				change = "differs in size"
+				change = sizeChange(int64(len(texts[0])), int64(len(texts[1])))
 			}
 			r.found.show(r.found.note(bodyPath, change), value.Difference{A: want, B: got, InA: true, InB: true})
 		}

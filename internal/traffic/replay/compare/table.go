@@ -1,8 +1,15 @@
 package compare
 
-// A memory is a map that keeps at least its last limit entries, and at most twice as many.
+import (
+	"strings"
+	"sync/atomic"
+)
+
+// A memory is a map that keeps its last limit entries, and forgets older ones by and by.
 type memory[K comparable, V any] struct {
-	limit      int
+	limit int
+	// keep, if set, saves an entry that is about to be forgotten.
+	keep       func(V) bool
 	young, old map[K]V
 	forgot     bool
 }
@@ -17,7 +24,13 @@ func (m *memory[K, V]) get(key K) (V, bool) {
 
 func (m *memory[K, V]) put(key K, v V) {
 	if m.young == nil || len(m.young) >= m.limit {
-		m.forgot = m.forgot || len(m.old) > 0
+		for key, v := range m.old {
+			if m.keep == nil || !m.keep(v) {
+				m.forgot = true
+			} else if _, newer := m.young[key]; !newer {
+				m.young[key] = v
+			}
+		}
 		m.young, m.old = map[K]V{}, m.young
 	}
 	m.young[key] = v
@@ -30,6 +43,8 @@ type binding struct {
 	strength       strength
 	// Small numbers are the ids of several kinds of thing, so bindings chain on each side.
 	sameRecorded, sameLive *binding
+	// used is how many bindings the table had been given when this one was last found.
+	used atomic.Int64
 }
 
 // A side is the recording or the replay.
@@ -43,21 +58,28 @@ const (
 // A table holds bindings.
 type table struct {
 	byRecorded, byLive memory[string, *binding]
+	added              int64
 }
 
-// RememberedIDs is how many of the latest carried ids are always remembered.
-const RememberedIDs = 100_000
+// RememberedIDs is how many other ids can be minted after an id's last use before it may be forgotten.
+const RememberedIDs = 50_000
 
 func newTable() *table {
 	t := new(table)
-	t.byRecorded.limit, t.byLive.limit = RememberedIDs, RememberedIDs
+	inUse := func(b *binding) bool { return t.added-b.used.Load() < RememberedIDs }
+	t.byRecorded = memory[string, *binding]{limit: RememberedIDs, keep: inUse}
+	t.byLive = t.byRecorded
 	return t
 }
 
 func (t *table) empty() bool { return t.byRecorded.young == nil }
 
 func (t *table) add(recorded, live, kind string) {
+	// Each may be a part of a whole message, which must not be kept alive.
+	recorded, live, kind = strings.Clone(recorded), strings.Clone(live), strings.Clone(kind)
 	b := &binding{recorded: recorded, live: live, kind: kind, strength: min(strengthOf(recorded), strengthOf(live))}
+	t.added++
+	b.used.Store(t.added)
 	b.sameRecorded, _ = t.byRecorded.get(recorded)
 	b.sameLive, _ = t.byLive.get(live)
 	t.byRecorded.put(recorded, b)
@@ -75,6 +97,7 @@ func (t *table) find(on side, s site, text string, rules scope) *binding {
 	if first == nil || !s.inURL() && amountLike(s.name()) {
 		return nil
 	}
+	first.used.Store(t.added)
 	named := !s.key && rules.names(Carry, s.at)
 	holdsID, kind := named || s.holdsID(), s.kind()
 	var found *binding

@@ -112,7 +112,7 @@ func (w *walker) json(text []byte) (_ []byte, ok bool) {
 	if start := bytes.TrimLeft(text, " \t\r\n"); len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		return nil, false
 	}
-	j := jsonWalk{walker: w, text: text, dec: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))}
+	j := jsonWalk{walker: w, text: string(text), dec: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))}
 	at := append(make(value.Path, 0, 16), bodyPath...)
 	for len(bytes.TrimSpace(text[j.dec.InputOffset():])) > 0 {
 		if !j.walk(at) {
@@ -127,9 +127,10 @@ func (w *walker) json(text []byte) (_ []byte, ok bool) {
 
 type jsonWalk struct {
 	*walker
-	dec       *jsontext.Decoder
-	text, out []byte
-	copied    int // how much of text is in out
+	dec    *jsontext.Decoder
+	text   string
+	out    []byte
+	copied int // how much of text is in out
 }
 
 func (j *jsonWalk) walk(at value.Path) bool {
@@ -141,7 +142,10 @@ func (j *jsonWalk) walk(at value.Path) bool {
 	if _, err := j.dec.ReadToken(); err != nil {
 		return false
 	}
-	for i := 0; j.dec.PeekKind() != '}' && j.dec.PeekKind() != ']'; i++ {
+	for i := 0; ; i++ {
+		if next := j.dec.PeekKind(); next == '}' || next == ']' {
+			break
+		}
 		step := value.Step{Kind: value.StepIndex, Index: i}
 		if open == '{' {
 			s := j.site(at)
@@ -167,13 +171,13 @@ func (j *jsonWalk) scalar(s site) (text string, ok bool) {
 		return "", false
 	}
 	var replacement []byte
+	end := int(j.dec.InputOffset())
 	switch raw.Kind() {
 	case '"':
-		unquoted := []byte(raw[1 : len(raw)-1])
-		if bytes.IndexByte(unquoted, '\\') >= 0 {
-			unquoted, _ = jsontext.AppendUnquote(nil, raw) // the decoder has checked it
+		if text = j.text[end-len(raw)+1 : end-1]; strings.IndexByte(text, '\\') >= 0 {
+			unquoted, _ := jsontext.AppendUnquote(nil, raw) // the decoder has checked it
+			text = string(unquoted)
 		}
-		text = string(unquoted)
 		if changed := j.value(s, text); changed != text {
 			replacement = value.AppendString(nil, changed)
 			if bytes.Contains(raw, []byte(`\/`)) {
@@ -187,7 +191,7 @@ func (j *jsonWalk) scalar(s site) (text string, ok bool) {
 			}
 		}
 	case '0':
-		text, s.number = string(raw), true
+		text, s.number = j.text[end-len(raw):end], true
 		if changed := j.visit(s, text); changed != text {
 			if replacement = []byte(changed); !value.SpellsNumber(changed) {
 				replacement = value.AppendString(nil, changed)
@@ -195,7 +199,6 @@ func (j *jsonWalk) scalar(s site) (text string, ok bool) {
 		}
 	}
 	if replacement != nil {
-		end := int(j.dec.InputOffset())
 		j.out = append(append(j.out, j.text[j.copied:end-len(raw)]...), replacement...)
 		j.copied = end
 	}
