@@ -1,4 +1,16 @@
 package config
 
 // Recording is the settings of recording a service.
-type Recording struct{}
+type Recording struct {
+	Record Record `toml:"record"`
+}
+
+// Record is the [record] table, which importing follows too.
+type Record struct {
+	Redact Strings `toml:"redact"` // paths to remove besides the well-known credentials
+	Keep   Strings `toml:"keep"`   // paths that only look secret
+	Direct Strings `toml:"direct"` // hosts whose TLS is passed through unread
+	// HeadBytes and BodyBytes bound what is kept of a message. Zero keeps the default.
+	HeadBytes int   `toml:"head_bytes"`
+	BodyBytes int64 `toml:"body_bytes"`
+}

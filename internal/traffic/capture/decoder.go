@@ -1,7 +1,7 @@
 // Package capture turns traffic into the operations of a recording.
 //
 // Start with [Decoder], which is given the two byte streams of a connection. A
-// [Relay] feeds it from live sockets. [Import] reads files that other tools made.
+// [Relay] feeds it from live sockets.
 package capture
 
 import (

@@ -97,3 +97,18 @@ func (c Catalog) Check(ctx context.Context, r *Recording, digest Digest) (checke
 type brokenLog struct{ error }
 
 func (e brokenLog) Unwrap() []error { return []error{e.error, ErrDamaged} }
+
+// Verify is [Catalog.Check] for a caller that has not read the recording. It
+// hashes the lines and does not parse them.
+func (c Catalog) Verify(ctx context.Context, r *Recording) (checked bool, err error) {
+	s := r.Scan()
+	for s.Next() {
+		if err := ctx.Err(); err != nil {
+			return false, err
+		}
+	}
+	if err := s.Err(); err != nil {
+		return false, err
+	}
+	return c.Check(ctx, r, s.Digest())
+}

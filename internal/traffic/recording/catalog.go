@@ -77,11 +77,11 @@ func CheckName(name string) error {
 type Entry struct {
 	Name string
 	Header
-	Summary     Summary // zero if Interrupted
+	Summary     Summary // from List, zero if Interrupted
 	Size        int64
 	Interrupted bool
 	Running     bool  // its recorder is still at work; Interrupted is then true too
-	Err         error // why it could not be opened; only Name is then set
+	Err         error // why it could not be read
 }
 
 // List describes every recording, oldest first.
@@ -107,6 +107,21 @@ func (c Catalog) List() ([]Entry, error) {
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return a.Created.Compare(b.Created) })
 	return entries, nil
+}
+
+// Describe is List with the operations of interrupted recordings counted, which means reading them.
+func (c Catalog) Describe() ([]Entry, error) {
+	entries, err := c.List()
+	for i := range entries {
+		if e := &entries[i]; e.Interrupted {
+			var r *Recording
+			if r, e.Err = Open(c.dirOf(e.Name)); e.Err == nil {
+				e.Summary, e.Err = r.Count()
+				_ = r.Close() // nothing was written
+			}
+		}
+	}
+	return entries, err
 }
 
 // Running reports whether a recorder is still writing the recording.

@@ -46,8 +46,8 @@ var States = []State{Complete, Incomplete, Truncated, Malformed, Unmatched, Unsu
 
 // Operation is one request with its response.
 type Operation struct {
-	// Seq counts from 1 in the order in which operations ended. So an operation
-	// that began after another had ended always comes after it.
+	// Seq counts from 1. An operation that began after another had ended comes
+	// after it. Of two that overlapped, a capture puts first the one that ended first.
 	Seq        int
 	Direction  Direction
 	Connection int64 // the same for operations that shared one

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/build"
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/traffic/har"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+func init() { register(groupTraffic, newExportCommand) }
+
+func newExportCommand(a *app) *cobra.Command {
+	var (
+		dataDir, output string
+		overwrite       bool
+	)
+	cmd := &cobra.Command{
+		Use:   "export RECORDING",
+		Short: "Write a recording as a HAR file",
+		Long: `Checks a recording against the audit log and writes it as HAR, to standard
+output or to --output. Credentials stay redacted; other bodies and headers are
+written whole.`,
+		Example: "  reprise export checkout --output checkout.har",
+		Args:    arguments("the recording to export"),
+	}
+	addDataDirFlag(cmd.Flags(), &dataDir)
+	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file`")
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace the file if it exists")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		catalog := recording.NewCatalog(dataDir)
+		r, err := catalog.Open(args[0])
+		if err != nil {
+			return recordingExit(err)
+		}
+		defer r.Close()
+		if checked, err := catalog.Verify(cmd.Context(), r); err != nil {
+			return recordingExit(err)
+		} else if !checked {
+			a.notef("warning: the recording is unchecked: the audit log has no record of it")
+		}
+		if output == "" || output == "-" {
+			return a.export(cmd.Context(), a.stdout, r)
+		}
+		file, err := durable.Begin(output)
+		if err != nil {
+			return exit(exitStorage, err)
+		}
+		defer file.Abort()
+		if err := a.export(cmd.Context(), file, r); err != nil {
+			return err
+		}
+		commit := file.CommitNew
+		if overwrite {
+			commit = file.Commit
+		}
+		if err := commit(); errors.Is(err, fs.ErrExist) {
+			return usagef("%s exists; add --overwrite to replace it", output)
+		} else if err != nil {
+			return exit(exitStorage, err)
+		}
+		a.notef("wrote %s", output)
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) error {
+	bar := a.progress("exporting", int64(r.Summary.Operations()))
+	defer bar.stop()
+	_, err := har.Write(w, build.Version(), r.Limits(), func(yield func(*recording.Operation, error) bool) {
+		for op, err := range r.Operations() {
+			if bar.add(1); !yield(op, cmp.Or(err, ctx.Err())) {
+				return
+			}
+		}
+	})
+	if err != nil && !errors.Is(err, recording.ErrDamaged) {
+		return exit(exitStorage, err)
+	}
+	return recordingExit(err)
+}

@@ -1,0 +1,174 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/traffic/inspect"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+func init() { register(groupTraffic, newInspectCommand) }
+
+func newInspectCommand(a *app) *cobra.Command {
+	var (
+		dataDir      string
+		asJSON, each bool
+	)
+	cmd := &cobra.Command{
+		Use:   "inspect RECORDING",
+		Short: "Show a recording's endpoints, states and effects, and what would be replayed",
+		Long: `A recording is named by its name, its id or "latest". No body, query or header
+value is shown.`,
+		Example: `  reprise inspect checkout
+  reprise inspect latest --operations`,
+		Args: arguments("the recording to inspect"),
+	}
+	addDataDirFlag(cmd.Flags(), &dataDir)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object, with every operation")
+	cmd.Flags().BoolVar(&each, "operations", false, "list every operation too")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		cfg, err := a.config()
+		if err != nil {
+			return err
+		}
+		catalog := recording.NewCatalog(dataDir)
+		r, err := catalog.Open(args[0])
+		if err != nil {
+			return recordingExit(err)
+		}
+		defer r.Close()
+		out := bufio.NewWriter(a.stdout)
+		var view inspectView = &inspectText{out, each}
+		if asJSON {
+			view = &inspectJSON{out: out, terminal: isTerminal(a.stdout)}
+		}
+		bar := a.progress("reading", 0)
+		report, err := inspect.Survey(cmd.Context(), catalog, r, cfg.Replay, func(op inspect.Operation) error {
+			if asJSON || each {
+				bar.stop()
+			}
+			return view.operation(op)
+		})
+		if bar.stop(); err != nil {
+			return recordingExit(err)
+		}
+		about := describeRecording(recording.Entry{Name: r.Name, Header: r.Header, Summary: r.Summary, Interrupted: r.Interrupted, Running: r.Running()})
+		if err := cmp.Or(view.end(about, report), out.Flush()); err != nil {
+			return exit(exitStorage, err)
+		}
+		return nil
+	}
+	return cmd
+}
+
+// inspectView prints operations as they are read, since there may be millions.
+type inspectView interface {
+	operation(inspect.Operation) error
+	end(recordingJSON, *inspect.Report) error
+}
+
+type inspectJSON struct {
+	out             io.Writer
+	terminal, begun bool
+}
+
+// write prints a separator and v, less the first skip bytes of v.
+func (j *inspectJSON) write(separator string, v any, skip int) error {
+	text, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	if !j.begun {
+		j.begun, separator = true, `{"operations":[`+strings.TrimPrefix(separator, ",")
+	}
+	if j.terminal {
+		text = []byte(printableJSON(string(text)))
+	}
+	_, err = fmt.Fprintf(j.out, "%s%s", separator, text[skip:])
+	return err
+}
+
+func (j *inspectJSON) operation(op inspect.Operation) error { return j.write(",", op, 0) }
+
+func (j *inspectJSON) end(about recordingJSON, report *inspect.Report) error {
+	err := j.write("],", struct {
+		recordingJSON
+		*inspect.Report
+	}{about, report}, len("{"))
+	fmt.Fprintln(j.out)
+	return err
+}
+
+type inspectText struct {
+	out  io.Writer
+	each bool
+}
+
+func (t *inspectText) operation(op inspect.Operation) error {
+	if !t.each {
+		return nil
+	}
+	status, host := "---", ""
+	if op.Status != nil {
+		status = fmt.Sprint(*op.Status)
+	}
+	if op.Direction == recording.Out {
+		host = op.Destination
+	}
+	_, err := fmt.Fprintf(t.out, "%5d  %-3s  %s  %s  %s, %s; %s\n", op.Seq, op.Direction, status,
+		printable(op.Method+" "+host+op.Path), op.State, op.Effect, printable(op.Replay))
+	return err
+}
+
+func (t *inspectText) end(about recordingJSON, r *inspect.Report) error {
+	if t.each {
+		fmt.Fprintln(t.out)
+	}
+	audit := "checked against the audit log"
+	if !r.Checked {
+		audit = doubt("unchecked: the audit log has no record of it")
+	}
+	fmt.Fprintf(t.out, "%s (%s), made %s from %s; %s; %s\n", heading(printable(about.Name)), about.ID,
+		about.Created.Local().Format(time.DateTime), printable(string(about.Source)), about.statusText(), audit)
+	fmt.Fprintf(t.out, "%d inbound and %d outbound operations: %s\n", r.Inbound, r.Outbound, cmp.Or(stateCounts(r.States), "none"))
+
+	w := tabwriter.NewWriter(t.out, 0, 0, 2, ' ', 0)
+	for i, e := range r.Endpoints {
+		if i == 0 || e.Direction != r.Endpoints[i-1].Direction || e.Destination != r.Endpoints[i-1].Destination {
+			fmt.Fprintf(w, "\n%s\n  ENDPOINT\tCOUNT\tSTATUS\tSTATE\tEFFECT\tIN A REPLAY\n", heading(string(e.Direction)+"bound, to "+printable(cmp.Or(e.Destination, "no server"))))
+		}
+		fmt.Fprintf(w, "  %s\t%d\t%s\t%s\t%s\t%s\n", printable(cmp.Or(strings.TrimSpace(e.Method+" "+e.Route), "(no request)")), e.Count,
+			cmp.Or(strings.Trim(fmt.Sprint(e.Statuses), "[]"), "-"), e.State, e.Effect, printable(e.Replay))
+	}
+	if err := w.Flush(); err != nil {
+		return err
+	}
+	if r.Unlisted > 0 {
+		fmt.Fprintf(t.out, "  and %s of other endpoints; see --operations\n", counted(r.Unlisted, "operation"))
+	}
+
+	fmt.Fprintf(t.out, "\nwould be replayed: %s, and %s with --allow-write; %d would not\n", counted(r.Reads, "read"), counted(r.Writes, "write"), r.Inbound-r.Reads-r.Writes)
+	var labels []string
+	for _, label := range slices.Sorted(maps.Keys(r.Credentials)) {
+		labels = append(labels, fmt.Sprintf("%s (%s)", label, counted(r.Credentials[label], "request")))
+	}
+	if labels != nil {
+		fmt.Fprintf(t.out, "credentials, for --auth-env LABEL=NAME: %s\n", strings.Join(labels, ", "))
+	}
+	if about.Bypassed != nil {
+		fmt.Fprintf(t.out, "not recorded: the service's connections to %s\n", printable(strings.Join(about.Bypassed, ", ")))
+	}
+	return nil
+}

@@ -1,0 +1,141 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"os"
+	"strconv"
+	"strings"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/proxy"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+// listen checks and binds every address that was asked for, before anything is stored or started.
+func (s *session) listen(relay *capture.Relay) (dependencies []recording.Dependency, err error) {
+	var targets []pipe.Origin
+	if s.Command == nil {
+		if relay.To, err = pipe.ParseOrigin(s.Upstream); err != nil {
+			return nil, fmt.Errorf("--upstream: %w", err)
+		}
+		targets = append(targets, relay.To)
+	}
+	if _, err := s.bind("--listen", s.Listen); err != nil {
+		return nil, err
+	}
+	for _, text := range s.Dependencies {
+		address, url, ok := strings.Cut(text, "=")
+		if !ok {
+			return nil, errors.New("--dependency takes LISTEN=URL, such as 127.0.0.1:9000=https://pay.example.com")
+		}
+		to, err := pipe.ParseOrigin(url)
+		if err != nil {
+			return nil, fmt.Errorf("--dependency: %w", err)
+		}
+		at, err := s.bind("--dependency", address)
+		if err != nil {
+			return nil, err
+		}
+		if !at.Addr().IsLoopback() || strings.HasSuffix(":"+address, ":0") {
+			return nil, fmt.Errorf("--dependency: %q must be a fixed loopback address, since the service is pointed at it in replay too", address)
+		}
+		targets = append(targets, to)
+		dependencies = append(dependencies, recording.Dependency{Listen: at.String(), URL: to.String()})
+	}
+	for _, to := range targets {
+		if s.isOwn(to) {
+			return nil, fmt.Errorf("%s is where the recorder itself listens, so requests would go round for ever", to)
+		}
+	}
+	return dependencies, nil
+}
+
+// bind listens on HOST:PORT. Without a host it listens on loopback.
+func (s *session) bind(flag, address string) (netip.AddrPort, error) {
+	if !strings.Contains(strings.TrimPrefix(address, ":"), ":") {
+		address = "127.0.0.1:" + strings.TrimPrefix(address, ":")
+	}
+	_, port, err := net.SplitHostPort(address)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return netip.AddrPort{}, fmt.Errorf("%s: write the address like 127.0.0.1:8000", flag)
+	}
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return netip.AddrPort{}, trouble(fmt.Errorf("%s: %w", flag, err))
+	}
+	s.own = append(s.own, l)
+	return addrOf(l), nil
+}
+
+func addrOf(l net.Listener) netip.AddrPort {
+	at := l.Addr().(*net.TCPAddr).AddrPort()
+	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
+}
+
+func (s *session) isOwn(to pipe.Origin) bool {
+	at, err := netip.ParseAddrPort(strings.Replace(to.Address(), "localhost:", "127.0.0.1:", 1))
+	return err == nil && serves(s.own, at)
+}
+
+// serves reports whether a connection to at would reach one of the listeners.
+func serves(listeners []net.Listener, at netip.AddrPort) bool {
+	ip := at.Addr().Unmap()
+	for _, l := range listeners {
+		own := addrOf(l)
+		if own.Port() == at.Port() && (own.Addr() == ip || ip.IsUnspecified() || own.Addr().IsUnspecified() && ip.IsLoopback()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *session) closeListeners() {
+	for _, l := range s.own {
+		_ = l.Close() // a group has closed those that it served
+	}
+}
+
+// serveOutbound starts the dependencies' relays and the proxy, and returns the command's environment.
+func (s *session) serveOutbound(h recording.Header) ([]string, error) {
+	p := &proxy.Proxy{
+		Limits: h.Limits(), Direct: s.Settings.Direct, Next: httpproxy.FromEnvironment().ProxyFunc(),
+		Tap: func(to pipe.Origin) pipe.Tap { return s.taps.New(recording.Out, to) },
+		OnError: func(to pipe.Origin, err error) {
+			s.warnOnce(to.String(), fmt.Sprintf("a call to %s failed: %v", to, err))
+		},
+	}
+	for i, d := range h.Dependencies {
+		to, err := pipe.ParseOrigin(d.URL)
+		if err != nil {
+			return nil, err
+		}
+		s.outbound.Serve(s.own[1+i], func(ctx context.Context, conn net.Conn) { p.Relay(ctx, conn, to) })
+	}
+	if s.Command == nil || s.InboundOnly {
+		return nil, nil
+	}
+	var err error
+	if p.Authority, err = proxy.NewAuthority(); err != nil {
+		return nil, err
+	}
+	at, err := s.bind("the outbound proxy", "127.0.0.1:0")
+	if err != nil {
+		return nil, err
+	}
+	s.outbound.Serve(s.own[len(s.own)-1], p.Serve)
+	if s.scratch, err = os.MkdirTemp("", "reprise-record-"); err != nil {
+		return nil, err
+	}
+	env, err := proxy.Environment(s.scratch, os.Environ(), at)
+	if err != nil {
+		return nil, err
+	}
+	return p.Authority.Trust(s.scratch, env)
+}

@@ -1,0 +1,83 @@
+// Package recorder makes recordings: of a live service with [Record], and from a
+// file that another tool made with [Import].
+package recorder
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+// The kinds of failure that callers tell apart. Any other is a mistake in what was asked.
+var (
+	ErrStorage     = errors.New("storage or launch trouble")
+	ErrUnreachable = errors.New("the service could not be reached")
+	ErrNothing     = errors.New("nothing was recorded")
+)
+
+// kindError has the text of its cause, and matches its kind too.
+type kindError struct{ kind, cause error }
+
+func (e kindError) Error() string   { return e.cause.Error() }
+func (e kindError) Unwrap() []error { return []error{e.kind, e.cause} }
+
+func trouble(err error) error {
+	if err == nil {
+		return nil
+	}
+	return kindError{ErrStorage, err}
+}
+
+// Target says where a new recording goes and what is kept out of it.
+type Target struct {
+	Catalog   recording.Catalog
+	Name      string // empty makes one up
+	Overwrite bool
+	Settings  config.Record
+}
+
+// Result describes a recording that was kept.
+type Result struct {
+	Name string `json:"name"`
+	ID   string `json:"id"`
+	recording.Summary
+	// Notes say what the capture lacks, and what to do about it.
+	Notes []string `json:"notes,omitempty"`
+}
+
+func (t Target) redaction() (recording.Redaction, error) {
+	r := recording.Redaction{Paths: t.Settings.Redact, Keep: t.Settings.Keep, MaxHead: t.Settings.HeadBytes, MaxBody: t.Settings.BodyBytes}
+	if r.MaxHead < 0 || r.MaxBody < 0 {
+		return r, errors.New("record.head_bytes and record.body_bytes cannot be negative")
+	}
+	if _, err := r.NewRedactor(); err != nil {
+		return r, fmt.Errorf("record.redact or record.keep: %w", err)
+	}
+	return r, nil
+}
+
+// create starts the recording, with the name and redaction added to opts.
+func (t Target) create(opts recording.Options) (w *recording.Writer, err error) {
+	if opts.Header.Redaction, err = t.redaction(); err != nil {
+		return nil, err
+	}
+	opts.Name, opts.Overwrite = t.Name, t.Overwrite
+	switch w, err = t.Catalog.Create(opts); {
+	case errors.Is(err, recording.ErrExists) && !t.Overwrite:
+		return nil, fmt.Errorf("%w\nhint: choose another --name, or add --overwrite", err)
+	case errors.Is(err, recording.ErrExists), errors.Is(err, recording.ErrBadName):
+		return nil, err
+	}
+	return w, trouble(err)
+}
+
+// finish keeps the recording unless it is empty. A result may come with an error.
+func finish(w *recording.Writer, end recording.Ending, notes []string) (*Result, error) {
+	if w.Added()+end.Lost == 0 {
+		return nil, errors.Join(ErrNothing, trouble(w.Discard()))
+	}
+	summary, err := w.Finish(end)
+	return &Result{w.Name, w.Header.ID, summary, notes}, trouble(err)
+}
