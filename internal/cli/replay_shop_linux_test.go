@@ -1,0 +1,278 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/traffic/replay"
+	"github.com/reprise/reprise/internal/traffic/sandbox"
+)
+
+// shopRegressions are planted in one copy of the shop's source, each behind "if planted".
+var shopRegressions = []struct{ name, before, bug, caught string }{
+	{"free shipping starts a cent later", "q.Total = q.Subtotal", "if q.Subtotal == freeShippingFrom { q.Shipping = shippingFee }", "GET /quote  the response differs: body.shipping"},
+	{"a missing product is 200", `refuse(w, http.StatusNotFound, "no such product")`, `refuse(w, 200, "no such product"); return`, "from 404 to 200"},
+	{"a price becomes text", "reply(w, http.StatusOK, p)", `reply(w, 200, map[string]any{"sku": p.SKU, "name": p.Name, "price": strconv.Itoa(p.Price)}); return`, "body.price changed from number to string"},
+	{"the catalogue is reordered", "mux := http.NewServeMux()", "slices.Reverse(products)", "body[*].sku"},
+	{"a header changes", "w.WriteHeader(status)", `w.Header().Set("Content-Type", "text/plain")`, "header.content-type differs"},
+	{"Location names another order", "reply(w, http.StatusCreated, o)", `w.Header().Set("Location", "/orders/"+newID("ord"))`, "header.location differs"},
+	{"an ignored time becomes a number", "reply(w, http.StatusOK, o)", "reply(w, 200, struct{ order; At int `json:\"created_at\"` }{o, 1}); return", "body.created_at changed from string to number"},
+	{"the order is not stored", "s.mu.Lock()\n\ts.orders = append", "defer func() { s.orders = nil }()", "GET /orders/{id}  the response differs: its status changed from 200 to 404"},
+	{"every order has one id", "if s.payments != nil {", `o.ID = "ord_00000000000000000001"`, "body.id differs"},
+	{"people see each other's orders", "return slices.DeleteFunc(", "return s.orders", "GET /orders  the response differs"},
+	{"it charges twice", `o.Status = "paid"`, "_, _ = s.payments.charge(o)", "more often than in the recording"},
+	{"it charges again after answering", `o.Status = "paid"`, "time.AfterFunc(100*time.Millisecond, func() { _, _ = s.payments.charge(o) })", "more often than in the recording"},
+	{"it does not charge", "if s.payments != nil {", `p := s.payments; s.payments, o.Status = nil, "paid"; defer func() { s.payments = p }()`, "the recorded call is no longer made"},
+	{"it charges another amount", "body, err := json.Marshal(charge{", "o.Total++", "the nearest differs in body.amount"},
+	{"it makes up the charge's id", `o.Status = "paid"`, `o.ChargeID = newID("ch")`, "body.charge_id differs"},
+	{"it stops asking for the currency", "a, err := call[account]", `return "EUR", nil`, "/v1/account  the recorded call is no longer made"},
+	{"it calls something new", "reply(w, http.StatusOK, q)", `_, _ = call[account](s.payments, "POST", "/v1/track", nil)`, "/v1/track  the call matches none"},
+	{"it crashes", "reply(w, http.StatusOK, q)", `log.Fatal("index out of range")`, "| shop: index out of range"},
+}
+
+// shopModule copies the shop into a module of its own, and returns that and the shop's directory in it.
+func shopModule(t *testing.T) (root, source string) {
+	t.Helper()
+	box, err := sandbox.New(sandbox.Options{Isolate: true})
+	if err != nil {
+		testenv.Lacks(t, "allow unprivileged user namespaces to run this test: "+err.Error())
+	}
+	box.Stop(0)
+	testenv.Need(t, "curl")
+	root = t.TempDir()
+	source = filepath.Join(root, "examples", "shop")
+	if err := errors.Join(os.CopyFS(source, os.DirFS("../../examples/shop")), os.WriteFile(filepath.Join(root, "go.mod"), []byte("module shop\n\ngo 1.26\n"), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return root, source
+}
+
+func shopCommand(t *testing.T, dir string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
+	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOFLAGS=-buildvcs=false", "GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "no_proxy=*", "PORT=")
+	return cmd
+}
+
+func buildShop(t *testing.T, root, name string) {
+	t.Helper()
+	if out, err := shopCommand(t, root, "go", "build", "-o", name, "./examples/shop").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func plantShopRegressions(t *testing.T, source string) {
+	t.Helper()
+	files := map[string]string{"planted.go": "package main\nimport \"os\"\nvar planted = os.Getenv(\"PLANTED\")\n"}
+	for _, name := range []string{"shop.go", "payments.go"} {
+		text, err := os.ReadFile(filepath.Join(source, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		files[name] = string(text)
+	}
+	for _, r := range shopRegressions {
+		places := 0
+		for name, text := range files {
+			places += strings.Count(text, "\t"+r.before)
+			files[name] = strings.Replace(text, "\t"+r.before, fmt.Sprintf("if planted == %q { %s }\n\t%s", r.name, r.bug, r.before), 1)
+		}
+		if places != 1 {
+			t.Fatalf("%s: the shop has %q in %d places", r.name, r.before, places)
+		}
+	}
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(source, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// startAnnounced starts cmd and returns the URL that follows the given words on its stderr, and a function that stops it.
+func startAnnounced(t *testing.T, cmd *exec.Cmd, words string) (url string, stop func() error) {
+	t.Helper()
+	stderr, err := cmd.StderrPipe()
+	if err := errors.Join(err, cmd.Start()); err != nil {
+		t.Fatal(err)
+	}
+	var said bytes.Buffer
+	for lines := bufio.NewScanner(io.TeeReader(stderr, &said)); lines.Scan(); {
+		if _, rest, ok := strings.Cut(lines.Text(), words); ok {
+			return strings.Fields(rest)[0], func() error {
+				_ = cmd.Process.Signal(syscall.SIGINT)
+				_, _ = io.Copy(io.Discard, stderr)
+				return cmd.Wait()
+			}
+		}
+	}
+	t.Fatalf("%s did not start:\n%s", cmd, &said)
+	return "", nil
+}
+
+// visitShop is a guest and two customers.
+func visitShop(t *testing.T, origin string) {
+	t.Helper()
+	client := &http.Client{Transport: new(http.Transport)}
+	defer client.CloseIdleConnections()
+	ask := func(token, method, path, body string) (answer struct{ Token, ID string }) {
+		req, _ := http.NewRequest(method, origin+path, strings.NewReader(body))
+		if token != "" {
+			req.Header.Set("Authorization", "Bearer "+token)
+		}
+		resp, err := client.Do(req)
+		if err != nil || resp.StatusCode >= 500 {
+			t.Fatalf("%s %s: %v, %v", method, path, resp, err)
+		}
+		defer resp.Body.Close()
+		text, _ := io.ReadAll(resp.Body)
+		_ = json.Unmarshal(text, &answer, json.MatchCaseInsensitiveNames(true)) // a list has neither
+		return answer
+	}
+	for _, path := range []string{"/products", "/products/cup", "/products/spoon", "/quote?sku=cup&quantity=4", "/quote?sku=sencha&quantity=1"} {
+		ask("", "GET", path, "")
+	}
+	for _, user := range []string{"", "alice", "bob"} {
+		token := ""
+		if user != "" {
+			token = ask("", "POST", "/login", `{"user":"`+user+`","password":"open-sesame"}`).Token
+		}
+		ask(token, "GET", "/orders/"+ask(token, "POST", "/orders", `{"sku":"teapot","quantity":2}`).ID, "")
+		ask(token, "GET", "/orders", "")
+	}
+}
+
+func TestShopRegressionsAreCaught(t *testing.T) {
+	t.Parallel()
+	root, source := shopModule(t)
+	buildShop(t, root, "shop")
+	plantShopRegressions(t, source)
+	buildShop(t, root, "broken")
+
+	provider, stopProvider := startAnnounced(t, shopCommand(t, root, "./shop", "payments", "-listen", "127.0.0.1:0"), "serving ")
+	recorder := shopCommand(t, root, "reprise", "record", "--name", "shop", "--listen", "127.0.0.1:0", "--", "./shop", "-payments", provider)
+	recorder.Env = append(recorder.Env, "SSL_CERT_FILE="+filepath.Join(root, "payments.pem"))
+	relay, stopRecorder := startAnnounced(t, recorder, "listening on ")
+	visitShop(t, relay)
+	if err := stopRecorder(); err != nil {
+		t.Fatal(err)
+	}
+	_ = stopProvider() // it dies of the signal; from here on the dependency is down
+
+	const setup = `for user in alice bob; do
+		echo "$user=$(curl -sS "$REPRISE_TARGET/login" -d '{"user":"'$user'","password":"open-sesame"}' | cut -d'"' -f4)"
+	done`
+	replayShop := func(t *testing.T, build, planted string, flags ...string) (stdout, stderr string, code int) {
+		args := append([]string{"reprise", "replay", "shop", "--allow-write", "--setup", setup}, flags...)
+		cmd := shopCommand(t, root, append(args, "--", build, "-payments", provider)...)
+		var messages bytes.Buffer
+		cmd.Env, cmd.Stderr = append(cmd.Env, "PLANTED="+planted), &messages
+		out, _ := cmd.Output()
+		return string(out), messages.String(), cmd.ProcessState.ExitCode()
+	}
+
+	// A new user's way: the 401s name the labels, and the noise is learnt.
+	_, messages, code := replayShop(t, "./shop", "", "--settle", "0")
+	labels := regexp.MustCompile(`(cred\d+) \(Authorization\)`).FindAllStringSubmatch(messages, -1)
+	if code != 6 || len(labels) != 2 {
+		t.Fatalf("with no credentials: exit %d\n%s", code, messages)
+	}
+	signIn := fmt.Sprintf("[replay]\nauth_env = ['%s=alice', '%s=bob']\n", labels[0][1], labels[1][1])
+	configure := func(text string) {
+		if err := os.WriteFile(filepath.Join(root, "reprise.toml"), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	configure(signIn)
+	learnt, messages, _ := replayShop(t, "./shop", "", "--learn-noise", "--settle", "0")
+	if strings.Count(learnt, "ignore") != 3 || strings.Count(learnt, `created_at"]`) != 3 {
+		t.Fatalf("learnt:\n%s\n%s", learnt, messages)
+	}
+	configure(signIn + learnt)
+
+	for i := range 20 {
+		t.Run(fmt.Sprint("unchanged ", i), func(t *testing.T) {
+			t.Parallel()
+			out, messages, code := replayShop(t, "./shop", "", "--json", "--settle", "0")
+			var report replay.Report
+			if err := json.Unmarshal([]byte(out), &report); err != nil || code != 0 || !report.Isolated ||
+				report.Counts != (replay.Counts{Passed: 14, Skipped: 2}) || report.Dependencies.Answered != 4 {
+				t.Errorf("exit %d, %v\n%s\n%s", code, err, out, messages)
+			}
+		})
+	}
+	t.Run("nothing planted", func(t *testing.T) {
+		t.Parallel()
+		if out, messages, code := replayShop(t, "./broken", "", "--settle", "0"); code != 0 {
+			t.Errorf("exit %d\n%s\n%s", code, out, messages)
+		}
+	})
+	for _, r := range shopRegressions {
+		t.Run(r.name, func(t *testing.T) {
+			t.Parallel()
+			settle := "0"
+			if strings.Contains(r.bug, "AfterFunc") {
+				settle = "2s"
+			}
+			if out, messages, code := replayShop(t, "./broken", r.name, "--settle", settle); code != 6 || !strings.Contains(out+messages, r.caught) {
+				t.Errorf("exit %d, want 6 and %q\n%s\n%s", code, r.caught, out, messages)
+			}
+		})
+	}
+}
+
+// The walk-through is the blocks between two marks: shell commands, and what the last of them prints.
+func TestShopWalkThrough(t *testing.T) {
+	t.Parallel()
+	blocks := regexp.MustCompile("(?s)```(sh|text)\n(.*?)```")
+	walkThrough := func(path string) [][]string {
+		page, _ := os.ReadFile(path)
+		_, text, _ := strings.Cut(string(page), "<!-- shop walk-through -->")
+		text, _, _ = strings.Cut(text, "<!-- end -->")
+		return blocks.FindAllStringSubmatch(text, -1)
+	}
+	steps := walkThrough("../../examples/shop/README.md")
+	if front := walkThrough("../../README.md"); len(steps) == 0 || front != nil && fmt.Sprint(front) != fmt.Sprint(steps) {
+		t.Fatal("the walk-through is missing, or the two READMEs have different ones")
+	}
+	root, _ := shopModule(t)
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	if err := errors.Join(err, free.Close()); err != nil {
+		t.Fatal(err)
+	}
+	var script, printed string
+	for _, step := range steps {
+		if step[1] == "sh" {
+			script += strings.ReplaceAll(step[2], "127.0.0.1:8080", free.Addr().String())
+		} else {
+			printed += step[2]
+		}
+	}
+	// Every command must succeed but the last, which catches the break.
+	cmd := shopCommand(t, root, "sh", "-ec", script)
+	out, _ := cmd.CombinedOutput()
+	if !strings.Contains(string(out), "PASSED: 2 passed") || cmd.ProcessState.ExitCode() != 6 {
+		t.Errorf("exit %d", cmd.ProcessState.ExitCode())
+	}
+	for line := range strings.Lines(printed) {
+		if line != "...\n" && !strings.Contains(string(out), line) {
+			t.Errorf("it does not print %q", line)
+		}
+	}
+	if t.Failed() {
+		t.Log(string(out))
+	}
+}
