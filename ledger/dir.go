@@ -15,26 +15,22 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/ledger/internal/group"
 	"github.com/reprise/reprise/ledger/internal/mark"
+	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
-// The names in a store's directory, apart from those of loose attachments.
+// The files that a store has only when it is in a directory.
 const (
-	formatFile     = ".format"
 	attributesFile = ".gitattributes"
 	gateFile       = ".gate"
 	lockFile       = ".lock"
-	packsDir       = "packs"
-	marksDir       = "marks"
 )
-
-const storeFormat = "reprise-store %d\n"
 
 // dirStore is a [Store] in a directory.
 type dirStore struct {
 	dir     string
 	queue   *group.Queue[*Batch] // nil unless it may be written
 	packer  packer
-	catalog catalog
+	catalog *pack.Catalog
 	holds   holds
 }
 
@@ -42,7 +38,7 @@ type dirStore struct {
 // If the directory is needed and absent, the error matches [fs.ErrNotExist].
 func OpenDir(ctx context.Context, dir string, opts Options) (Store, error) {
 	s := &dirStore{dir: dir}
-	s.packer.dir, s.catalog.dir = s.path(packsDir), s.path(packsDir)
+	s.packer.dir, s.catalog = s.path(pack.Dir), pack.NewCatalog(dirSource(dir), dirTuning)
 	if opts.Write && !opts.MustExist {
 		if err := durable.MkdirAll(dir); err != nil {
 			return nil, err
@@ -74,20 +70,13 @@ func (s *dirStore) String() string { return s.dir }
 
 // checkFormat accepts a store with no format file, since copying with "*" leaves that behind.
 func (s *dirStore) checkFormat() (found bool, err error) {
-	text, err := os.ReadFile(s.path(formatFile))
+	text, err := os.ReadFile(s.path(pack.FormatFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	var version int
-	if _, err := fmt.Sscanf(string(text), storeFormat, &version); err != nil || version < 1 {
-		return false, fmt.Errorf("%s does not say what format the store has: expected \"reprise-store 1\"", s.path(formatFile))
-	}
-	if version > 1 {
-		return false, fmt.Errorf("the store %s has format %d: %w", s.dir, version, ErrNewerFormat)
-	}
-	return true, nil
+	return true, pack.CheckFormat(s.dir, text)
 }
 
 // prepare proves that the store can be written, and writes the format file last, as the sign that all is in place.
@@ -111,7 +100,7 @@ func (s *dirStore) prepare(ctx context.Context, formatted bool) error {
 	if err := durable.WriteNew(s.path(attributesFile), []byte("* -text\n")); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return durable.WriteFile(s.path(formatFile), fmt.Appendf(nil, storeFormat, 1))
+	return durable.WriteFile(s.path(pack.FormatFile), []byte(pack.FormatText))
 }
 
 func (s *dirStore) Close() error {
@@ -133,14 +122,9 @@ func (s *dirStore) NewWriter(ctx context.Context) (Writer, error) {
 	return &dirWriter{store: s, release: release}, nil
 }
 
-func (s *dirStore) Get(ctx context.Context, hash Digest) ([]byte, error) {
-	data, err := s.NewReader().Get(ctx, hash)
-	return slices.Clip(data), err
-}
-
 func (s *dirStore) Marks(_ context.Context, prefix string) ([]string, error) {
 	var names []string
-	err := eachName(s.path(marksDir), func(name string) error {
+	err := eachName(s.path(mark.Dir), func(name string) error {
 		if strings.HasPrefix(name, prefix) && mark.Check(name) == nil {
 			names = append(names, name)
 		}
@@ -154,7 +138,7 @@ func (s *dirStore) ReadMark(_ context.Context, name string) ([]byte, error) {
 	if err := mark.Check(name); err != nil {
 		return nil, err
 	}
-	return os.ReadFile(s.path(marksDir, name))
+	return os.ReadFile(s.path(mark.Dir, name))
 }
 
 func (s *dirStore) Unmark(_ context.Context, name string) error {
@@ -164,10 +148,10 @@ func (s *dirStore) Unmark(_ context.Context, name string) error {
 	if err := mark.Check(name); err != nil {
 		return err
 	}
-	if err := ignoreAbsent(durable.Remove(s.path(marksDir, name))); err != nil {
+	if err := ignoreAbsent(durable.Remove(s.path(mark.Dir, name))); err != nil {
 		return err
 	}
-	return ignoreAbsent(durable.SyncDir(s.path(marksDir)))
+	return ignoreAbsent(durable.SyncDir(s.path(mark.Dir)))
 }
 
 func ignoreAbsent(err error) error {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/ledger/internal/mark"
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
@@ -27,23 +28,23 @@ func (s *dirStore) Remove(ctx context.Context, choose func() ([]Digest, error)) 
 	if err != nil {
 		return err
 	}
-	doomed := make(map[Digest]bool, len(hashes))
+	doomed := make(map[pack.Hash]bool, len(hashes))
 	for _, hash := range hashes {
 		doomed[hash] = true
 		if err := ignoreAbsent(durable.Remove(s.path(hash.String()))); err != nil {
 			return err
 		}
 	}
-	packs, err := s.catalog.refresh()
+	packs, err := dirSource(s.dir).Packs(ctx)
 	if err != nil {
 		return err
 	}
-	for _, p := range packs {
-		if err := purge(ctx, p.path, doomed); err != nil {
-			return fmt.Errorf("removing attachments from %s: %w", p.path, err)
+	for _, name := range packs {
+		if err := s.purge(ctx, name, doomed); err != nil {
+			return fmt.Errorf("removing attachments from %s: %w", s.path(pack.Dir, name), err)
 		}
 	}
-	for _, dir := range []string{s.dir, s.path(packsDir), s.path(marksDir)} {
+	for _, dir := range []string{s.dir, s.path(pack.Dir), s.path(mark.Dir)} {
 		if err := sweep(dir); err != nil {
 			return err
 		}
@@ -57,8 +58,8 @@ func sweep(dir string) error {
 	err := eachName(dir, func(name string) error {
 		path := filepath.Join(dir, name)
 		stale := durable.IsTemp(name)
-		if stem, ok := strings.CutSuffix(path, indexSuffix); ok && filepath.Base(dir) == packsDir {
-			_, err := os.Stat(stem + packSuffix)
+		if stem, ok := strings.CutSuffix(path, pack.IndexSuffix); ok && filepath.Base(dir) == pack.Dir {
+			_, err := os.Stat(stem + pack.Suffix)
 			stale = errors.Is(err, os.ErrNotExist)
 		}
 		if !stale {
@@ -75,60 +76,36 @@ func sweep(dir string) error {
 // purge replaces a pack with one that lacks the doomed attachments and any torn
 // end. It reads the pack itself, because an index could be wrong. The new pack
 // is durable before the old one is unlinked.
-func purge(ctx context.Context, path string, doomed map[Digest]bool) error {
-	f, size, err := openPack(path)
+func (s *dirStore) purge(ctx context.Context, name string, doomed map[pack.Hash]bool) error {
+	f, err := dirSource(s.dir).Open(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer f.Close()
-	kept, dropped := 0, 0
-	err = sift(ctx, f, size, doomed, func(_ *pack.Scanner, _ pack.Span, keep bool) error {
-		if keep {
-			kept++
-		} else {
-			dropped++
-		}
-		return nil
-	})
-	if err != nil || dropped == 0 {
+	trial := pack.NewBuilder(io.Discard)
+	if dropped, err := trial.Copy(ctx, f, doomed); err != nil || !dropped {
 		return err
 	}
-	if kept > 0 {
-		if err := rewrite(ctx, f, size, doomed); err != nil {
+	if trial.Size() > 0 {
+		if err := rewrite(ctx, f, s.path(pack.Dir, pack.NameAfter(name)), doomed); err != nil {
 			return err
 		}
 	}
 	if err := f.Close(); err != nil { // Windows cannot unlink an open file
 		return err
 	}
-	return durable.Remove(path)
+	return durable.Remove(s.path(pack.Dir, name))
 }
 
-func rewrite(ctx context.Context, old *os.File, size int64, doomed map[Digest]bool) error {
-	path := newPackPath(filepath.Dir(old.Name()))
+func rewrite(ctx context.Context, old pack.File, path string, doomed map[pack.Hash]bool) error {
 	file, err := durable.Begin(path)
 	if err != nil {
 		return err
 	}
 	defer file.Abort()
 	out := bufio.NewWriterSize(file, 1<<20)
-	_, _ = out.WriteString(pack.Magic) // Flush reports any failure
-	var table pack.Table
-	at := int64(len(pack.Magic))
-	err = sift(ctx, old, size, doomed, func(spans *pack.Scanner, span pack.Span, keep bool) error {
-		if !keep {
-			return nil
-		}
-		text, err := spans.Bytes(span.Start, span.End)
-		if err != nil {
-			return err
-		}
-		table.Add(&span.Hash, at)
-		at += int64(len(text))
-		_, err = out.Write(text)
-		return err
-	})
-	if err != nil {
+	builder := pack.NewBuilder(out)
+	if _, err := builder.Copy(ctx, old, doomed); err != nil {
 		return err
 	}
 	if err := out.Flush(); err != nil {
@@ -137,30 +114,5 @@ func rewrite(ctx context.Context, old *os.File, size int64, doomed map[Digest]bo
 	if err := file.Commit(); err != nil {
 		return err
 	}
-	return durable.WriteFile(indexPath(path), table.Encode(at))
-}
-
-// sift says of each span whether it stays. Damaged bytes stay, as evidence,
-// unless their header or their content shows them to be a doomed attachment.
-func sift(ctx context.Context, f io.ReaderAt, size int64, doomed map[Digest]bool, visit func(*pack.Scanner, pack.Span, bool) error) error {
-	for spans := pack.NewScanner(f, 0, size); ctx.Err() == nil; {
-		span, err := spans.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		keep := span.State != pack.Torn && !doomed[span.Hash]
-		if keep && span.State == pack.Damaged && span.End-span.Start >= pack.HeaderSize {
-			data, err := spans.Bytes(span.Start+pack.HeaderSize, span.End)
-			if err != nil {
-				return err
-			}
-			keep = !doomed[Sum(data)]
-		}
-		if err := visit(spans, span, keep); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	return durable.WriteFile(pack.IndexName(path), builder.Index())
 }

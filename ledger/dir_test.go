@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/reprise/reprise/ledger"
@@ -155,7 +156,9 @@ func holds(t *testing.T, dir, text string) (found bool) {
 
 func TestNewerStore(t *testing.T) {
 	dir, _ := packed(t, "first")
-	editFiles(t, dir, func(data []byte) []byte { return bytes.Replace(data, []byte("-pack 1"), []byte("-pack 2"), 1) })
+	editFiles(t, dir, func(data []byte) []byte {
+		return []byte(strings.NewReplacer("-pack 1", "-pack 2", "-index 1", "-index 2").Replace(string(data)))
+	})
 	_, getErr := openStore(t, dir, ledger.Options{}).Get(t.Context(), ledger.Sum([]byte("first")))
 	must(t, os.WriteFile(filepath.Join(dir, ".format"), []byte("reprise-store 2\r\n"), 0o600))
 	_, openErr := ledger.OpenDir(t.Context(), dir, ledger.Options{})

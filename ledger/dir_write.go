@@ -3,13 +3,11 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -49,10 +47,10 @@ func (w *dirWriter) Mark(ctx context.Context, name string, value []byte) error {
 	if err := cmp.Or(w.usable(ctx), mark.Check(name)); err != nil {
 		return err
 	}
-	if err := makeDir(w.store.path(marksDir)); err != nil {
+	if err := makeDir(w.store.path(mark.Dir)); err != nil {
 		return err
 	}
-	return durable.WriteNew(w.store.path(marksDir, name), value)
+	return durable.WriteNew(w.store.path(mark.Dir, name), value)
 }
 
 func (w *dirWriter) Close() error {
@@ -60,18 +58,6 @@ func (w *dirWriter) Close() error {
 		w.release()
 	}
 	return nil
-}
-
-const (
-	packSuffix  = ".pack"
-	indexSuffix = ".idx"
-)
-
-func indexPath(packPath string) string { return strings.TrimSuffix(packPath, packSuffix) + indexSuffix }
-
-// newPackPath returns a name that was never used and sorts by age.
-func newPackPath(dir string) string {
-	return filepath.Join(dir, fmt.Sprintf("%016x-%s%s", time.Now().UnixNano(), strings.ToLower(rand.Text()[:10]), packSuffix))
 }
 
 // The limits of a pack bound its index in memory, and the cost of rewriting it.
@@ -170,7 +156,7 @@ func (p *packer) open() (*durable.File, error) {
 	if err := makeDir(p.dir); err != nil {
 		return nil, err
 	}
-	p.path, p.size = newPackPath(p.dir), int64(len(pack.Magic))
+	p.path, p.size = filepath.Join(p.dir, pack.NewName(time.Now())), int64(len(pack.Magic))
 	p.table.Reset()
 	if err := durable.WriteFile(p.path, []byte(pack.Magic)); err != nil {
 		return nil, err
@@ -188,5 +174,5 @@ func (p *packer) close() error {
 	if _, err := os.Stat(path); err != nil {
 		return ignoreAbsent(err)
 	}
-	return ignoreAbsent(durable.WriteFile(indexPath(path), p.table.Encode(p.size)))
+	return ignoreAbsent(durable.WriteFile(pack.IndexName(path), p.table.Encode(p.size)))
 }

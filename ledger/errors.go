@@ -3,6 +3,8 @@ package ledger
 import (
 	"errors"
 	"fmt"
+
+	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
 var (
@@ -11,11 +13,11 @@ var (
 	// ErrNoRecord means that the log has no record with the line or hash asked for.
 	ErrNoRecord = errors.New("no such record")
 	// ErrMissing means that the store has no attachment with the hash asked for.
-	ErrMissing = errors.New("missing from the store")
+	ErrMissing = pack.ErrMissing
 	// ErrDamaged means that an attachment's bytes do not have its hash.
-	ErrDamaged = errors.New("damaged: its bytes do not have that hash")
+	ErrDamaged = pack.ErrDamaged
 	// ErrNewerFormat means that a record or a store needs a newer version of this package.
-	ErrNewerFormat = errors.New("written in a newer format; upgrade reprise to read it")
+	ErrNewerFormat = pack.ErrNewerFormat
 	// ErrReadOnly means that a log or a store was not opened for writing.
 	ErrReadOnly = errors.New("opened for reading only")
 )

@@ -6,6 +6,9 @@ import (
 	"strings"
 )
 
+// Dir is where in a store the marks are.
+const Dir = "marks"
+
 // Check accepts a name that means the same in every file system and object store.
 func Check(name string) error {
 	const maxLength = 200

@@ -92,24 +92,26 @@ var ErrBadIndex = errors.New("the pack's index is damaged")
 
 // Index is the head of an index file, with which one read finds a hash. It never changes.
 type Index struct {
-	PackSize int64
-	ends     []uint32 // of each bucket, counted in keys
+	ends []uint32 // of each bucket, counted in keys
 }
 
-// ReadIndex reads the head of an index file of the given size.
-func ReadIndex(r io.ReaderAt, size int64) (*Index, error) {
-	head := make([]byte, indexHead)
-	if _, err := r.ReadAt(head, 0); err != nil || !bytes.HasPrefix(head, []byte(indexMagic)) {
+// ReadIndex reads the head of the index of a pack of the given size.
+func ReadIndex(f File, packSize int64) (*Index, error) {
+	// There is a bucket for every 128 keys at most, so this has them all.
+	head := make([]byte, min(f.Size(), int64(indexHead)+4+f.Size()/256))
+	if n, err := f.ReadAt(head, 0); n < len(head) {
+		return nil, err
+	}
+	if len(head) < indexHead || !bytes.HasPrefix(head, []byte(indexMagic)) || binary.BigEndian.Uint64(head[len(indexMagic):]) != uint64(packSize) {
 		return nil, ErrBadIndex
 	}
 	count := binary.BigEndian.Uint32(head[indexHead-4:])
 	buckets := int64(1) << fanBits(count)
-	if size != int64(indexHead)+4*buckets+8*int64(count)+4 {
+	if f.Size() != int64(indexHead)+4*buckets+8*int64(count)+4 {
 		return nil, ErrBadIndex
 	}
-	x := &Index{PackSize: int64(binary.BigEndian.Uint64(head[len(indexMagic):])), ends: make([]uint32, buckets)}
-	err := binary.Read(io.NewSectionReader(r, int64(indexHead), 4*buckets), binary.BigEndian, x.ends)
-	if err != nil || !slices.IsSorted(x.ends) || x.ends[buckets-1] != count {
+	x := &Index{ends: make([]uint32, buckets)}
+	if _, err := binary.Decode(head[indexHead:], binary.BigEndian, x.ends); err != nil || !slices.IsSorted(x.ends) || x.ends[buckets-1] != count {
 		return nil, ErrBadIndex
 	}
 	return x, nil
@@ -136,13 +138,12 @@ func (x *Index) Find(offsets []int64, r io.ReaderAt, hash *Hash) ([]int64, error
 }
 
 // CheckIndex reads a whole index file and checks its checksum.
-func CheckIndex(r io.ReaderAt, size int64) error {
-	sum := crc32.New(castagnoli)
-	var stored [4]byte
-	if _, err := io.Copy(sum, io.NewSectionReader(r, 0, size-4)); err != nil {
+func CheckIndex(f File) error {
+	text := make([]byte, f.Size())
+	if n, err := f.ReadAt(text, 0); n < len(text) {
 		return err
 	}
-	if _, err := r.ReadAt(stored[:], size-4); err != nil || binary.BigEndian.Uint32(stored[:]) != sum.Sum32() {
+	if end := len(text) - 4; end < 0 || binary.BigEndian.Uint32(text[end:]) != crc32.Checksum(text[:end], castagnoli) {
 		return ErrBadIndex
 	}
 	return nil

@@ -1,5 +1,6 @@
-// Package pack is the format of a file that holds many attachments, and of its
-// index. A pack is [Magic] and then entries, each made by [Append].
+// Package pack is what all stores share: the format of a file that holds many
+// attachments, its index, and the search for an attachment among such files. A
+// pack is [Magic] and then entries, each made by [Append]. To read, start with [NewCatalog].
 package pack
 
 import (
@@ -86,16 +87,12 @@ type Scanner struct {
 	start    int64 // of buffer
 }
 
-// NewScanner reads r from the entry at offset from, up to size.
-func NewScanner(r io.ReaderAt, from, size int64) *Scanner {
+// newScanner reads r from the entry at offset from, up to size.
+func newScanner(r io.ReaderAt, from, size int64) *Scanner {
 	return &Scanner{r: r, at: max(from, int64(len(Magic))), size: size}
 }
 
-// Next returns the next span, or [io.EOF].
-func (s *Scanner) Next() (Span, error) {
-	if s.at >= s.size {
-		return Span{}, io.EOF
-	}
+func (s *Scanner) next() (Span, error) {
 	span := Span{State: Torn, Start: s.at, End: s.size}
 	for at := s.at; at+HeaderSize <= s.size; at++ {
 		b, err := s.Bytes(at, at+HeaderSize)
@@ -121,18 +118,20 @@ func (s *Scanner) Next() (Span, error) {
 	return span, nil
 }
 
+var errCutShort = errors.New("the file became shorter while it was being read")
+
 // Bytes returns a part of the pack, which is valid until the next call of any method.
 func (s *Scanner) Bytes(start, end int64) ([]byte, error) {
 	if start < s.start || end > s.start+int64(len(s.buffer)) {
-		const readAhead = 256 << 10
+		const readAhead = 1 << 20
 		n := max(end-start, min(readAhead, s.size-start))
 		if int64(cap(s.buffer)) < n {
 			s.buffer = make([]byte, n)
 		}
 		got, err := s.r.ReadAt(s.buffer[:n], start)
 		if s.buffer, s.start = s.buffer[:got], start; int64(got) < end-start {
-			if errors.Is(err, io.EOF) {
-				err = io.ErrUnexpectedEOF
+			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
+				err = errCutShort
 			}
 			return nil, err
 		}

@@ -1,0 +1,148 @@
+// Package auditcopy copies an audit log and its attachments between back ends.
+// Start with [Copy].
+package auditcopy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// Side is a log and its store. Store is nil on both sides to copy only the log.
+type Side struct {
+	Log   *ledger.Log
+	Store ledger.Store
+}
+
+// Report says what a copy did, up to its end or its error.
+type Report struct {
+	Head        ledger.Position // of the source when the copy began
+	Had         int64           // records that the destination had already
+	Records     int64           // records copied
+	Attachments int64           // attachments copied
+	Marks       int64           // marks copied
+	Erasures    int64           // erasure records among those copied
+	Torn        int64           // bytes of a torn last line, which were not copied
+}
+
+// ErrDiverged means that the destination has a record that the source does not.
+var ErrDiverged = errors.New("the destination is not an earlier state of the source")
+
+// WriteError is a failure at the destination.
+type WriteError struct{ Err error }
+
+func (e *WriteError) Error() string { return e.Err.Error() }
+func (e *WriteError) Unwrap() error { return e.Err }
+
+func writing(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &WriteError{err}
+}
+
+// Copy brings the destination up to the source's present head, byte for byte. It
+// writes nothing unless both chains verify and the source's extends the
+// destination's. Attachments go before records, so after an interruption the
+// destination is sound, and running Copy again carries on. progress, which may
+// be nil, is told of each number of records or attachments dealt with.
+func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, error) {
+	if progress == nil {
+		progress = func(int64) {}
+	}
+	c := &copier{from: from, to: to, progress: progress}
+	if err := c.compare(ctx); err != nil {
+		return c.report, err
+	}
+	if from.Store != nil {
+		w, err := to.Store.NewWriter(ctx)
+		if err != nil {
+			return c.report, writing(err)
+		}
+		defer w.Close()
+		if err := c.copyAttachments(ctx, w); err != nil {
+			return c.report, err
+		}
+		if err := c.copyMarks(ctx, w); err != nil {
+			return c.report, err
+		}
+	}
+	err := c.copyRecords(ctx)
+	return c.report, err
+}
+
+type copier struct {
+	from, to Side
+	progress func(int64)
+	report   Report
+}
+
+func (c *copier) compare(ctx context.Context) error {
+	old, err := c.to.Log.Scan(ctx, ledger.ScanOptions{}, nil)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.to.Log, err)
+	}
+	// Only what is durable at the source is copied.
+	if c.report.Head, err = c.from.Log.Head(ctx); err != nil {
+		return fmt.Errorf("%s: %w", c.from.Log, err)
+	}
+	extends := old.Records == 0
+	source, err := c.from.Log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
+		if i := old.Head.Line - records[0].Line; 0 <= i && i < int64(len(records)) {
+			extends = records[i].Position == old.Head
+		}
+		c.progress(int64(len(records)))
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.from.Log, err)
+	}
+	if !extends {
+		return fmt.Errorf("%w: line %d of %s is not that line of %s", ErrDiverged, old.Head.Line, c.to.Log, c.from.Log)
+	}
+	c.report.Had, c.report.Torn = old.Records, source.Torn
+	return nil
+}
+
+// flushAt is how many bytes are gathered for one write.
+const flushAt = 8 << 20
+
+func (c *copier) copyRecords(ctx context.Context) error {
+	if c.report.Had >= c.report.Head.Line {
+		return nil
+	}
+	var pending []ledger.Record
+	var size int
+	var erasures int64
+	flush := func() error {
+		if err := c.to.Log.AppendRecords(ctx, pending); err != nil {
+			return writing(err)
+		}
+		c.report.Records += int64(len(pending))
+		c.report.Erasures = erasures
+		c.progress(int64(len(pending)))
+		pending, size = pending[:0], 0
+		return nil
+	}
+	summary, err := c.from.Log.Scan(ctx, ledger.ScanOptions{From: c.report.Had + 1, To: c.report.Head.Line}, func(records []ledger.Record) error {
+		for i := range records {
+			pending, size = append(pending, records[i].Clone()), size+len(records[i].Raw)
+			if records[i].IsKind("erasure") {
+				erasures++
+			}
+		}
+		if size < flushAt/4 {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	if summary.Head != c.report.Head {
+		return fmt.Errorf("%s: %w", c.from.Log, &ledger.BrokenError{Line: c.report.Head.Line, Reason: "changed while the log was being copied"})
+	}
+	return flush()
+}

@@ -1,0 +1,121 @@
+package auditcopy
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// filter is a Bloom filter of hashes. In fixed memory it rules out most of what
+// a store lacks, which is slow to learn by asking. With 10 million hashes about
+// one in 600 others gets through.
+type filter []uint64
+
+const filterBits = 1 << 27
+
+func (f *filter) add(hash ledger.Digest) {
+	if *f == nil {
+		*f = make(filter, filterBits/64)
+	}
+	for part := range slices.Chunk(hash[:], 4) {
+		bit := binary.LittleEndian.Uint32(part) % filterBits
+		(*f)[bit/64] |= 1 << (bit % 64)
+	}
+}
+
+func (f filter) mayHave(hash ledger.Digest) bool {
+	for part := range slices.Chunk(hash[:], 4) {
+		if bit := binary.LittleEndian.Uint32(part) % filterBits; f == nil || f[bit/64]>>(bit%64)&1 == 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// copyAttachments keeps the source's order, in which they are then quickest to read.
+func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
+	var present filter
+	err := c.to.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
+		if data != nil {
+			present.add(hash)
+		}
+		return nil
+	})
+	if err != nil {
+		return writing(err)
+	}
+	var batch ledger.Batch
+	flush := func() error {
+		if err := w.PutBatch(ctx, &batch); err != nil {
+			return writing(err)
+		}
+		c.report.Attachments += int64(batch.Len())
+		batch.Reset()
+		return nil
+	}
+	destination := c.to.Store.NewReader()
+	err = c.from.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
+		c.progress(1)
+		if data == nil {
+			// This copy is damaged. If another is sound, the walk comes to that too.
+			_, err := c.from.Store.Get(ctx, hash)
+			return err
+		}
+		if present.mayHave(hash) {
+			if _, err := destination.Get(ctx, hash); !errors.Is(err, ledger.ErrMissing) && !errors.Is(err, ledger.ErrDamaged) {
+				return writing(err)
+			}
+		}
+		if batch.Add(data); batch.Size() < flushAt {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return fmt.Errorf("copying the attachments of %s: %w", c.from.Store, err)
+	}
+	return flush()
+}
+
+func (c *copier) copyMarks(ctx context.Context, w ledger.Writer) error {
+	stale, err := c.to.Store.Marks(ctx, "")
+	if err != nil {
+		return writing(err)
+	}
+	names, err := c.from.Store.Marks(ctx, "")
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		if _, had := slices.BinarySearch(stale, name); had {
+			continue
+		}
+		value, err := c.from.Store.ReadMark(ctx, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue // its run has just ended
+		} else if err != nil {
+			return err
+		}
+		if err := w.Mark(ctx, name, value); err != nil {
+			return writing(err)
+		}
+		c.report.Marks++
+	}
+	if c.report.Had == 0 {
+		return nil // nothing shows that this store's marks came from the source
+	}
+	// An earlier copy may have taken the mark of a run that was then under way.
+	for _, name := range stale {
+		if _, remains := slices.BinarySearch(names, name); !remains {
+			if err := c.to.Store.Unmark(ctx, name); err != nil {
+				return writing(err)
+			}
+		}
+	}
+	return nil
+}

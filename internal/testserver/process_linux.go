@@ -1,0 +1,34 @@
+package testserver
+
+import (
+	"os"
+	"os/exec"
+	"os/user"
+	"strconv"
+	"syscall"
+)
+
+// dieWithParent keeps a test that panics or times out from leaving its server behind.
+func dieWithParent(cmd *exec.Cmd, signal os.Signal) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig, _ = signal.(syscall.Signal)
+}
+
+// notAsRoot gives dir to an ordinary user, and returns what makes a command run as that user.
+func notAsRoot(dir string) (func(*exec.Cmd) *exec.Cmd, error) {
+	if os.Geteuid() != 0 {
+		return func(cmd *exec.Cmd) *exec.Cmd { return cmd }, nil
+	}
+	nobody, err := user.Lookup("nobody")
+	if err != nil {
+		return nil, err
+	}
+	uid, _ := strconv.Atoi(nobody.Uid) // on Linux they are numbers
+	gid, _ := strconv.Atoi(nobody.Gid)
+	return func(cmd *exec.Cmd) *exec.Cmd {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
+		return cmd
+	}, os.Chown(dir, uid, gid)
+}

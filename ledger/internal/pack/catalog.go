@@ -1,0 +1,281 @@
+package pack
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"sync"
+)
+
+// Catalog finds the attachments of a [Source]. It keeps no file open, so what
+// was removed is gone at once. It is safe for concurrent use.
+type Catalog struct {
+	source Source
+	tuning Tuning
+
+	mu    sync.Mutex
+	packs []*entries // oldest first; replaced, never changed
+}
+
+// Tuning fits a catalog's reads to what they cost.
+type Tuning struct {
+	// A reader's window starts small, for a single look-up, and grows while it is read in order.
+	MinWindow, MaxWindow int
+	// Width is how many packs are searched at once.
+	Width int
+}
+
+// NewCatalog returns the catalog of a source.
+func NewCatalog(source Source, tuning Tuning) *Catalog {
+	return &Catalog{source: source, tuning: tuning}
+}
+
+// list returns the packs: as they were last seen, unless fresh is set.
+func (c *Catalog) list(ctx context.Context, fresh bool) ([]*entries, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !fresh && c.packs != nil {
+		return c.packs, nil
+	}
+	names, err := c.source.Packs(ctx)
+	if err != nil {
+		return nil, err
+	}
+	slices.Sort(names)
+	packs, old := make([]*entries, len(names)), c.packs
+	for i, name := range names {
+		for len(old) > 0 && old[0].name < name {
+			old = old[1:]
+		}
+		if len(old) > 0 && old[0].name == name {
+			packs[i] = old[0]
+		} else {
+			packs[i] = &entries{name: name, source: c.source}
+		}
+	}
+	c.packs = packs
+	return packs, nil
+}
+
+// effort is how far a search goes to be sure.
+type effort int
+
+const (
+	fromMemory effort = iota // trusts what was seen before
+	upToDate                 // looks for new packs, and for growth of those with no index
+	thorough                 // also checks each index against its checksum
+)
+
+// entries finds those of one pack through its index or, while it has no sound
+// one, through a table made by reading the pack.
+type entries struct {
+	name   string
+	source Source
+
+	mu       sync.Mutex
+	index    *Index
+	verified bool // the whole index has been checked
+	rejected bool // the index is damaged
+	table    Table
+	scanned  int64 // how much of the pack the table covers
+}
+
+// find returns the offsets at which an attachment may be, and the most effort that would give the same answer.
+func (p *entries) find(ctx context.Context, hash *Hash, e effort) ([]int64, effort, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	stale := p.scanned == 0 || e > fromMemory
+	if !p.rejected && (p.index != nil || stale) {
+		offsets, err := p.findIndexed(ctx, hash, e)
+		switch {
+		case err == nil && p.verified:
+			return offsets, thorough, nil
+		case err == nil:
+			return offsets, upToDate, nil
+		}
+		p.index, p.verified, p.rejected = nil, false, errors.Is(err, ErrBadIndex)
+	}
+	if stale {
+		if err := p.scan(ctx); err != nil {
+			return nil, e, err
+		}
+	}
+	return p.table.Find(nil, hash), e, nil
+}
+
+func (p *entries) findIndexed(ctx context.Context, hash *Hash, e effort) ([]int64, error) {
+	f, err := p.source.Open(ctx, IndexName(p.name))
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if e == thorough && !p.verified {
+		if err := CheckIndex(f); err != nil {
+			return nil, err
+		}
+		p.index, p.verified = nil, true
+	}
+	if p.index == nil {
+		pack, err := p.source.Open(ctx, p.name)
+		if err != nil {
+			return nil, err
+		}
+		defer pack.Close()
+		if p.index, err = ReadIndex(f, pack.Size()); err != nil {
+			return nil, err
+		}
+		p.table, p.scanned = Table{}, 0
+	}
+	return p.index.Find(nil, f, hash)
+}
+
+// scan brings the table up to date.
+func (p *entries) scan(ctx context.Context) error {
+	f, err := p.source.Open(ctx, p.name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	err = Each(ctx, f, p.scanned, func(_ *Scanner, span Span) error {
+		if span.State == Whole && span.Start <= MaxOffset {
+			p.table.Add(&span.Hash, span.Start)
+			p.scanned = span.End
+		}
+		return nil
+	})
+	if errors.Is(err, errCutShort) {
+		return nil // by a writer that took back a failed commit
+	}
+	return err
+}
+
+// Walk calls visit for every attachment, with nil for bytes that do not have their hash.
+func (c *Catalog) Walk(ctx context.Context, visit func(Hash, []byte) error) error {
+	checked := func(hash Hash, data []byte) error {
+		if sha256.Sum256(data) != hash {
+			data = nil
+		}
+		return visit(hash, data)
+	}
+	err := c.source.EachLoose(ctx, func(hash Hash) error {
+		data, err := c.source.Loose(ctx, hash)
+		if err != nil {
+			return ignoreAbsent(err)
+		}
+		return checked(hash, data)
+	})
+	if err != nil {
+		return err
+	}
+	// Attachments move to new packs as old ones are replaced, even during a listing.
+	walked := map[string]bool{}
+	for round, again := 0, true; again; round++ {
+		packs, err := c.list(ctx, true)
+		if err != nil {
+			return err
+		}
+		again = round == 0
+		for _, p := range packs {
+			if !walked[p.name] {
+				walked[p.name] = true
+				vanished, err := p.walk(ctx, checked)
+				if err != nil {
+					return err
+				}
+				again = again || vanished
+			}
+		}
+	}
+	return nil
+}
+
+func (p *entries) walk(ctx context.Context, visit func(Hash, []byte) error) (vanished bool, err error) {
+	var visitErr error
+	f, err := p.source.Open(ctx, p.name)
+	if err == nil {
+		defer f.Close()
+		err = Each(ctx, f, 0, func(spans *Scanner, span Span) error {
+			if span.State != Whole {
+				return nil
+			}
+			data, err := spans.Bytes(span.Start+HeaderSize, span.End)
+			if err != nil {
+				return err
+			}
+			visitErr = visit(span.Hash, data)
+			return visitErr
+		})
+	}
+	if visitErr != nil || err == nil {
+		return false, visitErr
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return true, nil
+	}
+	return false, fmt.Errorf("reading the pack %s: %w", p.name, err)
+}
+
+// Sift says of each span of a pack whether it survives the removal of the doomed
+// attachments. A torn end does not. Damaged bytes stay, as evidence, unless
+// their header or their content shows them to be one of the doomed.
+func Sift(ctx context.Context, f File, doomed map[Hash]bool, visit func(span Span, text []byte, keep bool) error) error {
+	return Each(ctx, f, 0, func(spans *Scanner, span Span) error {
+		if span.State == Torn || doomed[span.Hash] {
+			return visit(span, nil, false)
+		}
+		text, err := spans.Bytes(span.Start, span.End)
+		if err != nil {
+			return err
+		}
+		disguised := span.State == Damaged && len(text) >= HeaderSize && doomed[sha256.Sum256(text[HeaderSize:])]
+		return visit(span, text, !disguised)
+	})
+}
+
+// Builder writes a new pack and keeps its index.
+type Builder struct {
+	w     io.Writer
+	size  int64
+	table Table
+}
+
+// NewBuilder returns a builder that writes nothing to w until it is given an entry.
+func NewBuilder(w io.Writer) *Builder { return &Builder{w: w} }
+
+// Copy adds what survives of a pack, as [Sift] decides, and reports whether anything did not.
+func (b *Builder) Copy(ctx context.Context, f File, doomed map[Hash]bool) (dropped bool, err error) {
+	err = Sift(ctx, f, doomed, func(span Span, text []byte, keep bool) error {
+		if dropped = dropped || !keep; !keep {
+			return nil
+		}
+		return b.Add(&span.Hash, text)
+	})
+	return dropped, err
+}
+
+// Add adds one entry, with its header.
+func (b *Builder) Add(hash *Hash, entry []byte) error {
+	if b.size == 0 {
+		if _, err := io.WriteString(b.w, Magic); err != nil {
+			return err
+		}
+		b.size = int64(len(Magic))
+	}
+	if b.size > MaxOffset {
+		return errors.New("a pack would be over 4 GiB")
+	}
+	b.table.Add(hash, b.size)
+	b.size += int64(len(entry))
+	_, err := b.w.Write(entry)
+	return err
+}
+
+// Size returns how many bytes were written.
+func (b *Builder) Size() int64 { return b.size }
+
+// Index returns the index file of what was written.
+func (b *Builder) Index() []byte { return b.table.Encode(b.size) }

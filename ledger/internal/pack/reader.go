@@ -1,0 +1,220 @@
+package pack
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// Reader gets attachments. It keeps a window on each of the last few packs that
+// it used, because the records of concurrent writers take turns between their
+// packs. It is not safe for concurrent use.
+type Reader struct {
+	catalog *Catalog
+	cursors []*cursor // the latest first
+
+	// The present search.
+	hash    Hash
+	damaged bool                // it has met a copy with other bytes
+	asked   map[*entries]effort // how sure it is of each pack
+	absent  map[*entries]bool   // the packs that were listed but not there
+}
+
+const maxCursors = 8
+
+type cursor struct {
+	pack   *entries
+	window window
+}
+
+// NewReader returns a reader that has read nothing yet.
+func (c *Catalog) NewReader() *Reader {
+	return &Reader{catalog: c, asked: map[*entries]effort{}, absent: map[*entries]bool{}}
+}
+
+// Get returns an attachment that has been checked against its hash. It is valid until the next call.
+func (r *Reader) Get(ctx context.Context, hash Hash) ([]byte, error) {
+	r.hash, r.damaged = hash, false
+	for i := range r.cursors {
+		if data := r.take(i, (*window).Next); data != nil {
+			return data, nil
+		}
+	}
+	data, err := r.search(ctx)
+	switch {
+	case data != nil:
+		return data, nil
+	case err == nil && r.damaged:
+		err = ErrDamaged
+	case err == nil:
+		err = ErrMissing
+	}
+	return nil, fmt.Errorf("attachment %x: %w", r.hash[:], err)
+}
+
+func (r *Reader) sound(data []byte) bool {
+	ok := sha256.Sum256(data) == r.hash
+	r.damaged = r.damaged || !ok
+	return ok
+}
+
+// take looks in one cursor's window, and puts the cursor first if that has a sound copy.
+func (r *Reader) take(i int, look func(*window, *Hash) ([]byte, bool)) []byte {
+	c := r.cursors[i]
+	data, ok := look(&c.window, &r.hash)
+	if !ok || !r.sound(data) {
+		return nil
+	}
+	if i > 0 {
+		copy(r.cursors[1:], r.cursors[:i])
+		r.cursors[0] = c
+	}
+	return data
+}
+
+// search tries the cheapest places first. It returns nil if there is no sound copy.
+func (r *Reader) search(ctx context.Context) ([]byte, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if data, err := r.nearby(ctx); data != nil || err != nil {
+		return data, err
+	}
+	if data, err := r.catalog.source.Loose(ctx, r.hash); err == nil && r.sound(data) {
+		return data, nil
+	} else if ignoreAbsent(err) != nil {
+		return nil, err
+	}
+	clear(r.asked)
+	clear(r.absent)
+	for e := fromMemory; ; e = min(e+1, thorough) {
+		packs, err := r.catalog.list(ctx, e > fromMemory)
+		if err != nil {
+			return nil, err
+		}
+		absent := len(r.absent)
+		// The first few are searched one at a time: most often one of them has it.
+		for rest, width := r.order(packs, e), 1; len(rest) > 0; width = min(2*width, r.catalog.tuning.Width) {
+			n := min(width, len(rest))
+			if data, err := r.inPacks(ctx, rest[:n], e); data != nil || err != nil {
+				return data, err
+			}
+			rest = rest[n:]
+		}
+		// A pack that has vanished was replaced by one that the next listing will show.
+		if e == thorough && len(r.absent) == absent {
+			return nil, nil
+		}
+	}
+}
+
+// nearby searches the windows, and what follows those that are used up.
+func (r *Reader) nearby(ctx context.Context) ([]byte, error) {
+	for i := range r.cursors {
+		if data := r.take(i, (*window).Search); data != nil {
+			return data, nil
+		}
+	}
+	tuning := r.catalog.tuning
+	for i, c := range r.cursors {
+		if offset, usedUp := c.window.Ahead(); usedUp {
+			n := min(max(4*c.window.Size(), tuning.MinWindow), tuning.MaxWindow)
+			if err := r.load(ctx, c, offset, n); ignoreAbsent(err) != nil {
+				return nil, err
+			}
+			if data := r.take(i, (*window).Search); data != nil {
+				return data, nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// order returns the packs that are still worth asking, the likeliest first:
+// those in use, then those that came after the latest, then the older ones.
+func (r *Reader) order(packs []*entries, e effort) []*entries {
+	ordered := make([]*entries, 0, len(packs)+len(r.cursors))
+	add := func(p *entries) {
+		if sure, ok := r.asked[p]; !r.absent[p] && (!ok || sure < e) {
+			ordered, r.asked[p] = append(ordered, p), e
+		}
+	}
+	at := len(packs)
+	for _, c := range r.cursors {
+		add(c.pack)
+	}
+	if len(r.cursors) > 0 {
+		at, _ = slices.BinarySearchFunc(packs, r.cursors[0].pack.name, func(p *entries, name string) int { return strings.Compare(p.name, name) })
+	}
+	for _, p := range packs[at:] {
+		add(p)
+	}
+	for _, p := range slices.Backward(packs[:at]) {
+		add(p)
+	}
+	return ordered
+}
+
+func (r *Reader) inPacks(ctx context.Context, packs []*entries, e effort) ([]byte, error) {
+	answers := make([]struct {
+		offsets []int64
+		sure    effort
+		err     error
+	}, len(packs))
+	ask := func(i int) { answers[i].offsets, answers[i].sure, answers[i].err = packs[i].find(ctx, &r.hash, e) }
+	var others sync.WaitGroup
+	for i := 1; i < len(packs); i++ {
+		others.Go(func() { ask(i) })
+	}
+	ask(0)
+	others.Wait()
+
+	for i, p := range packs {
+		r.asked[p] = answers[i].sure
+		err := answers[i].err
+		for _, offset := range answers[i].offsets {
+			at := r.cursorFor(p)
+			if err = r.load(ctx, r.cursors[at], offset, r.catalog.tuning.MinWindow); err != nil {
+				break
+			}
+			if data := r.take(at, (*window).Next); data != nil {
+				return data, nil
+			}
+		}
+		if errors.Is(err, fs.ErrNotExist) {
+			r.absent[p] = true
+		} else if err != nil {
+			return nil, fmt.Errorf("reading the pack %s: %w", p.name, err)
+		}
+	}
+	return nil, nil
+}
+
+func (r *Reader) cursorFor(p *entries) int {
+	if i := slices.IndexFunc(r.cursors, func(c *cursor) bool { return c.pack == p }); i >= 0 {
+		return i
+	}
+	if len(r.cursors) < maxCursors {
+		r.cursors = append(r.cursors, new(cursor))
+	}
+	last := len(r.cursors) - 1
+	r.cursors[last].pack = p
+	return last
+}
+
+func (r *Reader) load(ctx context.Context, c *cursor, offset int64, n int) error {
+	f, err := r.catalog.source.Open(ctx, c.pack.name)
+	if err == nil {
+		defer f.Close()
+		err = c.window.Load(f, offset, n, &r.hash)
+	}
+	if err != nil {
+		c.window = window{}
+	}
+	return err
+}

@@ -1,0 +1,202 @@
+package postgres_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/internal/conformance"
+	"github.com/reprise/reprise/ledger/postgres"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var writing = ledger.Options{Write: true, Now: func() time.Time { return time.Unix(1, 0) }}
+
+func open(t *testing.T, location string, opts ledger.Options) *ledger.Log {
+	t.Helper()
+	l, err := postgres.Open(t.Context(), location, opts)
+	must(t, err)
+	t.Cleanup(func() { must(t, l.Close()) })
+	return l
+}
+
+func draft(remark string) ledger.Draft {
+	return ledger.Draft{Kind: "test", Members: []byte(`{"remark":"` + remark + `"}`)}
+}
+
+func TestPostgres(t *testing.T) {
+	server := testserver.UsePostgres(t)
+	shared := server.NewDatabase(t)
+	var logs atomic.Int32
+	newLog := func() string { return fmt.Sprint(shared, "&log=", logs.Add(1)) }
+
+	t.Run("conformance", func(t *testing.T) {
+		conformance.Log(t, func(*testing.T) conformance.OpenLog {
+			location := newLog()
+			return func(ctx context.Context, opts ledger.Options) (*ledger.Log, error) {
+				return postgres.Open(ctx, location, opts)
+			}
+		})
+	})
+	t.Run("migration", func(t *testing.T) { migration(t, server.NewDatabase(t)) })
+	t.Run("edited rows", func(t *testing.T) { editedRows(t, shared, newLog) })
+	t.Run("lost answers", func(t *testing.T) { lostAnswers(t, newLog) })
+	t.Run("settings", func(t *testing.T) { settings(t, server.NewDatabase(t)) })
+}
+
+func migration(t *testing.T, location string) {
+	if _, err := postgres.Open(t.Context(), location, ledger.Options{}); !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("reading an empty database: %v", err)
+	}
+	var wg sync.WaitGroup
+	for range 5 {
+		wg.Go(func() {
+			l, err := postgres.Open(t.Context(), location, writing)
+			if err == nil {
+				_, err = l.Append(t.Context(), draft("first"))
+				err = errors.Join(err, l.Close())
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	if summary, err := open(t, location, ledger.Options{}).Scan(t.Context(), ledger.ScanOptions{}, nil); err != nil || summary.Records != 5 {
+		t.Errorf("five first writers left %+v, %v", summary, err)
+	}
+	must(t, testserver.Exec(t.Context(), location, `INSERT INTO reprise_migrations VALUES (99)`))
+	for _, opts := range []ledger.Options{{}, writing} {
+		if _, err := postgres.Open(t.Context(), location, opts); !errors.Is(err, ledger.ErrNewerFormat) {
+			t.Errorf("a newer schema: %v", err)
+		}
+	}
+}
+
+func editedRows(t *testing.T, database string, newLog func() string) {
+	for edit, want := range map[string]int64{
+		`UPDATE reprise_records SET record = replace(record, '"b"', '"x"') WHERE line = 2`: 3,
+		`UPDATE reprise_records SET record = '' WHERE line = 3`:                            3,
+		`UPDATE reprise_records SET record = '{"torn' WHERE line = 3`:                      3,
+		`UPDATE reprise_records SET record = record || chr(10) WHERE line = 1`:             1,
+		`UPDATE reprise_records SET line = 9 WHERE line = 3`:                               3,
+		`DELETE FROM reprise_records WHERE line = 1`:                                       1,
+		`DELETE FROM reprise_records WHERE line = 2`:                                       2,
+	} {
+		l := open(t, newLog(), writing)
+		_, err := l.Append(t.Context(), draft("a"), draft("b"), draft("c"))
+		must(t, err)
+		must(t, testserver.Exec(t.Context(), database, edit+` AND log = (SELECT max(id) FROM reprise_logs)`))
+		_, err = l.Scan(t.Context(), ledger.ScanOptions{}, nil)
+		if broken, ok := errors.AsType[*ledger.BrokenError](err); !ok || broken.Line != want {
+			t.Errorf("%s: got %v, want a break at line %d", edit, err, want)
+		}
+	}
+}
+
+func settings(t *testing.T, location string) {
+	// The trigger sees the settings that the commit will have.
+	l := open(t, location+"&synchronous_commit=off&default_transaction_isolation=serializable", writing)
+	must(t, testserver.Exec(t.Context(), location, `
+		CREATE FUNCTION guard() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+			IF current_setting('synchronous_commit') = 'off' THEN RAISE 'would not be durable'; END IF;
+			IF NEW.record LIKE '%unwelcome%' THEN RAISE 'no room' USING ERRCODE = 'disk_full'; END IF;
+			RETURN NEW;
+		END $$;
+		CREATE TRIGGER guard BEFORE INSERT ON reprise_records FOR EACH ROW EXECUTE FUNCTION guard()`))
+	if _, err := l.Append(t.Context(), draft("welcome"), draft("unwelcome")); !strings.Contains(fmt.Sprint(err), "no room") {
+		t.Errorf("a refused insert: %v", err)
+	}
+	if at, err := l.Append(t.Context(), draft("welcome")); err != nil || at[0].Line != 1 {
+		t.Errorf("appended at %v (%v), want line 1", at, err)
+	}
+	readOnly := location + "&default_transaction_read_only=on"
+	open(t, readOnly, ledger.Options{})
+	if _, err := postgres.Open(t.Context(), readOnly, writing); !strings.Contains(fmt.Sprint(err), "read-only") {
+		t.Errorf("opening a read-only database for writing: %v", err)
+	}
+}
+
+func TestCrashesUnderLoad(t *testing.T) {
+	server := testserver.StartPostgres(t)
+	acknowledged := make(chan ledger.Position)
+	var stop atomic.Bool
+	var writers sync.WaitGroup
+	for range 3 {
+		l := open(t, server.URL, writing)
+		for range 4 {
+			writers.Go(func() {
+				for !stop.Load() {
+					// All drafts are alike, so only the commit's id can tell whose record a line is.
+					at, err := l.Append(t.Context(), draft("same"))
+					if err != nil {
+						t.Error(err)
+						return
+					}
+					acknowledged <- at[0]
+				}
+			})
+		}
+	}
+	go func() { writers.Wait(); close(acknowledged) }()
+	seen := map[ledger.Position]int{}
+	var crashes sync.WaitGroup
+	for at := range acknowledged {
+		seen[at]++
+		switch len(seen) {
+		case 300, 600:
+			crashes.Wait()
+			crashes.Go(func() {
+				server.Stop()
+				if err := server.Start(); err != nil {
+					t.Error(err)
+				}
+			})
+		case 900:
+			stop.Store(true)
+		}
+	}
+	crashes.Wait()
+	summary, err := open(t, server.URL, ledger.Options{}).Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
+		for _, r := range records {
+			if seen[r.Position] != 1 {
+				return fmt.Errorf("line %d was acknowledged %d times", r.Line, seen[r.Position])
+			}
+		}
+		return nil
+	})
+	if err != nil || summary.Records != int64(len(seen)) {
+		t.Errorf("%d records were acknowledged, and the log has %+v, %v", len(seen), summary, err)
+	}
+
+	_, err = postgres.Open(t.Context(), strings.Replace(server.URL, "sesame", "sesame-no", 1), writing)
+	if text := fmt.Sprint(err); !strings.Contains(text, "authentication failed") || strings.Contains(text, "sesame") {
+		t.Errorf("a wrong password: %v", err)
+	}
+	for _, location := range []string{
+		server.URL + "&sslmode=sesame",
+		strings.Replace(server.URL, "open-", "open@", 1),
+		strings.Replace(server.URL, "open-", "5432/", 1),
+		strings.Replace(server.URL, "open-", "%zz", 1),
+		strings.Replace(server.URL, "/postgres?", "/absent?password=sesame&", 1),
+		strings.Replace(server.URL, "postgres://", "mysql://", 1),
+	} {
+		if _, err := postgres.Open(t.Context(), location, writing); err == nil || strings.Contains(err.Error(), "sesame") {
+			t.Errorf("%s: got %v, want an error without the password", location, err)
+		}
+	}
+}

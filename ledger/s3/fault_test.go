@@ -1,0 +1,146 @@
+package s3_test
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/s3"
+)
+
+type fate int
+
+const (
+	carried    fate = iota
+	refused         // the server never sees the request
+	unanswered      // the server acts, and the client is told that it failed
+)
+
+// through returns location by way of a proxy that asks decide about each request.
+func (b bucket) through(t *testing.T, location string, decide func(*http.Request) fate) string {
+	target, err := url.Parse(b.Endpoint)
+	must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch decide(r) {
+		case carried:
+			proxy.ServeHTTP(w, r)
+		case unanswered:
+			proxy.ServeHTTP(httptest.NewRecorder(), r)
+			fallthrough
+		case refused:
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	t.Cleanup(server.Close)
+	return location + "?endpoint=" + server.URL
+}
+
+// everyRequestFails breaks each request of a put and a removal in turn, apart from those on leases.
+func (b bucket) everyRequestFails(t *testing.T) {
+	s3.Hurry(t, 12*time.Second, 1)
+	large := strings.Repeat("kept ", 40_000)
+	choose := func() ([]ledger.Digest, error) { return []ledger.Digest{ledger.Sum([]byte("secret"))}, nil }
+	for _, f := range []fate{refused, unanswered} {
+		for at := int32(1); ; at++ {
+			location := b.NewPrefix()
+			var count atomic.Int32
+			var putErr, removeErr error
+			s, err := s3.Open(t.Context(), b.through(t, location, func(r *http.Request) fate {
+				if !strings.Contains(r.RequestURI, "leases") && count.Add(1) == at {
+					return f
+				}
+				return carried
+			}), writing)
+			if putErr, removeErr = err, err; err == nil {
+				putErr, removeErr = putPacked(t.Context(), s, "secret", large), s.Remove(t.Context(), choose)
+				_ = s.Close()
+			}
+			after := open(t, location, writing)
+			if removeErr != nil {
+				must(t, after.Remove(t.Context(), choose))
+			}
+			if putErr == nil {
+				wantAll(t, after, large)
+			}
+			must(t, after.Close())
+			for name, data := range b.objects(t, location) {
+				if strings.Contains(string(data), "secret") {
+					t.Fatalf("with request %d broken, the removal returned %v and %s has the secret", at, removeErr, name)
+				}
+			}
+			if count.Load() < at {
+				must(t, errors.Join(putErr, removeErr))
+				break
+			}
+		}
+	}
+}
+
+func (b bucket) lostAnswer(t *testing.T) {
+	var lost atomic.Bool
+	w, err := open(t, b.through(t, b.NewPrefix(), func(r *http.Request) fate {
+		if strings.HasSuffix(r.URL.Path, "/claim") && !lost.Swap(true) {
+			return unanswered
+		}
+		return carried
+	}), writing).NewWriter(t.Context())
+	must(t, err)
+	defer w.Close()
+	if first, second := w.Mark(t.Context(), "claim", nil), w.Mark(t.Context(), "claim", nil); first != nil || !errors.Is(second, fs.ErrExist) || !lost.Load() {
+		t.Errorf("the first caller got %v and the second %v", first, second)
+	}
+}
+
+func (b bucket) conditionsIgnored(t *testing.T) {
+	target, err := url.Parse(b.Endpoint)
+	must(t, err)
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.ModifyResponse = func(r *http.Response) error {
+		if r.StatusCode == http.StatusPreconditionFailed {
+			r.StatusCode = http.StatusOK
+		}
+		return nil
+	}
+	server := httptest.NewServer(proxy)
+	t.Cleanup(server.Close)
+	w, err := open(t, b.NewPrefix()+"?endpoint="+server.URL, writing).NewWriter(t.Context())
+	must(t, err)
+	defer w.Close()
+	if err := w.Mark(t.Context(), "claim", nil); !strings.Contains(fmt.Sprint(err), "ignores If-None-Match") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// stalledWriter is cut off, as a killed one is. A removal outwaits its lease, after which it can acknowledge nothing.
+func (b bucket) stalledWriter(t *testing.T) {
+	s3.Hurry(t, 3*time.Second, 1)
+	location := b.NewPrefix()
+	var cutOff atomic.Bool
+	w, err := open(t, b.through(t, location, func(*http.Request) fate {
+		if cutOff.Load() {
+			return refused
+		}
+		return carried
+	}), writing).NewWriter(t.Context())
+	must(t, err)
+	defer w.Close()
+	cutOff.Store(true)
+	must(t, open(t, location, writing).Remove(t.Context(), func() ([]ledger.Digest, error) {
+		cutOff.Store(false)
+		if _, err := w.Put(t.Context(), []byte("late")); !strings.Contains(fmt.Sprint(err), "lease") {
+			t.Errorf("a put during a removal: %v", err)
+		}
+		return nil, nil
+	}))
+}

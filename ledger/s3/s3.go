@@ -1,0 +1,146 @@
+// Package s3 keeps attachments, packed, in Amazon S3 or a store that acts like
+// it. Start with [Open].
+//
+// The objects have the names and bytes of the files of [ledger.OpenDir], so a
+// download of the prefix can be opened as a directory.
+package s3
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path"
+	"slices"
+	"sync/atomic"
+
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/internal/group"
+	"github.com/reprise/reprise/ledger/internal/mark"
+	"github.com/reprise/reprise/ledger/internal/pack"
+)
+
+// Open opens the store at a URL such as s3://bucket/prefix. The bucket must
+// exist. Of opts it uses Write and MustExist. If the store is needed and absent,
+// the error matches [fs.ErrNotExist].
+//
+// The keys come from AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and
+// AWS_SESSION_TOKEN, or else from the shared credentials file. No metadata
+// service is asked. The URL's parameters endpoint and region stand in for
+// AWS_ENDPOINT_URL and AWS_REGION.
+//
+// The server must list and read what was written at once, and honour
+// If-None-Match on a put. An attachment is as durable as a put that the server
+// has acknowledged.
+func Open(ctx context.Context, location string, opts ledger.Options) (ledger.Store, error) {
+	c, err := newClient(location)
+	if err != nil {
+		return nil, err
+	}
+	s := &store{client: c, source: &source{client: c}, holds: newHolds(c)}
+	s.catalog = pack.NewCatalog(s.source, tuning)
+	if err := s.prepare(ctx, opts); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+// tuning suits a source whose every read is a round trip.
+var tuning = pack.Tuning{MinWindow: 128 << 10, MaxWindow: 512 << 10, Width: 16}
+
+type store struct {
+	client  *client
+	source  *source
+	catalog *pack.Catalog
+	holds   *holds
+	queue   *group.Queue[*ledger.Batch] // nil unless it may be written
+	merger  merger
+
+	exclusive atomic.Bool // the server has been seen to honour If-None-Match
+}
+
+func (s *store) prepare(ctx context.Context, opts ledger.Options) error {
+	text, err := s.client.get(ctx, pack.FormatFile)
+	switch {
+	case err == nil:
+		err = pack.CheckFormat(s.String(), text)
+	case !errors.Is(err, fs.ErrNotExist):
+	case opts.Write && !opts.MustExist:
+		err = s.client.put(ctx, pack.FormatFile, []byte(pack.FormatText))
+	default:
+		err = fmt.Errorf("there is no store of attachments at %s: %w", s, err)
+	}
+	if err != nil || !opts.Write {
+		return err
+	}
+	// Taking a lease proves that objects can be put and listed, and the first writer will share it.
+	h, err := s.holds.join(ctx)
+	if err != nil {
+		return err
+	}
+	s.holds.leave(h)
+	s.queue = group.New(s.commit)
+	return nil
+}
+
+func (s *store) String() string { return s.client.String() }
+
+func (s *store) Close() error {
+	var err error
+	if s.queue != nil {
+		s.queue.Close()
+		err = s.finishMerging()
+	}
+	s.holds.close()
+	s.client.transport.CloseIdleConnections()
+	return err
+}
+
+func (s *store) writable() error {
+	if s.queue == nil {
+		return fmt.Errorf("%s: %w", s, ledger.ErrReadOnly)
+	}
+	return nil
+}
+
+type reader struct{ packs *pack.Reader }
+
+func (r reader) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
+	return r.packs.Get(ctx, hash)
+}
+
+func (s *store) NewReader() ledger.Reader { return reader{s.catalog.NewReader()} }
+
+func (s *store) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
+	data, err := s.NewReader().Get(ctx, hash)
+	return slices.Clone(data), err // which lets go of the reader's window
+}
+
+func (s *store) Walk(ctx context.Context, visit func(ledger.Digest, []byte) error) error {
+	return s.catalog.Walk(ctx, func(hash pack.Hash, data []byte) error { return visit(hash, data) })
+}
+
+func (s *store) Marks(ctx context.Context, prefix string) (names []string, err error) {
+	err = s.client.each(ctx, mark.Dir, prefix, func(o object) error {
+		if mark.Check(o.name) == nil {
+			names = append(names, o.name)
+		}
+		return nil
+	})
+	slices.Sort(names)
+	return names, err
+}
+
+func (s *store) ReadMark(ctx context.Context, name string) ([]byte, error) {
+	if err := mark.Check(name); err != nil {
+		return nil, err
+	}
+	return s.client.get(ctx, path.Join(mark.Dir, name))
+}
+
+func (s *store) Unmark(ctx context.Context, name string) error {
+	if err := errors.Join(s.writable(), mark.Check(name)); err != nil {
+		return err
+	}
+	return s.client.remove(ctx, path.Join(mark.Dir, name))
+}

@@ -1,0 +1,206 @@
+package s3_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/minio/minio-go/v7"
+
+	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/internal/conformance"
+	"github.com/reprise/reprise/ledger/s3"
+)
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+var writing = ledger.Options{Write: true}
+
+func open(t *testing.T, location string, opts ledger.Options) ledger.Store {
+	t.Helper()
+	s, err := s3.Open(t.Context(), location, opts)
+	must(t, err)
+	t.Cleanup(func() { _ = s.Close() })
+	return s
+}
+
+func putPacked(ctx context.Context, s ledger.Store, texts ...string) error {
+	w, err := s.NewWriter(ctx)
+	if err != nil {
+		return err
+	}
+	defer w.Close()
+	var batch ledger.Batch
+	for _, text := range texts {
+		batch.Add([]byte(text))
+	}
+	return w.PutBatch(ctx, &batch)
+}
+
+func wantAll(t *testing.T, r ledger.Reader, texts ...string) {
+	t.Helper()
+	for _, text := range texts {
+		if got, err := r.Get(t.Context(), ledger.Sum([]byte(text))); err != nil || string(got) != text {
+			t.Fatalf("got %.30q (%v), want %.30q", got, err, text)
+		}
+	}
+}
+
+type bucket struct{ *testserver.S3 }
+
+// objects downloads all that is below a URL, by name.
+func (b bucket) objects(t *testing.T, location string) map[string][]byte {
+	prefix, all := b.key(location, ""), map[string][]byte{}
+	for info := range b.Client.ListObjectsIter(t.Context(), b.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+		must(t, info.Err)
+		if name := strings.TrimPrefix(info.Key, prefix); !strings.HasPrefix(name, "leases/") && !strings.HasSuffix(name, "/") {
+			object, err := b.Client.GetObject(t.Context(), b.Bucket, info.Key, minio.GetObjectOptions{})
+			must(t, err)
+			all[name], err = io.ReadAll(object)
+			must(t, errors.Join(err, object.Close()))
+		}
+	}
+	return all
+}
+
+func (b bucket) key(location, name string) string {
+	return strings.TrimPrefix(location, "s3://"+b.Bucket+"/") + "/" + name
+}
+
+func (b bucket) put(t *testing.T, location, name string, data []byte) {
+	_, err := b.Client.PutObject(t.Context(), b.Bucket, b.key(location, name), bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
+	must(t, err)
+}
+
+func TestS3(t *testing.T) {
+	b := bucket{testserver.StartS3(t)}
+	s3.Hurry(t, 12*time.Second, 4)
+	t.Run("conformance", func(t *testing.T) {
+		conformance.Store(t, func(*testing.T) conformance.Place {
+			location := b.NewPrefix()
+			return conformance.Place{
+				Open: func(ctx context.Context, opts ledger.Options) (ledger.Store, error) {
+					return s3.Open(ctx, location, opts)
+				},
+				Edit: func(t *testing.T, edit func([]byte) []byte) {
+					for name, old := range b.objects(t, location) {
+						if data := edit(old); !bytes.Equal(data, old) {
+							b.put(t, location, name, data)
+						}
+					}
+				},
+			}
+		})
+	})
+	t.Run("merging", b.merging)
+	t.Run("refusals", b.refusals)
+	t.Run("every request fails", b.everyRequestFails)
+	t.Run("lost answer to a mark", b.lostAnswer)
+	t.Run("conditions ignored", b.conditionsIgnored)
+	t.Run("stalled writer", b.stalledWriter)
+	t.Run("crash", b.crash)
+}
+
+func (b bucket) merging(t *testing.T) {
+	location := b.NewPrefix()
+	watcher := open(t, location, writing)
+	texts := make([]string, 150)
+	for i := range texts {
+		texts[i] = fmt.Sprintf("%3000d", i)
+	}
+	var wg sync.WaitGroup
+	for share := range 2 {
+		s := open(t, location, writing)
+		wg.Go(func() {
+			for i := share; i < len(texts); i += 2 {
+				err := putPacked(t.Context(), s, texts[i])
+				if err == nil && i%7 == 0 {
+					_, err = watcher.Get(t.Context(), ledger.Sum([]byte(texts[i-i/4*2])))
+				}
+				if err != nil {
+					t.Error(err)
+					return
+				}
+			}
+			if err := s.Close(); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	wg.Wait()
+	wantAll(t, watcher.NewReader(), texts...)
+
+	objects, dir := b.objects(t, location), t.TempDir()
+	if len(objects) > len(texts)/3 {
+		t.Errorf("%d commits left %d objects", len(texts), len(objects))
+	}
+	must(t, os.Mkdir(filepath.Join(dir, "packs"), 0o700))
+	for name, data := range objects {
+		must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	}
+	download, err := ledger.OpenDir(t.Context(), dir, ledger.Options{})
+	must(t, err)
+	wantAll(t, download.NewReader(), texts...)
+}
+
+func (b bucket) refusals(t *testing.T) {
+	newer := b.NewPrefix()
+	b.put(t, newer, ".format", []byte("reprise-store 2\n"))
+	for location, want := range map[string]string{
+		newer:                                   "newer format",
+		"s3://no-such-bucket/x":                 "does not exist",
+		"s3://key:sesame@" + b.Bucket:           "takes no credentials",
+		"s3://key:ses/sesame@" + b.Bucket:       "has the form",
+		b.NewPrefix() + "?secret=sesame":        "only the parameters",
+		b.NewPrefix() + "/../up":                "prefix cannot",
+		b.NewPrefix() + "?endpoint=sesame:9000": "endpoint has the form",
+	} {
+		if _, err := s3.Open(t.Context(), location, ledger.Options{}); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "sesame") {
+			t.Errorf("%s: got %v, want %q", location, err, want)
+		}
+	}
+
+	must(t, b.Client.MakeBucket(t.Context(), "versioned", minio.MakeBucketOptions{}))
+	must(t, b.Client.EnableVersioning(t.Context(), "versioned"))
+	err := open(t, "s3://versioned", writing).Remove(t.Context(), func() ([]ledger.Digest, error) { return nil, errors.New("chose") })
+	if !strings.Contains(fmt.Sprint(err), "versioning") {
+		t.Errorf("removing from a bucket that keeps versions: %v", err)
+	}
+
+	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong-sesame")
+	if _, err := s3.Open(t.Context(), newer, ledger.Options{}); err == nil || errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "sesame") {
+		t.Errorf("with a wrong key: %v", err)
+	}
+}
+
+func (b bucket) crash(t *testing.T) {
+	s3.Hurry(t, time.Minute, 2)
+	location := b.NewPrefix()
+	s := open(t, location, writing)
+	must(t, putPacked(t.Context(), s, "before"))
+	b.Stop()
+	if err := putPacked(t.Context(), s, "during"); err == nil {
+		t.Error("a put was acknowledged while the server was down")
+	}
+	if _, err := s.Get(t.Context(), ledger.Sum([]byte("before"))); err == nil || errors.Is(err, ledger.ErrMissing) {
+		t.Errorf("a server that is down gave %v", err)
+	}
+	must(t, b.Start())
+	must(t, putPacked(t.Context(), s, "after"))
+	wantAll(t, s, "before", "after")
+}
