@@ -27,7 +27,7 @@ var (
 
 // notef writes a message to stderr. It may have several lines; other control characters are escaped.
 func (a *app) notef(format string, args ...any) {
-	fmt.Fprintf(a.stderr, "reprise: %s\n", printableLines(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(a.stderr, "reprise: %s\n", printableLines(hidePasswords(fmt.Sprintf(format, args...))))
 }
 
 // printJSON writes a command's one JSON object to stdout.

@@ -40,8 +40,8 @@ func newReplayCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "replay LOG | RECORDING [-- COMMAND...]",
 		Short: "Reproduce an audit log's runs, or check a service against a recording",
-		Long: `A file is replayed as an audit log. Anything else names a recording, as does
-whatever comes with --target or "-- COMMAND".`,
+		Long: `A file or a postgres:// URL is replayed as an audit log. Anything else names a
+recording, as does whatever comes with --target or "-- COMMAND".`,
 	}
 	cmd.Flags().BoolVar(&req.json, "json", false, "print the report as one JSON object")
 	cmd.Flags().BoolVar(&req.strict, "strict", false, "exit 8 if anything was skipped or unsupported")
@@ -94,5 +94,5 @@ whatever comes with --target or "-- COMMAND".`,
 // namesLog also claims a log that is not there, so that the error says so.
 func namesLog(subject string, flags *pflag.FlagSet) bool {
 	info, err := os.Stat(subject)
-	return err == nil && !info.IsDir() || flags.Changed("line") || flags.Changed("journal")
+	return err == nil && !info.IsDir() || scheme(subject) != "" || flags.Changed("line") || flags.Changed("journal")
 }

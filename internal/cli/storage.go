@@ -3,31 +3,72 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
+	"net"
+	"regexp"
+	"strings"
 
 	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/postgres"
+	"github.com/reprise/reprise/ledger/s3"
 )
+
+// A scheme has two letters at least, so that a Windows drive is not one.
+var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+)://`)
+
+// scheme returns the scheme of a location in lower case, or "" for a path.
+func scheme(location string) string {
+	if match := schemePattern.FindStringSubmatch(location); match != nil {
+		return strings.ToLower(match[1])
+	}
+	return ""
+}
 
 // openLog is how every command opens an audit log. Its errors carry their exit code.
 // In messages name the log by its String method, never by location, which may hold a password.
-func (a *app) openLog(ctx context.Context, location string, opts ledger.Options) (*ledger.Log, error) {
+func (a *app) openLog(ctx context.Context, location string, opts ledger.Options) (log *ledger.Log, err error) {
 	opts.OnTorn = func(path string) { a.notef("the log's last line was torn, and has been set aside in %s", path) }
-	log, err := ledger.OpenFile(ctx, location, opts)
+	switch s := scheme(location); s {
+	case "":
+		log, err = ledger.OpenFile(ctx, location, opts)
+	case "postgres", "postgresql":
+		log, err = postgres.Open(ctx, location, opts)
+	default:
+		return nil, exit(exitUsage, fmt.Errorf("an audit log is a file or a postgres:// URL, not %s://", s))
+	}
 	return log, openingError(err, opts)
 }
 
 // openStore is openLog for attachments.
-func (a *app) openStore(ctx context.Context, location string, opts ledger.Options) (ledger.Store, error) {
-	store, err := ledger.OpenDir(ctx, location, opts)
+func (a *app) openStore(ctx context.Context, location string, opts ledger.Options) (store ledger.Store, err error) {
+	switch s := scheme(location); s {
+	case "":
+		store, err = ledger.OpenDir(ctx, location, opts)
+	case "s3":
+		store, err = s3.Open(ctx, location, opts)
+	default:
+		return nil, exit(exitUsage, fmt.Errorf("a journal is a directory or an s3:// URL, not %s://", s))
+	}
 	return store, openingError(err, opts)
 }
 
-// openingError takes what cannot be read as bad input, and what cannot be written as storage trouble.
+// defaultJournal returns where a log's attachments are unless a flag says otherwise, or "" for a log in a database.
+func defaultJournal(logLocation string) string {
+	if scheme(logLocation) != "" {
+		return ""
+	}
+	return logLocation + ".attachments"
+}
+
+// openingError takes what cannot be read as bad input, and what cannot be reached or written as storage trouble.
 func openingError(err error, opts ledger.Options) error {
+	_, unreachable := errors.AsType[*net.OpError](err)
 	switch {
 	case err == nil:
 		return nil
+	case unreachable:
 	case !opts.Write, opts.MustExist && errors.Is(err, fs.ErrNotExist):
 		return exit(exitUsage, err)
 	}
@@ -47,4 +88,15 @@ func readingError(err error) error {
 		return exit(exitUsage, err)
 	}
 	return exit(exitStorage, err)
+}
+
+// The places where a connection string holds a password.
+var (
+	passwordInURL       = regexp.MustCompile(`(?i)(\b(?:postgres\w*|s3):/+[^\s:@/]*:)\S*@`)
+	passwordAsParameter = regexp.MustCompile(`(?i)((?:\bpostgres\w*:/\S*[?&]|\b(?:host|dbname|user)=.* )(?:ssl)?password=)(?:'[^']*'|[^\s&"]+)`)
+)
+
+// hidePasswords is for messages that quote an argument: a URL may be mistyped, or given to the wrong flag.
+func hidePasswords(message string) string {
+	return passwordAsParameter.ReplaceAllString(passwordInURL.ReplaceAllString(message, "${1}xxxxx@"), "${1}xxxxx")
 }

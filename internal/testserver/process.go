@@ -53,7 +53,7 @@ func (p *Process) Start() error {
 		close(exited)
 	}()
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
-		ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
+		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		err = p.ready(ctx)
 		if cancel(); err == nil {
 			return nil

@@ -29,7 +29,6 @@ type S3 struct {
 
 // UseS3 returns the server in $REPRISE_TEST_S3, given as
 // http://ACCESS:SECRET@HOST:PORT/BUCKET, or else starts one for this test.
-// Either way it calls t.Setenv for each of [S3.Env].
 func UseS3(t testing.TB) *S3 {
 	t.Helper()
 	location := os.Getenv("REPRISE_TEST_S3")
@@ -45,16 +44,14 @@ func UseS3(t testing.TB) *S3 {
 	if err := s.connect(); err != nil {
 		t.Fatal(err)
 	}
-	s.setEnv(t)
 	return s
 }
 
-// StartS3 is [UseS3] for a test that stops and starts its server.
+// StartS3 starts a server for this test alone, which may then stop and start it.
 func StartS3(t testing.TB) *S3 {
 	t.Helper()
 	s, err := LaunchS3()
-	own(t, s, err).setEnv(t)
-	return s
+	return own(t, s, err)
 }
 
 // Env returns the variables, as NAME=value, that send a client to this server with its keys, and nowhere else.
@@ -65,15 +62,23 @@ func (s *S3) Env() []string {
 	}
 }
 
-func (s *S3) setEnv(t testing.TB) {
+// URL returns what $REPRISE_TEST_S3 takes.
+func (s *S3) URL() string {
+	return strings.Replace(s.Endpoint, "://", "://"+url.UserPassword(s.accessKey, s.secretKey).String()+"@", 1) + "/" + s.Bucket
+}
+
+// SetEnv sets [S3.Env] in this process until the test ends.
+func (s *S3) SetEnv(t testing.TB) {
 	for _, variable := range s.Env() {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)
 	}
 }
 
-// NewPrefix returns the URL of a prefix that holds nothing. It needs [S3.Env].
-func (s *S3) NewPrefix() string { return "s3://" + s.Bucket + "/" + uniqueName() }
+// NewPrefix returns the URL of a prefix that holds nothing. It names the server, and needs the keys in [S3.Env].
+func (s *S3) NewPrefix() string {
+	return "s3://" + s.Bucket + "/" + uniqueName() + "?endpoint=" + s.Endpoint
+}
 
 func (s *S3) connect() (err error) {
 	scheme, host, _ := strings.Cut(s.Endpoint, "://")
@@ -117,20 +122,20 @@ func LaunchS3() (_ *S3, err error) {
 		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
 		p.litter = append(p.litter, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", service, ports[2*i+1]))
 	}
-	p.command = func() *exec.Cmd {
-		cmd := exec.Command(weed, args...)
-		// A new server makes its first volume at once, but stalls writes for 15 s over any more.
-		cmd.Env = append(os.Environ(), "WEED_MASTER_VOLUME_GROWTH_COPY_1=1")
-		return cmd
-	}
+	p.command = func() *exec.Cmd { return exec.Command(weed, args...) }
 	p.ready = func(ctx context.Context) error {
 		if exists, _ := s.Client.BucketExists(ctx, s.Bucket); !exists {
 			if err := s.Client.MakeBucket(ctx, s.Bucket, minio.MakeBucketOptions{}); err != nil {
 				return err
 			}
 		}
-		_, err := s.Client.PutObject(ctx, s.Bucket, "ready", strings.NewReader("yes"), 3, minio.PutObjectOptions{})
-		return err
+		// The server takes its first put, then stalls the next until it is 15 s old.
+		for range 3 {
+			if _, err := s.Client.PutObject(ctx, s.Bucket, uniqueName(), strings.NewReader("ready"), 5, minio.PutObjectOptions{}); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
 	return s, p.Start()
 }

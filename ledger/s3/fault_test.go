@@ -23,16 +23,17 @@ const (
 	carried    fate = iota
 	refused         // the server never sees the request
 	unanswered      // the server acts, and the client is told that it failed
+	answered        // by the test itself
 )
 
 // through returns location by way of a proxy that asks decide about each request.
-func (b bucket) through(t *testing.T, location string, decide func(*http.Request) fate) string {
+func (b bucket) through(t *testing.T, location string, decide func(http.ResponseWriter, *http.Request) fate) string {
 	target, err := url.Parse(b.Endpoint)
 	must(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch decide(r) {
+		switch decide(w, r) {
 		case carried:
 			proxy.ServeHTTP(w, r)
 		case unanswered:
@@ -53,10 +54,10 @@ func (b bucket) everyRequestFails(t *testing.T) {
 	choose := func() ([]ledger.Digest, error) { return []ledger.Digest{ledger.Sum([]byte("secret"))}, nil }
 	for _, f := range []fate{refused, unanswered} {
 		for at := int32(1); ; at++ {
-			location := b.NewPrefix()
+			location := b.newPrefix()
 			var count atomic.Int32
 			var putErr, removeErr error
-			s, err := s3.Open(t.Context(), b.through(t, location, func(r *http.Request) fate {
+			s, err := s3.Open(t.Context(), b.through(t, location, func(_ http.ResponseWriter, r *http.Request) fate {
 				if !strings.Contains(r.RequestURI, "leases") && count.Add(1) == at {
 					return f
 				}
@@ -89,7 +90,7 @@ func (b bucket) everyRequestFails(t *testing.T) {
 
 func (b bucket) lostAnswer(t *testing.T) {
 	var lost atomic.Bool
-	w, err := open(t, b.through(t, b.NewPrefix(), func(r *http.Request) fate {
+	w, err := open(t, b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) fate {
 		if strings.HasSuffix(r.URL.Path, "/claim") && !lost.Swap(true) {
 			return unanswered
 		}
@@ -114,7 +115,7 @@ func (b bucket) conditionsIgnored(t *testing.T) {
 	}
 	server := httptest.NewServer(proxy)
 	t.Cleanup(server.Close)
-	w, err := open(t, b.NewPrefix()+"?endpoint="+server.URL, writing).NewWriter(t.Context())
+	w, err := open(t, b.newPrefix()+"?endpoint="+server.URL, writing).NewWriter(t.Context())
 	must(t, err)
 	defer w.Close()
 	if err := w.Mark(t.Context(), "claim", nil); !strings.Contains(fmt.Sprint(err), "ignores If-None-Match") {
@@ -125,9 +126,9 @@ func (b bucket) conditionsIgnored(t *testing.T) {
 // stalledWriter is cut off, as a killed one is. A removal outwaits its lease, after which it can acknowledge nothing.
 func (b bucket) stalledWriter(t *testing.T) {
 	s3.Hurry(t, 3*time.Second, 1)
-	location := b.NewPrefix()
+	location := b.newPrefix()
 	var cutOff atomic.Bool
-	w, err := open(t, b.through(t, location, func(*http.Request) fate {
+	w, err := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) fate {
 		if cutOff.Load() {
 			return refused
 		}
@@ -143,4 +144,29 @@ func (b bucket) stalledWriter(t *testing.T) {
 		}
 		return nil, nil
 	}))
+}
+
+// outage checks that a server that cannot be asked is never taken to lack something.
+func (b bucket) outage(t *testing.T) {
+	s3.Hurry(t, time.Minute, 1)
+	var failAt, count atomic.Int32
+	location := b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) fate {
+		if !strings.Contains(r.RequestURI, "leases") && count.Add(1) == failAt.Load() {
+			return refused
+		}
+		return carried
+	})
+	large := strings.Repeat("kept ", 40_000)
+	must(t, putPacked(t.Context(), open(t, location, writing), large))
+	for at := int32(1); ; at++ {
+		s := open(t, location, ledger.Options{})
+		failAt.Store(count.Load() + at)
+		if got, err := s.Get(t.Context(), ledger.Sum([]byte(large))); errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged) || err == nil && string(got) != large {
+			t.Errorf("with request %d refused: %v", at, err)
+		}
+		if failAt.Swap(0) > count.Load() {
+			wantAll(t, s, large)
+			return
+		}
+	}
 }

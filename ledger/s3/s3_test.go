@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -63,6 +64,12 @@ func wantAll(t *testing.T, r ledger.Reader, texts ...string) {
 
 type bucket struct{ *testserver.S3 }
 
+// newPrefix leaves the server's address to the environment.
+func (b bucket) newPrefix() string {
+	location, _, _ := strings.Cut(b.NewPrefix(), "?")
+	return location
+}
+
 // objects downloads all that is below a URL, by name.
 func (b bucket) objects(t *testing.T, location string) map[string][]byte {
 	prefix, all := b.key(location, ""), map[string][]byte{}
@@ -88,11 +95,12 @@ func (b bucket) put(t *testing.T, location, name string, data []byte) {
 }
 
 func TestS3(t *testing.T) {
-	b := bucket{testserver.StartS3(t)}
+	b := bucket{testserver.UseS3(t)}
+	b.SetEnv(t)
 	s3.Hurry(t, 12*time.Second, 4)
 	t.Run("conformance", func(t *testing.T) {
 		conformance.Store(t, func(*testing.T) conformance.Place {
-			location := b.NewPrefix()
+			location := b.newPrefix()
 			return conformance.Place{
 				Open: func(ctx context.Context, opts ledger.Options) (ledger.Store, error) {
 					return s3.Open(ctx, location, opts)
@@ -113,11 +121,11 @@ func TestS3(t *testing.T) {
 	t.Run("lost answer to a mark", b.lostAnswer)
 	t.Run("conditions ignored", b.conditionsIgnored)
 	t.Run("stalled writer", b.stalledWriter)
-	t.Run("crash", b.crash)
+	t.Run("outage", b.outage)
 }
 
 func (b bucket) merging(t *testing.T) {
-	location := b.NewPrefix()
+	location := b.newPrefix()
 	watcher := open(t, location, writing)
 	texts := make([]string, 150)
 	for i := range texts {
@@ -159,25 +167,30 @@ func (b bucket) merging(t *testing.T) {
 }
 
 func (b bucket) refusals(t *testing.T) {
-	newer := b.NewPrefix()
+	newer := b.newPrefix()
 	b.put(t, newer, ".format", []byte("reprise-store 2\n"))
 	for location, want := range map[string]string{
 		newer:                                   "newer format",
 		"s3://no-such-bucket/x":                 "does not exist",
 		"s3://key:sesame@" + b.Bucket:           "takes no credentials",
 		"s3://key:ses/sesame@" + b.Bucket:       "has the form",
-		b.NewPrefix() + "?secret=sesame":        "only the parameters",
-		b.NewPrefix() + "/../up":                "prefix cannot",
-		b.NewPrefix() + "?endpoint=sesame:9000": "endpoint has the form",
+		b.newPrefix() + "?secret=sesame":        "only the parameters",
+		b.newPrefix() + "/../up":                "prefix cannot",
+		b.newPrefix() + "?endpoint=sesame:9000": "endpoint has the form",
 	} {
 		if _, err := s3.Open(t.Context(), location, ledger.Options{}); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%s: got %v, want %q", location, err, want)
 		}
 	}
 
-	must(t, b.Client.MakeBucket(t.Context(), "versioned", minio.MakeBucketOptions{}))
-	must(t, b.Client.EnableVersioning(t.Context(), "versioned"))
-	err := open(t, "s3://versioned", writing).Remove(t.Context(), func() ([]ledger.Digest, error) { return nil, errors.New("chose") })
+	versioned := b.through(t, b.newPrefix(), func(w http.ResponseWriter, r *http.Request) fate {
+		if !r.URL.Query().Has("versioning") {
+			return carried
+		}
+		fmt.Fprint(w, `<VersioningConfiguration><Status>Suspended</Status></VersioningConfiguration>`)
+		return answered
+	})
+	err := open(t, versioned, writing).Remove(t.Context(), func() ([]ledger.Digest, error) { return nil, errors.New("chose") })
 	if !strings.Contains(fmt.Sprint(err), "versioning") {
 		t.Errorf("removing from a bucket that keeps versions: %v", err)
 	}
@@ -186,21 +199,4 @@ func (b bucket) refusals(t *testing.T) {
 	if _, err := s3.Open(t.Context(), newer, ledger.Options{}); err == nil || errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "sesame") {
 		t.Errorf("with a wrong key: %v", err)
 	}
-}
-
-func (b bucket) crash(t *testing.T) {
-	s3.Hurry(t, time.Minute, 2)
-	location := b.NewPrefix()
-	s := open(t, location, writing)
-	must(t, putPacked(t.Context(), s, "before"))
-	b.Stop()
-	if err := putPacked(t.Context(), s, "during"); err == nil {
-		t.Error("a put was acknowledged while the server was down")
-	}
-	if _, err := s.Get(t.Context(), ledger.Sum([]byte("before"))); err == nil || errors.Is(err, ledger.ErrMissing) {
-		t.Errorf("a server that is down gave %v", err)
-	}
-	must(t, b.Start())
-	must(t, putPacked(t.Context(), s, "after"))
-	wantAll(t, s, "before", "after")
 }

@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/auditcopy"
+	"github.com/reprise/reprise/ledger"
+)
+
+func init() { register(groupGovern, newAuditCopyCommand) }
+
+type auditCopyCommand struct {
+	*app
+	fromJournal, toJournal string
+	logOnly, json          bool
+}
+
+func newAuditCopyCommand(a *app) *cobra.Command {
+	c := &auditCopyCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "audit-copy FROM TO",
+		Short: "Copy an audit log and its attachments to another file or back end",
+		Long: `FROM and TO are files or postgres:// URLs. Records and attachments keep their
+bytes, so hashes, seals and receipts stay valid. Run it again to finish an
+interrupted copy, or to add what is new.
+
+Nothing is copied unless FROM's chain verifies and TO is absent, empty or an
+earlier state of FROM. Exits 6 if FROM is damaged and 4 if TO is another log.`,
+		Example: `  reprise audit-copy audit.jsonl postgres://reprise@db/audit --to-journal s3://acme/audit
+  reprise audit-copy postgres://reprise@db/audit for-auditor.jsonl --from-journal s3://acme/audit`,
+		Args: arguments("the log to copy", "the log to copy it to"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.fromJournal, "from-journal", "", "read attachments from this `directory` or s3:// URL (default FROM.attachments)")
+	flags.StringVar(&c.toJournal, "to-journal", "", "write attachments to this `directory` or s3:// URL (default TO.attachments)")
+	flags.BoolVar(&c.logOnly, "log-only", false, "copy no attachments, and so no inputs or outputs")
+	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
+	cmd.MarkFlagsMutuallyExclusive("log-only", "from-journal")
+	cmd.MarkFlagsMutuallyExclusive("log-only", "to-journal")
+	return cmd
+}
+
+// chooseJournals leaves attachments out only if asked to, or if a file log has none beside it.
+func (c *auditCopyCommand) chooseJournals(from, to string) error {
+	if !c.logOnly && c.fromJournal == "" && c.toJournal == "" && scheme(from) == "" {
+		_, err := os.Stat(defaultJournal(from))
+		c.logOnly = errors.Is(err, os.ErrNotExist)
+	}
+	c.fromJournal, c.toJournal = cmp.Or(c.fromJournal, defaultJournal(from)), cmp.Or(c.toJournal, defaultJournal(to))
+	switch {
+	case c.logOnly:
+	case c.fromJournal == "":
+		return usagef("say where FROM's attachments are with --from-journal, or pass --log-only")
+	case c.toJournal == "":
+		return usagef("say where TO's attachments go with --to-journal, or pass --log-only")
+	}
+	return nil
+}
+
+func (c *auditCopyCommand) open(ctx context.Context, log, journal string, opts ledger.Options) (side auditcopy.Side, err error) {
+	if side.Log, err = c.openLog(ctx, log, opts); err != nil || c.logOnly {
+		return side, err
+	}
+	if side.Store, err = c.openStore(ctx, journal, opts); err != nil {
+		_ = side.Log.Close() // nothing was written
+	}
+	return side, err
+}
+
+func (c *auditCopyCommand) close(side auditcopy.Side) {
+	err := side.Log.Close()
+	if side.Store != nil {
+		err = errors.Join(err, side.Store.Close())
+	}
+	if err != nil {
+		c.notef("%v", err)
+	}
+}
+
+func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error {
+	if err := c.chooseJournals(fromLog, toLog); err != nil {
+		return err
+	}
+	from, err := c.open(ctx, fromLog, c.fromJournal, ledger.Options{})
+	if err != nil {
+		return err
+	}
+	defer c.close(from)
+	to, err := c.open(ctx, toLog, c.toJournal, ledger.Options{Write: true})
+	if err != nil {
+		return err
+	}
+	defer c.close(to)
+
+	bar := c.progress("copying", 0)
+	report, err := auditcopy.Copy(ctx, from, to, bar.add)
+	bar.stop()
+	if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) {
+		return exit(exitStorage, fmt.Errorf("%w; run the command again to carry on", err))
+	} else if errors.Is(err, auditcopy.ErrDiverged) {
+		return exit(exitRefused, err)
+	} else if err != nil {
+		return readingError(err)
+	}
+	if report.Torn > 0 {
+		c.notef("%s ends in a torn line, which is no record and was not copied", from.Log)
+	}
+	if report.Erasures > 0 && report.Had > 0 {
+		c.notef("the new records include %s; a copy removes no attachments, so erase those runs in %s too", counted(report.Erasures, "erasure"), to.Log)
+	}
+	return c.print(report, to)
+}
+
+func (c *auditCopyCommand) print(report auditcopy.Report, to auditcopy.Side) error {
+	var head *ledger.Digest
+	if report.Head.Line > 0 {
+		head = &report.Head.Hash
+	}
+	if c.json {
+		return c.printJSON(struct {
+			Records     int64          `json:"records"`
+			Head        *ledger.Digest `json:"head"`
+			Copied      int64          `json:"copied_records"`
+			Attachments int64          `json:"copied_attachments"`
+			Marks       int64          `json:"copied_marks"`
+			LogOnly     bool           `json:"log_only"`
+		}{report.Head.Line, head, report.Records, report.Attachments, report.Marks, c.logOnly})
+	}
+	text := fmt.Sprintf("copied %s to %s, which now has %d\n", counted(report.Records, "record"), printable(to.Log.String()), report.Had+report.Records)
+	if c.logOnly {
+		text += "copied only the log, and no attachments\n"
+	} else {
+		text += fmt.Sprintf("copied %s and %s to %s\n", counted(report.Attachments, "attachment"), counted(report.Marks, "mark"), printable(to.Store.String()))
+	}
+	if head != nil {
+		text += fmt.Sprintf("latest hash: %s\n", head)
+	}
+	_, err := fmt.Fprint(c.stdout, text)
+	return outputError(err)
+}
