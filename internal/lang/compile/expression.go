@@ -17,40 +17,49 @@ type held struct {
 func (c *compiler) boolean(b bool) register { return c.constant(value.Bool(b)) }
 
 // constantOf returns the value of an expression that is made of literals alone.
-func constantOf(e syntax.Expr) (value.Value, bool) {
+func (r *resolver) constantOf(e syntax.Expr) (value.Value, bool) {
 	switch e := e.(type) {
 	case *syntax.Literal:
 		return e.Value, true
 	case *syntax.Paren:
-		return constantOf(e.X)
+		return r.constantOf(e.X)
 	case *syntax.Call:
 		if e.Op == bytecode.IgnoreCase {
-			pattern, ok := constantOf(e.Args[0])
+			pattern, ok := r.constantOf(e.Args[0])
 			return value.Text(bytecode.BlindToCase + pattern.Text()), ok && pattern.Kind() == value.KindText
 		}
-	case *syntax.List:
-		items, ok := constantsOf(e.Items)
-		return value.List(items), ok
-	case *syntax.Record:
-		values, ok := constantsOf(e.Values)
-		fields := make([]value.Field, len(values))
-		for i, v := range values {
-			fields[i] = value.Field{Key: e.Keys[i], Value: v}
+	case *syntax.List, *syntax.Record:
+		// Each literal around this one asks again.
+		v, seen := r.folded[e]
+		if !seen {
+			v = r.fold(e)
+			r.folded[e] = v
 		}
-		return value.Record(fields...), ok
+		if v != nil {
+			return *v, true
+		}
 	}
 	return value.Value{}, false
 }
 
-func constantsOf(list []syntax.Expr) (values []value.Value, ok bool) {
-	for _, e := range list {
-		v, ok := constantOf(e)
+func (r *resolver) fold(literal syntax.Expr) *value.Value {
+	var members []value.Value
+	for _, e := range syntax.Children(literal) {
+		v, ok := r.constantOf(e)
 		if !ok {
-			return nil, false
+			return nil
 		}
-		values = append(values, v)
+		members = append(members, v)
 	}
-	return values, true
+	record, ok := literal.(*syntax.Record)
+	if !ok {
+		return new(value.List(members))
+	}
+	fields := make([]value.Field, len(members))
+	for i, v := range members {
+		fields[i] = value.Field{Key: record.Keys[i], Value: v}
+	}
+	return new(value.Record(fields...))
 }
 
 // existing returns the register that holds e without any work, if there is one.
@@ -68,7 +77,7 @@ func (c *compiler) existing(e syntax.Expr) (register, bool) {
 		}
 		return r, true
 	}
-	if v, ok := constantOf(e); ok {
+	if v, ok := c.constantOf(e); ok {
 		return c.constant(v), true
 	}
 	return 0, false

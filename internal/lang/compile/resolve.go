@@ -1,13 +1,11 @@
 package compile
 
 import (
-	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/syntax"
-	"github.com/reprise/reprise/internal/near"
+	"github.com/reprise/reprise/internal/value"
 )
 
 // element is the name by which a list form's body sees each element.
@@ -24,6 +22,12 @@ type resolver struct {
 
 	private []privateName // of the enclosing list forms, innermost last
 	loops   int
+
+	doubtful    []syntax.Expr
+	followsIs   map[syntax.Expr]bool
+	permitted   map[bytecode.Permission]bool // by kind, and for a service by name
+	patternWork int64                        // that checking the literal patterns may still take
+	folded      map[syntax.Expr]*value.Value // the list and record literals seen; nil if not constant
 }
 
 type privateName struct {
@@ -32,13 +36,16 @@ type privateName struct {
 }
 
 func resolve(p *syntax.Program) *resolver {
-	r := &resolver{Program: p, registers: map[string]register{}, firstRead: map[string]*syntax.Name{}, popped: map[string]bool{}}
+	r := &resolver{
+		Program: p, registers: map[string]register{}, firstRead: map[string]*syntax.Name{}, popped: map[string]bool{},
+		followsIs: map[syntax.Expr]bool{}, permitted: permitted(p.Header), patternWork: patternWork, folded: map[syntax.Expr]*value.Value{},
+	}
 	r.variable(&syntax.Name{Key: bytecode.LastError}).Bound = true
 	for _, n := range p.Inputs {
 		r.variable(n).Declared = true
 	}
 	r.block(p.Body)
-	r.checkUnknown()
+	r.checkDoubts()
 	return r
 }
 
@@ -136,6 +143,7 @@ func (r *resolver) statement(s syntax.Stmt) {
 func (r *resolver) expressions(list ...syntax.Expr) {
 	for _, e := range list {
 		r.review(e)
+		r.noteDoubts(e)
 		switch e := e.(type) {
 		case nil:
 		case *syntax.Name:
@@ -186,13 +194,16 @@ func (r *resolver) each(e *syntax.Each) {
 		} else if quoted, ok := e.Body.(*syntax.Literal); ok && e.Form == syntax.Sort && quoted.Value.Len() > 0 {
 			e.Body = &syntax.Field{Pos: quoted.Pos, X: fieldOfElement(quoted.Pos, element), Key: quoted.Value.Text()}
 		}
-		r.within(e.Body, element)
+		if !r.within(e.Body, element) && e.Form == syntax.Sort {
+			r.Warn(syntax.Errorf(e.Body.Position(), "this key never mentions item, so it is the same for every element").
+				Hintf("write %.60s of item for a field of the element", firstName(e.Body)))
+		}
 	case !expandShortForm(e.Body) && e.Form == syntax.Partition:
 		r.Report(syntax.Errorf(e.Body.Position(), "partition takes only the short form: a field, one test and a value").
 			Hintf("write it like: partition vans where payload >= 900; for more, use filter and reject"))
 	case !r.within(e.Body, element):
 		r.Report(syntax.Errorf(e.Body.Position(), `this is the long form of "where", in which bare names are variables, but it never mentions item`).
-			Hintf("write %s of item for a field of the element", firstName(e.Body)))
+			Hintf("write %.60s of item for a field of the element", firstName(e.Body)))
 	}
 }
 
@@ -252,36 +263,4 @@ func firstName(e syntax.Expr) string {
 		}
 		e = children[0]
 	}
-}
-
-// checkUnknown looks at the names that only the input can supply.
-func (r *resolver) checkUnknown() {
-	var known []string
-	for _, v := range r.variables {
-		if v.Bound || v.Declared {
-			known = append(known, v.Key)
-		}
-	}
-	const worthComparing = 1 << 20
-	for _, v := range r.variables {
-		if v.Bound || v.Declared {
-			continue
-		}
-		n := r.firstRead[v.Key]
-		if d := syntax.Misread(n); d != nil {
-			r.Report(d)
-		} else if len(v.Key) > 4 && len(known)*len(r.variables) < worthComparing {
-			if meant := near.Closest(v.Key, known); meant != "" && !sameStem(meant, v.Key) {
-				r.Warn(syntax.Errorf(n.Pos, "%s is never bound or declared, so the input must have it; closest is %s", v.Key, meant).
-					Hintf("correct the name, or list it under inputs:"))
-			}
-		}
-	}
-}
-
-var suffix = regexp.MustCompile(`(e?s|_?\d+)$`)
-
-// sameStem tells "items" beside "item", or "rate_2" beside "rate_1", from a slip.
-func sameStem(a, b string) bool {
-	return strings.TrimSuffix(suffix.ReplaceAllString(a, ""), "e") == strings.TrimSuffix(suffix.ReplaceAllString(b, ""), "e")
 }

@@ -3,7 +3,6 @@ package compile
 import (
 	"errors"
 	resyntax "regexp/syntax"
-	"slices"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/syntax"
@@ -17,18 +16,24 @@ func (r *resolver) review(e syntax.Expr) {
 		r.reviewRound(e)
 	case *syntax.Chain:
 		for _, operand := range syntax.Children(e)[:len(e.Rest)] {
-			if round, ok := operand.(*syntax.Round); ok && round.Places == nil {
-				r.Warn(syntax.Errorf(round.Pos, "this rounds only the operand that follows it, not the arithmetic after that").
-					Hintf("show which is meant with parentheses: round (a times b), or (round a) times b"))
-			}
+			r.reviewLeftOperand(operand)
 		}
 	case *syntax.Call:
 		switch {
+		case e.Op == bytecode.Power:
+			r.reviewLeftOperand(e.Args[0])
 		case bytecode.Matches <= e.Op && e.Op <= bytecode.SplitMatches:
 			r.reviewPattern(e.Args[0])
 		case e.Op.IsEffect():
 			r.reviewPermission(e)
 		}
+	}
+}
+
+func (r *resolver) reviewLeftOperand(e syntax.Expr) {
+	if round, ok := e.(*syntax.Round); ok && round.Places == nil {
+		r.Warn(syntax.Errorf(round.Pos, "this rounds only the operand that follows it, not the arithmetic after that").
+			Hintf("show which is meant with parentheses: round (a times b), or (round a) times b"))
 	}
 }
 
@@ -48,13 +53,20 @@ func (r *resolver) reviewRound(e *syntax.Round) {
 	}
 }
 
+// patternWork bounds the Unicode classes in a rule's literal patterns, which are slow to read.
+const patternWork = 1 << 20
+
 func (r *resolver) reviewPattern(e syntax.Expr) {
-	pattern, ok := constantOf(e)
+	pattern, ok := r.constantOf(e)
 	if !ok {
 		return
 	}
 	if pattern.Kind() != value.KindText {
 		r.Report(syntax.Errorf(e.Position(), "a pattern is text").Hintf("put it in double quotes"))
+		return
+	}
+	if r.patternWork -= bytecode.MeasurePattern(pattern.Text()).Classes; r.patternWork < 0 {
+		r.Report(syntax.Errorf(e.Position(), "this rule's patterns hold too many Unicode classes").Hintf("give a pattern that is used often a name"))
 		return
 	}
 	_, err := resyntax.Parse(pattern.Text(), resyntax.Perl)
@@ -83,9 +95,26 @@ func permissionFor(op bytecode.Op) (bytecode.PermissionKind, string) {
 	return bytecode.MayRead, `Read files from "path"`
 }
 
+// permitted returns what can be known of a header's permissions before a run.
+func permitted(h bytecode.Header) map[bytecode.Permission]bool {
+	set := map[bytecode.Permission]bool{}
+	for _, p := range h.Permissions {
+		if p.Kind != bytecode.MayService {
+			p.Scope = ""
+		}
+		set[p] = true
+	}
+	return set
+}
+
 func (r *resolver) reviewPermission(e *syntax.Call) {
 	kind, entry := permissionFor(e.Op)
-	if r.Header.Restricted() && !slices.ContainsFunc(r.Header.Permissions, func(p bytecode.Permission) bool { return p.Kind == kind }) {
+	needed := bytecode.Permission{Kind: kind}
+	if kind == bytecode.MayService {
+		name, _ := r.constantOf(e.Args[0])
+		needed.Scope = name.Text()
+	}
+	if r.Header.Restricted() && !r.permitted[needed] {
 		r.Warn(syntax.Errorf(e.Pos, "no permission allows this effect, so it will be denied").Hintf("under Permissions:, add %s", entry))
 	}
 }

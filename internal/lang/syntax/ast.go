@@ -52,8 +52,9 @@ type (
 	// Field is "Key of X" or "X.Key".
 	Field struct {
 		Pos
-		X   Expr
-		Key string
+		X     Expr
+		Key   string
+		Words []string // of a Key that was written as a name before "of"
 	}
 	// Call is a built-in, a test or an effect that one op carries out.
 	Call struct {

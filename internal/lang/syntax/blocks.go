@@ -9,7 +9,7 @@ type line struct {
 	Pos
 	indent  string
 	tokens  []token // nil for an Import, or a line that could not be scanned
-	imports *file   // what an Import splices in, unless that was reached before
+	imports *file   // what an Import splices in
 }
 
 // blocks puts a file's statements together by their indentation.
@@ -41,7 +41,7 @@ func (b *blocks) take() Stmt {
 	if l.tokens == nil {
 		return nil
 	}
-	s, err := newParser(l.tokens, b.known, b.maxDepth).statement()
+	s, err := b.parser(l.tokens).statement()
 	if err != nil {
 		b.Report(err)
 	}
@@ -51,6 +51,9 @@ func (b *blocks) take() Stmt {
 // skipBody passes over the lines under one that was wrong, which would only echo its error.
 func (b *blocks) skipBody(opener line) {
 	for len(b.lines) > 0 && len(b.lines[0].indent) > len(opener.indent) {
+		if len(b.Errors) == 0 { // no line is ever dropped from a program that runs
+			b.Report(misindented(b.lines[0].Pos, b.lines[0].indent, opener.indent))
+		}
 		b.lines = b.lines[1:]
 	}
 }
@@ -87,6 +90,9 @@ func (b *blocks) under(opener line, read func(indent string)) {
 		b.depth++
 		read(first.indent)
 		b.depth--
+		if l, ok := b.next(opener.indent + " "); ok {
+			b.Report(misindented(l.Pos, l.indent, first.indent))
+		}
 	}
 	b.skipBody(opener)
 }
@@ -109,7 +115,7 @@ func (b *blocks) statements(indent string) (body []Stmt) {
 }
 
 func (b *blocks) statement(l line) Stmt {
-	if len(l.tokens) > 0 && l.tokens[0].word == "when" && l.tokens[len(l.tokens)-1].word == ":" {
+	if len(l.tokens) > 0 && l.tokens[0].word == "when" && (len(l.tokens) < 3 || l.tokens[2].word != "equals" || l.tokens[len(l.tokens)-1].word == ":") {
 		b.Report(trigger(l.Pos))
 	}
 	s := b.take()

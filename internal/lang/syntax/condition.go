@@ -77,7 +77,10 @@ func misworded(right string) func(*parser, Expr) Expr {
 }
 
 // testForms lists the longer wording first where two start alike.
-var testForms []testForm
+var (
+	testForms []testForm
+	testWords map[string]bool // that a test can start with
+)
 
 func init() {
 	testForms = []testForm{
@@ -98,6 +101,11 @@ func init() {
 		{"is not equal to", misworded(`"A is not B"`), false},
 		{"is not greater|less than", misworded(`"A is at most B" or "A is at least B"`), false},
 		{"is [not] more|fewer|higher|lower|larger|smaller than", misworded(`"A is greater than B" or "A is less than B"`), false},
+
+		{"not in", misworded(`"A is not in L"`), false},
+		{"not contain|contains|start|starts|end|ends|match|matches|have|include", misworded(`"not" before the whole test, as in "not A contains B"`), false},
+		{"not equal", misworded(`"A is not B"`), false},
+		{"< >", misworded(`"A != B"`), false},
 
 		{"[is] greater than or equal to", compare(bytecode.JumpAtLeast), false},
 		{"[is] less than or equal to", compare(bytecode.JumpAtMost), false},
@@ -122,10 +130,11 @@ func init() {
 		{"matches [the] shape|schema", binaryTest(bytecode.HasShape), false},
 		{"has fields|field", (*parser).hasFields, false},
 	}
+	testWords = firstWords(testForms, func(t testForm) string { return t.phrase })
 }
 
 func (p *parser) nextTest() *testForm {
-	if p.done() {
+	if !testWords[p.peek().word] {
 		return nil
 	}
 	for i := range testForms {
@@ -169,9 +178,14 @@ func (p *parser) matches(text Expr) Expr {
 func (p *parser) hasFields(x Expr) Expr {
 	e := &Present{Pos: x.Position(), X: x}
 	if p.tokens[p.i-1].word == "field" {
-		e.Keys = []string{p.fieldName()}
+		e.Keys = []string{p.fieldName(false)}
 		return e
 	}
-	p.members(func() { e.Keys = append(e.Keys, p.fieldName()) })
+	if p.members(func() { e.Keys = append(e.Keys, p.fieldName(false)) }) > 1 {
+		p.refuseAndAsComma(func(e Expr) bool {
+			n, bare := e.(*Name)
+			return bare && !p.known.keys[n.Key]
+		})
+	}
 	return e
 }

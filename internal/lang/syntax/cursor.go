@@ -3,20 +3,61 @@ package syntax
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // parser reads one statement from its tokens.
 type parser struct {
 	tokens []token
 	state
-	known    *knownNames
-	maxDepth int
-	budget   int // operands left to read, which bounds backtracking
+	scope
 
+	afterLast token
 	groups    map[int]*Paren    // parentheses already read, by their first token
 	lastTwo   map[string][2]int // each word's last positions, counted from 1
 	abandoned string            // the last form that was tried and read as a name instead
 	gathering bool              // this pass only gathers the names that are bound
+}
+
+// scope is what the statements of one rule share.
+type scope struct {
+	known    *knownNames
+	maxDepth int
+	work     *int // that is left, which keeps the time spent backtracking linear in the rule's size
+}
+
+// Work is counted in phrases tried. Each reading of a statement is allowed so many
+// for each token, and may draw on a spare amount that all the statements share.
+const (
+	workPerToken = 200
+	spareWork    = 4 << 20
+)
+
+// overworked unwinds to [Parse]. No other reading is tried after it.
+type overworked Pos
+
+func (s scope) parser(tokens []token) *parser {
+	*s.work = min(*s.work, spareWork) + workPerToken*len(tokens)
+	return s.parserOfPart(tokens)
+}
+
+// parserOfPart returns a parser of tokens that have had their allowance.
+func (s scope) parserOfPart(tokens []token) *parser {
+	return &parser{tokens: tokens, scope: s, state: state{end: len(tokens)}}
+}
+
+// unaware returns s without its names.
+func (s scope) unaware() scope {
+	s.known = &noNames
+	return s
+}
+
+var noNames knownNames
+
+func (p *parser) spend(work int) {
+	if *p.work -= work; *p.work < 0 {
+		panic(overworked(p.tokens[0].Pos))
+	}
 }
 
 // state is all that backtracking restores.
@@ -51,8 +92,11 @@ func (p *parser) peekAt(i int) *token {
 	if p.end < len(p.tokens) {
 		return &token{Pos: p.tokens[p.end].Pos}
 	}
-	last := p.tokens[len(p.tokens)-1]
-	return &token{Pos: Pos{last.Line, last.Column + int32(len([]rune(last.raw)))}}
+	if p.afterLast.Line == 0 {
+		last := p.tokens[len(p.tokens)-1]
+		p.afterLast.Pos = Pos{last.Line, last.Column + int32(utf8.RuneCountInString(last.raw))}
+	}
+	return &p.afterLast
 }
 
 func (p *parser) peek() *token { return p.peekAt(p.i) }
@@ -62,15 +106,23 @@ func (p *parser) done() bool   { return p.i >= p.end }
 // match returns the index after phrase if the tokens from i spell it, and
 // otherwise -1. In a phrase, "a|b" is either word and "[a]" is optional.
 func (p *parser) match(i int, phrase string) int {
-	for part := range strings.SplitSeq(phrase, " ") {
-		optional := part[0] == '['
-		if optional {
+	p.spend(1)
+	for phrase != "" {
+		word := ""
+		if i < p.end {
+			word = p.tokens[i].word
+		}
+		optional := phrase[0] == '['
+		if !optional && word == "" {
+			return -1
+		}
+		var part string
+		if part, phrase = cutAt(phrase, ' '); optional {
 			part = part[1 : len(part)-1]
 		}
-		switch {
-		case i < p.end && oneOf(p.tokens[i].word, part):
+		if oneOf(word, part) {
 			i++
-		case !optional:
+		} else if !optional {
 			return -1
 		}
 	}
@@ -78,12 +130,39 @@ func (p *parser) match(i int, phrase string) int {
 }
 
 func oneOf(word, choices string) bool {
-	for choice := range strings.SplitSeq(choices, "|") {
-		if choice == word {
+	for len(choices) >= len(word) && choices != "" {
+		var choice string
+		if choice, choices = cutAt(choices, '|'); choice == word {
 			return true
 		}
 	}
 	return false
+}
+
+// cutAt is strings.Cut for the few bytes of a phrase, where a call costs more than the search.
+func cutAt(s string, separator byte) (before, after string) {
+	for i := range len(s) {
+		if s[i] == separator {
+			return s[:i], s[i+1:]
+		}
+	}
+	return s, ""
+}
+
+// firstWords returns every word that one of the phrases can start with.
+func firstWords[T any](list []T, phrase func(T) string) map[string]bool {
+	words := map[string]bool{}
+	for _, entry := range list {
+		for part := range strings.SplitSeq(phrase(entry), " ") {
+			for word := range strings.SplitSeq(strings.Trim(part, "[]"), "|") {
+				words[word] = true
+			}
+			if part[0] != '[' {
+				break
+			}
+		}
+	}
+	return words
 }
 
 // plainly gives the usual spelling of a phrase, for a message.
@@ -149,6 +228,8 @@ func (p *parser) leftover() *Diagnostic {
 		return d.Hintf(`there are no function calls; built-ins are written like "sum of prices"`)
 	case t.word == "as":
 		return d.Hintf(`a literal inside another has one member; put it in parentheses to give it more`)
+	case t.word == "half" || t.word == "up" || t.word == "down":
+		return d.Hintf(`a mode is written like "rounding half up"`)
 	case p.abandoned != "":
 		return d.Hintf("the form is %q, and arithmetic in its operands needs parentheses", p.abandoned)
 	case t.word == "," || t.word == "and" && p.i > 0 && p.tokens[p.i-1].word == ",":
@@ -163,13 +244,18 @@ func (p *parser) leftover() *Diagnostic {
 func (p *parser) find(phrase string) []int {
 	var found []int
 	for i := p.i; i < p.end; i++ {
-		if p.match(i, phrase) >= 0 {
+		if p.match(i, phrase) >= 0 && !p.isDotted(i) {
 			found = append(found, i)
 		} else if p.tokens[i].word == "(" {
 			i = int(p.tokens[i].closer)
 		}
 	}
 	return found
+}
+
+// isDotted reports whether token i is a field after a dot, and so no keyword.
+func (p *parser) isDotted(i int) bool {
+	return i > 0 && p.tokens[i].kind == tokenWord && !p.tokens[i].spaced && p.tokens[i-1].word == "."
 }
 
 // upTo reads all the tokens before end with read.
@@ -201,6 +287,7 @@ func (p *parser) attempt(read func()) *Diagnostic {
 	before := p.state
 	d := catch(read)
 	if d != nil {
+		p.spend(50)
 		p.state = before
 	}
 	return d
@@ -212,6 +299,7 @@ func (p *parser) attempt(read func()) *Diagnostic {
 func (p *parser) comes(phrase string, i int) bool {
 	nth := 0
 	for s := p.stops; s != nil; s = s.outer {
+		p.spend(1)
 		if s.phrase == phrase && !s.optional {
 			nth = 1
 		}
@@ -241,9 +329,7 @@ func (p *parser) descend() {
 	if p.depth++; p.depth > p.maxDepth {
 		panic(tooDeep(p.pos(), p.maxDepth))
 	}
-	if p.budget--; p.budget < 0 {
-		panic(Errorf(p.pos(), "this statement can be read in too many ways").Hintf("add parentheses, or split it into several"))
-	}
+	p.spend(4)
 }
 
 func tooDeep(at Pos, limit int) *Diagnostic {

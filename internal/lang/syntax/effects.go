@@ -153,10 +153,13 @@ func (p *parser) model(at Pos) Stmt {
 
 // serviceEnd returns the position of "service" in "Call Name service", or -1.
 func (p *parser) serviceEnd() int {
+	if p.tokens[0].word != "call" {
+		return -1
+	}
 	end := 2
 	for ; p.isNameWord(end-1) && p.match(end, "service with|as") < 0; end++ {
 	}
-	if p.tokens[0].word != "call" || !p.isNameWord(end-1) {
+	if !p.isNameWord(end - 1) {
 		return -1
 	}
 	return end

@@ -1,6 +1,9 @@
 package syntax
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -31,11 +34,13 @@ var (
 		{"integer divided by", bytecode.FloorDivide}, {"//", bytecode.FloorDivide},
 	}
 	powers = []operator{{"to the power of", bytecode.Power}, {"**|^", bytecode.Power}}
+
+	operatorWords = firstWords(slices.Concat(additive, multiplicative, powers), func(o operator) string { return o.phrase })
 )
 
 // operator reads one of operators, if it comes next.
 func (p *parser) operator(operators []operator) (bytecode.Op, bool) {
-	if p.done() {
+	if !operatorWords[p.peek().word] {
 		return 0, false
 	}
 	for _, o := range operators {
@@ -137,9 +142,9 @@ func (p *parser) primary() Expr {
 			return e
 		}
 	}
-	at := p.pos()
-	if key, ok := p.fieldOf(); ok {
-		return &Field{at, p.operand(), key}
+	if f := p.fieldOf(); f != nil {
+		f.X = p.operand()
+		return f
 	}
 	return p.atom()
 }
@@ -158,28 +163,28 @@ func (p *parser) openOperand() Expr {
 }
 
 // fieldOf reads "F of", if that comes next.
-func (p *parser) fieldOf() (string, bool) {
+func (p *parser) fieldOf() *Field {
 	t := p.peek()
 	if t.kind == tokenText && p.match(p.i+1, "of") >= 0 {
 		p.i += 2
-		return t.text, true
+		return &Field{Pos: t.Pos, Key: t.text}
 	}
 	if t.kind != tokenWord || !p.isNameWord(p.i) {
-		return "", false
+		return nil
 	}
 	end := p.nameEnd()
 	if p.match(end, "of") < 0 {
-		return "", false
+		return nil
 	}
-	key := in(p, func(m *mode) { m.binding = false }, func() *Name { return p.takeName(end) }).Key
+	n := in(p, func(m *mode) { m.binding = false }, func() *Name { return p.takeName(end) })
 	p.i++
-	return key, true
+	return &Field{Pos: t.Pos, Key: n.Key, Words: n.Words}
 }
 
 var constants = map[string]value.Value{
 	"true": value.Bool(true), "yes": value.Bool(true), "false": value.Bool(false), "no": value.Bool(false),
 	"nil": {}, "null": {}, "nothing": {},
-	"empty_list": value.List(nil), "empty_record": value.Record(),
+	"empty list": value.List(nil), "empty record": value.Record(),
 }
 
 // atom reads a literal, a name or parentheses, with any dotted fields.
@@ -201,11 +206,13 @@ func (p *parser) atom() Expr {
 		e = p.group()
 	case p.isNameWord(p.i) && !p.isOperatorPhrase(p.i):
 		n := p.takeName(p.nameEnd())
-		if constant, ok := constants[n.Key]; ok && n.Words[0] != "empty_list" && n.Words[0] != "empty_record" {
+		if constant, ok := constants[strings.Join(n.Words, " ")]; ok {
 			return &Literal{n.Pos, constant}
 		}
 		p.names = append(p.names, n)
 		e = n
+	case p.i == len(p.tokens) && p.i > 1 && operatorWords[p.tokens[p.i-1].word]:
+		panic(p.expected("a value").Hintf("a statement goes on to the next line only inside parentheses"))
 	default:
 		panic(p.expected("a value").Hintf("a value is a number, text in double quotes, a name or a form such as \"count of items\""))
 	}
@@ -213,7 +220,7 @@ func (p *parser) atom() Expr {
 	for p.at(".") && !p.peek().spaced && p.peekAt(p.i+1).kind == tokenWord && !p.tokens[p.i+1].spaced {
 		p.descend()
 		p.i++
-		e = &Field{e.Position(), e, p.takeName(p.i + 1).Key}
+		e = &Field{Pos: e.Position(), X: e, Key: p.takeName(p.i + 1).Key}
 	}
 	p.depth = depth
 	return e

@@ -27,7 +27,6 @@ var lookalikes = []construct{
 	{"ask jev", "", "Ask JEV (a special model)", "use Ask the model"},
 	{"export assertions to", "", "Export assertions to", "a finished run lists its assertions in its result"},
 	{"expect", "is not spreadsheet error", "Expect … is not spreadsheet error (office files)", passAsInput},
-	{"respond with", "privately", "privately (class-style files)", useImport},
 }
 
 // constructs are looked for in a line that is no statement of ours.
@@ -77,6 +76,7 @@ func (p *parser) findConstruct(among []construct) *Diagnostic {
 }
 
 var (
+	glossary = construct{name: `"term is description" (glossary lines and aliases)`, instead: `to assign, write "equals"; for a note, start the line with #`}
 	fraction = construct{name: "fraction A over B", instead: "write A divided by B"}
 	using    = construct{name: "calls and callbacks with using (class-style files)", instead: useImport}
 )
@@ -93,12 +93,20 @@ func (p *parser) unsupported() *Diagnostic {
 			}
 		}
 	}
+	if p.at("respond with") && p.tokens[p.end-1].word == "privately" && p.end > 3 {
+		if p.i = 2; p.knownEnd() < p.end {
+			return (&construct{name: "privately (class-style files)", instead: useImport}).diagnostic(p.tokens[p.end-1].Pos)
+		}
+		p.i = 0
+	}
 	return p.findConstruct(lookalikes)
 }
 
 // foreign names the construct that a line holds, given that it could not be read.
 func (p *parser) foreign(noKeyword bool) *Diagnostic {
-	if noKeyword && p.assigns() < 0 && len(p.find("must|should")) == 0 {
+	equals := p.assigns()
+	assigns := equals >= 0 && !slices.ContainsFunc(p.find("if"), func(i int) bool { return i > 1 && i < equals })
+	if noKeyword && !assigns && len(p.find("must|should")) == 0 {
 		if d := p.findConstruct(constructs); d != nil {
 			return d
 		}
@@ -119,34 +127,27 @@ func (p *parser) foreign(noKeyword bool) *Diagnostic {
 	return nil
 }
 
-// Misread returns an error if n, which is never bound or declared, is far more
-// likely to be a form that the language lacks than a key of the input.
-func Misread(n *Name) *Diagnostic {
-	words := " " + strings.Join(n.Words, " ") + " "
-	var d *Diagnostic
+// Misread returns an error if the words of a field, or of a name that is never bound
+// or declared, are far more likely to be a form that the language lacks.
+func Misread(at Pos, words []string) *Diagnostic {
+	spaced := " " + strings.Join(words, " ") + " "
 	switch {
-	case n.Words[0] == "fraction" && strings.Contains(words, " over "):
-		d = fraction.diagnostic(n.Pos)
-	case slices.Index(n.Words, "using") > 0:
-		d = using.diagnostic(n.Pos)
-	case strings.Contains(words, " multiplied by "):
-		d = Errorf(n.Pos, `there is no operator "multiplied by"`).Hintf(`write "times"`)
-	case strings.Contains(words, " decimal place"):
-		d = Errorf(n.Pos, `"decimal places" belongs to round or format`).Hintf(`write "round E to N decimal places"`)
-	default:
-		return nil
+	case words[0] == "fraction" && slices.Index(words, "over") > 1:
+		return fraction.diagnostic(at)
+	case slices.Index(words, "using") > 0:
+		return using.diagnostic(at)
+	case strings.Index(spaced, " multiplied by ") > 0:
+		return Errorf(at, `there is no operator "multiplied by"`).Hintf(`write "times"`)
+	case strings.Contains(spaced, " decimal place") && slices.Contains(words, "to"):
+		return Errorf(at, `"decimal places" belongs to round or format`).Hintf(`write "round E to N decimal places"`)
 	}
-	d.Hint += "; if this is the name of an input, list it under inputs:"
-	return d
+	return nil
 }
 
 // unknownStatement describes a line with no keyword that neither assigns nor validates.
 func (p *parser) unknownStatement() *Diagnostic {
 	at, first := p.pos(), p.peek()
-	name := p.i
-	for p.isNameWord(name) {
-		name++
-	}
+	name := p.wordsEnd(p.i)
 	d := Errorf(at, "this line is not a statement")
 	switch next := p.peekAt(name); {
 	case name == 1 && sectionOf(first.word) != nil && next.word == ":":
@@ -181,7 +182,7 @@ func (p *parser) unknownStatement() *Diagnostic {
 	}
 	switch next := p.peekAt(name); {
 	case name > 0 && next.word == "is" && (d.Hint == "" || name == 1 || usages != nil):
-		return (&construct{name: `"term is description" (glossary lines and aliases)`, instead: `to assign, write "equals"; for a note, start the line with #`}).diagnostic(at)
+		return glossary.diagnostic(at)
 	case d.Hint != "":
 		return d
 	case next.word == ":" && name == p.end-1:

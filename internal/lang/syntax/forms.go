@@ -206,7 +206,7 @@ func (p *parser) formOperands(f parsedForm, first int) (_ Expr, missing string) 
 		}
 		switch letter {
 		case 'F':
-			args[n] = &Literal{p.pos(), value.Text(p.fieldName())}
+			args[n] = &Literal{p.pos(), value.Text(p.fieldName(true))}
 		case 'I':
 			if p.at("-") && p.peekAt(p.i+1).kind == tokenNumber {
 				args[n] = p.negation(p.number)

@@ -15,7 +15,7 @@ type header struct {
 	inputs   []*Name
 	entries  map[string]Pos // of the Rule: section
 	warnings []*Diagnostic
-	maxDepth int
+	scope
 }
 
 // sectionOf returns the reader of a section's entries, or nil if there is no such section.
@@ -36,8 +36,8 @@ func sectionOf(name string) func(*header, rawLine) {
 }
 
 // readHeader reads sections from r until the first statement.
-func readHeader(r *reader, s *Sources, maxDepth int) *header {
-	h := &header{entries: map[string]Pos{}, maxDepth: maxDepth}
+func readHeader(r *reader, s *Sources, within scope) *header {
+	h := &header{entries: map[string]Pos{}, scope: within}
 	seen := map[string]Pos{}
 	for {
 		title, _ := r.peek()
@@ -143,10 +143,16 @@ var permissionForms = []struct {
 }
 
 func (h *header) parserOf(l rawLine) *parser {
-	return newParser(scan(l, &reader{}), &knownNames{}, h.maxDepth)
+	return h.parser(scan(l, &reader{}))
 }
 
+// unquotedScope finds a path or a URL, whose characters would be faulted one by one.
+var unquotedScope = regexp.MustCompile(`(?i)^[\w\s]+\s(from|to|on)\s+[^"]*[/\\.:-]`)
+
 func (h *header) permission(l rawLine) {
+	if unquotedScope.MatchString(l.text) {
+		panic(Errorf(l.pos(), "a scope goes in double quotes").Hintf(`write it like: Read files from "data/rates"`))
+	}
 	p := h.parserOf(l)
 	for _, f := range permissionForms {
 		if !p.accept(f.phrase) {
@@ -154,7 +160,7 @@ func (h *header) permission(l rawLine) {
 		}
 		scope := ""
 		if f.scoped != "" && p.accept(f.scoped) {
-			scope = p.scope(f.kinds[0] == bytecode.MayHTTP)
+			scope = p.permitted(f.kinds[0] == bytecode.MayHTTP)
 		}
 		if !p.done() {
 			break
@@ -177,8 +183,12 @@ func (h *header) permission(l rawLine) {
 		`Filesystem operations [on "path"]; HTTP requests [to "scope"]; Call language models [via "provider"]; Call Name service; Clock; Randomness`))
 }
 
-func (p *parser) scope(isURL bool) string {
+// permitted reads the scope of a permission or a boundary.
+func (p *parser) permitted(isURL bool) string {
 	at := p.pos()
+	if p.peek().kind != tokenText {
+		panic(p.expected("the scope in double quotes").Hintf(`write it like "data/rates"`))
+	}
 	scope := p.quotedText("the scope")
 	if strings.TrimSpace(scope) == "" {
 		panic(Errorf(at, "a scope cannot be empty").Hintf("leave the scope out to allow everything"))
@@ -207,7 +217,7 @@ func (h *header) boundary(l rawLine) {
 	}
 	p := h.parserOf(l)
 	p.expect("no writes outside")
-	h.WriteBounds = append(h.WriteBounds, p.scope(false))
+	h.WriteBounds = append(h.WriteBounds, p.permitted(false))
 	p.finish()
 }
 

@@ -69,7 +69,7 @@ func isCamelCase(word string) bool {
 		if afterLower && unicode.IsUpper(r) {
 			return true
 		}
-		afterLower = unicode.IsLower(r)
+		afterLower = unicode.IsLower(r) || afterLower && unicode.IsDigit(r)
 	}
 	return false
 }
@@ -123,6 +123,7 @@ func (p *parser) lastToBeforePlaces(i int) bool {
 
 // continuesName reports whether token i goes on a name that has begun.
 func (p *parser) continuesName(i int) bool {
+	p.spend(1)
 	return p.isNameWord(i) && !p.isOperatorPhrase(i) && p.stopAt(i) == nil
 }
 
@@ -142,11 +143,34 @@ func (p *parser) knownEnd() int {
 			words++
 		}
 		missed := func(s *stop) bool { return !p.occurs(s.phrase, end, 0) }
-		if p.known.keys[Key(raws(p.tokens[p.i:end]))] && !slices.ContainsFunc(held, missed) {
+		if p.known.keys[p.keyBefore(end)] && !slices.ContainsFunc(held, missed) {
 			found = end
 		}
 	}
 	return found
+}
+
+// keyBefore returns the key of the words from here to end.
+func (p *parser) keyBefore(end int) string {
+	p.spendOnWords(end)
+	if t := p.peek(); end == p.i+1 && t.word == t.raw && !strings.ContainsAny(t.raw, "_'") {
+		return t.raw
+	}
+	return Key(raws(p.tokens[p.i:end]))
+}
+
+func (p *parser) spendOnWords(end int) {
+	for i := p.i; i < end; i++ {
+		p.spend(1 + len(p.tokens[i].raw)/4)
+	}
+}
+
+// wordsEnd returns the end of the words from i on that could be in a name.
+func (p *parser) wordsEnd(i int) int {
+	for p.isNameWord(i) {
+		i++
+	}
+	return i
 }
 
 // nameEnd returns the end of the name that starts here.
@@ -160,6 +184,7 @@ func (p *parser) nameEnd() int {
 
 // takeName makes a name of the tokens before end.
 func (p *parser) takeName(end int) *Name {
+	p.spendOnWords(end)
 	tokens := p.tokens[p.i:end]
 	n := &Name{Pos: tokens[0].Pos}
 	n.Key, n.Words = keyOf(raws(tokens))
@@ -176,8 +201,9 @@ func (p *parser) takeName(end int) *Name {
 	return n
 }
 
-// fieldName reads a field that follows a keyword: quoted text, or words.
-func (p *parser) fieldName() string {
+// fieldName reads a field that follows a keyword: quoted text, or words. If an operator
+// may follow, it ends the name.
+func (p *parser) fieldName(operatorMayFollow bool) string {
 	if t := p.peek(); t.kind == tokenText {
 		p.i++
 		return t.text
@@ -186,7 +212,7 @@ func (p *parser) fieldName() string {
 		panic(p.expected("the name of a field").Hintf("a field may be put in double quotes"))
 	}
 	end := p.i + 1
-	for p.isNameWord(end) && p.stopAt(end) == nil {
+	for p.isNameWord(end) && p.stopAt(end) == nil && (!operatorMayFollow || !p.isOperatorPhrase(end)) {
 		end++
 	}
 	if p.match(end, "of") >= 0 {
@@ -201,11 +227,12 @@ func (p *parser) boundName(end int) *Name {
 		panic(p.expected("a name"))
 	}
 	tokens := p.tokens[p.i:end]
-	underscored := brief(Key(raws(tokens)))
 	for i := p.i; i < end; i++ {
 		switch t := &p.tokens[i]; {
 		case reserved[t.word] && len(tokens) > 1:
-			panic(Errorf(t.Pos, "%q cannot be a separate word of a name", t.word).Hintf("use underscores: write %s", underscored))
+			panic(Errorf(t.Pos, "%q cannot be a separate word of a name", t.word).Hintf("use underscores: write %s", brief(p.keyBefore(end))))
+		case t.word == ".":
+			panic(Errorf(t.Pos, `"." cannot be part of a name`).Hintf("use a plain name here; only Set can change a field"))
 		case !p.isNameWord(i):
 			panic(Errorf(t.Pos, "%s cannot be part of a name", t.quoted()).Hintf("a name is words made of letters, digits and _"))
 		}
@@ -216,7 +243,7 @@ func (p *parser) boundName(end int) *Name {
 		if len(n.Words) == 1 {
 			panic(d.Hintf("choose another name"))
 		}
-		panic(d.Hintf("use underscores: write %s", underscored))
+		panic(d.Hintf("use underscores: write %s", brief(n.Key)))
 	}
 	p.names = append(p.names, n)
 	return n
@@ -227,7 +254,7 @@ func (p *parser) readsBack(tokens []token, n *Name) bool {
 	if tokens[0].kind == tokenNumber {
 		return slices.ContainsFunc(tokens, func(t token) bool { return t.kind == tokenWord })
 	}
-	alone := newParser(tokens, &knownNames{}, p.maxDepth)
+	alone := p.unaware().parserOfPart(tokens)
 	alone.binding = true
 	var e Expr
 	if catch(func() { e = upTo(alone, len(tokens), alone.expression) }) != nil {
@@ -236,15 +263,6 @@ func (p *parser) readsBack(tokens []token, n *Name) bool {
 	read, ok := e.(*Name)
 	return ok && read.Key == n.Key
 }
-
-func newParser(tokens []token, known *knownNames, maxDepth int) *parser {
-	p := &parser{tokens: tokens, known: known, maxDepth: maxDepth}
-	p.end = len(tokens)
-	p.refill()
-	return p
-}
-
-func (p *parser) refill() { p.budget = 2000 + 20*len(p.tokens) }
 
 // maxSplits is how many places a statement's keyword is tried at, from each end.
 const maxSplits = 6
@@ -273,7 +291,6 @@ func (p *parser) split(phrase string, read func(at int) Stmt) Stmt {
 	for _, at := range places {
 		var s Stmt
 		p.state = start
-		p.refill()
 		if d := p.attempt(func() { s = read(at); p.finish() }); d != nil {
 			if failure == nil || failure.before(d) {
 				failure = d

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"slices"
 )
 
@@ -28,7 +29,9 @@ func (p *parser) openForm() Expr {
 		e = p.optionalBody(at, EachForm(word+" of"), "where", p.where)
 	case oneOf(word, "list|record|any|all") || !p.startsOperand(start+1):
 	case p.accept("sort"):
-		e = p.optionalBody(at, Sort, "by", p.sortKey)
+		sort := p.optionalBody(at, Sort, "by", p.expression)
+		p.refuseSortOptions(sort.List, sort.Body)
+		e = sort
 	case p.accept("reduce"):
 		e = p.reduce(at)
 	case p.accept("map"):
@@ -58,7 +61,7 @@ func (p *parser) listBefore(phrase, usage string) Expr {
 	return nil
 }
 
-func (p *parser) optionalBody(at Pos, form EachForm, phrase string, body func() Expr) Expr {
+func (p *parser) optionalBody(at Pos, form EachForm, phrase string, body func() Expr) *Each {
 	e := &Each{Pos: at, Form: form, List: in(p, optionally(phrase), p.operand)}
 	if p.at(phrase) && p.comes(phrase, p.i) {
 		p.i++
@@ -75,14 +78,28 @@ func (p *parser) where() Expr {
 	return p.condition()
 }
 
-func (p *parser) sortKey() Expr {
-	key := p.expression()
-	// As a field, "price descending" would be nil everywhere and sort nothing.
-	if n, ok := key.(*Name); ok && len(n.Words) > 1 && oneOf(n.Words[len(n.Words)-1], "ascending|descending|asc|desc|order") &&
-		slices.ContainsFunc(n.Words, func(w string) bool { return oneOf(w, "ascending|descending|asc|desc|reverse") }) {
-		panic(Errorf(n.Pos, "sort takes no direction: it is always ascending").Hintf("write reverse of (sort L by F) for the other way"))
+// refuseSortOptions looks at the name that ends a sort. As a field, "price descending"
+// would be nil everywhere and sort nothing.
+func (p *parser) refuseSortOptions(list, key Expr) {
+	last := cmp.Or(key, list)
+	for f, ok := last.(*Field); ok; f, ok = last.(*Field) {
+		last = f.X
 	}
-	return key
+	n, ok := last.(*Name)
+	if !ok || len(n.Words) < 2 || p.known.keys[n.Key] {
+		return
+	}
+	const orQuote = "; a field of this name goes in double quotes"
+	ending := n.Words[len(n.Words)-1]
+	if ending == "order" {
+		ending = n.Words[len(n.Words)-2]
+	}
+	if oneOf(ending, "ascending|descending|asc|desc|reverse|reversed") {
+		panic(Errorf(n.Pos, "sort takes no direction: it is always ascending").Hintf("write reverse of (sort L by F) for the other way" + orQuote))
+	}
+	if slices.Index(n.Words, "then") > 0 {
+		panic(Errorf(n.Pos, "sort takes one key").Hintf("it is stable, so sort by the second key and then sort that by the first" + orQuote))
+	}
 }
 
 func (p *parser) reduce(at Pos) Expr {
@@ -94,11 +111,13 @@ func (p *parser) reduce(at Pos) Expr {
 	r.Start = in(p, until("with"), p.expression)
 	p.expect("with")
 	nameBefore := func(phrase string) *Name {
-		places := p.find(phrase)
-		if len(places) == 0 {
+		end := p.i
+		for ; end < p.end && p.match(end, phrase) < 0; end++ {
+		}
+		if end == p.end {
 			panic(Errorf(p.pos(), "reduce needs %q", phrase).Hintf("the form is %q", usage))
 		}
-		n := p.boundName(places[0])
+		n := p.boundName(end)
 		p.i++
 		return n
 	}
@@ -111,17 +130,18 @@ func (p *parser) reduce(at Pos) Expr {
 }
 
 // members reads the members of a literal. One inside another has only one.
-func (p *parser) members(member func()) {
+func (p *parser) members(member func()) (count int) {
 	outer := p.mode
 	p.inLiteral = true
-	count := 1
+	count = 1
 	for member(); !outer.inLiteral && p.separator(); count++ {
 		member()
 	}
 	p.mode = outer
 	if count == 1 {
-		p.refuseAndAsComma()
+		p.refuseAndAsComma(func(Expr) bool { return true })
 	}
+	return count
 }
 
 func (p *parser) separator() bool {
@@ -139,15 +159,15 @@ func usesCommas(at Pos) *Diagnostic {
 		Hintf("separate the members with commas alone, or put the list in parentheses")
 }
 
-// refuseAndAsComma follows a list of one member in a condition. A bare value after
-// "and" is then far more likely to be a second member than a test for truth.
-func (p *parser) refuseAndAsComma() {
+// refuseAndAsComma follows a list in a condition. A bare value after "and" that is
+// suspect is far more likely to be another member than a test for truth.
+func (p *parser) refuseAndAsComma(suspect func(Expr) bool) {
 	if !p.inCondition || p.inLiteral || !p.at("and") || !p.startsOperand(p.i+1) {
 		return
 	}
 	before, at, bare := p.state, p.pos(), false
 	p.i++
-	if p.attempt(func() { _, isGroup := p.atom().(*Paren); bare = !isGroup && (p.done() || p.at("and|or|,")) }) == nil && bare {
+	if !p.at("(") && p.attempt(func() { bare = suspect(p.atom()) && (p.done() || p.at("and|or|,")) }) == nil && bare {
 		panic(usesCommas(at))
 	}
 	p.state = before
@@ -174,7 +194,7 @@ func (p *parser) record(at Pos) Expr {
 			}
 			panic(d)
 		}
-		r.Keys, r.Values = append(r.Keys, p.fieldName()), append(r.Values, member)
+		r.Keys, r.Values = append(r.Keys, p.fieldName(false)), append(r.Values, member)
 	})
 	return r
 }

@@ -21,11 +21,10 @@ type Importer func(from Source, name string) (Source, error)
 // loader reads a file and all that it imports.
 type loader struct {
 	*Sources
+	scope
 	importer Importer
-	maxDepth int
 	reached  map[string]bool
 	files    []*file
-	known    *knownNames
 }
 
 type file struct {
@@ -34,11 +33,21 @@ type file struct {
 }
 
 // Parse reads a rule. The program is whole only if it has no Errors.
-func Parse(main Source, importer Importer, maxDepth int) *Program {
+func Parse(main Source, importer Importer, maxDepth int) (p *Program) {
 	l := &loader{
-		Sources: new(Sources), importer: importer, maxDepth: maxDepth,
-		reached: map[string]bool{}, known: &knownNames{keys: map[string]bool{}},
+		Sources: new(Sources), importer: importer, reached: map[string]bool{},
+		scope: scope{known: &knownNames{keys: map[string]bool{}}, maxDepth: maxDepth, work: new(spareWork)},
 	}
+	defer func() {
+		if r := recover(); r != nil {
+			at, ok := r.(overworked)
+			if !ok {
+				panic(r)
+			}
+			l.Report(Errorf(Pos(at), "this statement can be read in too many ways").Hintf("add parentheses, or split it into several"))
+			p = &Program{Sources: l.Sources}
+		}
+	}()
 	f := l.load("", main)
 	l.Warnings = f.header.warnings
 	l.known.add(f.header.inputs)
@@ -58,7 +67,7 @@ func (l *loader) load(name string, source Source) *file {
 		l.Report(d)
 		return f
 	}
-	f.header = readHeader(r, l.Sources, l.maxDepth)
+	f.header = readHeader(r, l.Sources, l.unaware())
 	imported := map[string]bool{}
 	for raw, ok := r.next(); ok && !l.full(); raw, ok = r.next() {
 		next := line{Pos: raw.pos(), indent: raw.indent}
@@ -82,9 +91,11 @@ func (l *loader) nameConstruct(raw rawLine, d *Diagnostic) *Diagnostic {
 	if characters := []rune(raw.text); d.Line == raw.number && d.Column > raw.pos().Column {
 		raw.text = string(characters[:d.Column-raw.pos().Column])
 		_ = catch(func() { // the start of the line may be no better
-			if p := newParser(scan(raw, &reader{}), l.known, l.maxDepth); p.assigns() < 0 && len(p.find("must|should")) == 0 {
+			if p := l.parser(scan(raw, &reader{})); p.assigns() < 0 && len(p.find("must|should")) == 0 {
 				if named := p.findConstruct(constructs); named != nil {
 					d = named
+				} else if p.statementForm().phrase == "" && p.match(p.wordsEnd(0), "is") > 1 {
+					d = glossary.diagnostic(raw.pos())
 				}
 			}
 		})
@@ -108,15 +119,15 @@ func checkEncoding(r reader) *Diagnostic {
 	return Errorf(at, "the file is not UTF-8 text").Hintf("save it as UTF-8, or as UTF-16 with a byte-order mark")
 }
 
-// follow loads the file that an Import names, or gives nil if it was reached before.
+// follow loads the file that an Import names, or gives an empty one if it was reached before.
 func (l *loader) follow(raw rawLine, from Source, imported map[string]bool) *file {
 	at, name := raw.pos(), strings.TrimSpace(raw.text[len("import"):])
 	if strings.HasPrefix(name, `"`) {
-		p := newParser(scan(raw, &reader{}), l.known, l.maxDepth)
+		p := l.parser(scan(raw, &reader{}))
 		p.i++
 		name = p.quotedText("the file")
 		p.finish()
-	} else if before, _, assigns := strings.Cut(" "+name+" ", " equals "); assigns {
+	} else if before, _, assigns := strings.Cut(" "+strings.ToLower(name)+" ", " equals "); assigns {
 		panic(Errorf(at, `a line that opens with "Import" is that statement, not an assignment`).
 			Hintf("use underscores: write %s", brief(Key(strings.Fields("import"+before)))))
 	}
@@ -135,7 +146,7 @@ func (l *loader) follow(raw rawLine, from Source, imported map[string]bool) *fil
 		panic(Errorf(at, "%q is imported twice by this file", brief(name)).Hintf("remove one Import"))
 	}
 	if imported[source.ID] = true; l.reached[source.ID] {
-		return nil
+		return new(file)
 	}
 	return l.load(name, source)
 }
@@ -147,7 +158,7 @@ func (l *loader) gatherNames() {
 	l.known.add([]*Name{{Key: bytecode.LastError}})
 	var later [][]token
 	gather := func(tokens []token, first bool) {
-		p := newParser(tokens, l.known, l.maxDepth)
+		p := l.parser(tokens)
 		p.gathering = first
 		if s, err := p.statement(); err == nil {
 			l.known.add(s.Binds())

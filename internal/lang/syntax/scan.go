@@ -83,14 +83,14 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func (s *scanner) token(spaced bool) {
 	t := token{Pos: s.pos, spaced: spaced}
-	switch c, length := s.rest[0], wordLength(s.rest); {
+	switch c, length, number := s.rest[0], wordLength(s.rest), s.numberLength(); {
 	case c == '"':
 		t.kind = tokenText
 		t.raw, t.text = s.text()
 	case c == '\'':
 		panic(Errorf(s.pos, "text needs double quotes").Hintf(`write "like this"`))
-	case isDigit(c) && s.numberLength() > 0:
-		t.kind, t.raw = tokenNumber, s.advance(s.numberLength())
+	case number > 0:
+		t.kind, t.raw = tokenNumber, s.advance(number)
 	case length > 0:
 		t.kind, t.raw = tokenWord, s.advance(length)
 		t.word = strings.ToLower(t.raw)
@@ -128,35 +128,51 @@ func (s *scanner) text() (raw, text string) {
 }
 
 var (
-	plainNumber    = regexp.MustCompile(`^\d+(\.\d+)?`)
-	bareDate       = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?|\d{4}/\d\d?/\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})\b`)
+	bareDate       = regexp.MustCompile(`^(\d{4}(-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|[0-3]?\d/[0-3]?\d/\d\d)(\b|T)`)
 	groupedNumber  = regexp.MustCompile(`^(\d{1,3}(,\d{3})+|\d+(_\d+)+)(\.\d+)?\b`)
 	exponentNumber = regexp.MustCompile(`^\d+(\.\d+)?[eE][-+]?\d+\b`)
 	separators     = strings.NewReplacer(",", "", "_", "")
 )
 
+// plainLength measures the digits that s starts with, and their fraction.
+func plainLength(s string) int {
+	digitsFrom := func(i int) int {
+		for i < len(s) && isDigit(s[i]) {
+			i++
+		}
+		return i
+	}
+	whole := digitsFrom(0)
+	if whole > 0 && whole+1 < len(s) && s[whole] == '.' && isDigit(s[whole+1]) {
+		return digitsFrom(whole + 1)
+	}
+	return whole
+}
+
 // numberLength measures the number that comes next, or gives 0 for a word that
 // only starts like one. Other spellings of a number are errors.
 func (s *scanner) numberLength() int {
-	digits := plainNumber.FindString(s.rest)
+	digits := s.rest[:plainLength(s.rest)]
 	after := s.rest[len(digits):]
-	if after == "" || after[0] == ' ' || after[0] == ')' {
+	if digits == "" || after == "" || strings.IndexByte(" )+*:", after[0]) >= 0 || strings.HasPrefix(after, ", ") {
 		return len(digits)
 	}
-	if date := bareDate.FindString(s.rest); date != "" {
+	// A pattern's time grows with all of the text that it is given.
+	near := s.rest[:min(len(s.rest), len(digits)+80)]
+	if date := bareDate.FindString(near); date != "" {
 		if len(date) > 4 && date[4] == '-' && strings.Index(date, "-") == 4 {
-			panic(Errorf(s.pos, "a date needs quotes").Hintf(`write "%s"`, date))
+			panic(Errorf(s.pos, "a date needs quotes").Hintf(`write "%s"`, strings.TrimSuffix(date, "T")))
 		}
-		panic(Errorf(s.pos, "a date needs quotes and the order year-month-day").Hintf(`write it like "2027-03-01"`))
+		panic(Errorf(s.pos, "a date needs quotes and the order year-month-day").Hintf(`write it like "2027-03-01"; for arithmetic, put spaces around the symbols`))
 	}
-	if grouped := groupedNumber.FindString(s.rest); grouped != "" {
+	if grouped := groupedNumber.FindString(near); grouped != "" {
 		d := Errorf(s.pos, "a number has no separators").Hintf("write %s", brief(separators.Replace(grouped)))
 		if strings.Contains(grouped, ",") {
 			d.Hint += "; between the members of a list, put a space after the comma"
 		}
 		panic(d)
 	}
-	if scientific := exponentNumber.FindString(s.rest); scientific != "" {
+	if scientific := exponentNumber.FindString(near); scientific != "" {
 		d := Errorf(s.pos, "a number has no exponent").Hintf("write it in plain digits")
 		if v, err := value.Parse([]byte(scientific)); err == nil && len(v.String()) <= 60 {
 			d.Hintf("write %v", v)
@@ -196,7 +212,7 @@ func (s *scanner) symbol(spaced bool) string {
 			panic(Errorf(s.pos, `"%%" directly after a digit reads as a percentage`).Hintf("put a space before %%"))
 		}
 	case '.':
-		if digits := plainNumber.FindString(after); digits != "" && before.kind != tokenWord && before.kind != tokenNumber {
+		if digits := after[:plainLength(after)]; digits != "" && before.kind != tokenWord && before.kind != tokenNumber {
 			panic(Errorf(s.pos, "a number starts with a digit").Hintf("write 0.%s", brief(digits)))
 		}
 	case '(':
@@ -225,6 +241,8 @@ func (s *scanner) stray() *Diagnostic {
 		return Errorf(s.pos, "curly quotes cannot be used outside text").Hintf(`use straight ones: " around text and ' in a name`)
 	case unicode.Is(unicode.Sc, r) && digits != "":
 		return Errorf(s.pos, "a number has no currency sign").Hintf("write %s", brief(digits))
+	case unicode.Is(unicode.Sc, r):
+		return Errorf(s.pos, "a number has no currency sign, nor has a name").Hintf("remove it, or put it in quotes")
 	case r == '[' || r == ']':
 		return Errorf(s.pos, "there are no square brackets").Hintf(`write "list of 1, 2" for a list, or "item 1 of L" for an element`)
 	case r == '{' || r == '}':
@@ -243,5 +261,5 @@ func groupedOrPlain(s string) string {
 	if grouped := groupedNumber.FindString(s); grouped != "" {
 		return separators.Replace(grouped)
 	}
-	return plainNumber.FindString(s)
+	return s[:plainLength(s)]
 }

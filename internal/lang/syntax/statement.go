@@ -65,20 +65,25 @@ func (p *parser) statement() (s Stmt, err *Diagnostic) {
 		return nil, d
 	}
 	at := p.pos()
-	form := statementForm{read: (*parser).plain, guarded: true}
-	for _, f := range statementForms {
-		if p.accept(f.phrase) {
-			form = f
-			break
-		}
-	}
-	if p.serviceEnd() > 0 {
-		p.i, form = 1, statementForm{"call", named((*parser).service), "Call Name service with E as name", false}
-	}
+	form := p.statementForm()
+	p.accept(form.phrase)
 	if err = p.attempt(func() { s = p.guardable(form, at) }); err != nil {
 		return nil, p.explain(err, form)
 	}
 	return s, nil
+}
+
+// statementForm returns the form that the line opens with. That of a plain line has no phrase.
+func (p *parser) statementForm() statementForm {
+	if p.serviceEnd() > 0 {
+		return statementForm{"call", named((*parser).service), "Call Name service with E as name", false}
+	}
+	for _, f := range statementForms {
+		if p.at(f.phrase) {
+			return f
+		}
+	}
+	return statementForm{read: (*parser).plain, guarded: true}
 }
 
 func (p *parser) guardable(form statementForm, at Pos) Stmt {
@@ -266,18 +271,22 @@ func (p *parser) checkpoint(at Pos) Stmt {
 	const asking, saving = "asking for", "saving context as"
 	firstOf := func(phrases ...string) int {
 		end := p.end
-		for _, phrase := range phrases {
-			end = slices.Min(append(p.find(phrase), end))
+		for i := p.i; i < end; i++ {
+			if slices.ContainsFunc(phrases, func(phrase string) bool { return p.match(i, phrase) >= 0 }) {
+				return i
+			}
+			i = max(i, int(p.tokens[i].closer))
 		}
 		return end
 	}
 	s := &Checkpoint{Pos: at, Prompt: upTo(p, firstOf(asking, saving), p.expression), Context: "checkpoint"}
+	asked := map[string]bool{}
 	for more := p.accept(asking); more; more = p.separator() {
 		n := p.boundName(firstOf(",|and", saving))
-		if slices.ContainsFunc(s.Asking, func(other *Name) bool { return other.Key == n.Key }) {
+		if asked[n.Key] {
 			panic(Errorf(n.Pos, "%s is asked for twice", brief(n.Key)).Hintf("remove one"))
 		}
-		s.Asking = append(s.Asking, n)
+		s.Asking, asked[n.Key] = append(s.Asking, n), true
 	}
 	if p.accept(saving) {
 		s.Context = p.boundName(p.end).Key
