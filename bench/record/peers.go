@@ -1,0 +1,86 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"runtime/debug"
+	"strings"
+	"sync"
+)
+
+// body is about 1 KB of JSON.
+var body = []byte("[" + strings.Repeat(`{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`, 12) + `{"sku":"end"}]`)
+
+func listen(h http.Handler) error {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "listening on http://%s\n", l.Addr())
+	return http.Serve(l, h)
+}
+
+func serve() error {
+	return listen(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(body)
+	}))
+}
+
+// reverseProxy is tuned: it keeps its connections, pools its buffers and collects garbage seldom.
+func reverseProxy(upstream string) error {
+	target, err := url.Parse(upstream)
+	if err != nil {
+		return err
+	}
+	debug.SetGCPercent(400)
+	return listen(&httputil.ReverseProxy{
+		Rewrite:    func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport:  &http.Transport{MaxIdleConns: 256, MaxIdleConnsPerHost: 256, DisableCompression: true},
+		BufferPool: new(buffers),
+		ErrorLog:   log.New(io.Discard, "", 0),
+	})
+}
+
+const bufferSize = 32 << 10
+
+type buffers struct{ pool sync.Pool }
+
+func (b *buffers) Put(p []byte) { b.pool.Put((*[bufferSize]byte)(p)) }
+
+func (b *buffers) Get() []byte {
+	if p, ok := b.pool.Get().(*[bufferSize]byte); ok {
+		return p[:]
+	}
+	return make([]byte, bufferSize)
+}
+
+// nginxConfig takes a directory, the service's address and its own. It keeps connections and logs nothing.
+const nginxConfig = `daemon off;
+worker_processes auto;
+pid %[1]s/nginx.pid;
+error_log stderr crit;
+events { worker_connections 1024; }
+http {
+	access_log off;
+	client_body_temp_path %[1]s/temp;
+	proxy_temp_path %[1]s/temp;
+	fastcgi_temp_path %[1]s/temp;
+	uwsgi_temp_path %[1]s/temp;
+	scgi_temp_path %[1]s/temp;
+	keepalive_requests 100000000;
+	upstream service { server %[2]s; keepalive 64; keepalive_requests 100000000; }
+	server {
+		listen %[3]s;
+		location / { proxy_pass http://service; proxy_http_version 1.1; proxy_set_header Connection ""; }
+	}
+}
+`
