@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
@@ -158,7 +159,11 @@ func replayNotes(r *replay.Report) (lines []string) {
 		addf("Carried: %s from %s of %s", counted(b.Count, "id"), b.Path, b.Route)
 	}
 	for _, hidden := range r.NotCompared[:min(len(r.NotCompared), shownReplayGroups)] {
-		addf("Not compared: what was redacted in %s, in %s", hidden.Path, counted(hidden.Count, "response"))
+		noun := "response"
+		if hidden.Direction == recording.Out {
+			noun = "call"
+		}
+		addf("Not compared: what was redacted in %s, in %s", hidden.Path, counted(hidden.Count, noun))
 	}
 	lines = append(lines, replayDenials(r)...)
 	if r.Stopped != "" {

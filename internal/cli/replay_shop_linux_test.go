@@ -45,8 +45,8 @@ var shopRegressions = []struct{ name, before, bug, caught string }{
 	{"it crashes", "reply(w, http.StatusOK, q)", `log.Fatal("index out of range")`, "| shop: index out of range"},
 }
 
-// shopModule copies the shop into a module of its own, and returns that and the shop's directory in it.
-func shopModule(t *testing.T) (root, source string) {
+// needIsolation also needs curl, which drives the services.
+func needIsolation(t *testing.T) {
 	t.Helper()
 	box, err := sandbox.New(sandbox.Options{Isolate: true})
 	if err != nil {
@@ -54,6 +54,12 @@ func shopModule(t *testing.T) (root, source string) {
 	}
 	box.Stop(0)
 	testenv.Need(t, "curl")
+}
+
+// shopModule copies the shop into a module of its own, and returns that and the shop's directory in it.
+func shopModule(t *testing.T) (root, source string) {
+	t.Helper()
+	needIsolation(t)
 	root = t.TempDir()
 	source = filepath.Join(root, "examples", "shop")
 	if err := errors.Join(os.CopyFS(source, os.DirFS("../../examples/shop")), os.WriteFile(filepath.Join(root, "go.mod"), []byte("module shop\n\ngo 1.26\n"), 0o600)); err != nil {
@@ -62,7 +68,7 @@ func shopModule(t *testing.T) (root, source string) {
 	return root, source
 }
 
-func shopCommand(t *testing.T, dir string, args ...string) *exec.Cmd {
+func commandIn(t *testing.T, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOFLAGS=-buildvcs=false", "GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "no_proxy=*", "PORT=")
 	return cmd
@@ -70,7 +76,7 @@ func shopCommand(t *testing.T, dir string, args ...string) *exec.Cmd {
 
 func buildShop(t *testing.T, root, name string) {
 	t.Helper()
-	if out, err := shopCommand(t, root, "go", "build", "-o", name, "./examples/shop").CombinedOutput(); err != nil {
+	if out, err := commandIn(t, root, "go", "build", "-o", name, "./examples/shop").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
 }
@@ -162,8 +168,8 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 	plantShopRegressions(t, source)
 	buildShop(t, root, "broken")
 
-	provider, stopProvider := startAnnounced(t, shopCommand(t, root, "./shop", "payments", "-listen", "127.0.0.1:0"), "serving ")
-	recorder := shopCommand(t, root, "reprise", "record", "--name", "shop", "--listen", "127.0.0.1:0", "--", "./shop", "-payments", provider)
+	provider, stopProvider := startAnnounced(t, commandIn(t, root, "./shop", "payments", "-listen", "127.0.0.1:0"), "serving ")
+	recorder := commandIn(t, root, "reprise", "record", "--name", "shop", "--listen", "127.0.0.1:0", "--", "./shop", "-payments", provider)
 	recorder.Env = append(recorder.Env, "SSL_CERT_FILE="+filepath.Join(root, "payments.pem"))
 	relay, stopRecorder := startAnnounced(t, recorder, "listening on ")
 	visitShop(t, relay)
@@ -177,7 +183,7 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 	done`
 	replayShop := func(t *testing.T, build, planted string, flags ...string) (stdout, stderr string, code int) {
 		args := append([]string{"reprise", "replay", "shop", "--allow-write", "--setup", setup}, flags...)
-		cmd := shopCommand(t, root, append(args, "--", build, "-payments", provider)...)
+		cmd := commandIn(t, root, append(args, "--", build, "-payments", provider)...)
 		var messages bytes.Buffer
 		cmd.Env, cmd.Stderr = append(cmd.Env, "PLANTED="+planted), &messages
 		out, _ := cmd.Output()
@@ -262,7 +268,7 @@ func TestShopWalkThrough(t *testing.T) {
 		}
 	}
 	// Every command must succeed but the last, which catches the break.
-	cmd := shopCommand(t, root, "sh", "-ec", script)
+	cmd := commandIn(t, root, "sh", "-ec", script)
 	out, _ := cmd.CombinedOutput()
 	if !strings.Contains(string(out), "PASSED: 2 passed") || cmd.ProcessState.ExitCode() != 6 {
 		t.Errorf("exit %d", cmd.ProcessState.ExitCode())

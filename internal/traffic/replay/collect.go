@@ -256,9 +256,16 @@ func (c *collector) fill(r *Report) {
 		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
 	})
 	for path, count := range c.redactions {
-		r.NotCompared = append(r.NotCompared, Redaction{path, count})
+		r.NotCompared = append(r.NotCompared, Redaction{path, recording.In, count})
 	}
-	slices.SortFunc(r.NotCompared, func(a, b Redaction) int { return cmp.Compare(a.Path, b.Path) })
+	if book := c.plan.book; book != nil {
+		for path, count := range book.Redacted() {
+			r.NotCompared = append(r.NotCompared, Redaction{path, recording.Out, count})
+		}
+	}
+	slices.SortFunc(r.NotCompared, func(a, b Redaction) int {
+		return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Path, b.Path))
+	})
 	for p, count := range c.proposals {
 		p.Count = count
 		r.Proposals = append(r.Proposals, p)

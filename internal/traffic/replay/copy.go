@@ -50,22 +50,19 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 	stubs.close()
 
 	refused := stubs.refused(own)
-	for _, place := range refused {
-		switch {
-		case !report.Executed:
-		case slices.ContainsFunc(r.rec.Summary.Bypassed, place.samePort):
-			r.results.warn(fmt.Sprintf("the copy could not reach %s, which the recorded service reached without being recorded", place))
-		default:
-			r.book.Stray(place.String(), "a connection was tried, and the recording has no call to there")
-		}
-	}
-	hint := forwardHint(refused)
-	if _, exited := errors.AsType[*sandbox.ExitError](err); r.isolated && !report.Executed && (exited || errors.Is(err, ErrRefused) && hint != "") {
-		err = fmt.Errorf("%w\nhint: %s", err, cmp.Or(hint, "the copy has no network but its own loopback; "+forwardAdvice(5432)))
-	} else if hint != "" {
-		r.results.hint(hint)
+	if report.Executed {
+		r.judgeRefused(refused)
 	}
 	tally, closeErr := r.book.Close(finished)
+	_, exited := errors.AsType[*sandbox.ExitError](err)
+	switch hint := forwardHint(refused); {
+	case hint != "" && report.Executed:
+		r.results.hint(hint)
+	case hint != "":
+		err = fmt.Errorf("%w\nhint: %s", err, hint)
+	case exited && r.isolated && !report.Executed && tally.Extra == 0:
+		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, forwardAdvice(5432))
+	}
 	report.Dependencies.Tally = tally
 	// A copy that died of a wrong call at start-up has been judged.
 	report.Executed = report.Executed || tally.Extra > 0
@@ -73,6 +70,17 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 		r.halt(err)
 	}
 	return err
+}
+
+// judgeRefused fails each connection that the recorded service is not known to have made too.
+func (r *run) judgeRefused(refused []address) {
+	for _, place := range refused {
+		if slices.ContainsFunc(r.rec.Summary.Bypassed, place.samePort) {
+			r.results.warn(fmt.Sprintf("the copy could not reach %s, which the recorded service reached without being recorded", place))
+		} else {
+			r.book.Stray(place.String(), "a connection was tried, and the recording has no call to there")
+		}
+	}
 }
 
 func forwardAdvice(port uint16) string {

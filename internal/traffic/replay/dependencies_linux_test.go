@@ -243,17 +243,39 @@ func TestNoiseIsLearntFromCallsToo(t *testing.T) {
 	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1})
 }
 
-func TestOverlappingOrdersEachGetTheirOwnCall(t *testing.T) {
+func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
 	t.Parallel()
-	var ops []*recording.Operation
-	for i := range 40 {
-		body := fmt.Sprintf(`{"id":"ord_old%d"}`, i)
-		ops = append(ops, out("POST https://pay.test/\n\n"+body, "200\n\n"+body), in("POST /orders", "200\n\n"+body))
+	const charge = "POST https://pay.test/\n\n" + `{"card_number":"4242"}`
+	overlapping := func(id string) *recording.Operation {
+		return with(in("POST /orders", "200\n\n"+`{"id":"`+id+`"}`), func(op *recording.Operation) {
+			op.Start, op.Duration = time.Now().Add(-time.Hour), 2*time.Hour
+		})
 	}
-	opts := isolated(t, behaviour{"/orders": {"call POST https://pay.test/\n\n" + `{"id":"NEW"}`}})
-	opts.Concurrency = 8
-	report := replay(t, recordStarted(t, ops...), opts)
-	if wantCounts(t, report, Counts{Passed: 40}); report.Dependencies.Answered != 40 {
-		t.Errorf("%+v", report.Dependencies)
+	catalog := recordStarted(t,
+		out(charge, "200\n\n"+`{"id":"ch_00001"}`), out(charge, "200\n\n"+`{"id":"ch_00002"}`), overlapping("ch_00002"), overlapping("ch_00001"))
+	report := replay(t, catalog, isolated(t, behaviour{"/orders": {"call " + charge}}))
+	if wantCounts(t, report, Counts{Passed: 2}); len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
+		t.Errorf("bindings: %v; not compared: %v", report.Bindings, report.NotCompared)
+	}
+}
+
+func TestConcurrentOrdersEachGetTheirOwnAnswer(t *testing.T) {
+	t.Parallel()
+	for name, call := range map[string]string{"equal calls": `{"cents":5}`, "equal but for a new id": `{"order":"NEW"}`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var ops []*recording.Operation
+			for i := range 40 {
+				id := fmt.Sprint("ord_old", i)
+				ops = append(ops, out("POST https://pay.test/\n\n"+strings.Replace(call, "NEW", id, 1), fmt.Sprint("200\n\n", i)),
+					in("POST /orders", fmt.Sprintf("200\n\n"+`{"id":%q,"receipt":%d}`, id, i)))
+			}
+			opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","receipt":`, "call POST https://pay.test/\n\n" + call, "say }"}})
+			opts.Concurrency = 8
+			report := replay(t, recordStarted(t, ops...), opts)
+			if wantCounts(t, report, Counts{Passed: 40}); report.Dependencies.Answered != 40 {
+				t.Errorf("%+v", report.Dependencies)
+			}
+		})
 	}
 }

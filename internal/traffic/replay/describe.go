@@ -40,8 +40,10 @@ func listed(items []string, shown int) string {
 
 // Example describes a group's first result, in a line for the operation and one for each difference.
 func (g Group) Example() []string {
-	const shown = 8
-	first := g.First
+	shown, first := 8, g.First
+	if len(g.Paths) > 0 && g.Paths[0] == "status" {
+		shown = 3 // the rest follows from it
+	}
 	if first.Detail == nil {
 		return nil
 	}

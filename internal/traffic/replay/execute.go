@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -82,22 +84,34 @@ func (r *run) execute(ctx context.Context) error {
 		if first := r.firstSkippedWrite; j.skippedWrite == 0 && first.start.Before(op.Start.Add(op.Duration)) {
 			j.skippedWrite = first.seq
 		}
-		var mentions []string
-		if workers > 1 && r.Sends[Write] > 0 {
-			r.comparer.Mentions(op.Request, func(text string) { mentions = append(mentions, text) })
-			if j.write {
-				for id := range r.comparer.Announced(&op.Request, op.Response) {
-					j.ids = append(j.ids, id)
-				}
-			}
+		var needs []string
+		if workers > 1 {
+			needs, j.holds = r.constraints(j)
 		}
-		jobs.add(j, mentions)
+		jobs.add(j, needs)
 		return nil
 	})
 	if err != nil {
 		r.halt(err)
 	}
 	return err
+}
+
+// constraints returns the names that a job must wait for, and those that it holds until it has ended:
+// the ids that it uses and mints, and its calls that could be given another operation's answers.
+func (r *run) constraints(j *job) (needs, holds []string) {
+	var announced map[string]bool
+	if j.write {
+		announced = r.comparer.Announced(&j.op.Request, j.op.Response)
+	}
+	if r.book != nil && r.Outbound > 0 {
+		needs = r.book.Rivalries(j.op, j.write, announced)
+	}
+	holds = slices.AppendSeq(slices.Clone(needs), maps.Keys(announced))
+	if r.Sends[Write] > 0 {
+		r.comparer.Mentions(j.op.Request, func(text string) { needs = append(needs, text) })
+	}
+	return needs, holds
 }
 
 // A worker sends one operation at a time.

@@ -189,10 +189,12 @@ type Latency struct {
 	Max float64 `json:"max_ms"`
 }
 
-// A Redaction is a path that could not be compared in Count responses, because it held a secret.
+// A Redaction is a path that could not be compared, because it held a secret, in Count responses or
+// outbound calls.
 type Redaction struct {
-	Path  string `json:"path"`
-	Count int64  `json:"count"`
+	Path      string              `json:"path"`
+	Direction recording.Direction `json:"direction"`
+	Count     int64               `json:"count"`
 }
 
 // A Proposal is a noise rule that would have hidden a difference in Count results of a route.

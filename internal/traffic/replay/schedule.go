@@ -13,10 +13,10 @@ type job struct {
 	write bool
 	// skippedWrite is the seq of a write before it that was not sent, or 0.
 	skippedWrite int
-	// awaits are earlier writes whose ids it uses. done is closed when it has ended, if any may await it.
+	// awaits are the earlier jobs that hold a name which it needs. done, if it holds any, is closed when it ends.
 	awaits []chan struct{}
 	done   chan struct{}
-	ids    []string // that it announces
+	holds  []string
 
 	weight int
 	next   *job // on the same recorded connection
@@ -32,19 +32,19 @@ type schedule struct {
 	room, ready sync.Cond
 	heads       jobHeap
 	tails       map[int64]*job // by connection
-	announcers  map[string]*job
+	holders     map[string]*job
 	weight      int
 	closed      bool
 }
 
 func newSchedule() *schedule {
-	s := &schedule{tails: map[int64]*job{}, announcers: map[string]*job{}}
+	s := &schedule{tails: map[int64]*job{}, holders: map[string]*job{}}
 	s.room.L, s.ready.L = &s.mu, &s.mu
 	return s
 }
 
-// add waits for room. mentions are the values in the job's request.
-func (s *schedule) add(j *job, mentions []string) {
+// add waits for room. The job will await the last one to hold each name that it needs.
+func (s *schedule) add(j *job, needs []string) {
 	// A body is held twice: in its line, and decoded.
 	j.weight = 2048 + 2*(len(j.op.Request.Body.Data)+len(j.op.Response.Body.Data))
 	s.mu.Lock()
@@ -53,16 +53,16 @@ func (s *schedule) add(j *job, mentions []string) {
 		s.room.Wait()
 	}
 	s.weight += j.weight
-	for _, text := range mentions {
-		if earlier := s.announcers[text]; earlier != nil {
+	for _, name := range needs {
+		if earlier := s.holders[name]; earlier != nil {
 			j.awaits = append(j.awaits, earlier.done)
 		}
 	}
-	if len(j.ids) > 0 {
+	if len(j.holds) > 0 {
 		j.done = make(chan struct{})
 	}
-	for _, id := range j.ids {
-		s.announcers[id] = j
+	for _, name := range j.holds {
+		s.holders[name] = j
 	}
 	if tail := s.tails[j.op.Connection]; tail != nil {
 		tail.next = j
@@ -106,9 +106,9 @@ func (s *schedule) finish(j *job) {
 	if j.done != nil {
 		close(j.done)
 	}
-	for _, id := range j.ids {
-		if s.announcers[id] == j {
-			delete(s.announcers, id)
+	for _, name := range j.holds {
+		if s.holders[name] == j {
+			delete(s.holders, name)
 		}
 	}
 	// Waking the reader for each job would cost more than the job.

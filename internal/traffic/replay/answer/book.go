@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -71,13 +72,14 @@ type Book struct {
 	now      int // the position in calls that the replay has reached
 	guesses  []guess
 	tally    Tally
+	redacted map[string]int64
 	answered time.Time // when a call that counts was last answered
 	err      error
 }
 
 // NewBook returns an empty book with room for a number of calls: see [Book.Add].
 func NewBook(rec *recording.Recording, c *compare.Comparer, calls int) *Book {
-	return &Book{rec: rec, compare: c, index: index{
+	return &Book{rec: rec, compare: c, redacted: map[string]int64{}, index: index{
 		calls: make([]call, 0, calls), seed: maphash.MakeSeed(), samples: map[uint32]int32{}, skippedRoutes: map[uint32]bool{},
 	}}
 }
@@ -98,12 +100,14 @@ type Flight struct {
 	first, end int // the calls that were recorded during it
 	// announced, which only a write has, gives the ids in its recorded response.
 	announced func() map[string]bool
-	landed    bool
+	// quoted gives the values in its recorded response that may have come from a dependency.
+	quoted func() map[string]bool
+	landed bool
 }
 
 // Begin notes that op is about to be sent.
 func (b *Book) Begin(op *recording.Operation, write bool) *Flight {
-	f := &Flight{seq: op.Seq}
+	f := &Flight{seq: op.Seq, quoted: sync.OnceValue(func() map[string]bool { return b.compare.Quoted(&op.Request, *op.Response) })}
 	f.first, f.end = b.within(op)
 	if write {
 		f.announced = sync.OnceValue(func() map[string]bool { return b.compare.Announced(&op.Request, op.Response) })
@@ -175,6 +179,14 @@ func (b *Book) choose(call live, writes []*Flight) (int, compare.Guess, Reply) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	all, next := b.alike(key)
+	if next >= 0 && b.calls[next].is(contested) {
+		for _, f := range b.flights {
+			if at, ok := b.quotedBy(f, next); ok {
+				next = at
+				break
+			}
+		}
+	}
 	// With counters for ids, a new id can spell one that a later recorded call has.
 	timely := slices.ContainsFunc(b.flights, func(f *Flight) bool { return f.first <= next && next < f.end })
 	if !timely {
@@ -230,6 +242,11 @@ func (b *Book) use(at int, call live) {
 		reason = "in the recording only a skipped operation made this call"
 	default:
 		b.tally.Answered++
+		for _, path := range op.Request.Redacted {
+			if !strings.HasPrefix(path, "header") && (b.redacted[path] > 0 || len(b.redacted) < maxRoutes) {
+				b.redacted[strings.Clone(path)]++
+			}
+		}
 		return
 	}
 	b.tally.Unchecked++
@@ -320,6 +337,9 @@ func (b *Book) Settle(ctx context.Context, quiet time.Duration) {
 		}
 	}
 }
+
+// Redacted counts, by path, the answered calls in which a secret could not be compared. Call it after Close.
+func (b *Book) Redacted() map[string]int64 { return b.redacted }
 
 // Close reports the calls that were never made, unless the replay was cut short, and returns the
 // totals. Nothing may call the book any more.

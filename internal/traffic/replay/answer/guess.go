@@ -49,6 +49,67 @@ func (b *Book) guess(call live, writes []*Flight) (int, compare.Guess) {
 	return -1, compare.Guess{}
 }
 
+// quotedBy chooses among equal calls that were recorded while several operations were in flight, whose
+// order says nothing of whose each was. An operation whose response quotes an id from one of the
+// answers gets that answer. Otherwise it gets the next in order.
+func (b *Book) quotedBy(f *Flight, next int) (at int, ok bool) {
+	if int(b.calls[next].during) == f.seq {
+		return next, true
+	}
+	if b.calls[next].is(changes) && f.announced == nil && len(b.flights) > 1 {
+		return 0, false
+	}
+	var equal []int
+	for at := max(f.first, next); at < min(f.end, f.first+reach) && len(equal) < 16*maxTried; at++ {
+		if c := &b.calls[at]; c.key == b.calls[next].key && !c.is(used|lent) && !c.foreign() {
+			equal = append(equal, at)
+		}
+	}
+	if len(equal) == 0 || len(equal) == 1 && equal[0] == next || len(f.quoted()) == 0 {
+		return 0, false
+	}
+	first := b.read(next)
+	for _, at := range equal {
+		// A refusal that came before a retry keeps its place.
+		op := b.read(at)
+		if op == nil || first == nil || op.Response == nil || first.Response == nil || op.Response.Status != first.Response.Status {
+			continue
+		}
+		for id := range b.compare.Announced(&op.Request, op.Response) {
+			if f.quoted()[id] {
+				return at, true
+			}
+		}
+	}
+	return 0, false
+}
+
+// Rivalries names the calls of op that could be taken for another operation's and be given a wrong
+// answer: those that are equal, or equal but for a new id. Two operations that share a name must not be
+// in flight together. announced is the ids in op's response, if it is a write.
+func (b *Book) Rivalries(op *recording.Operation, write bool, announced map[string]bool) (names []string) {
+	first, end := b.within(op)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for at := first; at < min(end, first+16*maxTried); at++ {
+		c := &b.calls[at]
+		if c.is(contested) && (write || !c.is(changes) || int(c.during) == op.Seq) {
+			names = append(names, string(c.key[:]))
+		}
+		// One that is used up belongs to an operation that has been sent.
+		if len(announced) == 0 || c.is(used) {
+			continue
+		}
+		if call := b.read(at); call != nil {
+			if key, mentions := b.compare.KeyWithout(call.Request, b.own, announced); mentions {
+				names = append(names, string(key[:]))
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
 // mentionsAnnounced reports whether a call holds an id that one of the writes announced when recorded.
 func (b *Book) mentionsAnnounced(call live, writes []*Flight) (found bool) {
 	if len(writes) > 0 {

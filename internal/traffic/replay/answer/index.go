@@ -21,7 +21,8 @@ type call struct {
 	offset int64
 	start  int64 // Unix microseconds
 	route  uint32
-	during int32 // the seq of the inbound operation that alone was in flight, or 0
+	answer uint32 // a hash of its status and body
+	during int32  // the seq of the inbound operation that alone was in flight, or 0
 	// next is, on the first call of a key, how many of that key's calls are used up.
 	next  int32
 	facts facts
@@ -32,6 +33,7 @@ type facts uint16
 const (
 	changes           facts = 1 << iota // by its method, the call may change something
 	anyCount                            // a rule allows it any number of times
+	contested                           // equal calls got different answers
 	cutShort                            // the recording does not show how it ended
 	duringSent                          // an operation that is replayed was in flight
 	duringSentWrite                     // and one of those is a write
@@ -89,6 +91,9 @@ func (b *Book) Add(op *recording.Operation, offset int64) {
 	}
 	if op.State != recording.Complete && op.State != recording.Incomplete {
 		c.facts |= cutShort
+	}
+	if resp := op.Response; resp != nil {
+		c.answer = uint32(maphash.Bytes(b.seed, resp.Body.Data)) + uint32(resp.Status)
 	}
 	b.calls = append(b.calls, c)
 }
@@ -180,6 +185,18 @@ func (b *Book) Seal() {
 		}
 		return cmp.Or(rank[x.foreign()]-rank[y.foreign()], int(i-j))
 	})
+	for rest := b.byKey; len(rest) > 0; {
+		first, n, differ := &b.calls[rest[0]], 0, false
+		for ; n < len(rest) && b.calls[rest[n]].key == first.key; n++ {
+			differ = differ || b.calls[rest[n]].answer != first.answer
+		}
+		for _, at := range rest[:n] {
+			if differ && !first.is(anyCount) {
+				b.calls[at].facts |= contested
+			}
+		}
+		rest = rest[n:]
+	}
 }
 
 // alike returns the positions of the calls that have a key, and of the next one to use, or -1.

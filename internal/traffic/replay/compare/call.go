@@ -60,6 +60,22 @@ func (c *Comparer) LiveCall(req httpmsg.Request, own Origins, count bool) Meanin
 	return m
 }
 
+// KeyWithout returns the key that a recorded call would have if the given ids were all one, and whether
+// it holds any of them.
+func (c *Comparer) KeyWithout(req httpmsg.Request, own Origins, ids map[string]bool) (_ Key, found bool) {
+	newWalker(&req, c.limits, func(s site, text string) string {
+		if ids[text] && (s.holdsID() || strengthOf(text) == strong) {
+			found = true
+			return "0"
+		}
+		return text
+	}).request(&req)
+	if !found {
+		return Key{}, false
+	}
+	return c.RecordedCall(&req, own).Key(), true
+}
+
 func (c *Comparer) meaning(req httpmsg.Request, own Origins, rules scope) Meaning {
 	var headers []string
 	for i, r := range rules {

@@ -274,6 +274,18 @@ func (c *Comparer) Announced(req *httpmsg.Request, resp *httpmsg.Response) map[s
 	return texts
 }
 
+// Quoted returns the values in a recorded response that no other id could spell by chance.
+func (c *Comparer) Quoted(req *httpmsg.Request, resp httpmsg.Response) map[string]bool {
+	texts := map[string]bool{}
+	newWalker(req, c.limits, func(s site, text string) string {
+		if !s.key && strengthOf(text) > weak {
+			texts[text] = true
+		}
+		return text
+	}).message(&resp.Message)
+	return texts
+}
+
 // Mentions calls found with each whole value and path segment of a request.
 func (c *Comparer) Mentions(req httpmsg.Request, found func(text string)) {
 	newWalker(&req, c.limits, func(_ site, text string) string {

@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/traffic/replay"
+)
+
+// Each service takes an order, which it charges $CHARGES times at $PAY, and gives it back by its id.
+var otherServices = map[string][]string{
+	"python3": {"-c", `
+import json, os, time, urllib.request, uuid
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+orders = {}
+class Handler(BaseHTTPRequestHandler):
+    def reply(self, order):
+        self.send_response(200 if order else 404)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps(order).encode())
+    def do_GET(self):
+        self.reply(orders.get(self.path))
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        order = {"id": str(uuid.uuid4()), "at": time.time()}
+        for _ in range(int(os.environ["CHARGES"])):
+            try:
+                order["receipt"] = urllib.request.urlopen(os.environ["PAY"], json.dumps({"order": order["id"]}).encode()).read().decode()
+            except OSError:
+                pass
+        orders["/orders/" + order["id"]] = order
+        self.reply(order)
+ThreadingHTTPServer(("127.0.0.1", 0), Handler).serve_forever()`},
+	"node": {"-e", `
+const orders = {};
+require("http").createServer(async (req, res) => {
+  let order = orders[req.url];
+  if (req.method === "POST") {
+    order = { id: require("crypto").randomUUID(), at: Date.now() };
+    for (let i = 0; i < process.env.CHARGES; i++) {
+      const paid = await fetch(process.env.PAY, { method: "POST", body: JSON.stringify({ order: order.id }) });
+      if (paid.ok) order.receipt = await paid.text();
+    }
+    orders["/orders/" + order.id] = order;
+  }
+  res.writeHead(order ? 200 : 404, { "Content-Type": "application/json" }).end(JSON.stringify(order));
+}).listen(0);`},
+}
+
+func TestServicesInOtherLanguagesReplay(t *testing.T) {
+	t.Parallel()
+	for program, args := range otherServices {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			service := append([]string{"--", testenv.Need(t, program)}, args...)
+			needIsolation(t)
+			var charges atomic.Int64
+			provider := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "no. ", charges.Add(1)) }))
+			defer provider.Close()
+			dir := t.TempDir()
+			roots := filepath.Join(dir, "roots.pem")
+			if err := os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			recorder := commandIn(t, dir, append([]string{"reprise", "record", "--name", "r", "--listen", "127.0.0.1:0"}, service...)...)
+			recorder.Env = append(recorder.Env, "SSL_CERT_FILE="+roots, "PAY="+provider.URL, "CHARGES=1")
+			relay, stop := startAnnounced(t, recorder, "listening on ")
+			visit := commandIn(t, dir, "sh", "-ec", `for n in 1 2; do curl -sSf $0/orders/$(curl -sSf $0/orders -d n=$n | cut -d'"' -f4); done`, relay)
+			if out, err := visit.CombinedOutput(); errors.Join(err, stop()) != nil {
+				t.Fatalf("%v\n%s", err, out)
+			}
+			for times, want := range map[string]string{"1": "PASSED: 4 passed", "2": "FAILED: 4 passed, 2 failed"} {
+				cmd := commandIn(t, dir, append([]string{"reprise", "replay", "r", "--allow-write", "--ignore", "body.at", "--settle", "0"}, service...)...)
+				cmd.Env = append(cmd.Env, "PAY="+provider.URL, "CHARGES="+times)
+				if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), want) {
+					t.Errorf("charging %s times:\n%s", times, out)
+				}
+			}
+			if n := charges.Load(); n != 2 {
+				t.Errorf("the provider got %d charges, of which 2 were recorded", n)
+			}
+		})
+	}
+}
+
+// The samples name real hosts, so each is mapped to its own mock on loopback.
+func TestHARSamplesReplayAgainstTheirMocks(t *testing.T) {
+	t.Parallel()
+	samples := os.Getenv("REPRISE_SAMPLES")
+	if samples == "" {
+		t.Skip("set REPRISE_SAMPLES to run this test")
+	}
+	for name, want := range map[string]replay.Counts{
+		// A mock has no answer where the browser saved no body.
+		"firefox": {Passed: 9, Failed: 5}, "response-compressed": {Passed: 1}, "response-binary": {Passed: 1},
+	} {
+		dir := t.TempDir()
+		var listing struct {
+			Operations []struct {
+				Destination string `json:"destination"`
+			} `json:"operations"`
+		}
+		importErr := commandIn(t, dir, "reprise", "import", filepath.Join(samples, name+".har"), "--name", "r").Run()
+		out, err := commandIn(t, dir, "reprise", "inspect", "r", "--json").Output()
+		if err := errors.Join(importErr, err, json.Unmarshal(out, &listing)); err != nil {
+			t.Fatal(name, err)
+		}
+		mock, stop := startAnnounced(t, commandIn(t, dir, "reprise", "mock", "r"), "listening on ")
+		args, mapped := []string{"reprise", "replay", "r", "--json", "--allow-host", "127.0.0.1", "--allow-read", "--execute"}, map[string]bool{}
+		for _, op := range listing.Operations {
+			if !mapped[op.Destination] {
+				args, mapped[op.Destination] = append(args, "--map", op.Destination+"="+mock), true
+			}
+		}
+		out, _ = commandIn(t, dir, args...).Output()
+		var report replay.Report
+		if err := errors.Join(json.Unmarshal(out, &report), stop()); err != nil || report.Counts != want {
+			t.Errorf("%s: %v\n%s", name, err, out)
+		}
+	}
+}
