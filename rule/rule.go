@@ -8,6 +8,7 @@ package rule
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"slices"
 	"strings"
@@ -138,5 +139,5 @@ func (p *Program) position(line bytecode.Line) Position {
 
 // Describe returns a diagnostic that shows message at a line of p's source.
 func (p *Program) Describe(at Position, message string) Diagnostic {
-	return Diagnostic{File: p.paths[at.File], Line: at.Line, Source: lineOf(p.artifact.Files[at.File].Text, at.Line), Message: message}
+	return Diagnostic{File: cmp.Or(p.paths[at.File], p.artifact.Header.ID, "rule"), Line: at.Line, Source: lineOf(p.artifact.Files[at.File].Text, at.Line), Message: message}
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/rule"
 )
 
 type exitCode int
@@ -81,7 +83,11 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 			err = errors.New("interrupted")
 		}
 	}
-	a.notef("%v", err)
+	if _, ok := errors.AsType[*rule.CompileError](err); ok {
+		fmt.Fprintln(a.stderr, printableLines(err.Error())) // it starts with a place, which editors look for
+	} else {
+		a.notef("%v", err)
+	}
 	if _, ok := errors.AsType[usageError](err); ok {
 		fmt.Fprintf(a.stderr, "hint: see %s --help\n", cmd.CommandPath())
 	}

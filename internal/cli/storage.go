@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/postgres"
@@ -79,13 +80,17 @@ func openingError(err error, opts ledger.Options) error {
 func readingError(err error) error {
 	_, broken := errors.AsType[*ledger.BrokenError](err)
 	_, disproved := errors.AsType[*seal.ProofError](err)
+	_, faulted := errors.AsType[*reprise.VerifyError](err)
 	switch {
 	case err == nil:
 		return nil
-	case broken, disproved, errors.Is(err, ledger.ErrMissing), errors.Is(err, ledger.ErrDamaged):
+	case broken, disproved, faulted, errors.Is(err, ledger.ErrMissing), errors.Is(err, ledger.ErrDamaged),
+		errors.Is(err, reprise.ErrBadJournal), errors.Is(err, reprise.ErrDiverged):
 		return exit(exitVerifyFailed, err)
-	case errors.Is(err, ledger.ErrNewerFormat), errors.Is(err, ledger.ErrNoRecord):
+	case errors.Is(err, ledger.ErrNewerFormat), errors.Is(err, ledger.ErrNoRecord), errors.Is(err, reprise.ErrNotRun):
 		return exit(exitUsage, err)
+	case errors.Is(err, reprise.ErrNoJournal):
+		return exit(exitInconclusive, err)
 	}
 	return exit(exitStorage, err)
 }
@@ -100,3 +105,21 @@ var (
 func hidePasswords(message string) string {
 	return passwordAsParameter.ReplaceAllString(passwordInURL.ReplaceAllString(message, "${1}xxxxx@"), "${1}xxxxx")
 }
+
+// openJournal opens the attachments that --journal names, or those in the default
+// place. If that place does not exist, the error is [errNoJournal].
+func (a *app) openJournal(ctx context.Context, location, logLocation string, opts ledger.Options) (ledger.Store, error) {
+	if location != "" {
+		return a.openStore(ctx, location, opts)
+	}
+	if location = defaultJournal(logLocation); location == "" {
+		return nil, errNoJournal
+	}
+	store, err := a.openStore(ctx, location, opts)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, errNoJournal
+	}
+	return store, err
+}
+
+var errNoJournal = errors.New("there is no journal beside the log\nhint: if it is elsewhere, name it with --journal")

@@ -1,0 +1,189 @@
+package reprise
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+	"github.com/reprise/reprise/tape"
+)
+
+// Result is what a run gave, and where its record is.
+type Result struct {
+	rule.Result
+	Program *rule.Program // that ran
+	// Record is zero if there was no log, or the rule is not governed.
+	Record ledger.Position
+}
+
+// Run runs a rule on input, a JSON object, with live effects. It returns once the
+// run's record would survive a power cut.
+//
+// A rule that fails is a Result, and is recorded. An error means that there is no
+// result: the options or the input were refused ([*rule.InputError]), ctx ended, or
+// the run could not be recorded ([*StorageError]).
+func Run(ctx context.Context, program *rule.Program, input []byte, opts Options) (*Result, error) {
+	e, err := NewEngine(program, opts)
+	if err != nil {
+		return nil, err
+	}
+	return e.Run(ctx, input, nil)
+}
+
+// Engine runs one rule many times. It is safe for concurrent use, and runs that
+// end together share their syncs.
+type Engine struct {
+	program    *rule.Program
+	hasEffects bool
+	limits     rule.Limits
+	host       *host.Host
+	stamp      *stamp
+	trail      *trail // nil if runs are not recorded
+	workers    sync.Pool
+}
+
+// NewEngine checks opts and reads the credentials that it names.
+func NewEngine(program *rule.Program, opts Options) (*Engine, error) {
+	return newEngine(program, opts, ledger.Digest{})
+}
+
+func newEngine(program *rule.Program, opts Options, resumes ledger.Digest) (*Engine, error) {
+	if err := opts.check(); err != nil {
+		return nil, err
+	}
+	opts.Dir = cmp.Or(opts.Dir, program.Dir())
+	settings, err := opts.hostSettings()
+	if err != nil {
+		return nil, err
+	}
+	header := program.Header()
+	e := &Engine{program: program, hasEffects: program.HasEffects()}
+	if e.limits, err = opts.Limits.Resolved(); err != nil {
+		return nil, err
+	}
+	if e.host, err = host.New(header, settings); err != nil {
+		return nil, err
+	}
+	e.stamp, err = newStamp(Record{
+		RuleID: header.ID, RuleVersion: header.Version, Runtime: RuntimeNative, Artifact: program.Hash(),
+		AsOf: opts.AsOf, Registry: opts.Registry, Resumes: resumes, Salted: opts.Salted,
+	}, opts.Labels)
+	if opts.Log != nil && header.Governed() {
+		e.trail = &trail{log: opts.Log, store: opts.Journal, packed: opts.Packed, artifact: program.Artifact()}
+	}
+	return e, err
+}
+
+// Run is the function [Run]. labels, which may be nil, are added to those of the options.
+func (e *Engine) Run(ctx context.Context, input []byte, labels map[string]string) (*Result, error) {
+	s := e.stamp
+	if len(labels) > 0 {
+		var err error
+		if s, err = newStamp(s.Record, labels); err != nil {
+			return nil, &rule.InputError{Err: err}
+		}
+	}
+	w := e.worker()
+	defer e.workers.Put(w)
+	return w.runAlone(ctx, s, input)
+}
+
+// A worker runs the rule on one goroutine.
+type worker struct {
+	*Engine
+	runner   *rule.Runner
+	recorder *tape.Recorder // of the run under way, if it has a journal
+	earlier  *tape.Playback // the effects that a resumed run has already had
+	run      completed
+	lot      lot
+}
+
+func (e *Engine) worker() *worker {
+	if w, ok := e.workers.Get().(*worker); ok {
+		return w
+	}
+	w := &worker{Engine: e}
+	w.runner, _ = e.program.NewRunner(rule.Options{Limits: e.limits, Frames: w.frame}) // the limits have been checked
+	return w
+}
+
+func (w *worker) frame(ability string) *tape.Frame {
+	frame := w.host.Frame(ability)
+	// A playback that has failed keeps what remains, so nothing goes live after a divergence.
+	if w.earlier != nil && w.earlier.Remaining() > 0 {
+		frame = w.earlier.Frame(ability)
+	}
+	if w.recorder != nil {
+		return w.recorder.Wrap(frame)
+	}
+	return frame
+}
+
+func (w *worker) runAlone(ctx context.Context, s *stamp, input []byte) (*Result, error) {
+	w.lot.reset()
+	ran, err := w.execute(ctx, s, input, &w.lot)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Result: *ran.Clone(), Program: w.program}
+	if w.trail != nil {
+		positions, err := w.trail.commit(ctx, &w.lot)
+		if err != nil {
+			return nil, err
+		}
+		result.Record = positions[0]
+	}
+	return result, nil
+}
+
+// execute runs the rule and adds the run to l. The result lasts until the next run.
+func (w *worker) execute(ctx context.Context, s *stamp, input []byte, l *lot) (*rule.Result, error) {
+	if w.trail == nil {
+		return w.runner.Run(ctx, input)
+	}
+	c := &w.run
+	c.header = s.newHeader(journalLimits{w.limits.Instructions, w.limits.MemoryBytes, w.limits.Nesting})
+	c.entries, w.recorder = nil, nil
+	if w.hasEffects && w.trail.store != nil {
+		var stop context.CancelCauseFunc
+		ctx, stop = context.WithCancelCause(ctx)
+		defer stop(nil)
+		ctx, w.recorder = w.marking(ctx, s, stop), tape.NewRecorder(tape.AsStored)
+	}
+	result, err := w.runner.Run(ctx, input)
+	if err == nil && w.earlier != nil {
+		err = w.earlier.Stop()
+	}
+	if err != nil {
+		return nil, err
+	}
+	c.facts = facts{instructions: result.Instructions, success: result.Status != rule.Failed, paused: result.Status == rule.Paused}
+	c.input, c.output = w.runner.AppendInput(c.input[:0]), result.Output
+	if w.recorder != nil {
+		c.entries = w.recorder.Entries()
+	}
+	if c.paused {
+		c.header.Dir = w.host.Dir
+	}
+	return result, w.trail.add(l, s, c)
+}
+
+// marking returns a context in which the run's first write effect leaves a marker
+// before it begins. If that fails the run is stopped, so that no Try goes past it.
+func (w *worker) marking(ctx context.Context, s *stamp, stop context.CancelCauseFunc) context.Context {
+	return host.BeforeWrite(ctx, func(ability, op string) error {
+		if w.run.header.Marker != "" {
+			return nil
+		}
+		u := s.unrecorded(newMarker(), w.runner.AppendInput(nil))
+		u.Effect = ability + "." + op
+		err := w.trail.mark(ctx, u)
+		if w.run.header.Marker = u.Mark; err != nil {
+			stop(err)
+		}
+		return err
+	})
+}

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+func init() { register(groupAudit, newAuditVerifyCommand) }
+
+type auditVerifyCommand struct {
+	*app
+	journal string
+	anchors []string
+	json    bool
+}
+
+// verifyReport is the result of audit-verify. OK is true exactly when it exits 0.
+type verifyReport struct {
+	OK      bool           `json:"ok"`
+	Records int64          `json:"records"`
+	Head    *ledger.Digest `json:"head"`
+	Line    int64          `json:"line,omitzero"`
+	Error   string         `json:"error,omitzero"`
+
+	TornBytes   int64                `json:"torn_bytes,omitzero"`
+	AnchorLines []int64              `json:"anchor_lines,omitempty"`
+	Journals    *journalCounts       `json:"journals,omitzero"`
+	Unrecorded  []reprise.Unrecorded `json:"unrecorded,omitempty"`
+	NotChecked  []string             `json:"not_checked"`
+
+	checked, doubts []string
+}
+
+type journalCounts struct {
+	Checked     int64 `json:"checked"`
+	Unjournaled int64 `json:"unjournaled"`
+	Erased      int64 `json:"erased"`
+}
+
+func newAuditVerifyCommand(a *app) *cobra.Command {
+	c := &auditVerifyCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "audit-verify LOG",
+		Short: "Check an audit log's chain, and its attachments",
+		Long: `Reads the whole log, names the first line whose link breaks, and prints the latest
+hash. Keep that hash somewhere else: given back as --anchor, it shows that nothing
+up to that record has been changed or cut off since.
+
+Exits 6 if a check fails. Exits 8 if the log is empty, if its last line is torn, or
+if a run began to write and has no record.`,
+		Example: `  reprise audit-verify audit.jsonl
+  reprise audit-verify audit.jsonl --journal audit.jsonl.attachments --anchor "$(cat monday.hash)"`,
+		Args: arguments("the audit log"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&c.anchors, "anchor", nil, "fail unless the record with this `hash` is in the chain (repeatable)")
+	flags.StringVar(&c.journal, "journal", "", "check every attachment in this `directory` too, and look for runs that lack their records")
+	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
+	return cmd
+}
+
+func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
+	var opts reprise.VerifyOptions
+	for _, text := range c.anchors {
+		anchor, err := ledger.ParseDigest(strings.TrimSpace(text))
+		if err != nil {
+			return usagef("--anchor: %v", err)
+		}
+		opts.Anchors = append(opts.Anchors, anchor)
+	}
+	log, err := c.openLog(ctx, location, ledger.Options{})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	if c.journal != "" {
+		if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{}); err != nil {
+			return err
+		}
+		defer opts.Journal.Close()
+	}
+	bar := c.progress("verifying", 0)
+	opts.Progress = bar.set
+	found, err := reprise.Verify(ctx, log, opts)
+	bar.stop()
+
+	report := &verifyReport{Records: found.Records, TornBytes: found.Torn}
+	if found.Records > 0 {
+		report.Head = &found.Head.Hash
+	}
+	if line, faulted := faultLine(err); faulted {
+		report.Line, report.Error = line, err.Error()
+	} else if err != nil {
+		return readingError(err)
+	} else {
+		report.describe(&found, opts.Journal != nil)
+	}
+	return c.finishReport(log.String(), report)
+}
+
+// faultLine reports whether err is a check that failed, and the line that it is about, if any.
+func faultLine(err error) (int64, bool) {
+	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
+		return broken.Line, true
+	}
+	if fault, ok := errors.AsType[*reprise.VerifyError](err); ok {
+		return fault.Line, true
+	}
+	return 0, false
+}
+
+// describe says what a verification that found no fault did check, and did not.
+func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
+	r.AnchorLines, r.Unrecorded = found.Anchors, found.Unrecorded
+	anchored := int64(0)
+	for _, line := range found.Anchors {
+		r.checked, anchored = append(r.checked, fmt.Sprintf("the anchor is line %d", line)), max(anchored, line)
+	}
+	switch {
+	case anchored == 0:
+		r.NotChecked = append(r.NotChecked, "that the tail was not cut or replaced, which a chain alone cannot show; keep the latest hash elsewhere and give it as --anchor")
+	default:
+		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))
+	}
+	if !withJournal {
+		r.NotChecked = append(r.NotChecked, "the attachments; give --journal")
+	} else {
+		r.Journals = &journalCounts{found.Journals, found.Unjournaled, found.Erased}
+		r.checked = append(r.checked, "the attachments of "+counted(found.Journals, "run")+" are whole and their own")
+	}
+	if found.Unjournaled > 0 {
+		r.NotChecked = append(r.NotChecked, counted(found.Unjournaled, "run")+" recorded without a journal")
+	}
+	if found.Erased > 0 {
+		r.NotChecked = append(r.NotChecked, counted(found.Erased, "run")+" whose journals were erased")
+	}
+	r.NotChecked = append(r.NotChecked, "that the host recorded truthful inputs or ran in a protected environment")
+
+	if found.Records == 0 {
+		r.doubts = append(r.doubts, "the log has no records, so nothing was checked")
+	}
+	if found.Torn > 0 {
+		r.Line = found.Head.Line + 1
+		r.doubts = append(r.doubts, fmt.Sprintf("line %d is torn: its %s are no whole record, as after a crash or a full disk; the next append sets them aside",
+			r.Line, counted(found.Torn, "byte")))
+	}
+	for _, u := range found.Unrecorded {
+		r.doubts = append(r.doubts, describeUnrecorded(u))
+	}
+	r.OK = r.doubts == nil
+}
+
+func describeUnrecorded(u reprise.Unrecorded) string {
+	what := fmt.Sprintf("a run of %s@%s began at %s", u.RuleID, u.RuleVersion, u.Started.Format(time.RFC3339))
+	if u.Resumes != 0 {
+		what = fmt.Sprintf("a claim to resume line %d was taken at %s", u.Resumes, u.Started.Format(time.RFC3339))
+	} else if u.Effect != "" {
+		what += " to write with " + u.Effect
+	}
+	if len(u.Labels) > 0 {
+		what += " (" + labelsText(u.Labels) + ")"
+	}
+	return fmt.Sprintf("%s and has no record: it was killed or is still going, and its effects may have happened (marker %s)", what, u.Mark)
+}
+
+func (c *auditVerifyCommand) finishReport(log string, r *verifyReport) error {
+	code, problem := exitOK, error(nil)
+	if r.Error != "" {
+		code, problem = exitVerifyFailed, fmt.Errorf("%s failed verification: %s", log, r.Error)
+	} else if r.doubts != nil {
+		r.Error = strings.Join(r.doubts, "\n")
+		code, problem = exitInconclusive, errors.New(r.Error)
+	}
+	if c.json {
+		if err := c.printJSON(r); err != nil {
+			return err
+		}
+	} else if code != exitVerifyFailed && r.Head != nil {
+		verdict := good("ok:")
+		if !r.OK {
+			verdict = doubt("inconclusive:")
+		}
+		fmt.Fprintf(c.stdout, "%s the chain of %s is intact\nlatest hash: %v\n", verdict, counted(r.Records, "record"), r.Head)
+		for _, line := range r.checked {
+			fmt.Fprintln(c.stdout, printable(line))
+		}
+		for _, line := range r.NotChecked {
+			fmt.Fprintln(c.stdout, faint("not checked: "+printable(line)))
+		}
+	}
+	return exit(code, problem)
+}

@@ -1,0 +1,139 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+func init() { register(groupAudit, newLogCommand) }
+
+type logCommand struct {
+	*app
+	filterFlags
+	journal string
+	json    bool
+
+	out    *bufio.Writer // it keeps its first error for Flush
+	listed int64
+}
+
+func newLogCommand(a *app) *cobra.Command {
+	c := &logCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "log LOG",
+		Short: "List the records of an audit log",
+		Long: `Lists records, oldest first, verifying the chain as it goes. LOG defaults to $` + auditLogEnv + `.
+
+--where reads each run's journal. A run that has none cannot be judged, and then the
+command says so and exits 8.`,
+		Example: `  reprise log audit.jsonl --rule shop.pricing --since 2027-03-01 --outcome failed
+  reprise log audit.jsonl --where input.customer.id=42`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if fallback := os.Getenv(auditLogEnv); len(args) == 0 && fallback != "" {
+				args = []string{fallback}
+			}
+			if err := arguments("the audit log")(cmd, args); err != nil {
+				return err
+			}
+			return c.run(cmd.Context(), args[0])
+		},
+	}
+	c.add(cmd.Flags())
+	cmd.Flags().StringVar(&c.journal, "journal", "", journalUsage)
+	cmd.Flags().BoolVar(&c.json, "json", false, "print the records, each with its line and hash, in one JSON object")
+	return cmd
+}
+
+func (c *logCommand) run(ctx context.Context, location string) error {
+	filter, err := c.filter()
+	if err != nil {
+		return err
+	}
+	log, err := c.openLog(ctx, location, ledger.Options{})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	var journal ledger.Store
+	if filter.Where != nil {
+		if journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{}); err != nil {
+			return err
+		}
+		defer journal.Close()
+	}
+
+	c.out = bufio.NewWriterSize(c.stdout, 64<<10)
+	if c.json {
+		fmt.Fprint(c.out, `{"records":[`)
+	}
+	bar := c.progress("reading", 0)
+	listing, err := reprise.List(ctx, log, journal, filter, ledger.ScanOptions{Progress: bar.set}, func(line *ledger.Record, run *reprise.Record) error {
+		if c.listed == 0 && isTerminal(c.stdout) {
+			bar.stop()
+		}
+		c.print(line, run)
+		return nil
+	})
+	bar.stop()
+	if c.json {
+		fmt.Fprintf(c.out, `],"complete":%t,"erased":%d,"unjournaled":%d}`+"\n", err == nil && listing.Unjournaled == 0, listing.Erased, listing.Unjournaled)
+	}
+	if err := cmp.Or(readingError(err), outputError(c.out.Flush())); err != nil {
+		return err
+	}
+	if listing.Matched == 0 {
+		c.notef("none of its %s matches", counted(listing.Records, "record"))
+	}
+	if listing.Erased > 0 {
+		c.notef("--where could not be held against %s", counted(listing.Erased, "erased run"))
+	}
+	if listing.Unjournaled > 0 {
+		return exit(exitInconclusive, fmt.Errorf("--where could not be held against %s recorded without a journal", counted(listing.Unjournaled, "run")))
+	}
+	return nil
+}
+
+func (c *logCommand) print(line *ledger.Record, run *reprise.Record) {
+	const row = "%6v  %-20s  %-7s  %s\n"
+	if c.listed++; c.json {
+		if c.listed > 1 {
+			fmt.Fprint(c.out, ",")
+		}
+		fmt.Fprintf(c.out, `{"line":%d,"sha256":"%v","record":%s}`, line.Line, line.Hash, printableJSON(string(line.Raw)))
+		return
+	}
+	if c.listed == 1 {
+		fmt.Fprint(c.out, faint(fmt.Sprintf(row, "LINE", "TIME", "OUTCOME", "RULE")))
+	}
+	outcome, what := "-", "("+line.Kind()+" record)"
+	if run != nil {
+		outcome, what = string(run.Ending()), strings.TrimSpace(run.RuleID+"@"+run.RuleVersion+"  "+labelsText(run.Labels))
+		if run.Runtime != reprise.RuntimeNative {
+			what += "  (" + run.Runtime + ")"
+		}
+		if !run.Resumes.IsZero() {
+			what += "  (resumed)"
+		}
+	}
+	fmt.Fprintf(c.out, row, line.Line, line.Time().UTC().Format(time.RFC3339), outcome, printable(what))
+}
+
+func labelsText(labels map[string]string) string {
+	var list []string
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		list = append(list, key+"="+labels[key])
+	}
+	return strings.Join(list, " ")
+}

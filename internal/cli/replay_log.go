@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+func init() { replayKinds[replayOfLog] = func() replayKind { return new(logReplay) } }
+
+const (
+	journalUsage = "the `directory` of the log's attachments (default LOG.attachments)"
+	matchCaveat  = "A match does not show that the rule is right for other inputs, or that a service's answer was true."
+)
+
+type logReplay struct {
+	line    int64
+	journal string
+}
+
+func (r *logReplay) addFlags(flags *pflag.FlagSet) {
+	flags.Int64Var(&r.line, "line", 0, "of a log, replay only the record with this `number`")
+	flags.StringVar(&r.journal, "journal", "", journalUsage)
+}
+
+func (*logReplay) help() (long, example string) {
+	return `Replaying a log verifies its chain and attachments, then runs each archived rule on
+its journal, with no live call. A run passes if it asks for the same effects in the
+same order and has the same output and instruction count. Exits 6 if anything
+differs, and 8 if a run could not be judged or none was.`,
+		`  reprise replay audit.jsonl
+  reprise replay audit.jsonl --line 3`
+}
+
+var errFirstFailure = errors.New("stopped at the first failure")
+
+func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
+	if cmd.Flags().Changed("line") && r.line < 1 {
+		return usagef("--line counts records from 1")
+	}
+	ctx := cmd.Context()
+	log, err := a.openLog(ctx, req.subject, ledger.Options{})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	journal, err := a.openJournal(ctx, r.journal, req.subject, ledger.Options{})
+	if errors.Is(err, errNoJournal) {
+		a.notef("%v", err)
+	} else if err != nil {
+		return err
+	} else {
+		defer journal.Close()
+	}
+
+	bar := a.progress("replaying", 0)
+	out := &verdictPrinter{out: bufio.NewWriter(a.stdout), json: req.json}
+	summary, err := reprise.Replay(ctx, log, journal, reprise.ReplayOptions{
+		Line: r.line, Scan: ledger.ScanOptions{Progress: bar.set},
+		Report: func(v reprise.Verdict) error {
+			if out.add(v); req.failFast && v.Outcome == reprise.Failed {
+				return errFirstFailure
+			}
+			return nil
+		},
+	})
+	bar.stop()
+	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
+		summary.Failed++
+		out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: "the chain is broken, and no later record was replayed: " + broken.Error()})
+	} else if err != nil && !errors.Is(err, errFirstFailure) {
+		return readingError(err)
+	}
+	if summary.Log.Torn > 0 {
+		a.notef("the log's last line is torn and is no record; see reprise audit-verify")
+	}
+	counts := outcomeCounts{summary.Passed, summary.Failed, summary.Inconclusive, summary.Skipped, summary.Unsupported}
+	if err := out.finish(summary, counts); err != nil {
+		return exit(exitStorage, err)
+	}
+	return exit(counts.exitCode(req.strict), nil)
+}
+
+// verdictPrinter writes verdicts as they come, so that a million of them take no memory.
+type verdictPrinter struct {
+	out   *bufio.Writer // it keeps its first error for Flush
+	json  bool
+	count int64
+	shown map[reprise.Outcome]int
+}
+
+func (p *verdictPrinter) write(v any) {
+	text, _ := json.Marshal(v, jsontext.AllowInvalidUTF8(true)) // these types always have a JSON form
+	fmt.Fprint(p.out, printableJSON(string(text)))
+}
+
+func (p *verdictPrinter) add(v reprise.Verdict) {
+	const shownOfEach = 50
+	if p.count++; p.json {
+		separator := ","
+		if p.count == 1 {
+			separator = `{"results":[`
+		}
+		fmt.Fprint(p.out, separator)
+		p.write(v)
+		return
+	}
+	if p.shown == nil {
+		p.shown = map[reprise.Outcome]int{}
+	}
+	switch p.shown[v.Outcome]++; {
+	case p.shown[v.Outcome] <= shownOfEach:
+		fmt.Fprintln(p.out, describeVerdict(v))
+	case p.shown[v.Outcome] == shownOfEach+1:
+		fmt.Fprintf(p.out, "more are %s; --json lists them all\n", v.Outcome)
+	}
+}
+
+func describeVerdict(v reprise.Verdict) string {
+	colour := doubt
+	if v.Outcome == reprise.Failed {
+		colour = bad
+	}
+	text := fmt.Sprintf("line %d: %s: %s", v.Line, colour(string(v.Outcome)), printable(v.Reason))
+	if len(v.Paths) > 0 {
+		text += " at " + printable(strings.Join(v.Paths, ", "))
+	}
+	return text
+}
+
+func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcomeCounts) error {
+	if !p.json {
+		fmt.Fprintln(p.out, heading(counts.String()))
+		if counts.passed > 0 {
+			fmt.Fprintln(p.out, faint(matchCaveat))
+		} else if p.count == 0 {
+			fmt.Fprintln(p.out, "The log has no records, so nothing was checked.")
+		}
+		return p.out.Flush()
+	}
+	if p.count == 0 {
+		fmt.Fprint(p.out, `{"results":[`)
+	}
+	fmt.Fprint(p.out, `],"counts":`)
+	p.write(summary.Counts)
+	fmt.Fprintf(p.out, `,"records":%d,"not_shown":%q}`+"\n", summary.Log.Records, matchCaveat)
+	return p.out.Flush()
+}

@@ -1,0 +1,157 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+func init() { register(groupRules, newRunCommand) }
+
+const auditLogEnv = "REPRISE_AUDIT_LOG"
+
+type runCommand struct {
+	*app
+	input, inputs     string
+	log, journal, dir string
+	labels, columns   []string
+	salted, json      bool
+}
+
+func newRunCommand(a *app) *cobra.Command {
+	c := &runCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "run RULE",
+		Short: "Run a rule, and record the run",
+		Long: `Prints the rule's response as JSON. What it prints with Print goes to standard error.
+A rule that runs off its end, or pauses, gives its variables instead.
+
+With --audit-log, a rule that has a Rule: header gets a record, even if it fails, and
+nothing is printed until that record is safe. With --journal too, the run can be replayed.
+
+--inputs runs the rule on each line of a JSON Lines file or each row of a CSV file, and
+prints a line for each, in order. A CSV column is numbers if all its cells are, with no
+leading zeros, and booleans if all are true or false; --column overrides that.
+
+Exits 1 if the rule failed, 2 if it or its input cannot be read, 3 if the record could
+not be written, and 7 if it paused at a checkpoint.`,
+		Example: `  reprise run pricing.dvl --input '{"amount": 100}'
+  reprise run pricing.dvl --input @order.json --label order=A-1041 --audit-log audit.jsonl --journal audit.jsonl.attachments
+  reprise run pricing.dvl --inputs orders.csv --column postcode=text > prices.jsonl`,
+		Args: arguments("the rule"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.input, "input", "{}", inputUsage)
+	flags.StringVar(&c.inputs, "inputs", "", "run once for each input in this JSON Lines or CSV `file`, or - for standard input")
+	flags.StringArrayVar(&c.columns, "column", nil, "read a CSV column as `name=type`: text, number, decimal-comma or boolean (repeatable)")
+	flags.StringVar(&c.log, "audit-log", "", "append a record to this `log` (default $"+auditLogEnv+")")
+	flags.StringVar(&c.journal, "journal", "", "archive the artifact, input, effects and output in this `directory`; replay looks in LOG.attachments")
+	flags.StringArrayVar(&c.labels, "label", nil, labelUsage)
+	flags.BoolVar(&c.salted, "salted", false, "salt the input and output hashes, so that erased values cannot be guessed from them")
+	flags.StringVar(&c.dir, "dir", "", "take the rule's relative paths from this `directory` (default the rule's own)")
+	flags.BoolVar(&c.json, "json", false, "print the whole output, with the record's line and hash")
+	cmd.MarkFlagsMutuallyExclusive("input", "inputs")
+	return cmd
+}
+
+func (c *runCommand) run(ctx context.Context, path string) (err error) {
+	c.log = cmp.Or(c.log, os.Getenv(auditLogEnv))
+	switch {
+	case c.journal != "" && c.log == "":
+		return usagef("--journal needs --audit-log, whose records name the journals")
+	case c.salted && c.journal == "":
+		return usagef("--salted needs --journal to keep the salt in")
+	case c.columns != nil && c.inputs == "":
+		return usagef("--column is for the CSV file of --inputs")
+	}
+	opts, err := c.ruleOptions()
+	if err != nil {
+		return err
+	}
+	if opts.Labels, err = pairs("label", c.labels); err != nil {
+		return err
+	}
+	opts.Dir = c.dir
+	program, err := rule.CompileFile(path, opts.Limits.Limits)
+	if err != nil {
+		return err
+	}
+	if c.inputs != "" {
+		return c.runAll(ctx, program, opts)
+	}
+
+	input, err := c.readInput(c.input, opts.Limits.Limits)
+	if err != nil {
+		return err
+	}
+	// A refused input leaves no new files behind.
+	if _, err := rule.ParseInput(input, opts.Limits.Limits); err != nil {
+		return err
+	}
+	return c.withEngine(ctx, program, opts, func(engine *reprise.Engine, log string) error {
+		result, err := engine.Run(ctx, input, nil)
+		if err != nil {
+			return runError(err)
+		}
+		return c.reportRun(result, log, c.json)
+	})
+}
+
+// withEngine opens the log and the journal, which shows before any effect that they
+// can be written. use is told how to name them to resume, or "" if there is no journal.
+func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts reprise.Options, use func(*reprise.Engine, string) error) (err error) {
+	if _, err := reprise.NewEngine(program, opts); err != nil {
+		return err
+	}
+	resumable := ""
+	if c.log != "" && !program.Header().Governed() {
+		c.notef("the rule has no Rule: header, so it is not governed and gets no record in the audit log")
+	} else if c.log != "" {
+		if opts.Log, err = c.openLog(ctx, c.log, ledger.Options{Write: true}); err != nil {
+			return err
+		}
+		defer opts.Log.Close()
+		opts.Salted, opts.Protected = c.salted, localPaths(c.log, c.journal)
+	}
+	if opts.Log != nil && c.journal != "" {
+		if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{Write: true}); err != nil {
+			return err
+		}
+		defer c.closeStore(opts.Journal)
+		resumable = trailArguments(opts, c.log, c.journal)
+	}
+	engine, err := reprise.NewEngine(program, opts)
+	if err != nil {
+		return err
+	}
+	return use(engine, resumable)
+}
+
+// trailArguments names an open log and its journal as a command line would.
+func trailArguments(opts reprise.Options, log, journal string) string {
+	if journal == "" || journal == defaultJournal(log) {
+		return opts.Log.String()
+	}
+	return opts.Log.String() + " --journal " + opts.Journal.String()
+}
+
+// closeStore only warns: what was acknowledged is safe without the index that closing writes.
+func (a *app) closeStore(store ledger.Store) {
+	if err := store.Close(); err != nil && !errors.Is(err, context.Canceled) {
+		a.notef("the journal is safe, but its index was not written: %v", err)
+	}
+}
+
+// localPaths returns those of some locations that are files or directories.
+func localPaths(locations ...string) []string {
+	return slices.DeleteFunc(locations, func(location string) bool { return location == "" || scheme(location) != "" })
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/reprise/reprise"
+)
+
+func printExplanation(w io.Writer, e *reprise.Explanation) {
+	fmt.Fprintf(w, "\n%s\n", faint("Lines marked > ran, and lines marked - did not."))
+	for _, file := range e.Files {
+		if file.Name != "" {
+			fmt.Fprintf(w, "\n%s\n", heading("imported: "+printable(file.Name)))
+		}
+		for _, line := range file.Lines {
+			printExplainedLine(w, &line)
+		}
+	}
+}
+
+func printExplainedLine(w io.Writer, l *reprise.ExplainedLine) {
+	text := printable(strings.ReplaceAll(l.Text, "\t", "  "))
+	switch {
+	case l.Runs > 0:
+		fmt.Fprintf(w, "%4d > %s\n", l.Number, text)
+	case l.Statement:
+		fmt.Fprintln(w, faint(fmt.Sprintf("%4d - %s", l.Number, text)))
+	default:
+		fmt.Fprintln(w, faint(strings.TrimRight(fmt.Sprintf("%4d   %s", l.Number, text), " ")))
+	}
+	indent := strings.Repeat(" ", 9+len(text)-len(strings.TrimLeft(text, " ")))
+	note := func(format string, args ...any) { fmt.Fprintf(w, "%s=> %s\n", indent, fmt.Sprintf(format, args...)) }
+	switch {
+	case l.True+l.False > 1:
+		note("%s %s, %s %s", good("true"), counted(l.True, "time"), doubt("false"), counted(l.False, "time"))
+	case l.True == 1:
+		note("%s", good("true"))
+	case l.False == 1:
+		note("%s", doubt("false"))
+	}
+	for i, v := range l.Values {
+		if hidden := l.Assignments - int64(len(l.Values)); hidden > 0 && i == len(l.Values)-1 {
+			note("%s", faint(fmt.Sprintf("(%d more, and then)", hidden)))
+		}
+		note("%s = %s", printable(v.Name), heading(printable(v.Value)))
+	}
+}

@@ -1,0 +1,205 @@
+package reprise
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+	"github.com/reprise/reprise/tape"
+)
+
+// ErrBadJournal is matched by the error for an attachment that is no journal, or is not its record's own.
+var ErrBadJournal = errors.New("the journal does not belong to the record")
+
+// Journal is what a run was given, what it asked of the outside, and what it gave.
+type Journal struct {
+	Input, Output []byte // canonical JSON; Output is as [rule.Result] has it
+	Tape          *tape.Tape
+	Limits        rule.Limits // those that decide where a run stops
+
+	// Attachments lists the large parts of Tape that are stored apart.
+	Attachments []ledger.Digest
+
+	header journalHeader
+}
+
+// A journal is JSON Lines: its header, its input, an entry for each effect, its output.
+const (
+	journalFormat = 1
+	journalKind   = "journal"
+	inputPrefix   = `{"input":`
+	outputPrefix  = `{"output":`
+)
+
+// journalHeader has its members in canonical order.
+type journalHeader struct {
+	Artifact ledger.Digest `json:"artifact_sha256"`
+	Dir      string        `json:"dir,omitzero"` // of a paused run, for resuming it
+	Format   int           `json:"format"`
+	Kind     string        `json:"kind"`
+	Limits   journalLimits `json:"limits,omitzero"`
+	Marker   string        `json:"marker,omitzero"` // the mark that the run made before it wrote
+	Resumes  ledger.Digest `json:"resumes,omitzero"`
+	Salt     ledger.Digest `json:"salt,omitzero"`
+}
+
+type journalLimits struct {
+	Instructions int64 `json:"instructions"`
+	MemoryBytes  int64 `json:"memory_bytes"`
+	Nesting      int   `json:"nesting"`
+}
+
+// fingerprint hashes an input or an output, after the salt if there is one.
+func (h *journalHeader) fingerprint(data []byte) (d ledger.Digest) {
+	if h.Salt.IsZero() {
+		return ledger.Sum(data)
+	}
+	hash := sha256.New()
+	hash.Write(h.Salt[:])
+	hash.Write(data)
+	hash.Sum(d[:0])
+	return d
+}
+
+// journalWriter builds journals. Runs in a row tend to have one header, which it keeps.
+type journalWriter struct {
+	header     journalHeader
+	headerLine []byte
+	text       []byte
+}
+
+// add puts a journal and its large parts in batch, and returns the journal's hash.
+func (w *journalWriter) add(batch *ledger.Batch, header *journalHeader, input []byte, entries []tape.Entry, output []byte) (_ ledger.Digest, err error) {
+	if *header != w.header {
+		line, err := json.Marshal(*header)
+		if err != nil {
+			return ledger.Digest{}, err
+		}
+		w.header, w.headerLine = *header, append(line, '\n')
+	}
+	text := append(w.text[:0], w.headerLine...)
+	text = append(append(append(text, inputPrefix...), input...), "}\n"...)
+	for i := range entries {
+		err = entries[i].Spill(func(_ [sha256.Size]byte, data []byte) error { batch.Add(data); return batch.Err() })
+		if err == nil {
+			text, err = entries[i].AppendJSON(text)
+		}
+		if err != nil {
+			return ledger.Digest{}, err
+		}
+		text = append(text, '\n')
+	}
+	w.text = append(append(append(text, outputPrefix...), output...), "}\n"...)
+	return batch.Add(w.text), batch.Err()
+}
+
+// journalReader takes journals apart, and holds each against its record.
+type journalReader struct {
+	Journal
+	headerLine []byte
+	entries    []tape.Entry
+}
+
+func badJournal(format string, args ...any) error {
+	return fmt.Errorf("%w: "+format, append([]any{ErrBadJournal}, args...)...)
+}
+
+// split sets the input and the output, which refer to data, and returns the lines of the entries.
+func (r *journalReader) split(record *Record, data []byte) (entries []byte, err error) {
+	header, rest, _ := bytes.Cut(data, []byte("\n"))
+	if !bytes.Equal(header, r.headerLine) || len(header) == 0 {
+		if err := r.readHeader(header); err != nil {
+			return nil, err
+		}
+	}
+	input, rest, _ := bytes.Cut(rest, []byte("\n"))
+	rest, ended := bytes.CutSuffix(rest, []byte("\n"))
+	last := bytes.LastIndexByte(rest, '\n') + 1
+	var hasInput, hasOutput bool
+	r.Input, hasInput = unwrap(input, inputPrefix)
+	r.Output, hasOutput = unwrap(rest[last:], outputPrefix)
+	switch h := &r.header; {
+	case !ended || !hasInput || !hasOutput:
+		return nil, badJournal("it lacks its input or its output")
+	case h.Artifact != record.Artifact:
+		return nil, badJournal("it names another artifact")
+	case h.Resumes != record.Resumes || h.Salt.IsZero() == record.Salted:
+		return nil, badJournal("it differs in its salt or in the run that it resumes")
+	case h.fingerprint(r.Input) != record.Input:
+		return nil, badJournal("its input does not have the record's input_sha256")
+	case h.fingerprint(r.Output) != record.Output:
+		return nil, badJournal("its output does not have the record's output_sha256")
+	}
+	return rest[:last], nil
+}
+
+func unwrap(line []byte, prefix string) ([]byte, bool) {
+	if n := len(line); n > len(prefix) && string(line[:len(prefix)]) == prefix && line[n-1] == '}' {
+		return line[len(prefix) : n-1 : n-1], true
+	}
+	return nil, false
+}
+
+func (r *journalReader) readHeader(line []byte) error {
+	r.header, r.headerLine = journalHeader{}, r.headerLine[:0]
+	err := json.Unmarshal(line, &r.header)
+	switch {
+	case r.header.Format > journalFormat:
+		return fmt.Errorf("its journal was %w", ledger.ErrNewerFormat)
+	case err != nil || r.header.Format != journalFormat || r.header.Kind != journalKind:
+		return badJournal("it does not start with a journal's header")
+	}
+	limits := r.header.Limits
+	r.Limits = rule.Limits{Instructions: limits.Instructions, MemoryBytes: limits.MemoryBytes, Nesting: limits.Nesting}
+	if _, err := r.Limits.Resolved(); err != nil {
+		return badJournal("%v", err)
+	}
+	// What was accepted when it was stored can be read back.
+	r.Limits.InputBytes = ledger.MaxAttachmentSize
+	r.headerLine = append(r.headerLine, line...)
+	return nil
+}
+
+var emptyTape = new(tape.Tape)
+
+// readTape sets the tape from the lines of its entries. get may overwrite those lines.
+func (r *journalReader) readTape(lines []byte, get func(ledger.Digest) ([]byte, error)) (err error) {
+	r.Tape, r.Attachments, r.entries = emptyTape, nil, r.entries[:0]
+	if len(lines) == 0 {
+		return nil
+	}
+	for line := range bytes.Lines(lines) {
+		entry, err := tape.ParseEntry(line[:len(line)-1])
+		if err != nil || entry.Seq != len(r.entries)+1 {
+			return badJournal("effect %d is malformed", len(r.entries)+1)
+		}
+		for _, a := range entry.Attachments {
+			r.Attachments = append(r.Attachments, a.SHA256)
+		}
+		r.entries = append(r.entries, entry)
+	}
+	if r.Attachments != nil {
+		r.Input, r.Output = bytes.Clone(r.Input), bytes.Clone(r.Output)
+	}
+	for i := range r.entries {
+		var unread error
+		err := r.entries[i].Fetch(func(sum [sha256.Size]byte) (data []byte, err error) {
+			data, unread = get(sum)
+			return data, unread
+		})
+		if unread != nil {
+			return fmt.Errorf("effect %d: %w", i+1, unread)
+		} else if err != nil {
+			return badJournal("%v", err)
+		}
+	}
+	if r.Tape, err = tape.New(r.entries); err != nil {
+		return badJournal("%v", err)
+	}
+	return nil
+}

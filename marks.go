@@ -1,0 +1,86 @@
+package reprise
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// The prefixes of the names of marks.
+const (
+	// A marker is made before a run's first write effect, and removed once the run has its record.
+	markerPrefix = "run-"
+	// A claim is made before a paused run is resumed, and stays. The paused record's hash follows.
+	claimPrefix = "resume-"
+)
+
+// Unrecorded is a run that may have changed the outside and has no record: it was
+// killed, it could not be recorded, or it is still going.
+type Unrecorded struct {
+	Mark    string    `json:"mark"` // its name in the store
+	Started time.Time `json:"started"`
+
+	RuleID      string            `json:"rule_id"`
+	RuleVersion string            `json:"rule_version"`
+	Labels      map[string]string `json:"labels,omitempty"`
+	// Input is the hash of its input, unless the run is salted.
+	Input ledger.Digest `json:"input_sha256,omitzero"`
+	// Effect is its first write, such as "http.request". It is empty for a claim and for a Go function.
+	Effect string `json:"effect,omitzero"`
+	// Resumes is the line of the paused run that it carries on, or 0.
+	Resumes int64 `json:"resumes_line,omitzero"`
+}
+
+type storedMark struct {
+	Format int `json:"format"`
+	Unrecorded
+}
+
+func newMarker() string { return markerPrefix + strings.ToLower(rand.Text()) }
+
+func (s *stamp) unrecorded(name string, input []byte) Unrecorded {
+	u := Unrecorded{Mark: name, Started: time.Now().UTC().Truncate(time.Second), RuleID: s.RuleID, RuleVersion: s.RuleVersion, Labels: s.Labels}
+	if !s.Salted {
+		u.Input = ledger.Sum(input)
+	}
+	return u
+}
+
+// mark stores u durably. If its name is taken, the error matches [fs.ErrExist].
+func (t *trail) mark(ctx context.Context, u Unrecorded) error {
+	text, err := json.Marshal(storedMark{1, u}, json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	w, err := t.store.NewWriter(ctx)
+	if err == nil {
+		err = errors.Join(w.Mark(ctx, u.Mark, text), w.Close())
+	}
+	if err != nil {
+		return &StorageError{err}
+	}
+	return nil
+}
+
+// readMark reports false for a mark that has been removed. One that cannot be read still has its name.
+func readMark(ctx context.Context, store ledger.Store, name string) (Unrecorded, bool, error) {
+	text, err := store.ReadMark(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return Unrecorded{}, false, nil
+	} else if err != nil {
+		return Unrecorded{}, false, err
+	}
+	var m storedMark
+	if json.Unmarshal(text, &m) != nil {
+		m = storedMark{}
+	}
+	m.Mark = name
+	return m.Unrecorded, true, nil
+}

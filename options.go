@@ -1,0 +1,110 @@
+package reprise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"time"
+
+	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+// Options says where runs are recorded and what their effects reach. With the zero
+// Options a rule runs with live effects and leaves no record.
+type Options struct {
+	// Log, opened for writing, gets a record of each run of a governed rule.
+	Log *ledger.Log
+	// Journal, opened for writing, gets what is needed to replay each of them. It needs a Log.
+	Journal ledger.Store
+	// Packed puts journals in packs and not in a file each, which suits many runs.
+	Packed bool
+	// Salted mixes a random salt, kept in the journal, into the input and output hashes,
+	// so that erased values cannot be guessed from them. It needs a Journal.
+	Salted bool
+	// Labels go in each record. They can never be erased.
+	Labels map[string]string
+	// AsOf (YYYY-MM-DD) and Registry (a registry's head) say in the record how the version was chosen.
+	AsOf     string
+	Registry ledger.Digest
+
+	// Dir is where a rule's relative paths start. The default is the directory of the
+	// rule's file, or else the working directory.
+	Dir string
+	// Protected lists files and directories that no rule may write, such as the log's.
+	Protected   []string
+	Credentials []Credential
+	Models      map[string]Model // by the provider's name
+	Services    map[string]Service
+	Limits      Limits
+	// Now is the clock that rules read. The default is [time.Now].
+	Now func() time.Time
+}
+
+// Limits bounds a run. A zero field means its default.
+type Limits struct {
+	rule.Limits
+	ResponseBytes int64         // of an effect's answer; 64 MiB
+	EffectTimeout time.Duration // 30 s
+}
+
+// Credential sends the secret in an environment variable, in a header, with each
+// request under a URL scope. The secret reaches neither the rule nor the journal.
+type Credential struct {
+	Env    string
+	Header string
+	Prefix string // before the secret, such as "Bearer "
+	Scope  string // such as "https://api.example.com/v1"
+}
+
+// Model is a provider of language models.
+type Model struct {
+	API       string // "openai" or "anthropic"; by default the provider's name
+	URL       string // the base URL, as the provider's own SDK takes it
+	Env       string // the variable that holds the key, if one is needed
+	Model     string // for a rule that names none
+	MaxTokens int
+	Default   bool
+}
+
+// A Service answers "Call Name service". Its request and its answer are JSON.
+type Service func(ctx context.Context, request []byte) (answer []byte, err error)
+
+func (o *Options) check() error {
+	switch {
+	case o.Journal != nil && o.Log == nil:
+		return errors.New("a journal needs an audit log, whose records name it")
+	case o.Salted && o.Journal == nil:
+		return errors.New("salting needs a journal to keep the salt in")
+	}
+	if _, err := time.Parse(time.DateOnly, o.AsOf); o.AsOf != "" && err != nil {
+		return fmt.Errorf("%q is not a day written YYYY-MM-DD", o.AsOf)
+	}
+	return nil
+}
+
+func (o *Options) hostSettings() (s host.Settings, err error) {
+	s = host.Settings{
+		Models: map[string]host.Model{}, Services: map[string]func(context.Context, []byte) ([]byte, error){},
+		ResponseBytes: o.Limits.ResponseBytes, Timeout: o.Limits.EffectTimeout, Now: o.Now,
+	}
+	for _, c := range o.Credentials {
+		s.Credentials = append(s.Credentials, host.Credential(c))
+	}
+	for name, m := range o.Models {
+		s.Models[name] = host.Model(m)
+	}
+	for name, service := range o.Services {
+		s.Services[name] = service
+	}
+	for _, path := range o.Protected {
+		if path, err = filepath.Abs(path); err != nil {
+			return s, err
+		}
+		s.Protected = append(s.Protected, path)
+	}
+	s.Dir, err = filepath.Abs(o.Dir)
+	return s, err
+}

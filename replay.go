@@ -1,0 +1,146 @@
+package reprise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// ReplayOptions limit and watch a replay. The zero value replays every record.
+type ReplayOptions struct {
+	// Line, if set, is the one record to replay. The whole chain is still verified.
+	Line int64
+	// Scan limits the replay, and the check of the chain, to a range of lines.
+	Scan ledger.ScanOptions
+	// Functions are replayed against the records of their names and versions.
+	Functions []Function
+	// Report is told of each record that did not pass, in order. An error from it ends the replay.
+	Report func(Verdict) error
+}
+
+// Counts is how many records had each outcome.
+type Counts struct {
+	Passed       int64 `json:"passed"`
+	Failed       int64 `json:"failed"`
+	Inconclusive int64 `json:"inconclusive"`
+	Skipped      int64 `json:"skipped"`
+	Unsupported  int64 `json:"unsupported"`
+}
+
+// OK reports whether something passed and nothing failed or was inconclusive.
+func (c Counts) OK() bool { return c.Passed > 0 && c.Failed == 0 && c.Inconclusive == 0 }
+
+func (c *Counts) add(o Outcome) {
+	switch o {
+	case Passed:
+		c.Passed++
+	case Failed:
+		c.Failed++
+	case Inconclusive:
+		c.Inconclusive++
+	case Skipped:
+		c.Skipped++
+	case Unsupported:
+		c.Unsupported++
+	}
+}
+
+// ReplaySummary is what a replay came to.
+type ReplaySummary struct {
+	Counts
+	Log ledger.Summary
+}
+
+// Replay verifies a log's chain and reproduces its runs from their journals, with
+// nothing live. journal may be nil, which leaves every run inconclusive.
+//
+// A pass shows that the archived program gives the recorded output for the recorded
+// input and answers. It does not show that the program is right for other inputs, or
+// that those answers were true.
+//
+// With an error the counts prove nothing. A broken chain gives a [*ledger.BrokenError].
+func Replay(ctx context.Context, log *ledger.Log, journal ledger.Store, opts ReplayOptions) (ReplaySummary, error) {
+	var summary ReplaySummary
+	erased := newErasures(log)
+	scanned, err := log.ScanParallel(ctx, opts.Scan, func() ledger.Worker {
+		w := &replayWorker{ReplayOptions: &opts, erased: erased}
+		if journal != nil {
+			w.archive = NewArchive(journal.NewReader())
+		}
+		return ledger.Worker{
+			Prepare: func(lines []ledger.Record) error { return w.prepare(ctx, lines) },
+			Visit:   func([]ledger.Record) error { return w.report(&summary.Counts) },
+		}
+	})
+	if summary.Log = scanned; err == nil && opts.Line > scanned.Head.Line {
+		err = fmt.Errorf("%w: line %d is past the end of %s, which is line %d", ledger.ErrNoRecord, opts.Line, log, scanned.Head.Line)
+	}
+	return summary, err
+}
+
+type replayWorker struct {
+	*ReplayOptions
+	archive *Archive
+	erased  *erasures
+	record  Record
+
+	passed int64
+	others []Verdict
+}
+
+func (w *replayWorker) prepare(ctx context.Context, lines []ledger.Record) error {
+	w.passed, w.others = 0, w.others[:0]
+	for i := range lines {
+		if w.Line != 0 && lines[i].Line != w.Line {
+			continue
+		}
+		v, err := w.judge(ctx, &lines[i])
+		if err != nil {
+			return fmt.Errorf("line %d: %w", lines[i].Line, err)
+		}
+		if v.Line = lines[i].Line; v.Outcome == Passed {
+			w.passed++
+		} else {
+			w.others = append(w.others, v)
+		}
+	}
+	return nil
+}
+
+func (w *replayWorker) judge(ctx context.Context, line *ledger.Record) (Verdict, error) {
+	if !line.IsKind(KindRun) {
+		return Verdict{Outcome: Unsupported, Reason: fmt.Sprintf("a record of kind %.40q is not a run", line.Kind())}, nil
+	}
+	if err := w.record.Read(line); err != nil {
+		return failed("%v", err), nil
+	}
+	if w.archive == nil {
+		return Verdict{Outcome: Inconclusive, Reason: "there is no journal to replay it from"}, nil
+	}
+	v, err := w.archive.replay(ctx, &w.record, w.Functions, nil)
+	if err != nil || !v.missing {
+		return v, err
+	}
+	by, err := w.erased.of(ctx, line.Line)
+	if by != 0 {
+		v = Verdict{Outcome: Skipped, Reason: fmt.Sprintf("it was erased, as line %d records", by)}
+	}
+	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
+		err = nil // the replay's own scan comes to that line in its turn
+	}
+	return v, err
+}
+
+func (w *replayWorker) report(counts *Counts) error {
+	counts.Passed += w.passed
+	for _, v := range w.others {
+		if counts.add(v.Outcome); w.Report != nil {
+			if err := w.Report(v); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

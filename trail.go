@@ -1,0 +1,143 @@
+package reprise
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"sync/atomic"
+
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/tape"
+)
+
+// StorageError is a record, a journal or a mark that could not be written. The run
+// has no result, though its effects may have happened.
+type StorageError struct{ Err error }
+
+func (e *StorageError) Error() string { return "the run could not be recorded: " + e.Err.Error() }
+func (e *StorageError) Unwrap() error { return e.Err }
+
+// trail is where one program's runs are recorded.
+type trail struct {
+	log    *ledger.Log
+	store  ledger.Store // nil if there are no journals
+	packed bool
+
+	artifact []byte // nil for a Go function
+	stored   atomic.Bool
+}
+
+// A lot is finished runs that wait to be recorded together.
+type lot struct {
+	attachments ledger.Batch
+	members     []byte // of each record in turn
+	ends        []int
+	drafts      []ledger.Draft
+	markers     []string
+	journals    journalWriter
+}
+
+func (l *lot) reset() {
+	l.attachments.Reset()
+	l.members, l.ends, l.markers = l.members[:0], l.ends[:0], l.markers[:0]
+}
+
+// A completed run is all that goes into a record and its journal.
+type completed struct {
+	facts
+	header        journalHeader
+	input, output []byte
+	entries       []tape.Entry
+}
+
+// newHeader starts the journal header of a run that is about to begin.
+func (s *stamp) newHeader(limits journalLimits) journalHeader {
+	h := journalHeader{Artifact: s.Artifact, Format: journalFormat, Kind: journalKind, Limits: limits, Resumes: s.Resumes}
+	if s.Salted {
+		var salt ledger.Digest
+		_, _ = rand.Read(salt[:]) // it never fails
+		h.Salt = salt
+	}
+	return h
+}
+
+func (t *trail) add(l *lot, s *stamp, c *completed) (err error) {
+	c.facts.input, c.facts.output = c.header.fingerprint(c.input), c.header.fingerprint(c.output)
+	if t.store != nil {
+		if c.journal, err = l.journals.add(&l.attachments, &c.header, c.input, c.entries, c.output); err != nil {
+			return &StorageError{err}
+		}
+	}
+	l.members = s.appendMembers(l.members, &c.facts)
+	l.ends = append(l.ends, len(l.members))
+	if c.header.Marker != "" {
+		l.markers = append(l.markers, c.header.Marker)
+	}
+	return nil
+}
+
+// commit returns once the lot's records would survive a power cut. The runs have
+// happened, so it goes on even if ctx has ended.
+func (t *trail) commit(ctx context.Context, l *lot) ([]ledger.Position, error) {
+	ctx = context.WithoutCancel(ctx)
+	release, err := t.attach(ctx, l)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return t.append(ctx, l)
+}
+
+// attach makes the lot's attachments durable, and keeps erasure out until release is called.
+func (t *trail) attach(ctx context.Context, l *lot) (release func(), err error) {
+	if t.store == nil || len(l.ends) == 0 {
+		return func() {}, nil
+	}
+	w, err := t.store.NewWriter(ctx)
+	if err != nil {
+		return nil, &StorageError{err}
+	}
+	if err := t.put(ctx, w, &l.attachments); err != nil {
+		return nil, &StorageError{errors.Join(err, w.Close())}
+	}
+	// All that the writer wrote is durable, so closing it only lets go of a lock.
+	return func() { _ = w.Close() }, nil
+}
+
+func (t *trail) put(ctx context.Context, w ledger.Writer, batch *ledger.Batch) error {
+	if t.artifact != nil && (!t.packed || !t.stored.Load()) {
+		if _, err := w.Put(ctx, t.artifact); err != nil {
+			return err
+		}
+		t.stored.Store(true)
+	}
+	if t.packed {
+		return w.PutBatch(ctx, batch)
+	}
+	for _, data := range batch.All() {
+		if _, err := w.Put(ctx, data); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *trail) append(ctx context.Context, l *lot) ([]ledger.Position, error) {
+	if len(l.ends) == 0 {
+		return nil, nil
+	}
+	l.drafts = l.drafts[:0]
+	start := 0
+	for _, end := range l.ends {
+		l.drafts, start = append(l.drafts, ledger.Draft{Kind: KindRun, Members: l.members[start:end]}), end
+	}
+	positions, err := t.log.Append(ctx, l.drafts...)
+	if err != nil {
+		return nil, &StorageError{err}
+	}
+	for _, name := range l.markers {
+		// A marker that stays behind is named by its run's journal, so it is not reported.
+		_ = t.store.Unmark(ctx, name)
+	}
+	return positions, nil
+}
