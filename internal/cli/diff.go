@@ -2,7 +2,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,6 +18,7 @@ func init() { register(groupAudit, newDiffCommand) }
 type diffCommand struct {
 	*app
 	opts      tapediff.Options
+	journal   string
 	all, json bool
 }
 
@@ -29,8 +33,8 @@ are aligned by number. Of two runs, the inputs and outputs are compared too.
 HTTP calls are compared by meaning: the spelling of JSON, content codings, chunk
 sizes and the headers Date and Content-Length do not count.
 
-Exits 0 if A and B are the same, 1 if they differ, and 8 if a body that was not
-kept leaves that in doubt.`,
+Exits 0 if A and B are the same, 1 if they differ, and 8 if a body or a journal
+that was not kept leaves that in doubt.`,
 		Example: `  reprise diff before.tape.jsonl after.tape.jsonl
   reprise diff audit.jsonl:3 audit.jsonl:7 --all
   reprise diff a.tape.jsonl b.tape.jsonl --ignore result.header.x-request-id`,
@@ -42,6 +46,7 @@ kept leaves that in doubt.`,
 	flags.StringArrayVar(&c.opts.Ignore, "ignore", nil, "let the value at this `path` differ (repeatable)")
 	flags.BoolVar(&c.opts.IgnoreHost, "ignore-host", false, "compare URLs without their scheme, host and port")
 	flags.BoolVar(&c.opts.Exact, "exact", false, "compare HTTP calls as they are stored")
+	flags.StringVar(&c.journal, "journal", "", journalUsage)
 	flags.BoolVar(&c.json, "json", false, "print every divergence in one JSON object")
 	cmd.MarkFlagsMutuallyExclusive("exact", "ignore-host")
 	return cmd
@@ -83,9 +88,32 @@ func (c *diffCommand) run(ctx context.Context, first, second string) error {
 	return nil
 }
 
-func (c *diffCommand) open(_ context.Context, ref string) (tapediff.Execution, error) {
-	t, err := tapediff.LoadTape(ref)
-	return tapediff.Execution{Tape: t}, err
+// open reads a tape file, or the run that ref names as LOG:LINE.
+func (c *diffCommand) open(ctx context.Context, ref string) (x tapediff.Execution, err error) {
+	location, line, isRun := tapediff.CutLine(ref)
+	switch {
+	case !isRun && (scheme(ref) != "" || tapediff.IsLog(ref)):
+		return x, usagef("an audit log needs the number of a run after it, as in audit.jsonl:3")
+	case !isRun:
+		x.Tape, err = tapediff.LoadTape(ref)
+		return x, err
+	case tapediff.IsTape(location):
+		return x, usagef("%s is a tape, so it takes no line number", location)
+	case line < 1:
+		return x, usagef("a log's lines count from 1")
+	}
+	err = c.withRun(ctx, location, c.journal, line, func(r *archivedRun) error {
+		journal, err := r.journal(ctx)
+		if err == nil {
+			x, err = tapediff.OfRun(r.record, journal)
+		}
+		return err
+	})
+	if e, ok := errors.AsType[*exitError](err); ok && e.code == exitInconclusive {
+		why := strings.TrimPrefix(e.Error(), fmt.Sprintf("line %d: ", line))
+		err = exit(e.code, fmt.Errorf("line %d cannot be compared: %s", line, why))
+	}
+	return x, err
 }
 
 // diffPathsShown is how many paths of a divergence are shown without --all.
@@ -95,6 +123,8 @@ func (c *diffCommand) print(a, b tapediff.Execution, report *tapediff.Report) {
 	runs := a.Run != nil && b.Run != nil
 	if runs && a.Run.Program != b.Run.Program {
 		fmt.Fprintf(c.stdout, "A ran %s and B ran %s\n", printable(a.Run.Program), printable(b.Run.Program))
+	} else if runs && a.Run.Artifact != b.Run.Artifact {
+		fmt.Fprintf(c.stdout, "A and B ran different artifacts of %s\n", printable(a.Run.Program))
 	}
 	if len(report.Divergences) == 0 {
 		compared := counted(a.Tape.Len(), "effect")
@@ -107,6 +137,8 @@ func (c *diffCommand) print(a, b tapediff.Execution, report *tapediff.Report) {
 		verdict := good("the same:")
 		if len(report.Unchecked) > 0 {
 			verdict = doubt("no difference found:")
+		} else if slices.ContainsFunc(report.Hits, func(hits int) bool { return hits > 0 }) {
+			verdict = good("the same, but for what is ignored:")
 		}
 		fmt.Fprintf(c.stdout, "%s %s\n", verdict, compared)
 		return

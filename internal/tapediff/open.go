@@ -2,10 +2,14 @@ package tapediff
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"strconv"
+	"strings"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/textfile"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
@@ -54,4 +58,25 @@ func LoadTape(path string) (*tape.Tape, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return t, nil
+}
+
+// IsLog reports whether the file at path starts with a run's record.
+func IsLog(path string) bool { return kindOfFile(path) == reprise.KindRun }
+
+// CutLine splits LOG:LINE. A file that has such a name is not split.
+func CutLine(ref string) (location string, line int64, ok bool) {
+	colon := strings.LastIndexByte(ref, ':')
+	line, err := strconv.ParseInt(ref[colon+1:], 10, 64)
+	if _, statErr := os.Stat(ref); colon < 1 || err != nil || statErr == nil {
+		return ref, 0, false
+	}
+	return ref[:colon], line, true
+}
+
+// OfRun returns the execution that a record and its journal describe.
+func OfRun(record *reprise.Record, journal *reprise.Journal) (Execution, error) {
+	input, errInput := value.Parse(journal.Input)
+	output, errOutput := value.Parse(journal.Output)
+	run := &Run{Program: record.RuleID + "@" + record.RuleVersion, Artifact: record.Artifact, Input: input, Output: output}
+	return Execution{journal.Tape, run}, errors.Join(errInput, errOutput)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
 )
@@ -23,6 +24,7 @@ type Execution struct {
 // A Run is what a run has besides its tape.
 type Run struct {
 	Program       string // its rule's id and version
+	Artifact      ledger.Digest
 	Input, Output value.Value
 }
 
