@@ -66,7 +66,8 @@ func readCases(t testing.TB) (cases []ruleCase) {
 			case directive == "effect":
 				c.effects = append(c.effects, argument)
 			case directive == "file":
-				file, c.files[argument] = argument, c.files[argument]
+				file = argument
+				c.files[file] += "" // it may stay empty
 			case directive != "limits" || json.Unmarshal([]byte(argument), &c.limits) != nil:
 				t.Fatalf("%s: cannot read %q", c.name, line)
 			}

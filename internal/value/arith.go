@@ -3,6 +3,7 @@ package value
 import (
 	"math"
 	"math/bits"
+	"sync"
 
 	"github.com/cockroachdb/apd/v3"
 )
@@ -145,7 +146,21 @@ func Mod(a, b Value) (Value, error) {
 	return finish(r)
 }
 
+// bigPowers spans the exponents of any two numbers in a rule's range.
+var bigPowers = sync.OnceValue(func() []apd.BigInt {
+	powers := make([]apd.BigInt, 2*maxExponent+MaxDigits)
+	powers[0].SetInt64(1)
+	for i := 1; i < len(powers); i++ {
+		powers[i].Mul(&powers[i-1], apd.NewBigInt(10))
+	}
+	return powers
+})
+
+// bigPow10 returns 10^n, which must not be changed.
 func bigPow10(n int32) *apd.BigInt {
+	if powers := bigPowers(); int(n) < len(powers) {
+		return &powers[n]
+	}
 	return new(apd.BigInt).Exp(apd.NewBigInt(10), apd.NewBigInt(int64(n)), nil)
 }
 
@@ -175,6 +190,9 @@ func floorDivMod(a, b Value) (quotient, remainder *apd.Decimal) {
 // Pow returns a to the power of b. With a fractional b, a must be positive and
 // the result is rounded to 20 digits.
 func Pow(a, b Value) (Value, error) {
+	if v, ok := powExactly(a, b); ok {
+		return v, nil
+	}
 	var ta, tb apd.Decimal
 	base, exponent := a.decimal(&ta), b.decimal(&tb)
 	switch {
@@ -188,6 +206,19 @@ func Pow(a, b Value) (Value, error) {
 	whole := new(apd.Decimal)
 	whole.Reduce(exponent)
 	return powWhole(base, coefficientAt(whole, 0))
+}
+
+// powExactly multiplies out a low power of a small number, if the result is small too.
+func powExactly(a, b Value) (Value, bool) {
+	count, ok := b.Whole()
+	if !ok || !a.isSmall() || count < 0 || count > 63 || count*int64(a.scale()) > maxScale {
+		return Value{}, false
+	}
+	n := int64(1)
+	for i := count; i > 0 && ok; i-- {
+		n, ok = mul64(n, a.n)
+	}
+	return small(n, uint32(count)*a.scale()), ok
 }
 
 // working has room for the error that 333 squarings gather, on top of the 34 digits kept.

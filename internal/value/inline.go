@@ -66,6 +66,20 @@ func QuickEqual(a, b *Value) (equal, ok bool) {
 	return a.n == b.n, a.tag == b.tag && (a.tag&^scaleMask <= tagInt || a.tag == uint32(KindText) && a.n != b.n)
 }
 
+// ShortTextEqual reports whether a equals b, if both are text of one length below limit.
+// It makes no call, so that the loop that it is inlined into keeps its registers.
+func ShortTextEqual(a, b *Value, limit int64) (equal, ok bool) {
+	if a.tag != uint32(KindText) || b.tag != a.tag || a.n != b.n || a.n >= limit {
+		return false, false
+	}
+	for i := range a.n {
+		if *(*byte)(unsafe.Add(a.p, i)) != *(*byte)(unsafe.Add(b.p, i)) {
+			return false, true
+		}
+	}
+	return true, true
+}
+
 // SameItems reports whether v is a list held in exactly the memory of items.
 func (v *Value) SameItems(items []Value) bool {
 	return v.p == unsafe.Pointer(unsafe.SliceData(items)) && v.n == int64(len(items)) && v.tag == uint32(KindList)

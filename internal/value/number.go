@@ -13,7 +13,7 @@ import (
 )
 
 // A number is small, n / 10^scale with scale at most maxScale and n never
-// MinInt64, or big. Which of the two it is never shows in a result.
+// MinInt64, or else big. Its scale never shows in a result.
 const maxScale = 18
 
 // The range of a rule's numbers, which is that of IEEE 754 decimal128 cut to two exponent digits.
@@ -44,6 +44,10 @@ func small(n int64, scale uint32) Value { return Value{n: n, tag: tagInt | scale
 
 func (v Value) isSmall() bool { return v.tag&^scaleMask == tagInt }
 func (v Value) scale() uint32 { return v.tag >> scaleShift & 0xff }
+
+// IsLong reports whether v is a number that cannot be written as n / 10^s, with |n|
+// below 2^63 and s from 0 to 18. Arithmetic on such a number is many times slower.
+func (v Value) IsLong() bool { return v.tag&tagBig != 0 }
 
 // Int returns n as a Value.
 func Int(n int64) Value {
@@ -166,6 +170,12 @@ func align(a, b Value) (x, y int64, scale uint32, ok bool) {
 func Compare(a, b Value) int {
 	if x, y, _, ok := align(a, b); ok {
 		return cmp.Compare(x, y)
+	}
+	if a.isSmall() && b.isSmall() { // the one with fewer places is too large to take more
+		if a.scale() < b.scale() {
+			return a.Sign()
+		}
+		return -b.Sign()
 	}
 	var ta, tb apd.Decimal
 	return a.decimal(&ta).Cmp(b.decimal(&tb))

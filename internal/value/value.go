@@ -136,6 +136,30 @@ func Equal(a, b Value) bool {
 	}
 }
 
+// Compact returns a copy of v that keeps alive only what it shows. A list may be the
+// start of a longer one, and a number may still hold the pointer of the value that
+// it replaced. Text is not copied.
+func Compact(v Value) Value {
+	var copied Value
+	var from, to []Value
+	switch {
+	case v.isSmall():
+		return Value{n: v.n, tag: v.tag}
+	case v.Kind() == KindList:
+		from, to = v.Items(), make([]Value, v.n)
+		copied = List(to)
+	case v.Kind() == KindRecord:
+		from = v.Values()
+		copied, to = v.Shape().Record()
+	default:
+		return v
+	}
+	for i, member := range from {
+		to[i] = Compact(member)
+	}
+	return copied
+}
+
 // Clone returns a copy of v that shares no memory with a Decoder's input or an Arena.
 func Clone(v Value) Value {
 	switch v.Kind() {
@@ -154,6 +178,6 @@ func Clone(v Value) Value {
 		}
 		return Record(fields...)
 	default:
-		return v
+		return Compact(v)
 	}
 }

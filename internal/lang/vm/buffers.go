@@ -20,17 +20,16 @@ func (b *buffer) holds(list *value.Value) bool { return b.items != nil && list.S
 
 func (m *Machine) append(register uint32, x value.Value) {
 	list, b := &m.registers[register], &m.buffers[register]
-	items := m.list(*list)
+	copied := int64(0)
 	if !b.holds(list) {
-		m.charge(int64(len(items)) / copiesPerStep)
-		m.allocate(int64(len(items)) * cellBytes)
-	}
-	m.allocate(cellBytes)
-	if !b.holds(list) {
+		copied = int64(len(m.list(*list)))
 		b.items, b.shared = nil, 0
 	}
+	m.charge(copied / copiesPerStep)
+	m.allocate((copied + 1) * cellBytes)
+	items := list.Items()
 	if len(b.items) == cap(b.items) {
-		b.items = m.room(max(2*len(items), 8))[:len(items)]
+		b.items = m.room(roomFor(len(items)))[:len(items)]
 		copy(b.items, items)
 	}
 	if !b.listed {
@@ -38,6 +37,14 @@ func (m *Machine) append(register uint32, x value.Value) {
 	}
 	b.items = append(b.items, x)
 	*list = value.List(b.items)
+}
+
+// roomFor returns the capacity of a buffer that is made for one more than n elements.
+func roomFor(n int) int {
+	if n < 1<<16 {
+		return max(2*n, 8)
+	}
+	return n + n/4
 }
 
 func (m *Machine) pop(register uint32) value.Value {
@@ -85,7 +92,7 @@ func (m *Machine) setField(record value.Value, path []value.Value, x value.Value
 		record = record.Field(key.Text())
 	}
 	for i, holder := range slices.Backward(holders) {
-		m.charge(int64(holder.Len()) / copiesPerStep)
+		m.charge(costOfKey + int64(holder.Len())/copiesPerStep)
 		m.allocate(int64(holder.Len()+2) * cellBytes)
 		x = holder.With(path[i].Text(), x)
 	}

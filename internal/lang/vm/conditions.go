@@ -11,7 +11,7 @@ func isEmpty(_ *Machine, v value.Value) value.Value {
 }
 
 func isBlank(m *Machine, v value.Value) value.Value {
-	return value.Bool(v.IsNil() || v.Kind() == value.KindText && trim(m.reading(v.Text())) == "")
+	return value.Bool(v.IsNil() || v.Kind() == value.KindText && m.trimmed(v.Text()) == "")
 }
 
 func isGiven(_ *Machine, v value.Value) value.Value {
@@ -84,6 +84,14 @@ var typeWords = map[string]value.Kind{
 	"missing": value.KindNil, "nil": value.KindNil, "null": value.KindNil,
 }
 
+func typeOf(word value.Value) (value.Kind, bool) {
+	if word.Len() > len("boolean") || !isASCII(word.Text()) {
+		return 0, false
+	}
+	kind, ok := typeWords[strings.ToLower(word.Text())]
+	return kind, ok
+}
+
 func (m *Machine) hasShape(v, shape value.Value) bool {
 	m.weigh(shape)
 	checkShape(shape)
@@ -102,7 +110,7 @@ func checkShape(shape value.Value) {
 			checkShape(shape.Items()[0])
 		}
 	default:
-		if _, ok := typeWords[lower(shape.Text())]; !ok {
+		if _, ok := typeOf(shape); !ok {
 			raise("A shape cannot hold %s: the type words are text, number, boolean, list, record, any and missing", describe(shape))
 		}
 	}
@@ -111,7 +119,7 @@ func checkShape(shape value.Value) {
 func (m *Machine) fitsShape(v, shape value.Value) bool {
 	m.charge(2)
 	if shape.Kind() == value.KindText {
-		kind := typeWords[lower(shape.Text())]
+		kind, _ := typeOf(shape)
 		return v.Kind() == kind || kind == anyKind && !v.IsNil()
 	}
 	if v.Kind() != shape.Kind() {

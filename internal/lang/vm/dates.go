@@ -15,7 +15,7 @@ const (
 
 // parseDate reads year-month-day. The year has four digits, so that no other order can pass for it.
 func parseDate(s string) (time.Time, bool) {
-	year, rest, _ := strings.Cut(trim(s), "-")
+	year, rest, _ := strings.Cut(s, "-")
 	month, day, _ := strings.Cut(rest, "-")
 	y, m, d := digits(year, 4, 4), digits(month, 1, 2), digits(day, 1, 2)
 	t := time.Date(y, time.Month(m), d, 0, 0, 0, 0, time.UTC)
@@ -39,7 +39,7 @@ func digits(s string, fewest, most int) int {
 
 func (m *Machine) date(v value.Value) time.Time {
 	m.charge(costOfDate)
-	t, ok := parseDate(m.reading(v.Text()))
+	t, ok := parseDate(m.trimmed(m.reading(v.Text())))
 	if !ok {
 		raise(`Expected a date written YYYY-MM-DD, such as "2027-03-04", but found %s`, describe(v))
 	}
@@ -56,8 +56,11 @@ func (m *Machine) dateText(t time.Time) value.Value {
 var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ]([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[-+]([01]\d|2[0-3]):[0-5]\d)$`)
 
 func (m *Machine) dateFrom(v value.Value) value.Value {
-	if match := rfc3339.FindStringSubmatch(trim(m.eachCharacter(v.Text()))); match != nil {
-		v = value.Text(match[1])
+	const longestTime = 64
+	if s := m.trimmed(v.Text()); len(s) > len(time.DateOnly) && len(s) <= longestTime {
+		if m.charge(costOfDate); rfc3339.MatchString(s) {
+			v = value.Text(s[:len(time.DateOnly)])
+		}
 	}
 	return m.dateText(m.date(v))
 }

@@ -12,13 +12,20 @@ func at(registers unsafe.Pointer, offset uint32) *value.Value {
 	return (*value.Value)(unsafe.Add(registers, offset))
 }
 
-// dispatch runs instructions until the run ends. The switch holds the common case
-// of the common ops, none of which can fail; all else falls through to step.
+// dispatch runs instructions until the run ends.
 func (m *Machine) dispatch() {
-	code := unsafe.Pointer(unsafe.SliceData(m.code))
+	code := m.code
 	if m.Trace != nil {
-		code = unsafe.Pointer(unsafe.SliceData(m.probes().code))
+		code = m.probes().code
 	}
+	for m.outcome.Status == 0 {
+		m.step(m.sprint(unsafe.Pointer(unsafe.SliceData(code))))
+	}
+}
+
+// sprint runs the common case of the common ops, none of which can fail, and returns
+// the first instruction that needs more. It calls nothing, so its state stays in registers.
+func (m *Machine) sprint(code unsafe.Pointer) *instruction {
 	r := unsafe.Pointer(unsafe.SliceData(m.registers))
 	next, fuel := m.next, m.fuel
 	for {
@@ -68,16 +75,13 @@ func (m *Machine) dispatch() {
 					next = in.b
 				}
 				continue
-			case bytecode.JumpEqual:
-				if equal, ok := value.QuickEqual(at(r, in.a), at(r, in.b)); ok {
-					if equal {
-						next = in.c
-					}
-					continue
+			case bytecode.JumpEqual, bytecode.JumpUnequal:
+				equal, ok := value.QuickEqual(at(r, in.a), at(r, in.b))
+				if !ok {
+					equal, ok = value.ShortTextEqual(at(r, in.a), at(r, in.b), bytesPerStep)
 				}
-			case bytecode.JumpUnequal:
-				if equal, ok := value.QuickEqual(at(r, in.a), at(r, in.b)); ok {
-					if !equal {
+				if ok {
+					if equal == (in.op == bytecode.JumpEqual) {
 						next = in.c
 					}
 					continue
@@ -140,10 +144,7 @@ func (m *Machine) dispatch() {
 			}
 		}
 		m.next, m.fuel = next, fuel
-		if m.step(in); m.outcome.Status != 0 {
-			return
-		}
-		next, fuel = m.next, m.fuel
+		return in
 	}
 }
 
@@ -213,7 +214,7 @@ func (m *Machine) step(in *instruction) {
 		}
 	case bytecode.Print:
 		m.retain(m.weigh(*at(r, in.a)) + cellBytes)
-		m.outcome.Prints = append(m.outcome.Prints, *at(r, in.a))
+		m.outcome.Prints = append(m.outcome.Prints, value.Compact(*at(r, in.a)))
 	case bytecode.Expect:
 		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
 	case bytecode.Validate:

@@ -14,6 +14,7 @@ func (m *Machine) exportText(v value.Value) value.Value {
 	m.weigh(v)
 	indentation := tally{m: m}
 	indentation.add(indentOf(v, 1))
+	m.charge(indentation.bytes / bytesPerStep)
 	return m.fromScratch(value.AppendIndented(m.scratch[:0], v))
 }
 
@@ -44,7 +45,7 @@ func (m *Machine) exportCSV(v value.Value) value.Value {
 			keys = []string{loose}
 		}
 		for _, key := range keys {
-			if !seen[key] {
+			if m.charge(1); !seen[key] {
 				seen[key], columns = true, append(columns, key)
 			}
 		}
@@ -73,7 +74,7 @@ func (m *Machine) exportCSV(v value.Value) value.Value {
 }
 
 func (m *Machine) cell(v value.Value) string {
-	s := sheet.Inert(m.text(v))
+	s := sheet.Inert(m.eachCharacter(m.text(v)))
 	if strings.ContainsAny(s, ",\"\r\n") {
 		return `"` + strings.ReplaceAll(s, `"`, `""`) + `"`
 	}

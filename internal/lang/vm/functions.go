@@ -30,9 +30,9 @@ var functions = [bytecode.NumOps]function{
 	bytecode.Divide:      arithmetic(value.Div, costOfDivision),
 	bytecode.FloorDivide: arithmetic(value.FloorDiv, costOfDivision),
 	bytecode.Power:       two((*Machine).power),
-	bytecode.Negate:      one(func(m *Machine, v value.Value) value.Value { return value.Neg(m.number(v)) }),
+	bytecode.Negate:      signed(value.Neg),
 	bytecode.Number:      one((*Machine).number),
-	bytecode.Absolute:    one(func(m *Machine, v value.Value) value.Value { return value.Abs(m.number(v)) }),
+	bytecode.Absolute:    signed(value.Abs),
 	bytecode.Lesser:      pick(-1),
 	bytecode.Greater:     pick(1),
 	bytecode.Round:       (*Machine).round,
@@ -86,7 +86,7 @@ var functions = [bytecode.NumOps]function{
 	bytecode.URLEncode:    one((*Machine).urlEncode),
 	bytecode.Slugify:      mapText(slugify),
 	bytecode.Words: one(func(m *Machine, v value.Value) value.Value {
-		return m.pieces(strings.FieldsFuncSeq(m.text(v), isSpace))
+		return m.pieces(strings.FieldsFuncSeq(m.eachCharacter(m.text(v)), isSpace))
 	}),
 	bytecode.Length:  one((*Machine).length),
 	bytecode.Replace: (*Machine).replace,

@@ -190,16 +190,18 @@ func sift(shared bool) function {
 // keyed gathers elements by the text form of a field, and keeps what of makes of each lot.
 func keyed(of func([]value.Value) value.Value) function {
 	return two(func(m *Machine, list, field value.Value) value.Value {
-		lots, size := map[string][]value.Value{}, tally{m: m}
+		lots, size, keyBytes := map[string][]value.Value{}, tally{m: m}, int64(0)
 		for _, item := range m.list(list) {
 			m.charge(2 * costOfKey)
 			key := m.text(item.Field(m.reading(field.Text())))
 			if lots[key] == nil {
 				size.add(int64(len(key)) + 2*cellBytes)
+				keyBytes += int64(len(key))
 			}
 			size.add(cellBytes)
 			lots[key] = append(lots[key], item)
 		}
+		m.charge(sorting(len(lots), keyBytes))
 		size.keep()
 		fields := make([]value.Field, 0, len(lots))
 		for key, lot := range lots {
@@ -233,6 +235,11 @@ type sortKey struct {
 	position int
 }
 
+// sorting is the cost of the worst case, so that it does not depend on the algorithm.
+func sorting(keys int, bytes int64) int64 {
+	return (2*int64(keys) + bytes/bytesPerStep) * int64(bits.Len(uint(keys)))
+}
+
 func (m *Machine) sort(list, by value.Value) value.Value {
 	items, keys := m.list(list), m.walked(by)
 	if len(keys) != len(items) {
@@ -240,8 +247,7 @@ func (m *Machine) sort(list, by value.Value) value.Value {
 	}
 	m.allocate(int64(len(items)) * 2 * cellBytes)
 	sorted, bytes := m.sortKeys(keys)
-	// The charge is for the worst case, so that it does not depend on the algorithm.
-	m.charge((2*int64(len(keys)) + bytes/bytesPerStep) * int64(bits.Len(uint(len(keys)))))
+	m.charge(sorting(len(keys), bytes))
 	slices.SortFunc(sorted, func(a, b sortKey) int {
 		order := strings.Compare(a.key.Text(), b.key.Text())
 		if a.key.Kind() == value.KindNumber {
@@ -258,7 +264,7 @@ func (m *Machine) sort(list, by value.Value) value.Value {
 
 // sortKeys makes keys all numbers or all text, and gives the length of that text.
 func (m *Machine) sortKeys(keys []value.Value) ([]sortKey, int64) {
-	numeric := !slices.ContainsFunc(keys, func(key value.Value) bool { m.reading(key.Text()); return !looksNumeric(key) })
+	numeric := !slices.ContainsFunc(keys, func(key value.Value) bool { m.reading(key.Text()); return !m.looksNumeric(key) })
 	class := func(key value.Value) value.Kind {
 		if key.Kind() == value.KindNumber || key.Kind() == value.KindText {
 			return key.Kind()
@@ -275,7 +281,7 @@ func (m *Machine) sortKeys(keys []value.Value) ([]sortKey, int64) {
 		case class(key) == value.KindNil:
 			key = value.Text(m.json(key))
 		}
-		size.add(int64(key.Len()))
+		size.add(scalarWeight(&key))
 		sorted[i] = sortKey{key, i}
 	}
 	return sorted, size.bytes

@@ -72,8 +72,8 @@ type Machine struct {
 	scratch   []byte
 
 	patterns     map[string]*pattern
-	patternEpoch uint64 // a pattern whose lastRun is this has been paid for
-	patternsUsed int
+	runs         uint64 // a pattern whose lastRun is this has been paid for
+	patternsSize int64  // of all those in the table
 
 	ctx     context.Context
 	input   value.Value
@@ -124,7 +124,9 @@ func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) 
 	m.dropBuffers()
 	m.ctx, m.input, m.next, m.pending = ctx, input, 0, nil
 	m.outcome = Outcome{Prints: m.outcome.Prints[:0], Checks: m.outcome.Checks[:0]}
-	m.patternEpoch, m.patternsUsed = m.patternEpoch+1, 0
+	if m.runs++; m.patternsSize > unitsKept {
+		m.patterns, m.patternsSize = nil, 0
+	}
 	m.start()
 	m.bind(input)
 	for m.outcome.Status == 0 {

@@ -3,6 +3,7 @@ package vm
 import (
 	"context"
 	"fmt"
+	"math"
 
 	"github.com/reprise/reprise/internal/value"
 )
@@ -12,11 +13,14 @@ import (
 const (
 	bytesPerStep   = 32 // of text read or written, or of a value weighed
 	copiesPerStep  = 8  // of elements or fields copied unread
+	costOfText     = 1  // of making text, whatever its length
 	costOfCatch    = 64
 	costOfDivision = 8
+	costOfLong     = 64 // of arithmetic on a long number, or that gives one
 	costOfEffect   = 100
 
 	cellBytes   = 32  // an element, a field or the head of a record
+	longBytes   = 128 // a long number
 	effectBytes = 512 // an entry on the tape, apart from its arguments and result
 )
 
@@ -83,17 +87,26 @@ func (m *Machine) retain(bytes int64) {
 	m.retained += bytes
 }
 
-// census finds out how much of what the run has made is still held.
+// census finds out how much of what the run has made is still held, and lets go of
+// all else, so that real memory stays in proportion to what is counted.
 func (m *Machine) census(wanted int64) {
 	m.dropStaleBuffers()
 	m.used = m.retained + wanted
 	m.charge(int64(len(m.buffers)))
-	for _, v := range m.registers[:len(m.buffers)] {
-		m.used += m.weigh(v)
-		if m.used > m.Limits.Memory {
+	registers := m.registers[:len(m.buffers)]
+	for _, v := range registers {
+		if m.used += m.weigh(v); m.used > m.Limits.Memory {
 			m.outOfMemory()
 		}
 	}
+	for i, v := range registers {
+		registers[i] = value.Compact(v)
+		if b := &m.buffers[i]; b.items != nil {
+			b.items = append(make([]value.Value, 0, cap(b.items)), registers[i].Items()...)
+			registers[i] = value.List(b.items)
+		}
+	}
+	m.arenaUse = arenaBytes // its dead values would keep others alive
 }
 
 func (m *Machine) outOfMemory() {
@@ -106,15 +119,26 @@ func (m *Machine) outOfMemory() {
 func (m *Machine) weigh(v value.Value) int64 { return m.weighAt(v, 0) }
 
 func (m *Machine) weighAt(v value.Value, depth int) int64 {
-	size := int64(v.Len())
+	size := scalarWeight(&v)
 	if v.Kind() >= value.KindList {
-		size = m.addWeight(0, v, depth)
+		affordable := min(m.fuel+m.reserve, math.MaxInt64/bytesPerStep-1)*bytesPerStep + bytesPerStep - 1
+		if size = m.addWeight(0, min(affordable, m.Limits.Memory), v, depth); size > m.Limits.Memory && affordable >= m.Limits.Memory {
+			m.outOfMemory()
+		}
 	}
 	m.charge(size / bytesPerStep)
 	return size
 }
 
-func (m *Machine) addWeight(size int64, v value.Value, depth int) int64 {
+func scalarWeight(v *value.Value) int64 {
+	if v.IsLong() {
+		return longBytes
+	}
+	return int64(v.Len())
+}
+
+// addWeight adds the size of a list or record to size. It gives up once that is above most.
+func (m *Machine) addWeight(size, most int64, v value.Value, depth int) int64 {
 	if depth >= m.Limits.Nesting {
 		panic(exceeded{fmt.Sprintf("Nesting limit reached: a value is more than %d levels deep (limits.nesting)", m.Limits.Nesting)})
 	}
@@ -126,15 +150,12 @@ func (m *Machine) addWeight(size int64, v value.Value, depth int) int64 {
 		}
 	}
 	size += int64(len(members)) * cellBytes
-	for i := range members {
+	for i := 0; i < len(members) && size <= most; i++ {
 		if members[i].Kind() >= value.KindList {
-			size = m.addWeight(size, members[i], depth+1)
+			size = m.addWeight(size, most, members[i], depth+1)
 		} else {
-			size += int64(members[i].Len())
+			size += scalarWeight(&members[i])
 		}
-	}
-	if size > m.Limits.Memory {
-		m.outOfMemory()
 	}
 	return size
 }
@@ -171,7 +192,7 @@ func (m *Machine) recordOf(shape *value.Shape, values ...value.Value) value.Valu
 
 // writing accounts for text of n bytes that is about to be made.
 func (m *Machine) writing(n int64) {
-	m.charge(n / bytesPerStep)
+	m.charge(costOfText + n/bytesPerStep)
 	m.allocate(n)
 }
 

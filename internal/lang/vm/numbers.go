@@ -8,24 +8,43 @@ import (
 func arithmetic(op func(a, b value.Value) (value.Value, error), cost int64) function {
 	return func(m *Machine, a, b, _ value.Value) value.Value {
 		m.charge(cost)
-		return must(op(m.number(a), m.number(b)))
+		return m.calculate(op, a, b)
 	}
+}
+
+func (m *Machine) calculate(op func(a, b value.Value) (value.Value, error), a, b value.Value) value.Value {
+	a, b = m.number(a), m.number(b)
+	return m.calculated(must(op(a, b)), a.IsLong() || b.IsLong())
+}
+
+// calculated accounts for a result, and for operands that were long.
+func (m *Machine) calculated(result value.Value, fromLong bool) value.Value {
+	if fromLong || result.IsLong() {
+		m.charge(costOfLong)
+		m.allocate(longBytes)
+	}
+	return result
+}
+
+func signed(op func(value.Value) value.Value) function {
+	return one(func(m *Machine, v value.Value) value.Value { return m.calculated(op(m.number(v)), false) })
 }
 
 func (m *Machine) add(a, b value.Value) value.Value {
 	if a.Kind() != value.KindText && b.Kind() != value.KindText {
-		return must(value.Add(m.number(a), m.number(b)))
-	}
-	if a.IsNil() || b.IsNil() || looksNumeric(a) && looksNumeric(b) {
-		raise(`Cannot tell what %s plus %s means: write "numeric value of" to add, or "join" to join text`, describe(a), describe(b))
+		return m.calculate(value.Add, a, b)
 	}
 	x, y := m.text(a), m.text(b)
+	if a.IsNil() || b.IsNil() || m.looksNumeric(a) && m.looksNumeric(b) {
+		raise(`Cannot tell what %s plus %s means: write "numeric value of" to add, or "join" to join text`, describe(a), describe(b))
+	}
+	m.charge(costOfText)
 	m.allocate(int64(len(x) + len(y)))
 	return value.Text(x + y)
 }
 
-func looksNumeric(v value.Value) bool {
-	return v.Kind() == value.KindNumber || value.SpellsNumber(trim(v.Text()))
+func (m *Machine) looksNumeric(v value.Value) bool {
+	return v.Kind() == value.KindNumber || value.SpellsNumber(m.trimmed(v.Text()))
 }
 
 // What a power costs: a whole exponent for each of its digits, or a fractional one.
@@ -41,7 +60,7 @@ func (m *Machine) power(a, b value.Value) value.Value {
 	} else {
 		m.charge(costOfRoot)
 	}
-	return must(value.Pow(a, b))
+	return m.calculate(value.Pow, a, b)
 }
 
 // pick gives the lesser of two values for a sign of -1 and the greater for 1; the first if they are level.
@@ -65,20 +84,20 @@ func (m *Machine) rounding(places, mode value.Value) (int, value.Rounding) {
 func (m *Machine) round(v, places, mode value.Value) value.Value {
 	v = m.number(v)
 	n, rounding := m.rounding(places, mode)
-	return value.Round(v, n, rounding)
+	return m.calculated(value.Round(v, n, rounding), v.IsLong())
 }
 
 func (m *Machine) format(v, places, mode value.Value) value.Value {
 	v = m.number(v)
 	n, rounding := m.rounding(places, mode)
-	return m.fromScratch(value.AppendFixed(m.scratch[:0], v, n, rounding))
+	return m.calculated(m.fromScratch(value.AppendFixed(m.scratch[:0], v, n, rounding)), v.IsLong())
 }
 
 func (m *Machine) sum(list value.Value) value.Value {
 	total, items := value.Int(0), m.walked(list)
 	for i := range items {
 		if !total.TryAdd(&total, &items[i]) {
-			total = must(value.Add(total, m.number(items[i])))
+			total = m.calculate(value.Add, total, items[i])
 		}
 	}
 	return total
@@ -90,7 +109,7 @@ func (m *Machine) average(list value.Value) value.Value {
 		return value.Value{}
 	}
 	m.charge(costOfDivision)
-	return must(value.Div(total, value.Int(int64(list.Len()))))
+	return m.calculate(value.Div, total, value.Int(int64(list.Len())))
 }
 
 // extreme gives the first least element for a sign of -1 and the first greatest for 1.

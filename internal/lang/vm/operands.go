@@ -44,11 +44,11 @@ func (m *Machine) numeric(v value.Value) (value.Value, bool) {
 	if v.Kind() != value.KindText {
 		return v, v.Kind() == value.KindNumber
 	}
-	n, err := value.ParseNumber(trim(m.reading(v.Text())))
+	n, err := value.ParseNumber(m.trimmed(m.reading(v.Text())))
 	if errors.Is(err, value.ErrNotNumber) {
 		return v, false
 	}
-	return must(n, err), true
+	return m.calculated(must(n, err), false), true
 }
 
 func (m *Machine) number(v value.Value) value.Value {
@@ -128,22 +128,30 @@ func (m *Machine) equal(a, b value.Value) bool {
 	return value.Equal(a, b)
 }
 
+func (m *Machine) compare(a, b value.Value) int {
+	if a.IsLong() || b.IsLong() {
+		m.charge(longBytes / bytesPerStep)
+	}
+	return value.Compare(a, b)
+}
+
 // ordered compares numbers, text that spells them, or dates.
 func (m *Machine) ordered(a, b value.Value) (int, bool) {
 	if x, ok := m.numeric(a); ok {
 		if y, ok := m.numeric(b); ok {
-			return value.Compare(x, y), true
+			return m.compare(x, y), true
 		}
 		return 0, false
 	}
-	x, okX := parseDate(a.Text())
-	y, okY := parseDate(m.reading(b.Text()))
+	m.charge(costOfDate)
+	x, okX := parseDate(m.trimmed(a.Text()))
+	y, okY := parseDate(m.trimmed(m.reading(b.Text())))
 	return x.Compare(y), okX && okY
 }
 
 func (m *Machine) order(a, b value.Value) int {
 	if a.Kind() == value.KindNumber && b.Kind() == value.KindNumber {
-		return value.Compare(a, b)
+		return m.compare(a, b)
 	}
 	order, ok := m.ordered(a, b)
 	if !ok {

@@ -3,135 +3,99 @@ package vm
 import (
 	"io"
 	"iter"
+	"math/bits"
 	"regexp"
-	"regexp/syntax"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
 )
 
 type pattern struct {
-	re *regexp.Regexp
+	source string
+	re     *regexp.Regexp
 	// onward is re after any one character. Started one character early, it goes
 	// on from the middle of a text with ^ and \b still right.
 	onward  *regexp.Regexp
-	weight  int64
-	classes bool // it may name Unicode classes
+	size    bytecode.PatternSize
 	lastRun uint64
 }
 
 const (
-	// costOfPattern is for each unit of weight, when a run first uses a pattern.
-	costOfPattern = 100
-	// patternsKept is how many patterns a run remembers. It forgets them all at once.
-	patternsKept = 256
+	// costOfPattern and patternBytes are for each unit of a pattern's size, when a run first uses it.
+	costOfPattern = 32
+	patternBytes  = 256
+	// groupBytes is for each group at each unit of weight: a search may keep that many bounds.
+	groupBytes = 32
+	// unitsKept bounds the patterns that are kept for later runs.
+	unitsKept = 1 << 16
 	// weightPerStep is how much weight times bytes of text one instruction buys.
-	weightPerStep = 8
+	weightPerStep = 4
 	// lookAhead is how far past a match a search may read before that is charged too.
-	lookAhead = 256
+	lookAhead = 16
 )
 
-// weightOf sizes a pattern by its characters, with counted repeats written out. It
-// reads the text itself, since the size of a compiled pattern may change with Go.
-func weightOf(source string) int64 {
-	const most = 1 << 30
-	var outer []int64
-	var total, last int64
-	for i := 0; i < len(source); i++ {
-		size := int64(1)
-		switch source[i] {
-		case '\\':
-			i++
-		case '(':
-			outer, total, last = append(outer, total), 1, 0
-			continue
-		case ')':
-			if len(outer) > 0 {
-				size, total, outer = total+1, outer[len(outer)-1], outer[:len(outer)-1]
-			}
-		case '[':
-			size += int64(classLength(source[i:])) / 16
-			i += classLength(source[i:]) - 1
-		case '{':
-			if inside, _, ok := strings.Cut(source[i+1:min(len(source), i+12)], "}"); ok {
-				low, high, _ := strings.Cut(inside, ",")
-				from, _ := strconv.ParseInt(low, 10, 16)
-				to, _ := strconv.ParseInt(high, 10, 16)
-				size += last * max(from, to, 0)
-			}
-		}
-		total, last = min(total+size, most), min(size, most)
-	}
-	for _, size := range outer {
-		total += size
-	}
-	return total + 1
+func units(source string, size bytecode.PatternSize) int64 {
+	return int64(len(source)) + size.Weight + size.Classes
 }
 
-// classLength measures the bracketed class that s starts with.
-func classLength(s string) int {
-	i := 1
-	if strings.HasPrefix(s, "[^") {
-		i++
+// product multiplies two counts, and gives more than any limit if they overflow.
+func product(a, b int64) int64 {
+	const most = 1 << 61
+	if hi, lo := bits.Mul64(uint64(a), uint64(b)); hi == 0 && lo < most {
+		return int64(lo)
 	}
-	for first := i; i < len(s) && (s[i] != ']' || i == first); i++ {
-		if s[i] == '\\' {
-			i++
-		}
-	}
-	return min(i+1, len(s))
+	return most
+}
+
+// passing returns the cost of searching so many bytes.
+func (p *pattern) passing(bytes int) int64 {
+	return product(int64(bytes), product(p.size.Weight, 1+p.size.Groups/16)/weightPerStep+1)
 }
 
 func (m *Machine) pattern(v value.Value) *pattern {
 	source := m.strictText(v)
 	p := m.patterns[source]
-	if p != nil && p.lastRun == m.patternEpoch {
+	if p != nil && p.lastRun == m.runs {
 		return p
 	}
 	// The charge does not depend on what earlier runs left in the table.
-	if m.patternsUsed++; m.patternsUsed > patternsKept {
-		m.patternEpoch, m.patternsUsed = m.patternEpoch+1, 1
+	var size bytecode.PatternSize
+	if m.charge(int64(len(source)) * costOfPattern); p != nil {
+		size = p.size
+	} else {
+		size = bytecode.MeasurePattern(source)
 	}
-	weight := weightOf(source)
-	m.charge((weight + int64(len(source))) * costOfPattern)
+	m.charge((size.Weight + size.Classes) * costOfPattern)
+	m.retain(units(source, size)*patternBytes + product(size.Weight*groupBytes, size.Groups))
 	if p == nil {
-		p = compilePattern(source, weight)
-		m.remember(source, p)
+		p = &pattern{source: strings.Clone(source), size: size} // it outlives the input that it may come from
+		p.re = p.compile(p.source)
+		m.remember(p)
 	}
-	p.lastRun = m.patternEpoch
+	p.lastRun = m.runs
 	return p
 }
 
-func (m *Machine) remember(source string, p *pattern) {
+func (m *Machine) remember(p *pattern) {
 	if m.patterns == nil {
 		m.patterns = map[string]*pattern{}
 	}
-	if len(m.patterns) >= 2*patternsKept {
-		for key, old := range m.patterns {
-			if old.lastRun != m.patternEpoch {
-				delete(m.patterns, key)
-			}
-		}
-	}
-	m.patterns[strings.Clone(source)] = p
+	m.patterns[p.source] = p
+	m.patternsSize += units(p.source, p.size)
 }
 
-func compilePattern(source string, weight int64) *pattern {
-	source = strings.Clone(source) // the pattern outlives the input that it may come from
-	p := &pattern{weight: weight, classes: strings.Contains(source, `\p`) || strings.Contains(source, `\P`)}
-	tree, err := syntax.Parse(source, syntax.Perl)
-	if err == nil {
-		p.re, err = regexp.Compile(source)
+// compile compiles the first of some spellings that is valid.
+func (p *pattern) compile(spellings ...string) *regexp.Regexp {
+	for _, source := range spellings {
+		if re, err := regexp.Compile(source); err == nil {
+			return re
+		}
 	}
-	if err == nil {
-		p.onward, err = regexp.Compile(`(?s:.)(` + tree.String() + `)`)
-	}
-	if err != nil {
-		raise("Bad pattern %s: it is not valid RE2", describe(value.Text(source)))
-	}
-	return p
+	raise("Bad pattern %s: it is not valid RE2", describe(value.Text(p.source)))
+	return nil
 }
 
 // characters feeds a search, and shows how far it read.
@@ -156,19 +120,23 @@ func (c *characters) ReadRune() (rune, int, error) {
 // searching returns the text to search, and charges for one pass over it.
 func (m *Machine) searching(p *pattern, v value.Value) string {
 	s := m.text(v)
-	m.charge(int64(len(s)+1) * p.weight / weightPerStep)
+	m.charge(p.passing(len(s) + 1))
 	return s
 }
 
 // find returns the bounds of the first match at or after from, and of its groups.
 func (p *pattern) find(s string, from int) (bounds []int, read int) {
 	if from == 0 {
-		in := characters{text: s, classes: p.classes}
+		in := characters{text: s, classes: p.size.Classes > 0}
 		return p.re.FindReaderSubmatchIndex(&in), in.read
+	}
+	if p.onward == nil {
+		const skip = `(?s:.)(`
+		p.onward = p.compile(skip+p.source+`)`, skip+p.source+`\E)`) // a \Q may be left open
 	}
 	_, size := utf8.DecodeLastRuneInString(s[:from])
 	from -= size
-	in := characters{text: s[from:], classes: p.classes}
+	in := characters{text: s[from:], classes: p.size.Classes > 0}
 	if bounds = p.onward.FindReaderSubmatchIndex(&in); bounds == nil {
 		return nil, len(s)
 	}
@@ -189,8 +157,8 @@ func (m *Machine) each(p *pattern, s string) iter.Seq[[]int] {
 				return
 			}
 			// A pattern such as "a.*b|a" reads to the end for every match.
-			overrun := int64(read-bounds[1]) / lookAhead * lookAhead
-			m.charge(16 + int64(len(bounds)) + overrun*p.weight/weightPerStep)
+			overrun := (read - bounds[1]) / lookAhead * lookAhead
+			m.charge(costOfKey + int64(len(bounds)) + p.passing(2+overrun))
 			if from = bounds[1]; bounds[0] == from {
 				_, size := utf8.DecodeRuneInString(s[from:])
 				from += max(size, 1)
@@ -206,7 +174,7 @@ func (m *Machine) each(p *pattern, s string) iter.Seq[[]int] {
 func (m *Machine) matches(source, in value.Value) bool {
 	p := m.pattern(source)
 	s := m.searching(p, in)
-	if p.classes {
+	if p.size.Classes > 0 {
 		return p.re.MatchReader(&characters{text: s, classes: true})
 	}
 	return p.re.MatchString(s)
@@ -270,7 +238,7 @@ func (m *Machine) splitMatches(source, in value.Value) value.Value {
 func (m *Machine) replaceMatches(source, in, with value.Value) value.Value {
 	p := m.pattern(source)
 	s := m.searching(p, in)
-	parts, out, start := p.template(m.eachCharacter(m.text(with))), m.newBuilder(), 0
+	parts, out, start := m.template(p, m.text(with)), m.newBuilder(), 0
 	for bounds := range m.each(p, s) {
 		out.write(s[start:bounds[0]])
 		m.charge(int64(len(parts)))
@@ -291,20 +259,48 @@ type templatePart struct {
 	group int
 }
 
-var groupReference = regexp.MustCompile(`\$(?:\$|\d+|\{\w+\})`)
+// reference returns what follows a "$" if that is "$", digits or {name}, and its length.
+func reference(s string) (name string, length int) {
+	if strings.HasPrefix(s, "$") {
+		return "$", 1
+	}
+	inside, braced := strings.CutPrefix(s, "{")
+	n := 0
+	for n < len(inside) && (inside[n]-'0' < 10 || braced && (inside[n] == '_' || (inside[n]|0x20)-'a' < 26)) {
+		n++
+	}
+	switch {
+	case !braced:
+		return inside[:n], n
+	case n > 0 && strings.HasPrefix(inside[n:], "}"):
+		return inside[:n], n + 2
+	}
+	return "", 0
+}
 
-func (p *pattern) template(s string) []templatePart {
-	var parts []templatePart
-	for at := groupReference.FindStringIndex(s); at != nil; at = groupReference.FindStringIndex(s) {
-		part, name := templatePart{s[:at[0]], -1}, strings.Trim(s[at[0]+1:at[1]], "{}")
+func (m *Machine) template(p *pattern, s string) []templatePart {
+	dollars := int64(strings.Count(m.eachCharacter(s), "$"))
+	m.charge(dollars * (1 + p.size.Groups/16))
+	m.allocate(dollars * cellBytes)
+	parts, start := make([]templatePart, 0, dollars+1), 0
+	for i := 0; i < len(s); i++ {
+		if s[i] != '$' {
+			continue
+		}
+		name, length := reference(s[i+1:])
+		if length == 0 {
+			continue
+		}
+		part := templatePart{s[start:i], -1}
 		if name == "$" {
-			part.text = s[:at[0]+1]
+			part.text = s[start : i+1]
 		} else if n, err := strconv.Atoi(name); err == nil && n <= p.re.NumSubexp() {
 			part.group = n
 		} else if part.group = p.re.SubexpIndex(name); part.group < 0 {
 			raise("The pattern has no group %s; write $$ for a dollar sign", describe(value.Text(name)))
 		}
-		parts, s = append(parts, part), s[at[1]:]
+		i += length
+		parts, start = append(parts, part), i+1
 	}
-	return append(parts, templatePart{s, -1})
+	return append(parts, templatePart{s[start:], -1})
 }

@@ -16,9 +16,22 @@ func (m *Machine) eachCharacter(s string) string {
 	return s
 }
 
+// trimmed returns s without white space at its ends, and charges for what it passed over.
+func (m *Machine) trimmed(s string) string {
+	inside := trim(s)
+	m.eachCharacter(s[len(inside):])
+	return inside
+}
+
 // mapText is an op whose result is at most a few times as long as its operand.
 func mapText(f func(string) string) function {
-	return one(func(m *Machine, v value.Value) value.Value { return m.made(f(m.eachCharacter(m.text(v)))) })
+	return one(func(m *Machine, v value.Value) value.Value {
+		s := m.eachCharacter(m.text(v))
+		if !isASCII(s) {
+			m.charge(costOfKey + int64(len(s)))
+		}
+		return m.made(f(s))
+	})
 }
 
 func textTest(has func(s, part string) bool) function {

@@ -42,12 +42,12 @@ func isASCII(s string) bool {
 
 // mapCase returns a full case mapping, in which ß becomes SS.
 func mapCase(ascii func(string) string, full func(language.Tag, ...cases.Option) cases.Caser) func(string) string {
-	casers := sync.Pool{New: func() any { return runes.If(runes.Predicate(hasKnownCases), full(language.Und), nil) }}
+	casers := sync.Pool{New: func() any { return new(runes.If(runes.Predicate(hasKnownCases), full(language.Und), nil)) }}
 	return func(s string) string {
 		if isASCII(s) {
 			return ascii(s)
 		}
-		caser := casers.Get().(runes.Transformer)
+		caser := casers.Get().(*runes.Transformer)
 		defer casers.Put(caser)
 		mapped, _, err := transform.String(caser, s)
 		if err != nil {

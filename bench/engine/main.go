@@ -1,0 +1,179 @@
+// Command engine measures the rule engine against expr, CEL, Starlark and OPA, in one
+// process, after checking that they all give the same answers.
+//
+//	go run ./engine
+package main
+
+import (
+	"cmp"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"reflect"
+	"runtime"
+	"runtime/pprof"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/reprise/reprise/bench/workload"
+)
+
+// A task is one rule in every language, with inputs that are run in turn.
+type task struct {
+	name   string
+	inputs [][]byte
+	sources
+}
+
+type sources struct{ reprise, expr, cel, starlark, rego string }
+
+// An entry is one way to do a task. run takes the index of an input. It returns JSON
+// bytes, or the engine's own value, which text turns into JSON outside the timing.
+type entry struct {
+	engine, task string
+	decoded      bool
+	run          func(i int) any
+	text         func(any) []byte
+
+	inputs int
+	best   float64 // nanoseconds a run
+}
+
+const ours, goccyEntry = "reprise", "expr + goccy/go-json"
+
+func main() {
+	rounds := flag.Int("rounds", 15, "rounds in which every entry is timed; its fastest counts")
+	slice := flag.Duration("slice", 60*time.Millisecond, "how long an entry runs in a round")
+	only := flag.String("only", "", "time only the entries whose engine and task, as in reprise/cart, hold this")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
+	flag.Parse()
+
+	var entries []*entry
+	for _, t := range tasks() {
+		of := slices.Concat(repriseEntries(t), exprEntries(t), celEntries(t), starlarkEntries(t), opaEntries(t))
+		checkAgreement(t, of)
+		for _, e := range of {
+			if e.task, e.inputs = t.name, len(t.inputs); strings.Contains(e.engine+"/"+t.name, *only) {
+				entries = append(entries, e)
+			}
+		}
+	}
+	if *profile != "" {
+		check(pprof.StartCPUProfile(must(os.Create(*profile))))
+		defer pprof.StopCPUProfile()
+	}
+	// Taking turns spreads the machine's moods over all the entries.
+	for range *rounds {
+		for _, e := range entries {
+			e.measure(*slice)
+		}
+	}
+	report(entries, *only == "")
+}
+
+func tasks() []task {
+	generate := func(n int, input func([]byte, int) []byte) (inputs [][]byte) {
+		for i := range n {
+			inputs = append(inputs, input(nil, i))
+		}
+		return inputs
+	}
+	return []task{
+		{"tier", generate(1024, workload.AppendTierInput), tier},
+		{"cart", generate(16, workload.AppendCartInput), cart},
+		{"loop", [][]byte{[]byte(workload.LoopInput)}, loop},
+	}
+}
+
+func checkAgreement(t task, entries []*entry) {
+	for i := range t.inputs {
+		var first any
+		for n, e := range entries {
+			var got any
+			text := e.text(e.run(i))
+			check(json.Unmarshal(text, &got))
+			if n == 0 {
+				first = got
+			} else if !reflect.DeepEqual(got, first) {
+				log.Fatalf("%s, input %d: %s gives %s, but %s gives %v", t.name, i, e.engine, text, entries[0].engine, first)
+			}
+		}
+	}
+}
+
+var sink any
+
+// measure runs whole passes over the inputs, so that every entry does the same work.
+func (e *entry) measure(slice time.Duration) {
+	runtime.GC()
+	runs, start := 0, time.Now()
+	for runs == 0 || time.Since(start) < slice {
+		for i := range e.inputs {
+			sink = e.run(i)
+		}
+		runs += e.inputs
+	}
+	each := float64(time.Since(start)) / float64(runs)
+	e.best = min(cmp.Or(e.best, each), each)
+}
+
+func (e *entry) form() string {
+	if e.decoded {
+		return "decoded"
+	}
+	return "JSON"
+}
+
+func report(entries []*entry, targets bool) {
+	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(out, "Task\tInput\tEngine\tA run")
+	for _, e := range entries {
+		fmt.Fprintf(out, "%s\t%s\t%s\t%.3f µs\n", e.task, e.form(), e.engine, e.best/1000)
+	}
+	if targets {
+		fmt.Fprintln(out, "\nTask\tInput\tAgainst\tRatio\tMust reach\tAim\tVerdict")
+		for _, task := range []string{"tier", "cart"} {
+			compare(out, entries, task, false, 2, 4, func(engine string) bool { return engine != goccyEntry })
+			compare(out, entries, task, false, 1, 2, func(engine string) bool { return engine == goccyEntry })
+			compare(out, entries, task, true, 1, 2, func(string) bool { return true })
+		}
+		compare(out, entries, "loop", true, 4, 8, func(string) bool { return true })
+	}
+	check(out.Flush())
+}
+
+// compare prints how many times faster reprise is than the fastest of some peers.
+func compare(out *tabwriter.Writer, entries []*entry, task string, decoded bool, needed, aim float64, among func(engine string) bool) {
+	var us, peer *entry
+	for _, e := range entries {
+		switch {
+		case e.task != task || e.decoded != decoded:
+		case e.engine == ours:
+			us = e
+		case !strings.HasPrefix(e.engine, ours) && among(e.engine) && (peer == nil || e.best < peer.best):
+			peer = e
+		}
+	}
+	ratio, verdict := peer.best/us.best, "SHORT"
+	if ratio >= aim {
+		verdict = "aim met"
+	} else if ratio >= needed {
+		verdict = "reached"
+	}
+	fmt.Fprintf(out, "%s\t%s\t%s\t%.1fx\t%gx\t%gx\t%s\n", task, us.form(), peer.engine, ratio, needed, aim, verdict)
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func must[T any](v T, err error) T {
+	check(err)
+	return v
+}
