@@ -13,7 +13,7 @@ import (
 // dirSource is the [pack.Source] of the store in a directory.
 type dirSource string
 
-var dirTuning = pack.Tuning{MinWindow: 4 << 10, MaxWindow: 64 << 10, Width: 1}
+var dirTuning = pack.Tuning{MinWindow: 4 << 10, MaxWindow: 96 << 10, Width: 1}
 
 func (dir dirSource) Loose(ctx context.Context, hash pack.Hash) ([]byte, error) {
 	if err := ctx.Err(); err != nil {

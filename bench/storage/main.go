@@ -4,7 +4,7 @@
 //	go run ./storage
 //
 // It starts PostgreSQL and SeaweedFS on loopback, so they share the cores with it.
-// A run is a record of about 550 bytes and a journal of 300.
+// A run is a record of about 590 bytes and a journal of 300.
 package main
 
 import (

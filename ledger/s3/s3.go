@@ -46,7 +46,7 @@ func Open(ctx context.Context, location string, opts ledger.Options) (ledger.Sto
 }
 
 // tuning suits a source whose every read is a round trip.
-var tuning = pack.Tuning{MinWindow: 128 << 10, MaxWindow: 512 << 10, Width: 16}
+var tuning = pack.Tuning{MinWindow: 128 << 10, MaxWindow: 256 << 10, Width: 16}
 
 type store struct {
 	client  *client

@@ -23,7 +23,7 @@ type Catalog struct {
 
 // Tuning fits a catalog's reads to what they cost.
 type Tuning struct {
-	// A reader's window starts small, for a single look-up, and grows while it is read in order.
+	// A reader's window starts small, for a single look-up, and grows while it answers more.
 	MinWindow, MaxWindow int
 	// Width is how many packs are searched at once.
 	Width int

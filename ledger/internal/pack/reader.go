@@ -11,12 +11,14 @@ import (
 	"sync"
 )
 
-// Reader gets attachments. It keeps a window on each of the last few packs that
-// it used, because the records of concurrent writers take turns between their
-// packs. It is not safe for concurrent use.
+// Reader gets attachments. It keeps the last few windows that it used, because
+// concurrent writers put attachments only roughly in the order of their records,
+// and in several packs. It is not safe for concurrent use.
 type Reader struct {
 	catalog *Catalog
 	cursors []*cursor // the latest first
+	size    int       // of the next window
+	paid    bool      // a window has answered since the last one was read
 
 	// The present search.
 	hash    Hash
@@ -40,10 +42,9 @@ func (c *Catalog) NewReader() *Reader {
 // Get returns an attachment that has been checked against its hash. It is valid until the next call.
 func (r *Reader) Get(ctx context.Context, hash Hash) ([]byte, error) {
 	r.hash, r.damaged = hash, false
-	for i := range r.cursors {
-		if data := r.take(i, (*window).Next); data != nil {
-			return data, nil
-		}
+	if data := r.inWindows(); data != nil {
+		r.paid = true
+		return data, nil
 	}
 	data, err := r.search(ctx)
 	switch {
@@ -55,6 +56,20 @@ func (r *Reader) Get(ctx context.Context, hash Hash) ([]byte, error) {
 		err = ErrMissing
 	}
 	return nil, fmt.Errorf("attachment %x: %w", r.hash[:], err)
+}
+
+func (r *Reader) inWindows() []byte {
+	if len(r.cursors) > 0 {
+		if data := r.take(0, (*window).Next); data != nil {
+			return data
+		}
+	}
+	for i := range r.cursors {
+		if data := r.take(i, (*window).Search); data != nil {
+			return data
+		}
+	}
+	return nil
 }
 
 func (r *Reader) sound(data []byte) bool {
@@ -82,16 +97,18 @@ func (r *Reader) search(ctx context.Context) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	if data, err := r.nearby(ctx); data != nil || err != nil {
-		return data, err
+	clear(r.asked)
+	clear(r.absent)
+	if len(r.cursors) > 0 {
+		if data, err := r.inPacks(ctx, []*entries{r.cursors[0].pack}, fromMemory); data != nil || err != nil {
+			return data, err
+		}
 	}
 	if data, err := r.catalog.source.Loose(ctx, r.hash); err == nil && r.sound(data) {
 		return data, nil
 	} else if ignoreAbsent(err) != nil {
 		return nil, err
 	}
-	clear(r.asked)
-	clear(r.absent)
 	for e := fromMemory; ; e = min(e+1, thorough) {
 		packs, err := r.catalog.list(ctx, e > fromMemory)
 		if err != nil {
@@ -111,28 +128,6 @@ func (r *Reader) search(ctx context.Context) ([]byte, error) {
 			return nil, nil
 		}
 	}
-}
-
-// nearby searches the windows, and what follows those that are used up.
-func (r *Reader) nearby(ctx context.Context) ([]byte, error) {
-	for i := range r.cursors {
-		if data := r.take(i, (*window).Search); data != nil {
-			return data, nil
-		}
-	}
-	tuning := r.catalog.tuning
-	for i, c := range r.cursors {
-		if offset, usedUp := c.window.Ahead(); usedUp {
-			n := min(max(4*c.window.Size(), tuning.MinWindow), tuning.MaxWindow)
-			if err := r.load(ctx, c, offset, n); ignoreAbsent(err) != nil {
-				return nil, err
-			}
-			if data := r.take(i, (*window).Search); data != nil {
-				return data, nil
-			}
-		}
-	}
-	return nil, nil
 }
 
 // order returns the packs that are still worth asking, the likeliest first:
@@ -178,11 +173,10 @@ func (r *Reader) inPacks(ctx context.Context, packs []*entries, e effort) ([]byt
 		r.asked[p] = answers[i].sure
 		err := answers[i].err
 		for _, offset := range answers[i].offsets {
-			at := r.cursorFor(p)
-			if err = r.load(ctx, r.cursors[at], offset, r.catalog.tuning.MinWindow); err != nil {
+			if err = r.load(ctx, p, offset); err != nil {
 				break
 			}
-			if data := r.take(at, (*window).Next); data != nil {
+			if data := r.take(len(r.cursors)-1, (*window).Next); data != nil {
 				return data, nil
 			}
 		}
@@ -195,26 +189,34 @@ func (r *Reader) inPacks(ctx context.Context, packs []*entries, e effort) ([]byt
 	return nil, nil
 }
 
-func (r *Reader) cursorFor(p *entries) int {
-	if i := slices.IndexFunc(r.cursors, func(c *cursor) bool { return c.pack == p }); i >= 0 {
-		return i
+// load reads a window into the last cursor. Windows grow while they pay for
+// themselves, and shrink while each answers only the call that it was read for.
+func (r *Reader) load(ctx context.Context, p *entries, offset int64) error {
+	// Callers that shared a commit may have appended their records in any order, even backwards.
+	backwards := slices.ContainsFunc(r.cursors, func(c *cursor) bool {
+		return c.pack == p && offset < c.window.offset && c.window.offset-offset < int64(r.catalog.tuning.MaxWindow)
+	})
+	if r.paid || backwards {
+		r.size *= 4
+	} else {
+		r.size /= 2
 	}
+	r.size, r.paid = min(max(r.size, r.catalog.tuning.MinWindow), r.catalog.tuning.MaxWindow), false
+
+	f, err := r.catalog.source.Open(ctx, p.name)
+	if err != nil {
+		return err
+	}
+	defer f.Close()
+	r.cursors = slices.DeleteFunc(r.cursors, func(c *cursor) bool { return c.window.Oversized() })
 	if len(r.cursors) < maxCursors {
 		r.cursors = append(r.cursors, new(cursor))
 	}
-	last := len(r.cursors) - 1
-	r.cursors[last].pack = p
-	return last
-}
-
-func (r *Reader) load(ctx context.Context, c *cursor, offset int64, n int) error {
-	f, err := r.catalog.source.Open(ctx, c.pack.name)
-	if err == nil {
-		defer f.Close()
-		err = c.window.Load(f, offset, n, &r.hash)
+	c := r.cursors[len(r.cursors)-1]
+	c.pack = p
+	behind := 0
+	if backwards {
+		behind = r.size / 2
 	}
-	if err != nil {
-		c.window = window{}
-	}
-	return err
+	return c.window.Load(f, offset, r.size, behind, &r.hash)
 }

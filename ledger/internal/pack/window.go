@@ -1,75 +1,81 @@
 package pack
 
-import "io"
+import (
+	"io"
+	"slices"
+)
 
 // window holds a run of a pack's entries, so that reading attachments in about
-// the order they were written needs no index and few reads. The zero window is empty.
+// the order they were written needs few reads. The zero window is empty.
 type window struct {
 	buffer []byte
-	start  int64 // the offset of buffer, where an entry begins
-	next   int   // where in buffer the entry after the last one found begins
+	offset int64 // of buffer in its pack
+	first  int   // where the first entry begins
+	next   int   // where the entry after the last one found begins
+
+	// The whole entries, listed the first time that one is wanted out of order.
+	prefixes []uint32
+	starts   []int
 }
 
 // Next returns the data of the entry after the last one found, if that has the given hash.
-func (w *window) Next(hash *Hash) ([]byte, bool) {
-	h, data, rest, ok := Cut(w.buffer[w.next:])
-	if !ok || *h != *hash || !Sound(w.buffer[w.next:]) {
+func (w *window) Next(hash *Hash) ([]byte, bool) { return w.at(w.next, hash) }
+
+func (w *window) at(start int, hash *Hash) ([]byte, bool) {
+	h, data, rest, ok := Cut(w.buffer[start:])
+	if !ok || *h != *hash || !Sound(w.buffer[start:]) {
 		return nil, false
 	}
 	w.next = len(w.buffer) - len(rest)
 	return data, true
 }
 
-// Search looks through the whole window, beginning after the last entry found.
+// Search looks through the whole window.
 func (w *window) Search(hash *Hash) ([]byte, bool) {
-	for _, part := range [...][2]int{{w.next, len(w.buffer)}, {0, w.next}} {
-		for rest := w.buffer[part[0]:part[1]]; ; {
-			h, data, after, ok := Cut(rest)
+	if len(w.starts) == 0 {
+		for rest := w.buffer[w.first:]; ; {
+			h, _, after, ok := Cut(rest)
 			if !ok {
 				break
 			}
-			if *h == *hash && Sound(rest) {
-				w.next = part[1] - len(after)
-				return data, true
-			}
+			w.prefixes, w.starts = append(w.prefixes, prefix(h)), append(w.starts, len(w.buffer)-len(rest))
 			rest = after
 		}
+	}
+	if i := slices.Index(w.prefixes, prefix(hash)); i >= 0 {
+		return w.at(w.starts[i], hash)
 	}
 	return nil, false
 }
 
-// Ahead returns the offset of the entry after the last one found, if the window
-// ends before that entry does.
-func (w *window) Ahead() (offset int64, ok bool) {
-	_, _, _, whole := Cut(w.buffer[w.next:])
-	return w.start + int64(w.next), w.next > 0 && !whole
-}
-
-// Size returns how many bytes the window holds.
-func (w *window) Size() int { return len(w.buffer) }
-
-// Load moves the window to offset and reads about n bytes of a pack:
-// more, if the entry there has the given hash and is longer.
-func (w *window) Load(r File, offset int64, n int, hash *Hash) error {
-	size := r.Size()
-	n = int(max(min(int64(max(n, HeaderSize)), size-offset), 0))
-	if err := w.read(r, offset, n); err != nil {
+// Load reads n bytes of a pack, of which up to behind come before the entry at
+// offset, and makes that entry the next. If it has the given hash it is read whole.
+func (w *window) Load(f File, offset int64, n, behind int, hash *Hash) error {
+	left := max(f.Size()-offset, 0)
+	behind = int(max(min(int64(behind), offset-int64(len(Magic))), 0))
+	if err := w.read(f, offset-int64(behind), behind+int(min(int64(n-behind), left))); err != nil {
 		return err
 	}
-	h, length, ok := Header(w.buffer)
-	if end := HeaderSize + length; ok && *h == *hash && end > len(w.buffer) && int64(end) <= size-offset {
-		return w.read(r, offset, end)
+	w.next = min(behind, len(w.buffer))
+	for w.first < w.next && !Sound(w.buffer[w.first:]) {
+		w.first++
+	}
+	h, size, ok := Header(w.buffer[w.next:])
+	if end := HeaderSize + size; ok && *h == *hash && end > len(w.buffer)-w.next && int64(end) <= left {
+		return w.read(f, offset, end)
 	}
 	return nil
 }
 
-func (w *window) read(r io.ReaderAt, offset int64, n int) error {
-	const maxKept = 4 << 20
-	if cap(w.buffer) < n || cap(w.buffer) > maxKept {
+// Oversized reports whether the window holds a long attachment, which is not worth keeping.
+func (w *window) Oversized() bool { return cap(w.buffer) > 1<<20 }
+
+func (w *window) read(f File, offset int64, n int) error {
+	if cap(w.buffer) < n {
 		w.buffer = make([]byte, n)
 	}
-	got, err := r.ReadAt(w.buffer[:n], offset)
-	w.buffer, w.start, w.next = w.buffer[:got], offset, 0
+	got, err := f.ReadAt(w.buffer[:n], offset)
+	*w = window{buffer: w.buffer[:got], offset: offset, prefixes: w.prefixes[:0], starts: w.starts[:0]}
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
 		return nil
 	}
