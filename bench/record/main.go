@@ -65,7 +65,7 @@ func measure() error {
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(dir)
+	defer func() { _ = os.RemoveAll(dir) }()
 	if *binary == "" {
 		*binary = filepath.Join(dir, "reprise")
 		build := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise")
@@ -131,7 +131,7 @@ func (c *contender) run(dir, upstream string, direct float64) error {
 
 // checkRecording holds the summary, and the lines on disk, against wrk's count.
 func checkRecording(dir string, stdout []byte, responses int) error {
-	defer os.RemoveAll(filepath.Join(dir, "data"))
+	defer func() { _ = os.RemoveAll(filepath.Join(dir, "data")) }()
 	var summary struct {
 		Name   string
 		Lost   int

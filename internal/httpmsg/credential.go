@@ -74,6 +74,12 @@ func isSecretName[T string | []byte](name T) bool {
 	return slices.ContainsFunc(secretNames, func(s string) bool { return s == string(folded) })
 }
 
+// isSecretParameter knows two parameters whose names are too common to go by:
+// a Google API key, and the code in a request for a token grant.
+func isSecretParameter(name, value string, grant bool) bool {
+	return name == "key" && strings.HasPrefix(value, "AIza") || name == "code" && grant
+}
+
 // IsCredentialHeader reports whether a header by this name carries a credential.
 func IsCredentialHeader(name string) bool { return isSecretName(name) }
 

@@ -138,6 +138,7 @@ func (p *pass) lines(text []byte, prefix string, at value.Path) (edits []edit, o
 // pairs redacts a query or a form. wellFormed is false if an escape is broken.
 func (p *pass) pairs(text string, root value.Path) (edits []edit, wellFormed bool) {
 	wellFormed = true
+	grant := strings.Contains(text, "grant_type=")
 	for item := range pairs(text) {
 		name, nameErr := url.QueryUnescape(item.name)
 		plain, err := url.QueryUnescape(item.value)
@@ -148,7 +149,7 @@ func (p *pass) pairs(text string, root value.Path) (edits []edit, wellFormed boo
 			continue
 		}
 		why := stays
-		if secret := isSecretName(name); secret || len(p.paths) > 0 {
+		if secret := isSecretName(name) || isSecretParameter(name, plain, grant); secret || len(p.paths) > 0 {
 			why = p.judge(root.Key(name), secret)
 		}
 		var clean string
@@ -205,7 +206,7 @@ func (p *pass) links(text string) []edit {
 		if i < 0 {
 			break
 		}
-		name := parameterBefore(text[at : at+i])
+		name := parameterBefore(text[at:at+i], at == 0)
 		at += i + 1
 		if name == "" {
 			continue
@@ -249,13 +250,14 @@ func (p *pass) linkPasswords(text string, edits []edit) []edit {
 	}
 }
 
-// parameterBefore returns the name that text ends with, if it stands where a URL's parameter does.
-func parameterBefore(text string) string {
+// parameterBefore returns the name that text ends with, if it stands where a URL's
+// parameter does, or a form's first one if nothing comes before text.
+func parameterBefore(text string, first bool) string {
 	start := len(text)
 	for start > 0 && (foldName(text[start-1]) != 0 || strings.IndexByte("_-.[]%", text[start-1]) >= 0) {
 		start--
 	}
-	if start == 0 || strings.IndexByte("?&#;", text[start-1]) < 0 {
+	if start == 0 && !first || start > 0 && strings.IndexByte("?&#;", text[start-1]) < 0 {
 		return ""
 	}
 	return text[start:]

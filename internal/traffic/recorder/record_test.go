@@ -229,7 +229,10 @@ func TestDependencyRelay(t *testing.T) {
 	defer dependency.Close()
 	at := freeAddress()
 	r := record(t, Options{Upstream: "http://" + freeAddress(), Dependencies: []string{at + "=" + dependency.URL}})
-	resp := must(http.Get("http://" + at + "/rates"))
+	resp, err := http.Get("http://" + at + "/rates")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	if host := must(io.ReadAll(resp.Body)); "http://"+string(host) != dependency.URL {
 		t.Errorf("the dependency was called as %s", host)

@@ -23,6 +23,8 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
+func init() { spillFrom = 2 * tape.SpillSize }
+
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
@@ -253,7 +255,7 @@ func TestOneOfManyGetsAName(t *testing.T) {
 func TestEveryFault(t *testing.T) {
 	want := func() []*Operation {
 		large := sample(2, 0)
-		large.Response.Header, large.Response.Body.Data = nil, make([]byte, spillFrom/5) // each byte takes six on a line
+		large.Response.Header, large.Response.Body.Data = nil, bytes.Repeat([]byte("x"), spillFrom)
 		return []*Operation{sample(1, 0), large, sample(3, 0)}
 	}
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
@@ -310,7 +312,7 @@ func TestStalledDiskLosesOperationsAndSaysSo(t *testing.T) {
 		op := sample(n, 0)
 		op.Response.Body.Data = append(make([]byte, 0, 256<<10), '1')
 		if n == 0 {
-			op = sample(n, flushSize)
+			op = sample(n, flushSize) // its write is where the disk stops
 		}
 		w.Add(op)
 	}

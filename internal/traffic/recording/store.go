@@ -11,12 +11,11 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-const (
-	flushSize = 256 << 10
-	// spillFrom is the length of line from which large parts become attachments.
-	// Each costs two syncs, which smaller responses could not afford under load.
-	spillFrom = 1 << 20
-)
+const flushSize = 256 << 10
+
+// spillFrom is the length of line from which large parts become attachments. Each
+// costs two syncs, which smaller responses could not afford under load. Tests lower it.
+var spillFrom = 1 << 20
 
 // store appends operations to a recording's file. After one failure it stores
 // no more, so the file is always a true beginning of the traffic, with no hole.
