@@ -1,5 +1,7 @@
 package value
 
+import "slices"
+
 // AppendJSON appends v as canonical JSON: compact, with keys sorted by bytes,
 // numbers in plain digits and only the escapes that JSON requires.
 func AppendJSON(dst []byte, v Value) []byte {
@@ -58,7 +60,9 @@ var shortEscape = func() (t [256]byte) {
 
 // AppendString appends s, which must be valid UTF-8, as a canonical JSON string.
 func AppendString(dst []byte, s string) []byte {
-	const hex = "0123456789abcdef"
+	if len(s) >= longText {
+		return appendLongString(dst, s)
+	}
 	dst = append(dst, '"')
 	start := 0
 	for i := range len(s) {
@@ -69,11 +73,43 @@ func AppendString(dst []byte, s string) []byte {
 		}
 		dst = append(append(dst, s[start:i]...), '\\', letter)
 		if letter == 'u' {
-			dst = append(dst, '0', '0', hex[c>>4], hex[c&0xf])
+			dst = append(dst, '0', '0', lowerHex[c>>4], lowerHex[c&0xf])
 		}
 		start = i + 1
 	}
 	return append(append(dst, s[start:]...), '"')
+}
+
+const (
+	lowerHex = "0123456789abcdef"
+	longText = 256
+)
+
+// appendLongString is AppendString for text such as an HTTP body, where escapes
+// can be so dense that copying the runs between them costs more than their bytes.
+func appendLongString(dst []byte, s string) []byte {
+	// The room is a power of two, so masking an index spares its bounds check.
+	const block, room = 256, 2048
+	var out [room]byte
+	dst = append(slices.Grow(dst, len(s)+2), '"')
+	for len(s) > 0 {
+		part, n := s[:min(len(s), block)], 0
+		for i := range len(part) {
+			c := part[i]
+			switch letter := shortEscape[c]; letter {
+			case 0:
+				out[n&(room-1)] = c
+				n++
+			case 'u':
+				n = len(append(out[:n], '\\', 'u', '0', '0', lowerHex[c>>4], lowerHex[c&0xf]))
+			default:
+				out[n&(room-1)], out[(n+1)&(room-1)] = '\\', letter
+				n += 2
+			}
+		}
+		dst, s = append(dst, out[:n]...), s[len(part):]
+	}
+	return append(dst, '"')
 }
 
 // AppendIndented appends v as JSON for people: as [AppendJSON], with one member
