@@ -17,6 +17,11 @@ func TestCallsAreAnswered(t *testing.T) {
 		stock  = "GET http://stock.test:8080/left"
 	)
 	type ops = []*recording.Operation
+	throughout := func(req string, state recording.State) *recording.Operation {
+		return with(in(req, "200"), func(op *recording.Operation) {
+			op.Start, op.Duration, op.State = time.Now().Add(-time.Hour), 2*time.Hour, state
+		})
+	}
 	paid := ops{out(charge+`{"cents":5}`, "200\n\nok"), in("POST /pay", "200")}
 	for _, c := range []struct {
 		name, rules string
@@ -94,6 +99,27 @@ func TestCallsAreAnswered(t *testing.T) {
 		{
 			name: "nor does a new one", recorded: append(ops{in("GET /a", "200")}, paid...), service: behaviour{"/a": {"quietly " + charge + `{"cents":5}`}}, readsOnly: true,
 			want: Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"only a skipped operation made this call"},
+		},
+		{
+			name: "an open stream does not excuse a lost charge", service: behaviour{},
+			recorded: ops{out(stock, "200"), pause, paid[0], paid[1], throughout("GET /events", recording.Incomplete)},
+			want:     Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"1 failed call POST"},
+		},
+		{
+			name: "a charge that either of two writes may have made", service: behaviour{}, recorded: ops{paid[0], paid[1], throughout("PURGE /a", recording.Complete)},
+			want: Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"may explain"},
+		},
+		{
+			name: "a token that a skipped operation had fetched", readsOnly: true, service: behaviour{"/a": {"quietly " + charge + "1"}},
+			recorded: ops{out(charge+"1", "200\n\n"+`{"access_token":"x"}`), paid[1], in("GET /a", "200")}, want: Counts{Passed: 1, Skipped: 1},
+		},
+		{
+			name: "an answer that was not kept", service: behaviour{"/pay": {"quietly " + stock}}, recorded: ops{out(stock, asJSON+"{broken"), paid[1]},
+			want: Counts{Passed: 1, Inconclusive: 1}, mentions: []string{"does not hold the answer's body"},
+		},
+		{
+			name: "waits for 100 Continue", recorded: ops{out(charge+"1", "200\n\nok"), in("POST /a", "200\n\nok")},
+			service: behaviour{"/a": {"call POST https://pay.test/charges\nExpect: 100-continue\n\n1"}}, want: Counts{Passed: 1},
 		},
 		{
 			name: "noise, secrets and its own origin", rules: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
@@ -221,6 +247,32 @@ func TestACallWithNoMatchIsNeverForwarded(t *testing.T) {
 	report := replay(t, recordStarted(t, in("GET /", "200")), command(t, behaviour{"/": {curl + real.url(), curl + "https://" + real.addr}}, IsolateNever))
 	wantCounts(t, report, Counts{Passed: 1, Failed: 2})
 	real.wantNothing(t)
+}
+
+func TestACallThatCannotBeReadFails(t *testing.T) {
+	t.Parallel()
+	testenv.Need(t, "curl")
+	report := replay(t, recordStarted(t, in("GET /", "200")), isolated(t, behaviour{"/": {
+		"sh curl -s --tls-max 1.2 --ciphers AES128-SHA https://pinned.test", "sh curl -s -o /dev/null -X 'NOT HTTP' http://odd.test; true",
+	}}))
+	wantCounts(t, report, Counts{Passed: 1, Failed: 2})
+	wantText(t, problems(report), "pinned.test:443: a TLS handshake failed", "not a whole HTTP/1 request")
+}
+
+func TestAConnectionThatBypassedTheRecorderIsAWarning(t *testing.T) {
+	t.Parallel()
+	catalog := recording.Catalog{Dir: t.TempDir()}
+	w, err := catalog.Create(recording.Options{Name: "r"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	w.Add(in("GET /", "200"))
+	if _, err := w.Finish(recording.Ending{Bypassed: []string{"127.0.0.1:6379"}}); err != nil {
+		t.Fatal(err)
+	}
+	report := replay(t, catalog, isolated(t, behaviour{"/": {"try cache.test:6379"}}))
+	wantCounts(t, report, Counts{Passed: 1})
+	wantText(t, fmt.Sprint(report.Warnings, report.Hints), "could not reach cache.test:6379", "--forward 6379=")
 }
 
 func TestARelayStandsForItsDependency(t *testing.T) {

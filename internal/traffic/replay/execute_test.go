@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"os"
@@ -37,6 +38,26 @@ func TestOneCauseReadsAsOneLine(t *testing.T) {
 	wantText(t, problems(report), "600 failed GET /products/{id}: the response differs: body.by.*[*]\n  #1 GET /products/aa")
 	if r := report.Routes; len(r) != 1 || r[0].Recorded.P50 < 0.97 || r[0].Recorded.P95 > 1.03 || r[0].Replayed.Max <= 0 {
 		t.Errorf("routes: %+v", r)
+	}
+}
+
+func TestContradictoryOptions(t *testing.T) {
+	t.Parallel()
+	catalog, command := record(t, recording.Header{}, in("GET /a", "200")), []string{"reprise-never-started"}
+	for mention, opts := range map[string]Options{
+		"auto, always or never":   {Copy: Copy{Command: command, Isolate: "off"}},
+		"are for a copy":          {Copy: Copy{Setup: "true"}},
+		"--isolate never":         {Copy: Copy{Command: command, Isolate: IsolateNever, Forwards: []string{"1=127.0.0.1:1"}}},
+		"PORT=IP:PORT":            {Copy: Copy{Command: command, Forwards: []string{"5432"}}},
+		"RECORDED=URL":            {Gates: Gates{Maps: []string{"shop.test"}}},
+		"which has " + recordedAt: {Gates: Gates{Service: "typo.test"}},
+		"--concurrency":           {Concurrency: MaxConcurrency + 1},
+		"--speed":                 {Speed: math.NaN()},
+		"negative":                {Timeout: -1},
+		"has no path":             {Routes: []string{"orders"}},
+	} {
+		_, err := Run(t.Context(), catalog, "r", opts)
+		wantKind(t, err, nil, mention)
 	}
 }
 

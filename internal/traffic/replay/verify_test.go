@@ -69,6 +69,8 @@ func TestComparingOneResponse(t *testing.T) {
 		{"another port", "", "302\nLocation: http://shop.test/a", "302\nLocation: TARGET1/a", "header.location"},
 		{"secrets", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"defg","n":1}`, ""},
 		{"beside a secret", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"def","n":2}`, "body.n"},
+		{"a secret that only the recorder knew", "", asJSON + `{"n":"is __redacted_cred1__."}`, asJSON + `{"n":"is k3y."}`, ""},
+		{"the text around it", "", asJSON + `{"n":"is __redacted_cred1__."}`, asJSON + `{"n":"is not k3y."}`, "body.n"},
 		{"a lost secret", "", asJSON + `{"token":"abc"}`, asJSON + `{"token":null}`, "body.token"},
 
 		{"ignored", `ignore = ["body.l[*].t", "header.X-Id"]`, "200\nETag: a\nX-Id: 1\n\n" + `{"l":[{"t":1}]}`, "200\nETag: b\n\n" + `{"l":[{"t":22}]}`, ""},

@@ -38,6 +38,7 @@ const (
 	duringSent                          // an operation that is replayed was in flight
 	duringSentWrite                     // and one of those is a write
 	duringSkipped                       // an operation that is not replayed was in flight
+	duringStream                        // so was a read that stayed open, which may have nothing to do with the call
 	afterSkipped                        // the last operation to end before it is not replayed
 	afterSkippedWrite                   // some write that ended before it is not replayed
 	onHeelsOfSkipped                    // the last to end is such a write, and had only just ended
@@ -117,6 +118,10 @@ func (x *index) within(op *recording.Operation) (first, end int) {
 // A Role is what the plan does with an inbound operation.
 type Role struct{ Sent, Write bool }
 
+// streamAfter is how long a read that is not replayed must last to be taken for a stream. One of those
+// can span the whole recording, and must not excuse every call in it.
+const streamAfter = 5 * time.Second
+
 // Study takes each operation of the recording, in order: an outbound one for its meaning, and an
 // inbound one to learn which calls it may have caused.
 func (b *Book) Study(op *recording.Operation, offset int64, role Role) {
@@ -131,15 +136,18 @@ func (b *Book) Study(op *recording.Operation, offset int64, role Role) {
 		return
 	}
 	mark := duringSkipped
-	if role.Sent && role.Write {
+	switch {
+	case role.Sent && role.Write:
 		mark = duringSent | duringSentWrite
-	} else if role.Sent {
+	case role.Sent:
 		mark = duringSent
+	case !role.Write && op.State != recording.Complete && op.Duration > streamAfter:
+		mark = duringStream
 	}
 	first, end := b.within(op)
 	for i := first; i < end; i++ {
 		c := &b.calls[i]
-		if c.during = 0; !c.is(duringSent | duringSkipped) {
+		if c.during = 0; !c.is(duringSent | duringSkipped | duringStream) {
 			c.during = int32(op.Seq)
 		}
 		c.facts |= mark
@@ -228,15 +236,16 @@ const (
 
 func (x *index) excuse(c *call) excuse {
 	// A read seldom changes a dependency, and the write beside it does.
-	notByAReplayedOne := c.is(changes) && !c.is(duringSentWrite)
+	notByAReplayedOne, byAReplayedWrite := c.is(changes) && !c.is(duringSentWrite), c.is(changes) && c.is(duringSentWrite)
 	switch {
 	case c.is(anyCount), c.foreign():
 		return explained
-	case c.is(duringSkipped) && (notByAReplayedOne || x.skippedRoutes[c.route]):
+	case c.is(duringSkipped) && (notByAReplayedOne || !c.is(changes) && x.skippedRoutes[c.route]):
 		return explained
 	case !c.is(duringSent) && (c.is(afterSkipped) || c.is(afterSkippedWrite) && c.is(changes)):
 		return explained
 	case c.is(duringSkipped | duringDoubt | cutShort),
+		c.is(duringStream) && !byAReplayedWrite,
 		!c.is(duringSent) && c.is(afterSkippedWrite),
 		c.is(onHeelsOfSkipped) && notByAReplayedOne:
 		return doubtful
