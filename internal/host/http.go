@@ -28,6 +28,8 @@ func (h *Host) checkRedirect(req *http.Request, via []*http.Request) error {
 
 type redirectDenied struct{ error }
 
+const redirectedThere = ", and the server redirected there"
+
 func (h *Host) request(ctx context.Context, args value.Value) (value.Value, error) {
 	wanted, err := httpmsg.RequestFrom(args)
 	if err != nil {
@@ -40,7 +42,7 @@ func (h *Host) request(ctx context.Context, args value.Value) (value.Value, erro
 	}
 	response, err := h.exchange(ctx, h.client, &wanted)
 	if denial, ok := errors.AsType[redirectDenied](err); ok {
-		return value.Value{}, failure("%v, and the server redirected there", denial.error)
+		return value.Value{}, failure("%v"+redirectedThere, denial.error)
 	} else if err != nil {
 		return value.Value{}, failure("%s %s failed: %v", wanted.Method, wanted.URL, err)
 	}

@@ -1,0 +1,175 @@
+package release
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+// Status is how far a version has come.
+type Status string
+
+// The statuses, in order. A retired version can be published again.
+const (
+	Proposed  Status = "proposed"
+	Approved  Status = "approved"
+	Published Status = "published"
+	Retired   Status = "retired"
+)
+
+// Action is what a record of a registry does to a version.
+type Action string
+
+// The actions.
+const (
+	Propose Action = "propose"
+	Approve Action = "approve"
+	Publish Action = "publish"
+	Retire  Action = "retire"
+)
+
+// Version is a version of a rule, as a registry has it.
+type Version struct {
+	Identity
+	Status Status `json:"status"`
+	// From and Until are YYYY-MM-DD and inclusive, or empty for an open end.
+	From  string `json:"effective_from,omitzero"`
+	Until string `json:"effective_until,omitzero"`
+
+	Author   string `json:"author"`
+	Approver string `json:"approver,omitzero"`
+
+	Artifact ledger.Digest `json:"artifact_sha256"`
+	Program  *rule.Program `json:"-"` // loaded from that artifact
+	Evidence *Evidence     `json:"evidence"`
+	History  []Event       `json:"history"` // the proposal, the approval, then publications and retirements
+
+	// Untrusted says why the version lacks the signatures of two different trusted keys.
+	// It is empty if it has them, or if the registry was read with no keys.
+	Untrusted string `json:"untrusted,omitzero"`
+}
+
+// Event is one step in a version's life.
+type Event struct {
+	Action Action        `json:"action"`
+	Line   int64         `json:"line"`
+	Hash   ledger.Digest `json:"sha256"`
+	Time   time.Time     `json:"time"`
+	By     string        `json:"by,omitzero"` // a label, which anyone can type
+
+	Rollback   bool   `json:"rollback,omitzero"`    // it publishes a retired version
+	ReplacedBy string `json:"replaced_by,omitzero"` // the version whose publication retired this one
+
+	Signed bool   `json:"signed,omitzero"` // it bears a signature, good or not
+	Signer string `json:"signer,omitzero"` // the ID of the trusted key that made it
+
+	statement []byte // what a signature covers
+	signature string
+	key       seal.PublicKey
+}
+
+// InForce reports whether a day, YYYY-MM-DD, is within the version's effective dates.
+func (v *Version) InForce(day string) bool { return within(v.From, v.Until, day) }
+
+func within(from, until, day string) bool { return from <= day && (until == "" || day <= until) }
+
+func (v *Version) overlaps(w *Version) bool {
+	first := max(v.From, w.From)
+	return v.InForce(first) && w.InForce(first)
+}
+
+// Dates returns the effective dates in words.
+func (v *Version) Dates() string { return dates(v.From, v.Until) }
+
+func dates(from, until string) string {
+	switch {
+	case from == "" && until == "":
+		return "any day"
+	case until == "":
+		return "from " + from
+	case from == "":
+		return "until " + until
+	}
+	return from + " to " + until
+}
+
+// StatusAt returns the status that the version had when a line was its registry's last, or "" if it was not there yet.
+func (v *Version) StatusAt(line int64) (status Status) {
+	for _, e := range v.History {
+		if e.Line <= line {
+			status = e.Action.leadsTo()
+		}
+	}
+	return status
+}
+
+func (a Action) leadsTo() Status {
+	switch a {
+	case Propose:
+		return Proposed
+	case Approve:
+		return Approved
+	case Publish:
+		return Published
+	}
+	return Retired
+}
+
+// Runnable returns a [*RefusalError] unless the version is published and, if there are trusted keys, signed by two.
+func (v *Version) Runnable() error {
+	if v.Status != Published {
+		return refuse("%v is %s, not published", v.Identity, v.Status)
+	}
+	return v.trusted()
+}
+
+func (v *Version) trusted() error {
+	if v.Untrusted != "" {
+		return refuse("%v is not signed by two different trusted keys: %s", v.Identity, v.Untrusted)
+	}
+	return nil
+}
+
+// judgeSignatures sets Untrusted from the proposal and the approval.
+func (v *Version) judgeSignatures() {
+	signed := v.History[:min(len(v.History), 2)]
+	i := slices.IndexFunc(signed, func(e Event) bool { return e.Signer == "" })
+	steps := [...]string{"proposal", "approval"}
+	switch {
+	case i >= 0 && !signed[i].Signed:
+		v.Untrusted = fmt.Sprintf("its %s is not signed", steps[i])
+	case i >= 0:
+		v.Untrusted = fmt.Sprintf("the signature on its %s is not a trusted key's, or is for something else", steps[i])
+	case len(signed) < 2:
+		v.Untrusted = "it has no approval yet"
+	case signed[0].key.Same(signed[1].key):
+		v.Untrusted = "one key signed both its proposal and its approval"
+	default:
+		v.Untrusted = ""
+	}
+}
+
+// ParseIdentity reads ID@VERSION.
+func ParseIdentity(s string) (Identity, error) {
+	id, version, _ := strings.Cut(strings.TrimSpace(s), "@")
+	if id == "" || version == "" {
+		return Identity{}, errors.New("a version is named ID@VERSION, such as shop.pricing@1.0.0")
+	}
+	return Identity{id, version}, nil
+}
+
+// compareIdentities orders by id and then by version, number by number.
+func compareIdentities(a, b Identity) int {
+	byNumber := func(x, y string) int { return cmp.Or(len(x)-len(y), strings.Compare(x, y)) }
+	return cmp.Or(strings.Compare(a.ID, b.ID), slices.CompareFunc(strings.Split(a.Version, "."), strings.Split(b.Version, "."), byNumber))
+}
+
+// Day returns the day of t in UTC, as effective dates are written.
+func Day(t time.Time) string { return t.UTC().Format(time.DateOnly) }

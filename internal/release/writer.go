@@ -1,0 +1,186 @@
+package release
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+// Writer changes a registry. Each method adds one record, and returns the version once
+// that would survive a power cut. Any number of processes may write at once: a step is
+// judged against the very head that it is appended to.
+//
+// What the rules do not allow is a [*RefusalError], and changes nothing. A failure to
+// write is a [*WriteError]. Other errors are those of [Read].
+type Writer struct {
+	Path string
+	// Key, if set, signs a proposal or an approval.
+	Key *seal.Key
+	// Trusted, if set, refuses a step towards publishing what two of these keys have not signed.
+	Trusted []seal.PublicKey
+	// OnTorn is told when a torn last line has been moved to the file at path.
+	OnTorn func(path string)
+}
+
+// WriteError is a registry that could not be written.
+type WriteError struct{ Err error }
+
+func (e *WriteError) Error() string { return "the registry could not be written: " + e.Err.Error() }
+func (e *WriteError) Unwrap() error { return e.Err }
+
+// Propose adds a new version with its evidence, which must pass. It alone creates a registry.
+func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Evidence, author string) (*Version, error) {
+	s := step{
+		Action: Propose, RuleID: evidence.Rule.ID, RuleVersion: evidence.Rule.Version, By: strings.TrimSpace(author),
+		ArtifactHash: program.Hash(), Artifact: program.Artifact(),
+		EvidenceHash: evidence.Hash, Evidence: value.AppendJSON(nil, evidence.value()),
+	}
+	if _, err := os.Stat(w.Path); errors.Is(err, fs.ErrNotExist) {
+		// A proposal that is refused leaves no file behind.
+		trial := s
+		if _, err := w.try(&Registry{keys: w.Trusted, rules: map[string][]*Version{}}, &trial); err != nil {
+			return nil, err
+		}
+		log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{Write: true})
+		if err == nil {
+			err = log.Close()
+		}
+		if err != nil {
+			return nil, &WriteError{err}
+		}
+	}
+	return w.take(ctx, func(*Registry) (step, error) { return s, nil })
+}
+
+// Approve approves a proposed version. The approver must not be its author, nor sign with the author's key.
+func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Version, error) {
+	return w.takeOn(ctx, id, Approve, approver, func(_ *Registry, v *Version, _ *step) error {
+		if w.Key != nil && v.Status == Proposed && signedBy(w.Key, v.History[0]) {
+			return refuse("this key signed the proposal of %v, and so cannot approve it; the approver needs a key of their own", id)
+		}
+		return nil
+	})
+}
+
+// Publish publishes an approved version, or a retired one, which is a rollback. With replace, the same
+// record retires the published versions whose dates overlap, so there is no moment with neither. by may be empty.
+func (w Writer) Publish(ctx context.Context, id Identity, by string, replace bool) (*Version, []string, error) {
+	var replaced []string
+	v, err := w.takeOn(ctx, id, Publish, by, func(r *Registry, v *Version, s *step) error {
+		if replace {
+			for _, rival := range r.overlapping(v) {
+				s.Replaces = append(s.Replaces, rival.Version)
+			}
+		}
+		replaced = s.Replaces
+		return nil
+	})
+	return v, replaced, err
+}
+
+// Retire stops a published version from running. by may be empty.
+func (w Writer) Retire(ctx context.Context, id Identity, by string) (*Version, error) {
+	return w.takeOn(ctx, id, Retire, by, func(*Registry, *Version, *step) error { return nil })
+}
+
+func (w Writer) takeOn(ctx context.Context, id Identity, action Action, by string, finish func(*Registry, *Version, *step) error) (*Version, error) {
+	by = strings.TrimSpace(by)
+	if err := CheckName(by); err != nil && by != "" {
+		return nil, err
+	}
+	return w.take(ctx, func(r *Registry) (step, error) {
+		v, err := r.Find(id)
+		if err != nil {
+			return step{}, err
+		}
+		s := step{Action: action, RuleID: id.ID, RuleVersion: id.Version, ArtifactHash: v.Artifact, EvidenceHash: v.Evidence.Hash, By: by}
+		err = finish(r, v, &s)
+		return s, err
+	})
+}
+
+// take appends the step that plan makes, and plans again whenever another writer was first.
+func (w Writer) take(ctx context.Context, plan func(*Registry) (step, error)) (*Version, error) {
+	for {
+		r, err := Read(ctx, w.Path, w.Trusted)
+		if err != nil {
+			return nil, err
+		}
+		s, err := plan(r)
+		if err != nil {
+			return nil, err
+		}
+		v, err := w.try(r, &s)
+		if err != nil {
+			return nil, err
+		}
+		e := &v.History[len(v.History)-1]
+		at, err := w.append(ctx, r.Head.Hash, &s, e.Time)
+		if errors.Is(err, ledger.ErrHeadMoved) {
+			continue
+		} else if err != nil {
+			return nil, &WriteError{err}
+		}
+		e.Line, e.Hash = at.Line, at.Hash
+		return v, nil
+	}
+}
+
+// try signs a step and applies it to r, which is then of no other use.
+func (w Writer) try(r *Registry, s *step) (v *Version, err error) {
+	if w.Key != nil && (s.Action == Propose || s.Action == Approve) {
+		if s.Signature, err = w.Key.Sign(s.purpose(), s.statement(r.Head.Hash)); err != nil {
+			return nil, err
+		}
+	}
+	v, err = r.apply(s, Event{Time: time.Now().UTC().Truncate(time.Second)})
+	if err == nil && s.Action != Retire && (s.Action != Propose || v.History[0].Signer == "") {
+		err = v.trusted()
+	}
+	return v, err
+}
+
+func (w Writer) append(ctx context.Context, head ledger.Digest, s *step, at time.Time) (ledger.Position, error) {
+	members, err := json.Marshal(s)
+	if err == nil {
+		members, err = value.Canonical(members)
+	}
+	if err != nil {
+		return ledger.Position{}, err
+	}
+	log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{Write: true, MustExist: true, OnTorn: w.OnTorn, Now: func() time.Time { return at }})
+	if err != nil {
+		return ledger.Position{}, err
+	}
+	defer log.Close()
+	positions, err := log.AppendAfter(ctx, head, ledger.Draft{Kind: KindRelease, Members: members})
+	if err != nil {
+		return ledger.Position{}, err
+	}
+	return positions[0], nil
+}
+
+// signedBy reports whether key signed a proposal, under any name. It needs no public key:
+// Ed25519 gives one signature for one key and one message.
+func signedBy(key *seal.Key, proposal Event) bool {
+	bare := func(signature string) []byte {
+		_, encoded, _ := strings.Cut(signature, " ")
+		raw, _ := base64.StdEncoding.DecodeString(encoded)
+		return raw[max(0, len(raw)-ed25519.SignatureSize):]
+	}
+	again, err := key.Sign((&step{Action: Propose}).purpose(), proposal.statement)
+	return err == nil && proposal.Signed && bytes.Equal(bare(again), bare(proposal.signature))
+}
