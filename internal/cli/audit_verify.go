@@ -19,6 +19,7 @@ type auditVerifyCommand struct {
 	*app
 	journal string
 	anchors []string
+	seals   sealChecks
 	json    bool
 }
 
@@ -32,6 +33,7 @@ type verifyReport struct {
 
 	TornBytes   int64                `json:"torn_bytes,omitzero"`
 	AnchorLines []int64              `json:"anchor_lines,omitempty"`
+	Seals       *sealsReport         `json:"seals,omitzero"`
 	Journals    *journalCounts       `json:"journals,omitzero"`
 	Unrecorded  []reprise.Unrecorded `json:"unrecorded,omitempty"`
 	NotChecked  []string             `json:"not_checked"`
@@ -52,18 +54,21 @@ func newAuditVerifyCommand(a *app) *cobra.Command {
 		Short: "Check an audit log's chain, and its attachments",
 		Long: `Reads the whole log, names the first line whose link breaks, and prints the latest
 hash. Keep that hash somewhere else: given back as --anchor, it shows that nothing
-up to that record has been changed or cut off since.
+up to that record has been changed or cut off since. A --seal, made with
+"reprise seal", shows the same to anyone who has the signer's public --key.
 
 Exits 6 if a check fails. Exits 8 if the log is empty, if its last line is torn, or
 if a run began to write and has no record.`,
 		Example: `  reprise audit-verify audit.jsonl
-  reprise audit-verify audit.jsonl --journal audit.jsonl.attachments --anchor "$(cat monday.hash)"`,
+  reprise audit-verify audit.jsonl --journal audit.jsonl.attachments --anchor "$(cat monday.hash)"
+  reprise audit-verify audit.jsonl --seal monday.seal --seal tuesday.seal --key audit.pub`,
 		Args: arguments("the audit log"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.anchors, "anchor", nil, "fail unless the record with this `hash` is in the chain (repeatable)")
-	flags.StringVar(&c.journal, "journal", "", "check every attachment in this `directory` too, and look for runs that lack their records")
+	flags.StringVar(&c.journal, "journal", "", "check every attachment in this `directory` or s3:// URL too, and look for runs that lack their records")
+	c.seals.addFlags(flags)
 	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
 	return cmd
 }
@@ -88,6 +93,12 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 		}
 		defer opts.Journal.Close()
 	}
+	if err := c.seals.load(&opts); err != nil {
+		if _, faulted := faultLine(err); faulted {
+			return c.finishReport(log.String(), &verifyReport{Error: err.Error()})
+		}
+		return err
+	}
 	bar := c.progress("verifying", 0)
 	opts.Progress = bar.set
 	found, err := reprise.Verify(ctx, log, opts)
@@ -96,6 +107,9 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 	report := &verifyReport{Records: found.Records, TornBytes: found.Torn}
 	if found.Records > 0 {
 		report.Head = &found.Head.Hash
+	}
+	if err == nil {
+		err = c.seals.check(report)
 	}
 	if line, faulted := faultLine(err); faulted {
 		report.Line, report.Error = line, err.Error()
@@ -122,12 +136,15 @@ func faultLine(err error) (int64, bool) {
 func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 	r.AnchorLines, r.Unrecorded = found.Anchors, found.Unrecorded
 	anchored := int64(0)
+	if r.Seals != nil {
+		anchored = r.Seals.Sealed
+	}
 	for _, line := range found.Anchors {
 		r.checked, anchored = append(r.checked, fmt.Sprintf("the anchor is line %d", line)), max(anchored, line)
 	}
 	switch {
 	case anchored == 0:
-		r.NotChecked = append(r.NotChecked, "that the tail was not cut or replaced, which a chain alone cannot show; keep the latest hash elsewhere and give it as --anchor")
+		r.NotChecked = append(r.NotChecked, "that the tail was not cut or replaced, which a chain alone cannot show; keep the latest hash elsewhere and give it as --anchor, or give a --seal")
 	default:
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))
 	}

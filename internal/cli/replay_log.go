@@ -18,7 +18,7 @@ import (
 func init() { replayKinds[replayOfLog] = func() replayKind { return new(logReplay) } }
 
 const (
-	journalUsage = "the `directory` of the log's attachments (default LOG.attachments)"
+	journalUsage = "the `directory` or s3:// URL of the log's attachments (default LOG.attachments)"
 	matchCaveat  = "A match does not show that the rule is right for other inputs, or that a service's answer was true."
 )
 

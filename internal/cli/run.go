@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -53,8 +54,8 @@ not be written, and 7 if it paused at a checkpoint.`,
 	flags.StringVar(&c.input, "input", "{}", inputUsage)
 	flags.StringVar(&c.inputs, "inputs", "", "run once for each input in this JSON Lines or CSV `file`, or - for standard input")
 	flags.StringArrayVar(&c.columns, "column", nil, "read a CSV column as `name=type`: text, number, decimal-comma or boolean (repeatable)")
-	flags.StringVar(&c.log, "audit-log", "", "append a record to this `log` (default $"+auditLogEnv+")")
-	flags.StringVar(&c.journal, "journal", "", "archive the artifact, input, effects and output in this `directory`; replay looks in LOG.attachments")
+	flags.StringVar(&c.log, "audit-log", "", "append a record to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
+	flags.StringVar(&c.journal, "journal", "", "archive the artifact, input, effects and output in this `directory` or s3:// URL; replay looks in LOG.attachments")
 	flags.StringArrayVar(&c.labels, "label", nil, labelUsage)
 	flags.BoolVar(&c.salted, "salted", false, "salt the input and output hashes, so that erased values cannot be guessed from them")
 	flags.StringVar(&c.dir, "dir", "", "take the rule's relative paths from this `directory` (default the rule's own)")
@@ -139,9 +140,17 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 // trailArguments names an open log and its journal as a command line would.
 func trailArguments(opts reprise.Options, log, journal string) string {
 	if journal == "" || journal == defaultJournal(log) {
-		return opts.Log.String()
+		return shellWord(opts.Log.String())
 	}
-	return opts.Log.String() + " --journal " + opts.Journal.String()
+	return shellWord(opts.Log.String()) + " --journal " + shellWord(opts.Journal.String())
+}
+
+// shellWord quotes a location that a shell would split or expand, as it would a URL with a query.
+func shellWord(location string) string {
+	if !strings.ContainsAny(location, " \t\n\"'`$&*?;|<>()[]{}#!") {
+		return location
+	}
+	return "'" + strings.ReplaceAll(location, "'", `'\''`) + "'"
 }
 
 // closeStore only warns: what was acknowledged is safe without the index that closing writes.

@@ -30,6 +30,7 @@ type client struct {
 	transport *http.Transport
 	bucket    string
 	prefix    string // empty, or ending in "/"
+	query     string // as the URL had it
 }
 
 // attempts is how often a request is tried, with pauses of up to a second between.
@@ -58,7 +59,7 @@ func newClient(location string) (*client, error) {
 	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.User != nil || strings.Trim(server.Path, "/") != "" {
 		return nil, errors.New("an S3 endpoint has the form https://host:port")
 	}
-	c := &client{bucket: u.Host}
+	c := &client{bucket: u.Host, query: u.RawQuery}
 	if path := strings.Trim(u.Path, "/"); path != "" {
 		if c.prefix = path + "/"; !fs.ValidPath(path) || path == "." {
 			return nil, errors.New(`an S3 prefix cannot have an empty part, "." or ".."`)
@@ -74,7 +75,9 @@ func newClient(location string) (*client, error) {
 	return c, err
 }
 
-func (c *client) String() string { return "s3://" + strings.TrimSuffix(c.bucket+"/"+c.prefix, "/") }
+func (c *client) String() string {
+	return (&url.URL{Scheme: "s3", Host: c.bucket, Path: strings.TrimSuffix(c.prefix, "/"), RawQuery: c.query}).String()
+}
 
 func (c *client) failed(op, name string, err error) error {
 	if err == nil {
@@ -91,7 +94,7 @@ func (c *client) failed(op, name string, err error) error {
 	case response.StatusCode == http.StatusForbidden:
 		err = fmt.Errorf("%w (the keys come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the shared credentials file)", err)
 	}
-	return &fs.PathError{Op: op, Path: c.String() + "/" + name, Err: err}
+	return &fs.PathError{Op: op, Path: "s3://" + c.bucket + "/" + c.prefix + name, Err: err}
 }
 
 var errNoBucket = errors.New("the bucket does not exist")
