@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"unicode/utf8"
@@ -196,6 +197,9 @@ func (m *Message) setMember(key string, v value.Value) (err error) {
 		m.Body, err = bodyFrom(v)
 	case "chunks":
 		left := int64(len(m.Body.Data))
+		if left == 0 {
+			left = math.MaxInt // the body is an attachment that has yet to be fetched
+		}
 		m.Body.Chunks, err = listFrom(v, func(v value.Value) (int, error) {
 			n, ok := v.Int64()
 			if !ok || n < 0 || n > left {

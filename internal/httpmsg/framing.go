@@ -100,6 +100,7 @@ type BodyScanner struct {
 	line    []byte // an unfinished chunk-size line, or the trailers so far
 	size    int64
 	data    []byte
+	earlier [][]byte // of a long body with no declared length, what came before data
 	chunks  []int
 	hash    hash.Hash // set once the body is past the limit
 	holed   bool
@@ -165,7 +166,7 @@ func (s *BodyScanner) Scan(p []byte) (n int, err error) {
 // they lie wholly inside the body's data, so that its end can still be found.
 // Either way the body's bytes are no longer kept.
 func (s *BodyScanner) Skip(n int64) bool {
-	s.holed, s.data, s.chunks = true, nil, nil
+	s.holed, s.data, s.earlier, s.chunks = true, nil, nil, nil
 	if n <= 0 || s.state != inData || s.framing != UntilClose && n > s.left {
 		return false
 	}
@@ -180,13 +181,17 @@ func (s *BodyScanner) keep(p []byte) {
 		s.hash.Write(p)
 	case s.size+int64(len(p)) > s.limits.body():
 		s.hash = sha256.New()
-		s.hash.Write(s.data)
-		s.hash.Write(p)
-		s.data, s.chunks = nil, nil
+		for _, block := range append(s.earlier, s.data, p) {
+			s.hash.Write(block)
+		}
+		s.data, s.earlier, s.chunks = nil, nil, nil
 	default:
 		if s.framing > 0 && len(s.data)+len(p) > cap(s.data) {
 			// The sender has shown that it means its length, so grow once.
 			s.data = slices.Grow(s.data, int(s.left))
+		} else if len(s.data) >= maxPrealloc/2 && len(s.data)+len(p) > cap(s.data) {
+			// Growing again and again would leave several times the body as garbage.
+			s.earlier, s.data = append(s.earlier, s.data), make([]byte, 0, maxPrealloc)
 		}
 		s.data = append(s.data, p...)
 		if len(s.chunks) > 0 {
@@ -250,6 +255,9 @@ func (s *BodyScanner) Fill(m *Message) {
 	case s.hash != nil:
 		m.Body = Body{Omitted: TooLarge, Size: s.size, SHA256: hex.EncodeToString(s.hash.Sum(nil))}
 	case len(s.data) > 0:
+		if s.earlier != nil {
+			s.data, s.earlier = slices.Concat(append(s.earlier, s.data)...), nil
+		}
 		m.Body.Data = s.data
 		if len(s.chunks) > 1 {
 			m.Body.Chunks = s.chunks

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"net/url"
-	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/value"
@@ -227,25 +226,28 @@ func (p *pass) links(text string) []edit {
 	return p.linkPasswords(text, edits)
 }
 
-// linkPasswords adds to edits the passwords of scheme://user:password@host.
-func (p *pass) linkPasswords(text string, edits []edit) []edit {
+// linkPasswords merges the passwords of scheme://user:password@host with the later edits.
+func (p *pass) linkPasswords(text string, later []edit) (edits []edit) {
 	for at := 0; ; {
 		i := strings.IndexByte(text[at:], '@')
-		if i < 0 {
-			return edits
+		if i < 0 && edits == nil {
+			return later
 		}
-		before := text[at : at+i]
-		end := at + i
+		if i < 0 {
+			return append(edits, later...)
+		}
+		before, end := text[at:at+i], at+i
 		at = end + 1
 		start := strings.LastIndexAny(before, "/?#\"'<>\\ \t\r\n") + 1
 		_, password, _ := strings.Cut(before[start:], ":")
 		if password == "" || isPlaceholder(password) || !strings.HasSuffix(before[:start], "://") {
 			continue
 		}
-		e := edit{end - len(password), end, p.hide(unescape(password), true)}
-		n, _ := slices.BinarySearchFunc(edits, e.start, func(x edit, start int) int { return x.end - start - 1 })
-		if n == len(edits) || edits[n].start >= e.end {
-			edits = slices.Insert(edits, n, e)
+		for len(later) > 0 && later[0].end <= end-len(password) {
+			edits, later = append(edits, later[0]), later[1:]
+		}
+		if len(later) == 0 || later[0].start >= end {
+			edits = append(edits, edit{end - len(password), end, p.hide(unescape(password), true)})
 		}
 	}
 }

@@ -70,6 +70,7 @@ func TestRedactBodies(t *testing.T) {
 		{"a form called text", "text/plain", "password=x&a=1", "password=<1>&a=1", "body"},
 		{"common names", formType, "key=a&code=b", "", ""},
 		{"common names that hold secrets", formType, "key=AIzaX&code=b&grant_type=c", "key=<1>&code=<2>&grant_type=c", "body.key body.code"},
+		{"several links", "text/plain", "h://a:x@h?token=y h://a:x@h?pin=y", "h://a:<2>@h?token=<1> h://a:<2>@h?pin=<1>", "body"},
 		{"JSON in a form", formType, "p=%7B%22token%22%3A%22x%22%7D", "p=%7B%22token%22%3A%22<1>%22%7D", "body.p"},
 		{"multipart", multipartType, multipartBody("B", "a", "1", "password", "x", "j", `{"token":"y"}`), multipartBody("B", "a", "1", "password", "<1>", "j", `{"token":"<2>"}`), "body.password body.j.token"},
 		{"lines", "application/x-ndjson", "{\"a\":1}\n{\"token\":\"x\"}\n", "{\"a\":1}\n{\"token\":\"<1>\"}\n", "body.token"},
@@ -279,6 +280,16 @@ func TestWireKeepsOrderCaseAndChunks(t *testing.T) {
 	req.Header[0].Value = "1\r\nEvil: yes"
 	if _, err := req.AppendWire(nil); err == nil {
 		t.Error("a line break in a header was written")
+	}
+}
+
+func TestLongBodyWithNoLength(t *testing.T) {
+	body := strings.Repeat("0123456789abcdefg", 200_000)
+	for limit, want := range map[int64]Body{int64(len(body)): {Data: []byte(body)}, int64(len(body)) - 1: Oversized([]byte(body))} {
+		resp, err := ReadResponse(bufio.NewReader(strings.NewReader("HTTP/1.1 200 OK\r\n\r\n"+body)), "GET", Limits{MaxBody: limit}, nil)
+		if err != nil || !bytes.Equal(resp.Body.Data, want.Data) || resp.Body.SHA256 != want.SHA256 || resp.Body.Len() != want.Len() {
+			t.Errorf("under a limit of %d: %d bytes, %v", limit, resp.Body.Len(), err)
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"sync"
 
+	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
@@ -223,42 +224,45 @@ func (r *Recording) parse(text string) (*Operation, error) {
 	if err != nil {
 		return nil, damaged(err)
 	}
-	if !v.Field("attachments").IsNil() {
-		if v, err = r.fetch(text); err != nil {
-			return nil, err
-		}
-	}
 	op, err := operationFrom(v)
 	if err != nil {
 		return nil, damaged(err)
 	}
-	return op, nil
+	if !v.Field("attachments").IsNil() {
+		err = r.fetch(op, text)
+	}
+	return op, err
 }
 
-// fetch returns an entry with its attachments in their places.
-func (r *Recording) fetch(text string) (value.Value, error) {
-	var unreadable error
-	entry, err := tape.ParseEntry([]byte(text))
-	if err == nil {
-		err = entry.Fetch(func(sum [sha256.Size]byte) ([]byte, error) {
-			data, err := os.ReadFile(filepath.Join(r.Path+attachmentsSuffix, Digest(sum).String()))
-			if !errors.Is(err, fs.ErrNotExist) {
-				unreadable = err
-			}
-			return data, err
-		})
-	}
-	if unreadable != nil {
-		return value.Value{}, unreadable
-	}
-	var whole []byte
-	if err == nil {
-		whole, err = entry.AppendJSON(nil)
-	}
+// fetch gives op the bodies that its line keeps apart. It checks what
+// [tape.Entry.Fetch] does, without making several copies of each as JSON.
+func (r *Recording) fetch(op *Operation, line string) error {
+	entry, err := tape.ParseEntry([]byte(line))
 	if err != nil {
-		return value.Value{}, damaged(err)
+		return damaged(err)
 	}
-	return new(value.Decoder).Decode(whole, new(value.Arena))
+	for _, a := range entry.Attachments {
+		var body *httpmsg.Body
+		if a.Path == requestBodyPath {
+			body = &op.Request.Body
+		} else if a.Path == responseBodyPath && op.Response != nil {
+			body = &op.Response.Body
+		}
+		if body == nil || body.Len() != 0 || a.Form != formText && a.Form != formBase64 {
+			return damaged(errors.New("an attachment is not in the place of a body"))
+		}
+		name := Digest(a.SHA256).String()
+		body.Data, err = os.ReadFile(filepath.Join(r.Path+attachmentsSuffix, name))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return damaged(fmt.Errorf("attachment %s is missing", name))
+		case err != nil:
+			return err
+		case int64(len(body.Data)) != a.Size || sha256.Sum256(body.Data) != a.SHA256:
+			return damaged(fmt.Errorf("attachment %s does not match its size and hash", name))
+		}
+	}
+	return nil
 }
 
 // At reads the operation whose [Line] had the given offset.

@@ -76,8 +76,9 @@ func TestRoundTrip(t *testing.T) {
 		refused, binary := sample(2, 0), sample(4, 0)
 		refused.Direction, refused.State, refused.Reason, refused.Response = Out, Incomplete, "connection refused", nil
 		binary.Response.Header, binary.Response.Body.Data = nil, bytes.Repeat([]byte{0xff, '\r', '\n'}, spillFrom/2)
+		binary.Request.Body = httpmsg.Body{Data: make([]byte, spillFrom), Chunks: []int{5, spillFrom - 5}}
 		binary.State, binary.Reason = Pipelined, "why"
-		return []*Operation{sample(1, 10), refused, sample(3, spillFrom), binary}
+		return []*Operation{sample(1, 10), refused, sample(3, 2*spillFrom), binary}
 	}
 	c := Catalog{t.TempDir()}
 	save(t, c, Options{Name: "a", Header: Header{Source: Relay, StartedService: true}}, build()...)
@@ -101,6 +102,12 @@ func TestRoundTrip(t *testing.T) {
 		entry := must(tape.ParseEntry([]byte(line.Text)))
 		if got := string(must(entry.AppendJSON(nil))); got != line.Text {
 			t.Errorf("a tape spells %s\nas %s", line.Text, got)
+		}
+		must(0, entry.Fetch(func(sum [sha256.Size]byte) ([]byte, error) {
+			return os.ReadFile(filepath.Join(r.Path+attachmentsSuffix, Digest(sum).String()))
+		}))
+		if !bytes.Equal(must(entry.AppendJSON(nil)), ops[line.Seq-1].appendJSON(nil)) {
+			t.Errorf("a tape fetches operation %d otherwise", line.Seq)
 		}
 		if !reflect.DeepEqual(must(r.At(line.Offset)), ops[line.Seq-1]) {
 			t.Errorf("operation %d differs when read by offset", line.Seq)
@@ -320,6 +327,24 @@ func TestStalledDiskLosesOperationsAndSaysSo(t *testing.T) {
 	summary, err := w.Finish(Ending{})
 	if !errors.Is(err, errStalled) || told == nil || summary.Lost == 0 || summary.Lost+summary.Operations() != total {
 		t.Errorf("%+v, %v, %v", summary, err, told)
+	}
+}
+
+func TestLargeOperationDoesNotHoldUpSmallOnes(t *testing.T) {
+	c := Catalog{t.TempDir()}
+	w := must(c.Create(Options{}))
+	stuck, resume := make(chan struct{}), make(chan struct{})
+	once := sync.OnceFunc(func() { close(stuck) })
+	defer durable.Intercept(c.Dir, func(_ durable.Step, do func() error) error { once(); <-resume; return do() })()
+	w.Add(sample(1, 0))
+	<-stuck
+	large := sample(2, 0)
+	large.Response.Body.Data = append(make([]byte, 0, queueBytes), '1')
+	w.Add(large)
+	w.Add(sample(3, 0))
+	close(resume)
+	if summary := must(w.Finish(Ending{})); summary.Inbound != 3 {
+		t.Errorf("%+v", summary)
 	}
 }
 

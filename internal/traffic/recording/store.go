@@ -6,16 +6,28 @@ import (
 	"hash"
 	"os"
 	"path/filepath"
+	"strings"
+	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
 
 const flushSize = 256 << 10
 
-// spillFrom is the length of line from which large parts become attachments. Each
+// spillFrom is the size from which a body becomes an attachment. Each
 // costs two syncs, which smaller responses could not afford under load. Tests lower it.
 var spillFrom = 1 << 20
+
+// The paths and forms of a recording's attachments, as a tape spells them.
+const (
+	requestBodyPath  = "args.body"
+	responseBodyPath = "result.body"
+	formText         = "text"
+	formBase64       = "base64"
+)
 
 // store appends operations to a recording's file. After one failure it stores
 // no more, so the file is always a true beginning of the traffic, with no hole.
@@ -49,8 +61,10 @@ func (s *store) add(op *Operation) {
 	op.Seq = s.summary.Operations() + len(s.buffered) + 1
 	start, err := len(s.buf), op.check()
 	if err == nil {
-		if s.buf = op.appendJSON(s.buf); len(s.buf)-start >= spillFrom {
-			err = s.spill(start)
+		if len(op.Request.Body.Data) < spillFrom && (op.Response == nil || len(op.Response.Body.Data) < spillFrom) {
+			s.buf = op.appendJSON(s.buf)
+		} else {
+			err = s.spill(*op)
 		}
 	}
 	if err != nil {
@@ -66,16 +80,42 @@ func (s *store) add(op *Operation) {
 	}
 }
 
-// spill rewrites the line at the end of buf with its large parts as attachments.
-func (s *store) spill(start int) error {
-	entry, err := tape.ParseEntry(s.buf[start:])
+// spill appends op with its large bodies as attachments. It gives what
+// [tape.Entry.Spill] would, without first making several copies of each as JSON.
+func (s *store) spill(op Operation) error {
+	bodies := []*httpmsg.Body{&op.Request.Body}
+	if op.Response != nil {
+		op.Response = new(*op.Response)
+		bodies = append(bodies, &op.Response.Body)
+	}
+	var attachments []tape.Attachment
+	for i, body := range bodies {
+		if len(body.Data) < spillFrom {
+			continue
+		}
+		a := tape.Attachment{Path: []string{requestBodyPath, responseBodyPath}[i], Form: formBase64, SHA256: sha256.Sum256(body.Data), Size: int64(len(body.Data))}
+		if utf8.Valid(body.Data) {
+			a.Form = formText
+		}
+		if err := s.attach(a.SHA256, body.Data); err != nil {
+			return err
+		}
+		// One byte holds the body's place, and keeps its chunks on the line.
+		attachments, body.Data = append(attachments, a), body.Data[:1]
+	}
+	line, err := value.Parse(op.appendJSON(nil))
 	if err != nil {
 		return err
 	}
-	s.buf = append([]byte(nil), s.buf[:start]...)
-	if err := entry.Spill(s.attach); err != nil {
+	for _, a := range attachments {
+		message, _, _ := strings.Cut(a.Path, ".")
+		line = line.With(message, line.Field(message).With("body", value.Value{}))
+	}
+	entry, err := tape.ParseEntry(value.AppendJSON(nil, line))
+	if err != nil {
 		return err
 	}
+	entry.Attachments = attachments
 	s.buf, err = entry.AppendJSON(s.buf)
 	return err
 }

@@ -15,6 +15,10 @@ const (
 	queueBytes = 16 << 20
 	// wakeBytes of them are worth waking the storing goroutine for, ahead of its tick.
 	wakeBytes = 128 << 10
+	// An operation from largeWeight up takes long to store on any disk, so it waits
+	// largePatience times as long.
+	largeWeight   = 2 << 20
+	largePatience = 10
 
 	flushEvery = 50 * time.Millisecond
 	syncEvery  = time.Second
@@ -37,14 +41,20 @@ type Writer struct {
 	wake, quit chan struct{}
 	workers    sync.WaitGroup
 
-	mu      sync.Mutex
-	queue   []*Operation
-	weight  int
-	taken   chan struct{} // closed when the queue is next emptied
-	stalled bool
-	closed  bool
-	added   int
-	dropped int
+	mu    sync.Mutex
+	queue []*Operation
+	// Large operations have a budget of their own, so that one does not hold up the rest.
+	small, large budget
+	taken        chan struct{} // closed when the queue is next emptied
+	closed       bool
+	added        int
+	dropped      int
+}
+
+// budget is a share of the queue.
+type budget struct {
+	used    int
+	stalled bool // waiting for room was given up
 }
 
 func newWriter(opts Options, home *home, redactor *httpmsg.Redactor, s *store) *Writer {
@@ -62,19 +72,23 @@ func newWriter(opts Options, home *home, redactor *httpmsg.Redactor, s *store) *
 // and reported by Finish, after which operations are ignored.
 func (w *Writer) Add(op *Operation) {
 	weight := op.weight()
+	room, patience := &w.small, w.opts.Patience
+	if weight >= largeWeight {
+		room, patience = &w.large, patience*largePatience
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for w.weight >= queueBytes && !w.closed && !w.stalled {
-		w.awaitRoom()
+	for room.used >= queueBytes && !w.closed && !room.stalled {
+		w.await(room, patience)
 	}
 	switch {
 	case w.closed:
 		return
-	case w.stalled:
+	case room.stalled:
 		w.dropped++
 	default:
 		w.queue = append(w.queue, op)
-		if w.weight += weight; w.weight >= wakeBytes && w.weight-weight < wakeBytes {
+		if room.used += weight; room.used >= wakeBytes && room.used-weight < wakeBytes {
 			select {
 			case w.wake <- struct{}{}:
 			default:
@@ -84,11 +98,11 @@ func (w *Writer) Add(op *Operation) {
 	w.added++
 }
 
-// awaitRoom is called with mu held, which it lets go of meanwhile.
-func (w *Writer) awaitRoom() {
+// await is called with mu held, which it lets go of meanwhile.
+func (w *Writer) await(room *budget, patience time.Duration) {
 	var giveUp <-chan time.Time
-	if w.opts.Patience > 0 {
-		giveUp = time.After(w.opts.Patience)
+	if patience > 0 {
+		giveUp = time.After(patience)
 	}
 	taken := w.taken
 	w.mu.Unlock()
@@ -98,7 +112,7 @@ func (w *Writer) awaitRoom() {
 	case <-giveUp:
 		w.report(errStalled)
 		w.mu.Lock()
-		w.stalled = w.weight >= queueBytes
+		room.stalled = room.used >= queueBytes
 	}
 }
 
@@ -129,11 +143,14 @@ func (w *Writer) keepStoring() {
 			last = true
 		}
 		w.mu.Lock()
-		batch, w.queue, w.weight, w.stalled = w.queue, batch[:0], 0, false
+		batch, w.queue, w.small, w.large = w.queue, batch[:0], budget{}, budget{}
 		close(w.taken)
 		w.taken = make(chan struct{})
 		w.mu.Unlock()
 		for i, op := range batch {
+			if op.weight() >= largeWeight {
+				w.store.flush()
+			}
 			if w.store.failure == nil {
 				w.redact(op)
 			}
