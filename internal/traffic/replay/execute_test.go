@@ -201,15 +201,21 @@ func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
+	defer l.Close()
 	opts := openTo("http://" + l.Addr().String())
 	opts.Timeout = 500 * time.Millisecond
 	report := replay(t, catalog, opts)
 	wantCounts(t, report, Counts{Failed: 2})
 	wantText(t, problems(report), "--timeout")
 
-	_ = l.Close()
-	report, err = Run(t.Context(), catalog, "r", opts)
-	wantKind(t, err, ErrUnreachable, l.Addr().String())
+	// The near end of a connection is a port of our own on which nothing can listen.
+	c, err := net.Dial("tcp", l.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.Close()
+	report, err = Run(t.Context(), catalog, "r", openTo("http://"+c.LocalAddr().String()))
+	wantKind(t, err, ErrUnreachable, c.LocalAddr().String())
 	wantCounts(t, report, Counts{Inconclusive: 1, Skipped: 1})
 }
 
