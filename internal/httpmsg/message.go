@@ -49,6 +49,9 @@ func (l Limits) body() int64 {
 	return DefaultMaxBody
 }
 
+// Largest returns the size of the largest message that is kept whole.
+func (l Limits) Largest() int64 { return int64(l.head()) + l.body() }
+
 // Message is what requests and responses have in common.
 type Message struct {
 	Version string // such as "HTTP/1.0"; empty means HTTP/1.1

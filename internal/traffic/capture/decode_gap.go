@@ -1,6 +1,7 @@
 package capture
 
 import (
+	"math"
 	"time"
 
 	"github.com/reprise/reprise/internal/traffic/recording"
@@ -10,11 +11,15 @@ import (
 type recovery struct {
 	wary      bool // every pair must be shown by acknowledgements
 	gapped    bool
+	gapReason string
 	skipped   bool // some bytes belonged to no message that could be found
 	pipelines bool // the client does not wait for each response
 	// unansweredAt is where the server's stream stood when the client last sent
 	// bytes that could not be read. They may be a request that is still waiting.
 	unansweredAt int64
+	// clientAcked and serverAcked are from each side's last segment. The client's
+	// is the largest number there is if its last bytes were not seen.
+	clientAcked, serverAcked int64
 	// proven is true while the last pair is known to have been followed by a request.
 	proven bool
 	// held is the first pair after a loss, until the next message shows that it
@@ -31,7 +36,9 @@ type recovery struct {
 // then resumes at a segment that starts a message, and a response is paired only if
 //   - it starts at the very byte that the request acknowledged,
 //   - it acknowledges that request, and no other is waiting or may have been lost, and
-//   - the client has never been seen to send a request without waiting.
+//   - the client has never been seen to send a request without waiting, and
+//   - the request is known to be the first that the client sent in its turn: from the
+//     bytes before it, or because the next request or the close comes with no second response.
 func (d *Decoder) Gap(from Side, size int64, cause string, at time.Time) {
 	if d.opaque {
 		return
@@ -42,7 +49,9 @@ func (d *Decoder) Gap(from Side, size int64, cause string, at time.Time) {
 	if from == Server {
 		s, x = &d.server, d.answering
 	}
-	s.offset += max(size, 0)
+	if s.offset += max(size, 0); from == Client {
+		d.clientAcked = math.MaxInt64
+	}
 	if x != nil && s.body.Skip(size) {
 		x.mark(recording.Truncated, reason)
 		if s.body.Done() && from == Client {
@@ -55,38 +64,42 @@ func (d *Decoder) Gap(from Side, size int64, cause string, at time.Time) {
 	if s.dead {
 		return
 	}
+	d.gapped = true
 	if from == Client {
 		d.clientGap(reason)
 	} else {
 		d.serverGap(reason)
 	}
-	d.wary, d.gapped, d.proven, s.lost = true, true, false, true
-	d.pipelines = d.pipelines || size <= 0
+	d.wary, d.proven, s.lost = true, false, true
+	d.pipelines, d.gapReason = d.pipelines || size <= 0, reason
 }
 
 func (d *Decoder) clientGap(reason string) {
+	d.settleHeld()
 	d.abandonRequestHead(recording.AmbiguousLoss, reason)
-	d.releaseHeld()
-	switch x := d.sending; {
-	case x != nil:
+	if x := d.sending; x != nil {
 		x.mark(recording.AmbiguousLoss, reason)
 		d.endRequest()
-	case len(d.waiting) == 0 && !d.client.lost:
-		// A request went missing whole, and must show in the count.
-		x = d.newExchange(d.last)
-		x.start, x.acked, x.sent = d.client.offset, NoAck, true
-		x.mark(recording.AmbiguousLoss, reason)
-		d.waiting = append(d.waiting, x)
+	} else {
+		d.countLostRequest(reason)
 	}
 	d.early = nil
 	d.missedRequest(NoAck)
 }
 
-func (d *Decoder) serverGap(reason string) {
-	if d.held != nil {
-		// What was lost may be a second response to what looked like one request.
-		d.revokeHeld()
+// countLostRequest makes a request that cannot be read show in the count: one for
+// each time that it was the client's turn.
+func (d *Decoder) countLostRequest(reason string) {
+	if len(d.waiting) == 0 && (!d.client.lost || d.server.offset > d.unansweredAt) {
+		x := d.newExchange(d.last)
+		x.start, x.acked, x.sent = d.client.offset, NoAck, true
+		x.mark(recording.AmbiguousLoss, reason)
+		d.waiting = append(d.waiting, x)
 	}
+}
+
+func (d *Decoder) serverGap(reason string) {
+	d.settleHeld()
 	if d.sending != nil || len(d.client.head.Pending()) > 0 {
 		d.abandonRequestHead(recording.AmbiguousLoss, reason)
 		d.client.lost = true
@@ -103,7 +116,7 @@ const unpaired = "part of the connection was not captured, so its response is no
 
 func (d *Decoder) beforeWaryRequest(x *exchange) {
 	if d.held != nil {
-		d.proven = true
+		d.proven = x.opensTurn
 		d.releaseHeld()
 	}
 	if x.acked <= d.unansweredAt {
@@ -120,12 +133,17 @@ func (d *Decoder) beforeWaryRequest(x *exchange) {
 // beforeWaryResponse leaves a request waiting only if the response is its own.
 func (d *Decoder) beforeWaryResponse() {
 	if d.held != nil {
+		d.pipelines = true
 		d.revokeHeld()
 	}
 	if len(d.waiting) == 0 {
 		return
 	}
 	x, s := d.waiting[0], &d.server
+	if len(d.waiting) == 1 && x.op.Request.Method == "" && x.op.State == recording.AmbiguousLoss {
+		d.proven = false
+		return // it stands for an unknown request, so no response is the wrong one
+	}
 	if len(d.waiting) == 1 && !d.pipelines && x.acked == s.start && x.start < s.acked && s.acked <= d.client.offset {
 		x.unproven = !d.proven
 		return
@@ -149,6 +167,25 @@ func (d *Decoder) releaseHeld() {
 func (d *Decoder) revokeHeld() {
 	d.held.op.Response = nil
 	d.held.op.State, d.held.op.Reason = recording.AmbiguousLoss, unpaired
-	d.pipelines = true
 	d.releaseHeld()
+}
+
+// settleHeld is for when the next message will not be seen.
+func (d *Decoder) settleHeld() {
+	if d.held != nil && d.doubts(d.held) {
+		d.revokeHeld()
+	}
+	d.releaseHeld()
+}
+
+// doubts reports whether x's response may be that of a request that was lost just
+// before it. A whole pair on a joined connection that has lost nothing is trusted.
+func (d *Decoder) doubts(x *exchange) bool {
+	return x.unproven && !x.opensTurn && (d.gapped || !x.answered || x.op.State != recording.Complete)
+}
+
+// opensTurn reports whether the client had waited for the server before sending
+// the bytes at its stream's offset, which acknowledge acked.
+func (d *Decoder) opensTurn(acked int64) bool {
+	return d.clientAcked < acked || d.serverAcked >= d.client.offset
 }

@@ -22,8 +22,10 @@ const (
 func (d *Decoder) feedClient(s Segment) {
 	c := &d.client
 	p, end := s.Data, c.offset+int64(len(s.Data))
-	if c.lost && !startsRequest(p) {
-		p, d.skipped = nil, true
+	if c.lost && !StartsRequest(p) {
+		if p, d.skipped = nil, true; d.gapped {
+			d.countLostRequest(d.gapReason)
+		}
 		d.missedRequest(s.Acked)
 	} else {
 		c.lost = false
@@ -48,21 +50,26 @@ func (d *Decoder) feedClient(s Segment) {
 func foreign(p []byte) string {
 	switch {
 	case p[0] == 0x16 && (len(p) == 1 || p[1] == 3):
-		return "the connection is TLS"
+		return IsTLS
 	case bytes.HasPrefix(p, []byte("PRI * HTTP/2")):
-		return "the connection is HTTP/2"
+		return IsHTTP2
 	case p[0] != '\r' && p[0] != '\n' && !httpguts.IsTokenRune(rune(p[0])):
 		return notHTTP
 	}
 	return ""
 }
 
-const notHTTP = "the connection is not HTTP"
+// The reasons of an operation that stands for a whole connection.
+const (
+	IsTLS   = "the connection is TLS"
+	IsHTTP2 = "the connection is HTTP/2"
+	notHTTP = "the connection is not HTTP"
+)
 
 func (d *Decoder) readRequestHead(p []byte, s Segment) int {
 	c := &d.client
 	if len(c.head.Pending()) == 0 {
-		c.start, c.acked, c.began = c.offset, s.Acked, s.Time
+		c.start, c.acked, c.began, c.opensTurn = c.offset, s.Acked, s.Time, d.opensTurn(s.Acked)
 		if what := foreign(p); what != "" && c.messages == 0 {
 			d.giveUp(recording.Unsupported, what)
 			return len(p)
@@ -115,7 +122,7 @@ func (d *Decoder) beginRequest() *exchange {
 	c := &d.client
 	c.messages++
 	x := d.newExchange(c.began)
-	x.start, x.acked = c.start, c.acked
+	x.start, x.acked, x.opensTurn = c.start, c.acked, c.opensTurn
 	if d.wary {
 		d.beforeWaryRequest(x)
 	}
@@ -190,7 +197,7 @@ func (d *Decoder) gaveUpBody(p []byte) bool {
 	}
 	var sent httpmsg.Message
 	d.client.body.Fill(&sent)
-	return sent.Body.Len() == 0 && startsRequest(p)
+	return sent.Body.Len() == 0 && StartsRequest(p)
 }
 
 func (d *Decoder) finishRefused() {
@@ -198,13 +205,13 @@ func (d *Decoder) finishRefused() {
 	d.endRequest()
 }
 
-// startsRequest reports whether p starts with a whole request line.
-func startsRequest(p []byte) bool {
+// StartsRequest reports whether p starts with a request line, or is the start of one.
+func StartsRequest(p []byte) bool {
 	line, _, ended := bytes.Cut(p, []byte("\n"))
 	method, rest, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\r")), []byte(" "))
 	// Only the usual methods count: the tail of a longer one would be a valid name too.
-	return ended && slices.Contains(methods, string(method)) &&
-		(bytes.HasSuffix(rest, []byte(" HTTP/1.1")) || bytes.HasSuffix(rest, []byte(" HTTP/1.0")))
+	return slices.Contains(methods, string(method)) && (!ended && bytes.HasPrefix(rest, []byte("/")) ||
+		bytes.HasSuffix(rest, []byte(" HTTP/1.1")) || bytes.HasSuffix(rest, []byte(" HTTP/1.0")))
 }
 
 var methods = []string{

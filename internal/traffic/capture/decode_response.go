@@ -11,7 +11,7 @@ import (
 func (d *Decoder) feedServer(s Segment) {
 	c := &d.server
 	p, end := s.Data, c.offset+int64(len(s.Data))
-	if c.lost && !startsResponse(p) {
+	if c.lost && !StartsResponse(p) {
 		p, d.skipped = nil, true
 	} else {
 		c.lost = false
@@ -29,8 +29,8 @@ func (d *Decoder) feedServer(s Segment) {
 
 const responseStart = "HTTP/1."
 
-// startsResponse reports whether p starts as a status line does.
-func startsResponse(p []byte) bool {
+// StartsResponse reports whether p starts as a status line does.
+func StartsResponse(p []byte) bool {
 	return len(p) >= len("HTTP/1.1 200") && bytes.HasPrefix(p, []byte(responseStart)) && p[8] == ' ' && '1' <= p[9] && p[9] <= '9'
 }
 

@@ -5,6 +5,8 @@
 package capture
 
 import (
+	"math"
+	"slices"
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
@@ -78,6 +80,7 @@ type stream struct {
 	// The head being read began at this offset and time, with this acknowledgement.
 	start, acked int64
 	began        time.Time
+	opensTurn    bool
 
 	messages int
 	lost     bool // where the next message starts is not known
@@ -91,6 +94,7 @@ type exchange struct {
 	start, acked       int64 // of the request's first byte
 	sent, answered     bool
 	upgrades, unproven bool
+	opensTurn          bool
 }
 
 // mark gives the exchange a state, unless it has a worse one than pipelined.
@@ -109,7 +113,7 @@ func NewDecoder(conn Connection, emit func(*recording.Operation)) *Decoder {
 	d := &Decoder{conn: conn, emit: emit}
 	d.client.head.Limits, d.server.head.Limits = conn.Limits, conn.Limits
 	d.wary, d.client.lost, d.server.lost = conn.Joined, conn.Joined, conn.Joined
-	d.unansweredAt = -1
+	d.unansweredAt, d.clientAcked, d.serverAcked = -1, math.MaxInt64, NoAck
 	return d
 }
 
@@ -121,8 +125,12 @@ func (d *Decoder) Feed(s Segment) {
 	d.last = s.Time
 	if s.From == Client {
 		d.feedClient(s)
+		if d.clientAcked = s.Acked; s.Acked == NoAck {
+			d.clientAcked = math.MaxInt64
+		}
 	} else {
 		d.feedServer(s)
+		d.serverAcked = s.Acked
 	}
 }
 
@@ -132,6 +140,9 @@ func (d *Decoder) End(from Side, at time.Time) {
 	if x := d.answering; from == Server && x != nil && d.server.body.Framing() == httpmsg.UntilClose {
 		d.last = at
 		d.endResponse()
+	} else if x := d.held; from == Server && x != nil && len(d.server.head.Pending()) == 0 && !slices.Contains(x.response.Header.Tokens("Connection"), "close") {
+		// The server has finished without a second response, and did not refuse to give one.
+		d.releaseHeld()
 	}
 }
 
@@ -165,6 +176,12 @@ func (d *Decoder) Busy() bool {
 	return !d.opaque && (len(d.waiting) > 0 || d.sending != nil || d.answering != nil || len(d.client.head.Pending()) > 0)
 }
 
+// Stopped reports whether the decoder ignores whatever follows.
+func (d *Decoder) Stopped() bool { return d.opaque }
+
+// Holding reports whether an operation has ended and waits for proof of its pairing.
+func (d *Decoder) Holding() bool { return d.held != nil }
+
 // Sending reports whether more of a request is due from the client.
 func (d *Decoder) Sending() bool {
 	return !d.opaque && !d.client.dead && (d.client.messages == 0 || d.sending != nil || len(d.client.head.Pending()) > 0)
@@ -181,7 +198,11 @@ func (d *Decoder) newExchange(start time.Time) *exchange {
 func (d *Decoder) finish(x *exchange) {
 	x.op.Duration = d.last.Sub(x.op.Start)
 	if x.unproven && x.answered {
-		d.held = x
+		// What looks like its body may be the next response, after one to a HEAD that was lost.
+		if d.held = x; !x.opensTurn && StartsResponse(x.response.Body.Data) {
+			d.pipelines = true
+			d.revokeHeld()
+		}
 		return
 	}
 	d.emit(&x.op)
@@ -189,14 +210,14 @@ func (d *Decoder) finish(x *exchange) {
 
 // abandon emits every exchange that is under way, with as much as it has.
 func (d *Decoder) abandon(state recording.State, reason string) {
-	d.releaseHeld()
+	d.settleHeld()
 	sending, answering := d.sending, d.answering
 	if sending != nil {
 		d.client.body.Fill(&sending.op.Request.Message)
 	}
 	if answering != nil {
 		d.server.body.Fill(&answering.response.Message)
-		if answering.unproven && state == recording.AmbiguousLoss {
+		if d.doubts(answering) {
 			answering.op.Response = nil
 		}
 	}
@@ -211,7 +232,7 @@ func (d *Decoder) abandon(state recording.State, reason string) {
 		x.mark(state, reason)
 		d.finish(x)
 	}
-	d.releaseHeld()
+	d.settleHeld()
 	d.waiting, d.sending, d.answering, d.interim, d.early = nil, nil, nil, nil, nil
 	d.server.head.Reset()
 }

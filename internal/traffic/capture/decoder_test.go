@@ -147,7 +147,7 @@ func TestGaps(t *testing.T) {
 	for _, s := range []script{
 		{"inside a body", []string{get("/a"), "<HTTP/1.1 200 OK|Content-Length: 3||a", "<!b", "<c", get("/b"), ok("B")}, "truncated GET /a -> 200 <missing 3>" + b},
 		{"a response's head", []string{get("/a"), "<!HTTP/1.1 200 OK|Content-Length: 1||", "<A", get("/b"), ok("B")}, "ambiguous-loss GET /a" + b},
-		{"a whole request", []string{lose(get("/a")), ok("A"), get("/b"), ok("B")}, "ambiguous-loss; ambiguous-loss -> 200 A" + b},
+		{"a whole request", []string{lose(get("/a")), ok("A"), get("/b"), ok("B")}, "ambiguous-loss -> 200 A" + b},
 		{"the first of a pipeline", []string{lose(get("/a")), get("/b"), ok("A"), ok("B")}, "ambiguous-loss; ambiguous-loss GET /b; ambiguous-loss -> 200 A; ambiguous-loss -> 200 B"},
 		{"only the client", []string{get("/a"), lose(ok("A")), get("/b"), lose(ok("B"))}, "ambiguous-loss GET /a; ambiguous-loss GET /b"},
 	} {

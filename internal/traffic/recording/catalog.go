@@ -43,6 +43,9 @@ func NewCatalog(dir string) Catalog {
 	return Catalog{cmp.Or(dir, os.Getenv("REPRISE_DATA_DIR"), ".reprise")}
 }
 
+// RecordingsDir returns the directory that has a directory for each recording.
+func (c Catalog) RecordingsDir() string { return c.dirOf("") }
+
 func (c Catalog) dirOf(name string) string { return filepath.Join(c.Dir, recordingsDir, name) }
 
 const idLength = 12

@@ -63,8 +63,8 @@ type Operation struct {
 	Response *httpmsg.Response // nil if none was seen
 }
 
-// weight estimates the memory that op holds.
-func (op *Operation) weight() int {
+// Weight estimates the memory that op holds.
+func (op *Operation) Weight() int {
 	n := 512 + len(op.Request.URL) + messageWeight(&op.Request.Message)
 	if op.Response != nil {
 		n += messageWeight(&op.Response.Message)

@@ -71,7 +71,7 @@ func newWriter(opts Options, home *home, redactor *httpmsg.Redactor, s *store) *
 // the disk has fallen behind, and safe for concurrent use. Failures are counted
 // and reported by Finish, after which operations are ignored.
 func (w *Writer) Add(op *Operation) {
-	weight := op.weight()
+	weight := op.Weight()
 	room, patience := &w.small, w.opts.Patience
 	if weight >= largeWeight {
 		room, patience = &w.large, patience*largePatience
@@ -148,7 +148,7 @@ func (w *Writer) keepStoring() {
 		w.taken = make(chan struct{})
 		w.mu.Unlock()
 		for i, op := range batch {
-			if op.weight() >= largeWeight {
+			if op.Weight() >= largeWeight {
 				w.store.flush()
 			}
 			if w.store.failure == nil {

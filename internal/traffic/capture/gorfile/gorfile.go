@@ -1,0 +1,178 @@
+// Package gorfile reads the files that GoReplay's --output-file writes. Start with [Read].
+package gorfile
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"container/list"
+	"context"
+	"errors"
+	"io"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+// Source is that of a recording made from a GoReplay file.
+const Source recording.Source = "goreplay"
+
+// maxPending bounds the memory of messages whose other half has not come.
+const maxPending = 32 << 20
+
+// Detect reports whether a file that starts with these bytes is GoReplay's.
+func Detect(start []byte) bool {
+	_, size := parseLine(start)
+	return size > 0
+}
+
+// Read passes the operations in a GoReplay file to emit. It returns a warning, with
+// its remedy, for each way in which the file is not whole.
+func Read(ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func(*recording.Operation)) (warnings []string, err error) {
+	start, _ := r.Peek(maxRecordLine)
+	if _, size := parseLine(start); bytes.HasSuffix(start[:size], []byte("\r\n")) {
+		return nil, errors.New("its line ends were changed to CRLF, and its messages with them\nhint: copy it again, in binary mode")
+	}
+	p := pairer{limits: limits, emit: emit, byID: map[string]*list.Element{}}
+	records := 0
+	for err == nil && ctx.Err() == nil {
+		var rec *record
+		if rec, err = readRecord(r, limits.Largest()); rec != nil {
+			p.add(rec)
+		}
+		if err == nil {
+			records++
+		}
+	}
+	if !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	for p.pending.Len() > 0 {
+		p.giveUp(p.pending.Front())
+	}
+	if errors.Is(err, io.ErrUnexpectedEOF) {
+		warnings = append(warnings, "the file is cut off after "+capture.Counted(records, "whole record")+
+			"; what it holds was read\nhint: stop GoReplay before copying the file")
+	}
+	if p.unanswered > 0 {
+		warnings = append(warnings, "the file has no response for "+capture.Counted(p.unanswered, "request")+
+			"\nhint: run GoReplay with --input-raw-track-response, and with --output-file-append so that it writes one file")
+	}
+	if p.short > 0 {
+		warnings = append(warnings, "the file has only a part of "+capture.Counted(p.short, "message")+
+			"\nhint: raise GoReplay's --copy-buffer-size and --input-raw-expire; for a very large one, record.body_bytes in reprise.toml")
+	}
+	return warnings, nil
+}
+
+// pairer joins requests and responses by their ids. Either may come first.
+type pairer struct {
+	limits httpmsg.Limits
+	emit   func(*recording.Operation)
+
+	pending list.List // of *half, oldest first
+	byID    map[string]*list.Element
+	weight  int
+
+	connections       int64
+	unanswered, short int
+}
+
+// half is a message that waits for its other half.
+type half struct {
+	*record
+	// shared is true if another message of its kind had its id, as pipelined requests do.
+	shared bool
+}
+
+func (h *half) weight() int { return 256 + cap(h.message) }
+
+func (p *pairer) add(rec *record) {
+	if rec.kind == replayed {
+		return
+	}
+	h := &half{record: rec}
+	if e := p.byID[rec.id]; e != nil {
+		other := e.Value.(*half)
+		req, resp := other, h
+		if rec.kind == request {
+			req, resp = h, other
+		}
+		switch {
+		case other.kind == rec.kind || other.shared:
+			other.shared, h.shared = true, true
+		case !resp.timed || !resp.start.Before(req.start):
+			p.remove(e)
+			p.decode(req, resp)
+			return
+		}
+		p.giveUp(e)
+	}
+	p.byID[rec.id] = p.pending.PushBack(h)
+	for p.weight += h.weight(); p.weight > maxPending && p.pending.Len() > 1; {
+		p.giveUp(p.pending.Front())
+	}
+}
+
+func (p *pairer) remove(e *list.Element) *half {
+	h := p.pending.Remove(e).(*half)
+	delete(p.byID, h.id)
+	p.weight -= h.weight()
+	return h
+}
+
+func (p *pairer) giveUp(e *list.Element) {
+	if h := p.remove(e); h.kind == request {
+		p.decode(h, nil)
+	} else {
+		p.decode(nil, h)
+	}
+}
+
+// decode emits the operation of a request, a response, or both.
+func (p *pairer) decode(req, resp *half) {
+	// The file says neither which messages shared a connection nor where they went.
+	p.connections++
+	var state recording.State
+	reason := "the file has no response for it"
+	d := capture.NewDecoder(capture.Connection{ID: p.connections, Direction: recording.In, Limits: p.limits}, func(op *recording.Operation) {
+		if op.Destination = op.Request.Origin(); state != "" {
+			op.State, op.Reason = state, reason
+		}
+		p.emit(op)
+	})
+	cutShort := func() {
+		state, reason = recording.Truncated, "the file has only a part of its request or response"
+		p.short++
+	}
+	last := resp
+	if resp == nil {
+		last = req
+	}
+	if last.shared {
+		state, reason = recording.AmbiguousLoss, "several messages in the file have its id"
+	}
+	if req != nil {
+		d.Feed(capture.Segment{From: capture.Client, Data: req.message, Time: req.start, Acked: capture.NoAck})
+		if d.Sending() {
+			cutShort()
+		} else if resp == nil && !req.shared {
+			p.unanswered++
+		}
+	}
+	end := last.end
+	if resp != nil {
+		if !resp.timed && req != nil {
+			end = req.start.Add(max(0, resp.start.Sub(zero)))
+		}
+		d.Feed(capture.Segment{From: capture.Server, Data: resp.message, Time: end, Acked: capture.NoAck})
+		if !resp.cut {
+			d.End(capture.Server, end)
+		}
+		if state == "" && d.Busy() {
+			cutShort()
+		}
+	}
+	d.Close(reason, end)
+}

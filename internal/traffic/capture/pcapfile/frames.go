@@ -1,0 +1,108 @@
+package pcapfile
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/gopacket/gopacket"
+	"github.com/gopacket/gopacket/layers"
+	"github.com/gopacket/gopacket/pcapgo"
+
+	"github.com/reprise/reprise/internal/traffic/capture/packet"
+)
+
+// frame is one captured packet. Its data is valid until the next is read.
+type frame struct {
+	link       packet.Link
+	data       []byte
+	uncaptured int
+	time       time.Time
+}
+
+// frames reads either format.
+type frames struct {
+	source gopacket.ZeroCopyPacketDataSource
+	link   packet.Link // for pcap, which has only one
+	input  *rationed
+	drops  map[int]int // by interface, as pcapng's statistics give them
+}
+
+func open(r *bufio.Reader) (*frames, error) {
+	file := &frames{input: &rationed{r: r, left: maxStep}, drops: map[int]int{}}
+	var err error
+	if magic, _ := r.Peek(len(ngMagic)); string(magic) == ngMagic {
+		file.source, err = pcapgo.NewNgReader(file.input, pcapgo.NgReaderOptions{
+			WantMixedLinkType: true,
+			StatisticsCallback: func(id int, s pcapgo.NgInterfaceStatistics) {
+				if s.PacketsDropped != pcapgo.NgNoValue64 {
+					file.drops[id] = int(s.PacketsDropped)
+				}
+			},
+		})
+	} else {
+		var classic *pcapgo.Reader
+		if classic, err = pcapgo.NewReader(file.input); err == nil {
+			file.source, file.link = classic, packet.Link(classic.LinkType())
+		}
+	}
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, errors.New("the capture is cut off inside its header")
+	} else if err != nil {
+		return nil, fmt.Errorf("the capture's header cannot be read: %w", err)
+	}
+	return file, nil
+}
+
+// next returns io.EOF only at the end of a whole file.
+func (file *frames) next(f *frame) error {
+	file.input.left = maxStep
+	data, info, err := file.source.ZeroCopyReadPacketData()
+	if errors.Is(err, io.EOF) && (info.CaptureLength > 0 || errors.Is(file.input.err, io.ErrUnexpectedEOF)) {
+		return io.ErrUnexpectedEOF
+	} else if err != nil {
+		return err
+	}
+	f.link, f.data, f.uncaptured = file.link, data, max(0, info.Length-len(data))
+	if len(info.AncillaryData) > 0 {
+		link, _ := info.AncillaryData[0].(layers.LinkType)
+		f.link = packet.Link(link)
+	}
+	// pcapng's simple packets have no time.
+	if !info.Timestamp.IsZero() {
+		f.time = info.Timestamp
+	} else if f.time.IsZero() {
+		f.time = time.Unix(0, 0)
+	}
+	return nil
+}
+
+func (file *frames) dropped() (n int) {
+	for _, count := range file.drops {
+		n += count
+	}
+	return n
+}
+
+// maxStep bounds what is read for one packet, since a damaged length could
+// otherwise pull the rest of the file into memory.
+const maxStep = 32 << 20
+
+// rationed is a reader that fails once it has given its allowance.
+type rationed struct {
+	r    io.Reader
+	left int
+	err  error // the first from r, which pcapgo may turn into another
+}
+
+func (r *rationed) Read(p []byte) (int, error) {
+	if r.left <= 0 {
+		return 0, fmt.Errorf("a block is larger than %d MiB", maxStep>>20)
+	}
+	n, err := r.r.Read(p[:min(len(p), r.left)])
+	r.left, r.err = r.left-n, cmp.Or(r.err, err)
+	return n, err
+}

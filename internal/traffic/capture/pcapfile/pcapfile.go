@@ -1,0 +1,118 @@
+// Package pcapfile reads the HTTP traffic in pcap and pcapng files. Start with [Read].
+package pcapfile
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+// Source is that of a recording made from a capture file.
+const Source recording.Source = "pcap"
+
+const ngMagic = "\x0a\x0d\x0d\x0a"
+
+// Detect reports whether a file that starts with these bytes is pcap or pcapng.
+func Detect(start []byte) bool {
+	return slices.ContainsFunc([]string{
+		"\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", // microseconds, in either byte order
+		"\x4d\x3c\xb2\xa1", "\xa1\xb2\x3c\x4d", // nanoseconds
+		ngMagic,
+	}, func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) })
+}
+
+// Read passes the operations in a capture file to emit. It returns a warning, with
+// its remedy, for each way in which the capture is not whole. A file that is cut
+// off or damaged gives what comes before that.
+func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit func(*recording.Operation)) (warnings []string, err error) {
+	file, err := open(r)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		assembler = reassembly.New(opts, emit)
+		seen      = tally{unknownLinks: map[packet.Link]int{}}
+		segment   packet.Segment
+		f         frame
+	)
+	for ; ; seen.packets++ {
+		if seen.packets%1024 == 0 && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		if err = file.next(&f); err != nil {
+			break
+		}
+		if err := packet.Parse(&segment, f.link, f.data, f.uncaptured); err != nil {
+			seen.skip(f.link, err)
+			continue
+		}
+		seen.segments++
+		assembler.Add(&segment, f.time, reassembly.Wire)
+	}
+	// After a wrong gzip checksum, say, any of what was read may be wrong.
+	if err := file.input.err; err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		return nil, err
+	}
+	switch whole := capture.Counted(seen.packets, "whole packet"); {
+	case errors.Is(err, io.EOF):
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		warnings = append(warnings, "the file is cut off after "+whole+"; what it holds was read\n"+
+			"hint: stop tcpdump with Ctrl-C, and copy the file only after that")
+	default:
+		warnings = append(warnings, fmt.Sprintf("the file is damaged after %s, and the rest was not read: %v\n"+
+			"hint: copy it again, in binary mode", whole, err))
+	}
+	report := assembler.Close("the capture ended")
+	return append(warnings, seen.warnings(report, file.dropped())...), nil
+}
+
+// tally counts a file's packets by what became of them.
+type tally struct {
+	packets, segments int
+	cut, fragments    int
+	unknownLinks      map[packet.Link]int
+}
+
+func (t *tally) skip(link packet.Link, why error) {
+	switch {
+	case errors.Is(why, packet.ErrLink):
+		t.unknownLinks[link]++
+	case errors.Is(why, packet.ErrCut):
+		t.cut++
+	case errors.Is(why, packet.ErrFragment):
+		t.fragments++
+	}
+}
+
+func (t *tally) warnings(r reassembly.Report, dropped int) (list []string) {
+	warn := func(n int, noun, text, hint string) {
+		if n > 0 {
+			list = append(list, fmt.Sprintf(text, capture.Counted(n, noun))+"\nhint: "+hint)
+		}
+	}
+	const biggerBuffer = "give tcpdump a larger buffer (-B 65536) and a narrower filter, and check that it reports 0 packets dropped"
+	for _, link := range slices.Sorted(maps.Keys(t.unknownLinks)) {
+		warn(t.unknownLinks[link], "packet", fmt.Sprintf("link type %d cannot be read (%%s)", link),
+			"capture on an Ethernet, loopback or raw IP interface, or with tcpdump -i any")
+	}
+	if t.segments+t.cut+len(t.unknownLinks) == 0 {
+		warn(t.packets, "packet", "the file has %s and no TCP", "check tcpdump's filter; for a tunnel or an overlay network, capture inside it")
+	}
+	warn(t.cut+r.Cut, "packet", "the snap length cut %s short", "capture whole packets, with tcpdump -s 0")
+	warn(t.fragments, "IP fragment", "%s could not be used", "capture on the service's own host, or lower the sender's MTU")
+	warn(dropped, "packet", "the capturing program says that it dropped %s", biggerBuffer)
+	warn(r.Lossy, "connection", "packets are missing from %s, leaving a gap", biggerBuffer)
+	warn(r.OneSided, "connection", "only one direction of %s was captured",
+		"capture both: filter by 'port N', not by 'src port' or 'dst port', and use -i any if replies leave by another interface")
+	return append(list, r.Unreadable()...)
+}
