@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/recorder"
 	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
@@ -44,18 +45,24 @@ func newRecordCommand(a *app) *cobra.Command {
 		flags newRecordingFlags
 	)
 	cmd := &cobra.Command{
-		Use:   "record [--upstream URL | -- COMMAND...]",
+		Use:   "record [--upstream URL | --pid PID | --cgroup PATH | -- COMMAND...]",
 		Short: "Record a service's HTTP traffic",
 		Long: `Relays traffic from --listen to a service and records it, with credentials
 redacted. With "-- COMMAND" it starts the service, finds its listener, and
 records its outbound HTTP and HTTPS too. With --upstream it fronts one that is
 already running. Requests sent straight to the service are not recorded.
 
+With --capture ebpf, --pid or --cgroup there is no relay: the service keeps its
+own port, and its plain HTTP is copied in the kernel. That needs Linux and root;
+"reprise doctor" checks. A running service is never signalled.
+
 It stops on Ctrl-C, after --duration, or when the command exits, and exits 8 if
 it saw nothing.`,
 		Example: `  reprise record --name checkout --listen 127.0.0.1:8000 -- ./my-app
   reprise record --name checkout --listen 127.0.0.1:8000 --upstream http://127.0.0.1:8080 --duration 10m
-  reprise record --dependency 127.0.0.1:9000=https://pay.example.com -- ./my-app`,
+  reprise record --dependency 127.0.0.1:9000=https://pay.example.com -- ./my-app
+  sudo reprise record --name checkout --capture ebpf -- ./my-app
+  sudo reprise record --name production --pid 4242 --duration 10m`,
 	}
 	f := cmd.Flags()
 	flags.add(f)
@@ -66,7 +73,13 @@ it saw nothing.`,
 	f.DurationVar(&opts.StartTimeout, "start-timeout", time.Minute, "how long the command may take to listen")
 	f.StringArrayVar(&opts.Dependencies, "dependency", nil, "record a dependency through a relay, as `LISTEN=URL`, for a client that ignores proxies (repeatable)")
 	f.BoolVar(&opts.InboundOnly, "inbound-only", false, "leave the command's environment alone, and do not record its outbound calls")
+	kernel := addKernelFlags(f)
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if chosen, err := kernel.chosen(f); err != nil {
+			return err
+		} else if chosen {
+			return a.recordInKernel(cmd, args, kernel, &opts, &flags)
+		}
 		if opts.Command, err = recordedCommand(cmd, args, &opts); err != nil {
 			return err
 		}
@@ -93,7 +106,7 @@ func recordedCommand(cmd *cobra.Command, args []string, opts *recorder.Options) 
 	case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
 		return nil, usagef(`unexpected argument %q; a name goes after --name, and a command after "--"`, args[0])
 	case (len(args) > 0) == (opts.Upstream != ""):
-		return nil, usagef(`give either --upstream URL or "-- COMMAND"`)
+		return nil, usagef(`give either --upstream URL or "-- COMMAND", or else --pid or --cgroup`)
 	case opts.Duration < 0 || opts.Duration == 0 && cmd.Flags().Changed("duration") || opts.StartTimeout <= 0:
 		return nil, usagef("--duration and --start-timeout must be more than zero")
 	case len(args) > 0:
@@ -127,7 +140,7 @@ func (a *app) reportRecording(verb string, r *recorder.Result, err error, asJSON
 	}
 	_, refused := errors.AsType[*sandbox.ListenerError](err)
 	switch {
-	case refused:
+	case refused, errors.Is(err, cgroup.ErrTooWide):
 		return exit(exitRefused, err)
 	case errors.Is(err, recorder.ErrStorage):
 		return exit(exitStorage, err)

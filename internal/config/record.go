@@ -13,4 +13,6 @@ type Record struct {
 	// HeadBytes and BodyBytes bound what is kept of a message. Zero keeps the default.
 	HeadBytes int   `toml:"head_bytes"`
 	BodyBytes int64 `toml:"body_bytes"`
+	// RingBytes is the size of the kernel's buffer for eBPF capture. Zero keeps the default.
+	RingBytes int64 `toml:"ring_bytes"`
 }

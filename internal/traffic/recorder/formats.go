@@ -7,11 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/capture/gorfile"
+	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
+	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
 	"github.com/reprise/reprise/internal/traffic/har"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
@@ -30,6 +34,16 @@ var formats = []format{
 	{recording.HAR, "HAR", har.Claims, func(ctx context.Context, f *trafficFile, limits httpmsg.Limits, emit func(*recording.Operation)) ([]string, error) {
 		return har.Read(ctx, f.content, f.again, limits, emit)
 	}},
+	{pcapfile.Source, "pcap, pcapng", pcapfile.Detect, func(ctx context.Context, f *trafficFile, limits httpmsg.Limits, emit func(*recording.Operation)) ([]string, error) {
+		opts := reassembly.Options{Limits: limits}
+		if f.port != 0 {
+			opts.Inbound = func(server netip.AddrPort, _ bool) bool { return server.Port() == f.port }
+		}
+		return pcapfile.Read(ctx, f.content, opts, emit)
+	}},
+	{gorfile.Source, "GoReplay", gorfile.Detect, func(ctx context.Context, f *trafficFile, limits httpmsg.Limits, emit func(*recording.Operation)) ([]string, error) {
+		return gorfile.Read(ctx, f.content, limits, emit)
+	}},
 }
 
 // A trafficFile is traffic that another tool captured.
@@ -38,6 +52,7 @@ type trafficFile struct {
 	content *bufio.Reader
 	// again returns the content from its start. It is nil for a pipe.
 	again func() (io.Reader, error)
+	port  uint16 // the service's, if it was given
 }
 
 const sniffSize = 512

@@ -7,6 +7,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -16,6 +17,9 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 	source, err := openFile(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if source.port = t.ServicePort; source.port != 0 && source.format.source != pcapfile.Source {
+		return nil, fmt.Errorf("%s is a %s file, and --port is for packet captures", name, source.format.name)
 	}
 	w, err := t.create(recording.Options{Header: recording.Header{Source: source.format.source}})
 	if err != nil {
@@ -34,6 +38,9 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		if len(notes) > 0 {
 			err = fmt.Errorf("%w\n%s", err, strings.Join(notes, "\n"))
 		}
+	}
+	if err == nil && t.ServicePort != 0 && result.Inbound == 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("no connection goes to port %d, so there is nothing to replay\nhint: import it without --port; reprise inspect then shows the destinations", t.ServicePort))
 	}
 	return result, err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/traffic/capture/live"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -36,6 +37,8 @@ type Target struct {
 	Name      string // empty makes one up
 	Overwrite bool
 	Settings  config.Record
+	// ServicePort, for a packet capture, makes the connections to any other port outbound.
+	ServicePort uint16
 }
 
 // Result describes a recording that was kept.
@@ -56,6 +59,12 @@ func (t Target) redaction() (recording.Redaction, error) {
 		return r, fmt.Errorf("record.redact or record.keep: %w", err)
 	}
 	return r, nil
+}
+
+// CheckSettings returns the error that these settings would give a new recording.
+func CheckSettings(settings config.Record) error {
+	_, err := Target{Settings: settings}.redaction()
+	return errors.Join(err, live.CheckRing(settings.RingBytes))
 }
 
 // create starts the recording, with the name and redaction added to opts.

@@ -26,6 +26,7 @@ const (
 type spawnRequest struct {
 	Path, Dir string
 	Args, Env []string
+	Cgroup    string
 }
 
 type spawnReply struct {

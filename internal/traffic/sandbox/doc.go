@@ -42,6 +42,10 @@ type Command struct {
 	Env  []string // the whole environment, of which the last duplicate wins; nil means ours
 	Dir  string   // empty means our working directory
 
+	// Cgroup, if set, is the directory of an empty cgroup v2 for the command to start in.
+	// The supervisor removes it after the tree, so that it goes even if we are killed.
+	Cgroup string
+
 	// Stdin is the null device when nil.
 	Stdin *os.File
 	// Stdout and Stderr may be nil. An *os.File is handed over as it is, so that a terminal stays

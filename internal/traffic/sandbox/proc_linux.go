@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -65,10 +66,10 @@ func signalTree(root int, sig syscall.Signal) {
 	}
 }
 
-// treeSockets returns the inodes of the sockets that root's descendants hold.
-func treeSockets(root int) map[string]bool {
+// heldSockets returns the inodes of the sockets that the processes hold.
+func heldSockets(pids []int) map[string]bool {
 	inodes := map[string]bool{}
-	for _, pid := range descendants(root) {
+	for _, pid := range pids {
 		fds, _ := numberedEntries(fmt.Sprintf("/proc/%d/fd", pid))
 		for _, fd := range fds {
 			link, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", pid, fd))
@@ -90,6 +91,25 @@ type tcpSocket struct {
 // tcpSockets reads the tables of root's network. The kernel lists listeners first, so with
 // listenersOnly it stops early.
 func tcpSockets(root int, listenersOnly bool) ([]tcpSocket, error) {
+	return tcpSocketsOf(root, listenersOnly, func() []int { return descendants(root) })
+}
+
+// ListenersOf returns where the given processes listen, in the network of the first.
+func ListenersOf(pids []int) (addrs []netip.AddrPort) {
+	if len(pids) == 0 {
+		return nil
+	}
+	sockets, _ := tcpSocketsOf(pids[0], true, func() []int { return pids }) // it may have ended
+	for _, s := range sockets {
+		if s.owned {
+			addrs = append(addrs, s.local)
+		}
+	}
+	slices.SortFunc(addrs, netip.AddrPort.Compare)
+	return slices.Compact(addrs)
+}
+
+func tcpSocketsOf(root int, listenersOnly bool, owners func() []int) ([]tcpSocket, error) {
 	var sockets []tcpSocket
 	var inodes []string
 	for _, table := range []string{"tcp", "tcp6"} {
@@ -117,7 +137,7 @@ func tcpSockets(root int, listenersOnly bool) ([]tcpSocket, error) {
 		}
 	}
 	// Read second, so that a socket which the tree has just made is not taken for a stranger's.
-	owned := treeSockets(root)
+	owned := heldSockets(owners())
 	for i, inode := range inodes {
 		sockets[i].owned = owned[inode]
 	}

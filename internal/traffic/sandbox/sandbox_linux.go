@@ -128,7 +128,7 @@ func (s *Sandbox) spawn(c Command, out *output) (wait func() *ExitError, err err
 		return nil, model.Err
 	}
 	model.Env, model.Dir = c.Env, c.Dir
-	req := spawnRequest{Path: model.Path, Dir: c.Dir, Args: c.Args, Env: model.Environ()}
+	req := spawnRequest{Path: model.Path, Dir: c.Dir, Args: c.Args, Env: model.Environ(), Cgroup: c.Cgroup}
 
 	stdio := []*os.File{c.Stdin}
 	if c.Stdin == nil {

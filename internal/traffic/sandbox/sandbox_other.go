@@ -16,6 +16,9 @@ type Sandbox struct{}
 // New returns ErrUnsupported.
 func New(Options) (*Sandbox, error) { return nil, ErrUnsupported }
 
+// ListenersOf returns nothing.
+func ListenersOf([]int) []netip.AddrPort { return nil }
+
 func (*Sandbox) Isolated() bool                              { return false }
 func (*Sandbox) Start(Command) error                         { return ErrUnsupported }
 func (*Sandbox) Run(context.Context, Command) error          { return ErrUnsupported }

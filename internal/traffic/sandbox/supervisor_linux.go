@@ -51,6 +51,7 @@ func init() {
 type supervisor struct {
 	control *net.UnixConn
 	waiting map[int]func(syscall.WaitStatus) // by process id
+	cgroups []string
 }
 
 // supervise serves the control socket until it closes, and then kills the tree.
@@ -79,6 +80,7 @@ func supervise(control *net.UnixConn) error {
 	}()
 
 	s := supervisor{control: control, waiting: map[int]func(syscall.WaitStatus){}}
+	defer s.removeCgroups()
 	defer s.killTree()
 	if err := send(control, packet{op: opReady}); err != nil {
 		return err
@@ -143,12 +145,7 @@ func (s *supervisor) spawn(reply *net.UnixConn, stdio []*os.File) {
 		_ = reply.Close()
 		return
 	}
-	pid, err := syscall.ForkExec(req.Path, req.Args, &syscall.ProcAttr{
-		Dir:   req.Dir,
-		Env:   req.Env,
-		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
-		Sys:   &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL},
-	})
+	pid, err := s.start(req, stdio)
 	var answer spawnReply
 	if err != nil && !errors.As(err, &answer.Errno) {
 		answer.Errno = syscall.EINVAL
@@ -162,6 +159,31 @@ func (s *supervisor) spawn(reply *net.UnixConn, stdio []*os.File) {
 	s.waiting[pid] = func(status syscall.WaitStatus) {
 		_ = enc.Encode(status)
 		_ = reply.Close()
+	}
+}
+
+func (s *supervisor) start(req spawnRequest, stdio []*os.File) (pid int, err error) {
+	sys := &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	if req.Cgroup != "" {
+		s.cgroups = append(s.cgroups, req.Cgroup)
+		dir, err := os.Open(req.Cgroup)
+		if err != nil {
+			return 0, err
+		}
+		defer dir.Close()
+		sys.UseCgroupFD, sys.CgroupFD = true, int(dir.Fd())
+	}
+	return syscall.ForkExec(req.Path, req.Args, &syscall.ProcAttr{
+		Dir:   req.Dir,
+		Env:   req.Env,
+		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
+		Sys:   sys,
+	})
+}
+
+func (s *supervisor) removeCgroups() {
+	for _, dir := range s.cgroups {
+		_ = unix.Rmdir(dir) // our caller tries too, and can report a failure
 	}
 }
 

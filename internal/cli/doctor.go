@@ -1,0 +1,75 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/traffic/doctor"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+func init() { register(groupTraffic, newDoctorCommand) }
+
+func newDoctorCommand(a *app) *cobra.Command {
+	var (
+		dataDir string
+		asJSON  bool
+		names   = doctor.ModeNames()
+	)
+	cmd := &cobra.Command{
+		Use:   "doctor [MODE...]",
+		Short: "Check what recording and replay need from this machine",
+		Long: `Checks the config, the data directory, namespaces, the kernel, cgroup v2 and
+privileges, says which modes are ready, and gives the remedy for each lack. It
+changes nothing.
+
+It exits 3 if a mode that you name is not ready, or with none named, if no mode is.
+The modes are ` + strings.Join(names, ", ") + ".",
+		Example:   "  reprise doctor\n  sudo reprise doctor attach",
+		ValidArgs: names,
+	}
+	addDataDirFlag(cmd.Flags(), &dataDir)
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
+	cmd.RunE = func(_ *cobra.Command, wanted []string) error {
+		for _, name := range wanted {
+			if !slices.Contains(names, name) {
+				return usagef("%q is not a mode; they are %s", name, strings.Join(names, ", "))
+			}
+		}
+		report := doctor.Examine(a.configPath, recording.NewCatalog(dataDir))
+		if !asJSON {
+			a.printDoctor(report)
+		} else if err := a.printJSON(report); err != nil {
+			return err
+		}
+		for _, mode := range report.Modes {
+			if !mode.Ready && (mode.Name == names[0] || slices.Contains(wanted, mode.Name)) {
+				return exit(exitStorage, nil)
+			}
+		}
+		return nil
+	}
+	return cmd
+}
+
+func (a *app) printDoctor(r doctor.Report) {
+	const indent = "\n                        "
+	for _, c := range r.Checks {
+		verdict, text := good("ok     "), c.Detail
+		if !c.OK {
+			verdict, text = bad("lacking"), text+"\nremedy: "+c.Remedy
+		}
+		fmt.Fprintf(a.stdout, "%s %-15s %s\n", verdict, c.Name, strings.ReplaceAll(printableLines(text), "\n", indent))
+	}
+	fmt.Fprintln(a.stdout)
+	for _, m := range r.Modes {
+		verdict, lacks := good("ready    "), ""
+		if !m.Ready {
+			verdict, lacks = doubt("not ready"), " (lacks: "+strings.Join(m.Lacks, ", ")+")"
+		}
+		fmt.Fprintf(a.stdout, "%s %-9s %s%s\n", verdict, m.Name, m.Use, lacks)
+	}
+}

@@ -1,0 +1,107 @@
+// Package cgroup finds, judges and makes the cgroup v2 directories that live
+// capture attaches to. Start with [Mounted].
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// ErrNotMounted is returned where there is no cgroup v2 file system.
+var ErrNotMounted = errors.New("cgroup v2 is not mounted")
+
+// Hierarchy is a cgroup v2 file system, with the process table that goes with it.
+type Hierarchy struct {
+	Mount string // where it is mounted
+	Root  string // the cgroup that is at Mount, as /proc names it
+	Proc  string // where /proc is
+}
+
+// Group is the directory of a cgroup.
+type Group string
+
+// Of returns the cgroup that a process is in.
+func (h Hierarchy) Of(pid int) (Group, error) {
+	text, err := os.ReadFile(filepath.Join(h.Proc, fmt.Sprint(pid), "cgroup"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("there is no process %d", pid)
+	} else if err != nil {
+		return "", err
+	}
+	for line := range strings.Lines(string(text)) {
+		name, ok := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "0::")
+		if !ok {
+			continue
+		}
+		if group, ok := h.named(name); ok {
+			return group, nil
+		}
+		return "", fmt.Errorf("process %d is in the cgroup %s, which is not under %s\nhint: run reprise on the host, or in that process's container", pid, name, h.Mount)
+	}
+	return "", fmt.Errorf("process %d is in no cgroup v2", pid)
+}
+
+// named returns the directory of a cgroup that is named as in /proc.
+func (h Hierarchy) named(name string) (Group, bool) {
+	rest, ok := strings.CutPrefix(name+"/", strings.TrimSuffix(h.Root, "/")+"/")
+	if rest = strings.Trim(rest, "/"); !ok || rest != "" && !filepath.IsLocal(rest) {
+		return "", false
+	}
+	return Group(filepath.Join(h.Mount, rest)), true
+}
+
+// Find returns the cgroup that a user means: a directory, or a name as /proc and systemctl give it.
+func (h Hierarchy) Find(path string) (Group, error) {
+	dirs := []string{path}
+	if group, ok := h.named("/" + strings.TrimPrefix(path, "/")); ok {
+		dirs = append(dirs, string(group))
+	}
+	for _, dir := range dirs {
+		// Version 1 has no such file.
+		if _, err := os.Stat(filepath.Join(dir, "cgroup.controllers")); err == nil {
+			if dir, err = filepath.Abs(dir); err == nil {
+				dir, err = filepath.EvalSymlinks(dir)
+			}
+			return Group(dir), err
+		}
+	}
+	return "", fmt.Errorf("%s is not a cgroup v2 directory\nhint: those are under %s; or give the service's process with --pid", path, h.Mount)
+}
+
+// New makes an empty cgroup inside this process's own, so that its limits still hold.
+func (h Hierarchy) New() (Group, error) {
+	own, err := h.Of(os.Getpid())
+	if err != nil {
+		return "", err
+	}
+	dir, err := os.MkdirTemp(string(own), "reprise-")
+	if err != nil {
+		return "", fmt.Errorf("make a cgroup for the command: %w", err)
+	}
+	// A service may read its own limits there, under any user.
+	return Group(dir), os.Chmod(dir, 0o755)
+}
+
+// Remove removes a cgroup that has no process left, if it is still there.
+func (g Group) Remove() error {
+	if err := os.Remove(string(g)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Exists reports whether the cgroup is still there.
+func (g Group) Exists() bool {
+	_, err := os.Stat(string(g))
+	return err == nil
+}
+
+// IsRoot reports whether g holds every process of the machine. A cgroup that cannot be read counts as that.
+func (g Group) IsRoot() bool {
+	_, err := os.Stat(filepath.Join(string(g), "cgroup.events")) // every other cgroup has this file
+	return err != nil
+}

@@ -1,0 +1,146 @@
+package cgroup
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// ErrTooWide is wrapped by a refusal to record more than the service.
+var ErrTooWide = errors.New("refused")
+
+// Scope is what a user asked to record in a cgroup.
+type Scope struct {
+	// PID is the service, with its descendants. Zero means whichever one tree of processes is there.
+	PID         int
+	AllowShared bool
+}
+
+// Check refuses a root cgroup, and unless that is allowed, one that holds more than
+// the service. Capture sees every socket of the cgroup and of those below it.
+func (h Hierarchy) Check(g Group, scope Scope) error {
+	if g.IsRoot() {
+		return fmt.Errorf("%w: %s is the root cgroup, so every process on this machine would be recorded\n"+
+			"hint: start the service in a cgroup of its own: as a systemd unit, in a container, or with reprise record --capture ebpf -- COMMAND", ErrTooWide, g)
+	}
+	if scope.AllowShared {
+		return nil
+	}
+	members, err := h.members(g)
+	if err != nil {
+		return err
+	}
+	others := strangers(members, scope.PID, os.Getpid())
+	if len(others) == 0 {
+		return nil
+	}
+	const shown = 5
+	var names []string
+	for _, pid := range others[:min(len(others), shown)] {
+		names = append(names, fmt.Sprintf("%d (%s)", pid, members[pid].name))
+	}
+	if len(others) > shown {
+		names = append(names, fmt.Sprintf("%d more", len(others)-shown))
+	}
+	return fmt.Errorf("%w: the cgroup %s is shared with other processes, whose traffic would be recorded too: %s\n"+
+		"hint: start the service in a cgroup of its own, or give --allow-shared-cgroup", ErrTooWide, g, strings.Join(names, ", "))
+}
+
+type process struct {
+	name   string
+	parent int
+}
+
+// strangers lists the members that are not part of the service.
+func strangers(members map[int]process, service, self int) (pids []int) {
+	// top climbs to the service, or else as far as the cgroup goes.
+	top := func(pid int) int {
+		for range members {
+			if _, inside := members[members[pid].parent]; pid == service || !inside || members[pid].parent == hidden {
+				break
+			}
+			pid = members[pid].parent
+		}
+		return pid
+	}
+	all := slices.Sorted(maps.Keys(members))
+	if _, withUs := members[self]; service == 0 && withUs {
+		// Then it is somebody's session, whose shell would pass for the service.
+		service = self
+	}
+	for _, pid := range all {
+		if service == 0 && pid != hidden {
+			service = top(pid)
+		}
+	}
+	for _, pid := range all {
+		if pid == hidden || pid != self && top(pid) != service {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// hidden is how the kernel lists a process of another PID namespace.
+const hidden = 0
+
+// Processes lists the processes in g and below it that this one can see.
+func (h Hierarchy) Processes(g Group) ([]int, error) {
+	members, err := h.members(g)
+	delete(members, hidden)
+	return slices.Sorted(maps.Keys(members)), err
+}
+
+// members returns the processes in g and in the cgroups below it.
+func (h Hierarchy) members(g Group) (map[int]process, error) {
+	members := map[int]process{}
+	err := filepath.WalkDir(string(g), func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() {
+			return err
+		}
+		list, err := os.ReadFile(filepath.Join(dir, "cgroup.procs"))
+		if errors.Is(err, errors.ErrUnsupported) && dir != string(g) {
+			return nil // a threaded cgroup, whose processes its parent lists
+		}
+		for _, field := range strings.Fields(string(list)) {
+			if pid, err := strconv.Atoi(field); err == nil {
+				members[pid] = h.describe(pid)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the processes of the cgroup: %w", err)
+	}
+	// One that has ended since cannot be recorded, and must not look like a stranger.
+	maps.DeleteFunc(members, func(pid int, p process) bool { return p.name == "" && pid != hidden && !stillListed(g, pid) })
+	return members, nil
+}
+
+func stillListed(g Group, pid int) bool {
+	list, err := os.ReadFile(filepath.Join(string(g), "cgroup.procs"))
+	return err != nil || slices.Contains(strings.Fields(string(list)), strconv.Itoa(pid))
+}
+
+// describe returns the zero process if it cannot be read.
+func (h Hierarchy) describe(pid int) (p process) {
+	if pid == hidden {
+		return process{name: "in another PID namespace"}
+	}
+	status, _ := os.ReadFile(filepath.Join(h.Proc, strconv.Itoa(pid), "status"))
+	for line := range strings.Lines(string(status)) {
+		switch key, value, _ := strings.Cut(line, ":"); key {
+		case "Name":
+			p.name = strings.TrimSpace(value)
+		case "PPid":
+			p.parent, _ = strconv.Atoi(strings.TrimSpace(value))
+		}
+	}
+	return p
+}

@@ -1,0 +1,161 @@
+package live
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/cilium/ebpf/link"
+	"github.com/cilium/ebpf/ringbuf"
+	"golang.org/x/sys/unix"
+
+	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
+	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+const (
+	pollEvery = 4 * time.Millisecond
+	// The ring keeps cause before effect, so a short wait for stragglers is enough.
+	reorder = 50 * time.Millisecond
+	// maxDelay keeps the promise that a kill loses only the last second.
+	maxDelay = 500 * time.Millisecond
+)
+
+// Supported is true on the systems that have eBPF capture.
+const Supported = true
+
+// A Capture is attached to one cgroup.
+type Capture struct {
+	opts    Options
+	objects *objects
+	links   []link.Link
+	reader  *ringbuf.Reader
+	boot    time.Time // when the kernel's monotonic clock was 0
+
+	emit       func(*recording.Operation)
+	assembler  *reassembly.Assembler
+	record     ringbuf.Record
+	quit, done chan struct{}
+	failure    error
+}
+
+// Attach starts copying the packets of a cgroup's sockets. They wait in the ring
+// until [Capture.Start]. The caller must call [Capture.Stop].
+func Attach(group cgroup.Group, opts Options) (*Capture, error) {
+	if err := CheckRing(opts.RingBytes); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(string(group))
+	if err != nil {
+		return nil, err
+	}
+	defer dir.Close()
+	var now unix.Timespec
+	if err := unix.ClockGettime(unix.CLOCK_MONOTONIC, &now); err != nil {
+		return nil, os.NewSyscallError("clock_gettime", err)
+	}
+	c := &Capture{opts: opts, boot: time.Now().Round(0).Add(-time.Duration(now.Nano()))}
+	if c.objects, err = load(cmp.Or(opts.RingBytes, DefaultRing)); err != nil {
+		return nil, err
+	}
+	if c.reader, err = ringbuf.NewReader(c.objects.ring); err != nil {
+		return nil, errors.Join(explain(err), c.objects.close())
+	}
+	for hook, program := range c.objects.programs {
+		// Not link.AttachCgroup: it can fall back on an attachment that outlives a killed process.
+		l, err := link.AttachRawLink(link.RawLinkOptions{Target: int(dir.Fd()), Program: program, Attach: hook})
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("attach to %s: %w", group, explain(err)), c.detach(), c.release())
+		}
+		c.links = append(c.links, l)
+	}
+	return c, nil
+}
+
+// Start passes operations to emit, from one goroutine, until Stop.
+func (c *Capture) Start(emit func(*recording.Operation)) {
+	c.emit, c.quit, c.done = emit, make(chan struct{}), make(chan struct{})
+	c.assembler = reassembly.New(reassembly.Options{
+		Limits: c.opts.Limits, Reorder: reorder, MaxDelay: maxDelay, LossCause: "packets did not reach the ring buffer",
+		// A call between two sockets of the cgroup is seen at both, and counts once, as inbound.
+		Inbound: func(_ netip.AddrPort, local bool) bool { return local },
+	}, emit)
+	go func() {
+		defer close(c.done)
+		tick := time.NewTicker(pollEvery)
+		defer tick.Stop()
+		for c.failure == nil {
+			select {
+			case <-tick.C:
+				c.failure = c.drain()
+			case <-c.quit:
+				return
+			}
+		}
+	}()
+}
+
+// Failed is closed if the capture stops working. Stop then says why.
+func (c *Capture) Failed() <-chan struct{} { return c.done }
+
+// drain reassembles what the ring holds.
+func (c *Capture) drain() error {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Attach has seen it work
+	var segment packet.Segment
+	latest := time.Duration(now.Nano())
+	c.reader.SetDeadline(time.Now())
+	for {
+		if err := c.reader.ReadInto(&c.record); errors.Is(err, os.ErrDeadlineExceeded) {
+			c.assembler.Advance(c.boot.Add(latest))
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("read the ring buffer: %w", err)
+		}
+		raw, order := c.record.RawSample, binary.NativeEndian
+		at, length := time.Duration(order.Uint64(raw[timeAt:])), int(order.Uint32(raw[lengthAt:]))
+		latest = max(latest, at)
+		ip := raw[headerSize:min(len(raw), headerSize+length)]
+		if packet.Parse(&segment, packet.Raw, ip, length-len(ip)) == nil {
+			c.assembler.Add(&segment, c.boot.Add(at), reassembly.Vantage(order.Uint32(raw[vantageAt:])))
+		}
+	}
+}
+
+// Stop detaches, and emits what is left. Operations under way become incomplete.
+func (c *Capture) Stop() (report Report, err error) {
+	err = c.detach()
+	if c.assembler != nil {
+		close(c.quit)
+		if <-c.done; c.failure == nil {
+			c.failure = c.drain()
+		}
+		report.Report = c.assembler.Close("the recording stopped")
+		var dropped uint64
+		err = errors.Join(err, c.failure, c.objects.drops.Lookup(uint32(0), &dropped))
+		if report.Dropped = int(dropped); dropped > 0 {
+			// Whole connections may be gone without a trace, and a replay must know that.
+			c.emit(&recording.Operation{
+				Direction: recording.In, Start: time.Now(), State: recording.AmbiguousLoss,
+				Reason: "the ring buffer dropped " + capture.Counted(report.Dropped, "packet") + ", so whole operations may be missing",
+			})
+		}
+	}
+	return report, errors.Join(err, c.release())
+}
+
+func (c *Capture) detach() (err error) {
+	for _, l := range c.links {
+		err = errors.Join(err, l.Close())
+	}
+	return err
+}
+
+func (c *Capture) release() error { return errors.Join(c.reader.Close(), c.objects.close()) }

@@ -1,0 +1,29 @@
+//go:build !linux
+
+package live
+
+import (
+	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
+	"github.com/reprise/reprise/internal/traffic/recording"
+)
+
+// Supported is true on the systems that have eBPF capture.
+const Supported = false
+
+// A Capture cannot be made on this system. Its methods exist so that callers build everywhere.
+type Capture struct{}
+
+// Attach returns ErrUnsupported.
+func Attach(cgroup.Group, Options) (*Capture, error) { return nil, ErrUnsupported }
+
+// Probe returns ErrUnsupported.
+func Probe() error { return ErrUnsupported }
+
+// WatchProcess returns ErrUnsupported.
+func WatchProcess(int) (ended <-chan struct{}, stop func(), err error) {
+	return nil, nil, ErrUnsupported
+}
+
+func (*Capture) Start(func(*recording.Operation)) {}
+func (*Capture) Failed() <-chan struct{}          { return nil }
+func (*Capture) Stop() (Report, error)            { return Report{}, ErrUnsupported }

@@ -1,0 +1,115 @@
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
+	"github.com/reprise/reprise/internal/traffic/capture/live"
+	"github.com/reprise/reprise/internal/traffic/sandbox"
+)
+
+// examineSystem tries the real thing wherever that leaves no trace.
+func examineSystem() []Check {
+	probe := live.Probe()
+	tree, err := cgroup.Mounted()
+	mounted := passed(checkCgroup, "mounted at %s", tree.Mount)
+	made := failed(checkNewCgroup, cgroup.ErrNotMounted, "mount it first")
+	if err != nil {
+		mounted = failed(checkCgroup, err, "boot with systemd.unified_cgroup_hierarchy=1, or mount it beside version 1: mount -t cgroup2 none DIRECTORY")
+	} else {
+		made = examineNewCgroup(tree)
+	}
+	var system unix.Utsname
+	_ = unix.Uname(&system) // cannot fail
+	return []Check{
+		examineSandbox(checkCommands, false, "a command can be started and supervised",
+			"mount /proc, and allow this user more processes"),
+		examineSandbox(checkNamespaces, true, "a copy can have its own user, network, PID and mount namespaces",
+			"allow user namespaces (sysctl user.max_user_namespaces=15000; on Ubuntu kernel.apparmor_restrict_unprivileged_userns=0; "+
+				"in Docker a seccomp profile that permits unshare), or replay with --isolate never"),
+		examineKernel(unix.ByteSliceToString(system.Release[:]), probe),
+		mounted, examinePrivileges(probe), made,
+	}
+}
+
+func examineSandbox(name string, isolate bool, detail, remedy string) Check {
+	box, err := sandbox.New(sandbox.Options{Isolate: isolate})
+	if err != nil {
+		return failed(name, err, remedy)
+	}
+	box.Stop(0)
+	return passed(name, "%s", detail)
+}
+
+// examineKernel goes by the version only if it may not try, since distributions add features to old kernels.
+func examineKernel(release string, probe error) Check {
+	const remedy = "use Linux 5.8 or later, built with CONFIG_CGROUP_BPF; or capture with tcpdump and use reprise import"
+	var major, minor int
+	_, _ = fmt.Sscanf(release, "%d.%d", &major, &minor) // what cannot be read counts as old
+	switch {
+	case probe == nil:
+		return passed(checkKernel, "Linux %s accepts the capture programs", release)
+	case !errors.Is(probe, live.ErrNotPermitted):
+		return failed(checkKernel, probe, remedy)
+	case major < 5 || major == 5 && minor < 8:
+		return failed(checkKernel, fmt.Errorf("the kernel is %s, which is older than 5.8", release), remedy)
+	}
+	return passed(checkKernel, "Linux %s is new enough; the capture programs were not tried, for lack of privileges", release)
+}
+
+func examinePrivileges(probe error) Check {
+	if !errors.Is(probe, live.ErrNotPermitted) {
+		return passed(checkPrivileges, "the kernel does not deny this process eBPF")
+	}
+	check := failed(checkPrivileges, probe, "")
+	var held [2]unix.CapUserData
+	if unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0]) != nil {
+		return check
+	}
+	has := func(c int) bool { return held[c/32].Effective&(1<<(c%32)) != 0 }
+	var missing []string
+	if !has(unix.CAP_BPF) {
+		missing = append(missing, "CAP_BPF")
+	}
+	if !has(unix.CAP_NET_ADMIN) {
+		missing = append(missing, "CAP_NET_ADMIN")
+	}
+	if missing == nil || has(unix.CAP_SYS_ADMIN) {
+		check.Detail += ", though it has the capabilities"
+		check.Remedy = "run outside any user namespace or seccomp profile that blocks bpf(2); before Linux 5.11 also ulimit -l unlimited"
+	} else {
+		check.Detail += ": it lacks " + strings.Join(missing, " and ")
+	}
+	return check
+}
+
+func examineNewCgroup(tree cgroup.Hierarchy) Check {
+	const remedy = "run as root, or in a delegated cgroup (systemd-run --user --scope -p Delegate=yes); in a container, mount cgroup v2 writable"
+	own, err := tree.Of(os.Getpid())
+	if err != nil {
+		return failed(checkNewCgroup, err, remedy)
+	}
+	// Starting a process in a child cgroup takes leave to write its parent's list.
+	for _, path := range []string{string(own), filepath.Join(string(own), "cgroup.procs")} {
+		if err := writable(path); err != nil {
+			return failed(checkNewCgroup, fmt.Errorf("%s cannot be written: %w", path, err), remedy)
+		}
+	}
+	return passed(checkNewCgroup, "a command can be given one in %s", own)
+}
+
+func writable(path string) error {
+	return unix.Faccessat(unix.AT_FDCWD, path, unix.W_OK, unix.AT_EACCESS)
+}
+
+func freeBytes(dir string) (free uint64, known bool) {
+	var disk unix.Statfs_t
+	err := unix.Statfs(dir, &disk)
+	return disk.Bavail * uint64(disk.Bsize), err == nil && disk.Blocks > 0
+}

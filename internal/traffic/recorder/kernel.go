@@ -1,0 +1,200 @@
+package recorder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
+	"github.com/reprise/reprise/internal/traffic/capture/live"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/traffic/sandbox"
+)
+
+// KernelOptions say what to record with eBPF. Exactly one of Command, PID and Cgroup is set.
+type KernelOptions struct {
+	Target
+	Duration    time.Duration
+	InboundOnly bool
+
+	Command []string
+	Output  *os.File // takes what the command prints
+
+	PID         int
+	Cgroup      string
+	AllowShared bool
+
+	// Attached is called once packets are being copied, and then Listening once the
+	// service is seen to listen. Warn is told of trouble as it happens.
+	Attached  func(name string, group cgroup.Group)
+	Listening func([]netip.AddrPort)
+	Warn      func(message string)
+}
+
+// kernelSession is one run of RecordInKernel.
+type kernelSession struct {
+	KernelOptions
+	tree    cgroup.Hierarchy
+	group   cgroup.Group
+	capture *live.Capture
+	box     *sandbox.Sandbox
+	ended   <-chan struct{} // closed when the command or the process has ended
+}
+
+// RecordInKernel records a cgroup's traffic until ctx ends, the duration passes or the
+// service exits. A result may come with an error, such as one about operations that were lost.
+func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, err error) {
+	s := &kernelSession{KernelOptions: opts}
+	release, err := s.chooseGroup()
+	if err != nil {
+		return nil, err
+	}
+	defer func() { err = errors.Join(err, release()) }()
+	redaction, err := s.redaction()
+	if err != nil {
+		return nil, err
+	}
+	if s.capture, err = live.Attach(s.group, live.Options{Limits: redaction.Limits(), RingBytes: s.Settings.RingBytes}); err != nil {
+		return nil, trouble(err)
+	}
+	w, err := s.create(recording.Options{
+		Header:   recording.Header{Source: live.Source, StartedService: s.Command != nil},
+		Patience: patience,
+		OnFailure: func(err error) {
+			s.Warn("operations are being lost, though the service is not affected: " + err.Error())
+		},
+	})
+	if err != nil {
+		_, stopErr := s.capture.Stop()
+		return nil, errors.Join(err, stopErr)
+	}
+	s.capture.Start(func(op *recording.Operation) {
+		if op.Direction == recording.In || !s.InboundOnly {
+			w.Add(op)
+		}
+	})
+	s.Attached(w.Name, s.group)
+
+	var notes []string
+	if err = s.startCommand(); err == nil {
+		notes = s.wait(ctx)
+	}
+	if s.box != nil {
+		s.box.Stop(grace) // first, so that what it does as it stops is recorded
+	}
+	report, stopErr := s.capture.Stop()
+	if err != nil {
+		return nil, errors.Join(trouble(err), stopErr, trouble(w.Discard()))
+	}
+	result, err = finish(w, recording.Ending{}, append(notes, report.Warnings()...))
+	if errors.Is(err, ErrNothing) {
+		err = s.explainNothing(err, notes)
+	}
+	return result, errors.Join(err, trouble(stopErr))
+}
+
+// chooseGroup finds and judges the service's cgroup, or makes one for the command.
+func (s *kernelSession) chooseGroup() (release func() error, err error) {
+	if err := live.CheckRing(s.Settings.RingBytes); err != nil {
+		return nil, err
+	}
+	if !live.Supported {
+		return nil, fmt.Errorf("%w\nhint: record through the relay with --upstream, or capture with tcpdump and use reprise import", live.ErrUnsupported)
+	}
+	const seeDoctor = "%w\nhint: reprise doctor says what eBPF capture needs"
+	if s.tree, err = cgroup.Mounted(); err != nil {
+		return nil, trouble(fmt.Errorf(seeDoctor, err))
+	}
+	release = func() error { return nil }
+	switch {
+	case s.Command != nil:
+		if s.group, err = s.tree.New(); err != nil {
+			return nil, trouble(fmt.Errorf(seeDoctor, err))
+		}
+		return func() error { return trouble(s.group.Remove()) }, nil
+	case s.PID != 0:
+		var stop func()
+		if s.ended, stop, err = live.WatchProcess(s.PID); err != nil {
+			return nil, err
+		}
+		release = func() error { stop(); return nil }
+		s.group, err = s.tree.Of(s.PID)
+	default:
+		s.group, err = s.tree.Find(s.Cgroup)
+	}
+	if err == nil {
+		err = s.tree.Check(s.group, cgroup.Scope{PID: s.PID, AllowShared: s.AllowShared})
+	}
+	if err != nil {
+		return nil, errors.Join(err, release())
+	}
+	return release, nil
+}
+
+func (s *kernelSession) startCommand() (err error) {
+	if s.Command == nil {
+		return nil
+	}
+	if s.box, err = sandbox.New(sandbox.Options{}); err != nil {
+		return err
+	}
+	command := sandbox.Command{Args: s.Command, Cgroup: string(s.group)}
+	if s.Output != nil {
+		command.Stdout, command.Stderr = s.Output, s.Output
+	}
+	s.ended = s.box.Done()
+	return s.box.Start(command)
+}
+
+func (s *kernelSession) wait(ctx context.Context) (notes []string) {
+	var timeUp <-chan time.Time
+	if s.Duration > 0 {
+		timeUp = time.After(s.Duration)
+	}
+	announced, pause := false, 10*time.Millisecond
+	for {
+		if !announced {
+			pids, _ := s.tree.Processes(s.group) // nothing depends on the announcement
+			if addrs := sandbox.ListenersOf(pids); len(addrs) > 0 {
+				s.Listening(addrs)
+				announced, pause = true, time.Second
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-timeUp:
+			return nil
+		case <-s.capture.Failed():
+			return nil
+		case <-s.ended:
+			if s.box != nil {
+				return []string{s.box.Err().Error()}
+			}
+			return []string{fmt.Sprintf("process %d has ended", s.PID)}
+		case <-time.After(pause):
+			if pause = min(pause*5/4, time.Second); !s.group.Exists() {
+				return []string{fmt.Sprintf("the cgroup %s was removed", s.group)}
+			}
+		}
+	}
+}
+
+func (s *kernelSession) explainNothing(err error, notes []string) error {
+	if s.box != nil && len(notes) > 0 {
+		if exit, ok := errors.AsType[*sandbox.ExitError](s.box.Err()); ok && exit.Code != 0 {
+			return trouble(fmt.Errorf("the service did not start: %w", exit))
+		}
+	}
+	for _, note := range notes {
+		s.Warn(note)
+	}
+	if s.box != nil {
+		return fmt.Errorf("%w: the command had no TCP traffic\nhint: send requests to the service's own port while it is recorded", err)
+	}
+	return fmt.Errorf("%w: the cgroup %s had no TCP traffic\n"+
+		"hint: a socket stays with the cgroup that it was made in; a process that was moved there, or given its listener by systemd, is not seen", err, s.group)
+}
