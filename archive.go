@@ -50,7 +50,7 @@ func (a *Archive) Journal(ctx context.Context, record *Record) (*Journal, error)
 	if err != nil {
 		return nil, err
 	}
-	if err := a.journals.readTape(entries, func(hash ledger.Digest) ([]byte, error) { return a.attachments.Get(ctx, hash) }); err != nil {
+	if err := a.journals.readTape(record, entries, func(hash ledger.Digest) ([]byte, error) { return a.attachments.Get(ctx, hash) }); err != nil {
 		return nil, err
 	}
 	return &a.journals.Journal, nil

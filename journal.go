@@ -168,14 +168,14 @@ func (r *journalReader) readHeader(line []byte) error {
 var emptyTape = new(tape.Tape)
 
 // readTape sets the tape from the lines of its entries. get may overwrite those lines.
-func (r *journalReader) readTape(lines []byte, get func(ledger.Digest) ([]byte, error)) (err error) {
+func (r *journalReader) readTape(record *Record, lines []byte, get func(ledger.Digest) ([]byte, error)) (err error) {
 	r.Tape, r.Attachments, r.entries = emptyTape, nil, r.entries[:0]
 	if len(lines) == 0 {
 		return nil
 	}
 	for line := range bytes.Lines(lines) {
 		entry, err := tape.ParseEntry(line[:len(line)-1])
-		if err != nil || entry.Seq != len(r.entries)+1 {
+		if err != nil || entry.Seq != len(r.entries)+1 || entry.Within != 0 && record.Runtime == RuntimeNative {
 			return badJournal("effect %d is malformed", len(r.entries)+1)
 		}
 		for _, a := range entry.Attachments {

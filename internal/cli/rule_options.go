@@ -18,7 +18,7 @@ func (a *app) ruleOptions() (reprise.Options, error) {
 	if err != nil {
 		return reprise.Options{}, err
 	}
-	l := c.Rules.Limits
+	l := c.Limits
 	limits, err := rule.Limits{
 		SourceBytes: l.SourceBytes, InputBytes: l.InputBytes, Nesting: l.Nesting, Instructions: l.Instructions, MemoryBytes: l.MemoryBytes,
 	}.Resolved()

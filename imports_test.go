@@ -1,0 +1,123 @@
+package reprise_test
+
+import (
+	"go/ast"
+	"go/build"
+	"go/parser"
+	"go/token"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/internal/testenv"
+)
+
+const module = "github.com/reprise/reprise"
+
+func TestImportGraph(t *testing.T) {
+	const heavy = `cobra|pflag|/internal/cli|jackc/|minio/|riverqueue/|cilium/|gopacket|prometheus/|modernc\.org|netlink`
+	const rules = `reprise$|/rule$|/internal/(lang|host|release)`
+	for packages, forbidden := range map[string]string{
+		". ./rule ./tape/... ./ledger": heavy + `|/internal/traffic`,
+		"./tape/... ./ledger/...":      rules + `|/internal/traffic`,
+		"./tape":                       `/ledger`,
+		"./ledger":                     `/tape`,
+		"./internal/traffic/replay":    `/traffic/capture`,
+		"./internal/lang/vm":           `/internal/host|/ledger|^net/http$`,
+	} {
+		out := must(exec.Command(testenv.Need(t, "go"), append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output())
+		for path := range strings.FieldsSeq(string(out)) {
+			if regexp.MustCompile(forbidden).MatchString(path) {
+				t.Errorf("%s depends on %s", packages, path)
+			}
+		}
+	}
+}
+
+func sourcesOf(dir string) (files []*ast.File) {
+	for _, name := range must(build.ImportDir(dir, 0)).GoFiles {
+		files = append(files, must(parser.ParseFile(token.NewFileSet(), filepath.Join(dir, name), nil, 0)))
+	}
+	return files
+}
+
+// selectors calls visit with each package.Name under node.
+func selectors(node ast.Node, visit func(pkg, name string)) {
+	ast.Inspect(node, func(n ast.Node) bool {
+		if field, ok := n.(*ast.Field); ok && len(field.Names) > 0 && !field.Names[0].IsExported() {
+			_, inFunc := node.(*ast.FuncType)
+			return inFunc
+		}
+		if s, ok := n.(*ast.SelectorExpr); ok {
+			if pkg, ok := s.X.(*ast.Ident); ok {
+				visit(pkg.Name, s.Sel.Name)
+			}
+		}
+		return true
+	})
+}
+
+func TestTheVMDoesNoIOAndReadsNoClock(t *testing.T) {
+	for _, path := range must(build.ImportDir("internal/lang/vm", 0)).Imports {
+		if regexp.MustCompile(`^(os|net|syscall|log|io/fs|path/filepath|math/rand|crypto/rand)\b`).MatchString(path) {
+			t.Errorf("the VM imports %s", path)
+		}
+	}
+	for _, file := range sourcesOf("internal/lang/vm") {
+		selectors(file, func(pkg, name string) {
+			if pkg == "time" && slices.Contains([]string{"Now", "Since", "Until", "Sleep", "After", "Local", "LoadLocation"}, name) {
+				t.Errorf("the VM uses time.%s", name)
+			}
+		})
+	}
+}
+
+func TestNoPublicSignatureNamesAnInternalType(t *testing.T) {
+	out := must(exec.Command(testenv.Need(t, "go"), "list", "-f", "{{.Dir}}", ".", "./rule", "./tape/...", "./ledger/...").Output())
+	for dir := range strings.Lines(string(out)) {
+		if dir = strings.TrimSpace(dir); strings.Contains(filepath.ToSlash(dir)+"/", "/internal/") {
+			continue
+		}
+		for _, file := range sourcesOf(dir) {
+			hidden := map[string]bool{"apd": true, "jsontext": true}
+			for _, spec := range file.Imports {
+				if path := strings.Trim(spec.Path.Value, `"`); strings.HasPrefix(path, module) && strings.Contains(path, "/internal/") {
+					hidden[filepath.Base(path)] = true
+				}
+			}
+			check := func(name *ast.Ident, signature ast.Node) {
+				selectors(signature, func(pkg, typeName string) {
+					if name.IsExported() && hidden[pkg] {
+						t.Errorf("%s: %s names %s.%s", dir, name, pkg, typeName)
+					}
+				})
+			}
+			ast.Inspect(file, func(n ast.Node) bool {
+				switch n := n.(type) {
+				case *ast.FuncDecl:
+					if n.Recv == nil || receiverIsExported(n.Recv.List[0].Type) {
+						check(n.Name, n.Type)
+					}
+					return false
+				case *ast.TypeSpec:
+					check(n.Name, n.Type)
+				}
+				return true
+			})
+		}
+	}
+}
+
+func receiverIsExported(receiver ast.Expr) (exported bool) {
+	seen := false
+	ast.Inspect(receiver, func(n ast.Node) bool {
+		if name, ok := n.(*ast.Ident); ok && !seen {
+			exported, seen = name.IsExported(), true
+		}
+		return !seen
+	})
+	return exported
+}
