@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 )
@@ -85,6 +86,9 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, erro
 
 // open calls f with a root that a link made since the check cannot lead out of.
 func (p place) open(f func(root *os.Root, name string) error) error {
+	if info, err := os.Stat(p.root); err == nil && !info.IsDir() {
+		return syscall.ENOTDIR
+	}
 	root, err := os.OpenRoot(p.root)
 	if err != nil {
 		return err

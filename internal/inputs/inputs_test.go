@@ -1,0 +1,82 @@
+package inputs
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/rule"
+)
+
+// read lists a file's inputs as LINE:JSON, with its notes and errors.
+func read(t *testing.T, text string, columns map[string]Type) string {
+	path := filepath.Join(t.TempDir(), "inputs")
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	var got []string
+	source, closer, err := Open(file, Options{MaxBytes: 300 << 10, Columns: columns, Note: func(note string) { got = append(got, note) }})
+	if err != nil {
+		return err.Error()
+	}
+	defer closer()
+	for {
+		input, line, err := source.Next()
+		if refused, ok := errors.AsType[*rule.InputError](err); ok {
+			input = []byte(refused.Err.Error())
+		} else if errors.Is(err, io.EOF) {
+			return strings.Join(got, " ")
+		} else if err != nil {
+			t.Fatal(err)
+		}
+		got = append(got, fmt.Sprintf("%d:%.70s", line, input))
+	}
+}
+
+func TestFilesAsPeopleSaveThem(t *testing.T) {
+	long := `{"a":"` + strings.Repeat("x", 280<<10)
+	for _, c := range [][2]string{
+		{"\uFEFF\r\n{\"a\":1}\r\n \r\n{\"a\":2}", `2:{"a":1} 4:{"a":2}`},
+		{"\xff\xfe{\x00}\x00\n\x00", `1:{}`},
+		{long + "\n" + long + long + "\n{}\n", fmt.Sprintf(`1:%.70s 2:it is larger than 307200 bytes (limits.input_bytes) 3:{}`, long)},
+		{"[\n {\"a\": 1}\n]\n", "it is one JSON document"},
+		{"", ""},
+
+		{"Net Weight,couponCode\n1.50,007\n,8\n", `2:{"net_weight":1.5,"couponCode":"007"} 3:{"net_weight":null,"couponCode":"8"}`},
+		{"Orders, March\n\na;b\n1;x\n2;y\n", `4:{"a":1,"b":"x"} 5:{"a":2,"b":"y"}`},
+		{"sep=;\na;b\n1,5;x\n1.200,25;y\n", `3:{"a":1.5,"b":"x"} 4:{"a":1200.25,"b":"y"}`},
+		{"a\tb\t\n 1 \t\"x\ny\"\t\n2\n", `2:{"a":1,"b":"x\ny"} 4:{"a":2,"b":null}`},
+		{"a,b\nTRUE,yes\nfalse,no\n", `2:{"a":true,"b":"yes"} 3:{"a":false,"b":"no"}`},
+		{"a,b\n1,2,3\n4,5\n", `2:the row has 3 cells, but the header has 2; a cell that holds ',' must  3:{"a":4,"b":5}`},
+		{"a,b\n1.234,2027-03-01\n", `2:{"a":1.234,"b":"2027-03-01"}`},
+		{"a,b\n1,x\nn/a,y\n", `the column a is read as text, because line 3 has "n/a"`},
+		{"a;b\n1.234;x\n", `line 2: the a "1.234" could have a decimal mark or a thousands mark`},
+		{"a;b\n1,234;x\n", `line 2: the a "1,234" could have a decimal mark or a thousands mark`},
+		{"a,b\n5,x\n\"1,234.50\",y\n", `line 3: the a "1,234.50" looks like a number with separators`},
+		{"a,b\n$5,x\n", `line 2: the a "$5" looks like a number`},
+		{"a,b\n1.23E+15,x\n", `line 2: the a "1.23E+15" looks like a number`},
+		{"a,b\n1,\"x\n2,y\n", "the row on line 2 has a quote that is not closed"},
+		{"a,b\r1,2\r", "its lines end in a bare carriage return"},
+		{"a,b\n1,n\xe9\n", "2:the row is not UTF-8 text"},
+	} {
+		if got := read(t, c[0], nil); !strings.HasPrefix(got, c[1]) || strings.HasSuffix(c[1], "}") && got != c[1] {
+			t.Errorf("%.80q\n got %s\nwant %s", c[0], got, c[1])
+		}
+	}
+}
+
+func TestColumnTypesCanBeGiven(t *testing.T) {
+	got := read(t, "a;b;c;d\n1,234;1,234;No;5\nx;;y;6\n", map[string]Type{"A": Number, "b": DecimalComma, "c": Boolean, "d": Text})
+	if want := `2:{"a":1234,"b":1.234,"c":false,"d":"5"} 3:its a, "x", is not a number`; got != want {
+		t.Errorf("got %s", got)
+	}
+}
