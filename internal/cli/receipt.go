@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/receipt"
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/ledger"
+)
+
+func init() { register(groupGovern, newReceiptCommand) }
+
+func newReceiptCommand(a *app) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "receipt",
+		Short: "Prove one record to someone who has no access to the log",
+		Example: `  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal > order.receipt
+  reprise receipt verify order.receipt --key audit.pub`,
+		// Without these a mistyped "verify" would print the help and exit 0.
+		Args: cobra.ArbitraryArgs,
+		RunE: func(*cobra.Command, []string) error { return usagef(`"receipt" is followed by "create" or "verify"`) },
+	}
+	cmd.AddCommand(newReceiptCreateCommand(a), newReceiptVerifyCommand(a))
+	return cmd
+}
+
+type receiptCreateCommand struct {
+	*app
+	line          int64
+	seal, journal string
+	withJournal   bool
+}
+
+func newReceiptCreateCommand(a *app) *cobra.Command {
+	c := &receiptCreateCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "create LOG --line N --seal FILE",
+		Short: "Print the receipt for one record",
+		Long: `Prints one self-contained file: the record, the seal, and the proof that the record is
+under the seal. Of other records it holds only hashes.
+
+--with-journal adds the rule with its source, and the run's input, effects and output, so
+that whoever gets the receipt can replay the run. Look at them first with "reprise show".
+
+Exits 6 if the log is not the sealed one, and 8 if the journal was never made or was erased.`,
+		Example: `  reprise receipt create audit.jsonl --line 3 --seal monday.seal > order.receipt
+  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal > order.receipt`,
+		Args: arguments("the audit log"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.Int64Var(&c.line, "line", 0, "the `number` of the record")
+	flags.StringVar(&c.seal, "seal", "", "the `file` of a seal that covers the record")
+	flags.BoolVar(&c.withJournal, "with-journal", false, "put the artifact and the journal inside")
+	flags.StringVar(&c.journal, "journal", "", "as --with-journal, from this `directory` and not LOG.attachments")
+	flags.Bool("json", false, "no effect: a receipt is one JSON object")
+	return cmd
+}
+
+func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
+	switch {
+	case c.line < 1:
+		return usagef(`--line is missing, and counts from 1; "reprise log" lists the records`)
+	case c.seal == "":
+		return usagef(`--seal is missing; "reprise seal" makes one`)
+	}
+	claim, err := seal.ReadClaim(c.seal)
+	if err != nil {
+		return err
+	}
+	log, err := c.openLog(ctx, location, ledger.Options{})
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	var opts receipt.Options
+	if c.withJournal || c.journal != "" {
+		if opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{}); errors.Is(err, errNoJournal) {
+			return exit(exitInconclusive, err)
+		} else if err != nil {
+			return err
+		}
+		defer opts.Journal.Close()
+	}
+	bar := c.progress("proving", 0)
+	opts.Progress = bar.set
+	created, err := receipt.Create(ctx, log, claim, c.line, opts)
+	bar.stop()
+	if errors.Is(err, receipt.ErrErased) {
+		return exit(exitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
+	} else if err != nil {
+		return readingError(err)
+	}
+	if created.Guessable {
+		c.notef("line %d is not salted: someone who can guess that whole run can confirm the guess from this receipt's proof; run --salted prevents that", c.line+1)
+	}
+	return c.printJSONText(created.File[:len(created.File)-1])
+}

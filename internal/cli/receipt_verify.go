@@ -1,0 +1,136 @@
+package cli
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/receipt"
+	"github.com/reprise/reprise/internal/seal"
+)
+
+type receiptVerifyCommand struct {
+	*app
+	keys []string
+	json bool
+}
+
+// receiptReport is the result of receipt verify. OK is true exactly when it exits 0.
+type receiptReport struct {
+	OK    bool   `json:"ok"`
+	Error string `json:"error,omitzero"`
+
+	Line    int64          `json:"line,omitzero"`
+	Record  jsontext.Value `json:"record,omitzero"`
+	Origin  string         `json:"origin,omitzero"`
+	Records int64          `json:"records,omitzero"` // under the seal
+	Signer  string         `json:"signer,omitzero"`
+
+	Replayed   bool             `json:"replayed"`
+	Replay     *reprise.Verdict `json:"replay,omitzero"`
+	Input      jsontext.Value   `json:"input,omitzero"`
+	Output     jsontext.Value   `json:"output,omitzero"`
+	NotChecked []string         `json:"not_checked"`
+}
+
+func newReceiptVerifyCommand(a *app) *cobra.Command {
+	c := &receiptVerifyCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "verify FILE --key PUB",
+		Short: "Check a receipt, with no log and no network",
+		Long: `Checks that the key signed the receipt's seal and that the record is under it. If the
+journal is inside, replays the run with nothing live and prints its input and output.
+Get the key from the log's keeper by another way than the receipt came. FILE may be -.
+
+Exits 6 if a check fails or the run does not replay.`,
+		Example: `  reprise receipt verify order.receipt --key audit.pub`,
+		Args:    arguments("the receipt"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+	}
+	cmd.Flags().StringArrayVar(&c.keys, "key", nil, "trust the public keys in this `file` (repeatable)")
+	cmd.Flags().BoolVar(&c.json, "json", false, "print the report as one JSON object")
+	return cmd
+}
+
+func (c *receiptVerifyCommand) run(ctx context.Context, path string) error {
+	if c.keys == nil {
+		return usagef("--key is missing; it is the .pub file of whoever seals the log")
+	}
+	keys, err := seal.ReadPublicKeys(c.keys...)
+	if err != nil {
+		return err
+	}
+	from := c.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		from = file
+	}
+	checked, err := receipt.Verify(ctx, from, keys)
+	report := new(receiptReport)
+	if _, disproved := errors.AsType[*seal.ProofError](err); disproved {
+		report.Error, err = err.Error(), nil
+	} else if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	} else {
+		report.describe(checked)
+	}
+	if c.json {
+		err = c.printJSON(report)
+	} else if report.OK {
+		err = c.print(report, checked)
+	}
+	if err != nil || report.OK {
+		return err
+	}
+	return exit(exitVerifyFailed, fmt.Errorf("%s failed verification: %s", path, report.Error))
+}
+
+func (r *receiptReport) describe(c *receipt.Checked) {
+	r.Line, r.Record, r.Replay = c.Record.Line, c.Record.Raw, c.Replay
+	r.Origin, r.Records, r.Signer = c.Seal.Origin, c.Seal.Size, c.Seal.Signer.ID()
+	switch {
+	case c.Run == nil:
+	case c.Replay == nil:
+		r.NotChecked = append(r.NotChecked, "the run's input and output, and that it replays: its journal is not inside")
+	case c.Replay.Outcome == reprise.Passed:
+		r.Replayed = true
+	case c.Replay.Outcome == reprise.Unsupported:
+		r.NotChecked = append(r.NotChecked, "that the run replays: "+c.Replay.Reason)
+	default:
+		r.Error = "the record is under the seal, but its run does not replay: " + c.Replay.Reason
+		return
+	}
+	if r.OK = true; c.Journal != nil {
+		r.Input, r.Output = c.Journal.Input, c.Journal.Output
+	}
+	r.NotChecked = append(r.NotChecked,
+		"that the signer shows everyone the same log",
+		"that the host recorded truthful inputs, answers and times")
+}
+
+func (c *receiptVerifyCommand) print(r *receiptReport, checked *receipt.Checked) error {
+	var text bytes.Buffer
+	fmt.Fprintf(&text, "%s the record is line %d of %d in %s, sealed by %s\n", good("ok:"), r.Line, r.Records, printable(r.Origin), printable(r.Signer))
+	if r.Replayed {
+		fmt.Fprintln(&text, good("ok:"), "the run was replayed, and gave the recorded output")
+	}
+	printRun(&text, &shownRun{
+		Line: r.Line, Hash: checked.Record.Hash, Record: r.Record, Input: r.Input, Output: r.Output,
+		Unavailable: "it is not in the receipt", run: checked.Run, journal: checked.Journal,
+	})
+	for _, line := range r.NotChecked {
+		fmt.Fprintln(&text, faint("not checked: "+printable(line)))
+	}
+	_, err := c.stdout.Write(text.Bytes())
+	return outputError(err)
+}
