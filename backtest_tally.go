@@ -1,0 +1,241 @@
+package reprise
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/backtest"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// What a tally leaves out never depends on the order of the runs, so tallies of parts add up to that of the whole.
+const (
+	mostPaths       = 256
+	mostTransitions = 256
+	mostLargest     = 10
+)
+
+// A tally sums up the runs of a backtest.
+type tally struct {
+	counts              BacktestCounts
+	unfinished, assumed int64
+
+	paths     map[string]*pathTally
+	lastPath  string // the one to go next, once there are mostPaths
+	morePaths bool
+	writes    map[WriteChanges]int64
+	largest   []rankedRun
+	partings  map[Parting]*runCount
+	causes    map[string]*runCount
+}
+
+type pathTally struct {
+	runs, lastLine int64
+	transitions    map[Transition]int64 // nil once there are too many
+	deltas         backtest.Deltas
+}
+
+type runCount struct{ runs, first int64 }
+
+func (c *runCount) add(runs, line int64) {
+	if c.runs += runs; c.first == 0 || line < c.first {
+		c.first = line
+	}
+}
+
+func countOf[K comparable](counts map[K]*runCount, key K) *runCount {
+	c := counts[key]
+	if c == nil {
+		c = new(runCount)
+		counts[key] = c
+	}
+	return c
+}
+
+type rankedRun struct {
+	BacktestRun
+	size value.Value // of its largest delta
+}
+
+func newTally() *tally {
+	return &tally{paths: map[string]*pathTally{}, writes: map[WriteChanges]int64{}, partings: map[Parting]*runCount{}, causes: map[string]*runCount{}}
+}
+
+func shorterPath(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
+
+// path returns the tally of a path, or nil if it is not among the shortest.
+func (t *tally) path(name string) *pathTally {
+	if p := t.paths[name]; p != nil {
+		return p
+	}
+	if len(t.paths) == mostPaths {
+		if t.morePaths = true; shorterPath(name, t.lastPath) > 0 {
+			return nil
+		}
+		delete(t.paths, t.lastPath)
+	}
+	p := &pathTally{transitions: map[Transition]int64{}}
+	if t.paths[name] = p; len(t.paths) == mostPaths {
+		t.lastPath = slices.MaxFunc(slices.Collect(maps.Keys(t.paths)), shorterPath)
+	}
+	return p
+}
+
+func (p *pathTally) transition(from, to Value, count int64) {
+	if p.transitions == nil {
+		return
+	}
+	if p.transitions[Transition{Old: from, New: to}] += count; len(p.transitions) > mostTransitions {
+		p.transitions = nil
+	}
+}
+
+// difference counts one part of the output of the run at a line. delta is null unless both sides are numbers.
+func (t *tally) difference(line int64, pattern string, d *Difference, delta value.Value) {
+	p := t.path(pattern)
+	if p == nil {
+		return
+	}
+	if p.lastLine != line {
+		p.runs, p.lastLine = p.runs+1, line
+	}
+	if delta.IsNil() {
+		p.transition(d.Old, d.New, 1)
+	} else {
+		p.deltas.Add(delta, string(d.Delta), line)
+	}
+}
+
+func moreChanged(a, b *rankedRun) int {
+	return cmp.Or(value.Compare(b.size, a.size), b.Parts-a.Parts, cmp.Compare(a.Line, b.Line))
+}
+
+// rank keeps a copy of a run if it is among those that changed most.
+func (t *tally) rank(run *BacktestRun, size value.Value) {
+	ranked := rankedRun{*run, size}
+	at := len(t.largest)
+	for at > 0 && moreChanged(&ranked, &t.largest[at-1]) < 0 {
+		at--
+	}
+	if at < mostLargest {
+		ranked.BacktestRun = run.Clone()
+		t.largest = slices.Insert(t.largest[:min(len(t.largest), mostLargest-1)], at, ranked)
+	}
+}
+
+// Clone returns a copy that shares nothing with r.
+func (r *BacktestRun) Clone() BacktestRun {
+	c := *r
+	c.Labels, c.Paths, c.Differences = maps.Clone(r.Labels), slices.Clone(r.Paths), slices.Clone(r.Differences)
+	if r.Parting != nil {
+		c.Parting = new(*r.Parting)
+	}
+	return c
+}
+
+func (v Value) number() value.Value {
+	if n, _ := value.Parse([]byte(v)); n.Kind() == value.KindNumber {
+		return n
+	}
+	return value.Int(0)
+}
+
+// absorb adds all that a report sums up.
+func (t *tally) absorb(r *BacktestReport) error {
+	c := &t.counts
+	*c = BacktestCounts{c.Same + r.Counts.Same, c.Changed + r.Counts.Changed, c.Inconclusive + r.Counts.Inconclusive, c.Skipped + r.Counts.Skipped}
+	t.unfinished, t.assumed, t.morePaths = t.unfinished+r.Unfinished, t.assumed+r.Assumed, t.morePaths || r.MorePaths
+	for i := range r.Paths {
+		if p := t.path(r.Paths[i].Path); p != nil {
+			if err := p.absorb(&r.Paths[i]); err != nil {
+				return fmt.Errorf("the report on %s: %w", r.Paths[i].Path, err)
+			}
+		}
+	}
+	for _, w := range r.Writes {
+		t.writes[WriteChanges{Path: w.Path, How: w.How}] += w.Count
+	}
+	for i := range r.Largest {
+		t.rank(&r.Largest[i], value.Abs(r.Largest[i].LargestDelta.number()))
+	}
+	for _, p := range r.Partings {
+		countOf(t.partings, p.Parting).add(p.Runs, p.FirstLine)
+	}
+	for _, cause := range r.Causes {
+		countOf(t.causes, cause.Reason).add(cause.Runs, cause.FirstLine)
+	}
+	return nil
+}
+
+func (p *pathTally) absorb(c *PathChanges) error {
+	if p.runs += c.Runs; c.Varied {
+		p.transitions = nil
+	}
+	for _, t := range c.Transitions {
+		p.transition(t.Old, t.New, t.Count)
+	}
+	d := c.Deltas
+	if d == nil {
+		return nil
+	}
+	var bars []backtest.Bar
+	for _, b := range d.Histogram {
+		bars = append(bars, backtest.Bar{From: string(b.From), To: string(b.To), Count: b.Count})
+	}
+	return p.deltas.Merge(string(d.Total), backtest.Extreme{Delta: d.Min.number(), Line: d.MinLine}, backtest.Extreme{Delta: d.Max.number(), Line: d.MaxLine}, bars)
+}
+
+// fill sets all of a report but the draft and the lines that it is about.
+func (t *tally) fill(r *BacktestReport) {
+	r.Counts, r.Unfinished, r.Assumed, r.MorePaths = t.counts, t.unfinished, t.assumed, t.morePaths
+	r.Paths, r.Writes, r.Largest, r.Partings, r.Causes = []PathChanges{}, []WriteChanges{}, []BacktestRun{}, []PartingCount{}, []Cause{}
+	for name, p := range t.paths {
+		r.Paths = append(r.Paths, p.changes(name))
+	}
+	for w, count := range t.writes {
+		r.Writes = append(r.Writes, WriteChanges{w.Path, w.How, count})
+	}
+	for _, ranked := range t.largest {
+		r.Largest = append(r.Largest, ranked.BacktestRun)
+	}
+	for parting, c := range t.partings {
+		r.Partings = append(r.Partings, PartingCount{parting, c.runs, c.first})
+	}
+	for reason, c := range t.causes {
+		r.Causes = append(r.Causes, Cause{reason, c.runs, c.first})
+	}
+	slices.SortFunc(r.Paths, func(a, b PathChanges) int { return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.Path, b.Path)) })
+	slices.SortFunc(r.Writes, func(a, b WriteChanges) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Path, b.Path), cmp.Compare(a.How, b.How))
+	})
+	slices.SortFunc(r.Partings, func(a, b PartingCount) int {
+		return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.FirstLine, b.FirstLine))
+	})
+	slices.SortFunc(r.Causes, func(a, b Cause) int {
+		return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.FirstLine, b.FirstLine))
+	})
+}
+
+func (p *pathTally) changes(name string) PathChanges {
+	c := PathChanges{Path: name, Runs: p.runs, Transitions: []Transition{}, Varied: p.transitions == nil}
+	for t, count := range p.transitions {
+		c.Transitions = append(c.Transitions, Transition{t.Old, t.New, count})
+	}
+	slices.SortFunc(c.Transitions, func(a, b Transition) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Old, b.Old), cmp.Compare(a.New, b.New))
+	})
+	if d := &p.deltas; d.Count > 0 {
+		total, mean := d.Sums()
+		c.Deltas = &Deltas{
+			Count: d.Count, Total: Value(total), Mean: Value(mean),
+			Min: Value(d.Min.Delta.String()), MinLine: d.Min.Line, Max: Value(d.Max.Delta.String()), MaxLine: d.Max.Line,
+		}
+		for _, bar := range d.Histogram() {
+			c.Deltas.Histogram = append(c.Deltas.Histogram, Bucket{Value(bar.From), Value(bar.To), bar.Count})
+		}
+	}
+	return c
+}

@@ -1,0 +1,165 @@
+package backtest
+
+import (
+	"errors"
+	"maps"
+	"math/big"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Deltas sums up changes to numbers. Nothing is rounded, so the order in which they come
+// makes no difference. Numbers cross as canonical JSON. The zero Deltas is empty.
+type Deltas struct {
+	Count    int64
+	Min, Max Extreme
+
+	short   [shortDigits]int64 // sums of short numbers, by their decimal places
+	rest    big.Rat
+	buckets map[bucket]int64
+}
+
+// Extreme is a delta and the first line that has it.
+type Extreme struct {
+	Delta value.Value
+	Line  int64
+}
+
+const shortDigits = 17
+
+// Add counts a delta, which is not zero. text is its canonical JSON.
+func (d *Deltas) Add(delta value.Value, text string, line int64) {
+	d.widen(Extreme{delta, line}, Extreme{delta, line})
+	d.Count++
+	d.buckets[bucketOf(text)]++
+	if len(text) > shortDigits {
+		exact, _ := new(big.Rat).SetString(text)
+		d.rest.Add(&d.rest, exact)
+		return
+	}
+	n, places := int64(0), 0
+	for i := range len(text) {
+		if c := text[i]; c == '.' {
+			places = len(text) - i - 1
+		} else if c != '-' {
+			n = n*10 + int64(c-'0')
+		}
+	}
+	sum := &d.short[places]
+	if *sum += n * int64(delta.Sign()); *sum > 1<<62 || *sum < -1<<62 {
+		d.flush()
+	}
+}
+
+func (d *Deltas) widen(low, high Extreme) {
+	if d.Count == 0 {
+		d.Min, d.Max, d.buckets = low, high, map[bucket]int64{}
+		return
+	}
+	if order := value.Compare(low.Delta, d.Min.Delta); order < 0 || order == 0 && low.Line < d.Min.Line {
+		d.Min = low
+	}
+	if order := value.Compare(high.Delta, d.Max.Delta); order > 0 || order == 0 && high.Line < d.Max.Line {
+		d.Max = high
+	}
+}
+
+func (d *Deltas) flush() {
+	unit := int64(1)
+	for places, sum := range d.short {
+		d.rest.Add(&d.rest, big.NewRat(sum, unit))
+		d.short[places], unit = 0, unit*10
+	}
+}
+
+// Merge adds deltas that were summed up elsewhere.
+func (d *Deltas) Merge(total string, low, high Extreme, histogram []Bar) error {
+	exact, ok := new(big.Rat).SetString(total)
+	if !ok || !value.SpellsNumber(total) || low.Delta.Kind() != value.KindNumber || high.Delta.Kind() != value.KindNumber || len(histogram) == 0 {
+		return errors.New("its deltas are malformed")
+	}
+	d.widen(low, high)
+	d.rest.Add(&d.rest, exact)
+	for _, bar := range histogram {
+		inner := bar.From
+		if strings.HasPrefix(inner, "-") {
+			inner = bar.To
+		}
+		if !value.SpellsNumber(inner) || !strings.ContainsAny(inner, "125") {
+			return errors.New("its histogram is malformed")
+		}
+		d.buckets[bucketOf(inner)] += bar.Count
+		d.Count += bar.Count
+	}
+	return nil
+}
+
+// Sums returns the exact total, and the mean to four more decimal places than that has.
+func (d *Deltas) Sums() (total, mean string) {
+	d.flush()
+	places, _ := d.rest.FloatPrec()
+	mean = new(big.Rat).Quo(&d.rest, big.NewRat(d.Count, 1)).FloatString(places + 4)
+	if mean = strings.TrimSuffix(strings.TrimRight(mean, "0"), "."); mean == "-0" {
+		mean = "0"
+	}
+	return d.rest.FloatString(places), mean
+}
+
+// Bar counts the deltas between two numbers, of which the one nearer to zero is included.
+type Bar struct {
+	From, To string
+	Count    int64
+}
+
+// Histogram returns the bars that are not empty, lowest first. Their bounds are 1, 2
+// and 5 times the powers of ten, which needs no first look at the data.
+func (d *Deltas) Histogram() (bars []Bar) {
+	for _, b := range slices.Sorted(maps.Keys(d.buckets)) {
+		if b > 0 {
+			bars = append(bars, Bar{b.bound(), (b + 1).bound(), d.buckets[b]})
+		} else {
+			bars = append(bars, Bar{"-" + (1 - b).bound(), "-" + (-b).bound(), d.buckets[b]})
+		}
+	}
+	return bars
+}
+
+// A bucket has the sign of its deltas, and three steps to each power of ten.
+type bucket int32
+
+const bucketOfOne = 3 << 20
+
+func bucketOf(number string) bucket {
+	digits, negative := strings.CutPrefix(number, "-")
+	first, point := 0, strings.IndexByte(digits, '.')
+	for digits[first] == '0' || digits[first] == '.' {
+		first++
+	}
+	if point < 0 {
+		point = len(digits)
+	}
+	power := point - first
+	if first < point {
+		power--
+	}
+	b := bucket(bucketOfOne + 3*power)
+	if digits[first] >= '5' {
+		b += 2
+	} else if digits[first] >= '2' {
+		b++
+	}
+	if negative {
+		return -b
+	}
+	return b
+}
+
+func (b bucket) bound() string {
+	digit, power := "125"[b%3:][:1], int(b/3-bucketOfOne/3)
+	if power < 0 {
+		return "0." + strings.Repeat("0", -power-1) + digit
+	}
+	return digit + strings.Repeat("0", power)
+}
