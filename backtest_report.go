@@ -3,6 +3,8 @@ package reprise
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
@@ -168,14 +170,15 @@ type Value string
 // String returns v for people: text without its quotes, unless it could then be taken for something else.
 func (v Value) String() string {
 	const absent = "(absent)"
-	parsed, _ := value.Parse([]byte(v))
-	text := parsed.Text()
-	if _, err := value.Parse([]byte(text)); err != nil && len(text)+2 == len(v) && text != "" && text != absent && text[0] != ' ' && text[len(text)-1] != ' ' {
-		return text
-	} else if v == "" {
+	if v == "" {
 		return absent
 	}
-	return string(v)
+	text := strings.Trim(string(v), `"`)
+	isPlain := v[0] == '"' && text != "" && text == strings.TrimSpace(text) && !strings.Contains(text, `\`)
+	if !isPlain || value.SpellsNumber(text) || strings.ContainsAny(text[:1], "[{") || slices.Contains([]string{"true", "false", "null", absent}, text) {
+		return string(v)
+	}
+	return text
 }
 
 // MarshalJSON returns v's own text, or null if it is absent.

@@ -129,7 +129,7 @@ func (r *Registry) Find(i Identity) (*Version, error) {
 	} else if r.rules[i.ID] == nil {
 		return nil, r.unknown(i.ID)
 	}
-	return nil, refuse("%v has not been proposed; the registry has %s", i, r.describe(i.ID))
+	return nil, refuse("%v has not been proposed, so it is not published; the registry has %s", i, r.describe(i.ID))
 }
 
 func (r *Registry) unknown(id string) error {

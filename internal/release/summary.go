@@ -1,9 +1,14 @@
 package release
 
 import (
-	"github.com/go-json-experiment/json/jsontext"
+	"slices"
+	"strings"
+	"unicode"
 
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
 )
 
 // BacktestSummary is what an approver sees of a backtest. A registry is never erased,
@@ -12,32 +17,94 @@ type BacktestSummary struct {
 	Records  int64         `json:"records"`    // how many the log had
 	LogHead  ledger.Digest `json:"log_sha256"` // the last of them
 	Filtered bool          `json:"filtered,omitzero"`
-	Counts   struct {
-		Same         int64 `json:"same"`
-		Changed      int64 `json:"changed"`
-		Inconclusive int64 `json:"inconclusive"`
-		Skipped      int64 `json:"skipped"`
-	} `json:"counts"`
+
+	Counts reprise.BacktestCounts `json:"counts"`
+	Unfinished int64 `json:"unfinished,omitzero"`
+	Assumed int64 `json:"assumed,omitzero"`
+	Writes []reprise.WriteChanges `json:"writes,omitempty"`
 	Paths     []PathSummary `json:"paths"`
 	MorePaths bool          `json:"more_paths,omitzero"`
 }
 
-// PathSummary is how one part of the output changed, or one kind of write.
+// PathSummary is how one part of the output changed.
 type PathSummary struct {
 	Path        string              `json:"path"`
 	Runs        int64               `json:"runs"`
-	Transitions []TransitionSummary `json:"transitions,omitempty"`
+	Transitions []reprise.Transition `json:"transitions,omitempty"`
+	Withheld int64 `json:"withheld,omitzero"` // transitions whose values are not kept here
 
 	// These are of the deltas, for numbers.
-	Total jsontext.Value `json:"total,omitzero"`
-	Mean  jsontext.Value `json:"mean,omitzero"`
-	Min   jsontext.Value `json:"min,omitzero"`
-	Max   jsontext.Value `json:"max,omitzero"`
+	Total reprise.Value `json:"total,omitzero"`
+	Mean  reprise.Value `json:"mean,omitzero"`
+	Min   reprise.Value `json:"min,omitzero"`
+	Max   reprise.Value `json:"max,omitzero"`
 }
 
-// TransitionSummary counts the changes from one category to another. Each is JSON text, or "" for absent.
-type TransitionSummary struct {
-	Old   string `json:"old"`
-	New   string `json:"new"`
-	Count int64  `json:"count"`
+// AddBacktest puts the summary of a backtest of the whole of a log in the evidence.
+// versions are the programs whose words may appear in it: the draft and those before it.
+func (e *Evidence) AddBacktest(r *reprise.BacktestReport, filtered bool, versions []*rule.Program) error {
+	if r.Artifact != e.Artifact {
+		return refuse("the backtest is of another artifact than the evidence")
+	}
+	var source strings.Builder
+	for _, program := range versions {
+		for _, file := range program.Sources() {
+			source.WriteString(file.Text)
+		}
+	}
+	words := vocabularyOf(source.String())
+	const mostPaths, mostTransitions = 20, 10
+	s := &BacktestSummary{
+		Records: r.To, LogHead: r.Head, Filtered: filtered, Counts: r.Counts, Unfinished: r.Unfinished, Assumed: r.Assumed,
+		Writes: r.Writes, Paths: []PathSummary{}, MorePaths: r.MorePaths || len(r.Paths) > mostPaths,
+	}
+	for _, p := range r.Paths[:min(len(r.Paths), mostPaths)] {
+		summary := PathSummary{Path: words.path(p.Path), Runs: p.Runs}
+		for _, t := range p.Transitions {
+			if len(summary.Transitions) < mostTransitions && words.has(t.Old) && words.has(t.New) {
+				summary.Transitions = append(summary.Transitions, t)
+			} else {
+				summary.Withheld += t.Count
+			}
+		}
+		if d := p.Deltas; d != nil {
+			summary.Total, summary.Mean, summary.Min, summary.Max = d.Total, d.Mean, d.Min, d.Max
+		}
+		s.Paths = append(s.Paths, summary)
+	}
+	e.Backtest = s
+	e.rehash()
+	return nil
+}
+
+// A vocabulary is the text of some rules, which is nobody's data.
+type vocabulary struct{ source, keys string }
+
+// outputWords are those that reprise itself puts in a path or a transition.
+const outputWords = `"responded" "failed" "paused" "finished" ending response output error prompt asking context checkpoint
+variables outputs assertions validations validation id passed last error message status`
+
+func vocabularyOf(source string) vocabulary {
+	source += outputWords
+	return vocabulary{source, asWords(source)}
+}
+
+// asWords leaves only letters and digits, with one space around each run of them.
+func asWords(text string) string {
+	return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ") + " "
+}
+
+func (w vocabulary) has(v reprise.Value) bool {
+	return slices.Contains([]reprise.Value{"", "null", "true", "false", "0", "[]", "{}"}, v) || v[0] == '"' && strings.Contains(w.source, string(v))
+}
+
+// path replaces the keys that came from data with *.
+func (w vocabulary) path(text string) string {
+	path, _ := value.ParsePath(text) // it was spelt from a path
+	for i, step := range path {
+		if step.Kind == value.StepKey && !strings.Contains(w.keys, asWords(step.Key)) {
+			path[i] = value.Step{Kind: value.StepAnyKey}
+		}
+	}
+	return path.String()
 }

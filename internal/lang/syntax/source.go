@@ -70,10 +70,12 @@ func (s *Sources) Locate(line bytecode.Line) (file, number int) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// add takes in a file and returns a reader of it. Line ends are made alike first,
-// so that an artifact does not depend on them.
+// Stored returns a file's text as an artifact keeps it, which does not depend on its line ends.
+func Stored(text string) string { return strings.TrimRight(lineEnds.Replace(text), "\n") + "\n" }
+
+// add takes in a file and returns a reader of it.
 func (s *Sources) add(name, path, text string) *reader {
-	text = strings.TrimRight(lineEnds.Replace(text), "\n") + "\n"
+	text = Stored(text)
 	first := s.nextLine + 1
 	s.Files, s.Paths = append(s.Files, bytecode.File{Name: name, Text: text}), append(s.Paths, path)
 	s.firstLines = append(s.firstLines, first)
