@@ -148,6 +148,30 @@ func TestRecordRealServices(t *testing.T) {
 	}
 }
 
+// These clients obey the proxy variables, so they call a --dependency address by way of the proxy.
+func TestRecordDependencyOnce(t *testing.T) {
+	for program, script := range map[string]string{"python3": "service.py", "node": "service.js"} {
+		t.Run(program, func(t *testing.T) {
+			t.Parallel()
+			d := newRecordDir(t)
+			script, err := filepath.Abs(filepath.Join("testdata", "record", script))
+			d.check(err)
+			free, err := net.Listen("tcp", "127.0.0.1:0")
+			d.check(err)
+			dependency, relay := kilobyteService(t), free.Addr().String()
+			d.env = append(d.env, "DEPENDENCY=http://"+relay+"/eur", "DATABASE=:")
+			service := []string{"--", testenv.Need(t, program), script}
+			d.check(free.Close())
+
+			url, end := d.record(append([]string{"reprise", "record", "--name", "a", "--dependency", relay + "=" + dependency}, service...)...)
+			d.run(0, []string{testenv.Need(t, "curl"), "-sS", "--compressed", url + "/rate"}, "xxx")
+			end(syscall.SIGINT, 0, "1 inbound and 1 outbound operations")
+			d.run(0, []string{"reprise", "inspect", "a"}, "outbound, to "+dependency)
+			d.run(0, append([]string{"reprise", "replay", "a", "--isolate", "never"}, service...), "1 passed, 0 failed", "1 answered")
+		})
+	}
+}
+
 func TestRecordEndsWithItsCommand(t *testing.T) {
 	d := newRecordDir(t)
 	url, end := d.record("reprise", "record", "--", testenv.Need(t, "python3"), "-c",

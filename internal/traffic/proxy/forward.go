@@ -57,7 +57,11 @@ func (f *forwarder) run(ctx context.Context) {
 			f.reject()
 			return
 		}
-		head = f.rewrite(head, &req, to)
+		renamed := f.fixed != nil
+		if dependency, ok := f.relayed(to); ok {
+			to, renamed = dependency, true
+		}
+		head = rewrite(head, &req, to, renamed)
 		if !f.connect(ctx, to, head) || !f.send(head, &req) {
 			return
 		}
@@ -100,7 +104,8 @@ func (f *forwarder) reject() {
 }
 
 // rewrite returns the head as the service would have sent it to the server itself.
-func (f *forwarder) rewrite(head string, req *httpmsg.Request, to pipe.Origin) string {
+// renamed says that the service called it by another address.
+func rewrite(head string, req *httpmsg.Request, to pipe.Origin, renamed bool) string {
 	first, rest, _ := strings.Cut(head, "\n")
 	var b strings.Builder
 	b.WriteString(req.Method + " " + req.Target() + first[strings.LastIndexByte(first, ' '):] + "\n")
@@ -111,7 +116,7 @@ func (f *forwarder) rewrite(head string, req *httpmsg.Request, to pipe.Origin) s
 		name, _, _ := strings.Cut(line, ":")
 		switch field := (httpmsg.Field{Name: name}); {
 		case field.Is("Proxy-Connection"), field.Is("Proxy-Authorization"):
-		case field.Is("Host") && f.fixed != nil:
+		case field.Is("Host") && renamed:
 			b.WriteString(name + ": " + to.Host + "\r\n")
 		default:
 			b.WriteString(line)

@@ -33,6 +33,9 @@ type Proxy struct {
 	// Direct lists hosts whose TLS is passed through unread, as one that wants a
 	// client certificate needs.
 	Direct []string
+	// Relayed gives the dependency that an address stands for, if it is a relay's.
+	// A client that obeys the proxy variables calls those through the proxy too. It may be nil.
+	Relayed func(called pipe.Origin) (pipe.Origin, bool)
 	// Next gives the proxy through which this machine reaches a URL, if any. It may be nil.
 	Next func(*url.URL) (*url.URL, error)
 	// Tap returns the watcher of a new connection to a dependency.
@@ -74,6 +77,13 @@ func (c *bufferedConn) available() ([]byte, error) {
 		return nil, err
 	}
 	return c.in.Peek(c.in.Buffered())
+}
+
+func (p *Proxy) relayed(called pipe.Origin) (pipe.Origin, bool) {
+	if p.Relayed == nil {
+		return pipe.Origin{}, false
+	}
+	return p.Relayed(called)
 }
 
 func (p *Proxy) next(to pipe.Origin) (*url.URL, error) {

@@ -36,6 +36,10 @@ func (p *Proxy) tunnel(ctx context.Context, client *bufferedConn, address string
 	if _, err := io.WriteString(client, "HTTP/1.1 200 OK\r\n\r\n"); err != nil {
 		return
 	}
+	if dependency, ok := p.relayed(to); ok {
+		p.Relay(ctx, client, dependency)
+		return
+	}
 	_ = client.SetReadDeadline(time.Now().Add(firstByteWait))
 	first, err := client.in.Peek(1)
 	_ = client.SetReadDeadline(time.Time{})

@@ -50,7 +50,7 @@ func (s *session) listen(relay *capture.Relay) (dependencies []recording.Depende
 		dependencies = append(dependencies, recording.Dependency{Listen: at.String(), URL: to.String()})
 	}
 	for _, to := range targets {
-		if s.isOwn(to) {
+		if reaches(to, s.own) {
 			return nil, fmt.Errorf("%s is where the recorder itself listens, so requests would go round for ever", to)
 		}
 	}
@@ -79,9 +79,10 @@ func addrOf(l net.Listener) netip.AddrPort {
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 }
 
-func (s *session) isOwn(to pipe.Origin) bool {
+// reaches is serves for an origin.
+func reaches(to pipe.Origin, listeners []net.Listener) bool {
 	at, err := netip.ParseAddrPort(strings.Replace(to.Address(), "localhost:", "127.0.0.1:", 1))
-	return err == nil && serves(s.own, at)
+	return err == nil && serves(listeners, at)
 }
 
 // serves reports whether a connection to at would reach one of the listeners.
@@ -111,12 +112,24 @@ func (s *session) serveOutbound(h recording.Header) ([]string, error) {
 			s.warnOnce(to.String(), fmt.Sprintf("a call to %s failed: %v", to, err))
 		},
 	}
+	relays, targets := s.own[1:], make([]pipe.Origin, len(h.Dependencies))
+	p.Relayed = func(called pipe.Origin) (pipe.Origin, bool) {
+		for i, to := range targets {
+			if reaches(called, relays[i:i+1]) {
+				return to, true
+			}
+		}
+		return called, false
+	}
 	for i, d := range h.Dependencies {
 		to, err := pipe.ParseOrigin(d.URL)
 		if err != nil {
 			return nil, err
 		}
-		s.outbound.Serve(s.own[1+i], func(ctx context.Context, conn net.Conn) { p.Relay(ctx, conn, to) })
+		targets[i] = to
+	}
+	for i, to := range targets {
+		s.outbound.Serve(relays[i], func(ctx context.Context, conn net.Conn) { p.Relay(ctx, conn, to) })
 	}
 	if s.Command == nil || s.InboundOnly {
 		return nil, nil

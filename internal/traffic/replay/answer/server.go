@@ -2,6 +2,7 @@ package answer
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"io"
@@ -34,11 +35,21 @@ type Server struct {
 	open    map[io.Closer]bool
 	closed  bool
 	serving sync.WaitGroup
+	// origins holds what each listener stands for, by the ways in which its address is written.
+	origins map[string]string
 }
 
 // Serve answers on l until Close, and returns at once. If origin is not empty, l stands for it, whatever
-// host a request names.
+// host a request names, and so does l's address in a request that comes by way of the proxy.
 func (s *Server) Serve(l net.Listener, origin string) {
+	if _, port, err := net.SplitHostPort(l.Addr().String()); err == nil && origin != "" {
+		s.mu.Lock()
+		if s.origins == nil {
+			s.origins = map[string]string{}
+		}
+		s.origins["http://"+l.Addr().String()], s.origins["http://localhost:"+port] = origin, origin
+		s.mu.Unlock()
+	}
 	s.run(l, func() {
 		for {
 			conn, err := l.Accept()
@@ -134,7 +145,7 @@ func (s *Server) converse(conn net.Conn, address, origin string) {
 			}
 			return
 		}
-		if origin != "" {
+		if origin := cmp.Or(origin, s.standsFor(req.Origin())); origin != "" {
 			req.URL = strings.TrimSuffix(origin, "/") + req.Target()
 		}
 		var reusable bool
@@ -146,6 +157,12 @@ func (s *Server) converse(conn net.Conn, address, origin string) {
 }
 
 // hungUp tells a client that gave up, as a pool does with a spare connection, from one that refused.
+func (s *Server) standsFor(called string) string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.origins[called]
+}
+
 func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, syscall.ECONNRESET) || errors.Is(err, syscall.EPIPE)
 }
