@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/reprise/reprise"
+)
+
+func backtestCountsText(n reprise.BacktestCounts) string {
+	return fmt.Sprintf("%d same, %d changed, %d inconclusive, %d skipped", n.Same, n.Changed, n.Inconclusive, n.Skipped)
+}
+
+func signed(delta reprise.Value) string {
+	if delta == "0" || strings.HasPrefix(string(delta), "-") {
+		return string(delta)
+	}
+	return "+" + string(delta)
+}
+
+func transitionText(t reprise.Transition) string {
+	return printable(fmt.Sprintf("%v -> %v: %d", t.Old, t.New, t.Count))
+}
+
+func writesText(w reprise.WriteChanges) string {
+	return printable(fmt.Sprintf("%s: %d %s", w.Path, w.Count, w.How))
+}
+
+func differenceText(d reprise.Difference) string {
+	switch {
+	case d.Write != "" && d.Old != "" && d.New != "" && d.Old != d.New:
+		return fmt.Sprintf("%s %s: %v -> %v", d.Path, d.Write, d.Old, d.New)
+	case d.Write != "":
+		return fmt.Sprintf("%s %s: %v", d.Path, d.Write, max(d.Old, d.New))
+	case d.Delta != "":
+		return fmt.Sprintf("%s: %v -> %v (%s)", d.Path, d.Old, d.New, signed(d.Delta))
+	}
+	return fmt.Sprintf("%s: %v -> %v", d.Path, d.Old, d.New)
+}
+
+func backtestCaveats(r *reprise.BacktestReport) (caveats []string) {
+	if r.Unfinished > 0 {
+		caveats = append(caveats, fmt.Sprintf("not known: the new output of %s, where the draft came to an effect with no recorded answer", counted(r.Unfinished, "changed run")))
+	}
+	if r.Assumed > 0 {
+		caveats = append(caveats, fmt.Sprintf("assumed for %s: that no link or redirect led outside the draft's narrower scopes", counted(r.Assumed, "run")))
+	}
+	if r.MorePaths {
+		caveats = append(caveats, "more paths changed than are summed up; backtest --csv lists each run's")
+	}
+	return caveats
+}
+
+func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
+	w := bufio.NewWriter(to)
+	name := r.RuleID
+	if r.RuleVersion != "" {
+		name += "@" + r.RuleVersion
+	}
+	fmt.Fprintln(w, heading(printable(name)+": "+backtestCountsText(r.Counts)))
+	section := func(title string, items int) {
+		if items > 0 {
+			fmt.Fprintf(w, "\n%s\n", heading(title))
+		}
+	}
+	section("What changed", len(r.Paths)+len(r.Writes))
+	printSome(w, "  ", r.Paths, 30, pathChangesText)
+	printSome(w, "  ", r.Writes, len(r.Writes), writesText)
+
+	section("Where old and new first part", len(r.Partings))
+	printSome(w, "  ", r.Partings, 10, func(p reprise.PartingCount) string {
+		return fmt.Sprintf("%s, first at log line %d\n    %s %s: %s\n    draft %s: %s", counted(p.Runs, "run"), p.FirstLine,
+			printable(p.Version), placeText(p.Old.File, p.Old.Line), printable(p.Old.Text), placeText(p.New.File, p.New.Line), printable(p.New.Text))
+	})
+
+	section("The runs that changed most", len(r.Largest))
+	for _, run := range r.Largest[:min(len(r.Largest), 5)] {
+		fmt.Fprintln(w, "  "+strings.TrimSpace(fmt.Sprintf("log line %d  %s", run.Line, printable(labelsText(run.Labels)))))
+		const most = 5
+		printSome(w, "    ", run.Differences[:min(len(run.Differences), most)], most, func(d reprise.Difference) string { return printable(differenceText(d)) })
+		if run.Parts > most {
+			fmt.Fprintf(w, "    and %d more\n", run.Parts-most)
+		}
+	}
+
+	section("Inconclusive", len(r.Causes))
+	printSome(w, "  ", r.Causes, 10, func(c reprise.Cause) string {
+		return fmt.Sprintf("%s, first at log line %d: %s", counted(c.Runs, "run"), c.FirstLine, printable(c.Reason))
+	})
+	if caveats := backtestCaveats(r); caveats != nil {
+		fmt.Fprintf(w, "\n%s\n", doubt(strings.Join(caveats, "\n")))
+	}
+	return w.Flush()
+}
+
+func pathChangesText(p reprise.PathChanges) string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s: %s\n", printable(p.Path), counted(p.Runs, "run"))
+	if d := p.Deltas; d != nil {
+		fmt.Fprintf(&text, "    total %s, mean %s, least %s (log line %d), most %s (log line %d)\n",
+			signed(d.Total), signed(d.Mean), signed(d.Min), d.MinLine, signed(d.Max), d.MaxLine)
+	}
+	if printSome(&text, "    ", p.Transitions, 10, transitionText); p.Varied {
+		fmt.Fprintln(&text, "    too many different values to be categories")
+	}
+	return strings.TrimSuffix(text.String(), "\n")
+}

@@ -1,0 +1,222 @@
+package cli
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/sheet"
+	"github.com/reprise/reprise/internal/value"
+)
+
+const runsBufferSize = 256 << 10
+
+// changeList prints the JSON of a backtest as its changes come, so that a million of them take no memory.
+type changeList struct {
+	*app
+	text         []byte
+	started      bool
+	inconclusive []reprise.BacktestRun // the first thousand
+
+	parting     *reprise.Parting // the last one, whose JSON is partingText
+	partingText []byte
+}
+
+func (l *changeList) add(run *reprise.BacktestRun) (err error) {
+	if run.Outcome != reprise.Changed {
+		if len(l.inconclusive) < 1000 {
+			l.inconclusive = append(l.inconclusive, run.Clone())
+		}
+		return nil
+	}
+	if l.started {
+		l.text = append(l.text, ',')
+	}
+	if l.start(); run.Parting != nil && (l.parting == nil || *l.parting != *run.Parting) {
+		l.parting = new(*run.Parting)
+		if l.partingText, err = json.Marshal(l.parting); err != nil {
+			return err
+		}
+	}
+	if l.text = appendChange(l.text, run, l.partingText); len(l.text) < runsBufferSize {
+		return nil
+	}
+	if isTerminal(l.stdout) {
+		l.text = []byte(printableJSON(string(l.text)))
+	}
+	_, err = l.stdout.Write(l.text)
+	l.text = l.text[:0]
+	return outputError(err)
+}
+
+func (l *changeList) start() {
+	if !l.started {
+		l.text, l.started = append(l.text, `{"changes":[`...), true
+	}
+}
+
+// appendChange gives what marshalling a run would, several times faster.
+func appendChange(b []byte, run *reprise.BacktestRun, parting []byte) []byte {
+	text := func(key, s string) {
+		if s != "" {
+			b = value.AppendString(append(b, key...), s)
+		}
+	}
+	raw := func(key string, v reprise.Value) {
+		if v != "" {
+			b = append(append(b, key...), v...)
+		}
+	}
+	b = strconv.AppendInt(append(b, `{"line":`...), run.Line, 10)
+	b = value.AppendString(append(b, `,"outcome":"changed","rule_version":`...), run.Version)
+	if len(run.Labels) > 0 {
+		before := `,"labels":{`
+		for _, key := range slices.Sorted(maps.Keys(run.Labels)) {
+			b = value.AppendString(append(value.AppendString(append(b, before...), key), ':'), run.Labels[key])
+			before = ","
+		}
+		b = append(b, '}')
+	}
+	text(`,"reason":`, run.Reason)
+	text(`,"request":`, run.Request)
+	b = append(b, `,"paths":[`...)
+	for i, path := range run.Paths {
+		text(","[:min(i, 1)], path)
+	}
+	b = append(b, `],"differences":[`...)
+	for i := range run.Differences {
+		d := &run.Differences[i]
+		b = append(b, ","[:min(i, 1)]...)
+		text(`{"path":`, d.Path)
+		raw(`,"old":`, d.Old)
+		raw(`,"new":`, d.New)
+		raw(`,"delta":`, d.Delta)
+		text(`,"write":`, d.Write)
+		b = append(b, '}')
+	}
+	b = strconv.AppendInt(append(b, `],"parts":`...), int64(run.Parts), 10)
+	if raw(`,"largest_delta":`, run.LargestDelta); run.Parting != nil {
+		b = append(append(b, `,"parting":`...), parting...)
+	}
+	return append(b, '}')
+}
+
+func (l *changeList) finish(report *reprise.BacktestReport) error {
+	return l.end(struct {
+		*reprise.BacktestReport
+		Inconclusive []reprise.BacktestRun `json:"inconclusive_runs"`
+	}{report, l.inconclusive})
+}
+
+// fail closes JSON that has begun. It then has no counts, so nobody takes it for a result.
+func (l *changeList) fail(cause error) {
+	if l.started {
+		_ = l.end(map[string]string{"error": strings.ToValidUTF8(hidePasswords(cause.Error()), "")}) // cause is what gets reported
+	}
+}
+
+func (l *changeList) end(rest any) error {
+	members, err := json.Marshal(rest, json.Deterministic(true))
+	if err != nil {
+		return err
+	}
+	l.start()
+	return l.printJSONText(append(append(l.text, "],"...), members[1:]...))
+}
+
+// changeRows writes the CSV file of a backtest, which takes its name only once it is whole. A nil one writes nothing.
+type changeRows struct {
+	file *durable.Pending
+	text []byte
+}
+
+func newChangeRows(path string) (*changeRows, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := durable.Begin(path)
+	if err != nil {
+		return nil, err
+	}
+	return &changeRows{file, []byte("line,outcome,rule_version,labels,path,old,new,delta,write,old_source_line,new_source_line,reason\r\n")}, nil
+}
+
+func (r *changeRows) add(run *reprise.BacktestRun) error {
+	if r == nil {
+		return nil
+	}
+	var labels, oldLine, newLine string
+	if len(run.Labels) > 0 {
+		labels = labelsText(run.Labels)
+	}
+	if p := run.Parting; p != nil {
+		oldLine, newLine = sourceLineCell(&p.Old), sourceLineCell(&p.New)
+	}
+	reason := run.Reason
+	if run.Request != "" {
+		reason += ": " + run.Request
+	}
+	if run.Parts > len(run.Differences) {
+		reason = strings.TrimSpace("only the first " + strconv.Itoa(len(run.Differences)) + " of " + strconv.Itoa(run.Parts) + " differences are listed " + reason)
+	}
+	for i := range max(len(run.Differences), 1) {
+		var d reprise.Difference
+		if i < len(run.Differences) {
+			d = run.Differences[i]
+		}
+		r.text = strconv.AppendInt(r.text, run.Line, 10)
+		for _, cell := range [...]string{string(run.Outcome), run.Version, labels, d.Path, valueCell(d.Old), valueCell(d.New), string(d.Delta), d.Write, oldLine, newLine, reason} {
+			r.text = appendCell(append(r.text, ','), cell)
+		}
+		r.text = append(r.text, "\r\n"...)
+	}
+	if len(r.text) < runsBufferSize {
+		return nil
+	}
+	_, err := r.file.Write(r.text)
+	r.text = r.text[:0]
+	return outputError(err)
+}
+
+func sourceLineCell(l *reprise.SourceLine) string {
+	if l.File == "" {
+		return strconv.Itoa(l.Line)
+	}
+	return l.File + ":" + strconv.Itoa(l.Line)
+}
+
+func valueCell(v reprise.Value) string {
+	if v == "" {
+		return ""
+	}
+	return v.String()
+}
+
+// appendCell also quotes what a spreadsheet that splits at semicolons or tabs would cut into a formula.
+func appendCell(dst []byte, cell string) []byte {
+	if cell = sheet.Inert(cell); !strings.ContainsAny(cell, ",;\"\t\r\n") {
+		return append(dst, cell...)
+	}
+	return append(append(append(dst, '"'), strings.ReplaceAll(cell, `"`, `""`)...), '"')
+}
+
+func (r *changeRows) commit() error {
+	if r == nil {
+		return nil
+	}
+	if _, err := r.file.Write(r.text); err != nil {
+		return err
+	}
+	return r.file.Commit()
+}
+
+func (r *changeRows) abort() {
+	if r != nil {
+		r.file.Abort()
+	}
+}

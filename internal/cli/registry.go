@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/ledger"
+)
+
+const (
+	trustedKeysEnv   = "REPRISE_TRUSTED_KEYS"
+	trustedKeysUsage = "insist that two different keys in this `file` of public keys signed a version (default $" + trustedKeysEnv + ")"
+)
+
+// trustedKeysPath returns the file that --trusted-keys or the environment names, or "".
+func trustedKeysPath(flag string) string { return cmp.Or(flag, os.Getenv(trustedKeysEnv)) }
+
+func trustedKeys(flag string) ([]seal.PublicKey, error) {
+	if path := trustedKeysPath(flag); path != "" {
+		return seal.ReadPublicKeys(path)
+	}
+	return nil, nil
+}
+
+// readRegistry is how every command reads a registry. Its errors carry their exit code.
+func (a *app) readRegistry(ctx context.Context, path, keysFlag string) (*release.Registry, error) {
+	keys, err := trustedKeys(keysFlag)
+	if err != nil {
+		return nil, err
+	}
+	registry, err := release.Read(ctx, path, keys)
+	return registry, releaseError(err)
+}
+
+// releaseError gives its exit code to an error of package release.
+func releaseError(err error) error {
+	_, refused := errors.AsType[*release.RefusalError](err)
+	_, invalid := errors.AsType[*release.InvalidError](err)
+	_, unwritten := errors.AsType[*release.WriteError](err)
+	_, broken := errors.AsType[*ledger.BrokenError](err)
+	switch {
+	case unwritten:
+		return exit(exitStorage, err)
+	case refused:
+		return exit(exitRefused, err)
+	case invalid:
+		return exit(exitVerifyFailed, err)
+	case broken:
+		return exit(exitVerifyFailed, fmt.Errorf("%w\nhint: two branches that both added to a registry cannot be merged; keep one side and take the other's steps again", err))
+	case errors.Is(err, fs.ErrNotExist):
+		return fmt.Errorf("%w\nhint: only \"reprise release propose\" creates a registry", err)
+	}
+	return err
+}
+
+// notEmpty refuses flags that were given an empty value, as an unset shell variable
+// leaves them. Taking one for absent would turn its check off.
+func notEmpty(names ...string) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		for _, name := range names {
+			if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
+				return usagef("--%s is empty", name)
+			}
+		}
+		return nil
+	}
+}
+
+// notAnInput refuses to write a result over one of the files that it is made from.
+func notAnInput(flag, output string, inputs ...string) error {
+	target, _ := os.Stat(output) // if it cannot be seen, the write says why
+	for _, input := range inputs {
+		if source, err := os.Stat(input); err == nil && target != nil && os.SameFile(source, target) {
+			return usagef("--%s would replace %s, which this command reads", flag, input)
+		}
+	}
+	return nil
+}

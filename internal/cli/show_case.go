@@ -1,0 +1,28 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/release"
+)
+
+// showCase prints a run as a case for "reprise evidence".
+func (a *app) showCase(ctx context.Context, r *archivedRun) error {
+	if r.record != nil && r.record.Runtime != reprise.RuntimeNative {
+		return errors.New("only a rule's run can be a case")
+	}
+	journal, err := r.journal(ctx)
+	if err != nil {
+		return err
+	}
+	c, err := release.CaseOf(r.record, journal)
+	if err != nil {
+		return exit(exitVerifyFailed, err)
+	}
+	if isTerminal(a.stderr) {
+		a.notef("the case holds the run's real input and answers; take out what is personal before it goes into Git")
+	}
+	return a.printJSONText(c.JSON())
+}
