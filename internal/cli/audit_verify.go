@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/release"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -20,6 +21,7 @@ type auditVerifyCommand struct {
 	journal string
 	anchors []string
 	seals   sealChecks
+	release registryChecks
 	json    bool
 }
 
@@ -34,6 +36,7 @@ type verifyReport struct {
 	TornBytes   int64                `json:"torn_bytes,omitzero"`
 	AnchorLines []int64              `json:"anchor_lines,omitempty"`
 	Seals       *sealsReport         `json:"seals,omitzero"`
+	Registry    *release.Audit       `json:"registry,omitzero"`
 	Journals    *journalCounts       `json:"journals,omitzero"`
 	Unrecorded  []reprise.Unrecorded `json:"unrecorded,omitempty"`
 	NotChecked  []string             `json:"not_checked"`
@@ -57,11 +60,15 @@ hash. Keep that hash somewhere else: given back as --anchor, it shows that nothi
 up to that record has been changed or cut off since. A --seal, made with
 "reprise seal", shows the same to anyone who has the signer's public --key.
 
+With --registry, every run must have used an artifact that was published at the registry
+head that its record names. Those that did not are named.
+
 Exits 6 if a check fails. Exits 8 if the log is empty, if its last line is torn, or
 if a run began to write and has no record.`,
 		Example: `  reprise audit-verify audit.jsonl
   reprise audit-verify audit.jsonl --journal audit.jsonl.attachments --anchor "$(cat monday.hash)"
-  reprise audit-verify audit.jsonl --seal monday.seal --seal tuesday.seal --key audit.pub`,
+  reprise audit-verify audit.jsonl --seal monday.seal --seal tuesday.seal --key audit.pub
+  reprise audit-verify audit.jsonl --registry registry.jsonl --trusted-keys trusted.keys`,
 		Args: arguments("the audit log"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
@@ -69,6 +76,7 @@ if a run began to write and has no record.`,
 	flags.StringArrayVar(&c.anchors, "anchor", nil, "fail unless the record with this `hash` is in the chain (repeatable)")
 	flags.StringVar(&c.journal, "journal", "", "check every attachment in this `directory` or s3:// URL too, and look for runs that lack their records")
 	c.seals.addFlags(flags)
+	c.release.addFlags(cmd)
 	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
 	return cmd
 }
@@ -99,6 +107,12 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 		}
 		return err
 	}
+	if err := c.release.load(ctx, c.app, &opts); err != nil {
+		if e, ok := errors.AsType[*exitError](err); ok && e.code == exitVerifyFailed {
+			return c.finishReport(log.String(), &verifyReport{Error: err.Error()})
+		}
+		return err
+	}
 	bar := c.progress("verifying", 0)
 	opts.Progress = bar.set
 	found, err := reprise.Verify(ctx, log, opts)
@@ -117,6 +131,7 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 		return readingError(err)
 	} else {
 		report.describe(&found, opts.Journal != nil)
+		c.release.describe(report)
 	}
 	return c.finishReport(log.String(), report)
 }

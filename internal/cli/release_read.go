@@ -229,7 +229,7 @@ func (r *registryReport) check(registry *release.Registry, anchors []string) err
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))
 	}
 	if !registry.HasKeys() {
-		r.NotChecked = append(r.NotChecked, "signatures, so "+release.LabelsOnly+"; give --trusted-keys")
+		r.NotChecked = append(r.NotChecked, "signatures, so names are only labels; give --trusted-keys")
 	}
 	switch {
 	case faults != nil:

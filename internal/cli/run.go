@@ -25,12 +25,13 @@ type runCommand struct {
 	log, journal, dir string
 	labels, columns   []string
 	salted, json      bool
+	version           versionFlags
 }
 
 func newRunCommand(a *app) *cobra.Command {
 	c := &runCommand{app: a}
 	cmd := &cobra.Command{
-		Use:   "run RULE",
+		Use:   "run RULE | ID --governed REGISTRY | RULE... --as-of DAY",
 		Short: "Run a rule, and record the run",
 		Long: `Prints the rule's response as JSON. What it prints with Print goes to standard error.
 A rule that runs off its end, or pauses, gives its variables instead.
@@ -42,13 +43,17 @@ nothing is printed until that record is safe. With --journal too, the run can be
 prints a line for each, in order. A CSV column is numbers if all its cells are, with no
 leading zeros, and booleans if all are true or false; --column overrides that.
 
+With --governed, the rule is a file or an id. A file must be the source of a published
+version. An id runs the version that is in force today, or on --as-of, and takes its
+relative paths from the registry's directory. --as-of also chooses among several files.
+
 Exits 1 if the rule failed, 2 if it or its input cannot be read, 3 if the record could
-not be written, and 7 if it paused at a checkpoint.`,
+not be written, 4 if it is not published or not in force, and 7 if it paused at a checkpoint.`,
 		Example: `  reprise run pricing.dvl --input '{"amount": 100}'
   reprise run pricing.dvl --input @order.json --label order=A-1041 --audit-log audit.jsonl --journal audit.jsonl.attachments
-  reprise run pricing.dvl --inputs orders.csv --column postcode=text > prices.jsonl`,
-		Args: arguments("the rule"),
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+  reprise run pricing.dvl --inputs orders.csv --column postcode=text > prices.jsonl
+  reprise run shop.pricing --governed registry.jsonl --as-of 2027-03-01 --input @order.json`,
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.input, "input", "{}", inputUsage)
@@ -60,11 +65,12 @@ not be written, and 7 if it paused at a checkpoint.`,
 	flags.BoolVar(&c.salted, "salted", false, "salt the input and output hashes, so that erased values cannot be guessed from them")
 	flags.StringVar(&c.dir, "dir", "", "take the rule's relative paths from this `directory` (default the rule's own)")
 	flags.BoolVar(&c.json, "json", false, "print the whole output, with the record's line and hash")
+	c.version.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("input", "inputs")
 	return cmd
 }
 
-func (c *runCommand) run(ctx context.Context, path string) (err error) {
+func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 	c.log = cmp.Or(c.log, os.Getenv(auditLogEnv))
 	switch {
 	case c.journal != "" && c.log == "":
@@ -82,7 +88,7 @@ func (c *runCommand) run(ctx context.Context, path string) (err error) {
 		return err
 	}
 	opts.Dir = c.dir
-	program, err := rule.CompileFile(path, opts.Limits.Limits)
+	program, err := c.chooseProgram(ctx, c.version, args, &opts)
 	if err != nil {
 		return err
 	}
@@ -121,7 +127,7 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 			return err
 		}
 		defer opts.Log.Close()
-		opts.Salted, opts.Protected = c.salted, localPaths(c.log, c.journal)
+		opts.Salted, opts.Protected = c.salted, append(opts.Protected, localPaths(c.log, c.journal)...)
 	}
 	if opts.Log != nil && c.journal != "" {
 		if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{Write: true}); err != nil {

@@ -23,6 +23,7 @@ type showCommand struct {
 	line          int64
 	journal       string
 	explain, json bool
+	asCase        bool
 }
 
 // shownRun is one record with what was archived for it.
@@ -51,6 +52,7 @@ func newShowCommand(a *app) *cobra.Command {
 ran, each condition's verdict and each value assigned.`,
 		Example: `  reprise show audit.jsonl --line 3
   reprise show audit.jsonl --line 3 --explain
+  reprise show audit.jsonl --line 3 --as-case
   reprise show testdata/TestCheckout.tape.jsonl`,
 		Args: arguments("the audit log or tape file"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
@@ -59,18 +61,23 @@ ran, each condition's verdict and each value assigned.`,
 	flags.Int64Var(&c.line, "line", 0, "the `number` of the record")
 	flags.StringVar(&c.journal, "journal", "", journalUsage)
 	flags.BoolVar(&c.explain, "explain", false, "show why the run gave its result")
+	flags.BoolVar(&c.asCase, "as-case", false, `print the run as a case for "reprise evidence", with its real input and answers`)
+	cmd.MarkFlagsMutuallyExclusive("as-case", "explain")
 	flags.BoolVar(&c.json, "json", false, "print one JSON object")
 	return cmd
 }
 
 func (c *showCommand) run(ctx context.Context, location string) error {
 	switch isTape := tapediff.IsTape(location); {
-	case isTape && (c.line != 0 || c.explain):
-		return usagef("--line and --explain are for an audit log, but %s is a tape", location)
+	case isTape && (c.line != 0 || c.explain || c.asCase):
+		return usagef("--line, --explain and --as-case are for an audit log, but %s is a tape", location)
 	case isTape:
 		return c.showTape(location, c.json)
 	}
 	return c.withRun(ctx, location, c.journal, c.line, func(r *archivedRun) error {
+		if c.asCase {
+			return c.showCase(ctx, r)
+		}
 		shown := &shownRun{Line: r.stored.Line, Hash: r.stored.Hash, Record: r.stored.Raw, run: r.record}
 		problem := c.load(ctx, r, shown)
 		if c.json {
