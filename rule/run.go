@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
@@ -114,13 +115,18 @@ func (r *Runner) AppendInput(dst []byte) []byte { return value.AppendJSON(dst, r
 // Input is a decoded input, for giving to many runs or many programs. It never changes.
 type Input struct{ value value.Value }
 
+// decoders lets inputs that are alike share their keys, which a run finds by that identity.
+var decoders = sync.Pool{New: func() any { return new(value.Decoder) }}
+
 // ParseInput decodes a JSON object, which it does not retain. Its error is an [*InputError].
 func ParseInput(data []byte, limits Limits) (*Input, error) {
 	limits, err := limits.Resolved()
 	if err != nil {
 		return nil, err
 	}
-	v, err := decodeInput(new(value.Decoder), append([]byte(nil), data...), new(value.Arena), &limits)
+	d := decoders.Get().(*value.Decoder)
+	defer decoders.Put(d)
+	v, err := decodeInput(d, append([]byte(nil), data...), new(value.Arena), &limits)
 	if err != nil {
 		return nil, err
 	}

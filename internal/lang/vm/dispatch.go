@@ -14,18 +14,26 @@ func at(registers unsafe.Pointer, offset uint32) *value.Value {
 
 // dispatch runs instructions until the run ends.
 func (m *Machine) dispatch() {
-	code := m.code
+	code := m.paired
 	if m.Trace != nil {
 		code = m.probes().code
 	}
 	for m.outcome.Status == 0 {
-		m.step(m.sprint(unsafe.Pointer(unsafe.SliceData(code))))
+		m.sprint(unsafe.Pointer(unsafe.SliceData(code)))
+		if m.fuel < 0 {
+			m.refuel()
+		}
+		pc := m.next/instructionSize - 1
+		if code[pc].op == opProbe {
+			m.observe()
+		}
+		m.step(&m.code[pc])
 	}
 }
 
-// sprint runs the common case of the common ops, none of which can fail, and returns
+// sprint runs the common case of the common ops, none of which can fail, and stops at
 // the first instruction that needs more. It calls nothing, so its state stays in registers.
-func (m *Machine) sprint(code unsafe.Pointer) *instruction {
+func (m *Machine) sprint(code unsafe.Pointer) {
 	r := unsafe.Pointer(unsafe.SliceData(m.registers))
 	next, fuel := m.next, m.fuel
 	for {
@@ -50,6 +58,28 @@ func (m *Machine) sprint(code unsafe.Pointer) *instruction {
 				}
 			case bytecode.Modulo:
 				if at(r, in.a).TryMod(at(r, in.b), at(r, in.c)) {
+					continue
+				}
+			case opMultiplyAdd:
+				if at(r, in.a).TryMul(at(r, in.b), at(r, in.c)) {
+					if in = in.following(); fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
+						next, fuel = next+instructionSize, fuel-1
+					}
+					continue
+				}
+			case opModuloAdd:
+				if at(r, in.a).TryMod(at(r, in.b), at(r, in.c)) {
+					if in = in.following(); fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
+						next, fuel = next+instructionSize, fuel-1
+					}
+					continue
+				}
+			case opAddJumpLess:
+				if at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
+					in = in.following()
+					if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok && fuel > 0 && x < y {
+						next, fuel = in.c, fuel-1
+					}
 					continue
 				}
 			case bytecode.Jump:
@@ -144,19 +174,12 @@ func (m *Machine) sprint(code unsafe.Pointer) *instruction {
 			}
 		}
 		m.next, m.fuel = next, fuel
-		return in
+		return
 	}
 }
 
 // step carries out any instruction in full. It has been charged its one step.
 func (m *Machine) step(in *instruction) {
-	if m.fuel < 0 {
-		m.refuel()
-	}
-	if in.op == opProbe {
-		m.observe()
-		in = &m.code[m.next/instructionSize-1]
-	}
 	r := unsafe.Pointer(unsafe.SliceData(m.registers))
 	if in.op >= bytecode.Add {
 		*at(r, in.a) = functions[in.op](m, *at(r, in.b), *at(r, in.c), *at(r, in.d))

@@ -1,8 +1,6 @@
 package vm
 
 import (
-	"slices"
-
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -26,7 +24,7 @@ type probeTable struct {
 }
 
 func (p *Program) buildProbes() *probeTable {
-	t := &probeTable{code: slices.Clone(p.code), starting: map[int32][]*bytecode.Probe{}}
+	t := &probeTable{code: p.unpaired(), starting: map[int32][]*bytecode.Probe{}}
 	for i := range p.artifact.Probes {
 		probe := &p.artifact.Probes[i]
 		t.starting[probe.Start] = append(t.starting[probe.Start], probe)
