@@ -97,8 +97,8 @@ func ParsePath(s string) (Path, error) {
 
 // CutPath reads the path at the start of s, up to any unquoted byte of stops, and returns what follows.
 func CutPath(s, stops string) (p Path, rest string, err error) {
-	if s == "." {
-		return Path{}, "", nil
+	if rest, dot := strings.CutPrefix(s, "."); dot && (rest == "" || strings.IndexByte(stops, rest[0]) >= 0) {
+		return Path{}, rest, nil
 	}
 	for rest = s; len(p) == 0 || strings.HasPrefix(rest, ".") || strings.HasPrefix(rest, "["); {
 		var step Step
@@ -164,23 +164,27 @@ func (p Path) Matches(q Path) bool { return p.match(q, false) }
 func (p Path) Covers(q Path) bool { return p.match(q, true) }
 
 func (p Path) match(q Path, prefix bool) bool {
-	for ; len(p) > 0; p, q = p[1:], q[1:] {
-		if p[0].Kind == StepAnyDepth {
-			for skip := range len(q) + 1 {
-				if p[1:].match(q[skip:], prefix) {
-					return true
-				}
-			}
-			return false
-		}
-		if len(q) == 0 || !p[0].matches(q[0]) {
+	// Only the latest ** ever has to take more steps: afterDeep follows it, and taken ends what it took.
+	i, j, afterDeep, taken := 0, 0, -1, 0
+	for {
+		switch {
+		case i == len(p) && (prefix || j == len(q)):
+			return true
+		case i < len(p) && p[i].Kind == StepAnyDepth:
+			i++
+			afterDeep, taken = i, j
+		case i < len(p) && j < len(q) && p[i].matches(q[j]):
+			i, j = i+1, j+1
+		case afterDeep >= 0 && taken < len(q):
+			taken++
+			i, j = afterDeep, taken
+		default:
 			return false
 		}
 	}
-	return prefix || len(q) == 0
 }
 
-// Select returns the parts of v that p names.
+// Select returns the parts of v that p names, each once, in key and index order.
 func (p Path) Select(v Value) []Value {
 	var found []Value
 	p.Replace(v, func(_ Path, part Value) Value {
@@ -193,20 +197,29 @@ func (p Path) Select(v Value) []Value {
 // Replace returns v with each part that p names replaced by what with returns.
 // with is given the part's own path, which it must copy to keep.
 func (p Path) Replace(v Value, with func(at Path, part Value) Value) Value {
-	v, _ = p.replace(v, nil, with)
+	v, _ = p.replace(v, nil, p.reach(make([]int, 0, 16), 0), with)
 	return v
 }
 
-func (p Path) replace(v Value, at Path, with func(Path, Value) Value) (_ Value, hit bool) {
-	if len(p) == 0 {
-		return with(at, v), true
+// reach adds a position in p to a rising list of them, with those that follow if ** takes no step.
+func (p Path) reach(positions []int, i int) []int {
+	for ; ; i++ {
+		if len(positions) == 0 || positions[len(positions)-1] < i {
+			positions = append(positions, i)
+		}
+		if i == len(p) || p[i].Kind != StepAnyDepth {
+			return positions
+		}
 	}
-	deep, rest := p[0].Kind == StepAnyDepth, p[1:]
-	if deep {
-		if v, hit = rest.replace(v, at, with); hit && len(rest) == 0 {
+}
+
+// replace is given every position in p that the path at can have led to.
+func (p Path) replace(v Value, at Path, positions []int, with func(Path, Value) Value) (_ Value, hit bool) {
+	if hit = positions[len(positions)-1] == len(p); hit {
+		v, positions = with(at, v), positions[:len(positions)-1]
+		if len(positions) == 0 || p[len(p)-1].Kind == StepAnyDepth {
 			return v, true
 		}
-		rest = p
 	}
 	members, keys := v.Items(), v.Keys()
 	if v.Kind() == KindRecord {
@@ -218,10 +231,18 @@ func (p Path) replace(v Value, at Path, with func(Path, Value) Value) (_ Value, 
 		if v.Kind() == KindRecord {
 			step = Step{Key: keys[i]}
 		}
-		if !deep && !p[0].matches(step) {
+		next := positions[len(positions):]
+		for _, position := range positions {
+			if p[position].Kind == StepAnyDepth {
+				next = p.reach(next, position)
+			} else if p[position].matches(step) {
+				next = p.reach(next, position+1)
+			}
+		}
+		if len(next) == 0 {
 			continue
 		}
-		if member, changed := rest.replace(member, append(at, step), with); changed {
+		if member, changed := p.replace(member, append(at, step), next, with); changed {
 			if cells == nil {
 				cells = append(make([]Value, 1, len(members)+1), members...)
 			}

@@ -74,6 +74,9 @@ type binding struct {
 func (c *compiler) emit(op bytecode.Op, registers ...register) { c.jump(op, nil, registers...) }
 
 func (c *compiler) jump(op bytecode.Op, target *label, registers ...register) {
+	if len(c.code) == cap(c.code) { // append's own growth is slow on a rule of megabytes
+		c.code = slices.Grow(c.code, len(c.code))
+	}
 	c.code = append(c.code, instruction{op, registers, target, c.catch, c.line})
 }
 

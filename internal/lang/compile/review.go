@@ -54,7 +54,7 @@ func (r *resolver) reviewRound(e *syntax.Round) {
 }
 
 // patternWork bounds the Unicode classes in a rule's literal patterns, which are slow to read.
-const patternWork = 1 << 20
+const patternWork = 1 << 18
 
 func (r *resolver) reviewPattern(e syntax.Expr) {
 	pattern, ok := r.constantOf(e)

@@ -168,7 +168,7 @@ func (l *loader) gatherNames() {
 	}
 	for _, f := range l.files {
 		for _, line := range f.lines {
-			if line.tokens != nil {
+			if line.tokens != nil && !oneOf(line.tokens[0].word, "if|otherwise|case|when|while|until|require|respond|print|show") {
 				gather(line.tokens, true)
 			}
 		}

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -97,6 +98,9 @@ func (s *scanner) token(spaced bool) {
 	default:
 		t.kind, t.raw = tokenSymbol, s.symbol(spaced)
 		t.word = t.raw
+	}
+	if len(s.tokens) == cap(s.tokens) { // append's own growth is slow on a line of megabytes
+		s.tokens = slices.Grow(s.tokens, max(len(s.tokens), min(len(s.rest)/4, 16), 1))
 	}
 	s.tokens = append(s.tokens, t)
 }

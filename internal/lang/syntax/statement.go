@@ -158,6 +158,8 @@ func (p *parser) plain(at Pos) Stmt {
 	target := p.boundName(equals)
 	if p.gathering {
 		p.known.add([]*Name{target})
+		p.i = p.end // the value can bind nothing
+		return &Assign{Pos: at, Target: target}
 	}
 	p.i++
 	return &Assign{Pos: at, Target: target, Value: p.value()}

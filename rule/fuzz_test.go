@@ -1,0 +1,208 @@
+package rule_test
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"regexp"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/rule"
+)
+
+// exercise runs p within small limits. Any result will do, if it is JSON and tracing does not change it.
+func exercise(t *testing.T, p *rule.Program, input string) {
+	opts := rule.Options{Limits: rule.Limits{Instructions: 5000, MemoryBytes: 20_000}}
+	plain, err := p.Run(t.Context(), []byte(input), opts)
+	if err != nil {
+		return
+	}
+	opts.Trace = func(e rule.Event) { e.AppendValue(nil, 50) }
+	traced := run(t, p, input, opts)
+	if _, err := value.Parse(plain.Output); err != nil || !bytes.Equal(plain.Output, traced.Output) || plain.Instructions != traced.Instructions {
+		t.Fatalf("%s\ngives %+v, and traced %+v (%v)", p.Artifact(), plain, traced, err)
+	}
+	_ = p.Describe(plain.At, plain.Error).String()
+}
+
+// checkSource holds that source either compiles to an artifact that loads, or gets errors with a place and a hint.
+func checkSource(t *testing.T, source, input string) (compiles bool) {
+	defer func() {
+		if t.Failed() {
+			t.Logf("in:\n%s", source)
+		}
+	}()
+	p, err := rule.Compile(mainFile, []byte(source), rule.Limits{})
+	if refusal, ok := errors.AsType[*rule.CompileError](err); ok {
+		for _, d := range refusal.Diagnostics {
+			if d.Line < 1 || d.Column < 1 || d.Column > len(d.Source)+1 || d.Hint == "" || strings.Contains(d.String(), "%!") && !strings.Contains(source, "%") {
+				t.Fatalf("%+v", d)
+			}
+		}
+		return false
+	}
+	if err == nil {
+		p, err = rule.Load(p.Artifact())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	exercise(t, p, input)
+	return true
+}
+
+func FuzzCompile(f *testing.F) {
+	for i, c := range readCases(f) {
+		if i%4 == 0 {
+			f.Add(c.files[mainFile])
+		}
+	}
+	f.Fuzz(func(t *testing.T, source string) { checkSource(t, source, "{}") })
+}
+
+var sourceToken = regexp.MustCompile(`"[^"\n]*"|\w+ ?|(?s:.)`)
+
+func TestScrambledRules(t *testing.T) {
+	cases, r, compiling := readCases(t), rand.New(rand.NewPCG(4, 4)), 0
+	for range 6000 {
+		c := cases[r.IntN(len(cases))]
+		tokens, other := sourceToken.FindAllString(c.files[mainFile], -1), sourceToken.FindAllString(cases[r.IntN(len(cases))].files[mainFile], -1)
+		// Most cases differ in their last line.
+		at, from := len(tokens)-1-r.IntN(min(len(tokens), 20)), len(other)-1-r.IntN(min(len(other), 20))
+		source := strings.Join(tokens[:at], "") + strings.Join(other[from:min(from+r.IntN(4), len(other))], "") + strings.Join(tokens[min(at+r.IntN(3), len(tokens)):], "")
+		if checkSource(t, source, c.input) {
+			compiling++
+		}
+	}
+	if compiling < 600 {
+		t.Errorf("only %d compile", compiling)
+	}
+}
+
+// hostileSources each make a rule of about size bytes.
+func hostileSources(size int) map[string]string {
+	fill := func(s string) string { return strings.Repeat(s, size/len(s)) }
+	numbered := func(format string) string {
+		var b strings.Builder
+		for i := 0; b.Len() < size; i++ {
+			fmt.Fprintf(&b, format, i)
+		}
+		return b.String()
+	}
+	deep := func(opening, middle, closing string) string {
+		return "x equals " + strings.Repeat(opening, 60) + middle + strings.Repeat(closing, 60)
+	}
+	return map[string]string{
+		"ordinary":     numbered("If spend >= %[1]d and tier is \"gold\":\n  Set net fee %[1]d to round fee of plan times 1.5 to 2 decimal places\n"),
+		"a sum":        "x equals 1" + fill("-1"),
+		"a name":       "x equals " + fill("to in with "),
+		"a word":       deep("zip ", fill("a"), " with"),
+		"parentheses":  "x equals " + fill("("),
+		"conditions":   deep("(", "a"+fill(" or b"), " is 1)"),
+		"literals":     deep("(list of ", fill("1, ")+"y", ")"),
+		"rounds":       fill(deep("round ", "y", "") + " to 1 decimal place z\n"),
+		"a few rounds": fill("x equals round round round round round y + z to 1 decimal place\n"),
+		"forms":        deep("replace split ", fill("a "), " by in with"),
+		"splits":       "Set " + fill("a to "),
+		"stops":        deep("join ", fill("b "), " with c"),
+		"reductions":   "x equals list of " + fill("reduce a starting at 0 with b and c to b, ") + "1",
+		"names":        numbered("a rather long name for the number %[1]d equals a rather long name for the numbers %[1]d\n"),
+		"answers":      `Checkpoint "?" asking for ` + numbered("a%d, ") + "b",
+		"permissions":  "Permissions:\n" + fill("  Clock\n")[:size/16*8] + fill("Write 1 to 1\n")[:size/26*13],
+		"patterns":     numbered(`x equals y matches pattern "(?i)[b-\\x{1e900}]%d"` + "\n"),
+		"errors":       fill("x equals equals\n"),
+		"ifs":          "x " + fill("if ") + "equals 1",
+	}
+}
+
+var sourceBytes = flag.Int("source-bytes", 32<<10, "the size of the hostile sources; the limit is just over 4190000")
+
+// Allocation and the parser's own count of its work stand in for time, which -v shows.
+func TestHostileSourcesTakeLinearWork(t *testing.T) {
+	size := *sourceBytes
+	for name, source := range hostileSources(size) {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		start := time.Now()
+		_, err := rule.Compile(mainFile, []byte(source), rule.Limits{})
+		took := time.Since(start)
+		runtime.ReadMemStats(&after)
+		allocated := int(after.TotalAlloc - before.TotalAlloc)
+		t.Logf("%-12s %6d ms %5d MiB %.70q", name, took.Milliseconds(), allocated>>20, fmt.Sprint(err))
+		if _, refused := errors.AsType[*rule.CompileError](err); err != nil && (!refused || name == "ordinary") || allocated > 1000*size+(128<<20) {
+			t.Errorf("%s: %d bytes allocated; %.200v", name, allocated, err)
+		}
+	}
+}
+
+func FuzzLoad(f *testing.F) {
+	for i, c := range readCases(f) {
+		if p, err := rule.Compile(mainFile, []byte(c.files[mainFile]), rule.Limits{}); i%16 == 0 && err == nil {
+			f.Add(p.Artifact())
+		}
+	}
+	f.Fuzz(func(t *testing.T, artifact []byte) {
+		if p, err := rule.Load(artifact); err == nil {
+			exercise(t, p, `{"a":[1,"b"]}`)
+		}
+	})
+}
+
+// Changing bytes seldom leaves an artifact that loads, so this changes its parts.
+func TestAnyArtifactThatLoadsCanRun(t *testing.T) {
+	r, loaded, refused := rand.New(rand.NewPCG(5, 5)), 0, 0
+	for _, c := range readCases(t) {
+		p, err := rule.Compile(mainFile, []byte(c.files[mainFile]), rule.Limits{})
+		for round := 0; err == nil && round < 4; round++ {
+			a, err := bytecode.Decode(p.Artifact())
+			if err != nil {
+				t.Fatal(err)
+			}
+			for range 1 + r.IntN(3) {
+				mutate(a, r)
+			}
+			encoded, err := a.Encode()
+			if err != nil {
+				t.Fatal(err)
+			}
+			if mutant, err := rule.Load(encoded); err != nil {
+				refused++
+			} else {
+				loaded++
+				exercise(t, mutant, c.input)
+			}
+		}
+	}
+	if loaded < 400 || refused < 400 {
+		t.Errorf("%d load and %d do not", loaded, refused)
+	}
+}
+
+func mutate(a *bytecode.Artifact, r *rand.Rand) {
+	in := &a.Code[r.IntN(len(a.Code))]
+	register, target := r.Int32N(int32(a.FirstConstant()+len(a.Constants))+2)-1, r.Int32N(int32(len(a.Code))+2)-1
+	switch choice := r.IntN(9); {
+	case choice < 3:
+		for in.Op = bytecode.Op(r.IntN(int(bytecode.NumOps))); len(in.Op.Operands()) != len(in.Operands) && r.IntN(50) > 0; {
+			in.Op = bytecode.Op(r.IntN(int(bytecode.NumOps)))
+		}
+	case choice < 5 && len(in.Operands) > 0:
+		in.Operands[r.IntN(len(in.Operands))] = register
+	case choice == 5 && len(a.Constants) > 0:
+		a.Constants[r.IntN(len(a.Constants))] = a.Constants[r.IntN(len(a.Constants))]
+	case choice == 6 && len(a.Probes) > 0:
+		probe := &a.Probes[r.IntN(len(a.Probes))]
+		*[]*int32{&probe.Start, &probe.End, &probe.Else, &probe.Variable}[r.IntN(4)] = target
+	case choice == 7:
+		a.Temporaries += r.IntN(3) - 1
+	default:
+		in.Catch = target
+	}
+}
