@@ -206,3 +206,23 @@ func mutate(a *bytecode.Artifact, r *rand.Rand) {
 		in.Catch = target
 	}
 }
+
+func TestNoIndentationLosesALine(t *testing.T) {
+	r, compiling := rand.New(rand.NewPCG(6, 6)), 0
+	for range 20_000 {
+		var source string
+		for n := range 2 + r.IntN(4) {
+			line := []string{"Print 1", "Print 1", "Print 1", "If true:", "Try:", "Otherwise:", "Case 1:", "When 1:"}[r.IntN(8)]
+			source += []string{"", "  ", "  ", "    ", " ", "\t"}[r.IntN(6)*min(n, 1)] + line + "\n"
+		}
+		if p, err := rule.Compile(mainFile, []byte(source), rule.Limits{}); err == nil {
+			compiling++
+			if statements, _ := p.Sites(); len(statements) != strings.Count(source, "\n")-strings.Count(source, "Otherwise") {
+				t.Fatalf("only the lines %v are compiled of:\n%s", statements, source)
+			}
+		}
+	}
+	if compiling < 200 {
+		t.Errorf("only %d compile", compiling)
+	}
+}
