@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/reprise/reprise/internal/value"
@@ -35,10 +36,25 @@ var (
 //
 // The run keeps the limits and the salting that it began with, and its directory unless opts.Dir is set.
 func Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
+	return new(Resumer).Resume(ctx, line, answer, opts)
+}
+
+// Resumer resumes many runs of one log. [Resume] verifies the log from the paused run to
+// its end; a Resumer remembers what it has verified, and reads each record once. The zero
+// Resumer is ready, and it is safe for concurrent use.
+type Resumer struct {
+	mu        sync.Mutex
+	from      int64                   // the first line that has been read
+	to        ledger.Position         // and the last
+	resumedBy map[ledger.Digest]int64 // of the records between them
+}
+
+// Resume is the function [Resume].
+func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
 	if opts.Log == nil || opts.Journal == nil {
 		return nil, errors.New("resuming needs the audit log and the journal")
 	}
-	paused, err := findPaused(ctx, opts.Log, line)
+	paused, err := r.findPaused(ctx, opts.Log, line)
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +95,7 @@ func Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Resu
 }
 
 // findPaused reads the record at a line, and verifies the log from there on to see that nothing resumes it.
-func findPaused(ctx context.Context, log *ledger.Log, line int64) (*Record, error) {
+func (r *Resumer) findPaused(ctx context.Context, log *ledger.Log, line int64) (*Record, error) {
 	stored, err := log.Record(ctx, line)
 	if err != nil {
 		return nil, err
@@ -88,15 +104,47 @@ func findPaused(ctx context.Context, log *ledger.Log, line int64) (*Record, erro
 	if paused.Read(&stored) != nil || !paused.Paused || paused.Runtime != RuntimeNative {
 		return nil, fmt.Errorf("line %d cannot be resumed: %w", line, ErrNotPaused)
 	}
-	_, err = log.Scan(ctx, ledger.ScanOptions{From: line}, func(records []ledger.Record) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err := r.cover(ctx, log, line); err != nil {
+		r.resumedBy = nil
+		return nil, err
+	}
+	if by := r.resumedBy[paused.Hash]; by != 0 {
+		return nil, fmt.Errorf("line %d has already been resumed, by line %d: %w", line, by, ErrResumed)
+	}
+	return paused, nil
+}
+
+// cover extends what has been read, back to a line and on to the end of the log.
+func (r *Resumer) cover(ctx context.Context, log *ledger.Log, line int64) error {
+	const mostKept = 1 << 18
+	afresh := r.resumedBy == nil || len(r.resumedBy) > mostKept
+	if !afresh {
+		// A log that was cut or replaced says nothing of what was read before.
+		last, err := log.Record(ctx, r.to.Line)
+		afresh = err != nil || last.Hash != r.to.Hash
+	}
+	if afresh {
+		r.from, r.to, r.resumedBy = line, ledger.Position{Line: line}, map[ledger.Digest]int64{}
+	}
+	note := func(records []ledger.Record) error {
 		for i := range records {
-			if resumes, ok := records[i].Digest("resumes"); ok && resumes == paused.Hash {
-				return fmt.Errorf("line %d has already been resumed, by line %d: %w", line, records[i].Line, ErrResumed)
+			if resumes, ok := records[i].Digest("resumes"); ok && r.resumedBy[resumes] == 0 {
+				r.resumedBy[resumes] = records[i].Line
 			}
 		}
 		return nil
-	})
-	return paused, err
+	}
+	if line < r.from {
+		if _, err := log.Scan(ctx, ledger.ScanOptions{From: line, To: r.from}, note); err != nil {
+			return err
+		}
+		r.from = line
+	}
+	scanned, err := log.Scan(ctx, ledger.ScanOptions{From: r.to.Line}, note)
+	r.to = scanned.Head
+	return err
 }
 
 // withAnswer returns a paused run's tape with its last checkpoint answered.

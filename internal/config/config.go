@@ -21,6 +21,7 @@ type Config struct {
 	Rules
 	Recording
 	Replaying
+	Serve Serve `toml:"serve"`
 }
 
 // Load reads the named file, or DefaultFile if path is empty and that file exists.

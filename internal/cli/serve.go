@@ -1,0 +1,204 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/server"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+func init() { register(groupRules, newServeCommand) }
+
+type serveCommand struct {
+	*app
+	registry, trustedKeys    string
+	log, journal, dir        string
+	listen, tlsCert, tlsKey  string
+	sealKey, sealDir, origin string
+	sealEvery                time.Duration
+	salted, accessLog        bool
+}
+
+func newServeCommand(a *app) *cobra.Command {
+	c := &serveCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "serve {RULE... | --governed REGISTRY} --audit-log LOG",
+		Short: "Answer requests for decisions over HTTP, and record each",
+		Long: `POST a JSON object to /v1/rules/ID. The answer has the rule's response, its version, and
+the line and hash of its record, and is sent only once that record is safe. If it cannot
+be written the answer is 503. /openapi.json describes every route.
+
+With --governed, each request gets the version that is published and in force at that
+moment. Any address but loopback needs a bearer token in $` + server.TokenEnv + `.
+
+SIGTERM or Ctrl-C lets the requests under way finish. Exits 3 if some had to be stopped.`,
+		Example: `  reprise serve pricing.dvl --audit-log audit.jsonl --journal audit.jsonl.attachments
+  curl --json '{"amount": 100}' http://127.0.0.1:8484/v1/rules/pricing.discount
+  reprise serve --governed registry.jsonl --audit-log postgres://reprise@db/audit --journal s3://acme/audit`,
+		PreRunE: notEmpty("governed", "trusted-keys", "journal", "tls-cert", "tls-key", "listen"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := c.checkFlags(cmd, args); err != nil {
+				return err
+			}
+			return c.run(cmd.Context(), args)
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.registry, "governed", "", "serve what this `registry` publishes, and follow its changes")
+	flags.StringVar(&c.trustedKeys, "trusted-keys", "", trustedKeysUsage)
+	flags.StringVar(&c.log, "audit-log", "", "append records to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
+	flags.StringVar(&c.journal, "journal", "", "archive each run in this `directory` or s3:// URL; replay looks in LOG.attachments")
+	flags.BoolVar(&c.salted, "salted", false, "salt the input and output hashes, so that erased values cannot be guessed from them")
+	flags.StringVar(&c.dir, "dir", "", "take the rules' relative paths from this `directory` (default each rule's own, or the registry's)")
+	flags.StringVar(&c.listen, "listen", "127.0.0.1:8484", "listen on this `HOST:PORT`")
+	flags.StringVar(&c.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
+	flags.StringVar(&c.tlsKey, "tls-key", "", "the PEM `file` of that certificate's private key")
+	flags.StringVar(&c.sealKey, "seal-key", "", "seal the log on a timer, and on stopping, with the private key in this `file`")
+	flags.DurationVar(&c.sealEvery, "seal-every", time.Minute, "the `time` between seals")
+	flags.StringVar(&c.sealDir, "seal-dir", "", "write seals to this `directory` (default LOG.seals)")
+	flags.StringVar(&c.origin, "seal-origin", "", "the log's `name` in its seals (default the key's name)")
+	flags.BoolVar(&c.accessLog, "access-log", false, "log each request's route, status, rule and line to standard error")
+	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
+	return cmd
+}
+
+func (c *serveCommand) checkFlags(cmd *cobra.Command, paths []string) error {
+	c.log = cmp.Or(c.log, os.Getenv(auditLogEnv))
+	changed := cmd.Flags().Changed
+	switch {
+	case (len(paths) == 0) == (c.registry == ""):
+		return usagef("give either the rules' files or --governed REGISTRY")
+	case c.trustedKeys != "" && c.registry == "":
+		return usagef("--trusted-keys is for the registry of --governed")
+	case c.log == "":
+		return usagef("--audit-log is missing; a server records every decision")
+	case c.salted && c.journal == "":
+		return usagef("--salted needs --journal to keep the salt in")
+	case c.sealKey == "" && (changed("seal-key") || changed("seal-every") || changed("seal-dir") || changed("seal-origin")):
+		return usagef(`sealing needs --seal-key; "reprise keygen NAME" makes one`)
+	case c.sealEvery <= 0:
+		return usagef("--seal-every must be more than zero")
+	case c.sealKey != "" && c.sealDir == "" && scheme(c.log) != "":
+		return usagef("--seal-dir is needed with a log in a database")
+	}
+	if c.sealKey != "" {
+		c.sealDir = cmp.Or(c.sealDir, c.log+".seals")
+	}
+	return nil
+}
+
+// run reads and binds all that can be refused before it creates any file.
+func (c *serveCommand) run(ctx context.Context, paths []string) error {
+	settings, err := c.config()
+	if err != nil {
+		return err
+	}
+	opts, err := c.ruleOptions()
+	if err != nil {
+		return err
+	}
+	opts.Dir = c.dir
+	opts.Protected = append(localPaths(c.log, c.journal, c.registry, trustedKeysPath(c.trustedKeys), c.sealKey, c.sealDir, c.tlsCert, c.tlsKey), paths...)
+	source, err := c.readRules(ctx, paths, opts)
+	if err != nil {
+		return err
+	}
+	var key seal.Key
+	if c.sealKey != "" {
+		if key, err = seal.ReadKey(c.sealKey); err != nil {
+			return err
+		}
+	}
+	config := server.Config{
+		Token: strings.TrimSpace(os.Getenv(server.TokenEnv)), Limits: server.Limits(settings.Serve),
+		Logger: slog.New(slog.NewJSONHandler(c.stderr, nil)), AccessLog: c.accessLog,
+	}
+	listener, url, err := c.bind(config.Token, config.Logger)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	if opts.Log, err = c.openLog(ctx, c.log, ledger.Options{Write: true}); err != nil {
+		return err
+	}
+	defer opts.Log.Close()
+	if opts.Salted = c.salted; c.journal == "" {
+		config.Logger.Warn("with no --journal, decisions cannot be replayed or resumed")
+	} else if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{Write: true}); err != nil {
+		return err
+	} else {
+		defer c.closeStore(opts.Journal)
+	}
+	if c.sealKey != "" {
+		if config.Seals, err = server.NewSeals(opts.Log, key, c.origin, c.sealDir, c.sealEvery); err != nil {
+			return err
+		}
+	}
+	if config.Rules, err = server.NewRules(source, opts); err != nil {
+		return err
+	}
+	s, err := server.New(config)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(c.stderr, "listening on %s\n", url)
+	return readingError(s.Serve(ctx, listener))
+}
+
+func (c *serveCommand) readRules(ctx context.Context, paths []string, opts reprise.Options) (source server.Source, err error) {
+	if c.registry != "" {
+		if source.Registry, err = c.readRegistry(ctx, c.registry, c.trustedKeys); err != nil {
+			return source, err
+		}
+	}
+	for _, path := range paths {
+		program, err := rule.CompileFile(path, opts.Limits.Limits)
+		if err != nil {
+			return source, err
+		}
+		source.Programs = append(source.Programs, program)
+	}
+	return source, source.Check(opts)
+}
+
+func (c *serveCommand) bind(token string, logger *slog.Logger) (_ net.Listener, url string, _ error) {
+	address, err := net.ResolveTCPAddr("tcp", c.listen)
+	if err != nil {
+		return nil, "", usagef("--listen takes HOST:PORT: %v", err)
+	}
+	if err := server.CheckAccess(address.IP, token); errors.Is(err, server.ErrNeedsToken) {
+		return nil, "", exit(exitRefused, fmt.Errorf("--listen %s: %w", c.listen, err))
+	} else if err != nil {
+		return nil, "", err
+	}
+	var certificate *tls.Certificate
+	if url = "http://"; c.tlsCert != "" || c.tlsKey != "" {
+		pair, err := tls.LoadX509KeyPair(c.tlsCert, c.tlsKey)
+		if err != nil {
+			return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)
+		}
+		certificate, url = &pair, "https://"
+	} else if !address.IP.IsLoopback() {
+		logger.Warn("with no --tls-cert, the token and the decisions cross the network in the clear")
+	}
+	listener, err := server.Listen(address, token, certificate)
+	if err != nil {
+		return nil, "", exit(exitStorage, err)
+	}
+	return listener, url + listener.Addr().String(), nil
+}

@@ -1,0 +1,12 @@
+package config
+
+import "time"
+
+// Serve bounds what clients can make a server hold. A zero field keeps its default.
+type Serve struct {
+	InFlight      int64         `toml:"in_flight"`
+	BodyBytes     int64         `toml:"body_bytes"`
+	ClientTimeout time.Duration `toml:"client_timeout"`
+	DrainDelay    time.Duration `toml:"drain_delay"`
+	DrainTimeout  time.Duration `toml:"drain_timeout"`
+}

@@ -1,0 +1,221 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+// Source is where a server's rules come from: programs, or else a registry.
+type Source struct {
+	Programs []*rule.Program
+	Registry *release.Registry
+}
+
+// Check returns what [NewRules] would refuse, before there is a log or a journal.
+func (s Source) Check(opts reprise.Options) error {
+	_, err := s.edition(opts)
+	return err
+}
+
+// Rules is the rules that a server runs. Those of a registry follow its file.
+type Rules struct {
+	options reprise.Options
+	logger  *slog.Logger
+	current atomic.Pointer[edition]
+
+	reading  sync.Mutex
+	failedAt time.Time // when the registry last failed to be read, if it has not been read since
+}
+
+// NewRules readies the rules of source to run with opts, which must have a log.
+func NewRules(source Source, opts reprise.Options) (_ *Rules, err error) {
+	if opts.Log == nil {
+		return nil, errors.New("a server needs an audit log")
+	}
+	if opts.Limits.Limits, err = opts.Limits.Resolved(); err != nil {
+		return nil, err
+	}
+	opts.Packed = true
+	r := &Rules{options: opts}
+	e, err := source.edition(opts)
+	r.current.Store(e)
+	return r, err
+}
+
+// An edition is the rules at one moment. It never changes.
+type edition struct {
+	registry *release.Registry // nil if the rules are from files
+	byID     map[string]*served
+	versions map[*release.Version]*served // that may run
+}
+
+// served is a version of a rule, ready to run.
+type served struct {
+	identity
+	program    *rule.Program
+	hasEffects bool
+	engine     *reprise.Engine // nil if the server's settings cannot run it
+}
+
+// edition leaves out no version: one that has no engine is in it, and in the error.
+func (s Source) edition(opts reprise.Options) (*edition, error) {
+	e := &edition{registry: s.Registry, byID: map[string]*served{}, versions: map[*release.Version]*served{}}
+	var faults []error
+	ready := func(program *rule.Program) *served {
+		header := program.Header()
+		engine, err := reprise.NewEngine(program, opts)
+		if err != nil {
+			engine, faults = nil, append(faults, fmt.Errorf("%s@%s: %w", header.ID, header.Version, err))
+		}
+		return &served{newIdentity(header.ID, header.Version), program, program.HasEffects(), engine}
+	}
+	for _, program := range s.Programs {
+		name, header := program.Sources()[0].Name, program.Header()
+		if !header.Governed() {
+			return nil, fmt.Errorf("%s has no Rule: header, so it has no id to be served under and would get no record", name)
+		}
+		if other := e.byID[header.ID]; other != nil {
+			return nil, fmt.Errorf("%s and %s are both %s\nhint: to choose among versions by date, publish them and use --governed", other.program.Sources()[0].Name, name, header.ID)
+		}
+		e.byID[header.ID] = ready(program)
+	}
+	if s.Registry != nil {
+		opts.Registry, opts.Dir = s.Registry.Head.Hash, cmp.Or(opts.Dir, filepath.Dir(s.Registry.Path))
+		for _, v := range s.Registry.All() {
+			if v.Runnable() == nil {
+				e.versions[v] = ready(v.Program)
+			}
+		}
+	}
+	return e, errors.Join(faults...)
+}
+
+// now looks at the registry's file each time, so that no request that begins after a
+// retirement gets the retired version. While the file does not verify, nothing runs.
+func (r *Rules) now(ctx context.Context) (*edition, *problem) {
+	e := r.current.Load()
+	if e.registry == nil || !e.registry.Changed() {
+		return e, nil
+	}
+	r.reading.Lock()
+	defer r.reading.Unlock()
+	const retryAfter = 100 * time.Millisecond
+	unreadable := unavailable.with("the registry cannot be read or does not verify; the server's log says why")
+	if time.Since(r.failedAt) < retryAfter {
+		return nil, unreadable
+	}
+	e = r.current.Load()
+	registry, err := e.registry.Refresh(ctx)
+	if err != nil {
+		if r.failedAt.IsZero() {
+			r.logger.Error("the registry cannot be used, so no rule runs", "error", err)
+		}
+		r.failedAt = time.Now()
+		return nil, unreadable
+	}
+	if r.failedAt = (time.Time{}); registry == e.registry {
+		return e, nil
+	}
+	if e, err = (Source{Registry: registry}).edition(r.options); err != nil {
+		r.logger.Error("a published rule cannot run with these settings", "error", err)
+	}
+	r.current.Store(e)
+	r.logger.Info("the registry was read again", "line", registry.Head.Line, "sha256", registry.Head.Hash.String())
+	return e, nil
+}
+
+func (r *Rules) inForce(ctx context.Context, id string, at time.Time) (*served, *problem) {
+	e, p := r.now(ctx)
+	if p != nil {
+		return nil, p
+	}
+	return e.inForce(id, at)
+}
+
+func (e *edition) inForce(id string, at time.Time) (*served, *problem) {
+	s := e.byID[id]
+	if e.registry != nil && e.registry.Versions(id) != nil {
+		v, err := e.registry.InForce(id, release.Day(at))
+		if err != nil {
+			return nil, notInForce.with("%v", err)
+		}
+		s = e.versions[v]
+	}
+	switch {
+	case s == nil:
+		return nil, unknownRule.with("there is no rule %.80q; GET /v1/rules lists them", id)
+	case s.engine == nil:
+		return nil, unavailable.with("%s@%s cannot run with the server's settings; its log says why", s.id, s.version)
+	}
+	return s, nil
+}
+
+// mayResume holds a paused run to what a new one would be held to, but for dates:
+// anyone who can append to the log can leave a paused run of any program there.
+func (r *Rules) mayResume(ctx context.Context, paused *reprise.Record) *problem {
+	e, p := r.now(ctx)
+	if p != nil {
+		return p
+	}
+	if e.registry == nil {
+		if e.byID[paused.RuleID] == nil {
+			return notResumable.with("line %d is a run of a rule that this server does not serve", paused.Line)
+		}
+		return nil
+	}
+	v := e.registry.Version(release.Identity{ID: paused.RuleID, Version: paused.RuleVersion})
+	if v == nil || v.Artifact != paused.Artifact {
+		return notInForce.with("line %d is a run of an artifact that the registry does not have", paused.Line)
+	}
+	if err := v.Runnable(); err != nil {
+		return notInForce.with("%v", err)
+	}
+	return nil
+}
+
+type listedRule struct {
+	ID       string        `json:"rule_id"`
+	Version  string        `json:"rule_version"`
+	Artifact ledger.Digest `json:"artifact_sha256"`
+	Inputs   []string      `json:"inputs"`
+	From     string        `json:"effective_from,omitzero"`
+	Until    string        `json:"effective_until,omitzero"`
+}
+
+func (s *Server) listRules(c *call) *problem {
+	e, p := s.Rules.now(s.runs)
+	if p != nil {
+		return p
+	}
+	var list struct {
+		Rules    []listedRule  `json:"rules"`
+		Registry ledger.Digest `json:"registry_sha256,omitzero"`
+	}
+	ids := slices.Sorted(maps.Keys(e.byID))
+	if e.registry != nil {
+		ids, list.Registry = e.registry.IDs(), e.registry.Head.Hash
+	}
+	for _, id := range ids {
+		if r, p := e.inForce(id, c.began); p == nil {
+			h := r.program.Header()
+			list.Rules = append(list.Rules, listedRule{r.id, r.version, r.program.Hash(), h.Inputs, h.EffectiveFrom, h.EffectiveUntil})
+		}
+	}
+	c.answerJSON(http.StatusOK, jsonType, list)
+	return nil
+}

@@ -1,0 +1,136 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Seals seals a log on a timer, into a directory that several servers may share.
+type Seals struct {
+	log    *ledger.Log
+	sealer *seal.Sealer
+	dir    string
+	every  time.Duration
+
+	followsEarlier bool // the log extends the largest seal that dir had
+	latest         atomic.Pointer[seal.Claim]
+	failures       atomic.Int64
+}
+
+// NewSeals makes dir. origin names the log in its seals; if it is empty the key's name does.
+func NewSeals(log *ledger.Log, key seal.Key, origin, dir string, every time.Duration) (*Seals, error) {
+	sealer, err := seal.NewSealer(log, key, origin)
+	if err != nil {
+		return nil, err
+	}
+	return &Seals{log: log, sealer: sealer, dir: dir, every: every}, durable.MkdirAll(dir)
+}
+
+func (s *Seals) size() int64 {
+	if claim := s.latest.Load(); claim != nil {
+		return claim.Size
+	}
+	return 0
+}
+
+func (s *Seals) keep(ctx context.Context, logger *slog.Logger) {
+	for {
+		_ = s.sealNow(ctx, logger) // it has been logged and counted
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(s.every):
+		}
+	}
+}
+
+func (s *Seals) sealNow(ctx context.Context, logger *slog.Logger) error {
+	before := s.size()
+	err := s.seal(ctx)
+	switch {
+	case errors.Is(err, seal.ErrEmpty), errors.Is(err, context.Canceled):
+	case err != nil:
+		s.failures.Add(1)
+		logger.Error("the log was not sealed", "error", err)
+		return fmt.Errorf("the log was not sealed: %w", err)
+	case s.size() != before:
+		logger.Info("sealed", "records", s.size(), "root", s.latest.Load().Root.String())
+	}
+	return nil
+}
+
+// A seal's file is named by its size, padded so that names sort as sizes do.
+var sealName = regexp.MustCompile(`^\d{15}\.seal$`)
+
+func (s *Seals) seal(ctx context.Context) error {
+	if !s.followsEarlier {
+		if err := s.checkEarlier(ctx); err != nil {
+			return err
+		}
+		s.followsEarlier = true
+	}
+	claim, err := s.sealer.Seal(ctx, nil)
+	if err != nil || claim.Size == s.size() {
+		return err
+	}
+	path := filepath.Join(s.dir, fmt.Sprintf("%015d.seal", claim.Size))
+	if err = durable.WriteNew(path, []byte(claim.Text())); errors.Is(err, fs.ErrExist) {
+		var other seal.Claim
+		if other, err = seal.ReadClaim(path); err == nil && other.Root != claim.Root {
+			err = &seal.ProofError{Reason: path + " seals other records"}
+		}
+	}
+	if err == nil {
+		s.latest.Store(&claim)
+	}
+	return err
+}
+
+// checkEarlier keeps a restart from putting a fresh signature on a log that was cut or rewritten meanwhile.
+func (s *Seals) checkEarlier(ctx context.Context) error {
+	entries, err := os.ReadDir(s.dir)
+	if err != nil {
+		return err
+	}
+	for _, entry := range slices.Backward(entries) {
+		if !sealName.MatchString(entry.Name()) {
+			continue
+		}
+		path := filepath.Join(s.dir, entry.Name())
+		claim, err := seal.ReadClaim(path)
+		if err == nil {
+			_, err = seal.Prove(ctx, s.log, claim, 1, nil)
+		}
+		if err != nil {
+			return fmt.Errorf("holding it against %s: %w", path, err)
+		}
+		break
+	}
+	return nil
+}
+
+func (s *Server) showSeal(c *call) *problem {
+	if s.Seals == nil {
+		return notFound.with("this server was started without --seal-key")
+	}
+	claim := s.Seals.latest.Load()
+	if claim == nil {
+		return notFound.with("this server has not sealed the log yet")
+	}
+	c.answer(http.StatusOK, textType, []byte(claim.Text()))
+	return nil
+}
