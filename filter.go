@@ -60,6 +60,7 @@ func (f *Filter) MatchesJournal(j *Journal) bool {
 
 // Where is a test of a run's input or output.
 type Where struct {
+	source   string
 	inOutput bool
 	path     value.Path
 	text     string
@@ -77,7 +78,7 @@ func ParseWhere(s string) (Where, error) {
 		// The value may be somebody's, so it is not repeated.
 		return Where{}, errors.New("a condition is PATH=VALUE with a path from input, output or response, such as input.customer.id=42")
 	}
-	w := Where{inOutput: path[0].Key != "input", path: path[1:], text: text}
+	w := Where{source: s, inOutput: path[0].Key != "input", path: path[1:], text: text}
 	if path[0].Key == "response" {
 		w.path = path
 	}
@@ -85,6 +86,15 @@ func ParseWhere(s string) (Where, error) {
 		w.value = value.Text(text)
 	}
 	return w, nil
+}
+
+// MarshalText returns the text that w was parsed from.
+func (w Where) MarshalText() ([]byte, error) { return []byte(w.source), nil }
+
+// UnmarshalText is [ParseWhere].
+func (w *Where) UnmarshalText(text []byte) (err error) {
+	*w, err = ParseWhere(string(text))
+	return err
 }
 
 func (w Where) matches(j *Journal) bool {

@@ -51,6 +51,8 @@ func (c *Counts) add(o Outcome) {
 type ReplaySummary struct {
 	Counts
 	Log ledger.Summary
+	// Prev is the hash that the first record links to, by which ranges can be joined.
+	Prev ledger.Digest
 }
 
 // Replay verifies a log's chain and reproduces its runs from their journals, with
@@ -71,7 +73,12 @@ func Replay(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Rep
 		}
 		return ledger.Worker{
 			Prepare: func(lines []ledger.Record) error { return w.prepare(ctx, lines) },
-			Visit:   func([]ledger.Record) error { return w.report(&summary.Counts) },
+			Visit: func(lines []ledger.Record) error {
+				if lines[0].Line == opts.Scan.From {
+					summary.Prev = lines[0].Prev()
+				}
+				return w.report(&summary.Counts)
+			},
 		}
 	})
 	if summary.Log = scanned; err == nil && opts.Line > scanned.Head.Line {

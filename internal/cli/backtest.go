@@ -20,6 +20,7 @@ func init() { register(groupAudit, newBacktestCommand) }
 type backtestCommand struct {
 	*app
 	filters            filterFlags
+	distribute         distributeFlags
 	journal            string
 	lines, csv         string
 	json, failOnChange bool
@@ -47,6 +48,7 @@ not verify. Changes exit 0, or 1 with --fail-on-change.`,
 	flags := cmd.Flags()
 	c.addFlags(flags)
 	flags.StringVar(&c.lines, "lines", "", linesUsage)
+	c.distribute.add(flags)
 	flags.StringVar(&c.csv, "csv", "", "write a row for each difference and each inconclusive run to this `file`")
 	flags.BoolVar(&c.json, "json", false, "print the report, with every changed run, as one JSON object")
 	flags.BoolVar(&c.failOnChange, "fail-on-change", false, "exit 1 if any run changed")
@@ -119,7 +121,9 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 	defer log.Close()
 	journal, err := c.openJournal(ctx, c.journal, location, ledger.Options{})
 	if errors.Is(err, errNoJournal) {
-		c.notef("%v", err)
+		if !c.distribute.on {
+			c.notef("%v", err)
+		}
 	} else if err != nil {
 		return nil, err
 	} else {
@@ -128,6 +132,15 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 	bar := c.progress("backtesting", 0)
 	defer bar.stop()
 	opts.Scan.Progress = bar.set
+	if c.distribute.on {
+		queue, err := c.distribute.open(ctx, c.app, location, log, journal)
+		if err != nil {
+			return nil, err
+		}
+		defer queue.Close()
+		report, err := queue.Backtest(ctx, draft, opts)
+		return report, readingError(err)
+	}
 	report, err := reprise.Backtest(ctx, draft, log, journal, opts)
 	return report, readingError(err)
 }

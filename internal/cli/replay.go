@@ -94,5 +94,5 @@ recording, as does whatever comes with --target or "-- COMMAND".`,
 // namesLog also claims a log that is not there, so that the error says so.
 func namesLog(subject string, flags *pflag.FlagSet) bool {
 	info, err := os.Stat(subject)
-	return err == nil && !info.IsDir() || scheme(subject) != "" || flags.Changed("line") || flags.Changed("journal")
+	return err == nil && !info.IsDir() || scheme(subject) != "" || flags.Changed("line") || flags.Changed("lines") || flags.Changed("journal")
 }

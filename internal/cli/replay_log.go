@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -23,12 +24,15 @@ const (
 )
 
 type logReplay struct {
-	line    int64
-	journal string
+	line           int64
+	lines, journal string
+	distribute     distributeFlags
 }
 
 func (r *logReplay) addFlags(flags *pflag.FlagSet) {
 	flags.Int64Var(&r.line, "line", 0, "of a log, replay only the record with this `number`")
+	flags.StringVar(&r.lines, "lines", "", linesUsage)
+	r.distribute.add(flags)
 	flags.StringVar(&r.journal, "journal", "", journalUsage)
 }
 
@@ -47,6 +51,13 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	if cmd.Flags().Changed("line") && r.line < 1 {
 		return usagef("--line counts records from 1")
 	}
+	if r.line != 0 && (r.lines != "" || r.distribute.on) {
+		return usagef("--line is one record, so it goes with neither --lines nor --distribute")
+	}
+	scan, err := parseLines(r.lines)
+	if err != nil {
+		return err
+	}
 	ctx := cmd.Context()
 	log, err := a.openLog(ctx, req.subject, ledger.Options{})
 	if err != nil {
@@ -55,17 +66,32 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	defer log.Close()
 	journal, err := a.openJournal(ctx, r.journal, req.subject, ledger.Options{})
 	if errors.Is(err, errNoJournal) {
-		a.notef("%v", err)
+		if !r.distribute.on {
+			a.notef("%v", err)
+		}
 	} else if err != nil {
 		return err
 	} else {
 		defer journal.Close()
 	}
 
+	replay := reprise.Replay
+	if r.distribute.on {
+		queue, err := r.distribute.open(ctx, a, req.subject, log, journal)
+		if err != nil {
+			return err
+		}
+		defer queue.Close()
+		replay = func(ctx context.Context, _ *ledger.Log, _ ledger.Store, opts reprise.ReplayOptions) (reprise.ReplaySummary, error) {
+			return queue.Replay(ctx, opts.Scan, opts.Report)
+		}
+	}
+
 	bar := a.progress("replaying", 0)
+	scan.Progress = bar.set
 	out := &verdictPrinter{out: bufio.NewWriter(a.stdout), json: req.json}
-	summary, err := reprise.Replay(ctx, log, journal, reprise.ReplayOptions{
-		Line: r.line, Scan: ledger.ScanOptions{Progress: bar.set},
+	summary, err := replay(ctx, log, journal, reprise.ReplayOptions{
+		Line: r.line, Scan: scan,
 		Report: func(v reprise.Verdict) error {
 			if out.add(v); req.failFast && v.Outcome == reprise.Failed {
 				return errFirstFailure
@@ -79,6 +105,12 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: "the chain is broken, and no later record was replayed: " + broken.Error()})
 	} else if err != nil && !errors.Is(err, errFirstFailure) {
 		return readingError(err)
+	}
+	if n, last := summary.Log.Records, summary.Log.Head.Line; r.lines != "" && err == nil {
+		if n == 0 {
+			return exit(exitUsage, fmt.Errorf("--lines %s is past the end of %s", r.lines, log))
+		}
+		a.notef("only lines %d-%d were replayed, and only their part of the chain was verified", last-n+1, last)
 	}
 	if summary.Log.Torn > 0 {
 		a.notef("the log's last line is torn and is no record; see reprise audit-verify")

@@ -1,0 +1,208 @@
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/reprise/reprise/internal/build"
+	"github.com/reprise/reprise/ledger"
+)
+
+const (
+	mostQueued   = 256 // ranges ahead of the one that is awaited
+	mostAttempts = 4
+	pollEvery    = 20 * time.Millisecond
+	checkEvery   = 500 * time.Millisecond
+	// A worker with no connection is given this long to come back, as after a restart of the server.
+	goneAfter = 2 * time.Second
+	patience  = 30 * time.Second // with a database that does not answer
+)
+
+// A distribution is the jobs of one command that have not been merged yet, in the order of their lines.
+type distribution struct {
+	*Queue
+	client *river.Client[pgx.Tx]
+	ids    []int64
+	jobs   []job
+
+	checked, attended time.Time
+	told              bool
+	missing           map[attempt]time.Time // since when its worker has had no connection
+}
+
+type attempt struct {
+	Job    int64
+	Number int
+}
+
+// distribute has the workers do each range of scan, and passes their findings to merge once each, in order.
+func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOptions, merge func(job, *findings) error) error {
+	head, err := q.log.Head(ctx)
+	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
+		head.Line = broken.Line // the worker that comes to it says so in its turn
+	} else if err != nil {
+		return err
+	}
+	first, last := max(scan.From, 1), min(cmp.Or(scan.To, head.Line), head.Line)
+	size := cmp.Or(q.RangeSize, DefaultRangeSize)
+	if next.Version, next.To = build.Version(), first-1; q.journal != nil {
+		next.Journal = q.journal.String()
+	}
+	d := &distribution{Queue: q, attended: time.Now()}
+	if d.client, err = river.NewClient(riverpgxv5.New(q.pool), &river.Config{Schema: schema, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+		return err
+	}
+	defer func() { d.drop(ctx, len(d.ids)) }()
+	for next.To < last || len(d.ids) > 0 {
+		var more []job
+		for next.To < last && len(d.ids)+len(more) < mostQueued {
+			next.From, next.To = next.To+1, next.To+min(size, last-next.To)
+			more = append(more, next)
+		}
+		if err := d.insert(ctx, more); err != nil {
+			return err
+		}
+		found, err := d.await(ctx)
+		if err != nil {
+			return fmt.Errorf("lines %d-%d: %w", d.jobs[0].From, d.jobs[0].To, err)
+		}
+		if err := merge(d.jobs[0], found); err != nil {
+			return err
+		}
+		if scan.Progress != nil {
+			scan.Progress(d.jobs[0].To-first+1, last-first+1)
+		}
+		d.drop(ctx, 1)
+	}
+	return nil
+}
+
+// persist outlasts a restart of the database.
+func persist(ctx context.Context, try func() error) error {
+	for began := time.Now(); ; time.Sleep(10 * pollEvery) {
+		if err := try(); err == nil || ctx.Err() != nil || errors.Is(err, river.ErrNotFound) || time.Since(began) > patience {
+			return cmp.Or(ctx.Err(), err)
+		}
+	}
+}
+
+// insert may leave spare jobs if it has to try again. Nobody collects those, so they count for nothing.
+func (d *distribution) insert(ctx context.Context, jobs []job) error {
+	if len(jobs) == 0 {
+		return nil
+	}
+	var wanted []river.InsertManyParams
+	for _, j := range jobs {
+		wanted = append(wanted, river.InsertManyParams{Args: j, InsertOpts: &river.InsertOpts{Queue: d.name, MaxAttempts: mostAttempts}})
+	}
+	return persist(ctx, func() error {
+		inserted, err := d.client.InsertMany(ctx, wanted)
+		if err != nil {
+			return err
+		}
+		for i, result := range inserted {
+			d.ids, d.jobs = append(d.ids, result.Job.ID), append(d.jobs, jobs[i])
+		}
+		return nil
+	})
+}
+
+// drop deletes the first n jobs, and with them what they quote of runs. If it cannot, River does within an hour of their end.
+func (d *distribution) drop(ctx context.Context, n int) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	_, _ = d.pool.Exec(ctx, `DELETE FROM `+schema+`.river_job WHERE id = ANY($1)`, d.ids[:n])
+	d.ids, d.jobs = d.ids[n:], d.jobs[n:]
+}
+
+// await returns the findings of the first job.
+func (d *distribution) await(ctx context.Context) (*findings, error) {
+	for ; ; time.Sleep(pollEvery) {
+		var row *rivertype.JobRow
+		if err := persist(ctx, func() (err error) {
+			if row, err = d.client.JobGet(ctx, d.ids[0]); err != nil {
+				return err
+			}
+			return d.checkWorkers(ctx)
+		}); errors.Is(err, river.ErrNotFound) {
+			return nil, errors.New("its job was deleted")
+		} else if err != nil {
+			return nil, err
+		}
+		if row.State == rivertype.JobStateCompleted {
+			d.attended = time.Now()
+			var text []byte
+			found := new(findings)
+			err := json.Unmarshal(row.Output(), &text)
+			if err == nil {
+				err = json.Unmarshal(text, found)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("a worker's report cannot be read: %w", err)
+			}
+			return found, nil
+		}
+		if row.FinalizedAt != nil {
+			why := "its workers were lost"
+			if n := len(row.Errors); n > 0 && row.Errors[n-1].Attempt == row.Attempt {
+				why = row.Errors[n-1].Error
+			}
+			return nil, fmt.Errorf("given up at attempt %d: %s", row.Attempt, why)
+		}
+	}
+}
+
+const (
+	selectRunning = `SELECT id, attempt, EXISTS (SELECT FROM pg_stat_activity WHERE application_name = attempted_by[cardinality(attempted_by)])
+		FROM ` + schema + `.river_job WHERE id = ANY($1) AND state = 'running'`
+	takeBack = `UPDATE ` + schema + `.river_job SET
+		state = (CASE WHEN attempt < max_attempts THEN 'available' ELSE 'discarded' END)::` + schema + `.river_job_state,
+		finalized_at = CASE WHEN attempt >= max_attempts THEN now() END
+		WHERE id = $1 AND attempt = $2 AND state = 'running'`
+)
+
+// checkWorkers takes back the jobs of workers that have died. River would go by how long
+// a job has run, and there is no time that is both quick and longer than every range.
+func (d *distribution) checkWorkers(ctx context.Context) error {
+	if time.Since(d.checked) < checkEvery {
+		return nil
+	}
+	d.checked = time.Now()
+	var running attempt
+	var alive bool
+	missing := map[attempt]time.Time{}
+	rows, _ := d.pool.Query(ctx, selectRunning, d.ids) // ForEachRow returns its error
+	_, err := pgx.ForEachRow(rows, []any{&running.Job, &running.Number, &alive}, func() error {
+		if alive {
+			d.attended = d.checked
+		} else {
+			missing[running] = cmp.Or(d.missing[running], d.checked)
+		}
+		return nil
+	})
+	if d.missing = missing; err != nil {
+		return err
+	}
+	for lost, since := range missing {
+		if time.Since(since) >= goneAfter {
+			if _, err := d.pool.Exec(ctx, takeBack, lost.Job, lost.Number); err != nil {
+				return err
+			}
+		}
+	}
+	if time.Since(d.attended) > 2*goneAfter && !d.told && d.Unattended != nil {
+		d.told = true
+		d.Unattended()
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package fleet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+// job is one range of a log. It holds no password: a worker has its own way to the log and the journal.
+type job struct {
+	Version string `json:"version"`           // of reprise; another might judge differently
+	Journal string `json:"journal,omitempty"` // that the worker must have
+	From    int64  `json:"from"`
+	To      int64  `json:"to"`
+	// Draft and Filter are set for a backtest. They are bytes, since the database rewrites JSON.
+	Draft  []byte `json:"draft,omitempty"`
+	Filter []byte `json:"filter,omitempty"`
+}
+
+// Kind implements river.JobArgs.
+func (job) Kind() string { return "reprise_range" }
+
+// findings is what a range came to. Trouble that might pass is not a finding, but the job's error.
+type findings struct {
+	Replay   reprise.ReplaySummary   `json:"replay"`
+	Backtest *reprise.BacktestReport `json:"backtest,omitzero"`
+	// Items is the verdicts or the runs that were reported, as compressed JSON Lines.
+	Items []byte `json:"items"`
+
+	// At most one of these says why the range was not finished.
+	Broken *ledger.BrokenError `json:"broken,omitzero"`
+	Fault  *fault              `json:"fault,omitzero"`
+	Newer  string              `json:"newer,omitzero"`
+}
+
+type fault struct {
+	Line   int64  `json:"line"`
+	Reason string `json:"reason"`
+}
+
+// keep notes an error that every worker would meet, and returns any other.
+func (f *findings) keep(err error) error {
+	if e, ok := errors.AsType[*reprise.VerifyError](err); ok {
+		f.Fault = &fault{e.Line, e.Err.Error()}
+	} else if e, ok := errors.AsType[*ledger.BrokenError](err); ok {
+		f.Broken = e
+	} else if errors.Is(err, ledger.ErrNewerFormat) {
+		f.Newer = err.Error()
+	} else {
+		return err
+	}
+	return nil
+}
+
+func (f *findings) err() error {
+	switch {
+	case f.Fault != nil:
+		return &reprise.VerifyError{Line: f.Fault.Line, Err: errors.New(f.Fault.Reason)}
+	case f.Broken != nil:
+		return f.Broken
+	case f.Newer != "":
+		return newerError(f.Newer)
+	}
+	return nil
+}
+
+type newerError string
+
+func (e newerError) Error() string      { return string(e) }
+func (newerError) Is(target error) bool { return target == ledger.ErrNewerFormat }
+
+var anyText = jsontext.AllowInvalidUTF8(true)
+
+// River keeps 32 MiB of a job's output, and these bytes pass through base64 twice.
+const mostItemBytes = 16 << 20
+
+var errTooMuch = fmt.Errorf("a range has more than %d MiB to report; use a smaller --range-size", mostItemBytes>>20)
+
+// itemWriter compresses items as they come.
+type itemWriter struct {
+	buffer bytes.Buffer
+	zip    *zstd.Encoder
+	out    *jsontext.Encoder
+}
+
+func newItemWriter() *itemWriter {
+	w := new(itemWriter)
+	w.zip, _ = zstd.NewWriter(&w.buffer, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest)) // these options are valid
+	w.out = jsontext.NewEncoder(w.zip, anyText)
+	return w
+}
+
+func (w *itemWriter) add(item any) error {
+	if w.buffer.Len() > mostItemBytes {
+		return errTooMuch
+	}
+	return json.MarshalEncode(w.out, item)
+}
+
+func (w *itemWriter) finish() ([]byte, error) {
+	err := w.zip.Close()
+	return w.buffer.Bytes(), err
+}
+
+func eachItem[T any](items []byte, visit func(*T) error) error {
+	unzip, err := zstd.NewReader(bytes.NewReader(items), zstd.WithDecoderConcurrency(1))
+	if err != nil {
+		return err
+	}
+	defer unzip.Close()
+	for in := jsontext.NewDecoder(unzip); ; {
+		item := new(T)
+		if err := json.UnmarshalDecode(in, item); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("a worker's report cannot be read: %w", err)
+		}
+		if err := visit(item); err != nil {
+			return err
+		}
+	}
+}

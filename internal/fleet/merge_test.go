@@ -1,0 +1,34 @@
+package fleet
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+func TestRangesThatEachPassMustAlsoMeet(t *testing.T) {
+	passing := func(prev byte, records, last int64) *findings {
+		items, _ := newItemWriter().finish()
+		return &findings{Items: items, Replay: reprise.ReplaySummary{
+			Counts: reprise.Counts{Passed: records}, Prev: ledger.Digest{prev},
+			Log: ledger.Summary{Records: records, Head: ledger.Position{Line: last, Hash: ledger.Digest{byte(last)}}},
+		}}
+	}
+	for name, c := range map[string]struct {
+		second   *findings
+		brokenAt int64
+	}{
+		"sound":         {passing(5, 5, 10), 0},
+		"another chain": {passing(99, 5, 10), 6},
+		"cut short":     {passing(5, 3, 8), 9},
+		"cut off":       {passing(0, 0, 0), 6},
+	} {
+		var m replayMerger
+		err := errors.Join(m.add(job{From: 1, To: 5}, passing(0, 5, 5)), m.add(job{From: 6, To: 10}, c.second))
+		if broken, _ := errors.AsType[*ledger.BrokenError](err); c.brokenAt == 0 && (err != nil || m.Passed != 10) || c.brokenAt != 0 && (broken == nil || broken.Line != c.brokenAt) {
+			t.Errorf("%s: got %v, %+v", name, err, m.Counts)
+		}
+	}
+}
