@@ -145,7 +145,7 @@ func describe(op *recording.Operation, classifier *replay.Classifier) Operation 
 	d := classifier.Decide(op, replay.Allowed{Read: true, Write: true})
 	switch o.Effect = d.Effect; {
 	case !d.Sends():
-		o.Replay = string(d.Outcome) + ": " + d.Reason
+		o.Replay = string(d.Outcome) + ": " + strings.TrimPrefix(d.Reason, string(o.State)+": ")
 	case d.Effect == replay.Write:
 		o.Replay = SentIfAllowed
 	default:

@@ -75,7 +75,7 @@ func (t Target) create(opts recording.Options) (w *recording.Writer, err error) 
 	opts.Name, opts.Overwrite = t.Name, t.Overwrite
 	switch w, err = t.Catalog.Create(opts); {
 	case errors.Is(err, recording.ErrExists) && !t.Overwrite:
-		return nil, fmt.Errorf("%w\nhint: choose another --name, or add --overwrite", err)
+		return nil, fmt.Errorf("%w\nhint: choose another --name, or add --overwrite to replace one that has ended", err)
 	case errors.Is(err, recording.ErrExists), errors.Is(err, recording.ErrBadName):
 		return nil, err
 	}

@@ -20,7 +20,7 @@ type Options struct {
 	Name   string // empty makes one up
 	Header Header
 	// Overwrite replaces a recording of the same name once this one has finished
-	// whole. Until then the old one is kept, with its id added to its name.
+	// whole, with something to replay. Until then the old one is kept, with its id added to its name.
 	Overwrite bool
 	// Patience is how long Add waits for a disk that has stopped before it counts
 	// operations as lost. Zero is for ever.

@@ -238,6 +238,12 @@ func TestCatalog(t *testing.T) {
 	if entries := must(c.List()); len(entries) != 2 || entries[1].Name != "z" || entries[1].Summary.Inbound != 2 {
 		t.Errorf("after overwriting: %+v", entries)
 	}
+	unanswered := sample(1, 0)
+	unanswered.State, unanswered.Response = Incomplete, nil
+	save(t, c, Options{Name: "z", Overwrite: true}, unanswered)
+	if entries := must(c.List()); len(entries) != 3 || entries[1].Name != "z."+entries[1].ID {
+		t.Errorf("after overwriting with nothing to replay: %+v", entries)
+	}
 }
 
 func TestOneOfManyGetsAName(t *testing.T) {

@@ -232,7 +232,7 @@ func (w *Writer) Finish(end Ending) (Summary, error) {
 	if err := w.home.catalog.note(rec); err != nil {
 		return s.summary, errors.Join(lost, fmt.Errorf("the recording has no record in the audit log and will replay as unchecked: %w", err))
 	}
-	if lost != nil {
+	if lost != nil || s.summary.States[Complete] == 0 {
 		return s.summary, lost
 	}
 	return s.summary, w.home.dropDisplaced()
