@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,7 +28,44 @@ var notOperators = map[string]string{
 	"in": `write "is in"`, "within": `write "is in" or "is between"`, "between": `write "is between"`,
 	"includes": `write "contains"`, "has": `write "contains" or "has field"`, "exists": `write "is present"`,
 	"matches": `write "matches pattern"`, "like": `write "matches pattern"`, "equal": `write "is equal to"`,
-	"mod": `write "modulo"`, "rounding": writeRound, "rounded": writeRound,
+	"mod": `write "modulo"`, "percent": "multiply, and divide by 100", "rounding": writeRound, "rounded": writeRound,
+}
+
+// notBuiltins gives what to write for the fields that people take for built-ins. One that
+// is a usual field too is doubted only where its operand does not look like a record.
+var notBuiltins = map[string]struct {
+	instead string
+	usual   bool
+}{
+	"abs": {`write "absolute value of"`, false}, "sqrt": {`write "E ^ 0.5"`, false}, "square_root": {`write "E ^ 0.5"`, false},
+	"ceil": {writeRound, false}, "ceiling": {writeRound, true}, "floor": {writeRound, true},
+	"len": {`write "length of"`, false}, "size": {`write "count of" or "length of"`, true}, "number": {`write "count of"`, true},
+	"total": {`write "sum of"`, true}, "mean": {`write "average of"`, true}, "median": {"sort the list and take its middle item", true},
+}
+
+var plural = regexp.MustCompile(`[^sui]s$`)
+
+// builtinMeant says what to write if f looks like a built-in, and is otherwise empty.
+func builtinMeant(f *syntax.Field) string {
+	like, suspect := notBuiltins[f.Key]
+	operand, manyThings := f.X, false
+	for group, ok := operand.(*syntax.Paren); ok; group, ok = operand.(*syntax.Paren) {
+		operand = group.X
+	}
+	switch x := operand.(type) {
+	case *syntax.Literal, *syntax.List, *syntax.Chain, *syntax.Round:
+		return cmp.Or(like.instead, "only a record has fields, so this is nil")
+	case *syntax.Name:
+		manyThings = plural.MatchString(x.Key)
+	case *syntax.Field:
+		manyThings = plural.MatchString(x.Key)
+	case *syntax.Each:
+		manyThings = x.Form != syntax.Find
+	}
+	if suspect && (!like.usual || manyThings) {
+		return like.instead
+	}
+	return ""
 }
 
 // maxWords is how far into a name a doubtful word is looked for.
@@ -72,7 +110,12 @@ func (r *resolver) checkDoubts() {
 	for _, e := range r.doubtful {
 		switch e := e.(type) {
 		case *syntax.Field:
-			r.checkWords(e, e.Words, "field", "if it is a field, write it with underscores")
+			if instead := builtinMeant(e); instead != "" {
+				r.Warn(syntax.Errorf(e.Pos, `"%.60s of" is no built-in, so it reads a field`, strings.Join(e.Words, " ")).
+					Hintf("%s; if it is a field, put it in double quotes", instead))
+			} else {
+				r.checkWords(e, e.Words, "field", "if it is a field, write it with underscores")
+			}
 		case *syntax.Call:
 			if n := e.Args[0].(*syntax.Name); !r.isKnown(n.Key) {
 				r.Warn(syntax.Errorf(n.Pos, `this is the form "%v N of L", and %.60s is never bound or declared`, e.Op, n.Key).
@@ -107,8 +150,15 @@ func (r *resolver) noteDoubts(e syntax.Expr) {
 		if e.Op == bytecode.JumpEqual || e.Op == bytecode.JumpUnequal {
 			r.followsIs[e.B] = true
 		}
+	case *syntax.Logic:
+		for _, operand := range e.Operands[:len(e.Operands)-1] {
+			if c, ok := operand.(*syntax.Call); ok && e.And && (c.Op == bytecode.Minimum || c.Op == bytecode.Maximum) {
+				r.Warn(syntax.Errorf(c.Pos, `this takes one list, so the "and" after it is the logical word`).
+					Hintf(`for two values, write "%v of A and B" in full`, c.Op))
+			}
+		}
 	case *syntax.Field:
-		if len(e.Words) > 1 {
+		if e.Words != nil {
 			r.doubtful = append(r.doubtful, e)
 		}
 	case *syntax.Call:

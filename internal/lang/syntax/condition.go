@@ -109,6 +109,7 @@ func init() {
 
 		{"[is] greater than or equal to", compare(bytecode.JumpAtLeast), false},
 		{"[is] less than or equal to", compare(bytecode.JumpAtMost), false},
+		{"[is] greater|less than or", misworded(`"A is at least B" or "A is at most B"`), false},
 		{"[is] greater than", compare(bytecode.JumpGreater), false},
 		{"[is] less than", compare(bytecode.JumpLess), false},
 		{"[is] at least", compare(bytecode.JumpAtLeast), false},
