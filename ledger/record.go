@@ -64,15 +64,23 @@ func (r *Record) Digest(key string) (d Digest, ok bool) {
 }
 
 // Kind returns the record's kind, such as "run".
-func (r *Record) Kind() string { return string(unquote(r.members.own(r.Raw, ownKind))) }
+func (r *Record) Kind() string { return string(r.kind()) }
+
+func (r *Record) kind() []byte {
+	if r.members.shape == nil {
+		return nil
+	}
+	return unquote(r.members.own(r.Raw, ownKind))
+}
 
 // IsKind reports whether the record is of the given kind, without allocating.
-func (r *Record) IsKind(kind string) bool {
-	return string(unquote(r.members.own(r.Raw, ownKind))) == kind
-}
+func (r *Record) IsKind(kind string) bool { return string(r.kind()) == kind }
 
 // Time returns when the record was appended, to the second, by its writer's clock.
 func (r *Record) Time() time.Time {
+	if r.members.shape == nil {
+		return time.Time{}
+	}
 	seconds, _ := strconv.ParseInt(string(r.members.own(r.Raw, ownTimestamp)), 10, 64) // checked when parsed
 	return time.Unix(seconds, 0).UTC()
 }

@@ -215,3 +215,10 @@ func TestScanAllocatesNothingPerRecord(t *testing.T) {
 		t.Errorf("10,000 records took %v allocations", allocations)
 	}
 }
+
+func TestZeroRecord(t *testing.T) {
+	var r ledger.Record
+	if r.Kind() != "" || r.IsKind("run") || !r.Time().IsZero() || !r.Prev().IsZero() || r.Member("kind") != nil {
+		t.Error("the zero Record has members")
+	}
+}

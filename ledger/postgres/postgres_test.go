@@ -131,8 +131,35 @@ func settings(t *testing.T, location string) {
 	}
 }
 
-func TestCrashesUnderLoad(t *testing.T) {
+// TestOwnServer has the tests that change or stop the whole server.
+func TestOwnServer(t *testing.T) {
 	server := testserver.StartPostgres(t)
+	t.Run("crashes under load", func(t *testing.T) { crashes(t, server) })
+	t.Run("least privilege", func(t *testing.T) { leastPrivilege(t, server) })
+	t.Run("passwords", func(t *testing.T) { passwords(t, server) })
+	t.Run("encoding", func(t *testing.T) {
+		must(t, testserver.Exec(t.Context(), server.URL, `CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0`))
+		_, err := postgres.Open(t.Context(), strings.Replace(server.URL, "/postgres?", "/latin?", 1), writing)
+		if !strings.Contains(fmt.Sprint(err), "need UTF8") {
+			t.Errorf("got %v", err)
+		}
+	})
+}
+
+func leastPrivilege(t *testing.T, server *testserver.Postgres) {
+	location := server.NewDatabase(t)
+	open(t, location, writing)
+	must(t, testserver.Exec(t.Context(), location, `CREATE ROLE clerk; GRANT SELECT ON ALL TABLES IN SCHEMA public TO clerk`))
+	open(t, location+"&role=clerk", ledger.Options{})
+	if _, err := postgres.Open(t.Context(), location+"&role=clerk", writing); !strings.Contains(fmt.Sprint(err), "permission denied") {
+		t.Errorf("opening for writing with only SELECT: %v", err)
+	}
+	must(t, testserver.Exec(t.Context(), location, `GRANT INSERT ON reprise_records TO clerk`))
+	_, err := open(t, location+"&role=clerk", writing).Append(t.Context(), draft("allowed"))
+	must(t, err)
+}
+
+func crashes(t *testing.T, server *testserver.Postgres) {
 	acknowledged := make(chan ledger.Position)
 	var stop atomic.Bool
 	var writers sync.WaitGroup
@@ -154,13 +181,13 @@ func TestCrashesUnderLoad(t *testing.T) {
 	}
 	go func() { writers.Wait(); close(acknowledged) }()
 	seen := map[ledger.Position]int{}
-	var crashes sync.WaitGroup
+	var restarts sync.WaitGroup
 	for at := range acknowledged {
 		seen[at]++
 		switch len(seen) {
 		case 300, 600:
-			crashes.Wait()
-			crashes.Go(func() {
+			restarts.Wait()
+			restarts.Go(func() {
 				server.Stop()
 				if err := server.Start(); err != nil {
 					t.Error(err)
@@ -170,7 +197,7 @@ func TestCrashesUnderLoad(t *testing.T) {
 			stop.Store(true)
 		}
 	}
-	crashes.Wait()
+	restarts.Wait()
 	summary, err := open(t, server.URL, ledger.Options{}).Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for _, r := range records {
 			if seen[r.Position] != 1 {
@@ -182,8 +209,10 @@ func TestCrashesUnderLoad(t *testing.T) {
 	if err != nil || summary.Records != int64(len(seen)) {
 		t.Errorf("%d records were acknowledged, and the log has %+v, %v", len(seen), summary, err)
 	}
+}
 
-	_, err = postgres.Open(t.Context(), strings.Replace(server.URL, "sesame", "sesame-no", 1), writing)
+func passwords(t *testing.T, server *testserver.Postgres) {
+	_, err := postgres.Open(t.Context(), strings.Replace(server.URL, "sesame", "sesame-no", 1), writing)
 	if text := fmt.Sprint(err); !strings.Contains(text, "authentication failed") || strings.Contains(text, "sesame") {
 		t.Errorf("a wrong password: %v", err)
 	}

@@ -135,8 +135,9 @@ func (s *store) replace(ctx context.Context, l *lease, packs []object, doomed ma
 	// A put that outlived the lease could bring back what a removal has just taken.
 	putting, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
+	every := leaseTime / 60
 	go func() {
-		for sleep(putting, leaseTime/60) == nil {
+		for sleep(putting, every) == nil {
 			if err := l.check(); err != nil {
 				cancel(err)
 			}
