@@ -73,7 +73,7 @@ func (a *Archive) load(ctx context.Context, record *Record) (*archived, error) {
 	if p == nil {
 		data, err := a.attachments.Get(ctx, record.Artifact)
 		if err != nil {
-			return nil, fmt.Errorf("its artifact: %w", err)
+			return nil, fmt.Errorf("%w: %w", errArtifact, err)
 		}
 		program, err := rule.Load(data)
 		if errors.Is(err, rule.ErrNewer) {

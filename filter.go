@@ -97,13 +97,27 @@ func (w *Where) UnmarshalText(text []byte) (err error) {
 	return err
 }
 
-func (w Where) matches(j *Journal) bool {
+// pathText is the path in full, without the value.
+func (w Where) pathText() string {
+	root := "input"
+	if w.inOutput {
+		root = "output"
+	}
+	return append(value.Path{}.Key(root), w.path...).String()
+}
+
+// parts returns what is at w's path.
+func (w Where) parts(j *Journal) []value.Value {
 	text := j.Input
 	if w.inOutput {
 		text = j.Output
 	}
 	whole, _ := value.Parse(text) // what is not JSON has no parts
-	return slices.ContainsFunc(w.path.Select(whole), func(part value.Value) bool {
+	return w.path.Select(whole)
+}
+
+func (w Where) matches(j *Journal) bool {
+	return slices.ContainsFunc(w.parts(j), func(part value.Value) bool {
 		return value.Equal(part, w.value) || part.Kind() == value.KindText && part.Text() == w.text
 	})
 }

@@ -58,6 +58,10 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 	if err != nil {
 		return nil, err
 	}
+	erased := newErasures(opts.Log)
+	if err := erased.refuse(ctx, line); err != nil {
+		return nil, err
+	}
 	archive := NewArchive(opts.Journal.NewReader())
 	p, j, err := archive.open(ctx, paused)
 	if err != nil {
@@ -88,6 +92,10 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 	input := bytes.Clone(j.Input)
 	if err := e.trail.claim(ctx, s.unrecorded(claimPrefix+paused.Hash.String(), input), line); err != nil {
 		return nil, err
+	}
+	// An erasure after this look sees the claim, and warns of it.
+	if err := erased.refuse(ctx, line); err != nil {
+		return nil, errors.Join(err, opts.Journal.Unmark(context.WithoutCancel(ctx), claimPrefix+paused.Hash.String()))
 	}
 	w := e.worker()
 	w.earlier = answered.Play()

@@ -64,7 +64,7 @@ func (a *Archive) replay(ctx context.Context, record *Record, functions []Functi
 	case errors.Is(err, ledger.ErrNewerFormat):
 		v, err = Verdict{Outcome: Inconclusive, Reason: err.Error()}, nil
 	case isDisproof(err):
-		v, err = Verdict{Outcome: Failed, Reason: err.Error(), missing: errors.Is(err, ledger.ErrMissing)}, nil
+		v, err = Verdict{Outcome: Failed, Reason: err.Error(), missing: erasable(err)}, nil
 	}
 	v.Line = record.Line
 	return v, err

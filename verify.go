@@ -30,6 +30,7 @@ type Verification struct {
 	Journals    int64 // runs whose attachments are whole and their own
 	Unjournaled int64 // runs that were recorded without any
 	Erased      int64
+	Unerased    []int64 // runs whose journals an erasure has yet to remove
 	Unrecorded  []Unrecorded
 }
 
@@ -86,6 +87,8 @@ type verifier struct {
 	erased *erasures
 	marks  map[string]bool        // those that no record has accounted for yet
 	paused map[ledger.Digest]bool // the paused records that none has resumed yet
+
+	hasErasure bool
 }
 
 func (v *verifier) newWorker(ctx context.Context) ledger.Worker {
@@ -130,7 +133,12 @@ func (v *verifier) findAnchors(lines []ledger.Record) error {
 }
 
 // checkStore looks at what no record names.
-func (v *verifier) checkStore(ctx context.Context) error {
+func (v *verifier) checkStore(ctx context.Context) (err error) {
+	if v.hasErasure {
+		if v.result.Unerased, err = v.erased.unfinished(ctx, v.Journal); err != nil {
+			return err
+		}
+	}
 	for _, name := range slices.Sorted(maps.Keys(v.marks)) {
 		u, ok, err := readMark(ctx, v.Journal, name)
 		if err != nil {
@@ -188,7 +196,7 @@ func (w *journalChecker) check(ctx context.Context, line *ledger.Record) error {
 	case errors.Is(err, ErrNoJournal):
 		w.unjournaled++
 		return nil
-	case errors.Is(err, ledger.ErrMissing):
+	case erasable(err):
 		if by, _ := w.erased.of(ctx, line.Line); by != 0 { // if the log cannot be read, this scan says so too
 			w.erasedRuns++
 			return nil
@@ -208,6 +216,7 @@ func (w *journalChecker) visit(lines []ledger.Record) error {
 		delete(w.marks, name)
 	}
 	for i := range lines {
+		w.hasErasure = w.hasErasure || lines[i].IsKind(KindErasure)
 		if resumes, ok := lines[i].Digest("resumes"); ok {
 			if !w.paused[resumes] {
 				return &VerifyError{lines[i].Line, errors.New("it resumes a run that is not paused earlier in the log, or that was resumed before")}

@@ -39,6 +39,7 @@ type verifyReport struct {
 	Registry    *release.Audit       `json:"registry,omitzero"`
 	Journals    *journalCounts       `json:"journals,omitzero"`
 	Unrecorded  []reprise.Unrecorded `json:"unrecorded,omitempty"`
+	Unerased    []int64              `json:"unerased_lines,omitempty"`
 	NotChecked  []string             `json:"not_checked"`
 
 	checked, doubts []string
@@ -187,6 +188,9 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 	}
 	for _, u := range found.Unrecorded {
 		r.doubts = append(r.doubts, describeUnrecorded(u))
+	}
+	if r.Unerased = found.Unerased; r.Unerased != nil {
+		r.doubts = append(r.doubts, "an erasure is unfinished: the store still has the journal of "+linesText(r.Unerased)+`; run "reprise erase" again`)
 	}
 	r.OK = r.doubts == nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/receipt"
 	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/ledger"
@@ -90,7 +91,7 @@ func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
 	opts.Progress = bar.set
 	created, err := receipt.Create(ctx, log, claim, c.line, opts)
 	bar.stop()
-	if errors.Is(err, receipt.ErrErased) {
+	if errors.Is(err, reprise.ErrErased) {
 		return exit(exitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
 	} else if err != nil {
 		return readingError(err)

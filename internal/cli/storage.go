@@ -89,7 +89,7 @@ func readingError(err error) error {
 		return exit(exitVerifyFailed, err)
 	case errors.Is(err, ledger.ErrNewerFormat), errors.Is(err, ledger.ErrNoRecord), errors.Is(err, reprise.ErrNotRun):
 		return exit(exitUsage, err)
-	case errors.Is(err, reprise.ErrNoJournal):
+	case errors.Is(err, reprise.ErrNoJournal), errors.Is(err, reprise.ErrErased):
 		return exit(exitInconclusive, err)
 	}
 	return exit(exitStorage, err)

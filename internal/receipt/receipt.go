@@ -17,9 +17,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// ErrErased is matched by the error of asking for the journal of a run that was erased.
-var ErrErased = errors.New("the run was erased")
-
 // Options are the settings of [Create].
 type Options struct {
 	// Journal, if set, is where to get the run's artifact, journal and bodies, which then go inside.
@@ -36,7 +33,8 @@ type Created struct {
 }
 
 // Create returns the receipt for a line of a log. Of other records it holds only hashes.
-// If the log is not the sealed one, the error is a [*seal.ProofError].
+// If the log is not the sealed one, the error is a [*seal.ProofError]. Asking for the journal
+// of an erased run gives [reprise.ErrErased].
 func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, opts Options) (Created, error) {
 	proof, err := seal.Prove(ctx, log, claim, line, opts.Progress)
 	if err != nil {
@@ -70,7 +68,7 @@ func gather(ctx context.Context, log *ledger.Log, store ledger.Store, line *ledg
 	if by, err := reprise.ErasedBy(ctx, log, line.Line); err != nil {
 		return nil, err
 	} else if by != 0 {
-		return nil, fmt.Errorf("%w, as line %d records", ErrErased, by)
+		return nil, fmt.Errorf("%w, as line %d records", reprise.ErrErased, by)
 	}
 	read := newTally(store)
 	if _, err := openRun(ctx, reprise.NewArchive(read), &run); err != nil {

@@ -1,0 +1,125 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+func init() { register(groupGovern, newEraseCommand) }
+
+type eraseCommand struct {
+	*app
+	opts         reprise.EraseOptions
+	lines, where []string
+	journal      string
+	json         bool
+}
+
+func newEraseCommand(a *app) *cobra.Command {
+	c := &eraseCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "erase LOG (--line N | --where PATH=VALUE) --reason TEXT",
+		Short: "Remove the journals of some runs for good, and keep the log valid",
+		Long: `Shows what would go, and acts only with --execute. It then appends an erasure record
+with the lines and the reason, and removes those runs' inputs, effects and outputs from
+every file of the journal. The chain, its seals and all other runs still verify, and replay
+reports the runs as erased. Their records stay, with their labels.
+
+With a run go the runs that share its journal, that resume it or that it resumes, and what
+runs with the same input left without getting a record. Writers wait meanwhile. If it is
+interrupted, run it again.
+
+Exits 6, having changed nothing, if the chain is broken or an attachment is missing or
+damaged. Exits 8 if the run has no journal, or if some runs could not be looked at.`,
+		Example: `  reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077"
+  reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077" --execute
+  reprise erase audit.jsonl --line 3 --line 9 --reason "card number sent by mistake" --execute`,
+		Args: arguments("the audit log"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+	}
+	flags := cmd.Flags()
+	flags.StringSliceVar(&c.lines, "line", nil, "erase the run with this `number` (repeatable)")
+	flags.StringArrayVar(&c.where, "where", nil, "erase the runs whose journal has `path=value`, from input or response (repeatable: all must hold)")
+	flags.StringVar(&c.opts.Reason, "reason", "", "why, as `text` that stays in the log for good: a case number, not a name")
+	flags.BoolVar(&c.opts.Execute, "execute", false, "erase; without it nothing is changed")
+	flags.BoolVar(&c.opts.AllOrphans, "all-orphans", false, "also remove every journal that no record names")
+	flags.BoolVar(&c.opts.DespiteDamage, "despite-damage", false, "go on though attachments are missing or damaged; those runs still fail verification")
+	flags.StringVar(&c.journal, "journal", "", journalUsage)
+	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
+	return cmd
+}
+
+func (c *eraseCommand) readFlags() error {
+	for _, text := range c.lines {
+		line, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64) // 010 is line ten
+		if err != nil {
+			return usagef("--line takes a record's number, not %q", text)
+		}
+		c.opts.Lines = append(c.opts.Lines, line)
+	}
+	filter, err := (&filterFlags{where: c.where}).filter()
+	switch c.opts.Where = filter.Where; {
+	case err != nil:
+		return err
+	case len(c.lines)+len(c.where) == 0 && !c.opts.AllOrphans:
+		return usagef("--line or --where is missing")
+	case c.opts.Execute && c.opts.Reason == "":
+		return usagef("--reason is missing")
+	}
+	if err := c.opts.Check(); err != nil {
+		return usageError{err}
+	}
+	return nil
+}
+
+func (c *eraseCommand) run(ctx context.Context, location string) error {
+	if err := c.readFlags(); err != nil {
+		return err
+	}
+	access := ledger.Options{Write: c.opts.Execute, MustExist: true}
+	log, err := c.openLog(ctx, location, access)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	store, err := c.openJournal(ctx, c.journal, location, access)
+	if errors.Is(err, errNoJournal) {
+		return exit(exitInconclusive, err)
+	} else if err != nil {
+		return err
+	}
+	defer c.closeStore(store)
+	bar := c.progress("reading the journals", 0)
+	c.opts.Progress = bar.set
+	erasure, err := reprise.Erase(ctx, log, store, c.opts)
+	bar.stop()
+	if err != nil {
+		return c.failure(&erasure, err)
+	}
+	if err := c.report(&erasure); err != nil {
+		return err
+	}
+	if erasure.Damaged != nil {
+		return exit(exitInconclusive, fmt.Errorf("the journal of %s could not be read: it may hold the same data, and its bodies stay", linesText(erasure.Damaged)))
+	}
+	return nil
+}
+
+func (c *eraseCommand) failure(e *reprise.Erasure, err error) error {
+	_, faulted := errors.AsType[*reprise.VerifyError](err)
+	switch {
+	case e.Records != nil:
+		err = fmt.Errorf("the erasure is recorded as line %d, but is unfinished: %w\nhint: run the same command again", e.Records[0].Line, err)
+	case faulted && !errors.Is(err, reprise.ErrNotRun):
+		err = fmt.Errorf("nothing was erased: %w\nhint: check that --journal is this log's, and restore the attachment; if it is lost, add --despite-damage", err)
+	}
+	return readingError(err)
+}
