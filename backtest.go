@@ -172,7 +172,7 @@ func (w *backtester) judge(ctx context.Context, line *ledger.Record) error {
 		return w.inconclusive("there is no journal to read the run from", "")
 	}
 	p, j, err := w.archive.open(ctx, r)
-	if errors.Is(err, ledger.ErrMissing) {
+	if erasable(err) {
 		if by, _ := w.erased.of(ctx, r.Line); by != 0 { // if the log cannot be read, this scan says so too
 			w.tally.counts.Skipped++
 			return nil

@@ -191,7 +191,7 @@ func (l *lister) picks(ctx context.Context, line *ledger.Record) (bool, error) {
 		l.unjournaled++
 		return false, nil
 	}
-	if errors.Is(err, ledger.ErrMissing) {
+	if erasable(err) {
 		if by, _ := l.erasures.of(ctx, line.Line); by != 0 { // if the log cannot be read, this scan says so too
 			l.erased++
 			return false, nil

@@ -1,9 +1,12 @@
 package cli
 
 import (
+	"net/url"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/minio/minio-go/v7"
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/reprise/reprise/internal/testserver"
@@ -16,6 +19,18 @@ func TestFleetScripts(t *testing.T) {
 	postgres, s3 := testserver.UsePostgres(t), testserver.UseS3(t)
 	runScripts(t, "testdata/fleet", map[string]func(*testscript.TestScript, bool, []string){
 		"addrecords": addRecords,
+		"holds":      holdsText,
+		"longfile":   longFile,
+		// "download PREFIX DIR" copies every object under an s3:// URL.
+		"download": func(ts *testscript.TestScript, _ bool, args []string) {
+			location, err := url.Parse(args[0])
+			ts.Check(err)
+			under := minio.ListObjectsOptions{Prefix: strings.Trim(location.Path, "/") + "/", Recursive: true}
+			for object := range s3.Client.ListObjects(t.Context(), s3.Bucket, under) {
+				ts.Check(object.Err)
+				ts.Check(s3.Client.FGetObject(t.Context(), s3.Bucket, object.Key, filepath.Join(ts.MkAbs(args[1]), object.Key), minio.GetObjectOptions{}))
+			}
+		},
 		"servers": func(ts *testscript.TestScript, _ bool, _ []string) {
 			ts.Setenv("DB", postgres.NewDatabase(t))
 			ts.Setenv("S3", s3.NewPrefix())

@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/reprise/reprise/internal/testenv"
+)
+
+// TestRunsOnAFullDisk runs itself again in namespaces of its own, where it can mount a small tmpfs.
+func TestRunsOnAFullDisk(t *testing.T) {
+	t.Parallel()
+	const mountEnv, cannotMount = "REPRISE_TEST_MOUNT", 77
+	if dir := os.Getenv(mountEnv); dir != "" {
+		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256k"); err != nil {
+			fmt.Println(err)
+			os.Exit(cannotMount)
+		}
+		// Each page moves the point at which the space runs out.
+		for free := range 9 {
+			runUntilFull(t, filepath.Join(dir, "trial"), free)
+		}
+		return
+	}
+	cmd := exec.Command(os.Args[0], "-test.run=^TestRunsOnAFullDisk$")
+	cmd.Env = append(os.Environ(), mountEnv+"="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
+	cmd.SysProcAttr = &syscall.SysProcAttr{
+		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
+		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
+		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
+	}
+	out, err := cmd.CombinedOutput()
+	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == cannotMount {
+		testenv.Lacks(t, fmt.Sprintf("allow user namespaces, in which this test mounts a small file system (%v %s)", err, out))
+	}
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+}
+
+func runUntilFull(t *testing.T, dir string, freePages int) {
+	check := func(err error) {
+		if t.Helper(); err != nil {
+			t.Fatal(err)
+		}
+	}
+	check(os.Mkdir(dir, 0o700))
+	defer os.RemoveAll(dir)
+	s, ballast := newCrashSite(t, dir), filepath.Join(dir, "ballast")
+	var space syscall.Statfs_t
+	check(syscall.Statfs(dir, &space))
+	check(os.WriteFile(ballast, bytes.Repeat([]byte{1}, max(int(space.Bavail)-freePages, 0)*int(space.Bsize)), 0o600))
+	rule, inputs := "write.dvl", 1
+	if freePages%2 == 1 {
+		rule, inputs = "pure.dvl", 12
+	}
+	for n := 0; ; n++ {
+		cmd := s.command(rule, fmt.Sprint(n), inputs)
+		var stderr strings.Builder
+		cmd.Stderr = &stderr
+		out, err := cmd.Output()
+		answers := s.note(out)
+		if err == nil && answers == inputs && n < 100 {
+			continue
+		}
+		if cmd.ProcessState.ExitCode() != int(exitStorage) || answers == inputs || !strings.Contains(stderr.String(), "no space left") {
+			t.Fatalf("with %d pages, run %d gave %d answers and %v: %s", freePages, n, answers, err, &stderr)
+		}
+		break
+	}
+	check(os.Remove(ballast))
+	if found := s.audit(); found.Records != int64(len(s.acknowledged)) {
+		t.Errorf("%d runs were acknowledged, but there are %d records", len(s.acknowledged), found.Records)
+	}
+}

@@ -1,0 +1,165 @@
+package cli
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+// crashSite is a directory in which the real command records runs.
+type crashSite struct {
+	t   *testing.T
+	dir string
+
+	mu           sync.Mutex
+	acknowledged []ledger.Position
+}
+
+func newCrashSite(t *testing.T, dir string) *crashSite {
+	const header = "Rule:\n  id: t.rule\n  version: 1.0.0\nPermissions:\n  Write files\ninputs:\n  name\n"
+	for name, text := range map[string]string{
+		"pure.dvl":  header + "Respond with name\n",
+		"write.dvl": header + "Append name to file \"effects.txt\"\nRespond with name\n",
+	} {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return &crashSite{t: t, dir: dir}
+}
+
+// command runs a rule once, or on as many inputs as are asked for. Each has a name of its own.
+func (s *crashSite) command(rule, name string, inputs int) *exec.Cmd {
+	cmd := exec.Command("reprise", "run", rule, "--json", "--audit-log", "audit.jsonl", "--journal", "journal", "--input", "-")
+	var text bytes.Buffer
+	for i := range inputs {
+		fmt.Fprintf(&text, "{\"name\":\"%s-%d;\"}\n", name, i)
+	}
+	if inputs > 1 {
+		cmd.Args[len(cmd.Args)-2] = "--inputs"
+	}
+	cmd.Dir, cmd.Stdin, cmd.Env = s.dir, &text, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
+var (
+	answeredLine = regexp.MustCompile(`"line":(\d+)[,}]`)
+	answeredHash = regexp.MustCompile(`[0-9a-f]{64}`)
+)
+
+// note keeps what a command acknowledged, and returns how many runs that is.
+func (s *crashSite) note(stdout []byte) (answers int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for answer := range bytes.Lines(stdout) {
+		if line, hash := answeredLine.FindSubmatch(answer), answeredHash.Find(answer); line != nil && hash != nil {
+			var at ledger.Position
+			at.Line, _ = strconv.ParseInt(string(line[1]), 10, 64) // the patterns admit nothing else
+			at.Hash, _ = ledger.ParseDigest(string(hash))
+			s.acknowledged, answers = append(s.acknowledged, at), answers+1
+		}
+	}
+	return answers
+}
+
+// audit checks that nothing acknowledged is lost, that every record replays, and that no effect went unreported.
+func (s *crashSite) audit() reprise.Verification {
+	t, ctx := s.t, s.t.Context()
+	if out, err := s.command("write.dvl", "last", 1).CombinedOutput(); err != nil || s.note(out) != 1 {
+		t.Fatalf("the next run: %v: %s", err, out)
+	}
+	log, err := ledger.OpenFile(ctx, filepath.Join(s.dir, "audit.jsonl"), ledger.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close()
+	store, err := ledger.OpenDir(ctx, filepath.Join(s.dir, "journal"), ledger.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	found, err := reprise.Verify(ctx, log, reprise.VerifyOptions{Journal: store})
+	if err != nil || found.Torn != 0 {
+		t.Fatalf("%+v: %v", found.Summary, err)
+	}
+	if replayed, err := reprise.Replay(ctx, log, store, reprise.ReplayOptions{}); err != nil || replayed.Passed != found.Records {
+		t.Errorf("of %d records: %+v, %v", found.Records, replayed.Counts, err)
+	}
+	positions, inputs := map[ledger.Position]bool{}, map[ledger.Digest]bool{}
+	_, err = log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
+		for i := range records {
+			input, _ := records[i].Digest("input_sha256")
+			positions[records[i].Position], inputs[input] = true, true
+		}
+		return nil
+	})
+	for _, at := range s.acknowledged {
+		if !positions[at] {
+			t.Fatalf("line %d was acknowledged and is lost (%v)", at.Line, err)
+		}
+	}
+	for _, u := range found.Unrecorded {
+		inputs[u.Input] = true
+	}
+	effects, err := os.ReadFile(filepath.Join(s.dir, "effects.txt"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for name := range strings.SplitAfterSeq(string(effects), ";") {
+		if strings.HasSuffix(name, ";") && !inputs[ledger.Sum([]byte(`{"name":"`+name+`"}`))] {
+			t.Errorf("the run %s wrote, and has neither a record nor a marker", name)
+		}
+	}
+	return found
+}
+
+func TestKilledRuns(t *testing.T) {
+	t.Parallel()
+	const writers, kills = 4, 200
+	s := newCrashSite(t, t.TempDir())
+	var wg sync.WaitGroup
+	for w := range writers {
+		wg.Go(func() {
+			random := rand.New(rand.NewPCG(8, uint64(w)))
+			rule, inputs := []string{"pure.dvl", "write.dvl"}[w%2], []int{1, 1, 200, 5}[w]
+			// The wait follows the machine's speed, so that kills land around the time that a run takes.
+			wait := 20 * time.Millisecond
+			for n, killed := 0, 0; killed < kills/writers; n++ {
+				cmd := s.command(rule, fmt.Sprint(w, "-", n), inputs)
+				var stdout, stderr bytes.Buffer
+				cmd.Stdout, cmd.Stderr = &stdout, &stderr
+				if err := cmd.Start(); err != nil {
+					t.Error(err)
+					return
+				}
+				timer := time.AfterFunc(wait/2+time.Duration(random.Int64N(int64(wait))), func() { _ = cmd.Process.Kill() })
+				err := cmd.Wait()
+				onTime := timer.Stop()
+				switch answers := s.note(stdout.Bytes()); {
+				case err == nil && answers == inputs:
+					wait -= wait / 4
+				case err == nil || onTime:
+					t.Errorf("%d of %d answers: %v: %s", answers, inputs, err, &stderr)
+					return
+				default:
+					killed, wait = killed+1, wait+wait/16
+				}
+			}
+		})
+	}
+	wg.Wait()
+	found := s.audit()
+	t.Logf("%d acknowledged, %d records, %d markers", len(s.acknowledged), found.Records, len(found.Unrecorded))
+}
