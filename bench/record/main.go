@@ -5,24 +5,18 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"log"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"time"
+
+	"github.com/reprise/reprise/bench/internal/rig"
 )
 
 var (
@@ -38,7 +32,7 @@ func main() {
 	var err error
 	switch *role {
 	case "serve":
-		err = serve()
+		err = rig.Serve()
 	case "proxy":
 		err = reverseProxy(flag.Arg(0))
 	default:
@@ -52,7 +46,7 @@ func main() {
 // contender is one way of standing in front of the service.
 type contender struct {
 	name  string
-	start func(dir, upstream string) (*process, error)
+	start func(dir, upstream string) (*rig.Process, error)
 	// check is given what the process printed, and how many responses wrk counted.
 	check func(dir string, stdout []byte, responses int) error
 
@@ -66,167 +60,85 @@ func measure() error {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if *binary == "" {
-		*binary = filepath.Join(dir, "reprise")
-		build := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise")
-		if out, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, out)
-		}
+	if err := rig.Build(binary, dir); err != nil {
+		return err
 	}
-	service, err := start(os.Args[0], "-role", "serve")
+	service, err := rig.Start(os.Args[0], "-role", "serve")
 	if err != nil {
 		return err
 	}
-	defer service.stop()
+	defer service.Stop()
 	contenders := []*contender{
-		{name: "reprise record", check: checkRecording, start: func(dir, upstream string) (*process, error) {
-			return start(*binary, "record", "--json", "--data-dir", filepath.Join(dir, "data"), "--upstream", upstream)
+		{name: "reprise record", check: rig.CheckRecording, start: func(dir, upstream string) (*rig.Process, error) {
+			return rig.Start(*binary, "record", "--json", "--data-dir", filepath.Join(dir, "data"), "--upstream", upstream)
 		}},
-		{name: "httputil.ReverseProxy", start: func(_, upstream string) (*process, error) { return start(os.Args[0], "-role", "proxy", upstream) }},
+		{name: "httputil.ReverseProxy", start: func(_, upstream string) (*rig.Process, error) {
+			return rig.Start(os.Args[0], "-role", "proxy", upstream)
+		}},
 		{name: "nginx", start: startNginx},
 	}
 	var direct []float64
 	for range *rounds {
-		rate, _, err := wrk(service.url)
+		rate, _, err := wrk(service.URL)
 		if err != nil {
 			return err
 		}
 		direct = append(direct, rate)
 		for _, c := range contenders {
-			if err := c.run(dir, service.url, rate); err != nil {
+			if err := c.run(dir, service.URL, rate); err != nil {
 				return fmt.Errorf("%s: %w", c.name, err)
 			}
 		}
 	}
-	fmt.Printf("%-22s %8.0f requests/s\n", "direct", median(direct))
+	fmt.Printf("%-22s %8.0f requests/s\n", "direct", rig.Median(direct))
 	for _, c := range contenders {
 		fmt.Printf("%-22s %8.0f requests/s  %.2f of direct  %5.1f us of CPU a request  peak %d MiB\n",
-			c.name, median(c.rates), median(c.shares), median(c.cpu), c.peak>>10)
+			c.name, rig.Median(c.rates), rig.Median(c.shares), rig.Median(c.cpu), c.peak>>10)
 	}
 	fmt.Printf("reprise lost nothing, at %.2f times the rate of httputil.ReverseProxy and %.2f of nginx's\n",
-		median(contenders[0].rates)/median(contenders[1].rates), median(contenders[0].rates)/median(contenders[2].rates))
+		rig.Median(contenders[0].rates)/rig.Median(contenders[1].rates), rig.Median(contenders[0].rates)/rig.Median(contenders[2].rates))
 	return nil
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+func wrk(url string) (rate float64, responses int, err error) {
+	if *bearer {
+		return rig.Wrk(url, *seconds, "-H", "Authorization: Bearer tok_5f2b8c1d9e7a4b30")
+	}
+	return rig.Wrk(url, *seconds)
+}
 
 func (c *contender) run(dir, upstream string, direct float64) error {
 	p, err := c.start(dir, upstream)
 	if err != nil {
 		return err
 	}
-	rate, responses, err := wrk(p.url)
-	peak := p.peak()
-	if p.stop(); err != nil {
+	rate, responses, err := wrk(p.URL)
+	peak := p.Peak()
+	if p.Stop(); err != nil {
 		return err
 	}
-	state := p.cmd.ProcessState
+	state := p.Cmd.ProcessState
 	c.rates, c.shares, c.peak = append(c.rates, rate), append(c.shares, rate/direct), max(c.peak, peak)
 	c.cpu = append(c.cpu, float64((state.UserTime()+state.SystemTime()).Microseconds())/float64(responses))
 	if c.check == nil {
 		return nil
 	}
-	return c.check(dir, p.stdout.Bytes(), responses)
+	return c.check(dir, p.Stdout.Bytes(), responses)
 }
 
-// checkRecording holds the summary, and the lines on disk, against wrk's count.
-func checkRecording(dir string, stdout []byte, responses int) error {
-	defer func() { _ = os.RemoveAll(filepath.Join(dir, "data")) }()
-	var summary struct {
-		Name   string
-		Lost   int
-		States struct{ Complete int }
-	}
-	if err := json.Unmarshal(stdout, &summary); err != nil {
-		return err
-	}
-	file, err := os.Open(filepath.Join(dir, "data", "recordings", summary.Name, "recording.jsonl"))
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	stored, lines := 0, bufio.NewScanner(file)
-	for lines.Scan() {
-		if bytes.HasSuffix(lines.Bytes(), []byte(`"state":"complete"}`)) && len(lines.Bytes()) > len(body) {
-			stored++
-		}
-	}
-	if summary.Lost > 0 || stored < responses || stored != summary.States.Complete {
-		return fmt.Errorf("wrk had %d responses; %d are stored, and the summary is %s", responses, stored, stdout)
-	}
-	return lines.Err()
-}
-
-var wrkReport = regexp.MustCompile(`(?s)(\d+) requests in.*Requests/sec:\s+([\d.]+)`)
-
-func wrk(url string) (rate float64, responses int, err error) {
-	args := []string{"-t1", "-c32", fmt.Sprintf("-d%ds", *seconds), "--timeout", "30s", url + "/products"}
-	if *bearer {
-		args = append(args, "-H", "Authorization: Bearer tok_5f2b8c1d9e7a4b30")
-	}
-	out, err := exec.Command("wrk", args...).Output()
-	m := wrkReport.FindSubmatch(out)
-	if err != nil || m == nil || bytes.Contains(out, []byte("Non-2xx")) || bytes.Contains(out, []byte("Socket errors")) {
-		return 0, 0, errors.Join(fmt.Errorf("wrk: %s", out), err)
-	}
-	responses, _ = strconv.Atoi(string(m[1]))
-	rate, err = strconv.ParseFloat(string(m[2]), 64)
-	return rate, responses, err
-}
-
-type process struct {
-	cmd    *exec.Cmd
-	url    string
-	stdout bytes.Buffer
-}
-
-// start runs a program until it says where it listens.
-func start(program string, args ...string) (*process, error) {
-	p := &process{cmd: exec.Command(program, args...)}
-	p.cmd.Stdout = &p.stdout
-	stderr, err := p.cmd.StderrPipe()
-	if err == nil {
-		err = p.cmd.Start()
-	}
-	if err != nil {
-		return nil, err
-	}
-	for lines := bufio.NewScanner(stderr); lines.Scan(); {
-		var ready bool
-		if p.url, ready = strings.CutPrefix(lines.Text(), "listening on "); ready {
-			go func() { _, _ = io.Copy(io.Discard, stderr) }()
-			return p, nil
-		}
-	}
-	return nil, errors.Join(fmt.Errorf("%s did not listen", program), p.cmd.Wait())
-}
-
-// peak returns the most memory that the process has held, in KiB.
-func (p *process) peak() (kib int64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(rest, &kib)
-	return kib
-}
-
-func (p *process) stop() {
-	_ = p.cmd.Process.Signal(syscall.SIGTERM)
-	_ = p.cmd.Wait()
-}
-
-func startNginx(dir, upstream string) (*process, error) {
+func startNginx(dir, upstream string) (*rig.Process, error) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	addr, config := l.Addr().String(), filepath.Join(dir, "nginx.conf")
 	text := fmt.Sprintf(nginxConfig, dir, strings.TrimPrefix(upstream, "http://"), addr)
-	p := &process{cmd: exec.Command("nginx", "-e", "stderr", "-c", config), url: "http://" + addr}
-	p.cmd.Stderr = os.Stderr
+	p := &rig.Process{Cmd: exec.Command("nginx", "-e", "stderr", "-c", config), URL: "http://" + addr}
+	p.Cmd.Stderr = os.Stderr
 	if err := errors.Join(l.Close(), os.WriteFile(config, []byte(text), 0o600)); err != nil {
 		return nil, err
 	}
-	if err := p.cmd.Start(); err != nil {
+	if err := p.Cmd.Start(); err != nil {
 		return nil, err
 	}
 	for range 500 {
@@ -235,6 +147,6 @@ func startNginx(dir, upstream string) (*process, error) {
 		}
 		time.Sleep(10 * time.Millisecond)
 	}
-	p.stop()
+	p.Stop()
 	return nil, errors.New("it did not listen")
 }

@@ -3,37 +3,16 @@
 package main
 
 import (
-	"fmt"
 	"io"
 	"log"
-	"net"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
-	"os"
 	"runtime/debug"
-	"strings"
 	"sync"
+
+	"github.com/reprise/reprise/bench/internal/rig"
 )
-
-// body is about 1 KB of JSON.
-var body = []byte("[" + strings.Repeat(`{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`, 12) + `{"sku":"end"}]`)
-
-func listen(h http.Handler) error {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		return err
-	}
-	fmt.Fprintf(os.Stderr, "listening on http://%s\n", l.Addr())
-	return http.Serve(l, h)
-}
-
-func serve() error {
-	return listen(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Content-Type", "application/json")
-		_, _ = w.Write(body)
-	}))
-}
 
 // reverseProxy is tuned: it keeps its connections, pools its buffers and collects garbage seldom.
 func reverseProxy(upstream string) error {
@@ -42,7 +21,7 @@ func reverseProxy(upstream string) error {
 		return err
 	}
 	debug.SetGCPercent(400)
-	return listen(&httputil.ReverseProxy{
+	return rig.Listen(&httputil.ReverseProxy{
 		Rewrite:    func(r *httputil.ProxyRequest) { r.SetURL(target) },
 		Transport:  &http.Transport{MaxIdleConns: 256, MaxIdleConnsPerHost: 256, DisableCompression: true},
 		BufferPool: new(buffers),

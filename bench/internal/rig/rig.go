@@ -1,0 +1,149 @@
+//go:build linux
+
+// Package rig is what the benchmarks of recording share: a service, its load, and the check that nothing was lost.
+package rig
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+)
+
+// Build builds reprise in dir and sets binary to it, unless that is already set.
+func Build(binary *string, dir string) error {
+	if *binary != "" {
+		return nil
+	}
+	*binary = filepath.Join(dir, "reprise")
+	if out, err := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise").CombinedOutput(); err != nil {
+		return fmt.Errorf("%w: %s", err, out)
+	}
+	return nil
+}
+
+// Median returns the middle value.
+func Median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// Body is about 1 KB of JSON.
+var Body = []byte("[" + strings.Repeat(`{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`, 12) + `{"sku":"end"}]`)
+
+// Listen serves h on a free loopback port, and says where.
+func Listen(h http.Handler) error {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(os.Stderr, "listening on http://%s\n", l.Addr())
+	return http.Serve(l, h)
+}
+
+// Serve is the service under test, which answers everything with Body.
+func Serve() error {
+	return Listen(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(Body)
+	}))
+}
+
+// CheckRecording holds the summary, and the lines on disk, against wrk's count.
+func CheckRecording(dir string, stdout []byte, responses int) error {
+	defer func() { _ = os.RemoveAll(filepath.Join(dir, "data")) }()
+	var summary struct {
+		Name   string
+		Lost   int
+		States struct{ Complete int }
+	}
+	if err := json.Unmarshal(stdout, &summary); err != nil {
+		return err
+	}
+	file, err := os.Open(filepath.Join(dir, "data", "recordings", summary.Name, "recording.jsonl"))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stored, lines := 0, bufio.NewScanner(file)
+	for lines.Scan() {
+		if bytes.HasSuffix(lines.Bytes(), []byte(`"state":"complete"}`)) && len(lines.Bytes()) > len(Body) {
+			stored++
+		}
+	}
+	if summary.Lost > 0 || stored < responses || stored != summary.States.Complete {
+		return fmt.Errorf("wrk had %d responses; %d are stored, and the summary is %s", responses, stored, stdout)
+	}
+	return lines.Err()
+}
+
+var wrkReport = regexp.MustCompile(`(?s)(\d+) requests in.*Requests/sec:\s+([\d.]+)`)
+
+// Wrk loads a service from 32 connections.
+func Wrk(url string, seconds int, more ...string) (rate float64, responses int, err error) {
+	args := []string{"-t1", "-c32", fmt.Sprintf("-d%ds", seconds), "--timeout", "30s", url + "/products"}
+	out, err := exec.Command("wrk", append(args, more...)...).Output()
+	m := wrkReport.FindSubmatch(out)
+	if err != nil || m == nil || bytes.Contains(out, []byte("Non-2xx")) || bytes.Contains(out, []byte("Socket errors")) {
+		return 0, 0, errors.Join(fmt.Errorf("wrk: %s", out), err)
+	}
+	responses, _ = strconv.Atoi(string(m[1]))
+	rate, err = strconv.ParseFloat(string(m[2]), 64)
+	return rate, responses, err
+}
+
+// Process is a program that listens.
+type Process struct {
+	Cmd    *exec.Cmd
+	URL    string
+	Stdout bytes.Buffer
+}
+
+// Start runs a program until it says where it listens.
+func Start(program string, args ...string) (*Process, error) {
+	return StartCommand(exec.Command(program, args...))
+}
+
+// StartCommand is Start for a command that has been set up.
+func StartCommand(cmd *exec.Cmd) (*Process, error) {
+	p := &Process{Cmd: cmd}
+	p.Cmd.Stdout = &p.Stdout
+	stderr, err := p.Cmd.StderrPipe()
+	if err == nil {
+		err = p.Cmd.Start()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for lines := bufio.NewScanner(stderr); lines.Scan(); {
+		var ready bool
+		if p.URL, ready = strings.CutPrefix(lines.Text(), "listening on "); ready {
+			go func() { _, _ = io.Copy(io.Discard, stderr) }()
+			return p, nil
+		}
+	}
+	return nil, errors.Join(fmt.Errorf("%s did not listen", cmd.Path), p.Cmd.Wait())
+}
+
+// Peak returns the most memory that the process has held, in KiB.
+func (p *Process) Peak() (kib int64) {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
+	_, rest, _ := strings.Cut(string(status), "VmHWM:")
+	_, _ = fmt.Sscan(rest, &kib)
+	return kib
+}
+
+// Stop asks the process to end, and waits.
+func (p *Process) Stop() {
+	_ = p.Cmd.Process.Signal(syscall.SIGTERM)
+	_ = p.Cmd.Wait()
+}
