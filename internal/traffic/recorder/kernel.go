@@ -168,8 +168,6 @@ func (s *kernelSession) wait(ctx context.Context) (notes []string) {
 			return nil
 		case <-timeUp:
 			return nil
-		case <-s.capture.Failed():
-			return nil
 		case <-s.ended:
 			if s.box != nil {
 				return []string{s.box.Err().Error()}

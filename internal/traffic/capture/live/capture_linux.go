@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/cilium/ebpf/link"
-	"github.com/cilium/ebpf/ringbuf"
 	"golang.org/x/sys/unix"
 
 	"github.com/reprise/reprise/internal/traffic/capture"
@@ -36,14 +35,12 @@ type Capture struct {
 	opts    Options
 	objects *objects
 	links   []link.Link
-	reader  *ringbuf.Reader
+	ring    *ring
 	boot    time.Time // when the kernel's monotonic clock was 0
 
 	emit       func(*recording.Operation)
 	assembler  *reassembly.Assembler
-	record     ringbuf.Record
 	quit, done chan struct{}
-	failure    error
 }
 
 // Attach starts copying the packets of a cgroup's sockets. They wait in the ring
@@ -65,7 +62,7 @@ func Attach(group cgroup.Group, opts Options) (*Capture, error) {
 	if c.objects, err = load(cmp.Or(opts.RingBytes, DefaultRing)); err != nil {
 		return nil, err
 	}
-	if c.reader, err = ringbuf.NewReader(c.objects.ring); err != nil {
+	if c.ring, err = openRing(c.objects.ring); err != nil {
 		return nil, errors.Join(explain(err), c.objects.close())
 	}
 	for hook, program := range c.objects.programs {
@@ -91,10 +88,10 @@ func (c *Capture) Start(emit func(*recording.Operation)) {
 		defer close(c.done)
 		tick := time.NewTicker(pollEvery)
 		defer tick.Stop()
-		for c.failure == nil {
+		for {
 			select {
 			case <-tick.C:
-				c.failure = c.drain()
+				c.drain()
 			case <-c.quit:
 				return
 			}
@@ -102,31 +99,23 @@ func (c *Capture) Start(emit func(*recording.Operation)) {
 	}()
 }
 
-// Failed is closed if the capture stops working. Stop then says why.
-func (c *Capture) Failed() <-chan struct{} { return c.done }
-
-// drain reassembles what the ring holds.
-func (c *Capture) drain() error {
+// drain reassembles what the ring holds, and reports whether that was all of it.
+func (c *Capture) drain() bool {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Attach has seen it work
 	var segment packet.Segment
-	latest := time.Duration(now.Nano())
-	c.reader.SetDeadline(time.Now())
-	for {
-		if err := c.reader.ReadInto(&c.record); errors.Is(err, os.ErrDeadlineExceeded) {
-			c.assembler.Advance(c.boot.Add(latest))
-			return nil
-		} else if err != nil {
-			return fmt.Errorf("read the ring buffer: %w", err)
-		}
-		raw, order := c.record.RawSample, binary.NativeEndian
-		at, length := time.Duration(order.Uint64(raw[timeAt:])), int(order.Uint32(raw[lengthAt:]))
-		latest = max(latest, at)
-		ip := raw[headerSize:min(len(raw), headerSize+length)]
+	all := c.ring.read(func(record []byte) {
+		order := binary.NativeEndian
+		at, length := time.Duration(order.Uint64(record[timeAt:])), int(order.Uint32(record[lengthAt:]))
+		ip := record[headerSize:min(len(record), headerSize+length)]
 		if packet.Parse(&segment, packet.Raw, ip, length-len(ip)) == nil {
-			c.assembler.Add(&segment, c.boot.Add(at), reassembly.Vantage(order.Uint32(raw[vantageAt:])))
+			c.assembler.Add(&segment, c.boot.Add(at), reassembly.Vantage(order.Uint32(record[vantageAt:])))
 		}
+	})
+	if all {
+		c.assembler.Advance(c.boot.Add(time.Duration(now.Nano())))
 	}
+	return all
 }
 
 // Stop detaches, and emits what is left. Operations under way become incomplete.
@@ -134,12 +123,13 @@ func (c *Capture) Stop() (report Report, err error) {
 	err = c.detach()
 	if c.assembler != nil {
 		close(c.quit)
-		if <-c.done; c.failure == nil {
-			c.failure = c.drain()
+		// A program that was running as we detached still finishes its record.
+		for <-c.done; !c.drain() || !c.ring.empty(); {
+			time.Sleep(time.Millisecond)
 		}
 		report.Report = c.assembler.Close("the recording stopped")
 		var dropped uint64
-		err = errors.Join(err, c.failure, c.objects.drops.Lookup(uint32(0), &dropped))
+		err = errors.Join(err, c.objects.drops.Lookup(uint32(0), &dropped))
 		if report.Dropped = int(dropped); dropped > 0 {
 			// Whole connections may be gone without a trace, and a replay must know that.
 			c.emit(&recording.Operation{
@@ -158,4 +148,4 @@ func (c *Capture) detach() (err error) {
 	return err
 }
 
-func (c *Capture) release() error { return errors.Join(c.reader.Close(), c.objects.close()) }
+func (c *Capture) release() error { return errors.Join(c.ring.close(), c.objects.close()) }

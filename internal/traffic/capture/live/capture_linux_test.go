@@ -175,6 +175,29 @@ func TestEverySizeOfPacket(t *testing.T) {
 	}
 }
 
+func TestRecordsThatWrapAroundTheRing(t *testing.T) {
+	t.Parallel()
+	s := startService(t, "127.0.0.1:0")
+	c := s.attach(Options{RingBytes: minRing})
+	c.Start(s.emit)
+	var want []string
+	for i := range 40 {
+		path := fmt.Sprintf("/%d/x", 200_000+i)
+		s.call(path, nil)
+		awaitEmpty(c)
+		want = append(want, "in "+path+" complete")
+	}
+	if got, report := s.stop(c); !slices.Equal(got, want) || report != (Report{}) {
+		t.Errorf("%q %+v", got, report)
+	}
+}
+
+func awaitEmpty(c *Capture) {
+	for deadline := time.Now().Add(time.Minute); !c.ring.empty() && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+}
+
 func TestDropsAreCountedAndMarked(t *testing.T) {
 	t.Parallel()
 	s := startService(t, "127.0.0.1:0")
@@ -183,9 +206,7 @@ func TestDropsAreCountedAndMarked(t *testing.T) {
 	s.call("/10/first", nil)
 	s.call("/4000000/large", nil)
 	c.Start(s.emit)
-	for deadline := time.Now().Add(time.Minute); c.reader.AvailableBytes() > 0 && time.Now().Before(deadline); {
-		time.Sleep(time.Millisecond)
-	}
+	awaitEmpty(c)
 	s.call("/10/next", nil)
 	s.call("/10/last", nil)
 

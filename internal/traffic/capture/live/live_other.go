@@ -25,5 +25,4 @@ func WatchProcess(int) (ended <-chan struct{}, stop func(), err error) {
 }
 
 func (*Capture) Start(func(*recording.Operation)) {}
-func (*Capture) Failed() <-chan struct{}          { return nil }
 func (*Capture) Stop() (Report, error)            { return Report{}, ErrUnsupported }
