@@ -37,7 +37,7 @@ type Answer struct {
 
 // A group of runs is recorded with one sync of the journal and one of the log.
 const (
-	groupRuns  = 4096
+	groupRuns  = 2048
 	groupBytes = 4 << 20
 	// groupWait is how long a run with effects waits for others to share its syncs.
 	groupWait = 100 * time.Millisecond

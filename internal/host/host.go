@@ -50,6 +50,9 @@ func New(header rule.Header, s Settings) (*Host, error) {
 	if s.ResponseBytes < 0 || s.Timeout < 0 {
 		return nil, errors.New("a limit cannot be negative")
 	}
+	if 0 < s.Timeout && s.Timeout < time.Millisecond {
+		return nil, errors.New(`limits.effect_timeout is under a millisecond; write it with its unit, as "30s"`)
+	}
 	s.ResponseBytes, s.Timeout = cmp.Or(s.ResponseBytes, 64<<20), cmp.Or(s.Timeout, 30*time.Second)
 	if s.Now == nil {
 		s.Now = time.Now

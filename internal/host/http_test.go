@@ -71,6 +71,7 @@ func TestHTTP(t *testing.T) {
 	each(t, host.Settings{Timeout: 20 * time.Millisecond}, header, [][2]string{
 		{`Get the url at base + "/v1/slow" as x`, `error: GET ` + base + `/v1/slow failed: no answer within 20ms (limits.effect_timeout)`},
 	})
+	each(t, host.Settings{Timeout: 30}, "", [][2]string{{`x equals 1`, `settings: limits.effect_timeout is under a millisecond…`}})
 	if strayed.Load() != 0 {
 		t.Error("a refused request was sent")
 	}

@@ -55,6 +55,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"Orders, March\n\na;b\n1;x\n2;y\n", `4:{"a":1,"b":"x"} 5:{"a":2,"b":"y"}`},
 		{"sep=;\na;b\n1,5;x\n1.200,25;y\n", `3:{"a":1.5,"b":"x"} 4:{"a":1200.25,"b":"y"}`},
 		{"a\tb\t\n 1 \t\"x\ny\"\t\n2\n", `2:{"a":1,"b":"x\ny"} 4:{"a":2,"b":null}`},
+		{"a, b, c\nx, y, \"z, 1\"\n", `2:{"a":"x","b":"y","c":"z, 1"}`},
 		{"a,b\nTRUE,yes\nfalse,no\n", `2:{"a":true,"b":"yes"} 3:{"a":false,"b":"no"}`},
 		{"a,b\n1,2,3\n4,5\n", `2:the row has 3 cells, but the header has 2; a cell that holds ',' must  3:{"a":4,"b":5}`},
 		{"a,b\n1.234,2027-03-01\n", `2:{"a":1.234,"b":"2027-03-01"}`},

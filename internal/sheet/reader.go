@@ -65,6 +65,10 @@ func NewReader(text io.Reader, key func(title string) string) (*Reader, error) {
 	if err != nil {
 		return nil, explain(err)
 	}
+	// In "a, b, c" the spaces go with the separators, and so they do in the rows below.
+	if named := trimBlank(titles); len(named) > 1 && l.separator != '\t' {
+		r.csv.TrimLeadingSpace = !slices.ContainsFunc(named[1:], func(title string) bool { return !strings.HasPrefix(title, " ") })
+	}
 	columns := map[string]int{}
 	for i, title := range trimBlank(titles) {
 		k := key(title)
