@@ -167,6 +167,10 @@ func (p *parser) serviceEnd() int {
 
 func (p *parser) service(at Pos) Stmt {
 	end := p.serviceEnd()
+	if end < 0 { // "as" follows "service"
+		p.i = p.end
+		p.expect("with")
+	}
 	name := &Literal{p.pos(), value.Text(Key(raws(p.tokens[p.i:end])))}
 	p.i = end + 1
 	p.expect("with")
