@@ -130,3 +130,5 @@ require (
 )
 
 replace github.com/reprise/reprise => ../
+
+tool github.com/open-policy-agent/opa

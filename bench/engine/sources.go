@@ -25,23 +25,7 @@ def decide(input):
     eligible = age >= 18 and input["verified"] == True and input["country"] != "XX" and age < 120
     return {"tier": tier, "discount": discount, "eligible": eligible}
 `,
-	rego: `package bench
-level := ["gold", 15] if {
-	input.spend >= 10000
-	input.orders >= 50
-} else := ["silver", 5] if {
-	input.spend >= 2500
-	input.orders >= 10
-} else := ["standard", 0]
-default eligible := false
-eligible if {
-	input.age >= 18
-	input.verified == true
-	input.country != "XX"
-	input.age < 120
-}
-result := {"tier": level[0], "discount": level[1], "eligible": eligible}
-`,
+	rego: workload.TierRego,
 }
 
 var cart = sources{

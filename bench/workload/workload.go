@@ -31,6 +31,25 @@ eligible equals age >= 18 and verified is true and country is not "XX" and age <
 Respond with record with tier as tier and discount as discount and eligible as eligible
 `
 
+// TierRego is [Tier] for OPA.
+const TierRego = `package bench
+level := ["gold", 15] if {
+	input.spend >= 10000
+	input.orders >= 50
+} else := ["silver", 5] if {
+	input.spend >= 2500
+	input.orders >= 10
+} else := ["standard", 0]
+default eligible := false
+eligible if {
+	input.age >= 18
+	input.verified == true
+	input.country != "XX"
+	input.age < 120
+}
+result := {"tier": level[0], "discount": level[1], "eligible": eligible}
+`
+
 // Cart filters 100 items, sums them and takes a discount. Prices are in cents, so
 // that engines without decimal numbers can give the same answer.
 const Cart = `Rule:

@@ -1,0 +1,184 @@
+//go:build linux
+
+// Serve measures reprise serve on the tier rule, with its log and journal on, beside a bare net/http
+// JSON echo and OPA with its decision log. It needs wrk, PostgreSQL and 2 GB of temporary space.
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/bench/workload"
+	"github.com/reprise/reprise/internal/testserver"
+)
+
+var (
+	seconds     = flag.Int("seconds", 3, "the length of each run")
+	rounds      = flag.Int("rounds", 3, "how many times each is run, in turn")
+	connections = flag.Int("connections", 32, "how many wrk keeps open")
+	decisions   = flag.Int("memory", 0, "instead, watch memory over this many decisions")
+	withS3      = flag.Bool("s3", false, "also measure PostgreSQL with journals in SeaweedFS")
+	binary      = flag.String("reprise", "", "measure this binary, and do not build one")
+	echoing     = flag.Bool("echo", false, "internal")
+)
+
+func main() {
+	flag.Parse()
+	run := measure
+	if *echoing {
+		run = serveEcho
+	}
+	if err := run(); err != nil {
+		log.Fatal(err)
+	}
+}
+
+// A contender is started afresh, in an empty directory, for each run.
+type contender struct {
+	name  string
+	start func(dir string) (*server, error)
+
+	rates, cpu, p50, p99 []float64
+}
+
+func measure() error {
+	dir, err := os.MkdirTemp("", "reprise-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	if *binary == "" {
+		*binary = filepath.Join(dir, "reprise")
+		if out, err := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise").CombinedOutput(); err != nil {
+			return fmt.Errorf("%w: %s", err, out)
+		}
+	}
+	onFiles := func(dir string) (*server, error) { return startReprise(dir, "audit.jsonl", "journal") }
+	if *decisions > 0 {
+		return watchMemory(dir, onFiles)
+	}
+	opa, err := exec.Command("go", "tool", "-n", "opa").Output()
+	if err != nil {
+		return fmt.Errorf("building OPA: %w", err)
+	}
+	database, err := testserver.LaunchPostgres()
+	if err != nil {
+		return err
+	}
+	defer database.Close()
+	onPostgres := func(journal func() string, env ...string) func(string) (*server, error) {
+		return func(dir string) (*server, error) {
+			if err := testserver.Exec(context.Background(), database.URL, "CHECKPOINT"); err != nil {
+				return nil, err
+			}
+			return startReprise(dir, database.URL+"&log="+filepath.Base(dir), journal(), env...)
+		}
+	}
+	contenders := []*contender{
+		{name: "net/http echo", start: startEcho},
+		{name: "OPA, decision log", start: func(dir string) (*server, error) { return startOPA(strings.TrimSpace(string(opa)), dir) }},
+		{name: "reprise, files", start: onFiles},
+		{name: "reprise, PostgreSQL", start: onPostgres(func() string { return "journal" })},
+	}
+	if *withS3 {
+		s3, err := testserver.LaunchS3()
+		if err != nil {
+			return err
+		}
+		defer s3.Close()
+		contenders = append(contenders, &contender{name: "reprise, PostgreSQL, S3", start: onPostgres(s3.NewPrefix, s3.Env()...)})
+	}
+	for range *rounds {
+		for _, c := range contenders {
+			if err := c.run(dir); err != nil {
+				return fmt.Errorf("%s: %w", c.name, err)
+			}
+		}
+	}
+	for _, c := range contenders {
+		fmt.Printf("%-24s %6.0f/s  %.2f of the echo  %5.2f times OPA  p50 %5.2f ms  p99 %6.2f ms  %5.1f us of CPU a request\n",
+			c.name, median(c.rates), c.against(contenders[0]), c.against(contenders[1]), median(c.p50), median(c.p99), median(c.cpu))
+	}
+	return nil
+}
+
+func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
+
+// against compares rates round by round.
+func (c *contender) against(peer *contender) float64 {
+	var ratios []float64
+	for i, rate := range c.rates {
+		ratios = append(ratios, rate/peer.rates[i])
+	}
+	return median(ratios)
+}
+
+func (c *contender) run(parent string) error {
+	dir, err := os.MkdirTemp(parent, "run")
+	if err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(dir) }()
+	s, err := c.start(dir)
+	if err != nil {
+		return err
+	}
+	load, err := s.load()
+	if s.stop(); err != nil {
+		return err
+	}
+	cpu := s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()
+	c.rates, c.p50, c.p99 = append(c.rates, load.rate), append(c.p50, load.p50), append(c.p99, load.p99)
+	c.cpu = append(c.cpu, float64(cpu.Microseconds())/float64(load.responses))
+	return s.check(load.responses)
+}
+
+func watchMemory(dir string, start func(string) (*server, error)) error {
+	s, err := start(dir)
+	if err != nil {
+		return err
+	}
+	defer s.stop()
+	answered := 0
+	for answered < *decisions {
+		load, err := s.load()
+		if err != nil {
+			return err
+		}
+		answered += load.responses
+		fmt.Printf("%8d decisions  resident %3d MiB  peak %3d MiB\n", answered, s.memory("VmRSS:")>>10, s.memory("VmHWM:")>>10)
+	}
+	return s.check(answered)
+}
+
+func startReprise(dir, log, journal string, env ...string) (*server, error) {
+	if err := os.WriteFile(filepath.Join(dir, "tier.dvl"), []byte(workload.Tier), 0o600); err != nil {
+		return nil, err
+	}
+	command := func(args ...string) *exec.Cmd {
+		cmd := exec.Command(*binary, append(args, "--journal", journal)...)
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+		return cmd
+	}
+	s := &server{dir: dir, path: "/v1/rules/bench.tier", body: "%s"}
+	s.check = func(responses int) error {
+		var report struct{ Counts struct{ Passed int } }
+		out, err := command("replay", "--json", log).Output()
+		if err = errors.Join(err, json.Unmarshal(out, &report)); err != nil || report.Counts.Passed < responses {
+			return errors.Join(fmt.Errorf("wrk had %d responses, and the replay gave %.500s", responses, strings.TrimSpace(string(out))), err)
+		}
+		return nil
+	}
+	return s, s.start(func(address string) *exec.Cmd {
+		return command("serve", "tier.dvl", "--listen", address, "--audit-log", log)
+	})
+}

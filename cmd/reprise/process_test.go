@@ -1,0 +1,138 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// TestMain puts the real command on PATH as "reprise".
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"reprise": main}) }
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func check(err error) { must(0, err) }
+
+// A shell runs reprise in a directory of its own.
+type shell struct {
+	*testing.T
+	dir string
+	env []string
+}
+
+func newShell(t *testing.T) *shell {
+	t.Parallel()
+	return &shell{T: t, dir: t.TempDir(), env: append(os.Environ(), "GORACE=atexit_sleep_ms=0 halt_on_error=1")}
+}
+
+func (s *shell) write(name, text string) {
+	check(os.WriteFile(filepath.Join(s.dir, name), []byte(text), 0o600))
+}
+
+func (s *shell) writeRule(name, body string) {
+	s.write(name, "Rule:\n  id: t.rule\n  version: 1.0.0\n"+body)
+}
+
+func (s *shell) eventually(what string, holds func() bool) {
+	s.Helper()
+	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.Fatal("never came about: " + what)
+		}
+	}
+}
+
+type process struct {
+	*exec.Cmd
+	shell      *shell
+	stdout     bytes.Buffer
+	stderrPath string
+}
+
+// start splits its arguments at spaces.
+func (s *shell) start(args ...string) *process {
+	stderr := must(os.CreateTemp(s.dir, "stderr"))
+	defer stderr.Close()
+	p := &process{Cmd: exec.Command("reprise", strings.Fields(strings.Join(args, " "))...), shell: s, stderrPath: stderr.Name()}
+	p.Dir, p.Env, p.Stdout, p.Stderr = s.dir, s.env, &p.stdout, stderr
+	check(p.Start())
+	s.Cleanup(p.kill)
+	return p
+}
+
+func (p *process) kill() { _, _ = p.Process.Kill(), p.Wait() }
+
+func (p *process) stderr() string { return string(must(os.ReadFile(p.stderrPath))) }
+
+// await returns the match of a pattern, once standard error has one.
+func (p *process) await(pattern string) (match []string) {
+	p.shell.Helper()
+	defer func() {
+		if match == nil {
+			p.shell.Log(p.stderr())
+		}
+	}()
+	p.shell.eventually(pattern, func() bool {
+		match = regexp.MustCompile(pattern).FindStringSubmatch(p.stderr())
+		return match != nil
+	})
+	return match
+}
+
+func (p *process) url() string { return p.await(`listening on (\S+)\n`)[1] }
+
+// exits returns standard output.
+func (p *process) exits(code int) string {
+	p.shell.Helper()
+	if _ = p.Wait(); p.ProcessState.ExitCode() != code {
+		p.shell.Fatalf("%v: %v, want exit %d\n%.2000s\n%s", p.Args, p.ProcessState, code, &p.stdout, p.stderr())
+	}
+	return p.stdout.String()
+}
+
+func (s *shell) run(code int, args ...string) string {
+	s.Helper()
+	return s.start(args...).exits(code)
+}
+
+type answer struct {
+	status   int // 0 if there was none
+	Line     int64
+	Hash     ledger.Digest `json:"sha256"`
+	Response json.RawMessage
+}
+
+func decide(client *http.Client, url, input, token string) (a answer) {
+	req := must(http.NewRequest(http.MethodPost, url+"/v1/rules/t.rule", strings.NewReader(input)))
+	req.Header.Set("Content-Type", "application/json")
+	req.Header.Set("Authorization", "Bearer "+token)
+	resp, err := client.Do(req)
+	if err != nil {
+		return a
+	}
+	defer resp.Body.Close()
+	if text, err := io.ReadAll(resp.Body); err == nil {
+		check(json.Unmarshal(text, &a))
+		a.status = resp.StatusCode
+	}
+	return a
+}
