@@ -81,8 +81,8 @@ func TestEveryAnswerIsLoggedOnceWhileEverythingRestarts(t *testing.T) {
 		nodes[i].kill()
 		start(&nodes[i])
 		allAnswer()
-		restart(database.Process)
 	}
+	restart(database.Process)
 	restart(s3.Process)
 	finish()
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"runtime"
 	"slices"
 	"sync"
 )
@@ -93,6 +94,9 @@ func (q *Queue[R]) leave(r *round[R], request *R) (withdrawn bool) {
 
 func (q *Queue[R]) run() {
 	for {
+		// Callers tend to come together, woken by one earlier commit. Without this the
+		// first would have a commit to itself, and the others would wait for a second.
+		runtime.Gosched()
 		q.mu.Lock()
 		r := q.next
 		q.next = nil
