@@ -53,7 +53,7 @@ func TestRuleScripts(t *testing.T) {
 		// bureau starts the loan example's service, and puts its URL in $BUREAU.
 		"bureau": func(ts *testscript.TestScript, _ bool, _ []string) {
 			program := ts.MkAbs("bureau.exe")
-			ts.Check(exec.Command("go", "build", "-race=false", "-o", program, "../../examples/loan/bureau").Run())
+			ts.Check(exec.Command("go", "build", "-o", program, "../../examples/loan/bureau").Run())
 			cmd := exec.Command(program, "-listen", "127.0.0.1:0")
 			out, err := cmd.StdoutPipe()
 			ts.Check(err)
