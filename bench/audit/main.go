@@ -15,16 +15,15 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/bench/workload"
 )
 
@@ -33,16 +32,7 @@ var (
 	rounds = flag.Int("rounds", 5, "how often each command is timed")
 )
 
-func main() {
-	flag.Parse()
-	dir, err := os.MkdirTemp("", "bench-audit")
-	if err == nil {
-		err = errors.Join(measure(dir), os.RemoveAll(dir))
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { rig.Main(measure) }
 
 type command struct {
 	name      string
@@ -55,9 +45,9 @@ type command struct {
 }
 
 func measure(dir string) error {
-	reprise := filepath.Join(dir, "reprise")
-	if out, err := exec.Command("go", "build", "-C", "..", "-o", reprise, "./cmd/reprise").CombinedOutput(); err != nil {
-		return fmt.Errorf("building reprise: %w\n%s", err, out)
+	var reprise string
+	if err := rig.Build(&reprise, dir); err != nil {
+		return err
 	}
 	if err := errors.Join(os.WriteFile(filepath.Join(dir, "tier.dvl"), []byte(workload.Tier), 0o600), writeInputs(dir)); err != nil {
 		return err
@@ -86,7 +76,7 @@ func measure(dir string) error {
 	fmt.Printf("%-26s %8s %8s %7s %5s %5s %9s\n", fmt.Sprint(*runs, " runs"), "wall", "CPU", "in H", "must", "aim", "peak")
 	for _, c := range commands {
 		fmt.Printf("%-26s %6.2f s %6.2f s %7.2f %5.1f %5.1f %5d MiB\n",
-			c.name, median(c.wall), median(c.cpu), median(c.wall)/median(hash.wall), c.must, c.aim, c.peak>>20)
+			c.name, rig.Median(c.wall).Seconds(), rig.Median(c.cpu).Seconds(), rig.Median(c.wall).Seconds()/rig.Median(hash.wall).Seconds(), c.must, c.aim, c.peak>>20)
 	}
 	files := 0
 	err := filepath.WalkDir(filepath.Join(dir, journal), func(_ string, entry fs.DirEntry, err error) error {
@@ -124,8 +114,4 @@ func (c *command) time(dir string) error {
 	state := cmd.ProcessState
 	c.wall, c.cpu, c.peak = append(c.wall, time.Since(start)), append(c.cpu, state.UserTime()+state.SystemTime()), max(c.peak, state.SysUsage().(*syscall.Rusage).Maxrss<<10)
 	return nil
-}
-
-func median(times []time.Duration) float64 {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
 }

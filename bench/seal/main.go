@@ -7,16 +7,14 @@ package main
 import (
 	"bytes"
 	"context"
-	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"time"
 
+	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/ledger"
 )
@@ -26,22 +24,12 @@ var (
 	rounds  = flag.Int("rounds", 7, "how often each command is timed")
 )
 
-func main() {
-	flag.Parse()
-	dir, err := os.MkdirTemp("", "bench-seal")
-	if err == nil {
-		err = errors.Join(measure(context.Background(), dir), os.RemoveAll(dir))
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { rig.Main(func(dir string) error { return measure(context.Background(), dir) }) }
 
 func measure(ctx context.Context, dir string) error {
-	binary := filepath.Join(dir, "reprise")
-	build := exec.Command("go", "build", "-C", "..", "-o", binary, "./cmd/reprise")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building reprise: %w\n%s", err, out)
+	var binary string
+	if err := rig.Build(&binary, dir); err != nil {
+		return err
 	}
 	reprise := func(args ...string) ([]byte, error) {
 		cmd := exec.Command(binary, args...)
@@ -92,13 +80,9 @@ func measure(ctx context.Context, dir string) error {
 		}
 	}
 	for i, name := range names {
-		fmt.Printf("%-26s %6.2f s  %.2fx\n", name, median(times[i]), median(times[i])/median(times[0]))
+		fmt.Printf("%-26s %6.2f s  %.2fx\n", name, rig.Median(times[i]).Seconds(), rig.Median(times[i]).Seconds()/rig.Median(times[0]).Seconds())
 	}
 	return measureReceipt(ctx, audit, checking[len(checking)-1], filepath.Join(dir, "audit.pub"))
-}
-
-func median(times []time.Duration) float64 {
-	return slices.Sorted(slices.Values(times))[len(times)/2].Seconds()
 }
 
 // fill appends records like those of a rule's runs.

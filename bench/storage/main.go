@@ -12,7 +12,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"path/filepath"
 	"strings"
@@ -21,6 +20,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/internal/testserver"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/postgres"
@@ -32,16 +32,7 @@ var duration = flag.Duration("duration", 4*time.Second, "how long each back end 
 // A load is callers that each wait for one batch of runs before they start the next.
 type load struct{ callers, batch int }
 
-func main() {
-	flag.Parse()
-	dir, err := os.MkdirTemp("", "bench-storage")
-	if err == nil {
-		err = errors.Join(compare(context.Background(), dir), os.RemoveAll(dir))
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { rig.Main(func(dir string) error { return compare(context.Background(), dir) }) }
 
 func compare(ctx context.Context, dir string) error {
 	database, err := testserver.LaunchPostgres()

@@ -13,11 +13,9 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log"
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -26,6 +24,7 @@ import (
 
 	"gopkg.in/dnaeon/go-vcr.v4/pkg/recorder"
 
+	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
 )
@@ -37,16 +36,7 @@ var (
 
 var errStopped = errors.New("it ran out of time")
 
-func main() {
-	flag.Parse()
-	dir, err := os.MkdirTemp("", "bench-tape")
-	if err == nil {
-		err = errors.Join(compare(dir), os.RemoveAll(dir))
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { rig.Main(compare) }
 
 func compare(dir string) error {
 	fmt.Printf("%7s %10s %9s %20s %12s %8s\n", "calls", "httptape", "per call", "by request, shuffled", "go-vcr", "ratio")

@@ -1,6 +1,5 @@
 //go:build linux
 
-// Package rig is what the benchmarks of recording share: a service, its load, and the check that nothing was lost.
 package rig
 
 import (
@@ -16,26 +15,10 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 )
-
-// Build builds reprise in dir and sets binary to it, unless that is already set.
-func Build(binary *string, dir string) error {
-	if *binary != "" {
-		return nil
-	}
-	*binary = filepath.Join(dir, "reprise")
-	if out, err := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise").CombinedOutput(); err != nil {
-		return fmt.Errorf("%w: %s", err, out)
-	}
-	return nil
-}
-
-// Median returns the middle value.
-func Median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // Body is about 1 KB of JSON.
 var Body = []byte("[" + strings.Repeat(`{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`, 12) + `{"sku":"end"}]`)
