@@ -51,7 +51,7 @@ func runUntilFull(t *testing.T, dir string, freePages int) {
 		}
 	}
 	check(os.Mkdir(dir, 0o700))
-	defer os.RemoveAll(dir)
+	defer func() { check(os.RemoveAll(dir)) }()
 	s, ballast := newCrashSite(t, dir), filepath.Join(dir, "ballast")
 	var space syscall.Statfs_t
 	check(syscall.Statfs(dir, &space))

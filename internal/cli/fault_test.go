@@ -2,7 +2,9 @@ package cli
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -125,6 +127,24 @@ func (s *crashSite) audit() reprise.Verification {
 	return found
 }
 
+// startReading returns once a command reads its input, so that kills are not spent on its start.
+func startReading(cmd *exec.Cmd) error {
+	input := cmd.Stdin
+	cmd.Stdin = nil
+	pipe, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	const moreThanAPipeHolds = 80 << 10
+	first := make([]byte, 1)
+	_, _ = input.Read(first) // it is in memory
+	_, err = io.Copy(pipe, io.MultiReader(bytes.NewReader(first), strings.NewReader(strings.Repeat(" ", moreThanAPipeHolds)), input))
+	return errors.Join(err, pipe.Close())
+}
+
 func TestKilledRuns(t *testing.T) {
 	t.Parallel()
 	const writers, kills = 4, 200
@@ -135,12 +155,12 @@ func TestKilledRuns(t *testing.T) {
 			random := rand.New(rand.NewPCG(8, uint64(w)))
 			rule, inputs := []string{"pure.dvl", "write.dvl"}[w%2], []int{1, 1, 200, 5}[w]
 			// The wait follows the machine's speed, so that kills land around the time that a run takes.
-			wait := 20 * time.Millisecond
+			wait := 10 * time.Millisecond
 			for n, killed := 0, 0; killed < kills/writers; n++ {
 				cmd := s.command(rule, fmt.Sprint(w, "-", n), inputs)
 				var stdout, stderr bytes.Buffer
 				cmd.Stdout, cmd.Stderr = &stdout, &stderr
-				if err := cmd.Start(); err != nil {
+				if err := startReading(cmd); err != nil {
 					t.Error(err)
 					return
 				}
@@ -149,12 +169,12 @@ func TestKilledRuns(t *testing.T) {
 				onTime := timer.Stop()
 				switch answers := s.note(stdout.Bytes()); {
 				case err == nil && answers == inputs:
-					wait -= wait / 4
+					wait -= wait / 2
 				case err == nil || onTime:
 					t.Errorf("%d of %d answers: %v: %s", answers, inputs, err, &stderr)
 					return
 				default:
-					killed, wait = killed+1, wait+wait/16
+					killed, wait = killed+1, wait+wait/8
 				}
 			}
 		})
@@ -162,4 +182,7 @@ func TestKilledRuns(t *testing.T) {
 	wg.Wait()
 	found := s.audit()
 	t.Logf("%d acknowledged, %d records, %d markers", len(s.acknowledged), found.Records, len(found.Unrecorded))
+	if len(s.acknowledged) < 2 || len(found.Unrecorded) == 0 {
+		t.Error("no run finished, or none was killed at work, so the kills showed nothing")
+	}
 }
