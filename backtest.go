@@ -93,6 +93,7 @@ type backtester struct {
 	frames             func(ability string) *tape.Frame
 	versions           map[ledger.Digest]*recordedVersion
 	version            *recordedVersion // of the last run
+	streak             int              // how many runs in a row have changed
 
 	comparison
 	runs []BacktestRun // of this batch, for Report
@@ -243,7 +244,12 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	if j.Tape.Len() > 0 {
 		entries = j.Tape.Entries()
 	}
-	result, err := w.rehearse(ctx, &w.draft, j, entries, &v.may)
+	// A changed run needs a trace, so when most change it is cheaper to trace the first time.
+	first, streak := &w.draft, w.streak
+	if w.streak = 0; streak >= 3 {
+		first = &w.tracedDraft
+	}
+	result, err := w.rehearse(ctx, first, j, entries, &v.may)
 	if err != nil {
 		return err
 	}
@@ -268,6 +274,11 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 		return err
 	}
 	w.writes(writes)
+	if w.streak = streak + 1; first != &w.tracedDraft {
+		if _, err := w.rehearse(ctx, &w.tracedDraft, j, entries, &v.may); err != nil {
+			return err
+		}
+	}
 	if run.Parting, err = w.part(ctx, v, j, entries); err != nil {
 		return err
 	}
@@ -280,11 +291,8 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	return nil
 }
 
-// part runs both versions again, traced, and counts the place where they part.
+// part runs the recorded version again, traced, and counts the place where it parts from the draft.
 func (w *backtester) part(ctx context.Context, v *recordedVersion, j *Journal, entries []tape.Entry) (*Parting, error) {
-	if _, err := w.rehearse(ctx, &w.tracedDraft, j, entries, &v.may); err != nil {
-		return nil, err
-	}
 	again, err := w.rehearse(ctx, &v.traced, j, entries, &v.own)
 	if err != nil {
 		return nil, err

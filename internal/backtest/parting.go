@@ -2,6 +2,7 @@ package backtest
 
 import (
 	"hash/maphash"
+	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/host"
@@ -54,15 +55,24 @@ func (t *Trace) Reset() { t.deeds, t.statement, t.names = t.deeds[:0], rule.Posi
 func (t *Trace) Note(e rule.Event) {
 	switch {
 	case e.Kind == rule.Statement:
-		t.statement = e.At
+		t.statement.File, t.statement.Line = e.At.File, e.At.Line
 	case len(t.deeds) >= mostDeeds:
 	case e.Kind == rule.Assignment:
 		t.text = e.AppendValue(t.text[:0], mostValueBytes)
-		t.deeds = append(t.deeds, deed{assigned, e.At, e.Name, maphash.Bytes(seed, t.text)})
+		t.add(assigned, e.At, e.Name, maphash.Bytes(seed, t.text))
 	case e.Verdict:
-		t.deeds = append(t.deeds, deed{kind: wasTrue, at: e.At})
+		t.add(wasTrue, e.At, "", 0)
 	default:
-		t.deeds = append(t.deeds, deed{kind: wasFalse, at: e.At})
+		t.add(wasFalse, e.At, "", 0)
+	}
+}
+
+// add fills the deed in place: copying one in stalls on its many small stores.
+func (t *Trace) add(kind deedKind, at rule.Position, name string, hash uint64) {
+	if n := len(t.deeds); n < mostDeeds {
+		t.deeds = slices.Grow(t.deeds, 1)[:n+1]
+		d := &t.deeds[n]
+		d.kind, d.at.File, d.at.Line, d.name, d.value = kind, at.File, at.Line, name, hash
 	}
 }
 
@@ -71,17 +81,13 @@ func (t *Trace) effect(ability, op string, text tape.Value) {
 	if ability == vm.AbilityHTTP {
 		args, _ = value.Parse([]byte(text.String())) // the VM wrote it
 	}
-	if len(t.deeds) < mostDeeds && (ability == vm.AbilityCheckpoint || host.IsWrite(ability, op, args)) {
-		t.deeds = append(t.deeds, deed{wrote, t.statement, op, maphash.String(seed, text.String())})
+	if ability == vm.AbilityCheckpoint || host.IsWrite(ability, op, args) {
+		t.add(wrote, t.statement, op, maphash.String(seed, text.String()))
 	}
 }
 
 // End closes the trace at the statement that was running.
-func (t *Trace) End() {
-	if len(t.deeds) < mostDeeds {
-		t.deeds = append(t.deeds, deed{kind: ended, at: t.statement})
-	}
-}
+func (t *Trace) End() { t.add(ended, t.statement, "", 0) }
 
 func (t *Trace) assigns(name string) bool {
 	if t.names == nil {

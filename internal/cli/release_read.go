@@ -60,7 +60,7 @@ func (c *releaseCommand) newList() *cobra.Command {
 				if v.Untrusted != "" && v.Status != release.Proposed {
 					status += ", untrusted"
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%.12s\n", printable(v.Identity.String()), status, printable(v.Dates()),
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%.12s\n", printable(v.String()), status, printable(v.Dates()),
 					printable(v.Author), printable(cmp.Or(v.Approver, "-")), v.Evidence.Totals.Total, v.Artifact.String())
 			}
 			err = table.Flush()

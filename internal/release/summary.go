@@ -18,20 +18,20 @@ type BacktestSummary struct {
 	LogHead  ledger.Digest `json:"log_sha256"` // the last of them
 	Filtered bool          `json:"filtered,omitzero"`
 
-	Counts reprise.BacktestCounts `json:"counts"`
-	Unfinished int64 `json:"unfinished,omitzero"`
-	Assumed int64 `json:"assumed,omitzero"`
-	Writes []reprise.WriteChanges `json:"writes,omitempty"`
-	Paths     []PathSummary `json:"paths"`
-	MorePaths bool          `json:"more_paths,omitzero"`
+	Counts     reprise.BacktestCounts `json:"counts"`
+	Unfinished int64                  `json:"unfinished,omitzero"`
+	Assumed    int64                  `json:"assumed,omitzero"`
+	Writes     []reprise.WriteChanges `json:"writes,omitempty"`
+	Paths      []PathSummary          `json:"paths"`
+	MorePaths  bool                   `json:"more_paths,omitzero"`
 }
 
 // PathSummary is how one part of the output changed.
 type PathSummary struct {
-	Path        string              `json:"path"`
-	Runs        int64               `json:"runs"`
+	Path        string               `json:"path"`
+	Runs        int64                `json:"runs"`
 	Transitions []reprise.Transition `json:"transitions,omitempty"`
-	Withheld int64 `json:"withheld,omitzero"` // transitions whose values are not kept here
+	Withheld    int64                `json:"withheld,omitzero"` // transitions whose values are not kept here
 
 	// These are of the deltas, for numbers.
 	Total reprise.Value `json:"total,omitzero"`

@@ -20,11 +20,11 @@ const opProbe = bytecode.NumOps
 
 type probeTable struct {
 	code     []instruction
-	starting map[int32][]*bytecode.Probe
+	starting [][]*bytecode.Probe // by instruction
 }
 
 func (p *Program) buildProbes() *probeTable {
-	t := &probeTable{code: p.unpaired(), starting: map[int32][]*bytecode.Probe{}}
+	t := &probeTable{code: p.unpaired(), starting: make([][]*bytecode.Probe, len(p.code))}
 	for i := range p.artifact.Probes {
 		probe := &p.artifact.Probes[i]
 		t.starting[probe.Start] = append(t.starting[probe.Start], probe)

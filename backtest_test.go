@@ -1,0 +1,336 @@
+package reprise_test
+
+import (
+	stdjson "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"math/big"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+// permitted compiles a body with the permissions that are listed, apart by semicolons.
+func permitted(permissions, body string) *rule.Program {
+	header := "Rule:\n  id: t.rule\n  version: 1.0.0\n"
+	if permissions != "" {
+		header += "Permissions:\n  " + strings.ReplaceAll(permissions, "; ", "\n  ") + "\n"
+	}
+	return must(rule.Compile("t.dvl", []byte(header+body), rule.Limits{}))
+}
+
+// backtest returns the report, and a line for each run that was not the same.
+func (s *site) backtest(draft *rule.Program) (*reprise.BacktestReport, string) {
+	s.t.Helper()
+	var lines []string
+	report, err := reprise.Backtest(s.t.Context(), draft, s.Log, s.Journal, reprise.BacktestOptions{Report: func(run *reprise.BacktestRun) error {
+		words := []string{string(run.Outcome)}
+		for _, d := range run.Differences {
+			words = append(words, strings.TrimSuffix(d.Path+":"+d.Write, ":"))
+		}
+		lines = append(lines, strings.Join(words, " "))
+		return nil
+	}})
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	return report, strings.Join(lines, "; ")
+}
+
+func TestBacktestEffects(t *testing.T) {
+	var requests atomic.Int64
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/in/away" {
+			http.Redirect(w, r, "/out", http.StatusFound)
+		}
+		fmt.Fprint(w, requests.Add(1))
+	}))
+	defer server.Close()
+	steps := strings.NewReplacer(
+		"READ_A", `Read text from "data/a" as a`, "READ_B", `Read text from "b" as b`, "URL", server.URL,
+		"ASK", `Ask the model "local:m" with "hi" as a`, "POST", `Post to "`+server.URL+`/in" with`, "GET", `Get the url at "`+server.URL,
+		"TRY ", "Try:\n  ", " / ", "\n",
+	)
+	const all, readA = `Filesystem operations; HTTP requests; Clock; Random`, "READ_A / Respond with a"
+	const tryA, tryAsk = "a equals 0 / TRY READ_A / Respond with a", "TRY ASK / Respond with 1"
+	for _, c := range []struct{ name, mayOld, old, mayNew, draft, want string }{
+		{"reads reordered", all, "READ_A / READ_B / Respond with a plus b", all, "READ_B / READ_A / Respond with a plus b", ""},
+		{"read dropped", all, "READ_B / " + readA, all, readA, ""},
+		{"read added", all, readA, all, "READ_B / " + readA, "inconclusive"},
+		{"read added in a Try", all, readA, all, "TRY READ_B / " + readA, "inconclusive"},
+		{"read repeated", all, readA, all, "READ_A / " + readA, "inconclusive"},
+		{"clock added", all, readA, all, "Get the current time as now / " + readA, "inconclusive"},
+		{"other draw", all, "Draw a random number between 1 and 2 as n / Respond with 1", all, "Draw a random number between 1 and 3 as n / Respond with 1", "inconclusive"},
+		{"recorded error", all, `Read text from "none" as a`, all, "x equals 1 / " + `Read text from "none" as a`, ""},
+		{"alike requests keep their order", all, `GET/in" as a / GET/in" as b / Respond with body of a`, all, `GET/in" as b / GET/in" as a / Respond with body of a`, "changed response"},
+		{"read after a write", all, `READ_A / Write "z" to "data/a" / ` + readA, all, `Write "z" to "data/a" / ` + readA, ""},
+		{"read moved before a write", all, `Write "z" to "data/a" / ` + readA, all, `READ_A / Write "z" to "data/a" / Respond with a`, "inconclusive"},
+		{"listing moved before a write", all, `Write "z" to "data/z" / List files in "data" as a / Respond with a`, all, `List files in "data" as a / Write "z" to "data/z" / Respond with a`, "inconclusive"},
+
+		{"write changed", all, `Write "1" to "o" / Respond with 1`, all, `Write "2" to "o" / Respond with 2`, "changed response effects.file.write:changed"},
+		{"write added", all, "Respond with 1", all, `Append "1" to file "o" / Respond with 1`, "changed effects.file.append:added"},
+		{"write dropped", all, `Write "1" to "o" / Respond with 1`, all, "Respond with 1", "changed effects.file.write:dropped"},
+		{"write repeated", all, "POST 1 as r / Respond with 1", all, "POST 1 as r / POST 1 as r / Respond with 1", "changed effects.http.request:added"},
+		{"post changed in a Try", all, "TRY POST 1 as r / Respond with 1", all, "TRY POST 2 as r / Respond with 1", "changed effects.http.request:changed"},
+		{"writes to two files reordered", all, `Write "1" to "o" / Write "2" to "p"`, all, `Write "2" to "p" / Write "1" to "o"`, ""},
+		{"writes to one file reordered", all, `Write "1" to "o" / Write "2" to "./o"`, all, `Write "2" to "./o" / Write "1" to "o"`, "changed effects.file.write:moved"},
+		{"changed write, then its read", all, `Write "y" to "data/a" / ` + readA, all, `Write "z" to "data/a" / ` + readA, "changed effects.file.write:changed"},
+		{"no write counts as dropped after a miss", all, `Write "1" to "o"`, all, `READ_A / Write "1" to "o"`, "inconclusive"},
+
+		{"permission removed", all, readA, "", readA, "changed ending output.error"},
+		{"permission removed in a Try", all, tryA, "Clock", tryA, "changed response"},
+		{"write no longer permitted", all, `TRY Write "1" to "o" / Respond with 1`, "", `TRY Write "1" to "o" / Respond with 1`, "changed effects.file.write:dropped"},
+		{"path no longer in scope", all, tryA, `Read files from "dat"`, tryA, "changed response"},
+		{"path still in scope", all, readA, `Read files from "data"`, readA, ""},
+		{"scope that depends on the directory", all, readA, `Read files from "/srv"`, readA, "inconclusive"},
+		{"boundary added", all, `Write "1" to "o"`, all + "\nBoundaries:; No writes outside \"data\"", `Write "1" to "o"`, "changed ending output.error effects.file.write:dropped"},
+		{"URL no longer in scope", all, `GET/in" as a / Respond with 1`, `HTTP requests to "URL/other"`, `GET/in" as a / Respond with 1`, "changed ending output.error"},
+		{"denied then and now", "", tryA, "Clock", tryA, ""},
+		{"denied then, permitted now", "", tryA, all, tryA, "inconclusive"},
+		{"path denied then, permitted now", `Read files from "b"`, tryA, `Read files from "data"`, tryA, "inconclusive"},
+		{"write denied then, permitted now", "", `TRY Write "1" to "o" / Respond with 1`, all, `TRY Write "1" to "o" / Respond with 1`, "changed effects.file.write:added"},
+		{"denied write dropped", "", `TRY Write "1" to "o" / Respond with 1`, "", "Respond with 1", ""},
+		{"redirect denied then, permitted now", `HTTP requests to "URL/in"`, `TRY GET/in/away" as a / Respond with 1`, all, `TRY GET/in/away" as a / Respond with 1`, "inconclusive"},
+		{"provider removed", `Call language models via "local"`, "ASK / Respond with 1", `Call language models via "other"`, "ASK / Respond with 1", "changed ending output.error"},
+		{"provider kept", "Call language models", "ASK / Respond with 1", `Call language models via "local"`, "ASK / Respond with 1", ""},
+		{"provider denied then, permitted now", `Call language models via "other"`, tryAsk, `Call language models via "local"`, tryAsk, "inconclusive"},
+		{"provider left to the settings", "Call language models", `Ask the model with "hi" as a`, `Call language models via "other"`, `Ask the model with "hi" as a`, "inconclusive"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			s := newSite(t)
+			model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				fmt.Fprint(w, `{"choices":[{"message":{"content":"hello"}}]}`)
+			}))
+			defer model.Close()
+			s.Models = map[string]reprise.Model{"local": {API: "openai", URL: model.URL, Model: "m"}}
+			if err := os.Mkdir(s.path("data"), 0o700); err != nil {
+				t.Fatal(err)
+			}
+			s.write("data/a", "x")
+			s.write("b", "y")
+			old := permitted(steps.Replace(c.mayOld), steps.Replace(c.old))
+			s.run(old, "{}")
+
+			before := requests.Load()
+			defer durable.Intercept(s.Dir, func(step durable.Step, do func() error) error { t.Errorf("it wrote: %+v", step); return do() })()
+			if report, got := s.backtest(old); report.Counts != (reprise.BacktestCounts{Same: 1}) {
+				t.Errorf("against itself: %q", got)
+			}
+			report, got := s.backtest(permitted(steps.Replace(c.mayNew), steps.Replace(c.draft)))
+			if got != c.want || (report.Counts.Same == 1) != (c.want == "") {
+				t.Errorf("got %q, want %q: %+v", got, c.want, report)
+			}
+			if assumes := c.name == "path still in scope"; (report.Assumed == 1) != assumes {
+				t.Errorf("assumed %d", report.Assumed)
+			}
+			if requests.Load() != before {
+				t.Error("it made a live request")
+			}
+		})
+	}
+}
+
+func TestBacktestCheckpoints(t *testing.T) {
+	const ask, write, respond = "Checkpoint \"Agree?\" asking for reply\n", "Write \"1\" to \"o\"\n", "Respond with 1\n"
+	s := newSite(t)
+	s.run(governed(ask+write+respond), "{}")
+	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
+	for draft, want := range map[string]string{
+		ask + write + respond:                                      "",
+		ask + write + "Respond with reply\n":                       "changed response",
+		write + ask + respond:                                      "changed effects.file.write:added; changed effects.file.write:moved",
+		write + respond:                                            "changed ending effects.file.write:added effects.checkpoint.answer:dropped; changed effects.file.write:moved effects.checkpoint.answer:dropped",
+		ask + write + "Checkpoint \"Sure?\"\n" + respond:           "changed ending effects.checkpoint.answer:added",
+		strings.Replace(ask, "Agree", "Veto", 1) + write + respond: "changed output.prompt effects.checkpoint.answer:changed; inconclusive",
+	} {
+		report, got := s.backtest(governed(draft))
+		if n := report.Counts; got != want || n.Same+n.Changed+n.Inconclusive != 2 {
+			t.Errorf("%sgot %q, want %q", draft, got, want)
+		}
+	}
+}
+
+type inputList struct {
+	inputs []string
+	line   int64
+}
+
+func (l *inputList) Ready() bool { return true }
+
+func (l *inputList) Next() ([]byte, int64, error) {
+	if l.line++; int(l.line) > len(l.inputs) {
+		return nil, 0, io.EOF
+	}
+	return []byte(l.inputs[l.line-1]), l.line, nil
+}
+
+func (s *site) runMany(p *rule.Program, n int, input func(i int) string) {
+	s.t.Helper()
+	list := new(inputList)
+	for i := 1; i <= n; i++ {
+		list.inputs = append(list.inputs, input(i))
+	}
+	s.Packed = true
+	if err := must(reprise.NewEngine(p, s.Options)).RunAll(s.t.Context(), list, func([]reprise.Answer) error { return nil }); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func TestBacktestReport(t *testing.T) {
+	const source = `Ask "?" as n
+verdict equals "approve"
+If n > 8:
+  verdict equals "refer"
+fee equals 1
+If n < 3:
+  fee equals n times 0.25
+Respond with record with verdict as verdict and (list of fee, fee) as fees
+`
+	s := newSite(t)
+	s.runMany(permitted("", source), 10, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) })
+	report, _ := s.backtest(permitted("", strings.NewReplacer("n > 8", "n > limit", "0.25", "0.1", `as n`+"\n", "as n\nlimit equals 5\nFail with 1 if n > 99\n").Replace(source)))
+
+	want := []reprise.PathChanges{
+		{Path: "response.verdict", Runs: 3, Transitions: []reprise.Transition{{Old: `"approve"`, New: `"refer"`, Count: 3}}},
+		{Path: "response.fees[*]", Runs: 2, Transitions: []reprise.Transition{}, Deltas: &reprise.Deltas{
+			Count: 4, Total: "-0.9", Mean: "-0.225", Min: "-0.3", MinLine: 2, Max: "-0.15", MaxLine: 1,
+			Histogram: []reprise.Bucket{{From: "-0.5", To: "-0.2", Count: 2}, {From: "-0.2", To: "-0.1", Count: 2}},
+		}},
+	}
+	if diff := cmp.Diff(want, report.Paths); diff != "" || report.Counts != (reprise.BacktestCounts{Same: 5, Changed: 5}) {
+		t.Errorf("%+v\n%s", report.Counts, diff)
+	}
+	var got []string
+	for _, run := range report.Largest {
+		got = append(got, fmt.Sprint(run.Line, run.Paths))
+	}
+	for _, p := range report.Partings {
+		got = append(got, fmt.Sprint(p.Runs, p.FirstLine, p.Old, p.New))
+	}
+	if diff := cmp.Diff([]string{
+		"2 [response.fees[0] response.fees[1]]", "1 [response.fees[0] response.fees[1]]", "6 [response.verdict]", "7 [response.verdict]", "8 [response.verdict]",
+		"3 6 { 6 If n > 8:} { 8 If n > limit:}", "2 1 { 10 fee equals n times 0.25} { 12 fee equals n times 0.1}",
+	}, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
+	s := newSite(t)
+	program := governed("Respond with n\n")
+	for n := range 3 {
+		s.run(program, fmt.Sprintf(`{"n":%d}`, n))
+	}
+	s.run(must(rule.Compile("o.dvl", []byte("Rule:\n  id: other\n  version: 1.0.0\nRespond with 1\n"), rule.Limits{})), "{}")
+	must(reprise.Run(t.Context(), program, []byte(`{"n":9}`), reprise.Options{Log: s.Log}))
+	counts := func(journal ledger.Store, filter reprise.Filter) (reprise.BacktestCounts, error) {
+		report, err := reprise.Backtest(t.Context(), program, s.Log, journal, reprise.BacktestOptions{Filter: filter})
+		if err != nil {
+			return reprise.BacktestCounts{}, err
+		}
+		return report.Counts, nil
+	}
+	check := func(journal ledger.Store, filter reprise.Filter, want reprise.BacktestCounts) {
+		t.Helper()
+		if got := must(counts(journal, filter)); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	}
+	check(s.Journal, reprise.Filter{}, reprise.BacktestCounts{Same: 3, Inconclusive: 1})
+	check(nil, reprise.Filter{}, reprise.BacktestCounts{Inconclusive: 4})
+	check(s.Journal, reprise.Filter{Where: []reprise.Where{must(reprise.ParseWhere("input.n=1"))}}, reprise.BacktestCounts{Same: 1, Inconclusive: 1, Skipped: 2})
+	check(s.Journal, reprise.Filter{RuleID: "other"}, reprise.BacktestCounts{Changed: 1})
+
+	second, _ := s.record(2)
+	if err := s.Journal.Remove(t.Context(), func() ([]ledger.Digest, error) { return []ledger.Digest{second.Journal}, nil }); err != nil {
+		t.Fatal(err)
+	}
+	_, err := counts(s.Journal, reprise.Filter{})
+	if fault, ok := errors.AsType[*reprise.VerifyError](err); !ok || fault.Line != 2 {
+		t.Errorf("a missing journal gave %v", err)
+	}
+	must(s.Log.Append(t.Context(), ledger.Draft{Kind: reprise.KindErasure, Members: []byte(`{"lines":[2]}`)}))
+	check(s.Journal, reprise.Filter{}, reprise.BacktestCounts{Same: 2, Inconclusive: 1, Skipped: 1})
+}
+
+// The log has more paths and more transitions than a report keeps, and numbers whose sum no rule could hold.
+func TestBacktestsOfRangesMergeToTheWhole(t *testing.T) {
+	const runs, declared = 1200, "inputs:\n  was\n  now\n"
+	s := newSite(t)
+	total := new(big.Rat)
+	s.runMany(governed(declared+"Respond with was\n"), runs, func(i int) string {
+		amount := fmt.Sprintf("%de%d", i%7-3, []int{0, -2, 40, -30, 15}[i%5])
+		if exact, _ := new(big.Rat).SetString(amount); i%11 != 0 {
+			total.Add(total, exact)
+			return fmt.Sprintf(`{"was":{"a":0,"id":"<%d>","kind":"k%d","by":{"c%d":1}},"now":{"a":%s,"id":"x","kind":"k%d","by":{}}}`, i, i%3, i*7919%400, amount, i%4)
+		}
+		return fmt.Sprintf(`{"was":1,"now":%d}`, i%3)
+	})
+	draft := governed(declared + "If now is 2:\n  Get the current time as t\nRespond with now\n")
+	whole, _ := s.backtest(draft)
+	byPath := map[string]reprise.PathChanges{}
+	for _, p := range whole.Paths {
+		byPath[p.Path] = p
+	}
+	got, _ := new(big.Rat).SetString(string(byPath["response.a"].Deltas.Total))
+	if got.Cmp(total) != 0 || !whole.MorePaths || len(whole.Paths) != 256 || !byPath["response.id"].Varied || len(byPath["response.kind"].Transitions) != 9 || len(whole.Causes) != 1 {
+		t.Fatalf("total %v, want %v; %d paths; %+v", got, total, len(whole.Paths), whole.Counts)
+	}
+
+	part := func(from, to int64) *reprise.BacktestReport {
+		report := must(reprise.Backtest(t.Context(), draft, s.Log, s.Journal, reprise.BacktestOptions{Scan: ledger.ScanOptions{From: from, To: to}}))
+		sent := new(reprise.BacktestReport)
+		if err := stdjson.Unmarshal(must(stdjson.Marshal(report)), sent); err != nil {
+			t.Fatal(err)
+		}
+		return sent
+	}
+	for seed := range 6 {
+		merged := part(runs+1, 0)
+		for from := int64(1); from <= runs; {
+			to := from + rapid.Int64Range(0, 900).Example(seed*runs+int(from))
+			next := part(from, to)
+			if seed%2 == 0 {
+				merged, next = next, merged
+			}
+			if err := merged.Merge(next); err != nil {
+				t.Fatal(err)
+			}
+			from = to + 1
+		}
+		if diff := cmp.Diff(whole, merged); diff != "" {
+			t.Fatal(diff)
+		}
+	}
+
+	foreign, otherDraft := part(11, 20), part(11, 20)
+	foreign.Prev[0]++
+	otherDraft.Artifact[0]++
+	for name, other := range map[string]*reprise.BacktestReport{"itself": part(1, 10), "a gap": part(12, 20), "another log": foreign, "another draft": otherDraft} {
+		if first := part(1, 10); first.Merge(other) == nil || !cmp.Equal(first, part(1, 10)) {
+			t.Errorf("it merged with %s", name)
+		}
+	}
+}
+
+func TestValuesReadUnambiguously(t *testing.T) {
+	for v, want := range map[reprise.Value]string{
+		"": "(absent)", `"gold"`: "gold", `"7"`: `"7"`, "7": "7", `""`: `""`, `"null"`: `"null"`, `" a"`: `" a"`, `"a\""`: `"a\""`, `["a"]`: `["a"]`,
+	} {
+		if got := v.String(); got != want {
+			t.Errorf("%s reads %s, want %s", string(v), got, want)
+		}
+	}
+}
