@@ -75,9 +75,12 @@ func notEmpty(names ...string) func(*cobra.Command, []string) error {
 	}
 }
 
-// notAnInput refuses to write a result over one of the files that it is made from.
+// notAnInput refuses to put a result in the place of one of the files that it is made from, or of a device.
 func notAnInput(flag, output string, inputs ...string) error {
 	target, _ := os.Stat(output) // if it cannot be seen, the write says why
+	if target != nil && !target.Mode().IsRegular() {
+		return usagef("--%s takes a file, and %s is not a regular one", flag, output)
+	}
 	for _, input := range inputs {
 		if source, err := os.Stat(input); err == nil && target != nil && os.SameFile(source, target) {
 			return usagef("--%s would replace %s, which this command reads", flag, input)

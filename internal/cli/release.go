@@ -35,8 +35,8 @@ its evidence and who did what. "reprise run --governed" runs only what it has pu
   propose -> approve -> publish <-> retire
 
 Exits 4 if a step is not allowed, and 6 if a case fails or the registry does not verify.`,
-		Example: `  reprise release propose pricing.dvl --author alice --backtest audit.jsonl
-  reprise release approve shop.pricing@1.1.0 --approver bob
+		Example: `  reprise release propose pricing.dvl --author pricing --backtest audit.jsonl
+  reprise release approve shop.pricing@1.1.0 --approver finance
   reprise release publish shop.pricing@1.1.0 --replace`,
 		PersistentPreRunE: notEmpty("registry", "trusted-keys", "key", "backtest", "cases"),
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -123,8 +123,8 @@ must be new. This is the only step that creates a registry.
 
 --backtest adds what the version would have changed in a log's runs, for the approver to
 see. It takes the filters of "reprise backtest".`,
-		Example: `  reprise release propose pricing.dvl --author alice
-  reprise release propose pricing.dvl --author alice --key alice.key --backtest audit.jsonl --since 30d`,
+		Example: `  reprise release propose pricing.dvl --author pricing
+  reprise release propose pricing.dvl --author pricing --key pricing.key --backtest audit.jsonl --since 30d`,
 		Args: arguments("the rule"),
 	}
 	flags := cmd.Flags()
@@ -189,8 +189,8 @@ func (c *releaseCommand) newApprove() *cobra.Command {
 		Use:   "approve ID@VERSION --approver NAME",
 		Short: "Approve somebody else's proposal",
 		Long:  `The author cannot approve, however the name is spelt. "reprise release show" prints what there is to approve.`,
-		Example: `  reprise release approve shop.pricing@1.1.0 --approver bob
-  reprise release approve shop.pricing@1.1.0 --approver bob --key bob.key`,
+		Example: `  reprise release approve shop.pricing@1.1.0 --approver finance
+  reprise release approve shop.pricing@1.1.0 --approver finance --key finance.key`,
 		Args: arguments("the version"),
 		RunE: c.step(func(ctx context.Context, w release.Writer, id release.Identity) error {
 			if err := requireName("approver", approver); err != nil {

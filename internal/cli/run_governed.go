@@ -72,6 +72,9 @@ func (a *app) choosePublished(ctx context.Context, f versionFlags, args []string
 	if err != nil {
 		return nil, err
 	}
+	if registry.Torn > 0 {
+		a.notef("the registry's last line is torn and is no record; see reprise release verify")
+	}
 	versions, programs, dirs := make([]*release.Version, len(args)), make([]*rule.Program, len(args)), make([]string, len(args))
 	for i, arg := range args {
 		if versions[i], dirs[i], err = published(registry, arg, opts); err != nil {
