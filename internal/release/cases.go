@@ -116,6 +116,9 @@ func ParseCases(text []byte) ([]Case, error) {
 		} else if err != nil {
 			return nil, fmt.Errorf("case %d: %w", i+1, err)
 		}
+		if c.Name == "" {
+			c.Name = fmt.Sprintf("case %d", i+1)
+		}
 		if earlier := numbers[c.Name]; earlier != 0 {
 			return nil, fmt.Errorf("cases %d and %d have the duplicate name %.80q; give each its own", earlier, i+1, c.Name)
 		}
@@ -164,8 +167,8 @@ func (c *Case) read(item value.Value) error {
 	}
 	effects := members["effects"]
 	switch {
-	case c.Name == "":
-		return errors.New(`it needs a "name", which is text`)
+	case c.Name == "" && !members["name"].IsNil():
+		return errors.New(`its "name" must be text that is not blank`)
 	case c.Input.Kind() != value.KindRecord:
 		return errors.New(`its "input" must be a JSON object`)
 	case stated != 1:
