@@ -91,7 +91,7 @@ func heap() (live, total int64) {
 
 // With -v this also shows the time of an instruction, which it does not judge.
 func TestHostileRulesStayWithinTheirLimits(t *testing.T) {
-	limits := rule.Limits{Instructions: 500_000, MemoryBytes: 2 << 20}
+	limits := rule.Limits{Instructions: 300_000, MemoryBytes: 1 << 20}
 	nothing := func(context.Context, tape.Value) (tape.Value, error) { return tape.JSON([]byte("null")) }
 	frames := func(ability string) *tape.Frame {
 		return tape.NewFrame(ability, tape.Op{Name: "write", Handler: nothing}, tape.Op{Name: "now", Handler: nothing})

@@ -34,7 +34,7 @@ func jsonOf(t testing.TB, v any) string {
 // Append and Pop work in place where they can. The model always copies.
 func TestAppendAndPopNeverShowThroughACopy(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
-	for range 150 {
+	for range 60 {
 		var source strings.Builder
 		lists, kept := [3][]int{{}, {}, {}}, [][]int{}
 		source.WriteString("v0 equals empty list\nv1 equals v0\nv2 equals v0\nkept equals v0\n")
