@@ -223,6 +223,25 @@ func TestImportWhatTcpdumpCaptured(t *testing.T) {
 	}
 }
 
+func TestALostRequestIsNoServiceAndCannotBeFilteredOut(t *testing.T) {
+	t.Parallel()
+	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }))
+	defer target.Close()
+	const response = " 1700000000000000001 0\nHTTP/1.1 204 No Content\r\n\r\n\n🐵🙈🙉\n"
+	d := newPacketDir(t)
+	file := "2 lost" + response + "1 a 1700000000000000000 0\nGET /a HTTP/1.1\r\nHost: shop\r\n\r\n\n🐵🙈🙉\n2 a" + response
+	if err := os.WriteFile(filepath.Join(d.dir, "log.gor"), []byte(file), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	d.run(exitOK, "import", "log.gor")
+	for _, choice := range [][]string{nil, {"--service", "http://shop"}, {"--method", "GET"}} {
+		args := append([]string{"replay", "latest", "--target", target.URL, "--allow-host", "127.0.0.1", "--allow-read", "--execute"}, choice...)
+		if out := d.run(exitInconclusive, args...); !strings.Contains(out, "1 passed, 0 failed, 1 inconclusive") {
+			t.Errorf("%q: %s", choice, out)
+		}
+	}
+}
+
 func TestPacketScripts(t *testing.T) {
 	runScripts(t, "testdata/packets", map[string]func(*testscript.TestScript, bool, []string){"captures": writeCaptures})
 }

@@ -139,6 +139,9 @@ func (p *Plan) survey(op *recording.Operation, offset int64) error {
 	p.Inbound++
 	p.inNames.Learn(op.Request.Path())
 	p.auth.survey(&op.Request)
+	if unplaced(op) {
+		return nil
+	}
 	s := p.services[op.Destination]
 	if s == nil {
 		if len(p.services) >= maxServices {
@@ -169,13 +172,20 @@ func (p *Plan) survey(op *recording.Operation, offset int64) error {
 	return nil
 }
 
+// unplaced reports whether op is a trace of loss whose service is not known. It is never
+// sent, and since it could be any service's, no choice of one leaves it out.
+func unplaced(op *recording.Operation) bool {
+	return op.Destination == "" && op.State != recording.Complete
+}
+
 // decide says what becomes of an inbound operation.
 func (p *Plan) decide(op *recording.Operation) Decision {
 	d := p.classifier.Decide(op, p.opts.allowed())
-	if s := p.services[op.Destination]; s == nil || !s.chosen {
+	if s := p.services[op.Destination]; !unplaced(op) && (s == nil || !s.chosen) {
 		return Decision{Effect: d.Effect, Outcome: Skipped, Reason: "it is for another service than --service"}
 	}
-	if !p.filter.passes(&op.Request) {
+	// A request that the capture lost may have been one of those asked for.
+	if lost := op.Request.Method == "" && d.Outcome == Inconclusive; !lost && !p.filter.passes(&op.Request) {
 		return Decision{Effect: d.Effect, Outcome: Skipped, Reason: "it is filtered out"}
 	}
 	return d
