@@ -26,7 +26,7 @@ import (
 
 var (
 	runs   = flag.Int("runs", 1_000_000, "how many runs the log has")
-	rounds = flag.Int("rounds", 3, "how often each command is timed; the fastest counts")
+	rounds = flag.Int("rounds", 2, "how often each command is timed; the fastest counts")
 )
 
 // A trial is one command. edit turns the tier rule into its draft.

@@ -127,6 +127,8 @@ func ParseCases(text []byte) ([]Case, error) {
 	return cases, nil
 }
 
+func asKey(written string) string { return strings.ToLower(strings.TrimSpace(written)) }
+
 // membersOf returns an object's members under their known keys, whatever case they were written in.
 func membersOf(object value.Value, known []string) (members map[string]value.Value, err error) {
 	if object.Kind() != value.KindRecord {
@@ -134,7 +136,7 @@ func membersOf(object value.Value, known []string) (members map[string]value.Val
 	}
 	members = map[string]value.Value{}
 	for i, written := range object.Keys() {
-		key := strings.ToLower(strings.TrimSpace(written))
+		key := asKey(written)
 		_, twice := members[key]
 		switch {
 		case twice:
@@ -192,7 +194,7 @@ func (a *Answer) read(item value.Value) error {
 	if err != nil {
 		return err
 	}
-	*a = Answer{members["ability"].Text(), members["op"].Text(), members["args"], members["result"], members["error"].Text()}
+	*a = Answer{asKey(members["ability"].Text()), asKey(members["op"].Text()), members["args"], members["result"], members["error"].Text()}
 	_, hasResult := members["result"]
 	_, hasError := members["error"]
 	switch {

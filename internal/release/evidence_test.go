@@ -87,7 +87,7 @@ func TestCaseVerdicts(t *testing.T) {
 		{fmt.Sprintf(askModel, "local:m"), replied, ""},
 		{fmt.Sprintf(askModel, "llama3:8b"), replied, ""},
 		{fmt.Sprintf(askModel, "openai:m"), replied, "may not call language models via"},
-		{"Permissions:\n  Call fraud service\nCall fraud service with 1 as a\nRespond with a\n", `"effects":[{"ability":"service","op":"call","result":7}],"expected":7`, ""},
+		{"Permissions:\n  Call fraud service\nCall fraud service with 1 as a\nRespond with a\n", `"effects":[{"ability":"Service ","op":"CALL","result":7}],"expected":7`, ""},
 	} {
 		e, failures := try(t, compile("1.0.0", c.source), `[{"name":"c",`+c.members+`}]`)
 		if passes := c.failure == ""; e.Passed() != passes || (failures == nil) != passes || !strings.Contains(fmt.Sprint(failures), c.failure) {
