@@ -122,7 +122,7 @@ func (r *Rules) now(ctx context.Context) (*edition, *problem) {
 	e = r.current.Load()
 	registry, err := e.registry.Refresh(ctx)
 	if err != nil {
-		if r.failedAt.IsZero() {
+		if time.Since(r.failedAt) > 10*time.Second { // once for a spell of failures
 			r.logger.Error("the registry cannot be used, so no rule runs", "error", err)
 		}
 		r.failedAt = time.Now()
