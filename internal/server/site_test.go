@@ -125,7 +125,8 @@ func (s *site) send(request, body string, headers ...string) (r reply) {
 		}
 	}
 	req.Close = true
-	resp := must(http.DefaultClient.Do(req))
+	resp, err := http.DefaultClient.Do(req)
+	check(err)
 	defer resp.Body.Close()
 	text := must(io.ReadAll(resp.Body))
 	_ = json.Unmarshal(text, &r) // some answers are plain text
