@@ -58,7 +58,7 @@ type group struct {
 // once its record would survive a power cut. They last until emit returns. A rule with
 // no effects runs on every core; one with effects takes the inputs one at a time.
 //
-// When ctx ends or emit fails, the runs that have ended are still recorded.
+// When ctx ends or emit fails, every run that has had an effect and has ended is still recorded.
 func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)

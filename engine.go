@@ -3,6 +3,9 @@ package reprise
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
+	"strings"
 	"sync"
 
 	"github.com/reprise/reprise/internal/host"
@@ -157,7 +160,9 @@ func (w *worker) execute(ctx context.Context, s *stamp, input []byte, l *lot) (*
 	if err == nil && w.earlier != nil {
 		err = w.earlier.Stop()
 	}
-	if err != nil {
+	if err != nil && c.header.Marker != "" && errors.Is(err, context.Canceled) {
+		return nil, fmt.Errorf("the run was stopped after it had begun to write, and has no record but its marker, %s: %w", c.header.Marker, err)
+	} else if err != nil {
 		return nil, err
 	}
 	c.facts = facts{instructions: result.Instructions, success: result.Status != rule.Failed, paused: result.Status == rule.Paused}
@@ -166,7 +171,8 @@ func (w *worker) execute(ctx context.Context, s *stamp, input []byte, l *lot) (*
 		c.entries = w.recorder.Entries()
 	}
 	if c.paused {
-		c.header.Dir = w.host.Dir
+		set, _ := w.host.Secrets()
+		c.header.Dir, c.header.Secrets = w.host.Dir, strings.Join(set, " ")
 	}
 	return result, w.trail.add(l, s, c)
 }

@@ -46,6 +46,7 @@ type journalHeader struct {
 	Marker   string        `json:"marker,omitzero"` // the mark that the run made before it wrote
 	Resumes  ledger.Digest `json:"resumes,omitzero"`
 	Salt     ledger.Digest `json:"salt,omitzero"`
+	Secrets  string        `json:"secrets,omitzero"` // of a paused run: the names of the variables that it could use
 }
 
 type journalLimits struct {

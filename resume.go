@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +23,8 @@ var (
 	ErrNotPaused = errors.New("it is not a paused run")
 	// ErrResumed is matched by the error of resuming a run again, whether or not the first try left a record.
 	ErrResumed = errors.New("a run resumes only once")
+	// ErrNoSecret is matched by the error of resuming without a credential that the run could use. It can be tried again.
+	ErrNoSecret = errors.New("a credential is missing")
 	// ErrDiverged is matched by the error of resuming a run that does not replay.
 	ErrDiverged = errors.New("the paused run does not replay")
 )
@@ -84,6 +87,16 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 	e, err := newEngine(p.program, opts, paused.Hash)
 	if err != nil {
 		return nil, err
+	}
+	// There is one try, so it must not be spent on a mistake in the set-up.
+	set, missing := e.host.Secrets()
+	for name := range strings.FieldsSeq(j.header.Secrets) {
+		if !slices.Contains(set, name) {
+			missing = append(missing, name)
+		}
+	}
+	if missing != nil {
+		return nil, fmt.Errorf("line %d was not resumed: %w: it needs %s, both bound in the settings and set in the environment", line, ErrNoSecret, missing[0])
 	}
 	s, err := newStamp(e.stamp.Record, labels)
 	if err != nil {

@@ -125,6 +125,20 @@ func TestResumeRepeatsNoEffect(t *testing.T) {
 	}
 }
 
+func TestResumeIsNotSpentOnAMissingCredential(t *testing.T) {
+	s := newSite(t)
+	t.Setenv("TEST_KEY", "0123456789")
+	s.Credentials = []reprise.Credential{{Env: "TEST_KEY", Header: "X-Key", Scope: "http://127.0.0.1/"}}
+	s.run(governed("Checkpoint \"go on?\"\n"), "{}")
+	_, unbound := reprise.Resume(t.Context(), 1, []byte("{}"), reprise.Options{Log: s.Log, Journal: s.Journal})
+	t.Setenv("TEST_KEY", "")
+	_, unset := reprise.Resume(t.Context(), 1, []byte("{}"), s.Options)
+	t.Setenv("TEST_KEY", "0123456789")
+	if _, err := reprise.Resume(t.Context(), 1, []byte("{}"), s.Options); err != nil || !errors.Is(unbound, reprise.ErrNoSecret) || !errors.Is(unset, reprise.ErrNoSecret) {
+		t.Error(unbound, unset, err)
+	}
+}
+
 func TestAClaimWithNoRecordIsReportedAndNeverRetried(t *testing.T) {
 	s := newSite(t)
 	s.run(governed(twoCheckpoints), `{"n": 0}`)

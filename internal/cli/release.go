@@ -17,6 +17,8 @@ import (
 
 func init() { register(groupGovern, newReleaseCommand) }
 
+const defaultRegistry = "registry.jsonl"
+
 // releaseCommand has the flags that every step of a release takes.
 type releaseCommand struct {
 	*app
@@ -48,7 +50,7 @@ Exits 4 if a step is not allowed, and 6 if a case fails or the registry does not
 		},
 	}
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&c.registry, "registry", "registry.jsonl", "the registry's `file`")
+	flags.StringVar(&c.registry, "registry", defaultRegistry, "the registry's `file`")
 	flags.StringVar(&c.trusted, "trusted-keys", "", trustedKeysUsage)
 	flags.BoolVar(&c.json, "json", false, "print one JSON object")
 	cmd.AddCommand(c.newPropose(), c.newApprove(), c.newPublish(), c.newRetire(), c.newList(), c.newShow(), c.newVerify())

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 
@@ -58,7 +57,7 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 	if opts.Labels, err = pairs("label", c.labels); err != nil {
 		return err
 	}
-	answer, err := c.readInput(c.input, opts.Limits.Limits)
+	answer, err := c.readInput(ctx, c.input, opts.Limits.Limits)
 	if err != nil {
 		return err
 	}
@@ -71,14 +70,14 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	defer c.closeStore(opts.Journal)
-	opts.Dir, opts.Protected = c.dir, localPaths(location, cmp.Or(c.journal, defaultJournal(location)))
+	opts.Dir, opts.Protected = c.dir, append(opts.Protected, localPaths(location, c.journal, defaultJournal(location), defaultRegistry, trustedKeysPath(""))...)
 
 	result, err := reprise.Resume(ctx, c.line, answer, opts)
 	_, refused := errors.AsType[*rule.InputError](err)
 	switch {
 	case errors.Is(err, reprise.ErrResumed):
 		return exit(exitRefused, err)
-	case refused, errors.Is(err, reprise.ErrNotPaused):
+	case refused, errors.Is(err, reprise.ErrNoSecret), errors.Is(err, reprise.ErrNotPaused):
 		return err
 	case err != nil:
 		return readingError(err)

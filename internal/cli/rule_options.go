@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -8,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/textfile"
 	"github.com/reprise/reprise/rule"
 )
@@ -23,8 +26,9 @@ func (a *app) ruleOptions() (reprise.Options, error) {
 		SourceBytes: l.SourceBytes, InputBytes: l.InputBytes, Nesting: l.Nesting, Instructions: l.Instructions, MemoryBytes: l.MemoryBytes,
 	}.Resolved()
 	opts := reprise.Options{
-		Limits: reprise.Limits{Limits: limits, ResponseBytes: l.ResponseBytes, EffectTimeout: l.EffectTimeout},
-		Models: map[string]reprise.Model{},
+		Limits:    reprise.Limits{Limits: limits, ResponseBytes: l.ResponseBytes, EffectTimeout: l.EffectTimeout},
+		Protected: []string{cmp.Or(a.configPath, config.DefaultFile)},
+		Models:    map[string]reprise.Model{},
 	}
 	for _, credential := range c.Credentials {
 		opts.Credentials = append(opts.Credentials, reprise.Credential(credential))
@@ -41,7 +45,7 @@ const (
 )
 
 // readInput returns the JSON that --input gives. Of one past the limit it returns enough to be refused.
-func (a *app) readInput(flag string, limits rule.Limits) ([]byte, error) {
+func (a *app) readInput(ctx context.Context, flag string, limits rule.Limits) ([]byte, error) {
 	from := a.stdin
 	if path, isFile := strings.CutPrefix(flag, "@"); isFile {
 		file, err := os.Open(path)
@@ -56,7 +60,26 @@ func (a *app) readInput(flag string, limits rule.Limits) ([]byte, error) {
 		}
 		return []byte(flag), nil
 	}
-	return io.ReadAll(io.LimitReader(textfile.NewReader(from), limits.InputBytes+1))
+	var input []byte
+	if err := interruptibly(ctx, func() (err error) {
+		input, err = io.ReadAll(io.LimitReader(textfile.NewReader(from), limits.InputBytes+1))
+		return err
+	}); err != nil {
+		return nil, err
+	}
+	return input, nil
+}
+
+// interruptibly gives up on read when ctx ends, since a read of standard input cannot be cancelled.
+func interruptibly(ctx context.Context, read func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- read() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // pairs reads the values of a repeated key=value flag.
@@ -98,7 +121,9 @@ func (a *app) reportRun(result *reprise.Result, log string, asJSON bool) error {
 		text = nil
 	}
 	if text != nil {
-		if err := a.printJSONText(text); err != nil {
+		if err := a.printJSONText(text); err != nil && result.Record.Line != 0 {
+			return exit(exitStorage, fmt.Errorf("the run happened and is line %d of the audit log, but its result could not be printed: %w", result.Record.Line, err))
+		} else if err != nil {
 			return err
 		}
 	}

@@ -96,7 +96,7 @@ func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 		return c.runAll(ctx, program, opts)
 	}
 
-	input, err := c.readInput(c.input, opts.Limits.Limits)
+	input, err := c.readInput(ctx, c.input, opts.Limits.Limits)
 	if err != nil {
 		return err
 	}
@@ -120,6 +120,9 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 		return err
 	}
 	resumable := ""
+	if c.log != "" {
+		opts.Protected = append(opts.Protected, localPaths(c.log, c.journal, defaultJournal(c.log))...)
+	}
 	if c.log != "" && !program.Header().Governed() {
 		c.notef("the rule has no Rule: header, so it is not governed and gets no record in the audit log")
 	} else if c.log != "" {
@@ -127,7 +130,7 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 			return err
 		}
 		defer opts.Log.Close()
-		opts.Salted, opts.Protected = c.salted, append(opts.Protected, localPaths(c.log, c.journal)...)
+		opts.Salted = c.salted
 	}
 	if opts.Log != nil && c.journal != "" {
 		if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{Write: true}); err != nil {

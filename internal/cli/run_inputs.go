@@ -35,8 +35,13 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 	if isTerminal(c.stdout) {
 		bar.stop() // the results show the progress
 	}
-	source, closeSource, err := inputs.Open(file, inputs.Options{
-		MaxBytes: opts.Limits.InputBytes, Columns: columns, Progress: bar.set, Note: func(note string) { c.notef("%s", note) },
+	var source reprise.Inputs
+	var closeSource func()
+	err = interruptibly(ctx, func() (err error) {
+		source, closeSource, err = inputs.Open(file, inputs.Options{
+			MaxBytes: opts.Limits.InputBytes, Columns: columns, Progress: bar.set, Note: func(note string) { c.notef("%s", note) },
+		})
+		return err
 	})
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name(), err)

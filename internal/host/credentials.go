@@ -5,11 +5,13 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -23,13 +25,20 @@ type Credential struct {
 
 type boundCredential struct {
 	Credential
-	secret string // empty if the variable is not set
+	secret string // empty if the variable is not set, or too short to use
+}
+
+// shortestSecret keeps a dummy such as "none" from being cut out of every result that has that word.
+const shortestSecret = 8
+
+func missingSecret(env string) string {
+	return fmt.Sprintf("set the environment variable %s to a secret of at least %d characters", env, shortestSecret)
 }
 
 // secret reads an environment variable, whose value will be kept out of every result.
 func (h *Host) secret(env string) string {
 	secret := strings.TrimSpace(os.Getenv(env))
-	if secret == "" {
+	if len(secret) < shortestSecret {
 		return ""
 	}
 	if h.secrets == nil {
@@ -37,7 +46,7 @@ func (h *Host) secret(env string) string {
 	}
 	h.secrets.AddSecret(secret)
 	// A server may echo the token without its scheme.
-	if _, token, ok := strings.Cut(secret, " "); ok {
+	if _, token, ok := strings.Cut(secret, " "); ok && len(token) >= shortestSecret {
 		h.secrets.AddSecret(strings.TrimSpace(token))
 	}
 	return secret
@@ -73,12 +82,46 @@ func (t credentialTransport) RoundTrip(req *http.Request) (*http.Response, error
 			continue
 		}
 		if c.secret == "" {
-			return nil, fmt.Errorf("the credential for %s is missing: set the environment variable %s", c.Scope, c.Env)
+			return nil, fmt.Errorf("the credential for %s is missing: %s", c.Scope, missingSecret(c.Env))
 		}
 		narrowest[name] = len(c.Scope)
 		req.Header.Set(name, c.Prefix+c.secret)
 	}
+	if req.Method != http.MethodGet {
+		return sendOnce.RoundTrip(req)
+	}
 	return http.DefaultTransport.RoundTrip(req)
+}
+
+// sendOnce gives each write a connection of its own: on a reused one that closes, net/http may send it again.
+var sendOnce = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
+
+// Secrets returns the environment variables of the credentials and providers that the
+// rule may use: those that are set, and those that are not.
+func (h *Host) Secrets() (set, unset []string) {
+	note := func(env string) {
+		if len(strings.TrimSpace(os.Getenv(env))) >= shortestSecret {
+			set = append(set, env)
+		} else {
+			unset = append(unset, env)
+		}
+	}
+	for _, c := range h.credentials {
+		u, _ := url.Parse(c.Scope) // it has been checked
+		if h.permits.allows(bytecode.MayHTTP, func(scope string) bool {
+			permitted, err := url.Parse(scope)
+			return inScope(scope, u) || err == nil && inScope(c.Scope, permitted)
+		}) {
+			note(c.Env)
+		}
+	}
+	for name, m := range h.Models {
+		if m.Env != "" && h.permits.allows(bytecode.MayModel, func(scope string) bool { return strings.EqualFold(scope, name) }) {
+			note(m.Env)
+		}
+	}
+	slices.Sort(set)
+	return slices.Compact(set), unset
 }
 
 func (h *Host) scrub(text string) string {

@@ -147,8 +147,20 @@ func sortedTexts(names []string) value.Value {
 	return value.List(items)
 }
 
+// needDirectory comes before opening one, which for a named pipe would wait for a writer.
+func needDirectory(root *os.Root, name string) error {
+	info, err := root.Stat(name)
+	if err == nil && !info.IsDir() {
+		return syscall.ENOTDIR
+	}
+	return err
+}
+
 func (h *Host) list(_ context.Context, args value.Value) (value.Value, error) {
 	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
+		if err := needDirectory(root, name); err != nil {
+			return value.Value{}, err
+		}
 		entries, err := fs.ReadDir(root.FS(), filepath.ToSlash(name))
 		names := make([]string, len(entries))
 		for i, entry := range entries {
@@ -166,6 +178,9 @@ func (h *Host) find(ctx context.Context, args value.Value) (value.Value, error) 
 	ctx, cancel := h.withTimeout(ctx)
 	defer cancel()
 	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
+		if err := needDirectory(root, name); err != nil {
+			return value.Value{}, err
+		}
 		// As a root of its own, the directory holds in the links under it too.
 		inner, err := root.OpenRoot(name)
 		if err != nil {

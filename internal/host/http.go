@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"net/url"
@@ -19,6 +20,10 @@ const maxRedirects = 10
 func (h *Host) checkRedirect(req *http.Request, via []*http.Request) error {
 	if len(via) >= maxRedirects {
 		return errors.New("it redirects more than 10 times")
+	}
+	// Only a 303 says that the write was done. After a 301 or 302, a GET would pass for it.
+	if was := via[len(via)-1].Method; req.Method != was && req.Response.StatusCode != http.StatusSeeOther {
+		return fmt.Errorf("the server answered %d, which would turn the %s into a %s of %s", req.Response.StatusCode, was, req.Method, req.URL.Path)
 	}
 	if err := h.permits.checkURL(req.URL); err != nil {
 		return redirectDenied{err}

@@ -23,7 +23,7 @@ func serve(t *testing.T, handler http.HandlerFunc) string {
 }
 
 func TestHTTP(t *testing.T) {
-	var strayed atomic.Int32
+	var strayed, dropped atomic.Int32
 	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		switch w.Header().Set("Set-Cookie", "session=1"); r.URL.Path {
@@ -37,6 +37,13 @@ func TestHTTP(t *testing.T) {
 			_ = z.Close()
 		case "/v1/in":
 			http.Redirect(w, r, "/v1/echo", http.StatusTemporaryRedirect)
+		case "/v1/moved":
+			http.Redirect(w, r, "/v1/echo", http.StatusMovedPermanently)
+		case "/v1/done":
+			http.Redirect(w, r, "/v1/echo", http.StatusSeeOther)
+		case "/v1/drop":
+			dropped.Add(1)
+			panic(http.ErrAbortHandler)
 		case "/v1/out":
 			http.Redirect(w, r, "/admin", http.StatusFound)
 		case "/v1/large":
@@ -54,6 +61,9 @@ func TestHTTP(t *testing.T) {
 		{`Get the url at base + "/v1/echo" using headers record with 7 as "X-Trace" as r|x equals list of r.status, r.body, keys of r.headers`,
 			`[200,"GET  7 ",["content-length","content-type","date"]]`},
 		{`Post to base + "/v1/in" with record with 1.0 as a as r|x equals r.body`, `"POST application/json  {\"a\":1}"`},
+		{`Post to base + "/v1/moved" with 1 as x`, `error: POST ` + base + `/v1/moved failed: the server answered 301, which would turn the POST into a GET…`},
+		{`Post to base + "/v1/done" with 1 as r|x equals r.status`, `200`},
+		{`Get the url at base + "/v1/echo" as r|Post to base + "/v1/drop" with 1 using headers record with 1 as "Idempotency-Key" as x`, `error: POST…`},
 		{`Put to base + "/v1/echo" with "raw" as r|x equals r.body`, `"PUT application/json  raw"`},
 		{`Patch to base + "/v1/echo" with nil as r|x equals r.body`, `"PATCH   "`},
 		{`Delete the url at base + "/v1/echo" as r|x equals r.body`, `"DELETE   "`},
@@ -72,8 +82,8 @@ func TestHTTP(t *testing.T) {
 		{`Get the url at base + "/v1/slow" as x`, `error: GET ` + base + `/v1/slow failed: no answer within 20ms (limits.effect_timeout)`},
 	})
 	each(t, host.Settings{Timeout: 30}, "", [][2]string{{`x equals 1`, `settings: limits.effect_timeout is under a millisecond…`}})
-	if strayed.Load() != 0 {
-		t.Error("a refused request was sent")
+	if strayed.Load() != 0 || dropped.Load() != 1 {
+		t.Error("a refused request was sent, or a write was sent twice")
 	}
 }
 
@@ -118,7 +128,8 @@ func TestCredentialsStayBelowTheJournal(t *testing.T) {
 		}
 	}
 	each(t, s, "", [][2]string{{`Get the url at "` + base + `/paid" using headers record with "x" as "X-Partner" as x`, `error: A rule cannot set…`}})
-	t.Setenv("TEST_KEY", "")
+	t.Setenv("TEST_KEY", "KEY")
+	each(t, s, "", [][2]string{{`Read text from ".env" as t|x equals first of split t by "="`, `"TEST_KEY"`}})
 	each(t, s, "", [][2]string{{`Get the url at "` + base + `/paid" as x`, `error: GET ` + base + `/paid failed: the credential for…`}})
 	if len(seen) != 0 {
 		t.Errorf("sent %q", <-seen)

@@ -108,8 +108,8 @@ func (h *Host) askModel(ctx context.Context, args value.Value) (value.Value, err
 	}
 	m := h.Models[name]
 	key := strings.TrimSpace(os.Getenv(m.Env))
-	if m.Env != "" && key == "" {
-		return value.Value{}, failure("The key for %s is missing: set the environment variable %s", name, m.Env)
+	if m.Env != "" && len(key) < shortestSecret {
+		return value.Value{}, failure("The key for %s is missing: %s, or leave env out if it needs no key", name, missingSecret(m.Env))
 	}
 	response, err := h.exchange(ctx, modelClient, m.request(id, key, args.Field("prompt"), args.Field("json").Bool()))
 	if err != nil {

@@ -79,7 +79,7 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, erro
 	case writing && len(h.permits.writeBounds) > 0 && !slices.ContainsFunc(h.permits.writeBounds, under):
 		return p, denied(`%q is beyond the rule's "No writes outside" boundary`, written)
 	case writing && slices.ContainsFunc(h.Protected, under):
-		return p, denied("%q belongs to the audit trail", written)
+		return p, denied("%q is protected: it belongs to the audit trail or the settings", written)
 	}
 	return p, nil
 }

@@ -70,6 +70,9 @@ func openCSV(rewind func() (io.Reader, error), opts Options, closer func()) (rep
 }
 
 func typesOf(r *sheet.Reader, opts Options) ([]Type, error) {
+	if r.Titled && opts.Note != nil {
+		opts.Note(fmt.Sprintf("the header is taken to be %.200s, and the rows above it to be a title", strings.Join(r.Keys, ", ")))
+	}
 	types, surveys := make([]Type, len(r.Keys)), make([]survey, len(r.Keys))
 	for title, t := range opts.Columns {
 		i := slices.Index(r.Keys, keyOf(title))
@@ -90,6 +93,9 @@ func typesOf(r *sheet.Reader, opts Options) ([]Type, error) {
 		}
 	}
 	for i, key := range r.Keys {
+		if s := &surveys[i]; types[i] == Number && r.Separator == ';' && !s.clear && strings.Contains(s.marked.cell, ",") {
+			return nil, fmt.Errorf("line %d: the %s %q may have a decimal comma; remove the commas, or use --column %[2]s=decimal-comma", s.marked.line, key, s.marked.cell)
+		}
 		if types[i] != "" {
 			continue
 		}

@@ -44,7 +44,13 @@ func read(t *testing.T, text string, columns map[string]Type) string {
 
 func TestFilesAsPeopleSaveThem(t *testing.T) {
 	long := `{"a":"` + strings.Repeat("x", 280<<10)
+	const titled = "the header is taken to be a, b, and the rows above it to be a title "
 	for _, c := range [][2]string{
+		{"a\nx\nSmith, J\ny\n", `2:{"a":"x"} 3:the row has 2 cells, but the header has 1; a cell that holds ',' must  4:{"a":"y"}`},
+		{"a\nx\np;q\ny\n", `2:{"a":"x"} 3:{"a":"p;q"} 4:{"a":"y"}`},
+		{"a\n100,50\n200,75\n", "2:the row has 2 cells"},
+		{",a\n0,100\n1,200\n", `2:{"field":0,"a":100} 3:{"field":1,"a":200}`},
+		{"a,b\n1,true\n2,false\n3,N/A\n", `line 4: the b "N/A" is neither true nor false`},
 		{"\uFEFF\r\n{\"a\":1}\r\n \r\n{\"a\":2}", `2:{"a":1} 4:{"a":2}`},
 		{"\xff\xfe{\x00}\x00\n\x00", `1:{}`},
 		{long + "\n" + long + long + "\n{}\n", fmt.Sprintf(`1:%.70s 2:it is larger than 307200 bytes (limits.input_bytes) 3:{}`, long)},
@@ -52,8 +58,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"", ""},
 
 		{"Net Weight,couponCode\n1.50,007\n,8\n", `2:{"net_weight":1.5,"couponCode":"007"} 3:{"net_weight":null,"couponCode":"8"}`},
-		{"Orders, March\n\na;b\n1;x\n2;y\n", `4:{"a":1,"b":"x"} 5:{"a":2,"b":"y"}`},
-		{"sep=;\na;b\n1,5;x\n1.200,25;y\n", `3:{"a":1.5,"b":"x"} 4:{"a":1200.25,"b":"y"}`},
+		{"Orders, March\n\na;b\n1;x\n2;y\n", titled + `4:{"a":1,"b":"x"} 5:{"a":2,"b":"y"}`},
+		{"sep=;\na;b\n1,5;x\n1.200,25;y\n", titled + `3:{"a":1.5,"b":"x"} 4:{"a":1200.25,"b":"y"}`},
 		{"a\tb\t\n 1 \t\"x\ny\"\t\n2\n", `2:{"a":1,"b":"x\ny"} 4:{"a":2,"b":null}`},
 		{"a, b, c\nx, y, \"z, 1\"\n", `2:{"a":"x","b":"y","c":"z, 1"}`},
 		{"a,b\nTRUE,yes\nfalse,no\n", `2:{"a":true,"b":"yes"} 3:{"a":false,"b":"no"}`},
@@ -76,8 +82,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 }
 
 func TestColumnTypesCanBeGiven(t *testing.T) {
-	got := read(t, "a;b;c;d\n1,234;1,234;No;5\nx;;y;6\n", map[string]Type{"A": Number, "b": DecimalComma, "c": Boolean, "d": Text})
-	if want := `2:{"a":1234,"b":1.234,"c":false,"d":"5"} 3:its a, "x", is not a number`; got != want {
+	got := read(t, "a\tb\tc\td\n1,234\t1,234\tNo\t5\n0,100\t\ty\t6\n", map[string]Type{"A": Number, "b": DecimalComma, "c": Boolean, "d": Text})
+	if want := `2:{"a":1234,"b":1.234,"c":false,"d":"5"} 3:its a, "0,100", is not a number`; got != want {
 		t.Errorf("got %s", got)
 	}
 }

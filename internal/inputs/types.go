@@ -30,7 +30,7 @@ func ParseType(name string) (Type, error) {
 }
 
 var (
-	pointGrouped = regexp.MustCompile(`^-?\d{1,3}(,\d{3})+(\.\d+)?$`)
+	pointGrouped = regexp.MustCompile(`^-?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
 	commaNumber  = regexp.MustCompile(`^-?(0|[1-9]\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d+)?$`)
 	// eitherWay is 1.234 or 1,234, which is a thousand times more in some countries than in others.
 	eitherWay = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
@@ -73,7 +73,7 @@ func (t Type) read(cell string) (value.Value, error) {
 type survey struct {
 	cells, numbers, booleans, commaNumbers, dressed int
 	padded, clear                                   bool // one has a leading zero; one shows which mark is the decimal one
-	odd, marked                                     example
+	odd, marked, notBoolean                         example
 }
 
 type example struct {
@@ -101,6 +101,8 @@ func (s *survey) add(cell string, line int) {
 	}
 	if strings.EqualFold(cell, "true") || strings.EqualFold(cell, "false") {
 		s.booleans++
+	} else {
+		s.notBoolean.set(cell, line)
 	}
 	if s.dressed+1 < s.cells || !strings.ContainsAny(cell, "0123456789") {
 		return // it is text, however the rest are written
@@ -129,6 +131,10 @@ func (s *survey) decide(key string, separator rune, note func(string)) (Type, er
 		return Text, nil
 	case s.booleans == s.cells:
 		return Boolean, nil
+	case 2*s.booleans >= s.cells:
+		// As text, "false" would be true.
+		return "", fmt.Errorf("line %d: the %s %.60q is neither true nor false, as its other cells are\nhint: say how to read the column, with --column %[2]s=boolean or --column %[2]s=text",
+			s.notBoolean.line, key, s.notBoolean.cell)
 	case s.dressed == s.cells && s.marked.line != 0 && !s.clear && (separator == ';' || s.numbers < s.cells):
 		return "", doubt(s.marked, "could have a decimal mark or a thousands mark")
 	case s.numbers == s.cells:

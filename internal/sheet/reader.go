@@ -12,12 +12,15 @@ import (
 	"slices"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/reprise/reprise/internal/value"
 )
 
 // Reader reads the rows of a table.
 type Reader struct {
 	Keys      []string // one for each column, all different
 	Separator rune
+	Titled    bool // rows above the header were taken for a title
 
 	csv *csv.Reader
 }
@@ -58,6 +61,7 @@ func NewReader(text io.Reader, key func(title string) string) (*Reader, error) {
 	r := &Reader{Separator: l.separator, csv: newCSV(in, l.separator)}
 	var titles []string
 	for range l.above + 1 {
+		r.Titled = r.Titled || err != nil || filled(titles) > 0
 		if titles, err = r.csv.Read(); errors.Is(err, io.EOF) {
 			return nil, err
 		}
@@ -126,29 +130,50 @@ func layoutOf(head []byte) (layout, error) {
 }
 
 func layoutWith(head []byte, separator rune) layout {
-	const titleRows, sampleRows = 10, 20
-	c, l := newCSV(bytes.NewReader(head), separator), layout{separator: separator}
-	cells := 0
-	for row, seen := 0, 0; seen < titleRows+sampleRows; row++ {
-		record, err := c.Read()
+	const titleRows, sampleRows = 10, 10
+	var rows []sampleRow
+	c := newCSV(bytes.NewReader(head), separator)
+	for number := 0; len(rows) <= titleRows+sampleRows; number++ {
+		cells, err := c.Read()
 		if errors.Is(err, io.EOF) {
 			break
+		} else if err != nil {
+			rows = append(rows, sampleRow{number, nil, 1})
+		} else if n := filled(cells); n > 0 {
+			rows = append(rows, sampleRow{number, cells, n})
 		}
-		n := filled(record)
-		if err != nil {
-			n, record = 1, nil
-		}
-		switch {
-		case n == 0:
-			continue
-		case l.width == 0, l.width == 1 && n > 1 && seen <= titleRows:
-			l.above, l.width, l.agreeing, cells = row, n, 0, len(record)
-		case len(record) == cells && l.agreeing < sampleRows/2:
+	}
+	if rows == nil {
+		return layout{separator: separator}
+	}
+	if wide := slices.IndexFunc(rows, func(r sampleRow) bool { return r.filled > 1 }); wide > 0 && wide <= titleRows && headsTable(rows[wide:]) {
+		rows = rows[wide:]
+	}
+	l := layout{separator: separator, above: rows[0].number, width: max(len(trimBlank(rows[0].cells)), 1)}
+	for _, r := range rows[1:min(len(rows), 1+sampleRows)] {
+		if len(r.cells) == len(rows[0].cells) {
 			l.agreeing++
 		}
-		seen++
 	}
 	return l
+}
+
+type sampleRow struct {
+	number int
+	cells  []string
+	filled int
+}
+
+// headsTable reports whether the first of rows is a header under a title. If not, it is
+// a stray "Smith, John" in a table of one column, and the rows above it are data.
+func headsTable(rows []sampleRow) bool {
+	wide := 0
+	for _, r := range rows[1:] {
+		if len(r.cells) > 1 {
+			wide++
+		}
+	}
+	return wide > 0 && 2*wide >= len(rows)-1 && !value.SpellsNumber(strings.TrimSpace(rows[0].cells[0]))
 }
 
 func explain(err error) error {
