@@ -96,7 +96,7 @@ func (a *Archive) replayRule(ctx context.Context, record *Record, p *archived, j
 	}
 	if a.playback != nil {
 		if stopped := a.playback.Stop(); stopped != nil && (err == nil || a.playback.Err() != nil) {
-			return divergence(stopped), nil
+			return divergence(stopped), nil //nolint:nilerr // A divergence is a verdict.
 		}
 	}
 	if err != nil {

@@ -151,7 +151,7 @@ func layoutWith(head []byte, separator rune) layout {
 	}
 	l := layout{separator: separator, above: rows[0].number, width: max(len(trimBlank(rows[0].cells)), 1)}
 	for _, r := range rows[1:min(len(rows), 1+sampleRows)] {
-		if len(r.cells) == len(rows[0].cells) {
+		if l.width > 1 && len(r.cells) == len(rows[0].cells) {
 			l.agreeing++
 		}
 	}
