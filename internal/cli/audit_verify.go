@@ -158,8 +158,8 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 	for _, line := range found.Anchors {
 		r.checked, anchored = append(r.checked, fmt.Sprintf("the anchor is line %d", line)), max(anchored, line)
 	}
-	switch {
-	case anchored == 0:
+	switch anchored {
+	case 0:
 		r.NotChecked = append(r.NotChecked, "that the tail was not cut or replaced, which a chain alone cannot show; keep the latest hash elsewhere and give it as --anchor, or give a --seal")
 	default:
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))

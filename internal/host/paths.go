@@ -33,7 +33,7 @@ func (h *Host) resolve(path string) (string, error) {
 			slices.Reverse(missing)
 			return filepath.Join(resolved, filepath.Join(missing...)), nil
 		}
-		trimmed := strings.TrimRight(path, "/"+string(filepath.Separator))
+		trimmed := strings.TrimRight(filepath.FromSlash(path), string(filepath.Separator))
 		parent, name := filepath.Split(trimmed)
 		if parent == "" || name == ".." || links > mostLinks {
 			return "", err
