@@ -105,7 +105,7 @@ func checkAgreement(t task, entries []*entry) {
 	}
 }
 
-var sink any
+var sink any //nolint:unused // Storing each result keeps the compiler from dropping the work.
 
 // measure runs whole passes over the inputs, so that every entry does the same work.
 func (e *entry) measure(slice time.Duration) {
