@@ -13,8 +13,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupGovern, newAuditCopyCommand) }
-
 type auditCopyCommand struct {
 	*app
 	fromJournal, toJournal string

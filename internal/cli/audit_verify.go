@@ -14,8 +14,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupAudit, newAuditVerifyCommand) }
-
 type auditVerifyCommand struct {
 	*app
 	journal string

@@ -15,8 +15,6 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func init() { register(groupAudit, newBacktestCommand) }
-
 type backtestCommand struct {
 	*app
 	filters            filterFlags

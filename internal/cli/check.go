@@ -10,8 +10,6 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func init() { register(groupRules, newCheckCommand) }
-
 type checkedFile struct {
 	File        string            `json:"file"`
 	OK          bool              `json:"ok"`

@@ -13,8 +13,6 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-func init() { register(groupAudit, newDiffCommand) }
-
 type diffCommand struct {
 	*app
 	opts      tapediff.Options

@@ -11,8 +11,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
-func init() { register(groupTraffic, newDoctorCommand) }
-
 func newDoctorCommand(a *app) *cobra.Command {
 	var (
 		dataDir string

@@ -13,8 +13,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupGovern, newEraseCommand) }
-
 type eraseCommand struct {
 	*app
 	opts         reprise.EraseOptions

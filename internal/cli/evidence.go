@@ -16,8 +16,6 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func init() { register(groupGovern, newEvidenceCommand) }
-
 const casesUsage = "the JSON `file` of cases (default RULE-STEM.cases.json)"
 
 type evidenceCommand struct {

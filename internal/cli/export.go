@@ -15,8 +15,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
-func init() { register(groupTraffic, newExportCommand) }
-
 func newExportCommand(a *app) *cobra.Command {
 	var (
 		dataDir, output string

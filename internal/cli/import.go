@@ -8,8 +8,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/recorder"
 )
 
-func init() { register(groupTraffic, newImportCommand) }
-
 func newImportCommand(a *app) *cobra.Command {
 	var flags newRecordingFlags
 	cmd := &cobra.Command{

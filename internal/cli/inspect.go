@@ -19,8 +19,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
-func init() { register(groupTraffic, newInspectCommand) }
-
 func newInspectCommand(a *app) *cobra.Command {
 	var (
 		dataDir      string

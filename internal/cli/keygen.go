@@ -12,8 +12,6 @@ import (
 	"github.com/reprise/reprise/internal/seal"
 )
 
-func init() { register(groupGovern, newKeygenCommand) }
-
 func newKeygenCommand(a *app) *cobra.Command {
 	var name string
 	cmd := &cobra.Command{

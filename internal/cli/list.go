@@ -11,8 +11,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
-func init() { register(groupTraffic, newListCommand) }
-
 // recordingJSON is a recording as list and inspect name it.
 type recordingJSON struct {
 	Name        string           `json:"name"`

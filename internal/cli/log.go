@@ -17,8 +17,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupAudit, newLogCommand) }
-
 type logCommand struct {
 	*app
 	filterFlags

@@ -11,8 +11,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/replay/answer"
 )
 
-func init() { register(groupTraffic, newMockCommand) }
-
 func newMockCommand(a *app) *cobra.Command {
 	var (
 		opts    replay.MockOptions

@@ -13,8 +13,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupGovern, newReceiptCommand) }
-
 func newReceiptCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "receipt",

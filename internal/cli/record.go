@@ -16,8 +16,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
-func init() { register(groupTraffic, newRecordCommand) }
-
 // newRecordingFlags are the flags of the commands that make a recording.
 type newRecordingFlags struct {
 	name, dataDir   string

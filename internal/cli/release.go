@@ -15,8 +15,6 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func init() { register(groupGovern, newReleaseCommand) }
-
 const defaultRegistry = "registry.jsonl"
 
 // releaseCommand has the flags that every step of a release takes.

@@ -7,8 +7,6 @@ import (
 	"github.com/spf13/pflag"
 )
 
-func init() { register(groupAudit, newReplayCommand) }
-
 // replayRequest is what both kinds of replay are given.
 type replayRequest struct {
 	subject  string   // a log, or a recording's name or id

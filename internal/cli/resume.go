@@ -11,8 +11,6 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func init() { register(groupRules, newResumeCommand) }
-
 type resumeCommand struct {
 	*app
 	line                int64

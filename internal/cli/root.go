@@ -24,26 +24,6 @@ type app struct {
 // config reads the file named by --config, or reprise.toml.
 func (a *app) config() (*config.Config, error) { return config.Load(a.configPath) }
 
-// The headings of the command list.
-const (
-	groupRules   = "rules"
-	groupAudit   = "audit"
-	groupGovern  = "govern"
-	groupTraffic = "traffic"
-	groupOther   = ""
-)
-
-type command struct {
-	group string
-	build func(*app) *cobra.Command
-}
-
-var commands []command
-
-func register(group string, build func(*app) *cobra.Command) {
-	commands = append(commands, command{group, build})
-}
-
 // Main runs the command line of this process and returns its exit code.
 func Main() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
@@ -55,6 +35,9 @@ func Main() int {
 	cmd, err := newRoot(a).ExecuteContextC(ctx)
 	return a.finish(cmd, err)
 }
+
+// Help lists commands in the order of their use.
+func init() { cobra.EnableCommandSorting = false }
 
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
@@ -71,16 +54,18 @@ func newRoot(a *app) *cobra.Command {
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.PersistentFlags().StringVar(&a.configPath, "config", "", "read settings from this `file` (default reprise.toml, if there is one)")
-	root.AddGroup(
-		&cobra.Group{ID: groupRules, Title: "Rules:"},
-		&cobra.Group{ID: groupAudit, Title: "Audit and replay:"},
-		&cobra.Group{ID: groupGovern, Title: "Governance and proof:"},
-		&cobra.Group{ID: groupTraffic, Title: "HTTP traffic:"},
-	)
-	for _, c := range commands {
-		cmd := c.build(a)
-		cmd.GroupID = c.group
-		root.AddCommand(cmd)
+	group := func(title string, commands ...func(*app) *cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, build := range commands {
+			cmd := build(a)
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
 	}
+	group("Rules", newRunCommand, newCheckCommand, newResumeCommand, newServeCommand)
+	group("Audit and replay", newAuditVerifyCommand, newLogCommand, newShowCommand, newReplayCommand, newBacktestCommand, newDiffCommand)
+	group("Governance and proof", newEvidenceCommand, newReleaseCommand, newKeygenCommand, newSealCommand, newReceiptCommand, newEraseCommand, newAuditCopyCommand)
+	group("HTTP traffic", newRecordCommand, newImportCommand, newExportCommand, newListCommand, newInspectCommand, newMockCommand, newDoctorCommand)
+	root.AddCommand(newWorkerCommand(a), newVersionCommand(a))
 	return root
 }

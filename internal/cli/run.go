@@ -15,8 +15,6 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func init() { register(groupRules, newRunCommand) }
-
 const auditLogEnv = "REPRISE_AUDIT_LOG"
 
 type runCommand struct {

@@ -12,8 +12,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupGovern, newSealCommand) }
-
 type sealCommand struct {
 	*app
 	keyPath, origin string

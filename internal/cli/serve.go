@@ -21,8 +21,6 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func init() { register(groupRules, newServeCommand) }
-
 type serveCommand struct {
 	*app
 	registry, trustedKeys    string

@@ -16,8 +16,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupAudit, newShowCommand) }
-
 type showCommand struct {
 	*app
 	line          int64

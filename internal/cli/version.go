@@ -9,8 +9,6 @@ import (
 	"github.com/reprise/reprise/internal/build"
 )
 
-func init() { register(groupOther, newVersionCommand) }
-
 func newVersionCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

@@ -11,8 +11,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { register(groupOther, newWorkerCommand) }
-
 func newWorkerCommand(a *app) *cobra.Command {
 	var journal string
 	cmd := &cobra.Command{
