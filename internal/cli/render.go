@@ -4,16 +4,15 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strconv"
 	"strings"
-	"unicode"
 	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/fatih/color"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
+
+	"github.com/reprise/reprise/internal/visible"
 )
 
 // Colours for stdout. They turn themselves off under NO_COLOR and when it is not a terminal.
@@ -55,40 +54,17 @@ func isTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
-// steers reports whether r can move a terminal's cursor or reorder what it shows.
-func steers(r rune) bool {
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-}
-
 // printable escapes recorded text so that a terminal shows it, on one line, and does not obey it.
-func printable(s string) string { return escapeSteering(s, "") }
+func printable(s string) string { return visible.Line(s) }
 
 // printableLines is printable for text whose line breaks and tabs are our own.
-func printableLines(s string) string { return escapeSteering(s, "\n\t") }
-
-func escapeSteering(s, keep string) string {
-	if utf8.ValidString(s) && !strings.ContainsFunc(s, steers) {
-		return s
-	}
-	var b strings.Builder
-	for len(s) > 0 {
-		r, size := utf8.DecodeRuneInString(s)
-		if r == utf8.RuneError && size == 1 || steers(r) && !strings.ContainsRune(keep, r) {
-			quoted := strconv.QuoteToASCII(s[:size])
-			b.WriteString(quoted[1 : len(quoted)-1])
-		} else {
-			b.WriteString(s[:size])
-		}
-		s = s[size:]
-	}
-	return b.String()
-}
+func printableLines(s string) string { return visible.Lines(s) }
 
 // printableJSON is printable for JSON text, which still means the same afterwards.
 func printableJSON(s string) string {
 	var b strings.Builder
 	for _, r := range s {
-		if r < ' ' || !steers(r) {
+		if r < ' ' || !visible.Steers(r) {
 			b.WriteRune(r)
 			continue
 		}

@@ -1,0 +1,183 @@
+package browsertest
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/log"
+	"github.com/chromedp/cdproto/network"
+	"github.com/chromedp/cdproto/runtime"
+	"github.com/chromedp/chromedp"
+)
+
+// Tab is one test's tab. The test fails if a page in it logs an error, breaks its
+// content security policy, or asks for anything but a document from where it was sent.
+type Tab struct {
+	t   testing.TB
+	ctx context.Context
+
+	mu       sync.Mutex
+	origin   string
+	problems []string
+}
+
+const desktop, phone = 1280, 375
+
+// Open returns a new tab, which ends with the test.
+func Open(t testing.TB) *Tab {
+	t.Helper()
+	ctx, closeTab := chromedp.NewContext(start(t))
+	tab := &Tab{t: t}
+	if err := chromedp.Listen(ctx, tab.watch); err != nil {
+		t.Fatal(err)
+	}
+	var cancel context.CancelFunc
+	tab.ctx, cancel = context.WithTimeout(ctx, 3*time.Minute)
+	t.Cleanup(func() {
+		cancel()
+		closeTab()
+		tab.mu.Lock()
+		defer tab.mu.Unlock()
+		for _, problem := range tab.problems {
+			t.Error(problem)
+		}
+	})
+	tab.emulate(desktop, "light")
+	return tab
+}
+
+func (tab *Tab) watch(event any) {
+	tab.mu.Lock()
+	defer tab.mu.Unlock()
+	switch e := event.(type) {
+	case *log.EventEntryAdded:
+		// The status of a document is for the test to judge, and any other request is reported below.
+		if e.Entry.Source != "network" && (e.Entry.Level == "error" || e.Entry.Level == "warning") {
+			tab.problems = append(tab.problems, "the console says: "+e.Entry.Text)
+		}
+	case *runtime.EventExceptionThrown, *runtime.EventConsoleAPICalled:
+		tab.problems = append(tab.problems, "a script ran")
+	case *network.EventRequestWillBeSent:
+		if to := e.Request.URL; !strings.HasPrefix(to, "data:") && (e.Type != "Document" || !strings.HasPrefix(to, tab.origin)) {
+			tab.problems = append(tab.problems, "the page asked for "+to)
+		}
+	}
+}
+
+func (tab *Tab) must(err error) {
+	tab.t.Helper()
+	if err != nil {
+		tab.t.Fatal(err)
+	}
+}
+
+// Do runs actions that stay on the page.
+func (tab *Tab) Do(actions ...chromedp.Action[chromedp.Void]) {
+	tab.t.Helper()
+	tab.must(chromedp.Do(tab.ctx, actions...))
+}
+
+// Follow runs actions that lead to another page, waits for it, and returns its status.
+func (tab *Tab) Follow(actions ...chromedp.Action[chromedp.Void]) int {
+	tab.t.Helper()
+	response, err := chromedp.RunResponse(tab.ctx, actions...)
+	tab.must(err)
+	return int(response.Status)
+}
+
+// Visit goes to an address and returns its status.
+func (tab *Tab) Visit(address string) int {
+	tab.t.Helper()
+	u, err := url.Parse(address)
+	tab.must(err)
+	tab.mu.Lock()
+	tab.origin = u.Scheme + "://" + u.Host + "/"
+	tab.mu.Unlock()
+	return tab.Follow(chromedp.Navigate(address))
+}
+
+// Load opens a document as a file, as one who was sent it would.
+func (tab *Tab) Load(document []byte) {
+	tab.t.Helper()
+	path := filepath.Join(tab.t.TempDir(), "page.html")
+	tab.must(os.WriteFile(path, document, 0o600))
+	tab.Visit((&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String())
+}
+
+// Eval returns the value of a JavaScript expression.
+func Eval[T any](tab *Tab, expression string) T {
+	tab.t.Helper()
+	result, err := chromedp.Run(tab.ctx, chromedp.Evaluate[T](expression))
+	tab.must(err)
+	return result
+}
+
+// Text returns the visible text of all that a CSS selector finds, with single spaces for white space.
+func (tab *Tab) Text(selector string) string {
+	tab.t.Helper()
+	text := Eval[string](tab, fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join(" ")`, selector))
+	return strings.Join(strings.Fields(text), " ")
+}
+
+// Want fails the test unless the [Tab.Text] of a selector holds each of parts.
+func (tab *Tab) Want(selector string, parts ...string) {
+	tab.t.Helper()
+	text := tab.Text(selector)
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			tab.t.Errorf("%s does not show %q, but: %.3000s", selector, part, text)
+		}
+	}
+}
+
+// faults lists what is wrong with any page.
+const faults = `[
+	[document.styleSheets.length != 1, "its stylesheet was not applied"],
+	[document.querySelectorAll("h1").length != 1, "it does not have one h1"],
+	[document.querySelector("script, img, iframe, [data-hostile], [style]"), "text became markup"],
+	[/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/.test(document.documentElement.textContent), "it holds a control character"],
+	[document.documentElement.innerHTML.includes("ZgotmplZ"), "the template refused a value"],
+	[[...document.querySelectorAll("input:not([type=hidden]), select")].some(e => !e.labels.length && !e.ariaLabel), "a field has no label"],
+	[document.documentElement.scrollWidth > document.documentElement.clientWidth, "it is wider than the screen"],
+	[[...document.querySelectorAll(".card")].some(e => e.scrollWidth > e.clientWidth + 1), "a card cuts off what it holds"],
+].filter(f => f[0]).map(f => f[1])`
+
+// Check fails the test if the page is malformed or too wide, on a desktop or a phone.
+// name is for messages and pictures.
+func (tab *Tab) Check(name string) {
+	tab.t.Helper()
+	for _, view := range []struct {
+		name, scheme string
+		width        int64
+	}{{"phone", "light", phone}, {"dark", "dark", desktop}, {"light", "light", desktop}} {
+		dir := os.Getenv("REPRISE_SCREENSHOTS")
+		if dir == "" && view.scheme == "dark" {
+			continue
+		}
+		tab.emulate(view.width, view.scheme)
+		for _, fault := range Eval[[]string](tab, faults) {
+			tab.t.Errorf("%s (%s): %s", name, view.name, fault)
+		}
+		if dir != "" {
+			picture, err := chromedp.Run(tab.ctx, chromedp.FullScreenshot(100))
+			tab.must(err)
+			tab.must(os.WriteFile(filepath.Join(dir, name+"-"+view.name+".png"), picture, 0o600))
+		}
+	}
+}
+
+func (tab *Tab) emulate(width int64, scheme string) {
+	tab.t.Helper()
+	tab.Do(chromedp.EmulateViewport(width, 800))
+	_, err := chromedp.Call(tab.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	tab.must(err)
+}
