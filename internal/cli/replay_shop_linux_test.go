@@ -20,7 +20,7 @@ import (
 
 	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/internal/traffic/replay"
-	"github.com/reprise/reprise/internal/traffic/sandbox"
+	"github.com/reprise/reprise/internal/traffic/sandbox/sandboxtest"
 )
 
 // shopRegressions are planted in one copy of the shop's source, each behind "if planted".
@@ -48,11 +48,7 @@ var shopRegressions = []struct{ name, before, bug, caught string }{
 // needIsolation also needs curl, which drives the services.
 func needIsolation(t *testing.T) {
 	t.Helper()
-	box, err := sandbox.New(sandbox.Options{Isolate: true})
-	if err != nil {
-		testenv.Lacks(t, "allow unprivileged user namespaces to run this test: "+err.Error())
-	}
-	box.Stop(0)
+	sandboxtest.Need(t)
 	testenv.Need(t, "curl")
 }
 

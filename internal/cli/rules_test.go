@@ -3,17 +3,13 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-
-	"github.com/reprise/reprise/internal/testenv"
 )
 
 func TestRuleScripts(t *testing.T) {
@@ -64,20 +60,4 @@ func TestRuleScripts(t *testing.T) {
 			ts.Setenv("BUREAU", strings.Fields(line)[2])
 		},
 	})
-}
-
-// TestReadmeFirstScreen runs the README's first commands as they are written, apart from "go run".
-func TestReadmeFirstScreen(t *testing.T) {
-	shell, dir := testenv.Need(t, "sh"), t.TempDir()
-	readme, err := os.ReadFile("../../README.md")
-	if err = errors.Join(err, os.CopyFS(filepath.Join(dir, "examples/pricing"), os.DirFS("../../examples/pricing"))); err != nil {
-		t.Fatal(err)
-	}
-	firstScreen, _, _ := strings.Cut(strings.ReplaceAll(string(readme), "go run ./cmd/", ""), "\n## ")
-	cmd := exec.Command(shell, "-ec", strings.Join(regexp.MustCompile(`(?m)^reprise [a-z-]+ \S+\.(dvl|jsonl).*$`).FindAllString(firstScreen, -1), "\n"))
-	cmd.Dir = dir
-	out, err := cmd.CombinedOutput()
-	if err != nil || !regexp.MustCompile(`(?s)"total":114.*chain of 1 record is intact.*1 passed, 0 failed.*=> tax = 19`).Match(out) {
-		t.Fatalf("%v\n%s", err, out)
-	}
 }

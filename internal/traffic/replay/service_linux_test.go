@@ -18,9 +18,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/sandbox"
+	"github.com/reprise/reprise/internal/traffic/sandbox/sandboxtest"
 )
 
 const serviceArg = "-be-a-service"
@@ -133,11 +132,7 @@ func actOne(step string, w io.Writer) error {
 // for outside.
 func isolated(t *testing.T, b behaviour) Options {
 	t.Helper()
-	box, err := sandbox.New(sandbox.Options{Isolate: true})
-	if err != nil {
-		testenv.Lacks(t, "allow unprivileged user namespaces to run this test: "+err.Error())
-	}
-	box.Stop(0)
+	sandboxtest.Need(t)
 	return command(t, b, IsolateAlways)
 }
 

@@ -1,0 +1,2 @@
+mkdir examples
+cp -r "$REPO/examples/pricing" examples

@@ -1,0 +1,2 @@
+history
+cp pricing.dvl refactored.dvl

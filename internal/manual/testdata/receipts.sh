@@ -1,0 +1,2 @@
+history
+reprise keygen audit

@@ -1,0 +1,3 @@
+recorded
+mv checkout.har session.har
+rm -r .reprise
