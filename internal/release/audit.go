@@ -87,6 +87,11 @@ func (a *Audit) judge(run *reprise.Record) {
 	}
 }
 
+// Breach says why the registry did not allow a run, as an [Audit] judges it, or returns "".
+func (r *Registry) Breach(run *reprise.Record) string {
+	return breachOf(run, r.Version(Identity{run.RuleID, run.RuleVersion}), r.LineOf(run.Registry))
+}
+
 // breachOf says why a registry whose last line was head did not allow a run, or returns "".
 func breachOf(run *reprise.Record, v *Version, head int64) string {
 	switch {

@@ -8,9 +8,10 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"regexp"
 	"strings"
+
+	"github.com/reprise/reprise/internal/loopback"
 )
 
 // TokenEnv is the environment variable that holds the bearer token.
@@ -62,7 +63,7 @@ func (g *guard) check(r *http.Request, public bool) *problem {
 	}
 	if !g.hasToken {
 		// A page can have its own name resolve to loopback, but it still sends that name.
-		if !namesLoopback(r.Host) {
+		if !loopback.Named(r.Host) {
 			return fromBrowser.with("with no bearer token set, the Host header must be localhost or a loopback address")
 		}
 		return nil
@@ -73,15 +74,4 @@ func (g *guard) check(r *http.Request, public bool) *problem {
 		return nil
 	}
 	return unauthorized.with("send the server's token as Authorization: Bearer TOKEN")
-}
-
-func namesLoopback(host string) bool {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	if strings.EqualFold(host, "localhost") {
-		return true
-	}
-	ip, err := netip.ParseAddr(strings.Trim(host, "[]"))
-	return err == nil && ip.IsLoopback()
 }

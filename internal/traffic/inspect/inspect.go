@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
@@ -30,6 +31,12 @@ type Operation struct {
 	// Replay says what a replay would do with it.
 	Replay   string   `json:"replay"`
 	Redacted []string `json:"redacted,omitempty"`
+
+	// These are for the viewer. Line holds values, and Endpoint is nil past the first thousand.
+	Start    time.Time      `json:"-"`
+	Duration time.Duration  `json:"-"`
+	Line     recording.Line `json:"-"`
+	Endpoint *EndpointCount `json:"-"`
 }
 
 // What a replay would do with an operation that nothing stands in the way of.
@@ -99,7 +106,8 @@ func Survey(ctx context.Context, c recording.Catalog, r *recording.Recording, se
 	}
 	namer.Settle()
 	endpoints := map[Endpoint]*EndpointCount{}
-	for op, err := range r.Operations() {
+	s = r.Scan()
+	for op, err := range s.Operations() {
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
@@ -109,7 +117,7 @@ func Survey(ctx context.Context, c recording.Catalog, r *recording.Recording, se
 		if strings.HasPrefix(o.Path, "/") {
 			key.Route = namer.Name(o.Path)
 		}
-		report.list(endpoints, key, o.Status)
+		o.Line, o.Endpoint = s.Line(), report.list(endpoints, key, o.Status)
 		if err := visit(o); err != nil {
 			return nil, err
 		}
@@ -131,7 +139,7 @@ func pathOf(req *httpmsg.Request) string {
 func describe(op *recording.Operation, classifier *replay.Classifier) Operation {
 	o := Operation{
 		Seq: op.Seq, Direction: op.Direction, Destination: op.Destination, Method: op.Request.Method, Path: pathOf(&op.Request),
-		State: op.State, Reason: op.Reason, Redacted: op.Request.Redacted,
+		State: op.State, Reason: op.Reason, Redacted: op.Request.Redacted, Start: op.Start, Duration: op.Duration,
 	}
 	if op.Response != nil {
 		o.Status = &op.Response.Status
@@ -173,11 +181,11 @@ func (r *Report) count(op *recording.Operation, o Operation) {
 	}
 }
 
-func (r *Report) list(endpoints map[Endpoint]*EndpointCount, key Endpoint, status *int) {
+func (r *Report) list(endpoints map[Endpoint]*EndpointCount, key Endpoint, status *int) *EndpointCount {
 	e := endpoints[key]
 	if e == nil && len(endpoints) == maxEndpoints {
 		r.Unlisted++
-		return
+		return nil
 	}
 	if e == nil {
 		e = &EndpointCount{Endpoint: key}
@@ -187,4 +195,5 @@ func (r *Report) list(endpoints map[Endpoint]*EndpointCount, key Endpoint, statu
 		e.Statuses = append(e.Statuses, *status)
 		slices.Sort(e.Statuses)
 	}
+	return e
 }
