@@ -5,13 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/bits"
 	"reflect"
 
 	"github.com/reprise/reprise/internal/backtest"
 	"github.com/reprise/reprise/internal/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
-	"github.com/reprise/reprise/tape"
 )
 
 // BacktestOptions limit and watch a backtest. The zero value tries every run of the draft's rule.
@@ -41,11 +41,6 @@ func Backtest(ctx context.Context, draft *rule.Program, log *ledger.Log, journal
 		if opts.Filter.RuleID = header.ID; !header.Governed() {
 			return nil, errors.New("the draft has no Rule: header, so there is no id to find its runs by")
 		}
-	}
-	// The stored form names no path of this machine, so every machine gives one report.
-	draft, err := rule.Load(draft.Artifact())
-	if err != nil {
-		return nil, err
 	}
 	report := &BacktestReport{RuleID: opts.Filter.RuleID, RuleVersion: header.Version, Artifact: draft.Hash()}
 	erased := newErasures(log)
@@ -88,12 +83,12 @@ type backtester struct {
 	erased  *erasures
 	record  Record
 
-	draft, tracedDraft rehearsal
-	player             backtest.Player
-	frames             func(ability string) *tape.Frame
-	versions           map[ledger.Digest]*recordedVersion
-	version            *recordedVersion // of the last run
-	streak             int              // how many runs in a row have changed
+	program  *rule.Program   // the draft
+	draft    *backtest.Stage // nil until there is a run to try
+	scene    backtest.Scene
+	versions map[ledger.Digest]*recordedVersion
+	version  *recordedVersion // of the last run
+	changes  uint8            // a bit for each of the last runs, set if it changed
 
 	comparison
 	runs []BacktestRun // of this batch, for Report
@@ -102,10 +97,10 @@ type backtester struct {
 // recordedVersion is an artifact that runs were recorded with, set beside the draft.
 type recordedVersion struct {
 	artifact ledger.Digest
-	traced   rehearsal
+	stage    *backtest.Stage
 	may, own backtest.Permissions // for the draft, and for itself
-	sources  *backtest.Pair
-	partings map[[2]rule.Position]*knownParting
+	pair     *backtest.Pair
+	partings map[backtest.Parting]*knownParting
 }
 
 type knownParting struct {
@@ -113,21 +108,12 @@ type knownParting struct {
 	count *runCount
 }
 
-// A rehearsal is a program with a runner that has the limits of the run at hand.
-type rehearsal struct {
-	program *rule.Program
-	trace   *backtest.Trace // nil if it is not traced
-	runner  *rule.Runner
-	limits  rule.Limits
-}
-
 func newBacktester(draft *rule.Program, journal ledger.Store, opts *BacktestOptions, erased *erasures) *backtester {
 	w := &backtester{
 		BacktestOptions: opts, erased: erased, versions: map[ledger.Digest]*recordedVersion{},
-		draft: rehearsal{program: draft}, tracedDraft: rehearsal{program: draft, trace: new(backtest.Trace)},
-		comparison: comparison{tally: newTally()},
+		program: draft, comparison: comparison{tally: newTally()},
 	}
-	if w.frames = host.StandIn(w.player.Answer); journal != nil {
+	if journal != nil {
 		w.archive = NewArchive(journal.NewReader())
 	}
 	return w
@@ -190,137 +176,114 @@ func (w *backtester) judge(ctx context.Context, line *ledger.Record) error {
 	case p == nil:
 		return w.inconclusive("it is the run of a Go function, whose effects are not a rule's", "")
 	}
-	return w.try(ctx, w.versionOf(p), j)
-}
-
-func (w *backtester) versionOf(p *archived) *recordedVersion {
-	artifact := w.record.Artifact
-	if w.version != nil && w.version.artifact == artifact {
-		return w.version
-	}
-	if w.version = w.versions[artifact]; w.version == nil {
-		old, draft := host.PermitsOf(p.program.Header()), host.PermitsOf(w.draft.program.Header())
-		w.version = &recordedVersion{
-			artifact: artifact, traced: rehearsal{program: p.program, trace: new(backtest.Trace)},
-			may: backtest.Permissions{Old: old, New: draft, Same: reflect.DeepEqual(old, draft)}, own: backtest.Permissions{Old: old, New: old, Same: true},
-			sources: backtest.NewPair(p.program, w.draft.program), partings: map[[2]rule.Position]*knownParting{},
-		}
-		const kept = 16
-		if len(w.versions) >= kept {
-			clear(w.versions)
-		}
-		w.versions[artifact] = w.version
-	}
-	return w.version
-}
-
-// rehearse runs a program on a journal's input and answers. With no result and no error, the player says why it stopped.
-func (w *backtester) rehearse(ctx context.Context, r *rehearsal, j *Journal, entries []tape.Entry, may *backtest.Permissions) (_ *rule.Result, err error) {
-	if r.runner == nil || r.limits != j.Limits {
-		opts := rule.Options{Limits: j.Limits, Frames: w.frames}
-		if r.limits = j.Limits; r.trace != nil {
-			opts.Trace = r.trace.Note
-		}
-		if r.runner, err = r.program.NewRunner(opts); err != nil {
-			return nil, err
-		}
-	}
-	w.player.Start(entries, may)
-	if w.player.Trace = r.trace; r.trace != nil {
-		r.trace.Reset()
-		defer r.trace.End()
-	}
-	result, err := r.runner.Run(ctx, j.Input)
-	if err != nil && ctx.Err() != nil {
-		return nil, context.Cause(ctx)
-	} else if err != nil && w.player.Stopped == "" {
-		w.player.Stopped = "the draft cannot be run on what was recorded: " + err.Error()
-	}
-	return result, nil
-}
-
-func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) error {
-	var entries []tape.Entry
-	if j.Tape.Len() > 0 {
-		entries = j.Tape.Entries()
-	}
-	// A changed run needs a trace, so when most change it is cheaper to trace the first time.
-	first, streak := &w.draft, w.streak
-	if w.streak = 0; streak >= 3 {
-		first = &w.tracedDraft
-	}
-	result, err := w.rehearse(ctx, first, j, entries, &v.may)
+	v, err := w.versionOf(p.program)
 	if err != nil {
 		return err
 	}
-	if w.player.Assumed {
+	return w.try(ctx, v, j)
+}
+
+func (w *backtester) versionOf(program *rule.Program) (v *recordedVersion, err error) {
+	artifact := w.record.Artifact
+	if w.version != nil && w.version.artifact == artifact {
+		return w.version, nil
+	}
+	if w.version = w.versions[artifact]; w.version != nil {
+		return w.version, nil
+	}
+	if w.draft == nil {
+		if w.draft, err = backtest.NewStage(w.program); err != nil {
+			return nil, err
+		}
+	}
+	stage, err := backtest.NewStage(program)
+	if err != nil {
+		return nil, err
+	}
+	const kept = 16
+	if len(w.versions) >= kept {
+		clear(w.versions)
+	}
+	old, draft := host.PermitsOf(program.Header()), host.PermitsOf(w.program.Header())
+	w.version = &recordedVersion{
+		artifact: artifact, stage: stage, pair: backtest.NewPair(stage, w.draft), partings: map[backtest.Parting]*knownParting{},
+		may: backtest.Permissions{Old: old, New: draft, Same: reflect.DeepEqual(old, draft)}, own: backtest.Permissions{Old: old, New: old, Same: true},
+	}
+	w.versions[artifact] = w.version
+	return w.version, nil
+}
+
+func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) error {
+	if err := w.scene.Set(j.Input, j.Tape, j.Limits); err != nil {
+		return badJournal("the archived run cannot be repeated: %v", err)
+	}
+	// A changed run needs a trace, so when most change it is cheaper to trace the first time.
+	draft, traced := w.draft, bits.OnesCount8(w.changes) > 4
+	w.changes <<= 1
+	if err := draft.Run(ctx, &w.scene, &v.may, traced); err != nil {
+		return err
+	}
+	if draft.Assumed {
 		w.tally.assumed++
 	}
-	writes := w.player.Writes()
+	writes := draft.Writes()
 	switch {
 	case len(writes) > 0:
-	case result == nil:
-		return w.inconclusive(w.player.Stopped, w.player.Request)
-	case bytes.Equal(result.Output, j.Output):
+	case draft.Outcome == nil:
+		return w.inconclusive(draft.Stopped, draft.Request)
+	case bytes.Equal(draft.Output, j.Output):
 		w.tally.counts.Same++
 		return nil
 	}
 
-	run := w.newRun(Changed, w.player.Stopped, w.player.Request)
-	w.begin(&run)
-	if result == nil {
+	if w.changes |= 1; !traced {
+		if err := draft.Run(ctx, &w.scene, &v.may, true); err != nil {
+			return err
+		}
+		writes = draft.Writes()
+	}
+	if err := v.stage.Run(ctx, &w.scene, &v.own, true); err != nil {
+		return err
+	} else if v.stage.Outcome == nil || !bytes.Equal(v.stage.Output, j.Output) {
+		return badJournal("the archived rule does not give the recorded output; see reprise replay")
+	}
+	w.begin(w.newRun(Changed, draft.Stopped, draft.Request))
+	if w.run.Parting = w.parting(v); draft.Outcome == nil {
 		w.tally.unfinished++
-	} else if err := w.outputs(j.Output, result.Output); err != nil {
+	} else if err := w.outputs(v.stage, draft); err != nil {
 		return err
 	}
 	w.writes(writes)
-	if w.streak = streak + 1; first != &w.tracedDraft {
-		if _, err := w.rehearse(ctx, &w.tracedDraft, j, entries, &v.may); err != nil {
-			return err
-		}
-	}
-	if run.Parting, err = w.part(ctx, v, j, entries); err != nil {
-		return err
-	}
 	w.finish()
 	if w.tally.counts.Changed++; w.Report != nil {
-		w.runs = append(w.runs, run)
+		w.runs = append(w.runs, w.run)
 	} else {
 		w.release()
 	}
 	return nil
 }
 
-// part runs the recorded version again, traced, and counts the place where it parts from the draft.
-func (w *backtester) part(ctx context.Context, v *recordedVersion, j *Journal, entries []tape.Entry) (*Parting, error) {
-	again, err := w.rehearse(ctx, &v.traced, j, entries, &v.own)
-	if err != nil {
-		return nil, err
-	} else if again == nil || !bytes.Equal(again.Output, j.Output) {
-		return nil, badJournal("the archived rule does not give the recorded output; see reprise replay")
-	}
-	oldAt, newAt, found := v.sources.Part(v.traced.trace, w.tracedDraft.trace)
+// parting counts the place where the two runs that were just traced first part.
+func (w *backtester) parting(v *recordedVersion) *Parting {
+	at, found := v.pair.Part()
 	if !found {
-		return nil, nil
+		return nil
 	}
-	known := v.partings[[2]rule.Position{oldAt, newAt}]
+	known := v.partings[at]
 	if known == nil {
-		line := func(side *backtest.Side, at rule.Position) SourceLine {
-			file, text := side.Line(at)
-			return SourceLine{file, at.Line, fmt.Sprintf("%.200s", text)}
-		}
-		known = &knownParting{Parting: Parting{w.record.RuleVersion, line(&v.sources.Old, oldAt), line(&v.sources.New, newAt)}}
+		line := func(l *backtest.Line) SourceLine { return SourceLine{l.File, l.Number, fmt.Sprintf("%.200s", l.Text)} }
+		known = &knownParting{Parting: Parting{w.record.RuleVersion, line(at.Old), line(at.New)}}
 		known.count = countOf(w.tally.partings, known.Parting)
-		v.partings[[2]rule.Position{oldAt, newAt}] = known
+		v.partings[at] = known
 	}
 	known.count.add(1, w.record.Line)
-	return &known.Parting, nil
+	return &known.Parting
 }
 
 func (w *backtester) newRun(outcome Outcome, reason, request string) BacktestRun {
 	return BacktestRun{
 		Line: w.record.Line, Outcome: outcome, Version: w.record.RuleVersion, Labels: w.record.Labels,
-		Reason: reason, Request: request, Paths: []string{}, Differences: []Difference{},
+		Reason: reason, Request: request, Differences: []Difference{},
 	}
 }
 

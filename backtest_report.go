@@ -71,8 +71,7 @@ type BacktestRun struct {
 	Reason  string `json:"reason,omitzero"`
 	Request string `json:"request,omitzero"`
 
-	// Paths and Differences have the first 100 parts that differ, of Parts in all.
-	Paths        []string     `json:"paths"`
+	// Differences has the first 100 parts that differ, of Parts in all.
 	Differences  []Difference `json:"differences"`
 	Parts        int          `json:"parts"`
 	LargestDelta Value        `json:"largest_delta,omitzero"`
@@ -205,8 +204,8 @@ func (r *BacktestReport) Merge(other *BacktestReport) error {
 	}
 	merged := *first
 	switch {
-	case r.Artifact != other.Artifact:
-		return errors.New("the reports are on different drafts")
+	case r.Artifact != other.Artifact || r.RuleID != other.RuleID:
+		return errors.New("the reports are on different drafts or rules")
 	case second.To == 0:
 		merged.Torn = max(first.Torn, second.Torn)
 	case second.From != first.To+1:

@@ -109,27 +109,25 @@ func (t *tally) difference(line int64, pattern string, d *Difference, delta valu
 	}
 }
 
-func moreChanged(a, b *rankedRun) int {
-	return cmp.Or(value.Compare(b.size, a.size), b.Parts-a.Parts, cmp.Compare(a.Line, b.Line))
+func (r *rankedRun) changedLessThan(run *BacktestRun, size value.Value) bool {
+	return cmp.Or(value.Compare(r.size, size), r.Parts-run.Parts, cmp.Compare(run.Line, r.Line)) < 0
 }
 
 // rank keeps a copy of a run if it is among those that changed most.
 func (t *tally) rank(run *BacktestRun, size value.Value) {
-	ranked := rankedRun{*run, size}
 	at := len(t.largest)
-	for at > 0 && moreChanged(&ranked, &t.largest[at-1]) < 0 {
+	for at > 0 && t.largest[at-1].changedLessThan(run, size) {
 		at--
 	}
 	if at < mostLargest {
-		ranked.BacktestRun = run.Clone()
-		t.largest = slices.Insert(t.largest[:min(len(t.largest), mostLargest-1)], at, ranked)
+		t.largest = slices.Insert(t.largest[:min(len(t.largest), mostLargest-1)], at, rankedRun{run.Clone(), size})
 	}
 }
 
 // Clone returns a copy that shares nothing with r.
 func (r *BacktestRun) Clone() BacktestRun {
 	c := *r
-	c.Labels, c.Paths, c.Differences = maps.Clone(r.Labels), slices.Clone(r.Paths), slices.Clone(r.Differences)
+	c.Labels, c.Differences = maps.Clone(r.Labels), slices.Clone(r.Differences)
 	if r.Parting != nil {
 		c.Parting = new(*r.Parting)
 	}

@@ -79,6 +79,11 @@ func TestBacktestEffects(t *testing.T) {
 		{"read moved before a write", all, `Write "z" to "data/a" / ` + readA, all, `READ_A / Write "z" to "data/a" / Respond with a`, "inconclusive"},
 		{"listing moved before a write", all, `Write "z" to "data/z" / List files in "data" as a / Respond with a`, all, `List files in "data" as a / Write "z" to "data/z" / Respond with a`, "inconclusive"},
 
+		{"member read moved before a write to its list", all, `POST 1 as r / GET/in/7" as a / Respond with 1`, all, `GET/in/7" as a / POST 1 as r / Respond with 1`, "inconclusive"},
+		{"list read moved before a write to its member", all, `Post to "URL/in/7" with 1 as r / GET/in/?all" as a / Respond with 1`, all, `GET/in/?all" as a / Post to "URL/in/7" with 1 as r / Respond with 1`, "inconclusive"},
+		{"read moved before a write to something else", all, `POST 1 as r / GET/inch" as a / Respond with 1`, all, `GET/inch" as a / POST 1 as r / Respond with 1`, ""},
+		{"writes to a list and its member reordered", all, `POST 1 as r / Post to "URL/in/7" with 1 as r / Respond with 1`, all, `Post to "URL/in/7" with 1 as r / POST 1 as r / Respond with 1`, "changed effects.http.request:moved"},
+
 		{"write changed", all, `Write "1" to "o" / Respond with 1`, all, `Write "2" to "o" / Respond with 2`, "changed response effects.file.write:changed"},
 		{"write added", all, "Respond with 1", all, `Append "1" to file "o" / Respond with 1`, "changed effects.file.append:added"},
 		{"write dropped", all, `Write "1" to "o" / Respond with 1`, all, "Respond with 1", "changed effects.file.write:dropped"},
@@ -162,6 +167,50 @@ func TestBacktestCheckpoints(t *testing.T) {
 	}
 }
 
+func TestTheClockIsNotTheSameAcrossACheckpoint(t *testing.T) {
+	const ask, clock, respond = "Checkpoint \"Agree?\" asking for reply\n", "Get the current time as now\n", "Respond with now\n"
+	s := newSite(t)
+	s.run(permitted("Clock", clock+ask+respond), "{}")
+	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
+	if report, got := s.backtest(permitted("Clock", ask+clock+respond)); report.Counts != (reprise.BacktestCounts{Changed: 1, Inconclusive: 1}) {
+		t.Errorf("%+v: %s", report.Counts, got)
+	}
+}
+
+func TestADeltaIsNotRounded(t *testing.T) {
+	s := newSite(t)
+	s.run(governed("Respond with 1 divided by 3\n"), "{}")
+	report, _ := s.backtest(governed("Respond with 1000\n"))
+	if got, want := report.Paths[0].Deltas.Total, reprise.Value("999."+strings.Repeat("6", 33)+"7"); got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestWhereRunsPart(t *testing.T) {
+	const count = "xs equals list of 0\ni equals 0\nWhile i < ROUNDS:\n  i equals i + 1\n  Append i to xs\n"
+	long := strings.Repeat("a", 20_000)
+	for _, c := range []struct{ name, source, from, to, want string }{
+		{"at the end of long text", `x equals "` + long + `1"` + "\ny equals x\nRespond with y\n", `1"`, `2"`, `x equals "aaa`},
+		{"at the end of a long list", strings.Replace(count, "ROUNDS", "20000", 1) + "Append 1 to xs\nRespond with sum of xs\n", "Append 1", "Append 2", "Append 2 to xs"},
+		{"past a list that is made in another way", "xs equals list of 1\nAppend 2 to xs\nRespond with xs\n", "Append 2 to xs\nRespond with xs", "xs equals list of 1, 2\nRespond with 3", "Respond with 3"},
+		{"past a number that is spelt in another way", "x equals 0.5 times 3\nRespond with x\n", "0.5 times 3\nRespond with x", "0.75 times 2\nRespond with 3", "Respond with 3"},
+		{"past a caught error", "Try:\n  Fail with 1\nx equals 1\nRespond with x\n", "x equals 1", "x equals 2", "x equals 2"},
+		{"in a loop", "n equals 0\nFor each x in list of 1, 2, 3:\n  n equals n + x if x < 3\nRespond with n\n", "x < 3", "x < 2", "n equals n + x if x < 2"},
+		{"too late to tell", strings.Replace(count, "ROUNDS", "90000", 1) + "Respond with 1\n", "with 1", "with 2", ""},
+	} {
+		s := newSite(t)
+		s.run(governed(c.source), "{}")
+		report, _ := s.backtest(governed(strings.Replace(c.source, c.from, c.to, 1)))
+		var got string
+		for _, p := range report.Partings {
+			got = p.New.Text
+		}
+		if report.Counts.Changed != 1 || !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%s: %+v, parting at %q", c.name, report.Counts, got)
+		}
+	}
+}
+
 type inputList struct {
 	inputs []string
 	line   int64
@@ -214,7 +263,11 @@ Respond with record with verdict as verdict and (list of fee, fee) as fees
 	}
 	var got []string
 	for _, run := range report.Largest {
-		got = append(got, fmt.Sprint(run.Line, run.Paths))
+		var paths []string
+		for _, d := range run.Differences {
+			paths = append(paths, d.Path)
+		}
+		got = append(got, fmt.Sprint(run.Line, paths))
 	}
 	for _, p := range report.Partings {
 		got = append(got, fmt.Sprint(p.Runs, p.FirstLine, p.Old, p.New))

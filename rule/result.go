@@ -53,13 +53,11 @@ func (r *Result) Clone() *Result {
 	c := *r
 	c.Output = bytes.Clone(r.Output)
 	if r.Response != nil {
-		c.Response = c.Output[len(responsePrefix):][:len(r.Response)]
+		c.Response = c.Output[len(vm.BeforeResponse):][:len(r.Response)]
 	}
 	c.Checks = slices.Clone(r.Checks)
 	return &c
 }
-
-const responsePrefix = `{"responded":true,"response":`
 
 func (r *Result) fill(p *Program, o *vm.Outcome) {
 	out, checks := r.Output[:0], r.Checks[:0]
@@ -73,50 +71,19 @@ func (r *Result) fill(p *Program, o *vm.Outcome) {
 	for _, c := range o.Checks {
 		checks = append(checks, Check{c.Label, p.position(c.Line), c.Passed, c.Validation})
 	}
-	r.Checks = checks
+	r.Checks, r.Output = checks, o.AppendOutput(out)
 	switch o.Status {
 	case vm.Responded:
-		out = value.AppendJSON(append(out, responsePrefix...), o.Response)
-		end := len(out)
-		r.Status, r.Output = Responded, append(out, `,"success":true}`...)
-		r.Response = r.Output[len(responsePrefix):end:end]
+		end := len(r.Output) - len(vm.AfterResponse)
+		r.Status, r.Response = Responded, r.Output[len(vm.BeforeResponse):end:end]
 	case vm.Failed:
 		r.Status, r.Error = Failed, strings.Clone(o.Message)
-		r.Output = append(value.AppendString(append(out, `{"error":`...), o.Message), `,"success":false}`...)
 	case vm.Paused:
 		r.Status, r.Prompt = Paused, strings.Clone(o.Message)
 		for _, key := range o.Asking.Items() {
 			r.Asking = append(r.Asking, key.Text())
 		}
-		r.Output = unanswered(out, o,
-			value.Field{Key: "paused", Value: value.Bool(true)},
-			value.Field{Key: "prompt", Value: value.Text(o.Message)},
-			value.Field{Key: "asking", Value: o.Asking},
-			value.Field{Key: "context", Value: value.Record(value.Field{Key: o.Context, Value: o.Variables})})
 	case vm.Finished:
-		r.Status, r.Output = Finished, unanswered(out, o, value.Field{Key: "variables", Value: o.Variables})
+		r.Status = Finished
 	}
-}
-
-// unanswered appends the output of a run that neither responded nor failed.
-func unanswered(dst []byte, o *vm.Outcome, fields ...value.Field) []byte {
-	var assertions, validations []value.Value
-	for _, c := range o.Checks {
-		passed := value.Field{Key: "passed", Value: value.Bool(c.Passed)}
-		if c.Validation {
-			validations = append(validations, value.Record(value.Field{Key: "validation", Value: value.Text(c.Label)}, passed))
-		} else {
-			assertions = append(assertions, value.Record(value.Field{Key: "id", Value: value.Text(c.Label)}, passed))
-		}
-	}
-	if assertions != nil {
-		fields = append(fields, value.Field{Key: "assertions", Value: value.List(assertions)})
-	}
-	if validations != nil {
-		fields = append(fields, value.Field{Key: "validations", Value: value.List(validations)})
-	}
-	return value.AppendJSON(dst, value.Record(append(fields,
-		value.Field{Key: "outputs", Value: value.List(o.Prints)},
-		value.Field{Key: "responded", Value: value.Bool(false)},
-		value.Field{Key: "success", Value: value.Bool(true)})...))
 }

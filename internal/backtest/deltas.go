@@ -27,6 +27,18 @@ type Extreme struct {
 	Line  int64
 }
 
+// Delta returns to less from. Unlike a rule's subtraction it is never rounded and has no range.
+func Delta(from, to value.Value) value.Value {
+	if d, err := value.Sub(to, from); err == nil && !d.IsLong() && !from.IsLong() && !to.IsLong() {
+		return d
+	}
+	a, _ := new(big.Rat).SetString(from.String())
+	b, _ := new(big.Rat).SetString(to.String())
+	places, _ := b.Sub(b, a).FloatPrec()
+	d, _ := value.Parse([]byte(b.FloatString(places))) // it has a few hundred digits at most
+	return d
+}
+
 const shortDigits = 17
 
 // Add counts a delta, which is not zero. text is its canonical JSON.

@@ -1,11 +1,13 @@
-// Package backtest has the parts of a backtest that look at one run: a [Player] answers
-// a draft's effects from the tape of another version, and a [Pair] finds where the two
+// Package backtest has the parts of a backtest that look at one run: a [Stage] runs a version,
+// its [Player] answers effects from the tape of another, and a [Pair] finds where the two
 // part. [Deltas] adds up changes exactly. The root package joins them over a log.
 package backtest
 
 import (
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/host"
 	"github.com/reprise/reprise/internal/lang/vm"
@@ -44,8 +46,6 @@ type Player struct {
 	// Assumed is set if an answer was given under narrower scopes than it was recorded
 	// with. The tape does not show where links and redirects led.
 	Assumed bool
-	// Trace, if set, is told each effect that the draft asks for.
-	Trace *Trace
 
 	may     *Permissions
 	entries []tape.Entry
@@ -76,22 +76,47 @@ type state struct {
 	unrecorded bool // one of them is not on the tape
 }
 
+func (s state) and(t state) state {
+	return state{s.writes + t.writes, max(s.last, t.last), s.unrecorded || t.unrecorded}
+}
+
 type progress struct {
 	targets     map[string]state
+	beneath     map[string]state // the writes to what is under each path
 	checkpoints int
 }
 
 // anyFile is the target of a listing, which any write to a file may change.
 const anyFile = "files"
 
+// parents yields the paths that a file or a URL is under.
+func parents(target string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for end := strings.LastIndexByte(target, '/'); end > 0 && yield(target[:end]); {
+			end = strings.LastIndexByte(target[:end], '/')
+		}
+	}
+}
+
 func (p *progress) write(ability, target string, entry int) {
-	note := func(target string) {
-		s := p.targets[target]
-		p.targets[target] = state{s.writes + 1, max(s.last, entry), s.unrecorded || entry < 0}
+	one, target := state{1, max(entry, 0), entry < 0}, strings.TrimRight(target, "/")
+	if p.targets[target] = p.targets[target].and(one); ability == vm.AbilityFile {
+		p.targets[anyFile] = p.targets[anyFile].and(one)
 	}
-	if note(target); ability == vm.AbilityFile {
-		note(anyFile)
+	for parent := range parents(target) {
+		p.beneath[parent] = p.beneath[parent].and(one)
 	}
+}
+
+// around returns the writes that bear on a target: those to it, under it and above it. A POST
+// to /orders changes what /orders/7 gives, and a DELETE of that changes what /orders does.
+func (p *progress) around(target string) state {
+	target = strings.TrimRight(target, "/")
+	s := p.targets[target].and(p.beneath[target])
+	for parent := range parents(target) {
+		s = s.and(p.targets[parent])
+	}
+	return s
 }
 
 func (p *progress) pass(e *tape.Entry, r *recorded, index int) {
@@ -104,9 +129,10 @@ func (p *progress) pass(e *tape.Entry, r *recorded, index int) {
 
 func (p *progress) reset() {
 	if p.checkpoints = 0; p.targets == nil {
-		p.targets = map[string]state{}
+		p.targets, p.beneath = map[string]state{}, map[string]state{}
 	}
 	clear(p.targets)
+	clear(p.beneath)
 }
 
 func targetOf(ability, op string, args value.Value) string {
@@ -116,8 +142,8 @@ func targetOf(ability, op string, args value.Value) string {
 	return host.Target(ability, args)
 }
 
-// Start readies p for a run that had these effects.
-func (p *Player) Start(entries []tape.Entry, may *Permissions) {
+// start readies p for a run that had these effects.
+func (p *Player) start(entries []tape.Entry, may *Permissions) {
 	p.Stopped, p.Request, p.Assumed = "", "", false
 	p.may, p.entries, p.next, p.strayed, p.writes = may, entries, 0, false, p.writes[:0]
 }
@@ -132,7 +158,7 @@ func (p *Player) stray() {
 		target := targetOf(e.Ability, e.Op, args)
 		p.recorded = append(p.recorded, recorded{
 			args: args, target: target, writes: host.IsWrite(e.Ability, e.Op, args) && (!host.IsDenial(e.Err) || host.IsDenialOnTheWay(e.Err)),
-			before: p.done.targets[target], checkpoints: p.done.checkpoints,
+			before: p.done.around(target), checkpoints: p.done.checkpoints,
 		})
 		p.done.pass(e, &p.recorded[i], i)
 		if asked := (request{e.Ability, e.Op, e.Args.String()}); i >= p.next {
@@ -146,11 +172,7 @@ func (p *Player) stray() {
 	}
 }
 
-// Answer answers one effect, for [host.StandIn].
-func (p *Player) Answer(ability, op string, text tape.Value) (tape.Value, error) {
-	if p.Trace != nil {
-		p.Trace.effect(ability, op, text)
-	}
+func (p *Player) answer(ability, op string, text tape.Value) (tape.Value, error) {
 	if !p.strayed {
 		if p.may.Same && p.next < len(p.entries) {
 			if e := &p.entries[p.next]; e.Ability == ability && e.Op == op && e.Args.String() == text.String() {
@@ -192,7 +214,7 @@ func (p *Player) Answer(ability, op string, text tape.Value) (tape.Value, error)
 	case wasDenied:
 		return p.stop(c, "the draft is permitted a %s.%s that the run was denied, so its answer was never recorded")
 	case len(p.byRequest[c.request]) > 0:
-		return p.stop(c, "the draft makes a %s.%s after other writes than the run did, so the recorded answer may not hold")
+		return p.stop(c, "the draft makes a %s.%s after other writes or checkpoints than the run did, so the recorded answer may not hold")
 	}
 	return p.stop(c, "the draft makes a %s.%s whose answer was never recorded")
 }
@@ -204,10 +226,12 @@ type call struct {
 	writes bool
 }
 
-// find returns the first unused entry for a call, or -1. A read needs one that followed the same writes to its target.
+// find returns the first unused entry for a call, or -1. A read needs one that followed the same writes to its
+// target, and a look at the clock one that followed the same checkpoints, at which time passes.
 func (p *Player) find(c *call) int {
+	written := p.done.around(c.target)
 	for _, i := range p.byRequest[c.request] {
-		if c.writes || p.recorded[i].before == p.done.targets[c.target] {
+		if r := &p.recorded[i]; c.writes || r.before == written && (c.ability != vm.AbilityClock || r.checkpoints == p.done.checkpoints) {
 			return i
 		}
 	}
@@ -221,7 +245,7 @@ func (p *Player) serve(c *call, i int) (tape.Value, error) {
 	} else {
 		p.byRequest[c.request] = slices.DeleteFunc(waiting, func(j int) bool { return j == i })
 	}
-	overtaken := r.writes && p.done.targets[r.target].last > i
+	overtaken := r.writes && p.done.around(r.target).last > i
 	if overtaken || r.writes && r.checkpoints != p.done.checkpoints {
 		p.writes = append(p.writes, Write{e.Ability + "." + e.Op, Moved, r.args, r.args, r.target})
 	}

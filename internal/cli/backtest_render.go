@@ -47,6 +47,13 @@ func backtestCaveats(r *reprise.BacktestReport) (caveats []string) {
 	if r.Assumed > 0 {
 		caveats = append(caveats, fmt.Sprintf("assumed for %s: that no link or redirect led outside the draft's narrower scopes", counted(r.Assumed, "run")))
 	}
+	untraced := r.Counts.Changed
+	for _, p := range r.Partings {
+		untraced -= p.Runs
+	}
+	if untraced > 0 {
+		caveats = append(caveats, fmt.Sprintf("not known: where old and new first part in %s, too long to trace that far", counted(untraced, "changed run")))
+	}
 	if r.MorePaths {
 		caveats = append(caveats, "more paths changed than are summed up; backtest --csv lists each run's")
 	}

@@ -60,7 +60,7 @@ func (l *changeList) start() {
 	}
 }
 
-// appendChange gives what marshalling a run would, several times faster.
+// appendChange gives what marshalling a run would, several times faster, with a list of its paths.
 func appendChange(b []byte, run *reprise.BacktestRun, parting []byte) []byte {
 	text := func(key, s string) {
 		if s != "" {
@@ -85,8 +85,8 @@ func appendChange(b []byte, run *reprise.BacktestRun, parting []byte) []byte {
 	text(`,"reason":`, run.Reason)
 	text(`,"request":`, run.Request)
 	b = append(b, `,"paths":[`...)
-	for i, path := range run.Paths {
-		text(","[:min(i, 1)], path)
+	for i := range run.Differences {
+		text(","[:min(i, 1)], run.Differences[i].Path)
 	}
 	b = append(b, `],"differences":[`...)
 	for i := range run.Differences {

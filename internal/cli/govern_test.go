@@ -30,12 +30,13 @@ func TestGovernScripts(t *testing.T) {
 func TestAChangeIsPrintedAsItMarshals(t *testing.T) {
 	full := reprise.BacktestRun{
 		Line: 7, Outcome: reprise.Changed, Version: "1.0.0", Labels: map[string]string{"b": `"`, "a": ""}, Reason: "why", Request: `{"a":1}`,
-		Paths: []string{`response["a b"]`, "effects.file.write"}, Parts: 3, LargestDelta: "-1", Parting: &reprise.Parting{Version: "1.0.0"},
+		Parts: 3, LargestDelta: "-1", Parting: &reprise.Parting{Version: "1.0.0"},
 		Differences: []reprise.Difference{{Path: `response["a b"]`, Old: "2", New: "1", Delta: "-1"}, {Path: "effects.file.write", New: "{}", Write: "added"}},
 	}
-	for _, run := range []reprise.BacktestRun{full, {Outcome: reprise.Changed}} {
+	for paths, run := range map[string]reprise.BacktestRun{`"response[\"a b\"]","effects.file.write"`: full, "": {Outcome: reprise.Changed}} {
 		parting, _ := json.Marshal(run.Parting)
-		if want, err := json.Marshal(run, json.Deterministic(true)); err != nil || !bytes.Equal(appendChange(nil, &run, parting), want) {
+		want, err := json.Marshal(run, json.Deterministic(true))
+		if want = bytes.Replace(want, []byte(`"differences"`), []byte(`"paths":[`+paths+`],"differences"`), 1); err != nil || !bytes.Equal(appendChange(nil, &run, parting), want) {
 			t.Errorf("got %s\nwant %s, %v", appendChange(nil, &run, parting), want, err)
 		}
 	}

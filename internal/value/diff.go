@@ -11,18 +11,29 @@ type Difference struct {
 
 // Diff returns the smallest parts in which a and b differ, in key and index
 // order. Lists are aligned by position. It returns nil exactly when they are [Equal].
-func Diff(a, b Value) []Difference {
-	var d differ
+func Diff(a, b Value) []Difference { return new(Differ).Diff(a, b) }
+
+// Differ is [Diff] that reuses its memory. The zero Differ is ready to use.
+type Differ struct {
+	at    Path
+	steps Path // of all that were found
+	found []Difference
+}
+
+// Diff is [Diff], except that the result lasts only until the next call.
+func (d *Differ) Diff(a, b Value) []Difference {
+	d.steps, d.found = d.steps[:0], d.found[:0]
 	d.compare(a, b)
 	return d.found
 }
 
-type differ struct {
-	at    Path
-	found []Difference
+func (d *Differ) add(a, b Value, inA, inB bool) {
+	first := len(d.steps)
+	d.steps = append(d.steps, d.at...)
+	d.found = append(d.found, Difference{slices.Clip(d.steps[first:]), a, b, inA, inB})
 }
 
-func (d *differ) compare(a, b Value) {
+func (d *Differ) compare(a, b Value) {
 	switch {
 	case a.Kind() == KindList && b.Kind() == KindList:
 		as, bs := a.Items(), b.Items()
@@ -32,8 +43,10 @@ func (d *differ) compare(a, b Value) {
 	case a.Kind() == KindRecord && b.Kind() == KindRecord:
 		ka, kb := a.Keys(), b.Keys()
 		for i, j := 0, 0; i < len(ka) || j < len(kb); {
-			inA := j == len(kb) || i < len(ka) && ka[i] <= kb[j]
-			inB := i == len(ka) || j < len(kb) && kb[j] <= ka[i]
+			inA, inB := i < len(ka), j < len(kb)
+			if inA && inB && ka[i] != kb[j] {
+				inA, inB = ka[i] < kb[j], kb[j] < ka[i]
+			}
 			var step Step
 			if inA {
 				step.Key = ka[i]
@@ -49,19 +62,22 @@ func (d *differ) compare(a, b Value) {
 			}
 		}
 	case !Equal(a, b):
-		d.found = append(d.found, Difference{slices.Clone(d.at), a, b, true, true})
+		d.add(a, b, true, true)
 	}
 }
 
-func (d *differ) member(step Step, as, bs []Value, i, j int, inA, inB bool) {
+func (d *Differ) member(step Step, as, bs []Value, i, j int, inA, inB bool) {
+	if inA && inB && as[i].Kind() < KindList && Equal(as[i], bs[j]) {
+		return
+	}
 	d.at = append(d.at, step)
 	switch {
 	case inA && inB:
 		d.compare(as[i], bs[j])
 	case inA:
-		d.found = append(d.found, Difference{Path: slices.Clone(d.at), A: as[i], InA: true})
+		d.add(as[i], Value{}, true, false)
 	default:
-		d.found = append(d.found, Difference{Path: slices.Clone(d.at), B: bs[j], InB: true})
+		d.add(Value{}, bs[j], false, true)
 	}
 	d.at = d.at[:len(d.at)-1]
 }

@@ -15,7 +15,9 @@ func at(registers unsafe.Pointer, offset uint32) *value.Value {
 // dispatch runs instructions until the run ends.
 func (m *Machine) dispatch() {
 	code := m.paired
-	if m.Trace != nil {
+	if m.Witness != nil {
+		m.dispatchWitnessed()
+	} else if m.Trace != nil {
 		code = m.probes().code
 	}
 	for m.outcome.Status == 0 {

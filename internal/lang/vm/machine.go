@@ -59,6 +59,8 @@ type Machine struct {
 	Frames func(ability string) *tape.Frame
 	// Trace, if set, is told what the run does.
 	Trace func(Event)
+	// Witness, if set, is told of verdicts and assignments. Trace must then be nil.
+	Witness Witness
 	// Arena holds a run's lists and records, and may hold its input's. The caller resets it between runs.
 	Arena value.Arena
 

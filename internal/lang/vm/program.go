@@ -24,7 +24,9 @@ type Program struct {
 	shapes    []*value.Shape // of the records that the code makes
 	fieldKeys []string       // of the Field instructions, in order
 	variables map[string]int
-	probes    func() *probeTable
+
+	probes       func() *probeTable
+	witnessTable func() *witnessTable
 }
 
 // instruction is the form that the dispatch loop reads. A register is its offset in
@@ -62,7 +64,7 @@ func (in *instruction) following() *instruction {
 // Load prepares an artifact that has passed its Check.
 func Load(a *bytecode.Artifact) *Program {
 	p := &Program{artifact: a, code: make([]instruction, len(a.Code)), variables: map[string]int{}}
-	p.probes = sync.OnceValue(p.buildProbes)
+	p.probes, p.witnessTable = sync.OnceValue(p.buildProbes), sync.OnceValue(p.buildWitnessTable)
 	for i, v := range a.Variables {
 		p.variables[v.Key] = i
 	}

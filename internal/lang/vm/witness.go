@@ -1,0 +1,69 @@
+package vm
+
+import (
+	"unsafe"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Witness is a cheaper [Machine.Trace], for millions of runs. It is told nothing of statements.
+type Witness interface {
+	// Saw is told that the run has come to the end of a probe, which is given by its place among
+	// the artifact's. held is a condition's verdict, and v is in the probe's variable until Saw
+	// returns. Once it returns false, the run goes on at full speed until it ends or catches an error.
+	Saw(probe int, held bool, v *value.Value) (more bool)
+}
+
+type witnessTable struct {
+	code     []instruction
+	starting []int32 // by instruction: the probe that starts there, or -1
+}
+
+func (p *Program) buildWitnessTable() *witnessTable {
+	t := &witnessTable{code: p.unpaired(), starting: make([]int32, len(p.code))}
+	for pc := range t.starting {
+		t.starting[pc] = -1
+	}
+	for i, probe := range p.artifact.Probes {
+		if probe.Kind == bytecode.ProbeStatement {
+			continue
+		}
+		t.starting[probe.Start], t.code[probe.Start].op, t.code[probe.End].op = int32(i), opProbe, opProbe
+		if probe.Kind != bytecode.ProbeAssignment {
+			t.code[probe.Else].op = opProbe
+		}
+	}
+	return t
+}
+
+// dispatchWitnessed runs instructions until the run ends or its witness has seen enough.
+func (m *Machine) dispatchWitnessed() {
+	t, probes := m.witnessTable(), m.artifact.Probes
+	pending, end, otherwise := int32(-1), int32(-1), int32(-1)
+	for more := true; more && m.outcome.Status == 0; {
+		m.sprint(unsafe.Pointer(unsafe.SliceData(t.code)))
+		if m.fuel < 0 {
+			m.refuel()
+		}
+		pc := int32(m.next/instructionSize - 1)
+		if pc == end || pc == otherwise {
+			more = m.Witness.Saw(int(pending), pc == end, &m.registers[probes[pending].Variable])
+			end, otherwise = -1, -1
+		}
+		if i := t.starting[pc]; i >= 0 {
+			if pending, end, otherwise = i, probes[i].End, probes[i].Else; probes[i].Kind == bytecode.ProbeAssignment {
+				otherwise = -1
+			}
+		}
+		m.step(&m.code[pc])
+	}
+}
+
+// Line returns the line that is being run. After a run it is the last that was, or 0 if none was.
+func (m *Machine) Line() bytecode.Line {
+	if m.next == 0 {
+		return 0
+	}
+	return m.current().Line
+}

@@ -1,0 +1,52 @@
+package value
+
+import (
+	"hash/maphash"
+	"math/bits"
+)
+
+var hashSeed = maphash.MakeSeed()
+
+// Hash returns a hash that [Equal] values share, within one process. It takes from *work one
+// for each member and each 32 bytes of text, and means nothing once that is below zero.
+// A list's hash is [HashAppend] over its elements' hashes.
+func Hash(v *Value, work *int) uint64 {
+	if *work -= 1 + v.Len()/32; *work < 0 {
+		return 0
+	}
+	h := uint64(v.Kind())
+	switch v.Kind() {
+	case KindBool:
+		return HashAppend(h, uint64(v.n))
+	case KindNumber:
+		if !v.isSmall() {
+			return maphash.String(hashSeed, v.String())
+		}
+		n, scale := v.n, v.scale()
+		for ; scale > 0 && n%10 == 0; scale-- {
+			n /= 10
+		}
+		return HashAppend(HashAppend(h, uint64(scale)), uint64(n))
+	case KindText:
+		return HashAppend(h, maphash.String(hashSeed, v.Text()))
+	case KindList:
+		for items, i := v.Items(), 0; i < len(items) && *work >= 0; i++ {
+			h = HashAppend(h, Hash(&items[i], work))
+		}
+	case KindRecord:
+		for keys, values, i := v.Keys(), v.Values(), 0; i < len(keys) && *work >= 0; i++ {
+			*work -= len(keys[i]) / 32
+			h = HashAppend(HashAppend(h, maphash.String(hashSeed, keys[i])), Hash(&values[i], work))
+		}
+	}
+	return h
+}
+
+// HashAppend returns the hash of a list that has one more element.
+func HashAppend(list, element uint64) uint64 {
+	mix := func(x uint64) uint64 {
+		hi, lo := bits.Mul64(x^0x9e3779b97f4a7c15, 0xd1342543de82ef95)
+		return hi ^ lo
+	}
+	return mix(mix(list) + element)
+}
