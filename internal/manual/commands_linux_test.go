@@ -123,9 +123,13 @@ func (r *reader) provide(commands string) {
 			r.addresses[database], r.addresses[database+"?"] = "'"+location+"'", location+"&"
 		}
 	}
-	if strings.Contains(commands, "s3://acme") {
-		s3 := testserver.UseS3(r)
-		r.addresses["s3://acme"], r.env = s3.NewPrefix(), append(r.env, s3.Env()...)
+	var s3 *testserver.S3
+	for _, prefix := range regexp.MustCompile(`s3://acme/[\w-]+`).FindAllString(commands, -1) {
+		if s3 == nil {
+			s3 = testserver.UseS3(r)
+			r.env = append(r.env, s3.Env()...)
+		}
+		r.addresses[prefix] = "'" + s3.NewPrefix() + "'"
 	}
 }
 
@@ -140,7 +144,7 @@ func (r *reader) write(name string, data []byte) {
 	r.must(os.WriteFile(filepath.Join(r.dir, name), data, 0o600))
 }
 
-var address = regexp.MustCompile(`postgres://reprise@db/\w+\??|s3://acme|https?://127\.0\.0\.1:\d+|go run \./cmd/reprise|/backup/`)
+var address = regexp.MustCompile(`postgres://reprise@db/\w+\??|s3://acme/[\w-]+|https?://127\.0\.0\.1:\d+|go run \./cmd/reprise|/backup/`)
 
 func (r *reader) shell(script string) *exec.Cmd {
 	cmd := exec.Command("sh", "-c", r.exports+address.ReplaceAllStringFunc(script, func(written string) string {

@@ -1,4 +1,5 @@
 recorded
 printf '#!/bin/sh\necho a-fresh-token\n' >mint-token
 chmod +x mint-token
-ln -s my-app the-recorded-build
+printf '#!/bin/sh\nexec ./my-app\n' >the-recorded-build
+chmod +x the-recorded-build
