@@ -8,7 +8,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,26 +21,13 @@ var (
 	seconds = flag.Int("seconds", 4, "the length of each run")
 	rounds  = flag.Int("rounds", 5, "how many times each is run, in turn")
 	binary  = flag.String("reprise", "", "measure this binary, and do not build one")
-	serve   = flag.Bool("serve", false, "internal")
 )
 
 func main() {
-	flag.Parse()
-	run := measure
-	if *serve {
-		run = rig.Serve
-	}
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(measure, rig.Role{Name: "serve", Play: rig.Serve})
 }
 
-func measure() (err error) {
-	dir, err := os.MkdirTemp("", "reprise-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+func measure(dir string) (err error) {
 	if err := rig.Build(binary, dir); err != nil {
 		return err
 	}
@@ -93,7 +79,7 @@ func startIn(group cgroup.Group) (*rig.Process, error) {
 		return nil, err
 	}
 	defer dir.Close()
-	cmd := exec.Command(os.Args[0], "-serve")
+	cmd := exec.Command(os.Args[0], "-role", "serve")
 	cmd.SysProcAttr = &syscall.SysProcAttr{UseCgroupFD: true, CgroupFD: int(dir.Fd())}
 	return rig.StartCommand(cmd)
 }

@@ -10,7 +10,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,18 +30,10 @@ var (
 )
 
 func main() {
-	flag.Parse()
-	if err := measure(); err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(measure)
 }
 
-func measure() (err error) {
-	dir, err := os.MkdirTemp("", "reprise-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+func measure(dir string) error {
 	if err := rig.Build(binary, dir); err != nil {
 		return err
 	}

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"net"
 	"os"
 	"os/exec"
@@ -24,23 +23,10 @@ var (
 	rounds  = flag.Int("rounds", 3, "how many times each is run, in turn")
 	bearer  = flag.Bool("bearer", false, "send a bearer token, which must be redacted and looked for in every response")
 	binary  = flag.String("reprise", "", "measure this binary, and do not build one")
-	role    = flag.String("role", "", "internal")
 )
 
 func main() {
-	flag.Parse()
-	var err error
-	switch *role {
-	case "serve":
-		err = rig.Serve()
-	case "proxy":
-		err = reverseProxy(flag.Arg(0))
-	default:
-		err = measure()
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(measure, rig.Role{Name: "serve", Play: rig.Serve}, rig.Role{Name: "proxy", Play: func() error { return reverseProxy(flag.Arg(0)) }})
 }
 
 // contender is one way of standing in front of the service.
@@ -54,12 +40,7 @@ type contender struct {
 	peak               int64
 }
 
-func measure() error {
-	dir, err := os.MkdirTemp("", "reprise-bench-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
+func measure(dir string) error {
 	if err := rig.Build(binary, dir); err != nil {
 		return err
 	}

@@ -11,7 +11,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -25,6 +24,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
@@ -37,23 +37,10 @@ var (
 	kind   = flag.String("kind", "exact", "exact: reads; noisy: reads with a timestamp to --ignore; writes: each mints an id to carry")
 	binary = flag.String("reprise", "", "measure this binary, and do not build one")
 	// The server and the recorder are this program again, so that neither adds to a measured peak.
-	role = flag.String("role", "", "internal")
 )
 
 func main() {
-	flag.Parse()
-	var err error
-	switch *role {
-	case "serve":
-		err = serve()
-	case "record":
-		err = record(flag.Arg(0), flag.Arg(1))
-	default:
-		err = measure()
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(measure, rig.Role{Name: "serve", Play: serve}, rig.Role{Name: "record", Play: func() error { return record(flag.Arg(0), flag.Arg(1)) }})
 }
 
 // items makes a response about 1 KB of JSON.
@@ -123,18 +110,9 @@ func again(role string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-func measure() error {
-	dir, err := os.MkdirTemp("", "reprise-bench-")
-	if err != nil {
+func measure(dir string) error {
+	if err := rig.Build(binary, dir); err != nil {
 		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *binary == "" {
-		*binary = filepath.Join(dir, "reprise")
-		build := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise")
-		if out, err := build.CombinedOutput(); err != nil {
-			return fmt.Errorf("build reprise (run this from the bench directory): %w\n%s", err, out)
-		}
 	}
 	server := again("serve")
 	out, err := server.StdoutPipe()

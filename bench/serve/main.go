@@ -10,13 +10,12 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/bench/workload"
 	"github.com/reprise/reprise/internal/testserver"
 )
@@ -28,18 +27,10 @@ var (
 	decisions   = flag.Int("memory", 0, "instead, watch memory over this many decisions")
 	withS3      = flag.Bool("s3", false, "also measure PostgreSQL with journals in SeaweedFS")
 	binary      = flag.String("reprise", "", "measure this binary, and do not build one")
-	echoing     = flag.Bool("echo", false, "internal")
 )
 
 func main() {
-	flag.Parse()
-	run := measure
-	if *echoing {
-		run = serveEcho
-	}
-	if err := run(); err != nil {
-		log.Fatal(err)
-	}
+	rig.Main(measure, rig.Role{Name: "echo", Play: serveEcho})
 }
 
 // A contender is started afresh, in an empty directory, for each run.
@@ -50,17 +41,9 @@ type contender struct {
 	rates, cpu, p50, p99 []float64
 }
 
-func measure() error {
-	dir, err := os.MkdirTemp("", "reprise-bench-")
-	if err != nil {
+func measure(dir string) error {
+	if err := rig.Build(binary, dir); err != nil {
 		return err
-	}
-	defer func() { _ = os.RemoveAll(dir) }()
-	if *binary == "" {
-		*binary = filepath.Join(dir, "reprise")
-		if out, err := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise").CombinedOutput(); err != nil {
-			return fmt.Errorf("%w: %s", err, out)
-		}
 	}
 	onFiles := func(dir string) (*server, error) { return startReprise(dir, "audit.jsonl", "journal") }
 	if *decisions > 0 {
@@ -106,12 +89,10 @@ func measure() error {
 	}
 	for _, c := range contenders {
 		fmt.Printf("%-24s %6.0f/s  %.2f of the echo  %5.2f times OPA  p50 %5.2f ms  p99 %6.2f ms  %5.1f us of CPU a request\n",
-			c.name, median(c.rates), c.against(contenders[0]), c.against(contenders[1]), median(c.p50), median(c.p99), median(c.cpu))
+			c.name, rig.Median(c.rates), c.against(contenders[0]), c.against(contenders[1]), rig.Median(c.p50), rig.Median(c.p99), rig.Median(c.cpu))
 	}
 	return nil
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // against compares rates round by round.
 func (c *contender) against(peer *contender) float64 {
@@ -119,7 +100,7 @@ func (c *contender) against(peer *contender) float64 {
 	for i, rate := range c.rates {
 		ratios = append(ratios, rate/peer.rates[i])
 	}
-	return median(ratios)
+	return rig.Median(ratios)
 }
 
 func (c *contender) run(parent string) error {

@@ -36,7 +36,7 @@ func startEcho(dir string) (*server, error) {
 		return nil, err
 	}
 	s := &server{dir: dir, path: "/", body: "%s", check: func(int) error { return nil }}
-	return s, s.start(func(address string) *exec.Cmd { return exec.Command(self, "-echo", address) })
+	return s, s.start(func(address string) *exec.Cmd { return exec.Command(self, "-role", "echo", address) })
 }
 
 // startOPA has the decision log go to a file, which OPA does not sync, and turns its request log off.

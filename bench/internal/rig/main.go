@@ -13,14 +13,27 @@ import (
 	"slices"
 )
 
+// A Role is a part that a benchmark's own program plays in another process, started with -role.
+type Role struct {
+	Name string
+	Play func() error
+}
+
 // Main parses the flags and calls measure with a directory that it then removes.
-func Main(measure func(dir string) error) {
+func Main(measure func(dir string) error, roles ...Role) {
+	name := flag.String("role", "", "internal")
 	flag.Parse()
-	dir, err := os.MkdirTemp("", "reprise-bench-")
-	if err == nil {
-		err = errors.Join(measure(dir), os.RemoveAll(dir))
+	run := func() error {
+		dir, err := os.MkdirTemp("", "reprise-bench-")
+		if err != nil {
+			return err
+		}
+		return errors.Join(measure(dir), os.RemoveAll(dir))
 	}
-	if err != nil {
+	if i := slices.IndexFunc(roles, func(r Role) bool { return r.Name == *name }); i >= 0 {
+		run = roles[i].Play
+	}
+	if err := run(); err != nil {
 		log.Fatal(err)
 	}
 }
