@@ -59,6 +59,7 @@ type group struct {
 // no effects runs on every core; one with effects takes the inputs one at a time.
 //
 // When ctx ends or emit fails, every run that has had an effect and has ended is still recorded.
+// With no journal to keep markers in, a run that wrote is recorded before the next begins.
 func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -221,7 +222,7 @@ func (e *Engine) runInTurn(ctx context.Context, g *group, source *lookahead) {
 	for deadline, more := time.Now().Add(groupWait), true; more; {
 		i := len(g.answers)
 		more = g.take(source)
-		more = i < len(g.answers) && w.runOne(ctx, g, i) && more && ctx.Err() == nil &&
+		more = i < len(g.answers) && w.runOne(ctx, g, i) && more && ctx.Err() == nil && !w.unmarked &&
 			len(g.inputs)+g.lot.attachments.Size() < groupBytes && time.Now().Before(deadline) && source.Ready()
 	}
 	e.attach(ctx, g)

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/reprise/reprise/internal/host"
@@ -100,6 +99,7 @@ type worker struct {
 	runner   *rule.Runner
 	recorder *tape.Recorder // of the run under way, if it has a journal
 	earlier  *tape.Playback // the effects that a resumed run has already had
+	unmarked bool           // the last run wrote, and had nowhere to keep a marker
 	run      completed
 	lot      lot
 }
@@ -149,12 +149,14 @@ func (w *worker) execute(ctx context.Context, s *stamp, input []byte, l *lot) (*
 	}
 	c := &w.run
 	c.header = s.newHeader(journalLimits{w.limits.Instructions, w.limits.MemoryBytes, w.limits.Nesting})
-	c.entries, w.recorder = nil, nil
+	c.entries, w.recorder, w.unmarked = nil, nil, false
 	if w.hasEffects && w.trail.store != nil {
 		var stop context.CancelCauseFunc
 		ctx, stop = context.WithCancelCause(ctx)
 		defer stop(nil)
 		ctx, w.recorder = w.marking(ctx, s, stop), tape.NewRecorder(tape.AsStored)
+	} else if w.hasEffects {
+		ctx = host.BeforeWrite(ctx, func(_, _ string) error { w.unmarked = true; return nil })
 	}
 	result, err := w.runner.Run(ctx, input)
 	if err == nil && w.earlier != nil {
@@ -171,8 +173,8 @@ func (w *worker) execute(ctx context.Context, s *stamp, input []byte, l *lot) (*
 		c.entries = w.recorder.Entries()
 	}
 	if c.paused {
-		set, _ := w.host.Secrets()
-		c.header.Dir, c.header.Secrets = w.host.Dir, strings.Join(set, " ")
+		secrets, _ := w.host.Secrets()
+		c.header.Paused = &pausedSetting{w.host.Dir, w.host.Protected, secrets}
 	}
 	return result, w.trail.add(l, s, c)
 }

@@ -172,6 +172,7 @@ type erasureMembers struct {
 	Damaged []int64 `json:"damaged,omitempty"`
 	Lines   []int64 `json:"lines"`
 	Markers int     `json:"markers,omitzero"`
+	Nonce   string  `json:"nonce"`
 	Orphans int     `json:"orphans,omitzero"`
 	Reason  string  `json:"reason"`
 }
@@ -206,7 +207,7 @@ func (p *erasurePlan) drafts(reason string) (drafts []ledger.Draft, err error) {
 		groups = append(groups, nil)
 	}
 	for i, runs := range groups {
-		members := erasureMembers{Reason: reason}
+		members := erasureMembers{Nonce: string(appendNonce(nil)), Reason: reason}
 		if i == 0 {
 			members.Markers, members.Orphans = len(p.Markers), p.Orphans
 		}

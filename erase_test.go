@@ -105,7 +105,7 @@ func TestErasureLeavesNoByte(t *testing.T) {
 			t.Errorf("got %+v", e)
 		}
 		s.wantErased("anna", 1, 2)
-		if got := string(must(s.Log.Record(t.Context(), 4)).Raw); !strings.Contains(got, `"kind":"erasure","lines":[1,3],"markers":1,"orphans":1,`) {
+		if got := string(must(s.Log.Record(t.Context(), 4)).Raw); !strings.Contains(got, `"kind":"erasure","lines":[1,3],"markers":1,"nonce":`) {
 			t.Errorf("got %s", got)
 		}
 		if e := s.erase(byLine(1)); e.Records != nil || !slices.Equal(e.Earlier, []int64{1}) || filesWith(s.Dir, `cleo""cleo`) == nil {

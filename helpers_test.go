@@ -28,7 +28,8 @@ func newSite(t *testing.T) *site {
 	s.Dir = t.TempDir()
 	s.Log = must(ledger.OpenFile(t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true}))
 	s.Journal = must(ledger.OpenDir(t.Context(), s.path("journal"), ledger.Options{Write: true}))
-	t.Cleanup(func() { _, _ = s.Log.Close(), s.Journal.Close() })
+	log, journal := s.Log, s.Journal
+	t.Cleanup(func() { _, _ = log.Close(), journal.Close() })
 	return s
 }
 

@@ -38,15 +38,21 @@ const (
 
 // journalHeader has its members in canonical order.
 type journalHeader struct {
-	Artifact ledger.Digest `json:"artifact_sha256"`
-	Dir      string        `json:"dir,omitzero"` // of a paused run, for resuming it
-	Format   int           `json:"format"`
-	Kind     string        `json:"kind"`
-	Limits   journalLimits `json:"limits,omitzero"`
-	Marker   string        `json:"marker,omitzero"` // the mark that the run made before it wrote
-	Resumes  ledger.Digest `json:"resumes,omitzero"`
-	Salt     ledger.Digest `json:"salt,omitzero"`
-	Secrets  string        `json:"secrets,omitzero"` // of a paused run: the names of the variables that it could use
+	Artifact ledger.Digest  `json:"artifact_sha256"`
+	Format   int            `json:"format"`
+	Kind     string         `json:"kind"`
+	Limits   journalLimits  `json:"limits,omitzero"`
+	Marker   string         `json:"marker,omitzero"` // the mark that the run made before it wrote
+	Paused   *pausedSetting `json:"paused,omitzero"`
+	Resumes  ledger.Digest  `json:"resumes,omitzero"`
+	Salt     ledger.Digest  `json:"salt,omitzero"`
+}
+
+// pausedSetting is what a paused run had around it, and has again when it is resumed.
+type pausedSetting struct {
+	Dir       string   `json:"dir"`
+	Protected []string `json:"protected,omitempty"`
+	Secrets   []string `json:"secrets,omitempty"` // the names of the variables that it could use
 }
 
 type journalLimits struct {

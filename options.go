@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/reprise/reprise/internal/host"
@@ -105,6 +106,8 @@ func (o *Options) hostSettings() (s host.Settings, err error) {
 		}
 		s.Protected = append(s.Protected, path)
 	}
+	slices.Sort(s.Protected)
+	s.Protected = slices.Compact(s.Protected)
 	s.Dir, err = filepath.Abs(o.Dir)
 	return s, err
 }

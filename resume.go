@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -37,7 +36,8 @@ var (
 // Before any live effect Resume takes a durable claim that only one caller gets. If it
 // then stops short of a record, [Verify] reports the claim and the run is never retried.
 //
-// The run keeps the limits and the salting that it began with, and its directory unless opts.Dir is set.
+// The run keeps the limits, the salting and the protected paths that it began with, and its
+// directory unless opts.Dir is set.
 func Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
 	return new(Resumer).Resume(ctx, line, answer, opts)
 }
@@ -80,7 +80,9 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 		return nil, err
 	}
 
-	opts.Limits.Limits, opts.Salted, opts.Dir = j.Limits, opts.Salted || paused.Salted, cmp.Or(opts.Dir, j.header.Dir)
+	before := cmp.Or(j.header.Paused, new(pausedSetting))
+	opts.Limits.Limits, opts.Salted = j.Limits, opts.Salted || paused.Salted
+	opts.Dir, opts.Protected = cmp.Or(opts.Dir, before.Dir), slices.Concat(opts.Protected, before.Protected)
 	opts.AsOf, opts.Registry = paused.AsOf, paused.Registry
 	labels := opts.Labels
 	opts.Labels = paused.Labels
@@ -90,7 +92,7 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 	}
 	// There is one try, so it must not be spent on a mistake in the set-up.
 	set, missing := e.host.Secrets()
-	for name := range strings.FieldsSeq(j.header.Secrets) {
+	for _, name := range before.Secrets {
 		if !slices.Contains(set, name) {
 			missing = append(missing, name)
 		}

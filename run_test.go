@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/durable"
@@ -276,5 +278,45 @@ func TestFunctions(t *testing.T) {
 		if got, _ := s.replay(c.f); got != c.want {
 			t.Errorf("%s: got %+v", name, got)
 		}
+	}
+}
+
+func TestRunAllWithNoJournalRecordsEachWriteBeforeTheNext(t *testing.T) {
+	s := newSite(t)
+	s.Journal = nil
+	var recorded []int64
+	s.probing(func() error { recorded = append(recorded, must(s.Log.Head(t.Context())).Line); return nil })
+	err := must(reprise.NewEngine(governed("Call probe service with n as a\n"), s.Options)).
+		RunAll(t.Context(), &counting{last: 4, ready: true}, func([]reprise.Answer) error { return nil })
+	if err != nil || !slices.Equal(recorded, []int64{0, 1, 2, 3}) {
+		t.Error(recorded, err)
+	}
+}
+
+func TestAResumedRunKeepsItsProtectedPaths(t *testing.T) {
+	s := newSite(t)
+	s.Protected = []string{s.path("our registry.jsonl")}
+	s.run(governed("Checkpoint \"one\"\nCheckpoint \"two\"\nAppend \"x\" to file \"our registry.jsonl\"\n"), "{}")
+	s.Protected = nil
+	must(reprise.Resume(t.Context(), 1, []byte("{}"), s.Options))
+	result := must(reprise.Resume(t.Context(), 2, []byte("{}"), s.Options))
+	if _, err := os.Stat(s.path("our registry.jsonl")); err == nil || result.Status != rule.Failed {
+		t.Errorf("it wrote there: %s", result.Output)
+	}
+	s.wantReplays(3)
+}
+
+// Whoever has one record, as a receipt gives it, knows the next one's link and can guess the rest but for this.
+func TestTheSameRunAfterTheSameRecordHasAnotherHash(t *testing.T) {
+	hashes := map[ledger.Digest]bool{}
+	for _, salted := range []bool{false, false, true, true} {
+		s := newSite(t)
+		log := must(ledger.OpenFile(t.Context(), s.path("timeless.jsonl"), ledger.Options{Write: true, Now: func() time.Time { return time.Unix(1, 0) }}))
+		defer log.Close()
+		s.Log, s.Salted = log, salted
+		hashes[s.run(governed("Respond with n\n"), `{"n":1}`).Record.Hash] = true
+	}
+	if len(hashes) != 4 {
+		t.Errorf("4 records have %d hashes", len(hashes))
 	}
 }

@@ -163,7 +163,7 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))
 	}
 	if !withJournal {
-		r.NotChecked = append(r.NotChecked, "the attachments; give --journal")
+		r.NotChecked = append(r.NotChecked, "the attachments, and whether a run wrote and left no record; give --journal")
 	} else {
 		r.Journals = &journalCounts{found.Journals, found.Unjournaled, found.Erased}
 		r.checked = append(r.checked, "the attachments of "+counted(found.Journals, "run")+" are whole and their own")

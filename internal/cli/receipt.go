@@ -87,15 +87,12 @@ func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
 	}
 	bar := c.progress("proving", 0)
 	opts.Progress = bar.set
-	created, err := receipt.Create(ctx, log, claim, c.line, opts)
+	file, err := receipt.Create(ctx, log, claim, c.line, opts)
 	bar.stop()
 	if errors.Is(err, reprise.ErrErased) {
 		return exit(exitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
 	} else if err != nil {
 		return readingError(err)
 	}
-	if created.Guessable {
-		c.notef("line %d is not salted: someone who can guess that whole run can confirm the guess from this receipt's proof; run --salted prevents that", c.line+1)
-	}
-	return c.printJSONText(created.File[:len(created.File)-1])
+	return c.printJSONText(file[:len(file)-1])
 }

@@ -188,7 +188,8 @@ func (c *releaseCommand) newApprove() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve ID@VERSION --approver NAME",
 		Short: "Approve somebody else's proposal",
-		Long:  `The author cannot approve, however the name is spelt. "reprise release show" prints what there is to approve.`,
+		Long: `The author cannot approve, however the name is spelt. "reprise release show" prints what there is to
+approve. The source that it shows is compiled again, and must give the proposed artifact.`,
 		Example: `  reprise release approve shop.pricing@1.1.0 --approver finance
   reprise release approve shop.pricing@1.1.0 --approver finance --key finance.key`,
 		Args: arguments("the version"),
@@ -214,7 +215,10 @@ func (c *releaseCommand) newPublish() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish ID@VERSION",
 		Short: "Let an approved version run, or roll back to a retired one",
-		Long:  `Published versions of one rule may not overlap in their effective dates.`,
+		Long: `Published versions of one rule may not overlap in their effective dates.
+
+Once one publication of a rule is signed with --key, each later one must be. With
+--trusted-keys, nobody without such a key can then choose which approved version runs.`,
 		Example: `  reprise release publish shop.pricing@1.0.0
   reprise release publish shop.pricing@1.1.0 --replace`,
 		Args: arguments("the version"),
@@ -239,6 +243,7 @@ func (c *releaseCommand) newPublish() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&replace, "replace", false, "retire the published versions whose dates overlap, in the same step")
 	cmd.Flags().StringVar(&by, "by", "", byUsage)
+	cmd.Flags().StringVar(&c.key, "key", "", signingKeyUsage)
 	return cmd
 }
 
@@ -260,6 +265,7 @@ func (c *releaseCommand) newRetire() *cobra.Command {
 		}),
 	}
 	cmd.Flags().StringVar(&by, "by", "", byUsage)
+	cmd.Flags().StringVar(&c.key, "key", "", signingKeyUsage)
 	return cmd
 }
 

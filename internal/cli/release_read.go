@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -61,13 +62,25 @@ func (c *releaseCommand) newList() *cobra.Command {
 					status += ", untrusted"
 				}
 				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%.12s\n", printable(v.String()), status, printable(v.Dates()),
-					printable(v.Author), printable(cmp.Or(v.Approver, "-")), v.Evidence.Totals.Total, v.Artifact.String())
+					actor(v, release.Propose), actor(v, release.Approve), v.Evidence.Totals.Total, v.Artifact.String())
 			}
 			err = table.Flush()
 			printNote(c.stdout, labelsOnly(registry))
 			return outputError(err)
 		},
 	}
+}
+
+// actor names who took a step. Anyone can type a name, so a trusted key of another name goes with it.
+func actor(v *release.Version, action release.Action) string {
+	for _, e := range v.History {
+		if keyName, _, _ := strings.Cut(e.Signer, "+"); e.Action == action && e.Signer != "" && keyName != e.By {
+			return printable(e.By + " (signed by " + e.Signer + ")")
+		} else if e.Action == action {
+			return printable(e.By)
+		}
+	}
+	return "-"
 }
 
 func (c *releaseCommand) newShow() *cobra.Command {
@@ -148,7 +161,7 @@ func printVersion(w io.Writer, v *release.Version, hasKeys bool) {
 		fmt.Fprintln(w, "  "+printable(text))
 	}
 	if v.Untrusted != "" && v.Status != release.Proposed {
-		fmt.Fprintln(w, bad("untrusted:"), v.Untrusted)
+		fmt.Fprintln(w, bad("untrusted:"), "it", v.Untrusted)
 	}
 	for _, p := range v.Program.Header().Permissions {
 		fmt.Fprintln(w, printable(fmt.Sprintf("permission: %s %s", p.Kind, cmp.Or(p.Scope, "(any)"))))
@@ -230,7 +243,10 @@ func (r *registryReport) check(registry *release.Registry, anchors []string) err
 	}
 	if !registry.HasKeys() {
 		r.NotChecked = append(r.NotChecked, "signatures, so names are only labels; give --trusted-keys")
+	} else if n := registry.UnsignedSteps(); n > 0 {
+		r.NotChecked = append(r.NotChecked, fmt.Sprintf("who published or retired, in %s with no trusted signature; those steps take --key too", counted(n, "record")))
 	}
+	r.NotChecked = append(r.NotChecked, `that the cases and backtests were run as the evidence says; "reprise evidence --verify" runs the cases again`)
 	switch {
 	case faults != nil:
 		return releaseError(errors.Join(faults...))

@@ -24,38 +24,21 @@ type Options struct {
 	Progress func(done, total int64)
 }
 
-// Created is a new receipt.
-type Created struct {
-	File []byte // one line of JSON
-	// Guessable means that the next sealed record is of an unsalted run. The proof holds a hash
-	// over that record, against which someone who can guess all of it can confirm the guess.
-	Guessable bool
-}
-
-// Create returns the receipt for a line of a log. Of other records it holds only hashes.
+// Create returns the receipt for a line of a log, as one line of JSON. Of other records it holds only hashes.
 // If the log is not the sealed one, the error is a [*seal.ProofError]. Asking for the journal
 // of an erased run gives [reprise.ErrErased].
-func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, opts Options) (Created, error) {
+func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, opts Options) ([]byte, error) {
 	proof, err := seal.Prove(ctx, log, claim, line, opts.Progress)
 	if err != nil {
-		return Created{}, err
+		return nil, err
 	}
 	var attachments [][]byte
 	if opts.Journal != nil {
 		if attachments, err = gather(ctx, log, opts.Journal, &proof.Record); err != nil {
-			return Created{}, fmt.Errorf("line %d: %w", line, err)
+			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
 	}
-	var created Created
-	if line < claim.Size {
-		next, err := log.Record(ctx, line+1)
-		if err != nil {
-			return Created{}, err
-		}
-		created.Guessable = next.IsKind(reprise.KindRun) && next.Member("salted") == nil
-	}
-	created.File, err = proof.Receipt(attachments...)
-	return created, err
+	return proof.Receipt(attachments...)
 }
 
 // gather returns exactly what a replay of the run reads.

@@ -66,7 +66,7 @@ func (a *Audit) Worker() ledger.Worker {
 func (a *Audit) judge(run *reprise.Record) {
 	id := Identity{run.RuleID, run.RuleVersion}
 	v, head := a.registry.Version(id), a.registry.LineOf(run.Registry)
-	if reason := breachOf(run, v, head); reason != "" {
+	if reason := a.registry.breachOf(run, v, head); reason != "" {
 		if a.Unpublished++; len(a.Breaches) < mostBreaches {
 			a.Breaches = append(a.Breaches, Breach{run.Line, id.String(), reason})
 		}
@@ -89,11 +89,11 @@ func (a *Audit) judge(run *reprise.Record) {
 
 // Breach says why the registry did not allow a run, as an [Audit] judges it, or returns "".
 func (r *Registry) Breach(run *reprise.Record) string {
-	return breachOf(run, r.Version(Identity{run.RuleID, run.RuleVersion}), r.LineOf(run.Registry))
+	return r.breachOf(run, r.Version(Identity{run.RuleID, run.RuleVersion}), r.LineOf(run.Registry))
 }
 
 // breachOf says why a registry whose last line was head did not allow a run, or returns "".
-func breachOf(run *reprise.Record, v *Version, head int64) string {
+func (r *Registry) breachOf(run *reprise.Record, v *Version, head int64) string {
 	switch {
 	case run.Registry.IsZero():
 		return "its record names no registry: it was run without --governed"
@@ -105,8 +105,8 @@ func breachOf(run *reprise.Record, v *Version, head int64) string {
 		return fmt.Sprintf("its artifact %v is not the one in the registry", run.Artifact)
 	case v.StatusAt(head) != Published:
 		return fmt.Sprintf("that version was %s, not published, at line %d of the registry", v.StatusAt(head), head)
-	case v.Untrusted != "":
-		return "that version is not signed by two different trusted keys: " + v.Untrusted
+	case r.HasKeys() && v.untrustedAt(v.eventsBy(head)) != "":
+		return "that version " + v.untrustedAt(v.eventsBy(head))
 	case run.AsOf != "" && !v.InForce(run.AsOf):
 		return fmt.Sprintf("that version (%s) is not in force on %s, the day that the record names", v.Dates(), run.AsOf)
 	}

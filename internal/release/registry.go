@@ -166,13 +166,28 @@ func (r *Registry) InForce(id, day string) (*Version, error) {
 	return nil, refuse("no published version of %s is in force on %s; the registry has %s", id, day, r.describe(id))
 }
 
-// CheckSignatures returns an [*InvalidError] for each version that has been approved, and
-// not by two different trusted keys. With no keys there is none.
+// CheckSignatures returns an [*InvalidError] for each version that has been approved or
+// published without the signatures that it needed. With no keys there is none.
 func (r *Registry) CheckSignatures() (faults []error) {
 	for _, v := range r.All() {
-		if err := v.trusted(); err != nil && v.Status != Proposed {
-			faults = append(faults, &InvalidError{v.History[1].Line, err.Error()})
+		for n := 2; n <= len(v.History) && r.HasKeys(); n++ {
+			if why := v.untrustedAt(n); why != "" {
+				faults = append(faults, &InvalidError{v.History[n-1].Line, v.String() + " " + why})
+				break
+			}
 		}
 	}
 	return faults
+}
+
+// UnsignedSteps counts the records that publish or retire without the signature of a trusted key.
+func (r *Registry) UnsignedSteps() (n int) {
+	for _, v := range r.All() {
+		for _, e := range v.History[min(len(v.History), 2):] {
+			if e.Signer == "" && e.ReplacedBy == "" {
+				n++
+			}
+		}
+	}
+	return n
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/fstest"
 	"time"
 
 	"github.com/reprise/reprise"
@@ -185,8 +186,10 @@ func TestEffectiveDates(t *testing.T) {
 
 // forge appends a well-chained record that no Writer would.
 func (d *desk) forge(s step) {
-	must(d.append(d.t.Context(), d.read().Head.Hash, &s, time.Now()))
+	must(d.append(d.t.Context(), d.read().Head.Hash, &s, forgedAt))
 }
+
+var forgedAt = time.Unix(1_800_000_000, 0)
 
 func stepOn(v *Version, action Action, by string) step {
 	return step{Action: action, RuleID: v.ID, RuleVersion: v.Version, ArtifactHash: v.Artifact, EvidenceHash: v.Evidence.Hash, By: by}
@@ -247,12 +250,12 @@ func TestSignedApprovals(t *testing.T) {
 		if d.Trusted = nil; c.approver == c.proposer {
 			d.refuses("approve 1.0.0 bob", "this key signed the proposal")
 			s := stepOn(d.read().All()[0], Approve, "bob")
-			s.Signature = must(ann.Sign(s.purpose(), s.statement(d.read().Head.Hash)))
+			s.Signature = must(ann.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt)))
 			d.forge(s)
 		} else {
 			d.all("approve 1.0.0 bob")
 		}
-		if d.Trusted = trusted; c.untrusted != "" {
+		if d.Key, d.Trusted = nil, trusted; c.untrusted != "" {
 			d.refuses("publish 1.0.0", c.untrusted)
 		}
 		d.Trusted = nil
@@ -275,15 +278,18 @@ func TestASignatureIsGoodOnlyWhereItWasMade(t *testing.T) {
 		"":                func(*desk, *step) {},
 		"another name":    func(_ *desk, s *step) { s.By = "cy" },
 		"another history": func(d *desk, _ *step) { d.all("propose 2.0.0 ann") },
+		"another time": func(d *desk, s *step) {
+			s.Signature = must(bob.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt.Add(time.Second))))
+		},
 		"another purpose": func(d *desk, s *step) {
-			s.Signature = must(bob.Sign("release propose", s.statement(d.read().Head.Hash)))
+			s.Signature = must(bob.Sign("release propose", s.statement(d.read().Head.Hash, forgedAt)))
 		},
 	} {
 		d := newDesk(t)
 		d.Key, d.Trusted = ann, []seal.PublicKey{annPublic, bobPublic}
 		d.all("propose 1.0.0 ann")
 		s := stepOn(d.read().All()[0], Approve, "bob")
-		s.Signature = must(bob.Sign(s.purpose(), s.statement(d.read().Head.Hash)))
+		s.Signature = must(bob.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt)))
 		change(d, &s)
 		if d.forge(s); (d.read().CheckSignatures() == nil) != (name == "") {
 			t.Errorf("%q: %v", name, d.read().CheckSignatures())
@@ -404,7 +410,9 @@ func TestACompilerUpgradeLocksNothingOut(t *testing.T) {
 		program := must(rule.Load(bytes.Replace(artifact, []byte("Respond with 1"), []byte(statement), 1)))
 		evidence, _ := try(t, program, passing)
 		must(d.Propose(t.Context(), program, evidence, "ann"))
-		d.all("approve 1.0.0 bob", "publish 1.0.0")
+		d.refuses("approve 1.0.0 bob", "not what its source compiles to")
+		d.forge(stepOn(d.read().All()[0], Approve, "bob")) // as the other compiler would
+		d.all("publish 1.0.0")
 
 		path := write("r.dvl", "\uFEFF"+strings.NewReplacer("Respond with 1", statement, "\n", "\r\n").Replace(source))
 		v := must(d.read().ForFile(path, rule.Limits{}))
@@ -460,5 +468,71 @@ func TestAuditNamesEachRunThatWasNotAllowed(t *testing.T) {
 		if want := runs[b.Line-1].breach; want == "" || !strings.Contains(b.Reason, want) {
 			t.Errorf("got %+v, want %q", b, want)
 		}
+	}
+}
+
+func TestOnceAPublicationIsSignedEachMustBe(t *testing.T) {
+	ann, annPublic := newKey(t, "ann")
+	bob, bobPublic := newKey(t, "bob")
+	stranger, _ := newKey(t, "ann")
+	for _, forger := range []*seal.Key{nil, stranger} {
+		d := newDesk(t)
+		d.Trusted = []seal.PublicKey{annPublic, bobPublic}
+		as := func(key *seal.Key, commands ...string) { d.Key = key; d.all(commands...) }
+		as(ann, "propose 1.0.0 ann", "propose 2.0.0 ann")
+		as(bob, "approve 1.0.0 bob", "approve 2.0.0 bob")
+		as(nil, "publish 1.0.0")
+		allowed := d.read().Head.Hash
+		as(ann, "replace 2.0.0")
+		as(forger, "retire 2.0.0")
+		d.refuses("publish 1.0.0", "publication")
+		if r := d.read(); r.CheckSignatures() != nil || r.UnsignedSteps() != 2 {
+			t.Fatal(r.CheckSignatures(), r.UnsignedSteps())
+		}
+
+		s := stepOn(d.read().All()[0], Publish, "ann")
+		if forger != nil {
+			s.Signature = must(forger.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt)))
+		}
+		d.forge(s)
+		forged := d.read().Head.Hash
+		if _, err := d.read().InForce("t.rule", "2027-01-01"); !is[*RefusalError](err) {
+			t.Errorf("the rollback runs: %v", err)
+		}
+		as(bob, "retire 1.0.0", "publish 1.0.0")
+		r := d.read()
+		v := must(r.InForce("t.rule", "2027-01-01"))
+		for head, ok := range map[ledger.Digest]bool{allowed: true, forged: false, r.Head.Hash: true} {
+			run := &reprise.Record{RuleID: v.ID, RuleVersion: v.Version, Registry: head, Artifact: v.Artifact, Runtime: reprise.RuntimeNative}
+			if breach := r.Breach(run); (breach == "") != ok {
+				t.Errorf("a run at line %d: %q", r.LineOf(head), breach)
+			}
+		}
+		if faults := r.CheckSignatures(); len(faults) != 1 || !strings.HasPrefix(faults[0].Error(), "line 8: ") {
+			t.Error(faults)
+		}
+	}
+}
+
+func TestImportsCompileAgainFromTheArtifact(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{
+		"devlish.toml":   {},
+		"main.dvl":       {Data: []byte("Import \"a/one.dvl\"\nImport \"b/two.dvl\"\nImport \"a/common.dvl\"\nImport \"shared.dvl\"\nRespond with x plus y plus z\n")},
+		"a/one.dvl":      {Data: []byte("Import \"shared.dvl\"\nImport \"common.dvl\"\nImport \"../main.dvl\"\n")},
+		"a/common.dvl":   {Data: []byte("x equals 1\n")},
+		"a/three.dvl":    {Data: []byte("Import \"common.dvl\"\n")},
+		"b/two.dvl":      {Data: []byte("Import \"../a/three.dvl\"\nImport \"common.dvl\"\nImport \"shared.dvl\"\n")},
+		"b/common.dvl":   {Data: []byte("y equals 2\n")},
+		"lib/shared.dvl": {Data: []byte("z equals 3\n")},
+	}); err != nil {
+		t.Fatal(err)
+	}
+	artifact := must(rule.CompileFile(filepath.Join(dir, "main.dvl"), rule.Limits{})).Artifact()
+	if !isCompiledFromItsSource(must(rule.Load(artifact))) {
+		t.Error("an honest artifact is refused")
+	}
+	if isCompiledFromItsSource(must(rule.Load(bytes.Replace(artifact, []byte("y equals 2"), []byte("y equals 7"), 1)))) {
+		t.Error("an import that says other than its bytecode is taken")
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -44,8 +45,8 @@ func (s *step) purpose() string { return "release " + string(s.Action) }
 
 // statement is what a signature covers. Through prev it vouches for the registry's
 // whole history, so it is good at no other place and in no other registry's.
-func (s *step) statement(prev ledger.Digest) []byte {
-	var fields []value.Field
+func (s *step) statement(prev ledger.Digest, at time.Time) []byte {
+	fields := []value.Field{{Key: "timestamp", Value: value.Int(at.Unix())}}
 	for key, text := range map[string]string{
 		"artifact_sha256": s.ArtifactHash.String(), "by": s.By, "evidence_sha256": s.EvidenceHash.String(),
 		"prev_sha256": prev.String(), "rule_id": s.RuleID, "rule_version": s.RuleVersion,
@@ -76,6 +77,13 @@ func (r *Registry) replay(record *ledger.Record) error {
 
 // apply takes a step if the rules allow it. e says where and when its record is.
 func (r *Registry) apply(s *step, e Event) (v *Version, err error) {
+	e.Action, e.By = s.Action, s.By
+	if e.Signed = s.Signature != ""; e.Signed {
+		e.statement, e.signature = s.statement(r.Head.Hash, e.Time), s.Signature
+		if key, err := seal.Signer(r.keys, s.purpose(), e.statement, s.Signature); err == nil {
+			e.key, e.Signer = key, key.ID()
+		}
+	}
 	if s.Action == Propose {
 		v, err = r.admit(s)
 	} else if v, err = r.Find(s.identity()); err == nil {
@@ -84,17 +92,21 @@ func (r *Registry) apply(s *step, e Event) (v *Version, err error) {
 	if err != nil {
 		return nil, err
 	}
-	e.Action, e.By, e.Rollback = s.Action, s.By, v.Status == Retired
-	if e.Signed = s.Signature != ""; e.Signed {
-		e.statement, e.signature = s.statement(r.Head.Hash), s.Signature
-		if key, err := seal.Signer(r.keys, s.purpose(), e.statement, s.Signature); err == nil {
-			e.key, e.Signer = key, key.ID()
-		}
+	e.Rollback = v.Status == Retired
+	if s.Action == Publish {
+		e.mustSign = e.Signed || r.signsPublications(v.ID)
 	}
 	if v.Status, v.History = s.Action.leadsTo(), append(v.History, e); r.HasKeys() {
-		v.judgeSignatures()
+		v.Untrusted = v.untrustedAt(len(v.History))
 	}
 	return v, nil
+}
+
+// signsPublications reports whether a publication of the rule has been signed. From then on each must be.
+func (r *Registry) signsPublications(id string) bool {
+	return slices.ContainsFunc(r.rules[id], func(v *Version) bool {
+		return slices.ContainsFunc(v.History, func(e Event) bool { return e.mustSign })
+	})
 }
 
 // admit adds the version that a proposal brings.
@@ -195,7 +207,7 @@ func (r *Registry) publish(v *Version, s *step, e Event) error {
 	if len(rivals) != len(s.Replaces) {
 		return refuse("it replaces a version that is not published on the same days")
 	}
-	e.Action, e.By, e.ReplacedBy = Retire, s.By, v.Version
+	e.Action, e.ReplacedBy = Retire, v.Version
 	for _, w := range rivals {
 		w.Status, w.History = Retired, append(w.History, e)
 	}

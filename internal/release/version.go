@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -51,7 +52,7 @@ type Version struct {
 	Evidence *Evidence     `json:"evidence"`
 	History  []Event       `json:"history"` // the proposal, the approval, then publications and retirements
 
-	// Untrusted says why the version lacks the signatures of two different trusted keys.
+	// Untrusted follows the version's name, and says which signatures of trusted keys it lacks.
 	// It is empty if it has them, or if the registry was read with no keys.
 	Untrusted string `json:"untrusted,omitzero"`
 }
@@ -70,6 +71,7 @@ type Event struct {
 	Signed bool   `json:"signed,omitzero"` // it bears a signature, good or not
 	Signer string `json:"signer,omitzero"` // the ID of the trusted key that made it
 
+	mustSign  bool   // it is a publication, and it or an earlier one of its rule is signed
 	statement []byte // what a signature covers
 	signature string
 	key       seal.PublicKey
@@ -101,13 +103,16 @@ func dates(from, until string) string {
 }
 
 // StatusAt returns the status that the version had when a line was its registry's last, or "" if it was not there yet.
-func (v *Version) StatusAt(line int64) (status Status) {
-	for _, e := range v.History {
-		if e.Line <= line {
-			status = e.Action.leadsTo()
-		}
+func (v *Version) StatusAt(line int64) Status {
+	if n := v.eventsBy(line); n > 0 {
+		return v.History[n-1].Action.leadsTo()
 	}
-	return status
+	return ""
+}
+
+// eventsBy counts the events up to a line.
+func (v *Version) eventsBy(line int64) int {
+	return sort.Search(len(v.History), func(i int) bool { return v.History[i].Line > line })
 }
 
 func (a Action) leadsTo() Status {
@@ -122,7 +127,7 @@ func (a Action) leadsTo() Status {
 	return Retired
 }
 
-// Runnable returns a [*RefusalError] unless the version is published and, if there are trusted keys, signed by two.
+// Runnable returns a [*RefusalError] unless the version is published and, if there are trusted keys, has their signatures.
 func (v *Version) Runnable() error {
 	if v.Status != Published {
 		return refuse("%v is %s, not published", v.Identity, v.Status)
@@ -132,28 +137,44 @@ func (v *Version) Runnable() error {
 
 func (v *Version) trusted() error {
 	if v.Untrusted != "" {
-		return refuse("%v is not signed by two different trusted keys: %s", v.Identity, v.Untrusted)
+		return refuse("%v %s", v.Identity, v.Untrusted)
 	}
 	return nil
 }
 
-// judgeSignatures sets Untrusted from the proposal and the approval.
-func (v *Version) judgeSignatures() {
-	signed := v.History[:min(len(v.History), 2)]
-	i := slices.IndexFunc(signed, func(e Event) bool { return e.Signer == "" })
-	steps := [...]string{"proposal", "approval"}
-	switch {
-	case i >= 0 && !signed[i].Signed:
-		v.Untrusted = fmt.Sprintf("its %s is not signed", steps[i])
-	case i >= 0:
-		v.Untrusted = fmt.Sprintf("the signature on its %s is not a trusted key's, or is for something else", steps[i])
-	case len(signed) < 2:
-		v.Untrusted = "it has no approval yet"
-	case signed[0].key.Same(signed[1].key):
-		v.Untrusted = "one key signed both its proposal and its approval"
-	default:
-		v.Untrusted = ""
+// untrustedAt is what Untrusted was after the first n events, in a registry with trusted keys.
+func (v *Version) untrustedAt(n int) string {
+	const notByTwo = "is not signed by two different trusted keys: "
+	for i, name := range []string{"proposal", "approval"}[:min(n, 2)] {
+		if fault := v.History[i].signatureFault(name); fault != "" {
+			return notByTwo + fault
+		}
 	}
+	if n < 2 {
+		return notByTwo + "it has no approval yet"
+	} else if v.History[0].key.Same(v.History[1].key) {
+		return notByTwo + "one key signed both its proposal and its approval"
+	}
+	for _, e := range slices.Backward(v.History[:n]) {
+		if e.Action != Publish {
+			continue
+		}
+		if fault := e.signatureFault("publication"); e.mustSign && fault != "" {
+			return "was not published by a trusted key, as this rule's versions must be once one publication is signed: " + fault
+		}
+		break
+	}
+	return ""
+}
+
+func (e *Event) signatureFault(name string) string {
+	switch {
+	case !e.Signed:
+		return fmt.Sprintf("its %s is not signed", name)
+	case e.Signer == "":
+		return fmt.Sprintf("the signature on its %s is not a trusted key's, or is for something else", name)
+	}
+	return ""
 }
 
 // ParseIdentity reads ID@VERSION.

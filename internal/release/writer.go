@@ -27,7 +27,7 @@ import (
 // write is a [*WriteError]. Other errors are those of [Read].
 type Writer struct {
 	Path string
-	// Key, if set, signs a proposal or an approval.
+	// Key, if set, signs the step. Once one publication of a rule is signed, each later one must be.
 	Key *seal.Key
 	// Trusted, if set, refuses a step towards publishing what two of these keys have not signed.
 	Trusted []seal.PublicKey
@@ -65,11 +65,16 @@ func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Ev
 	return w.take(ctx, func(*Registry) (step, error) { return s, nil })
 }
 
-// Approve approves a proposed version. The approver must not be its author, nor sign with the author's key.
+// Approve approves a proposed version. The approver must not be its author, nor sign with the author's key,
+// and the artifact must be what this compiler makes of the source inside it.
 func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Version, error) {
 	return w.takeOn(ctx, id, Approve, approver, func(_ *Registry, v *Version, _ *step) error {
 		if w.Key != nil && v.Status == Proposed && signedBy(w.Key, v.History[0]) {
 			return refuse("this key signed the proposal of %v, and so cannot approve it; the approver needs a key of their own", id)
+		}
+		if v.Status == Proposed && !isCompiledFromItsSource(v.Program) {
+			return refuse("the artifact of %v is not what its source compiles to, so reading the source does not show what would run\n"+
+				"hint: its evidence says that reprise %.40q made it; approve with that build, or have it proposed again as a new version", id, v.Evidence.Compiler)
 		}
 		return nil
 	})
@@ -141,16 +146,22 @@ func (w Writer) take(ctx context.Context, plan func(*Registry) (step, error)) (*
 
 // try signs a step and applies it to r, which is then of no other use.
 func (w Writer) try(r *Registry, s *step) (v *Version, err error) {
-	if w.Key != nil && (s.Action == Propose || s.Action == Approve) {
-		if s.Signature, err = w.Key.Sign(s.purpose(), s.statement(r.Head.Hash)); err != nil {
+	now := time.Now().UTC().Truncate(time.Second)
+	if w.Key != nil {
+		if s.Signature, err = w.Key.Sign(s.purpose(), s.statement(r.Head.Hash, now)); err != nil {
 			return nil, err
 		}
 	}
-	v, err = r.apply(s, Event{Time: time.Now().UTC().Truncate(time.Second)})
-	if err == nil && s.Action != Retire && (s.Action != Propose || v.History[0].Signer == "") {
-		err = v.trusted()
+	if v, err = r.apply(s, Event{Time: now}); err != nil {
+		return nil, err
 	}
-	return v, err
+	switch e := v.History[len(v.History)-1]; {
+	case e.mustSign && !e.Signed:
+		return nil, refuse("an earlier publication of %s is signed, so this one must be\nhint: add --key", v.ID)
+	case s.Action == Retire, s.Action == Propose && e.Signer != "": // stopping a version needs no key
+		return v, nil
+	}
+	return v, v.trusted()
 }
 
 func (w Writer) append(ctx context.Context, head ledger.Digest, s *step, at time.Time) (ledger.Position, error) {

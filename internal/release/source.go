@@ -1,0 +1,50 @@
+package release
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+	"strconv"
+
+	compiler "github.com/reprise/reprise/internal/lang/compile"
+	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/rule"
+)
+
+// isCompiledFromItsSource reports whether the source inside a loaded artifact compiles to that artifact.
+// An approver reads the source, but it is the bytecode that runs, and the author supplied both.
+func isCompiledFromItsSource(program *rule.Program) bool {
+	const mostNesting = 5000 // that any setting allows
+	files := &storedFiles{rest: program.Sources(), given: map[string][]string{}}
+	artifact := compiler.Program(syntax.Parse(files.next("."), files.find, mostNesting))
+	if artifact == nil {
+		return false
+	}
+	encoded, err := artifact.Encode()
+	return err == nil && bytes.Equal(encoded, program.Artifact())
+}
+
+// storedFiles answers imports from an artifact's sources, which are in the order of their first Import.
+type storedFiles struct {
+	rest   []rule.Source
+	loaded []syntax.Source
+	given  map[string][]string // to each file, by ID
+}
+
+func (f *storedFiles) next(path string) syntax.Source {
+	source := syntax.Source{Path: path, ID: strconv.Itoa(len(f.loaded)), Text: f.rest[0].Text}
+	f.rest, f.loaded = f.rest[1:], append(f.loaded, source)
+	return source
+}
+
+func (f *storedFiles) find(from syntax.Source, name string) (source syntax.Source, _ error) {
+	path := filepath.Join(filepath.Dir(from.Path), name)
+	again := slices.ContainsFunc(f.loaded, func(s syntax.Source) bool { return s.Path == path })
+	if !again && len(f.rest) > 0 && f.rest[0].Name == name {
+		source = f.next(path)
+	} else if i := slices.IndexFunc(f.loaded, func(s syntax.Source) bool { return !slices.Contains(f.given[from.ID], s.ID) }); i >= 0 {
+		source = f.loaded[i] // a file that was imported before adds nothing, so any such file stands for it
+	}
+	f.given[from.ID] = append(f.given[from.ID], source.ID)
+	return source, nil
+}
