@@ -10,6 +10,8 @@ type Record struct {
 	Redact Strings `toml:"redact"` // paths to remove besides the well-known credentials
 	Keep   Strings `toml:"keep"`   // paths that only look secret
 	Direct Strings `toml:"direct"` // hosts whose TLS is passed through unread
+	// RedactEnv names variables whose values are removed wherever they appear.
+	RedactEnv Strings `toml:"redact_env"`
 	// HeadBytes and BodyBytes bound what is kept of a message. Zero keeps the default.
 	HeadBytes int   `toml:"head_bytes"`
 	BodyBytes int64 `toml:"body_bytes"`

@@ -19,6 +19,7 @@ const (
 	eventSyntax
 	formSyntax
 	multipartSyntax
+	xmlSyntax
 )
 
 func declaredSyntax(contentType string) syntax {
@@ -33,6 +34,8 @@ func declaredSyntax(contentType string) syntax {
 		return formSyntax
 	case strings.HasPrefix(media, "multipart/"):
 		return multipartSyntax
+	case strings.HasSuffix(media, "/xml"), strings.HasSuffix(media, "+xml"):
+		return xmlSyntax
 	}
 	return opaqueSyntax
 }

@@ -2,6 +2,7 @@ package httpmsg
 
 import (
 	"bytes"
+	"encoding/base64"
 	"slices"
 	"strings"
 )
@@ -78,6 +79,25 @@ func isSecretName[T string | []byte](name T) bool {
 // a Google API key, and the code in a request for a token grant.
 func isSecretParameter(name, value string, grant bool) bool {
 	return name == "key" && strings.HasPrefix(value, "AIza") || name == "code" && grant
+}
+
+// jwtStart is {" and a letter, in base64.
+const jwtStart = "eyJ"
+
+// isJWT reports whether a whole value, perhaps after a scheme, is a signed or encrypted JSON Web Token.
+// Services issue those under any name, such as "access", and before any request shows what they are.
+func isJWT(text string) bool {
+	if !strings.Contains(text, jwtStart) {
+		return false
+	}
+	_, text = cutScheme(text)
+	header, _, _ := strings.Cut(text, ".")
+	dots := strings.Count(text, ".")
+	if dots != 2 && dots != 4 || strings.ContainsAny(text, " \t\r\n") {
+		return false
+	}
+	plain, err := base64.RawURLEncoding.DecodeString(header)
+	return err == nil && bytes.Contains(plain, []byte(`"alg"`))
 }
 
 // IsCredentialHeader reports whether a header by this name carries a credential.

@@ -313,7 +313,7 @@ func (p *pass) headers(m *Message) {
 
 func (p *pass) field(f Field) string {
 	why := stays
-	if secret := isSecretName(f.Name); f.Value != "" && (secret || len(p.paths) > 0 && !describesBody(f)) {
+	if secret := isSecretName(f.Name) || isJWT(f.Value); f.Value != "" && (secret || len(p.paths) > 0 && !describesBody(f)) {
 		why = p.judge(fieldPath(f), secret)
 	}
 	if why == stays {
@@ -357,7 +357,7 @@ func (p *pass) cookie(cookie string) string {
 		bare := trimBlanks(cookie)
 		return strings.Replace(cookie, bare, p.hide(bare, true), 1)
 	}
-	return name + "=" + p.hide(strings.Trim(text, `"`), isSessionCookie(name))
+	return name + "=" + p.hide(strings.Trim(text, `"`), isSessionCookie(name) || isJWT(text))
 }
 
 // finish removes echoes from the headers, now that the body's secrets are known too.

@@ -99,6 +99,9 @@ func (p *pass) content(text []byte, contentType string, at value.Path) (edits []
 		if edits, ok = p.links(asString(text)), true; edits != nil {
 			p.note(at)
 		}
+		if declared == xmlSyntax {
+			edits = joinOverlaps(append(edits, p.xml(asString(text), at)...))
+		}
 	}
 	return edits, declared, ok
 }
@@ -148,7 +151,7 @@ func (p *pass) pairs(text string, root value.Path) (edits []edit, wellFormed boo
 			continue
 		}
 		why := stays
-		if secret := isSecretName(name) || isSecretParameter(name, plain, grant); secret || len(p.paths) > 0 {
+		if secret := isSecretName(name) || isSecretParameter(name, plain, grant) || isJWT(plain); secret || len(p.paths) > 0 {
 			why = p.judge(root.Key(name), secret)
 		}
 		var clean string

@@ -75,7 +75,7 @@ func walkJSON(text []byte, root value.Path, visit func(leaf)) {
 // json returns the edits that redact a valid JSON text, which keeps its layout.
 func (p *pass) json(text []byte, root value.Path) (edits []edit) {
 	suspect := slices.ContainsFunc(p.paths, func(pattern value.Path) bool { return pattern[0].Key != "header" }) ||
-		mentionsSecretMember(text) || bytes.Contains(text, []byte(`\u00`)) || bytes.Contains(text, []byte(`:\/\/`))
+		mentionsSecretMember(text) || bytes.Contains(text, []byte(jwtStart)) || bytes.Contains(text, []byte(`\u00`)) || bytes.Contains(text, []byte(`:\/\/`))
 	if !suspect && p.links(asString(text)) == nil {
 		return nil
 	}
@@ -89,9 +89,13 @@ func (p *pass) json(text []byte, root value.Path) (edits []edit) {
 			if plain == "" {
 				return
 			}
+			token := isJWT(plain)
+			if token {
+				why = p.judge(l.at, true)
+			}
 			if why != stays {
 				_, credential := cutScheme(plain)
-				clean = plain[:len(plain)-len(credential)] + p.hide(credential, why == byName && !l.inherited())
+				clean = plain[:len(plain)-len(credential)] + p.hide(credential, token || why == byName && !l.inherited())
 			} else if clean = p.inner(plain); clean == plain {
 				return
 			}

@@ -47,6 +47,7 @@ func multipartBody(boundary string, parts ...string) string {
 var shorthand = strings.NewReplacer("<1>", "__redacted_cred1__", "<2>", "__redacted_cred2__", "<3>", "__redacted_cred3__")
 
 func TestRedactBodies(t *testing.T) {
+	const jwt = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2lnbmVk"
 	for _, c := range []struct{ name, contentType, body, want, paths string }{
 		{"layout is kept", jsonType, `{ "user":"a",  "Password" : "x" }`, `{ "user":"a",  "Password" : "<1>" }`, "body.Password"},
 		{"nothing secret", jsonType, `{"max_tokens":5,"next_page_token":"p"}`, "", ""},
@@ -75,6 +76,15 @@ func TestRedactBodies(t *testing.T) {
 		{"multipart", multipartType, multipartBody("B", "a", "1", "password", "x", "j", `{"token":"y"}`), multipartBody("B", "a", "1", "password", "<1>", "j", `{"token":"<2>"}`), "body.password body.j.token"},
 		{"lines", "application/x-ndjson", "{\"a\":1}\n{\"token\":\"x\"}\n", "{\"a\":1}\n{\"token\":\"<1>\"}\n", "body.token"},
 		{"events", "text/event-stream", "event: e\ndata: {\"token\":\"x\"}\n\ndata: [DONE]\n\n", "event: e\ndata: {\"token\":\"<1>\"}\n\ndata: [DONE]\n\n", "body.token"},
+		{"echo in entities", jsonType, `{"token":"a/b+c=1'2é3","p":"a&#x2F;b&plus;c&#61;1&apos;2&eacute;3 &ampx; &"}`, `{"token":"<1>","p":"<1> &ampx; &"}`, "body.token body.p"},
+		{"echo in escaped entities", jsonType, `{"token":"a<b>12345","p":"a\u0026lt;b\u0026gt;12345"}`, `{"token":"<1>","p":"<1>"}`, "body.token body.p"},
+		{"a token by its shape", jsonType, `{"access":"` + jwt + `","u":"/in/` + jwt + `"}`, `{"access":"<1>","u":"/in/<1>"}`, "body.access body.u"},
+		{"such a token in a form", formType, "t=" + jwt, "t=<1>", "body.t"},
+		{"such a token, kept", jsonType, `{"coin":"` + jwt + `"}`, "", ""},
+		{"a cursor is no token", jsonType, `{"after":"eyJpZCI6MX0.a.b"}`, "", ""},
+		{"XML", "text/xml", `<a><w:Password T="/">a&amp;b </w:Password><pin/>1<token><![CDATA[<y>]]></token><auth> <b>2</b></auth></a>`,
+			`<a><w:Password T="/"><1> </w:Password><pin/>1<token><![CDATA[<2>]]></token><auth> <b>2</b></auth></a>`, "body.Password body.token"},
+		{"XML that is cut off", "application/soap+xml", `<u>/?token=x</u><secret>y?token=z`, `<u>/?token=<1></u><secret><3>`, "body body.secret"},
 		{"link in a page", "text/html", `<a href="/r?a=1&amp;token=x">`, `<a href="/r?a=1&amp;token=<1>">`, "body"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -297,6 +307,7 @@ func FuzzRedact(f *testing.F) {
 	f.Add(jsonType, `{"token":"abc-12345","a":["abc-12345",{"u":"x://a:b@c?token=1"}]}`)
 	f.Add(formType, "password=abc-12345&b=%7B%7D")
 	f.Add(multipartType, multipartBody("B", "password", "x", "a", ""))
+	f.Add("text/xml", "<a:pin b>1&lt;</pin><token><![CDATA[")
 	f.Add("text/event-stream", "data: {\"token\":1}\n\n")
 	f.Fuzz(func(t *testing.T, contentType, body string) {
 		req := post(contentType, body)

@@ -31,6 +31,20 @@ func applyEdits(text []byte, edits []edit) []byte {
 	return append(out, text[at:]...)
 }
 
+// joinOverlaps puts edits in order, and makes one of those that overlap.
+func joinOverlaps(edits []edit) []edit {
+	slices.SortFunc(edits, func(a, b edit) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	joined := edits[:0]
+	for _, e := range edits {
+		if last := len(joined) - 1; last >= 0 && e.start < joined[last].end {
+			joined[last].end = max(joined[last].end, e.end)
+		} else {
+			joined = append(joined, e)
+		}
+	}
+	return joined
+}
+
 // moveChunks returns the chunk sizes after edits. A boundary inside an edit moves to its end.
 func moveChunks(chunks []int, edits []edit) []int {
 	var moved []int
@@ -122,7 +136,7 @@ func filterBit(ending uint64) uint64 { return ending * 0x9e3779b97f4a7c15 >> (64
 
 // spellings returns the forms of a secret that undoing escapes would not reveal.
 func spellings(secret string) []string {
-	all := []string{secret, strings.ReplaceAll(secret, " ", "+"), html.EscapeString(secret)}
+	all := []string{secret, strings.ReplaceAll(secret, " ", "+")}
 	// Inside longer base64 a secret has one of three forms, by its offset. The
 	// characters at the edges also depend on its neighbours, and are left out.
 	for offset, skip := range []int{0, 2, 3} {
@@ -209,29 +223,18 @@ func (m *secretMemory) search(found []edit, text []byte) []edit {
 }
 
 // findEchoes returns the edits, in order, that remove what search finds in
-// text, also under up to two layers of percent and JSON escapes.
+// text, also under up to two layers of percent escapes, JSON escapes and HTML entities.
 func findEchoes(text []byte, search func([]edit, []byte) []edit) []edit {
 	found := searchEscaped(text, search, 2)
 	if len(found) == 0 {
 		return nil
 	}
-	slices.SortFunc(found, func(a, b edit) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	// A short secret may happen to be part of a placeholder.
 	placed := placeholderPattern.FindAllIndex(text, -1)
-	var edits []edit
-	for _, e := range found {
-		for len(placed) > 0 && placed[0][1] <= e.start {
-			placed = placed[1:]
-		}
-		switch last := len(edits) - 1; {
-		case len(placed) > 0 && placed[0][0] <= e.start && e.end <= placed[0][1]:
-			// A short secret that happens to be part of a placeholder.
-		case last >= 0 && e.start < edits[last].end:
-			edits[last].end = max(edits[last].end, e.end)
-		default:
-			edits = append(edits, e)
-		}
-	}
-	return edits
+	return joinOverlaps(slices.DeleteFunc(found, func(e edit) bool {
+		i, _ := slices.BinarySearchFunc(placed, e.end, func(at []int, end int) int { return at[1] - end })
+		return i < len(placed) && placed[i][0] <= e.start
+	}))
 }
 
 // escaping is one way of hiding bytes behind a lead character.
@@ -241,7 +244,7 @@ type escaping struct {
 	undo func(dst, text []byte) ([]byte, int)
 }
 
-var escapings = []escaping{{'%', undoPercent}, {'\\', undoBackslash}}
+var escapings = []escaping{{'%', undoPercent}, {'\\', undoBackslash}, {'&', undoEntity}}
 
 func searchEscaped(text []byte, search func([]edit, []byte) []edit, layers int) []edit {
 	found := search(nil, text)
@@ -310,6 +313,23 @@ func undoBackslash(dst, text []byte) ([]byte, int) {
 		if i := strings.IndexByte(`"\/bfnrt`, text[1]); i >= 0 {
 			return append(dst, "\"\\/\b\f\n\r\t"[i]), 2
 		}
+	}
+	return dst, 0
+}
+
+func undoEntity(dst, text []byte) ([]byte, int) {
+	const longest = len("&CounterClockwiseContourIntegral;")
+	n := 1
+	for n < min(len(text), longest) && (foldName(text[n]) != 0 || text[n] == '#') {
+		n++
+	}
+	if n == len(text) || text[n] != ';' {
+		return dst, 0
+	}
+	entity := asString(text[:n+1])
+	// Of &ampx; only the start is an entity. The rest would be taken for a part of it.
+	if plain := html.UnescapeString(entity); plain == ";" || !strings.HasSuffix(plain, ";") && len(plain) < len(entity) {
+		return append(dst, plain...), len(entity)
 	}
 	return dst, 0
 }

@@ -5,6 +5,7 @@ package recorder
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
@@ -51,9 +52,14 @@ type Result struct {
 }
 
 func (t Target) redaction() (recording.Redaction, error) {
-	r := recording.Redaction{Paths: t.Settings.Redact, Keep: t.Settings.Keep, MaxHead: t.Settings.HeadBytes, MaxBody: t.Settings.BodyBytes}
+	r := recording.Redaction{Paths: t.Settings.Redact, Keep: t.Settings.Keep, Env: t.Settings.RedactEnv, MaxHead: t.Settings.HeadBytes, MaxBody: t.Settings.BodyBytes}
 	if r.MaxHead < 0 || r.MaxBody < 0 {
 		return r, errors.New("record.head_bytes and record.body_bytes cannot be negative")
+	}
+	if unset := r.Unset(); len(unset) > 0 {
+		// It is not quoted, since a secret may have been put there by mistake.
+		return r, fmt.Errorf("record.redact_env: entry %d must name an environment variable that holds %d characters or more",
+			slices.Index(r.Env, unset[0])+1, recording.MinSecret)
 	}
 	if _, err := r.NewRedactor(); err != nil {
 		return r, fmt.Errorf("record.redact or record.keep: %w", err)

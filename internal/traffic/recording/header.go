@@ -3,6 +3,9 @@ package recording
 import (
 	"errors"
 	"fmt"
+	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -48,6 +51,7 @@ type Dependency struct {
 type Redaction struct {
 	Paths   []string `json:"redact,omitempty"`
 	Keep    []string `json:"keep,omitempty"`
+	Env     []string `json:"redact_env,omitempty"` // names of variables that hold secrets
 	MaxHead int      `json:"head_bytes,omitzero"`
 	MaxBody int64    `json:"body_bytes,omitzero"`
 }
@@ -57,9 +61,29 @@ func (r Redaction) Limits() httpmsg.Limits {
 	return httpmsg.Limits{MaxHead: r.MaxHead, MaxBody: r.MaxBody}
 }
 
-// NewRedactor returns a redactor that treats messages as the recorded ones were treated.
+// NewRedactor returns a redactor that treats messages as the recorded ones were treated. It
+// takes the secrets that Env names from this process's environment: see [Redaction.Unset].
 func (r Redaction) NewRedactor() (*httpmsg.Redactor, error) {
-	return httpmsg.NewRedactor(httpmsg.RedactOptions{Paths: r.Paths, Keep: r.Keep, Limits: r.Limits()})
+	opts := httpmsg.RedactOptions{Paths: r.Paths, Keep: r.Keep, Limits: r.Limits()}
+	for _, name := range r.Env {
+		opts.Secrets = append(opts.Secrets, secretIn(name))
+	}
+	return httpmsg.NewRedactor(opts)
+}
+
+// Unset lists the variables of Env that hold no secret here.
+func (r Redaction) Unset() []string {
+	return slices.DeleteFunc(slices.Clone(r.Env), func(name string) bool { return secretIn(name) != "" })
+}
+
+// MinSecret is the length below which a value would be found in places that have nothing to do with it.
+const MinSecret = 8
+
+func secretIn(variable string) string {
+	if secret := strings.TrimSpace(os.Getenv(variable)); len(secret) >= MinSecret {
+		return secret
+	}
+	return ""
 }
 
 // Summary is what is known of a recording when it finishes: its last line.

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // credentials are the fresh secrets that go in the place of redacted ones.
@@ -100,7 +101,7 @@ func (c *credentials) resolve(env []string, redactor *httpmsg.Redactor) error {
 		}
 		c.values[label] = secret
 		// A short one would be found in places that have nothing to do with it.
-		if bare := secret[strings.LastIndexByte(secret, ' ')+1:]; len(bare) >= 8 {
+		if bare := secret[strings.LastIndexByte(secret, ' ')+1:]; len(bare) >= recording.MinSecret {
 			redactor.AddSecret(bare)
 		}
 	}

@@ -2,6 +2,8 @@ package replay
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -273,6 +275,24 @@ func TestAConnectionThatBypassedTheRecorderIsAWarning(t *testing.T) {
 	report := replay(t, catalog, isolated(t, behaviour{"/": {"try cache.test:6379"}}))
 	wantCounts(t, report, Counts{Passed: 1})
 	wantText(t, fmt.Sprint(report.Warnings, report.Hints), "could not reach cache.test:6379", "--forward 6379=")
+}
+
+func TestASecretInACallsPathIsNamedByItsVariable(t *testing.T) {
+	t.Setenv("HOOK", "T0/old-s3cret")
+	catalog := record(t, recording.Header{Redaction: recording.Redaction{Env: []string{"HOOK"}}},
+		out("POST https://chat.test/hooks/T0/old-s3cret\n\nhi", "200\n\nok"), in("GET /", "200\n\nok"))
+	stored, err := os.ReadFile(filepath.Join(catalog.RecordingsDir(), "r", "recording.jsonl"))
+	if err != nil || strings.Contains(string(stored), "s3cret") {
+		t.Errorf("%v: %s", err, stored)
+	}
+	t.Setenv("HOOK", "T1/new-s3cret")
+	opts := isolated(t, behaviour{"/": {"call POST https://chat.test/hooks/T1/new-s3cret\n\nhi"}})
+	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1})
+
+	t.Setenv("HOOK", "")
+	report := replay(t, catalog, opts)
+	wantCounts(t, report, Counts{Failed: 3})
+	wantText(t, fmt.Sprint(report.Warnings), "$HOOK was redacted")
 }
 
 func TestARelayStandsForItsDependency(t *testing.T) {

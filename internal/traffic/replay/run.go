@@ -105,6 +105,9 @@ func (r *run) warnBefore(report *Report) {
 	case !report.Recording.Checked:
 		r.results.warn("the recording is unchecked: the audit log has no record of it, so a change to it would not be noticed")
 	}
+	for _, name := range r.rec.Unset() {
+		r.results.warn(fmt.Sprintf("the value of $%s was redacted from the recording, and it is not set here, so it cannot be recognised or hidden", name))
+	}
 	for i, met := range r.marksMet {
 		if m := r.classifier.marks[i]; !met {
 			r.results.warn(fmt.Sprintf("the route %q, marked as %s, matches no operation", m.route, m.effect))
