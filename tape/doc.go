@@ -22,5 +22,11 @@
 // that records or replays. [Handle] and [Call] are the typed way in and out.
 // Arguments and results travel as a [Value]: exact JSON, or an opaque Go value.
 //
+// # Entries in files of your own
+//
+// [Entry.AppendJSON] and [ParseEntry] write and read one line of a tape, and [Entry.Spill]
+// and [Entry.Fetch] move its large parts out and back. Only a program that stores entries
+// itself, as a journal does, needs them.
+//
 // Everything in this package is safe for concurrent use.
 package tape

@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+
+	"github.com/reprise/reprise/tape/internal/slot"
 )
 
 // A Handler carries out one op, live. When it returns an error its result is dropped.
@@ -54,6 +56,9 @@ type Deck interface {
 
 	sealed()
 }
+
+// shared is where the adapters of one deck keep what they have in common.
+type shared = slot.Slot
 
 // NewFrame returns a frame whose calls go to the handlers of ops. It panics if a name
 // is empty, is not UTF-8 or is used twice.

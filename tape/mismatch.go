@@ -65,10 +65,27 @@ func (e *MismatchError) Error() string {
 	return b.String()
 }
 
+// Differences returns what Nearest (as A) and Call (as B) have at each of Paths.
+func (e *MismatchError) Differences() []Difference { return slices.Clone(e.differences) }
+
 // Is makes e match [ErrExhausted] and [ErrAuditOnly] where they apply.
 func (e *MismatchError) Is(target error) bool {
 	return target == ErrExhausted && e.exhausted || target == ErrAuditOnly && e.auditOnly
 }
+
+// afterFailure is the error of a call in strict order after the playback has failed. It
+// gives only the failure's first line, which would otherwise be told once for each call.
+type afterFailure struct {
+	call    int
+	failure error
+}
+
+func (e *afterFailure) Error() string {
+	first, _, _ := strings.Cut(e.failure.Error(), "\n")
+	return fmt.Sprintf("tape: call %d comes after a failure: %s", e.call, strings.TrimPrefix(first, "tape: "))
+}
+
+func (e *afterFailure) Unwrap() error { return e.failure }
 
 // An UnusedError lists the entries that were left when a playback stopped.
 type UnusedError struct {
@@ -109,7 +126,7 @@ func (p *Playback) mismatch(r *request) *MismatchError {
 	miss.Paths = paths(miss.differences)
 	if slices.ContainsFunc(miss.differences, lacksCredential) {
 		miss.hints = append(miss.hints, "the recorded call had a credential there; give this one any that is not empty, "+
-			"and put it in httptape's Options.Secrets if no name marks it as one")
+			"and take it from tapetest.Secret, or put it in httptape's Options.Secrets, if no name marks it as one")
 	}
 	if later := p.later(r); later != nil {
 		miss.hints = append(miss.hints, fmt.Sprintf(
@@ -151,7 +168,7 @@ func (p *Playback) nearest(r *request) int {
 	byRank := func(a, b candidate) int { return slices.Compare(a.rank[:], b.rank[:]) }
 	var best []candidate
 	from, to := 0, len(p.tape.entries)
-	if len(p.misses) >= thorough {
+	if p.misses >= thorough {
 		from, to = max(0, p.next-thorough), min(to, p.next+thorough)
 	}
 	for i := from; i < to; i++ {

@@ -10,13 +10,17 @@ import (
 )
 
 // A PlayOption changes how a [Playback] works.
-type PlayOption int
+type PlayOption interface{ playOption() }
 
-// ByRequest keeps order only among calls with the same ability, op and arguments: each
-// gets the next unused answer to that request. It is for code whose goroutines race,
-// and for trying code that may reorder its calls. After a miss the other calls are
-// still answered, though the playback has failed.
-const ByRequest PlayOption = 1
+type playFlag int
+
+func (playFlag) playOption() {}
+
+// ByRequest is a [PlayOption] that keeps order only among calls with the same ability, op
+// and arguments: each gets the next unused answer to that request. It is for code whose
+// goroutines race, and for trying code that may reorder its calls. After a miss the other
+// calls are still answered, though the playback has failed.
+const ByRequest playFlag = 1
 
 // A Playback answers calls from a tape. It never calls a live handler, and it uses
 // each entry once.
@@ -24,6 +28,7 @@ const ByRequest PlayOption = 1
 // Its first failure sticks: whatever the code does with the error, [Playback.Err] and
 // [Playback.Stop] report it.
 type Playback struct {
+	shared
 	tape      *Tape
 	byRequest bool
 
@@ -35,14 +40,14 @@ type Playback struct {
 	calls     int
 	stopped   bool
 	err       error
-	misses    []*MismatchError
+	misses    int
 	hints     []string
 }
 
 // Play starts a playback of t. Order is strict unless [ByRequest] is given: each call
 // must be the next entry, and after a failure every call fails.
 func (t *Tape) Play(opts ...PlayOption) *Playback {
-	p := &Playback{tape: t, byRequest: slices.Contains(opts, ByRequest)}
+	p := &Playback{tape: t, byRequest: slices.Contains(opts, PlayOption(ByRequest))}
 	if t.auditOnly {
 		p.next = len(t.entries)
 		return p
@@ -101,7 +106,7 @@ func (p *Playback) take(r *request) (*Entry, error) {
 		return nil, p.fail(fmt.Errorf("%w: call %d is %s", ErrStopped, r.Seq, r.Request()))
 	}
 	if p.err != nil && !p.byRequest {
-		return nil, p.err
+		return nil, &afterFailure{r.Seq, p.err}
 	}
 	for p.next < len(p.tape.entries) && !p.unused(p.next) {
 		p.next++
@@ -112,7 +117,7 @@ func (p *Playback) take(r *request) (*Entry, error) {
 	}
 	if i < 0 {
 		miss := p.mismatch(r)
-		p.misses = append(p.misses, miss)
+		p.misses++
 		return nil, p.fail(miss)
 	}
 	if p.byRequest {
@@ -143,13 +148,6 @@ func (p *Playback) Remaining() int {
 	return p.remaining
 }
 
-// Unused returns the entries that are still to be served, in order.
-func (p *Playback) Unused() []Entry {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.unusedEntries()
-}
-
 func (p *Playback) unusedEntries() []Entry {
 	var entries []Entry
 	for i := p.next; len(entries) < p.remaining; i++ {
@@ -158,14 +156,6 @@ func (p *Playback) unusedEntries() []Entry {
 		}
 	}
 	return entries
-}
-
-// Misses returns the calls that the tape had no answer to, in order. In strict order
-// there is at most one.
-func (p *Playback) Misses() []*MismatchError {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return slices.Clone(p.misses)
 }
 
 // Err returns the playback's first failure, or nil. A recorded error that was served

@@ -96,6 +96,18 @@ func TestStrictOrderPointsToByRequest(t *testing.T) {
 	wantError(t, err, "this call is entry 2", "tape.ByRequest")
 }
 
+func TestAFailureIsToldOnce(t *testing.T) {
+	playback := tapeOf("a.x 1 0", "a.x 2 0").Play()
+	_, first := ask(playback, "a.x 3")
+	_, second := ask(playback, "a.x 2")
+	wantEqual(t, second.Error(), "tape: call 2 comes after a failure: call 1 does not match the tape")
+	miss, _ := errors.AsType[*tape.MismatchError](second)
+	if !errors.Is(miss, first) {
+		t.Fatalf("%v does not wrap the first failure", second)
+	}
+	wantEqual(t, miss.Differences(), []tape.Difference{{Path: "args", A: "1", B: "3"}})
+}
+
 func TestNearestOnALongTape(t *testing.T) {
 	var calls []string
 	for i := range 500 {
@@ -105,8 +117,8 @@ func TestNearestOnALongTape(t *testing.T) {
 	_, err := ask(playback, `a.x {"id":321,"name":"n321","size":2}`)
 	wantError(t, err, "entry 322", "args.size: recorded 1, called with 2")
 	must(ask(playback, `a.x {"id":400,"name":"n400","size":1}`))
-	if len(playback.Misses()) != 1 || len(playback.Unused()) != 499 || playback.Err() == nil {
-		t.Errorf("%d misses, %d unused, %v", len(playback.Misses()), len(playback.Unused()), playback.Err())
+	if playback.Remaining() != 499 || playback.Err() == nil {
+		t.Errorf("%d remain, %v", playback.Remaining(), playback.Err())
 	}
 }
 

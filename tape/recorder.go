@@ -15,19 +15,24 @@ import (
 var ErrUnfinished = stored.ErrUnfinished
 
 // A RecordOption changes how a [Recorder] works.
-type RecordOption int
+type RecordOption interface{ recordOption() }
 
-// AsStored makes a recorder hand its caller only what the stored entry decodes to, so
+type recordFlag int
+
+func (recordFlag) recordOption() {}
+
+// AsStored is a [RecordOption]: the caller gets only what the stored entry decodes to, so
 // that a program cannot tell a live run from a replay in another process. An error
 // keeps its message (made valid UTF-8) and its sentinels and loses its type, and a
 // handler's panic becomes an error.
 //
 // Without it the caller gets the handler's own error, and a panic carries on, as
 // it does again in replay. JSON results are the same either way.
-const AsStored RecordOption = 1
+const AsStored recordFlag = 1
 
 // A Recorder notes every call made through the frames that it has wrapped.
 type Recorder struct {
+	shared
 	asStored bool
 
 	mu      sync.Mutex
@@ -54,7 +59,7 @@ func (c *call) Value(key any) any {
 
 // NewRecorder returns a recorder that has started.
 func NewRecorder(opts ...RecordOption) *Recorder {
-	return &Recorder{asStored: slices.Contains(opts, AsStored)}
+	return &Recorder{asStored: slices.Contains(opts, RecordOption(AsStored))}
 }
 
 func (*Recorder) sealed() {}

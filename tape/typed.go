@@ -116,11 +116,10 @@ func As[T any](v Value) (T, error) {
 
 // MarshalJSON returns v's canonical text. It is an error if v is not JSON.
 func (v Value) MarshalJSON() ([]byte, error) {
-	text, ok := v.JSON()
-	if !ok {
+	if !v.IsJSON() {
 		return nil, fmt.Errorf("tape: %s has no JSON form", excerpt(v.String()))
 	}
-	return text, nil
+	return []byte(v.String()), nil
 }
 
 // UnmarshalJSON sets v to the value that text denotes.

@@ -48,16 +48,8 @@ func fromCanonical(text string) Value {
 // Two opaque values match when [reflect.DeepEqual] says so at the time of comparing.
 func Opaque(v any) Value { return Value{ref: opaque{v}} }
 
-// JSON returns a copy of v's canonical text, or false if v is not JSON. Canonical text
-// is compact, with keys sorted and numbers in plain digits without trailing zeros.
-func (v Value) JSON() ([]byte, bool) {
-	if !v.IsJSON() {
-		return nil, false
-	}
-	return []byte(v.String()), true
-}
-
-// IsJSON reports whether v is JSON, in which case [Value.String] is its canonical text.
+// IsJSON reports whether v is JSON, in which case [Value.String] is its canonical text:
+// compact, with keys sorted and numbers in plain digits without trailing zeros.
 func (v Value) IsJSON() bool { return v.ref == nil }
 
 // String renders v. For JSON it is the canonical text, at no cost. For an opaque

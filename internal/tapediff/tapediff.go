@@ -116,7 +116,6 @@ func diffPart(part string, a, b value.Value) Divergence {
 // tapes' HTTP requests, and whether there are such requests.
 func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
 	seen := map[string]bool{"content-length": true, "transfer-encoding": true}
-	multipart := false
 	for _, t := range tapes {
 		for _, e := range t.Entries() {
 			if e.Ability != httpmsg.Ability || e.Op != httpmsg.Op {
@@ -124,7 +123,6 @@ func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
 			}
 			found = true
 			req, _ := httpmsg.ParseRequest([]byte(e.Args.String())) // Diff compares what is not a request whole.
-			multipart = multipart || strings.HasPrefix(req.MediaType(), "multipart/")
 			for _, f := range req.Header {
 				if name := strings.ToLower(f.Name); !seen[name] {
 					names, seen[name] = append(names, name), true
@@ -132,8 +130,7 @@ func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
 			}
 		}
 	}
-	// A boundary is random.
-	return slices.DeleteFunc(names, func(name string) bool { return multipart && name == "content-type" }), found
+	return names, found
 }
 
 // unchecked need look at one tape only: a body that just one of two lacks is a difference.

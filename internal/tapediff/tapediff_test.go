@@ -45,3 +45,20 @@ func TestRunsAreComparedInTheOrderOfCause(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyTheBoundaryOfAContentTypeIsLeftOut(t *testing.T) {
+	posts := func(boundary, other string) Execution {
+		post := func(seq int, contentType, body string) tape.Entry {
+			return tape.Entry{Seq: seq, Ability: "http", Op: "request", Result: must(tape.JSON([]byte(`{"status":200}`))), Args: must(tape.JSON(fmt.Appendf(nil,
+				`{"method":"POST","url":"http://a.test/","headers":[["Content-Type",%q]],"body":%q}`, contentType, body)))}
+		}
+		return Execution{Tape: must(tape.New([]tape.Entry{
+			post(1, "multipart/form-data; boundary="+boundary, "--"+boundary+"\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--"+boundary+"--\r\n"),
+			post(2, other, "x"),
+		}))}
+	}
+	found := must(Compare(posts("one", "text/plain"), posts("two", "text/html"), Options{})).Divergences
+	if len(found) != 1 || found[0].Seq != 2 || found[0].Differences[0].Path != "args.header.content-type" {
+		t.Errorf("got %+v", found)
+	}
+}

@@ -21,22 +21,32 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/internal/redact"
 )
 
 // Options changes how requests are sent, matched and redacted. The zero value is ready.
 //
 // A path names a part of a message: header.x-tenant, query.ts, body.items[*].id, or
 // **.id at any depth. One copied from a mismatch, such as args.body.id, works too.
+//
+// A pattern is for what no path can name, such as part of a URL's path or of an XML body.
+// It is a [regexp] that picks out its groups, or all that it matches if it has none.
 type Options struct {
 	// Live sends requests while recording. Nil means [http.DefaultTransport].
 	Live http.RoundTripper
 
-	// MatchHeaders names the request headers that must match too.
+	// MatchHeaders names the request headers that must match too. With Authorization
+	// among them, a request must carry a credential where the recorded one did.
 	MatchHeaders []string
 
 	// Ignore lists the paths whose values may differ, such as a timestamp's. The value
 	// must still be there, with the same JSON type.
 	Ignore []string
+
+	// IgnorePatterns lists patterns for text that may differ, such as `/orders/([0-9a-f-]{36})`.
+	// They apply to the URL before its query, and to each string of the query, the headers
+	// and the body. A body that is not JSON, a form or multipart is one string.
+	IgnorePatterns []string
 
 	// IgnoreHost matches a URL without its scheme, host and port, as for a server whose
 	// port changes from run to run.
@@ -45,10 +55,15 @@ type Options struct {
 	// Redact lists paths to redact besides those whose names look like a credential's.
 	Redact []string
 
+	// RedactPatterns lists patterns for text to redact, such as `<Password>(.*?)</Password>`.
+	// They apply to the URL, each header's value and the decoded body, as they are spelled.
+	RedactPatterns []string
+
 	// Keep lists paths that only look like a credential's, such as body.token for a currency.
 	Keep []string
 
-	// Secrets are redacted wherever they appear, as in a URL's path.
+	// Secrets are redacted wherever they appear, as in a URL's path, by every transport
+	// of the deck. One from tapetest.Secret need not be listed.
 	Secrets []string
 
 	// MaxBody is the largest body that is kept, in bytes. Zero means 64 MiB. Of a larger
@@ -60,7 +75,7 @@ type Options struct {
 // "http" and the op "request". It is safe for concurrent use.
 type Transport struct {
 	matcher  *matcher
-	redactor *httpmsg.Redactor
+	redactor *redact.Redactor
 	limits   httpmsg.Limits
 
 	// For recording.
@@ -82,17 +97,24 @@ func NewClient(d tape.Deck) *http.Client {
 	return t.Client()
 }
 
-// New returns a transport whose requests go through d. It fails only on a path that it
-// cannot use.
+// New returns a transport whose requests go through d. It fails only on a path or a
+// pattern that it cannot use.
 func New(d tape.Deck, opts Options) (*Transport, error) {
+	if d == nil {
+		panic("httptape: the deck is nil")
+	}
 	t := &Transport{live: opts.Live, limits: httpmsg.Limits{MaxBody: opts.MaxBody}}
 	var err error
 	if t.matcher, err = newMatcher(opts); err != nil {
 		return nil, err
 	}
-	t.redactor, err = httpmsg.NewRedactor(httpmsg.RedactOptions{
+	patterns, err := redact.Compile(opts.RedactPatterns)
+	if err != nil {
+		return nil, fmt.Errorf("httptape: %w", err)
+	}
+	t.redactor, err = redact.For(d).Redactor(httpmsg.RedactOptions{
 		Paths: inMessage(opts.Redact), Keep: inMessage(opts.Keep), Secrets: opts.Secrets, Limits: t.limits, KeepMalformed: true,
-	})
+	}, patterns)
 	if err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}
@@ -103,8 +125,6 @@ func New(d tape.Deck, opts Options) (*Transport, error) {
 		if t.recorder = d; t.live == nil {
 			t.live = http.DefaultTransport
 		}
-	default:
-		panic(fmt.Sprintf("httptape: the deck is %T, not a *tape.Recorder or a *tape.Playback", d))
 	}
 	return t, nil
 }

@@ -2,12 +2,14 @@ package httptape
 
 import (
 	"fmt"
+	"mime"
 	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/internal/redact"
 )
 
 // Frame returns the frame that makes [tape.Diff] compare HTTP calls by meaning, with
@@ -30,11 +32,16 @@ type matcher struct {
 	headers               []string
 	ignoreHost            bool
 	inRequest, inResponse []value.Path // to ignore
+	patterns              redact.Patterns
 	limits                httpmsg.Limits
 }
 
 func newMatcher(opts Options) (*matcher, error) {
 	m := &matcher{headers: slices.Clone(opts.MatchHeaders), ignoreHost: opts.IgnoreHost, limits: httpmsg.Limits{MaxBody: opts.MaxBody}}
+	var err error
+	if m.patterns, err = redact.Compile(opts.IgnorePatterns); err != nil {
+		return nil, fmt.Errorf("httptape: %w", err)
+	}
 	for i, text := range inMessage(opts.Ignore) {
 		path, err := value.ParsePath(text)
 		if err != nil {
@@ -42,7 +49,8 @@ func newMatcher(opts Options) (*matcher, error) {
 		}
 		anywhere := len(path) > 1 && path[0].Kind == value.StepAnyDepth
 		if !anywhere && (len(path) == 0 || !slices.Contains([]string{"header", "query", "body"}, path[0].Key)) {
-			return nil, fmt.Errorf("httptape: path %q must start with header, query, body or **, as in body.request_id", opts.Ignore[i])
+			return nil, fmt.Errorf("httptape: path %q must start with header, query, body or **, as in body.request_id; "+
+				"for part of a URL or of a text, use Options.IgnorePatterns", opts.Ignore[i])
 		}
 		if path[0].Key == "header" && len(path) > 1 {
 			path[1].Key = strings.ToLower(path[1].Key)
@@ -78,11 +86,22 @@ func (m *matcher) request(args tape.Value) (tape.Value, error) {
 	if err != nil {
 		return tape.Value{}, err
 	}
+	headers := m.headers
 	if m.ignoreHost {
 		req.URL = req.Target()
+	} else if asksAnotherHost(&req) {
+		headers = append(slices.Clip(headers), "Host")
 	}
-	meaning, _ := req.Meaning(m.headers, m.limits)
-	return masked(meaning, m.inRequest)
+	meaning, _ := req.Meaning(headers, m.limits)
+	return m.masked(meaning, m.inRequest)
+}
+
+// asksAnotherHost reports whether the Host header says something that the URL does not.
+func asksAnotherHost(req *httpmsg.Request) bool {
+	scheme, authority, _ := strings.Cut(req.Origin(), "://")
+	authority = authority[strings.LastIndexByte(authority, '@')+1:]
+	host := req.Header.Get("Host")
+	return host != "" && httpmsg.NormalOrigin(scheme+"://"+host) != httpmsg.NormalOrigin(scheme+"://"+authority)
 }
 
 func (m *matcher) response(result tape.Value) (tape.Value, error) {
@@ -98,7 +117,7 @@ func (m *matcher) response(result tape.Value) (tape.Value, error) {
 	if r.bodyError != nil {
 		view = view.With(bodyErrorKey, r.bodyError.Value())
 	}
-	return masked(view, m.inResponse)
+	return m.masked(view, m.inResponse)
 }
 
 func (m *matcher) ignoresRequestBody() bool {
@@ -106,7 +125,17 @@ func (m *matcher) ignoresRequestBody() bool {
 }
 
 // masked replaces each ignored part of view by the name of its type.
-func masked(view value.Value, ignore []value.Path) (tape.Value, error) {
+func (m *matcher) masked(view value.Value, ignore []value.Path) (tape.Value, error) {
+	if view.Field("body_type").Text() == httpmsg.TypeMultipart {
+		view = contentType.Replace(view, withoutBoundary)
+	}
+	if len(m.patterns) > 0 {
+		for _, part := range []string{"url", "query", "header", "body"} {
+			if v, ok := view.Get(part); ok {
+				view = view.With(part, redact.Strings(v, m.maskText))
+			}
+		}
+	}
 	original := view
 	for _, path := range ignore {
 		view = path.Replace(view, func(at value.Path, _ value.Value) value.Value {
@@ -114,4 +143,20 @@ func masked(view value.Value, ignore []value.Path) (tape.Value, error) {
 		})
 	}
 	return tape.JSON(value.AppendJSON(nil, view))
+}
+
+func (m *matcher) maskText(text string) string {
+	return m.patterns.Replace(text, func(string) string { return "(ignored)" })
+}
+
+var contentType = value.Path{}.Key("header").Key("content-type")
+
+// withoutBoundary takes the random part out of a multipart body's type.
+func withoutBoundary(_ value.Path, v value.Value) value.Value {
+	media, params, err := mime.ParseMediaType(v.Text())
+	if err != nil {
+		return v
+	}
+	delete(params, "boundary")
+	return value.Text(mime.FormatMediaType(media, params))
 }

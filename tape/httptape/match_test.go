@@ -37,6 +37,13 @@ func TestMatching(t *testing.T) {
 		return request("POST", api, body.String(), "Content-Type", w.FormDataContentType())
 	}
 	compressed := func(body string) *http.Request { return request("POST", api, body, "Content-Encoding", "gzip") }
+	hosted := func(host string) *http.Request {
+		req := at(api)
+		req.Host = host
+		return req
+	}
+	xml := func(body string) *http.Request { return request("POST", api, body, "Content-Type", "text/xml") }
+	patterns := options{IgnorePatterns: []string{`/orders/(\w+)`, `<At>(.*?)</At>`, `req-\d+`}}
 	for i, c := range []struct {
 		opts               options
 		recorded, replayed *http.Request
@@ -66,6 +73,19 @@ func TestMatching(t *testing.T) {
 		{options{MatchHeaders: []string{"x-tenant"}}, at(api, "X-Tenant", "a"), at(api, "X-Tenant", "b"), "args.header.x-tenant"},
 		{options{MatchHeaders: []string{"Authorization"}}, at(api, "Authorization", "Bearer a"), at(api, "Authorization", "Bearer b"), ""},
 		{options{MatchHeaders: []string{"Authorization"}}, at(api, "Authorization", "Bearer a"), at(api), "args.header.authorization"},
+		{options{}, hosted("a.test"), hosted("b.test"), "args.header.host"},
+		{options{}, hosted("a.test"), at(api), "args.header.host"},
+		{options{}, hosted("API.test:443"), at(api), ""},
+		{options{IgnoreHost: true}, hosted("a.test"), hosted("b.test"), ""},
+		{options{MatchHeaders: []string{"Content-Type"}}, upload("1"), upload("1"), ""},
+		{patterns, at(api + "/orders/a1/lines"), at(api + "/orders/b2/lines"), ""},
+		{patterns, at(api + "/orders/a1/lines"), at(api + "/orders/b2/notes"), "args.url"},
+		{patterns, at(api + "/orders/a1"), at(api + "/orders/"), "args.url"},
+		{patterns, xml("<At>1</At><N>1</N>"), xml("<At>22</At><N>1</N>"), ""},
+		{patterns, xml("<At>1</At><N>1</N>"), xml("<At>22</At><N>2</N>"), "args.body"},
+		{patterns, json(`{"a":["for req-1"]}`), json(`{"a":["for req-22"]}`), ""},
+		{options{}, json(`[0.1000000000000000000000000000000000000001]`), json(`[0.1000000000000000000000000000000000000002]`), "args.body"},
+		{options{}, json(`[1e400]`), json(`[2e400]`), "args.body"},
 		{options{Ignore: []string{"query.ts"}}, at(api + "?ts=1"), at(api + "?ts=2"), ""},
 		{options{Ignore: []string{"args.body.items[*].id"}}, json(`{"items":[{"id":1}]}`), json(`{"items":[{"id":2}]}`), ""},
 		{options{Ignore: []string{"body.id", "**.id"}}, json(`{"id":1}`), json(`{"id":"1"}`), "args.body.id"},

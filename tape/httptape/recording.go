@@ -147,7 +147,7 @@ func (r *recordingReader) operation(line []byte, v value.Value) error {
 		if err != nil {
 			return err
 		}
-		req.URL = destination + req.Target()
+		req.URL, req.Header = destination+req.Target(), req.Header.Without("Host") // It names the relay.
 		if e.Args, err = tape.JSON(req.AppendJSON(nil)); err != nil {
 			return err
 		}

@@ -117,3 +117,39 @@ func TestAMismatchAfterAPlaceholderSaysSo(t *testing.T) {
 		t.Errorf("none had been served: %s", got)
 	}
 }
+
+func TestPatternsRedactWhatNoPathNames(t *testing.T) {
+	opts := httptape.Options{
+		Live:           answering(string(zipped("<Session>LIVE-0123456789</Session><Pin>LIVE</Pin><N>4</N>")), "Content-Encoding", "gzip"),
+		RedactPatterns: []string{`<(?:Session|Pin)>(.*?)</`, `/cards/(\w+)`},
+	}
+	program := func(d tape.Deck, pin string) string {
+		c := client(d, opts)
+		answer := unzipped(fetch(c, request("POST", "https://api.test/cards/"+pin, "<Pin>"+pin+"</Pin>")))
+		session, _, _ := strings.Cut(strings.TrimPrefix(answer, "<Session>"), "<")
+		get(c, "https://api.test/as/"+session)
+		return answer
+	}
+	recorder := tape.NewRecorder()
+	program(recorder, "LIVE")
+	wantAbsent(t, recorder.Tape(), "LIVE")
+	playback := decktest.Reloaded(t, recorder.Tape()).Play()
+	const want = "<Session>__redacted_cred1__</Session><Pin>__redacted__</Pin><N>4</N>"
+	if got := program(playback, "x"); got != want || playback.Stop() != nil {
+		t.Errorf("replay got %s\n%v", got, playback.Stop())
+	}
+	for _, bad := range []httptape.Options{{RedactPatterns: []string{"("}}, {IgnorePatterns: []string{"("}}} {
+		_, err := httptape.New(recorder, bad)
+		decktest.WantError(t, err, "missing closing )")
+	}
+}
+
+func TestTransportsOfOneDeckShareWhatTheyLearn(t *testing.T) {
+	program := func(d tape.Deck) bool {
+		var grant struct{ Token string }
+		login := client(d, httptape.Options{Live: answering(`{"Token":"LIVE-0123456789"}`)})
+		must(0, json.Unmarshal([]byte(get(login, "https://login.test")), &grant))
+		return get(client(d, httptape.Options{Live: answering("ok")}), "https://api.test/as/"+grant.Token) == "ok"
+	}
+	wantAbsent(t, decktest.Faithful(t, true, program), "LIVE")
+}

@@ -108,7 +108,7 @@ func TestOtherDrivers(t *testing.T) {
 		return l
 	}
 	decktest.Faithful(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log {
-		return observe(sqltape.OpenDB(d, &oddDriver{}, (*serverError)(nil)))
+		return observe(sqltape.OpenDB(d, &oddDriver{}, sqltape.Options{Errors: []error{(*serverError)(nil)}}))
 	})
 }
 
@@ -129,12 +129,12 @@ func TestALostConnection(t *testing.T) {
 		l.result(prepared.Exec([]int{1, 2}))
 		return l
 	}
-	decktest.Faithful(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log { return observe(sqltape.OpenDB(d, &oddDriver{})) })
+	decktest.Faithful(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log { return observe(sqltape.OpenDB(d, &oddDriver{}, sqltape.Options{})) })
 }
 
 func TestTheDataSourceIsNotStored(t *testing.T) {
 	recorded := decktest.Faithful(t, "cannot reach (the data source)", func(d tape.Deck) string {
-		db := must(sqltape.Open(d, "odd", "user:hunter2@host"))
+		db := must(sqltape.Open(d, "odd", "user:hunter2@host", sqltape.Options{}))
 		defer db.Close()
 		return db.Ping().Error()
 	})
@@ -144,7 +144,7 @@ func TestTheDataSourceIsNotStored(t *testing.T) {
 }
 
 func TestOutputParametersAreRefused(t *testing.T) {
-	db := sqltape.OpenDB(tape.NewRecorder(), &oddDriver{})
+	db := sqltape.OpenDB(tape.NewRecorder(), &oddDriver{}, sqltape.Options{})
 	defer db.Close()
 	_, err := db.Exec("call", sql.Out{Dest: new(int)})
 	decktest.WantError(t, err, "output parameters")

@@ -9,7 +9,7 @@ import (
 
 func Example() {
 	total := func(deck tape.Deck, dataSource string) (cents int, err error) {
-		db, err := sqltape.Open(deck, "sqlite", dataSource)
+		db, err := sqltape.Open(deck, "sqlite", dataSource, sqltape.Options{})
 		if err != nil {
 			return 0, err
 		}

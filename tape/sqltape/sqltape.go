@@ -26,13 +26,17 @@ import (
 	"github.com/reprise/reprise/tape/internal/stored"
 )
 
+// Options changes how a database is recorded. The zero value is ready.
+type Options struct {
+	// Errors lists the driver's errors that [errors.Is] or [errors.As] should still find
+	// in replay, such as (*pgconn.PgError)(nil); see [tape.Op.Errors].
+	Errors []error
+}
+
 // Open is [sql.Open] through d. With a [tape.Playback] it never connects, and the
 // driver need not be registered.
-//
-// List in errs the driver's errors that [errors.Is] or [errors.As] should still find in
-// replay, such as (*pgconn.PgError)(nil); see [tape.Op.Errors].
-func Open(d tape.Deck, driverName, dataSourceName string, errs ...error) (*sql.DB, error) {
-	c := &connector{deck: d, errs: errs, dataSourceName: dataSourceName}
+func Open(d tape.Deck, driverName, dataSourceName string, opts Options) (*sql.DB, error) {
+	c := &connector{deck: d, errs: opts.Errors, dataSourceName: dataSourceName}
 	if _, replaying := d.(*tape.Playback); !replaying {
 		live, err := sql.Open(driverName, dataSourceName)
 		if err != nil {
@@ -44,8 +48,8 @@ func Open(d tape.Deck, driverName, dataSourceName string, errs ...error) (*sql.D
 }
 
 // OpenDB is [sql.OpenDB] through d; see [Open]. With a [tape.Playback], live may be nil.
-func OpenDB(d tape.Deck, live driver.Connector, errs ...error) *sql.DB {
-	c := &connector{deck: d, errs: errs}
+func OpenDB(d tape.Deck, live driver.Connector, opts Options) *sql.DB {
+	c := &connector{deck: d, errs: opts.Errors}
 	if _, replaying := d.(*tape.Playback); !replaying && live != nil {
 		c.use(sql.OpenDB(live))
 	}

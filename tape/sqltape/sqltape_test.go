@@ -31,7 +31,7 @@ func open(t *testing.T, d tape.Deck) *sql.DB {
 	if _, replaying := d.(*tape.Playback); replaying {
 		name = "not registered"
 	}
-	db := must(sqltape.Open(d, name, dataSource(t)))
+	db := must(sqltape.Open(d, name, dataSource(t), sqltape.Options{}))
 	t.Cleanup(func() { must(0, db.Close()) })
 	return db
 }

@@ -16,35 +16,76 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/internal/redact"
 )
 
 const variable = "REPRISE_RECORD"
 
 // New returns the deck of the test t, whose tape is testdata/NAME.tape.jsonl for a test
-// of that name. A subtest's is in a directory named for its parent. Call it once in a
-// test, and give the deck to every adapter.
+// of that name. A subtest's is in a directory named for its parent. Every call with
+// the same t returns the same deck.
 //
 // The verdict is given, or the tape is saved, when the test ends. A test that fails or
 // is skipped leaves its tape as it was.
 func New(t testing.TB, opts ...tape.PlayOption) tape.Deck {
 	t.Helper()
-	return Open(t, pathOf(t.Name()), opts...)
+	return shared(t, pathOf(t.Name()), strings.Count(t.Name(), "/")+1, opts)
 }
 
 // Open is [New] with the tape at path.
 func Open(t testing.TB, path string, opts ...tape.PlayOption) tape.Deck {
 	t.Helper()
+	return shared(t, path, 1, opts)
+}
+
+// decks holds the decks of running tests. Two recorders for one tape would each save
+// half of it.
+var decks sync.Map // of deckKey to *openDeck
+
+type deckKey struct {
+	t    testing.TB
+	path string
+}
+
+type openDeck struct {
+	mu   sync.Mutex
+	deck tape.Deck
+	opts []tape.PlayOption
+}
+
+// shared opens a test's tape once. The last depth names of path are the test's own.
+func shared(t testing.TB, path string, depth int, opts []tape.PlayOption) tape.Deck {
+	t.Helper()
+	key := deckKey{t, filepath.Clean(path)}
+	held, _ := decks.LoadOrStore(key, &openDeck{opts: opts})
+	o := held.(*openDeck)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.deck == nil {
+		t.Cleanup(func() { decks.Delete(key) })
+		o.deck = open(t, path, depth, opts)
+	}
+	if !slices.Equal(o.opts, opts) {
+		t.Fatalf("tapetest: this test has already opened %s with other options", path)
+	}
+	return o.deck
+}
+
+func open(t testing.TB, path string, depth int, opts []tape.PlayOption) tape.Deck {
+	t.Helper()
 	switch mode := os.Getenv(variable); strings.ToLower(strings.TrimSpace(mode)) {
 	case "", "0", "false":
 	case "1", "true":
-		return record(t, path)
+		return record(t, path, depth)
 	case "missing":
 		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) {
-			return record(t, path)
+			return record(t, path, depth)
 		}
 	default:
 		t.Fatalf("tapetest: %s is %q; set it to 1 to record, to missing to record only new tapes, or to nothing to replay", variable, mode)
@@ -74,15 +115,20 @@ func Recording(d tape.Deck) bool {
 
 // Secret returns the environment variable name while d is recording, and fails the test
 // if it is empty. In replay it returns a stand-in, so the test needs no credential.
+//
+// The value is kept off the tape, whichever adapter it passes through. If it is there in a
+// form that cannot be replaced, such as a []byte argument, the test fails and nothing is saved.
 func Secret(t testing.TB, d tape.Deck, name string) string {
 	t.Helper()
 	if !Recording(d) {
-		return "stand-in-for-" + name
+		redact.For(d).Declare(name, redact.StandIn(name))
+		return redact.StandIn(name)
 	}
 	secret := os.Getenv(name)
 	if secret == "" {
 		t.Fatalf("tapetest: recording this test needs the environment variable %s", name)
 	}
+	redact.For(d).Declare(name, secret)
 	return secret
 }
 
@@ -103,7 +149,7 @@ func play(t testing.TB, recorded *tape.Tape, hint string, opts []tape.PlayOption
 	return playback
 }
 
-func record(t testing.TB, path string) *tape.Recorder {
+func record(t testing.TB, path string, depth int) *tape.Recorder {
 	t.Helper()
 	target, err := filepath.Abs(path) // The test may change its directory.
 	if err != nil {
@@ -117,14 +163,18 @@ func record(t testing.TB, path string) *tape.Recorder {
 			t.Logf("tapetest: the test did not pass, so %s is left as it was", path)
 			return
 		}
-		recorded := recorder.Tape()
+		recorded, err := redact.For(recorder).Conceal(recorder.Tape())
+		if err != nil {
+			t.Errorf("tapetest: %s is left as it was, because %v", path, err)
+			return
+		}
 		for _, e := range recorded.Entries() {
 			if errors.Is(e.Err, tape.ErrUnfinished) {
 				t.Errorf("tapetest: %s is left as it was, because a call was still running when the test ended:\n  %v", path, e)
 				return
 			}
 		}
-		if err := recorded.Save(target); err != nil {
+		if err := save(recorded, target, depth); err != nil {
 			t.Errorf("tapetest: %v", err)
 			return
 		}

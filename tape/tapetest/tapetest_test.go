@@ -2,14 +2,22 @@ package tapetest
 
 import (
 	"context"
+	"encoding/base64"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/httptape"
 	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
@@ -39,6 +47,15 @@ func TestSubject(t *testing.T) {
 				panic("panicked")
 			case "secret":
 				fmt.Println("got", Secret(t, deck, "TAPETEST_KEY"), Secret(t, deck, "TAPETEST_UNSET"))
+			case "again":
+				_, _ = tape.Func(New(t), "a", "call", func(_ context.Context, word string) (string, error) { return word, nil })(t.Context(), word)
+			case "reordered":
+				New(t, tape.ByRequest)
+			case "bytes":
+				_, _ = tape.Func(deck, "a", "call", func(context.Context, []byte) (int, error) { return 0, nil })(t.Context(), []byte("x"+Secret(t, deck, "TAPETEST_KEY")))
+			case "case":
+				t.Run("b", func(t *testing.T) { New(t) })
+				t.Run("B", func(t *testing.T) { New(t) })
 			case "chdir":
 				must(0, os.Chdir(os.TempDir()))
 			case "hang":
@@ -79,9 +96,14 @@ func TestWorkflow(t *testing.T) {
 		{"", "x y secret", true, false, "got stand-in-for-TAPETEST_KEY stand-in-for-TAPETEST_UNSET", "x y"},
 		{"1", "secret", false, false, "needs the environment variable TAPETEST_UNSET", "x y"},
 		{"1", "z chdir", true, true, "calls: 1", "z"},
+		{"1", "bytes", false, false, "holds the secret TAPETEST_KEY", "z"},
+		{"1", "case", false, false, "differ only by case", "z"},
+		{"", "z reordered", false, false, "with other options", "z"},
+		{"1", "x again y", true, true, "calls: 3", "x again y"},
+		{"", "x again y", true, false, "PASS", "x again y"},
 	} {
 		cmd := exec.Command(must(os.Executable()), "-test.run=^TestSubject$", "-test.v")
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "TAPETEST_SCRIPT="+step.script, variable+"="+step.mode, "TAPETEST_KEY=real", "GORACE=atexit_sleep_ms=0")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "TAPETEST_SCRIPT="+step.script, variable+"="+step.mode, "TAPETEST_KEY=the-real-key", "GORACE=atexit_sleep_ms=0")
 		out, err := cmd.CombinedOutput()
 		var words []string
 		if recorded, err := tape.Load(path); err == nil {
@@ -93,6 +115,57 @@ func TestWorkflow(t *testing.T) {
 			!strings.Contains(string(out), step.says) || strings.Join(words, " ") != step.tape {
 			t.Fatalf("%+v: %v, with the tape %q\n%s", step, err, words, out)
 		}
+	}
+}
+
+func TestASecretReachesNoTape(t *testing.T) {
+	const secret = "live key/123"
+	path := filepath.Join(t.TempDir(), "tape.jsonl")
+	t.Setenv("TAPETEST_KEY", secret)
+	t.Setenv("TAPETEST_TENANT", "live-tenant")
+	for _, mode := range []string{"1", "0"} {
+		t.Setenv(variable, mode)
+		t.Run(mode, func(t *testing.T) {
+			deck := Open(t, path)
+			client := must(httptape.New(deck, httptape.Options{Live: echo{}})).Client()
+			key, tenant := Secret(t, deck, "TAPETEST_KEY"), Secret(t, deck, "TAPETEST_TENANT")
+			body := "<Key>" + key + "</Key><Encoded>" + base64.StdEncoding.EncodeToString([]byte(key)) + "</Encoded>"
+			resp := must(client.Post("http://"+tenant+".test/bot"+url.PathEscape(key), "text/xml", strings.NewReader(body)))
+			must(0, resp.Body.Close())
+			greet := tape.Func(deck, "a", "greet", func(_ context.Context, keys []string) (string, error) { return "hello " + keys[0], nil })
+			refuse := tape.Func(deck, "a", "refuse", func(_ context.Context, key string) (int, error) { return 0, fmt.Errorf("%s: %w", key, io.EOF) })
+			greeting := must(greet(t.Context(), []string{key}))
+			if _, err := refuse(t.Context(), key); greeting != "hello "+key || !errors.Is(err, io.EOF) || err.Error() != key+": EOF" {
+				t.Errorf("got %q and %v", greeting, err)
+			}
+		})
+	}
+	if text := string(must(os.ReadFile(path))); strings.Contains(text, "live") || strings.Contains(text, "bGl2ZS") {
+		t.Errorf("a secret is on the tape:\n%s", text)
+	}
+}
+
+type echo struct{}
+
+func (echo) RoundTrip(req *http.Request) (*http.Response, error) {
+	return &http.Response{StatusCode: http.StatusOK, Body: req.Body, ContentLength: -1}, nil
+}
+
+func TestATapeIsAsReadableAsItsDirectory(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no file modes")
+	}
+	large := must(tape.New([]tape.Entry{{Seq: 1, Ability: "a", Op: "o", Args: must(tape.Marshal(strings.Repeat("x", tape.SpillSize)))}}))
+	for dirMode, fileMode := range map[fs.FileMode]fs.FileMode{0o755: 0o644, 0o700: 0o600} {
+		dir := t.TempDir()
+		must(0, os.Chmod(dir, dirMode))
+		must(0, save(large, filepath.Join(dir, "tape.jsonl"), 1))
+		must(0, filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+			if got := info.Mode(); got != fileMode && got != fs.ModeDir|dirMode {
+				t.Errorf("%s has mode %v in a directory of mode %v", path, got, dirMode)
+			}
+			return err
+		}))
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 func outbound(n, size int, url string) *Operation {
 	op := sample(n, size)
 	op.Direction, op.Request.URL, op.Destination = Out, url, "https://rates.test"
+	op.Request.Header = op.Request.Header.Without("Host")
 	return op
 }
 
@@ -26,7 +27,7 @@ func TestHTTPTapePlaysTheOutboundCalls(t *testing.T) {
 	zipped.Response.Header = httpmsg.Header{{Name: "content-encoding", Value: "gzip"}, {Name: "Transfer-Encoding", Value: "chunked"}}
 	must(0, zipped.Response.SetDecoded([]byte("1.08")))
 	relayed := outbound(3, 4*tape.SpillSize, "http://127.0.0.1:9001/catalog")
-	relayed.Destination = "https://stock.test"
+	relayed.Destination, relayed.Request.Header = "https://stock.test", httpmsg.Header{{Name: "Host", Value: "127.0.0.1:9001"}}
 	large := string(relayed.Response.Body.Data)
 	cut := outbound(4, 0, "https://rates.test/usd")
 	cut.State = Incomplete
