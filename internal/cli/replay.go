@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -31,8 +33,6 @@ const (
 	replayOfRecording = "a recording"
 )
 
-var replayKinds = map[string]func() replayKind{}
-
 func newReplayCommand(a *app) *cobra.Command {
 	var req replayRequest
 	cmd := &cobra.Command{
@@ -44,12 +44,10 @@ recording, as does whatever comes with --target or "-- COMMAND".`,
 	cmd.Flags().BoolVar(&req.json, "json", false, "print the report as one JSON object")
 	cmd.Flags().BoolVar(&req.strict, "strict", false, "exit 8 if anything was skipped or unsupported")
 	cmd.Flags().BoolVar(&req.failFast, "fail-fast", false, "stop at the first failure")
-	kinds, flagKinds := map[string]replayKind{}, map[string]string{}
+	kinds := map[string]replayKind{replayOfLog: new(logReplay), replayOfRecording: new(recordingReplay)}
+	flagKinds := map[string]string{}
 	for _, name := range []string{replayOfLog, replayOfRecording} {
-		if replayKinds[name] == nil {
-			continue
-		}
-		kind, flags := replayKinds[name](), pflag.NewFlagSet(name, pflag.ContinueOnError)
+		kind, flags := kinds[name], pflag.NewFlagSet(name, pflag.ContinueOnError)
 		kind.addFlags(flags)
 		flags.VisitAll(func(f *pflag.Flag) { flagKinds[f.Name] = name })
 		cmd.Flags().AddFlagSet(flags)
@@ -59,8 +57,21 @@ recording, as does whatever comes with --target or "-- COMMAND".`,
 			cmd.Example += "\n"
 		}
 		cmd.Example += example
-		kinds[name] = kind
 	}
+	cmd.SetUsageFunc(func(cmd *cobra.Command) error {
+		w := cmd.OutOrStderr()
+		fmt.Fprintf(w, "Usage:\n  %s\n\nExamples:\n%s\n", cmd.UseLine(), cmd.Example)
+		for _, name := range []string{"", replayOfLog, replayOfRecording} {
+			section := pflag.NewFlagSet(name, pflag.ContinueOnError)
+			cmd.Flags().VisitAll(func(f *pflag.Flag) {
+				if flagKinds[f.Name] == name {
+					section.AddFlag(f)
+				}
+			})
+			fmt.Fprintf(w, "\nFlags for %s:\n%s", cmp.Or(name, "both"), section.FlagUsages())
+		}
+		return nil
+	})
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		dash := cmd.ArgsLenAtDash()
 		if dash >= 0 {

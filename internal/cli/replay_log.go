@@ -16,8 +16,6 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func init() { replayKinds[replayOfLog] = func() replayKind { return new(logReplay) } }
-
 const (
 	journalUsage = "the `directory` or s3:// URL of the log's attachments (default LOG.attachments)"
 	matchCaveat  = "A match does not show that the rule is right for other inputs, or that a service's answer was true."
@@ -30,7 +28,7 @@ type logReplay struct {
 }
 
 func (r *logReplay) addFlags(flags *pflag.FlagSet) {
-	flags.Int64Var(&r.line, "line", 0, "of a log, replay only the record with this `number`")
+	flags.Int64Var(&r.line, "line", 0, "replay only the record with this `number`")
 	flags.StringVar(&r.lines, "lines", "", linesUsage)
 	r.distribute.add(flags)
 	flags.StringVar(&r.journal, "journal", "", journalUsage)

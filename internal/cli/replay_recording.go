@@ -15,8 +15,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
-func init() { replayKinds[replayOfRecording] = func() replayKind { return new(recordingReplay) } }
-
 // recordingReplay is "reprise replay RECORDING".
 type recordingReplay struct {
 	opts    replay.Options
