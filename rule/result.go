@@ -61,6 +61,10 @@ func (r *Result) Clone() *Result {
 
 func (r *Result) fill(p *Program, o *vm.Outcome) {
 	out, checks := r.Output[:0], r.Checks[:0]
+	if o.Room > 0 {
+		const envelope = 128
+		out = slices.Grow(out, o.Room+envelope)
+	}
 	*r = Result{Instructions: o.Instructions}
 	if o.Line != 0 {
 		r.At = p.position(o.Line)

@@ -248,22 +248,3 @@ func powWhole(base *apd.Decimal, exponent *apd.BigInt) (Value, error) {
 	}
 	return finish(d)
 }
-
-func powFraction(base, exponent *apd.Decimal) (Value, error) {
-	ctx, d := withPrecision(80), new(apd.Decimal)
-	must(ctx.Ln(d, base))
-	must(ctx.Mul(d, d, exponent))
-	const beyondRange = 240 // e^240 > 10^104
-	if d.Cmp(apd.New(beyondRange, 0)) > 0 {
-		return Value{}, ErrTooLarge
-	}
-	if d.Cmp(apd.New(-beyondRange, 0)) < 0 {
-		return Value{}, ErrTooSmall
-	}
-	result := new(apd.Decimal)
-	must(withPrecision(50).Exp(result, d))
-	// Rounding off the series' error first lets an exact root meet a tie as a tie.
-	must(withPrecision(42).Round(result, result))
-	must(withPrecision(20).Round(result, result))
-	return finish(result)
-}

@@ -145,3 +145,43 @@ func appendLineBreak(dst []byte, depth int) []byte {
 	}
 	return dst
 }
+
+// JSONLength returns how many bytes [AppendJSON] would append.
+func JSONLength(v Value) int64 {
+	switch v.Kind() {
+	case KindText:
+		return stringLength(v.Text())
+	case KindList, KindRecord:
+		length, members := int64(len("[]")+max(v.Len()-1, 0)), v.Items()
+		if v.Kind() == KindRecord {
+			members = v.Values()
+		}
+		for _, key := range v.Keys() {
+			length += stringLength(key) + int64(len(":"))
+		}
+		for _, member := range members {
+			length += JSONLength(member)
+		}
+		return length
+	case KindNumber:
+		var room [160]byte
+		return int64(len(AppendNumber(room[:0], v)))
+	case KindBool:
+		return int64(len("false")) - v.n
+	}
+	return int64(len("null"))
+}
+
+func stringLength(s string) int64 {
+	length := int64(len(s) + len(`""`))
+	for i := range len(s) {
+		switch shortEscape[s[i]] {
+		case 0:
+		case 'u':
+			length += 5
+		default:
+			length++
+		}
+	}
+	return length
+}

@@ -23,11 +23,10 @@ type resolver struct {
 	private []privateName // of the enclosing list forms, innermost last
 	loops   int
 
-	doubtful    []syntax.Expr
-	followsIs   map[syntax.Expr]bool
-	permitted   map[bytecode.Permission]bool // by kind, and for a service by name
-	patternWork int64                        // that checking the literal patterns may still take
-	folded      map[syntax.Expr]*value.Value // the list and record literals seen; nil if not constant
+	doubtful  []syntax.Expr
+	followsIs map[syntax.Expr]bool
+	permitted map[bytecode.Permission]bool // by kind, and for a service by name
+	folded    map[syntax.Expr]*value.Value // the list and record literals seen; nil if not constant
 }
 
 type privateName struct {
@@ -38,7 +37,7 @@ type privateName struct {
 func resolve(p *syntax.Program) *resolver {
 	r := &resolver{
 		Program: p, registers: map[string]register{}, firstRead: map[string]*syntax.Name{}, popped: map[string]bool{},
-		followsIs: map[syntax.Expr]bool{}, permitted: permitted(p.Header), patternWork: patternWork, folded: map[syntax.Expr]*value.Value{},
+		followsIs: map[syntax.Expr]bool{}, permitted: permitted(p.Header), folded: map[syntax.Expr]*value.Value{},
 	}
 	r.variable(&syntax.Name{Key: bytecode.LastError}).Bound = true
 	for _, n := range p.Inputs {

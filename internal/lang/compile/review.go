@@ -1,10 +1,8 @@
 package compile
 
 import (
-	"errors"
-	resyntax "regexp/syntax"
-
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/pattern"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -53,26 +51,17 @@ func (r *resolver) reviewRound(e *syntax.Round) {
 	}
 }
 
-// patternWork bounds the Unicode classes in a rule's literal patterns, which are slow to read.
-const patternWork = 1 << 18
-
 func (r *resolver) reviewPattern(e syntax.Expr) {
-	pattern, ok := r.constantOf(e)
+	source, ok := r.constantOf(e)
 	if !ok {
 		return
 	}
-	if pattern.Kind() != value.KindText {
+	if source.Kind() != value.KindText {
 		r.Report(syntax.Errorf(e.Position(), "a pattern is text").Hintf("put it in double quotes"))
 		return
 	}
-	if r.patternWork -= bytecode.MeasurePattern(pattern.Text()).Classes; r.patternWork < 0 {
-		r.Report(syntax.Errorf(e.Position(), "this rule's patterns hold too many Unicode classes").Hintf("give a pattern that is used often a name"))
-		return
-	}
-	_, err := resyntax.Parse(pattern.Text(), resyntax.Perl)
-	if fault, bad := errors.AsType[*resyntax.Error](err); bad {
-		r.Report(syntax.Errorf(e.Position(), "bad pattern: %s: %.60q", fault.Code, fault.Expr).
-			Hintf("patterns are RE2, with no look-around and no back-references"))
+	if _, err := pattern.Parse(source.Text()); err != nil {
+		r.Report(syntax.Errorf(e.Position(), "bad pattern: %v", err).Hintf("patterns are RE2, with no look-around and no back-references"))
 	}
 }
 

@@ -3,7 +3,8 @@ package syntax
 import (
 	"slices"
 	"strings"
-	"unicode"
+
+	"github.com/reprise/reprise/internal/lang/ucd"
 )
 
 // reserved words end a name wherever they stand.
@@ -52,7 +53,7 @@ func keyOf(written []string) (key string, words []string) {
 			word = word[:len(word)-2]
 		}
 		word = strings.ReplaceAll(word, "'", "")
-		if words[i] = strings.ToLower(word); len(words) == 1 && isCamelCase(word) {
+		if words[i] = ucd.SimpleLower(word); len(words) == 1 && isCamelCase(word) {
 			return word, words
 		}
 	}
@@ -66,10 +67,10 @@ func isPossessive(word string) bool {
 func isCamelCase(word string) bool {
 	afterLower := false
 	for _, r := range word {
-		if afterLower && unicode.IsUpper(r) {
+		if afterLower && ucd.IsUpper(r) {
 			return true
 		}
-		afterLower = unicode.IsLower(r) || afterLower && unicode.IsDigit(r)
+		afterLower = ucd.IsLower(r) || afterLower && ucd.IsDigit(r)
 	}
 	return false
 }

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -70,7 +71,7 @@ func (s *scanner) advance(n int) string {
 }
 
 func inWord(r rune) bool {
-	return r == '_' || r == '\'' || unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r)
+	return r == '_' || r == '\'' || ucd.IsWordPart(r)
 }
 
 func wordLength(s string) int {
@@ -94,7 +95,7 @@ func (s *scanner) token(spaced bool) {
 		t.kind, t.raw = tokenNumber, s.advance(number)
 	case length > 0:
 		t.kind, t.raw = tokenWord, s.advance(length)
-		t.word = strings.ToLower(t.raw)
+		t.word = ucd.SimpleLower(t.raw)
 	default:
 		t.kind, t.raw = tokenSymbol, s.symbol(spaced)
 		t.word = t.raw

@@ -16,7 +16,8 @@ type buffer struct {
 	listed bool // in Machine.appending
 }
 
-func (b *buffer) holds(list *value.Value) bool { return b.items != nil && list.SameItems(b.items) }
+// holds reports whether list is the whole of b. An empty list never is, since its address may be that of any other.
+func (b *buffer) holds(list *value.Value) bool { return len(b.items) > 0 && list.SameItems(b.items) }
 
 func (m *Machine) append(register uint32, x value.Value) {
 	list, b := &m.registers[register], &m.buffers[register]

@@ -3,6 +3,7 @@ package vm
 import (
 	"strings"
 
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -85,7 +86,7 @@ var typeWords = map[string]value.Kind{
 }
 
 func typeOf(word value.Value) (value.Kind, bool) {
-	if word.Len() > len("boolean") || !isASCII(word.Text()) {
+	if word.Len() > len("boolean") || !ucd.IsASCII(word.Text()) {
 		return 0, false
 	}
 	kind, ok := typeWords[strings.ToLower(word.Text())]

@@ -238,7 +238,7 @@ func (m *Machine) step(in *instruction) {
 			m.ask(at(r, in.b).Text())
 		}
 	case bytecode.Print:
-		m.retain(m.weigh(*at(r, in.a)) + cellBytes)
+		m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), cellBytes)
 		m.outcome.Prints = append(m.outcome.Prints, value.Compact(*at(r, in.a)))
 	case bytecode.Expect:
 		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
@@ -251,9 +251,10 @@ func (m *Machine) step(in *instruction) {
 		if message.Kind() != value.KindText {
 			message = value.Text(m.json(message))
 		}
+		m.jsonRoom(message, int64(len(m.reading(message.Text()))))
 		panic(raised{message: message.Text()})
 	case bytecode.Respond:
-		m.weigh(*at(r, in.a))
+		m.outcome.Room = m.jsonRoom(*at(r, in.a), m.weigh(*at(r, in.a)))
 		m.outcome.Response = *at(r, in.a)
 		m.end(Responded)
 	case bytecode.Finish:

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
@@ -50,7 +51,7 @@ func field(key string, v value.Value) value.Field { return value.Field{Key: key,
 func (m *Machine) effect(ability, op string, args ...value.Field) value.Value {
 	request := value.Record(args...)
 	m.charge(costOfEffect)
-	m.retain(effectBytes + m.weighAt(request, -1))
+	m.retainAsJSON(request, m.weighAt(request, -1), effectBytes)
 	argsText, err := tape.JSON(value.AppendJSON(m.scratch[:0], request))
 	if err != nil {
 		panic(aborted{err})
@@ -179,7 +180,7 @@ func (m *Machine) askModel(model, prompt, wantsJSON value.Value) value.Value {
 
 // unfenced takes a reply out of the Markdown code block that models tend to put JSON in.
 func unfenced(reply string) string {
-	inside, opened := strings.CutPrefix(trim(reply), "```")
+	inside, opened := strings.CutPrefix(ucd.Trim(reply), "```")
 	inside, closed := strings.CutSuffix(inside, "```")
 	if !opened || !closed {
 		return reply

@@ -11,11 +11,11 @@ func (m *Machine) exportText(v value.Value) value.Value {
 	if v.Kind() < value.KindList {
 		return value.Text(m.text(v))
 	}
-	m.weigh(v)
+	room := m.jsonRoom(v, m.weigh(v))
 	indentation := tally{m: m}
 	indentation.add(indentOf(v, 1))
 	m.charge(indentation.bytes / bytesPerStep)
-	return m.fromScratch(value.AppendIndented(m.scratch[:0], v))
+	return m.fromScratch(value.AppendIndented(m.scratchOf(room+int(indentation.bytes)), v))
 }
 
 // indentOf returns the bytes of white space before v's members.

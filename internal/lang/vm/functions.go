@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -77,16 +78,16 @@ var functions = [bytecode.NumOps]function{
 	bytecode.Entries:      members(func(m *Machine, key, v value.Value) value.Value { return m.recordOf(entryShape, key, v) }),
 	bytecode.ValueOf:      one(valueOf),
 
-	bytecode.Uppercase:    mapText(upper),
-	bytecode.Lowercase:    mapText(lower),
-	bytecode.Trim:         mapText(func(s string) string { return strings.Clone(trim(s)) }),
+	bytecode.Uppercase:    mapText(ucd.Upper),
+	bytecode.Lowercase:    mapText(ucd.Lower),
+	bytecode.Trim:         mapText(func(s string) string { return strings.Clone(ucd.Trim(s)) }),
 	bytecode.Normalize:    mapText(normalize),
 	bytecode.TitleCase:    mapText(titleCase),
-	bytecode.SentenceCase: mapText(func(s string) string { return raiseFirst(lower(normalize(s))) }),
+	bytecode.SentenceCase: mapText(func(s string) string { return ucd.RaiseFirst(ucd.Lower(normalize(s))) }),
 	bytecode.URLEncode:    one((*Machine).urlEncode),
 	bytecode.Slugify:      mapText(slugify),
 	bytecode.Words: one(func(m *Machine, v value.Value) value.Value {
-		return m.pieces(strings.FieldsFuncSeq(m.eachCharacter(m.text(v)), isSpace))
+		return m.pieces(strings.FieldsFuncSeq(m.eachCharacter(m.text(v)), ucd.IsSpace))
 	}),
 	bytecode.Length:  one((*Machine).length),
 	bytecode.Replace: (*Machine).replace,

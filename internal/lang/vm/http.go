@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -42,13 +43,13 @@ func (m *Machine) requestHeaders(given value.Value, hasBody bool) value.Value {
 	var pairs []value.Value
 	for i, name := range given.Keys() {
 		m.charge(costOfKey)
-		plain := strings.ReplaceAll(lower(trim(m.reading(name))), "_", "-")
+		plain := strings.ReplaceAll(ucd.Lower(ucd.Trim(m.reading(name))), "_", "-")
 		if slices.Contains(credentialHeaders, plain) {
 			raise("A rule cannot set the credential header %s: bind it in reprise.toml", describe(value.Text(name)))
 		}
 		if !given.At(i).IsNil() {
 			pairs = append(pairs, header(name, m.text(given.At(i))))
-			hasBody = hasBody && lower(name) != "content-type"
+			hasBody = hasBody && ucd.Lower(name) != "content-type"
 		}
 	}
 	if hasBody {
@@ -62,7 +63,7 @@ var responseShape = value.NewShape([]string{"body", "content_type", "headers", "
 func (m *Machine) response(status, pairs, body value.Value) value.Value {
 	byName := map[string][]string{}
 	for _, pair := range pairs.Items() {
-		if name := lower(elementAt(pair.Items(), 0).Text()); name != "set-cookie" && name != "set-cookie2" {
+		if name := ucd.Lower(elementAt(pair.Items(), 0).Text()); name != "set-cookie" && name != "set-cookie2" {
 			byName[name] = append(byName[name], storedText(elementAt(pair.Items(), 1)))
 		}
 	}
@@ -73,7 +74,7 @@ func (m *Machine) response(status, pairs, body value.Value) value.Value {
 	contentType, text := strings.Join(byName["content-type"], ", "), storedText(body)
 	body = value.Text(text)
 	media, _, _ := strings.Cut(contentType, ";")
-	if media = lower(trim(media)); media == "application/json" || media == "text/json" || strings.HasSuffix(media, "+json") {
+	if media = ucd.Lower(ucd.Trim(media)); media == "application/json" || media == "text/json" || strings.HasSuffix(media, "+json") {
 		if parsed, err := m.decode(strings.TrimPrefix(text, "\uFEFF"), 0); err == nil {
 			body = parsed
 		} else if outOfRange(err) != "" {

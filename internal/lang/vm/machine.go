@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/pattern"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
@@ -38,6 +39,9 @@ type Outcome struct {
 	Variables value.Value // if Paused or Finished
 	Asking    value.Value // if Paused: the keys of the answer
 	Context   string      // if Paused: the name for Variables
+
+	// Room is the length of the JSON of Response or Variables if that is long, and otherwise may be 0.
+	Room int
 
 	Prints []value.Value
 	Checks []Check
@@ -73,7 +77,8 @@ type Machine struct {
 	decoder   value.Decoder
 	scratch   []byte
 
-	patterns     map[string]*pattern
+	patterns     map[string]*compiled
+	search       pattern.Search
 	runs         uint64 // a pattern whose lastRun is this has been paid for
 	patternsSize int64  // of all those in the table
 
@@ -208,6 +213,6 @@ func (m *Machine) snapshot() value.Value {
 		}
 	}
 	all := value.Record(fields...)
-	m.weighAt(all, -1)
+	m.outcome.Room = m.jsonRoom(all, m.weighAt(all, -1))
 	return all
 }

@@ -130,6 +130,24 @@ func (m *Machine) weighAt(v value.Value, depth int) int64 {
 	return size
 }
 
+// jsonRoom returns the room to make for the JSON of v, whose size is known, or 0 if that is
+// little. Escapes can make it six times the size, and it must be within the limit too.
+func (m *Machine) jsonRoom(v value.Value, size int64) int {
+	if size < (min(m.Limits.Memory, arenaBytes)-cellBytes)/8 {
+		return 0
+	}
+	length := value.JSONLength(v)
+	if length > m.Limits.Memory {
+		m.outOfMemory()
+	}
+	return int(length)
+}
+
+// retainAsJSON is retain for a value that is kept as JSON, or that will be.
+func (m *Machine) retainAsJSON(v value.Value, size, overhead int64) {
+	m.retain(max(size, value.JSONLength(v)) + overhead)
+}
+
 func scalarWeight(v *value.Value) int64 {
 	if v.IsLong() {
 		return longBytes

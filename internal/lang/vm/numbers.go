@@ -50,7 +50,7 @@ func (m *Machine) looksNumeric(v value.Value) bool {
 // What a power costs: a whole exponent for each of its digits, or a fractional one.
 const (
 	costOfExponentDigit = 200
-	costOfRoot          = 50_000
+	costOfRoot          = 5000
 )
 
 func (m *Machine) power(a, b value.Value) value.Value {

@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/reprise/reprise/internal/value"
 )
@@ -108,15 +110,18 @@ func (m *Machine) text(v value.Value) string {
 }
 
 func (m *Machine) json(v value.Value) string {
-	m.weigh(v)
-	return m.fromScratch(value.AppendJSON(m.scratch[:0], v)).Text()
+	return m.fromScratch(value.AppendJSON(m.scratchOf(m.jsonRoom(v, m.weigh(v))), v)).Text()
 }
 
-// fromScratch makes text of b, which was built on m.scratch.
+// scratchOf returns m.scratch, or if that is too short for so many bytes, a buffer that is not.
+func (m *Machine) scratchOf(bytes int) []byte { return slices.Grow(m.scratch[:0], bytes) }
+
+// fromScratch makes text of b, which was built on m.scratch or in its stead.
 func (m *Machine) fromScratch(b []byte) value.Value {
-	if cap(b) <= arenaBytes {
-		m.scratch = b
+	if cap(b) > arenaBytes {
+		return m.made(unsafe.String(unsafe.SliceData(b), len(b)))
 	}
+	m.scratch = b
 	return m.made(string(b))
 }
 

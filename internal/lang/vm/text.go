@@ -5,6 +5,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -18,7 +19,7 @@ func (m *Machine) eachCharacter(s string) string {
 
 // trimmed returns s without white space at its ends, and charges for what it passed over.
 func (m *Machine) trimmed(s string) string {
-	inside := trim(s)
+	inside := ucd.Trim(s)
 	m.eachCharacter(s[len(inside):])
 	return inside
 }
@@ -27,7 +28,7 @@ func (m *Machine) trimmed(s string) string {
 func mapText(f func(string) string) function {
 	return one(func(m *Machine, v value.Value) value.Value {
 		s := m.eachCharacter(m.text(v))
-		if !isASCII(s) {
+		if !ucd.IsASCII(s) {
 			m.charge(costOfKey + int64(len(s)))
 		}
 		return m.made(f(s))
@@ -40,7 +41,7 @@ func textTest(has func(s, part string) bool) function {
 
 func joinWords(s string, each func(string) string) string {
 	var b strings.Builder
-	for word := range strings.FieldsFuncSeq(s, isSpace) {
+	for word := range strings.FieldsFuncSeq(s, ucd.IsSpace) {
 		if b.Len() > 0 {
 			b.WriteByte(' ')
 		}
@@ -51,12 +52,12 @@ func joinWords(s string, each func(string) string) string {
 
 func normalize(s string) string { return joinWords(s, func(word string) string { return word }) }
 
-func titleCase(s string) string { return joinWords(lower(s), raiseFirst) }
+func titleCase(s string) string { return joinWords(ucd.Lower(s), ucd.RaiseFirst) }
 
 func slugify(s string) string {
 	var slug []byte
 	gap := false
-	for _, c := range []byte(lower(s)) {
+	for _, c := range []byte(ucd.Lower(s)) {
 		if c-'a' >= 26 && c-'0' >= 10 {
 			gap = len(slug) > 0
 			continue
@@ -73,17 +74,29 @@ func (m *Machine) urlEncode(v value.Value) value.Value {
 	if v.IsNil() {
 		raise("Cannot url encode nil")
 	}
-	const hex = "0123456789ABCDEF"
-	s, encoded := m.eachCharacter(m.text(v)), m.scratch[:0]
+	s := m.eachCharacter(m.text(v))
 	climbs := s == "." || s == ".."
-	for _, c := range []byte(s) {
-		if (c|0x20)-'a' < 26 || c-'0' < 10 || c == '-' || c == '_' || c == '~' || c == '.' && !climbs {
-			encoded = append(encoded, c)
-		} else {
-			encoded = append(encoded, '%', hex[c>>4], hex[c&0xf])
+	stays := func(c byte) bool {
+		return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '-' || c == '_' || c == '~' || c == '.' && !climbs
+	}
+	length := int64(len(s))
+	for i := range len(s) {
+		if !stays(s[i]) {
+			length += 2
 		}
 	}
-	return m.fromScratch(encoded)
+	m.writing(length)
+	const hex = "0123456789ABCDEF"
+	var encoded strings.Builder
+	encoded.Grow(int(length))
+	for i := range len(s) {
+		if c := s[i]; stays(c) {
+			encoded.WriteByte(c)
+		} else {
+			encoded.Write([]byte{'%', hex[c>>4], hex[c&0xf]})
+		}
+	}
+	return value.Text(encoded.String())
 }
 
 func (m *Machine) length(v value.Value) value.Value {

@@ -1,0 +1,138 @@
+package pattern
+
+type op uint8
+
+const (
+	// These take a character.
+	opCharacter op = iota // arg
+	opAnyCase             // arg, in any case
+	opClass
+	opAny
+	opAnyButLF
+
+	// These test a place.
+	opTextStart
+	opTextEnd
+	opLineStart
+	opLineEnd
+	opWordEdge
+	opNoWordEdge
+
+	opMark    // note the place as bound number arg
+	opJump    // go arg steps on
+	opTryNext // go to the next step; if that fails, arg steps on
+	opTryJump // go arg steps on; if that fails, to the next step
+	opMatch
+)
+
+type step struct {
+	op    op
+	arg   int32
+	join  int32 // from 1, if more than one step leads here
+	class *class
+}
+
+// Program is a pattern made ready to search with. It is safe for concurrent use.
+type Program struct {
+	steps  []step
+	joins  int
+	groups int
+}
+
+// Compile writes p out, in time and memory that are in proportion to its source and its weight.
+// It can be called only once.
+func (p *Pattern) Compile() *Program {
+	g := &Program{groups: p.groups, steps: make([]step, 0, p.Weight())}
+	g.emit(p.root)
+	g.add(opMatch, 0)
+	ways := make([]int32, len(g.steps)+1)
+	ways[0]++
+	for i, s := range g.steps {
+		if s.op != opJump {
+			ways[i+1]++
+		}
+		if s.op == opJump || s.op == opTryNext || s.op == opTryJump {
+			ways[i+int(s.arg)]++
+		}
+	}
+	for i := range g.steps {
+		if ways[i] > 1 {
+			g.joins++
+			g.steps[i].join = int32(g.joins)
+		}
+	}
+	return g
+}
+
+func (g *Program) add(o op, arg int) int {
+	g.steps = append(g.steps, step{op: o, arg: int32(arg)})
+	return len(g.steps) - 1
+}
+
+// land makes the steps at these positions lead to the next one that is added.
+func (g *Program) land(positions ...int) {
+	for _, at := range positions {
+		g.steps[at].arg = int32(len(g.steps) - at)
+	}
+}
+
+func (g *Program) emit(n *node) {
+	switch n.kind {
+	case leaf:
+		if g.steps = append(g.steps, n.step); n.step.op == opClass {
+			n.step.class.tabulate()
+		}
+	case sequence:
+		for _, part := range n.parts {
+			g.emit(part)
+		}
+	case choice:
+		var ends []int
+		for _, part := range n.parts[:len(n.parts)-1] {
+			fork := g.add(opTryNext, 0)
+			g.emit(part)
+			ends = append(ends, g.add(opJump, 0))
+			g.land(fork)
+		}
+		g.emit(n.parts[len(n.parts)-1])
+		g.land(ends...)
+	case capture:
+		g.add(opMark, 2*n.group)
+		g.emit(n.parts[0])
+		g.add(opMark, 2*n.group+1)
+	case repeat:
+		g.emitRepeat(n)
+	}
+}
+
+func (g *Program) emitRepeat(n *node) {
+	enter, again := opTryNext, opTryJump
+	if n.lazy {
+		enter, again = again, enter
+	}
+	copies := n.max
+	if n.max < 0 {
+		copies = max(n.min, 1)
+	}
+	var skips []int
+	var body []step // jumps are relative, so it can be copied as it is
+	for i := range copies {
+		if i >= n.min {
+			skips = append(skips, g.add(enter, 0))
+		}
+		if start := len(g.steps); i == 0 {
+			g.emit(n.parts[0])
+			body = g.steps[start:]
+		} else {
+			g.steps = append(g.steps, body...)
+		}
+	}
+	switch {
+	case n.max >= 0:
+	case n.min == 0 && n.parts[0].solid:
+		g.add(opJump, -len(body)-1)
+	default: // with a fork of its own at the end, a pass that takes nothing can still leave the loop
+		g.add(again, -len(body))
+	}
+	g.land(skips...)
+}

@@ -1,0 +1,211 @@
+package pattern
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reprise/reprise/internal/lang/ucd"
+)
+
+// ErrMemory means that a search needs more memory than it was given.
+var ErrMemory = errors.New("the search needs too much memory")
+
+// Search finds the matches of a program in a text, one after another. It backtracks, and
+// never tries one step twice at one place: what failed there once would fail again, in
+// this match or a later one. So finding all the matches takes time in proportion to the
+// weight times the length. The zero Search is ready for [Search.Start].
+type Search struct {
+	*Program
+	text    string
+	from    int // where the next match may start
+	lastEnd int
+	bounds  []int
+	tried   []byte  // for each place, a bit for each join
+	stride  int     // the bytes of tried for one place
+	undo    []entry // the forks whose other way is still open, and the marks made since the first step
+	room    int64   // how many entries undo may hold
+}
+
+// An entry is a step's position and a place in the text. For a mark, the place is the bound that it replaced.
+type entry int64
+
+const (
+	entryBytes   = 8
+	positionBits = 20 // enough for maxWeight
+	keptBytes    = 64 << 10
+)
+
+// Start begins a search of text, which must be valid UTF-8, within so many bytes of memory.
+func (s *Search) Start(g *Program, text string, memory int64) error {
+	s.Program, s.text, s.from, s.lastEnd, s.stride = g, text, 0, -1, (g.joins+7)/8
+	size := int64(s.stride) * int64(len(text)+1)
+	if size > memory {
+		return ErrMemory
+	}
+	s.tried, s.room = slices.Grow(s.tried[:0], int(size))[:size], (memory-size)/entryBytes
+	clear(s.tried)
+	s.bounds = slices.Grow(s.bounds[:0], 2*g.groups+2)[:2*g.groups+2]
+	return nil
+}
+
+// Release lets go of the text, and of the memory that a large search took.
+func (s *Search) Release() {
+	if s.Program, s.text = nil, ""; cap(s.tried)+(cap(s.undo)+cap(s.bounds))*entryBytes > keptBytes {
+		*s = Search{}
+	}
+}
+
+// Next returns the start and end of the next match and of each of its groups, or nil. A group
+// that took no part has -1 for both. An empty match directly after another is not one.
+// The result lasts until the next call.
+func (s *Search) Next() ([]int, error) {
+	s.unbind()
+	for s.skip() {
+		start := s.from
+		end, err := s.matchAt(start)
+		if err != nil {
+			return nil, err
+		}
+		if s.from = max(end, start); s.from == start {
+			_, size := utf8.DecodeRuneInString(s.text[start:])
+			s.from += max(size, 1)
+		}
+		if end < 0 {
+			continue
+		}
+		// What was tried at this place did not all fail, and the next match may start here.
+		clear(s.tried[end*s.stride:][:s.stride])
+		if end > s.lastEnd {
+			s.bounds[0], s.bounds[1], s.lastEnd = start, end, end
+			return s.bounds, nil
+		}
+		s.unbind()
+	}
+	return nil, nil
+}
+
+func (s *Search) unbind() {
+	for i := range s.bounds {
+		s.bounds[i] = -1
+	}
+}
+
+// skip passes over the places at which the first step would fail, and reports whether one is left.
+func (s *Search) skip() bool {
+	if s.from > len(s.text) {
+		return false
+	}
+	switch first := &s.steps[0]; {
+	case first.op == opTextStart:
+		return s.from == 0
+	case first.op == opCharacter && first.arg < utf8.RuneSelf:
+		gap := strings.IndexByte(s.text[s.from:], byte(first.arg))
+		s.from += max(gap, 0)
+		return gap >= 0
+	}
+	return true
+}
+
+// matchAt returns the end of the match that starts at a place, or -1.
+func (s *Search) matchAt(at int) (int, error) {
+	text, position := s.text, 0
+	s.undo = s.undo[:0]
+	for {
+		in, ok := &s.steps[position], true
+		if in.join > 0 {
+			cell, bit := &s.tried[at*s.stride+int(in.join-1)/8], byte(1)<<((in.join-1)%8)
+			ok = *cell&bit == 0
+			*cell |= bit
+		}
+		switch next := position + 1; {
+		case !ok:
+		case in.op <= opAnyButLF:
+			r, size := utf8.DecodeRuneInString(text[at:])
+			ok, at, position = size > 0 && in.takes(r), at+size, next
+		case in.op <= opNoWordEdge:
+			ok, position = holds(in.op, text, at), next
+		case in.op == opJump:
+			position += int(in.arg)
+		case in.op == opMatch:
+			return at, nil
+		case int64(len(s.undo)) == s.room:
+			return -1, ErrMemory
+		case in.op == opMark:
+			s.push(position, s.bounds[in.arg])
+			s.bounds[in.arg], position = at, next
+		case in.op == opTryNext:
+			s.push(position, at)
+			position = next
+		default:
+			s.push(position, at)
+			position += int(in.arg)
+		}
+		if !ok {
+			if position, at = s.back(); position < 0 {
+				return -1, nil
+			}
+		}
+	}
+}
+
+func (s *Search) push(position, at int) {
+	s.undo = append(s.undo, entry(at)<<positionBits|entry(position))
+}
+
+// back returns where the latest fork's other way starts, or a position of -1.
+func (s *Search) back() (position, at int) {
+	for last := len(s.undo) - 1; last >= 0; last-- {
+		position, at = int(s.undo[last]&(1<<positionBits-1)), int(s.undo[last]>>positionBits)
+		switch in := &s.steps[position]; in.op {
+		case opMark:
+			s.bounds[in.arg] = at
+			continue
+		case opTryNext:
+			position += int(in.arg)
+		default:
+			position++
+		}
+		s.undo = s.undo[:last]
+		return position, at
+	}
+	return -1, 0
+}
+
+func (in *step) takes(r rune) bool {
+	switch in.op {
+	case opCharacter:
+		return r == in.arg
+	case opAnyCase:
+		other := in.arg
+		for other != r {
+			if other = ucd.Fold(other); other == in.arg {
+				return false
+			}
+		}
+	case opClass:
+		if r < utf8.RuneSelf {
+			return in.class.ascii[r/64]&(1<<(r%64)) != 0
+		}
+		return in.class.has(r)
+	case opAnyButLF:
+		return r != '\n'
+	}
+	return true
+}
+
+func holds(test op, text string, at int) bool {
+	switch test {
+	case opTextStart:
+		return at == 0
+	case opTextEnd:
+		return at == len(text)
+	case opLineStart:
+		return at == 0 || text[at-1] == '\n'
+	case opLineEnd:
+		return at == len(text) || text[at] == '\n'
+	}
+	before, after := at > 0 && wordCharacters.Has(rune(text[at-1])), at < len(text) && wordCharacters.Has(rune(text[at]))
+	return (before != after) == (test == opWordEdge)
+}

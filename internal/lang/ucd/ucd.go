@@ -1,0 +1,149 @@
+// Package ucd is Unicode 15.0 as the rule language knows it. The tables of package
+// unicode follow the Go toolchain, and a run must replay whichever one built reprise.
+// Start at [Named], [Upper] and [Lower].
+package ucd
+
+import (
+	"cmp"
+	_ "embed"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode/utf8"
+)
+
+// Range is the characters from Lo to Hi.
+type Range struct{ Lo, Hi rune }
+
+// Set is ranges that rise and do not overlap.
+type Set []Range
+
+// NewSet returns the union of ranges, which it takes over.
+func NewSet(ranges []Range) Set {
+	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Lo, b.Lo) })
+	set := ranges[:0]
+	for _, r := range ranges {
+		if last := len(set) - 1; last >= 0 && r.Lo <= set[last].Hi {
+			set[last].Hi = max(set[last].Hi, r.Hi)
+		} else {
+			set = append(set, r)
+		}
+	}
+	return set
+}
+
+// Has reports whether r is in s.
+func (s Set) Has(r rune) bool {
+	i, _ := slices.BinarySearchFunc(s, r, func(in Range, r rune) int { return cmp.Compare(in.Hi, r) })
+	return i < len(s) && s[i].Lo <= r
+}
+
+//go:embed unicode15.txt
+var data string
+
+type database struct {
+	named                     map[string]Set
+	upper, lower, title, fold map[rune]string
+
+	cased, ignorable, letters, marks, digits, capitals, smalls Set
+}
+
+// tables is not needed for text that is all ASCII.
+var tables = sync.OnceValue(func() *database {
+	db := &database{named: map[string]Set{}}
+	mappings := map[string]map[rune]string{"upper": {}, "lower": {}, "title": {}, "fold": {}}
+	for line := range strings.Lines(data) {
+		switch words := strings.Fields(line); words[0] {
+		case "#":
+		case "set":
+			var set Set
+			for _, word := range words[2:] {
+				lo, hi, _ := strings.Cut(word, "-")
+				set = append(set, Range{codePoint(lo), codePoint(cmp.Or(hi, lo))})
+			}
+			for name := range strings.SplitSeq(words[1], ",") {
+				db.named[loose(name)] = set
+			}
+		default:
+			for _, word := range words[2:] {
+				mappings[words[0]][codePoint(words[1])] += string(codePoint(word))
+			}
+		}
+	}
+	db.upper, db.lower, db.title, db.fold = mappings["upper"], mappings["lower"], mappings["title"], mappings["fold"]
+	db.cased, db.ignorable = db.named["*cased"], db.named["*caseignorable"]
+	db.letters, db.marks, db.digits, db.capitals, db.smalls = db.named["l"], db.named["m"], db.named["nd"], db.named["lu"], db.named["ll"]
+	return db
+})
+
+func codePoint(hex string) rune {
+	n, err := strconv.ParseInt(hex, 16, 32)
+	if err != nil {
+		panic("ucd: " + err.Error())
+	}
+	return rune(n)
+}
+
+func loose(name string) string {
+	return strings.Map(func(r rune) rune {
+		switch {
+		case r == '_' || r == '-' || r == ' ':
+			return -1
+		case 'A' <= r && r <= 'Z':
+			return r + 'a' - 'A'
+		}
+		return r
+	}, name)
+}
+
+// Named returns a general category, a script, Any, ASCII or Assigned. In name, the case
+// of ASCII letters counts for nothing, nor do "_", "-" and spaces.
+func Named(name string) (Set, bool) {
+	set, ok := tables().named[loose(name)]
+	return set, ok && !strings.Contains(name, "*")
+}
+
+// IsWordPart reports whether r is a letter, a mark or a decimal digit.
+func IsWordPart(r rune) bool {
+	return IsLetter(r) || IsDigit(r) || r >= utf8.RuneSelf && tables().marks.Has(r)
+}
+
+// IsLetter reports whether r is in the category L.
+func IsLetter(r rune) bool {
+	return 'a' <= r|0x20 && r|0x20 <= 'z' || r >= utf8.RuneSelf && tables().letters.Has(r)
+}
+
+// IsDigit reports whether r is in the category Nd.
+func IsDigit(r rune) bool {
+	return '0' <= r && r <= '9' || r >= utf8.RuneSelf && tables().digits.Has(r)
+}
+
+// IsUpper reports whether r is in the category Lu.
+func IsUpper(r rune) bool {
+	return 'A' <= r && r <= 'Z' || r >= utf8.RuneSelf && tables().capitals.Has(r)
+}
+
+// IsLower reports whether r is in the category Ll.
+func IsLower(r rune) bool {
+	return 'a' <= r && r <= 'z' || r >= utf8.RuneSelf && tables().smalls.Has(r)
+}
+
+// IsSpace reports whether r has the property White_Space.
+func IsSpace(r rune) bool {
+	return r == ' ' || '\t' <= r && r <= '\r' || r >= 0x85 && (r == 0x85 || r == 0xa0 || r == 0x1680 ||
+		0x2000 <= r && r <= 0x200a || r == 0x2028 || r == 0x2029 || r == 0x202f || r == 0x205f || r == 0x3000)
+}
+
+// Trim returns s without white space at its ends.
+func Trim(s string) string { return strings.TrimFunc(s, IsSpace) }
+
+// IsASCII reports whether all of s is.
+func IsASCII(s string) bool {
+	for i := range len(s) {
+		if s[i] >= utf8.RuneSelf {
+			return false
+		}
+	}
+	return true
+}
