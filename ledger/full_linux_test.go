@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"syscall"
 	"testing"
@@ -14,40 +13,15 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-const (
-	mountEnv    = "LEDGER_TEST_MOUNT"
-	cannotMount = 77
-)
-
-// TestFullFileSystem runs itself again in namespaces of its own, where it can mount a small tmpfs.
 func TestFullFileSystem(t *testing.T) {
-	if dir := os.Getenv(mountEnv); dir != "" {
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256k"); err != nil {
-			fmt.Println(err)
-			os.Exit(cannotMount)
-		}
+	testenv.OnSmallDisk(t, func(dir string) {
 		// Each page of ballast moves the point at which the space runs out.
 		for pages := 16; pages < 28; pages++ {
 			for _, batchSize := range []int{1, 7} {
 				fillUp(t, filepath.Join(dir, "trial"), pages, batchSize)
 			}
 		}
-		return
-	}
-	cmd := exec.Command(os.Args[0], "-test.run=^TestFullFileSystem$")
-	cmd.Env = append(os.Environ(), mountEnv+"="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == cannotMount {
-		testenv.Lacks(t, fmt.Sprintf("allow user namespaces, in which this test mounts a small file system (%v %s)", err, out))
-	}
-	if err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	})
 }
 
 func fillUp(t *testing.T, dir string, pages, batchSize int) {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -13,35 +12,14 @@ import (
 	"github.com/reprise/reprise/internal/testenv"
 )
 
-// TestRunsOnAFullDisk runs itself again in namespaces of its own, where it can mount a small tmpfs.
 func TestRunsOnAFullDisk(t *testing.T) {
 	t.Parallel()
-	const mountEnv, cannotMount = "REPRISE_TEST_MOUNT", 77
-	if dir := os.Getenv(mountEnv); dir != "" {
-		if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256k"); err != nil {
-			fmt.Println(err)
-			os.Exit(cannotMount)
-		}
+	testenv.OnSmallDisk(t, func(dir string) {
 		// Each page moves the point at which the space runs out.
 		for free := range 9 {
 			runUntilFull(t, filepath.Join(dir, "trial"), free)
 		}
-		return
-	}
-	cmd := exec.Command(os.Args[0], "-test.run=^TestRunsOnAFullDisk$")
-	cmd.Env = append(os.Environ(), mountEnv+"="+t.TempDir(), "GORACE=atexit_sleep_ms=0")
-	cmd.SysProcAttr = &syscall.SysProcAttr{
-		Cloneflags:  syscall.CLONE_NEWUSER | syscall.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{HostID: os.Getuid(), Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{HostID: os.Getgid(), Size: 1}},
-	}
-	out, err := cmd.CombinedOutput()
-	if cmd.ProcessState == nil || cmd.ProcessState.ExitCode() == cannotMount {
-		testenv.Lacks(t, fmt.Sprintf("allow user namespaces, in which this test mounts a small file system (%v %s)", err, out))
-	}
-	if err != nil {
-		t.Fatalf("%v\n%s", err, out)
-	}
+	})
 }
 
 func runUntilFull(t *testing.T, dir string, freePages int) {
