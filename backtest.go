@@ -150,7 +150,7 @@ func (w *backtester) judge(ctx context.Context, line *ledger.Record) error {
 		return err
 	}
 	switch {
-	case !w.Filter.MatchesRecord(r):
+	case !w.Filter.matchesRecord(r):
 		w.tally.counts.Skipped++
 		return nil
 	case r.Journal.IsZero():
@@ -170,7 +170,7 @@ func (w *backtester) judge(ctx context.Context, line *ledger.Record) error {
 		return w.inconclusive(err.Error(), "")
 	case err != nil:
 		return err
-	case !w.Filter.MatchesJournal(j):
+	case !w.Filter.matchesJournal(j):
 		w.tally.counts.Skipped++
 		return nil
 	case p == nil:

@@ -8,7 +8,11 @@
 //
 // [Verify] checks a log and its attachments, [Replay] reproduces its runs with
 // nothing live, and [List] finds runs in it. An [Archive] reads, replays or explains
-// one run.
+// one run. [Backtest] shows what a draft would have done to recorded runs, and [Erase]
+// removes what some of them held.
 //
 // No caller sees a result whose record could still be lost.
+//
+// Structs may gain fields, whose zero values keep the behaviour that there was, so
+// name the fields in their literals.
 package reprise

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -51,16 +49,6 @@ func (o *EraseOptions) Check() error {
 		return errors.New("the reason repeats the value to be erased, and would keep it in the log for good; give a case number instead")
 	}
 	return nil
-}
-
-// isRepeatedIn reports whether w's value stands in text as a word of its own, in any case.
-func (w Where) isRepeatedIn(text string) bool {
-	word := w.text
-	if w.value.Kind() == value.KindText {
-		word = w.value.Text()
-	}
-	pattern, err := regexp.Compile(`(?i)(^|[^\pL\pN])` + regexp.QuoteMeta(word) + `($|[^\pL\pN])`)
-	return word != "" && err == nil && pattern.MatchString(text)
 }
 
 // Erasure is what [Erase] removed, or would remove.

@@ -161,7 +161,7 @@ func (s *survey) matches(j *Journal) bool {
 			s.pathSeen[i].Store(true)
 		}
 	}
-	return len(s.Where) > 0 && (&Filter{Where: s.Where}).MatchesJournal(j)
+	return len(s.Where) > 0 && (&Filter{Where: s.Where}).matchesJournal(j)
 }
 
 func bodiesIn(entries []byte) (bodies []ledger.Digest, err error) {

@@ -39,7 +39,7 @@ Respond with amount times rate times 0.01
 
 	// The replay needs neither the program nor the service.
 	summary := must(reprise.Replay(ctx, log, journal, reprise.ReplayOptions{}))
-	fmt.Println(summary.OK(), summary.Passed)
+	fmt.Println(summary.Counts.OK(), summary.Counts.Passed)
 	// Output:
 	// 2.925, at line 1
 	// true 1
@@ -68,7 +68,7 @@ func ExampleFunc() {
 	fmt.Println(approved, record.Line, err)
 
 	summary := must(reprise.Replay(ctx, log, journal, reprise.ReplayOptions{Functions: []reprise.Function{approve}}))
-	fmt.Println(summary.OK())
+	fmt.Println(summary.Counts.OK())
 	// Output:
 	// looking up C-17
 	// true 1 <nil>

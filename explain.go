@@ -63,7 +63,7 @@ func (a *Archive) Explain(ctx context.Context, record *Record) (*Explanation, er
 	for _, at := range statements {
 		e.line(at).Statement = true
 	}
-	e.Verdict, err = a.Trace(ctx, record, e.note)
+	e.Verdict, err = a.replay(ctx, record, nil, e.note)
 	return e, err
 }
 

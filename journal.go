@@ -22,9 +22,6 @@ type Journal struct {
 	Tape          *tape.Tape
 	Limits        rule.Limits // those that decide where a run stops
 
-	// Attachments lists the large parts of Tape that are stored apart.
-	Attachments []ledger.Digest
-
 	header journalHeader
 }
 
@@ -176,21 +173,19 @@ var emptyTape = new(tape.Tape)
 
 // readTape sets the tape from the lines of its entries. get may overwrite those lines.
 func (r *journalReader) readTape(record *Record, lines []byte, get func(ledger.Digest) ([]byte, error)) (err error) {
-	r.Tape, r.Attachments, r.entries = emptyTape, nil, r.entries[:0]
+	r.Tape, r.entries = emptyTape, r.entries[:0]
 	if len(lines) == 0 {
 		return nil
 	}
+	attached := false
 	for line := range bytes.Lines(lines) {
 		entry, err := tape.ParseEntry(line[:len(line)-1])
 		if err != nil || entry.Seq != len(r.entries)+1 || entry.Within != 0 && record.Runtime == RuntimeNative {
 			return badJournal("effect %d is malformed", len(r.entries)+1)
 		}
-		for _, a := range entry.Attachments {
-			r.Attachments = append(r.Attachments, a.SHA256)
-		}
-		r.entries = append(r.entries, entry)
+		r.entries, attached = append(r.entries, entry), attached || len(entry.Attachments) > 0
 	}
-	if r.Attachments != nil {
+	if attached {
 		r.Input, r.Output = bytes.Clone(r.Input), bytes.Clone(r.Output)
 	}
 	for i := range r.entries {

@@ -20,8 +20,8 @@ type ReplayOptions struct {
 	Report func(Verdict) error
 }
 
-// Counts is how many records had each outcome.
-type Counts struct {
+// ReplayCounts is how many records had each outcome.
+type ReplayCounts struct {
 	Passed       int64 `json:"passed"`
 	Failed       int64 `json:"failed"`
 	Inconclusive int64 `json:"inconclusive"`
@@ -30,9 +30,9 @@ type Counts struct {
 }
 
 // OK reports whether something passed and nothing failed or was inconclusive.
-func (c Counts) OK() bool { return c.Passed > 0 && c.Failed == 0 && c.Inconclusive == 0 }
+func (c ReplayCounts) OK() bool { return c.Passed > 0 && c.Failed == 0 && c.Inconclusive == 0 }
 
-func (c *Counts) add(o Outcome) {
+func (c *ReplayCounts) add(o Outcome) {
 	switch o {
 	case Passed:
 		c.Passed++
@@ -49,8 +49,8 @@ func (c *Counts) add(o Outcome) {
 
 // ReplaySummary is what a replay came to.
 type ReplaySummary struct {
-	Counts
-	Log ledger.Summary
+	Counts ReplayCounts
+	Log    ledger.Summary
 	// Prev is the hash that the first record links to, by which ranges can be joined.
 	Prev ledger.Digest
 }
@@ -140,7 +140,7 @@ func (w *replayWorker) judge(ctx context.Context, line *ledger.Record) (Verdict,
 	return v, err
 }
 
-func (w *replayWorker) report(counts *Counts) error {
+func (w *replayWorker) report(counts *ReplayCounts) error {
 	counts.Passed += w.passed
 	for _, v := range w.others {
 		if counts.add(v.Outcome); w.Report != nil {

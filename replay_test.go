@@ -104,12 +104,11 @@ func TestLargeEffectsAreAttachments(t *testing.T) {
 	program := governed("Read text from \"big.txt\" as a\nRespond with length of a\n")
 	s.run(program, "{}")
 	s.wantReplays(1)
-	record, _ := s.record(1)
-	parts := must(reprise.NewArchive(s.Journal.NewReader()).Journal(t.Context(), record)).Attachments
-	if err := s.Journal.Remove(t.Context(), func() ([]ledger.Digest, error) { return parts, nil }); err != nil || len(parts) != 1 {
-		t.Fatal(parts, err)
+	parts := []ledger.Digest{ledger.Sum([]byte(strings.Repeat("é", tape.SpillSize)))}
+	if err := s.Journal.Remove(t.Context(), func() ([]ledger.Digest, error) { return parts, nil }); err != nil {
+		t.Fatal(err)
 	}
-	if counts, _ := s.replay(); counts != (reprise.Counts{Failed: 1}) {
+	if counts, _ := s.replay(); counts != (reprise.ReplayCounts{Failed: 1}) {
 		t.Errorf("without the attachment: %+v", counts)
 	}
 }
@@ -117,7 +116,7 @@ func TestLargeEffectsAreAttachments(t *testing.T) {
 func TestRecordsOfOtherKindsVerifyAndAreNotPassed(t *testing.T) {
 	s := newSite(t)
 	must(s.Log.Append(t.Context(), ledger.Draft{Kind: "note"}))
-	if counts, _ := s.replay(); s.verify().Records != 1 || counts != (reprise.Counts{Unsupported: 1}) || counts.OK() {
+	if counts, _ := s.replay(); s.verify().Records != 1 || counts != (reprise.ReplayCounts{Unsupported: 1}) || counts.OK() {
 		t.Errorf("got %+v", counts)
 	}
 }
@@ -204,7 +203,7 @@ func TestAnyChangedByteIsCaught(t *testing.T) {
 		defer store.Close()
 		found, verifyErr := reprise.Verify(t.Context(), log, reprise.VerifyOptions{Journal: store})
 		summary, err := reprise.Replay(t.Context(), log, store, reprise.ReplayOptions{})
-		return verifyErr != nil || found.Torn > 0, err != nil || !summary.OK()
+		return verifyErr != nil || found.Torn > 0, err != nil || !summary.Counts.OK()
 	}
 	if byVerify, byReplay := caught(); byVerify || byReplay {
 		t.Fatal("the untouched log does not pass")

@@ -22,8 +22,8 @@ var (
 	ErrNotPaused = errors.New("it is not a paused run")
 	// ErrResumed is matched by the error of resuming a run again, whether or not the first try left a record.
 	ErrResumed = errors.New("a run resumes only once")
-	// ErrNoSecret is matched by the error of resuming without a credential that the run could use. It can be tried again.
-	ErrNoSecret = errors.New("a credential is missing")
+	// ErrNoCredential is matched by the error of resuming without a credential that the run could use. It can be tried again.
+	ErrNoCredential = errors.New("a credential is missing")
 	// ErrDiverged is matched by the error of resuming a run that does not replay.
 	ErrDiverged = errors.New("the paused run does not replay")
 )
@@ -98,7 +98,7 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 		}
 	}
 	if missing != nil {
-		return nil, fmt.Errorf("line %d was not resumed: %w: it needs %s, both bound in the settings and set in the environment", line, ErrNoSecret, missing[0])
+		return nil, fmt.Errorf("line %d was not resumed: %w: it needs %s, both bound in the settings and set in the environment", line, ErrNoCredential, missing[0])
 	}
 	s, err := newStamp(e.stamp.Record, labels)
 	if err != nil {

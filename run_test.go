@@ -136,7 +136,7 @@ func TestResumeIsNotSpentOnAMissingCredential(t *testing.T) {
 	t.Setenv("TEST_KEY", "")
 	_, unset := reprise.Resume(t.Context(), 1, []byte("{}"), s.Options)
 	t.Setenv("TEST_KEY", "0123456789")
-	if _, err := reprise.Resume(t.Context(), 1, []byte("{}"), s.Options); err != nil || !errors.Is(unbound, reprise.ErrNoSecret) || !errors.Is(unset, reprise.ErrNoSecret) {
+	if _, err := reprise.Resume(t.Context(), 1, []byte("{}"), s.Options); err != nil || !errors.Is(unbound, reprise.ErrNoCredential) || !errors.Is(unset, reprise.ErrNoCredential) {
 		t.Error(unbound, unset, err)
 	}
 }
@@ -268,12 +268,12 @@ func TestFunctions(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		f    reprise.Function
-		want reprise.Counts
+		want reprise.ReplayCounts
 	}{
-		"the same":                     {f, reprise.Counts{Passed: 3}},
-		"another version":              {function("2", "eur", 0), reprise.Counts{Unsupported: 3}},
-		"another result":               {function("1", "eur", 1), reprise.Counts{Passed: 2, Failed: 1}},
-		"a miss that the code ignores": {function("1", "usd", 0), reprise.Counts{Failed: 3}},
+		"the same":                     {f, reprise.ReplayCounts{Passed: 3}},
+		"another version":              {function("2", "eur", 0), reprise.ReplayCounts{Unsupported: 3}},
+		"another result":               {function("1", "eur", 1), reprise.ReplayCounts{Passed: 2, Failed: 1}},
+		"a miss that the code ignores": {function("1", "usd", 0), reprise.ReplayCounts{Failed: 3}},
 	} {
 		if got, _ := s.replay(c.f); got != c.want {
 			t.Errorf("%s: got %+v", name, got)

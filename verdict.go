@@ -47,11 +47,6 @@ func (a *Archive) Replay(ctx context.Context, record *Record) (Verdict, error) {
 	return a.replay(ctx, record, nil, nil)
 }
 
-// Trace is [Archive.Replay] that tells trace each thing that the rule does.
-func (a *Archive) Trace(ctx context.Context, record *Record, trace func(rule.Event)) (Verdict, error) {
-	return a.replay(ctx, record, nil, trace)
-}
-
 func (a *Archive) replay(ctx context.Context, record *Record, functions []Function, trace func(rule.Event)) (v Verdict, err error) {
 	p, j, err := a.open(ctx, record)
 	switch {

@@ -93,6 +93,9 @@ func (l *Log) Record(ctx context.Context, line int64) (Record, error) {
 		}
 	}
 	if found.Raw == nil {
+		if head, err := l.Head(ctx); err == nil && line > head.Line {
+			return Record{}, fmt.Errorf("%w: line %d is past the end of %s, which is line %d", ErrNoRecord, line, l, head.Line)
+		}
 		return Record{}, fmt.Errorf("line %d: %w", line, ErrNoRecord)
 	}
 	return found, nil

@@ -14,6 +14,8 @@ const MaxAttachmentSize = pack.MaxSize
 // Store holds the attachments of one log, and marks: small named values, such
 // as a claim that must be taken only once. It is safe for concurrent use, and
 // any number of processes may have the same store open.
+//
+// Store, [Writer], [Reader] and [Backend] will gain no methods, so others can implement them.
 type Store interface {
 	// Get returns an attachment, having checked it against its hash. The error
 	// matches [ErrMissing] or [ErrDamaged], or else is a failure to read.

@@ -96,7 +96,7 @@ func (s *crashSite) audit() reprise.Verification {
 	if err != nil || found.Torn != 0 {
 		t.Fatalf("%+v: %v", found.Summary, err)
 	}
-	if replayed, err := reprise.Replay(ctx, log, store, reprise.ReplayOptions{}); err != nil || replayed.Passed != found.Records {
+	if replayed, err := reprise.Replay(ctx, log, store, reprise.ReplayOptions{}); err != nil || replayed.Counts.Passed != found.Records {
 		t.Errorf("of %d records: %+v, %v", found.Records, replayed.Counts, err)
 	}
 	positions, inputs := map[ledger.Position]bool{}, map[ledger.Digest]bool{}

@@ -99,7 +99,7 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	})
 	bar.stop()
 	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
-		summary.Failed++
+		summary.Counts.Failed++
 		out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: "the chain is broken, and no later record was replayed: " + broken.Error()})
 	} else if err != nil && !errors.Is(err, errFirstFailure) {
 		return readingError(err)
@@ -113,7 +113,7 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	if summary.Log.Torn > 0 {
 		a.notef("the log's last line is torn and is no record; see reprise audit-verify")
 	}
-	counts := outcomeCounts{summary.Passed, summary.Failed, summary.Inconclusive, summary.Skipped, summary.Unsupported}
+	counts := outcomeCounts{summary.Counts.Passed, summary.Counts.Failed, summary.Counts.Inconclusive, summary.Counts.Skipped, summary.Counts.Unsupported}
 	if err := out.finish(summary, counts); err != nil {
 		return exit(exitStorage, err)
 	}

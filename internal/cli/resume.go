@@ -75,7 +75,7 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 	switch {
 	case errors.Is(err, reprise.ErrResumed):
 		return exit(exitRefused, err)
-	case refused, errors.Is(err, reprise.ErrNoSecret), errors.Is(err, reprise.ErrNotPaused):
+	case refused, errors.Is(err, reprise.ErrNoCredential), errors.Is(err, reprise.ErrNotPaused):
 		return err
 	case err != nil:
 		return readingError(err)

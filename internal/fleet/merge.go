@@ -31,13 +31,13 @@ func (m *replayMerger) add(j job, found *findings) error {
 		// Each worker checked its first link, but against a line that it read at its own time.
 		return &ledger.BrokenError{Line: j.From, Reason: "does not link to the line before it as that was replayed: the log changed meanwhile"}
 	}
-	if m.Passed += part.Passed; part.Log.Records > 0 {
+	if m.Counts.Passed += part.Counts.Passed; part.Log.Records > 0 {
 		m.Log.Records, m.Log.Head = m.Log.Records+part.Log.Records, part.Log.Head
 	}
 	counts := map[reprise.Outcome]*int64{
-		reprise.Failed: &m.Failed, reprise.Inconclusive: &m.Inconclusive, reprise.Skipped: &m.Skipped, reprise.Unsupported: &m.Unsupported,
+		reprise.Failed: &m.Counts.Failed, reprise.Inconclusive: &m.Counts.Inconclusive, reprise.Skipped: &m.Counts.Skipped, reprise.Unsupported: &m.Counts.Unsupported,
 	}
-	judged := part.Passed
+	judged := part.Counts.Passed
 	if err := eachItem(found.Items, func(v *reprise.Verdict) error {
 		if counts[v.Outcome] == nil {
 			return fmt.Errorf("a worker gave line %d the outcome %q", v.Line, v.Outcome)

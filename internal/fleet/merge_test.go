@@ -12,7 +12,7 @@ func TestRangesThatEachPassMustAlsoMeet(t *testing.T) {
 	passing := func(prev byte, records, last int64) *findings {
 		items, _ := newItemWriter().finish()
 		return &findings{Items: items, Replay: reprise.ReplaySummary{
-			Counts: reprise.Counts{Passed: records}, Prev: ledger.Digest{prev},
+			Counts: reprise.ReplayCounts{Passed: records}, Prev: ledger.Digest{prev},
 			Log: ledger.Summary{Records: records, Head: ledger.Position{Line: last, Hash: ledger.Digest{byte(last)}}},
 		}}
 	}
@@ -27,7 +27,7 @@ func TestRangesThatEachPassMustAlsoMeet(t *testing.T) {
 	} {
 		var m replayMerger
 		err := errors.Join(m.add(job{From: 1, To: 5}, passing(0, 5, 5)), m.add(job{From: 6, To: 10}, c.second))
-		if broken, _ := errors.AsType[*ledger.BrokenError](err); c.brokenAt == 0 && (err != nil || m.Passed != 10) || c.brokenAt != 0 && (broken == nil || broken.Line != c.brokenAt) {
+		if broken, _ := errors.AsType[*ledger.BrokenError](err); c.brokenAt == 0 && (err != nil || m.Counts.Passed != 10) || c.brokenAt != 0 && (broken == nil || broken.Line != c.brokenAt) {
 			t.Errorf("%s: got %v, %+v", name, err, m.Counts)
 		}
 	}

@@ -177,7 +177,7 @@ func (s *site) eventually(what string, holds func() bool) {
 func (s *site) wantReplays(n int64) {
 	s.Helper()
 	summary := must(reprise.Replay(s.Context(), s.opts.Log, s.opts.Journal, reprise.ReplayOptions{}))
-	if summary.Counts != (reprise.Counts{Passed: n}) {
+	if summary.Counts != (reprise.ReplayCounts{Passed: n}) {
 		s.Errorf("replay gave %+v, want %d passed", summary.Counts, n)
 	}
 }
