@@ -306,6 +306,19 @@ func TestAResumedRunKeepsItsProtectedPaths(t *testing.T) {
 	s.wantReplays(3)
 }
 
+// On macOS another case names the same file.
+func TestAPathIsProtectedInAnyCase(t *testing.T) {
+	s := newSite(t)
+	s.Protected = []string{s.path("registry.jsonl")}
+	s.run(governed("Append \"x\" to file \"REGISTRY.jsonl\"\nAppend \"x\" to file \"after\"\n"), "{}")
+	s.run(governed("Append \"x\" to file \"other\"\n"), "{}")
+	for name, written := range map[string]bool{"REGISTRY.jsonl": false, "after": false, "other": true} {
+		if _, err := os.Stat(s.path(name)); (err == nil) != written {
+			t.Errorf("%s: %v", name, err)
+		}
+	}
+}
+
 // Whoever has one record, as a receipt gives it, knows the next one's link and can guess the rest but for this.
 func TestTheSameRunAfterTheSameRecordHasAnotherHash(t *testing.T) {
 	hashes := map[ledger.Digest]bool{}

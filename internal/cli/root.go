@@ -67,5 +67,6 @@ func newRoot(a *app) *cobra.Command {
 	group("Governance and proof", newEvidenceCommand, newReleaseCommand, newKeygenCommand, newSealCommand, newReceiptCommand, newEraseCommand, newAuditCopyCommand)
 	group("HTTP traffic", newRecordCommand, newImportCommand, newExportCommand, newListCommand, newInspectCommand, newMockCommand, newDoctorCommand)
 	root.AddCommand(newWorkerCommand(a), newVersionCommand(a))
+	addCompletions(root)
 	return root
 }

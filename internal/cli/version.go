@@ -9,6 +9,13 @@ import (
 	"github.com/reprise/reprise/internal/build"
 )
 
+type versionJSON struct {
+	Version  string `json:"version"`
+	Commit   string `json:"commit,omitzero"`
+	Go       string `json:"go"`
+	Platform string `json:"platform"`
+}
+
 func newVersionCommand(a *app) *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
@@ -17,11 +24,11 @@ func newVersionCommand(a *app) *cobra.Command {
 		Example: "  reprise version",
 		Args:    arguments(),
 		RunE: func(*cobra.Command, []string) error {
-			platform := runtime.GOOS + "/" + runtime.GOARCH
+			v := versionJSON{build.Version(), build.Commit(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
 			if asJSON {
-				return a.printJSON(map[string]string{"version": build.Version(), "go": runtime.Version(), "platform": platform})
+				return a.printJSON(v)
 			}
-			fmt.Fprintf(a.stdout, "reprise %s (%s, %s)\n", build.Version(), runtime.Version(), platform)
+			fmt.Fprintf(a.stdout, "reprise %s (%s, %s)\n", v.Version, v.Go, v.Platform)
 			return nil
 		},
 	}

@@ -126,12 +126,12 @@ func (p *Pending) Abort() {
 
 // Rename renames a file. The change is durable after [SyncDir].
 func Rename(from, to string) error {
-	return step(Step{Op: OpRename, Path: to, From: from}, func() error { return os.Rename(from, to) })
+	return step(Step{Op: OpRename, Path: to, From: from}, func() error { return rename(from, to) })
 }
 
 // Remove unlinks a file. The change is durable after [SyncDir].
 func Remove(path string) error {
-	return step(Step{Op: OpRemove, Path: path}, func() error { return os.Remove(path) })
+	return step(Step{Op: OpRemove, Path: path}, func() error { return remove(path) })
 }
 
 // SyncDir makes the names in dir durable.

@@ -22,6 +22,9 @@ func syncDir(dir string) error {
 	return errors.Join(err, d.Close())
 }
 
+func rename(from, to string) error { return os.Rename(from, to) }
+func remove(path string) error     { return os.Remove(path) }
+
 // renameNew renames from to a name that must be free.
 func renameNew(from, to string) error {
 	err := os.Link(from, to)

@@ -1,10 +1,12 @@
 package durable
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"math"
 	"os"
+	"time"
 
 	"golang.org/x/sys/windows"
 )
@@ -12,20 +14,44 @@ import (
 // syncDir does nothing: Windows cannot sync a directory, and NTFS journals names.
 func syncDir(string) error { return nil }
 
+func rename(from, to string) error {
+	if err := move(from, to, windows.MOVEFILE_REPLACE_EXISTING); err != nil {
+		return &os.LinkError{Op: "rename", Old: from, New: to, Err: err}
+	}
+	return nil
+}
+
 // renameNew renames from to a name that must be free.
 func renameNew(from, to string) error {
-	from16, err := windows.UTF16PtrFromString(from)
-	if err != nil {
-		return err
-	}
-	to16, err := windows.UTF16PtrFromString(to)
-	if err != nil {
-		return err
-	}
-	if err := windows.MoveFileEx(from16, to16, windows.MOVEFILE_WRITE_THROUGH); err != nil {
+	if err := move(from, to, 0); err != nil {
 		return &fs.PathError{Op: "create", Path: to, Err: err}
 	}
 	return nil
+}
+
+// move writes through, since the directory cannot be synced afterwards.
+func move(from, to string, flags uint32) error {
+	from16, errFrom := windows.UTF16PtrFromString(from)
+	to16, errTo := windows.UTF16PtrFromString(to)
+	if err := cmp.Or(errFrom, errTo); err != nil {
+		return err
+	}
+	return whenClosed(func() error { return windows.MoveFileEx(from16, to16, flags|windows.MOVEFILE_WRITE_THROUGH) })
+}
+
+func remove(path string) error { return whenClosed(func() error { return os.Remove(path) }) }
+
+// whenClosed tries change for about two seconds. Windows refuses to replace or remove a
+// file that is open, as one is for a moment in a reader or a virus scanner.
+func whenClosed(change func() error) error {
+	for wait := time.Millisecond; ; wait *= 2 {
+		err := change()
+		busy := errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_ACCESS_DENIED)
+		if !busy || wait > 1024*time.Millisecond {
+			return err
+		}
+		time.Sleep(wait)
+	}
 }
 
 // lockedByte lies past the end of any file, because Windows refuses reads of a locked range.

@@ -68,6 +68,11 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, erro
 		}
 		return under(scope)
 	}
+	// Most file systems of macOS take any case, and resolving a path does not correct it.
+	underInAnyCase := func(scope string) bool {
+		dir, scopeErr := h.resolve(scope)
+		return scopeErr == nil && within(strings.ToLower(dir), strings.ToLower(path))
+	}
 	writing := kind == bytecode.MayWrite
 	switch {
 	case !h.permits.allows(kind, inScope):
@@ -78,7 +83,7 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, erro
 		return p, denied("%q would show the environment of a process", written)
 	case writing && len(h.permits.writeBounds) > 0 && !slices.ContainsFunc(h.permits.writeBounds, under):
 		return p, denied(`%q is beyond the rule's "No writes outside" boundary`, written)
-	case writing && slices.ContainsFunc(h.Protected, under):
+	case writing && slices.ContainsFunc(h.Protected, underInAnyCase):
 		return p, denied("%q is protected: it belongs to the audit trail or the settings", written)
 	}
 	return p, nil

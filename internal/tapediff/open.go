@@ -22,8 +22,11 @@ const (
 )
 
 // kindOfFile returns what the file at path says that it is, such as kindTape or "run" for an
-// audit log, or "" if it cannot be read or does not say.
+// audit log, or "" if it cannot be read or does not say. It leaves a pipe unread.
 func kindOfFile(path string) string {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return ""
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return ""

@@ -102,7 +102,7 @@ func (s *kernelSession) chooseGroup() (release func() error, err error) {
 		return nil, err
 	}
 	if !live.Supported {
-		return nil, fmt.Errorf("%w\nhint: record through the relay with --upstream, or capture with tcpdump and use reprise import", live.ErrUnsupported)
+		return nil, trouble(fmt.Errorf("%w\nhint: record through the relay with --upstream, or capture with tcpdump and use reprise import", live.ErrUnsupported))
 	}
 	const seeDoctor = "%w\nhint: reprise doctor says what eBPF capture needs"
 	if s.tree, err = cgroup.Mounted(); err != nil {

@@ -24,7 +24,7 @@ import (
 
 var (
 	// ErrUnsupported is New's answer on a system other than Linux.
-	ErrUnsupported = errors.New("starting a service with -- COMMAND needs Linux")
+	ErrUnsupported = errors.New("starting a service with -- COMMAND needs Linux; start it yourself, and use record --upstream or replay --target")
 
 	// ErrNoIsolation is wrapped by New's error when the kernel refuses the namespaces.
 	ErrNoIsolation = errors.New("the kernel refused to isolate the copy")
