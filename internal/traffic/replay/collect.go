@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -50,6 +51,7 @@ type collector struct {
 	details      int
 	redactions   map[string]int64
 	proposals    map[Proposal]int64
+	unreadCalls  answer.Tally
 	unauthorized int64
 	warnings     []string
 	hints        []string
@@ -150,6 +152,23 @@ func (c *collector) outbound(p answer.Problem) {
 	})
 }
 
+// unread takes a call that the recording shows only to have happened, so that its absence cannot be seen.
+func (c *collector) unread(op *recording.Operation, excused bool) {
+	cause := Cause{Outcome: Inconclusive, Direction: recording.Out, Route: strings.Clone(route.Host(op.Destination))}
+	if op.State == recording.Unsupported {
+		cause.Outcome = Unsupported
+	}
+	cause.Reason = fmt.Sprintf("the recorded call is %s and has no request, so nothing shows whether it is still made", op.State)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.unreadCalls.Recorded++; excused {
+		c.unreadCalls.Excused++
+		return
+	}
+	c.unreadCalls.Unchecked++
+	c.add(op.Seq, cause, compare.Verdict{}, 1, func() *Detail { return nil })
+}
+
 // unseen takes n operations that cannot be told apart.
 func (c *collector) unseen(outcome Outcome, reason string, n int) {
 	if n > 0 {
@@ -241,6 +260,9 @@ var worstFirst = []Outcome{Failed, Inconclusive, Unsupported, Skipped}
 // fill puts what has been gathered into r, in a settled order. Nothing may be added afterwards.
 func (c *collector) fill(r *Report) {
 	r.Counts, r.Results, r.Warnings, r.Hints = c.counts, c.results, c.warnings, c.hints
+	r.Dependencies.Recorded += c.unreadCalls.Recorded
+	r.Dependencies.Excused += c.unreadCalls.Excused
+	r.Dependencies.Unchecked += c.unreadCalls.Unchecked
 	for _, g := range c.groups {
 		r.Groups = append(r.Groups, *g)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/traffic/replay/answer"
 )
 
 func TestCallsAreAnswered(t *testing.T) {
@@ -293,6 +294,23 @@ func TestASecretInACallsPathIsNamedByItsVariable(t *testing.T) {
 	report := replay(t, catalog, opts)
 	wantCounts(t, report, Counts{Failed: 3})
 	wantText(t, fmt.Sprint(report.Warnings), "$HOOK was redacted")
+}
+
+func TestACallThatWasNeverReadIsNotTakenAsChecked(t *testing.T) {
+	t.Parallel()
+	call := func(to string, state recording.State) *recording.Operation {
+		return &recording.Operation{Direction: recording.Out, Destination: to, State: state}
+	}
+	catalog := recordStarted(t,
+		call("https://pay.test", recording.Unsupported), call("http://stock.test", recording.AmbiguousLoss),
+		call("http://cache.test:81", recording.Unmatched), in("POST /pay", "200"))
+	opts := isolated(t, behaviour{})
+	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'cache.test:81/**'\nany_count = true")
+	report := replay(t, catalog, opts)
+	wantCounts(t, report, Counts{Passed: 1, Inconclusive: 1, Unsupported: 1})
+	if got, want := report.Dependencies.Tally, (answer.Tally{Recorded: 3, Excused: 1, Unchecked: 2}); got != want {
+		t.Errorf("the calls are %+v, want %+v", got, want)
+	}
 }
 
 func TestARelayStandsForItsDependency(t *testing.T) {

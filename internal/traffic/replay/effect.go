@@ -129,7 +129,7 @@ func overridingMethods(req *httpmsg.Request) []string {
 		}
 	}
 	parameters(req, func(name, text string) {
-		if name == "_method" {
+		if strings.EqualFold(name, "_method") {
 			add(text)
 		}
 	})

@@ -68,6 +68,9 @@ func (r *run) execute(ctx context.Context) error {
 	lastSkippedWrite := 0
 	err := r.rescan(ctx, func(op *recording.Operation, offset int64) error {
 		if op.Direction == recording.Out {
+			if unread(op) && r.book != nil && r.dial != nil {
+				r.results.unread(op, r.rules.AnyCount("", op.Destination, "/"))
+			}
 			return nil
 		}
 		r.progress(1, offset)

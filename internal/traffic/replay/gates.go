@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -79,14 +81,29 @@ func splitOrigin(origin string) (host string, port uint16) {
 	return strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), uint16(n)
 }
 
-func localName(host string) bool { return host == "localhost" || strings.HasSuffix(host, ".localhost") }
-
 // sameListener reports whether target may be the recorded destination itself. A service on a wildcard
-// answers at every loopback address, so on this machine the port decides.
+// answers at every address of this machine, so among those the port decides.
 func sameListener(origin string, target netip.AddrPort) bool {
 	host, port := splitOrigin(origin)
+	return port == target.Port() && thisMachine(host)
+}
+
+// thisMachine looks no name up. Where the system will not say what its own addresses are, any may be.
+func thisMachine(host string) bool {
 	addr, err := netip.ParseAddr(host)
-	return port == target.Port() && (localName(host) || host == "" || err == nil && (addr.IsLoopback() || addr.Unmap().IsUnspecified()))
+	if err != nil {
+		own, _ := os.Hostname() // with none, no name leads here by it
+		own, _, _ = strings.Cut(strings.ToLower(own), ".")
+		return host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasPrefix(host+".", own+".")
+	}
+	if addr = addr.Unmap(); addr.IsLoopback() || addr.IsUnspecified() {
+		return true
+	}
+	own, err := net.InterfaceAddrs()
+	return err != nil || slices.ContainsFunc(own, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && network.IP.Equal(addr.AsSlice())
+	})
 }
 
 // names reports whether text, an origin or a host with or without its port, names a recorded origin.

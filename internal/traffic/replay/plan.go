@@ -178,6 +178,11 @@ func unplaced(op *recording.Operation) bool {
 	return op.Destination == "" && op.State != recording.Complete
 }
 
+// unread reports whether op is an outbound call, or a whole connection, of which no request was captured.
+func unread(op *recording.Operation) bool {
+	return op.Direction == recording.Out && op.Request.Method == ""
+}
+
 // decide says what becomes of an inbound operation.
 func (p *Plan) decide(op *recording.Operation) Decision {
 	d := p.classifier.Decide(op, p.opts.allowed())
@@ -205,7 +210,7 @@ func (p *Plan) indexCalls(ctx context.Context) error {
 		return nil
 	}
 	err := p.rescan(ctx, func(op *recording.Operation, offset int64) error {
-		if op.Direction == recording.Out {
+		if op.Direction == recording.Out && !unread(op) {
 			p.book.Add(op, offset)
 		}
 		return nil

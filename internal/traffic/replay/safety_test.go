@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -107,7 +108,17 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200"))
 	_, port, _ := strings.Cut(server.addr, ":")
-	for _, host := range []string{"127.0.0.1", "localhost", "LocalHost.", "0.0.0.0", "[::1]", "[::]", "[::ffff:127.0.0.1]", "127.0.0.2"} {
+	// A packet capture has the address by which other machines called this one.
+	name, err := os.Hostname()
+	addrs, addrErr := net.InterfaceAddrs()
+	if err := errors.Join(err, addrErr); err != nil {
+		t.Fatal(err)
+	}
+	hosts := []string{"127.0.0.1", "localhost", "LocalHost.", "0.0.0.0", "[::1]", "[::]", "[::ffff:127.0.0.1]", "127.0.0.2", name, name + ".test"}
+	for _, a := range addrs {
+		hosts = append(hosts, strings.TrimSuffix(net.JoinHostPort(a.(*net.IPNet).IP.String(), ""), ":"))
+	}
+	for _, host := range hosts {
 		catalog := record(t, recording.Header{}, in("GET http://"+host+":"+port+"/a", "200"))
 		_, err := Run(t.Context(), catalog, "r", server.open())
 		wantKind(t, err, ErrRefused, "recorded destination")
@@ -115,7 +126,7 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 	// Nor can one service be sent to another's destination.
 	opts := server.open()
 	opts.Service = "shop.test"
-	_, err := Run(t.Context(), record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), "r", opts)
+	_, err = Run(t.Context(), record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), "r", opts)
 	wantKind(t, err, ErrRefused, "recorded destination")
 	server.wantNothing(t)
 

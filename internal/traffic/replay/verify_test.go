@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/BurntSushi/toml"
 
@@ -46,6 +48,13 @@ func scripted(t *testing.T, texts ...string) *target {
 func TestComparingOneResponse(t *testing.T) {
 	t.Parallel()
 	const stream = "200\nContent-Type: text/event-stream\n\n"
+	dated := func(date, expires string) string {
+		return "200\nDate: Mon, 05 Jan 2026 " + date + " GMT\nExpires: Mon, 05 Jan 2026 " + expires + " GMT"
+	}
+	ranges := func(boundary string, parts ...string) string {
+		start := "\r\n--" + boundary + "\r\nA: 1\r\n\r\n"
+		return "206\nContent-Type: multipart/byteranges; boundary=" + boundary + "\n\n" + start + strings.Join(parts, start) + "\r\n--" + boundary + "--\r\n"
+	}
 	for _, c := range []struct{ name, rules, recorded, live, differs string }{
 		{"status", "", "200", "201", "status"},
 		{"one byte", "", "200\n\nabc", "200\n\nabd", "body"},
@@ -67,6 +76,12 @@ func TestComparingOneResponse(t *testing.T) {
 		{"a fixed origin", "", "200\nA: 1\n\nhttp://shop.test/a", "200\nA: 2\n\nhttp://shop.test/a", "header.a"},
 		{"a longer host", "", "302\nLocation: http://shop.test.au/a", "302\nLocation: TARGET.au/a", "header.location"},
 		{"another port", "", "302\nLocation: http://shop.test/a", "302\nLocation: TARGET1/a", "header.location"},
+		{"the same lifetime", "", dated("10:00:00", "11:00:00"), dated("10:30:00", "11:30:01"), ""},
+		{"another lifetime", "", dated("10:00:00", "11:00:00"), dated("10:30:00", "11:31:00"), "header.expires"},
+		{"a fixed expiry", "", dated("10:00:00", "11:00:00"), dated("10:30:00", "11:00:00"), ""},
+		{"another boundary", "", ranges("one", "ab", "cd"), ranges("three", "ab", "cd"), ""},
+		{"another part", "", ranges("one", "ab", "cd"), ranges("three", "ab", "ce"), `body[""][1].body`},
+		{"the old boundary in a part", "", ranges("one", "ab", "cd"), ranges("two", "ab\r\n--one\r\nA: 1\r\n\r\ncd"), `body[""] header.content-type`},
 		{"secrets", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"defg","n":1}`, ""},
 		{"beside a secret", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"def","n":2}`, "body.n"},
 		{"a secret that only the recorder knew", "", asJSON + `{"n":"is __redacted_cred1__."}`, asJSON + `{"n":"is k3y."}`, ""},
@@ -98,6 +113,25 @@ func TestComparingOneResponse(t *testing.T) {
 			}
 		})
 	}
+}
+
+// A fresh checkout gives every file a new time, and so a new ETag.
+func TestConditionalRequestsFollowIgnoredValidators(t *testing.T) {
+	t.Parallel()
+	const then = "Mon, 05 Jan 2026 10:00:00 GMT"
+	url := realServer(t, func(w http.ResponseWriter, r *http.Request, _ string) {
+		w.Header().Set("ETag", `"new`+r.URL.Path+`"`)
+		http.ServeContent(w, r, "", time.Date(2026, 2, len(r.URL.Path), 0, 0, 0, 0, time.UTC), strings.NewReader("x"))
+	})
+	whole := func(path string) *recording.Operation {
+		return in("GET "+path, "200\nAccept-Ranges: bytes\nETag: \"old"+path+"\"\nLast-Modified: "+then+"\n\nx")
+	}
+	catalog := record(t, recording.Header{}, whole("/long"), whole("/a"),
+		in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""), in("GET /long\nIf-Modified-Since: "+then, "304\nETag: \"old/long\""))
+	opts := openTo(url)
+	wantCounts(t, replay(t, catalog, opts), Counts{Failed: 4})
+	opts.Settings = settings(t, `ignore = ["header.etag", "header.last-modified"]`)
+	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 4})
 }
 
 func TestHARKeepsOrderOnlyWithinAName(t *testing.T) {

@@ -77,12 +77,9 @@ func (x *index) routeOf(req *httpmsg.Request) uint32 {
 	return uint32(maphash.Comparable(x.seed, [3]string{req.Method, route.Host(req.Origin()), route.Of(req.Path())}))
 }
 
-// Add notes a recorded outbound operation, whose line is at the given offset. Add them all, call
+// Add notes a recorded outbound operation that has a request, and whose line is at the given offset. Add them all, call
 // [Book.Sort], and then pass every operation to [Book.Study].
 func (b *Book) Add(op *recording.Operation, offset int64) {
-	if op.Request.Method == "" {
-		return
-	}
 	c := call{offset: offset, start: op.Start.UnixMicro(), route: b.routeOf(&op.Request)}
 	if m := op.Request.Method; m != http.MethodGet && m != http.MethodHead && m != http.MethodOptions {
 		c.facts |= changes

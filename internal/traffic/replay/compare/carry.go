@@ -20,14 +20,12 @@ type ids struct {
 	// stable holds the ids that have been seen the same on both sides. None of them can be newly minted.
 	stable memory[uint64, struct{}]
 	seed   maphash.Seed
-	// tags maps the ETag of a recorded body to that of the live body which was accepted for it.
-	tags memory[string, string]
-	uses map[Binding]int64
+	uses   map[Binding]int64
 }
 
 func newIDs() *ids {
 	d := &ids{bound: newTable(), seed: maphash.MakeSeed(), uses: map[Binding]int64{}}
-	d.stable.limit, d.tags.limit = 4*RememberedIDs, RememberedIDs/4
+	d.stable.limit = 4 * RememberedIDs
 	return d
 }
 
@@ -85,9 +83,10 @@ func (d *ids) backward(rules scope) func(site, string) string {
 	}
 }
 
-// Carry puts live ids and ETags in the place of recorded ones, in a request that is about to be sent.
+// Carry puts live ids and validators in the place of recorded ones, in a request that is about to be sent.
 // It replaces req's slices and writes to none.
 func (c *Comparer) Carry(req *httpmsg.Request) {
+	req.Header = c.validators.replace(req.Path(), req.Header, "If-Match", "If-None-Match", "If-Range", "If-Modified-Since", "If-Unmodified-Since")
 	d := c.ids
 	d.mu.RLock()
 	defer d.mu.RUnlock()
@@ -96,20 +95,6 @@ func (c *Comparer) Carry(req *httpmsg.Request) {
 		newWalker(req, c.limits, d.forward(rules)).request(req)
 		rules.count()
 	}
-	req.Header = d.withLiveTags(req.Header, "If-Match", "If-None-Match", "If-Range")
-}
-
-func (d *ids) withLiveTags(h httpmsg.Header, names ...string) httpmsg.Header {
-	if d.tags.young == nil {
-		return h
-	}
-	for i, f := range h {
-		if live, ok := d.tags.get(f.Value); ok && oneOf(names, f.Name) {
-			h = slices.Clone(h)
-			h[i].Value = live
-		}
-	}
-	return h
 }
 
 // A sighting is a value, with what must be known of its site after the visit.

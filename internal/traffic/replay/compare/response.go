@@ -1,6 +1,7 @@
 // Package compare decides whether a live HTTP message is the one that was recorded. With no rules
-// that means the same bytes, after decoding and redaction. Noise rules, carried ids and the service's
-// own origins are the only ways in which two messages can differ and still be the same.
+// that means the same bytes, after decoding and redaction. Noise rules, carried ids, the service's own
+// origins, multipart boundaries and an Expires that moves with Date are the only ways in which two
+// messages can differ and still be the same.
 //
 // Start with [New], then [Comparer.Response] for a service's answers and [Comparer.LiveCall] for the
 // calls that it makes.
@@ -37,15 +38,16 @@ type Options struct {
 // A Comparer compares the messages of one replay, and remembers the ids that it has minted. It is safe
 // for concurrent use.
 type Comparer struct {
-	opts   Options
-	rules  *Rules
-	limits httpmsg.Limits
-	ids    *ids
+	opts       Options
+	rules      *Rules
+	limits     httpmsg.Limits
+	ids        *ids
+	validators *validators
 }
 
 // New returns a Comparer that has seen nothing yet.
 func New(opts Options) *Comparer {
-	return &Comparer{opts: opts, rules: opts.Rules, limits: opts.Limits, ids: newIDs()}
+	return &Comparer{opts: opts, rules: opts.Rules, limits: opts.Limits, ids: newIDs(), validators: newValidators()}
 }
 
 // Rules returns the rules in force.
@@ -107,6 +109,8 @@ func (c *Comparer) Response(x *Exchange) Verdict {
 // attempt compares once. Only what it finds with redaction may be reported.
 func (c *Comparer) attempt(x *Exchange, rules scope, redact bool) *responses {
 	r := &responses{Comparer: c, rules: rules, origins: x.Origins(), want: *x.Want, got: *x.Got, found: differences{showValues: c.opts.ShowValues}}
+	withBoundaryOf(&r.want.Message, &r.got.Message, c.limits)
+	withExpiryOf(&r.want.Message, &r.got.Message)
 	if redact {
 		sent := *x.Sent
 		c.opts.Redactor.Request(&sent)
@@ -121,10 +125,10 @@ func (c *Comparer) attempt(x *Exchange, rules scope, redact bool) *responses {
 	if !c.ids.bound.empty() {
 		r.adjusted = newWalker(x.Request, c.limits, c.ids.forward(rules)).message(&r.want.Message)
 	}
-	if len(r.want.Body.Data) == 0 {
-		r.want.Header = c.ids.withLiveTags(r.want.Header, "ETag")
-	}
 	c.ids.mu.RUnlock()
+	if len(r.want.Body.Data) == 0 {
+		r.want.Header = c.validators.replace(x.Request.Path(), r.want.Header, "ETag")
+	}
 	r.compare()
 	return r
 }
@@ -134,11 +138,7 @@ func (c *Comparer) remember(x *Exchange, r *responses) {
 	if c.opts.Writes {
 		c.settle(x.Request, r.got.Message, r.rules, nil)
 	}
-	if was, now := x.Want.Header.Get("ETag"), x.Got.Header.Get("ETag"); r.adjusted && was != "" && now != "" {
-		c.ids.mu.Lock()
-		defer c.ids.mu.Unlock()
-		c.ids.tags.put(strings.Clone(was), strings.Clone(now))
-	}
+	c.validators.learn(x.Request.Path(), x.Want.Header, x.Got.Header)
 }
 
 // identical reports whether two responses are the same before any allowance is made.
