@@ -79,7 +79,7 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 	}
 	if errors.Is(err, context.Canceled) {
 		code = exitInterrupted
-		if !errors.Is(errors.Unwrap(err), context.Canceled) {
+		if !errors.Is(errors.Unwrap(err), context.Canceled) || err.Error() == context.Canceled.Error() {
 			err = errors.New("interrupted")
 		}
 	}

@@ -36,6 +36,7 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 	f.BoolVar(&o.Execute, "execute", false, "send to --target; without it, only print the plan")
 
 	f.StringVar((*string)(&o.Isolate), "isolate", string(replay.IsolateAuto), "`when` to give the copy a network of its own: auto, always or never")
+	f.BoolVar(&o.KeepRoot, "keep-root", false, "if you are root, let the isolated copy switch to another user, as nginx does")
 	f.StringArrayVar(&o.Forwards, "forward", nil, "let the copy reach one local port, as `PORT=127.0.0.1:PORT` (repeatable)")
 	f.Uint16Var(&o.Port, "port", 0, "the copy's `port`, if it listens on several")
 	f.DurationVar(&o.StartTimeout, "start-timeout", replay.DefaultStartTimeout, "how long the copy has to start listening")

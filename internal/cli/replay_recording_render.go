@@ -145,6 +145,10 @@ func renderReplayLatency(w io.Writer, routes []replay.RouteStats) {
 // replayNotes says what the verdict rests on, a line a fact.
 func replayNotes(r *replay.Report) (lines []string) {
 	addf := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	spreads := r.Spreads()
+	for _, s := range spreads[:min(len(spreads), shownReplayRoutes)] {
+		addf("Across routes: %s differs in %s of %s", s.Path, counted(s.Count, "response"), counted(s.Routes, "route"))
+	}
 	switch d := r.Dependencies; {
 	case d.Live:
 		addf("Dependencies: live, and not checked")

@@ -4,7 +4,6 @@ import (
 	_ "embed"
 	"fmt"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -29,7 +28,7 @@ func Environment(dir string, env []string, addr netip.AddrPort) ([]string, error
 
 	path := filepath.Join(dir, "preload.cjs")
 	script := strings.NewReplacer("PROXY_HOST", strconv.Quote(host), "PROXY_PORT", port).Replace(preload)
-	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
+	if err := writePublic(path, []byte(script)); err != nil {
 		return nil, fmt.Errorf("write the preload for Node: %w", err)
 	}
 	return appendOption(env, "NODE_OPTIONS", `--require "`+strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(path)+`"`), nil

@@ -51,7 +51,7 @@ func (a *Authority) Trust(dir string, env []string) ([]string, error) {
 			// A bundle that cannot be read gave the service no roots either.
 			roots, _ := os.ReadFile(source)
 			written[source] = filepath.Join(dir, "roots-"+strconv.Itoa(len(written))+".pem")
-			if err := os.WriteFile(written[source], append(append(own[:len(own):len(own)], roots...), '\n'), 0o600); err != nil {
+			if err := writePublic(written[source], append(append(own[:len(own):len(own)], roots...), '\n')); err != nil {
 				return nil, fmt.Errorf("write the service's trusted roots: %w", err)
 			}
 		}
@@ -84,7 +84,7 @@ func writeJavaStore(path, bundle string) error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(path, data, 0o600)
+	return writePublic(path, data)
 }
 
 // lookupEnv returns the last value that env gives name.

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -60,6 +61,15 @@ func (b *bypassWatch) stop() {
 
 // addresses may be called after stop.
 func (b *bypassWatch) addresses() []string { return slices.Sorted(maps.Keys(b.seen)) }
+
+// leadsAround reports whether op sends its client past the relay, straight to the service.
+func leadsAround(op *recording.Operation) bool {
+	if op.Direction != recording.In || op.Response == nil || op.Response.Status/100 != 3 {
+		return false
+	}
+	location := strings.Replace(op.Response.Header.Get("Location"), "//localhost:", "//127.0.0.1:", 1)
+	return strings.HasPrefix(location+"/", strings.Replace(op.Destination, "//localhost:", "//127.0.0.1:", 1)+"/")
+}
 
 func bypassNotes(addresses []string) []string {
 	if len(addresses) == 0 {

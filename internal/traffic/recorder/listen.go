@@ -143,7 +143,7 @@ func (s *session) serveOutbound(h recording.Header) ([]string, error) {
 		return nil, err
 	}
 	s.outbound.Serve(s.own[len(s.own)-1], p.Serve)
-	if s.scratch, err = os.MkdirTemp("", "reprise-record-"); err != nil {
+	if s.scratch, err = proxy.NewDir(); err != nil {
 		return nil, err
 	}
 	env, err := proxy.Environment(s.scratch, os.Environ(), at)

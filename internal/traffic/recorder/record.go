@@ -92,7 +92,13 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.taps = capture.NewTaps(w.Header.Limits(), w.Add)
+	s.taps = capture.NewTaps(w.Header.Limits(), func(op *recording.Operation) {
+		if leadsAround(op) {
+			s.warnOnce("redirect", "the service redirects to its own address, "+op.Destination+", and a client that follows is no longer recorded\n"+
+				"hint: have it redirect by path alone, or to the Host that it was asked for")
+		}
+		w.Add(op)
+	})
 	relay.Taps = s.taps
 
 	var notes []string

@@ -253,3 +253,14 @@ func TestRelayToItselfIsRefused(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestARedirectAroundTheRelayIsNoticed(t *testing.T) {
+	for location, want := range map[string]bool{
+		"http://127.0.0.1:81/docs/": true, "http://localhost:81": true, "/docs/": false, "http://127.0.0.1:8100/docs/": false,
+	} {
+		resp := &httpmsg.Response{Status: 301, Message: httpmsg.Message{Header: httpmsg.Header{{Name: "Location", Value: location}}}}
+		if leadsAround(&recording.Operation{Direction: recording.In, Destination: "http://127.0.0.1:81", Response: resp}) != want {
+			t.Errorf("%s: want %v", location, want)
+		}
+	}
+}

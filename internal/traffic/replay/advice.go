@@ -47,6 +47,9 @@ func (r *run) advice(report *Report) (hints []string) {
 		}
 		hints = append(hints, hint)
 	}
+	if r.opts.LearnNoise && r.opts.Speed == 0 && r.Sends[Write] > 0 && some(couldBeNoise) {
+		hints = append(hints, "a service that finishes a write after answering it may only be outrun; --speed 1 keeps the recorded pace")
+	}
 	switch c := report.Counts; {
 	case c.Passed+c.Failed+c.Inconclusive == 0:
 		hints = append(hints, "nothing was checked, so this is not a pass")

@@ -242,9 +242,16 @@ func (c *Cause) key() causeKey {
 
 // warn tells the user now, and keeps the message for the report.
 func (c *collector) warn(message string) {
+	c.tell(message)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.warnings = append(c.warnings, message); c.plan.opts.Warn != nil {
+	c.warnings = append(c.warnings, message)
+}
+
+func (c *collector) tell(message string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.plan.opts.Warn != nil {
 		c.plan.opts.Warn(message)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -63,6 +64,9 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 	case exited && r.isolated && !report.Executed && tally.Extra == 0:
 		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, forwardAdvice(5432))
 	}
+	if (exited || errors.Is(err, ErrUnreachable)) && r.strippedRoot() && !r.answered.Load() {
+		err = fmt.Errorf("%w\nhint: %s", err, keepRootAdvice)
+	}
 	report.Dependencies.Tally = tally
 	// A copy that died of a wrong call at start-up has been judged.
 	report.Executed = report.Executed || tally.Extra > 0
@@ -96,13 +100,37 @@ func forwardHint(refused []address) string {
 	for _, a := range refused[:min(len(refused), shown)] {
 		places = append(places, a.String())
 	}
-	return fmt.Sprintf("the copy is isolated, and tried to reach %s; %s", strings.Join(places, ", "), forwardAdvice(refused[0].port))
+	return fmt.Sprintf("the copy is isolated, and tried to reach %s; %s; to have an HTTP service answered instead, record with --dependency LISTEN=URL",
+		strings.Join(places, ", "), forwardAdvice(refused[0].port))
+}
+
+const keepRootAdvice = "an isolated copy has none of root's powers; --keep-root lets it switch to another user and reach that user's files"
+
+func (r *run) strippedRoot() bool { return r.isolated && os.Geteuid() == 0 && !r.opts.KeepRoot }
+
+// silentFor is how much longer than when recorded a copy's first response may take before the user is
+// shown what it has printed. A server whose workers have died still listens.
+const silentFor = 3 * time.Second
+
+// watchSilence says why a copy that answers nothing may be stuck, long before each request has timed out.
+func (r *run) watchSilence(box *sandbox.Sandbox) (stop func()) {
+	timer := time.AfterFunc(min(silentFor, cmp.Or(r.opts.Timeout, DefaultTimeout))+r.firstTook, func() {
+		if r.answered.Load() || r.Sends[Read]+r.Sends[Write] == 0 {
+			return
+		}
+		message := "the copy listens, and has answered nothing so far" + r.lastOutput(box.Output())
+		if r.strippedRoot() {
+			message += "\nhint: " + keepRootAdvice
+		}
+		r.results.tell(message) // the output may hold values, so it stays out of the report
+	})
+	return func() { timer.Stop() }
 }
 
 // openSandbox isolates the copy, or goes on without that only where the user has said so or little is at stake.
 func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 	const exposed = "it can reach whatever this machine can, and a call that ignores proxy variables goes to the real dependency"
-	box, err := sandbox.New(sandbox.Options{Isolate: r.opts.Isolate != IsolateNever})
+	box, err := sandbox.New(sandbox.Options{Isolate: r.opts.Isolate != IsolateNever, KeepRoot: r.opts.KeepRoot})
 	switch {
 	case err == nil && !box.Isolated():
 		r.results.warn("the copy is not isolated: " + exposed)
@@ -187,7 +215,9 @@ func (r *run) setUp(ctx context.Context, box *sandbox.Sandbox, target netip.Addr
 
 // drive replays to a copy that listens, and waits for its last calls.
 func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
+	stop := r.watchSilence(box)
 	err := r.execute(ctx)
+	stop()
 	if err == nil && r.halted.Err() == nil {
 		r.book.Settle(ctx, r.opts.Settle)
 	}

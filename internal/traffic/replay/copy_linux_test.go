@@ -107,6 +107,35 @@ func TestACopyThatDiesShowsItsLastOutput(t *testing.T) {
 	}
 }
 
+func TestACopyThatAnswersNothingShowsItsOutputEarly(t *testing.T) {
+	t.Parallel()
+	opts := isolated(t, behaviour{"start": {"log no workers"}, "/a": {"sh exec sleep 60"}})
+	told := make(chan string, 8)
+	opts.Timeout, opts.Warn = 100*time.Millisecond, func(message string) { told <- message }
+	report := replay(t, recordStarted(t, in("GET /a", "200"), in("GET /a", "200"), in("GET /a", "200")), opts)
+	if wantCounts(t, report, Counts{Failed: 3}); len(told) != 1 || strings.Contains(everything(t, report), "no workers") {
+		t.Fatalf("%d warnings, and %s", len(told), everything(t, report))
+	}
+	wantText(t, <-told, "has answered nothing", "| no workers")
+}
+
+// As root, nginx hands its work to another user.
+func TestNginxPassesUntilItIsReconfigured(t *testing.T) {
+	t.Parallel()
+	opts, dir := isolated(t, nil), t.TempDir()
+	opts.KeepRoot, opts.Command = true, []string{testenv.Need(t, "nginx"), "-e", "stderr", "-p", dir, "-c", "nginx.conf"}
+	catalog := recordStarted(t, in("GET /", "200\nContent-Type: text/plain\nX-Frame-Options: DENY\n\nhi"))
+	for frames, want := range map[string]Counts{"DENY": {Passed: 1}, "SAMEORIGIN": {Failed: 1}} {
+		conf := `daemon off; pid pid; events {} http { access_log off;
+			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
+			server { listen 8080; add_header X-Frame-Options ` + frames + `; return 200 hi; } }`
+		if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(conf), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		wantCounts(t, replay(t, catalog, opts), want)
+	}
+}
+
 func TestTheTreeIsGoneAfterAnInterruption(t *testing.T) {
 	t.Parallel()
 	ctx, interrupt := context.WithCancel(t.Context())

@@ -1,7 +1,9 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -75,6 +77,38 @@ func (g Group) Example() []string {
 		lines = append(lines, line)
 	}
 	return lines
+}
+
+// A Spread is a path that differs in the failed responses of several routes.
+type Spread struct {
+	Path   string
+	Routes int
+	Count  int64
+}
+
+// Spreads lists what differs across routes, the widest first. A new setting or version changes a header
+// everywhere, and the groups alone would bury the one route whose body has changed too.
+func (r *Report) Spreads() (spreads []Spread) {
+	routes, counts := map[string]map[string]bool{}, map[string]int64{}
+	for _, g := range r.Groups {
+		if g.Outcome != Failed || g.Direction != recording.In {
+			continue
+		}
+		for _, path := range g.Paths {
+			if routes[path] == nil {
+				routes[path] = map[string]bool{}
+			}
+			routes[path][g.Title()] = true
+			counts[path] += g.Count
+		}
+	}
+	for path, titles := range routes {
+		if len(titles) > 1 {
+			spreads = append(spreads, Spread{path, len(titles), counts[path]})
+		}
+	}
+	slices.SortFunc(spreads, func(a, b Spread) int { return cmp.Or(b.Routes-a.Routes, cmp.Compare(a.Path, b.Path)) })
+	return spreads
 }
 
 // ProposedTOML returns the proposals as tables that can be added to the end of any reprise.toml.

@@ -26,6 +26,7 @@ type run struct {
 	dial      dialer
 	began     time.Time
 	keptAlive atomic.Bool
+	answered  atomic.Bool // some response has come
 	isolated  bool
 
 	// halted ends when nothing more may be sent. Requests in flight go on.
@@ -189,6 +190,9 @@ func (w *worker) attempt(ctx context.Context, j *job) result {
 		return w.failure(ctx, s, err)
 	}
 
+	if !w.answered.Load() {
+		w.answered.Store(true)
+	}
 	res := result{outcome: Passed, took: took, timed: true}
 	res.Verdict = w.comparer.Response(&compare.Exchange{
 		Request: &op.Request, Sent: &sent, Want: op.Response, Got: &got, Write: j.write,

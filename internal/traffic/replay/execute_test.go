@@ -41,6 +41,15 @@ func TestOneCauseReadsAsOneLine(t *testing.T) {
 	}
 }
 
+func TestOneCauseAcrossRoutesIsSummedUp(t *testing.T) {
+	t.Parallel()
+	catalog := record(t, recording.Header{}, in("GET /a", "200\nA: 1"), in("GET /a", "200\nA: 1"), in("GET /b", "200\nA: 1\n\nx"), in("GET /c", "200\nA: 2"))
+	got := replay(t, catalog, serve(t, always("200\nA: 2")).open()).Spreads()
+	if want := []Spread{{Path: "header.a", Routes: 2, Count: 3}}; !slices.Equal(got, want) {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
 func TestContradictoryOptions(t *testing.T) {
 	t.Parallel()
 	catalog, command := record(t, recording.Header{}, in("GET /a", "200")), []string{"reprise-never-started"}

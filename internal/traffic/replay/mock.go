@@ -68,7 +68,7 @@ func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts 
 	if err != nil {
 		return errorf(ErrTrouble, "%w", err)
 	}
-	dir, err := os.MkdirTemp("", "reprise-mock-")
+	dir, err := proxy.NewDir()
 	if err != nil {
 		return errorf(ErrTrouble, "%w", err)
 	}

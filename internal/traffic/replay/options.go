@@ -52,6 +52,7 @@ type Gates struct {
 type Copy struct {
 	Command      []string
 	Isolate      Isolation
+	KeepRoot     bool     // see sandbox.Options
 	Forwards     []string // PORT=IP:PORT
 	Port         uint16
 	StartTimeout time.Duration // 0 means DefaultStartTimeout
@@ -113,8 +114,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("--isolate is %q; it can be auto, always or never", o.Isolate)
 	case !o.commandMode() && o.Isolate == IsolateAlways:
 		return errorf(ErrRefused, `--isolate always cannot be met: only a copy started with "-- COMMAND" can be isolated`)
-	case !o.commandMode() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != ""):
-		return errors.New(`--forward, --port and --setup are for a copy started with "-- COMMAND"`)
+	case !o.commandMode() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
+		return errors.New(`--forward, --keep-root, --port and --setup are for a copy started with "-- COMMAND"`)
 	case len(o.Forwards) > 0 && o.Isolate == IsolateNever:
 		return errors.New("--forward opens a way out of the isolation, so it cannot go with --isolate never")
 	case o.Concurrency < 0 || o.Concurrency > MaxConcurrency:

@@ -39,6 +39,7 @@ type Plan struct {
 	outNames     route.Namer
 	marksMet     []bool // for each of the classifier's marks
 	firstStart   time.Time
+	firstTook    time.Duration // by the operation that began first
 	// firstSkippedWrite began before any other write that is not sent.
 	firstSkippedWrite struct {
 		seq   int
@@ -159,7 +160,7 @@ func (p *Plan) survey(op *recording.Operation, offset int64) error {
 	switch d := p.decide(op); {
 	case d.Sends():
 		if p.Sends[d.Effect]++; p.firstStart.IsZero() || op.Start.Before(p.firstStart) {
-			p.firstStart = op.Start
+			p.firstStart, p.firstTook = op.Start, op.Duration
 		}
 	case d.Denied:
 		p.Denied[d.Effect]++

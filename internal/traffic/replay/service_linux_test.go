@@ -83,6 +83,8 @@ func actOne(step string, w io.Writer) error {
 	switch verb {
 	case "say":
 		fmt.Fprint(w, arg)
+	case "log":
+		fmt.Fprintln(os.Stderr, arg)
 	case "die":
 		return errors.New(arg)
 	case "listen":

@@ -47,7 +47,7 @@ func (r *run) openStubs(box *sandbox.Sandbox) (_ *stubs, err error) {
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp("", "reprise-replay-")
+	dir, err := proxy.NewDir()
 	if err != nil {
 		return nil, err
 	}

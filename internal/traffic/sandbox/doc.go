@@ -34,6 +34,9 @@ var (
 type Options struct {
 	// Isolate gives the tree a network with nothing but loopback, and takes every capability away.
 	Isolate bool
+	// KeepRoot leaves an isolated tree of root's the power to become other users and to reach their
+	// files. It gives none over the network, and changes nothing for another caller.
+	KeepRoot bool
 }
 
 // A Command is a program to run in a sandbox.

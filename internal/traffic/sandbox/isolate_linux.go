@@ -7,6 +7,8 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"os/exec"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -14,22 +16,47 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// isolatedAttr starts a process in new namespaces under our own ids, with the capabilities, valid
-// only in there, that isolate needs.
-func isolatedAttr() *syscall.SysProcAttr {
-	uid, gid := os.Geteuid(), os.Getegid()
-	return &syscall.SysProcAttr{
-		Setsid:      true,
-		Cloneflags:  unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWNS,
-		UidMappings: []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}},
-		GidMappings: []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}},
-		AmbientCaps: []uintptr{unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP},
+// rootPowers are the capabilities with which a server that root starts hands its work to another user.
+var rootPowers = []uintptr{unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_KILL}
+
+// isolateWith has cmd start in new namespaces under our own ids, with the capabilities, valid only in
+// there, that isolate needs.
+func isolateWith(cmd *exec.Cmd, opts Options) (err error) {
+	uid, gid, attr := os.Geteuid(), os.Getegid(), cmd.SysProcAttr
+	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWNS
+	attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP}
+	if !opts.KeepRoot || uid != 0 {
+		cmd.Args[0] = isolatorName
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
+		return nil
 	}
+	cmd.Args[0], attr.GidMappingsEnableSetgroups = rootIsolatorName, true
+	if attr.UidMappings, err = everyID("/proc/self/uid_map"); err == nil {
+		attr.GidMappings, err = everyID("/proc/self/gid_map")
+	}
+	return err
 }
 
-// isolate furnishes the new namespaces, gives up every capability and becomes the supervisor. It
-// returns only on failure.
-func isolate(control *net.UnixConn) error {
+// everyID maps each id that exists for us to itself. In a container that may not be all of them.
+func everyID(ownMap string) (ranges []syscall.SysProcIDMap, err error) {
+	text, err := os.ReadFile(ownMap)
+	if err != nil {
+		return nil, err
+	}
+	for line := range strings.Lines(string(text)) {
+		var first, outside, size int
+		if _, err := fmt.Sscan(line, &first, &outside, &size); err != nil {
+			return nil, fmt.Errorf("read %s: %w", ownMap, err)
+		}
+		ranges = append(ranges, syscall.SysProcIDMap{ContainerID: first, HostID: first, Size: size})
+	}
+	return ranges, nil
+}
+
+// isolate furnishes the new namespaces, gives up every capability but those to keep, and becomes
+// the supervisor. It returns only on failure.
+func isolate(control *net.UnixConn, keep []uintptr) error {
 	if os.Getpid() != 1 {
 		return errors.New("not the first process of a new namespace")
 	}
@@ -46,7 +73,7 @@ func isolate(control *net.UnixConn) error {
 	if err := send(control, packet{op: opReady, files: watchers}); err != nil {
 		return err
 	}
-	if err := dropCapabilities(); err != nil {
+	if err := dropCapabilities(keep); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
 	// Only this thread has lost them. Starting afresh leaves no other.
@@ -122,7 +149,7 @@ func overlayFile(path, extra string, keep func(fields []string) bool) error {
 		return err
 	}
 	_, err = f.WriteString(text)
-	if err = errors.Join(err, f.Close()); err == nil {
+	if err = errors.Join(err, f.Chmod(0o644), f.Close()); err == nil {
 		err = unix.Mount(f.Name(), path, "", unix.MS_BIND, "")
 	}
 	if err = errors.Join(err, os.Remove(f.Name())); err != nil {
@@ -131,10 +158,15 @@ func overlayFile(path, extra string, keep func(fields []string) bool) error {
 	return nil
 }
 
-// dropCapabilities empties every set of this thread. With the bounding set empty, not even uid 0
-// regains one by running a program.
-func dropCapabilities() error {
+// dropCapabilities leaves only keep in every set of this thread. What the bounding set lacks, not
+// even uid 0 regains by running a program.
+func dropCapabilities(keep []uintptr) error {
+	var kept [2]unix.CapUserData // the ambient set empties with the inheritable one
 	for c := uintptr(0); ; c++ {
+		if slices.Contains(keep, c) {
+			kept[c/32].Permitted |= 1 << (c % 32)
+			continue
+		}
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, c, 0, 0, 0)
 		if errors.Is(err, unix.EINVAL) && c > 0 {
 			break // past the last one that this kernel knows
@@ -145,6 +177,5 @@ func dropCapabilities() error {
 	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
 		return err
 	}
-	var none [2]unix.CapUserData // the ambient set empties with these
-	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0])
+	return unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &kept[0])
 }

@@ -34,6 +34,28 @@ func TestIsolatedCopyHasOurIDsAndNoCapabilities(t *testing.T) {
 	}
 }
 
+func TestIsolatedRootKeepsOnlyItsPowerOverUsers(t *testing.T) {
+	t.Parallel()
+	open(t, true) // skips where there is no isolation
+	s, err := New(Options{Isolate: true, KeepRoot: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Stop(0)
+	powers := "0000000000000000"
+	if os.Geteuid() == 0 {
+		powers = "00000000000000eb"
+	}
+	got, err := run(t, s, "cat /proc/self/status")
+	if err != nil || !strings.Contains(got, "CapEff:\t"+powers) || !strings.Contains(got, "CapBnd:\t"+powers) {
+		t.Errorf("%v: want %s in\n%s", err, powers, got)
+	}
+	production, count := countingServer(t)
+	if _, err := run(t, s, "dial "+production.String()); err == nil || count() != 0 {
+		t.Error("it reached the host")
+	}
+}
+
 func TestIsolatedCopyHasItsOwnNamespaces(t *testing.T) {
 	t.Parallel()
 	s := open(t, true)

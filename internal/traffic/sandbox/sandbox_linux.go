@@ -52,9 +52,11 @@ func New(opts Options) (*Sandbox, error) {
 	}
 	failure := errors.New("start the supervisor")
 	if opts.Isolate {
-		cmd.Args[0], cmd.SysProcAttr, failure = isolatorName, isolatedAttr(), ErrNoIsolation
+		err, failure = isolateWith(cmd, opts), ErrNoIsolation
 	}
-	err = cmd.Start()
+	if err == nil {
+		err = cmd.Start()
+	}
 	_ = theirs.Close()
 	if err != nil {
 		_ = control.Close()

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"slices"
 	"syscall"
 	"time"
 
@@ -15,16 +16,17 @@ import (
 
 // The names under which this executable is started again. Its control socket is descriptor 3.
 const (
-	isolatorName   = "reprise-isolator"
-	supervisorName = "reprise-supervisor"
-	controlFD      = 3
-	selfPath       = "/proc/self/exe"
+	isolatorName     = "reprise-isolator"
+	rootIsolatorName = "reprise-root-isolator"
+	supervisorName   = "reprise-supervisor"
+	controlFD        = 3
+	selfPath         = "/proc/self/exe"
 )
 
 // Taking over in init means that any program that links this package, a test included, can be its
 // own supervisor.
 func init() {
-	if len(os.Args) != 1 || os.Args[0] != isolatorName && os.Args[0] != supervisorName {
+	if len(os.Args) != 1 || !slices.Contains([]string{isolatorName, rootIsolatorName, supervisorName}, os.Args[0]) {
 		return
 	}
 	// Capabilities and the parent-death signal belong to a thread.
@@ -35,9 +37,12 @@ func init() {
 	if err != nil || !ok {
 		os.Exit(2)
 	}
-	if os.Args[0] == isolatorName {
-		err = isolate(control)
-	} else {
+	switch os.Args[0] {
+	case isolatorName:
+		err = isolate(control, nil)
+	case rootIsolatorName:
+		err = isolate(control, rootPowers)
+	default:
 		err = supervise(control)
 	}
 	if err != nil {
