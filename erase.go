@@ -75,7 +75,7 @@ type Erasure struct {
 	Claims      []Unrecorded `json:"claims"`
 	Damaged     []int64      `json:"damaged"`      // other runs, whose journals could not be read
 	Unjournaled int64        `json:"unjournaled"`  // runs that a Where could not be held against
-	UnseenPaths []string     `json:"unseen_paths"` // of a Where, that no journal has
+	UnseenPaths []string     `json:"unseen_paths"` // of a Where, at which none of the journals has a value
 }
 
 // ErasedRun is one run of an [Erasure].

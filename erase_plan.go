@@ -45,7 +45,7 @@ func planErasure(ctx context.Context, log *ledger.Log, store ledger.Store, opts 
 		return erasurePlan{}, err
 	}
 	for i, where := range opts.Where {
-		if p.plan.Unjournaled = s.unjournaled; !s.pathSeen[i].Load() {
+		if p.plan.Unjournaled = s.unjournaled; s.anySeen.Load() && !s.pathSeen[i].Load() {
 			p.plan.UnseenPaths = append(p.plan.UnseenPaths, where.pathText())
 		}
 	}

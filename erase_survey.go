@@ -34,6 +34,7 @@ type survey struct {
 	resumed     map[ledger.Digest]bool
 	runs        []surveyedRun // those that matter to the erasure, in order
 	unjournaled int64
+	anySeen     atomic.Bool // a journal was read
 	pathSeen    []atomic.Bool
 
 	picked map[ledger.Digest]*surveyedRun // by origin
@@ -156,8 +157,11 @@ func (w *surveyor) read(ctx context.Context, run *surveyedRun) error {
 }
 
 func (s *survey) matches(j *Journal) bool {
+	if !s.anySeen.Load() {
+		s.anySeen.Store(true)
+	}
 	for i, where := range s.Where {
-		if !s.pathSeen[i].Load() && len(where.parts(j)) > 0 {
+		if !s.pathSeen[i].Load() && where.isComparableIn(j) {
 			s.pathSeen[i].Store(true)
 		}
 	}

@@ -67,6 +67,15 @@ func (w Where) parts(j *Journal) []value.Value {
 	return w.path.Select(whole)
 }
 
+// isComparableIn reports whether w's path leads to something that could be its value. In
+// input.customer=42 a customer that is a record is not: the path has stopped short.
+func (w Where) isComparableIn(j *Journal) bool {
+	return slices.ContainsFunc(w.parts(j), func(part value.Value) bool {
+		kind := part.Kind()
+		return kind == w.value.Kind() || kind != value.KindRecord && kind != value.KindList
+	})
+}
+
 func (w Where) matches(j *Journal) bool {
 	return slices.ContainsFunc(w.parts(j), func(part value.Value) bool {
 		return value.Equal(part, w.value) || part.Kind() == value.KindText && part.Text() == w.text

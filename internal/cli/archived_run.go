@@ -25,7 +25,7 @@ func (a *app) withRun(ctx context.Context, location, journal string, line int64,
 	}
 	defer log.Close()
 	if line < 1 {
-		return usagef(`--line is missing, and counts from 1; "reprise log %s" lists the records`, log)
+		return usagef(`--line is missing; "reprise log %s" lists the records`, log)
 	}
 	r := &archivedRun{log: log}
 	if r.stored, err = log.Record(ctx, line); err != nil {

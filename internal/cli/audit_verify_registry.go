@@ -21,7 +21,6 @@ type registryChecks struct {
 func (c *registryChecks) addFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&c.path, "registry", "", "fail unless every run used an artifact that this `registry` had published")
 	cmd.Flags().StringVar(&c.trusted, "trusted-keys", "", trustedKeysUsage)
-	cmd.PreRunE = notEmpty("registry", "trusted-keys")
 }
 
 func (c *registryChecks) load(ctx context.Context, a *app, opts *reprise.VerifyOptions) (err error) {

@@ -39,9 +39,8 @@ not verify. Changes exit 0, or 1 with --fail-on-change.`,
 		Example: `  reprise backtest pricing.dvl audit.jsonl --since 30d
   reprise backtest pricing.dvl audit.jsonl --where input.region=islands --csv changes.csv
   reprise backtest refactored.dvl audit.jsonl --fail-on-change`,
-		Args:    arguments("the draft", "the audit log"),
-		PreRunE: notEmpty("csv"),
-		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
+		Args: arguments("the draft", "the audit log"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
 	}
 	flags := cmd.Flags()
 	c.addFlags(flags)

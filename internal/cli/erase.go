@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +34,8 @@ runs with the same input left without getting a record. Writers wait meanwhile. 
 interrupted, run it again.
 
 Exits 6, having changed nothing, if the chain is broken or an attachment is missing or
-damaged. Exits 8 if the run has no journal, or if some runs could not be looked at.`,
+damaged. Exits 8 if the run has no journal, if some runs could not be looked at, or if
+no journal has a value at the path of a --where.`,
 		Example: `  reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077"
   reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077" --execute
   reprise erase audit.jsonl --line 3 --line 9 --reason "card number sent by mistake" --execute`,
@@ -57,11 +56,11 @@ damaged. Exits 8 if the run has no journal, or if some runs could not be looked 
 
 func (c *eraseCommand) readFlags() error {
 	for _, text := range c.lines {
-		line, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64) // 010 is line ten
-		if err != nil {
-			return usagef("--line takes a record's number, not %q", text)
+		var line lineFlag
+		if err := line.Set(text); err != nil {
+			return usagef("invalid argument %q for --line: %v", text, err)
 		}
-		c.opts.Lines = append(c.opts.Lines, line)
+		c.opts.Lines = append(c.opts.Lines, int64(line))
 	}
 	filter, err := (&filterFlags{where: c.where}).filter()
 	switch c.opts.Where = filter.Where; {
@@ -107,6 +106,9 @@ func (c *eraseCommand) run(ctx context.Context, location string) error {
 	}
 	if erasure.Damaged != nil {
 		return exit(exitInconclusive, fmt.Errorf("the journal of %s could not be read: it may hold the same data, and its bodies stay", linesText(erasure.Damaged)))
+	}
+	if erasure.UnseenPaths != nil && erasure.Journals+erasure.Orphans == 0 {
+		return exit(exitInconclusive, nil) // the report has said why
 	}
 	return nil
 }

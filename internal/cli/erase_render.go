@@ -126,7 +126,7 @@ func erasureWarnings(e *reprise.Erasure) (warnings []string) {
 	}
 	warn(e.Unjournaled > 0, "not looked at: %s recorded without a journal", counted(e.Unjournaled, "run"))
 	for _, path := range e.UnseenPaths {
-		warn(true, "no journal has anything at %s; check its spelling", path)
+		warn(true, "no journal has a value at %s; check the path against \"reprise show\"", path)
 	}
 	warn(e.Runs != nil, "copies are not reached: backups, receipts that were handed out, and files that the runs wrote")
 	return warnings

@@ -29,8 +29,9 @@ func newEvidenceCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "evidence RULE | --verify FILE [RULE]",
 		Short: "Run a rule's cases, and write the evidence",
-		Long: `Runs named cases against the rule's exact artifact, with nothing live, and prints a bundle
-with their verdicts, their hashes and their coverage. The cases are a JSON array:
+		Long: `Runs named cases against the rule's exact artifact, with nothing live, and writes a bundle
+with their verdicts, their hashes and their coverage. A terminal gets only its summary.
+The cases are a JSON array:
 
   [{"name": "small order", "input": {"amount": 10}, "expected": {"total": 12}}]
 
@@ -50,7 +51,6 @@ Exits 6 if a case fails or a bundle does not verify.`,
 			}
 			return arguments("the rule")(cmd, args)
 		},
-		PreRunE: notEmpty("cases", "output", "verify"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if c.verify != "" {
 				return c.check(cmd.Context(), args)
@@ -118,6 +118,8 @@ func (c *evidenceCommand) run(ctx context.Context, path string) error {
 	switch {
 	case c.json:
 		err = c.printJSON(evidence)
+	case c.output == "" && isTerminal(c.stdout): // the bundle would push the failures off the screen
+		defer c.notef("to keep the bundle of evidence, add --output FILE")
 	case c.output == "":
 		text := evidence.JSON()
 		err = c.printJSONText(text[:len(text)-1])
@@ -170,6 +172,9 @@ func (c *evidenceCommand) check(ctx context.Context, args []string) error {
 		fmt.Fprintln(c.stdout, faint("not checked: that the cases were run, since anyone can make a hash; name the rule to run them again"))
 	} else {
 		fmt.Fprintln(c.stdout, "the rule compiles to that artifact, and its cases give the same again")
+	}
+	if evidence.Backtest != nil {
+		printNote(c.stdout, "not checked: the backtest, which needs its log; run reprise backtest")
 	}
 	return nil
 }

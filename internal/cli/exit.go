@@ -112,3 +112,11 @@ func (c outcomeCounts) String() string {
 	return fmt.Sprintf("%d passed, %d failed, %d inconclusive, %d skipped, %d unsupported",
 		c.passed, c.failed, c.inconclusive, c.skipped, c.unsupported)
 }
+
+// outputError is for a result that did not reach stdout.
+func outputError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return exit(exitStorage, err)
+}

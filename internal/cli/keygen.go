@@ -46,11 +46,3 @@ NAME.pub is for whoever checks. Existing files are never replaced.`,
 	cmd.Flags().StringVar(&name, "name", "", "the `name` that signatures show (default the files' base name)")
 	return cmd
 }
-
-// outputError is for a result that did not reach stdout.
-func outputError(err error) error {
-	if err == nil {
-		return nil
-	}
-	return exit(exitStorage, err)
-}

@@ -52,7 +52,7 @@ Exits 6 if the log is not the sealed one, and 8 if the journal was never made or
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.Int64Var(&c.line, "line", 0, "the `number` of the record")
+	flags.Var((*lineFlag)(&c.line), "line", "the `number` of the record")
 	flags.StringVar(&c.seal, "seal", "", "the `file` of a seal that covers the record")
 	flags.BoolVar(&c.withJournal, "with-journal", false, "put the artifact and the journal inside")
 	flags.StringVar(&c.journal, "journal", "", "as --with-journal, from this `directory` and not LOG.attachments")
@@ -63,7 +63,7 @@ Exits 6 if the log is not the sealed one, and 8 if the journal was never made or
 func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
 	switch {
 	case c.line < 1:
-		return usagef(`--line is missing, and counts from 1; "reprise log" lists the records`)
+		return usagef(`--line is missing; "reprise log LOG" lists the records`)
 	case c.seal == "":
 		return usagef(`--seal is missing; "reprise seal" makes one`)
 	}

@@ -7,9 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/release"
 	"github.com/reprise/reprise/internal/seal"
@@ -60,31 +57,4 @@ func releaseError(err error) error {
 		return fmt.Errorf("%w\nhint: only \"reprise release propose\" creates a registry", err)
 	}
 	return err
-}
-
-// notEmpty refuses flags that were given an empty value, as an unset shell variable
-// leaves them. Taking one for absent would turn its check off.
-func notEmpty(names ...string) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, _ []string) error {
-		for _, name := range names {
-			if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && strings.TrimSpace(flag.Value.String()) == "" {
-				return usagef("--%s is empty", name)
-			}
-		}
-		return nil
-	}
-}
-
-// notAnInput refuses to put a result in the place of one of the files that it is made from, or of a device.
-func notAnInput(flag, output string, inputs ...string) error {
-	target, _ := os.Stat(output) // if it cannot be seen, the write says why
-	if target != nil && !target.Mode().IsRegular() {
-		return usagef("--%s takes a file, and %s is not a regular one", flag, output)
-	}
-	for _, input := range inputs {
-		if source, err := os.Stat(input); err == nil && target != nil && os.SameFile(source, target) {
-			return usagef("--%s would replace %s, which this command reads", flag, input)
-		}
-	}
-	return nil
 }

@@ -38,7 +38,6 @@ Exits 4 if a step is not allowed, and 6 if a case fails or the registry does not
 		Example: `  reprise release propose pricing.dvl --author pricing --backtest audit.jsonl
   reprise release approve shop.pricing@1.1.0 --approver finance
   reprise release publish shop.pricing@1.1.0 --replace`,
-		PersistentPreRunE: notEmpty("registry", "trusted-keys", "key", "backtest", "cases"),
 		RunE: func(_ *cobra.Command, args []string) error {
 			const steps = "propose, approve, publish, retire, list, show or verify"
 			if len(args) > 0 {

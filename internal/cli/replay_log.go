@@ -28,7 +28,7 @@ type logReplay struct {
 }
 
 func (r *logReplay) addFlags(flags *pflag.FlagSet) {
-	flags.Int64Var(&r.line, "line", 0, "replay only the record with this `number`")
+	flags.Var((*lineFlag)(&r.line), "line", "replay only the record with this `number`")
 	flags.StringVar(&r.lines, "lines", "", linesUsage)
 	r.distribute.add(flags)
 	flags.StringVar(&r.journal, "journal", "", journalUsage)
@@ -46,9 +46,6 @@ differs, and 8 if a run could not be judged or none was.`,
 var errFirstFailure = errors.New("stopped at the first failure")
 
 func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
-	if cmd.Flags().Changed("line") && r.line < 1 {
-		return usagef("--line counts records from 1")
-	}
 	if r.line != 0 && (r.lines != "" || r.distribute.on) {
 		return usagef("--line is one record, so it goes with neither --lines nor --distribute")
 	}

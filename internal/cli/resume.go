@@ -35,7 +35,7 @@ its record, since its effects may have happened. Other exit codes are those of r
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.Int64Var(&c.line, "line", 0, "the `number` of the paused run's record")
+	flags.Var((*lineFlag)(&c.line), "line", "the `number` of the paused run's record")
 	flags.StringVar(&c.input, "input", "{}", "the answer: "+inputUsage)
 	flags.StringVar(&c.journal, "journal", "", journalUsage)
 	flags.StringArrayVar(&c.labels, "label", nil, labelUsage)

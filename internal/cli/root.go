@@ -46,8 +46,9 @@ func newRoot(a *app) *cobra.Command {
 		Example: `  reprise run pricing.dvl --input '{"amount": 100}' --audit-log audit.jsonl --journal audit.jsonl.attachments
   reprise audit-verify audit.jsonl
   reprise replay audit.jsonl`,
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		SilenceErrors:     true,
+		SilenceUsage:      true,
+		PersistentPreRunE: refuseEmptyFlags,
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/inputs"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -78,6 +79,9 @@ func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 	case c.columns != nil && c.inputs == "":
 		return usagef("--column is for the CSV file of --inputs")
 	}
+	if c.labels != nil && c.log == "" {
+		c.notef("without --audit-log there is no record to put a --label in")
+	}
 	opts, err := c.ruleOptions()
 	if err != nil {
 		return err
@@ -102,10 +106,17 @@ func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 	if _, err := rule.ParseInput(input, opts.Limits.Limits); err != nil {
 		return err
 	}
+	misspelt, absent := inputs.Compare(program.Header().Inputs, inputs.KeysOf(input))
+	for _, note := range misspelt {
+		c.notef("%s", note)
+	}
 	return c.withEngine(ctx, program, opts, func(engine *reprise.Engine, log string) error {
 		result, err := engine.Run(ctx, input, nil)
 		if err != nil {
 			return runError(err)
+		}
+		if result.Status == rule.Failed && absent != nil {
+			defer c.notef("the input has no %s, so the rule saw nil there", strings.Join(absent, " or "))
 		}
 		return c.reportRun(result, log, c.json)
 	})

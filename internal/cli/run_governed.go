@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,12 +24,13 @@ func (f *versionFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.governed, "governed", "", "run only a version that this `registry` has published, from its approved artifact")
 	flags.StringVar(&f.asOf, "as-of", "", "run the version that is in force on this `day`, YYYY-MM-DD (default today in UTC, for an id)")
 	flags.StringVar(&f.trusted, "trusted-keys", "", trustedKeysUsage)
-	cmd.PreRunE = notEmpty("governed", "as-of", "trusted-keys")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 && f.asOf != "" {
 			return nil
 		} else if len(args) > 1 && strings.EqualFold(filepath.Ext(args[1]), ".dvl") {
 			return usagef("several rules need --as-of to choose among them")
+		} else if len(args) == 2 {
+			return usagef("unexpected argument %q; give an input as --input JSON, --input @FILE or --inputs FILE", args[1])
 		}
 		return arguments("the rule")(cmd, args)
 	}
@@ -51,7 +53,9 @@ func (a *app) chooseProgram(ctx context.Context, f versionFlags, args []string, 
 	programs := make([]*rule.Program, len(args))
 	for i, path := range args {
 		var err error
-		if programs[i], err = rule.CompileFile(path, opts.Limits.Limits); err != nil {
+		if programs[i], err = rule.CompileFile(path, opts.Limits.Limits); os.IsNotExist(err) && filepath.Ext(path) != ".dvl" {
+			return nil, fmt.Errorf("%w\nhint: name the rule's .dvl file or, to run it by its id, add --governed REGISTRY", err)
+		} else if err != nil {
 			return nil, err
 		}
 	}
@@ -77,8 +81,10 @@ func (a *app) choosePublished(ctx context.Context, f versionFlags, args []string
 	}
 	versions, programs, dirs := make([]*release.Version, len(args)), make([]*rule.Program, len(args)), make([]string, len(args))
 	for i, arg := range args {
-		if versions[i], dirs[i], err = published(registry, arg, opts); err != nil {
-			return nil, err
+		if versions[i], dirs[i], err = registry.Resolve(arg, cmp.Or(opts.AsOf, today()), opts.Limits.Limits); os.IsNotExist(err) {
+			return nil, err // it is the rule that is missing, not the registry
+		} else if err != nil {
+			return nil, releaseError(err)
 		}
 		programs[i] = versions[i].Program
 	}
@@ -100,26 +106,4 @@ func (a *app) choosePublished(ctx context.Context, f versionFlags, args []string
 		a.notef("it is effective %s, which does not include today; to choose by the day, name the rule by its id", v.Dates())
 	}
 	return v.Program, nil
-}
-
-// published returns the version that a file, an id or ID@VERSION names, and where its relative paths start.
-func published(registry *release.Registry, arg string, opts *reprise.Options) (v *release.Version, dir string, err error) {
-	id, version, pinned := strings.Cut(arg, "@")
-	info, _ := os.Stat(arg) // what cannot be seen is no file
-	isFile, isSource := info != nil && !info.IsDir(), strings.EqualFold(filepath.Ext(arg), ".dvl")
-	switch dir = filepath.Dir(registry.Path); {
-	case isFile && isSource, registry.Versions(id) == nil && (isFile || isSource || strings.ContainsAny(arg, `/\`)):
-		dir = filepath.Dir(arg)
-		v, err = registry.ForFile(arg, opts.Limits.Limits)
-	case pinned:
-		if v, err = registry.Find(release.Identity{ID: id, Version: version}); err == nil {
-			err = v.Runnable()
-		}
-	default:
-		v, err = registry.InForce(id, cmp.Or(opts.AsOf, today()))
-	}
-	if os.IsNotExist(err) {
-		return nil, "", err // it is the rule that is missing, not the registry
-	}
-	return v, dir, releaseError(err)
 }

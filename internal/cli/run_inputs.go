@@ -2,15 +2,11 @@ package cli
 
 import (
 	"context"
-	"encoding/hex"
 	"fmt"
 	"os"
-	"strconv"
-	"strings"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/inputs"
-	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -39,7 +35,8 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 	var closeSource func()
 	err = interruptibly(ctx, func() (err error) {
 		source, closeSource, err = inputs.Open(file, inputs.Options{
-			MaxBytes: opts.Limits.InputBytes, Columns: columns, Progress: bar.set, Note: func(note string) { c.notef("%s", note) },
+			MaxBytes: opts.Limits.InputBytes, Columns: columns, Declared: program.Header().Inputs,
+			Progress: bar.set, Note: func(note string) { c.notef("%s", note) },
 		})
 		return err
 	})
@@ -111,29 +108,4 @@ func (t batchTally) exit(file string) error {
 		return exit(exitPaused, summary)
 	}
 	return nil
-}
-
-// appendAnswer appends a run's output with the line of its input, and the line and hash of its record.
-func appendAnswer(dst []byte, a *reprise.Answer) []byte {
-	dst = append(dst, '{')
-	if a.Number != 0 {
-		dst = append(strconv.AppendInt(append(dst, `"input_line":`...), a.Number, 10), ',')
-	}
-	if a.Refused != nil {
-		dst = value.AppendString(append(dst, `"error":`...), strings.ToValidUTF8(a.Refused.Error(), "\uFFFD"))
-		return append(dst, `,"refused":true,"success":false}`...)
-	}
-	if a.Record.Line != 0 {
-		dst = strconv.AppendInt(append(dst, `"line":`...), a.Record.Line, 10)
-		dst = append(hex.AppendEncode(append(dst, `,"sha256":"`...), a.Record.Hash[:]), `",`...)
-	}
-	return append(dst, a.Output[1:]...)
-}
-
-// textOf returns JSON text as it is, except that a string loses its quotes.
-func textOf(json []byte) string {
-	if v, err := value.Parse(json); err == nil && v.Kind() == value.KindText {
-		return v.Text()
-	}
-	return string(json)
 }

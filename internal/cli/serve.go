@@ -47,7 +47,6 @@ SIGTERM or Ctrl-C lets the requests under way finish. Exits 3 if some had to be 
 		Example: `  reprise serve pricing.dvl --audit-log audit.jsonl --journal audit.jsonl.attachments
   curl --json '{"amount": 100}' http://127.0.0.1:8484/v1/rules/pricing.discount
   reprise serve --governed registry.jsonl --audit-log postgres://reprise@db/audit --journal s3://acme/audit`,
-		PreRunE: notEmpty("governed", "trusted-keys", "journal", "tls-cert", "tls-key", "listen"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := c.checkFlags(cmd, args); err != nil {
 				return err

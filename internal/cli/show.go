@@ -56,7 +56,7 @@ ran, each condition's verdict and each value assigned.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.Int64Var(&c.line, "line", 0, "the `number` of the record")
+	flags.Var((*lineFlag)(&c.line), "line", "the `number` of the record")
 	flags.StringVar(&c.journal, "journal", "", journalUsage)
 	flags.BoolVar(&c.explain, "explain", false, "show why the run gave its result")
 	flags.BoolVar(&c.asCase, "as-case", false, `print the run as a case for "reprise evidence", with its real input and answers`)

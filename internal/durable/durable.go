@@ -162,6 +162,9 @@ func MkdirAll(dir string) error {
 			return err
 		}
 		// Another process made it, and may not have synced it yet.
+	} else if made, err := os.Open(dir); err == nil {
+		giveToOwner(made)
+		_ = made.Close() // it was only read
 	}
 	return SyncDir(parent)
 }

@@ -35,6 +35,9 @@ func OpenFile(path string, flag int) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	if flag&os.O_EXCL != 0 {
+		giveToOwner(f)
+	}
 	return &File{f: f}, nil
 }
 

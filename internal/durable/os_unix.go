@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"syscall"
 )
 
@@ -67,3 +68,26 @@ func lock(f *os.File, mode LockMode, wait bool) error {
 }
 
 func unlock(f *os.File) error { return syscall.Flock(int(f.Fd()), syscall.LOCK_UN) }
+
+// giveToOwner gives what root has just made in another user's private directory to that user.
+// Otherwise one command under sudo would leave a store that its own service cannot read.
+func giveToOwner(made *os.File) {
+	if os.Geteuid() != 0 {
+		return
+	}
+	dir, err := os.OpenRoot(filepath.Dir(made.Name()))
+	if err != nil {
+		return
+	}
+	defer dir.Close()
+	parent, err := dir.Stat(".")
+	if err != nil || parent.Mode().Perm() != dirMode {
+		return
+	}
+	// That user may have moved links about, so the file must be seen to be in this very directory.
+	there, _ := dir.Lstat(filepath.Base(made.Name()))
+	held, _ := made.Stat()
+	if owner, ok := parent.Sys().(*syscall.Stat_t); ok && owner.Uid != 0 && os.SameFile(there, held) {
+		_ = made.Chown(int(owner.Uid), int(owner.Gid)) // some file systems have no owners
+	}
+}

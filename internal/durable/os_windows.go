@@ -75,3 +75,5 @@ func lock(f *os.File, mode LockMode, wait bool) error {
 func unlock(f *os.File) error {
 	return windows.UnlockFileEx(windows.Handle(f.Fd()), 0, 1, 0, lockedByte())
 }
+
+func giveToOwner(*os.File) {} // a new file inherits its directory's rights

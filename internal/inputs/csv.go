@@ -43,16 +43,12 @@ func spoolCSV(text io.Reader, opts Options) (reprise.Inputs, func(), error) {
 
 // openCSV reads the whole table once for its types, so that a file that cannot be read runs nothing.
 func openCSV(rewind func() (io.Reader, error), opts Options, closer func()) (reprise.Inputs, func(), error) {
-	start := func() (*sheet.Reader, error) {
+	start := func() (*table, error) {
 		text, err := rewind()
 		if err != nil {
 			return nil, err
 		}
-		r, err := sheet.NewReader(text, keyOf)
-		if errors.Is(err, io.EOF) {
-			err = errors.New("it has no header")
-		}
-		return r, err
+		return newTable(text, opts.MaxBytes)
 	}
 	rows := new(csvRows)
 	r, err := start()
@@ -60,7 +56,7 @@ func openCSV(rewind func() (io.Reader, error), opts Options, closer func()) (rep
 		rows.types, err = typesOf(r, opts)
 	}
 	if err == nil {
-		rows.Reader, err = start()
+		rows.table, err = start()
 	}
 	if err != nil {
 		closer()
@@ -69,9 +65,18 @@ func openCSV(rewind func() (io.Reader, error), opts Options, closer func()) (rep
 	return rows, closer, nil
 }
 
-func typesOf(r *sheet.Reader, opts Options) ([]Type, error) {
-	if r.Titled && opts.Note != nil {
+func typesOf(r *table, opts Options) ([]Type, error) {
+	if r.Titled {
 		opts.Note(fmt.Sprintf("the header is taken to be %.200s, and the rows above it to be a title", strings.Join(r.Keys, ", ")))
+	}
+	declared := func(key string) bool { return slices.Contains(opts.Declared, key) }
+	switch {
+	case opts.Declared == nil, slices.ContainsFunc(r.Keys, declared):
+		opts.noteMisspelt(r.Keys)
+	case slices.ContainsFunc(r.Keys, func(key string) bool { return strings.Trim(key, "0123456789_") == "" }):
+		return nil, fmt.Errorf("its first row is data, not a header; add a row that names the columns, such as %.200s", strings.Join(opts.Declared, string(r.Separator)))
+	default:
+		opts.Note(fmt.Sprintf("the columns are %.200s, and the rule reads none of them; it reads %.200s", strings.Join(r.Keys, ", "), strings.Join(opts.Declared, ", ")))
 	}
 	types, surveys := make([]Type, len(r.Keys)), make([]survey, len(r.Keys))
 	for title, t := range opts.Columns {
@@ -81,16 +86,23 @@ func typesOf(r *sheet.Reader, opts Options) ([]Type, error) {
 		}
 		types[i] = t
 	}
+	var totals example // the first cell of the last row, if it is such a label
 	for {
-		cells, line, err := r.Next()
+		cells, line, err := r.row()
 		if errors.Is(err, io.EOF) {
 			break
 		} else if _, oneRow := errors.AsType[*sheet.RowError](err); err != nil && !oneRow {
 			return nil, err
 		}
+		if totals = (example{}); len(cells) > 1 && isTotalsLabel(cells[0]) {
+			totals.set(cells[0], line)
+		}
 		for i, cell := range cells {
 			surveys[i].add(strings.TrimSpace(cell), line)
 		}
+	}
+	if totals.line != 0 && types[0] == "" {
+		return nil, fmt.Errorf("line %d, the last, begins with %q, so it looks like a row of totals\nhint: delete it or, if it is an input, add --column %s=text", totals.line, totals.cell, r.Keys[0])
 	}
 	for i, key := range r.Keys {
 		if s := &surveys[i]; types[i] == Number && r.Separator == ';' && !s.clear && strings.Contains(s.marked.cell, ",") {
@@ -107,8 +119,13 @@ func typesOf(r *sheet.Reader, opts Options) ([]Type, error) {
 	return types, nil
 }
 
+func isTotalsLabel(cell string) bool {
+	cell = strings.Trim(cell, " :")
+	return slices.ContainsFunc([]string{"total", "totals", "grand total", "sum"}, func(label string) bool { return strings.EqualFold(cell, label) })
+}
+
 type csvRows struct {
-	*sheet.Reader
+	*table
 	types []Type
 	json  []byte
 }
@@ -116,7 +133,7 @@ type csvRows struct {
 func (*csvRows) Ready() bool { return true }
 
 func (c *csvRows) Next() ([]byte, int64, error) {
-	cells, line, err := c.Reader.Next()
+	cells, line, err := c.row()
 	if bad, ok := errors.AsType[*sheet.RowError](err); ok {
 		return nil, int64(bad.Line), &rule.InputError{Err: errors.New("the row " + bad.Reason)}
 	} else if err != nil {
@@ -124,11 +141,9 @@ func (c *csvRows) Next() ([]byte, int64, error) {
 	}
 	text := c.json[:0]
 	for i, key := range c.Keys {
-		var cell value.Value
-		if i < len(cells) {
-			if cell, err = c.types[i].read(cells[i]); err != nil {
-				return nil, int64(line), &rule.InputError{Err: fmt.Errorf("its %s, %.60q, %w", key, cells[i], err)}
-			}
+		cell, err := c.types[i].read(cells[i])
+		if err != nil {
+			return nil, int64(line), &rule.InputError{Err: fmt.Errorf("its %s, %.60q, %w", key, cells[i], err)}
 		}
 		text = value.AppendJSON(append(value.AppendString(append(text, ','), key), ':'), cell)
 	}

@@ -20,12 +20,16 @@ import (
 type Options struct {
 	MaxBytes int64           // of one input
 	Columns  map[string]Type // for CSV, by title or key
+	Declared []string        // the keys that the rule reads
 	Note     func(string)    // is told of a doubtful choice
 	Progress func(done, total int64)
 }
 
 // Open starts to read file. Each input's number is its line. Close the result before the file.
 func Open(file *os.File, opts Options) (_ reprise.Inputs, closer func(), err error) {
+	if opts.Note == nil {
+		opts.Note = func(string) {}
+	}
 	info, err := file.Stat()
 	if err != nil {
 		return nil, nil, err
@@ -37,12 +41,19 @@ func Open(file *os.File, opts Options) (_ reprise.Inputs, closer func(), err err
 	switch extension := strings.ToLower(filepath.Ext(file.Name())); {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, nil, err
+	case bytes.HasPrefix(first, []byte("PK\x03\x04")), bytes.HasPrefix(first, []byte("\xd0\xcf\x11\xe0")):
+		return nil, nil, errors.New("it is a workbook or an archive; save the sheet as CSV")
+	case bytes.HasPrefix(first, []byte("\x1f\x8b")):
+		return nil, nil, errors.New("it is compressed; pipe it through gunzip, to --inputs -")
+	case bytes.IndexByte(first, 0) >= 0:
+		return nil, nil, errors.New("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8")
 	case string(first) == "[" || bytes.HasPrefix(first, []byte("[{")) || string(first) == "{":
 		return nil, nil, errors.New("it is one JSON document, not JSON Lines; put each input on a line of its own, as jq -c '.[]' does")
 	case len(first) == 0, first[0] == '{', extension == ".jsonl", extension == ".ndjson", extension == ".json":
 		if len(opts.Columns) > 0 {
 			return nil, nil, errors.New("it is JSON Lines, which has no columns to give a type")
 		}
+		opts.noteMisspelt(KeysOf(first))
 		return lines, func() {}, nil
 	}
 	if lines.seekable {

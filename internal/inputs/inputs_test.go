@@ -13,7 +13,7 @@ import (
 )
 
 // read lists a file's inputs as LINE:JSON, with its notes and errors.
-func read(t *testing.T, text string, columns map[string]Type) string {
+func read(t *testing.T, text string, columns map[string]Type, declared ...string) string {
 	path := filepath.Join(t.TempDir(), "inputs")
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
@@ -24,7 +24,7 @@ func read(t *testing.T, text string, columns map[string]Type) string {
 	}
 	defer file.Close()
 	var got []string
-	source, closer, err := Open(file, Options{MaxBytes: 300 << 10, Columns: columns, Note: func(note string) { got = append(got, note) }})
+	source, closer, err := Open(file, Options{MaxBytes: 300 << 10, Columns: columns, Declared: declared, Note: func(note string) { got = append(got, note) }})
 	if err != nil {
 		return err.Error()
 	}
@@ -60,7 +60,11 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"Net Weight,couponCode\n1.50,007\n,8\n", `2:{"net_weight":1.5,"couponCode":"007"} 3:{"net_weight":null,"couponCode":"8"}`},
 		{"Orders, March\n\na;b\n1;x\n2;y\n", titled + `4:{"a":1,"b":"x"} 5:{"a":2,"b":"y"}`},
 		{"sep=;\na;b\n1,5;x\n1.200,25;y\n", titled + `3:{"a":1.5,"b":"x"} 4:{"a":1200.25,"b":"y"}`},
-		{"a\tb\t\n 1 \t\"x\ny\"\t\n2\n", `2:{"a":1,"b":"x\ny"} 4:{"a":2,"b":null}`},
+		{"a\tb\t\n 1 \t\"x\ny\"\t\n2\t\n", `2:{"a":1,"b":"x\ny"} 4:{"a":2,"b":""}`},
+		{"a,b,c\n1,2,3\n4,56\n7,8,\n", `2:{"a":1,"b":2,"c":3} 3:the row has only 2 of the header's 3 cells; an empty cell still needs  4:{"a":7,"b":8,"c":null}`},
+		{"a,b\n1,2\n3,\"" + strings.Repeat("x\n", 1<<20), "the row after line 2 is larger than 307200 bytes (limits.input_bytes)"},
+		{"PK\x03\x04\x14\x00", "it is a workbook"},
+		{"a\x00,\x00b\x00\n\x00", "it is not UTF-8 text"},
 		{"a, b, c\nx, y, \"z, 1\"\n", `2:{"a":"x","b":"y","c":"z, 1"}`},
 		{"a,b\nTRUE,yes\nfalse,no\n", `2:{"a":true,"b":"yes"} 3:{"a":false,"b":"no"}`},
 		{"a,b\n1,2,3\n4,5\n", `2:the row has 3 cells, but the header has 2; a cell that holds ',' must  3:{"a":4,"b":5}`},
@@ -69,6 +73,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		{"a;b\n1.234;x\n", `line 2: the a "1.234" could have a decimal mark or a thousands mark`},
 		{"a;b\n1,234;x\n", `line 2: the a "1,234" could have a decimal mark or a thousands mark`},
 		{"a,b\n5,x\n\"1,234.50\",y\n", `line 3: the a "1,234.50" looks like a number with separators`},
+		{"a,b\nx,1\ny,2\nTotal:,3\n", `line 4, the last, begins with "Total:", so it looks like a row of totals`},
+		{"a,b\nTotal,1\ny,2\n", `2:{"a":"Total","b":1} 3:{"a":"y","b":2}`},
+		{"a,b\n5,x\n−7.25,y\n", `line 3: the a "−7.25" looks like a number`},
+		{"a,b\n5,x\n7-,y\n", `line 3: the a "7-" looks like a number`},
 		{"a,b\n$5,x\n", `line 2: the a "$5" looks like a number`},
 		{"a,b\n1.23E+15,x\n", `line 2: the a "1.23E+15" looks like a number`},
 		{"a,b\n1,\"x\n2,y\n", "the row on line 2 has a quote that is not closed"},
@@ -85,5 +93,22 @@ func TestColumnTypesCanBeGiven(t *testing.T) {
 	got := read(t, "a\tb\tc\td\n1,234\t1,234\tNo\t5\n0,100\t\ty\t6\n", map[string]Type{"A": Number, "b": DecimalComma, "c": Boolean, "d": Text})
 	if want := `2:{"a":1234,"b":1.234,"c":false,"d":"5"} 3:its a, "0,100", is not a number`; got != want {
 		t.Errorf("got %s", got)
+	}
+	if got := read(t, "a,b\nTotal,−2\n", map[string]Type{"a": Text, "b": Number}); got != `2:{"a":"Total","b":-2}` {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestKeysAreHeldAgainstTheRule(t *testing.T) {
+	for _, c := range [][2]string{
+		{"amount,other\n1,2\n", `2:{"amount":1,"other":2}`},
+		{"amount,regoin\n1,2\n", `the input has "regoin", which the rule does not read, and no "region"`},
+		{`{"Amount":1}`, `the input has "Amount", which the rule does not read, and no "amount"`},
+		{"10.5,north\n7,south\n", "its first row is data, not a header; add a row that names the columns, such as amount,region"},
+		{"price,zone\n1,2\n", "the columns are price, zone, and the rule reads none of them"},
+	} {
+		if got := read(t, c[0], nil, "amount", "region"); !strings.HasPrefix(got, c[1]) {
+			t.Errorf("%q\n got %s\nwant %s", c[0], got, c[1])
+		}
 	}
 }

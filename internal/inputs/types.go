@@ -35,7 +35,7 @@ var (
 	// eitherWay is 1.234 or 1,234, which is a thousand times more in some countries than in others.
 	eitherWay = regexp.MustCompile(`^-?[1-9]\d{0,2}[.,]\d{3}$`)
 	// dressed is a number as a spreadsheet displays it.
-	dressed = regexp.MustCompile(`^[-(]?(\p{Sc}\s?)?-?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+|\d*)([.,]\d+)?([eE][-+]\d+)?(\s?(%|\p{Sc}))?\)?$`)
+	dressed = regexp.MustCompile(`^[-−(]?(\p{Sc}\s?)?[-−]?(\d{1,3}([,.' \x{a0}\x{202f}]\d{3})+|\d*)([.,]\d+)?([eE][-+]\d+)?(\s?(%|\p{Sc}))?[-)]?$`)
 
 	booleans  = map[string]bool{"true": true, "yes": true, "y": true, "1": true, "false": false, "no": false, "n": false, "0": false}
 	fromComma = strings.NewReplacer(".", "", ",", ".")
@@ -45,7 +45,7 @@ func (t Type) read(cell string) (value.Value, error) {
 	if t == Text {
 		return value.Text(cell), nil
 	}
-	switch cell = strings.TrimSpace(cell); {
+	switch cell = strings.Replace(strings.TrimSpace(cell), "−", "-", 1); {
 	case cell == "":
 		return value.Value{}, nil
 	case t == Boolean:
@@ -142,8 +142,8 @@ func (s *survey) decide(key string, separator rune, note func(string)) (Type, er
 	case s.commaNumbers == s.cells && separator != ',' && s.marked.line != 0:
 		return DecimalComma, nil
 	case s.dressed == s.cells && s.marked.line != 0:
-		return "", doubt(s.odd, "looks like a number with separators, a sign of currency or percent, or an exponent")
-	case 2*s.numbers >= s.cells && note != nil:
+		return "", doubt(s.odd, "looks like a number with separators, a sign of currency or percent, an unusual minus or an exponent")
+	case 2*s.numbers >= s.cells:
 		note(fmt.Sprintf("the column %s is read as text, because line %d has %.60q; --column %[1]s=number refuses such rows instead", key, s.odd.line, s.odd.cell))
 	}
 	return Text, nil

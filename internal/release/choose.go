@@ -14,6 +14,26 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
+// Resolve returns the published version that a file or ID@VERSION names, or that an id has in
+// force on a day, and the directory where its relative paths start.
+func (r *Registry) Resolve(name, day string, limits rule.Limits) (v *Version, dir string, err error) {
+	id, version, pinned := strings.Cut(name, "@")
+	info, _ := os.Stat(name) // what cannot be seen is no file
+	isFile, isSource := info != nil && !info.IsDir(), strings.EqualFold(filepath.Ext(name), ".dvl")
+	switch dir = filepath.Dir(r.Path); {
+	case isFile && isSource, r.Versions(id) == nil && (isFile || isSource || strings.ContainsAny(name, `/\`)):
+		dir = filepath.Dir(name)
+		v, err = r.ForFile(name, limits)
+	case pinned:
+		if v, err = r.Find(Identity{id, version}); err == nil {
+			err = v.Runnable()
+		}
+	default:
+		v, err = r.InForce(id, day)
+	}
+	return v, dir, err
+}
+
 // ForFile returns the published version whose source is the file at path with its imports,
 // or a [*RefusalError]. It compares text and not artifacts, so a compiler that would make
 // other bytecode of it, or none, locks nothing out.

@@ -3,7 +3,6 @@ package release
 import (
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/go-json-experiment/json"
 
@@ -140,8 +139,12 @@ func (e *Evidence) Repeats(fresh *Evidence) error {
 	case len(e.Cases) != len(fresh.Cases):
 		return invalid("the evidence has %d cases, but the cases file has %d", len(e.Cases), len(fresh.Cases))
 	}
+	stated := map[CaseVerdict]bool{}
+	for _, c := range e.Cases {
+		stated[c] = true
+	}
 	for _, c := range fresh.Cases {
-		if !slices.Contains(e.Cases, c) {
+		if !stated[c] {
 			return invalid("the case %q is not as the evidence has it", c.Name)
 		}
 	}

@@ -181,7 +181,7 @@ func (e *Event) signatureFault(name string) string {
 func ParseIdentity(s string) (Identity, error) {
 	id, version, _ := strings.Cut(strings.TrimSpace(s), "@")
 	if id == "" || version == "" {
-		return Identity{}, errors.New("a version is named ID@VERSION, such as shop.pricing@1.0.0")
+		return Identity{}, errors.New("a version is named ID@VERSION, such as shop.pricing@1.0.0; \"reprise release list\" shows them")
 	}
 	return Identity{id, version}, nil
 }

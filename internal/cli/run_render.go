@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/rule"
+)
+
+// runError gives its exit code to the error of a run that has no result.
+func runError(err error) error {
+	if _, ok := errors.AsType[*reprise.StorageError](err); ok {
+		return exit(exitStorage, err)
+	}
+	return err
+}
+
+// reportRun prints a run's result and returns its exit code. log names the audit log on a command line.
+func (a *app) reportRun(result *reprise.Result, log string, asJSON bool) error {
+	a.printOutputs(result.Prints)
+	for _, c := range result.Checks {
+		if !c.Passed && !c.Validation {
+			fmt.Fprintln(a.stderr, printableLines(result.Program.Describe(c.At, fmt.Sprintf("the expectation %q was not met", c.Label)).String()))
+		}
+	}
+	text := result.Output
+	switch {
+	case asJSON:
+		text = appendAnswer(nil, &reprise.Answer{Output: result.Output, Record: result.Record})
+	case result.Status == rule.Responded:
+		text = result.Response
+	case result.Status == rule.Failed:
+		text = nil
+	}
+	if text != nil {
+		if err := a.printJSONText(text); err != nil && result.Record.Line != 0 {
+			return exit(exitStorage, fmt.Errorf("the run happened and is line %d of the audit log, but its result could not be printed: %w", result.Record.Line, err))
+		} else if err != nil {
+			return err
+		}
+	}
+	switch result.Status {
+	case rule.Failed:
+		fmt.Fprintln(a.stderr, printableLines(result.Program.Describe(result.At, "the rule failed: "+printable(result.Error)).String()))
+		if result.Record.Line != 0 {
+			a.notef("the failed run is line %d of the audit log", result.Record.Line)
+		}
+		return exit(exitRuleFailed, nil)
+	case rule.Paused:
+		return exit(exitPaused, fmt.Errorf("paused: %s\nhint: %s", printable(result.Prompt), resumeHint(result, log)))
+	}
+	return nil
+}
+
+// printOutputs shows what a rule printed: text as it is, and anything else as JSON.
+func (a *app) printOutputs(prints [][]byte) {
+	for _, text := range prints {
+		fmt.Fprintln(a.stderr, printableLines(textOf(text)))
+	}
+}
+
+// resumeHint is given an empty log for a run that has no journal.
+func resumeHint(result *reprise.Result, log string) string {
+	if log == "" || result.Record.Line == 0 {
+		return "only a governed rule run with --audit-log and --journal can be resumed"
+	}
+	var answer []string
+	for _, key := range result.Asking {
+		answer = append(answer, fmt.Sprintf("%q: ...", key))
+	}
+	return fmt.Sprintf("reprise resume %s --line %d --input '{%s}'", log, result.Record.Line, strings.Join(answer, ", "))
+}
+
+// appendAnswer appends a run's output with the line of its input, and the line and hash of its record.
+func appendAnswer(dst []byte, a *reprise.Answer) []byte {
+	dst = append(dst, '{')
+	if a.Number != 0 {
+		dst = append(strconv.AppendInt(append(dst, `"input_line":`...), a.Number, 10), ',')
+	}
+	if a.Refused != nil {
+		dst = value.AppendString(append(dst, `"error":`...), strings.ToValidUTF8(a.Refused.Error(), "\uFFFD"))
+		return append(dst, `,"refused":true,"success":false}`...)
+	}
+	if a.Record.Line != 0 {
+		dst = strconv.AppendInt(append(dst, `"line":`...), a.Record.Line, 10)
+		dst = append(hex.AppendEncode(append(dst, `,"sha256":"`...), a.Record.Hash[:]), `",`...)
+	}
+	return append(dst, a.Output[1:]...)
+}
+
+// textOf returns JSON text as it is, except that a string loses its quotes.
+func textOf(json []byte) string {
+	if v, err := value.Parse(json); err == nil && v.Kind() == value.KindText {
+		return v.Text()
+	}
+	return string(json)
+}
