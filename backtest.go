@@ -96,7 +96,7 @@ type backtester struct {
 
 // recordedVersion is an artifact that runs were recorded with, set beside the draft.
 type recordedVersion struct {
-	artifact ledger.Digest
+	count    *VersionCount
 	stage    *backtest.Stage
 	may, own backtest.Permissions // for the draft, and for itself
 	pair     *backtest.Pair
@@ -185,7 +185,7 @@ func (w *backtester) judge(ctx context.Context, line *ledger.Record) error {
 
 func (w *backtester) versionOf(program *rule.Program) (v *recordedVersion, err error) {
 	artifact := w.record.Artifact
-	if w.version != nil && w.version.artifact == artifact {
+	if w.version != nil && w.version.count.Artifact == artifact {
 		return w.version, nil
 	}
 	if w.version = w.versions[artifact]; w.version != nil {
@@ -206,7 +206,8 @@ func (w *backtester) versionOf(program *rule.Program) (v *recordedVersion, err e
 	}
 	old, draft := host.PermitsOf(program.Header()), host.PermitsOf(w.program.Header())
 	w.version = &recordedVersion{
-		artifact: artifact, stage: stage, pair: backtest.NewPair(stage, w.draft), partings: map[backtest.Parting]*knownParting{},
+		count: w.tally.version(w.record.RuleVersion, artifact),
+		stage: stage, pair: backtest.NewPair(stage, w.draft), partings: map[backtest.Parting]*knownParting{},
 		may: backtest.Permissions{Old: old, New: draft, Same: reflect.DeepEqual(old, draft)}, own: backtest.Permissions{Old: old, New: old, Same: true},
 	}
 	w.versions[artifact] = w.version
@@ -223,7 +224,7 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	if err := draft.Run(ctx, &w.scene, &v.may, traced); err != nil {
 		return err
 	}
-	if draft.Assumed {
+	if v.count.Runs++; draft.Assumed {
 		w.tally.assumed++
 	}
 	writes := draft.Writes()
@@ -255,6 +256,7 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	}
 	w.writes(writes)
 	w.finish()
+	v.count.Changed++
 	if w.tally.counts.Changed++; w.Report != nil {
 		w.runs = append(w.runs, w.run)
 	} else {

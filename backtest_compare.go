@@ -103,7 +103,7 @@ func (c *comparison) part(path, pattern string, found *value.Difference) {
 	d := Difference{Path: path, Old: c.brief(found.A, found.InA), New: c.brief(found.B, found.InB)}
 	var delta value.Value
 	if found.A.Kind() == value.KindNumber && found.B.Kind() == value.KindNumber {
-		delta = backtest.Delta(found.A, found.B)
+		delta = value.AddExactly(found.B, value.Neg(found.A))
 		d.Delta = c.brief(delta, true)
 		if size := value.Abs(delta); value.Compare(size, c.size) > 0 {
 			c.size, c.run.LargestDelta = size, d.Delta

@@ -32,6 +32,8 @@ type BacktestReport struct {
 	Torn int64         `json:"torn_bytes,omitzero"` // of an unfinished line after them
 
 	Counts BacktestCounts `json:"counts"`
+	// Versions has the recorded versions on whose runs the draft was tried, most runs first.
+	Versions []VersionCount `json:"versions"`
 	// Unfinished counts the changed runs whose new output is not known, because the draft
 	// came to an effect with no recorded answer. They add nothing to Paths.
 	Unfinished int64 `json:"unfinished"`
@@ -58,6 +60,14 @@ type BacktestCounts struct {
 	Changed      int64 `json:"changed"`
 	Inconclusive int64 `json:"inconclusive"`
 	Skipped      int64 `json:"skipped"`
+}
+
+// VersionCount is how many runs of one recorded artifact the draft was tried on, and how many it changed.
+type VersionCount struct {
+	Version  string        `json:"rule_version"`
+	Artifact ledger.Digest `json:"artifact_sha256"`
+	Runs     int64         `json:"runs"`
+	Changed  int64         `json:"changed"`
 }
 
 // BacktestRun is a run that changed or was inconclusive.

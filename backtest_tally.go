@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/internal/backtest"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
 )
 
 // What a tally leaves out never depends on the order of the runs, so tallies of parts add up to that of the whole.
@@ -23,6 +24,7 @@ type tally struct {
 	counts              BacktestCounts
 	unfinished, assumed int64
 
+	versions  map[ledger.Digest]*VersionCount
 	paths     map[string]*pathTally
 	lastPath  string // the one to go next, once there are mostPaths
 	morePaths bool
@@ -61,7 +63,17 @@ type rankedRun struct {
 }
 
 func newTally() *tally {
-	return &tally{paths: map[string]*pathTally{}, writes: map[WriteChanges]int64{}, partings: map[Parting]*runCount{}, causes: map[string]*runCount{}}
+	return &tally{
+		versions: map[ledger.Digest]*VersionCount{}, paths: map[string]*pathTally{}, writes: map[WriteChanges]int64{},
+		partings: map[Parting]*runCount{}, causes: map[string]*runCount{},
+	}
+}
+
+func (t *tally) version(name string, artifact ledger.Digest) *VersionCount {
+	if t.versions[artifact] == nil {
+		t.versions[artifact] = &VersionCount{Version: name, Artifact: artifact}
+	}
+	return t.versions[artifact]
 }
 
 func shorterPath(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
@@ -153,6 +165,10 @@ func (t *tally) absorb(r *BacktestReport) error {
 			}
 		}
 	}
+	for _, v := range r.Versions {
+		sum := t.version(v.Version, v.Artifact)
+		sum.Runs, sum.Changed = sum.Runs+v.Runs, sum.Changed+v.Changed
+	}
 	for _, w := range r.Writes {
 		t.writes[WriteChanges{Path: w.Path, How: w.How}] += w.Count
 	}
@@ -190,6 +206,13 @@ func (p *pathTally) absorb(c *PathChanges) error {
 func (t *tally) fill(r *BacktestReport) {
 	r.Counts, r.Unfinished, r.Assumed, r.MorePaths = t.counts, t.unfinished, t.assumed, t.morePaths
 	r.Paths, r.Writes, r.Largest, r.Partings, r.Causes = []PathChanges{}, []WriteChanges{}, []BacktestRun{}, []PartingCount{}, []Cause{}
+	r.Versions = []VersionCount{}
+	for _, v := range t.versions {
+		r.Versions = append(r.Versions, *v)
+	}
+	slices.SortFunc(r.Versions, func(a, b VersionCount) int {
+		return cmp.Or(cmp.Compare(b.Runs, a.Runs), slices.Compare(a.Artifact[:], b.Artifact[:]))
+	})
 	for name, p := range t.paths {
 		r.Paths = append(r.Paths, p.changes(name))
 	}

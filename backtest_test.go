@@ -261,6 +261,9 @@ Respond with record with verdict as verdict and (list of fee, fee) as fees
 	if diff := cmp.Diff(want, report.Paths); diff != "" || report.Counts != (reprise.BacktestCounts{Same: 5, Changed: 5}) {
 		t.Errorf("%+v\n%s", report.Counts, diff)
 	}
+	if want := []reprise.VersionCount{{Version: "1.0.0", Artifact: permitted("", source).Hash(), Runs: 10, Changed: 5}}; !cmp.Equal(report.Versions, want) {
+		t.Errorf("versions: %+v", report.Versions)
+	}
 	var got []string
 	for _, run := range report.Largest {
 		var paths []string

@@ -16,8 +16,7 @@ type Deltas struct {
 	Count    int64
 	Min, Max Extreme
 
-	short   [shortDigits]int64 // sums of short numbers, by their decimal places
-	rest    big.Rat
+	total   value.Value
 	buckets map[bucket]int64
 }
 
@@ -27,47 +26,17 @@ type Extreme struct {
 	Line  int64
 }
 
-// Delta returns to less from. Unlike a rule's subtraction it is never rounded and has no range.
-func Delta(from, to value.Value) value.Value {
-	if d, err := value.Sub(to, from); err == nil && !d.IsLong() && !from.IsLong() && !to.IsLong() {
-		return d
-	}
-	a, _ := new(big.Rat).SetString(from.String())
-	b, _ := new(big.Rat).SetString(to.String())
-	places, _ := b.Sub(b, a).FloatPrec()
-	d, _ := value.Parse([]byte(b.FloatString(places))) // it has a few hundred digits at most
-	return d
-}
-
-const shortDigits = 17
-
 // Add counts a delta, which is not zero. text is its canonical JSON.
 func (d *Deltas) Add(delta value.Value, text string, line int64) {
 	d.widen(Extreme{delta, line}, Extreme{delta, line})
 	d.Count++
 	d.buckets[bucketOf(text)]++
-	if len(text) > shortDigits {
-		exact, _ := new(big.Rat).SetString(text)
-		d.rest.Add(&d.rest, exact)
-		return
-	}
-	n, places := int64(0), 0
-	for i := range len(text) {
-		if c := text[i]; c == '.' {
-			places = len(text) - i - 1
-		} else if c != '-' {
-			n = n*10 + int64(c-'0')
-		}
-	}
-	sum := &d.short[places]
-	if *sum += n * int64(delta.Sign()); *sum > 1<<62 || *sum < -1<<62 {
-		d.flush()
-	}
+	d.total = value.AddExactly(d.total, delta)
 }
 
 func (d *Deltas) widen(low, high Extreme) {
 	if d.Count == 0 {
-		d.Min, d.Max, d.buckets = low, high, map[bucket]int64{}
+		d.Min, d.Max, d.total, d.buckets = low, high, value.Int(0), map[bucket]int64{}
 		return
 	}
 	if order := value.Compare(low.Delta, d.Min.Delta); order < 0 || order == 0 && low.Line < d.Min.Line {
@@ -78,22 +47,14 @@ func (d *Deltas) widen(low, high Extreme) {
 	}
 }
 
-func (d *Deltas) flush() {
-	unit := int64(1)
-	for places, sum := range d.short {
-		d.rest.Add(&d.rest, big.NewRat(sum, unit))
-		d.short[places], unit = 0, unit*10
-	}
-}
-
 // Merge adds deltas that were summed up elsewhere.
 func (d *Deltas) Merge(total string, low, high Extreme, histogram []Bar) error {
-	exact, ok := new(big.Rat).SetString(total)
-	if !ok || !value.SpellsNumber(total) || low.Delta.Kind() != value.KindNumber || high.Delta.Kind() != value.KindNumber || len(histogram) == 0 {
+	exact, _ := value.Parse([]byte(total))
+	if exact.Kind() != value.KindNumber || low.Delta.Kind() != value.KindNumber || high.Delta.Kind() != value.KindNumber || len(histogram) == 0 {
 		return errors.New("its deltas are malformed")
 	}
 	d.widen(low, high)
-	d.rest.Add(&d.rest, exact)
+	d.total = value.AddExactly(d.total, exact)
 	for _, bar := range histogram {
 		inner := bar.From
 		if strings.HasPrefix(inner, "-") {
@@ -110,13 +71,14 @@ func (d *Deltas) Merge(total string, low, high Extreme, histogram []Bar) error {
 
 // Sums returns the exact total, and the mean to four more decimal places than that has.
 func (d *Deltas) Sums() (total, mean string) {
-	d.flush()
-	places, _ := d.rest.FloatPrec()
-	mean = new(big.Rat).Quo(&d.rest, big.NewRat(d.Count, 1)).FloatString(places + 4)
+	total = d.total.String()
+	exact, _ := new(big.Rat).SetString(total)
+	places, _ := exact.FloatPrec()
+	mean = exact.Quo(exact, big.NewRat(d.Count, 1)).FloatString(places + 4)
 	if mean = strings.TrimSuffix(strings.TrimRight(mean, "0"), "."); mean == "-0" {
 		mean = "0"
 	}
-	return d.rest.FloatString(places), mean
+	return total, mean
 }
 
 // Bar counts the deltas between two numbers, of which the one nearer to zero is included.

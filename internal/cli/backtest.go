@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/release"
+	page "github.com/reprise/reprise/internal/ui/report"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -21,6 +22,7 @@ type backtestCommand struct {
 	distribute         distributeFlags
 	journal            string
 	lines, csv         string
+	html               htmlPage
 	json, failOnChange bool
 }
 
@@ -38,15 +40,21 @@ Exits 8 if a run was inconclusive or none was judged, and 6 if the log or a jour
 not verify. Changes exit 0, or 1 with --fail-on-change.`,
 		Example: `  reprise backtest pricing.dvl audit.jsonl --since 30d
   reprise backtest pricing.dvl audit.jsonl --where input.region=islands --csv changes.csv
-  reprise backtest refactored.dvl audit.jsonl --fail-on-change`,
+  reprise backtest refactored.dvl audit.jsonl --fail-on-change --html backtest.html`,
 		Args: arguments("the draft", "the audit log"),
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0], args[1]) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c.html.title = "Backtest of " + args[0]
+			c.html.fact("Draft", args[0])
+			c.html.options(cmd.Flags(), "rule", "label", "since", "until", "outcome", "where", "lines", "distribute", "fail-on-change")
+			return c.html.save(c.run(cmd.Context(), args[0], args[1]))
+		},
 	}
 	flags := cmd.Flags()
 	c.addFlags(flags)
 	flags.StringVar(&c.lines, "lines", "", linesUsage)
 	c.distribute.add(flags)
 	flags.StringVar(&c.csv, "csv", "", "write a row for each difference and each inconclusive run to this `file`")
+	flags.StringVar(&c.html.path, "html", "", htmlUsage)
 	flags.BoolVar(&c.json, "json", false, "print the report, with every changed run, as one JSON object")
 	flags.BoolVar(&c.failOnChange, "fail-on-change", false, "exit 1 if any run changed")
 	return cmd
@@ -72,11 +80,15 @@ func (c *backtestCommand) run(ctx context.Context, path, location string) error 
 	if opts.Scan, err = parseLines(c.lines); err != nil {
 		return err
 	}
-	if err := notAnInput("csv", c.csv, path, location); err != nil {
-		return err
-	}
 	draft, err := rule.CompileFile(path, settings.Limits.Limits)
 	if err != nil {
+		return err
+	}
+	inputs := logInputs(location, c.journal)
+	for _, source := range draft.Sources() {
+		inputs = append(inputs, source.Name)
+	}
+	if err := c.checkPage(&c.html, append(inputs, path), reportFile{"csv", c.csv}); err != nil {
 		return err
 	}
 	rows, err := newChangeRows(c.csv)
@@ -116,6 +128,7 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 		return nil, err
 	}
 	defer log.Close()
+	c.html.fact("Log", log.String())
 	journal, err := c.openJournal(ctx, c.journal, location, ledger.Options{})
 	if errors.Is(err, errNoJournal) {
 		if !c.distribute.on {
@@ -125,6 +138,7 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 		return nil, err
 	} else {
 		defer journal.Close()
+		c.html.fact("Journal", journal.String())
 	}
 	bar := c.progress("backtesting", 0)
 	defer bar.stop()
@@ -144,9 +158,12 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 
 // finish prints the report and returns the exit code.
 func (c *backtestCommand) finish(report *reprise.BacktestReport, list *changeList) (err error) {
+	caveats := backtestCaveats(report)
 	if report.Torn > 0 {
-		c.notef("the log's last line is torn and is no record; see reprise audit-verify")
+		c.notef("%s", tornNote)
+		caveats = append(caveats, tornNote)
 	}
+	c.html.page = page.Backtest{BacktestReport: report, Caveats: caveats}
 	if c.json {
 		err = list.finish(report)
 	} else {

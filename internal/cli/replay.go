@@ -16,6 +16,7 @@ type replayRequest struct {
 	json     bool
 	strict   bool
 	failFast bool
+	html     *htmlPage
 }
 
 // replayKind is the replay of audit logs, or of recordings.
@@ -34,7 +35,7 @@ const (
 )
 
 func newReplayCommand(a *app) *cobra.Command {
-	var req replayRequest
+	req := replayRequest{html: new(htmlPage)}
 	cmd := &cobra.Command{
 		Use:   "replay LOG | RECORDING [-- COMMAND...]",
 		Short: "Reproduce an audit log's runs, or check a service against a recording",
@@ -42,6 +43,7 @@ func newReplayCommand(a *app) *cobra.Command {
 recording, as does whatever comes with --target or "-- COMMAND".`,
 	}
 	cmd.Flags().BoolVar(&req.json, "json", false, "print the report as one JSON object")
+	cmd.Flags().StringVar(&req.html.path, "html", "", htmlUsage)
 	cmd.Flags().BoolVar(&req.strict, "strict", false, "exit 8 if anything was skipped or unsupported")
 	cmd.Flags().BoolVar(&req.failFast, "fail-fast", false, "stop at the first failure")
 	kinds := map[string]replayKind{replayOfLog: new(logReplay), replayOfRecording: new(recordingReplay)}
@@ -95,7 +97,9 @@ recording, as does whatever comes with --target or "-- COMMAND".`,
 		if err != nil {
 			return err
 		}
-		return kinds[name].run(cmd, a, req)
+		req.html.title = "Replay of " + name
+		req.html.options(cmd.Flags(), "strict", "fail-fast")
+		return req.html.save(kinds[name].run(cmd, a, req))
 	}
 	return cmd
 }

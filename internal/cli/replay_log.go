@@ -13,11 +13,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/ui/report"
 	"github.com/reprise/reprise/ledger"
 )
 
 const (
 	journalUsage = "the `directory` or s3:// URL of the log's attachments (default LOG.attachments)"
+	tornNote     = "the log's last line is torn and is no record; see reprise audit-verify"
 	matchCaveat  = "A match does not show that the rule is right for other inputs, or that a service's answer was true."
 )
 
@@ -53,12 +55,16 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	if err != nil {
 		return err
 	}
+	if err := a.checkPage(req.html, logInputs(req.subject, r.journal)); err != nil {
+		return err
+	}
 	ctx := cmd.Context()
 	log, err := a.openLog(ctx, req.subject, ledger.Options{})
 	if err != nil {
 		return err
 	}
 	defer log.Close()
+	req.html.fact("Log", log.String())
 	journal, err := a.openJournal(ctx, r.journal, req.subject, ledger.Options{})
 	if errors.Is(err, errNoJournal) {
 		if !r.distribute.on {
@@ -68,7 +74,9 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		return err
 	} else {
 		defer journal.Close()
+		req.html.fact("Journal", journal.String())
 	}
+	req.html.options(cmd.Flags(), "line", "lines", "distribute")
 
 	replay := reprise.Replay
 	if r.distribute.on {
@@ -85,6 +93,9 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	bar := a.progress("replaying", 0)
 	scan.Progress = bar.set
 	out := &verdictPrinter{out: bufio.NewWriter(a.stdout), json: req.json}
+	if req.html.ready {
+		out.page = new(report.LogReplay)
+	}
 	summary, err := replay(ctx, log, journal, reprise.ReplayOptions{
 		Line: r.line, Scan: scan,
 		Report: func(v reprise.Verdict) error {
@@ -95,24 +106,41 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		},
 	})
 	bar.stop()
+	var caveats []string
+	head := summary.Log.Head
 	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
 		summary.Counts.Failed++
 		out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: "the chain is broken, and no later record was replayed: " + broken.Error()})
-	} else if err != nil && !errors.Is(err, errFirstFailure) {
+	} else if errors.Is(err, errFirstFailure) {
+		head, caveats = ledger.Position{Line: out.last}, []string{fmt.Sprintf("no record after line %d was replayed, because of --fail-fast", out.last)}
+	} else if err != nil {
 		return readingError(err)
+	}
+	note := func(text string) {
+		a.notef("%s", text)
+		caveats = append(caveats, text)
 	}
 	if n, last := summary.Log.Records, summary.Log.Head.Line; r.lines != "" && err == nil {
 		if n == 0 {
 			return exit(exitUsage, fmt.Errorf("--lines %s is past the end of %s", r.lines, log))
 		}
-		a.notef("only lines %d-%d were replayed, and only their part of the chain was verified", last-n+1, last)
+		note(fmt.Sprintf("only lines %d-%d were replayed, and only their part of the chain was verified", last-n+1, last))
 	}
 	if summary.Log.Torn > 0 {
-		a.notef("the log's last line is torn and is no record; see reprise audit-verify")
+		note(tornNote)
 	}
 	counts := outcomeCounts{summary.Counts.Passed, summary.Counts.Failed, summary.Counts.Inconclusive, summary.Counts.Skipped, summary.Counts.Unsupported}
 	if err := out.finish(summary, counts); err != nil {
 		return exit(exitStorage, err)
+	}
+	if out.page != nil {
+		if r.line != 0 && r.line <= head.Line {
+			head, caveats = ledger.Position{Line: r.line}, append(caveats, fmt.Sprintf("only line %d was replayed", r.line))
+		}
+		if err := out.page.Finish(ctx, log, summary.Counts, max(scan.From, r.line, 1), head); err != nil {
+			return readingError(err)
+		}
+		out.page.Caveats, req.html.page = caveats, out.page
 	}
 	return exit(counts.exitCode(req.strict), nil)
 }
@@ -122,7 +150,9 @@ type verdictPrinter struct {
 	out   *bufio.Writer // it keeps its first error for Flush
 	json  bool
 	count int64
+	last  int64 // the line of the latest
 	shown map[reprise.Outcome]int
+	page  *report.LogReplay // nil unless one was asked for
 }
 
 func (p *verdictPrinter) write(v any) {
@@ -132,6 +162,9 @@ func (p *verdictPrinter) write(v any) {
 
 func (p *verdictPrinter) add(v reprise.Verdict) {
 	const shownOfEach = 50
+	if p.last = v.Line; p.page != nil {
+		p.page.Add(v)
+	}
 	if p.count++; p.json {
 		separator := ","
 		if p.count == 1 {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/replay"
+	page "github.com/reprise/reprise/internal/ui/report"
 )
 
 // recordingReplay is "reprise replay RECORDING".
@@ -95,19 +96,25 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	if opts.Settings, err = a.replaySettings(r.noise); err != nil {
 		return err
 	}
-	if err := checkCanCreate(r.junit); err != nil {
-		return exit(exitStorage, fmt.Errorf("--junit: %w", err))
+	catalog := recording.NewCatalog(r.dataDir)
+	if err := a.checkPage(req.html, append([]string{catalog.RecordingsDir(), catalog.AuditPath()}, programFiles(req.command)...), reportFile{"junit", r.junit}); err != nil {
+		return err
 	}
+	if req.html.title = "Replay of " + req.subject; len(req.command) > 0 {
+		req.html.fact("Copy", req.command[0]) // its arguments may hold secrets
+	}
+	req.html.options(cmd.Flags(), "service", "allow-read", "allow-write", "route", "except-route", "method", "forward", "concurrency", "speed", "timeout", "show-values")
 	opts.Settings.AuthEnv = append(opts.Settings.AuthEnv, r.authEnv...)
 	opts.Command, opts.FailFast, opts.Strict, opts.KeepResults, opts.Environ = req.command, req.failFast, req.strict, req.json, os.Environ()
 	bar := a.progress("replaying", 1000)
 	opts.Progress = func(done, total int64) { bar.set(done*1000/total, 1000) }
 	opts.Warn = func(message string) { a.notef("warning: %s", message) }
-	report, err := replay.Run(cmd.Context(), recording.NewCatalog(r.dataDir), req.subject, opts)
+	report, err := replay.Run(cmd.Context(), catalog, req.subject, opts)
 	bar.stop()
 	if report == nil {
 		return replayExit(err)
 	}
+	req.html.page = page.RecordingReplay{Report: report, ShowsValues: opts.ShowValues}
 	if failure := r.deliver(a, report, req.json); failure != nil {
 		return exit(exitStorage, errors.Join(failure, err))
 	}
@@ -122,22 +129,12 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	return nil
 }
 
-// checkCanCreate finds out, before a replay is spent on it, that a report could not be saved.
-func checkCanCreate(path string) error {
-	if path == "" {
-		return nil
-	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return fmt.Errorf("%s is a directory", path)
-	}
-	if err := durable.MkdirAll(filepath.Dir(path)); err != nil {
-		return err
-	}
-	probe, err := os.CreateTemp(filepath.Dir(path), ".reprise-")
-	if err != nil {
-		return err
-	}
-	return errors.Join(probe.Close(), os.Remove(probe.Name()))
+// programFiles returns the words of a command that name a file, such as its script.
+func programFiles(command []string) []string {
+	return slices.DeleteFunc(slices.Clone(command), func(word string) bool {
+		info, err := os.Stat(word)
+		return err != nil || info.IsDir()
+	})
 }
 
 func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (err error) {

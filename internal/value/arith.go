@@ -18,7 +18,7 @@ func withPrecision(digits uint32) *apd.Context {
 	}
 }
 
-var decimal128 = withPrecision(MaxDigits)
+var decimal128, unrounded = withPrecision(MaxDigits), withPrecision(0)
 
 // must is for apd calls that fail only past exponents of ±100,000, which operands in range cannot reach.
 func must(_ apd.Condition, err error) {
@@ -66,6 +66,17 @@ func Add(a, b Value) (Value, error) {
 		}
 	}
 	return viaDecimal(decimal128.Add, a, b)
+}
+
+// AddExactly returns a + b, which is never rounded and may lie outside a rule's range, as may a and b.
+func AddExactly(a, b Value) Value {
+	if x, y, scale, ok := align(a, b); ok {
+		if s := x + y; (s^x)&(s^y) >= 0 && s != math.MinInt64 {
+			return small(s, scale)
+		}
+	}
+	sum, _ := viaDecimal(unrounded.Add, a, b) // its only error is of the range
+	return sum
 }
 
 // Sub returns a - b.
