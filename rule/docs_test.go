@@ -80,7 +80,7 @@ func TestCostsAreThoseOfThePage(t *testing.T) {
 		`zip xs with xs`: 8, `entries of r`: 1, `group xs by k`: 8*16 + 2, `join xs with ","`: 8 + 8 + 1,
 		`uppercase t`: 2 + 16 + 3, `split t by ","`: 2 + 17*2, `replace "a" in t with ""`: 2 + 16 + 2, `length of t`: 2,
 		`add 1 days to day`: 8 + 1, `days between day and day`: 16,
-		`first match of "z+" in t`: 32*(2+3) + 2 + 65, `all matches of "ab" in t`: 32*(2+3) + 2 + 65 + 16*(10+2+2),
+		`first match of "z+" in t`: 32*(2+3) + 2 + 65, `t matches pattern "(a|b)*\\d{2,3}"`: 32*(13+16) + 2 + 65*5, `4 ** 0.5`: 5000, `all matches of "ab" in t`: 32*(2+3) + 2 + 65 + 16*(10+2+2),
 	} {
 		if got := run(t, compiled(t, "x equals "+expression+"\nRespond with nil"), input, rule.Options{}).Instructions - 2; got != want {
 			t.Errorf("%s costs %d more than 1; the page says %d", expression, got, want)

@@ -140,6 +140,22 @@ func TestEachLimitHoldsAlone(t *testing.T) {
 	}
 }
 
+func TestEscapesAndMembersCountAsMemory(t *testing.T) {
+	limits := rule.Limits{MemoryBytes: 1 << 20}
+	bells := `{"t":"` + strings.Repeat(`\u0007`, 200_000) + `"}` // 200,000 bytes of text, and six times that as JSON
+	for _, statement := range []string{"Respond with t", "Print t", "Fail with t", "x equals t", `x equals "" plus (list of t)`} {
+		if result := run(t, compiled(t, statement), bells, rule.Options{Limits: limits}); !strings.HasPrefix(result.Error, "Memory limit") {
+			t.Errorf("%s gives %.80s", statement, result.Output)
+		}
+	}
+	for members, refused := range map[int]bool{1 << 16: false, 1<<16 + 1: true} {
+		_, err := rule.ParseInput([]byte(`{"xs":[`+strings.Repeat("0,", members-2)+`0]}`), limits)
+		if (err != nil) != refused || refused && !strings.Contains(err.Error(), "limits.memory_bytes") {
+			t.Errorf("%d members: %v", members, err)
+		}
+	}
+}
+
 func TestContextStopsARun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()

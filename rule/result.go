@@ -60,7 +60,7 @@ func (r *Result) Clone() *Result {
 }
 
 func (r *Result) fill(p *Program, o *vm.Outcome) {
-	out, checks := r.Output[:0], r.Checks[:0]
+	out, checks := r.Output[:0], slices.Grow(r.Checks[:0], len(o.Checks))
 	if o.Room > 0 {
 		const envelope = 128
 		out = slices.Grow(out, o.Room+envelope)

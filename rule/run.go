@@ -40,7 +40,7 @@ func (p *Program) Run(ctx context.Context, input []byte, opts Options) (*Result,
 		r = &Runner{program: p, machine: p.code.NewMachine()}
 	}
 	defer p.runners.Put(r)
-	if err := r.Configure(opts); err != nil {
+	if err := r.configure(opts); err != nil {
 		return nil, err
 	}
 	result, err := r.Run(ctx, input)
@@ -64,11 +64,14 @@ type Runner struct {
 // NewRunner returns a runner of p. It fails only on limits that cannot be used.
 func (p *Program) NewRunner(opts Options) (*Runner, error) {
 	r := &Runner{program: p, machine: p.code.NewMachine()}
-	return r, r.Configure(opts)
+	if err := r.configure(opts); err != nil {
+		return nil, err
+	}
+	return r, nil
 }
 
-// Configure sets the options of the runs to come.
-func (r *Runner) Configure(opts Options) error {
+// configure sets the options of the runs to come.
+func (r *Runner) configure(opts Options) error {
 	limits, err := opts.Limits.Resolved()
 	if err != nil {
 		return err
@@ -141,12 +144,15 @@ func decodeInput(d *value.Decoder, data []byte, arena *value.Arena, limits *Limi
 		return value.Value{}, &InputError{fmt.Errorf("it is larger than %d bytes (limits.input_bytes)", limits.InputBytes)}
 	}
 	d.Bounded, d.Tagged, d.MaxDepth = true, true, limits.Nesting
+	d.MaxMembers = vm.Limits{Memory: limits.MemoryBytes}.Members()
 	v, err := d.Decode(data, arena)
 	switch {
 	case err == nil && v.Kind() == value.KindRecord:
 		return v, nil
 	case err == nil:
 		err = fmt.Errorf(`it must be a JSON object, such as {"amount": 100}, not %s`, jsonKinds[v.Kind()])
+	case errors.Is(err, value.ErrTooMany):
+		err = fmt.Errorf("its lists and records have more than %d members, which would take more than %d bytes (limits.memory_bytes)", d.MaxMembers, limits.MemoryBytes)
 	case errors.Is(err, value.ErrTooDeep):
 		err = fmt.Errorf("it is nested more than %d levels deep (limits.nesting)", limits.Nesting)
 	}

@@ -37,3 +37,12 @@ func (a *Arena) Record(s *Shape) (Value, []Value) {
 
 // Reset reuses the arena's memory. Values made from it must not be used again.
 func (a *Arena) Reset() { a.used = 0 }
+
+// Push is append that doubles a full slice. On the way to a list of millions, append's
+// smaller steps leave four times its size behind.
+func Push[T any](list []T, x T) []T {
+	if len(list) == cap(list) {
+		list = append(make([]T, 0, 2*len(list)+8), list...)
+	}
+	return append(list, x)
+}

@@ -1,8 +1,10 @@
 package value
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -15,6 +17,9 @@ const DefaultMaxDepth = 10000
 
 // ErrTooDeep is the cause of a [SyntaxError] for nesting past the limit.
 var ErrTooDeep = errors.New("lists and records are nested too deeply")
+
+// ErrTooMany is the cause of a [SyntaxError] for more members than a Decoder's MaxMembers.
+var ErrTooMany = errors.New("lists and records have too many members")
 
 // SyntaxError says where and why text is not acceptable JSON.
 type SyntaxError struct {
@@ -37,6 +42,8 @@ func (e *SyntaxError) Unwrap() error { return e.Err }
 type Decoder struct {
 	// MaxDepth bounds nesting. Zero means DefaultMaxDepth.
 	MaxDepth int
+	// MaxMembers bounds the elements and fields of all lists and records together. Zero means no bound.
+	MaxMembers int64
 	// Bounded refuses numbers outside a rule's range.
 	Bounded bool
 	// Tagged reads {"__type":"decimal","value":"8.4"} as that number.
@@ -46,6 +53,7 @@ type Decoder struct {
 	arena *Arena
 	stack []Value // members of the lists and records that are still open
 	depth int     // levels left
+	room  int64   // members left
 	err   error
 	errAt int
 	keys  keyTree
@@ -84,6 +92,7 @@ func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
 	if d.depth = d.MaxDepth; d.depth == 0 {
 		d.depth = DefaultMaxDepth
 	}
+	d.room = cmp.Or(d.MaxMembers, math.MaxInt64)
 	v, i := d.value(0, d.keys.start())
 	if i >= 0 {
 		if i = skipSpace(src, i); i < len(src) {
@@ -168,7 +177,10 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 		if item, i = d.value(i, under); i < 0 {
 			return Value{}, failed
 		}
-		d.stack = append(d.stack, item)
+		if d.room--; d.room < 0 {
+			return d.fail(i, ErrTooMany)
+		}
+		d.stack = Push(d.stack, item)
 		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
 			break
 		}
@@ -191,8 +203,7 @@ func (d *Decoder) record(open int, under *keyNode) (Value, int) {
 	s, base := d.src, len(d.stack)
 	i := skipSpace(s, open+1)
 	if i < len(s) && s[i] == '}' {
-		v, _ := d.arena.Record(emptyShape)
-		return v, i + 1
+		return emptyRecord, i + 1
 	}
 	d.depth--
 	node := d.keys.root(under)
@@ -207,7 +218,10 @@ func (d *Decoder) record(open int, under *keyNode) (Value, int) {
 		if member, i = d.value(i, node); i < 0 {
 			return Value{}, failed
 		}
-		d.stack = append(d.stack, member)
+		if d.room--; d.room < 0 {
+			return d.fail(i, ErrTooMany)
+		}
+		d.stack = Push(d.stack, member)
 		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
 			break
 		}

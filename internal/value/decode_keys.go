@@ -36,7 +36,7 @@ type keyNode struct {
 // outside stands for all that the tree had no room for. It is never changed.
 var outside keyNode
 
-var emptyShape = NewShape([]string{})
+var emptyRecord, _ = NewShape([]string{}).Record()
 
 // layout says where each member goes, in the order written.
 type layout struct {

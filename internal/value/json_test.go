@@ -140,6 +140,9 @@ func checkAgainstLibraries(t *testing.T, d *Decoder, text []byte) {
 		return
 	}
 	canonical := AppendJSON(nil, v)
+	if n := JSONLength(v); n != int64(len(canonical)) {
+		t.Fatalf("%s is measured as %d bytes", canonical, n)
+	}
 	for _, spelling := range [][]byte{text, canonical, AppendIndented(nil, v)} {
 		var want any
 		std := json.NewDecoder(bytes.NewReader(spelling))

@@ -133,7 +133,7 @@ func TestMemoryIsCounted(t *testing.T) {
 	}
 	// A byte for each of 101 places, and a fork that stays open after each of 100 characters.
 	g, s := p.Compile(), new(Search)
-	for memory, want := range map[int64]error{100: ErrMemory, 900: ErrMemory, 901: nil} {
+	for memory, want := range map[int64]error{100: ErrMemory, 1700: ErrMemory, 1701: nil} {
 		err := s.Start(g, strings.Repeat("a", 100), memory)
 		if err == nil {
 			_, err = s.Next()

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/lang/ucd"
+	"github.com/reprise/reprise/internal/value"
 )
 
 // ErrMemory means that a search needs more memory than it was given.
@@ -32,7 +33,7 @@ type Search struct {
 type entry int64
 
 const (
-	entryBytes   = 8
+	entryBytes   = 16 // with its share of the room to grow
 	positionBits = 20 // enough for maxWeight
 	keptBytes    = 64 << 10
 )
@@ -151,7 +152,7 @@ func (s *Search) matchAt(at int) (int, error) {
 }
 
 func (s *Search) push(position, at int) {
-	s.undo = append(s.undo, entry(at)<<positionBits|entry(position))
+	s.undo = value.Push(s.undo, entry(at)<<positionBits|entry(position))
 }
 
 // back returns where the latest fork's other way starts, or a position of -1.

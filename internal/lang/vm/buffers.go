@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"runtime"
 	"slices"
 
 	"github.com/reprise/reprise/internal/value"
@@ -30,6 +31,9 @@ func (m *Machine) append(register uint32, x value.Value) {
 	m.allocate((copied + 1) * cellBytes)
 	items := list.Items()
 	if len(b.items) == cap(b.items) {
+		if len(b.items) > largeRun/cellBytes {
+			runtime.GC() // so that the room it has outgrown can be used again
+		}
 		b.items = m.room(roomFor(len(items)))[:len(items)]
 		copy(b.items, items)
 	}

@@ -238,8 +238,8 @@ func (m *Machine) step(in *instruction) {
 			m.ask(at(r, in.b).Text())
 		}
 	case bytecode.Print:
-		m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), cellBytes)
-		m.outcome.Prints = append(m.outcome.Prints, value.Compact(*at(r, in.a)))
+		m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), noteBytes)
+		m.outcome.Prints = value.Push(m.outcome.Prints, value.Compact(*at(r, in.a)))
 	case bytecode.Expect:
 		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
 	case bytecode.Validate:
@@ -286,6 +286,6 @@ func (m *Machine) field(record value.Value, site uint32) value.Value {
 }
 
 func (m *Machine) check(label string, passed, validation bool) {
-	m.retain(2*cellBytes + int64(len(label)))
-	m.outcome.Checks = append(m.outcome.Checks, Check{label, m.current().Line, passed, validation})
+	m.retain(noteBytes + int64(len(label)))
+	m.outcome.Checks = value.Push(m.outcome.Checks, Check{label, m.current().Line, passed, validation})
 }

@@ -98,8 +98,11 @@ func (m *Machine) effectFailed(err error) {
 // decode reads JSON from the outside, which may be nested slack levels beyond the limit.
 func (m *Machine) decode(text string, slack int) (value.Value, error) {
 	m.decoder.Bounded, m.decoder.MaxDepth = true, m.Limits.Nesting+slack
+	m.decoder.MaxMembers = m.Limits.Members()
 	v, err := m.decoder.DecodeString(text, new(value.Arena))
-	if err == nil {
+	if errors.Is(err, value.ErrTooMany) {
+		m.outOfMemory()
+	} else if err == nil {
 		m.allocate(m.weighAt(v, -slack))
 	}
 	return v, err

@@ -114,7 +114,7 @@ func (m *Machine) chunk(list, size value.Value) value.Value {
 	m.allocate(int64(len(items)) * 2 * cellBytes)
 	var chunks []value.Value
 	for chunk := range slices.Chunk(items, int(min(n, int64(len(items))+1))) {
-		chunks = append(chunks, value.List(slices.Clone(chunk)))
+		chunks = value.Push(chunks, value.List(slices.Clone(chunk)))
 	}
 	return value.List(chunks)
 }
@@ -163,7 +163,7 @@ func (m *Machine) union(a, b value.Value) value.Value {
 	for _, items := range [][]value.Value{m.list(a), m.list(b)} {
 		for _, item := range items {
 			if seen.insert(seen.key(item)) {
-				kept = append(kept, item)
+				kept = value.Push(kept, item)
 			}
 		}
 	}
@@ -180,7 +180,7 @@ func sift(shared bool) function {
 		var kept []value.Value
 		for _, item := range items {
 			if key := seen.key(item); other.members[key] == shared && seen.insert(key) {
-				kept = append(kept, item)
+				kept = value.Push(kept, item)
 			}
 		}
 		return m.copyOf(kept)

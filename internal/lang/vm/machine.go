@@ -17,6 +17,10 @@ type Limits struct {
 	Nesting      int
 }
 
+// Members returns the most elements and fields that JSON from outside may have. Two bytes
+// of it can become a value of 24, so its length alone is no bound on memory.
+func (l Limits) Members() int64 { return max(l.Memory/cellBytes, 1<<16) }
+
 // Status is how a run ended.
 type Status uint8
 

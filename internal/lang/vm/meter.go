@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"runtime"
 
 	"github.com/reprise/reprise/internal/value"
 )
@@ -21,6 +22,7 @@ const (
 
 	cellBytes   = 32  // an element, a field or the head of a record
 	longBytes   = 128 // a long number
+	noteBytes   = 256 // an output or a check, in each of the forms that a result holds it in
 	effectBytes = 512 // an entry on the tape, apart from its arguments and result
 )
 
@@ -30,6 +32,8 @@ const (
 	// arenaBytes is how much of a run's values the arena holds. It frees nothing
 	// until the run ends, so a run that makes more uses the collector.
 	arenaBytes = 1 << 20
+	// largeRun is the live memory from which a run asks for a collection when it leaves as much behind.
+	largeRun = 128 << 20
 )
 
 // meter counts a run's instructions and memory.
@@ -39,6 +43,7 @@ type meter struct {
 
 	used     int64 // bytes live at the last census, and made since
 	retained int64 // bytes of outputs and effects, which last to the end
+	dead     int64 // bytes that censuses found dead, and that live values may still keep from the collector
 	arenaUse int64
 }
 
@@ -91,6 +96,7 @@ func (m *Machine) retain(bytes int64) {
 // all else, so that real memory stays in proportion to what is counted.
 func (m *Machine) census(wanted int64) {
 	m.dropStaleBuffers()
+	made := m.used
 	m.used = m.retained + wanted
 	m.charge(int64(len(m.buffers)))
 	registers := m.registers[:len(m.buffers)]
@@ -99,14 +105,27 @@ func (m *Machine) census(wanted int64) {
 			m.outOfMemory()
 		}
 	}
+	// A copy of all that is live doubles it for a while, so it waits until it could free as much.
+	m.dead += max(made-m.used, 0)
+	compact := m.dead > (m.used-m.retained)/2
 	for i, v := range registers {
-		registers[i] = value.Compact(v)
 		if b := &m.buffers[i]; b.items != nil {
-			b.items = append(make([]value.Value, 0, cap(b.items)), registers[i].Items()...)
+			b.items = append(make([]value.Value, 0, cap(b.items)), b.items...)
+			for j := 0; compact && j < len(b.items); j++ {
+				b.items[j] = value.Compact(b.items[j])
+			}
 			registers[i] = value.List(b.items)
+		} else if compact {
+			registers[i] = value.Compact(v)
 		}
 	}
-	m.arenaUse = arenaBytes // its dead values would keep others alive
+	if m.arenaUse = arenaBytes; compact { // the arena's dead values would keep others alive
+		m.dead = 0
+	}
+	// The collector would otherwise let the heap grow to twice the old values and their copies together.
+	if m.used-m.retained > largeRun {
+		runtime.GC()
+	}
 }
 
 func (m *Machine) outOfMemory() {

@@ -25,15 +25,20 @@ func (o *Outcome) AppendOutput(dst []byte) []byte {
 	return unanswered(dst, o, value.Field{Key: "variables", Value: o.Variables})
 }
 
+var assertionShape, validationShape = value.NewShape([]string{"id", "passed"}), value.NewShape([]string{"passed", "validation"})
+
 // unanswered appends the output of a run that neither responded nor failed.
 func unanswered(dst []byte, o *Outcome, fields ...value.Field) []byte {
 	var assertions, validations []value.Value
 	for _, c := range o.Checks {
-		passed := value.Field{Key: "passed", Value: value.Bool(c.Passed)}
 		if c.Validation {
-			validations = append(validations, value.Record(value.Field{Key: "validation", Value: value.Text(c.Label)}, passed))
+			record, fields := validationShape.Record()
+			fields[0], fields[1] = value.Bool(c.Passed), value.Text(c.Label)
+			validations = value.Push(validations, record)
 		} else {
-			assertions = append(assertions, value.Record(value.Field{Key: "id", Value: value.Text(c.Label)}, passed))
+			record, fields := assertionShape.Record()
+			fields[0], fields[1] = value.Text(c.Label), value.Bool(c.Passed)
+			assertions = value.Push(assertions, record)
 		}
 	}
 	if assertions != nil {

@@ -134,7 +134,7 @@ func (m *Machine) pieces(all iter.Seq[string]) value.Value {
 	for piece := range all {
 		m.charge(2)
 		size.add(int64(len(piece)) + cellBytes)
-		items = append(items, value.Text(strings.Clone(piece)))
+		items = value.Push(items, value.Text(strings.Clone(piece)))
 	}
 	size.keep()
 	return value.List(items)
@@ -156,17 +156,27 @@ func (m *Machine) join(list, with value.Value) value.Value {
 	return out.text()
 }
 
-// builder makes text of unknown length within the memory limit.
+// builder makes text of unknown length within the memory limit. Long text is gathered in parts, and copied once.
 type builder struct {
 	tally
-	b strings.Builder
+	parts []string
+	last  strings.Builder
 }
 
 func (m *Machine) newBuilder() *builder { return &builder{tally: tally{m: m}} }
 
 func (b *builder) write(s string) {
-	b.add(int64(len(s)))
-	b.b.WriteString(s)
+	if b.add(int64(len(s))); b.last.Len()+len(s) < arenaBytes {
+		b.last.WriteString(s)
+		return
+	}
+	b.parts = append(b.parts, b.last.String(), s)
+	b.last.Reset()
 }
 
-func (b *builder) text() value.Value { return b.m.made(b.b.String()) }
+func (b *builder) text() value.Value {
+	if b.m.writing(b.bytes); b.parts == nil {
+		return value.Text(b.last.String())
+	}
+	return value.Text(strings.Join(append(b.parts, b.last.String()), ""))
+}
