@@ -58,7 +58,7 @@ type Deck interface {
 }
 
 // shared is where the adapters of one deck keep what they have in common.
-type shared = slot.Slot
+type shared = slot.Slot //nolint:unused // Package slot reaches it through the method that it promotes.
 
 // NewFrame returns a frame whose calls go to the handlers of ops. It panics if a name
 // is empty, is not UTF-8 or is used twice.

@@ -28,7 +28,7 @@ const ByRequest playFlag = 1
 // Its first failure sticks: whatever the code does with the error, [Playback.Err] and
 // [Playback.Stop] report it.
 type Playback struct {
-	shared
+	shared    //nolint:unused // See its type.
 	tape      *Tape
 	byRequest bool
 

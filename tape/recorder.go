@@ -32,7 +32,7 @@ const AsStored recordFlag = 1
 
 // A Recorder notes every call made through the frames that it has wrapped.
 type Recorder struct {
-	shared
+	shared   //nolint:unused // See its type.
 	asStored bool
 
 	mu      sync.Mutex

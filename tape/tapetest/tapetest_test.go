@@ -130,7 +130,8 @@ func TestASecretReachesNoTape(t *testing.T) {
 			client := must(httptape.New(deck, httptape.Options{Live: echo{}})).Client()
 			key, tenant := Secret(t, deck, "TAPETEST_KEY"), Secret(t, deck, "TAPETEST_TENANT")
 			body := "<Key>" + key + "</Key><Encoded>" + base64.StdEncoding.EncodeToString([]byte(key)) + "</Encoded>"
-			resp := must(client.Post("http://"+tenant+".test/bot"+url.PathEscape(key), "text/xml", strings.NewReader(body)))
+			resp, err := client.Post("http://"+tenant+".test/bot"+url.PathEscape(key), "text/xml", strings.NewReader(body))
+			must(0, err)
 			must(0, resp.Body.Close())
 			greet := tape.Func(deck, "a", "greet", func(_ context.Context, keys []string) (string, error) { return "hello " + keys[0], nil })
 			refuse := tape.Func(deck, "a", "refuse", func(_ context.Context, key string) (int, error) { return 0, fmt.Errorf("%s: %w", key, io.EOF) })
