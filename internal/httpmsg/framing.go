@@ -189,6 +189,13 @@ func (s *BodyScanner) keep(p []byte) {
 		if s.framing > 0 && len(s.data)+len(p) > cap(s.data) {
 			// The sender has shown that it means its length, so grow once.
 			s.data = slices.Grow(s.data, int(s.left))
+		} else if len(s.data)+len(p) > cap(s.data) && s.size > max(maxPrealloc, s.limits.body()/2) {
+			// Joining the blocks at the end would take up to twice the limit.
+			whole := make([]byte, 0, s.limits.body())
+			for _, block := range append(s.earlier, s.data) {
+				whole = append(whole, block...)
+			}
+			s.data, s.earlier = whole, nil
 		} else if len(s.data) >= maxPrealloc/2 && len(s.data)+len(p) > cap(s.data) {
 			// Growing again and again would leave several times the body as garbage.
 			s.earlier, s.data = append(s.earlier, s.data), make([]byte, 0, maxPrealloc)

@@ -106,7 +106,7 @@ func (r *Redactor) Request(req *Request) {
 	p.headers(&req.Message)
 	req.URL = p.url(req.URL)
 	p.body(&req.Message)
-	if r.knowsSecrets() {
+	if r.KnowsSecrets() {
 		before, query, hasQuery := strings.Cut(req.URL, "?")
 		origin, path := splitURL(before)
 		if clean := p.echoes(path); clean != path {
@@ -217,7 +217,8 @@ func distinctive(secret string) bool {
 		strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsLetter(r) })
 }
 
-func (r *Redactor) knowsSecrets() bool {
+// KnowsSecrets reports whether r has any secret whose echoes it would remove.
+func (r *Redactor) KnowsSecrets() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return r.given.size > 0 || !r.seen.empty()
@@ -362,7 +363,7 @@ func (p *pass) cookie(cookie string) string {
 
 // finish removes echoes from the headers, now that the body's secrets are known too.
 func (p *pass) finish(m *Message) {
-	if p.knowsSecrets() {
+	if p.KnowsSecrets() {
 		clean := func(f Field) string {
 			if describesBody(f) {
 				return f.Value

@@ -46,7 +46,7 @@ func (p *pass) body(m *Message) {
 		}
 	}
 	apply(edits)
-	if p.knowsSecrets() {
+	if p.KnowsSecrets() {
 		if edits = findEchoes(plain, p.search); len(edits) > 0 && seen == jsonSyntax {
 			edits = p.placeInJSON(plain, edits)
 		} else if len(edits) > 0 {

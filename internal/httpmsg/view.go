@@ -101,6 +101,9 @@ func (m *Message) BodyView(limits Limits) (body value.Value, bodyType string) {
 	return contentView(Unlabel(string(plain)), m.Header.Get("Content-Type"), 0)
 }
 
+// PlainJSON reports whether the view of a decoded body is just what parsing it as JSON gives, if that succeeds.
+func PlainJSON(plain []byte) bool { return opensJSON(plain) && !HasPlaceholder(asString(plain)) }
+
 func contentView(text, contentType string, depth int) (value.Value, string) {
 	if text == "" {
 		return value.Value{}, TypeNone

@@ -151,6 +151,7 @@ func announcesID(s site, text string, named bool) bool {
 
 func (c *Comparer) announced(req *httpmsg.Request, resp httpmsg.Response, rules scope) map[string]sighting {
 	w := newWalker(req, c.limits, nil)
+	w.idsOnly = !slices.ContainsFunc(rules, func(r scoped) bool { return r.kind == Carry })
 	found := sightings(w, rules, announcesID)
 	w.message(&resp.Message)
 	return found
@@ -230,7 +231,7 @@ func (c *Comparer) settle(req *httpmsg.Request, m httpmsg.Message, rules scope, 
 	d := c.ids
 	var seen []uint64
 	d.mu.RLock()
-	newWalker(req, c.limits, func(s site, text string) string {
+	w := newWalker(req, c.limits, func(s site, text string) string {
 		if !s.segment && s.holdsID() && !skip[text] && d.bound.find(liveSide, s, text, rules) == nil {
 			id := d.identity(s.kind(), text)
 			if _, known := d.stable.young[id]; !known {
@@ -238,7 +239,9 @@ func (c *Comparer) settle(req *httpmsg.Request, m httpmsg.Message, rules scope, 
 			}
 		}
 		return text
-	}).message(&m)
+	})
+	w.idsOnly = true
+	w.message(&m)
 	d.mu.RUnlock()
 	if len(seen) == 0 {
 		return

@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
@@ -116,7 +117,9 @@ func (c *Comparer) attempt(x *Exchange, rules scope, redact bool) *responses {
 		c.opts.Redactor.Request(&sent)
 		c.opts.Redactor.Response(&r.got)
 		// By now the redactor may know a secret that the recording's met only later.
-		c.opts.Redactor.Response(&r.want)
+		if len(r.got.Redacted) > 0 || c.opts.Redactor.KnowsSecrets() {
+			c.opts.Redactor.Response(&r.want)
+		}
 		if x.Write {
 			c.mint(x, &r.want, &r.got, rules)
 		}
@@ -146,7 +149,10 @@ func identical(want, got *httpmsg.Response) bool {
 	if want.Status != got.Status || want.Body.Omitted != "" || got.Body.Omitted != "" || !slices.Equal(want.Trailer, got.Trailer) {
 		return false
 	}
-	a, b := want.Header, got.Header
+	return sameFields(want.Header, got.Header) && bytes.Equal(want.Body.Data, got.Body.Data)
+}
+
+func sameFields(a, b httpmsg.Header) bool {
 	for len(a) > 0 || len(b) > 0 {
 		switch {
 		case len(a) > 0 && len(b) > 0 && a[0] == b[0]:
@@ -159,7 +165,7 @@ func identical(want, got *httpmsg.Response) bool {
 			return false
 		}
 	}
-	return bytes.Equal(want.Body.Data, got.Body.Data)
+	return true
 }
 
 // responses is one comparison under way.
@@ -245,13 +251,15 @@ func (r *responses) compareBodies() {
 	if same && !r.rules.loosens(bodyPath) {
 		return
 	}
-	root := append(make(value.Path, 0, 16), bodyPath...)
-	got, gotType := r.bodyValue(texts[1], &r.got.Message)
+	root, memory := append(make(value.Path, 0, 16), bodyPath...), scratches.Get().(*scratch)
+	defer scratches.Put(memory)
+	memory.arena.Reset()
+	got, gotType := r.bodyValue(texts[1], &r.got.Message, memory)
 	got, loosened := r.rules.apply(got, root)
 	if r.adjusted = r.adjusted || loosened; same {
 		return
 	}
-	want, wantType := r.bodyValue(texts[0], &r.want.Message)
+	want, wantType := r.bodyValue(texts[0], &r.want.Message, memory)
 	want, _ = r.rules.apply(want, root)
 	before := len(r.found.list)
 	if wantType != gotType || wantType == httpmsg.TypeBytes {
@@ -264,7 +272,7 @@ func (r *responses) compareBodies() {
 		}
 		return
 	}
-	for _, diff := range value.Diff(want, got) {
+	for _, diff := range memory.differ.Diff(want, got) {
 		if fitsRedacted(diff.A, diff.B) {
 			loosened = true
 		} else {
@@ -287,9 +295,26 @@ const (
 	eventData   = "data:"
 )
 
+// A scratch is the memory in which two bodies are parsed and compared.
+type scratch struct {
+	decoder value.Decoder
+	arena   value.Arena
+	differ  value.Differ
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// maxScratch is the size of the largest body whose memory is kept for the next.
+const maxScratch = 256 << 10
+
 // bodyValue is httpmsg's view of a body, except that JSON which comes a value a line is a list of its
 // lines, so that a path can name a part of a stream.
-func (r *responses) bodyValue(plain []byte, m *httpmsg.Message) (value.Value, string) {
+func (r *responses) bodyValue(plain []byte, m *httpmsg.Message, memory *scratch) (value.Value, string) {
+	if len(plain) <= maxScratch && httpmsg.PlainJSON(plain) {
+		if v, err := memory.decoder.Decode(plain, &memory.arena); err == nil {
+			return v, httpmsg.TypeJSON
+		}
+	}
 	decoded := httpmsg.Message{Header: httpmsg.Header{{Name: "Content-Type", Value: m.Header.Get("Content-Type")}}, Body: httpmsg.Body{Data: plain}}
 	v, bodyType := decoded.BodyView(r.limits)
 	media := m.MediaType()
@@ -328,7 +353,7 @@ func fitsRedacted(want, got value.Value) bool {
 }
 
 func (r *responses) compareFields(root value.Path, want, got httpmsg.Header) {
-	if len(want)+len(got) == 0 {
+	if len(want)+len(got) == 0 || !r.rules.loosens(root) && sameFields(want, got) {
 		return
 	}
 	want, got = r.compared(root, want), r.compared(root, got)

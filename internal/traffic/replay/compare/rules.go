@@ -217,11 +217,21 @@ func (s scope) loosens(root value.Path) bool {
 	})
 }
 
+// reaches reports whether a rule could name the part at, or something under it.
+func (s scope) reaches(at value.Path) bool {
+	return slices.ContainsFunc(s, func(r scoped) bool {
+		return slices.Contains(r.path, value.Step{Kind: value.StepAnyDepth}) || r.path[:min(len(r.path), len(at))].Matches(at)
+	})
+}
+
 // apply returns v, the part at the given path, with each ignored value reduced to its JSON type and
 // each unordered list sorted. Inner lists are sorted before the lists that hold them.
 func (s scope) apply(v value.Value, at value.Path) (_ value.Value, changed bool) {
 	if s.names(Ignore, at) {
 		return value.Text(anyOfType + jsonType(v)), true
+	}
+	if v.Kind() != value.KindRecord && v.Kind() != value.KindList || !s.reaches(at) {
+		return v, false
 	}
 	switch v.Kind() {
 	case value.KindRecord:

@@ -59,6 +59,7 @@ const (
 type table struct {
 	byRecorded, byLive memory[string, *binding]
 	added              int64
+	lengths            uint64 // has the bit of each id, which turns most other values away
 }
 
 // RememberedIDs is how many other ids can be minted after an id's last use before it may be forgotten.
@@ -74,11 +75,14 @@ func newTable() *table {
 
 func (t *table) empty() bool { return t.byRecorded.young == nil }
 
+func lengthBit(text string) uint64 { return 1 << (len(text) % 64) }
+
 func (t *table) add(recorded, live, kind string) {
 	// Each may be a part of a whole message, which must not be kept alive.
 	recorded, live, kind = strings.Clone(recorded), strings.Clone(live), strings.Clone(kind)
 	b := &binding{recorded: recorded, live: live, kind: kind, strength: min(strengthOf(recorded), strengthOf(live))}
 	t.added++
+	t.lengths |= lengthBit(recorded) | lengthBit(live)
 	b.used.Store(t.added)
 	b.sameRecorded, _ = t.byRecorded.get(recorded)
 	b.sameLive, _ = t.byLive.get(live)
@@ -89,6 +93,9 @@ func (t *table) add(recorded, live, kind string) {
 // find returns the binding that text stands for at a site on the given side, or nil. At a site that a
 // carry rule names, an id of any kind will do.
 func (t *table) find(on side, s site, text string, rules scope) *binding {
+	if t.lengths&lengthBit(text) == 0 {
+		return nil
+	}
 	index := &t.byRecorded
 	if on == liveSide {
 		index = &t.byLive

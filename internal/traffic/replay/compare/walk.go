@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/replay/route"
 	"github.com/reprise/reprise/internal/value"
@@ -22,6 +20,8 @@ type walker struct {
 	limits httpmsg.Limits
 	about  site // the fields that the request settles
 	visit  func(s site, text string) string
+	// idsOnly lets it pass over JSON that neither stands under an id's name nor could hold a URL.
+	idsOnly bool
 }
 
 func newWalker(req *httpmsg.Request, limits httpmsg.Limits, visit func(site, string) string) *walker {
@@ -105,104 +105,6 @@ func (w *walker) body(plain []byte, mediaType string) []byte {
 		return []byte(w.value(w.site(bodyPath), string(plain)))
 	}
 	return plain
-}
-
-// json walks one or more JSON objects or arrays, and reports whether that is what text is.
-func (w *walker) json(text []byte) (_ []byte, ok bool) {
-	if start := bytes.TrimLeft(text, " \t\r\n"); len(start) == 0 || start[0] != '{' && start[0] != '[' {
-		return nil, false
-	}
-	j := jsonWalk{walker: w, text: string(text), dec: jsontext.NewDecoder(bytes.NewBuffer(text), jsontext.AllowDuplicateNames(true))}
-	at := append(make(value.Path, 0, 16), bodyPath...)
-	for len(bytes.TrimSpace(text[j.dec.InputOffset():])) > 0 {
-		if !j.walk(at) {
-			return nil, false
-		}
-	}
-	if j.out == nil {
-		return text, true
-	}
-	return append(j.out, text[j.copied:]...), true
-}
-
-type jsonWalk struct {
-	*walker
-	dec    *jsontext.Decoder
-	text   string
-	out    []byte
-	copied int // how much of text is in out
-}
-
-func (j *jsonWalk) walk(at value.Path) bool {
-	open := j.dec.PeekKind()
-	if open != '{' && open != '[' {
-		_, ok := j.scalar(j.site(at))
-		return ok
-	}
-	if _, err := j.dec.ReadToken(); err != nil {
-		return false
-	}
-	for i := 0; ; i++ {
-		if next := j.dec.PeekKind(); next == '}' || next == ']' {
-			break
-		}
-		step := value.Step{Kind: value.StepIndex, Index: i}
-		if open == '{' {
-			s := j.site(at)
-			s.key = true
-			key, ok := j.scalar(s)
-			if !ok {
-				return false
-			}
-			step = value.Step{Key: key}
-		}
-		if !j.walk(append(at, step)) {
-			return false
-		}
-	}
-	_, err := j.dec.ReadToken()
-	return err == nil
-}
-
-// scalar visits the next string or number, and returns what it was.
-func (j *jsonWalk) scalar(s site) (text string, ok bool) {
-	raw, err := j.dec.ReadValue()
-	if err != nil {
-		return "", false
-	}
-	var replacement []byte
-	end := int(j.dec.InputOffset())
-	switch raw.Kind() {
-	case '"':
-		if text = j.text[end-len(raw)+1 : end-1]; strings.IndexByte(text, '\\') >= 0 {
-			unquoted, _ := jsontext.AppendUnquote(nil, raw) // the decoder has checked it
-			text = string(unquoted)
-		}
-		if changed := j.value(s, text); changed != text {
-			replacement = value.AppendString(nil, changed)
-			if bytes.Contains(raw, []byte(`\/`)) {
-				replacement = bytes.ReplaceAll(replacement, []byte("/"), []byte(`\/`))
-			}
-			// An encoder that escapes for HTML will have done so in the live message too.
-			for escape, plain := range map[string]string{`\u0026`: "&", `\u003c`: "<", `\u003e`: ">"} {
-				if bytes.Contains(raw, []byte(escape)) {
-					replacement = bytes.ReplaceAll(replacement, []byte(plain), []byte(escape))
-				}
-			}
-		}
-	case '0':
-		text, s.number = j.text[end-len(raw):end], true
-		if changed := j.visit(s, text); changed != text {
-			if replacement = []byte(changed); !value.SpellsNumber(changed) {
-				replacement = value.AppendString(nil, changed)
-			}
-		}
-	}
-	if replacement != nil {
-		j.out = append(append(j.out, j.text[j.copied:end-len(raw)]...), replacement...)
-		j.copied = end
-	}
-	return text, true
 }
 
 // value visits text as a whole, and failing that the URLs in it.
