@@ -29,15 +29,21 @@ func (s *sealChecks) addFlags(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&s.keyPaths, "key", nil, "trust seals signed by a public key in this `file` (repeatable)")
 }
 
+// pairSeals refuses --seal or --key without the other.
+func pairSeals(paths, keyPaths []string) error {
+	switch {
+	case paths != nil && keyPaths == nil:
+		return usagef("--seal needs --key, the public key of whoever signed it")
+	case paths == nil && keyPaths != nil:
+		return usagef("--key needs --seal, a seal to check with it")
+	}
+	return nil
+}
+
 // load reads the seals, checks their signatures and adds them to the scan.
 func (s *sealChecks) load(opts *reprise.VerifyOptions) error {
-	switch {
-	case s.paths == nil && s.keyPaths == nil:
-		return nil
-	case s.keyPaths == nil:
-		return usagef("--seal needs --key, the public key of whoever signed it")
-	case s.paths == nil:
-		return usagef("--key needs --seal, a seal to check with it")
+	if err := pairSeals(s.paths, s.keyPaths); err != nil || s.paths == nil {
+		return err
 	}
 	keys, err := seal.ReadPublicKeys(s.keyPaths...)
 	if err != nil {

@@ -67,7 +67,7 @@ func newRoot(a *app) *cobra.Command {
 	group("Audit and replay", newAuditVerifyCommand, newLogCommand, newShowCommand, newReplayCommand, newBacktestCommand, newDiffCommand)
 	group("Governance and proof", newEvidenceCommand, newReleaseCommand, newKeygenCommand, newSealCommand, newReceiptCommand, newEraseCommand, newAuditCopyCommand)
 	group("HTTP traffic", newRecordCommand, newImportCommand, newExportCommand, newListCommand, newInspectCommand, newMockCommand, newDoctorCommand)
-	root.AddCommand(newWorkerCommand(a), newVersionCommand(a))
+	root.AddCommand(newUICommand(a), newWorkerCommand(a), newVersionCommand(a))
 	addCompletions(root)
 	return root
 }

@@ -14,6 +14,7 @@ import (
 	"math"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 
 	"github.com/reprise/reprise/internal/httpmsg"
@@ -265,9 +266,15 @@ func (r *Recording) fetch(op *Operation, line string) error {
 	return nil
 }
 
+// TextAt reads the text of the [Line] that had the given offset.
+func (r *Recording) TextAt(offset int64) (string, error) {
+	text, err := bufio.NewReader(io.NewSectionReader(r.file, offset, r.Size-offset)).ReadString('\n')
+	return strings.TrimSpace(text), err
+}
+
 // At reads the operation whose [Line] had the given offset.
 func (r *Recording) At(offset int64) (*Operation, error) {
-	text, err := bufio.NewReader(io.NewSectionReader(r.file, offset, r.Size-offset)).ReadString('\n')
+	text, err := r.TextAt(offset)
 	var op *Operation
 	if err == nil {
 		op, err = r.parse(text)

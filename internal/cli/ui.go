@@ -1,0 +1,163 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/loopback"
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/ui"
+	"github.com/reprise/reprise/ledger"
+)
+
+type uiCommand struct {
+	*app
+	log, journal          string
+	seals, keys           []string
+	registry, trustedKeys string
+	dataDir, listen       string
+	showValues            bool
+}
+
+func newUICommand(a *app) *cobra.Command {
+	c := &uiCommand{app: a}
+	cmd := &cobra.Command{
+		Use:   "ui [LOG]",
+		Short: "Look at an audit log, releases and recordings in a browser",
+		Long: `Serves a read-only site on this machine, and prints its address with a token that is
+new each time. It writes nothing, and replays only from journals. Ctrl-C stops it.
+
+LOG defaults to $` + auditLogEnv + `. Without one, the site shows releases and recordings.`,
+		Example: `  reprise ui audit.jsonl
+  reprise ui audit.jsonl --seal monday.seal --key audit.pub --trusted-keys trusted.keys
+  reprise ui --show-values`,
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if c.log = os.Getenv(auditLogEnv); len(args) > 0 {
+				c.log = args[0]
+			}
+			if err := c.checkFlags(); err != nil {
+				return err
+			}
+			return c.run(cmd.Context())
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&c.journal, "journal", "", journalUsage)
+	flags.StringArrayVar(&c.seals, "seal", nil, "hold the log against the seal in this `file`, and make receipts with it (repeatable)")
+	flags.StringArrayVar(&c.keys, "key", nil, "trust seals signed by a public key in this `file` (repeatable)")
+	flags.StringVar(&c.registry, "registry", "", "show this `registry`, and hold runs against it (default "+defaultRegistry+", if there is one)")
+	flags.StringVar(&c.trustedKeys, "trusted-keys", "", trustedKeysUsage)
+	addDataDirFlag(flags, &c.dataDir)
+	flags.BoolVar(&c.showValues, "show-values", false, "show the queries, header values and bodies of recordings")
+	flags.StringVar(&c.listen, "listen", "127.0.0.1:0", "listen on this loopback `HOST:PORT`; port 0 picks a free one")
+	return cmd
+}
+
+func (c *uiCommand) checkFlags() error {
+	if _, err := os.Stat(defaultRegistry); err == nil {
+		c.registry = cmp.Or(c.registry, defaultRegistry)
+	}
+	switch {
+	case c.log == "" && (c.journal != "" || c.seals != nil):
+		return usagef("--journal and --seal are for an audit log; name one")
+	case c.trustedKeys != "" && c.registry == "":
+		return usagef("--trusted-keys is for the registry of --registry; the key of a seal is --key")
+	}
+	// A pipe can be read only once, and the viewer reads again for each page.
+	if info, err := os.Stat(c.log); err == nil && !info.Mode().IsRegular() {
+		return usagef("the viewer needs the log in a file or a database, and %s is not a regular file", c.log)
+	}
+	return pairSeals(c.seals, c.keys)
+}
+
+func (c *uiCommand) run(ctx context.Context) error {
+	config, err := c.readFiles(ctx)
+	if err != nil {
+		return err
+	}
+	listener, err := c.bind()
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	if c.log != "" {
+		if config.Log, err = c.openLog(ctx, c.log, ledger.Options{}); err != nil {
+			return err
+		}
+		defer config.Log.Close()
+		if config.Journal, err = c.openJournal(ctx, c.journal, c.log, ledger.Options{}); err == nil {
+			defer config.Journal.Close()
+		} else if !errors.Is(err, errNoJournal) {
+			return err
+		}
+	}
+	bar := c.progress("indexing", 0)
+	config.Progress = bar.set
+	site, err := ui.New(ctx, config)
+	if bar.stop(); err != nil {
+		return readingError(err)
+	}
+	fmt.Fprintf(c.stderr, "listening on http://%s\nopen http://%[1]s%s\n", listener.Addr(), site.Entrance())
+	if err := site.Serve(ctx, listener); err != nil {
+		return exit(exitStorage, err)
+	}
+	return nil
+}
+
+// readFiles refuses what cannot be read. What can be read and does not verify is for the site to show.
+func (c *uiCommand) readFiles(ctx context.Context) (config ui.Config, err error) {
+	settings, err := c.config()
+	if err != nil {
+		return config, err
+	}
+	config = ui.Config{Registry: c.registry, Catalog: recording.NewCatalog(c.dataDir), Replay: settings.Replay, ShowValues: c.showValues}
+	if c.registry != "" {
+		if config.TrustedKeys, err = trustedKeys(c.trustedKeys); err != nil {
+			return config, err
+		}
+		_, err := c.readRegistry(ctx, c.registry, c.trustedKeys)
+		if e, ok := errors.AsType[*exitError](err); err != nil && (!ok || e.code != exitVerifyFailed) {
+			return config, err
+		}
+	}
+	for _, path := range c.seals {
+		claim, err := seal.ReadClaim(path)
+		if err != nil {
+			return config, err
+		}
+		config.Seals = append(config.Seals, ui.SealFile{Path: path, Claim: claim})
+	}
+	if c.keys != nil {
+		config.SealKeys, err = seal.ReadPublicKeys(c.keys...)
+	}
+	return config, err
+}
+
+func (c *uiCommand) bind() (net.Listener, error) {
+	if _, _, err := net.SplitHostPort(c.listen); err != nil {
+		return nil, usagef("--listen takes HOST:PORT: %v", err)
+	}
+	refusal := exit(exitRefused, fmt.Errorf("--listen %s: the viewer listens only on loopback\nhint: to reach it from another machine, forward its port with ssh -L", c.listen))
+	if !loopback.Named(c.listen) {
+		return nil, refusal
+	}
+	address, err := net.ResolveTCPAddr("tcp", c.listen)
+	if err != nil {
+		return nil, usagef("--listen takes HOST:PORT: %v", err)
+	} else if !address.IP.IsLoopback() {
+		return nil, refusal
+	}
+	listener, err := net.ListenTCP("tcp", address)
+	if err != nil {
+		return nil, exit(exitStorage, err)
+	}
+	return listener, nil
+}

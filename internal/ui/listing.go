@@ -1,0 +1,93 @@
+package ui
+
+import (
+	"strings"
+
+	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// listing is a value laid out as JSON, for the template "listing".
+type listing struct {
+	Tokens []token
+	Cut    bool
+	Size   int // of the whole
+
+	room int
+}
+
+// token is a run of text. Its class is "key", "text", "atom" or, for punctuation, none.
+type token struct{ Class, Text string }
+
+const (
+	mostListed = 32 << 10 // bytes of one value on a page
+	mostParsed = 4 << 20
+)
+
+// listJSON lays out the start of JSON text. What is too long to parse for that, or is not JSON, stays as it is.
+func listJSON(text []byte, room int) *listing {
+	if len(text) <= mostParsed {
+		if v, err := value.Parse(text); err == nil {
+			l := listValue(v, room)
+			l.Size = len(text)
+			return l
+		}
+	}
+	l := &listing{Size: len(text), room: room}
+	l.add("", string(text[:min(len(text), room+1)]))
+	return l
+}
+
+func listValue(v value.Value, room int) *listing {
+	l := &listing{room: room}
+	l.value(v, "\n")
+	return l
+}
+
+func (l *listing) add(class, text string) {
+	if l.Cut {
+		return
+	}
+	if l.Cut = len(text) > l.room; l.Cut {
+		text = frame.Cut(text, l.room)
+	}
+	l.room = max(l.room-len(text), 0)
+	l.Tokens = append(l.Tokens, token{class, text})
+}
+
+func (l *listing) quote(class, text string) {
+	l.add(class, string(value.AppendString(nil, frame.Cut(text, l.room))))
+}
+
+// value keeps a short list or record on one line. newline has the present indent.
+func (l *listing) value(v value.Value, newline string) {
+	brackets, parts := "[]", v.Items()
+	switch v.Kind() {
+	case value.KindText:
+		l.quote("text", v.Text())
+		return
+	case value.KindRecord:
+		brackets, parts = "{}", v.Values()
+	case value.KindList:
+	default:
+		l.add("atom", v.String())
+		return
+	}
+	const short = 48
+	inner, comma := newline+"  ", ","
+	if brief := string(value.AppendBrief(nil, v, short)); len(parts) == 0 || newline != "\n" && !strings.HasSuffix(brief, "...") {
+		inner, newline, comma = "", "", ", "
+	}
+	l.add("", brackets[:1]+inner)
+	for i := 0; i < len(parts) && !l.Cut; i++ {
+		if i > 0 {
+			l.add("", comma+inner)
+		}
+		if v.Kind() == value.KindRecord {
+			l.quote("key", v.Keys()[i])
+			l.add("", ": ")
+		}
+		l.value(parts[i], inner)
+	}
+	l.add("", newline+brackets[1:])
+}

@@ -1,0 +1,155 @@
+package ui
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/tapediff"
+	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/tape"
+)
+
+type comparePage struct {
+	A, B    entry
+	Verdict check
+	Chain   check
+	Steps   []step
+	Pages   pager
+}
+
+// step is the input, one effect or the output, on both sides.
+type step struct {
+	part string
+	seq  int
+
+	Title       string
+	Differs     bool
+	First       bool // of those that differ
+	Unchecked   bool
+	Differences []tape.Difference
+	More        int // differences that are not listed
+	Sides       [2]side
+}
+
+// side has a value or an effect, or neither if only the other run got this far.
+type side struct {
+	Value  *listing
+	Effect *effect
+}
+
+func (s *Site) comparePage(r *http.Request) (view, error) {
+	ctx, query := r.Context(), r.URL.Query()
+	if s.index != nil && (number(query, "a") == 0 || number(query, "b") == 0) {
+		return view{}, &problem{Status: http.StatusBadRequest, Title: "Choose two runs", Text: "Mark one run as A and another as B in the list, or open a run and give the line to compare it with."}
+	}
+	var (
+		p          = new(comparePage)
+		journals   [2]*reprise.Journal
+		executions [2]tapediff.Execution
+		fault, err error
+	)
+	for i, e := range []*entry{&p.A, &p.B} {
+		if *e, fault, err = s.entry(ctx, number(query, "ab"[i:i+1])); err != nil {
+			return view{}, err
+		}
+		refusal := &problem{Status: http.StatusConflict, Title: fmt.Sprintf("Line %d cannot be compared", e.Line), Text: "It is not the record of a run."}
+		if e.Run == nil {
+			return view{}, refusal
+		}
+		var journal check
+		if journals[i], journal = s.journal(ctx, e.Run); journals[i] == nil {
+			refusal.Tone, refusal.Text = journal.Tone, journal.Detail
+			return view{}, refusal
+		}
+		if executions[i], err = tapediff.OfRun(e.Run, journals[i]); err != nil {
+			return view{}, err
+		}
+	}
+	report, err := tapediff.Compare(executions[0], executions[1], tapediff.Options{})
+	if err != nil {
+		return view{}, err
+	}
+	chain, _ := s.audits.chain.latest(ctx)
+	p.Chain, p.Verdict = chain.withFault(fault).chainCheck(), verdictOn(report)
+
+	const stepsPerPage = 25
+	steps := stepsOf(report, journals)
+	if first := slices.IndexFunc(steps, func(s step) bool { return s.First }); first >= 0 && !query.Has("steps") {
+		r.URL.RawQuery += fmt.Sprintf("&steps=%d", first/stepsPerPage+1)
+	}
+	p.Steps, p.Pages = paged(r, "steps", steps, stepsPerPage)
+	for i := range p.Steps {
+		p.Steps[i].Sides = [2]side{p.Steps[i].of(journals[0]), p.Steps[i].of(journals[1])}
+	}
+	return view{"compare.html", fmt.Sprintf("Lines %d and %d", p.A.Line, p.B.Line), p}, nil
+}
+
+func verdictOn(r *tapediff.Report) check {
+	c := check{Tone: frame.Good, Verdict: "The same", Detail: "The inputs, the effects and the outputs are the same."}
+	switch n := int64(len(r.Divergences)); {
+	case n > 0:
+		where := "the " + r.Divergences[0].Part
+		if r.Divergences[0].Part == tapediff.PartEffect {
+			where = fmt.Sprint("effect ", r.Divergences[0].Seq)
+		}
+		c = check{Tone: frame.Info, Verdict: "They first part at " + where, Detail: "They differ in " + frame.Count(n, "step") + "."}
+	case len(r.Unchecked) > 0:
+		c = check{Tone: frame.Doubt, Verdict: "No difference found", Detail: "A body that was not kept could not be compared."}
+	}
+	if r.ByMeaning {
+		c.Detail += " HTTP calls are compared by meaning."
+	}
+	return c
+}
+
+func stepsOf(r *tapediff.Report, journals [2]*reprise.Journal) []step {
+	var seqs []int
+	for _, j := range journals {
+		for _, e := range j.Tape.Entries() {
+			seqs = append(seqs, e.Seq)
+		}
+	}
+	slices.Sort(seqs)
+	seqs = slices.Compact(seqs)
+	steps := []step{{part: tapediff.PartInput, Title: "Input"}}
+	for _, seq := range seqs {
+		steps = append(steps, step{part: tapediff.PartEffect, seq: seq, Title: fmt.Sprint("Effect ", seq)})
+	}
+	steps = append(steps, step{part: tapediff.PartOutput, Title: "Output"})
+	effectAt := func(seq int) *step {
+		i, _ := slices.BinarySearch(seqs, seq)
+		return &steps[1+i]
+	}
+	for _, seq := range r.Unchecked {
+		effectAt(seq).Unchecked = true
+	}
+	for i, d := range r.Divergences {
+		s := &steps[0]
+		switch d.Part {
+		case tapediff.PartEffect:
+			s = effectAt(d.Seq)
+		case tapediff.PartOutput:
+			s = &steps[len(steps)-1]
+		}
+		const most = 20
+		s.Differs, s.First, s.Differences = true, i == 0, d.Differences[:min(len(d.Differences), most)]
+		s.More = len(d.Differences) - len(s.Differences)
+	}
+	return steps
+}
+
+func (s *step) of(j *reprise.Journal) side {
+	switch s.part {
+	case tapediff.PartInput:
+		return side{Value: listJSON(j.Input, mostListed)}
+	case tapediff.PartOutput:
+		return side{Value: listJSON(j.Output, mostListed)}
+	}
+	entries := j.Tape.Entries()
+	if i := slices.IndexFunc(entries, func(e tape.Entry) bool { return e.Seq == s.seq }); i >= 0 {
+		return side{Effect: effectOf(&entries[i])}
+	}
+	return side{}
+}

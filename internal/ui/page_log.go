@@ -1,0 +1,226 @@
+package ui
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/moment"
+	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/ui/logindex"
+	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/ledger"
+)
+
+type logPage struct {
+	Checks  []check
+	Checked time.Time
+	Records int64
+	Broken  bool // so there may be lines that are not shown
+
+	Filter   logFilter
+	Rules    []string
+	Outcomes []string
+
+	logindex.Found
+	Periods              periods
+	ByVersion, ByOutcome *frame.Chart
+	Rows                 []logRow
+	Pager                pager
+	Problem              *problem // in place of the rows
+}
+
+type logRow struct {
+	entry
+	Breach string // why the registry did not allow it
+}
+
+var errNoLog = &problem{Status: http.StatusOK, Title: "No audit log is open", Command: "reprise ui audit.jsonl",
+	Text: "Name a log when you start the viewer, to see its runs, replay them and compare them."}
+
+const rowsPerPage = 25
+
+func (s *Site) logPage(r *http.Request) (view, error) {
+	if s.index == nil {
+		return view{}, errNoLog
+	}
+	ctx, query := r.Context(), r.URL.Query()
+	fault := s.index.CatchUp(ctx, nil)
+	p := &logPage{Records: s.index.Head().Line, Broken: is[*ledger.BrokenError](fault), Filter: logFilter{query}}
+	p.Rules, p.Outcomes = choices(s.index.Classes(), query.Get("rule"))
+
+	if q, err := p.Filter.query(); err != nil {
+		p.Problem = &problem{Tone: frame.Doubt, Title: "That filter cannot be used", Text: sentence(err.Error())}
+	} else if err := s.search(r, q, p); err != nil {
+		p.Problem, fault = problemOf(err), err
+	}
+
+	chain, fresh := s.audits.chain.latest(ctx)
+	chain = chain.withFault(fault)
+	journals, journalsFresh := s.audits.journals.latest(ctx)
+	p.Checked = chain.began
+	p.Checks = []check{
+		dated(chain.chainCheck(), chain, fresh),
+		dated(chain.sealCheck(len(s.config.Seals), p.Records), chain, fresh),
+		dated(journals.journalCheck(s.config.Journal != nil), journals, journalsFresh),
+		dated(chain.releaseCheck(s.config.Registry != ""), chain, fresh),
+	}
+	if chain.err != nil {
+		p.Checks[2] = unchecked("Journals", chainFirst)
+	}
+	return view{"log.html", "Log", p}, nil
+}
+
+// search fills in the charts and the rows.
+func (s *Site) search(r *http.Request, q logindex.Query, p *logPage) error {
+	// Later pages keep to the records that the first one counted.
+	pinned := r.Clone(r.Context())
+	if q.Through = number(p.Filter.Values, "through"); q.Through == 0 || number(p.Filter.Values, "rows") <= 1 {
+		q.Through = p.Records
+	}
+	_, pinned.URL.RawQuery, _ = strings.Cut(linkWith("", p.Filter.Values, "through", q.Through), "?")
+	p.Pager = newPager(pinned, "rows", s.index.Search(q, 0, 0).Total, rowsPerPage)
+	if p.Found = s.index.Search(q, p.Pager.From-1, rowsPerPage); p.Total == 0 {
+		return nil
+	}
+	records, err := s.index.Records(r.Context(), p.Lines...)
+	if err != nil {
+		return err
+	}
+	registry, _ := s.registry.get(r.Context()) // the check of releases says what is wrong with it
+	for _, record := range records {
+		p.Rows = append(p.Rows, rowOf(entryOf(record), registry))
+	}
+	p.Periods = periodsOf(p.First, p.Last)
+	p.chart(s.index.Tally(q, p.Periods.start, p.Periods.length, p.Periods.count))
+	return nil
+}
+
+func rowOf(e entry, registry *release.Registry) logRow {
+	if e.Run == nil || registry == nil {
+		return logRow{entry: e}
+	}
+	return logRow{e, registry.Breach(e.Run)}
+}
+
+// logFilter is the form, as it was sent.
+type logFilter struct{ url.Values }
+
+// Active reports whether it leaves anything out.
+func (f logFilter) Active() bool {
+	return slices.ContainsFunc([]string{"rule", "outcome", "since", "until", "label"}, func(name string) bool { return f.Get(name) != "" })
+}
+
+const otherKinds = "not a run"
+
+func outcomeOf(c logindex.Class) string { return cmp.Or(string(c.Ending), otherKinds) }
+
+// versionOf spells a class as a page does, since that is how a form sends it back.
+func versionOf(c logindex.Class) (id, version string) {
+	id = visible.Line(frame.Cut(c.RuleID, mostName))
+	return id, id + "@" + visible.Line(frame.Cut(c.RuleVersion, mostName))
+}
+
+const mostName = 200
+
+func (f logFilter) query() (q logindex.Query, err error) {
+	rule, outcome := f.Get("rule"), f.Get("outcome")
+	q.Class = func(c logindex.Class) bool {
+		id, version := versionOf(c)
+		return (rule == "" || c.IsRun() && (rule == id || rule == version)) && (outcome == "" || outcome == outcomeOf(c))
+	}
+	if q.Since, _, err = moment.Parse(strings.TrimSpace(f.Get("since"))); err != nil {
+		return q, errors.New("“Since” " + err.Error())
+	}
+	if _, q.Until, err = moment.Parse(strings.TrimSpace(f.Get("until"))); err != nil {
+		return q, errors.New("“Until” " + err.Error())
+	}
+	if label := f.Get("label"); label != "" {
+		var paired bool
+		if q.LabelKey, q.Label, paired = strings.Cut(label, "="); !paired || q.LabelKey == "" {
+			return q, errors.New("a label is key=value, such as order=1042")
+		}
+	}
+	return q, nil
+}
+
+// choices returns what the form offers. It always has the rule that is chosen.
+func choices(classes []logindex.Class, chosen string) (rules, outcomes []string) {
+	const most = 1000
+	names := map[string]bool{}
+	for _, c := range slices.Backward(classes) {
+		if c.IsRun() && len(names) < most {
+			id, version := versionOf(c)
+			names[id], names[version] = true, true
+		}
+	}
+	if chosen != "" {
+		names[chosen] = true
+	}
+	return slices.Sorted(maps.Keys(names)), []string{string(reprise.EndedInSuccess), string(reprise.EndedInFailure), string(reprise.EndedInPause), otherKinds}
+}
+
+func (p *logPage) chart(tally map[logindex.Class][]int64) {
+	maps.DeleteFunc(tally, func(c logindex.Class, _ []int64) bool { return !c.IsRun() })
+	if len(tally) == 0 {
+		return
+	}
+	versions, endings := map[string]int64{}, map[string]bool{}
+	for class, counts := range tally {
+		_, version := versionOf(class)
+		endings[outcomeOf(class)] = true
+		for _, n := range counts {
+			versions[version] += n
+		}
+	}
+	var series []frame.Series
+	for _, outcome := range p.Outcomes {
+		if endings[outcome] {
+			series = append(series, frame.Series{Name: outcome, Tone: toneOf(outcome)})
+		}
+	}
+	p.ByOutcome = p.stack("Runs by outcome", tally, series, outcomeOf)
+	p.ByVersion = p.stack("Runs by version", tally, commonest(versions), func(c logindex.Class) string {
+		_, version := versionOf(c)
+		return version
+	})
+}
+
+// commonest gives a colour to each of the names with the highest counts, and one to all the others.
+func commonest(counts map[string]int64) (series []frame.Series) {
+	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
+	for i, name := range slices.Sorted(slices.Values(names[:min(len(names), frame.Hues)])) {
+		series = append(series, frame.Series{Name: name, Tone: frame.Hue(i)})
+	}
+	if len(names) > frame.Hues {
+		series = append(series, frame.Series{Name: "others", Tone: frame.Plain})
+	}
+	return series
+}
+
+// stack counts each class under the series that has its name, or else under the last.
+func (p *logPage) stack(title string, tally map[logindex.Class][]int64, series []frame.Series, nameOf func(logindex.Class) string) *frame.Chart {
+	columns := p.Periods.columns(len(series))
+	for class, counts := range tally {
+		name := nameOf(class)
+		at := slices.IndexFunc(series, func(s frame.Series) bool { return s.Name == name })
+		if at < 0 {
+			at = len(series) - 1
+		}
+		for i, n := range counts {
+			columns[i].Counts[at] += n
+		}
+	}
+	for i := range columns {
+		first, last := p.Periods.bounds(i)
+		columns[i].URL = linkWith("log", p.Filter.Values, "since", first.Format(time.RFC3339), "until", last.Format(time.RFC3339), "rows", "", "through", "")
+	}
+	return frame.Stacked(title, series, columns)
+}

@@ -1,0 +1,126 @@
+package ui
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/ui/frame"
+)
+
+type operationPage struct {
+	*operation
+	Name       string // of the recording
+	ShowValues bool
+	Messages   []message
+
+	// Related has an inbound operation and the calls made during it, or a call and the requests that were under way.
+	Related     []timedOperation
+	More        int
+	Overlapping int // other inbound operations, whose calls these may be
+}
+
+type timedOperation struct {
+	*operation
+	Span span
+}
+
+// message is a request or a response. Its values are empty unless they are to be shown.
+type message struct {
+	Title    string
+	Absent   bool
+	URL      string
+	Header   httpmsg.Header
+	Size     int64
+	Omitted  httpmsg.Omission
+	Body     *listing
+	Redacted []string
+}
+
+func (s *Site) operationPage(r *http.Request) (view, error) {
+	opened, v, err := s.openRecording(r)
+	if err != nil {
+		return view{}, err
+	}
+	defer opened.Close()
+	seq := number(r.URL.Query(), "seq")
+	i := slices.IndexFunc(v.operations, func(o operation) bool { return int64(o.Seq) == seq })
+	if i < 0 {
+		return view{}, &problem{Status: http.StatusNotFound, Title: "There is no such operation",
+			Text: fmt.Sprintf("%s has %s, counted from 1.", opened.Name, frame.Count(int64(len(v.operations)), "operation"))}
+	}
+	p := &operationPage{operation: &v.operations[i], Name: opened.Name, ShowValues: s.config.ShowValues}
+	op, err := p.read(opened)
+	if err != nil {
+		return view{}, err
+	}
+	p.describe(op)
+	p.relate(v, i)
+	return view{"operation.html", fmt.Sprintf("Operation %d of %s", seq, opened.Name), p}, nil
+}
+
+func (p *operationPage) describe(op *recording.Operation) {
+	request, response := message{Absent: true}, message{Absent: true}
+	if op.Request.Method != "" {
+		if request = p.message(&op.Request.Message); p.ShowValues {
+			request.URL = op.Request.URL
+		}
+	}
+	if op.Response != nil {
+		response = p.message(&op.Response.Message)
+	}
+	request.Title, response.Title = "Request", "Response"
+	p.Messages = []message{request, response}
+}
+
+// message is the one place where a recording's values reach a page.
+func (p *operationPage) message(m *httpmsg.Message) message {
+	shown := message{Size: m.Body.Len(), Omitted: m.Body.Omitted}
+	for _, f := range slices.Concat(m.Header, m.Trailer) {
+		if !p.ShowValues {
+			f.Value = ""
+		}
+		shown.Header = append(shown.Header, f)
+	}
+	if p.ShowValues {
+		if shown.Redacted = m.Redacted; len(m.Body.Data) > 0 {
+			body, _ := m.BodyView(httpmsg.Limits{MaxBody: mostParsed})
+			shown.Body = listValue(body, mostListed)
+		}
+	}
+	return shown
+}
+
+func (p *operationPage) relate(v *survey, i int) {
+	const most = 100
+	var related []*operation
+	if p.Inbound() {
+		related, p.Overlapping = v.calls(i), len(v.underWay(p.start, p.end(), p.operation))
+	} else {
+		related = v.underWay(p.start, p.start, nil)
+	}
+	if len(related) == 0 {
+		return
+	}
+	related, p.More = related[:min(len(related), most)], max(len(related)-most, 0)
+	if p.Inbound() {
+		related = slices.Insert(related, 0, p.operation)
+	} else {
+		related = append(related, p.operation)
+	}
+	start, end := related[0].Start(), related[0].Start()
+	for _, o := range related {
+		if ended := o.Start().Add(o.Duration); ended.After(end) {
+			end = ended
+		}
+	}
+	for _, o := range related {
+		tone := frame.Hue(1)
+		if o.Inbound() {
+			tone = frame.Hue(0)
+		}
+		p.Related = append(p.Related, timedOperation{o, spanOf(tone, "after "+frame.Duration(o.Start().Sub(start)), o.Start(), o.Start().Add(o.Duration), start, end)})
+	}
+}

@@ -1,0 +1,133 @@
+package ui
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/ui/frame"
+)
+
+type releasesPage struct {
+	Check check
+	Rules []ruleHistory
+	Pages pager
+	Only  string // the one rule that is shown, with all of its versions
+}
+
+// ruleHistory is some versions of a rule, highest first, on one time line that ends now.
+type ruleHistory struct {
+	ID       string
+	InForce  *release.Version
+	Versions []versionLife
+	Older    int // versions that are left out
+	Start    time.Time
+}
+
+type versionLife struct {
+	*release.Version
+	Spans []span
+}
+
+// span is a stretch of a time line, in percent of it.
+type span struct {
+	Tone     frame.Tone
+	Title    string
+	X, Width float64
+}
+
+// spanOf lays from..to on start..end. However short it is, it can be seen.
+func spanOf(tone frame.Tone, title string, from, to, start, end time.Time) span {
+	const least = 0.8
+	at := func(t time.Time) float64 {
+		return min(max(float64(t.Sub(start))/float64(max(end.Sub(start), 1)), 0), 1) * (100 - least)
+	}
+	return span{tone, title, at(from), max(at(to)-at(from), 0) + least}
+}
+
+var errNoRegistry = &problem{Status: http.StatusOK, Title: "No registry is open", Command: "reprise ui audit.jsonl --registry registry.jsonl",
+	Text: "A registry says which versions of each rule were proposed, approved and published. reprise release propose makes one."}
+
+func (s *Site) openRegistry(r *http.Request) (*release.Registry, error) {
+	registry, err := s.registry.get(r.Context())
+	if err == nil && registry == nil {
+		return nil, errNoRegistry
+	}
+	return registry, err
+}
+
+func (s *Site) releasesPage(r *http.Request) (view, error) {
+	registry, err := s.openRegistry(r)
+	if err != nil {
+		return view{}, err
+	}
+	const rulesPerPage, versionsPerRule, versionsPerPage = 20, 8, 50
+	p := &releasesPage{Check: registryCheck(registry), Only: r.URL.Query().Get("rule")}
+	newestFirst := func(id string) []*release.Version {
+		versions := slices.Clone(registry.Versions(id))
+		slices.Reverse(versions)
+		return versions
+	}
+	if p.Only != "" {
+		var versions []*release.Version
+		if versions, p.Pages = paged(r, "versions", newestFirst(p.Only), versionsPerPage); len(versions) == 0 {
+			return view{}, &problem{Status: http.StatusNotFound, Title: "The registry has no such rule", Text: "Choose one under Releases."}
+		}
+		p.Rules = []ruleHistory{historyOf(registry, versions, 0)}
+		return view{"releases.html", p.Only, p}, nil
+	}
+	var ids []string
+	ids, p.Pages = paged(r, "rules", registry.IDs(), rulesPerPage)
+	for _, id := range ids {
+		versions := newestFirst(id)
+		shown := min(len(versions), versionsPerRule)
+		p.Rules = append(p.Rules, historyOf(registry, versions[:shown], len(versions)-shown))
+	}
+	return view{"releases.html", "Releases", p}, nil
+}
+
+func registryCheck(r *release.Registry) check {
+	c := check{Tone: frame.Doubt}
+	switch faults := r.CheckSignatures(); {
+	case len(faults) > 0:
+		c.Tone, c.Verdict = frame.Bad, frame.Count(int64(len(faults)), "version")+" approved without two trusted signatures"
+		c.Detail = sentence(faults[0].Error())
+	case r.Torn > 0:
+		c.Verdict, c.Detail = "The last line is torn", "A crash or a full disk leaves that. The records before it verify, and the next step sets it aside."
+	case r.Head.Line == 0:
+		c.Verdict, c.Detail = "The registry is empty", "reprise release propose adds a version."
+	case !r.HasKeys():
+		c.Verdict, c.Detail = "Signatures are not checked", "The chain, artifacts and evidence verify. "+sentence(release.LabelsOnly)+" Give --trusted-keys."
+	default:
+		c.Tone, c.Verdict = frame.Good, "The registry verifies"
+		c.Detail = fmt.Sprintf("Its chain of %s is intact, and two different trusted keys signed each approved version.", frame.Count(r.Head.Line, "record"))
+	}
+	return c
+}
+
+func historyOf(registry *release.Registry, versions []*release.Version, older int) ruleHistory {
+	now := time.Now()
+	h := ruleHistory{ID: versions[0].ID, Older: older, Start: now}
+	h.InForce, _ = registry.InForce(h.ID, release.Day(now)) // the page says that none is
+	for _, v := range versions {
+		if proposed := v.History[0].Time; proposed.Before(h.Start) {
+			h.Start = proposed
+		}
+	}
+	for _, v := range versions {
+		life := versionLife{Version: v}
+		for i, e := range v.History {
+			until, status := now, v.StatusAt(e.Line)
+			if i+1 < len(v.History) {
+				until = v.History[i+1].Time
+			}
+			if status != release.Retired {
+				life.Spans = append(life.Spans, spanOf(toneOf(status), fmt.Sprintf("%s %s", status, e.Time.UTC().Format(time.DateTime)), e.Time, until, h.Start, now))
+			}
+		}
+		h.Versions = append(h.Versions, life)
+	}
+	return h
+}

@@ -1,0 +1,167 @@
+package ui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/ledger"
+)
+
+// runPage shows a record of any kind. Most of it is for runs.
+type runPage struct {
+	entry
+	Older, Newer int64 // lines, or 0
+	Checks       []check
+	Replay       *check // after the button, or if the run does not replay
+	Stored       *listing
+
+	Version *release.Version // if the registry has this very artifact
+	HasKeys bool
+
+	Receipt, Replayable bool
+
+	Input, Output *listing
+	Effects       []*effect
+	EffectPages   pager
+	Source        []sourceLine
+	SourcePages   pager
+	NoSource      string // why
+}
+
+// mostExplained is the length of the longest run that is replayed just because its page was opened.
+const mostExplained = 2_000_000
+
+func (s *Site) runPage(r *http.Request) (view, error) {
+	ctx := r.Context()
+	e, fault, err := s.entry(ctx, number(r.URL.Query(), "line"))
+	if err != nil {
+		return view{}, err
+	}
+	p := &runPage{entry: e, Older: e.Line - 1, Stored: listJSON(e.Raw, mostListed)}
+	if e.Line < s.index.Head().Line {
+		p.Newer = e.Line + 1
+	}
+	chain, fresh := s.audits.chain.latest(ctx)
+	chain = chain.withFault(fault)
+	p.Checks = []check{chainCheckOf(e.Line, chain, fresh), sealCheckOf(e.Line, chain, len(s.config.Seals))}
+	p.Receipt = chain.sealed != nil && e.Line <= chain.sealed.Size
+	if e.Run != nil {
+		j, journal := s.journal(ctx, e.Run)
+		if p.Checks = append(p.Checks, journal, s.approval(ctx, p)); j != nil {
+			p.show(r, j)
+			if err := s.replay(r, p); err != nil {
+				return view{}, err
+			}
+		}
+	}
+	return view{"run.html", "Line " + humanize.Comma(e.Line), p}, nil
+}
+
+func chainCheckOf(line int64, a *audit, fresh bool) check {
+	if a.err == nil {
+		return dated(check{Name: "Chain", Tone: frame.Good, Verdict: "Linked", Detail: "This record is in a chain that verifies from end to end."}, a, fresh)
+	}
+	c := failure("Chain", a.err)
+	if c.Line == line {
+		c.Line, c.Detail = 0, c.Detail+" This may be the record that was changed."
+	}
+	return c
+}
+
+func sealCheckOf(line int64, a *audit, seals int) check {
+	c := a.sealCheck(seals, 0)
+	switch {
+	case a.sealed == nil:
+	case line <= a.sealed.Size:
+		c.Detail = fmt.Sprintf("It is under a seal of %s, signed by %s.", frame.Count(a.sealed.Size, "record"), a.signer)
+	default:
+		c.Tone, c.Verdict = frame.Doubt, "Newer than the seal"
+		c.Detail = fmt.Sprintf("The seal ends at line %s, so nothing vouches for this record yet.", humanize.Comma(a.sealed.Size))
+	}
+	return c
+}
+
+// approval says who let this version run.
+func (s *Site) approval(ctx context.Context, p *runPage) check {
+	registry, err := s.registry.get(ctx)
+	if err != nil {
+		c := failure("Approval", err)
+		c.Verdict, c.Line = "The registry does not verify", 0
+		return c
+	} else if registry == nil {
+		return unchecked("Approval", "Give --registry to see who approved this version.")
+	}
+	v := registry.Version(release.Identity{ID: p.Run.RuleID, Version: p.Run.RuleVersion})
+	if v != nil && v.Artifact == p.Run.Artifact {
+		p.Version, p.HasKeys = v, registry.HasKeys()
+	}
+	c := check{Name: "Approval", Tone: frame.Bad, Verdict: "Not a published run"}
+	switch breach := registry.Breach(p.Run); {
+	case v == nil:
+		c.Verdict, c.Detail = "Not in the registry", "The registry has no such version. "+sentence(breach)
+	case breach != "":
+		c.Detail = sentence(breach)
+	case !p.HasKeys:
+		c.Tone, c.Verdict = frame.Doubt, "Signatures not checked"
+		c.Detail = fmt.Sprintf("The registry says that %s approved it, but without --trusted-keys that name is only a label.", v.Approver)
+	default:
+		c.Tone, c.Verdict = frame.Good, "Approved by "+v.Approver
+		c.Detail = "Two trusted keys signed this version, and it was published when it was chosen."
+	}
+	return c
+}
+
+func (p *runPage) show(r *http.Request, j *reprise.Journal) {
+	const effectsPerPage = 50
+	p.Input, p.Output = listJSON(j.Input, mostListed), listJSON(j.Output, mostListed)
+	entries, pages := paged(r, "effects", j.Tape.Entries(), effectsPerPage)
+	for i := range entries {
+		p.Effects = append(p.Effects, effectOf(&entries[i]))
+	}
+	p.EffectPages = pages
+}
+
+// replay runs the archived rule again, with nothing live, for the path that it took and for the button.
+func (s *Site) replay(r *http.Request, p *runPage) error {
+	asked := r.Method == http.MethodPost
+	if p.Replayable = p.Run.Runtime == reprise.RuntimeNative; !p.Replayable {
+		p.NoSource = "This is a run of a Go function. Only the program that has the function can replay it."
+		return nil
+	} else if !asked && p.Run.Instructions > mostExplained && !r.URL.Query().Has("source") {
+		p.NoSource = "This is a long run. Replay it to see the path that it took."
+		return nil
+	}
+	began := time.Now()
+	e, err := s.archive().Explain(r.Context(), p.Run)
+	switch {
+	case isFault(err):
+		p.Replay = &check{Tone: frame.Bad, Verdict: "Replay failed", Detail: sentence(err.Error())}
+	case err != nil && !errors.Is(err, ledger.ErrNewerFormat):
+		return err
+	case err != nil:
+		p.Replay = &check{Tone: frame.Doubt, Verdict: "Replay inconclusive", Detail: sentence(err.Error())}
+	case e.Verdict.Outcome != reprise.Passed:
+		p.Replay = &check{Tone: toneOf(e.Verdict.Outcome), Verdict: "Replay " + string(e.Verdict.Outcome), Detail: sentence(e.Verdict.Reason)}
+		if len(e.Verdict.Paths) > 0 {
+			p.Replay.Detail += " It differs at " + sentence(strings.Join(e.Verdict.Paths, ", "))
+		}
+	default:
+		if p.Source, p.SourcePages = paged(r, "source", explained(e), linesPerPage); asked {
+			p.Replay = &check{Tone: frame.Good, Verdict: "Replay passed", Detail: fmt.Sprintf(
+				"With nothing live, the archived rule asked for the same %s and gave the same output in the same %s. That took %s.",
+				frame.Count(p.EffectPages.Total, "effect"), frame.Count(p.Run.Instructions, "instruction"), frame.Duration(time.Since(began)))}
+		}
+		return nil
+	}
+	p.NoSource = "The run does not replay, so the path that it took is not known."
+	return nil
+}

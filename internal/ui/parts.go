@@ -1,0 +1,106 @@
+package ui
+
+import (
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/ui/frame"
+)
+
+// link returns the address of a page, given the names and values of its parameters in turn.
+func link(page string, pairs ...any) string { return linkWith(page, nil, pairs...) }
+
+// linkWith is link that keeps other parameters. It drops those that are empty.
+func linkWith(page string, kept url.Values, pairs ...any) string {
+	query := url.Values{}
+	maps.Copy(query, kept)
+	for i := 0; i+1 < len(pairs); i += 2 {
+		query.Set(fmt.Sprint(pairs[i]), fmt.Sprint(pairs[i+1]))
+	}
+	maps.DeleteFunc(query, func(name string, _ []string) bool { return query.Get(name) == "" })
+	return strings.TrimSuffix(page+"?"+query.Encode(), "?")
+}
+
+// number returns a parameter that counts from 1, or 0 if it is anything else.
+func number(query url.Values, name string) int64 {
+	n, err := strconv.ParseInt(strings.ReplaceAll(strings.TrimSpace(query.Get(name)), ",", ""), 10, 48)
+	if err != nil {
+		return 0
+	}
+	return max(n, 0)
+}
+
+var (
+	wholeHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
+	plainWord = regexp.MustCompile(`^[a-z]+ `) // and so not a file's name
+)
+
+// sentence makes an error's message into one, with short hashes.
+func sentence(message string) string {
+	message = wholeHash.ReplaceAllString(frame.Cut(strings.TrimSpace(message), 2000), "$1…")
+	if plainWord.MatchString(message) {
+		message = strings.ToUpper(message[:1]) + message[1:]
+	}
+	return strings.TrimSuffix(message, ".") + "."
+}
+
+// check is the outcome of checking one thing.
+type check struct {
+	Name    string
+	Tone    frame.Tone
+	Verdict string
+	Detail  string
+	Line    int64 // of a record to look at, if any
+}
+
+// tones has the words that are coloured wherever they appear.
+var tones = map[string]frame.Tone{
+	string(reprise.EndedInSuccess): frame.Good, string(reprise.EndedInFailure): frame.Bad, string(reprise.EndedInPause): frame.Doubt,
+	string(reprise.Passed): frame.Good, string(reprise.Inconclusive): frame.Doubt,
+	string(release.Proposed): frame.Doubt, string(release.Approved): frame.Info, string(release.Published): frame.Good,
+	string(recording.Complete): frame.Good, string(recording.Malformed): frame.Bad, string(recording.AmbiguousLoss): frame.Bad,
+	string(recording.Incomplete): frame.Doubt, string(recording.Truncated): frame.Doubt, string(recording.Unmatched): frame.Doubt,
+}
+
+func toneOf(word any) frame.Tone {
+	if tone, ok := tones[fmt.Sprint(word)]; ok {
+		return tone
+	}
+	return frame.Plain
+}
+
+// pager is one page of a long list, for the template "pager".
+type pager struct {
+	From, To, Total             int64 // From counts from 1
+	First, Previous, Next, Last string
+}
+
+// newPager reads the page's number from a parameter, which also names the part of the page to come back to.
+func newPager(r *http.Request, parameter string, total, size int64) pager {
+	query := r.URL.Query()
+	last := max((total+size-1)/size, 1)
+	page := min(max(number(query, parameter), 1), last)
+	to := func(n int64) string { return linkWith(r.URL.Path[1:], query, parameter, n) + "#" + parameter }
+	p := pager{From: (page-1)*size + 1, To: min(page*size, total), Total: total}
+	if page > 1 {
+		p.First, p.Previous = to(1), to(page-1)
+	}
+	if page < last {
+		p.Next, p.Last = to(page+1), to(last)
+	}
+	return p
+}
+
+// paged returns the page of items that the request asks for.
+func paged[T any](r *http.Request, parameter string, items []T, size int64) ([]T, pager) {
+	p := newPager(r, parameter, int64(len(items)), size)
+	return items[p.From-1 : p.To], p
+}

@@ -1,0 +1,48 @@
+package ui
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/receipt"
+)
+
+func (s *Site) sendReceipt(w http.ResponseWriter, r *http.Request) {
+	line := number(r.URL.Query(), "line")
+	file, err := s.receipt(r, line)
+	if err != nil {
+		s.showProblem(w, sectionLog, err)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Disposition", fmt.Sprintf(`attachment; filename="line-%d.receipt"`, line))
+	_, _ = w.Write(file) // the browser has gone
+}
+
+func (s *Site) receipt(r *http.Request, line int64) ([]byte, error) {
+	ctx := r.Context()
+	_, fault, err := s.entry(ctx, line)
+	if err != nil {
+		return nil, err
+	}
+	chain, _ := s.audits.chain.latest(ctx) // making the receipt verifies the sealed records again
+	if chain = chain.withFault(fault); chain.sealed == nil || line > chain.sealed.Size {
+		return nil, &problem{Status: http.StatusConflict, Title: "A receipt needs a seal that covers the record", Text: sealCheckOf(line, chain, len(s.config.Seals)).Detail}
+	}
+	var opts receipt.Options
+	if r.URL.Query().Has("journal") {
+		if opts.Journal = s.config.Journal; opts.Journal == nil {
+			err = reprise.ErrNoJournal
+		}
+	}
+	var file []byte
+	if err == nil {
+		file, err = receipt.Create(ctx, s.config.Log, chain.sealed.Claim, line, opts)
+	}
+	if errors.Is(err, reprise.ErrErased) || errors.Is(err, reprise.ErrNoJournal) || errors.Is(err, reprise.ErrNotRun) {
+		return nil, &problem{Status: http.StatusConflict, Title: "There is no journal to put in the receipt", Text: "A receipt without the journal can still be made."}
+	}
+	return file, err
+}

@@ -1,0 +1,185 @@
+// Package ui is the viewer: a read-only site over an audit log, a registry and recordings.
+// Start with [New] and [Site.Serve].
+//
+// Each page has a file that gathers its data and a template that shows it. No page has a script.
+package ui
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"html/template"
+	"io/fs"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/ui/logindex"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Config says what to show. Each page says what to do about the parts that it lacks.
+type Config struct {
+	Log     *ledger.Log
+	Journal ledger.Store
+
+	Seals    []SealFile
+	SealKeys []seal.PublicKey
+
+	Registry    string // a path
+	TrustedKeys []seal.PublicKey
+
+	Catalog    recording.Catalog
+	Replay     config.Replay // says which requests are writes
+	ShowValues bool          // of recordings
+
+	// Progress is told how far New has read.
+	Progress func(done, total int64)
+}
+
+// SealFile is a seal whose signature has yet to be checked.
+type SealFile struct {
+	Path string
+	seal.Claim
+}
+
+// Site is the viewer. It is safe for concurrent use.
+type Site struct {
+	config    Config
+	access    access
+	templates *frame.Templates
+
+	index      *logindex.Index // nil without a log
+	audits     *audits
+	registry   registryFollower
+	recordings surveys
+}
+
+//go:embed templates
+var templateFiles embed.FS
+
+// New reads the log. One that fails verification is no error, since the site is there to show that.
+// Checks in the background last until ctx ends.
+func New(ctx context.Context, c Config) (*Site, error) {
+	files, err := fs.Sub(templateFiles, "templates")
+	if err != nil {
+		return nil, err
+	}
+	s := &Site{config: c, access: newAccess(), templates: frame.MustParse(files, template.FuncMap{"link": link, "tone": toneOf})}
+	s.registry.path, s.registry.keys = c.Registry, c.TrustedKeys
+	if c.Log == nil {
+		return s, nil
+	}
+	s.index = logindex.New(c.Log)
+	if err := s.index.CatchUp(ctx, c.Progress); err != nil && !isFault(err) {
+		return nil, err
+	}
+	s.audits = newAudits(ctx, s)
+	s.audits.start()
+	return s, ctx.Err()
+}
+
+// Serve answers on a loopback listener until ctx ends.
+func (s *Site) Serve(ctx context.Context, l net.Listener) error {
+	server := &http.Server{Handler: s.Handler(), ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
+	// Nothing is written, so no request is worth waiting for.
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// The sections, which are also the addresses of their first pages.
+const (
+	sectionLog        = "log"
+	sectionReleases   = "releases"
+	sectionRecordings = "recordings"
+)
+
+// Handler returns the site behind its guard. Pages are all in one directory, so links are relative.
+func (s *Site) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /log", s.page(sectionLog, s.logPage))
+	mux.HandleFunc("POST /verify", s.verifyAgain)
+	mux.Handle("GET /run", s.page(sectionLog, s.runPage))
+	mux.Handle("POST /run", s.page(sectionLog, s.runPage))
+	mux.HandleFunc("GET /receipt", s.sendReceipt)
+	mux.Handle("GET /compare", s.page(sectionLog, s.comparePage))
+	mux.Handle("GET /releases", s.page(sectionReleases, s.releasesPage))
+	mux.Handle("GET /version", s.page(sectionReleases, s.versionPage))
+	mux.Handle("GET /recordings", s.page(sectionRecordings, s.recordingsPage))
+	mux.Handle("GET /recording", s.page(sectionRecordings, s.recordingPage))
+	mux.Handle("GET /operation", s.page(sectionRecordings, s.operationPage))
+	mux.Handle("/", s.page("", func(*http.Request) (view, error) {
+		return view{}, &problem{Status: http.StatusNotFound, Title: "There is no such page", Text: "Choose a section above."}
+	}))
+	return s.guard(mux)
+}
+
+// home returns the first section that has something to show.
+func (s *Site) home() string {
+	if s.index == nil {
+		if entries, _ := s.config.Catalog.List(); len(entries) > 0 {
+			return sectionRecordings
+		} else if s.config.Registry != "" {
+			return sectionReleases
+		}
+	}
+	return sectionLog
+}
+
+// view is a page that is ready to be shown.
+type view struct {
+	template, title string
+	data            any
+}
+
+func (s *Site) page(section string, gather func(*http.Request) (view, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		v, err := gather(r)
+		if err != nil {
+			s.showProblem(w, section, err)
+			return
+		}
+		s.write(w, http.StatusOK, s.surround(section), v)
+	}
+}
+
+func (s *Site) showProblem(w http.ResponseWriter, section string, err error) {
+	p := problemOf(err)
+	s.write(w, p.Status, s.surround(section), p.view())
+}
+
+func (s *Site) surround(section string) (page frame.Page) {
+	for _, name := range []string{sectionLog, sectionReleases, sectionRecordings} {
+		page.Nav = append(page.Nav, frame.Link{Text: strings.ToUpper(name[:1]) + name[1:], URL: s.access.base + name, Current: name == section})
+	}
+	switch {
+	case section == sectionLog && s.index != nil:
+		page.Subject = s.config.Log.String()
+	case section == sectionReleases:
+		page.Subject = s.config.Registry
+	case section == sectionRecordings:
+		page.Subject = s.config.Catalog.Dir
+	}
+	return page
+}
+
+func (s *Site) write(w http.ResponseWriter, status int, page frame.Page, v view) {
+	var document bytes.Buffer
+	page.Title = v.title
+	if err := s.templates.Write(&document, v.template, page, v.data); err != nil {
+		http.Error(w, "reprise could not draw this page: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(status)
+	_, _ = document.WriteTo(w) // the browser has gone
+}

@@ -1,0 +1,109 @@
+package ui
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/ui/frame"
+)
+
+// sourceLine is a line of a rule with notes beside it, for the template "source".
+type sourceLine struct {
+	Import string // set on the first line of an imported file
+	Number int
+	Text   string
+	Class  string // "ran", "idle" for a statement that did not, "gap" for one that no case ran, or "comment"
+	Notes  []note
+}
+
+// note is a value that was assigned if it has a Name, and otherwise a remark.
+type note struct {
+	Tone       frame.Tone
+	Name, Text string
+}
+
+const linesPerPage = 500
+
+func newSourceLine(file string, number int, text string) sourceLine {
+	l := sourceLine{Number: number, Text: frame.Cut(text, 1000)}
+	if number == 1 {
+		l.Import = file
+	}
+	if strings.HasPrefix(strings.TrimSpace(text), "#") {
+		l.Class = "comment"
+	}
+	return l
+}
+
+// explained returns the source with the path that a run took.
+func explained(e *reprise.Explanation) (lines []sourceLine) {
+	for _, file := range e.Files {
+		var statement sourceLine // the last one
+		for _, l := range file.Lines {
+			line := newSourceLine(file.Name, l.Number, l.Text)
+			switch {
+			case l.Runs > 0:
+				line.Class, line.Notes = "ran", notesOn(&l)
+				statement = line
+			case l.Statement:
+				line.Class = "idle"
+				statement = line
+			case line.Class == "" && indent(l.Text) > indent(statement.Text):
+				line.Class = statement.Class // it goes on here
+			}
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}
+
+func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
+
+func notesOn(l *reprise.ExplainedLine) (notes []note) {
+	verdict := func(tone frame.Tone, word string, times int64) {
+		if times > 0 && l.True+l.False > 1 {
+			word += ", " + frame.Count(times, "time")
+		}
+		if times > 0 {
+			notes = append(notes, note{Tone: tone, Text: word})
+		}
+	}
+	verdict(frame.Good, "true", l.True)
+	verdict(frame.Plain, "false", l.False)
+	const first = 4
+	for i, v := range l.Values {
+		last := i == len(l.Values)-1
+		if hidden := l.Assignments - first - 1; last && hidden > 0 {
+			notes = append(notes, note{Tone: frame.Plain, Text: frame.Count(hidden, "more value")})
+		}
+		if i < first || last {
+			notes = append(notes, note{Name: v.Name, Text: v.Value})
+		}
+	}
+	return notes
+}
+
+// covered returns a version's source with what its cases left out.
+func covered(v *release.Version) (lines []sourceLine) {
+	gaps := map[release.Place][]note{}
+	for _, b := range v.Evidence.Coverage.NeverTaken {
+		gaps[b.Place] = append(gaps[b.Place], note{Tone: frame.Doubt, Text: fmt.Sprintf("never %t", b.Verdict)})
+	}
+	for _, place := range v.Evidence.Coverage.NeverRun {
+		gaps[place] = []note{{Tone: frame.Doubt, Text: "never run"}}
+	}
+	for _, source := range v.Program.Sources() {
+		number := 0
+		for text := range strings.Lines(source.Text) {
+			number++
+			line := newSourceLine(source.Name, number, strings.TrimSuffix(text, "\n"))
+			if line.Notes = gaps[release.Place{File: source.Name, Line: number}]; line.Notes != nil {
+				line.Class = "gap"
+			}
+			lines = append(lines, line)
+		}
+	}
+	return lines
+}

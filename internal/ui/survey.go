@@ -1,0 +1,153 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+	"unique"
+
+	"github.com/reprise/reprise/internal/traffic/inspect"
+	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/ui/frame"
+)
+
+// survey is a recording as it was verified, without its values.
+type survey struct {
+	*inspect.Report
+	operations []operation // by when they began
+	stamps     [2]stamp    // of its file and of the audit log
+	id         string
+	hashed     time.Time
+}
+
+// operation is kept for each one of a recording, so it is small.
+type operation struct {
+	Seq      int
+	Path     string
+	Duration time.Duration
+
+	start    int64 // in Unix microseconds
+	kind     unique.Handle[operationKind]
+	endpoint *inspect.EndpointCount
+	offset   int64
+	sum      [16]byte // of its line
+}
+
+// operationKind is what many operations have in common.
+type operationKind struct {
+	inspect.Endpoint     // without its route
+	Status           int // 0 if there was no response
+	Reason           string
+}
+
+func (o *operation) Kind() operationKind { return o.kind.Value() }
+func (o *operation) Start() time.Time    { return time.UnixMicro(o.start).UTC() }
+func (o *operation) Inbound() bool       { return o.Kind().Direction == recording.In }
+func (o *operation) end() int64          { return o.start + o.Duration.Microseconds() }
+
+func sumOf(line string) [16]byte {
+	sum := sha256.Sum256([]byte(line))
+	return [16]byte(sum[:])
+}
+
+func operationOf(o inspect.Operation) operation {
+	kind := operationKind{Reason: o.Reason, Endpoint: inspect.Endpoint{
+		Direction: o.Direction, Destination: o.Destination, Method: o.Method, State: o.State, Effect: o.Effect, Replay: o.Replay}}
+	if o.Status != nil {
+		kind.Status = *o.Status
+	}
+	// The strings share the line's memory. unique.Make copies them too.
+	return operation{Seq: o.Seq, Path: strings.Clone(frame.Cut(o.Path, 300)), Duration: o.Duration, start: o.Start.UnixMicro(),
+		kind: unique.Make(kind), endpoint: o.Endpoint, offset: o.Line.Offset, sum: sumOf(o.Line.Text)}
+}
+
+// surveys keeps the last recording that was looked at.
+type surveys struct {
+	mu   sync.Mutex
+	last *survey
+}
+
+// openRecording opens the recording that a request names, for the caller to close, and verifies it unless that was just done.
+func (s *Site) openRecording(r *http.Request) (*recording.Recording, *survey, error) {
+	opened, err := s.config.Catalog.Open(r.URL.Query().Get("name"))
+	if errors.Is(err, recording.ErrNotFound) || errors.Is(err, recording.ErrBadName) {
+		return nil, nil, &problem{Status: http.StatusNotFound, Title: "There is no such recording", Text: "Choose one under Recordings."}
+	} else if err != nil {
+		return nil, nil, err
+	}
+	found, err := s.survey(r.Context(), opened)
+	if err != nil {
+		return nil, nil, errors.Join(err, opened.Close())
+	}
+	return opened, found, nil
+}
+
+func (s *Site) survey(ctx context.Context, r *recording.Recording) (_ *survey, err error) {
+	kept := &s.recordings
+	kept.mu.Lock()
+	defer kept.mu.Unlock()
+	v := &survey{id: r.ID, stamps: [2]stamp{{r.Size, stampOf(r.Path).modified}, stampOf(s.config.Catalog.AuditPath())}}
+	if last := kept.last; last != nil && last.id == v.id && last.stamps == v.stamps {
+		// A file's time can be set back, so it is hashed again unless that is slow and was just done.
+		const quick = 4 << 20
+		if r.Size > quick && time.Since(last.hashed) < freshFor {
+			return last, nil
+		}
+		if checked, err := s.config.Catalog.Verify(ctx, r); err == nil && checked && last.Checked {
+			last.hashed = time.Now()
+			return last, nil
+		}
+	}
+	kept.last, v.hashed = nil, time.Now()
+	v.Report, err = inspect.Survey(ctx, s.config.Catalog, r, s.config.Replay, func(o inspect.Operation) error {
+		v.operations = append(v.operations, operationOf(o))
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	slices.SortStableFunc(v.operations, func(a, b operation) int { return cmp.Compare(a.start, b.start) })
+	kept.last = v
+	return v, nil
+}
+
+// read returns an operation with its values, if it still is what was verified.
+func (o *operation) read(r *recording.Recording) (*recording.Operation, error) {
+	text, err := r.TextAt(o.offset)
+	if err != nil {
+		return nil, err
+	}
+	if sumOf(text) != o.sum {
+		return nil, fmt.Errorf("%w: operation %d was changed after the viewer had verified it", recording.ErrDamaged, o.Seq)
+	}
+	return r.Parse(recording.Line{Text: text, Seq: o.Seq})
+}
+
+// calls returns the outbound operations that began while the inbound one at i was under way.
+func (v *survey) calls(i int) (calls []*operation) {
+	in := &v.operations[i]
+	first, _ := slices.BinarySearchFunc(v.operations, in.start, func(o operation, t int64) int { return cmp.Compare(o.start, t) })
+	for j := first; j < len(v.operations) && v.operations[j].start <= in.end(); j++ {
+		if !v.operations[j].Inbound() {
+			calls = append(calls, &v.operations[j])
+		}
+	}
+	return calls
+}
+
+// underWay returns the other inbound operations that overlap a stretch of time.
+func (v *survey) underWay(from, to int64, but *operation) (found []*operation) {
+	for i := 0; i < len(v.operations) && v.operations[i].start <= to; i++ {
+		if o := &v.operations[i]; o != but && o.end() >= from && o.Inbound() {
+			found = append(found, o)
+		}
+	}
+	return found
+}
