@@ -4,6 +4,8 @@ package main
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -52,6 +54,18 @@ func TestAMergedReportIsTheSingleOne(t *testing.T) {
 	same(0, "backtest draft.dvl --lines 3-37 --label a=b --since 2020-01-01 --where input.kind=x")
 	same(8, "backtest draft.dvl --json --lines 200-")
 	s.run(3, "replay --distribute --journal .", location)
+	s.run(8, "replay --distribute --html page.html", location)
+	if page := string(must(os.ReadFile(filepath.Join(s.dir, "page.html")))); !strings.Contains(page, "1 to 100") || strings.Contains(page, testserver.PostgresPassword) {
+		t.Error("the page does not name the lines, or has the password")
+	}
+
+	// A log of the same name in another schema is not theirs to judge.
+	must(db.Exec(t.Context(), "CREATE SCHEMA other"))
+	s.run(0, `run r.dvl --input {"n":1,"kind":1} --audit-log`, location+"&search_path=other")
+	foreign := s.start("replay --distribute", location+"&search_path=other")
+	foreign.await("(?s)waiting for a free worker.*search_path=other")
+	check(foreign.Process.Signal(syscall.SIGTERM))
+	foreign.exits(130)
 
 	// The last line of a range is changed, which only the next range's first link shows.
 	must(db.Exec(t.Context(), `UPDATE reprise_records SET record = replace(record, '"a":"b"', '"a":"c"') WHERE line = 60`))

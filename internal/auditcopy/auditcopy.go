@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -45,14 +46,15 @@ func writing(err error) error {
 
 // Copy brings the destination up to the source's present head, byte for byte. It
 // writes nothing unless both chains verify and the source's extends the
-// destination's. Attachments go before records, so after an interruption the
-// destination is sound, and running Copy again carries on. progress, which may
+// destination's. Attachments go before records, and no record goes while a run lacks its journal.
+// So after an interruption the destination is sound, and running Copy again carries on.
+// progress, which may
 // be nil, is told of each number of records or attachments dealt with.
 func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, error) {
 	if progress == nil {
 		progress = func(int64) {}
 	}
-	c := &copier{from: from, to: to, progress: progress}
+	c := &copier{from: from, to: to, progress: progress, erased: map[int64]bool{}}
 	if err := c.compare(ctx); err != nil {
 		return c.report, err
 	}
@@ -63,6 +65,9 @@ func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, e
 		}
 		defer w.Close()
 		if err := c.copyAttachments(ctx, w); err != nil {
+			return c.report, err
+		}
+		if err := c.checkJournals(ctx); err != nil {
 			return c.report, err
 		}
 		if err := c.copyMarks(ctx, w); err != nil {
@@ -77,6 +82,7 @@ type copier struct {
 	from, to Side
 	progress func(int64)
 	report   Report
+	erased   map[int64]bool // of the lines that are to be copied
 }
 
 func (c *copier) compare(ctx context.Context) error {
@@ -92,6 +98,11 @@ func (c *copier) compare(ctx context.Context) error {
 	source, err := c.from.Log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
 		if i := old.Head.Line - records[0].Line; 0 <= i && i < int64(len(records)) {
 			extends = records[i].Position == old.Head
+		}
+		for i := range records {
+			if records[i].IsKind(reprise.KindErasure) && records[i].Line <= c.report.Head.Line {
+				c.noteErasure(&records[i], old.Records)
+			}
 		}
 		c.progress(int64(len(records)))
 		return nil
@@ -129,7 +140,7 @@ func (c *copier) copyRecords(ctx context.Context) error {
 	summary, err := c.from.Log.Scan(ctx, ledger.ScanOptions{From: c.report.Had + 1, To: c.report.Head.Line}, func(records []ledger.Record) error {
 		for i := range records {
 			pending, size = append(pending, records[i].Clone()), size+len(records[i].Raw)
-			if records[i].IsKind("erasure") {
+			if records[i].IsKind(reprise.KindErasure) {
 				erasures++
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"testing"
 
 	"github.com/reprise/reprise/internal/auditcopy"
@@ -97,6 +98,28 @@ func TestCopiesOnlyWhatIsNew(t *testing.T) {
 	record(t, from, "second", 2, 10)
 	must(t, from.Store.Unmark(t.Context(), "first"))
 	step(1001, 3, 1)
+}
+
+func TestNoRecordGoesWithoutItsJournal(t *testing.T) {
+	from, to := open(t, t.TempDir()), open(t, t.TempDir())
+	record(t, from, "first", 2, 10)
+	must(t, from.Store.Remove(t.Context(), func() ([]ledger.Digest, error) { return []ledger.Digest{ledger.Sum([]byte("journal of first"))}, nil }))
+	if report, err := auditcopy.Copy(t.Context(), from, to, nil); !errors.Is(err, ledger.ErrMissing) || report.Records != 0 {
+		t.Errorf("got %+v, %v", report, err)
+	}
+	var once sync.Once
+	_, err := auditcopy.Copy(t.Context(), from, to, func(int64) {
+		once.Do(func() {
+			_, err := from.Log.Append(t.Context(), ledger.Draft{Kind: "erasure", Members: []byte(`{"lines":[1]}`)})
+			must(t, err)
+		})
+	})
+	if !errors.Is(err, auditcopy.ErrErasedMeanwhile) {
+		t.Errorf("with an erasure past its head: %v", err)
+	}
+	if report, err := auditcopy.Copy(t.Context(), from, to, nil); err != nil || report.Records != 4 {
+		t.Errorf("once the run is erased: %+v, %v", report, err)
+	}
 }
 
 func TestInterruptedAnywhere(t *testing.T) {

@@ -100,10 +100,12 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	bar := c.progress("copying", 0)
 	report, err := auditcopy.Copy(ctx, from, to, bar.add)
 	bar.stop()
-	if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) {
+	if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, auditcopy.ErrErasedMeanwhile) {
 		return exit(exitStorage, fmt.Errorf("%w; run the command again to carry on", err))
 	} else if errors.Is(err, auditcopy.ErrDiverged) {
 		return exit(exitRefused, err)
+	} else if errors.Is(err, ledger.ErrMissing) {
+		return readingError(fmt.Errorf("no record was copied: %w\nhint: check --from-journal; if the journal is lost for good, --log-only now adds the records", err))
 	} else if err != nil {
 		return readingError(err)
 	}

@@ -79,12 +79,26 @@ func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOption
 		if err := merge(d.jobs[0], found); err != nil {
 			return err
 		}
+		if d.jobs[0].To == last {
+			if err := q.checkHead(ctx, last, found.head()); err != nil {
+				return err
+			}
+		}
 		if scan.Progress != nil {
 			scan.Progress(d.jobs[0].To-first+1, last-first+1)
 		}
 		d.drop(ctx, 1)
 	}
 	return nil
+}
+
+// checkHead makes sure that the chain which the workers judged is this log's. Its last hash fixes all of it.
+func (q *Queue) checkHead(ctx context.Context, line int64, judged ledger.Digest) error {
+	record, err := q.log.Record(ctx, line)
+	if errors.Is(err, ledger.ErrNoRecord) || err == nil && record.Hash != judged {
+		return &ledger.BrokenError{Line: line, Reason: "is not the record that a worker judged: the log changed meanwhile, or the worker has another"}
+	}
+	return err
 }
 
 // persist outlasts a restart of the database.

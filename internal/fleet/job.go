@@ -41,6 +41,14 @@ type findings struct {
 	Newer  string              `json:"newer,omitzero"`
 }
 
+// head returns the hash of the range's last record.
+func (f *findings) head() ledger.Digest {
+	if f.Backtest != nil {
+		return f.Backtest.Head
+	}
+	return f.Replay.Log.Head.Hash
+}
+
 type fault struct {
 	Line   int64  `json:"line"`
 	Reason string `json:"reason"`

@@ -51,7 +51,7 @@ func Open(ctx context.Context, location string, log *ledger.Log, journal ledger.
 	}
 	q := &Queue{log: log, journal: journal, id: "reprise-" + rand.Text()}
 	parameters := config.ConnConfig.RuntimeParams
-	q.name = fmt.Sprintf("log-%.16s", ledger.Sum([]byte(cmp.Or(parameters["log"], "default"))))
+	name := cmp.Or(parameters["log"], "default")
 	delete(parameters, "log")
 	parameters["application_name"] = q.id
 	// With these the server notices within a minute a machine that has vanished.
@@ -61,6 +61,13 @@ func Open(ctx context.Context, location string, log *ledger.Log, journal ledger.
 	if q.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, err
 	}
+	// Logs of one name in two schemas of a database must not share their workers.
+	var table uint32
+	if err := q.pool.QueryRow(ctx, `SELECT 'reprise_records'::regclass::oid`).Scan(&table); err != nil {
+		q.Close()
+		return nil, fmt.Errorf("finding the table of %s: %w", log, err)
+	}
+	q.name = fmt.Sprintf("log-%d-%.16s", table, ledger.Sum([]byte(name)))
 	if err := q.migrate(ctx); err != nil {
 		q.Close()
 		return nil, fmt.Errorf("creating or upgrading the tables of jobs in %s: %w", log, err)

@@ -68,6 +68,10 @@ func parse(location string) (config *pgxpool.Config, log string, err error) {
 		return nil, "", fmt.Errorf("the PostgreSQL URL cannot be used: %s", cause)
 	}
 	conn := config.ConnConfig
+	// Messages name the user and the database.
+	if strings.Contains(strings.ToLower(conn.User+" "+conn.Database), "password=") {
+		return nil, "", errors.New(`the PostgreSQL URL has "password=" in a name: its parameters begin with "?" and are joined by "&"`)
+	}
 	log, named := conn.RuntimeParams["log"]
 	if !named {
 		log = defaultLog
@@ -95,6 +99,9 @@ func describe(c *pgconn.Config, log string) string {
 	}
 	if log != defaultLog {
 		query.Set("log", log)
+	}
+	if path := c.RuntimeParams["search_path"]; path != "" {
+		query.Set("search_path", path)
 	}
 	u.RawQuery = query.Encode()
 	return u.String()

@@ -222,6 +222,7 @@ func passwords(t *testing.T, server *testserver.Postgres) {
 		strings.Replace(server.URL, "open-", "5432/", 1),
 		strings.Replace(server.URL, "open-", "%zz", 1),
 		strings.Replace(server.URL, "/postgres?", "/absent?password=sesame&", 1),
+		strings.Replace(server.URL, "/postgres?", "/postgres&password=sesame?", 1),
 		strings.Replace(server.URL, "postgres://", "mysql://", 1),
 	} {
 		if _, err := postgres.Open(t.Context(), location, writing); err == nil || strings.Contains(err.Error(), "sesame") {
