@@ -52,7 +52,7 @@ func releaseError(err error) error {
 	case invalid:
 		return exit(exitVerifyFailed, err)
 	case broken:
-		return exit(exitVerifyFailed, fmt.Errorf("%w\nhint: two branches that both added to a registry cannot be merged; keep one side and take the other's steps again", err))
+		return exit(exitVerifyFailed, fmt.Errorf("%w\nhint: restore it from version control; if two branches both added to it, keep one side and take the other's steps again", err))
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%w\nhint: only \"reprise release propose\" creates a registry", err)
 	}

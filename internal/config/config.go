@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/BurntSushi/toml"
@@ -31,7 +30,8 @@ func Load(path string) (*Config, error) {
 	if optional {
 		path = DefaultFile
 	}
-	data, err := os.ReadFile(path)
+	const maxSize = 1 << 20
+	data, err := textfile.ReadFile(path, maxSize)
 	if optional && errors.Is(err, fs.ErrNotExist) {
 		return new(Config), nil
 	}
@@ -45,11 +45,7 @@ func Load(path string) (*Config, error) {
 	return c, nil
 }
 
-func parse(data []byte) (*Config, error) {
-	text, err := textfile.Decode(data)
-	if err != nil {
-		return nil, err
-	}
+func parse(text []byte) (*Config, error) {
 	c := new(Config)
 	meta, err := toml.Decode(string(text), c)
 	if err != nil {

@@ -34,11 +34,15 @@ func spoolCSV(text io.Reader, opts Options) (reprise.Inputs, func(), error) {
 	// Where a file can lose its name while open, nothing is left behind even by a kill.
 	_ = os.Remove(spool.Name())
 	closer := func() { _, _ = spool.Close(), os.Remove(spool.Name()) }
-	if _, err := io.Copy(spool, text); err != nil {
-		closer()
-		return nil, nil, err
-	}
-	return openCSV(func() (io.Reader, error) { _, err := spool.Seek(0, io.SeekStart); return spool, err }, opts, closer)
+	spooled := false
+	return openCSV(func() (io.Reader, error) {
+		if !spooled {
+			spooled = true
+			return io.TeeReader(text, spool), nil
+		}
+		_, err := spool.Seek(0, io.SeekStart)
+		return spool, err
+	}, opts, closer)
 }
 
 // openCSV reads the whole table once for its types, so that a file that cannot be read runs nothing.

@@ -1,17 +1,29 @@
 package inputs
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/reprise/reprise/internal/near"
-	"github.com/reprise/reprise/internal/value"
 )
 
-// KeysOf returns the keys of a JSON object, or nil.
-func KeysOf(input []byte) []string {
-	v, _ := value.Parse(input) // what is not JSON is refused when it is run
-	return v.Keys()
+// KeysOf returns the keys of a JSON object, as far as it is one, without decoding its values.
+func KeysOf(input []byte) (keys []string) {
+	d := jsontext.NewDecoder(bytes.NewBuffer(input))
+	if d.PeekKind() != '{' {
+		return nil
+	}
+	for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; err = d.SkipValue() {
+		key, err := d.ReadToken()
+		if err != nil {
+			break
+		}
+		keys = append(keys, key.String())
+	}
+	return keys
 }
 
 // Compare holds an input's keys against those that a rule declares. A rule sees nil for one that is absent,

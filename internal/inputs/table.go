@@ -28,7 +28,7 @@ func newTable(text io.Reader, maxBytes int64) (t *table, err error) {
 func (t *table) Read(p []byte) (int, error) {
 	const readAhead = 1 << 20
 	if t.read-readAhead > t.maxBytes {
-		return 0, fmt.Errorf("the row after line %d is larger than %d bytes (limits.input_bytes), or has a quote that is not closed", t.line, t.maxBytes)
+		return 0, fmt.Errorf("the row after line %d is larger than %d bytes (limits.input_bytes), or has a quote that is not closed", max(t.line, 1), t.maxBytes)
 	}
 	n, err := t.text.Read(p)
 	t.read += int64(n)

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,8 +14,8 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// MaxFileSize bounds a file of cases or of evidence.
-const MaxFileSize = 256 << 20
+// maxFileSize bounds a file of cases or of evidence.
+const maxFileSize = 64 << 20
 
 // Expectation is what a case expects of its run.
 type Expectation string
@@ -62,18 +60,7 @@ func CasesPath(rulePath string) string {
 }
 
 // ReadText reads a file of cases or of evidence, as a person may have saved it.
-func ReadText(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), MaxFileSize+1))
-	if err == nil && len(text) > MaxFileSize {
-		err = fmt.Errorf("%s is larger than %d MiB", path, MaxFileSize>>20)
-	}
-	return text, err
-}
+func ReadText(path string) ([]byte, error) { return textfile.ReadFile(path, maxFileSize) }
 
 // ReadCases reads a JSON array of cases, or one case. There must be at least one, and each needs its own name.
 func ReadCases(path string) ([]Case, error) {

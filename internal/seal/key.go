@@ -144,14 +144,6 @@ func ReadPublicKeys(paths ...string) ([]PublicKey, error) {
 // readSmall reads a file of keys, or a seal.
 func readSmall(path string) (string, error) {
 	const maxSize = 1 << 20
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	text, err := readAtMost(textfile.NewReader(f), maxSize)
-	if errors.Is(err, errTooLarge) {
-		err = fmt.Errorf("%s is over 1 MiB, too large for a key or a seal", path)
-	}
+	text, err := textfile.ReadFile(path, maxSize)
 	return string(text), err
 }

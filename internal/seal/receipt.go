@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -152,10 +153,8 @@ func OpenReceipt(r io.Reader, keys []PublicKey) (*Receipt, error) {
 }
 
 func readReceipt(r io.Reader) (file receiptFile, err error) {
-	text, err := readAtMost(textfile.NewReader(r), MaxReceiptSize)
-	if errors.Is(err, errTooLarge) {
-		return file, errors.New("not a receipt: it is over the limit of 1 GiB")
-	} else if err != nil {
+	text, err := textfile.ReadAll(r, MaxReceiptSize)
+	if err != nil {
 		return file, err
 	}
 	var header struct {
@@ -163,19 +162,30 @@ func readReceipt(r io.Reader) (file receiptFile, err error) {
 		Kind   string `json:"kind"`
 	}
 	if err := json.Unmarshal(text, &header); err != nil {
-		return file, fmt.Errorf("not a receipt: %w", err)
+		return file, notAReceipt(err)
 	}
 	if header.Kind != receiptKind || header.Format < receiptFormat {
-		return file, errors.New(`not a receipt: expected a JSON object with "format":1 and "kind":"receipt"`)
+		return file, notAReceipt(nil)
 	}
 	if header.Format > receiptFormat {
 		return file, fmt.Errorf("the receipt has format %d: %w", header.Format, ledger.ErrNewerFormat)
 	}
 	// Nothing may ride along unchecked in a file that is then called verified.
 	if err := json.Unmarshal(text, &file, json.RejectUnknownMembers(true)); err != nil {
-		return file, fmt.Errorf("not a receipt: %w", err)
+		return file, notAReceipt(err)
 	}
 	return file, nil
+}
+
+// notAReceipt words a decoding error for someone who was handed the file, and may be no programmer.
+func notAReceipt(err error) error {
+	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return fmt.Errorf("not a receipt: it is not JSON from byte %d on; it may have been cut short or edited", bad.ByteOffset+1)
+	}
+	if bad, ok := errors.AsType[*json.SemanticError](err); ok && bad.JSONPointer != "" {
+		return fmt.Errorf("not a receipt: it has a %.80q that no receipt has", strings.TrimPrefix(string(bad.JSONPointer), "/"))
+	}
+	return errors.New(`not a receipt: expected a JSON object with "format":1 and "kind":"receipt"`)
 }
 
 // Attachments returns the sorted hashes of the attachments inside. The seal

@@ -10,7 +10,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
@@ -63,9 +62,13 @@ func ReadClaim(path string) (Claim, error) {
 	return c, nil
 }
 
-// ParseClaim reads a seal. CRLF, and blank lines around it, make no difference.
+// ParseClaim reads a seal. CRLF, spaces at the ends of lines and blank lines around it make no difference.
 func ParseClaim(text string) (Claim, error) {
-	c := Claim{text: strings.TrimSpace(strings.ReplaceAll(text, "\r\n", "\n")) + "\n"}
+	var tidy strings.Builder
+	for line := range strings.Lines(strings.TrimSpace(text)) {
+		tidy.WriteString(strings.TrimRight(line, " \t\r\n") + "\n")
+	}
+	c := Claim{text: tidy.String()}
 	_, err := note.Open([]byte(c.text), nil)
 	unsigned, ok := errors.AsType[*note.UnverifiedNoteError](err)
 	if !ok {
@@ -125,14 +128,4 @@ func open(text string, keys []PublicKey) (PublicKey, error) {
 func canonicalBase64(text string) bool {
 	_, err := base64.StdEncoding.Strict().DecodeString(text)
 	return err == nil
-}
-
-var errTooLarge = errors.New("too large")
-
-func readAtMost(r io.Reader, limit int64) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, limit+1))
-	if err == nil && int64(len(data)) > limit {
-		return nil, errTooLarge
-	}
-	return data, err
 }

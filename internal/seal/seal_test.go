@@ -255,9 +255,10 @@ func TestAsPeopleSaveThem(t *testing.T) {
 	private, err := os.ReadFile(stem + ".key")
 	must(t, err)
 	for name, save := range map[string]func(string) string{
-		"CRLF and a mark": func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
-		"no line end":     strings.TrimSpace,
-		"blank lines":     func(text string) string { return "\n" + text + "\n\n" },
+		"CRLF and a mark":             func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"spaces at the ends of lines": func(text string) string { return strings.ReplaceAll(text, "\n", " \t\n") },
+		"no line end":                 strings.TrimSpace,
+		"blank lines":                 func(text string) string { return "\n" + text + "\n\n" },
 		"UTF-16": func(text string) string {
 			text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 			return text
