@@ -2,7 +2,6 @@ package cli
 
 import (
 	"errors"
-	"os"
 	"strconv"
 	"strings"
 
@@ -34,20 +33,6 @@ func (l *lineFlag) Set(text string) error {
 
 func (l *lineFlag) String() string { return strconv.FormatInt(int64(*l), 10) }
 func (*lineFlag) Type() string     { return "int" }
-
-// notAnInput refuses to put a result in the place of one of the files that it is made from, or of a device.
-func notAnInput(flag, output string, inputs ...string) error {
-	target, _ := os.Stat(output) // if it cannot be seen, the write says why
-	if target != nil && !target.Mode().IsRegular() {
-		return usagef("--%s takes a file, and %s is not a regular one", flag, output)
-	}
-	for _, input := range inputs {
-		if source, err := os.Stat(input); err == nil && target != nil && os.SameFile(source, target) {
-			return usagef("--%s would replace %s, which this command reads", flag, input)
-		}
-	}
-	return nil
-}
 
 // pairs reads the values of a repeated key=value flag.
 func pairs(flag string, given []string) (map[string]string, error) {

@@ -14,6 +14,7 @@ import (
 
 func newKeygenCommand(a *app) *cobra.Command {
 	var name string
+	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "keygen NAME",
 		Short: "Make a key pair for signing",
@@ -39,10 +40,17 @@ NAME.pub is for whoever checks. Existing files are never replaced.`,
 				return exit(exitStorage, err)
 			}
 			a.notef("wrote %s.key (private) and %[1]s.pub", args[0])
+			if asJSON {
+				return a.printJSON(struct {
+					ID        string `json:"id"`
+					PublicKey string `json:"public_key"`
+				}{key.ID(), key.String()})
+			}
 			_, err = fmt.Fprintln(a.stdout, key)
 			return outputError(err)
 		},
 	}
 	cmd.Flags().StringVar(&name, "name", "", "the `name` that signatures show (default the files' base name)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the public key and its id as one JSON object")
 	return cmd
 }

@@ -20,8 +20,8 @@ import (
 type logCommand struct {
 	*app
 	filterFlags
-	journal string
-	json    bool
+	journal, lines string
+	json           bool
 
 	out    *bufio.Writer // it keeps its first error for Flush
 	listed int64
@@ -49,6 +49,7 @@ command says so and exits 8.`,
 		},
 	}
 	c.add(cmd.Flags())
+	cmd.Flags().StringVar(&c.lines, "lines", "", linesUsage)
 	cmd.Flags().StringVar(&c.journal, "journal", "", journalUsage)
 	cmd.Flags().BoolVar(&c.json, "json", false, "print the records, each with its line and hash, in one JSON object")
 	return cmd
@@ -56,6 +57,10 @@ command says so and exits 8.`,
 
 func (c *logCommand) run(ctx context.Context, location string) error {
 	filter, err := c.filter()
+	if err != nil {
+		return err
+	}
+	scan, err := parseLines(c.lines)
 	if err != nil {
 		return err
 	}
@@ -77,7 +82,8 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 		fmt.Fprint(c.out, `{"records":[`)
 	}
 	bar := c.progress("reading", 0)
-	listing, err := reprise.List(ctx, log, journal, filter, ledger.ScanOptions{Progress: bar.set}, func(line *ledger.Record, run *reprise.Record) error {
+	scan.Progress = bar.set
+	listing, err := reprise.List(ctx, log, journal, filter, scan, func(line *ledger.Record, run *reprise.Record) error {
 		if c.listed == 0 && isTerminal(c.stdout) {
 			bar.stop()
 		}
@@ -91,7 +97,9 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 	if err := cmp.Or(readingError(err), outputError(c.out.Flush())); err != nil {
 		return err
 	}
-	if listing.Matched == 0 {
+	if listing.Matched == 0 && c.lines != "" {
+		c.notef("none of the %s in lines %s matches", counted(listing.Records, "record"), c.lines)
+	} else if listing.Matched == 0 {
 		c.notef("none of its %s matches", counted(listing.Records, "record"))
 	}
 	if listing.Erased > 0 {

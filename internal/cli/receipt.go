@@ -32,6 +32,7 @@ type receiptCreateCommand struct {
 	line          int64
 	seal, journal string
 	withJournal   bool
+	output        outputFile
 }
 
 func newReceiptCreateCommand(a *app) *cobra.Command {
@@ -47,7 +48,7 @@ that whoever gets the receipt can replay the run. Look at them first with "repri
 
 Exits 6 if the log is not the sealed one, and 8 if the journal was never made or was erased.`,
 		Example: `  reprise receipt create audit.jsonl --line 3 --seal monday.seal > order.receipt
-  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal > order.receipt`,
+  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal --output order.receipt`,
 		Args: arguments("the audit log"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
@@ -56,6 +57,7 @@ Exits 6 if the log is not the sealed one, and 8 if the journal was never made or
 	flags.StringVar(&c.seal, "seal", "", "the `file` of a seal that covers the record")
 	flags.BoolVar(&c.withJournal, "with-journal", false, "put the artifact and the journal inside")
 	flags.StringVar(&c.journal, "journal", "", "as --with-journal, from this `directory` and not LOG.attachments")
+	c.output.addFlags(flags)
 	flags.Bool("json", false, "no effect: a receipt is one JSON object")
 	return cmd
 }
@@ -93,6 +95,9 @@ func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
 		return exit(exitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
 	} else if err != nil {
 		return readingError(err)
+	}
+	if c.output.path != "" {
+		return c.output.write(file, c.seal)
 	}
 	return c.printJSONText(file[:len(file)-1])
 }

@@ -40,7 +40,7 @@ func (a *app) ruleOptions() (reprise.Options, error) {
 }
 
 const (
-	inputUsage = "a JSON object, `@file` to read one, or - for standard input"
+	inputUsage = "a `JSON` object, @FILE to read one, or - for standard input"
 	labelUsage = "put `key=value`, such as an order's number, in the record (repeatable); labels can never be erased"
 )
 

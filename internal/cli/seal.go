@@ -15,6 +15,7 @@ import (
 type sealCommand struct {
 	*app
 	keyPath, origin string
+	output          outputFile
 	json            bool
 }
 
@@ -30,7 +31,7 @@ and a wholly rewritten chain, which a chain alone cannot show.
 
 Exits 6 if the chain is broken and 8 if the log is empty.`,
 		Example: `  reprise keygen audit
-  reprise seal audit.jsonl --key audit.key > monday.seal
+  reprise seal audit.jsonl --key audit.key --output monday.seal
   reprise audit-verify audit.jsonl --seal monday.seal --key audit.pub`,
 		Args: arguments("the audit log"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
@@ -38,6 +39,7 @@ Exits 6 if the chain is broken and 8 if the log is empty.`,
 	flags := cmd.Flags()
 	flags.StringVar(&c.keyPath, "key", "", "sign with the private key in this `file`")
 	flags.StringVar(&c.origin, "origin", "", "the log's `name` in the seal; set it if one key seals several logs (default the key's name)")
+	c.output.addFlags(flags)
 	flags.BoolVar(&c.json, "json", false, "print the seal and what it says as one JSON object")
 	return cmd
 }
@@ -66,6 +68,11 @@ func (c *sealCommand) run(ctx context.Context, location string) error {
 		return exit(exitInconclusive, fmt.Errorf("%s: %w", log, err))
 	} else if err != nil {
 		return readingError(fmt.Errorf("%s was not sealed: %w", log, err))
+	}
+	if c.output.path != "" {
+		if err := c.output.write([]byte(claim.Text())); err != nil || !c.json {
+			return err
+		}
 	}
 	if c.json {
 		return c.printJSON(struct {
