@@ -25,6 +25,17 @@ type Journal struct {
 	header journalHeader
 }
 
+// ending tells how the run ended from the first key of its output, whose keys are sorted.
+func (j *Journal) ending() Ending {
+	switch {
+	case bytes.HasPrefix(j.Output, []byte(`{"error":`)):
+		return EndedInFailure
+	case bytes.HasPrefix(j.Output, []byte(`{"asking":`)):
+		return EndedInPause
+	}
+	return EndedInSuccess
+}
+
 // A journal is JSON Lines: its header, its input, an entry for each effect, its output.
 const (
 	journalFormat = 1

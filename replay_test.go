@@ -98,6 +98,24 @@ func TestReplayCatchesForgeries(t *testing.T) {
 	}
 }
 
+func TestVerifyHoldsARecordsOutcomeAgainstItsJournal(t *testing.T) {
+	for body, change := range map[string][]string{
+		"Respond with 1\n":   {`"success":true`, `"success":false`},
+		"Fail with \"no\"\n": {`"success":false`, `"success":true`},
+		"x equals 1\n":       {`"rule_id"`, `"paused":true,"rule_id"`},
+		"x equals 1\nExpect x equals 1 as \"one\"\nCheckpoint \"go on?\"\n": {`"paused":true,`, ""},
+	} {
+		s := newSite(t)
+		s.run(governed(body), "{}")
+		s.verify()
+		s.forge(strings.NewReplacer(), strings.NewReplacer(change...))
+		_, err := reprise.Verify(t.Context(), s.Log, reprise.VerifyOptions{Journal: s.Journal})
+		if fault, ok := errors.AsType[*reprise.VerifyError](err); !ok || fault.Line != 2 {
+			t.Errorf("%q: %v", body, err)
+		}
+	}
+}
+
 func TestLargeEffectsAreAttachments(t *testing.T) {
 	s := newSite(t)
 	s.write("big.txt", strings.Repeat("é", tape.SpillSize))

@@ -189,6 +189,8 @@ func (w *journalChecker) check(ctx context.Context, line *ledger.Record) error {
 	}
 	_, j, err := w.archive.open(ctx, &w.record)
 	switch {
+	case err == nil && j.ending() != w.record.Ending():
+		return badJournal("its output has the outcome %s, but the record says %s", j.ending(), w.record.Ending())
 	case err == nil:
 		if w.journals++; j.header.Marker != "" {
 			w.markers = append(w.markers, j.header.Marker)

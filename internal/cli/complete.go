@@ -119,7 +119,7 @@ func ruleNames(cmd *cobra.Command, path string, versions bool) (names []string) 
 		return registry.IDs()
 	}
 	for _, v := range registry.All() {
-		names = append(names, v.Identity.String())
+		names = append(names, v.String())
 	}
 	return names
 }
