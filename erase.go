@@ -2,6 +2,7 @@ package reprise
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"slices"
@@ -195,7 +196,8 @@ func (p *erasurePlan) drafts(reason string) (drafts []ledger.Draft, err error) {
 		groups = append(groups, nil)
 	}
 	for i, runs := range groups {
-		members := erasureMembers{Nonce: string(appendNonce(nil)), Reason: reason}
+		random := new(nonces).next()
+		members := erasureMembers{Nonce: hex.EncodeToString(random[:]), Reason: reason}
 		if i == 0 {
 			members.Markers, members.Orphans = len(p.Markers), p.Orphans
 		}

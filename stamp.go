@@ -1,7 +1,6 @@
 package reprise
 
 import (
-	"crypto/rand"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -70,17 +69,10 @@ func appendDigest(dst []byte, key string, d *ledger.Digest) []byte {
 	return append(hex.AppendEncode(dst, d[:]), '"')
 }
 
-// appendNonce appends what keeps a record from being guessed. A receipt's proof holds
-// hashes over other records, which would otherwise confirm a guess at one.
-func appendNonce(dst []byte) []byte {
-	var nonce [12]byte
-	_, _ = rand.Read(nonce[:]) // it never fails
-	return hex.AppendEncode(dst, nonce[:])
-}
-
 // facts is the part of a record that is one run's own.
 type facts struct {
 	input, output, journal ledger.Digest
+	nonce                  nonce
 	instructions           int64 // negative for none
 	success, paused        bool
 }
@@ -95,7 +87,7 @@ func (s *stamp) appendMembers(dst []byte, f *facts) []byte {
 	}
 	dst = append(appendDigest(dst, "journal_sha256", &f.journal), s.labels...)
 	if !s.Salted {
-		dst = append(appendNonce(append(dst, `,"nonce":"`...)), '"')
+		dst = append(hex.AppendEncode(append(dst, `,"nonce":"`...), f.nonce[:]), '"')
 	}
 	dst = appendDigest(dst, "output_sha256", &f.output)
 	if f.paused {

@@ -35,6 +35,7 @@ type lot struct {
 	drafts      []ledger.Draft
 	markers     []string
 	journals    journalWriter
+	nonces      nonces
 }
 
 func (l *lot) reset() {
@@ -68,6 +69,7 @@ func (t *trail) add(l *lot, s *stamp, c *completed) (err error) {
 			return &StorageError{err}
 		}
 	}
+	c.nonce = l.nonces.next()
 	l.members = s.appendMembers(l.members, &c.facts)
 	l.ends = append(l.ends, len(l.members))
 	if c.header.Marker != "" {
