@@ -21,6 +21,7 @@ func TestFleetScripts(t *testing.T) {
 		"addrecords": addRecords,
 		"holds":      holdsText,
 		"longfile":   longFile,
+		"view":       view,
 		// "download PREFIX DIR" copies every object under an s3:// URL.
 		"download": func(ts *testscript.TestScript, _ bool, args []string) {
 			location, err := url.Parse(args[0])

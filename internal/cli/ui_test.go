@@ -22,7 +22,10 @@ func TestUIScripts(t *testing.T) {
 // The page "." is the first one.
 func view(ts *testscript.TestScript, _ bool, args []string) {
 	cmd := exec.Command("reprise", append([]string{"ui"}, args[1:]...)...)
-	cmd.Dir, cmd.Env = ts.MkAbs("."), []string{"GORACE=atexit_sleep_ms=0", auditLogEnv + "=" + ts.Getenv(auditLogEnv)}
+	cmd.Dir = ts.MkAbs(".")
+	for _, name := range []string{"GORACE", auditLogEnv, "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"} {
+		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
+	}
 	stderr, err := cmd.StderrPipe()
 	ts.Check(err)
 	ts.Check(cmd.Start())

@@ -112,7 +112,7 @@ func (d *demo) beginning(loan, pricing *rule.Program) {
 func (d *demo) workday(n, busy int, loan, pricing *rule.Program) {
 	d.now = d.now.Truncate(day).Add(day)
 	runs := busy * (60 + n*2 + d.random.IntN(25)) / 100
-	if d.now.Weekday()%6 == 0 {
+	if weekend := n%7 == 1 || n%7 == 2; weekend { // not by the calendar, so that each day's demo has the same lines
 		runs /= 2
 	}
 	for range runs {

@@ -113,12 +113,15 @@ func visit(t *testing.T, c Config) *visitor {
 	server := httptest.NewServer(site.Handler())
 	t.Cleanup(server.Close)
 	v := &visitor{t, &http.Client{Jar: must(cookiejar.New(nil))}, site, server.URL, server.URL + site.access.base}
-	try(must(v.Get(server.URL + site.Entrance())).Body.Close())
+	response, err := v.Get(server.URL + site.Entrance())
+	try(err)
+	try(response.Body.Close())
 	return v
 }
 
 func (v *visitor) fetch(method, page string) (int, string) {
-	response := must(v.Do(must(http.NewRequest(method, v.base+page, nil))))
+	response, err := v.Do(must(http.NewRequest(method, v.base+page, nil)))
+	try(err)
 	defer response.Body.Close()
 	return response.StatusCode, string(must(io.ReadAll(response.Body)))
 }

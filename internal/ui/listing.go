@@ -16,7 +16,7 @@ type listing struct {
 	room int
 }
 
-// token is a run of text. Its class is "key", "text", "atom" or, for punctuation, none.
+// token is a run of text. In a listing its class is "key", "text", "atom" or, for punctuation, none.
 type token struct{ Class, Text string }
 
 const (

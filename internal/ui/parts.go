@@ -52,6 +52,17 @@ func sentence(message string) string {
 	return strings.TrimSuffix(message, ".") + "."
 }
 
+var flagName = regexp.MustCompile(`--[a-z][a-z-]*`)
+
+// flagged picks out the flags in a message, which must not be broken at their hyphens.
+func flagged(message string) (tokens []token) {
+	at := 0
+	for _, found := range flagName.FindAllStringIndex(message, -1) {
+		tokens, at = append(tokens, token{"", message[at:found[0]]}, token{"nowrap", message[found[0]:found[1]]}), found[1]
+	}
+	return append(tokens, token{"", message[at:]})
+}
+
 // check is the outcome of checking one thing.
 type check struct {
 	Name    string

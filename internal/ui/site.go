@@ -71,7 +71,7 @@ func New(ctx context.Context, c Config) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Site{config: c, access: newAccess(), templates: frame.MustParse(files, template.FuncMap{"link": link, "tone": toneOf})}
+	s := &Site{config: c, access: newAccess(), templates: frame.MustParse(files, template.FuncMap{"flagged": flagged, "link": link, "tone": toneOf})}
 	s.registry.path, s.registry.keys = c.Registry, c.TrustedKeys
 	if c.Log == nil {
 		return s, nil

@@ -73,7 +73,7 @@ func (a *audit) chainCheck() check {
 		c.Verdict, c.Detail = "Empty", "There is no record to check."
 	default:
 		c.Tone, c.Verdict = frame.Good, "Intact"
-		c.Detail = fmt.Sprintf("%s, each linked to the one before. The latest hash begins %.12s.", frame.Count(a.Records, "record"), a.Head.Hash)
+		c.Detail = fmt.Sprintf("Each record links to the one before. The latest hash is %.12s…", a.Head.Hash)
 	}
 	return c
 }

@@ -179,5 +179,12 @@ func TestALongLogLosesItsGreenWhenItChanges(t *testing.T) {
 	v.want("log", "[info] Chain Intact at", "being verified again")
 	v.want("log?rows=20", "[bad] Chain", "The log has been changed")
 	chain.passing.Unlock()
-	v.want("POST verify", "[bad] Chain Broken at line 4")
+	for !strings.Contains(v.text("GET", "log"), "[bad] Chain Broken at line 4") {
+		v.want("log", "![good] Chain")
+		if t.Failed() {
+			return
+		}
+	}
+	dir.edit(auditLog, 3, `"n":9002`, `"n":1002`)
+	v.want("POST verify", "[good] Chain Intact")
 }

@@ -96,11 +96,11 @@ func (b *bar) stack(series []Series, top int64) {
 	}
 }
 
-// gridStep returns 1, 2 or 5 times a power of ten, of which four reach tallest.
+// gridStep returns 1, 2 or 5 times a power of ten, of which six reach tallest.
 func gridStep(tallest int64) int64 {
 	for power := int64(1); ; power *= 10 {
 		for _, step := range []int64{power, 2 * power, 5 * power} {
-			if step >= (tallest+3)/4 {
+			if step >= (tallest+5)/6 {
 				return step
 			}
 		}
