@@ -14,6 +14,7 @@ import (
 	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/reprise/reprise/internal/config"
@@ -51,9 +52,8 @@ type SealFile struct {
 
 // Site is the viewer. It is safe for concurrent use.
 type Site struct {
-	config    Config
-	access    access
-	templates *frame.Templates
+	config Config
+	access access
 
 	index      *logindex.Index // nil without a log
 	audits     *audits
@@ -64,14 +64,16 @@ type Site struct {
 //go:embed templates
 var templateFiles embed.FS
 
+// templates are parsed on first use, so that other commands do not wait for that.
+var templates = sync.OnceValue(func() *frame.Templates {
+	files, _ := fs.Sub(templateFiles, "templates") // which fails only on a malformed name
+	return frame.MustParse(files, template.FuncMap{"flagged": flagged, "link": link, "tone": toneOf})
+})
+
 // New reads the log. One that fails verification is no error, since the site is there to show that.
 // Checks in the background last until ctx ends.
 func New(ctx context.Context, c Config) (*Site, error) {
-	files, err := fs.Sub(templateFiles, "templates")
-	if err != nil {
-		return nil, err
-	}
-	s := &Site{config: c, access: newAccess(), templates: frame.MustParse(files, template.FuncMap{"flagged": flagged, "link": link, "tone": toneOf})}
+	s := &Site{config: c, access: newAccess()}
 	s.registry.path, s.registry.keys = c.Registry, c.TrustedKeys
 	if c.Log == nil {
 		return s, nil
@@ -175,7 +177,7 @@ func (s *Site) surround(section string) (page frame.Page) {
 func (s *Site) write(w http.ResponseWriter, status int, page frame.Page, v view) {
 	var document bytes.Buffer
 	page.Title = v.title
-	if err := s.templates.Write(&document, v.template, page, v.data); err != nil {
+	if err := templates().Write(&document, v.template, page, v.data); err != nil {
 		http.Error(w, "reprise could not draw this page: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
