@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -36,15 +37,22 @@ written whole.`,
 		catalog := recording.NewCatalog(dataDir)
 		r, err := catalog.Open(args[0])
 		if err != nil {
-			return recordingExit(err)
+			return trafficExit(err)
 		}
 		defer r.Close()
+		toFile, exists := output != "" && output != "-", usagef("%s exists; add --overwrite to replace it", output)
+		if _, err := os.Lstat(output); err == nil && toFile && !overwrite {
+			return exists
+		}
 		if checked, err := catalog.Verify(cmd.Context(), r); err != nil {
-			return recordingExit(err)
+			return trafficExit(err)
 		} else if !checked {
 			a.notef("warning: the recording is unchecked: the audit log has no record of it")
 		}
-		if output == "" || output == "-" {
+		if r.Summary.Lost > 0 {
+			a.notef("warning: the recorder lost %s, and HAR has no place to say so", counted(r.Summary.Lost, "operation"))
+		}
+		if !toFile {
 			return a.export(cmd.Context(), a.stdout, r)
 		}
 		file, err := durable.Begin(output)
@@ -60,7 +68,7 @@ written whole.`,
 			commit = file.Commit
 		}
 		if err := commit(); errors.Is(err, fs.ErrExist) {
-			return usagef("%s exists; add --overwrite to replace it", output)
+			return exists
 		} else if err != nil {
 			return exit(exitStorage, err)
 		}
@@ -83,5 +91,5 @@ func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) e
 	if err != nil && !errors.Is(err, recording.ErrDamaged) {
 		return exit(exitStorage, err)
 	}
-	return recordingExit(err)
+	return trafficExit(err)
 }

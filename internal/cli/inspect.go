@@ -44,7 +44,7 @@ value is shown.`,
 		catalog := recording.NewCatalog(dataDir)
 		r, err := catalog.Open(args[0])
 		if err != nil {
-			return recordingExit(err)
+			return trafficExit(err)
 		}
 		defer r.Close()
 		out := bufio.NewWriter(a.stdout)
@@ -60,7 +60,7 @@ value is shown.`,
 			return view.operation(op)
 		})
 		if bar.stop(); err != nil {
-			return recordingExit(err)
+			return trafficExit(err)
 		}
 		about := describeRecording(recording.Entry{Name: r.Name, Header: r.Header, Summary: r.Summary, Interrupted: r.Interrupted, Running: r.Running()})
 		if err := cmp.Or(view.end(about, report), out.Flush()); err != nil {

@@ -51,7 +51,7 @@ the nearest recorded one; nothing is ever passed on.`,
 				fmt.Fprintf(a.stderr, "%d %s (#%d)\n", status, printable(call.Method+" "+call.Path), call.Seq)
 			}
 		}
-		return replayExit(replay.ServeMock(cmd.Context(), recording.NewCatalog(dataDir), args[0], opts))
+		return trafficExit(replay.ServeMock(cmd.Context(), recording.NewCatalog(dataDir), args[0], opts))
 	}
 	return cmd
 }

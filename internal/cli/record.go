@@ -10,10 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recorder"
 	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
 // newRecordingFlags are the flags of the commands that make a recording.
@@ -132,22 +131,11 @@ func (a *app) reportRecording(verb string, r *recorder.Result, err error, asJSON
 		if r.Lost > 0 {
 			fmt.Fprintln(a.stdout, bad("lost: "+counted(r.Lost, "operation")))
 		}
-		for _, note := range r.Notes {
-			a.notef("%s", note)
+		for _, note := range r.Warnings {
+			a.notef("warning: %s", note)
 		}
 	}
-	_, refused := errors.AsType[*sandbox.ListenerError](err)
-	switch {
-	case refused, errors.Is(err, cgroup.ErrTooWide):
-		return exit(exitRefused, err)
-	case errors.Is(err, recorder.ErrStorage):
-		return exit(exitStorage, err)
-	case errors.Is(err, recorder.ErrUnreachable):
-		return exit(exitUnreachable, err)
-	case errors.Is(err, recorder.ErrNothing):
-		return exit(exitInconclusive, err)
-	}
-	return err
+	return trafficExit(err)
 }
 
 // stateCounts gives "12 complete, 1 incomplete".
@@ -161,10 +149,19 @@ func stateCounts(counts map[recording.State]int) string {
 	return strings.Join(parts, ", ")
 }
 
-// recordingExit gives an error from reading a recording its exit code.
-func recordingExit(err error) error {
-	if errors.Is(err, recording.ErrDamaged) {
+// trafficExit gives an error from making, reading or replaying a recording its exit code.
+func trafficExit(err error) error {
+	switch {
+	case errors.Is(err, recording.ErrDamaged):
 		return exit(exitVerifyFailed, err)
+	case errors.Is(err, failure.ErrRefused):
+		return exit(exitRefused, err)
+	case errors.Is(err, failure.ErrUnreachable):
+		return exit(exitUnreachable, err)
+	case errors.Is(err, failure.ErrTrouble):
+		return exit(exitStorage, err)
+	case errors.Is(err, recorder.ErrNothing):
+		return exit(exitInconclusive, err)
 	}
 	return err
 }

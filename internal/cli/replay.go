@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -107,5 +108,5 @@ recording, as does whatever comes with --target or "-- COMMAND".`,
 // namesLog also claims a log that is not there, so that the error says so.
 func namesLog(subject string, flags *pflag.FlagSet) bool {
 	info, err := os.Stat(subject)
-	return err == nil && !info.IsDir() || scheme(subject) != "" || flags.Changed("line") || flags.Changed("lines") || flags.Changed("journal")
+	return err == nil && !info.IsDir() || err != nil && filepath.Ext(subject) == ".jsonl" || scheme(subject) != "" || flags.Changed("line") || flags.Changed("lines") || flags.Changed("journal")
 }

@@ -103,7 +103,7 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	if req.html.title = "Replay of " + req.subject; len(req.command) > 0 {
 		req.html.fact("Copy", req.command[0]) // its arguments may hold secrets
 	}
-	req.html.options(cmd.Flags(), "service", "allow-read", "allow-write", "route", "except-route", "method", "forward", "concurrency", "speed", "timeout", "show-values")
+	req.html.options(cmd.Flags(), "service", "allow-read", "allow-write", "route", "except-route", "method", "forward", "keep-root", "concurrency", "speed", "timeout", "show-values")
 	opts.Settings.AuthEnv = append(opts.Settings.AuthEnv, r.authEnv...)
 	opts.Command, opts.FailFast, opts.Strict, opts.KeepResults, opts.Environ = req.command, req.failFast, req.strict, req.json, os.Environ()
 	bar := a.progress("replaying", 1000)
@@ -112,7 +112,7 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	report, err := replay.Run(cmd.Context(), catalog, req.subject, opts)
 	bar.stop()
 	if report == nil {
-		return replayExit(err)
+		return trafficExit(err)
 	}
 	req.html.page = page.RecordingReplay{Report: report, ShowsValues: opts.ShowValues}
 	if failure := r.deliver(a, report, req.json); failure != nil {
@@ -122,7 +122,7 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	case report.Verdict == replay.VerdictFailed:
 		return exit(exitVerifyFailed, err)
 	case err != nil:
-		return replayExit(err)
+		return trafficExit(err)
 	case report.Verdict == replay.VerdictInconclusive:
 		return exit(exitInconclusive, nil)
 	}
@@ -159,19 +159,4 @@ func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (e
 		failure = durable.WriteFile(r.junit, text)
 	}
 	return errors.Join(err, failure)
-}
-
-// replayExit gives an error of package replay its exit code.
-func replayExit(err error) error {
-	switch {
-	case errors.Is(err, recording.ErrDamaged):
-		return exit(exitVerifyFailed, err)
-	case errors.Is(err, replay.ErrRefused):
-		return exit(exitRefused, err)
-	case errors.Is(err, replay.ErrUnreachable):
-		return exit(exitUnreachable, err)
-	case errors.Is(err, replay.ErrTrouble):
-		return exit(exitStorage, err)
-	}
-	return err
 }

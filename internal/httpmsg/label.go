@@ -48,6 +48,11 @@ func Unlabel(text string) string {
 	return placeholderPattern.ReplaceAllLiteralString(text, unlabelled)
 }
 
+// Refill puts what fresh gives for each placeholder's label in its place.
+func Refill(text string, fresh func(label string) string) string {
+	return placeholderPattern.ReplaceAllStringFunc(text, func(found string) string { return fresh(Label(found)) })
+}
+
 // maxCounted bounds the memory that labels take.
 const maxCounted = 1 << 14
 

@@ -11,6 +11,7 @@ package httpmsg
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"iter"
 	"maps"
 	"net/http"
 	"slices"
@@ -267,6 +268,17 @@ func (r *Request) Target() string {
 func (r *Request) Path() string {
 	path, _, _ := strings.Cut(r.Target(), "?")
 	return path
+}
+
+// Parameters yields the names and values of the query, unescaped as far as their escapes are well formed.
+func (r *Request) Parameters() iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for p := range pairs(r.Query()) {
+			if !yield(unescape(p.name), unescape(p.value)) {
+				return
+			}
+		}
+	}
 }
 
 // Query returns the URL's query without the question mark, still escaped.

@@ -1,13 +1,13 @@
 package httpmsg
 
 import (
-	"encoding/base64"
 	"errors"
 	"fmt"
 	"net/url"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"unicode"
 
 	"github.com/reprise/reprise/internal/value"
@@ -39,6 +39,7 @@ type Redactor struct {
 	paths, keep   []value.Path
 	limits        Limits
 	keepMalformed bool
+	hit           []atomic.Bool // for each of paths
 	labels        labeller
 	seen          secretMemory
 
@@ -55,6 +56,7 @@ func NewRedactor(opts RedactOptions) (*Redactor, error) {
 	if err := errors.Join(pathsErr, keepErr); err != nil {
 		return nil, err
 	}
+	r.hit = make([]atomic.Bool, len(r.paths))
 	r.keepMalformed = opts.KeepMalformed &&
 		!slices.ContainsFunc(r.paths, func(p value.Path) bool { return p[0].Key != "header" && p[0].Key != "query" })
 	for _, secret := range opts.Secrets {
@@ -174,6 +176,27 @@ func covered(patterns []value.Path, at value.Path) bool {
 	return slices.ContainsFunc(patterns, func(pattern value.Path) bool { return pattern.Covers(at) })
 }
 
+// named reports whether one of the paths that r was given covers at.
+func (r *Redactor) named(at value.Path) (found bool) {
+	for i, pattern := range r.paths {
+		if pattern.Covers(at) {
+			r.hit[i].Store(true)
+			found = true
+		}
+	}
+	return found
+}
+
+// Unused lists the paths that r was given and that have named nothing so far.
+func (r *Redactor) Unused() (paths []string) {
+	for i, pattern := range r.paths {
+		if !r.hit[i].Load() {
+			paths = append(paths, pattern.String())
+		}
+	}
+	return paths
+}
+
 // verdict is why a value goes, if it does.
 type verdict uint8
 
@@ -186,7 +209,7 @@ const (
 // judge decides about the value at a path, given whether its name looks secret.
 func (r *Redactor) judge(at value.Path, secretName bool) verdict {
 	switch {
-	case covered(r.paths, at):
+	case r.named(at):
 		return byPath
 	case secretName && !covered(r.keep, at):
 		return byName
@@ -279,7 +302,7 @@ func unescape(text string) string {
 	if plain, err := url.QueryUnescape(text); err == nil {
 		return plain
 	}
-	return string(escapings[0].unescape(asBytes(text), nil))
+	return string(escapings[0].unescape(nil, asBytes(text), nil))
 }
 
 func (r *Redactor) rememberPassword(userAndPassword, placeholder string) {
@@ -290,93 +313,6 @@ func (r *Redactor) rememberPassword(userAndPassword, placeholder string) {
 	if distinctive(password) {
 		r.seen.add(password, placeholder)
 	}
-}
-
-// mapFields returns h with each value passed through change, copying h only if one changes.
-func mapFields(h Header, change func(Field) string) Header {
-	copied := false
-	for i, f := range h {
-		if text := change(f); text != f.Value {
-			if !copied {
-				h, copied = slices.Clone(h), true
-			}
-			h[i].Value = text
-		}
-	}
-	return h
-}
-
-func fieldPath(f Field) value.Path { return headerPath.Key(strings.ToLower(f.Name)) }
-
-func (p *pass) headers(m *Message) {
-	m.Header, m.Trailer = mapFields(m.Header, p.field), mapFields(m.Trailer, p.field)
-}
-
-func (p *pass) field(f Field) string {
-	why := stays
-	if secret := isSecretName(f.Name) || isJWT(f.Value); f.Value != "" && (secret || len(p.paths) > 0 && !describesBody(f)) {
-		why = p.judge(fieldPath(f), secret)
-	}
-	if why == stays {
-		clean := p.inner(f.Value)
-		if clean != f.Value {
-			p.note(fieldPath(f))
-		}
-		return clean
-	}
-	p.note(fieldPath(f))
-	switch {
-	case f.Is("Cookie"):
-		cookies := strings.Split(f.Value, ";")
-		for i, cookie := range cookies {
-			cookies[i] = p.cookie(cookie)
-		}
-		return strings.Join(cookies, ";")
-	case f.Is("Set-Cookie") && !strings.Contains(f.Value, "\n"):
-		cookie, _, _ := strings.Cut(f.Value, ";")
-		return p.cookie(cookie) + f.Value[len(cookie):]
-	}
-	scheme, credential := cutScheme(f.Value)
-	placeholder := p.hide(credential, why == byName)
-	if strings.EqualFold(trimBlanks(scheme), "basic") {
-		if plain, err := base64.StdEncoding.DecodeString(credential); err == nil {
-			p.rememberPassword(string(plain), placeholder)
-		}
-	}
-	return scheme + placeholder
-}
-
-// describesBody reports whether the body could not be read without the field.
-func describesBody(f Field) bool {
-	return f.Is("Content-Type") || f.Is("Content-Encoding") || f.Is("Content-Length") || f.Is("Transfer-Encoding")
-}
-
-func (p *pass) cookie(cookie string) string {
-	name, text, found := strings.Cut(cookie, "=")
-	// Base64 padding makes a nameless token look like a name.
-	if !found || strings.Trim(text, "=") == "" && (text != "" || len(name) > 20) {
-		bare := trimBlanks(cookie)
-		return strings.Replace(cookie, bare, p.hide(bare, true), 1)
-	}
-	return name + "=" + p.hide(strings.Trim(text, `"`), isSessionCookie(name) || isJWT(text))
-}
-
-// finish removes echoes from the headers, now that the body's secrets are known too.
-func (p *pass) finish(m *Message) {
-	if p.KnowsSecrets() {
-		clean := func(f Field) string {
-			if describesBody(f) {
-				return f.Value
-			}
-			text := p.echoes(f.Value)
-			if text != f.Value {
-				p.note(fieldPath(f))
-			}
-			return text
-		}
-		m.Header, m.Trailer = mapFields(m.Header, clean), mapFields(m.Trailer, clean)
-	}
-	m.Redacted = p.found
 }
 
 // Given removes the secrets that r was given from data, in any spelling, and

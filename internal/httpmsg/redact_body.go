@@ -14,13 +14,13 @@ const maxNesting = 4
 
 func (p *pass) body(m *Message) {
 	if len(m.Body.Data) == 0 {
-		if m.Body.SHA256 != "" && covered(p.paths, bodyPath) {
+		if m.Body.SHA256 != "" && p.named(bodyPath) {
 			m.Body.Omitted, m.Body.SHA256 = Withheld, ""
 		}
 		return
 	}
 	omit := func(why Omission) { m.Body = Body{Omitted: why, Size: m.Body.Len()} }
-	if covered(p.paths, bodyPath) {
+	if p.named(bodyPath) {
 		p.note(bodyPath)
 		omit(Withheld)
 		return

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"testing"
@@ -280,7 +281,7 @@ func TestEntryIsCanonicalAndReadsBack(t *testing.T) {
 
 func TestWireKeepsOrderCaseAndChunks(t *testing.T) {
 	const wire = "POST /a?b HTTP/1.1\r\nx-b: 1\r\nHost: h\r\nX-B: 2\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n2\r\nbc\r\n0\r\nSum: 3\r\n\r\n"
-	req, err := ReadRequest(bufio.NewReaderSize(strings.NewReader(wire), 16), "http", Limits{})
+	req, err := ReadRequest(bufio.NewReaderSize(strings.NewReader(wire), 16), io.Discard, "http", Limits{})
 	if err != nil || req.URL != "http://h/a?b" || !slices.Equal(req.Body.Chunks, []int{1, 2}) {
 		t.Fatalf("%+v, %v", req, err)
 	}

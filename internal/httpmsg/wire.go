@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"strconv"
+	"strings"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -24,27 +25,26 @@ func AddInterim(list []Response, interim Response) []Response {
 }
 
 // ReadRequest reads one request. It returns io.EOF if the stream ends before
-// its first byte, and io.ErrUnexpectedEOF if it ends later. A server that must
-// answer "Expect: 100-continue" calls ReadRequestHead and ReadBody instead.
-func ReadRequest(r *bufio.Reader, scheme string, limits Limits) (Request, error) {
-	req, err := ReadRequestHead(r, scheme, limits)
+// its first byte, and io.ErrUnexpectedEOF if it ends later. A client that asks
+// leave to send its body is given that through client.
+func ReadRequest(r *bufio.Reader, client io.Writer, scheme string, limits Limits) (Request, error) {
+	head, err := ReadHead(r, limits)
+	if err != nil {
+		return Request{}, err
+	}
+	req, err := ParseRequestHead(head, scheme)
 	if err != nil {
 		return req, err
 	}
 	framing, err := req.Framing()
+	if err == nil && strings.EqualFold(req.Header.Get("Expect"), "100-continue") {
+		_, err = io.WriteString(client, "HTTP/1.1 100 Continue\r\n\r\n")
+	}
 	if err != nil {
 		return req, err
 	}
-	return req, ReadBody(r, &req.Message, framing, limits, nil)
-}
-
-// ReadRequestHead reads a request up to its body.
-func ReadRequestHead(r *bufio.Reader, scheme string, limits Limits) (Request, error) {
-	head, err := readHead(r, limits)
-	if err != nil {
-		return Request{}, err
-	}
-	return ParseRequestHead(head, scheme)
+	err = readBody(r, &req.Message, framing, limits, nil)
+	return req, err
 }
 
 // ReadResponse reads the final response to a request with the given method,
@@ -53,7 +53,7 @@ func ReadRequestHead(r *bufio.Reader, scheme string, limits Limits) (Request, er
 func ReadResponse(r *bufio.Reader, method string, limits Limits, buf []byte) (Response, error) {
 	var interim []Response
 	for {
-		head, err := readHead(r, limits)
+		head, err := ReadHead(r, limits)
 		if err != nil {
 			if interim != nil {
 				err = unexpected(err)
@@ -73,13 +73,13 @@ func ReadResponse(r *bufio.Reader, method string, limits Limits, buf []byte) (Re
 		if err != nil {
 			return resp, err
 		}
-		return resp, ReadBody(r, &resp.Message, framing, limits, buf)
+		return resp, readBody(r, &resp.Message, framing, limits, buf)
 	}
 }
 
-// ReadBody reads m's body and trailers, appending to buf[:0]. After an error m
+// readBody reads m's body and trailers, appending to buf[:0]. After an error m
 // has the part that came.
-func ReadBody(r *bufio.Reader, m *Message, framing Framing, limits Limits, buf []byte) error {
+func readBody(r *bufio.Reader, m *Message, framing Framing, limits Limits, buf []byte) error {
 	var s BodyScanner
 	s.Start(framing, limits, buf)
 	defer s.Fill(m)
@@ -100,7 +100,8 @@ func ReadBody(r *bufio.Reader, m *Message, framing Framing, limits Limits, buf [
 	return nil
 }
 
-func readHead(r *bufio.Reader, limits Limits) (string, error) {
+// ReadHead reads a start line and headers. Its errors at the end of the stream are those of [ReadRequest].
+func ReadHead(r *bufio.Reader, limits Limits) (string, error) {
 	s := HeadScanner{Limits: limits}
 	for {
 		p, err := buffered(r)

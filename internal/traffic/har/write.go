@@ -8,7 +8,6 @@ import (
 	"io"
 	"iter"
 	"net/http"
-	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -58,10 +57,8 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 			Request: extensionOf(&op.Request.Message),
 		},
 	}
-	for item := range strings.SplitSeq(op.Request.Query(), "&") {
-		if name, text, _ := strings.Cut(item, "="); item != "" {
-			e.Request.Query = append(e.Request.Query, pair{unescaped(name), loose(unescaped(text))})
-		}
+	for name, text := range op.Request.Parameters() {
+		e.Request.Query = append(e.Request.Query, pair{name, loose(text)})
 	}
 	if c := contentOf(&op.Request.Message, limits); c.Text != nil && *c.Text != "" {
 		e.Request.PostData = &postData{MimeType: c.MimeType, Text: *c.Text, Encoding: c.Encoding}
@@ -77,13 +74,6 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 		message: messageOf(&resp.Message), Content: contentOf(&resp.Message, limits), RedirectURL: resp.Header.Get("Location"),
 	}
 	return e
-}
-
-func unescaped(text string) string {
-	if plain, err := url.QueryUnescape(text); err == nil {
-		return plain
-	}
-	return text
 }
 
 func extensionOf(m *httpmsg.Message) messageExtension {

@@ -94,33 +94,30 @@ func Survey(ctx context.Context, c recording.Catalog, r *recording.Recording, se
 	}
 	report := &Report{States: map[recording.State]int{}, Effects: map[replay.Effect]int{}, Credentials: map[string]int{}}
 	var namer route.Namer
-	s := r.Scan()
-	for op, err := range s.Operations() {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
+	digest, err := r.Visit(ctx, func(op *recording.Operation, _ recording.Line) error {
 		namer.Learn(pathOf(&op.Request))
+		return nil
+	})
+	if err != nil {
+		return nil, err
 	}
-	if report.Checked, err = c.Check(ctx, r, s.Digest()); err != nil {
+	if report.Checked, err = c.Check(ctx, r, digest); err != nil {
 		return nil, err
 	}
 	namer.Settle()
 	endpoints := map[Endpoint]*EndpointCount{}
-	s = r.Scan()
-	for op, err := range s.Operations() {
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
+	_, err = r.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
 		o := describe(op, classifier)
 		report.count(op, o)
 		key := Endpoint{o.Direction, o.Destination, o.Method, o.Path, o.State, o.Effect, o.Replay}
 		if strings.HasPrefix(o.Path, "/") {
 			key.Route = namer.Name(o.Path)
 		}
-		o.Line, o.Endpoint = s.Line(), report.list(endpoints, key, o.Status)
-		if err := visit(o); err != nil {
-			return nil, err
-		}
+		o.Line, o.Endpoint = line, report.list(endpoints, key, o.Status)
+		return visit(o)
+	})
+	if err != nil {
+		return nil, err
 	}
 	report.Endpoints = slices.SortedFunc(maps.Values(endpoints), func(a, b *EndpointCount) int {
 		return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Route, b.Route),

@@ -3,16 +3,23 @@ package pipe
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/reprise/reprise/internal/traffic/failure"
 )
 
 // A Group serves connections until it is closed.
 type Group struct {
 	accepting, serving         context.Context
 	stopAccepting, stopServing context.CancelFunc
-	running                    sync.WaitGroup
+	// closing keeps a listener from being added while Close waits.
+	closing sync.Mutex
+	running sync.WaitGroup
 }
 
 // NewGroup returns a group with no listeners.
@@ -26,6 +33,8 @@ func NewGroup() *Group {
 // Serve passes each connection of l to handle, on a goroutine of its own, and
 // closes it afterwards. handle must return soon after ctx ends. The group owns l.
 func (g *Group) Serve(l net.Listener, handle func(ctx context.Context, conn net.Conn)) {
+	g.closing.Lock()
+	defer g.closing.Unlock()
 	g.running.Go(func() {
 		<-g.accepting.Done()
 		_ = l.Close()
@@ -60,6 +69,25 @@ func (g *Group) StopAccepting() { g.stopAccepting() }
 
 // Close closes every listener and connection, and waits for the handlers.
 func (g *Group) Close() {
+	g.closing.Lock()
+	defer g.closing.Unlock()
 	g.stopServing()
 	g.running.Wait()
+}
+
+// Listen listens on HOST:PORT. With a port alone it listens on loopback, since traffic is not for the
+// whole network unless someone says so. flag is for messages.
+func Listen(flag, address string) (net.Listener, error) {
+	if !strings.Contains(strings.TrimPrefix(address, ":"), ":") {
+		address = "127.0.0.1:" + strings.TrimPrefix(address, ":")
+	}
+	_, port, err := net.SplitHostPort(address)
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
+		return nil, fmt.Errorf("%s is not HOST:PORT, such as 127.0.0.1:8000", flag)
+	}
+	l, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, failure.Troublef("%s: %w", flag, err)
+	}
+	return l, nil
 }

@@ -131,3 +131,10 @@ func Refuse(client net.Conn, tap Tap, why error) {
 	tap.Close(why.Error())
 	_ = client.Close()
 }
+
+// Broken reports whether err is that of a connection which was reset or closed. Each system has its own
+// numbers for that.
+func Broken(err error) bool {
+	e, ok := errors.AsType[*net.OpError](err)
+	return ok && (e.Op == "read" || e.Op == "write") && !e.Timeout()
+}

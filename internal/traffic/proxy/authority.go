@@ -57,13 +57,6 @@ func NewAuthority() (*Authority, error) {
 	return a, nil
 }
 
-// Pool returns a pool that trusts this authority alone.
-func (a *Authority) Pool() *x509.CertPool {
-	pool := x509.NewCertPool()
-	pool.AddCert(a.root)
-	return pool
-}
-
 // ServerConfig speaks HTTP/1.1 as the host that the client names. A client that calls an IP address
 // names none, and gets a certificate for host, which has no port.
 func (a *Authority) ServerConfig(host string) *tls.Config {

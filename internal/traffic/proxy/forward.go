@@ -39,8 +39,8 @@ type link struct {
 func (f *forwarder) run(ctx context.Context) {
 	defer f.retire()
 	for {
-		head, err := f.readHead()
-		if errors.Is(err, io.EOF) && f.link != nil {
+		head, err := httpmsg.ReadHead(f.client.in, f.Limits)
+		if (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) && f.link != nil {
 			f.awaitAnswer()
 		}
 		if err != nil && !errors.Is(err, httpmsg.ErrHeadTooLarge) {
@@ -64,21 +64,6 @@ func (f *forwarder) run(ctx context.Context) {
 		head = rewrite(head, &req, to, renamed)
 		if !f.connect(ctx, to, head) || !f.send(head, &req) {
 			return
-		}
-	}
-}
-
-func (f *forwarder) readHead() (string, error) {
-	s := httpmsg.HeadScanner{Limits: f.Limits}
-	for {
-		p, err := f.client.available()
-		if err != nil {
-			return "", err
-		}
-		head, n, err := s.Scan(p)
-		_, _ = f.client.in.Discard(n) // cannot fail: the bytes are buffered
-		if head != "" || err != nil {
-			return head, err
 		}
 	}
 }

@@ -58,11 +58,14 @@ func (a *Authority) Trust(dir string, env []string) ([]string, error) {
 		out = append(out, name+"="+written[source])
 	}
 	store := filepath.Join(dir, "roots.p12")
-	if err := writeJavaStore(store, lookupEnv(out, "SSL_CERT_FILE")); err != nil {
+	if err := writeJavaStore(store, Bundle(out)); err != nil {
 		return nil, fmt.Errorf("write the service's trusted roots for Java: %w", err)
 	}
 	return appendOption(out, "JAVA_TOOL_OPTIONS", `-Djavax.net.ssl.trustStore="`+store+`" -Djavax.net.ssl.trustStoreType=PKCS12`), nil
 }
+
+// Bundle returns the file of PEM certificates that an environment from [Authority.Trust] names.
+func Bundle(env []string) string { return lookupEnv(env, "SSL_CERT_FILE") }
 
 // writeJavaStore writes a PEM bundle's certificates as a trust store that needs no password.
 func writeJavaStore(path, bundle string) error {

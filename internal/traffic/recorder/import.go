@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -30,7 +31,7 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		progress(1)
 	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), trouble(w.Discard()))
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), failure.Trouble(w.Discard()))
 	}
 	result, err := finish(w, recording.Ending{}, notes)
 	if errors.Is(err, ErrNothing) {
@@ -40,7 +41,7 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		}
 	}
 	if err == nil && t.ServicePort != 0 && result.Inbound == 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("no connection goes to port %d, so there is nothing to replay\nhint: import it without --port; reprise inspect then shows the destinations", t.ServicePort))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("no connection goes to port %d, so there is nothing to replay\nhint: import it without --port; reprise inspect then shows the destinations", t.ServicePort))
 	}
 	return result, err
 }

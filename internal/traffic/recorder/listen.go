@@ -7,7 +7,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
@@ -57,18 +56,10 @@ func (s *session) listen(relay *capture.Relay) (dependencies []recording.Depende
 	return dependencies, nil
 }
 
-// bind listens on HOST:PORT. Without a host it listens on loopback.
 func (s *session) bind(flag, address string) (netip.AddrPort, error) {
-	if !strings.Contains(strings.TrimPrefix(address, ":"), ":") {
-		address = "127.0.0.1:" + strings.TrimPrefix(address, ":")
-	}
-	_, port, err := net.SplitHostPort(address)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-		return netip.AddrPort{}, fmt.Errorf("%s: write the address like 127.0.0.1:8000", flag)
-	}
-	l, err := net.Listen("tcp", address)
+	l, err := pipe.Listen(flag, address)
 	if err != nil {
-		return netip.AddrPort{}, trouble(fmt.Errorf("%s: %w", flag, err))
+		return netip.AddrPort{}, err
 	}
 	s.own = append(s.own, l)
 	return addrOf(l), nil

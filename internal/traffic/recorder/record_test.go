@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -219,7 +220,7 @@ func TestServiceThatIsDown(t *testing.T) {
 		t.Error(resp.Status, resp.Body.Close())
 	}
 	ops := r.finish()
-	if !errors.Is(r.err, ErrUnreachable) || len(ops) != 1 || ops[0].State != recording.Incomplete || !strings.Contains(ops[0].Reason, "refused") {
+	if !errors.Is(r.err, failure.ErrUnreachable) || len(ops) != 1 || ops[0].State != recording.Incomplete || !strings.Contains(ops[0].Reason, "refused") {
 		t.Errorf("%v, %+v", r.err, ops)
 	}
 }

@@ -9,28 +9,12 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
-// The kinds of failure that callers tell apart. Any other is a mistake in what was asked.
-var (
-	ErrStorage     = errors.New("storage or launch trouble")
-	ErrUnreachable = errors.New("the service could not be reached")
-	ErrNothing     = errors.New("nothing was recorded")
-)
-
-// kindError has the text of its cause, and matches its kind too.
-type kindError struct{ kind, cause error }
-
-func (e kindError) Error() string   { return e.cause.Error() }
-func (e kindError) Unwrap() []error { return []error{e.kind, e.cause} }
-
-func trouble(err error) error {
-	if err == nil {
-		return nil
-	}
-	return kindError{ErrStorage, err}
-}
+// ErrNothing is wrapped when there was no traffic. Other errors have the kinds of package failure.
+var ErrNothing = errors.New("nothing was recorded")
 
 // Target says where a new recording goes and what is kept out of it.
 type Target struct {
@@ -47,8 +31,8 @@ type Result struct {
 	Name string `json:"name"`
 	ID   string `json:"id"`
 	recording.Summary
-	// Notes say what the capture lacks, and what to do about it.
-	Notes []string `json:"notes,omitempty"`
+	// Warnings say what the capture lacks, and what to do about it.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 func (t Target) redaction() (recording.Redaction, error) {
@@ -85,14 +69,17 @@ func (t Target) create(opts recording.Options) (w *recording.Writer, err error) 
 	case errors.Is(err, recording.ErrExists), errors.Is(err, recording.ErrBadName):
 		return nil, err
 	}
-	return w, trouble(err)
+	return w, failure.Trouble(err)
 }
 
 // finish keeps the recording unless it is empty. A result may come with an error.
 func finish(w *recording.Writer, end recording.Ending, notes []string) (*Result, error) {
 	if w.Added()+end.Lost == 0 {
-		return nil, errors.Join(ErrNothing, trouble(w.Discard()))
+		return nil, errors.Join(ErrNothing, failure.Trouble(w.Discard()))
 	}
 	summary, err := w.Finish(end)
-	return &Result{w.Name, w.Header.ID, summary, notes}, trouble(err)
+	for _, path := range w.UnusedPaths() {
+		notes = append(notes, fmt.Sprintf("record.redact: %s named nothing; if it is misspelt, the recording holds what it was meant to remove", path))
+	}
+	return &Result{w.Name, w.Header.ID, summary, notes}, failure.Trouble(err)
 }

@@ -286,13 +286,11 @@ func (r *Recording) At(offset int64) (*Operation, error) {
 }
 
 // Operations yields every operation in order, or ends with one error.
-func (r *Recording) Operations() iter.Seq2[*Operation, error] { return r.Scan().Operations() }
-
-// Operations parses the lines that are left, for a caller that wants the Digest afterwards.
-func (s *Scanner) Operations() iter.Seq2[*Operation, error] {
+func (r *Recording) Operations() iter.Seq2[*Operation, error] {
 	return func(yield func(*Operation, error) bool) {
+		s := r.Scan()
 		for s.Next() {
-			if op, err := s.r.Parse(s.line); !yield(op, err) || err != nil {
+			if op, err := r.Parse(s.line); !yield(op, err) || err != nil {
 				return
 			}
 		}

@@ -238,6 +238,9 @@ func (w *Writer) Finish(end Ending) (Summary, error) {
 	return s.summary, w.home.dropDisplaced()
 }
 
+// UnusedPaths lists, after Finish, the redaction paths that named nothing.
+func (w *Writer) UnusedPaths() []string { return w.redactor.Unused() }
+
 // Discard removes the recording, and restores one that it was to overwrite.
 func (w *Writer) Discard() error {
 	w.stop()

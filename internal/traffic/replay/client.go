@@ -9,10 +9,10 @@ import (
 	"net/netip"
 	"os"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
 // A dialer connects to a target. It is the only way in which a replay reaches the network.
@@ -156,7 +156,7 @@ func describeFailure(err error) string {
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return "no whole response came in time (--timeout)"
-	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, syscall.ECONNRESET):
+	case errors.Is(err, io.ErrUnexpectedEOF), pipe.Broken(err):
 		return "the connection was closed in the middle of the response"
 	case errors.Is(err, httpmsg.ErrMalformed), errors.Is(err, httpmsg.ErrUnsupported), errors.Is(err, httpmsg.ErrHeadTooLarge):
 		return "the response cannot be read: " + err.Error()

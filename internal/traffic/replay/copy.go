@@ -1,18 +1,16 @@
 package replay
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/replay/answer"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
@@ -36,7 +34,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 	})
 	stubs, err := r.openStubs(box)
 	if err != nil {
-		return errorf(ErrTrouble, "prepare the copy's dependencies: %w", err)
+		return failure.Troublef("prepare the copy's dependencies: %w", err)
 	}
 	defer stubs.close()
 
@@ -64,7 +62,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 	case exited && r.isolated && !report.Executed && tally.Extra == 0:
 		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, forwardAdvice(5432))
 	}
-	if (exited || errors.Is(err, ErrUnreachable)) && r.strippedRoot() && !r.answered.Load() {
+	if (exited || errors.Is(err, failure.ErrUnreachable)) && r.strippedRoot() && !r.answered.Load() {
 		err = fmt.Errorf("%w\nhint: %s", err, keepRootAdvice)
 	}
 	report.Dependencies.Tally = tally
@@ -135,15 +133,15 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 	case err == nil && !box.Isolated():
 		r.results.warn("the copy is not isolated: " + exposed)
 	case errors.Is(err, sandbox.ErrNoIsolation) && r.opts.Isolate == IsolateAlways:
-		return nil, errorf(ErrRefused, "%w", err)
+		return nil, failure.Refused("%w", err)
 	case errors.Is(err, sandbox.ErrNoIsolation) && (r.Sends[Write] > 0 || r.Outbound > 0 || len(r.forwards) > 0):
-		return nil, errorf(ErrRefused, "%w\nhint: --isolate never runs it all the same, but then %s", err, exposed)
+		return nil, failure.Refused("%w\nhint: --isolate never runs it all the same, but then %s", err, exposed)
 	case errors.Is(err, sandbox.ErrNoIsolation):
 		r.results.warn(fmt.Sprintf("%v; the copy is not isolated, and the replay goes on because it only reads and the recording has no outbound calls", err))
 		box, err = sandbox.New(sandbox.Options{})
 	}
 	if err != nil {
-		return nil, errorf(ErrTrouble, "%w", err)
+		return nil, failure.Trouble(err)
 	}
 	return box, nil
 }
@@ -152,26 +150,26 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, stubs *stubs) error {
 	for _, f := range r.forwards {
 		if err := box.Forward(f); err != nil {
-			return errorf(ErrTrouble, "--forward %s: %w", f, err)
+			return failure.Troublef("--forward %s: %w", f, err)
 		}
 		r.results.warn(fmt.Sprintf("the copy can reach %s through its port %d, and can write there", f.To, f.Port))
 	}
 	if err := box.Start(sandbox.Command{Args: r.opts.Command, Env: stubs.env}); err != nil {
-		return errorf(ErrTrouble, "%w", err)
+		return failure.Trouble(err)
 	}
 	target, err := box.WaitListener(ctx, r.opts.Port, cmp.Or(r.opts.StartTimeout, DefaultStartTimeout))
 	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
-		kind := ErrTrouble
+		errorf := failure.Troublef
 		if exit.Code == 0 {
-			kind = ErrRefused // it ran, and was no service
+			errorf = failure.Refused // it ran, and was no service
 		}
-		return errorf(kind, "%w, and had opened no listener%s", exit, r.lastOutput(exit.Output))
+		return errorf("%w, and had opened no listener%s", exit, r.lastOutput(exit.Output))
 	}
 	if none, ok := errors.AsType[*sandbox.ListenerError](err); ok {
-		return errorf(ErrRefused, "%s%s\nhint: %s", none.Reason, r.lastOutput(box.Output()), none.Hint)
+		return failure.Refused("%s%s\nhint: %s", none.Reason, r.lastOutput(box.Output()), none.Hint)
 	}
 	if err != nil {
-		return errorf(ErrTrouble, "%w", err)
+		return failure.Trouble(err)
 	}
 	for _, s := range r.chosenServices() {
 		s.aim(target)
@@ -184,35 +182,6 @@ func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, stubs *stubs)
 	return r.setUp(ctx, box, target)
 }
 
-// setUp runs the setup command beside the copy, and takes the credentials from what it prints.
-func (r *run) setUp(ctx context.Context, box *sandbox.Sandbox, target netip.AddrPort) error {
-	var stdout, stderr tail
-	// A proxy that the caller uses is out of reach, and the copy's is not for the setup.
-	env := append(slices.Clip(r.opts.Environ), "REPRISE_TARGET=http://"+target.String(), "no_proxy=*", "NO_PROXY=*")
-	err := box.Run(ctx, sandbox.Command{
-		Args: []string{"sh", "-c", r.opts.Setup}, Env: env, Stdout: &stdout, Stderr: &stderr,
-	})
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	for line := range strings.Lines(stdout.last(keptOutput)) {
-		env = append(env, strings.TrimSpace(line))
-	}
-	unresolved := r.auth.resolve(env, r.redactor)
-	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
-		// Its standard output is where the credentials are, so that is never shown.
-		exit.Program = "the --setup command"
-		return errorf(ErrTrouble, "%s%s", exit.Error(), r.lastOutput(stderr.last(2048)))
-	}
-	if err != nil {
-		return errorf(ErrTrouble, "--setup: %w", err)
-	}
-	if unresolved != nil {
-		return fmt.Errorf("%w; --setup may print it as a NAME=value line", unresolved)
-	}
-	return nil
-}
-
 // drive replays to a copy that listens, and waits for its last calls.
 func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
 	stop := r.watchSilence(box)
@@ -221,7 +190,7 @@ func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
 	if err == nil && r.halted.Err() == nil {
 		r.book.Settle(ctx, r.opts.Settle)
 	}
-	if errors.Is(context.Cause(r.halted), ErrUnreachable) {
+	if errors.Is(context.Cause(r.halted), failure.ErrUnreachable) {
 		// Its listener goes a moment before its exit is known.
 		select {
 		case <-box.Done():
@@ -229,7 +198,7 @@ func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
 		}
 	}
 	if exit, ok := errors.AsType[*sandbox.ExitError](box.Err()); ok && err == nil {
-		return errorf(ErrUnreachable, "the copy died during the replay: %s%s", exit.Error(), r.lastOutput(exit.Output))
+		return failure.Unreachable("the copy died during the replay: %s%s", exit.Error(), r.lastOutput(exit.Output))
 	}
 	return cmp.Or(err, ctx.Err())
 }
@@ -240,26 +209,4 @@ func (r *run) lastOutput(output string) string {
 		return ""
 	}
 	return "\nits last output:\n  | " + strings.ReplaceAll(r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n")), "\n", "\n  | ")
-}
-
-const keptOutput = 1 << 20
-
-// A tail keeps the last of what is written to it. A process that the setup has left behind may still
-// write while it is read.
-type tail struct {
-	mu   sync.Mutex
-	kept bytes.Buffer
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	t.kept.Next(max(0, t.kept.Len()+len(p)-keptOutput))
-	return t.kept.Write(p)
-}
-
-func (t *tail) last(n int) string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return string(t.kept.Bytes()[max(0, t.kept.Len()-n):])
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -41,7 +42,7 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	catalog := recordStarted(t, in("GET /a", "200"))
 	report, err := Run(t.Context(), catalog, "r", opts)
 	for _, mention := range []string{"the service gives up", "tried to reach 127.0.0.1:5432;", "--forward 5432="} {
-		wantKind(t, err, ErrTrouble, mention)
+		wantKind(t, err, failure.ErrTrouble, mention)
 	}
 	if database.wantNothing(t); report != nil {
 		t.Error("a copy that never listened has a report")
@@ -67,14 +68,14 @@ func TestACopyNeedsOneListenerOfItsOwn(t *testing.T) {
 		_, err := Run(t.Context(), catalog, "r", opts)
 		wantKind(t, err, kind, mention)
 	}
-	refused(command(t, behaviour{"start": {"listen 127.0.0.1:0"}}, IsolateNever), ErrRefused, "--port")
+	refused(command(t, behaviour{"start": {"listen 127.0.0.1:0"}}, IsolateNever), failure.ErrRefused, "--port")
 	opts := command(t, behaviour{}, IsolateNever)
 	port, _ := strconv.Atoi(stranger.addr[len("127.0.0.1:"):])
 	opts.Port = uint16(port)
-	refused(opts, ErrRefused, "did not start")
-	refused(Options{Copy: Copy{Command: []string{"sleep", "60"}, StartTimeout: time.Millisecond, Isolate: IsolateNever}}, ErrRefused, "--start-timeout")
-	refused(Options{Copy: Copy{Command: []string{"true"}, Isolate: IsolateNever}}, ErrRefused, "no listener")
-	refused(Options{Copy: Copy{Command: []string{"reprise-no-such-program"}, Isolate: IsolateNever}}, ErrTrouble, "reprise-no-such-program")
+	refused(opts, failure.ErrRefused, "did not start")
+	refused(Options{Copy: Copy{Command: []string{"sleep", "60"}, StartTimeout: time.Millisecond, Isolate: IsolateNever}}, failure.ErrRefused, "--start-timeout")
+	refused(Options{Copy: Copy{Command: []string{"true"}, Isolate: IsolateNever}}, failure.ErrRefused, "no listener")
+	refused(Options{Copy: Copy{Command: []string{"reprise-no-such-program"}, Isolate: IsolateNever}}, failure.ErrTrouble, "reprise-no-such-program")
 	stranger.wantNothing(t)
 }
 
@@ -87,7 +88,7 @@ func TestNoProcessStartsBeforeThePlanIsWhole(t *testing.T) {
 	_, err := Run(t.Context(), catalog, "r", opts)
 	wantKind(t, err, recording.ErrDamaged, "changed")
 	_, err = Run(t.Context(), recordStarted(t, in("GET /a", "200"), in("GET http://other.test/b", "200")), "r", opts)
-	wantKind(t, err, ErrRefused, "--service")
+	wantKind(t, err, failure.ErrRefused, "--service")
 	if _, err := os.Stat(started); err == nil {
 		t.Error("the command was started")
 	}
@@ -99,7 +100,7 @@ func TestACopyThatDiesShowsItsLastOutput(t *testing.T) {
 	opts.Settings.AuthEnv, opts.Environ = []string{"TOKEN"}, []string{"TOKEN=s3cret-token"}
 	report, err := Run(t.Context(), recordStarted(t,
 		in("GET /a", "200"), in("POST /b\nAuthorization: Bearer x", "200"), in("GET /c", "200"), in("GET /d", "200")), "r", opts)
-	if wantKind(t, err, ErrUnreachable, "| the service gives up: out of luck"); strings.Contains(fmt.Sprint(err), "s3cret") {
+	if wantKind(t, err, failure.ErrUnreachable, "| the service gives up: out of luck"); strings.Contains(fmt.Sprint(err), "s3cret") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	if report.Verdict != VerdictFailed || report.Counts.Passed != 1 {
@@ -167,7 +168,7 @@ func TestSetupRunsInTheCopysNetwork(t *testing.T) {
 
 	opts.Setup = "echo ANN=minted-token-1; echo no seed for minted-token-1 >&2; exit 5"
 	_, err := Run(t.Context(), catalog, "r", opts)
-	if wantKind(t, err, ErrTrouble, "status 5\nits last output:\n  | no seed"); strings.Contains(fmt.Sprint(err), "minted") {
+	if wantKind(t, err, failure.ErrTrouble, "status 5\nits last output:\n  | no seed"); strings.Contains(fmt.Sprint(err), "minted") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	opts.Setup = "true"
@@ -208,7 +209,7 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 		{"", recordStarted(t, out("GET "+witness.url()+"/b", "200"), read), "--isolate never"},
 	} {
 		_, err := Run(t.Context(), c.catalog, "r", command(t, b, c.isolate))
-		wantKind(t, err, ErrRefused, c.mention)
+		wantKind(t, err, failure.ErrRefused, c.mention)
 	}
 	witness.wantNothing(t)
 	report := replay(t, recordStarted(t, read), command(t, b, IsolateAuto))

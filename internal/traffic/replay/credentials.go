@@ -24,10 +24,7 @@ type credentials struct {
 
 const maxLabelsListed = 8
 
-var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
-	placeholder  = regexp.MustCompile(`__redacted_[a-z0-9]*_?_`)
-)
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 // newCredentials reads NAME and LABEL=NAME. Of two for one label, the later counts.
 func newCredentials(entries []string) (*credentials, error) {
@@ -129,8 +126,7 @@ func (c *credentials) refill(text string) string {
 		return ""
 	}
 	whole := true
-	text = placeholder.ReplaceAllStringFunc(text, func(found string) string {
-		label := httpmsg.Label(found)
+	text = httpmsg.Refill(text, func(label string) string {
 		whole = whole && label != "" && c.values[label] != ""
 		return c.values[label]
 	})

@@ -3,7 +3,6 @@ package replay
 import (
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
@@ -138,10 +137,8 @@ func overridingMethods(req *httpmsg.Request) []string {
 
 // parameters visits the query and the top level of the body.
 func parameters(req *httpmsg.Request, visit func(name, text string)) {
-	for pair := range strings.SplitSeq(req.Query(), "&") {
-		if name, text, ok := strings.Cut(pair, "="); ok {
-			visit(queryUnescape(name), queryUnescape(text))
-		}
+	for name, text := range req.Parameters() {
+		visit(name, text)
 	}
 	if len(req.Body.Data) == 0 || !mayMention(req, "_method") {
 		return
@@ -152,13 +149,6 @@ func parameters(req *httpmsg.Request, visit func(name, text string)) {
 			visit(name, v.Text())
 		}
 	}
-}
-
-func queryUnescape(text string) string {
-	if plain, err := url.QueryUnescape(text); err == nil {
-		return plain
-	}
-	return text
 }
 
 // mayMention is a quick look at a body, which errs towards yes.
@@ -201,8 +191,8 @@ func signsIn(req *httpmsg.Request) bool {
 			return true
 		}
 	}
-	for pair := range strings.SplitSeq(req.Query(), "&") {
-		if name, text, _ := strings.Cut(pair, "="); text != "" && signInName(queryUnescape(name)) {
+	for name, text := range req.Parameters() {
+		if text != "" && signInName(name) {
 			return true
 		}
 	}

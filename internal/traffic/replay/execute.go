@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/replay/answer"
 	"github.com/reprise/reprise/internal/traffic/replay/compare"
@@ -67,14 +68,14 @@ func (r *run) execute(ctx context.Context) error {
 	defer jobs.close()
 
 	lastSkippedWrite := 0
-	err := r.rescan(ctx, func(op *recording.Operation, offset int64) error {
+	err := r.rescan(ctx, func(op *recording.Operation, line recording.Line) error {
 		if op.Direction == recording.Out {
 			if unread(op) && r.book != nil && r.dial != nil {
 				r.results.unread(op, r.rules.AnyCount("", op.Destination, "/"))
 			}
 			return nil
 		}
-		r.progress(1, offset)
+		r.progress(1, line.Offset)
 		d := r.decide(op)
 		if !d.Sends() {
 			if r.leavesOutAWrite(op, d) {
@@ -218,7 +219,7 @@ func (w *worker) failure(ctx context.Context, s *service, err error) result {
 		return result{outcome: Inconclusive, reason: "the replay was interrupted while it was in flight"}
 	}
 	if _, ok := errors.AsType[dialError](err); ok {
-		w.halt(errorf(ErrUnreachable, "http://%s could not be reached: %w", s.host, err))
+		w.halt(failure.Unreachable("http://%s could not be reached: %w", s.host, err))
 		return result{outcome: Inconclusive, reason: "the target could not be reached"}
 	}
 	return result{outcome: Failed, reason: describeFailure(err)}

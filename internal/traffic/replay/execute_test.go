@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -48,6 +49,16 @@ func TestOneCauseAcrossRoutesIsSummedUp(t *testing.T) {
 	if want := []Spread{{Path: "header.a", Routes: 2, Count: 3}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
+}
+
+func TestARouteThatSetsNothingIsRefused(t *testing.T) {
+	t.Parallel()
+	server := serve(t, always("200"))
+	opts := server.open()
+	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'POST /emails'\neffect = ''")
+	_, err := Run(t.Context(), record(t, recording.Header{}, in("POST /emails", "200")), "r", opts)
+	wantKind(t, err, nil, "sets nothing")
+	server.wantNothing(t)
 }
 
 func TestContradictoryOptions(t *testing.T) {
@@ -224,7 +235,7 @@ func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 	}
 	defer c.Close()
 	report, err = Run(t.Context(), catalog, "r", openTo("http://"+c.LocalAddr().String()))
-	wantKind(t, err, ErrUnreachable, c.LocalAddr().String())
+	wantKind(t, err, failure.ErrUnreachable, c.LocalAddr().String())
 	wantCounts(t, report, Counts{Inconclusive: 1, Skipped: 1})
 }
 

@@ -121,7 +121,7 @@ func serve(t *testing.T, answer func(req *httpmsg.Request) string) *target {
 func (s *target) converse(c net.Conn, answer func(*httpmsg.Request) string) {
 	defer c.Close()
 	for r := bufio.NewReader(c); ; {
-		req, err := httpmsg.ReadRequest(r, "http", httpmsg.Limits{})
+		req, err := httpmsg.ReadRequest(r, c, "http", httpmsg.Limits{})
 		if err != nil {
 			return
 		}

@@ -1,15 +1,14 @@
 package replay
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net"
 	"os"
-	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/traffic/failure"
+	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proxy"
 	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/replay/answer"
@@ -39,12 +38,12 @@ type MockInfo struct {
 
 // ServeMock serves a recording's answers until ctx ends. It makes no connection.
 func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts MockOptions) error {
-	// A bare port means loopback, since a recording is not for the whole network unless someone says so.
-	host, port, err := net.SplitHostPort(opts.Listen)
+	// First, so that a bad address does not wait for a long recording to be read.
+	l, err := pipe.Listen("--listen", opts.Listen)
 	if err != nil {
-		return fmt.Errorf("--listen %q is not HOST:PORT, such as 127.0.0.1:9000", opts.Listen)
+		return err
 	}
-	opts.Listen = net.JoinHostPort(cmp.Or(host, loopback.String()), port)
+	defer l.Close()
 	rec, err := catalog.Open(ref)
 	if err != nil {
 		return err
@@ -66,25 +65,19 @@ func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts 
 
 	authority, err := proxy.NewAuthority()
 	if err != nil {
-		return errorf(ErrTrouble, "%w", err)
+		return failure.Trouble(err)
 	}
 	dir, err := proxy.NewDir()
 	if err != nil {
-		return errorf(ErrTrouble, "%w", err)
+		return failure.Trouble(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it holds nothing secret
 	trust, err := authority.Trust(dir, nil)
 	if err != nil {
-		return errorf(ErrTrouble, "%w", err)
+		return failure.Trouble(err)
 	}
-	const bundle = "SSL_CERT_FILE="
-	info.Roots = trust[slices.IndexFunc(trust, func(entry string) bool { return strings.HasPrefix(entry, bundle) })][len(bundle):]
-
-	l, err := new(net.ListenConfig).Listen(ctx, "tcp", opts.Listen)
-	if err != nil {
-		return errorf(ErrTrouble, "%w", err)
-	}
-	server := &answer.Server{Answerer: mock, TLS: authority.ServerConfig, Limits: rec.Limits()}
+	info.Roots = proxy.Bundle(trust)
+	server := answer.NewServer(mock, authority.ServerConfig, rec.Limits())
 	defer server.Close()
 	info.Addr = l.Addr()
 	opts.Ready(info)
@@ -104,9 +97,9 @@ func loadMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (
 	}
 	mock := answer.NewMock(rec, compare.New(compare.Options{Rules: rules.OnAnyHost(), Redactor: redactor, Limits: rec.Limits()}))
 	mock.Log = opts.Log
-	digest, err := scan(ctx, rec, func(op *recording.Operation, offset int64) error {
+	digest, err := rec.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
 		if opts.Service == "" || names(opts.Service, op.Destination) || names(opts.Service, op.Request.Origin()) {
-			mock.Add(op, offset)
+			mock.Add(op, line.Offset)
 		}
 		return nil
 	})

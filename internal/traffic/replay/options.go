@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/traffic/failure"
 )
 
 // Options say what to replay, against what, and how. The zero value is a dry run.
@@ -79,25 +80,6 @@ const (
 	MaxConcurrency      = 1024
 )
 
-// The kinds of error that Run returns, besides bad options and recording.ErrDamaged.
-var (
-	ErrRefused     = errors.New("refused by policy")
-	ErrTrouble     = errors.New("storage or launch trouble")
-	ErrUnreachable = errors.New("the target could not be reached")
-)
-
-// kindError is an error that also matches its kind, without the kind's text.
-type kindError struct {
-	error
-	kind error
-}
-
-func (e kindError) Unwrap() []error { return []error{e.error, e.kind} }
-
-func errorf(kind error, format string, args ...any) error {
-	return kindError{fmt.Errorf(format, args...), kind}
-}
-
 func (o *Options) commandMode() bool { return len(o.Command) > 0 }
 
 // allowed is the effects that may be sent: a copy of our own may always be read.
@@ -113,7 +95,7 @@ func (o *Options) check() error {
 	case o.Isolate != "" && o.Isolate != IsolateAuto && o.Isolate != IsolateAlways && o.Isolate != IsolateNever:
 		return fmt.Errorf("--isolate is %q; it can be auto, always or never", o.Isolate)
 	case !o.commandMode() && o.Isolate == IsolateAlways:
-		return errorf(ErrRefused, `--isolate always cannot be met: only a copy started with "-- COMMAND" can be isolated`)
+		return failure.Refused(`--isolate always cannot be met: only a copy started with "-- COMMAND" can be isolated`)
 	case !o.commandMode() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
 		return errors.New(`--forward, --keep-root, --port and --setup are for a copy started with "-- COMMAND"`)
 	case len(o.Forwards) > 0 && o.Isolate == IsolateNever:

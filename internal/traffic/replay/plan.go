@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/replay/answer"
 	"github.com/reprise/reprise/internal/traffic/replay/compare"
@@ -68,7 +69,7 @@ func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan
 		return nil, err
 	}
 	var err error
-	if p.Digest, err = scan(ctx, rec, p.survey); err != nil {
+	if p.Digest, err = rec.Visit(ctx, p.survey); err != nil {
 		return nil, err
 	}
 	p.inNames.Settle()
@@ -119,7 +120,7 @@ func (p *Plan) readOptions() (err error) {
 			return fmt.Errorf("--forward: %w", err)
 		}
 		if err := f.Check(); err != nil {
-			return errorf(ErrRefused, "%w", err)
+			return failure.Refused("%w", err)
 		}
 		p.forwards = append(p.forwards, f)
 	}
@@ -127,8 +128,8 @@ func (p *Plan) readOptions() (err error) {
 }
 
 // survey takes each operation once.
-func (p *Plan) survey(op *recording.Operation, offset int64) error {
-	p.progress(0, offset)
+func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
+	p.progress(0, line.Offset)
 	if op.Direction == recording.Out {
 		p.Outbound++
 		p.outNames.Learn(op.Request.Path())
@@ -210,9 +211,9 @@ func (p *Plan) indexCalls(ctx context.Context) error {
 	if p.Outbound == 0 {
 		return nil
 	}
-	err := p.rescan(ctx, func(op *recording.Operation, offset int64) error {
+	err := p.rescan(ctx, func(op *recording.Operation, line recording.Line) error {
 		if op.Direction == recording.Out && !unread(op) {
-			p.book.Add(op, offset)
+			p.book.Add(op, line.Offset)
 		}
 		return nil
 	})
@@ -220,13 +221,13 @@ func (p *Plan) indexCalls(ctx context.Context) error {
 		return err
 	}
 	p.book.Sort(p.ownOrigins())
-	err = p.rescan(ctx, func(op *recording.Operation, offset int64) error {
+	err = p.rescan(ctx, func(op *recording.Operation, line recording.Line) error {
 		var role answer.Role
 		if op.Direction == recording.In {
 			d := p.decide(op)
 			role = answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Effect == Write || p.leavesOutAWrite(op, d)}
 		}
-		p.book.Study(op, offset, role)
+		p.book.Study(op, line.Offset, role)
 		return nil
 	})
 	p.book.Seal()
@@ -242,9 +243,9 @@ func (p *Plan) ownOrigins() compare.Origins {
 	return compare.NewOrigins(origins...)
 }
 
-// rescan is scan for a recording that must still be the one that was planned.
-func (p *Plan) rescan(ctx context.Context, visit func(*recording.Operation, int64) error) error {
-	digest, err := scan(ctx, p.rec, visit)
+// rescan visits a recording that must still be the one that was planned.
+func (p *Plan) rescan(ctx context.Context, visit func(*recording.Operation, recording.Line) error) error {
+	digest, err := p.rec.Visit(ctx, visit)
 	if err == nil && digest != p.Digest {
 		err = fmt.Errorf("%s: %w: it changed while it was being replayed", p.rec.Path, recording.ErrDamaged)
 	}
@@ -257,33 +258,4 @@ func (p *Plan) progress(pass, offset int64) {
 	if p.opts.Progress != nil {
 		p.opts.Progress(pass*p.rec.Size+offset*max(1, pass*lastPassWeight), (1+lastPassWeight)*p.rec.Size)
 	}
-}
-
-// A filter is the routes and methods that the user has asked for.
-type filter struct {
-	routes, except []route.Pattern
-	methods        []string
-}
-
-func newFilter(opts *Options) (f filter, err error) {
-	parse := func(texts []string) (patterns []route.Pattern) {
-		for _, text := range texts {
-			pattern, bad := route.Parse(text)
-			if patterns = append(patterns, pattern); bad != nil {
-				err = bad
-			}
-		}
-		return patterns
-	}
-	f.routes, f.except = parse(opts.Routes), parse(opts.ExceptRoutes)
-	for _, method := range opts.Methods {
-		f.methods = append(f.methods, strings.ToUpper(method))
-	}
-	return f, err
-}
-
-func (f filter) passes(req *httpmsg.Request) bool {
-	matches := func(p route.Pattern) bool { return p.Matches(req.Method, req.Origin(), req.Path()) }
-	return (f.methods == nil || slices.Contains(f.methods, req.Method)) &&
-		(f.routes == nil || slices.ContainsFunc(f.routes, matches)) && !slices.ContainsFunc(f.except, matches)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -48,7 +49,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 	// Opened first, so that nothing is sent whose verdict could not be kept.
 	log, err := catalog.OpenAudit(ctx)
 	if err != nil {
-		return nil, errorf(ErrTrouble, "nothing was sent, because the verdict could not be recorded: %w", err)
+		return nil, failure.Troublef("nothing was sent, because the verdict could not be recorded: %w", err)
 	}
 	defer log.Close()
 	r.warnBefore(report)
@@ -68,8 +69,8 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 	}
 	report.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
 	r.conclude(report, err)
-	if failure := r.record(context.WithoutCancel(ctx), log, report); failure != nil {
-		return nil, errorf(ErrTrouble, "the replay ran, but its verdict is withheld because it could not be recorded: %w", failure)
+	if err := r.record(context.WithoutCancel(ctx), log, report); err != nil {
+		return nil, failure.Troublef("the replay ran, but its verdict is withheld because it could not be recorded: %w", err)
 	}
 	return report, err
 }
@@ -78,7 +79,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 func check(ctx context.Context, catalog recording.Catalog, rec *recording.Recording, digest recording.Digest) (bool, error) {
 	checked, err := catalog.Check(ctx, rec, digest)
 	if err != nil && !errors.Is(err, recording.ErrDamaged) && ctx.Err() == nil {
-		err = errorf(ErrTrouble, "%w", err)
+		err = failure.Trouble(err)
 	}
 	return checked, err
 }
@@ -93,7 +94,7 @@ func (r *run) rehearse(ctx context.Context, report *Report) (*Report, error) {
 	r.conclude(report, nil)
 	report.Verdict, report.MissingGates = VerdictDryRun, r.Missing
 	if report.Refused = r.opts.Execute || r.opts.commandMode(); report.Refused {
-		return report, errorf(ErrRefused, "refused, and nothing was sent; this replay still needs:\n  %s", strings.Join(r.Missing, "\n  "))
+		return report, failure.Refused("refused, and nothing was sent; this replay still needs:\n  %s", strings.Join(r.Missing, "\n  "))
 	}
 	return report, nil
 }

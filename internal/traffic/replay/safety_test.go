@@ -16,6 +16,7 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
@@ -35,7 +36,7 @@ func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 		report, err := Run(t.Context(), catalog, "r", opts)
 		if !has(0) || !has(1) || !has(2) && !has(3) || !has(4) {
 			server.wantNothing(t)
-			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil || errors.Is(err, ErrRefused) != has(4) {
+			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil || errors.Is(err, failure.ErrRefused) != has(4) {
 				t.Errorf("%05b: %v, %+v", given, err, report)
 			}
 			continue
@@ -76,7 +77,7 @@ func TestThePlannerRefusesWhatIsNotALoopbackLiteral(t *testing.T) {
 		}
 	}
 	_, err = NewPlan(t.Context(), rec, Options{Copy: Copy{Command: []string{"true"}, Forwards: []string{"5432=192.0.2.1:5432"}}})
-	wantKind(t, err, ErrRefused, "loopback")
+	wantKind(t, err, failure.ErrRefused, "loopback")
 	for url, host := range map[string]string{"http://[::1]:81/": "[::1]", "HTTP://127.8.8.8": "127.8.8.8:80"} {
 		p, err := NewPlan(t.Context(), rec, Options{Gates: Gates{Target: url, AllowHosts: []string{host}, Allowed: Allowed{Read: true}, Execute: true}})
 		if err != nil || len(p.Missing) != 0 {
@@ -97,7 +98,7 @@ func TestOtherSpellingsOfALoopbackTargetAreRefused(t *testing.T) {
 		opts := openTo(url)
 		opts.AllowHosts = hosts
 		report, err := Run(t.Context(), catalog, "r", opts)
-		if wantKind(t, err, ErrRefused, "nothing was sent"); strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
+		if wantKind(t, err, failure.ErrRefused, "nothing was sent"); strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
 			t.Error("the password is in a message")
 		}
 	}
@@ -121,13 +122,13 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 	for _, host := range hosts {
 		catalog := record(t, recording.Header{}, in("GET http://"+host+":"+port+"/a", "200"))
 		_, err := Run(t.Context(), catalog, "r", server.open())
-		wantKind(t, err, ErrRefused, "recorded destination")
+		wantKind(t, err, failure.ErrRefused, "recorded destination")
 	}
 	// Nor can one service be sent to another's destination.
 	opts := server.open()
 	opts.Service = "shop.test"
 	_, err = Run(t.Context(), record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), "r", opts)
-	wantKind(t, err, ErrRefused, "recorded destination")
+	wantKind(t, err, failure.ErrRefused, "recorded destination")
 	server.wantNothing(t)
 
 	replay(t, record(t, recording.Header{StartedService: true}, in("GET "+server.url()+"/a", "200")), server.open())
@@ -154,7 +155,7 @@ func TestEveryServiceNeedsAMapping(t *testing.T) {
 		{Copy: Copy{Command: []string{"reprise-never-started"}}},
 	} {
 		_, err := Run(t.Context(), catalog, "r", opts)
-		wantKind(t, err, ErrRefused, "nothing was sent")
+		wantKind(t, err, failure.ErrRefused, "nothing was sent")
 	}
 	a.wantNothing(t)
 	b.wantNothing(t)
@@ -362,7 +363,7 @@ func TestTheRecordingIsHeldAgainstItsRecordFirst(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := Run(t.Context(), catalog, "r", server.open())
-	wantKind(t, err, ErrTrouble, "")
+	wantKind(t, err, failure.ErrTrouble, "")
 	server.wantNothing(t)
 
 	if err := os.Remove(catalog.AuditPath()); err != nil {

@@ -52,7 +52,7 @@ func (r *run) openStubs(box *sandbox.Sandbox) (_ *stubs, err error) {
 		return nil, err
 	}
 	s := &stubs{
-		box: box, server: &answer.Server{Answerer: r.book, TLS: authority.ServerConfig, Limits: r.rec.Limits()},
+		box: box, server: answer.NewServer(r.book, authority.ServerConfig, r.rec.Limits()),
 		taken: map[uint16]bool{r.opts.Port: true}, serving: map[uint16]bool{},
 		ports: map[string][]uint16{}, addrs: map[string]netip.Addr{}, hosts: map[netip.Addr]string{},
 	}

@@ -76,6 +76,10 @@ func NewRules(settings config.Replay) (*Rules, error) {
 		if err != nil {
 			return nil, err
 		}
+		// A mark whose effect was left out would let its route be sent.
+		if entry.Effect == "" && !entry.AnyCount && entry.Ignore == nil && entry.Unordered == nil && entry.Carry == nil && entry.MatchHeaders == nil {
+			return nil, fmt.Errorf(`route %q sets nothing; give it an effect, such as effect = "publication", or a rule`, entry.Route)
+		}
 		if (entry.AnyCount || len(entry.MatchHeaders) > 0) && !pattern.HasHost() {
 			return nil, fmt.Errorf(`route %q: any_count and match_headers are for calls to a dependency, whose route names its host, as in "GET flags.example.com/poll"`, entry.Route)
 		}

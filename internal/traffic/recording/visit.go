@@ -1,33 +1,31 @@
-package replay
+package recording
 
 import (
 	"context"
 	"runtime"
 	"strings"
 	"sync"
-
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // batchBytes is about how much of a recording one goroutine parses at a time.
 const batchBytes = 128 << 10
 
 type batch struct {
-	lines []recording.Line
-	ops   []*recording.Operation
+	lines []Line
+	ops   []*Operation
 	err   error
 	ready chan struct{}
 }
 
-// scan visits every operation in order, while other goroutines read, hash and parse those that follow.
-// It returns the recording's digest, or the first error.
-func scan(ctx context.Context, rec *recording.Recording, visit func(op *recording.Operation, offset int64) error) (recording.Digest, error) {
+// Visit takes every operation in order, with its line, while other goroutines read, hash and parse
+// those that follow. It returns the recording's digest, or the first error.
+func (r *Recording) Visit(ctx context.Context, visit func(*Operation, Line) error) (Digest, error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
-	scanner := rec.Scan()
+	scanner := r.Scan()
 	batches := make(chan *batch, min(runtime.GOMAXPROCS(0), 4))
 	running.Go(func() {
 		defer close(batches)
@@ -46,7 +44,7 @@ func scan(ctx context.Context, rec *recording.Recording, visit func(op *recordin
 			}
 			select {
 			case batches <- b:
-				running.Go(func() { b.parse(rec) })
+				running.Go(func() { b.parse(r) })
 			case <-ctx.Done():
 			}
 		}
@@ -54,23 +52,23 @@ func scan(ctx context.Context, rec *recording.Recording, visit func(op *recordin
 	for b := range batches {
 		<-b.ready
 		for i, op := range b.ops {
-			if err := visit(op, b.lines[i].Offset); err != nil {
-				return recording.Digest{}, err
+			if err := visit(op, b.lines[i]); err != nil {
+				return Digest{}, err
 			}
 		}
 		if b.err != nil {
-			return recording.Digest{}, b.err
+			return Digest{}, b.err
 		}
 	}
 	if err := ctx.Err(); err != nil {
-		return recording.Digest{}, err
+		return Digest{}, err
 	}
 	return scanner.Digest(), scanner.Err()
 }
 
-func (b *batch) parse(rec *recording.Recording) {
+func (b *batch) parse(rec *Recording) {
 	defer close(b.ready)
-	b.ops = make([]*recording.Operation, 0, len(b.lines))
+	b.ops = make([]*Operation, 0, len(b.lines))
 	for _, line := range b.lines {
 		op, err := rec.Parse(line)
 		if b.err = err; err != nil {

@@ -1,0 +1,133 @@
+package httpmsg
+
+import (
+	"bytes"
+	"html"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// findEchoes returns the edits, in order, that remove what search finds in
+// text, also under up to two layers of percent escapes, JSON escapes and HTML entities.
+func findEchoes(text []byte, search func([]edit, []byte) []edit) []edit {
+	found := searchEscaped(text, search, 2)
+	if len(found) == 0 {
+		return nil
+	}
+	// A short secret may happen to be part of a placeholder.
+	placed := placeholderPattern.FindAllIndex(text, -1)
+	return joinOverlaps(slices.DeleteFunc(found, func(e edit) bool {
+		i, _ := slices.BinarySearchFunc(placed, e.end, func(at []int, end int) int { return at[1] - end })
+		return i < len(placed) && placed[i][0] <= e.start
+	}))
+}
+
+// escaping is one way of hiding bytes behind a lead character.
+type escaping struct {
+	lead byte
+	// undo appends what the escape at the start of text stands for, and returns its length, or 0.
+	undo func(dst, text []byte) ([]byte, int)
+}
+
+var escapings = []escaping{{'%', undoPercent}, {'\\', undoBackslash}, {'&', undoEntity}}
+
+func searchEscaped(text []byte, search func([]edit, []byte) []edit, layers int) []edit {
+	found := search(nil, text)
+	if layers == 0 {
+		return found
+	}
+	var plain []byte
+	for _, esc := range escapings {
+		if bytes.IndexByte(text, esc.lead) < 0 {
+			continue
+		}
+		plain = esc.unescape(plain, text, nil)
+		if len(plain) == len(text) {
+			continue
+		}
+		inner := searchEscaped(plain, search, layers-1)
+		if len(inner) == 0 {
+			continue
+		}
+		// Each mark pairs the end of an escape in plain with its end in text.
+		marks := [][2]int{{0, 0}}
+		esc.unescape(plain, text, func(inPlain, inText int) { marks = append(marks, [2]int{inPlain, inText}) })
+		locate := func(at int) int {
+			i, _ := slices.BinarySearchFunc(marks, at+1, func(m [2]int, at int) int { return m[0] - at })
+			return marks[i-1][1] + at - marks[i-1][0]
+		}
+		for _, e := range inner {
+			found = append(found, edit{locate(e.start), locate(e.end), e.text})
+		}
+	}
+	return found
+}
+
+// unescape uses the memory of spare, which may be nil.
+func (esc escaping) unescape(spare, text []byte, mark func(inPlain, inText int)) []byte {
+	plain := slices.Grow(spare[:0], len(text))
+	for at := 0; ; {
+		i := bytes.IndexByte(text[at:], esc.lead)
+		if i < 0 {
+			return append(plain, text[at:]...)
+		}
+		plain, at = append(plain, text[at:at+i]...), at+i
+		var n int
+		if plain, n = esc.undo(plain, text[at:]); n == 0 {
+			plain, n = append(plain, esc.lead), 1
+		} else if mark != nil {
+			mark(len(plain), at+n)
+		}
+		at += n
+	}
+}
+
+func undoPercent(dst, text []byte) ([]byte, int) {
+	if b, ok := hexAfter(text, "%", 2); ok {
+		return append(dst, byte(b)), 3
+	}
+	return dst, 0
+}
+
+func undoBackslash(dst, text []byte) ([]byte, int) {
+	if r, ok := hexAfter(text, `\u`, 4); ok {
+		if low, ok := hexAfter(text[6:], `\u`, 4); ok && utf16.DecodeRune(r, low) != utf8.RuneError {
+			return utf8.AppendRune(dst, utf16.DecodeRune(r, low)), 12
+		}
+		return utf8.AppendRune(dst, r), 6
+	}
+	if len(text) > 1 {
+		if i := strings.IndexByte(`"\/bfnrt`, text[1]); i >= 0 {
+			return append(dst, "\"\\/\b\f\n\r\t"[i]), 2
+		}
+	}
+	return dst, 0
+}
+
+func undoEntity(dst, text []byte) ([]byte, int) {
+	const longest = len("&CounterClockwiseContourIntegral;")
+	n := 1
+	for n < min(len(text), longest) && (foldName(text[n]) != 0 || text[n] == '#') {
+		n++
+	}
+	if n == len(text) || text[n] != ';' {
+		return dst, 0
+	}
+	entity := asString(text[:n+1])
+	// Of &ampx; only the start is an entity. The rest would be taken for a part of it.
+	if plain := html.UnescapeString(entity); plain == ";" || !strings.HasSuffix(plain, ";") && len(plain) < len(entity) {
+		return append(dst, plain...), len(entity)
+	}
+	return dst, 0
+}
+
+func hexAfter(text []byte, prefix string, digits int) (rune, bool) {
+	if len(text) < len(prefix)+digits || string(text[:len(prefix)]) != prefix {
+		return 0, false
+	}
+	n, err := strconv.ParseUint(string(text[len(prefix):len(prefix)+digits]), 16, 16)
+	return rune(n), err == nil
+}
