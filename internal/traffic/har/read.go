@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -27,60 +26,36 @@ func Claims(start []byte) bool {
 //
 // again, if it is not nil, gives the file from its start once more. The order is then
 // learnt first, and only entries that come before their turn are held in memory.
+// Otherwise entries are put in order within a window of bounded size.
 func Read(ctx context.Context, in io.Reader, again func() (io.Reader, error), limits httpmsg.Limits, emit func(*recording.Operation)) (notes []string, err error) {
-	var order []began
+	var sorter sorter = &window{emit: emit, limit: windowBytes}
 	if again != nil {
-		err = entries(ctx, in, func(index int, e *struct {
-			Started string `json:"startedDateTime"`
-		}) error {
-			at, err := parseTime(e.Started)
-			order = append(order, began{at, index})
-			return err
-		})
-		if err == nil {
+		if sorter, err = learnOrder(ctx, in, emit); err == nil {
 			in, err = again()
 		}
 		if err != nil {
 			return nil, err
 		}
-		slices.SortStableFunc(order, began.compare)
 	}
 	c := converter{limits: limits, connections: map[string]int64{}}
-	held := map[int]*recording.Operation{}
-	release := func() {
-		for ; len(order) > 0 && held[order[0].index] != nil; order = order[1:] {
-			emit(held[order[0].index])
-			delete(held, order[0].index)
-		}
-	}
 	err = entries(ctx, in, func(index int, e *entry) error {
 		at, err := parseTime(e.Started)
-		if held[index] = c.operation(e, at); again == nil {
-			order = append(order, began{at, index})
-		} else {
-			release()
+		if err != nil {
+			return err
 		}
-		return err
+		return sorter.add(index, c.operation(e, at))
 	})
+	if err == nil {
+		err = sorter.end()
+	}
 	if err != nil {
 		return nil, err
-	}
-	slices.SortStableFunc(order, began.compare)
-	if release(); len(order)+len(held) > 0 {
-		return nil, errors.New("the file changed while it was being read")
 	}
 	if c.missing > 0 {
 		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, which replay cannot judge\nhint: save the HAR with content, and with the browser's cache turned off", c.missing))
 	}
 	return notes, nil
 }
-
-type began struct {
-	at    time.Time
-	index int
-}
-
-func (a began) compare(b began) int { return a.at.Compare(b.at) }
 
 // parseTime reads ISO 8601 as tools write it. Entries with no time keep the file's order.
 func parseTime(text string) (time.Time, error) {

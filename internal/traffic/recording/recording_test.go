@@ -2,6 +2,7 @@ package recording
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -61,14 +62,11 @@ func readAll(c Catalog, ref string) (r *Recording, ops []*Operation, digest Dige
 		return nil, nil, digest, err
 	}
 	defer r.Close()
-	s := r.Scan()
-	for op, err := range s.Operations() {
-		if err != nil {
-			return r, ops, digest, err
-		}
+	digest, err = r.Visit(context.Background(), func(op *Operation, _ Line) error {
 		ops = append(ops, op)
-	}
-	return r, ops, s.Digest(), nil
+		return nil
+	})
+	return r, ops, digest, err
 }
 
 func TestRoundTrip(t *testing.T) {
