@@ -39,6 +39,9 @@ func Main() int {
 // Help lists commands in the order of their use.
 func init() { cobra.EnableCommandSorting = false }
 
+// Commands returns the tree of commands and flags, to be looked at and not run.
+func Commands() *cobra.Command { return newRoot(new(app)) }
+
 func newRoot(a *app) *cobra.Command {
 	root := &cobra.Command{
 		Use:   "reprise",

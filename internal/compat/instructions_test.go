@@ -1,0 +1,264 @@
+package compat
+
+import (
+	"bytes"
+	"context"
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
+	"path/filepath"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+	"github.com/reprise/reprise/tape"
+)
+
+// A pastRun is one of instructions.jsonl.
+type pastRun struct {
+	line    int64
+	count   int64
+	program *rule.Program
+	*reprise.Journal
+}
+
+func pastRuns(t *testing.T) (runs []pastRun) {
+	log, store := open(t, "instructions.jsonl")
+	programs := map[ledger.Digest]*rule.Program{}
+	must(log.Scan(t.Context(), ledger.ScanOptions{}, func(lines []ledger.Record) error {
+		for _, line := range lines {
+			archive, record := reprise.NewArchive(store), new(reprise.Record)
+			check(record.Read(&line))
+			if programs[record.Artifact] == nil {
+				programs[record.Artifact] = must(archive.Program(t.Context(), record))
+			}
+			runs = append(runs, pastRun{line.Line, record.Instructions, programs[record.Artifact], must(archive.Journal(t.Context(), record))})
+		}
+		return nil
+	}))
+	return runs
+}
+
+func (r pastRun) on(t *testing.T, p *rule.Program, limits rule.Limits) *rule.Result {
+	playback := r.Tape.Play()
+	result, err := p.Run(t.Context(), r.Input, rule.Options{Limits: limits, Frames: playback.Frame})
+	if err != nil || playback.Stop() != nil {
+		t.Fatalf("line %d: %v, %v", r.line, err, playback.Err())
+	}
+	return result
+}
+
+func TestEveryRunGivesItsOutputAndItsCount(t *testing.T) {
+	for _, r := range pastRuns(t) {
+		if got := r.on(t, r.program, r.Limits); !bytes.Equal(got.Output, r.Output) || got.Instructions != r.count {
+			t.Errorf("line %d, on %s, gives %s in %d instructions; it gave %s in %d", r.line, r.Input, got.Output, got.Instructions, r.Output, r.count)
+		}
+	}
+}
+
+// A better compiler may change the count, and so where a limit stops a run, but no answer.
+func TestTheSourcesStillMeanTheSame(t *testing.T) {
+	compiled := map[*rule.Program]*rule.Program{}
+	for _, r := range pastRuns(t) {
+		if r.program.Header().ID == "instructions.keys" || bytes.Contains(r.Output, []byte("limit reached")) {
+			continue // the first was not made by a compiler
+		}
+		if compiled[r.program] == nil {
+			compiled[r.program] = must(rule.Compile("rule", []byte(r.program.Sources()[0].Text), rule.Limits{}))
+		}
+		if got := r.on(t, compiled[r.program], rule.Limits{}); !bytes.Equal(got.Output, r.Output) {
+			t.Errorf("line %d, on %s, gives %s; it gave %s", r.line, r.Input, got.Output, r.Output)
+		}
+	}
+}
+
+// A stepper runs an artifact with a probe on every instruction, whose line is that instruction's position.
+type stepper struct {
+	artifact *bytecode.Artifact
+	machine  *vm.Machine
+}
+
+func newStepper(p *rule.Program) stepper {
+	a := must(bytecode.Decode(p.Artifact()))
+	a.Probes = nil
+	for pc := range a.Code {
+		a.Probes = append(a.Probes, bytecode.Probe{Kind: bytecode.ProbeStatement, Line: bytecode.Line(pc), Start: int32(pc)})
+	}
+	return stepper{a, vm.Load(a).NewMachine()}
+}
+
+// done returns the instructions that r carried out without an error, or for fail, with its own.
+func (s stepper) done(t *testing.T, r pastRun) (done []bytecode.Instruction) {
+	var begun []int32
+	m := s.machine
+	m.Limits = vm.Limits{Instructions: r.Limits.Instructions, Memory: r.Limits.MemoryBytes, Nesting: r.Limits.Nesting}
+	m.Frames, m.Trace = r.Tape.Play().Frame, func(e vm.Event) { begun = append(begun, int32(e.Line)) }
+	outcome := must(m.Run(t.Context(), must(value.Parse(r.Input))))
+	if outcome.Instructions != r.count {
+		t.Fatalf("line %d takes %d instructions step by step, and took %d", r.line, outcome.Instructions, r.count)
+	}
+	for i, pc := range begun {
+		in, raised := s.artifact.Code[pc], outcome.Status == vm.Failed
+		if i+1 < len(begun) {
+			raised = in.Catch != 0 && begun[i+1] == in.Catch
+		}
+		if !raised || in.Op == bytecode.Fail {
+			done = append(done, in)
+		}
+	}
+	return done
+}
+
+// walk calls visit with every node of a syntax tree.
+func walk(v reflect.Value, visit func(node any)) {
+	switch v.Kind() {
+	case reflect.Interface:
+		if !v.IsNil() {
+			visit(v.Interface())
+		}
+		fallthrough
+	case reflect.Pointer:
+		walk(v.Elem(), visit)
+	case reflect.Slice:
+		for _, element := range v.Seq2() {
+			walk(element, visit)
+		}
+	case reflect.Struct:
+		for field, member := range v.Fields() {
+			if field.IsExported() {
+				walk(member, visit)
+			}
+		}
+	}
+}
+
+// inspect calls visit with every node of some Go files that are no tests.
+func inspect(glob string, visit func(ast.Node) bool) {
+	for _, path := range must(filepath.Glob(glob)) {
+		if !strings.HasSuffix(path, "_test.go") {
+			ast.Inspect(must(parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)), visit)
+		}
+	}
+}
+
+func stringOf(n ast.Node) string {
+	if literal, ok := n.(*ast.BasicLit); ok && literal.Kind == token.STRING {
+		return must(strconv.Unquote(literal.Value))
+	}
+	return ""
+}
+
+// A built-in is an op, or else a form that the compiler makes a loop of, or a mode of rounding.
+func TestEveryOpAndBuiltInRuns(t *testing.T) {
+	wanted := []any{"reduce"}
+	for op := range bytecode.NumOps {
+		wanted = append(wanted, op)
+	}
+	for mode := range value.Floor + 1 {
+		wanted = append(wanted, mode)
+	}
+	others := len(wanted)
+	inspect("../lang/syntax/*.go", func(n ast.Node) bool {
+		if spec, ok := n.(*ast.ValueSpec); ok && spec.Type != nil && types.ExprString(spec.Type) == "EachForm" && spec.Values != nil {
+			wanted = append(wanted, syntax.EachForm(stringOf(spec.Values[0])))
+		}
+		return true
+	})
+	if len(wanted) == others {
+		t.Fatal("the forms that walk a list were not found")
+	}
+
+	counts, steppers, ran := map[any]int{}, map[*rule.Program]stepper{}, map[*rule.Program]map[bytecode.Line]bool{}
+	for _, r := range pastRuns(t) {
+		if ran[r.program] == nil {
+			steppers[r.program], ran[r.program] = newStepper(r.program), map[bytecode.Line]bool{}
+		}
+		for _, in := range steppers[r.program].done(t, r) {
+			counts[in.Op]++
+			ran[r.program][in.Line] = ran[r.program][in.Line] || bytes.HasSuffix(r.Output, []byte(vm.AfterResponse))
+		}
+	}
+	for p, lines := range ran {
+		walk(reflect.ValueOf(syntax.Parse(syntax.Source{Text: p.Sources()[0].Text}, nil, 200).Body), func(node any) {
+			if e, ok := node.(syntax.Expr); !ok || !lines[e.Position().Line] {
+				return
+			}
+			switch node := node.(type) {
+			case *syntax.Each:
+				counts[node.Form]++
+			case *syntax.Reduce:
+				counts["reduce"]++
+			case *syntax.Round:
+				counts[node.Mode]++
+			}
+		})
+	}
+	for _, part := range wanted {
+		if counts[part] == 0 {
+			t.Errorf("no released run carries out the %T %[1]v", part)
+		}
+	}
+	t.Logf("%d ops and %d other built-ins", bytecode.NumOps, len(wanted)-int(bytecode.NumOps))
+}
+
+// wordings returns all the text in the VM that a rule could read in a message: any that has a
+// space, unless it is a pattern or ends a run without a result.
+func wordings() (found []string) {
+	inspect("../lang/vm/*.go", func(n ast.Node) bool {
+		if text := stringOf(n); strings.Contains(text, " ") && text[0] != '^' {
+			found = append(found, text)
+		}
+		literal, ok := n.(*ast.CompositeLit)
+		return !ok || literal.Type == nil || types.ExprString(literal.Type) != "aborted"
+	})
+	for _, err := range []error{value.ErrTooLarge, value.ErrTooSmall, value.ErrTooPrecise, value.ErrDivisionByZero, value.ErrPowerBase, value.ErrTooDeep} {
+		found = append(found, err.Error()[1:]) // its first letter may be raised
+	}
+	slices.Sort(found)
+	return slices.Compact(found)
+}
+
+func TestEveryErrorIsRaised(t *testing.T) {
+	runs := pastRuns(t)
+	messages := errorsOfOtherFrames(t, runs)
+	for _, r := range runs {
+		output := must(value.Parse(r.Output))
+		messages = append(messages, output.Field("error").Text(), output.Field("response").Field("message").Text())
+	}
+	all := wordings()
+	for _, wording := range all {
+		re := regexp.MustCompile(regexp.MustCompile(`%[sdv]`).ReplaceAllString(regexp.QuoteMeta(wording), ".*"))
+		if !slices.ContainsFunc(messages, re.MatchString) {
+			t.Errorf("no released run raises %q", wording)
+		}
+	}
+	if t.Logf("%d wordings", len(all)); len(all) < 50 {
+		t.Error("the VM's messages were not found")
+	}
+}
+
+// errorsOfOtherFrames raises the two errors that only a program's own frames can lead to, so that no log has them.
+func errorsOfOtherFrames(t *testing.T, runs []pastRun) (messages []string) {
+	r := runs[slices.IndexFunc(runs, func(r pastRun) bool { return r.Tape.Len() == 1 && r.Tape.Entries()[0].Ability == "http" })]
+	withheld := tape.NewFrame("http", tape.Op{Name: "request", Handler: func(context.Context, tape.Value) (tape.Value, error) {
+		return tape.JSON([]byte(`{"body":{"omitted":"withheld","size":1},"headers":[],"status":200}`))
+	}})
+	for want, frame := range map[string]*tape.Frame{"This run has no handler for http effects": nil, "The response was not kept": withheld} {
+		got := must(r.program.Run(t.Context(), r.Input, rule.Options{Frames: func(string) *tape.Frame { return frame }})).Error
+		if messages = append(messages, got); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	return messages
+}
