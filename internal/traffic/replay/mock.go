@@ -103,5 +103,6 @@ func loadMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (
 		}
 		return nil
 	})
+	mock.Seal()
 	return mock, digest, err
 }

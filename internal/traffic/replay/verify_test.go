@@ -132,6 +132,10 @@ func TestConditionalRequestsFollowIgnoredValidators(t *testing.T) {
 	wantCounts(t, replay(t, catalog, opts), Counts{Failed: 4})
 	opts.Settings = settings(t, `ignore = ["header.etag", "header.last-modified"]`)
 	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 4})
+
+	lostHeader := with(whole("/a"), func(op *recording.Operation) { op.Response.Header[0].Value = "none" })
+	catalog = record(t, recording.Header{}, lostHeader, in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""))
+	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1, Failed: 1})
 }
 
 func TestHARKeepsOrderOnlyWithinAName(t *testing.T) {

@@ -1,6 +1,9 @@
 package answer
 
 import (
+	"bytes"
+	"cmp"
+	"slices"
 	"sync"
 
 	"github.com/reprise/reprise/internal/httpmsg"
@@ -20,21 +23,37 @@ type Mock struct {
 	compare *compare.Comparer
 	hosts   map[string]bool
 	samples map[string][]int64 // some offsets of each method and route
-	count   int
+	answers []stocked          // by shelf and then in recorded order, once sealed
 
-	mu     sync.Mutex
-	queues map[shelf][]int64 // offsets
+	mu    sync.Mutex
+	taken map[shelf]int // of the shelves that have several answers
+}
+
+// A stocked is one answer on one shelf. Each is on two.
+type stocked struct {
+	offset int64
+	shelf  shelf
 }
 
 // A shelf holds the answers to one request: at its own origin, or else at any in one direction.
-type shelf struct {
-	key       compare.Key
-	direction recording.Direction
+type shelf compare.Key
+
+func exactShelf(m compare.Meaning) shelf { return shelf(m.Key()) }
+
+// anyShelf takes a meaning that has no origin.
+func anyShelf(m compare.Meaning, direction recording.Direction) shelf {
+	s := shelf(m.Key())
+	if direction == recording.Out {
+		s[0] ^= 1
+	}
+	return s
 }
 
-// NewMock returns a mock with no answers: see [Mock.Add].
+func (s shelf) compare(other shelf) int { return bytes.Compare(s[:], other[:]) }
+
+// NewMock returns a mock with no answers: see [Mock.Add] and [Mock.Seal].
 func NewMock(rec *recording.Recording, c *compare.Comparer) *Mock {
-	return &Mock{rec: rec, compare: c, hosts: map[string]bool{}, samples: map[string][]int64{}, queues: map[shelf][]int64{}}
+	return &Mock{rec: rec, compare: c, hosts: map[string]bool{}, samples: map[string][]int64{}, taken: map[shelf]int{}}
 }
 
 func sampleKey(req *httpmsg.Request) string { return req.Method + " " + route.Of(req.Path()) }
@@ -44,11 +63,8 @@ func (m *Mock) Add(op *recording.Operation, offset int64) {
 	if op.State != recording.Complete {
 		return
 	}
-	m.count++
 	meaning := m.compare.RecordedCall(&op.Request, compare.Origins{})
-	for _, s := range []shelf{{key: meaning.Key()}, {meaning.Anywhere().Key(), op.Direction}} {
-		m.queues[s] = append(m.queues[s], offset)
-	}
+	m.answers = append(m.answers, stocked{offset, exactShelf(meaning)}, stocked{offset, anyShelf(meaning.Anywhere(), op.Direction)})
 	if op.Direction == recording.Out && len(m.hosts) < maxRoutes {
 		m.hosts[route.Host(op.Request.Origin())] = true
 	}
@@ -57,28 +73,42 @@ func (m *Mock) Add(op *recording.Operation, offset int64) {
 	}
 }
 
+// Seal ends the adding.
+func (m *Mock) Seal() {
+	slices.SortFunc(m.answers, func(a, b stocked) int { return cmp.Or(a.shelf.compare(b.shelf), cmp.Compare(a.offset, b.offset)) })
+}
+
+// take returns the offset of a shelf's next answer.
+func (m *Mock) take(s shelf) (offset int64, ok bool) {
+	at, ok := slices.BinarySearchFunc(m.answers, s, func(a stocked, s shelf) int { return a.shelf.compare(s) })
+	if !ok {
+		return 0, false
+	}
+	if at += m.taken[s]; at+1 < len(m.answers) && m.answers[at+1].shelf == s {
+		m.taken[s]++
+	}
+	return m.answers[at].offset, true
+}
+
 // Len returns the number of answers.
-func (m *Mock) Len() int { return m.count }
+func (m *Mock) Len() int { return len(m.answers) / 2 }
 
 // Answer implements [Answerer].
 func (m *Mock) Answer(req httpmsg.Request) Reply {
 	m.compare.Redact(&req)
 	meaning := m.compare.LiveCall(req, compare.Origins{}, true)
-	shelves := []shelf{{key: meaning.Key()}}
+	shelves := []shelf{exactShelf(meaning)}
 	if meaning = meaning.Anywhere(); !m.hosts[route.Host(req.Origin())] {
-		shelves = append(shelves, shelf{meaning.Key(), recording.In}, shelf{meaning.Key(), recording.Out})
+		shelves = append(shelves, anyShelf(meaning, recording.In), anyShelf(meaning, recording.Out))
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, s := range shelves {
-		queue := m.queues[s]
-		if len(queue) == 0 {
+		offset, ok := m.take(s)
+		if !ok {
 			continue
 		}
-		if len(queue) > 1 {
-			m.queues[s] = queue[1:]
-		}
-		op, err := m.rec.At(queue[0])
+		op, err := m.rec.At(offset)
 		if err != nil {
 			return m.refuse(&req, err.Error())
 		}

@@ -90,8 +90,12 @@ func (c *Comparer) Response(x *Exchange) Verdict {
 	if r == nil || len(r.found.list) > 0 || r.verdict.Doubt != "" {
 		r = c.attempt(x, rules, true)
 	}
-	if len(r.found.list) == 0 {
-		c.remember(x, r)
+	if len(r.found.list) == 0 && c.opts.Writes {
+		c.settle(x.Request, r.got.Message, r.rules, nil)
+	}
+	// Another header's failure must not spread to the conditional requests that follow.
+	if !slices.ContainsFunc(r.found.list, touchesValidators) {
+		c.validators.learn(x.Request.Path(), x.Want.Header, x.Got.Header)
 	}
 	r.verdict.Differences = r.found.list
 	for _, path := range slices.Concat(r.want.Redacted, r.got.Redacted) {
@@ -129,14 +133,6 @@ func (c *Comparer) attempt(x *Exchange, rules scope, redact bool) *responses {
 	}
 	r.compare()
 	return r
-}
-
-// remember keeps what later operations need from one that has passed.
-func (c *Comparer) remember(x *Exchange, r *responses) {
-	if c.opts.Writes {
-		c.settle(x.Request, r.got.Message, r.rules, nil)
-	}
-	c.validators.learn(x.Request.Path(), x.Want.Header, x.Got.Header)
 }
 
 // identical reports whether two responses are the same before any allowance is made.

@@ -30,7 +30,12 @@ func validatorOf(path, value string) validator {
 	return validator{"", value}
 }
 
-// learn takes the headers of a response that has passed.
+// touchesValidators reports whether d is in the validators, or in what they vouch for.
+func touchesValidators(d Difference) bool {
+	return !strings.HasPrefix(d.Path, "header") || d.Path == "header.etag" || d.Path == "header.last-modified"
+}
+
+// learn takes the headers of a response whose content and validators have been accepted.
 func (v *validators) learn(path string, recorded, live httpmsg.Header) {
 	for _, name := range []string{"ETag", "Last-Modified"} {
 		was, now := recorded.Get(name), live.Get(name)
