@@ -1,12 +1,10 @@
 package compat
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"go/ast"
 	"go/types"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -31,8 +29,6 @@ var appendNew = flag.Bool("append", false, "add what is new to testdata/listing.
 const (
 	listingFile = "testdata/listing.txt"
 	howToAppend = "go test ./internal/compat -run TestListing -append"
-	listingHead = "# What programs may rely on, a fact a line. No line is ever changed or removed: see docs/compatibility.md.\n" +
-		"# To add what is new: " + howToAppend + "\n"
 )
 
 // facts is the lines of a listing.
@@ -62,14 +58,7 @@ func TestListing(t *testing.T) {
 	now.routes()
 	now.reports(t)
 
-	text, err := os.ReadFile(listingFile)
-	if errors.Is(err, fs.ErrNotExist) && *appendNew {
-		text = []byte(listingHead)
-	} else if errors.Is(err, fs.ErrNotExist) {
-		t.Skip("nothing is released yet")
-	} else if err != nil {
-		t.Fatal(err)
-	}
+	text := must(os.ReadFile(listingFile))
 	promised := facts(slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool { return line == "" || line[0] == '#' }))
 	if gone := promised.lacking(now); len(gone) > 0 {
 		t.Fatalf("these were promised, and are gone or changed; keep them, and add the new form beside them:\n%s", strings.Join(gone, "\n"))
