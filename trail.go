@@ -43,6 +43,15 @@ func (l *lot) reset() {
 	l.members, l.ends, l.markers = l.members[:0], l.ends[:0], l.markers[:0]
 }
 
+func (l *lot) records() []ledger.Draft {
+	l.drafts = l.drafts[:0]
+	start := 0
+	for _, end := range l.ends {
+		l.drafts, start = append(l.drafts, ledger.Draft{Kind: KindRun, Members: l.members[start:end]}), end
+	}
+	return l.drafts
+}
+
 // A completed run is all that goes into a record and its journal.
 type completed struct {
 	facts
@@ -82,6 +91,10 @@ func (t *trail) add(l *lot, s *stamp, c *completed) (err error) {
 // happened, so it goes on even if ctx has ended.
 func (t *trail) commit(ctx context.Context, l *lot) ([]ledger.Position, error) {
 	ctx = context.WithoutCancel(ctx)
+	if t.store != nil && t.packed && (t.artifact == nil || t.stored.Load()) {
+		positions, err := t.log.AppendWith(ctx, t.store, &l.attachments, l.records()...)
+		return t.recorded(ctx, l, positions, err)
+	}
 	release, err := t.attach(ctx, l)
 	if err != nil {
 		return nil, err
@@ -128,12 +141,12 @@ func (t *trail) append(ctx context.Context, l *lot) ([]ledger.Position, error) {
 	if len(l.ends) == 0 {
 		return nil, nil
 	}
-	l.drafts = l.drafts[:0]
-	start := 0
-	for _, end := range l.ends {
-		l.drafts, start = append(l.drafts, ledger.Draft{Kind: KindRun, Members: l.members[start:end]}), end
-	}
-	positions, err := t.log.Append(ctx, l.drafts...)
+	positions, err := t.log.Append(ctx, l.records()...)
+	return t.recorded(ctx, l, positions, err)
+}
+
+// recorded takes the outcome of appending the lot's records.
+func (t *trail) recorded(ctx context.Context, l *lot, positions []ledger.Position, err error) ([]ledger.Position, error) {
 	if err != nil {
 		return nil, &StorageError{err}
 	}

@@ -83,26 +83,32 @@ func (l *Log) appendDrafts(ctx context.Context, after *Digest, drafts []Draft) (
 	if len(drafts) == 0 {
 		return nil, nil
 	}
-	req := &request{after: after, drafts: make([]checkedDraft, len(drafts)), positions: make([]Position, len(drafts))}
-	if err := checkDrafts(req.drafts, drafts); err != nil {
+	checked, err := checkDrafts(drafts)
+	if err != nil {
 		return nil, err
 	}
+	return l.appendChecked(ctx, after, checked)
+}
+
+func (l *Log) appendChecked(ctx context.Context, after *Digest, drafts []checkedDraft) ([]Position, error) {
+	req := &request{after: after, drafts: drafts, positions: make([]Position, len(drafts))}
 	if err := l.submit(ctx, req); err != nil {
 		return nil, err
 	}
 	return req.positions, nil
 }
 
-func checkDrafts(checked []checkedDraft, drafts []Draft) error {
+func checkDrafts(drafts []Draft) ([]checkedDraft, error) {
+	checked := make([]checkedDraft, len(drafts))
 	p := draftParsers.Get().(*parser)
 	defer draftParsers.Put(p)
 	defer p.reset()
 	for i, d := range drafts {
 		if err := checked[i].check(p, d); err != nil {
-			return fmt.Errorf("cannot append a record of kind %.40q: %w", d.Kind, err)
+			return nil, fmt.Errorf("cannot append a record of kind %.40q: %w", d.Kind, err)
 		}
 	}
-	return nil
+	return checked, nil
 }
 
 func (c *checkedDraft) check(p *parser, d Draft) error {

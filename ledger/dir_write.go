@@ -95,7 +95,6 @@ func (p *packer) commit(_ context.Context, batches []*Batch) error {
 }
 
 func (p *packer) join(batches []*Batch) [][]byte {
-	const smallBatch = 32 << 10
 	var parts [][]byte
 	p.small = p.small[:0]
 	for _, b := range batches {

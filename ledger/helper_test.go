@@ -134,22 +134,20 @@ func (j journaled) close() error { return errors.Join(j.log.Close(), j.store.Clo
 
 // record stores the journals, one loose or many packed, and appends a record for each.
 func (j journaled) record(ctx context.Context, journals ...[]byte) ([]ledger.Position, error) {
-	w, err := j.store.NewWriter(ctx)
-	if err != nil {
-		return nil, err
-	}
-	defer w.Close()
 	var batch ledger.Batch
 	var drafts []ledger.Draft
 	for i, journal := range journals {
 		drafts = append(drafts, runDraft(i, batch.Add(journal)))
 	}
-	if len(journals) == 1 {
-		_, err = w.Put(ctx, journals[0])
-	} else {
-		err = w.PutBatch(ctx, &batch)
+	if len(journals) > 1 {
+		return j.log.AppendWith(ctx, j.store, &batch, drafts...)
 	}
+	w, err := j.store.NewWriter(ctx)
 	if err != nil {
+		return nil, err
+	}
+	defer w.Close()
+	if _, err := w.Put(ctx, journals[0]); err != nil {
 		return nil, err
 	}
 	return j.log.Append(ctx, drafts...)

@@ -16,6 +16,10 @@ type Log struct {
 	now     func() time.Time
 	queue   *group.Queue[*request]
 	lines   []byte // reused from one commit to the next
+
+	// attached feeds queue. It is apart so that a removal, which it waits for, can append.
+	attached *group.Queue[*attachedRequest]
+	joined   Batch // reused from one of its commits to the next
 }
 
 // Backend keeps the lines of a log. It need not understand them: [Log] builds
@@ -58,6 +62,7 @@ func NewLog(backend Backend, opts Options) *Log {
 	}
 	if opts.Write {
 		l.queue = group.New(l.commit)
+		l.attached = group.NewGathering(l.commitAttached, gatherFor)
 	}
 	return l
 }
@@ -68,6 +73,7 @@ func (l *Log) String() string { return l.backend.String() }
 // Close waits for the appends under way and releases the log.
 func (l *Log) Close() error {
 	if l.queue != nil {
+		l.attached.Close()
 		l.queue.Close()
 	}
 	return l.backend.Close()

@@ -154,14 +154,6 @@ func (c *caller) record(ctx context.Context, audit *ledger.Log, store ledger.Sto
 		members = append(members, `","rule_id":"tier","rule_version":"1.0.0","runtime":{"kind":"native","version":"0.1.0"},"success":true}`...)
 		c.drafts[i] = ledger.Draft{Kind: "run", Members: members}
 	}
-	w, err := store.NewWriter(ctx)
-	if err != nil {
-		return err
-	}
-	defer w.Close()
-	if err := w.PutBatch(ctx, &c.batch); err != nil {
-		return err
-	}
-	_, err = audit.Append(ctx, c.drafts...)
+	_, err := audit.AppendWith(ctx, store, &c.batch, c.drafts...)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -37,6 +38,7 @@ func Store(t *testing.T, fresh func(*testing.T) Place) {
 		"removal waits":        removalWaits,
 		"removal shuts out":    removalShutsOut,
 		"removal amid writers": removalAmidWriters,
+		"with records":         withRecords,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}
@@ -371,4 +373,56 @@ func removalAmidWriters(t *testing.T, p Place) {
 	must(t, s.Close())
 	wantWalk(t, remover, slices.Concat(written...))
 	wantAll(t, p.with(t, ledger.Options{}).NewReader(), slices.Concat(written...))
+}
+
+// withRecords has a removal take, as an erasure would, every attachment that no record names yet.
+// It must find none, and be able to append while the others wait for it.
+func withRecords(t *testing.T, p Place) {
+	s := p.with(t, writing)
+	l, err := ledger.OpenFile(t.Context(), filepath.Join(t.TempDir(), "audit.jsonl"), writing)
+	must(t, err)
+	defer l.Close()
+	var stop atomic.Bool
+	var wg sync.WaitGroup
+	written := make([][][]byte, 8)
+	for i := range written {
+		wg.Go(func() {
+			for n := 0; n < 3 || !stop.Load(); n++ {
+				var batch ledger.Batch
+				data := fmt.Append(nil, "journal ", i, n)
+				draft := ledger.Draft{Kind: "test", Members: fmt.Appendf(nil, `{"journal":"%s"}`, batch.Add(data))}
+				if _, err := l.AppendWith(t.Context(), s, &batch, draft); err != nil {
+					t.Error(err)
+					return
+				}
+				written[i] = append(written[i], data)
+			}
+		})
+	}
+	removeUnnamed := func() (unnamed []ledger.Digest, err error) {
+		named := map[ledger.Digest]bool{}
+		for _, r := range records(t, l, ledger.ScanOptions{}) {
+			hash, _ := r.Digest("journal")
+			named[hash] = true
+		}
+		err = s.Walk(t.Context(), func(hash ledger.Digest, _ []byte) error {
+			if !named[hash] {
+				unnamed = append(unnamed, hash)
+			}
+			return nil
+		})
+		if err == nil {
+			_, err = l.Append(t.Context(), ledger.Draft{Kind: "removal"})
+		}
+		return unnamed, err
+	}
+	for range 3 {
+		time.Sleep(patience / 20)
+		if err := s.Remove(t.Context(), removeUnnamed); err != nil {
+			t.Error(err)
+		}
+	}
+	stop.Store(true)
+	wg.Wait()
+	wantAll(t, s.NewReader(), slices.Concat(written...))
 }

@@ -8,18 +8,23 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Queue commits requests in groups, one group at a time. A group is whatever
 // arrived while the one before it was being committed.
 type Queue[R any] struct {
-	commit func(context.Context, []R) error
+	commit   func(context.Context, []R) error
+	patience time.Duration
 
 	mu      sync.Mutex
 	next    *round[R]
 	running bool
 	closed  bool
 	idle    sync.WaitGroup
+
+	expected int           // the size of group that is being waited for
+	gathered chan struct{} // closed when next has that size
 }
 
 type round[R any] struct {
@@ -34,6 +39,14 @@ type round[R any] struct {
 // gets is cancelled once that of every caller in the group is.
 func New[R any](commit func(context.Context, []R) error) *Queue[R] {
 	return &Queue[R]{commit: commit}
+}
+
+// NewGathering is [New] for callers that come back as soon as they are answered. Left to
+// themselves they settle into groups that wait for each other's commits. So after a commit this
+// queue waits until as many are there as were in it or behind it, but no longer than that
+// commit took, nor than patience. A caller who is alone never waits.
+func NewGathering[R any](commit func(context.Context, []R) error, patience time.Duration) *Queue[R] {
+	return &Queue[R]{commit: commit, patience: patience}
 }
 
 // Do returns the outcome of the commit that request was part of. If ctx ends
@@ -71,6 +84,10 @@ func (q *Queue[R]) join(request *R) *round[R] {
 	}
 	q.next.requests = append(q.next.requests, request)
 	q.next.waiting++
+	if q.gathered != nil && len(q.next.requests) >= q.expected {
+		close(q.gathered)
+		q.gathered = nil
+	}
 	if !q.running {
 		q.running = true
 		q.idle.Go(q.run)
@@ -113,10 +130,31 @@ func (q *Queue[R]) run() {
 		for i, request := range r.requests {
 			requests[i] = *request
 		}
+		began := time.Now()
 		r.err = q.commit(ctx, requests)
 		cancel()
+		if q.patience == 0 {
+			close(r.done)
+			continue
+		}
+		gathered := q.expect(len(requests))
 		close(r.done)
+		select {
+		case <-gathered:
+		case <-time.After(min(time.Since(began), q.patience)):
+		}
 	}
+}
+
+// expect returns a channel that is closed once the next group has grown by n.
+func (q *Queue[R]) expect(n int) <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.next != nil {
+		n += len(q.next.requests)
+	}
+	q.expected, q.gathered = n, make(chan struct{})
+	return q.gathered
 }
 
 // Close waits for the requests under way. Later ones fail with [fs.ErrClosed].

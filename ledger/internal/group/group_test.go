@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/reprise/reprise/ledger/internal/group"
 )
@@ -46,4 +48,49 @@ func TestGroupsAndCancellation(t *testing.T) {
 			t.Errorf("the groups were %q, want %q", groups, want)
 		}
 	})
+}
+
+func TestGathering(t *testing.T) {
+	const ms = time.Millisecond
+	for name, c := range map[string]struct {
+		commit, patience time.Duration
+		calls            []int // how many each caller makes, 1 ms apart; the callers start 1 ms apart too
+		sizes            []int
+		took             time.Duration
+	}{
+		"alone":                         {commit: 10 * ms, patience: 5 * ms, calls: []int{3}, sizes: []int{1, 1, 1}, took: 33 * ms},
+		"callers fall into step":        {commit: 10 * ms, patience: 5 * ms, calls: []int{3, 2, 2}, sizes: []int{1, 3, 3}, took: 33 * ms},
+		"no patience":                   {commit: 10 * ms, calls: []int{3, 2, 2}, sizes: []int{1, 2, 1, 2, 1}, took: 51 * ms},
+		"a caller does not come back":   {commit: 10 * ms, patience: 5 * ms, calls: []int{1, 1}, sizes: []int{1, 1}, took: 26 * ms},
+		"no longer than a commit takes": {commit: 3 * ms, patience: 5 * ms, calls: []int{1, 1}, sizes: []int{1, 1}, took: 10 * ms},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				var sizes []int
+				q := group.NewGathering(func(_ context.Context, callers []int) error {
+					sizes = append(sizes, len(callers))
+					time.Sleep(c.commit)
+					return nil
+				}, c.patience)
+				defer q.Close()
+				began := time.Now()
+				var wg sync.WaitGroup
+				for caller, calls := range c.calls {
+					wg.Go(func() {
+						for range calls {
+							if err := q.Do(t.Context(), caller); err != nil {
+								t.Error(err)
+							}
+							time.Sleep(ms)
+						}
+					})
+					time.Sleep(ms)
+				}
+				wg.Wait()
+				if took := time.Since(began); !slices.Equal(sizes, c.sizes) || took != c.took {
+					t.Errorf("groups of %v took %v, want %v in %v", sizes, took, c.sizes, c.took)
+				}
+			})
+		})
+	}
 }
