@@ -13,6 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/s3"
 )
@@ -100,6 +102,33 @@ func (b bucket) lostAnswer(t *testing.T) {
 	defer w.Close()
 	if first, second := w.Mark(t.Context(), "claim", nil), w.Mark(t.Context(), "claim", nil); first != nil || !errors.Is(second, fs.ErrExist) || !lost.Load() {
 		t.Errorf("the first caller got %v and the second %v", first, second)
+	}
+}
+
+// crowd is a server's first requests, which all store one artifact and make the first marks.
+func (b bucket) crowd(t *testing.T) {
+	artifact := []byte("artifact")
+	var puts, proofs atomic.Int32
+	w, err := open(t, b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) fate {
+		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ledger.Sum(artifact).String()) {
+			puts.Add(1)
+		} else if r.Header.Get("If-None-Match") != "" && strings.Contains(r.URL.Path, "/leases/") {
+			proofs.Add(1)
+		}
+		return carried
+	}), writing).NewWriter(t.Context())
+	must(t, err)
+	defer w.Close()
+	var callers errgroup.Group
+	for i := range 16 {
+		callers.Go(func() error {
+			_, err := w.Put(t.Context(), artifact)
+			return errors.Join(err, w.Mark(t.Context(), fmt.Sprint("mark", i), nil))
+		})
+	}
+	must(t, callers.Wait())
+	if puts.Load() != 1 || proofs.Load() != 1 {
+		t.Errorf("the artifact was put %d times and the server tested %d times, want once each", puts.Load(), proofs.Load())
 	}
 }
 

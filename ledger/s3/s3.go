@@ -55,6 +55,7 @@ type store struct {
 	holds   *holds
 	queue   *group.Queue[*ledger.Batch] // nil unless it may be written
 	merger  merger
+	firsts  firsts
 
 	exclusive atomic.Bool // the server has been seen to honour If-None-Match
 }

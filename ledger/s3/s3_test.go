@@ -119,6 +119,7 @@ func TestS3(t *testing.T) {
 	t.Run("refusals", b.refusals)
 	t.Run("every request fails", b.everyRequestFails)
 	t.Run("lost answer to a mark", b.lostAnswer)
+	t.Run("a crowd of first writers", b.crowd)
 	t.Run("conditions ignored", b.conditionsIgnored)
 	t.Run("stalled writer", b.stalledWriter)
 	t.Run("outage", b.outage)

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -58,6 +59,7 @@ func (w *writer) Put(ctx context.Context, data []byte) (ledger.Digest, error) {
 	}
 	hash := ledger.Sum(data)
 	return hash, w.leased(func() error {
+		defer w.store.firsts.follow(ctx, hash.String())()
 		old, err := w.store.client.get(ctx, hash.String())
 		if ignoreAbsent(err) != nil || err == nil && bytes.Equal(old, data) {
 			return err
@@ -89,6 +91,7 @@ func (w *writer) Mark(ctx context.Context, name string, value []byte) error {
 
 // proveExclusive tries to create an object that exists. A server that allowed it would let two callers take one claim.
 func (w *writer) proveExclusive(ctx context.Context) error {
+	defer w.store.firsts.follow(ctx, leaseDir)()
 	if w.store.exclusive.Load() {
 		return nil
 	}
@@ -98,6 +101,24 @@ func (w *writer) proveExclusive(ctx context.Context) error {
 	}
 	w.store.exclusive.Store(true)
 	return nil
+}
+
+// firsts keeps callers from all putting one key at once, which stalls some servers for seconds.
+type firsts struct{ underWay sync.Map }
+
+// follow returns at once to the first caller with a key, and to the others when that one is done or ctx ends.
+// They share no outcome, so each must still look whether there is anything left to do.
+func (f *firsts) follow(ctx context.Context, key string) (done func()) {
+	own := make(chan struct{})
+	first, behind := f.underWay.LoadOrStore(key, own)
+	if !behind {
+		return func() { f.underWay.Delete(key); close(own) }
+	}
+	select {
+	case <-first.(chan struct{}):
+	case <-ctx.Done():
+	}
+	return func() {}
 }
 
 // commit puts a group of batches as one pack, or more if they are large.
