@@ -14,8 +14,10 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// maxFileSize bounds a file of cases or of evidence.
-const maxFileSize = 64 << 20
+const (
+	maxFileSize = 64 << 20 // of cases or of evidence
+	maxCases    = 100_000  // whose evidence fits that size, unless their names are long
+)
 
 // Expectation is what a case expects of its run.
 type Expectation string
@@ -94,6 +96,8 @@ func ParseCases(text []byte) ([]Case, error) {
 	}
 	if len(items) == 0 {
 		return nil, errNoCases
+	} else if len(items) > maxCases {
+		return nil, fmt.Errorf("it has %d cases, and the limit is %d\nhint: to try a rule on many recorded runs, use reprise backtest", len(items), maxCases)
 	}
 	cases, numbers := make([]Case, len(items)), map[string]int{}
 	for i, item := range items {

@@ -189,6 +189,18 @@ func TestCasesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestEvidenceThatCouldNotBeReadBackIsRefused(t *testing.T) {
+	many := "[" + strings.Repeat(`{"expected":1},`, maxCases) + `{"expected":1}]`
+	if _, err := ParseCases([]byte(many)); !strings.Contains(fmt.Sprint(err), "100001 cases, and the limit is 100000") {
+		t.Errorf("with too many cases: %v", err)
+	}
+	long := Case{Name: strings.Repeat("n", maxFileSize-100), Input: value.Record(), Expects: ExpectsResponse}
+	_, _, err := RunCases(t.Context(), compile("1.0.0", "Respond with nil"), []Case{long}, CaseOptions{})
+	if !strings.Contains(fmt.Sprint(err), "larger than 64 MiB") {
+		t.Errorf("with a name that only just fits a file of cases: %v", err)
+	}
+}
+
 func TestBacktestSummaryKeepsNobodysData(t *testing.T) {
 	program := compile("1.0.0", `Respond with record with "refer" as verdict and owners as owners`)
 	e, _ := try(t, program, `[{"name":"a","expected_error":true}]`)

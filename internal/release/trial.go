@@ -78,6 +78,9 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 	}
 	e.Totals, e.Coverage = totalsOf(e.Cases), covered.coverage(stored)
 	e.rehash()
+	if len(e.JSON()) > maxFileSize {
+		return nil, nil, fmt.Errorf("the evidence would be larger than %d MiB, and could not be read back; give fewer cases, or shorter names", maxFileSize>>20)
+	}
 	return e, failures, nil
 }
 
