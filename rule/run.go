@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"unsafe"
 
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
@@ -23,6 +24,15 @@ type Options struct {
 
 	// Trace, if set, is told each thing that the run does. The run is otherwise the same.
 	Trace func(Event)
+
+	// Reserve, if set, lets runs share a memory budget. A run calls it before it first holds more
+	// than 256 KiB, counting its input (text and decoded), values, effects, prints and the output's
+	// JSON, and again before it outgrows what it last reserved. bytes is the run's new total: it
+	// rises by a quarter or more each time, up to Limits.MemoryBytes plus the output's JSON.
+	// Reserve may block. If it returns an error, the run has no result and Run returns that error.
+	// Each run starts from nothing, and the caller releases the total when it is done with the result.
+	// An [Input] that is already decoded is not counted.
+	Reserve func(bytes int64) error
 }
 
 // InputError is an input that no run can be given.
@@ -33,7 +43,7 @@ func (e *InputError) Unwrap() error { return e.Err }
 
 // Run runs p on input, a JSON object. A rule that fails is a [Result] like any other.
 // An error means that there is no result: the input was refused ([*InputError]), ctx
-// ended, or a playback had no answer.
+// ended, a playback had no answer, or Options.Reserve refused.
 func (p *Program) Run(ctx context.Context, input []byte, opts Options) (*Result, error) {
 	r, ok := p.runners.Get().(*Runner)
 	if !ok {
@@ -79,6 +89,7 @@ func (r *Runner) configure(opts Options) error {
 	r.limits = limits
 	r.machine.Limits = vm.Limits{Instructions: limits.Instructions, Memory: limits.MemoryBytes, Nesting: limits.Nesting}
 	r.machine.Frames, r.machine.Trace = opts.Frames, nil
+	r.machine.Reserve = opts.Reserve
 	if opts.Trace != nil {
 		r.machine.Trace = r.program.tracer(opts.Trace)
 	}
@@ -88,7 +99,12 @@ func (r *Runner) configure(opts Options) error {
 // Run is [Program.Run], except that the result lasts only until r runs again, and
 // input must not change until then.
 func (r *Runner) Run(ctx context.Context, input []byte) (*Result, error) {
-	r.machine.Arena.Reset()
+	if err := checkInputSize(input, &r.limits); err != nil {
+		return nil, err
+	}
+	if err := r.machine.Begin(unsafe.String(unsafe.SliceData(input), len(input))); err != nil {
+		return nil, err
+	}
 	decoded, err := decodeInput(&r.decoder, input, &r.machine.Arena, &r.limits)
 	if err != nil {
 		return nil, err
@@ -98,7 +114,9 @@ func (r *Runner) Run(ctx context.Context, input []byte) (*Result, error) {
 
 // RunInput is [Runner.Run] for an input that is already decoded.
 func (r *Runner) RunInput(ctx context.Context, input *Input) (*Result, error) {
-	r.machine.Arena.Reset()
+	if err := r.machine.Begin(""); err != nil {
+		return nil, err
+	}
 	return r.run(ctx, input.value)
 }
 
@@ -127,6 +145,9 @@ func ParseInput(data []byte, limits Limits) (*Input, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := checkInputSize(data, &limits); err != nil {
+		return nil, err
+	}
 	d := decoders.Get().(*value.Decoder)
 	defer decoders.Put(d)
 	v, err := decodeInput(d, append([]byte(nil), data...), new(value.Arena), &limits)
@@ -139,10 +160,14 @@ func ParseInput(data []byte, limits Limits) (*Input, error) {
 // JSON returns the input's canonical text.
 func (in *Input) JSON() []byte { return value.AppendJSON(nil, in.value) }
 
-func decodeInput(d *value.Decoder, data []byte, arena *value.Arena, limits *Limits) (value.Value, error) {
+func checkInputSize(data []byte, limits *Limits) error {
 	if int64(len(data)) > limits.InputBytes {
-		return value.Value{}, &InputError{fmt.Errorf("it is larger than %d bytes (limits.input_bytes)", limits.InputBytes)}
+		return &InputError{fmt.Errorf("it is larger than %d bytes (limits.input_bytes)", limits.InputBytes)}
 	}
+	return nil
+}
+
+func decodeInput(d *value.Decoder, data []byte, arena *value.Arena, limits *Limits) (value.Value, error) {
 	d.Bounded, d.Tagged, d.MaxDepth = true, true, limits.Nesting
 	d.MaxMembers = vm.Limits{Memory: limits.MemoryBytes}.Members()
 	v, err := d.Decode(data, arena)

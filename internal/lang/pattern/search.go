@@ -18,6 +18,9 @@ var ErrMemory = errors.New("the search needs too much memory")
 // this match or a later one. So finding all the matches takes time in proportion to the
 // weight times the length. The zero Search is ready for [Search.Start].
 type Search struct {
+	// Hold, if set, is told how many bytes the search will hold before it takes more.
+	Hold func(bytes int64)
+
 	*Program
 	text    string
 	from    int // where the next match may start
@@ -45,6 +48,9 @@ func (s *Search) Start(g *Program, text string, memory int64) error {
 	if size > memory {
 		return ErrMemory
 	}
+	if s.Hold != nil {
+		s.Hold(size)
+	}
 	s.tried, s.room = slices.Grow(s.tried[:0], int(size))[:size], (memory-size)/entryBytes
 	clear(s.tried)
 	s.bounds = slices.Grow(s.bounds[:0], 2*g.groups+2)[:2*g.groups+2]
@@ -54,7 +60,7 @@ func (s *Search) Start(g *Program, text string, memory int64) error {
 // Release lets go of the text, and of the memory that a large search took.
 func (s *Search) Release() {
 	if s.Program, s.text = nil, ""; cap(s.tried)+(cap(s.undo)+cap(s.bounds))*entryBytes > keptBytes {
-		*s = Search{}
+		*s = Search{Hold: s.Hold}
 	}
 }
 
@@ -152,6 +158,9 @@ func (s *Search) matchAt(at int) (int, error) {
 }
 
 func (s *Search) push(position, at int) {
+	if len(s.undo) == cap(s.undo) && s.Hold != nil {
+		s.Hold(int64(len(s.tried) + len(s.undo)*entryBytes))
+	}
 	s.undo = value.Push(s.undo, entry(at)<<positionBits|entry(position))
 }
 

@@ -162,7 +162,7 @@ func (m *Machine) sprint(code unsafe.Pointer) {
 				}
 			case bytecode.Append:
 				list := at(r, in.a)
-				if b := &m.buffers[in.a/registerSize]; b.holds(list) && len(b.items) < cap(b.items) && m.used+cellBytes <= m.Limits.Memory {
+				if b := &m.buffers[in.a/registerSize]; b.holds(list) && len(b.items) < cap(b.items) && m.used+cellBytes <= m.ceiling {
 					m.used += cellBytes
 					b.items = b.items[:len(b.items)+1]
 					b.items[len(b.items)-1] = *at(r, in.b)

@@ -99,6 +99,9 @@ func (m *Machine) effectFailed(err error) {
 func (m *Machine) decode(text string, slack int) (value.Value, error) {
 	m.decoder.Bounded, m.decoder.MaxDepth = true, m.Limits.Nesting+slack
 	m.decoder.MaxMembers = m.Limits.Members()
+	if m.Reserve != nil {
+		m.hold(m.decodedBytes(text))
+	}
 	v, err := m.decoder.DecodeString(text, new(value.Arena))
 	if errors.Is(err, value.ErrTooMany) {
 		m.outOfMemory()

@@ -129,6 +129,7 @@ func (t *tally) add(bytes int64) {
 	if t.bytes += bytes; t.bytes > t.m.Limits.Memory {
 		t.m.outOfMemory()
 	}
+	t.m.hold(t.bytes)
 }
 
 // keep accounts for all of it as part of the result.

@@ -69,7 +69,9 @@ type Machine struct {
 	Trace func(Event)
 	// Witness, if set, is told of verdicts and assignments. Trace must then be nil.
 	Witness Witness
-	// Arena holds a run's lists and records, and may hold its input's. The caller resets it between runs.
+	// Reserve, if set, is told the total that a run will hold before it grows to that. An error aborts the run.
+	Reserve func(bytes int64) error
+	// Arena holds a run's lists and records, and may hold its input's. [Machine.Begin] resets it.
 	Arena value.Arena
 
 	*Program
@@ -92,6 +94,7 @@ type Machine struct {
 	pending *bytecode.Probe
 	outcome Outcome
 	meter
+	reservation
 }
 
 // fieldCache remembers where a Field instruction last found its key, or -1.
@@ -106,6 +109,7 @@ func (p *Program) NewMachine() *Machine {
 	writable := p.artifact.FirstConstant()
 	m.registers = append(make([]value.Value, writable, writable+len(p.artifact.Constants)), p.artifact.Constants...)
 	m.buffers = make([]buffer, writable)
+	m.search.Hold = m.hold
 	for i := range m.fields {
 		m.fields[i].index = -1
 	}
@@ -128,8 +132,8 @@ type (
 
 func raise(format string, args ...any) { panic(raised{message: fmt.Sprintf(format, args...)}) }
 
-// Run runs the program on input, which must be a record. An error means that the
-// run has no result: ctx ended, or a playback had no answer.
+// Run runs the program on input, which must be a record. If Reserve is set, [Machine.Begin] comes first.
+// An error means that the run has no result: ctx ended, a playback had no answer, or Reserve refused.
 func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) {
 	clear(m.registers[:len(m.buffers)])
 	m.dropBuffers()
@@ -144,6 +148,9 @@ func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) 
 		if err := m.resume(); err != nil {
 			return nil, err
 		}
+	}
+	if err := m.reserveOutput(); err != nil {
+		return nil, err
 	}
 	m.outcome.Instructions = m.spent()
 	return &m.outcome, nil

@@ -50,6 +50,9 @@ type meter struct {
 func (m *Machine) start() {
 	fuel := min(m.Limits.Instructions, slice)
 	m.meter = meter{fuel: fuel, reserve: m.Limits.Instructions - fuel}
+	if m.Reserve == nil {
+		m.reservation = reservation{reserved: math.MaxInt64, ceiling: m.Limits.Memory}
+	}
 }
 
 func (m *Machine) spent() int64 {
@@ -81,9 +84,16 @@ func (m *Machine) reading(s string) string {
 
 // allocate accounts for a value that is about to be made.
 func (m *Machine) allocate(bytes int64) {
-	if m.used += bytes; m.used > m.Limits.Memory {
-		m.census(bytes)
+	if m.used += bytes; m.used > m.ceiling {
+		m.passCeiling(bytes)
 	}
+}
+
+func (m *Machine) passCeiling(wanted int64) {
+	if m.used > m.Limits.Memory {
+		m.census(wanted)
+	}
+	m.hold(0)
 }
 
 // retain accounts for memory that lasts to the end of the run.
@@ -152,11 +162,12 @@ func (m *Machine) weighAt(v value.Value, depth int) int64 {
 // jsonRoom returns the room to make for the JSON of v, whose size is known, or 0 if that is
 // little. Escapes can make it six times the size, and it must be within the limit too.
 func (m *Machine) jsonRoom(v value.Value, size int64) int {
-	if size < (min(m.Limits.Memory, arenaBytes)-cellBytes)/8 {
+	small := size < (min(m.Limits.Memory, arenaBytes)-cellBytes)/8
+	if small && m.used+8*size <= m.ceiling {
 		return 0
 	}
 	length := value.JSONLength(v)
-	if length > m.Limits.Memory {
+	if length > m.Limits.Memory && !small {
 		m.outOfMemory()
 	}
 	return int(length)

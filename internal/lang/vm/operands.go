@@ -114,7 +114,10 @@ func (m *Machine) json(v value.Value) string {
 }
 
 // scratchOf returns m.scratch, or if that is too short for so many bytes, a buffer that is not.
-func (m *Machine) scratchOf(bytes int) []byte { return slices.Grow(m.scratch[:0], bytes) }
+func (m *Machine) scratchOf(bytes int) []byte {
+	m.hold(int64(bytes))
+	return slices.Grow(m.scratch[:0], bytes)
+}
 
 // fromScratch makes text of b, which was built on m.scratch or in its stead.
 func (m *Machine) fromScratch(b []byte) value.Value {

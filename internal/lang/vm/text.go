@@ -31,6 +31,7 @@ func mapText(f func(string) string) function {
 		if !ucd.IsASCII(s) {
 			m.charge(costOfKey + int64(len(s)))
 		}
+		m.hold(int64(len(s)))
 		return m.made(f(s))
 	})
 }

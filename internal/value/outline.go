@@ -1,0 +1,42 @@
+package value
+
+import "strings"
+
+// CountMembers returns how many elements and fields the JSON text has, and how many records,
+// without decoding it. For malformed text they are at least what a [Decoder] reads before it fails.
+func CountMembers(text string) (members, records int64) {
+	for i := 0; i < len(text); i++ {
+		switch text[i] {
+		case '"':
+			i = closingQuote(text, i)
+		case ',':
+			members++
+		case '[', '{':
+			if next := skipSpace(text, i+1); next < len(text) && text[next] != ']' && text[next] != '}' {
+				members++
+				if text[i] == '{' {
+					records++
+				}
+			}
+		}
+	}
+	return members, records
+}
+
+// closingQuote returns the offset of the quote that ends the string opened at open, or len(text).
+func closingQuote(text string, open int) int {
+	for i := open + 1; ; i++ {
+		n := strings.IndexByte(text[i:], '"')
+		if n < 0 {
+			return len(text)
+		}
+		i += n
+		backslashes := 0
+		for text[i-1-backslashes] == '\\' {
+			backslashes++
+		}
+		if backslashes%2 == 0 {
+			return i
+		}
+	}
+}
