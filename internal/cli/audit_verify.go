@@ -185,7 +185,7 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 			r.Line, counted(found.Torn, "byte")))
 	}
 	for _, u := range found.Unrecorded {
-		r.doubts = append(r.doubts, describeUnrecorded(u))
+		r.doubts = append(r.doubts, printable(describeUnrecorded(u)))
 	}
 	if r.Unerased = found.Unerased; r.Unerased != nil {
 		r.doubts = append(r.doubts, "an erasure is unfinished: the store still has the journal of "+linesText(r.Unerased)+`; run "reprise erase" again`)

@@ -96,7 +96,10 @@ func (c *backtestCommand) run(ctx context.Context, path, location string) error 
 		return exit(exitStorage, err)
 	}
 	defer rows.abort()
-	list := &changeList{app: c.app}
+	list := new(changeList)
+	if c.json {
+		list.out = c.startReport("changes")
+	}
 	if c.json || rows != nil {
 		opts.Report = func(run *reprise.BacktestRun) error {
 			if c.json {
@@ -107,10 +110,9 @@ func (c *backtestCommand) run(ctx context.Context, path, location string) error 
 	}
 	report, err := c.backtest(ctx, draft, location, opts)
 	if err == nil {
-		err = outputError(rows.commit())
+		err = rows.commit()
 	}
 	if err != nil {
-		list.fail(err)
 		return err
 	}
 	return c.finish(report, list)

@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/sheet"
@@ -18,9 +16,8 @@ const runsBufferSize = 256 << 10
 
 // changeList prints the JSON of a backtest as its changes come, so that a million of them take no memory.
 type changeList struct {
-	*app
+	out          *jsonReport
 	text         []byte
-	started      bool
 	inconclusive []reprise.BacktestRun // the first thousand
 
 	parting     *reprise.Parting // the last one, whose JSON is partingText
@@ -34,30 +31,14 @@ func (l *changeList) add(run *reprise.BacktestRun) (err error) {
 		}
 		return nil
 	}
-	if l.started {
-		l.text = append(l.text, ',')
-	}
-	if l.start(); run.Parting != nil && (l.parting == nil || *l.parting != *run.Parting) {
+	if run.Parting != nil && (l.parting == nil || *l.parting != *run.Parting) {
 		l.parting = new(*run.Parting)
-		if l.partingText, err = json.Marshal(l.parting); err != nil {
+		if l.partingText, err = marshalJSON(l.parting); err != nil {
 			return err
 		}
 	}
-	if l.text = appendChange(l.text, run, l.partingText); len(l.text) < runsBufferSize {
-		return nil
-	}
-	if isTerminal(l.stdout) {
-		l.text = []byte(printableJSON(string(l.text)))
-	}
-	_, err = l.stdout.Write(l.text)
-	l.text = l.text[:0]
-	return outputError(err)
-}
-
-func (l *changeList) start() {
-	if !l.started {
-		l.text, l.started = append(l.text, `{"changes":[`...), true
-	}
+	l.text = appendChange(l.text[:0], run, l.partingText)
+	return l.out.addText(l.text)
 }
 
 // appendChange gives what marshalling a run would, several times faster, with a list of its paths.
@@ -107,26 +88,10 @@ func appendChange(b []byte, run *reprise.BacktestRun, parting []byte) []byte {
 }
 
 func (l *changeList) finish(report *reprise.BacktestReport) error {
-	return l.end(struct {
+	return l.out.summarize(struct {
 		*reprise.BacktestReport
 		Inconclusive []reprise.BacktestRun `json:"inconclusive_runs"`
 	}{report, l.inconclusive})
-}
-
-// fail closes JSON that has begun. It then has no counts, so nobody takes it for a result.
-func (l *changeList) fail(cause error) {
-	if l.started {
-		_ = l.end(map[string]string{"error": strings.ToValidUTF8(hidePasswords(cause.Error()), "")}) // cause is what gets reported
-	}
-}
-
-func (l *changeList) end(rest any) error {
-	members, err := json.Marshal(rest, json.Deterministic(true))
-	if err != nil {
-		return err
-	}
-	l.start()
-	return l.printJSONText(append(append(l.text, "],"...), members[1:]...))
 }
 
 // changeRows writes the CSV file of a backtest, which takes its name only once it is whole. A nil one writes nothing.
@@ -178,9 +143,15 @@ func (r *changeRows) add(run *reprise.BacktestRun) error {
 	if len(r.text) < runsBufferSize {
 		return nil
 	}
-	_, err := r.file.Write(r.text)
+	return r.flush()
+}
+
+func (r *changeRows) flush() error {
+	if _, err := r.file.Write(r.text); err != nil {
+		return outputError(&reportFileError{"csv", err})
+	}
 	r.text = r.text[:0]
-	return outputError(err)
+	return nil
 }
 
 func sourceLineCell(l *reprise.SourceLine) string {
@@ -197,9 +168,10 @@ func valueCell(v reprise.Value) string {
 	return v.String()
 }
 
-// appendCell also quotes what a spreadsheet that splits at semicolons or tabs would cut into a formula.
+// appendCell escapes control characters, and quotes what a spreadsheet that splits at semicolons would cut into a formula.
 func appendCell(dst []byte, cell string) []byte {
-	if cell = sheet.Inert(cell); !strings.ContainsAny(cell, ",;\"\t\r\n") {
+	cell = sheet.Inert(printable(cell))
+	if !strings.ContainsAny(cell, `,;"`) {
 		return append(dst, cell...)
 	}
 	return append(append(append(dst, '"'), strings.ReplaceAll(cell, `"`, `""`)...), '"')
@@ -209,10 +181,13 @@ func (r *changeRows) commit() error {
 	if r == nil {
 		return nil
 	}
-	if _, err := r.file.Write(r.text); err != nil {
+	if err := r.flush(); err != nil {
 		return err
 	}
-	return r.file.Commit()
+	if err := r.file.Commit(); err != nil {
+		return outputError(&reportFileError{"csv", err})
+	}
+	return nil
 }
 
 func (r *changeRows) abort() {

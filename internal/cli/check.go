@@ -77,11 +77,11 @@ func checkFile(path string, limits rule.Limits) checkedFile {
 
 func (a *app) printChecked(f checkedFile) {
 	for _, d := range f.Errors {
-		fmt.Fprintln(a.stderr, printableLines(d.String()))
+		fmt.Fprintln(a.stderr, printableMessage(d.String()))
 	}
 	for _, d := range f.Warnings {
 		d.Message = "warning: " + d.Message
-		fmt.Fprintln(a.stderr, printableLines(d.String()))
+		fmt.Fprintln(a.stderr, printableMessage(d.String()))
 	}
 	if f.RuleID != "" {
 		fmt.Fprintf(a.stdout, "%s: %s %s@%s\n", printable(f.File), good("ok,"), printable(f.RuleID), f.RuleVersion)

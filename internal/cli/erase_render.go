@@ -37,7 +37,7 @@ func (c *eraseCommand) report(e *reprise.Erasure) error {
 	for _, at := range e.Records {
 		report.RecordLines = append(report.RecordLines, at.Line)
 	}
-	return c.printJSON(report)
+	return c.startReport("").summarize(report)
 }
 
 func (c *eraseCommand) print(w io.Writer, e *reprise.Erasure) {

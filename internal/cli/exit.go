@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -66,25 +67,36 @@ func arguments(names ...string) cobra.PositionalArgs {
 	}
 }
 
-// finish reports how a command ended and returns the process's exit code.
-func (a *app) finish(cmd *cobra.Command, err error) int {
+// ending returns the exit code of a command that returned err, and the error to report, which may be nil.
+func ending(err error) (exitCode, error) {
 	if err == nil {
-		return int(exitOK)
+		return exitOK, nil
 	}
 	code := exitUsage
 	if e, ok := errors.AsType[*exitError](err); ok {
-		if code = e.code; e.err == nil {
-			return int(code)
+		code = e.code
+		if e.err == nil {
+			return code, nil
 		}
 	}
 	if errors.Is(err, context.Canceled) {
 		code = exitInterrupted
-		if !errors.Is(errors.Unwrap(err), context.Canceled) || err.Error() == context.Canceled.Error() {
-			err = errors.New("interrupted")
-		}
+		err = errors.New(strings.ReplaceAll(err.Error(), context.Canceled.Error(), "interrupted"))
+	}
+	return code, err
+}
+
+// finish reports how a command ended and returns the process's exit code.
+func (a *app) finish(cmd *cobra.Command, err error) int {
+	code, err := ending(err)
+	if failure := a.closeJSON(cmd, err); failure != nil && err == nil {
+		code, err = exitStorage, failure
+	}
+	if err == nil {
+		return int(code)
 	}
 	if _, ok := errors.AsType[*rule.CompileError](err); ok {
-		fmt.Fprintln(a.stderr, printableLines(err.Error())) // it starts with a place, which editors look for
+		fmt.Fprintln(a.stderr, printableMessage(err.Error())) // it starts with a place, which editors look for
 	} else {
 		a.notef("%v", err)
 	}

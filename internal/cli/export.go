@@ -14,6 +14,7 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/traffic/har"
 	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/visible"
 )
 
 func newExportCommand(a *app) *cobra.Command {
@@ -53,7 +54,7 @@ written whole.`,
 			a.notef("warning: the recorder lost %s, and HAR has no place to say so", counted(r.Summary.Lost, "operation"))
 		}
 		if !toFile {
-			return a.export(cmd.Context(), a.stdout, r)
+			return a.export(cmd.Context(), visible.JSONWriter(a.stdout), r)
 		}
 		file, err := durable.Begin(output)
 		if err != nil {

@@ -11,8 +11,6 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/traffic/inspect"
@@ -50,7 +48,7 @@ value is shown.`,
 		out := bufio.NewWriter(a.stdout)
 		var view inspectView = &inspectText{out, each}
 		if asJSON {
-			view = &inspectJSON{out: out, terminal: isTerminal(a.stdout)}
+			view = inspectJSON{a.startReport("operations")}
 		}
 		bar := a.progress("reading", 0)
 		report, err := inspect.Survey(cmd.Context(), catalog, r, cfg.Replay, func(op inspect.Operation) error {
@@ -59,7 +57,9 @@ value is shown.`,
 			}
 			return view.operation(op)
 		})
-		if bar.stop(); err != nil {
+		bar.stop()
+		if err != nil {
+			_ = out.Flush() // err is what gets reported
 			return trafficExit(err)
 		}
 		about := describeRecording(recording.Entry{Name: r.Name, Header: r.Header, Summary: r.Summary, Interrupted: r.Interrupted, Running: r.Running()})
@@ -77,36 +77,15 @@ type inspectView interface {
 	end(recordingJSON, *inspect.Report) error
 }
 
-type inspectJSON struct {
-	out             io.Writer
-	terminal, begun bool
-}
+type inspectJSON struct{ out *jsonReport }
 
-// write prints a separator and v, less the first skip bytes of v.
-func (j *inspectJSON) write(separator string, v any, skip int) error {
-	text, err := json.Marshal(v, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
-	}
-	if !j.begun {
-		j.begun, separator = true, `{"operations":[`+strings.TrimPrefix(separator, ",")
-	}
-	if j.terminal {
-		text = []byte(printableJSON(string(text)))
-	}
-	_, err = fmt.Fprintf(j.out, "%s%s", separator, text[skip:])
-	return err
-}
+func (j inspectJSON) operation(op inspect.Operation) error { return j.out.add(op) }
 
-func (j *inspectJSON) operation(op inspect.Operation) error { return j.write(",", op, 0) }
-
-func (j *inspectJSON) end(about recordingJSON, report *inspect.Report) error {
-	err := j.write("],", struct {
+func (j inspectJSON) end(about recordingJSON, report *inspect.Report) error {
+	return j.out.summarize(struct {
 		recordingJSON
 		*inspect.Report
-	}{about, report}, len("{"))
-	fmt.Fprintln(j.out)
-	return err
+	}{about, report})
 }
 
 type inspectText struct {
@@ -138,7 +117,7 @@ func (t *inspectText) end(about recordingJSON, r *inspect.Report) error {
 	if !r.Checked {
 		audit = doubt("unchecked: the audit log has no record of it")
 	}
-	fmt.Fprintf(t.out, "%s (%s), made %s from %s; %s; %s\n", heading(printable(about.Name)), about.ID,
+	fmt.Fprintf(t.out, "%s (%s), made %s from %s; %s; %s\n", heading(printable(about.Name)), printable(about.ID),
 		about.Created.Local().Format(time.DateTime), printable(string(about.Source)), about.statusText(), audit)
 	fmt.Fprintf(t.out, "%d inbound and %d outbound operations: %s\n", r.Inbound, r.Outbound, cmp.Or(stateCounts(r.States), "none"))
 
@@ -163,7 +142,7 @@ func (t *inspectText) end(about recordingJSON, r *inspect.Report) error {
 		labels = append(labels, fmt.Sprintf("%s (%s)", label, counted(r.Credentials[label], "request")))
 	}
 	if labels != nil {
-		fmt.Fprintf(t.out, "credentials, for --auth-env LABEL=NAME: %s\n", strings.Join(labels, ", "))
+		fmt.Fprintf(t.out, "credentials, for --auth-env LABEL=NAME: %s\n", printable(strings.Join(labels, ", ")))
 	}
 	if about.Bypassed != nil {
 		fmt.Fprintf(t.out, "not recorded: the service's connections to %s\n", printable(strings.Join(about.Bypassed, ", ")))

@@ -82,7 +82,7 @@ func newListCommand(a *app) *cobra.Command {
 			if !e.Created.IsZero() {
 				created = e.Created.Local().Format(time.DateTime)
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n", printable(e.Name), e.ID, created, printable(string(e.Source)),
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n", printable(e.Name), printable(e.ID), created, printable(string(e.Source)),
 				e.Summary.Inbound, e.Summary.Outbound, humanize.Bytes(uint64(e.Size)), describeRecording(e).statusText())
 		}
 		return w.Flush()

@@ -79,7 +79,7 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 
 	c.out = bufio.NewWriterSize(c.stdout, 64<<10)
 	if c.json {
-		fmt.Fprint(c.out, `{"records":[`)
+		c.startReport("records")
 	}
 	bar := c.progress("reading", 0)
 	scan.Progress = bar.set
@@ -87,12 +87,16 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 		if c.listed == 0 && isTerminal(c.stdout) {
 			bar.stop()
 		}
+		if c.json {
+			c.listed++
+			return c.report.addText(fmt.Appendf(nil, `{"line":%d,"sha256":"%v","record":%s}`, line.Line, line.Hash, line.Raw))
+		}
 		c.print(line, run)
 		return nil
 	})
 	bar.stop()
 	if c.json {
-		fmt.Fprintf(c.out, `],"complete":%t,"erased":%d,"unjournaled":%d}`+"\n", err == nil && listing.Unjournaled == 0, listing.Erased, listing.Unjournaled)
+		err = cmp.Or(err, c.report.summarize(map[string]int64{"erased": listing.Erased, "unjournaled": listing.Unjournaled}))
 	}
 	if err := cmp.Or(readingError(err), outputError(c.out.Flush())); err != nil {
 		return err
@@ -113,13 +117,7 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 
 func (c *logCommand) print(line *ledger.Record, run *reprise.Record) {
 	const row = "%6v  %-20s  %-7s  %s\n"
-	if c.listed++; c.json {
-		if c.listed > 1 {
-			fmt.Fprint(c.out, ",")
-		}
-		fmt.Fprintf(c.out, `{"line":%d,"sha256":"%v","record":%s}`, line.Line, line.Hash, printableJSON(string(line.Raw)))
-		return
-	}
+	c.listed++
 	if c.listed == 1 {
 		fmt.Fprint(c.out, faint(fmt.Sprintf(row, "LINE", "TIME", "OUTCOME", "RULE")))
 	}

@@ -99,5 +99,8 @@ func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
 	if c.output.path != "" {
 		return c.output.write(file, c.seal)
 	}
-	return c.printJSONText(file[:len(file)-1])
+	if isTerminal(c.stdout) {
+		return c.printJSONText(file[:len(file)-1])
+	}
+	return c.printExactJSON(file[:len(file)-1]) // an escape would change the sealed record
 }

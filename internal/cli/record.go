@@ -122,7 +122,7 @@ func (a *app) reportRecording(verb string, r *recorder.Result, err error, asJSON
 	switch {
 	case r == nil:
 	case asJSON:
-		err = errors.Join(err, a.printJSON(r))
+		err = errors.Join(err, a.startReport("").summarize(r))
 	default:
 		fmt.Fprintf(a.stdout, "%s %s (%s): %d inbound and %d outbound operations\n", verb, heading(r.Name), r.ID, r.Inbound, r.Outbound)
 		if r.States[recording.Complete] != r.Operations() {

@@ -5,11 +5,8 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
 
 	"github.com/fatih/color"
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/term"
 
 	"github.com/reprise/reprise/internal/visible"
@@ -26,27 +23,21 @@ var (
 
 // notef writes a message to stderr. It may have several lines; other control characters are escaped.
 func (a *app) notef(format string, args ...any) {
-	fmt.Fprintf(a.stderr, "reprise: %s\n", printableLines(hidePasswords(fmt.Sprintf(format, args...))))
+	fmt.Fprintf(a.stderr, "reprise: %s\n", printableMessage(hidePasswords(fmt.Sprintf(format, args...))))
 }
 
-// printJSON writes a command's one JSON object to stdout.
-func (a *app) printJSON(report any) error {
-	text, err := json.Marshal(report, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
+// printableMessage is printableLines for a message that may quote an argument,
+// such as a file's name. The line breaks and tabs in that are not our own.
+func printableMessage(message string) string {
+	for _, arg := range os.Args[1:] {
+		if strings.HasPrefix(arg, "--") {
+			_, arg, _ = strings.Cut(arg, "=")
+		}
+		if strings.ContainsAny(arg, "\n\t") {
+			message = strings.ReplaceAll(message, arg, printable(arg))
+		}
 	}
-	return a.printJSONText(text)
-}
-
-// printJSONText writes JSON text to stdout as a line.
-func (a *app) printJSONText(text []byte) error {
-	if isTerminal(a.stdout) {
-		text = []byte(printableJSON(string(text)))
-	}
-	if _, err := a.stdout.Write(append(text, '\n')); err != nil {
-		return exit(exitStorage, err)
-	}
-	return nil
+	return printableLines(message)
 }
 
 func isTerminal(w io.Writer) bool {
@@ -59,21 +50,6 @@ func printable(s string) string { return visible.Line(s) }
 
 // printableLines is printable for text whose line breaks and tabs are our own.
 func printableLines(s string) string { return visible.Lines(s) }
-
-// printableJSON is printable for JSON text, which still means the same afterwards.
-func printableJSON(s string) string {
-	var b strings.Builder
-	for _, r := range s {
-		if r < ' ' || !visible.Steers(r) {
-			b.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&b, `\u%04x`, unit)
-		}
-	}
-	return b.String()
-}
 
 // counted gives "1 record" or "2 records".
 func counted[N int | int64](n N, noun string) string {

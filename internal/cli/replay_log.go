@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -92,14 +90,20 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 
 	bar := a.progress("replaying", 0)
 	scan.Progress = bar.set
-	out := &verdictPrinter{out: bufio.NewWriter(a.stdout), json: req.json}
+	out := &verdictPrinter{out: bufio.NewWriter(a.stdout)}
+	if req.json {
+		out.json = a.startReport("results")
+	}
 	if req.html.ready {
 		out.page = new(report.LogReplay)
 	}
 	summary, err := replay(ctx, log, journal, reprise.ReplayOptions{
 		Line: r.line, Scan: scan,
 		Report: func(v reprise.Verdict) error {
-			if out.add(v); req.failFast && v.Outcome == reprise.Failed {
+			if err := out.add(v); err != nil {
+				return err
+			}
+			if req.failFast && v.Outcome == reprise.Failed {
 				return errFirstFailure
 			}
 			return nil
@@ -110,10 +114,15 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	head := summary.Log.Head
 	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
 		summary.Counts.Failed++
-		out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: "the chain is broken, and no later record was replayed: " + broken.Error()})
+		out.stopped = "the chain is broken, and no later record was replayed: " + broken.Error()
+		if err := out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: out.stopped}); err != nil {
+			return err
+		}
 	} else if errors.Is(err, errFirstFailure) {
-		head, caveats = ledger.Position{Line: out.last}, []string{fmt.Sprintf("no record after line %d was replayed, because of --fail-fast", out.last)}
+		out.stopped = fmt.Sprintf("no record after line %d was replayed, because of --fail-fast", out.last)
+		head, caveats = ledger.Position{Line: out.last}, []string{out.stopped}
 	} else if err != nil {
+		_ = out.out.Flush() // the verdicts so far; err is what gets reported
 		return readingError(err)
 	}
 	note := func(text string) {
@@ -130,9 +139,6 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		note(tornNote)
 	}
 	counts := outcomeCounts{summary.Counts.Passed, summary.Counts.Failed, summary.Counts.Inconclusive, summary.Counts.Skipped, summary.Counts.Unsupported}
-	if err := out.finish(summary, counts); err != nil {
-		return exit(exitStorage, err)
-	}
 	if out.page != nil {
 		if r.line != 0 && r.line <= head.Line {
 			head, caveats = ledger.Position{Line: r.line}, append(caveats, fmt.Sprintf("only line %d was replayed", r.line))
@@ -142,37 +148,33 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		}
 		out.page.Caveats, req.html.page = caveats, out.page
 	}
+	// Last, since making the page reads the log again and may fail.
+	if err := out.finish(summary, counts); err != nil {
+		return exit(exitStorage, err)
+	}
 	return exit(counts.exitCode(req.strict), nil)
 }
 
 // verdictPrinter writes verdicts as they come, so that a million of them take no memory.
 type verdictPrinter struct {
-	out   *bufio.Writer // it keeps its first error for Flush
-	json  bool
-	count int64
-	last  int64 // the line of the latest
-	shown map[reprise.Outcome]int
-	page  *report.LogReplay // nil unless one was asked for
+	out     *bufio.Writer // it keeps its first error for Flush
+	json    *jsonReport   // nil without --json
+	stopped string        // why the replay ended early, if it did
+	count   int64
+	last    int64 // the line of the latest
+	shown   map[reprise.Outcome]int
+	page    *report.LogReplay // nil unless one was asked for
 }
 
-func (p *verdictPrinter) write(v any) {
-	text, _ := json.Marshal(v, jsontext.AllowInvalidUTF8(true)) // these types always have a JSON form
-	fmt.Fprint(p.out, printableJSON(string(text)))
-}
-
-func (p *verdictPrinter) add(v reprise.Verdict) {
+func (p *verdictPrinter) add(v reprise.Verdict) error {
 	const shownOfEach = 50
-	if p.last = v.Line; p.page != nil {
+	p.last = v.Line
+	p.count++
+	if p.page != nil {
 		p.page.Add(v)
 	}
-	if p.count++; p.json {
-		separator := ","
-		if p.count == 1 {
-			separator = `{"results":[`
-		}
-		fmt.Fprint(p.out, separator)
-		p.write(v)
-		return
+	if p.json != nil {
+		return p.json.add(v)
 	}
 	if p.shown == nil {
 		p.shown = map[reprise.Outcome]int{}
@@ -183,6 +185,7 @@ func (p *verdictPrinter) add(v reprise.Verdict) {
 	case p.shown[v.Outcome] == shownOfEach+1:
 		fmt.Fprintf(p.out, "more are %s; --json lists them all\n", v.Outcome)
 	}
+	return nil
 }
 
 func describeVerdict(v reprise.Verdict) string {
@@ -198,7 +201,7 @@ func describeVerdict(v reprise.Verdict) string {
 }
 
 func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcomeCounts) error {
-	if !p.json {
+	if p.json == nil {
 		fmt.Fprintln(p.out, heading(counts.String()))
 		if counts.passed > 0 {
 			fmt.Fprintln(p.out, faint(matchCaveat))
@@ -207,11 +210,8 @@ func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcomeCou
 		}
 		return p.out.Flush()
 	}
-	if p.count == 0 {
-		fmt.Fprint(p.out, `{"results":[`)
+	if p.stopped != "" {
+		p.json.markIncomplete(errors.New(p.stopped))
 	}
-	fmt.Fprint(p.out, `],"counts":`)
-	p.write(summary.Counts)
-	fmt.Fprintf(p.out, `,"records":%d,"not_shown":%q}`+"\n", summary.Log.Records, matchCaveat)
-	return p.out.Flush()
+	return p.json.summarize(map[string]any{"counts": summary.Counts, "records": summary.Log.Records, "not_shown": matchCaveat})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -112,11 +113,14 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	report, err := replay.Run(cmd.Context(), catalog, req.subject, opts)
 	bar.stop()
 	if report == nil {
-		return trafficExit(err)
+		return r.noResult(req.subject, trafficExit(err))
 	}
 	req.html.page = page.RecordingReplay{Report: report, ShowsValues: opts.ShowValues}
 	if failure := r.deliver(a, report, req.json); failure != nil {
 		return exit(exitStorage, errors.Join(failure, err))
+	}
+	if req.json && err == nil && report.Stopped != "" {
+		a.report.markIncomplete(errors.New(report.Stopped))
 	}
 	switch {
 	case report.Verdict == replay.VerdictFailed:
@@ -140,7 +144,7 @@ func programFiles(command []string) []string {
 func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (err error) {
 	switch {
 	case asJSON:
-		err = a.printLargeJSON(report)
+		err = a.reportReplayJSON(report)
 	case r.opts.LearnNoise && report.Executed:
 		// Standard output is then the rules alone, so that it can be added to reprise.toml.
 		renderReplayReport(a.stderr, report)
@@ -151,12 +155,34 @@ func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (e
 	for _, hint := range report.Hints {
 		fmt.Fprintf(a.stderr, "hint: %s\n", printable(hint))
 	}
-	if r.junit == "" {
+	return errors.Join(err, r.saveJUnit(report.JUnit))
+}
+
+// noResult ends a replay that err left without a report. Unless it is bad usage,
+// it replaces the JUnit file, or an old pass would stand for this failure.
+func (r *recordingReplay) noResult(recording string, err error) error {
+	code, cause := ending(err)
+	if code == exitUsage || cause == nil {
 		return err
 	}
-	text, failure := report.JUnit()
-	if failure == nil {
-		failure = durable.WriteFile(r.junit, text)
+	// The lines after the first may quote what a service printed.
+	why, _, _ := strings.Cut(hidePasswords(cause.Error()), "\n")
+	if failure := r.saveJUnit(func() ([]byte, error) { return replay.JUnitError(recording, why) }); failure != nil {
+		return exit(exitStorage, errors.Join(failure, cause))
 	}
-	return errors.Join(err, failure)
+	return err
+}
+
+func (r *recordingReplay) saveJUnit(render func() ([]byte, error)) error {
+	if r.junit == "" {
+		return nil
+	}
+	text, err := render()
+	if err == nil {
+		err = durable.WriteFile(r.junit, text)
+	}
+	if err != nil {
+		return &reportFileError{"junit", err}
+	}
+	return nil
 }

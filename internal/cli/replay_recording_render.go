@@ -1,17 +1,12 @@
 package cli
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"text/tabwriter"
-
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/replay"
@@ -23,14 +18,18 @@ const (
 	shownReplayRoutes = 15
 )
 
-// printLargeJSON is printJSON without the whole text in memory.
-func (a *app) printLargeJSON(report any) error {
-	if isTerminal(a.stdout) {
-		return a.printJSON(report)
+// reportReplayJSON writes the results one by one, since there may be millions.
+func (a *app) reportReplayJSON(r *replay.Report) error {
+	out := a.startReport("results")
+	for i := range r.Results {
+		if err := out.add(&r.Results[i]); err != nil {
+			return err
+		}
 	}
-	out := bufio.NewWriter(a.stdout)
-	err := json.MarshalWrite(out, report, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
-	return errors.Join(err, out.WriteByte('\n'), out.Flush())
+	return out.summarize(struct {
+		*replay.Report
+		Results struct{} `json:"results,omitzero"` // hides the report's own
+	}{Report: r})
 }
 
 func renderReplayReport(w io.Writer, r *replay.Report) {

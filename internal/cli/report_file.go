@@ -3,7 +3,6 @@ package cli
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -23,6 +22,15 @@ const htmlUsage = "also write the report to this `file` as one self-contained pa
 
 // reportFile is a flag that names a file to write, and its value.
 type reportFile struct{ flag, path string }
+
+// reportFileError is a report that could not be saved after the work was done.
+type reportFileError struct {
+	flag string
+	err  error
+}
+
+func (e *reportFileError) Error() string { return fmt.Sprintf("--%s: %v", e.flag, e.err) }
+func (e *reportFileError) Unwrap() error { return e.err }
 
 // checkReportFiles finds out, before any work is spent on them, that reports could not be saved or would
 // replace each other or what the command reads. An input may be a directory, or not be there yet.
@@ -135,16 +143,8 @@ func (h *htmlPage) options(flags *pflag.FlagSet, names ...string) {
 // save writes the page of a command that is about to end with err, and returns what it should end with.
 // Bad usage or input leaves the file alone. Anything else replaces it, or an old pass would stand for a new failure.
 func (h *htmlPage) save(err error) error {
-	c := report.Command{Time: time.Now(), Facts: h.facts}
-	cause := err
-	if e, ok := errors.AsType[*exitError](err); ok {
-		c.Exit, cause = int(e.code), e.err
-	} else if err != nil {
-		c.Exit = int(exitUsage)
-	}
-	if errors.Is(cause, context.Canceled) {
-		c.Exit, cause = int(exitInterrupted), errors.New("interrupted")
-	}
+	code, cause := ending(err)
+	c := report.Command{Exit: int(code), Time: time.Now(), Facts: h.facts}
 	if !h.ready || h.page == nil && c.Exit == int(exitUsage) {
 		return err
 	}
@@ -161,7 +161,7 @@ func (h *htmlPage) save(err error) error {
 		failure = durable.WriteFile(h.path, text.Bytes())
 	}
 	if failure != nil {
-		return exit(exitStorage, errors.Join(fmt.Errorf("--html: %w", failure), cause))
+		return exit(exitStorage, errors.Join(&reportFileError{"html", failure}, cause))
 	}
 	return err
 }

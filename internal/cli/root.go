@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -19,6 +20,9 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	configPath     string
+
+	report      *jsonReport // the object that finish has to close, if one was started
+	printedJSON atomic.Bool
 }
 
 // config reads the file named by --config, or reprise.toml.

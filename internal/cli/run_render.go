@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/visible"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -25,7 +26,7 @@ func (a *app) reportRun(result *reprise.Result, log string, asJSON bool) error {
 	a.printOutputs(result.Prints)
 	for _, c := range result.Checks {
 		if !c.Passed && !c.Validation {
-			fmt.Fprintln(a.stderr, printableLines(result.Program.Describe(c.At, fmt.Sprintf("the expectation %q was not met", c.Label)).String()))
+			fmt.Fprintln(a.stderr, printableMessage(result.Program.Describe(c.At, fmt.Sprintf("the expectation %q was not met", c.Label)).String()))
 		}
 	}
 	text := result.Output
@@ -46,7 +47,7 @@ func (a *app) reportRun(result *reprise.Result, log string, asJSON bool) error {
 	}
 	switch result.Status {
 	case rule.Failed:
-		fmt.Fprintln(a.stderr, printableLines(result.Program.Describe(result.At, "the rule failed: "+printable(result.Error)).String()))
+		fmt.Fprintln(a.stderr, printableMessage(result.Program.Describe(result.At, "the rule failed: "+printable(result.Error)).String()))
 		if result.Record.Line != 0 {
 			a.notef("the failed run is line %d of the audit log", result.Record.Line)
 		}
@@ -83,7 +84,7 @@ func appendAnswer(dst []byte, a *reprise.Answer) []byte {
 		dst = append(strconv.AppendInt(append(dst, `"input_line":`...), a.Number, 10), ',')
 	}
 	if a.Refused != nil {
-		dst = value.AppendString(append(dst, `"error":`...), strings.ToValidUTF8(a.Refused.Error(), "\uFFFD"))
+		dst = value.AppendString(append(dst, `"error":`...), visible.UTF8(a.Refused.Error()))
 		return append(dst, `,"refused":true,"success":false}`...)
 	}
 	if a.Record.Line != 0 {

@@ -17,6 +17,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/internal/server"
+	"github.com/reprise/reprise/internal/visible"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -123,7 +124,7 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 	}
 	config := server.Config{
 		Token: strings.TrimSpace(os.Getenv(server.TokenEnv)), Limits: server.Limits(settings.Serve),
-		Logger: slog.New(slog.NewJSONHandler(c.stderr, nil)), AccessLog: c.accessLog,
+		Logger: slog.New(slog.NewJSONHandler(visible.JSONWriter(c.stderr), nil)), AccessLog: c.accessLog,
 	}
 	listener, url, err := c.bind(config.Token, config.Logger)
 	if err != nil {

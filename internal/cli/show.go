@@ -79,7 +79,7 @@ func (c *showCommand) run(ctx context.Context, location string) error {
 		shown := &shownRun{Line: r.stored.Line, Hash: r.stored.Hash, Record: r.stored.Raw, run: r.record}
 		problem := c.load(ctx, r, shown)
 		if c.json {
-			return errors.Join(c.printJSON(shown), problem)
+			return errors.Join(c.startReport("").summarize(shown), problem)
 		}
 		var text bytes.Buffer
 		printRun(&text, shown)

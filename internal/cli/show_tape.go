@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/tapediff"
+	"github.com/reprise/reprise/internal/visible"
 	"github.com/reprise/reprise/tape"
 )
 
@@ -102,7 +103,7 @@ const tapePartShown = 4096
 // printTapePart indents every line of text, so that none can pass for an entry's title.
 func printTapePart(w io.Writer, label, text string) {
 	if len(text) > tapePartShown {
-		text = fmt.Sprintf("%s... (%d bytes; --json has them all)", strings.ToValidUTF8(text[:tapePartShown], ""), len(text))
+		text = fmt.Sprintf("%s... (%d bytes; --json has them all)", visible.Prefix(text, tapePartShown), len(text))
 	}
 	for line := range strings.SplitSeq(strings.TrimRight(text, "\r\n"), "\n") {
 		fmt.Fprintln(w, strings.TrimRight(fmt.Sprintf("  %-7s %s", label, printable(strings.TrimSuffix(line, "\r"))), " "))

@@ -8,22 +8,26 @@ import (
 	"unicode/utf8"
 )
 
-// Steers reports whether r can move a terminal's cursor or reorder what is shown.
+// Steers reports whether r can move a terminal's cursor or reorder what is shown, or has no form in XML.
 func Steers(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
+	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == 0xfffe || r == 0xffff
 }
 
 // Line spells each character that steers, and each byte that is not UTF-8, as a Go escape.
-func Line(s string) string { return escape(s, "") }
+func Line(s string) string { return escape(s, Steers) }
 
 // Lines is [Line] for text that keeps its line breaks and tabs.
-func Lines(s string) string { return escape(s, "\n\t") }
+func Lines(s string) string {
+	return escape(s, func(r rune) bool { return Steers(r) && r != '\n' && r != '\t' })
+}
 
-func escape(s, keep string) string {
-	escaped := func(r rune) bool { return Steers(r) && !strings.ContainsRune(keep, r) }
+// UTF8 escapes only the bytes that are not UTF-8, for a format that has escapes of its own for the rest.
+func UTF8(s string) string { return escape(s, func(rune) bool { return false }) }
+
+func escape(s string, escaped func(rune) bool) string {
 	if utf8.ValidString(s) && !strings.ContainsFunc(s, escaped) {
 		return s
 	}
@@ -39,4 +43,15 @@ func escape(s, keep string) string {
 		s = s[size:]
 	}
 	return b.String()
+}
+
+// Prefix returns the whole characters in the first n bytes of s. It keeps bytes that are not UTF-8, to be escaped.
+func Prefix(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:n]
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/xml"
 	"fmt"
 	"strings"
+
+	"github.com/reprise/reprise/internal/visible"
 )
 
 type junitSuites struct {
@@ -40,20 +42,60 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
+// newJUnitCase and newJUnitMessage escape recorded text. XML has no form for most control characters,
+// so its encoder would put U+FFFD in their place, and it would write the others raw.
+func newJUnitCase(recording, name string) junitCase {
+	return junitCase{Class: visible.Line(recording), Name: visible.Line(name)}
+}
+
+func newJUnitMessage(message string, lines []string) *junitMessage {
+	escaped := make([]string, len(lines))
+	for i, line := range lines {
+		escaped[i] = visible.Line(line)
+	}
+	return &junitMessage{visible.Line(message), strings.TrimSpace(strings.Join(escaped, "\n"))}
+}
+
+func newJUnitSuite(recording string) *junitSuite {
+	return &junitSuite{junitTotals: junitTotals{Name: "reprise replay " + visible.Line(recording)}}
+}
+
+// addVerdict adds the error that keeps a suite with no other from reading as green.
+func (s *junitSuite) addVerdict(recording, message string, lines []string) {
+	c := newJUnitCase(recording, "verdict")
+	c.Error = newJUnitMessage(message, lines)
+	s.Cases = append(s.Cases, c)
+	s.Errors++
+}
+
+func (s *junitSuite) marshal() ([]byte, error) {
+	s.Tests = len(s.Cases)
+	text, err := xml.MarshalIndent(junitSuites{junitTotals: s.junitTotals, Suite: *s}, "", "  ")
+	return []byte(xml.Header + string(text) + "\n"), err
+}
+
+// JUnitError returns JUnit XML for a replay that ended without a report.
+func JUnitError(recording, why string) ([]byte, error) {
+	suite := newJUnitSuite(recording)
+	suite.addVerdict(recording, "the replay could not finish", []string{why})
+	return suite.marshal()
+}
+
 // JUnit returns the report as JUnit XML, with a case for each route that had a pass and for each group.
 // What is inconclusive is an error, so a replay that did not pass never reads as green.
 func (r *Report) JUnit() ([]byte, error) {
-	suite := junitSuite{junitTotals: junitTotals{Name: "reprise replay " + r.Recording.Name, Time: r.Seconds}}
+	suite := newJUnitSuite(r.Recording.Name)
+	suite.Time = r.Seconds
 	for _, route := range r.Routes {
 		if route.Counts.Passed > 0 {
-			suite.Cases = append(suite.Cases, junitCase{
-				Class: r.Recording.Name, Name: route.Method + " " + route.Route, Output: fmt.Sprintf("%d passed", route.Counts.Passed),
-			})
+			c := newJUnitCase(r.Recording.Name, route.Method+" "+route.Route)
+			c.Output = fmt.Sprintf("%d passed", route.Counts.Passed)
+			suite.Cases = append(suite.Cases, c)
 		}
 	}
 	for _, g := range r.Groups {
-		c := junitCase{Class: r.Recording.Name, Name: g.Title() + ": " + g.Summary()}
-		message := &junitMessage{fmt.Sprintf("%d %s: %s", g.Count, g.Outcome, g.Summary()), strings.Join(g.Example(), "\n")}
+		c := newJUnitCase(r.Recording.Name, g.Title()+": "+g.Summary())
+		message := newJUnitMessage(fmt.Sprintf("%d %s: %s", g.Count, g.Outcome, g.Summary()), g.Example())
 		switch g.Outcome {
 		case Failed:
 			c.Failure = message
@@ -68,11 +110,7 @@ func (r *Report) JUnit() ([]byte, error) {
 		suite.Cases = append(suite.Cases, c)
 	}
 	if r.Verdict != VerdictPassed && suite.Failures+suite.Errors == 0 {
-		why := strings.TrimSpace(r.Stopped + "\n" + strings.Join(r.Hints, "\n"))
-		suite.Cases = append(suite.Cases, junitCase{Class: r.Recording.Name, Name: "verdict", Error: &junitMessage{"the verdict is " + string(r.Verdict), why}})
-		suite.Errors++
+		suite.addVerdict(r.Recording.Name, "the verdict is "+string(r.Verdict), append([]string{r.Stopped}, r.Hints...))
 	}
-	suite.Tests = len(suite.Cases)
-	text, err := xml.MarshalIndent(junitSuites{junitTotals: suite.junitTotals, Suite: suite}, "", "  ")
-	return []byte(xml.Header + string(text) + "\n"), err
+	return suite.marshal()
 }

@@ -1,0 +1,117 @@
+//go:build unix
+
+package cli
+
+import (
+	"bytes"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+)
+
+// reportSite is a directory in which the real command makes reports.
+type reportSite struct {
+	t   *testing.T
+	dir string
+}
+
+func newReportSite(t *testing.T) reportSite { return reportSite{t, t.TempDir()} }
+
+func (s reportSite) check(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s reportSite) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s reportSite) write(name, text string) {
+	s.t.Helper()
+	s.check(os.WriteFile(s.path(name), []byte(text), 0o600))
+}
+
+func (s reportSite) read(name string) string {
+	s.t.Helper()
+	text, err := os.ReadFile(s.path(name))
+	s.check(err)
+	return string(text)
+}
+
+// clone returns a copy for a subtest to damage.
+func (s reportSite) clone(t *testing.T) reportSite {
+	c := newReportSite(t)
+	c.check(os.CopyFS(c.dir, os.DirFS(s.dir)))
+	return c
+}
+
+func (s reportSite) command(args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(s.t.Context(), "reprise", args...)
+	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	return cmd
+}
+
+// run runs a command that must exit with want.
+func (s reportSite) run(want exitCode, args ...string) (stdout, stderr string) {
+	s.t.Helper()
+	var out, messages bytes.Buffer
+	cmd := s.command(args...)
+	cmd.Stdout, cmd.Stderr = &out, &messages
+	s.wantExit(want, cmd.Run(), cmd, &messages)
+	return out.String(), messages.String()
+}
+
+func (s reportSite) wantExit(want exitCode, err error, cmd *exec.Cmd, messages *bytes.Buffer) {
+	s.t.Helper()
+	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
+		s.check(err)
+	}
+	if got := cmd.ProcessState.ExitCode(); got != int(want) {
+		s.t.Fatalf("%+q exits %d, not %d: %+q", cmd.Args, got, want, messages)
+	}
+}
+
+func (s reportSite) json(v any) string {
+	s.t.Helper()
+	text, err := json.Marshal(v, json.Deterministic(true))
+	s.check(err)
+	return string(text)
+}
+
+// importGets makes the recording "shop" of a GET for each path, all with one response.
+func (s reportSite) importGets(paths []string, header, body string) {
+	s.t.Helper()
+	type object = map[string]any
+	var entries []object
+	for _, path := range paths {
+		entries = append(entries, object{
+			"startedDateTime": "2027-01-01T00:00:00Z",
+			"request":         object{"method": "GET", "url": "http://shop.test" + path},
+			"response": object{
+				"status":  200,
+				"headers": []object{{"name": "Content-Type", "value": "application/json"}, {"name": "X-Note", "value": header}},
+				"content": object{"mimeType": "application/json", "size": len(body), "text": body},
+			},
+		})
+	}
+	s.write("shop.har", s.json(object{"log": object{"version": "1.2", "entries": entries}}))
+	s.run(exitOK, "import", "shop.har", "--name", "shop")
+}
+
+// replayAgainst starts a service on loopback, and returns the command line that replays "shop" against it.
+func (s reportSite) replayAgainst(answer func() (header, body string)) []string {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		header, body := answer()
+		w.Header().Set("Content-Type", "application/json")
+		w.Header().Set("X-Note", header)
+		_, _ = w.Write([]byte(body)) // the replay reports a response that is cut
+	}))
+	s.t.Cleanup(server.Close)
+	return []string{"replay", "shop", "--target", server.URL, "--allow-host", "127.0.0.1", "--allow-read", "--execute"}
+}
