@@ -85,6 +85,9 @@ func (e *Engine) Run(ctx context.Context, input []byte, labels map[string]string
 			return nil, &rule.InputError{Err: err}
 		}
 	}
+	if err := e.trail.bind(ctx); err != nil {
+		return nil, err
+	}
 	w := e.worker()
 	defer e.workers.Put(w)
 	return w.runAlone(ctx, s, input)

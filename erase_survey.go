@@ -73,7 +73,7 @@ func takeSurvey(ctx context.Context, log *ledger.Log, store ledger.Store, opts *
 		needed: map[ledger.Digest]int64{}, resumed: map[ledger.Digest]bool{}, origins: map[ledger.Digest]ledger.Digest{}, pathSeen: make([]atomic.Bool, len(opts.Where)),
 		picked: map[ledger.Digest]*surveyedRun{}, inputs: map[ledger.Digest]bool{},
 	}
-	names, err := store.Marks(ctx, "")
+	names, err := listUnrecorded(ctx, store)
 	if err != nil {
 		return nil, err
 	}

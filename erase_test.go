@@ -11,9 +11,11 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -72,9 +74,10 @@ func (s *site) echoing() {
 // orphan runs a rule whose record cannot be appended.
 func (s *site) orphan(body, input string) {
 	opts := s.Options
-	opts.Log = must(ledger.OpenFile(s.t.Context(), s.path("audit.jsonl"), ledger.Options{}))
+	defer durable.Intercept(s.path("audit.jsonl"), func(durable.Step, func() error) error { return syscall.ENOSPC })()
+	opts.Log = must(ledger.OpenFile(s.t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true}))
 	defer opts.Log.Close()
-	if _, err := reprise.Run(s.t.Context(), governed(body), []byte(input), opts); !errors.Is(err, ledger.ErrReadOnly) {
+	if _, err := reprise.Run(s.t.Context(), governed(body), []byte(input), opts); !errors.Is(err, syscall.ENOSPC) {
 		s.t.Fatal(err)
 	}
 }

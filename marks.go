@@ -5,15 +5,17 @@ import (
 	"crypto/rand"
 	"errors"
 	"io/fs"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprise/reprise/ledger"
 )
 
-// The prefixes of the names of marks.
+// The prefixes of the names of the marks that stand for a run with no record.
 const (
 	// A marker is made before a run's first write effect, and removed once the run has its record.
 	markerPrefix = "run-"
@@ -24,7 +26,7 @@ const (
 // Unrecorded is a run that may have changed the outside and has no record: it was
 // killed, it could not be recorded, or it is still going.
 type Unrecorded struct {
-	Mark    string    `json:"mark"` // its name in the store
+	Mark    string    `json:"mark"` // its name in the store, or among the log's own marks
 	Started time.Time `json:"started"`
 
 	RuleID      string            `json:"rule_id"`
@@ -36,11 +38,26 @@ type Unrecorded struct {
 	Effect string `json:"effect,omitzero"`
 	// Resumes is the line of the paused run that it carries on, or 0.
 	Resumes int64 `json:"resumes_line,omitzero"`
+	// BatchInput is its place among the inputs of a batch, from 1, or 0.
+	BatchInput int64 `json:"batch_input,omitzero"`
+
+	// input is the canonical input of a salted run of a batch, which must know that input again so as
+	// not to repeat it. Unlike a hash, an erasure can search it.
+	input []byte
+}
+
+// inputHash returns the unsalted hash of the run's input, or zero if the mark does not tell it.
+func (u *Unrecorded) inputHash() ledger.Digest {
+	if u.input != nil {
+		return ledger.Sum(u.input)
+	}
+	return u.Input
 }
 
 type storedMark struct {
 	Format int `json:"format"`
 	Unrecorded
+	WholeInput jsontext.Value `json:"input,omitzero"`
 }
 
 func newMarker() string { return markerPrefix + strings.ToLower(rand.Text()) }
@@ -55,23 +72,29 @@ func (s *stamp) unrecorded(name string, input []byte) Unrecorded {
 
 // mark stores u durably. If its name is taken, the error matches [fs.ErrExist].
 func (t *trail) mark(ctx context.Context, u Unrecorded) error {
-	text, err := json.Marshal(storedMark{1, u}, json.Deterministic(true))
+	text, err := json.Marshal(storedMark{1, u, u.input}, json.Deterministic(true), jsontext.PreserveRawStrings(true))
 	if err != nil {
 		return err
 	}
-	w, err := t.store.NewWriter(ctx)
-	if err == nil {
-		err = errors.Join(w.Mark(ctx, u.Mark, text), w.Close())
-	}
-	if err != nil {
+	if err := t.marks().Mark(ctx, u.Mark, text); err != nil {
 		return &StorageError{err}
 	}
 	return nil
 }
 
+// listUnrecorded returns the sorted names of the markers and the claims.
+func listUnrecorded(ctx context.Context, marks ledger.MarkStore) ([]string, error) {
+	claims, err := ledger.ListMarks(ctx, marks, claimPrefix)
+	if err != nil {
+		return nil, err
+	}
+	markers, err := ledger.ListMarks(ctx, marks, markerPrefix)
+	return slices.Concat(claims, markers), err
+}
+
 // readMark reports false for a mark that has been removed. One that cannot be read still has its name.
-func readMark(ctx context.Context, store ledger.Store, name string) (Unrecorded, bool, error) {
-	text, err := store.ReadMark(ctx, name)
+func readMark(ctx context.Context, marks ledger.MarkStore, name string) (Unrecorded, bool, error) {
+	text, err := marks.ReadMark(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return Unrecorded{}, false, nil
 	} else if err != nil {
@@ -81,6 +104,6 @@ func readMark(ctx context.Context, store ledger.Store, name string) (Unrecorded,
 	if json.Unmarshal(text, &m) != nil {
 		m = storedMark{}
 	}
-	m.Mark = name
+	m.Mark, m.input = name, m.WholeInput
 	return m.Unrecorded, true, nil
 }

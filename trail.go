@@ -25,6 +25,27 @@ type trail struct {
 
 	artifact []byte // nil for a Go function
 	stored   atomic.Bool
+	bound    atomic.Bool
+}
+
+// marks returns where the runs' markers are kept.
+func (t *trail) marks() ledger.MarkStore {
+	if t.store != nil {
+		return t.store
+	}
+	return t.log.Marks()
+}
+
+// bind comes before any run, so that none has an effect that the log would refuse to record.
+func (t *trail) bind(ctx context.Context) error {
+	if t == nil || t.bound.Load() {
+		return nil
+	}
+	if err := Bind(ctx, t.log, t.store); err != nil {
+		return &StorageError{err}
+	}
+	t.bound.Store(true)
+	return nil
 }
 
 // A lot is finished runs that wait to be recorded together.

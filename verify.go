@@ -60,7 +60,7 @@ func Verify(ctx context.Context, log *ledger.Log, opts VerifyOptions) (Verificat
 	v.result.Anchors = make([]int64, len(opts.Anchors))
 	// The marks are listed first, so that a run that ends during the scan is not taken for a lost one.
 	if opts.Journal != nil {
-		names, err := opts.Journal.Marks(ctx, "")
+		names, err := listUnrecorded(ctx, opts.Journal)
 		if err != nil {
 			return v.result, err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"sync"
 	"unicode/utf8"
 
@@ -16,6 +15,9 @@ type Draft struct {
 	Kind string
 	// Members is a canonical JSON object with the writer's own members. It may be empty.
 	Members []byte
+	// Key, if set, is the hash in the draft's [KeyMember]. The draft is refused, with a [*DuplicateError],
+	// if a recent record has that key. It must be appended alone, after [Log.IndexKeys].
+	Key Digest
 }
 
 // Append adds a record for each draft, in order and next to each other, and
@@ -61,16 +63,6 @@ func (l *Log) AppendRecords(ctx context.Context, records []Record) error {
 	return l.submit(ctx, &request{after: &head, copies: checked})
 }
 
-// request is one call's share of a commit.
-type request struct {
-	after  *Digest
-	drafts []checkedDraft
-	copies []Record
-
-	positions []Position
-	moved     bool
-}
-
 // checkedDraft knows where this package's own members go among the writer's.
 type checkedDraft struct {
 	Draft
@@ -87,15 +79,16 @@ func (l *Log) appendDrafts(ctx context.Context, after *Digest, drafts []Draft) (
 	if err != nil {
 		return nil, err
 	}
-	return l.appendChecked(ctx, after, checked)
-}
-
-func (l *Log) appendChecked(ctx context.Context, after *Digest, drafts []checkedDraft) ([]Position, error) {
-	req := &request{after: after, drafts: drafts, positions: make([]Position, len(drafts))}
+	req := newRequest(checked)
+	req.after = after
 	if err := l.submit(ctx, req); err != nil {
 		return nil, err
 	}
 	return req.positions, nil
+}
+
+func newRequest(drafts []checkedDraft) *request {
+	return &request{drafts: drafts, positions: make([]Position, len(drafts))}
 }
 
 func checkDrafts(drafts []Draft) ([]checkedDraft, error) {
@@ -104,6 +97,9 @@ func checkDrafts(drafts []Draft) ([]checkedDraft, error) {
 	defer draftParsers.Put(p)
 	defer p.reset()
 	for i, d := range drafts {
+		if !d.Key.IsZero() && len(drafts) > 1 {
+			return nil, errors.New("a record with a key must be appended alone")
+		}
 		if err := checked[i].check(p, d); err != nil {
 			return nil, fmt.Errorf("cannot append a record of kind %.40q: %w", d.Kind, err)
 		}
@@ -166,51 +162,4 @@ func (c *checkedDraft) appendLine(dst []byte, prev *Digest, timestamp []byte) []
 	theirs(uint32(max(len(c.Members)-1, 0)))
 	dst[start] = '{'
 	return append(dst, '}')
-}
-
-func (l *Log) submit(ctx context.Context, req *request) error {
-	err := ErrReadOnly
-	if l.queue != nil {
-		err = l.queue.Do(ctx, req)
-	}
-	if err == nil && req.moved {
-		err = ErrHeadMoved
-	}
-	if err != nil {
-		return fmt.Errorf("cannot append to %s: %w", l, err)
-	}
-	return nil
-}
-
-// commit chains a group of requests to the head and makes them durable.
-func (l *Log) commit(ctx context.Context, requests []*request) error {
-	const maxKept = 16 << 20
-	defer func() {
-		if cap(l.lines) > maxKept {
-			l.lines = nil
-		}
-	}()
-	return l.backend.Extend(ctx, func(head Position) ([]byte, Position) {
-		// The clock is read under the lock, so that times follow the order of the lines.
-		timestamp := strconv.AppendInt(nil, max(l.now().Unix(), 0), 10)
-		lines := l.lines[:0]
-		for _, req := range requests {
-			if req.moved = req.after != nil && *req.after != head.Hash; req.moved {
-				continue
-			}
-			for i := range req.drafts {
-				start := len(lines)
-				lines = req.drafts[i].appendLine(lines, &head.Hash, timestamp)
-				head = Position{head.Line + 1, Sum(lines[start:])}
-				req.positions[i] = head
-				lines = append(lines, '\n')
-			}
-			for i := range req.copies {
-				head = Position{head.Line + 1, req.copies[i].Hash}
-				lines = append(append(lines, req.copies[i].Raw...), '\n')
-			}
-		}
-		l.lines = lines
-		return lines, head
-	})
 }

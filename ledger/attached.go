@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"reflect"
@@ -32,56 +33,51 @@ func (l *Log) AppendWith(ctx context.Context, store Store, attachments *Batch, d
 	if err != nil {
 		return nil, err
 	}
+	req := &attachedRequest{store: store, attachments: attachments, request: newRequest(checked)}
 	if attachments.Size() >= smallBatch || !reflect.ValueOf(store).Comparable() {
-		return l.attachAndAppend(ctx, store, attachments, checked)
+		err = l.attachAndAppend(ctx, store, attachments, []*request{req.request})
+	} else {
+		err = l.attached.Do(ctx, req)
 	}
-	req := &attachedRequest{store: store, attachments: attachments, drafts: checked}
-	if err := l.attached.Do(ctx, req); err != nil {
+	if err := cmp.Or(err, req.err); err != nil {
 		return nil, fmt.Errorf("cannot append to %s: %w", l, err)
 	}
-	return req.positions, req.err
+	return req.positions, nil
 }
 
 type attachedRequest struct {
+	*request
 	store       Store
 	attachments *Batch
-	drafts      []checkedDraft
-
-	positions []Position
-	err       error
 }
 
 // commitAttached joins neighbours that have one store, as all usually do, and gives each its outcome.
-func (l *Log) commitAttached(ctx context.Context, requests []*attachedRequest) error {
-	for len(requests) > 0 {
+func (l *Log) commitAttached(ctx context.Context, waiting []*attachedRequest) error {
+	for len(waiting) > 0 {
 		l.joined.Reset()
-		var drafts []checkedDraft
-		store, n := requests[0].store, 0
-		for ; n < len(requests) && requests[n].store == store; n++ {
-			l.joined.entries = append(l.joined.entries, requests[n].attachments.entries...)
-			l.joined.count += requests[n].attachments.count
-			drafts = append(drafts, requests[n].drafts...)
+		store, requests := waiting[0].store, make([]*request, 0, len(waiting))
+		for ; len(waiting) > 0 && waiting[0].store == store; waiting = waiting[1:] {
+			l.joined.entries = append(l.joined.entries, waiting[0].attachments.entries...)
+			l.joined.count += waiting[0].attachments.count
+			requests = append(requests, waiting[0].request)
 		}
-		positions, err := l.attachAndAppend(ctx, store, &l.joined, drafts)
-		for _, req := range requests[:n] {
-			if req.err = err; err == nil {
-				own := len(req.drafts)
-				req.positions, positions = positions[:own:own], positions[own:]
+		if err := l.attachAndAppend(ctx, store, &l.joined, requests); err != nil {
+			for _, req := range requests {
+				req.err = err
 			}
 		}
-		requests = requests[n:]
 	}
 	return nil
 }
 
-func (l *Log) attachAndAppend(ctx context.Context, store Store, attachments *Batch, drafts []checkedDraft) ([]Position, error) {
+func (l *Log) attachAndAppend(ctx context.Context, store Store, attachments *Batch, requests []*request) error {
 	w, err := store.NewWriter(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer w.Close() // all that it wrote is durable, so this only lets go of a lock
 	if err := w.PutBatch(ctx, attachments); err != nil {
-		return nil, err
+		return err
 	}
-	return l.appendChecked(ctx, nil, drafts)
+	return l.enqueue(ctx, requests)
 }

@@ -9,8 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/ledger/internal/group"
@@ -27,6 +25,7 @@ const (
 
 // dirStore is a [Store] in a directory.
 type dirStore struct {
+	dirMarks
 	dir     string
 	queue   *group.Queue[*Batch] // nil unless it may be written
 	packer  packer
@@ -37,7 +36,7 @@ type dirStore struct {
 // OpenDir opens the store in a directory. Of opts it uses Write and MustExist.
 // If the directory is needed and absent, the error matches [fs.ErrNotExist].
 func OpenDir(ctx context.Context, dir string, opts Options) (Store, error) {
-	s := &dirStore{dir: dir}
+	s := &dirStore{dir: dir, dirMarks: dirMarks{filepath.Join(dir, mark.Dir), opts.Write}}
 	s.packer.dir, s.catalog = s.path(pack.Dir), pack.NewCatalog(dirSource(dir), dirTuning)
 	if opts.Write && !opts.MustExist {
 		if err := durable.MkdirAll(dir); err != nil {
@@ -49,12 +48,12 @@ func OpenDir(ctx context.Context, dir string, opts Options) (Store, error) {
 	} else if !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a directory, so it cannot hold attachments", dir)
 	}
-	found, err := s.checkFormat()
+	current, err := s.checkFormat()
 	if err != nil {
 		return nil, err
 	}
 	if opts.Write {
-		if err := s.prepare(ctx, found); err != nil {
+		if err := s.prepare(ctx, current); err != nil {
 			return nil, err
 		}
 		s.queue = group.New(s.packer.commit)
@@ -69,24 +68,24 @@ func (s *dirStore) path(names ...string) string {
 func (s *dirStore) String() string { return s.dir }
 
 // checkFormat accepts a store with no format file, since copying with "*" leaves that behind.
-func (s *dirStore) checkFormat() (found bool, err error) {
+func (s *dirStore) checkFormat() (current bool, err error) {
 	text, err := os.ReadFile(s.path(pack.FormatFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
 	} else if err != nil {
 		return false, err
 	}
-	return true, pack.CheckFormat(s.dir, text)
+	return pack.CheckFormat(s.dir, text)
 }
 
 // prepare proves that the store can be written, and writes the format file last, as the sign that all is in place.
-func (s *dirStore) prepare(ctx context.Context, formatted bool) error {
+func (s *dirStore) prepare(ctx context.Context, current bool) error {
 	release, err := s.hold(ctx)
 	if err != nil {
 		return err
 	}
 	defer release()
-	if formatted {
+	if current {
 		probe, err := durable.Begin(s.path("attachment"))
 		if err == nil {
 			probe.Abort()
@@ -122,36 +121,13 @@ func (s *dirStore) NewWriter(ctx context.Context) (Writer, error) {
 	return &dirWriter{store: s, release: release}, nil
 }
 
-func (s *dirStore) Marks(_ context.Context, prefix string) ([]string, error) {
-	var names []string
-	err := eachName(s.path(mark.Dir), func(name string) error {
-		if strings.HasPrefix(name, prefix) && mark.Check(name) == nil {
-			names = append(names, name)
-		}
-		return nil
-	})
-	slices.Sort(names)
-	return names, err
-}
-
-func (s *dirStore) ReadMark(_ context.Context, name string) ([]byte, error) {
-	if err := mark.Check(name); err != nil {
-		return nil, err
-	}
-	return os.ReadFile(s.path(mark.Dir, name))
-}
-
-func (s *dirStore) Unmark(_ context.Context, name string) error {
-	if s.queue == nil {
-		return fmt.Errorf("%s: %w", s.dir, ErrReadOnly)
-	}
-	if err := mark.Check(name); err != nil {
+// Mark holds a writer, so that a removal does not take its temporary file for a killed writer's.
+func (s *dirStore) Mark(ctx context.Context, name string, value []byte) error {
+	w, err := s.NewWriter(ctx)
+	if err != nil {
 		return err
 	}
-	if err := ignoreAbsent(durable.Remove(s.path(mark.Dir, name))); err != nil {
-		return err
-	}
-	return ignoreAbsent(durable.SyncDir(s.path(mark.Dir)))
+	return errors.Join(w.Mark(ctx, name, value), w.Close())
 }
 
 func ignoreAbsent(err error) error {

@@ -160,7 +160,7 @@ func TestNewerStore(t *testing.T) {
 		return []byte(strings.NewReplacer("-pack 1", "-pack 2", "-index 1", "-index 2").Replace(string(data)))
 	})
 	_, getErr := openStore(t, dir, ledger.Options{}).Get(t.Context(), ledger.Sum([]byte("first")))
-	must(t, os.WriteFile(filepath.Join(dir, ".format"), []byte("reprise-store 2\r\n"), 0o600))
+	must(t, os.WriteFile(filepath.Join(dir, ".format"), []byte("reprise-store 3\r\n"), 0o600))
 	_, openErr := ledger.OpenDir(t.Context(), dir, ledger.Options{})
 	if !errors.Is(getErr, ledger.ErrNewerFormat) || !errors.Is(openErr, ledger.ErrNewerFormat) {
 		t.Errorf("got %v and %v", getErr, openErr)

@@ -12,7 +12,6 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/ledger/internal/mark"
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
@@ -44,13 +43,10 @@ func (w *dirWriter) PutBatch(ctx context.Context, batch *Batch) error {
 }
 
 func (w *dirWriter) Mark(ctx context.Context, name string, value []byte) error {
-	if err := cmp.Or(w.usable(ctx), mark.Check(name)); err != nil {
+	if err := w.usable(ctx); err != nil {
 		return err
 	}
-	if err := makeDir(w.store.path(mark.Dir)); err != nil {
-		return err
-	}
-	return durable.WriteNew(w.store.path(mark.Dir, name), value)
+	return w.store.dirMarks.Mark(ctx, name, value)
 }
 
 func (w *dirWriter) Close() error {

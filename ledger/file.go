@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,10 +17,10 @@ import (
 // file can be written and ends in a record, a torn line or nothing. The file's
 // directory must exist.
 //
-// Two kinds of file may appear beside the log. PATH.hint saves counting the
-// lines of a long log, and can be deleted. PATH.torn-* holds a torn last line.
+// Three things may appear beside the log. PATH.hint saves counting the lines of a long log,
+// and can be deleted. PATH.torn-* holds a torn last line. PATH.marks is [Log.Marks].
 func OpenFile(ctx context.Context, path string, opts Options) (*Log, error) {
-	b := &fileLog{path: path, onTorn: opts.OnTorn}
+	b := &fileLog{path: path, onTorn: opts.OnTorn, marks: dirMarks{path + ".marks", opts.Write}}
 	info, err := os.Stat(path)
 	switch {
 	case err != nil && (!opts.Write || opts.MustExist || !errors.Is(err, fs.ErrNotExist)):
@@ -35,9 +36,11 @@ func OpenFile(ctx context.Context, path string, opts Options) (*Log, error) {
 		}
 		b.stream = true
 	case opts.Write:
-		if err := b.proveWritable(ctx, err != nil); err != nil {
+		head, err := b.proveWritable(ctx, err != nil)
+		if err != nil {
 			return nil, err
 		}
+		opts.Seen = cmp.Or(opts.Seen, head)
 	}
 	return NewLog(b, opts), nil
 }
@@ -49,6 +52,7 @@ type fileLog struct {
 	path   string
 	stream bool // a pipe, which can be read once and not locked
 	onTorn func(path string)
+	marks  dirMarks
 
 	// Used only by Extend.
 	known  landmark // the end of the file after our last append
@@ -59,25 +63,40 @@ type fileLog struct {
 	waypoints waypoints
 }
 
-func (b *fileLog) String() string { return b.path }
-func (b *fileLog) Close() error   { return nil }
+func (b *fileLog) String() string   { return b.path }
+func (b *fileLog) Marks() MarkStore { return b.marks }
+func (b *fileLog) Close() error     { return nil }
 
-func (b *fileLog) proveWritable(ctx context.Context, create bool) error {
+// proveWritable returns the head.
+func (b *fileLog) proveWritable(ctx context.Context, create bool) (Position, error) {
 	flag := os.O_RDWR
 	if create {
 		flag |= os.O_CREATE
+		if err := b.forgetDeletedLog(ctx); err != nil {
+			return Position{}, err
+		}
 	}
 	f, err := durable.OpenLocked(ctx, b.path, flag, durable.Shared)
 	if err != nil {
-		return err
+		return Position{}, err
 	}
 	defer f.Close()
 	end, err := b.findEnd(f, landmark{})
 	if err != nil {
-		return fmt.Errorf("cannot append to %s: %w", b.path, err)
+		return Position{}, fmt.Errorf("cannot append to %s: %w", b.path, err)
 	}
 	b.known, b.hinted = end.landmark, end.hinted
-	return nil
+	return end.head, nil
+}
+
+// forgetDeletedLog lets whoever deleted a log start another under its name. A store does not forget.
+func (b *fileLog) forgetDeletedLog(ctx context.Context) error {
+	return b.marks.EachMark(ctx, "", func(name string) error {
+		if !IsBindingMark(name) {
+			return nil
+		}
+		return b.marks.Unmark(ctx, name)
+	})
 }
 
 func (b *fileLog) Head(ctx context.Context) (Position, error) {
@@ -104,7 +123,7 @@ func (b *fileLog) Head(ctx context.Context) (Position, error) {
 	return end.head, nil
 }
 
-func (b *fileLog) Extend(ctx context.Context, build func(Position) ([]byte, Position)) error {
+func (b *fileLog) Extend(ctx context.Context, build func(Tail) ([]byte, Position)) error {
 	if b.stuck != nil {
 		return b.stuck
 	}
@@ -117,7 +136,7 @@ func (b *fileLog) Extend(ctx context.Context, build func(Position) ([]byte, Posi
 	if err != nil {
 		return err
 	}
-	lines, last := build(end.head)
+	lines, last := build(fileTail{f, end})
 	if len(lines) == 0 {
 		return nil
 	}
@@ -141,12 +160,25 @@ func (b *fileLog) Extend(ctx context.Context, build func(Position) ([]byte, Posi
 	if err != nil {
 		return b.undo(f, end.size, err)
 	}
+	if wasTruncated(f, end.size, end.size+int64(len(lines))) {
+		return fmt.Errorf("%w: it was truncated during an append\nhint: if it was rotated, put its records back under this name", ErrCut)
+	}
 	b.known = landmark{end.size + int64(len(lines)), last}
 	if b.hinted = max(b.hinted, end.hinted); b.known.offset-b.hinted >= hintEvery || b.known.offset < b.hinted {
 		writeHint(b.path, b.known)
 		b.hinted = b.known.offset
 	}
 	return nil
+}
+
+// wasTruncated looks for the work of a program that takes no lock, such as logrotate with
+// copytruncate. If that came before a write from start to end, there is now a hole before start.
+func wasTruncated(f *durable.File, start, end int64) bool {
+	var b [1]byte
+	if errors.Is(readAt(f, b[:], end-1), errShrank) {
+		return true
+	}
+	return start > 0 && readAt(f, b[:], start-1) == nil && b[0] == 0
 }
 
 func (b *fileLog) syncName() error {

@@ -150,7 +150,7 @@ const hintEvery = 256 << 10
 
 const hintLayout = "reprise-hint 1 %020d %020d %s"
 
-func (m landmark) hint() []byte {
+func (m landmark) text() []byte {
 	text := fmt.Appendf(nil, hintLayout, m.offset, m.head.Line, m.head.Hash)
 	return fmt.Appendf(text, " %08x\n", crc32.ChecksumIEEE(text))
 }
@@ -161,12 +161,17 @@ func readHint(logPath string) landmark {
 	if err != nil {
 		return landmark{}
 	}
+	return parseLandmark(text)
+}
+
+// parseLandmark returns the zero landmark for text that is not whole.
+func parseLandmark(text []byte) landmark {
 	var m landmark
 	var hash string
 	if _, err := fmt.Sscanf(string(text), hintLayout, &m.offset, &m.head.Line, &hash); err != nil {
 		return landmark{}
 	}
-	if m.head.Hash.UnmarshalText([]byte(hash)) != nil || !bytes.Equal(m.hint(), text) {
+	if m.head.Hash.UnmarshalText([]byte(hash)) != nil || !bytes.Equal(m.text(), text) {
 		return landmark{}
 	}
 	return m
@@ -179,7 +184,7 @@ func writeHint(logPath string, m landmark) {
 		return
 	}
 	defer f.Close()
-	text := m.hint()
+	text := m.text()
 	if _, err := f.WriteAt(text, 0); err == nil {
 		_ = f.Truncate(int64(len(text)))
 	}

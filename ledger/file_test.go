@@ -163,8 +163,8 @@ func TestLogReplacedOrRemovedWhileOpen(t *testing.T) {
 	}
 	short, _ := logText(t, 2)
 	must(t, os.Rename(saved(t, short), path))
-	if at, err := l.Append(t.Context(), runDrafts(1)...); err != nil || at[0].Line != 3 {
-		t.Errorf("appended at %v (%v), want line 3 of the new file", at, err)
+	if at, err := l.Append(t.Context(), runDrafts(1)...); !errors.Is(err, ledger.ErrCut) {
+		t.Errorf("appended to a shorter file at %v (%v)", at, err)
 	}
 	must(t, os.Remove(path))
 	if _, err := l.Append(t.Context(), runDrafts(1)...); !errors.Is(err, os.ErrNotExist) {

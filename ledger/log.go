@@ -2,8 +2,11 @@ package ledger
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise/reprise/ledger/internal/group"
@@ -14,31 +17,50 @@ import (
 type Log struct {
 	backend Backend
 	now     func() time.Time
-	queue   *group.Queue[*request]
-	lines   []byte // reused from one commit to the next
+	queue   *group.Queue[[]*request]
+
+	// These belong to the commit under way.
+	lines []byte   // reused from one to the next
+	seen  Position // the head after the last, or else on opening
 
 	// attached feeds queue. It is apart so that a removal, which it waits for, can append.
 	attached *group.Queue[*attachedRequest]
 	joined   Batch // reused from one of its commits to the next
+
+	mu       sync.Mutex
+	bindings []*binding // replaced, never changed
+
+	indexing sync.Mutex
+	keys     atomic.Pointer[keyIndex]
 }
 
 // Backend keeps the lines of a log. It need not understand them: [Log] builds
 // and checks the chain. Its methods may be called concurrently, except that
 // one Extend finishes before the next begins.
 type Backend interface {
-	// Extend shuts other writers out, passes the head to build, and adds the
+	// Extend shuts other writers out, passes the log's end to build, and adds the
 	// lines that build returns, each ending in "\n", the last at position last.
 	// It returns nil only once they would survive a power cut, and never adds
 	// them twice. It may call build again if nothing came of the earlier call.
-	Extend(ctx context.Context, build func(head Position) (lines []byte, last Position)) error
+	Extend(ctx context.Context, build func(tail Tail) (lines []byte, last Position)) error
 	// Head returns the position of the last record, which is durable.
 	Head(ctx context.Context) (Position, error)
 	// Lines streams the log from the given line to where it ends now. size is
 	// about how many bytes that is, or 0 if that is not known.
 	Lines(ctx context.Context, from int64) (r io.ReadCloser, size int64, err error)
+	// Marks returns the marks that are kept with the log itself, the same each time.
+	Marks() MarkStore
 	// String names the log in messages. It holds no secret.
 	String() string
 	Close() error
+}
+
+// Tail is the end of a log while other writers are shut out.
+type Tail interface {
+	// Head returns the position of the last record.
+	Head() Position
+	// Lines streams the log from a line that is not past the head. It suits lines near the end.
+	Lines(ctx context.Context, from int64) (io.Reader, error)
 }
 
 // Options are the settings for opening a log or a store.
@@ -48,15 +70,18 @@ type Options struct {
 	Write bool
 	// MustExist stops Write from creating anything.
 	MustExist bool
+	// Seen is a record that the log must still have whenever it is appended to. [OpenFile] and its
+	// like set it to the head that they find.
+	Seen Position
 	// Now gives the time of new records. The default is [time.Now].
 	Now func() time.Time
 	// OnTorn is told when an append has moved a torn last line to the file at path.
 	OnTorn func(path string)
 }
 
-// NewLog returns the log that backend keeps. Of opts it uses Write and Now.
+// NewLog returns the log that backend keeps. Of opts it uses Write, Seen and Now.
 func NewLog(backend Backend, opts Options) *Log {
-	l := &Log{backend: backend, now: opts.Now}
+	l := &Log{backend: backend, now: opts.Now, seen: opts.Seen}
 	if l.now == nil {
 		l.now = time.Now
 	}
@@ -76,8 +101,19 @@ func (l *Log) Close() error {
 		l.attached.Close()
 		l.queue.Close()
 	}
-	return l.backend.Close()
+	for _, b := range l.boundStores() {
+		b.flush()
+	}
+	var err error
+	if index := l.keys.Load(); index != nil {
+		err = index.close()
+	}
+	return errors.Join(err, l.backend.Close())
 }
+
+// Marks returns a place for the marks of a log that has no [Store]: the directory PATH.marks
+// beside a file, or a table in a database.
+func (l *Log) Marks() MarkStore { return l.backend.Marks() }
 
 // Head returns the position of the last record, having made sure that it would
 // survive a power cut. It does not verify the chain.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"runtime"
 	"sync"
@@ -53,13 +54,20 @@ func (l *Log) Scan(ctx context.Context, opts ScanOptions, visit func([]Record) e
 // ScanParallel is [Log.Scan] for work that should use every core. It calls
 // newWorker a few times, one call at a time.
 func (l *Log) ScanParallel(ctx context.Context, opts ScanOptions, newWorker func() Worker) (Summary, error) {
+	return scanLines(ctx, l.backend.Lines, opts, newWorker)
+}
+
+// A lineSource is [Backend.Lines].
+type lineSource func(ctx context.Context, from int64) (io.ReadCloser, int64, error)
+
+func scanLines(ctx context.Context, lines lineSource, opts ScanOptions, newWorker func() Worker) (Summary, error) {
 	s := &scan{ctx: ctx, from: max(opts.From, 1), to: cmp.Or(opts.To, math.MaxInt64), progress: opts.Progress}
 	if opts.From < 0 || s.to < s.from {
 		return Summary{}, fmt.Errorf("lines %d to %d are not a range", opts.From, opts.To)
 	}
 	// The record before the range is read too, for its hash.
 	first := max(s.from-1, 1)
-	r, size, err := l.backend.Lines(ctx, first)
+	r, size, err := lines(ctx, first)
 	if err != nil {
 		return Summary{}, err
 	}

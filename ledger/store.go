@@ -11,12 +11,11 @@ import (
 // MaxAttachmentSize is the length in bytes of the largest attachment, just under 2 GiB.
 const MaxAttachmentSize = pack.MaxSize
 
-// Store holds the attachments of one log, and marks: small named values, such
-// as a claim that must be taken only once. It is safe for concurrent use, and
-// any number of processes may have the same store open.
-//
-// Store, [Writer], [Reader] and [Backend] will gain no methods, so others can implement them.
+// Store holds the attachments of one log, and marks. It is safe for concurrent use, and
+// any number of processes may have the same store open. See also [Log.Bind].
 type Store interface {
+	MarkStore
+
 	// Get returns an attachment, having checked it against its hash. The error
 	// matches [ErrMissing] or [ErrDamaged], or else is a failure to read.
 	Get(ctx context.Context, hash Digest) ([]byte, error)
@@ -30,21 +29,12 @@ type Store interface {
 	// than once. data is valid during the call, and nil if it is damaged.
 	Walk(ctx context.Context, visit func(hash Digest, data []byte) error) error
 
-	// Marks returns the sorted names of the marks that begin with prefix.
-	Marks(ctx context.Context, prefix string) ([]string, error)
-	// ReadMark returns a mark's value, or an error that matches [io/fs.ErrNotExist].
-	ReadMark(ctx context.Context, name string) ([]byte, error)
-	// Unmark removes a mark durably. It is no error if there is none.
-	Unmark(ctx context.Context, name string) error
-
 	// Remove waits until no writer is open, shuts writers out, and calls choose,
 	// which may read the store, unmark, and append to the log. It then removes
 	// every copy of the attachments chosen, and what killed writers left
 	// unfinished. If it is interrupted, the others are intact and it can be run again.
 	Remove(ctx context.Context, choose func() ([]Digest, error)) error
 
-	// String names the store in messages. It holds no secret.
-	String() string
 	// Close indexes what was packed. What was acknowledged is safe without it.
 	Close() error
 }
@@ -65,9 +55,7 @@ type Writer interface {
 	// PutBatch adds many attachments to a pack. Concurrent calls, on any of the
 	// store's writers, share one sync. The batch is not retained.
 	PutBatch(ctx context.Context, batch *Batch) error
-	// Mark makes a mark. Of all who try one name, one succeeds; the errors of
-	// the others match [io/fs.ErrExist]. A name is up to 200 lower-case letters,
-	// digits, "-", "_" and ".", and neither begins nor ends with ".".
+	// Mark is [MarkStore.Mark], for whoever holds a writer.
 	Mark(ctx context.Context, name string, value []byte) error
 	Close() error
 }

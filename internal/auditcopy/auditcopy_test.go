@@ -74,8 +74,8 @@ func wantSame(t *testing.T, from, to auditcopy.Side) {
 	wantSound(t, to)
 	a, errA := os.ReadFile(from.Log.String())
 	b, errB := os.ReadFile(to.Log.String())
-	marksA, errC := from.Store.Marks(t.Context(), "")
-	marksB, errD := to.Store.Marks(t.Context(), "")
+	marksA, errC := ledger.ListMarks(t.Context(), from.Store, "")
+	marksB, errD := ledger.ListMarks(t.Context(), to.Store, "")
 	if err := errors.Join(errA, errB, errC, errD); err != nil || !bytes.Equal(a, b) || !slices.Equal(marksA, marksB) {
 		t.Errorf("the source has %d bytes and the marks %q, and the copy %d and %q (%v)", len(a), marksA, len(b), marksB, err)
 	}

@@ -83,11 +83,11 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 }
 
 func (c *copier) copyMarks(ctx context.Context, w ledger.Writer) error {
-	stale, err := c.to.Store.Marks(ctx, "")
+	stale, err := ledger.ListMarks(ctx, c.to.Store, "")
 	if err != nil {
 		return writing(err)
 	}
-	names, err := c.from.Store.Marks(ctx, "")
+	names, err := ledger.ListMarks(ctx, c.from.Store, "")
 	if err != nil {
 		return err
 	}

@@ -68,7 +68,7 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	defer c.closeStore(opts.Journal)
-	opts.Dir, opts.Protected = c.dir, append(opts.Protected, localPaths(location, c.journal, defaultJournal(location))...)
+	opts.Dir, opts.Protected = c.dir, append(opts.Protected, trailPaths(location, c.journal)...)
 
 	result, err := reprise.Resume(ctx, c.line, answer, opts)
 	_, refused := errors.AsType[*rule.InputError](err)

@@ -130,7 +130,7 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 	}
 	resumable := ""
 	if c.log != "" {
-		opts.Protected = append(opts.Protected, localPaths(c.log, c.journal, defaultJournal(c.log))...)
+		opts.Protected = append(opts.Protected, trailPaths(c.log, c.journal)...)
 	}
 	if c.log != "" && !program.Header().Governed() {
 		c.notef("the rule has no Rule: header, so it is not governed and gets no record in the audit log")
@@ -181,4 +181,9 @@ func (a *app) closeStore(store ledger.Store) {
 // localPaths returns those of some locations that are files or directories.
 func localPaths(locations ...string) []string {
 	return slices.DeleteFunc(locations, func(location string) bool { return location == "" || scheme(location) != "" })
+}
+
+// trailPaths returns the files and directories that belong to a log, which no rule may write.
+func trailPaths(log, journal string) []string {
+	return localPaths(log, log+".marks", journal, defaultJournal(log))
 }

@@ -110,7 +110,8 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	opts.Dir = c.dir
-	opts.Protected = append(opts.Protected, localPaths(c.log, c.journal, c.registry, trustedKeysPath(c.trustedKeys), c.sealKey, c.sealDir, c.tlsCert, c.tlsKey)...)
+	opts.Protected = append(opts.Protected, trailPaths(c.log, c.journal)...)
+	opts.Protected = append(opts.Protected, localPaths(c.registry, trustedKeysPath(c.trustedKeys), c.sealKey, c.sealDir, c.tlsCert, c.tlsKey)...)
 	opts.Protected = append(opts.Protected, paths...)
 	source, err := c.readRules(ctx, paths, opts)
 	if err != nil {

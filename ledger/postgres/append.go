@@ -34,7 +34,7 @@ type commit struct {
 	last int64 // the line that it ends at
 }
 
-func (b *backend) Extend(ctx context.Context, build func(ledger.Position) ([]byte, ledger.Position)) error {
+func (b *backend) Extend(ctx context.Context, build func(ledger.Tail) ([]byte, ledger.Position)) error {
 	// Once a commit has been sent, its outcome is sought even if the callers have gone.
 	seeking, giveUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer giveUp()
@@ -49,7 +49,7 @@ func (b *backend) Extend(ctx context.Context, build func(ledger.Position) ([]byt
 		}
 		// The pool closes a connection that is still in a transaction, which rolls that back.
 		defer conn.Release()
-		head, landed, err := b.begin(attempt, conn, inDoubt)
+		end, landed, err := b.begin(attempt, conn, inDoubt)
 		if err != nil {
 			return err
 		}
@@ -59,7 +59,11 @@ func (b *backend) Extend(ctx context.Context, build func(ledger.Position) ([]byt
 		var lines []byte
 		var last ledger.Position
 		if !landed {
-			lines, last = build(head)
+			lines, last = build(end)
+			b.lastLine = last.Line
+		}
+		if end.err != nil {
+			return end.err
 		}
 		if len(lines) == 0 {
 			_, _ = conn.Exec(attempt, "ROLLBACK") // only to keep the connection
@@ -70,7 +74,7 @@ func (b *backend) Extend(ctx context.Context, build func(ledger.Position) ([]byt
 		}
 		inDoubt = &commit{id: rand.Int64(), last: last.Line}
 		var batch pgx.Batch
-		batch.Queue(insertRecords, b.id, head.Line, inDoubt.id, strings.Split(string(lines[:len(lines)-1]), "\n"))
+		batch.Queue(insertRecords, b.id, end.head.Line, inDoubt.id, strings.Split(string(lines[:len(lines)-1]), "\n"))
 		batch.Queue("COMMIT")
 		if err = conn.SendBatch(attempt, &batch).Close(); err != nil && !passing(err) {
 			inDoubt = nil // the server said no
@@ -85,19 +89,21 @@ func (b *backend) Extend(ctx context.Context, build func(ledger.Position) ([]byt
 
 // begin takes the log's lock and reads its head. By then any earlier transaction
 // of ours has ended, so it can also tell for certain whether that one landed.
-func (b *backend) begin(ctx context.Context, conn *pgxpool.Conn, earlier *commit) (head ledger.Position, landed bool, err error) {
+func (b *backend) begin(ctx context.Context, conn *pgxpool.Conn, earlier *commit) (end *tail, landed bool, err error) {
+	end = &tail{backend: b, conn: conn}
 	var batch pgx.Batch
 	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	batch.Queue(takeLock, b.id)
 	batch.Queue(selectLast, b.id).QueryRow(func(row pgx.Row) (err error) {
-		head, err = position(row)
+		end.head, err = position(row)
 		return err
 	})
+	end.prefetch(&batch, b.lastLine)
 	if earlier != nil {
 		batch.Queue(selectCommit, b.id, earlier.last, earlier.id).QueryRow(func(row pgx.Row) error { return row.Scan(&landed) })
 	}
 	err = conn.SendBatch(ctx, &batch).Close()
-	return head, landed, err
+	return end, landed, err
 }
 
 // position reads the result of selectLast.

@@ -3,6 +3,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -32,7 +33,7 @@ func Open(ctx context.Context, location string, opts ledger.Options) (*ledger.Lo
 	if err != nil {
 		return nil, err
 	}
-	b := &backend{name: describe(&config.ConnConfig.Config, name)}
+	b := &backend{name: describe(&config.ConnConfig.Config, name), writable: opts.Write}
 	if b.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, fmt.Errorf("%s: %w", b, err)
 	}
@@ -41,10 +42,12 @@ func Open(ctx context.Context, location string, opts ledger.Options) (*ledger.Lo
 		return nil, fmt.Errorf("open %s: %w", b, err)
 	}
 	if opts.Write {
-		if _, err := b.Head(ctx); err != nil {
+		head, err := b.Head(ctx)
+		if err != nil {
 			b.pool.Close()
 			return nil, fmt.Errorf("cannot append to %s: %w", b, err)
 		}
+		opts.Seen = cmp.Or(opts.Seen, head)
 	}
 	return ledger.NewLog(b, opts), nil
 }
@@ -112,6 +115,9 @@ type backend struct {
 	pool *pgxpool.Pool
 	id   int32
 	name string
+
+	writable bool
+	lastLine int64 // at which the last call of Extend left the log
 }
 
 func (b *backend) String() string { return b.name }

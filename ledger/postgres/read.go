@@ -13,7 +13,10 @@ import (
 )
 
 func (b *backend) Lines(ctx context.Context, from int64) (io.ReadCloser, int64, error) {
-	r := &pages{ctx: ctx, backend: b, next: from, rows: 64}
+	r := &pages{backend: b, next: from, rows: firstPageRows}
+	r.fetch = func() error {
+		return persist(ctx, func(ctx context.Context) error { return r.fill(ctx, b.pool) })
+	}
 	var last []byte
 	err := persist(ctx, func(ctx context.Context) error {
 		err := b.pool.QueryRow(ctx, selectLast, b.id).Scan(&r.end, &last)
@@ -31,16 +34,17 @@ func (b *backend) Lines(ctx context.Context, from int64) (io.ReadCloser, int64, 
 // pages reads a log with one short query after another. So a slow reader holds
 // no connection and no snapshot, and carries on after a restart of the server.
 type pages struct {
-	ctx       context.Context
 	backend   *backend
+	fetch     func() error // calls fill
 	next, end int64
 	rows      int // to ask for next time
 	page      bytes.Buffer
 }
 
 const (
-	pageBytes = 1 << 20
-	pageRows  = 4096
+	pageBytes     = 1 << 20
+	pageRows      = 4096
+	firstPageRows = 64
 )
 
 func (r *pages) Read(p []byte) (int, error) {
@@ -48,16 +52,16 @@ func (r *pages) Read(p []byte) (int, error) {
 		if r.next > r.end {
 			return 0, io.EOF
 		}
-		if err := persist(r.ctx, r.fill); err != nil {
+		if err := r.fetch(); err != nil {
 			return 0, fmt.Errorf("reading %s: %w", r.backend, err)
 		}
 	}
 	return r.page.Read(p)
 }
 
-func (r *pages) fill(ctx context.Context) error {
+func (r *pages) fill(ctx context.Context, db querier) error {
 	const query = `SELECT line, record FROM reprise_records WHERE log = $1 AND line BETWEEN $2 AND $3 ORDER BY line LIMIT $4`
-	rows, err := r.backend.pool.Query(ctx, query, r.backend.id, r.next, r.end, r.rows)
+	rows, err := db.Query(ctx, query, r.backend.id, r.next, r.end, r.rows)
 	if err != nil {
 		return err
 	}

@@ -25,7 +25,26 @@ CREATE TABLE reprise_records (
 	commit_id bigint NOT NULL,
 	record    text NOT NULL,
 	PRIMARY KEY (log, line)
-)`}
+)`, `
+CREATE TABLE reprise_marks (
+	log   integer NOT NULL,
+	name  text COLLATE "C" NOT NULL,
+	value bytea NOT NULL,
+	PRIMARY KEY (log, name)
+);
+-- Whoever may read or append records may do as much with marks.
+DO $$
+DECLARE
+	given record;
+BEGIN
+	FOR given IN SELECT grantee, privilege_type FROM pg_class, aclexplode(relacl)
+		WHERE oid = 'reprise_records'::regclass AND privilege_type IN ('SELECT', 'INSERT')
+	LOOP
+		EXECUTE format('GRANT %s ON reprise_marks TO %s',
+			CASE given.privilege_type WHEN 'SELECT' THEN 'SELECT' ELSE 'SELECT, INSERT, UPDATE, DELETE' END,
+			CASE given.grantee WHEN 0 THEN 'PUBLIC' ELSE given.grantee::regrole::text END);
+	END LOOP;
+END $$`}
 
 // lockClass is the first key of our advisory locks. The second is a log's id, or 0 for the schema.
 const lockClass = 0x72707273
@@ -82,19 +101,24 @@ func locked(ctx context.Context, pool *pgxpool.Pool, change func(pgx.Tx) error) 
 }
 
 type querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
 	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
 }
 
 func schemaVersion(ctx context.Context, db querier) (version int, err error) {
-	const undefinedTable = "42P01"
 	err = db.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM reprise_migrations`).Scan(&version)
-	if server, ok := errors.AsType[*pgconn.PgError](err); ok && server.Code == undefinedTable {
+	if isUndefinedTable(err) {
 		return 0, nil
 	}
 	if version > len(migrations) {
 		return 0, fmt.Errorf("its tables are at version %d: %w", version, ledger.ErrNewerFormat)
 	}
 	return version, err
+}
+
+func isUndefinedTable(err error) bool {
+	server, ok := errors.AsType[*pgconn.PgError](err)
+	return ok && server.Code == "42P01"
 }
 
 func migrate(ctx context.Context, tx pgx.Tx) error {

@@ -10,13 +10,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"path"
 	"slices"
 	"sync/atomic"
 
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/internal/group"
-	"github.com/reprise/reprise/ledger/internal/mark"
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
@@ -64,7 +62,10 @@ func (s *store) prepare(ctx context.Context, opts ledger.Options) error {
 	text, err := s.client.get(ctx, pack.FormatFile)
 	switch {
 	case err == nil:
-		err = pack.CheckFormat(s.String(), text)
+		var current bool
+		if current, err = pack.CheckFormat(s.String(), text); err == nil && !current && opts.Write {
+			err = s.client.put(ctx, pack.FormatFile, []byte(pack.FormatText))
+		}
 	case !errors.Is(err, fs.ErrNotExist):
 	case opts.Write && !opts.MustExist:
 		err = s.client.put(ctx, pack.FormatFile, []byte(pack.FormatText))
@@ -119,29 +120,4 @@ func (s *store) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
 
 func (s *store) Walk(ctx context.Context, visit func(ledger.Digest, []byte) error) error {
 	return s.catalog.Walk(ctx, func(hash pack.Hash, data []byte) error { return visit(hash, data) })
-}
-
-func (s *store) Marks(ctx context.Context, prefix string) (names []string, err error) {
-	err = s.client.each(ctx, mark.Dir, prefix, func(o object) error {
-		if mark.Check(o.name) == nil {
-			names = append(names, o.name)
-		}
-		return nil
-	})
-	slices.Sort(names)
-	return names, err
-}
-
-func (s *store) ReadMark(ctx context.Context, name string) ([]byte, error) {
-	if err := mark.Check(name); err != nil {
-		return nil, err
-	}
-	return s.client.get(ctx, path.Join(mark.Dir, name))
-}
-
-func (s *store) Unmark(ctx context.Context, name string) error {
-	if err := errors.Join(s.writable(), mark.Check(name)); err != nil {
-		return err
-	}
-	return s.client.remove(ctx, path.Join(mark.Dir, name))
 }

@@ -169,7 +169,7 @@ func (b bucket) merging(t *testing.T) {
 
 func (b bucket) refusals(t *testing.T) {
 	newer := b.newPrefix()
-	b.put(t, newer, ".format", []byte("reprise-store 2\n"))
+	b.put(t, newer, ".format", []byte("reprise-store 3\n"))
 	for location, want := range map[string]string{
 		newer:                                   "newer format",
 		"s3://no-such-bucket/x":                 "does not exist",

@@ -252,7 +252,7 @@ func marks(t *testing.T, p Place) {
 	}
 	wantMarks := func(prefix string, want ...string) {
 		t.Helper()
-		if got, err := s.Marks(ctx, prefix); err != nil || !slices.Equal(got, want) {
+		if got, err := ledger.ListMarks(ctx, s, prefix); err != nil || !slices.Equal(got, want) {
 			t.Errorf("the marks with the prefix %q are %q (%v), want %q", prefix, got, err, want)
 		}
 	}

@@ -26,19 +26,22 @@ const (
 	IndexSuffix = ".idx"
 )
 
-// FormatText is what a store's [FormatFile] holds.
-const FormatText = "reprise-store 1\n"
+// FormatText is what a store's [FormatFile] holds. Format 2 has the files of format 1, and binds its
+// writers to more: to serve one log, and to go on during a removal. So a writer upgrades the number.
+const FormatText = "reprise-store 2\n"
 
-// CheckFormat accepts the contents of a [FormatFile] of this version.
-func CheckFormat(store string, text []byte) error {
+const format = 2
+
+// CheckFormat accepts the contents of a [FormatFile] of this version or an earlier one, and says which.
+func CheckFormat(store string, text []byte) (current bool, err error) {
 	var version int
 	if _, err := fmt.Sscanf(string(text), "reprise-store %d\n", &version); err != nil || version < 1 {
-		return fmt.Errorf("%s in %s is damaged: expected %q", FormatFile, store, strings.TrimSpace(FormatText))
+		return false, fmt.Errorf("%s in %s is damaged: expected %q", FormatFile, store, strings.TrimSpace(FormatText))
 	}
-	if version > 1 {
-		return fmt.Errorf("the store %s has format %d: %w", store, version, ErrNewerFormat)
+	if version > format {
+		return false, fmt.Errorf("the store %s has format %d: %w", store, version, ErrNewerFormat)
 	}
-	return nil
+	return version == format, nil
 }
 
 // NewName returns a name for a pack that was never used, and that sorts by the given time.
