@@ -61,6 +61,9 @@ type group struct {
 // When ctx ends or emit fails, every run that has had an effect and has ended is still recorded.
 // With no journal to keep markers in, a run that wrote is recorded before the next begins.
 func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) error) error {
+	if err := e.trail.bind(ctx); err != nil {
+		return err
+	}
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	inFlight := min(runtime.GOMAXPROCS(0), 8) + 3
