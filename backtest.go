@@ -232,7 +232,7 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	case len(writes) > 0:
 	case draft.Outcome == nil:
 		return w.inconclusive(draft.Stopped, draft.Request)
-	case bytes.Equal(draft.Output, j.Output):
+	case bytes.Equal(draft.Output, v.stage.Comparable(j.Output, draft)):
 		w.tally.counts.Same++
 		return nil
 	}

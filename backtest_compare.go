@@ -67,7 +67,7 @@ func (c *comparison) outputs(old, draft *backtest.Stage) error {
 	root, a, b := "response", was.Response, is.Response
 	if was.Status != vm.Responded {
 		var errA, errB error
-		a, errA = value.Parse(old.Output)
+		a, errA = value.Parse(old.Comparable(old.Output, draft))
 		b, errB = value.Parse(draft.Output)
 		if root = "output"; errA != nil || errB != nil {
 			return errors.Join(errA, errB)

@@ -172,7 +172,7 @@ func TestTheClockIsNotTheSameAcrossACheckpoint(t *testing.T) {
 	s := newSite(t)
 	s.run(permitted("Clock", clock+ask+respond), "{}")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
-	if report, got := s.backtest(permitted("Clock", ask+clock+respond)); report.Counts != (reprise.BacktestCounts{Changed: 1, Inconclusive: 1}) {
+	if report, got := s.backtest(permitted("Clock", ask+clock+respond)); report.Counts != (reprise.BacktestCounts{Same: 1, Inconclusive: 1}) {
 		t.Errorf("%+v: %s", report.Counts, got)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// Result is what a run gave, and where its record is.
+// Result is what a run gave, and where its record is. Its Output has been through [rule.Program.ForCaller].
 type Result struct {
 	rule.Result
 	Program *rule.Program // that ran

@@ -59,8 +59,17 @@ func (w *worker) runAlone(ctx context.Context, s *stamp, input []byte) (*Result,
 	return result, nil
 }
 
-// execute runs the rule and adds the run to l. The result lasts until the next run.
+// execute runs the rule, adds the run to l, and returns the result as its caller may see it.
+// That lasts until the next run.
 func (w *worker) execute(ctx context.Context, s *stamp, input []byte, l *lot) (*rule.Result, error) {
+	result, err := w.runAndRecord(ctx, s, input, l)
+	if err == nil {
+		result.Output = w.program.ForCaller(result.Output)
+	}
+	return result, err
+}
+
+func (w *worker) runAndRecord(ctx context.Context, s *stamp, input []byte, l *lot) (*rule.Result, error) {
 	if w.trail == nil {
 		return w.runner.Run(ctx, input)
 	}

@@ -31,8 +31,9 @@ func TestLanguage(t *testing.T) {
 			c.check(t, &exercised)
 		})
 	}
+	// No source compiles to checkpoint; the stored runs in internal/compat cover it.
 	for op := range bytecode.NumOps {
-		if ran == len(cases) && !exercised[op] {
+		if ran == len(cases) && !exercised[op] && op != bytecode.Checkpoint {
 			t.Errorf("no case runs the op %v", op)
 		}
 	}

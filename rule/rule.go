@@ -70,6 +70,11 @@ func (p *Program) HasEffects() bool {
 	return slices.ContainsFunc(p.artifact.Code, func(in bytecode.Instruction) bool { return in.Op.IsEffect() })
 }
 
+// ForCaller returns the output of a run of p as whoever asked for the run may see it. That is output
+// itself, unless p was compiled to instruction set 1 and the run paused: such a pause records every
+// variable, print and check, and its caller gets none of them.
+func (p *Program) ForCaller(output []byte) []byte { return p.code.Withhold(output, nil) }
+
 // Header is what the sections at the top of a rule say.
 type Header struct {
 	ID, Version, Author string // ID is empty unless the rule is governed

@@ -103,7 +103,8 @@ func TestIdentityIsTheTextOfEveryFile(t *testing.T) {
 func TestLoadRefuses(t *testing.T) {
 	artifact := compiled(t, "Respond with 1").Artifact()
 	for _, c := range [][3]string{
-		{`"format":1`, `"format":2`, "newer version"}, {`"instruction_set":1`, `"instruction_set":2`, "newer version"},
+		{`"format":1`, `"format":2`, "newer version"}, {`"instruction_set":1`, `"instruction_set":3`, "newer version"},
+		{`"instruction_set":1`, `"instruction_set":2`, "canonical"},
 		{`"format":1`, `"format":0`, "canonical"}, {`"format":1`, `"format": 1`, "canonical"}, {`"format":1`, `"format":1,"g":1`, "canonical"},
 		{`"artifact"`, `"tape"`, "its kind"}, {"respond 1", "respond 2", "out of range"}, {"respond 1", "move 1 0", "out of range"},
 		{"respond 1", "explode 1", "unknown op"}, {`"finish"`, `"jump 0"`, "does not end with finish"}, {"[1]", "[1e100]", "too large"},

@@ -105,6 +105,15 @@ func (s *Stage) Run(ctx context.Context, scene *Scene, may *Permissions, traced 
 	return nil
 }
 
+// Comparable returns an output of s's version in the form in which to compare it with the draft's last.
+// A pause of instruction set 1 recorded every variable, and one of a later set only those that it shows.
+func (s *Stage) Comparable(output []byte, draft *Stage) []byte {
+	if draft.Outcome.Status != vm.Paused || draft.artifact.InstructionSet() == 1 {
+		return output
+	}
+	return s.machine.Withhold(output, draft.Outcome.Variables.Keys())
+}
+
 // lastLine is where the run ended. For one that ran off the end, that is the last line at which it did something.
 func (s *Stage) lastLine() bytecode.Line {
 	switch deeds := s.trace.deeds; {

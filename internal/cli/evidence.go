@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -67,8 +68,8 @@ Exits 6 if a case fails or a bundle does not verify.`,
 	return cmd
 }
 
-// tryCases compiles a rule, runs its cases and shows the ones that fail.
-func (a *app) tryCases(ctx context.Context, path, casesFlag string) (*rule.Program, *release.Evidence, error) {
+// tryCases compiles a rule, runs its cases and shows the ones that fail. repeating is as in [release.CaseOptions].
+func (a *app) tryCases(ctx context.Context, path, casesFlag string, repeating ledger.Digest) (*rule.Program, *release.Evidence, error) {
 	opts, err := a.ruleOptions()
 	if err != nil {
 		return nil, nil, err
@@ -87,7 +88,7 @@ func (a *app) tryCases(ctx context.Context, path, casesFlag string) (*rule.Progr
 	}
 	bar := a.progress("running cases", 0)
 	evidence, failures, err := release.RunCases(ctx, program, cases, release.CaseOptions{
-		Limits: opts.Limits.Limits, Providers: slices.Collect(maps.Keys(opts.Models)), Progress: bar.set,
+		Limits: opts.Limits.Limits, Providers: slices.Collect(maps.Keys(opts.Models)), Progress: bar.set, Repeating: repeating,
 	})
 	bar.stop()
 	printFailures(a.stderr, failures)
@@ -105,7 +106,7 @@ func (c *evidenceCommand) run(ctx context.Context, path string) error {
 	if err := notAnInput("output", c.output, path, cmp.Or(c.cases, release.CasesPath(path))); err != nil {
 		return err
 	}
-	program, evidence, err := c.tryCases(ctx, path, c.cases)
+	program, evidence, err := c.tryCases(ctx, path, c.cases, ledger.Digest{})
 	if err != nil {
 		return err
 	}
@@ -149,7 +150,7 @@ func (c *evidenceCommand) check(ctx context.Context, args []string) error {
 	evidence, err := release.ParseEvidence(text)
 	if err == nil && len(args) > 0 {
 		var fresh *release.Evidence
-		if program, fresh, err = c.tryCases(ctx, args[0], c.cases); err != nil {
+		if program, fresh, err = c.tryCases(ctx, args[0], c.cases, evidence.Artifact); err != nil {
 			return err
 		}
 		err = evidence.Repeats(fresh)

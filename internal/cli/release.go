@@ -12,6 +12,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/release"
 	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -143,7 +144,7 @@ see. It takes the filters of "reprise backtest".`,
 		if err != nil {
 			return err
 		}
-		program, evidence, err := c.tryCases(ctx, args[0], cases)
+		program, evidence, err := c.tryCases(ctx, args[0], cases, ledger.Digest{})
 		if err != nil {
 			return err
 		} else if err := failedCases(evidence); err != nil {

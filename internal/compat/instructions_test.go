@@ -77,7 +77,7 @@ func TestTheSourcesStillMeanTheSame(t *testing.T) {
 		if compiled[r.program] == nil {
 			compiled[r.program] = must(rule.Compile("rule", []byte(r.program.Sources()[0].Text), rule.Limits{}))
 		}
-		if got := r.on(t, compiled[r.program], rule.Limits{}); !bytes.Equal(got.Output, r.Output) {
+		if got := r.on(t, compiled[r.program], rule.Limits{}); !bytes.Equal(got.Output, r.program.ForCaller(r.Output)) {
 			t.Errorf("line %d, on %s, gives %s; it gave %s", r.line, r.Input, got.Output, r.Output)
 		}
 	}
@@ -163,7 +163,9 @@ func stringOf(n ast.Node) string {
 func TestEveryOpAndBuiltInRuns(t *testing.T) {
 	wanted := []any{"reduce"}
 	for op := range bytecode.NumOps {
-		wanted = append(wanted, op)
+		if op.InstructionSet() == 1 { // the others are not yet released
+			wanted = append(wanted, op)
+		}
 	}
 	for mode := range value.Floor + 1 {
 		wanted = append(wanted, mode)
@@ -209,7 +211,7 @@ func TestEveryOpAndBuiltInRuns(t *testing.T) {
 			t.Errorf("no released run carries out the %T %[1]v", part)
 		}
 	}
-	t.Logf("%d ops and %d other built-ins", bytecode.NumOps, len(wanted)-int(bytecode.NumOps))
+	t.Logf("%d ops and other built-ins", len(wanted))
 }
 
 // wordings returns all the text in the VM that a rule could read in a message: any that has a

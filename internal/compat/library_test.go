@@ -76,8 +76,8 @@ func TestANewerArtifactOrJournalIsRefused(t *testing.T) {
 	check(record.Read(&line))
 	artifact := string(must(reprise.NewArchive(store).Program(t.Context(), record)).Artifact())
 	for _, member := range []string{`"format":`, `"instruction_set":`} {
-		if _, err := rule.Load([]byte(strings.Replace(artifact, member+"1", member+"2", 1))); !errors.Is(err, rule.ErrNewer) {
-			t.Errorf("an artifact with %s2 gives %v", member, err)
+		if _, err := rule.Load([]byte(strings.Replace(artifact, member+"1", member+"99", 1))); !errors.Is(err, rule.ErrNewer) {
+			t.Errorf("an artifact with %s99 gives %v", member, err)
 		}
 	}
 	dir := filepath.Join(released(t), "audit.jsonl.attachments")

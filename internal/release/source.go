@@ -1,7 +1,6 @@
 package release
 
 import (
-	"bytes"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -21,7 +20,7 @@ func isCompiledFromItsSource(program *rule.Program) bool {
 		return false
 	}
 	encoded, err := artifact.Encode()
-	return err == nil && bytes.Equal(encoded, program.Artifact())
+	return err == nil && artifactNamed(program.Hash(), encoded) != nil
 }
 
 // storedFiles answers imports from an artifact's sources, which are in the order of their first Import.

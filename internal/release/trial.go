@@ -25,6 +25,8 @@ type CaseOptions struct {
 	Limits    rule.Limits
 	Providers []string // of language models, as the settings name them
 	Progress  func(done, total int64)
+	// Repeating is the artifact that earlier evidence names, if the cases are run to verify that.
+	Repeating ledger.Digest
 }
 
 // Failure says why a case failed. It quotes values, so it is no part of the evidence.
@@ -47,7 +49,11 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 		return nil, nil, errNoCases
 	}
 	// What is tried is what a registry would keep, and it names no path of this machine.
-	stored, err := rule.Load(program.Artifact())
+	artifact := program.Artifact()
+	if named := artifactNamed(opts.Repeating, artifact); named != nil {
+		artifact = named
+	}
+	stored, err := rule.Load(artifact)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -57,7 +63,7 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 	}
 	e := &Evidence{
 		Format: evidenceFormat, Kind: evidenceKind, Rule: Identity{header.ID, header.Version},
-		Artifact: program.Hash(), Compiler: build.Version(), Generated: time.Now().Unix(),
+		Artifact: stored.Hash(), Compiler: build.Version(), Generated: time.Now().Unix(),
 	}
 	var failures []Failure
 	covered := reach{}

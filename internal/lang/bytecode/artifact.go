@@ -7,7 +7,7 @@ import (
 )
 
 // InstructionSet is the newest instruction set that this build runs.
-const InstructionSet = 1
+const InstructionSet = 2
 
 // Artifact is a compiled rule. Its registers are its variables, then its
 // temporaries, then its constants.
@@ -108,6 +108,16 @@ const (
 	ProbeAssignment ProbeKind = "assignment" // Variable has its value on reaching End
 	ProbeLoop       ProbeKind = "loop"       // a condition and, when true, an assignment
 )
+
+// InstructionSet returns the lowest instruction set that has all of a's ops. An artifact is stored
+// with that one, so a rule's hash does not change when a new set is added.
+func (a *Artifact) InstructionSet() int {
+	set := 1
+	for _, in := range a.Code {
+		set = max(set, in.Op.InstructionSet())
+	}
+	return set
+}
 
 // FirstConstant returns the register of the first constant.
 func (a *Artifact) FirstConstant() int { return len(a.Variables) + a.Temporaries }

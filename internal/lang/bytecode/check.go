@@ -81,7 +81,7 @@ func (a *Artifact) hasOperands(in Instruction, keyLists map[int32]bool) bool {
 			ok = ok && constant && (keyLists[operand] || isKeyList(a.Constant(operand)))
 			keyLists[operand] = ok
 		}
-		if !ok {
+		if !ok || in.Op == Pause && i >= len(letters) && int(operand) >= len(a.Variables) {
 			return false
 		}
 	}

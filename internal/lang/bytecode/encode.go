@@ -40,7 +40,7 @@ type stored struct {
 // Encode returns a's one stored form, which is canonical JSON.
 func (a *Artifact) Encode() ([]byte, error) {
 	s := stored{
-		Format: format, Kind: kind, InstructionSet: InstructionSet,
+		Format: format, Kind: kind, InstructionSet: a.InstructionSet(),
 		Header: a.Header, Files: a.Files, Variables: a.Variables, Temporaries: a.Temporaries,
 		Constants: value.AppendJSON(nil, value.List(a.Constants)), Probes: a.Probes,
 	}

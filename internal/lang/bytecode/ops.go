@@ -4,7 +4,7 @@ package bytecode
 // op's name, and a released op never changes: new behaviour gets a new op.
 type Op uint8
 
-// The ops of instruction set 1.
+// The ops, in the order of their instruction sets.
 const (
 	// Control. A jump's last operand is its target.
 
@@ -167,7 +167,11 @@ const (
 	Draw        // a number from B to C, whole if D
 	AskModel    // the reply of model B to C, parsed if D
 	CallService // the answer of service B to C
-	Checkpoint  // the answer to the prompt B, with the keys C; or pause, with the variables under D
+	Checkpoint  // the answer to the prompt B, with the keys C; or pause, with every variable under D
+
+	// Instruction set 2.
+
+	Pause // as Checkpoint, but a pause shows only the variables that are the other operands
 
 	NumOps // one past the last op
 )
@@ -179,7 +183,15 @@ func (o Op) String() string { return ops[o].name }
 func (o Op) Operands() string { return ops[o].operands }
 
 // IsEffect reports whether o calls the outside.
-func (o Op) IsEffect() bool { return HTTPGet <= o && o <= Checkpoint }
+func (o Op) IsEffect() bool { return HTTPGet <= o && o <= Pause }
+
+// InstructionSet returns the first instruction set that has o.
+func (o Op) InstructionSet() int {
+	if o <= Checkpoint {
+		return 1
+	}
+	return 2
+}
 
 // MaxPlaces is the most decimal places that Round and Format take.
 const MaxPlaces = 28
@@ -328,4 +340,5 @@ var ops = [NumOps]struct{ name, operands string }{
 	AskModel:       {"ask_model", "wrrr"},
 	CallService:    {"call_service", "wrr"},
 	Checkpoint:     {"checkpoint", "wrkt"},
+	Pause:          {"pause", "wrkt*"},
 }

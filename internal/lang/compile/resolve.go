@@ -116,6 +116,9 @@ func (r *resolver) statement(s syntax.Stmt) {
 		r.expressions(s.Subject, s.Other)
 	case *syntax.Checkpoint:
 		r.expressions(s.Prompt)
+		for _, n := range s.Showing {
+			r.expressions(n)
+		}
 	case *syntax.Choice:
 		r.expressions(s.Subject)
 		for _, arm := range s.Arms {

@@ -177,7 +177,11 @@ func (c *compiler) checkpoint(s *syntax.Checkpoint) {
 	}
 	slices.Sort(keys)
 	answer := c.temporary()
-	c.emit(bytecode.Checkpoint, answer, c.operand(s.Prompt), c.texts(keys), c.text(s.Context))
+	operands := []register{answer, c.operand(s.Prompt), c.texts(keys), c.text(s.Context)}
+	for _, n := range s.Showing {
+		operands = append(operands, c.registers[n.Key])
+	}
+	c.emit(bytecode.Pause, operands...)
 	for _, n := range s.Asking {
 		c.assigning(n, func(v register) { c.emit(bytecode.Field, v, answer, c.text(n.Key)) })
 	}

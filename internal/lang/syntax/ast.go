@@ -254,6 +254,7 @@ type (
 		Pos
 		Prompt  Expr
 		Asking  []*Name
+		Showing []*Name
 		Context string
 	}
 )

@@ -40,7 +40,7 @@ var statementForms = slices.Concat(effectForms, []statementForm{
 	{"require", (*parser).require, "Require C otherwise fail with E", false},
 	{"expect", (*parser).expectation, `Expect name equals E as "id"`, false},
 	{"verify", (*parser).verify, "Verify A is at least B", false},
-	{"checkpoint", (*parser).checkpoint, "Checkpoint E asking for name", false},
+	{"checkpoint", (*parser).checkpoint, "Checkpoint E asking for name showing name", false},
 	{"break|continue", (*parser).leave, "Break", false},
 
 	{"if", opener(func(p *parser, at Pos) Stmt {
@@ -266,33 +266,6 @@ func (p *parser) require(at Pos) Stmt {
 	s.Condition = upTo(p, fails[0], p.condition)
 	p.expect("otherwise fail with")
 	s.Message = p.expression()
-	return s
-}
-
-func (p *parser) checkpoint(at Pos) Stmt {
-	const asking, saving = "asking for", "saving context as"
-	firstOf := func(phrases ...string) int {
-		end := p.end
-		for i := p.i; i < end; i++ {
-			if slices.ContainsFunc(phrases, func(phrase string) bool { return p.match(i, phrase) >= 0 }) {
-				return i
-			}
-			i = max(i, int(p.tokens[i].closer))
-		}
-		return end
-	}
-	s := &Checkpoint{Pos: at, Prompt: upTo(p, firstOf(asking, saving), p.expression), Context: "checkpoint"}
-	asked := map[string]bool{}
-	for more := p.accept(asking); more; more = p.separator() {
-		n := p.boundName(firstOf(",|and", saving))
-		if asked[n.Key] {
-			panic(Errorf(n.Pos, "%s is asked for twice", brief(n.Key)).Hintf("remove one"))
-		}
-		s.Asking, asked[n.Key] = append(s.Asking, n), true
-	}
-	if p.accept(saving) {
-		s.Context = p.boundName(p.end).Key
-	}
 	return s
 }
 

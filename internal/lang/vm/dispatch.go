@@ -258,7 +258,7 @@ func (m *Machine) step(in *instruction) {
 		m.outcome.Response = *at(r, in.a)
 		m.end(Responded)
 	case bytecode.Finish:
-		m.outcome.Variables = m.snapshot()
+		m.outcome.Variables, m.outcome.withNotes = m.snapshot(), true
 		m.end(Finished)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
@@ -202,11 +203,25 @@ func (m *Machine) checkpoint(prompt, asking, contextName value.Value) value.Valu
 	text := m.text(prompt)
 	answer := m.effect(AbilityCheckpoint, OpAnswer, field("prompt", value.Text(text)), field("asking", asking))
 	if answer.IsNil() {
-		m.outcome.Variables, m.outcome.Message = m.snapshot(), text
+		m.outcome.Variables, m.outcome.Message = m.shown(), text
 		m.outcome.Asking, m.outcome.Context = asking, contextName.Text()
+		m.outcome.withNotes = m.current().Op == bytecode.Checkpoint
 		m.end(Paused)
 	} else if answer.Kind() != value.KindRecord || !slices.Equal(answer.Keys(), textsOf(asking)) {
 		panic(aborted{errors.New("the answer to a checkpoint must have exactly the keys " + asking.String())})
 	}
 	return answer
+}
+
+// shown returns the variables that go in the output of the pause that is being run.
+func (m *Machine) shown() value.Value {
+	in := m.current()
+	if in.Op == bytecode.Checkpoint {
+		return m.snapshot()
+	}
+	var fields []value.Field
+	for _, register := range in.Operands[4:] {
+		fields = append(fields, field(m.artifact.Variables[register].Key, m.registers[register]))
+	}
+	return m.outputRecord(fields)
 }

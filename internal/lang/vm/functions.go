@@ -135,4 +135,5 @@ var functions = [bytecode.NumOps]function{
 	bytecode.AskModel:    (*Machine).askModel,
 	bytecode.CallService: two((*Machine).callService),
 	bytecode.Checkpoint:  (*Machine).checkpoint,
+	bytecode.Pause:       (*Machine).checkpoint,
 }

@@ -49,6 +49,8 @@ type Outcome struct {
 
 	Prints []value.Value
 	Checks []Check
+	// withNotes puts Prints and Checks in the output.
+	withNotes bool
 }
 
 // Check is the outcome of an Expect or a validation.
@@ -223,6 +225,11 @@ func (m *Machine) snapshot() value.Value {
 			fields = append(fields, value.Field{Key: v.Key, Value: m.registers[i]})
 		}
 	}
+	return m.outputRecord(fields)
+}
+
+// outputRecord makes the record of variables in a run's output, and charges for writing it.
+func (m *Machine) outputRecord(fields []value.Field) value.Value {
 	all := value.Record(fields...)
 	m.outcome.Room = m.jsonRoom(all, m.weighAt(all, -1))
 	return all

@@ -29,8 +29,12 @@ var assertionShape, validationShape = value.NewShape([]string{"id", "passed"}), 
 
 // unanswered appends the output of a run that neither responded nor failed.
 func unanswered(dst []byte, o *Outcome, fields ...value.Field) []byte {
+	prints, checks := o.Prints, o.Checks
+	if !o.withNotes {
+		prints, checks = nil, nil
+	}
 	var assertions, validations []value.Value
-	for _, c := range o.Checks {
+	for _, c := range checks {
 		if c.Validation {
 			record, fields := validationShape.Record()
 			fields[0], fields[1] = value.Bool(c.Passed), value.Text(c.Label)
@@ -48,7 +52,7 @@ func unanswered(dst []byte, o *Outcome, fields ...value.Field) []byte {
 		fields = append(fields, value.Field{Key: "validations", Value: value.List(validations)})
 	}
 	return value.AppendJSON(dst, value.Record(append(fields,
-		value.Field{Key: "outputs", Value: value.List(o.Prints)},
+		value.Field{Key: "outputs", Value: value.List(prints)},
 		value.Field{Key: "responded", Value: value.Bool(false)},
 		value.Field{Key: "success", Value: value.Bool(true)})...))
 }

@@ -25,6 +25,8 @@ type Program struct {
 	fieldKeys []string       // of the Field instructions, in order
 	variables map[string]int
 
+	pausesWithAll bool // it has instruction set 1's checkpoint
+
 	probes       func() *probeTable
 	witnessTable func() *witnessTable
 }
@@ -64,6 +66,7 @@ func (in *instruction) following() *instruction {
 // Load prepares an artifact that has passed its Check.
 func Load(a *bytecode.Artifact) *Program {
 	p := &Program{artifact: a, code: make([]instruction, len(a.Code)), variables: map[string]int{}}
+	p.pausesWithAll = hasCheckpoint(a)
 	p.probes, p.witnessTable = sync.OnceValue(p.buildProbes), sync.OnceValue(p.buildWitnessTable)
 	for i, v := range a.Variables {
 		p.variables[v.Key] = i

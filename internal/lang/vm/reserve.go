@@ -72,7 +72,7 @@ func (m *Machine) reserveOutput() error {
 	if o.Status == Failed || o.Status == Paused {
 		output += value.JSONLength(value.Text(o.Message))
 	}
-	if o.Status == Paused || o.Status == Finished {
+	if o.withNotes {
 		output += value.JSONLength(value.List(o.Prints))
 	}
 	return m.reserveFor(min(m.used, m.Limits.Memory), output)

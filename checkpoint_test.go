@@ -1,0 +1,53 @@
+package reprise_test
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/rule"
+)
+
+// inSet1 returns the artifact that the compiler of instruction set 1 made of p's source.
+func inSet1(p *rule.Program) *rule.Program {
+	older := strings.NewReplacer(`"pause `, `"checkpoint `, `"instruction_set":2`, `"instruction_set":1`)
+	return must(rule.Load([]byte(older.Replace(string(p.Artifact())))))
+}
+
+func TestAPauseGivesItsCallerOnlyWhatItShows(t *testing.T) {
+	p := governed(`Read text from "watchlist" as watchlist
+Print watchlist
+watchlist must contain "Zeta"
+Expect watchlist equals 1 as "Zeta"
+Checkpoint "first" asking for a
+Checkpoint "second" asking for b saving context as later
+`)
+	const (
+		first  = `{"asking":["a"],"context":{"checkpoint":{}},"outputs":[],"paused":true,"prompt":"first","responded":false,"success":true}`
+		second = `{"asking":["b"],"context":{"later":{}},"outputs":[],"paused":true,"prompt":"second","responded":false,"success":true}`
+	)
+	for recordsAll, program := range map[bool]*rule.Program{false: p, true: inSet1(p)} {
+		s := newSite(t)
+		s.write("watchlist", "Maria Zeta")
+		if got := s.run(program, "{}").Output; string(got) != first {
+			t.Errorf("the run gives %s", got)
+		}
+		if got := must(reprise.Resume(t.Context(), 1, []byte(`{"a":1}`), s.Options)).Output; string(got) != second {
+			t.Errorf("the resumed run gives %s", got)
+		}
+		record, _ := s.record(1)
+		recorded := must(reprise.NewArchive(s.Journal).Journal(t.Context(), record)).Output
+		if bytes.Contains(recorded, []byte(`"watchlist":"Maria Zeta"`)) != recordsAll {
+			t.Errorf("the journal has %s", recorded)
+		}
+		s.wantReplays(2)
+		if report, changes := s.backtest(p); report.Counts.Same != 2 {
+			t.Errorf("a backtest of the same source gives %+v: %s", report.Counts, changes)
+		}
+		s.Log, s.Journal = nil, nil
+		if got := s.run(program, "{}").Output; string(got) != first {
+			t.Errorf("with no log the run gives %s", got)
+		}
+	}
+}
