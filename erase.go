@@ -124,6 +124,11 @@ func Erase(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Eras
 	if journal == nil {
 		return Erasure{}, errors.New("erasing needs the journal")
 	}
+	if store, ok := journal.(removalChecker); ok {
+		if err := store.CheckRemoval(ctx); err != nil {
+			return Erasure{}, err
+		}
+	}
 	if !opts.Execute {
 		plan, err := planErasure(ctx, log, journal, &opts)
 		return plan.Erasure, err
@@ -154,6 +159,11 @@ func Erase(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Eras
 		}
 	}
 	return result, nil
+}
+
+// removalChecker is a store that may be unable to remove for good, and can tell beforehand.
+type removalChecker interface {
+	CheckRemoval(ctx context.Context) error
 }
 
 // erasureMembers has its members in canonical order.

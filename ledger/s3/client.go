@@ -12,71 +12,58 @@ import (
 	"io"
 	"io/fs"
 	"net/http"
-	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
-	"github.com/minio/minio-go/v7/pkg/s3utils"
 )
 
 // client is the few S3 calls that a store needs, on names below its prefix. An
 // absent object is an error that matches [fs.ErrNotExist].
 type client struct {
+	location
 	core      *minio.Core
 	transport *http.Transport
-	bucket    string
-	prefix    string // empty, or ending in "/"
-	query     string // as the URL had it
+	keysFrom  string // for messages
+	seen      evidence
+
+	// These are fixed once the store is open.
+	noRemover bool // the bucket has versions, so every remover is refused and no writer needs a lease
+	retention bool // Object Lock keeps every version for a time
 }
 
 // attempts is how often a request is tried, with pauses of up to a second between.
 var attempts = 15
 
-// newClient quotes nothing of a URL that it cannot parse, since that may hold a secret.
-func newClient(location string) (*client, error) {
-	u, err := url.Parse(location)
-	switch {
-	case err != nil || u.Scheme != "s3" || u.Host == "" || u.Fragment != "":
-		return nil, errors.New("an S3 URL has the form s3://bucket/prefix")
-	case u.User != nil || strings.Contains(u.Path, "@") && u.Port() != "":
-		return nil, errors.New("an S3 URL takes no credentials: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
-	case s3utils.CheckValidBucketNameStrict(u.Host) != nil:
-		return nil, errors.New("an S3 URL has the form s3://bucket/prefix, and that is not a bucket's name; to name a server, add ?endpoint=URL")
-	}
-	query, err := url.ParseQuery(u.RawQuery)
-	endpoint := cmp.Or(query.Get("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"), "https://s3.amazonaws.com")
-	region := cmp.Or(query.Get("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
-	query.Del("endpoint")
-	query.Del("region")
-	if err != nil || len(query) > 0 {
-		return nil, errors.New("an S3 URL takes only the parameters endpoint and region")
-	}
-	server, err := url.Parse(endpoint)
-	if err != nil || server.Scheme != "http" && server.Scheme != "https" || server.User != nil || strings.Trim(server.Path, "/") != "" {
-		return nil, errors.New("an S3 endpoint has the form https://host:port")
-	}
-	c := &client{bucket: u.Host, query: u.RawQuery}
-	if path := strings.Trim(u.Path, "/"); path != "" {
-		if c.prefix = path + "/"; !fs.ValidPath(path) || path == "." {
-			return nil, errors.New(`an S3 prefix cannot have an empty part, "." or ".."`)
-		}
-	}
-	keys := credentials.NewChainCredentials([]credentials.Provider{&credentials.EnvAWS{}, &credentials.FileAWSCredentials{}})
-	if c.transport, err = minio.DefaultTransport(server.Scheme == "https"); err != nil {
+// newClient logs in, so that a failure to is not taken for one of the store.
+func newClient(ctx context.Context, text string) (*client, error) {
+	where, err := parseLocation(text)
+	if err != nil {
 		return nil, err
 	}
-	c.core, err = minio.NewCore(server.Host, &minio.Options{
-		Creds: keys, Secure: server.Scheme == "https", Region: region, Transport: c.transport, MaxRetries: attempts,
+	c := &client{location: where, keysFrom: "the URL has anonymous=true, so no keys were sent"}
+	keys := credentials.NewStatic("", "", "", credentials.SignatureAnonymous)
+	if !c.anonymous {
+		source, err := findKeySource(c.region)
+		if err != nil {
+			return nil, err
+		}
+		keys, c.keysFrom = credentials.New(&login{source: source}), "the keys come from "+source.name
+	}
+	if _, err := keys.GetWithContext(&credentials.CredContext{Context: ctx}); err != nil {
+		return nil, err
+	}
+	secure := c.server.Scheme == "https"
+	if c.transport, err = minio.DefaultTransport(secure); err != nil {
+		return nil, err
+	}
+	c.seen.next = c.transport
+	c.core, err = minio.NewCore(c.server.Host, &minio.Options{
+		Creds: keys, Secure: secure, Region: c.region, Transport: &c.seen, MaxRetries: attempts,
 	})
 	return c, err
-}
-
-func (c *client) String() string {
-	return (&url.URL{Scheme: "s3", Host: c.bucket, Path: strings.TrimSuffix(c.prefix, "/"), RawQuery: c.query}).String()
 }
 
 func (c *client) failed(op, name string, err error) error {
@@ -84,7 +71,7 @@ func (c *client) failed(op, name string, err error) error {
 		return nil
 	}
 	switch response := minio.ToErrorResponse(err); {
-	case response.Code == minio.NoSuchKey:
+	case response.Code == minio.NoSuchKey, response.Code == minio.NoSuchVersion:
 		err = fs.ErrNotExist
 	case response.Code == minio.NoSuchBucket:
 		// This must not read as one absent object, which would be taken as an answer.
@@ -92,7 +79,7 @@ func (c *client) failed(op, name string, err error) error {
 	case response.StatusCode == http.StatusPreconditionFailed:
 		err = fs.ErrExist
 	case response.StatusCode == http.StatusForbidden:
-		err = fmt.Errorf("%w (the keys come from AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or the shared credentials file)", err)
+		err = fmt.Errorf("%w (%s)", err, c.keysFrom)
 	}
 	return &fs.PathError{Op: op, Path: "s3://" + c.bucket + "/" + c.prefix + name, Err: err}
 }
@@ -221,14 +208,27 @@ func (c *client) list(ctx context.Context, dir, start string) (objects []object,
 	return objects, err
 }
 
-// remove deletes objects, of which some may be absent.
+// remove deletes objects, of which some may be absent. From a bucket with versions it deletes those too, unless
+// Object Lock or the keys' permissions forbid that. Only then does it leave delete markers.
 func (c *client) remove(ctx context.Context, names ...string) error {
-	if len(names) == 1 {
-		return ignoreAbsent(c.failed("delete", names[0], c.core.RemoveObject(ctx, c.bucket, c.prefix+names[0], minio.RemoveObjectOptions{})))
+	if len(names) > 0 && c.seen.versioned.Load() && !c.retention {
+		if err := c.removeVersions(ctx, names); !declined(err) {
+			return err
+		}
 	}
 	objects := make([]minio.ObjectInfo, len(names))
 	for i, name := range names {
 		objects[i].Key = c.prefix + name
+	}
+	return c.delete(ctx, objects)
+}
+
+// delete deletes by key, and by version id where one is given.
+func (c *client) delete(ctx context.Context, objects []minio.ObjectInfo) error {
+	if len(objects) == 1 {
+		o := objects[0]
+		err := c.core.RemoveObject(ctx, c.bucket, o.Key, minio.RemoveObjectOptions{VersionID: o.VersionID})
+		return ignoreAbsent(c.failed("delete", strings.TrimPrefix(o.Key, c.prefix), err))
 	}
 	results, err := c.core.RemoveObjectsWithIter(ctx, c.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
 	if err != nil {
@@ -238,15 +238,6 @@ func (c *client) remove(ctx context.Context, names ...string) error {
 		err = cmp.Or(err, ignoreAbsent(c.failed("delete", strings.TrimPrefix(result.ObjectName, c.prefix), result.Err)))
 	}
 	return cmp.Or(err, ctx.Err())
-}
-
-// keepsVersions reports whether the bucket may hold on to what is deleted.
-func (c *client) keepsVersions(ctx context.Context) (bool, error) {
-	config, err := c.core.GetBucketVersioning(ctx, c.bucket)
-	if minio.ToErrorResponse(err).StatusCode == http.StatusNotImplemented {
-		return false, nil
-	}
-	return config.Enabled() || config.Suspended(), c.failed("get the versioning of", "", err)
 }
 
 func ignoreAbsent(err error) error {

@@ -132,26 +132,6 @@ func (b bucket) crowd(t *testing.T) {
 	}
 }
 
-func (b bucket) conditionsIgnored(t *testing.T) {
-	target, err := url.Parse(b.Endpoint)
-	must(t, err)
-	proxy := httputil.NewSingleHostReverseProxy(target)
-	proxy.ModifyResponse = func(r *http.Response) error {
-		if r.StatusCode == http.StatusPreconditionFailed {
-			r.StatusCode = http.StatusOK
-		}
-		return nil
-	}
-	server := httptest.NewServer(proxy)
-	t.Cleanup(server.Close)
-	w, err := open(t, b.newPrefix()+"?endpoint="+server.URL, writing).NewWriter(t.Context())
-	must(t, err)
-	defer w.Close()
-	if err := w.Mark(t.Context(), "claim", nil); !strings.Contains(fmt.Sprint(err), "ignores If-None-Match") {
-		t.Errorf("got %v", err)
-	}
-}
-
 // stalledWriter is cut off, as a killed one is. A removal outwaits its lease, after which it can acknowledge nothing.
 func (b bucket) stalledWriter(t *testing.T) {
 	s3.Hurry(t, 3*time.Second, 1)

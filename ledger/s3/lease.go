@@ -28,12 +28,16 @@ const (
 // not renewed. Its holder trusts it for half as long, by its own.
 var leaseTime = time.Minute
 
+const releaseTimeout = 5 * time.Second
+
 var errLeaseLost = errors.New("the lease on the store ran out, because the server or this process was stalled")
 
 type lease struct {
 	client *client
 	name   string
 	stop   func() // ends the renewals, and waits for that
+	// unneeded marks a lease that was never put and always holds, because no remover can come.
+	unneeded bool
 
 	mu      sync.Mutex
 	renewed time.Time // when the last successful put was sent
@@ -70,6 +74,9 @@ func (l *lease) path() string { return path.Join(leaseDir, l.name) }
 
 // check returns an error unless the lease has held without a break.
 func (l *lease) check() error {
+	if l.unneeded {
+		return nil
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// The wall clock also counts the time for which the machine was suspended.
@@ -81,8 +88,11 @@ func (l *lease) check() error {
 
 // release ends the lease. If that fails it runs out by itself.
 func (l *lease) release() {
+	if l.unneeded {
+		return
+	}
 	l.stop()
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 	defer cancel()
 	_ = l.client.remove(ctx, l.path())
 }
@@ -138,6 +148,9 @@ func try(ctx context.Context, c *client, r role) (*lease, error) {
 
 // acquire waits for a lease.
 func acquire(ctx context.Context, c *client, r role) (*lease, error) {
+	if r == asWriter && c.noRemover {
+		return &lease{unneeded: true}, nil
+	}
 	for {
 		if l, err := try(ctx, c, r); l != nil || err != nil {
 			return l, err

@@ -54,12 +54,20 @@ func (s *store) finishMerging() error {
 }
 
 func (s *store) merge(ctx context.Context) error {
+	if s.client.retention {
+		return nil // the small packs would stay, under delete markers
+	}
+	// Most often there is nothing to merge, and that takes no lease.
+	objects, err := s.client.list(ctx, pack.Dir, "")
+	if err != nil || len(plan(objects)) == 0 {
+		return err
+	}
 	l, err := try(ctx, s.client, asMerger)
 	if l == nil {
 		return err
 	}
 	defer l.release()
-	objects, err := s.client.list(ctx, pack.Dir, "")
+	objects, err = s.client.list(ctx, pack.Dir, "")
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,6 @@ package s3
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"path"
 
 	"github.com/reprise/reprise/ledger"
@@ -14,10 +13,8 @@ func (s *store) Remove(ctx context.Context, choose func() ([]ledger.Digest, erro
 	if err := s.writable(); err != nil {
 		return err
 	}
-	if keeps, err := s.client.keepsVersions(ctx); err != nil {
+	if err := s.CheckRemoval(ctx); err != nil {
 		return err
-	} else if keeps {
-		return fmt.Errorf("nothing can be removed for good from %s: its bucket has, or has had, versioning, which keeps deleted objects", s)
 	}
 	s.holds.shut(nil)
 	l, err := acquire(ctx, s.client, asRemover)

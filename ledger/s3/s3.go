@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
-	"sync/atomic"
 
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/internal/group"
@@ -22,16 +21,23 @@ import (
 // exist. Of opts it uses Write and MustExist. If the store is needed and absent,
 // the error matches [fs.ErrNotExist].
 //
-// The keys come from AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and
-// AWS_SESSION_TOKEN, or else from the shared credentials file. No metadata
-// service is asked. The URL's parameters endpoint and region stand in for
-// AWS_ENDPOINT_URL and AWS_REGION.
+// The keys come from the first of these that is configured: AWS_ACCESS_KEY_ID,
+// AWS_WEB_IDENTITY_TOKEN_FILE, a profile in the shared files, a container's role.
+// No instance metadata service is asked. With none, or if that one fails, so does
+// Open, unless the URL has anonymous=true. Its parameters endpoint and region
+// stand in for AWS_ENDPOINT_URL and AWS_REGION.
 //
-// The server must list and read what was written at once, and honour
-// If-None-Match on a put. An attachment is as durable as a put that the server
-// has acknowledged.
+// A bucket that keeps deleted objects, or cannot show that it does not, is not
+// opened for writing. With erasure=off it is, and Remove fails. With
+// erasure=assume the caller vouches for a bucket that cannot be asked. The store
+// has a method CheckRemoval(context.Context) error, which tells whether Remove
+// would work, also when it is open only for reading.
+//
+// To be written, the server must list and read what was written at once, and
+// honour If-None-Match on a put. An attachment is as durable as a put that the
+// server has acknowledged.
 func Open(ctx context.Context, location string, opts ledger.Options) (ledger.Store, error) {
-	c, err := newClient(location)
+	c, err := newClient(ctx, location)
 	if err != nil {
 		return nil, err
 	}
@@ -54,26 +60,38 @@ type store struct {
 	queue   *group.Queue[*ledger.Batch] // nil unless it may be written
 	merger  merger
 	firsts  firsts
-
-	exclusive atomic.Bool // the server has been seen to honour If-None-Match
 }
 
 func (s *store) prepare(ctx context.Context, opts ledger.Options) error {
 	text, err := s.client.get(ctx, pack.FormatFile)
+	var current bool
 	switch {
 	case err == nil:
-		var current bool
-		if current, err = pack.CheckFormat(s.String(), text); err == nil && !current && opts.Write {
-			err = s.client.put(ctx, pack.FormatFile, []byte(pack.FormatText))
-		}
+		current, err = pack.CheckFormat(s.String(), text)
 	case !errors.Is(err, fs.ErrNotExist):
 	case opts.Write && !opts.MustExist:
-		err = s.client.put(ctx, pack.FormatFile, []byte(pack.FormatText))
+		err = nil
 	default:
 		err = fmt.Errorf("there is no store of attachments at %s: %w", s, err)
 	}
 	if err != nil || !opts.Write {
 		return err
+	}
+	found, err := s.client.checkBucket(ctx)
+	if err != nil {
+		return err
+	}
+	s.client.noRemover, s.client.retention = s.client.seen.versioned.Load(), found.retention
+	if !current {
+		if err := s.client.put(ctx, pack.FormatFile, []byte(pack.FormatText)); err != nil {
+			return err
+		}
+	}
+	if s.client.noRemover {
+		// Such a bucket may have had no probe. This one adds no version.
+		if err := s.client.checkConditionalPut(ctx, pack.FormatFile, []byte(pack.FormatText)); err != nil {
+			return err
+		}
 	}
 	// Taking a lease proves that objects can be put and listed, and the first writer will share it.
 	h, err := s.holds.join(ctx)

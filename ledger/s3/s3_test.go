@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -120,7 +119,6 @@ func TestS3(t *testing.T) {
 	t.Run("every request fails", b.everyRequestFails)
 	t.Run("lost answer to a mark", b.lostAnswer)
 	t.Run("a crowd of first writers", b.crowd)
-	t.Run("conditions ignored", b.conditionsIgnored)
 	t.Run("stalled writer", b.stalledWriter)
 	t.Run("outage", b.outage)
 }
@@ -176,24 +174,15 @@ func (b bucket) refusals(t *testing.T) {
 		"s3://key:sesame@" + b.Bucket:           "takes no credentials",
 		"s3://key:ses/sesame@" + b.Bucket:       "has the form",
 		b.newPrefix() + "?secret=sesame":        "only the parameters",
+		b.newPrefix() + "?erasure=sesame":       "off or assume",
+		b.newPrefix() + "?anonymous=sesame":     "true or false",
+		b.NewPrefix() + "?erasure=off":          "with &",
 		b.newPrefix() + "/../up":                "prefix cannot",
 		b.newPrefix() + "?endpoint=sesame:9000": "endpoint has the form",
 	} {
 		if _, err := s3.Open(t.Context(), location, ledger.Options{}); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%s: got %v, want %q", location, err, want)
 		}
-	}
-
-	versioned := b.through(t, b.newPrefix(), func(w http.ResponseWriter, r *http.Request) fate {
-		if !r.URL.Query().Has("versioning") {
-			return carried
-		}
-		fmt.Fprint(w, `<VersioningConfiguration><Status>Suspended</Status></VersioningConfiguration>`)
-		return answered
-	})
-	err := open(t, versioned, writing).Remove(t.Context(), func() ([]ledger.Digest, error) { return nil, errors.New("chose") })
-	if !strings.Contains(fmt.Sprint(err), "versioning") {
-		t.Errorf("removing from a bucket that keeps versions: %v", err)
 	}
 
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong-sesame")

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"path"
@@ -82,25 +81,8 @@ func (w *writer) Mark(ctx context.Context, name string, value []byte) error {
 		return err
 	}
 	return w.leased(func() error {
-		if err := w.proveExclusive(ctx); err != nil {
-			return err
-		}
 		return w.store.client.putNew(ctx, path.Join(mark.Dir, name), value)
 	})
-}
-
-// proveExclusive tries to create an object that exists. A server that allowed it would let two callers take one claim.
-func (w *writer) proveExclusive(ctx context.Context) error {
-	defer w.store.firsts.follow(ctx, leaseDir)()
-	if w.store.exclusive.Load() {
-		return nil
-	}
-	err := w.store.client.putNew(ctx, w.hold.path(), []byte(asWriter))
-	if !errors.Is(err, fs.ErrExist) {
-		return cmp.Or(err, fmt.Errorf("the server of %s ignores If-None-Match, so it cannot keep marks", w.store))
-	}
-	w.store.exclusive.Store(true)
-	return nil
 }
 
 // firsts keeps callers from all putting one key at once, which stalls some servers for seconds.
