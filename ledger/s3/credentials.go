@@ -66,7 +66,9 @@ func webIdentityKeys(region string) (*keySource, error) {
 		return nil, errors.New("AWS_WEB_IDENTITY_TOKEN_FILE is set without AWS_ROLE_ARN: set both or neither")
 	}
 	provider := &credentials.IAM{
-		Client: loginClient(http.ProxyFromEnvironment), Endpoint: endpointFromEnv("STS"), Region: region,
+		Client:   loginClient(http.ProxyFromEnvironment),
+		Endpoint: cmp.Or(os.Getenv("AWS_ENDPOINT_URL_STS"), os.Getenv("AWS_ENDPOINT_URL")),
+		Region:   region,
 	}
 	// With these set, the provider cannot fall back on instance metadata, whatever becomes of the environment.
 	provider.EKSIdentity.TokenFile, provider.EKSIdentity.RoleARN = tokenFile, role

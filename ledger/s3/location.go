@@ -61,7 +61,8 @@ func (l *location) readParameters() error {
 		defer query.Del(name)
 		return query.Get(name)
 	}
-	endpoint := cmp.Or(take("endpoint"), endpointFromEnv("S3"), "https://s3.amazonaws.com")
+	endpoint := cmp.Or(take("endpoint"), os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL"),
+		"https://s3.amazonaws.com")
 	l.region = cmp.Or(take("region"), os.Getenv("AWS_REGION"), os.Getenv("AWS_DEFAULT_REGION"))
 	l.erasure = erasureMode(take("erasure"))
 	anonymous := cmp.Or(take("anonymous"), "false")
@@ -85,11 +86,6 @@ func (l *location) readParameters() error {
 	}
 	l.server = server
 	return nil
-}
-
-// endpointFromEnv returns the address that the environment gives to an AWS service, or "".
-func endpointFromEnv(service string) string {
-	return cmp.Or(os.Getenv("AWS_ENDPOINT_URL_"+service), os.Getenv("AWS_ENDPOINT_URL"))
 }
 
 func (l *location) String() string {
