@@ -156,7 +156,7 @@ func (c *client) probe(ctx context.Context) error {
 	defer cancel()
 	removeErr := c.remove(cleaning, name)
 	if removeErr == nil && c.seen.versioned.Load() {
-		_ = c.removeVersions(cleaning, []string{name}) // if only that delete showed versioning, it left a marker
+		_ = c.removeVersions(cleaning, []string{name}, allVersions) // the delete that showed versioning left a marker
 	}
 	if err == nil && declined(removeErr) {
 		return fmt.Errorf("objects cannot be deleted from %s, which writing and erasing both need: %w\n"+

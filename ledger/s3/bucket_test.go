@@ -163,7 +163,7 @@ func wantErasable(t *testing.T, location string) {
 	}
 }
 
-// work does all that deletes objects: it takes leases, makes and removes marks, and commits enough for a merge.
+// work does all that deletes objects: it takes leases, makes, replaces and removes marks, and commits enough for a merge.
 func work(t *testing.T, s ledger.Store) {
 	t.Helper()
 	w, err := s.NewWriter(t.Context())
@@ -180,12 +180,16 @@ func work(t *testing.T, s ledger.Store) {
 	for i := range 20 {
 		texts = append(texts, fmt.Sprint("journal ", i))
 		must(t, putPacked(t.Context(), s, texts[i]))
+		must(t, s.SetMark(t.Context(), "head", []byte(texts[i])))
 	}
 	must(t, s.Close())
 	after := open(t, s.String(), ledger.Options{})
 	wantAll(t, after.NewReader(), texts...)
-	if marks, err := after.Marks(t.Context(), ""); len(marks) > 0 || err != nil {
-		t.Errorf("marks are left: %q, %v", marks, err)
+	if head, err := after.ReadMark(t.Context(), "head"); string(head) != texts[len(texts)-1] {
+		t.Errorf("the mark that was replaced is %q: %v", head, err)
+	}
+	if marks, err := ledger.ListMarks(t.Context(), after, ""); !slices.Equal(marks, []string{"head"}) || err != nil {
+		t.Errorf("the marks are %q, %v", marks, err)
 	}
 }
 
@@ -197,7 +201,7 @@ func (b bucket) wantNoPile(t *testing.T, quirks ...quirk) {
 	wantError(t, checkRemoval(t, s), "erasure=off")
 	wantError(t, s.Remove(t.Context(), func() ([]ledger.Digest, error) { return nil, nil }), "erasure=off")
 	work(t, s)
-	if current, hidden := b.history(t, location); len(hidden) > 0 || !maps.Equal(current, map[string]int{".format": 1, "packs": 1}) {
+	if current, hidden := b.history(t, location); len(hidden) > 0 || !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 1}) {
 		t.Errorf("the objects are %v, and the old versions and delete markers %v", current, hidden)
 	}
 }
@@ -268,7 +272,7 @@ func (b bucket) objectLock(t *testing.T) {
 		work(t, open(t, b.with(t, location, quirks...)+"&erasure=off", writing))
 		// The bucket insists on keeping the marks. Nothing else is put only to be deleted.
 		current, hidden := b.history(t, location)
-		if !maps.Equal(current, map[string]int{".format": 1, "packs": 21}) || !slices.Equal(slices.Collect(maps.Keys(hidden)), []string{"marks"}) {
+		if !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 21}) || !slices.Equal(slices.Collect(maps.Keys(hidden)), []string{"marks"}) {
 			t.Errorf("the objects are %v, and the old versions and delete markers %v", current, hidden)
 		}
 	}

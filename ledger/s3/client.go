@@ -211,8 +211,8 @@ func (c *client) list(ctx context.Context, dir, start string) (objects []object,
 // remove deletes objects, of which some may be absent. From a bucket with versions it deletes those too, unless
 // Object Lock or the keys' permissions forbid that. Only then does it leave delete markers.
 func (c *client) remove(ctx context.Context, names ...string) error {
-	if len(names) > 0 && c.seen.versioned.Load() && !c.retention {
-		if err := c.removeVersions(ctx, names); !declined(err) {
+	if len(names) > 0 && c.deletesVersions() {
+		if err := c.removeVersions(ctx, names, allVersions); !declined(err) {
 			return err
 		}
 	}

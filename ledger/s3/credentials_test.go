@@ -245,7 +245,7 @@ func (b bucket) renewal(t *testing.T) {
 			at := func(minutes time.Duration, wantLogins int) error {
 				t.Helper()
 				clock(minutes * time.Minute)
-				_, err := s.Marks(t.Context(), "")
+				_, err := ledger.ListMarks(t.Context(), s, "")
 				if logins, _ := a.seen(); len(logins) != wantLogins {
 					t.Errorf("at minute %d: logins %q, want %d", minutes, logins, wantLogins)
 				}

@@ -20,7 +20,7 @@ func (s *store) SetMark(ctx context.Context, name string, value []byte) error {
 	if err := errors.Join(s.writable(), mark.Check(name)); err != nil {
 		return err
 	}
-	return s.client.put(ctx, path.Join(mark.Dir, name), value)
+	return s.client.overwrite(ctx, path.Join(mark.Dir, name), value)
 }
 
 func (s *store) ReadMark(ctx context.Context, name string) ([]byte, error) {

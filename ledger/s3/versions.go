@@ -39,8 +39,24 @@ func (e *evidence) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// removeVersions deletes objects by version id, which leaves neither old versions nor delete markers.
-func (c *client) removeVersions(ctx context.Context, names []string) error {
+// deletesVersions reports whether there are versions to delete, and Object Lock is not known to forbid that.
+func (c *client) deletesVersions() bool { return c.seen.versioned.Load() && !c.retention }
+
+// overwrite puts an object that may exist, and deletes the versions that it replaces.
+func (c *client) overwrite(ctx context.Context, name string, data []byte) error {
+	err := c.put(ctx, name, data)
+	if err == nil && c.deletesVersions() {
+		_ = c.removeVersions(ctx, []string{name}, noncurrentVersions) // the next overwrite makes up for a failure
+	}
+	return err
+}
+
+func allVersions(minio.ObjectInfo) bool { return true }
+
+func noncurrentVersions(version minio.ObjectInfo) bool { return !version.IsLatest }
+
+// removeVersions deletes by version id, which leaves no delete markers.
+func (c *client) removeVersions(ctx context.Context, names []string, which func(minio.ObjectInfo) bool) error {
 	wanted, start := make(map[string]bool, len(names)), names[0]
 	for _, name := range names {
 		wanted[c.prefix+name] = true
@@ -54,9 +70,10 @@ func (c *client) removeVersions(ctx context.Context, names []string) error {
 		switch {
 		case info.Err != nil:
 			return c.failed("list the versions of", start, info.Err)
-		case wanted[info.Key] && info.IsDeleteMarker:
+		case !wanted[info.Key] || !which(info):
+		case info.IsDeleteMarker:
 			markers = append(markers, info)
-		case wanted[info.Key]:
+		default:
 			versions = append(versions, info)
 		}
 	}
