@@ -22,8 +22,8 @@ type Result struct {
 // run's record would survive a power cut.
 //
 // A rule that fails is a Result, and is recorded. An error means that there is no
-// result: the options or the input were refused ([*rule.InputError]), ctx ended, or
-// the run could not be recorded ([*StorageError]).
+// result: the options or the input were refused ([*rule.InputError]), the rule is outside its
+// effective dates ([ErrNotInForce]), ctx ended, or the run could not be recorded ([*StorageError]).
 func Run(ctx context.Context, program *rule.Program, input []byte, opts Options) (*Result, error) {
 	e, err := NewEngine(program, opts)
 	if err != nil {
@@ -41,7 +41,8 @@ type Engine struct {
 	host       *host.Host
 	stamp      *stamp
 	trail      *trail // nil if runs are not recorded
-	workers    sync.Pool
+	dates      dateCheck
+	workers    *sync.Pool // shared with the engines that AsOf and ChosenAt derive
 }
 
 // NewEngine checks opts and reads the credentials that it names.
@@ -59,7 +60,7 @@ func newEngine(program *rule.Program, opts Options, resumes ledger.Digest) (*Eng
 		return nil, err
 	}
 	header := program.Header()
-	e := &Engine{program: program, hasEffects: program.HasEffects()}
+	e := &Engine{program: program, hasEffects: program.HasEffects(), dates: newDateCheck(header, &opts), workers: new(sync.Pool)}
 	if e.limits, err = opts.Limits.Resolved(); err != nil {
 		return nil, err
 	}

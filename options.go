@@ -3,11 +3,11 @@ package reprise
 import (
 	"context"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"slices"
 	"time"
 
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -27,9 +27,13 @@ type Options struct {
 	Salted bool
 	// Labels go in each record. They can never be erased.
 	Labels map[string]string
-	// AsOf (YYYY-MM-DD) and Registry (a registry's head) say in the record how the version was chosen.
-	AsOf     string
+	// Registry, a registry's head, says in the record what allowed the version to run.
 	Registry ledger.Digest
+
+	// A rule runs only within its effective dates. Each run is judged by the day in UTC on which it starts, unless
+	// AsOf asks for another day, or ChosenOn says on which the caller chose the version, a moment ago. The record has
+	// the day. LastDay ends the dates earlier than the rule's header does, as a registry may. All are YYYY-MM-DD.
+	AsOf, ChosenOn, LastDay string
 
 	// Dir is where a rule's relative paths start. The default is the directory of the
 	// rule's file, or else the working directory.
@@ -40,7 +44,7 @@ type Options struct {
 	Models      map[string]Model // by the provider's name
 	Services    map[string]Service
 	Limits      Limits
-	// Now is the clock that rules read. The default is [time.Now].
+	// Now is the clock that rules read, and that effective dates are checked by. The default is [time.Now].
 	Now func() time.Time
 }
 
@@ -80,8 +84,13 @@ func (o *Options) check() error {
 	case o.Salted && o.Journal == nil:
 		return errors.New("salting needs a journal to keep the salt in")
 	}
-	if _, err := time.Parse(time.DateOnly, o.AsOf); o.AsOf != "" && err != nil {
-		return fmt.Errorf("%q is not a day written YYYY-MM-DD", o.AsOf)
+	for _, day := range []string{o.AsOf, o.ChosenOn, o.LastDay} {
+		if day == "" {
+			continue
+		}
+		if err := effective.CheckDay(day); err != nil {
+			return err
+		}
 	}
 	return nil
 }

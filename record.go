@@ -36,8 +36,8 @@ type Record struct {
 	Registry                ledger.Digest
 
 	Success, Paused, Salted bool
-	Instructions            int64 // -1 for a Go function
-	AsOf                    string
+	Instructions            int64  // -1 for a Go function
+	AsOf, ChosenOn          string // see [Record.Day]
 	Labels                  map[string]string
 
 	runtimeText string // what Runtime and RuntimeVersion were read from
@@ -54,6 +54,7 @@ func (r *Record) Read(line *ledger.Record) error {
 	m.text("rule_id", &r.RuleID, true)
 	m.text("rule_version", &r.RuleVersion, true)
 	m.text("as_of", &r.AsOf, false)
+	m.text("chosen_on", &r.ChosenOn, false)
 	r.Artifact, r.Input, r.Output = m.digest("artifact_sha256", true), m.digest("input_sha256", true), m.digest("output_sha256", true)
 	r.Journal, r.Resumes, r.Registry = m.digest("journal_sha256", false), m.digest("resumes", false), m.digest("registry_sha256", false)
 	r.Success, r.Paused, r.Salted = m.flag("success", true), m.flag("paused", false), m.flag("salted", false)

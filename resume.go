@@ -37,7 +37,7 @@ var (
 // then stops short of a record, [Verify] reports the claim and the run is never retried.
 //
 // The run keeps the limits, the salting and the protected paths that it began with, and its
-// directory unless opts.Dir is set.
+// directory unless opts.Dir is set. It keeps its day too, so it may end after its rule's effective dates have.
 func Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
 	return new(Resumer).Resume(ctx, line, answer, opts)
 }
@@ -90,6 +90,7 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 	if err != nil {
 		return nil, err
 	}
+	e.dates.resumes = paused
 	// There is one try, so it must not be spent on a mistake in the set-up.
 	set, missing := e.host.Secrets()
 	for _, name := range before.Secrets {

@@ -75,11 +75,16 @@ type facts struct {
 	nonce                  nonce
 	instructions           int64 // negative for none
 	success, paused        bool
+	chosenOn               string
 }
 
 // appendMembers appends a record's members as canonical JSON.
 func (s *stamp) appendMembers(dst []byte, f *facts) []byte {
-	dst = append(appendDigest(append(dst, s.first...), "input_sha256", &f.input), `,"instruction_count":`...)
+	dst = append(dst, s.first...)
+	if f.chosenOn != "" {
+		dst = value.AppendString(append(dst, `,"chosen_on":`...), f.chosenOn)
+	}
+	dst = append(appendDigest(dst, "input_sha256", &f.input), `,"instruction_count":`...)
 	if f.instructions < 0 {
 		dst = append(dst, "null"...)
 	} else {

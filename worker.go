@@ -23,6 +23,7 @@ type worker struct {
 
 func (e *Engine) worker() *worker {
 	if w, ok := e.workers.Get().(*worker); ok {
+		w.Engine = e
 		return w
 	}
 	w := &worker{Engine: e}
@@ -70,6 +71,10 @@ func (w *worker) execute(ctx context.Context, s *stamp, input []byte, l *lot) (*
 }
 
 func (w *worker) runAndRecord(ctx context.Context, s *stamp, input []byte, l *lot) (*rule.Result, error) {
+	chosenOn, err := w.dates.admit()
+	if err != nil {
+		return nil, err
+	}
 	if w.trail == nil {
 		return w.runner.Run(ctx, input)
 	}
@@ -94,6 +99,7 @@ func (w *worker) runAndRecord(ctx context.Context, s *stamp, input []byte, l *lo
 		return nil, err
 	}
 	c.facts = facts{instructions: result.Instructions, success: result.Status != rule.Failed, paused: result.Status == rule.Paused}
+	c.chosenOn = chosenOn
 	c.input, c.output = w.runner.AppendInput(c.input[:0]), result.Output
 	if w.recorder != nil {
 		c.entries = w.recorder.Entries()

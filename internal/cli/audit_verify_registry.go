@@ -19,7 +19,7 @@ type registryChecks struct {
 }
 
 func (c *registryChecks) addFlags(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&c.path, "registry", "", "fail unless every run used an artifact that this `registry` had published")
+	cmd.Flags().StringVar(&c.path, "registry", "", "fail unless every run used an artifact that this `registry` had published, within its dates")
 	cmd.Flags().StringVar(&c.trusted, "trusted-keys", "", trustedKeysUsage)
 }
 
@@ -45,7 +45,7 @@ func (c *registryChecks) describe(r *verifyReport) {
 	}
 	if a.Unpublished > 0 {
 		var text strings.Builder
-		fmt.Fprintf(&text, "%d of %s did not use a published artifact:\n", a.Unpublished, counted(a.Unpublished+a.Published, "run"))
+		fmt.Fprintf(&text, "%d of %s did not use a published artifact within its dates:\n", a.Unpublished, counted(a.Unpublished+a.Published, "run"))
 		const shown = 50
 		for _, b := range a.Breaches[:min(len(a.Breaches), shown)] {
 			fmt.Fprintf(&text, "  line %d: %s: %s\n", b.Line, printable(b.Rule), printable(b.Reason))
@@ -60,9 +60,13 @@ func (c *registryChecks) describe(r *verifyReport) {
 		r.OK, r.doubts = false, append(r.doubts, "the log has no runs to hold against the registry")
 		return
 	}
-	r.checked = append(r.checked, "every run ("+fmt.Sprint(a.Published)+") used an artifact that was published at the registry head that it names")
+	r.checked = append(r.checked, "every run ("+fmt.Sprint(a.Published)+") used an artifact that was published at the registry head that it names, within its dates")
+	if a.OtherDay > 0 {
+		r.checked = append(r.checked, fmt.Sprintf("note: %s used the version of another day than the one on which it ran (as_of), first at line %d",
+			counted(a.OtherDay, "run"), a.FirstOtherDay))
+	}
 	if a.Late > 0 {
-		r.checked = append(r.checked, fmt.Sprintf("note: %s recorded after the version was retired, first at line %d; a long batch, a resumed run or a stale copy of the registry does that",
+		r.checked = append(r.checked, fmt.Sprintf("note: %s recorded after the version was retired or ended, first at line %d; a long batch, a resumed run or a stale copy of the registry does that",
 			counted(a.Late, "run"), a.FirstLate))
 	}
 	if c.registry.HasKeys() {

@@ -215,7 +215,9 @@ func (c *releaseCommand) newPublish() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish ID@VERSION",
 		Short: "Let an approved version run, or roll back to a retired one",
-		Long: `Published versions of one rule may not overlap in their effective dates.
+		Long: `One version of a rule is in force on any day. A published version that starts earlier than
+this one ends the day before it. Any other overlap needs --replace, which retires the other
+version, except that the one in force today runs until its successor starts.
 
 Once one publication of a rule is signed with --key, each later one must be. With
 --trusted-keys, nobody without such a key can then choose which approved version runs.`,
@@ -234,11 +236,7 @@ Once one publication of a rule is signed with --key, each later one must be. Wit
 			if len(replaced) > 0 {
 				text += ", and retired " + strings.Join(replaced, " and ")
 			}
-			if err := c.done(v, "%s", text); err != nil || len(replaced) == 0 {
-				return err
-			}
-			c.noteGap(ctx, id.ID)
-			return nil
+			return c.rescheduled(ctx, v, text)
 		}),
 	}
 	cmd.Flags().BoolVar(&replace, "replace", false, "retire the published versions whose dates overlap, in the same step")
@@ -250,9 +248,10 @@ Once one publication of a rule is signed with --key, each later one must be. Wit
 func (c *releaseCommand) newRetire() *cobra.Command {
 	var by string
 	cmd := &cobra.Command{
-		Use:     "retire ID@VERSION",
-		Short:   "Stop a published version from running",
-		Long:    `The version stays in the registry, and publishing it again is a rollback.`,
+		Use:   "retire ID@VERSION",
+		Short: "Stop a published version from running",
+		Long: `The version stays in the registry, and publishing it again is a rollback. If it has not
+started yet, the version that it would have ended carries on.`,
 		Example: `  reprise release retire shop.pricing@1.1.0`,
 		Args:    arguments("the version"),
 		RunE: c.step(func(ctx context.Context, w release.Writer, id release.Identity) error {
@@ -260,8 +259,7 @@ func (c *releaseCommand) newRetire() *cobra.Command {
 			if err != nil {
 				return releaseError(err)
 			}
-			defer c.noteGap(ctx, id.ID)
-			return c.done(v, "retired %v", id)
+			return c.rescheduled(ctx, v, "retired "+id.String())
 		}),
 	}
 	cmd.Flags().StringVar(&by, "by", "", byUsage)
@@ -269,11 +267,29 @@ func (c *releaseCommand) newRetire() *cobra.Command {
 	return cmd
 }
 
-// noteGap warns when a step has left a rule with nothing to run today.
-func (c *releaseCommand) noteGap(ctx context.Context, id string) {
-	if registry, err := release.Read(ctx, c.registry, nil); err == nil {
-		if _, err := registry.InForce(id, today()); err != nil {
-			c.notef("no published version of %s is in force today", id)
+// rescheduled reports a publication or a retirement, with the dates that it moved and the days that it leaves with no version.
+func (c *releaseCommand) rescheduled(ctx context.Context, v *release.Version, text string) error {
+	registry, err := release.Read(ctx, c.registry, nil)
+	if err != nil {
+		c.notef("the step was taken, but the registry cannot be read again: %v", err)
+		return c.done(v, "%s", text)
+	}
+	parts, line := []string{text}, v.History[len(v.History)-1].Line
+	for _, other := range registry.Versions(v.ID) {
+		if dates := other.DatesAt(line); other.Version != v.Version && dates != other.DatesAt(line-1) {
+			parts = append(parts, fmt.Sprintf("%s is now effective %v", other.Version, dates))
 		}
 	}
+	if err := c.done(v, "%s", strings.Join(parts, "; ")); err != nil {
+		return err
+	}
+	day := today()
+	switch gap := registry.NextGap(v.ID, day); gap {
+	case "":
+	case day:
+		c.notef("no published version of %s is in force today", v.ID)
+	default:
+		c.notef("no published version of %s will be in force on %s", v.ID, gap)
+	}
+	return nil
 }

@@ -10,10 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/release"
 )
 
-func today() string { return release.Day(time.Now()) }
+func today() string { return effective.Day(time.Now()) }
 
 // labelsOnly returns what to say of a registry's names, or "".
 func labelsOnly(r *release.Registry) string {
@@ -59,7 +60,7 @@ func (c *releaseCommand) newList() *cobra.Command {
 				if v.Untrusted != "" && v.Status != release.Proposed {
 					status += ", untrusted"
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%.12s\n", printable(v.String()), status, printable(v.Dates()),
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%.12s\n", printable(v.String()), status, v.Dates(),
 					actor(v, release.Propose), actor(v, release.Approve), v.Evidence.Totals.Total, v.Artifact.String())
 			}
 			err = table.Flush()
@@ -157,6 +158,11 @@ func printVersion(w io.Writer, v *release.Version, hasKeys bool) {
 			}
 		}
 		fmt.Fprintln(w, "  "+printable(text))
+	}
+	for _, change := range v.EndChanges {
+		dates := effective.Dates{From: v.From, Until: change.Until}
+		fmt.Fprintln(w, printable(fmt.Sprintf("dates: %v since line %d (%s %s); its header says %v",
+			dates, change.Line, change.Action, change.Version, v.DeclaredDates())))
 	}
 	if v.Untrusted != "" && v.Status != release.Proposed {
 		fmt.Fprintln(w, bad("untrusted:"), "it", v.Untrusted)

@@ -42,16 +42,19 @@ nothing is printed until that record is safe. With --journal too, the run can be
 prints a line for each, in order. A CSV column is numbers if all its cells are, with no
 leading zeros, and booleans if all are true or false; --column overrides that.
 
-With --governed, the rule is a file or an id. A file must be the source of a published
-version. An id runs the version that is in force today, or on --as-of, and takes its
-relative paths from the registry's directory. --as-of also chooses among several files.
+A rule runs only if its effective dates include today in UTC, or the day of --as-of, which
+also chooses among several files.
+
+With --governed, which needs --audit-log, the rule is a file or an id. A file must be the
+source of a published version. An id runs the version that is in force, and takes its
+relative paths from the registry's directory.
 
 Exits 1 if the rule failed, 2 if it or its input cannot be read, 3 if the record could
 not be written, 4 if it is not published or not in force, and 7 if it paused at a checkpoint.`,
 		Example: `  reprise run pricing.dvl --input '{"amount": 100}'
   reprise run pricing.dvl --input @order.json --label order=A-1041 --audit-log audit.jsonl --journal audit.jsonl.attachments
   reprise run pricing.dvl --inputs orders.csv --column postcode=text > prices.jsonl
-  reprise run shop.pricing --governed registry.jsonl --as-of 2027-03-01 --input @order.json`,
+  reprise run shop.pricing --governed registry.jsonl --as-of 2027-03-01 --input @order.json --audit-log audit.jsonl`,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
 	}
 	flags := cmd.Flags()

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/release"
 	"github.com/reprise/reprise/rule"
 )
@@ -21,8 +22,8 @@ type versionFlags struct{ governed, asOf, trusted string }
 
 func (f *versionFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.governed, "governed", "", "run only a version that this `registry` has published, from its approved artifact")
-	flags.StringVar(&f.asOf, "as-of", "", "run the version that is in force on this `day`, YYYY-MM-DD (default today in UTC, for an id)")
+	flags.StringVar(&f.governed, "governed", "", "run only a version that this `registry` has published, from its approved artifact; needs --audit-log")
+	flags.StringVar(&f.asOf, "as-of", "", "run the version that is in force on this `day`, YYYY-MM-DD (default today in UTC)")
 	flags.StringVar(&f.trusted, "trusted-keys", "", trustedKeysUsage)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 && f.asOf != "" {
@@ -37,73 +38,94 @@ func (f *versionFlags) add(cmd *cobra.Command) {
 }
 
 // chooseProgram returns the program that run's arguments name, and notes in opts how it was chosen.
-func (a *app) chooseProgram(ctx context.Context, f versionFlags, args []string, opts *reprise.Options) (*rule.Program, error) {
+func (c *runCommand) chooseProgram(ctx context.Context, f versionFlags, args []string, opts *reprise.Options) (*rule.Program, error) {
+	day := today()
 	if f.asOf != "" {
-		day, err := time.Parse("2006-1-2", strings.TrimSpace(f.asOf))
+		parsed, err := time.Parse("2006-1-2", strings.TrimSpace(f.asOf))
 		if err != nil {
 			return nil, usagef("--as-of takes a calendar day such as 2027-03-01, not %q", f.asOf)
 		}
-		opts.AsOf = release.Day(day)
+		day = effective.Day(parsed)
+		opts.AsOf = day
+	} else if c.inputs == "" {
+		// One run keeps the day that chose it. A batch may last for days, so each of its runs has its own.
+		opts.ChosenOn = day
 	}
 	if f.governed != "" {
-		return a.choosePublished(ctx, f, args, opts)
-	} else if f.trusted != "" {
+		return c.choosePublished(ctx, f, args, day, opts)
+	}
+	if f.trusted != "" {
 		return nil, usagef("--trusted-keys is for the registry of --governed")
 	}
-	programs := make([]*rule.Program, len(args))
-	for i, path := range args {
-		var err error
-		if programs[i], err = rule.CompileFile(path, opts.Limits.Limits); os.IsNotExist(err) && filepath.Ext(path) != ".dvl" {
+	var candidates []release.Candidate
+	for _, path := range args {
+		program, err := rule.CompileFile(path, opts.Limits.Limits)
+		if os.IsNotExist(err) && filepath.Ext(path) != ".dvl" {
 			return nil, fmt.Errorf("%w\nhint: name the rule's .dvl file or, to run it by its id, add --governed REGISTRY", err)
 		} else if err != nil {
 			return nil, err
 		}
+		candidates = append(candidates, release.Candidate{Name: path, Program: program, Dates: effective.Of(program.Header())})
 	}
-	if opts.AsOf == "" {
-		return programs[0], nil
+	if f.asOf == "" && candidates[0].Dates.Unbounded() {
+		return candidates[0].Program, nil
 	}
-	i, err := release.Choose(programs, args, opts.AsOf)
+	i, err := f.choose(candidates, day)
 	if err != nil {
-		return nil, releaseError(err)
+		return nil, err
 	}
-	h := programs[i].Header()
-	a.notef("%s@%s (%s) is in force on %s", h.ID, h.Version, args[i], opts.AsOf)
-	return programs[i], nil
+	if h := candidates[i].Program.Header(); f.asOf != "" {
+		c.notef("%s@%s (%s) is in force on %s", h.ID, h.Version, args[i], day)
+	}
+	return candidates[i].Program, nil
 }
 
-func (a *app) choosePublished(ctx context.Context, f versionFlags, args []string, opts *reprise.Options) (*rule.Program, error) {
-	registry, err := a.readRegistry(ctx, f.governed, f.trusted)
+// choose is [release.Choose] with an exit code, and a hint for someone who is trying out a version of another day.
+func (f versionFlags) choose(candidates []release.Candidate, day string) (int, error) {
+	i, err := release.Choose(candidates, day)
+	if err != nil && f.asOf == "" {
+		dates := candidates[0].Dates
+		nearest := dates.Until
+		if day < dates.From {
+			nearest = dates.From
+		}
+		err = fmt.Errorf("%w\nhint: to run it for a day within its dates, add --as-of %s", err, nearest)
+	}
+	return i, releaseError(err)
+}
+
+func (c *runCommand) choosePublished(ctx context.Context, f versionFlags, args []string, day string, opts *reprise.Options) (*rule.Program, error) {
+	registry, err := c.readRegistry(ctx, f.governed, f.trusted)
 	if err != nil {
 		return nil, err
 	}
 	if registry.Torn > 0 {
-		a.notef("the registry's last line is torn and is no record; see reprise release verify")
+		c.notef("the registry's last line is torn and is no record; see reprise release verify")
 	}
-	versions, programs, dirs := make([]*release.Version, len(args)), make([]*rule.Program, len(args)), make([]string, len(args))
+	versions, dirs := make([]*release.Version, len(args)), make([]string, len(args))
+	var candidates []release.Candidate
 	for i, arg := range args {
-		if versions[i], dirs[i], err = registry.Resolve(arg, cmp.Or(opts.AsOf, today()), opts.Limits.Limits); os.IsNotExist(err) {
+		if versions[i], dirs[i], err = registry.Resolve(arg, day, opts.Limits.Limits); os.IsNotExist(err) {
 			return nil, err // it is the rule that is missing, not the registry
 		} else if err != nil {
 			return nil, releaseError(err)
 		}
-		programs[i] = versions[i].Program
+		candidates = append(candidates, release.Candidate{Name: arg, Program: versions[i].Program, Dates: versions[i].Dates()})
 	}
-	i := 0
-	if opts.AsOf != "" {
-		if i, err = release.Choose(programs, args, opts.AsOf); err != nil {
-			return nil, releaseError(err)
-		}
+	i, err := f.choose(candidates, day)
+	if err != nil {
+		return nil, err
+	}
+	if c.log == "" {
+		return nil, usagef("--governed needs --audit-log or $%s, since a governed run is always recorded; to try a rule with no record, run its file without --governed", auditLogEnv)
 	}
 	v := versions[i]
-	opts.Registry, opts.Dir = registry.Head.Hash, cmp.Or(opts.Dir, dirs[i])
+	opts.Registry, opts.LastDay, opts.Dir = registry.Head.Hash, v.Until, cmp.Or(opts.Dir, dirs[i])
 	opts.Protected = append(opts.Protected, localPaths(f.governed, trustedKeysPath(f.trusted))...)
 	vouched := "names are only labels without --trusted-keys"
 	if registry.HasKeys() {
 		vouched = "signed by " + v.History[0].Signer + " and " + v.History[1].Signer
 	}
-	a.notef("running %v, which %s proposed and %s approved (%s)", v.Identity, v.Author, v.Approver, vouched)
-	if opts.AsOf == "" && !v.InForce(today()) {
-		a.notef("it is effective %s, which does not include today; to choose by the day, name the rule by its id", v.Dates())
-	}
+	c.notef("running %v, which %s proposed and %s approved (%s)", v.Identity, v.Author, v.Approver, vouched)
 	return v.Program, nil
 }

@@ -18,6 +18,9 @@ func runError(err error) error {
 	if _, ok := errors.AsType[*reprise.StorageError](err); ok {
 		return exit(exitStorage, err)
 	}
+	if errors.Is(err, reprise.ErrNotInForce) {
+		return exit(exitRefused, fmt.Errorf("%w\nhint: its last day ended during the batch; give the remaining inputs to the next version, or keep to one day with --as-of", err))
+	}
 	return err
 }
 

@@ -9,13 +9,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/textfile"
 	"github.com/reprise/reprise/rule"
 )
 
 // Resolve returns the published version that a file or ID@VERSION names, or that an id has in
-// force on a day, and the directory where its relative paths start.
+// force on a day, and the directory where its relative paths start. [Choose] checks the dates of the first two.
 func (r *Registry) Resolve(name, day string, limits rule.Limits) (v *Version, dir string, err error) {
 	id, version, pinned := strings.Cut(name, "@")
 	info, _ := os.Stat(name) // what cannot be seen is no file
@@ -110,24 +111,31 @@ func holds(path, source string) bool {
 	return err == nil && int64(len(text)) < enough && syntax.Stored(string(text)) == source
 }
 
-// Choose returns the index of the one program that is in force on a day, YYYY-MM-DD. They must be
-// versions of one rule. If none is in force the error is a [*RefusalError]. names are for messages.
-func Choose(programs []*rule.Program, names []string, day string) (int, error) {
+// Candidate is a version that a command line names.
+type Candidate struct {
+	Name    string // as it was given, for messages
+	Program *rule.Program
+	Dates   effective.Dates
+}
+
+// Choose returns the index of the one candidate that is in force on a day, YYYY-MM-DD. They must be
+// versions of one rule. If none is in force the error is a [*RefusalError].
+func Choose(candidates []Candidate, day string) (int, error) {
 	chosen := -1
 	var windows []string
-	for i, program := range programs {
-		h := program.Header()
-		switch first := programs[0].Header(); {
+	for i, c := range candidates {
+		h := c.Program.Header()
+		switch first := candidates[0].Program.Header(); {
 		case !h.Governed():
-			return 0, fmt.Errorf("%s has no Rule: header, so it has no effective dates to choose by", names[i])
+			return 0, fmt.Errorf("%s has no Rule: header, so it has no effective dates to choose by", c.Name)
 		case h.ID != first.ID:
-			return 0, fmt.Errorf("%s is %s and %s is %s; a day chooses among versions of one rule", names[0], first.ID, names[i], h.ID)
-		case !within(h.EffectiveFrom, h.EffectiveUntil, day):
-			windows = append(windows, fmt.Sprintf("%s (%s, %s)", names[i], h.Version, dates(h.EffectiveFrom, h.EffectiveUntil)))
+			return 0, fmt.Errorf("%s is %s and %s is %s; a day chooses among versions of one rule", candidates[0].Name, first.ID, c.Name, h.ID)
+		case !c.Dates.Include(day):
+			windows = append(windows, fmt.Sprintf("%s (%s, %s)", c.Name, h.Version, c.Dates))
 		case chosen < 0:
 			chosen = i
-		case programs[chosen].Hash() != program.Hash():
-			return 0, fmt.Errorf("both %s and %s are in force on %s; their effective dates overlap", names[chosen], names[i], day)
+		case candidates[chosen].Program.Hash() != c.Program.Hash():
+			return 0, fmt.Errorf("both %s and %s are in force on %s; their effective dates overlap", candidates[chosen].Name, c.Name, day)
 		}
 	}
 	if chosen < 0 {

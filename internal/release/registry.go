@@ -153,7 +153,7 @@ func (r *Registry) describe(id string) string {
 // or a [*RefusalError]. It allocates nothing when it succeeds.
 func (r *Registry) InForce(id, day string) (*Version, error) {
 	for _, v := range r.rules[id] {
-		if v.Status == Published && v.InForce(day) {
+		if v.Status == Published && v.Dates().Include(day) {
 			if err := v.Runnable(); err != nil {
 				return nil, err
 			}
@@ -170,9 +170,20 @@ func (r *Registry) InForce(id, day string) (*Version, error) {
 // published without the signatures that it needed. With no keys there is none.
 func (r *Registry) CheckSignatures() (faults []error) {
 	for _, v := range r.All() {
-		for n := 2; n <= len(v.History) && r.HasKeys(); n++ {
-			if why := v.untrustedAt(n); why != "" {
-				faults = append(faults, &InvalidError{v.History[n-1].Line, v.String() + " " + why})
+		if !r.HasKeys() || len(v.History) < 2 {
+			continue
+		}
+		var lines []int64
+		for _, e := range v.History[1:] {
+			lines = append(lines, e.Line)
+		}
+		for _, change := range v.EndChanges {
+			lines = append(lines, change.Line)
+		}
+		slices.Sort(lines)
+		for _, line := range lines {
+			if why := v.untrustedAt(line); why != "" {
+				faults = append(faults, &InvalidError{line, v.String() + " " + why})
 				break
 			}
 		}

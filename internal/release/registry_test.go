@@ -163,16 +163,16 @@ func TestEffectiveDates(t *testing.T) {
 	for _, v := range windows {
 		for _, w := range windows {
 			apart := v.Until != "" && v.Until < w.From || w.Until != "" && w.Until < v.From
-			if v.overlaps(w) == apart {
+			if v.Dates().Overlap(w.Dates()) == apart {
 				t.Errorf("%s and %s", v.Dates(), w.Dates())
 			}
 		}
 	}
 
 	d := newDesk(t)
+	d.on("2027-06-30")
 	d.all("propose 1.0.0 a 2027-01-01 2027-06-30", "propose 2.0.0 a 2027-07-01", "propose 3.0.0 a 2027-06-30 2027-06-30",
 		"approve 1.0.0 b", "approve 2.0.0 b", "approve 3.0.0 b", "publish 1.0.0", "publish 2.0.0")
-	d.refuses("publish 3.0.0", "overlap those of t.rule@1.0.0")
 	r := d.read()
 	for day, want := range map[string]string{"2026-12-31": "", "2027-01-01": "1.0.0", "2027-06-30": "1.0.0", "2027-07-01": "2.0.0"} {
 		if v, err := r.InForce("t.rule", day); want == "" && !is[*RefusalError](err) || want != "" && (err != nil || v.Version != want) {
@@ -448,7 +448,6 @@ func TestAuditNamesEachRunThatWasNotAllowed(t *testing.T) {
 		{approved, ledger.Digest{1}, "", "does not have"},
 		{approved, heads[2], "", "was approved, not published"},
 		{approved, heads[4], "", "was retired, not published"},
-		{approved, heads[3], "2019-12-31", "not in force"},
 		{compile("1.0.0", "Respond with 2\n"), heads[3], "", "is not the one in the registry"},
 		{r.All()[1].Program, heads[3], "", "had not been proposed"},
 		{approved, heads[3], "2020-01-01", ""},
@@ -461,7 +460,7 @@ func TestAuditNamesEachRunThatWasNotAllowed(t *testing.T) {
 	}
 	a := NewAudit(r)
 	must(reprise.Verify(t.Context(), log, reprise.VerifyOptions{Also: []func() ledger.Worker{a.Worker}}))
-	if a.Published != 2 || a.Unpublished != 7 || len(a.Breaches) != 7 || a.Late != 1 || a.FirstLate != 9 {
+	if a.Published != 2 || a.Unpublished != 6 || len(a.Breaches) != 6 || a.Late != 1 || a.FirstLate != 8 {
 		t.Fatalf("got %+v", a)
 	}
 	for _, b := range a.Breaches {

@@ -33,10 +33,23 @@ type step struct {
 	EvidenceHash ledger.Digest `json:"evidence_sha256"`
 	By           string        `json:"by,omitzero"`
 	Replaces     []string      `json:"replaces,omitempty"` // the versions that a publication retires
-	Signature    string        `json:"signature,omitzero"`
+	// Ends has the new last day of each version whose dates the step moves, or "" for the one in its header.
+	Ends      map[string]string `json:"ends,omitempty"`
+	Signature string            `json:"signature,omitzero"`
 
 	Artifact jsontext.Value `json:"artifact,omitzero"` // of a proposal
 	Evidence jsontext.Value `json:"evidence,omitzero"`
+}
+
+// supersede is how the action of a publication with Ends is stored. A release that does not know of Ends then
+// says that the registry is newer than itself, where it would take the overlapping dates for damage.
+const supersede Action = "supersede"
+
+func (s *step) action() Action {
+	if s.Action == supersede {
+		return Publish
+	}
+	return s.Action
 }
 
 func (s *step) identity() Identity { return Identity{s.RuleID, s.RuleVersion} }
@@ -52,6 +65,13 @@ func (s *step) statement(prev ledger.Digest, at time.Time) []byte {
 		"prev_sha256": prev.String(), "rule_id": s.RuleID, "rule_version": s.RuleVersion,
 	} {
 		fields = append(fields, value.Field{Key: key, Value: value.Text(text)})
+	}
+	if len(s.Ends) > 0 {
+		var ends []value.Field
+		for version, day := range s.Ends {
+			ends = append(ends, value.Field{Key: version, Value: value.Text(day)})
+		}
+		fields = append(fields, value.Field{Key: "ends", Value: value.Record(ends...)})
 	}
 	return value.AppendJSON(nil, value.Record(fields...))
 }
@@ -77,7 +97,7 @@ func (r *Registry) replay(record *ledger.Record) error {
 
 // apply takes a step if the rules allow it. e says where and when its record is.
 func (r *Registry) apply(s *step, e Event) (v *Version, err error) {
-	e.Action, e.By = s.Action, s.By
+	e.Action, e.By = s.action(), s.By
 	if e.Signed = s.Signature != ""; e.Signed {
 		e.statement, e.signature = s.statement(r.Head.Hash, e.Time), s.Signature
 		if key, err := seal.Signer(r.keys, s.purpose(), e.statement, s.Signature); err == nil {
@@ -92,12 +112,18 @@ func (r *Registry) apply(s *step, e Event) (v *Version, err error) {
 	if err != nil {
 		return nil, err
 	}
-	e.Rollback = v.Status == Retired
-	if s.Action == Publish {
+	if e.Action == Publish {
+		e.Rollback = v.Status != Approved
 		e.mustSign = e.Signed || r.signsPublications(v.ID)
 	}
-	if v.Status, v.History = s.Action.leadsTo(), append(v.History, e); r.HasKeys() {
-		v.Untrusted = v.untrustedAt(len(v.History))
+	v.Status, v.History = e.Action.leadsTo(), append(v.History, e)
+	if r.HasKeys() {
+		v.Untrusted = v.untrustedAt(e.Line)
+		for version := range s.Ends {
+			if moved := r.Version(Identity{v.ID, version}); moved != nil {
+				moved.Untrusted = moved.untrustedAt(e.Line)
+			}
+		}
 	}
 	return v, nil
 }
@@ -151,7 +177,7 @@ func (s *step) version() (*Version, error) {
 		return nil, refuse("a proposal needs passing evidence, but %d of %d cases failed", evidence.Totals.Failed, evidence.Totals.Total)
 	}
 	return &Version{
-		Identity: s.identity(), From: h.EffectiveFrom, Until: h.EffectiveUntil, Author: s.By,
+		Identity: s.identity(), From: h.EffectiveFrom, Until: h.EffectiveUntil, DeclaredUntil: h.EffectiveUntil, Author: s.By,
 		Artifact: s.ArtifactHash, Program: program, Evidence: evidence,
 	}, nil
 }
@@ -161,16 +187,13 @@ func (r *Registry) advance(v *Version, s *step, e Event) error {
 	if s.ArtifactHash != v.Artifact || s.EvidenceHash != v.Evidence.Hash {
 		return refuse("it names another artifact or other evidence than the proposal of %v", v.Identity)
 	}
-	switch s.Action {
+	switch s.action() {
 	case Approve:
 		return v.approve(s.By)
 	case Publish:
 		return r.publish(v, s, e)
 	case Retire:
-		if v.Status != Published {
-			return refuse("%v is %s, and only a published version can be retired", v.Identity, v.Status)
-		}
-		return nil
+		return r.retire(v, s, e)
 	}
 	return fmt.Errorf("its action %.40q was %w", s.Action, ledger.ErrNewerFormat)
 }
@@ -188,35 +211,6 @@ func (v *Version) approve(approver string) error {
 	}
 	v.Approver = approver
 	return nil
-}
-
-func (r *Registry) publish(v *Version, s *step, e Event) error {
-	switch v.Status {
-	case Proposed:
-		return refuse("%v is not approved, and only an approved version can be published", v.Identity)
-	case Published:
-		return refuse("%v is already published", v.Identity)
-	}
-	rivals := r.overlapping(v)
-	for _, w := range rivals {
-		if !slices.Contains(s.Replaces, w.Version) {
-			return refuse("the effective dates of %v (%s) overlap those of %v (%s), which is published\nhint: retire that first, or do both in one step with --replace",
-				v.Identity, v.Dates(), w.Identity, w.Dates())
-		}
-	}
-	if len(rivals) != len(s.Replaces) {
-		return refuse("it replaces a version that is not published on the same days")
-	}
-	e.Action, e.ReplacedBy = Retire, v.Version
-	for _, w := range rivals {
-		w.Status, w.History = Retired, append(w.History, e)
-	}
-	return nil
-}
-
-// overlapping returns the other published versions that share a day with v.
-func (r *Registry) overlapping(v *Version) []*Version {
-	return slices.DeleteFunc(slices.Clone(r.rules[v.ID]), func(w *Version) bool { return w == v || w.Status != Published || !w.overlaps(v) })
 }
 
 // CheckName returns an error unless name can stand for a person.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -40,9 +41,12 @@ const (
 type Version struct {
 	Identity
 	Status Status `json:"status"`
-	// From and Until are YYYY-MM-DD and inclusive, or empty for an open end.
-	From  string `json:"effective_from,omitzero"`
-	Until string `json:"effective_until,omitzero"`
+	// From and Until are YYYY-MM-DD and inclusive, or empty for an open end. Until is DeclaredUntil,
+	// which is the header's, unless a version that starts later has ended this one early.
+	From          string      `json:"effective_from,omitzero"`
+	Until         string      `json:"effective_until,omitzero"`
+	DeclaredUntil string      `json:"declared_until,omitzero"`
+	EndChanges    []EndChange `json:"end_changes,omitempty"`
 
 	Author   string `json:"author"`
 	Approver string `json:"approver,omitzero"`
@@ -77,29 +81,36 @@ type Event struct {
 	key       seal.PublicKey
 }
 
-// InForce reports whether a day, YYYY-MM-DD, is within the version's effective dates.
-func (v *Version) InForce(day string) bool { return within(v.From, v.Until, day) }
+// EndChange is a move of a version's last day.
+type EndChange struct {
+	Line  int64     `json:"line"`
+	Time  time.Time `json:"time"`
+	Until string    `json:"effective_until,omitzero"` // from then on
+	// Action and Version are the step that moved it: the publication or the retirement of a version of the same rule.
+	Action  Action `json:"action"`
+	Version string `json:"version"`
 
-func within(from, until, day string) bool { return from <= day && (until == "" || day <= until) }
-
-func (v *Version) overlaps(w *Version) bool {
-	first := max(v.From, w.From)
-	return v.InForce(first) && w.InForce(first)
+	// signatureFault is set if the step gave days back without the trusted signature that a publication would need.
+	signatureFault string
 }
 
-// Dates returns the effective dates in words.
-func (v *Version) Dates() string { return dates(v.From, v.Until) }
+// Dates returns the days on which the version is in force while it is published.
+func (v *Version) Dates() effective.Dates { return effective.Dates{From: v.From, Until: v.Until} }
 
-func dates(from, until string) string {
-	switch {
-	case from == "" && until == "":
-		return "any day"
-	case until == "":
-		return "from " + from
-	case from == "":
-		return "until " + until
+// DeclaredDates returns the effective dates in the version's header.
+func (v *Version) DeclaredDates() effective.Dates {
+	return effective.Dates{From: v.From, Until: v.DeclaredUntil}
+}
+
+// DatesAt returns the dates that the version had when a line was its registry's last.
+func (v *Version) DatesAt(line int64) effective.Dates {
+	dates := v.DeclaredDates()
+	for i := range v.EndChanges {
+		if change := &v.EndChanges[i]; change.Line <= line {
+			dates.Until = change.Until
+		}
 	}
-	return from + " to " + until
+	return dates
 }
 
 // StatusAt returns the status that the version had when a line was its registry's last, or "" if it was not there yet.
@@ -142,8 +153,9 @@ func (v *Version) trusted() error {
 	return nil
 }
 
-// untrustedAt is what Untrusted was after the first n events, in a registry with trusted keys.
-func (v *Version) untrustedAt(n int) string {
+// untrustedAt is what Untrusted was when a line was the last of a registry with trusted keys.
+func (v *Version) untrustedAt(line int64) string {
+	n := v.eventsBy(line)
 	const notByTwo = "is not signed by two different trusted keys: "
 	for i, name := range []string{"proposal", "approval"}[:min(n, 2)] {
 		if fault := v.History[i].signatureFault(name); fault != "" {
@@ -161,6 +173,11 @@ func (v *Version) untrustedAt(n int) string {
 		}
 		if fault := e.signatureFault("publication"); e.mustSign && fault != "" {
 			return "was not published by a trusted key, as this rule's versions must be once one publication is signed: " + fault
+		}
+		for _, change := range v.EndChanges {
+			if e.Line < change.Line && change.Line <= line && change.signatureFault != "" {
+				return fmt.Sprintf("had its dates extended at line %d without a trusted key: %s", change.Line, change.signatureFault)
+			}
 		}
 		break
 	}
@@ -191,6 +208,3 @@ func compareIdentities(a, b Identity) int {
 	byNumber := func(x, y string) int { return cmp.Or(len(x)-len(y), strings.Compare(x, y)) }
 	return cmp.Or(strings.Compare(a.ID, b.ID), slices.CompareFunc(strings.Split(a.Version, "."), strings.Split(b.Version, "."), byNumber))
 }
-
-// Day returns the day of t in UTC, as effective dates are written.
-func Day(t time.Time) string { return t.UTC().Format(time.DateOnly) }

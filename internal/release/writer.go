@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
@@ -33,6 +34,8 @@ type Writer struct {
 	Trusted []seal.PublicKey
 	// OnTorn is told when a torn last line has been moved to the file at path.
 	OnTorn func(path string)
+	// Now dates each step. The default is [time.Now].
+	Now func() time.Time
 }
 
 // WriteError is a registry that could not be written.
@@ -51,7 +54,7 @@ func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Ev
 	if _, err := os.Stat(w.Path); errors.Is(err, fs.ErrNotExist) {
 		// A proposal that is refused leaves no file behind.
 		trial := s
-		if _, err := w.try(&Registry{keys: w.Trusted, rules: map[string][]*Version{}}, &trial); err != nil {
+		if _, err := w.try(&Registry{keys: w.Trusted, rules: map[string][]*Version{}}, &trial, w.now()); err != nil {
 			return nil, err
 		}
 		log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{Write: true})
@@ -62,13 +65,13 @@ func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Ev
 			return nil, &WriteError{err}
 		}
 	}
-	return w.take(ctx, func(*Registry) (step, error) { return s, nil })
+	return w.take(ctx, func(*Registry, string) (step, error) { return s, nil })
 }
 
 // Approve approves a proposed version. The approver must not be its author, nor sign with the author's key,
 // and the artifact must be what this compiler makes of the source inside it.
 func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Version, error) {
-	return w.takeOn(ctx, id, Approve, approver, func(_ *Registry, v *Version, _ *step) error {
+	return w.takeOn(ctx, id, Approve, approver, func(_ *Registry, v *Version, _ *step, _ string) error {
 		if w.Key != nil && v.Status == Proposed && signedBy(w.Key, v.History[0]) {
 			return refuse("this key signed the proposal of %v, and so cannot approve it; the approver needs a key of their own", id)
 		}
@@ -80,15 +83,15 @@ func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Ver
 	})
 }
 
-// Publish publishes an approved version, or a retired one, which is a rollback. With replace, the same
-// record retires the published versions whose dates overlap, so there is no moment with neither. by may be empty.
+// Publish publishes an approved version, or one that was retired or has been ended early, which is a rollback.
+// A published version that starts earlier ends the day before it. With replace, the same record retires the other
+// published versions whose dates overlap, so there is no moment with neither; those are returned. by may be empty.
 func (w Writer) Publish(ctx context.Context, id Identity, by string, replace bool) (*Version, []string, error) {
 	var replaced []string
-	v, err := w.takeOn(ctx, id, Publish, by, func(r *Registry, v *Version, s *step) error {
-		if replace {
-			for _, rival := range r.overlapping(v) {
-				s.Replaces = append(s.Replaces, rival.Version)
-			}
+	v, err := w.takeOn(ctx, id, Publish, by, func(r *Registry, v *Version, s *step, today string) error {
+		s.Replaces, s.Ends = r.planPublication(v, replace, today)
+		if len(s.Ends) > 0 {
+			s.Action = supersede
 		}
 		replaced = s.Replaces
 		return nil
@@ -96,39 +99,56 @@ func (w Writer) Publish(ctx context.Context, id Identity, by string, replace boo
 	return v, replaced, err
 }
 
-// Retire stops a published version from running. by may be empty.
+// Retire stops a published version from running. If it has not started yet, the version that it
+// would have ended gets those days back. by may be empty.
 func (w Writer) Retire(ctx context.Context, id Identity, by string) (*Version, error) {
-	return w.takeOn(ctx, id, Retire, by, func(*Registry, *Version, *step) error { return nil })
+	return w.takeOn(ctx, id, Retire, by, func(r *Registry, v *Version, s *step, today string) error {
+		s.Ends = r.planRetirement(v, today)
+		if len(s.Ends) > 0 && w.Key == nil && r.signsPublications(v.ID) {
+			return refuse("retiring %v keeps the version before it in force for longer, and a publication of %s is signed, so this must be\nhint: add --key", id, v.ID)
+		}
+		return nil
+	})
 }
 
-func (w Writer) takeOn(ctx context.Context, id Identity, action Action, by string, finish func(*Registry, *Version, *step) error) (*Version, error) {
+// takeOn takes a step on a version that is in the registry. finish may add to the step, or refuse it.
+func (w Writer) takeOn(ctx context.Context, id Identity, action Action, by string, finish func(r *Registry, v *Version, s *step, today string) error) (*Version, error) {
 	by = strings.TrimSpace(by)
 	if err := CheckName(by); err != nil && by != "" {
 		return nil, err
 	}
-	return w.take(ctx, func(r *Registry) (step, error) {
+	return w.take(ctx, func(r *Registry, today string) (step, error) {
 		v, err := r.Find(id)
 		if err != nil {
 			return step{}, err
 		}
 		s := step{Action: action, RuleID: id.ID, RuleVersion: id.Version, ArtifactHash: v.Artifact, EvidenceHash: v.Evidence.Hash, By: by}
-		err = finish(r, v, &s)
+		err = finish(r, v, &s, today)
 		return s, err
 	})
 }
 
+func (w Writer) now() time.Time {
+	clock := w.Now
+	if clock == nil {
+		clock = time.Now
+	}
+	return clock().UTC().Truncate(time.Second)
+}
+
 // take appends the step that plan makes, and plans again whenever another writer was first.
-func (w Writer) take(ctx context.Context, plan func(*Registry) (step, error)) (*Version, error) {
+func (w Writer) take(ctx context.Context, plan func(r *Registry, today string) (step, error)) (*Version, error) {
 	for {
 		r, err := Read(ctx, w.Path, w.Trusted)
 		if err != nil {
 			return nil, err
 		}
-		s, err := plan(r)
+		now := w.now()
+		s, err := plan(r, effective.Day(now))
 		if err != nil {
 			return nil, err
 		}
-		v, err := w.try(r, &s)
+		v, err := w.try(r, &s, now)
 		if err != nil {
 			return nil, err
 		}
@@ -139,21 +159,27 @@ func (w Writer) take(ctx context.Context, plan func(*Registry) (step, error)) (*
 		} else if err != nil {
 			return nil, &WriteError{err}
 		}
-		e.Line, e.Hash = at.Line, at.Hash
+		e.Hash = at.Hash
 		return v, nil
 	}
 }
 
 // try signs a step and applies it to r, which is then of no other use.
-func (w Writer) try(r *Registry, s *step) (v *Version, err error) {
-	now := time.Now().UTC().Truncate(time.Second)
+func (w Writer) try(r *Registry, s *step, now time.Time) (v *Version, err error) {
 	if w.Key != nil {
 		if s.Signature, err = w.Key.Sign(s.purpose(), s.statement(r.Head.Hash, now)); err != nil {
 			return nil, err
 		}
 	}
-	if v, err = r.apply(s, Event{Time: now}); err != nil {
+	if v, err = r.apply(s, Event{Line: r.Head.Line + 1, Time: now}); err != nil {
 		return nil, err
+	}
+	for _, moved := range r.Versions(v.ID) {
+		if n := len(moved.EndChanges); n > 0 && r.HasKeys() {
+			if last := moved.EndChanges[n-1]; last.Line > r.Head.Line && last.signatureFault != "" {
+				return nil, moved.trusted()
+			}
+		}
 	}
 	switch e := v.History[len(v.History)-1]; {
 	case e.mustSign && !e.Signed:

@@ -15,7 +15,7 @@ import (
 )
 
 func (s *Server) decide(c *call) *problem {
-	query, p := readQuery(c, "label")
+	query, p := readQuery(c, "label", "as_of")
 	if p != nil {
 		return p
 	}
@@ -28,7 +28,7 @@ func (s *Server) decide(c *call) *problem {
 		return p
 	}
 	// The version is chosen once the input is here, so that a slow client cannot outlast a retirement.
-	r, p := s.Rules.inForce(s.runs, c.PathValue("id"), time.Now())
+	r, p := s.Rules.choose(s.runs, c.PathValue("id"), query)
 	if p != nil {
 		return p
 	}

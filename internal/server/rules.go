@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/url"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -15,6 +16,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/release"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -50,6 +52,9 @@ func NewRules(source Source, opts reprise.Options) (_ *Rules, err error) {
 	if opts.Limits.Limits, err = opts.Limits.Resolved(); err != nil {
 		return nil, err
 	}
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
 	opts.Packed = true
 	r := &Rules{options: opts}
 	e, err := source.edition(opts)
@@ -68,6 +73,7 @@ type edition struct {
 type served struct {
 	identity
 	program    *rule.Program
+	dates      effective.Dates
 	hasEffects bool
 	engine     *reprise.Engine // nil if the server's settings cannot run it
 }
@@ -76,13 +82,14 @@ type served struct {
 func (s Source) edition(opts reprise.Options) (*edition, error) {
 	e := &edition{registry: s.Registry, byID: map[string]*served{}, versions: map[*release.Version]*served{}}
 	var faults []error
-	ready := func(program *rule.Program) *served {
+	ready := func(program *rule.Program, dates effective.Dates) *served {
 		header := program.Header()
+		opts.LastDay = dates.Until
 		engine, err := reprise.NewEngine(program, opts)
 		if err != nil {
 			engine, faults = nil, append(faults, fmt.Errorf("%s@%s: %w", header.ID, header.Version, err))
 		}
-		return &served{newIdentity(header.ID, header.Version), program, program.HasEffects(), engine}
+		return &served{newIdentity(header.ID, header.Version), program, dates, program.HasEffects(), engine}
 	}
 	for _, program := range s.Programs {
 		name, header := program.Sources()[0].Name, program.Header()
@@ -92,13 +99,13 @@ func (s Source) edition(opts reprise.Options) (*edition, error) {
 		if other := e.byID[header.ID]; other != nil {
 			return nil, fmt.Errorf("%s and %s are both %s\nhint: to choose among versions by date, publish them and use --governed", other.program.Sources()[0].Name, name, header.ID)
 		}
-		e.byID[header.ID] = ready(program)
+		e.byID[header.ID] = ready(program, effective.Of(header))
 	}
 	if s.Registry != nil {
 		opts.Registry, opts.Dir = s.Registry.Head.Hash, cmp.Or(opts.Dir, filepath.Dir(s.Registry.Path))
 		for _, v := range s.Registry.All() {
 			if v.Runnable() == nil {
-				e.versions[v] = ready(v.Program)
+				e.versions[v] = ready(v.Program, v.Dates())
 			}
 		}
 	}
@@ -139,18 +146,53 @@ func (r *Rules) now(ctx context.Context) (*edition, *problem) {
 	return e, nil
 }
 
-func (r *Rules) inForce(ctx context.Context, id string, at time.Time) (*served, *problem) {
-	e, p := r.now(ctx)
-	if p != nil {
-		return nil, p
+// readAsOf returns the day that a query asks for, or "".
+func readAsOf(query url.Values) (string, *problem) {
+	days := query["as_of"]
+	if len(days) == 0 {
+		return "", nil
 	}
-	return e.inForce(id, at)
+	if len(days) > 1 {
+		return "", badInput.with("as_of takes one day, and the query has %d", len(days))
+	}
+	if err := effective.CheckDay(days[0]); err != nil {
+		return "", badInput.with("as_of: %v", err)
+	}
+	return days[0], nil
 }
 
-func (e *edition) inForce(id string, at time.Time) (*served, *problem) {
+// choose returns the version that is in force now, or on the query's as_of. Its engine keeps to that day,
+// so a run that has to wait until after midnight is neither refused nor recorded under another.
+func (r *Rules) choose(ctx context.Context, id string, query url.Values) (served, *problem) {
+	asOf, p := readAsOf(query)
+	if p != nil {
+		return served{}, p
+	}
+	e, p := r.now(ctx)
+	if p != nil {
+		return served{}, p
+	}
+	now := r.options.Now()
+	version, p := e.inForce(id, cmp.Or(asOf, effective.Day(now)))
+	if p != nil {
+		return served{}, p
+	}
+	chosen := *version
+	if asOf == "" {
+		chosen.engine = version.engine.ChosenAt(now)
+		return chosen, nil
+	}
+	var err error
+	if chosen.engine, err = version.engine.AsOf(asOf); err != nil {
+		return served{}, badInput.with("%v", err)
+	}
+	return chosen, nil
+}
+
+func (e *edition) inForce(id, day string) (*served, *problem) {
 	s := e.byID[id]
 	if e.registry != nil && e.registry.Versions(id) != nil {
-		v, err := e.registry.InForce(id, release.Day(at))
+		v, err := e.registry.InForce(id, day)
 		if err != nil {
 			return nil, notInForce.with("%v", err)
 		}
@@ -159,13 +201,15 @@ func (e *edition) inForce(id string, at time.Time) (*served, *problem) {
 	switch {
 	case s == nil:
 		return nil, unknownRule.with("there is no rule %.80q; GET /v1/rules lists them", id)
+	case !s.dates.Include(day):
+		return nil, notInForce.with("%s@%s (%v) is not in force on %s; as_of asks for another day", s.id, s.version, s.dates, day)
 	case s.engine == nil:
 		return nil, unavailable.with("%s@%s cannot run with the server's settings; its log says why", s.id, s.version)
 	}
 	return s, nil
 }
 
-// mayResume holds a paused run to what a new one would be held to, but for dates:
+// mayResume holds a paused run to what a new one would be held to, but on the day that it began:
 // anyone who can append to the log can leave a paused run of any program there.
 func (r *Rules) mayResume(ctx context.Context, paused *reprise.Record) *problem {
 	e, p := r.now(ctx)
@@ -185,6 +229,9 @@ func (r *Rules) mayResume(ctx context.Context, paused *reprise.Record) *problem 
 	if err := v.Runnable(); err != nil {
 		return notInForce.with("%v", err)
 	}
+	if day := paused.Day(); day != "" && !v.DatesAt(e.registry.LineOf(paused.Registry)).Include(day) {
+		return notInForce.with("line %d is a run of %v, which was not in force on %s", paused.Line, v.Identity, day)
+	}
 	return nil
 }
 
@@ -198,6 +245,10 @@ type listedRule struct {
 }
 
 func (s *Server) listRules(c *call) *problem {
+	asOf, p := readAsOf(c.URL.Query())
+	if p != nil {
+		return p
+	}
 	e, p := s.Rules.now(s.runs)
 	if p != nil {
 		return p
@@ -210,10 +261,11 @@ func (s *Server) listRules(c *call) *problem {
 	if e.registry != nil {
 		ids, list.Registry = e.registry.IDs(), e.registry.Head.Hash
 	}
+	day := cmp.Or(asOf, effective.Day(s.Rules.options.Now()))
 	for _, id := range ids {
-		if r, p := e.inForce(id, c.began); p == nil {
+		if r, p := e.inForce(id, day); p == nil {
 			h := r.program.Header()
-			list.Rules = append(list.Rules, listedRule{r.id, r.version, r.program.Hash(), h.Inputs, h.EffectiveFrom, h.EffectiveUntil})
+			list.Rules = append(list.Rules, listedRule{r.id, r.version, r.program.Hash(), h.Inputs, r.dates.From, r.dates.Until})
 		}
 	}
 	c.answerJSON(http.StatusOK, jsonType, list)

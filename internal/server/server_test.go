@@ -51,7 +51,7 @@ func TestEachEndingHasItsStatusAndNoPayloadIsLogged(t *testing.T) {
 	for _, body := range []string{"", "[1]", `{"n":PRIVATE`, `{"n":1,"n":2}`, "{\"n\":\"\xff\"}", `{"n":1} {}`} {
 		s.want(400, "bad-input", double, body)
 	}
-	for _, query := range []string{"?as_of=2020-01-01", "?label=x", "?label=a=1&label=a=2", "?label=a=%ff", "?%zz"} {
+	for _, query := range []string{"?day=2020-01-01", "?as_of=2020-02-30", "?as_of=", "?as_of=2020-01-01&as_of=2020-01-02", "?label=x", "?label=a=1&label=a=2", "?label=a=%ff", "?%zz"} {
 		s.want(400, "bad-input", double+query, `{"n":1}`)
 	}
 	s.want(200, "response", double, `{"n":1}`+strings.Repeat(" ", 1993))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise/reprise/internal/effective"
 	"github.com/reprise/reprise/internal/release"
 	"github.com/reprise/reprise/internal/ui/frame"
 )
@@ -110,7 +111,7 @@ func registryCheck(r *release.Registry) check {
 func historyOf(registry *release.Registry, versions []*release.Version, older int) ruleHistory {
 	now := time.Now()
 	h := ruleHistory{ID: versions[0].ID, Older: older, Start: now}
-	h.InForce, _ = registry.InForce(h.ID, release.Day(now)) // the page says that none is
+	h.InForce, _ = registry.InForce(h.ID, effective.Day(now)) // the page says that none is
 	for _, v := range versions {
 		if proposed := v.History[0].Time; proposed.Before(h.Start) {
 			h.Start = proposed
