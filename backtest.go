@@ -30,8 +30,9 @@ type BacktestOptions struct {
 // which leaves every run inconclusive.
 //
 // Effects are answered from the run's own tape, by request and under the draft's
-// permissions. A read with no recorded answer makes the run inconclusive. A write that is
-// changed, added or dropped is a change. A paused run and its resumption count as two.
+// permissions. A read with no recorded answer, or one that follows other writes than it did, makes the
+// run inconclusive. A write that is changed, added, dropped or moved is a change. A paused run and its
+// resumption count as two.
 //
 // A broken chain gives a [*ledger.BrokenError], and a journal that is missing or
 // not its record's own a [*VerifyError].
@@ -231,6 +232,9 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	switch {
 	case len(writes) > 0:
 	case draft.Outcome == nil:
+		if err := w.leaveOut(w.record.Line, notKnown, j.Output); err != nil {
+			return badJournal("the archived output cannot be read: %v", err)
+		}
 		return w.inconclusive(draft.Stopped, draft.Request)
 	case bytes.Equal(draft.Output, v.stage.Comparable(j.Output, draft)):
 		w.tally.counts.Same++
@@ -249,9 +253,15 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 		return badJournal("the archived rule does not give the recorded output; see reprise replay")
 	}
 	w.begin(w.newRun(Changed, draft.Stopped, draft.Request))
-	if w.run.Parting = w.parting(v); draft.Outcome == nil {
+	w.run.Parting = w.parting(v)
+	var err error
+	if draft.Outcome == nil {
 		w.tally.unfinished++
-	} else if err := w.outputs(v.stage, draft); err != nil {
+		err = w.leaveOut(w.record.Line, notKnown, j.Output)
+	} else {
+		err = w.outputs(v.stage, draft)
+	}
+	if err != nil {
 		return err
 	}
 	w.writes(writes)

@@ -62,7 +62,7 @@ func (c *comparison) outputs(old, draft *backtest.Stage) error {
 		if d.InA || d.InB {
 			c.part("output.error", "output.error", &d)
 		}
-		return nil
+		return c.leaveOutEndings(c.run.Line, old, draft)
 	}
 	root, a, b := "response", was.Response, is.Response
 	if was.Status != vm.Responded {

@@ -46,6 +46,10 @@ type BacktestReport struct {
 	Paths     []PathChanges  `json:"paths"`
 	MorePaths bool           `json:"more_paths,omitzero"`
 	Writes    []WriteChanges `json:"writes"`
+	// LeftOut has the numbers of the runs that ended in another way or whose new output is not known, by
+	// path. Past 256 paths it keeps the shortest, and MoreLeftOut is set.
+	LeftOut     []LeftOut `json:"left_out"`
+	MoreLeftOut bool      `json:"more_left_out,omitzero"`
 	// Largest has the 10 runs that changed most: by their largest delta, then by how many parts differ.
 	Largest []BacktestRun `json:"largest"`
 	// Partings says where the changed runs first part from the draft's, most often first.
@@ -127,6 +131,8 @@ type Deltas struct {
 	Max       Value    `json:"max"`
 	MaxLine   int64    `json:"max_line"`
 	Histogram []Bucket `json:"histogram"` // lowest first, with no empty bucket
+	// LeftOut is the part of [BacktestReport.LeftOut] for this path: what Total does not include.
+	LeftOut []LeftOut `json:"left_out,omitempty"`
 }
 
 // Bucket counts the deltas between two bounds, which are 1, 2 or 5 times a power of ten.

@@ -24,14 +24,13 @@ type tally struct {
 	counts              BacktestCounts
 	unfinished, assumed int64
 
-	versions  map[ledger.Digest]*VersionCount
-	paths     map[string]*pathTally
-	lastPath  string // the one to go next, once there are mostPaths
-	morePaths bool
-	writes    map[WriteChanges]int64
-	largest   []rankedRun
-	partings  map[Parting]*runCount
-	causes    map[string]*runCount
+	versions map[ledger.Digest]*VersionCount
+	paths    shortestPaths[*pathTally]
+	leftOut  shortestPaths[leftOutSums]
+	writes   map[WriteChanges]int64
+	largest  []rankedRun
+	partings map[Parting]*runCount
+	causes   map[string]*runCount
 }
 
 type pathTally struct {
@@ -64,7 +63,7 @@ type rankedRun struct {
 
 func newTally() *tally {
 	return &tally{
-		versions: map[ledger.Digest]*VersionCount{}, paths: map[string]*pathTally{}, writes: map[WriteChanges]int64{},
+		versions: map[ledger.Digest]*VersionCount{}, writes: map[WriteChanges]int64{},
 		partings: map[Parting]*runCount{}, causes: map[string]*runCount{},
 	}
 }
@@ -78,21 +77,40 @@ func (t *tally) version(name string, artifact ledger.Digest) *VersionCount {
 
 func shorterPath(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
 
+// shortestPaths has something for each of the mostPaths shortest paths that it has been asked for.
+type shortestPaths[T any] struct {
+	byPath  map[string]T
+	longest string // the one to go next, once it is full
+	more    bool   // some have been left out
+}
+
+// get returns what there is for a path, creating it if need be. It reports false if the path is not among the shortest.
+func (s *shortestPaths[T]) get(path string, create func() T) (T, bool) {
+	item, found := s.byPath[path]
+	if found {
+		return item, true
+	}
+	if len(s.byPath) == mostPaths {
+		s.more = true
+		if shorterPath(path, s.longest) > 0 {
+			return item, false
+		}
+		delete(s.byPath, s.longest)
+	}
+	if s.byPath == nil {
+		s.byPath = map[string]T{}
+	}
+	item = create()
+	s.byPath[path] = item
+	if len(s.byPath) == mostPaths {
+		s.longest = slices.MaxFunc(slices.Collect(maps.Keys(s.byPath)), shorterPath)
+	}
+	return item, true
+}
+
 // path returns the tally of a path, or nil if it is not among the shortest.
 func (t *tally) path(name string) *pathTally {
-	if p := t.paths[name]; p != nil {
-		return p
-	}
-	if len(t.paths) == mostPaths {
-		if t.morePaths = true; shorterPath(name, t.lastPath) > 0 {
-			return nil
-		}
-		delete(t.paths, t.lastPath)
-	}
-	p := &pathTally{transitions: map[Transition]int64{}}
-	if t.paths[name] = p; len(t.paths) == mostPaths {
-		t.lastPath = slices.MaxFunc(slices.Collect(maps.Keys(t.paths)), shorterPath)
-	}
+	p, _ := t.paths.get(name, func() *pathTally { return &pathTally{transitions: map[Transition]int64{}} })
 	return p
 }
 
@@ -157,7 +175,8 @@ func (v Value) number() value.Value {
 func (t *tally) absorb(r *BacktestReport) error {
 	c := &t.counts
 	*c = BacktestCounts{c.Same + r.Counts.Same, c.Changed + r.Counts.Changed, c.Inconclusive + r.Counts.Inconclusive, c.Skipped + r.Counts.Skipped}
-	t.unfinished, t.assumed, t.morePaths = t.unfinished+r.Unfinished, t.assumed+r.Assumed, t.morePaths || r.MorePaths
+	t.unfinished, t.assumed, t.paths.more = t.unfinished+r.Unfinished, t.assumed+r.Assumed, t.paths.more || r.MorePaths
+	t.absorbLeftOut(r)
 	for i := range r.Paths {
 		if p := t.path(r.Paths[i].Path); p != nil {
 			if err := p.absorb(&r.Paths[i]); err != nil {
@@ -204,7 +223,7 @@ func (p *pathTally) absorb(c *PathChanges) error {
 
 // fill sets all of a report but the draft and the lines that it is about.
 func (t *tally) fill(r *BacktestReport) {
-	r.Counts, r.Unfinished, r.Assumed, r.MorePaths = t.counts, t.unfinished, t.assumed, t.morePaths
+	r.Counts, r.Unfinished, r.Assumed, r.MorePaths = t.counts, t.unfinished, t.assumed, t.paths.more
 	r.Paths, r.Writes, r.Largest, r.Partings, r.Causes = []PathChanges{}, []WriteChanges{}, []BacktestRun{}, []PartingCount{}, []Cause{}
 	r.Versions = []VersionCount{}
 	for _, v := range t.versions {
@@ -213,9 +232,10 @@ func (t *tally) fill(r *BacktestReport) {
 	slices.SortFunc(r.Versions, func(a, b VersionCount) int {
 		return cmp.Or(cmp.Compare(b.Runs, a.Runs), slices.Compare(a.Artifact[:], b.Artifact[:]))
 	})
-	for name, p := range t.paths {
+	for name, p := range t.paths.byPath {
 		r.Paths = append(r.Paths, p.changes(name))
 	}
+	t.fillLeftOut(r)
 	for w, count := range t.writes {
 		r.Writes = append(r.Writes, WriteChanges{w.Path, w.How, count})
 	}

@@ -1,6 +1,7 @@
 package reprise_test
 
 import (
+	"context"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -61,9 +63,11 @@ func TestBacktestEffects(t *testing.T) {
 	steps := strings.NewReplacer(
 		"READ_A", `Read text from "data/a" as a`, "READ_B", `Read text from "b" as b`, "URL", server.URL,
 		"ASK", `Ask the model "local:m" with "hi" as a`, "POST", `Post to "`+server.URL+`/in" with`, "GET", `Get the url at "`+server.URL,
+		"CALL", "Call probe service with 1 as c", "DRAW", "Draw a random number between 1 and 2 as n", "NOW", "Get the current time as",
 		"TRY ", "Try:\n  ", " / ", "\n",
 	)
 	const all, readA = `Filesystem operations; HTTP requests; Clock; Random`, "READ_A / Respond with a"
+	const withProbe, withModel = all + "; Call probe service", all + "; Call language models"
 	const tryA, tryAsk = "a equals 0 / TRY READ_A / Respond with a", "TRY ASK / Respond with 1"
 	for _, c := range []struct{ name, mayOld, old, mayNew, draft, want string }{
 		{"reads reordered", all, "READ_A / READ_B / Respond with a plus b", all, "READ_B / READ_A / Respond with a plus b", ""},
@@ -81,7 +85,26 @@ func TestBacktestEffects(t *testing.T) {
 
 		{"member read moved before a write to its list", all, `POST 1 as r / GET/in/7" as a / Respond with 1`, all, `GET/in/7" as a / POST 1 as r / Respond with 1`, "inconclusive"},
 		{"list read moved before a write to its member", all, `Post to "URL/in/7" with 1 as r / GET/in/?all" as a / Respond with 1`, all, `GET/in/?all" as a / Post to "URL/in/7" with 1 as r / Respond with 1`, "inconclusive"},
-		{"read moved before a write to something else", all, `POST 1 as r / GET/inch" as a / Respond with 1`, all, `GET/inch" as a / POST 1 as r / Respond with 1`, ""},
+		{"read moved before a write to something else", all, `POST 1 as r / GET/inch" as a / Respond with 1`, all, `GET/inch" as a / POST 1 as r / Respond with 1`, "inconclusive"},
+		{"read moved after a write", all, `GET/b" as a / POST 1 as r / Respond with 1`, all, `POST 1 as r / GET/b" as a / Respond with 1`, "inconclusive"},
+		{"file read moved after a post", all, "READ_A / POST 1 as r / Respond with a", all, "POST 1 as r / " + readA, "inconclusive"},
+		{"get moved after a file write", all, `GET/b" as a / Write "1" to "o" / Respond with 1`, all, `Write "1" to "o" / GET/b" as a / Respond with 1`, "inconclusive"},
+		{"read moved after a service call", withProbe, "READ_A / CALL / Respond with a", withProbe, "CALL / " + readA, "inconclusive"},
+		{"question moved after a write", withModel, "ASK / POST 1 as r / Respond with 1", withModel, "POST 1 as r / ASK / Respond with 1", "inconclusive"},
+		{"read moved between two writes", all, `Write "1" to "o" / READ_A / Write "2" to "p"`, all, `Write "2" to "p" / READ_A / Write "1" to "o"`, "inconclusive"},
+		{"reads reordered between writes", all, "POST 1 as r / READ_A / READ_B / POST 2 as r / Respond with a", all, "POST 1 as r / READ_B / READ_A / POST 2 as r / Respond with a", ""},
+		{"write dropped before a read", all, "POST 1 as r / " + readA, all, readA, "inconclusive"},
+		{"write added before a read", all, readA, all, `Write "1" to "o" / READ_A / Respond with 2`, "changed effects.file.write:added"},
+		{"write changed before a post", all, `Write "1" to "o" / POST 1 as r / Respond with 1`, all, `Write "2" to "o" / POST 1 as r / Respond with 2`, "changed effects.file.write:changed"},
+		{"read after swapped files", all, `Write "1" to "o" / Write "2" to "p" / ` + readA, all, `Write "2" to "p" / Write "1" to "o" / ` + readA, ""},
+		{"read after swapped writes to it", all, `Write "1" to "b" / Write "2" to "b" / READ_B / Respond with b`, all, `Write "2" to "b" / Write "1" to "b" / READ_B / Respond with 0`, "changed effects.file.write:moved"},
+		{"post and call swapped", withProbe, "POST 1 as r / CALL / Respond with body of r", withProbe, "CALL / POST 1 as r / Respond with body of r", "changed effects.service.call:moved"},
+		{"post and file write swapped", all, `POST 1 as r / Write "1" to "o" / Respond with 1`, all, `Write "1" to "o" / POST 1 as r / Respond with 1`, "changed effects.http.request:moved"},
+		{"draw moved past a write", all, "DRAW / POST 1 as r / Respond with n", all, "POST 1 as r / DRAW / Respond with n", ""},
+		{"time moved past a write", all, "NOW t / POST 1 as r / Respond with t", all, "POST 1 as r / NOW t / Respond with t", ""},
+		{"write no longer timed", all, "NOW t / POST 1 as r / NOW u / Respond with u - t", all, "NOW t / NOW u / POST 1 as r / Respond with u - t", "inconclusive"},
+		{"denied read moved past a write", "HTTP requests", "TRY READ_A / POST 1 as r / Respond with 1", "HTTP requests", "POST 1 as r / TRY READ_A / Respond with 1", ""},
+		{"read moved past a denied write", "Read files", "TRY POST 1 as r / " + readA, "Read files", "READ_A / TRY POST 1 as r / Respond with a", ""},
 		{"writes to a list and its member reordered", all, `POST 1 as r / Post to "URL/in/7" with 1 as r / Respond with 1`, all, `Post to "URL/in/7" with 1 as r / POST 1 as r / Respond with 1`, "changed effects.http.request:moved"},
 
 		{"write changed", all, `Write "1" to "o" / Respond with 1`, all, `Write "2" to "o" / Respond with 2`, "changed response effects.file.write:changed"},
@@ -120,6 +143,7 @@ func TestBacktestEffects(t *testing.T) {
 			}))
 			defer model.Close()
 			s.Models = map[string]reprise.Model{"local": {API: "openai", URL: model.URL, Model: "m"}}
+			s.Services = map[string]reprise.Service{"probe": func(context.Context, []byte) ([]byte, error) { return []byte("1"), nil }}
 			if err := os.Mkdir(s.path("data"), 0o700); err != nil {
 				t.Fatal(err)
 			}
@@ -174,6 +198,46 @@ func TestTheClockIsNotTheSameAcrossACheckpoint(t *testing.T) {
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
 	if report, got := s.backtest(permitted("Clock", ask+clock+respond)); report.Counts != (reprise.BacktestCounts{Same: 1, Inconclusive: 1}) {
 		t.Errorf("%+v: %s", report.Counts, got)
+	}
+}
+
+func TestAFileIsNotTheSameAcrossACheckpoint(t *testing.T) {
+	const ask, read, respond = "Checkpoint \"Agree?\" asking for reply\n", "Read text from \"a\" as a\n", "Respond with a\n"
+	s := newSite(t)
+	s.write("a", "before")
+	s.run(governed(read+ask+respond), "{}")
+	s.write("a", "after")
+	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
+	if report, got := s.backtest(governed(ask + read + respond)); report.Counts != (reprise.BacktestCounts{Changed: 1, Inconclusive: 1}) {
+		t.Errorf("%+v: %s", report.Counts, got)
+	}
+}
+
+func TestATotalSaysWhatItLeavesOut(t *testing.T) {
+	const respond = "Respond with record with (n times RATE) as fee and (list of n, 1) as parts\n"
+	s := newSite(t)
+	old := "Ask \"?\" as n\nFail with 1 if n is 1\n" + strings.Replace(respond, "RATE", "10", 1)
+	s.runMany(governed(old), 8, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) })
+	report, _ := s.backtest(governed(`Ask "?" as n
+Fail with 1 if n > 6
+If n is 6:
+  Checkpoint "Sure?"
+If n is 5:
+  Get the current time as t
+If n is 4:
+  Call probe service with 1 as c
+` + strings.Replace(respond, "RATE", "10.5", 1)))
+
+	want := []reprise.LeftOut{
+		{Why: "not_known", Runs: 2, Sum: "90"}, {Why: "now_fails", Runs: 2, Sum: "150"},
+		{Why: "ended_otherwise", Runs: 1, Sum: "10.5"}, {Why: "now_ends_otherwise", Runs: 1, Sum: "60"},
+	}
+	fee := report.Paths[slices.IndexFunc(report.Paths, func(p reprise.PathChanges) bool { return p.Path == "response.fee" })].Deltas
+	if diff := cmp.Diff(want, fee.LeftOut); diff != "" || fee.Total != "2.5" {
+		t.Errorf("total %s\n%s", fee.Total, diff)
+	}
+	if !slices.Contains(report.LeftOut, reprise.LeftOut{Path: "response.parts[*]", Why: "now_fails", Runs: 2, Sum: "17"}) {
+		t.Errorf("%+v", report.LeftOut)
 	}
 }
 
@@ -332,16 +396,17 @@ func TestBacktestsOfRangesMergeToTheWhole(t *testing.T) {
 			total.Add(total, exact)
 			return fmt.Sprintf(`{"was":{"a":0,"id":"<%d>","kind":"k%d","by":{"c%d":1}},"now":{"a":%s,"id":"x","kind":"k%d","by":{}}}`, i, i%3, i*7919%400, amount, i%4)
 		}
-		return fmt.Sprintf(`{"was":1,"now":%d}`, i%3)
+		return fmt.Sprintf(`{"was":{"a":%s,"by":{"d%d":1,"e%[2]d":2,"f%[2]d":3,"g%[2]d":4}},"now":%d}`, amount, i, i%3)
 	})
-	draft := governed(declared + "If now is 2:\n  Get the current time as t\nRespond with now\n")
+	draft := governed(declared + "Fail with 1 if now is 1\nIf now is 2:\n  Get the current time as t\nRespond with now\n")
 	whole, _ := s.backtest(draft)
 	byPath := map[string]reprise.PathChanges{}
 	for _, p := range whole.Paths {
 		byPath[p.Path] = p
 	}
 	got, _ := new(big.Rat).SetString(string(byPath["response.a"].Deltas.Total))
-	if got.Cmp(total) != 0 || !whole.MorePaths || len(whole.Paths) != 256 || !byPath["response.id"].Varied || len(byPath["response.kind"].Transitions) != 9 || len(whole.Causes) != 1 {
+	if got.Cmp(total) != 0 || !whole.MorePaths || len(whole.Paths) != 256 || !byPath["response.id"].Varied || len(byPath["response.kind"].Transitions) != 9 || len(whole.Causes) != 1 ||
+		!whole.MoreLeftOut || len(byPath["response.a"].Deltas.LeftOut) != 2 {
 		t.Fatalf("total %v, want %v; %d paths; %+v", got, total, len(whole.Paths), whole.Counts)
 	}
 

@@ -5,9 +5,7 @@ package backtest
 
 import (
 	"fmt"
-	"iter"
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/host"
 	"github.com/reprise/reprise/internal/lang/vm"
@@ -26,7 +24,7 @@ const (
 	Added   = "added"
 	Changed = "changed"
 	Dropped = "dropped"
-	Moved   = "moved" // past another write to the same thing, or past a checkpoint
+	Moved   = "moved" // it follows other writes or checkpoints than it did
 )
 
 // Write is a write, or a checkpoint, in which the draft differs from the recorded run.
@@ -55,91 +53,18 @@ type Player struct {
 	recorded  []recorded
 	byRequest map[request][]int
 	done      progress
+	timesRead int // how often the run asked for the time
 	writes    []Write
 }
 
 type request struct{ ability, op, args string }
 
 type recorded struct {
-	args        value.Value
-	target      string
-	writes      bool
-	before      state // of its target
-	checkpoints int   // how many came before it
-	used        bool
-}
-
-// state stands for what has been written to one target.
-type state struct {
-	writes     int
-	last       int  // the entry of the latest
-	unrecorded bool // one of them is not on the tape
-}
-
-func (s state) and(t state) state {
-	return state{s.writes + t.writes, max(s.last, t.last), s.unrecorded || t.unrecorded}
-}
-
-type progress struct {
-	targets     map[string]state
-	beneath     map[string]state // the writes to what is under each path
-	checkpoints int
-}
-
-// anyFile is the target of a listing, which any write to a file may change.
-const anyFile = "files"
-
-// parents yields the paths that a file or a URL is under.
-func parents(target string) iter.Seq[string] {
-	return func(yield func(string) bool) {
-		for end := strings.LastIndexByte(target, '/'); end > 0 && yield(target[:end]); {
-			end = strings.LastIndexByte(target[:end], '/')
-		}
-	}
-}
-
-func (p *progress) write(ability, target string, entry int) {
-	one, target := state{1, max(entry, 0), entry < 0}, strings.TrimRight(target, "/")
-	if p.targets[target] = p.targets[target].and(one); ability == vm.AbilityFile {
-		p.targets[anyFile] = p.targets[anyFile].and(one)
-	}
-	for parent := range parents(target) {
-		p.beneath[parent] = p.beneath[parent].and(one)
-	}
-}
-
-// around returns the writes that bear on a target: those to it, under it and above it. A POST
-// to /orders changes what /orders/7 gives, and a DELETE of that changes what /orders does.
-func (p *progress) around(target string) state {
-	target = strings.TrimRight(target, "/")
-	s := p.targets[target].and(p.beneath[target])
-	for parent := range parents(target) {
-		s = s.and(p.targets[parent])
-	}
-	return s
-}
-
-func (p *progress) pass(e *tape.Entry, r *recorded, index int) {
-	if r.writes {
-		p.write(e.Ability, r.target, index)
-	} else if e.Ability == vm.AbilityCheckpoint {
-		p.checkpoints++
-	}
-}
-
-func (p *progress) reset() {
-	if p.checkpoints = 0; p.targets == nil {
-		p.targets, p.beneath = map[string]state{}, map[string]state{}
-	}
-	clear(p.targets)
-	clear(p.beneath)
-}
-
-func targetOf(ability, op string, args value.Value) string {
-	if ability == vm.AbilityFile && (op == vm.OpList || op == vm.OpFind) {
-		return anyFile
-	}
-	return host.Target(ability, args)
+	args   value.Value
+	target string
+	writes bool
+	at     point // that the run had come to
+	used   bool
 }
 
 // start readies p for a run that had these effects.
@@ -152,13 +77,15 @@ func (p *Player) start(entries []tape.Entry, may *Permissions) {
 func (p *Player) stray() {
 	p.strayed, p.recorded, p.byRequest = true, p.recorded[:0], make(map[request][]int, len(p.entries))
 	p.done.reset()
+	p.timesRead = 0
 	for i := range p.entries {
 		e := &p.entries[i]
 		args, _ := value.Parse([]byte(e.Args.String())) // a journal's entries are JSON
-		target := targetOf(e.Ability, e.Op, args)
+		if e.Ability == vm.AbilityClock && e.Op == vm.OpNow {
+			p.timesRead++
+		}
 		p.recorded = append(p.recorded, recorded{
-			args: args, target: target, writes: host.IsWrite(e.Ability, e.Op, args) && (!host.IsDenial(e.Err) || host.IsDenialOnTheWay(e.Err)),
-			before: p.done.around(target), checkpoints: p.done.checkpoints,
+			args: args, target: host.Target(e.Ability, args), writes: host.IsWrite(e.Ability, e.Op, args) && !wasRefused(e), at: p.done.point,
 		})
 		p.done.pass(e, &p.recorded[i], i)
 		if asked := (request{e.Ability, e.Op, e.Args.String()}); i >= p.next {
@@ -183,7 +110,7 @@ func (p *Player) answer(ability, op string, text tape.Value) (tape.Value, error)
 		p.stray()
 	}
 	args, _ := value.Parse([]byte(text.String())) // the VM wrote it
-	c := &call{request{ability, op, text.String()}, args, targetOf(ability, op, args), host.IsWrite(ability, op, args)}
+	c := &call{request{ability, op, text.String()}, args, host.Target(ability, args), host.IsWrite(ability, op, args)}
 	i := p.find(c)
 	if ability == vm.AbilityCheckpoint {
 		return p.checkpoint(c, i)
@@ -214,7 +141,7 @@ func (p *Player) answer(ability, op string, text tape.Value) (tape.Value, error)
 	case wasDenied:
 		return p.stop(c, "the draft is permitted a %s.%s that the run was denied, so its answer was never recorded")
 	case len(p.byRequest[c.request]) > 0:
-		return p.stop(c, "the draft makes a %s.%s after other writes or checkpoints than the run did, so the recorded answer may not hold")
+		return p.stop(c, answerMayNotHold)
 	}
 	return p.stop(c, "the draft makes a %s.%s whose answer was never recorded")
 }
@@ -226,12 +153,10 @@ type call struct {
 	writes bool
 }
 
-// find returns the first unused entry for a call, or -1. A read needs one that followed the same writes to its
-// target, and a look at the clock one that followed the same checkpoints, at which time passes.
+// find returns the first unused entry for a call, or -1. A read needs one whose answer still holds.
 func (p *Player) find(c *call) int {
-	written := p.done.around(c.target)
 	for _, i := range p.byRequest[c.request] {
-		if r := &p.recorded[i]; c.writes || r.before == written && (c.ability != vm.AbilityClock || r.checkpoints == p.done.checkpoints) {
+		if c.writes || p.holds(i) {
 			return i
 		}
 	}
@@ -245,13 +170,30 @@ func (p *Player) serve(c *call, i int) (tape.Value, error) {
 	} else {
 		p.byRequest[c.request] = slices.DeleteFunc(waiting, func(j int) bool { return j == i })
 	}
-	overtaken := r.writes && p.done.around(r.target).last > i
-	if overtaken || r.writes && r.checkpoints != p.done.checkpoints {
-		p.writes = append(p.writes, Write{e.Ability + "." + e.Op, Moved, r.args, r.args, r.target})
-	}
 	r.used = true
+	switch {
+	case !r.writes:
+	case e.Ability == vm.AbilityFile:
+		// It has no answer, so it may swap with a write to another file.
+		if p.done.overtook(r.target, i) || r.at.checkpoints != p.done.checkpoints {
+			p.moved(e, r)
+		}
+	case r.at != p.done.point:
+		// Even an answer that the draft ignores counts, since in this order it might be an error.
+		if !p.done.offTape {
+			p.moved(e, r)
+		}
+		return p.stop(c, answerMayNotHold)
+	}
 	p.done.pass(e, r, i)
 	return e.Result, e.Err
+}
+
+const answerMayNotHold = "the draft makes a %s.%s after other writes or checkpoints than the run did, so the recorded answer may not hold"
+
+func (p *Player) moved(e *tape.Entry, r *recorded) {
+	p.writes = append(p.writes, Write{e.Ability + "." + e.Op, Moved, r.args, r.args, r.target})
+	p.done.offTape = true
 }
 
 // checkpoint pauses at one that is not on the tape, as a live run would. But what
@@ -275,7 +217,8 @@ func isAnswered(e *tape.Entry) bool {
 
 func (p *Player) newWrite(c *call) (tape.Value, error) {
 	p.writes = append(p.writes, Write{Effect: c.ability + "." + c.op, How: Added, New: c.parsed, target: c.target})
-	if p.done.write(c.ability, c.target, -1); c.ability == vm.AbilityFile {
+	p.done.offTape = true
+	if c.ability == vm.AbilityFile {
 		return tape.Value{}, nil // it has no answer to guess
 	}
 	return p.stop(c, "the draft makes a %s.%s that the run did not, so what follows is not known")

@@ -33,8 +33,8 @@ func newBacktestCommand(a *app) *cobra.Command {
 		Short: "Show what a draft would have done to a rule's recorded runs",
 		Long: `Runs the draft on the input of every journaled run that has its id. Nothing is live and
 nothing is written: effects are answered from each run's own tape, by request and under
-the draft's permissions. A run whose draft reads what was never recorded is inconclusive.
-A write that is changed, added or dropped is a change.
+the draft's permissions. A run whose draft reads what was never recorded, or moves a read
+past a write, is inconclusive. A write that is changed, added, dropped or moved is a change.
 
 Exits 8 if a run was inconclusive or none was judged, and 6 if the log or a journal does
 not verify. Changes exit 0, or 1 with --fail-on-change.`,

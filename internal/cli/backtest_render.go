@@ -54,6 +54,9 @@ func backtestCaveats(r *reprise.BacktestReport) (caveats []string) {
 	if untraced > 0 {
 		caveats = append(caveats, fmt.Sprintf("not known: where old and new first part in %s, too long to trace that far", counted(untraced, "changed run")))
 	}
+	if r.MoreLeftOut {
+		caveats = append(caveats, "the runs that could not be compared have numbers at more paths than are summed up, so a total may leave out more than it says")
+	}
 	if r.MorePaths {
 		caveats = append(caveats, "more paths changed than are summed up; backtest --csv lists each run's")
 	}
@@ -102,12 +105,19 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 	return w.Flush()
 }
 
+func printLeftOut(w io.Writer, all []reprise.LeftOut) {
+	for _, l := range all {
+		fmt.Fprintln(w, "    "+printable("the total leaves out "+l.String()))
+	}
+}
+
 func pathChangesText(p reprise.PathChanges) string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s: %s\n", printable(p.Path), counted(p.Runs, "run"))
 	if d := p.Deltas; d != nil {
 		fmt.Fprintf(&text, "    total %s, mean %s, least %s (log line %d), most %s (log line %d)\n",
 			signed(d.Total), signed(d.Mean), signed(d.Min), d.MinLine, signed(d.Max), d.MaxLine)
+		printLeftOut(&text, d.LeftOut)
 	}
 	if printSome(&text, "    ", p.Transitions, 10, transitionText); p.Varied {
 		fmt.Fprintln(&text, "    too many different values to be categories")

@@ -73,6 +73,7 @@ func printBacktestSummary(w io.Writer, s *release.BacktestSummary) {
 		fmt.Fprintf(w, "  %s: %s\n", printable(p.Path), counted(p.Runs, "run"))
 		if p.Total != "" {
 			fmt.Fprintln(w, printable(fmt.Sprintf("    total %s, mean %s, least %s, most %s", signed(p.Total), signed(p.Mean), signed(p.Min), signed(p.Max))))
+			printLeftOut(w, p.LeftOut)
 		}
 		printSome(w, "    ", p.Transitions, len(p.Transitions), transitionText)
 		if p.Withheld > 0 {
@@ -80,7 +81,7 @@ func printBacktestSummary(w io.Writer, s *release.BacktestSummary) {
 		}
 	}
 	printSome(w, "  ", s.Writes, len(s.Writes), writesText)
-	for _, caveat := range backtestCaveats(&reprise.BacktestReport{Unfinished: s.Unfinished, Assumed: s.Assumed, MorePaths: s.MorePaths}) {
+	for _, caveat := range backtestCaveats(&reprise.BacktestReport{Unfinished: s.Unfinished, Assumed: s.Assumed, MorePaths: s.MorePaths, MoreLeftOut: s.MoreLeftOut}) {
 		fmt.Fprintln(w, "  "+caveat)
 	}
 }

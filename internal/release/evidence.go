@@ -12,8 +12,11 @@ import (
 
 const (
 	evidenceFormat = 1
-	evidenceKind   = "evidence"
-	ownHashKey     = "report_sha256"
+	// leftOutFormat marks a bundle with members that a reader of format 1 would take for an alteration.
+	leftOutFormat = 2
+
+	evidenceKind = "evidence"
+	ownHashKey   = "report_sha256"
 )
 
 // Evidence is a bundle that says how an artifact fared on its cases. It holds
@@ -112,7 +115,7 @@ func ParseEvidence(text []byte) (*Evidence, error) {
 	switch isOurs := bundle.Field("kind").Text() == evidenceKind; {
 	case !isOurs && !hasHash:
 		return nil, errors.New("it is not a bundle of evidence")
-	case isOurs && format > evidenceFormat:
+	case isOurs && format > leftOutFormat:
 		return nil, fmt.Errorf("the evidence was %w", ledger.ErrNewerFormat)
 	}
 	if hash := hashOfBundle(bundle); hash.String() != stated.Text() {
@@ -120,7 +123,7 @@ func ParseEvidence(text []byte) (*Evidence, error) {
 	}
 	e := new(Evidence)
 	switch err := json.Unmarshal(text, e); {
-	case err != nil || e.Kind != evidenceKind || e.Format != evidenceFormat || !value.Equal(e.value(), bundle):
+	case err != nil || e.Kind != evidenceKind || e.Format != e.Backtest.format() || !value.Equal(e.value(), bundle):
 		return nil, invalid("the evidence has its hash, but is not a bundle as reprise writes them")
 	case len(e.Cases) == 0 || e.Totals != totalsOf(e.Cases):
 		return nil, invalid("the totals of the evidence are not those of its cases")

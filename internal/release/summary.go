@@ -24,6 +24,8 @@ type BacktestSummary struct {
 	Writes     []reprise.WriteChanges `json:"writes,omitempty"`
 	Paths      []PathSummary          `json:"paths"`
 	MorePaths  bool                   `json:"more_paths,omitzero"`
+
+	MoreLeftOut bool `json:"more_left_out,omitzero"`
 }
 
 // PathSummary is how one part of the output changed.
@@ -38,6 +40,16 @@ type PathSummary struct {
 	Mean  reprise.Value `json:"mean,omitzero"`
 	Min   reprise.Value `json:"min,omitzero"`
 	Max   reprise.Value `json:"max,omitzero"`
+
+	LeftOut []reprise.LeftOut `json:"left_out,omitempty"` // of Total
+}
+
+// format returns the lowest format of evidence that can hold s, which may be nil.
+func (s *BacktestSummary) format() int {
+	if s != nil && (s.MoreLeftOut || slices.ContainsFunc(s.Paths, func(p PathSummary) bool { return len(p.LeftOut) > 0 })) {
+		return leftOutFormat
+	}
+	return evidenceFormat
 }
 
 // AddBacktest puts the summary of a backtest of the whole of a log in the evidence.
@@ -56,7 +68,7 @@ func (e *Evidence) AddBacktest(r *reprise.BacktestReport, filtered bool, version
 	const mostPaths, mostTransitions = 20, 10
 	s := &BacktestSummary{
 		Records: r.To, LogHead: r.Head, Filtered: filtered, Counts: r.Counts, Unfinished: r.Unfinished, Assumed: r.Assumed,
-		Writes: r.Writes, Paths: []PathSummary{}, MorePaths: r.MorePaths || len(r.Paths) > mostPaths,
+		Writes: r.Writes, Paths: []PathSummary{}, MorePaths: r.MorePaths || len(r.Paths) > mostPaths, MoreLeftOut: r.MoreLeftOut,
 	}
 	for _, p := range r.Paths[:min(len(r.Paths), mostPaths)] {
 		summary := PathSummary{Path: words.path(p.Path), Runs: p.Runs}
@@ -69,10 +81,11 @@ func (e *Evidence) AddBacktest(r *reprise.BacktestReport, filtered bool, version
 		}
 		if d := p.Deltas; d != nil {
 			summary.Total, summary.Mean, summary.Min, summary.Max = d.Total, d.Mean, d.Min, d.Max
+			summary.LeftOut = d.LeftOut
 		}
 		s.Paths = append(s.Paths, summary)
 	}
-	e.Backtest = s
+	e.Backtest, e.Format = s, s.format()
 	e.rehash()
 	return nil
 }
