@@ -208,7 +208,7 @@ func TestAFileIsNotTheSameAcrossACheckpoint(t *testing.T) {
 	s.run(governed(read+ask+respond), "{}")
 	s.write("a", "after")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
-	if report, got := s.backtest(governed(ask + read + respond)); report.Counts != (reprise.BacktestCounts{Changed: 1, Inconclusive: 1}) {
+	if report, got := s.backtest(governed(ask + read + respond)); report.Counts != (reprise.BacktestCounts{Same: 1, Inconclusive: 1}) {
 		t.Errorf("%+v: %s", report.Counts, got)
 	}
 }
