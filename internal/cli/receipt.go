@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -32,6 +31,7 @@ type receiptCreateCommand struct {
 	line          int64
 	seal, journal string
 	withJournal   bool
+	disclose      []string
 	output        outputFile
 }
 
@@ -44,30 +44,37 @@ func newReceiptCreateCommand(a *app) *cobra.Command {
 under the seal. Of other records it holds only hashes.
 
 --with-journal adds the rule with its source, and the run's input, effects and output, so
-that whoever gets the receipt can replay the run. Look at them first with "reprise show".
+that whoever gets the receipt can replay the run. If the run read files, called anything or
+had a checkpoint answered, that data may be other people's. The command then lists it, and
+makes the receipt only if --disclose names every item.
 
-Exits 6 if the log is not the sealed one, and 8 if the journal was never made or was erased.`,
+Exits 4 if an item is not named, 6 if the log is not the sealed one, and 8 if the journal
+was never made or was erased.`,
 		Example: `  reprise receipt create audit.jsonl --line 3 --seal monday.seal > order.receipt
-  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal --output order.receipt`,
+  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal --disclose file:rates.json -o order.receipt`,
 		Args: arguments("the audit log"),
-		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.Var((*lineFlag)(&c.line), "line", "the `number` of the record")
 	flags.StringVar(&c.seal, "seal", "", "the `file` of a seal that covers the record")
 	flags.BoolVar(&c.withJournal, "with-journal", false, "put the artifact and the journal inside")
 	flags.StringVar(&c.journal, "journal", "", "as --with-journal, from this `directory` and not LOG.attachments")
+	flags.StringArrayVar(&c.disclose, "disclose", nil, "hand out what the run read from the file or call of this `name` (repeatable)")
 	c.output.addFlags(flags)
-	flags.Bool("json", false, "no effect: a receipt is one JSON object")
+	flags.Bool("json", false, "print an error as JSON too; a receipt is always one JSON object")
 	return cmd
 }
 
-func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
+func (c *receiptCreateCommand) run(cmd *cobra.Command, location string) error {
+	ctx := cmd.Context()
 	switch {
 	case c.line < 1:
 		return usagef(`--line is missing; "reprise log LOG" lists the records`)
 	case c.seal == "":
 		return usagef(`--seal is missing; "reprise seal" makes one`)
+	case c.disclose != nil && !c.withJournal && c.journal == "":
+		return usagef("--disclose is for --with-journal")
 	}
 	claim, err := seal.ReadClaim(c.seal)
 	if err != nil {
@@ -78,7 +85,7 @@ func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	defer log.Close()
-	var opts receipt.Options
+	opts := receipt.Options{Disclose: c.disclose}
 	if c.withJournal || c.journal != "" {
 		if opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{}); errors.Is(err, errNoJournal) {
 			return exit(exitInconclusive, err)
@@ -91,6 +98,9 @@ func (c *receiptCreateCommand) run(ctx context.Context, location string) error {
 	opts.Progress = bar.set
 	file, err := receipt.Create(ctx, log, claim, c.line, opts)
 	bar.stop()
+	if refused, ok := errors.AsType[*receipt.DisclosureError](err); ok {
+		return c.refuseDisclosure(refused, cmd.Flags(), log.String())
+	}
 	if errors.Is(err, reprise.ErrErased) {
 		return exit(exitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
 	} else if err != nil {

@@ -168,7 +168,7 @@ func trailArguments(opts reprise.Options, log, journal string) string {
 
 // shellWord quotes a location that a shell would split or expand, as it would a URL with a query.
 func shellWord(location string) string {
-	if !strings.ContainsAny(location, " \t\n\"'`$&*?;|<>()[]{}#!") {
+	if !strings.ContainsAny(location, " \t\n\\\"'`$&*?;|<>()[]{}#!") {
 		return location
 	}
 	return "'" + strings.ReplaceAll(location, "'", `'\''`) + "'"

@@ -20,7 +20,9 @@ import (
 // Options are the settings of [Create].
 type Options struct {
 	// Journal, if set, is where to get the run's artifact, journal and bodies, which then go inside.
-	Journal  ledger.Store
+	Journal ledger.Store
+	// Disclose must name each of the journal's [Sources], and nothing else, or the error is a [*DisclosureError].
+	Disclose []string
 	Progress func(done, total int64)
 }
 
@@ -34,7 +36,7 @@ func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, 
 	}
 	var attachments [][]byte
 	if opts.Journal != nil {
-		if attachments, err = gather(ctx, log, opts.Journal, &proof.Record); err != nil {
+		if attachments, err = gather(ctx, log, &proof.Record, opts); err != nil {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
 	}
@@ -42,7 +44,7 @@ func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, 
 }
 
 // gather returns exactly what a replay of the run reads.
-func gather(ctx context.Context, log *ledger.Log, store ledger.Store, line *ledger.Record) ([][]byte, error) {
+func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Options) ([][]byte, error) {
 	var run reprise.Record
 	if err := run.Read(line); err != nil {
 		return nil, err
@@ -53,8 +55,12 @@ func gather(ctx context.Context, log *ledger.Log, store ledger.Store, line *ledg
 	} else if by != 0 {
 		return nil, fmt.Errorf("%w, as line %d records", reprise.ErrErased, by)
 	}
-	read := newTally(store)
-	if _, err := openRun(ctx, reprise.NewArchive(read), &run); err != nil {
+	read := newTally(opts.Journal)
+	journal, err := openRun(ctx, reprise.NewArchive(read), &run)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkDisclosure(Sources(&run, journal), opts.Disclose); err != nil {
 		return nil, err
 	}
 	return slices.Collect(maps.Values(read.got)), nil

@@ -91,7 +91,7 @@ func TestTheViewerWritesNothing(t *testing.T) {
 	v := visit(t, dir.config(t))
 	v.want("POST "+goldRun, "[good] Replay passed")
 	v.want("POST run?line=3", "[good] Replay passed") // its bureau has long gone
-	for _, page := range []string{"POST verify", "compare?a=1&b=2", "receipt?line=4&journal=1", "releases", "recordings", "operation?name=checkout&seq=1"} {
+	for _, page := range []string{"POST verify", "compare?a=1&b=2", "receipt?line=4&journal=1&disclose=file:rates.json", "releases", "recordings", "operation?name=checkout&seq=1"} {
 		v.want(page, "!could not")
 	}
 	if diff := cmp.Diff(before, stamps()); diff != "" {

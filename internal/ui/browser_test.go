@@ -41,6 +41,22 @@ func TestEachPageInABrowser(t *testing.T) {
 	}
 }
 
+func TestTheFormOfAReceiptWithItsJournal(t *testing.T) {
+	v := visit(t, copyOfDemo(t).config(t))
+	tab := v.browse()
+	tab.Visit(v.base + link("run", "line", resumedLine))
+	tab.Want("#receipt", "file:policy.json", "checkpoint:", "in 1 call")
+	const form = `document.querySelector("#receipt form")`
+	if browsertest.Eval[bool](tab, form+".checkValidity()") {
+		t.Error("it can be sent with nothing ticked")
+	}
+	query := browsertest.Eval[string](tab, form+`.querySelectorAll("[type=checkbox]").forEach(box => box.click());`+
+		"new URLSearchParams(new FormData("+form+")).toString()")
+	if status, file := v.fetch(http.MethodGet, "receipt?"+query); status != http.StatusOK || !strings.HasPrefix(file, `{"attachments"`) {
+		t.Errorf("%s: status %d", query, status)
+	}
+}
+
 func TestEmptyAndErrorPagesSayWhatToDo(t *testing.T) {
 	v := visit(t, files(t.TempDir()).config(t))
 	tab := v.browse()

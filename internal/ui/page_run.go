@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/receipt"
 	"github.com/reprise/reprise/internal/release"
 	"github.com/reprise/reprise/internal/ui/frame"
 	"github.com/reprise/reprise/ledger"
@@ -28,6 +29,8 @@ type runPage struct {
 	HasKeys bool
 
 	Receipt, Replayable bool
+	Sources             []receipt.Source // to be ticked for a receipt with the journal
+	ManySources         int              // in their place, if they are too many to list
 
 	Input, Output *listing
 	Effects       []*effect
@@ -128,6 +131,11 @@ func (p *runPage) show(r *http.Request, j *reprise.Journal) {
 		p.Effects = append(p.Effects, effectOf(&entries[i]))
 	}
 	p.EffectPages = pages
+	if sources := receipt.Sources(p.Run, j); len(sources) > mostSources {
+		p.ManySources = len(sources)
+	} else {
+		p.Sources = sources
+	}
 }
 
 // replay runs the archived rule again, with nothing live, for the path that it took and for the button.

@@ -64,7 +64,7 @@ func TestNoAddressBreaksAPage(t *testing.T) {
 func TestADownloadedReceiptVerifies(t *testing.T) {
 	c := copyOfDemo(t).config(t)
 	v := visit(t, c)
-	for page, replays := range map[string]bool{"receipt?line=4": false, "receipt?line=4&journal=1": true} {
+	for page, replays := range map[string]bool{"receipt?line=4": false, "receipt?line=4&journal=1&disclose=file:rates.json": true} {
 		_, file := v.fetch(http.MethodGet, page)
 		checked := must(receipt.Verify(t.Context(), strings.NewReader(file), c.SealKeys))
 		if checked.Record.Line != goldLine || (checked.Replay != nil && checked.Replay.Outcome == reprise.Passed) != replays {
@@ -72,6 +72,15 @@ func TestADownloadedReceiptVerifies(t *testing.T) {
 		}
 	}
 	v.want(link("receipt", "line", erasedLine, "journal", 1), "no journal to put in the receipt")
+	for page, want := range map[string]string{
+		"receipt?line=4&journal=1":                                       "Not ticked: file:rates.json",
+		"receipt?line=4&journal=1&disclose=file:rates.json&disclose=all": "no source named",
+	} {
+		if status, _ := v.fetch(http.MethodGet, page); status != http.StatusConflict {
+			t.Errorf("%s: status %d", page, status)
+		}
+		v.want(page, want, "!attachments")
+	}
 }
 
 func TestComparingMarksTheFirstDivergence(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/receipt"
@@ -31,7 +32,7 @@ func (s *Site) receipt(r *http.Request, line int64) ([]byte, error) {
 	if chain = chain.withFault(fault); chain.sealed == nil || line > chain.sealed.Size {
 		return nil, &problem{Status: http.StatusConflict, Title: "A receipt needs a seal that covers the record", Text: sealCheckOf(line, chain, len(s.config.Seals)).Detail}
 	}
-	var opts receipt.Options
+	opts := receipt.Options{Disclose: r.URL.Query()["disclose"]}
 	if r.URL.Query().Has("journal") {
 		if opts.Journal = s.config.Journal; opts.Journal == nil {
 			err = reprise.ErrNoJournal
@@ -44,5 +45,22 @@ func (s *Site) receipt(r *http.Request, line int64) ([]byte, error) {
 	if errors.Is(err, reprise.ErrErased) || errors.Is(err, reprise.ErrNoJournal) || errors.Is(err, reprise.ErrNotRun) {
 		return nil, &problem{Status: http.StatusConflict, Title: "There is no journal to put in the receipt", Text: "A receipt without the journal can still be made."}
 	}
+	if refused, ok := errors.AsType[*receipt.DisclosureError](err); ok {
+		return nil, disclosureProblem(refused)
+	}
 	return file, err
+}
+
+// mostSources is how many sources of a run a page names. A longer list is left to the command.
+const mostSources = 50
+
+func disclosureProblem(e *receipt.DisclosureError) *problem {
+	p := &problem{
+		Status: http.StatusConflict, Title: "The journal goes in a receipt only with all that the run read",
+		Text: sentence(e.Error()), Next: "Tick each item on the run's page, or download the receipt without the journal.",
+	}
+	if len(e.Unnamed) > 0 {
+		p.Text += " Not ticked: " + strings.Join(e.Unnamed[:min(len(e.Unnamed), mostSources)], ", ")
+	}
+	return p
 }
