@@ -119,32 +119,6 @@ func sendWithSecret(t *testing.T, client *http.Client, method, url, body string)
 	}
 }
 
-func TestImportSampleCaptures(t *testing.T) {
-	samples := os.Getenv("REPRISE_SAMPLES")
-	if samples == "" {
-		t.Skip("set REPRISE_SAMPLES to the folder of sample captures")
-	}
-	const get = "in GET 200 complete"
-	for name, want := range map[string]map[string]int{
-		"get-gzip.pcap":               {get: 1},
-		"100-continue.pcap":           {"in POST 200 complete": 1},
-		"entity_gap.pcap":             {"in GET 200 truncated": 1},
-		"get_nosyn.pcap":              {get: 1},
-		"http-vlan-0.pcap":            {get: 1},
-		"zeek-image-1080-80-x.pcapng": {get: 1},
-		"one_ipv6_http_stream.pcap":   {get: 3},
-
-		"1000-requests-one-dropped-response.pcap.gz": {get: 999, "in GET 0 ambiguous-loss": 1},
-	} {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			d := newPacketDir(t)
-			d.run(exitOK, "import", filepath.Join(samples, name))
-			d.expect(want)
-		})
-	}
-}
-
 // tcpdump captures the loopback traffic of one server while send runs.
 func tcpdump(t *testing.T, server *httptest.Server, filter, snap string, send func()) []byte {
 	_, port, _ := strings.Cut(server.Listener.Addr().String(), ":")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/durable/faulttest"
+	"github.com/reprise/reprise/internal/testenv"
 )
 
 func TestWriteFileIsAllOrNothing(t *testing.T) {
@@ -105,7 +106,7 @@ func TestFailedSyncIsRemembered(t *testing.T) {
 
 func TestModes(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no permission bits")
+		testenv.Lacks(t, "Windows has no permission bits")
 	}
 	dir := filepath.Join(t.TempDir(), "dir")
 	file := filepath.Join(dir, "file")

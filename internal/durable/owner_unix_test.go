@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"github.com/reprise/reprise/internal/testenv"
 )
 
 func TestWhatRootMakesInAPrivateDirectoryIsItsOwners(t *testing.T) {
@@ -16,7 +18,7 @@ func TestWhatRootMakesInAPrivateDirectoryIsItsOwners(t *testing.T) {
 	for mode, want := range map[fs.FileMode]uint32{0o700: user, 0o755: 0} {
 		dir := t.TempDir()
 		if err := os.Chown(dir, user, user); err != nil {
-			t.Skip("it takes root to give a file away")
+			testenv.Lacks(t, "run as root, which it takes to give a file away")
 		}
 		path := filepath.Join(dir, "packs", "one")
 		if err := errors.Join(os.Chmod(dir, mode), MkdirAll(filepath.Dir(path)), WriteFile(path, nil)); err != nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/reprise/reprise/internal/host"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/internal/testenv"
 )
 
 // run returns a rule's response, or "error: " and its message, and all that a journal would hold.
@@ -58,7 +59,7 @@ func tree(t *testing.T, files map[string]string) host.Settings {
 		err := os.MkdirAll(filepath.Dir(path), 0o700)
 		if target, isLink := strings.CutPrefix(text, "->"); isLink {
 			if err := os.Symlink(target, path); err != nil {
-				t.Skip(err)
+				testenv.Lacks(t, "allow symbolic links to run this test: "+err.Error())
 			}
 		} else if err = errors.Join(err, os.WriteFile(path, []byte(text), 0o644)); err != nil {
 			t.Fatal(err)

@@ -26,3 +26,14 @@ func Lacks(t testing.TB, why string) {
 	}
 	t.Skip(why)
 }
+
+// Samples returns the folder of captures that other tools made. They are not ours to commit, so a test
+// that reads them is built only with the tag "samples", and then fails without them.
+func Samples(t testing.TB) string {
+	t.Helper()
+	dir := os.Getenv("REPRISE_SAMPLES")
+	if dir == "" {
+		t.Fatal("set REPRISE_SAMPLES to the folder of sample captures, or leave out -tags samples")
+	}
+	return dir
+}

@@ -12,21 +12,28 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
 	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
-// TestSubject is a user's test. The others run it in a process of its own.
-func TestSubject(t *testing.T) {
-	script := os.Getenv("TAPETEST_SCRIPT")
-	if script == "" {
-		t.Skip("run by TestWorkflow")
+// TestMain runs subject in place of this package's tests when TestWorkflow has started the process.
+func TestMain(m *testing.M) {
+	if script := os.Getenv("TAPETEST_SCRIPT"); script != "" {
+		test := testing.InternalTest{Name: "TestSubject", F: func(t *testing.T) { subject(t, script) }}
+		testing.Main(regexp.MatchString, []testing.InternalTest{test}, nil, nil) // it exits
 	}
+	m.Run()
+}
+
+// subject is a user's test, which does what the words of script say.
+func subject(t *testing.T, script string) {
 	t.Run("a case?", func(t *testing.T) {
 		deck, started := New(t), make(chan struct{})
 		call := tape.Func(deck, "a", "call", func(_ context.Context, word string) (string, error) {
@@ -154,7 +161,7 @@ func (echo) RoundTrip(req *http.Request) (*http.Response, error) {
 
 func TestATapeIsAsReadableAsItsDirectory(t *testing.T) {
 	if runtime.GOOS == "windows" {
-		t.Skip("Windows has no file modes")
+		testenv.Lacks(t, "Windows has no file modes")
 	}
 	large := must(tape.New([]tape.Entry{{Seq: 1, Ability: "a", Op: "o", Args: must(tape.Marshal(strings.Repeat("x", tape.SpillSize)))}}))
 	for dirMode, fileMode := range map[fs.FileMode]fs.FileMode{0o755: 0o644, 0o700: 0o600} {

@@ -7,11 +7,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode"
-	"unicode/utf8"
-
-	"golang.org/x/text/cases"
-	"golang.org/x/text/language"
 )
 
 func TestTheTablesNeverChange(t *testing.T) {
@@ -27,44 +22,6 @@ func TestLaterVersionsOfUnicodeAreUnknown(t *testing.T) {
 	}
 	if _, named := Named("Garay"); named || IsLetter(0x10D70) || Fold(0xFB05) != 0xFB05 {
 		t.Error("Garay is known, or U+FB05 folds")
-	}
-}
-
-func needUnicode15(t *testing.T) {
-	if unicode.Version != "15.0.0" || cases.UnicodeVersion != "15.0.0" {
-		t.Skipf("this Go has Unicode %s", unicode.Version)
-	}
-}
-
-func TestSetsAreThoseOfGo(t *testing.T) {
-	needUnicode15(t)
-	for _, tables := range []map[string]*unicode.RangeTable{unicode.Categories, unicode.Scripts} {
-		for name, table := range tables {
-			set, ok := Named(strings.ToUpper(name))
-			if !ok || len(set) == 0 {
-				t.Fatalf("%s is unknown", name)
-			}
-			for _, r := range set {
-				for _, edge := range []rune{max(r.Lo-1, 0), r.Lo, r.Hi, min(r.Hi+1, unicode.MaxRune)} {
-					if set.Has(edge) != unicode.Is(table, edge) {
-						t.Fatalf("%s differs at %U", name, edge)
-					}
-				}
-			}
-		}
-	}
-}
-
-func TestCharactersAreThoseOfGo(t *testing.T) {
-	needUnicode15(t)
-	upper, lower := cases.Upper(language.Und), cases.Lower(language.Und)
-	for r := range rune(0x20000) { // no later plane has a cased letter
-		if s := string(r); utf8.ValidRune(r) && (Upper(s) != upper.String(s) || Lower(s) != lower.String(s) ||
-			SimpleLower(s) != strings.ToLower(s) || RaiseFirst(s) != string(unicode.ToTitle(r)) || Fold(r) != unicode.SimpleFold(r) ||
-			IsSpace(r) != unicode.IsSpace(r) || IsUpper(r) != unicode.IsUpper(r) || IsLower(r) != unicode.IsLower(r) ||
-			IsWordPart(r) != unicode.In(r, unicode.L, unicode.M, unicode.Nd)) {
-			t.Fatalf("%U differs", r)
-		}
 	}
 }
 

@@ -220,7 +220,7 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 
 func TestAgainAsAnOrdinaryUser(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("the other tests already ran without privileges")
+		testenv.Lacks(t, "run as root, so that the other tests run both with and without privileges")
 	}
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "replay")

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/reprise/reprise/internal/testenv"
 )
 
 func TestIsolatedCopyHasOurIDsAndNoCapabilities(t *testing.T) {
@@ -159,7 +161,7 @@ func TestAKernelThatRefuses(t *testing.T) {
 
 func TestAgainWithoutPrivileges(t *testing.T) {
 	if os.Geteuid() != 0 {
-		t.Skip("the other tests already ran without privileges")
+		testenv.Lacks(t, "run as root, so that the other tests run both with and without privileges")
 	}
 	t.Parallel()
 	dir, err := os.MkdirTemp("", "sandbox")

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/reprise/reprise/internal/testenv"
 )
 
 func TestFindsTheListener(t *testing.T) {
@@ -37,7 +39,7 @@ func TestFindsTheListener(t *testing.T) {
 func TestIPv6OnlyWildcardIsReachedOverIPv6(t *testing.T) {
 	s := open(t, true)
 	if l, err := s.Listen(netip.MustParseAddrPort("[::1]:0")); err != nil {
-		t.Skip("this kernel has no IPv6")
+		testenv.Lacks(t, "this test needs a kernel with IPv6: "+err.Error())
 	} else {
 		_ = l.Close()
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup/cgrouptest"
 	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/testenv"
 )
 
 const serveAt = "REPRISE_TEST_SERVE_AT"
@@ -84,7 +85,7 @@ func startService(t *testing.T, addr string) *service {
 	cgrouptest.Start(t, group, cmd)
 	line, err := bufio.NewReader(out).ReadString('\n')
 	if err != nil {
-		t.Skipf("cannot listen on %s", addr)
+		testenv.Lacks(t, "this test must be able to listen on "+addr)
 	}
 	return &service{t, group, cmd, "http://" + strings.TrimSpace(line), &http.Client{Transport: new(http.Transport)}, make(chan *recording.Operation, 1000)}
 }

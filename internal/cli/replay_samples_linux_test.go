@@ -1,0 +1,48 @@
+//go:build samples
+
+package cli
+
+import (
+	"errors"
+	"path/filepath"
+	"testing"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/traffic/replay"
+)
+
+// The samples name real hosts, so each is mapped to its own mock on loopback.
+func TestHARSamplesReplayAgainstTheirMocks(t *testing.T) {
+	t.Parallel()
+	samples := testenv.Samples(t)
+	for name, want := range map[string]replay.Counts{
+		// A mock has no answer where the browser saved no body.
+		"firefox": {Passed: 9, Failed: 5}, "response-compressed": {Passed: 1}, "response-binary": {Passed: 1},
+	} {
+		dir := t.TempDir()
+		var listing struct {
+			Operations []struct {
+				Destination string `json:"destination"`
+			} `json:"operations"`
+		}
+		importErr := commandIn(t, dir, "reprise", "import", filepath.Join(samples, name+".har"), "--name", "r").Run()
+		out, err := commandIn(t, dir, "reprise", "inspect", "r", "--json").Output()
+		if err := errors.Join(importErr, err, json.Unmarshal(out, &listing)); err != nil {
+			t.Fatal(name, err)
+		}
+		mock, stop := startAnnounced(t, commandIn(t, dir, "reprise", "mock", "r"), "listening on ")
+		args, mapped := []string{"reprise", "replay", "r", "--json", "--allow-host", "127.0.0.1", "--allow-read", "--execute"}, map[string]bool{}
+		for _, op := range listing.Operations {
+			if !mapped[op.Destination] {
+				args, mapped[op.Destination] = append(args, "--map", op.Destination+"="+mock), true
+			}
+		}
+		out, _ = commandIn(t, dir, args...).Output()
+		var report replay.Report
+		if err := errors.Join(json.Unmarshal(out, &report), stop()); err != nil || report.Counts != want {
+			t.Errorf("%s: %v\n%s", name, err, out)
+		}
+	}
+}

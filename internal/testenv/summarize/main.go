@@ -1,0 +1,121 @@
+// Summarize reads the output of "go test -json" and prints what plain "go test" would: a line for each
+// package, and the output of what failed. It exits 1 if a test failed or was skipped, or if none passed.
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+)
+
+func main() {
+	if err := summarize(os.Stdin, os.Stdout); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+}
+
+// event is a line of the input; see "go doc test2json" and "go help buildjson".
+type event struct{ Action, Package, Test, Output string }
+
+type summary struct {
+	out io.Writer
+	// held is the output of the tests that have not ended, by package and test. A package's own is under "".
+	held            map[string]map[string][]string
+	passed          int
+	failed, skipped []string
+}
+
+func summarize(in io.Reader, out io.Writer) error {
+	s := &summary{out: out, held: map[string]map[string][]string{}}
+	for lines := bufio.NewReader(in); ; {
+		line, err := lines.ReadBytes('\n')
+		var e event
+		if json.Unmarshal(line, &e) == nil {
+			s.take(e)
+		} else {
+			fmt.Fprintf(out, "%s", line)
+		}
+		if errors.Is(err, io.EOF) {
+			return s.verdict()
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+func (s *summary) take(e event) {
+	name := strings.TrimSpace(e.Package + " " + e.Test)
+	switch {
+	case e.Action == "build-output":
+		fmt.Fprint(s.out, e.Output)
+	case e.Action == "output":
+		if s.held[e.Package] == nil {
+			s.held[e.Package] = map[string][]string{}
+		}
+		s.held[e.Package][e.Test] = append(s.held[e.Package][e.Test], e.Output)
+	case e.Action == "fail" && e.Test == "":
+		s.failed = append(s.failed, name)
+		s.printPackage(e.Package)
+	case e.Action == "fail":
+		s.failed = append(s.failed, name)
+		s.print(e.Package, e.Test)
+	case e.Action == "skip" && e.Test != "":
+		s.skipped = append(s.skipped, name)
+		s.print(e.Package, e.Test)
+	case e.Action == "pass" && e.Test != "":
+		s.passed++
+		delete(s.held[e.Package], e.Test)
+	case e.Action == "pass", e.Action == "skip": // a package is "skipped" if it has no tests
+		if lines := s.held[e.Package][""]; e.Action == "pass" && len(lines) > 0 {
+			fmt.Fprint(s.out, lines[len(lines)-1])
+		}
+		delete(s.held, e.Package)
+	}
+}
+
+func (s *summary) print(pkg, test string) {
+	for _, line := range s.held[pkg][test] {
+		if !strings.HasPrefix(line, "=== ") { // RUN, PAUSE, CONT and NAME only tell whose output follows
+			fmt.Fprint(s.out, line)
+		}
+	}
+	delete(s.held[pkg], test)
+}
+
+// printPackage includes the tests that never ended, since a panic or a timeout is reported under one of them.
+func (s *summary) printPackage(pkg string) {
+	for _, test := range slices.Sorted(maps.Keys(s.held[pkg])) {
+		if test != "" {
+			s.print(pkg, test)
+		}
+	}
+	s.print(pkg, "")
+	delete(s.held, pkg)
+}
+
+func (s *summary) verdict() error {
+	for _, pkg := range slices.Sorted(maps.Keys(s.held)) {
+		s.failed = append(s.failed, pkg+" (it never ended)")
+		s.printPackage(pkg)
+	}
+	var faults []string
+	for _, name := range s.failed {
+		faults = append(faults, "failed: "+name)
+	}
+	for _, name := range s.skipped {
+		faults = append(faults, "skipped, which CI does not allow: "+name)
+	}
+	if len(faults) > 0 || s.passed == 0 {
+		return errors.New(cmp.Or(strings.Join(faults, "\n"), "no test ran"))
+	}
+	fmt.Fprintf(s.out, "%d tests passed, and none was skipped\n", s.passed)
+	return nil
+}
