@@ -72,6 +72,8 @@ type Model struct {
 	Model     string // for a rule that names none
 	MaxTokens int
 	Default   bool
+	// MaxCompletionTokens is in place of MaxTokens, for a server with OpenAI's API that wants the limit by that name.
+	MaxCompletionTokens int
 }
 
 // A Service answers "Call Name service". Its request and its answer are JSON.

@@ -25,6 +25,8 @@ type Model struct {
 	Model     string `toml:"model"`
 	MaxTokens int    `toml:"max_tokens"`
 	Default   bool   `toml:"default"`
+
+	MaxCompletionTokens int `toml:"max_completion_tokens"`
 }
 
 // Limits bounds a run. A zero field keeps its default.

@@ -64,6 +64,11 @@ func (h *Host) request(ctx context.Context, args value.Value) (value.Value, erro
 	return value.Parse(response.AppendJSON(nil))
 }
 
+// connectionError is a failure to get a whole response.
+type connectionError struct{ error }
+
+func (e connectionError) Unwrap() error { return e.error }
+
 // exchange sends a request and returns the response with its body decoded, and without cookies.
 func (h *Host) exchange(ctx context.Context, client *http.Client, wanted *httpmsg.Request) (*httpmsg.Response, error) {
 	ctx, cancel := h.withTimeout(ctx)
@@ -84,7 +89,7 @@ func (h *Host) exchange(ctx context.Context, client *http.Client, wanted *httpms
 	req.Header = wanted.Header.HTTP()
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, plainly(err)
+		return nil, connectionError{plainly(err)}
 	}
 	defer resp.Body.Close()
 	if resp.ContentLength > h.ResponseBytes {
@@ -92,7 +97,7 @@ func (h *Host) exchange(ctx context.Context, client *http.Client, wanted *httpms
 	}
 	response := &httpmsg.Response{Status: resp.StatusCode, Message: httpmsg.Message{Header: httpmsg.HeaderFrom(resp.Header)}}
 	if response.Body.Data, err = io.ReadAll(io.LimitReader(resp.Body, h.ResponseBytes+1)); err != nil {
-		return nil, plainly(err)
+		return nil, connectionError{plainly(err)}
 	}
 	body, err := response.Decoded(httpmsg.Limits{MaxBody: h.ResponseBytes})
 	if int64(len(response.Body.Data)) > h.ResponseBytes || errors.Is(err, httpmsg.ErrBodyTooLarge) {

@@ -24,6 +24,8 @@ type Model struct {
 	Model     string // for a rule that names none
 	MaxTokens int
 	Default   bool
+	// MaxCompletionTokens is in place of MaxTokens, for a server with OpenAI's API that wants the limit by that name.
+	MaxCompletionTokens int
 }
 
 const (
@@ -53,6 +55,12 @@ func (h *Host) checkModels() error {
 			return fmt.Errorf(`models.%s needs api = "openai" or api = "anthropic"`, name)
 		case err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https":
 			return fmt.Errorf("models.%s needs a url such as %q", name, base)
+		case m.MaxTokens < 0 || m.MaxCompletionTokens < 0:
+			return fmt.Errorf("models.%s has a negative limit on tokens", name)
+		case m.MaxCompletionTokens > 0 && m.API == apiAnthropic:
+			return fmt.Errorf("models.%s has max_completion_tokens, which the anthropic API lacks; write max_tokens", name)
+		case m.MaxCompletionTokens > 0 && m.MaxTokens > 0:
+			return fmt.Errorf("models.%s has both max_tokens and max_completion_tokens; keep the one that its server takes", name)
 		case defaults > 1:
 			return fmt.Errorf("only one provider under models can be the default")
 		}
@@ -98,9 +106,6 @@ func (h *Host) provider(id string) (name, model string, err error) {
 
 const jsonInstruction = "Reply with one JSON value and nothing else."
 
-// modelClient follows no redirect, which would take the key along.
-var modelClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-
 func (h *Host) askModel(ctx context.Context, args value.Value) (value.Value, error) {
 	name, id, err := h.provider(args.Field("model").Text())
 	if err != nil {
@@ -111,27 +116,31 @@ func (h *Host) askModel(ctx context.Context, args value.Value) (value.Value, err
 	if m.Env != "" && len(key) < shortestSecret {
 		return value.Value{}, failure("The key for %s is missing: %s, or leave env out if it needs no key", name, missingSecret(m.Env))
 	}
-	response, err := h.exchange(ctx, modelClient, m.request(id, key, args.Field("prompt"), args.Field("json").Bool()))
+	response, err := h.exchangeWithRetries(ctx, m.request(id, key, args.Field("prompt"), args.Field("json").Bool()))
 	if err != nil {
 		return value.Value{}, failure("Asking %s failed: %v", name, err)
 	}
 	body, err := value.Parse(response.Body.Data)
+	message := errorMessage(body)
 	switch {
 	case response.Status != http.StatusOK:
-		// A provider that refuses a key tends to quote part of it.
-		why := body.Field("error").Field("message").Text()
-		if response.Status == http.StatusUnauthorized || response.Status == http.StatusForbidden {
-			why = "the key was refused"
+		if err != nil {
+			message = plainMessage(response.Body.Data)
 		}
-		return value.Value{}, failure("Asking %s failed with HTTP %d: %.500s", name, response.Status, cmp.Or(h.scrub(why), http.StatusText(response.Status)))
+		message = cmp.Or(h.quote(message, key), http.StatusText(response.Status), "it gave no message")
+		return value.Value{}, failure("Asking %s failed with HTTP %d: %s", name, response.Status, message)
 	case err != nil:
 		return value.Value{}, failure("The answer of %s is not JSON; check its url", name)
 	}
-	reply, stopped := m.reply(body)
-	if stopped != "" {
-		return value.Value{}, failure("The model gave no whole reply: %s", stopped)
+	reply := m.readReply(body)
+	fault := m.fault(reply)
+	if fault == "" {
+		return value.Text(reply.text), nil
 	}
-	return value.Text(reply), nil
+	if message = h.quote(cmp.Or(reply.refusal, message), key); message != "" {
+		fault += "; " + name + " says: " + message
+	}
+	return value.Value{}, failure("The model gave no whole reply: %s", fault)
 }
 
 func (m Model) request(id, key string, prompt value.Value, wantsJSON bool) *httpmsg.Request {
@@ -153,10 +162,12 @@ func (m Model) request(id, key string, prompt value.Value, wantsJSON bool) *http
 	} else {
 		req.URL = m.URL + "/chat/completions"
 		// OpenAI has renamed this member; the servers that copy its API mostly have not.
-		if limit := value.Int(int64(m.MaxTokens)); m.MaxTokens > 0 && m.URL == openAIURL {
-			body = body.With("max_completion_tokens", limit)
-		} else if m.MaxTokens > 0 {
-			body = body.With("max_tokens", limit)
+		switch limit := int64(cmp.Or(m.MaxCompletionTokens, m.MaxTokens)); {
+		case limit == 0:
+		case m.MaxCompletionTokens > 0 || m.URL == openAIURL:
+			body = body.With("max_completion_tokens", value.Int(limit))
+		default:
+			body = body.With("max_tokens", value.Int(limit))
 		}
 		if wantsJSON {
 			messages = slices.Insert(messages, 0, message("system", value.Text(jsonInstruction)))
@@ -167,35 +178,4 @@ func (m Model) request(id, key string, prompt value.Value, wantsJSON bool) *http
 	}
 	req.Body.Data = value.AppendJSON(nil, body.With("messages", value.List(messages)))
 	return req
-}
-
-// reply returns the text of an answer, or why there is none to rely on.
-func (m Model) reply(body value.Value) (text, stopped string) {
-	var reason string
-	var parts []string
-	if m.API == apiAnthropic {
-		reason = body.Field("stop_reason").Text()
-		for _, block := range body.Field("content").Items() {
-			if block.Field("type").Text() == "text" {
-				parts = append(parts, block.Field("text").Text())
-			}
-		}
-	} else if choices := body.Field("choices").Items(); len(choices) > 0 {
-		message := choices[0].Field("message")
-		if reason = choices[0].Field("finish_reason").Text(); message.Field("refusal").Len() > 0 {
-			reason = "refusal"
-		}
-		if content := message.Field("content"); content.Kind() == value.KindText {
-			parts = append(parts, content.Text())
-		}
-	}
-	switch {
-	case reason == "length" || reason == "max_tokens" || reason == "model_context_window_exceeded":
-		return "", "it was cut off at the limit on tokens; raise max_tokens in reprise.toml"
-	case reason == "refusal" || reason == "content_filter":
-		return "", "it declined to answer"
-	case parts == nil:
-		return "", "the answer holds no text"
-	}
-	return strings.Join(parts, ""), ""
 }
