@@ -236,21 +236,33 @@ func TestDoctorAgreesWithRecord(t *testing.T) {
 	d := newPacketDir(t)
 	d.run(exitOK, "doctor", "attach", "ebpf")
 
-	// The same user, with no capabilities.
-	without := func(args ...string) (string, int) {
+	// The same user, with only some capabilities.
+	with := func(capabilities string, args ...string) (string, exitCode) {
 		cmd := d.command()
-		cmd.Args = append([]string{"setpriv", "--bounding-set=-all", "--inh-caps=-all", cmd.Path}, args...)
+		cmd.Args = append([]string{"setpriv", "--bounding-set=-all" + capabilities, "--inh-caps=-all", cmd.Path}, args...)
 		cmd.Path = testenv.Need(t, "setpriv")
 		out, _ := cmd.CombinedOutput()
-		return string(out), cmd.ProcessState.ExitCode()
+		return string(out), exitCode(cmd.ProcessState.ExitCode())
 	}
-	if out, code := without("doctor", "attach"); code != int(exitStorage) || !strings.Contains(out, "lacks CAP_BPF and CAP_NET_ADMIN\n") || !strings.Contains(out, "remedy: run as root") {
-		t.Errorf("exit %d\n%s", code, out)
-	}
-	if out, code := without("record", "--cgroup", string(group), "--duration", "10ms"); code != int(exitStorage) || !strings.Contains(out, "CAP_BPF") {
-		t.Errorf("exit %d\n%s", code, out)
+	attach := []string{"record", "--cgroup", string(group), "--duration", "10ms"}
+	for held, lacks := range map[string]string{"": "CAP_BPF and CAP_NET_ADMIN", ",+bpf": "CAP_NET_ADMIN", ",+net_admin": "CAP_BPF"} {
+		out, code := with(held, "doctor", "attach")
+		if code != exitStorage || !strings.Contains(out, "lacks "+lacks+"\n") || !strings.Contains(out, "remedy: run as root") {
+			t.Errorf("with %q: exit %d\n%s", held, code, out)
+		}
+		if out, code := with(held, attach...); code != exitStorage || !strings.Contains(out, lacks) {
+			t.Errorf("with %q: exit %d\n%s", held, code, out)
+		}
 	}
 	if left, err := os.ReadDir(d.dir); len(left) > 0 || err != nil {
 		t.Error(left, err)
+	}
+
+	const documented = ",+bpf,+net_admin"
+	if out, code := with(documented, "doctor", "attach"); code != exitOK {
+		t.Errorf("exit %d\n%s", code, out)
+	}
+	if out, code := with(documented, attach...); code != exitInconclusive || !strings.Contains(out, "had no TCP traffic") {
+		t.Errorf("exit %d\n%s", code, out)
 	}
 }

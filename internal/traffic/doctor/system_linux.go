@@ -60,7 +60,7 @@ func examineKernel(release string, probe error) Check {
 	case major < 5 || major == 5 && minor < 8:
 		return failed(checkKernel, fmt.Errorf("the kernel is %s, which is older than 5.8", release), remedy)
 	}
-	return passed(checkKernel, "Linux %s is new enough; the capture programs were not tried, for lack of privileges", release)
+	return passed(checkKernel, "Linux %s is new enough; the capture programs could not be tried in full, for lack of privileges", release)
 }
 
 func examinePrivileges(probe error) Check {
@@ -74,13 +74,13 @@ func examinePrivileges(probe error) Check {
 	}
 	has := func(c int) bool { return held[c/32].Effective&(1<<(c%32)) != 0 }
 	var missing []string
-	if !has(unix.CAP_BPF) {
+	if !has(unix.CAP_BPF) && !has(unix.CAP_SYS_ADMIN) {
 		missing = append(missing, "CAP_BPF")
 	}
 	if !has(unix.CAP_NET_ADMIN) {
 		missing = append(missing, "CAP_NET_ADMIN")
 	}
-	if missing == nil || has(unix.CAP_SYS_ADMIN) {
+	if missing == nil {
 		check.Detail += ", though it has the capabilities"
 		check.Remedy = "run outside any user namespace or seccomp profile that blocks bpf(2); before Linux 5.11 also ulimit -l unlimited"
 	} else {

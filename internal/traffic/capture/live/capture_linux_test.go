@@ -87,7 +87,13 @@ func startService(t *testing.T, addr string) *service {
 	if err != nil {
 		testenv.Lacks(t, "this test must be able to listen on "+addr)
 	}
-	return &service{t, group, cmd, "http://" + strings.TrimSpace(line), &http.Client{Transport: new(http.Transport)}, make(chan *recording.Operation, 1000)}
+	s := newService(t, group, "http://"+strings.TrimSpace(line))
+	s.cmd = cmd
+	return s
+}
+
+func newService(t *testing.T, group cgroup.Group, url string) *service {
+	return &service{t, group, nil, url, &http.Client{Transport: new(http.Transport)}, make(chan *recording.Operation, 1000)}
 }
 
 func (s *service) call(path string, body []byte) {

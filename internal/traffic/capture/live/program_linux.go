@@ -7,6 +7,7 @@ import (
 
 	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/asm"
+	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
@@ -20,7 +21,7 @@ const (
 	headerSize = 16
 )
 
-// maxPacket is the most of one packet that is copied. The kernel builds none larger.
+// maxPacket is the largest packet that is copied. The kernel builds none larger.
 const maxPacket = 512<<10 - 64
 
 // sizeClasses are the rooms that a record can have for its packet. The verifier
@@ -39,8 +40,13 @@ const (
 )
 
 // instructions copy a TCP packet to the ring, or count it as dropped, and let it pass.
+//
+// Without CAP_PERFMON the verifier has two more rules. The stack must be written before it is used, even
+// as a helper's buffer. And where it knows which way a branch goes, it also checks the other way, as a CPU
+// might speculate, having forgotten the bounds of the register tested. So no branch here may have a known
+// outcome: clamping the length to a constant would give one to each size class.
 func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instructions {
-	const skb, length, copied, record = asm.R6, asm.R7, asm.R8, asm.R9
+	const skb, length, record = asm.R6, asm.R7, asm.R8
 	ipv4 := int32(binary.NativeEndian.Uint16([]byte{0x08, 0x00}))
 	loadByte := func(label string, at int32) asm.Instructions {
 		return asm.Instructions{
@@ -54,6 +60,7 @@ func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instruc
 	}
 	code := asm.Instructions{
 		asm.Mov.Reg(skb, asm.R1),
+		asm.StoreImm(asm.RFP, -8, 0, asm.Word),
 		asm.LoadMem(asm.R1, skb, skbProtocol, asm.Word),
 		asm.JEq.Imm(asm.R1, ipv4, "ipv4"),
 	}
@@ -67,16 +74,14 @@ func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instruc
 	code = append(code,
 		asm.JNE.Imm(asm.R1, unix.IPPROTO_TCP, "pass"),
 		asm.LoadMem(length, skb, skbLength, asm.Word).WithSymbol("measure"),
-		asm.Mov.Reg(copied, length),
-		asm.JLE.Imm(copied, maxPacket, "bounded"),
-		asm.Mov.Imm(copied, maxPacket),
-		asm.JLT.Imm(copied, 1, "pass").WithSymbol("bounded"))
+		asm.JGT.Imm(length, maxPacket, "drop"),
+		asm.JLT.Imm(length, 1, "pass"))
 
 	sizes := sizeClasses()
 	for i, size := range sizes {
 		reserve := asm.Mov.Imm(asm.R2, headerSize+size).WithSymbol(fmt.Sprint("class", i))
 		if code = append(code, reserve); i < len(sizes)-1 {
-			code = append(code, asm.JLE.Imm(copied, size, "reserve"))
+			code = append(code, asm.JLE.Imm(length, size, "reserve"))
 		}
 	}
 	return append(code,
@@ -93,7 +98,7 @@ func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instruc
 		asm.Mov.Reg(asm.R1, skb),
 		asm.Mov.Imm(asm.R2, 0),
 		asm.Mov.Reg(asm.R3, record), asm.Add.Imm(asm.R3, headerSize),
-		asm.Mov.Reg(asm.R4, copied),
+		asm.Mov.Reg(asm.R4, length),
 		asm.FnSkbLoadBytes.Call(),
 
 		// The reader polls, because waking it for each packet would cost the service more than the copy.
@@ -167,11 +172,17 @@ func explain(err error) error {
 	return fmt.Errorf("eBPF: %w", err)
 }
 
-// Probe loads the programs and lets them go. It attaches nothing.
+// Probe loads the programs, asks whether they may be attached, and lets them go. It attaches nothing.
 func Probe() error {
 	o, err := load(minRing)
 	if err != nil {
 		return err
+	}
+	// Only attaching takes CAP_NET_ADMIN. The kernel checks that before it finds that the target is no cgroup.
+	const hook = ebpf.AttachCGroupInetIngress
+	_, err = link.AttachRawLink(link.RawLinkOptions{Target: o.drops.FD(), Program: o.programs[hook], Attach: hook})
+	if errors.Is(err, unix.EPERM) {
+		return errors.Join(explain(err), o.close())
 	}
 	return o.close()
 }
