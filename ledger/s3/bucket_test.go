@@ -201,7 +201,8 @@ func (b bucket) wantNoPile(t *testing.T, quirks ...quirk) {
 	wantError(t, checkRemoval(t, s), "erasure=off")
 	wantError(t, s.Remove(t.Context(), func() ([]ledger.Digest, error) { return nil, nil }), "erasure=off")
 	work(t, s)
-	if current, hidden := b.history(t, location); len(hidden) > 0 || !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 1}) {
+	current, hidden := b.history(t, location)
+	if len(hidden) > 0 || !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 1}) {
 		t.Errorf("the objects are %v, and the old versions and delete markers %v", current, hidden)
 	}
 }
@@ -272,7 +273,8 @@ func (b bucket) objectLock(t *testing.T) {
 		work(t, open(t, b.with(t, location, quirks...)+"&erasure=off", writing))
 		// The bucket insists on keeping the marks. Nothing else is put only to be deleted.
 		current, hidden := b.history(t, location)
-		if !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 21}) || !slices.Equal(slices.Collect(maps.Keys(hidden)), []string{"marks"}) {
+		if !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 21}) ||
+			!slices.Equal(slices.Collect(maps.Keys(hidden)), []string{"marks"}) {
 			t.Errorf("the objects are %v, and the old versions and delete markers %v", current, hidden)
 		}
 	}

@@ -39,9 +39,9 @@ func (s *store) Unmark(ctx context.Context, name string) error {
 
 func (s *store) EachMark(ctx context.Context, prefix string, visit func(string) error) error {
 	return s.client.each(ctx, mark.Dir, prefix, func(o object) error {
-		if mark.Check(o.name) != nil {
-			return nil
+		if mark.Check(o.name) == nil {
+			return visit(o.name)
 		}
-		return visit(o.name)
+		return nil
 	})
 }
