@@ -115,7 +115,8 @@ func (a *audit) releaseCheck(hasRegistry bool) check {
 		return unchecked(c.Name, "The log has no runs.")
 	case r.Late > 0:
 		c.Verdict, c.Line = frame.Count(r.Late, "run")+" after retirement", r.FirstLate
-		c.Detail = "Each version was published when it was chosen. A long batch, a resumed run or a stale copy of the registry does this."
+		c.Detail = "Each version was published and in force at the registry head that its run names, but a later record had retired or ended it. " +
+			"A long batch, a resumed run or a stale copy of the registry does this."
 	case !a.signed:
 		c.Verdict, c.Detail = "Signatures not checked", "Every run used a published version, but its names are only labels. Give --trusted-keys."
 	default:
