@@ -139,7 +139,7 @@ func TestBacktestEffects(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			s := newSite(t)
 			model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-				fmt.Fprint(w, `{"choices":[{"message":{"content":"hello"}}]}`)
+				fmt.Fprint(w, `{"choices":[{"finish_reason":"stop","message":{"content":"hello"}}]}`)
 			}))
 			defer model.Close()
 			s.Models = map[string]reprise.Model{"local": {API: "openai", URL: model.URL, Model: "m"}}
