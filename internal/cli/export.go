@@ -50,11 +50,11 @@ written whole.`,
 		} else if !checked {
 			a.notef("warning: the recording is unchecked: the audit log has no record of it")
 		}
-		if r.Summary.Lost > 0 {
-			a.notef("warning: the recorder lost %s, and HAR has no place to say so", counted(r.Summary.Lost, "operation"))
-		}
 		if !toFile {
 			return a.export(cmd.Context(), visible.JSONWriter(a.stdout), r)
+		}
+		if err := notAnInput("output", output); err != nil {
+			return err
 		}
 		file, err := durable.Begin(output)
 		if err != nil {
@@ -83,10 +83,21 @@ func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) e
 	bar := a.progress("exporting", int64(r.Summary.Operations()))
 	defer bar.stop()
 	_, err := har.Write(w, build.Version(), r.Limits(), func(yield func(*recording.Operation, error) bool) {
+		last := r.Created
 		for op, err := range r.Operations() {
 			if bar.add(1); !yield(op, cmp.Or(err, ctx.Err())) {
 				return
 			}
+			if op != nil && op.Start.After(last) {
+				last = op.Start
+			}
+		}
+		if r.Summary.Lost > 0 {
+			// HAR has no place for the count, and without it a replay of the file could pass.
+			yield(&recording.Operation{
+				Direction: recording.In, Start: last, State: recording.AmbiguousLoss,
+				Reason: "the recorder lost " + counted(r.Summary.Lost, "operation"),
+			}, nil)
 		}
 	})
 	if err != nil && !errors.Is(err, recording.ErrDamaged) {

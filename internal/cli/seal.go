@@ -29,7 +29,8 @@ every record that is safely stored. Give it to someone who cannot change the log
 With it, "reprise audit-verify --seal" detects a cut tail, a changed last record
 and a wholly rewritten chain, which a chain alone cannot show.
 
-Exits 6 if the chain is broken and 8 if the log is empty.`,
+Exits 6 if the chain is broken, or if the log does not extend what its writers noted
+beside it or the seal that --overwrite would replace. Exits 8 if it is empty.`,
 		Example: `  reprise keygen audit
   reprise seal audit.jsonl --key audit.key --output monday.seal
   reprise audit-verify audit.jsonl --seal monday.seal --key audit.pub`,
@@ -68,6 +69,9 @@ func (c *sealCommand) run(ctx context.Context, location string) error {
 		return exit(exitInconclusive, fmt.Errorf("%s: %w", log, err))
 	} else if err != nil {
 		return readingError(fmt.Errorf("%s was not sealed: %w", log, err))
+	}
+	if err := c.checkEarlierStates(ctx, log, location, claim.Origin); err != nil {
+		return err
 	}
 	if c.output.path != "" {
 		if err := c.output.write([]byte(claim.Text())); err != nil || !c.json {

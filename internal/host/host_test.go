@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/internal/testenv"
 )
 
 // run returns a rule's response, or "error: " and its message, and all that a journal would hold.

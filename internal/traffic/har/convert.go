@@ -112,6 +112,9 @@ func (c *converter) message(from *message, own messageExtension, body func(*http
 			m.Header = append(m.Header, httpmsg.Field{Name: h.Name, Value: strings.TrimSpace(text)})
 		}
 	}
+	for _, t := range own.Trailers {
+		m.Trailer = append(m.Trailer, httpmsg.Field{Name: t.Name, Value: string(t.Value)})
+	}
 	if slices.Contains([]httpmsg.Omission{httpmsg.TooLarge, httpmsg.Undecodable, httpmsg.Withheld}, own.Omitted) {
 		m.Body = httpmsg.Body{Omitted: own.Omitted, Size: own.Size, SHA256: own.SHA256}
 		return m

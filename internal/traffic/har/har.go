@@ -42,6 +42,7 @@ type messageExtension struct {
 	Omitted  httpmsg.Omission `json:"omitted,omitzero"`
 	Size     int64            `json:"size,omitzero"`
 	SHA256   string           `json:"sha256,omitzero"`
+	Trailers []pair           `json:"trailers,omitempty"`
 }
 
 type message struct {

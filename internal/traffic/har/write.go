@@ -77,7 +77,11 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 }
 
 func extensionOf(m *httpmsg.Message) messageExtension {
-	return messageExtension{m.Redacted, m.Body.Omitted, m.Body.Size, m.Body.SHA256}
+	own := messageExtension{Redacted: m.Redacted, Omitted: m.Body.Omitted, Size: m.Body.Size, SHA256: m.Body.SHA256}
+	for _, f := range m.Trailer {
+		own.Trailers = append(own.Trailers, pair{f.Name, loose(f.Value)})
+	}
+	return own
 }
 
 func messageOf(m *httpmsg.Message) message {

@@ -207,6 +207,7 @@ func (w *Writer) stop() {
 type Ending struct {
 	Bypassed []string // see [Summary]
 	Lost     int      // operations that never reached Add
+	CutShort bool     // its source may have had more, so a recording that it was to overwrite stays
 }
 
 // Finish stores what is left, closes the recording and appends its record to
@@ -232,7 +233,7 @@ func (w *Writer) Finish(end Ending) (Summary, error) {
 	if err := w.home.catalog.note(rec); err != nil {
 		return s.summary, errors.Join(lost, fmt.Errorf("the recording has no record in the audit log and will replay as unchecked: %w", err))
 	}
-	if lost != nil || s.summary.States[Complete] == 0 {
+	if lost != nil || end.CutShort || s.summary.States[Complete] == 0 {
 		return s.summary, lost
 	}
 	return s.summary, w.home.dropDisplaced()

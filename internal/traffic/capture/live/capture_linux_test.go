@@ -16,10 +16,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise/reprise/internal/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup/cgrouptest"
 	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/testenv"
 )
 
 const serveAt = "REPRISE_TEST_SERVE_AT"

@@ -10,6 +10,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
@@ -44,6 +45,7 @@ func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit fu
 		seen      = tally{unknownLinks: map[packet.Link]int{}}
 		segment   packet.Segment
 		f         frame
+		last      time.Time
 	)
 	for ; ; seen.packets++ {
 		if seen.packets%1024 == 0 && ctx.Err() != nil {
@@ -57,11 +59,16 @@ func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit fu
 			continue
 		}
 		seen.segments++
+		last = f.time
 		assembler.Add(&segment, f.time, reassembly.Wire)
 	}
 	// After a wrong gzip checksum, say, any of what was read may be wrong.
 	if err := file.input.err; err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
 		return nil, err
+	}
+	var loss string
+	if file.dropped() > 0 {
+		loss = "the capture dropped packets"
 	}
 	switch whole := capture.Counted(seen.packets, "whole packet"); {
 	case errors.Is(err, io.EOF):
@@ -69,10 +76,18 @@ func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit fu
 		warnings = append(warnings, "the file is cut off after "+whole+"; what it holds was read\n"+
 			"hint: stop tcpdump with Ctrl-C, and copy the file only after that")
 	default:
+		loss = "the file is damaged after " + whole
 		warnings = append(warnings, fmt.Sprintf("the file is damaged after %s, and the rest was not read: %v\n"+
 			"hint: copy it again, in binary mode", whole, err))
 	}
 	report := assembler.Close("the capture ended")
+	if loss != "" && seen.segments > 0 {
+		// Whole connections may be gone without a trace, and a replay must know that.
+		emit(&recording.Operation{
+			Direction: recording.In, Start: last, State: recording.AmbiguousLoss,
+			Reason: loss + ", so whole operations may be missing",
+		})
+	}
 	return append(warnings, seen.warnings(report, file.dropped())...), nil
 }
 
