@@ -97,14 +97,27 @@ func (a *Archive) load(ctx context.Context, record *Record) (*archived, error) {
 
 // open loads all that was archived with a run. Only a rule has a program there.
 func (a *Archive) open(ctx context.Context, record *Record) (p *archived, j *Journal, err error) {
-	if record.Runtime == RuntimeNative {
+	switch record.Runtime {
+	case RuntimeNative:
 		if p, err = a.load(ctx, record); err != nil {
 			return nil, nil, err
 		}
+	case RuntimeGo:
+	default:
+		return nil, nil, unknownRuntimeError(record.Runtime)
 	}
 	j, err = a.Journal(ctx, record)
 	return p, j, err
 }
+
+// unknownRuntimeError is for a run of which it is not known what was archived, so that nothing can be checked.
+type unknownRuntimeError string
+
+func (e unknownRuntimeError) Error() string {
+	return fmt.Sprintf("its runtime, %.40q, is unknown; if a newer reprise wrote it, upgrade", string(e))
+}
+
+func (unknownRuntimeError) Is(target error) bool { return target == ledger.ErrNewerFormat }
 
 // isDisproof reports whether err shows that what is stored is not what was recorded.
 func isDisproof(err error) bool {

@@ -44,6 +44,46 @@ func Bind(ctx context.Context, log *ledger.Log, journal ledger.Store) error {
 	return log.Bind(ctx, journal)
 }
 
+// BindCopy ties a store to the log with a [ledger.Log.ID], before any of that log is copied there.
+// If the store is another log's, the error matches [ledger.ErrOtherLog].
+func BindCopy(ctx context.Context, store ledger.Store, id ledger.Digest) error {
+	logs, err := ledger.BoundLogs(ctx, store)
+	if err != nil {
+		return err
+	}
+	if _, listed := logs[id]; !listed && len(logs) > 0 {
+		return fmt.Errorf("%s: %w\nhint: give the copy a journal of its own", store, ledger.ErrOtherLog)
+	}
+	if err := noteEarlierJournals(ctx, store); err != nil {
+		return err
+	}
+	return ledger.AddBoundLog(ctx, store, id)
+}
+
+// IsBindingMark reports whether a mark speaks of the store that holds it, and so does not go with a copy.
+func IsBindingMark(name string) bool {
+	return name == boundMark || name == sharedMark || ledger.IsBindingMark(name)
+}
+
+// fallsShort reports whether a log ends before the line that its store has seen it reach, as an
+// unfinished copy does. The records that it lacks may include the erasure of any of its runs.
+func fallsShort(ctx context.Context, log *ledger.Log, store ledger.Store) (bool, error) {
+	heads, err := ledger.BoundLogs(ctx, store)
+	if err != nil || len(heads) == 0 {
+		return false, err
+	}
+	id, err := log.ID(ctx)
+	if err != nil || heads[id].Line == 0 {
+		return false, err
+	}
+	last := heads[id].Line
+	rest, err := log.Scan(ctx, ledger.ScanOptions{From: last, To: last}, nil)
+	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
+		return false, nil // which the caller's own scan reports
+	}
+	return rest.Records == 0, err
+}
+
 // mayBeShared reports whether a store may hold journals of more than one log. It changes nothing.
 func mayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
 	if bound, err := hasMark(ctx, store, boundMark); err != nil || !bound {

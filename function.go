@@ -168,9 +168,6 @@ func (f *Func[I, O]) replay(ctx context.Context, record *Record, j *Journal) (Ve
 }
 
 func replayFunction(ctx context.Context, record *Record, j *Journal, functions []Function) (Verdict, error) {
-	if record.Runtime != RuntimeGo {
-		return Verdict{Outcome: Unsupported, Reason: fmt.Sprintf("its runtime, %.40q, is unknown", record.Runtime)}, nil
-	}
 	for _, f := range functions {
 		if id, version := f.identity(); id == record.RuleID && version == record.RuleVersion {
 			return f.replay(ctx, record, j)

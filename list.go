@@ -14,6 +14,9 @@ type Listing struct {
 	Matched int64
 	// Erased and Unjournaled count the runs that a Where could not be held against.
 	Erased, Unjournaled int64
+	// UnseenPaths are those of a Where at which none of the journals that were read has a value.
+	// Such a path is likely misspelt, so finding nothing there proves nothing.
+	UnseenPaths []string
 }
 
 // List verifies a log's chain and calls visit, in order, for each line that filter picks.
@@ -25,9 +28,9 @@ func List(ctx context.Context, log *ledger.Log, journal ledger.Store, filter Fil
 	if len(filter.Where) > 0 && journal == nil {
 		return listing, errors.New("a condition on inputs or outputs needs the journal")
 	}
-	erased := newErasures(log)
+	erased, paths := newErasures(log), newPathCensus(filter.Where)
 	listing.Summary, err = log.ScanParallel(ctx, scan, func() ledger.Worker {
-		l := &lister{Filter: &filter, erasures: erased}
+		l := &lister{Filter: &filter, erasures: erased, paths: paths}
 		if len(filter.Where) > 0 {
 			l.archive = NewArchive(journal.NewReader())
 		}
@@ -36,6 +39,7 @@ func List(ctx context.Context, log *ledger.Log, journal ledger.Store, filter Fil
 			Visit:   func(lines []ledger.Record) error { return l.visit(lines, &listing, visit) },
 		}
 	})
+	listing.UnseenPaths = paths.unseen()
 	return listing, err
 }
 
@@ -43,6 +47,7 @@ type lister struct {
 	*Filter
 	archive  *Archive
 	erasures *erasures
+	paths    *pathCensus
 	record   Record
 
 	picked              []int
@@ -83,7 +88,11 @@ func (l *lister) picks(ctx context.Context, line *ledger.Record) (bool, error) {
 			return false, nil
 		}
 	}
-	return err == nil && l.matchesJournal(j), err
+	if err != nil {
+		return false, err
+	}
+	l.paths.note(j)
+	return l.matchesJournal(j), nil
 }
 
 func (l *lister) visit(lines []ledger.Record, listing *Listing, visit func(*ledger.Record, *Record) error) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/reprise/reprise/ledger"
 )
@@ -20,7 +21,7 @@ type ReplayOptions struct {
 	Report func(Verdict) error
 }
 
-// ReplayCounts is how many records had each outcome.
+// ReplayCounts is how many records had each outcome. Erasure records have none.
 type ReplayCounts struct {
 	Passed       int64 `json:"passed"`
 	Failed       int64 `json:"failed"`
@@ -66,8 +67,9 @@ type ReplaySummary struct {
 func Replay(ctx context.Context, log *ledger.Log, journal ledger.Store, opts ReplayOptions) (ReplaySummary, error) {
 	var summary ReplaySummary
 	erased := newErasures(log)
+	short := sync.OnceValues(func() (bool, error) { return fallsShort(ctx, log, journal) })
 	scanned, err := log.ScanParallel(ctx, opts.Scan, func() ledger.Worker {
-		w := &replayWorker{ReplayOptions: &opts, erased: erased}
+		w := &replayWorker{ReplayOptions: &opts, erased: erased, short: short}
 		if journal != nil {
 			w.archive = NewArchive(journal.NewReader())
 		}
@@ -91,6 +93,7 @@ type replayWorker struct {
 	*ReplayOptions
 	archive *Archive
 	erased  *erasures
+	short   func() (bool, error) // see fallsShort
 	record  Record
 
 	passed int64
@@ -100,7 +103,8 @@ type replayWorker struct {
 func (w *replayWorker) prepare(ctx context.Context, lines []ledger.Record) error {
 	w.passed, w.others = 0, w.others[:0]
 	for i := range lines {
-		if w.Line != 0 && lines[i].Line != w.Line {
+		// An erasure record has nothing to replay. It shows in the outcomes of the runs that it lists.
+		if w.Line != 0 && lines[i].Line != w.Line || w.Line == 0 && lines[i].IsKind(KindErasure) {
 			continue
 		}
 		v, err := w.judge(ctx, &lines[i])
@@ -136,6 +140,13 @@ func (w *replayWorker) judge(ctx context.Context, line *ledger.Record) (Verdict,
 	}
 	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
 		err = nil // the replay's own scan comes to that line in its turn
+	}
+	if by != 0 || err != nil {
+		return v, err
+	}
+	short, err := w.short()
+	if short {
+		v = Verdict{Outcome: Inconclusive, Reason: "its journal is missing, and the log lacks later records that may say why; see reprise audit-verify"}
 	}
 	return v, err
 }

@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
+	"sync"
 
 	"github.com/reprise/reprise/ledger"
 )
@@ -26,12 +26,26 @@ type Verification struct {
 	ledger.Summary
 	Anchors []int64 // the line of each anchor
 
+	// Unrecorded are the runs that began to write and have no record.
+	Unrecorded []Unrecorded
+	// Reached is the line that the journal, or the log's own marks, have seen the log reach, if it now
+	// ends before that. It was cut, or is a copy that is unfinished or older than its journal.
+	Reached int64
+
 	// These are set only with a journal.
-	Journals    int64 // runs whose attachments are whole and their own
-	Unjournaled int64 // runs that were recorded without any
-	Erased      int64
-	Unerased    []int64 // runs whose journals an erasure has yet to remove
-	Unrecorded  []Unrecorded
+	Journals       int64 // runs whose attachments are whole and their own
+	Unjournaled    int64 // runs that were recorded without any
+	Erased         int64
+	Unerased       []int64 // runs whose journals an erasure has yet to remove
+	UnknownRuntime int64   // runs of which it is not known what was archived
+	Unexplained    int64   // runs that lack their journals, which an erasure after the log's end may account for
+	OtherLog       bool    // the journal is bound to a log that begins with another record
+}
+
+// Conclusive reports whether a verification that found no fault also left no doubt.
+func (v *Verification) Conclusive() bool {
+	return v.Records > 0 && v.Torn == 0 && len(v.Unrecorded)+len(v.Unerased) == 0 &&
+		v.Reached+v.UnknownRuntime+v.Unexplained == 0 && !v.OtherLog
 }
 
 // VerifyError is a check, other than of the chain's links, that failed.
@@ -51,33 +65,38 @@ func (e *VerifyError) Unwrap() error { return e.Err }
 
 // Verify checks a log in one pass, and stops at the first fault, which is a
 // [*ledger.BrokenError] or a [*VerifyError]. Any other error is a failure to read.
-// A torn last line and runs that lack their records are no error: look for them in the result.
+// What is only in doubt, such as a torn last line, is no error: see [Verification.Conclusive].
 //
 // A chain alone cannot show that its tail was cut or replaced, nor that its host
 // recorded truthful inputs or ran in a protected environment.
 func Verify(ctx context.Context, log *ledger.Log, opts VerifyOptions) (Verification, error) {
-	v := &verifier{VerifyOptions: opts, erased: newErasures(log), marks: map[string]bool{}, paused: map[ledger.Digest]bool{}}
+	v := &verifier{VerifyOptions: opts, erased: newErasures(log), marks: map[string]ledger.MarkStore{}, paused: map[ledger.Digest]bool{}}
+	v.short = sync.OnceValues(func() (bool, error) { return fallsShort(ctx, log, opts.Journal) })
 	v.result.Anchors = make([]int64, len(opts.Anchors))
-	// The marks are listed first, so that a run that ends during the scan is not taken for a lost one.
+	// The marks are read first, so that a run that ends during the scan is not taken for a lost one.
+	err := v.readMarks(ctx, log.Marks())
+	if err != nil {
+		return v.result, err
+	}
 	if opts.Journal != nil {
-		names, err := listUnrecorded(ctx, opts.Journal)
-		if err != nil {
+		if err := v.readMarks(ctx, opts.Journal); err != nil {
 			return v.result, err
 		}
-		for _, name := range names {
-			v.marks[name] = true
+		if v.mayBeShared, err = mayBeShared(ctx, opts.Journal); err != nil {
+			return v.result, err
 		}
 	}
-	var err error
 	if v.result.Summary, err = log.ScanParallel(ctx, ledger.ScanOptions{Progress: opts.Progress}, func() ledger.Worker { return v.newWorker(ctx) }); err != nil {
 		return v.result, err
 	}
 	if i := slices.Index(v.result.Anchors, 0); i >= 0 {
 		return v.result, &VerifyError{Err: fmt.Errorf("no record has the anchor's hash %v: the log was cut or rewritten, or the anchor is another log's", opts.Anchors[i])}
 	}
-	if opts.Journal != nil {
-		err = v.checkStore(ctx)
+	v.judgeWitnesses()
+	if err := v.findUnrecorded(ctx); err != nil || opts.Journal == nil {
+		return v.result, err
 	}
+	err = v.checkStore(ctx)
 	return v.result, err
 }
 
@@ -85,14 +104,18 @@ type verifier struct {
 	VerifyOptions
 	result Verification
 	erased *erasures
-	marks  map[string]bool        // those that no record has accounted for yet
-	paused map[ledger.Digest]bool // the paused records that none has resumed yet
+	short  func() (bool, error)        // see fallsShort
+	marks  map[string]ledger.MarkStore // those that no record has accounted for yet, and where they are
+	paused map[ledger.Digest]bool      // the paused records that none has resumed yet
 
-	hasErasure bool
+	id          ledger.Digest // of the log
+	witnesses   []witness
+	mayBeShared bool // of the journal
+	hasErasure  bool
 }
 
 func (v *verifier) newWorker(ctx context.Context) ledger.Worker {
-	var workers []ledger.Worker
+	workers := []ledger.Worker{{Visit: v.checkMarks}}
 	if len(v.Anchors) > 0 {
 		workers = append(workers, ledger.Worker{Visit: v.findAnchors})
 	}
@@ -139,15 +162,6 @@ func (v *verifier) checkStore(ctx context.Context) (err error) {
 			return err
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(v.marks)) {
-		u, ok, err := readMark(ctx, v.Journal, name)
-		if err != nil {
-			return err
-		}
-		if ok {
-			v.result.Unrecorded = append(v.result.Unrecorded, u)
-		}
-	}
 	return v.Journal.Walk(ctx, func(hash ledger.Digest, data []byte) error {
 		if data == nil {
 			return &VerifyError{Err: fmt.Errorf("attachment %v is %w", hash, ledger.ErrDamaged)}
@@ -163,12 +177,14 @@ type journalChecker struct {
 	record  Record
 
 	journals, unjournaled, erasedRuns int64
+	unknown, unexplained              int64
 	markers                           []string
 	fault                             error
 }
 
 func (w *journalChecker) prepare(ctx context.Context, lines []ledger.Record) error {
 	w.journals, w.unjournaled, w.erasedRuns, w.markers, w.fault = 0, 0, 0, nil, nil
+	w.unknown, w.unexplained = 0, 0
 	for i := range lines {
 		if !lines[i].IsKind(KindRun) {
 			continue
@@ -188,7 +204,11 @@ func (w *journalChecker) check(ctx context.Context, line *ledger.Record) error {
 		return err
 	}
 	_, j, err := w.archive.open(ctx, &w.record)
+	_, unknown := errors.AsType[unknownRuntimeError](err)
 	switch {
+	case unknown:
+		w.unknown++
+		return nil
 	case err == nil && j.ending() != w.record.Ending():
 		return badJournal("its output has the outcome %s, but the record says %s", j.ending(), w.record.Ending())
 	case err == nil:
@@ -203,6 +223,10 @@ func (w *journalChecker) check(ctx context.Context, line *ledger.Record) error {
 			w.erasedRuns++
 			return nil
 		}
+		if short, _ := w.short(); short { // if that cannot be told, the journal is just missing
+			w.unexplained++
+			return nil
+		}
 	}
 	return err
 }
@@ -211,6 +235,8 @@ func (w *journalChecker) visit(lines []ledger.Record) error {
 	w.result.Journals += w.journals
 	w.result.Unjournaled += w.unjournaled
 	w.result.Erased += w.erasedRuns
+	w.result.UnknownRuntime += w.unknown
+	w.result.Unexplained += w.unexplained
 	if w.fault != nil {
 		return w.fault
 	}

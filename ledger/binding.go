@@ -67,6 +67,19 @@ func AddBoundLog(ctx context.Context, marks MarkStore, id Digest) error {
 	return nil
 }
 
+// SetBoundHead tells a store how far the log with an [Log.ID] has got, unless it has seen it get further.
+func SetBoundHead(ctx context.Context, marks MarkStore, id Digest, head Position) error {
+	stored, err := readHeadMark(ctx, marks, id)
+	if err != nil || stored.Line >= head.Line {
+		return err
+	}
+	// A new mark is durable, which one that is written over would not be.
+	if err := marks.Unmark(ctx, HeadMark(id)); err != nil {
+		return err
+	}
+	return marks.Mark(ctx, HeadMark(id), landmark{head: head}.text())
+}
+
 // readHeadMark returns zero for a mark that is absent, or that a power cut garbled.
 func readHeadMark(ctx context.Context, marks MarkStore, id Digest) (Position, error) {
 	text, err := marks.ReadMark(ctx, HeadMark(id))

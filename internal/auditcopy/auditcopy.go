@@ -47,9 +47,9 @@ func writing(err error) error {
 // Copy brings the destination up to the source's present head, byte for byte. It
 // writes nothing unless both chains verify and the source's extends the
 // destination's. Attachments go before records, and no record goes while a run lacks its journal.
-// So after an interruption the destination is sound, and running Copy again carries on.
-// progress, which may
-// be nil, is told of each number of records or attachments dealt with.
+// Before the records go, the destination's store is told of the head. So after an interruption the copy
+// is known to be unfinished: it verifies as inconclusive, nothing else appends to it, and running Copy
+// again carries on. progress, which may be nil, is told of each number of records or attachments dealt with.
 func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, error) {
 	if progress == nil {
 		progress = func(int64) {}
@@ -58,7 +58,10 @@ func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, e
 	if err := c.compare(ctx); err != nil {
 		return c.report, err
 	}
-	if from.Store != nil {
+	if from.Store != nil && c.report.Head.Line > 0 {
+		if err := reprise.BindCopy(ctx, to.Store, c.id); err != nil {
+			return c.report, writing(err)
+		}
 		w, err := to.Store.NewWriter(ctx)
 		if err != nil {
 			return c.report, writing(err)
@@ -70,9 +73,15 @@ func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, e
 		if err := c.checkJournals(ctx); err != nil {
 			return c.report, err
 		}
-		if err := c.copyMarks(ctx, w); err != nil {
+		if err := c.copyMarks(ctx, from.Store, to.Store); err != nil {
 			return c.report, err
 		}
+		if err := ledger.SetBoundHead(ctx, to.Store, c.id, c.report.Head); err != nil {
+			return c.report, writing(err)
+		}
+	}
+	if err := c.copyMarks(ctx, from.Log.Marks(), to.Log.Marks()); err != nil {
+		return c.report, err
 	}
 	err := c.copyRecords(ctx)
 	return c.report, err
@@ -82,6 +91,7 @@ type copier struct {
 	from, to Side
 	progress func(int64)
 	report   Report
+	id       ledger.Digest  // of the log
 	erased   map[int64]bool // of the lines that are to be copied
 }
 
@@ -96,6 +106,9 @@ func (c *copier) compare(ctx context.Context) error {
 	}
 	extends := old.Records == 0
 	source, err := c.from.Log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
+		if records[0].Line == 1 {
+			c.id = records[0].Hash
+		}
 		if i := old.Head.Line - records[0].Line; 0 <= i && i < int64(len(records)) {
 			extends = records[i].Position == old.Head
 		}

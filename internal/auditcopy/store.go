@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -82,12 +83,18 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 	return flush()
 }
 
-func (c *copier) copyMarks(ctx context.Context, w ledger.Writer) error {
-	stale, err := ledger.ListMarks(ctx, c.to.Store, "")
+// listMarks leaves out those that do not go with a copy.
+func listMarks(ctx context.Context, marks ledger.MarkStore) ([]string, error) {
+	names, err := ledger.ListMarks(ctx, marks, "")
+	return slices.DeleteFunc(names, reprise.IsBindingMark), err
+}
+
+func (c *copier) copyMarks(ctx context.Context, from, to ledger.MarkStore) error {
+	stale, err := listMarks(ctx, to)
 	if err != nil {
 		return writing(err)
 	}
-	names, err := ledger.ListMarks(ctx, c.from.Store, "")
+	names, err := listMarks(ctx, from)
 	if err != nil {
 		return err
 	}
@@ -95,24 +102,24 @@ func (c *copier) copyMarks(ctx context.Context, w ledger.Writer) error {
 		if _, had := slices.BinarySearch(stale, name); had {
 			continue
 		}
-		value, err := c.from.Store.ReadMark(ctx, name)
+		value, err := from.ReadMark(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue // its run has just ended
 		} else if err != nil {
 			return err
 		}
-		if err := w.Mark(ctx, name, value); err != nil {
+		if err := to.Mark(ctx, name, value); err != nil {
 			return writing(err)
 		}
 		c.report.Marks++
 	}
 	if c.report.Had == 0 {
-		return nil // nothing shows that this store's marks came from the source
+		return nil // nothing shows that these marks came from the source
 	}
 	// An earlier copy may have taken the mark of a run that was then under way.
 	for _, name := range stale {
 		if _, remains := slices.BinarySearch(names, name); !remains {
-			if err := c.to.Store.Unmark(ctx, name); err != nil {
+			if err := to.Unmark(ctx, name); err != nil {
 				return writing(err)
 			}
 		}

@@ -29,7 +29,7 @@ bytes, so hashes, seals and receipts stay valid. Run it again to finish an
 interrupted copy, or to add what is new.
 
 Nothing is copied unless FROM's chain verifies and TO is absent, empty or an
-earlier state of FROM. Exits 6 if FROM is damaged and 4 if TO is another log.`,
+earlier state of FROM. Exits 6 if FROM is damaged and 4 if TO, or its journal, is another log's.`,
 		Example: `  reprise audit-copy audit.jsonl postgres://reprise@db/audit --to-journal s3://acme/audit
   reprise audit-copy postgres://reprise@db/audit for-auditor.jsonl --from-journal s3://acme/audit`,
 		Args: arguments("the log to copy", "the log to copy it to"),
@@ -100,10 +100,10 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	bar := c.progress("copying", 0)
 	report, err := auditcopy.Copy(ctx, from, to, bar.add)
 	bar.stop()
-	if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, auditcopy.ErrErasedMeanwhile) {
-		return exit(exitStorage, fmt.Errorf("%w; run the command again to carry on", err))
-	} else if errors.Is(err, auditcopy.ErrDiverged) {
+	if errors.Is(err, auditcopy.ErrDiverged) || errors.Is(err, ledger.ErrOtherLog) {
 		return exit(exitRefused, err)
+	} else if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, auditcopy.ErrErasedMeanwhile) {
+		return exit(exitStorage, fmt.Errorf("%w; run the command again to carry on", err))
 	} else if errors.Is(err, ledger.ErrMissing) {
 		return readingError(fmt.Errorf("no record was copied: %w\nhint: check --from-journal; if the journal is lost for good, --log-only now adds the records", err))
 	} else if err != nil {

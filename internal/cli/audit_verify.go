@@ -31,6 +31,7 @@ type verifyReport struct {
 	Line    int64          `json:"line,omitzero"`
 	Error   string         `json:"error,omitzero"`
 
+	ReachedLine int64                `json:"reached_line,omitzero"`
 	TornBytes   int64                `json:"torn_bytes,omitzero"`
 	AnchorLines []int64              `json:"anchor_lines,omitempty"`
 	Seals       *sealsReport         `json:"seals,omitzero"`
@@ -44,9 +45,10 @@ type verifyReport struct {
 }
 
 type journalCounts struct {
-	Checked     int64 `json:"checked"`
-	Unjournaled int64 `json:"unjournaled"`
-	Erased      int64 `json:"erased"`
+	Checked      int64 `json:"checked"`
+	Unjournaled  int64 `json:"unjournaled"`
+	Erased       int64 `json:"erased"`
+	Inconclusive int64 `json:"inconclusive"`
 }
 
 func newAuditVerifyCommand(a *app) *cobra.Command {
@@ -59,13 +61,15 @@ hash. Keep that hash somewhere else: given back as --anchor, it shows that nothi
 up to that record has been changed or cut off since. A --seal, made with
 "reprise seal", shows the same to anyone who has the signer's public --key.
 
+Every attachment in LOG.attachments, or in --journal, is checked too.
+
 With --registry, every run must have used an artifact that was published at the registry
 head that its record names. Those that did not are named.
 
-Exits 6 if a check fails. Exits 8 if the log is empty, if its last line is torn, or
-if a run began to write and has no record.`,
+Exits 6 if a check fails. Exits 8 if the log is empty, if its last line is torn, if it
+ends before the line that its journal has seen, or if a run began to write and has no record.`,
 		Example: `  reprise audit-verify audit.jsonl
-  reprise audit-verify audit.jsonl --journal audit.jsonl.attachments --anchor "$(cat monday.hash)"
+  reprise audit-verify audit.jsonl --anchor "$(cat monday.hash)"
   reprise audit-verify audit.jsonl --seal monday.seal --seal tuesday.seal --key audit.pub
   reprise audit-verify audit.jsonl --registry registry.jsonl --trusted-keys trusted.keys`,
 		Args: arguments("the audit log"),
@@ -73,7 +77,7 @@ if a run began to write and has no record.`,
 	}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.anchors, "anchor", nil, "fail unless the record with this `hash` is in the chain (repeatable)")
-	flags.StringVar(&c.journal, "journal", "", "check every attachment in this `directory` or s3:// URL too, and look for runs that lack their records")
+	flags.StringVar(&c.journal, "journal", "", journalUsage)
 	c.seals.addFlags(flags)
 	c.release.addFlags(cmd)
 	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
@@ -94,11 +98,10 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	defer log.Close()
-	if c.journal != "" {
-		if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{}); err != nil {
-			return err
-		}
+	if opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{}); err == nil {
 		defer opts.Journal.Close()
+	} else if !errors.Is(err, errNoJournal) {
+		return err
 	}
 	if err := c.seals.load(&opts); err != nil {
 		if _, faulted := faultLine(err); faulted {
@@ -163,9 +166,9 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))
 	}
 	if !withJournal {
-		r.NotChecked = append(r.NotChecked, "the attachments, and whether a run wrote and left no record; give --journal")
+		r.NotChecked = append(r.NotChecked, "any attachments, since there are none beside the log; if they are elsewhere, give --journal")
 	} else {
-		r.Journals = &journalCounts{found.Journals, found.Unjournaled, found.Erased}
+		r.Journals = &journalCounts{found.Journals, found.Unjournaled, found.Erased, found.UnknownRuntime + found.Unexplained}
 		r.checked = append(r.checked, "the attachments of "+counted(found.Journals, "run")+" are whole and their own")
 	}
 	if found.Unjournaled > 0 {
@@ -184,13 +187,26 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 		r.doubts = append(r.doubts, fmt.Sprintf("line %d is torn: its %s are no whole record, as after a crash or a full disk; the next append sets them aside",
 			r.Line, counted(found.Torn, "byte")))
 	}
+	if r.ReachedLine = found.Reached; found.Reached > 0 {
+		r.doubts = append(r.doubts, fmt.Sprintf("the log has %s, but was seen to reach line %d: it was rotated or cut, or is a copy that is unfinished or older than its journal\n"+
+			`hint: put the missing records back, or run "reprise audit-copy" again`, counted(found.Records, "record"), found.Reached))
+	}
+	if found.Unexplained > 0 {
+		r.doubts = append(r.doubts, "the journal of "+counted(found.Unexplained, "run")+" is missing, which an erasure among the missing records may account for")
+	}
+	if found.UnknownRuntime > 0 {
+		r.doubts = append(r.doubts, "the attachments of "+counted(found.UnknownRuntime, "run")+" could not be checked, since the runtime is unknown; reprise replay names the lines")
+	}
+	if found.OtherLog {
+		r.doubts = append(r.doubts, "the journal belongs to a log that begins with another record: this one was rewritten, or --journal is another log's")
+	}
 	for _, u := range found.Unrecorded {
 		r.doubts = append(r.doubts, printable(describeUnrecorded(u)))
 	}
 	if r.Unerased = found.Unerased; r.Unerased != nil {
 		r.doubts = append(r.doubts, "an erasure is unfinished: the store still has the journal of "+linesText(r.Unerased)+`; run "reprise erase" again`)
 	}
-	r.OK = r.doubts == nil
+	r.OK = found.Conclusive()
 }
 
 func describeUnrecorded(u reprise.Unrecorded) string {

@@ -34,8 +34,8 @@ func newLogCommand(a *app) *cobra.Command {
 		Short: "List the records of an audit log",
 		Long: `Lists records, oldest first, verifying the chain as it goes. LOG defaults to $` + auditLogEnv + `.
 
---where reads each run's journal. A run that has none cannot be judged, and then the
-command says so and exits 8.`,
+--where reads each run's journal. If a run has none, or if no journal has a value at the
+path, which is then likely misspelt, the command says so and exits 8.`,
 		Example: `  reprise log audit.jsonl --rule shop.pricing --since 2027-03-01 --outcome failed
   reprise log audit.jsonl --where input.customer.id=42`,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -100,6 +100,9 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 	}
 	if err := cmp.Or(readingError(err), outputError(c.out.Flush())); err != nil {
 		return err
+	}
+	if listing.UnseenPaths != nil {
+		return exit(exitInconclusive, fmt.Errorf("no journal has a value at %s; check the path against \"reprise show\"", strings.Join(listing.UnseenPaths, " or ")))
 	}
 	if listing.Matched == 0 && c.lines != "" {
 		c.notef("none of the %s in lines %s matches", counted(listing.Records, "record"), c.lines)

@@ -45,7 +45,7 @@ recording, as does whatever comes with --target or "-- COMMAND".`,
 	}
 	cmd.Flags().BoolVar(&req.json, "json", false, "print the report as one JSON object")
 	cmd.Flags().StringVar(&req.html.path, "html", "", htmlUsage)
-	cmd.Flags().BoolVar(&req.strict, "strict", false, "exit 8 if anything was skipped or unsupported")
+	cmd.Flags().BoolVar(&req.strict, "strict", false, "exit 8 if anything was skipped or unsupported, other than a run that was erased on record")
 	cmd.Flags().BoolVar(&req.failFast, "fail-fast", false, "stop at the first failure")
 	kinds := map[string]replayKind{replayOfLog: new(logReplay), replayOfRecording: new(recordingReplay)}
 	flagKinds := map[string]string{}

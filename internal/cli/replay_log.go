@@ -152,6 +152,8 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	if err := out.finish(summary, counts); err != nil {
 		return exit(exitStorage, err)
 	}
+	// Only erased runs are skipped. The log accounts for them, and no later replay could do better.
+	counts.skipped = 0
 	return exit(counts.exitCode(req.strict), nil)
 }
 

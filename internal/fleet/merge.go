@@ -37,13 +37,12 @@ func (m *replayMerger) add(j job, found *findings) error {
 	counts := map[reprise.Outcome]*int64{
 		reprise.Failed: &m.Counts.Failed, reprise.Inconclusive: &m.Counts.Inconclusive, reprise.Skipped: &m.Counts.Skipped, reprise.Unsupported: &m.Counts.Unsupported,
 	}
-	judged := part.Counts.Passed
 	if err := eachItem(found.Items, func(v *reprise.Verdict) error {
 		if counts[v.Outcome] == nil {
 			return fmt.Errorf("a worker gave line %d the outcome %q", v.Line, v.Outcome)
 		}
 		*counts[v.Outcome]++
-		if judged++; m.report == nil {
+		if m.report == nil {
 			return nil
 		}
 		return m.report(*v)
@@ -53,7 +52,7 @@ func (m *replayMerger) add(j job, found *findings) error {
 	if err := found.err(); err != nil {
 		return err
 	}
-	return whole(j, j.From+judged-1)
+	return whole(j, j.From+part.Log.Records-1)
 }
 
 // whole refuses a range that ended early, as it does if the log is cut while the workers read it.

@@ -58,7 +58,14 @@ func unchecked(name, why string) check {
 	return check{Name: name, Tone: frame.Plain, Verdict: "Not checked", Detail: why}
 }
 
-const chainFirst = "The chain has to verify first."
+const (
+	chainFirst    = "The chain has to verify first."
+	unrecordedRun = "A run began to write and was killed, or is still going. reprise audit-verify says which."
+)
+
+func shortOfStore(reached int64) string {
+	return fmt.Sprintf("The log was seen to reach line %s. It was rotated or cut, or is an unfinished copy.", humanize.Comma(reached))
+}
 
 func (a *audit) chainCheck() check {
 	c := check{Name: "Chain", Tone: frame.Doubt}
@@ -69,6 +76,10 @@ func (a *audit) chainCheck() check {
 		c.Verdict = "Torn last line"
 		c.Detail = fmt.Sprintf("After %s that link come %s that are no whole record, as a crash or a full disk leaves. The next append sets them aside.",
 			frame.Count(a.Records, "record"), frame.Count(a.Torn, "byte"))
+	case a.Reached > 0:
+		c.Verdict, c.Detail = "Records missing", shortOfStore(a.Reached)
+	case len(a.Unrecorded) > 0:
+		c.Verdict, c.Detail = frame.Count(int64(len(a.Unrecorded)), "run")+" with no record", unrecordedRun
 	case a.Records == 0:
 		c.Verdict, c.Detail = "Empty", "There is no record to check."
 	default:
@@ -147,7 +158,13 @@ func (a *audit) journalCheck(hasJournal bool) check {
 		parts = append(parts, "The store still has a journal that was to go. Run reprise erase again.")
 	case len(a.Unrecorded) > 0:
 		c.Verdict = frame.Count(int64(len(a.Unrecorded)), "run") + " with no record"
-		parts = append(parts, "A run began to write and was killed, or is still going. reprise audit-verify --journal says which.")
+		parts = append(parts, unrecordedRun)
+	case a.Reached > 0:
+		c.Verdict = "Records missing"
+		parts = append(parts, shortOfStore(a.Reached))
+	case a.Records > 0 && a.Torn == 0 && !a.Conclusive():
+		c.Verdict = "Inconclusive"
+		parts = append(parts, "Not all could be checked. reprise audit-verify says why.")
 	case a.Unjournaled > 0:
 		c.Verdict = frame.Count(a.Unjournaled, "run") + " without one"
 		parts = append(parts, "Those recorded without a journal cannot be replayed.")
