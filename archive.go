@@ -19,7 +19,8 @@ type Archive struct {
 	attachments ledger.Reader
 	journals    journalReader
 	programs    map[ledger.Digest]*archived
-	playback    *tape.Playback // of the replay under way
+	playback    *tape.Playback    // of the replay under way
+	reserve     func(int64) error // for replays; may be nil
 }
 
 // archived is a loaded artifact.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"runtime"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise/reprise/ledger"
@@ -24,67 +25,75 @@ type Inputs interface {
 
 // Answer is what came of one input of [Engine.RunAll].
 type Answer struct {
-	Number  int64
-	Refused error // if set, there was no run
+	Number int64
+	// Refused is why there was no run: a [*rule.InputError], or an [*InDoubtError].
+	Refused error
+	// Earlier says that the run is that of an earlier try at the batch, which was interrupted.
+	Earlier bool
 
 	Status rule.Status
-	Output []byte // as [rule.Result] has it
+	// Output is as [rule.Result] has it. That of an earlier run whose output was not kept
+	// has only "success", "paused" and, with the reason, "unavailable".
+	Output []byte
 	Prints [][]byte
 	Record ledger.Position
 
-	inputEnd, outputEnd int
-}
-
-// A group of runs is recorded with one sync of the journal and one of the log.
-const (
-	groupRuns  = 2048
-	groupBytes = 4 << 20
-	// groupWait is how long a run with effects waits for others to share its syncs.
-	groupWait = 100 * time.Millisecond
-)
-
-type group struct {
-	answers         []Answer
-	inputs, outputs []byte
-	lot             lot
-
-	done    chan struct{} // closed when the runs have ended and their attachments are durable
-	turn    chan struct{} // the done of the group before
-	release func()
-	err     error // what ended the runs, after those in answers
+	ordinal  int64 // of the input, from 1
+	inputEnd int
 }
 
 // RunAll runs the rule on each input, and passes the answers to emit in order, each
-// once its record would survive a power cut. They last until emit returns. A rule with
-// no effects runs on every core; one with effects takes the inputs one at a time.
+// once its record would survive a power cut. They last until emit returns, and no lock is held
+// meanwhile. A rule with no effects runs on every core; one with effects takes the inputs one at a time.
+// All the runs together hold little more memory than one may.
 //
 // When ctx ends or emit fails, every run that has had an effect and has ended is still recorded.
-// With no journal to keep markers in, a run that wrote is recorded before the next begins.
-func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) error) error {
+// A run that wrote is recorded before the next begins.
+//
+// A recorded batch that was interrupted carries on when it is given the same inputs again, unless
+// [Options.Restart] is set: inputs that have a record get their earlier answers. If that cannot be done
+// safely, the error matches [ErrBatchChanged] or [ErrBatchRunning].
+func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) error) (err error) {
 	if err := e.trail.bind(ctx); err != nil {
 		return err
 	}
+	b := &batch{Engine: e, source: lookahead{Inputs: inputs}, width: min(runtime.GOMAXPROCS(0), 8) + 3}
+	if e.hasEffects {
+		b.width = 1 // so that no effect follows a record that could not be written
+	}
+	b.groupSize.Store(firstGroupRuns)
+	if e.trail != nil {
+		if b.attempt, err = beginAttempt(ctx, e); err != nil {
+			return err
+		}
+		defer func() { err = b.attempt.end(ctx, err) }()
+	}
+
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	inFlight := min(runtime.GOMAXPROCS(0), 8) + 3
-	if e.hasEffects {
-		inFlight = 1 // so that no effect follows a record that could not be written
-	}
-	free, full := make(chan *group, inFlight), make(chan *group, inFlight)
-	for range inFlight {
+	free, full := make(chan *group, b.width), make(chan *group, b.width)
+	for range b.width {
 		free <- new(group)
 	}
-	go e.produce(ctx, inputs, free, full)
+	go b.produce(ctx, free, full)
 
 	var failure error
 	for g := range waitingFor(ctx, full) {
-		<-g.done
-		if failure == nil {
-			failure = e.answer(ctx, g, emit)
+		close(g.leading)
+		for answers := range g.recorded {
+			if failure == nil {
+				if failure = emit(answers); failure != nil {
+					stop(failure)
+				}
+			}
+			g.emitted <- struct{}{}
 		}
-		if g.release(); failure != nil {
+		if failure == nil && g.err != nil {
+			failure = g.err
 			stop(failure)
-		} else {
+		}
+		close(g.done)
+		if failure == nil {
 			free <- g
 		}
 	}
@@ -93,6 +102,20 @@ func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) 
 	}
 	return failure
 }
+
+// A batch passes its inputs through three stages. One goroutine cuts them into groups. Each group then
+// has a goroutine that runs and records it. The caller's goroutine emits the groups in order.
+type batch struct {
+	*Engine
+	source  lookahead
+	attempt *attempt // nil if the runs are not recorded
+	width   int      // how many groups may be under way
+	// groupSize is how many inputs go in a group. It follows the size of the outputs.
+	groupSize atomic.Int64
+}
+
+// share is the memory that a group may use without waiting for those before it.
+func (b *batch) share() int64 { return b.limits.MemoryBytes / 4 / int64(b.width) }
 
 // waitingFor yields the groups in hand. After ctx ends it does not wait for more,
 // since the producer may be stuck in a read.
@@ -115,95 +138,92 @@ func waitingFor(ctx context.Context, full <-chan *group) func(func(*group) bool)
 	}
 }
 
-func (e *Engine) answer(ctx context.Context, g *group, emit func([]Answer) error) error {
-	var positions []ledger.Position
-	if e.trail != nil {
-		var err error
-		if positions, err = e.trail.append(context.WithoutCancel(ctx), &g.lot); err != nil {
-			return err
-		}
-	}
-	start := 0
-	for i := range g.answers {
-		a := &g.answers[i]
-		if a.Refused != nil {
-			continue
-		}
-		a.Output, start = g.outputs[start:a.outputEnd:a.outputEnd], a.outputEnd
-		if len(positions) > 0 {
-			a.Record, positions = positions[0], positions[1:]
-		}
-	}
-	if len(g.answers) > 0 {
-		if err := emit(g.answers); err != nil {
-			return err
-		}
-	}
-	return g.err
-}
-
-func (e *Engine) produce(ctx context.Context, inputs Inputs, free <-chan *group, full chan<- *group) {
+func (b *batch) produce(ctx context.Context, free <-chan *group, full chan<- *group) {
 	defer close(full)
-	source, turn := &lookahead{Inputs: inputs}, make(chan struct{})
-	close(turn)
-	for source.peek(); !errors.Is(source.err, io.EOF); source.peek() {
+	before := newTurns()
+	before.pass()
+	for !b.source.broken && !errors.Is(b.source.peek(), io.EOF) {
 		var g *group
 		select {
 		case g = <-free:
 		case <-ctx.Done():
 			return
 		}
-		g.answers, g.inputs, g.outputs, g.err = g.answers[:0], g.inputs[:0], g.outputs[:0], nil
-		g.done, g.release = make(chan struct{}), func() {}
-		g.turn, turn = turn, g.done
-		g.lot.reset()
+		g.reset(before)
+		before = g.own
 		// The group is handed over before any run, so that none can end unrecorded.
-		if full <- g; ctx.Err() != nil {
-			close(g.done)
+		full <- g
+		if g.err = b.mayGoOn(ctx); g.err != nil {
+			g.own.pass()
+			close(g.recorded)
 			return
 		}
-		if e.hasEffects {
-			e.runInTurn(ctx, g, source)
-		} else {
-			for g.take(source) && len(g.inputs) < groupBytes && source.Ready() {
+		if b.hasEffects {
+			b.runInTurn(ctx, g)
+			continue
+		}
+		for b.take(ctx, g) && b.source.Ready() {
+		}
+		large, done := g.inputBytes() > b.share(), g.done
+		go b.runTaken(ctx, g)
+		if large {
+			select {
+			case <-done:
+			case <-ctx.Done():
 			}
-			go e.runTaken(ctx, g)
-		}
-		if source.broken {
-			return
 		}
 	}
+}
+
+func (b *batch) mayGoOn(ctx context.Context) error {
+	if ctx.Err() != nil || b.attempt == nil {
+		return context.Cause(ctx)
+	}
+	return b.attempt.checkCurrent(ctx)
 }
 
 // lookahead is Inputs whose next one can be waited for without taking it.
 type lookahead struct {
 	Inputs
-	input        []byte
-	number       int64
-	err          error
-	held, broken bool
+	input           []byte
+	number, ordinal int64
+	err             error
+	held, broken    bool
 }
 
-func (l *lookahead) peek() {
+func (l *lookahead) peek() error {
 	if !l.held {
 		l.input, l.number, l.err = l.Next()
+		l.ordinal++
 		l.held = true
 	}
+	return l.err
 }
 
 // take adds the next input to g, and reports whether g has room for another.
-func (g *group) take(source *lookahead) bool {
-	source.peek()
-	if source.err != nil && !isRefusal(source.err) {
-		if !errors.Is(source.err, io.EOF) {
-			g.err, source.broken = source.err, true
+func (b *batch) take(ctx context.Context, g *group) bool {
+	source := &b.source
+	err := source.peek()
+	a := Answer{Number: source.number, ordinal: source.ordinal}
+	if isRefusal(err) {
+		a.Refused, err = err, nil
+	} else if err == nil && b.attempt != nil {
+		err = b.attempt.recall(ctx, &a, source.input)
+	}
+	if err != nil {
+		if !errors.Is(err, io.EOF) {
+			g.err, source.broken = err, true
 		}
 		return false
 	}
 	source.held = false
-	g.inputs = append(g.inputs, source.input...)
-	g.answers = append(g.answers, Answer{Number: source.number, Refused: source.err, inputEnd: len(g.inputs)})
-	return len(g.answers) < groupRuns
+	if a.Refused == nil && a.Output == nil {
+		g.inputs = append(g.inputs, source.input...)
+	}
+	a.inputEnd = len(g.inputs)
+	g.answers = append(g.answers, a)
+	g.recalled += len(a.Output)
+	return int64(len(g.answers)) < b.groupSize.Load() && g.inputBytes() < groupBytes
 }
 
 func isRefusal(err error) bool {
@@ -211,40 +231,77 @@ func isRefusal(err error) bool {
 	return ok
 }
 
-func (e *Engine) runTaken(ctx context.Context, g *group) {
-	w := e.worker()
-	defer e.workers.Put(w)
-	for i := 0; i < len(g.answers) && w.runOne(ctx, g, i); i++ {
+// runTaken runs a group of a rule that has no effects. If its outputs outgrow it, they go in several parts.
+func (b *batch) runTaken(ctx context.Context, g *group) {
+	defer close(g.recorded)
+	w := b.workerFor(ctx, g)
+	defer w.release()
+	for i := 0; i < len(g.answers) && b.runOne(ctx, w, g, i); i++ {
+		if g.outputBytes() >= groupBytes && i+1 < len(g.answers) && !b.deliver(ctx, g, i+1) {
+			break
+		}
 	}
-	e.attach(ctx, g)
+	b.deliver(ctx, g, len(g.answers))
 }
 
-func (e *Engine) runInTurn(ctx context.Context, g *group, source *lookahead) {
-	w := e.worker()
-	defer e.workers.Put(w)
-	for deadline, more := time.Now().Add(groupWait), true; more; {
-		i := len(g.answers)
-		more = g.take(source)
-		more = i < len(g.answers) && w.runOne(ctx, g, i) && more && ctx.Err() == nil && !w.unmarked &&
-			len(g.inputs)+g.lot.attachments.Size() < groupBytes && time.Now().Before(deadline) && source.Ready()
+// runInTurn takes and runs inputs of a rule that has effects, until it is time to record them.
+func (b *batch) runInTurn(ctx context.Context, g *group) {
+	defer close(g.recorded)
+	w := b.workerFor(ctx, g)
+	defer w.release()
+	deadline := time.Now().Add(groupWait)
+	for i := 0; ; i++ {
+		room := b.take(ctx, g)
+		if i == len(g.answers) || !b.runOne(ctx, w, g, i) {
+			break
+		}
+		wrote := len(g.lot.markers) > 0
+		if !room || wrote || ctx.Err() != nil || g.outputBytes() >= groupBytes || time.Now().After(deadline) || !b.source.Ready() {
+			break
+		}
 	}
-	e.attach(ctx, g)
+	b.deliver(ctx, g, len(g.answers))
+}
+
+// workerFor returns a worker whose runs wait, once they need much memory, until g leads. So only one large run is under way.
+func (b *batch) workerFor(ctx context.Context, g *group) *worker {
+	w := b.worker()
+	w.attempt = b.attempt
+	w.reserve = func(bytes int64) error {
+		if bytes <= b.share() || b.width == 1 {
+			return nil
+		}
+		select {
+		case <-g.leading:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return w
 }
 
 // runOne runs g's input i. If the batch cannot go on, it drops that input and those after it.
-func (w *worker) runOne(ctx context.Context, g *group, i int) bool {
+func (b *batch) runOne(ctx context.Context, w *worker, g *group, i int) bool {
 	a, start := &g.answers[i], 0
-	if a.Refused != nil {
+	if a.Refused != nil || a.Output != nil {
 		return true
 	}
 	if i > 0 {
 		start = g.answers[i-1].inputEnd
 	}
-	result, err := w.execute(ctx, w.stamp, g.inputs[start:a.inputEnd], &g.lot)
+	input := g.inputs[start:a.inputEnd]
+	var result *rule.Result
+	var err error
+	if a.Earlier {
+		result, err = w.runner.Run(ctx, input) // only to have its output again
+	} else {
+		w.ordinal = a.ordinal
+		result, err = w.execute(ctx, b.stamp, input, &g.lot)
+	}
 	switch {
 	case err == nil:
-		g.outputs = append(g.outputs, result.Output...)
-		a.Status, a.Prints, a.outputEnd = result.Status, result.Prints, len(g.outputs)
+		g.keep(a, result)
 	case isRefusal(err):
 		a.Refused = err
 	default:
@@ -252,21 +309,4 @@ func (w *worker) runOne(ctx context.Context, g *group, i int) bool {
 		return false
 	}
 	return true
-}
-
-// attach stores a group's attachments, off the goroutine that appends records. Groups take
-// turns, so that packs are in the order of the log and none holds a lock that an earlier one awaits.
-func (e *Engine) attach(ctx context.Context, g *group) {
-	defer close(g.done)
-	<-g.turn
-	if e.trail == nil {
-		return
-	}
-	release, err := e.trail.attach(context.WithoutCancel(ctx), &g.lot)
-	if err != nil {
-		g.answers, g.err = g.answers[:0], err
-		g.lot.reset()
-		return
-	}
-	g.release = release
 }

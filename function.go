@@ -63,7 +63,7 @@ var executableHash = sync.OnceValues(func() (d ledger.Digest, err error) {
 })
 
 // Run calls Do with live effects, and returns once the run's record would survive a power
-// cut. Of opts it uses Log, which it needs, Journal, Packed, Salted and Labels.
+// cut. Of opts it uses Log, which it needs, Journal, Packed, Salted, Unsalted and Labels.
 //
 // If Do fails, the error is a [*FuncError] and the run has a record. With any other
 // error it has none, and no output is returned.
@@ -82,20 +82,21 @@ func (f *Func[I, O]) Run(ctx context.Context, input I, opts Options) (output O, 
 		return none, record, fmt.Errorf("the input of %s cannot be read back from JSON: %w", f.ID, err)
 	}
 	t := &trail{log: opts.Log, store: opts.Journal, packed: opts.Packed}
-	c := &completed{header: s.newHeader(journalLimits{}), input: []byte(given.String())}
-	if t.store != nil {
-		// Which of a function's effects are writes is not known, so every run leaves a marker.
-		c.header.Marker = newMarker()
-		if err := t.mark(ctx, s.unrecorded(c.header.Marker, c.input)); err != nil {
-			return none, record, err
-		}
+	if err := t.bind(ctx); err != nil {
+		return none, record, err
+	}
+	var l lot
+	c := &completed{header: s.newHeader(journalLimits{}, &l.nonces), input: []byte(given.String())}
+	// Which of a function's effects are writes is not known, so every run leaves a marker.
+	c.header.Marker = newMarker()
+	if _, err := t.beginWriting(ctx, s.unrecorded(c.header.Marker, c.input), nil, nil); err != nil {
+		return none, record, err
 	}
 	recorder := tape.NewRecorder(tape.AsStored)
 	output, text, failure := f.call(ctx, recorder, input)
 	recorder.Stop()
 	c.facts, c.output, c.entries = facts{instructions: -1, success: failure == nil}, text, recorder.Entries()
 
-	var l lot
 	if err := t.add(&l, s, c); err != nil {
 		return none, record, err
 	}
@@ -120,7 +121,7 @@ func (f *Func[I, O]) stamp(opts *Options) (*stamp, error) {
 	if err != nil {
 		return nil, fmt.Errorf("hashing this executable: %w", err)
 	}
-	return newStamp(Record{RuleID: f.ID, RuleVersion: f.Version, Runtime: RuntimeGo, Artifact: executable, Salted: opts.Salted}, opts.Labels)
+	return newStamp(Record{RuleID: f.ID, RuleVersion: f.Version, Runtime: RuntimeGo, Artifact: executable, Salted: opts.salts()}, opts.Labels)
 }
 
 // call returns Do's output, and the envelope that a rule would have for it.

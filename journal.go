@@ -3,6 +3,7 @@ package reprise
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/hex"
 	"errors"
 	"fmt"
 
@@ -25,15 +26,16 @@ type Journal struct {
 	header journalHeader
 }
 
-// ending tells how the run ended from the first key of its output, whose keys are sorted.
+// ending tells how the run ended.
 func (j *Journal) ending() Ending {
-	switch {
-	case bytes.HasPrefix(j.Output, []byte(`{"error":`)):
+	switch statusOf(j.Output) {
+	case rule.Failed:
 		return EndedInFailure
-	case bytes.HasPrefix(j.Output, []byte(`{"asking":`)):
+	case rule.Paused:
 		return EndedInPause
+	default:
+		return EndedInSuccess
 	}
-	return EndedInSuccess
 }
 
 // A journal is JSON Lines: its header, its input, an entry for each effect, its output.
@@ -52,6 +54,7 @@ type journalHeader struct {
 	Limits   journalLimits  `json:"limits,omitzero"`
 	Marker   string         `json:"marker,omitzero"` // the mark that the run made before it wrote
 	Paused   *pausedSetting `json:"paused,omitzero"`
+	Request  ledger.Digest  `json:"request_sha256,omitzero"` // what a retry with the run's key must match
 	Resumes  ledger.Digest  `json:"resumes,omitzero"`
 	Salt     ledger.Digest  `json:"salt,omitzero"`
 }
@@ -90,6 +93,11 @@ type journalWriter struct {
 
 // add puts a journal and its large parts in batch, and returns the journal's hash.
 func (w *journalWriter) add(batch *ledger.Batch, header *journalHeader, input []byte, entries []tape.Entry, output []byte) (_ ledger.Digest, err error) {
+	// A salt is the last member, so another is written over it.
+	if !header.Salt.IsZero() && !w.header.Salt.IsZero() {
+		w.header.Salt = header.Salt
+		hex.Encode(w.headerLine[len(w.headerLine)-len("\n")-saltTail:], header.Salt[:])
+	}
 	if *header != w.header {
 		line, err := json.Marshal(*header)
 		if err != nil {
@@ -127,7 +135,7 @@ func badJournal(format string, args ...any) error {
 // split sets the input and the output, which refer to data, and returns the lines of the entries.
 func (r *journalReader) split(record *Record, data []byte) (entries []byte, err error) {
 	header, rest, _ := bytes.Cut(data, []byte("\n"))
-	if !bytes.Equal(header, r.headerLine) || len(header) == 0 {
+	if !r.reuseHeader(header) {
 		if err := r.readHeader(header); err != nil {
 			return nil, err
 		}
@@ -151,6 +159,22 @@ func (r *journalReader) split(record *Record, data []byte) (entries []byte, err 
 		return nil, badJournal("its output does not have the record's output_sha256")
 	}
 	return rest[:last], nil
+}
+
+// saltTail is the length of the end of a salted header: the salt's digits, a quote and a brace.
+const saltTail = 2*sha256.Size + len(`"}`)
+
+// reuseHeader reports whether a line is the last header but for its salt, and then takes that salt.
+func (r *journalReader) reuseHeader(line []byte) bool {
+	if len(line) == 0 || len(line) != len(r.headerLine) {
+		return false
+	}
+	if r.header.Salt.IsZero() {
+		return bytes.Equal(line, r.headerLine)
+	}
+	start := len(line) - saltTail
+	return bytes.Equal(line[:start], r.headerLine[:start]) && bytes.HasSuffix(line[:start], []byte(`,"salt":"`)) &&
+		bytes.HasSuffix(line, []byte(`"}`)) && r.header.Salt.UnmarshalText(line[start:len(line)-len(`"}`)]) == nil
 }
 
 func unwrap(line []byte, prefix string) ([]byte, bool) {

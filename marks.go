@@ -38,8 +38,9 @@ type Unrecorded struct {
 	Effect string `json:"effect,omitzero"`
 	// Resumes is the line of the paused run that it carries on, or 0.
 	Resumes int64 `json:"resumes_line,omitzero"`
-	// BatchInput is its place among the inputs of a batch, from 1, or 0.
-	BatchInput int64 `json:"batch_input,omitzero"`
+	// BatchID and BatchInput are its attempt at a batch, and its input's place there, from 1.
+	BatchID    string `json:"batch_id,omitzero"`
+	BatchInput int64  `json:"batch_input,omitzero"`
 
 	// input is the canonical input of a salted run of a batch, which must know that input again so as
 	// not to repeat it. Unlike a hash, an erasure can search it.
@@ -76,10 +77,7 @@ func (t *trail) mark(ctx context.Context, u Unrecorded) error {
 	if err != nil {
 		return err
 	}
-	if err := t.marks().Mark(ctx, u.Mark, text); err != nil {
-		return &StorageError{err}
-	}
-	return nil
+	return storageError(t.marks().Mark(ctx, u.Mark, text))
 }
 
 // listUnrecorded returns the sorted names of the markers and the claims.
@@ -106,4 +104,26 @@ func readMark(ctx context.Context, marks ledger.MarkStore, name string) (Unrecor
 	}
 	m.Mark, m.input = name, m.WholeInput
 	return m.Unrecorded, true, nil
+}
+
+// beginWriting makes a run's marker, and then makes sure that the run may write: the log would take
+// its record, no other run has its key, and no other attempt has taken its batch over. It returns
+// the name of the key's lock. key and batch may be nil.
+func (t *trail) beginWriting(ctx context.Context, u Unrecorded, key *Key, batch *attempt) (lock string, err error) {
+	if err := t.mark(ctx, u); err != nil {
+		return "", err
+	}
+	if key == nil {
+		err = storageError(t.log.Check(ctx))
+	} else if lock, err = key.lock(ctx, u.Mark); err == nil {
+		err = key.checkUnrecorded(ctx)
+	}
+	if err == nil && batch != nil {
+		err = batch.checkCurrent(ctx)
+	}
+	if err != nil {
+		// Nothing was written. If the marker stays all the same, that errs on the safe side.
+		_ = t.marks().Unmark(context.WithoutCancel(ctx), u.Mark)
+	}
+	return lock, err
 }

@@ -13,11 +13,16 @@ type nonce [12]byte
 type nonces struct{ stream *rand.ChaCha8 }
 
 func (s *nonces) next() (n nonce) {
+	s.read(n[:])
+	return n
+}
+
+// read is fit for salts too: ChaCha8 is cryptographically strong.
+func (s *nonces) read(p []byte) {
 	if s.stream == nil {
 		var seed [32]byte
 		_, _ = cryptorand.Read(seed[:]) // it never fails
 		s.stream = rand.NewChaCha8(seed)
 	}
-	_, _ = s.stream.Read(n[:]) // nor does this
-	return n
+	_, _ = s.stream.Read(p) // nor does this
 }

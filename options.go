@@ -22,9 +22,12 @@ type Options struct {
 	Journal ledger.Store
 	// Packed puts journals in packs and not in a file each, which suits many runs.
 	Packed bool
-	// Salted mixes a random salt, kept in the journal, into the input and output hashes,
-	// so that erased values cannot be guessed from them. It needs a Journal.
-	Salted bool
+	// A run with a Journal is salted: a random salt, kept in the journal, is mixed into its input
+	// and output hashes, so that erased values cannot be guessed from them. Unsalted turns that
+	// off. Salted insists on it, and so refuses to run without a Journal.
+	Salted, Unsalted bool
+	// Restart has [Engine.RunAll] run every input, even those that an interrupted batch has run.
+	Restart bool
 	// Labels go in each record. They can never be erased.
 	Labels map[string]string
 	// Registry, a registry's head, says in the record what allowed the version to run.
@@ -85,6 +88,8 @@ func (o *Options) check() error {
 		return errors.New("a journal needs an audit log, whose records name it")
 	case o.Salted && o.Journal == nil:
 		return errors.New("salting needs a journal to keep the salt in")
+	case o.Salted && o.Unsalted:
+		return errors.New("a run cannot be both Salted and Unsalted")
 	}
 	for _, day := range []string{o.AsOf, o.ChosenOn, o.LastDay} {
 		if day == "" {
@@ -96,6 +101,8 @@ func (o *Options) check() error {
 	}
 	return nil
 }
+
+func (o *Options) salts() bool { return o.Journal != nil && !o.Unsalted }
 
 func (o *Options) hostSettings() (s host.Settings, err error) {
 	s = host.Settings{

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -36,8 +37,8 @@ var (
 // Before any live effect Resume takes a durable claim that only one caller gets. If it
 // then stops short of a record, [Verify] reports the claim and the run is never retried.
 //
-// The run keeps the limits, the salting and the protected paths that it began with, and its
-// directory unless opts.Dir is set. It keeps its day too, so it may end after its rule's effective dates have.
+// The run keeps the limits and the protected paths that it began with, and its
+// directory unless opts.Dir is set. A salted run stays salted. It keeps its day too, so it may end after its rule's effective dates have.
 func Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
 	return new(Resumer).Resume(ctx, line, answer, opts)
 }
@@ -54,8 +55,16 @@ type Resumer struct {
 
 // Resume is the function [Resume].
 func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
+	return r.Do(ctx, line, Request{Input: answer}, opts)
+}
+
+// Do is [Resumer.Resume] for a request whose Input is the answer.
+func (r *Resumer) Do(ctx context.Context, line int64, req Request, opts Options) (*Result, error) {
 	if opts.Log == nil || opts.Journal == nil {
 		return nil, errors.New("resuming needs the audit log and the journal")
+	}
+	if err := Bind(ctx, opts.Log, opts.Journal); err != nil {
+		return nil, &StorageError{err}
 	}
 	paused, err := r.findPaused(ctx, opts.Log, line)
 	if err != nil {
@@ -66,6 +75,7 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 		return nil, err
 	}
 	archive := NewArchive(opts.Journal.NewReader())
+	archive.reserve = req.Reserve
 	p, j, err := archive.open(ctx, paused)
 	if err != nil {
 		return nil, fmt.Errorf("line %d cannot be resumed: %w", line, err)
@@ -75,16 +85,18 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 	} else if v.Outcome != Passed {
 		return nil, fmt.Errorf("line %d: %w: %s", line, ErrDiverged, v.Reason)
 	}
-	answered, err := withAnswer(j, answer, opts.Limits.InputBytes)
+	answered, err := withAnswer(j, req.Input, opts.Limits.InputBytes)
 	if err != nil {
 		return nil, err
 	}
 
 	before := cmp.Or(j.header.Paused, new(pausedSetting))
-	opts.Limits.Limits, opts.Salted = j.Limits, opts.Salted || paused.Salted
+	opts.Limits.Limits, opts.Unsalted = j.Limits, opts.Unsalted && !paused.Salted
 	opts.Dir, opts.Protected = cmp.Or(opts.Dir, before.Dir), slices.Concat(opts.Protected, before.Protected)
 	opts.AsOf, opts.Registry = paused.AsOf, paused.Registry
-	labels := opts.Labels
+	labels := map[string]string{}
+	maps.Copy(labels, opts.Labels)
+	maps.Copy(labels, req.Labels)
 	opts.Labels = paused.Labels
 	e, err := newEngine(p.program, opts, paused.Hash)
 	if err != nil {
@@ -114,7 +126,7 @@ func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Op
 		return nil, errors.Join(err, opts.Journal.Unmark(context.WithoutCancel(ctx), claimPrefix+paused.Hash.String()))
 	}
 	w := e.worker()
-	w.earlier = answered.Play()
+	w.earlier, w.key, w.reserve = answered.Play(), req.Key, req.Reserve
 	return w.runAlone(ctx, s, input)
 }
 

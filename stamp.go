@@ -75,15 +75,25 @@ type facts struct {
 	nonce                  nonce
 	instructions           int64 // negative for none
 	success, paused        bool
-	chosenOn               string
+
+	key        ledger.Digest
+	marker     string // only if there is no journal to name it
+	batchID    string
+	batchInput int64
+	chosenOn   string
 }
 
 // appendMembers appends a record's members as canonical JSON.
 func (s *stamp) appendMembers(dst []byte, f *facts) []byte {
 	dst = append(dst, s.first...)
+	if f.batchID != "" {
+		dst = append(append(dst, `,"batch_id":"`...), f.batchID...)
+		dst = strconv.AppendInt(append(dst, `","batch_input":`...), f.batchInput, 10)
+	}
 	if f.chosenOn != "" {
 		dst = value.AppendString(append(dst, `,"chosen_on":`...), f.chosenOn)
 	}
+	dst = appendDigest(dst, ledger.KeyMember, &f.key)
 	dst = append(appendDigest(dst, "input_sha256", &f.input), `,"instruction_count":`...)
 	if f.instructions < 0 {
 		dst = append(dst, "null"...)
@@ -91,6 +101,9 @@ func (s *stamp) appendMembers(dst []byte, f *facts) []byte {
 		dst = strconv.AppendInt(dst, f.instructions, 10)
 	}
 	dst = append(appendDigest(dst, "journal_sha256", &f.journal), s.labels...)
+	if f.marker != "" {
+		dst = value.AppendString(append(dst, `,"marker":`...), f.marker)
+	}
 	if !s.Salted {
 		dst = append(hex.AppendEncode(append(dst, `,"nonce":"`...), f.nonce[:]), '"')
 	}

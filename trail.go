@@ -2,7 +2,6 @@ package reprise
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"sync/atomic"
 
@@ -16,6 +15,13 @@ type StorageError struct{ Err error }
 
 func (e *StorageError) Error() string { return "the run could not be recorded: " + e.Err.Error() }
 func (e *StorageError) Unwrap() error { return e.Err }
+
+func storageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &StorageError{err}
+}
 
 // trail is where one program's runs are recorded.
 type trail struct {
@@ -54,13 +60,18 @@ type lot struct {
 	members     []byte // of each record in turn
 	ends        []int
 	drafts      []ledger.Draft
-	markers     []string
+	markers     []string      // and locks, which go once the records are there
+	key         ledger.Digest // of its one run
 	journals    journalWriter
 	nonces      nonces
 }
 
 func (l *lot) reset() {
+	if l.attachments.Size() > 2*groupBytes {
+		l.attachments = ledger.Batch{}
+	}
 	l.attachments.Reset()
+	l.key = ledger.Digest{}
 	l.members, l.ends, l.markers = l.members[:0], l.ends[:0], l.markers[:0]
 }
 
@@ -68,7 +79,7 @@ func (l *lot) records() []ledger.Draft {
 	l.drafts = l.drafts[:0]
 	start := 0
 	for _, end := range l.ends {
-		l.drafts, start = append(l.drafts, ledger.Draft{Kind: KindRun, Members: l.members[start:end]}), end
+		l.drafts, start = append(l.drafts, ledger.Draft{Kind: KindRun, Members: l.members[start:end], Key: l.key}), end
 	}
 	return l.drafts
 }
@@ -79,15 +90,14 @@ type completed struct {
 	header        journalHeader
 	input, output []byte
 	entries       []tape.Entry
+	lock          string // of its key, if it wrote
 }
 
 // newHeader starts the journal header of a run that is about to begin.
-func (s *stamp) newHeader(limits journalLimits) journalHeader {
+func (s *stamp) newHeader(limits journalLimits, random *nonces) journalHeader {
 	h := journalHeader{Artifact: s.Artifact, Format: journalFormat, Kind: journalKind, Limits: limits, Resumes: s.Resumes}
 	if s.Salted {
-		var salt ledger.Digest
-		_, _ = rand.Read(salt[:]) // it never fails
-		h.Salt = salt
+		random.read(h.Salt[:])
 	}
 	return h
 }
@@ -98,12 +108,19 @@ func (t *trail) add(l *lot, s *stamp, c *completed) (err error) {
 		if c.journal, err = l.journals.add(&l.attachments, &c.header, c.input, c.entries, c.output); err != nil {
 			return &StorageError{err}
 		}
+	} else {
+		c.marker = c.header.Marker
 	}
-	c.nonce = l.nonces.next()
+	if !s.Salted {
+		c.nonce = l.nonces.next()
+	}
 	l.members = s.appendMembers(l.members, &c.facts)
 	l.ends = append(l.ends, len(l.members))
 	if c.header.Marker != "" {
 		l.markers = append(l.markers, c.header.Marker)
+	}
+	if c.lock != "" {
+		l.markers = append(l.markers, c.lock)
 	}
 	return nil
 }
@@ -172,8 +189,8 @@ func (t *trail) recorded(ctx context.Context, l *lot, positions []ledger.Positio
 		return nil, &StorageError{err}
 	}
 	for _, name := range l.markers {
-		// A marker that stays behind is named by its run's journal, so it is not reported.
-		_ = t.store.Unmark(ctx, name)
+		// A marker that stays behind is named by its run's journal or record, so it is not reported.
+		_ = t.marks().Unmark(ctx, name)
 	}
 	return positions, nil
 }

@@ -75,7 +75,7 @@ func (a *Archive) frame(ability string) *tape.Frame {
 func (a *Archive) replayRule(ctx context.Context, record *Record, p *archived, j *Journal, trace func(rule.Event)) (_ Verdict, err error) {
 	runner := p.runner
 	if runner == nil || p.limits != j.Limits || trace != nil {
-		if runner, err = p.program.NewRunner(rule.Options{Limits: j.Limits, Frames: a.frame, Trace: trace}); err != nil {
+		if runner, err = p.program.NewRunner(rule.Options{Limits: j.Limits, Frames: a.frame, Trace: trace, Reserve: a.reserve}); err != nil {
 			return Verdict{}, err
 		}
 		if trace == nil {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
 )
@@ -16,9 +17,15 @@ type worker struct {
 	runner   *rule.Runner
 	recorder *tape.Recorder // of the run under way, if it has a journal
 	earlier  *tape.Playback // the effects that a resumed run has already had
-	unmarked bool           // the last run wrote, and had nowhere to keep a marker
 	run      completed
 	lot      lot
+	large    bool // a run has left its buffers too large to keep
+
+	// These belong to whoever has the worker now. Each may be zero.
+	key     *Key
+	reserve func(bytes int64) error
+	attempt *attempt
+	ordinal int64 // of the input under way, in that attempt's batch
 }
 
 func (e *Engine) worker() *worker {
@@ -27,8 +34,27 @@ func (e *Engine) worker() *worker {
 		return w
 	}
 	w := &worker{Engine: e}
-	w.runner, _ = e.program.NewRunner(rule.Options{Limits: e.limits, Frames: w.frame}) // the limits have been checked
+	w.runner, _ = e.program.NewRunner(rule.Options{Limits: e.limits, Frames: w.frame, Reserve: w.reserveMemory}) // the limits have been checked
 	return w
+}
+
+// release gives the worker back, without what a large run has made it hold.
+func (w *worker) release() {
+	w.key, w.reserve, w.attempt, w.recorder = nil, nil, nil, nil
+	w.run = completed{input: reuse(w.run.input)}
+	w.lot.reset()
+	if !w.large {
+		w.workers.Put(w)
+	}
+}
+
+func (w *worker) reserveMemory(bytes int64) error {
+	const mostKept = 1 << 20
+	w.large = w.large || bytes > mostKept
+	if w.reserve == nil {
+		return nil
+	}
+	return w.reserve(bytes)
 }
 
 func (w *worker) frame(ability string) *tape.Frame {
@@ -50,14 +76,36 @@ func (w *worker) runAlone(ctx context.Context, s *stamp, input []byte) (*Result,
 		return nil, err
 	}
 	result := &Result{Result: *ran.Clone(), Program: w.program}
-	if w.trail != nil {
-		positions, err := w.trail.commit(ctx, &w.lot)
-		if err != nil {
-			return nil, err
-		}
-		result.Record = positions[0]
+	// The runner's output and its copy, the journal and its copy in the batch.
+	_ = w.reserveMemory(int64(2*len(result.Output) + 2*w.lot.attachments.Size()))
+	if w.trail == nil {
+		return result, nil
+	}
+	if result.Record, err = w.commitAlone(ctx, result.Output); err != nil {
+		return nil, err
 	}
 	return result, nil
+}
+
+func (w *worker) commitAlone(ctx context.Context, output []byte) (ledger.Position, error) {
+	if w.key != nil {
+		w.lot.key = w.key.hash
+	}
+	if w.key != nil && w.trail.store == nil {
+		if err := w.key.keepAnswer(context.WithoutCancel(ctx), &w.run.facts, output); err != nil {
+			return ledger.Position{}, err
+		}
+	}
+	positions, err := w.trail.commit(ctx, &w.lot)
+	if _, taken := errors.AsType[*ledger.DuplicateError](err); taken && w.run.header.Marker != "" {
+		// A rival run that took another path, and so no lock, was recorded first. What wrote must have a record.
+		w.lot.key = ledger.Digest{}
+		positions, err = w.trail.commit(ctx, &w.lot)
+	}
+	if err != nil {
+		return ledger.Position{}, err
+	}
+	return positions[0], nil
 }
 
 // execute runs the rule, adds the run to l, and returns the result as its caller may see it.
@@ -79,15 +127,16 @@ func (w *worker) runAndRecord(ctx context.Context, s *stamp, input []byte, l *lo
 		return w.runner.Run(ctx, input)
 	}
 	c := &w.run
-	c.header = s.newHeader(journalLimits{w.limits.Instructions, w.limits.MemoryBytes, w.limits.Nesting})
-	c.entries, w.recorder, w.unmarked = nil, nil, false
-	if w.hasEffects && w.trail.store != nil {
+	c.header = s.newHeader(journalLimits{w.limits.Instructions, w.limits.MemoryBytes, w.limits.Nesting}, &l.nonces)
+	c.entries, c.lock, w.recorder = nil, "", nil
+	if w.hasEffects {
 		var stop context.CancelCauseFunc
 		ctx, stop = context.WithCancelCause(ctx)
 		defer stop(nil)
-		ctx, w.recorder = w.marking(ctx, s, stop), tape.NewRecorder(tape.AsStored)
-	} else if w.hasEffects {
-		ctx = host.BeforeWrite(ctx, func(_, _ string) error { w.unmarked = true; return nil })
+		ctx = w.marking(ctx, s, stop)
+	}
+	if w.hasEffects && w.trail.store != nil {
+		w.recorder = tape.NewRecorder(tape.AsStored)
 	}
 	result, err := w.runner.Run(ctx, input)
 	if err == nil && w.earlier != nil {
@@ -100,6 +149,12 @@ func (w *worker) runAndRecord(ctx context.Context, s *stamp, input []byte, l *lo
 	}
 	c.facts = facts{instructions: result.Instructions, success: result.Status != rule.Failed, paused: result.Status == rule.Paused}
 	c.chosenOn = chosenOn
+	if w.key != nil {
+		c.key, c.header.Request = w.key.hash, w.key.fingerprint
+	}
+	if w.attempt != nil {
+		c.batchID, c.batchInput = w.attempt.id, w.ordinal
+	}
 	c.input, c.output = w.runner.AppendInput(c.input[:0]), result.Output
 	if w.recorder != nil {
 		c.entries = w.recorder.Entries()
@@ -118,12 +173,24 @@ func (w *worker) marking(ctx context.Context, s *stamp, stop context.CancelCause
 		if w.run.header.Marker != "" {
 			return nil
 		}
-		u := s.unrecorded(newMarker(), w.runner.AppendInput(nil))
-		u.Effect = ability + "." + op
-		err := w.trail.mark(ctx, u)
-		if w.run.header.Marker = u.Mark; err != nil {
-			stop(err)
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
 		}
-		return err
+		input := w.runner.AppendInput(nil)
+		u := s.unrecorded(newMarker(), input)
+		u.Effect = ability + "." + op
+		if w.attempt != nil {
+			u.BatchID, u.BatchInput = w.attempt.id, w.ordinal
+		}
+		if w.attempt != nil && s.Salted {
+			u.input = input
+		}
+		lock, err := w.trail.beginWriting(ctx, u, w.key, w.attempt)
+		if err != nil {
+			stop(err)
+			return err
+		}
+		w.run.header.Marker, w.run.lock = u.Mark, lock
+		return nil
 	})
 }

@@ -59,6 +59,7 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 	if err != nil {
 		return err
 	}
+	limitMemory(opts.Limits.MemoryBytes)
 	existing := ledger.Options{Write: true, MustExist: true}
 	if opts.Log, err = c.openLog(ctx, location, existing); err != nil {
 		return err

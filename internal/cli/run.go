@@ -23,7 +23,8 @@ type runCommand struct {
 	input, inputs     string
 	log, journal, dir string
 	labels, columns   []string
-	salted, json      bool
+	restart, json     bool
+	salted            saltFlag
 	version           versionFlags
 }
 
@@ -41,6 +42,8 @@ nothing is printed until that record is safe. With --journal too, the run can be
 --inputs runs the rule on each line of a JSON Lines file or each row of a CSV file, and
 prints a line for each, in order. A CSV column is numbers if all its cells are, with no
 leading zeros, and booleans if all are true or false; --column overrides that.
+A recorded batch that was interrupted carries on when it is run again: inputs that have a
+record get their earlier answers, and are not run twice.
 
 A rule runs only if its effective dates include today in UTC, or the day of --as-of, which
 also chooses among several files.
@@ -64,7 +67,8 @@ not be written, 4 if it is not published or not in force, and 7 if it paused at 
 	flags.StringVar(&c.log, "audit-log", "", "append a record to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
 	flags.StringVar(&c.journal, "journal", "", "archive the artifact, input, effects and output in this `directory` or s3:// URL; replay looks in LOG.attachments")
 	flags.StringArrayVar(&c.labels, "label", nil, labelUsage)
-	flags.BoolVar(&c.salted, "salted", false, "salt the input and output hashes, so that erased values cannot be guessed from them")
+	flags.BoolVar(&c.restart, "restart", false, "run all of --inputs, even those that an interrupted batch has run")
+	c.salted.add(flags)
 	flags.StringVar(&c.dir, "dir", "", "take the rule's relative paths from this `directory` (default the rule's own)")
 	flags.BoolVar(&c.json, "json", false, "print the whole output, with the record's line and hash")
 	c.version.add(cmd)
@@ -77,8 +81,8 @@ func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 	switch {
 	case c.journal != "" && c.log == "":
 		return usagef("--journal needs --audit-log, whose records name the journals")
-	case c.salted && c.journal == "":
-		return usagef("--salted needs --journal to keep the salt in")
+	case c.restart && c.inputs == "":
+		return usagef("--restart is for the batch of --inputs")
 	case c.columns != nil && c.inputs == "":
 		return usagef("--column is for the CSV file of --inputs")
 	}
@@ -92,7 +96,11 @@ func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 	if opts.Labels, err = pairs("label", c.labels); err != nil {
 		return err
 	}
-	opts.Dir = c.dir
+	if err := c.salted.apply(&opts, c.journal); err != nil {
+		return err
+	}
+	opts.Dir, opts.Restart = c.dir, c.restart
+	limitMemory(opts.Limits.MemoryBytes)
 	program, err := c.chooseProgram(ctx, c.version, args, &opts)
 	if err != nil {
 		return err
@@ -142,7 +150,6 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 			return err
 		}
 		defer opts.Log.Close()
-		opts.Salted = c.salted
 	}
 	if opts.Log != nil && c.journal != "" {
 		if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{Write: true}); err != nil {
@@ -150,6 +157,11 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 		}
 		defer c.closeStore(opts.Journal)
 		resumable = trailArguments(opts, c.log, c.journal)
+	}
+	if opts.Log != nil {
+		if err := reprise.Bind(ctx, opts.Log, opts.Journal); err != nil {
+			return exit(exitStorage, err)
+		}
 	}
 	engine, err := reprise.NewEngine(program, opts)
 	if err != nil {

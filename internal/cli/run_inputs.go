@@ -1,17 +1,20 @@
 package cli
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/inputs"
+	"github.com/reprise/reprise/internal/visible"
 	"github.com/reprise/reprise/rule"
 )
 
 // batchTally is how the inputs of a batch have fared.
-type batchTally struct{ inputs, failed, paused, refused int64 }
+type batchTally struct{ inputs, failed, paused, refused, inDoubt, earlier int64 }
 
 func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts reprise.Options) error {
 	file := os.Stdin
@@ -46,19 +49,26 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 	defer closeSource()
 
 	var tally batchTally
-	var text []byte
+	out := bufio.NewWriterSize(c.stdout, 256<<10)
 	opts.Packed = true
 	err = c.withEngine(ctx, program, opts, func(engine *reprise.Engine, _ string) error {
 		return engine.RunAll(ctx, source, func(answers []reprise.Answer) error {
-			text = text[:0]
 			for i := range answers {
 				c.note(&tally, &answers[i], file.Name())
-				text = append(appendAnswer(text, &answers[i]), '\n')
+				start, rest := splitAnswer(out.AvailableBuffer(), &answers[i])
+				// The writer keeps its first error for Flush.
+				_, _ = out.Write(visible.JSON(start))
+				_, _ = out.Write(visible.JSON(rest))
+				_ = out.WriteByte('\n')
 			}
-			return c.printJSONText(text[:len(text)-1])
+			c.printedJSON.Store(true)
+			return outputError(out.Flush())
 		})
 	})
 	bar.stop()
+	if tally.earlier > 0 {
+		c.notef("%s had been run before an interruption, and got the same answer again", counted(tally.earlier, "input"))
+	}
 	if err != nil {
 		if tally.inputs > 0 {
 			c.notef("stopped after answering %s", counted(tally.inputs, "input"))
@@ -83,7 +93,16 @@ func (c *runCommand) note(t *batchTally, a *reprise.Answer, file string) {
 	const refusalsShown = 100
 	t.inputs++
 	c.printOutputs(a.Prints)
+	if a.Earlier {
+		if t.earlier++; t.earlier == 1 {
+			c.notef("carrying on an interrupted batch, from line %d of the log; --restart would run all of it again", a.Record.Line)
+		}
+	}
+	_, inDoubt := errors.AsType[*reprise.InDoubtError](a.Refused)
 	switch {
+	case inDoubt:
+		t.inDoubt++
+		c.notef("%s, line %d: %v", file, a.Number, a.Refused)
 	case a.Refused != nil:
 		if t.refused++; t.refused <= refusalsShown {
 			c.notef("%s, line %d: %v", file, a.Number, a.Refused)
@@ -100,6 +119,9 @@ func (t batchTally) exit(file string) error {
 	switch {
 	case t.inputs == 0:
 		return exit(exitInconclusive, fmt.Errorf("%s holds no inputs", file))
+	case t.inDoubt > 0:
+		return exit(exitInconclusive, fmt.Errorf("%w, and the outcome of %d is not known\n"+
+			"hint: find out whether its effects happened; if not, delete its marker and run the batch again, which runs only that input", summary, t.inDoubt))
 	case t.refused > 0:
 		return exit(exitUsage, summary)
 	case t.failed > 0:

@@ -18,6 +18,12 @@ func runError(err error) error {
 	if _, ok := errors.AsType[*reprise.StorageError](err); ok {
 		return exit(exitStorage, err)
 	}
+	if errors.Is(err, reprise.ErrBatchChanged) {
+		return exit(exitRefused, fmt.Errorf("%w\nhint: to carry that one on, run it as it was, or leave out the inputs that it ran; --restart runs every input, and repeats their writes", err))
+	}
+	if errors.Is(err, reprise.ErrBatchRunning) {
+		return exit(exitRefused, fmt.Errorf("%w\nhint: wait for it; --restart runs every input here too, and repeats their writes", err))
+	}
 	if errors.Is(err, reprise.ErrNotInForce) {
 		return exit(exitRefused, fmt.Errorf("%w\nhint: its last day ended during the batch; give the remaining inputs to the next version, or keep to one day with --as-of", err))
 	}
@@ -82,19 +88,28 @@ func resumeHint(result *reprise.Result, log string) string {
 
 // appendAnswer appends a run's output with the line of its input, and the line and hash of its record.
 func appendAnswer(dst []byte, a *reprise.Answer) []byte {
+	dst, rest := splitAnswer(dst, a)
+	return append(dst, rest...)
+}
+
+// splitAnswer is appendAnswer, except that it leaves the output, which may be large, to its caller.
+func splitAnswer(dst []byte, a *reprise.Answer) (start, rest []byte) {
 	dst = append(dst, '{')
 	if a.Number != 0 {
 		dst = append(strconv.AppendInt(append(dst, `"input_line":`...), a.Number, 10), ',')
 	}
 	if a.Refused != nil {
 		dst = value.AppendString(append(dst, `"error":`...), visible.UTF8(a.Refused.Error()))
-		return append(dst, `,"refused":true,"success":false}`...)
+		return append(dst, `,"refused":true,"success":false}`...), nil
+	}
+	if a.Earlier {
+		dst = append(dst, `"earlier":true,`...)
 	}
 	if a.Record.Line != 0 {
 		dst = strconv.AppendInt(append(dst, `"line":`...), a.Record.Line, 10)
 		dst = append(hex.AppendEncode(append(dst, `,"sha256":"`...), a.Record.Hash[:]), `",`...)
 	}
-	return append(dst, a.Output[1:]...)
+	return dst, a.Output[1:]
 }
 
 // textOf returns JSON text as it is, except that a string loses its quotes.

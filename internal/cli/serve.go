@@ -29,7 +29,8 @@ type serveCommand struct {
 	listen, tlsCert, tlsKey  string
 	sealKey, sealDir, origin string
 	sealEvery                time.Duration
-	salted, accessLog        bool
+	accessLog                bool
+	salted                   saltFlag
 }
 
 func newServeCommand(a *app) *cobra.Command {
@@ -44,7 +45,9 @@ be written the answer is 503. /openapi.json describes every route.
 With --governed, each request gets the version that is published and in force at that
 moment. Any address but loopback needs a bearer token in $` + server.TokenEnv + `.
 
-SIGTERM or Ctrl-C lets the requests under way finish. Exits 3 if some had to be stopped.`,
+A retry with the same Idempotency-Key header gets the first answer, and decides nothing.
+
+SIGTERM, SIGHUP or Ctrl-C lets the requests under way finish. Exits 3 if some had to be stopped.`,
 		Example: `  reprise serve pricing.dvl --audit-log audit.jsonl --journal audit.jsonl.attachments
   curl --json '{"amount": 100}' http://127.0.0.1:8484/v1/rules/pricing.discount
   reprise serve --governed registry.jsonl --audit-log postgres://reprise@db/audit --journal s3://acme/audit`,
@@ -60,7 +63,7 @@ SIGTERM or Ctrl-C lets the requests under way finish. Exits 3 if some had to be 
 	flags.StringVar(&c.trustedKeys, "trusted-keys", "", trustedKeysUsage)
 	flags.StringVar(&c.log, "audit-log", "", "append records to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
 	flags.StringVar(&c.journal, "journal", "", "archive each run in this `directory` or s3:// URL; replay looks in LOG.attachments")
-	flags.BoolVar(&c.salted, "salted", false, "salt the input and output hashes, so that erased values cannot be guessed from them")
+	c.salted.add(flags)
 	flags.StringVar(&c.dir, "dir", "", "take the rules' relative paths from this `directory` (default each rule's own, or the registry's)")
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:8484", "listen on this `HOST:PORT`")
 	flags.StringVar(&c.tlsCert, "tls-cert", "", "serve HTTPS with the certificate chain in this PEM `file`")
@@ -84,8 +87,6 @@ func (c *serveCommand) checkFlags(cmd *cobra.Command, paths []string) error {
 		return usagef("--trusted-keys is for the registry of --governed")
 	case c.log == "":
 		return usagef("--audit-log is missing; a server records every decision")
-	case c.salted && c.journal == "":
-		return usagef("--salted needs --journal to keep the salt in")
 	case c.sealKey == "" && (changed("seal-key") || changed("seal-every") || changed("seal-dir") || changed("seal-origin")):
 		return usagef(`sealing needs --seal-key; "reprise keygen NAME" makes one`)
 	case c.sealEvery <= 0:
@@ -107,6 +108,9 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 	}
 	opts, err := c.ruleOptions()
 	if err != nil {
+		return err
+	}
+	if err := c.salted.apply(&opts, c.journal); err != nil {
 		return err
 	}
 	opts.Dir = c.dir
@@ -137,12 +141,15 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 		return err
 	}
 	defer opts.Log.Close()
-	if opts.Salted = c.salted; c.journal == "" {
+	if c.journal == "" {
 		config.Logger.Warn("with no --journal, decisions cannot be replayed or resumed")
 	} else if opts.Journal, err = c.openStore(ctx, c.journal, ledger.Options{Write: true}); err != nil {
 		return err
 	} else {
 		defer c.closeStore(opts.Journal)
+	}
+	if err := reprise.Bind(ctx, opts.Log, opts.Journal); err != nil {
+		return exit(exitStorage, err)
 	}
 	if c.sealKey != "" {
 		if config.Seals, err = server.NewSeals(opts.Log, key, c.origin, c.sealDir, c.sealEvery); err != nil {
@@ -156,6 +163,7 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 	if err != nil {
 		return err
 	}
+	limitMemory(s.Limits.MemoryBytes)
 	fmt.Fprintf(c.stderr, "listening on %s\n", url)
 	return readingError(s.Serve(ctx, listener))
 }

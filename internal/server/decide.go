@@ -23,32 +23,30 @@ func (s *Server) decide(c *call) *problem {
 	if p != nil {
 		return p
 	}
+	key, p := readKey(c)
+	if p != nil {
+		return p
+	}
 	input, p := s.readInput(c)
 	if p != nil {
 		return p
 	}
-	// The version is chosen once the input is here, so that a slow client cannot outlast a retirement.
-	r, p := s.Rules.choose(s.runs, c.PathValue("id"), query)
-	if p != nil {
-		return p
-	}
-	c.rule = r.id
-	if r.hasEffects {
-		if p := s.storage.check(); p != nil {
-			return p
+	id := c.PathValue("id")
+	keyed := reprise.KeyedRequest{Scope: "rule " + id, Key: key, Body: input, Terms: query.Get("as_of")}
+	return s.once(c, keyed, func(key *reprise.Key) (*reprise.Result, error) {
+		// The version is chosen only now, so that a slow client cannot outlast a retirement, and a retry can.
+		r, p := s.Rules.choose(s.runs, id, query)
+		if p != nil {
+			return nil, p
 		}
-	}
-	if p := s.admit(); p != nil {
-		return p
-	}
-	result, err := func() (*reprise.Result, error) {
-		defer s.inFlight.give(1)
-		return r.engine.Run(s.runs, input, labels)
-	}()
-	if err != nil {
-		return s.noResult(err)
-	}
-	return s.report(c, r.identity, result)
+		c.rule, c.identity = r.id, r.identity
+		if r.hasEffects {
+			if p := s.storage.check(); p != nil {
+				return nil, p
+			}
+		}
+		return r.engine.Do(s.runs, reprise.Request{Input: input, Labels: labels, Key: key, Reserve: c.reserve})
+	})
 }
 
 // admit takes a place among the requests in flight, which the caller must give back.
@@ -68,6 +66,9 @@ func (s *Server) noResult(err error) *problem {
 		return notRecorded.with("the server stopped the run as it shut down")
 	}
 	s.storage.failed(err)
+	if errors.Is(err, ledger.ErrCut) || errors.Is(err, ledger.ErrOtherLog) {
+		return notRecorded.with("the audit log has lost records, as when it is rotated; the server's log says how to recover")
+	}
 	return notRecorded.with("the record could not be written; the server's log says why")
 }
 
@@ -81,15 +82,21 @@ func newIdentity(id, version string) identity {
 }
 
 // report answers with a run that has its record.
-func (s *Server) report(c *call, who identity, result *reprise.Result) *problem {
-	at := result.Record
+func (s *Server) report(c *call, result *reprise.Result) {
+	at, who := result.Record, c.identity
 	c.line = at.Line
-	s.storage.wrote()
-	s.metrics.decided(who, result, time.Since(c.began))
+	if first := result.Earlier; first != nil {
+		c.rule, who = first.RuleID, newIdentity(first.RuleID, first.RuleVersion)
+		c.w.Header().Set("Idempotent-Replayed", "true")
+	} else {
+		s.storage.wrote()
+		s.metrics.decided(who, result, time.Since(c.began))
+	}
 	if result.Status == rule.Failed {
 		p := ruleFailed.with("%s", result.Error)
 		p.RuleID, p.RuleVersion, p.Line, p.Hash = who.id, who.version, at.Line, at.Hash
-		return p
+		c.refuse(p)
+		return
 	}
 	status := http.StatusOK
 	b := strconv.AppendInt(append(c.buffer[:0], `{"line":`...), at.Line, 10)
@@ -101,78 +108,10 @@ func (s *Server) report(c *call, who identity, result *reprise.Result) *problem 
 			b = fmt.Appendf(b, `"resume":"/v1/records/%d/resume?sha256=%s",`, at.Line, at.Hash)
 		}
 	}
+	if len(result.Output) > mostKept {
+		c.answer(status, jsonType, b, result.Output[1:], []byte("\n"))
+		return
+	}
 	c.buffer = append(append(b, result.Output[1:]...), '\n')
 	c.answer(status, jsonType, c.buffer)
-	return nil
-}
-
-func (s *Server) resume(c *call) *problem {
-	query, p := readQuery(c, "label", "sha256")
-	if p != nil {
-		return p
-	}
-	opts := s.options
-	if opts.Labels, p = readLabels(query); p != nil {
-		return p
-	}
-	answer, p := s.readInput(c)
-	if p != nil {
-		return p
-	}
-	if p := s.storage.check(); p != nil {
-		return p
-	}
-	paused, p := s.findPaused(c, query["sha256"])
-	if p != nil {
-		return p
-	}
-	if p := s.admit(); p != nil {
-		return p
-	}
-	result, err := func() (*reprise.Result, error) {
-		defer s.inFlight.give(1)
-		return s.resumer.Resume(s.runs, paused.Line, answer, opts)
-	}()
-	_, refused := errors.AsType[*rule.InputError](err)
-	_, unrecorded := errors.AsType[*reprise.StorageError](err)
-	switch {
-	case err == nil:
-		return s.report(c, newIdentity(paused.RuleID, paused.RuleVersion), result)
-	case errors.Is(err, reprise.ErrResumed):
-		return resumed.with("%v", err)
-	case errors.Is(err, reprise.ErrNotPaused), errors.Is(err, reprise.ErrNoJournal), errors.Is(err, ledger.ErrNewerFormat):
-		return notResumable.with("%v", err)
-	case errors.Is(err, ledger.ErrMissing):
-		return notResumable.with("line %d has had its journal erased or lost", paused.Line)
-	case refused, unrecorded, s.runs.Err() != nil:
-		return s.noResult(err)
-	}
-	return s.unread(err)
-}
-
-// findPaused returns the record that a call names, if this server may carry it on.
-func (s *Server) findPaused(c *call, hashes []string) (*reprise.Record, *problem) {
-	stored, p := s.findRecord(c)
-	if p != nil {
-		return nil, p
-	}
-	for _, text := range hashes {
-		if hash, err := ledger.ParseDigest(text); err != nil {
-			return nil, badInput.with("sha256 takes 64 hexadecimal digits")
-		} else if hash != stored.Hash {
-			return nil, notResumable.with("line %d of this server's log is another record than sha256 names", stored.Line)
-		}
-	}
-	paused := new(reprise.Record)
-	switch {
-	case paused.Read(&stored) != nil || !paused.Paused:
-		return nil, notResumable.with("line %d is not a paused run", stored.Line)
-	case s.options.Journal == nil:
-		return nil, notResumable.with("this server has no journal")
-	}
-	if p := s.Rules.mayResume(s.runs, paused); p != nil {
-		return nil, p
-	}
-	c.rule = paused.RuleID
-	return paused, nil
 }

@@ -3,13 +3,13 @@ package server
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"log/slog"
 	"net/http"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -84,16 +84,10 @@ func (h *storageHealth) watch(ctx context.Context) {
 
 // probe goes as far towards appending as it can without adding anything.
 func (h *storageHealth) probe(ctx context.Context) error {
-	noSuchHead := ledger.Digest{1}
-	if _, err := h.log.AppendAfter(ctx, noSuchHead, ledger.Draft{Kind: "probe"}); !errors.Is(err, ledger.ErrHeadMoved) {
+	if err := reprise.Bind(ctx, h.log, h.journal); err != nil {
 		return err
 	}
-	if h.journal != nil {
-		if _, err := h.journal.ReadMark(ctx, "probe"); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-	}
-	return nil
+	return h.log.Check(ctx)
 }
 
 func (*Server) showHealth(c *call) *problem {

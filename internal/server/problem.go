@@ -21,6 +21,8 @@ type problem struct {
 	Hash        ledger.Digest `json:"sha256,omitzero"`
 }
 
+func (p *problem) Error() string { return p.Detail }
+
 type problemKind struct {
 	name, title string
 	status      int
@@ -37,6 +39,9 @@ var (
 	notInForce    = problemKind{"not-in-force", "The registry does not allow the rule to run", http.StatusConflict}
 	notResumable  = problemKind{"not-resumable", "The run cannot be resumed", http.StatusConflict}
 	resumed       = problemKind{"already-resumed", "The run has already been resumed", http.StatusConflict}
+	keyInUse      = problemKind{"key-in-use", "The first request with this Idempotency-Key has no decision yet", http.StatusConflict}
+	keyReused     = problemKind{"key-reused", "The Idempotency-Key was used for another request", http.StatusUnprocessableEntity}
+	answerGone    = problemKind{"answer-gone", "The request was decided, and its answer is no longer stored", http.StatusGone}
 	tooLarge      = problemKind{"too-large", "The input is too large", http.StatusRequestEntityTooLarge}
 	notJSON       = problemKind{"not-json", "The body must be application/json", http.StatusUnsupportedMediaType}
 	ruleFailed    = problemKind{"rule-failed", "The rule failed", http.StatusUnprocessableEntity}

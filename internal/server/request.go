@@ -22,7 +22,7 @@ func (s *Server) readInput(c *call) ([]byte, *problem) {
 		return nil, notJSON.with("send the input without a Content-Encoding")
 	}
 	limit := min(s.options.Limits.InputBytes, s.Limits.BodyBytes)
-	for c.ContentLength <= limit && c.charged <= limit {
+	for c.ContentLength <= limit && c.holding.body <= limit {
 		// Bytes are charged as they come, so that a client cannot hold the budget with a promise.
 		c.buffer = slices.Grow(c.buffer, 512)
 		n, err := c.Body.Read(c.buffer[len(c.buffer):min(int64(cap(c.buffer)), limit+1)])
@@ -30,9 +30,11 @@ func (s *Server) readInput(c *call) ([]byte, *problem) {
 			break
 		}
 		if !s.bodyBytes.take(int64(n)) {
+			s.discardBody(c, limit)
 			return nil, overloaded.with("the requests under way have %d bytes of input (serve.body_bytes); nothing was run", s.Limits.BodyBytes)
 		}
-		c.buffer, c.charged = c.buffer[:len(c.buffer)+n], c.charged+int64(n)
+		c.buffer = c.buffer[:len(c.buffer)+n]
+		c.holding.addBody(int64(n))
 		switch {
 		case err == nil:
 		case errors.Is(err, io.EOF):
@@ -52,6 +54,15 @@ func (s *Server) readInput(c *call) ([]byte, *problem) {
 		setting = "serve.body_bytes"
 	}
 	return nil, tooLarge.with("an input may have %d bytes (%s)", limit, setting)
+}
+
+// discardBody gives back what has arrived and reads past the rest. Most clients look for an answer
+// only once they have sent everything, and would otherwise see a broken connection.
+func (s *Server) discardBody(c *call, limit int64) {
+	s.bodyBytes.give(c.holding.body)
+	c.holding.release()
+	c.buffer, c.holding = nil, holding{memory: &s.memory}
+	_, _ = io.CopyN(io.Discard, c.Body, limit) // the request is refused either way
 }
 
 func isJSON(contentType string) bool {

@@ -49,12 +49,16 @@ type call struct {
 	began   time.Time
 	timeout time.Duration
 	buffer  []byte // for the body, and then for the answer
-	charged int64  // to the budget of body bytes
+
+	holding  holding
+	reserve  func(total int64) error // is holding.reserve, until the server stops its runs
+	identity identity                // of the version that runs
 
 	// For the metrics and the access log.
-	status int
-	rule   string
-	line   int64
+	status  int
+	problem string
+	rule    string
+	line    int64
 }
 
 var calls = sync.Pool{New: func() any { return new(call) }}
@@ -63,6 +67,8 @@ func (s *Server) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		c := calls.Get().(*call)
 		c.Request, c.w, c.began, c.timeout = r, w, time.Now(), s.Limits.ClientTimeout
+		c.holding.memory = &s.memory
+		c.reserve = func(total int64) error { return c.holding.reserve(s.runs, total) }
 		defer s.recycle(c)
 
 		p := s.guard.check(r, route.public)
@@ -73,24 +79,25 @@ func (s *Server) handler(route route) http.HandlerFunc {
 		if p == nil {
 			p = route.handle(s, c)
 		}
-		kind := ""
 		if p != nil {
-			kind = p.Type
 			c.refuse(p)
 		}
 		s.metrics.responses.WithLabelValues(route.path, strconv.Itoa(c.status)).Inc()
 		if s.AccessLog {
 			// The path and the query are the client's text, so the route and a rule that is known stand for them.
 			s.Logger.LogAttrs(s.runs, slog.LevelInfo, "request", slog.String("route", route.path), slog.Int("status", c.status),
-				slog.String("problem", kind), slog.String("rule", c.rule), slog.Int64("line", c.line),
+				slog.String("problem", c.problem), slog.String("rule", c.rule), slog.Int64("line", c.line),
 				slog.String("client", r.RemoteAddr), slog.Float64("seconds", time.Since(c.began).Seconds()))
 		}
 	}
 }
 
+// mostKept is the size of the largest buffer that is used again.
+const mostKept = 64 << 10
+
 func (s *Server) recycle(c *call) {
-	const mostKept = 64 << 10
-	s.bodyBytes.give(c.charged)
+	s.bodyBytes.give(c.holding.body)
+	c.holding.release()
 	if *c = (call{buffer: c.buffer[:0]}); cap(c.buffer) <= mostKept {
 		calls.Put(c)
 	}
@@ -103,7 +110,7 @@ var (
 	noSniffing  = []string{"nosniff"}
 )
 
-func (c *call) answer(status int, contentType []string, body []byte) {
+func (c *call) answer(status int, contentType []string, body ...[]byte) {
 	if time.Since(c.began) > c.timeout/20 {
 		// The time that the run took is not the client's. This fails only if the client has gone.
 		_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(c.timeout))
@@ -112,7 +119,9 @@ func (c *call) answer(status int, contentType []string, body []byte) {
 	header["Content-Type"], header["X-Content-Type-Options"] = contentType, noSniffing
 	c.status = status
 	c.w.WriteHeader(status)
-	_, _ = c.w.Write(body) // what a client does not take is still in the log
+	for _, part := range body {
+		_, _ = c.w.Write(part) // what a client does not take is still in the log
+	}
 }
 
 func (c *call) answerJSON(status int, contentType []string, v any) {
@@ -121,6 +130,7 @@ func (c *call) answerJSON(status int, contentType []string, v any) {
 }
 
 func (c *call) refuse(p *problem) {
+	c.problem = p.Type
 	switch p.Status {
 	case http.StatusUnauthorized:
 		c.w.Header().Set("WWW-Authenticate", "Bearer")

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/rule"
 )
 
 // Config is what a server serves, and how.
@@ -33,19 +34,26 @@ type Config struct {
 // Limits bound what clients can make a server hold. A zero field means its default.
 type Limits struct {
 	InFlight      int64         // requests that are running or waiting for storage; 1024
-	BodyBytes     int64         // of all request bodies together; four times the largest input
+	MemoryBytes   int64         // of all requests together; what one run may hold
+	BodyBytes     int64         // of all request bodies together; a quarter of MemoryBytes, or the largest input
+	KeyLifetime   time.Duration // of an Idempotency-Key; 24 h
 	ClientTimeout time.Duration // to send a request, and again to take its answer; 20 s
 	DrainDelay    time.Duration // from failing /readyz to refusing connections; none
 	DrainTimeout  time.Duration // for the runs under way to end after that; 60 s
 }
 
-func (l Limits) resolved(inputBytes int64) (Limits, error) {
-	if min(l.InFlight, l.BodyBytes, int64(l.ClientTimeout), int64(l.DrainDelay), int64(l.DrainTimeout)) < 0 {
+func (l Limits) resolved(run rule.Limits) (Limits, error) {
+	if min(l.InFlight, l.MemoryBytes, l.BodyBytes, int64(l.KeyLifetime), int64(l.ClientTimeout), int64(l.DrainDelay), int64(l.DrainTimeout)) < 0 {
 		return l, errors.New("a setting under [serve] is negative")
 	}
-	l.InFlight, l.BodyBytes = cmp.Or(l.InFlight, 1024), cmp.Or(l.BodyBytes, 4*inputBytes)
+	l.InFlight, l.MemoryBytes = cmp.Or(l.InFlight, 1024), cmp.Or(l.MemoryBytes, run.MemoryBytes)
+	if l.MemoryBytes < run.MemoryBytes {
+		return l, errors.New("serve.memory_bytes is less than limits.memory_bytes, which one run may use")
+	}
+	l.BodyBytes = cmp.Or(l.BodyBytes, max(l.MemoryBytes/4, run.InputBytes))
+	l.KeyLifetime = cmp.Or(l.KeyLifetime, reprise.DefaultKeyLifetime)
 	l.ClientTimeout, l.DrainTimeout = cmp.Or(l.ClientTimeout, 20*time.Second), cmp.Or(l.DrainTimeout, time.Minute)
-	if min(l.ClientTimeout, l.DrainTimeout) < time.Millisecond {
+	if min(l.ClientTimeout, l.DrainTimeout, l.KeyLifetime) < time.Millisecond {
 		return l, errors.New(`a time under [serve] needs a unit, as in "20s"`)
 	}
 	return l, nil
@@ -60,6 +68,8 @@ type Server struct {
 	metrics *metrics
 	storage storageHealth
 	resumer reprise.Resumer
+	keys    *reprise.Keys
+	memory  memory
 
 	// runs outlives every request, so that a client that hangs up cannot stop a run between its effects and its record.
 	runs     context.Context
@@ -72,13 +82,15 @@ type Server struct {
 // New returns a server. It does not close the log or the journal of its rules.
 func New(c Config) (_ *Server, err error) {
 	s := &Server{Config: c, options: c.Rules.options, mux: http.NewServeMux()}
-	if s.Limits, err = c.Limits.resolved(s.options.Limits.InputBytes); err != nil {
+	if s.Limits, err = c.Limits.resolved(s.options.Limits.Limits); err != nil {
 		return nil, err
 	}
 	s.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	s.Rules.logger = s.Logger
 	s.guard = newGuard(c.Token)
 	s.inFlight.limit, s.bodyBytes.limit = s.Limits.InFlight, s.Limits.BodyBytes
+	s.memory.shared = s.Limits.MemoryBytes - s.options.Limits.MemoryBytes*3/4
+	s.keys = reprise.NewKeys(s.options.Log, s.options.Journal, s.Limits.KeyLifetime)
 	s.storage.log, s.storage.journal, s.storage.logger = s.options.Log, s.options.Journal, s.Logger
 	s.metrics = newMetrics(s)
 	s.runs, s.stopRuns = context.WithCancel(context.Background())
@@ -93,20 +105,22 @@ func New(c Config) (_ *Server, err error) {
 // answers. It returns nil if no run had to be stopped. It can be called once.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	const maxHead, idleTimeout = 64 << 10, 2 * time.Minute
+	limited := limitConnections(l, mostConnections(openFileLimit(), s.Limits.InFlight))
 	web := &http.Server{
 		Handler: s.mux, MaxHeaderBytes: maxHead, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
-		ReadTimeout: s.Limits.ClientTimeout, WriteTimeout: s.Limits.ClientTimeout, IdleTimeout: idleTimeout,
+		ReadTimeout: s.Limits.ClientTimeout, WriteTimeout: s.Limits.ClientTimeout, IdleTimeout: idleTimeout, ConnState: limited.track,
 	}
 	var timers sync.WaitGroup
 	timing, stopTimers := context.WithCancel(s.runs)
 	timers.Go(func() { s.storage.watch(timing) })
+	timers.Go(func() { s.expireKeys(timing) })
 	if s.Seals != nil {
 		timers.Go(func() { s.Seals.keep(timing, s.Logger) })
 	}
 	s.Logger.Info("serving", "address", l.Addr().String(), "log", s.options.Log.String())
 
 	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(l) }()
+	go func() { failed <- web.Serve(limited) }()
 	var err error
 	select {
 	case err = <-failed:

@@ -1,0 +1,78 @@
+package reprise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// A key's lock is a mark that holds the name of a run's marker, and counts for as long as that marker is
+// there and the key has not expired. Nobody but its maker removes a lock, since two who both found it
+// stale could remove each other's. Instead a stale lock gives the name of the next, by a hash.
+const lockPrefix = "lock-"
+
+// freeLock returns the name of the first lock that is not there. If one before it counts, the error matches [ErrKeyInUse].
+func (key *Key) freeLock(ctx context.Context) (string, error) {
+	marks := key.keys.trail.marks()
+	for name := lockPrefix + key.hash.String(); ; name = lockPrefix + ledger.Sum([]byte(name)).String() {
+		marker, err := marks.ReadMark(ctx, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			return name, nil
+		} else if err != nil {
+			return "", &StorageError{err}
+		}
+		holder, there, err := readMark(ctx, marks, string(marker))
+		if err != nil {
+			return "", &StorageError{err}
+		}
+		if there && time.Since(holder.Started) < key.keys.lifetime+time.Second {
+			return "", fmt.Errorf("%w: it began to write at %s, and is still running or was killed (marker %s)",
+				ErrKeyInUse, holder.Started.Format(time.RFC3339), holder.Mark)
+		}
+	}
+}
+
+// checkFree comes before a run that has effects, and saves it from having any in vain.
+func (key *Key) checkFree(ctx context.Context) error {
+	// A lock goes after its run's record is there, so looking in this order cannot miss both.
+	_, locked := key.freeLock(ctx)
+	if err := key.checkUnrecorded(ctx); err != nil {
+		return err
+	}
+	return locked
+}
+
+// checkUnrecorded returns a [*ledger.DuplicateError] if any process has recorded a run with the key.
+func (key *Key) checkUnrecorded(ctx context.Context) error {
+	log := key.keys.trail.log
+	if err := log.Check(ctx); err != nil {
+		return &StorageError{err}
+	}
+	line, err := log.FindKey(key.hash)
+	if err != nil {
+		return &StorageError{err}
+	} else if line != 0 {
+		return &ledger.DuplicateError{Line: line}
+	}
+	return nil
+}
+
+// lock takes the key for the run with a marker, and returns the lock's name.
+func (key *Key) lock(ctx context.Context, marker string) (string, error) {
+	for {
+		name, err := key.freeLock(ctx)
+		if err != nil {
+			return "", err
+		}
+		err = key.keys.trail.marks().Mark(ctx, name, []byte(marker))
+		if err == nil {
+			return name, nil
+		} else if !errors.Is(err, fs.ErrExist) {
+			return "", &StorageError{err}
+		}
+	}
+}
