@@ -128,6 +128,7 @@ func TestErasureFollowsResumesAndSharedJournals(t *testing.T) {
 	last := reprise.EraseOptions{Where: []reprise.Where{must(reprise.ParseWhere("response[1]=end"))}, Reason: "asked", Execute: true}
 	for _, opts := range []reprise.EraseOptions{byLine(1), byLine(2), byLine(4), byLine(5), byLine(6), last} {
 		s := newSite(t)
+		s.Unsalted = true // so that equal runs share a journal
 		s.probing(func() error { return nil })
 		for _, name := range []string{"anna", "anna", "bert"} {
 			s.run(governed(asking), `{"name":"`+name+`"}`)
@@ -149,6 +150,7 @@ func TestErasureFollowsResumesAndSharedJournals(t *testing.T) {
 
 func TestAJournalThatIsStoredAgain(t *testing.T) {
 	s := newSite(t)
+	s.Unsalted = true
 	s.probing(func() error { return nil })
 	s.run(governed(asking), `{"name":"anna"}`)
 	s.run(governed(asking), `{"name":"bert"}`)

@@ -78,6 +78,7 @@ func TestReplayCatchesForgeries(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
+			s.Unsalted = true
 			s.write("a.txt", "A")
 			s.run(program, `{"file": "a.txt", "n": 1}`)
 			s.forge(strings.NewReplacer(c.journal...), strings.NewReplacer(c.record...))
@@ -258,5 +259,16 @@ func TestAnyChangedByteIsCaught(t *testing.T) {
 	})
 	if err != nil || len(stretches) != 5 || tried < 1200 {
 		t.Fatal(err, len(stretches), tried)
+	}
+}
+
+func TestARunOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
+	s := newSite(t)
+	s.Unsalted = true
+	s.run(governed(greet), `{"name":"anna"}`)
+	s.forge(strings.NewReplacer(), strings.NewReplacer(`"native"`, `"wasm"`))
+	counts, _ := s.replay()
+	if found := s.verify(); found.Conclusive() || found.UnknownRuntime != 1 || counts != (reprise.ReplayCounts{Passed: 1, Inconclusive: 1}) {
+		t.Errorf("verification gives %+v, and replay %+v", found, counts)
 	}
 }

@@ -22,7 +22,7 @@ import (
 
 func TestRecordHoldsTheHashesThatTheFormatSays(t *testing.T) {
 	s := newSite(t)
-	s.Labels = map[string]string{"order": `A"7`}
+	s.Labels, s.Unsalted = map[string]string{"order": `A"7`}, true
 	program := governed("Respond with n\n")
 	s.run(program, `{ "z": {"__type": "decimal", "value": "8.40"}, "n": 9007199254740993 }`)
 	s.run(governed("Fail with \"no\"\n"), "{}")
@@ -326,7 +326,7 @@ func TestTheSameRunAfterTheSameRecordHasAnotherHash(t *testing.T) {
 		s := newSite(t)
 		log := must(ledger.OpenFile(t.Context(), s.path("timeless.jsonl"), ledger.Options{Write: true, Now: func() time.Time { return time.Unix(1, 0) }}))
 		defer log.Close()
-		s.Log, s.Salted = log, salted
+		s.Log, s.Unsalted = log, !salted
 		hashes[s.run(governed("Respond with n\n"), `{"n":1}`).Record.Hash] = true
 	}
 	if len(hashes) != 4 {

@@ -31,7 +31,7 @@ func TestEveryAnswerIsLoggedOnceWhileEverythingRestarts(t *testing.T) {
 	s.writeRule("r.dvl", "Respond with n\n")
 	var nodes [3]node
 	start := func(n *node) {
-		n.process = s.start("serve r.dvl --listen 127.0.0.1:0 --audit-log", location, journal)
+		n.process = s.start("serve r.dvl --salted=false --listen 127.0.0.1:0 --audit-log", location, journal)
 		n.url.Store(new(n.process.url()))
 	}
 	for i := range nodes {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -35,8 +36,9 @@ func check(err error) { must(0, err) }
 // A shell runs reprise in a directory of its own.
 type shell struct {
 	*testing.T
-	dir string
-	env []string
+	dir    string
+	env    []string
+	prefix []string // a command that runs reprise in its turn
 }
 
 func newShell(t *testing.T) *shell {
@@ -72,7 +74,8 @@ type process struct {
 func (s *shell) start(args ...string) *process {
 	stderr := must(os.CreateTemp(s.dir, "stderr"))
 	defer stderr.Close()
-	p := &process{Cmd: exec.Command("reprise", strings.Fields(strings.Join(args, " "))...), shell: s, stderrPath: stderr.Name()}
+	words := slices.Concat(s.prefix, []string{"reprise"}, strings.Fields(strings.Join(args, " ")))
+	p := &process{Cmd: exec.Command(words[0], words[1:]...), shell: s, stderrPath: stderr.Name()}
 	p.Dir, p.Env, p.Stdout, p.Stderr = s.dir, s.env, &p.stdout, stderr
 	check(p.Start())
 	s.Cleanup(p.kill)

@@ -38,7 +38,7 @@ func TestTheLibraryVerifiesAndReplaysTheLog(t *testing.T) {
 			return nil
 		},
 	}))
-	if want := []string{"8 skipped", "10 skipped", "12 inconclusive", "13 unsupported", "16 unsupported"}; summary.Counts.Passed != 11 || !slices.Equal(others, want) {
+	if want := []string{"8 skipped", "10 skipped", "12 inconclusive", "16 unsupported"}; summary.Counts.Passed != 11 || !slices.Equal(others, want) {
 		t.Errorf("replaying gives %+v and %q", summary.Counts, others)
 	}
 	if own := must(log.Record(t.Context(), 16)); own.Kind() != "refund" || string(own.Member("order")) != "9007199254740993" {

@@ -79,7 +79,7 @@ func TestEachEndingHasItsStatusAndNoPayloadIsLogged(t *testing.T) {
 }
 
 func TestConcurrentAnswersNameTheirOwnRecords(t *testing.T) {
-	s := newSite(t, nil)
+	s := newSite(t, func(s *site) { s.opts.Unsalted = true })
 	var clients sync.WaitGroup
 	for n := range 100 {
 		clients.Go(func() {
@@ -240,7 +240,9 @@ func TestSealsOnATimerAndNeverARewrittenLog(t *testing.T) {
 	check(s.stop())
 	must(seal.Prove(t.Context(), s.opts.Log, must(seal.ReadClaim(s.path("seals/000000000000002.seal"))), 2, nil))
 
-	check(os.Truncate(s.path("audit.jsonl"), 0))
+	// Whoever rewrites the log can also make the store and the server forget it.
+	check(os.Remove(s.path("audit.jsonl")))
+	s.opts.Log, s.opts.Journal = must(ledger.OpenFile(t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true})), nil
 	sealing(s)
 	s.start()
 	for range 3 {

@@ -77,7 +77,8 @@ func newSite(t *testing.T, change func(*site)) *site {
 		}
 	}}
 	logged := must(os.Create(s.path("stderr")))
-	t.Cleanup(func() { _, _, _ = s.opts.Log.Close(), s.opts.Journal.Close(), logged.Close() })
+	journal := s.opts.Journal
+	t.Cleanup(func() { _, _, _ = s.opts.Log.Close(), journal.Close(), logged.Close() })
 	s.config = Config{Logger: slog.New(slog.NewJSONHandler(logged, nil)), AccessLog: true}
 	if change != nil {
 		change(s)

@@ -30,6 +30,10 @@ func Log(t *testing.T, fresh func(*testing.T) OpenLog) {
 		"conditional":   conditional,
 		"refusals":      refusals,
 		"copy":          func(t *testing.T, open OpenLog) { copyRecords(t, open, fresh(t)) },
+		"own marks":     ownMarks,
+		"sightings":     sightings,
+		"binding":       func(t *testing.T, open OpenLog) { binding(t, open, fresh(t), fresh(t)) },
+		"keys":          keys,
 		"snapshot":      snapshot,
 		"large records": largeRecords,
 	} {

@@ -1,0 +1,56 @@
+package auditcopy_test
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/auditcopy"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+func TestACopyThatStopsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
+	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
+	program, err := rule.Compile("r.dvl", []byte("Rule:\n  id: r\n  version: 1.0.0\nRespond with 1\n"), rule.Limits{})
+	must(t, err)
+	run := func(s auditcopy.Side) error {
+		_, err := reprise.Run(ctx, program, []byte("{}"), reprise.Options{Log: s.Log, Journal: s.Store})
+		return err
+	}
+	must(t, errors.Join(run(from), run(from)))
+	_, err = reprise.Erase(ctx, from.Log, from.Store, reprise.EraseOptions{Lines: []int64{1}, Reason: "asked", Execute: true})
+	must(t, err)
+	_, err = auditcopy.Copy(ctx, from, to, nil)
+	must(t, err)
+	whole, err := os.ReadFile(to.Log.String())
+	must(t, err)
+
+	for lines := range 3 {
+		must(t, os.WriteFile(to.Log.String(), []byte(strings.Join(strings.SplitAfter(string(whole), "\n")[:lines], "")), 0o600))
+		log, err := ledger.OpenFile(ctx, to.Log.String(), ledger.Options{Write: true})
+		must(t, err)
+		defer log.Close()
+		partial := auditcopy.Side{Log: log, Store: to.Store}
+		found, err := reprise.Verify(ctx, log, reprise.VerifyOptions{Journal: to.Store})
+		must(t, err)
+		replayed, err := reprise.Replay(ctx, log, to.Store, reprise.ReplayOptions{})
+		if err != nil || found.Conclusive() || found.Reached != 3 || replayed.Counts.OK() || replayed.Counts.Failed > 0 || run(partial) == nil {
+			t.Errorf("with %d records, verification gives %+v and replay %+v (%v)", lines, found, replayed.Counts, err)
+		}
+		_, err = auditcopy.Copy(ctx, from, partial, nil)
+		must(t, err)
+		if found, err := reprise.Verify(ctx, log, reprise.VerifyOptions{Journal: to.Store}); err != nil || !found.Conclusive() {
+			t.Errorf("once it is finished: %+v, %v", found, err)
+		}
+	}
+
+	stranger := open(t, t.TempDir())
+	record(t, stranger, "other", 0, 0)
+	_, err = auditcopy.Copy(ctx, stranger, auditcopy.Side{Log: open(t, t.TempDir()).Log, Store: to.Store}, nil)
+	if !errors.Is(err, ledger.ErrOtherLog) {
+		t.Errorf("copying into another log's store: %v", err)
+	}
+}
