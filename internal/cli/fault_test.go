@@ -44,7 +44,7 @@ func newCrashSite(t *testing.T, dir string) *crashSite {
 
 // command runs a rule once, or on as many inputs as are asked for. Each has a name of its own.
 func (s *crashSite) command(rule, name string, inputs int) *exec.Cmd {
-	cmd := exec.Command("reprise", "run", rule, "--json", "--audit-log", "audit.jsonl", "--journal", "journal", "--input", "-")
+	cmd := exec.Command("reprise", "run", rule, "--json", "--salted=false", "--audit-log", "audit.jsonl", "--journal", "journal", "--input", "-")
 	var text bytes.Buffer
 	for i := range inputs {
 		fmt.Fprintf(&text, "{\"name\":\"%s-%d;\"}\n", name, i)
