@@ -103,6 +103,10 @@ func (x *keyIndex) note(records []Record) error {
 
 // catchUp reads the records that the index has not seen. Like appended, it is called only by a commit.
 func (x *keyIndex) catchUp(ctx context.Context, tail Tail) error {
+	// The index may have read records that a standby never got, and that a failover has since lost.
+	if err := (sighting{Position: x.head}).check(ctx, tail); err != nil {
+		return err
+	}
 	if x.head.Line >= tail.Head().Line {
 		return nil
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 )
@@ -40,7 +41,13 @@ func StartPostgres(t testing.TB) *Postgres {
 }
 
 // LaunchPostgres starts a server with the default settings for durability. The caller must close it.
-func LaunchPostgres() (_ *Postgres, err error) {
+func LaunchPostgres() (*Postgres, error) {
+	return launchPostgres("initdb", "--no-sync", "--encoding=UTF8", "--locale=C",
+		"--username=reprise", "--auth=scram-sha-256", "--pwfile=password")
+}
+
+// launchPostgres starts a server on the data directory that one of PostgreSQL's programs makes.
+func launchPostgres(program string, args ...string) (_ *Postgres, err error) {
 	bin, err := postgresPrograms()
 	if err != nil {
 		return nil, err
@@ -65,11 +72,10 @@ func LaunchPostgres() (_ *Postgres, err error) {
 	if err := os.WriteFile(filepath.Join(p.dir, "password"), []byte(PostgresPassword), 0o644); err != nil {
 		return nil, err
 	}
-	initdb := asUser(exec.Command(filepath.Join(bin, "initdb"), "-D", "data", "--no-sync", "--encoding=UTF8", "--locale=C",
-		"--username=reprise", "--auth=scram-sha-256", "--pwfile=password"))
-	initdb.Dir = p.dir
-	if out, err := initdb.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("initdb: %w\n%s", err, out)
+	create := asUser(exec.Command(filepath.Join(bin, program), append(args, "-D", "data")...))
+	create.Dir = p.dir
+	if out, err := create.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
 	server := &Postgres{p, fmt.Sprintf("postgres://reprise:%s@127.0.0.1:%d/postgres?sslmode=disable", PostgresPassword, ports[0])}
 	p.command = func() *exec.Cmd {
@@ -78,6 +84,40 @@ func LaunchPostgres() (_ *Postgres, err error) {
 	}
 	p.ready = func(ctx context.Context) error { return Exec(ctx, server.URL, "SELECT") }
 	return server, p.Start()
+}
+
+// StartStandby starts a streaming standby of a server that was started here, and makes it synchronous.
+// The standby has no standby of its own to wait for once it is promoted.
+func (p *Postgres) StartStandby(t testing.TB) *Postgres {
+	t.Helper()
+	standby, err := launchPostgres("pg_basebackup", "--dbname="+p.URL, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	own(t, standby, err)
+	for _, sql := range []string{`ALTER SYSTEM SET synchronous_standby_names = '*'`, `SELECT pg_reload_conf()`} {
+		if err := Exec(t.Context(), p.URL, sql); err != nil {
+			t.Fatal(err)
+		}
+	}
+	Await(t, p.URL, `SELECT EXISTS (SELECT FROM pg_stat_replication WHERE sync_state = 'sync')`)
+	return standby
+}
+
+// Await repeats a query until it gives true.
+func Await(t testing.TB, location, query string) {
+	t.Helper()
+	conn, err := pgx.Connect(t.Context(), location)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = conn.Close(t.Context()) }()
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		var holds bool
+		if err := conn.QueryRow(t.Context(), query).Scan(&holds); err != nil {
+			t.Fatal(err)
+		} else if holds {
+			return
+		}
+	}
+	t.Fatal("never came true: " + query)
 }
 
 // postgresPrograms also looks where Debian keeps them, which is not on the path.

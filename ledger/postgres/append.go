@@ -8,17 +8,12 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/reprise/reprise/internal/pgclient"
 	"github.com/reprise/reprise/ledger"
 )
 
-// takeLock also makes the commit wait for the disk whatever the server's default
-// is, and has the server end the transaction of a writer that has gone silent.
-var takeLock = fmt.Sprintf(`SELECT
-	set_config('idle_in_transaction_session_timeout', '10s', true),
-	CASE current_setting('synchronous_commit') WHEN 'off' THEN set_config('synchronous_commit', 'on', true) END,
-	pg_advisory_xact_lock(%d, $1)`, lockClass)
+var takeLock = fmt.Sprintf(`SELECT pg_advisory_xact_lock(%d, $1)`, lockClass)
 
 const (
 	selectLast    = `SELECT line, record FROM reprise_records WHERE log = $1 ORDER BY line DESC LIMIT 1`
@@ -34,6 +29,7 @@ type commit struct {
 	last int64 // the line that it ends at
 }
 
+// Extend makes the head that build saw durable even if build adds nothing, since callers act on what they saw.
 func (b *backend) Extend(ctx context.Context, build func(ledger.Tail) ([]byte, ledger.Position)) error {
 	// Once a commit has been sent, its outcome is sought even if the callers have gone.
 	seeking, giveUp := context.WithCancel(context.WithoutCancel(ctx))
@@ -43,31 +39,24 @@ func (b *backend) Extend(ctx context.Context, build func(ledger.Tail) ([]byte, l
 
 	var inDoubt *commit
 	err := persist(seeking, func(attempt context.Context) error {
-		conn, err := b.pool.Acquire(attempt)
+		end, landed, err := b.lockTail(attempt, inDoubt)
 		if err != nil {
 			return err
 		}
-		// The pool closes a connection that is still in a transaction, which rolls that back.
-		defer conn.Release()
-		end, landed, err := b.begin(attempt, conn, inDoubt)
-		if err != nil {
-			return err
+		defer end.tx.release()
+		if landed {
+			return b.confirmHead(attempt, end.tx, end.head)
 		}
-		if inDoubt != nil && !landed {
+		if inDoubt != nil {
 			inDoubt, stop = nil, context.AfterFunc(ctx, giveUp)
 		}
-		var lines []byte
-		var last ledger.Position
-		if !landed {
-			lines, last = build(end)
-			b.lastLine = last.Line
-		}
+		lines, last := build(end)
+		b.lastLine = last.Line
 		if end.err != nil {
 			return end.err
 		}
 		if len(lines) == 0 {
-			_, _ = conn.Exec(attempt, "ROLLBACK") // only to keep the connection
-			return nil
+			return b.confirmHead(attempt, end.tx, end.head)
 		}
 		if !stop() {
 			return context.Canceled
@@ -75,54 +64,37 @@ func (b *backend) Extend(ctx context.Context, build func(ledger.Tail) ([]byte, l
 		inDoubt = &commit{id: rand.Int64(), last: last.Line}
 		var batch pgx.Batch
 		batch.Queue(insertRecords, b.id, end.head.Line, inDoubt.id, strings.Split(string(lines[:len(lines)-1]), "\n"))
-		batch.Queue("COMMIT")
-		if err = conn.SendBatch(attempt, &batch).Close(); err != nil && !passing(err) {
+		err = end.tx.commit(attempt, &batch)
+		if err == nil {
+			b.confirmed.Store(&last)
+		} else if !passing(err) {
 			inDoubt = nil // the server said no
 		}
 		return err
 	})
-	if err != nil && inDoubt != nil {
-		return fmt.Errorf("the server did not say whether the records were added, and could not be asked again: %w", err)
+	switch {
+	case err == nil || inDoubt == nil:
+		return err
+	case errors.Is(err, errUnconfirmed):
+		return fmt.Errorf("the records may be on the primary, but a failover could lose them: %w", err)
 	}
-	return err
+	return fmt.Errorf("the server did not say whether the records were added, and could not be asked again: %w", err)
 }
 
-// begin takes the log's lock and reads its head. By then any earlier transaction
-// of ours has ended, so it can also tell for certain whether that one landed.
-func (b *backend) begin(ctx context.Context, conn *pgxpool.Conn, earlier *commit) (end *tail, landed bool, err error) {
-	end = &tail{backend: b, conn: conn}
+// lockTail begins a transaction, takes the log's lock and reads its head. By then any earlier
+// transaction of ours has ended, so it can also tell for certain whether that one landed.
+func (b *backend) lockTail(ctx context.Context, earlier *commit) (end *tail, landed bool, err error) {
+	end = &tail{backend: b}
 	var batch pgx.Batch
-	batch.Queue("BEGIN ISOLATION LEVEL READ COMMITTED")
 	batch.Queue(takeLock, b.id)
-	batch.Queue(selectLast, b.id).QueryRow(func(row pgx.Row) (err error) {
-		end.head, err = position(row)
-		return err
-	})
+	batch.Queue(selectLast, b.id).Query(scanHead(&end.head))
 	end.prefetch(&batch, b.lastLine)
 	if earlier != nil {
-		batch.Queue(selectCommit, b.id, earlier.last, earlier.id).QueryRow(func(row pgx.Row) error { return row.Scan(&landed) })
+		batch.Queue(selectCommit, b.id, earlier.last, earlier.id).Query(pgclient.Scan(&landed))
 	}
-	err = conn.SendBatch(ctx, &batch).Close()
+	end.tx, err = b.begin(ctx, &batch)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fmt.Errorf("the log's lock did not come free, as when a writer waits for a standby that is down: %w", err)
+	}
 	return end, landed, err
-}
-
-// position reads the result of selectLast.
-func position(row pgx.Row) (ledger.Position, error) {
-	var line int64
-	var raw []byte
-	if err := row.Scan(&line, &raw); errors.Is(err, pgx.ErrNoRows) {
-		return ledger.Position{}, nil
-	} else if err != nil {
-		return ledger.Position{}, err
-	}
-	record, err := ledger.ParseRecord(line, raw)
-	return record.Position, err
-}
-
-func (b *backend) Head(ctx context.Context) (head ledger.Position, err error) {
-	err = persist(ctx, func(ctx context.Context) error {
-		head, err = position(b.pool.QueryRow(ctx, selectLast, b.id))
-		return err
-	})
-	return head, err
 }

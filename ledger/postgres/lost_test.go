@@ -2,8 +2,10 @@ package postgres_test
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"net/url"
 	"strings"
@@ -15,10 +17,12 @@ import (
 	"github.com/reprise/reprise/ledger/postgres"
 )
 
-// relay stands between a client and the server, and cuts the connection that first carries the word "doomed".
+// relay stands between a client and the server, and cuts the connection at the first commit
+// that follows the word "doomed".
 type relay struct {
 	deliver bool   // the server still gets the commit; only its answer is lost
 	then    func() // runs before the client learns of the cut
+	ofMark  bool   // the commit comes a round trip after the word
 	cut     atomic.Bool
 	net.Listener
 }
@@ -69,12 +73,16 @@ func (r *relay) carry(client net.Conn, address string) {
 			}
 		}
 	}()
+	named := false
 	for buffer := make([]byte, 64<<10); ; {
 		n, err := client.Read(buffer)
 		if err != nil {
 			return
 		}
-		doomed := bytes.Contains(buffer[:n], []byte("doomed")) && !r.cut.Swap(true)
+		// Whatever follows a mark's statements is its commit, which may go by the name of a prepared statement.
+		has := bytes.Contains(buffer[:n], []byte("doomed"))
+		doomed := (has && !r.ofMark || named && isExecuted(buffer[:n])) && !r.cut.Swap(true)
+		named = named || has
 		muted.Store(doomed)
 		if !doomed || r.deliver {
 			_, _ = io.Copy(server, bytes.NewReader(buffer[:n]))
@@ -86,6 +94,38 @@ func (r *relay) carry(client net.Conn, address string) {
 			r.then()
 			return
 		}
+	}
+}
+
+// isExecuted reports whether a client's bytes have an Execute message for the unnamed portal.
+func isExecuted(messages []byte) bool {
+	return bytes.Contains(messages, []byte("E\x00\x00\x00\x09\x00"))
+}
+
+func lostMarkAnswers(t *testing.T, newLog func() string) {
+	for _, deliver := range []bool{true, false} {
+		t.Run(fmt.Sprint("delivered=", deliver), func(t *testing.T) {
+			location := newLog()
+			rival, theirs := open(t, location, writing).Marks(), make(chan error, 1)
+			interrupted := func() ledger.MarkStore {
+				r := &relay{deliver: deliver, ofMark: true, then: func() { theirs <- rival.Mark(t.Context(), "doomed", nil) }}
+				return open(t, r.start(t, location), writing).Marks()
+			}
+			winner, loser := interrupted().Mark(t.Context(), "doomed", nil), <-theirs
+			if !deliver {
+				winner, loser = loser, winner
+			}
+			if winner != nil || !errors.Is(loser, fs.ErrExist) {
+				t.Errorf("the first to commit the mark got %v, and the second %v", winner, loser)
+			}
+
+			// If the removal landed, the rival's new mark must outlast our second try.
+			must(t, interrupted().Unmark(t.Context(), "doomed"))
+			marking := <-theirs
+			if _, err := rival.ReadMark(t.Context(), "doomed"); (marking == nil) != deliver || (err == nil) != deliver {
+				t.Errorf("the rival's marking gave %v, and reading it %v", marking, err)
+			}
+		})
 	}
 }
 

@@ -2,12 +2,13 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/reprise/reprise/internal/pgclient"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/internal/mark"
 )
@@ -19,46 +20,64 @@ func (b *backend) Marks() ledger.MarkStore { return marks{b} }
 
 func (m marks) String() string { return "the table reprise_marks of " + m.backend.name }
 
-// change runs a statement on one mark, commits as durably as an append does, and returns how many rows it changed.
-func (m marks) change(ctx context.Context, sql, name string, args ...any) (rows int64, err error) {
+// change runs some statements on one mark, and commits as durably as an append does. They are tried again if the
+// outcome is not known. COMMIT is sent only when they have their row locked, so no try can land after the next.
+// queue adds the statements, which set changed if they wrote a row.
+func (m marks) change(ctx context.Context, name string, queue func(batch *pgx.Batch, changed *bool)) error {
 	if !m.backend.writable {
-		return 0, fmt.Errorf("%s: %w", m, ledger.ErrReadOnly)
+		return fmt.Errorf("%s: %w", m, ledger.ErrReadOnly)
 	}
 	if err := mark.Check(name); err != nil {
-		return 0, err
+		return err
 	}
-	err = pgx.BeginFunc(ctx, m.backend.pool, func(tx pgx.Tx) error {
-		const waitForDisk = `SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`
-		if _, err := tx.Exec(ctx, waitForDisk); err != nil {
+	return persist(ctx, func(ctx context.Context) error {
+		var batch pgx.Batch
+		var changed bool
+		queue(&batch, &changed)
+		tx, err := m.backend.begin(ctx, &batch)
+		if err != nil {
 			return err
 		}
-		tag, err := tx.Exec(ctx, sql, append([]any{m.backend.id, name}, args...)...)
-		rows = tag.RowsAffected()
-		return err
+		defer tx.release()
+		if !changed {
+			return tx.confirm(ctx) // what it found may come of a commit that the standby lacks
+		}
+		return tx.commit(ctx, new(pgx.Batch))
 	})
-	return rows, err
 }
 
-// Mark is tried only once: after a lost answer, a second try could not tell its own row from a rival's.
+// insertMark gives a mark a random commit_id, which it keeps until it is removed.
+const insertMark = `INSERT INTO reprise_marks (log, name, commit_id, value) VALUES ($1, $2, $3, coalesce($4, ''::bytea))`
+
 func (m marks) Mark(ctx context.Context, name string, value []byte) error {
-	const insert = `INSERT INTO reprise_marks (log, name, value) VALUES ($1, $2, coalesce($3, ''::bytea)) ON CONFLICT DO NOTHING`
-	rows, err := m.change(ctx, insert, name, value)
-	if err == nil && rows == 0 {
+	const isOurs = `SELECT EXISTS (SELECT FROM reprise_marks WHERE log = $1 AND name = $2 AND commit_id = $3)`
+	id, ours := rand.Int64(), false
+	err := m.change(ctx, name, func(batch *pgx.Batch, changed *bool) {
+		const insert = insertMark + ` ON CONFLICT DO NOTHING RETURNING true`
+		batch.Queue(insert, m.backend.id, name, id, value).Query(pgclient.Scan(changed))
+		batch.Queue(isOurs, m.backend.id, name, id).Query(pgclient.Scan(&ours))
+	})
+	if err == nil && !ours {
 		return fmt.Errorf("the mark %s: %w", name, fs.ErrExist)
 	}
 	return err
 }
 
 func (m marks) SetMark(ctx context.Context, name string, value []byte) error {
-	const upsert = `INSERT INTO reprise_marks (log, name, value) VALUES ($1, $2, coalesce($3, ''::bytea))
-		ON CONFLICT (log, name) DO UPDATE SET value = excluded.value`
-	_, err := m.change(ctx, upsert, name, value)
-	return err
+	const upsert = insertMark + ` ON CONFLICT (log, name) DO UPDATE SET value = excluded.value RETURNING true`
+	return m.change(ctx, name, func(batch *pgx.Batch, changed *bool) {
+		batch.Queue(upsert, m.backend.id, name, rand.Int64(), value).Query(pgclient.Scan(changed))
+	})
 }
 
 func (m marks) Unmark(ctx context.Context, name string) error {
-	_, err := m.change(ctx, `DELETE FROM reprise_marks WHERE log = $1 AND name = $2`, name)
-	return err
+	const remove = `DELETE FROM reprise_marks WHERE log = $1 AND name = $2 AND commit_id = coalesce($3, commit_id)
+		RETURNING true, commit_id`
+	// A second try spares a mark that someone has made since the first.
+	var id *int64
+	return m.change(ctx, name, func(batch *pgx.Batch, changed *bool) {
+		batch.Queue(remove, m.backend.id, name, id).Query(pgclient.Scan(changed, &id))
+	})
 }
 
 func (m marks) ReadMark(ctx context.Context, name string) (value []byte, err error) {
@@ -67,9 +86,9 @@ func (m marks) ReadMark(ctx context.Context, name string) (value []byte, err err
 	}
 	found := false
 	err = persist(ctx, func(ctx context.Context) error {
-		err := m.backend.pool.QueryRow(ctx, `SELECT value FROM reprise_marks WHERE log = $1 AND name = $2`, m.backend.id, name).Scan(&value)
-		found = err == nil
-		if errors.Is(err, pgx.ErrNoRows) || isUndefinedTable(err) {
+		const query = `SELECT true, value FROM reprise_marks WHERE log = $1 AND name = $2`
+		err := m.backend.pool.Read(ctx, pgclient.Scan(&found, &value), query, m.backend.id, name)
+		if pgclient.HasCode(err, pgclient.UndefinedTable) {
 			return nil
 		}
 		return err
@@ -82,17 +101,17 @@ func (m marks) ReadMark(ctx context.Context, name string) (value []byte, err err
 
 func (m marks) EachMark(ctx context.Context, prefix string, visit func(string) error) error {
 	// No character of a name sorts after the tilde.
-	const query = `SELECT name FROM reprise_marks WHERE log = $1 AND name >= $2 AND name < $2 || '~' AND name > $3 ORDER BY name LIMIT $4`
+	const query = `SELECT name FROM reprise_marks WHERE log = $1 AND name >= $2 AND name < $2 || '~'
+		AND name > $3 ORDER BY name LIMIT $4`
 	for after := ""; ; {
 		var names []string
 		err := persist(ctx, func(ctx context.Context) error {
-			rows, err := m.backend.pool.Query(ctx, query, m.backend.id, prefix, after, pageRows)
-			if err == nil {
+			return m.backend.pool.Read(ctx, func(rows pgx.Rows) (err error) {
 				names, err = pgx.CollectRows(rows, pgx.RowTo[string])
-			}
-			return err
+				return err
+			}, query, m.backend.id, prefix, after, pageRows)
 		})
-		if isUndefinedTable(err) {
+		if pgclient.HasCode(err, pgclient.UndefinedTable) {
 			return nil
 		} else if err != nil {
 			return err

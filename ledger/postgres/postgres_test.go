@@ -55,6 +55,8 @@ func TestPostgres(t *testing.T) {
 	t.Run("migration", func(t *testing.T) { migration(t, server.NewDatabase(t)) })
 	t.Run("edited rows", func(t *testing.T) { editedRows(t, shared, newLog) })
 	t.Run("lost answers", func(t *testing.T) { lostAnswers(t, newLog) })
+	t.Run("lost answers about marks", func(t *testing.T) { lostMarkAnswers(t, newLog) })
+	t.Run("deleted tail", func(t *testing.T) { deletedTail(t, server) })
 	t.Run("settings", func(t *testing.T) { settings(t, server.NewDatabase(t)) })
 }
 
@@ -136,6 +138,8 @@ func TestOwnServer(t *testing.T) {
 	server := testserver.StartPostgres(t)
 	t.Run("crashes under load", func(t *testing.T) { crashes(t, server) })
 	t.Run("least privilege", func(t *testing.T) { leastPrivilege(t, server) })
+	t.Run("marks across a restart", func(t *testing.T) { marksAcrossARestart(t, server) })
+	t.Run("upgrade", func(t *testing.T) { upgrade(t, server) })
 	t.Run("passwords", func(t *testing.T) { passwords(t, server) })
 	t.Run("encoding", func(t *testing.T) {
 		must(t, testserver.Exec(t.Context(), server.URL, `CREATE DATABASE latin ENCODING 'LATIN1' TEMPLATE template0`))
@@ -208,6 +212,20 @@ func crashes(t *testing.T, server *testserver.Postgres) {
 	})
 	if err != nil || summary.Records != int64(len(seen)) {
 		t.Errorf("%d records were acknowledged, and the log has %+v, %v", len(seen), summary, err)
+	}
+}
+
+func marksAcrossARestart(t *testing.T, server *testserver.Postgres) {
+	marks := open(t, server.NewDatabase(t), writing).Marks()
+	must(t, marks.Mark(t.Context(), "old", nil))
+	server.Stop()
+	done := inBackground(func() error {
+		return errors.Join(marks.Mark(t.Context(), "new", nil), marks.Unmark(t.Context(), "old"))
+	})
+	must(t, server.Start())
+	must(t, <-done)
+	if names, err := ledger.ListMarks(t.Context(), marks, ""); err != nil || fmt.Sprint(names) != "[new]" {
+		t.Errorf("the marks are %v, %v", names, err)
 	}
 }
 

@@ -9,9 +9,11 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/reprise/reprise/internal/pgclient"
 	"github.com/reprise/reprise/ledger"
 )
 
+// Lines gives a writer only durable records, since it may answer from them, as for a repeated idempotency key.
 func (b *backend) Lines(ctx context.Context, from int64) (io.ReadCloser, int64, error) {
 	r := &pages{backend: b, next: from, rows: firstPageRows}
 	r.fetch = func() error {
@@ -19,16 +21,27 @@ func (b *backend) Lines(ctx context.Context, from int64) (io.ReadCloser, int64, 
 	}
 	var last []byte
 	err := persist(ctx, func(ctx context.Context) error {
-		err := b.pool.QueryRow(ctx, selectLast, b.id).Scan(&r.end, &last)
-		if errors.Is(err, pgx.ErrNoRows) {
-			return nil
-		}
-		return err
+		return b.pool.Read(ctx, pgclient.Scan(&r.end, &last), selectLast, b.id)
 	})
+	if err == nil && b.writable {
+		r.end, err = b.durableUpTo(ctx, r.end)
+	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("reading %s: %w", b, err)
 	}
 	return io.NopCloser(r), max(r.end-from+1, 0) * int64(len(last)+1), nil
+}
+
+// durableUpTo returns line once that is durable, or the last line if a failover has lost it.
+func (b *backend) durableUpTo(ctx context.Context, line int64) (int64, error) {
+	if confirmed := b.confirmed.Load(); confirmed != nil && line <= confirmed.Line {
+		return line, nil
+	}
+	head, err := b.Head(ctx)
+	if _, broken := errors.AsType[*ledger.BrokenError](err); broken || errors.Is(err, ledger.ErrNewerFormat) {
+		return line, nil // the scan says so, unless it finds an earlier fault
+	}
+	return min(line, head.Line), err
 }
 
 // pages reads a log with one short query after another. So a slow reader holds
@@ -59,13 +72,18 @@ func (r *pages) Read(p []byte) (int, error) {
 	return r.page.Read(p)
 }
 
-func (r *pages) fill(ctx context.Context, db querier) error {
+func (r *pages) fill(ctx context.Context, db reader) error {
 	const query = `SELECT line, record FROM reprise_records WHERE log = $1 AND line BETWEEN $2 AND $3 ORDER BY line LIMIT $4`
-	rows, err := db.Query(ctx, query, r.backend.id, r.next, r.end, r.rows)
+	from := r.next
+	err := db.Read(ctx, r.add, query, r.backend.id, from, r.end, r.rows)
 	if err != nil {
-		return err
+		r.next = from
+		r.page.Reset()
 	}
-	defer rows.Close()
+	return err
+}
+
+func (r *pages) add(rows pgx.Rows) error {
 	var line int64
 	count := 0
 	for r.page.Len() < 4*pageBytes && rows.Next() {
@@ -93,4 +111,9 @@ func (r *pages) fill(ctx context.Context, db querier) error {
 		return err
 	}
 	return &ledger.BrokenError{Line: r.next, Reason: "was deleted from the table while the log was being read"}
+}
+
+// reader is a pool or a transaction.
+type reader interface {
+	Read(ctx context.Context, read func(pgx.Rows) error, sql string, args ...any) error
 }

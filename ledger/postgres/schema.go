@@ -2,14 +2,12 @@ package postgres
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/reprise/reprise/internal/pgclient"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -27,9 +25,10 @@ CREATE TABLE reprise_records (
 	PRIMARY KEY (log, line)
 )`, `
 CREATE TABLE reprise_marks (
-	log   integer NOT NULL,
-	name  text COLLATE "C" NOT NULL,
-	value bytea NOT NULL,
+	log       integer NOT NULL,
+	name      text COLLATE "C" NOT NULL,
+	commit_id bigint NOT NULL,
+	value     bytea NOT NULL,
 	PRIMARY KEY (log, name)
 );
 -- Whoever may read or append records may do as much with marks.
@@ -37,7 +36,7 @@ DO $$
 DECLARE
 	given record;
 BEGIN
-	FOR given IN SELECT grantee, privilege_type FROM pg_class, aclexplode(relacl)
+	FOR given IN SELECT grantee, privilege_type FROM pg_class, aclexplode(coalesce(relacl, acldefault('r', relowner)))
 		WHERE oid = 'reprise_records'::regclass AND privilege_type IN ('SELECT', 'INSERT')
 	LOOP
 		EXECUTE format('GRANT %s ON reprise_marks TO %s',
@@ -50,9 +49,11 @@ END $$`}
 const lockClass = 0x72707273
 
 // findLog returns a log's id, and with opts.Write makes sure that it can be appended to.
-func findLog(ctx context.Context, pool *pgxpool.Pool, name string, opts ledger.Options) (id int32, err error) {
+func (b *backend) findLog(ctx context.Context, name string, opts ledger.Options) (id int32, err error) {
+	ctx, cancel := context.WithTimeout(ctx, attemptTime)
+	defer cancel()
 	create := opts.Write && !opts.MustExist
-	version, err := schemaVersion(ctx, pool)
+	version, err := schemaVersion(ctx, b.pool)
 	if err != nil {
 		return 0, err
 	}
@@ -60,26 +61,31 @@ func findLog(ctx context.Context, pool *pgxpool.Pool, name string, opts ledger.O
 		return 0, errNoLog
 	}
 	if version < len(migrations) && opts.Write {
-		if err := locked(ctx, pool, func(tx pgx.Tx) error { return migrate(ctx, tx) }); err != nil {
+		err := b.changeSchema(ctx, func(tx *transaction) error { return migrate(ctx, tx) })
+		if version > 0 && pgclient.HasCode(err, pgclient.InsufficientPrivilege) {
+			err = fmt.Errorf("%w\nhint: as the tables' owner, run once: reprise audit-copy URL URL --log-only", err)
+		}
+		if err != nil {
 			return 0, fmt.Errorf("creating or upgrading its tables: %w", err)
 		}
 	}
 	const find = `SELECT id FROM reprise_logs WHERE name = $1`
-	err = pool.QueryRow(ctx, find, name).Scan(&id)
-	if errors.Is(err, pgx.ErrNoRows) {
+	err = b.pool.Read(ctx, pgclient.Scan(&id), find, name)
+	if err == nil && id == 0 {
 		if !create {
 			return 0, errNoLog
 		}
-		err = locked(ctx, pool, func(tx pgx.Tx) error {
-			if _, err := tx.Exec(ctx, `INSERT INTO reprise_logs (name) VALUES ($1) ON CONFLICT DO NOTHING`, name); err != nil {
+		err = b.changeSchema(ctx, func(tx *transaction) error {
+			const insert = `INSERT INTO reprise_logs (name) VALUES ($1) ON CONFLICT DO NOTHING`
+			if _, err := tx.conn.Exec(ctx, insert, name); err != nil {
 				return err
 			}
-			return tx.QueryRow(ctx, find, name).Scan(&id)
+			return tx.conn.QueryRow(ctx, find, name).Scan(&id)
 		})
 	}
 	if err == nil && opts.Write {
 		// This inserts nothing, but is refused to a reader and on a standby.
-		_, err = pool.Exec(ctx, insertRecords, id, 0, 0, []string{})
+		err = b.pool.Read(ctx, pgclient.Scan(), insertRecords, id, 0, 0, []string{})
 	}
 	return id, err
 }
@@ -91,23 +97,23 @@ func (absent) Is(target error) bool { return target == fs.ErrNotExist }
 
 const errNoLog = absent("the database has no such audit log")
 
-func locked(ctx context.Context, pool *pgxpool.Pool, change func(pgx.Tx) error) error {
-	return pgx.BeginTxFunc(ctx, pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
-		if _, err := tx.Exec(ctx, takeLock, 0); err != nil {
-			return err
-		}
-		return change(tx)
-	})
+func (b *backend) changeSchema(ctx context.Context, change func(*transaction) error) error {
+	var lock pgx.Batch
+	lock.Queue(takeLock, 0)
+	tx, err := b.begin(ctx, &lock)
+	if err != nil {
+		return err
+	}
+	defer tx.release()
+	if err := change(tx); err != nil {
+		return err
+	}
+	return tx.commit(ctx, new(pgx.Batch))
 }
 
-type querier interface {
-	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
-	QueryRow(ctx context.Context, sql string, args ...any) pgx.Row
-}
-
-func schemaVersion(ctx context.Context, db querier) (version int, err error) {
-	err = db.QueryRow(ctx, `SELECT coalesce(max(version), 0) FROM reprise_migrations`).Scan(&version)
-	if isUndefinedTable(err) {
+func schemaVersion(ctx context.Context, db reader) (version int, err error) {
+	err = db.Read(ctx, pgclient.Scan(&version), `SELECT coalesce(max(version), 0) FROM reprise_migrations`)
+	if pgclient.HasCode(err, pgclient.UndefinedTable) {
 		return 0, nil
 	}
 	if version > len(migrations) {
@@ -116,24 +122,26 @@ func schemaVersion(ctx context.Context, db querier) (version int, err error) {
 	return version, err
 }
 
-func isUndefinedTable(err error) bool {
-	server, ok := errors.AsType[*pgconn.PgError](err)
-	return ok && server.Code == "42P01"
-}
-
-func migrate(ctx context.Context, tx pgx.Tx) error {
+func migrate(ctx context.Context, tx *transaction) error {
 	// Any other encoding would refuse some records, after their effects had happened.
-	if encoding := tx.Conn().PgConn().ParameterStatus("server_encoding"); encoding != "UTF8" && encoding != "SQL_ASCII" {
+	encoding := tx.conn.Conn().PgConn().ParameterStatus("server_encoding")
+	if encoding != "UTF8" && encoding != "SQL_ASCII" {
 		return fmt.Errorf("the database's encoding is %s, and records need UTF8", encoding)
 	}
+	// The tables may be in a later schema of the search path, where new ones in the first would hide them.
+	const stayInSchema = `SELECT set_config('search_path', relnamespace::regnamespace::text, true)
+		FROM pg_class WHERE oid = to_regclass('reprise_migrations')`
+	if _, err := tx.conn.Exec(ctx, stayInSchema); err != nil {
+		return err
+	}
 	const create = `CREATE TABLE IF NOT EXISTS reprise_migrations (version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())`
-	if _, err := tx.Exec(ctx, create); err != nil {
+	if _, err := tx.conn.Exec(ctx, create); err != nil {
 		return err
 	}
 	version, err := schemaVersion(ctx, tx)
 	for ; err == nil && version < len(migrations); version++ {
-		if _, err = tx.Exec(ctx, migrations[version]); err == nil {
-			_, err = tx.Exec(ctx, `INSERT INTO reprise_migrations (version) VALUES ($1)`, version+1)
+		if _, err = tx.conn.Exec(ctx, migrations[version]); err == nil {
+			_, err = tx.conn.Exec(ctx, `INSERT INTO reprise_migrations (version) VALUES ($1)`, version+1)
 		}
 	}
 	return err

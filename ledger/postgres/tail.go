@@ -6,7 +6,6 @@ import (
 	"io"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/reprise/reprise/ledger"
 )
@@ -14,7 +13,7 @@ import (
 // tail reads the end of a log in the transaction that holds its lock.
 type tail struct {
 	backend *backend
-	conn    *pgxpool.Conn
+	tx      *transaction
 	head    ledger.Position
 	err     error // of a read, after which the transaction is of no use
 
@@ -47,7 +46,7 @@ func (t *tail) Lines(ctx context.Context, from int64) (io.Reader, error) {
 	r.fetch = func() error {
 		ctx, cancel := context.WithTimeout(ctx, attemptTime)
 		defer cancel()
-		t.err = r.fill(ctx, t.conn)
+		t.err = r.fill(ctx, t.tx)
 		return t.err
 	}
 	return r, nil
