@@ -112,3 +112,126 @@ func TestAKilledWorkersRangesAreDoneAgainOnce(t *testing.T) {
 		}
 	}
 }
+
+func TestWorkersBehindPgBouncer(t *testing.T) {
+	for name, config := range map[string][]string{
+		"session":     nil,
+		"transaction": {"pool_mode = transaction", "default_pool_size = 1"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t)
+			direct, _ := s.fill()
+			pooled := testserver.BehindPgBouncer(t, direct, config...) + "&search_path=public"
+			s.start("worker --journal j", pooled)
+			s.start("worker --journal j", pooled)
+			for _, command := range []string{"replay --json", "backtest draft.dvl --json"} {
+				single, merged := s.run(8, command, direct, "--journal j"), s.run(8, command, pooled, "--distribute --range-size 10")
+				if single != merged {
+					t.Errorf("%s gave\n%s\nalone, and from workers\n%s", command, single, merged)
+				}
+			}
+			refused := s.start("worker --journal j", pooled+"&role=reprise")
+			refused.await("does not pass on the setting role")
+			refused.exits(3)
+		})
+	}
+}
+
+func countJobs(s *shell, db *pgx.Conn, condition string) (n int) {
+	check(db.QueryRow(s.Context(), `SELECT count(*) FROM reprise_jobs.river_job WHERE `+condition).Scan(&n))
+	return n
+}
+
+// abandonJobs kills a backtest and its worker, which leaves jobs that are waiting, running and completed.
+func (s *shell) abandonJobs(location string, db *pgx.Conn) {
+	command := s.start("backtest draft.dvl --distribute --range-size 10", location)
+	command.await("waiting for a free worker")
+	must(db.Exec(s.Context(), `UPDATE reprise_jobs.river_job SET state = 'completed', finalized_at = now() WHERE args->>'to' = '100'`))
+	must(db.Exec(s.Context(), "BEGIN; LOCK reprise_records"))
+	worker := s.start("worker --journal j", location)
+	worker.await(`(?s)range begun.*range begun`)
+	worker.kill()
+	command.kill()
+	must(db.Exec(s.Context(), "ROLLBACK"))
+	if all, running := countJobs(s, db, "true"), countJobs(s, db, "state = 'running'"); all != 10 || running != 2 {
+		s.Fatalf("%d jobs were left, of which %d are running", all, running)
+	}
+}
+
+func TestJobsGoWhenTheirWorkerAndCommandHaveDied(t *testing.T) {
+	const emptyRange = "replay --distribute --lines 101-"
+	for name, clearJobs := range map[string]func(s *shell, location string){
+		"by a command": func(s *shell, location string) { s.run(2, emptyRange, location) },
+		"by a worker":  func(s *shell, location string) { s.start("worker --journal j", location).await("working") },
+		"by an erasure": func(s *shell, location string) {
+			s.run(0, "erase --journal j --line 1 --reason test --execute", location)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newShell(t)
+			location, db := s.fill()
+			s.abandonJobs(location, db)
+			testserver.Await(t, location, `SELECT NOT EXISTS (SELECT FROM pg_stat_activity, reprise_jobs.river_job WHERE application_name = tags[1])`)
+			clearJobs(s, location)
+			if left := countJobs(s, db, "true"); left != 0 {
+				t.Errorf("%d jobs were left", left)
+			}
+		})
+	}
+	t.Run("when their lease runs out", func(t *testing.T) {
+		s := newShell(t)
+		direct, db := s.fill()
+		s.abandonJobs(testserver.BehindPgBouncer(t, direct, "pool_mode = transaction"), db)
+		for _, c := range []struct {
+			change string
+			left   int
+		}{{"created_at = now() + '1 hour'", 10}, {"created_at = now() - interval '16 seconds'", 0}} {
+			must(db.Exec(t.Context(), `UPDATE reprise_jobs.river_job SET `+c.change))
+			s.run(2, emptyRange, direct)
+			if left := countJobs(s, db, "true"); left != c.left {
+				t.Errorf("with %s, %d jobs were left, want %d", c.change, left, c.left)
+			}
+		}
+	})
+}
+
+func TestALiveCommandRenewsItsLeaseAndOutlastsAnErasure(t *testing.T) {
+	s := newShell(t)
+	location, db := s.fill()
+	replay := s.start("replay --json --distribute --range-size 10", location)
+	replay.await("waiting for a free worker")
+	s.eventually("a renewal", func() bool {
+		return countJobs(s, db, "created_at > (SELECT min(created_at) FROM reprise_jobs.river_job)") > 0
+	})
+	s.run(0, "erase --journal j --line 1 --reason test --execute", location)
+	s.eventually("new jobs", func() bool { return countJobs(s, db, "id > 10") == 10 && countJobs(s, db, "true") == 10 })
+	s.start("worker --journal j", location)
+	if merged, single := replay.exits(8), s.run(8, "replay --json --lines 1-100 --journal j", location); merged != single {
+		t.Errorf("got %s, want %s", merged, single)
+	}
+}
+
+func TestASlowWorkerKeepsItsRangeUntilThatIsDeleted(t *testing.T) {
+	s := newShell(t)
+	location, db := s.fill()
+	replay := s.start("replay --distribute", location)
+	replay.await("waiting for a free worker")
+	must(db.Exec(t.Context(), "BEGIN; LOCK reprise_records"))
+	s.start("worker --journal j", location).await("range begun")
+	testserver.Await(t, location, `SELECT attempted_at > scheduled_at + '12 seconds' OR attempt > 1 FROM reprise_jobs.river_job`)
+	if countJobs(s, db, "attempt = 1 AND state = 'running'") != 1 {
+		t.Error("the range was taken from a worker that is alive")
+	}
+	replay.kill()
+	testserver.Await(t, location, `SELECT NOT EXISTS (SELECT FROM reprise_jobs.river_job)
+		AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock')`)
+}
+
+// The hint to a writer who may not upgrade the tables gives this command.
+func TestCopyingALogOntoItselfUpgradesItsTables(t *testing.T) {
+	s := newShell(t)
+	location := testserver.UsePostgres(t).NewDatabase(t)
+	check(testserver.Exec(t.Context(), location, string(must(os.ReadFile("../../internal/compat/testdata/v1/postgres.sql")))))
+	s.run(0, "audit-copy", location, location, "--log-only")
+	testserver.Await(t, location, `SELECT count(*) = 16 AND to_regclass('reprise_marks') IS NOT NULL FROM reprise_records`)
+}

@@ -101,6 +101,9 @@ func (c *eraseCommand) run(ctx context.Context, location string) error {
 	if err != nil {
 		return c.failure(&erasure, err)
 	}
+	if c.opts.Execute {
+		c.clearJobs(ctx, location)
+	}
 	if err := c.report(&erasure); err != nil {
 		return err
 	}

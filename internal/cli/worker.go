@@ -60,6 +60,17 @@ func openQueue(ctx context.Context, location string, log *ledger.Log, journal le
 	return queue, readingError(err)
 }
 
+// clearJobs deletes what distributed replays and backtests of a log hold, which may quote runs that were just erased.
+func (a *app) clearJobs(ctx context.Context, location string) {
+	if scheme(location) == "" {
+		return
+	}
+	if err := fleet.Clear(ctx, location); err != nil {
+		a.notef("jobs of --distribute may still quote the erased runs: %v\n"+
+			"hint: the next worker or --distribute command deletes those of commands that have ended", err)
+	}
+}
+
 // distributeFlags are those of a command whose work the workers can do.
 type distributeFlags struct {
 	on        bool

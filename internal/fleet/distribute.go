@@ -23,9 +23,11 @@ const (
 	mostAttempts = 4
 	pollEvery    = 20 * time.Millisecond
 	checkEvery   = 500 * time.Millisecond
-	// A worker with no connection is given this long to come back, as after a restart of the server.
-	goneAfter = 2 * time.Second
-	patience  = 30 * time.Second // with a database that does not answer
+	// A worker with no heartbeat for this long is taken for dead. It doubles with each attempt at a
+	// range, in case the worker was only slow.
+	goneAfter       = 5 * time.Second
+	unattendedAfter = 4 * time.Second
+	patience        = 30 * time.Second // with a database that does not answer
 )
 
 // A distribution is the jobs of one command that have not been merged yet, in the order of their lines.
@@ -37,13 +39,16 @@ type distribution struct {
 
 	checked, attended time.Time
 	told              bool
-	missing           map[attempt]time.Time // since when its worker has had no connection
+	heartbeats        map[attempt]heartbeat
 }
 
 type attempt struct {
 	Job    int64
 	Number int
 }
+
+// A heartbeat is the server's time of a worker's last sign of life, and our own of when we first saw that.
+type heartbeat struct{ at, seen time.Time }
 
 // distribute has the workers do each range of scan, and passes their findings to merge once each, in order.
 func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOptions, merge func(job, *findings) error) error {
@@ -59,10 +64,15 @@ func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOption
 		next.Journal = q.journal.String()
 	}
 	d := &distribution{Queue: q, attended: time.Now()}
-	if d.client, err = river.NewClient(riverpgxv5.New(q.pool), &river.Config{Schema: schema, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	config := &river.Config{Schema: schema, Logger: slog.New(slog.DiscardHandler)}
+	if d.client, err = river.NewClient(riverpgxv5.New(q.pool.Pool), config); err != nil {
 		return err
 	}
-	defer func() { d.drop(ctx, len(d.ids)) }()
+	defer d.deleteJobs(ctx, ownJobs, q.id)
+	defer everyHeartbeat(ctx, func(ctx context.Context) {
+		_, _ = q.pool.Exec(ctx, renewLease, q.id) // await notices if the jobs are lost
+		q.sweep(ctx)
+	})()
 	for next.To < last || len(d.ids) > 0 {
 		var more []job
 		for next.To < last && len(d.ids)+len(more) < mostQueued {
@@ -87,7 +97,8 @@ func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOption
 		if scan.Progress != nil {
 			scan.Progress(d.jobs[0].To-first+1, last-first+1)
 		}
-		d.drop(ctx, 1)
+		d.deleteJobs(ctx, `id = $1`, d.ids[0])
+		d.ids, d.jobs = d.ids[1:], d.jobs[1:]
 	}
 	return nil
 }
@@ -116,8 +127,9 @@ func (d *distribution) insert(ctx context.Context, jobs []job) error {
 		return nil
 	}
 	var wanted []river.InsertManyParams
+	opts := &river.InsertOpts{Queue: d.name, MaxAttempts: mostAttempts, Tags: d.tags()}
 	for _, j := range jobs {
-		wanted = append(wanted, river.InsertManyParams{Args: j, InsertOpts: &river.InsertOpts{Queue: d.name, MaxAttempts: mostAttempts}})
+		wanted = append(wanted, river.InsertManyParams{Args: j, InsertOpts: opts})
 	}
 	return persist(ctx, func() error {
 		inserted, err := d.client.InsertMany(ctx, wanted)
@@ -131,25 +143,48 @@ func (d *distribution) insert(ctx context.Context, jobs []job) error {
 	})
 }
 
-// drop deletes the first n jobs, and with them what they quote of runs. If it cannot, River does within an hour of their end.
-func (d *distribution) drop(ctx context.Context, n int) {
+const ownJobs = `tags[1] = $1`
+
+// deleteJobs removes jobs, and with them what they quote of runs. Any that it cannot are swept once the command has ended.
+func (d *distribution) deleteJobs(ctx context.Context, condition string, arg any) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
-	_, _ = d.pool.Exec(ctx, `DELETE FROM `+schema+`.river_job WHERE id = ANY($1)`, d.ids[:n])
-	d.ids, d.jobs = d.ids[n:], d.jobs[n:]
+	_, _ = d.pool.Exec(ctx, `DELETE FROM `+jobsTable+` WHERE `+condition, arg)
+}
+
+// requeue replaces the jobs, after an erasure or a sweep has deleted them.
+func (d *distribution) requeue(ctx context.Context) error {
+	d.deleteJobs(ctx, ownJobs, d.id)
+	ids, jobs := d.ids, d.jobs
+	d.ids, d.jobs = nil, nil
+	err := d.insert(ctx, jobs)
+	if err != nil {
+		d.ids, d.jobs = ids, jobs
+	}
+	return err
 }
 
 // await returns the findings of the first job.
 func (d *distribution) await(ctx context.Context) (*findings, error) {
-	for ; ; time.Sleep(pollEvery) {
+	const mostRequeues = 20
+	for requeues := 0; ; time.Sleep(pollEvery) {
 		var row *rivertype.JobRow
-		if err := persist(ctx, func() (err error) {
+		err := persist(ctx, func() (err error) {
 			if row, err = d.client.JobGet(ctx, d.ids[0]); err != nil {
+				d.heartbeats = nil // the workers may have been cut off too
 				return err
 			}
 			return d.checkWorkers(ctx)
-		}); errors.Is(err, river.ErrNotFound) {
-			return nil, errors.New("its job was deleted")
+		})
+		if errors.Is(err, river.ErrNotFound) {
+			requeues++
+			if requeues > mostRequeues {
+				return nil, errors.New("its job is deleted again and again")
+			}
+			if err := d.requeue(ctx); err != nil {
+				return nil, err
+			}
+			continue
 		} else if err != nil {
 			return nil, err
 		}
@@ -177,12 +212,11 @@ func (d *distribution) await(ctx context.Context) (*findings, error) {
 }
 
 const (
-	selectRunning = `SELECT id, attempt, EXISTS (SELECT FROM pg_stat_activity WHERE application_name = attempted_by[cardinality(attempted_by)])
-		FROM ` + schema + `.river_job WHERE id = ANY($1) AND state = 'running'`
-	takeBack = `UPDATE ` + schema + `.river_job SET
+	selectRunning = `SELECT id, attempt, attempted_at FROM ` + jobsTable + ` WHERE id = ANY($1) AND state = 'running'`
+	takeBack      = `UPDATE ` + jobsTable + ` SET
 		state = (CASE WHEN attempt < max_attempts THEN 'available' ELSE 'discarded' END)::` + schema + `.river_job_state,
 		finalized_at = CASE WHEN attempt >= max_attempts THEN now() END
-		WHERE id = $1 AND attempt = $2 AND state = 'running'`
+		WHERE id = $1 AND attempt = $2 AND attempted_at = $3 AND state = 'running'`
 )
 
 // checkWorkers takes back the jobs of workers that have died. River would go by how long
@@ -193,28 +227,30 @@ func (d *distribution) checkWorkers(ctx context.Context) error {
 	}
 	d.checked = time.Now()
 	var running attempt
-	var alive bool
-	missing := map[attempt]time.Time{}
+	var at time.Time
+	heartbeats := map[attempt]heartbeat{}
 	rows, _ := d.pool.Query(ctx, selectRunning, d.ids) // ForEachRow returns its error
-	_, err := pgx.ForEachRow(rows, []any{&running.Job, &running.Number, &alive}, func() error {
-		if alive {
-			d.attended = d.checked
-		} else {
-			missing[running] = cmp.Or(d.missing[running], d.checked)
+	_, err := pgx.ForEachRow(rows, []any{&running.Job, &running.Number, &at}, func() error {
+		last := d.heartbeats[running]
+		if !last.at.Equal(at) {
+			last = heartbeat{at: at, seen: time.Now()}
+			d.attended = last.seen
 		}
+		heartbeats[running] = last
 		return nil
 	})
-	if d.missing = missing; err != nil {
+	d.heartbeats = heartbeats
+	if err != nil {
 		return err
 	}
-	for lost, since := range missing {
-		if time.Since(since) >= goneAfter {
-			if _, err := d.pool.Exec(ctx, takeBack, lost.Job, lost.Number); err != nil {
+	for held, last := range heartbeats {
+		if d.checked.Sub(last.seen) >= goneAfter<<max(held.Number-1, 0) {
+			if _, err := d.pool.Exec(ctx, takeBack, held.Job, held.Number, last.at); err != nil {
 				return err
 			}
 		}
 	}
-	if time.Since(d.attended) > 2*goneAfter && !d.told && d.Unattended != nil {
+	if time.Since(d.attended) > unattendedAfter && !d.told && d.Unattended != nil {
 		d.told = true
 		d.Unattended()
 	}

@@ -3,19 +3,16 @@
 package fleet
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"log/slog"
-	"strings"
 
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivermigrate"
 
+	"github.com/reprise/reprise/internal/pgclient"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -26,9 +23,9 @@ const schema = "reprise_jobs"
 type Queue struct {
 	log     *ledger.Log
 	journal ledger.Store
-	pool    *pgxpool.Pool
+	pool    *pgclient.Pool
 	name    string
-	// id names this process to River and its connections to the server, which so shows whether it is alive.
+	// id names this process to River, in the tags of its jobs, and in its sessions.
 	id string
 
 	// RangeSize is how many records a job has. The default is [DefaultRangeSize].
@@ -44,64 +41,79 @@ const DefaultRangeSize = 50_000
 // upgrades its tables. A worker needs journal. Otherwise it may be nil; if it is not,
 // workers that have another journal refuse the jobs.
 func Open(ctx context.Context, location string, log *ledger.Log, journal ledger.Store) (*Queue, error) {
-	_, rest, _ := strings.Cut(location, "://")
-	config, err := pgxpool.ParseConfig("postgres://" + rest)
+	config, err := pgclient.Parse(location)
 	if err != nil {
-		return nil, errors.New("the PostgreSQL URL cannot be used") // the cause may quote the password
-	}
-	q := &Queue{log: log, journal: journal, id: "reprise-" + rand.Text()}
-	parameters := config.ConnConfig.RuntimeParams
-	name := cmp.Or(parameters["log"], "default")
-	delete(parameters, "log")
-	parameters["application_name"] = q.id
-	// With these the server notices within a minute a machine that has vanished.
-	parameters["tcp_keepalives_idle"], parameters["tcp_keepalives_interval"], parameters["tcp_keepalives_count"] = "20", "10", "3"
-	parameters["tcp_user_timeout"] = "50000"
-	config.MinConns = max(config.MinConns, 1)
-	if q.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, err
 	}
-	// Logs of one name in two schemas of a database must not share their workers.
-	var table uint32
-	if err := q.pool.QueryRow(ctx, `SELECT 'reprise_records'::regclass::oid`).Scan(&table); err != nil {
-		q.Close()
-		return nil, fmt.Errorf("finding the table of %s: %w", log, err)
+	q := &Queue{log: log, journal: journal, id: "reprise-" + rand.Text()}
+	config.ConnConfig.RuntimeParams["application_name"] = q.id
+	config.MinConns = max(config.MinConns, 1)
+	if q.pool, err = config.Connect(ctx); err != nil {
+		return nil, fmt.Errorf("open the jobs of %s: %w", log, err)
 	}
-	q.name = fmt.Sprintf("log-%d-%.16s", table, ledger.Sum([]byte(name)))
-	if err := q.migrate(ctx); err != nil {
+	if err := q.prepare(ctx, config.Log); err != nil {
 		q.Close()
-		return nil, fmt.Errorf("creating or upgrading the tables of jobs in %s: %w", log, err)
+		return nil, err
 	}
+	q.sweep(ctx)
 	return q, nil
+}
+
+func (q *Queue) prepare(ctx context.Context, logName string) (err error) {
+	// River's statements cannot be given settings of their own. They name their schema, so they need no search path.
+	for _, name := range q.pool.Withheld {
+		if name != "search_path" {
+			return fmt.Errorf("the pooler does not pass on the setting %s, so jobs cannot have it\n"+
+				"hint: remove it from the URL or PGOPTIONS, and use ALTER ROLE ... SET", name)
+		}
+	}
+	if q.name, err = queueName(ctx, q.pool, logName); err != nil {
+		return fmt.Errorf("finding the table of %s: %w", q.log, err)
+	}
+	if err := q.migrate(ctx); err != nil {
+		return fmt.Errorf("creating or upgrading the tables of jobs in %s: %w", q.log, err)
+	}
+	return nil
+}
+
+// queueName keeps logs of one name in two schemas of a database from sharing their workers.
+func queueName(ctx context.Context, pool *pgclient.Pool, logName string) (string, error) {
+	var table uint32
+	err := pool.Read(ctx, pgclient.Scan(&table), `SELECT 'reprise_records'::regclass::oid`)
+	return fmt.Sprintf("log-%d-%.16s", table, ledger.Sum([]byte(logName))), err
 }
 
 // Close leaves the log and the journal open.
 func (q *Queue) Close() { q.pool.Close() }
 
+// migrate takes each step in a transaction that holds the lock itself. So it needs only one connection and no
+// session, which is all that a pooler may have to give.
 func (q *Queue) migrate(ctx context.Context) error {
-	// The lock is held on a connection outside the pool, which may have only one.
-	conn, err := pgx.ConnectConfig(ctx, q.pool.Config().ConnConfig)
-	if err != nil {
-		return err
-	}
-	defer func() { _ = conn.Close(context.WithoutCancel(ctx)) }() // which lets go of the lock
-	var exists bool
-	if _, err := conn.Exec(ctx, `SELECT pg_advisory_lock(hashtext($1))`, schema); err != nil {
-		return err
-	}
-	// Asking first lets a user who may not create schemas use one that is there.
-	if err := conn.QueryRow(ctx, `SELECT to_regnamespace($1) IS NOT NULL`, schema).Scan(&exists); err != nil {
-		return err
-	}
-	if !exists {
-		if _, err := conn.Exec(ctx, `CREATE SCHEMA `+schema); err != nil {
+	config := &rivermigrate.Config{Schema: schema, Logger: slog.New(slog.DiscardHandler)}
+	migrator, err := rivermigrate.New(riverpgxv5.New(q.pool.Pool), config)
+	for done := false; err == nil && !done; {
+		err = pgx.BeginTxFunc(ctx, q.pool, pgx.TxOptions{IsoLevel: pgx.ReadCommitted}, func(tx pgx.Tx) error {
+			if _, err := tx.Exec(ctx, `SELECT pg_advisory_xact_lock(hashtext($1))`, schema); err != nil {
+				return err
+			}
+			if err := createSchema(ctx, tx); err != nil {
+				return err
+			}
+			//nolint:staticcheck // It is deprecated because steps cannot share a transaction, and here they do not.
+			result, err := migrator.MigrateTx(ctx, tx, rivermigrate.DirectionUp, &rivermigrate.MigrateOpts{MaxSteps: 1})
+			done = err == nil && len(result.Versions) == 0
 			return err
-		}
+		})
 	}
-	migrator, err := rivermigrate.New(riverpgxv5.New(q.pool), &rivermigrate.Config{Schema: schema, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		return err
+	return err
+}
+
+// createSchema asks first, which lets a user who may not create schemas use one that is there.
+func createSchema(ctx context.Context, tx pgx.Tx) error {
+	var exists bool
+	err := tx.QueryRow(ctx, `SELECT EXISTS (SELECT FROM pg_namespace WHERE nspname = $1)`, schema).Scan(&exists)
+	if err == nil && !exists {
+		_, err = tx.Exec(ctx, `CREATE SCHEMA `+schema)
 	}
-	_, err = migrator.Migrate(ctx, rivermigrate.DirectionUp, nil)
 	return err
 }

@@ -19,25 +19,26 @@ import (
 
 // Work does jobs until ctx ends. It then has a few seconds to finish those in hand, and gives the rest back.
 func (q *Queue) Work(ctx context.Context, logger *slog.Logger) error {
-	const (
-		// One range uses every core. A second fills the waits of the first.
-		atOnce = 2
-		// Findings may quote runs, so those that nobody collected do not stay long.
-		keptFor = time.Hour
-	)
+	// One range uses every core. A second fills the waits of the first.
+	const atOnce = 2
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &worker{Queue: q, logger: logger})
-	client, err := river.NewClient(riverpgxv5.New(q.pool), &river.Config{
+	config := &river.Config{
 		ID: q.id, Schema: schema, Workers: workers, Queues: map[string]river.QueueConfig{q.name: {MaxWorkers: atOnce}},
 		Logger: logger, FetchCooldown: 5 * time.Millisecond, JobTimeout: -1, SoftStopTimeout: 5 * time.Second,
-		CompletedJobRetentionPeriod: keptFor, CancelledJobRetentionPeriod: keptFor, DiscardedJobRetentionPeriod: keptFor,
-	})
+	}
+	if q.pool.Proxied {
+		// LISTEN needs a session of its own.
+		config.PollOnly, config.FetchPollInterval = true, 100*time.Millisecond
+	}
+	client, err := river.NewClient(riverpgxv5.New(q.pool.Pool), config)
 	if err != nil {
 		return err
 	}
 	if err := client.Start(ctx); err != nil {
 		return err
 	}
+	defer everyHeartbeat(ctx, q.sweep)()
 	logger.Info("working", "log", q.log.String(), "journal", q.journal.String(), "worker", q.id)
 	<-client.Stopped()
 	return nil
@@ -63,7 +64,9 @@ func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 	logger.Info("range begun")
 	var found findings
 	items := newItemWriter()
-	err := found.keep(w.judge(ctx, &j.Args, &found, items))
+	wanted, stop := w.hold(ctx, j.ID)
+	defer stop()
+	err := found.keep(w.judge(wanted, &j.Args, &found, items))
 	if errors.Is(err, errTooMuch) {
 		return river.JobCancel(err)
 	} else if err != nil {
@@ -78,6 +81,21 @@ func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 	}
 	logger.Info("range done")
 	return river.RecordOutput(ctx, text)
+}
+
+// hold shows the command that a job's worker is alive, until stop is called. wanted ends if the job is deleted.
+func (w *worker) hold(ctx context.Context, id int64) (wanted context.Context, stop func()) {
+	wanted, cancel := context.WithCancel(ctx)
+	stopBeating := everyHeartbeat(ctx, func(ctx context.Context) {
+		tag, err := w.pool.Exec(ctx, `UPDATE `+jobsTable+` SET attempted_at = now() WHERE id = $1`, id)
+		if err == nil && tag.RowsAffected() == 0 {
+			cancel()
+		}
+	})
+	return wanted, func() {
+		stopBeating()
+		cancel()
+	}
 }
 
 func (w *worker) judge(ctx context.Context, j *job, found *findings, items *itemWriter) (err error) {
