@@ -146,7 +146,16 @@ func LooksLikeID(word string) bool {
 		}
 	}
 	return len(word) > long || digits > 0 && letters == 0 || digits >= 4 || len(word) >= 8 && runs >= 2 ||
-		digits > 0 && len(word) >= 12 && strings.Contains(word, "_")
+		digits > 0 && len(word) >= 12 && strings.Contains(word, "_") || hasRandomTail(word)
+}
+
+// hasRandomTail finds a prefixed id that happens to have no digit, as one in sixty does in base32.
+// Words in a name are far shorter, or are told apart by their case.
+func hasRandomTail(word string) bool {
+	const longerThanAWord = 18
+	_, tail, _ := strings.Cut(word, "_")
+	oneCase := tail == strings.ToLower(tail) || tail == strings.ToUpper(tail)
+	return len(tail) >= longerThanAWord && oneCase && !strings.ContainsAny(tail, "_-.")
 }
 
 func isDigit(c byte) bool { return '0' <= c && c <= '9' }

@@ -57,12 +57,14 @@ func TestPatterns(t *testing.T) {
 func TestNames(t *testing.T) {
 	var n Namer
 	want := map[string]string{
-		"/":                      "/",
-		"/v2/oauth2/sha256":      "/v2/oauth2/sha256",
-		"/orders/17/items/":      "/orders/{id}/items/",
-		"/orders/ord_8f3a1c":     "/orders/{id}",
-		"/orders/search":         "/orders/search",
-		"/users/ann@example.com": "/users/{id}",
+		"/":                                  "/",
+		"/v2/oauth2/sha256":                  "/v2/oauth2/sha256",
+		"/orders/17/items/":                  "/orders/{id}/items/",
+		"/orders/ord_8f3a1c":                 "/orders/{id}",
+		"/orders/ord_hcabkjprhhfrgeztbnzw":   "/orders/{id}",
+		"/orders/by_delivery_postal_address": "/orders/by_delivery_postal_address",
+		"/orders/search":                     "/orders/search",
+		"/users/ann@example.com":             "/users/{id}",
 	}
 	for i := range 200 {
 		want[fmt.Sprintf("/products/%c%c/reviews", 'a'+i%26, 'a'+i/26)] = "/products/{id}/reviews"
