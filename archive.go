@@ -67,6 +67,9 @@ func (a *Archive) Program(ctx context.Context, record *Record) (*rule.Program, e
 }
 
 func (a *Archive) load(ctx context.Context, record *Record) (*archived, error) {
+	if record.Runtime != RuntimeNative && record.Runtime != RuntimeGo {
+		return nil, unknownRuntimeError(record.Runtime)
+	}
 	if record.Journal.IsZero() {
 		return nil, ErrNoJournal
 	}
@@ -98,14 +101,10 @@ func (a *Archive) load(ctx context.Context, record *Record) (*archived, error) {
 
 // open loads all that was archived with a run. Only a rule has a program there.
 func (a *Archive) open(ctx context.Context, record *Record) (p *archived, j *Journal, err error) {
-	switch record.Runtime {
-	case RuntimeNative:
+	if record.Runtime != RuntimeGo {
 		if p, err = a.load(ctx, record); err != nil {
 			return nil, nil, err
 		}
-	case RuntimeGo:
-	default:
-		return nil, nil, unknownRuntimeError(record.Runtime)
 	}
 	j, err = a.Journal(ctx, record)
 	return p, j, err

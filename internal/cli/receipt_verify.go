@@ -48,7 +48,7 @@ func newReceiptVerifyCommand(a *app) *cobra.Command {
 journal is inside, replays the run with nothing live and prints its input and output.
 Get the key from the log's keeper by another way than the receipt came. FILE may be -.
 
-Exits 6 if a check fails or the run does not replay.`,
+Exits 6 if a check fails or the run does not replay, and 8 if it takes a newer reprise to replay it.`,
 		Example: `  reprise receipt verify order.receipt --key audit.pub`,
 		Args:    arguments("the receipt"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
@@ -92,6 +92,9 @@ func (c *receiptVerifyCommand) run(ctx context.Context, path string) error {
 	if err != nil || report.OK {
 		return err
 	}
+	if report.Replay != nil && report.Replay.Outcome == reprise.Inconclusive {
+		return exit(exitInconclusive, fmt.Errorf("%s: %s", path, report.Error))
+	}
 	return exit(exitVerifyFailed, fmt.Errorf("%s failed verification: %s", path, report.Error))
 }
 
@@ -106,6 +109,9 @@ func (r *receiptReport) describe(c *receipt.Checked) {
 		r.Replayed = true
 	case c.Replay.Outcome == reprise.Unsupported:
 		r.NotChecked = append(r.NotChecked, "that the run replays: "+c.Replay.Reason)
+	case c.Replay.Outcome == reprise.Inconclusive:
+		r.Error = "the record is under the seal, but its run could not be checked: " + c.Replay.Reason
+		return
 	default:
 		r.Error = "the record is under the seal, but its run does not replay: " + c.Replay.Reason
 		return

@@ -68,7 +68,7 @@ func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Opti
 
 // openRun reads all that was archived for a run, and holds it against the record.
 func openRun(ctx context.Context, archive *reprise.Archive, run *reprise.Record) (*reprise.Journal, error) {
-	if run.Runtime == reprise.RuntimeNative {
+	if run.Runtime != reprise.RuntimeGo {
 		if _, err := archive.Program(ctx, run); err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ type Checked struct {
 	Seal   seal.Seal
 	Run    *reprise.Record // nil for a record of another kind
 
-	// These are nil unless the journal is inside. The replay may have failed.
+	// These are nil unless the journal is inside. The replay may have failed. If it is inconclusive, Journal is nil.
 	Journal *reprise.Journal
 	Replay  *reprise.Verdict
 }
@@ -119,7 +119,11 @@ func Verify(ctx context.Context, file io.Reader, keys []seal.PublicKey) (*Checke
 	}
 	inside, read := opened.Attachments(), newTally(opened)
 	if len(inside) > 0 && c.Run != nil && !c.Run.Journal.IsZero() {
-		if err := c.replay(ctx, read); err != nil {
+		if err := c.replay(ctx, read); errors.Is(err, ledger.ErrNewerFormat) {
+			// It is not known which attachments such a run names, so none of them is shown or faulted.
+			c.Replay = &reprise.Verdict{Line: c.Record.Line, Outcome: reprise.Inconclusive, Reason: err.Error()}
+			return c, nil
+		} else if err != nil {
 			return nil, err
 		}
 	}

@@ -3,6 +3,7 @@ package receipt_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -127,4 +128,25 @@ func TestAllButAGoFunctionsClockMustBeNamed(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantSources(t, opts, "random:uint64", "file:list.txt", "file:write", "sql:select 1")
+}
+
+func TestTheReceiptOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
+	opts, journal := newLog(t), []byte("a journal of some later kind")
+	some := ledger.Sum(nil)
+	members := fmt.Sprintf(`{"artifact_sha256":"%v","input_sha256":"%v","instruction_count":1,"journal_sha256":"%v",`+
+		`"output_sha256":"%v","rule_id":"r","rule_version":"1.0.0","runtime":{"kind":"wasm","version":"9"},"success":true}`,
+		some, some, ledger.Sum(journal), some)
+	must(opts.Log.Append(t.Context(), ledger.Draft{Kind: reprise.KindRun, Members: []byte(members)}))
+	stem := filepath.Join(t.TempDir(), "key")
+	public := must(seal.CreateKeyFiles(stem, "key"))
+	claim := must(must(seal.NewSealer(opts.Log, must(seal.ReadKey(stem+".key")), "")).Seal(t.Context(), nil))
+
+	if _, err := receipt.Create(t.Context(), opts.Log, claim, 1, receipt.Options{Journal: opts.Journal}); !errors.Is(err, ledger.ErrNewerFormat) {
+		t.Errorf("creating one with its journal: %v", err)
+	}
+	proof := must(seal.Prove(t.Context(), opts.Log, claim, 1, nil))
+	checked := must(receipt.Verify(t.Context(), strings.NewReader(string(must(proof.Receipt(journal)))), []seal.PublicKey{public}))
+	if checked.Journal != nil || checked.Replay.Outcome != reprise.Inconclusive {
+		t.Errorf("journal %v, replay %+v", checked.Journal, checked.Replay)
+	}
 }

@@ -58,6 +58,9 @@ func (s *Site) journal(ctx context.Context, run *reprise.Record) (*reprise.Journ
 	} else if s.config.Journal == nil {
 		c.Verdict, c.Detail = "Not found", "There was no journal beside the log. If it is elsewhere, start the viewer with --journal."
 		return nil, c
+	} else if run.Runtime != reprise.RuntimeNative && run.Runtime != reprise.RuntimeGo {
+		c.Verdict, c.Detail = "Not checked", "The run's runtime is unknown. If a newer reprise wrote it, upgrade."
+		return nil, c
 	}
 	j, err := s.archive().Journal(ctx, run)
 	switch {
