@@ -97,7 +97,7 @@ func (r *Redactor) AddSecret(secret string) {
 // Text removes known secrets, and those in URLs, from text such as an error message.
 func (r *Redactor) Text(text string) string {
 	p := pass{Redactor: r}
-	return p.echoes(editString(text, p.links(text)))
+	return p.pathSecrets(p.echoes(editString(text, p.links(text))))
 }
 
 // Request redacts req. It replaces req's slices and writes to none, so a
@@ -120,6 +120,11 @@ func (r *Redactor) Request(req *Request) {
 			p.note(queryPath)
 			req.URL = before + "?" + clean
 		}
+	}
+	// This comes last, since a secret that was given may be more of the path.
+	if clean := p.pathSecrets(req.URL); clean != req.URL {
+		p.note(urlPath)
+		req.URL = clean
 	}
 	p.finish(&req.Message)
 }

@@ -321,3 +321,30 @@ func FuzzRedact(f *testing.F) {
 		}
 	})
 }
+
+func TestACredentialInAWebhooksPathGoes(t *testing.T) {
+	for _, shape := range []string{
+		"https://hooks.slack.com/services/T01/B02/%s",
+		"https://HOOKS.slack.com:443/workflows/T01/A02/345/%s?x=1",
+		"https://discord.com/api/v10/webhooks/123/%s/messages/9",
+		"https://api.telegram.org/bot123:%s/sendMessage",
+		"https://api.telegram.org/file/bot123%%3A%s/photos/1.jpg",
+		"https://acme.webhook.office.com/webhookb2/a-1@b-2/IncomingWebhook/%s/c-3",
+	} {
+		r, sent := newRedactor(t, RedactOptions{}), Request{Method: "POST", URL: fmt.Sprintf(shape, "madeUp0Secret")}
+		stored := sent
+		r.Request(&stored)
+		want := fmt.Sprintf(shape, "__redacted_cred1__")
+		if text := r.Text(`Post "` + sent.URL + `": EOF`); stored.URL != want || text != `Post "`+want+`": EOF` {
+			t.Errorf("%s is stored as %s, and in an error as %s", sent.URL, stored.URL, text)
+		}
+		// A tape that has it in clear must go on matching.
+		if differences := value.Diff(sent.View(Limits{}), stored.View(Limits{})); differences != nil {
+			t.Errorf("%s: %v", sent.URL, differences)
+		}
+	}
+	one, other := Request{URL: "https://hooks.slack.com/services/T01/B02/x"}, Request{URL: "https://hooks.slack.com/services/T01/B03/x"}
+	if one.ComparablePath() == other.ComparablePath() {
+		t.Error("another channel is no difference")
+	}
+}

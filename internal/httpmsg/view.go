@@ -54,7 +54,7 @@ func (r *Request) view(h Header, limits Limits) value.Value {
 		value.Field{Key: "header", Value: h.View()},
 		value.Field{Key: "method", Value: textValue(r.Method)},
 		value.Field{Key: "query", Value: query},
-		value.Field{Key: "url", Value: textValue(Unlabel(NormalOrigin(r.Origin()) + r.Path()))},
+		value.Field{Key: "url", Value: textValue(Unlabel(NormalOrigin(r.Origin())) + r.ComparablePath())},
 	)
 }
 

@@ -74,7 +74,7 @@ type index struct {
 const maxRoutes = 4096
 
 func (x *index) routeOf(req *httpmsg.Request) uint32 {
-	return uint32(maphash.Comparable(x.seed, [3]string{req.Method, route.Host(req.Origin()), route.Of(req.Path())}))
+	return uint32(maphash.Comparable(x.seed, [3]string{req.Method, route.Host(req.Origin()), route.Of(req.ComparablePath())}))
 }
 
 // Add notes a recorded outbound operation that has a request, and whose line is at the given offset. Add them all, call

@@ -56,7 +56,7 @@ func NewMock(rec *recording.Recording, c *compare.Comparer) *Mock {
 	return &Mock{rec: rec, compare: c, hosts: map[string]bool{}, samples: map[string][]int64{}, taken: map[shelf]int{}}
 }
 
-func sampleKey(req *httpmsg.Request) string { return req.Method + " " + route.Of(req.Path()) }
+func sampleKey(req *httpmsg.Request) string { return req.Method + " " + route.Of(req.ComparablePath()) }
 
 // Add makes an answer of an operation, if it is complete. Its line is at the given offset.
 func (m *Mock) Add(op *recording.Operation, offset int64) {

@@ -92,7 +92,7 @@ func (c *Comparer) meaning(req httpmsg.Request, own Origins, rules scope) Meanin
 	view, exact := req.Meaning(headers, c.limits)
 
 	var segments []value.Value
-	for segment := range strings.SplitSeq(strings.TrimPrefix(httpmsg.Unlabel(req.Path()), "/"), "/") {
+	for segment := range strings.SplitSeq(strings.TrimPrefix(req.ComparablePath(), "/"), "/") {
 		segments = append(segments, value.Text(escapeInvalid(segment)))
 	}
 	fields := []value.Field{
