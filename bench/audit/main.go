@@ -53,11 +53,16 @@ func measure(dir string) error {
 		return err
 	}
 	const audit, journal = "audit.jsonl", "audit.jsonl.attachments"
+	const alone = "alone.jsonl" // the same log, under a name that has no journal beside it
+	if err := os.Symlink(audit, filepath.Join(dir, alone)); err != nil {
+		return err
+	}
 	hash := &command{name: "openssl dgst -sha256 (H)", args: []string{"openssl", "dgst", "-sha256", audit}}
 	commands := []*command{
 		{name: "run --inputs", must: 10, aim: 5, args: []string{reprise, "run", "tier.dvl", "--inputs", "inputs.jsonl", "--audit-log", audit, "--journal", journal}},
 		hash,
-		{name: "audit-verify", must: 1.5, aim: 1.1, args: []string{reprise, "audit-verify", audit}, want: fmt.Sprintf("chain of %d records", *runs)},
+		{name: "audit-verify", must: 8, aim: 4, args: []string{reprise, "audit-verify", audit}, want: fmt.Sprintf("%d runs", *runs)},
+		{name: "audit-verify, no journal", must: 1.5, aim: 1.1, args: []string{reprise, "audit-verify", alone}, want: fmt.Sprintf("chain of %d records", *runs)},
 		{name: "replay", must: 8, aim: 4, args: []string{reprise, "replay", audit}, want: fmt.Sprintf("%d passed, 0 failed", *runs)},
 		{name: "replay --line", must: 2, aim: 1.2, args: []string{reprise, "replay", audit, "--line", strconv.Itoa(*runs / 2)}, want: "1 passed, 0 failed"},
 	}

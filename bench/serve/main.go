@@ -24,7 +24,7 @@ var (
 	seconds     = flag.Int("seconds", 3, "the length of each run")
 	rounds      = flag.Int("rounds", 3, "how many times each is run, in turn")
 	connections = flag.Int("connections", 32, "how many wrk keeps open")
-	decisions   = flag.Int("memory", 0, "instead, watch memory over this many decisions")
+	decisions   = flag.Int("memory", 0, "instead, watch memory over this many decisions, each with a key")
 	withS3      = flag.Bool("s3", false, "also measure PostgreSQL with journals in SeaweedFS")
 	binary      = flag.String("reprise", "", "measure this binary, and do not build one")
 )
@@ -46,8 +46,15 @@ func measure(dir string) error {
 		return err
 	}
 	onFiles := func(dir string) (*server, error) { return startReprise(dir, "audit.jsonl", "journal") }
+	withKeys := func(dir string) (*server, error) {
+		s, err := onFiles(dir)
+		if err == nil {
+			s.keyed = true
+		}
+		return s, err
+	}
 	if *decisions > 0 {
-		return watchMemory(dir, onFiles)
+		return watchMemory(dir, withKeys)
 	}
 	opa, err := exec.Command("go", "tool", "-n", "opa").Output()
 	if err != nil {
@@ -70,6 +77,7 @@ func measure(dir string) error {
 		{name: "net/http echo", start: startEcho},
 		{name: "OPA, decision log", start: func(dir string) (*server, error) { return startOPA(strings.TrimSpace(string(opa)), dir) }},
 		{name: "reprise, files", start: onFiles},
+		{name: "reprise, files, keys", start: withKeys},
 		{name: "reprise, PostgreSQL", start: onPostgres(func() string { return "journal" })},
 	}
 	if *withS3 {

@@ -21,6 +21,7 @@ import (
 type server struct {
 	dir, path string
 	body      string // a format that wraps an input
+	keyed     bool   // each request has an Idempotency-Key of its own
 	// check holds what was logged against the number of responses that wrk counted.
 	check func(responses int) error
 
@@ -69,13 +70,15 @@ func (s *server) memory(name string) (kib int64) {
 	return kib
 }
 
-const script = `local bodies, requests, n = {%s}, {}, 0
+const script = `local bodies, keyed, keyPrefix, requests, n = {%s}, %t, "%d-", {}, 0
 function init()
   for i, body in ipairs(bodies) do requests[i] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body) end
 end
 function request()
-  n = n %% #requests + 1
-  return requests[n]
+  n = n + 1
+  local text = requests[n %% #requests + 1]
+  if not keyed then return text end
+  return (text:gsub("\r\n", "\r\nIdempotency-Key: " .. keyPrefix .. n .. "\r\n", 1))
 end
 function done(s, latency)
   local e = s.errors
@@ -94,7 +97,7 @@ func (s *server) load() (l load, err error) {
 		bodies = fmt.Appendf(bodies, "[["+s.body+"]],\n", workload.AppendTierInput(nil, i))
 	}
 	path := filepath.Join(s.dir, "load.lua")
-	if err := os.WriteFile(path, fmt.Appendf(nil, script, bodies), 0o600); err != nil {
+	if err := os.WriteFile(path, fmt.Appendf(nil, script, bodies, s.keyed, time.Now().UnixNano()), 0o600); err != nil {
 		return l, err
 	}
 	out, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", *connections), fmt.Sprint("-d", *seconds), "--timeout", "30s", "-s", path, "http://"+s.address+s.path).CombinedOutput()
