@@ -115,7 +115,7 @@ func newBacktester(draft *rule.Program, journal ledger.Store, opts *BacktestOpti
 		program: draft, comparison: comparison{tally: newTally()},
 	}
 	if journal != nil {
-		w.archive = NewArchive(journal.NewReader())
+		w.archive = NewArchive(journal.NewSnapshotReader())
 	}
 	return w
 }

@@ -374,7 +374,7 @@ func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
 	check(s.Journal, reprise.Filter{RuleID: "other"}, reprise.BacktestCounts{Changed: 1})
 
 	second, _ := s.record(2)
-	if err := s.Journal.Remove(t.Context(), func() ([]ledger.Digest, error) { return []ledger.Digest{second.Journal}, nil }); err != nil {
+	if err := s.Journal.Remove(t.Context(), choosing(second.Journal)); err != nil {
 		t.Fatal(err)
 	}
 	_, err := counts(s.Journal, reprise.Filter{})

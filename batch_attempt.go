@@ -100,7 +100,7 @@ func (a *attempt) beat(ctx context.Context) {
 func (a *attempt) recall(ctx context.Context, answer *Answer, input []byte) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.earlier)+len(a.inDoubt) == 0 {
+	if len(a.earlier)+len(a.inDoubt)+len(a.tombstones) == 0 {
 		return nil
 	}
 	return a.recaller.recall(ctx, answer, input)

@@ -33,12 +33,12 @@ type recaller struct {
 	engine   *Engine
 	own      string // the id of this process's attempt
 	mayWrite bool
-	archive  *Archive // nil if there is no journal
 	erased   *erasures
 
 	earlier    []*earlierAttempt              // those with records that no input has reached yet
 	known      map[string]*earlierAttempt     // all that were unfinished at the start
 	inDoubt    map[ledger.Digest][]Unrecorded // the markers of their runs, by input
+	tombstones map[int64][]Unrecorded         // of the markers that were erased, by ordinal
 	superseded []string                       // the attempts that end with this one
 	withheld   bool                           // an input was in doubt, so the batch stays unfinished
 }
@@ -47,6 +47,7 @@ type earlierAttempt struct {
 	attemptMark
 	attemptRecords
 	adopted bool
+	archive *Archive // nil if there is no journal
 }
 
 func (r *recaller) findEarlier(ctx context.Context, e *Engine, own string) error {
@@ -54,8 +55,9 @@ func (r *recaller) findEarlier(ctx context.Context, e *Engine, own string) error
 	r.mayWrite = slices.ContainsFunc(e.program.Header().Permissions, func(p rule.Permission) bool {
 		return e.hasEffects && (p.Kind == "write" || p.Kind == "http" || p.Kind == "service")
 	})
+	var archive *Archive
 	if e.trail.store != nil {
-		r.archive = NewArchive(e.trail.store.NewReader())
+		archive = NewArchive(e.trail.store.NewReader())
 	}
 	marks := e.trail.marks()
 	names, err := ledger.ListMarks(ctx, marks, attemptPrefix)
@@ -73,7 +75,7 @@ func (r *recaller) findEarlier(ctx context.Context, e *Engine, own string) error
 		} else if err != nil {
 			return err
 		}
-		earlier := new(earlierAttempt)
+		earlier := &earlierAttempt{archive: archive}
 		if json.Unmarshal(text, &earlier.attemptMark) == nil && earlier.RuleID == e.stamp.RuleID {
 			earlier.attemptRecords = attemptRecords{log: e.trail.log, id: id, from: earlier.FromLine}
 			r.earlier, r.known[id] = append(r.earlier, earlier), earlier
@@ -83,15 +85,28 @@ func (r *recaller) findEarlier(ctx context.Context, e *Engine, own string) error
 }
 
 func (r *recaller) readMarkers(ctx context.Context) error {
-	r.inDoubt = map[ledger.Digest][]Unrecorded{}
+	r.inDoubt, r.tombstones = map[ledger.Digest][]Unrecorded{}, map[int64][]Unrecorded{}
 	if !r.mayWrite || r.engine.restart {
 		return nil
 	}
+	err := r.eachOfBatch(ctx, markerPrefix, func(u Unrecorded) {
+		r.inDoubt[u.inputHash()] = append(r.inDoubt[u.inputHash()], u)
+	})
+	if err != nil {
+		return err
+	}
+	return r.eachOfBatch(ctx, tombstonePrefix, func(u Unrecorded) {
+		r.tombstones[u.BatchInput] = append(r.tombstones[u.BatchInput], u)
+	})
+}
+
+// eachOfBatch visits the marks with a prefix that stand for runs of this rule in a batch.
+func (r *recaller) eachOfBatch(ctx context.Context, prefix string, visit func(Unrecorded)) error {
 	marks := r.engine.trail.marks()
-	return marks.EachMark(ctx, markerPrefix, func(name string) error {
+	return marks.EachMark(ctx, prefix, func(name string) error {
 		u, there, err := readMark(ctx, marks, name)
 		if there && u.BatchID != "" && u.RuleID == r.engine.stamp.RuleID {
-			r.inDoubt[u.inputHash()] = append(r.inDoubt[u.inputHash()], u)
+			visit(u)
 		}
 		return err
 	})
@@ -122,6 +137,9 @@ func (r *recaller) recall(ctx context.Context, answer *Answer, raw []byte) error
 			return err
 		}
 	}
+	if err := r.withholdErased(ctx, answer); err != nil || answer.Refused != nil {
+		return err
+	}
 	if len(r.inDoubt) == 0 || !canonical() {
 		return nil
 	}
@@ -147,7 +165,7 @@ func (r *recaller) exhausted(ctx context.Context, earlier *earlierAttempt) error
 
 // match holds an input against an earlier attempt's run at the same ordinal, and answers it if they are the same.
 func (r *recaller) match(ctx context.Context, earlier *earlierAttempt, run *Record, answer *Answer, input []byte) error {
-	same, output, err := r.readRun(ctx, run, input)
+	same, output, err := r.readRun(ctx, earlier.archive, run, input)
 	if errors.Is(err, ErrErased) {
 		// It cannot be compared any more. In this batch it is taken on trust, which is better than to run it again.
 		same, output, err = earlier.adopted || r.engine.restart, lostOutput(run, ErrErased.Error()), nil
@@ -179,14 +197,14 @@ func (r *recaller) match(ctx context.Context, earlier *earlierAttempt, run *Reco
 }
 
 // readRun reports whether a run was of an input. It returns no output if running the rule again gives that.
-func (r *recaller) readRun(ctx context.Context, run *Record, input []byte) (same bool, output []byte, err error) {
-	if run.Journal.IsZero() || r.archive == nil {
+func (r *recaller) readRun(ctx context.Context, archive *Archive, run *Record, input []byte) (same bool, output []byte, err error) {
+	if run.Journal.IsZero() || archive == nil {
 		if r.engine.hasEffects {
 			output = lostOutput(run, "the run has no journal")
 		}
 		return ledger.Sum(input) == run.Input, output, nil
 	}
-	p, j, err := r.archive.open(ctx, run)
+	p, j, err := archive.open(ctx, run)
 	if erasable(err) {
 		if by, _ := r.erased.of(ctx, run.Line); by != 0 { // otherwise it is missing, as err says
 			return false, nil, ErrErased
@@ -235,6 +253,10 @@ func (r *recaller) adopt(ctx context.Context, earlier *earlierAttempt) error {
 	marks := r.engine.trail.marks()
 	for !earlier.adopted {
 		earlier.adopted = true
+		if store := r.engine.trail.store; store != nil {
+			// It adds no more journals, so those that were erased need not be looked for in every pack.
+			earlier.archive = NewArchive(store.NewSnapshotReader())
+		}
 		r.superseded = append(r.superseded, earlier.id)
 		if !slices.Contains(r.earlier, earlier) {
 			r.earlier = append(r.earlier, earlier)
@@ -304,4 +326,37 @@ func (r *recaller) withhold(ctx context.Context, answer *Answer, input ledger.Di
 		break
 	}
 	return nil
+}
+
+// withholdErased refuses an input whose marker was erased. Only its place in its batch is left to know it by.
+func (r *recaller) withholdErased(ctx context.Context, answer *Answer) error {
+	for _, u := range r.tombstones[answer.ordinal] {
+		owner := r.known[u.BatchID]
+		before, err := r.predecessor(ctx, u.BatchID)
+		switch {
+		case err != nil:
+			return err
+		case owner != nil && owner.adopted, before != nil && before.adopted:
+			answer.Refused, r.withheld = &InDoubtError{u}, true
+			return nil
+		case owner != nil && owner.count == 0 && before == nil: // no record tells which batch it was
+			return fmt.Errorf("%w, or may be: that one began to write at %s for an input that was erased (marker %s)",
+				ErrBatchChanged, u.Started.Format(time.RFC3339), u.Mark)
+		}
+	}
+	return nil
+}
+
+// predecessor returns the attempt that the one with an id took over from, or nil.
+func (r *recaller) predecessor(ctx context.Context, id string) (*earlierAttempt, error) {
+	for _, earlier := range r.known {
+		successor, err := r.engine.trail.marks().ReadMark(ctx, attemptPrefix+earlier.id+successorSuffix)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, &StorageError{err}
+		}
+		if string(successor) == id {
+			return earlier, nil
+		}
+	}
+	return nil, nil
 }

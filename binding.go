@@ -11,14 +11,11 @@ import (
 )
 
 // A store serves one log, since an erasure takes whatever that log does not name to be nobody's.
-// [ledger.Log.Bind] holds a store to the log of its first record. These marks cover the stores that
-// had journals before anything bound them, and that several logs may therefore share.
-const (
-	// boundMark says that every writer since has bound the store before adding to it.
-	boundMark = "bound"
-	// sharedMark says that the store had journals by then, and nobody has yet said whose they are.
-	sharedMark = "maybe-shared"
-)
+// [ledger.Log.Bind] holds a store to the log of its first record. A store that had journals before
+// anything bound it may be shared by several logs, and gets [ledger.SharedMark].
+//
+// boundMark says that this has been looked into, and that every writer since has bound the store before adding to it.
+const boundMark = "bound"
 
 // Bind ties a journal to a log, both open for writing, before anything is added to either. With no
 // journal it ties the log to its own marks. Running, resuming and erasing do this themselves; call
@@ -34,7 +31,7 @@ func Bind(ctx context.Context, log *ledger.Log, journal ledger.Store) error {
 	if err := noteEarlierJournals(ctx, journal); err != nil {
 		return err
 	}
-	if shared, err := hasMark(ctx, journal, sharedMark); err != nil {
+	if shared, err := hasMark(ctx, journal, ledger.SharedMark); err != nil {
 		return err
 	} else if shared {
 		if err := admitEarlierLog(ctx, log, journal); err != nil {
@@ -62,7 +59,7 @@ func BindCopy(ctx context.Context, store ledger.Store, id ledger.Digest) error {
 
 // IsBindingMark reports whether a mark speaks of the store that holds it, and so does not go with a copy.
 func IsBindingMark(name string) bool {
-	return name == boundMark || name == sharedMark || ledger.IsBindingMark(name)
+	return name == boundMark || ledger.IsBindingMark(name)
 }
 
 // fallsShort reports whether a log ends before the line that its store has seen it reach, as an
@@ -89,7 +86,7 @@ func mayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
 	if bound, err := hasMark(ctx, store, boundMark); err != nil || !bound {
 		return true, err
 	}
-	if shared, err := hasMark(ctx, store, sharedMark); err != nil || shared {
+	if shared, err := hasMark(ctx, store, ledger.SharedMark); err != nil || shared {
 		return true, err
 	}
 	logs, err := ledger.BoundLogs(ctx, store)
@@ -101,6 +98,21 @@ func noteEarlierJournals(ctx context.Context, store ledger.Store) error {
 	if bound, err := hasMark(ctx, store, boundMark); err != nil || bound {
 		return err
 	}
+	found, err := hasJournals(ctx, store)
+	if found {
+		// Another process may have bound a new store meanwhile, and put that journal there.
+		var bound bool
+		if bound, err = hasMark(ctx, store, boundMark); err == nil && !bound {
+			err = ensureMark(ctx, store, ledger.SharedMark)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return ensureMark(ctx, store, boundMark)
+}
+
+func hasJournals(ctx context.Context, store ledger.Store) (bool, error) {
 	errFound := errors.New("found a journal")
 	err := store.Walk(ctx, func(_ ledger.Digest, data []byte) error {
 		if looksLikeJournal(data) {
@@ -109,16 +121,9 @@ func noteEarlierJournals(ctx context.Context, store ledger.Store) error {
 		return nil
 	})
 	if errors.Is(err, errFound) {
-		// Another process may have bound a new store meanwhile, and put that journal there.
-		var bound bool
-		if bound, err = hasMark(ctx, store, boundMark); err == nil && !bound {
-			err = ensureMark(ctx, store, sharedMark)
-		}
+		return true, nil
 	}
-	if err != nil {
-		return err
-	}
-	return ensureMark(ctx, store, boundMark)
+	return false, err
 }
 
 func looksLikeJournal(data []byte) bool {
@@ -156,7 +161,7 @@ func admitEarlierLog(ctx context.Context, log *ledger.Log, store ledger.Store) e
 // goes on, since a journal that is not there is slow to look for.
 func hasUsed(ctx context.Context, log *ledger.Log, store ledger.Store) (bool, error) {
 	errFound := errors.New("found a journal")
-	reader, next := store.NewReader(), int64(1)
+	reader, next := store.NewSnapshotReader(), int64(1)
 	_, err := log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for i := range records {
 			journal, ok := records[i].Digest("journal_sha256")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/reprise/reprise/internal/compact"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -24,12 +25,22 @@ type EraseOptions struct {
 	// Reason goes in the log for good, so it must not repeat the value of a Where.
 	Reason string
 
+	// OtherLogs are all the other logs that use the store. What they name is kept. NoOtherLogs says that there
+	// are none. One of the two is needed only where Erase otherwise gives [ErrSharedStore].
+	OtherLogs   []*ledger.Log
+	NoOtherLogs bool
+
 	// Execute makes the changes. Without it Erase only says what would go.
 	Execute bool
 	// DespiteDamage goes on when attachments are missing or damaged. A run among
 	// them that is erased still fails verification and replay afterwards.
 	DespiteDamage bool
-	Progress      func(done, total int64)
+	// Progress is called while the store is held, so it must not block.
+	Progress func(done, total int64)
+	// Report and ReportHolder, if set, are given the Runs and then the Holders, which the result
+	// then lacks, so that millions take no memory. They are called once the store has been let go.
+	Report       func(ErasedRun) error
+	ReportHolder func(Holder) error
 }
 
 // Check reports what is wrong with the options themselves.
@@ -42,6 +53,10 @@ func (o *EraseOptions) Check() error {
 		return errors.New("nothing is picked to be erased")
 	case slices.ContainsFunc(o.Lines, func(line int64) bool { return line < 1 }):
 		return errors.New("lines count from 1")
+	case o.NoOtherLogs && len(o.OtherLogs) > 0:
+		return errors.New("either there are other logs or there are none, not both")
+	case len(o.OtherLogs) >= maxLogs:
+		return fmt.Errorf("a store can be shared by at most %d logs", maxLogs)
 	case o.Execute && strings.TrimSpace(o.Reason) == "":
 		return errors.New("an erasure needs a reason")
 	case len(o.Reason) > longestReason || !utf8.ValidString(o.Reason):
@@ -69,6 +84,13 @@ type Erasure struct {
 	Markers []Unrecorded `json:"markers"`
 
 	// The rest is what stays, or could not be looked at.
+
+	// Holders are other runs that have the values of the Where.
+	Holders []Holder `json:"holders"`
+	// Later are runs that would have gone, had they not been recorded after the erasure began.
+	Later []int64 `json:"later"`
+	// Kept are picked runs whose journals stay, because a later run or another log has the very same.
+	Kept []int64 `json:"kept"`
 
 	Shared       []SharedAttachment `json:"shared"`
 	OtherOrphans int                `json:"other_orphans"`
@@ -100,6 +122,7 @@ type ErasedRun struct {
 type SharedAttachment struct {
 	Hash ledger.Digest `json:"sha256"`
 	Line int64         `json:"line"`
+	Log  string        `json:"log,omitzero"` // if it is one of the OtherLogs
 }
 
 // Erase removes the journals of runs from the store, so that their bytes are in none
@@ -110,9 +133,12 @@ type SharedAttachment struct {
 // resumes or that resume it, and the journals and markers of runs with that input that
 // never got a record. A large body goes unless another run has it. Artifacts stay.
 //
-// Erase shuts writers out, appends a record that lists the lines, and only then removes
-// anything. If it is interrupted, call it again with the same options. A run that is
-// still going when Erase looks is not erased.
+// Writers never wait for Erase. It waits for those that are open, appends a record that lists the
+// lines, and only then removes anything. If it is interrupted, call it again with the same options.
+// A run that is recorded after Erase was called is not erased.
+//
+// It refuses, as [Bind] does, a log that has lost records or is not the store's, and gives
+// [ErrSharedStore] if it could take what another log needs.
 //
 // Unless opts.DespiteDamage is set, a missing or damaged attachment gives a
 // [*VerifyError] and nothing is changed. With any error, the Records of the result
@@ -129,36 +155,36 @@ func Erase(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Eras
 			return Erasure{}, err
 		}
 	}
-	if !opts.Execute {
-		plan, err := planErasure(ctx, log, journal, &opts)
-		return plan.Erasure, err
-	}
-	// The journals show what else must go, so they go last: whenever this is
-	// interrupted, the next try still finds the rest. That can take two rounds.
-	var result Erasure
-	for round, more := 1, true; more; round++ {
-		err := journal.Remove(ctx, func() ([]ledger.Digest, error) {
-			plan, err := planErasure(ctx, log, journal, &opts)
-			if err != nil {
-				return nil, err
-			}
-			err = plan.begin(ctx, log, journal, opts.Reason)
-			if round == 1 {
-				result = plan.Erasure
-			} else { // writers had their turn in between
-				result.Runs, result.Records = append(result.Runs, plan.Runs...), append(result.Records, plan.Records...)
-				result.Journals = plan.Journals
-			}
-			if more = round == 1 && len(plan.dependents) > 0 && len(plan.journals) > 0; more {
-				return plan.dependents, err
-			}
-			return append(plan.dependents, plan.journals...), err
-		})
-		if err != nil {
-			return result, err
+	if err := checkBinding(ctx, log, journal); err != nil {
+		// A log that was edited does not fit its store either, and the break in its chain says more.
+		if _, broken := log.Scan(ctx, ledger.ScanOptions{}, nil); broken != nil {
+			return Erasure{}, broken
 		}
+		return Erasure{}, err
 	}
-	return result, nil
+	unvouched, err := checkOtherLogs(ctx, log, journal, &opts)
+	if err != nil {
+		return Erasure{}, err
+	}
+	// The head is read before the snapshot is taken, so that has the attachments of all runs up to it.
+	head, err := log.Head(ctx)
+	if err != nil {
+		return Erasure{}, err
+	}
+	if len(opts.Lines) > 0 && slices.Max(opts.Lines) > head.Line {
+		return Erasure{}, fmt.Errorf("%w: line %d is past the end of %s, which is line %d",
+			ledger.ErrNoRecord, slices.Max(opts.Lines), log, head.Line)
+	}
+	p := &erasurePlan{survey: newSurvey(log, journal, head.Line, &opts), unvouched: unvouched}
+	if opts.Execute {
+		err = p.execute(ctx)
+	} else {
+		err = p.preview(ctx)
+	}
+	if err == nil {
+		err = p.report(ctx)
+	}
+	return p.result, err
 }
 
 // removalChecker is a store that may be unable to remove for good, and can tell beforehand.
@@ -166,9 +192,58 @@ type removalChecker interface {
 	CheckRemoval(ctx context.Context) error
 }
 
+// preview decides from the store as it is.
+func (p *erasurePlan) preview(ctx context.Context) error {
+	if err := p.decide(ctx, p.store); err != nil {
+		return err
+	}
+	return p.listClaims(ctx)
+}
+
+// execute decides, records and removes, all within one removal.
+func (p *erasurePlan) execute(ctx context.Context) (err error) {
+	removal, err := p.store.BeginRemoval(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, removal.Close()) }()
+	if err := p.decide(ctx, removal); err != nil {
+		return err
+	}
+	// Only now, so that a refusal does not leave an earlier release's store bound to the wrong log.
+	if err := Bind(ctx, p.own().Log, p.store); err != nil {
+		return err
+	}
+	if err := p.rememberLogs(ctx); err != nil {
+		return err
+	}
+	if err := p.appendRecords(ctx); err != nil {
+		return err
+	}
+	// A resume takes its claim and then looks for an erasure, so either it sees the record or this sees the claim.
+	if err := p.listClaims(ctx); err != nil {
+		return err
+	}
+	if err := p.removeMarkers(ctx); err != nil {
+		return err
+	}
+	// The journals show what else must go, so they go last: whenever this is interrupted, the next try finds the rest.
+	if p.bodies.Len()+p.orphanJournals.Len()+p.strays.Len() > 0 {
+		err := removal.Remove(ctx, func(hash ledger.Digest) bool {
+			key := compact.KeyOf(hash)
+			return p.bodies.Has(key) || p.orphanJournals.Has(key) || p.strays.Has(key)
+		})
+		if err != nil || p.journals.Len() == 0 {
+			return err
+		}
+	}
+	return removal.Remove(ctx, func(hash ledger.Digest) bool { return p.journals.Has(compact.KeyOf(hash)) })
+}
+
 // erasureMembers has its members in canonical order.
 type erasureMembers struct {
 	Damaged []int64 `json:"damaged,omitempty"`
+	Kept    []int64 `json:"kept,omitempty"`
 	Lines   []int64 `json:"lines"`
 	Markers int     `json:"markers,omitzero"`
 	Nonce   string  `json:"nonce"`
@@ -176,51 +251,41 @@ type erasureMembers struct {
 	Reason  string  `json:"reason"`
 }
 
-// begin makes the erasure's record durable, and then removes the markers.
-func (p *erasurePlan) begin(ctx context.Context, log *ledger.Log, store ledger.Store, reason string) (err error) {
-	drafts, err := p.drafts(reason)
-	if err != nil {
-		return err
-	}
-	if drafts != nil {
-		p.Records, err = log.Append(ctx, drafts...)
-	} else {
-		_, err = log.Head(ctx) // an earlier try may have died between writing its record and syncing it
-	}
-	if err != nil {
-		return err
-	}
-	for _, name := range p.marks {
-		if err := store.Unmark(ctx, name); err != nil {
-			return err
+// appendRecords makes the erasure's records durable. They go one at a time, so that other appends get in between.
+func (p *erasurePlan) appendRecords(ctx context.Context) error {
+	const linesInRecord = 100_000
+	members := erasureMembers{Markers: len(p.result.Markers), Orphans: p.result.Orphans}
+	for line := range p.runs.All() {
+		members.Lines = append(members.Lines, line)
+		if p.damaged.Has(line) {
+			members.Damaged = append(members.Damaged, line)
+		}
+		if p.kept.Has(line) {
+			members.Kept = append(members.Kept, line)
+		}
+		if len(members.Lines) == linesInRecord {
+			if err := p.appendRecord(ctx, members); err != nil {
+				return err
+			}
+			members = erasureMembers{}
 		}
 	}
-	return nil
+	// A trace of a run that has no record never goes without a word in the log.
+	if len(members.Lines)+members.Markers+members.Orphans > 0 {
+		return p.appendRecord(ctx, members)
+	}
+	_, err := p.own().Head(ctx) // an earlier try may have died between writing its record and syncing it
+	return err
 }
 
-func (p *erasurePlan) drafts(reason string) (drafts []ledger.Draft, err error) {
-	const linesInRecord = 100_000
-	groups := slices.Collect(slices.Chunk(p.Runs, linesInRecord))
-	// A trace of a run that has no record never goes without a word in the log.
-	if groups == nil && p.Orphans+len(p.Markers) > 0 {
-		groups = append(groups, nil)
+func (p *erasurePlan) appendRecord(ctx context.Context, members erasureMembers) error {
+	random := new(nonces).next()
+	members.Nonce, members.Reason = hex.EncodeToString(random[:]), p.Reason
+	text, err := json.Marshal(members)
+	if err != nil {
+		return err
 	}
-	for i, runs := range groups {
-		random := new(nonces).next()
-		members := erasureMembers{Nonce: hex.EncodeToString(random[:]), Reason: reason}
-		if i == 0 {
-			members.Markers, members.Orphans = len(p.Markers), p.Orphans
-		}
-		for _, run := range runs {
-			if members.Lines = append(members.Lines, run.Line); run.Damaged {
-				members.Damaged = append(members.Damaged, run.Line)
-			}
-		}
-		text, err := json.Marshal(members)
-		if err != nil {
-			return nil, err
-		}
-		drafts = append(drafts, ledger.Draft{Kind: KindErasure, Members: text})
-	}
-	return drafts, nil
+	at, err := p.own().Append(ctx, ledger.Draft{Kind: KindErasure, Members: text})
+	p.result.Records = append(p.result.Records, at...)
+	return err
 }

@@ -1,224 +1,288 @@
 package reprise
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/compact"
 	"github.com/reprise/reprise/ledger"
 )
 
-// erasurePlan is what an erasure is to remove.
+// erasurePlan is what an erasure is to remove, decided from a survey.
 type erasurePlan struct {
-	Erasure
-	journals   []ledger.Digest // those that have records
-	dependents []ledger.Digest // bodies, orphans and strays
-	marks      []string
-}
-
-type planner struct {
 	*survey
-	plan erasurePlan
+	unvouched bool // a journal that no record names may be another log's
+	result    Erasure
 
-	going map[int64]bool          // the lines of the runs that are erased, now or earlier
-	kept  map[ledger.Digest]int64 // what they have that must stay, and the line that needs it
+	runs    compact.Lines // that go, without those that an earlier record lists
+	earlier compact.Lines // that are picked, and that an earlier record lists
+	kept    compact.Lines // those of both whose journals stay
+	// along has the origins of the runs that only go along with another, and for the report that run's line.
+	along compact.Map[int64]
+
+	journals       compact.Set       // that go and have records
+	orphanJournals compact.Set       // that go
+	bodies         compact.Map[bool] // that go; true if a picked run has it, and not only one that was erased earlier
+	keptBodies     compact.Map[keeper]
+	soundBodies    compact.Set
+	shared         compact.Set // what result.Shared lists
+	bodiesUnknown  bool        // a journal that stays could not be read
 }
 
-func planErasure(ctx context.Context, log *ledger.Log, store ledger.Store, opts *EraseOptions) (erasurePlan, error) {
-	s, err := takeSurvey(ctx, log, store, opts)
-	if err != nil {
-		return erasurePlan{}, err
+// decide takes the survey and makes the plan.
+func (p *erasurePlan) decide(ctx context.Context, snapshot walker) error {
+	if err := p.take(ctx, snapshot, p.unvouched); err != nil {
+		return err
 	}
-	p := &planner{survey: s, going: map[int64]bool{}, kept: map[ledger.Digest]int64{}}
-	p.pickOrphans()
-	if err := p.listRuns(ctx); err != nil {
-		return erasurePlan{}, err
+	p.journals, p.leftover = p.leftover, compact.Set{}
+	if err := p.planRuns(ctx); err != nil {
+		return err
 	}
-	if s.damage != nil && !opts.DespiteDamage {
-		return erasurePlan{}, s.damage
-	}
-	p.listAttachments()
-	if err := p.listMarks(ctx); err != nil {
-		return erasurePlan{}, err
-	}
-	for i, where := range opts.Where {
-		if p.plan.Unjournaled = s.unjournaled; s.anySeen.Load() && !s.pathSeen[i].Load() {
-			p.plan.UnseenPaths = append(p.plan.UnseenPaths, where.pathText())
+	p.picked = compact.Set{}
+	for place := 1; place < len(p.logs); place++ {
+		if err := p.keepOtherLog(ctx, place); err != nil {
+			return fmt.Errorf("%s: %w", p.logs[place], err)
 		}
 	}
-	return p.plan, nil
+	p.planOrphans()
+	p.planMarkers()
+	for _, hash := range p.damagedStrays {
+		if p.strays.Has(compact.KeyOf(hash)) {
+			p.noteDamage(0, fmt.Errorf("attachment %v is %w", hash, ledger.ErrDamaged))
+		}
+	}
+	if p.damage != nil && !p.DespiteDamage {
+		return p.damage
+	}
+	if p.bodiesUnknown {
+		p.strays = compact.Set{} // they may be those bodies
+	}
+	if err := p.findKept(ctx); err != nil {
+		return err
+	}
+	p.summarize()
+	return nil
 }
 
-// pickOrphans picks those that hold a picked input. One that a Where picked takes the run that it resumes along.
-func (p *planner) pickOrphans() {
-	for _, o := range p.orphans {
-		if !o.picked {
+// isTarget reports whether the run at a line is picked, by itself or along with another.
+func (p *erasurePlan) isTarget(line int64) bool { return p.runs.Has(line) || p.earlier.Has(line) }
+
+// planRuns finds all runs with a picked origin, and what the others need.
+func (p *erasurePlan) planRuns(ctx context.Context) error {
+	w := p.newInspector()
+	return p.own().eachRun(ctx, func(r *ledger.Record, journal ledger.Digest) error {
+		resumes, _ := r.Digest("resumes")
+		origin := p.origin(journal, resumes)
+		picked, erased := p.picked.Has(origin), p.isErased(r.Line)
+		switch {
+		case picked && erased:
+			p.earlier.Add(r.Line)
+		case picked && r.Line <= p.head:
+			p.runs.Add(r.Line)
+			if !p.pickedLines.Has(r.Line) {
+				p.along.Put(origin, 0)
+			}
+		case picked:
+			p.later.Add(r.Line)
+		}
+		going := erased || p.runs.Has(r.Line)
+		by, needed := p.needed.Get(compact.KeyOf(journal))
+		switch {
+		case !going:
+			p.keepJournal(journal, keeperAt(0, r.Line), picked)
+			p.bodiesUnknown = p.bodiesUnknown || p.damaged.Has(r.Line)
+		case !p.gone.Has(r.Line):
+			if !erased { // or else it is there already
+				p.journals.Add(compact.KeyOf(journal))
+			}
+			if needed {
+				p.keepJournal(journal, by, picked)
+			}
+		}
+		if !p.withParts.Has(r.Line) {
+			return nil
+		}
+		err := w.openRun(ctx, r)
+		switch {
+		case err == nil && going:
+			err = p.dropParts(ctx, w)
+		case err == nil:
+			p.keepParts(w, keeperAt(0, r.Line))
+		default:
+			err = fmt.Errorf("line %d: %w", r.Line, err)
+		}
+		return err
+	})
+}
+
+// keepOtherLog keeps all that the runs of another log have, unless that log has erased them.
+func (p *erasurePlan) keepOtherLog(ctx context.Context, place int) error {
+	l, w := p.logs[place], p.newInspector()
+	return l.eachRun(ctx, func(r *ledger.Record, journal ledger.Digest) error {
+		if l.erased.by.Get(r.Line) != 0 {
+			return nil
+		}
+		p.keepJournal(journal, keeperAt(place, r.Line), true)
+		err := w.openRun(ctx, r)
+		if err == nil {
+			l.used = true
+			p.keepParts(w, keeperAt(place, r.Line))
+			var holds bool
+			if holds, err = w.holds(ctx); holds {
+				l.holding.Add(r.Line)
+			}
+		}
+		if isDisproof(err) { // that is for its own verification to report
+			p.bodiesUnknown = true
+			return nil
+		}
+		return err
+	})
+}
+
+func (p *erasurePlan) keepJournal(journal ledger.Digest, by keeper, report bool) {
+	if p.journals.Delete(compact.KeyOf(journal)) && report {
+		p.share(journal, by)
+	}
+}
+
+func (p *erasurePlan) share(hash ledger.Digest, by keeper) {
+	if p.shared.Add(compact.KeyOf(hash)) {
+		p.result.Shared = append(p.result.Shared, SharedAttachment{hash, int64(by / maxLogs), p.logName(int(by % maxLogs))})
+	}
+}
+
+// logName is empty for the log that is erased from.
+func (p *erasurePlan) logName(place int) string {
+	if place == 0 {
+		return ""
+	}
+	return p.logs[place].String()
+}
+
+// keepParts keeps the bodies and the marker of the run that w has open.
+func (p *erasurePlan) keepParts(w *inspector, by keeper) {
+	if m := p.markers[w.journal.header.Marker]; m != nil {
+		m.recorded, m.going = true, false
+	}
+	for _, body := range w.bodies {
+		key := compact.KeyOf(body)
+		p.strays.Delete(key)
+		if !p.keptBodies.Has(key) {
+			p.keptBodies.Put(key, by)
+		}
+		if report, _ := p.bodies.Get(key); p.bodies.Delete(key) && report {
+			p.share(body, by)
+		}
+	}
+}
+
+// dropParts dooms the bodies and the marker of the run that w has open. No erasure may hide damage, so it reads them first.
+func (p *erasurePlan) dropParts(ctx context.Context, w *inspector) error {
+	line := w.record.Line
+	if m := p.markers[w.journal.header.Marker]; m != nil && !m.recorded {
+		m.recorded, m.going = true, true
+	}
+	for _, body := range w.bodies {
+		p.dropBody(body, p.isTarget(line))
+		if !p.runs.Has(line) || p.soundBodies.Has(compact.KeyOf(body)) {
 			continue
 		}
-		p.inputs[o.input] = true
-		if origin, resumes := p.origins[o.resumes]; resumes && p.picked[origin] == nil {
-			p.picked[origin] = &surveyedRun{}
+		switch _, err := w.bodyReader.Get(ctx, body); {
+		case err == nil:
+			p.soundBodies.Add(compact.KeyOf(body))
+		case isDisproof(err):
+			p.damaged.Add(line)
+			p.noteDamage(line, fmt.Errorf("a body: %w", err))
+		default:
+			return fmt.Errorf("line %d: %w", line, err)
 		}
 	}
-	for i := range p.orphans {
-		o := &p.orphans[i]
-		o.picked = p.AllOrphans || p.inputs[o.input] || p.picked[p.origin(o.journal, o.resumes)] != nil
+	return nil
+}
+
+func (p *erasurePlan) dropBody(body ledger.Digest, report bool) {
+	key := compact.KeyOf(body)
+	p.strays.Delete(key)
+	by, kept := p.keptBodies.Get(key)
+	if !kept {
+		by, kept = p.needed.Get(key)
+	}
+	if !kept {
+		reported, _ := p.bodies.Get(key)
+		p.bodies.Put(key, report || reported)
+	} else if report {
+		p.share(body, by)
 	}
 }
 
-// surveyed returns what is known of the run at a line. Of most runs that is nothing.
-func (p *planner) surveyed(line int64) surveyedRun {
-	if i, ok := slices.BinarySearchFunc(p.runs, line, func(r surveyedRun, line int64) int { return cmp.Compare(r.line, line) }); ok {
-		return p.runs[i]
+func (p *erasurePlan) planOrphans() {
+	for _, o := range p.orphans {
+		if !o.picked {
+			p.result.OtherOrphans++
+			for _, body := range o.bodies {
+				p.strays.Delete(compact.KeyOf(body))
+			}
+			continue
+		}
+		p.orphanJournals.Add(compact.KeyOf(o.journal))
+		for _, body := range o.bodies {
+			p.dropBody(body, true)
+		}
+		if m := p.markers[o.marker]; m != nil && !m.recorded {
+			m.going = true
+		}
 	}
-	return surveyedRun{}
 }
 
-// listRuns finds all runs with a picked origin, and the other runs whose journals would go with them.
-func (p *planner) listRuns(ctx context.Context) error {
-	atRisk := map[ledger.Digest]bool{}
-	for _, run := range p.runs {
-		if p.erased.by[run.line] != 0 {
-			p.going[run.line], atRisk[run.journal] = true, true
-		}
-		for _, body := range run.bodies {
-			atRisk[body] = true
-		}
+// findKept finds the runs whose journals are shared.
+func (p *erasurePlan) findKept(ctx context.Context) error {
+	if p.shared.Len() == 0 {
+		return nil
 	}
-	archive, record := NewArchive(p.store.NewReader()), new(Record)
-	_, err := p.log.Scan(ctx, ledger.ScanOptions{To: p.head}, func(records []ledger.Record) error {
-		for i := range records {
-			r := &records[i]
-			journal, ok := r.Digest("journal_sha256")
-			if !ok || !r.IsKind(KindRun) {
-				continue
-			}
-			resumes, _ := r.Digest("resumes")
-			switch picked := p.picked[p.origin(journal, resumes)]; {
-			case picked == nil && atRisk[journal] && !p.going[r.Line]:
-				p.kept[journal] = r.Line
-			case picked == nil:
-			case p.going[r.Line]:
-				p.plan.Earlier = append(p.plan.Earlier, r.Line)
-			default:
-				_ = record.Read(r) // the survey has read it
-				if err := p.listRun(ctx, archive, record, picked); err != nil {
-					return fmt.Errorf("line %d: %w", r.Line, err)
-				}
-			}
+	return p.own().eachRun(ctx, func(r *ledger.Record, journal ledger.Digest) error {
+		if p.isTarget(r.Line) && p.shared.Has(compact.KeyOf(journal)) {
+			p.kept.Add(r.Line)
 		}
 		return nil
 	})
-	return err
 }
 
-func (p *planner) listRun(ctx context.Context, archive *Archive, r *Record, picked *surveyedRun) error {
-	known := p.surveyed(r.Line)
-	run := ErasedRun{Line: r.Line, RuleID: r.RuleID, RuleVersion: r.RuleVersion, Labels: r.Labels, Salted: r.Salted, Damaged: known.fault != nil}
-	if !known.picked && picked.journal == r.Journal {
-		run.SharesWith = picked.line
-	} else if !known.picked {
-		run.ResumedWith = picked.line
+func (p *erasurePlan) summarize() {
+	e := &p.result
+	e.Earlier, e.Later, e.Kept = p.earlier.Slice(), p.later.Slice(), p.kept.Slice()
+	e.Journals, e.Bodies, e.Orphans, e.Strays = p.journals.Len(), p.bodies.Len(), p.orphanJournals.Len(), p.strays.Len()
+	for line := range p.damaged.All() {
+		if !p.runs.Has(line) {
+			e.Damaged = append(e.Damaged, line)
+		}
 	}
-	if known.bodies != nil {
-		if _, err := archive.Journal(ctx, r); isDisproof(err) {
-			run.Damaged = true
-			p.noteDamage(r.Line, err)
-		} else if err != nil {
+	if len(p.Where) > 0 {
+		e.Unjournaled, e.UnseenPaths = p.unjournaled, p.paths.unseen()
+	}
+}
+
+// listClaims finds the resumes of picked runs that have no record. Their claims stay: they
+// hold no more than a record does, and keep a run from being resumed twice.
+func (p *erasurePlan) listClaims(ctx context.Context) error {
+	err := p.store.EachMark(ctx, claimPrefix, func(name string) error {
+		paused, _ := ledger.ParseDigest(strings.TrimPrefix(name, claimPrefix)) // zero is no record's hash
+		if p.origins.Has(compact.KeyOf(paused)) {
+			return nil
+		}
+		u, ok, err := readMark(ctx, p.store, name)
+		if err != nil || !ok || !p.isTarget(u.Resumes) {
 			return err
 		}
-	}
-	if p.going[r.Line] = true; !known.gone {
-		p.plan.journals = append(p.plan.journals, r.Journal)
-	}
-	p.plan.Runs = append(p.plan.Runs, run)
-	return nil
-}
-
-func (p *planner) listAttachments() {
-	plan := &p.plan
-	var bodies, orphans []ledger.Digest
-	for _, run := range p.runs {
-		if !p.going[run.line] {
-			for _, body := range run.bodies {
-				p.kept[body] = cmp.Or(p.kept[body], run.line)
-			}
-			if run.fault != nil {
-				plan.Damaged = append(plan.Damaged, run.line)
-			}
-		} else if !run.gone && p.kept[run.journal] == 0 { // or else a later run has stored it again
-			plan.journals, bodies = append(plan.journals, run.journal), append(bodies, run.bodies...)
+		// In a shared store the line may be another log's.
+		record, err := p.own().Record(ctx, u.Resumes)
+		if err == nil && record.Hash == paused {
+			p.result.Claims = append(p.result.Claims, u)
 		}
-	}
-	strays := map[ledger.Digest]bool{}
-	for _, hash := range p.strays {
-		strays[hash] = true
-	}
-	for _, o := range p.orphans {
-		if o.picked {
-			orphans, bodies = append(orphans, o.journal), append(bodies, o.bodies...)
-		} else {
-			plan.OtherOrphans++
-		}
-		for _, body := range o.bodies {
-			delete(strays, body)
-		}
-	}
-	if plan.Damaged != nil {
-		clear(strays) // they may be the bodies of those runs
-	}
-	plan.journals, bodies, orphans = p.removable(plan.journals), p.removable(bodies), p.removable(orphans)
-	stray := p.removable(slices.Collect(maps.Keys(strays)))
-	plan.dependents = slices.Concat(bodies, orphans, stray)
-	plan.Journals, plan.Bodies, plan.Orphans, plan.Strays = len(plan.journals), len(bodies), len(orphans), len(stray)
-}
-
-// removable returns, once each, those of some attachments that nothing else needs.
-func (p *planner) removable(hashes []ledger.Digest) []ledger.Digest {
-	slices.SortFunc(hashes, func(a, b ledger.Digest) int { return slices.Compare(a[:], b[:]) })
-	return slices.DeleteFunc(slices.Compact(hashes), func(hash ledger.Digest) bool {
-		line := cmp.Or(p.kept[hash], p.needed[hash])
-		if line != 0 {
-			p.plan.Shared = append(p.plan.Shared, SharedAttachment{hash, line})
-		}
-		return line != 0
+		return err
 	})
-}
-
-// listMarks picks markers. Claims stay: they hold no more than a record does, and keep a run from being resumed twice.
-func (p *planner) listMarks(ctx context.Context) error {
-	recorded, orphaned := map[string]bool{}, map[string]bool{}
-	for _, run := range p.runs {
-		if recorded[run.marker] = true; p.going[run.line] && p.marks[run.marker] {
-			p.plan.marks = append(p.plan.marks, run.marker)
-		}
-	}
-	for _, o := range p.orphans {
-		orphaned[o.marker] = o.picked
-	}
-	for _, name := range slices.Sorted(maps.Keys(p.marks)) {
-		paused, isClaim := strings.CutPrefix(name, claimPrefix)
-		if isClaim && !p.isOpenClaim(paused) || !isClaim && (recorded[name] || !strings.HasPrefix(name, markerPrefix)) {
-			continue
-		}
-		switch u, ok, err := readMark(ctx, p.store, name); {
-		case err != nil:
-			return err
-		case ok && isClaim:
-			p.plan.Claims = append(p.plan.Claims, u)
-		case ok && (orphaned[name] || p.inputs[u.Input]):
-			p.plan.marks, p.plan.Markers = append(p.plan.marks, name), append(p.plan.Markers, u)
-		}
-	}
-	return nil
-}
-
-// isOpenClaim reports whether a hash is that of a picked, paused run that no record resumes.
-func (p *planner) isOpenClaim(text string) bool {
-	hash, _ := ledger.ParseDigest(text)
-	origin, paused := p.origins[hash]
-	return paused && p.picked[origin] != nil && !p.resumed[hash]
+	slices.SortFunc(p.result.Claims, func(a, b Unrecorded) int { return strings.Compare(a.Mark, b.Mark) })
+	return err
 }

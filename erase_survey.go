@@ -1,238 +1,180 @@
 package reprise
 
 import (
-	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"regexp"
 	"slices"
-	"sync/atomic"
 
-	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/compact"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/rule"
-	"github.com/reprise/reprise/tape"
 )
 
-// A survey is what an erasure learns of a log and its store before it decides anything.
+// A survey is what an erasure learns of a log and its store before it decides anything. It reads the
+// records, then looks in the store for what they do not name, and then reads the runs' journals.
+// Of a run it keeps no more than a few bits and a key or two, since there may be millions.
 //
 // A run's origin is its journal or, if it resumes another, that run's origin. Runs with
 // one origin hold one input, and are erased together.
 type survey struct {
 	*EraseOptions
-	log    *ledger.Log
 	store  ledger.Store
-	erased *erasures
-	marks  map[string]bool // in the store
+	logs   []*surveyedLog // the one that is erased from, and then the others
+	head   int64          // the last line that may be picked
+	search *valueSearch
 
-	head        int64
-	recorded    []uint64                        // how the hash of each journal with a record starts, sorted
-	needed      map[ledger.Digest]int64         // artifacts, and whatever records of other kinds name, with a line that does
-	origins     map[ledger.Digest]ledger.Digest // of each paused run, by its record's hash
-	resumed     map[ledger.Digest]bool
-	runs        []surveyedRun // those that matter to the erasure, in order
+	// From the records.
+	recorded    compact.Set              // journals; dropped once the store has been walked
+	needed      compact.Map[keeper]      // artifacts, and whatever records of other kinds name
+	origins     compact.Map[compact.Key] // of the paused runs that a record resumes, by their records' hashes
 	unjournaled int64
-	anySeen     atomic.Bool // a journal was read
-	pathSeen    []atomic.Bool
 
-	picked map[ledger.Digest]*surveyedRun // by origin
-	inputs map[ledger.Digest]bool         // the unsalted hashes of their inputs
+	unrecorded
 
-	orphans []orphan
-	strays  []ledger.Digest
-	damage  error // the first that was found
+	// From the journals.
+	picked        compact.Set   // origins; dropped once the runs are planned
+	pickedLines   compact.Lines // by a line or a Where, and not along with another run
+	pickedResumes compact.Lines // those of them that resume a run
+	later         compact.Lines // would be picked, but are past the head
+	gone, damaged compact.Lines // the journal is missing; an attachment is missing or damaged, and not erased
+	withParts     compact.Lines // the journal names a body, or a marker that is there
+	leftover      compact.Set   // the journals of runs that were erased earlier
+	paths         *pathCensus
+	damage        error // the first that was found
 }
 
-// holdings is what a journal refers to.
-type holdings struct {
-	journal, input ledger.Digest // input is hashed without salt, and only where it is needed
-	bodies         []ledger.Digest
-	marker         string
+type surveyedLog struct {
+	*ledger.Log
+	erased  *erasures     // its read is the last line that the survey covers
+	holding compact.Lines // runs that have the values of the Where somewhere
+	used    bool          // the store has a journal of it
 }
 
-type surveyedRun struct {
-	holdings
-	line            int64
-	resumes, origin ledger.Digest
-	picked, gone    bool
-	fault           error
+// A keeper is a record that needs an attachment: its line, and its log's place among the survey's.
+type keeper int64
+
+const maxLogs = 1 << 16
+
+func keeperAt(log int, line int64) keeper { return keeper(line*maxLogs + int64(log)) }
+
+// walker is a store, or the snapshot of a removal.
+type walker interface {
+	Walk(ctx context.Context, visit func(hash ledger.Digest, data []byte) error) error
 }
 
-// An orphan is a journal that no record names.
-type orphan struct {
-	holdings
-	resumes ledger.Digest
-	picked  bool
+// own returns the log that is erased from.
+func (s *survey) own() *surveyedLog { return s.logs[0] }
+
+func (s *survey) isErased(line int64) bool { return s.own().erased.by.Get(line) != 0 }
+
+func newSurvey(log *ledger.Log, store ledger.Store, head int64, opts *EraseOptions) *survey {
+	s := &survey{EraseOptions: opts, store: store, head: head, search: newValueSearch(opts.Where)}
+	s.paths = newPathCensus(opts.Where)
+	for _, l := range slices.Concat([]*ledger.Log{log}, opts.OtherLogs) {
+		s.logs = append(s.logs, &surveyedLog{Log: l, erased: newErasures(l)})
+	}
+	return s
 }
 
-func takeSurvey(ctx context.Context, log *ledger.Log, store ledger.Store, opts *EraseOptions) (*survey, error) {
-	s := &survey{
-		EraseOptions: opts, log: log, store: store, erased: newErasures(log), marks: map[string]bool{},
-		needed: map[ledger.Digest]int64{}, resumed: map[ledger.Digest]bool{}, origins: map[ledger.Digest]ledger.Digest{}, pathSeen: make([]atomic.Bool, len(opts.Where)),
-		picked: map[ledger.Digest]*surveyedRun{}, inputs: map[ledger.Digest]bool{},
+// take makes the survey. If unvouched is set, a journal that no record names may be another log's.
+func (s *survey) take(ctx context.Context, snapshot walker, unvouched bool) error {
+	if err := s.readMarkers(ctx); err != nil {
+		return err
 	}
-	names, err := listUnrecorded(ctx, store)
-	if err != nil {
-		return nil, err
+	if err := s.readRecords(ctx); err != nil {
+		return err
 	}
-	for _, name := range names {
-		s.marks[name] = true
+	if err := s.findUnnamed(ctx, snapshot, unvouched); err != nil {
+		return err
 	}
-	if err := s.erased.catchUp(ctx); err != nil {
-		return nil, err
-	}
-	lines := slices.Sorted(slices.Values(opts.Lines))
-	if s.head = s.erased.read; len(lines) > 0 && lines[len(lines)-1] > s.head {
-		return nil, fmt.Errorf("%w: line %d is past the end of %s, which is line %d", ledger.ErrNoRecord, lines[len(lines)-1], log, s.head)
-	}
-	_, err = log.ScanParallel(ctx, ledger.ScanOptions{To: s.head, Progress: opts.Progress}, func() ledger.Worker {
-		w := &surveyor{survey: s, lines: lines, reader: store.NewReader()}
+	s.recorded = compact.Set{}
+	lines := slices.Sorted(slices.Values(s.Lines))
+	err := s.own().scan(ctx, s.Progress, func() ledger.Worker {
+		w := &surveyor{inspector: s.newInspector(), lines: lines}
 		return ledger.Worker{Prepare: func(records []ledger.Record) error { return w.prepare(ctx, records) }, Visit: w.visit}
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
-	slices.Sort(s.recorded)
-	return s, s.findUnnamed(ctx)
-}
-
-// A surveyor reads the journals of a batch of records.
-type surveyor struct {
-	*survey
-	lines    []int64 // sorted
-	reader   ledger.Reader
-	journals journalReader
-	record   Record
-	found    []surveyedRun
-}
-
-func (w *surveyor) prepare(ctx context.Context, records []ledger.Record) error {
-	w.found = w.found[:0]
-	for i := range records {
-		line := records[i].Line
-		_, picked := slices.BinarySearch(w.lines, line)
-		switch err := w.record.Read(&records[i]); {
-		case err != nil && records[i].IsKind(KindRun):
-			return &VerifyError{line, err}
-		case err != nil && picked:
-			return fmt.Errorf("line %d has nothing to erase: %w", line, err)
-		case err == nil && w.record.Journal.IsZero() && picked:
-			return fmt.Errorf("line %d has nothing to erase: %w", line, ErrNoJournal)
-		case err != nil || w.record.Journal.IsZero():
-			continue
-		}
-		run := surveyedRun{line: line, picked: picked, resumes: w.record.Resumes, holdings: holdings{journal: w.record.Journal}}
-		if err := w.read(ctx, &run); isDisproof(err) {
-			run.fault, run.gone = err, errors.Is(err, ledger.ErrMissing)
-		} else if err != nil {
-			return fmt.Errorf("line %d: %w", line, err)
-		}
-		if run.picked && !w.record.Salted {
-			run.input = w.record.Input
-		}
-		if run.picked || run.fault != nil || run.bodies != nil || w.marks[run.marker] || w.erased.by[line] != 0 {
-			w.found = append(w.found, run)
-		}
-	}
+	s.pickOrphans()
 	return nil
 }
 
-func (w *surveyor) read(ctx context.Context, run *surveyedRun) error {
-	data, err := w.reader.Get(ctx, run.journal)
-	if err != nil {
-		return fmt.Errorf("its journal: %w", err)
+// scan goes through the lines that the survey covers.
+func (l *surveyedLog) scan(ctx context.Context, progress func(done, total int64), newWorker func() ledger.Worker) error {
+	if l.erased.read == 0 {
+		return nil
 	}
-	entries, err := w.journals.split(&w.record, data)
-	if err != nil {
-		return err
+	summary, err := l.ScanParallel(ctx, ledger.ScanOptions{To: l.erased.read, Progress: progress}, newWorker)
+	if err == nil && summary.Head.Line != l.erased.read {
+		return fmt.Errorf("%w: %s became shorter while it was being read", ledger.ErrCut, l)
 	}
-	if run.picked = run.picked || w.matches(&w.journals.Journal); run.picked {
-		run.input = ledger.Sum(w.journals.Input)
-	}
-	run.marker = w.journals.header.Marker
-	run.bodies, err = bodiesIn(entries)
 	return err
 }
 
-func (s *survey) matches(j *Journal) bool {
-	if !s.anySeen.Load() {
-		s.anySeen.Store(true)
-	}
-	for i, where := range s.Where {
-		if !s.pathSeen[i].Load() && where.isComparableIn(j) {
-			s.pathSeen[i].Store(true)
-		}
-	}
-	return len(s.Where) > 0 && (&Filter{Where: s.Where}).matchesJournal(j)
+// eachRun calls visit, in order, for the runs with journals that the survey covers.
+func (l *surveyedLog) eachRun(ctx context.Context, visit func(r *ledger.Record, journal ledger.Digest) error) error {
+	return l.scan(ctx, nil, func() ledger.Worker {
+		return ledger.Worker{Visit: func(records []ledger.Record) error {
+			for i := range records {
+				r := &records[i]
+				if journal, ok := r.Digest("journal_sha256"); ok && r.IsKind(KindRun) {
+					if err := visit(r, journal); err != nil {
+						return err
+					}
+				}
+			}
+			return nil
+		}}
+	})
 }
 
-func bodiesIn(entries []byte) (bodies []ledger.Digest, err error) {
-	for line := range bytes.Lines(entries) {
-		entry, err := tape.ParseEntry(bytes.TrimSuffix(line, []byte("\n")))
-		if err != nil {
-			return nil, badJournal("an effect is malformed")
-		}
-		for _, a := range entry.Attachments {
-			bodies = append(bodies, a.SHA256)
+// readRecords extends the survey to the present end of each log.
+func (s *survey) readRecords(ctx context.Context) error {
+	for place, l := range s.logs {
+		err := l.erased.catchUpWith(ctx, func(r *ledger.Record) { s.noteRecord(place, r) })
+		if err != nil && place > 0 {
+			return fmt.Errorf("%s: %w", l, err)
+		} else if err != nil {
+			return err
 		}
 	}
-	return bodies, nil
+	return nil
 }
 
 var hexDigest = regexp.MustCompile(`[0-9a-f]{64}`)
 
-func (w *surveyor) visit(records []ledger.Record) error {
-	for i := range records {
-		r := &records[i]
-		if r.IsKind(KindErasure) { // its reason may quote a hash
-			continue
-		}
-		if !r.IsKind(KindRun) {
-			for _, text := range hexDigest.FindAll(r.Raw, -1) {
-				hash, _ := ledger.ParseDigest(string(text)) // the pattern admits nothing else
-				w.needed[hash] = r.Line
-			}
-			continue
-		}
-		artifact, _ := r.Digest("artifact_sha256")
-		w.needed[artifact] = r.Line
-		journal, ok := r.Digest("journal_sha256")
-		if !ok {
-			w.unjournaled++
-			continue
-		}
-		w.recorded = append(w.recorded, binary.BigEndian.Uint64(journal[:]))
-		resumes, ok := r.Digest("resumes")
-		if ok {
-			w.resumed[resumes] = true
-		}
-		if string(r.Member("paused")) == "true" {
-			w.origins[r.Hash] = w.origin(journal, resumes)
-		}
+func (s *survey) noteRecord(log int, r *ledger.Record) {
+	if r.IsKind(KindErasure) { // its reason may quote a hash
+		return
 	}
-	for _, run := range w.found {
-		run.origin = w.origin(run.journal, run.resumes)
-		if run.picked && w.picked[run.origin] == nil {
-			w.picked[run.origin] = &run
+	if !r.IsKind(KindRun) {
+		for _, text := range hexDigest.FindAll(r.Raw, -1) {
+			hash, _ := ledger.ParseDigest(string(text)) // the pattern admits nothing else
+			s.needed.Put(compact.KeyOf(hash), keeperAt(log, r.Line))
 		}
-		if !run.input.IsZero() {
-			w.inputs[run.input] = true
-		}
-		if run.fault != nil && w.erased.by[run.line] == 0 {
-			w.noteDamage(run.line, run.fault)
-		}
-		w.runs = append(w.runs, run)
+		return
 	}
-	return nil
+	artifact, _ := r.Digest("artifact_sha256")
+	s.needed.Put(compact.KeyOf(artifact), keeperAt(log, r.Line))
+	if journal, ok := r.Digest("journal_sha256"); ok {
+		s.recorded.Add(compact.KeyOf(journal))
+	} else if log == 0 {
+		s.unjournaled++
+	}
+	if resumes, ok := r.Digest("resumes"); ok && log == 0 {
+		s.origins.Put(compact.KeyOf(resumes), compact.Key{}) // until the journals are read
+	}
 }
 
-func (s *survey) origin(journal, resumes ledger.Digest) ledger.Digest {
-	if origin, ok := s.origins[resumes]; ok {
-		return origin
+func (s *survey) origin(journal, resumes ledger.Digest) compact.Key {
+	if !resumes.IsZero() {
+		if origin, _ := s.origins.Get(compact.KeyOf(resumes)); origin != (compact.Key{}) {
+			return origin
+		}
 	}
-	return journal
+	return compact.KeyOf(journal)
 }
 
 func (s *survey) noteDamage(line int64, err error) {
@@ -241,58 +183,123 @@ func (s *survey) noteDamage(line int64, err error) {
 	}
 }
 
-// findUnnamed sorts what no record names into orphans and strays.
-func (s *survey) findUnnamed(ctx context.Context) error {
-	known := map[ledger.Digest]bool{}
-	for _, run := range s.runs {
-		for _, body := range run.bodies {
-			known[body] = true
+// A surveyor reads the journals of a batch of records.
+type surveyor struct {
+	*inspector
+	lines []int64 // sorted
+	runs  []surveyedRun
+}
+
+type surveyedRun struct {
+	ledger.Position
+	journal, resumes ledger.Digest
+	input            ledger.Digest // of a picked run, hashed without salt
+
+	paused, picked, hasParts, holds bool
+	gone                            bool
+	fault                           error
+}
+
+func (w *surveyor) prepare(ctx context.Context, records []ledger.Record) error {
+	w.runs = w.runs[:0]
+	for i := range records {
+		line, r := records[i].Line, &w.record
+		_, picked := slices.BinarySearch(w.lines, line)
+		switch err := r.Read(&records[i]); {
+		case err != nil && records[i].IsKind(KindRun):
+			return &VerifyError{line, err}
+		case err != nil && picked:
+			return fmt.Errorf("line %d has nothing to erase: %w", line, err)
+		case err == nil && r.Journal.IsZero() && picked:
+			return fmt.Errorf("line %d has nothing to erase: %w", line, ErrNoJournal)
+		case err != nil || r.Journal.IsZero():
+			continue
 		}
+		run := surveyedRun{Position: r.Position, journal: r.Journal, resumes: r.Resumes, paused: r.Paused, picked: picked}
+		if err := w.read(ctx, &run); isDisproof(err) {
+			run.fault = err
+		} else if err != nil {
+			return fmt.Errorf("line %d: %w", line, err)
+		}
+		if run.picked && !r.Salted {
+			run.input = r.Input
+		}
+		w.runs = append(w.runs, run)
 	}
-	var journals journalReader
-	return s.store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
-		if _, recorded := slices.BinarySearch(s.recorded, binary.BigEndian.Uint64(hash[:])); recorded || known[hash] || s.needed[hash] != 0 {
-			return nil
-		}
-		known[hash] = true
-		if data == nil {
-			s.noteDamage(0, fmt.Errorf("attachment %v is %w", hash, ledger.ErrDamaged))
-		}
-		bodies, err := journals.readUnrecorded(data)
-		switch {
-		case err == nil:
-			o := orphan{holdings{hash, ledger.Sum(journals.Input), bodies, journals.header.Marker}, journals.header.Resumes, s.matches(&journals.Journal)}
-			s.orphans = append(s.orphans, o)
-		case errors.Is(err, ledger.ErrNewerFormat) && isJournalHeader(data):
-			return fmt.Errorf("attachment %v: %w", hash, err)
-		case !isArtifact(data): // an engine stores its artifact once, maybe long before a record names it
-			s.strays = append(s.strays, hash)
-		}
-		return nil
-	})
+	return nil
 }
 
-func isJournalHeader(data []byte) bool {
-	line, _, _ := bytes.Cut(data, []byte("\n"))
-	header, _ := value.Parse(line)
-	return header.Field("kind").Text() == journalKind
-}
-
-func isArtifact(data []byte) bool {
-	_, err := rule.Load(data)
-	return err == nil || errors.Is(err, rule.ErrNewer)
-}
-
-// readUnrecorded is split for a journal that has no record to be held against. It returns the bodies.
-func (r *journalReader) readUnrecorded(data []byte) ([]ledger.Digest, error) {
-	header, rest, _ := bytes.Cut(data, []byte("\n"))
-	if err := r.readHeader(header); err != nil {
-		return nil, err
+func (w *surveyor) read(ctx context.Context, run *surveyedRun) error {
+	if err := w.open(ctx); err != nil {
+		run.gone = errors.Is(err, ledger.ErrMissing)
+		return err
 	}
-	input, rest, _ := bytes.Cut(rest, []byte("\n"))
-	rest = bytes.TrimSuffix(rest, []byte("\n"))
-	last := bytes.LastIndexByte(rest, '\n') + 1
-	r.Input, _ = unwrap(input, inputPrefix)
-	r.Output, _ = unwrap(rest[last:], outputPrefix)
-	return bodiesIn(rest[:last])
+	run.hasParts = len(w.bodies) > 0 || w.markers[w.journal.header.Marker] != nil
+	erased := w.isErased(run.Line)
+	matches, err := w.matches(ctx)
+	// An interrupted erasure may have taken the body that matched. The run's orphans must still go.
+	run.picked = run.picked || matches || erased && errors.Is(err, ledger.ErrMissing)
+	if run.picked {
+		run.input = ledger.Sum(w.journal.Input)
+	}
+	if err != nil || run.picked || erased {
+		return err
+	}
+	run.holds, err = w.holds(ctx)
+	return err
+}
+
+func (w *surveyor) visit([]ledger.Record) error {
+	for i := range w.runs {
+		w.noteRun(&w.runs[i])
+	}
+	return nil
+}
+
+func (s *survey) noteRun(run *surveyedRun) {
+	origin, erased := s.origin(run.journal, run.resumes), s.isErased(run.Line)
+	if run.paused {
+		s.notePaused(compact.KeyOf(run.Hash), origin)
+	}
+	if run.picked && run.Line <= s.head {
+		s.pickRun(run, origin)
+	} else if run.picked && !erased {
+		s.later.Add(run.Line)
+	}
+	if run.gone {
+		s.gone.Add(run.Line)
+	} else if erased {
+		s.leftover.Add(compact.KeyOf(run.journal))
+	}
+	if run.fault != nil && !erased {
+		s.damaged.Add(run.Line)
+		s.noteDamage(run.Line, run.fault)
+	}
+	if run.hasParts {
+		s.withParts.Add(run.Line)
+	}
+	if run.holds {
+		s.own().holding.Add(run.Line)
+	}
+}
+
+// notePaused keeps the origin of a paused run if anything resumes it.
+func (s *survey) notePaused(record, origin compact.Key) {
+	if s.origins.Has(record) {
+		s.origins.Put(record, origin)
+	}
+	if s.orphanOrigins.Has(record) {
+		s.orphanOrigins.Put(record, origin)
+	}
+}
+
+func (s *survey) pickRun(run *surveyedRun, origin compact.Key) {
+	s.pickedLines.Add(run.Line)
+	if !run.resumes.IsZero() {
+		s.pickedResumes.Add(run.Line)
+	}
+	s.picked.Add(origin)
+	if input := compact.KeyOf(run.input); s.inputs.Has(input) {
+		s.inputs.Put(input, true)
+	}
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 
+	"github.com/reprise/reprise/internal/compact"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
@@ -31,14 +31,15 @@ type erasures struct {
 
 	mu      sync.Mutex
 	read    int64           // the last line looked at
-	by      map[int64]int64 // for each run listed, the first record that lists it
-	damaged map[int64]bool  // the runs that had failed verification by then
+	by      compact.LineMap // for each run listed, the first record that lists it
+	damaged compact.Lines   // the runs that had failed verification by then
+	kept    compact.Lines   // the runs whose journals had to stay for another's sake
 	settled bool
 	err     error
 }
 
 func newErasures(log *ledger.Log) *erasures {
-	return &erasures{log: log, by: map[int64]int64{}, damaged: map[int64]bool{}}
+	return &erasures{log: log}
 }
 
 // of returns the line of the record that accounts for a run's missing journal, or 0.
@@ -47,20 +48,26 @@ func (e *erasures) of(ctx context.Context, line int64) (int64, error) {
 	defer e.mu.Unlock()
 	// An erasure may have run since the last look. Once one look was in vain the
 	// log has failed anyway, and a million lost journals must not cost a look each.
-	if e.by[line] == 0 && !e.settled {
+	if e.by.Get(line) == 0 && !e.settled {
 		e.err = e.catchUp(ctx)
-		e.settled = e.by[line] == 0
+		e.settled = e.by.Get(line) == 0
 	}
-	if e.damaged[line] {
+	if e.damaged.Has(line) {
 		return 0, e.err
 	}
-	return e.by[line], e.err
+	return e.by.Get(line), e.err
 }
 
 // catchUp reads the records that it has not seen.
 func (e *erasures) catchUp(ctx context.Context) error {
-	_, err := e.log.Scan(ctx, ledger.ScanOptions{From: e.read}, func(records []ledger.Record) error {
+	return e.catchUpWith(ctx, func(*ledger.Record) {})
+}
+
+// catchUpWith is catchUp, and shows each of those records to see.
+func (e *erasures) catchUpWith(ctx context.Context, see func(*ledger.Record)) error {
+	_, err := e.log.Scan(ctx, ledger.ScanOptions{From: e.read + 1}, func(records []ledger.Record) error {
 		for i := range records {
+			see(&records[i])
 			if records[i].IsKind(KindErasure) {
 				e.note(&records[i])
 			}
@@ -73,12 +80,13 @@ func (e *erasures) catchUp(ctx context.Context) error {
 
 func (e *erasures) note(erasure *ledger.Record) {
 	for _, line := range linesIn(erasure, "lines") {
-		if e.by[line] == 0 {
-			e.by[line] = erasure.Line
-		}
+		e.by.Add(line, erasure.Line)
 	}
 	for _, line := range linesIn(erasure, "damaged") {
-		e.damaged[line] = true
+		e.damaged.Add(line)
+	}
+	for _, line := range linesIn(erasure, "kept") {
+		e.kept.Add(line)
 	}
 }
 
@@ -96,10 +104,10 @@ func linesIn(erasure *ledger.Record, member string) (lines []int64) {
 // refuse fails if an erasure now lists the run at a line, whether or not its journal is gone.
 func (e *erasures) refuse(ctx context.Context, line int64) error {
 	e.read = max(e.read, line)
-	if err := e.catchUp(ctx); err != nil || e.by[line] == 0 {
+	if err := e.catchUp(ctx); err != nil || e.by.Get(line) == 0 {
 		return err
 	}
-	return fmt.Errorf("line %d: %w, as line %d records", line, ErrErased, e.by[line])
+	return fmt.Errorf("line %d: %w, as line %d records", line, ErrErased, e.by.Get(line))
 }
 
 // unfinished returns the erased runs whose journals are in the store though no other run needs
@@ -108,17 +116,30 @@ func (e *erasures) unfinished(ctx context.Context, store ledger.Store) ([]int64,
 	if err := e.catchUp(ctx); err != nil {
 		return nil, err
 	}
-	unwanted, paused := map[ledger.Digest][]int64{}, map[ledger.Digest]bool{}
+	var (
+		lines      compact.Lines      // whose journals should be gone
+		present    compact.Map[bool]  // those journals, and whether they are in the store
+		lastWanted compact.Map[int64] // of those, the last line that has stored one again
+		paused     compact.Set
+	)
 	_, err := e.log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for i := range records {
 			r := &records[i]
-			journal, _ := r.Digest("journal_sha256")
-			if resumes, _ := r.Digest("resumes"); e.by[r.Line] == 0 && !paused[resumes] {
-				delete(unwanted, journal)
+			journal, ok := r.Digest("journal_sha256")
+			resumes, _ := r.Digest("resumes")
+			key := compact.KeyOf(journal)
+			if !ok || e.by.Get(r.Line) == 0 && !paused.Has(compact.KeyOf(resumes)) {
+				if present.Has(key) {
+					lastWanted.Put(key, r.Line)
+				}
 				continue
 			}
-			if unwanted[journal] = append(unwanted[journal], r.Line); r.Member("paused") != nil {
-				paused[r.Hash] = true
+			if !e.kept.Has(r.Line) {
+				lines.Add(r.Line)
+				present.Put(key, false)
+			}
+			if r.Member("paused") != nil {
+				paused.Add(compact.KeyOf(r.Hash))
 			}
 		}
 		return nil
@@ -126,14 +147,33 @@ func (e *erasures) unfinished(ctx context.Context, store ledger.Store) ([]int64,
 	if err != nil {
 		return nil, err
 	}
-	var lines []int64
+	anyPresent := false
 	err = store.Walk(ctx, func(hash ledger.Digest, _ []byte) error {
-		lines = append(lines, unwanted[hash]...)
-		delete(unwanted, hash)
+		if key := compact.KeyOf(hash); present.Has(key) {
+			present.Put(key, true)
+			anyPresent = true
+		}
 		return nil
 	})
-	slices.Sort(lines)
-	return lines, err
+	if err != nil || !anyPresent {
+		return nil, err
+	}
+	var unfinished compact.Lines
+	_, err = e.log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
+		for i := range records {
+			if !lines.Has(records[i].Line) {
+				continue
+			}
+			journal, _ := records[i].Digest("journal_sha256")
+			isPresent, _ := present.Get(compact.KeyOf(journal))
+			wanted, _ := lastWanted.Get(compact.KeyOf(journal))
+			if isPresent && wanted < records[i].Line {
+				unfinished.Add(records[i].Line)
+			}
+		}
+		return nil
+	})
+	return unfinished.Slice(), err
 }
 
 // ErasedBy returns the line of the record that erased the run at a line. It returns 0 if

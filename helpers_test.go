@@ -95,3 +95,7 @@ func (s *site) record(line int64) (*reprise.Record, ledger.Record) {
 	}
 	return record, stored
 }
+
+func choosing(hashes ...ledger.Digest) func() ([]ledger.Digest, error) {
+	return func() ([]ledger.Digest, error) { return hashes, nil }
+}

@@ -10,12 +10,13 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// A key's lock is a mark that holds the name of a run's marker, and counts for as long as that marker is
-// there and the key has not expired. Nobody but its maker removes a lock, since two who both found it
-// stale could remove each other's. Instead a stale lock gives the name of the next, by a hash.
+// A key's lock is a mark that holds the name of a run's marker, and counts for as long as that marker or
+// its tombstone is there and the key has not expired. Nobody but its maker removes a lock, since two who both
+// found it stale could remove each other's. Instead a stale lock gives the name of the next, by a hash.
 const lockPrefix = "lock-"
 
-// freeLock returns the name of the first lock that is not there. If one before it counts, the error matches [ErrKeyInUse].
+// freeLock returns the name of the first lock that is not there. If one before it counts, the error
+// matches [ErrKeyInUse] or [ErrErased].
 func (key *Key) freeLock(ctx context.Context) (string, error) {
 	marks := key.keys.trail.marks()
 	for name := lockPrefix + key.hash.String(); ; name = lockPrefix + ledger.Sum([]byte(name)).String() {
@@ -25,15 +26,28 @@ func (key *Key) freeLock(ctx context.Context) (string, error) {
 		} else if err != nil {
 			return "", &StorageError{err}
 		}
-		holder, there, err := readMark(ctx, marks, string(marker))
-		if err != nil {
-			return "", &StorageError{err}
-		}
-		if there && time.Since(holder.Started) < key.keys.lifetime+time.Second {
-			return "", fmt.Errorf("%w: it began to write at %s, and is still running or was killed (marker %s)",
-				ErrKeyInUse, holder.Started.Format(time.RFC3339), holder.Mark)
+		if err := key.checkStale(ctx, string(marker)); err != nil {
+			return "", err
 		}
 	}
+}
+
+// checkStale fails if a lock that holds the name of a marker still counts.
+func (key *Key) checkStale(ctx context.Context, marker string) error {
+	for _, name := range []string{marker, tombstonePrefix + marker} {
+		holder, there, err := readMark(ctx, key.keys.trail.marks(), name)
+		began := holder.Started.Format(time.RFC3339)
+		switch {
+		case err != nil:
+			return &StorageError{err}
+		case !there || time.Since(holder.Started) >= key.keys.lifetime+time.Second:
+		case name == marker:
+			return fmt.Errorf("%w: it began to write at %s, and is still running or was killed (marker %s)", ErrKeyInUse, began, name)
+		default:
+			return fmt.Errorf("the first request with this key began to write at %s, and %w (marker %s)", began, ErrErased, name)
+		}
+	}
+	return nil
 }
 
 // checkFree comes before a run that has effects, and saves it from having any in vain.

@@ -32,7 +32,7 @@ func List(ctx context.Context, log *ledger.Log, journal ledger.Store, filter Fil
 	listing.Summary, err = log.ScanParallel(ctx, scan, func() ledger.Worker {
 		l := &lister{Filter: &filter, erasures: erased, paths: paths}
 		if len(filter.Where) > 0 {
-			l.archive = NewArchive(journal.NewReader())
+			l.archive = NewArchive(journal.NewSnapshotReader())
 		}
 		return ledger.Worker{
 			Prepare: func(lines []ledger.Record) error { return l.prepare(ctx, lines) },

@@ -21,6 +21,8 @@ const (
 	markerPrefix = "run-"
 	// A claim is made before a paused run is resumed, and stays. The paused record's hash follows.
 	claimPrefix = "resume-"
+	// A tombstone takes the place of a marker that is erased, and stays. The marker's name follows.
+	tombstonePrefix = "erased-"
 )
 
 // Unrecorded is a run that may have changed the outside and has no record: it was

@@ -71,7 +71,7 @@ func Replay(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Rep
 	scanned, err := log.ScanParallel(ctx, opts.Scan, func() ledger.Worker {
 		w := &replayWorker{ReplayOptions: &opts, erased: erased, short: short}
 		if journal != nil {
-			w.archive = NewArchive(journal.NewReader())
+			w.archive = NewArchive(journal.NewSnapshotReader())
 		}
 		return ledger.Worker{
 			Prepare: func(lines []ledger.Record) error { return w.prepare(ctx, lines) },

@@ -124,7 +124,7 @@ func TestLargeEffectsAreAttachments(t *testing.T) {
 	s.run(program, "{}")
 	s.wantReplays(1)
 	parts := []ledger.Digest{ledger.Sum([]byte(strings.Repeat("é", tape.SpillSize)))}
-	if err := s.Journal.Remove(t.Context(), func() ([]ledger.Digest, error) { return parts, nil }); err != nil {
+	if err := s.Journal.Remove(t.Context(), choosing(parts...)); err != nil {
 		t.Fatal(err)
 	}
 	if counts, _ := s.replay(); counts != (reprise.ReplayCounts{Failed: 1}) {

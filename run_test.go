@@ -119,7 +119,7 @@ func TestResumeRepeatsNoEffect(t *testing.T) {
 
 	// The last journal stands alone.
 	second, _ := s.record(2)
-	if err := s.Journal.Remove(t.Context(), func() ([]ledger.Digest, error) { return []ledger.Digest{second.Journal, third.Journal}, nil }); err != nil {
+	if err := s.Journal.Remove(t.Context(), choosing(second.Journal, third.Journal)); err != nil {
 		t.Fatal(err)
 	}
 	if v := must(reprise.NewArchive(s.Journal.NewReader()).Replay(t.Context(), fourth)); v.Outcome != reprise.Passed {

@@ -120,7 +120,7 @@ func (v *verifier) newWorker(ctx context.Context) ledger.Worker {
 		workers = append(workers, ledger.Worker{Visit: v.findAnchors})
 	}
 	if v.Journal != nil {
-		w := &journalChecker{verifier: v, archive: NewArchive(v.Journal.NewReader())}
+		w := &journalChecker{verifier: v, archive: NewArchive(v.Journal.NewSnapshotReader())}
 		workers = append(workers, ledger.Worker{Prepare: func(lines []ledger.Record) error { return w.prepare(ctx, lines) }, Visit: w.visit})
 	}
 	for _, also := range v.Also {

@@ -7,31 +7,42 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/tape"
 )
 
-// Where is a test of a run's input or output.
+// Where is a test of a run's input, effects or output.
 type Where struct {
-	source   string
-	inOutput bool
-	path     value.Path
-	text     string
-	value    value.Value
+	source string
+	root   string
+	path   value.Path // below root
+	text   string
+	value  value.Value
 }
 
+// The parts of a journal from which a path starts.
+const (
+	rootInput   = "input"
+	rootEffects = "effects"
+	rootOutput  = "output"
+)
+
 // ParseWhere reads PATH=VALUE, as in input.customer.id=42 or output.response.tier=gold.
-// "response" is short for "output.response". VALUE matches the JSON value that it spells,
+// "response" is short for "output.response". "effects" is a list of records with "ability", "op",
+// "args", and "result" or "error". VALUE matches the JSON value that it spells,
 // and text that is spelt like it, so 42 also finds "42"; in double quotes it finds only text.
 // With wildcards, one part that matches is enough.
 func ParseWhere(s string) (Where, error) {
 	path, rest, err := value.CutPath(s, "=")
 	text, hasValue := strings.CutPrefix(rest, "=")
-	if err != nil || !hasValue || len(path) == 0 || !slices.Contains([]string{"input", "output", "response"}, path[0].Key) {
+	roots := []string{rootInput, rootEffects, rootOutput, "response"}
+	if err != nil || !hasValue || len(path) == 0 || !slices.Contains(roots, path[0].Key) {
 		// The value may be somebody's, so it is not repeated.
-		return Where{}, errors.New("a condition is PATH=VALUE with a path from input, output or response, such as input.customer.id=42")
+		return Where{}, errors.New("a condition is PATH=VALUE with a path from input, output, response or effects, " +
+			"such as input.customer.id=42")
 	}
-	w := Where{source: s, inOutput: path[0].Key != "input", path: path[1:], text: text}
-	if path[0].Key == "response" {
-		w.path = path
+	w := Where{source: s, root: path[0].Key, path: path[1:], text: text}
+	if w.root == "response" {
+		w.root, w.path = rootOutput, path
 	}
 	if w.value, err = value.Parse([]byte(text)); err != nil {
 		w.value = value.Text(text)
@@ -49,22 +60,37 @@ func (w *Where) UnmarshalText(text []byte) (err error) {
 }
 
 // pathText is the path in full, without the value.
-func (w Where) pathText() string {
-	root := "input"
-	if w.inOutput {
-		root = "output"
-	}
-	return append(value.Path{}.Key(root), w.path...).String()
-}
+func (w Where) pathText() string { return append(value.Path{}.Key(w.root), w.path...).String() }
+
+// needsTape reports whether w reads a journal's Tape.
+func (w Where) needsTape() bool { return w.root == rootEffects }
 
 // parts returns what is at w's path.
 func (w Where) parts(j *Journal) []value.Value {
-	text := j.Input
-	if w.inOutput {
-		text = j.Output
+	var whole value.Value // what is not JSON has no parts
+	switch w.root {
+	case rootEffects:
+		whole = effectsOf(j.Tape)
+	case rootOutput:
+		whole, _ = value.Parse(j.Output)
+	default:
+		whole, _ = value.Parse(j.Input)
 	}
-	whole, _ := value.Parse(text) // what is not JSON has no parts
 	return w.path.Select(whole)
+}
+
+// effectsOf returns the entries of a tape, with their bodies in place.
+func effectsOf(t *tape.Tape) value.Value {
+	if t == nil {
+		return value.List(nil)
+	}
+	var effects []value.Value
+	for _, entry := range t.Entries() {
+		text, _ := entry.AppendJSON(nil) // it was read from such text
+		effect, _ := value.Parse(text)
+		effects = append(effects, effect)
+	}
+	return value.List(effects)
 }
 
 // isComparableIn reports whether w's path leads to something that could be its value. In

@@ -16,7 +16,7 @@ const (
 )
 
 // AppendWith is [Log.Append] for records that name attachments. It adds the attachments to a
-// pack in store and then the records to the log, and keeps removals out in between. It opens a
+// pack in store and then the records to the log, and no removal takes them in between. It opens a
 // [Writer] for that, so the caller must hold none. Nothing is retained.
 //
 // Concurrent calls go through both steps together, which takes fewer syncs than

@@ -30,9 +30,13 @@ var (
 	ErrOtherLog = errors.New("the store belongs to another log")
 )
 
-// IsBindingMark reports whether a mark is one of those that [Log.Bind] keeps.
+// SharedMark is the mark of a store that had journals before it was bound, when nobody has yet said whose they
+// are. Such a store may serve logs that [BoundLogs] does not list.
+const SharedMark = "maybe-shared"
+
+// IsBindingMark reports whether a mark tells which logs a store serves, or how far they have got.
 func IsBindingMark(name string) bool {
-	return strings.HasPrefix(name, logMarkPrefix) || strings.HasPrefix(name, headMarkPrefix)
+	return name == SharedMark || strings.HasPrefix(name, logMarkPrefix) || strings.HasPrefix(name, headMarkPrefix)
 }
 
 // HeadMark returns the name of the mark that says how far the log with an [Log.ID] has got.
@@ -318,7 +322,7 @@ func hashAt(ctx context.Context, tail Tail, line int64) (Digest, error) {
 		if err != nil && !errors.Is(err, io.EOF) {
 			return Digest{}, err
 		}
-		if raw := content(text); raw != nil || err != nil {
+		if raw := content(text); raw != nil || errors.Is(err, io.EOF) {
 			return Sum(raw), nil
 		}
 	}

@@ -16,12 +16,8 @@ import (
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
-// The files that a store has only when it is in a directory.
-const (
-	attributesFile = ".gitattributes"
-	gateFile       = ".gate"
-	lockFile       = ".lock"
-)
+// attributesFile keeps Git from converting line ends.
+const attributesFile = ".gitattributes"
 
 // dirStore is a [Store] in a directory.
 type dirStore struct {
@@ -80,11 +76,11 @@ func (s *dirStore) checkFormat() (current bool, err error) {
 
 // prepare proves that the store can be written, and writes the format file last, as the sign that all is in place.
 func (s *dirStore) prepare(ctx context.Context, current bool) error {
-	release, err := s.hold(ctx)
+	h, err := s.join(ctx)
 	if err != nil {
 		return err
 	}
-	defer release()
+	defer s.leave(h)
 	if current {
 		probe, err := durable.Begin(s.path("attachment"))
 		if err == nil {
@@ -114,11 +110,11 @@ func (s *dirStore) NewWriter(ctx context.Context) (Writer, error) {
 	if s.queue == nil {
 		return nil, fmt.Errorf("%s: %w", s.dir, ErrReadOnly)
 	}
-	release, err := s.hold(ctx)
+	h, err := s.join(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &dirWriter{store: s, release: release}, nil
+	return &dirWriter{store: s, hold: h}, nil
 }
 
 // Mark holds a writer, so that a removal does not take its temporary file for a killed writer's.

@@ -68,6 +68,8 @@ func (r dirReader) Get(ctx context.Context, hash Digest) ([]byte, error) {
 
 func (s *dirStore) NewReader() Reader { return dirReader{s.catalog.NewReader()} }
 
+func (s *dirStore) NewSnapshotReader() Reader { return dirReader{s.catalog.NewSnapshotReader()} }
+
 func (s *dirStore) Get(ctx context.Context, hash Digest) ([]byte, error) {
 	data, err := s.NewReader().Get(ctx, hash)
 	return slices.Clip(data), err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/internal/conformance"
 )
@@ -136,9 +137,7 @@ func TestRemovalFromADamagedPack(t *testing.T) {
 			pack := readFile(t, path)
 			must(t, os.WriteFile(path, damage(pack, bytes.Index(pack, []byte("secret"))), 0o600))
 			must(t, os.WriteFile(filepath.Join(dir, ".tmp-KILLED"), []byte("secret da"), 0o600))
-			must(t, openStore(t, dir, writing).Remove(t.Context(), func() ([]ledger.Digest, error) {
-				return []ledger.Digest{ledger.Sum([]byte("secret data"))}, nil
-			}))
+			must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing(ledger.Sum([]byte("secret data")))))
 			if !holds(t, dir, "first") || holds(t, dir, "secret") || unreadable(t, dir, "third") != nil || len(glob(t, dir, "packs", "*")) != 2 {
 				t.Errorf("the wrong bytes were removed, leaving %q", glob(t, dir, "packs", "*"))
 			}
@@ -184,5 +183,34 @@ func TestFormat1(t *testing.T) {
 	if err != nil || summary.Head.Hash.String() != "5c14f24a1c712d588bf882d81dcb15076175b547407ea742d6cb685eee74fe67" ||
 		!slices.Equal(journals, []string{"loose\n", "packed\n", "packed too\n"}) {
 		t.Errorf("read %q and %+v, %v", journals, summary, err)
+	}
+}
+
+func TestRemovalIndexesAKilledWritersPack(t *testing.T) {
+	dir, _ := packed(t, "first", "other")
+	index := glob(t, dir, "packs", "*.idx")[0]
+	want := readFile(t, index)
+	must(t, os.Remove(index))
+	must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing()))
+	if got := readFile(t, index); !bytes.Equal(got, want) {
+		t.Errorf("the index is %q, want %q", got, want)
+	}
+}
+
+func TestRemovalSyncsALargePackInSteps(t *testing.T) {
+	dir, _ := packed(t, strings.Repeat("kept", 5<<20), "secret")
+	var unsynced, most int64
+	defer durable.Intercept(dir, func(s durable.Step, do func() error) error {
+		if s.Op == durable.OpWrite {
+			unsynced += s.Size
+		}
+		if s.Op == durable.OpSync {
+			most, unsynced = max(most, unsynced), 0
+		}
+		return do()
+	})()
+	must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing(ledger.Sum([]byte("secret")))))
+	if most == 0 || most > 4<<20 {
+		t.Errorf("one sync covered %d bytes", most)
 	}
 }

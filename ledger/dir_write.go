@@ -16,9 +16,9 @@ import (
 )
 
 type dirWriter struct {
-	store   *dirStore
-	release func()
-	closed  atomic.Bool
+	store  *dirStore
+	hold   *hold
+	closed atomic.Bool
 }
 
 func (w *dirWriter) usable(ctx context.Context) error {
@@ -32,8 +32,15 @@ func (w *dirWriter) Put(ctx context.Context, data []byte) (Digest, error) {
 	if err := cmp.Or(w.usable(ctx), checkSize(data)); err != nil {
 		return Digest{}, err
 	}
-	return w.store.putLoose(data)
+	if !w.hold.duringRemoval {
+		return w.store.putLoose(data)
+	}
+	var batch Batch
+	hash := batch.Add(data)
+	return hash, w.PutBatch(ctx, &batch)
 }
+
+func (w *dirWriter) DuringRemoval() bool { return w.hold.duringRemoval }
 
 func (w *dirWriter) PutBatch(ctx context.Context, batch *Batch) error {
 	if err := cmp.Or(w.usable(ctx), batch.Err()); err != nil || batch.Len() == 0 {
@@ -51,7 +58,7 @@ func (w *dirWriter) Mark(ctx context.Context, name string, value []byte) error {
 
 func (w *dirWriter) Close() error {
 	if !w.closed.Swap(true) {
-		w.release()
+		w.store.leave(w.hold)
 	}
 	return nil
 }
@@ -63,7 +70,7 @@ var (
 )
 
 // packer appends to a pack that no other process writes. It opens the file for
-// each commit, since a removal may have replaced the pack in between.
+// each commit, since a removal may have frozen or replaced the pack in between.
 type packer struct {
 	dir   string
 	path  string // "" if there is no pack yet
@@ -75,12 +82,15 @@ type packer struct {
 func (p *packer) commit(_ context.Context, batches []*Batch) error {
 	parts := p.join(batches)
 	for len(parts) > 0 {
-		if p.full(0) {
+		frozen, err := p.frozen()
+		if err != nil {
+			return fmt.Errorf("cannot add to a pack: %w", err)
+		}
+		if frozen || p.full(0) {
 			if err := p.close(); err != nil {
 				return err
 			}
 		}
-		var err error
 		if parts, err = p.fill(parts); err != nil {
 			// What this pack holds past size may not be on the disk, so nothing may follow it.
 			p.path = ""
@@ -104,6 +114,16 @@ func (p *packer) join(batches []*Batch) [][]byte {
 		parts = append(parts, p.small)
 	}
 	return parts
+}
+
+// frozen reports whether a removal has given the pack an index. Ask before opening the
+// pack: a removal unlinks the pack before its index, so one of the two will tell.
+func (p *packer) frozen() (bool, error) {
+	if p.path == "" {
+		return false, nil
+	}
+	_, err := os.Lstat(pack.IndexName(p.path))
+	return err == nil, ignoreAbsent(err)
 }
 
 func (p *packer) full(pending int64) bool {

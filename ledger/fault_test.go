@@ -12,6 +12,7 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/durable/faulttest"
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/internal/conformance"
 )
 
 func journals(texts ...string) (all [][]byte) {
@@ -112,9 +113,7 @@ func TestFaultsWhileMarking(t *testing.T) {
 }
 
 func TestFaultsWhileRemoving(t *testing.T) {
-	choose := func() ([]ledger.Digest, error) {
-		return []ledger.Digest{ledger.Sum([]byte("secret 1")), ledger.Sum([]byte("secret 2"))}, nil
-	}
+	secrets := []ledger.Digest{ledger.Sum([]byte("secret 1")), ledger.Sum([]byte("secret 2"))}
 	template := t.TempDir()
 	for _, batch := range [][][]byte{journals("secret 1"), journals("kept 1", "secret 1", "kept 2"), journals("secret 2", "secret 2")} {
 		j, err := openJournaled(t.Context(), template)
@@ -122,16 +121,23 @@ func TestFaultsWhileRemoving(t *testing.T) {
 		_, err = j.record(t.Context(), batch...)
 		must(t, errors.Join(err, j.close()))
 	}
+	// A killed writer leaves a pack with no index.
+	j, err := openJournaled(t.Context(), template)
+	must(t, err)
+	_, err = j.record(t.Context(), journals("kept 1", "kept 2")...)
+	must(t, errors.Join(err, j.close()))
+	indexes := glob(t, template, "store", "packs", "*.idx")
+	must(t, errors.Join(os.Remove(indexes[0]), os.Remove(indexes[len(indexes)-1])))
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
 		must(t, os.CopyFS(dir, os.DirFS(filepath.Join(template, "store"))))
 		s := openStore(t, dir, writing)
 		var err error
-		broken(func() { err = s.Remove(t.Context(), choose) })
+		broken(func() { err = s.Remove(t.Context(), conformance.Choosing(secrets...)) })
 		if lost := unreadable(t, dir, "kept 1", "kept 2"); lost != nil {
 			t.Fatalf("an interrupted removal lost %q", lost)
 		}
 		if err != nil {
-			must(t, openStore(t, dir, writing).Remove(t.Context(), choose))
+			must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing(secrets...)))
 		}
 		if holds(t, dir, "secret") || unreadable(t, dir, "kept 1", "kept 2") != nil {
 			t.Errorf("after %v, removed bytes remain or others are lost", err)

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/internal/conformance"
 )
 
 const writerEnv = "LEDGER_TEST_WRITER"
@@ -64,7 +65,7 @@ func packAndRemove(ctx context.Context, s ledger.Store, data []byte) error {
 	if err := w.Close(); err != nil {
 		return err
 	}
-	return s.Remove(ctx, func() ([]ledger.Digest, error) { return []ledger.Digest{hash}, nil })
+	return s.Remove(ctx, conformance.Choosing(hash))
 }
 
 func TestKilledWriters(t *testing.T) {

@@ -23,7 +23,7 @@ type Log struct {
 	lines []byte   // reused from one to the next
 	seen  Position // the head after the last, or else on opening
 
-	// attached feeds queue. It is apart so that a removal, which it waits for, can append.
+	// attached feeds queue. It is apart so that a slow store holds up no plain append.
 	attached *group.Queue[*attachedRequest]
 	joined   Batch // reused from one of its commits to the next
 

@@ -127,9 +127,9 @@ func (m dirMarks) Unmark(_ context.Context, name string) error {
 
 func (m dirMarks) EachMark(_ context.Context, prefix string, visit func(string) error) error {
 	return eachName(m.dir, func(name string) error {
-		if !strings.HasPrefix(name, prefix) || mark.Check(name) != nil {
-			return nil
+		if strings.HasPrefix(name, prefix) && mark.Check(name) == nil {
+			return visit(name)
 		}
-		return visit(name)
+		return nil
 	})
 }

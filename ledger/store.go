@@ -21,18 +21,22 @@ type Store interface {
 	Get(ctx context.Context, hash Digest) ([]byte, error)
 	// NewReader returns a reader for one goroutine to get many attachments with.
 	NewReader() Reader
-	// NewWriter waits for any removal to end, and keeps the next one out until
-	// the writer is closed. Close it once the records that name its attachments
-	// are appended, and before this goroutine asks for another.
+	// NewSnapshotReader is NewReader for attachments that were put before this call, such as
+	// those that the records of a scan under way name. It may miss later ones. In return, after
+	// a few misses, it learns that an attachment is missing without asking the storage.
+	NewSnapshotReader() Reader
+	// NewWriter never waits for a removal, but one that begins later waits for the writer. Close it
+	// once the records that name its attachments are appended, and before waiting for anything else.
 	NewWriter(ctx context.Context) (Writer, error)
 	// Walk calls visit for every attachment, in no set order and perhaps more
 	// than once. data is valid during the call, and nil if it is damaged.
 	Walk(ctx context.Context, visit func(hash Digest, data []byte) error) error
 
-	// Remove waits until no writer is open, shuts writers out, and calls choose,
-	// which may read the store, unmark, and append to the log. It then removes
-	// every copy of the attachments chosen, and what killed writers left
-	// unfinished. If it is interrupted, the others are intact and it can be run again.
+	// BeginRemoval waits for other removals, takes a snapshot of the store, and waits for the
+	// writers that are open by then. New writers go on meanwhile, and until the removal is closed.
+	BeginRemoval(ctx context.Context) (Removal, error)
+	// Remove is a whole [Removal] for a list of attachments. It calls choose once the removal has
+	// begun; choose may read the store, unmark, and append to the log.
 	Remove(ctx context.Context, choose func() ([]Digest, error)) error
 
 	// Close indexes what was packed. What was acknowledged is safe without it.
@@ -50,13 +54,17 @@ type Reader interface {
 // Writer adds to a store. Each method returns once its work would survive a
 // power cut. It is safe for concurrent use.
 type Writer interface {
-	// Put stores one attachment on its own, once however often it is put.
+	// Put stores one attachment on its own, once however often it is put. During a
+	// removal it adds a copy to a pack instead.
 	Put(ctx context.Context, data []byte) (Digest, error)
 	// PutBatch adds many attachments to a pack. Concurrent calls, on any of the
 	// store's writers, share one sync. The batch is not retained.
 	PutBatch(ctx context.Context, batch *Batch) error
 	// Mark is [MarkStore.Mark], for whoever holds a writer.
 	Mark(ctx context.Context, name string, value []byte) error
+	// DuringRemoval reports whether a removal was under way when the writer was opened. If so,
+	// what the store has may yet go, and a record may name only what this writer puts.
+	DuringRemoval() bool
 	Close() error
 }
 

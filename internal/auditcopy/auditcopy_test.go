@@ -105,7 +105,9 @@ func TestCopiesOnlyWhatIsNew(t *testing.T) {
 func TestNoRecordGoesWithoutItsJournal(t *testing.T) {
 	from, to := open(t, t.TempDir()), open(t, t.TempDir())
 	record(t, from, "first", 2, 10)
-	must(t, from.Store.Remove(t.Context(), func() ([]ledger.Digest, error) { return []ledger.Digest{ledger.Sum([]byte("journal of first"))}, nil }))
+	must(t, from.Store.Remove(t.Context(), func() ([]ledger.Digest, error) {
+		return []ledger.Digest{ledger.Sum([]byte("journal of first"))}, nil
+	}))
 	if report, err := auditcopy.Copy(t.Context(), from, to, nil); !errors.Is(err, ledger.ErrMissing) || report.Records != 0 {
 		t.Errorf("got %+v, %v", report, err)
 	}

@@ -30,7 +30,7 @@ func (c *copier) checkJournals(ctx context.Context) error {
 	}
 	var lacking int64
 	_, err := c.from.Log.ScanParallel(ctx, ledger.ScanOptions{From: c.report.Had + 1, To: c.report.Head.Line}, func() ledger.Worker {
-		destination := c.to.Store.NewReader()
+		destination := c.to.Store.NewSnapshotReader()
 		var missing int64
 		return ledger.Worker{
 			Prepare: func(records []ledger.Record) error {

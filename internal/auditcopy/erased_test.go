@@ -54,3 +54,17 @@ func TestACopyThatStopsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
 		t.Errorf("copying into another log's store: %v", err)
 	}
 }
+
+func TestACopyReliesOnNothingThatARemovalMayTake(t *testing.T) {
+	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
+	record(t, from, "first", 2, 10)
+	w, err := to.Store.NewWriter(ctx)
+	must(t, err)
+	orphan, err := w.Put(ctx, []byte("journal of first")) // as an interrupted copy leaves it
+	must(t, errors.Join(err, w.Close()))
+	must(t, to.Store.Remove(ctx, func() ([]ledger.Digest, error) {
+		_, err := auditcopy.Copy(ctx, from, to, nil)
+		return []ledger.Digest{orphan}, err
+	}))
+	wantSame(t, from, to)
+}

@@ -38,15 +38,23 @@ func (f filter) mayHave(hash ledger.Digest) bool {
 	return true
 }
 
-// copyAttachments keeps the source's order, in which they are then quickest to read.
-func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
-	var present filter
-	err := c.to.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
+// reusable returns what need not be copied. During an erasure there that is nothing, since any of it may yet go.
+func (c *copier) reusable(ctx context.Context, w ledger.Writer) (present filter, err error) {
+	if w.DuringRemoval() {
+		return nil, nil
+	}
+	err = c.to.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
 		if data != nil {
 			present.add(hash)
 		}
 		return nil
 	})
+	return present, err
+}
+
+// copyAttachments keeps the source's order, in which they are then quickest to read.
+func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
+	present, err := c.reusable(ctx, w)
 	if err != nil {
 		return writing(err)
 	}

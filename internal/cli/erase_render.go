@@ -1,52 +1,168 @@
 package cli
 
 import (
-	"bytes"
+	"bufio"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/compact"
 )
 
-func (c *eraseCommand) report(e *reprise.Erasure) error {
-	warnings := erasureWarnings(e)
-	defer func() {
-		for _, warning := range warnings {
-			c.notef("%s", printable(warning))
-		}
-	}()
-	if !c.json {
-		var text bytes.Buffer
-		c.print(&text, e)
-		_, err := c.stdout.Write(text.Bytes())
-		return outputError(err)
-	}
-	report := struct {
-		Executed    bool    `json:"executed"`
-		Lines       []int64 `json:"lines"`
-		RecordLines []int64 `json:"record_lines"`
-		*reprise.Erasure
-		Warnings []string `json:"warnings"`
-	}{Executed: c.opts.Execute, Erasure: e, Warnings: warnings}
-	for _, run := range e.Runs {
-		report.Lines = append(report.Lines, run.Line)
-	}
-	for _, at := range e.Records {
-		report.RecordLines = append(report.RecordLines, at.Line)
-	}
-	return c.startReport("").summarize(report)
+// shownRuns is how many runs of each kind the text report names.
+const shownRuns = 200
+
+// erasureReport prints an erasure as it is told of it: the runs, then the holders, then the rest.
+type erasureReport struct {
+	*eraseCommand
+	out  *bufio.Writer // for text; it keeps its first error for Flush
+	json *jsonReport   // nil until there is something to print
+
+	lines                    compact.Lines // kept only for --json
+	runs, labelled, unsalted lineTally
+	holders                  holderReport
 }
 
-func (c *eraseCommand) print(w io.Writer, e *reprise.Erasure) {
-	const shown = 200
-	for _, run := range e.Runs[:min(len(e.Runs), shown)] {
-		fmt.Fprintln(w, printable(describeErasedRun(run)))
+// lineTally counts lines, and keeps the first few.
+type lineTally struct {
+	first []int64
+	count int
+}
+
+const shownLines = 10
+
+func (t *lineTally) add(line int64) {
+	t.count++
+	if len(t.first) < shownLines {
+		t.first = append(t.first, line)
 	}
-	if len(e.Runs) > shown {
-		fmt.Fprintf(w, "and %d more; --json lists them all\n", len(e.Runs)-shown)
+}
+
+// String gives "line 3" or "lines 3, 5".
+func (t lineTally) String() string {
+	switch text := t.join(", "); {
+	case t.count == 1:
+		return "line " + text
+	case t.count > len(t.first):
+		return fmt.Sprintf("lines %s and %d more", text, t.count-len(t.first))
+	default:
+		return "lines " + text
+	}
+}
+
+func (t lineTally) join(separator string) string {
+	var texts []string
+	for _, line := range t.first {
+		texts = append(texts, strconv.FormatInt(line, 10))
+	}
+	return strings.Join(texts, separator)
+}
+
+// linesText gives "line 3" or "lines 3, 5", and no more than a few.
+func linesText(lines []int64) string {
+	return lineTally{lines[:min(len(lines), shownLines)], len(lines)}.String()
+}
+
+// advance opens one of the JSON object's lists, after those that come before it.
+func (r *erasureReport) advance(list string) {
+	lists := []string{"runs", "holders", "lines", "erased_earlier"}
+	if r.json == nil {
+		r.json = r.startReport(lists[0])
+	}
+	for r.json.list != list {
+		r.json.nextList(lists[slices.Index(lists, r.json.list)+1])
+	}
+}
+
+func (r *erasureReport) addRun(run reprise.ErasedRun) error {
+	r.runs.add(run.Line)
+	if len(run.Labels) > 0 {
+		r.labelled.add(run.Line)
+	}
+	if !run.Salted {
+		r.unsalted.add(run.Line)
+	}
+	if r.asJSON {
+		r.lines.Add(run.Line)
+		r.advance("runs")
+		return r.json.add(run)
+	}
+	if r.runs.count <= shownRuns {
+		fmt.Fprintln(r.out, printable(describeErasedRun(run)))
+	}
+	return nil
+}
+
+func (r *erasureReport) addHolder(h reprise.Holder) error {
+	r.holders.add(h)
+	if r.asJSON {
+		r.advance("holders")
+		return r.json.add(h)
+	}
+	return nil
+}
+
+// finish prints what follows the runs and the holders.
+func (r *erasureReport) finish(e *reprise.Erasure) error {
+	warnings := r.warnings(e)
+	defer func() {
+		for _, warning := range warnings {
+			r.notef("%s", printable(warning))
+		}
+	}()
+	if r.asJSON {
+		return r.finishJSON(e, warnings)
+	}
+	r.printSummary(e)
+	r.holders.print(r.out)
+	return outputError(r.out.Flush())
+}
+
+func (r *erasureReport) finishJSON(e *reprise.Erasure, warnings []string) error {
+	var text []byte
+	r.advance("lines")
+	for line := range r.lines.All() {
+		text = strconv.AppendInt(text[:0], line, 10)
+		if err := r.json.addText(text); err != nil {
+			return err
+		}
+	}
+	r.advance("erased_earlier")
+	for _, line := range e.Earlier {
+		text = strconv.AppendInt(text[:0], line, 10)
+		if err := r.json.addText(text); err != nil {
+			return err
+		}
+	}
+	summary := struct {
+		Executed    bool    `json:"executed"`
+		RecordLines []int64 `json:"record_lines"`
+		*reprise.Erasure
+		StillStored bool     `json:"still_stored"`
+		Warnings    []string `json:"warnings"`
+
+		// These hide the members that have been printed.
+		Runs    struct{} `json:"runs,omitzero"`
+		Holders struct{} `json:"holders,omitzero"`
+		Earlier struct{} `json:"erased_earlier,omitzero"`
+	}{Executed: r.opts.Execute, Erasure: e, StillStored: r.stillStored(e), Warnings: warnings}
+	for _, at := range e.Records {
+		summary.RecordLines = append(summary.RecordLines, at.Line)
+	}
+	return r.json.summarize(summary)
+}
+
+// stillStored reports whether what was to be erased is, or is likely to be, in the store afterwards.
+func (r *erasureReport) stillStored(e *reprise.Erasure) bool {
+	return r.holders.likely.count > 0 || e.Later != nil || e.Kept != nil
+}
+
+func (r *erasureReport) printSummary(e *reprise.Erasure) {
+	w := r.out
+	if r.runs.count > shownRuns {
+		fmt.Fprintf(w, "and %d more; --json lists them all\n", r.runs.count-shownRuns)
 	}
 	if e.Earlier != nil {
 		fmt.Fprintln(w, "erased earlier:", linesText(e.Earlier))
@@ -55,21 +171,27 @@ func (c *eraseCommand) print(w io.Writer, e *reprise.Erasure) {
 	for _, part := range []struct {
 		count int
 		noun  string
-	}{{e.Journals, "journal"}, {e.Bodies, "body attachment"}, {e.Orphans, "orphaned journal"}, {e.Strays, "stray attachment"}, {len(e.Markers), "marker"}} {
+	}{
+		{e.Journals, "journal"}, {e.Bodies, "body attachment"}, {e.Orphans, "orphaned journal"},
+		{e.Strays, "stray attachment"}, {len(e.Markers), "marker"},
+	} {
 		if part.count > 0 {
 			parts = append(parts, counted(part.count, part.noun))
 		}
 	}
-	what := counted(len(e.Runs), "run")
+	what := counted(r.runs.count, "run")
 	if parts != nil {
 		what += ": " + strings.Join(parts, ", ")
 	}
+	nothing := parts == nil && r.runs.count == 0
 	switch {
-	case parts == nil && e.Runs == nil && e.Earlier == nil:
+	case nothing && r.stillStored(e):
+		fmt.Fprintln(w, heading("this command has nothing to erase"))
+	case nothing && e.Earlier == nil:
 		fmt.Fprintln(w, heading("no journal matches, so there is nothing to erase"))
-	case parts == nil && e.Runs == nil:
+	case nothing:
 		fmt.Fprintln(w, heading("nothing is left to erase"))
-	case c.opts.Execute:
+	case r.opts.Execute:
 		fmt.Fprintln(w, heading("erased "+what))
 	default:
 		fmt.Fprintln(w, heading("would erase "+what))
@@ -96,30 +218,20 @@ func describeErasedRun(run reprise.ErasedRun) string {
 	return text
 }
 
-// erasureWarnings says what an erasure leaves behind.
-func erasureWarnings(e *reprise.Erasure) (warnings []string) {
+// warnings says what an erasure leaves behind.
+func (r *erasureReport) warnings(e *reprise.Erasure) (warnings []string) {
 	warn := func(applies bool, format string, args ...any) {
 		if applies {
 			warnings = append(warnings, fmt.Sprintf(format, args...))
 		}
 	}
-	var labelled, unsalted, sharing []int64
-	for _, run := range e.Runs {
-		if len(run.Labels) > 0 {
-			labelled = append(labelled, run.Line)
-		}
-		if !run.Salted {
-			unsalted = append(unsalted, run.Line)
-		}
-	}
-	for _, shared := range e.Shared {
-		sharing = append(sharing, shared.Line)
-	}
-	slices.Sort(sharing)
-	warn(labelled != nil, "labels remain in the log, on %s", linesText(labelled))
-	warn(labelled == nil && e.Runs != nil, "records and their labels remain in the log; these have no labels")
-	warn(unsalted != nil, "the hashes of %s are not salted, so they confirm a right guess at the whole input or output", linesText(unsalted))
-	warn(sharing != nil, "kept: %s, also part of %s", counted(len(e.Shared), "attachment"), linesText(slices.Compact(sharing)))
+	anyRun := r.runs.count > 0
+	warn(r.labelled.count > 0, "labels remain in the log, on %s", r.labelled)
+	warn(r.labelled.count == 0 && anyRun, "records and their labels remain in the log; these have no labels")
+	warn(r.unsalted.count > 0, "the hashes of %s are not salted, so they confirm a right guess at the whole input or output", r.unsalted)
+	warnings = append(warnings, describeShared(e.Shared)...)
+	warn(e.Kept != nil, "still stored: the journal of %s, until the other run that has it is erased too", linesText(e.Kept))
+	warn(e.Later != nil, "still stored: %s, recorded after this command began; run it again", linesText(e.Later))
 	warn(e.OtherOrphans > 0, "kept: %s with other inputs and no record; --all-orphans removes them", counted(e.OtherOrphans, "journal"))
 	for _, u := range slices.Concat(e.Markers, e.Claims) {
 		warn(true, "%s; if it is still going, erase again when it has ended", describeUnrecorded(u))
@@ -128,23 +240,31 @@ func erasureWarnings(e *reprise.Erasure) (warnings []string) {
 	for _, path := range e.UnseenPaths {
 		warn(true, "no journal has a value at %s; check the path against \"reprise show\"", path)
 	}
-	warn(e.Runs != nil, "copies are not reached: backups, receipts that were handed out, and files that the runs wrote")
+	warn(anyRun, "copies are not reached: backups, receipts that were handed out, and files that the runs wrote")
 	return warnings
 }
 
-// linesText gives "line 3" or "lines 3, 5", and no more than a few.
-func linesText(lines []int64) string {
-	const shown = 10
-	var texts []string
-	for _, line := range lines[:min(len(lines), shown)] {
-		texts = append(texts, strconv.FormatInt(line, 10))
+// describeShared gives a line for each log whose runs keep attachments.
+func describeShared(shared []reprise.SharedAttachment) (texts []string) {
+	var logs []string
+	lines := map[string][]int64{}
+	for _, a := range shared {
+		if lines[a.Log] == nil {
+			logs = append(logs, a.Log)
+		}
+		lines[a.Log] = append(lines[a.Log], a.Line)
 	}
-	switch text := strings.Join(texts, ", "); {
-	case len(lines) == 1:
-		return "line " + text
-	case len(lines) > shown:
-		return fmt.Sprintf("lines %s and %d more", text, len(lines)-shown)
-	default:
-		return "lines " + text
+	for _, log := range logs {
+		count := counted(len(lines[log]), "attachment")
+		slices.Sort(lines[log])
+		texts = append(texts, fmt.Sprintf("kept: %s, also part of %s%s", count, linesText(slices.Compact(lines[log])), ofLog(log)))
 	}
+	return texts
+}
+
+func ofLog(log string) string {
+	if log == "" {
+		return ""
+	}
+	return " of " + log
 }

@@ -21,7 +21,7 @@ func (f *filterFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.since, "since", "", "only from this `time` on: a day in UTC, an RFC 3339 time, or an age such as 24h or 30d")
 	flags.StringVar(&f.until, "until", "", "only up to and including this `time`")
 	flags.StringVar(&f.outcome, "outcome", "", "only runs with this `ending`: success, failed or paused")
-	flags.StringArrayVar(&f.where, "where", nil, "only runs whose journal has `path=value`, from input or response (repeatable)")
+	flags.StringArrayVar(&f.where, "where", nil, "only runs whose journal has `path=value`, from input, response or effects (repeatable)")
 }
 
 var endings = map[string]reprise.Ending{

@@ -57,6 +57,7 @@ type jsonReport struct {
 	out       *bufio.Writer // it keeps its first error for Flush
 	list      string
 	items     int64
+	begun     bool // an earlier list has been written
 	summary   []byte
 	shortfall error
 }
@@ -79,13 +80,29 @@ func (r *jsonReport) add(item any) error {
 // addText is add for an item that is JSON text already.
 func (r *jsonReport) addText(item []byte) error {
 	if r.items == 0 {
-		fmt.Fprintf(r.out, `{%q:[`, r.list)
+		fmt.Fprintf(r.out, `%s%q:[`, r.opening(), r.list)
 	} else {
 		_ = r.out.WriteByte(',') // the next write returns its error
 	}
 	r.items++
 	_, err := r.out.Write(visible.JSON(item))
 	return outputError(err)
+}
+
+// nextList ends the list, and has later items go to another.
+func (r *jsonReport) nextList(list string) {
+	if r.items == 0 {
+		fmt.Fprintf(r.out, `%s%q:[`, r.opening(), r.list)
+	}
+	_, _ = r.out.WriteString("],") // a later write returns its error
+	r.list, r.items, r.begun = list, 0, true
+}
+
+func (r *jsonReport) opening() string {
+	if r.begun {
+		return ""
+	}
+	return "{"
 }
 
 // summarize sets the members that follow the list to those of a struct.
@@ -99,7 +116,7 @@ func (r *jsonReport) markIncomplete(why error) { r.shortfall = why }
 
 // close ends the object of a command that failed with cause, or with nil.
 func (r *jsonReport) close(cause error) error {
-	text := []byte("{")
+	text := []byte(r.opening())
 	switch {
 	case r.items > 0:
 		text = []byte("],")

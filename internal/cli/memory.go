@@ -13,3 +13,11 @@ func limitMemory(budget int64) {
 		debug.SetMemoryLimit(budget + budget/2 + uncounted)
 	}
 }
+
+// collectOften is for work whose live memory grows with the log, so that no limit would suit every log. It keeps
+// the heap close to what is live, which costs little if that has few pointers. The user's own GOGC stands.
+func collectOften() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
+}

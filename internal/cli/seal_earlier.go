@@ -67,7 +67,7 @@ func checkNotedHead(ctx context.Context, log *ledger.Log, marks ledger.MarkStore
 	head, known := heads[id]
 	if !known {
 		// A store from before stores were bound learns of each of its logs only at that log's next write.
-		if _, err := marks.ReadMark(ctx, "maybe-shared"); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := marks.ReadMark(ctx, ledger.SharedMark); !errors.Is(err, fs.ErrNotExist) {
 			return readingError(err)
 		}
 		return refuse("belongs to a log that begins with another record")

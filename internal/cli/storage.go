@@ -8,6 +8,7 @@ import (
 	"net"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/seal"
@@ -30,7 +31,7 @@ func scheme(location string) string {
 // openLog is how every command opens an audit log. Its errors carry their exit code.
 // In messages name the log by its String method, never by location, which may hold a password.
 func (a *app) openLog(ctx context.Context, location string, opts ledger.Options) (log *ledger.Log, err error) {
-	opts.OnTorn = func(path string) { a.notef("the log's last line was torn, and has been set aside in %s", path) }
+	opts.OnTorn = a.noteTorn
 	switch s := scheme(location); s {
 	case "":
 		log, err = ledger.OpenFile(ctx, location, opts)
@@ -40,6 +41,19 @@ func (a *app) openLog(ctx context.Context, location string, opts ledger.Options)
 		return nil, exit(exitUsage, fmt.Errorf("an audit log is a file or a postgres:// URL, not %s://", s))
 	}
 	return log, openingError(err, opts)
+}
+
+// noteTorn is called while the log is locked, so it does not wait long for a terminal.
+func (a *app) noteTorn(path string) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		a.notef("the log's last line was torn, and has been set aside in %s", path)
+	}()
+	select {
+	case <-done:
+	case <-time.After(200 * time.Millisecond):
+	}
 }
 
 // openStore is openLog for attachments.

@@ -16,8 +16,8 @@ const (
 	Exclusive LockMode = true
 )
 
-// errBusy means that a lock could not be had without waiting.
-var errBusy = errors.New("locked by another process")
+// ErrLocked means that a lock could not be had without waiting.
+var ErrLocked = errors.New("locked by another process")
 
 // OpenLocked opens path and waits for its advisory lock, which lasts until
 // [File.Unlock], [File.Close] or the death of the process. If the file is
@@ -47,9 +47,23 @@ func OpenLocked(ctx context.Context, path string, flag int, mode LockMode) (*Fil
 	}
 }
 
+// TryOpenLocked is [OpenLocked] for a file that is never replaced. In place of
+// waiting it returns an error that matches [ErrLocked].
+func TryOpenLocked(path string, flag int, mode LockMode) (*File, error) {
+	f, err := OpenFile(path, flag)
+	if err != nil {
+		return nil, err
+	}
+	if err := lock(f.f, mode, false); err != nil {
+		return nil, errors.Join(&fs.PathError{Op: "lock", Path: path, Err: err}, f.Close())
+	}
+	f.locked.Store(true)
+	return f, nil
+}
+
 func (f *File) lockOrClose(ctx context.Context, mode LockMode) error {
 	err := lock(f.f, mode, false)
-	if errors.Is(err, errBusy) {
+	if errors.Is(err, ErrLocked) {
 		got := make(chan error, 1)
 		go func() { got <- lock(f.f, mode, true) }()
 		select {

@@ -59,7 +59,7 @@ func lock(f *os.File, mode LockMode, wait bool) error {
 	for {
 		err := syscall.Flock(int(f.Fd()), how)
 		if errors.Is(err, syscall.EWOULDBLOCK) {
-			return errBusy
+			return ErrLocked
 		}
 		if !errors.Is(err, syscall.EINTR) {
 			return err

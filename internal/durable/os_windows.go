@@ -67,7 +67,7 @@ func lock(f *os.File, mode LockMode, wait bool) error {
 	}
 	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, lockedByte())
 	if errors.Is(err, windows.ERROR_LOCK_VIOLATION) {
-		return errBusy
+		return ErrLocked
 	}
 	return err
 }

@@ -80,9 +80,11 @@ func (s *Server) runKeyed(req reprise.KeyedRequest, run func(*reprise.Key) (*rep
 		return nil, keyReused.with("%v; send a new key with a new request", err)
 	case errors.Is(err, reprise.ErrKeyInUse):
 		return nil, keyInUse.with("%v", err)
+	case errors.Is(err, reprise.ErrErased): // its journal or, if it never got a record, its marker
+		return nil, answerGone.with("%v", err)
 	case errors.Is(err, runErr):
 		return nil, err
-	case errors.Is(err, reprise.ErrErased), errors.Is(err, ledger.ErrMissing), errors.Is(err, reprise.ErrNoJournal):
+	case errors.Is(err, ledger.ErrMissing), errors.Is(err, reprise.ErrNoJournal):
 		return nil, answerGone.with("%v", err)
 	}
 	return nil, s.unread(err)

@@ -22,7 +22,7 @@ type settings struct {
 	retention  bool // Object Lock keeps every new object for a time
 }
 
-// CheckRemoval returns an error unless [ledger.Store.Remove] would remove attachments for good. The finding is the
+// CheckRemoval returns an error unless a [ledger.Removal] would remove attachments for good. The finding is the
 // same whether or not the store is open for writing. To reach it, a store that is not puts and deletes one lease,
 // if its keys allow that.
 func (s *store) CheckRemoval(ctx context.Context) error {

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/ledger/internal/conformance"
 	"github.com/reprise/reprise/ledger/s3"
 )
 
@@ -53,7 +54,7 @@ func (b bucket) through(t *testing.T, location string, decide func(http.Response
 func (b bucket) everyRequestFails(t *testing.T) {
 	s3.Hurry(t, 12*time.Second, 1)
 	large := strings.Repeat("kept ", 40_000)
-	choose := func() ([]ledger.Digest, error) { return []ledger.Digest{ledger.Sum([]byte("secret"))}, nil }
+	secret := ledger.Sum([]byte("secret"))
 	for _, f := range []fate{refused, unanswered} {
 		for at := int32(1); ; at++ {
 			location := b.newPrefix()
@@ -66,12 +67,12 @@ func (b bucket) everyRequestFails(t *testing.T) {
 				return carried
 			}), writing)
 			if putErr, removeErr = err, err; err == nil {
-				putErr, removeErr = putPacked(t.Context(), s, "secret", large), s.Remove(t.Context(), choose)
+				putErr, removeErr = putPacked(t.Context(), s, "secret", large), s.Remove(t.Context(), conformance.Choosing(secret))
 				_ = s.Close()
 			}
 			after := open(t, location, writing)
 			if removeErr != nil {
-				must(t, after.Remove(t.Context(), choose))
+				must(t, after.Remove(t.Context(), conformance.Choosing(secret)))
 			}
 			if putErr == nil {
 				wantAll(t, after, large)
@@ -146,13 +147,76 @@ func (b bucket) stalledWriter(t *testing.T) {
 	must(t, err)
 	defer w.Close()
 	cutOff.Store(true)
-	must(t, open(t, location, writing).Remove(t.Context(), func() ([]ledger.Digest, error) {
-		cutOff.Store(false)
-		if _, err := w.Put(t.Context(), []byte("late")); !strings.Contains(fmt.Sprint(err), "lease") {
-			t.Errorf("a put during a removal: %v", err)
+	removal, err := open(t, location, writing).BeginRemoval(t.Context())
+	must(t, err)
+	defer removal.Close()
+	cutOff.Store(false)
+	if _, err := w.Put(t.Context(), []byte("late")); !strings.Contains(fmt.Sprint(err), "lease") {
+		t.Errorf("a put during a removal: %v", err)
+	}
+}
+
+// stalledRemover is cut off, as a killed one is. Writers go on, and once its lease has lapsed it removes nothing.
+func (b bucket) stalledRemover(t *testing.T) {
+	s3.Hurry(t, 3*time.Second, 1)
+	location := b.newPrefix()
+	s := open(t, location, writing)
+	put := func() (duringRemoval bool) {
+		w, err := s.NewWriter(t.Context())
+		must(t, err)
+		defer w.Close()
+		_, err = w.Put(t.Context(), []byte("kept"))
+		must(t, err)
+		return w.DuringRemoval()
+	}
+	put()
+	var cutOff atomic.Bool
+	removal, err := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) fate {
+		if cutOff.Load() {
+			return refused
 		}
-		return nil, nil
-	}))
+		return carried
+	}), writing).BeginRemoval(t.Context())
+	must(t, err)
+	defer removal.Close()
+	cutOff.Store(true)
+	if !put() {
+		t.Error("a writer did not see the removal")
+	}
+	for put() {
+		time.Sleep(200 * time.Millisecond)
+	}
+	cutOff.Store(false)
+	if err := removal.Remove(t.Context(), func(ledger.Digest) bool { return true }); !strings.Contains(fmt.Sprint(err), "lease") {
+		t.Errorf("removing without a lease: %v", err)
+	}
+	if _, kept := b.objects(t, location)[ledger.Sum([]byte("kept")).String()]; !kept {
+		t.Error("a loose copy that a writer relied on is gone")
+	}
+}
+
+// misses counts the requests for attachments that are not there.
+func (b bucket) misses(t *testing.T) {
+	location := b.newPrefix()
+	s := open(t, location, writing)
+	texts := []string{strings.Repeat("indexed ", 40_000), "a", "b", "c", "d", "e"}
+	for _, text := range texts {
+		must(t, putPacked(t.Context(), s, text))
+	}
+	var requests atomic.Int32
+	r := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) fate {
+		requests.Add(1)
+		return carried
+	}), ledger.Options{}).NewSnapshotReader()
+	for i := range 1000 {
+		if _, err := r.Get(t.Context(), ledger.Sum(fmt.Append(nil, i))); !errors.Is(err, ledger.ErrMissing) {
+			t.Fatal(err)
+		}
+	}
+	wantAll(t, r, texts...)
+	if requests.Load() > 50 {
+		t.Errorf("1,000 misses took %d requests", requests.Load())
+	}
 }
 
 // outage checks that a server that cannot be asked is never taken to lack something.

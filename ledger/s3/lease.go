@@ -6,6 +6,7 @@ import (
 	"errors"
 	mathrand "math/rand/v2"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -19,9 +20,9 @@ const leaseDir = "leases"
 type role string
 
 const (
-	asWriter  role = "writer"  // shares the store with all but a remover
-	asMerger  role = "merger"  // a writer of which one at a time is enough
-	asRemover role = "remover" // has the store alone
+	asWriter  role = "writer"  // gives way to nobody; a remover that lists it waits for it
+	asMerger  role = "merger"  // gives way to a merger or a remover
+	asRemover role = "remover" // gives way to a remover
 )
 
 // leaseTime is how long, by the server's clock, others honour a lease that is
@@ -38,6 +39,8 @@ type lease struct {
 	stop   func() // ends the renewals, and waits for that
 	// unneeded marks a lease that was never put and always holds, because no remover can come.
 	unneeded bool
+	// duringRemoval is set if a remover had a lease when this one was taken.
+	duringRemoval bool
 
 	mu      sync.Mutex
 	renewed time.Time // when the last successful put was sent
@@ -86,6 +89,21 @@ func (l *lease) check() error {
 	return nil
 }
 
+// guard returns a context that ends soon after the lease is lost.
+func (l *lease) guard(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
+	every := leaseTime / 60
+	var done sync.WaitGroup
+	done.Go(func() {
+		for sleep(ctx, every) == nil {
+			if l.check() != nil {
+				cancel()
+			}
+		}
+	})
+	return ctx, func() { cancel(); done.Wait() }
+}
+
 // release ends the lease. If that fails it runs out by itself.
 func (l *lease) release() {
 	if l.unneeded {
@@ -97,8 +115,8 @@ func (l *lease) release() {
 	_ = l.client.remove(ctx, l.path())
 }
 
-// others returns the roles of the other leases in force, and clears away those that have run out.
-func (l *lease) others(ctx context.Context) (map[role]bool, error) {
+// others returns the names of the other leases in force, by role, and clears away those that have run out.
+func (l *lease) others(ctx context.Context) (map[role][]string, error) {
 	leases, err := l.client.list(ctx, leaseDir, "")
 	if err != nil {
 		return nil, err
@@ -112,12 +130,12 @@ func (l *lease) others(ctx context.Context) (map[role]bool, error) {
 	if now.IsZero() {
 		return nil, errors.New("the server does not list an object that was just put, so it cannot keep a store safely")
 	}
-	roles := map[role]bool{}
+	roles := map[role][]string{}
 	for _, o := range leases {
 		if now.Sub(o.modified) > leaseTime {
 			_ = l.client.remove(ctx, path.Join(leaseDir, o.name)) // it counts for nothing either way
 		} else if r, _, _ := strings.Cut(o.name, "-"); o.name != l.name {
-			roles[role(r)] = true
+			roles[role(r)] = append(roles[role(r)], o.name)
 		}
 	}
 	return roles, l.check()
@@ -129,21 +147,26 @@ func try(ctx context.Context, c *client, r role) (*lease, error) {
 	if err != nil {
 		return nil, err
 	}
-	for {
-		others, err := l.others(ctx)
-		switch {
-		case err != nil, others[asRemover], r == asMerger && others[asMerger]:
-			l.release()
-			return nil, err
-		case r != asRemover || len(others) == 0:
-			return l, nil
-		}
-		// A remover keeps its lease while it waits, so that no new writer starts.
-		if err := sleep(ctx, leaseTime/600); err != nil {
-			l.release()
-			return nil, err
-		}
+	others, err := l.others(ctx)
+	l.duringRemoval = others[asRemover] != nil
+	if err != nil || r != asWriter && l.duringRemoval || r == asMerger && others[asMerger] != nil {
+		l.release()
+		return nil, err
 	}
+	return l, nil
+}
+
+// outwait waits for the end of the leases that a role has now, and not for any that are taken meanwhile.
+func (l *lease) outwait(ctx context.Context, r role) error {
+	others, err := l.others(ctx)
+	for awaited := others[r]; err == nil && len(awaited) > 0; {
+		if err := sleep(ctx, leaseTime/600); err != nil {
+			return err
+		}
+		others, err = l.others(ctx)
+		awaited = slices.DeleteFunc(awaited, func(name string) bool { return !slices.Contains(others[r], name) })
+	}
+	return err
 }
 
 // acquire waits for a lease.

@@ -1,11 +1,9 @@
 package s3
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 	"sync"
 	"sync/atomic"
 
@@ -71,9 +69,12 @@ func (s *store) merge(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	ctx, cancel := l.guard(ctx)
+	defer cancel()
 	for _, packs := range plan(objects) {
-		if err := s.replace(ctx, l, packs, nil); err != nil {
-			return err
+		// A pack that is absent was taken by another merger.
+		if _, err := s.replace(ctx, l, packs, func(pack.Hash) bool { return false }); ignoreAbsent(err) != nil {
+			return cmp.Or(l.check(), err)
 		}
 	}
 	return nil
@@ -102,13 +103,10 @@ func plan(objects []object) (groups [][]object) {
 	return groups
 }
 
-type memoryFile struct{ *bytes.Reader }
-
-func (memoryFile) Close() error { return nil }
-
-// replace puts one pack with all that packs have, except the doomed, and then
-// deletes them. Its name sorts after theirs, so no listing can miss both.
-func (s *store) replace(ctx context.Context, l *lease, packs []object, doomed map[pack.Hash]bool) error {
+// replace puts one pack with all that packs have, except the doomed, and then deletes them. Its name sorts
+// after theirs, so no listing can miss both. It returns that pack, which has no size if nothing is left.
+// ctx must end with the lease: a put that outlived it could bring back what a removal has just taken.
+func (s *store) replace(ctx context.Context, l *lease, packs []object, doomed pack.Doomed) (object, error) {
 	texts := make([][]byte, len(packs))
 	fetches, fetching := errgroup.WithContext(ctx)
 	fetches.SetLimit(4)
@@ -120,39 +118,31 @@ func (s *store) replace(ctx context.Context, l *lease, packs []object, doomed ma
 			return err
 		})
 	}
-	if err := fetches.Wait(); errors.Is(err, fs.ErrNotExist) && doomed == nil {
-		return nil // another merger was first
-	} else if err != nil {
-		return err
+	if err := fetches.Wait(); err != nil {
+		return object{}, err
 	}
 	merged, changed := newDraft(int(size)), len(packs) > 1
 	var old []string
 	for i, o := range packs {
-		dropped, err := merged.Copy(ctx, memoryFile{bytes.NewReader(texts[i])}, doomed)
+		dropped, err := merged.Copy(ctx, pack.MemoryFile(texts[i]), doomed)
 		if err != nil {
-			return fmt.Errorf("reading the pack %s: %w", o.name, err)
+			return object{}, fmt.Errorf("reading the pack %s: %w", o.name, err)
 		}
 		changed, texts[i] = changed || dropped, nil
-		if old = append(old, packPath(o.name)); o.size > int64(tuning.MinWindow) {
+		old = append(old, packPath(o.name))
+		if o.size > int64(tuning.MinWindow) {
 			old = append(old, packPath(pack.IndexName(o.name)))
 		}
 	}
-	if err := l.check(); err != nil || !changed {
-		return err
+	if err := l.check(); err != nil {
+		return object{}, err
 	}
-	// A put that outlived the lease could bring back what a removal has just taken.
-	putting, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	every := leaseTime / 60
-	go func() {
-		for sleep(putting, every) == nil {
-			if err := l.check(); err != nil {
-				cancel(err)
-			}
-		}
-	}()
-	if err := s.putPack(putting, pack.NameAfter(packs[len(packs)-1].name), merged); err != nil {
-		return err
+	if !changed {
+		return packs[0], nil
 	}
-	return s.client.remove(ctx, old...)
+	successor := object{name: pack.NameAfter(packs[len(packs)-1].name), size: merged.Size()}
+	if err := s.putPack(ctx, successor.name, merged); err != nil {
+		return object{}, err
+	}
+	return successor, s.client.remove(ctx, old...)
 }

@@ -3,56 +3,155 @@ package s3
 import (
 	"cmp"
 	"context"
+	"fmt"
+	"io/fs"
 	"path"
+	"slices"
 
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
+// removal is a [ledger.Removal]. Its snapshot is the packs that it lists, and all
+// loose attachments, since no writer that sees its lease adds one.
+type removal struct {
+	store   *store
+	lease   *lease   // nil once it is closed
+	packs   []object // the snapshot's
+	orphans []string // the paths of indexes that have no pack
+}
+
 func (s *store) Remove(ctx context.Context, choose func() ([]ledger.Digest, error)) error {
-	if err := s.writable(); err != nil {
-		return err
-	}
-	if err := s.CheckRemoval(ctx); err != nil {
-		return err
-	}
-	s.holds.shut(nil)
-	l, err := acquire(ctx, s.client, asRemover)
+	r, err := s.BeginRemoval(ctx)
 	if err != nil {
 		return err
 	}
-	defer l.release()
-	hashes, err := choose()
-	if err := cmp.Or(err, l.check()); err != nil {
+	return pack.RemoveChosen(ctx, r, choose)
+}
+
+func (s *store) BeginRemoval(ctx context.Context) (ledger.Removal, error) {
+	if err := s.writable(); err != nil {
+		return nil, err
+	}
+	if err := s.CheckRemoval(ctx); err != nil {
+		return nil, err
+	}
+	l, err := acquire(ctx, s.client, asRemover)
+	if err != nil {
+		return nil, err
+	}
+	r := &removal{store: s, lease: l}
+	if err := r.begin(ctx); err != nil {
+		l.release()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *removal) begin(ctx context.Context) error {
+	if err := r.lease.outwait(ctx, asMerger); err != nil {
 		return err
 	}
-	doomed := make(map[pack.Hash]bool, len(hashes))
-	loose := make([]string, len(hashes))
-	for i, hash := range hashes {
-		doomed[hash], loose[i] = true, hash.String()
-	}
-	if err := s.client.remove(ctx, loose...); err != nil {
-		return err
-	}
-	// Every pack is read whole, because an index could be wrong.
-	objects, err := s.client.list(ctx, pack.Dir, "")
+	objects, err := r.store.client.list(ctx, pack.Dir, "")
 	if err != nil {
 		return err
 	}
 	indexed := map[string]bool{}
 	for _, o := range objects {
 		if pack.IsPack(o.name) {
+			r.packs = append(r.packs, o)
 			indexed[pack.IndexName(o.name)] = true
-			if err := s.replace(ctx, l, []object{o}, doomed); err != nil {
-				return err
-			}
 		}
 	}
-	var orphans []string
 	for _, o := range objects {
 		if path.Ext(o.name) == pack.IndexSuffix && !indexed[o.name] {
-			orphans = append(orphans, packPath(o.name))
+			r.orphans = append(r.orphans, packPath(o.name))
 		}
 	}
-	return cmp.Or(s.client.remove(ctx, orphans...), l.check())
+	// The writers are listed after the packs, because one that has seen this lease may still have a pack among them.
+	r.store.holds.shut(nil)
+	return r.lease.outwait(ctx, asWriter)
+}
+
+func (r *removal) Close() error {
+	if r.lease != nil {
+		r.lease.release()
+		r.lease = nil
+	}
+	return nil
+}
+
+func (r *removal) Walk(ctx context.Context, visit func(ledger.Digest, []byte) error) error {
+	if r.lease == nil {
+		return fs.ErrClosed
+	}
+	names, sizes := make([]string, len(r.packs)), map[string]int64{}
+	for i, o := range r.packs {
+		names[i], sizes[o.name] = o.name, o.size
+	}
+	snapshot := &source{client: r.store.client}
+	snapshot.sizes.Store(&sizes)
+	err := pack.WalkSnapshot(ctx, snapshot, names, func(hash pack.Hash, data []byte) error { return visit(hash, data) })
+	return cmp.Or(r.lease.check(), err)
+}
+
+func (r *removal) Remove(ctx context.Context, doomed func(ledger.Digest) bool) error {
+	if r.lease == nil {
+		return fs.ErrClosed
+	}
+	ctx, cancel := r.lease.guard(ctx)
+	defer cancel()
+	isDoomed := func(hash pack.Hash) bool { return doomed(hash) }
+	err := r.removeLoose(ctx, isDoomed)
+	if err == nil {
+		err = r.purge(ctx, isDoomed)
+	}
+	if err == nil {
+		err = r.store.client.remove(ctx, r.orphans...)
+	}
+	return cmp.Or(r.lease.check(), err)
+}
+
+func (r *removal) removeLoose(ctx context.Context, doomed pack.Doomed) error {
+	const perRequest = 1000
+	var names []string
+	flush := func() error {
+		// Once the lease has lapsed, a writer may rely on a loose copy again.
+		if err := r.lease.check(); err != nil {
+			return err
+		}
+		err := r.store.client.remove(ctx, names...)
+		names = names[:0]
+		return err
+	}
+	err := r.store.source.EachLoose(ctx, func(hash pack.Hash) error {
+		if doomed(hash) {
+			names = append(names, ledger.Digest(hash).String())
+		}
+		if len(names) < perRequest {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return err
+	}
+	return flush()
+}
+
+// purge reads every pack whole, because an index could be wrong.
+func (r *removal) purge(ctx context.Context, doomed pack.Doomed) error {
+	var left []object
+	for i, o := range r.packs {
+		successor, err := r.store.replace(ctx, r.lease, []object{o}, doomed)
+		if successor.size > 0 {
+			left = append(left, successor)
+		}
+		if err != nil {
+			r.packs = slices.Concat(left, r.packs[i:])
+			return fmt.Errorf("removing attachments from the pack %s: %w", o.name, err)
+		}
+	}
+	r.packs = left
+	return nil
 }

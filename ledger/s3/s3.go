@@ -28,9 +28,9 @@ import (
 // stand in for AWS_ENDPOINT_URL and AWS_REGION.
 //
 // A bucket that keeps deleted objects, or cannot show that it does not, is not
-// opened for writing. With erasure=off it is, and Remove fails. With
+// opened for writing. With erasure=off it is, and BeginRemoval fails. With
 // erasure=assume the caller vouches for a bucket that cannot be asked. The store
-// has a method CheckRemoval(context.Context) error, which tells whether Remove
+// has a method CheckRemoval(context.Context) error, which tells whether a removal
 // would work, also when it is open only for reading.
 //
 // To be written, the server must list and read what was written at once, and
@@ -130,6 +130,8 @@ func (r reader) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
 }
 
 func (s *store) NewReader() ledger.Reader { return reader{s.catalog.NewReader()} }
+
+func (s *store) NewSnapshotReader() ledger.Reader { return reader{s.catalog.NewSnapshotReader()} }
 
 func (s *store) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
 	data, err := s.NewReader().Get(ctx, hash)

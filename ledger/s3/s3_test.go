@@ -120,6 +120,8 @@ func TestS3(t *testing.T) {
 	t.Run("lost answer to a mark", b.lostAnswer)
 	t.Run("a crowd of first writers", b.crowd)
 	t.Run("stalled writer", b.stalledWriter)
+	t.Run("stalled remover", b.stalledRemover)
+	t.Run("misses", b.misses)
 	t.Run("outage", b.outage)
 }
 

@@ -40,7 +40,9 @@ func (w *writer) Close() error {
 	return nil
 }
 
-// leased acknowledges a change only if no removal can have run since the writer was opened.
+func (w *writer) DuringRemoval() bool { return w.hold.duringRemoval }
+
+// leased acknowledges a change only if no removal can have stopped waiting for the writer.
 func (w *writer) leased(change func() error) error {
 	if w.closed.Load() {
 		return fs.ErrClosed
@@ -55,6 +57,11 @@ func (w *writer) leased(change func() error) error {
 func (w *writer) Put(ctx context.Context, data []byte) (ledger.Digest, error) {
 	if len(data) > ledger.MaxAttachmentSize {
 		return ledger.Digest{}, fmt.Errorf("an attachment of %d bytes is over the limit of 2 GiB", len(data))
+	}
+	if w.hold.duringRemoval {
+		var batch ledger.Batch
+		hash := batch.Add(data)
+		return hash, w.PutBatch(ctx, &batch)
 	}
 	hash := ledger.Sum(data)
 	return hash, w.leased(func() error {

@@ -3,16 +3,13 @@ package conformance
 import (
 	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/reprise/reprise/ledger"
 )
@@ -36,7 +33,9 @@ func Store(t *testing.T, fresh func(*testing.T) Place) {
 		"marks":                marks,
 		"removal":              removal,
 		"removal waits":        removalWaits,
-		"removal shuts out":    removalShutsOut,
+		"writers go on":        writersGoOn,
+		"writers outlast":      writersOutlastRemoval,
+		"snapshot reader":      snapshotReader,
 		"removal amid writers": removalAmidWriters,
 		"with records":         withRecords,
 	} {
@@ -87,14 +86,6 @@ func texts(label string, n int) [][]byte {
 	return all
 }
 
-func hashes(all ...[]byte) func() ([]ledger.Digest, error) {
-	var chosen []ledger.Digest
-	for _, data := range all {
-		chosen = append(chosen, ledger.Sum(data))
-	}
-	return func() ([]ledger.Digest, error) { return chosen, nil }
-}
-
 func wantAll(t *testing.T, r ledger.Reader, all [][]byte) {
 	t.Helper()
 	for _, want := range all {
@@ -104,7 +95,12 @@ func wantAll(t *testing.T, r ledger.Reader, all [][]byte) {
 	}
 }
 
-func wantWalk(t *testing.T, s ledger.Store, all [][]byte) {
+// walker is a store or a removal.
+type walker interface {
+	Walk(context.Context, func(ledger.Digest, []byte) error) error
+}
+
+func wantWalk(t *testing.T, s walker, all [][]byte) {
 	t.Helper()
 	seen := map[ledger.Digest]bool{}
 	must(t, s.Walk(t.Context(), func(hash ledger.Digest, data []byte) error {
@@ -130,7 +126,7 @@ func absentStore(t *testing.T, p Place) {
 	wantWalk(t, s, nil)
 	_, err = s.NewWriter(t.Context())
 	wantError(t, "writing as a reader", err, ledger.ErrReadOnly)
-	wantError(t, "removing as a reader", s.Remove(t.Context(), hashes()), ledger.ErrReadOnly)
+	wantError(t, "removing as a reader", remove(t.Context(), s), ledger.ErrReadOnly)
 	wantError(t, "unmarking as a reader", s.Unmark(t.Context(), "a"), ledger.ErrReadOnly)
 }
 
@@ -265,164 +261,4 @@ func marks(t *testing.T, p Place) {
 	_, err := s.ReadMark(ctx, "claim-1")
 	wantError(t, "reading a removed mark", err, fs.ErrNotExist)
 	must(t, writers[1].Mark(ctx, "claim-1", nil))
-}
-
-func removal(t *testing.T, p Place) {
-	ctx := t.Context()
-	secret, kept := texts("secret", 4), texts("kept", 400)
-	closed, live := p.with(t, writing), p.with(t, writing)
-	must(t, write(ctx, closed, [][]byte{secret[0], kept[0]}, slices.Concat(kept[1:100], secret[:2], kept[100:200], secret[1:2])))
-	must(t, closed.Close())
-	must(t, write(ctx, live, nil, slices.Concat(secret[1:3], kept[200:300])))
-	must(t, write(ctx, p.with(t, writing), nil, secret[3:]))
-	early := p.with(t, ledger.Options{})
-	wantAll(t, early, secret)
-	midway := early.NewReader()
-	wantAll(t, midway, kept[:2])
-
-	remover, refusal := p.with(t, writing), errors.New("changed my mind")
-	wantError(t, "a failed choice", remover.Remove(ctx, func() ([]ledger.Digest, error) {
-		return []ledger.Digest{ledger.Sum(kept[0])}, refusal
-	}), refusal)
-	for range 2 {
-		must(t, remover.Remove(ctx, func() ([]ledger.Digest, error) {
-			wantAll(t, remover, kept[:2])
-			return hashes(append(secret, []byte("never put"))...)()
-		}))
-	}
-	must(t, write(ctx, live, nil, kept[300:]))
-	must(t, live.Close())
-
-	if n := p.copies(t, []byte("secret")); n != 0 {
-		t.Errorf("%d copies of removed bytes remain", n)
-	}
-	wantAll(t, midway, kept[2:])
-	for _, s := range []ledger.Store{early, remover, p.with(t, ledger.Options{})} {
-		for _, data := range secret {
-			_, err := s.Get(ctx, ledger.Sum(data))
-			wantError(t, string(data), err, ledger.ErrMissing)
-		}
-		wantAll(t, s.NewReader(), kept)
-		wantWalk(t, s, kept)
-	}
-	must(t, write(ctx, remover, secret[:1], secret[1:]))
-	wantAll(t, early, secret)
-}
-
-// patience is how long something that must not happen is given to happen.
-const patience = 200 * time.Millisecond
-
-func removalWaits(t *testing.T, p Place) {
-	w, err := p.with(t, writing).NewWriter(t.Context())
-	must(t, err)
-	remover := p.with(t, writing)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	err = remover.Remove(ctx, func() ([]ledger.Digest, error) { return nil, errors.New("chose while a writer was open") })
-	wantError(t, "removing while a writer is open", err, context.DeadlineExceeded)
-	must(t, w.Close())
-	_, err = w.Put(t.Context(), nil)
-	wantError(t, "putting after Close", err, fs.ErrClosed)
-	must(t, remover.Remove(t.Context(), hashes()))
-}
-
-func removalShutsOut(t *testing.T, p Place) {
-	remover, other := p.with(t, writing), p.with(t, writing)
-	must(t, remover.Remove(t.Context(), func() ([]ledger.Digest, error) {
-		for _, s := range []ledger.Store{remover, other} {
-			ctx, cancel := context.WithTimeout(t.Context(), patience)
-			_, err := s.NewWriter(ctx)
-			wantError(t, "writing during a removal", err, context.DeadlineExceeded)
-			err = s.Remove(ctx, func() ([]ledger.Digest, error) { return nil, errors.New("two removals at once") })
-			wantError(t, "removing during a removal", err, context.DeadlineExceeded)
-			cancel()
-		}
-		return nil, nil
-	}))
-	must(t, write(t.Context(), other, texts("later", 1), nil))
-}
-
-// removalAmidWriters checks that busy writers do not starve a removal, and that it loses nothing of theirs.
-func removalAmidWriters(t *testing.T, p Place) {
-	s, remover := p.with(t, writing), p.with(t, writing)
-	var stop atomic.Bool
-	var wg sync.WaitGroup
-	written := make([][][]byte, 3)
-	for i := range written {
-		wg.Go(func() {
-			for n := 0; !stop.Load(); n++ {
-				batch := texts(fmt.Sprint("kept", i, n), 2)
-				if err := write(t.Context(), s, nil, batch); err != nil {
-					t.Error(err)
-					return
-				}
-				written[i] = append(written[i], batch...)
-				if _, err := remover.Get(t.Context(), ledger.Sum(written[i][n])); err != nil {
-					t.Errorf("reading during a removal: %v", err)
-				}
-			}
-		})
-	}
-	for _, secret := range texts("secret", 2) {
-		if err := errors.Join(write(t.Context(), s, nil, [][]byte{secret}), remover.Remove(t.Context(), hashes(secret))); err != nil {
-			t.Error(err)
-		}
-	}
-	stop.Store(true)
-	wg.Wait()
-	must(t, s.Close())
-	wantWalk(t, remover, slices.Concat(written...))
-	wantAll(t, p.with(t, ledger.Options{}).NewReader(), slices.Concat(written...))
-}
-
-// withRecords has a removal take, as an erasure would, every attachment that no record names yet.
-// It must find none, and be able to append while the others wait for it.
-func withRecords(t *testing.T, p Place) {
-	s := p.with(t, writing)
-	l, err := ledger.OpenFile(t.Context(), filepath.Join(t.TempDir(), "audit.jsonl"), writing)
-	must(t, err)
-	defer l.Close()
-	var stop atomic.Bool
-	var wg sync.WaitGroup
-	written := make([][][]byte, 8)
-	for i := range written {
-		wg.Go(func() {
-			for n := 0; n < 3 || !stop.Load(); n++ {
-				var batch ledger.Batch
-				data := fmt.Append(nil, "journal ", i, n)
-				draft := ledger.Draft{Kind: "test", Members: fmt.Appendf(nil, `{"journal":"%s"}`, batch.Add(data))}
-				if _, err := l.AppendWith(t.Context(), s, &batch, draft); err != nil {
-					t.Error(err)
-					return
-				}
-				written[i] = append(written[i], data)
-			}
-		})
-	}
-	removeUnnamed := func() (unnamed []ledger.Digest, err error) {
-		named := map[ledger.Digest]bool{}
-		for _, r := range records(t, l, ledger.ScanOptions{}) {
-			hash, _ := r.Digest("journal")
-			named[hash] = true
-		}
-		err = s.Walk(t.Context(), func(hash ledger.Digest, _ []byte) error {
-			if !named[hash] {
-				unnamed = append(unnamed, hash)
-			}
-			return nil
-		})
-		if err == nil {
-			_, err = l.Append(t.Context(), ledger.Draft{Kind: "removal"})
-		}
-		return unnamed, err
-	}
-	for range 3 {
-		time.Sleep(patience / 20)
-		if err := s.Remove(t.Context(), removeUnnamed); err != nil {
-			t.Error(err)
-		}
-	}
-	stop.Store(true)
-	wg.Wait()
-	wantAll(t, s.NewReader(), slices.Concat(written...))
 }

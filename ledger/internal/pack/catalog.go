@@ -5,10 +5,10 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 // Catalog finds the attachments of a [Source]. It keeps no file open, so what
@@ -19,6 +19,10 @@ type Catalog struct {
 
 	mu    sync.Mutex
 	packs []*entries // oldest first; replaced, never changed
+
+	clock       atomic.Uint64 // orders the making of readers and of summaries
+	summarizing sync.Mutex
+	summary     atomic.Pointer[summary]
 }
 
 // Tuning fits a catalog's reads to what they cost.
@@ -153,26 +157,10 @@ func (p *entries) scan(ctx context.Context) error {
 	return err
 }
 
-// Walk calls visit for every attachment, with nil for bytes that do not have their hash.
-func (c *Catalog) Walk(ctx context.Context, visit func(Hash, []byte) error) error {
-	checked := func(hash Hash, data []byte) error {
-		if sha256.Sum256(data) != hash {
-			data = nil
-		}
-		return visit(hash, data)
-	}
-	err := c.source.EachLoose(ctx, func(hash Hash) error {
-		data, err := c.source.Loose(ctx, hash)
-		if err != nil {
-			return ignoreAbsent(err)
-		}
-		return checked(hash, data)
-	})
-	if err != nil {
-		return err
-	}
+// eachPack calls visit for every pack, and for those that take the place of one that has vanished.
+func (c *Catalog) eachPack(ctx context.Context, visit func(*entries) (vanished bool, err error)) error {
 	// Attachments move to new packs as old ones are replaced, even during a listing.
-	walked := map[string]bool{}
+	visited := map[string]bool{}
 	for round, again := 0, true; again; round++ {
 		packs, err := c.list(ctx, true)
 		if err != nil {
@@ -180,9 +168,9 @@ func (c *Catalog) Walk(ctx context.Context, visit func(Hash, []byte) error) erro
 		}
 		again = round == 0
 		for _, p := range packs {
-			if !walked[p.name] {
-				walked[p.name] = true
-				vanished, err := p.walk(ctx, checked)
+			if !visited[p.name] {
+				visited[p.name] = true
+				vanished, err := visit(p)
 				if err != nil {
 					return err
 				}
@@ -191,6 +179,50 @@ func (c *Catalog) Walk(ctx context.Context, visit func(Hash, []byte) error) erro
 		}
 	}
 	return nil
+}
+
+// Walk calls visit for every attachment, with nil for bytes that do not have their hash.
+func (c *Catalog) Walk(ctx context.Context, visit func(Hash, []byte) error) error {
+	if err := walkLoose(ctx, c.source, checked(visit)); err != nil {
+		return err
+	}
+	return c.eachPack(ctx, func(p *entries) (bool, error) { return p.walk(ctx, checked(visit)) })
+}
+
+// WalkSnapshot is [Catalog.Walk] for the loose attachments and some packs, which nobody may replace meanwhile.
+func WalkSnapshot(ctx context.Context, source Source, packs []string, visit func(Hash, []byte) error) error {
+	if err := walkLoose(ctx, source, checked(visit)); err != nil {
+		return err
+	}
+	for _, name := range packs {
+		vanished, err := (&entries{name: name, source: source}).walk(ctx, checked(visit))
+		if err != nil {
+			return err
+		}
+		if vanished {
+			return fmt.Errorf("the pack %s was deleted during a removal", name)
+		}
+	}
+	return nil
+}
+
+func checked(visit func(Hash, []byte) error) func(Hash, []byte) error {
+	return func(hash Hash, data []byte) error {
+		if sha256.Sum256(data) != hash {
+			data = nil
+		}
+		return visit(hash, data)
+	}
+}
+
+func walkLoose(ctx context.Context, source Source, visit func(Hash, []byte) error) error {
+	return source.EachLoose(ctx, func(hash Hash) error {
+		data, err := source.Loose(ctx, hash)
+		if err != nil {
+			return ignoreAbsent(err)
+		}
+		return visit(hash, data)
+	})
 }
 
 func (p *entries) walk(ctx context.Context, visit func(Hash, []byte) error) (vanished bool, err error) {
@@ -218,64 +250,3 @@ func (p *entries) walk(ctx context.Context, visit func(Hash, []byte) error) (van
 	}
 	return false, fmt.Errorf("reading the pack %s: %w", p.name, err)
 }
-
-// Sift says of each span of a pack whether it survives the removal of the doomed
-// attachments. A torn end does not. Damaged bytes stay, as evidence, unless
-// their header or their content shows them to be one of the doomed.
-func Sift(ctx context.Context, f File, doomed map[Hash]bool, visit func(span Span, text []byte, keep bool) error) error {
-	return Each(ctx, f, 0, func(spans *Scanner, span Span) error {
-		if span.State == Torn || doomed[span.Hash] {
-			return visit(span, nil, false)
-		}
-		text, err := spans.Bytes(span.Start, span.End)
-		if err != nil {
-			return err
-		}
-		disguised := span.State == Damaged && len(text) >= HeaderSize && doomed[sha256.Sum256(text[HeaderSize:])]
-		return visit(span, text, !disguised)
-	})
-}
-
-// Builder writes a new pack and keeps its index.
-type Builder struct {
-	w     io.Writer
-	size  int64
-	table Table
-}
-
-// NewBuilder returns a builder that writes nothing to w until it is given an entry.
-func NewBuilder(w io.Writer) *Builder { return &Builder{w: w} }
-
-// Copy adds what survives of a pack, as [Sift] decides, and reports whether anything did not.
-func (b *Builder) Copy(ctx context.Context, f File, doomed map[Hash]bool) (dropped bool, err error) {
-	err = Sift(ctx, f, doomed, func(span Span, text []byte, keep bool) error {
-		if dropped = dropped || !keep; !keep {
-			return nil
-		}
-		return b.Add(&span.Hash, text)
-	})
-	return dropped, err
-}
-
-// Add adds one entry, with its header.
-func (b *Builder) Add(hash *Hash, entry []byte) error {
-	if b.size == 0 {
-		if _, err := io.WriteString(b.w, Magic); err != nil {
-			return err
-		}
-		b.size = int64(len(Magic))
-	}
-	if b.size > MaxOffset {
-		return errors.New("a pack would be over 4 GiB")
-	}
-	b.table.Add(hash, b.size)
-	b.size += int64(len(entry))
-	_, err := b.w.Write(entry)
-	return err
-}
-
-// Size returns how many bytes were written.
-func (b *Builder) Size() int64 { return b.size }
-
-// Index returns the index file of what was written.
-func (b *Builder) Index() []byte { return b.table.Encode(b.size) }

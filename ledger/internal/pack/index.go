@@ -139,12 +139,33 @@ func (x *Index) Find(offsets []int64, r io.ReaderAt, hash *Hash) ([]int64, error
 
 // CheckIndex reads a whole index file and checks its checksum.
 func CheckIndex(f File) error {
+	_, err := readChecked(f)
+	return err
+}
+
+func readChecked(f File) ([]byte, error) {
 	text := make([]byte, f.Size())
 	if n, err := f.ReadAt(text, 0); n < len(text) {
-		return err
+		return nil, err
 	}
 	if end := len(text) - 4; end < 0 || binary.BigEndian.Uint32(text[end:]) != crc32.Checksum(text[:end], castagnoli) {
-		return ErrBadIndex
+		return nil, ErrBadIndex
+	}
+	return text, nil
+}
+
+// eachIndexed checks the whole index of a pack of the given size, and then lists how its hashes begin.
+func eachIndexed(f File, packSize int64, visit func(prefix uint32)) error {
+	text, err := readChecked(f)
+	if err != nil {
+		return err
+	}
+	x, err := ReadIndex(MemoryFile(text), packSize)
+	if err != nil {
+		return err
+	}
+	for k := range slices.Chunk(text[indexHead+4*len(x.ends):len(text)-4], 8) {
+		visit(binary.BigEndian.Uint32(k))
 	}
 	return nil
 }

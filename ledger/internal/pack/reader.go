@@ -20,6 +20,10 @@ type Reader struct {
 	size    int       // of the next window
 	paid    bool      // a window has answered since the last one was read
 
+	// since is when a snapshot reader was made, by the catalog's clock, and 0 in any other.
+	since      uint64
+	slowMisses int // since it last asked for a summary
+
 	// The present search.
 	hash    Hash
 	damaged bool                // it has met a copy with other bytes
@@ -37,6 +41,13 @@ type cursor struct {
 // NewReader returns a reader that has read nothing yet.
 func (c *Catalog) NewReader() *Reader {
 	return &Reader{catalog: c, asked: map[*entries]effort{}, absent: map[*entries]bool{}}
+}
+
+// NewSnapshotReader returns a reader that may miss what is put from now on. That lets it trust a [summary].
+func (c *Catalog) NewSnapshotReader() *Reader {
+	r := c.NewReader()
+	r.since = c.clock.Add(1)
+	return r
 }
 
 // Get returns an attachment that has been checked against its hash. It is valid until the next call.
@@ -92,11 +103,62 @@ func (r *Reader) take(i int, look func(*window, *Hash) ([]byte, bool)) []byte {
 	return data
 }
 
-// search tries the cheapest places first. It returns nil if there is no sound copy.
+// summarizeAfter is how many misses a snapshot reader pays for in full. A summary costs about as much as a few.
+const summarizeAfter = 3
+
+// search returns nil if there is no sound copy.
 func (r *Reader) search(ctx context.Context) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
+	if r.since == 0 {
+		return r.inStore(ctx)
+	}
+	since := r.since
+	if s := r.catalog.summarySince(r.since); s != nil {
+		if data, outdated, err := r.inSummary(ctx, s); !outdated {
+			return data, err
+		}
+		since = s.begun
+	}
+	data, err := r.inStore(ctx)
+	if data != nil || err != nil {
+		return data, err
+	}
+	r.slowMisses++
+	if r.slowMisses < summarizeAfter {
+		return nil, nil
+	}
+	r.slowMisses = 0
+	return nil, r.catalog.summarize(ctx, since)
+}
+
+// inSummary looks where a summary says. It is outdated if a copy was there and is gone, since that may have moved.
+func (r *Reader) inSummary(ctx context.Context, s *summary) (data []byte, outdated bool, err error) {
+	clear(r.asked)
+	clear(r.absent)
+	packs, loose := s.places(&r.hash)
+	for i := range packs {
+		if data, err := r.inPacks(ctx, packs[i:i+1], thorough); data != nil || err != nil {
+			return data, false, err
+		}
+	}
+	if loose {
+		data, err := r.catalog.source.Loose(ctx, r.hash)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+			return nil, true, nil
+		case err != nil:
+			return nil, false, err
+		case r.sound(data):
+			return data, false, nil
+		}
+	}
+	return nil, len(r.absent) > 0, nil
+}
+
+// inStore tries the cheapest places first, and in the end all of them.
+func (r *Reader) inStore(ctx context.Context) ([]byte, error) {
 	clear(r.asked)
 	clear(r.absent)
 	if len(r.cursors) > 0 {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"io/fs"
 	"math/rand/v2"
@@ -97,5 +98,46 @@ func TestFewReads(t *testing.T) {
 		if source.calls > len(all)/25 {
 			t.Errorf("%s: %d attachments took %d calls", name, len(all), source.calls)
 		}
+	}
+}
+
+// TestMissesCostNothing reads a store from which most was erased. The calls must not grow with misses times packs.
+func TestMissesCostNothing(t *testing.T) {
+	const packs, each, missesBetween = 100, 20, 9
+	source := &counting{files: map[string][]byte{}}
+	var all [][]byte
+	for p := range packs {
+		var text bytes.Buffer
+		builder := pack.NewBuilder(&text)
+		for i := range each {
+			data := fmt.Append(nil, p, " ", i)
+			hash := sha256.Sum256(data)
+			if err := builder.Add(&hash, pack.Append(nil, hash, data)); err != nil {
+				t.Fatal(err)
+			}
+			all = append(all, data)
+		}
+		name, index := fmt.Sprintf("%03d%s", p, pack.Suffix), builder.Index()
+		switch p % 3 {
+		case 1:
+			index = nil // as a removal leaves it
+		case 2:
+			index[len(index)-12] ^= 1
+		}
+		source.files[name], source.files[pack.IndexName(name)] = text.Bytes(), index
+	}
+	r := pack.NewCatalog(source, pack.Tuning{MinWindow: 4 << 10, MaxWindow: 96 << 10, Width: 1}).NewSnapshotReader()
+	for _, want := range all {
+		for i := range missesBetween {
+			if _, err := r.Get(t.Context(), sha256.Sum256(fmt.Append(nil, want, i))); !errors.Is(err, pack.ErrMissing) {
+				t.Fatal(err)
+			}
+		}
+		if got, err := r.Get(t.Context(), sha256.Sum256(want)); err != nil || !bytes.Equal(got, want) {
+			t.Fatalf("got %q, %v", got, err)
+		}
+	}
+	if source.calls > 20*packs {
+		t.Errorf("%d misses among %d packs took %d calls", missesBetween*len(all), packs, source.calls)
 	}
 }

@@ -1,6 +1,7 @@
 package pack
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -84,6 +85,13 @@ type File interface {
 	// Size returns its length when it was opened.
 	Size() int64
 }
+
+// MemoryFile returns a file with the given contents.
+func MemoryFile(text []byte) File { return memoryFile{bytes.NewReader(text)} }
+
+type memoryFile struct{ *bytes.Reader }
+
+func (memoryFile) Close() error { return nil }
 
 func ignoreAbsent(err error) error {
 	if errors.Is(err, fs.ErrNotExist) {

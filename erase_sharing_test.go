@@ -1,0 +1,153 @@
+package reprise_test
+
+import (
+	"errors"
+	"os"
+	"slices"
+	"testing"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/ledger"
+)
+
+// unbound returns a site for each group of inputs. They share a store, as they could before stores were bound.
+func unbound(t *testing.T, inputs ...[]string) (sites []*site) {
+	dir := t.TempDir()
+	store := must(ledger.OpenDir(t.Context(), dir, ledger.Options{Write: true}))
+	t.Cleanup(func() { _ = store.Close() })
+	for _, group := range inputs {
+		s := newSite(t)
+		s.echoing()
+		for _, input := range group {
+			s.run(governed(twoBodies), input)
+		}
+		w := must(store.NewWriter(t.Context()))
+		must(0, s.Journal.Walk(t.Context(), func(_ ledger.Digest, data []byte) error {
+			_, err := w.Put(t.Context(), data)
+			return err
+		}))
+		must(0, errors.Join(w.Close(), os.RemoveAll(s.path("journal"))))
+		log := must(ledger.OpenFile(t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true}))
+		t.Cleanup(func() { _ = log.Close() })
+		s.Log, s.Journal, s.Dir = log, store, dir
+		sites = append(sites, s)
+	}
+	return sites
+}
+
+// wantNoErasure tries a dry run, which must write nothing, and then an erasure.
+func (s *site) wantNoErasure(opts reprise.EraseOptions, want error) {
+	s.t.Helper()
+	head, files := must(s.Log.Head(s.t.Context())), filesWith(s.Dir, "")
+	marks := must(ledger.ListMarks(s.t.Context(), s.Journal, ""))
+	for _, opts.Execute = range []bool{false, true} {
+		_, err := reprise.Erase(s.t.Context(), s.Log, s.Journal, opts)
+		if !errors.Is(err, want) || must(s.Log.Head(s.t.Context())) != head {
+			s.t.Fatalf("with Execute %t, got %v, want %v", opts.Execute, err, want)
+		}
+		if !opts.Execute && !slices.Equal(filesWith(s.Dir, ""), files) {
+			s.t.Fatal("the dry run wrote to the store")
+		}
+		if now := must(ledger.ListMarks(s.t.Context(), s.Journal, "")); !slices.Equal(now, marks) {
+			s.t.Fatalf("a refusal changed the marks from %q to %q", marks, now)
+		}
+	}
+}
+
+func with(opts reprise.EraseOptions, others ...*site) reprise.EraseOptions {
+	opts.NoOtherLogs = len(others) == 0
+	for _, other := range others {
+		opts.OtherLogs = append(opts.OtherLogs, other.Log)
+	}
+	return opts
+}
+
+func TestASharedStoreLosesNothing(t *testing.T) {
+	sites := unbound(t, []string{`{"name":"anna"}`, `{"name":"anna","year":1}`}, []string{`{"name":"anna","year":2}`, `{"name":"bert"}`})
+	old, current := sites[0], sites[1]
+	all := reprise.EraseOptions{AllOrphans: true, Reason: "tidy", Execute: true}
+	current.wantNoErasure(byName("anna"), reprise.ErrSharedStore)
+	current.wantNoErasure(all, reprise.ErrSharedStore)
+	current.wantNoErasure(with(all, current), reprise.ErrSharedStore)
+
+	current.erase(with(all, old))
+	e := current.erase(with(byName("anna"), old), 1)
+	if e.Journals != 1 || e.Bodies+e.Orphans+e.Strays > 0 || len(e.Holders) != 2 || e.Holders[0].Log != old.Log.String() ||
+		!slices.ContainsFunc(e.Shared, func(a reprise.SharedAttachment) bool { return a.Log == old.Log.String() }) {
+		t.Errorf("got %+v", e)
+	}
+	old.wantReplays(2)
+	current.wantErased(`"year":2`, 1, 1)
+
+	// The store knows both logs by now.
+	current.wantNoErasure(with(byName("bert")), reprise.ErrSharedStore)
+	old.erase(with(byName("anna"), current), 1, 2)
+	old.wantErased("anna", 0, 2)
+	current.wantErased("anna", 1, 1)
+}
+
+func TestTwoLogsThatNameOneJournal(t *testing.T) {
+	sites := unbound(t, []string{`{"name":"anna"}`, `{"name":"bert"}`}, nil)
+	first, second := sites[0], sites[1]
+	_, stored := first.record(1)
+	var members []byte
+	for _, key := range []string{"artifact_sha256", "input_sha256", "instruction_count", "journal_sha256", "output_sha256", "rule_id", "rule_version", "runtime", "salted", "success"} {
+		if key == "output_sha256" { // or else the two logs would begin with one record, and be copies
+			members = append(members, `,"nonce":"00000000000000000000000000000001"`...)
+		}
+		if member := stored.Member(key); member != nil {
+			members = append(append(members, `,"`+key+`":`...), member...)
+		}
+	}
+	members[0] = '{'
+	must(second.Log.Append(t.Context(), ledger.Draft{Kind: reprise.KindRun, Members: append(members, '}')}))
+
+	if e := second.erase(with(byLine(1), first), 1); e.Journals+e.Bodies > 0 || !slices.Equal(e.Kept, []int64{1}) {
+		t.Errorf("got %+v", e)
+	}
+	first.wantReplays(2)
+	if found := second.verify(); found.Unerased != nil {
+		t.Errorf("a journal that had to stay counts as an unfinished erasure: %+v", found)
+	}
+	first.erase(with(byLine(1), second), 1)
+	first.wantErased("anna", 1, 1)
+	second.wantErased("anna", 0, 1)
+}
+
+func TestAnUnsharedStoreAsksOnce(t *testing.T) {
+	for _, orphaned := range []bool{false, true} {
+		s := unbound(t, []string{`{"name":"anna"}`, `{"name":"bert"}`})[0]
+		orphan := func(name string) {
+			journal := `{"artifact_sha256":"` + ledger.Sum(nil).String() + `","format":1,"kind":"journal"}` + "\n" +
+				`{"input":{"name":"` + name + `"}}` + "\n" + `{"output":1}` + "\n"
+			s.write(ledger.Sum([]byte(journal)).String(), journal)
+		}
+		opts := byName("anna")
+		if orphaned {
+			orphan("anna")
+			s.wantNoErasure(opts, reprise.ErrSharedStore)
+			opts = with(opts)
+		}
+		s.erase(opts, 1)
+		s.wantErased("anna", 1, 1)
+		orphan("bert")
+		s.erase(byName("bert"), 2)
+		s.wantErased("bert", 0, 2)
+	}
+}
+
+func TestErasingThroughTheWrongLog(t *testing.T) {
+	s, other := newSite(t), newSite(t)
+	s.run(governed(greet), `{"name":"anna"}`)
+	other.write("copy.jsonl", string(must(os.ReadFile(s.path("audit.jsonl")))))
+	s.run(governed(greet), `{"name":"anna","n":2}`)
+	other.run(governed(greet), `{"name":"cleo"}`)
+	stale := must(ledger.OpenFile(t.Context(), other.path("copy.jsonl"), ledger.Options{Write: true}))
+	defer stale.Close()
+	for log, want := range map[*ledger.Log]error{stale: ledger.ErrCut, other.Log: ledger.ErrOtherLog} {
+		wrong := *s
+		wrong.Log = log
+		wrong.wantNoErasure(byName("anna"), want)
+	}
+	s.wantReplays(2)
+}

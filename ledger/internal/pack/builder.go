@@ -1,0 +1,72 @@
+package pack
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"io"
+)
+
+// Doomed reports whether an attachment is to be removed.
+type Doomed func(Hash) bool
+
+// Sift says of each span of a pack whether it survives the removal of the doomed
+// attachments. A torn end does not. Damaged bytes stay, as evidence, unless
+// their header or their content shows them to be one of the doomed.
+func Sift(ctx context.Context, f File, doomed Doomed, visit func(span Span, text []byte, keep bool) error) error {
+	return Each(ctx, f, 0, func(spans *Scanner, span Span) error {
+		if span.State == Torn || doomed(span.Hash) {
+			return visit(span, nil, false)
+		}
+		text, err := spans.Bytes(span.Start, span.End)
+		if err != nil {
+			return err
+		}
+		disguised := span.State == Damaged && len(text) >= HeaderSize && doomed(sha256.Sum256(text[HeaderSize:]))
+		return visit(span, text, !disguised)
+	})
+}
+
+// Builder writes a new pack and keeps its index.
+type Builder struct {
+	w     io.Writer
+	size  int64
+	table Table
+}
+
+// NewBuilder returns a builder that writes nothing to w until it is given an entry.
+func NewBuilder(w io.Writer) *Builder { return &Builder{w: w} }
+
+// Copy adds what survives of a pack, as [Sift] decides, and reports whether anything did not.
+func (b *Builder) Copy(ctx context.Context, f File, doomed Doomed) (dropped bool, err error) {
+	err = Sift(ctx, f, doomed, func(span Span, text []byte, keep bool) error {
+		if dropped = dropped || !keep; !keep {
+			return nil
+		}
+		return b.Add(&span.Hash, text)
+	})
+	return dropped, err
+}
+
+// Add adds one entry, with its header.
+func (b *Builder) Add(hash *Hash, entry []byte) error {
+	if b.size == 0 {
+		if _, err := io.WriteString(b.w, Magic); err != nil {
+			return err
+		}
+		b.size = int64(len(Magic))
+	}
+	if b.size > MaxOffset {
+		return errors.New("a pack would be over 4 GiB")
+	}
+	b.table.Add(hash, b.size)
+	b.size += int64(len(entry))
+	_, err := b.w.Write(entry)
+	return err
+}
+
+// Size returns how many bytes were written.
+func (b *Builder) Size() int64 { return b.size }
+
+// Index returns the index file of what was written.
+func (b *Builder) Index() []byte { return b.table.Encode(b.size) }
