@@ -1,6 +1,8 @@
 package server
 
 import (
+	"context"
+	"errors"
 	"os"
 	"strings"
 	"sync"
@@ -50,6 +52,29 @@ func TestARetryGetsTheFirstAnswer(t *testing.T) {
 	s.want(410, "answer-gone", double, `{"n":1}`, key)
 	if stored := string(must(os.ReadFile(s.path("audit.jsonl")))) + string(must(os.ReadFile(s.path("stderr")))); len(s.called) != 1 || strings.Contains(stored, "PRIVATE") {
 		t.Errorf("%d more calls; stored %s", len(s.called), stored)
+	}
+}
+
+func TestARetryOfAKilledRunThatWasErasedIsGone(t *testing.T) {
+	s := newSite(t, func(s *site) { s.opts.Unsalted = true }) // so that the marker has the input's hash
+	const input, key = `{"n":1}`, "Idempotency-Key: k"
+	s.want(200, `"line":1`, double, input)
+	killed, kill := context.WithCancel(t.Context())
+	go func() { <-s.called; kill() }()
+	engine := must(reprise.NewEngine(compile("t.call", "1.0.0", "Call probe service with n as a\n"), s.opts))
+	request := reprise.KeyedRequest{Scope: "rule t.call", Key: "k", Body: []byte(input)}
+	_, err := reprise.NewKeys(s.opts.Log, s.opts.Journal, 0).Once(killed, request, func(key *reprise.Key) (*reprise.Result, error) {
+		return engine.Do(killed, reprise.Request{Input: request.Body, Key: key})
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	close(s.gate)
+	s.want(409, "key-in-use", effect, input, key)
+	must(reprise.Erase(t.Context(), s.opts.Log, s.opts.Journal, reprise.EraseOptions{Lines: []int64{1}, Reason: "asked", Execute: true}))
+	s.want(410, "answer-gone", effect, input, key)
+	if len(s.called) > 0 {
+		t.Error("the service was called again")
 	}
 }
 
