@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
@@ -88,11 +89,10 @@ func (h *journalHeader) fingerprint(data []byte) (d ledger.Digest) {
 type journalWriter struct {
 	header     journalHeader
 	headerLine []byte
-	text       []byte
 }
 
 // add puts a journal and its large parts in batch, and returns the journal's hash.
-func (w *journalWriter) add(batch *ledger.Batch, header *journalHeader, input []byte, entries []tape.Entry, output []byte) (_ ledger.Digest, err error) {
+func (w *journalWriter) add(batch *ledger.Batch, header *journalHeader, input []byte, entries []tape.Entry, output []byte) (ledger.Digest, error) {
 	// A salt is the last member, so another is written over it.
 	if !header.Salt.IsZero() && !w.header.Salt.IsZero() {
 		w.header.Salt = header.Salt
@@ -105,20 +105,39 @@ func (w *journalWriter) add(batch *ledger.Batch, header *journalHeader, input []
 		}
 		w.header, w.headerLine = *header, append(line, '\n')
 	}
-	text := append(w.text[:0], w.headerLine...)
-	text = append(append(append(text, inputPrefix...), input...), "}\n"...)
+	batch.Grow(len(w.headerLine) + len(input) + len(output) + journalRoom(entries))
 	for i := range entries {
-		err = entries[i].Spill(func(_ [sha256.Size]byte, data []byte) error { batch.Add(data); return batch.Err() })
-		if err == nil {
-			text, err = entries[i].AppendJSON(text)
-		}
+		err := entries[i].Spill(func(_ [sha256.Size]byte, data []byte) error { batch.Add(data); return batch.Err() })
 		if err != nil {
 			return ledger.Digest{}, err
 		}
-		text = append(text, '\n')
 	}
-	w.text = append(append(append(text, outputPrefix...), output...), "}\n"...)
-	return batch.Add(w.text), batch.Err()
+	return batch.AddFunc(func(text []byte) (_ []byte, err error) {
+		text = append(text, w.headerLine...)
+		text = append(append(append(text, inputPrefix...), input...), "}\n"...)
+		for i := range entries {
+			if text, err = entries[i].AppendJSON(text); err != nil {
+				return nil, err
+			}
+			text = append(text, '\n')
+		}
+		return append(append(append(text, outputPrefix...), output...), "}\n"...), nil
+	})
+}
+
+// journalRoom returns a little more than the bytes that a journal's effects and framing take in a batch.
+func journalRoom(entries []tape.Entry) int {
+	const perLine, perAttachment = 96, 512
+	room := perLine
+	for i := range entries {
+		e := &entries[i]
+		size := len(e.Args.String()) + len(e.Result.String())
+		room += perLine + size + size/tape.SpillSize*perAttachment
+		if e.Err != nil {
+			room += perLine + int(value.JSONLength(value.Text(e.Err.Error())))
+		}
+	}
+	return room
 }
 
 // journalReader takes journals apart, and holds each against its record.

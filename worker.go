@@ -76,8 +76,8 @@ func (w *worker) runAlone(ctx context.Context, s *stamp, input []byte) (*Result,
 		return nil, err
 	}
 	result := &Result{Result: *ran.Clone(), Program: w.program}
-	// The runner's output and its copy, the journal and its copy in the batch.
-	_ = w.reserveMemory(int64(2*len(result.Output) + 2*w.lot.attachments.Size()))
+	// The output, the journal, and the input and tape that the journal was made from.
+	_ = w.reserveMemory(int64(len(result.Output) + 2*w.lot.attachments.Size()))
 	if w.trail == nil {
 		return result, nil
 	}
@@ -156,8 +156,10 @@ func (w *worker) runAndRecord(ctx context.Context, s *stamp, input []byte, l *lo
 		c.batchID, c.batchInput = w.attempt.id, w.ordinal
 	}
 	c.input, c.output = w.runner.AppendInput(c.input[:0]), result.Output
+	w.runner.Release()
 	if w.recorder != nil {
-		c.entries = w.recorder.Entries()
+		// Without the recorder, each large effect can be freed once it has been copied to the journal.
+		c.entries, w.recorder = w.recorder.Entries(), nil
 	}
 	if c.paused {
 		secrets, _ := w.host.Secrets()

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"iter"
 
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
@@ -87,6 +88,28 @@ func (b *Batch) Add(data []byte) Digest {
 	b.count++
 	return hash
 }
+
+// AddFunc is [Batch.Add] for data that write appends to the slice it is given, which saves a copy.
+// If write fails, nothing is added.
+func (b *Batch) AddFunc(write func(dst []byte) ([]byte, error)) (Digest, error) {
+	start := len(b.entries)
+	entries, err := write(append(b.entries, make([]byte, pack.HeaderSize)...))
+	if err != nil {
+		return Digest{}, err
+	}
+	data := entries[start+pack.HeaderSize:]
+	if err := checkSize(data); err != nil {
+		return Digest{}, err
+	}
+	hash := Sum(data)
+	pack.AppendHeader(entries[:start], hash, len(data))
+	b.entries = entries
+	b.count++
+	return hash, nil
+}
+
+// Grow makes room for n more bytes, so that a large batch is not copied as it is filled.
+func (b *Batch) Grow(n int) { b.entries = heap.Grow(b.entries, n) }
 
 // Len returns the number of attachments in the batch.
 func (b *Batch) Len() int { return b.count }

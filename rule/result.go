@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/lang/vm"
-	"github.com/reprise/reprise/internal/value"
 )
 
 // Status is how a run ended.
@@ -48,29 +48,33 @@ type Check struct {
 	Validation bool
 }
 
-// Clone returns a copy that shares nothing with a [Runner].
+// Clone returns a copy that shares nothing with a [Runner]. An Output of a megabyte
+// or more is not copied, since no runner uses its memory again.
 func (r *Result) Clone() *Result {
 	c := *r
-	c.Output = bytes.Clone(r.Output)
-	if r.Response != nil {
-		c.Response = c.Output[len(vm.BeforeResponse):][:len(r.Response)]
+	if len(r.Output) < heap.Large {
+		c.Output = bytes.Clone(r.Output)
+		if r.Response != nil {
+			c.Response = c.Output[len(vm.BeforeResponse):][:len(r.Response)]
+		}
 	}
 	c.Checks = slices.Clone(r.Checks)
 	return &c
 }
 
-func (r *Result) fill(p *Program, o *vm.Outcome) {
+// fill sets r from the outcome of a run whose input, which its values may refer to, had so many bytes.
+func (r *Result) fill(p *Program, o *vm.Outcome, inputBytes int) {
 	out, checks := r.Output[:0], slices.Grow(r.Checks[:0], len(o.Checks))
-	if o.Room > 0 {
-		const envelope = 128
-		out = slices.Grow(out, o.Room+envelope)
+	if cap(out) >= heap.Large {
+		out = nil
 	}
-	*r = Result{Instructions: o.Instructions}
+	if room := o.OutputRoom(); room > 0 {
+		const envelope = 256
+		out = heap.Grow(out, room+envelope)
+	}
+	*r = Result{Instructions: o.Instructions, Prints: o.Prints}
 	if o.Line != 0 {
 		r.At = p.position(o.Line)
-	}
-	for _, v := range o.Prints {
-		r.Prints = append(r.Prints, value.AppendJSON(nil, v))
 	}
 	for _, c := range o.Checks {
 		checks = append(checks, Check{c.Label, p.position(c.Line), c.Passed, c.Validation})
@@ -81,13 +85,26 @@ func (r *Result) fill(p *Program, o *vm.Outcome) {
 		end := len(r.Output) - len(vm.AfterResponse)
 		r.Status, r.Response = Responded, r.Output[len(vm.BeforeResponse):end:end]
 	case vm.Failed:
-		r.Status, r.Error = Failed, strings.Clone(o.Message)
+		if r.Status, r.Error = Failed, o.Message; len(o.Message) <= inputBytes {
+			r.Error = strings.Clone(o.Message)
+		}
 	case vm.Paused:
 		r.Status, r.Prompt = Paused, strings.Clone(o.Message)
 		for _, key := range o.Asking.Items() {
 			r.Asking = append(r.Asking, key.Text())
 		}
 	case vm.Finished:
-		r.Status = Finished
+		if r.Status = Finished; len(r.Output) >= heap.Large {
+			r.sharePrints()
+		}
+	}
+}
+
+// sharePrints makes a finished run's prints parts of its output, which has them all, so that they are held once.
+func (r *Result) sharePrints() {
+	// What comes before them is assertions, in whose text a quote is escaped.
+	_, rest, _ := bytes.Cut(r.Output, []byte(`"outputs":[`))
+	for i, text := range r.Prints {
+		r.Prints[i], rest = rest[:len(text):len(text)], rest[len(text)+len(","):]
 	}
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"unsafe"
 
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
@@ -63,12 +63,13 @@ func (p *Program) Run(ctx context.Context, input []byte, opts Options) (*Result,
 // Runner runs one program many times and reuses its memory, so that a typical run
 // allocates nothing. It is not safe for concurrent use.
 type Runner struct {
-	program *Program
-	machine *vm.Machine
-	decoder value.Decoder
-	limits  Limits
-	input   value.Value
-	result  Result
+	program    *Program
+	machine    *vm.Machine
+	decoder    value.Decoder
+	limits     Limits
+	input      value.Value
+	inputBytes int // of the text that input came from
+	result     Result
 }
 
 // NewRunner returns a runner of p. It fails only on limits that cannot be used.
@@ -102,9 +103,10 @@ func (r *Runner) Run(ctx context.Context, input []byte) (*Result, error) {
 	if err := checkInputSize(input, &r.limits); err != nil {
 		return nil, err
 	}
-	if err := r.machine.Begin(unsafe.String(unsafe.SliceData(input), len(input))); err != nil {
+	if err := r.machine.Begin(value.AsString(input)); err != nil {
 		return nil, err
 	}
+	r.input, r.inputBytes = value.Value{}, len(input)
 	decoded, err := decodeInput(&r.decoder, input, &r.machine.Arena, &r.limits)
 	if err != nil {
 		return nil, err
@@ -117,24 +119,51 @@ func (r *Runner) RunInput(ctx context.Context, input *Input) (*Result, error) {
 	if err := r.machine.Begin(""); err != nil {
 		return nil, err
 	}
+	r.inputBytes = input.bytes
 	return r.run(ctx, input.value)
 }
 
 func (r *Runner) run(ctx context.Context, input value.Value) (*Result, error) {
 	r.input = input
 	outcome, err := r.machine.Run(ctx, input)
+	result := &r.result
+	if r.machine.WasLarge() {
+		// All but the outcome's values can be freed before the output is written, and those after.
+		if result = new(Result); err == nil {
+			outcome = new(*outcome)
+		}
+		r.machine = r.machine.Renewed()
+	}
 	if err != nil {
 		return nil, err
 	}
-	r.result.fill(r.program, outcome)
-	return &r.result, nil
+	result.fill(r.program, outcome, r.inputBytes)
+	return result, nil
+}
+
+// Release lets go of the last run's decoded input if its text was a megabyte or more, so that what is done
+// with the result can use that memory. The result stays valid, but [Runner.AppendInput] must not be called
+// until the next run.
+func (r *Runner) Release() {
+	if r.inputBytes >= heap.Large {
+		r.input, r.inputBytes, r.decoder = value.Value{}, 0, value.Decoder{}
+		r.machine = r.machine.Renewed()
+	}
 }
 
 // AppendInput appends the canonical JSON of the input of the run that is under way, or else of the last.
-func (r *Runner) AppendInput(dst []byte) []byte { return value.AppendJSON(dst, r.input) }
+func (r *Runner) AppendInput(dst []byte) []byte {
+	if r.inputBytes >= heap.Large {
+		dst = heap.Grow(dst, int(value.JSONLength(r.input)))
+	}
+	return value.AppendJSON(dst, r.input)
+}
 
 // Input is a decoded input, for giving to many runs or many programs. It never changes.
-type Input struct{ value value.Value }
+type Input struct {
+	value value.Value
+	bytes int
+}
 
 // decoders lets inputs that are alike share their keys, which a run finds by that identity.
 var decoders = sync.Pool{New: func() any { return new(value.Decoder) }}
@@ -154,7 +183,7 @@ func ParseInput(data []byte, limits Limits) (*Input, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Input{v}, nil
+	return &Input{v, len(data)}, nil
 }
 
 // JSON returns the input's canonical text.

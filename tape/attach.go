@@ -6,8 +6,10 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -60,83 +62,117 @@ func (e *Entry) Spill(put func(sum [sha256.Size]byte, data []byte) error) error 
 	return nil
 }
 
+// A spiller walks canonical text once. It decodes only the parts that it moves, since a
+// tree of all of it can be twelve times its size.
 type spiller struct {
 	put     func([sha256.Size]byte, []byte) error
 	path    value.Path
 	spilled []Attachment
 	err     error
+
+	text   string
+	rest   []byte // what stays of text[:copied]
+	copied int
 }
 
 func (s *spiller) value(root string, v Value) Value {
 	if len(v.text) < SpillSize {
 		return v
 	}
-	tree, _ := v.tree()
-	s.path = value.Path{}.Key(root)
-	rest, _ := s.part(tree)
-	return fromCanonical(rest.String())
-}
-
-// part returns what stays of v, and about how many bytes that is.
-func (s *spiller) part(v value.Value) (rest value.Value, size int) {
-	before := len(s.spilled)
-	switch v.Kind() {
-	case value.KindText:
-		if v.Len() >= SpillSize {
-			return s.attach(formText, []byte(v.Text()))
-		}
-		return v, v.Len() + len(`""`)
-	case value.KindRecord:
-		if raw, ok := largeBase64(v); ok {
-			return s.attach(formBase64, raw)
-		}
-		fields := make([]value.Field, v.Len())
-		for i, key := range v.Keys() {
-			part, n := s.below(value.Step{Kind: value.StepKey, Key: key}, v.At(i))
-			fields[i], size = value.Field{Key: key, Value: part}, size+len(key)+len(`"":,`)+n
-		}
-		if len(s.spilled) > before {
-			v = value.Record(fields...)
-		}
-		return v, size + 1
-	case value.KindList:
-		items := make([]value.Value, v.Len())
-		for i, item := range v.Items() {
-			part, n := s.below(value.Step{Kind: value.StepIndex, Index: i}, item)
-			items[i], size = part, size+n+1
-		}
-		if size >= SpillSize && len(s.spilled) == before {
-			return s.attach(formJSON, value.AppendJSON(nil, v))
-		}
-		return value.List(items), size + 1
+	s.path, s.text, s.rest, s.copied = value.Path{}.Key(root), v.text, nil, 0
+	if s.part(0); s.copied == 0 {
+		return v
 	}
-	var scratch [24]byte
-	return v, len(value.AppendJSON(scratch[:0], v))
+	return fromCanonical(string(s.rest) + s.text[s.copied:])
 }
 
-func (s *spiller) below(step value.Step, v value.Value) (value.Value, int) {
-	s.path = append(s.path, step)
-	defer func() { s.path = s.path[:len(s.path)-1] }()
-	return s.part(v)
+// part spills what is large in the value that starts at an offset, and returns the offset after it.
+func (s *spiller) part(start int) (end int) {
+	switch s.text[start] {
+	case '"':
+		end = value.StringEnd(s.text, start)
+		if text, large := largeText(s.text[start:end]); large {
+			s.attach(formText, text, start, end)
+		}
+		return end
+	case '{':
+		if raw, length := largeBase64(s.text[start:]); length > 0 {
+			s.attach(formBase64, raw, start, start+length)
+			return start + length
+		}
+		return s.members(start, '}')
+	case '[':
+		before := len(s.spilled)
+		if end = s.members(start, ']'); end-start >= SpillSize && len(s.spilled) == before {
+			s.attach(formJSON, copyOf(s.text[start:end]), start, end)
+		}
+		return end
+	}
+	if length := strings.IndexAny(s.text[start:], ",]}"); length >= 0 {
+		return start + length
+	}
+	return len(s.text)
 }
 
-func (s *spiller) attach(form string, data []byte) (value.Value, int) {
+// members is part for each member of a list or an object.
+func (s *spiller) members(open int, closer byte) (end int) {
+	if s.text[open+1] == closer {
+		return open + 2
+	}
+	i := open // at the bracket or the comma before a member
+	for index := 0; s.text[i] != closer; index++ {
+		step := value.Step{Kind: value.StepIndex, Index: index}
+		if closer == '}' {
+			colon := value.StringEnd(s.text, i+1)
+			step, i = value.Step{Kind: value.StepKey, Key: unquote(s.text[i+1 : colon])}, colon
+		}
+		s.path = append(s.path, step)
+		i = s.part(i + 1)
+		s.path = s.path[:len(s.path)-1]
+	}
+	return i + 1
+}
+
+// attach puts null in place of the text from start to end, which data stands for.
+func (s *spiller) attach(form string, data []byte, start, end int) {
 	a := Attachment{Path: s.path.String(), Form: form, SHA256: sha256.Sum256(data), Size: int64(len(data))}
 	s.spilled = append(s.spilled, a)
+	s.rest, s.copied = append(append(s.rest, s.text[s.copied:start]...), "null"...), end
 	if s.err == nil {
 		s.err = s.put(a.SHA256, data)
 	}
-	return value.Value{}, len("null")
 }
 
-// largeBase64 decodes {"base64":...} if it is large and would be encoded back the same.
-func largeBase64(v value.Value) ([]byte, bool) {
-	text := v.Field("base64").Text()
-	if v.Len() != 1 || len(text) < SpillSize {
+func largeText(quoted string) ([]byte, bool) {
+	if len(quoted) < SpillSize {
 		return nil, false
 	}
-	raw, err := base64.StdEncoding.Strict().DecodeString(text)
-	return raw, err == nil && base64.StdEncoding.EncodedLen(len(raw)) == len(text)
+	if !strings.Contains(quoted, `\`) {
+		return copyOf(unquote(quoted)), len(quoted)-len(`""`) >= SpillSize
+	}
+	text := unquote(quoted) // a copy already
+	return value.AsBytes(text), len(text) >= SpillSize
+}
+
+func copyOf(text string) []byte { return append(heap.Grow([]byte(nil), len(text)), text...) }
+
+// largeBase64 decodes the {"base64":...} that text starts with, if it is large and would be encoded back
+// the same. It also returns the length of that object, or else 0.
+func largeBase64(text string) (raw []byte, length int) {
+	const key = `{"base64":`
+	if !strings.HasPrefix(text, key+`"`) {
+		return nil, 0
+	}
+	end := value.StringEnd(text, len(key))
+	encoded := text[len(key)+1 : end-1]
+	if len(encoded) < SpillSize || text[end] != '}' {
+		return nil, 0
+	}
+	raw, err := base64.StdEncoding.Strict().DecodeString(encoded)
+	if err != nil || base64.StdEncoding.EncodedLen(len(raw)) != len(encoded) {
+		return nil, 0
+	}
+	return raw, end + 1
 }
 
 // Fetch reverses [Entry.Spill], calling get for each attachment and checking the bytes

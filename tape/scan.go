@@ -113,6 +113,11 @@ func scanString(s string, i int) int {
 			switch s[i+1] {
 			case '"', '\\', 'b', 'f', 'n', 'r', 't':
 				i += 2
+			case 'u':
+				if !isControlEscape(s[i:]) {
+					return unsure
+				}
+				i += len(`\u0000`)
 			default:
 				return unsure
 			}
@@ -125,6 +130,15 @@ func scanString(s string, i int) int {
 		}
 	}
 	return unsure
+}
+
+// isControlEscape reports whether s starts with the escape of a control character that has no shorter one.
+func isControlEscape(s string) bool {
+	if len(s) < len(`\u0000`) {
+		return false
+	}
+	return s[2:5] == "000" && strings.IndexByte("01234567bef", s[5]) >= 0 ||
+		s[2:5] == "001" && strings.IndexByte("0123456789abcdef", s[5]) >= 0
 }
 
 func scanNumber(s string, start int) int {
@@ -187,6 +201,6 @@ func unquote(text string) string {
 	if !strings.Contains(text, `\`) {
 		return text[1 : len(text)-1]
 	}
-	v, _ := value.Parse([]byte(text))
+	v, _ := value.ParseString(text)
 	return v.Text()
 }

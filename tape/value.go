@@ -25,15 +25,21 @@ type (
 // JSON returns the value that text denotes. Numbers keep every digit. Text that is
 // not one JSON value, repeats a key or is not UTF-8 is an error. JSON does not
 // retain text.
-func JSON(text []byte) (Value, error) {
-	if s := string(text); isCanonical(s) {
-		return fromCanonical(s), nil
+func JSON(text []byte) (Value, error) { return JSONString(string(text)) }
+
+// JSONString is [JSON] for a string. If that is canonical already, it is not copied.
+func JSONString(text string) (Value, error) {
+	if isCanonical(text) {
+		return fromCanonical(text), nil
 	}
-	canonical, err := value.Canonical(text)
+	canonical, err := value.Canonical(value.AsBytes(text))
 	if err != nil {
 		return Value{}, fmt.Errorf("tape: %w", err)
 	}
-	return fromCanonical(string(canonical)), nil
+	if string(canonical) != text {
+		text = string(canonical)
+	}
+	return fromCanonical(text), nil
 }
 
 func fromCanonical(text string) Value {
@@ -88,6 +94,6 @@ func (v Value) tree() (value.Value, bool) {
 	if _, ok := v.ref.(opaque); ok {
 		return value.Value{}, false
 	}
-	tree, err := value.Parse([]byte(v.String()))
+	tree, err := value.ParseString(v.String())
 	return tree, err == nil
 }

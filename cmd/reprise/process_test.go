@@ -5,6 +5,7 @@ package main
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -13,6 +14,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -22,7 +24,19 @@ import (
 )
 
 // TestMain puts the real command on PATH as "reprise".
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"reprise": main}) }
+func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"reprise": main, "peak": peak}) }
+
+// peak is "peak FILE COMMAND...", which runs a command and writes its greatest resident size to a file.
+// A test cannot measure its own child, since Linux starts a child's figure at that of its parent.
+func peak() {
+	cmd := exec.Command(os.Args[2], os.Args[3:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	check(cmd.Start())
+	_ = cmd.Wait() // its exit code is passed on
+	size := cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss
+	check(os.WriteFile(os.Args[1], fmt.Append(nil, size), 0o600))
+	os.Exit(cmd.ProcessState.ExitCode())
+}
 
 func must[T any](v T, err error) T {
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -37,6 +38,26 @@ func (a *app) printJSON(report any) error {
 // printJSONText writes JSON text to stdout as a line.
 func (a *app) printJSONText(text []byte) error {
 	return a.printExactJSON(visible.JSON(text))
+}
+
+// pieceBytes is how much of a long result is escaped and written at a time.
+const pieceBytes = 64 << 10
+
+// printLargeJSON is printJSONText for the text of start and then rest, which is not copied.
+func (a *app) printLargeJSON(start, rest []byte) error {
+	if len(rest) <= pieceBytes {
+		return a.printJSONText(append(start, rest...))
+	}
+	a.printedJSON.Store(true)
+	out := visible.JSONWriter(a.stdout)
+	for _, text := range [][]byte{start, rest, []byte("\n")} {
+		for part := range slices.Chunk(text, pieceBytes) {
+			if _, err := out.Write(part); err != nil {
+				return outputError(err)
+			}
+		}
+	}
+	return nil
 }
 
 // printExactJSON is printJSONText for text whose very bytes are signed or hashed.

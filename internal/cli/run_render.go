@@ -38,17 +38,18 @@ func (a *app) reportRun(result *reprise.Result, log string, asJSON bool) error {
 			fmt.Fprintln(a.stderr, printableMessage(result.Program.Describe(c.At, fmt.Sprintf("the expectation %q was not met", c.Label)).String()))
 		}
 	}
+	var start []byte
 	text := result.Output
 	switch {
 	case asJSON:
-		text = appendAnswer(nil, &reprise.Answer{Output: result.Output, Record: result.Record})
+		start, text = splitAnswer(nil, &reprise.Answer{Output: result.Output, Record: result.Record})
 	case result.Status == rule.Responded:
 		text = result.Response
 	case result.Status == rule.Failed:
 		text = nil
 	}
 	if text != nil {
-		if err := a.printJSONText(text); err != nil && result.Record.Line != 0 {
+		if err := a.printLargeJSON(start, text); err != nil && result.Record.Line != 0 {
 			return exit(exitStorage, fmt.Errorf("the run happened and is line %d of the audit log, but its result could not be printed: %w", result.Record.Line, err))
 		} else if err != nil {
 			return err
@@ -56,21 +57,37 @@ func (a *app) reportRun(result *reprise.Result, log string, asJSON bool) error {
 	}
 	switch result.Status {
 	case rule.Failed:
-		fmt.Fprintln(a.stderr, printableMessage(result.Program.Describe(result.At, "the rule failed: "+printable(result.Error)).String()))
+		fmt.Fprintln(a.stderr, printableMessage(result.Program.Describe(result.At, "the rule failed: "+printable(shortened(result.Error))).String()))
 		if result.Record.Line != 0 {
 			a.notef("the failed run is line %d of the audit log", result.Record.Line)
 		}
 		return exit(exitRuleFailed, nil)
 	case rule.Paused:
-		return exit(exitPaused, fmt.Errorf("paused: %s\nhint: %s", printable(result.Prompt), resumeHint(result, log)))
+		return exit(exitPaused, fmt.Errorf("paused: %s\nhint: %s", printable(shortened(result.Prompt)), resumeHint(result, log)))
 	}
 	return nil
+}
+
+// shortened cuts a rule's message that is far too long to read.
+func shortened(message string) string {
+	const longest = 64 << 10
+	if len(message) <= longest {
+		return message
+	}
+	return visible.Prefix(message, longest) + "... (--json prints it whole)"
 }
 
 // printOutputs shows what a rule printed: text as it is, and anything else as JSON.
 func (a *app) printOutputs(prints [][]byte) {
 	for _, text := range prints {
-		fmt.Fprintln(a.stderr, printableLines(textOf(text)))
+		// A long one goes in pieces, since escaping it and ending its line would each make a copy.
+		rest := textOf(text)
+		for len(rest) > pieceBytes {
+			piece := visible.Prefix(rest, pieceBytes)
+			fmt.Fprint(a.stderr, printableLines(piece))
+			rest = rest[len(piece):]
+		}
+		fmt.Fprintln(a.stderr, printableLines(rest))
 	}
 }
 
@@ -86,13 +103,8 @@ func resumeHint(result *reprise.Result, log string) string {
 	return fmt.Sprintf("reprise resume %s --line %d --input '{%s}'", log, result.Record.Line, strings.Join(answer, ", "))
 }
 
-// appendAnswer appends a run's output with the line of its input, and the line and hash of its record.
-func appendAnswer(dst []byte, a *reprise.Answer) []byte {
-	dst, rest := splitAnswer(dst, a)
-	return append(dst, rest...)
-}
-
-// splitAnswer is appendAnswer, except that it leaves the output, which may be large, to its caller.
+// splitAnswer gives a run's output with the line of its input, and the line and hash of its record. It
+// appends those to dst, and returns apart the rest of the output, which may be large.
 func splitAnswer(dst []byte, a *reprise.Answer) (start, rest []byte) {
 	dst = append(dst, '{')
 	if a.Number != 0 {
@@ -112,10 +124,14 @@ func splitAnswer(dst []byte, a *reprise.Answer) (start, rest []byte) {
 	return dst, a.Output[1:]
 }
 
-// textOf returns JSON text as it is, except that a string loses its quotes.
+// textOf returns JSON text as it is, except that a string loses its quotes. The result may share memory with json.
 func textOf(json []byte) string {
-	if v, err := value.Parse(json); err == nil && v.Kind() == value.KindText {
+	text := value.AsString(json)
+	if !strings.HasPrefix(text, `"`) {
+		return text
+	}
+	if v, err := value.ParseString(text); err == nil {
 		return v.Text()
 	}
-	return string(json)
+	return text
 }

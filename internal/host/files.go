@@ -17,6 +17,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/sheet"
 	"github.com/reprise/reprise/internal/textfile"
@@ -54,6 +55,7 @@ func (h *Host) readAs(args value.Value, parse func(text []byte) (value.Value, er
 		case info.Size() > h.ResponseBytes:
 			return value.Value{}, h.tooLarge("it")
 		}
+		heap.Prepare(info.Size())
 		data, err := root.ReadFile(name)
 		if err == nil {
 			data, err = textfile.Decode(data)
@@ -69,12 +71,17 @@ func (h *Host) readAs(args value.Value, parse func(text []byte) (value.Value, er
 }
 
 func (h *Host) readText(_ context.Context, args value.Value) (value.Value, error) {
-	return h.readAs(args, func(text []byte) (value.Value, error) { return value.Text(string(text)), nil })
+	return h.readAs(args, func(text []byte) (value.Value, error) { return value.Text(value.AsString(text)), nil })
 }
 
 func (h *Host) readJSON(_ context.Context, args value.Value) (value.Value, error) {
-	return h.readAs(args, value.Parse)
+	return h.readAs(args, func(text []byte) (value.Value, error) {
+		return value.ParsePacked(value.AsString(text), h.withoutSecrets)
+	})
 }
+
+// cellsPerPack is how many cells of a table are held as values before they are turned into JSON, which is smaller.
+const cellsPerPack = 1 << 14
 
 func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error) {
 	return h.readAs(args, func(text []byte) (value.Value, error) {
@@ -87,11 +94,11 @@ func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error)
 		// Each row repeats the keys, so a small file can make a vast value.
 		size, keysSize := int64(0), int64(len(strings.Join(r.Keys, `"":null,`)))
 		shape := value.NewShape(slices.Sorted(slices.Values(r.Keys)))
-		var rows []value.Value
+		var packed, rows []value.Value
 		for {
 			cells, _, err := r.Next()
 			if errors.Is(err, io.EOF) {
-				return value.List(rows), nil
+				return value.List(append(packed, rows...)), nil
 			} else if err != nil {
 				return value.Value{}, err
 			}
@@ -102,7 +109,9 @@ func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error)
 			for i, cell := range cells {
 				fields[shape.Index(r.Keys[i])] = value.Text(cell)
 			}
-			rows = append(rows, row)
+			if rows = append(rows, row); len(rows)*len(fields) >= cellsPerPack {
+				packed, rows = append(packed, value.Pack(h.withoutSecrets(value.List(rows)).Items()...)), rows[:0]
+			}
 		}
 	})
 }
@@ -215,7 +224,7 @@ func (h *Host) writing(args value.Value, f func(p place, old fs.FileInfo, text [
 	if old != nil && !old.Mode().IsRegular() {
 		err = errNotRegular
 	} else if err = durable.MkdirAll(filepath.Dir(p.path)); err == nil {
-		err = f(p, old, []byte(args.Field("text").Text()))
+		err = f(p, old, value.AsBytes(args.Field("text").Text()))
 	}
 	if err != nil {
 		return value.Value{}, p.failed("write", err)

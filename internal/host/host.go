@@ -104,7 +104,7 @@ func BeforeWrite(ctx context.Context, f func(ability, op string) error) context.
 
 func (h *Host) handle(ability, op string, f handler) tape.Handler {
 	call := func(ctx context.Context, text tape.Value) (tape.Value, error) {
-		args, err := value.Parse([]byte(text.String()))
+		args, err := value.ParseString(text.String())
 		if err != nil {
 			return tape.Value{}, err
 		}
@@ -120,7 +120,7 @@ func (h *Host) handle(ability, op string, f handler) tape.Handler {
 		if err != nil {
 			return tape.Value{}, err
 		}
-		return tape.JSON(value.AppendJSON(nil, h.withoutSecrets(result)))
+		return tape.JSONString(value.AsString(value.Marshal(h.withoutSecrets(result))))
 	}
 	return func(ctx context.Context, args tape.Value) (tape.Value, error) {
 		result, err := call(ctx, args)
@@ -173,14 +173,14 @@ func (h *Host) callService(ctx context.Context, args value.Value) (value.Value, 
 	}
 	ctx, cancel := h.withTimeout(ctx)
 	defer cancel()
-	answer, err := service(ctx, value.AppendJSON(nil, args.Field("request")))
+	answer, err := service(ctx, value.Marshal(args.Field("request")))
 	if err != nil {
 		return value.Value{}, err
 	}
 	if int64(len(answer)) > h.ResponseBytes {
 		return value.Value{}, h.tooLarge("The answer of the " + name + " service")
 	}
-	v, err := value.Parse(answer)
+	v, err := value.ParsePacked(string(answer), h.withoutSecrets)
 	if err != nil {
 		return v, failure("The answer of the %s service is %v", name, err)
 	}

@@ -61,7 +61,7 @@ func (h *Host) request(ctx context.Context, args value.Value) (value.Value, erro
 			response.Header[i].Value = h.scrub(field.Value)
 		}
 	}
-	return value.Parse(response.AppendJSON(nil))
+	return value.ParseString(value.AsString(response.AppendJSON(nil)))
 }
 
 // connectionError is a failure to get a whole response.

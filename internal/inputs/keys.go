@@ -12,7 +12,8 @@ import (
 
 // KeysOf returns the keys of a JSON object, as far as it is one, without decoding its values.
 func KeysOf(input []byte) (keys []string) {
-	d := jsontext.NewDecoder(bytes.NewBuffer(input))
+	// To look for duplicates, the decoder would hold every key at every level.
+	d := jsontext.NewDecoder(bytes.NewBuffer(input), jsontext.AllowDuplicateNames(true))
 	if d.PeekKind() != '{' {
 		return nil
 	}

@@ -13,7 +13,11 @@ import (
 
 // Decode drops a UTF-8 byte-order mark and converts UTF-16 that has one. Other
 // bytes pass unchanged, so the parser that follows can name the ones that are not UTF-8.
+// The result may be data itself.
 func Decode(data []byte) ([]byte, error) {
+	if len(data) > 0 && data[0] < 0xef { // the first byte of no mark
+		return data, nil
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return text, err
 }

@@ -8,7 +8,8 @@ import (
 	"strings"
 	"sync"
 	"unicode/utf8"
-	"unsafe"
+
+	"github.com/reprise/reprise/internal/heap"
 )
 
 // DefaultMaxDepth is the nesting that [Parse] accepts. It is above any limit
@@ -58,32 +59,36 @@ type Decoder struct {
 	errAt int
 	keys  keyTree
 	spare []byte // in which text is unescaped
+
+	scanned       int               // bytes that countRest has passed over
+	beforePacking func(Value) Value // nil unless large parts are packed
 }
 
 var decoders = sync.Pool{New: func() any { return new(Decoder) }}
 
 // Parse reads one JSON value. The result does not share memory with data.
-func Parse(data []byte) (Value, error) {
+func Parse(data []byte) (Value, error) { return ParseString(string(data)) }
+
+// ParseString is [Parse] for a string, whose memory the result shares.
+func ParseString(text string) (Value, error) {
 	d := decoders.Get().(*Decoder)
 	defer decoders.Put(d)
-	return d.DecodeString(string(data), new(Arena))
+	return d.DecodeString(text, new(Arena))
 }
 
 // Canonical returns the canonical form of the JSON text in data.
 func Canonical(data []byte) ([]byte, error) {
-	d := decoders.Get().(*Decoder)
-	defer decoders.Put(d)
-	v, err := d.Decode(data, new(Arena))
+	v, err := ParsePacked(AsString(data), nil)
 	if err != nil {
 		return nil, err
 	}
-	return AppendJSON(make([]byte, 0, len(data)), v), nil
+	return AppendJSON(heap.Grow([]byte{}, len(data)), v), nil
 }
 
 // Decode reads one JSON value into a. The result refers to data, which must
 // not change while it is in use.
 func (d *Decoder) Decode(data []byte, a *Arena) (Value, error) {
-	return d.DecodeString(unsafe.String(unsafe.SliceData(data), len(data)), a)
+	return d.DecodeString(AsString(data), a)
 }
 
 // DecodeString is Decode for a string.
@@ -92,7 +97,7 @@ func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
 	if d.depth = d.MaxDepth; d.depth == 0 {
 		d.depth = DefaultMaxDepth
 	}
-	d.room = cmp.Or(d.MaxMembers, math.MaxInt64)
+	d.room, d.scanned = cmp.Or(d.MaxMembers, math.MaxInt64), 0
 	v, i := d.value(0, d.keys.start())
 	if i >= 0 {
 		if i = skipSpace(src, i); i < len(src) {
@@ -100,7 +105,8 @@ func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
 		}
 	}
 	d.src, d.arena = "", nil
-	if cap(d.stack) > maxChunk {
+	// What was on the stack would keep a large document alive.
+	if cap(d.stack) > maxChunk || len(src) >= heap.Large {
 		d.stack = nil
 	}
 	if d.err != nil {
@@ -172,6 +178,9 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 		return List(nil), i + 1
 	}
 	d.depth--
+	if d.beforePacking != nil {
+		return d.packedList(i, under)
+	}
 	for {
 		var item Value
 		if item, i = d.value(i, under); i < 0 {
@@ -183,6 +192,9 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 		d.stack = Push(d.stack, item)
 		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
 			break
+		}
+		if len(d.stack)-base == manyMembers {
+			return d.longList(i, base, under)
 		}
 		i++
 	}
@@ -224,6 +236,9 @@ func (d *Decoder) record(open int, under *keyNode) (Value, int) {
 		d.stack = Push(d.stack, member)
 		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
 			break
+		}
+		if len(d.stack)-base == manyMembers {
+			return d.longRecord(open, i, base, unlearnt)
 		}
 		i = skipSpace(s, i+1)
 	}

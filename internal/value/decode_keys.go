@@ -1,7 +1,6 @@
 package value
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -12,6 +11,8 @@ import (
 type keyTree struct {
 	top   *keyNode
 	nodes int
+	// elsewhere is the start of the records under every key that was not learnt, such as the ids of a large table.
+	elsewhere *keyNode
 }
 
 // The tree's bounds keep documents with ever-new keys from growing it.
@@ -47,7 +48,7 @@ type layout struct {
 
 func (t *keyTree) start() *keyNode {
 	if t.top == nil || t.nodes >= maxKeyNodes {
-		*t = keyTree{top: new(keyNode)}
+		*t = keyTree{top: new(keyNode), elsewhere: new(keyNode)}
 	}
 	return t.top
 }
@@ -55,7 +56,7 @@ func (t *keyTree) start() *keyNode {
 func (t *keyTree) root(under *keyNode) *keyNode {
 	if under.inner == nil {
 		if under == &outside {
-			return &outside
+			return t.elsewhere
 		}
 		under.inner = new(keyNode)
 	}
@@ -102,7 +103,7 @@ func (n *keyNode) layOut(unlearnt []string) (*layout, error) {
 	for i, from := range order {
 		sorted[i], positions[from] = written[from], int32(i)
 		if i > 0 && sorted[i] == sorted[i-1] {
-			return nil, fmt.Errorf("the key %.60q appears twice in this object", sorted[i])
+			return nil, repeatedKey(sorted[i])
 		}
 	}
 	l := &layout{&Shape{keys: sorted}, positions, slices.Equal(sorted, []string{"__type", "value"})}

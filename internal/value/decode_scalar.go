@@ -7,6 +7,8 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 	"unsafe"
+
+	"github.com/reprise/reprise/internal/heap"
 )
 
 var (
@@ -69,6 +71,10 @@ func (d *Decoder) escapedText(open, i int) (Value, int) {
 	s := d.src
 	text := append(d.spare[:0], s[open+1:i]...)
 	for i < len(s) {
+		if len(text) >= keptSpare && cap(text)-len(text) < 256 {
+			// What is left can only shrink, so this is the last time that long text grows.
+			text = heap.Grow(text, closingQuote(s, open)-i+256)
+		}
 		text = slices.Grow(text, 256)
 		read, wrote := copySimple(text[len(text):cap(text)], s[i:])
 		if text, i = text[:len(text)+wrote], i+read; read > 0 {

@@ -1,6 +1,10 @@
 package value
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/heap"
+)
 
 // AppendJSON appends v as canonical JSON: compact, with keys sorted by bytes,
 // numbers in plain digits and only the escapes that JSON requires.
@@ -26,6 +30,8 @@ func AppendJSON(dst []byte, v Value) []byte {
 			dst = AppendJSON(dst, item)
 		}
 		return append(dst, ']')
+	case kindPacked:
+		return append(dst, v.packedText()...)
 	default:
 		shape := v.Shape()
 		dst = append(dst, '{')
@@ -168,6 +174,8 @@ func JSONLength(v Value) int64 {
 		return int64(len(AppendNumber(room[:0], v)))
 	case KindBool:
 		return int64(len("false")) - v.n
+	case kindPacked:
+		return v.n
 	}
 	return int64(len("null"))
 }
@@ -185,3 +193,6 @@ func stringLength(s string) int64 {
 	}
 	return length
 }
+
+// Marshal returns v as canonical JSON in a buffer of just that size, where [AppendJSON] would grow one in steps.
+func Marshal(v Value) []byte { return AppendJSON(heap.Grow([]byte(nil), int(JSONLength(v))), v) }

@@ -23,6 +23,9 @@ func CountMembers(text string) (members, records int64) {
 	return members, records
 }
 
+// StringEnd returns the offset after the string that opens at an offset of well-formed JSON text.
+func StringEnd(text string, open int) int { return closingQuote(text, open) + 1 }
+
 // closingQuote returns the offset of the quote that ends the string opened at open, or len(text).
 func closingQuote(text string, open int) int {
 	for i := open + 1; ; i++ {

@@ -3,6 +3,7 @@ package vm
 import (
 	"runtime"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/value"
 )
@@ -99,7 +100,38 @@ func (m *Machine) setField(record value.Value, path []value.Value, x value.Value
 	for i, holder := range slices.Backward(holders) {
 		m.charge(costOfKey + int64(holder.Len())/copiesPerStep)
 		m.allocate(int64(holder.Len()+2) * cellBytes)
-		x = holder.With(path[i].Text(), x)
+		x = m.with(holder, path[i].Text(), x)
 	}
 	return x
+}
+
+// A widening is a shape, or nil, and a key that is added to it.
+type widening struct {
+	shape *value.Shape
+	key   string
+}
+
+// with is [value.Value.With], except that small records which gain the same key share their new shape.
+// Each would otherwise have one of its own, which is larger than the record.
+func (m *Machine) with(holder value.Value, key string, x value.Value) value.Value {
+	const mostFields, mostShapes = 64, 1024
+	if _, has := holder.Get(key); has || holder.Len() >= mostFields {
+		return holder.With(key, x)
+	}
+	shape := m.widened[widening{holder.Shape(), key}]
+	if shape == nil {
+		if m.widened == nil || len(m.widened) >= mostShapes {
+			m.widened = map[widening]*value.Shape{}
+		}
+		key = strings.Clone(key) // the table outlasts the run, and so the input that a key may be part of
+		record := holder.With(key, x)
+		m.widened[widening{holder.Shape(), key}] = record.Shape()
+		return record
+	}
+	record, fields := shape.Record()
+	at, old := shape.Index(key), holder.Values()
+	copy(fields, old[:at])
+	fields[at] = x
+	copy(fields[at+1:], old[at:])
+	return record
 }

@@ -184,7 +184,11 @@ func (m *Machine) sprint(code unsafe.Pointer) {
 func (m *Machine) step(in *instruction) {
 	r := unsafe.Pointer(unsafe.SliceData(m.registers))
 	if in.op >= bytecode.Add {
-		*at(r, in.a) = functions[in.op](m, *at(r, in.b), *at(r, in.c), *at(r, in.d))
+		result := functions[in.op](m, *at(r, in.b), *at(r, in.c), *at(r, in.d))
+		if m.relocationDue {
+			m.finishCensus()
+		}
+		*at(r, in.a) = result
 		return
 	}
 	jumpIf := func(taken bool, target uint32) {
@@ -238,8 +242,8 @@ func (m *Machine) step(in *instruction) {
 			m.ask(at(r, in.b).Text())
 		}
 	case bytecode.Print:
-		m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), noteBytes)
-		m.outcome.Prints = value.Push(m.outcome.Prints, value.Compact(*at(r, in.a)))
+		length := m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), noteBytes)
+		m.outcome.Prints = append(m.outcome.Prints, value.AppendJSON(make([]byte, 0, length), *at(r, in.a)))
 	case bytecode.Expect:
 		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
 	case bytecode.Validate:

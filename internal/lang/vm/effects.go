@@ -52,8 +52,8 @@ func field(key string, v value.Value) value.Field { return value.Field{Key: key,
 func (m *Machine) effect(ability, op string, args ...value.Field) value.Value {
 	request := value.Record(args...)
 	m.charge(costOfEffect)
-	m.retainAsJSON(request, m.weighAt(request, -1), effectBytes)
-	argsText, err := tape.JSON(value.AppendJSON(m.scratch[:0], request))
+	length := m.retainAsJSON(request, m.weighAt(request, -1), effectBytes)
+	argsText, err := tape.JSONString(value.AsString(value.AppendJSON(make([]byte, 0, length), request)))
 	if err != nil {
 		panic(aborted{err})
 	}

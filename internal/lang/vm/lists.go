@@ -112,9 +112,10 @@ func (m *Machine) chunk(list, size value.Value) value.Value {
 		raise("Cannot chunk by %s: the size must be at least 1", describe(size))
 	}
 	m.allocate(int64(len(items)) * 2 * cellBytes)
-	var chunks []value.Value
-	for chunk := range slices.Chunk(items, int(min(n, int64(len(items))+1))) {
-		chunks = value.Push(chunks, value.List(slices.Clone(chunk)))
+	each := int(min(n, int64(len(items))+1))
+	chunks := make([]value.Value, 0, (len(items)+each-1)/each)
+	for chunk := range slices.Chunk(items, each) {
+		chunks = append(chunks, value.List(slices.Clone(chunk)))
 	}
 	return value.List(chunks)
 }
@@ -135,81 +136,51 @@ func (t *tally) add(bytes int64) {
 // keep accounts for all of it as part of the result.
 func (t *tally) keep() { t.m.allocate(t.bytes) }
 
-// set is a table of values, which are equal exactly when their canonical JSON is.
-type set struct {
-	tally
-	members map[string]bool
-}
-
-func (m *Machine) newSet() *set { return &set{tally{m: m}, map[string]bool{}} }
-
-func (s *set) key(v value.Value) string {
-	s.m.charge(costOfKey)
-	return s.m.json(v)
-}
-
-// insert reports whether key is new.
-func (s *set) insert(key string) bool {
-	if s.members[key] {
-		return false
-	}
-	s.add(int64(len(key)) + cellBytes)
-	s.members[key] = true
-	return true
-}
-
-func (m *Machine) union(a, b value.Value) value.Value {
-	var kept []value.Value
-	seen := m.newSet()
-	for _, items := range [][]value.Value{m.list(a), m.list(b)} {
-		for _, item := range items {
-			if seen.insert(seen.key(item)) {
-				kept = value.Push(kept, item)
-			}
-		}
-	}
-	return m.copyOf(kept)
-}
-
-// sift keeps the first occurrences in one list that are in another, or that are not.
-func sift(shared bool) function {
-	return two(func(m *Machine, a, b value.Value) value.Value {
-		items, other, seen := m.list(a), m.newSet(), m.newSet()
-		for _, item := range m.list(b) {
-			other.insert(other.key(item))
-		}
-		var kept []value.Value
-		for _, item := range items {
-			if key := seen.key(item); other.members[key] == shared && seen.insert(key) {
-				kept = value.Push(kept, item)
-			}
-		}
-		return m.copyOf(kept)
-	})
-}
-
-// keyed gathers elements by the text form of a field, and keeps what of makes of each lot.
+// keyed gathers elements by the text form of a field, and keeps what of makes of each group.
 func keyed(of func([]value.Value) value.Value) function {
 	return two(func(m *Machine, list, field value.Value) value.Value {
-		lots, size, keyBytes := map[string][]value.Value{}, tally{m: m}, int64(0)
-		for _, item := range m.list(list) {
+		// The groups are only numbered until it is known that there is room for them.
+		items, size, keyBytes := m.list(list), tally{m: m}, int64(0)
+		numbers, numberOf := map[string]uint32{}, make([]uint32, len(items))
+		for i, item := range items {
 			m.charge(2 * costOfKey)
 			key := m.text(item.Field(m.reading(field.Text())))
-			if lots[key] == nil {
+			number, seen := numbers[key]
+			if !seen {
 				size.add(int64(len(key)) + 2*cellBytes)
 				keyBytes += int64(len(key))
+				number = uint32(len(numbers))
+				numbers[key] = number
 			}
 			size.add(cellBytes)
-			lots[key] = append(lots[key], item)
+			numberOf[i] = number
 		}
-		m.charge(sorting(len(lots), keyBytes))
+		m.charge(sorting(len(numbers), keyBytes))
 		size.keep()
-		fields := make([]value.Field, 0, len(lots))
-		for key, lot := range lots {
-			fields = append(fields, value.Field{Key: key, Value: of(lot)})
+		fields := make([]value.Field, len(numbers))
+		for key, number := range numbers {
+			fields[number].Key = key
+		}
+		for number, group := range grouped(items, numberOf, len(fields)) {
+			fields[number].Value = of(group)
 		}
 		return value.Record(fields...)
 	})
+}
+
+// grouped puts each item in the group of its number.
+func grouped(items []value.Value, numberOf []uint32, count int) [][]value.Value {
+	groups, sizes := make([][]value.Value, count), make([]uint32, count)
+	for _, number := range numberOf {
+		sizes[number]++
+	}
+	for i, number := range numberOf {
+		if groups[number] == nil {
+			groups[number] = make([]value.Value, 0, sizes[number])
+		}
+		groups[number] = append(groups[number], items[i])
+	}
+	return groups
 }
 
 func members(of func(m *Machine, key, v value.Value) value.Value) function {

@@ -47,7 +47,7 @@ type Outcome struct {
 	// Room is the length of the JSON of Response or Variables if that is long, and otherwise may be 0.
 	Room int
 
-	Prints []value.Value
+	Prints [][]byte // as canonical JSON; they are the caller's to keep
 	Checks []Check
 	// withNotes puts Prints and Checks in the output.
 	withNotes bool
@@ -84,6 +84,7 @@ type Machine struct {
 	binding   inputBinding
 	decoder   value.Decoder
 	scratch   []byte
+	widened   map[widening]*value.Shape
 
 	patterns     map[string]*compiled
 	search       pattern.Search
@@ -118,6 +119,21 @@ func (p *Program) NewMachine() *Machine {
 	return m
 }
 
+// WasLarge reports whether the last run may have left m holding much memory.
+func (m *Machine) WasLarge() bool {
+	return m.large || m.used+int64(m.outcome.Room) >= mostKept
+}
+
+// Renewed returns a machine to use in place of m, so that the values in its registers, buffers and caches can
+// be freed. It has m's settings and compiled patterns, whose size has a bound of its own.
+func (m *Machine) Renewed() *Machine {
+	fresh := m.NewMachine()
+	fresh.Limits, fresh.Frames, fresh.Reserve = m.Limits, m.Frames, m.Reserve
+	fresh.Trace, fresh.Witness = m.Trace, m.Witness
+	fresh.patterns, fresh.patternsSize, fresh.runs = m.patterns, m.patternsSize, m.runs
+	return fresh
+}
+
 // An op cannot go on. These unwind by panic, which keeps a check for failure out of
 // every step of every op, and are recovered in [Machine.resume].
 type (
@@ -140,7 +156,7 @@ func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) 
 	clear(m.registers[:len(m.buffers)])
 	m.dropBuffers()
 	m.ctx, m.input, m.next, m.pending = ctx, input, 0, nil
-	m.outcome = Outcome{Prints: m.outcome.Prints[:0], Checks: m.outcome.Checks[:0]}
+	m.outcome = Outcome{Checks: m.outcome.Checks[:0]}
 	if m.runs++; m.patternsSize > unitsKept {
 		m.patterns, m.patternsSize = nil, 0
 	}
@@ -201,6 +217,9 @@ func (m *Machine) catch(r raised) {
 	if target == 0 {
 		m.fail(r.message)
 		return
+	}
+	if m.relocationDue {
+		m.finishCensus()
 	}
 	// If this overdraws the fuel, the next instruction finds out.
 	m.fuel -= costOfCatch + int64(len(r.message))/bytesPerStep

@@ -6,6 +6,8 @@ import (
 	"math"
 	"runtime"
 
+	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -34,6 +36,8 @@ const (
 	arenaBytes = 1 << 20
 	// largeRun is the live memory from which a run asks for a collection when it leaves as much behind.
 	largeRun = 128 << 20
+	// mostKept is the memory from which a machine is better replaced than kept for its next run.
+	mostKept = 16 << 20
 )
 
 // meter counts a run's instructions and memory.
@@ -45,6 +49,9 @@ type meter struct {
 	retained int64 // bytes of outputs and effects, which last to the end
 	dead     int64 // bytes that censuses found dead, and that live values may still keep from the collector
 	arenaUse int64
+	large    bool // a census has found that it made mostKept or more
+
+	relocationDue, compactionDue bool // what a census has left for finishCensus
 }
 
 func (m *Machine) start() {
@@ -84,16 +91,17 @@ func (m *Machine) reading(s string) string {
 
 // allocate accounts for a value that is about to be made.
 func (m *Machine) allocate(bytes int64) {
-	if m.used += bytes; m.used > m.ceiling {
-		m.passCeiling(bytes)
+	if m.used += bytes; m.used > m.ceiling || bytes >= heap.Large {
+		m.allocateMuch(bytes)
 	}
 }
 
-func (m *Machine) passCeiling(wanted int64) {
+func (m *Machine) allocateMuch(wanted int64) {
 	if m.used > m.Limits.Memory {
 		m.census(wanted)
 	}
 	m.hold(0)
+	heap.Prepare(wanted)
 }
 
 // retain accounts for memory that lasts to the end of the run.
@@ -107,6 +115,7 @@ func (m *Machine) retain(bytes int64) {
 func (m *Machine) census(wanted int64) {
 	m.dropStaleBuffers()
 	made := m.used
+	m.large = m.large || made >= mostKept
 	m.used = m.retained + wanted
 	m.charge(int64(len(m.buffers)))
 	registers := m.registers[:len(m.buffers)]
@@ -117,24 +126,47 @@ func (m *Machine) census(wanted int64) {
 	}
 	// A copy of all that is live doubles it for a while, so it waits until it could free as much.
 	m.dead += max(made-m.used, 0)
-	compact := m.dead > (m.used-m.retained)/2
-	for i, v := range registers {
-		if b := &m.buffers[i]; b.items != nil {
-			b.items = append(make([]value.Value, 0, cap(b.items)), b.items...)
-			for j := 0; compact && j < len(b.items); j++ {
-				b.items[j] = value.Compact(b.items[j])
-			}
-			registers[i] = value.List(b.items)
-		} else if compact {
-			registers[i] = value.Compact(v)
-		}
+	if m.dead > (m.used-m.retained)/2 {
+		m.dead, m.compactionDue = 0, true
 	}
-	if m.arenaUse = arenaBytes; compact { // the arena's dead values would keep others alive
-		m.dead = 0
+	m.arenaUse = arenaBytes // the arena's dead values would keep others alive
+	// A function holds its operands until it returns, so a copy made now could not free them.
+	// It touches no buffer, so a rule cannot tell that the copying waits for it.
+	m.relocationDue = true
+	if m.current().Op < bytecode.Add {
+		m.finishCensus()
 	}
+}
+
+func (m *Machine) finishCensus() {
+	for register := range m.buffers {
+		m.relocate(register, m.compactionDue)
+	}
+	m.relocationDue, m.compactionDue = false, false
 	// The collector would otherwise let the heap grow to twice the old values and their copies together.
 	if m.used-m.retained > largeRun {
 		runtime.GC()
+	}
+}
+
+// relocate moves a register's buffer, as every census does, and compacts its value if asked to.
+// A list is moved first and its elements compacted after, so that the old ones can be freed as it goes.
+func (m *Machine) relocate(register int, compact bool) {
+	v, b := &m.registers[register], &m.buffers[register]
+	if b.items == nil && !compact {
+		return
+	} else if v.Kind() != value.KindList {
+		*v = value.Compact(*v)
+		return
+	}
+	room := max(v.Len(), cap(b.items))
+	heap.Prepare(int64(room) * int64(registerSize))
+	items := append(make([]value.Value, 0, room), v.Items()...)
+	if *v = value.List(items); b.items != nil {
+		b.items = items
+	}
+	for i := 0; compact && i < len(items); i++ {
+		items[i] = value.Compact(items[i])
 	}
 }
 
@@ -174,8 +206,11 @@ func (m *Machine) jsonRoom(v value.Value, size int64) int {
 }
 
 // retainAsJSON is retain for a value that is kept as JSON, or that will be.
-func (m *Machine) retainAsJSON(v value.Value, size, overhead int64) {
-	m.retain(max(size, value.JSONLength(v)) + overhead)
+// It returns the length of that JSON.
+func (m *Machine) retainAsJSON(v value.Value, size, overhead int64) int {
+	length := value.JSONLength(v)
+	m.retain(max(size, length) + overhead)
+	return int(length)
 }
 
 func scalarWeight(v *value.Value) int64 {
@@ -217,6 +252,7 @@ func (m *Machine) cells(n int) []value.Value {
 // room is cells for memory that has been accounted for.
 func (m *Machine) room(n int) []value.Value {
 	if m.arenaUse += int64(n) * cellBytes; m.arenaUse > arenaBytes {
+		heap.Prepare(int64(n) * int64(registerSize))
 		return make([]value.Value, n)
 	}
 	return m.Arena.Values(n)

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
 
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -116,7 +116,7 @@ func (m *Machine) json(v value.Value) string {
 // scratchOf returns m.scratch, or if that is too short for so many bytes, a buffer that is not.
 func (m *Machine) scratchOf(bytes int) []byte {
 	m.hold(int64(bytes))
-	return slices.Grow(m.scratch[:0], bytes)
+	return heap.Grow(m.scratch[:0], bytes)
 }
 
 // fromScratch makes text of b, which was built on m.scratch or in its stead.

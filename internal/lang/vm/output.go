@@ -1,6 +1,9 @@
 package vm
 
-import "github.com/reprise/reprise/internal/value"
+import (
+	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/value"
+)
 
 // The output of a run that responded is the response between these.
 const (
@@ -25,6 +28,31 @@ func (o *Outcome) AppendOutput(dst []byte) []byte {
 	return unanswered(dst, o, value.Field{Key: "variables", Value: o.Variables})
 }
 
+// OutputRoom returns the length of the output's JSON, apart from its fixed words. If that is short, it may give less.
+func (o *Outcome) OutputRoom() int {
+	const checkWords = len(`{"passed":false,"validation":},`)
+	room := o.Room
+	if o.Message != "" {
+		room += int(value.JSONLength(value.Text(o.Message)))
+	}
+	if o.withNotes {
+		for _, text := range o.Prints {
+			room += len(text) + 1
+		}
+		for _, c := range o.Checks {
+			room += int(value.JSONLength(value.Text(c.Label))) + checkWords
+		}
+	}
+	if o.Status == Paused {
+		room += int(value.JSONLength(o.Asking)) + len(o.Context)
+	}
+	// Short variables would be enough to make a long output outgrow its buffer, and be copied.
+	if o.Room == 0 && room >= heap.Large {
+		room += int(value.JSONLength(o.Variables))
+	}
+	return room
+}
+
 var assertionShape, validationShape = value.NewShape([]string{"id", "passed"}), value.NewShape([]string{"passed", "validation"})
 
 // unanswered appends the output of a run that neither responded nor failed.
@@ -32,6 +60,10 @@ func unanswered(dst []byte, o *Outcome, fields ...value.Field) []byte {
 	prints, checks := o.Prints, o.Checks
 	if !o.withNotes {
 		prints, checks = nil, nil
+	}
+	outputs := make([]value.Value, len(prints))
+	for i, text := range prints {
+		outputs[i] = value.Packed(text)
 	}
 	var assertions, validations []value.Value
 	for _, c := range checks {
@@ -52,7 +84,7 @@ func unanswered(dst []byte, o *Outcome, fields ...value.Field) []byte {
 		fields = append(fields, value.Field{Key: "validations", Value: value.List(validations)})
 	}
 	return value.AppendJSON(dst, value.Record(append(fields,
-		value.Field{Key: "outputs", Value: value.List(prints)},
+		value.Field{Key: "outputs", Value: value.List(outputs)},
 		value.Field{Key: "responded", Value: value.Bool(false)},
 		value.Field{Key: "success", Value: value.Bool(true)})...))
 }

@@ -64,16 +64,8 @@ func (m *Machine) hold(bytes int64) {
 
 // reserveOutput reserves for the JSON of the outcome, which the caller of Run is about to make.
 func (m *Machine) reserveOutput() error {
-	o := &m.outcome
 	if m.Reserve == nil {
 		return nil
 	}
-	output := int64(o.Room)
-	if o.Status == Failed || o.Status == Paused {
-		output += value.JSONLength(value.Text(o.Message))
-	}
-	if o.withNotes {
-		output += value.JSONLength(value.List(o.Prints))
-	}
-	return m.reserveFor(min(m.used, m.Limits.Memory), output)
+	return m.reserveFor(min(m.used, m.Limits.Memory), int64(m.outcome.OutputRoom()))
 }

@@ -2,9 +2,11 @@ package vm
 
 import (
 	"iter"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -32,6 +34,7 @@ func mapText(f func(string) string) function {
 			m.charge(costOfKey + int64(len(s)))
 		}
 		m.hold(int64(len(s)))
+		heap.Prepare(int64(len(s)))
 		return m.made(f(s))
 	})
 }
@@ -42,13 +45,22 @@ func textTest(has func(s, part string) bool) function {
 
 func joinWords(s string, each func(string) string) string {
 	var b strings.Builder
+	b.Grow(len(s))
 	for word := range strings.FieldsFuncSeq(s, ucd.IsSpace) {
 		if b.Len() > 0 {
 			b.WriteByte(' ')
 		}
 		b.WriteString(each(word))
 	}
-	return b.String()
+	return fitted(b.String(), b.Cap())
+}
+
+// fitted returns s, which was built in a buffer of some capacity, so that it keeps little more than itself alive.
+func fitted(s string, capacity int) string {
+	if len(s) < capacity-capacity/4 {
+		return strings.Clone(s)
+	}
+	return s
 }
 
 func normalize(s string) string { return joinWords(s, func(word string) string { return word }) }
@@ -56,7 +68,7 @@ func normalize(s string) string { return joinWords(s, func(word string) string {
 func titleCase(s string) string { return joinWords(ucd.Lower(s), ucd.RaiseFirst) }
 
 func slugify(s string) string {
-	var slug []byte
+	slug := make([]byte, 0, len(s))
 	gap := false
 	for _, c := range []byte(ucd.Lower(s)) {
 		if c-'a' >= 26 && c-'0' >= 10 {
@@ -68,7 +80,7 @@ func slugify(s string) string {
 		}
 		slug, gap = append(slug, c), false
 	}
-	return string(slug)
+	return fitted(value.AsString(slug), cap(slug))
 }
 
 func (m *Machine) urlEncode(v value.Value) value.Value {
@@ -130,14 +142,23 @@ func (m *Machine) replace(old, in, with value.Value) value.Value {
 
 // pieces makes a list of texts. Each is copied, so that it does not keep its source alive.
 func (m *Machine) pieces(all iter.Seq[string]) value.Value {
+	// A slice that grew to millions would be copied at each step, and so be there twice. These are copied once.
+	const perPart = 1 << 12
+	var parts [][]value.Value
 	var items []value.Value
 	size := tally{m: m}
 	for piece := range all {
 		m.charge(2)
 		size.add(int64(len(piece)) + cellBytes)
-		items = value.Push(items, value.Text(strings.Clone(piece)))
+		if len(items) == perPart {
+			parts, items = append(parts, items), make([]value.Value, 0, perPart)
+		}
+		items = append(items, value.Text(strings.Clone(piece)))
 	}
 	size.keep()
+	if parts != nil {
+		items = slices.Concat(append(parts, items)...)
+	}
 	return value.List(items)
 }
 

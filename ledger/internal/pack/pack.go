@@ -29,10 +29,14 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Append appends the entry for data, which has the given hash and at most [MaxSize] bytes.
 func Append(dst []byte, hash Hash, data []byte) []byte {
+	return append(AppendHeader(dst, hash, len(data)), data...)
+}
+
+// AppendHeader appends the [HeaderSize] bytes that come before data of the given hash and size.
+func AppendHeader(dst []byte, hash Hash, size int) []byte {
 	start := len(dst)
-	dst = binary.BigEndian.AppendUint32(append(dst, hash[:]...), uint32(len(data)))
-	dst = binary.BigEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
-	return append(dst, data...)
+	dst = binary.BigEndian.AppendUint32(append(dst, hash[:]...), uint32(size))
+	return binary.BigEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
 }
 
 // Header reads the header at the start of b. ok is false if it is cut short or damaged.
