@@ -50,9 +50,10 @@ type Answer struct {
 // When ctx ends or emit fails, every run that has had an effect and has ended is still recorded.
 // A run that wrote is recorded before the next begins.
 //
-// A recorded batch that was interrupted carries on when it is given the same inputs again, unless
-// [Options.Restart] is set: inputs that have a record get their earlier answers. If that cannot be done
-// safely, the error matches [ErrBatchChanged] or [ErrBatchRunning].
+// A recorded batch that was interrupted carries on when it is run again, unless [Options.Restart] is set:
+// inputs that have a record get their earlier answers. If the rule may write, that holds wherever they
+// now stand, and a batch with a refused input counts as interrupted. If it cannot be done safely, the
+// error matches [ErrBatchChanged] or [ErrBatchRunning].
 func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) error) (err error) {
 	if err := e.trail.bind(ctx); err != nil {
 		return err
@@ -207,7 +208,8 @@ func (b *batch) take(ctx context.Context, g *group) bool {
 	a := Answer{Number: source.number, ordinal: source.ordinal}
 	if isRefusal(err) {
 		a.Refused, err = err, nil
-	} else if err == nil && b.attempt != nil {
+	}
+	if err == nil && b.attempt != nil {
 		err = b.attempt.recall(ctx, &a, source.input)
 	}
 	if err != nil {

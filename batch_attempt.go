@@ -5,7 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
 )
 
 // Each try at a batch is an attempt. It has a random id, which its records carry together with their
@@ -24,26 +25,55 @@ const (
 	attemptPrefix   = "batch-"
 	heartbeatSuffix = ".alive"
 	successorSuffix = ".next"
-
-	heartbeatEvery = time.Second
-	// stoppedBeat is the last heartbeat of an attempt that knew that it was interrupted.
-	stoppedBeat = "stopped"
 )
 
 var (
-	// ErrBatchChanged is matched by the error for a batch that begins as an interrupted one did and then
-	// differs from it, so that either going on or starting again could repeat a write.
-	ErrBatchChanged = errors.New("this batch begins as one that was interrupted, and is not the same")
+	// ErrBatchChanged is matched by the error for an input that an interrupted batch has run, when it is
+	// not clear that this is the same batch. [Options.CarryOn] or [Options.Restart] settles that.
+	ErrBatchChanged = errors.New("it is not clear whether this batch is one that was interrupted")
 	// ErrBatchRunning is matched by the error for a batch that another process is running too.
 	ErrBatchRunning = errors.New("another process is running this batch")
 )
 
 // attemptMark is the value of an attempt's mark.
 type attemptMark struct {
-	Format   int       `json:"format"`
-	FromLine int64     `json:"from_line"` // none of its records is before this
-	RuleID   string    `json:"rule_id"`
-	Started  time.Time `json:"started"`
+	Format   int           `json:"format"`
+	FromLine int64         `json:"from_line"` // none of its records is before this
+	RuleID   string        `json:"rule_id"`
+	Started  time.Time     `json:"started"`
+	Terms    ledger.Digest `json:"terms_sha256"` // see [Engine.batchTerms]
+}
+
+// batchTerms returns a hash of what, besides the inputs, decides a batch's runs or tells it from another.
+func (e *Engine) batchTerms() (ledger.Digest, error) {
+	terms := struct {
+		Artifact ledger.Digest     `json:"artifact_sha256"`
+		AsOf     string            `json:"as_of"`
+		Dir      string            `json:"dir"`
+		Labels   map[string]string `json:"labels"`
+	}{Artifact: e.stamp.Artifact, AsOf: e.stamp.AsOf, Labels: e.stamp.Labels}
+	if e.isPermitted("read", "write") {
+		terms.Dir = strings.ToValidUTF8(e.host.Dir, "?")
+	}
+	text, err := json.Marshal(terms, json.Deterministic(true))
+	return ledger.Sum(text), err
+}
+
+// isPermitted reports whether the rule has effects, and a permission of one of some kinds.
+func (e *Engine) isPermitted(kinds ...string) bool {
+	return e.hasEffects && slices.ContainsFunc(e.program.Header().Permissions, func(p rule.Permission) bool {
+		return slices.Contains(kinds, p.Kind)
+	})
+}
+
+// A recaller finds the inputs of a batch among the runs of its rule's unfinished attempts.
+type recaller interface {
+	// recall fills in the answer to an input that has been run, or that must not be. It is told of refused ones too.
+	recall(ctx context.Context, answer *Answer, input []byte) error
+	// delivered is told when the runs so far have been recorded, or never will be.
+	delivered(ctx context.Context, recorded bool)
+	// finish is called after the last input. It returns the attempts that are over, and whether this one is.
+	finish(ctx context.Context) (over []*earlierAttempt, finished bool, err error)
 }
 
 // attempt is this process's own.
@@ -53,57 +83,51 @@ type attempt struct {
 
 	stopBeating func()
 
-	mu sync.Mutex // since end may be called while the batch's producer is still reading
-	recaller
+	mu       sync.Mutex // since end may be called while the batch's producer is still reading
+	recaller recaller
 }
 
 func beginAttempt(ctx context.Context, e *Engine) (*attempt, error) {
 	const idLength = 12
 	a := &attempt{id: strings.ToLower(rand.Text()[:idLength]), marks: e.trail.marks()}
+	terms, err := e.batchTerms()
+	if err != nil {
+		return nil, err
+	}
 	head, err := e.trail.log.Head(ctx)
 	if err != nil {
 		return nil, &StorageError{err}
 	}
-	text, err := json.Marshal(attemptMark{1, head.Line + 1, e.stamp.RuleID, time.Now().UTC().Truncate(time.Second)})
+	text, err := json.Marshal(attemptMark{1, head.Line + 1, e.stamp.RuleID, time.Now().UTC().Truncate(time.Second), terms})
 	if err != nil {
 		return nil, err
 	}
 	if err := a.marks.Mark(ctx, attemptPrefix+a.id, text); err != nil {
 		return nil, &StorageError{err}
 	}
-	if err := a.findEarlier(ctx, e, a.id); err != nil {
+	past := newPastAttempts(e, a.id, terms)
+	if err := past.list(ctx); err != nil {
 		return nil, errors.Join(&StorageError{err}, removeAttempt(context.WithoutCancel(ctx), a.marks, a.id))
 	}
-	beating, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	var beats sync.WaitGroup
-	beats.Go(func() { a.beat(beating) })
-	a.stopBeating = func() {
-		cancel()
-		beats.Wait()
+	if e.isPermitted("write", "http", "service") {
+		a.recaller = newInputRecaller(past)
+	} else {
+		a.recaller = newOrdinalRecaller(past)
 	}
+	a.stopBeating = startBeating(ctx, a.marks, a.id)
 	return a, nil
 }
 
-func (a *attempt) beat(ctx context.Context) {
-	for tick := time.Tick(heartbeatEvery); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case now := <-tick:
-			// An attempt that is wrongly taken for dead learns of that from checkCurrent.
-			_ = a.marks.SetMark(ctx, attemptPrefix+a.id+heartbeatSuffix, []byte(now.UTC().Format(time.RFC3339)))
-		}
-	}
-}
-
-// recall fills in the answer to an input that an earlier attempt has run, or that must not be run.
 func (a *attempt) recall(ctx context.Context, answer *Answer, input []byte) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if len(a.earlier)+len(a.inDoubt)+len(a.tombstones) == 0 {
-		return nil
-	}
 	return a.recaller.recall(ctx, answer, input)
+}
+
+func (a *attempt) delivered(ctx context.Context, recorded bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.recaller.delivered(ctx, recorded)
 }
 
 // checkCurrent fails if another attempt has taken over, as it may from one that was suspended. That
@@ -132,17 +156,41 @@ func (a *attempt) end(ctx context.Context, failure error) error {
 	defer a.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	if failure != nil || a.withheld {
-		// Without this the next attempt only has to wait for the heartbeats that do not come.
-		_ = a.marks.SetMark(ctx, attemptPrefix+a.id+heartbeatSuffix, []byte(stoppedBeat))
+	a.recaller.delivered(ctx, false)
+	if failure != nil {
+		a.stop(ctx, failure)
 		return failure
 	}
-	for _, id := range append(a.superseded, a.id) {
-		if err := removeAttempt(ctx, a.marks, id); err != nil {
-			return &StorageError{fmt.Errorf("every run is recorded, but the batch could not be marked as finished: %w", err)}
-		}
+	if err := a.forget(ctx); err != nil {
+		return &StorageError{fmt.Errorf("every run is recorded, but the batch could not be marked as finished: %w", err)}
 	}
 	return nil
+}
+
+// stop leaves the attempt unfinished. If that fails, the next only has to wait for heartbeats that do not come.
+func (a *attempt) stop(ctx context.Context, why error) {
+	last := heartbeat{time.Now(), beatStopped}
+	if errors.Is(why, ErrBatchChanged) {
+		last.state = beatAsked
+	}
+	_ = last.write(ctx, a.marks, a.id)
+}
+
+func (a *attempt) forget(ctx context.Context) error {
+	over, finished, err := a.recaller.finish(ctx)
+	if err != nil {
+		return err
+	}
+	for _, earlier := range over {
+		if err := removeAttempt(ctx, earlier.marks, earlier.id); err != nil {
+			return err
+		}
+	}
+	if !finished {
+		a.stop(ctx, nil)
+		return nil
+	}
+	return removeAttempt(ctx, a.marks, a.id)
 }
 
 func removeAttempt(ctx context.Context, marks ledger.MarkStore, id string) error {
@@ -152,36 +200,4 @@ func removeAttempt(ctx context.Context, marks ledger.MarkStore, id string) error
 		}
 	}
 	return nil
-}
-
-// lastBeat returns an attempt's latest heartbeat, and whether that alone shows it to be dead.
-func lastBeat(ctx context.Context, marks ledger.MarkStore, id string, started time.Time) (beat string, dead bool, err error) {
-	text, err := marks.ReadMark(ctx, attemptPrefix+id+heartbeatSuffix)
-	if errors.Is(err, fs.ErrNotExist) {
-		text, err = []byte(started.Format(time.RFC3339)), nil
-	}
-	at, notATime := time.Parse(time.RFC3339, string(text))
-	const clockSkew = time.Minute
-	return string(text), notATime != nil || time.Since(at) > clockSkew, err
-}
-
-// isAlive waits for an attempt's next heartbeat, unless its last settles the matter.
-func isAlive(ctx context.Context, marks ledger.MarkStore, id string, started time.Time) (bool, error) {
-	first, dead, err := lastBeat(ctx, marks, id, started)
-	for deadline := time.Now().Add(3 * heartbeatEvery); err == nil && !dead && time.Now().Before(deadline); {
-		select {
-		case <-ctx.Done():
-			return false, context.Cause(ctx)
-		case <-time.After(heartbeatEvery / 10):
-		}
-		var beat string
-		if beat, dead, err = lastBeat(ctx, marks, id, started); err == nil && !dead && beat != first {
-			return true, nil
-		}
-		// It may have finished meanwhile, which a dead one cannot.
-		if there, err := hasMark(ctx, marks, attemptPrefix+id); err != nil || !there {
-			return err == nil, err
-		}
-	}
-	return false, err
 }

@@ -90,6 +90,9 @@ func (b *batch) deliver(ctx context.Context, g *group, end int) bool {
 		b.groupSize.Store(int64(min(max(groupBytes*3/4/perRun, 1), groupRuns)))
 	}
 	positions, err := b.record(ctx, g, end == len(g.answers))
+	if b.attempt != nil && b.hasEffects {
+		b.attempt.delivered(context.WithoutCancel(ctx), len(positions) > 0)
+	}
 	if err != nil {
 		g.answers, g.err = g.answers[:g.delivered], err
 	} else if len(answers) > 0 {

@@ -5,9 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/ledger"
@@ -19,6 +23,7 @@ type listed struct {
 	numbers []int
 	taken   int
 	trickle bool
+	first   func() // if set, is called before the first is given
 }
 
 func (l *listed) Ready() bool { return !l.trickle }
@@ -26,6 +31,9 @@ func (l *listed) Ready() bool { return !l.trickle }
 func (l *listed) Next() ([]byte, int64, error) {
 	if l.taken == len(l.numbers) {
 		return nil, 0, io.EOF
+	}
+	if l.taken == 0 && l.first != nil {
+		l.first()
 	}
 	l.taken++
 	return fmt.Appendf(nil, `{ "n": %d }`, l.numbers[l.taken-1]), int64(l.taken), nil
@@ -124,18 +132,87 @@ func TestALongBatchWithNoEffectsCarriesOn(t *testing.T) {
 	}
 }
 
-func TestABatchThatCouldRepeatAWriteIsRefused(t *testing.T) {
+func TestAWritingBatchKnowsItsInputsWhereverTheyStand(t *testing.T) {
+	for _, c := range []struct {
+		again      []int
+		want, last string // last is what the first try's inputs then give
+	}{
+		{[]int{1, 3, 4}, "=1 =3 4", "5 6 7 8"},
+		{[]int{9, 1, 2, 3, 4}, "4 =1 =2 =3 5", "6 7 8 9"},
+		{[]int{4, 3, 3, 2, 1}, "4 =3 5 =2 =1", "6 7 8 9"},
+		{[]int{1}, "=1", "=1 =2 =3 4"}, // it stops short, and so finishes nothing
+		{[]int{2, 4}, "=2 4", "=1 =2 =3 =4"},
+	} {
+		for _, journaled := range []bool{true, false} {
+			s := newSite(t)
+			if !journaled {
+				s.Journal = nil
+			}
+			s.payingInto(new([]string))
+			s.wantBatch("1 2 3", errInterrupted, payingN, 3, 1, 2, 3, 4)
+			s.wantBatch(c.want, nil, payingN, 0, c.again...)
+			s.wantBatch(c.last, nil, payingN, 0, 1, 2, 3, 4)
+		}
+	}
+}
+
+func TestAnAttemptIsNotForgottenBeforeTheOneThatItCarriedOn(t *testing.T) {
+	s := newSite(t)
+	s.payingInto(new([]string))
+	s.wantBatch("1 2", errInterrupted, payingN, 2, 1, 2, 3, 4)
+	s.wantBatch("=1 =2 3", errInterrupted, payingN, 3, 1, 2, 3, 4)
+	s.wantBatch("=3", nil, payingN, 0, 3)
+	s.wantBatch("=1 =2 =3 4", nil, payingN, 0, 1, 2, 3, 4)
+}
+
+// ageBatches moves the unfinished batches into the past.
+func (s *site) ageBatches(by time.Duration) {
+	ctx, then := s.t.Context(), time.Now().Add(-by).UTC().Format(time.RFC3339)
+	for _, name := range must(ledger.ListMarks(ctx, s.Journal, "batch-")) {
+		text := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`).ReplaceAll(must(s.Journal.ReadMark(ctx, name)), []byte(then))
+		must(0, s.Journal.SetMark(ctx, name, text))
+	}
+}
+
+func TestAWritingBatchAsksWhenItMayBeAnother(t *testing.T) {
+	for name, change := range map[string]func(*site) (body string){
+		"another version": func(*site) string { return payingN + "# mended\n" },
+		"other labels":    func(s *site) string { s.Labels = map[string]string{"month": "12"}; return payingN },
+		"a day later":     func(s *site) string { s.ageBatches(24 * time.Hour); return payingN },
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, isNew := range []bool{false, true} {
+				s := newSite(t)
+				s.payingInto(new([]string))
+				s.wantBatch("1 2", errInterrupted, payingN, 2, 1, 2, 3)
+				body := change(s)
+				s.wantBatch("3", reprise.ErrBatchChanged, body, 0, 9, 1, 2, 3)
+				s.Restart, s.CarryOn = isNew, !isNew
+				s.wantBatch(map[bool]string{false: "=3 =1 =2 4", true: "=3 4 5 6"}[isNew], nil, body, 0, 9, 1, 2, 3)
+				if left := must(ledger.ListMarks(t.Context(), s.Journal, "batch-")); left != nil {
+					t.Errorf("left %q", left)
+				}
+			}
+		})
+	}
+}
+
+func TestAnInterruptedBatchIsForgottenAfterAMonth(t *testing.T) {
+	s := newSite(t)
+	s.payingInto(new([]string))
+	s.wantBatch("1", errInterrupted, payingN, 1, 1, 2)
+	s.ageBatches(31 * 24 * time.Hour)
+	s.wantBatch("2 3", nil, payingN, 0, 1, 2)
+}
+
+func TestAnErasedRunOfAWritingBatchIsKnownByItsPlace(t *testing.T) {
 	s := newSite(t)
 	var paid []string
 	s.payingInto(&paid)
 	s.wantBatch("1 2 3", errInterrupted, payingN, 3, 1, 2, 3, 4)
-	s.wantBatch("=1", reprise.ErrBatchChanged, payingN, 0, 1, 3, 4)
-	s.wantBatch("", reprise.ErrBatchChanged, payingN+"# mended\n", 0, 1, 2, 3, 4)
-	s.Labels = map[string]string{"month": "12"}
-	s.wantBatch("", reprise.ErrBatchChanged, payingN, 0, 1, 2, 3, 4)
-	s.Labels = nil
 	s.erase(byLine(2), 2)
 	s.wantBatch("=1 =2 =3", errInterrupted, payingN, 3, 1, 2, 3, 4)
+	s.wantBatch("=1 =3", errInterrupted, payingN, 2, 1, 3, 4)
 	s.erase(byLine(1), 1)
 	s.wantBatch("", reprise.ErrBatchChanged, payingN, 0, 1, 2, 3, 4)
 	if len(paid) != 3 {
@@ -145,6 +222,33 @@ func TestABatchThatCouldRepeatAWriteIsRefused(t *testing.T) {
 	s.wantBatch("6 7", nil, payingN, 0, 1, 2)
 	s.Restart = false
 	s.wantBatch("8", nil, payingN, 0, 1)
+}
+
+func TestOfTwoBatchesThatBeginTogetherOneRuns(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	// Both have begun before either has its first input.
+	var begun, ended sync.WaitGroup
+	var paid, refused atomic.Int64
+	begun.Add(2)
+	for range 2 {
+		other := s.reopened("audit.jsonl")
+		other.probing(func() error { paid.Add(1); return nil })
+		inputs := &listed{numbers: []int{1, 2, 3}, first: func() { begun.Done(); begun.Wait() }}
+		ended.Go(func() {
+			err := must(reprise.NewEngine(governed(payingN), other.Options)).RunAll(t.Context(), inputs, func([]reprise.Answer) error {
+				return nil
+			})
+			if errors.Is(err, reprise.ErrBatchRunning) {
+				refused.Add(1)
+			} else if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	if ended.Wait(); paid.Load() != 3 || refused.Load() != 1 {
+		t.Errorf("%d were paid, and %d refused", paid.Load(), refused.Load())
+	}
 }
 
 func TestAnInputThatWasKilledInItsWriteIsNotRunAgain(t *testing.T) {

@@ -62,27 +62,53 @@ func IsBindingMark(name string) bool {
 	return name == boundMark || ledger.IsBindingMark(name)
 }
 
-// fallsShort reports whether a log ends before the line that its store has seen it reach, as an
-// unfinished copy does. The records that it lacks may include the erasure of any of its runs.
-func fallsShort(ctx context.Context, log *ledger.Log, store ledger.Store) (bool, error) {
-	heads, err := ledger.BoundLogs(ctx, store)
-	if err != nil || len(heads) == 0 {
-		return false, err
+// Reached returns the line that a log's writers saw it reach if it now ends before that, as an unfinished
+// copy does, and otherwise 0. journal may be nil. Marks that may not be read are passed over.
+func Reached(ctx context.Context, log *ledger.Log, journal ledger.Store) (int64, error) {
+	witnesses := []ledger.MarkStore{log.Marks()}
+	if journal != nil {
+		witnesses = append(witnesses, journal)
 	}
-	id, err := log.ID(ctx)
-	if err != nil || heads[id].Line == 0 {
-		return false, err
+	var last int64
+	for _, marks := range witnesses {
+		heads, err := ledger.BoundLogs(ctx, marks)
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return 0, err
+		} else if len(heads) == 0 {
+			continue
+		}
+		id, err := log.ID(ctx)
+		if err != nil {
+			return 0, unlessBroken(err)
+		}
+		last = max(last, heads[id].Line)
 	}
-	last := heads[id].Line
+	if last == 0 {
+		return 0, nil
+	}
 	rest, err := log.Scan(ctx, ledger.ScanOptions{From: last, To: last}, nil)
-	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
-		return false, nil // which the caller's own scan reports
+	if err != nil || rest.Records > 0 {
+		return 0, unlessBroken(err)
 	}
-	return rest.Records == 0, err
+	return last, nil
 }
 
-// mayBeShared reports whether a store may hold journals of more than one log. It changes nothing.
-func mayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
+// unlessBroken leaves a broken chain to the caller's own scan to report.
+func unlessBroken(err error) error {
+	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
+		return nil
+	}
+	return err
+}
+
+// fallsShort reports whether a log lacks records, which may include the erasure of any of its runs.
+func fallsShort(ctx context.Context, log *ledger.Log, store ledger.Store) (bool, error) {
+	line, err := Reached(ctx, log, store)
+	return line > 0, err
+}
+
+// MayBeShared reports whether a store may hold journals of more than one log. It changes nothing.
+func MayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
 	if bound, err := hasMark(ctx, store, boundMark); err != nil || !bound {
 		return true, err
 	}
@@ -115,7 +141,7 @@ func noteEarlierJournals(ctx context.Context, store ledger.Store) error {
 func hasJournals(ctx context.Context, store ledger.Store) (bool, error) {
 	errFound := errors.New("found a journal")
 	err := store.Walk(ctx, func(_ ledger.Digest, data []byte) error {
-		if looksLikeJournal(data) {
+		if LooksLikeJournal(data) {
 			return errFound
 		}
 		return nil
@@ -126,7 +152,8 @@ func hasJournals(ctx context.Context, store ledger.Store) (bool, error) {
 	return false, err
 }
 
-func looksLikeJournal(data []byte) bool {
+// LooksLikeJournal reports whether an attachment begins as a journal of any format does.
+func LooksLikeJournal(data []byte) bool {
 	header, _, _ := bytes.Cut(data, []byte("\n"))
 	return bytes.Contains(header, []byte(`"kind":"`+journalKind+`"`))
 }

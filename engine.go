@@ -53,6 +53,7 @@ type Engine struct {
 	program    *rule.Program
 	hasEffects bool
 	restart    bool
+	carryOn    bool
 	limits     rule.Limits
 	host       *host.Host
 	stamp      *stamp
@@ -76,7 +77,8 @@ func newEngine(program *rule.Program, opts Options, resumes ledger.Digest) (*Eng
 		return nil, err
 	}
 	header := program.Header()
-	e := &Engine{program: program, hasEffects: program.HasEffects(), restart: opts.Restart, dates: newDateCheck(header, &opts), workers: new(sync.Pool)}
+	e := &Engine{program: program, hasEffects: program.HasEffects(), dates: newDateCheck(header, &opts), workers: new(sync.Pool)}
+	e.restart, e.carryOn = opts.Restart, opts.CarryOn
 	if e.limits, err = opts.Limits.Resolved(); err != nil {
 		return nil, err
 	}

@@ -41,6 +41,8 @@ type EraseOptions struct {
 	// then lacks, so that millions take no memory. They are called once the store has been let go.
 	Report       func(ErasedRun) error
 	ReportHolder func(Holder) error
+
+	onRecord bool // the log has the erasure's record, and must get no other
 }
 
 // Check reports what is wrong with the options themselves.
@@ -187,6 +189,17 @@ func Erase(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Eras
 	return p.result, err
 }
 
+// FinishErasures removes from a store what its log's erasure records list and it still has, as a copy
+// that was made before them does. It adds nothing to the log, and returns the lines of those runs.
+func FinishErasures(ctx context.Context, log *ledger.Log, journal ledger.Store) ([]int64, error) {
+	lines, err := newErasures(log).unfinished(ctx, journal)
+	if err != nil || len(lines) == 0 {
+		return nil, err
+	}
+	_, err = Erase(ctx, log, journal, EraseOptions{Lines: lines, Execute: true, Reason: "it is on record", onRecord: true})
+	return lines, err
+}
+
 // removalChecker is a store that may be unable to remove for good, and can tell beforehand.
 type removalChecker interface {
 	CheckRemoval(ctx context.Context) error
@@ -254,6 +267,12 @@ type erasureMembers struct {
 // appendRecords makes the erasure's records durable. They go one at a time, so that other appends get in between.
 func (p *erasurePlan) appendRecords(ctx context.Context) error {
 	const linesInRecord = 100_000
+	if p.onRecord {
+		for line := range p.runs.All() {
+			return fmt.Errorf("line %d would go too, and no erasure record lists it yet", line)
+		}
+		return nil
+	}
 	members := erasureMembers{Markers: len(p.result.Markers), Orphans: p.result.Orphans}
 	for line := range p.runs.All() {
 		members.Lines = append(members.Lines, line)

@@ -140,9 +140,14 @@ func (k *Keys) loadSecret(ctx context.Context) ([]byte, error) {
 	if k.secret != nil {
 		return k.secret, nil
 	}
-	marks := k.trail.marks()
-	secret, err := marks.ReadMark(ctx, secretMark)
-	if errors.Is(err, fs.ErrNotExist) {
+	// Keys outlast a journal's being added or dropped.
+	secret, err := []byte(nil), fs.ErrNotExist
+	for _, marks := range k.trail.allMarks() {
+		if errors.Is(err, fs.ErrNotExist) {
+			secret, err = marks.ReadMark(ctx, secretMark)
+		}
+	}
+	if marks := k.trail.marks(); errors.Is(err, fs.ErrNotExist) {
 		if err = marks.Mark(ctx, secretMark, []byte(rand.Text())); err == nil || errors.Is(err, fs.ErrExist) {
 			secret, err = marks.ReadMark(ctx, secretMark)
 		}

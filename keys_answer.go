@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/reprise/reprise/ledger"
@@ -34,10 +35,13 @@ func (k *Keys) firstAnswer(ctx context.Context, key *Key, line int64, reserve fu
 		return nil, err
 	}
 	var output []byte
-	if k.trail.store != nil {
-		output, err = k.journaledAnswer(ctx, key, record)
-	} else {
+	switch {
+	case record.Journal.IsZero():
 		output, err = key.readAnswer(ctx, record)
+	case k.trail.store == nil:
+		err = fmt.Errorf("its answer is in a journal that is %w", ledger.ErrMissing)
+	default:
+		output, err = k.journaledAnswer(ctx, key, record)
 	}
 	if err == nil && reserve != nil {
 		err = reserve(int64(len(output)))
@@ -69,6 +73,9 @@ func (k *Keys) journaledAnswer(ctx context.Context, key *Key, record *Record) ([
 // mark's name has the hour in which it was made, and a hash of what the record says of the run.
 const answerPrefix = "answer-"
 
+// IsAnswerMark reports whether a mark holds the encrypted output of a run that had a key and no journal.
+func IsAnswerMark(name string) bool { return strings.HasPrefix(name, answerPrefix) }
+
 func (key *Key) answerMark(made time.Time, input, output ledger.Digest) string {
 	run := ledger.Sum(slices.Concat(key.hash[:], input[:], output[:]))
 	return fmt.Sprintf("%s%d-%s", answerPrefix, made.Unix()/3600, run)
@@ -93,7 +100,7 @@ func (key *Key) keepAnswer(ctx context.Context, run *facts, output []byte) error
 
 func (key *Key) readAnswer(ctx context.Context, record *Record) ([]byte, error) {
 	for _, earlier := range []time.Duration{0, time.Hour} {
-		sealed, err := key.keys.trail.marks().ReadMark(ctx, key.answerMark(record.Time.Add(-earlier), record.Input, record.Output))
+		sealed, err := key.keys.trail.log.Marks().ReadMark(ctx, key.answerMark(record.Time.Add(-earlier), record.Input, record.Output))
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -109,12 +116,8 @@ func (key *Key) readAnswer(ctx context.Context, record *Record) ([]byte, error) 
 }
 
 // Expire removes the answers that were kept for keys which have expired. Call it about once an hour.
-// With a journal there are none.
 func (k *Keys) Expire(ctx context.Context) error {
-	if k.trail.store != nil {
-		return nil
-	}
-	marks := k.trail.marks()
+	marks := k.trail.log.Marks()
 	return marks.EachMark(ctx, answerPrefix, func(name string) error {
 		var hour int64
 		_, err := fmt.Sscanf(name, answerPrefix+"%d-", &hour)

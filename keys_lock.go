@@ -17,8 +17,7 @@ const lockPrefix = "lock-"
 
 // freeLock returns the name of the first lock that is not there. If one before it counts, the error
 // matches [ErrKeyInUse] or [ErrErased].
-func (key *Key) freeLock(ctx context.Context) (string, error) {
-	marks := key.keys.trail.marks()
+func (key *Key) freeLock(ctx context.Context, marks ledger.MarkStore) (string, error) {
 	for name := lockPrefix + key.hash.String(); ; name = lockPrefix + ledger.Sum([]byte(name)).String() {
 		marker, err := marks.ReadMark(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -26,16 +25,16 @@ func (key *Key) freeLock(ctx context.Context) (string, error) {
 		} else if err != nil {
 			return "", &StorageError{err}
 		}
-		if err := key.checkStale(ctx, string(marker)); err != nil {
+		if err := key.checkStale(ctx, marks, string(marker)); err != nil {
 			return "", err
 		}
 	}
 }
 
 // checkStale fails if a lock that holds the name of a marker still counts.
-func (key *Key) checkStale(ctx context.Context, marker string) error {
+func (key *Key) checkStale(ctx context.Context, marks ledger.MarkStore, marker string) error {
 	for _, name := range []string{marker, tombstonePrefix + marker} {
-		holder, there, err := readMark(ctx, key.keys.trail.marks(), name)
+		holder, there, err := readMark(ctx, marks, name)
 		began := holder.Started.Format(time.RFC3339)
 		switch {
 		case err != nil:
@@ -53,7 +52,12 @@ func (key *Key) checkStale(ctx context.Context, marker string) error {
 // checkFree comes before a run that has effects, and saves it from having any in vain.
 func (key *Key) checkFree(ctx context.Context) error {
 	// A lock goes after its run's record is there, so looking in this order cannot miss both.
-	_, locked := key.freeLock(ctx)
+	var locked error
+	for _, marks := range key.keys.trail.allMarks() {
+		if locked == nil {
+			_, locked = key.freeLock(ctx, marks)
+		}
+	}
 	if err := key.checkUnrecorded(ctx); err != nil {
 		return err
 	}
@@ -78,7 +82,7 @@ func (key *Key) checkUnrecorded(ctx context.Context) error {
 // lock takes the key for the run with a marker, and returns the lock's name.
 func (key *Key) lock(ctx context.Context, marker string) (string, error) {
 	for {
-		name, err := key.freeLock(ctx)
+		name, err := key.freeLock(ctx, key.keys.trail.marks())
 		if err != nil {
 			return "", err
 		}

@@ -108,3 +108,35 @@ func TestAKeyIsFreedByDeletingItsMarkerAndGoneWithAnErasure(t *testing.T) {
 		t.Errorf("after an erasure: %v", err)
 	}
 }
+
+func TestAKeyOutlastsTheAddingOfAJournal(t *testing.T) {
+	s := newSite(t)
+	s.probing(func() error { return nil })
+	bare := s.reopened("audit.jsonl")
+	bare.Journal = nil
+	first := must(bare.once(t.Context(), governed(paying), `{"name":"anna"}`, 0))
+	again, err := s.once(t.Context(), governed(paying), `{"name":"anna"}`, 0)
+	if err != nil || again.Earlier == nil || again.Record != first.Record || string(again.Response) != `"anna"` {
+		t.Errorf("got %+v, %v", again, err)
+	}
+}
+
+func TestARetryOfAResumeThatIsStillGoingIsToldToWait(t *testing.T) {
+	s := newSite(t)
+	resume := func(process *site) (*reprise.Result, error) {
+		request := reprise.KeyedRequest{Scope: "resume", Key: "k", Body: []byte(`{"verdict":1}`)}
+		return reprise.NewKeys(process.Log, process.Journal, 0).Once(t.Context(), request, func(key *reprise.Key) (*reprise.Result, error) {
+			return new(reprise.Resumer).Do(t.Context(), 1, reprise.Request{Input: request.Body, Key: key}, process.Options)
+		})
+	}
+	var meanwhile error
+	s.probing(func() error {
+		_, meanwhile = resume(s.reopened("audit.jsonl"))
+		return nil
+	})
+	s.run(governed("Checkpoint \"Review\" asking for verdict\n"+paying), `{"name":"anna"}`)
+	first := must(resume(s))
+	if again := must(resume(s.reopened("audit.jsonl"))); !errors.Is(meanwhile, reprise.ErrKeyInUse) || again.Record != first.Record {
+		t.Errorf("meanwhile %v, and then %+v", meanwhile, again)
+	}
+}

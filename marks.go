@@ -47,6 +47,7 @@ type Unrecorded struct {
 	// input is the canonical input of a salted run of a batch, which must know that input again so as
 	// not to repeat it. Unlike a hash, an erasure can search it.
 	input []byte
+	key   ledger.Digest // of a claim: the hash of the resume's idempotency key
 }
 
 // inputHash returns the unsalted hash of the run's input, or zero if the mark does not tell it.
@@ -61,6 +62,7 @@ type storedMark struct {
 	Format int `json:"format"`
 	Unrecorded
 	WholeInput jsontext.Value `json:"input,omitzero"`
+	Key        ledger.Digest  `json:"idempotency_sha256,omitzero"`
 }
 
 func newMarker() string { return markerPrefix + strings.ToLower(rand.Text()) }
@@ -75,7 +77,7 @@ func (s *stamp) unrecorded(name string, input []byte) Unrecorded {
 
 // mark stores u durably. If its name is taken, the error matches [fs.ErrExist].
 func (t *trail) mark(ctx context.Context, u Unrecorded) error {
-	text, err := json.Marshal(storedMark{1, u, u.input}, json.Deterministic(true), jsontext.PreserveRawStrings(true))
+	text, err := json.Marshal(storedMark{1, u, u.input, u.key}, json.Deterministic(true), jsontext.PreserveRawStrings(true))
 	if err != nil {
 		return err
 	}
@@ -104,7 +106,7 @@ func readMark(ctx context.Context, marks ledger.MarkStore, name string) (Unrecor
 	if json.Unmarshal(text, &m) != nil {
 		m = storedMark{}
 	}
-	m.Mark, m.input = name, m.WholeInput
+	m.Mark, m.input, m.key = name, m.WholeInput, m.Key
 	return m.Unrecorded, true, nil
 }
 

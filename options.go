@@ -28,6 +28,8 @@ type Options struct {
 	Salted, Unsalted bool
 	// Restart has [Engine.RunAll] run every input, even those that an interrupted batch has run.
 	Restart bool
+	// CarryOn has it take an interrupted batch for this one even where it would give [ErrBatchChanged].
+	CarryOn bool
 	// Labels go in each record. They can never be erased.
 	Labels map[string]string
 	// Registry, a registry's head, says in the record what allowed the version to run.

@@ -118,7 +118,11 @@ func (r *Resumer) Do(ctx context.Context, line int64, req Request, opts Options)
 		return nil, &rule.InputError{Err: err}
 	}
 	input := bytes.Clone(j.Input)
-	if err := e.trail.claim(ctx, s.unrecorded(claimPrefix+paused.Hash.String(), input), line); err != nil {
+	claim := s.unrecorded(claimPrefix+paused.Hash.String(), input)
+	if req.Key != nil {
+		claim.key = req.Key.hash
+	}
+	if err := e.trail.claim(ctx, claim, line); err != nil {
 		return nil, err
 	}
 	// An erasure after this look sees the claim, and warns of it.
@@ -209,7 +213,11 @@ func (t *trail) claim(ctx context.Context, u Unrecorded, line int64) error {
 	if !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	earlier, _, _ := readMark(ctx, t.store, u.Mark) // only its time is wanted
+	earlier, _, _ := readMark(ctx, t.store, u.Mark) // it only makes the message better
+	if !u.key.IsZero() && earlier.key == u.key {
+		return fmt.Errorf("%w: it claimed line %d at %s, and is still running or was killed (%w)",
+			ErrKeyInUse, line, earlier.Started.Format(time.RFC3339), ErrResumed)
+	}
 	return fmt.Errorf("line %d was claimed at %s by a resume that is still going or ended without a record, and whose effects may have happened: %w",
 		line, earlier.Started.Format(time.RFC3339), ErrResumed)
 }

@@ -42,6 +42,9 @@ func (t *trail) marks() ledger.MarkStore {
 	return t.log.Marks()
 }
 
+// allMarks returns those marks first, and then any that runs of this log with another journal, or none, have left.
+func (t *trail) allMarks() []ledger.MarkStore { return t.log.BoundMarks(t.marks()) }
+
 // bind comes before any run, so that none has an effect that the log would refuse to record.
 func (t *trail) bind(ctx context.Context) error {
 	if t == nil || t.bound.Load() {

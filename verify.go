@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"sync"
 
@@ -31,6 +32,8 @@ type Verification struct {
 	// Reached is the line that the journal, or the log's own marks, have seen the log reach, if it now
 	// ends before that. It was cut, or is a copy that is unfinished or older than its journal.
 	Reached int64
+	// MarksDenied says that the log's own marks may not be read, so those two may not be the whole truth.
+	MarksDenied bool
 
 	// These are set only with a journal.
 	Journals       int64 // runs whose attachments are whole and their own
@@ -45,7 +48,7 @@ type Verification struct {
 // Conclusive reports whether a verification that found no fault also left no doubt.
 func (v *Verification) Conclusive() bool {
 	return v.Records > 0 && v.Torn == 0 && len(v.Unrecorded)+len(v.Unerased) == 0 &&
-		v.Reached+v.UnknownRuntime+v.Unexplained == 0 && !v.OtherLog
+		v.Reached+v.UnknownRuntime+v.Unexplained == 0 && !v.OtherLog && !v.MarksDenied
 }
 
 // VerifyError is a check, other than of the chain's links, that failed.
@@ -75,14 +78,14 @@ func Verify(ctx context.Context, log *ledger.Log, opts VerifyOptions) (Verificat
 	v.result.Anchors = make([]int64, len(opts.Anchors))
 	// The marks are read first, so that a run that ends during the scan is not taken for a lost one.
 	err := v.readMarks(ctx, log.Marks())
-	if err != nil {
+	if v.result.MarksDenied = errors.Is(err, fs.ErrPermission); err != nil && !v.result.MarksDenied {
 		return v.result, err
 	}
 	if opts.Journal != nil {
 		if err := v.readMarks(ctx, opts.Journal); err != nil {
 			return v.result, err
 		}
-		if v.mayBeShared, err = mayBeShared(ctx, opts.Journal); err != nil {
+		if v.mayBeShared, err = MayBeShared(ctx, opts.Journal); err != nil {
 			return v.result, err
 		}
 	}

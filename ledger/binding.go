@@ -99,12 +99,69 @@ func readHeadMark(ctx context.Context, marks MarkStore, id Digest) (Position, er
 //
 // A store on this machine learns of each commit before it is acknowledged. One across a network learns
 // of the first at once, of later ones within a second, and of the last when the log is closed.
+//
+// So that adding or dropping a store is no way round this, the log's own marks are bound too. For a file
+// that holds if they are in use, and also for a store in PATH.attachments.
 func (l *Log) Bind(ctx context.Context, marks MarkStore) error {
 	if l.IsBound(marks) {
 		return nil
 	}
+	others, err := l.otherWitnesses(ctx, marks)
+	if err != nil {
+		return fmt.Errorf("cannot append to %s: %w", l, err)
+	}
+	// The one that was asked for goes last, since it is by that one that IsBound knows of success.
+	for _, witness := range append(others, marks) {
+		if err := l.bind(ctx, witness); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *Log) otherWitnesses(ctx context.Context, marks MarkStore) ([]MarkStore, error) {
+	file, isFile := l.backend.(*fileLog)
+	if !isFile {
+		return []MarkStore{l.Marks()}, nil
+	}
+	var others []MarkStore
+	for _, neighbour := range file.neighbours() {
+		if areSameMarks(neighbour, marks) {
+			continue
+		}
+		heads, err := BoundLogs(ctx, neighbour)
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return nil, err
+		}
+		id, err := l.ID(ctx)
+		if err != nil {
+			return nil, err
+		}
+		// A store that several logs have shared may not list this one yet.
+		if _, listed := heads[id]; listed || id.IsZero() && len(heads) > 0 {
+			others = append(others, neighbour)
+		}
+	}
+	return others, nil
+}
+
+// BoundMarks returns marks, and after them any others that are bound to the log.
+func (l *Log) BoundMarks(marks MarkStore) []MarkStore {
+	all := []MarkStore{marks}
+	for _, b := range l.boundStores() {
+		if !slices.ContainsFunc(all, func(other MarkStore) bool { return areSameMarks(other, b.marks) }) {
+			all = append(all, b.marks)
+		}
+	}
+	return all
+}
+
+func (l *Log) bind(ctx context.Context, marks MarkStore) error {
+	if l.IsBound(marks) {
+		return nil
+	}
 	b := &binding{log: l, marks: marks}
-	if _, local := marks.(interface{ isLocal() }); !local {
+	if _, local := marks.(localMarks); !local {
 		b.lag = time.Second
 	}
 	if err := b.refresh(ctx); err != nil {
@@ -206,9 +263,12 @@ func (b *binding) otherLogError(id Digest) error {
 	if id.IsZero() {
 		how = "is empty"
 	}
+	anew := "give it a new name and a journal of its own"
+	if areSameMarks(b.marks, b.log.Marks()) {
+		anew = "give it a new name, or delete those marks too"
+	}
 	return fmt.Errorf("%w: %s serves a log that has records, and this one %s\n"+
-		"hint: if the log was rotated or emptied, put its records back under this name; "+
-		"to start a new log, give it a new name and a journal of its own", ErrOtherLog, b.marks, how)
+		"hint: if the log was rotated or emptied, put its records back under this name; to start a new log, %s", ErrOtherLog, b.marks, how, anew)
 }
 
 // beforeCommit returns the head that the log must have reached.
@@ -308,7 +368,7 @@ func (s sighting) lost(now string) error {
 		accept = fmt.Sprintf("stop its writers and delete the mark %s there", HeadMark(s.by.id))
 	}
 	return fmt.Errorf("%w: %s has seen it reach line %d, and %s; going on would give out line numbers twice\n"+
-		"hint: if it was rotated, cut or restored, put the records back under this name, or start a new log with a new journal; "+
+		"hint: if it was rotated, cut or restored, put the records back under this name, or start a log with a new name and a new journal; "+
 		"to give those records up for good, %s", ErrCut, who, s.Line, now, accept)
 }
 

@@ -11,6 +11,7 @@ import (
 	"runtime"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/ledger/internal/mark"
 )
 
 // OpenFile opens the log in a file. With [Options.Write] it fails unless the
@@ -72,9 +73,6 @@ func (b *fileLog) proveWritable(ctx context.Context, create bool) (Position, err
 	flag := os.O_RDWR
 	if create {
 		flag |= os.O_CREATE
-		if err := b.forgetDeletedLog(ctx); err != nil {
-			return Position{}, err
-		}
 	}
 	f, err := durable.OpenLocked(ctx, b.path, flag, durable.Shared)
 	if err != nil {
@@ -89,14 +87,15 @@ func (b *fileLog) proveWritable(ctx context.Context, create bool) (Position, err
 	return end.head, nil
 }
 
-// forgetDeletedLog lets whoever deleted a log start another under its name. A store does not forget.
-func (b *fileLog) forgetDeletedLog(ctx context.Context) error {
-	return b.marks.EachMark(ctx, "", func(name string) error {
-		if !IsBindingMark(name) {
-			return nil
+// neighbours returns the marks beside the log that are in use: its own, and those of the store that commands look for.
+func (b *fileLog) neighbours() []MarkStore {
+	var found []MarkStore
+	for _, dir := range []string{b.marks.dir, filepath.Join(b.path+".attachments", mark.Dir)} {
+		if _, err := os.Stat(dir); err == nil {
+			found = append(found, dirMarks{dir, b.marks.writable})
 		}
-		return b.marks.Unmark(ctx, name)
-	})
+	}
+	return found
 }
 
 func (b *fileLog) Head(ctx context.Context) (Position, error) {

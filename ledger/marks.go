@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -53,8 +54,25 @@ type dirMarks struct {
 
 func (m dirMarks) String() string { return m.dir }
 
-// isLocal tells a [binding] that reading and setting a mark cost no round trip.
-func (dirMarks) isLocal() {}
+// localMarks are in a directory, so reading and setting one cost no round trip.
+type localMarks interface{ marksPath() string }
+
+func (m dirMarks) marksPath() string { return m.dir }
+
+// areSameMarks reports whether two stores are one, as far as can be told.
+func areSameMarks(a, b MarkStore) bool {
+	if reflect.ValueOf(a).Comparable() && a == b {
+		return true
+	}
+	localA, okA := a.(localMarks)
+	localB, okB := b.(localMarks)
+	if !okA || !okB {
+		return false
+	}
+	infoA, errA := os.Stat(localA.marksPath())
+	infoB, errB := os.Stat(localB.marksPath())
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
 
 func (m dirMarks) checkWrite(name string) error {
 	if !m.writable {

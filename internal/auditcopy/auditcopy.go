@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/ledger"
@@ -15,6 +16,8 @@ import (
 type Side struct {
 	Log   *ledger.Log
 	Store ledger.Store
+	// WithoutAnswers, on the source, leaves out the outputs that a server without a journal keeps for retries.
+	WithoutAnswers bool
 }
 
 // Report says what a copy did, up to its end or its error.
@@ -24,7 +27,8 @@ type Report struct {
 	Records     int64           // records copied
 	Attachments int64           // attachments copied
 	Marks       int64           // marks copied
-	Erasures    int64           // erasure records among those copied
+	Erased      int64           // runs whose journals were removed from the destination
+	MarksDenied bool            // the source's own marks may not be read, and were not copied
 	Torn        int64           // bytes of a torn last line, which were not copied
 }
 
@@ -37,6 +41,15 @@ type WriteError struct{ Err error }
 func (e *WriteError) Error() string { return e.Err.Error() }
 func (e *WriteError) Unwrap() error { return e.Err }
 
+// ErasureError means that all was copied, but the destination may still have journals that the log says were erased.
+type ErasureError struct{ Err error }
+
+func (e *ErasureError) Error() string {
+	return "all was copied, but what the log lists as erased could not be removed from the copy: " + e.Err.Error()
+}
+
+func (e *ErasureError) Unwrap() error { return e.Err }
+
 func writing(err error) error {
 	if err == nil {
 		return nil
@@ -47,9 +60,10 @@ func writing(err error) error {
 // Copy brings the destination up to the source's present head, byte for byte. It
 // writes nothing unless both chains verify and the source's extends the
 // destination's. Attachments go before records, and no record goes while a run lacks its journal.
-// Before the records go, the destination's store is told of the head. So after an interruption the copy
+// Before the records go, the destination is told of the head. So after an interruption the copy
 // is known to be unfinished: it verifies as inconclusive, nothing else appends to it, and running Copy
-// again carries on. progress, which may be nil, is told of each number of records or attachments dealt with.
+// again carries on. Last, it removes the journals of runs that were erased since an earlier copy.
+// progress, which may be nil, is told of each number of records or attachments dealt with.
 func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, error) {
 	if progress == nil {
 		progress = func(int64) {}
@@ -58,33 +72,66 @@ func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, e
 	if err := c.compare(ctx); err != nil {
 		return c.report, err
 	}
-	if from.Store != nil && c.report.Head.Line > 0 {
-		if err := reprise.BindCopy(ctx, to.Store, c.id); err != nil {
-			return c.report, writing(err)
+	if c.report.Head.Line == 0 {
+		return c.report, c.copyOwnMarks(ctx)
+	}
+	err := c.copyAll(ctx)
+	if err == nil && from.Store != nil && c.hasErasure {
+		err = c.finishErasures(ctx)
+	}
+	return c.report, err
+}
+
+func (c *copier) copyAll(ctx context.Context) error {
+	witness := c.to.Log.Marks()
+	if c.from.Store != nil {
+		if err := reprise.BindCopy(ctx, c.to.Store, c.id); err != nil {
+			return writing(err)
 		}
-		w, err := to.Store.NewWriter(ctx)
+		w, err := c.to.Store.NewWriter(ctx)
 		if err != nil {
-			return c.report, writing(err)
+			return writing(err)
 		}
 		defer w.Close()
 		if err := c.copyAttachments(ctx, w); err != nil {
-			return c.report, err
+			return err
 		}
 		if err := c.checkJournals(ctx); err != nil {
-			return c.report, err
+			return err
 		}
-		if err := c.copyMarks(ctx, from.Store, to.Store); err != nil {
-			return c.report, err
+		if err := c.copyMarks(ctx, c.from.Store, c.to.Store); err != nil {
+			return err
 		}
-		if err := ledger.SetBoundHead(ctx, to.Store, c.id, c.report.Head); err != nil {
-			return c.report, writing(err)
-		}
+		witness = c.to.Store
 	}
-	if err := c.copyMarks(ctx, from.Log.Marks(), to.Log.Marks()); err != nil {
-		return c.report, err
+	if err := c.copyOwnMarks(ctx); err != nil {
+		return err
 	}
-	err := c.copyRecords(ctx)
-	return c.report, err
+	if err := ledger.AddBoundLog(ctx, witness, c.id); err != nil {
+		return writing(err)
+	}
+	if err := ledger.SetBoundHead(ctx, witness, c.id, c.report.Head); err != nil {
+		return writing(err)
+	}
+	return c.copyRecords(ctx)
+}
+
+func (c *copier) copyOwnMarks(ctx context.Context) error {
+	err := c.copyMarks(ctx, c.from.Log.Marks(), c.to.Log.Marks())
+	if _, atDestination := errors.AsType[*WriteError](err); !atDestination && errors.Is(err, fs.ErrPermission) {
+		c.report.MarksDenied, err = true, nil
+	}
+	return err
+}
+
+// finishErasures keeps an earlier copy from holding on to what has been erased since.
+func (c *copier) finishErasures(ctx context.Context) error {
+	lines, err := reprise.FinishErasures(ctx, c.to.Log, c.to.Store)
+	if err != nil {
+		return &ErasureError{err}
+	}
+	c.report.Erased = int64(len(lines))
+	return nil
 }
 
 type copier struct {
@@ -93,6 +140,8 @@ type copier struct {
 	report   Report
 	id       ledger.Digest  // of the log
 	erased   map[int64]bool // of the lines that are to be copied
+
+	hasErasure bool
 }
 
 func (c *copier) compare(ctx context.Context) error {
@@ -114,6 +163,7 @@ func (c *copier) compare(ctx context.Context) error {
 		}
 		for i := range records {
 			if records[i].IsKind(reprise.KindErasure) && records[i].Line <= c.report.Head.Line {
+				c.hasErasure = true
 				c.noteErasure(&records[i], old.Records)
 			}
 		}
@@ -139,13 +189,11 @@ func (c *copier) copyRecords(ctx context.Context) error {
 	}
 	var pending []ledger.Record
 	var size int
-	var erasures int64
 	flush := func() error {
 		if err := c.to.Log.AppendRecords(ctx, pending); err != nil {
 			return writing(err)
 		}
 		c.report.Records += int64(len(pending))
-		c.report.Erasures = erasures
 		c.progress(int64(len(pending)))
 		pending, size = pending[:0], 0
 		return nil
@@ -153,9 +201,6 @@ func (c *copier) copyRecords(ctx context.Context) error {
 	summary, err := c.from.Log.Scan(ctx, ledger.ScanOptions{From: c.report.Had + 1, To: c.report.Head.Line}, func(records []ledger.Record) error {
 		for i := range records {
 			pending, size = append(pending, records[i].Clone()), size+len(records[i].Raw)
-			if records[i].IsKind(reprise.KindErasure) {
-				erasures++
-			}
 		}
 		if size < flushAt/4 {
 			return nil

@@ -77,7 +77,7 @@ func wantSame(t *testing.T, from, to auditcopy.Side) {
 	b, errB := os.ReadFile(to.Log.String())
 	marksA, errC := ledger.ListMarks(t.Context(), from.Store, "")
 	marksB, errD := ledger.ListMarks(t.Context(), to.Store, "")
-	marksB = slices.DeleteFunc(marksB, reprise.IsBindingMark)
+	marksB = slices.DeleteFunc(marksB, func(name string) bool { return reprise.IsBindingMark(name) || name == "copied" })
 	if err := errors.Join(errA, errB, errC, errD); err != nil || !bytes.Equal(a, b) || !slices.Equal(marksA, marksB) {
 		t.Errorf("the source has %d bytes and the marks %q, and the copy %d and %q (%v)", len(a), marksA, len(b), marksB, err)
 	}

@@ -2,7 +2,9 @@ package auditcopy_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -67,4 +69,39 @@ func TestACopyReliesOnNothingThatARemovalMayTake(t *testing.T) {
 		return []ledger.Digest{orphan}, err
 	}))
 	wantSame(t, from, to)
+}
+
+func TestACopyRemovesOnlyTheMarksThatACopyMade(t *testing.T) {
+	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
+	record(t, from, "run-ending", 0, 0)
+	_, err := auditcopy.Copy(ctx, from, to, nil)
+	must(t, errors.Join(err, from.Store.Unmark(ctx, "run-ending"), to.Store.Mark(ctx, "run-killed-here", nil)))
+	_, err = auditcopy.Copy(ctx, from, to, nil)
+	must(t, err)
+	if left, err := ledger.ListMarks(ctx, to.Store, "run-"); err != nil || !slices.Equal(left, []string{"run-killed-here"}) {
+		t.Errorf("left %q, %v", left, err)
+	}
+}
+
+func TestACopyFromASharedStoreHasOnlyItsOwnLogsData(t *testing.T) {
+	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
+	own, other, both := []byte("own body"), []byte("other body"), []byte("common body")
+	journal := func(body []byte) []byte {
+		return fmt.Appendf(nil, "{\"kind\":\"journal\"}\n"+`{"attachments":[{"sha256":"%v"},{"sha256":"%v"}]}`, ledger.Sum(body), ledger.Sum(both))
+	}
+	w, err := from.Store.NewWriter(ctx)
+	must(t, err)
+	for _, data := range [][]byte{own, other, both, journal(own), journal(other)} {
+		_, err := w.Put(ctx, data)
+		must(t, err)
+	}
+	_, err = from.Log.Append(ctx, ledger.Draft{Kind: "run", Members: fmt.Appendf(nil, `{"journal_sha256":"%v"}`, ledger.Sum(journal(own)))})
+	must(t, errors.Join(err, w.Close()))
+	_, err = auditcopy.Copy(ctx, from, to, nil)
+	must(t, err)
+	for data, want := range map[string]bool{string(own): true, string(both): true, string(other): false, string(journal(other)): false} {
+		if _, err := to.Store.Get(ctx, ledger.Sum([]byte(data))); (err == nil) != want {
+			t.Errorf("%s: %v", data, err)
+		}
+	}
 }

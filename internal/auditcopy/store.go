@@ -5,10 +5,9 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/compact"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -58,6 +57,10 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 	if err != nil {
 		return writing(err)
 	}
+	foreign, err := c.findForeign(ctx)
+	if err != nil {
+		return err
+	}
 	var batch ledger.Batch
 	flush := func() error {
 		if err := w.PutBatch(ctx, &batch); err != nil {
@@ -70,6 +73,9 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 	destination := c.to.Store.NewReader()
 	err = c.from.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
 		c.progress(1)
+		if foreign.Has(compact.KeyOf(hash)) {
+			return nil
+		}
 		if data == nil {
 			// This copy is damaged. If another is sound, the walk comes to that too.
 			_, err := c.from.Store.Get(ctx, hash)
@@ -89,48 +95,4 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 		return fmt.Errorf("copying the attachments of %s: %w", c.from.Store, err)
 	}
 	return flush()
-}
-
-// listMarks leaves out those that do not go with a copy.
-func listMarks(ctx context.Context, marks ledger.MarkStore) ([]string, error) {
-	names, err := ledger.ListMarks(ctx, marks, "")
-	return slices.DeleteFunc(names, reprise.IsBindingMark), err
-}
-
-func (c *copier) copyMarks(ctx context.Context, from, to ledger.MarkStore) error {
-	stale, err := listMarks(ctx, to)
-	if err != nil {
-		return writing(err)
-	}
-	names, err := listMarks(ctx, from)
-	if err != nil {
-		return err
-	}
-	for _, name := range names {
-		if _, had := slices.BinarySearch(stale, name); had {
-			continue
-		}
-		value, err := from.ReadMark(ctx, name)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue // its run has just ended
-		} else if err != nil {
-			return err
-		}
-		if err := to.Mark(ctx, name, value); err != nil {
-			return writing(err)
-		}
-		c.report.Marks++
-	}
-	if c.report.Had == 0 {
-		return nil // nothing shows that these marks came from the source
-	}
-	// An earlier copy may have taken the mark of a run that was then under way.
-	for _, name := range stale {
-		if _, remains := slices.BinarySearch(names, name); !remains {
-			if err := to.Unmark(ctx, name); err != nil {
-				return writing(err)
-			}
-		}
-	}
-	return nil
 }

@@ -26,10 +26,11 @@ func newAuditCopyCommand(a *app) *cobra.Command {
 		Short: "Copy an audit log and its attachments to another file or back end",
 		Long: `FROM and TO are files or postgres:// URLs. Records and attachments keep their
 bytes, so hashes, seals and receipts stay valid. Run it again to finish an
-interrupted copy, or to add what is new.
+interrupted copy, or to add what is new and remove what has been erased.
 
 Nothing is copied unless FROM's chain verifies and TO is absent, empty or an
-earlier state of FROM. Exits 6 if FROM is damaged and 4 if TO, or its journal, is another log's.`,
+earlier state of FROM. Exits 6 if FROM is damaged and 4 if TO, or its journal, is another log's.
+Exits 8, after copying, if FROM is known to have lost records.`,
 		Example: `  reprise audit-copy audit.jsonl postgres://reprise@db/audit --to-journal s3://acme/audit
   reprise audit-copy postgres://reprise@db/audit for-auditor.jsonl --from-journal s3://acme/audit`,
 		Args: arguments("the log to copy", "the log to copy it to"),
@@ -83,6 +84,7 @@ func (c *auditCopyCommand) close(side auditcopy.Side) {
 }
 
 func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error {
+	withoutAnswers := c.logOnly // only if that was asked for
 	if err := c.chooseJournals(fromLog, toLog); err != nil {
 		return err
 	}
@@ -91,6 +93,11 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 		return err
 	}
 	defer c.close(from)
+	from.WithoutAnswers = withoutAnswers
+	short, err := describeShortLog(ctx, from.Log, from.Store)
+	if err != nil {
+		return err
+	}
 	to, err := c.open(ctx, toLog, c.toJournal, ledger.Options{Write: true})
 	if err != nil {
 		return err
@@ -100,7 +107,9 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	bar := c.progress("copying", 0)
 	report, err := auditcopy.Copy(ctx, from, to, bar.add)
 	bar.stop()
-	if errors.Is(err, auditcopy.ErrDiverged) || errors.Is(err, ledger.ErrOtherLog) {
+	if _, unerased := errors.AsType[*auditcopy.ErasureError](err); unerased {
+		return exit(exitInconclusive, fmt.Errorf("%w\nhint: run \"reprise audit-verify\" on the copy for the lines, and \"reprise erase\" on those", err))
+	} else if errors.Is(err, auditcopy.ErrDiverged) || errors.Is(err, ledger.ErrOtherLog) {
 		return exit(exitRefused, err)
 	} else if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, auditcopy.ErrErasedMeanwhile) {
 		return exit(exitStorage, fmt.Errorf("%w; run the command again to carry on", err))
@@ -112,10 +121,16 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	if report.Torn > 0 {
 		c.notef("%s ends in a torn line, which is no record and was not copied", from.Log)
 	}
-	if report.Erasures > 0 && report.Had > 0 {
-		c.notef("the new records include %s; a copy removes no attachments, so erase those runs in %s too", counted(report.Erasures, "erasure"), to.Log)
+	if report.Erased > 0 {
+		c.notef("removed the journals of %s from the copy, which the log lists as erased", counted(report.Erased, "run"))
 	}
-	return c.print(report, to)
+	if report.MarksDenied {
+		c.notef("you may not read %s, so the copy lacks any trace of a run that was killed", from.Log.Marks())
+	}
+	if err := c.print(report, to); err != nil || short == "" {
+		return err
+	}
+	return exit(exitInconclusive, fmt.Errorf("%s\nhint: the copy has all that is there and takes that as its end, which is right for a restore and not for a backup", short))
 }
 
 func (c *auditCopyCommand) print(report auditcopy.Report, to auditcopy.Side) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"strings"
 	"time"
 
@@ -98,9 +99,11 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	defer log.Close()
-	if opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{}); err == nil {
+	opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{})
+	journalDenied := c.journal == "" && errors.Is(err, fs.ErrPermission)
+	if err == nil {
 		defer opts.Journal.Close()
-	} else if !errors.Is(err, errNoJournal) {
+	} else if !errors.Is(err, errNoJournal) && !journalDenied {
 		return err
 	}
 	if err := c.seals.load(&opts); err != nil {
@@ -133,6 +136,11 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 		return readingError(err)
 	} else {
 		report.describe(&found, opts.Journal != nil)
+		if journalDenied || found.MarksDenied {
+			report.OK = false
+			report.doubts = append(report.doubts, "you may not read the journal or the marks beside the log, so only its chain was checked\n"+
+				"hint: get read access to them; or, to check the chain alone, verify a copy of the log's file")
+		}
 		c.release.describe(report)
 	}
 	return c.finishReport(log.String(), report)
@@ -166,7 +174,7 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))
 	}
 	if !withJournal {
-		r.NotChecked = append(r.NotChecked, "any attachments, since there are none beside the log; if they are elsewhere, give --journal")
+		r.NotChecked = append(r.NotChecked, "any attachments, since none could be opened beside the log; if they are elsewhere, give --journal")
 	} else {
 		r.Journals = &journalCounts{found.Journals, found.Unjournaled, found.Erased, found.UnknownRuntime + found.Unexplained}
 		r.checked = append(r.checked, "the attachments of "+counted(found.Journals, "run")+" are whole and their own")

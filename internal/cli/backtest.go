@@ -18,6 +18,7 @@ import (
 
 type backtestCommand struct {
 	*app
+	shortLog           string // why the log is known to lack records
 	filters            filterFlags
 	distribute         distributeFlags
 	journal            string
@@ -142,6 +143,11 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 		defer journal.Close()
 		c.html.fact("Journal", journal.String())
 	}
+	if opts.Scan.To == 0 {
+		if c.shortLog, err = describeShortLog(ctx, log, journal); err != nil {
+			return nil, err
+		}
+	}
 	bar := c.progress("backtesting", 0)
 	defer bar.stop()
 	opts.Scan.Progress = bar.set
@@ -165,6 +171,9 @@ func (c *backtestCommand) finish(report *reprise.BacktestReport, list *changeLis
 		c.notef("%s", tornNote)
 		caveats = append(caveats, tornNote)
 	}
+	if c.shortLog != "" {
+		caveats = append(caveats, c.shortLog)
+	}
 	c.html.page = page.Backtest{BacktestReport: report, Caveats: caveats}
 	if c.json {
 		err = list.finish(report)
@@ -178,6 +187,8 @@ func (c *backtestCommand) finish(report *reprise.BacktestReport, list *changeLis
 		return exit(exitRuleFailed, nil)
 	case n.Same+n.Changed+n.Inconclusive == 0:
 		return exit(exitInconclusive, fmt.Errorf("no run of %s was there to try, so nothing was checked", report.RuleID))
+	case c.shortLog != "":
+		return exit(exitInconclusive, errors.New(c.shortLog))
 	case n.Inconclusive > 0:
 		return exit(exitInconclusive, nil)
 	}

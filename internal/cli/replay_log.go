@@ -125,6 +125,11 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		_ = out.out.Flush() // the verdicts so far; err is what gets reported
 		return readingError(err)
 	}
+	if err == nil && r.lines == "" && r.line == 0 {
+		if err := out.addMissingRecords(ctx, log, journal, &summary); err != nil {
+			return err
+		}
+	}
 	note := func(text string) {
 		a.notef("%s", text)
 		caveats = append(caveats, text)
@@ -216,4 +221,14 @@ func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcomeCou
 		p.json.markIncomplete(errors.New(p.stopped))
 	}
 	return p.json.summarize(map[string]any{"counts": summary.Counts, "records": summary.Log.Records, "not_shown": matchCaveat})
+}
+
+// addMissingRecords gives one verdict for the records that a log is known to lack.
+func (p *verdictPrinter) addMissingRecords(ctx context.Context, log *ledger.Log, journal ledger.Store, summary *reprise.ReplaySummary) error {
+	short, err := describeShortLog(ctx, log, journal)
+	if short == "" {
+		return err
+	}
+	summary.Counts.Inconclusive++
+	return p.add(reprise.Verdict{Line: summary.Log.Head.Line + 1, Outcome: reprise.Inconclusive, Reason: short})
 }

@@ -20,12 +20,12 @@ const auditLogEnv = "REPRISE_AUDIT_LOG"
 
 type runCommand struct {
 	*app
-	input, inputs     string
-	log, journal, dir string
-	labels, columns   []string
-	restart, json     bool
-	salted            saltFlag
-	version           versionFlags
+	input, inputs          string
+	log, journal, dir      string
+	labels, columns        []string
+	restart, carryOn, json bool
+	salted                 saltFlag
+	version                versionFlags
 }
 
 func newRunCommand(a *app) *cobra.Command {
@@ -34,7 +34,7 @@ func newRunCommand(a *app) *cobra.Command {
 		Use:   "run RULE | ID --governed REGISTRY | RULE... --as-of DAY",
 		Short: "Run a rule, and record the run",
 		Long: `Prints the rule's response as JSON. What it prints with Print goes to standard error.
-A rule that runs off its end, or pauses, gives its variables instead.
+A rule that runs off its end gives its variables instead, and one that pauses its prompt.
 
 With --audit-log, a rule that has a Rule: header gets a record, even if it fails, and
 nothing is printed until that record is safe. With --journal too, the run can be replayed.
@@ -68,11 +68,13 @@ not be written, 4 if it is not published or not in force, and 7 if it paused at 
 	flags.StringVar(&c.journal, "journal", "", "archive the artifact, input, effects and output in this `directory` or s3:// URL; replay looks in LOG.attachments")
 	flags.StringArrayVar(&c.labels, "label", nil, labelUsage)
 	flags.BoolVar(&c.restart, "restart", false, "run all of --inputs, even those that an interrupted batch has run")
+	flags.BoolVar(&c.carryOn, "carry-on", false, "take --inputs for the batch that was interrupted, even if that was long ago or had other settings")
 	c.salted.add(flags)
 	flags.StringVar(&c.dir, "dir", "", "take the rule's relative paths from this `directory` (default the rule's own)")
 	flags.BoolVar(&c.json, "json", false, "print the whole output, with the record's line and hash")
 	c.version.add(cmd)
 	cmd.MarkFlagsMutuallyExclusive("input", "inputs")
+	cmd.MarkFlagsMutuallyExclusive("restart", "carry-on")
 	return cmd
 }
 
@@ -81,8 +83,8 @@ func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 	switch {
 	case c.journal != "" && c.log == "":
 		return usagef("--journal needs --audit-log, whose records name the journals")
-	case c.restart && c.inputs == "":
-		return usagef("--restart is for the batch of --inputs")
+	case (c.restart || c.carryOn) && c.inputs == "":
+		return usagef("--restart and --carry-on are for the batch of --inputs")
 	case c.columns != nil && c.inputs == "":
 		return usagef("--column is for the CSV file of --inputs")
 	}
@@ -99,7 +101,7 @@ func (c *runCommand) run(ctx context.Context, args []string) (err error) {
 	if err := c.salted.apply(&opts, c.journal); err != nil {
 		return err
 	}
-	opts.Dir, opts.Restart = c.dir, c.restart
+	opts.Dir, opts.Restart, opts.CarryOn = c.dir, c.restart, c.carryOn
 	limitMemory(opts.Limits.MemoryBytes)
 	program, err := c.chooseProgram(ctx, c.version, args, &opts)
 	if err != nil {

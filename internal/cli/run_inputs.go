@@ -5,7 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
+	"time"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/inputs"
@@ -47,6 +49,9 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 		return fmt.Errorf("%s: %w", file.Name(), err)
 	}
 	defer closeSource()
+	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() && c.log != "" {
+		source = pipedInputs{source, ctx.Done()}
+	}
 
 	var tally batchTally
 	out := bufio.NewWriterSize(c.stdout, 256<<10)
@@ -76,6 +81,26 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 		return runError(err)
 	}
 	return tally.exit(file.Name())
+}
+
+// pipedInputs tells a pipe's end from its writer's death by the same Ctrl-C that is on its way to this
+// process. A batch that was taken for finished would repeat its runs.
+type pipedInputs struct {
+	reprise.Inputs
+	interrupted <-chan struct{}
+}
+
+func (p pipedInputs) Next() ([]byte, int64, error) {
+	const signalDelay = 100 * time.Millisecond
+	input, number, err := p.Inputs.Next()
+	if errors.Is(err, io.EOF) {
+		select {
+		case <-p.interrupted:
+			err = context.Canceled
+		case <-time.After(signalDelay):
+		}
+	}
+	return input, number, err
 }
 
 func (c *runCommand) columnTypes() (map[string]inputs.Type, error) {
@@ -121,7 +146,7 @@ func (t batchTally) exit(file string) error {
 		return exit(exitInconclusive, fmt.Errorf("%s holds no inputs", file))
 	case t.inDoubt > 0:
 		return exit(exitInconclusive, fmt.Errorf("%w, and the outcome of %d is not known\n"+
-			"hint: find out whether its effects happened; if not, delete its marker and run the batch again, which runs only that input", summary, t.inDoubt))
+			"hint: find out whether its effects happened; if not, delete its marker, and if so, take that input out; then run the batch again, which repeats no other", summary, t.inDoubt))
 	case t.refused > 0:
 		return exit(exitUsage, summary)
 	case t.failed > 0:

@@ -1,0 +1,91 @@
+package reprise
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"time"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// A gate lets the batches of one rule make their first runs one at a time, so that of two that begin
+// together the second finds the first's record. It is a mark that holds an attempt's id. As with a key's
+// lock, one that a dead attempt holds is not removed at once, but gives the name of the next.
+type gate struct {
+	*pastAttempts
+	path []string // the stale marks that were passed, and then the one that is held
+}
+
+const gatePrefix = "gate-"
+
+func (g *gate) isHeld() bool { return g.path != nil }
+
+// enter waits for as long as a live attempt holds the gate.
+func (g *gate) enter(ctx context.Context) error {
+	marks := g.engine.trail.marks()
+	path := []string{gatePrefix + ledger.Sum([]byte(g.engine.stamp.RuleID)).String()}
+	for {
+		name := path[len(path)-1]
+		err := marks.Mark(ctx, name, []byte(g.own))
+		if err == nil {
+			g.path = path
+			return nil
+		} else if !errors.Is(err, fs.ErrExist) {
+			return &StorageError{err}
+		}
+		stale, err := g.await(ctx, marks, name)
+		if err != nil {
+			return err
+		}
+		if stale {
+			path = append(path, gatePrefix+ledger.Sum([]byte(name)).String())
+		}
+	}
+}
+
+// await returns once a mark has gone or changed hands, or its holder is dead.
+func (g *gate) await(ctx context.Context, marks ledger.MarkStore, name string) (stale bool, err error) {
+	id, err := marks.ReadMark(ctx, name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, &StorageError{err}
+	}
+	// It is listed now, so that its records are looked at even if it has finished by then.
+	if err := g.list(ctx); err != nil {
+		return false, &StorageError{err}
+	}
+	holder := g.find(string(id))
+	for checked := time.Now(); ; {
+		if now, err := marks.ReadMark(ctx, name); errors.Is(err, fs.ErrNotExist) || err == nil && string(now) != string(id) {
+			return false, nil
+		} else if err != nil {
+			return false, &StorageError{err}
+		}
+		if holder == nil || holder.beat.showsDeath() {
+			return true, nil
+		}
+		// Most first runs are over long before a heartbeat could tell.
+		if time.Since(checked) > heartbeatEvery {
+			if alive, err := holder.isAlive(ctx); err != nil || !alive {
+				return true, err
+			}
+			if err := g.list(ctx); err != nil {
+				return false, &StorageError{err}
+			}
+			checked = time.Now()
+		}
+		if err := pause(ctx, heartbeatEvery/50); err != nil {
+			return false, err
+		}
+	}
+}
+
+// leave gives the gate up. A mark that stays behind keeps others waiting only until this attempt ends.
+func (g *gate) leave(ctx context.Context) {
+	for _, name := range g.path {
+		_ = g.engine.trail.marks().Unmark(ctx, name)
+	}
+	g.path = nil
+}

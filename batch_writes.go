@@ -1,0 +1,234 @@
+package reprise
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/reprise/reprise/ledger"
+)
+
+// sameBatchWithin is how soon after an interruption an equal input is taken for a retry without
+// asking. A day later it may be the same row of the next day's batch.
+const sameBatchWithin = 12 * time.Hour
+
+// inputRecaller serves a rule that may write. People mend, drop, add and sort rows before they try
+// again, so it knows an input by its content, wherever it stands. Each earlier run answers one input.
+// Where either choice could be wrong, to repeat a write or to skip one, it stops and asks.
+type inputRecaller struct {
+	*pastAttempts
+	gate    gate
+	indexes map[*earlierAttempt]*runIndex
+	doubts
+
+	hasRefused bool // an input could not be read, so the batch will be mended and run again
+	hasRecords bool
+}
+
+func newInputRecaller(past *pastAttempts) *inputRecaller {
+	return &inputRecaller{pastAttempts: past, gate: gate{pastAttempts: past}, doubts: doubts{spent: map[string]bool{}}}
+}
+
+// refresh reads what the other attempts have done since. A run's marker goes only after its record is there.
+func (r *inputRecaller) refresh(ctx context.Context) error {
+	if err := r.list(ctx); err != nil {
+		return &StorageError{err}
+	}
+	if err := r.readDoubts(ctx); err != nil {
+		return &StorageError{err}
+	}
+	if r.indexes == nil {
+		r.indexes = map[*earlierAttempt]*runIndex{}
+	}
+	for _, earlier := range r.all {
+		if r.indexes[earlier] == nil {
+			r.indexes[earlier] = newRunIndex(earlier)
+		}
+		if err := r.indexes[earlier].catchUp(ctx, r.pastAttempts); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *inputRecaller) recall(ctx context.Context, answer *Answer, raw []byte) error {
+	input := r.canonical(answer, raw)
+	if input == nil {
+		r.hasRefused = true
+		return nil
+	}
+	if r.indexes == nil {
+		if err := r.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	if err := r.look(ctx, answer, input); err != nil || answer.Earlier || answer.Refused != nil {
+		return err
+	}
+	if r.hasRecords || r.gate.isHeld() || r.engine.restart {
+		return nil
+	}
+	// This is to be the first run. The same batch may have begun elsewhere just now.
+	if err := r.gate.enter(ctx); err != nil {
+		return err
+	}
+	if err := r.refresh(ctx); err != nil {
+		return err
+	}
+	return r.look(ctx, answer, input)
+}
+
+// look answers an input from an earlier run, or refuses it, or else leaves it to be run.
+func (r *inputRecaller) look(ctx context.Context, answer *Answer, input []byte) error {
+	hash := ledger.Sum(input)
+	for i := 0; i < len(r.all); i++ {
+		index := r.indexes[r.all[i]]
+		if !index.has(hash) {
+			continue
+		}
+		if usable, err := r.judge(ctx, index, answer, hash, ""); err != nil {
+			return err
+		} else if usable {
+			return r.take(ctx, index, index.take(hash), answer, hash)
+		}
+	}
+	if err := r.withhold(ctx, answer, hash); err != nil || answer.Refused != nil {
+		return err
+	}
+	if err := r.lookForLike(ctx, answer, input); err != nil || answer.Earlier {
+		return err
+	}
+	return r.withholdErased(ctx, answer)
+}
+
+// lookForLike looks for a run that may be of this input, although it cannot be shown to be.
+func (r *inputRecaller) lookForLike(ctx context.Context, answer *Answer, input []byte) error {
+	for i := 0; i < len(r.all); i++ {
+		index := r.indexes[r.all[i]]
+		like, doubt, found := index.findLike(input, answer.ordinal)
+		if !found {
+			continue
+		}
+		if usable, err := r.judge(ctx, index, answer, like, doubt); err != nil {
+			return err
+		} else if usable {
+			return r.take(ctx, index, index.take(like), answer, like)
+		}
+	}
+	return nil
+}
+
+// judge decides whether an attempt's run of an input answers it. doubt is any reason to think not.
+func (r *inputRecaller) judge(ctx context.Context, index *runIndex, answer *Answer, input ledger.Digest, doubt string) (bool, error) {
+	earlier := index.earlierAttempt
+	if !earlier.adopted {
+		if dead, err := r.checkDead(ctx, index, input); err != nil || !dead {
+			return false, err
+		}
+		if earlier.Terms != r.terms {
+			doubt = "that batch had other labels, or another version, day or directory"
+		} else if earlier.age() > sameBatchWithin {
+			doubt = "that was a while ago"
+		}
+		// An attempt that stopped to ask is this batch whatever the answer, and must not be repeated.
+		if r.engine.restart && (doubt != "" || earlier.beat.state != beatAsked) {
+			index.ignored = true
+			return false, storageError(removeAttempt(ctx, earlier.marks, earlier.id))
+		}
+	}
+	if doubt != "" && !r.engine.carryOn {
+		return false, fmt.Errorf("%w: the batch that began at %s seems to have run the input at line %d, as line %d of the log, but %s",
+			ErrBatchChanged, earlier.Started.Format(time.RFC3339), answer.Number, index.peek(input), doubt)
+	}
+	return true, r.adopt(ctx, earlier)
+}
+
+// checkDead refuses this batch if the attempt is alive and began with the same run. Any other live one is left alone.
+func (r *inputRecaller) checkDead(ctx context.Context, index *runIndex, input ledger.Digest) (bool, error) {
+	alive, err := index.isAlive(ctx)
+	if err != nil || !alive {
+		return err == nil, err
+	}
+	if index.Terms == r.terms && index.peek(input) == index.firstLine && !r.hasRecords && !r.engine.restart {
+		return false, fmt.Errorf("%w, since %s", ErrBatchRunning, index.Started.Format(time.RFC3339))
+	}
+	index.ignored = true
+	return false, nil
+}
+
+// adopt takes over from a dead attempt.
+func (r *inputRecaller) adopt(ctx context.Context, earlier *earlierAttempt) error {
+	if earlier.adopted {
+		return nil
+	}
+	earlier.adopted = true
+	if err := r.fence(ctx, earlier); err != nil {
+		return &StorageError{err}
+	}
+	return r.refresh(ctx)
+}
+
+// fence keeps an attempt that was only suspended from writing again. The mark goes on naming a successor that has runs.
+func (r *inputRecaller) fence(ctx context.Context, earlier *earlierAttempt) error {
+	name := attemptPrefix + earlier.id + successorSuffix
+	if err := earlier.marks.Mark(ctx, name, []byte(r.own)); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	if successor, err := r.successorOf(ctx, earlier); err != nil || successor != nil && (successor.count > 0 || r.hasTombstone(successor)) {
+		return err
+	}
+	return earlier.marks.SetMark(ctx, name, []byte(r.own))
+}
+
+// successorOf returns nil if no unfinished attempt has taken over from one.
+func (r *inputRecaller) successorOf(ctx context.Context, earlier *earlierAttempt) (*earlierAttempt, error) {
+	id, err := earlier.marks.ReadMark(ctx, attemptPrefix+earlier.id+successorSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil //nolint:nilnil // Most have none.
+	}
+	return r.find(string(id)), err
+}
+
+func (r *inputRecaller) take(ctx context.Context, index *runIndex, line int64, answer *Answer, input ledger.Digest) error {
+	run, err := index.reach(ctx, line, answer.ordinal)
+	if err != nil {
+		return err
+	}
+	if err := r.clearMarker(ctx, index.earlierAttempt, run.ordinal, input); err != nil {
+		return err
+	}
+	return r.answerFrom(ctx, &run.Record, answer)
+}
+
+func (r *inputRecaller) delivered(ctx context.Context, recorded bool) {
+	r.hasRecords = r.hasRecords || recorded
+	r.gate.leave(ctx)
+}
+
+// finish forgets the attempts at this batch all together or not at all, since each has a part of its runs.
+func (r *inputRecaller) finish(ctx context.Context) (over []*earlierAttempt, finished bool, err error) {
+	finished = !r.hasRefused && !r.withheld
+	var adopted []*earlierAttempt
+	for earlier, index := range r.indexes {
+		switch {
+		case earlier.adopted:
+			adopted = append(adopted, earlier)
+			finished = finished && index.isPassed()
+		case earlier.diedIdle() && !r.hasTombstone(earlier):
+			over = append(over, earlier)
+		default:
+			// It may have begun the batch of which this one has only the later inputs.
+			successor, err := r.successorOf(ctx, earlier)
+			if err != nil {
+				return nil, false, err
+			}
+			finished = finished && (successor == nil || !successor.adopted)
+		}
+	}
+	if finished {
+		over = append(over, adopted...)
+	}
+	return over, finished, nil
+}
