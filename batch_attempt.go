@@ -70,8 +70,8 @@ func (e *Engine) isPermitted(kinds ...string) bool {
 type recaller interface {
 	// recall fills in the answer to an input that has been run, or that must not be. It is told of refused ones too.
 	recall(ctx context.Context, answer *Answer, input []byte) error
-	// delivered is told when the runs so far have been recorded, or never will be.
-	delivered(ctx context.Context, recorded bool)
+	// settled is told when a run has its marker or its record, or when those so far never will.
+	settled(ctx context.Context, leftTrace bool)
 	// finish is called after the last input. It returns the attempts that are over, and whether this one is.
 	finish(ctx context.Context) (over []*earlierAttempt, finished bool, err error)
 }
@@ -124,10 +124,10 @@ func (a *attempt) recall(ctx context.Context, answer *Answer, input []byte) erro
 	return a.recaller.recall(ctx, answer, input)
 }
 
-func (a *attempt) delivered(ctx context.Context, recorded bool) {
+func (a *attempt) settled(ctx context.Context, leftTrace bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.recaller.delivered(ctx, recorded)
+	a.recaller.settled(ctx, leftTrace)
 }
 
 // checkCurrent fails if another attempt has taken over, as it may from one that was suspended. That
@@ -156,7 +156,7 @@ func (a *attempt) end(ctx context.Context, failure error) error {
 	defer a.mu.Unlock()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Second)
 	defer cancel()
-	a.recaller.delivered(ctx, false)
+	a.recaller.settled(ctx, false)
 	if failure != nil {
 		a.stop(ctx, failure)
 		return failure

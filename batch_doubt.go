@@ -81,9 +81,9 @@ func (r *inputRecaller) withhold(ctx context.Context, answer *Answer, input ledg
 			continue
 		}
 		if owner := r.find(u.BatchID); owner != nil && !owner.adopted {
-			if alive, err := owner.isAlive(ctx); err != nil {
+			if dead, err := r.checkDead(ctx, owner); err != nil {
 				return err
-			} else if alive {
+			} else if !dead {
 				continue
 			}
 			if err := r.fence(ctx, owner); err != nil {

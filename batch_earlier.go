@@ -36,7 +36,8 @@ type earlierAttempt struct {
 	attemptMark
 	attemptRecords
 	marks   ledger.MarkStore
-	beat    heartbeat // when it was last listed
+	beat    heartbeat // the latest that has been read
+	seenAt  time.Time // when that heartbeat was first read
 	adopted bool      // it is dead, and was at this same batch
 }
 
@@ -103,12 +104,6 @@ func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id stri
 	return nil
 }
 
-func (e *earlierAttempt) readBeat(ctx context.Context) (err error) {
-	e.beat, err = e.lastBeat(ctx)
-	e.lastAlive = e.beat.at
-	return err
-}
-
 // age is the time since the attempt is known to have been alive.
 func (e *earlierAttempt) age() time.Duration {
 	return min(time.Since(e.Started), time.Since(e.beat.at))
@@ -120,18 +115,18 @@ func (e *earlierAttempt) diedIdle() bool { return e.count == 0 && e.beat.showsDe
 // errInputUnknown is for a salted run whose journal is erased or not at hand.
 var errInputUnknown = errors.New("its input cannot be compared")
 
-// inputOf returns the unsalted hash of a run's input.
-func (p *pastAttempts) inputOf(ctx context.Context, run *Record) (ledger.Digest, error) {
+// inputOf returns the unsalted hash of a run's input and, if it had to be read, the input, which lasts until the next call.
+func (p *pastAttempts) inputOf(ctx context.Context, run *Record) (hash ledger.Digest, input []byte, err error) {
 	if !run.Salted {
-		return run.Input, nil
+		return run.Input, nil, nil
 	}
 	_, j, err := p.open(ctx, run)
 	if errors.Is(err, ErrErased) || errors.Is(err, ErrNoJournal) {
-		return ledger.Digest{}, errInputUnknown
+		return hash, nil, errInputUnknown
 	} else if err != nil {
-		return ledger.Digest{}, err
+		return hash, nil, err
 	}
-	return ledger.Sum(j.Input), nil
+	return ledger.Sum(j.Input), j.Input, nil
 }
 
 func (p *pastAttempts) open(ctx context.Context, run *Record) (*archived, *Journal, error) {

@@ -9,8 +9,8 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// A gate lets the batches of one rule make their first runs one at a time, so that of two that begin
-// together the second finds the first's record. It is a mark that holds an attempt's id. As with a key's
+// A gate lets the batches of one rule begin their first runs one at a time, so that of two that begin
+// together the second finds the first's marker or record. It is a mark that holds an attempt's id. As with a key's
 // lock, one that a dead attempt holds is not removed at once, but gives the name of the next.
 type gate struct {
 	*pastAttempts
@@ -57,7 +57,7 @@ func (g *gate) await(ctx context.Context, marks ledger.MarkStore, name string) (
 		return false, &StorageError{err}
 	}
 	holder := g.find(string(id))
-	for checked := time.Now(); ; {
+	for {
 		if now, err := marks.ReadMark(ctx, name); errors.Is(err, fs.ErrNotExist) || err == nil && string(now) != string(id) {
 			return false, nil
 		} else if err != nil {
@@ -66,15 +66,11 @@ func (g *gate) await(ctx context.Context, marks ledger.MarkStore, name string) (
 		if holder == nil || holder.beat.showsDeath() {
 			return true, nil
 		}
-		// Most first runs are over long before a heartbeat could tell.
-		if time.Since(checked) > heartbeatEvery {
+		// Most holders leave long before a heartbeat could tell.
+		if time.Since(holder.seenAt) > heartbeatEvery {
 			if alive, err := holder.isAlive(ctx); err != nil || !alive {
 				return true, err
 			}
-			if err := g.list(ctx); err != nil {
-				return false, &StorageError{err}
-			}
-			checked = time.Now()
 		}
 		if err := pause(ctx, heartbeatEvery/50); err != nil {
 			return false, err

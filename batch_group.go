@@ -91,7 +91,7 @@ func (b *batch) deliver(ctx context.Context, g *group, end int) bool {
 	}
 	positions, err := b.record(ctx, g, end == len(g.answers))
 	if b.attempt != nil && b.hasEffects {
-		b.attempt.delivered(context.WithoutCancel(ctx), len(positions) > 0)
+		b.attempt.settled(context.WithoutCancel(ctx), len(positions) > 0)
 	}
 	if err != nil {
 		g.answers, g.err = g.answers[:g.delivered], err

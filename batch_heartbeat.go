@@ -58,36 +58,42 @@ func startBeating(ctx context.Context, marks ledger.MarkStore, id string) (stop 
 	}
 }
 
-func (e *earlierAttempt) lastBeat(ctx context.Context) (heartbeat, error) {
-	text, err := e.marks.ReadMark(ctx, attemptPrefix+e.id+heartbeatSuffix)
-	if errors.Is(err, fs.ErrNotExist) {
-		return heartbeat{at: e.Started}, nil
+func (e *earlierAttempt) readBeat(ctx context.Context) error {
+	beat := heartbeat{at: e.Started}
+	if text, err := e.marks.ReadMark(ctx, attemptPrefix+e.id+heartbeatSuffix); err == nil {
+		when, state, _ := strings.Cut(string(text), " ")
+		beat.at, _ = time.Parse(time.RFC3339, when)
+		beat.state = beatState(state)
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	when, state, _ := strings.Cut(string(text), " ")
-	at, _ := time.Parse(time.RFC3339, when)
-	return heartbeat{at, beatState(state)}, err
+	if e.seenAt.IsZero() || !beat.at.Equal(e.beat.at) {
+		e.seenAt = time.Now()
+	}
+	e.beat, e.lastAlive = beat, beat.at
+	return nil
 }
 
-// isAlive waits for an attempt's next heartbeat, unless its last settles the matter. One that has
-// finished since it was listed counts as alive, since a dead one could not have.
+// isAlive waits for an attempt's next heartbeat, unless its last settles the matter. The wait counts from
+// when that was first read, so the waits for many attempts overlap. One that has finished since it was
+// listed counts as alive, since a dead one could not have.
 func (e *earlierAttempt) isAlive(ctx context.Context) (bool, error) {
-	first, err := e.lastBeat(ctx)
-	if err != nil {
+	if err := e.readBeat(ctx); err != nil {
 		return false, err
 	}
-	for beat, deadline := first, time.Now().Add(3*heartbeatEvery); ; {
+	for first := e.beat.at; ; {
 		if there, err := hasMark(ctx, e.marks, attemptPrefix+e.id); err != nil || !there {
 			return err == nil, err
 		}
-		if beat.showsDeath() || time.Now().After(deadline) {
+		if e.beat.showsDeath() || time.Since(e.seenAt) > 3*heartbeatEvery {
 			return false, nil
-		} else if !beat.at.Equal(first.at) {
+		} else if !e.beat.at.Equal(first) {
 			return true, nil
 		}
 		if err := pause(ctx, heartbeatEvery/10); err != nil {
 			return false, err
 		}
-		if beat, err = e.lastBeat(ctx); err != nil {
+		if err := e.readBeat(ctx); err != nil {
 			return false, err
 		}
 	}

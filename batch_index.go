@@ -1,12 +1,10 @@
 package reprise
 
 import (
-	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
 
-	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -15,28 +13,33 @@ type runIndex struct {
 	*earlierAttempt
 	ignored bool // it is another batch's
 
-	lines               map[inputKey][]int64 // of the runs that have answered no input yet, in order
-	firstLine, lastLine int64
-	lastOrdinal         int64
-	reader              attemptRecords
+	lines       map[inputKey][]int64  // of the runs that have answered no input yet, in order
+	byTyped     map[inputKey]inputKey // the inputs whose [typedHash] is not their own
+	hasHashOnly bool                  // some input is known only by its hash
+	unknownLeft int                   // how many are known only by their place
+	lastLine    int64
+	lastOrdinal int64
+	reader      attemptRecords
 
-	successesLeft int
-	reachedLast   bool
-	shift         int64 // the ordinal of the last run that was reached, less that of the input that it answered
+	successes, reached int   // runs that did not fail, and those of them that have answered an input
+	shift              int64 // the ordinal of the last run that was reached, less that of the input that it answered
 }
 
 type inputKey [16]byte
 
 func keyOf(input ledger.Digest) inputKey { return inputKey(input[:len(inputKey{})]) }
 
-// unknownInput stands for the hash of an input that is known only by its place.
-func unknownInput(ordinal int64) (hash ledger.Digest) {
-	binary.BigEndian.PutUint64(hash[:], uint64(ordinal))
-	return hash
+// placeKey stands for an input that is known only by its place.
+func placeKey(ordinal int64) (key inputKey) {
+	binary.BigEndian.PutUint64(key[:], uint64(ordinal))
+	return key
 }
 
 func newRunIndex(earlier *earlierAttempt) *runIndex {
-	return &runIndex{earlierAttempt: earlier, lines: map[inputKey][]int64{}, reader: attemptRecords{log: earlier.log, id: earlier.id}}
+	return &runIndex{
+		earlierAttempt: earlier, reader: attemptRecords{log: earlier.log, id: earlier.id},
+		lines: map[inputKey][]int64{}, byTyped: map[inputKey]inputKey{},
+	}
 }
 
 // catchUp adds the runs that have been recorded since the last call.
@@ -46,103 +49,83 @@ func (x *runIndex) catchUp(ctx context.Context, past *pastAttempts) error {
 		if err != nil || run == nil {
 			return err
 		}
-		input, err := past.inputOf(ctx, &run.Record)
-		if errors.Is(err, errInputUnknown) || err != nil && past.engine.restart {
-			input = unknownInput(run.ordinal)
-		} else if err != nil {
+		hash, input, err := past.inputOf(ctx, &run.Record)
+		key := keyOf(hash)
+		switch {
+		case errors.Is(err, errInputUnknown) || err != nil && past.engine.restart:
+			key = placeKey(run.ordinal)
+			x.unknownLeft++
+		case err != nil:
 			return err
+		case input == nil:
+			x.hasHashOnly = true
+		default:
+			if typed := keyOf(typedHash(input)); typed != key {
+				x.byTyped[typed] = key
+			}
 		}
-		x.lines[keyOf(input)] = append(x.lines[keyOf(input)], run.Line)
-		x.firstLine, x.lastLine, x.lastOrdinal = cmp.Or(x.firstLine, run.Line), run.Line, run.ordinal
-		x.reachedLast = false
+		x.lines[key] = append(x.lines[key], run.Line)
+		x.lastLine, x.lastOrdinal = run.Line, run.ordinal
 		if run.Success {
-			x.successesLeft++
+			x.successes++
 		}
 	}
 	return nil
 }
 
-func (x *runIndex) has(input ledger.Digest) bool { return !x.ignored && len(x.lines[keyOf(input)]) > 0 }
+func (x *runIndex) has(key inputKey) bool { return !x.ignored && len(x.lines[key]) > 0 }
 
-// peek returns the line of the next run of an input that x has.
-func (x *runIndex) peek(input ledger.Digest) int64 { return x.lines[keyOf(input)][0] }
-
-// take is peek, and spends that run.
-func (x *runIndex) take(input ledger.Digest) int64 {
-	key, line := keyOf(input), x.peek(input)
-	if x.lines[key] = x.lines[key][1:]; len(x.lines[key]) == 0 {
-		delete(x.lines, key)
-	}
-	return line
-}
-
-// reach reads the run that was taken for the input at an ordinal.
-func (x *runIndex) reach(ctx context.Context, line, ordinal int64) (*batchRun, error) {
-	run, err := x.reader.at(ctx, line, x.lastLine)
+// take spends the next run of an input that x has, on the input at an ordinal.
+func (x *runIndex) take(ctx context.Context, key inputKey, ordinal int64) (*batchRun, error) {
+	run, err := x.reader.at(ctx, x.lines[key][0], x.lastLine)
 	if err != nil {
 		return nil, err
 	}
+	if x.lines[key] = x.lines[key][1:]; len(x.lines[key]) == 0 {
+		delete(x.lines, key)
+	}
+	if key == placeKey(run.ordinal) {
+		x.unknownLeft--
+	}
 	x.shift = run.ordinal - ordinal
-	x.reachedLast = x.reachedLast || line == x.lastLine
 	if run.Success {
-		x.successesLeft--
+		x.reached++
 	}
 	return run, nil
 }
 
-// isPassed reports whether this batch has got as far as the attempt did. A run that failed may have been mended or dropped.
-func (x *runIndex) isPassed() bool { return x.reachedLast || x.successesLeft == 0 }
+// isPassed reports whether a batch has taken the attempt's place. If it had most of those inputs and
+// went on to others, the rest were dropped. If not, it was only a trial of a few.
+func (x *runIndex) isPassed(wentOn bool) bool {
+	return x.reached == x.successes || wentOn && 2*x.reached > x.successes
+}
 
-// findLike returns what x has that may be an input, and any reason to doubt it.
-func (x *runIndex) findLike(input []byte, ordinal int64) (like ledger.Digest, doubt string, found bool) {
+const (
+	doubtOfType  = "a field had another type there"
+	doubtOfPlace = "the journal of a run there was erased or is not at hand, so that its input is known only by its place; " +
+		"carry on only with the rows in their first order"
+)
+
+// findLike returns what x has that may be an input, and the reason to doubt it.
+func (x *runIndex) findLike(input []byte, ordinal int64) (key inputKey, doubt string) {
 	if x.ignored || len(x.lines) == 0 {
-		return like, "", false
+		return key, ""
 	}
-	for _, like := range retyped(input) {
-		if x.has(like) {
-			return like, "a field had another type there", true
+	typed := keyOf(typedHash(input))
+	guesses := []inputKey{typed, x.byTyped[typed]}
+	if x.hasHashOnly {
+		for _, hash := range untypedHashes(input) {
+			guesses = append(guesses, keyOf(hash))
 		}
 	}
-	like = unknownInput(ordinal + x.shift)
-	if !x.has(like) {
-		return like, "", false
-	}
-	// If its row had been dropped, the next would be here, and would have been found by its content.
-	if x.adopted && x.peek(like) != x.lastLine {
-		return like, "", true
-	}
-	return like, "that run's journal was erased or is not at hand, so the two cannot be compared", true
-}
-
-// retyped returns the hashes of an input with each field in turn as it would be in a CSV column of
-// another type. Mending one cell can turn a column of text into one of numbers.
-func retyped(input []byte) (hashes []ledger.Digest) {
-	const largestRow, mostColumns = 64 << 10, 256
-	if len(input) > largestRow {
-		return nil
-	}
-	row, err := value.Parse(input)
-	if err != nil || row.Len() > mostColumns {
-		return nil
-	}
-	for _, key := range row.Keys() {
-		if other, ok := otherType(row.Field(key)); ok {
-			hashes = append(hashes, ledger.Sum(value.AppendJSON(nil, row.With(key, other))))
+	for _, key := range guesses {
+		if x.has(key) {
+			return key, doubtOfType
 		}
 	}
-	return hashes
-}
-
-func otherType(cell value.Value) (value.Value, bool) {
-	switch cell.Kind() {
-	case value.KindList, value.KindRecord:
-		return cell, false
-	case value.KindNil:
-		return value.Text(""), true
-	case value.KindText:
-		other, err := value.Parse([]byte(cmp.Or(cell.Text(), "null")))
-		return other, err == nil
-	default:
-		return value.Text(string(value.AppendJSON(nil, cell))), true
+	// In this same batch any input may be the unknown one, if rows were moved.
+	if key = placeKey(ordinal + x.shift); x.has(key) || x.adopted && x.unknownLeft > 0 {
+		return key, doubtOfPlace
 	}
+	return key, ""
 }

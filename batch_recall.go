@@ -51,7 +51,7 @@ func (r *ordinalRecaller) match(ctx context.Context, earlier *earlierAttempt, ru
 	if input == nil {
 		return nil
 	}
-	ran, err := r.inputOf(ctx, run)
+	ran, _, err := r.inputOf(ctx, run)
 	if err != nil && !errors.Is(err, errInputUnknown) && !r.engine.restart {
 		return err
 	}
@@ -86,7 +86,7 @@ func (r *ordinalRecaller) consider(ctx context.Context, earlier *earlierAttempt,
 	return nil
 }
 
-func (*ordinalRecaller) delivered(context.Context, bool) {}
+func (*ordinalRecaller) settled(context.Context, bool) {}
 
 func (r *ordinalRecaller) finish(context.Context) ([]*earlierAttempt, bool, error) {
 	return r.over, true, nil

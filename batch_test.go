@@ -141,6 +141,8 @@ func TestAWritingBatchKnowsItsInputsWhereverTheyStand(t *testing.T) {
 		{[]int{9, 1, 2, 3, 4}, "4 =1 =2 =3 5", "6 7 8 9"},
 		{[]int{4, 3, 3, 2, 1}, "4 =3 5 =2 =1", "6 7 8 9"},
 		{[]int{1}, "=1", "=1 =2 =3 4"}, // it stops short, and so finishes nothing
+		{[]int{3}, "=3", "=1 =2 =3 4"},
+		{[]int{1, 2, 5}, "=1 =2 4", "5 6 7 8"},
 		{[]int{2, 4}, "=2 4", "=1 =2 =3 =4"},
 	} {
 		for _, journaled := range []bool{true, false} {
@@ -163,6 +165,17 @@ func TestAnAttemptIsNotForgottenBeforeTheOneThatItCarriedOn(t *testing.T) {
 	s.wantBatch("=1 =2 3", errInterrupted, payingN, 3, 1, 2, 3, 4)
 	s.wantBatch("=3", nil, payingN, 0, 3)
 	s.wantBatch("=1 =2 =3 4", nil, payingN, 0, 1, 2, 3, 4)
+}
+
+func TestARestartForgetsEveryAttemptAtTheOldBatch(t *testing.T) {
+	s := newSite(t)
+	s.payingInto(new([]string))
+	s.wantBatch("1", errInterrupted, payingN, 1, 1, 2, 3)
+	s.wantBatch("=1 2", errInterrupted, payingN, 2, 1, 2, 3)
+	s.Restart = true
+	s.wantBatch("3", errInterrupted, payingN, 1, 1, 2, 3)
+	s.Restart = false
+	s.wantBatch("=3 4 5", nil, payingN, 0, 1, 2, 3)
 }
 
 // ageBatches moves the unfinished batches into the past.
@@ -211,8 +224,11 @@ func TestAnErasedRunOfAWritingBatchIsKnownByItsPlace(t *testing.T) {
 	s.payingInto(&paid)
 	s.wantBatch("1 2 3", errInterrupted, payingN, 3, 1, 2, 3, 4)
 	s.erase(byLine(2), 2)
+	s.wantBatch("=1", reprise.ErrBatchChanged, payingN, 0, 1, 9, 3, 4)
+	s.wantBatch("=1 =3", reprise.ErrBatchChanged, payingN, 0, 1, 3, 2, 4)
+	s.CarryOn = true
 	s.wantBatch("=1 =2 =3", errInterrupted, payingN, 3, 1, 2, 3, 4)
-	s.wantBatch("=1 =3", errInterrupted, payingN, 2, 1, 3, 4)
+	s.CarryOn = false
 	s.erase(byLine(1), 1)
 	s.wantBatch("", reprise.ErrBatchChanged, payingN, 0, 1, 2, 3, 4)
 	if len(paid) != 3 {
@@ -281,13 +297,15 @@ func TestABatchThatIsStillRunningIsNotRunBesideItself(t *testing.T) {
 	s.payingInto(&paid)
 	err := must(reprise.NewEngine(governed(payingN), s.Options)).RunAll(t.Context(), &listed{numbers: []int{1, 2}}, func(answers []reprise.Answer) error {
 		if answers[0].Number == 1 {
-			s.reopened("audit.jsonl").wantBatch("", reprise.ErrBatchRunning, payingN, 0, 1, 2)
+			other := s.reopened("audit.jsonl")
+			other.wantBatch("", reprise.ErrBatchRunning, payingN, 0, 1, 2)
+			other.wantBatch("2", reprise.ErrBatchRunning, payingN, 0, 9, 1, 2)
 			// While its output is blocked it holds nothing that an erasure needs.
 			s.reopened("audit.jsonl").erase(byLine(1), 1)
 		}
 		return nil
 	})
-	if err != nil || len(paid) != 2 {
+	if err != nil || len(paid) != 3 {
 		t.Errorf("paid %q: %v", paid, err)
 	}
 }

@@ -1,6 +1,7 @@
 package reprise
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -24,7 +25,7 @@ type inputRecaller struct {
 	doubts
 
 	hasRefused bool // an input could not be read, so the batch will be mended and run again
-	hasRecords bool
+	hasRun     bool
 }
 
 func newInputRecaller(past *pastAttempts) *inputRecaller {
@@ -67,7 +68,7 @@ func (r *inputRecaller) recall(ctx context.Context, answer *Answer, raw []byte) 
 	if err := r.look(ctx, answer, input); err != nil || answer.Earlier || answer.Refused != nil {
 		return err
 	}
-	if r.hasRecords || r.gate.isHeld() || r.engine.restart {
+	if r.hasRun || r.gate.isHeld() || r.engine.restart {
 		return nil
 	}
 	// This is to be the first run. The same batch may have begun elsewhere just now.
@@ -83,79 +84,98 @@ func (r *inputRecaller) recall(ctx context.Context, answer *Answer, raw []byte) 
 // look answers an input from an earlier run, or refuses it, or else leaves it to be run.
 func (r *inputRecaller) look(ctx context.Context, answer *Answer, input []byte) error {
 	hash := ledger.Sum(input)
+	// Adopting an attempt may add to the list.
 	for i := 0; i < len(r.all); i++ {
-		index := r.indexes[r.all[i]]
-		if !index.has(hash) {
-			continue
-		}
-		if usable, err := r.judge(ctx, index, answer, hash, ""); err != nil {
-			return err
-		} else if usable {
-			return r.take(ctx, index, index.take(hash), answer, hash)
+		if index := r.indexes[r.all[i]]; index.has(keyOf(hash)) {
+			if err := r.use(ctx, index, keyOf(hash), "", answer, hash); err != nil || answer.Earlier {
+				return err
+			}
 		}
 	}
 	if err := r.withhold(ctx, answer, hash); err != nil || answer.Refused != nil {
 		return err
 	}
-	if err := r.lookForLike(ctx, answer, input); err != nil || answer.Earlier {
-		return err
+	for i := 0; i < len(r.all); i++ {
+		index := r.indexes[r.all[i]]
+		if like, doubt := index.findLike(input, answer.ordinal); doubt != "" {
+			if err := r.use(ctx, index, like, doubt, answer, hash); err != nil || answer.Earlier {
+				return err
+			}
+		}
 	}
 	return r.withholdErased(ctx, answer)
 }
 
-// lookForLike looks for a run that may be of this input, although it cannot be shown to be.
-func (r *inputRecaller) lookForLike(ctx context.Context, answer *Answer, input []byte) error {
-	for i := 0; i < len(r.all); i++ {
-		index := r.indexes[r.all[i]]
-		like, doubt, found := index.findLike(input, answer.ordinal)
-		if !found {
-			continue
-		}
-		if usable, err := r.judge(ctx, index, answer, like, doubt); err != nil {
-			return err
-		} else if usable {
-			return r.take(ctx, index, index.take(like), answer, like)
-		}
-	}
-	return nil
-}
-
-// judge decides whether an attempt's run of an input answers it. doubt is any reason to think not.
-func (r *inputRecaller) judge(ctx context.Context, index *runIndex, answer *Answer, input ledger.Digest, doubt string) (bool, error) {
+// use answers an input from an attempt's run, if that attempt was at this batch. doubt is any reason to think it another input.
+func (r *inputRecaller) use(ctx context.Context, index *runIndex, key inputKey, doubt string, answer *Answer, input ledger.Digest) error {
 	earlier := index.earlierAttempt
 	if !earlier.adopted {
-		if dead, err := r.checkDead(ctx, index, input); err != nil || !dead {
-			return false, err
+		if dead, err := r.checkDead(ctx, earlier); err != nil || !dead {
+			return err
 		}
 		if earlier.Terms != r.terms {
-			doubt = "that batch had other labels, or another version, day or directory"
+			doubt = cmp.Or(doubt, "that batch had other labels, or another version, day or directory")
 		} else if earlier.age() > sameBatchWithin {
-			doubt = "that was a while ago"
+			doubt = cmp.Or(doubt, "that was a while ago")
 		}
 		// An attempt that stopped to ask is this batch whatever the answer, and must not be repeated.
-		if r.engine.restart && (doubt != "" || earlier.beat.state != beatAsked) {
-			index.ignored = true
-			return false, storageError(removeAttempt(ctx, earlier.marks, earlier.id))
+		if r.engine.restart && (doubt != "" || !r.hasAsked(earlier)) {
+			return storageError(r.discard(ctx, earlier))
 		}
 	}
 	if doubt != "" && !r.engine.carryOn {
-		return false, fmt.Errorf("%w: the batch that began at %s seems to have run the input at line %d, as line %d of the log, but %s",
-			ErrBatchChanged, earlier.Started.Format(time.RFC3339), answer.Number, index.peek(input), doubt)
+		return fmt.Errorf("%w: the batch that began at %s, from line %d of the log, may have run the input at line %d, but %s",
+			ErrBatchChanged, earlier.Started.Format(time.RFC3339), earlier.FromLine, answer.Number, doubt)
 	}
-	return true, r.adopt(ctx, earlier)
+	if err := r.adopt(ctx, earlier); err != nil || !index.has(key) {
+		return err
+	}
+	run, err := index.take(ctx, key, answer.ordinal)
+	if err != nil {
+		return err
+	}
+	if err := r.clearMarker(ctx, earlier, run.ordinal, input); err != nil {
+		return err
+	}
+	return r.answerFrom(ctx, &run.Record, answer)
 }
 
-// checkDead refuses this batch if the attempt is alive and began with the same run. Any other live one is left alone.
-func (r *inputRecaller) checkDead(ctx context.Context, index *runIndex, input ledger.Digest) (bool, error) {
-	alive, err := index.isAlive(ctx)
+func (r *inputRecaller) hasAsked(earlier *earlierAttempt) bool {
+	return earlier.beat.state == beatAsked
+}
+
+// checkDead is for an attempt that has an input of this batch. If it is alive, this batch is refused, unless it is clearly another.
+func (r *inputRecaller) checkDead(ctx context.Context, earlier *earlierAttempt) (bool, error) {
+	alive, err := earlier.isAlive(ctx)
 	if err != nil || !alive {
 		return err == nil, err
 	}
-	if index.Terms == r.terms && index.peek(input) == index.firstLine && !r.hasRecords && !r.engine.restart {
-		return false, fmt.Errorf("%w, since %s", ErrBatchRunning, index.Started.Format(time.RFC3339))
+	if earlier.Terms == r.terms && !r.engine.restart {
+		return false, fmt.Errorf("%w, or one with the same input, since %s", ErrBatchRunning, earlier.Started.Format(time.RFC3339))
 	}
-	index.ignored = true
+	r.indexes[earlier].ignored = true
 	return false, nil
+}
+
+// discard forgets an attempt, with those that it carried on and that carried it on.
+func (r *inputRecaller) discard(ctx context.Context, earlier *earlierAttempt) error {
+	before, err := r.predecessorOf(ctx, earlier)
+	if err != nil {
+		return err
+	}
+	after, err := r.successorOf(ctx, earlier)
+	if err != nil {
+		return err
+	}
+	r.indexes[earlier].ignored = true
+	for _, other := range []*earlierAttempt{before, after} {
+		if other != nil && !r.indexes[other].ignored && !r.hasAsked(other) {
+			if err := r.discard(ctx, other); err != nil {
+				return err
+			}
+		}
+	}
+	return removeAttempt(ctx, earlier.marks, earlier.id)
 }
 
 // adopt takes over from a dead attempt.
@@ -191,19 +211,8 @@ func (r *inputRecaller) successorOf(ctx context.Context, earlier *earlierAttempt
 	return r.find(string(id)), err
 }
 
-func (r *inputRecaller) take(ctx context.Context, index *runIndex, line int64, answer *Answer, input ledger.Digest) error {
-	run, err := index.reach(ctx, line, answer.ordinal)
-	if err != nil {
-		return err
-	}
-	if err := r.clearMarker(ctx, index.earlierAttempt, run.ordinal, input); err != nil {
-		return err
-	}
-	return r.answerFrom(ctx, &run.Record, answer)
-}
-
-func (r *inputRecaller) delivered(ctx context.Context, recorded bool) {
-	r.hasRecords = r.hasRecords || recorded
+func (r *inputRecaller) settled(ctx context.Context, leftTrace bool) {
+	r.hasRun = r.hasRun || leftTrace
 	r.gate.leave(ctx)
 }
 
@@ -215,7 +224,7 @@ func (r *inputRecaller) finish(ctx context.Context) (over []*earlierAttempt, fin
 		switch {
 		case earlier.adopted:
 			adopted = append(adopted, earlier)
-			finished = finished && index.isPassed()
+			finished = finished && index.isPassed(r.hasRun)
 		case earlier.diedIdle() && !r.hasTombstone(earlier):
 			over = append(over, earlier)
 		default:

@@ -107,8 +107,8 @@ func fallsShort(ctx context.Context, log *ledger.Log, store ledger.Store) (bool,
 	return line > 0, err
 }
 
-// MayBeShared reports whether a store may hold journals of more than one log. It changes nothing.
-func MayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
+// mayBeShared reports whether a store may hold journals of more than one log. It changes nothing.
+func mayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
 	if bound, err := hasMark(ctx, store, boundMark); err != nil || !bound {
 		return true, err
 	}

@@ -190,13 +190,14 @@ func Erase(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Eras
 }
 
 // FinishErasures removes from a store what its log's erasure records list and it still has, as a copy
-// that was made before them does. It adds nothing to the log, and returns the lines of those runs.
+// that was made before them does. Journals that no record names go with them. It adds
+// nothing to the log, and returns the lines of those runs.
 func FinishErasures(ctx context.Context, log *ledger.Log, journal ledger.Store) ([]int64, error) {
 	lines, err := newErasures(log).unfinished(ctx, journal)
 	if err != nil || len(lines) == 0 {
 		return nil, err
 	}
-	_, err = Erase(ctx, log, journal, EraseOptions{Lines: lines, Execute: true, Reason: "it is on record", onRecord: true})
+	_, err = Erase(ctx, log, journal, EraseOptions{Lines: lines, AllOrphans: true, Execute: true, Reason: "it is on record", onRecord: true})
 	return lines, err
 }
 

@@ -27,7 +27,7 @@ func checkBinding(ctx context.Context, log *ledger.Log, store ledger.Store) erro
 	if head, listed := heads[id]; listed {
 		return checkReaches(ctx, log, store, head)
 	}
-	shared, err := MayBeShared(ctx, store)
+	shared, err := mayBeShared(ctx, store)
 	foreign := len(heads) > 0
 	switch {
 	case err != nil || !shared:
@@ -98,7 +98,7 @@ func checkOtherLogs(ctx context.Context, log *ledger.Log, store ledger.Store, op
 	if opts.NoOtherLogs || len(opts.OtherLogs) > 0 {
 		return false, nil
 	}
-	return MayBeShared(ctx, store)
+	return mayBeShared(ctx, store)
 }
 
 // checkForked accepts a log that begins as this one does only if it has gone its own way. A mere copy would keep every run.

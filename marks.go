@@ -128,6 +128,8 @@ func (t *trail) beginWriting(ctx context.Context, u Unrecorded, key *Key, batch 
 	if err != nil {
 		// Nothing was written. If the marker stays all the same, that errs on the safe side.
 		_ = t.marks().Unmark(context.WithoutCancel(ctx), u.Mark)
+	} else if batch != nil {
+		batch.settled(ctx, true)
 	}
 	return lock, err
 }

@@ -85,7 +85,7 @@ func Verify(ctx context.Context, log *ledger.Log, opts VerifyOptions) (Verificat
 		if err := v.readMarks(ctx, opts.Journal); err != nil {
 			return v.result, err
 		}
-		if v.mayBeShared, err = MayBeShared(ctx, opts.Journal); err != nil {
+		if v.mayBeShared, err = mayBeShared(ctx, opts.Journal); err != nil {
 			return v.result, err
 		}
 	}

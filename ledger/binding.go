@@ -365,7 +365,7 @@ func (s sighting) lost(now string) error {
 		s.by.mu.Lock()
 		defer s.by.mu.Unlock()
 		who = s.by.marks.String()
-		accept = fmt.Sprintf("stop its writers and delete the mark %s there", HeadMark(s.by.id))
+		accept = fmt.Sprintf("stop its writers and delete the mark %s there, and wherever else the log has it", HeadMark(s.by.id))
 	}
 	return fmt.Errorf("%w: %s has seen it reach line %d, and %s; going on would give out line numbers twice\n"+
 		"hint: if it was rotated, cut or restored, put the records back under this name, or start a log with a new name and a new journal; "+

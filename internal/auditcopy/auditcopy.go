@@ -142,6 +142,7 @@ type copier struct {
 	erased   map[int64]bool // of the lines that are to be copied
 
 	hasErasure bool
+	sorter     sorter
 }
 
 func (c *copier) compare(ctx context.Context) error {
@@ -166,6 +167,9 @@ func (c *copier) compare(ctx context.Context) error {
 				c.hasErasure = true
 				c.noteErasure(&records[i], old.Records)
 			}
+		}
+		if c.from.Store != nil {
+			c.sorter.noteRecords(records)
 		}
 		c.progress(int64(len(records)))
 		return nil

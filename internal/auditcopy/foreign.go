@@ -2,48 +2,44 @@ package auditcopy
 
 import (
 	"bytes"
-	"context"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/compact"
 	"github.com/reprise/reprise/ledger"
 )
 
-// findForeign returns what must stay out of the copy, if several logs may have shared the source's store:
-// the journals that this log does not name, and the artifacts and bodies that only they name.
-func (c *copier) findForeign(ctx context.Context) (foreign compact.Set, err error) {
-	if shared, err := reprise.MayBeShared(ctx, c.from.Store); err != nil || !shared {
-		return foreign, err
-	}
-	var journals, needed compact.Set
-	_, err = c.from.Log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
-		for i := range records {
-			if journal, ok := records[i].Digest("journal_sha256"); ok {
-				journals.Add(compact.KeyOf(journal))
-			}
+// A sorter keeps out of a copy the journals that the log does not name, and the artifacts and bodies that
+// only they name. Those are another log's, or of runs that never got a record, and no erasure record lists them.
+type sorter struct {
+	journals        compact.Set // that the log names
+	needed, foreign compact.Set // what those name, and what the other journals do
+}
+
+func (s *sorter) noteRecords(records []ledger.Record) {
+	for i := range records {
+		if journal, ok := records[i].Digest("journal_sha256"); ok {
+			s.journals.Add(compact.KeyOf(journal))
 		}
-		return nil
-	})
-	if err != nil {
-		return foreign, err
 	}
-	err = c.from.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
-		switch {
-		case journals.Has(compact.KeyOf(hash)):
-			for _, part := range namedIn(data) {
-				needed.Add(part)
-				foreign.Delete(part)
-			}
-		case reprise.LooksLikeJournal(data):
-			for _, part := range append(namedIn(data), compact.KeyOf(hash)) {
-				if !needed.Has(part) {
-					foreign.Add(part)
-				}
-			}
-		}
-		return nil
-	})
-	return foreign, err
+}
+
+// noteJournal reports whether an attachment is a journal, and whether it is the log's own.
+func (s *sorter) noteJournal(hash ledger.Digest, data []byte) (isJournal, own bool) {
+	parts := &s.foreign
+	if own = s.journals.Has(compact.KeyOf(hash)); own {
+		parts = &s.needed
+	} else if !reprise.LooksLikeJournal(data) {
+		return false, false
+	}
+	for _, part := range namedIn(data) {
+		parts.Add(part)
+	}
+	return true, own
+}
+
+// wants is for an attachment that is no journal, once all journals have been noted.
+func (s *sorter) wants(hash ledger.Digest) bool {
+	return s.needed.Has(compact.KeyOf(hash)) || !s.foreign.Has(compact.KeyOf(hash))
 }
 
 // namedIn returns the hashes in a journal. It reads any format, and one too many does no harm.

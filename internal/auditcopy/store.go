@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprise/reprise/internal/compact"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -57,10 +56,6 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 	if err != nil {
 		return writing(err)
 	}
-	foreign, err := c.findForeign(ctx)
-	if err != nil {
-		return err
-	}
 	var batch ledger.Batch
 	flush := func() error {
 		if err := w.PutBatch(ctx, &batch); err != nil {
@@ -70,29 +65,60 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 		batch.Reset()
 		return nil
 	}
-	destination := c.to.Store.NewReader()
-	err = c.from.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
-		c.progress(1)
-		if foreign.Has(compact.KeyOf(hash)) {
+	add := func(data []byte) error {
+		if batch.Add(data); batch.Size() < flushAt {
 			return nil
 		}
+		return flush()
+	}
+	destination := c.to.Store.NewReader()
+	var parts []ledger.Digest // that are no journals, and so wait until it is known whose they are
+	err = c.from.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
+		c.progress(1)
 		if data == nil {
 			// This copy is damaged. If another is sound, the walk comes to that too.
 			_, err := c.from.Store.Get(ctx, hash)
 			return err
+		}
+		isJournal, own := c.sorter.noteJournal(hash, data)
+		if isJournal && !own {
+			return nil
 		}
 		if present.mayHave(hash) {
 			if _, err := destination.Get(ctx, hash); !errors.Is(err, ledger.ErrMissing) && !errors.Is(err, ledger.ErrDamaged) {
 				return writing(err)
 			}
 		}
-		if batch.Add(data); batch.Size() < flushAt {
+		if !isJournal {
+			parts = append(parts, hash)
 			return nil
 		}
-		return flush()
+		return add(data)
 	})
+	if err == nil {
+		err = c.readParts(ctx, parts, add)
+	}
 	if err != nil {
 		return fmt.Errorf("copying the attachments of %s: %w", c.from.Store, err)
 	}
 	return flush()
+}
+
+func (c *copier) readParts(ctx context.Context, parts []ledger.Digest, add func([]byte) error) error {
+	source := c.from.Store.NewReader()
+	for _, hash := range parts {
+		if !c.sorter.wants(hash) {
+			continue
+		}
+		data, err := source.Get(ctx, hash)
+		if errors.Is(err, ledger.ErrMissing) {
+			return ErrErasedMeanwhile
+		} else if err != nil {
+			return err
+		}
+		if err := add(data); err != nil {
+			return err
+		}
+	}
+	return nil
 }

@@ -108,7 +108,7 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	report, err := auditcopy.Copy(ctx, from, to, bar.add)
 	bar.stop()
 	if _, unerased := errors.AsType[*auditcopy.ErasureError](err); unerased {
-		return exit(exitInconclusive, fmt.Errorf("%w\nhint: run \"reprise audit-verify\" on the copy for the lines, and \"reprise erase\" on those", err))
+		return exit(exitInconclusive, fmt.Errorf("%w\nhint: run \"reprise audit-verify\" on the copy for the lines, and \"reprise erase\" on those, with --other-log none if the copy has its store to itself", err))
 	} else if errors.Is(err, auditcopy.ErrDiverged) || errors.Is(err, ledger.ErrOtherLog) {
 		return exit(exitRefused, err)
 	} else if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, auditcopy.ErrErasedMeanwhile) {

@@ -240,7 +240,7 @@ func (r *erasureReport) warnings(e *reprise.Erasure) (warnings []string) {
 	for _, path := range e.UnseenPaths {
 		warn(true, "no journal has a value at %s; check the path against \"reprise show\"", path)
 	}
-	warn(anyRun, "copies are not reached: backups, receipts that were handed out, and files that the runs wrote")
+	warn(anyRun, "copies are not reached: backups, until audit-copy next updates them; receipts that were handed out; and files that the runs wrote")
 	return warnings
 }
 

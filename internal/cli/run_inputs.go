@@ -146,7 +146,7 @@ func (t batchTally) exit(file string) error {
 		return exit(exitInconclusive, fmt.Errorf("%s holds no inputs", file))
 	case t.inDoubt > 0:
 		return exit(exitInconclusive, fmt.Errorf("%w, and the outcome of %d is not known\n"+
-			"hint: find out whether its effects happened; if not, delete its marker, and if so, take that input out; then run the batch again, which repeats no other", summary, t.inDoubt))
+			"hint: find out whether its effects happened, and if so, take that input out; then delete its marker and run the batch again, which repeats no other", summary, t.inDoubt))
 	case t.refused > 0:
 		return exit(exitUsage, summary)
 	case t.failed > 0:

@@ -19,7 +19,7 @@ func runError(err error) error {
 		return exit(exitStorage, err)
 	}
 	if errors.Is(err, reprise.ErrBatchChanged) {
-		return exit(exitRefused, fmt.Errorf("%w\nhint: if this is that batch again, add --carry-on, which repeats none of its runs; if it is a new one, add --restart", err))
+		return exit(exitRefused, fmt.Errorf("%w\nhint: if this is that batch again, add --carry-on; if it is a new one, add --restart", err))
 	}
 	if errors.Is(err, reprise.ErrBatchRunning) {
 		return exit(exitRefused, fmt.Errorf("%w\nhint: wait for it; --restart runs every input here too, and repeats their writes", err))
