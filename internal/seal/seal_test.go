@@ -181,7 +181,11 @@ func TestWhatAChainCannotShow(t *testing.T) {
 			f := newFixture(t)
 			early, late := f.grow(3), f.grow(2)
 			must(t, os.WriteFile(f.path, bytes.Join(slices.Collect(bytes.Lines(f.text()))[:c.keep], nil), 0o600))
-			f.append(c.add, "forged")
+			// The log's own writer would refuse to go on, so the forger is another.
+			forged, err := ledger.OpenFile(t.Context(), f.path, ledger.Options{Write: true})
+			must(t, err)
+			(&fixture{T: t, log: forged}).append(c.add, "forged")
+			must(t, forged.Close())
 			verdicts := f.check(early, late)
 			if (verdicts[0] == nil) != (c.keep >= 3) || !isDisproof(verdicts[1]) || !strings.Contains(verdicts[1].Error(), c.want) {
 				t.Errorf("the verdicts are %v", verdicts)
