@@ -77,7 +77,7 @@ func (p *pastAttempts) find(id string) *earlierAttempt {
 	return nil
 }
 
-func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id string) (err error) {
+func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id string) error {
 	if known := p.find(id); known != nil {
 		return known.readBeat(ctx)
 	}

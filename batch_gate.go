@@ -10,8 +10,8 @@ import (
 )
 
 // A gate lets the batches of one rule begin their first runs one at a time, so that of two that begin
-// together the second finds the first's marker or record. It is a mark that holds an attempt's id. As with a key's
-// lock, one that a dead attempt holds is not removed at once, but gives the name of the next.
+// together the second finds the first's marker or record. It is a mark that holds an attempt's id. As with
+// a key's lock, one that a dead attempt holds is not removed at once, but gives the name of the next.
 type gate struct {
 	*pastAttempts
 	path []string // the stale marks that were passed, and then the one that is held

@@ -25,7 +25,7 @@ type inputRecaller struct {
 	doubts
 
 	hasRefused bool // an input could not be read, so the batch will be mended and run again
-	hasRun     bool
+	hasRun     bool // a run of this attempt has its marker or its record
 }
 
 func newInputRecaller(past *pastAttempts) *inputRecaller {

@@ -129,13 +129,13 @@ func noteEarlierJournals(ctx context.Context, store ledger.Store) error {
 		// Another process may have bound a new store meanwhile, and put that journal there.
 		var bound bool
 		if bound, err = hasMark(ctx, store, boundMark); err == nil && !bound {
-			err = ensureMark(ctx, store, ledger.SharedMark)
+			err = ensureMark(ctx, store, ledger.SharedMark, nil)
 		}
 	}
 	if err != nil {
 		return err
 	}
-	return ensureMark(ctx, store, boundMark)
+	return ensureMark(ctx, store, boundMark, nil)
 }
 
 func hasJournals(ctx context.Context, store ledger.Store) (bool, error) {
@@ -218,9 +218,9 @@ func hasMark(ctx context.Context, marks ledger.MarkStore, name string) (bool, er
 	return err == nil, err
 }
 
-// ensureMark makes a mark with no value, unless it is there.
-func ensureMark(ctx context.Context, marks ledger.MarkStore, name string) error {
-	if err := marks.Mark(ctx, name, nil); !errors.Is(err, fs.ErrExist) {
+// ensureMark makes a mark, unless one of that name is there.
+func ensureMark(ctx context.Context, marks ledger.MarkStore, name string, value []byte) error {
+	if err := marks.Mark(ctx, name, value); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
 	return nil

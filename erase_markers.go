@@ -2,8 +2,6 @@ package reprise
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"maps"
 	"slices"
 
@@ -81,8 +79,5 @@ func (m *marker) leaveTombstone(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := m.marks.Mark(ctx, u.Mark, text); !errors.Is(err, fs.ErrExist) {
-		return err
-	}
-	return nil
+	return ensureMark(ctx, m.marks, u.Mark, text)
 }

@@ -47,23 +47,12 @@ func checkBinding(ctx context.Context, log *ledger.Log, store ledger.Store) erro
 
 // checkReaches fails unless a log has the head that a store saw.
 func checkReaches(ctx context.Context, log *ledger.Log, store ledger.Store, head ledger.Position) error {
-	if has, err := hasRecord(ctx, log, head); err != nil || has {
+	if has, err := log.Has(ctx, head); err != nil || has {
 		return err
 	}
 	return fmt.Errorf("%w: %s has seen %s reach line %d, and that record is not there now\n"+
 		"hint: if it was rotated, cut or restored, put the records back; if it is a copy, name the original",
 		ledger.ErrCut, store, log, head.Line)
-}
-
-func hasRecord(ctx context.Context, log *ledger.Log, at ledger.Position) (bool, error) {
-	if at.Line == 0 {
-		return true, nil
-	}
-	record, err := log.Record(ctx, at.Line)
-	if errors.Is(err, ledger.ErrNoRecord) {
-		return false, nil
-	}
-	return record.Hash == at.Hash, err
 }
 
 // checkOtherLogs fails unless opts names every other log that the store is known to serve. It reports
@@ -107,7 +96,7 @@ func checkForked(ctx context.Context, log, other *ledger.Log) error {
 	if err != nil {
 		return err
 	}
-	if has, err := hasRecord(ctx, log, head); err != nil || !has {
+	if has, err := log.Has(ctx, head); err != nil || !has {
 		return err
 	}
 	return fmt.Errorf("%w: %s is not another log, but %s or a copy of it", ErrSharedStore, other, log)

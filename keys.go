@@ -148,7 +148,7 @@ func (k *Keys) loadSecret(ctx context.Context) ([]byte, error) {
 		}
 	}
 	if marks := k.trail.marks(); errors.Is(err, fs.ErrNotExist) {
-		if err = marks.Mark(ctx, secretMark, []byte(rand.Text())); err == nil || errors.Is(err, fs.ErrExist) {
+		if err = ensureMark(ctx, marks, secretMark, []byte(rand.Text())); err == nil {
 			secret, err = marks.ReadMark(ctx, secretMark)
 		}
 	}

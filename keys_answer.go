@@ -90,12 +90,8 @@ func (key *Key) cipher() cipher.AEAD {
 // keepAnswer comes before the run's record.
 func (key *Key) keepAnswer(ctx context.Context, run *facts, output []byte) error {
 	name := key.answerMark(time.Now(), run.input, run.output)
-	err := key.keys.trail.marks().Mark(ctx, name, key.cipher().Seal(nil, nil, output, nil))
 	// An earlier try that was killed may have left the same answer.
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return &StorageError{err}
-	}
-	return nil
+	return storageError(ensureMark(ctx, key.keys.trail.marks(), name, key.cipher().Seal(nil, nil, output, nil)))
 }
 
 func (key *Key) readAnswer(ctx context.Context, record *Record) ([]byte, error) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/ledger/internal/wait"
 )
 
 // The locks of a store in a directory. A writer never waits for one, so a removal that is slow,
@@ -47,7 +48,7 @@ func (s *dirStore) awaitLock(ctx context.Context, name string, mode durable.Lock
 		if f, err := s.tryLock(name, mode); f != nil || err != nil {
 			return f, err
 		}
-		if err := sleep(ctx, pause); err != nil {
+		if err := wait.Sleep(ctx, pause); err != nil {
 			return nil, err
 		}
 	}
@@ -59,15 +60,6 @@ func (s *dirStore) drain(ctx context.Context, name string) error {
 		return err
 	}
 	return f.Close()
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
-	}
 }
 
 // newHold takes the writer's lock or, during a removal, the side lock.

@@ -143,6 +143,18 @@ func (l *Log) Record(ctx context.Context, line int64) (Record, error) {
 	return found, nil
 }
 
+// Has reports whether the log has the record at a position. Every log has the zero one.
+func (l *Log) Has(ctx context.Context, at Position) (bool, error) {
+	if at.Line == 0 {
+		return true, nil
+	}
+	record, err := l.Record(ctx, at.Line)
+	if errors.Is(err, ErrNoRecord) {
+		return false, nil
+	}
+	return record.Hash == at.Hash, err
+}
+
 // Find verifies the whole chain and returns the record with the given hash. If
 // there is none the error matches [ErrNoRecord].
 func (l *Log) Find(ctx context.Context, hash Digest) (Record, error) {

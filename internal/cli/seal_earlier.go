@@ -72,12 +72,8 @@ func checkNotedHead(ctx context.Context, log *ledger.Log, marks ledger.MarkStore
 		}
 		return refuse("belongs to a log that begins with another record")
 	}
-	if head.Line == 0 {
-		return nil
+	if has, err := log.Has(ctx, head); err != nil || has {
+		return readingError(err)
 	}
-	record, err := log.Record(ctx, head.Line)
-	if errors.Is(err, ledger.ErrNoRecord) || err == nil && record.Hash != head.Hash {
-		return refuse("has seen a record at line %d that the log no longer has", head.Line)
-	}
-	return readingError(err)
+	return refuse("has seen a record at line %d that the log no longer has", head.Line)
 }

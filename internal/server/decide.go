@@ -15,27 +15,15 @@ import (
 )
 
 func (s *Server) decide(c *call) *problem {
-	query, p := readQuery(c, "label", "as_of")
-	if p != nil {
-		return p
-	}
-	labels, p := readLabels(query)
-	if p != nil {
-		return p
-	}
-	key, p := readKey(c)
-	if p != nil {
-		return p
-	}
-	input, p := s.readInput(c)
+	req, p := s.readRunRequest(c, "as_of")
 	if p != nil {
 		return p
 	}
 	id := c.PathValue("id")
-	keyed := reprise.KeyedRequest{Scope: "rule " + id, Key: key, Body: input, Terms: query.Get("as_of")}
+	keyed := reprise.KeyedRequest{Scope: "rule " + id, Key: req.key, Body: req.input, Terms: req.query.Get("as_of")}
 	return s.once(c, keyed, func(key *reprise.Key) (*reprise.Result, error) {
 		// The version is chosen only now, so that a slow client cannot outlast a retirement, and a retry can.
-		r, p := s.Rules.choose(s.runs, id, query)
+		r, p := s.Rules.choose(s.runs, id, req.query)
 		if p != nil {
 			return nil, p
 		}
@@ -45,7 +33,7 @@ func (s *Server) decide(c *call) *problem {
 				return nil, p
 			}
 		}
-		return r.engine.Do(s.runs, reprise.Request{Input: input, Labels: labels, Key: key, Reserve: c.reserve})
+		return r.engine.Do(s.runs, reprise.Request{Input: req.input, Labels: req.labels, Key: key, Reserve: c.reserve})
 	})
 }
 

@@ -12,6 +12,29 @@ import (
 	"github.com/reprise/reprise/internal/textfile"
 )
 
+// runRequest is what a decision and a resume both send.
+type runRequest struct {
+	query  url.Values
+	labels map[string]string
+	key    string // "" if it has no Idempotency-Key
+	input  []byte
+}
+
+// readRunRequest takes the one parameter that the route has besides label.
+func (s *Server) readRunRequest(c *call, parameter string) (r runRequest, p *problem) {
+	if r.query, p = readQuery(c, "label", parameter); p != nil {
+		return r, p
+	}
+	if r.labels, p = readLabels(r.query); p != nil {
+		return r, p
+	}
+	if r.key, p = readKey(c); p != nil {
+		return r, p
+	}
+	r.input, p = s.readInput(c)
+	return r, p
+}
+
 // readInput returns the request's body, which lasts until the call is answered.
 func (s *Server) readInput(c *call) ([]byte, *problem) {
 	if !isJSON(c.Header.Get("Content-Type")) {

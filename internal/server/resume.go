@@ -10,36 +10,24 @@ import (
 )
 
 func (s *Server) resume(c *call) *problem {
-	query, p := readQuery(c, "label", "sha256")
-	if p != nil {
-		return p
-	}
-	labels, p := readLabels(query)
-	if p != nil {
-		return p
-	}
-	key, p := readKey(c)
-	if p != nil {
-		return p
-	}
-	answer, p := s.readInput(c)
+	req, p := s.readRunRequest(c, "sha256")
 	if p != nil {
 		return p
 	}
 	if p := s.storage.check(); p != nil {
 		return p
 	}
-	paused, p := s.findPaused(c, query["sha256"])
+	paused, p := s.findPaused(c, req.query["sha256"])
 	if p != nil {
 		return p
 	}
-	keyed := reprise.KeyedRequest{Scope: "resume " + strconv.FormatInt(paused.Line, 10), Key: key, Body: answer}
+	keyed := reprise.KeyedRequest{Scope: "resume " + strconv.FormatInt(paused.Line, 10), Key: req.key, Body: req.input}
 	return s.once(c, keyed, func(key *reprise.Key) (*reprise.Result, error) {
 		if p := s.Rules.mayResume(s.runs, paused); p != nil {
 			return nil, p
 		}
 		c.rule, c.identity = paused.RuleID, newIdentity(paused.RuleID, paused.RuleVersion)
-		result, err := s.resumer.Do(s.runs, paused.Line, reprise.Request{Input: answer, Labels: labels, Key: key, Reserve: c.reserve}, s.options)
+		result, err := s.resumer.Do(s.runs, paused.Line, reprise.Request{Input: req.input, Labels: req.labels, Key: key, Reserve: c.reserve}, s.options)
 		if err != nil {
 			return nil, s.resumeError(paused.Line, err)
 		}

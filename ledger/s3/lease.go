@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/reprise/reprise/ledger/internal/wait"
 )
 
 // S3 has no locks. Whoever wants the store first puts a lease, then lists the
@@ -60,7 +62,7 @@ func announce(ctx context.Context, c *client, r role) (*lease, error) {
 	l.stop = func() { cancel(); done.Wait() }
 	every := leaseTime / 8
 	done.Go(func() {
-		for sleep(renewing, every) == nil {
+		for wait.Sleep(renewing, every) == nil {
 			sent := time.Now()
 			// A lease that has lapsed stays lost: someone may have acted on that.
 			if c.put(renewing, l.path(), []byte(r)) == nil && l.check() == nil {
@@ -95,7 +97,7 @@ func (l *lease) guard(ctx context.Context) (context.Context, context.CancelFunc)
 	every := leaseTime / 60
 	var done sync.WaitGroup
 	done.Go(func() {
-		for sleep(ctx, every) == nil {
+		for wait.Sleep(ctx, every) == nil {
 			if l.check() != nil {
 				cancel()
 			}
@@ -160,7 +162,7 @@ func try(ctx context.Context, c *client, r role) (*lease, error) {
 func (l *lease) outwait(ctx context.Context, r role) error {
 	others, err := l.others(ctx)
 	for awaited := others[r]; err == nil && len(awaited) > 0; {
-		if err := sleep(ctx, leaseTime/600); err != nil {
+		if err := wait.Sleep(ctx, leaseTime/600); err != nil {
 			return err
 		}
 		others, err = l.others(ctx)
@@ -178,18 +180,9 @@ func acquire(ctx context.Context, c *client, r role) (*lease, error) {
 		if l, err := try(ctx, c, r); l != nil || err != nil {
 			return l, err
 		}
-		if err := sleep(ctx, leaseTime/600+mathrand.N(leaseTime/100)); err != nil {
+		if err := wait.Sleep(ctx, leaseTime/600+mathrand.N(leaseTime/100)); err != nil {
 			return nil, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/reprise/reprise/ledger/internal/wait"
 )
 
 const (
@@ -49,7 +51,7 @@ func (l *login) RetrieveWithCredContext(cc *credentials.CredContext) (credential
 		case now.Before(l.keys.Expiration):
 			// The old keys still work, so a short outage of their source stops nothing.
 			l.renewAt = now.Add(min(l.keys.Expiration.Sub(now)/2, time.Minute))
-		case l.source.remote && try < min(attempts, 3) && sleep(ctx, time.Duration(try)*200*time.Millisecond) == nil:
+		case l.source.remote && try < min(attempts, 3) && wait.Sleep(ctx, time.Duration(try)*200*time.Millisecond) == nil:
 			continue
 		default:
 			return credentials.Value{}, l.failed(cmp.Or(ctx.Err(), err))

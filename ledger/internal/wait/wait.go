@@ -1,0 +1,17 @@
+// Package wait has the pause with which the stores poll for locks and leases.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep returns nil after d, or ctx's error if that ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
+	}
+}
