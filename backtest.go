@@ -8,8 +8,8 @@ import (
 	"math/bits"
 	"reflect"
 
-	"github.com/reprise/reprise/internal/backtest"
-	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/internal/audit/backtest"
+	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )

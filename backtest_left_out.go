@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reprise/reprise/internal/backtest"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
 )

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/reprise/reprise/internal/effective"
+	"github.com/reprise/reprise/internal/audit/effective"
 	"github.com/reprise/reprise/rule"
 )
 

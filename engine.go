@@ -6,7 +6,7 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise/reprise/internal/compact"
+	"github.com/reprise/reprise/internal/audit/compact"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"

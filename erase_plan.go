@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise/internal/compact"
+	"github.com/reprise/reprise/internal/audit/compact"
 	"github.com/reprise/reprise/ledger"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/reprise/reprise/internal/compact"
+	"github.com/reprise/reprise/internal/audit/compact"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )

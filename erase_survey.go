@@ -7,7 +7,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/reprise/reprise/internal/compact"
+	"github.com/reprise/reprise/internal/audit/compact"
 	"github.com/reprise/reprise/ledger"
 )
 

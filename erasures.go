@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/reprise/reprise/internal/compact"
+	"github.com/reprise/reprise/internal/audit/compact"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )

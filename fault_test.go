@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/durable/faulttest"
+	"github.com/reprise/reprise/internal/test/faulttest"
 	"github.com/reprise/reprise/ledger"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 const module = "github.com/reprise/reprise"
@@ -26,7 +26,7 @@ func TestImportGraph(t *testing.T) {
 		"./tape":                       `/ledger`,
 		"./ledger":                     `/tape`,
 		"./internal/traffic/replay":    `/traffic/capture`,
-		"./internal/lang/vm":           `/internal/host|/ledger|^net/http$`,
+		"./internal/lang/vm":           `/internal/lang/host|/ledger|^net/http$`,
 	} {
 		out := must(exec.Command(testenv.Need(t, "go"), append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output())
 		for path := range strings.FieldsSeq(string(out)) {

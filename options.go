@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise/reprise/internal/effective"
-	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -21,32 +22,9 @@ type ReplayOptions struct {
 	Report func(Verdict) error
 }
 
-// ReplayCounts is how many records had each outcome. Erasure records have none.
-type ReplayCounts struct {
-	Passed       int64 `json:"passed"`
-	Failed       int64 `json:"failed"`
-	Inconclusive int64 `json:"inconclusive"`
-	Skipped      int64 `json:"skipped"`
-	Unsupported  int64 `json:"unsupported"`
-}
-
-// OK reports whether something passed and nothing failed or was inconclusive.
-func (c ReplayCounts) OK() bool { return c.Passed > 0 && c.Failed == 0 && c.Inconclusive == 0 }
-
-func (c *ReplayCounts) add(o Outcome) {
-	switch o {
-	case Passed:
-		c.Passed++
-	case Failed:
-		c.Failed++
-	case Inconclusive:
-		c.Inconclusive++
-	case Skipped:
-		c.Skipped++
-	case Unsupported:
-		c.Unsupported++
-	}
-}
+// ReplayCounts is how many records had each outcome: Passed, Failed, Inconclusive, Skipped and Unsupported.
+// Erasure records have none. Its OK method reports whether something passed and nothing failed or was inconclusive.
+type ReplayCounts = outcome.Counts
 
 // ReplaySummary is what a replay came to.
 type ReplaySummary struct {
@@ -154,7 +132,7 @@ func (w *replayWorker) judge(ctx context.Context, line *ledger.Record) (Verdict,
 func (w *replayWorker) report(counts *ReplayCounts) error {
 	counts.Passed += w.passed
 	for _, v := range w.others {
-		if counts.add(v.Outcome); w.Report != nil {
+		if counts.Add(v.Outcome, 1); w.Report != nil {
 			if err := w.Report(v); err != nil {
 				return err
 			}

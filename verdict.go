@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -15,15 +16,15 @@ import (
 )
 
 // Outcome is what a replay made of one record.
-type Outcome string
+type Outcome = outcome.Outcome
 
 // The outcomes.
 const (
-	Passed       Outcome = "passed"       // attempted, and the same
-	Failed       Outcome = "failed"       // attempted, and different
-	Inconclusive Outcome = "inconclusive" // it should have been judged, and could not be
-	Skipped      Outcome = "skipped"      // not attempted: it was erased or filtered out
-	Unsupported  Outcome = "unsupported"  // not attempted: this program cannot replay its kind
+	Passed       = outcome.Passed       // attempted, and the same
+	Failed       = outcome.Failed       // attempted, and different
+	Inconclusive = outcome.Inconclusive // it should have been judged, and could not be
+	Skipped      = outcome.Skipped      // not attempted: it was erased or filtered out
+	Unsupported  = outcome.Unsupported  // not attempted: this program cannot replay its kind
 )
 
 // Verdict is the outcome of replaying one record, and why.

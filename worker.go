@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reprise/reprise/internal/host"
+	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"

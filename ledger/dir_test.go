@@ -12,13 +12,13 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 )
 
-func dirPlace(t *testing.T) conformance.Place {
+func dirPlace(t *testing.T) ledgertest.Place {
 	dir := filepath.Join(t.TempDir(), "deep", "store")
-	return conformance.Place{
+	return ledgertest.Place{
 		Open: func(ctx context.Context, opts ledger.Options) (ledger.Store, error) {
 			return ledger.OpenDir(ctx, dir, opts)
 		},
@@ -26,11 +26,11 @@ func dirPlace(t *testing.T) conformance.Place {
 	}
 }
 
-func TestDirStore(t *testing.T) { conformance.Store(t, dirPlace) }
+func TestDirStore(t *testing.T) { ledgertest.Store(t, dirPlace) }
 
 func TestDirStoreWithManyPacks(t *testing.T) {
 	ledger.SmallPacks(t, 170)
-	conformance.Store(t, dirPlace)
+	ledgertest.Store(t, dirPlace)
 }
 
 // packed makes a store with one closed pack, and returns the paths of the store and the pack.
@@ -137,7 +137,7 @@ func TestRemovalFromADamagedPack(t *testing.T) {
 			pack := readFile(t, path)
 			must(t, os.WriteFile(path, damage(pack, bytes.Index(pack, []byte("secret"))), 0o600))
 			must(t, os.WriteFile(filepath.Join(dir, ".tmp-KILLED"), []byte("secret da"), 0o600))
-			must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing(ledger.Sum([]byte("secret data")))))
+			must(t, openStore(t, dir, writing).Remove(t.Context(), ledgertest.Choosing(ledger.Sum([]byte("secret data")))))
 			if !holds(t, dir, "first") || holds(t, dir, "secret") || unreadable(t, dir, "third") != nil || len(glob(t, dir, "packs", "*")) != 2 {
 				t.Errorf("the wrong bytes were removed, leaving %q", glob(t, dir, "packs", "*"))
 			}
@@ -191,7 +191,7 @@ func TestRemovalIndexesAKilledWritersPack(t *testing.T) {
 	index := glob(t, dir, "packs", "*.idx")[0]
 	want := readFile(t, index)
 	must(t, os.Remove(index))
-	must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing()))
+	must(t, openStore(t, dir, writing).Remove(t.Context(), ledgertest.Choosing()))
 	if got := readFile(t, index); !bytes.Equal(got, want) {
 		t.Errorf("the index is %q, want %q", got, want)
 	}
@@ -209,7 +209,7 @@ func TestRemovalSyncsALargePackInSteps(t *testing.T) {
 		}
 		return do()
 	})()
-	must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing(ledger.Sum([]byte("secret")))))
+	must(t, openStore(t, dir, writing).Remove(t.Context(), ledgertest.Choosing(ledger.Sum([]byte("secret")))))
 	if most == 0 || most > 4<<20 {
 		t.Errorf("one sync covered %d bytes", most)
 	}

@@ -10,9 +10,9 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/durable/faulttest"
+	"github.com/reprise/reprise/internal/test/faulttest"
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 )
 
 func journals(texts ...string) (all [][]byte) {
@@ -132,12 +132,12 @@ func TestFaultsWhileRemoving(t *testing.T) {
 		must(t, os.CopyFS(dir, os.DirFS(filepath.Join(template, "store"))))
 		s := openStore(t, dir, writing)
 		var err error
-		broken(func() { err = s.Remove(t.Context(), conformance.Choosing(secrets...)) })
+		broken(func() { err = s.Remove(t.Context(), ledgertest.Choosing(secrets...)) })
 		if lost := unreadable(t, dir, "kept 1", "kept 2"); lost != nil {
 			t.Fatalf("an interrupted removal lost %q", lost)
 		}
 		if err != nil {
-			must(t, openStore(t, dir, writing).Remove(t.Context(), conformance.Choosing(secrets...)))
+			must(t, openStore(t, dir, writing).Remove(t.Context(), ledgertest.Choosing(secrets...)))
 		}
 		if holds(t, dir, "secret") || unreadable(t, dir, "kept 1", "kept 2") != nil {
 			t.Errorf("after %v, removed bytes remain or others are lost", err)

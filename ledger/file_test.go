@@ -12,12 +12,12 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 )
 
 func TestFileLog(t *testing.T) {
-	conformance.Log(t, func(t *testing.T) conformance.OpenLog {
+	ledgertest.Log(t, func(t *testing.T) ledgertest.OpenLog {
 		path := filepath.Join(t.TempDir(), "audit.jsonl")
 		return func(ctx context.Context, opts ledger.Options) (*ledger.Log, error) {
 			return ledger.OpenFile(ctx, path, opts)

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/ledger"
 )
 

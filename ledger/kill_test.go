@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 )
 
 const writerEnv = "LEDGER_TEST_WRITER"
@@ -65,7 +65,7 @@ func packAndRemove(ctx context.Context, s ledger.Store, data []byte) error {
 	if err := w.Close(); err != nil {
 		return err
 	}
-	return s.Remove(ctx, conformance.Choosing(hash))
+	return s.Remove(ctx, ledgertest.Choosing(hash))
 }
 
 func TestKilledWriters(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 
 	"github.com/reprise/reprise/internal/lang/compile"
 	"github.com/reprise/reprise/internal/lang/syntax"
-	"github.com/reprise/reprise/internal/textfile"
+	"github.com/reprise/reprise/internal/text/textfile"
 )
 
 // Compile compiles source that imports nothing. name stands for its file in messages.

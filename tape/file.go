@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/textfile"
+	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/internal/value"
 )
 

@@ -14,8 +14,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 func must[T any](v T, err error) T {

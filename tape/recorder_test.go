@@ -16,8 +16,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 // echo is a frame whose ops answer with their arguments.

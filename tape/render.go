@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/reprise/reprise/internal/text"
 )
 
 // The bounds on a rendering. They also end the walk of a value that contains itself.
@@ -73,20 +74,7 @@ func renderPart(v reflect.Value, depth int) string {
 
 // excerpt makes recorded text fit for one line of a message: short, and with nothing
 // that a terminal would obey.
-func excerpt(text string) string {
-	var b strings.Builder
-	for i, r := range text {
-		switch {
-		case i >= excerptLen:
-			return b.String() + "..."
-		case unicode.IsPrint(r):
-			b.WriteRune(r)
-		default:
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
-}
+func excerpt(s string) string { return text.Escape(text.Shorten(s, excerptLen)) }
 
 // excerpts is excerpt for two texts that differ. It drops a long common start, so
 // that the difference is in view.
@@ -98,6 +86,6 @@ func excerpts(a, b string) (string, string) {
 	if same < excerptLen*3/4 {
 		return excerpt(a), excerpt(b)
 	}
-	cut := same - excerptLen/4
-	return "..." + excerpt(strings.ToValidUTF8(a[cut:], "")), "..." + excerpt(strings.ToValidUTF8(b[cut:], ""))
+	from := same - excerptLen/4
+	return text.Escape(text.Excerpt(a, from, excerptLen)), text.Escape(text.Excerpt(b, from, excerptLen))
 }

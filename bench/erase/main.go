@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/bench/internal/rig"
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/testserver"
 )
 
 var (

@@ -17,9 +17,9 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/bench/internal/rig"
+	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
-	"github.com/reprise/reprise/internal/traffic/capture/packettest"
 )
 
 var (

@@ -26,7 +26,7 @@ import (
 
 	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 const connections = 32

@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/bench/internal/rig"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/ledger"
 )
 

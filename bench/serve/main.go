@@ -17,7 +17,7 @@ import (
 
 	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/bench/workload"
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/testserver"
 )
 
 var (

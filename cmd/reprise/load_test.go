@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/testserver"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/postgres"
 )

@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testenv"
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/testenv"
+	"github.com/reprise/reprise/internal/test/testserver"
 )
 
 // A bank counts the payments of each claim.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -34,7 +35,7 @@ func (a *app) withRun(ctx context.Context, location, journal string, line int64,
 	if r.stored.IsKind(reprise.KindRun) {
 		r.record = new(reprise.Record)
 		if err := r.record.Read(&r.stored); err != nil {
-			return exit(exitVerifyFailed, fmt.Errorf("line %d: %w", line, err))
+			return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("line %d: %w", line, err))
 		}
 	}
 	if r.store, err = a.openJournal(ctx, journal, location, ledger.Options{}); err == nil {
@@ -51,14 +52,14 @@ func (r *archivedRun) journal(ctx context.Context) (*reprise.Journal, error) {
 	case r.record == nil:
 		return nil, fmt.Errorf("line %d is a record of kind %q, not a run", r.stored.Line, r.stored.Kind())
 	case r.store == nil && !r.record.Journal.IsZero():
-		return nil, exit(exitInconclusive, errors.New("there is no journal beside the log; if it is elsewhere, name it with --journal"))
+		return nil, outcome.Exit(outcome.ExitInconclusive, errors.New("there is no journal beside the log; if it is elsewhere, name it with --journal"))
 	case r.store == nil:
 		return nil, readingError(reprise.ErrNoJournal)
 	}
 	j, err := reprise.NewArchive(r.store.NewReader()).Journal(ctx, r.record)
 	if errors.Is(err, ledger.ErrMissing) {
 		if by, _ := reprise.ErasedBy(ctx, r.log, r.stored.Line); by != 0 { // otherwise it is missing, as err says
-			return nil, exit(exitInconclusive, fmt.Errorf("the run was erased, as line %d records", by))
+			return nil, outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("the run was erased, as line %d records", by))
 		}
 	}
 	if err != nil {

@@ -9,7 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/auditcopy"
+	"github.com/reprise/reprise/internal/audit/logcopy"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -63,7 +65,7 @@ func (c *auditCopyCommand) chooseJournals(from, to string) error {
 	return nil
 }
 
-func (c *auditCopyCommand) open(ctx context.Context, log, journal string, opts ledger.Options) (side auditcopy.Side, err error) {
+func (c *auditCopyCommand) open(ctx context.Context, log, journal string, opts ledger.Options) (side logcopy.Side, err error) {
 	if side.Log, err = c.openLog(ctx, log, opts); err != nil || c.logOnly {
 		return side, err
 	}
@@ -73,7 +75,7 @@ func (c *auditCopyCommand) open(ctx context.Context, log, journal string, opts l
 	return side, err
 }
 
-func (c *auditCopyCommand) close(side auditcopy.Side) {
+func (c *auditCopyCommand) close(side logcopy.Side) {
 	err := side.Log.Close()
 	if side.Store != nil {
 		err = errors.Join(err, side.Store.Close())
@@ -105,14 +107,14 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	defer c.close(to)
 
 	bar := c.progress("copying", 0)
-	report, err := auditcopy.Copy(ctx, from, to, bar.add)
+	report, err := logcopy.Copy(ctx, from, to, bar.add)
 	bar.stop()
-	if _, unerased := errors.AsType[*auditcopy.ErasureError](err); unerased {
-		return exit(exitInconclusive, fmt.Errorf("%w\nhint: run \"reprise audit-verify\" on the copy for the lines, and \"reprise erase\" on those, with --other-log none if the copy has its store to itself", err))
-	} else if errors.Is(err, auditcopy.ErrDiverged) || errors.Is(err, ledger.ErrOtherLog) {
-		return exit(exitRefused, err)
-	} else if _, atDestination := errors.AsType[*auditcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, auditcopy.ErrErasedMeanwhile) {
-		return exit(exitStorage, fmt.Errorf("%w; run the command again to carry on", err))
+	if _, unerased := errors.AsType[*logcopy.ErasureError](err); unerased {
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%w\nhint: run \"reprise audit-verify\" on the copy for the lines, and \"reprise erase\" on those, with --other-log none if the copy has its store to itself", err))
+	} else if errors.Is(err, logcopy.ErrDiverged) || errors.Is(err, ledger.ErrOtherLog) {
+		return outcome.Exit(outcome.ExitRefused, err)
+	} else if _, atDestination := errors.AsType[*logcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, logcopy.ErrErasedMeanwhile) {
+		return outcome.Exit(outcome.ExitStorage, fmt.Errorf("%w; run the command again to carry on", err))
 	} else if errors.Is(err, ledger.ErrMissing) {
 		return readingError(fmt.Errorf("no record was copied: %w\nhint: check --from-journal; if the journal is lost for good, --log-only now adds the records", err))
 	} else if err != nil {
@@ -122,7 +124,7 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 		c.notef("%s ends in a torn line, which is no record and was not copied", from.Log)
 	}
 	if report.Erased > 0 {
-		c.notef("removed the journals of %s from the copy, which the log lists as erased", counted(report.Erased, "run"))
+		c.notef("removed the journals of %s from the copy, which the log lists as erased", text.Count(report.Erased, "run"))
 	}
 	if report.MarksDenied {
 		c.notef("you may not read %s, so the copy lacks any trace of a run that was killed", from.Log.Marks())
@@ -130,10 +132,10 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	if err := c.print(report, to); err != nil || short == "" {
 		return err
 	}
-	return exit(exitInconclusive, fmt.Errorf("%s\nhint: the copy has all that is there and takes that as its end, which is right for a restore and not for a backup", short))
+	return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s\nhint: the copy has all that is there and takes that as its end, which is right for a restore and not for a backup", short))
 }
 
-func (c *auditCopyCommand) print(report auditcopy.Report, to auditcopy.Side) error {
+func (c *auditCopyCommand) print(report logcopy.Report, to logcopy.Side) error {
 	var head *ledger.Digest
 	if report.Head.Line > 0 {
 		head = &report.Head.Hash
@@ -148,15 +150,15 @@ func (c *auditCopyCommand) print(report auditcopy.Report, to auditcopy.Side) err
 			LogOnly     bool           `json:"log_only"`
 		}{report.Head.Line, head, report.Records, report.Attachments, report.Marks, c.logOnly})
 	}
-	text := fmt.Sprintf("copied %s to %s, which now has %d\n", counted(report.Records, "record"), printable(to.Log.String()), report.Had+report.Records)
+	s := fmt.Sprintf("copied %s to %s, which now has %d\n", text.Count(report.Records, "record"), text.Escape(to.Log.String()), report.Had+report.Records)
 	if c.logOnly {
-		text += "copied only the log, and no attachments\n"
+		s += "copied only the log, and no attachments\n"
 	} else {
-		text += fmt.Sprintf("copied %s and %s to %s\n", counted(report.Attachments, "attachment"), counted(report.Marks, "mark"), printable(to.Store.String()))
+		s += fmt.Sprintf("copied %s and %s to %s\n", text.Count(report.Attachments, "attachment"), text.Count(report.Marks, "mark"), text.Escape(to.Store.String()))
 	}
 	if head != nil {
-		text += fmt.Sprintf("latest hash: %s\n", head)
+		s += fmt.Sprintf("latest hash: %s\n", head)
 	}
-	_, err := fmt.Fprint(c.stdout, text)
+	_, err := fmt.Fprint(c.stdout, s)
 	return outputError(err)
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -113,7 +115,7 @@ func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	if err := c.release.load(ctx, c.app, &opts); err != nil {
-		if e, ok := errors.AsType[*exitError](err); ok && e.code == exitVerifyFailed {
+		if e, ok := errors.AsType[*outcome.Error](err); ok && e.Code == outcome.ExitVerifyFailed {
 			return c.finishReport(log.String(), &verifyReport{Error: err.Error()})
 		}
 		return err
@@ -177,13 +179,13 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 		r.NotChecked = append(r.NotChecked, "any attachments, since none could be opened beside the log; if they are elsewhere, give --journal")
 	} else {
 		r.Journals = &journalCounts{found.Journals, found.Unjournaled, found.Erased, found.UnknownRuntime + found.Unexplained}
-		r.checked = append(r.checked, "the attachments of "+counted(found.Journals, "run")+" are whole and their own")
+		r.checked = append(r.checked, "the attachments of "+text.Count(found.Journals, "run")+" are whole and their own")
 	}
 	if found.Unjournaled > 0 {
-		r.NotChecked = append(r.NotChecked, counted(found.Unjournaled, "run")+" recorded without a journal")
+		r.NotChecked = append(r.NotChecked, text.Count(found.Unjournaled, "run")+" recorded without a journal")
 	}
 	if found.Erased > 0 {
-		r.NotChecked = append(r.NotChecked, counted(found.Erased, "run")+" whose journals were erased")
+		r.NotChecked = append(r.NotChecked, text.Count(found.Erased, "run")+" whose journals were erased")
 	}
 	r.NotChecked = append(r.NotChecked, "that the host recorded truthful inputs or ran in a protected environment")
 
@@ -193,23 +195,23 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 	if found.Torn > 0 {
 		r.Line = found.Head.Line + 1
 		r.doubts = append(r.doubts, fmt.Sprintf("line %d is torn: its %s are no whole record, as after a crash or a full disk; the next append sets them aside",
-			r.Line, counted(found.Torn, "byte")))
+			r.Line, text.Count(found.Torn, "byte")))
 	}
 	if r.ReachedLine = found.Reached; found.Reached > 0 {
 		r.doubts = append(r.doubts, fmt.Sprintf("the log has %s, but was seen to reach line %d: it was rotated or cut, or is a copy that is unfinished or older than its journal\n"+
-			`hint: put the missing records back, or run "reprise audit-copy" again`, counted(found.Records, "record"), found.Reached))
+			`hint: put the missing records back, or run "reprise audit-copy" again`, text.Count(found.Records, "record"), found.Reached))
 	}
 	if found.Unexplained > 0 {
-		r.doubts = append(r.doubts, "the journal of "+counted(found.Unexplained, "run")+" is missing, which an erasure among the missing records may account for")
+		r.doubts = append(r.doubts, "the journal of "+text.Count(found.Unexplained, "run")+" is missing, which an erasure among the missing records may account for")
 	}
 	if found.UnknownRuntime > 0 {
-		r.doubts = append(r.doubts, "the attachments of "+counted(found.UnknownRuntime, "run")+" could not be checked, since the runtime is unknown; reprise replay names the lines")
+		r.doubts = append(r.doubts, "the attachments of "+text.Count(found.UnknownRuntime, "run")+" could not be checked, since the runtime is unknown; reprise replay names the lines")
 	}
 	if found.OtherLog {
 		r.doubts = append(r.doubts, "the journal belongs to a log that begins with another record: this one was rewritten, or --journal is another log's")
 	}
 	for _, u := range found.Unrecorded {
-		r.doubts = append(r.doubts, printable(describeUnrecorded(u)))
+		r.doubts = append(r.doubts, text.Escape(describeUnrecorded(u)))
 	}
 	if r.Unerased = found.Unerased; r.Unerased != nil {
 		r.doubts = append(r.doubts, "an erasure is unfinished: the store still has the journal of "+linesText(r.Unerased)+`; run "reprise erase" again`)
@@ -231,29 +233,29 @@ func describeUnrecorded(u reprise.Unrecorded) string {
 }
 
 func (c *auditVerifyCommand) finishReport(log string, r *verifyReport) error {
-	code, problem := exitOK, error(nil)
+	code, problem := outcome.ExitOK, error(nil)
 	if r.Error != "" {
-		code, problem = exitVerifyFailed, fmt.Errorf("%s failed verification: %s", log, r.Error)
+		code, problem = outcome.ExitVerifyFailed, fmt.Errorf("%s failed verification: %s", log, r.Error)
 	} else if r.doubts != nil {
 		r.Error = strings.Join(r.doubts, "\n")
-		code, problem = exitInconclusive, errors.New(r.Error)
+		code, problem = outcome.ExitInconclusive, errors.New(r.Error)
 	}
 	if c.json {
 		if err := c.printJSON(r); err != nil {
 			return err
 		}
-	} else if code != exitVerifyFailed && r.Head != nil {
+	} else if code != outcome.ExitVerifyFailed && r.Head != nil {
 		verdict := good("ok:")
 		if !r.OK {
 			verdict = doubt("inconclusive:")
 		}
-		fmt.Fprintf(c.stdout, "%s the chain of %s is intact\nlatest hash: %v\n", verdict, counted(r.Records, "record"), r.Head)
+		fmt.Fprintf(c.stdout, "%s the chain of %s is intact\nlatest hash: %v\n", verdict, text.Count(r.Records, "record"), r.Head)
 		for _, line := range r.checked {
-			fmt.Fprintln(c.stdout, printable(line))
+			fmt.Fprintln(c.stdout, text.Escape(line))
 		}
 		for _, line := range r.NotChecked {
-			fmt.Fprintln(c.stdout, faint("not checked: "+printable(line)))
+			fmt.Fprintln(c.stdout, faint("not checked: "+text.Escape(line)))
 		}
 	}
-	return exit(code, problem)
+	return outcome.Exit(code, problem)
 }

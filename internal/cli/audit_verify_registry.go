@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // registryChecks is the part of audit-verify that holds runs against a registry.
@@ -44,16 +45,16 @@ func (c *registryChecks) describe(r *verifyReport) {
 		return
 	}
 	if a.Unpublished > 0 {
-		var text strings.Builder
-		fmt.Fprintf(&text, "%d of %s did not use a published artifact within its dates:\n", a.Unpublished, counted(a.Unpublished+a.Published, "run"))
+		var out strings.Builder
+		fmt.Fprintf(&out, "%d of %s did not use a published artifact within its dates:\n", a.Unpublished, text.Count(a.Unpublished+a.Published, "run"))
 		const shown = 50
 		for _, b := range a.Breaches[:min(len(a.Breaches), shown)] {
-			fmt.Fprintf(&text, "  line %d: %s: %s\n", b.Line, printable(b.Rule), printable(b.Reason))
+			fmt.Fprintf(&out, "  line %d: %s: %s\n", b.Line, text.Escape(b.Rule), text.Escape(b.Reason))
 		}
 		if a.Unpublished > shown {
-			fmt.Fprintf(&text, "  and %d more; --json lists the first thousand", a.Unpublished-shown)
+			fmt.Fprintf(&out, "  and %d more; --json lists the first thousand", a.Unpublished-shown)
 		}
-		r.OK, r.Line, r.Error = false, a.Breaches[0].Line, strings.TrimSuffix(text.String(), "\n")
+		r.OK, r.Line, r.Error = false, a.Breaches[0].Line, strings.TrimSuffix(out.String(), "\n")
 		return
 	}
 	if a.Published == 0 {
@@ -63,11 +64,11 @@ func (c *registryChecks) describe(r *verifyReport) {
 	r.checked = append(r.checked, "every run ("+fmt.Sprint(a.Published)+") used an artifact that was published at the registry head that it names, within its dates")
 	if a.OtherDay > 0 {
 		r.checked = append(r.checked, fmt.Sprintf("note: %s used the version of another day than the one on which it ran (as_of), first at line %d",
-			counted(a.OtherDay, "run"), a.FirstOtherDay))
+			text.Count(a.OtherDay, "run"), a.FirstOtherDay))
 	}
 	if a.Late > 0 {
 		r.checked = append(r.checked, fmt.Sprintf("note: %s recorded after the version was retired or ended, first at line %d; a long batch, a resumed run or a stale copy of the registry does that",
-			counted(a.Late, "run"), a.FirstLate))
+			text.Count(a.Late, "run"), a.FirstLate))
 	}
 	if c.registry.HasKeys() {
 		r.checked = append(r.checked, "each of those versions is signed by two different trusted keys")

@@ -6,7 +6,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // sealChecks is the part of audit-verify that holds a log against seals.
@@ -81,12 +82,12 @@ func (s *sealChecks) check(r *verifyReport) error {
 			}
 			fault, faultSize = cut, signed.Size
 		}
-		r.checked = append(r.checked, fmt.Sprintf("%s covers %s of %s, signed by %s", s.paths[i], counted(signed.Size, "record"), signed.Origin, signed.Signer.ID()))
+		r.checked = append(r.checked, fmt.Sprintf("%s covers %s of %s, signed by %s", s.paths[i], text.Count(signed.Size, "record"), signed.Origin, signed.Signer.ID()))
 	}
 	if fault != nil {
 		return fault
 	}
 	r.Seals = &sealsReport{len(s.seals), s.checker.Sealed(), r.Records - s.checker.Sealed()}
-	r.checked = append(r.checked, counted(r.Seals.Unsealed, "record")+" newer than the last seal")
+	r.checked = append(r.checked, text.Count(r.Seals.Unsealed, "record")+" newer than the last seal")
 	return nil
 }

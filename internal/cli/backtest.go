@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
-	page "github.com/reprise/reprise/internal/ui/report"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/outcome"
+	page "github.com/reprise/reprise/internal/render/htmlreport"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -94,7 +95,7 @@ func (c *backtestCommand) run(ctx context.Context, path, location string) error 
 	}
 	rows, err := newChangeRows(c.csv)
 	if err != nil {
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	defer rows.abort()
 	list := new(changeList)
@@ -184,13 +185,13 @@ func (c *backtestCommand) finish(report *reprise.BacktestReport, list *changeLis
 	case err != nil:
 		return err
 	case c.failOnChange && n.Changed > 0:
-		return exit(exitRuleFailed, nil)
+		return outcome.Exit(outcome.ExitRuleFailed, nil)
 	case n.Same+n.Changed+n.Inconclusive == 0:
-		return exit(exitInconclusive, fmt.Errorf("no run of %s was there to try, so nothing was checked", report.RuleID))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("no run of %s was there to try, so nothing was checked", report.RuleID))
 	case c.shortLog != "":
-		return exit(exitInconclusive, errors.New(c.shortLog))
+		return outcome.Exit(outcome.ExitInconclusive, errors.New(c.shortLog))
 	case n.Inconclusive > 0:
-		return exit(exitInconclusive, nil)
+		return outcome.Exit(outcome.ExitInconclusive, nil)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/text"
 )
 
 func backtestCountsText(n reprise.BacktestCounts) string {
@@ -21,11 +22,11 @@ func signed(delta reprise.Value) string {
 }
 
 func transitionText(t reprise.Transition) string {
-	return printable(fmt.Sprintf("%v -> %v: %d", t.Old, t.New, t.Count))
+	return text.Escape(fmt.Sprintf("%v -> %v: %d", t.Old, t.New, t.Count))
 }
 
 func writesText(w reprise.WriteChanges) string {
-	return printable(fmt.Sprintf("%s: %d %s", w.Path, w.Count, w.How))
+	return text.Escape(fmt.Sprintf("%s: %d %s", w.Path, w.Count, w.How))
 }
 
 func differenceText(d reprise.Difference) string {
@@ -42,17 +43,17 @@ func differenceText(d reprise.Difference) string {
 
 func backtestCaveats(r *reprise.BacktestReport) (caveats []string) {
 	if r.Unfinished > 0 {
-		caveats = append(caveats, fmt.Sprintf("not known: the new output of %s, where the draft came to an effect with no recorded answer", counted(r.Unfinished, "changed run")))
+		caveats = append(caveats, fmt.Sprintf("not known: the new output of %s, where the draft came to an effect with no recorded answer", text.Count(r.Unfinished, "changed run")))
 	}
 	if r.Assumed > 0 {
-		caveats = append(caveats, fmt.Sprintf("assumed for %s: that no link or redirect led outside the draft's narrower scopes", counted(r.Assumed, "run")))
+		caveats = append(caveats, fmt.Sprintf("assumed for %s: that no link or redirect led outside the draft's narrower scopes", text.Count(r.Assumed, "run")))
 	}
 	untraced := r.Counts.Changed
 	for _, p := range r.Partings {
 		untraced -= p.Runs
 	}
 	if untraced > 0 {
-		caveats = append(caveats, fmt.Sprintf("not known: where old and new first part in %s, too long to trace that far", counted(untraced, "changed run")))
+		caveats = append(caveats, fmt.Sprintf("not known: where old and new first part in %s, too long to trace that far", text.Count(untraced, "changed run")))
 	}
 	if r.MoreLeftOut {
 		caveats = append(caveats, "the runs that could not be compared have numbers at more paths than are summed up, so a total may leave out more than it says")
@@ -69,7 +70,7 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 	if r.RuleVersion != "" {
 		name += "@" + r.RuleVersion
 	}
-	fmt.Fprintln(w, heading(printable(name)+": "+backtestCountsText(r.Counts)))
+	fmt.Fprintln(w, heading(text.Escape(name)+": "+backtestCountsText(r.Counts)))
 	section := func(title string, items int) {
 		if items > 0 {
 			fmt.Fprintf(w, "\n%s\n", heading(title))
@@ -81,15 +82,15 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 
 	section("Where old and new first part", len(r.Partings))
 	printSome(w, "  ", r.Partings, 10, func(p reprise.PartingCount) string {
-		return fmt.Sprintf("%s, first at log line %d\n    %s %s: %s\n    draft %s: %s", counted(p.Runs, "run"), p.FirstLine,
-			printable(p.Version), placeText(p.Old.File, p.Old.Line), printable(p.Old.Text), placeText(p.New.File, p.New.Line), printable(p.New.Text))
+		return fmt.Sprintf("%s, first at log line %d\n    %s %s: %s\n    draft %s: %s", text.Count(p.Runs, "run"), p.FirstLine,
+			text.Escape(p.Version), placeText(p.Old.File, p.Old.Line), text.Escape(p.Old.Text), placeText(p.New.File, p.New.Line), text.Escape(p.New.Text))
 	})
 
 	section("The runs that changed most", len(r.Largest))
 	for _, run := range r.Largest[:min(len(r.Largest), 5)] {
-		fmt.Fprintln(w, "  "+strings.TrimSpace(fmt.Sprintf("log line %d  %s", run.Line, printable(labelsText(run.Labels)))))
+		fmt.Fprintln(w, "  "+strings.TrimSpace(fmt.Sprintf("log line %d  %s", run.Line, text.Escape(labelsText(run.Labels)))))
 		const most = 5
-		printSome(w, "    ", run.Differences[:min(len(run.Differences), most)], most, func(d reprise.Difference) string { return printable(differenceText(d)) })
+		printSome(w, "    ", run.Differences[:min(len(run.Differences), most)], most, func(d reprise.Difference) string { return text.Escape(differenceText(d)) })
 		if run.Parts > most {
 			fmt.Fprintf(w, "    and %d more\n", run.Parts-most)
 		}
@@ -97,7 +98,7 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 
 	section("Inconclusive", len(r.Causes))
 	printSome(w, "  ", r.Causes, 10, func(c reprise.Cause) string {
-		return fmt.Sprintf("%s, first at log line %d: %s", counted(c.Runs, "run"), c.FirstLine, printable(c.Reason))
+		return fmt.Sprintf("%s, first at log line %d: %s", text.Count(c.Runs, "run"), c.FirstLine, text.Escape(c.Reason))
 	})
 	if caveats := backtestCaveats(r); caveats != nil {
 		fmt.Fprintf(w, "\n%s\n", doubt(strings.Join(caveats, "\n")))
@@ -107,20 +108,20 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 
 func printLeftOut(w io.Writer, all []reprise.LeftOut) {
 	for _, l := range all {
-		fmt.Fprintln(w, "    "+printable("the total leaves out "+l.String()))
+		fmt.Fprintln(w, "    "+text.Escape("the total leaves out "+l.String()))
 	}
 }
 
 func pathChangesText(p reprise.PathChanges) string {
-	var text strings.Builder
-	fmt.Fprintf(&text, "%s: %s\n", printable(p.Path), counted(p.Runs, "run"))
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s: %s\n", text.Escape(p.Path), text.Count(p.Runs, "run"))
 	if d := p.Deltas; d != nil {
-		fmt.Fprintf(&text, "    total %s, mean %s, least %s (log line %d), most %s (log line %d)\n",
+		fmt.Fprintf(&out, "    total %s, mean %s, least %s (log line %d), most %s (log line %d)\n",
 			signed(d.Total), signed(d.Mean), signed(d.Min), d.MinLine, signed(d.Max), d.MaxLine)
-		printLeftOut(&text, d.LeftOut)
+		printLeftOut(&out, d.LeftOut)
 	}
-	if printSome(&text, "    ", p.Transitions, 10, transitionText); p.Varied {
-		fmt.Fprintln(&text, "    too many different values to be categories")
+	if printSome(&out, "    ", p.Transitions, 10, transitionText); p.Varied {
+		fmt.Fprintln(&out, "    too many different values to be categories")
 	}
-	return strings.TrimSuffix(text.String(), "\n")
+	return strings.TrimSuffix(out.String(), "\n")
 }

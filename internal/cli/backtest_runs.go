@@ -8,7 +8,8 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/sheet"
+	"github.com/reprise/reprise/internal/lang/sheet"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -170,7 +171,7 @@ func valueCell(v reprise.Value) string {
 
 // appendCell escapes control characters, and quotes what a spreadsheet that splits at semicolons would cut into a formula.
 func appendCell(dst []byte, cell string) []byte {
-	cell = sheet.Inert(printable(cell))
+	cell = sheet.Inert(text.Escape(cell))
 	if !strings.ContainsAny(cell, `,;"`) {
 		return append(dst, cell...)
 	}

@@ -6,6 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -59,7 +61,7 @@ func (a *app) check(paths []string, asJSON bool) error {
 		err = a.printJSON(report)
 	}
 	if err == nil && !report.OK {
-		return exit(exitUsage, nil)
+		return outcome.Exit(outcome.ExitUsage, nil)
 	}
 	return err
 }
@@ -84,8 +86,8 @@ func (a *app) printChecked(f checkedFile) {
 		fmt.Fprintln(a.stderr, printableMessage(d.String()))
 	}
 	if f.RuleID != "" {
-		fmt.Fprintf(a.stdout, "%s: %s %s@%s\n", printable(f.File), good("ok,"), printable(f.RuleID), f.RuleVersion)
+		fmt.Fprintf(a.stdout, "%s: %s %s@%s\n", text.Escape(f.File), good("ok,"), text.Escape(f.RuleID), f.RuleVersion)
 	} else if f.OK {
-		fmt.Fprintf(a.stdout, "%s: %s not governed\n", printable(f.File), good("ok,"))
+		fmt.Fprintf(a.stdout, "%s: %s not governed\n", text.Escape(f.File), good("ok,"))
 	}
 }

@@ -8,8 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // flagChoices lists the values of the flags that take one of a few.
@@ -79,7 +80,7 @@ func completeArgument(cmd *cobra.Command, args []string, typed string) ([]cobra.
 	// has a slash, so they are in this directory.
 	entries, _ := os.ReadDir(".")
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && strings.HasPrefix(name, typed) && name[0] != '.' && printable(name) == name {
+		if name := entry.Name(); !entry.IsDir() && strings.HasPrefix(name, typed) && name[0] != '.' && text.Escape(name) == name {
 			names = append(names, name)
 		}
 	}

@@ -9,13 +9,15 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/tapediff"
+	"github.com/reprise/reprise/internal/audit/diff"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/tape"
 )
 
 type diffCommand struct {
 	*app
-	opts      tapediff.Options
+	opts      diff.Options
 	journal   string
 	all, json bool
 }
@@ -59,12 +61,12 @@ func (c *diffCommand) run(ctx context.Context, first, second string) error {
 	if err != nil {
 		return err
 	}
-	report, err := tapediff.Compare(a, b, c.opts)
+	report, err := diff.Compare(a, b, c.opts)
 	if err != nil {
 		return usageError{err}
 	}
 	for i, hits := range report.Hits {
-		c.notef("--ignore %s hid %s", c.opts.Ignore[i], counted(hits, "difference"))
+		c.notef("--ignore %s hid %s", c.opts.Ignore[i], text.Count(hits, "difference"))
 	}
 	if (a.Run == nil) != (b.Run == nil) {
 		c.notef("only effects are compared, since a tape file has no input or output")
@@ -78,24 +80,24 @@ func (c *diffCommand) run(ctx context.Context, first, second string) error {
 	case err != nil:
 		return err
 	case len(report.Divergences) > 0:
-		return exit(exitRuleFailed, nil)
+		return outcome.Exit(outcome.ExitRuleFailed, nil)
 	case len(report.Unchecked) > 0:
-		return exit(exitInconclusive, fmt.Errorf("%s had a body that was not kept and could not be compared; the first is effect %d",
-			counted(len(report.Unchecked), "effect"), report.Unchecked[0]))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s had a body that was not kept and could not be compared; the first is effect %d",
+			text.Count(len(report.Unchecked), "effect"), report.Unchecked[0]))
 	}
 	return nil
 }
 
 // open reads a tape file, or the run that ref names as LOG:LINE.
-func (c *diffCommand) open(ctx context.Context, ref string) (x tapediff.Execution, err error) {
-	location, line, isRun := tapediff.CutLine(ref)
+func (c *diffCommand) open(ctx context.Context, ref string) (x diff.Execution, err error) {
+	location, line, isRun := diff.CutLine(ref)
 	switch {
-	case !isRun && (scheme(ref) != "" || tapediff.IsLog(ref)):
+	case !isRun && (scheme(ref) != "" || diff.IsLog(ref)):
 		return x, usagef("an audit log needs the number of a run after it, as in audit.jsonl:3")
 	case !isRun:
-		x.Tape, err = tapediff.LoadTape(ref)
+		x.Tape, err = diff.LoadTape(ref)
 		return x, err
-	case tapediff.IsTape(location):
+	case diff.IsTape(location):
 		return x, usagef("%s is a tape, so it takes no line number", location)
 	case line < 1:
 		return x, usagef("a log's lines count from 1")
@@ -103,13 +105,13 @@ func (c *diffCommand) open(ctx context.Context, ref string) (x tapediff.Executio
 	err = c.withRun(ctx, location, c.journal, line, func(r *archivedRun) error {
 		journal, err := r.journal(ctx)
 		if err == nil {
-			x, err = tapediff.OfRun(r.record, journal)
+			x, err = diff.OfRun(r.record, journal)
 		}
 		return err
 	})
-	if e, ok := errors.AsType[*exitError](err); ok && e.code == exitInconclusive {
+	if e, ok := errors.AsType[*outcome.Error](err); ok && e.Code == outcome.ExitInconclusive {
 		why := strings.TrimPrefix(e.Error(), fmt.Sprintf("line %d: ", line))
-		err = exit(e.code, fmt.Errorf("line %d cannot be compared: %s", line, why))
+		err = outcome.Exit(e.Code, fmt.Errorf("line %d cannot be compared: %s", line, why))
 	}
 	return x, err
 }
@@ -117,15 +119,15 @@ func (c *diffCommand) open(ctx context.Context, ref string) (x tapediff.Executio
 // diffPathsShown is how many paths of a divergence are shown without --all.
 const diffPathsShown = 10
 
-func (c *diffCommand) print(a, b tapediff.Execution, report *tapediff.Report) {
+func (c *diffCommand) print(a, b diff.Execution, report *diff.Report) {
 	runs := a.Run != nil && b.Run != nil
 	if runs && a.Run.Program != b.Run.Program {
-		fmt.Fprintf(c.stdout, "A ran %s and B ran %s\n", printable(a.Run.Program), printable(b.Run.Program))
+		fmt.Fprintf(c.stdout, "A ran %s and B ran %s\n", text.Escape(a.Run.Program), text.Escape(b.Run.Program))
 	} else if runs && a.Run.Artifact != b.Run.Artifact {
-		fmt.Fprintf(c.stdout, "A and B ran different artifacts of %s\n", printable(a.Run.Program))
+		fmt.Fprintf(c.stdout, "A and B ran different artifacts of %s\n", text.Escape(a.Run.Program))
 	}
 	if len(report.Divergences) == 0 {
-		compared := counted(a.Tape.Len(), "effect")
+		compared := text.Count(a.Tape.Len(), "effect")
 		if runs {
 			compared = "the input, " + compared + " and the output"
 		}
@@ -143,16 +145,16 @@ func (c *diffCommand) print(a, b tapediff.Execution, report *tapediff.Report) {
 	}
 	for i, d := range report.Divergences {
 		if i > 0 && !c.all {
-			fmt.Fprintf(c.stdout, "%s; --all shows everything\n", counted(len(report.Divergences)-1, "more divergence"))
+			fmt.Fprintf(c.stdout, "%s; --all shows everything\n", text.Count(len(report.Divergences)-1, "more divergence"))
 			return
 		}
 		c.printDivergence(d)
 	}
 }
 
-func (c *diffCommand) printDivergence(d tapediff.Divergence) {
+func (c *diffCommand) printDivergence(d diff.Divergence) {
 	switch {
-	case d.Part != tapediff.PartEffect:
+	case d.Part != diff.PartEffect:
 		fmt.Fprintln(c.stdout, bad("the "+d.Part+" differs"))
 	case d.B == nil:
 		fmt.Fprintf(c.stdout, "%s %s\n", bad(fmt.Sprintf("effect %d is only in A:", d.Seq)), d.A.Request())
@@ -195,11 +197,11 @@ type differenceJSON struct {
 	B    *tape.Value `json:"b,omitzero"`
 }
 
-func diffJSONOf(report *tapediff.Report) diffJSON {
+func diffJSONOf(report *diff.Report) diffJSON {
 	out := diffJSON{Same: len(report.Divergences)+len(report.Unchecked) == 0, Unchecked: report.Unchecked, HTTPByMeaning: report.ByMeaning}
 	for _, d := range report.Divergences {
 		j := divergenceJSON{Part: d.Part}
-		if d.Part == tapediff.PartEffect {
+		if d.Part == diff.PartEffect {
 			j.Seq = &d.Seq
 		}
 		if d.A != nil && d.B == nil {
@@ -217,13 +219,13 @@ func diffJSONOf(report *tapediff.Report) diffJSON {
 }
 
 // renderingJSON returns a rendering as the JSON that it is, or else as a string.
-func renderingJSON(text string) *tape.Value {
-	if text == "" {
+func renderingJSON(s string) *tape.Value {
+	if s == "" {
 		return nil
 	}
-	v, err := tape.JSON([]byte(text))
+	v, err := tape.JSON([]byte(s))
 	if err != nil {
-		v, _ = tape.Marshal(printable(text)) // That is UTF-8.
+		v, _ = tape.Marshal(text.Escape(s)) // That is UTF-8.
 	}
 	return &v
 }

@@ -7,8 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/doctor"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -45,7 +47,7 @@ The modes are ` + strings.Join(names, ", ") + ".",
 		}
 		for _, mode := range report.Modes {
 			if !mode.Ready && (mode.Name == names[0] || slices.Contains(wanted, mode.Name)) {
-				return exit(exitStorage, nil)
+				return outcome.Exit(outcome.ExitStorage, nil)
 			}
 		}
 		return nil
@@ -56,11 +58,11 @@ The modes are ` + strings.Join(names, ", ") + ".",
 func (a *app) printDoctor(r doctor.Report) {
 	const indent = "\n                        "
 	for _, c := range r.Checks {
-		verdict, text := good("ok     "), c.Detail
+		verdict, s := good("ok     "), c.Detail
 		if !c.OK {
-			verdict, text = bad("lacking"), text+"\nremedy: "+c.Remedy
+			verdict, s = bad("lacking"), s+"\nremedy: "+c.Remedy
 		}
-		fmt.Fprintf(a.stdout, "%s %-15s %s\n", verdict, c.Name, strings.ReplaceAll(printableLines(text), "\n", indent))
+		fmt.Fprintf(a.stdout, "%s %-15s %s\n", verdict, c.Name, strings.ReplaceAll(text.EscapeLines(s), "\n", indent))
 	}
 	fmt.Fprintln(a.stdout)
 	for _, m := range r.Modes {

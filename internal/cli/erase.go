@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -105,7 +106,7 @@ func (c *eraseCommand) run(ctx context.Context, location string) error {
 	defer log.Close()
 	store, err := c.openJournal(ctx, c.journal, location, access)
 	if errors.Is(err, errNoJournal) {
-		return exit(exitInconclusive, err)
+		return outcome.Exit(outcome.ExitInconclusive, err)
 	} else if err != nil {
 		return err
 	}
@@ -150,22 +151,22 @@ func (c *eraseCommand) erase(ctx context.Context, location string, log *ledger.L
 		return err
 	}
 	if erasure.Damaged != nil {
-		return exit(exitInconclusive, fmt.Errorf("the journal of %s could not be read: it may hold the same data, and its bodies stay", linesText(erasure.Damaged)))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("the journal of %s could not be read: it may hold the same data, and its bodies stay", linesText(erasure.Damaged)))
 	}
 	if report.stillStored(&erasure) || erasure.UnseenPaths != nil {
-		return exit(exitInconclusive, nil) // the report has said why
+		return outcome.Exit(outcome.ExitInconclusive, nil) // the report has said why
 	}
 	return nil
 }
 
 func (c *eraseCommand) failure(e *reprise.Erasure, err error) error {
 	_, faulted := errors.AsType[*reprise.VerifyError](err)
-	_, unprinted := errors.AsType[*exitError](err)
+	_, unprinted := errors.AsType[*outcome.Error](err)
 	switch {
 	case unprinted:
 		return err
 	case errors.Is(err, reprise.ErrSharedStore):
-		return exit(exitRefused, fmt.Errorf("nothing was erased: %w\n"+
+		return outcome.Exit(outcome.ExitRefused, fmt.Errorf("nothing was erased: %w\n"+
 			"hint: name every other log that has used this journal with --other-log LOG; if there is none, say --other-log none", err))
 	case e.Records != nil:
 		err = fmt.Errorf("the erasure is recorded as line %d, but is unfinished: %w\nhint: run the same command again", e.Records[0].Line, err)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // holderReport gathers the runs that an erasure leaves, though they have the value.
@@ -40,15 +41,15 @@ func (l *holderList) print(w io.Writer, title string) {
 	if l.count == 0 {
 		return
 	}
-	fmt.Fprintln(w, heading(fmt.Sprintf(title, counted(l.count, "other run"))))
+	fmt.Fprintln(w, heading(fmt.Sprintf(title, text.Count(l.count, "other run"))))
 	for _, h := range l.first {
-		fmt.Fprintln(w, "  "+printable(describeHolder(h)))
+		fmt.Fprintln(w, "  "+text.Escape(describeHolder(h)))
 	}
 	if l.count > len(l.first) {
 		fmt.Fprintf(w, "  and %d more; --json lists them all\n", l.count-len(l.first))
 	}
 	for _, hint := range l.hints() {
-		fmt.Fprintln(w, "hint:", printable(hint))
+		fmt.Fprintln(w, "hint:", text.Escape(hint))
 	}
 }
 

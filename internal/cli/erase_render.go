@@ -8,7 +8,8 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/compact"
+	"github.com/reprise/reprise/internal/audit/compact"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // shownRuns is how many runs of each kind the text report names.
@@ -90,7 +91,7 @@ func (r *erasureReport) addRun(run reprise.ErasedRun) error {
 		return r.json.add(run)
 	}
 	if r.runs.count <= shownRuns {
-		fmt.Fprintln(r.out, printable(describeErasedRun(run)))
+		fmt.Fprintln(r.out, text.Escape(describeErasedRun(run)))
 	}
 	return nil
 }
@@ -109,7 +110,7 @@ func (r *erasureReport) finish(e *reprise.Erasure) error {
 	warnings := r.warnings(e)
 	defer func() {
 		for _, warning := range warnings {
-			r.notef("%s", printable(warning))
+			r.notef("%s", text.Escape(warning))
 		}
 	}()
 	if r.asJSON {
@@ -176,10 +177,10 @@ func (r *erasureReport) printSummary(e *reprise.Erasure) {
 		{e.Strays, "stray attachment"}, {len(e.Markers), "marker"},
 	} {
 		if part.count > 0 {
-			parts = append(parts, counted(part.count, part.noun))
+			parts = append(parts, text.Count(part.count, part.noun))
 		}
 	}
-	what := counted(r.runs.count, "run")
+	what := text.Count(r.runs.count, "run")
 	if parts != nil {
 		what += ": " + strings.Join(parts, ", ")
 	}
@@ -232,11 +233,11 @@ func (r *erasureReport) warnings(e *reprise.Erasure) (warnings []string) {
 	warnings = append(warnings, describeShared(e.Shared)...)
 	warn(e.Kept != nil, "still stored: the journal of %s, until the other run that has it is erased too", linesText(e.Kept))
 	warn(e.Later != nil, "still stored: %s, recorded after this command began; run it again", linesText(e.Later))
-	warn(e.OtherOrphans > 0, "kept: %s with other inputs and no record; --all-orphans removes them", counted(e.OtherOrphans, "journal"))
+	warn(e.OtherOrphans > 0, "kept: %s with other inputs and no record; --all-orphans removes them", text.Count(e.OtherOrphans, "journal"))
 	for _, u := range slices.Concat(e.Markers, e.Claims) {
 		warn(true, "%s; if it is still going, erase again when it has ended", describeUnrecorded(u))
 	}
-	warn(e.Unjournaled > 0, "not looked at: %s recorded without a journal", counted(e.Unjournaled, "run"))
+	warn(e.Unjournaled > 0, "not looked at: %s recorded without a journal", text.Count(e.Unjournaled, "run"))
 	for _, path := range e.UnseenPaths {
 		warn(true, "no journal has a value at %s; check the path against \"reprise show\"", path)
 	}
@@ -255,7 +256,7 @@ func describeShared(shared []reprise.SharedAttachment) (texts []string) {
 		lines[a.Log] = append(lines[a.Log], a.Line)
 	}
 	for _, log := range logs {
-		count := counted(len(lines[log]), "attachment")
+		count := text.Count(len(lines[log]), "attachment")
 		slices.Sort(lines[log])
 		texts = append(texts, fmt.Sprintf("kept: %s, also part of %s%s", count, linesText(slices.Compact(lines[log])), ofLog(log)))
 	}

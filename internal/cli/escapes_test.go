@@ -8,6 +8,8 @@ import (
 	"testing"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/reprise/reprise/internal/outcome"
 )
 
 // controls has each kind of control character, and letters to show that none was dropped.
@@ -45,7 +47,7 @@ func wantEscaped(t *testing.T, name, report string, texts ...string) {
 }
 
 // wantReports runs a command as it is and with --json, and checks all that it prints.
-func (s reportSite) wantReports(code exitCode, args []string, texts ...string) {
+func (s reportSite) wantReports(code outcome.ExitCode, args []string, texts ...string) {
 	s.t.Helper()
 	stdout, stderr := s.run(code, args...)
 	wantEscaped(s.t, strings.Join(args, " "), stdout+stderr, texts...)
@@ -69,31 +71,31 @@ func TestReportsOfRunsKeepControlCharactersAsEscapes(t *testing.T) {
 	}
 	words := strings.Fields
 
-	s.wantReports(exitOK, logged("notes.dvl", "@one.json"), key, text)
-	s.run(exitOK, logged("notes.dvl", "@two.json")...)
-	s.wantReports(exitOK, words("run notes.dvl --inputs one.json"), key, text)
-	s.wantReports(exitRuleFailed, words("run fails.dvl --input @one.json"), text)
-	s.wantReports(exitOK, words("log log"), label)
-	s.wantReports(exitOK, words("show log --line 1 --explain"), key, text, label)
-	s.wantReports(exitRuleFailed, words("diff log:1 log:3 --all"), key, text)
-	s.wantReports(exitOK, words("erase log --line 1"), label)
-	s.wantReports(exitOK, words("backtest draft.dvl log --csv out.csv --html out.html"), key, text, label)
+	s.wantReports(outcome.ExitOK, logged("notes.dvl", "@one.json"), key, text)
+	s.run(outcome.ExitOK, logged("notes.dvl", "@two.json")...)
+	s.wantReports(outcome.ExitOK, words("run notes.dvl --inputs one.json"), key, text)
+	s.wantReports(outcome.ExitRuleFailed, words("run fails.dvl --input @one.json"), text)
+	s.wantReports(outcome.ExitOK, words("log log"), label)
+	s.wantReports(outcome.ExitOK, words("show log --line 1 --explain"), key, text, label)
+	s.wantReports(outcome.ExitRuleFailed, words("diff log:1 log:3 --all"), key, text)
+	s.wantReports(outcome.ExitOK, words("erase log --line 1"), label)
+	s.wantReports(outcome.ExitOK, words("backtest draft.dvl log --csv out.csv --html out.html"), key, text, label)
 	wantEscaped(t, "out.csv", s.read("out.csv"), key, text, label)
 	wantEscaped(t, "out.html", s.read("out.html"), key, text, label)
 
 	s.write("notes.cases.json", s.json([]any{map[string]any{"name": key, "input": map[string]string{"extra": text}, "expected": 1}}))
-	s.wantReports(exitVerifyFailed, words("evidence notes.dvl"), key)
+	s.wantReports(outcome.ExitVerifyFailed, words("evidence notes.dvl"), key)
 
 	// A receipt holds the sealed bytes, so it is its report that has the escapes.
-	s.run(exitOK, "keygen", "audit")
-	s.run(exitOK, words("seal log --key audit.key --output seal")...)
-	receipt, _ := s.run(exitOK, words("receipt create log --line 1 --seal seal --with-journal")...)
+	s.run(outcome.ExitOK, "keygen", "audit")
+	s.run(outcome.ExitOK, words("seal log --key audit.key --output seal")...)
+	receipt, _ := s.run(outcome.ExitOK, words("receipt create log --line 1 --seal seal --with-journal")...)
 	s.write("receipt", receipt)
-	s.wantReports(exitOK, words("receipt verify receipt --key audit.pub"), key, text, label)
+	s.wantReports(outcome.ExitOK, words("receipt verify receipt --key audit.pub"), key, text, label)
 
 	path := label + "\x9b"
 	for _, command := range []string{"check", "run", "audit-verify", "log", "import"} {
-		s.wantReports(exitUsage, []string{command, path}, path)
+		s.wantReports(outcome.ExitUsage, []string{command, path}, path)
 	}
 }
 
@@ -106,12 +108,12 @@ func TestReportsOfRecordingsKeepControlCharactersAsEscapes(t *testing.T) {
 	body := s.json(map[string]string{key: replayed})
 	replay := s.replayAgainst(func() (string, string) { return "other", body })
 
-	s.wantReports(exitOK, strings.Fields("inspect shop --operations"), path)
-	s.wantReports(exitOK, strings.Fields("replay shop"), path)
+	s.wantReports(outcome.ExitOK, strings.Fields("inspect shop --operations"), path)
+	s.wantReports(outcome.ExitOK, strings.Fields("replay shop"), path)
 	all := []string{path, header, key, recorded, replayed}
-	s.wantReports(exitVerifyFailed, append(replay, "--show-values", "--junit", "out.xml", "--html", "out.html"), all...)
+	s.wantReports(outcome.ExitVerifyFailed, append(replay, "--show-values", "--junit", "out.xml", "--html", "out.html"), all...)
 	wantEscaped(t, "out.xml", s.read("out.xml"), all...)
 	wantEscaped(t, "out.html", s.read("out.html"), all...)
-	har, _ := s.run(exitOK, "export", "shop")
+	har, _ := s.run(outcome.ExitOK, "export", "shop")
 	wantEscaped(t, "export", har, all[:4]...)
 }

@@ -11,8 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -99,7 +101,7 @@ func failedCases(e *release.Evidence) error {
 	if e.Passed() {
 		return nil
 	}
-	return exit(exitVerifyFailed, fmt.Errorf("%d of %s failed", e.Totals.Failed, counted(e.Totals.Total, "case")))
+	return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%d of %s failed", e.Totals.Failed, text.Count(e.Totals.Total, "case")))
 }
 
 func (c *evidenceCommand) run(ctx context.Context, path string) error {
@@ -112,7 +114,7 @@ func (c *evidenceCommand) run(ctx context.Context, path string) error {
 	}
 	if c.output != "" {
 		if err := durable.WriteFile(c.output, evidence.JSON()); err != nil {
-			return exit(exitStorage, err)
+			return outcome.Exit(outcome.ExitStorage, err)
 		}
 	}
 	summary := c.stderr

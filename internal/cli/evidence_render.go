@@ -7,7 +7,8 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -23,9 +24,9 @@ func printSome[T any](w io.Writer, indent string, items []T, most int, line func
 
 func printFailures(w io.Writer, failures []release.Failure) {
 	for _, f := range failures {
-		fmt.Fprintf(w, "case \"%s\" failed: %s\n", printable(f.Case), printable(f.Reason))
+		fmt.Fprintf(w, "case \"%s\" failed: %s\n", text.Escape(f.Case), text.Escape(f.Reason))
 		printSome(w, "  ", f.Differences, 20, func(d release.Difference) string {
-			return printable(fmt.Sprintf("%s: expected %s, got %s", d.Path, cmp.Or(d.Expected, "nothing"), cmp.Or(d.Got, "nothing")))
+			return text.Escape(fmt.Sprintf("%s: expected %s, got %s", d.Path, cmp.Or(d.Expected, "nothing"), cmp.Or(d.Got, "nothing")))
 		})
 	}
 }
@@ -34,26 +35,26 @@ func placeText(file string, line int) string {
 	if file == "" {
 		return fmt.Sprintf("line %d", line)
 	}
-	return fmt.Sprintf("%s line %d", printable(file), line)
+	return fmt.Sprintf("%s line %d", text.Escape(file), line)
 }
 
 // printEvidence quotes the lines that no case ran if program, which may be nil, is there.
 func printEvidence(w io.Writer, e *release.Evidence, program *rule.Program) {
 	place := func(p release.Place) string {
-		text := placeText(p.File, p.Line)
+		s := placeText(p.File, p.Line)
 		if program == nil {
-			return text
+			return s
 		}
 		for i, source := range program.Sources() {
 			if lines := strings.Split(source.Text, "\n"); (i == 0 && p.File == "" || i > 0 && p.File != "" && strings.HasSuffix(source.Name, p.File)) && p.Line >= 1 && p.Line <= len(lines) {
-				return fmt.Sprintf("%s: %.100s", text, printable(strings.TrimSpace(lines[p.Line-1])))
+				return fmt.Sprintf("%s: %.100s", s, text.Escape(strings.TrimSpace(lines[p.Line-1])))
 			}
 		}
-		return text
+		return s
 	}
 	c := &e.Coverage
-	fmt.Fprintf(w, "%s: %d of %s passed, covering %d of %d lines and %d of %d branches\n", printable(e.Rule.String()),
-		e.Totals.Passed, counted(e.Totals.Total, "case"), c.Lines.Covered, c.Lines.Total, c.Branches.Covered, c.Branches.Total)
+	fmt.Fprintf(w, "%s: %d of %s passed, covering %d of %d lines and %d of %d branches\n", text.Escape(e.Rule.String()),
+		e.Totals.Passed, text.Count(e.Totals.Total, "case"), c.Lines.Covered, c.Lines.Total, c.Branches.Covered, c.Branches.Total)
 	const most = 20
 	printSome(w, "  ", c.NeverRun, most, func(p release.Place) string { return "never run: " + place(p) })
 	printSome(w, "  ", c.NeverTaken, most, func(b release.Branch) string { return fmt.Sprintf("never %t: %s", b.Verdict, place(b.Place)) })
@@ -64,20 +65,20 @@ func printEvidence(w io.Writer, e *release.Evidence, program *rule.Program) {
 }
 
 func printBacktestSummary(w io.Writer, s *release.BacktestSummary) {
-	over := "a log of " + counted(s.Records, "record")
+	over := "a log of " + text.Count(s.Records, "record")
 	if s.Filtered {
 		over += ", filtered"
 	}
 	fmt.Fprintf(w, "backtest on %s: %s\n", over, backtestCountsText(s.Counts))
 	for _, p := range s.Paths {
-		fmt.Fprintf(w, "  %s: %s\n", printable(p.Path), counted(p.Runs, "run"))
+		fmt.Fprintf(w, "  %s: %s\n", text.Escape(p.Path), text.Count(p.Runs, "run"))
 		if p.Total != "" {
-			fmt.Fprintln(w, printable(fmt.Sprintf("    total %s, mean %s, least %s, most %s", signed(p.Total), signed(p.Mean), signed(p.Min), signed(p.Max))))
+			fmt.Fprintln(w, text.Escape(fmt.Sprintf("    total %s, mean %s, least %s, most %s", signed(p.Total), signed(p.Mean), signed(p.Min), signed(p.Max))))
 			printLeftOut(w, p.LeftOut)
 		}
 		printSome(w, "    ", p.Transitions, len(p.Transitions), transitionText)
 		if p.Withheld > 0 {
-			fmt.Fprintf(w, "    %s between values that the registry does not keep\n", counted(p.Withheld, "change"))
+			fmt.Fprintf(w, "    %s between values that the registry does not keep\n", text.Count(p.Withheld, "change"))
 		}
 	}
 	printSome(w, "  ", s.Writes, len(s.Writes), writesText)

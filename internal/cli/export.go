@@ -12,9 +12,10 @@ import (
 
 	"github.com/reprise/reprise/internal/build"
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/traffic/har"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/capture/har"
 )
 
 func newExportCommand(a *app) *cobra.Command {
@@ -51,14 +52,14 @@ written whole.`,
 			a.notef("warning: the recording is unchecked: the audit log has no record of it")
 		}
 		if !toFile {
-			return a.export(cmd.Context(), visible.JSONWriter(a.stdout), r)
+			return a.export(cmd.Context(), text.JSONWriter(a.stdout), r)
 		}
 		if err := notAnInput("output", output); err != nil {
 			return err
 		}
 		file, err := durable.Begin(output)
 		if err != nil {
-			return exit(exitStorage, err)
+			return outcome.Exit(outcome.ExitStorage, err)
 		}
 		defer file.Abort()
 		if err := a.export(cmd.Context(), file, r); err != nil {
@@ -71,7 +72,7 @@ written whole.`,
 		if err := commit(); errors.Is(err, fs.ErrExist) {
 			return exists
 		} else if err != nil {
-			return exit(exitStorage, err)
+			return outcome.Exit(outcome.ExitStorage, err)
 		}
 		a.notef("wrote %s", output)
 		return nil
@@ -96,12 +97,12 @@ func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) e
 			// HAR has no place for the count, and without it a replay of the file could pass.
 			yield(&recording.Operation{
 				Direction: recording.In, Start: last, State: recording.AmbiguousLoss,
-				Reason: "the recorder lost " + counted(r.Summary.Lost, "operation"),
+				Reason: "the recorder lost " + text.Count(r.Summary.Lost, "operation"),
 			}, nil)
 		}
 	})
 	if err != nil && !errors.Is(err, recording.ErrDamaged) {
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	return trafficExit(err)
 }

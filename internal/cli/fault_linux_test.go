@@ -9,7 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestRunsOnAFullDisk(t *testing.T) {
@@ -47,7 +48,7 @@ func runUntilFull(t *testing.T, dir string, freePages int) {
 		if err == nil && answers == inputs && n < 100 {
 			continue
 		}
-		if cmd.ProcessState.ExitCode() != int(exitStorage) || answers == inputs || !strings.Contains(stderr.String(), "no space left") {
+		if cmd.ProcessState.ExitCode() != int(outcome.ExitStorage) || answers == inputs || !strings.Contains(stderr.String(), "no space left") {
 			t.Fatalf("with %d pages, run %d gave %d answers and %v: %s", freePages, n, answers, err, &stderr)
 		}
 		break

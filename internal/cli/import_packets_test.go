@@ -21,10 +21,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/packettest"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
-	"github.com/reprise/reprise/internal/traffic/capture/packettest"
 )
 
 // packetSecret is sent as a credential, and must reach no file.
@@ -45,7 +46,7 @@ func (d packetDir) command(args ...string) *exec.Cmd {
 }
 
 // run returns all that the command printed.
-func (d packetDir) run(want exitCode, args ...string) string {
+func (d packetDir) run(want outcome.ExitCode, args ...string) string {
 	d.t.Helper()
 	cmd := d.command(args...)
 	out, err := cmd.CombinedOutput()
@@ -189,8 +190,8 @@ func TestImportWhatTcpdumpCaptured(t *testing.T) {
 			d.expectNoSecret()
 			replay := []string{"replay", "latest", "--target", copied.URL, "--allow-host", "127.0.0.1", "--allow-read", "--allow-write", "--execute"}
 			if test.remedy != "" {
-				d.run(exitInconclusive, replay...)
-			} else if out := d.run(exitOK, replay...); !strings.Contains(out, "5 passed") {
+				d.run(outcome.ExitInconclusive, replay...)
+			} else if out := d.run(outcome.ExitOK, replay...); !strings.Contains(out, "5 passed") {
 				t.Error(out)
 			}
 		})
@@ -207,10 +208,10 @@ func TestALostRequestIsNoServiceAndCannotBeFilteredOut(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(d.dir, "log.gor"), []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	d.run(exitOK, "import", "log.gor")
+	d.run(outcome.ExitOK, "import", "log.gor")
 	for _, choice := range [][]string{nil, {"--service", "http://shop"}, {"--method", "GET"}} {
 		args := append([]string{"replay", "latest", "--target", target.URL, "--allow-host", "127.0.0.1", "--allow-read", "--execute"}, choice...)
-		if out := d.run(exitInconclusive, args...); !strings.Contains(out, "1 passed, 0 failed, 1 inconclusive") {
+		if out := d.run(outcome.ExitInconclusive, args...); !strings.Contains(out, "1 passed, 0 failed, 1 inconclusive") {
 			t.Errorf("%q: %s", choice, out)
 		}
 	}

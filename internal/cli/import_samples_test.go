@@ -6,7 +6,8 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestImportSampleCaptures(t *testing.T) {
@@ -26,7 +27,7 @@ func TestImportSampleCaptures(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			d := newPacketDir(t)
-			d.run(exitOK, "import", filepath.Join(samples, name))
+			d.run(outcome.ExitOK, "import", filepath.Join(samples, name))
 			d.expect(want)
 		})
 	}

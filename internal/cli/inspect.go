@@ -13,8 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/inspect"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 func newInspectCommand(a *app) *cobra.Command {
@@ -64,7 +66,7 @@ value is shown.`,
 		}
 		about := describeRecording(recording.Entry{Name: r.Name, Header: r.Header, Summary: r.Summary, Interrupted: r.Interrupted, Running: r.Running()})
 		if err := cmp.Or(view.end(about, report), out.Flush()); err != nil {
-			return exit(exitStorage, err)
+			return outcome.Exit(outcome.ExitStorage, err)
 		}
 		return nil
 	}
@@ -105,7 +107,7 @@ func (t *inspectText) operation(op inspect.Operation) error {
 		host = op.Destination
 	}
 	_, err := fmt.Fprintf(t.out, "%5d  %-3s  %s  %s  %s, %s; %s\n", op.Seq, op.Direction, status,
-		printable(op.Method+" "+host+op.Path), op.State, op.Effect, printable(op.Replay))
+		text.Escape(op.Method+" "+host+op.Path), op.State, op.Effect, text.Escape(op.Replay))
 	return err
 }
 
@@ -117,35 +119,35 @@ func (t *inspectText) end(about recordingJSON, r *inspect.Report) error {
 	if !r.Checked {
 		audit = doubt("unchecked: the audit log has no record of it")
 	}
-	fmt.Fprintf(t.out, "%s (%s), made %s from %s; %s; %s\n", heading(printable(about.Name)), printable(about.ID),
-		about.Created.Local().Format(time.DateTime), printable(string(about.Source)), about.statusText(), audit)
+	fmt.Fprintf(t.out, "%s (%s), made %s from %s; %s; %s\n", heading(text.Escape(about.Name)), text.Escape(about.ID),
+		about.Created.Local().Format(time.DateTime), text.Escape(string(about.Source)), about.statusText(), audit)
 	fmt.Fprintf(t.out, "%d inbound and %d outbound operations: %s\n", r.Inbound, r.Outbound, cmp.Or(stateCounts(r.States), "none"))
 
 	w := tabwriter.NewWriter(t.out, 0, 0, 2, ' ', 0)
 	for i, e := range r.Endpoints {
 		if i == 0 || e.Direction != r.Endpoints[i-1].Direction || e.Destination != r.Endpoints[i-1].Destination {
-			fmt.Fprintf(w, "\n%s\n  ENDPOINT\tCOUNT\tSTATUS\tSTATE\tEFFECT\tIN A REPLAY\n", heading(string(e.Direction)+"bound, to "+printable(cmp.Or(e.Destination, "no server"))))
+			fmt.Fprintf(w, "\n%s\n  ENDPOINT\tCOUNT\tSTATUS\tSTATE\tEFFECT\tIN A REPLAY\n", heading(string(e.Direction)+"bound, to "+text.Escape(cmp.Or(e.Destination, "no server"))))
 		}
-		fmt.Fprintf(w, "  %s\t%d\t%s\t%s\t%s\t%s\n", printable(cmp.Or(strings.TrimSpace(e.Method+" "+e.Route), "(no request)")), e.Count,
-			cmp.Or(strings.Trim(fmt.Sprint(e.Statuses), "[]"), "-"), e.State, e.Effect, printable(e.Replay))
+		fmt.Fprintf(w, "  %s\t%d\t%s\t%s\t%s\t%s\n", text.Escape(cmp.Or(strings.TrimSpace(e.Method+" "+e.Route), "(no request)")), e.Count,
+			cmp.Or(strings.Trim(fmt.Sprint(e.Statuses), "[]"), "-"), e.State, e.Effect, text.Escape(e.Replay))
 	}
 	if err := w.Flush(); err != nil {
 		return err
 	}
 	if r.Unlisted > 0 {
-		fmt.Fprintf(t.out, "  and %s of other endpoints; see --operations\n", counted(r.Unlisted, "operation"))
+		fmt.Fprintf(t.out, "  and %s of other endpoints; see --operations\n", text.Count(r.Unlisted, "operation"))
 	}
 
-	fmt.Fprintf(t.out, "\nwould be replayed: %s, and %s with --allow-write; %d would not\n", counted(r.Reads, "read"), counted(r.Writes, "write"), r.Inbound-r.Reads-r.Writes)
+	fmt.Fprintf(t.out, "\nwould be replayed: %s, and %s with --allow-write; %d would not\n", text.Count(r.Reads, "read"), text.Count(r.Writes, "write"), r.Inbound-r.Reads-r.Writes)
 	var labels []string
 	for _, label := range slices.Sorted(maps.Keys(r.Credentials)) {
-		labels = append(labels, fmt.Sprintf("%s (%s)", label, counted(r.Credentials[label], "request")))
+		labels = append(labels, fmt.Sprintf("%s (%s)", label, text.Count(r.Credentials[label], "request")))
 	}
 	if labels != nil {
-		fmt.Fprintf(t.out, "credentials, for --auth-env LABEL=NAME: %s\n", printable(strings.Join(labels, ", ")))
+		fmt.Fprintf(t.out, "credentials, for --auth-env LABEL=NAME: %s\n", text.Escape(strings.Join(labels, ", ")))
 	}
 	if about.Bypassed != nil {
-		fmt.Fprintf(t.out, "not recorded: the service's connections to %s\n", printable(strings.Join(about.Bypassed, ", ")))
+		fmt.Fprintf(t.out, "not recorded: the service's connections to %s\n", text.Escape(strings.Join(about.Bypassed, ", ")))
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // marshalJSON keeps a byte that is not UTF-8, as in a file's name or a header, as an escape and not as U+FFFD.
@@ -20,7 +20,7 @@ func marshalJSON(v any) ([]byte, error) {
 		return text, nil
 	}
 	spell := json.MarshalToFunc(func(enc *jsontext.Encoder, s string) error {
-		return enc.WriteToken(jsontext.String(visible.UTF8(s)))
+		return enc.WriteToken(jsontext.String(text.EscapeInvalid(s)))
 	})
 	return json.Marshal(v, json.Deterministic(true), json.WithMarshalers(spell), jsontext.AllowInvalidUTF8(true))
 }
@@ -36,8 +36,8 @@ func (a *app) printJSON(report any) error {
 }
 
 // printJSONText writes JSON text to stdout as a line.
-func (a *app) printJSONText(text []byte) error {
-	return a.printExactJSON(visible.JSON(text))
+func (a *app) printJSONText(s []byte) error {
+	return a.printExactJSON(text.EscapeJSON(s))
 }
 
 // pieceBytes is how much of a long result is escaped and written at a time.
@@ -49,7 +49,7 @@ func (a *app) printLargeJSON(start, rest []byte) error {
 		return a.printJSONText(append(start, rest...))
 	}
 	a.printedJSON.Store(true)
-	out := visible.JSONWriter(a.stdout)
+	out := text.JSONWriter(a.stdout)
 	for _, text := range [][]byte{start, rest, []byte("\n")} {
 		for part := range slices.Chunk(text, pieceBytes) {
 			if _, err := out.Write(part); err != nil {
@@ -106,7 +106,7 @@ func (r *jsonReport) addText(item []byte) error {
 		_ = r.out.WriteByte(',') // the next write returns its error
 	}
 	r.items++
-	_, err := r.out.Write(visible.JSON(item))
+	_, err := r.out.Write(text.EscapeJSON(item))
 	return outputError(err)
 }
 
@@ -137,29 +137,29 @@ func (r *jsonReport) markIncomplete(why error) { r.shortfall = why }
 
 // close ends the object of a command that failed with cause, or with nil.
 func (r *jsonReport) close(cause error) error {
-	text := []byte(r.opening())
+	s := []byte(r.opening())
 	switch {
 	case r.items > 0:
-		text = []byte("],")
+		s = []byte("],")
 	case r.list != "" && r.summary != nil:
-		text = fmt.Appendf(text, `%q:[],`, r.list)
+		s = fmt.Appendf(s, `%q:[],`, r.list)
 	}
 	if _, unsaved := errors.AsType[*reportFileError](cause); unsaved && r.summary != nil {
 		// The summary may be that of a pass, which the command no longer is.
-		text = fmt.Appendf(text, `"partial":%s,`, r.summary)
+		s = fmt.Appendf(s, `"partial":%s,`, r.summary)
 	} else if len(r.summary) > len("{}") {
-		text = append(append(text, r.summary[1:len(r.summary)-1]...), ',')
+		s = append(append(s, r.summary[1:len(r.summary)-1]...), ',')
 	}
 	if cause = errors.Join(r.shortfall, cause); cause == nil {
-		text = append(text, `"complete":true}`...)
+		s = append(s, `"complete":true}`...)
 	} else {
 		message, err := marshalJSON(hidePasswords(cause.Error()))
 		if err != nil {
 			return err
 		}
-		text = fmt.Appendf(text, `"ok":false,"complete":false,"error":%s}`, message)
+		s = fmt.Appendf(s, `"ok":false,"complete":false,"error":%s}`, message)
 	}
-	_, _ = io.WriteString(r.out, string(visible.JSON(text))+"\n") // Flush returns its error
+	_, _ = io.WriteString(r.out, string(text.EscapeJSON(s))+"\n") // Flush returns its error
 	return r.out.Flush()
 }
 

@@ -15,6 +15,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
+
+	"github.com/reprise/reprise/internal/outcome"
 )
 
 // wantIncomplete checks that stdout is one object, which says why it is incomplete and cannot be taken for a pass.
@@ -38,7 +40,7 @@ func (s reportSite) wantIncomplete(stdout, why string) (report map[string]any) {
 
 // runUntilBlocked calls meanwhile once the command has begun to print. Its output is far
 // more than a pipe holds, so it is then in the middle of its work.
-func (s reportSite) runUntilBlocked(want exitCode, line string, meanwhile func(*os.Process) error) string {
+func (s reportSite) runUntilBlocked(want outcome.ExitCode, line string, meanwhile func(*os.Process) error) string {
 	s.t.Helper()
 	var messages bytes.Buffer
 	cmd := s.command(strings.Fields(line + " --json")...)
@@ -77,15 +79,15 @@ func TestJSONAfterALateError(t *testing.T) {
 	whole.write("fee.dvl", header+"Respond with n\n")
 	whole.write("draft.dvl", header+"Respond with n times 2\n")
 	whole.write("inputs.jsonl", inputs.String())
-	whole.run(exitOK, "run", "fee.dvl", "--inputs", "inputs.jsonl", "--audit-log", "log", "--journal", "log.attachments")
-	whole.run(exitOK, "audit-copy", "log", "bare", "--log-only") // its replay has a result for every run
+	whole.run(outcome.ExitOK, "run", "fee.dvl", "--inputs", "inputs.jsonl", "--audit-log", "log", "--journal", "log.attachments")
+	whole.run(outcome.ExitOK, "audit-copy", "log", "bare", "--log-only") // its replay has a result for every run
 	whole.importGets(paths, "x", "{}")
 	streams := []string{"log log", "backtest draft.dvl log", "replay bare", "inspect shop"}
 
 	t.Run("none", func(t *testing.T) {
 		s := whole.clone(t)
 		for _, line := range []string{"log log", "backtest draft.dvl log", "replay log", "inspect shop", "replay shop"} {
-			stdout, _ := s.run(exitOK, strings.Fields(line+" --json")...)
+			stdout, _ := s.run(outcome.ExitOK, strings.Fields(line+" --json")...)
 			var report map[string]any
 			if err := json.Unmarshal([]byte(stdout), &report); err != nil || report["complete"] != true || report["error"] != nil {
 				t.Errorf("%s: %v, %v, %v", line, err, report["complete"], report["error"])
@@ -95,7 +97,7 @@ func TestJSONAfterALateError(t *testing.T) {
 	t.Run("Ctrl-C", func(t *testing.T) {
 		s := whole.clone(t)
 		for _, line := range streams {
-			stdout := s.runUntilBlocked(exitInterrupted, line, func(p *os.Process) error { return p.Signal(os.Interrupt) })
+			stdout := s.runUntilBlocked(outcome.ExitInterrupted, line, func(p *os.Process) error { return p.Signal(os.Interrupt) })
 			s.wantIncomplete(stdout, "interrupted")
 		}
 	})
@@ -103,12 +105,12 @@ func TestJSONAfterALateError(t *testing.T) {
 		s := whole.clone(t)
 		lines := strings.SplitAfter(s.read("log"), "\n")
 		s.write("log", strings.Join(slices.Delete(lines, runs-10, runs-9), ""))
-		s.run(exitOK, "keygen", "audit")
+		s.run(outcome.ExitOK, "keygen", "audit")
 		for _, line := range []string{
 			"log log", "backtest draft.dvl log", "replay log", "seal log --key audit.key", "audit-copy log copy",
 			"erase log --where input.n=1",
 		} {
-			stdout, _ := s.run(exitVerifyFailed, strings.Fields(line+" --json")...)
+			stdout, _ := s.run(outcome.ExitVerifyFailed, strings.Fields(line+" --json")...)
 			s.wantIncomplete(stdout, fmt.Sprint("line ", runs-9))
 		}
 	})
@@ -124,7 +126,7 @@ func TestJSONAfterALateError(t *testing.T) {
 			"log log --where input.n=1", "backtest draft.dvl log", "replay log --fail-fast", "show log --line 19990",
 			"diff log:1 log:19990",
 		} {
-			stdout, _ := s.run(exitVerifyFailed, strings.Fields(line+" --json")...)
+			stdout, _ := s.run(outcome.ExitVerifyFailed, strings.Fields(line+" --json")...)
 			s.wantIncomplete(stdout, "19990")
 		}
 	})
@@ -140,7 +142,7 @@ func TestJSONAfterALateError(t *testing.T) {
 			"log log --where input.n=1", "backtest draft.dvl log", "replay log", "show log --line 1",
 			"audit-verify log --journal log.attachments",
 		} {
-			stdout, _ := s.run(exitStorage, strings.Fields(line+" --json")...)
+			stdout, _ := s.run(outcome.ExitStorage, strings.Fields(line+" --json")...)
 			s.wantIncomplete(stdout, "directory")
 		}
 	})
@@ -153,14 +155,14 @@ func TestJSONAfterALateError(t *testing.T) {
 			s.write(name, strings.Replace(s.read(name), "/items/19990", "/items/19991", 1))
 		}
 		for _, line := range []string{"inspect shop", "replay shop"} {
-			stdout, _ := s.run(exitVerifyFailed, strings.Fields(line+" --json")...)
+			stdout, _ := s.run(outcome.ExitVerifyFailed, strings.Fields(line+" --json")...)
 			s.wantIncomplete(stdout, "changed")
 		}
 	})
 	for _, line := range []string{"backtest draft.dvl log --csv", "backtest draft.dvl log --html", "replay bare --html"} {
 		t.Run(line, func(t *testing.T) {
 			s := whole.clone(t)
-			stdout := s.runUntilBlocked(exitStorage, line+" reports/file", func(*os.Process) error { return s.blockReports() })
+			stdout := s.runUntilBlocked(outcome.ExitStorage, line+" reports/file", func(*os.Process) error { return s.blockReports() })
 			s.wantIncomplete(stdout, line[strings.Index(line, "--"):])
 		})
 	}
@@ -176,7 +178,7 @@ func TestAPassThatCannotBeSavedIsNoPass(t *testing.T) {
 			_ = block() // checked below
 			return "x", "{}"
 		})
-		stdout, _ := s.run(exitStorage, append(replay, "--json", flag, "reports/file")...)
+		stdout, _ := s.run(outcome.ExitStorage, append(replay, "--json", flag, "reports/file")...)
 		s.check(block())
 		if partial, _ := s.wantIncomplete(stdout, flag)["partial"].(map[string]any); partial["verdict"] != "passed" {
 			t.Errorf("what the replay found is lost: %s", stdout)
@@ -189,14 +191,14 @@ func TestAnOldJUnitPassDoesNotOutliveAFailedReplay(t *testing.T) {
 	s := newReportSite(t)
 	s.importGets([]string{"/a"}, "x", "{}")
 	replay := append(s.replayAgainst(func() (header, body string) { return "x", "{}" }), "--junit", "junit.xml")
-	s.run(exitOK, replay...)
+	s.run(outcome.ExitOK, replay...)
 	passed := s.read("junit.xml")
-	s.run(exitUsage, append(replay, "--ignore", "no such path")...)
+	s.run(outcome.ExitUsage, append(replay, "--ignore", "no such path")...)
 	if s.read("junit.xml") != passed {
 		t.Error("bad usage replaced the file")
 	}
 	s.write(".reprise/audit.jsonl", "no record\n"+s.read(".reprise/audit.jsonl"))
-	s.run(exitVerifyFailed, replay...)
+	s.run(outcome.ExitVerifyFailed, replay...)
 	if text := s.read("junit.xml"); !strings.Contains(text, `tests="1" failures="0" errors="1"`) {
 		t.Errorf("got %s", text)
 	}
@@ -209,7 +211,7 @@ func TestEveryCommandPrintsAnObjectWhenItFails(t *testing.T) {
 	visit = func(cmd *cobra.Command) {
 		if cmd.Flag("json") != nil {
 			words := strings.Fields(cmd.CommandPath())[1:]
-			stdout, _ := s.run(exitUsage, append(words, "--json", "--config", "")...)
+			stdout, _ := s.run(outcome.ExitUsage, append(words, "--json", "--config", "")...)
 			s.wantIncomplete(stdout, "")
 		}
 		for _, sub := range cmd.Commands() {

@@ -9,7 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 )
 
 func newKeygenCommand(a *app) *cobra.Command {
@@ -37,7 +38,7 @@ NAME.pub is for whoever checks. Existing files are never replaced.`,
 			if errors.Is(err, fs.ErrExist) {
 				return fmt.Errorf("%w; a key is never replaced, so choose another name", err)
 			} else if err != nil {
-				return exit(exitStorage, err)
+				return outcome.Exit(outcome.ExitStorage, err)
 			}
 			a.notef("wrote %s.key (private) and %[1]s.pub", args[0])
 			if asJSON {

@@ -8,7 +8,8 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // recordingJSON is a recording as list and inspect name it.
@@ -82,7 +83,7 @@ func newListCommand(a *app) *cobra.Command {
 			if !e.Created.IsZero() {
 				created = e.Created.Local().Format(time.DateTime)
 			}
-			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n", printable(e.Name), printable(e.ID), created, printable(string(e.Source)),
+			fmt.Fprintf(w, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n", text.Escape(e.Name), text.Escape(e.ID), created, text.Escape(string(e.Source)),
 				e.Summary.Inbound, e.Summary.Outbound, humanize.Bytes(uint64(e.Size)), describeRecording(e).statusText())
 		}
 		return w.Flush()

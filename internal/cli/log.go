@@ -14,6 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -102,18 +104,18 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	if listing.UnseenPaths != nil {
-		return exit(exitInconclusive, fmt.Errorf("no journal has a value at %s; check the path against \"reprise show\"", strings.Join(listing.UnseenPaths, " or ")))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("no journal has a value at %s; check the path against \"reprise show\"", strings.Join(listing.UnseenPaths, " or ")))
 	}
 	if listing.Matched == 0 && c.lines != "" {
-		c.notef("none of the %s in lines %s matches", counted(listing.Records, "record"), c.lines)
+		c.notef("none of the %s in lines %s matches", text.Count(listing.Records, "record"), c.lines)
 	} else if listing.Matched == 0 {
-		c.notef("none of its %s matches", counted(listing.Records, "record"))
+		c.notef("none of its %s matches", text.Count(listing.Records, "record"))
 	}
 	if listing.Erased > 0 {
-		c.notef("--where could not be held against %s", counted(listing.Erased, "erased run"))
+		c.notef("--where could not be held against %s", text.Count(listing.Erased, "erased run"))
 	}
 	if listing.Unjournaled > 0 {
-		return exit(exitInconclusive, fmt.Errorf("--where could not be held against %s recorded without a journal", counted(listing.Unjournaled, "run")))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("--where could not be held against %s recorded without a journal", text.Count(listing.Unjournaled, "run")))
 	}
 	return nil
 }
@@ -134,7 +136,7 @@ func (c *logCommand) print(line *ledger.Record, run *reprise.Record) {
 			what += "  (resumed)"
 		}
 	}
-	fmt.Fprintf(c.out, row, line.Line, line.Time().UTC().Format(time.RFC3339), outcome, printable(what))
+	fmt.Fprintf(c.out, row, line.Line, line.Time().UTC().Format(time.RFC3339), outcome, text.Escape(what))
 }
 
 func labelsText(labels map[string]string) string {

@@ -13,9 +13,10 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
-	"github.com/reprise/reprise/internal/traffic/capture/packettest"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // capturedGets returns a pcap file of GETs that were each answered with response.
@@ -53,13 +54,13 @@ func TestCtrlCKeepsAPipedCapture(t *testing.T) {
 			err = cmd.Wait()
 			// The end of the pipe may be seen before the signal, and then nothing was cut short.
 			if interrupted := err != nil || !writerEnds; interrupted {
-				s.wantExit(exitInterrupted, err, cmd, &stderr)
+				s.wantExit(outcome.ExitInterrupted, err, cmd, &stderr)
 				s.wantIncomplete(stdout.String(), "is kept")
-				if list, _ := s.run(exitOK, "list"); !strings.Contains(list, "\nshop.") {
+				if list, _ := s.run(outcome.ExitOK, "list"); !strings.Contains(list, "\nshop.") {
 					t.Errorf("the older recording is gone:\n%s", list)
 				}
 			}
-			if report, _ := s.run(exitOK, "inspect", "shop"); !strings.Contains(report, fmt.Sprint(gets, " complete")) {
+			if report, _ := s.run(outcome.ExitOK, "inspect", "shop"); !strings.Contains(report, fmt.Sprint(gets, " complete")) {
 				t.Errorf("got %s", report)
 			}
 		})
@@ -71,9 +72,9 @@ func TestTheRestOfADamagedCaptureIsNotPassed(t *testing.T) {
 	s := newReportSite(t)
 	replay := s.replayAgainst(func() (header, body string) { return "x", "{}" })
 	whole := string(capturedGets(2, emptyObject))
-	for file, want := range map[string]exitCode{whole: exitOK, whole + strings.Repeat("\xff", 100): exitInconclusive} {
+	for file, want := range map[string]outcome.ExitCode{whole: outcome.ExitOK, whole + strings.Repeat("\xff", 100): outcome.ExitInconclusive} {
 		s.write("file", file)
-		s.run(exitOK, "import", "file", "--name", "shop", "--overwrite")
+		s.run(outcome.ExitOK, "import", "file", "--name", "shop", "--overwrite")
 		s.run(want, replay...)
 	}
 }
@@ -83,7 +84,7 @@ func TestAnExportReplaysAsItsRecordingDoes(t *testing.T) {
 	s := newReportSite(t)
 	s.write("file", string(capturedGets(1, "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nTransfer-Encoding: chunked\r\n\r\n"+
 		"2\r\nok\r\n0\r\nX-Sum: 7\r\n\r\n")))
-	s.run(exitOK, "import", "file", "--name", "whole")
+	s.run(outcome.ExitOK, "import", "file", "--name", "whole")
 	catalog := recording.NewCatalog(filepath.Join(s.dir, ".reprise"))
 	whole, err := catalog.Open("whole")
 	s.check(err)
@@ -103,9 +104,9 @@ func TestAnExportReplaysAsItsRecordingDoes(t *testing.T) {
 		fmt.Fprint(w, "ok")
 	}))
 	defer server.Close()
-	for name, want := range map[string]exitCode{"whole": exitOK, "lossy": exitInconclusive} {
-		s.run(exitOK, "export", name, "--output", name+".har")
-		s.run(exitOK, "import", name+".har", "--name", name+"-again")
+	for name, want := range map[string]outcome.ExitCode{"whole": outcome.ExitOK, "lossy": outcome.ExitInconclusive} {
+		s.run(outcome.ExitOK, "export", name, "--output", name+".har")
+		s.run(outcome.ExitOK, "import", name+".har", "--name", name+"-again")
 		for _, name := range []string{name, name + "-again"} {
 			s.run(want, "replay", name, "--target", server.URL, "--allow-host", "127.0.0.1", "--allow-read", "--execute")
 		}
@@ -118,21 +119,21 @@ func TestALogThatLostRecordsIsNotSealed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s, words := newReportSite(t), strings.Fields
 			s.write("r.dvl", "Rule:\n  id: r\n  version: 1.0.0\nRespond with 1\n")
-			s.run(exitOK, "keygen", "audit")
-			s.run(exitOK, words("run r.dvl --audit-log other")...)
+			s.run(outcome.ExitOK, "keygen", "audit")
+			s.run(outcome.ExitOK, words("run r.dvl --audit-log other")...)
 			for range 3 {
-				s.run(exitOK, words("run r.dvl --audit-log log "+journal)...)
-				s.run(exitOK, words("seal log --key audit.key --output last.seal --overwrite")...)
+				s.run(outcome.ExitOK, words("run r.dvl --audit-log log "+journal)...)
+				s.run(outcome.ExitOK, words("seal log --key audit.key --output last.seal --overwrite")...)
 			}
 			sealed, lines := s.read("last.seal"), strings.SplitAfter(s.read("log"), "\n")
 			for _, text := range []string{lines[0] + lines[1], s.read("other")} {
 				s.write("log", text)
-				if stdout, _ := s.run(exitVerifyFailed, words("seal log --key audit.key")...); stdout != "" {
+				if stdout, _ := s.run(outcome.ExitVerifyFailed, words("seal log --key audit.key")...); stdout != "" {
 					t.Errorf("it was sealed: %s", stdout)
 				}
 				s.write("moved", text) // nothing beside it remembers more
-				s.run(exitOK, words("seal moved --key audit.key")...)
-				s.run(exitVerifyFailed, words("seal moved --key audit.key --output last.seal --overwrite")...)
+				s.run(outcome.ExitOK, words("seal moved --key audit.key")...)
+				s.run(outcome.ExitVerifyFailed, words("seal moved --key audit.key --output last.seal --overwrite")...)
 				if s.read("last.seal") != sealed {
 					t.Error("the seal that shows the loss was replaced")
 				}
@@ -146,9 +147,9 @@ func TestALogIsSealedThoughItsOldStoreKnowsOnlyAnother(t *testing.T) {
 	s, words := newReportSite(t), strings.Fields
 	s.check(os.CopyFS(s.dir, os.DirFS("../compat/testdata/v1")))
 	s.write("r.dvl", "Rule:\n  id: r\n  version: 1.0.0\nRespond with 1\n")
-	s.run(exitOK, "keygen", "new")
-	s.run(exitOK, words("run r.dvl --audit-log instructions.jsonl --journal audit.jsonl.attachments")...)
-	s.run(exitOK, words("seal audit.jsonl --key new.key")...)
+	s.run(outcome.ExitOK, "keygen", "new")
+	s.run(outcome.ExitOK, words("run r.dvl --audit-log instructions.jsonl --journal audit.jsonl.attachments")...)
+	s.run(outcome.ExitOK, words("seal audit.jsonl --key new.key")...)
 }
 
 func TestACaptureWithDroppedPacketsIsNotPassed(t *testing.T) {
@@ -157,13 +158,13 @@ func TestACaptureWithDroppedPacketsIsNotPassed(t *testing.T) {
 	replay := s.replayAgainst(func() (header, body string) { return "x", "{}" })
 	var c packettest.Capture
 	c.Dial("10.0.0.1:50000", "10.0.0.2:8080", 1, 1).Exchange("GET /a HTTP/1.1\r\nHost: shop\r\n\r\n", emptyObject)
-	for dropped, want := range map[uint32]exitCode{0: exitOK, 7: exitInconclusive} {
+	for dropped, want := range map[uint32]outcome.ExitCode{0: outcome.ExitOK, 7: outcome.ExitInconclusive} {
 		// An Interface Statistics Block: its type, length, interface and time, the option isb_ifdrop, and the end.
 		block := []uint32{5, 40, 0, 0, 0, 5 | 8<<16, dropped, 0, 0, 40}
 		file, err := binary.Append(packettest.Pcapng(c.Packets, packettest.Medium{Link: packet.Cooked2}), binary.LittleEndian, block)
 		s.check(err)
 		s.write("file", string(file))
-		s.run(exitOK, "import", "file", "--name", "shop", "--overwrite")
+		s.run(outcome.ExitOK, "import", "file", "--name", "shop", "--overwrite")
 		s.run(want, replay...)
 	}
 }

@@ -6,9 +6,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/replay"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
 )
 
 func newMockCommand(a *app) *cobra.Command {
@@ -41,14 +42,14 @@ the nearest recorded one; nothing is ever passed on.`,
 			if !info.Checked {
 				a.notef("warning: the recording is unchecked: the audit log has no record of it")
 			}
-			a.notef("serving %s; for HTTPS, a client must trust %s", counted(info.Answers, "answer"), info.Roots)
+			a.notef("serving %s; for HTTPS, a client must trust %s", text.Count(info.Answers, "answer"), info.Roots)
 			fmt.Fprintf(a.stderr, "listening on http://%s\n", info.Addr)
 		}
 		opts.Log = func(call answer.Name, status int, why string) {
 			if why != "" {
-				a.notef("%s", printable(why))
+				a.notef("%s", text.Escape(why))
 			} else {
-				fmt.Fprintf(a.stderr, "%d %s (#%d)\n", status, printable(call.Method+" "+call.Path), call.Seq)
+				fmt.Fprintf(a.stderr, "%d %s (#%d)\n", status, text.Escape(call.Method+" "+call.Path), call.Seq)
 			}
 		}
 		return trafficExit(replay.ServeMock(cmd.Context(), recording.NewCatalog(dataDir), args[0], opts))

@@ -4,8 +4,8 @@ import (
 	"context"
 	"io/fs"
 
+	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/ledger"
 
 	"errors"

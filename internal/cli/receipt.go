@@ -7,8 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/receipt"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/receipt"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -88,7 +89,7 @@ func (c *receiptCreateCommand) run(cmd *cobra.Command, location string) error {
 	opts := receipt.Options{Disclose: c.disclose}
 	if c.withJournal || c.journal != "" {
 		if opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{}); errors.Is(err, errNoJournal) {
-			return exit(exitInconclusive, err)
+			return outcome.Exit(outcome.ExitInconclusive, err)
 		} else if err != nil {
 			return err
 		}
@@ -102,7 +103,7 @@ func (c *receiptCreateCommand) run(cmd *cobra.Command, location string) error {
 		return c.refuseDisclosure(refused, cmd.Flags(), log.String())
 	}
 	if errors.Is(err, reprise.ErrErased) {
-		return exit(exitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
 	} else if err != nil {
 		return readingError(err)
 	}

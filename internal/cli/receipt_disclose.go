@@ -9,22 +9,24 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/internal/receipt"
+	"github.com/reprise/reprise/internal/audit/receipt"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // refuseDisclosure lists what a journal would disclose, and gives the command that consents to it.
 func (c *receiptCreateCommand) refuseDisclosure(e *receipt.DisclosureError, flags *pflag.FlagSet, log string) error {
-	var text strings.Builder
-	code := exitRefused
+	var out strings.Builder
+	code := outcome.ExitRefused
 	if len(e.Unknown) > 0 {
-		code = exitUsage
-		fmt.Fprintf(&text, "--disclose %s names nothing that the run on line %d read", shellWord(printable(e.Unknown[0])), c.line)
+		code = outcome.ExitUsage
+		fmt.Fprintf(&out, "--disclose %s names nothing that the run on line %d read", shellWord(text.Escape(e.Unknown[0])), c.line)
 		if len(e.Sources) == 0 {
-			return usagef("%s; its journal needs no --disclose", text.String())
+			return usagef("%s; its journal needs no --disclose", out.String())
 		}
-		text.WriteString("; it read:\n")
+		out.WriteString("; it read:\n")
 	} else {
-		fmt.Fprintf(&text, "no receipt was made: the journal of line %d holds all that the run read, which may be other people's data:\n", c.line)
+		fmt.Fprintf(&out, "no receipt was made: the journal of line %d holds all that the run read, which may be other people's data:\n", c.line)
 	}
 
 	create := []string{"reprise receipt create", shellWord(log)}
@@ -38,11 +40,11 @@ func (c *receiptCreateCommand) refuseDisclosure(e *receipt.DisclosureError, flag
 		}
 	})
 	for _, s := range e.Sources {
-		fmt.Fprintf(&text, "  %s  (%s in %s", shellWord(s.Name), humanize.IBytes(uint64(s.Bytes)), counted(s.Calls, "call"))
+		fmt.Fprintf(&out, "  %s  (%s in %s", shellWord(s.Name), humanize.IBytes(uint64(s.Bytes)), text.Count(s.Calls, "call"))
 		if slices.Contains(c.disclose, s.Name) {
-			text.WriteString(", already named")
+			out.WriteString(", already named")
 		}
-		text.WriteString(")\n")
+		out.WriteString(")\n")
 		create = append(create, "--disclose", shellWord(s.Name))
 	}
 
@@ -50,7 +52,7 @@ func (c *receiptCreateCommand) refuseDisclosure(e *receipt.DisclosureError, flag
 	if c.journal != "" {
 		show += " --journal " + shellWord(c.journal)
 	}
-	fmt.Fprintf(&text, "hint: a journal cannot be cut, but a receipt without it still proves the record. To see the data: %s\n", show)
-	fmt.Fprintf(&text, "hint: to hand all of it out: %s", strings.Join(create, " "))
-	return exit(code, errors.New(text.String()))
+	fmt.Fprintf(&out, "hint: a journal cannot be cut, but a receipt without it still proves the record. To see the data: %s\n", show)
+	fmt.Fprintf(&out, "hint: to hand all of it out: %s", strings.Join(create, " "))
+	return outcome.Exit(code, errors.New(out.String()))
 }

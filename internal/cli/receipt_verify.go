@@ -11,8 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/receipt"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/receipt"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 )
 
 type receiptVerifyCommand struct {
@@ -93,9 +95,9 @@ func (c *receiptVerifyCommand) run(ctx context.Context, path string) error {
 		return err
 	}
 	if report.Replay != nil && report.Replay.Outcome == reprise.Inconclusive {
-		return exit(exitInconclusive, fmt.Errorf("%s: %s", path, report.Error))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s: %s", path, report.Error))
 	}
-	return exit(exitVerifyFailed, fmt.Errorf("%s failed verification: %s", path, report.Error))
+	return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%s failed verification: %s", path, report.Error))
 }
 
 func (r *receiptReport) describe(c *receipt.Checked) {
@@ -125,18 +127,18 @@ func (r *receiptReport) describe(c *receipt.Checked) {
 }
 
 func (c *receiptVerifyCommand) print(r *receiptReport, checked *receipt.Checked) error {
-	var text bytes.Buffer
-	fmt.Fprintf(&text, "%s the record is line %d of %d in %s, sealed by %s\n", good("ok:"), r.Line, r.Records, printable(r.Origin), printable(r.Signer))
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "%s the record is line %d of %d in %s, sealed by %s\n", good("ok:"), r.Line, r.Records, text.Escape(r.Origin), text.Escape(r.Signer))
 	if r.Replayed {
-		fmt.Fprintln(&text, good("ok:"), "the run was replayed, and gave the recorded output")
+		fmt.Fprintln(&out, good("ok:"), "the run was replayed, and gave the recorded output")
 	}
-	printRun(&text, &shownRun{
+	printRun(&out, &shownRun{
 		Line: r.Line, Hash: checked.Record.Hash, Record: r.Record, Input: r.Input, Output: r.Output,
 		Unavailable: "it is not in the receipt", run: checked.Run, journal: checked.Journal,
 	})
 	for _, line := range r.NotChecked {
-		fmt.Fprintln(&text, faint("not checked: "+printable(line)))
+		fmt.Fprintln(&out, faint("not checked: "+text.Escape(line)))
 	}
-	_, err := c.stdout.Write(text.Bytes())
+	_, err := c.stdout.Write(out.Bytes())
 	return outputError(err)
 }

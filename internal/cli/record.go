@@ -10,9 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/internal/traffic/failure"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/recorder"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // newRecordingFlags are the flags of the commands that make a recording.
@@ -129,7 +130,7 @@ func (a *app) reportRecording(verb string, r *recorder.Result, err error, asJSON
 			fmt.Fprintf(a.stdout, "states: %s\n", doubt(stateCounts(r.States)))
 		}
 		if r.Lost > 0 {
-			fmt.Fprintln(a.stdout, bad("lost: "+counted(r.Lost, "operation")))
+			fmt.Fprintln(a.stdout, bad("lost: "+text.Count(r.Lost, "operation")))
 		}
 		for _, note := range r.Warnings {
 			a.notef("warning: %s", note)
@@ -153,15 +154,9 @@ func stateCounts(counts map[recording.State]int) string {
 func trafficExit(err error) error {
 	switch {
 	case errors.Is(err, recording.ErrDamaged):
-		return exit(exitVerifyFailed, err)
-	case errors.Is(err, failure.ErrRefused):
-		return exit(exitRefused, err)
-	case errors.Is(err, failure.ErrUnreachable):
-		return exit(exitUnreachable, err)
-	case errors.Is(err, failure.ErrTrouble):
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitVerifyFailed, err)
 	case errors.Is(err, recorder.ErrNothing):
-		return exit(exitInconclusive, err)
+		return outcome.Exit(outcome.ExitInconclusive, err)
 	}
 	return err
 }

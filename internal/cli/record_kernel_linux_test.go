@@ -18,9 +18,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/cgrouptest"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
-	"github.com/reprise/reprise/internal/traffic/capture/cgroup/cgrouptest"
 )
 
 // kernelService answers with what its first argument, a URL, gives. Any signal ends it.
@@ -68,7 +69,7 @@ func startKernelRecorder(d packetDir, args ...string) *kernelRecorder {
 	return nil
 }
 
-func (r *kernelRecorder) end(t *testing.T, signal os.Signal, want exitCode) {
+func (r *kernelRecorder) end(t *testing.T, signal os.Signal, want outcome.ExitCode) {
 	t.Helper()
 	if signal != nil {
 		if err := r.Process.Signal(signal); err != nil {
@@ -129,13 +130,13 @@ func TestRecordACommandInTheKernelAndReplayIt(t *testing.T) {
 	for _, path := range []string{"/a", "/b", "/c"} {
 		sendWithSecret(t, client, http.MethodGet, r.url+path, "")
 	}
-	r.end(t, os.Interrupt, exitOK)
+	r.end(t, os.Interrupt, outcome.ExitOK)
 	if r.group.Exists() {
 		t.Errorf("%s was left behind", r.group)
 	}
 	d.expect(map[string]int{"in GET 200 complete": 3, "out GET 200 complete": 3})
 	d.expectNoSecret()
-	if out := d.run(exitOK, append([]string{"replay", "latest"}, command...)...); !strings.Contains(out, "3 passed") || calls.Load() != 3 {
+	if out := d.run(outcome.ExitOK, append([]string{"replay", "latest"}, command...)...); !strings.Contains(out, "3 passed") || calls.Load() != 3 {
 		t.Errorf("the dependency was called %d times\n%s", calls.Load(), out)
 	}
 }
@@ -147,12 +148,12 @@ func TestKernelCaptureStartsBeforeTheCommand(t *testing.T) {
 	defer dependency.Close()
 	d := newPacketDir(t)
 	curl := []string{"--capture", "ebpf", "--", testenv.Need(t, "curl"), "-s", dependency.URL}
-	d.run(exitOK, append([]string{"record"}, curl...)...)
+	d.run(outcome.ExitOK, append([]string{"record"}, curl...)...)
 	d.expect(map[string]int{"out GET 404 complete": 1})
 
-	d.run(exitInconclusive, append([]string{"record", "--inbound-only"}, curl...)...)
-	d.run(exitStorage, "record", "--capture", "ebpf", "--", "false")
-	d.run(exitStorage, "record", "--capture", "ebpf", "--", "./missing")
+	d.run(outcome.ExitInconclusive, append([]string{"record", "--inbound-only"}, curl...)...)
+	d.run(outcome.ExitStorage, "record", "--capture", "ebpf", "--", "false")
+	d.run(outcome.ExitStorage, "record", "--capture", "ebpf", "--", "./missing")
 }
 
 func TestAKilledKernelRecorderLeavesNoCommandOrCgroup(t *testing.T) {
@@ -186,13 +187,13 @@ func TestAttachToARunningService(t *testing.T) {
 				sendWithSecret(t, client, http.MethodGet, url+"/during", "")
 			}
 			awaitKernel(t, "the operations are on disk", func() bool { return d.counts()["in GET 200 complete"] == 3 })
-			r.end(t, signal, exitOK)
+			r.end(t, signal, outcome.ExitOK)
 
 			awaitKernel(t, "nothing is attached", func() bool { return cgrouptest.Attached(t, group) == 0 })
 			sendWithSecret(t, open, http.MethodGet, url+"/after", "") // so it has had no signal
 			d.expect(map[string]int{"in GET 200 complete": 3})
 			d.expectNoSecret()
-			if list := d.run(exitOK, "list"); strings.Contains(list, "interrupted") != (signal == os.Kill) {
+			if list := d.run(outcome.ExitOK, "list"); strings.Contains(list, "interrupted") != (signal == os.Kill) {
 				t.Error(list)
 			}
 		})
@@ -208,7 +209,7 @@ func TestAttachingEndsWithTheProcess(t *testing.T) {
 	if err := service.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	r.end(t, nil, exitOK)
+	r.end(t, nil, outcome.ExitOK)
 	d.expect(map[string]int{"in GET 200 complete": 1})
 }
 
@@ -220,37 +221,37 @@ func TestASharedCgroupNeedsTheFlag(t *testing.T) {
 	d := newPacketDir(t)
 	for _, target := range [][]string{{"--pid", fmt.Sprint(service.Process.Pid)}, {"--cgroup", string(group)}} {
 		args := append([]string{"record", "--duration", "10ms"}, target...)
-		if out := d.run(exitRefused, args...); !strings.Contains(out, "is shared") || !strings.Contains(out, "--allow-shared-cgroup") {
+		if out := d.run(outcome.ExitRefused, args...); !strings.Contains(out, "is shared") || !strings.Contains(out, "--allow-shared-cgroup") {
 			t.Error(out)
 		}
-		if out := d.run(exitInconclusive, append(args, "--allow-shared-cgroup")...); !strings.Contains(out, "had no TCP traffic") {
+		if out := d.run(outcome.ExitInconclusive, append(args, "--allow-shared-cgroup")...); !strings.Contains(out, "had no TCP traffic") {
 			t.Error(out)
 		}
 	}
-	d.run(exitUsage, "record", "--cgroup", filepath.Join(string(group), "none"))
+	d.run(outcome.ExitUsage, "record", "--cgroup", filepath.Join(string(group), "none"))
 }
 
 func TestDoctorAgreesWithRecord(t *testing.T) {
 	t.Parallel()
 	_, group := cgrouptest.New(t)
 	d := newPacketDir(t)
-	d.run(exitOK, "doctor", "attach", "ebpf")
+	d.run(outcome.ExitOK, "doctor", "attach", "ebpf")
 
 	// The same user, with only some capabilities.
-	with := func(capabilities string, args ...string) (string, exitCode) {
+	with := func(capabilities string, args ...string) (string, outcome.ExitCode) {
 		cmd := d.command()
 		cmd.Args = append([]string{"setpriv", "--bounding-set=-all" + capabilities, "--inh-caps=-all", cmd.Path}, args...)
 		cmd.Path = testenv.Need(t, "setpriv")
 		out, _ := cmd.CombinedOutput()
-		return string(out), exitCode(cmd.ProcessState.ExitCode())
+		return string(out), outcome.ExitCode(cmd.ProcessState.ExitCode())
 	}
 	attach := []string{"record", "--cgroup", string(group), "--duration", "10ms"}
 	for held, lacks := range map[string]string{"": "CAP_BPF and CAP_NET_ADMIN", ",+bpf": "CAP_NET_ADMIN", ",+net_admin": "CAP_BPF"} {
 		out, code := with(held, "doctor", "attach")
-		if code != exitStorage || !strings.Contains(out, "lacks "+lacks+"\n") || !strings.Contains(out, "remedy: run as root") {
+		if code != outcome.ExitStorage || !strings.Contains(out, "lacks "+lacks+"\n") || !strings.Contains(out, "remedy: run as root") {
 			t.Errorf("with %q: exit %d\n%s", held, code, out)
 		}
-		if out, code := with(held, attach...); code != exitStorage || !strings.Contains(out, lacks) {
+		if out, code := with(held, attach...); code != outcome.ExitStorage || !strings.Contains(out, lacks) {
 			t.Errorf("with %q: exit %d\n%s", held, code, out)
 		}
 	}
@@ -259,10 +260,10 @@ func TestDoctorAgreesWithRecord(t *testing.T) {
 	}
 
 	const documented = ",+bpf,+net_admin"
-	if out, code := with(documented, "doctor", "attach"); code != exitOK {
+	if out, code := with(documented, "doctor", "attach"); code != outcome.ExitOK {
 		t.Errorf("exit %d\n%s", code, out)
 	}
-	if out, code := with(documented, attach...); code != exitInconclusive || !strings.Contains(out, "had no TCP traffic") {
+	if out, code := with(documented, attach...); code != outcome.ExitInconclusive || !strings.Contains(out, "had no TCP traffic") {
 		t.Errorf("exit %d\n%s", code, out)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 // recordDir is a working directory, with its own temporary directory inside it.

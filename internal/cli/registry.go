@@ -8,8 +8,9 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -46,13 +47,13 @@ func releaseError(err error) error {
 	_, broken := errors.AsType[*ledger.BrokenError](err)
 	switch {
 	case unwritten:
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	case refused:
-		return exit(exitRefused, err)
+		return outcome.Exit(outcome.ExitRefused, err)
 	case invalid:
-		return exit(exitVerifyFailed, err)
+		return outcome.Exit(outcome.ExitVerifyFailed, err)
 	case broken:
-		return exit(exitVerifyFailed, fmt.Errorf("%w\nhint: restore it from version control; if two branches both added to it, keep one side and take the other's steps again", err))
+		return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%w\nhint: restore it from version control; if two branches both added to it, keep one side and take the other's steps again", err))
 	case errors.Is(err, fs.ErrNotExist):
 		return fmt.Errorf("%w\nhint: only \"reprise release propose\" creates a registry", err)
 	}

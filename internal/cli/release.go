@@ -10,8 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -103,7 +104,7 @@ func (c *releaseCommand) done(v *release.Version, format string, args ...any) er
 	if c.json {
 		return c.printJSON(v)
 	}
-	fmt.Fprintln(c.stdout, good(printable(fmt.Sprintf(format, args...))))
+	fmt.Fprintln(c.stdout, good(text.Escape(fmt.Sprintf(format, args...))))
 	if v.Status == release.Proposed || v.Status == release.Approved {
 		if printEvidence(c.stdout, v.Evidence, v.Program); c.key == "" {
 			fmt.Fprintln(c.stdout, faint("not signed: without --key, names are only labels"))

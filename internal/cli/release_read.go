@@ -10,8 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/effective"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/text"
 )
 
 func today() string { return effective.Day(time.Now()) }
@@ -26,7 +27,7 @@ func labelsOnly(r *release.Registry) string {
 
 func printNote(w io.Writer, note string) {
 	if note != "" {
-		fmt.Fprintln(w, faint(printable(note)))
+		fmt.Fprintln(w, faint(text.Escape(note)))
 	}
 }
 
@@ -60,7 +61,7 @@ func (c *releaseCommand) newList() *cobra.Command {
 				if v.Untrusted != "" && v.Status != release.Proposed {
 					status += ", untrusted"
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%.12s\n", printable(v.String()), status, v.Dates(),
+				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%d\t%.12s\n", text.Escape(v.String()), status, v.Dates(),
 					actor(v, release.Propose), actor(v, release.Approve), v.Evidence.Totals.Total, v.Artifact.String())
 			}
 			err = table.Flush()
@@ -74,9 +75,9 @@ func (c *releaseCommand) newList() *cobra.Command {
 func actor(v *release.Version, action release.Action) string {
 	for _, e := range v.History {
 		if keyName, _, _ := strings.Cut(e.Signer, "+"); e.Action == action && e.Signer != "" && keyName != e.By {
-			return printable(e.By + " (signed by " + e.Signer + ")")
+			return text.Escape(e.By + " (signed by " + e.Signer + ")")
 		} else if e.Action == action {
-			return printable(e.By)
+			return text.Escape(e.By)
 		}
 	}
 	return "-"
@@ -124,14 +125,14 @@ func (c *releaseCommand) newShow() *cobra.Command {
 
 func (c *releaseCommand) printSource(v *release.Version) error {
 	for _, file := range v.Program.Sources() {
-		text := file.Text
+		s := file.Text
 		if file.Name != "" {
-			text = fmt.Sprintf("\n# --- imported as %q ---\n%s", file.Name, text)
+			s = fmt.Sprintf("\n# --- imported as %q ---\n%s", file.Name, s)
 		}
 		if isTerminal(c.stdout) {
-			text = printableLines(text)
+			s = text.EscapeLines(s)
 		}
-		if _, err := io.WriteString(c.stdout, text); err != nil {
+		if _, err := io.WriteString(c.stdout, s); err != nil {
 			return outputError(err)
 		}
 	}
@@ -139,9 +140,9 @@ func (c *releaseCommand) printSource(v *release.Version) error {
 }
 
 func printVersion(w io.Writer, v *release.Version, hasKeys bool) {
-	fmt.Fprintln(w, heading(printable(fmt.Sprintf("%v: %s, effective %s", v.Identity, v.Status, v.Dates()))))
+	fmt.Fprintln(w, heading(text.Escape(fmt.Sprintf("%v: %s, effective %s", v.Identity, v.Status, v.Dates()))))
 	for _, e := range v.History {
-		text := fmt.Sprintf("line %d  %s  %s", e.Line, e.Time.Format(time.RFC3339), e.Action)
+		s := fmt.Sprintf("line %d  %s  %s", e.Line, e.Time.Format(time.RFC3339), e.Action)
 		for _, part := range []struct {
 			applies bool
 			text    string
@@ -154,21 +155,21 @@ func printVersion(w io.Writer, v *release.Version, hasKeys bool) {
 			{e.Signed && !hasKeys, ", with a signature that was not checked"},
 		} {
 			if part.applies {
-				text += part.text
+				s += part.text
 			}
 		}
-		fmt.Fprintln(w, "  "+printable(text))
+		fmt.Fprintln(w, "  "+text.Escape(s))
 	}
 	for _, change := range v.EndChanges {
 		dates := effective.Dates{From: v.From, Until: change.Until}
-		fmt.Fprintln(w, printable(fmt.Sprintf("dates: %v since line %d (%s %s); its header says %v",
+		fmt.Fprintln(w, text.Escape(fmt.Sprintf("dates: %v since line %d (%s %s); its header says %v",
 			dates, change.Line, change.Action, change.Version, v.DeclaredDates())))
 	}
 	if v.Untrusted != "" && v.Status != release.Proposed {
 		fmt.Fprintln(w, bad("untrusted:"), "it", v.Untrusted)
 	}
 	for _, p := range v.Program.Header().Permissions {
-		fmt.Fprintln(w, printable(fmt.Sprintf("permission: %s %s", p.Kind, cmp.Or(p.Scope, "(any)"))))
+		fmt.Fprintln(w, text.Escape(fmt.Sprintf("permission: %s %s", p.Kind, cmp.Or(p.Scope, "(any)"))))
 	}
 	printEvidence(w, v.Evidence, v.Program)
 }

@@ -8,7 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -41,7 +43,7 @@ Exits 6 if a check fails, and 8 if the registry is empty or its last line is tor
 			if err == nil {
 				err = report.check(registry, anchors)
 			}
-			if e, ok := errors.AsType[*exitError](err); err != nil && (!ok || e.code == exitUsage) {
+			if e, ok := errors.AsType[*outcome.Error](err); err != nil && (!ok || e.Code == outcome.ExitUsage) {
 				return err
 			}
 			if report.OK = err == nil; err != nil {
@@ -87,24 +89,24 @@ func (r *registryReport) check(registry *release.Registry, anchors []string) err
 	if !registry.HasKeys() {
 		r.NotChecked = append(r.NotChecked, "signatures, so names are only labels; give --trusted-keys")
 	} else if n := registry.UnsignedSteps(); n > 0 {
-		r.NotChecked = append(r.NotChecked, fmt.Sprintf("who published or retired, in %s with no trusted signature; those steps take --key too", counted(n, "record")))
+		r.NotChecked = append(r.NotChecked, fmt.Sprintf("who published or retired, in %s with no trusted signature; those steps take --key too", text.Count(n, "record")))
 	}
 	r.NotChecked = append(r.NotChecked, `that the cases and backtests were run as the evidence says; "reprise evidence --verify" runs the cases again`)
 	switch {
 	case faults != nil:
 		return releaseError(errors.Join(faults...))
 	case registry.Torn > 0:
-		return exit(exitInconclusive, fmt.Errorf("line %d of %s is torn, as after a crash or a full disk; the %s before it verified, and the next step sets it aside",
-			r.Records+1, registry.Path, counted(r.Records, "record")))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("line %d of %s is torn, as after a crash or a full disk; the %s before it verified, and the next step sets it aside",
+			r.Records+1, registry.Path, text.Count(r.Records, "record")))
 	case r.Records == 0:
-		return exit(exitInconclusive, fmt.Errorf("%s has no records, so nothing was checked", registry.Path))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s has no records, so nothing was checked", registry.Path))
 	}
 	return nil
 }
 
 func (r *registryReport) print(w io.Writer) {
 	fmt.Fprintf(w, "%s the chain of %s is intact, with the artifacts and evidence of %s\nlatest hash: %v\n",
-		good("ok:"), counted(r.Records, "record"), counted(r.Versions, "version"), r.Head)
+		good("ok:"), text.Count(r.Records, "record"), text.Count(r.Versions, "version"), r.Head)
 	if r.Signatures {
 		fmt.Fprintln(w, "every version that was approved is signed by two different trusted keys")
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/fatih/color"
 	"golang.org/x/term"
 
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // Colours for stdout. They turn themselves off under NO_COLOR and when it is not a terminal.
@@ -34,27 +34,13 @@ func printableMessage(message string) string {
 			_, arg, _ = strings.Cut(arg, "=")
 		}
 		if strings.ContainsAny(arg, "\n\t") {
-			message = strings.ReplaceAll(message, arg, printable(arg))
+			message = strings.ReplaceAll(message, arg, text.Escape(arg))
 		}
 	}
-	return printableLines(message)
+	return text.EscapeLines(message)
 }
 
 func isTerminal(w io.Writer) bool {
 	f, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(f.Fd()))
-}
-
-// printable escapes recorded text so that a terminal shows it, on one line, and does not obey it.
-func printable(s string) string { return visible.Line(s) }
-
-// printableLines is printable for text whose line breaks and tabs are our own.
-func printableLines(s string) string { return visible.Lines(s) }
-
-// counted gives "1 record" or "2 records".
-func counted[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/ui/report"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/render/htmlreport"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -95,7 +97,7 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		out.json = a.startReport("results")
 	}
 	if req.html.ready {
-		out.page = new(report.LogReplay)
+		out.page = new(htmlreport.LogReplay)
 	}
 	summary, err := replay(ctx, log, journal, reprise.ReplayOptions{
 		Line: r.line, Scan: scan,
@@ -136,14 +138,14 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	}
 	if n, last := summary.Log.Records, summary.Log.Head.Line; r.lines != "" && err == nil {
 		if n == 0 {
-			return exit(exitUsage, fmt.Errorf("--lines %s is past the end of %s", r.lines, log))
+			return outcome.Exit(outcome.ExitUsage, fmt.Errorf("--lines %s is past the end of %s", r.lines, log))
 		}
 		note(fmt.Sprintf("only lines %d-%d were replayed, and only their part of the chain was verified", last-n+1, last))
 	}
 	if summary.Log.Torn > 0 {
 		note(tornNote)
 	}
-	counts := outcomeCounts{summary.Counts.Passed, summary.Counts.Failed, summary.Counts.Inconclusive, summary.Counts.Skipped, summary.Counts.Unsupported}
+	counts := summary.Counts
 	if out.page != nil {
 		if r.line != 0 && r.line <= head.Line {
 			head, caveats = ledger.Position{Line: r.line}, append(caveats, fmt.Sprintf("only line %d was replayed", r.line))
@@ -155,11 +157,11 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	}
 	// Last, since making the page reads the log again and may fail.
 	if err := out.finish(summary, counts); err != nil {
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	// Only erased runs are skipped. The log accounts for them, and no later replay could do better.
-	counts.skipped = 0
-	return exit(counts.exitCode(req.strict), nil)
+	counts.Skipped = 0
+	return outcome.Exit(counts.Verdict(req.strict).ExitCode(), nil)
 }
 
 // verdictPrinter writes verdicts as they come, so that a million of them take no memory.
@@ -170,7 +172,7 @@ type verdictPrinter struct {
 	count   int64
 	last    int64 // the line of the latest
 	shown   map[reprise.Outcome]int
-	page    *report.LogReplay // nil unless one was asked for
+	page    *htmlreport.LogReplay // nil unless one was asked for
 }
 
 func (p *verdictPrinter) add(v reprise.Verdict) error {
@@ -200,17 +202,17 @@ func describeVerdict(v reprise.Verdict) string {
 	if v.Outcome == reprise.Failed {
 		colour = bad
 	}
-	text := fmt.Sprintf("line %d: %s: %s", v.Line, colour(string(v.Outcome)), printable(v.Reason))
+	s := fmt.Sprintf("line %d: %s: %s", v.Line, colour(string(v.Outcome)), text.Escape(v.Reason))
 	if len(v.Paths) > 0 {
-		text += " at " + printable(strings.Join(v.Paths, ", "))
+		s += " at " + text.Escape(strings.Join(v.Paths, ", "))
 	}
-	return text
+	return s
 }
 
-func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcomeCounts) error {
+func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcome.Counts) error {
 	if p.json == nil {
 		fmt.Fprintln(p.out, heading(counts.String()))
-		if counts.passed > 0 {
+		if counts.Passed > 0 {
 			fmt.Fprintln(p.out, faint(matchCaveat))
 		} else if p.count == 0 {
 			fmt.Fprintln(p.out, "The log has no records, so nothing was checked.")

@@ -12,9 +12,11 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	page "github.com/reprise/reprise/internal/render/htmlreport"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/replay"
-	page "github.com/reprise/reprise/internal/ui/report"
 )
 
 // recordingReplay is "reprise replay RECORDING".
@@ -117,18 +119,18 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	}
 	req.html.page = page.RecordingReplay{Report: report, ShowsValues: opts.ShowValues}
 	if failure := r.deliver(a, report, req.json); failure != nil {
-		return exit(exitStorage, errors.Join(failure, err))
+		return outcome.Exit(outcome.ExitStorage, errors.Join(failure, err))
 	}
 	if req.json && err == nil && report.Stopped != "" {
 		a.report.markIncomplete(errors.New(report.Stopped))
 	}
 	switch {
 	case report.Verdict == replay.VerdictFailed:
-		return exit(exitVerifyFailed, err)
+		return outcome.Exit(outcome.ExitVerifyFailed, err)
 	case err != nil:
 		return trafficExit(err)
 	case report.Verdict == replay.VerdictInconclusive:
-		return exit(exitInconclusive, nil)
+		return outcome.Exit(outcome.ExitInconclusive, nil)
 	}
 	return nil
 }
@@ -153,7 +155,7 @@ func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (e
 		renderReplayReport(a.stdout, report)
 	}
 	for _, hint := range report.Hints {
-		fmt.Fprintf(a.stderr, "hint: %s\n", printable(hint))
+		fmt.Fprintf(a.stderr, "hint: %s\n", text.Escape(hint))
 	}
 	return errors.Join(err, r.saveJUnit(report.JUnit))
 }
@@ -162,13 +164,13 @@ func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (e
 // it replaces the JUnit file, or an old pass would stand for this failure.
 func (r *recordingReplay) noResult(recording string, err error) error {
 	code, cause := ending(err)
-	if code == exitUsage || cause == nil {
+	if code == outcome.ExitUsage || cause == nil {
 		return err
 	}
 	// The lines after the first may quote what a service printed.
 	why, _, _ := strings.Cut(hidePasswords(cause.Error()), "\n")
 	if failure := r.saveJUnit(func() ([]byte, error) { return replay.JUnitError(recording, why) }); failure != nil {
-		return exit(exitStorage, errors.Join(failure, cause))
+		return outcome.Exit(outcome.ExitStorage, errors.Join(failure, cause))
 	}
 	return err
 }

@@ -8,7 +8,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
@@ -33,11 +35,11 @@ func (a *app) reportReplayJSON(r *replay.Report) error {
 }
 
 func renderReplayReport(w io.Writer, r *replay.Report) {
-	subject := fmt.Sprintf("%s (%s", r.Recording.Name, counted(r.Recording.Inbound, "inbound operation"))
+	subject := fmt.Sprintf("%s (%s", r.Recording.Name, text.Count(r.Recording.Inbound, "inbound operation"))
 	if !r.Recording.Checked {
 		subject += ", unchecked"
 	}
-	subject = printable(subject + ")")
+	subject = text.Escape(subject + ")")
 	if !r.Executed {
 		renderReplayPlan(w, subject, r)
 		return
@@ -57,7 +59,7 @@ func renderReplayReport(w io.Writer, r *replay.Report) {
 
 	fmt.Fprintln(w)
 	for _, line := range replayNotes(r) {
-		fmt.Fprintln(w, printable(line))
+		fmt.Fprintln(w, text.Escape(line))
 	}
 	c, word := r.Counts, doubt("INCONCLUSIVE")
 	switch r.Verdict {
@@ -66,7 +68,7 @@ func renderReplayReport(w io.Writer, r *replay.Report) {
 	case replay.VerdictFailed:
 		word = bad("FAILED")
 	}
-	fmt.Fprintf(w, "%s: %s\n", word, outcomeCounts{c.Passed, c.Failed, c.Inconclusive, c.Skipped, c.Unsupported})
+	fmt.Fprintf(w, "%s: %s\n", word, c)
 }
 
 func renderReplayPlan(w io.Writer, subject string, r *replay.Report) {
@@ -80,26 +82,26 @@ func renderReplayPlan(w io.Writer, subject string, r *replay.Report) {
 			action, sent = "send", sent+g.Count
 		}
 		if i < shownReplayGroups {
-			fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", g.Count, printable(g.Title()), g.Effect, printable(action))
+			fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", g.Count, text.Escape(g.Title()), g.Effect, text.Escape(action))
 		}
 	}
 	_ = table.Flush() // as for Fprintf
 	renderLeftOut(w, len(r.Groups)-shownReplayGroups, "group")
-	fmt.Fprintf(w, "\n%s would be sent.\n", counted(sent, "operation"))
+	fmt.Fprintf(w, "\n%s would be sent.\n", text.Count(sent, "operation"))
 	for _, line := range replayDenials(r) {
 		fmt.Fprintln(w, line)
 	}
 	if !r.Refused {
 		fmt.Fprintln(w, `To execute it, start a copy with "-- COMMAND", or pass the gates that are still missing:`)
 		for _, gate := range r.MissingGates {
-			fmt.Fprintln(w, "  "+printable(gate))
+			fmt.Fprintln(w, "  "+text.Escape(gate))
 		}
 	}
 }
 
 func renderLeftOut(w io.Writer, n int, noun string) {
 	if n > 0 {
-		fmt.Fprintln(w, faint(fmt.Sprintf("and %s, which --json lists", counted(n, "more "+noun))))
+		fmt.Fprintln(w, faint(fmt.Sprintf("and %s, which --json lists", text.Count(n, "more "+noun))))
 	}
 }
 
@@ -110,15 +112,15 @@ func renderReplayGroups(w io.Writer, groups []replay.Group) {
 	for _, g := range groups[:min(len(groups), shownReplayGroups)] {
 		paint, example := faint, []string(nil)
 		switch g.Outcome {
-		case replay.Failed:
+		case outcome.Failed:
 			paint, example = bad, g.Example()
-		case replay.Inconclusive:
+		case outcome.Inconclusive:
 			paint, example = doubt, g.Example()
 		}
 		line := strings.TrimSpace(g.Title() + "  " + g.Summary())
-		fmt.Fprintf(w, "%s  %s\n", paint(fmt.Sprintf("%d %s", g.Count, g.Outcome)), printable(line))
+		fmt.Fprintf(w, "%s  %s\n", paint(fmt.Sprintf("%d %s", g.Count, g.Outcome)), text.Escape(line))
 		for _, line := range example {
-			fmt.Fprintln(w, "    "+printable(line))
+			fmt.Fprintln(w, "    "+text.Escape(line))
 		}
 	}
 	renderLeftOut(w, len(groups)-shownReplayGroups, "group")
@@ -134,7 +136,7 @@ func renderReplayLatency(w io.Writer, routes []replay.RouteStats) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "\nROUTE\tPASSED\tRECORDED p50 / p95\tREPLAYED p50 / p95")
 	for _, r := range routes[:min(len(routes), shownReplayRoutes)] {
-		fmt.Fprintf(table, "%s\t%d of %d\t%.2f / %.2f ms\t%.2f / %.2f ms\n", printable(r.Method+" "+r.Route), r.Counts.Passed, sent(r),
+		fmt.Fprintf(table, "%s\t%d of %d\t%.2f / %.2f ms\t%.2f / %.2f ms\n", text.Escape(r.Method+" "+r.Route), r.Counts.Passed, sent(r),
 			r.Recorded.P50, r.Recorded.P95, r.Replayed.P50, r.Replayed.P95)
 	}
 	_ = table.Flush() // as for Fprintf
@@ -146,27 +148,27 @@ func replayNotes(r *replay.Report) (lines []string) {
 	addf := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
 	spreads := r.Spreads()
 	for _, s := range spreads[:min(len(spreads), shownReplayRoutes)] {
-		addf("Across routes: %s differs in %s of %s", s.Path, counted(s.Count, "response"), counted(s.Routes, "route"))
+		addf("Across routes: %s differs in %s of %s", s.Path, text.Count(s.Count, "response"), text.Count(s.Routes, "route"))
 	}
 	switch d := r.Dependencies; {
 	case d.Live:
 		addf("Dependencies: live, and not checked")
 	case d.Recorded+d.Extra > 0:
 		addf("Dependencies: %s recorded, %d answered, %d extra, %d missing, %d excused, %d not checked",
-			counted(d.Recorded, "call"), d.Answered, d.Extra, d.Missing, d.Excused, d.Unchecked)
+			text.Count(d.Recorded, "call"), d.Answered, d.Extra, d.Missing, d.Excused, d.Unchecked)
 	}
 	for _, use := range r.Rules {
-		addf("Rule: %s, %s", use, counted(use.Hits, "hit"))
+		addf("Rule: %s, %s", use, text.Count(use.Hits, "hit"))
 	}
 	for _, b := range r.Bindings[:min(len(r.Bindings), shownReplayGroups)] {
-		addf("Carried: %s from %s of %s", counted(b.Count, "id"), b.Path, b.Route)
+		addf("Carried: %s from %s of %s", text.Count(b.Count, "id"), b.Path, b.Route)
 	}
 	for _, hidden := range r.NotCompared[:min(len(r.NotCompared), shownReplayGroups)] {
 		noun := "response"
 		if hidden.Direction == recording.Out {
 			noun = "call"
 		}
-		addf("Not compared: what was redacted in %s, in %s", hidden.Path, counted(hidden.Count, noun))
+		addf("Not compared: what was redacted in %s, in %s", hidden.Path, text.Count(hidden.Count, noun))
 	}
 	lines = append(lines, replayDenials(r)...)
 	if r.Stopped != "" {
@@ -184,7 +186,7 @@ func replayDenials(r *replay.Report) (lines []string) {
 		if d.Flag != "" {
 			remedy = d.Flag + " would allow"
 		}
-		lines = append(lines, fmt.Sprintf("Denied: %s, which %s", counted(d.Count, noun), remedy))
+		lines = append(lines, fmt.Sprintf("Denied: %s, which %s", text.Count(d.Count, noun), remedy))
 	}
 	return lines
 }

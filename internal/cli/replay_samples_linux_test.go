@@ -9,7 +9,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
@@ -17,7 +18,7 @@ import (
 func TestHARSamplesReplayAgainstTheirMocks(t *testing.T) {
 	t.Parallel()
 	samples := testenv.Samples(t)
-	for name, want := range map[string]replay.Counts{
+	for name, want := range map[string]outcome.Counts{
 		// A mock has no answer where the browser saved no body.
 		"firefox": {Passed: 9, Failed: 5}, "response-compressed": {Passed: 1}, "response-binary": {Passed: 1},
 	} {

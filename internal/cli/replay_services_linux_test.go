@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 // Each service takes an order, which it charges $CHARGES times at $PAY, and gives it back by its id.

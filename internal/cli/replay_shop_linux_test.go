@@ -18,9 +18,10 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/sandboxtest"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/replay"
-	"github.com/reprise/reprise/internal/traffic/sandbox/sandboxtest"
 )
 
 // shopRegressions are planted in one copy of the shop's source, each behind "if planted".
@@ -211,7 +212,7 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 			out, messages, code := replayShop(t, "./shop", "", "--json", "--settle", "0")
 			var report replay.Report
 			if err := json.Unmarshal([]byte(out), &report); err != nil || code != 0 || !report.Isolated ||
-				report.Counts != (replay.Counts{Passed: 14, Skipped: 2}) || report.Dependencies.Answered != 4 {
+				report.Counts != (outcome.Counts{Passed: 14, Skipped: 2}) || report.Dependencies.Answered != 4 {
 				t.Errorf("exit %d, %v\n%s\n%s", code, err, out, messages)
 			}
 		})

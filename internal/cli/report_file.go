@@ -15,7 +15,8 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/ui/report"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/render/htmlreport"
 )
 
 const htmlUsage = "also write the report to this `file` as one self-contained page"
@@ -54,7 +55,7 @@ func (a *app) checkReportFiles(inputs []string, files ...reportFile) error {
 	}
 	for _, f := range files {
 		if err := checkCanCreate(f.path); err != nil {
-			return exit(exitStorage, fmt.Errorf("--%s: %w", f.flag, err))
+			return outcome.Exit(outcome.ExitStorage, fmt.Errorf("--%s: %w", f.flag, err))
 		}
 	}
 	return nil
@@ -117,12 +118,12 @@ type htmlPage struct {
 	path  string
 	ready bool
 	title string // for want of a report
-	facts []report.Fact
-	page  report.Page // nil until there is a report
+	facts []htmlreport.Fact
+	page  htmlreport.Page // nil until there is a report
 }
 
 func (h *htmlPage) fact(name, value string) {
-	h.facts = append(h.facts, report.Fact{Name: name, Value: hidePasswords(value)})
+	h.facts = append(h.facts, htmlreport.Fact{Name: name, Value: hidePasswords(value)})
 }
 
 // options notes those of the named flags that were given. Name none that can hold a secret.
@@ -144,8 +145,8 @@ func (h *htmlPage) options(flags *pflag.FlagSet, names ...string) {
 // Bad usage or input leaves the file alone. Anything else replaces it, or an old pass would stand for a new failure.
 func (h *htmlPage) save(err error) error {
 	code, cause := ending(err)
-	c := report.Command{Exit: int(code), Time: time.Now(), Facts: h.facts}
-	if !h.ready || h.page == nil && c.Exit == int(exitUsage) {
+	c := htmlreport.Command{Exit: code, Time: time.Now(), Facts: h.facts}
+	if !h.ready || h.page == nil && c.Exit == outcome.ExitUsage {
 		return err
 	}
 	if cause != nil {
@@ -153,7 +154,7 @@ func (h *htmlPage) save(err error) error {
 		c.Trouble, _, _ = strings.Cut(hidePasswords(cause.Error()), "\n")
 	}
 	if h.page == nil {
-		h.page = report.NoResult{Title: hidePasswords(h.title)}
+		h.page = htmlreport.NoResult{Title: hidePasswords(h.title)}
 	}
 	var text bytes.Buffer
 	failure := h.page.Write(&text, c)
@@ -161,7 +162,7 @@ func (h *htmlPage) save(err error) error {
 		failure = durable.WriteFile(h.path, text.Bytes())
 	}
 	if failure != nil {
-		return exit(exitStorage, errors.Join(&reportFileError{"html", failure}, cause))
+		return outcome.Exit(outcome.ExitStorage, errors.Join(&reportFileError{"html", failure}, cause))
 	}
 	return err
 }

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/outcome"
 )
 
 // reportSite is a directory in which the real command makes reports.
@@ -58,7 +60,7 @@ func (s reportSite) command(args ...string) *exec.Cmd {
 }
 
 // run runs a command that must exit with want.
-func (s reportSite) run(want exitCode, args ...string) (stdout, stderr string) {
+func (s reportSite) run(want outcome.ExitCode, args ...string) (stdout, stderr string) {
 	s.t.Helper()
 	var out, messages bytes.Buffer
 	cmd := s.command(args...)
@@ -67,7 +69,7 @@ func (s reportSite) run(want exitCode, args ...string) (stdout, stderr string) {
 	return out.String(), messages.String()
 }
 
-func (s reportSite) wantExit(want exitCode, err error, cmd *exec.Cmd, messages *bytes.Buffer) {
+func (s reportSite) wantExit(want outcome.ExitCode, err error, cmd *exec.Cmd, messages *bytes.Buffer) {
 	s.t.Helper()
 	if _, exited := errors.AsType[*exec.ExitError](err); !exited {
 		s.check(err)
@@ -101,7 +103,7 @@ func (s reportSite) importGets(paths []string, header, body string) {
 		})
 	}
 	s.write("shop.har", s.json(object{"log": object{"version": "1.2", "entries": entries}}))
-	s.run(exitOK, "import", "shop.har", "--name", "shop")
+	s.run(outcome.ExitOK, "import", "shop.har", "--name", "shop")
 }
 
 // replayAgainst starts a service on loopback, and returns the command line that replays "shop" against it.

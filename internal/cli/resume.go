@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -75,7 +76,7 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 	_, refused := errors.AsType[*rule.InputError](err)
 	switch {
 	case errors.Is(err, reprise.ErrResumed):
-		return exit(exitRefused, err)
+		return outcome.Exit(outcome.ExitRefused, err)
 	case refused, errors.Is(err, reprise.ErrNoCredential), errors.Is(err, reprise.ErrNotPaused):
 		return err
 	case err != nil:

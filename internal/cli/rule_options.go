@@ -11,7 +11,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/textfile"
+	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/rule"
 )
 

@@ -11,7 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/inputs"
+	"github.com/reprise/reprise/internal/lang/inputs"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -162,7 +163,7 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 	}
 	if opts.Log != nil {
 		if err := reprise.Bind(ctx, opts.Log, opts.Journal); err != nil {
-			return exit(exitStorage, err)
+			return outcome.Exit(outcome.ExitStorage, err)
 		}
 	}
 	engine, err := reprise.NewEngine(program, opts)

@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/effective"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/rule"
 )
 

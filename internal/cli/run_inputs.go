@@ -10,8 +10,9 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/inputs"
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/lang/inputs"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -62,8 +63,8 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 				c.note(&tally, &answers[i], file.Name())
 				start, rest := splitAnswer(out.AvailableBuffer(), &answers[i])
 				// The writer keeps its first error for Flush.
-				_, _ = out.Write(visible.JSON(start))
-				_, _ = out.Write(visible.JSON(rest))
+				_, _ = out.Write(text.EscapeJSON(start))
+				_, _ = out.Write(text.EscapeJSON(rest))
 				_ = out.WriteByte('\n')
 			}
 			c.printedJSON.Store(true)
@@ -72,11 +73,11 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 	})
 	bar.stop()
 	if tally.earlier > 0 {
-		c.notef("%s had been run before an interruption, and got the same answer again", counted(tally.earlier, "input"))
+		c.notef("%s had been run before an interruption, and got the same answer again", text.Count(tally.earlier, "input"))
 	}
 	if err != nil {
 		if tally.inputs > 0 {
-			c.notef("stopped after answering %s", counted(tally.inputs, "input"))
+			c.notef("stopped after answering %s", text.Count(tally.inputs, "input"))
 		}
 		return runError(err)
 	}
@@ -140,19 +141,19 @@ func (c *runCommand) note(t *batchTally, a *reprise.Answer, file string) {
 }
 
 func (t batchTally) exit(file string) error {
-	summary := fmt.Errorf("of %s, %d failed, %d paused and %d could not be read", counted(t.inputs, "input"), t.failed, t.paused, t.refused)
+	summary := fmt.Errorf("of %s, %d failed, %d paused and %d could not be read", text.Count(t.inputs, "input"), t.failed, t.paused, t.refused)
 	switch {
 	case t.inputs == 0:
-		return exit(exitInconclusive, fmt.Errorf("%s holds no inputs", file))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s holds no inputs", file))
 	case t.inDoubt > 0:
-		return exit(exitInconclusive, fmt.Errorf("%w, and the outcome of %d is not known\n"+
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%w, and the outcome of %d is not known\n"+
 			"hint: find out whether its effects happened, and if so, take that input out; then delete its marker and run the batch again, which repeats no other", summary, t.inDoubt))
 	case t.refused > 0:
-		return exit(exitUsage, summary)
+		return outcome.Exit(outcome.ExitUsage, summary)
 	case t.failed > 0:
-		return exit(exitRuleFailed, summary)
+		return outcome.Exit(outcome.ExitRuleFailed, summary)
 	case t.paused > 0:
-		return exit(exitPaused, summary)
+		return outcome.Exit(outcome.ExitPaused, summary)
 	}
 	return nil
 }

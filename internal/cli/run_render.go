@@ -8,24 +8,25 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
-	"github.com/reprise/reprise/internal/visible"
 	"github.com/reprise/reprise/rule"
 )
 
 // runError gives its exit code to the error of a run that has no result.
 func runError(err error) error {
 	if _, ok := errors.AsType[*reprise.StorageError](err); ok {
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	if errors.Is(err, reprise.ErrBatchChanged) {
-		return exit(exitRefused, fmt.Errorf("%w\nhint: if this is that batch again, add --carry-on; if it is a new one, add --restart", err))
+		return outcome.Exit(outcome.ExitRefused, fmt.Errorf("%w\nhint: if this is that batch again, add --carry-on; if it is a new one, add --restart", err))
 	}
 	if errors.Is(err, reprise.ErrBatchRunning) {
-		return exit(exitRefused, fmt.Errorf("%w\nhint: wait for it; --restart runs every input here too, and repeats their writes", err))
+		return outcome.Exit(outcome.ExitRefused, fmt.Errorf("%w\nhint: wait for it; --restart runs every input here too, and repeats their writes", err))
 	}
 	if errors.Is(err, reprise.ErrNotInForce) {
-		return exit(exitRefused, fmt.Errorf("%w\nhint: its last day ended during the batch; give the remaining inputs to the next version, or keep to one day with --as-of", err))
+		return outcome.Exit(outcome.ExitRefused, fmt.Errorf("%w\nhint: its last day ended during the batch; give the remaining inputs to the next version, or keep to one day with --as-of", err))
 	}
 	return err
 }
@@ -39,31 +40,31 @@ func (a *app) reportRun(result *reprise.Result, log string, asJSON bool) error {
 		}
 	}
 	var start []byte
-	text := result.Output
+	s := result.Output
 	switch {
 	case asJSON:
-		start, text = splitAnswer(nil, &reprise.Answer{Output: result.Output, Record: result.Record})
+		start, s = splitAnswer(nil, &reprise.Answer{Output: result.Output, Record: result.Record})
 	case result.Status == rule.Responded:
-		text = result.Response
+		s = result.Response
 	case result.Status == rule.Failed:
-		text = nil
+		s = nil
 	}
-	if text != nil {
-		if err := a.printLargeJSON(start, text); err != nil && result.Record.Line != 0 {
-			return exit(exitStorage, fmt.Errorf("the run happened and is line %d of the audit log, but its result could not be printed: %w", result.Record.Line, err))
+	if s != nil {
+		if err := a.printLargeJSON(start, s); err != nil && result.Record.Line != 0 {
+			return outcome.Exit(outcome.ExitStorage, fmt.Errorf("the run happened and is line %d of the audit log, but its result could not be printed: %w", result.Record.Line, err))
 		} else if err != nil {
 			return err
 		}
 	}
 	switch result.Status {
 	case rule.Failed:
-		fmt.Fprintln(a.stderr, printableMessage(result.Program.Describe(result.At, "the rule failed: "+printable(shortened(result.Error))).String()))
+		fmt.Fprintln(a.stderr, printableMessage(result.Program.Describe(result.At, "the rule failed: "+text.Escape(shortened(result.Error))).String()))
 		if result.Record.Line != 0 {
 			a.notef("the failed run is line %d of the audit log", result.Record.Line)
 		}
-		return exit(exitRuleFailed, nil)
+		return outcome.Exit(outcome.ExitRuleFailed, nil)
 	case rule.Paused:
-		return exit(exitPaused, fmt.Errorf("paused: %s\nhint: %s", printable(shortened(result.Prompt)), resumeHint(result, log)))
+		return outcome.Exit(outcome.ExitPaused, fmt.Errorf("paused: %s\nhint: %s", text.Escape(shortened(result.Prompt)), resumeHint(result, log)))
 	}
 	return nil
 }
@@ -74,20 +75,20 @@ func shortened(message string) string {
 	if len(message) <= longest {
 		return message
 	}
-	return visible.Prefix(message, longest) + "... (--json prints it whole)"
+	return text.Truncate(message, longest) + "... (--json prints it whole)"
 }
 
 // printOutputs shows what a rule printed: text as it is, and anything else as JSON.
 func (a *app) printOutputs(prints [][]byte) {
-	for _, text := range prints {
+	for _, s := range prints {
 		// A long one goes in pieces, since escaping it and ending its line would each make a copy.
-		rest := textOf(text)
+		rest := textOf(s)
 		for len(rest) > pieceBytes {
-			piece := visible.Prefix(rest, pieceBytes)
-			fmt.Fprint(a.stderr, printableLines(piece))
+			piece := text.Truncate(rest, pieceBytes)
+			fmt.Fprint(a.stderr, text.EscapeLines(piece))
 			rest = rest[len(piece):]
 		}
-		fmt.Fprintln(a.stderr, printableLines(rest))
+		fmt.Fprintln(a.stderr, text.EscapeLines(rest))
 	}
 }
 
@@ -111,7 +112,7 @@ func splitAnswer(dst []byte, a *reprise.Answer) (start, rest []byte) {
 		dst = append(strconv.AppendInt(append(dst, `"input_line":`...), a.Number, 10), ',')
 	}
 	if a.Refused != nil {
-		dst = value.AppendString(append(dst, `"error":`...), visible.UTF8(a.Refused.Error()))
+		dst = value.AppendString(append(dst, `"error":`...), text.EscapeInvalid(a.Refused.Error()))
 		return append(dst, `,"refused":true,"success":false}`...), nil
 	}
 	if a.Earlier {

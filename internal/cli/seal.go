@@ -8,7 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -66,7 +67,7 @@ func (c *sealCommand) run(ctx context.Context, location string) error {
 	claim, err := sealer.Seal(ctx, bar.set)
 	bar.stop()
 	if errors.Is(err, seal.ErrEmpty) {
-		return exit(exitInconclusive, fmt.Errorf("%s: %w", log, err))
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s: %w", log, err))
 	} else if err != nil {
 		return readingError(fmt.Errorf("%s was not sealed: %w", log, err))
 	}

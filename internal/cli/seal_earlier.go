@@ -6,7 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -60,7 +61,7 @@ func checkNotedHead(ctx context.Context, log *ledger.Log, marks ledger.MarkStore
 		return readingError(err)
 	}
 	refuse := func(why string, args ...any) error {
-		return exit(exitVerifyFailed, fmt.Errorf("%s was not sealed: %s %s\n"+
+		return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%s was not sealed: %s %s\n"+
 			"hint: if it was rotated, cut or restored, put its records back; to seal it as it is, copy it to another name",
 			log, marks, fmt.Sprintf(why, args...)))
 	}

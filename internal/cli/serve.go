@@ -15,9 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/server"
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -129,7 +130,7 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 	}
 	config := server.Config{
 		Token: strings.TrimSpace(os.Getenv(server.TokenEnv)), Limits: server.Limits(settings.Serve),
-		Logger: slog.New(slog.NewJSONHandler(visible.JSONWriter(c.stderr), nil)), AccessLog: c.accessLog,
+		Logger: slog.New(slog.NewJSONHandler(text.JSONWriter(c.stderr), nil)), AccessLog: c.accessLog,
 	}
 	listener, url, err := c.bind(config.Token, config.Logger)
 	if err != nil {
@@ -149,7 +150,7 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 		defer c.closeStore(opts.Journal)
 	}
 	if err := reprise.Bind(ctx, opts.Log, opts.Journal); err != nil {
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	if c.sealKey != "" {
 		if config.Seals, err = server.NewSeals(opts.Log, key, c.origin, c.sealDir, c.sealEvery); err != nil {
@@ -190,7 +191,7 @@ func (c *serveCommand) bind(token string, logger *slog.Logger) (_ net.Listener, 
 		return nil, "", usagef("--listen takes HOST:PORT: %v", err)
 	}
 	if err := server.CheckAccess(address.IP, token); errors.Is(err, server.ErrNeedsToken) {
-		return nil, "", exit(exitRefused, fmt.Errorf("--listen %s: %w", c.listen, err))
+		return nil, "", outcome.Exit(outcome.ExitRefused, fmt.Errorf("--listen %s: %w", c.listen, err))
 	} else if err != nil {
 		return nil, "", err
 	}
@@ -206,7 +207,7 @@ func (c *serveCommand) bind(token string, logger *slog.Logger) (_ net.Listener, 
 	}
 	listener, err := server.Listen(address, token, certificate)
 	if err != nil {
-		return nil, "", exit(exitStorage, err)
+		return nil, "", outcome.Exit(outcome.ExitStorage, err)
 	}
 	return listener, url + listener.Addr().String(), nil
 }

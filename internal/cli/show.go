@@ -12,7 +12,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/tapediff"
+	"github.com/reprise/reprise/internal/audit/diff"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -66,7 +68,7 @@ ran, each condition's verdict and each value assigned.`,
 }
 
 func (c *showCommand) run(ctx context.Context, location string) error {
-	switch isTape := tapediff.IsTape(location); {
+	switch isTape := diff.IsTape(location); {
 	case isTape && (c.line != 0 || c.explain || c.asCase):
 		return usagef("--line, --explain and --as-case are for an audit log, but %s is a tape", location)
 	case isTape:
@@ -91,13 +93,13 @@ func (c *showCommand) run(ctx context.Context, location string) error {
 // load adds what was archived. Its absence is an error only if it is damage, or leaves nothing to explain.
 func (c *showCommand) load(ctx context.Context, r *archivedRun, shown *shownRun) (err error) {
 	if c.explain && (r.record == nil || r.record.Runtime != reprise.RuntimeNative) {
-		return exit(exitInconclusive, errors.New("only a rule's run can be explained"))
+		return outcome.Exit(outcome.ExitInconclusive, errors.New("only a rule's run can be explained"))
 	} else if r.record == nil {
 		return nil
 	}
 	if shown.journal, err = r.journal(ctx); err != nil {
 		shown.Unavailable = err.Error()
-		if e, ok := errors.AsType[*exitError](err); ok && e.code == exitInconclusive && !c.explain {
+		if e, ok := errors.AsType[*outcome.Error](err); ok && e.Code == outcome.ExitInconclusive && !c.explain {
 			return nil
 		}
 		return err
@@ -118,16 +120,16 @@ func (c *showCommand) load(ctx context.Context, r *archivedRun, shown *shownRun)
 		return readingError(err)
 	}
 	if explanation.Verdict.Outcome != reprise.Passed {
-		return exit(exitVerifyFailed, fmt.Errorf("the run does not replay, so it cannot be explained: %s", describeVerdict(explanation.Verdict)))
+		return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("the run does not replay, so it cannot be explained: %s", describeVerdict(explanation.Verdict)))
 	}
 	shown.Explanation = explanation
 	return nil
 }
 
 func printRun(w io.Writer, s *shownRun) {
-	part := func(label, text string) {
-		if text != "" {
-			fmt.Fprintf(w, "%s %s\n", faint(fmt.Sprintf("%-9s", label)), printable(text))
+	part := func(label, content string) {
+		if content != "" {
+			fmt.Fprintf(w, "%s %s\n", faint(fmt.Sprintf("%-9s", label)), text.Escape(content))
 		}
 	}
 	r := s.run
@@ -137,14 +139,14 @@ func printRun(w io.Writer, s *shownRun) {
 		part("record", string(s.Record))
 		return
 	}
-	fmt.Fprintln(w, heading(fmt.Sprintf("line %d: %s@%s, %s", s.Line, printable(r.RuleID), printable(r.RuleVersion), r.Ending())))
+	fmt.Fprintln(w, heading(fmt.Sprintf("line %d: %s@%s, %s", s.Line, text.Escape(r.RuleID), text.Escape(r.RuleVersion), r.Ending())))
 	part("time", r.Time.UTC().Format(time.RFC3339))
 	part("hash", s.Hash.String())
 	part("artifact", r.Artifact.String())
 	if r.Instructions < 0 {
 		part("runtime", r.Runtime+" "+r.RuntimeVersion)
 	} else {
-		part("runtime", r.Runtime+" "+r.RuntimeVersion+", "+counted(r.Instructions, "instruction"))
+		part("runtime", r.Runtime+" "+r.RuntimeVersion+", "+text.Count(r.Instructions, "instruction"))
 	}
 	part("labels", labelsText(r.Labels))
 	part("as of", r.AsOf)

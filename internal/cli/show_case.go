@@ -5,7 +5,8 @@ import (
 	"errors"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/outcome"
 )
 
 // showCase prints a run as a case for "reprise evidence".
@@ -19,7 +20,7 @@ func (a *app) showCase(ctx context.Context, r *archivedRun) error {
 	}
 	c, err := release.CaseOf(r.record, journal)
 	if err != nil {
-		return exit(exitVerifyFailed, err)
+		return outcome.Exit(outcome.ExitVerifyFailed, err)
 	}
 	if isTerminal(a.stderr) {
 		a.notef("the case holds the run's real input and answers; take out what is personal before it goes into Git")

@@ -9,15 +9,16 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/audit/diff"
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/tapediff"
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/tape"
 )
 
 // showTape prints a tape file in either form.
 func (a *app) showTape(path string, asJSON bool) error {
-	t, err := tapediff.LoadTape(path)
+	t, err := diff.LoadTape(path)
 	if err != nil {
 		return err
 	}
@@ -25,12 +26,12 @@ func (a *app) showTape(path string, asJSON bool) error {
 		return a.printTapeJSON(t)
 	}
 	out := bufio.NewWriter(a.stdout)
-	fmt.Fprintf(out, "%s: a tape of %s\n", printable(path), counted(t.Len(), "effect"))
+	fmt.Fprintf(out, "%s: a tape of %s\n", text.Escape(path), text.Count(t.Len(), "effect"))
 	for _, e := range t.Entries() {
 		printTapeEntry(out, e)
 	}
 	if err := out.Flush(); err != nil {
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	return nil
 }
@@ -53,7 +54,7 @@ func (a *app) printTapeJSON(t *tape.Tape) error {
 }
 
 func printTapeEntry(w io.Writer, e tape.Entry) {
-	title := heading(fmt.Sprintf("%d %s", e.Seq, printable(e.Ability+"."+e.Op)))
+	title := heading(fmt.Sprintf("%d %s", e.Seq, text.Escape(e.Ability+"."+e.Op)))
 	if e.Within != 0 {
 		title += faint(fmt.Sprintf(" (within %d)", e.Within))
 	}
@@ -89,9 +90,9 @@ func printTapeMessage(w io.Writer, label, first string, m *httpmsg.Message) {
 	}
 	switch body, err := m.Decoded(httpmsg.Limits{}); {
 	case err != nil:
-		printTapePart(w, "", fmt.Sprintf("(%s: %v)", counted(m.Body.Len(), "byte"), err))
+		printTapePart(w, "", fmt.Sprintf("(%s: %v)", text.Count(m.Body.Len(), "byte"), err))
 	case !utf8.Valid(body):
-		printTapePart(w, "", fmt.Sprintf("(%s, not text)", counted(len(body), "byte")))
+		printTapePart(w, "", fmt.Sprintf("(%s, not text)", text.Count(len(body), "byte")))
 	case len(body) > 0:
 		printTapePart(w, "", string(body))
 	}
@@ -101,12 +102,12 @@ func printTapeMessage(w io.Writer, label, first string, m *httpmsg.Message) {
 const tapePartShown = 4096
 
 // printTapePart indents every line of text, so that none can pass for an entry's title.
-func printTapePart(w io.Writer, label, text string) {
-	if len(text) > tapePartShown {
-		text = fmt.Sprintf("%s... (%d bytes; --json has them all)", visible.Prefix(text, tapePartShown), len(text))
+func printTapePart(w io.Writer, label, s string) {
+	if len(s) > tapePartShown {
+		s = fmt.Sprintf("%s... (%d bytes; --json has them all)", text.Truncate(s, tapePartShown), len(s))
 	}
-	for line := range strings.SplitSeq(strings.TrimRight(text, "\r\n"), "\n") {
-		fmt.Fprintln(w, strings.TrimRight(fmt.Sprintf("  %-7s %s", label, printable(strings.TrimSuffix(line, "\r"))), " "))
+	for line := range strings.SplitSeq(strings.TrimRight(s, "\r\n"), "\n") {
+		fmt.Fprintln(w, strings.TrimRight(fmt.Sprintf("  %-7s %s", label, text.Escape(strings.TrimSuffix(line, "\r"))), " "))
 		label = ""
 	}
 }

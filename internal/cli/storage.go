@@ -11,7 +11,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/postgres"
 	"github.com/reprise/reprise/ledger/s3"
@@ -38,7 +39,7 @@ func (a *app) openLog(ctx context.Context, location string, opts ledger.Options)
 	case "postgres", "postgresql":
 		log, err = postgres.Open(ctx, location, opts)
 	default:
-		return nil, exit(exitUsage, fmt.Errorf("an audit log is a file or a postgres:// URL, not %s://", s))
+		return nil, outcome.Exit(outcome.ExitUsage, fmt.Errorf("an audit log is a file or a postgres:// URL, not %s://", s))
 	}
 	return log, openingError(err, opts)
 }
@@ -64,7 +65,7 @@ func (a *app) openStore(ctx context.Context, location string, opts ledger.Option
 	case "s3":
 		store, err = s3.Open(ctx, location, opts)
 	default:
-		return nil, exit(exitUsage, fmt.Errorf("a journal is a directory or an s3:// URL, not %s://", s))
+		return nil, outcome.Exit(outcome.ExitUsage, fmt.Errorf("a journal is a directory or an s3:// URL, not %s://", s))
 	}
 	return store, openingError(err, opts)
 }
@@ -85,9 +86,9 @@ func openingError(err error, opts ledger.Options) error {
 		return nil
 	case unreachable:
 	case !opts.Write, opts.MustExist && errors.Is(err, fs.ErrNotExist):
-		return exit(exitUsage, err)
+		return outcome.Exit(outcome.ExitUsage, err)
 	}
-	return exit(exitStorage, err)
+	return outcome.Exit(outcome.ExitStorage, err)
 }
 
 // readingError gives its exit code to an error from reading a log, an attachment or a proof.
@@ -100,13 +101,13 @@ func readingError(err error) error {
 		return nil
 	case broken, disproved, faulted, errors.Is(err, ledger.ErrMissing), errors.Is(err, ledger.ErrDamaged),
 		errors.Is(err, reprise.ErrBadJournal), errors.Is(err, reprise.ErrDiverged):
-		return exit(exitVerifyFailed, err)
+		return outcome.Exit(outcome.ExitVerifyFailed, err)
 	case errors.Is(err, ledger.ErrNewerFormat), errors.Is(err, ledger.ErrNoRecord), errors.Is(err, reprise.ErrNotRun):
-		return exit(exitUsage, err)
+		return outcome.Exit(outcome.ExitUsage, err)
 	case errors.Is(err, reprise.ErrNoJournal), errors.Is(err, reprise.ErrErased):
-		return exit(exitInconclusive, err)
+		return outcome.Exit(outcome.ExitInconclusive, err)
 	}
-	return exit(exitStorage, err)
+	return outcome.Exit(outcome.ExitStorage, err)
 }
 
 // The places where a connection string holds a password.

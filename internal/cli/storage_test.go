@@ -9,7 +9,7 @@ import (
 	"github.com/minio/minio-go/v7"
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/testserver"
 )
 
 // TestFleetScripts gives scripts the command "servers", which sets $DB to a new

@@ -10,9 +10,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/loopback"
-	"github.com/reprise/reprise/internal/seal"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/ui"
 	"github.com/reprise/reprise/ledger"
 )
@@ -107,7 +108,7 @@ func (c *uiCommand) run(ctx context.Context) error {
 	}
 	fmt.Fprintf(c.stderr, "listening on http://%s\nopen http://%[1]s%s\n", listener.Addr(), site.Entrance())
 	if err := site.Serve(ctx, listener); err != nil {
-		return exit(exitStorage, err)
+		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	return nil
 }
@@ -124,7 +125,7 @@ func (c *uiCommand) readFiles(ctx context.Context) (config ui.Config, err error)
 			return config, err
 		}
 		_, err := c.readRegistry(ctx, c.registry, c.trustedKeys)
-		if e, ok := errors.AsType[*exitError](err); err != nil && (!ok || e.code != exitVerifyFailed) {
+		if e, ok := errors.AsType[*outcome.Error](err); err != nil && (!ok || e.Code != outcome.ExitVerifyFailed) {
 			return config, err
 		}
 	}
@@ -145,8 +146,8 @@ func (c *uiCommand) bind() (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(c.listen); err != nil {
 		return nil, usagef("--listen takes HOST:PORT: %v", err)
 	}
-	refusal := exit(exitRefused, fmt.Errorf("--listen %s: the viewer listens only on loopback\nhint: to reach it from another machine, forward its port with ssh -L", c.listen))
-	if !loopback.Named(c.listen) {
+	refusal := outcome.Exit(outcome.ExitRefused, fmt.Errorf("--listen %s: the viewer listens only on loopback\nhint: to reach it from another machine, forward its port with ssh -L", c.listen))
+	if !httpmsg.IsLoopbackHost(c.listen) {
 		return nil, refusal
 	}
 	address, err := net.ResolveTCPAddr("tcp", c.listen)
@@ -157,7 +158,7 @@ func (c *uiCommand) bind() (net.Listener, error) {
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
-		return nil, exit(exitStorage, err)
+		return nil, outcome.Exit(outcome.ExitStorage, err)
 	}
 	return listener, nil
 }

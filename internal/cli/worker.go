@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/internal/fleet"
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -49,7 +49,7 @@ func (a *app) work(ctx context.Context, location, journalLocation string) error 
 		return err
 	}
 	defer queue.Close()
-	return readingError(queue.Work(ctx, slog.New(slog.NewJSONHandler(visible.JSONWriter(a.stderr), nil))))
+	return readingError(queue.Work(ctx, slog.New(slog.NewJSONHandler(text.JSONWriter(a.stderr), nil))))
 }
 
 func openQueue(ctx context.Context, location string, log *ledger.Log, journal ledger.Store) (*fleet.Queue, error) {

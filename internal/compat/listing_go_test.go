@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 const module = "github.com/reprise/reprise"

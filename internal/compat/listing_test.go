@@ -115,9 +115,9 @@ func (f *facts) settings(key string, t reflect.Type) {
 }
 
 func (f *facts) exitCodes() {
-	inspect("../cli/*.go", func(n ast.Node) bool {
-		if spec, ok := n.(*ast.ValueSpec); ok && spec.Type != nil && spec.Values != nil && types.ExprString(spec.Type) == "exitCode" {
-			f.add("exit %s %s", types.ExprString(spec.Values[0]), strings.TrimPrefix(spec.Names[0].Name, "exit"))
+	inspect("../outcome/*.go", func(n ast.Node) bool {
+		if spec, ok := n.(*ast.ValueSpec); ok && spec.Type != nil && spec.Values != nil && types.ExprString(spec.Type) == "ExitCode" {
+			f.add("exit %s %s", types.ExprString(spec.Values[0]), strings.TrimPrefix(spec.Names[0].Name, "Exit"))
 		}
 		return true
 	})

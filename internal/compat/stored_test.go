@@ -18,8 +18,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/reprise/reprise/internal/cli"
-	"github.com/reprise/reprise/internal/testserver"
-	"github.com/reprise/reprise/internal/traffic/sandbox/sandboxtest"
+	"github.com/reprise/reprise/internal/test/sandboxtest"
+	"github.com/reprise/reprise/internal/test/testserver"
 	"github.com/reprise/reprise/ledger"
 )
 

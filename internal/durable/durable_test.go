@@ -12,8 +12,8 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/durable/faulttest"
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/faulttest"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestWriteFileIsAllOrNothing(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestWhatRootMakesInAPrivateDirectoryIsItsOwners(t *testing.T) {

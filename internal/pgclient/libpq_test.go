@@ -13,7 +13,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/pgclient"
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/testserver"
 )
 
 func must(t *testing.T, err error) {

@@ -11,7 +11,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/reprise/reprise/internal/loopback"
+	"github.com/reprise/reprise/internal/httpmsg"
 )
 
 // TokenEnv is the environment variable that holds the bearer token.
@@ -63,7 +63,7 @@ func (g *guard) check(r *http.Request, public bool) *problem {
 	}
 	if !g.hasToken {
 		// A page can have its own name resolve to loopback, but it still sends that name.
-		if !loopback.Named(r.Host) {
+		if !httpmsg.IsLoopbackHost(r.Host) {
 			return fromBrowser.with("with no bearer token set, the Host header must be localhost or a loopback address")
 		}
 		return nil

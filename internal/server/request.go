@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise/internal/textfile"
+	"github.com/reprise/reprise/internal/text/textfile"
 )
 
 // runRequest is what a decision and a resume both send.

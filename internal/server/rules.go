@@ -16,8 +16,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/effective"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )

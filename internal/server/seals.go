@@ -14,8 +14,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/durable"
-	"github.com/reprise/reprise/internal/seal"
 	"github.com/reprise/reprise/ledger"
 )
 

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/reprise/reprise/internal/loopback"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/render/layout"
 )
 
 // access holds the secrets of one run of the viewer. The token is traded for a cookie, so it is in no
@@ -39,7 +39,7 @@ func (a *access) admits(r *http.Request) bool {
 }
 
 func (s *Site) guard(pages http.Handler) http.Handler {
-	a, origins, policy := &s.access, http.NewCrossOriginProtection(), frame.Policy()+"; frame-ancestors 'none'"
+	a, origins, policy := &s.access, http.NewCrossOriginProtection(), layout.Policy()+"; frame-ancestors 'none'"
 	pages = http.StripPrefix(strings.TrimSuffix(a.base, "/"), pages)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
@@ -51,10 +51,10 @@ func (s *Site) guard(pages http.Handler) http.Handler {
 		h.Set("Cross-Origin-Resource-Policy", "same-origin")
 		// A refusal has no links, which would give the directory away.
 		refuse := func(status int, title, text string) {
-			s.write(w, status, frame.Page{}, (&problem{Title: title, Text: text}).view())
+			s.write(w, status, layout.Page{}, (&problem{Title: title, Text: text}).view())
 		}
 		switch {
-		case !loopback.Named(r.Host):
+		case !httpmsg.IsLoopbackHost(r.Host):
 			refuse(http.StatusMisdirectedRequest, "This is not the viewer's address", "The viewer answers only to localhost and loopback addresses.")
 		case origins.Check(r) != nil:
 			refuse(http.StatusForbidden, "Another site sent this request", "Use the buttons on the viewer's own pages.")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/reprise/reprise/internal/ui/browsertest"
+	"github.com/reprise/reprise/internal/test/browsertest"
 )
 
 func TestOnlyTheTokensHolderIsLetIn(t *testing.T) {

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/ledger"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/reprise/reprise/internal/ui/browsertest"
+	"github.com/reprise/reprise/internal/test/browsertest"
 )
 
 func TestEachPageInABrowser(t *testing.T) {

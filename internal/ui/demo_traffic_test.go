@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // These are in the recording's values, and nowhere else.

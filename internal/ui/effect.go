@@ -5,7 +5,8 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
@@ -14,7 +15,7 @@ import (
 type effect struct {
 	Seq, Within  int
 	Name, Asked  string
-	Tone         frame.Tone
+	Tone         layout.Tone
 	Answer       string // in brief
 	Args, Result *listing
 }
@@ -22,13 +23,13 @@ type effect struct {
 func effectOf(e *tape.Entry) *effect {
 	const room, brief = 4 << 10, 60
 	args, result := []byte(e.Args.String()), []byte(e.Result.String())
-	shown := &effect{Seq: e.Seq, Within: e.Within, Name: e.Ability + "." + e.Op, Tone: frame.Info,
-		Answer: frame.Cut(string(result), brief), Args: listJSON(args, room), Result: listJSON(result, room)}
+	shown := &effect{Seq: e.Seq, Within: e.Within, Name: e.Ability + "." + e.Op, Tone: layout.Info,
+		Answer: text.Shorten(string(result), brief), Args: listJSON(args, room), Result: listJSON(result, room)}
 	if _, shown.Asked, _ = strings.Cut(e.Request(), " "); shown.Asked == "null" || shown.Asked == "{}" {
 		shown.Asked = ""
 	}
 	if e.Err != nil {
-		shown.Tone, shown.Answer = frame.Bad, "error: "+frame.Cut(e.Err.Error(), brief)
+		shown.Tone, shown.Answer = layout.Bad, "error: "+text.Shorten(e.Err.Error(), brief)
 		shown.Result = listValue(value.Record(value.Field{Key: "error", Value: value.Text(strings.ToValidUTF8(e.Err.Error(), "\ufffd"))}), room)
 	} else if e.Ability == httpmsg.Ability && e.Op == httpmsg.Op && len(result) <= mostParsed {
 		// A stored body is text or base64 under its coding. The view has it decoded.

@@ -9,7 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -46,12 +46,12 @@ func (s *Site) entry(ctx context.Context, line int64) (_ entry, fault, err error
 		return entry{}, nil, fault
 	}
 	return entry{}, nil, &problem{Status: http.StatusNotFound, Title: "There is no such line",
-		Text: fmt.Sprintf("The log has %s, counted from 1. Pick one from the list.", frame.Count(s.index.Head().Line, "record"))}
+		Text: fmt.Sprintf("The log has %s, counted from 1. Pick one from the list.", layout.Count(s.index.Head().Line, "record"))}
 }
 
 // journal reads a run's journal with an archive of its own. Without one, the check says why.
 func (s *Site) journal(ctx context.Context, run *reprise.Record) (*reprise.Journal, check) {
-	c := check{Name: "Journal", Tone: frame.Doubt}
+	c := check{Name: "Journal", Tone: layout.Doubt}
 	if run.Journal.IsZero() {
 		c.Verdict, c.Detail = "None was kept", "The run was recorded without a journal, so only the hashes of its input and output are known."
 		return nil, c
@@ -65,16 +65,16 @@ func (s *Site) journal(ctx context.Context, run *reprise.Record) (*reprise.Journ
 	j, err := s.archive().Journal(ctx, run)
 	switch {
 	case err == nil:
-		c.Tone, c.Verdict, c.Detail = frame.Good, "Matches the record", "The input, effects and output have the hashes that the record names."
+		c.Tone, c.Verdict, c.Detail = layout.Good, "Matches the record", "The input, effects and output have the hashes that the record names."
 	case errors.Is(err, ledger.ErrMissing):
 		if by := s.erasedBy(ctx, run.Line); by != 0 {
-			c.Tone, c.Verdict, c.Line = frame.Plain, "Erased", by
+			c.Tone, c.Verdict, c.Line = layout.Plain, "Erased", by
 			c.Detail = "The input, effects and output were removed on purpose, as line " + humanize.Comma(by) + " records."
 		} else {
-			c.Tone, c.Verdict, c.Detail = frame.Bad, "Missing", "No erasure accounts for this. "+sentence(err.Error())
+			c.Tone, c.Verdict, c.Detail = layout.Bad, "Missing", "No erasure accounts for this. "+sentence(err.Error())
 		}
 	case isFault(err):
-		c.Tone, c.Verdict, c.Detail = frame.Bad, "Does not match the record", sentence(err.Error())
+		c.Tone, c.Verdict, c.Detail = layout.Bad, "Does not match the record", sentence(err.Error())
 	default:
 		c.Verdict, c.Detail = "Could not be read", sentence(err.Error())
 	}

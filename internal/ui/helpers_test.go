@@ -14,9 +14,9 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/seal"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/ui/browsertest"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/browsertest"
 	"github.com/reprise/reprise/ledger"
 )
 

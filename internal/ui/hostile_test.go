@@ -9,10 +9,10 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/ui/browsertest"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/browsertest"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )

@@ -3,7 +3,7 @@ package ui
 import (
 	"strings"
 
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -44,19 +44,19 @@ func listValue(v value.Value, room int) *listing {
 	return l
 }
 
-func (l *listing) add(class, text string) {
+func (l *listing) add(class, s string) {
 	if l.Cut {
 		return
 	}
-	if l.Cut = len(text) > l.room; l.Cut {
-		text = frame.Cut(text, l.room)
+	if l.Cut = len(s) > l.room; l.Cut {
+		s = text.Shorten(s, l.room)
 	}
-	l.room = max(l.room-len(text), 0)
-	l.Tokens = append(l.Tokens, token{class, text})
+	l.room = max(l.room-len(s), 0)
+	l.Tokens = append(l.Tokens, token{class, s})
 }
 
-func (l *listing) quote(class, text string) {
-	l.add(class, string(value.AppendString(nil, frame.Cut(text, l.room))))
+func (l *listing) quote(class, s string) {
+	l.add(class, string(value.AppendString(nil, text.Shorten(s, l.room))))
 }
 
 // value keeps a short list or record on one line. newline has the present indent.

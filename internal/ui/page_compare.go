@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/tapediff"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/audit/diff"
+	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/tape"
 )
 
@@ -47,7 +47,7 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 	var (
 		p          = new(comparePage)
 		journals   [2]*reprise.Journal
-		executions [2]tapediff.Execution
+		executions [2]diff.Execution
 		fault, err error
 	)
 	for i, e := range []*entry{&p.A, &p.B} {
@@ -63,11 +63,11 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 			refusal.Tone, refusal.Text = journal.Tone, journal.Detail
 			return view{}, refusal
 		}
-		if executions[i], err = tapediff.OfRun(e.Run, journals[i]); err != nil {
+		if executions[i], err = diff.OfRun(e.Run, journals[i]); err != nil {
 			return view{}, err
 		}
 	}
-	report, err := tapediff.Compare(executions[0], executions[1], tapediff.Options{})
+	report, err := diff.Compare(executions[0], executions[1], diff.Options{})
 	if err != nil {
 		return view{}, err
 	}
@@ -86,17 +86,17 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 	return view{"compare.html", fmt.Sprintf("Lines %d and %d", p.A.Line, p.B.Line), p}, nil
 }
 
-func verdictOn(r *tapediff.Report) check {
-	c := check{Tone: frame.Good, Verdict: "The same", Detail: "The inputs, the effects and the outputs are the same."}
+func verdictOn(r *diff.Report) check {
+	c := check{Tone: layout.Good, Verdict: "The same", Detail: "The inputs, the effects and the outputs are the same."}
 	switch n := int64(len(r.Divergences)); {
 	case n > 0:
 		where := "the " + r.Divergences[0].Part
-		if r.Divergences[0].Part == tapediff.PartEffect {
+		if r.Divergences[0].Part == diff.PartEffect {
 			where = fmt.Sprint("effect ", r.Divergences[0].Seq)
 		}
-		c = check{Tone: frame.Info, Verdict: "They first part at " + where, Detail: "They differ in " + frame.Count(n, "step") + "."}
+		c = check{Tone: layout.Info, Verdict: "They first part at " + where, Detail: "They differ in " + layout.Count(n, "step") + "."}
 	case len(r.Unchecked) > 0:
-		c = check{Tone: frame.Doubt, Verdict: "No difference found", Detail: "A body that was not kept could not be compared."}
+		c = check{Tone: layout.Doubt, Verdict: "No difference found", Detail: "A body that was not kept could not be compared."}
 	}
 	if r.ByMeaning {
 		c.Detail += " HTTP calls are compared by meaning."
@@ -104,7 +104,7 @@ func verdictOn(r *tapediff.Report) check {
 	return c
 }
 
-func stepsOf(r *tapediff.Report, journals [2]*reprise.Journal) []step {
+func stepsOf(r *diff.Report, journals [2]*reprise.Journal) []step {
 	var seqs []int
 	for _, j := range journals {
 		for _, e := range j.Tape.Entries() {
@@ -113,11 +113,11 @@ func stepsOf(r *tapediff.Report, journals [2]*reprise.Journal) []step {
 	}
 	slices.Sort(seqs)
 	seqs = slices.Compact(seqs)
-	steps := []step{{part: tapediff.PartInput, Title: "Input"}}
+	steps := []step{{part: diff.PartInput, Title: "Input"}}
 	for _, seq := range seqs {
-		steps = append(steps, step{part: tapediff.PartEffect, seq: seq, Title: fmt.Sprint("Effect ", seq)})
+		steps = append(steps, step{part: diff.PartEffect, seq: seq, Title: fmt.Sprint("Effect ", seq)})
 	}
-	steps = append(steps, step{part: tapediff.PartOutput, Title: "Output"})
+	steps = append(steps, step{part: diff.PartOutput, Title: "Output"})
 	effectAt := func(seq int) *step {
 		i, _ := slices.BinarySearch(seqs, seq)
 		return &steps[1+i]
@@ -128,9 +128,9 @@ func stepsOf(r *tapediff.Report, journals [2]*reprise.Journal) []step {
 	for i, d := range r.Divergences {
 		s := &steps[0]
 		switch d.Part {
-		case tapediff.PartEffect:
+		case diff.PartEffect:
 			s = effectAt(d.Seq)
-		case tapediff.PartOutput:
+		case diff.PartOutput:
 			s = &steps[len(steps)-1]
 		}
 		const most = 20
@@ -142,9 +142,9 @@ func stepsOf(r *tapediff.Report, journals [2]*reprise.Journal) []step {
 
 func (s *step) of(j *reprise.Journal) side {
 	switch s.part {
-	case tapediff.PartInput:
+	case diff.PartInput:
 		return side{Value: listJSON(j.Input, mostListed)}
-	case tapediff.PartOutput:
+	case diff.PartOutput:
 		return side{Value: listJSON(j.Output, mostListed)}
 	}
 	entries := j.Tape.Entries()

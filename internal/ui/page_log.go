@@ -11,11 +11,11 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/moment"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/ui/logindex"
-	"github.com/reprise/reprise/internal/visible"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -31,7 +31,7 @@ type logPage struct {
 
 	logindex.Found
 	Periods              periods
-	ByVersion, ByOutcome *frame.Chart
+	ByVersion, ByOutcome *layout.Chart
 	Rows                 []logRow
 	Pager                pager
 	Problem              *problem // in place of the rows
@@ -57,7 +57,7 @@ func (s *Site) logPage(r *http.Request) (view, error) {
 	p.Rules, p.Outcomes = choices(s.index.Classes(), query.Get("rule"))
 
 	if q, err := p.Filter.query(); err != nil {
-		p.Problem = &problem{Tone: frame.Doubt, Title: "That filter cannot be used", Text: sentence(err.Error())}
+		p.Problem = &problem{Tone: layout.Doubt, Title: "That filter cannot be used", Text: sentence(err.Error())}
 	} else if err := s.search(r, q, p); err != nil {
 		p.Problem, fault = problemOf(err), err
 	}
@@ -124,8 +124,8 @@ func outcomeOf(c logindex.Class) string { return cmp.Or(string(c.Ending), otherK
 
 // versionOf spells a class as a page does, since that is how a form sends it back.
 func versionOf(c logindex.Class) (id, version string) {
-	id = visible.Line(frame.Cut(c.RuleID, mostName))
-	return id, id + "@" + visible.Line(frame.Cut(c.RuleVersion, mostName))
+	id = text.Escape(text.Shorten(c.RuleID, mostName))
+	return id, id + "@" + text.Escape(text.Shorten(c.RuleVersion, mostName))
 }
 
 const mostName = 200
@@ -180,10 +180,10 @@ func (p *logPage) chart(tally map[logindex.Class][]int64) {
 			versions[version] += n
 		}
 	}
-	var series []frame.Series
+	var series []layout.Series
 	for _, outcome := range p.Outcomes {
 		if endings[outcome] {
-			series = append(series, frame.Series{Name: outcome, Tone: toneOf(outcome)})
+			series = append(series, layout.Series{Name: outcome, Tone: toneOf(outcome)})
 		}
 	}
 	p.ByOutcome = p.stack("Runs by outcome", tally, series, outcomeOf)
@@ -194,23 +194,23 @@ func (p *logPage) chart(tally map[logindex.Class][]int64) {
 }
 
 // commonest gives a colour to each of the names with the highest counts, and one to all the others.
-func commonest(counts map[string]int64) (series []frame.Series) {
+func commonest(counts map[string]int64) (series []layout.Series) {
 	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
-	for i, name := range slices.Sorted(slices.Values(names[:min(len(names), frame.Hues)])) {
-		series = append(series, frame.Series{Name: name, Tone: frame.Hue(i)})
+	for i, name := range slices.Sorted(slices.Values(names[:min(len(names), layout.Hues)])) {
+		series = append(series, layout.Series{Name: name, Tone: layout.Hue(i)})
 	}
-	if len(names) > frame.Hues {
-		series = append(series, frame.Series{Name: "others", Tone: frame.Plain})
+	if len(names) > layout.Hues {
+		series = append(series, layout.Series{Name: "others", Tone: layout.Plain})
 	}
 	return series
 }
 
 // stack counts each class under the series that has its name, or else under the last.
-func (p *logPage) stack(title string, tally map[logindex.Class][]int64, series []frame.Series, nameOf func(logindex.Class) string) *frame.Chart {
+func (p *logPage) stack(title string, tally map[logindex.Class][]int64, series []layout.Series, nameOf func(logindex.Class) string) *layout.Chart {
 	columns := p.Periods.columns(len(series))
 	for class, counts := range tally {
 		name := nameOf(class)
-		at := slices.IndexFunc(series, func(s frame.Series) bool { return s.Name == name })
+		at := slices.IndexFunc(series, func(s layout.Series) bool { return s.Name == name })
 		if at < 0 {
 			at = len(series) - 1
 		}
@@ -222,5 +222,5 @@ func (p *logPage) stack(title string, tally map[logindex.Class][]int64, series [
 		first, last := p.Periods.bounds(i)
 		columns[i].URL = linkWith("log", p.Filter.Values, "since", first.Format(time.RFC3339), "until", last.Format(time.RFC3339), "rows", "", "through", "")
 	}
-	return frame.Stacked(title, series, columns)
+	return layout.Stacked(title, series, columns)
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/render/layout"
 )
 
 type operationPage struct {
@@ -49,7 +49,7 @@ func (s *Site) operationPage(r *http.Request) (view, error) {
 	i := slices.IndexFunc(v.operations, func(o operation) bool { return int64(o.Seq) == seq })
 	if i < 0 {
 		return view{}, &problem{Status: http.StatusNotFound, Title: "There is no such operation",
-			Text: fmt.Sprintf("%s has %s, counted from 1.", opened.Name, frame.Count(int64(len(v.operations)), "operation"))}
+			Text: fmt.Sprintf("%s has %s, counted from 1.", opened.Name, layout.Count(int64(len(v.operations)), "operation"))}
 	}
 	p := &operationPage{operation: &v.operations[i], Name: opened.Name, ShowValues: s.config.ShowValues}
 	op, err := p.read(opened)
@@ -117,10 +117,10 @@ func (p *operationPage) relate(v *survey, i int) {
 		}
 	}
 	for _, o := range related {
-		tone := frame.Hue(1)
+		tone := layout.Hue(1)
 		if o.Inbound() {
-			tone = frame.Hue(0)
+			tone = layout.Hue(0)
 		}
-		p.Related = append(p.Related, timedOperation{o, spanOf(tone, "after "+frame.Duration(o.Start().Sub(start)), o.Start(), o.Start().Add(o.Duration), start, end)})
+		p.Related = append(p.Related, timedOperation{o, spanOf(tone, "after "+layout.Duration(o.Start().Sub(start)), o.Start(), o.Start().Add(o.Duration), start, end)})
 	}
 }

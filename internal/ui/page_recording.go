@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/traffic/inspect"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/ui/frame"
 )
 
 type recordingPage struct {
@@ -20,7 +20,7 @@ type recordingPage struct {
 	ShowValues bool
 
 	Periods periods
-	Chart   *frame.Chart
+	Chart   *layout.Chart
 
 	Endpoints     []*inspect.EndpointCount
 	EndpointPages pager
@@ -77,46 +77,46 @@ func (p *recordingPage) chart(v *survey) {
 	if len(v.operations) == 0 {
 		return
 	}
-	var series []frame.Series
+	var series []layout.Series
 	for _, state := range recording.States {
 		if v.States[state] > 0 {
-			series = append(series, frame.Series{Name: string(state), Tone: toneOf(state)})
+			series = append(series, layout.Series{Name: string(state), Tone: toneOf(state)})
 		}
 	}
 	p.Periods = periodsOf(v.operations[0].Start(), v.operations[len(v.operations)-1].Start())
 	columns := p.Periods.columns(len(series))
 	for i := range v.operations {
 		o := &v.operations[i]
-		if at := slices.IndexFunc(series, func(s frame.Series) bool { return s.Name == string(o.Kind().State) }); at >= 0 {
+		if at := slices.IndexFunc(series, func(s layout.Series) bool { return s.Name == string(o.Kind().State) }); at >= 0 {
 			columns[p.Periods.of(o.Start())].Counts[at]++
 		}
 	}
-	p.Chart = frame.Stacked("Operations by state", series, columns)
+	p.Chart = layout.Stacked("Operations by state", series, columns)
 }
 
 func recordingChecks(r *recording.Recording, v *survey) []check {
-	audit := check{Name: "Audit log", Tone: frame.Good, Verdict: "Matches its record", Detail: "It has the hash that was recorded when it ended."}
+	audit := check{Name: "Audit log", Tone: layout.Good, Verdict: "Matches its record", Detail: "It has the hash that was recorded when it ended."}
 	if !v.Checked {
-		audit.Tone, audit.Verdict, audit.Detail = frame.Doubt, "Not checked", "The audit log has no record of it, as when it is unfinished or was copied here."
+		audit.Tone, audit.Verdict, audit.Detail = layout.Doubt, "Not checked", "The audit log has no record of it, as when it is unfinished or was copied here."
 	}
-	capture := check{Name: "Capture", Tone: frame.Doubt}
+	capture := check{Name: "Capture", Tone: layout.Doubt}
 	switch partial := len(v.operations) - v.States[recording.Complete]; {
 	case r.Running():
-		capture.Tone, capture.Verdict, capture.Detail = frame.Info, "Still recording", "Reload to see more."
+		capture.Tone, capture.Verdict, capture.Detail = layout.Info, "Still recording", "Reload to see more."
 	case r.Interrupted:
 		capture.Verdict, capture.Detail = "Interrupted", "Its recorder was killed, so its last operations may be missing."
 	case r.Summary.Lost > 0:
-		capture.Verdict, capture.Detail = frame.Count(int64(r.Summary.Lost), "operation")+" lost", "They took place and could not be stored."
+		capture.Verdict, capture.Detail = layout.Count(int64(r.Summary.Lost), "operation")+" lost", "They took place and could not be stored."
 	case len(r.Summary.Bypassed) > 0:
 		capture.Verdict, capture.Detail = "Some calls were not recorded", sentence("The service connected straight to "+strings.Join(r.Summary.Bypassed, ", "))
 	case len(v.operations) == 0:
 		capture.Verdict, capture.Detail = "Empty", "No operation was recorded."
 	case partial > 0:
-		capture.Verdict, capture.Detail = frame.Count(int64(partial), "operation")+" not complete", "Filter by state to see them, and open one for the reason."
+		capture.Verdict, capture.Detail = layout.Count(int64(partial), "operation")+" not complete", "Filter by state to see them, and open one for the reason."
 	default:
-		capture.Tone, capture.Verdict, capture.Detail = frame.Good, "Complete", "Every operation has a whole request and a whole response."
+		capture.Tone, capture.Verdict, capture.Detail = layout.Good, "Complete", "Every operation has a whole request and a whole response."
 	}
-	replay := check{Name: "A replay would send", Tone: frame.Info, Verdict: frame.Count(int64(v.Reads), "read"),
-		Detail: fmt.Sprintf("With --allow-write, also %s. It would leave out %s.", frame.Count(int64(v.Writes), "write"), frame.Count(int64(v.Inbound-v.Reads-v.Writes), "request"))}
+	replay := check{Name: "A replay would send", Tone: layout.Info, Verdict: layout.Count(int64(v.Reads), "read"),
+		Detail: fmt.Sprintf("With --allow-write, also %s. It would leave out %s.", layout.Count(int64(v.Writes), "write"), layout.Count(int64(v.Inbound-v.Reads-v.Writes), "request"))}
 	return []check{audit, capture, replay}
 }

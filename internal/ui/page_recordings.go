@@ -4,7 +4,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 type recordingsPage struct {

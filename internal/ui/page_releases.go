@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise/reprise/internal/effective"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/render/layout"
 )
 
 type releasesPage struct {
@@ -34,13 +34,13 @@ type versionLife struct {
 
 // span is a stretch of a time line, in percent of it.
 type span struct {
-	Tone     frame.Tone
+	Tone     layout.Tone
 	Title    string
 	X, Width float64
 }
 
 // spanOf lays from..to on start..end. However short it is, it can be seen.
-func spanOf(tone frame.Tone, title string, from, to, start, end time.Time) span {
+func spanOf(tone layout.Tone, title string, from, to, start, end time.Time) span {
 	const least = 0.8
 	at := func(t time.Time) float64 {
 		return min(max(float64(t.Sub(start))/float64(max(end.Sub(start), 1)), 0), 1) * (100 - least)
@@ -90,10 +90,10 @@ func (s *Site) releasesPage(r *http.Request) (view, error) {
 }
 
 func registryCheck(r *release.Registry) check {
-	c := check{Tone: frame.Doubt}
+	c := check{Tone: layout.Doubt}
 	switch faults := r.CheckSignatures(); {
 	case len(faults) > 0:
-		c.Tone, c.Verdict = frame.Bad, frame.Count(int64(len(faults)), "version")+" approved without two trusted signatures"
+		c.Tone, c.Verdict = layout.Bad, layout.Count(int64(len(faults)), "version")+" approved without two trusted signatures"
 		c.Detail = sentence(faults[0].Error())
 	case r.Torn > 0:
 		c.Verdict, c.Detail = "The last line is torn", "A crash or a full disk leaves that. The records before it verify, and the next step sets it aside."
@@ -102,8 +102,8 @@ func registryCheck(r *release.Registry) check {
 	case !r.HasKeys():
 		c.Verdict, c.Detail = "Signatures are not checked", "The chain, artifacts and evidence verify. "+sentence(release.LabelsOnly)+" Give --trusted-keys."
 	default:
-		c.Tone, c.Verdict = frame.Good, "The registry verifies"
-		c.Detail = fmt.Sprintf("Its chain of %s is intact, and two different trusted keys signed each approved version.", frame.Count(r.Head.Line, "record"))
+		c.Tone, c.Verdict = layout.Good, "The registry verifies"
+		c.Detail = fmt.Sprintf("Its chain of %s is intact, and two different trusted keys signed each approved version.", layout.Count(r.Head.Line, "record"))
 	}
 	return c
 }

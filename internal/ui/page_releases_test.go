@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/rule"
 )
 

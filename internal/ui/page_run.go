@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/receipt"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/audit/receipt"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -71,7 +71,7 @@ func (s *Site) runPage(r *http.Request) (view, error) {
 
 func chainCheckOf(line int64, a *audit, fresh bool) check {
 	if a.err == nil {
-		return dated(check{Name: "Chain", Tone: frame.Good, Verdict: "Linked", Detail: "This record is in a chain that verifies from end to end."}, a, fresh)
+		return dated(check{Name: "Chain", Tone: layout.Good, Verdict: "Linked", Detail: "This record is in a chain that verifies from end to end."}, a, fresh)
 	}
 	c := failure("Chain", a.err)
 	if c.Line == line {
@@ -85,9 +85,9 @@ func sealCheckOf(line int64, a *audit, seals int) check {
 	switch {
 	case a.sealed == nil:
 	case line <= a.sealed.Size:
-		c.Detail = fmt.Sprintf("It is under a seal of %s, signed by %s.", frame.Count(a.sealed.Size, "record"), a.signer)
+		c.Detail = fmt.Sprintf("It is under a seal of %s, signed by %s.", layout.Count(a.sealed.Size, "record"), a.signer)
 	default:
-		c.Tone, c.Verdict = frame.Doubt, "Newer than the seal"
+		c.Tone, c.Verdict = layout.Doubt, "Newer than the seal"
 		c.Detail = fmt.Sprintf("The seal ends at line %s, so nothing vouches for this record yet.", humanize.Comma(a.sealed.Size))
 	}
 	return c
@@ -107,17 +107,17 @@ func (s *Site) approval(ctx context.Context, p *runPage) check {
 	if v != nil && v.Artifact == p.Run.Artifact {
 		p.Version, p.HasKeys = v, registry.HasKeys()
 	}
-	c := check{Name: "Approval", Tone: frame.Bad, Verdict: "Not a published run"}
+	c := check{Name: "Approval", Tone: layout.Bad, Verdict: "Not a published run"}
 	switch breach := registry.Breach(p.Run); {
 	case v == nil:
 		c.Verdict, c.Detail = "Not in the registry", "The registry has no such version. "+sentence(breach)
 	case breach != "":
 		c.Detail = sentence(breach)
 	case !p.HasKeys:
-		c.Tone, c.Verdict = frame.Doubt, "Signatures not checked"
+		c.Tone, c.Verdict = layout.Doubt, "Signatures not checked"
 		c.Detail = fmt.Sprintf("The registry says that %s approved it, but without --trusted-keys that name is only a label.", v.Approver)
 	default:
-		c.Tone, c.Verdict = frame.Good, "Approved by "+v.Approver
+		c.Tone, c.Verdict = layout.Good, "Approved by "+v.Approver
 		c.Detail = "Two trusted keys signed this version, and it was published when it was chosen."
 	}
 	return c
@@ -152,11 +152,11 @@ func (s *Site) replay(r *http.Request, p *runPage) error {
 	e, err := s.archive().Explain(r.Context(), p.Run)
 	switch {
 	case isFault(err):
-		p.Replay = &check{Tone: frame.Bad, Verdict: "Replay failed", Detail: sentence(err.Error())}
+		p.Replay = &check{Tone: layout.Bad, Verdict: "Replay failed", Detail: sentence(err.Error())}
 	case err != nil && !errors.Is(err, ledger.ErrNewerFormat):
 		return err
 	case err != nil:
-		p.Replay = &check{Tone: frame.Doubt, Verdict: "Replay inconclusive", Detail: sentence(err.Error())}
+		p.Replay = &check{Tone: layout.Doubt, Verdict: "Replay inconclusive", Detail: sentence(err.Error())}
 	case e.Verdict.Outcome != reprise.Passed:
 		p.Replay = &check{Tone: toneOf(e.Verdict.Outcome), Verdict: "Replay " + string(e.Verdict.Outcome), Detail: sentence(e.Verdict.Reason)}
 		if len(e.Verdict.Paths) > 0 {
@@ -164,9 +164,9 @@ func (s *Site) replay(r *http.Request, p *runPage) error {
 		}
 	default:
 		if p.Source, p.SourcePages = paged(r, "source", explained(e), linesPerPage); asked {
-			p.Replay = &check{Tone: frame.Good, Verdict: "Replay passed", Detail: fmt.Sprintf(
+			p.Replay = &check{Tone: layout.Good, Verdict: "Replay passed", Detail: fmt.Sprintf(
 				"With nothing live, the archived rule asked for the same %s and gave the same output in the same %s. That took %s.",
-				frame.Count(p.EffectPages.Total, "effect"), frame.Count(p.Run.Instructions, "instruction"), frame.Duration(time.Since(began)))}
+				layout.Count(p.EffectPages.Total, "effect"), layout.Count(p.Run.Instructions, "instruction"), layout.Duration(time.Since(began)))}
 		}
 		return nil
 	}

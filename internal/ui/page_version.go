@@ -3,7 +3,7 @@ package ui
 import (
 	"net/http"
 
-	"github.com/reprise/reprise/internal/release"
+	"github.com/reprise/reprise/internal/audit/release"
 )
 
 type versionPage struct {

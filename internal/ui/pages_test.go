@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/receipt"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/audit/receipt"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )

@@ -10,9 +10,10 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // link returns the address of a page, given the names and values of its parameters in turn.
@@ -45,7 +46,7 @@ var (
 
 // sentence makes an error's message into one, with short hashes.
 func sentence(message string) string {
-	message = wholeHash.ReplaceAllString(frame.Cut(strings.TrimSpace(message), 2000), "$1…")
+	message = wholeHash.ReplaceAllString(text.Shorten(strings.TrimSpace(message), 2000), "$1…")
 	if plainWord.MatchString(message) {
 		message = strings.ToUpper(message[:1]) + message[1:]
 	}
@@ -66,26 +67,26 @@ func flagged(message string) (tokens []token) {
 // check is the outcome of checking one thing.
 type check struct {
 	Name    string
-	Tone    frame.Tone
+	Tone    layout.Tone
 	Verdict string
 	Detail  string
 	Line    int64 // of a record to look at, if any
 }
 
 // tones has the words that are coloured wherever they appear.
-var tones = map[string]frame.Tone{
-	string(reprise.EndedInSuccess): frame.Good, string(reprise.EndedInFailure): frame.Bad, string(reprise.EndedInPause): frame.Doubt,
-	string(reprise.Passed): frame.Good, string(reprise.Inconclusive): frame.Doubt,
-	string(release.Proposed): frame.Doubt, string(release.Approved): frame.Info, string(release.Published): frame.Good,
-	string(recording.Complete): frame.Good, string(recording.Malformed): frame.Bad, string(recording.AmbiguousLoss): frame.Bad,
-	string(recording.Incomplete): frame.Doubt, string(recording.Truncated): frame.Doubt, string(recording.Unmatched): frame.Doubt,
+var tones = map[string]layout.Tone{
+	string(reprise.EndedInSuccess): layout.Good, string(reprise.EndedInFailure): layout.Bad, string(reprise.EndedInPause): layout.Doubt,
+	string(reprise.Passed): layout.Good, string(reprise.Inconclusive): layout.Doubt,
+	string(release.Proposed): layout.Doubt, string(release.Approved): layout.Info, string(release.Published): layout.Good,
+	string(recording.Complete): layout.Good, string(recording.Malformed): layout.Bad, string(recording.AmbiguousLoss): layout.Bad,
+	string(recording.Incomplete): layout.Doubt, string(recording.Truncated): layout.Doubt, string(recording.Unmatched): layout.Doubt,
 }
 
-func toneOf(word any) frame.Tone {
+func toneOf(word any) layout.Tone {
 	if tone, ok := tones[fmt.Sprint(word)]; ok {
 		return tone
 	}
-	return frame.Plain
+	return layout.Plain
 }
 
 // pager is one page of a long list, for the template "pager".

@@ -3,7 +3,7 @@ package ui
 import (
 	"time"
 
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/render/layout"
 )
 
 // periods cuts a stretch of time into the bars of a chart.
@@ -43,7 +43,7 @@ func (p periods) bounds(i int) (first, last time.Time) {
 }
 
 // columns returns an empty column for each period.
-func (p periods) columns(series int) []frame.Column {
+func (p periods) columns(series int) []layout.Column {
 	label, title := time.TimeOnly, time.DateTime
 	switch {
 	case p.length >= 28*day:
@@ -55,10 +55,10 @@ func (p periods) columns(series int) []frame.Column {
 	case p.length >= time.Minute:
 		label = "15:04"
 	}
-	columns := make([]frame.Column, p.count)
+	columns := make([]layout.Column, p.count)
 	for i := range columns {
 		first, _ := p.bounds(i)
-		columns[i] = frame.Column{Label: first.Format(label), Title: first.Format(title), Counts: make([]int64, series)}
+		columns[i] = layout.Column{Label: first.Format(label), Title: first.Format(title), Counts: make([]int64, series)}
 	}
 	return columns
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/receipt"
+	"github.com/reprise/reprise/internal/audit/receipt"
 )
 
 func (s *Site) sendReceipt(w http.ResponseWriter, r *http.Request) {

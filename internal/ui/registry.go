@@ -4,8 +4,8 @@ import (
 	"context"
 	"sync"
 
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/seal"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/audit/seal"
 )
 
 // registryFollower keeps a registry as it is now.

@@ -17,10 +17,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/seal"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/ui/logindex"
 	"github.com/reprise/reprise/ledger"
 )
@@ -65,9 +65,9 @@ type Site struct {
 var templateFiles embed.FS
 
 // templates are parsed on first use, so that other commands do not wait for that.
-var templates = sync.OnceValue(func() *frame.Templates {
+var templates = sync.OnceValue(func() *layout.Templates {
 	files, _ := fs.Sub(templateFiles, "templates") // which fails only on a malformed name
-	return frame.MustParse(files, template.FuncMap{"flagged": flagged, "link": link, "tone": toneOf})
+	return layout.MustParse(files, template.FuncMap{"flagged": flagged, "link": link, "tone": toneOf})
 })
 
 // New reads the log. One that fails verification is no error, since the site is there to show that.
@@ -159,9 +159,9 @@ func (s *Site) showProblem(w http.ResponseWriter, section string, err error) {
 	s.write(w, p.Status, s.surround(section), p.view())
 }
 
-func (s *Site) surround(section string) (page frame.Page) {
+func (s *Site) surround(section string) (page layout.Page) {
 	for _, name := range []string{sectionLog, sectionReleases, sectionRecordings} {
-		page.Nav = append(page.Nav, frame.Link{Text: strings.ToUpper(name[:1]) + name[1:], URL: s.access.base + name, Current: name == section})
+		page.Nav = append(page.Nav, layout.Link{Text: strings.ToUpper(name[:1]) + name[1:], URL: s.access.base + name, Current: name == section})
 	}
 	switch {
 	case section == sectionLog && s.index != nil:
@@ -174,7 +174,7 @@ func (s *Site) surround(section string) (page frame.Page) {
 	return page
 }
 
-func (s *Site) write(w http.ResponseWriter, status int, page frame.Page, v view) {
+func (s *Site) write(w http.ResponseWriter, status int, page layout.Page, v view) {
 	var document bytes.Buffer
 	page.Title = v.title
 	if err := templates().Write(&document, v.template, page, v.data); err != nil {

@@ -5,8 +5,9 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/release"
-	"github.com/reprise/reprise/internal/ui/frame"
+	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/text"
 )
 
 // sourceLine is a line of a rule with notes beside it, for the template "source".
@@ -20,18 +21,18 @@ type sourceLine struct {
 
 // note is a value that was assigned if it has a Name, and otherwise a remark.
 type note struct {
-	Tone       frame.Tone
+	Tone       layout.Tone
 	Name, Text string
 }
 
 const linesPerPage = 500
 
-func newSourceLine(file string, number int, text string) sourceLine {
-	l := sourceLine{Number: number, Text: frame.Cut(text, 1000)}
+func newSourceLine(file string, number int, s string) sourceLine {
+	l := sourceLine{Number: number, Text: text.Shorten(s, 1000)}
 	if number == 1 {
 		l.Import = file
 	}
-	if strings.HasPrefix(strings.TrimSpace(text), "#") {
+	if strings.HasPrefix(strings.TrimSpace(s), "#") {
 		l.Class = "comment"
 	}
 	return l
@@ -62,21 +63,21 @@ func explained(e *reprise.Explanation) (lines []sourceLine) {
 func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
 
 func notesOn(l *reprise.ExplainedLine) (notes []note) {
-	verdict := func(tone frame.Tone, word string, times int64) {
+	verdict := func(tone layout.Tone, word string, times int64) {
 		if times > 0 && l.True+l.False > 1 {
-			word += ", " + frame.Count(times, "time")
+			word += ", " + layout.Count(times, "time")
 		}
 		if times > 0 {
 			notes = append(notes, note{Tone: tone, Text: word})
 		}
 	}
-	verdict(frame.Good, "true", l.True)
-	verdict(frame.Plain, "false", l.False)
+	verdict(layout.Good, "true", l.True)
+	verdict(layout.Plain, "false", l.False)
 	const first = 4
 	for i, v := range l.Values {
 		last := i == len(l.Values)-1
 		if hidden := l.Assignments - first - 1; last && hidden > 0 {
-			notes = append(notes, note{Tone: frame.Plain, Text: frame.Count(hidden, "more value")})
+			notes = append(notes, note{Tone: layout.Plain, Text: layout.Count(hidden, "more value")})
 		}
 		if i < first || last {
 			notes = append(notes, note{Name: v.Name, Text: v.Value})
@@ -89,10 +90,10 @@ func notesOn(l *reprise.ExplainedLine) (notes []note) {
 func covered(v *release.Version) (lines []sourceLine) {
 	gaps := map[release.Place][]note{}
 	for _, b := range v.Evidence.Coverage.NeverTaken {
-		gaps[b.Place] = append(gaps[b.Place], note{Tone: frame.Doubt, Text: fmt.Sprintf("never %t", b.Verdict)})
+		gaps[b.Place] = append(gaps[b.Place], note{Tone: layout.Doubt, Text: fmt.Sprintf("never %t", b.Verdict)})
 	}
 	for _, place := range v.Evidence.Coverage.NeverRun {
-		gaps[place] = []note{{Tone: frame.Doubt, Text: "never run"}}
+		gaps[place] = []note{{Tone: layout.Doubt, Text: "never run"}}
 	}
 	for _, source := range v.Program.Sources() {
 		number := 0

@@ -13,9 +13,9 @@ import (
 	"time"
 	"unique"
 
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/inspect"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/ui/frame"
 )
 
 // survey is a recording as it was verified, without its values.
@@ -64,7 +64,7 @@ func operationOf(o inspect.Operation) operation {
 		kind.Status = *o.Status
 	}
 	// The strings share the line's memory. unique.Make copies them too.
-	return operation{Seq: o.Seq, Path: strings.Clone(frame.Cut(o.Path, 300)), Duration: o.Duration, start: o.Start.UnixMicro(),
+	return operation{Seq: o.Seq, Path: strings.Clone(text.Shorten(o.Path, 300)), Duration: o.Duration, start: o.Start.UnixMicro(),
 		kind: unique.Make(kind), endpoint: o.Endpoint, offset: o.Line.Offset, sum: sumOf(o.Line.Text)}
 }
 

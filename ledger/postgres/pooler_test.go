@@ -11,9 +11,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/ledgertest"
+	"github.com/reprise/reprise/internal/test/testserver"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 	"github.com/reprise/reprise/ledger/postgres"
 )
 
@@ -32,7 +32,7 @@ func TestBehindPgBouncer(t *testing.T) {
 			must(t, testserver.Exec(t.Context(), direct, `DROP SCHEMA public CASCADE; CREATE SCHEMA audit`))
 			var logs atomic.Int32
 			newLog := func() string { return fmt.Sprint(pooled, "&search_path=audit&log=", logs.Add(1)) }
-			conformance.Log(t, func(*testing.T) conformance.OpenLog {
+			ledgertest.Log(t, func(*testing.T) ledgertest.OpenLog {
 				location := newLog()
 				return func(ctx context.Context, opts ledger.Options) (*ledger.Log, error) {
 					return postgres.Open(ctx, location, opts)

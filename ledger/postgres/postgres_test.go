@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/ledgertest"
+	"github.com/reprise/reprise/internal/test/testserver"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 	"github.com/reprise/reprise/ledger/postgres"
 )
 
@@ -45,7 +45,7 @@ func TestPostgres(t *testing.T) {
 	newLog := func() string { return fmt.Sprint(shared, "&log=", logs.Add(1)) }
 
 	t.Run("conformance", func(t *testing.T) {
-		conformance.Log(t, func(*testing.T) conformance.OpenLog {
+		ledgertest.Log(t, func(*testing.T) ledgertest.OpenLog {
 			location := newLog()
 			return func(ctx context.Context, opts ledger.Options) (*ledger.Log, error) {
 				return postgres.Open(ctx, location, opts)

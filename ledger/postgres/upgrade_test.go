@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/testserver"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/postgres"
 )

@@ -19,9 +19,9 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/ledgertest"
+	"github.com/reprise/reprise/internal/test/testserver"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 	"github.com/reprise/reprise/ledger/s3"
 )
 
@@ -158,7 +158,7 @@ func wantErasable(t *testing.T, location string) {
 	s := open(t, location, writing)
 	must(t, putPacked(t.Context(), s, "secret"))
 	secret := ledger.Sum([]byte("secret"))
-	must(t, s.Remove(t.Context(), conformance.Choosing(secret)))
+	must(t, s.Remove(t.Context(), ledgertest.Choosing(secret)))
 	if _, err := s.Get(t.Context(), secret); !errors.Is(err, ledger.ErrMissing) {
 		t.Errorf("after the removal: %v", err)
 	}
@@ -200,7 +200,7 @@ func (b bucket) wantNoPile(t *testing.T, quirks ...quirk) {
 	location := b.newPrefix()
 	s := open(t, b.with(t, location, quirks...)+"&erasure=off", writing)
 	wantError(t, checkRemoval(t, s), "erasure=off")
-	wantError(t, s.Remove(t.Context(), conformance.Choosing()), "erasure=off")
+	wantError(t, s.Remove(t.Context(), ledgertest.Choosing()), "erasure=off")
 	work(t, s)
 	current, hidden := b.history(t, location)
 	if len(hidden) > 0 || !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 1}) {

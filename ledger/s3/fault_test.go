@@ -15,8 +15,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 	"github.com/reprise/reprise/ledger/s3"
 )
 
@@ -67,12 +67,12 @@ func (b bucket) everyRequestFails(t *testing.T) {
 				return carried
 			}), writing)
 			if putErr, removeErr = err, err; err == nil {
-				putErr, removeErr = putPacked(t.Context(), s, "secret", large), s.Remove(t.Context(), conformance.Choosing(secret))
+				putErr, removeErr = putPacked(t.Context(), s, "secret", large), s.Remove(t.Context(), ledgertest.Choosing(secret))
 				_ = s.Close()
 			}
 			after := open(t, location, writing)
 			if removeErr != nil {
-				must(t, after.Remove(t.Context(), conformance.Choosing(secret)))
+				must(t, after.Remove(t.Context(), ledgertest.Choosing(secret)))
 			}
 			if putErr == nil {
 				wantAll(t, after, large)

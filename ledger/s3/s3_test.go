@@ -16,9 +16,9 @@ import (
 
 	"github.com/minio/minio-go/v7"
 
-	"github.com/reprise/reprise/internal/testserver"
+	"github.com/reprise/reprise/internal/test/ledgertest"
+	"github.com/reprise/reprise/internal/test/testserver"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/ledger/internal/conformance"
 	"github.com/reprise/reprise/ledger/s3"
 )
 
@@ -98,9 +98,9 @@ func TestS3(t *testing.T) {
 	b.SetEnv(t)
 	s3.Hurry(t, 12*time.Second, 4)
 	t.Run("conformance", func(t *testing.T) {
-		conformance.Store(t, func(*testing.T) conformance.Place {
+		ledgertest.Store(t, func(*testing.T) ledgertest.Place {
 			location := b.newPrefix()
-			return conformance.Place{
+			return ledgertest.Place{
 				Open: func(ctx context.Context, opts ledger.Options) (ledger.Store, error) {
 					return s3.Open(ctx, location, opts)
 				},

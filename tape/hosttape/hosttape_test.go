@@ -15,9 +15,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/hosttape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 func must[T any](v T, err error) T { return decktest.Must(v, err) }

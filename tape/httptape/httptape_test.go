@@ -16,9 +16,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 func must[T any](v T, err error) T { return decktest.Must(v, err) }

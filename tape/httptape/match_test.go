@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 // answering is a live transport that needs no server.

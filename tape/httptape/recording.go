@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/textfile"
+	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 func wantAbsent(t *testing.T, recorded *tape.Tape, secrets ...string) {

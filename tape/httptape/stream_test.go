@@ -11,9 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 // eventServer sends each event only once next has been called, so a client that buffers

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 	"github.com/reprise/reprise/tape/sqltape"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	_ "modernc.org/sqlite"
 
+	"github.com/reprise/reprise/internal/test/decktest"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 	"github.com/reprise/reprise/tape/sqltape"
 )
 

@@ -17,10 +17,10 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/decktest"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
-	"github.com/reprise/reprise/tape/internal/decktest"
 )
 
 // TestMain runs subject in place of this package's tests when TestWorkflow has started the process.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/near"
 	"github.com/reprise/reprise/internal/lang/syntax"
-	"github.com/reprise/reprise/internal/near"
 )
 
 // Any run of words is a name or a field, so wording that the language lacks still

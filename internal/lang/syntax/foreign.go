@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise/internal/near"
+	"github.com/reprise/reprise/internal/lang/near"
 )
 
 // A construct is a part of Devlish that reprise leaves out.

@@ -3,7 +3,7 @@ package vm
 import (
 	"strings"
 
-	"github.com/reprise/reprise/internal/sheet"
+	"github.com/reprise/reprise/internal/lang/sheet"
 	"github.com/reprise/reprise/internal/value"
 )
 

@@ -4,7 +4,7 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
-	"github.com/reprise/reprise/internal/near"
+	"github.com/reprise/reprise/internal/lang/near"
 	"github.com/reprise/reprise/internal/value"
 )
 

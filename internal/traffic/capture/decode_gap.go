@@ -4,7 +4,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // recovery is what a Decoder needs for pairing once order alone cannot be trusted.

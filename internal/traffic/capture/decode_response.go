@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 func (d *Decoder) feedServer(s Segment) {

@@ -4,8 +4,8 @@ import (
 	"context"
 	"net"
 
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/pipe"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Relay stands in front of a service. Each client gets a connection of its own

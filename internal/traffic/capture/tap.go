@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/pipe"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Taps decodes live connections, and gives each its number.

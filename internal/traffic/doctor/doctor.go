@@ -12,10 +12,10 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/recorder"
-	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/replay"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
 )
 
 // Check is the finding on one need.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/replay"
-	"github.com/reprise/reprise/internal/traffic/replay/route"
+	"github.com/reprise/reprise/internal/traffic/route"
 )
 
 // Operation is what may be shown of one operation.

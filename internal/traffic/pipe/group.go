@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/failure"
+	"github.com/reprise/reprise/internal/outcome"
 )
 
 // A Group serves connections until it is closed.
@@ -87,7 +87,7 @@ func Listen(flag, address string) (net.Listener, error) {
 	}
 	l, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, failure.Troublef("%s: %w", flag, err)
+		return nil, outcome.Storagef("%s: %w", flag, err)
 	}
 	return l, nil
 }

@@ -20,11 +20,11 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proxy"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 func must[T any](v T, err error) T {

@@ -9,7 +9,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 

@@ -13,11 +13,11 @@ import (
 	"github.com/klauspost/compress/gzip"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/gorfile"
+	"github.com/reprise/reprise/internal/traffic/capture/har"
 	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
-	"github.com/reprise/reprise/internal/traffic/har"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // format is one kind of file that can be imported.

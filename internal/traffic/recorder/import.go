@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Import makes a recording of a file in any of the formats.
@@ -45,7 +45,7 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		progress(1)
 	})
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), failure.Trouble(w.Discard()))
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), outcome.Storage(w.Discard()))
 	}
 	cutShort := piped && ctx.Err() != nil
 	result, err := finish(w, recording.Ending{CutShort: cutShort}, notes)

@@ -8,10 +8,10 @@ import (
 	"os"
 	"time"
 
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -59,7 +59,7 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 		return nil, err
 	}
 	if s.capture, err = live.Attach(s.group, live.Options{Limits: redaction.Limits(), RingBytes: s.Settings.RingBytes}); err != nil {
-		return nil, failure.Trouble(err)
+		return nil, outcome.Storage(err)
 	}
 	w, err := s.create(recording.Options{
 		Header:   recording.Header{Source: live.Source, StartedService: s.Command != nil},
@@ -88,13 +88,13 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 	}
 	report, stopErr := s.capture.Stop()
 	if err != nil {
-		return nil, errors.Join(failure.Trouble(err), stopErr, failure.Trouble(w.Discard()))
+		return nil, errors.Join(outcome.Storage(err), stopErr, outcome.Storage(w.Discard()))
 	}
 	result, err = finish(w, recording.Ending{}, append(notes, report.Warnings()...))
 	if errors.Is(err, ErrNothing) {
 		err = s.explainNothing(err, notes)
 	}
-	return result, errors.Join(err, failure.Trouble(stopErr))
+	return result, errors.Join(err, outcome.Storage(stopErr))
 }
 
 // chooseGroup finds and judges the service's cgroup, or makes one for the command.
@@ -103,19 +103,19 @@ func (s *kernelSession) chooseGroup() (release func() error, err error) {
 		return nil, err
 	}
 	if !live.Supported {
-		return nil, failure.Troublef("%w\nhint: record through the relay with --upstream, or capture with tcpdump and use reprise import", live.ErrUnsupported)
+		return nil, outcome.Storagef("%w\nhint: record through the relay with --upstream, or capture with tcpdump and use reprise import", live.ErrUnsupported)
 	}
 	const seeDoctor = "%w\nhint: reprise doctor says what eBPF capture needs"
 	if s.tree, err = cgroup.Mounted(); err != nil {
-		return nil, failure.Troublef(seeDoctor, err)
+		return nil, outcome.Storagef(seeDoctor, err)
 	}
 	release = func() error { return nil }
 	switch {
 	case s.Command != nil:
 		if s.group, err = s.tree.New(); err != nil {
-			return nil, failure.Troublef(seeDoctor, err)
+			return nil, outcome.Storagef(seeDoctor, err)
 		}
-		return func() error { return failure.Trouble(s.group.Remove()) }, nil
+		return func() error { return outcome.Storage(s.group.Remove()) }, nil
 	case s.PID != 0:
 		var stop func()
 		if s.ended, stop, err = live.WatchProcess(s.PID); err != nil {
@@ -130,7 +130,7 @@ func (s *kernelSession) chooseGroup() (release func() error, err error) {
 		err = s.tree.Check(s.group, cgroup.Scope{PID: s.PID, AllowShared: s.AllowShared})
 	}
 	if errors.Is(err, cgroup.ErrTooWide) {
-		err = failure.Refused("%w", err)
+		err = outcome.Refusedf("%w", err)
 	}
 	if err != nil {
 		return nil, errors.Join(err, release())
@@ -188,7 +188,7 @@ func (s *kernelSession) wait(ctx context.Context) (notes []string) {
 func (s *kernelSession) explainNothing(err error, notes []string) error {
 	if s.box != nil && len(notes) > 0 {
 		if exit, ok := errors.AsType[*sandbox.ExitError](s.box.Err()); ok && exit.Code != 0 {
-			return failure.Troublef("the service did not start: %w", exit)
+			return outcome.Storagef("the service did not start: %w", exit)
 		}
 	}
 	for _, note := range notes {

@@ -11,10 +11,10 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proxy"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // listen checks and binds every address that was asked for, before anything is stored or started.

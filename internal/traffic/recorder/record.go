@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture"
-	"github.com/reprise/reprise/internal/traffic/failure"
 	"github.com/reprise/reprise/internal/traffic/pipe"
-	"github.com/reprise/reprise/internal/traffic/recording"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -114,7 +114,7 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		notes, err = []string{"the command exited without listening, so only its outbound calls were recorded"}, nil
 	}
 	if err != nil {
-		return nil, errors.Join(err, failure.Trouble(w.Discard()))
+		return nil, errors.Join(err, outcome.Storage(w.Discard()))
 	}
 	bypassed := s.bypassed.addresses()
 	result, err := finish(w, recording.Ending{Bypassed: bypassed}, append(notes, bypassNotes(bypassed)...))
@@ -125,7 +125,7 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		err = fmt.Errorf("%w: no request came to http://%s\nhint: requests sent straight to the service, at %s, are not recorded", err, s.own[0].Addr(), relay.To)
 	}
 	if err == nil && s.refused.Load() && !s.reached.Load() {
-		err = fmt.Errorf("%w at %s, so no request has a response", failure.ErrUnreachable, relay.To)
+		err = outcome.Unreachablef("the service could not be reached at %s, so no request has a response", relay.To)
 	}
 	return result, err
 }
@@ -134,32 +134,32 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 func (s *session) start(ctx context.Context, relay *capture.Relay, h recording.Header) error {
 	env, err := s.serveOutbound(h)
 	if err != nil {
-		return failure.Trouble(err)
+		return outcome.Storage(err)
 	}
 	dial := func(ctx context.Context) (net.Conn, error) { return relay.To.Dial(ctx, nil) }
 	if s.Command != nil {
 		if s.box, err = sandbox.New(sandbox.Options{}); err != nil {
-			return failure.Trouble(err)
+			return outcome.Storage(err)
 		}
 		command := sandbox.Command{Args: s.Command, Env: env}
 		if s.Output != nil {
 			command.Stdout, command.Stderr = s.Output, s.Output
 		}
 		if err := s.box.Start(command); err != nil {
-			return failure.Trouble(err)
+			return outcome.Storage(err)
 		}
 		if !s.InboundOnly {
 			s.bypassed.start(s.box, s.own)
 		}
 		addr, err := s.box.WaitListener(ctx, s.Port, s.StartTimeout)
 		if _, refused := errors.AsType[*sandbox.ListenerError](err); refused {
-			return failure.Refused("%w", err)
+			return outcome.Refusedf("%w", err)
 		}
 		if err != nil && ctx.Err() != nil {
 			return err
 		}
 		if err != nil {
-			return failure.Troublef("the service did not start: %w", err)
+			return outcome.Storagef("the service did not start: %w", err)
 		}
 		relay.To = pipe.Origin{Host: addr.String()}
 		dial = func(ctx context.Context) (net.Conn, error) { return s.box.Dial(ctx, addr) }

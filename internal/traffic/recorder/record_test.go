@@ -18,8 +18,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 func must[T any](v T, err error) T {
@@ -220,7 +220,7 @@ func TestServiceThatIsDown(t *testing.T) {
 		t.Error(resp.Status, resp.Body.Close())
 	}
 	ops := r.finish()
-	if !errors.Is(r.err, failure.ErrUnreachable) || len(ops) != 1 || ops[0].State != recording.Incomplete || !strings.Contains(ops[0].Reason, "refused") {
+	if outcome.CodeOf(r.err) != outcome.ExitUnreachable || len(ops) != 1 || ops[0].State != recording.Incomplete || !strings.Contains(ops[0].Reason, "refused") {
 		t.Errorf("%v, %+v", r.err, ops)
 	}
 }

@@ -8,9 +8,9 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // ErrNothing is wrapped when there was no traffic. Other errors have the kinds of package failure.
@@ -69,17 +69,17 @@ func (t Target) create(opts recording.Options) (w *recording.Writer, err error) 
 	case errors.Is(err, recording.ErrExists), errors.Is(err, recording.ErrBadName):
 		return nil, err
 	}
-	return w, failure.Trouble(err)
+	return w, outcome.Storage(err)
 }
 
 // finish keeps the recording unless it is empty. A result may come with an error.
 func finish(w *recording.Writer, end recording.Ending, notes []string) (*Result, error) {
 	if w.Added()+end.Lost == 0 {
-		return nil, errors.Join(ErrNothing, failure.Trouble(w.Discard()))
+		return nil, errors.Join(ErrNothing, outcome.Storage(w.Discard()))
 	}
 	summary, err := w.Finish(end)
 	for _, path := range w.UnusedPaths() {
 		notes = append(notes, fmt.Sprintf("record.redact: %s named nothing; if it is misspelt, the recording holds what it was meant to remove", path))
 	}
-	return &Result{w.Name, w.Header.ID, summary, notes}, failure.Trouble(err)
+	return &Result{w.Name, w.Header.ID, summary, notes}, outcome.Storage(err)
 }

@@ -4,8 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
 // warnAfter points out rules that did too little or too much.
@@ -38,7 +39,7 @@ func (r *run) advice(report *Report) (hints []string) {
 		hints = append(hints, `this recording has no outbound calls to answer with; "reprise record -- COMMAND" records them`)
 	}
 	couldBeNoise := func(g Group) bool {
-		return g.Outcome == Failed && len(g.Paths) > 0 && g.Paths[0] != "status" && (g.Direction == recording.In || g.First.Nearest != nil)
+		return g.Outcome == outcome.Failed && len(g.Paths) > 0 && g.Paths[0] != "status" && (g.Direction == recording.In || g.First.Nearest != nil)
 	}
 	if !r.opts.LearnNoise && some(couldBeNoise) {
 		hint := "if a path is only noise, --ignore it; --learn-noise against the recorded build proposes such rules"

@@ -8,16 +8,17 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
-	"github.com/reprise/reprise/internal/traffic/replay/route"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
 )
 
 // A result is what became of one inbound operation.
 type result struct {
-	outcome Outcome
+	outcome outcome.Outcome
 	reason  string
 	effect  Effect
 	compare.Verdict
@@ -42,7 +43,7 @@ type collector struct {
 	plan *Plan
 
 	mu           sync.Mutex
-	counts       Counts
+	counts       outcome.Counts
 	seen         int // inbound operations
 	routes       map[[2]string]*routeTally
 	groups       map[causeKey]*Group
@@ -59,12 +60,12 @@ type collector struct {
 
 type routeTally struct {
 	method, route      string
-	counts             Counts
+	counts             outcome.Counts
 	recorded, replayed histogram
 }
 
 type causeKey struct {
-	outcome                      Outcome
+	outcome                      outcome.Outcome
 	direction                    recording.Direction
 	effect                       Effect
 	method, route, reason, paths string
@@ -102,7 +103,7 @@ func (c *collector) inbound(op *recording.Operation, res result) {
 		tally = &routeTally{method: strings.Clone(key[0]), route: strings.Clone(key[1])}
 		c.routes[[2]string{tally.method, tally.route}] = tally
 	}
-	tally.counts.add(res.outcome, 1)
+	tally.counts.Add(res.outcome, 1)
 	if res.timed {
 		tally.recorded.add(op.Duration)
 		tally.replayed.add(res.took)
@@ -118,7 +119,7 @@ func (c *collector) inbound(op *recording.Operation, res result) {
 	if res.unauthorized {
 		c.unauthorized++
 	}
-	if res.outcome == Passed {
+	if res.outcome == outcome.Passed {
 		c.counts.Passed++
 		return
 	}
@@ -130,9 +131,9 @@ func (c *collector) inbound(op *recording.Operation, res result) {
 
 // outbound takes a call that is wrong or in doubt.
 func (c *collector) outbound(p answer.Problem) {
-	cause := Cause{Outcome: Failed, Direction: recording.Out, Method: strings.Clone(p.Call.Method), Route: route.Host(p.Call.Origin), Reason: p.Reason}
+	cause := Cause{Outcome: outcome.Failed, Direction: recording.Out, Method: strings.Clone(p.Call.Method), Route: route.Host(p.Call.Origin), Reason: p.Reason}
 	if p.Doubt {
-		cause.Outcome = Inconclusive
+		cause.Outcome = outcome.Inconclusive
 	}
 	if p.Call.Path != "" {
 		name := c.plan.outNames.Name(p.Call.Path)
@@ -154,9 +155,9 @@ func (c *collector) outbound(p answer.Problem) {
 
 // unread takes a call that the recording shows only to have happened, so that its absence cannot be seen.
 func (c *collector) unread(op *recording.Operation, excused bool) {
-	cause := Cause{Outcome: Inconclusive, Direction: recording.Out, Route: strings.Clone(route.Host(op.Destination))}
+	cause := Cause{Outcome: outcome.Inconclusive, Direction: recording.Out, Route: strings.Clone(route.Host(op.Destination))}
 	if op.State == recording.Unsupported {
-		cause.Outcome = Unsupported
+		cause.Outcome = outcome.Unsupported
 	}
 	cause.Reason = fmt.Sprintf("the recorded call is %s and has no request, so nothing shows whether it is still made", op.State)
 	c.mu.Lock()
@@ -170,17 +171,17 @@ func (c *collector) unread(op *recording.Operation, excused bool) {
 }
 
 // unseen takes n operations that cannot be told apart.
-func (c *collector) unseen(outcome Outcome, reason string, n int) {
+func (c *collector) unseen(o outcome.Outcome, reason string, n int) {
 	if n > 0 {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.add(0, Cause{Outcome: outcome, Direction: recording.In, Reason: reason}, compare.Verdict{}, int64(n), func() *Detail { return nil })
+		c.add(0, Cause{Outcome: o, Direction: recording.In, Reason: reason}, compare.Verdict{}, int64(n), func() *Detail { return nil })
 	}
 }
 
 // add counts n results that did not pass. Call it with c.mu held.
 func (c *collector) add(seq int, cause Cause, verdict compare.Verdict, n int64, detail func() *Detail) {
-	c.counts.add(cause.Outcome, n)
+	c.counts.Add(cause.Outcome, n)
 	for _, p := range verdict.Proposals {
 		if key := (Proposal{Route: cause.Method + " " + cause.Route, Kind: p.Kind, Path: p.Path}); c.proposals[key] > 0 || len(c.proposals) < maxListed {
 			c.proposals[key]++
@@ -262,7 +263,7 @@ func (c *collector) hint(message string) {
 	c.hints = append(c.hints, message)
 }
 
-var worstFirst = []Outcome{Failed, Inconclusive, Unsupported, Skipped}
+var worstFirst = []outcome.Outcome{outcome.Failed, outcome.Inconclusive, outcome.Unsupported, outcome.Skipped}
 
 // fill puts what has been gathered into r, in a settled order. Nothing may be added afterwards.
 func (c *collector) fill(r *Report) {

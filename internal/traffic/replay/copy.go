@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -34,7 +34,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 	})
 	stubs, err := r.openStubs(box)
 	if err != nil {
-		return failure.Troublef("prepare the copy's dependencies: %w", err)
+		return outcome.Storagef("prepare the copy's dependencies: %w", err)
 	}
 	defer stubs.close()
 
@@ -62,7 +62,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 	case exited && r.isolated && !report.Executed && tally.Extra == 0:
 		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, forwardAdvice(5432))
 	}
-	if (exited || errors.Is(err, failure.ErrUnreachable)) && r.strippedRoot() && !r.answered.Load() {
+	if (exited || outcome.CodeOf(err) == outcome.ExitUnreachable) && r.strippedRoot() && !r.answered.Load() {
 		err = fmt.Errorf("%w\nhint: %s", err, keepRootAdvice)
 	}
 	report.Dependencies.Tally = tally
@@ -133,15 +133,15 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 	case err == nil && !box.Isolated():
 		r.results.warn("the copy is not isolated: " + exposed)
 	case errors.Is(err, sandbox.ErrNoIsolation) && r.opts.Isolate == IsolateAlways:
-		return nil, failure.Refused("%w", err)
+		return nil, outcome.Refusedf("%w", err)
 	case errors.Is(err, sandbox.ErrNoIsolation) && (r.Sends[Write] > 0 || r.Outbound > 0 || len(r.forwards) > 0):
-		return nil, failure.Refused("%w\nhint: --isolate never runs it all the same, but then %s", err, exposed)
+		return nil, outcome.Refusedf("%w\nhint: --isolate never runs it all the same, but then %s", err, exposed)
 	case errors.Is(err, sandbox.ErrNoIsolation):
 		r.results.warn(fmt.Sprintf("%v; the copy is not isolated, and the replay goes on because it only reads and the recording has no outbound calls", err))
 		box, err = sandbox.New(sandbox.Options{})
 	}
 	if err != nil {
-		return nil, failure.Trouble(err)
+		return nil, outcome.Storage(err)
 	}
 	return box, nil
 }
@@ -150,26 +150,26 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, stubs *stubs) error {
 	for _, f := range r.forwards {
 		if err := box.Forward(f); err != nil {
-			return failure.Troublef("--forward %s: %w", f, err)
+			return outcome.Storagef("--forward %s: %w", f, err)
 		}
 		r.results.warn(fmt.Sprintf("the copy can reach %s through its port %d, and can write there", f.To, f.Port))
 	}
 	if err := box.Start(sandbox.Command{Args: r.opts.Command, Env: stubs.env}); err != nil {
-		return failure.Trouble(err)
+		return outcome.Storage(err)
 	}
 	target, err := box.WaitListener(ctx, r.opts.Port, cmp.Or(r.opts.StartTimeout, DefaultStartTimeout))
 	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
-		errorf := failure.Troublef
+		errorf := outcome.Storagef
 		if exit.Code == 0 {
-			errorf = failure.Refused // it ran, and was no service
+			errorf = outcome.Refusedf // it ran, and was no service
 		}
 		return errorf("%w, and had opened no listener%s", exit, r.lastOutput(exit.Output))
 	}
 	if none, ok := errors.AsType[*sandbox.ListenerError](err); ok {
-		return failure.Refused("%s%s\nhint: %s", none.Reason, r.lastOutput(box.Output()), none.Hint)
+		return outcome.Refusedf("%s%s\nhint: %s", none.Reason, r.lastOutput(box.Output()), none.Hint)
 	}
 	if err != nil {
-		return failure.Trouble(err)
+		return outcome.Storage(err)
 	}
 	for _, s := range r.chosenServices() {
 		s.aim(target)
@@ -190,7 +190,7 @@ func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
 	if err == nil && r.halted.Err() == nil {
 		r.book.Settle(ctx, r.opts.Settle)
 	}
-	if errors.Is(context.Cause(r.halted), failure.ErrUnreachable) {
+	if outcome.CodeOf(context.Cause(r.halted)) == outcome.ExitUnreachable {
 		// Its listener goes a moment before its exit is known.
 		select {
 		case <-box.Done():
@@ -198,7 +198,7 @@ func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
 		}
 	}
 	if exit, ok := errors.AsType[*sandbox.ExitError](box.Err()); ok && err == nil {
-		return failure.Unreachable("the copy died during the replay: %s%s", exit.Error(), r.lastOutput(exit.Output))
+		return outcome.Unreachablef("the copy died during the replay: %s%s", exit.Error(), r.lastOutput(exit.Output))
 	}
 	return cmp.Or(err, ctx.Err())
 }

@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/testenv"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestACopyMayBeReadAndNotWritten(t *testing.T) {
@@ -28,7 +28,7 @@ func TestACopyMayBeReadAndNotWritten(t *testing.T) {
 	// The recorded destination is alive, and is no fallback.
 	catalog := recordStarted(t, in("GET "+witness.url()+"/read", "200\n\n"+witness.url()+"/a"), in("POST "+witness.url()+"/write", "200"))
 	report := replay(t, catalog, opts)
-	wantCounts(t, report, Counts{Passed: 1, Skipped: 1})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Skipped: 1})
 	witness.wantNothing(t)
 	if wantText(t, report.Warnings[0], "not isolated"); report.Isolated || report.Verdict != VerdictPassed {
 		t.Errorf("%+v", report)
@@ -42,7 +42,7 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	catalog := recordStarted(t, in("GET /a", "200"))
 	report, err := Run(t.Context(), catalog, "r", opts)
 	for _, mention := range []string{"the service gives up", "tried to reach 127.0.0.1:5432;", "--forward 5432="} {
-		wantKind(t, err, failure.ErrTrouble, mention)
+		wantKind(t, err, outcome.ExitStorage, mention)
 	}
 	if database.wantNothing(t); report != nil {
 		t.Error("a copy that never listened has a report")
@@ -52,7 +52,7 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	report = replay(t, catalog, opts)
 	production.wantNothing(t)
 	database.wantLines(t, "GET /raw")
-	wantCounts(t, report, Counts{Passed: 1, Failed: 2})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
 	wantText(t, problems(report), "call "+production.addr+": a connection was tried", "call cache.test:6379")
 	if wantText(t, report.Warnings[0], "can write there"); !report.Isolated {
 		t.Error("not isolated")
@@ -63,19 +63,19 @@ func TestACopyNeedsOneListenerOfItsOwn(t *testing.T) {
 	t.Parallel()
 	stranger := serve(t, always("200"))
 	catalog := recordStarted(t, in("GET "+stranger.url()+"/a", "200"))
-	refused := func(opts Options, kind error, mention string) {
+	refused := func(opts Options, kind outcome.ExitCode, mention string) {
 		t.Helper()
 		_, err := Run(t.Context(), catalog, "r", opts)
 		wantKind(t, err, kind, mention)
 	}
-	refused(command(t, behaviour{"start": {"listen 127.0.0.1:0"}}, IsolateNever), failure.ErrRefused, "--port")
+	refused(command(t, behaviour{"start": {"listen 127.0.0.1:0"}}, IsolateNever), outcome.ExitRefused, "--port")
 	opts := command(t, behaviour{}, IsolateNever)
 	port, _ := strconv.Atoi(stranger.addr[len("127.0.0.1:"):])
 	opts.Port = uint16(port)
-	refused(opts, failure.ErrRefused, "did not start")
-	refused(Options{Copy: Copy{Command: []string{"sleep", "60"}, StartTimeout: time.Millisecond, Isolate: IsolateNever}}, failure.ErrRefused, "--start-timeout")
-	refused(Options{Copy: Copy{Command: []string{"true"}, Isolate: IsolateNever}}, failure.ErrRefused, "no listener")
-	refused(Options{Copy: Copy{Command: []string{"reprise-no-such-program"}, Isolate: IsolateNever}}, failure.ErrTrouble, "reprise-no-such-program")
+	refused(opts, outcome.ExitRefused, "did not start")
+	refused(Options{Copy: Copy{Command: []string{"sleep", "60"}, StartTimeout: time.Millisecond, Isolate: IsolateNever}}, outcome.ExitRefused, "--start-timeout")
+	refused(Options{Copy: Copy{Command: []string{"true"}, Isolate: IsolateNever}}, outcome.ExitRefused, "no listener")
+	refused(Options{Copy: Copy{Command: []string{"reprise-no-such-program"}, Isolate: IsolateNever}}, outcome.ExitStorage, "reprise-no-such-program")
 	stranger.wantNothing(t)
 }
 
@@ -88,7 +88,7 @@ func TestNoProcessStartsBeforeThePlanIsWhole(t *testing.T) {
 	_, err := Run(t.Context(), catalog, "r", opts)
 	wantKind(t, err, recording.ErrDamaged, "changed")
 	_, err = Run(t.Context(), recordStarted(t, in("GET /a", "200"), in("GET http://other.test/b", "200")), "r", opts)
-	wantKind(t, err, failure.ErrRefused, "--service")
+	wantKind(t, err, outcome.ExitRefused, "--service")
 	if _, err := os.Stat(started); err == nil {
 		t.Error("the command was started")
 	}
@@ -100,7 +100,7 @@ func TestACopyThatDiesShowsItsLastOutput(t *testing.T) {
 	opts.Settings.AuthEnv, opts.Environ = []string{"TOKEN"}, []string{"TOKEN=s3cret-token"}
 	report, err := Run(t.Context(), recordStarted(t,
 		in("GET /a", "200"), in("POST /b\nAuthorization: Bearer x", "200"), in("GET /c", "200"), in("GET /d", "200")), "r", opts)
-	if wantKind(t, err, failure.ErrUnreachable, "| the service gives up: out of luck"); strings.Contains(fmt.Sprint(err), "s3cret") {
+	if wantKind(t, err, outcome.ExitUnreachable, "| the service gives up: out of luck"); strings.Contains(fmt.Sprint(err), "s3cret") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	if report.Verdict != VerdictFailed || report.Counts.Passed != 1 {
@@ -114,7 +114,7 @@ func TestACopyThatAnswersNothingShowsItsOutputEarly(t *testing.T) {
 	told := make(chan string, 8)
 	opts.Timeout, opts.Warn = 100*time.Millisecond, func(message string) { told <- message }
 	report := replay(t, recordStarted(t, in("GET /a", "200"), in("GET /a", "200"), in("GET /a", "200")), opts)
-	if wantCounts(t, report, Counts{Failed: 3}); len(told) != 1 || strings.Contains(everything(t, report), "no workers") {
+	if wantCounts(t, report, outcome.Counts{Failed: 3}); len(told) != 1 || strings.Contains(everything(t, report), "no workers") {
 		t.Fatalf("%d warnings, and %s", len(told), everything(t, report))
 	}
 	wantText(t, <-told, "has answered nothing", "| no workers")
@@ -126,7 +126,7 @@ func TestNginxPassesUntilItIsReconfigured(t *testing.T) {
 	opts, dir := isolated(t, nil), t.TempDir()
 	opts.KeepRoot, opts.Command = true, []string{testenv.Need(t, "nginx"), "-e", "stderr", "-p", dir, "-c", "nginx.conf"}
 	catalog := recordStarted(t, in("GET /", "200\nContent-Type: text/plain\nX-Frame-Options: DENY\n\nhi"))
-	for frames, want := range map[string]Counts{"DENY": {Passed: 1}, "SAMEORIGIN": {Failed: 1}} {
+	for frames, want := range map[string]outcome.Counts{"DENY": {Passed: 1}, "SAMEORIGIN": {Failed: 1}} {
 		conf := `daemon off; pid pid; events {} http { access_log off;
 			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
 			server { listen 8080; add_header X-Frame-Options ` + frames + `; return 200 hi; } }`
@@ -164,11 +164,11 @@ func TestSetupRunsInTheCopysNetwork(t *testing.T) {
 	opts.Settings.AuthEnv = []string{"cred1=ANN"}
 	catalog := recordStarted(t, in("GET /me\nAuthorization: Bearer old-token-1", "200\n\nann\n"))
 	opts.Setup = `echo seeding; printf 'ANN=%s\r\n' "$(curl -sS "$REPRISE_TARGET/mint")"`
-	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1})
+	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1})
 
 	opts.Setup = "echo ANN=minted-token-1; echo no seed for minted-token-1 >&2; exit 5"
 	_, err := Run(t.Context(), catalog, "r", opts)
-	if wantKind(t, err, failure.ErrTrouble, "status 5\nits last output:\n  | no seed"); strings.Contains(fmt.Sprint(err), "minted") {
+	if wantKind(t, err, outcome.ExitStorage, "status 5\nits last output:\n  | no seed"); strings.Contains(fmt.Sprint(err), "minted") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	opts.Setup = "true"
@@ -209,7 +209,7 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 		{"", recordStarted(t, out("GET "+witness.url()+"/b", "200"), read), "--isolate never"},
 	} {
 		_, err := Run(t.Context(), c.catalog, "r", command(t, b, c.isolate))
-		wantKind(t, err, failure.ErrRefused, c.mention)
+		wantKind(t, err, outcome.ExitRefused, c.mention)
 	}
 	witness.wantNothing(t)
 	report := replay(t, recordStarted(t, read), command(t, b, IsolateAuto))

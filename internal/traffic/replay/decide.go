@@ -4,19 +4,8 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
-)
-
-// An Outcome is what became of one operation.
-type Outcome string
-
-// The outcomes.
-const (
-	Passed       Outcome = "passed"       // attempted, and the same
-	Failed       Outcome = "failed"       // attempted, and different
-	Inconclusive Outcome = "inconclusive" // should have been judged, and could not be
-	Skipped      Outcome = "skipped"      // not attempted, by policy or because it is incomplete
-	Unsupported  Outcome = "unsupported"  // not attempted, because its kind cannot be replayed
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // Allowed is the effects that the user has allowed.
@@ -26,7 +15,7 @@ type Allowed struct{ Read, Write bool }
 type Decision struct {
 	Effect Effect
 	// Outcome and Reason are empty for an operation that is sent.
-	Outcome Outcome
+	Outcome outcome.Outcome
 	Reason  string
 	// Denied is set when the effect alone stands in the way. [Effect.Flag] would allow it.
 	Denied bool
@@ -43,12 +32,12 @@ func (c *Classifier) Decide(op *recording.Operation, allowed Allowed) Decision {
 	switch {
 	case permitted, op.Request.Method == "":
 	case d.Effect.Flag() == "" && op.State == recording.Complete:
-		d.Outcome, d.Reason, d.Denied = Skipped, alwaysDenied[d.Effect], true
-	case d.Outcome == Inconclusive:
+		d.Outcome, d.Reason, d.Denied = outcome.Skipped, alwaysDenied[d.Effect], true
+	case d.Outcome == outcome.Inconclusive:
 		// It would not have been judged even if it were whole.
-		d.Outcome = Skipped
+		d.Outcome = outcome.Skipped
 	case d.Sends():
-		d.Outcome, d.Reason, d.Denied = Skipped, "a "+string(d.Effect)+" needs "+d.Effect.Flag(), true
+		d.Outcome, d.Reason, d.Denied = outcome.Skipped, "a "+string(d.Effect)+" needs "+d.Effect.Flag(), true
 	}
 	return d
 }
@@ -60,30 +49,30 @@ var alwaysDenied = map[Effect]string{
 }
 
 // obstacle says why no flag would get an operation sent, other than by its effect.
-func obstacle(op *recording.Operation) (Outcome, string) {
+func obstacle(op *recording.Operation) (outcome.Outcome, string) {
 	switch op.State {
 	case recording.Complete:
 	case recording.Incomplete:
-		return Skipped, "incomplete: it had not ended when its connection or the recording did"
+		return outcome.Skipped, "incomplete: it had not ended when its connection or the recording did"
 	case recording.Malformed:
-		return Skipped, "malformed: it is not valid HTTP"
+		return outcome.Skipped, "malformed: it is not valid HTTP"
 	case recording.Unmatched:
-		return Inconclusive, "unmatched: the capture missed its request"
+		return outcome.Inconclusive, "unmatched: the capture missed its request"
 	case recording.Truncated:
-		return Inconclusive, "truncated: the capture or a limit cut part of it off"
+		return outcome.Inconclusive, "truncated: the capture or a limit cut part of it off"
 	case recording.AmbiguousLoss:
-		return Inconclusive, "ambiguous-loss: the capture lost bytes, so its request and response may not belong together"
+		return outcome.Inconclusive, "ambiguous-loss: the capture lost bytes, so its request and response may not belong together"
 	case recording.Pipelined:
-		return Unsupported, "pipelined: it was sent before the previous response"
+		return outcome.Unsupported, "pipelined: it was sent before the previous response"
 	default:
-		return Unsupported, "unsupported: it is not plain HTTP/1, or it leaves it by an upgrade or a tunnel"
+		return outcome.Unsupported, "unsupported: it is not plain HTTP/1, or it leaves it by an upgrade or a tunnel"
 	}
 	req := &op.Request
 	switch {
 	case req.ContentRedacted() || req.Body.Omitted == httpmsg.Withheld || httpmsg.HasPlaceholder(req.URL) || httpmsg.HasPlaceholder(string(req.Body.Data)):
-		return Skipped, "its query or body was redacted, so it no longer says what the client said"
+		return outcome.Skipped, "its query or body was redacted, so it no longer says what the client said"
 	case req.Body.Omitted != "":
-		return Inconclusive, fmt.Sprintf("the recording does not hold the request's body (%s)", req.Body.Omitted)
+		return outcome.Inconclusive, fmt.Sprintf("the recording does not hold the request's body (%s)", req.Body.Omitted)
 	}
 	return "", ""
 }

@@ -8,9 +8,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testenv"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/testenv"
+	"github.com/reprise/reprise/internal/traffic/answer"
 )
 
 func TestCallsAreAnswered(t *testing.T) {
@@ -31,7 +32,7 @@ func TestCallsAreAnswered(t *testing.T) {
 		recorded    ops
 		service     behaviour
 		readsOnly   bool
-		want        Counts
+		want        outcome.Counts
 		mentions    []string
 	}{
 		{
@@ -45,7 +46,7 @@ func TestCallsAreAnswered(t *testing.T) {
 				"start": {"call GET https://conf.test/"}, "/a": {"call " + charge + `{"b":2, "a":1}`, "call " + stock, "call " + stock},
 				"later /a": {"call POST https://mail.test/"}, "stop": {"call POST https://log.test/"},
 			},
-			want: Counts{Passed: 1},
+			want: outcome.Counts{Passed: 1},
 		},
 		{
 			name: "without a proxy",
@@ -54,7 +55,7 @@ func TestCallsAreAnswered(t *testing.T) {
 				in("POST /a", "200\n\nabcd"),
 			},
 			service: behaviour{"/a": {"direct " + charge + "1", "direct " + stock, "direct GET https://127.0.0.9:8443/", "direct GET http://localhost:9000/"}},
-			want:    Counts{Passed: 1},
+			want:    outcome.Counts{Passed: 1},
 		},
 		{
 			name: "a dependency that was down, or broke off",
@@ -64,61 +65,61 @@ func TestCallsAreAnswered(t *testing.T) {
 				in("POST /a", "200\n\nno answer, half (cut off)"),
 			},
 			service: behaviour{"/a": {"call " + charge + "1", "call " + charge + "2"}},
-			want:    Counts{Passed: 1},
+			want:    outcome.Counts{Passed: 1},
 		},
 		{
 			name: "charges twice", recorded: paid, service: behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
-			want: Counts{Passed: 1, Failed: 1}, mentions: []string{"more often", "during #2; nearest is #1 POST https://pay.test/charges"},
+			want: outcome.Counts{Passed: 1, Failed: 1}, mentions: []string{"more often", "during #2; nearest is #1 POST https://pay.test/charges"},
 		},
 		{
 			name: "does not charge", recorded: paid, service: behaviour{},
-			want: Counts{Passed: 1, Failed: 1}, mentions: []string{"no longer made", "#1 POST https://pay.test/charges, during #2"},
+			want: outcome.Counts{Passed: 1, Failed: 1}, mentions: []string{"no longer made", "#1 POST https://pay.test/charges, during #2"},
 		},
 		{
 			name: "charges another amount", recorded: paid, service: behaviour{"/pay": {"quietly " + charge + `{"cents":6}`}},
-			want: Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.cents"},
+			want: outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.cents"},
 		},
 		{
 			name: "calls after the last response", recorded: ops{in("GET /a", "200")}, service: behaviour{"later /a": {"direct POST https://new.test/x?api_key=s3cret-key"}},
-			want: Counts{Passed: 1, Failed: 1}, mentions: []string{"POST https://new.test/x\n"},
+			want: outcome.Counts{Passed: 1, Failed: 1}, mentions: []string{"POST https://new.test/x\n"},
 		},
 		{
 			name: "drops its start-up call", recorded: ops{out(stock, "200"), pause, in("POST /pay", "200"), in("GET /a", "200")}, service: behaviour{}, readsOnly: true,
-			want: Counts{Passed: 1, Failed: 1, Skipped: 1}, mentions: []string{"no longer made"},
+			want: outcome.Counts{Passed: 1, Failed: 1, Skipped: 1}, mentions: []string{"no longer made"},
 		},
 		{
 			name: "a skipped write explains its calls, and keeps its answers",
 			recorded: ops{
 				out(stock, "200\n\n7"), paid[0], paid[1], out("POST https://mail.test/", "200"), pause, out(stock, "200\n\n6"), in("GET /left", "200\n\n6"),
 			},
-			service: behaviour{"/left": {"call " + stock}}, readsOnly: true, want: Counts{Passed: 1, Skipped: 1},
+			service: behaviour{"/left": {"call " + stock}}, readsOnly: true, want: outcome.Counts{Passed: 1, Skipped: 1},
 		},
 		{
 			name: "a second charge does not pass for a skipped one", rules: "[[replay.routes]]\nroute = '/other'\neffect = 'publication'",
 			recorded: append(ops{paid[0], in("POST /other", "200")}, paid...),
 			service:  behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
-			want:     Counts{Passed: 1, Failed: 1, Skipped: 1},
+			want:     outcome.Counts{Passed: 1, Failed: 1, Skipped: 1},
 		},
 		{
 			name: "nor does a new one", recorded: append(ops{in("GET /a", "200")}, paid...), service: behaviour{"/a": {"quietly " + charge + `{"cents":5}`}}, readsOnly: true,
-			want: Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"only a skipped operation made this call"},
+			want: outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"only a skipped operation made this call"},
 		},
 		{
 			name: "an open stream does not excuse a lost charge", service: behaviour{},
 			recorded: ops{out(stock, "200"), pause, paid[0], paid[1], throughout("GET /events", recording.Incomplete)},
-			want:     Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"1 failed call POST"},
+			want:     outcome.Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"1 failed call POST"},
 		},
 		{
 			name: "a charge that either of two writes may have made", service: behaviour{}, recorded: ops{paid[0], paid[1], throughout("PURGE /a", recording.Complete)},
-			want: Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"may explain"},
+			want: outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"may explain"},
 		},
 		{
 			name: "a token that a skipped operation had fetched", readsOnly: true, service: behaviour{"/a": {"quietly " + charge + "1"}},
-			recorded: ops{out(charge+"1", "200\n\n"+`{"access_token":"x"}`), paid[1], in("GET /a", "200")}, want: Counts{Passed: 1, Skipped: 1},
+			recorded: ops{out(charge+"1", "200\n\n"+`{"access_token":"x"}`), paid[1], in("GET /a", "200")}, want: outcome.Counts{Passed: 1, Skipped: 1},
 		},
 		{
 			name: "an answer that was not kept", service: behaviour{"/pay": {"quietly " + stock}}, recorded: ops{out(stock, asJSON+"{broken"), paid[1]},
-			want: Counts{Passed: 1, Inconclusive: 1}, mentions: []string{"does not hold the answer's body"},
+			want: outcome.Counts{Passed: 1, Inconclusive: 1}, mentions: []string{"does not hold the answer's body"},
 		},
 		{
 			name: "waits for 100 Continue", recorded: ops{out(charge+"1", "200\n\nok"), in("POST /a", "200\n\nok")},
@@ -130,17 +131,17 @@ func TestCallsAreAnswered(t *testing.T) {
 				out("POST https://pay.test/c?t=1&api_key=old-key-1\nX-A: 1\n\n"+`{"at":1,"l":[1,2],"back":"http://shop.test/done"}`, "200\n\nok"), in("POST /a", "200\n\nok"),
 			},
 			service: behaviour{"/a": {"call POST https://pay.test/c?api_key=s3cret-key&t=NOW\nX-A: 2\n\n" + `{"at":NOW,"l":[2,1],"back":"SELF/done"}`}},
-			want:    Counts{Passed: 1},
+			want:    outcome.Counts{Passed: 1},
 		},
 		{
 			name: "a header that counts", rules: "match_headers = 'X-Account'",
 			recorded: ops{out(stock+"\nX-Account: 1", "200"), in("GET /a", "200")}, service: behaviour{"/a": {"quietly " + stock + "\nX-Account: 2"}},
-			want: Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-account"},
+			want: outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-account"},
 		},
 		{
 			name: "a poller", rules: "[[replay.routes]]\nroute = 'stock.test/**'\nany_count = true",
 			recorded: ops{out(stock, "200\n\n1"), out(stock+"/unasked", "200"), in("GET /a", "200\n\n11")}, service: behaviour{"/a": {"call " + stock, "call " + stock}},
-			want: Counts{Passed: 1},
+			want: outcome.Counts{Passed: 1},
 		},
 		{
 			name: "an id that is sent before it is announced",
@@ -152,7 +153,7 @@ func TestCallsAreAnswered(t *testing.T) {
 			service: behaviour{
 				"/orders": {`say {"id":"NEW","charge":`, "call " + charge + `{"order":"NEW"}`, "say }"}, "later /orders": {"call PUT https://mail.test/orders/NEW"},
 			},
-			want: Counts{Passed: 1},
+			want: outcome.Counts{Passed: 1},
 		},
 		{
 			name: "a retry with an id that has not changed",
@@ -160,7 +161,7 @@ func TestCallsAreAnswered(t *testing.T) {
 				out(charge+`{"order_id":2}`, "429\n\n1"), out(charge+`{"order_id":2}`, "200\n\n2"), in("POST /orders", "200\n\n"+`{"id":2,"n":12}`),
 			},
 			service: behaviour{"/orders": {`say {"id":NEXT,"n":`, "call " + charge + `{"order_id":NEXT}`, "call " + charge + `{"order_id":NEXT}`, "say }"}},
-			want:    Counts{Passed: 1},
+			want:    outcome.Counts{Passed: 1},
 		},
 		{
 			name: "counters that have shifted",
@@ -169,25 +170,25 @@ func TestCallsAreAnswered(t *testing.T) {
 				out(charge+`{"order_id":2}`, "200\n\n20"), in("POST /orders", "200\n\n"+`{"id":2,"n":20}`),
 			},
 			service: behaviour{"/orders": {`say {"id":NEXT,"n":`, "call " + charge + `{"order_id":NEXT}`, "say }"}},
-			want:    Counts{Passed: 2},
+			want:    outcome.Counts{Passed: 2},
 		},
 		{
 			name:     "charges for another order than it announces",
 			recorded: ops{out(charge+`{"order":"ord_old1"}`, "200"), in("POST /orders", "200\n\n"+`{"id":"ord_old1"}`)},
 			service:  behaviour{"/orders": {"call " + charge + `{"order":"ord_wrong1"}`, `say {"id":"NEW"}`}},
-			want:     Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
+			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
 		},
 		{
 			name:     "charges for the recorded order and announces a new one",
 			recorded: ops{out(charge+`{"order":"ord_old1"}`, "200"), in("POST /orders", "200\n\n"+`{"id":"ord_old1"}`)},
 			service:  behaviour{"/orders": {"call " + charge + `{"order":"ord_old1"}`, `say {"id":"NEW"}`}},
-			want:     Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
+			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
 		},
 		{
 			name:     "cannot mint the dependency's id",
 			recorded: ops{out(charge+"1", "200\n\n"+`{"id":"ch_00001"}`), in("POST /orders", "200\n\n"+`{"charge_id":"ch_00001"}`)},
 			service:  behaviour{"/orders": {"quietly " + charge + "1", `say {"charge_id":"NEW"}`}},
-			want:     Counts{Failed: 1}, mentions: []string{"body.charge_id"},
+			want:     outcome.Counts{Failed: 1}, mentions: []string{"body.charge_id"},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -235,7 +236,7 @@ func TestEachKindOfClientIsAnswered(t *testing.T) {
 					opts = isolated(t, behaviour{"/": steps})
 				}
 				opts.ShowValues = true
-				wantCounts(t, replay(t, recordStarted(t, append(ops, in("GET /", "200\n\nab"))...), opts), Counts{Passed: 1})
+				wantCounts(t, replay(t, recordStarted(t, append(ops, in("GET /", "200\n\nab"))...), opts), outcome.Counts{Passed: 1})
 			}
 			real.wantNothing(t)
 		})
@@ -248,7 +249,7 @@ func TestACallWithNoMatchIsNeverForwarded(t *testing.T) {
 	real := serve(t, always("200"))
 	curl := "sh curl -s -o /dev/null -d x "
 	report := replay(t, recordStarted(t, in("GET /", "200")), command(t, behaviour{"/": {curl + real.url(), curl + "https://" + real.addr}}, IsolateNever))
-	wantCounts(t, report, Counts{Passed: 1, Failed: 2})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
 	real.wantNothing(t)
 }
 
@@ -258,7 +259,7 @@ func TestACallThatCannotBeReadFails(t *testing.T) {
 	report := replay(t, recordStarted(t, in("GET /", "200")), isolated(t, behaviour{"/": {
 		"sh curl -s --tls-max 1.2 --ciphers AES128-SHA https://pinned.test", "sh curl -s -o /dev/null -X 'NOT HTTP' http://odd.test; true",
 	}}))
-	wantCounts(t, report, Counts{Passed: 1, Failed: 2})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
 	wantText(t, problems(report), "pinned.test:443: a TLS handshake failed", "not a whole HTTP/1 request")
 }
 
@@ -274,7 +275,7 @@ func TestAConnectionThatBypassedTheRecorderIsAWarning(t *testing.T) {
 		t.Fatal(err)
 	}
 	report := replay(t, catalog, isolated(t, behaviour{"/": {"try cache.test:6379"}}))
-	wantCounts(t, report, Counts{Passed: 1})
+	wantCounts(t, report, outcome.Counts{Passed: 1})
 	wantText(t, fmt.Sprint(report.Warnings, report.Hints), "could not reach cache.test:6379", "--forward 6379=")
 }
 
@@ -288,11 +289,11 @@ func TestASecretInACallsPathIsNamedByItsVariable(t *testing.T) {
 	}
 	t.Setenv("HOOK", "T1/new-s3cret")
 	opts := isolated(t, behaviour{"/": {"call POST https://chat.test/hooks/T1/new-s3cret\n\nhi"}})
-	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1})
+	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1})
 
 	t.Setenv("HOOK", "")
 	report := replay(t, catalog, opts)
-	wantCounts(t, report, Counts{Failed: 3})
+	wantCounts(t, report, outcome.Counts{Failed: 3})
 	wantText(t, fmt.Sprint(report.Warnings), "$HOOK was redacted")
 }
 
@@ -307,7 +308,7 @@ func TestACallThatWasNeverReadIsNotTakenAsChecked(t *testing.T) {
 	opts := isolated(t, behaviour{})
 	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'cache.test:81/**'\nany_count = true")
 	report := replay(t, catalog, opts)
-	wantCounts(t, report, Counts{Passed: 1, Inconclusive: 1, Unsupported: 1})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Unsupported: 1})
 	if got, want := report.Dependencies.Tally, (answer.Tally{Recorded: 3, Excused: 1, Unchecked: 2}); got != want {
 		t.Errorf("the calls are %+v, want %+v", got, want)
 	}
@@ -327,10 +328,10 @@ func TestNoiseIsLearntFromCallsToo(t *testing.T) {
 	opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","at":NOW,"fee":`, "call POST https://pay.test/charges\n\n" + `{"at":NOW,"order":"NEW"}`, "say }"}})
 	opts.LearnNoise = true
 	report := replay(t, catalog, opts)
-	wantCounts(t, report, Counts{Failed: 2})
+	wantCounts(t, report, outcome.Counts{Failed: 2})
 	wantText(t, report.ProposedTOML(), "route = \"POST /orders\"\nignore = [\"body.at\"]\n", "route = \"POST pay.test/charges\"\nignore = [\"body.at\"]\n")
 	opts.LearnNoise, opts.Settings = false, settings(t, report.ProposedTOML())
-	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1})
+	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1})
 }
 
 func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
@@ -344,7 +345,7 @@ func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
 	catalog := recordStarted(t,
 		out(charge, "200\n\n"+`{"id":"ch_00001"}`), out(charge, "200\n\n"+`{"id":"ch_00002"}`), overlapping("ch_00002"), overlapping("ch_00001"))
 	report := replay(t, catalog, isolated(t, behaviour{"/orders": {"call " + charge}}))
-	if wantCounts(t, report, Counts{Passed: 2}); len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
+	if wantCounts(t, report, outcome.Counts{Passed: 2}); len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
 		t.Errorf("bindings: %v; not compared: %v", report.Bindings, report.NotCompared)
 	}
 }
@@ -363,7 +364,7 @@ func TestConcurrentOrdersEachGetTheirOwnAnswer(t *testing.T) {
 			opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","receipt":`, "call POST https://pay.test/\n\n" + call, "say }"}})
 			opts.Concurrency = 8
 			report := replay(t, recordStarted(t, ops...), opts)
-			if wantCounts(t, report, Counts{Passed: 40}); report.Dependencies.Answered != 40 {
+			if wantCounts(t, report, outcome.Counts{Passed: 40}); report.Dependencies.Answered != 40 {
 				t.Errorf("%+v", report.Dependencies)
 			}
 		})

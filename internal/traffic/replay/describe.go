@@ -7,7 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -91,7 +92,7 @@ type Spread struct {
 func (r *Report) Spreads() (spreads []Spread) {
 	routes, counts := map[string]map[string]bool{}, map[string]int64{}
 	for _, g := range r.Groups {
-		if g.Outcome != Failed || g.Direction != recording.In {
+		if g.Outcome != outcome.Failed || g.Direction != recording.In {
 			continue
 		}
 		for _, path := range g.Paths {

@@ -13,10 +13,10 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
 // A run is one pass over a plan.
@@ -140,21 +140,21 @@ func (w *worker) do(ctx context.Context, j *job) {
 	}
 	var res result
 	if w.halted.Err() != nil {
-		res = result{outcome: Skipped, reason: w.haltReason()}
+		res = result{outcome: outcome.Skipped, reason: w.haltReason()}
 	} else {
 		var flight *answer.Flight
 		if w.book != nil {
 			flight = w.book.Begin(j.op, j.write)
 		}
 		if res = w.attempt(ctx, j); flight != nil {
-			w.book.End(flight, res.outcome != Passed && res.outcome != Failed)
+			w.book.End(flight, res.outcome != outcome.Passed && res.outcome != outcome.Failed)
 		}
 	}
 	if res.effect = Read; j.write {
 		res.effect = Write
 	}
 	w.results.inbound(j.op, res)
-	if res.outcome == Failed && w.opts.FailFast {
+	if res.outcome == outcome.Failed && w.opts.FailFast {
 		w.halt(errFailFast)
 	}
 }
@@ -178,7 +178,7 @@ func (w *worker) attempt(ctx context.Context, j *job) result {
 	declareLength(&sent, &op.Request)
 	wire, err := sent.AppendWire(w.wire[:0])
 	if err != nil {
-		return result{outcome: Unsupported, reason: "it cannot be written as HTTP/1.1: " + err.Error()}
+		return result{outcome: outcome.Unsupported, reason: "it cannot be written as HTTP/1.1: " + err.Error()}
 	}
 	if cap(wire) <= keptBuffer {
 		w.wire = wire
@@ -194,7 +194,7 @@ func (w *worker) attempt(ctx context.Context, j *job) result {
 	if !w.answered.Load() {
 		w.answered.Store(true)
 	}
-	res := result{outcome: Passed, took: took, timed: true}
+	res := result{outcome: outcome.Passed, took: took, timed: true}
 	res.Verdict = w.comparer.Response(&compare.Exchange{
 		Request: &op.Request, Sent: &sent, Want: op.Response, Got: &got, Write: j.write,
 		Route:   func() string { return op.Request.Method + " " + w.routeOf(op) },
@@ -203,12 +203,12 @@ func (w *worker) attempt(ctx context.Context, j *job) result {
 	res.unauthorized = got.Status != op.Response.Status && (got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden)
 	switch {
 	case len(res.Differences) > 0 && !j.write && j.skippedWrite != 0:
-		res.outcome, res.skippedWrite = Inconclusive, j.skippedWrite
+		res.outcome, res.skippedWrite = outcome.Inconclusive, j.skippedWrite
 		res.reason, res.Proposals = "the response differs, but it follows a skipped write, which may be why", nil
 	case len(res.Differences) > 0:
-		res.outcome, res.reason = Failed, "the response differs"
+		res.outcome, res.reason = outcome.Failed, "the response differs"
 	case res.Doubt != "":
-		res.outcome, res.reason = Inconclusive, res.Doubt
+		res.outcome, res.reason = outcome.Inconclusive, res.Doubt
 	}
 	return res
 }
@@ -216,13 +216,13 @@ func (w *worker) attempt(ctx context.Context, j *job) result {
 // failure judges an attempt that got no whole response.
 func (w *worker) failure(ctx context.Context, s *service, err error) result {
 	if ctx.Err() != nil {
-		return result{outcome: Inconclusive, reason: "the replay was interrupted while it was in flight"}
+		return result{outcome: outcome.Inconclusive, reason: "the replay was interrupted while it was in flight"}
 	}
 	if _, ok := errors.AsType[dialError](err); ok {
-		w.halt(failure.Unreachable("http://%s could not be reached: %w", s.host, err))
-		return result{outcome: Inconclusive, reason: "the target could not be reached"}
+		w.halt(outcome.Unreachablef("http://%s could not be reached: %w", s.host, err))
+		return result{outcome: outcome.Inconclusive, reason: "the target could not be reached"}
 	}
-	return result{outcome: Failed, reason: describeFailure(err)}
+	return result{outcome: outcome.Failed, reason: describeFailure(err)}
 }
 
 // originsOf returns what is taken for one origin in an operation that called a service by an alias.

@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 func TestOneCauseReadsAsOneLine(t *testing.T) {
@@ -152,7 +152,7 @@ func TestConcurrencyKeepsOrderWithinAConnection(t *testing.T) {
 		return fmt.Sprint("200\n\n", n)
 	}).open()
 	opts.Concurrency = workers
-	if wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), Counts{Passed: connections * each}); peak != workers {
+	if wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), outcome.Counts{outcome.Passed: connections * each}); peak != workers {
 		t.Errorf("%d were in flight at once", peak)
 	}
 }
@@ -172,7 +172,7 @@ func TestARequestWaitsForTheWriteThatMintsItsID(t *testing.T) {
 		return fmt.Sprintf("201\n\n"+`{"id":"new_%04d"}`, minted.Add(1))
 	}).open()
 	opts.Concurrency = 16
-	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), Counts{Passed: 100})
+	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), outcome.Counts{Passed: 100})
 }
 
 func TestSpeedNeverSendsEarly(t *testing.T) {
@@ -210,7 +210,7 @@ func TestRealServersFraming(t *testing.T) {
 		in("GET /hints", "200\n\n<"), in("HEAD /a", "200\nContent-Length: 1"), in("DELETE /none", "204"), in("GET /close", "200\n\nuntil close"),
 		in("PUT /echo\n\n"+large, "200\n\n<"+large), in("GET /short", "200\n\n<"), in("GET /a", "200\n\n<"),
 	), openTo(url))
-	wantCounts(t, report, Counts{Passed: 6, Failed: 1})
+	wantCounts(t, report, outcome.Counts{Passed: 6, Failed: 1})
 	wantText(t, problems(report), "GET /short: the connection was closed in the middle")
 }
 
@@ -225,7 +225,7 @@ func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 	opts := openTo("http://" + l.Addr().String())
 	opts.Timeout = 500 * time.Millisecond
 	report := replay(t, catalog, opts)
-	wantCounts(t, report, Counts{Failed: 2})
+	wantCounts(t, report, outcome.Counts{Failed: 2})
 	wantText(t, problems(report), "--timeout")
 
 	// The near end of a connection is a port of our own on which nothing can listen.
@@ -235,8 +235,8 @@ func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 	}
 	defer c.Close()
 	report, err = Run(t.Context(), catalog, "r", openTo("http://"+c.LocalAddr().String()))
-	wantKind(t, err, failure.ErrUnreachable, c.LocalAddr().String())
-	wantCounts(t, report, Counts{Inconclusive: 1, Skipped: 1})
+	wantKind(t, err, outcome.ExitUnreachable, c.LocalAddr().String())
+	wantCounts(t, report, outcome.Counts{Inconclusive: 1, Skipped: 1})
 }
 
 func TestAnInterruptedReplayIsRecordedAndIsNoPass(t *testing.T) {
@@ -252,7 +252,7 @@ func TestAnInterruptedReplayIsRecordedAndIsNoPass(t *testing.T) {
 	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"), in("GET /c", "200"))
 	report, err := Run(ctx, catalog, "r", server.open())
 	wantKind(t, err, context.Canceled, "")
-	wantCounts(t, report, Counts{Passed: 1, Inconclusive: 1, Skipped: 1})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1})
 	server.wantLines(t, "GET /a", "GET /b")
 	log, _ := os.ReadFile(catalog.AuditPath())
 	wantText(t, string(log), `"stopped":true`, `"verdict":"inconclusive"`)
@@ -267,7 +267,7 @@ func TestLostOperationsAreInconclusive(t *testing.T) {
 	}
 	w.Add(in("GET /a", "200"))
 	_, _ = w.Finish(recording.Ending{Lost: 3})
-	wantCounts(t, replay(t, catalog, serve(t, always("200")).open()), Counts{Passed: 1, Inconclusive: 3})
+	wantCounts(t, replay(t, catalog, serve(t, always("200")).open()), outcome.Counts{Passed: 1, Inconclusive: 3})
 }
 
 func TestUnexpected401sPointToCredentials(t *testing.T) {

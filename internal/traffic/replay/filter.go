@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/replay/route"
+	"github.com/reprise/reprise/internal/traffic/route"
 )
 
 // A filter is the routes and methods that the user has asked for.

@@ -13,7 +13,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/replay/route"
+	"github.com/reprise/reprise/internal/traffic/route"
 )
 
 // A service is one recorded destination of inbound operations.

@@ -18,7 +18,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // recordedAt is where the operations of these tests claim to have gone. Nothing is ever sent there.
@@ -201,16 +202,16 @@ func replay(t *testing.T, catalog recording.Catalog, opts Options) *Report {
 	return report
 }
 
-func wantCounts(t *testing.T, r *Report, want Counts) {
+func wantCounts(t *testing.T, r *Report, want outcome.Counts) {
 	t.Helper()
 	if r.Counts != want {
 		t.Errorf("counts are %+v, want %+v\n%s", r.Counts, want, problems(r))
 	}
 }
 
-func wantKind(t *testing.T, err, kind error, mention string) {
+func wantKind(t *testing.T, err error, kind outcome.ExitCode, mention string) {
 	t.Helper()
-	if err == nil || kind != nil && !errors.Is(err, kind) || !strings.Contains(err.Error(), mention) {
+	if err == nil || kind != nil && outcome.CodeOf(err) != kind || !strings.Contains(err.Error(), mention) {
 		t.Errorf("got %v, want %v that mentions %q", err, kind, mention)
 	}
 }

@@ -5,7 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/reprise/reprise/internal/visible"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 )
 
 type junitSuites struct {
@@ -45,19 +46,19 @@ type junitMessage struct {
 // newJUnitCase and newJUnitMessage escape recorded text. XML has no form for most control characters,
 // so its encoder would put U+FFFD in their place, and it would write the others raw.
 func newJUnitCase(recording, name string) junitCase {
-	return junitCase{Class: visible.Line(recording), Name: visible.Line(name)}
+	return junitCase{Class: text.Escape(recording), Name: text.Escape(name)}
 }
 
 func newJUnitMessage(message string, lines []string) *junitMessage {
 	escaped := make([]string, len(lines))
 	for i, line := range lines {
-		escaped[i] = visible.Line(line)
+		escaped[i] = text.Escape(line)
 	}
-	return &junitMessage{visible.Line(message), strings.TrimSpace(strings.Join(escaped, "\n"))}
+	return &junitMessage{text.Escape(message), strings.TrimSpace(strings.Join(escaped, "\n"))}
 }
 
 func newJUnitSuite(recording string) *junitSuite {
-	return &junitSuite{junitTotals: junitTotals{Name: "reprise replay " + visible.Line(recording)}}
+	return &junitSuite{junitTotals: junitTotals{Name: "reprise replay " + text.Escape(recording)}}
 }
 
 // addVerdict adds the error that keeps a suite with no other from reading as green.
@@ -97,10 +98,10 @@ func (r *Report) JUnit() ([]byte, error) {
 		c := newJUnitCase(r.Recording.Name, g.Title()+": "+g.Summary())
 		message := newJUnitMessage(fmt.Sprintf("%d %s: %s", g.Count, g.Outcome, g.Summary()), g.Example())
 		switch g.Outcome {
-		case Failed:
+		case outcome.Failed:
 			c.Failure = message
 			suite.Failures++
-		case Inconclusive:
+		case outcome.Inconclusive:
 			c.Error = message
 			suite.Errors++
 		default:

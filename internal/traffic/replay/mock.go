@@ -7,12 +7,12 @@ import (
 	"os"
 
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/traffic/failure"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proxy"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
 )
 
 // MockOptions configure [ServeMock].
@@ -65,16 +65,16 @@ func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts 
 
 	authority, err := proxy.NewAuthority()
 	if err != nil {
-		return failure.Trouble(err)
+		return outcome.Storage(err)
 	}
 	dir, err := proxy.NewDir()
 	if err != nil {
-		return failure.Trouble(err)
+		return outcome.Storage(err)
 	}
 	defer func() { _ = os.RemoveAll(dir) }() // it holds nothing secret
 	trust, err := authority.Trust(dir, nil)
 	if err != nil {
-		return failure.Trouble(err)
+		return outcome.Storage(err)
 	}
 	info.Roots = proxy.Bundle(trust)
 	server := answer.NewServer(mock, authority.ServerConfig, rec.Limits())

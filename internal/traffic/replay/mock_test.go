@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 func TestMock(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/traffic/failure"
+	"github.com/reprise/reprise/internal/outcome"
 )
 
 // Options say what to replay, against what, and how. The zero value is a dry run.
@@ -95,7 +95,7 @@ func (o *Options) check() error {
 	case o.Isolate != "" && o.Isolate != IsolateAuto && o.Isolate != IsolateAlways && o.Isolate != IsolateNever:
 		return fmt.Errorf("--isolate is %q; it can be auto, always or never", o.Isolate)
 	case !o.commandMode() && o.Isolate == IsolateAlways:
-		return failure.Refused(`--isolate always cannot be met: only a copy started with "-- COMMAND" can be isolated`)
+		return outcome.Refusedf(`--isolate always cannot be met: only a copy started with "-- COMMAND" can be isolated`)
 	case !o.commandMode() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
 		return errors.New(`--forward, --keep-root, --port and --setup are for a copy started with "-- COMMAND"`)
 	case len(o.Forwards) > 0 && o.Isolate == IsolateNever:

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
-	"github.com/reprise/reprise/internal/traffic/replay/route"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -120,7 +120,7 @@ func (p *Plan) readOptions() (err error) {
 			return fmt.Errorf("--forward: %w", err)
 		}
 		if err := f.Check(); err != nil {
-			return failure.Refused("%w", err)
+			return outcome.Refusedf("%w", err)
 		}
 		p.forwards = append(p.forwards, f)
 	}
@@ -189,11 +189,11 @@ func unread(op *recording.Operation) bool {
 func (p *Plan) decide(op *recording.Operation) Decision {
 	d := p.classifier.Decide(op, p.opts.allowed())
 	if s := p.services[op.Destination]; !unplaced(op) && (s == nil || !s.chosen) {
-		return Decision{Effect: d.Effect, Outcome: Skipped, Reason: "it is for another service than --service"}
+		return Decision{Effect: d.Effect, Outcome: outcome.Skipped, Reason: "it is for another service than --service"}
 	}
 	// A request that the capture lost may have been one of those asked for.
-	if lost := op.Request.Method == "" && d.Outcome == Inconclusive; !lost && !p.filter.passes(&op.Request) {
-		return Decision{Effect: d.Effect, Outcome: Skipped, Reason: "it is filtered out"}
+	if lost := op.Request.Method == "" && d.Outcome == outcome.Inconclusive; !lost && !p.filter.passes(&op.Request) {
+		return Decision{Effect: d.Effect, Outcome: outcome.Skipped, Reason: "it is filtered out"}
 	}
 	return d
 }

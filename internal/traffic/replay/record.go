@@ -6,23 +6,24 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise/internal/build"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
 
 // verdictRecord is the members of a record of kind "replay": hashes and counts, and no payload.
 type verdictRecord struct {
-	RecordingID     string       `json:"recording_id"`
-	RecordingSHA256 string       `json:"recording_sha256"`
-	Checked         bool         `json:"checked"`
-	Verdict         Verdict      `json:"verdict"`
-	Counts          Counts       `json:"counts"`
-	Dependencies    Dependencies `json:"dependencies"`
-	Isolated        bool         `json:"isolated"`
-	Forwards        int          `json:"forwards"`
-	Stopped         bool         `json:"stopped"`
-	Strict          bool         `json:"strict"`
+	RecordingID     string         `json:"recording_id"`
+	RecordingSHA256 string         `json:"recording_sha256"`
+	Checked         bool           `json:"checked"`
+	Verdict         Verdict        `json:"verdict"`
+	Counts          outcome.Counts `json:"counts"`
+	Dependencies    Dependencies   `json:"dependencies"`
+	Isolated        bool           `json:"isolated"`
+	Forwards        int            `json:"forwards"`
+	Stopped         bool           `json:"stopped"`
+	Strict          bool           `json:"strict"`
 	// A pass means less under more rules, so the record says how many there were and fixes which.
 	Rules       int    `json:"rules"`
 	RulesSHA256 string `json:"rules_sha256"`

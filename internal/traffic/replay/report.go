@@ -3,9 +3,10 @@ package replay
 import (
 	"strconv"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
-	"github.com/reprise/reprise/internal/traffic/replay/compare"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
 // A Report is all that a replay found, as plain data. Unless values were asked for, it holds no body,
@@ -24,9 +25,9 @@ type Report struct {
 	Seconds      float64   `json:"seconds"`
 
 	// Counts has every inbound operation, and each call to a dependency that is wrong or in doubt.
-	Counts       Counts       `json:"counts"`
-	Denied       []Denial     `json:"denied,omitempty"`
-	Dependencies Dependencies `json:"dependencies"`
+	Counts       outcome.Counts `json:"counts"`
+	Denied       []Denial       `json:"denied,omitempty"`
+	Dependencies Dependencies   `json:"dependencies"`
 	// Groups has all that did not pass, by cause: the worst outcome first, and then the most frequent.
 	Groups []Group `json:"groups"`
 	// Results has the same one by one, in recorded order, if Options.KeepResults asked for that.
@@ -49,10 +50,10 @@ type Verdict string
 
 // The verdicts.
 const (
-	VerdictPassed       Verdict = "passed"       // something passed, and nothing failed or is in doubt
-	VerdictFailed       Verdict = "failed"       // something failed
-	VerdictInconclusive Verdict = "inconclusive" // neither
-	VerdictDryRun       Verdict = "dry-run"
+	VerdictPassed       = Verdict(outcome.Passed)
+	VerdictFailed       = Verdict(outcome.Failed)
+	VerdictInconclusive = Verdict(outcome.Inconclusive)
+	VerdictDryRun       = Verdict("dry-run")
 )
 
 // Subject identifies the recording.
@@ -74,30 +75,6 @@ type Mapping struct {
 	Target   string `json:"target"`
 }
 
-// Counts is how many results had each outcome.
-type Counts struct {
-	Passed       int64 `json:"passed"`
-	Failed       int64 `json:"failed"`
-	Inconclusive int64 `json:"inconclusive"`
-	Skipped      int64 `json:"skipped"`
-	Unsupported  int64 `json:"unsupported"`
-}
-
-func (c *Counts) add(o Outcome, n int64) {
-	switch o {
-	case Passed:
-		c.Passed += n
-	case Failed:
-		c.Failed += n
-	case Inconclusive:
-		c.Inconclusive += n
-	case Skipped:
-		c.Skipped += n
-	case Unsupported:
-		c.Unsupported += n
-	}
-}
-
 // A Denial counts the operations that their effect kept from being sent.
 type Denial struct {
 	Effect Effect `json:"effect"`
@@ -114,7 +91,7 @@ type Dependencies struct {
 
 // A Cause is what several results can have in common.
 type Cause struct {
-	Outcome   Outcome             `json:"outcome"`
+	Outcome   outcome.Outcome     `json:"outcome"`
 	Direction recording.Direction `json:"direction"`
 	Method    string              `json:"method"`
 	// Route is a path with {id} for each part that varies, after its host if the recording has several
@@ -173,9 +150,9 @@ type Group struct {
 
 // RouteStats is how one route fared.
 type RouteStats struct {
-	Method string `json:"method"`
-	Route  string `json:"route"`
-	Counts Counts `json:"counts"`
+	Method string         `json:"method"`
+	Route  string         `json:"route"`
+	Counts outcome.Counts `json:"counts"`
 	// Recorded and Replayed cover the same operations: those that got a response.
 	Recorded Latency `json:"recorded,omitzero"`
 	Replayed Latency `json:"replayed,omitzero"`

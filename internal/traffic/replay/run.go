@@ -8,8 +8,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // Run replays the recording with the given name or id. A replay that was executed has its verdict in the
@@ -49,7 +49,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 	// Opened first, so that nothing is sent whose verdict could not be kept.
 	log, err := catalog.OpenAudit(ctx)
 	if err != nil {
-		return nil, failure.Troublef("nothing was sent, because the verdict could not be recorded: %w", err)
+		return nil, outcome.Storagef("nothing was sent, because the verdict could not be recorded: %w", err)
 	}
 	defer log.Close()
 	r.warnBefore(report)
@@ -70,7 +70,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 	report.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
 	r.conclude(report, err)
 	if err := r.record(context.WithoutCancel(ctx), log, report); err != nil {
-		return nil, failure.Troublef("the replay ran, but its verdict is withheld because it could not be recorded: %w", err)
+		return nil, outcome.Storagef("the replay ran, but its verdict is withheld because it could not be recorded: %w", err)
 	}
 	return report, err
 }
@@ -79,7 +79,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 func check(ctx context.Context, catalog recording.Catalog, rec *recording.Recording, digest recording.Digest) (bool, error) {
 	checked, err := catalog.Check(ctx, rec, digest)
 	if err != nil && !errors.Is(err, recording.ErrDamaged) && ctx.Err() == nil {
-		err = failure.Trouble(err)
+		err = outcome.Storage(err)
 	}
 	return checked, err
 }
@@ -94,7 +94,7 @@ func (r *run) rehearse(ctx context.Context, report *Report) (*Report, error) {
 	r.conclude(report, nil)
 	report.Verdict, report.MissingGates = VerdictDryRun, r.Missing
 	if report.Refused = r.opts.Execute || r.opts.commandMode(); report.Refused {
-		return report, failure.Refused("refused, and nothing was sent; this replay still needs:\n  %s", strings.Join(r.Missing, "\n  "))
+		return report, outcome.Refusedf("refused, and nothing was sent; this replay still needs:\n  %s", strings.Join(r.Missing, "\n  "))
 	}
 	return report, nil
 }
@@ -121,8 +121,8 @@ func (r *run) warnBefore(report *Report) {
 
 // conclude fills in the report. stopped is the error that ended the replay early, if one did.
 func (r *run) conclude(report *Report, stopped error) {
-	r.results.unseen(Inconclusive, "it was lost while recording", r.rec.Summary.Lost)
-	r.results.unseen(Skipped, r.haltReason(), r.Inbound-r.results.seen)
+	r.results.unseen(outcome.Inconclusive, "it was lost while recording", r.rec.Summary.Lost)
+	r.results.unseen(outcome.Skipped, r.haltReason(), r.Inbound-r.results.seen)
 	report.Isolated, report.Rules = r.isolated, r.rules.Uses()
 	var forgot bool
 	report.Bindings, forgot = r.comparer.Bindings()
@@ -148,14 +148,11 @@ func (r *run) conclude(report *Report, stopped error) {
 			report.Denied = append(report.Denied, Denial{effect, n, effect.Flag()})
 		}
 	}
-	switch c := report.Counts; {
-	case c.Failed > 0:
-		report.Verdict = VerdictFailed
-	case c.Passed == 0, c.Inconclusive > 0, report.Stopped != "", r.opts.Strict && c.Skipped+c.Unsupported > 0:
-		report.Verdict = VerdictInconclusive
-	default:
-		report.Verdict = VerdictPassed
+	verdict := report.Counts.Verdict(r.opts.Strict)
+	if verdict == outcome.Passed && report.Stopped != "" {
+		verdict = outcome.Inconclusive
 	}
+	report.Verdict = Verdict(verdict)
 	if report.Executed {
 		report.Hints = slices.Concat(report.Hints, r.advice(report))
 	}

@@ -16,8 +16,8 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/failure"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
@@ -36,7 +36,7 @@ func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 		report, err := Run(t.Context(), catalog, "r", opts)
 		if !has(0) || !has(1) || !has(2) && !has(3) || !has(4) {
 			server.wantNothing(t)
-			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil || errors.Is(err, failure.ErrRefused) != has(4) {
+			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil || outcome.CodeOf(err) == outcome.ExitRefused != has(4) {
 				t.Errorf("%05b: %v, %+v", given, err, report)
 			}
 			continue
@@ -77,7 +77,7 @@ func TestThePlannerRefusesWhatIsNotALoopbackLiteral(t *testing.T) {
 		}
 	}
 	_, err = NewPlan(t.Context(), rec, Options{Copy: Copy{Command: []string{"true"}, Forwards: []string{"5432=192.0.2.1:5432"}}})
-	wantKind(t, err, failure.ErrRefused, "loopback")
+	wantKind(t, err, outcome.ExitRefused, "loopback")
 	for url, host := range map[string]string{"http://[::1]:81/": "[::1]", "HTTP://127.8.8.8": "127.8.8.8:80"} {
 		p, err := NewPlan(t.Context(), rec, Options{Gates: Gates{Target: url, AllowHosts: []string{host}, Allowed: Allowed{Read: true}, Execute: true}})
 		if err != nil || len(p.Missing) != 0 {
@@ -98,7 +98,7 @@ func TestOtherSpellingsOfALoopbackTargetAreRefused(t *testing.T) {
 		opts := openTo(url)
 		opts.AllowHosts = hosts
 		report, err := Run(t.Context(), catalog, "r", opts)
-		if wantKind(t, err, failure.ErrRefused, "nothing was sent"); strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
+		if wantKind(t, err, outcome.ExitRefused, "nothing was sent"); strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
 			t.Error("the password is in a message")
 		}
 	}
@@ -122,13 +122,13 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 	for _, host := range hosts {
 		catalog := record(t, recording.Header{}, in("GET http://"+host+":"+port+"/a", "200"))
 		_, err := Run(t.Context(), catalog, "r", server.open())
-		wantKind(t, err, failure.ErrRefused, "recorded destination")
+		wantKind(t, err, outcome.ExitRefused, "recorded destination")
 	}
 	// Nor can one service be sent to another's destination.
 	opts := server.open()
 	opts.Service = "shop.test"
 	_, err = Run(t.Context(), record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), "r", opts)
-	wantKind(t, err, failure.ErrRefused, "recorded destination")
+	wantKind(t, err, outcome.ExitRefused, "recorded destination")
 	server.wantNothing(t)
 
 	replay(t, record(t, recording.Header{StartedService: true}, in("GET "+server.url()+"/a", "200")), server.open())
@@ -155,13 +155,13 @@ func TestEveryServiceNeedsAMapping(t *testing.T) {
 		{Copy: Copy{Command: []string{"reprise-never-started"}}},
 	} {
 		_, err := Run(t.Context(), catalog, "r", opts)
-		wantKind(t, err, failure.ErrRefused, "nothing was sent")
+		wantKind(t, err, outcome.ExitRefused, "nothing was sent")
 	}
 	a.wantNothing(t)
 	b.wantNothing(t)
 
-	wantCounts(t, replay(t, catalog, gates(a.url(), "Shop.test:80")), Counts{Passed: 1, Skipped: 1})
-	wantCounts(t, replay(t, catalog, gates("", "", recordedAt+"="+a.url(), recorded.addr+"="+b.url())), Counts{Passed: 2})
+	wantCounts(t, replay(t, catalog, gates(a.url(), "Shop.test:80")), outcome.Counts{Passed: 1, Skipped: 1})
+	wantCounts(t, replay(t, catalog, gates("", "", recordedAt+"="+a.url(), recorded.addr+"="+b.url())), outcome.Counts{Passed: 2})
 	a.wantLines(t, "GET /a", "GET /a")
 	b.wantLines(t, "GET /b")
 	recorded.wantNothing(t)
@@ -189,7 +189,7 @@ func TestWhatNoFlagAllowsIsNeverSent(t *testing.T) {
 	opts.Settings.Routes = []config.Route{{Route: "POST /mail/send", Effect: "publication"}, {Route: "/sms", Effect: "publication"}}
 	report := replay(t, record(t, recording.Header{}, ops...), opts)
 	server.wantNothing(t)
-	wantCounts(t, report, Counts{Skipped: 10, Inconclusive: 4, Unsupported: 2})
+	wantCounts(t, report, outcome.Counts{Skipped: 10, Inconclusive: 4, Unsupported: 2})
 	if want := []Denial{{Unknown, 2, ""}, {Authentication, 2, ""}, {Publication, 1, ""}}; !slices.Equal(report.Denied, want) {
 		t.Errorf("denied: %v", report.Denied)
 	}
@@ -313,7 +313,7 @@ func TestRedirectsAndProxiesAreNotFollowed(t *testing.T) {
 	server := serve(t, always(redirect))
 	opts := server.open()
 	opts.Environ = os.Environ()
-	wantCounts(t, replay(t, record(t, recording.Header{}, in("GET /a", redirect), in("POST /a", redirect)), opts), Counts{Passed: 2})
+	wantCounts(t, replay(t, record(t, recording.Header{}, in("GET /a", redirect), in("POST /a", redirect)), opts), outcome.Counts{Passed: 2})
 	elsewhere.wantNothing(t)
 }
 
@@ -330,7 +330,7 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 	for _, req := range []string{"GET /a", "GET /a", "POST /pay", "GET /a", "GET /pay\nX-HTTP-Method: PUT", "GET /a", "GET /stale"} {
 		ops = append(ops, with(in(req, "200"), func(op *recording.Operation) { op.Connection = 1 }))
 	}
-	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), server.open()), Counts{Passed: 5, Failed: 2})
+	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), server.open()), outcome.Counts{Passed: 5, Failed: 2})
 	server.wantLines(t, "GET /a", "GET /a", "POST /pay", "GET /a", "GET /pay", "GET /a", "GET /stale", "GET /stale")
 }
 
@@ -363,7 +363,7 @@ func TestTheRecordingIsHeldAgainstItsRecordFirst(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := Run(t.Context(), catalog, "r", server.open())
-	wantKind(t, err, failure.ErrTrouble, "")
+	wantKind(t, err, outcome.ExitStorage, "")
 	server.wantNothing(t)
 
 	if err := os.Remove(catalog.AuditPath()); err != nil {

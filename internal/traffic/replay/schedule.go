@@ -4,7 +4,7 @@ import (
 	"container/heap"
 	"sync"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // A job is an operation that is to be sent.

@@ -18,8 +18,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
-	"github.com/reprise/reprise/internal/traffic/sandbox/sandboxtest"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/sandboxtest"
 )
 
 const serviceArg = "-be-a-service"

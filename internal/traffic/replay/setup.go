@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/reprise/reprise/internal/traffic/failure"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -32,10 +32,10 @@ func (r *run) setUp(ctx context.Context, box *sandbox.Sandbox, target netip.Addr
 	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
 		// Its standard output is where the credentials are, so that is never shown.
 		exit.Program = "the --setup command"
-		return failure.Troublef("%s%s", exit.Error(), r.lastOutput(stderr.last(2048)))
+		return outcome.Storagef("%s%s", exit.Error(), r.lastOutput(stderr.last(2048)))
 	}
 	if err != nil {
-		return failure.Troublef("--setup: %w", err)
+		return outcome.Storagef("--setup: %w", err)
 	}
 	if unresolved != nil {
 		return fmt.Errorf("%w; --setup may print it as a NAME=value line", unresolved)

@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/proxy"
-	"github.com/reprise/reprise/internal/traffic/replay/answer"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 

@@ -14,7 +14,8 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 const asJSON = "200\nContent-Type: application/json\n\n"
@@ -107,8 +108,8 @@ func TestComparingOneResponse(t *testing.T) {
 			opts.Settings = settings(t, c.rules)
 			report := replay(t, record(t, recording.Header{}, in("GET /a", c.recorded)), opts)
 			if c.differs == "" {
-				wantCounts(t, report, Counts{Passed: 1})
-			} else if wantCounts(t, report, Counts{Failed: 1}); !t.Failed() && strings.Join(report.Results[0].Paths, " ") != c.differs {
+				wantCounts(t, report, outcome.Counts{Passed: 1})
+			} else if wantCounts(t, report, outcome.Counts{Failed: 1}); !t.Failed() && strings.Join(report.Results[0].Paths, " ") != c.differs {
 				t.Errorf("differs in %q, want %s", report.Results[0].Paths, c.differs)
 			}
 		})
@@ -129,13 +130,13 @@ func TestConditionalRequestsFollowIgnoredValidators(t *testing.T) {
 	catalog := record(t, recording.Header{}, whole("/long"), whole("/a"),
 		in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""), in("GET /long\nIf-Modified-Since: "+then, "304\nETag: \"old/long\""))
 	opts := openTo(url)
-	wantCounts(t, replay(t, catalog, opts), Counts{Failed: 4})
+	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Failed: 4})
 	opts.Settings = settings(t, `ignore = ["header.etag", "header.last-modified"]`)
-	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 4})
+	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 4})
 
 	lostHeader := with(whole("/a"), func(op *recording.Operation) { op.Response.Header[0].Value = "none" })
 	catalog = record(t, recording.Header{}, lostHeader, in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""))
-	wantCounts(t, replay(t, catalog, opts), Counts{Passed: 1, Failed: 1})
+	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1, Failed: 1})
 }
 
 func TestHARKeepsOrderOnlyWithinAName(t *testing.T) {
@@ -143,7 +144,7 @@ func TestHARKeepsOrderOnlyWithinAName(t *testing.T) {
 	const recorded = "200\na: 1\nb: 1\nb: 2"
 	catalog := record(t, recording.Header{Source: recording.HAR}, in("GET /a", recorded), in("GET /b", recorded))
 	report := replay(t, catalog, scripted(t, "200\nB: 1\nA: 1\nB: 2", "200\nA: 1\nB: 2\nB: 1").open())
-	wantCounts(t, report, Counts{Passed: 1, Failed: 1})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 1})
 	wantText(t, problems(report), "GET /b")
 }
 
@@ -210,13 +211,13 @@ func TestLearntRulesHideNoiseAndNothingElse(t *testing.T) {
 	opts := scripted(t, page(2, 5, ba)).open()
 	opts.LearnNoise = true
 	report := replay(t, catalog, opts)
-	wantCounts(t, report, Counts{Failed: 1})
+	wantCounts(t, report, outcome.Counts{Failed: 1})
 	learnt := report.ProposedTOML()
 	wantText(t, learnt, `route = "GET /pages/{id}"
 ignore = ["body.2031", "body.items[*].at", "body[\"a \\\"b\\\"\"]", "header.x-request-id"]
 unordered = ["body.items"]
 `)
-	for live, want := range map[string]Counts{page(3, 5, ba): {Passed: 1}, page(3, 6, ba): {Failed: 1}} {
+	for live, want := range map[string]outcome.Counts{page(3, 5, ba): {Passed: 1}, page(3, 6, ba): {Failed: 1}} {
 		opts = scripted(t, live).open()
 		opts.Settings = settings(t, learnt)
 		wantCounts(t, replay(t, catalog, opts), want)
@@ -326,6 +327,6 @@ func TestAMismatchAfterASkippedWriteIsInconclusive(t *testing.T) {
 	opts := serve(t, always("200\n\nb")).open()
 	opts.Allowed.Write = false
 	report := replay(t, catalog, opts)
-	wantCounts(t, report, Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 2})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 2})
 	wantText(t, problems(report), "1 failed GET /before", "1 inconclusive GET /after", "after the skipped write #3")
 }

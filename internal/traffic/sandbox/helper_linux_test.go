@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 const helperArg = "-be-a-helper"

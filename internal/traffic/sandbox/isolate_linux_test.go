@@ -13,7 +13,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestIsolatedCopyHasOurIDsAndNoCapabilities(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestFindsTheListener(t *testing.T) {

@@ -11,8 +11,9 @@ import (
 	"io"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Source is that of a recording made from a GoReplay file.
@@ -52,15 +53,15 @@ func Read(ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func
 		p.giveUp(p.pending.Front())
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
-		warnings = append(warnings, "the file is cut off after "+capture.Counted(records, "whole record")+
+		warnings = append(warnings, "the file is cut off after "+text.Count(records, "whole record")+
 			"; what it holds was read\nhint: stop GoReplay before copying the file")
 	}
 	if p.unanswered > 0 {
-		warnings = append(warnings, "the file has no response for "+capture.Counted(p.unanswered, "request")+
+		warnings = append(warnings, "the file has no response for "+text.Count(p.unanswered, "request")+
 			"\nhint: run GoReplay with --input-raw-track-response, and with --output-file-append so that it writes one file")
 	}
 	if p.short > 0 {
-		warnings = append(warnings, "the file has only a part of "+capture.Counted(p.short, "message")+
+		warnings = append(warnings, "the file has only a part of "+text.Count(p.short, "message")+
 			"\nhint: raise GoReplay's --copy-buffer-size and --input-raw-expire; for a very large one, record.body_bytes in reprise.toml")
 	}
 	return warnings, nil

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // entry is a record as GoReplay 1.3 writes it, at the given millisecond.

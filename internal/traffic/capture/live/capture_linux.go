@@ -12,11 +12,11 @@ import (
 	"github.com/cilium/ebpf/link"
 	"golang.org/x/sys/unix"
 
-	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 const (
@@ -134,7 +134,7 @@ func (c *Capture) Stop() (report Report, err error) {
 			// Whole connections may be gone without a trace, and a replay must know that.
 			c.emit(&recording.Operation{
 				Direction: recording.In, Start: time.Now(), State: recording.AmbiguousLoss,
-				Reason: "the ring buffer dropped " + capture.Counted(report.Dropped, "packet") + ", so whole operations may be missing",
+				Reason: "the ring buffer dropped " + text.Count(report.Dropped, "packet") + ", so whole operations may be missing",
 			})
 		}
 	}

@@ -16,10 +16,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/cgrouptest"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
-	"github.com/reprise/reprise/internal/traffic/capture/cgroup/cgrouptest"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 const serveAt = "REPRISE_TEST_SERVE_AT"

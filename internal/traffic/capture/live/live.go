@@ -13,9 +13,9 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Source is that of a recording made with eBPF.
@@ -60,9 +60,9 @@ func (r Report) Warnings() (warnings []string) {
 	if r.Dropped > 0 {
 		warnings = append(warnings, fmt.Sprintf("the ring buffer was full and dropped %s, leaving a gap in %s; the operations that they touched are marked\n"+
 			"hint: raise record.ring_bytes in reprise.toml, or put the data directory on a faster disk",
-			capture.Counted(r.Dropped, "packet"), capture.Counted(r.Lossy+r.OneSided, "connection")))
+			text.Count(r.Dropped, "packet"), text.Count(r.Lossy+r.OneSided, "connection")))
 	} else if n := r.Lossy + r.OneSided; n > 0 {
-		warnings = append(warnings, "packets are missing from "+capture.Counted(n, "connection")+"; the operations that they touched are marked\n"+
+		warnings = append(warnings, "packets are missing from "+text.Count(n, "connection")+"; the operations that they touched are marked\n"+
 			"hint: this can happen to a call that is under way when recording starts or stops")
 	}
 	return append(warnings, r.Unreadable()...)

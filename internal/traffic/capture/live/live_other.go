@@ -3,8 +3,8 @@
 package live
 
 import (
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Supported is true on the systems that have eBPF capture.

@@ -11,9 +11,9 @@ import (
 	"github.com/cilium/ebpf/asm"
 	"golang.org/x/sys/unix"
 
-	"github.com/reprise/reprise/internal/testenv"
+	"github.com/reprise/reprise/internal/test/cgrouptest"
+	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
-	"github.com/reprise/reprise/internal/traffic/capture/cgroup/cgrouptest"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
-	"github.com/reprise/reprise/internal/traffic/capture/packettest"
 )
 
 func raw(from, to string) []byte {

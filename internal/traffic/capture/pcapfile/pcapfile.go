@@ -12,10 +12,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Source is that of a recording made from a capture file.
@@ -70,7 +70,7 @@ func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit fu
 	if file.dropped() > 0 {
 		loss = "the capture dropped packets"
 	}
-	switch whole := capture.Counted(seen.packets, "whole packet"); {
+	switch whole := text.Count(seen.packets, "whole packet"); {
 	case errors.Is(err, io.EOF):
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		warnings = append(warnings, "the file is cut off after "+whole+"; what it holds was read\n"+
@@ -110,9 +110,9 @@ func (t *tally) skip(link packet.Link, why error) {
 }
 
 func (t *tally) warnings(r reassembly.Report, dropped int) (list []string) {
-	warn := func(n int, noun, text, hint string) {
+	warn := func(n int, noun, format, hint string) {
 		if n > 0 {
-			list = append(list, fmt.Sprintf(text, capture.Counted(n, noun))+"\nhint: "+hint)
+			list = append(list, fmt.Sprintf(format, text.Count(n, noun))+"\nhint: "+hint)
 		}
 	}
 	const biggerBuffer = "give tcpdump a larger buffer (-B 65536) and a narrower filter, and check that it reports 0 packets dropped"

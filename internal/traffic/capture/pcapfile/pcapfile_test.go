@@ -9,11 +9,11 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
-	"github.com/reprise/reprise/internal/traffic/capture/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 const whole = 1 << 18 // a snap length

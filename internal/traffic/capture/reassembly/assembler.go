@@ -15,8 +15,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 const (

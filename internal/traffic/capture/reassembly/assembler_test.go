@@ -8,10 +8,10 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
-	"github.com/reprise/reprise/internal/traffic/capture/packettest"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 const client, server = "10.0.0.1:40000", "10.0.0.2:8080"

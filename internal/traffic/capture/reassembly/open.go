@@ -1,8 +1,8 @@
 package reassembly
 
 import (
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // search is the state of a connection whose handshake was not captured, while

@@ -4,7 +4,7 @@ import (
 	"container/heap"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/recording"
+	"github.com/reprise/reprise/internal/recording"
 )
 
 // maxOrdered bounds the memory of operations that wait their turn.

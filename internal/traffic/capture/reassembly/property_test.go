@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture"
-	"github.com/reprise/reprise/internal/traffic/capture/packettest"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 var seeds = flag.Uint64("seeds", 600, "how many captures each property test makes")

@@ -1,8 +1,9 @@
 package reassembly
 
 import (
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture"
-	"github.com/reprise/reprise/internal/traffic/recording"
 )
 
 // Report counts what kept a capture from being whole.
@@ -26,11 +27,11 @@ func (r *Report) count(op *recording.Operation) {
 // Unreadable returns a warning, with its remedy, for each kind of connection that cannot be decoded.
 func (r Report) Unreadable() (warnings []string) {
 	if r.TLS > 0 {
-		warnings = append(warnings, capture.Counted(r.TLS, "connection")+" used TLS and cannot be read from packets\n"+
+		warnings = append(warnings, text.Count(r.TLS, "connection")+" used TLS and cannot be read from packets\n"+
 			"hint: capture behind the point where TLS ends; for a service's own HTTPS calls, use reprise record -- COMMAND with the relay")
 	}
 	if r.HTTP2 > 0 {
-		warnings = append(warnings, capture.Counted(r.HTTP2, "connection")+" used HTTP/2, which reprise does not decode\n"+
+		warnings = append(warnings, text.Count(r.HTTP2, "connection")+" used HTTP/2, which reprise does not decode\n"+
 			"hint: have the client or the proxy in front of the service use HTTP/1.1")
 	}
 	return warnings

@@ -1,0 +1,93 @@
+package backtest
+
+import (
+	"iter"
+	"strings"
+
+	"github.com/reprise/reprise/internal/lang/host"
+	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/tape"
+)
+
+// A tape does not show what a write changes: a POST to /pay may change /balance, a file or a model's
+// answer, and a service may read a file. During a checkpoint anything may change. So a recorded answer
+// holds only at the point where it was given, after the same writes and checkpoints. The exceptions
+// are the answers that cannot depend on those; see [Player.holds].
+
+// A point is how far a run has come through a tape's writes and checkpoints. With as many writes and the
+// same latest one, two runs have made the same writes.
+type point struct {
+	writes      int
+	lastWrite   int // the highest index on the tape among them
+	checkpoints int
+	offTape     bool // a write was added, or overtook another to the same file
+}
+
+// progress follows the writes and checkpoints of one run.
+type progress struct {
+	point
+	// These have the highest index among the writes to each file, and among those under each directory.
+	files, directories map[string]int
+}
+
+func (p *progress) reset() {
+	if p.files == nil {
+		p.files, p.directories = map[string]int{}, map[string]int{}
+	}
+	p.point = point{}
+	clear(p.files)
+	clear(p.directories)
+}
+
+// pass notes that the run has had the answer at an index of the tape.
+func (p *progress) pass(e *tape.Entry, r *recorded, index int) {
+	if e.Ability == vm.AbilityCheckpoint {
+		p.checkpoints++
+	}
+	if !r.writes {
+		return
+	}
+	p.writes++
+	p.lastWrite = max(p.lastWrite, index)
+	if e.Ability == vm.AbilityFile {
+		p.files[r.target] = max(p.files[r.target], index)
+		for parent := range parents(r.target) {
+			p.directories[parent] = max(p.directories[parent], index)
+		}
+	}
+}
+
+// overtook reports whether a later write on the tape has been made to a file, or to a path above or under it.
+func (p *progress) overtook(file string, index int) bool {
+	last := max(p.files[file], p.directories[file])
+	for parent := range parents(file) {
+		last = max(last, p.files[parent])
+	}
+	return last > index
+}
+
+// parents yields the directories that a file is under.
+func parents(file string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for end := strings.LastIndexByte(file, '/'); end > 0 && yield(file[:end]); {
+			end = strings.LastIndexByte(file[:end], '/')
+		}
+	}
+}
+
+// holds reports whether the answer to the read at an index of the tape is still good where the draft is now.
+func (p *Player) holds(index int) bool {
+	e, then := &p.entries[index], p.recorded[index].at
+	switch {
+	case e.Ability == vm.AbilityRandom, e.Ability == vm.AbilityCheckpoint, wasRefused(e):
+		return true
+	case e.Ability == vm.AbilityClock && (e.Op != vm.OpNow || p.timesRead < 2):
+		// No write sets the clock, so the run might as well have begun a moment sooner.
+		// But two readings of the time can measure how long a write took.
+		return then.checkpoints == p.done.checkpoints
+	}
+	return then == p.done.point
+}
+
+// wasRefused reports whether the rule's permissions stopped an effect before it reached anything.
+func wasRefused(e *tape.Entry) bool { return host.IsDenial(e.Err) && !host.IsDenialOnTheWay(e.Err) }

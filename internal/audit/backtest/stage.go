@@ -1,0 +1,126 @@
+package backtest
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/host"
+	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/rule"
+	"github.com/reprise/reprise/tape"
+)
+
+// Scene is what a recorded run was given. Its input is decoded once, for every version that runs on it.
+type Scene struct {
+	input   value.Value
+	entries []tape.Entry
+	limits  vm.Limits
+
+	decoder value.Decoder
+	arena   value.Arena
+}
+
+// Set takes the parts of a journal, which must not change while s is in use.
+func (s *Scene) Set(input []byte, effects *tape.Tape, limits rule.Limits) (err error) {
+	if limits, err = limits.Resolved(); err != nil {
+		return err
+	}
+	s.limits = vm.Limits{Instructions: limits.Instructions, Memory: limits.MemoryBytes, Nesting: limits.Nesting}
+	if s.entries = nil; effects.Len() > 0 {
+		s.entries = effects.Entries()
+	}
+	s.arena.Reset()
+	s.decoder.Bounded, s.decoder.Tagged, s.decoder.MaxDepth = true, true, limits.Nesting
+	if s.input, err = s.decoder.Decode(input, &s.arena); err != nil || s.input.Kind() != value.KindRecord {
+		_, err = rule.ParseInput(input, limits) // which says why
+	}
+	return err
+}
+
+// Stage runs one version of a rule on scene after scene. It is not safe for concurrent use.
+type Stage struct {
+	Player
+	// Outcome and Output are those of the last run, until the next. Outcome is nil if the Player stopped it.
+	Outcome *vm.Outcome
+	Output  []byte
+
+	artifact *bytecode.Artifact
+	machine  *vm.Machine
+	trace    trace
+	lines    []Line // by their numbers in the artifact
+}
+
+// Line is a line of a rule's source, without its indentation.
+type Line struct {
+	File   string // as its Import names it; empty for the main file
+	Number int
+	Text   string
+}
+
+// NewStage returns a stage for a program.
+func NewStage(program *rule.Program) (*Stage, error) {
+	a, err := bytecode.Decode(program.Artifact())
+	if err != nil {
+		return nil, err
+	}
+	s := &Stage{artifact: a, machine: vm.Load(a).NewMachine(), trace: newTrace(a), lines: []Line{{}}}
+	for _, file := range a.Files {
+		for i, text := range slices.Collect(strings.Lines(file.Text)) {
+			s.lines = append(s.lines, Line{file.Name, i + 1, strings.TrimSpace(text)})
+		}
+	}
+	s.machine.Frames = host.StandIn(func(ability, op string, args tape.Value) (tape.Value, error) {
+		if s.machine.Witness != nil {
+			s.trace.effect(s.machine.Line(), ability, op, args)
+		}
+		return s.answer(ability, op, args)
+	})
+	return s, nil
+}
+
+// Run runs the version on a scene. traced readies the run for [Pair.Part]. It fails only if ctx ends.
+func (s *Stage) Run(ctx context.Context, scene *Scene, may *Permissions, traced bool) (err error) {
+	m := s.machine
+	s.start(scene.entries, may)
+	m.Arena.Reset()
+	if m.Limits, m.Witness = scene.limits, nil; traced {
+		s.trace.reset()
+		m.Witness = &s.trace
+	}
+	s.Outcome, err = m.Run(ctx, scene.input)
+	switch {
+	case err == nil:
+		s.Output = s.Outcome.AppendOutput(s.Output[:0])
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case s.Stopped == "":
+		s.Stopped = "the draft cannot be run on what was recorded: " + err.Error()
+	}
+	if traced {
+		s.trace.add(ended, s.lastLine(), 0, 0)
+	}
+	return nil
+}
+
+// Comparable returns an output of s's version in the form in which to compare it with the draft's last.
+// A pause of instruction set 1 recorded every variable, and one of a later set only those that it shows.
+func (s *Stage) Comparable(output []byte, draft *Stage) []byte {
+	if draft.Outcome.Status != vm.Paused || draft.artifact.InstructionSet() == 1 {
+		return output
+	}
+	return s.machine.Withhold(output, draft.Outcome.Variables.Keys())
+}
+
+// lastLine is where the run ended. For one that ran off the end, that is the last line at which it did something.
+func (s *Stage) lastLine() bytecode.Line {
+	switch deeds := s.trace.deeds; {
+	case s.Outcome == nil:
+		return s.machine.Line()
+	case s.Outcome.Line == 0 && len(deeds) > 0:
+		return deeds[len(deeds)-1].line
+	}
+	return s.Outcome.Line
+}

@@ -1,0 +1,194 @@
+// Package diff compares two executions for a person: tape files or runs, with HTTP
+// by meaning and with paths left out on request. Start at [Compare].
+package diff
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/tape/httptape"
+)
+
+// An Execution is one side of a comparison.
+type Execution struct {
+	Tape *tape.Tape
+	// Run is nil for a tape file.
+	Run *Run
+}
+
+// A Run is what a run has besides its tape.
+type Run struct {
+	Program       string // its rule's id and version
+	Artifact      ledger.Digest
+	Input, Output value.Value
+}
+
+// Options says what does not count.
+type Options struct {
+	// Ignore lists paths from args, result, error, input or output.
+	Ignore []string
+	// IgnoreHost compares HTTP URLs without their origins.
+	IgnoreHost bool
+	// Exact compares HTTP calls as they are stored, and not by meaning.
+	Exact bool
+}
+
+// The parts of an execution, in the order in which they come about.
+const (
+	PartInput  = "input"
+	PartEffect = "effect"
+	PartOutput = "output"
+)
+
+// A Divergence is a part in which two executions differ.
+type Divergence struct {
+	Part string
+	// For an effect: its number, and its entries, of which one may be missing.
+	Seq  int
+	A, B *tape.Entry
+
+	Differences []tape.Difference
+}
+
+// A Report is the outcome of a comparison.
+type Report struct {
+	Divergences []Divergence // first one first
+	ByMeaning   bool         // there were HTTP calls, and they were compared by meaning
+	Unchecked   []int        // the effects with an HTTP body of which only the size is known
+	Hits        []int        // for each of Options.Ignore, the differences that it hid
+}
+
+// Compare returns where a and b differ. Inputs and outputs count only if both are runs.
+func Compare(a, b Execution, opts Options) (*Report, error) {
+	ignore, err := parseIgnored(opts.Ignore)
+	if err != nil {
+		return nil, err
+	}
+	report := &Report{Hits: make([]int, len(ignore)), Unchecked: unchecked(a.Tape)}
+	var frames []*tape.Frame
+	if headers, found := requestHeaders(a.Tape, b.Tape); found && !opts.Exact {
+		frame, err := httptape.Frame(httptape.Options{MatchHeaders: headers, IgnoreHost: opts.IgnoreHost})
+		if err != nil {
+			return nil, err
+		}
+		frames, report.ByMeaning = append(frames, frame), true
+	}
+	add := func(d Divergence) {
+		d.Differences = slices.DeleteFunc(d.Differences, func(d tape.Difference) bool { return report.hides(ignore, d) })
+		if len(d.Differences) > 0 || (d.A == nil) != (d.B == nil) {
+			report.Divergences = append(report.Divergences, d)
+		}
+	}
+	runs := a.Run != nil && b.Run != nil
+	if runs {
+		add(diffPart(PartInput, a.Run.Input, b.Run.Input))
+	}
+	for _, d := range tape.Diff(a.Tape, b.Tape, frames...) {
+		add(Divergence{PartEffect, d.Seq, d.A, d.B, d.Differences()})
+	}
+	if runs {
+		add(diffPart(PartOutput, a.Run.Output, b.Run.Output))
+	}
+	return report, nil
+}
+
+func diffPart(part string, a, b value.Value) Divergence {
+	side := func(v value.Value, present bool) string {
+		if !present {
+			return ""
+		}
+		return v.String()
+	}
+	divergence := Divergence{Part: part}
+	for _, d := range value.Diff(a, b) {
+		path := append(value.Path{}.Key(part), d.Path...)
+		divergence.Differences = append(divergence.Differences, tape.Difference{Path: path.String(), A: side(d.A, d.InA), B: side(d.B, d.InB)})
+	}
+	return divergence
+}
+
+// requestHeaders returns the names of the headers that say something of their own in the
+// tapes' HTTP requests, and whether there are such requests.
+func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
+	seen := map[string]bool{"content-length": true, "transfer-encoding": true}
+	for _, t := range tapes {
+		for _, e := range t.Entries() {
+			if e.Ability != httpmsg.Ability || e.Op != httpmsg.Op {
+				continue
+			}
+			found = true
+			req, _ := httpmsg.ParseRequest([]byte(e.Args.String())) // Diff compares what is not a request whole.
+			for _, f := range req.Header {
+				if name := strings.ToLower(f.Name); !seen[name] {
+					names, seen[name] = append(names, name), true
+				}
+			}
+		}
+	}
+	return names, found
+}
+
+// unchecked need look at one tape only: a body that just one of two lacks is a difference.
+func unchecked(t *tape.Tape) (seqs []int) {
+	lacksBody := func(message tape.Value) bool {
+		if !strings.Contains(message.String(), `"omitted"`) {
+			return false
+		}
+		v, _ := value.Parse([]byte(message.String()))
+		return !v.Field("body").Field("omitted").IsNil() && v.Field("body").Field("sha256").IsNil()
+	}
+	for _, e := range t.Entries() {
+		if e.Ability == httpmsg.Ability && (lacksBody(e.Args) || lacksBody(e.Result)) {
+			seqs = append(seqs, e.Seq)
+		}
+	}
+	return seqs
+}
+
+func parseIgnored(texts []string) ([]value.Path, error) {
+	var paths []value.Path
+	for _, text := range texts {
+		path, err := value.ParsePath(text)
+		if err != nil {
+			return nil, err
+		}
+		anywhere := len(path) > 1 && path[0].Kind == value.StepAnyDepth
+		if !anywhere && (len(path) == 0 || !slices.Contains([]string{"args", "result", "error", PartInput, PartOutput}, path[0].Key)) {
+			return nil, fmt.Errorf("path %q must start with args, result, error, input, output or **, as in result.header.etag", text)
+		}
+		paths = append(paths, path)
+	}
+	return paths, nil
+}
+
+// hides reports whether d is ignored, and counts the hit. An ignored value must still be
+// there, with the same JSON type.
+func (r *Report) hides(ignore []value.Path, d tape.Difference) bool {
+	at, err := value.ParsePath(d.Path)
+	if err != nil {
+		return false
+	}
+	for i, pattern := range ignore {
+		if pattern.Covers(at) && (!pattern.Matches(at) || kindOf(d.A) == kindOf(d.B)) {
+			r.Hits[i]++
+			return true
+		}
+	}
+	return false
+}
+
+// kindOf names the type of a rendering.
+func kindOf(text string) string {
+	if v, err := value.Parse([]byte(text)); err == nil {
+		return v.Kind().String()
+	}
+	if text == "" {
+		return "absent"
+	}
+	return "not JSON"
+}

@@ -1,0 +1,148 @@
+// Package receipt makes and checks the file with which an outsider can check one
+// record of an audit log. Package seal proves that the record is under a seal; this
+// one adds what was archived for a run, and replays it. Start with [Create] and [Verify].
+package receipt
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Options are the settings of [Create].
+type Options struct {
+	// Journal, if set, is where to get the run's artifact, journal and bodies, which then go inside.
+	Journal ledger.Store
+	// Disclose must name each of the journal's [Sources], and nothing else, or the error is a [*DisclosureError].
+	Disclose []string
+	Progress func(done, total int64)
+}
+
+// Create returns the receipt for a line of a log, as one line of JSON. Of other records it holds only hashes.
+// If the log is not the sealed one, the error is a [*seal.ProofError]. Asking for the journal
+// of an erased run gives [reprise.ErrErased].
+func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, opts Options) ([]byte, error) {
+	proof, err := seal.Prove(ctx, log, claim, line, opts.Progress)
+	if err != nil {
+		return nil, err
+	}
+	var attachments [][]byte
+	if opts.Journal != nil {
+		if attachments, err = gather(ctx, log, &proof.Record, opts); err != nil {
+			return nil, fmt.Errorf("line %d: %w", line, err)
+		}
+	}
+	return proof.Receipt(attachments...)
+}
+
+// gather returns exactly what a replay of the run reads.
+func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Options) ([][]byte, error) {
+	var run reprise.Record
+	if err := run.Read(line); err != nil {
+		return nil, err
+	}
+	// Asked first, since the bytes may be there still, or again for a later run.
+	if by, err := reprise.ErasedBy(ctx, log, line.Line); err != nil {
+		return nil, err
+	} else if by != 0 {
+		return nil, fmt.Errorf("%w, as line %d records", reprise.ErrErased, by)
+	}
+	read := newTally(opts.Journal)
+	journal, err := openRun(ctx, reprise.NewArchive(read), &run)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkDisclosure(Sources(&run, journal), opts.Disclose); err != nil {
+		return nil, err
+	}
+	return slices.Collect(maps.Values(read.got)), nil
+}
+
+// openRun reads all that was archived for a run, and holds it against the record.
+func openRun(ctx context.Context, archive *reprise.Archive, run *reprise.Record) (*reprise.Journal, error) {
+	if run.Runtime != reprise.RuntimeGo {
+		if _, err := archive.Program(ctx, run); err != nil {
+			return nil, err
+		}
+	}
+	return archive.Journal(ctx, run)
+}
+
+// tally is a reader that keeps what was read through it.
+type tally struct {
+	from ledger.Reader
+	got  map[ledger.Digest][]byte
+}
+
+func newTally(from ledger.Reader) *tally { return &tally{from, map[ledger.Digest][]byte{}} }
+
+func (t *tally) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
+	data, err := t.from.Get(ctx, hash)
+	if err == nil {
+		t.got[hash] = bytes.Clone(data)
+	}
+	return data, err
+}
+
+// Checked is a receipt whose record is under a trusted seal, and whose attachments are that record's own.
+type Checked struct {
+	Record ledger.Record
+	Seal   seal.Seal
+	Run    *reprise.Record // nil for a record of another kind
+
+	// These are nil unless the journal is inside. The replay may have failed. If it is inconclusive, Journal is nil.
+	Journal *reprise.Journal
+	Replay  *reprise.Verdict
+}
+
+// Verify checks a receipt against trusted keys, with no log and no network, and replays
+// the run if its journal is inside. A check that fails gives a [*seal.ProofError].
+func Verify(ctx context.Context, file io.Reader, keys []seal.PublicKey) (*Checked, error) {
+	opened, err := seal.OpenReceipt(file, keys)
+	if err != nil {
+		return nil, err
+	}
+	c := &Checked{Record: opened.Record, Seal: opened.Seal}
+	if opened.Record.IsKind(reprise.KindRun) {
+		c.Run = new(reprise.Record)
+		if err := c.Run.Read(&opened.Record); err != nil {
+			return nil, &seal.ProofError{Reason: fmt.Sprintf("the sealed record is %v", err)}
+		}
+	}
+	inside, read := opened.Attachments(), newTally(opened)
+	if len(inside) > 0 && c.Run != nil && !c.Run.Journal.IsZero() {
+		if err := c.replay(ctx, read); errors.Is(err, ledger.ErrNewerFormat) {
+			// It is not known which attachments such a run names, so none of them is shown or faulted.
+			c.Replay = &reprise.Verdict{Line: c.Record.Line, Outcome: reprise.Inconclusive, Reason: err.Error()}
+			return c, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	for _, hash := range inside {
+		if _, named := read.got[hash]; !named {
+			return nil, &seal.ProofError{Reason: fmt.Sprintf("the receipt holds attachment %v, which its record does not name", hash)}
+		}
+	}
+	return c, nil
+}
+
+func (c *Checked) replay(ctx context.Context, attachments ledger.Reader) (err error) {
+	c.Journal, err = openRun(ctx, reprise.NewArchive(attachments), c.Run)
+	if errors.Is(err, ledger.ErrNewerFormat) {
+		return err
+	} else if err != nil { // they are in memory, so it is no failure to read
+		return &seal.ProofError{Reason: fmt.Sprintf("the run does not match what is inside the receipt: %v", err)}
+	}
+	verdict, err := reprise.NewArchive(attachments).Replay(ctx, c.Run)
+	c.Replay = &verdict
+	return err
+}

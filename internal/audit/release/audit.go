@@ -1,0 +1,157 @@
+package release
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Audit holds the runs of a log against a registry, during a scan of the log.
+// Give [Audit.Worker] to [reprise.VerifyOptions.Also].
+type Audit struct {
+	// Published counts the runs whose artifact was published, and in force, at the head that they name.
+	Published int64 `json:"published"`
+	// Unpublished counts the others, and Breaches has the first thousand of them.
+	Unpublished int64    `json:"unpublished"`
+	Breaches    []Breach `json:"unpublished_runs"`
+	// Late counts the published ones that were recorded after their version was next retired or ended,
+	// as a long batch, a resumed run or a stale copy of the registry leads to. FirstLate is a line.
+	Late      int64 `json:"after_retirement"`
+	FirstLate int64 `json:"first_after_retirement,omitzero"`
+	// OtherDay counts the published ones whose version was chosen for another day than their own, as --as-of does.
+	OtherDay      int64 `json:"other_day"`
+	FirstOtherDay int64 `json:"first_other_day,omitzero"`
+
+	registry *Registry
+}
+
+// Breach is a run that the registry did not allow.
+type Breach struct {
+	Line   int64  `json:"line"`
+	Rule   string `json:"rule"`
+	Reason string `json:"reason"`
+}
+
+const mostBreaches = 1000
+
+// NewAudit returns an audit against r.
+func NewAudit(r *Registry) *Audit { return &Audit{registry: r, Breaches: []Breach{}} }
+
+// Worker returns the audit's part of one worker of the scan.
+func (a *Audit) Worker() ledger.Worker {
+	var batch Audit
+	var run reprise.Record
+	return ledger.Worker{
+		Prepare: func(lines []ledger.Record) error {
+			batch = Audit{registry: a.registry}
+			for i := range lines {
+				if lines[i].IsKind(reprise.KindRun) {
+					if err := run.Read(&lines[i]); err != nil {
+						return &reprise.VerifyError{Line: lines[i].Line, Err: err}
+					}
+					batch.judge(&run)
+				}
+			}
+			return nil
+		},
+		Visit: func([]ledger.Record) error {
+			if a.Late == 0 {
+				a.FirstLate = batch.FirstLate
+			}
+			if a.OtherDay == 0 {
+				a.FirstOtherDay = batch.FirstOtherDay
+			}
+			a.OtherDay += batch.OtherDay
+			a.Published, a.Unpublished, a.Late = a.Published+batch.Published, a.Unpublished+batch.Unpublished, a.Late+batch.Late
+			a.Breaches = append(a.Breaches, batch.Breaches[:min(len(batch.Breaches), mostBreaches-len(a.Breaches))]...)
+			return nil
+		},
+	}
+}
+
+func (a *Audit) judge(run *reprise.Record) {
+	id := Identity{run.RuleID, run.RuleVersion}
+	v, head := a.registry.Version(id), a.registry.LineOf(run.Registry)
+	if reason := a.registry.breachOf(run, v, head); reason != "" {
+		if a.Unpublished++; len(a.Breaches) < mostBreaches {
+			a.Breaches = append(a.Breaches, Breach{run.Line, id.String(), reason})
+		}
+		return
+	}
+	a.Published++
+	if isLate(run, v, head) {
+		a.Late++
+		a.FirstLate = cmp.Or(a.FirstLate, run.Line)
+	}
+	if usedAnotherDay(run) {
+		a.OtherDay++
+		a.FirstOtherDay = cmp.Or(a.FirstOtherDay, run.Line)
+	}
+}
+
+// isLate reports whether a run that its head allowed would have been refused by the registry as it stood at the run's time.
+func isLate(run *reprise.Record, v *Version, head int64) bool {
+	status, datesLine := Published, head
+	// Times are to the second, so within one the run gets the benefit of the doubt.
+	for i := range v.History {
+		if e := &v.History[i]; e.Line > head && (e.Time.Before(run.Time) || e.Action == Publish && e.Time.Equal(run.Time)) {
+			status = e.Action.leadsTo()
+		}
+	}
+	for i := range v.EndChanges {
+		if change := &v.EndChanges[i]; change.Line > head && change.Time.Before(run.Time) {
+			datesLine = change.Line
+		}
+	}
+	return status == Retired || datesLine != head && !inForce(run, v.DatesAt(datesLine))
+}
+
+// usedAnotherDay reports whether a run's version was chosen for a day other than the one on which it ran.
+// A run that was under way at midnight, or paused over it, was not.
+func usedAnotherDay(run *reprise.Record) bool {
+	if run.AsOf == "" && (run.ChosenOn == "" || !run.Resumes.IsZero()) {
+		return false
+	}
+	day := run.Day()
+	if day == effective.Day(run.Time) {
+		return false
+	}
+	return run.AsOf != "" || day != effective.Day(run.Time.AddDate(0, 0, -1))
+}
+
+// Breach says why the registry did not allow a run, as an [Audit] judges it, or returns "".
+func (r *Registry) Breach(run *reprise.Record) string {
+	return r.breachOf(run, r.Version(Identity{run.RuleID, run.RuleVersion}), r.LineOf(run.Registry))
+}
+
+// breachOf says why a registry whose last line was head did not allow a run, or returns "".
+func (r *Registry) breachOf(run *reprise.Record, v *Version, head int64) string {
+	switch {
+	case run.Registry.IsZero():
+		return "its record names no registry: it was run without --governed"
+	case head == 0:
+		return fmt.Sprintf("it names the registry head %v, which this registry does not have", run.Registry)
+	case v == nil || v.StatusAt(head) == "":
+		return fmt.Sprintf("that version had not been proposed at line %d of the registry", head)
+	case v.Artifact != run.Artifact || run.Runtime != reprise.RuntimeNative:
+		return fmt.Sprintf("its artifact %v is not the one in the registry", run.Artifact)
+	case v.StatusAt(head) != Published:
+		return fmt.Sprintf("that version was %s, not published, at line %d of the registry", v.StatusAt(head), head)
+	case r.HasKeys() && v.untrustedAt(head) != "":
+		return "that version " + v.untrustedAt(head)
+	case !inForce(run, v.DatesAt(head)):
+		return fmt.Sprintf("that version (%s) was not in force on %s, the day of the run", v.DatesAt(head), run.Day())
+	}
+	return ""
+}
+
+func inForce(run *reprise.Record, dates effective.Dates) bool {
+	if dates.Unbounded() {
+		return true
+	}
+	day := run.Day()
+	return day == "" || dates.Include(day) // a resumption with no day is judged at the record of its pause
+}

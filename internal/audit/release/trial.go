@@ -1,0 +1,250 @@
+package release
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/build"
+	"github.com/reprise/reprise/internal/lang/host"
+	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+	"github.com/reprise/reprise/tape"
+)
+
+// ErrUngoverned is the error for a rule that has no id and version to give evidence for.
+var ErrUngoverned = errors.New("the rule has no Rule: header; give it one with an id and a version")
+
+// CaseOptions are the settings of [RunCases].
+type CaseOptions struct {
+	Limits    rule.Limits
+	Providers []string // of language models, as the settings name them
+	Progress  func(done, total int64)
+	// Repeating is the artifact that earlier evidence names, if the cases are run to verify that.
+	Repeating ledger.Digest
+}
+
+// Failure says why a case failed. It quotes values, so it is no part of the evidence.
+type Failure struct {
+	Case        string
+	Reason      string
+	Differences []Difference
+}
+
+// Difference is a path, and what a case and its run have there as JSON, shortened. A side that has nothing is "".
+type Difference struct{ Path, Expected, Got string }
+
+// RunCases runs each case against the program's artifact, with nothing live.
+// A case that fails is in the evidence and among the failures, and is no error.
+func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts CaseOptions) (*Evidence, []Failure, error) {
+	header := program.Header()
+	if !header.Governed() {
+		return nil, nil, ErrUngoverned
+	} else if len(cases) == 0 {
+		return nil, nil, errNoCases
+	}
+	// What is tried is what a registry would keep, and it names no path of this machine.
+	artifact := program.Artifact()
+	if named := artifactNamed(opts.Repeating, artifact); named != nil {
+		artifact = named
+	}
+	stored, err := rule.Load(artifact)
+	if err != nil {
+		return nil, nil, err
+	}
+	t := &trial{permits: host.PermitsOf(header), outlook: host.Outlook{Dir: program.Dir(), Providers: opts.Providers}, reached: reach{}}
+	if t.runner, err = stored.NewRunner(rule.Options{Limits: opts.Limits, Frames: host.StandIn(t.answer), Trace: t.reached.note}); err != nil {
+		return nil, nil, err
+	}
+	e := &Evidence{
+		Format: evidenceFormat, Kind: evidenceKind, Rule: Identity{header.ID, header.Version},
+		Artifact: stored.Hash(), Compiler: build.Version(), Generated: time.Now().Unix(),
+	}
+	var failures []Failure
+	covered := reach{}
+	for i := range cases {
+		verdict, failure, err := t.run(ctx, &cases[i])
+		if err != nil {
+			return nil, nil, fmt.Errorf("case %d (%.80q): %w", i+1, cases[i].Name, err)
+		}
+		if e.Cases = append(e.Cases, verdict); verdict.Passed {
+			covered.add(t.reached)
+		} else {
+			failure.Case = verdict.Name
+			failures = append(failures, *failure)
+		}
+		if opts.Progress != nil {
+			opts.Progress(int64(i+1), int64(len(cases)))
+		}
+	}
+	e.Totals, e.Coverage = totalsOf(e.Cases), covered.coverage(stored)
+	e.rehash()
+	if len(e.JSON()) > maxFileSize {
+		return nil, nil, fmt.Errorf("the evidence would be larger than %d MiB, and could not be read back; give fewer cases, or shorter names", maxFileSize>>20)
+	}
+	return e, failures, nil
+}
+
+// A trial runs cases, one at a time, and answers their effects.
+type trial struct {
+	runner  *rule.Runner
+	permits host.Permits
+	outlook host.Outlook
+
+	reached reach
+	unused  []Answer
+	denial  error    // the last that the permissions gave
+	stopped *Failure // why the run could not go on
+}
+
+func (t *trial) run(ctx context.Context, c *Case) (CaseVerdict, *Failure, error) {
+	hash := func(v value.Value) ledger.Digest { return ledger.Sum(value.AppendJSON(nil, v)) }
+	clear(t.reached)
+	t.unused, t.denial, t.stopped = slices.Clone(c.Effects), nil, nil
+	result, err := t.runner.Run(ctx, value.AppendJSON(nil, c.Input))
+	if _, refused := errors.AsType[*rule.InputError](err); refused {
+		return CaseVerdict{}, nil, err
+	} else if ctx.Err() != nil {
+		return CaseVerdict{}, nil, context.Cause(ctx)
+	}
+	v := CaseVerdict{Name: c.Name, Expects: c.Expects, Input: ledger.Sum(t.runner.AppendInput(nil)), Expected: hash(c.Expected)}
+	if len(c.Effects) > 0 {
+		v.Effects = hash(c.answers())
+	}
+	failure := t.stopped
+	if err == nil {
+		v.Output, failure = ledger.Sum(result.Output), t.judge(c, result)
+	} else if failure == nil {
+		failure = &Failure{Reason: "the run was stopped: " + err.Error()}
+	}
+	v.Passed = failure == nil
+	return v, failure, nil
+}
+
+func (t *trial) judge(c *Case, result *rule.Result) *Failure {
+	if failure := compare(c, result); failure != nil || len(t.unused) == 0 {
+		return failure
+	}
+	first := t.unused[0]
+	reason := "the rule never used the answer to " + request(first.Ability, first.Op, first.Args)
+	if t.denial != nil {
+		reason += "; it was told: " + t.denial.Error()
+	}
+	return &Failure{Reason: reason}
+}
+
+func compare(c *Case, result *rule.Result) *Failure {
+	var path value.Path
+	var got value.Value
+	switch {
+	case c.Expects == ExpectsOutput:
+		path = path.Key("output")
+		got, _ = value.Parse(result.Output) // the VM wrote it
+	case c.Expects == ExpectsResponse && result.Status == rule.Responded:
+		path = path.Key("response")
+		got, _ = value.Parse(result.Response)
+	case c.Expects == ExpectsFailure && result.Status == rule.Failed:
+		path, got = path.Key("error"), value.Text(result.Error)
+	case c.Expects == ExpectsPause && result.Status == rule.Paused:
+		path, got = path.Key("prompt"), value.Text(result.Prompt)
+	default:
+		return &Failure{Reason: fmt.Sprintf("it expects a %s, but the rule %s", c.Expects, ending(result))}
+	}
+	anyWillDo := c.Expected.Bool() && (c.Expects == ExpectsFailure || c.Expects == ExpectsPause)
+	if anyWillDo || value.Equal(c.Expected, got) {
+		return nil
+	}
+	expected, err := (&value.Decoder{Tagged: true}).DecodeString(c.Expected.String(), new(value.Arena))
+	if err != nil {
+		expected = c.Expected
+	}
+	if found := differences(path, expected, got); found != nil {
+		return &Failure{Reason: fmt.Sprintf("the %s differs", c.Expects), Differences: found}
+	}
+	return nil
+}
+
+func ending(result *rule.Result) string {
+	switch result.Status {
+	case rule.Responded:
+		return fmt.Sprintf("responded with %.200s", result.Response)
+	case rule.Failed:
+		return fmt.Sprintf("failed at line %d: %.200s", result.At.Line, result.Error)
+	case rule.Paused:
+		return fmt.Sprintf("paused at line %d: %.200s", result.At.Line, result.Prompt)
+	}
+	return "ran off its end with no response"
+}
+
+func brief(v value.Value, present bool) string {
+	if !present {
+		return ""
+	}
+	return string(value.AppendBrief(nil, v, 200))
+}
+
+func differences(under value.Path, expected, got value.Value) (found []Difference) {
+	for _, d := range value.Diff(expected, got) {
+		found = append(found, Difference{slices.Concat(under, d.Path).String(), brief(d.A, d.InA), brief(d.B, d.InB)})
+	}
+	return found
+}
+
+func request(ability, op string, args value.Value) string {
+	return strings.TrimSpace(ability + "." + op + " " + brief(args, args.Len() > 0))
+}
+
+// answer gives an effect the first unused answer to its request, if the rule's permissions allow it.
+func (t *trial) answer(ability, op string, text tape.Value) (tape.Value, error) {
+	args, err := value.Parse([]byte(text.String()))
+	if err != nil {
+		return t.stop(&Failure{Reason: err.Error()})
+	}
+	sameOp := func(a Answer) bool { return a.Ability == ability && a.Op == op }
+	i := slices.IndexFunc(t.unused, func(a Answer) bool { return sameOp(a) && (a.Args.IsNil() || value.Equal(a.Args, args)) })
+
+	// Where the settings choose a model's provider, they choose among the permitted ones.
+	sure, denial := t.permits.Foresee(ability, op, args, t.outlook)
+	switch {
+	case denial != nil:
+		if t.denial = denial; i >= 0 && t.unused[i].Error == denial.Error() {
+			t.use(i)
+		}
+		return tape.Value{}, denial
+	case !sure && ability == vm.AbilityFile:
+		return t.stop(&Failure{Reason: "whether the rule may do " + request(ability, op, args) + " depends on the directory that it runs in"})
+	case i < 0 && ability == vm.AbilityCheckpoint && !slices.ContainsFunc(t.unused, sameOp):
+		return tape.Value{}, nil // nobody has answered, so it pauses
+	case i < 0:
+		failure := &Failure{Reason: `the case's "effects" have no answer left for ` + request(ability, op, args)}
+		if nearest := slices.IndexFunc(t.unused, sameOp); nearest >= 0 {
+			failure.Differences = differences(value.Path{}.Key("args"), t.unused[nearest].Args, args)
+		}
+		return t.stop(failure)
+	}
+	a := t.use(i)
+	if a.Error == "" {
+		return tape.JSON(value.AppendJSON(nil, a.Result))
+	}
+	if err = errors.New(a.Error); sure && host.IsDenial(err) && !host.IsDenialOnTheWay(err) {
+		return t.stop(&Failure{Reason: "the case answers " + request(ability, op, args) + " with a denial, but the rule has that permission"})
+	}
+	return tape.Value{}, err
+}
+
+func (t *trial) use(i int) Answer {
+	a := t.unused[i]
+	copy(t.unused[1:], t.unused[:i])
+	t.unused = t.unused[1:]
+	return a
+}
+
+func (t *trial) stop(why *Failure) (tape.Value, error) {
+	t.stopped = why
+	return tape.Value{}, tape.ErrStopped
+}

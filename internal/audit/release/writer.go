@@ -1,0 +1,223 @@
+package release
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"encoding/base64"
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+// Writer changes a registry. Each method adds one record, and returns the version once
+// that would survive a power cut. Any number of processes may write at once: a step is
+// judged against the very head that it is appended to.
+//
+// What the rules do not allow is a [*RefusalError], and changes nothing. A failure to
+// write is a [*WriteError]. Other errors are those of [Read].
+type Writer struct {
+	Path string
+	// Key, if set, signs the step. Once one publication of a rule is signed, each later one must be.
+	Key *seal.Key
+	// Trusted, if set, refuses a step towards publishing what two of these keys have not signed.
+	Trusted []seal.PublicKey
+	// OnTorn is told when a torn last line has been moved to the file at path.
+	OnTorn func(path string)
+	// Now dates each step. The default is [time.Now].
+	Now func() time.Time
+}
+
+// WriteError is a registry that could not be written.
+type WriteError struct{ Err error }
+
+func (e *WriteError) Error() string { return "the registry could not be written: " + e.Err.Error() }
+func (e *WriteError) Unwrap() error { return e.Err }
+
+// Propose adds a new version with its evidence, which must pass. It alone creates a registry.
+func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Evidence, author string) (*Version, error) {
+	s := step{
+		Action: Propose, RuleID: evidence.Rule.ID, RuleVersion: evidence.Rule.Version, By: strings.TrimSpace(author),
+		ArtifactHash: program.Hash(), Artifact: program.Artifact(),
+		EvidenceHash: evidence.Hash, Evidence: value.AppendJSON(nil, evidence.value()),
+	}
+	if _, err := os.Stat(w.Path); errors.Is(err, fs.ErrNotExist) {
+		// A proposal that is refused leaves no file behind.
+		trial := s
+		if _, err := w.try(&Registry{keys: w.Trusted, rules: map[string][]*Version{}}, &trial, w.now()); err != nil {
+			return nil, err
+		}
+		log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{Write: true})
+		if err == nil {
+			err = log.Close()
+		}
+		if err != nil {
+			return nil, &WriteError{err}
+		}
+	}
+	return w.take(ctx, func(*Registry, string) (step, error) { return s, nil })
+}
+
+// Approve approves a proposed version. The approver must not be its author, nor sign with the author's key,
+// and the artifact must be what this compiler makes of the source inside it.
+func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Version, error) {
+	return w.takeOn(ctx, id, Approve, approver, func(_ *Registry, v *Version, _ *step, _ string) error {
+		if w.Key != nil && v.Status == Proposed && signedBy(w.Key, v.History[0]) {
+			return refuse("this key signed the proposal of %v, and so cannot approve it; the approver needs a key of their own", id)
+		}
+		if v.Status == Proposed && !isCompiledFromItsSource(v.Program) {
+			return refuse("the artifact of %v is not what its source compiles to, so reading the source does not show what would run\n"+
+				"hint: its evidence says that reprise %.40q made it; approve with that build, or have it proposed again as a new version", id, v.Evidence.Compiler)
+		}
+		return nil
+	})
+}
+
+// Publish publishes an approved version, or one that was retired or has been ended early, which is a rollback.
+// A published version that starts earlier ends the day before it. With replace, the same record retires the other
+// published versions whose dates overlap, so there is no moment with neither; those are returned. by may be empty.
+func (w Writer) Publish(ctx context.Context, id Identity, by string, replace bool) (*Version, []string, error) {
+	var replaced []string
+	v, err := w.takeOn(ctx, id, Publish, by, func(r *Registry, v *Version, s *step, today string) error {
+		s.Replaces, s.Ends = r.planPublication(v, replace, today)
+		if len(s.Ends) > 0 {
+			s.Action = supersede
+		}
+		replaced = s.Replaces
+		return nil
+	})
+	return v, replaced, err
+}
+
+// Retire stops a published version from running. If it has not started yet, the version that it
+// would have ended gets those days back. by may be empty.
+func (w Writer) Retire(ctx context.Context, id Identity, by string) (*Version, error) {
+	return w.takeOn(ctx, id, Retire, by, func(r *Registry, v *Version, s *step, today string) error {
+		s.Ends = r.planRetirement(v, today)
+		if len(s.Ends) > 0 && w.Key == nil && r.signsPublications(v.ID) {
+			return refuse("retiring %v keeps the version before it in force for longer, and a publication of %s is signed, so this must be\nhint: add --key", id, v.ID)
+		}
+		return nil
+	})
+}
+
+// takeOn takes a step on a version that is in the registry. finish may add to the step, or refuse it.
+func (w Writer) takeOn(ctx context.Context, id Identity, action Action, by string, finish func(r *Registry, v *Version, s *step, today string) error) (*Version, error) {
+	by = strings.TrimSpace(by)
+	if err := CheckName(by); err != nil && by != "" {
+		return nil, err
+	}
+	return w.take(ctx, func(r *Registry, today string) (step, error) {
+		v, err := r.Find(id)
+		if err != nil {
+			return step{}, err
+		}
+		s := step{Action: action, RuleID: id.ID, RuleVersion: id.Version, ArtifactHash: v.Artifact, EvidenceHash: v.Evidence.Hash, By: by}
+		err = finish(r, v, &s, today)
+		return s, err
+	})
+}
+
+func (w Writer) now() time.Time {
+	clock := w.Now
+	if clock == nil {
+		clock = time.Now
+	}
+	return clock().UTC().Truncate(time.Second)
+}
+
+// take appends the step that plan makes, and plans again whenever another writer was first.
+func (w Writer) take(ctx context.Context, plan func(r *Registry, today string) (step, error)) (*Version, error) {
+	for {
+		r, err := Read(ctx, w.Path, w.Trusted)
+		if err != nil {
+			return nil, err
+		}
+		now := w.now()
+		s, err := plan(r, effective.Day(now))
+		if err != nil {
+			return nil, err
+		}
+		v, err := w.try(r, &s, now)
+		if err != nil {
+			return nil, err
+		}
+		e := &v.History[len(v.History)-1]
+		at, err := w.append(ctx, r.Head.Hash, &s, e.Time)
+		if errors.Is(err, ledger.ErrHeadMoved) {
+			continue
+		} else if err != nil {
+			return nil, &WriteError{err}
+		}
+		e.Hash = at.Hash
+		return v, nil
+	}
+}
+
+// try signs a step and applies it to r, which is then of no other use.
+func (w Writer) try(r *Registry, s *step, now time.Time) (v *Version, err error) {
+	if w.Key != nil {
+		if s.Signature, err = w.Key.Sign(s.purpose(), s.statement(r.Head.Hash, now)); err != nil {
+			return nil, err
+		}
+	}
+	if v, err = r.apply(s, Event{Line: r.Head.Line + 1, Time: now}); err != nil {
+		return nil, err
+	}
+	for _, moved := range r.Versions(v.ID) {
+		if n := len(moved.EndChanges); n > 0 && r.HasKeys() {
+			if last := moved.EndChanges[n-1]; last.Line > r.Head.Line && last.signatureFault != "" {
+				return nil, moved.trusted()
+			}
+		}
+	}
+	switch e := v.History[len(v.History)-1]; {
+	case e.mustSign && !e.Signed:
+		return nil, refuse("an earlier publication of %s is signed, so this one must be\nhint: add --key", v.ID)
+	case s.Action == Retire, s.Action == Propose && e.Signer != "": // stopping a version needs no key
+		return v, nil
+	}
+	return v, v.trusted()
+}
+
+func (w Writer) append(ctx context.Context, head ledger.Digest, s *step, at time.Time) (ledger.Position, error) {
+	members, err := json.Marshal(s)
+	if err == nil {
+		members, err = value.Canonical(members)
+	}
+	if err != nil {
+		return ledger.Position{}, err
+	}
+	log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{Write: true, MustExist: true, OnTorn: w.OnTorn, Now: func() time.Time { return at }})
+	if err != nil {
+		return ledger.Position{}, err
+	}
+	defer log.Close()
+	positions, err := log.AppendAfter(ctx, head, ledger.Draft{Kind: KindRelease, Members: members})
+	if err != nil {
+		return ledger.Position{}, err
+	}
+	return positions[0], nil
+}
+
+// signedBy reports whether key signed a proposal, under any name. It needs no public key:
+// Ed25519 gives one signature for one key and one message.
+func signedBy(key *seal.Key, proposal Event) bool {
+	bare := func(signature string) []byte {
+		_, encoded, _ := strings.Cut(signature, " ")
+		raw, _ := base64.StdEncoding.DecodeString(encoded)
+		return raw[max(0, len(raw)-ed25519.SignatureSize):]
+	}
+	again, err := key.Sign((&step{Action: Propose}).purpose(), proposal.statement)
+	return err == nil && proposal.Signed && bytes.Equal(bare(again), bare(proposal.signature))
+}

@@ -1,0 +1,258 @@
+package host
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/sheet"
+	"github.com/reprise/reprise/internal/text/textfile"
+	"github.com/reprise/reprise/internal/value"
+)
+
+var errNotRegular = errors.New("it is not a regular file")
+
+// reading holds a path against the permissions and gives what f makes of it.
+func (h *Host) reading(args value.Value, f func(root *os.Root, name string) (value.Value, error)) (result value.Value, err error) {
+	p, err := h.locate(args.Field("path").Text(), bytecode.MayRead)
+	if err != nil {
+		return result, err
+	}
+	if err := p.open(func(root *os.Root, name string) (err error) { result, err = f(root, name); return err }); err != nil {
+		return result, unreadable{p.failed("read", err), err}
+	}
+	return result, nil
+}
+
+// unreadable keeps the cause of a failed read beside the message for the rule.
+type unreadable struct {
+	error
+	cause error
+}
+
+func (h *Host) readAs(args value.Value, parse func(text []byte) (value.Value, error)) (value.Value, error) {
+	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
+		info, err := root.Stat(name)
+		switch {
+		case err != nil:
+			return value.Value{}, err
+		case !info.Mode().IsRegular():
+			return value.Value{}, errNotRegular
+		case info.Size() > h.ResponseBytes:
+			return value.Value{}, h.tooLarge("it")
+		}
+		heap.Prepare(info.Size())
+		data, err := root.ReadFile(name)
+		if err == nil {
+			data, err = textfile.Decode(data)
+		}
+		if err != nil {
+			return value.Value{}, err
+		}
+		if !utf8.Valid(data) {
+			return value.Value{}, errors.New("it is not UTF-8 text; save it as UTF-8")
+		}
+		return parse(data)
+	})
+}
+
+func (h *Host) readText(_ context.Context, args value.Value) (value.Value, error) {
+	return h.readAs(args, func(text []byte) (value.Value, error) { return value.Text(value.AsString(text)), nil })
+}
+
+func (h *Host) readJSON(_ context.Context, args value.Value) (value.Value, error) {
+	return h.readAs(args, func(text []byte) (value.Value, error) {
+		return value.ParsePacked(value.AsString(text), h.withoutSecrets)
+	})
+}
+
+// cellsPerPack is how many cells of a table are held as values before they are turned into JSON, which is smaller.
+const cellsPerPack = 1 << 14
+
+func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error) {
+	return h.readAs(args, func(text []byte) (value.Value, error) {
+		r, err := sheet.NewReader(bytes.NewReader(text), sheet.Key)
+		if errors.Is(err, io.EOF) {
+			return value.List(nil), nil
+		} else if err != nil {
+			return value.Value{}, err
+		}
+		// Each row repeats the keys, so a small file can make a vast value.
+		size, keysSize := int64(0), int64(len(strings.Join(r.Keys, `"":null,`)))
+		shape := value.NewShape(slices.Sorted(slices.Values(r.Keys)))
+		var packed, rows []value.Value
+		for {
+			cells, _, err := r.Next()
+			if errors.Is(err, io.EOF) {
+				return value.List(append(packed, rows...)), nil
+			} else if err != nil {
+				return value.Value{}, err
+			}
+			if size += keysSize; size > 4*h.ResponseBytes {
+				return value.Value{}, h.tooLarge("as records it")
+			}
+			row, fields := shape.Record()
+			for i, cell := range cells {
+				fields[shape.Index(r.Keys[i])] = value.Text(cell)
+			}
+			if rows = append(rows, row); len(rows)*len(fields) >= cellsPerPack {
+				packed, rows = append(packed, value.Pack(h.withoutSecrets(value.List(rows)).Items()...)), rows[:0]
+			}
+		}
+	})
+}
+
+func (h *Host) exists(_ context.Context, args value.Value) (value.Value, error) {
+	found, err := h.reading(args, func(root *os.Root, name string) (value.Value, error) {
+		_, err := root.Stat(name)
+		return value.Bool(true), err
+	})
+	if e, ok := errors.AsType[unreadable](err); ok && (errors.Is(e.cause, fs.ErrNotExist) || errors.Is(e.cause, syscall.ENOTDIR)) {
+		return value.Bool(false), nil
+	}
+	return found, err
+}
+
+func (h *Host) info(_ context.Context, args value.Value) (value.Value, error) {
+	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
+		info, err := root.Stat(name)
+		if err != nil {
+			return value.Value{}, err
+		}
+		kind := "file"
+		if info.IsDir() {
+			kind = "directory"
+		}
+		return value.Record(
+			value.Field{Key: "path", Value: args.Field("path")}, value.Field{Key: "type", Value: value.Text(kind)},
+			value.Field{Key: "size", Value: value.Int(info.Size())}, value.Field{Key: "modified", Value: value.Int(info.ModTime().Unix())},
+		), nil
+	})
+}
+
+func sortedTexts(names []string) value.Value {
+	for i, name := range names {
+		names[i] = strings.ToValidUTF8(name, "\uFFFD")
+	}
+	slices.Sort(names)
+	items := make([]value.Value, len(names))
+	for i, name := range names {
+		items[i] = value.Text(name)
+	}
+	return value.List(items)
+}
+
+// needDirectory comes before opening one, which for a named pipe would wait for a writer.
+func needDirectory(root *os.Root, name string) error {
+	info, err := root.Stat(name)
+	if err == nil && !info.IsDir() {
+		return syscall.ENOTDIR
+	}
+	return err
+}
+
+func (h *Host) list(_ context.Context, args value.Value) (value.Value, error) {
+	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
+		if err := needDirectory(root, name); err != nil {
+			return value.Value{}, err
+		}
+		entries, err := fs.ReadDir(root.FS(), filepath.ToSlash(name))
+		names := make([]string, len(entries))
+		for i, entry := range entries {
+			names[i] = entry.Name()
+		}
+		return sortedTexts(names), err
+	})
+}
+
+func (h *Host) find(ctx context.Context, args value.Value) (value.Value, error) {
+	dir, pattern := args.Field("path").Text(), args.Field("pattern").Text()
+	if !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || climbs(pattern) {
+		return value.Value{}, failure(`%q is not a pattern of paths under a directory; it may use *, ?, [...] and **, and no ".."`, pattern)
+	}
+	ctx, cancel := h.withTimeout(ctx)
+	defer cancel()
+	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
+		if err := needDirectory(root, name); err != nil {
+			return value.Value{}, err
+		}
+		// As a root of its own, the directory holds in the links under it too.
+		inner, err := root.OpenRoot(name)
+		if err != nil {
+			return value.Value{}, err
+		}
+		defer inner.Close()
+		prefix, size := strings.TrimRight(dir, "/")+"/", int64(0)
+		if dir == "." {
+			prefix = ""
+		}
+		var matches []string
+		err = doublestar.GlobWalk(inner.FS(), path.Clean(pattern), func(match string, _ fs.DirEntry) error {
+			if size += int64(len(prefix) + len(match)); size > h.ResponseBytes {
+				return h.tooLarge("the list of matches")
+			}
+			if match != "." {
+				matches = append(matches, prefix+match)
+			}
+			return context.Cause(ctx)
+		}, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
+		return sortedTexts(matches), err
+	})
+}
+
+// writing holds a path against the permissions, makes its directories and calls f.
+func (h *Host) writing(args value.Value, f func(p place, old fs.FileInfo, text []byte) error) (value.Value, error) {
+	p, err := h.locate(args.Field("path").Text(), bytecode.MayWrite)
+	if err != nil {
+		return value.Value{}, err
+	}
+	old, _ := os.Stat(p.path) // if it cannot be seen, the write says why
+	if old != nil && !old.Mode().IsRegular() {
+		err = errNotRegular
+	} else if err = durable.MkdirAll(filepath.Dir(p.path)); err == nil {
+		err = f(p, old, value.AsBytes(args.Field("text").Text()))
+	}
+	if err != nil {
+		return value.Value{}, p.failed("write", err)
+	}
+	return value.Value{}, nil
+}
+
+func (h *Host) write(_ context.Context, args value.Value) (value.Value, error) {
+	return h.writing(args, func(p place, old fs.FileInfo, text []byte) error {
+		if err := durable.WriteFile(p.path, text); err != nil || old == nil {
+			return err
+		}
+		return os.Chmod(p.path, old.Mode().Perm())
+	})
+}
+
+func (h *Host) appendTo(_ context.Context, args value.Value) (value.Value, error) {
+	return h.writing(args, func(p place, old fs.FileInfo, text []byte) error {
+		return p.open(func(root *os.Root, name string) error {
+			file, err := root.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+			if err != nil {
+				return err
+			}
+			_, err = file.Write(text)
+			if err = errors.Join(err, file.Sync(), file.Close()); err != nil || old != nil {
+				return err
+			}
+			return durable.SyncDir(filepath.Dir(p.path))
+		})
+	})
+}

@@ -1,0 +1,144 @@
+// Package inputs reads a file of many inputs, as JSON Lines or as CSV. Start at [Open].
+package inputs
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/text/textfile"
+	"github.com/reprise/reprise/rule"
+)
+
+// Options says how to read a file.
+type Options struct {
+	MaxBytes int64           // of one input
+	Columns  map[string]Type // for CSV, by title or key
+	Declared []string        // the keys that the rule reads
+	Note     func(string)    // is told of a doubtful choice
+	Progress func(done, total int64)
+}
+
+// Open starts to read file. Each input's number is its line. Close the result before the file.
+func Open(file *os.File, opts Options) (_ reprise.Inputs, closer func(), err error) {
+	if opts.Note == nil {
+		opts.Note = func(string) {}
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return nil, nil, err
+	}
+	counted := &counter{Reader: file, total: info.Size(), report: opts.Progress}
+	in := bufio.NewReaderSize(textfile.NewReader(counted), 256<<10)
+	lines := &jsonLines{in: in, maxBytes: opts.MaxBytes, seekable: info.Mode().IsRegular()}
+	first, err := lines.firstText()
+	switch extension := strings.ToLower(filepath.Ext(file.Name())); {
+	case err != nil && !errors.Is(err, io.EOF):
+		return nil, nil, err
+	case bytes.HasPrefix(first, []byte("PK\x03\x04")), bytes.HasPrefix(first, []byte("\xd0\xcf\x11\xe0")):
+		return nil, nil, errors.New("it is a workbook or an archive; save the sheet as CSV")
+	case bytes.HasPrefix(first, []byte("\x1f\x8b")):
+		return nil, nil, errors.New("it is compressed; pipe it through gunzip, to --inputs -")
+	case bytes.IndexByte(first, 0) >= 0:
+		return nil, nil, errors.New("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8")
+	case string(first) == "[" || bytes.HasPrefix(first, []byte("[{")) || string(first) == "{":
+		return nil, nil, errors.New("it is one JSON document, not JSON Lines; put each input on a line of its own, as jq -c '.[]' does")
+	case len(first) == 0, first[0] == '{', extension == ".jsonl", extension == ".ndjson", extension == ".json":
+		if len(opts.Columns) > 0 {
+			return nil, nil, errors.New("it is JSON Lines, which has no columns to give a type")
+		}
+		opts.noteMisspelt(KeysOf(first))
+		return lines, func() {}, nil
+	}
+	if lines.seekable {
+		return openCSV(func() (io.Reader, error) {
+			_, err := file.Seek(0, io.SeekStart)
+			counted.done = 0
+			return textfile.NewReader(counted), err
+		}, opts, func() {})
+	}
+	return spoolCSV(in, opts)
+}
+
+type counter struct {
+	io.Reader
+	done, total int64
+	report      func(done, total int64)
+}
+
+func (c *counter) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	if c.done += int64(n); c.report != nil {
+		c.report(c.done, c.total)
+	}
+	return n, err
+}
+
+type jsonLines struct {
+	in       *bufio.Reader
+	maxBytes int64
+	seekable bool
+	line     int64
+	long     []byte
+}
+
+// firstText returns the start of the first line that is not blank, without taking it.
+func (j *jsonLines) firstText() ([]byte, error) {
+	for n := 1; ; n = j.in.Buffered() + 1 {
+		_, err := j.in.Peek(n)
+		head, _ := j.in.Peek(j.in.Buffered())
+		line, _, whole := bytes.Cut(bytes.TrimLeft(head, " \t\r\n"), []byte("\n"))
+		if errors.Is(err, bufio.ErrBufferFull) {
+			return line, nil
+		} else if whole || err != nil {
+			return bytes.TrimSpace(line), err
+		}
+	}
+}
+
+func (j *jsonLines) Ready() bool {
+	if j.seekable {
+		return true
+	}
+	waiting, _ := j.in.Peek(j.in.Buffered())
+	return bytes.IndexByte(bytes.TrimLeft(waiting, " \t\r\n"), '\n') >= 0
+}
+
+func (j *jsonLines) Next() ([]byte, int64, error) {
+	for {
+		j.line++
+		line, err := j.in.ReadSlice('\n')
+		if errors.Is(err, bufio.ErrBufferFull) {
+			line, err = j.readLong(line)
+		}
+		line = bytes.TrimRight(line, " \t\r\n")
+		switch {
+		case err != nil && (len(line) == 0 || !errors.Is(err, io.EOF)):
+			return nil, j.line, err
+		case len(line) > 0:
+			return line, j.line, nil
+		}
+	}
+}
+
+// readLong reads the rest of a line that the buffer cannot hold. One past the limit is passed over.
+func (j *jsonLines) readLong(start []byte) (_ []byte, err error) {
+	const lineEnd = 2
+	j.long, err = append(j.long[:0], start...), bufio.ErrBufferFull
+	for errors.Is(err, bufio.ErrBufferFull) {
+		var part []byte
+		if part, err = j.in.ReadSlice('\n'); int64(len(j.long)) <= j.maxBytes+lineEnd {
+			j.long = append(j.long, part...)
+		}
+	}
+	if int64(len(j.long)) > j.maxBytes+lineEnd && (err == nil || errors.Is(err, io.EOF)) {
+		return nil, &rule.InputError{Err: fmt.Errorf("it is larger than %d bytes (limits.input_bytes)", j.maxBytes)}
+	}
+	return j.long, err
+}

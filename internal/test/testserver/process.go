@@ -1,0 +1,125 @@
+// Package testserver gives tests and benchmarks a real PostgreSQL and a real S3
+// server on loopback. Start with [UsePostgres] and [UseS3]. Where a server is
+// not installed the test is skipped, or fails under REPRISE_CI=1.
+package testserver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/test/testenv"
+)
+
+// ErrNotInstalled means that a server's program was not found.
+var ErrNotInstalled = errors.New("not installed")
+
+// Process is a server that was started here, with its data in a temporary directory.
+type Process struct {
+	dir     string
+	command func() *exec.Cmd
+	ready   func(context.Context) error
+	stopBy  os.Signal
+	litter  []string // what it may leave outside dir
+
+	cmd    *exec.Cmd
+	exited chan struct{}
+}
+
+// Start starts the server again after [Process.Stop], on the same ports and data, and waits until it answers.
+func (p *Process) Start() error {
+	logPath := filepath.Join(p.dir, "server.log")
+	log, err := os.Create(logPath)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd, exited := p.command(), make(chan struct{})
+	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
+	dieWithParent(cmd, p.stopBy)
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	p.cmd, p.exited = cmd, exited
+	go func() {
+		_ = cmd.Wait() // its log says more than its status
+		close(exited)
+	}()
+	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
+		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
+		err = p.ready(ctx)
+		if cancel(); err == nil {
+			return nil
+		}
+		select {
+		case <-exited:
+			deadline = time.Time{}
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+	p.Stop()
+	text, _ := os.ReadFile(logPath)
+	return fmt.Errorf("%s did not start: %w\n%s", cmd.Path, err, text[max(len(text)-4000, 0):])
+}
+
+// Stop ends the server as a crash would.
+func (p *Process) Stop() {
+	if p.cmd != nil {
+		if p.cmd.Process.Signal(p.stopBy) != nil {
+			_ = p.cmd.Process.Kill() // it has ended already, or this system has no such signal
+		}
+		<-p.exited
+		p.cmd = nil
+	}
+}
+
+// Close stops the server and deletes its data.
+func (p *Process) Close() error {
+	p.Stop()
+	for _, path := range p.litter {
+		_ = os.Remove(path)
+	}
+	return os.RemoveAll(p.dir)
+}
+
+// freePorts returns ports from below the range that the system hands out by
+// itself, so that nothing takes them before the server does, or while it is stopped.
+func freePorts(n int) (ports []int, err error) {
+	for range 100 * n {
+		port := 12000 + rand.IntN(18000)
+		var l net.Listener
+		if l, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			defer l.Close()
+			if ports = append(ports, port); len(ports) == n {
+				return ports, nil
+			}
+		}
+	}
+	return nil, err
+}
+
+// own ties a launched server to a test.
+func own[S interface{ Close() error }](t testing.TB, server S, err error) S {
+	t.Helper()
+	if errors.Is(err, ErrNotInstalled) {
+		testenv.Lacks(t, err.Error())
+	} else if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if err := server.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	return server
+}
+
+// uniqueName is fit for a database and for a bucket.
+func uniqueName() string { return fmt.Sprintf("reprisetest%016x", rand.Uint64()) }

@@ -1,0 +1,253 @@
+package har
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/base64"
+	"mime"
+	"mime/multipart"
+	"net/http"
+	"net/textproto"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+	"golang.org/x/text/encoding/htmlindex"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
+)
+
+// converter turns entries into operations.
+type converter struct {
+	limits      httpmsg.Limits
+	connections map[string]int64
+	missing     int // bodies
+}
+
+func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
+	op := &recording.Operation{
+		Direction: recording.In, State: recording.Complete,
+		Start: at, Duration: time.Duration(max(0, float64(e.Time)) * float64(time.Millisecond)),
+	}
+	mark := func(state recording.State, reason string) {
+		if op.State == recording.Complete {
+			op.State, op.Reason = state, reason
+		}
+	}
+	own := cmp.Or(e.Own, new(extension))
+	if own.Direction == recording.Out {
+		op.Direction = recording.Out
+	}
+	if slices.Contains(recording.States, own.State) {
+		mark(own.State, own.Reason)
+	}
+
+	req := &op.Request
+	req.Method = e.Request.Method
+	req.URL, _, _ = strings.Cut(strings.ReplaceAll(e.Request.URL, " ", "%20"), "#")
+	switch scheme, _, _ := strings.Cut(strings.ToLower(req.URL), ":"); {
+	case !httpguts.ValidHeaderFieldName(req.Method), !strings.Contains(req.URL, ":"):
+		mark(recording.Malformed, "the entry lacks a method or an absolute URL")
+	case scheme == "ws", scheme == "wss":
+		mark(recording.Unsupported, "it is a WebSocket")
+	case scheme != "http" && scheme != "https" || req.Origin() == "":
+		// The rest of a data: URL is content.
+		req.URL = scheme[:min(len(scheme), 32)] + ":"
+		mark(recording.Unsupported, "its URL is not HTTP, so nothing was sent")
+		return op
+	}
+	op.Destination = cmp.Or(own.Destination, httpmsg.NormalOrigin(req.Origin()))
+	op.Connection = c.connection(op.Destination + " " + string(e.Connection))
+	req.Message = c.message(&e.Request.message, own.Request, func(m *httpmsg.Message) { requestBody(m, &e.Request) })
+	if req.Body.Omitted == httpmsg.Missing || req.Body.Omitted == httpmsg.TooLarge {
+		mark(recording.Truncated, "the request's body is not in the file, or is larger than the limit")
+	}
+
+	status := int(e.Response.Status)
+	if status < 100 || status > 999 {
+		mark(recording.Incomplete, strings.TrimSuffix("no response came: "+string(e.Response.Error), ": "))
+		return op
+	}
+	resp := &httpmsg.Response{Status: status}
+	if e.Response.StatusText != http.StatusText(status) {
+		resp.Reason = e.Response.StatusText
+	}
+	resp.Message = c.message(&e.Response.message, own.Response, func(m *httpmsg.Message) {
+		// For a 304, browsers give the body that they had cached.
+		if !resp.Bodiless(req.Method) {
+			responseBody(m, &e.Response)
+		}
+	})
+	if op.Response = resp; resp.Tunnels(req.Method) {
+		mark(recording.Unsupported, "the connection became a tunnel")
+	}
+	if resp.IsInterim() {
+		mark(recording.Incomplete, "only an interim response came")
+	}
+	return op
+}
+
+func (c *converter) connection(key string) int64 {
+	if c.connections[key] == 0 {
+		c.connections[key] = int64(len(c.connections) + 1)
+	}
+	return c.connections[key]
+}
+
+func (c *converter) message(from *message, own messageExtension, body func(*httpmsg.Message)) httpmsg.Message {
+	m := httpmsg.Message{Redacted: own.Redacted}
+	if strings.EqualFold(from.Version, "HTTP/1.0") {
+		m.Version = "HTTP/1.0"
+	}
+	for _, h := range from.Headers {
+		if strings.HasPrefix(h.Name, ":") {
+			continue
+		}
+		// Browsers join the values of a repeated header with line breaks.
+		for text := range strings.SplitSeq(string(h.Value), "\n") {
+			m.Header = append(m.Header, httpmsg.Field{Name: h.Name, Value: strings.TrimSpace(text)})
+		}
+	}
+	for _, t := range own.Trailers {
+		m.Trailer = append(m.Trailer, httpmsg.Field{Name: t.Name, Value: string(t.Value)})
+	}
+	if slices.Contains([]httpmsg.Omission{httpmsg.TooLarge, httpmsg.Undecodable, httpmsg.Withheld}, own.Omitted) {
+		m.Body = httpmsg.Body{Omitted: own.Omitted, Size: own.Size, SHA256: own.SHA256}
+		return m
+	}
+	if body(&m); m.Body.Omitted == httpmsg.Missing {
+		c.missing++
+	}
+	if int64(len(m.Body.Data)) > cmp.Or(c.limits.MaxBody, httpmsg.DefaultMaxBody) {
+		m.Body = httpmsg.Oversized(m.Body.Data)
+	}
+	return m
+}
+
+// declaredLength returns Content-Length, or -1.
+func declaredLength(m *httpmsg.Message) int64 {
+	if n, err := strconv.ParseInt(m.Header.Get("Content-Length"), 10, 64); err == nil && n >= 0 {
+		return n
+	}
+	return -1
+}
+
+func missing(size int64) httpmsg.Body {
+	if size == 0 {
+		size = -1
+	}
+	return httpmsg.Body{Omitted: httpmsg.Missing, Size: size}
+}
+
+// typed makes sure that a body is redacted as the type that the file gives it.
+func typed(m *httpmsg.Message, mimeType string) {
+	if mimeType != "" && !m.Header.Has("Content-Type") {
+		m.Header = append(m.Header, httpmsg.Field{Name: "Content-Type", Value: mimeType})
+	}
+}
+
+func requestBody(m *httpmsg.Message, from *request) {
+	post, length := cmp.Or(from.PostData, new(postData)), declaredLength(m)
+	size := max(length, from.BodySize.size())
+	switch {
+	case post.Text != "":
+		typed(m, post.MimeType)
+		// Chrome leaves the contents of uploaded files out of the text.
+		if setText(m, post.Text, post.Encoding); !m.Header.Has("Content-Encoding") && m.Body.Len() < length {
+			m.Body = missing(length)
+		}
+	case len(post.Params) > 0:
+		typed(m, cmp.Or(post.MimeType, "application/x-www-form-urlencoded"))
+		if data, ok := formOf(post.Params, m.Header.Get("Content-Type")); !ok || m.SetDecoded(data) != nil {
+			m.Body = missing(size)
+		}
+	case size > 0 || from.PostData == nil && m.Header.Has("Transfer-Encoding"):
+		m.Body = missing(size)
+	}
+}
+
+// formOf writes a form of which the file has only the fields.
+func formOf(params []param, contentType string) ([]byte, bool) {
+	var out bytes.Buffer
+	media, options, _ := mime.ParseMediaType(contentType)
+	if media == "application/x-www-form-urlencoded" {
+		for _, p := range params {
+			out.WriteString("&" + url.QueryEscape(p.Name) + "=" + url.QueryEscape(string(*cmp.Or(p.Value, new(loose)))))
+		}
+		return out.Bytes()[1:], true
+	}
+	w := multipart.NewWriter(&out)
+	if media != "multipart/form-data" || w.SetBoundary(options["boundary"]) != nil {
+		return nil, false
+	}
+	for _, p := range params {
+		text := string(*cmp.Or(p.Value, new(loose)))
+		disposition := map[string]string{"name": p.Name}
+		if p.FileName != "" {
+			disposition["filename"] = p.FileName
+		}
+		header := textproto.MIMEHeader{"Content-Disposition": {mime.FormatMediaType("form-data", disposition)}}
+		if p.ContentType != "" {
+			header.Set("Content-Type", p.ContentType)
+		}
+		part, err := w.CreatePart(header)
+		if err != nil || text == "(binary)" || p.FileName != "" && text == "" {
+			return nil, false
+		}
+		_, _ = part.Write([]byte(text)) // a buffer takes everything
+	}
+	err := w.Close()
+	return out.Bytes(), err == nil
+}
+
+// sizeSlack allows for tools whose content.size counts a small body with its compression's overhead.
+const sizeSlack = 64
+
+func responseBody(m *httpmsg.Message, from *response) {
+	size, length := from.Content.Size.size(), declaredLength(m)
+	switch text := from.Content.Text; {
+	case text != nil && *text != "":
+		// Firefox keeps only the first megabyte.
+		if setText(m, *text, from.Content.Encoding)+sizeSlack < size {
+			m.Body = missing(size)
+		}
+	case length == 0:
+	case size > 0, length > 0, from.BodySize.size() > 0 && text == nil:
+		m.Body = missing(max(size, length))
+	case text == nil && (size < 0 || from.BodySize.size() < 0):
+		m.Body = missing(-1)
+	}
+}
+
+// setText gives m the body that text stands for, and returns the size that the file has of it.
+func setText(m *httpmsg.Message, text, encoding string) int64 {
+	data := []byte(text)
+	if strings.EqualFold(encoding, "base64") {
+		var err error
+		if data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "=\r\n")); err != nil {
+			m.Body = missing(-1)
+			return 0
+		}
+		// Some proxies keep a body as it was sent, still compressed.
+		m.Body.Data = data
+		if plain, err := m.Decoded(httpmsg.Limits{}); err == nil {
+			return int64(max(len(plain), len(data)))
+		}
+	} else if _, options, err := mime.ParseMediaType(m.Header.Get("Content-Type")); err == nil {
+		// HAR has text in UTF-8, whatever it was sent in.
+		if charset, err := htmlindex.Get(options["charset"]); err == nil {
+			if sent, err := charset.NewEncoder().Bytes(data); err == nil {
+				data = sent
+			}
+		}
+	}
+	if m.Body.Data = data; m.Header.Has("Content-Encoding") && m.SetDecoded(data) != nil {
+		// The text is decoded, from a coding that cannot be put back.
+		m.Header = m.Header.Without("Content-Encoding")
+	}
+	return int64(len(data))
+}

@@ -1,0 +1,26 @@
+package har
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/recording"
+)
+
+func TestAWindowSortsWhatIsNearAndRefusesWhatIsFar(t *testing.T) {
+	var got []int64
+	w := &window{limit: 4 * new(recording.Operation).Weight(), emit: func(op *recording.Operation) { got = append(got, op.Start.Unix()) }}
+	add := func(second int64) error { return w.add(0, &recording.Operation{Start: time.Unix(second, 0)}) }
+	for _, second := range []int64{2, 1, 3, 5, 4, 7, 6, 9, 8} {
+		if err := add(second); err != nil || len(w.held) > 4 {
+			t.Fatalf("at %d: %v, with %d held", second, err, len(w.held))
+		}
+	}
+	if add(2) == nil {
+		t.Error("an entry was taken after its turn")
+	}
+	if err := w.end(); err != nil || !slices.Equal(got, []int64{1, 2, 3, 4, 5, 6, 7, 8, 9}) {
+		t.Errorf("got %v, %v", got, err)
+	}
+}

@@ -1,0 +1,45 @@
+//go:build samples
+
+package har
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/test/testenv"
+)
+
+func TestSamples(t *testing.T) {
+	dir := testenv.Samples(t)
+	for name, want := range map[string]string{
+		"firefox.har":             "map[complete GET 200:5 complete GET 200 missing:5 complete GET 304:4]",
+		"incomplete_log.har":      "map[incomplete GET:2 incomplete POST:2]",
+		"response-compressed.har": "map[complete GET 200:1]",
+		"response-binary.har":     "map[complete GET 200:1]",
+	} {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		ops, err := read(t, string(text))
+		counts := map[string]int{}
+		for _, op := range ops {
+			key := fmt.Sprint(op.State, " ", op.Request.Method)
+			if r := op.Response; r != nil {
+				key = strings.TrimSpace(fmt.Sprint(key, " ", r.Status, " ", r.Body.Omitted))
+				if _, err := r.Decoded(httpmsg.Limits{}); err != nil && r.Body.Omitted == "" {
+					t.Errorf("%s: %v", name, err)
+				}
+			}
+			counts[key]++
+		}
+		if got := fmt.Sprint(counts); got != want || err != nil {
+			t.Errorf("%s: %s, %v", name, got, err)
+		}
+		roundTrip(t, ops)
+	}
+}

@@ -1,0 +1,109 @@
+package har
+
+import (
+	"bufio"
+	"cmp"
+	"encoding/base64"
+	"fmt"
+	"io"
+	"iter"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Write writes operations as a HAR file, an entry a line, and returns their number.
+// version is reprise's. After an error the output is not valid JSON.
+func Write(w io.Writer, version string, limits httpmsg.Limits, ops iter.Seq2[*recording.Operation, error]) (n int, err error) {
+	out := bufio.NewWriterSize(w, 64<<10)
+	fmt.Fprintf(out, `{"log":{"version":"1.2","creator":{"name":"reprise","version":%s},"entries":[`, value.Text(version))
+	separator := "\n"
+	for op, err := range ops {
+		var text []byte
+		if err == nil {
+			text, err = json.Marshal(entryOf(op, limits), jsontext.AllowInvalidUTF8(true))
+		}
+		if err == nil {
+			_, err = fmt.Fprintf(out, "%s%s", separator, text)
+		}
+		if err != nil {
+			return n, err
+		}
+		separator, n = ",\n", n+1
+	}
+	fmt.Fprint(out, "\n]}}\n")
+	return n, out.Flush()
+}
+
+func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
+	ms := float64(op.Duration) / float64(time.Millisecond)
+	e := &entry{
+		Started: op.Start.UTC().Format("2006-01-02T15:04:05.000000Z"), Time: number(ms),
+		Request:    request{Method: op.Request.Method, URL: op.Request.URL, message: messageOf(&op.Request.Message)},
+		Cache:      jsontext.Value("{}"),
+		Timings:    fmt.Appendf(nil, `{"send":0,"wait":%s,"receive":0}`, strconv.FormatFloat(ms, 'f', -1, 64)),
+		Connection: loose(strconv.FormatInt(op.Connection, 10)),
+		Own: &extension{
+			Direction: op.Direction, Destination: op.Destination, State: op.State, Reason: op.Reason,
+			Request: extensionOf(&op.Request.Message),
+		},
+	}
+	for name, text := range op.Request.Parameters() {
+		e.Request.Query = append(e.Request.Query, pair{name, loose(text)})
+	}
+	if c := contentOf(&op.Request.Message, limits); c.Text != nil && *c.Text != "" {
+		e.Request.PostData = &postData{MimeType: c.MimeType, Text: *c.Text, Encoding: c.Encoding}
+	}
+	resp := op.Response
+	if resp == nil {
+		e.Response = response{message: messageOf(new(httpmsg.Message)), Content: content{Size: new(number)}, Error: loose(op.Reason)}
+		return e
+	}
+	e.Own.Response = extensionOf(&resp.Message)
+	e.Response = response{
+		Status: number(resp.Status), StatusText: cmp.Or(resp.Reason, http.StatusText(resp.Status)),
+		message: messageOf(&resp.Message), Content: contentOf(&resp.Message, limits), RedirectURL: resp.Header.Get("Location"),
+	}
+	return e
+}
+
+func extensionOf(m *httpmsg.Message) messageExtension {
+	own := messageExtension{Redacted: m.Redacted, Omitted: m.Body.Omitted, Size: m.Body.Size, SHA256: m.Body.SHA256}
+	for _, f := range m.Trailer {
+		own.Trailers = append(own.Trailers, pair{f.Name, loose(f.Value)})
+	}
+	return own
+}
+
+func messageOf(m *httpmsg.Message) message {
+	out := message{Version: cmp.Or(m.Version, "HTTP/1.1"), Cookies: jsontext.Value("[]"), HeadersSize: -1, BodySize: new(number(m.Body.Len()))}
+	for _, f := range m.Header {
+		out.Headers = append(out.Headers, pair{f.Name, loose(f.Value)})
+	}
+	return out
+}
+
+func contentOf(m *httpmsg.Message, limits httpmsg.Limits) content {
+	c := content{MimeType: m.Header.Get("Content-Type"), Size: new(number(m.Body.Len()))}
+	plain, err := m.Decoded(limits)
+	if err != nil {
+		c.Comment = err.Error()
+		return c
+	}
+	c.Size, c.Text = new(number(len(plain))), new(string(plain))
+	// Text in another charset would be converted by whoever reads the file.
+	_, charset, _ := strings.Cut(strings.ToLower(c.MimeType), "charset=")
+	if !utf8.Valid(plain) || len(plain) > 0 && charset != "" && !strings.Contains(charset, "utf-8") {
+		c.Text, c.Encoding = new(base64.StdEncoding.EncodeToString(plain)), "base64"
+	}
+	return c
+}
