@@ -39,7 +39,8 @@ type BacktestOptions struct {
 func Backtest(ctx context.Context, draft *rule.Program, log *ledger.Log, journal ledger.Store, opts BacktestOptions) (*BacktestReport, error) {
 	header := draft.Header()
 	if opts.Filter.RuleID == "" {
-		if opts.Filter.RuleID = header.ID; !header.Governed() {
+		opts.Filter.RuleID = header.ID
+		if !header.Governed() {
 			return nil, errors.New("the draft has no Rule: header, so there is no id to find its runs by")
 		}
 	}
@@ -62,7 +63,8 @@ func Backtest(ctx context.Context, draft *rule.Program, log *ledger.Log, journal
 	if err != nil {
 		return nil, err
 	}
-	if report.Torn = scanned.Torn; report.From != 0 {
+	report.Torn = scanned.Torn
+	if report.From != 0 {
 		report.To, report.Head = scanned.Head.Line, scanned.Head.Hash
 	}
 	all := newTally()
@@ -189,7 +191,8 @@ func (w *backtester) versionOf(program *rule.Program) (v *recordedVersion, err e
 	if w.version != nil && w.version.count.Artifact == artifact {
 		return w.version, nil
 	}
-	if w.version = w.versions[artifact]; w.version != nil {
+	w.version = w.versions[artifact]
+	if w.version != nil {
 		return w.version, nil
 	}
 	if w.draft == nil {
@@ -225,7 +228,8 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	if err := draft.Run(ctx, &w.scene, &v.may, traced); err != nil {
 		return err
 	}
-	if v.count.Runs++; draft.Assumed {
+	v.count.Runs++
+	if draft.Assumed {
 		w.tally.assumed++
 	}
 	writes := draft.Writes()
@@ -241,7 +245,8 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 		return nil
 	}
 
-	if w.changes |= 1; !traced {
+	w.changes |= 1
+	if !traced {
 		if err := draft.Run(ctx, &w.scene, &v.may, true); err != nil {
 			return err
 		}
@@ -267,7 +272,8 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *Journal) er
 	w.writes(writes)
 	w.finish()
 	v.count.Changed++
-	if w.tally.counts.Changed++; w.Report != nil {
+	w.tally.counts.Changed++
+	if w.Report != nil {
 		w.runs = append(w.runs, w.run)
 	} else {
 		w.release()
@@ -301,7 +307,8 @@ func (w *backtester) newRun(outcome Outcome, reason, request string) BacktestRun
 
 func (w *backtester) inconclusive(reason, request string) error {
 	w.tally.counts.Inconclusive++
-	if countOf(w.tally.causes, reason).add(1, w.record.Line); w.Report != nil {
+	countOf(w.tally.causes, reason).add(1, w.record.Line)
+	if w.Report != nil {
 		w.runs = append(w.runs, w.newRun(Inconclusive, reason, request))
 	}
 	return nil

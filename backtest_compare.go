@@ -46,7 +46,8 @@ func (c *comparison) finish() {
 
 func (c *comparison) add(d *Difference) {
 	const mostParts = 100
-	if c.run.Parts++; c.run.Parts <= mostParts {
+	c.run.Parts++
+	if c.run.Parts <= mostParts {
 		c.differences = append(c.differences, *d)
 	}
 }
@@ -69,7 +70,8 @@ func (c *comparison) outputs(old, draft *backtest.Stage) error {
 		var errA, errB error
 		a, errA = value.Parse(old.Comparable(old.Output, draft))
 		b, errB = value.Parse(draft.Output)
-		if root = "output"; errA != nil || errB != nil {
+		root = "output"
+		if errA != nil || errB != nil {
 			return errors.Join(errA, errB)
 		}
 	}

@@ -42,7 +42,8 @@ type pathTally struct {
 type runCount struct{ runs, first int64 }
 
 func (c *runCount) add(runs, line int64) {
-	if c.runs += runs; c.first == 0 || line < c.first {
+	c.runs += runs
+	if c.first == 0 || line < c.first {
 		c.first = line
 	}
 }
@@ -118,7 +119,8 @@ func (p *pathTally) transition(from, to Value, count int64) {
 	if p.transitions == nil {
 		return
 	}
-	if p.transitions[Transition{Old: from, New: to}] += count; len(p.transitions) > mostTransitions {
+	p.transitions[Transition{Old: from, New: to}] += count
+	if len(p.transitions) > mostTransitions {
 		p.transitions = nil
 	}
 }
@@ -204,7 +206,8 @@ func (t *tally) absorb(r *BacktestReport) error {
 }
 
 func (p *pathTally) absorb(c *PathChanges) error {
-	if p.runs += c.Runs; c.Varied {
+	p.runs += c.Runs
+	if c.Varied {
 		p.transitions = nil
 	}
 	for _, t := range c.Transitions {

@@ -283,7 +283,8 @@ type inputList struct {
 func (l *inputList) Ready() bool { return true }
 
 func (l *inputList) Next() ([]byte, int64, error) {
-	if l.line++; int(l.line) > len(l.inputs) {
+	l.line++
+	if int(l.line) > len(l.inputs) {
 		return nil, 0, io.EOF
 	}
 	return []byte(l.inputs[l.line-1]), l.line, nil

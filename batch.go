@@ -83,7 +83,8 @@ func (e *Engine) RunAll(ctx context.Context, inputs Inputs, emit func([]Answer) 
 		close(g.leading)
 		for answers := range g.recorded {
 			if failure == nil {
-				if failure = emit(answers); failure != nil {
+				failure = emit(answers)
+				if failure != nil {
 					stop(failure)
 				}
 			}
@@ -154,7 +155,8 @@ func (b *batch) produce(ctx context.Context, free <-chan *group, full chan<- *gr
 		before = g.own
 		// The group is handed over before any run, so that none can end unrecorded.
 		full <- g
-		if g.err = b.mayGoOn(ctx); g.err != nil {
+		g.err = b.mayGoOn(ctx)
+		if g.err != nil {
 			g.own.pass()
 			close(g.recorded)
 			return

@@ -178,7 +178,8 @@ func (p *pastAttempts) canonical(answer *Answer, raw []byte) []byte {
 		return nil
 	}
 	parsed, err := rule.ParseInput(raw, p.engine.limits)
-	if answer.Refused = err; err != nil {
+	answer.Refused = err
+	if err != nil {
 		return nil
 	}
 	return parsed.JSON()

@@ -81,7 +81,8 @@ func (x *runIndex) take(ctx context.Context, key inputKey, ordinal int64) (*batc
 	if err != nil {
 		return nil, err
 	}
-	if x.lines[key] = x.lines[key][1:]; len(x.lines[key]) == 0 {
+	x.lines[key] = x.lines[key][1:]
+	if len(x.lines[key]) == 0 {
 		delete(x.lines, key)
 	}
 	if key == placeKey(run.ordinal) {
@@ -124,7 +125,8 @@ func (x *runIndex) findLike(input []byte, ordinal int64) (key inputKey, doubt st
 		}
 	}
 	// In this same batch any input may be the unknown one, if rows were moved.
-	if key = placeKey(ordinal + x.shift); x.has(key) || x.adopted && x.unknownLeft > 0 {
+	key = placeKey(ordinal + x.shift)
+	if x.has(key) || x.adopted && x.unknownLeft > 0 {
 		return key, doubtOfPlace
 	}
 	return key, ""

@@ -262,7 +262,8 @@ func TestOfTwoBatchesThatBeginTogetherOneRuns(t *testing.T) {
 			}
 		})
 	}
-	if ended.Wait(); paid.Load() != 3 || refused.Load() != 1 {
+	ended.Wait()
+	if paid.Load() != 3 || refused.Load() != 1 {
 		t.Errorf("%d were paid, and %d refused", paid.Load(), refused.Load())
 	}
 }
@@ -273,7 +274,8 @@ func TestAnInputThatWasKilledInItsWriteIsNotRunAgain(t *testing.T) {
 		killed, kill := context.WithCancel(t.Context())
 		calls := 0
 		s.probing(func() error {
-			if calls++; calls == killedAt {
+			calls++
+			if calls == killedAt {
 				kill()
 			}
 			return killed.Err()
@@ -320,7 +322,8 @@ func TestLargeOutputsAreEmittedAFewAtATime(t *testing.T) {
 		held := 0
 		for _, a := range answers {
 			want := fmt.Sprintf(`{"responded":true,"response":"%s","success":true}`, strings.Repeat("x", numbers[emitted]))
-			if emitted++; held > 4<<20 || string(a.Output) != want || a.Record.Line != int64(emitted) {
+			emitted++
+			if held > 4<<20 || string(a.Output) != want || a.Record.Line != int64(emitted) {
 				return fmt.Errorf("answer %d, at line %d, has %d bytes and follows %d", emitted, a.Record.Line, len(a.Output), held)
 			}
 			held += len(a.Output)

@@ -83,7 +83,8 @@ func TestTheStoreIsLetGoBeforeTheReport(t *testing.T) {
 		reported++
 		return s.Journal.Remove(t.Context(), choosing()) // which waits for any other removal
 	}
-	if s.erase(opts); reported != 1 {
+	s.erase(opts)
+	if reported != 1 {
 		t.Errorf("%d runs were reported", reported)
 	}
 }
@@ -106,7 +107,8 @@ func TestErasingManyRunsTakesLittleMemory(t *testing.T) {
 	opts := reprise.EraseOptions{Where: []reprise.Where{must(reprise.ParseWhere("response=1"))}, Reason: "asked", Execute: true}
 	before, grown, reported := liveHeap(), int64(0), 0
 	opts.Report = func(reprise.ErasedRun) error {
-		if reported++; reported == runs {
+		reported++
+		if reported == runs {
 			grown = liveHeap() - before
 		}
 		return nil

@@ -16,7 +16,8 @@ func (s *site) killBatch(payment int, numbers ...int) {
 	killed, kill := context.WithCancel(s.t.Context())
 	defer kill()
 	s.probing(func() error {
-		if payment--; payment == 0 {
+		payment--
+		if payment == 0 {
 			kill()
 		}
 		return killed.Err()

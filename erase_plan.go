@@ -130,7 +130,8 @@ func (p *erasurePlan) keepOtherLog(ctx context.Context, place int) error {
 			l.used = true
 			p.keepParts(w, keeperAt(place, r.Line))
 			var holds bool
-			if holds, err = w.holds(ctx); holds {
+			holds, err = w.holds(ctx)
+			if holds {
 				l.holding.Add(r.Line)
 			}
 		}

@@ -142,7 +142,8 @@ func TestErasureFollowsResumesAndSharedJournals(t *testing.T) {
 				named++
 			}
 		}
-		if s.wantErased("anna", 1, 5); named != 4 || s.verify().Unrecorded != nil {
+		s.wantErased("anna", 1, 5)
+		if named != 4 || s.verify().Unrecorded != nil {
 			t.Errorf("%d runs say why they go", named)
 		}
 	}
@@ -207,7 +208,8 @@ func TestErasureExcusesNoTampering(t *testing.T) {
 				t.Errorf("%s: got %v", name, err)
 			}
 			opts.DespiteDamage = true
-			if must(reprise.Erase(t.Context(), s.Log, s.Journal, opts)); filesWith(s.Dir, "anna") != nil {
+			must(reprise.Erase(t.Context(), s.Log, s.Journal, opts))
+			if filesWith(s.Dir, "anna") != nil {
 				t.Errorf("%s: bytes remain", name)
 			}
 		}

@@ -46,7 +46,8 @@ func (s *site) wantKept(acknowledged []ledger.Position, effects int) {
 	if int(found.Records)+len(found.Unrecorded) < effects {
 		s.t.Errorf("%d runs had an effect, but verification gives %+v", effects, found)
 	}
-	if s.run(governed(greet), `{"name":"next"}`); s.verify().Torn != 0 {
+	s.run(governed(greet), `{"name":"next"}`)
+	if s.verify().Torn != 0 {
 		s.t.Error("the log is still torn")
 	}
 }
@@ -93,7 +94,8 @@ func TestFaultsOfAResume(t *testing.T) {
 		acknowledged, effects = nil, 0
 		resume(s)
 	}, func(s *site) {
-		if resume(s); effects > 1 || len(acknowledged) > 1 {
+		resume(s)
+		if effects > 1 || len(acknowledged) > 1 {
 			s.t.Errorf("the run was resumed twice: %d effects, %v", effects, acknowledged)
 		}
 		s.wantKept(acknowledged, 1+effects)
@@ -121,7 +123,8 @@ func TestFaultsOfAnErasure(t *testing.T) {
 				}
 				must(reprise.Erase(s.t.Context(), s.Log, s.Journal, opts))
 			}
-			if s.wantErased("anna", 1, 2); s.verify().Unrecorded != nil {
+			s.wantErased("anna", 1, 2)
+			if s.verify().Unrecorded != nil {
 				s.t.Error("a marker stayed")
 			}
 		})

@@ -78,7 +78,8 @@ func TestTheVMDoesNoIOAndReadsNoClock(t *testing.T) {
 func TestNoPublicSignatureNamesAnInternalType(t *testing.T) {
 	out := must(exec.Command(testenv.Need(t, "go"), "list", "-f", "{{.Dir}}", ".", "./rule", "./tape/...", "./ledger/...").Output())
 	for dir := range strings.Lines(string(out)) {
-		if dir = strings.TrimSpace(dir); strings.Contains(filepath.ToSlash(dir)+"/", "/internal/") {
+		dir = strings.TrimSpace(dir)
+		if strings.Contains(filepath.ToSlash(dir)+"/", "/internal/") {
 			continue
 		}
 		for _, file := range sourcesOf(dir) {

@@ -88,7 +88,8 @@ func (k *Keys) Once(ctx context.Context, req KeyedRequest, run func(*Key) (*Resu
 	}
 	if line == 0 {
 		var result *Result
-		if result, line, err = k.runFirst(ctx, key, run); line == 0 {
+		result, line, err = k.runFirst(ctx, key, run)
+		if line == 0 {
 			return result, err
 		}
 	}

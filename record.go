@@ -61,7 +61,8 @@ func (r *Record) Read(line *ledger.Record) error {
 	r.Instructions, r.Labels = m.count("instruction_count"), m.texts("labels")
 	if raw := line.Member("runtime"); raw == nil || string(raw) != r.runtimeText {
 		runtime := m.texts("runtime")
-		if r.Runtime, r.RuntimeVersion, r.runtimeText = runtime["kind"], runtime["version"], string(raw); r.Runtime == "" {
+		r.Runtime, r.RuntimeVersion, r.runtimeText = runtime["kind"], runtime["version"], string(raw)
+		if r.Runtime == "" {
 			m.bad, r.runtimeText = "runtime", ""
 		}
 	}
@@ -91,7 +92,8 @@ func (m *members) text(key string, s *string, required bool) {
 		*s = ""
 	} else if n != len(*s)+2 || raw[0] != '"' || string(raw[1:n-1]) != *s {
 		v, _ := value.Parse(raw) // the ledger has checked that it is JSON
-		if *s = v.Text(); v.Kind() != value.KindText {
+		*s = v.Text()
+		if v.Kind() != value.KindText {
 			m.bad = key
 		}
 	}
@@ -133,7 +135,8 @@ func (m *members) texts(key string) map[string]string {
 	v, _ := value.Parse(raw)
 	texts := map[string]string{}
 	for i, name := range v.Keys() {
-		if texts[name] = v.At(i).Text(); v.At(i).Kind() != value.KindText {
+		texts[name] = v.At(i).Text()
+		if v.At(i).Kind() != value.KindText {
 			m.bad = key
 		}
 	}

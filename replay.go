@@ -61,7 +61,8 @@ func Replay(ctx context.Context, log *ledger.Log, journal ledger.Store, opts Rep
 			},
 		}
 	})
-	if summary.Log = scanned; err == nil && opts.Line > scanned.Head.Line {
+	summary.Log = scanned
+	if err == nil && opts.Line > scanned.Head.Line {
 		err = fmt.Errorf("%w: line %d is past the end of %s, which is line %d", ledger.ErrNoRecord, opts.Line, log, scanned.Head.Line)
 	}
 	return summary, err
@@ -89,7 +90,8 @@ func (w *replayWorker) prepare(ctx context.Context, lines []ledger.Record) error
 		if err != nil {
 			return fmt.Errorf("line %d: %w", lines[i].Line, err)
 		}
-		if v.Line = lines[i].Line; v.Outcome == Passed {
+		v.Line = lines[i].Line
+		if v.Outcome == Passed {
 			w.passed++
 		} else {
 			w.others = append(w.others, v)
@@ -132,7 +134,8 @@ func (w *replayWorker) judge(ctx context.Context, line *ledger.Record) (Verdict,
 func (w *replayWorker) report(counts *ReplayCounts) error {
 	counts.Passed += w.passed
 	for _, v := range w.others {
-		if counts.Add(v.Outcome, 1); w.Report != nil {
+		counts.Add(v.Outcome, 1)
+		if w.Report != nil {
 			if err := w.Report(v); err != nil {
 				return err
 			}

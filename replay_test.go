@@ -168,7 +168,8 @@ func anyRule(t *rapid.T) string {
 				}
 				return expression(rapid.IntRange(0, 2).Draw(t, ""))
 			})
-			if text += indent + form + "\n"; strings.HasSuffix(form, ":") {
+			text += indent + form + "\n"
+			if strings.HasSuffix(form, ":") {
 				text += block(indent+" ") + indent + " Print 0\n"
 			}
 		}
@@ -183,7 +184,8 @@ func TestAnyRunReplays(t *testing.T) {
 	s.write("t.csv", "k;l\n1;2\n")
 	calls := 0
 	s.Services = map[string]reprise.Service{"probe": func(context.Context, []byte) ([]byte, error) {
-		if calls++; calls%3 == 0 {
+		calls++
+		if calls%3 == 0 {
 			return nil, fmt.Errorf("call %d failed \xff", calls)
 		}
 		return fmt.Append(nil, calls), nil

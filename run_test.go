@@ -168,7 +168,8 @@ func (c *counting) Next() ([]byte, int64, error) {
 	if c.n == c.last {
 		return nil, 0, io.EOF
 	}
-	if c.n++; c.before != nil {
+	c.n++
+	if c.before != nil {
 		c.before(c.n)
 	}
 	if c.n%1000 == 0 {
@@ -232,7 +233,8 @@ func TestRunAllRecordsWhatRanBeforeItWasStopped(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	var calls int64
 	s.probing(func() error {
-		if calls++; calls == 5 {
+		calls++
+		if calls == 5 {
 			stop()
 		}
 		return nil

@@ -83,7 +83,8 @@ func (a *Archive) replayRule(ctx context.Context, record *Record, p *archived, j
 			p.runner, p.limits = runner, j.Limits
 		}
 	}
-	if a.playback = nil; j.Tape.Len() > 0 {
+	a.playback = nil
+	if j.Tape.Len() > 0 {
 		a.playback = j.Tape.Play()
 	}
 	result, err := runner.Run(ctx, j.Input)
@@ -121,7 +122,8 @@ func hasAnswer(t *tape.Tape) bool {
 func divergence(err error) Verdict {
 	if miss, ok := errors.AsType[*tape.MismatchError](err); ok {
 		v := failed("effect %d (%s.%s) differs from the journal", miss.Call.Seq, miss.Call.Ability, miss.Call.Op)
-		if v.Effect, v.Paths = miss.Call.Seq, miss.Paths; errors.Is(miss, tape.ErrExhausted) {
+		v.Effect, v.Paths = miss.Call.Seq, miss.Paths
+		if errors.Is(miss, tape.ErrExhausted) {
 			v.Reason, v.Paths = fmt.Sprintf("effect %d (%s.%s) is not in the journal", miss.Call.Seq, miss.Call.Ability, miss.Call.Op), nil
 		}
 		return v

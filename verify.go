@@ -78,7 +78,8 @@ func Verify(ctx context.Context, log *ledger.Log, opts VerifyOptions) (Verificat
 	v.result.Anchors = make([]int64, len(opts.Anchors))
 	// The marks are read first, so that a run that ends during the scan is not taken for a lost one.
 	err := v.readMarks(ctx, log.Marks())
-	if v.result.MarksDenied = errors.Is(err, fs.ErrPermission); err != nil && !v.result.MarksDenied {
+	v.result.MarksDenied = errors.Is(err, fs.ErrPermission)
+	if err != nil && !v.result.MarksDenied {
 		return v.result, err
 	}
 	if opts.Journal != nil {
@@ -215,7 +216,8 @@ func (w *journalChecker) check(ctx context.Context, line *ledger.Record) error {
 	case err == nil && j.ending() != w.record.Ending():
 		return badJournal("its output has the outcome %s, but the record says %s", j.ending(), w.record.Ending())
 	case err == nil:
-		if w.journals++; j.header.Marker != "" {
+		w.journals++
+		if j.header.Marker != "" {
 			w.markers = append(w.markers, j.header.Marker)
 		}
 	case errors.Is(err, ErrNoJournal):

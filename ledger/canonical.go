@@ -62,7 +62,8 @@ func skipNumber(b []byte, i int) int {
 		return notCanonical
 	}
 	if end < len(b) && b[end] == '.' {
-		if end = skipDigits(b, end+1); b[end-1] == '.' || b[end-1] == '0' {
+		end = skipDigits(b, end+1)
+		if b[end-1] == '.' || b[end-1] == '0' {
 			return notCanonical
 		}
 	} else if negative && b[i] == '0' {
@@ -90,7 +91,8 @@ func skipString(b []byte, i int) int {
 		case c == '"':
 			return i + 1
 		case c == '\\':
-			if i = skipEscape(b, i); i < 0 {
+			i = skipEscape(b, i)
+			if i < 0 {
 				return notCanonical
 			}
 		case c < ' ':
@@ -140,7 +142,8 @@ func skipArray(b []byte, i, depth int) int {
 		return end
 	}
 	for {
-		if i = skipValue(b, i+1, depth); i < 0 || i == len(b) {
+		i = skipValue(b, i+1, depth)
+		if i < 0 || i == len(b) {
 			return notCanonical
 		}
 		if b[i] != ',' {
@@ -159,7 +162,8 @@ func skipObject(b []byte, i, depth int, member func(start, end int)) int {
 	}
 	var before []byte
 	for {
-		if i++; i == len(b) || b[i] != '"' {
+		i++
+		if i == len(b) || b[i] != '"' {
 			return notCanonical
 		}
 		colon := skipString(b, i)
@@ -171,7 +175,8 @@ func skipObject(b []byte, i, depth int, member func(start, end int)) int {
 			return notCanonical
 		}
 		before = key
-		if i = skipValue(b, colon+1, depth); i < 0 || i == len(b) {
+		i = skipValue(b, colon+1, depth)
+		if i < 0 || i == len(b) {
 			return notCanonical
 		}
 		if member != nil {

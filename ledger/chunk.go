@@ -43,7 +43,8 @@ func (c *chunk) parse() {
 		n := len(c.records)
 		c.records = slices.Grow(c.records, 1)[:n+1]
 		r := &c.records[n]
-		if c.flaw = c.parser.record(r, raw); c.flaw != nil {
+		c.flaw = c.parser.record(r, raw)
+		if c.flaw != nil {
 			if line[len(line)-1] != '\n' && len(raw) <= MaxRecordSize {
 				c.unfinished = line
 			} else if c.flaw.newer {
@@ -125,7 +126,8 @@ func fill(r io.Reader, text []byte, n int) ([]byte, error) {
 	text = slices.Grow(text, n)
 	for len(text) < want {
 		n, err := r.Read(text[len(text):want])
-		if text = text[:len(text)+n]; err != nil {
+		text = text[:len(text)+n]
+		if err != nil {
 			return text, err
 		}
 	}

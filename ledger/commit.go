@@ -57,7 +57,8 @@ func (l *Log) commit(ctx context.Context, groups [][]*request) error {
 
 	var refusal error
 	err := l.backend.Extend(ctx, func(tail Tail) ([]byte, Position) {
-		if refusal = c.build(ctx, tail); refusal != nil {
+		refusal = c.build(ctx, tail)
+		if refusal != nil {
 			return nil, tail.Head()
 		}
 		return l.lines, c.head
@@ -111,7 +112,8 @@ func (c *pendingCommit) build(ctx context.Context, tail Tail) error {
 	timestamp := strconv.AppendInt(nil, c.time.Unix(), 10)
 	c.lines = c.lines[:0]
 	for _, req := range c.requests {
-		if req.err = c.admit(ctx, tail, req); req.err != nil {
+		req.err = c.admit(ctx, tail, req)
+		if req.err != nil {
 			continue
 		}
 		for i := range req.drafts {
@@ -148,7 +150,8 @@ func (c *pendingCommit) admit(ctx context.Context, tail Tail, req *request) erro
 	if err != nil {
 		return err
 	}
-	if line = max(line, c.taken[key]); line != 0 {
+	line = max(line, c.taken[key])
+	if line != 0 {
 		return &DuplicateError{line}
 	}
 	if c.taken == nil {

@@ -174,7 +174,8 @@ func TestFormat1(t *testing.T) {
 		for _, r := range records {
 			hash, _ := r.Digest("journal_sha256")
 			data, err := s.Get(t.Context(), hash)
-			if journals = append(journals, string(data)); err != nil {
+			journals = append(journals, string(data))
+			if err != nil {
 				return err
 			}
 		}

@@ -182,7 +182,8 @@ func (p *packer) open() (*durable.File, error) {
 // close indexes the pack, which then never grows again.
 func (p *packer) close() error {
 	path := p.path
-	if p.path = ""; path == "" {
+	p.path = ""
+	if path == "" {
 		return nil
 	}
 	// A removal may take the pack, or the unfinished index, away at any moment.

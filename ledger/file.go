@@ -163,7 +163,8 @@ func (b *fileLog) Extend(ctx context.Context, build func(Tail) ([]byte, Position
 		return fmt.Errorf("%w: it was truncated during an append\nhint: if it was rotated, put its records back under this name", ErrCut)
 	}
 	b.known = landmark{end.size + int64(len(lines)), last}
-	if b.hinted = max(b.hinted, end.hinted); b.known.offset-b.hinted >= hintEvery || b.known.offset < b.hinted {
+	b.hinted = max(b.hinted, end.hinted)
+	if b.known.offset-b.hinted >= hintEvery || b.known.offset < b.hinted {
 		writeHint(b.path, b.known)
 		b.hinted = b.known.offset
 	}

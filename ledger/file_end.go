@@ -59,7 +59,8 @@ func (b *fileLog) findEnd(f *durable.File, known landmark) (end fileEnd, err err
 	}
 	whole := end.size - int64(len(tail))
 	if whole-known.offset > hintEvery || !known.holds(f, whole) {
-		if known = readHint(b.path); !known.holds(f, whole) {
+		known = readHint(b.path)
+		if !known.holds(f, whole) {
 			known = landmark{}
 		}
 		end.hinted = known.offset
@@ -135,7 +136,8 @@ func lastContent(f io.ReaderAt, offset int64) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if offset -= int64(len(line)) + 1; offset == 0 {
+		offset -= int64(len(line)) + 1
+		if offset == 0 {
 			line = bytes.TrimPrefix(line, []byte(byteOrderMark))
 		}
 		if raw := content(line); raw != nil {

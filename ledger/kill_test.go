@@ -78,7 +78,8 @@ func TestKilledWriters(t *testing.T) {
 			random := rand.New(rand.NewPCG(1, uint64(w)))
 			for n := 0; n < kills/writers && !t.Failed(); n++ {
 				at, err := runAndKill(dir, fmt.Sprint(w, "-", n), time.Duration(random.IntN(8000))*time.Microsecond)
-				if acknowledged[w] = append(acknowledged[w], at...); err != nil {
+				acknowledged[w] = append(acknowledged[w], at...)
+				if err != nil {
 					t.Error(err)
 				}
 			}

@@ -194,7 +194,8 @@ func (s *scan) link(c *chunk) ([]Record, error) {
 	default:
 		err = c.err
 	}
-	if s.cut = reached || err != nil; s.cut {
+	s.cut = reached || err != nil
+	if s.cut {
 		s.source.stopped.Store(true)
 	}
 	return records, err
@@ -211,7 +212,8 @@ func (s *scan) visit(c *chunk, records []Record, w Worker, err, broken error) {
 		}
 	}
 	s.summary.Torn += int64(c.torn)
-	if s.err = cmp.Or(err, broken); s.err != nil {
+	s.err = cmp.Or(err, broken)
+	if s.err != nil {
 		s.source.stopped.Store(true)
 	} else if s.progress != nil {
 		s.done += int64(len(c.text))

@@ -175,7 +175,8 @@ func TestParallelScanKeepsOrder(t *testing.T) {
 				Prepare: func(records []ledger.Record) error {
 					prepared = prepared[:0]
 					for _, r := range records {
-						if prepared = append(prepared, r.Line); r.Line == failAt {
+						prepared = append(prepared, r.Line)
+						if r.Line == failAt {
 							return stop
 						}
 					}
@@ -183,7 +184,8 @@ func TestParallelScanKeepsOrder(t *testing.T) {
 				},
 				Visit: func([]ledger.Record) error {
 					for _, line := range prepared {
-						if next++; line != next-1 {
+						next++
+						if line != next-1 {
 							return fmt.Errorf("visited line %d out of turn", line)
 						}
 					}

@@ -70,7 +70,8 @@ func (p *parser) object(text []byte) (object, bool) {
 	s := p.last.shape
 	if s == nil || !p.likeLast(text) {
 		p.ends = p.ends[:first]
-		if s = p.anyShape(text); s == nil {
+		s = p.anyShape(text)
+		if s == nil {
 			return object{}, false
 		}
 	}

@@ -128,7 +128,8 @@ func (b *Batch) All() iter.Seq2[Digest, []byte] {
 	return func(yield func(Digest, []byte) bool) {
 		for rest := b.entries; len(rest) > 0; {
 			hash, data, after, _ := pack.Cut(rest)
-			if rest = after; !yield(*hash, data) {
+			rest = after
+			if !yield(*hash, data) {
 				return
 			}
 		}

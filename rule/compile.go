@@ -84,7 +84,8 @@ func (f *files) compile(main syntax.Source, importer syntax.Importer) (*Program,
 }
 
 func (f *files) source(path, id string, data []byte) (syntax.Source, error) {
-	if f.left -= int64(len(data)); f.left < 0 {
+	f.left -= int64(len(data))
+	if f.left < 0 {
 		return syntax.Source{}, fmt.Errorf("%s: the rule is larger than %d bytes (limits.source_bytes)", path, f.limits.SourceBytes)
 	}
 	text, err := textfile.Decode(data)

@@ -21,7 +21,8 @@ type Diagnostic struct {
 // String gives the place and the message, then the source line, then the hint.
 func (d Diagnostic) String() string {
 	var b strings.Builder
-	switch b.WriteString(d.File); {
+	b.WriteString(d.File)
+	switch {
 	case d.Column > 0:
 		fmt.Fprintf(&b, ":%d:%d", d.Line, d.Column)
 	case d.Line > 0:
@@ -67,7 +68,8 @@ func diagnostics(s *syntax.Sources, found []*syntax.Diagnostic) []Diagnostic {
 
 func lineOf(text string, number int) string {
 	for line := range strings.Lines(text) {
-		if number--; number == 0 {
+		number--
+		if number == 0 {
 			return strings.TrimSuffix(line, "\n")
 		}
 	}

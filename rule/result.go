@@ -85,7 +85,8 @@ func (r *Result) fill(p *Program, o *vm.Outcome, inputBytes int) {
 		end := len(r.Output) - len(vm.AfterResponse)
 		r.Status, r.Response = Responded, r.Output[len(vm.BeforeResponse):end:end]
 	case vm.Failed:
-		if r.Status, r.Error = Failed, o.Message; len(o.Message) <= inputBytes {
+		r.Status, r.Error = Failed, o.Message
+		if len(o.Message) <= inputBytes {
 			r.Error = strings.Clone(o.Message)
 		}
 	case vm.Paused:
@@ -94,7 +95,8 @@ func (r *Result) fill(p *Program, o *vm.Outcome, inputBytes int) {
 			r.Asking = append(r.Asking, key.Text())
 		}
 	case vm.Finished:
-		if r.Status = Finished; len(r.Output) >= heap.Large {
+		r.Status = Finished
+		if len(r.Output) >= heap.Large {
 			r.sharePrints()
 		}
 	}

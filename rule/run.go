@@ -129,7 +129,8 @@ func (r *Runner) run(ctx context.Context, input value.Value) (*Result, error) {
 	result := &r.result
 	if r.machine.WasLarge() {
 		// All but the outcome's values can be freed before the output is written, and those after.
-		if result = new(Result); err == nil {
+		result = new(Result)
+		if err == nil {
 			outcome = new(*outcome)
 		}
 		r.machine = r.machine.Renewed()

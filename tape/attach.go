@@ -80,7 +80,8 @@ func (s *spiller) value(root string, v Value) Value {
 		return v
 	}
 	s.path, s.text, s.rest, s.copied = value.Path{}.Key(root), v.text, nil, 0
-	if s.part(0); s.copied == 0 {
+	s.part(0)
+	if s.copied == 0 {
 		return v
 	}
 	return fromCanonical(string(s.rest) + s.text[s.copied:])
@@ -103,7 +104,8 @@ func (s *spiller) part(start int) (end int) {
 		return s.members(start, '}')
 	case '[':
 		before := len(s.spilled)
-		if end = s.members(start, ']'); end-start >= SpillSize && len(s.spilled) == before {
+		end = s.members(start, ']')
+		if end-start >= SpillSize && len(s.spilled) == before {
 			s.attach(formJSON, copyOf(s.text[start:end]), start, end)
 		}
 		return end

@@ -58,7 +58,8 @@ func TestAuditForm(t *testing.T) {
 		}
 		for _, playback := range []*tape.Playback{audit.Play(), audit.Play(tape.ByRequest), must(tape.New(audit.Entries())).Play()} {
 			_, err := ask(playback, `db.open ["main"]`)
-			if wantError(t, err, "exhausted", "renderings, not values"); playback.Remaining() != 0 || !errors.Is(err, tape.ErrExhausted) || !errors.Is(err, tape.ErrAuditOnly) {
+			wantError(t, err, "exhausted", "renderings, not values")
+			if playback.Remaining() != 0 || !errors.Is(err, tape.ErrExhausted) || !errors.Is(err, tape.ErrAuditOnly) {
 				t.Errorf("played: %v", err)
 			}
 		}

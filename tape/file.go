@@ -120,7 +120,8 @@ func parseFile(text string, get func([sha256.Size]byte) ([]byte, error)) (*Tape,
 	for line := range strings.Lines(text) {
 		number++
 		var err error
-		switch line = strings.Trim(line, " \t\r\n"); {
+		line = strings.Trim(line, " \t\r\n")
+		switch {
 		case line == "":
 		case !headed:
 			headed, err = true, checkHeader(line)

@@ -186,7 +186,8 @@ func TestSaveLeavesAWholeTapeWhicheverStepFails(t *testing.T) {
 		must(0, before.Save(path))
 		steps := 0
 		stop := durable.Intercept(dir, func(_ durable.Step, do func() error) error {
-			if steps++; steps == failAt {
+			steps++
+			if steps == failAt {
 				return errors.New("disk full")
 			}
 			return do()

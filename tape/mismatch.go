@@ -183,7 +183,8 @@ func (p *Playback) nearest(r *request) int {
 		case e.Op != r.Op:
 			c.rank[0] = 1
 		}
-		if c.rank[3] = r.distance(e); c.rank[3] > 0 && !p.unused(i) {
+		c.rank[3] = r.distance(e)
+		if c.rank[3] > 0 && !p.unused(i) {
 			c.rank[2] = 1
 		}
 		if len(best) < shortlist || byRank(c, best[shortlist-1]) < 0 {

@@ -74,7 +74,8 @@ func TestTooManyCallsAndTooFew(t *testing.T) {
 	playback := tapeOf("a.x 1 2").Play()
 	must(ask(playback, "a.x 1"))
 	_, _ = ask(playback, "a.x 1")
-	if wantError(t, playback.Stop(), "call 2 finds the tape exhausted", "entry 1, already used"); !errors.Is(playback.Stop(), tape.ErrExhausted) {
+	wantError(t, playback.Stop(), "call 2 finds the tape exhausted", "entry 1, already used")
+	if !errors.Is(playback.Stop(), tape.ErrExhausted) {
 		t.Error("it is not ErrExhausted")
 	}
 

@@ -145,7 +145,8 @@ func TestPlaybackAgreesWithAModel(t *testing.T) {
 			if (err != nil) != (want < 0) || err == nil && got != fmt.Sprint(want) {
 				t.Fatalf("%s got %s, %v; want entry index %d", call, got, err, want)
 			}
-			if missed = missed || want < 0; want >= 0 {
+			missed = missed || want < 0
+			if want >= 0 {
 				recorded[want] = ""
 				served++
 			}

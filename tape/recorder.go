@@ -153,7 +153,8 @@ func (r *Recorder) Entries() []Entry {
 			continue
 		}
 		e := &entries[i]
-		if e.Args, e.Result, e.Err = c.snapshot(); e.Err != nil {
+		e.Args, e.Result, e.Err = c.snapshot()
+		if e.Err != nil {
 			e.Result = Value{}
 			e.Err, _ = r.capture(e.Err, nil)
 		}

@@ -35,7 +35,8 @@ func scanValue(s string, i, depth int) int {
 			return i + 2
 		}
 		for {
-			if i = scanValue(s, i+1, depth-1); i < 0 || i >= len(s) {
+			i = scanValue(s, i+1, depth-1)
+			if i < 0 || i >= len(s) {
 				return unsure
 			}
 			if s[i] == ']' {
@@ -78,7 +79,8 @@ func scanObject(s string, i, depth int, visit func(member)) int {
 			return unsure
 		}
 		key := s[i+1 : end]
-		if i = scanValue(s, end+2, depth-1); i < 0 || i >= len(s) || key <= previous {
+		i = scanValue(s, end+2, depth-1)
+		if i < 0 || i >= len(s) || key <= previous {
 			return unsure
 		}
 		if visit != nil {
@@ -157,7 +159,8 @@ func scanNumber(s string, start int) int {
 		return unsure
 	}
 	if point := end; end < len(s) && s[end] == '.' {
-		if end = digits(end + 1); end == point+1 || s[end-1] == '0' {
+		end = digits(end + 1)
+		if end == point+1 || s[end-1] == '0' {
 			return unsure
 		}
 	}

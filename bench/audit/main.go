@@ -109,7 +109,8 @@ func writeInputs(dir string) error {
 func (c *command) time(dir string) error {
 	var stdout, stderr bytes.Buffer
 	cmd := exec.Command(c.args[0], c.args[1:]...)
-	if cmd.Dir, cmd.Stderr = dir, &stderr; c.want != "" {
+	cmd.Dir, cmd.Stderr = dir, &stderr
+	if c.want != "" {
 		cmd.Stdout = &stdout
 	}
 	start := time.Now()

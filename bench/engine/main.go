@@ -57,7 +57,8 @@ func main() {
 		of := slices.Concat(repriseEntries(t), exprEntries(t), celEntries(t), starlarkEntries(t), opaEntries(t))
 		checkAgreement(t, of)
 		for _, e := range of {
-			if e.task, e.inputs = t.name, len(t.inputs); strings.Contains(e.engine+"/"+t.name, *only) {
+			e.task, e.inputs = t.name, len(t.inputs)
+			if strings.Contains(e.engine+"/"+t.name, *only) {
 				entries = append(entries, e)
 			}
 		}

@@ -95,7 +95,8 @@ func (c *contender) run(dir, upstream string, direct float64) error {
 	}
 	rate, responses, err := wrk(p.URL)
 	peak := p.Peak()
-	if p.Stop(); err != nil {
+	p.Stop()
+	if err != nil {
 		return err
 	}
 	state := p.Cmd.ProcessState

@@ -122,7 +122,8 @@ func (c *contender) run(parent string) error {
 		return err
 	}
 	load, err := s.load()
-	if s.stop(); err != nil {
+	s.stop()
+	if err != nil {
 		return err
 	}
 	cpu := s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()

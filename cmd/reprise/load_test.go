@@ -101,7 +101,8 @@ func TestEveryAnswerIsLoggedOnceWhileEverythingRestarts(t *testing.T) {
 	}))
 	answered := 0
 	for input, at := range answers.Range {
-		if answered++; logged[input.(ledger.Digest)] != at {
+		answered++
+		if logged[input.(ledger.Digest)] != at {
 			t.Errorf("the answer that named %v is not there", at)
 		}
 	}

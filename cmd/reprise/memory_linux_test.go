@@ -66,7 +66,8 @@ func TestARunTakesAtMostTwiceItsMemoryLimit(t *testing.T) {
 			}
 			for _, flags := range []string{"", "--audit-log log --journal journal"} {
 				p := s.start(command, flags)
-				if p.exits(code); c.overLimit && !strings.Contains(p.stderr(), "Memory limit reached") {
+				p.exits(code)
+				if c.overLimit && !strings.Contains(p.stderr(), "Memory limit reached") {
 					t.Fatalf("it failed for another reason: %s", p.stderr())
 				}
 				peak := must(strconv.Atoi(string(must(os.ReadFile(filepath.Join(s.dir, "peak.txt")))))) >> 10

@@ -120,7 +120,8 @@ func (p *process) url() string { return p.await(`listening on (\S+)\n`)[1] }
 // exits returns standard output.
 func (p *process) exits(code int) string {
 	p.shell.Helper()
-	if _ = p.Wait(); p.ProcessState.ExitCode() != code {
+	_ = p.Wait()
+	if p.ProcessState.ExitCode() != code {
 		p.shell.Fatalf("%v: %v, want exit %d\n%.2000s\n%s", p.Args, p.ProcessState, code, &p.stdout, p.stderr())
 	}
 	return p.stdout.String()

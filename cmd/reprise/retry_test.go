@@ -36,7 +36,8 @@ func (s *shell) writePayingRule() *bank {
 		claim, _ := io.ReadAll(r.Body)
 		b.mu.Lock()
 		defer b.mu.Unlock()
-		if b.paid[string(claim)]++; b.paid[string(claim)] > 1 {
+		b.paid[string(claim)]++
+		if b.paid[string(claim)] > 1 {
 			s.Errorf("claim %s was paid twice", claim)
 		}
 		b.total.Add(1)

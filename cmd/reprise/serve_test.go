@@ -38,8 +38,10 @@ func TestSIGTERMLetsARunFinish(t *testing.T) {
 	server.await(`"draining","in_flight":1`)
 	for open := true; open; {
 		resp, err := http.Get(url + "/readyz")
-		if open = err == nil; open {
-			if _ = resp.Body.Close(); resp.StatusCode != http.StatusServiceUnavailable {
+		open = err == nil
+		if open {
+			_ = resp.Body.Close()
+			if resp.StatusCode != http.StatusServiceUnavailable {
 				t.Errorf("/readyz gave %d while draining", resp.StatusCode)
 			}
 		}
@@ -107,7 +109,8 @@ func TestARefusedServerLeavesNoFiles(t *testing.T) {
 		"r.dvl --tls-cert r.dvl --tls-key r.dvl": "PEM", "r.dvl --listen 80": "HOST:PORT",
 	} {
 		p := s.start("serve", onFiles, args)
-		if p.exits(2); !strings.Contains(p.stderr(), want) {
+		p.exits(2)
+		if !strings.Contains(p.stderr(), want) {
 			t.Errorf("%s: got %s", args, p.stderr())
 		}
 	}

@@ -75,12 +75,14 @@ func TestAMergedReportIsTheSingleOne(t *testing.T) {
 	same(6, "replay --json")
 
 	var left int
-	if check(db.QueryRow(t.Context(), `SELECT count(*) FROM reprise_jobs.river_job`).Scan(&left)); left != 0 {
+	check(db.QueryRow(t.Context(), `SELECT count(*) FROM reprise_jobs.river_job`).Scan(&left))
+	if left != 0 {
 		t.Errorf("%d jobs were left", left)
 	}
 	for _, w := range workers {
 		check(w.Process.Signal(syscall.SIGTERM))
-		if w.exits(0); strings.Contains(w.stderr(), testserver.PostgresPassword) {
+		w.exits(0)
+		if strings.Contains(w.stderr(), testserver.PostgresPassword) {
 			t.Error("a worker printed the password")
 		}
 	}

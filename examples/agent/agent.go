@@ -89,7 +89,8 @@ func (a *Agent) ask(ctx context.Context, history []message) (message, error) {
 			return reply, err
 		}
 		fmt.Fprint(a.Speech, delta.Content)
-		if reply.Content += delta.Content; delta.Call != nil {
+		reply.Content += delta.Content
+		if delta.Call != nil {
 			reply.Call = delta.Call
 		}
 	}

@@ -197,7 +197,8 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 		r.doubts = append(r.doubts, fmt.Sprintf("line %d is torn: its %s are no whole record, as after a crash or a full disk; the next append sets them aside",
 			r.Line, text.Count(found.Torn, "byte")))
 	}
-	if r.ReachedLine = found.Reached; found.Reached > 0 {
+	r.ReachedLine = found.Reached
+	if found.Reached > 0 {
 		r.doubts = append(r.doubts, fmt.Sprintf("the log has %s, but was seen to reach line %d: it was rotated or cut, or is a copy that is unfinished or older than its journal\n"+
 			`hint: put the missing records back, or run "reprise audit-copy" again`, text.Count(found.Records, "record"), found.Reached))
 	}
@@ -213,7 +214,8 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 	for _, u := range found.Unrecorded {
 		r.doubts = append(r.doubts, text.Escape(describeUnrecorded(u)))
 	}
-	if r.Unerased = found.Unerased; r.Unerased != nil {
+	r.Unerased = found.Unerased
+	if r.Unerased != nil {
 		r.doubts = append(r.doubts, "an erasure is unfinished: the store still has the journal of "+linesText(r.Unerased)+`; run "reprise erase" again`)
 	}
 	r.OK = found.Conclusive()

@@ -41,7 +41,8 @@ func (c *registryChecks) load(ctx context.Context, a *app, opts *reprise.VerifyO
 // describe adds what the audit found to the report of a log that has no other fault.
 func (c *registryChecks) describe(r *verifyReport) {
 	a := c.audit
-	if r.Registry = a; a == nil {
+	r.Registry = a
+	if a == nil {
 		return
 	}
 	if a.Unpublished > 0 {

@@ -120,7 +120,8 @@ func pathChangesText(p reprise.PathChanges) string {
 			signed(d.Total), signed(d.Mean), signed(d.Min), d.MinLine, signed(d.Max), d.MaxLine)
 		printLeftOut(&out, d.LeftOut)
 	}
-	if printSome(&out, "    ", p.Transitions, 10, transitionText); p.Varied {
+	printSome(&out, "    ", p.Transitions, 10, transitionText)
+	if p.Varied {
 		fmt.Fprintln(&out, "    too many different values to be categories")
 	}
 	return strings.TrimSuffix(out.String(), "\n")

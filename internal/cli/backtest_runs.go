@@ -82,7 +82,8 @@ func appendChange(b []byte, run *reprise.BacktestRun, parting []byte) []byte {
 		b = append(b, '}')
 	}
 	b = strconv.AppendInt(append(b, `],"parts":`...), int64(run.Parts), 10)
-	if raw(`,"largest_delta":`, run.LargestDelta); run.Parting != nil {
+	raw(`,"largest_delta":`, run.LargestDelta)
+	if run.Parting != nil {
 		b = append(append(b, `,"parting":`...), parting...)
 	}
 	return append(b, '}')

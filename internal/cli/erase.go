@@ -74,7 +74,8 @@ func (c *eraseCommand) readFlags() error {
 		c.opts.Lines = append(c.opts.Lines, int64(line))
 	}
 	filter, err := (&filterFlags{where: c.where}).filter()
-	switch c.opts.Where = filter.Where; {
+	c.opts.Where = filter.Where
+	switch {
 	case err != nil:
 		return err
 	case len(c.lines)+len(c.where) == 0 && !c.opts.AllOrphans:

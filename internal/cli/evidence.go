@@ -171,7 +171,8 @@ func (c *evidenceCommand) check(ctx context.Context, args []string) error {
 		return releaseError(err)
 	}
 	fmt.Fprintln(c.stdout, good("ok:"), "the evidence is intact")
-	if printEvidence(c.stdout, evidence, program); program == nil {
+	printEvidence(c.stdout, evidence, program)
+	if program == nil {
 		fmt.Fprintln(c.stdout, faint("not checked: that the cases were run, since anyone can make a hash; name the rule to run them again"))
 	} else {
 		fmt.Fprintln(c.stdout, "the rule compiles to that artifact, and its cases give the same again")

@@ -39,7 +39,7 @@ written whole.`,
 		catalog := recording.NewCatalog(dataDir)
 		r, err := catalog.Open(args[0])
 		if err != nil {
-			return trafficExit(err)
+			return err
 		}
 		defer r.Close()
 		toFile, exists := output != "" && output != "-", usagef("%s exists; add --overwrite to replace it", output)
@@ -47,7 +47,7 @@ written whole.`,
 			return exists
 		}
 		if checked, err := catalog.Verify(cmd.Context(), r); err != nil {
-			return trafficExit(err)
+			return err
 		} else if !checked {
 			a.notef("warning: the recording is unchecked: the audit log has no record of it")
 		}
@@ -86,7 +86,8 @@ func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) e
 	_, err := har.Write(w, build.Version(), r.Limits(), func(yield func(*recording.Operation, error) bool) {
 		last := r.Created
 		for op, err := range r.Operations() {
-			if bar.add(1); !yield(op, cmp.Or(err, ctx.Err())) {
+			bar.add(1)
+			if !yield(op, cmp.Or(err, ctx.Err())) {
 				return
 			}
 			if op != nil && op.Start.After(last) {
@@ -104,5 +105,5 @@ func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) e
 	if err != nil && !errors.Is(err, recording.ErrDamaged) {
 		return outcome.Exit(outcome.ExitStorage, err)
 	}
-	return trafficExit(err)
+	return err
 }

@@ -25,7 +25,8 @@ func TestRunsOnAFullDisk(t *testing.T) {
 
 func runUntilFull(t *testing.T, dir string, freePages int) {
 	check := func(err error) {
-		if t.Helper(); err != nil {
+		t.Helper()
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

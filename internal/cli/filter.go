@@ -35,7 +35,8 @@ func (f *filterFlags) filter() (filter reprise.Filter, err error) {
 		return filter, err
 	}
 	var known bool
-	if filter.Ending, known = endings[strings.ToLower(f.outcome)]; !known {
+	filter.Ending, known = endings[strings.ToLower(f.outcome)]
+	if !known {
 		return filter, usagef("--outcome is success, failed or paused, not %q", f.outcome)
 	}
 	if filter.Since, _, err = moment.Parse(f.since); err != nil {

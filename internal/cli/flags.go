@@ -25,7 +25,8 @@ type lineFlag int64
 
 func (l *lineFlag) Set(text string) error {
 	n, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
-	if *l = lineFlag(n); err != nil || n < 1 {
+	*l = lineFlag(n)
+	if err != nil || n < 1 {
 		return errors.New("it takes a record's number, which counts from 1")
 	}
 	return nil

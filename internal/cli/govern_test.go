@@ -36,7 +36,8 @@ func TestAChangeIsPrintedAsItMarshals(t *testing.T) {
 	for paths, run := range map[string]reprise.BacktestRun{`"response[\"a b\"]","effects.file.write"`: full, "": {Outcome: reprise.Changed}} {
 		parting, _ := json.Marshal(run.Parting)
 		want, err := json.Marshal(run, json.Deterministic(true))
-		if want = bytes.Replace(want, []byte(`"differences"`), []byte(`"paths":[`+paths+`],"differences"`), 1); err != nil || !bytes.Equal(appendChange(nil, &run, parting), want) {
+		want = bytes.Replace(want, []byte(`"differences"`), []byte(`"paths":[`+paths+`],"differences"`), 1)
+		if err != nil || !bytes.Equal(appendChange(nil, &run, parting), want) {
 			t.Errorf("got %s\nwant %s, %v", appendChange(nil, &run, parting), want, err)
 		}
 	}

@@ -18,7 +18,8 @@ func TestEveryMentionedFlagExists(t *testing.T) {
 	root, texts := newRoot(&app{}), map[string]string{}
 	var gather func(*cobra.Command)
 	gather = func(cmd *cobra.Command) {
-		if texts[cmd.CommandPath()] = cmd.Long + "\n" + cmd.Example; !strings.Contains(cmd.Example, cmd.CommandPath()) {
+		texts[cmd.CommandPath()] = cmd.Long + "\n" + cmd.Example
+		if !strings.Contains(cmd.Example, cmd.CommandPath()) {
 			t.Errorf("%s has no example", cmd.CommandPath())
 		}
 		for _, sub := range cmd.Commands() {
@@ -41,7 +42,8 @@ func TestEveryMentionedFlagExists(t *testing.T) {
 			own, _, _ := strings.Cut(m[1], " -- ")
 			cmd, args, _ := root.Find(strings.Fields(own))
 			for _, flag := range regexp.MustCompile(`(?:^|[ \[])--([a-z][a-z0-9-]*)`).FindAllStringSubmatch(strings.Join(args, " "), -1) {
-				if checked++; cmd.Flag(flag[1]) == nil && flag[1] != "help" {
+				checked++
+				if cmd.Flag(flag[1]) == nil && flag[1] != "help" {
 					t.Errorf("%s: %s has no --%s, in %q", where, cmd.CommandPath(), flag[1], m[1])
 				}
 			}

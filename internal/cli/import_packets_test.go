@@ -93,7 +93,8 @@ func (d packetDir) expectNoSecret() {
 			return err
 		}
 		data, err := os.ReadFile(path)
-		if files++; bytes.Contains(data, []byte(packetSecret)) {
+		files++
+		if bytes.Contains(data, []byte(packetSecret)) {
 			d.t.Errorf("the secret is in %s", path)
 		}
 		return err
@@ -148,7 +149,8 @@ func tcpdump(t *testing.T, server *httptest.Server, filter, snap string, send fu
 	var data []byte
 	for buf := make([]byte, 1<<20); !bytes.Contains(data, []byte(last)); {
 		n, err := file.Read(buf)
-		if data = append(data, buf[:n]...); err != nil {
+		data = append(data, buf[:n]...)
+		if err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -44,7 +44,7 @@ value is shown.`,
 		catalog := recording.NewCatalog(dataDir)
 		r, err := catalog.Open(args[0])
 		if err != nil {
-			return trafficExit(err)
+			return err
 		}
 		defer r.Close()
 		out := bufio.NewWriter(a.stdout)
@@ -62,7 +62,7 @@ value is shown.`,
 		bar.stop()
 		if err != nil {
 			_ = out.Flush() // err is what gets reported
-			return trafficExit(err)
+			return err
 		}
 		about := describeRecording(recording.Entry{Name: r.Name, Header: r.Header, Summary: r.Summary, Interrupted: r.Interrupted, Running: r.Running()})
 		if err := cmp.Or(view.end(about, report), out.Flush()); err != nil {

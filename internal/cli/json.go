@@ -150,7 +150,8 @@ func (r *jsonReport) close(cause error) error {
 	} else if len(r.summary) > len("{}") {
 		s = append(append(s, r.summary[1:len(r.summary)-1]...), ',')
 	}
-	if cause = errors.Join(r.shortfall, cause); cause == nil {
+	cause = errors.Join(r.shortfall, cause)
+	if cause == nil {
 		s = append(s, `"complete":true}`...)
 	} else {
 		message, err := marshalJSON(hidePasswords(cause.Error()))

@@ -24,7 +24,8 @@ func parseLines(text string) (scan ledger.ScanOptions, err error) {
 		ok = ok && (text == "" || err == nil && n > 0)
 		return n
 	}
-	if scan.From, scan.To = number(from), number(to); !ok || scan.To != 0 && scan.To < scan.From {
+	scan.From, scan.To = number(from), number(to)
+	if !ok || scan.To != 0 && scan.To < scan.From {
 		return scan, usagef("--lines takes a range such as 1-5000, counting from 1, not %q", text)
 	}
 	return scan, nil

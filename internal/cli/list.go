@@ -61,7 +61,8 @@ func newListCommand(a *app) *cobra.Command {
 		catalog := recording.NewCatalog(dataDir)
 		bar := a.progress("counting", 0)
 		entries, err := catalog.Describe()
-		if bar.stop(); err != nil {
+		bar.stop()
+		if err != nil {
 			return err
 		}
 		for _, e := range entries {

@@ -52,7 +52,7 @@ the nearest recorded one; nothing is ever passed on.`,
 				fmt.Fprintf(a.stderr, "%d %s (#%d)\n", status, text.Escape(call.Method+" "+call.Path), call.Seq)
 			}
 		}
-		return trafficExit(replay.ServeMock(cmd.Context(), recording.NewCatalog(dataDir), args[0], opts))
+		return replay.ServeMock(cmd.Context(), recording.NewCatalog(dataDir), args[0], opts)
 	}
 	return cmd
 }

@@ -118,7 +118,8 @@ func (r *receiptReport) describe(c *receipt.Checked) {
 		r.Error = "the record is under the seal, but its run does not replay: " + c.Replay.Reason
 		return
 	}
-	if r.OK = true; c.Journal != nil {
+	r.OK = true
+	if c.Journal != nil {
 		r.Input, r.Output = c.Journal.Input, c.Journal.Output
 	}
 	r.NotChecked = append(r.NotChecked,

@@ -10,7 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/recorder"
@@ -136,7 +135,7 @@ func (a *app) reportRecording(verb string, r *recorder.Result, err error, asJSON
 			a.notef("warning: %s", note)
 		}
 	}
-	return trafficExit(err)
+	return err
 }
 
 // stateCounts gives "12 complete, 1 incomplete".
@@ -148,15 +147,4 @@ func stateCounts(counts map[recording.State]int) string {
 		}
 	}
 	return strings.Join(parts, ", ")
-}
-
-// trafficExit gives an error from making, reading or replaying a recording its exit code.
-func trafficExit(err error) error {
-	switch {
-	case errors.Is(err, recording.ErrDamaged):
-		return outcome.Exit(outcome.ExitVerifyFailed, err)
-	case errors.Is(err, recorder.ErrNothing):
-		return outcome.Exit(outcome.ExitInconclusive, err)
-	}
-	return err
 }

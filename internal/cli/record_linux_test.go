@@ -77,7 +77,8 @@ func (d *recordDir) record(args ...string) (url string, end func(sig syscall.Sig
 	in, seen := bufio.NewReader(pipe), ""
 	for ready := false; !ready; {
 		line, err := in.ReadString('\n')
-		if seen += line; err != nil {
+		seen += line
+		if err != nil {
 			d.t.Fatalf("it did not listen:\n%s", seen)
 		}
 		url, ready = strings.CutPrefix(strings.TrimSpace(line), "listening on ")
@@ -188,7 +189,8 @@ func (d *recordDir) fetchMany(url string, n int) {
 		resp, err := http.Get(url)
 		d.check(err)
 		body, err := io.ReadAll(resp.Body)
-		if _ = resp.Body.Close(); err != nil || len(body) != 1000 {
+		_ = resp.Body.Close()
+		if err != nil || len(body) != 1000 {
 			d.t.Fatalf("%d bytes, %v", len(body), err)
 		}
 	}

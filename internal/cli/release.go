@@ -106,7 +106,8 @@ func (c *releaseCommand) done(v *release.Version, format string, args ...any) er
 	}
 	fmt.Fprintln(c.stdout, good(text.Escape(fmt.Sprintf(format, args...))))
 	if v.Status == release.Proposed || v.Status == release.Approved {
-		if printEvidence(c.stdout, v.Evidence, v.Program); c.key == "" {
+		printEvidence(c.stdout, v.Evidence, v.Program)
+		if c.key == "" {
 			fmt.Fprintln(c.stdout, faint("not signed: without --key, names are only labels"))
 		}
 	}

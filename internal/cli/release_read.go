@@ -44,7 +44,8 @@ func (c *releaseCommand) newList() *cobra.Command {
 			}
 			versions := registry.All()
 			if len(args) > 0 {
-				if versions = registry.Versions(args[0]); versions == nil {
+				versions = registry.Versions(args[0])
+				if versions == nil {
 					return fmt.Errorf("%s has no rule %q", c.registry, args[0])
 				}
 			}

@@ -46,9 +46,11 @@ Exits 6 if a check fails, and 8 if the registry is empty or its last line is tor
 			if e, ok := errors.AsType[*outcome.Error](err); err != nil && (!ok || e.Code == outcome.ExitUsage) {
 				return err
 			}
-			if report.OK = err == nil; err != nil {
+			report.OK = err == nil
+			if err != nil {
 				report.Error = err.Error()
-				if report.Line, _ = faultLine(err); report.Line == 0 {
+				report.Line, _ = faultLine(err)
+				if report.Line == 0 {
 					if invalid, ok := errors.AsType[*release.InvalidError](err); ok {
 						report.Line = invalid.Line
 					}
@@ -67,7 +69,8 @@ Exits 6 if a check fails, and 8 if the registry is empty or its last line is tor
 }
 
 func (r *registryReport) check(registry *release.Registry, anchors []string) error {
-	if r.Records, r.Versions, r.Signatures = registry.Head.Line, len(registry.All()), registry.HasKeys(); r.Records > 0 {
+	r.Records, r.Versions, r.Signatures = registry.Head.Line, len(registry.All()), registry.HasKeys()
+	if r.Records > 0 {
 		r.Head = &registry.Head.Hash
 	}
 	faults, anchored := registry.CheckSignatures(), int64(0)
@@ -77,7 +80,8 @@ func (r *registryReport) check(registry *release.Registry, anchors []string) err
 			return usagef("--anchor: %v", err)
 		}
 		line := registry.LineOf(anchor)
-		if anchored = max(anchored, line); line == 0 {
+		anchored = max(anchored, line)
+		if line == 0 {
 			faults = append(faults, &release.InvalidError{Reason: fmt.Sprintf("no record has the anchor's hash %v: the registry was cut or rewritten", anchor)})
 		}
 	}

@@ -78,7 +78,8 @@ recording, as does whatever comes with --target or "-- COMMAND".`,
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		dash := cmd.ArgsLenAtDash()
 		if dash >= 0 {
-			if args, req.command = args[:dash], args[dash:]; len(req.command) == 0 {
+			args, req.command = args[:dash], args[dash:]
+			if len(req.command) == 0 {
 				return usagef(`a command must follow "--"`)
 			}
 		}

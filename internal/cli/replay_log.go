@@ -188,7 +188,8 @@ func (p *verdictPrinter) add(v reprise.Verdict) error {
 	if p.shown == nil {
 		p.shown = map[reprise.Outcome]int{}
 	}
-	switch p.shown[v.Outcome]++; {
+	p.shown[v.Outcome]++
+	switch {
 	case p.shown[v.Outcome] <= shownOfEach:
 		fmt.Fprintln(p.out, describeVerdict(v))
 	case p.shown[v.Outcome] == shownOfEach+1:

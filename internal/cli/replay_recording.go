@@ -103,7 +103,8 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	if err := a.checkPage(req.html, append([]string{catalog.RecordingsDir(), catalog.AuditPath()}, programFiles(req.command)...), reportFile{"junit", r.junit}); err != nil {
 		return err
 	}
-	if req.html.title = "Replay of " + req.subject; len(req.command) > 0 {
+	req.html.title = "Replay of " + req.subject
+	if len(req.command) > 0 {
 		req.html.fact("Copy", req.command[0]) // its arguments may hold secrets
 	}
 	req.html.options(cmd.Flags(), "service", "allow-read", "allow-write", "route", "except-route", "method", "forward", "keep-root", "concurrency", "speed", "timeout", "show-values")
@@ -115,7 +116,7 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	report, err := replay.Run(cmd.Context(), catalog, req.subject, opts)
 	bar.stop()
 	if report == nil {
-		return r.noResult(req.subject, trafficExit(err))
+		return r.noResult(req.subject, err)
 	}
 	req.html.page = page.RecordingReplay{Report: report, ShowsValues: opts.ShowValues}
 	if failure := r.deliver(a, report, req.json); failure != nil {
@@ -128,7 +129,7 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	case report.Verdict == replay.VerdictFailed:
 		return outcome.Exit(outcome.ExitVerifyFailed, err)
 	case err != nil:
-		return trafficExit(err)
+		return err
 	case report.Verdict == replay.VerdictInconclusive:
 		return outcome.Exit(outcome.ExitInconclusive, nil)
 	}

@@ -120,7 +120,8 @@ func (c *runCommand) note(t *batchTally, a *reprise.Answer, file string) {
 	t.inputs++
 	c.printOutputs(a.Prints)
 	if a.Earlier {
-		if t.earlier++; t.earlier == 1 {
+		t.earlier++
+		if t.earlier == 1 {
 			c.notef("carrying on an interrupted batch, from line %d of the log; --restart would run all of it again", a.Record.Line)
 		}
 	}
@@ -130,7 +131,8 @@ func (c *runCommand) note(t *batchTally, a *reprise.Answer, file string) {
 		t.inDoubt++
 		c.notef("%s, line %d: %v", file, a.Number, a.Refused)
 	case a.Refused != nil:
-		if t.refused++; t.refused <= refusalsShown {
+		t.refused++
+		if t.refused <= refusalsShown {
 			c.notef("%s, line %d: %v", file, a.Number, a.Refused)
 		}
 	case a.Status == rule.Failed:

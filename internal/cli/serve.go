@@ -196,7 +196,8 @@ func (c *serveCommand) bind(token string, logger *slog.Logger) (_ net.Listener, 
 		return nil, "", err
 	}
 	var certificate *tls.Certificate
-	if url = "http://"; c.tlsCert != "" || c.tlsKey != "" {
+	url = "http://"
+	if c.tlsCert != "" || c.tlsKey != "" {
 		pair, err := tls.LoadX509KeyPair(c.tlsCert, c.tlsKey)
 		if err != nil {
 			return nil, "", fmt.Errorf("--tls-cert and --tls-key: %w", err)

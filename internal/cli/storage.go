@@ -127,7 +127,8 @@ func (a *app) openJournal(ctx context.Context, location, logLocation string, opt
 	if location != "" {
 		return a.openStore(ctx, location, opts)
 	}
-	if location = defaultJournal(logLocation); location == "" {
+	location = defaultJournal(logLocation)
+	if location == "" {
 		return nil, errNoJournal
 	}
 	store, err := a.openStore(ctx, location, opts)

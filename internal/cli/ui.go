@@ -41,7 +41,8 @@ LOG defaults to $` + auditLogEnv + `. Without one, the site shows releases and r
   reprise ui --show-values`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if c.log = os.Getenv(auditLogEnv); len(args) > 0 {
+			c.log = os.Getenv(auditLogEnv)
+			if len(args) > 0 {
 				c.log = args[0]
 			}
 			if err := c.checkFlags(); err != nil {
@@ -103,7 +104,8 @@ func (c *uiCommand) run(ctx context.Context) error {
 	bar := c.progress("indexing", 0)
 	config.Progress = bar.set
 	site, err := ui.New(ctx, config)
-	if bar.stop(); err != nil {
+	bar.stop()
+	if err != nil {
 		return readingError(err)
 	}
 	fmt.Fprintf(c.stderr, "listening on http://%s\nopen http://%[1]s%s\n", listener.Addr(), site.Entrance())

@@ -245,7 +245,8 @@ func TestEveryErrorIsRaised(t *testing.T) {
 			t.Errorf("no released run raises %q", wording)
 		}
 	}
-	if t.Logf("%d wordings", len(all)); len(all) < 50 {
+	t.Logf("%d wordings", len(all))
+	if len(all) < 50 {
 		t.Error("the VM's messages were not found")
 	}
 }
@@ -258,7 +259,8 @@ func errorsOfOtherFrames(t *testing.T, runs []pastRun) (messages []string) {
 	}})
 	for want, frame := range map[string]*tape.Frame{"This run has no handler for http effects": nil, "The response was not kept": withheld} {
 		got := must(r.program.Run(t.Context(), r.Input, rule.Options{Frames: func(string) *tape.Frame { return frame }})).Error
-		if messages = append(messages, got); got != want {
+		messages = append(messages, got)
+		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

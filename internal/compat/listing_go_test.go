@@ -148,7 +148,8 @@ func (a api) namedType(name string, t *types.Named) {
 		a.add("type %s interface { %s }", declared, strings.Join(methods, "; "))
 		return
 	case *types.Struct:
-		if a.add("type %s struct", declared); types.Comparable(t) {
+		a.add("type %s struct", declared)
+		if types.Comparable(t) {
 			a.add("type %s is comparable", name)
 		}
 		a.fields(name, under)

@@ -156,7 +156,8 @@ func (f *facts) routes() {
 			route := "route " + method + " " + path
 			var required []string
 			for _, p := range slices.Concat(item.Parameters, op.Parameters) {
-				if f.schema(fmt.Sprintf("%s takes %s %s", route, p.Value.In, p.Value.Name), "", p.Value.Schema); p.Value.Required {
+				f.schema(fmt.Sprintf("%s takes %s %s", route, p.Value.In, p.Value.Name), "", p.Value.Schema)
+				if p.Value.Required {
 					required = append(required, p.Value.Name)
 				}
 			}

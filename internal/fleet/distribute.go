@@ -60,7 +60,8 @@ func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOption
 	}
 	first, last := max(scan.From, 1), min(cmp.Or(scan.To, head.Line), head.Line)
 	size := cmp.Or(q.RangeSize, DefaultRangeSize)
-	if next.Version, next.To = build.Version(), first-1; q.journal != nil {
+	next.Version, next.To = build.Version(), first-1
+	if q.journal != nil {
 		next.Journal = q.journal.String()
 	}
 	d := &distribution{Queue: q, attended: time.Now()}

@@ -31,7 +31,8 @@ func (m *replayMerger) add(j job, found *findings) error {
 		// Each worker checked its first link, but against a line that it read at its own time.
 		return &ledger.BrokenError{Line: j.From, Reason: "does not link to the line before it as that was replayed: the log changed meanwhile"}
 	}
-	if m.Counts.Passed += part.Counts.Passed; part.Log.Records > 0 {
+	m.Counts.Passed += part.Counts.Passed
+	if part.Log.Records > 0 {
 		m.Log.Records, m.Log.Head = m.Log.Records+part.Log.Records, part.Log.Head
 	}
 	counts := map[reprise.Outcome]*int64{

@@ -115,7 +115,8 @@ func splitParts(text []byte, contentType string) (parts []part, outside string, 
 	preamble := text[:before]
 	for !last {
 		var after int
-		if before, after, last = next(at); before < 0 {
+		before, after, last = next(at)
+		if before < 0 {
 			return nil, "", false
 		}
 		p, ok := parsePart(text[:before+1], at)

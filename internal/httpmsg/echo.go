@@ -76,7 +76,8 @@ func (esc escaping) unescape(spare, text []byte, mark func(inPlain, inText int))
 		}
 		plain, at = append(plain, text[at:at+i]...), at+i
 		var n int
-		if plain, n = esc.undo(plain, text[at:]); n == 0 {
+		plain, n = esc.undo(plain, text[at:])
+		if n == 0 {
 			plain, n = append(plain, esc.lead), 1
 		} else if mark != nil {
 			mark(len(plain), at+n)

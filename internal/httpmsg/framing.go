@@ -212,7 +212,8 @@ func (s *BodyScanner) advance(n int64) {
 	if s.framing == UntilClose {
 		return
 	}
-	if s.left -= n; s.left == 0 {
+	s.left -= n
+	if s.left == 0 {
 		s.state = bodyDone
 		if s.framing == Chunked {
 			s.state = inChunkEnd

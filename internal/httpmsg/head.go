@@ -69,7 +69,8 @@ func (s *HeadScanner) end(p []byte) int {
 		if i >= 0 {
 			return p[i]
 		}
-		if i += len(s.buf); i >= 0 {
+		i += len(s.buf)
+		if i >= 0 {
 			return s.buf[i]
 		}
 		return 0
@@ -153,7 +154,8 @@ func parseFields(text string) (Header, error) {
 	header := make(Header, 0, strings.Count(text, "\n"))
 	for {
 		var line string
-		if line, text = cutLine(text); line == "" {
+		line, text = cutLine(text)
+		if line == "" {
 			return header, nil
 		}
 		name, value, ok := strings.Cut(line, ":")

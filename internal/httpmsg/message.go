@@ -181,7 +181,8 @@ func (h Header) Tokens(name string) []string {
 			continue
 		}
 		for token := range strings.SplitSeq(f.Value, ",") {
-			if token = strings.TrimSpace(token); token != "" {
+			token = strings.TrimSpace(token)
+			if token != "" {
 				tokens = append(tokens, strings.ToLower(token))
 			}
 		}

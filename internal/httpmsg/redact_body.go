@@ -47,7 +47,8 @@ func (p *pass) body(m *Message) {
 	}
 	apply(edits)
 	if p.KnowsSecrets() {
-		if edits = findEchoes(plain, p.search); len(edits) > 0 && seen == jsonSyntax {
+		edits = findEchoes(plain, p.search)
+		if len(edits) > 0 && seen == jsonSyntax {
 			edits = p.placeInJSON(plain, edits)
 		} else if len(edits) > 0 {
 			p.note(bodyPath)
@@ -96,7 +97,8 @@ func (p *pass) content(text []byte, contentType string, at value.Path) (edits []
 	case multipartSyntax:
 		edits, ok = p.parts(text, contentType, at)
 	default:
-		if edits, ok = p.links(asString(text)), true; edits != nil {
+		edits, ok = p.links(asString(text)), true
+		if edits != nil {
 			p.note(at)
 		}
 		if declared == xmlSyntax {

@@ -101,11 +101,13 @@ func (p *pass) json(text []byte, root value.Path) (edits []edit) {
 			}
 			clean = string(value.AppendString(nil, clean))
 		case '0':
-			if clean = "0"; why == stays {
+			clean = "0"
+			if why == stays {
 				return
 			}
 		default:
-			if clean = "false"; why != byPath {
+			clean = "false"
+			if why != byPath {
 				return
 			}
 		}

@@ -149,7 +149,8 @@ func TestRedactHeadersAndURL(t *testing.T) {
 		t.Errorf("label is %q", label)
 	}
 	later := Request{Method: "DELETE", URL: "https://me:pw@h/sessions/tok-123456"}
-	if r.Request(&later); Unlabel(later.URL) != "https://__redacted__@h/sessions/__redacted__" || !later.ContentRedacted() {
+	r.Request(&later)
+	if Unlabel(later.URL) != "https://__redacted__@h/sessions/__redacted__" || !later.ContentRedacted() {
 		t.Errorf("URL is %s", later.URL)
 	}
 	if got := r.Text("Get http://h/?token=zz: refused tok-123456"); strings.Contains(got, "zz") || strings.Contains(got, "123456") {

@@ -12,7 +12,8 @@ import (
 func (p *pass) xml(text string, root value.Path) (edits []edit) {
 	for rest := text; ; {
 		var found bool
-		if _, rest, found = strings.Cut(rest, "<"); !found {
+		_, rest, found = strings.Cut(rest, "<")
+		if !found {
 			return edits
 		}
 		n := strings.IndexAny(rest, "<>/ \t\r\n")
@@ -34,7 +35,8 @@ func (p *pass) xml(text string, root value.Path) (edits []edit) {
 			rest, terminator, unescape = inside, "]]>", strings.Clone
 		}
 		content, _, _ := strings.Cut(rest, terminator)
-		if content = strings.TrimRight(content, " \t\r\n"); content == "" {
+		content = strings.TrimRight(content, " \t\r\n")
+		if content == "" {
 			continue
 		}
 		p.note(root.Key(name))

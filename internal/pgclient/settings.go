@@ -12,7 +12,8 @@ import (
 type settings struct{ names, values []string }
 
 func (s *settings) add(name, value string) {
-	switch name = strings.ToLower(name); name {
+	name = strings.ToLower(name)
+	switch name {
 	case "default_transaction_read_only":
 		name = "transaction_read_only" // a default is too late for the transaction that has begun
 	case "client_encoding":

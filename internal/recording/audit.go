@@ -80,7 +80,8 @@ func (c Catalog) Check(ctx context.Context, r *Recording, digest Digest) (checke
 			if rec.ID != r.ID && (rec.Name != r.Name || !rec.Created.Equal(r.Created)) {
 				continue
 			}
-			if checked = true; rec.SHA256 != digest.String() {
+			checked = true
+			if rec.SHA256 != digest.String() {
 				return damaged(fmt.Errorf("%q has changed since it was recorded: its SHA-256 is %s, and line %d of %s has %.64s",
 					r.Name, digest, records[i].Line, c.AuditPath(), rec.SHA256))
 			}

@@ -118,7 +118,8 @@ func (c Catalog) Describe() ([]Entry, error) {
 	for i := range entries {
 		if e := &entries[i]; e.Interrupted {
 			var r *Recording
-			if r, e.Err = Open(c.dirOf(e.Name)); e.Err == nil {
+			r, e.Err = Open(c.dirOf(e.Name))
+			if e.Err == nil {
 				e.Summary, e.Err = r.Count()
 				_ = r.Close() // nothing was written
 			}

@@ -18,12 +18,13 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
 
 // ErrDamaged is wrapped by errors about bytes that no Writer wrote, as opposed to a failed read.
-var ErrDamaged = errors.New("the recording is damaged")
+var ErrDamaged = outcome.Exit(outcome.ExitVerifyFailed, errors.New("the recording is damaged"))
 
 func damaged(why error) error { return fmt.Errorf("%w: %w", ErrDamaged, why) }
 

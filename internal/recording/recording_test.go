@@ -257,7 +257,8 @@ func TestOneOfManyGetsAName(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); len(writers) != 1 {
+	wg.Wait()
+	if len(writers) != 1 {
 		t.Fatalf("%d got it", len(writers))
 	}
 	must((<-writers).Finish(Ending{}))
@@ -278,7 +279,8 @@ func TestEveryFault(t *testing.T) {
 		var failure error
 		broken(func() {
 			var w *Writer
-			if w, failure = c.Create(Options{Name: "a", Overwrite: true}); failure != nil {
+			w, failure = c.Create(Options{Name: "a", Overwrite: true})
+			if failure != nil {
 				return
 			}
 			for _, op := range want() {

@@ -32,7 +32,8 @@ func (r *Recording) Visit(ctx context.Context, visit func(*Operation, Line) erro
 		for more := true; more && ctx.Err() == nil; {
 			b := &batch{ready: make(chan struct{})}
 			for size := 0; size < batchBytes; {
-				if more = scanner.Next(); !more {
+				more = scanner.Next()
+				if !more {
 					break
 				}
 				line := scanner.Line()
@@ -71,7 +72,8 @@ func (b *batch) parse(rec *Recording) {
 	b.ops = make([]*Operation, 0, len(b.lines))
 	for _, line := range b.lines {
 		op, err := rec.Parse(line)
-		if b.err = err; err != nil {
+		b.err = err
+		if err != nil {
 			return
 		}
 		b.ops = append(b.ops, op)

@@ -88,7 +88,8 @@ func (w *Writer) Add(op *Operation) {
 		w.dropped++
 	default:
 		w.queue = append(w.queue, op)
-		if room.used += weight; room.used >= wakeBytes && room.used-weight < wakeBytes {
+		room.used += weight
+		if room.used >= wakeBytes && room.used-weight < wakeBytes {
 			select {
 			case w.wake <- struct{}{}:
 			default:

@@ -22,13 +22,16 @@ type runRequest struct {
 
 // readRunRequest takes the one parameter that the route has besides label.
 func (s *Server) readRunRequest(c *call, parameter string) (r runRequest, p *problem) {
-	if r.query, p = readQuery(c, "label", parameter); p != nil {
+	r.query, p = readQuery(c, "label", parameter)
+	if p != nil {
 		return r, p
 	}
-	if r.labels, p = readLabels(r.query); p != nil {
+	r.labels, p = readLabels(r.query)
+	if p != nil {
 		return r, p
 	}
-	if r.key, p = readKey(c); p != nil {
+	r.key, p = readKey(c)
+	if p != nil {
 		return r, p
 	}
 	r.input, p = s.readInput(c)

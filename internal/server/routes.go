@@ -98,7 +98,8 @@ const mostKept = 64 << 10
 func (s *Server) recycle(c *call) {
 	s.bodyBytes.give(c.holding.body)
 	c.holding.release()
-	if *c = (call{buffer: c.buffer[:0]}); cap(c.buffer) <= mostKept {
+	*c = (call{buffer: c.buffer[:0]})
+	if cap(c.buffer) <= mostKept {
 		calls.Put(c)
 	}
 }

@@ -135,7 +135,8 @@ func (r *Rules) now(ctx context.Context) (*edition, *problem) {
 		r.failedAt = time.Now()
 		return nil, unreadable
 	}
-	if r.failedAt = (time.Time{}); registry == e.registry {
+	r.failedAt = (time.Time{})
+	if registry == e.registry {
 		return e, nil
 	}
 	if e, err = (Source{Registry: registry}).edition(r.options); err != nil {

@@ -119,7 +119,8 @@ func TestAPauseResumesOnce(t *testing.T) {
 	s.want(409, "not a paused run", "POST /v1/records/3/resume", `{"reply":1}`)
 	must(reprise.Run(t.Context(), compile("t.other", "1.0.0", "Checkpoint \"x\" asking for reply\n"), []byte("{}"), s.opts))
 	s.want(409, "does not serve", "POST /v1/records/5/resume", `{"reply":1}`)
-	if s.wantReplays(5); len(s.called) != 2 {
+	s.wantReplays(5)
+	if len(s.called) != 2 {
 		t.Errorf("2 runs made %d calls", len(s.called))
 	}
 }
@@ -132,7 +133,8 @@ func TestALogThatCannotBeWrittenGivesNoDecision(t *testing.T) {
 	if r := s.want(503, "not-recorded", double, `{"n":1}`); r.Response != nil {
 		t.Errorf("got %s", r.Text)
 	}
-	if s.want(503, "Nothing was run", effect, `{"n":1}`); len(s.called) != 0 {
+	s.want(503, "Nothing was run", effect, `{"n":1}`)
+	if len(s.called) != 0 {
 		t.Error("an effect happened with no log to record it")
 	}
 	s.want(200, "ok", "GET /healthz", "")

@@ -121,7 +121,8 @@ func (s *site) send(request, body string, headers ...string) (r reply) {
 	req.Header.Set("Content-Type", "application/json")
 	for _, header := range headers {
 		name, text, _ := strings.Cut(header, ": ")
-		if req.Header.Set(name, text); name == "Host" {
+		req.Header.Set(name, text)
+		if name == "Host" {
 			req.Host = text
 		}
 	}

@@ -19,7 +19,7 @@ func Plural[N int | int64](n N, noun string) string {
 func Count[N int | int64](n N, noun string) string { return fmt.Sprintf("%d %s", n, Plural(n, noun)) }
 
 // Ellipsis stands where text was left out.
-const Ellipsis = "..."
+const Ellipsis = "…"
 
 // Truncate returns the whole characters in the first n bytes of s. It keeps bytes that are not UTF-8, to be escaped.
 func Truncate(s string, n int) string {

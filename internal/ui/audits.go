@@ -167,11 +167,13 @@ func (s *Site) verifyChain(ctx context.Context, head ledger.Position) *audit {
 	checker := seal.NewChecker(seals...)
 	opts.Also = append(opts.Also, checker.Worker)
 	registry, err := s.registry.get(ctx)
-	if a.registryErr = err; registry != nil {
+	a.registryErr = err
+	if registry != nil {
 		a.released, a.signed = release.NewAudit(registry), registry.HasKeys()
 		opts.Also = append(opts.Also, a.released.Worker)
 	}
-	if a.Verification, a.err = reprise.Verify(ctx, s.config.Log, opts); a.err != nil {
+	a.Verification, a.err = reprise.Verify(ctx, s.config.Log, opts)
+	if a.err != nil {
 		return a
 	}
 	for i, signed := range seals {
@@ -187,7 +189,8 @@ func (s *Site) verifyChain(ctx context.Context, head ledger.Position) *audit {
 
 func (s *Site) verifyJournals(ctx context.Context, head ledger.Position) *audit {
 	a, opts := new(audit), anchoredAt(head)
-	if opts.Journal = s.config.Journal; opts.Journal != nil {
+	opts.Journal = s.config.Journal
+	if opts.Journal != nil {
 		a.Verification, a.err = reprise.Verify(ctx, s.config.Log, opts)
 	}
 	return a

@@ -25,7 +25,8 @@ func effectOf(e *tape.Entry) *effect {
 	args, result := []byte(e.Args.String()), []byte(e.Result.String())
 	shown := &effect{Seq: e.Seq, Within: e.Within, Name: e.Ability + "." + e.Op, Tone: layout.Info,
 		Answer: text.Shorten(string(result), brief), Args: listJSON(args, room), Result: listJSON(result, room)}
-	if _, shown.Asked, _ = strings.Cut(e.Request(), " "); shown.Asked == "null" || shown.Asked == "{}" {
+	_, shown.Asked, _ = strings.Cut(e.Request(), " ")
+	if shown.Asked == "null" || shown.Asked == "{}" {
 		shown.Asked = ""
 	}
 	if e.Err != nil {

@@ -48,7 +48,8 @@ func (l *listing) add(class, s string) {
 	if l.Cut {
 		return
 	}
-	if l.Cut = len(s) > l.room; l.Cut {
+	l.Cut = len(s) > l.room
+	if l.Cut {
 		s = text.Shorten(s, l.room)
 	}
 	l.room = max(l.room-len(s), 0)

@@ -59,7 +59,8 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 			return view{}, refusal
 		}
 		var journal check
-		if journals[i], journal = s.journal(ctx, e.Run); journals[i] == nil {
+		journals[i], journal = s.journal(ctx, e.Run)
+		if journals[i] == nil {
 			refusal.Tone, refusal.Text = journal.Tone, journal.Detail
 			return view{}, refusal
 		}

@@ -82,12 +82,14 @@ func (s *Site) logPage(r *http.Request) (view, error) {
 func (s *Site) search(r *http.Request, q logindex.Query, p *logPage) error {
 	// Later pages keep to the records that the first one counted.
 	pinned := r.Clone(r.Context())
-	if q.Through = number(p.Filter.Values, "through"); q.Through == 0 || number(p.Filter.Values, "rows") <= 1 {
+	q.Through = number(p.Filter.Values, "through")
+	if q.Through == 0 || number(p.Filter.Values, "rows") <= 1 {
 		q.Through = p.Records
 	}
 	_, pinned.URL.RawQuery, _ = strings.Cut(linkWith("", p.Filter.Values, "through", q.Through), "?")
 	p.Pager = newPager(pinned, "rows", s.index.Search(q, 0, 0).Total, rowsPerPage)
-	if p.Found = s.index.Search(q, p.Pager.From-1, rowsPerPage); p.Total == 0 {
+	p.Found = s.index.Search(q, p.Pager.From-1, rowsPerPage)
+	if p.Total == 0 {
 		return nil
 	}
 	records, err := s.index.Records(r.Context(), p.Lines...)
@@ -144,7 +146,8 @@ func (f logFilter) query() (q logindex.Query, err error) {
 	}
 	if label := f.Get("label"); label != "" {
 		var paired bool
-		if q.LabelKey, q.Label, paired = strings.Cut(label, "="); !paired || q.LabelKey == "" {
+		q.LabelKey, q.Label, paired = strings.Cut(label, "=")
+		if !paired || q.LabelKey == "" {
 			return q, errors.New("a label is key=value, such as order=1042")
 		}
 	}

@@ -64,7 +64,8 @@ func (s *Site) operationPage(r *http.Request) (view, error) {
 func (p *operationPage) describe(op *recording.Operation) {
 	request, response := message{Absent: true}, message{Absent: true}
 	if op.Request.Method != "" {
-		if request = p.message(&op.Request.Message); p.ShowValues {
+		request = p.message(&op.Request.Message)
+		if p.ShowValues {
 			request.URL = op.Request.URL
 		}
 	}
@@ -85,7 +86,8 @@ func (p *operationPage) message(m *httpmsg.Message) message {
 		shown.Header = append(shown.Header, f)
 	}
 	if p.ShowValues {
-		if shown.Redacted = m.Redacted; len(m.Body.Data) > 0 {
+		shown.Redacted = m.Redacted
+		if len(m.Body.Data) > 0 {
 			body, _ := m.BodyView(httpmsg.Limits{MaxBody: mostParsed})
 			shown.Body = listValue(body, mostListed)
 		}

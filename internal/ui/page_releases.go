@@ -73,7 +73,8 @@ func (s *Site) releasesPage(r *http.Request) (view, error) {
 	}
 	if p.Only != "" {
 		var versions []*release.Version
-		if versions, p.Pages = paged(r, "versions", newestFirst(p.Only), versionsPerPage); len(versions) == 0 {
+		versions, p.Pages = paged(r, "versions", newestFirst(p.Only), versionsPerPage)
+		if len(versions) == 0 {
 			return view{}, &problem{Status: http.StatusNotFound, Title: "The registry has no such rule", Text: "Choose one under Releases."}
 		}
 		p.Rules = []ruleHistory{historyOf(registry, versions, 0)}

@@ -59,7 +59,8 @@ func (s *Site) runPage(r *http.Request) (view, error) {
 	p.Receipt = chain.sealed != nil && e.Line <= chain.sealed.Size
 	if e.Run != nil {
 		j, journal := s.journal(ctx, e.Run)
-		if p.Checks = append(p.Checks, journal, s.approval(ctx, p)); j != nil {
+		p.Checks = append(p.Checks, journal, s.approval(ctx, p))
+		if j != nil {
 			p.show(r, j)
 			if err := s.replay(r, p); err != nil {
 				return view{}, err
@@ -141,7 +142,8 @@ func (p *runPage) show(r *http.Request, j *reprise.Journal) {
 // replay runs the archived rule again, with nothing live, for the path that it took and for the button.
 func (s *Site) replay(r *http.Request, p *runPage) error {
 	asked := r.Method == http.MethodPost
-	if p.Replayable = p.Run.Runtime == reprise.RuntimeNative; !p.Replayable {
+	p.Replayable = p.Run.Runtime == reprise.RuntimeNative
+	if !p.Replayable {
 		p.NoSource = "This is a run of a Go function. Only the program that has the function can replay it."
 		return nil
 	} else if !asked && p.Run.Instructions > mostExplained && !r.URL.Query().Has("source") {
@@ -163,7 +165,8 @@ func (s *Site) replay(r *http.Request, p *runPage) error {
 			p.Replay.Detail += " It differs at " + sentence(strings.Join(e.Verdict.Paths, ", "))
 		}
 	default:
-		if p.Source, p.SourcePages = paged(r, "source", explained(e), linesPerPage); asked {
+		p.Source, p.SourcePages = paged(r, "source", explained(e), linesPerPage)
+		if asked {
 			p.Replay = &check{Tone: layout.Good, Verdict: "Replay passed", Detail: fmt.Sprintf(
 				"With nothing live, the archived rule asked for the same %s and gave the same output in the same %s. That took %s.",
 				layout.Count(p.EffectPages.Total, "effect"), layout.Count(p.Run.Instructions, "instruction"), layout.Duration(time.Since(began)))}

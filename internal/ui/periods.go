@@ -26,7 +26,8 @@ func periodsOf(first, last time.Time) (p periods) {
 		{length: 7 * day, Name: "week"}, {length: 28 * day, Name: "4 weeks"}, {length: 364 * day, Name: "52 weeks"}, {length: 3640 * day, Name: "520 weeks"},
 	} {
 		p.start = first.UTC().Truncate(p.length)
-		if p.count = p.of(last) + 1; p.count <= most {
+		p.count = p.of(last) + 1
+		if p.count <= most {
 			break
 		}
 	}

@@ -29,12 +29,14 @@ func (s *Site) receipt(r *http.Request, line int64) ([]byte, error) {
 		return nil, err
 	}
 	chain, _ := s.audits.chain.latest(ctx) // making the receipt verifies the sealed records again
-	if chain = chain.withFault(fault); chain.sealed == nil || line > chain.sealed.Size {
+	chain = chain.withFault(fault)
+	if chain.sealed == nil || line > chain.sealed.Size {
 		return nil, &problem{Status: http.StatusConflict, Title: "A receipt needs a seal that covers the record", Text: sealCheckOf(line, chain, len(s.config.Seals)).Detail}
 	}
 	opts := receipt.Options{Disclose: r.URL.Query()["disclose"]}
 	if r.URL.Query().Has("journal") {
-		if opts.Journal = s.config.Journal; opts.Journal == nil {
+		opts.Journal = s.config.Journal
+		if opts.Journal == nil {
 			err = reprise.ErrNoJournal
 		}
 	}

@@ -100,7 +100,8 @@ func covered(v *release.Version) (lines []sourceLine) {
 		for text := range strings.Lines(source.Text) {
 			number++
 			line := newSourceLine(source.Name, number, strings.TrimSuffix(text, "\n"))
-			if line.Notes = gaps[release.Place{File: source.Name, Line: number}]; line.Notes != nil {
+			line.Notes = gaps[release.Place{File: source.Name, Line: number}]
+			if line.Notes != nil {
 				line.Class = "gap"
 			}
 			lines = append(lines, line)

@@ -94,13 +94,15 @@ func (d *Decoder) Decode(data []byte, a *Arena) (Value, error) {
 // DecodeString is Decode for a string.
 func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
 	d.src, d.arena, d.err, d.stack = src, a, nil, d.stack[:0]
-	if d.depth = d.MaxDepth; d.depth == 0 {
+	d.depth = d.MaxDepth
+	if d.depth == 0 {
 		d.depth = DefaultMaxDepth
 	}
 	d.room, d.scanned = cmp.Or(d.MaxMembers, math.MaxInt64), 0
 	v, i := d.value(0, d.keys.start())
 	if i >= 0 {
-		if i = skipSpace(src, i); i < len(src) {
+		i = skipSpace(src, i)
+		if i < len(src) {
 			d.unexpected(i, "the end of the text")
 		}
 	}
@@ -148,7 +150,8 @@ func skipSpace(s string, i int) int {
 // the keys of the records seen there.
 func (d *Decoder) value(i int, under *keyNode) (Value, int) {
 	s := d.src
-	if i = skipSpace(s, i); i < len(s) {
+	i = skipSpace(s, i)
+	if i < len(s) {
 		switch c := s[i]; {
 		case c == '"':
 			return d.text(i)
@@ -174,7 +177,8 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 		return d.fail(i, ErrTooDeep)
 	}
 	s, base := d.src, len(d.stack)
-	if i = skipSpace(s, i+1); i < len(s) && s[i] == ']' {
+	i = skipSpace(s, i+1)
+	if i < len(s) && s[i] == ']' {
 		return List(nil), i + 1
 	}
 	d.depth--
@@ -183,14 +187,17 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 	}
 	for {
 		var item Value
-		if item, i = d.value(i, under); i < 0 {
+		item, i = d.value(i, under)
+		if i < 0 {
 			return Value{}, failed
 		}
-		if d.room--; d.room < 0 {
+		d.room--
+		if d.room < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		d.stack = Push(d.stack, item)
-		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
+		i = skipSpace(s, i)
+		if i >= len(s) || s[i] != ',' {
 			break
 		}
 		if len(d.stack)-base == manyMembers {
@@ -227,14 +234,17 @@ func (d *Decoder) record(open int, under *keyNode) (Value, int) {
 			return Value{}, failed
 		}
 		var member Value
-		if member, i = d.value(i, node); i < 0 {
+		member, i = d.value(i, node)
+		if i < 0 {
 			return Value{}, failed
 		}
-		if d.room--; d.room < 0 {
+		d.room--
+		if d.room < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		d.stack = Push(d.stack, member)
-		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
+		i = skipSpace(s, i)
+		if i >= len(s) || s[i] != ',' {
 			break
 		}
 		if len(d.stack)-base == manyMembers {
@@ -274,7 +284,8 @@ func (d *Decoder) key(i int, after *keyNode, unlearnt []string) (*keyNode, []str
 	if i < 0 {
 		return nil, nil, failed
 	}
-	if i = skipSpace(d.src, i); i >= len(d.src) || d.src[i] != ':' {
+	i = skipSpace(d.src, i)
+	if i >= len(d.src) || d.src[i] != ':' {
 		d.unexpected(i, "':'")
 		return nil, nil, failed
 	}

@@ -46,10 +46,12 @@ func (d *Decoder) longList(i, base int, under *keyNode) (Value, int) {
 	d.stack = d.stack[:base]
 	for s := d.src; i < len(s) && s[i] == ','; i = skipSpace(s, i) {
 		var item Value
-		if item, i = d.value(i+1, under); i < 0 {
+		item, i = d.value(i+1, under)
+		if i < 0 {
 			return Value{}, failed
 		}
-		if d.room--; d.room < 0 {
+		d.room--
+		if d.room < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		items = append(items, item)
@@ -64,7 +66,8 @@ func (d *Decoder) packedList(i int, under *keyNode) (Value, int) {
 	for ; ; i++ {
 		start := i
 		var item Value
-		if item, i = d.value(i, under); i < 0 {
+		item, i = d.value(i, under)
+		if i < 0 {
 			return Value{}, failed
 		}
 		if i-start > packBytes {
@@ -77,7 +80,8 @@ func (d *Decoder) packedList(i int, under *keyNode) (Value, int) {
 			}
 			loose, looseAt = len(d.stack), i
 		}
-		if i = skipSpace(s, i); i >= len(s) || s[i] != ',' {
+		i = skipSpace(s, i)
+		if i >= len(s) || s[i] != ',' {
 			break
 		}
 	}
@@ -102,15 +106,18 @@ func (d *Decoder) longRecord(open, i, base int, firstKeys []string) (Value, int)
 	cells := append(heap.Grow([]Value(nil), 1+count)[:1], d.stack[base:]...)
 	d.stack = d.stack[:base]
 	for s := d.src; i < len(s) && s[i] == ','; i = skipSpace(s, i) {
-		if _, keys, i = d.key(skipSpace(s, i+1), &outside, keys); i < 0 {
+		_, keys, i = d.key(skipSpace(s, i+1), &outside, keys)
+		if i < 0 {
 			return Value{}, failed
 		}
 		start := i
 		var member Value
-		if member, i = d.value(i, &outside); i < 0 {
+		member, i = d.value(i, &outside)
+		if i < 0 {
 			return Value{}, failed
 		}
-		if d.room--; d.room < 0 {
+		d.room--
+		if d.room < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		if d.beforePacking != nil && member.Kind() >= KindList && i-start <= packBytes {

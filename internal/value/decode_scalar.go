@@ -77,7 +77,8 @@ func (d *Decoder) escapedText(open, i int) (Value, int) {
 		}
 		text = slices.Grow(text, 256)
 		read, wrote := copySimple(text[len(text):cap(text)], s[i:])
-		if text, i = text[:len(text)+wrote], i+read; read > 0 {
+		text, i = text[:len(text)+wrote], i+read
+		if read > 0 {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
@@ -132,7 +133,8 @@ func unescape(s string) (r rune, size int, err error) {
 		return r, 6, nil
 	}
 	low, _ := codeUnit(s[6:])
-	if r = utf16.DecodeRune(r, low); r == utf8.RuneError {
+	r = utf16.DecodeRune(r, low)
+	if r == utf8.RuneError {
 		return 0, 0, errSurrogate
 	}
 	return r, 12, nil
@@ -167,7 +169,8 @@ func (d *Decoder) number(start int) (Value, int) {
 		for i++; i < len(s) && s[i]-'0' <= 9; i++ {
 			n = n*10 + int64(s[i]-'0')
 		}
-		if scale = i - point - 1; scale == 0 {
+		scale = i - point - 1
+		if scale == 0 {
 			return d.unexpected(i, "a digit")
 		}
 	}
@@ -185,7 +188,8 @@ func (d *Decoder) longNumber(start int, whole, fraction string, i int) (Value, i
 	var exponent int64
 	if i < len(s) && s[i]|0x20 == 'e' {
 		sign := int64(1)
-		if i++; i < len(s) && (s[i] == '+' || s[i] == '-') {
+		i++
+		if i < len(s) && (s[i] == '+' || s[i] == '-') {
 			if s[i] == '-' {
 				sign = -1
 			}

@@ -11,7 +11,8 @@ var hashSeed = maphash.MakeSeed()
 // for each member and each 32 bytes of text, and means nothing once that is below zero.
 // A list's hash is [HashAppend] over its elements' hashes.
 func Hash(v *Value, work *int) uint64 {
-	if *work -= 1 + v.Len()/32; *work < 0 {
+	*work -= 1 + v.Len()/32
+	if *work < 0 {
 		return 0
 	}
 	h := uint64(v.Kind())

@@ -79,7 +79,8 @@ func appendDocument(dst []byte, r *rand.Rand, depth int) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if space(); kind == 2 {
+		space()
+		if kind == 2 {
 			prefix := []string{"k", "k", "k", `\u006b`, `\"`, strings.Repeat("k", maxLearntKey)}[r.IntN(6)]
 			dst = fmt.Appendf(dst, `"%s%d"`, prefix, r.IntN(keys))
 			space()

@@ -87,7 +87,8 @@ func checkNumbers(t *testing.T, a, b Value, n int) {
 		}
 		exact := op.exact(new(big.Rat), x, y)
 		checkResult(t, what, got, err, exact)
-		if got = Text("old"); op.inline != nil && op.inline(&got, &a, &b) {
+		got = Text("old")
+		if op.inline != nil && op.inline(&got, &a, &b) {
 			checkResult(t, what+" inline", got, nil, exact)
 		}
 	}

@@ -28,7 +28,8 @@ func (v Value) packedText() []byte { return unsafe.Slice((*byte)(v.p), v.n) }
 func ParsePacked(text string, change func(Value) Value) (Value, error) {
 	d := decoders.Get().(*Decoder)
 	defer decoders.Put(d)
-	if d.beforePacking = change; change == nil {
+	d.beforePacking = change
+	if change == nil {
 		d.beforePacking = func(v Value) Value { return v }
 	}
 	defer func() { d.beforePacking = nil }()

@@ -215,7 +215,8 @@ func (p Path) reach(positions []int, i int) []int {
 
 // replace is given every position in p that the path at can have led to.
 func (p Path) replace(v Value, at Path, positions []int, with func(Path, Value) Value) (_ Value, hit bool) {
-	if hit = positions[len(positions)-1] == len(p); hit {
+	hit = positions[len(positions)-1] == len(p)
+	if hit {
 		v, positions = with(at, v), positions[:len(positions)-1]
 		if len(positions) == 0 || p[len(p)-1].Kind == StepAnyDepth {
 			return v, true

@@ -124,7 +124,8 @@ func (c *client) read(ctx context.Context, name string, opts minio.GetObjectOpti
 		timed, stop := within(limited, int(info.Size))
 		context.AfterFunc(timed, cancel)
 		err = errors.Join(use(body, info), body.Close())
-		if stop(); err == nil || try == tries {
+		stop()
+		if err == nil || try == tries {
 			return c.failed("get", name, err)
 		}
 	}

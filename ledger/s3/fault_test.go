@@ -66,7 +66,8 @@ func (b bucket) everyRequestFails(t *testing.T) {
 				}
 				return carried
 			}), writing)
-			if putErr, removeErr = err, err; err == nil {
+			putErr, removeErr = err, err
+			if err == nil {
 				putErr, removeErr = putPacked(t.Context(), s, "secret", large), s.Remove(t.Context(), ledgertest.Choosing(secret))
 				_ = s.Close()
 			}

@@ -255,7 +255,8 @@ func (hs *holds) leave(h *hold) {
 }
 
 func (hs *holds) drop(h *hold) {
-	if h.users--; h.users == 0 {
+	h.users--
+	if h.users == 0 {
 		hs.releasing.Go(h.release)
 	}
 }

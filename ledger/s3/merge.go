@@ -88,7 +88,8 @@ func plan(objects []object) (groups [][]object) {
 		for tier, limit := range tiers {
 			if pack.IsPack(o.name) && o.size < limit {
 				pending[tier] = append(pending[tier], o)
-				if sizes[tier] += o.size; sizes[tier] >= fullPack-limit || len(pending[tier]) == 1000 {
+				sizes[tier] += o.size
+				if sizes[tier] >= fullPack-limit || len(pending[tier]) == 1000 {
 					groups, pending[tier], sizes[tier] = append(groups, pending[tier]), nil, 0
 				}
 				break

@@ -34,7 +34,8 @@ func (s *source) EachLoose(ctx context.Context, visit func(pack.Hash) error) err
 func (s *source) Packs(ctx context.Context) (names []string, err error) {
 	sizes := map[string]int64{}
 	err = s.client.each(ctx, pack.Dir, "", func(o object) error {
-		if sizes[o.name] = o.size; pack.IsPack(o.name) {
+		sizes[o.name] = o.size
+		if pack.IsPack(o.name) {
 			names = append(names, o.name)
 		}
 		return nil

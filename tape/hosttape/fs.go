@@ -123,7 +123,8 @@ func list(live fs.FS, name string) ([]fileInfo, error) {
 type fileSystem struct{ frame *tape.Frame }
 
 func call[R any](f fileSystem, op, name string) (result R, err error) {
-	if err = fs.ErrInvalid; fs.ValidPath(name) {
+	err = fs.ErrInvalid
+	if fs.ValidPath(name) {
 		result, err = tape.Call[R](context.Background(), f.frame, op, fileArgs{name})
 	}
 	if err != nil {

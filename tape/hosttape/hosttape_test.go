@@ -119,7 +119,8 @@ func TestFS(t *testing.T) {
 	})
 
 	_, err := fs.ReadFile(hosttape.NewFS(recorded.Play(), os.DirFS(dir)), "large")
-	if decktest.WantError(t, err, `args.path: recorded "gone", called with "large"`); errors.Is(err, fs.ErrNotExist) {
+	decktest.WantError(t, err, `args.path: recorded "gone", called with "large"`)
+	if errors.Is(err, fs.ErrNotExist) {
 		t.Error("a mismatch reads as a missing file")
 	}
 }

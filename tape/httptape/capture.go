@@ -130,7 +130,8 @@ func (c *capture) finish(end bodyEnd, err error) {
 		return
 	}
 	state := c.state(end)
-	if state.err = err; end == endSeen && err == nil {
+	state.err = err
+	if end == endSeen && err == nil {
 		state.trailer = httpmsg.HeaderFrom(*c.trailer)
 	}
 	c.done, c.scanner, c.chunks = true, httpmsg.BodyScanner{}, nil
@@ -140,7 +141,8 @@ func (c *capture) finish(end bodyEnd, err error) {
 func (c *capture) state(end bodyEnd) captured {
 	var m httpmsg.Message
 	c.scanner.Fill(&m)
-	if m.Body.Data = slices.Clip(m.Body.Data); len(c.chunks) > 1 && m.Body.Omitted == "" {
+	m.Body.Data = slices.Clip(m.Body.Data)
+	if len(c.chunks) > 1 && m.Body.Omitted == "" {
 		m.Body.Chunks = slices.Clone(c.chunks)
 	}
 	return captured{body: m.Body, end: end}

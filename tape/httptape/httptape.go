@@ -122,7 +122,8 @@ func New(d tape.Deck, opts Options) (*Transport, error) {
 	case *tape.Playback:
 		t.live, t.playback, t.frame = nil, d, d.Wrap(t.matcher.frame())
 	case *tape.Recorder:
-		if t.recorder = d; t.live == nil {
+		t.recorder = d
+		if t.live == nil {
 			t.live = http.DefaultTransport
 		}
 	}

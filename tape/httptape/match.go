@@ -70,7 +70,8 @@ func inMessage(paths []string) []string {
 	out := make([]string, len(paths))
 	for i, path := range paths {
 		var cut bool
-		if out[i], cut = strings.CutPrefix(path, "args."); !cut {
+		out[i], cut = strings.CutPrefix(path, "args.")
+		if !cut {
 			out[i] = strings.TrimPrefix(path, "result.")
 		}
 	}

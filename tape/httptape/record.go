@@ -82,7 +82,8 @@ func (x *exchange) send(req *http.Request, limits httpmsg.Limits) *http.Request 
 	})
 	x.update(func() { x.sent = body })
 	out := *req
-	if out.Body = body; 0 < length && length <= readAhead {
+	out.Body = body
+	if 0 < length && length <= readAhead {
 		stop := context.AfterFunc(req.Context(), func() { _ = req.Body.Close() })
 		data, err := io.ReadAll(io.LimitReader(body, length+1))
 		stop()

@@ -56,10 +56,12 @@ type recordingReader struct {
 func (r *recordingReader) read(in *bufio.Reader) (*tape.Tape, error) {
 	for number, more := 1, true; more; number++ {
 		line, err := in.ReadBytes('\n')
-		if more = err == nil; !more && !errors.Is(err, io.EOF) {
+		more = err == nil
+		if !more && !errors.Is(err, io.EOF) {
 			return nil, err
 		}
-		if line = bytes.TrimSpace(line); len(line) == 0 {
+		line = bytes.TrimSpace(line)
+		if len(line) == 0 {
 			continue
 		}
 		if err := r.line(line); err != nil {

@@ -154,7 +154,8 @@ func (b *replayedBody) Read(p []byte) (int, error) {
 		return 0, b.end()
 	}
 	n := copy(p, b.pieces[0])
-	if b.pieces[0] = b.pieces[0][n:]; len(b.pieces[0]) == 0 {
+	b.pieces[0] = b.pieces[0][n:]
+	if len(b.pieces[0]) == 0 {
 		b.pieces = b.pieces[1:]
 	}
 	return n, nil

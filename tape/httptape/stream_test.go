@@ -26,7 +26,8 @@ func eventServer(t *testing.T, mediaType string) (url string, next func(tape.Dec
 			w.(http.Flusher).Flush()
 			select {
 			case event := <-events:
-				if fmt.Fprint(w, event); event == "" {
+				fmt.Fprint(w, event)
+				if event == "" {
 					return
 				}
 			case <-r.Context().Done():

@@ -38,7 +38,8 @@ func (c cell) MarshalJSON() ([]byte, error) {
 	case string:
 		out = stored.Bytes(v)
 	case []byte:
-		if out = tagged("bytes", stored.Bytes(string(v))); v == nil {
+		out = tagged("bytes", stored.Bytes(string(v)))
+		if v == nil {
 			out = tagged("bytes", value.Value{})
 		}
 	case time.Time:

@@ -82,7 +82,8 @@ func (r *oddRows) Close() error           { return nil }
 func (r *oddRows) HasNextResultSet() bool { return len(r.sets) > 1 }
 
 func (r *oddRows) NextResultSet() error {
-	if r.sets = r.sets[1:]; len(r.sets) == 0 {
+	r.sets = r.sets[1:]
+	if len(r.sets) == 0 {
 		return io.EOF
 	}
 	return nil

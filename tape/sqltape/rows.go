@@ -145,7 +145,8 @@ func (r *rows) Next(dest []driver.Value) error {
 		return io.EOF
 	}
 	row := r.set.Rows[r.next]
-	if r.next++; len(row) != len(dest) {
+	r.next++
+	if len(row) != len(dest) {
 		return fmt.Errorf("sqltape: recorded row %d has %d values for %d columns", r.next, len(row), len(dest))
 	}
 	for i, c := range row {

@@ -44,13 +44,15 @@ func (l *log) add(values ...any) {
 }
 
 func (l *log) result(r sql.Result, err error) {
-	if l.add(fmt.Sprint(err)); err == nil {
+	l.add(fmt.Sprint(err))
+	if err == nil {
 		l.add(fmt.Sprint(r.LastInsertId()), fmt.Sprint(r.RowsAffected()))
 	}
 }
 
 func (l *log) rows(rows *sql.Rows, err error) {
-	if l.add(fmt.Sprint(err)); err != nil {
+	l.add(fmt.Sprint(err))
+	if err != nil {
 		return
 	}
 	defer rows.Close()

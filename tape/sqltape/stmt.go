@@ -32,7 +32,8 @@ func newStatement(query string, args []driver.NamedValue, inTx bool) (statement,
 func liveArgs(args []driver.NamedValue) []any {
 	live := make([]any, len(args))
 	for i, arg := range args {
-		if live[i] = arg.Value; arg.Name != "" {
+		live[i] = arg.Value
+		if arg.Name != "" {
 			live[i] = sql.Named(arg.Name, arg.Value)
 		}
 	}

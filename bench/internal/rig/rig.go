@@ -109,7 +109,8 @@ func StartCommand(cmd *exec.Cmd) (*Process, error) {
 	}
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
 		var ready bool
-		if p.URL, ready = strings.CutPrefix(lines.Text(), "listening on "); ready {
+		p.URL, ready = strings.CutPrefix(lines.Text(), "listening on ")
+		if ready {
 			go func() { _, _ = io.Copy(io.Discard, stderr) }()
 			return p, nil
 		}

@@ -75,7 +75,8 @@ func (d *Deltas) Sums() (total, mean string) {
 	exact, _ := new(big.Rat).SetString(total)
 	places, _ := exact.FloatPrec()
 	mean = exact.Quo(exact, big.NewRat(d.Count, 1)).FloatString(places + 4)
-	if mean = strings.TrimSuffix(strings.TrimRight(mean, "0"), "."); mean == "-0" {
+	mean = strings.TrimSuffix(strings.TrimRight(mean, "0"), ".")
+	if mean == "-0" {
 		mean = "0"
 	}
 	return total, mean

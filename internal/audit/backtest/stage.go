@@ -29,7 +29,8 @@ func (s *Scene) Set(input []byte, effects *tape.Tape, limits rule.Limits) (err e
 		return err
 	}
 	s.limits = vm.Limits{Instructions: limits.Instructions, Memory: limits.MemoryBytes, Nesting: limits.Nesting}
-	if s.entries = nil; effects.Len() > 0 {
+	s.entries = nil
+	if effects.Len() > 0 {
 		s.entries = effects.Entries()
 	}
 	s.arena.Reset()
@@ -86,7 +87,8 @@ func (s *Stage) Run(ctx context.Context, scene *Scene, may *Permissions, traced 
 	m := s.machine
 	s.start(scene.entries, may)
 	m.Arena.Reset()
-	if m.Limits, m.Witness = scene.limits, nil; traced {
+	m.Limits, m.Witness = scene.limits, nil
+	if traced {
 		s.trace.reset()
 		m.Witness = &s.trace
 	}

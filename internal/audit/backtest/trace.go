@@ -89,7 +89,8 @@ func (t *trace) Saw(probe int, held bool, v *value.Value) bool {
 		} else {
 			last.hash = value.Hash(v, &t.work)
 		}
-		if last.run, last.length = t.run, len(items); v.Kind() != value.KindList {
+		last.run, last.length = t.run, len(items)
+		if v.Kind() != value.KindList {
 			last.length = -1
 		}
 		t.add(assigned, s.line, s.variable, last.hash)
@@ -98,7 +99,8 @@ func (t *trace) Saw(probe int, held bool, v *value.Value) bool {
 }
 
 func (t *trace) add(kind deedKind, line bytecode.Line, variable int32, hash uint64) {
-	if t.cut = t.cut || t.work < 0 || len(t.deeds) == mostDeeds; !t.cut {
+	t.cut = t.cut || t.work < 0 || len(t.deeds) == mostDeeds
+	if !t.cut {
 		t.deeds = append(t.deeds, deed{kind, line, variable, hash})
 	}
 }

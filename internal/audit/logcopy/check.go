@@ -49,7 +49,8 @@ func (c *copier) checkJournals(ctx context.Context) error {
 				return nil
 			},
 			Visit: func(records []ledger.Record) error {
-				if c.progress(int64(len(records))); missing == 0 {
+				c.progress(int64(len(records)))
+				if missing == 0 {
 					return nil
 				}
 				lacking = missing

@@ -26,7 +26,8 @@ func (s *sorter) noteRecords(records []ledger.Record) {
 // noteJournal reports whether an attachment is a journal, and whether it is the log's own.
 func (s *sorter) noteJournal(hash ledger.Digest, data []byte) (isJournal, own bool) {
 	parts := &s.foreign
-	if own = s.journals.Has(compact.KeyOf(hash)); own {
+	own = s.journals.Has(compact.KeyOf(hash))
+	if own {
 		parts = &s.needed
 	} else if !reprise.LooksLikeJournal(data) {
 		return false, false

@@ -66,7 +66,8 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 		return nil
 	}
 	add := func(data []byte) error {
-		if batch.Add(data); batch.Size() < flushAt {
+		batch.Add(data)
+		if batch.Size() < flushAt {
 			return nil
 		}
 		return flush()

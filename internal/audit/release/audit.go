@@ -76,7 +76,8 @@ func (a *Audit) judge(run *reprise.Record) {
 	id := Identity{run.RuleID, run.RuleVersion}
 	v, head := a.registry.Version(id), a.registry.LineOf(run.Registry)
 	if reason := a.registry.breachOf(run, v, head); reason != "" {
-		if a.Unpublished++; len(a.Breaches) < mostBreaches {
+		a.Unpublished++
+		if len(a.Breaches) < mostBreaches {
 			a.Breaches = append(a.Breaches, Breach{run.Line, id.String(), reason})
 		}
 		return

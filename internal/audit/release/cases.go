@@ -145,11 +145,13 @@ func membersOf(object value.Value, known []string) (members map[string]value.Val
 
 func (c *Case) read(item value.Value) error {
 	members, err := membersOf(item, caseKeys)
-	if c.Name = strings.TrimSpace(members["name"].Text()); err != nil {
+	c.Name = strings.TrimSpace(members["name"].Text())
+	if err != nil {
 		return err
 	}
 	var given bool
-	if c.Input, given = members["input"]; !given {
+	c.Input, given = members["input"]
+	if !given {
 		c.Input = value.Record()
 	}
 	stated := 0
@@ -246,7 +248,8 @@ func CaseOf(record *reprise.Record, j *reprise.Journal) (Case, error) {
 		return v
 	}
 	output := parse(string(j.Output))
-	switch c.Input = parse(string(j.Input)); {
+	c.Input = parse(string(j.Input))
+	switch {
 	case record.Paused:
 		c.Expects, c.Expected = ExpectsPause, output.Field("prompt")
 	case !record.Success:

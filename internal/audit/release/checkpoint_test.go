@@ -8,7 +8,7 @@ import (
 )
 
 func TestAProposalInInstructionSet1IsWhatItsSourceCompilesTo(t *testing.T) {
-	r, err := Read(t.Context(), "../compat/testdata/v1/registry.jsonl", nil)
+	r, err := Read(t.Context(), "../../compat/testdata/v1/registry.jsonl", nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -21,7 +21,8 @@ func (r *Registry) Resolve(name, day string, limits rule.Limits) (v *Version, di
 	id, version, pinned := strings.Cut(name, "@")
 	info, _ := os.Stat(name) // what cannot be seen is no file
 	isFile, isSource := info != nil && !info.IsDir(), strings.EqualFold(filepath.Ext(name), ".dvl")
-	switch dir = filepath.Dir(r.Path); {
+	dir = filepath.Dir(r.Path)
+	switch {
 	case isFile && isSource, r.Versions(id) == nil && (isFile || isSource || strings.ContainsAny(name, `/\`)):
 		dir = filepath.Dir(name)
 		v, err = r.ForFile(name, limits)

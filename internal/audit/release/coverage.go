@@ -66,7 +66,8 @@ func (r reach) coverage(program *rule.Program) Coverage {
 	sources := program.Sources()
 	statements, conditions := program.Sites()
 	for _, at := range distinct(statements) {
-		if c.Lines.Total++; r[at]&ran == 0 {
+		c.Lines.Total++
+		if r[at]&ran == 0 {
 			c.NeverRun = append(c.NeverRun, Place{sources[at.File].Name, at.Line})
 		}
 	}

@@ -179,7 +179,8 @@ func TestEffectiveDates(t *testing.T) {
 			t.Errorf("%s: %+v, %v", day, v, err)
 		}
 	}
-	if d.all("replace 3.0.0"); d.statuses() != "1.0.0 retired, 2.0.0 published, 3.0.0 published" {
+	d.all("replace 3.0.0")
+	if d.statuses() != "1.0.0 retired, 2.0.0 published, 3.0.0 published" {
 		t.Error(d.statuses())
 	}
 }
@@ -244,10 +245,12 @@ func TestSignedApprovals(t *testing.T) {
 		d := newDesk(t)
 		d.Key = c.proposer
 		d.all("propose 1.0.0 ann")
-		if d.Key, d.Trusted = c.approver, trusted; c.untrusted != "" {
+		d.Key, d.Trusted = c.approver, trusted
+		if c.untrusted != "" {
 			d.refuses("approve 1.0.0 bob", "")
 		}
-		if d.Trusted = nil; c.approver == c.proposer {
+		d.Trusted = nil
+		if c.approver == c.proposer {
 			d.refuses("approve 1.0.0 bob", "this key signed the proposal")
 			s := stepOn(d.read().All()[0], Approve, "bob")
 			s.Signature = must(ann.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt)))
@@ -255,7 +258,8 @@ func TestSignedApprovals(t *testing.T) {
 		} else {
 			d.all("approve 1.0.0 bob")
 		}
-		if d.Key, d.Trusted = nil, trusted; c.untrusted != "" {
+		d.Key, d.Trusted = nil, trusted
+		if c.untrusted != "" {
 			d.refuses("publish 1.0.0", c.untrusted)
 		}
 		d.Trusted = nil
@@ -291,7 +295,8 @@ func TestASignatureIsGoodOnlyWhereItWasMade(t *testing.T) {
 		s := stepOn(d.read().All()[0], Approve, "bob")
 		s.Signature = must(bob.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt)))
 		change(d, &s)
-		if d.forge(s); (d.read().CheckSignatures() == nil) != (name == "") {
+		d.forge(s)
+		if (d.read().CheckSignatures() == nil) != (name == "") {
 			t.Errorf("%q: %v", name, d.read().CheckSignatures())
 		}
 	}
@@ -314,7 +319,8 @@ func TestConcurrentReleases(t *testing.T) {
 				}
 			})
 		}
-		if group.Wait(); won.Load() != want {
+		group.Wait()
+		if won.Load() != want {
 			t.Fatalf("%s: %d succeeded, want %d", command(0), won.Load(), want)
 		}
 	}

@@ -98,7 +98,8 @@ func (r *Registry) replay(record *ledger.Record) error {
 // apply takes a step if the rules allow it. e says where and when its record is.
 func (r *Registry) apply(s *step, e Event) (v *Version, err error) {
 	e.Action, e.By = s.action(), s.By
-	if e.Signed = s.Signature != ""; e.Signed {
+	e.Signed = s.Signature != ""
+	if e.Signed {
 		e.statement, e.signature = s.statement(r.Head.Hash, e.Time), s.Signature
 		if key, err := seal.Signer(r.keys, s.purpose(), e.statement, s.Signature); err == nil {
 			e.key, e.Signer = key, key.ID()

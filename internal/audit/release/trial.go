@@ -72,7 +72,8 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 		if err != nil {
 			return nil, nil, fmt.Errorf("case %d (%.80q): %w", i+1, cases[i].Name, err)
 		}
-		if e.Cases = append(e.Cases, verdict); verdict.Passed {
+		e.Cases = append(e.Cases, verdict)
+		if verdict.Passed {
 			covered.add(t.reached)
 		} else {
 			failure.Case = verdict.Name
@@ -212,7 +213,8 @@ func (t *trial) answer(ability, op string, text tape.Value) (tape.Value, error) 
 	sure, denial := t.permits.Foresee(ability, op, args, t.outlook)
 	switch {
 	case denial != nil:
-		if t.denial = denial; i >= 0 && t.unused[i].Error == denial.Error() {
+		t.denial = denial
+		if i >= 0 && t.unused[i].Error == denial.Error() {
 			t.use(i)
 		}
 		return tape.Value{}, denial

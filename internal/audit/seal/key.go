@@ -119,7 +119,8 @@ func ReadPublicKeys(paths ...string) ([]PublicKey, error) {
 		}
 		found := false
 		for i, line := range strings.Split(text, "\n") {
-			if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+			line = strings.TrimSpace(line)
+			if line == "" || line[0] == '#' {
 				continue
 			}
 			if strings.HasPrefix(line, privatePrefix) {
@@ -130,7 +131,8 @@ func ReadPublicKeys(paths ...string) ([]PublicKey, error) {
 				return nil, fmt.Errorf("%s:%d: not a public key as \"reprise keygen\" writes them, or it is damaged", path, i+1)
 			}
 			key := PublicKey{verifier, line}
-			if found = true; !slices.ContainsFunc(keys, func(k PublicKey) bool { return k.ID() == key.ID() && k.Same(key) }) {
+			found = true
+			if !slices.ContainsFunc(keys, func(k PublicKey) bool { return k.ID() == key.ID() && k.Same(key) }) {
 				keys = append(keys, key)
 			}
 		}

@@ -168,7 +168,8 @@ func (r *resolver) read(n *syntax.Name) {
 			return
 		}
 	}
-	if r.variable(n); r.firstRead[n.Key] == nil {
+	r.variable(n)
+	if r.firstRead[n.Key] == nil {
 		r.firstRead[n.Key] = n
 	}
 }
@@ -236,7 +237,8 @@ func expandShortForm(condition syntax.Expr) bool {
 	if !bare || readsFieldOfElement(condition) {
 		return false
 	}
-	if *subject = fieldOfElement(name.Pos, name.Key); name.Key == "value" {
+	*subject = fieldOfElement(name.Pos, name.Key)
+	if name.Key == "value" {
 		*subject = &syntax.Call{Pos: name.Pos, Op: bytecode.ValueOf, Args: []syntax.Expr{fieldOfElement(name.Pos, element)}}
 	}
 	return true

@@ -102,14 +102,16 @@ func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error)
 			} else if err != nil {
 				return value.Value{}, err
 			}
-			if size += keysSize; size > 4*h.ResponseBytes {
+			size += keysSize
+			if size > 4*h.ResponseBytes {
 				return value.Value{}, h.tooLarge("as records it")
 			}
 			row, fields := shape.Record()
 			for i, cell := range cells {
 				fields[shape.Index(r.Keys[i])] = value.Text(cell)
 			}
-			if rows = append(rows, row); len(rows)*len(fields) >= cellsPerPack {
+			rows = append(rows, row)
+			if len(rows)*len(fields) >= cellsPerPack {
 				packed, rows = append(packed, value.Pack(h.withoutSecrets(value.List(rows)).Items()...)), rows[:0]
 			}
 		}
@@ -202,7 +204,8 @@ func (h *Host) find(ctx context.Context, args value.Value) (value.Value, error) 
 		}
 		var matches []string
 		err = doublestar.GlobWalk(inner.FS(), path.Clean(pattern), func(match string, _ fs.DirEntry) error {
-			if size += int64(len(prefix) + len(match)); size > h.ResponseBytes {
+			size += int64(len(prefix) + len(match))
+			if size > h.ResponseBytes {
 				return h.tooLarge("the list of matches")
 			}
 			if match != "." {

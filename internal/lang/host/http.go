@@ -105,7 +105,8 @@ func (h *Host) exchange(ctx context.Context, client *http.Client, wanted *httpms
 	} else if err != nil {
 		return nil, err
 	}
-	if response.Body.Data = body; response.Header.Has("Content-Encoding") {
+	response.Body.Data = body
+	if response.Header.Has("Content-Encoding") {
 		response.Header = response.Header.Without("Content-Encoding", "Content-Length")
 	}
 	response.Header = response.Header.Without("Set-Cookie", "Set-Cookie2")

@@ -26,7 +26,8 @@ func TestHTTP(t *testing.T) {
 	var strayed, dropped atomic.Int32
 	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		switch w.Header().Set("Set-Cookie", "session=1"); r.URL.Path {
+		w.Header().Set("Set-Cookie", "session=1")
+		switch r.URL.Path {
 		case "/v1/echo":
 			fmt.Fprintf(w, "%s %s %s %s", r.Method, r.Header.Get("Content-Type"), r.Header.Get("X-Trace"), body)
 		case "/v1/json":
@@ -93,7 +94,8 @@ func TestCredentialsStayBelowTheJournal(t *testing.T) {
 	seen := make(chan string, 10)
 	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		key := r.Header.Get("X-Partner")
-		switch seen <- r.URL.Path + " " + key; r.URL.Path {
+		seen <- r.URL.Path + " " + key
+		switch r.URL.Path {
 		case "/paid/away":
 			http.Redirect(w, r, "/free", http.StatusFound)
 		case "/paid/bad":

@@ -84,7 +84,8 @@ func errorMessage(body value.Value) string {
 
 // plainMessage returns a body that is text for people, as a gateway's may be, unless it is a web page.
 func plainMessage(body []byte) string {
-	if body = bytes.TrimSpace(body); !utf8.Valid(body) || bytes.HasPrefix(body, []byte("<")) {
+	body = bytes.TrimSpace(body)
+	if !utf8.Valid(body) || bytes.HasPrefix(body, []byte("<")) {
 		return ""
 	}
 	return string(body)

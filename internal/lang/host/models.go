@@ -137,7 +137,8 @@ func (h *Host) askModel(ctx context.Context, args value.Value) (value.Value, err
 	if fault == "" {
 		return value.Text(reply.text), nil
 	}
-	if message = h.quote(cmp.Or(reply.refusal, message), key); message != "" {
+	message = h.quote(cmp.Or(reply.refusal, message), key)
+	if message != "" {
 		fault += "; " + name + " says: " + message
 	}
 	return value.Value{}, failure("The model gave no whole reply: %s", fault)

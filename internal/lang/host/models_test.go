@@ -50,7 +50,8 @@ func TestModels(t *testing.T) {
 	} {
 		request.Store("")
 		answer.Store(c.answer)
-		if each(t, s, "", [][2]string{{c.rule, c.want}}); request.Load() != c.sent {
+		each(t, s, "", [][2]string{{c.rule, c.want}})
+		if request.Load() != c.sent {
 			t.Errorf("%s\n sent %s\nwant %s", c.rule, request.Load(), c.sent)
 		}
 	}
@@ -144,7 +145,8 @@ func TestAModelIsAskedAgainAfterAFailureThatMayPass(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			s, requests := provider(t, "openai", c.responses...)
-			if each(t, s, "", [][2]string{{askModel, c.want}}); requests.Load() != c.requests {
+			each(t, s, "", [][2]string{{askModel, c.want}})
+			if requests.Load() != c.requests {
 				t.Errorf("it made %d requests, want %d", requests.Load(), c.requests)
 			}
 		})

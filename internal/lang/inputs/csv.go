@@ -98,7 +98,8 @@ func typesOf(r *table, opts Options) ([]Type, error) {
 		} else if _, oneRow := errors.AsType[*sheet.RowError](err); err != nil && !oneRow {
 			return nil, err
 		}
-		if totals = (example{}); len(cells) > 1 && isTotalsLabel(cells[0]) {
+		totals = (example{})
+		if len(cells) > 1 && isTotalsLabel(cells[0]) {
 			totals.set(cells[0], line)
 		}
 		for i, cell := range cells {

@@ -74,7 +74,8 @@ type counter struct {
 
 func (c *counter) Read(p []byte) (int, error) {
 	n, err := c.Reader.Read(p)
-	if c.done += int64(n); c.report != nil {
+	c.done += int64(n)
+	if c.report != nil {
 		c.report(c.done, c.total)
 	}
 	return n, err
@@ -133,7 +134,8 @@ func (j *jsonLines) readLong(start []byte) (_ []byte, err error) {
 	j.long, err = append(j.long[:0], start...), bufio.ErrBufferFull
 	for errors.Is(err, bufio.ErrBufferFull) {
 		var part []byte
-		if part, err = j.in.ReadSlice('\n'); int64(len(j.long)) <= j.maxBytes+lineEnd {
+		part, err = j.in.ReadSlice('\n')
+		if int64(len(j.long)) <= j.maxBytes+lineEnd {
 			j.long = append(j.long, part...)
 		}
 	}

@@ -39,7 +39,8 @@ func (t *table) Read(p []byte) (int, error) {
 // its cells is missing, or that the file was not cut in the middle of a number.
 func (t *table) row() (cells []string, line int, err error) {
 	cells, line, err = t.Next()
-	if t.read, t.line = 0, line; err == nil && len(cells) < len(t.Keys) {
+	t.read, t.line = 0, line
+	if err == nil && len(cells) < len(t.Keys) {
 		reason := fmt.Sprintf("has only %d of the header's %d cells; an empty cell still needs its %q", len(cells), len(t.Keys), t.Separator)
 		return nil, line, &sheet.RowError{Line: line, Reason: reason}
 	}

@@ -45,7 +45,8 @@ func (t Type) read(cell string) (value.Value, error) {
 	if t == Text {
 		return value.Text(cell), nil
 	}
-	switch cell = strings.Replace(strings.TrimSpace(cell), "−", "-", 1); {
+	cell = strings.Replace(strings.TrimSpace(cell), "−", "-", 1)
+	switch {
 	case cell == "":
 		return value.Value{}, nil
 	case t == Boolean:

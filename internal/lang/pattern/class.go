@@ -85,7 +85,8 @@ func (p *parser) escapedSet() (namedSet, bool) {
 	if !ok && letter != 'p' {
 		return namedSet{}, false
 	}
-	if p.rest = at[2:]; ok {
+	p.rest = at[2:]
+	if ok {
 		return namedSet{set, negated}, true
 	}
 	name := string(p.character())
@@ -141,7 +142,8 @@ func (p *parser) bracketed() *class {
 		lo := p.spelled()
 		hi := lo
 		if len(p.rest) > 1 && p.rest[1] != ']' && p.take("-") {
-			if hi = p.spelled(); hi < lo {
+			hi = p.spelled()
+			if hi < lo {
 				refuse("a range must rise", from)
 			}
 		}

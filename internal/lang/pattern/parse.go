@@ -95,7 +95,8 @@ func Parse(source string) (_ *Pattern, err error) {
 		}
 	}()
 	p := &parser{rest: source, Pattern: Pattern{names: map[string]int{}}}
-	if p.root = p.choice(0); p.rest != "" {
+	p.root = p.choice(0)
+	if p.rest != "" {
 		refuse("a ) closes nothing", p.rest)
 	}
 	return &p.Pattern, nil
@@ -179,7 +180,8 @@ func (p *parser) count() (least, most int, ok bool) {
 		return 0, 0, false
 	}
 	least = p.number()
-	if most = least; p.take(",") {
+	most = least
+	if p.take(",") {
 		most = p.number()
 	}
 	if least < 0 || !p.take("}") {
@@ -236,7 +238,8 @@ func (p *parser) group(depth int, at string) *node {
 		p.groups++
 		p.rest, p.names[name], number = after, p.groups, p.groups
 	case p.take("?"):
-		if p.setMode(at); p.take(")") {
+		p.setMode(at)
+		if p.take(")") {
 			return nil
 		} else if !p.take(":") {
 			refuse("this kind of group is not RE2", at)
@@ -246,7 +249,8 @@ func (p *parser) group(depth int, at string) *node {
 		number = p.groups
 	}
 	n := p.choice(depth)
-	if p.mode = outer; !p.take(")") {
+	p.mode = outer
+	if !p.take(")") {
 		refuse("a ( is not closed", at)
 	}
 	if number > 0 {
@@ -263,9 +267,11 @@ func (p *parser) setMode(at string) {
 		}
 		return m
 	}
-	if p.mode |= letters(); p.take("-") {
+	p.mode |= letters()
+	if p.take("-") {
 		off := letters()
-		if p.mode &^= off; off == 0 {
+		p.mode &^= off
+		if off == 0 {
 			refuse("this kind of group is not RE2", at)
 		}
 	}

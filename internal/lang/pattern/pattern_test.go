@@ -18,7 +18,8 @@ func all(t *testing.T, g *Program, text string) (matches [][]int) {
 	err := s.Start(g, text, 1<<30)
 	for err == nil {
 		var bounds []int
-		if bounds, err = s.Next(); bounds == nil {
+		bounds, err = s.Next()
+		if bounds == nil {
 			break
 		}
 		matches = append(matches, slices.Clone(bounds))

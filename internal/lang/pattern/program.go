@@ -79,7 +79,8 @@ func (g *Program) land(positions ...int) {
 func (g *Program) emit(n *node) {
 	switch n.kind {
 	case leaf:
-		if g.steps = append(g.steps, n.step); n.step.op == opClass {
+		g.steps = append(g.steps, n.step)
+		if n.step.op == opClass {
 			n.step.class.tabulate()
 		}
 	case sequence:

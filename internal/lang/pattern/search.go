@@ -59,7 +59,8 @@ func (s *Search) Start(g *Program, text string, memory int64) error {
 
 // Release lets go of the text, and of the memory that a large search took.
 func (s *Search) Release() {
-	if s.Program, s.text = nil, ""; cap(s.tried)+(cap(s.undo)+cap(s.bounds))*entryBytes > keptBytes {
+	s.Program, s.text = nil, ""
+	if cap(s.tried)+(cap(s.undo)+cap(s.bounds))*entryBytes > keptBytes {
 		*s = Search{Hold: s.Hold}
 	}
 }
@@ -75,7 +76,8 @@ func (s *Search) Next() ([]int, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.from = max(end, start); s.from == start {
+		s.from = max(end, start)
+		if s.from == start {
 			_, size := utf8.DecodeRuneInString(s.text[start:])
 			s.from += max(size, 1)
 		}
@@ -150,7 +152,8 @@ func (s *Search) matchAt(at int) (int, error) {
 			position += int(in.arg)
 		}
 		if !ok {
-			if position, at = s.back(); position < 0 {
+			position, at = s.back()
+			if position < 0 {
 				return -1, nil
 			}
 		}
@@ -190,7 +193,8 @@ func (in *step) takes(r rune) bool {
 	case opAnyCase:
 		other := in.arg
 		for other != r {
-			if other = ucd.Fold(other); other == in.arg {
+			other = ucd.Fold(other)
+			if other == in.arg {
 				return false
 			}
 		}

@@ -49,7 +49,8 @@ func (p *parser) validation(at Pos, must int) Stmt {
 	p.i++
 	d := p.nextDemand(p.i)
 	p.accept(d.phrase)
-	if s.Test = d.test; !d.alone {
+	s.Test = d.test
+	if !d.alone {
 		s.Other = p.expression()
 	}
 	return s

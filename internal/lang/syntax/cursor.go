@@ -55,7 +55,8 @@ func (s scope) unaware() scope {
 var noNames knownNames
 
 func (p *parser) spend(work int) {
-	if *p.work -= work; *p.work < 0 {
+	*p.work -= work
+	if *p.work < 0 {
 		panic(overworked(p.tokens[0].Pos))
 	}
 }
@@ -117,7 +118,8 @@ func (p *parser) match(i int, phrase string) int {
 			return -1
 		}
 		var part string
-		if part, phrase = cutAt(phrase, ' '); optional {
+		part, phrase = cutAt(phrase, ' ')
+		if optional {
 			part = part[1 : len(part)-1]
 		}
 		if oneOf(word, part) {
@@ -132,7 +134,8 @@ func (p *parser) match(i int, phrase string) int {
 func oneOf(word, choices string) bool {
 	for len(choices) >= len(word) && choices != "" {
 		var choice string
-		if choice, choices = cutAt(choices, '|'); choice == word {
+		choice, choices = cutAt(choices, '|')
+		if choice == word {
 			return true
 		}
 	}
@@ -326,7 +329,8 @@ func (p *parser) occurs(phrase string, i, nth int) bool {
 
 // descend counts a level of nesting, which the caller gives back.
 func (p *parser) descend() {
-	if p.depth++; p.depth > p.maxDepth {
+	p.depth++
+	if p.depth > p.maxDepth {
 		panic(tooDeep(p.pos(), p.maxDepth))
 	}
 	p.spend(4)

@@ -94,7 +94,8 @@ func (p *parser) unsupported() *Diagnostic {
 		}
 	}
 	if p.at("respond with") && p.tokens[p.end-1].word == "privately" && p.end > 3 {
-		if p.i = 2; p.knownEnd() < p.end {
+		p.i = 2
+		if p.knownEnd() < p.end {
 			return (&construct{name: "privately (class-style files)", instead: useImport}).diagnostic(p.tokens[p.end-1].Pos)
 		}
 		p.i = 0
@@ -171,7 +172,8 @@ func (p *parser) unknownStatement() *Diagnostic {
 	var keywords, usages []string
 	for _, f := range statementForms {
 		keyword := strings.TrimSuffix(strings.Fields(f.usage)[0], ":")
-		if keywords = append(keywords, keyword); strings.EqualFold(keyword, first.word) {
+		keywords = append(keywords, keyword)
+		if strings.EqualFold(keyword, first.word) {
 			usages = append(usages, f.usage)
 		}
 	}

@@ -143,7 +143,8 @@ func (p *parser) builtin() Expr {
 	}
 	var certain *Diagnostic
 	for _, f := range candidates {
-		if p.i = start; !p.accept(f.phrases[0]) {
+		p.i = start
+		if !p.accept(f.phrases[0]) {
 			continue
 		}
 		opening := p.i
@@ -162,7 +163,8 @@ func (p *parser) builtin() Expr {
 		}
 		p.state = before
 	}
-	if p.state = before; certain != nil {
+	p.state = before
+	if certain != nil {
 		panic(certain)
 	}
 	return nil
@@ -289,7 +291,8 @@ func (p *parser) rounding(start int) Expr {
 }
 
 func (p *parser) roundingMode(r *Round) {
-	if r.Explicit = p.accept("rounding"); !r.Explicit {
+	r.Explicit = p.accept("rounding")
+	if !r.Explicit {
 		return
 	}
 	for _, m := range roundings {

@@ -93,11 +93,13 @@ func (h *header) ruleEntry(l rawLine) {
 	}
 	switch name {
 	case "id":
-		if h.ID = text; !ruleID.MatchString(text) {
+		h.ID = text
+		if !ruleID.MatchString(text) {
 			panic(Errorf(at, "an id is parts divided by dots, each a letter followed by letters, digits or _").Hintf("write it like depot.fuel_levy"))
 		}
 	case "version":
-		if h.Version = text; !version.MatchString(text) {
+		h.Version = text
+		if !version.MatchString(text) {
 			panic(Errorf(at, "a version is three whole numbers, with no leading zeros and no suffix").Hintf("write it like 1.0.0"))
 		}
 	case "author":

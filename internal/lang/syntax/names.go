@@ -53,7 +53,8 @@ func keyOf(written []string) (key string, words []string) {
 			word = word[:len(word)-2]
 		}
 		word = strings.ReplaceAll(word, "'", "")
-		if words[i] = ucd.SimpleLower(word); len(words) == 1 && isCamelCase(word) {
+		words[i] = ucd.SimpleLower(word)
+		if len(words) == 1 && isCamelCase(word) {
 			return word, words
 		}
 	}
@@ -138,7 +139,8 @@ func (p *parser) knownEnd() int {
 			held = append(held, s)
 		}
 		article := isArticle(p.tokens[end].raw)
-		if end++; article && end > p.i+1 {
+		end++
+		if article && end > p.i+1 {
 			continue
 		} else if !article {
 			words++

@@ -112,7 +112,8 @@ func checkEncoding(r reader) *Diagnostic {
 		if c == 0 || c == utf8.RuneError && !strings.HasPrefix(r.rest[i:], "\uFFFD") {
 			break
 		}
-		if at.Column++; c == '\n' {
+		at.Column++
+		if c == '\n' {
 			at = Pos{at.Line + 1, 1}
 		}
 	}
@@ -145,7 +146,8 @@ func (l *loader) follow(raw rawLine, from Source, imported map[string]bool) *fil
 	if imported[source.ID] {
 		panic(Errorf(at, "%q is imported twice by this file", brief(name)).Hintf("remove one Import"))
 	}
-	if imported[source.ID] = true; l.reached[source.ID] {
+	imported[source.ID] = true
+	if l.reached[source.ID] {
 		return new(file)
 	}
 	return l.load(name, source)

@@ -116,7 +116,8 @@ func (s *scanner) text() (raw, text string) {
 			return s.advance(i + 1), b.String()
 		}
 		if c == '\\' && i+1 < len(s.rest) {
-			if c = escapes[s.rest[i+1]]; c == 0 {
+			c = escapes[s.rest[i+1]]
+			if c == 0 {
 				s.advance(i)
 				r, _ := utf8.DecodeRuneInString(s.rest[1:])
 				panic(Errorf(s.pos, `\%c is not an escape; the escapes are \n, \r, \t, \" and \\`, r).Hintf(`write \\%c`, r))

@@ -172,7 +172,8 @@ func (p *parser) set(at Pos) Stmt {
 			end--
 		}
 		s.Target, s.Path = p.target(end)
-		if p.i = keyword + 1; p.tokens[keyword].word == "to" && end == keyword && p.i+1 < p.end {
+		p.i = keyword + 1
+		if p.tokens[keyword].word == "to" && end == keyword && p.i+1 < p.end {
 			p.accept("be")
 		}
 		s.Value = p.value()

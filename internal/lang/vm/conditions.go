@@ -26,7 +26,8 @@ func (m *Machine) atMost(a, b value.Value) bool {
 
 func (m *Machine) has(items []value.Value, x value.Value) bool {
 	for _, item := range items {
-		if m.charge(1); m.equal(item, x) {
+		m.charge(1)
+		if m.equal(item, x) {
 			return true
 		}
 	}
@@ -67,7 +68,8 @@ func (m *Machine) fits(subject, wildcard value.Value) bool {
 	s, ok := strings.CutPrefix(s, head)
 	for ok {
 		var part string
-		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+		part, pattern, wild = strings.Cut(pattern, "*")
+		if !wild {
 			return strings.HasSuffix(s, part)
 		}
 		_, s, ok = strings.Cut(s, part)

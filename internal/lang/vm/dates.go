@@ -58,7 +58,8 @@ var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ]([01]\d|2[0-3]):[0-5]\d
 func (m *Machine) dateFrom(v value.Value) value.Value {
 	const longestTime = 64
 	if s := m.trimmed(v.Text()); len(s) > len(time.DateOnly) && len(s) <= longestTime {
-		if m.charge(costOfDate); rfc3339.MatchString(s) {
+		m.charge(costOfDate)
+		if rfc3339.MatchString(s) {
 			v = value.Text(s[:len(time.DateOnly)])
 		}
 	}

@@ -41,7 +41,8 @@ func (m *Machine) sprint(code unsafe.Pointer) {
 	for {
 		in := (*instruction)(unsafe.Add(code, next))
 		next += instructionSize
-		if fuel--; fuel >= 0 {
+		fuel--
+		if fuel >= 0 {
 			switch in.op {
 			case bytecode.Move:
 				*at(r, in.a) = *at(r, in.b)
@@ -64,14 +65,16 @@ func (m *Machine) sprint(code unsafe.Pointer) {
 				}
 			case opMultiplyAdd:
 				if at(r, in.a).TryMul(at(r, in.b), at(r, in.c)) {
-					if in = in.following(); fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
+					in = in.following()
+					if fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
 						next, fuel = next+instructionSize, fuel-1
 					}
 					continue
 				}
 			case opModuloAdd:
 				if at(r, in.a).TryMod(at(r, in.b), at(r, in.c)) {
-					if in = in.following(); fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
+					in = in.following()
+					if fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
 						next, fuel = next+instructionSize, fuel-1
 					}
 					continue
@@ -247,7 +250,8 @@ func (m *Machine) step(in *instruction) {
 	case bytecode.Expect:
 		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
 	case bytecode.Validate:
-		if m.check(at(r, in.c).Text(), at(r, in.a).Truthy(), true); !at(r, in.a).Truthy() {
+		m.check(at(r, in.c).Text(), at(r, in.a).Truthy(), true)
+		if !at(r, in.a).Truthy() {
 			raise("Validation failed: %s, but it is %s", at(r, in.c).Text(), describe(*at(r, in.b)))
 		}
 	case bytecode.Fail:

@@ -45,7 +45,8 @@ func (m *Machine) exportCSV(v value.Value) value.Value {
 			keys = []string{loose}
 		}
 		for _, key := range keys {
-			if m.charge(1); !seen[key] {
+			m.charge(1)
+			if !seen[key] {
 				seen[key], columns = true, append(columns, key)
 			}
 		}

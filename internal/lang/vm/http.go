@@ -74,7 +74,8 @@ func (m *Machine) response(status, pairs, body value.Value) value.Value {
 	contentType, text := strings.Join(byName["content-type"], ", "), storedText(body)
 	body = value.Text(text)
 	media, _, _ := strings.Cut(contentType, ";")
-	if media = ucd.Lower(ucd.Trim(media)); media == "application/json" || media == "text/json" || strings.HasSuffix(media, "+json") {
+	media = ucd.Lower(ucd.Trim(media))
+	if media == "application/json" || media == "text/json" || strings.HasSuffix(media, "+json") {
 		if parsed, err := m.decode(strings.TrimPrefix(text, "\uFEFF"), 0); err == nil {
 			body = parsed
 		} else if outOfRange(err) != "" {

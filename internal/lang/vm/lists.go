@@ -76,7 +76,8 @@ func (m *Machine) reverse(list value.Value) value.Value {
 func (m *Machine) flatten(list value.Value) value.Value {
 	items, n := m.walked(list), int64(0)
 	for _, item := range items {
-		if n++; item.Kind() == value.KindList {
+		n++
+		if item.Kind() == value.KindList {
 			n += int64(item.Len()) - 1
 		}
 	}
@@ -127,7 +128,8 @@ type tally struct {
 }
 
 func (t *tally) add(bytes int64) {
-	if t.bytes += bytes; t.bytes > t.m.Limits.Memory {
+	t.bytes += bytes
+	if t.bytes > t.m.Limits.Memory {
 		t.m.outOfMemory()
 	}
 	t.m.hold(t.bytes)

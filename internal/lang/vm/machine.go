@@ -157,7 +157,8 @@ func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) 
 	m.dropBuffers()
 	m.ctx, m.input, m.next, m.pending = ctx, input, 0, nil
 	m.outcome = Outcome{Checks: m.outcome.Checks[:0]}
-	if m.runs++; m.patternsSize > unitsKept {
+	m.runs++
+	if m.patternsSize > unitsKept {
 		m.patterns, m.patternsSize = nil, 0
 	}
 	m.start()

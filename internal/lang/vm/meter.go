@@ -67,7 +67,8 @@ func (m *Machine) spent() int64 {
 }
 
 func (m *Machine) charge(steps int64) {
-	if m.fuel -= steps; m.fuel < 0 {
+	m.fuel -= steps
+	if m.fuel < 0 {
 		m.refuel()
 	}
 }
@@ -78,7 +79,8 @@ func (m *Machine) refuel() {
 	}
 	more := min(m.reserve, slice-m.fuel)
 	m.reserve -= more
-	if m.fuel += more; m.fuel < 0 {
+	m.fuel += more
+	if m.fuel < 0 {
 		panic(exceeded{fmt.Sprintf("Instruction limit reached: the run needs more than %d instructions (limits.instructions)", m.Limits.Instructions)})
 	}
 }
@@ -91,7 +93,8 @@ func (m *Machine) reading(s string) string {
 
 // allocate accounts for a value that is about to be made.
 func (m *Machine) allocate(bytes int64) {
-	if m.used += bytes; m.used > m.ceiling || bytes >= heap.Large {
+	m.used += bytes
+	if m.used > m.ceiling || bytes >= heap.Large {
 		m.allocateMuch(bytes)
 	}
 }
@@ -120,7 +123,8 @@ func (m *Machine) census(wanted int64) {
 	m.charge(int64(len(m.buffers)))
 	registers := m.registers[:len(m.buffers)]
 	for _, v := range registers {
-		if m.used += m.weigh(v); m.used > m.Limits.Memory {
+		m.used += m.weigh(v)
+		if m.used > m.Limits.Memory {
 			m.outOfMemory()
 		}
 	}
@@ -162,7 +166,8 @@ func (m *Machine) relocate(register int, compact bool) {
 	room := max(v.Len(), cap(b.items))
 	heap.Prepare(int64(room) * int64(registerSize))
 	items := append(make([]value.Value, 0, room), v.Items()...)
-	if *v = value.List(items); b.items != nil {
+	*v = value.List(items)
+	if b.items != nil {
 		b.items = items
 	}
 	for i := 0; compact && i < len(items); i++ {
@@ -183,7 +188,8 @@ func (m *Machine) weighAt(v value.Value, depth int) int64 {
 	size := scalarWeight(&v)
 	if v.Kind() >= value.KindList {
 		affordable := min(m.fuel+m.reserve, math.MaxInt64/bytesPerStep-1)*bytesPerStep + bytesPerStep - 1
-		if size = m.addWeight(0, min(affordable, m.Limits.Memory), v, depth); size > m.Limits.Memory && affordable >= m.Limits.Memory {
+		size = m.addWeight(0, min(affordable, m.Limits.Memory), v, depth)
+		if size > m.Limits.Memory && affordable >= m.Limits.Memory {
 			m.outOfMemory()
 		}
 	}
@@ -251,7 +257,8 @@ func (m *Machine) cells(n int) []value.Value {
 
 // room is cells for memory that has been accounted for.
 func (m *Machine) room(n int) []value.Value {
-	if m.arenaUse += int64(n) * cellBytes; m.arenaUse > arenaBytes {
+	m.arenaUse += int64(n) * cellBytes
+	if m.arenaUse > arenaBytes {
 		heap.Prepare(int64(n) * int64(registerSize))
 		return make([]value.Value, n)
 	}
@@ -262,7 +269,8 @@ func (m *Machine) room(n int) []value.Value {
 func (m *Machine) record(shape *value.Shape) (value.Value, []value.Value) {
 	bytes := int64(len(shape.Keys())+1) * cellBytes
 	m.allocate(bytes)
-	if m.arenaUse += bytes; m.arenaUse > arenaBytes {
+	m.arenaUse += bytes
+	if m.arenaUse > arenaBytes {
 		return shape.Record()
 	}
 	return m.Arena.Record(shape)

@@ -46,7 +46,8 @@ func (m *Machine) pattern(v value.Value) *compiled {
 	if p != nil && p.lastRun == m.runs {
 		return p
 	}
-	if m.payForPattern(int64(len(source))); p != nil {
+	m.payForPattern(int64(len(source)))
+	if p != nil {
 		m.payForPattern(p.weight)
 	} else {
 		p = m.compile(strings.Clone(source)) // it outlives the input that it may come from
@@ -89,7 +90,8 @@ func (m *Machine) each(p *compiled, s string) iter.Seq[[]int] {
 		err := m.search.Start(p.program, s, m.Limits.Memory)
 		for err == nil {
 			var bounds []int
-			if bounds, err = m.search.Next(); bounds == nil || !yield(bounds) {
+			bounds, err = m.search.Next()
+			if bounds == nil || !yield(bounds) {
 				break
 			}
 			m.charge(costOfKey + int64(len(bounds)) + p.passing(2))
@@ -123,7 +125,8 @@ func (m *Machine) match(p *compiled, s string, bounds []int) value.Value {
 	m.charge(int64(len(bounds) + costOfKey*len(p.names)))
 	size, groups := tally{m: m}, make([]value.Value, len(bounds)/2)
 	for i := range groups {
-		if size.add(2*cellBytes + int64(bounds[2*i+1]-bounds[2*i])); bounds[2*i] >= 0 {
+		size.add(2*cellBytes + int64(bounds[2*i+1]-bounds[2*i]))
+		if bounds[2*i] >= 0 {
 			groups[i] = value.Text(strings.Clone(m.reading(s[bounds[2*i]:bounds[2*i+1]])))
 		}
 	}
@@ -174,7 +177,8 @@ func (m *Machine) replaceMatches(source, in, with value.Value) value.Value {
 		out.write(s[start:bounds[0]])
 		m.charge(int64(len(parts)))
 		for _, part := range parts {
-			if out.write(part.text); part.group >= 0 && bounds[2*part.group] >= 0 {
+			out.write(part.text)
+			if part.group >= 0 && bounds[2*part.group] >= 0 {
 				out.write(s[bounds[2*part.group]:bounds[2*part.group+1]])
 			}
 		}

@@ -75,7 +75,8 @@ func Load(a *bytecode.Artifact) *Program {
 	for pc, in := range a.Code {
 		var operands [4]uint32
 		for i, letter := range strings.TrimSuffix(in.Op.Operands(), string(bytecode.Rest)) {
-			if operands[i] = uint32(in.Operands[i]) * registerSize; letter == bytecode.Target {
+			operands[i] = uint32(in.Operands[i]) * registerSize
+			if letter == bytecode.Target {
 				operands[i] = uint32(in.Operands[i]) * instructionSize
 			}
 		}

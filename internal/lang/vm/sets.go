@@ -69,7 +69,8 @@ func (s *set) insert(position int, key string) {
 	}
 	s.add(int64(len(key)) + cellBytes)
 	*place = slot{hash, uint32(position)}
-	if s.count++; s.count > len(s.slots)/4*3 {
+	s.count++
+	if s.count > len(s.slots)/4*3 {
 		s.double()
 	}
 }

@@ -188,7 +188,8 @@ type builder struct {
 func (m *Machine) newBuilder() *builder { return &builder{tally: tally{m: m}} }
 
 func (b *builder) write(s string) {
-	if b.add(int64(len(s))); b.last.Len()+len(s) < arenaBytes {
+	b.add(int64(len(s)))
+	if b.last.Len()+len(s) < arenaBytes {
 		b.last.WriteString(s)
 		return
 	}
@@ -197,7 +198,8 @@ func (b *builder) write(s string) {
 }
 
 func (b *builder) text() value.Value {
-	if b.m.writing(b.bytes); b.parts == nil {
+	b.m.writing(b.bytes)
+	if b.parts == nil {
 		return value.Text(b.last.String())
 	}
 	return value.Text(strings.Join(append(b.parts, b.last.String()), ""))

@@ -52,7 +52,8 @@ func (m *Machine) dispatchWitnessed() {
 			end, otherwise = -1, -1
 		}
 		if i := t.starting[pc]; i >= 0 {
-			if pending, end, otherwise = i, probes[i].End, probes[i].Else; probes[i].Kind == bytecode.ProbeAssignment {
+			pending, end, otherwise = i, probes[i].End, probes[i].Else
+			if probes[i].Kind == bytecode.ProbeAssignment {
 				otherwise = -1
 			}
 		}

@@ -106,7 +106,8 @@ func histogram(path reprise.PathChanges) *layout.Chart {
 		for run := range slices.Chunk(side, (len(buckets)+mostBars-1)/mostBars) {
 			from, to := run[0].From, run[len(run)-1].To
 			bin := layout.Bin{Title: bound(from) + " to " + bound(to), Series: series}
-			if bin.Label = bin.Title; len(buckets) > roomForRanges {
+			bin.Label = bin.Title
+			if len(buckets) > roomForRanges {
 				bin.Label = bound([]reprise.Value{to, from}[series])
 			}
 			for _, b := range run {

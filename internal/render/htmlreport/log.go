@@ -56,12 +56,14 @@ func (r *LogReplay) Add(v reprise.Verdict) {
 	}
 	c := r.causes[key]
 	if c == nil {
-		if c = (&cause{Verdict: v}); r.causes == nil {
+		c = (&cause{Verdict: v})
+		if r.causes == nil {
 			r.causes = map[causeKey]*cause{}
 		}
 		r.causes[key] = c
 	}
-	if c.Count++; len(c.Lines) < 5 {
+	c.Count++
+	if len(c.Lines) < 5 {
 		c.Lines = append(c.Lines, v.Line)
 	}
 }
@@ -77,7 +79,8 @@ func withoutFigures(text string) string {
 // Finish takes the counts, and reads the lines that were replayed for the rules that they name.
 // head is the last of them. Its hash is zero if that is not known.
 func (r *LogReplay) Finish(ctx context.Context, log *ledger.Log, counts reprise.ReplayCounts, from int64, head ledger.Position) error {
-	if r.counts, r.from, r.versions = counts, from, map[version]int64{}; head.Line < from {
+	r.counts, r.from, r.versions = counts, from, map[version]int64{}
+	if head.Line < from {
 		return nil
 	}
 	var record reprise.Record
@@ -94,7 +97,8 @@ func (r *LogReplay) Finish(ctx context.Context, log *ledger.Log, counts reprise.
 		}
 		return nil
 	})
-	if r.head = scanned.Head; err == nil && !head.Hash.IsZero() && r.head != head {
+	r.head = scanned.Head
+	if err == nil && !head.Hash.IsZero() && r.head != head {
 		err = &ledger.BrokenError{Line: head.Line, Reason: "changed while the log was being replayed"}
 	}
 	return err

@@ -125,7 +125,8 @@ func (r RecordingReplay) caveats() (caveats []string) {
 		caveats = append(caveats, fmt.Sprintf("denied: %s with the effect %q, which %s", layout.Count(int64(d.Count), "operation"), d.Effect, remedy))
 	}
 	warnings := first(30, r.Warnings)
-	if caveats = append(caveats, warnings.Items...); warnings.More > 0 {
+	caveats = append(caveats, warnings.Items...)
+	if warnings.More > 0 {
 		caveats = append(caveats, "and "+layout.Count(int64(warnings.More), "more warning"))
 	}
 	return caveats

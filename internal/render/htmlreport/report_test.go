@@ -113,7 +113,8 @@ func TestPagesOfALog(t *testing.T) {
 	tab.Want("#unchecked", "1 skipped it was erased")
 	tab.Want("#compared", head.Hash.String(), "loan@1.0.0 40 "+page.Versions[0].Artifact.String())
 
-	if head.Hash[0]++; replayed.Finish(t.Context(), log, reprise.ReplayCounts{}, 1, head) == nil {
+	head.Hash[0]++
+	if replayed.Finish(t.Context(), log, reprise.ReplayCounts{}, 1, head) == nil {
 		t.Error("it took another log for the one that was replayed")
 	}
 }

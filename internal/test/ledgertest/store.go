@@ -104,7 +104,8 @@ func wantWalk(t *testing.T, s walker, all [][]byte) {
 	t.Helper()
 	seen := map[ledger.Digest]bool{}
 	must(t, s.Walk(t.Context(), func(hash ledger.Digest, data []byte) error {
-		if seen[hash] = true; data == nil || ledger.Sum(data) != hash {
+		seen[hash] = true
+		if data == nil || ledger.Sum(data) != hash {
 			return fmt.Errorf("walked %s with the bytes %.40q", hash, data)
 		}
 		return nil

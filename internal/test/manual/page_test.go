@@ -64,7 +64,8 @@ func (p page) steps() (steps []step) {
 			}
 		case language == "sh", block[3] != "":
 			for line := range strings.Lines(text) {
-				if line = strings.TrimSpace(line); isCommand.MatchString(line) {
+				line = strings.TrimSpace(line)
+				if isCommand.MatchString(line) {
 					add(line, nil)
 				}
 			}

@@ -54,7 +54,8 @@ func (c *Conn) Segment(from capture.Side, flags packet.Flags, data string) {
 	if flags&packet.ACK != 0 {
 		s.Ack = c.next[1-from]
 	}
-	if c.next[from] += uint32(len(data)); flags&(packet.SYN|packet.FIN) != 0 {
+	c.next[from] += uint32(len(data))
+	if flags&(packet.SYN|packet.FIN) != 0 {
 		c.next[from]++
 	}
 	if c.capture.Step == 0 {

@@ -55,7 +55,8 @@ func (p *Process) Start() error {
 	for deadline := time.Now().Add(2 * time.Minute); time.Now().Before(deadline); {
 		ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 		err = p.ready(ctx)
-		if cancel(); err == nil {
+		cancel()
+		if err == nil {
 			return nil
 		}
 		select {
@@ -97,7 +98,8 @@ func freePorts(n int) (ports []int, err error) {
 		var l net.Listener
 		if l, err = net.Listen("tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
 			defer l.Close()
-			if ports = append(ports, port); len(ports) == n {
+			ports = append(ports, port)
+			if len(ports) == n {
 				return ports, nil
 			}
 		}

@@ -222,7 +222,8 @@ func (b *Book) choose(call live, writes []*Flight) (int, compare.Guess, Reply) {
 // use spends the recorded call at a position on a live one that means the same.
 func (b *Book) use(at int, call live) {
 	c := &b.calls[at]
-	if c.facts |= used; !c.is(anyCount) {
+	c.facts |= used
+	if !c.is(anyCount) {
 		b.answered = time.Now()
 	}
 	op := b.read(at)

@@ -151,7 +151,8 @@ func (b *Book) judge(g guess) {
 	now := b.now
 	b.now = g.lent
 	b.miss(g.live, all)
-	if b.now = now; b.compare.Learning() {
+	b.now = now
+	if b.compare.Learning() {
 		b.calls[g.lent].facts |= used
 	}
 }

@@ -144,7 +144,8 @@ func (b *Book) Study(op *recording.Operation, offset int64, role Role) {
 	first, end := b.within(op)
 	for i := first; i < end; i++ {
 		c := &b.calls[i]
-		if c.during = 0; !c.is(duringSent | duringSkipped | duringStream) {
+		c.during = 0
+		if !c.is(duringSent | duringSkipped | duringStream) {
 			c.during = int32(op.Seq)
 		}
 		c.facts |= mark
@@ -152,7 +153,8 @@ func (b *Book) Study(op *recording.Operation, offset int64, role Role) {
 	b.sweep(end)
 	b.behind, b.previous = b.behind&afterSkippedWrite, op.Start.Add(op.Duration).UnixMicro()
 	if !role.Sent {
-		if b.behind |= afterSkipped; role.Write {
+		b.behind |= afterSkipped
+		if role.Write {
 			b.behind |= afterSkippedWrite | onHeelsOfSkipped
 		}
 	}
@@ -162,7 +164,8 @@ func (b *Book) Study(op *recording.Operation, offset int64, role Role) {
 func (x *index) sweep(end int) {
 	for ; x.swept < end; x.swept++ {
 		c := &x.calls[x.swept]
-		if c.facts |= x.behind; c.start-x.previous > heels.Microseconds() {
+		c.facts |= x.behind
+		if c.start-x.previous > heels.Microseconds() {
 			c.facts &^= onHeelsOfSkipped
 		}
 	}

@@ -84,7 +84,8 @@ func (m *Mock) take(s shelf) (offset int64, ok bool) {
 	if !ok {
 		return 0, false
 	}
-	if at += m.taken[s]; at+1 < len(m.answers) && m.answers[at+1].shelf == s {
+	at += m.taken[s]
+	if at+1 < len(m.answers) && m.answers[at+1].shelf == s {
 		m.taken[s]++
 	}
 	return m.answers[at].offset, true
@@ -98,7 +99,8 @@ func (m *Mock) Answer(req httpmsg.Request) Reply {
 	m.compare.Redact(&req)
 	meaning := m.compare.LiveCall(req, compare.Origins{}, true)
 	shelves := []shelf{exactShelf(meaning)}
-	if meaning = meaning.Anywhere(); !m.hosts[route.Host(req.Origin())] {
+	meaning = meaning.Anywhere()
+	if !m.hosts[route.Host(req.Origin())] {
 		shelves = append(shelves, anyShelf(meaning, recording.In), anyShelf(meaning, recording.Out))
 	}
 	m.mu.Lock()

@@ -49,7 +49,8 @@ func (d *Decoder) Gap(from Side, size int64, cause string, at time.Time) {
 	if from == Server {
 		s, x = &d.server, d.answering
 	}
-	if s.offset += max(size, 0); from == Client {
+	s.offset += max(size, 0)
+	if from == Client {
 		d.clientAcked = math.MaxInt64
 	}
 	if x != nil && s.body.Skip(size) {
@@ -148,7 +149,8 @@ func (d *Decoder) beforeWaryResponse() {
 		x.unproven = !d.proven
 		return
 	}
-	if d.proven = false; d.sending != nil {
+	d.proven = false
+	if d.sending != nil {
 		d.client.lost = true
 	}
 	interim := d.interim

@@ -23,7 +23,8 @@ func (d *Decoder) feedClient(s Segment) {
 	c := &d.client
 	p, end := s.Data, c.offset+int64(len(s.Data))
 	if c.lost && !StartsRequest(p) {
-		if p, d.skipped = nil, true; d.gapped {
+		p, d.skipped = nil, true
+		if d.gapped {
 			d.countLostRequest(d.gapReason)
 		}
 		d.missedRequest(s.Acked)
@@ -99,7 +100,8 @@ func (d *Decoder) readRequestHead(p []byte, s Segment) int {
 	} else {
 		x.upgrades = req.Method == http.MethodConnect || req.Header.Has("Upgrade")
 		c.body.Start(framing, d.conn.Limits, nil)
-		if d.sending = x; c.body.Done() {
+		d.sending = x
+		if c.body.Done() {
 			d.endRequest()
 		}
 	}
@@ -183,7 +185,8 @@ func (d *Decoder) endRequest() {
 	if x.op.Request.Body.Omitted == httpmsg.TooLarge {
 		x.mark(recording.Truncated, "the request's body is larger than the limit (record.body_bytes)")
 	}
-	if x.sent, d.sending = true, nil; x.answered {
+	x.sent, d.sending = true, nil
+	if x.answered {
 		d.finish(x)
 	}
 }

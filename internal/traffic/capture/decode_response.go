@@ -64,7 +64,8 @@ func (d *Decoder) readResponseHead(p []byte, s Segment) int {
 	}
 	c.messages++
 	x := d.requestFor()
-	if resp.Interim, d.interim = d.interim, nil; resp.Status != 0 {
+	resp.Interim, d.interim = d.interim, nil
+	if resp.Status != 0 {
 		x.response, x.op.Response = resp, &x.response
 	}
 	var framing httpmsg.Framing
@@ -72,7 +73,8 @@ func (d *Decoder) readResponseHead(p []byte, s Segment) int {
 		framing, err = resp.Framing(x.op.Request.Method)
 	}
 	c.body.Start(framing, d.conn.Limits, nil)
-	switch d.answering = x; {
+	d.answering = x
+	switch {
 	case err != nil:
 		d.breakServer(stateOf(err), err.Error())
 	case resp.Tunnels(x.op.Request.Method):
@@ -96,7 +98,8 @@ func tunnelReason(resp *httpmsg.Response) string {
 func (d *Decoder) requestFor() *exchange {
 	if len(d.waiting) == 0 {
 		// A server may refuse a head before it has ended.
-		if d.abandonRequestHead(recording.Incomplete, "it was answered before its head had been sent"); len(d.waiting) > 0 {
+		d.abandonRequestHead(recording.Incomplete, "it was answered before its head had been sent")
+		if len(d.waiting) > 0 {
 			d.client.dead = true
 		}
 	}

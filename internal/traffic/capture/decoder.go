@@ -125,7 +125,8 @@ func (d *Decoder) Feed(s Segment) {
 	d.last = s.Time
 	if s.From == Client {
 		d.feedClient(s)
-		if d.clientAcked = s.Acked; s.Acked == NoAck {
+		d.clientAcked = s.Acked
+		if s.Acked == NoAck {
 			d.clientAcked = math.MaxInt64
 		}
 	} else {
@@ -199,7 +200,8 @@ func (d *Decoder) finish(x *exchange) {
 	x.op.Duration = d.last.Sub(x.op.Start)
 	if x.unproven && x.answered {
 		// What looks like its body may be the next response, after one to a HEAD that was lost.
-		if d.held = x; !x.opensTurn && StartsResponse(x.response.Body.Data) {
+		d.held = x
+		if !x.opensTurn && StartsResponse(x.response.Body.Data) {
 			d.pipelines = true
 			d.revokeHeld()
 		}

@@ -196,7 +196,8 @@ func TestNoWrongPairWhateverIsLost(t *testing.T) {
 		for _, op := range play(Connection{Joined: from > 0}, steps[from:], whole) {
 			id := strings.TrimPrefix(op.Request.Path(), "/")
 			if r := op.Response; r != nil && op.Request.Method != "" && len(r.Body.Data) == 4 {
-				if paired++; string(r.Body.Data) != "r-"+id {
+				paired++
+				if string(r.Body.Data) != "r-"+id {
 					t.Fatalf("%s\nfrom %q", describe(op), steps[from:])
 				}
 			}

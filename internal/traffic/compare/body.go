@@ -54,7 +54,8 @@ func (r *responses) compareBodies() {
 		if err != nil {
 			plain = m.Body.Data // the redactor has let it pass, so the other side is the same
 		}
-		if texts[i] = r.origins.level(plain); len(m.Redacted) > 0 {
+		texts[i] = r.origins.level(plain)
+		if len(m.Redacted) > 0 {
 			texts[i] = []byte(httpmsg.Unlabel(string(texts[i])))
 		}
 		r.adjusted = r.adjusted || !bytes.Equal(texts[i], plain)
@@ -68,7 +69,8 @@ func (r *responses) compareBodies() {
 	memory.arena.Reset()
 	got, gotType := r.bodyValue(texts[1], &r.got.Message, memory)
 	got, loosened := r.rules.apply(got, root)
-	if r.adjusted = r.adjusted || loosened; same {
+	r.adjusted = r.adjusted || loosened
+	if same {
 		return
 	}
 	want, wantType := r.bodyValue(texts[0], &r.want.Message, memory)

@@ -57,7 +57,8 @@ func FuzzWalk(f *testing.F) {
 		}}
 		swap := func(req httpmsg.Request, from, to string) httpmsg.Request {
 			newWalker(&req, httpmsg.Limits{}, func(s site, text string) string {
-				if _ = s.kind(); text == from {
+				_ = s.kind()
+				if text == from {
 					return to
 				}
 				return text

@@ -52,7 +52,8 @@ func (r *responses) compared(root value.Path, h httpmsg.Header) httpmsg.Header {
 			}
 			continue
 		}
-		if f.Name = strings.ToLower(f.Name); len(r.rules) == 0 || !r.rules.names(Ignore, root.Key(f.Name)) {
+		f.Name = strings.ToLower(f.Name)
+		if len(r.rules) == 0 || !r.rules.names(Ignore, root.Key(f.Name)) {
 			f.Value = httpmsg.Unlabel(string(r.origins.level([]byte(f.Value))))
 			kept = append(kept, f)
 		}

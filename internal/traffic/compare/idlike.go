@@ -50,7 +50,8 @@ func idLike(name string) bool {
 func amountLike(name string) bool {
 	for rest := name; rest != "" && !idLike(name); {
 		var word string
-		if rest, word = cutLastWord(rest); oneOf(amountWords, word) || oneOf(amountWords, strings.TrimSuffix(word, "s")) {
+		rest, word = cutLastWord(rest)
+		if oneOf(amountWords, word) || oneOf(amountWords, strings.TrimSuffix(word, "s")) {
 			return true
 		}
 	}

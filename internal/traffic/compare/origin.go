@@ -64,7 +64,8 @@ func (o Origins) level(text []byte) []byte {
 				break
 			}
 			start := at + i
-			if at = start + len(s.text); (start == 0 || !inHost(text[start-1]) && text[start-1] != '.') && endsHost(text[at:]) {
+			at = start + len(s.text)
+			if (start == 0 || !inHost(text[start-1]) && text[start-1] != '.') && endsHost(text[at:]) {
 				out, copied = append(append(out, text[copied:start]...), s.as...), at
 			}
 		}

@@ -136,7 +136,8 @@ func parseRulePath(kind RuleKind, text string) (value.Path, error) {
 func (r *Rules) OnAnyHost() *Rules {
 	all := make([]*rule, len(r.all))
 	for i, old := range r.all {
-		if all[i] = old; old.route != nil {
+		all[i] = old
+		if old.route != nil {
 			all[i] = &rule{kind: old.kind, route: new(old.route.OnAnyHost()), path: old.path}
 		}
 	}

@@ -132,7 +132,8 @@ func (w *walker) links(at value.Path, text string) string {
 		unescape, escape := url.PathUnescape, url.PathEscape
 		if lead == '/' {
 			s.segment, s.subject, s.last = true, previous, end+1 >= len(text) || text[end] != '/'
-			if previous = text[start:end]; !route.LooksLikeID(previous) {
+			previous = text[start:end]
+			if !route.LooksLikeID(previous) {
 				about = previous
 			}
 		} else if name, _, ok := strings.Cut(text[start:end], "="); ok && name != "" {
@@ -146,7 +147,8 @@ func (w *walker) links(at value.Path, text string) string {
 				copied = end
 			}
 		}
-		if i = end; i < len(text) && strings.IndexByte("/?&", text[i]) < 0 {
+		i = end
+		if i < len(text) && strings.IndexByte("/?&", text[i]) < 0 {
 			n := strings.IndexByte(text[i:], '/')
 			if n < 0 {
 				break

@@ -48,7 +48,8 @@ func (j *jsonWalk) skipSpace() {
 
 // take passes over c if that comes next.
 func (j *jsonWalk) take(c byte) bool {
-	if j.skipSpace(); j.next == len(j.text) || j.text[j.next] != c {
+	j.skipSpace()
+	if j.next == len(j.text) || j.text[j.next] != c {
 		return false
 	}
 	j.next++
@@ -87,7 +88,8 @@ func (j *jsonWalk) members(end byte, underID bool) bool {
 			if raw == "" || raw[0] != '"' {
 				return false
 			}
-			if step = (value.Step{Key: unquote(raw, escaped)}); j.idsOnly {
+			step = (value.Step{Key: unquote(raw, escaped)})
+			if j.idsOnly {
 				underID = idLike(step.Key)
 			} else {
 				s := j.site(j.at)
@@ -100,7 +102,8 @@ func (j *jsonWalk) members(end byte, underID bool) bool {
 		}
 		j.at = append(j.at, step)
 		ok := j.walk(underID)
-		if j.at = j.at[:depth]; !ok || !j.take(',') {
+		j.at = j.at[:depth]
+		if !ok || !j.take(',') {
 			return ok && j.take(end)
 		}
 	}
@@ -122,7 +125,8 @@ func (j *jsonWalk) scalar() (raw string, escaped bool) {
 				n++
 			}
 		}
-		if n++; n > len(rest) {
+		n++
+		if n > len(rest) {
 			return "", false
 		}
 	}

@@ -142,13 +142,15 @@ func describe(op *recording.Operation, classifier *replay.Classifier) Operation 
 		o.Status = &op.Response.Status
 	}
 	if op.Direction == recording.Out {
-		if o.Effect, o.Replay = classifier.Effect(&op.Request), Answered; op.State != recording.Complete && op.State != recording.Pipelined {
+		o.Effect, o.Replay = classifier.Effect(&op.Request), Answered
+		if op.State != recording.Complete && op.State != recording.Pipelined {
 			o.Replay = "no whole answer was recorded"
 		}
 		return o
 	}
 	d := classifier.Decide(op, replay.Allowed{Read: true, Write: true})
-	switch o.Effect = d.Effect; {
+	o.Effect = d.Effect
+	switch {
 	case !d.Sends():
 		o.Replay = string(d.Outcome) + ": " + strings.TrimPrefix(d.Reason, string(o.State)+": ")
 	case d.Effect == replay.Write:
@@ -188,7 +190,8 @@ func (r *Report) list(endpoints map[Endpoint]*EndpointCount, key Endpoint, statu
 		e = &EndpointCount{Endpoint: key}
 		endpoints[key] = e
 	}
-	if e.Count++; status != nil && !slices.Contains(e.Statuses, *status) {
+	e.Count++
+	if status != nil && !slices.Contains(e.Statuses, *status) {
 		e.Statuses = append(e.Statuses, *status)
 		slices.Sort(e.Statuses)
 	}

@@ -43,7 +43,8 @@ func (a *Authority) Trust(dir string, env []string) ([]string, error) {
 	for _, name := range append([]string{nodeVariable}, bundleVariables...) {
 		source := lookupEnv(env, name)
 		if source == "" && name != nodeVariable {
-			if source = lookupEnv(env, "SSL_CERT_FILE"); source == "" {
+			source = lookupEnv(env, "SSL_CERT_FILE")
+			if source == "" {
 				source = system
 			}
 		}
@@ -76,7 +77,8 @@ func writeJavaStore(path, bundle string) error {
 	var entries []pkcs12.TrustStoreEntry
 	for {
 		var block *pem.Block
-		if block, rest = pem.Decode(rest); block == nil {
+		block, rest = pem.Decode(rest)
+		if block == nil {
 			break
 		}
 		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {

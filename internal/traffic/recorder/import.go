@@ -29,7 +29,8 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	if source.port = t.ServicePort; source.port != 0 && source.format.source != pcapfile.Source {
+	source.port = t.ServicePort
+	if source.port != 0 && source.format.source != pcapfile.Source {
 		return nil, fmt.Errorf("%s is a %s file, and --port is for packet captures", name, source.format.name)
 	}
 	w, err := t.create(recording.Options{Header: recording.Header{Source: source.format.source}})

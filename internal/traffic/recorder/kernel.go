@@ -178,7 +178,8 @@ func (s *kernelSession) wait(ctx context.Context) (notes []string) {
 			}
 			return []string{fmt.Sprintf("process %d has ended", s.PID)}
 		case <-time.After(pause):
-			if pause = min(pause*5/4, time.Second); !s.group.Exists() {
+			pause = min(pause*5/4, time.Second)
+			if !s.group.Exists() {
 				return []string{fmt.Sprintf("the cgroup %s was removed", s.group)}
 			}
 		}

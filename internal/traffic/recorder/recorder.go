@@ -14,7 +14,7 @@ import (
 )
 
 // ErrNothing is wrapped when there was no traffic. Other errors have the kinds of package failure.
-var ErrNothing = errors.New("nothing was recorded")
+var ErrNothing = outcome.Exit(outcome.ExitInconclusive, errors.New("nothing was recorded"))
 
 // Target says where a new recording goes and what is kept out of it.
 type Target struct {

@@ -162,7 +162,8 @@ func (c *collector) unread(op *recording.Operation, excused bool) {
 	cause.Reason = fmt.Sprintf("the recorded call is %s and has no request, so nothing shows whether it is still made", op.State)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.unreadCalls.Recorded++; excused {
+	c.unreadCalls.Recorded++
+	if excused {
 		c.unreadCalls.Excused++
 		return
 	}
@@ -189,7 +190,8 @@ func (c *collector) add(seq int, cause Cause, verdict compare.Verdict, n int64, 
 	}
 	general := cause
 	for _, d := range verdict.Differences {
-		if cause.Paths = append(cause.Paths, d.Path); !slices.Contains(general.Paths, d.Pattern) {
+		cause.Paths = append(cause.Paths, d.Path)
+		if !slices.Contains(general.Paths, d.Pattern) {
 			general.Paths = append(general.Paths, d.Pattern)
 		}
 	}
@@ -216,7 +218,8 @@ func (c *collector) add(seq int, cause Cause, verdict compare.Verdict, n int64, 
 	if g.Count == 0 || Seq(seq) < g.First.Seq {
 		g.First = whole()
 	}
-	if g.Count += n; seq != 0 && (len(g.Seqs) < maxSeqs || Seq(seq) < g.Seqs[maxSeqs-1]) {
+	g.Count += n
+	if seq != 0 && (len(g.Seqs) < maxSeqs || Seq(seq) < g.Seqs[maxSeqs-1]) {
 		g.Seqs = append(g.Seqs, Seq(seq))
 		slices.Sort(g.Seqs)
 		g.Seqs = g.Seqs[:min(len(g.Seqs), maxSeqs)]

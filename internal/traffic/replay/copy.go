@@ -28,7 +28,8 @@ func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
 	defer box.Stop(0)
 	r.isolated = box.Isolated()
 	r.book.Open(func(p answer.Problem) {
-		if r.results.outbound(p); !p.Doubt && r.opts.FailFast {
+		r.results.outbound(p)
+		if !p.Doubt && r.opts.FailFast {
 			r.halt(errFailFast)
 		}
 	})
@@ -205,7 +206,8 @@ func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
 
 // lastOutput sets off what a process printed, less the credentials that we know of.
 func (r *run) lastOutput(output string) string {
-	if output = strings.TrimSpace(output); output == "" {
+	output = strings.TrimSpace(output)
+	if output == "" {
 		return ""
 	}
 	return "\nits last output:\n  | " + strings.ReplaceAll(r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n")), "\n", "\n  | ")

@@ -30,7 +30,8 @@ func TestACopyMayBeReadAndNotWritten(t *testing.T) {
 	report := replay(t, catalog, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Skipped: 1})
 	witness.wantNothing(t)
-	if wantText(t, report.Warnings[0], "not isolated"); report.Isolated || report.Verdict != VerdictPassed {
+	wantText(t, report.Warnings[0], "not isolated")
+	if report.Isolated || report.Verdict != VerdictPassed {
 		t.Errorf("%+v", report)
 	}
 }
@@ -44,7 +45,8 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	for _, mention := range []string{"the service gives up", "tried to reach 127.0.0.1:5432;", "--forward 5432="} {
 		wantKind(t, err, outcome.ExitStorage, mention)
 	}
-	if database.wantNothing(t); report != nil {
+	database.wantNothing(t)
+	if report != nil {
 		t.Error("a copy that never listened has a report")
 	}
 
@@ -54,7 +56,8 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	database.wantLines(t, "GET /raw")
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
 	wantText(t, problems(report), "call "+production.addr+": a connection was tried", "call cache.test:6379")
-	if wantText(t, report.Warnings[0], "can write there"); !report.Isolated {
+	wantText(t, report.Warnings[0], "can write there")
+	if !report.Isolated {
 		t.Error("not isolated")
 	}
 }
@@ -86,7 +89,7 @@ func TestNoProcessStartsBeforeThePlanIsWhole(t *testing.T) {
 	catalog := recordStarted(t, in("GET /a", "200"), in("GET /b", "200\n\nold"))
 	edit(t, filepath.Join(catalog.Dir, "recordings", "r", "recording.jsonl"), "old", "new")
 	_, err := Run(t.Context(), catalog, "r", opts)
-	wantKind(t, err, recording.ErrDamaged, "changed")
+	wantKind(t, err, outcome.ExitVerifyFailed, "changed")
 	_, err = Run(t.Context(), recordStarted(t, in("GET /a", "200"), in("GET http://other.test/b", "200")), "r", opts)
 	wantKind(t, err, outcome.ExitRefused, "--service")
 	if _, err := os.Stat(started); err == nil {
@@ -100,7 +103,8 @@ func TestACopyThatDiesShowsItsLastOutput(t *testing.T) {
 	opts.Settings.AuthEnv, opts.Environ = []string{"TOKEN"}, []string{"TOKEN=s3cret-token"}
 	report, err := Run(t.Context(), recordStarted(t,
 		in("GET /a", "200"), in("POST /b\nAuthorization: Bearer x", "200"), in("GET /c", "200"), in("GET /d", "200")), "r", opts)
-	if wantKind(t, err, outcome.ExitUnreachable, "| the service gives up: out of luck"); strings.Contains(fmt.Sprint(err), "s3cret") {
+	wantKind(t, err, outcome.ExitUnreachable, "| the service gives up: out of luck")
+	if strings.Contains(fmt.Sprint(err), "s3cret") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	if report.Verdict != VerdictFailed || report.Counts.Passed != 1 {
@@ -114,7 +118,8 @@ func TestACopyThatAnswersNothingShowsItsOutputEarly(t *testing.T) {
 	told := make(chan string, 8)
 	opts.Timeout, opts.Warn = 100*time.Millisecond, func(message string) { told <- message }
 	report := replay(t, recordStarted(t, in("GET /a", "200"), in("GET /a", "200"), in("GET /a", "200")), opts)
-	if wantCounts(t, report, outcome.Counts{Failed: 3}); len(told) != 1 || strings.Contains(everything(t, report), "no workers") {
+	wantCounts(t, report, outcome.Counts{Failed: 3})
+	if len(told) != 1 || strings.Contains(everything(t, report), "no workers") {
 		t.Fatalf("%d warnings, and %s", len(told), everything(t, report))
 	}
 	wantText(t, <-told, "has answered nothing", "| no workers")
@@ -148,7 +153,7 @@ func TestTheTreeIsGoneAfterAnInterruption(t *testing.T) {
 	mark := rand.Text()
 	opts := command(t, behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + mark + "' >/dev/null 2>&1 &", "need " + witness.addr}}, IsolateNever)
 	_, err := Run(ctx, recordStarted(t, in("GET /a", "200")), "r", opts)
-	wantKind(t, err, context.Canceled, "")
+	wantKind(t, err, outcome.ExitInterrupted, "")
 	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, file := range files {
 		if args, _ := os.ReadFile(file); strings.Contains(string(args), mark) {
@@ -168,12 +173,13 @@ func TestSetupRunsInTheCopysNetwork(t *testing.T) {
 
 	opts.Setup = "echo ANN=minted-token-1; echo no seed for minted-token-1 >&2; exit 5"
 	_, err := Run(t.Context(), catalog, "r", opts)
-	if wantKind(t, err, outcome.ExitStorage, "status 5\nits last output:\n  | no seed"); strings.Contains(fmt.Sprint(err), "minted") {
+	wantKind(t, err, outcome.ExitStorage, "status 5\nits last output:\n  | no seed")
+	if strings.Contains(fmt.Sprint(err), "minted") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	opts.Setup = "true"
 	_, err = Run(t.Context(), catalog, "r", opts)
-	wantKind(t, err, nil, "ANN is not set")
+	wantKind(t, err, outcome.ExitUsage, "ANN is not set")
 }
 
 // The test runs itself again as the root of a user namespace in which no further one may be made.
@@ -213,7 +219,8 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 	}
 	witness.wantNothing(t)
 	report := replay(t, recordStarted(t, read), command(t, b, IsolateAuto))
-	if wantText(t, report.Warnings[0], "not isolated"); report.Isolated || report.Verdict != VerdictPassed {
+	wantText(t, report.Warnings[0], "not isolated")
+	if report.Isolated || report.Verdict != VerdictPassed {
 		t.Errorf("%+v", report)
 	}
 }

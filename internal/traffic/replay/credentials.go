@@ -140,7 +140,8 @@ func (c *credentials) refill(text string) string {
 func (c *credentials) cookies(recorded string) string {
 	var kept []string
 	for cookie := range strings.SplitSeq(recorded, ";") {
-		if cookie = c.refill(strings.TrimSpace(cookie)); cookie != "" {
+		cookie = c.refill(strings.TrimSpace(cookie))
+		if cookie != "" {
 			kept = append(kept, cookie)
 		}
 	}

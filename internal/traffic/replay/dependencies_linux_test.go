@@ -123,7 +123,7 @@ func TestCallsAreAnswered(t *testing.T) {
 		},
 		{
 			name: "waits for 100 Continue", recorded: ops{out(charge+"1", "200\n\nok"), in("POST /a", "200\n\nok")},
-			service: behaviour{"/a": {"call POST https://pay.test/charges\nExpect: 100-continue\n\n1"}}, want: Counts{Passed: 1},
+			service: behaviour{"/a": {"call POST https://pay.test/charges\nExpect: 100-continue\n\n1"}}, want: outcome.Counts{Passed: 1},
 		},
 		{
 			name: "noise, secrets and its own origin", rules: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
@@ -202,7 +202,8 @@ func TestCallsAreAnswered(t *testing.T) {
 			}
 			report := replay(t, recordStarted(t, c.recorded...), opts)
 			wantCounts(t, report, c.want)
-			if wantText(t, problems(report), c.mentions...); strings.Contains(everything(t, report), "s3cret") {
+			wantText(t, problems(report), c.mentions...)
+			if strings.Contains(everything(t, report), "s3cret") {
 				t.Error("a credential is in the report")
 			}
 		})
@@ -318,7 +319,7 @@ func TestARelayStandsForItsDependency(t *testing.T) {
 	t.Parallel()
 	catalog := record(t, recording.Header{StartedService: true, Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9100", URL: "https://pay.test"}}},
 		out("GET https://pay.test/rates", "200\n\n7"), in("GET /", "200\n\n7"))
-	wantCounts(t, replay(t, catalog, isolated(t, behaviour{"/": {"direct GET http://127.0.0.1:9100/rates"}})), Counts{Passed: 1})
+	wantCounts(t, replay(t, catalog, isolated(t, behaviour{"/": {"direct GET http://127.0.0.1:9100/rates"}})), outcome.Counts{Passed: 1})
 }
 
 func TestNoiseIsLearntFromCallsToo(t *testing.T) {
@@ -345,7 +346,8 @@ func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
 	catalog := recordStarted(t,
 		out(charge, "200\n\n"+`{"id":"ch_00001"}`), out(charge, "200\n\n"+`{"id":"ch_00002"}`), overlapping("ch_00002"), overlapping("ch_00001"))
 	report := replay(t, catalog, isolated(t, behaviour{"/orders": {"call " + charge}}))
-	if wantCounts(t, report, outcome.Counts{Passed: 2}); len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
+	wantCounts(t, report, outcome.Counts{Passed: 2})
+	if len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
 		t.Errorf("bindings: %v; not compared: %v", report.Bindings, report.NotCompared)
 	}
 }
@@ -364,7 +366,8 @@ func TestConcurrentOrdersEachGetTheirOwnAnswer(t *testing.T) {
 			opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","receipt":`, "call POST https://pay.test/\n\n" + call, "say }"}})
 			opts.Concurrency = 8
 			report := replay(t, recordStarted(t, ops...), opts)
-			if wantCounts(t, report, outcome.Counts{Passed: 40}); report.Dependencies.Answered != 40 {
+			wantCounts(t, report, outcome.Counts{Passed: 40})
+			if report.Dependencies.Answered != 40 {
 				t.Errorf("%+v", report.Dependencies)
 			}
 		})

@@ -130,7 +130,8 @@ func (r *Report) ProposedTOML() string {
 		} else {
 			fmt.Fprintf(&b, "%s = [", p.Kind)
 		}
-		if b.WriteString(tomlString(p.Path)); !sameKind(i + 1) {
+		b.WriteString(tomlString(p.Path))
+		if !sameKind(i + 1) {
 			b.WriteString("]\n")
 		}
 	}

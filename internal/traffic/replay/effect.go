@@ -116,7 +116,8 @@ func overridingMethods(req *httpmsg.Request) []string {
 	var methods []string
 	add := func(text string) {
 		for method := range strings.SplitSeq(text, ",") {
-			if method = strings.TrimSpace(method); method != "" {
+			method = strings.TrimSpace(method)
+			if method != "" {
 				methods = append(methods, strings.ToUpper(method))
 			}
 		}

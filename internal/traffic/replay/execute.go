@@ -146,11 +146,13 @@ func (w *worker) do(ctx context.Context, j *job) {
 		if w.book != nil {
 			flight = w.book.Begin(j.op, j.write)
 		}
-		if res = w.attempt(ctx, j); flight != nil {
+		res = w.attempt(ctx, j)
+		if flight != nil {
 			w.book.End(flight, res.outcome != outcome.Passed && res.outcome != outcome.Failed)
 		}
 	}
-	if res.effect = Read; j.write {
+	res.effect = Read
+	if j.write {
 		res.effect = Write
 	}
 	w.results.inbound(j.op, res)

@@ -57,7 +57,7 @@ func TestARouteThatSetsNothingIsRefused(t *testing.T) {
 	opts := server.open()
 	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'POST /emails'\neffect = ''")
 	_, err := Run(t.Context(), record(t, recording.Header{}, in("POST /emails", "200")), "r", opts)
-	wantKind(t, err, nil, "sets nothing")
+	wantKind(t, err, outcome.ExitUsage, "sets nothing")
 	server.wantNothing(t)
 }
 
@@ -77,7 +77,7 @@ func TestContradictoryOptions(t *testing.T) {
 		"has no path":             {Routes: []string{"orders"}},
 	} {
 		_, err := Run(t.Context(), catalog, "r", opts)
-		wantKind(t, err, nil, mention)
+		wantKind(t, err, outcome.ExitUsage, mention)
 	}
 }
 
@@ -110,7 +110,8 @@ func TestFiltersAndFailFast(t *testing.T) {
 		opts := server.open()
 		c.change(&opts)
 		report := replay(t, catalog, opts)
-		if server.wantLines(t, c.want...); report.Verdict != c.verdict || int(report.Counts.Skipped) != 5-len(c.want) {
+		server.wantLines(t, c.want...)
+		if report.Verdict != c.verdict || int(report.Counts.Skipped) != 5-len(c.want) {
 			t.Errorf("%q: %s, %+v", c.want, report.Verdict, report.Counts)
 		}
 		var suites struct {
@@ -139,8 +140,10 @@ func TestConcurrencyKeepsOrderWithinAConnection(t *testing.T) {
 		mu.Lock()
 		n := counts[req.Path()]
 		counts[req.Path()]++
-		if inFlight++; inFlight > peak {
-			if peak = inFlight; peak == workers {
+		inFlight++
+		if inFlight > peak {
+			peak = inFlight
+			if peak == workers {
 				close(full)
 			}
 		}
@@ -152,7 +155,8 @@ func TestConcurrencyKeepsOrderWithinAConnection(t *testing.T) {
 		return fmt.Sprint("200\n\n", n)
 	}).open()
 	opts.Concurrency = workers
-	if wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), outcome.Counts{outcome.Passed: connections * each}); peak != workers {
+	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), outcome.Counts{Passed: connections * each})
+	if peak != workers {
 		t.Errorf("%d were in flight at once", peak)
 	}
 }
@@ -251,7 +255,7 @@ func TestAnInterruptedReplayIsRecordedAndIsNoPass(t *testing.T) {
 	})
 	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"), in("GET /c", "200"))
 	report, err := Run(ctx, catalog, "r", server.open())
-	wantKind(t, err, context.Canceled, "")
+	wantKind(t, err, outcome.ExitInterrupted, "")
 	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1})
 	server.wantLines(t, "GET /a", "GET /b")
 	log, _ := os.ReadFile(catalog.AuditPath())

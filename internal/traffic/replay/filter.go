@@ -18,7 +18,8 @@ func newFilter(opts *Options) (f filter, err error) {
 	parse := func(texts []string) (patterns []route.Pattern) {
 		for _, text := range texts {
 			pattern, bad := route.Parse(text)
-			if patterns = append(patterns, pattern); bad != nil {
+			patterns = append(patterns, pattern)
+			if bad != nil {
 				err = bad
 			}
 		}

@@ -96,7 +96,8 @@ func thisMachine(host string) bool {
 		own, _, _ = strings.Cut(strings.ToLower(own), ".")
 		return host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost") || strings.HasPrefix(host+".", own+".")
 	}
-	if addr = addr.Unmap(); addr.IsLoopback() || addr.IsUnspecified() {
+	addr = addr.Unmap()
+	if addr.IsLoopback() || addr.IsUnspecified() {
 		return true
 	}
 	own, err := net.InterfaceAddrs()

@@ -64,7 +64,8 @@ func record(t *testing.T, header recording.Header, ops ...*recording.Operation) 
 	now := w.Header.Created
 	began := now
 	for i, op := range ops {
-		if now = now.Add(time.Millisecond); op == pause {
+		now = now.Add(time.Millisecond)
+		if op == pause {
 			began = now
 			continue
 		}
@@ -211,7 +212,7 @@ func wantCounts(t *testing.T, r *Report, want outcome.Counts) {
 
 func wantKind(t *testing.T, err error, kind outcome.ExitCode, mention string) {
 	t.Helper()
-	if err == nil || kind != nil && outcome.CodeOf(err) != kind || !strings.Contains(err.Error(), mention) {
+	if err == nil || outcome.CodeOf(err) != kind || !strings.Contains(err.Error(), mention) {
 		t.Errorf("got %v, want %v that mentions %q", err, kind, mention)
 	}
 }

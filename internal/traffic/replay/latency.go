@@ -34,7 +34,8 @@ func (h *histogram) add(d time.Duration) {
 func (h *histogram) percentile(share float64) float64 {
 	left := int64(math.Ceil(share * float64(h.count)))
 	for at, n := range h.buckets {
-		if left -= int64(n); left <= 0 {
+		left -= int64(n)
+		if left <= 0 {
 			shift := max(0, at/subBuckets-1)
 			micros := int64(at-shift*subBuckets)<<shift + int64(1)<<shift/2
 			return float64(min(micros, h.max.Microseconds())) / 1000

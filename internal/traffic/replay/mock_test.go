@@ -64,7 +64,8 @@ func TestMock(t *testing.T) {
 		wantText(t, fmt.Sprintf("%d %s", resp.StatusCode, body), c.want)
 	}
 	real.wantNothing(t)
-	if stop(); <-done != nil {
+	stop()
+	if <-done != nil {
 		t.Error("it did not stop cleanly")
 	}
 }

@@ -160,7 +160,8 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 	}
 	switch d := p.decide(op); {
 	case d.Sends():
-		if p.Sends[d.Effect]++; p.firstStart.IsZero() || op.Start.Before(p.firstStart) {
+		p.Sends[d.Effect]++
+		if p.firstStart.IsZero() || op.Start.Before(p.firstStart) {
 			p.firstStart, p.firstTook = op.Start, op.Duration
 		}
 	case d.Denied:

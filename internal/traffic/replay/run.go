@@ -78,7 +78,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 // check holds a recording against its record.
 func check(ctx context.Context, catalog recording.Catalog, rec *recording.Recording, digest recording.Digest) (bool, error) {
 	checked, err := catalog.Check(ctx, rec, digest)
-	if err != nil && !errors.Is(err, recording.ErrDamaged) && ctx.Err() == nil {
+	if ctx.Err() == nil {
 		err = outcome.Storage(err)
 	}
 	return checked, err
@@ -93,7 +93,8 @@ func (r *run) rehearse(ctx context.Context, report *Report) (*Report, error) {
 	}
 	r.conclude(report, nil)
 	report.Verdict, report.MissingGates = VerdictDryRun, r.Missing
-	if report.Refused = r.opts.Execute || r.opts.commandMode(); report.Refused {
+	report.Refused = r.opts.Execute || r.opts.commandMode()
+	if report.Refused {
 		return report, outcome.Refusedf("refused, and nothing was sent; this replay still needs:\n  %s", strings.Join(r.Missing, "\n  "))
 	}
 	return report, nil

@@ -48,7 +48,8 @@ func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 		if has(3) {
 			want = append(want, "POST /a")
 		}
-		if server.wantLines(t, want...); err != nil || !report.Executed {
+		server.wantLines(t, want...)
+		if err != nil || !report.Executed {
 			t.Errorf("%05b: %v", given, err)
 		}
 	}
@@ -98,7 +99,8 @@ func TestOtherSpellingsOfALoopbackTargetAreRefused(t *testing.T) {
 		opts := openTo(url)
 		opts.AllowHosts = hosts
 		report, err := Run(t.Context(), catalog, "r", opts)
-		if wantKind(t, err, outcome.ExitRefused, "nothing was sent"); strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
+		wantKind(t, err, outcome.ExitRefused, "nothing was sent")
+		if strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
 			t.Error("the password is in a message")
 		}
 	}
@@ -297,7 +299,8 @@ func TestCredentialsComeOnlyFromTheEnvironment(t *testing.T) {
 		opts := server.open()
 		opts.Settings.AuthEnv, opts.Environ = []string{entry}, []string{"A=a", "SPLIT=s3cret\r\nX-Admin: 1"}
 		_, err := Run(t.Context(), catalog, "r", opts)
-		if wantKind(t, err, nil, mention); strings.Contains(fmt.Sprint(err), "s3cret") {
+		wantKind(t, err, outcome.ExitUsage, mention)
+		if strings.Contains(fmt.Sprint(err), "s3cret") {
 			t.Errorf("the error repeats a secret: %v", err)
 		}
 	}
@@ -356,7 +359,7 @@ func TestTheRecordingIsHeldAgainstItsRecordFirst(t *testing.T) {
 		catalog := fresh()
 		edit(t, file(catalog), old, with)
 		_, err := Run(t.Context(), catalog, "r", server.open())
-		wantKind(t, err, recording.ErrDamaged, "")
+		wantKind(t, err, outcome.ExitVerifyFailed, "")
 	}
 	catalog := fresh()
 	if err := errors.Join(os.Remove(catalog.AuditPath()), os.Mkdir(catalog.AuditPath(), 0o700)); err != nil {

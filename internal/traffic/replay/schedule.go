@@ -112,7 +112,8 @@ func (s *schedule) finish(j *job) {
 		}
 	}
 	// Waking the reader for each job would cost more than the job.
-	if s.weight -= j.weight; s.weight <= windowBytes*7/8 {
+	s.weight -= j.weight
+	if s.weight <= windowBytes*7/8 {
 		s.room.Signal()
 	}
 }

@@ -174,7 +174,8 @@ func TestValuesAreShownOnlyWhenAskedFor(t *testing.T) {
 		opts := scripted(t, "200\nX-A: private-new-header\n\n"+`{"name":"private-new-body","token":"t0ken-number-2","echo":"t0ken-number-2"}`).open()
 		opts.ShowValues = show
 		text := everything(t, replay(t, catalog, opts))
-		if wantText(t, text, "body.name", "header.x-a", `"not_compared":[{"path":"body.echo"`); strings.Contains(text, "t0ken") || !show && strings.Contains(text, "private") {
+		wantText(t, text, "body.name", "header.x-a", `"not_compared":[{"path":"body.echo"`)
+		if strings.Contains(text, "t0ken") || !show && strings.Contains(text, "private") {
 			t.Errorf("a value is in:\n%s", text)
 		}
 		if show {

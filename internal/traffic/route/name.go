@@ -32,7 +32,8 @@ type node struct {
 func (n *Namer) Learn(path string) {
 	at, limit, depth := &n.root, maxWordsAtRoot, 0
 	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
-		if depth++; depth > maxDepth {
+		depth++
+		if depth > maxDepth {
 			return
 		}
 		word := at.word(segment)
@@ -136,7 +137,8 @@ func LooksLikeID(word string) bool {
 	for i := range len(word) {
 		switch c := word[i]; {
 		case isDigit(c):
-			if digits++; i == 0 || !isDigit(word[i-1]) {
+			digits++
+			if i == 0 || !isDigit(word[i-1]) {
 				runs++
 			}
 		case c == '*' || c == '@' || c == '{' || c == ' ':

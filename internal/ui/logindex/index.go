@@ -70,7 +70,8 @@ func (x *Index) CatchUp(ctx context.Context, progress func(done, total int64)) e
 	_, err := x.log.ScanParallel(ctx, ledger.ScanOptions{From: known.Line, Progress: progress}, func() ledger.Worker {
 		b := &batch{index: x}
 		return ledger.Worker{Prepare: b.prepare, Visit: func(records []ledger.Record) error {
-			if joined = joined || records[0].Position == known; !joined {
+			joined = joined || records[0].Position == known
+			if !joined {
 				return ErrChanged
 			}
 			b.add(records)
@@ -138,7 +139,8 @@ func (b *batch) add(records []ledger.Record) {
 	x, start := b.index, 0
 	for i := range records {
 		labels := b.labels[start:b.ends[i]]
-		if start = b.ends[i]; records[i].Line <= x.head.Line {
+		start = b.ends[i]
+		if records[i].Line <= x.head.Line {
 			continue
 		}
 		if x.head.Line%blockSize == 0 {

@@ -60,7 +60,8 @@ func TestASearchFindsWhatAScanDoes(t *testing.T) {
 			var want []int64
 			hashes, failures := map[int64]ledger.Digest{}, make([]int64, 5)
 			must(reprise.List(t.Context(), log, nil, f, ledger.ScanOptions{}, func(_ *ledger.Record, run *reprise.Record) error {
-				if want, hashes[run.Line] = slices.Insert(want, 0, run.Line), run.Hash; !run.Success {
+				want, hashes[run.Line] = slices.Insert(want, 0, run.Line), run.Hash
+				if !run.Success {
 					failures[run.Time.Sub(epoch)/(2*time.Hour)]++
 				}
 				return nil

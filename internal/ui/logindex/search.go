@@ -27,7 +27,8 @@ func (x *Index) Search(q Query, skip int64, n int) Found {
 	var found Found
 	first, last := ^uint32(0), uint32(0)
 	for line, r := range x.picked(q) {
-		if found.Total++; found.Total > skip && len(found.Lines) < n {
+		found.Total++
+		if found.Total > skip && len(found.Lines) < n {
 			found.Lines = append(found.Lines, line)
 		}
 		first, last = min(first, r.time), max(last, r.time)

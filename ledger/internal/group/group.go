@@ -66,7 +66,8 @@ func (q *Queue[R]) Do(ctx context.Context, request R) error {
 		if q.leave(r, &request) {
 			return ctx.Err()
 		}
-		if <-r.done; errors.Is(r.err, context.Canceled) {
+		<-r.done
+		if errors.Is(r.err, context.Canceled) {
 			return ctx.Err()
 		}
 	}

@@ -40,7 +40,8 @@ func NewBuilder(w io.Writer) *Builder { return &Builder{w: w} }
 // Copy adds what survives of a pack, as [Sift] decides, and reports whether anything did not.
 func (b *Builder) Copy(ctx context.Context, f File, doomed Doomed) (dropped bool, err error) {
 	err = Sift(ctx, f, doomed, func(span Span, text []byte, keep bool) error {
-		if dropped = dropped || !keep; !keep {
+		dropped = dropped || !keep
+		if !keep {
 			return nil
 		}
 		return b.Add(&span.Hash, text)

@@ -133,7 +133,8 @@ func (s *Scanner) Bytes(start, end int64) ([]byte, error) {
 			s.buffer = make([]byte, n)
 		}
 		got, err := s.r.ReadAt(s.buffer[:n], start)
-		if s.buffer, s.start = s.buffer[:got], start; int64(got) < end-start {
+		s.buffer, s.start = s.buffer[:got], start
+		if int64(got) < end-start {
 			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
 				err = errCutShort
 			}

@@ -155,7 +155,8 @@ func (e *Error) Serve(own []error) error {
 	served := e
 	for _, s := range own {
 		if standsForType(s) {
-			if s = rebuild(e.typed.Field(typeName(s)), s); s == nil {
+			s = rebuild(e.typed.Field(typeName(s)), s)
+			if s == nil {
 				continue
 			}
 		} else if !slices.Contains(e.names, ownName(s)) {

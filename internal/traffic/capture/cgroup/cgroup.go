@@ -48,7 +48,8 @@ func (h Hierarchy) Of(pid int) (Group, error) {
 // named returns the directory of a cgroup that is named as in /proc.
 func (h Hierarchy) named(name string) (Group, bool) {
 	rest, ok := strings.CutPrefix(name+"/", strings.TrimSuffix(h.Root, "/")+"/")
-	if rest = strings.Trim(rest, "/"); !ok || rest != "" && !filepath.IsLocal(rest) {
+	rest = strings.Trim(rest, "/")
+	if !ok || rest != "" && !filepath.IsLocal(rest) {
 		return "", false
 	}
 	return Group(filepath.Join(h.Mount, rest)), true

@@ -39,7 +39,8 @@ func Read(ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func
 	records := 0
 	for err == nil && ctx.Err() == nil {
 		var rec *record
-		if rec, err = readRecord(r, limits.Largest()); rec != nil {
+		rec, err = readRecord(r, limits.Largest())
+		if rec != nil {
 			p.add(rec)
 		}
 		if err == nil {
@@ -138,7 +139,8 @@ func (p *pairer) decode(req, resp *half) {
 	var state recording.State
 	reason := "the file has no response for it"
 	d := capture.NewDecoder(capture.Connection{ID: p.connections, Direction: recording.In, Limits: p.limits}, func(op *recording.Operation) {
-		if op.Destination = op.Request.Origin(); state != "" {
+		op.Destination = op.Request.Origin()
+		if state != "" {
 			op.State, op.Reason = state, reason
 		}
 		p.emit(op)

@@ -84,11 +84,14 @@ func readRecord(r *bufio.Reader, limit int64) (*record, error) {
 			}
 			line = []byte(separator) // looking ahead may have moved the buffer
 		}
-		if rec.cut = int64(len(rec.message)) > limit; !rec.cut {
+		rec.cut = int64(len(rec.message)) > limit
+		if !rec.cut {
 			rec.message = append(rec.message, line...)
 		}
-		if lineStart = err == nil; err != nil && !errors.Is(err, bufio.ErrBufferFull) {
-			if rec.cut = true; errors.Is(err, io.EOF) {
+		lineStart = err == nil
+		if err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			rec.cut = true
+			if errors.Is(err, io.EOF) {
 				err = io.ErrUnexpectedEOF
 			}
 			return rec, err

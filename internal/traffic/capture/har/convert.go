@@ -82,7 +82,8 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 			responseBody(m, &e.Response)
 		}
 	})
-	if op.Response = resp; resp.Tunnels(req.Method) {
+	op.Response = resp
+	if resp.Tunnels(req.Method) {
 		mark(recording.Unsupported, "the connection became a tunnel")
 	}
 	if resp.IsInterim() {
@@ -119,7 +120,8 @@ func (c *converter) message(from *message, own messageExtension, body func(*http
 		m.Body = httpmsg.Body{Omitted: own.Omitted, Size: own.Size, SHA256: own.SHA256}
 		return m
 	}
-	if body(&m); m.Body.Omitted == httpmsg.Missing {
+	body(&m)
+	if m.Body.Omitted == httpmsg.Missing {
 		c.missing++
 	}
 	if int64(len(m.Body.Data)) > cmp.Or(c.limits.MaxBody, httpmsg.DefaultMaxBody) {
@@ -157,7 +159,8 @@ func requestBody(m *httpmsg.Message, from *request) {
 	case post.Text != "":
 		typed(m, post.MimeType)
 		// Chrome leaves the contents of uploaded files out of the text.
-		if setText(m, post.Text, post.Encoding); !m.Header.Has("Content-Encoding") && m.Body.Len() < length {
+		setText(m, post.Text, post.Encoding)
+		if !m.Header.Has("Content-Encoding") && m.Body.Len() < length {
 			m.Body = missing(length)
 		}
 	case len(post.Params) > 0:
@@ -245,7 +248,8 @@ func setText(m *httpmsg.Message, text, encoding string) int64 {
 			}
 		}
 	}
-	if m.Body.Data = data; m.Header.Has("Content-Encoding") && m.SetDecoded(data) != nil {
+	m.Body.Data = data
+	if m.Header.Has("Content-Encoding") && m.SetDecoded(data) != nil {
 		// The text is decoded, from a coding that cannot be put back.
 		m.Header = m.Header.Without("Content-Encoding")
 	}

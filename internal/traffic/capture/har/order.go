@@ -72,7 +72,8 @@ func (w *window) add(_ int, op *recording.Operation) error {
 		return errors.New("it is too far out of order to be sorted from a pipe\nhint: import the file by its name")
 	}
 	w.held = append(w.held, op)
-	if w.weight += op.Weight(); w.weight > w.limit {
+	w.weight += op.Weight()
+	if w.weight > w.limit {
 		w.release(w.limit / 2)
 	}
 	return nil

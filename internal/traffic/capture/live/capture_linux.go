@@ -130,7 +130,8 @@ func (c *Capture) Stop() (report Report, err error) {
 		report.Report = c.assembler.Close("the recording stopped")
 		var dropped uint64
 		err = errors.Join(err, c.objects.drops.Lookup(uint32(0), &dropped))
-		if report.Dropped = int(dropped); dropped > 0 {
+		report.Dropped = int(dropped)
+		if dropped > 0 {
 			// Whole connections may be gone without a trace, and a replay must know that.
 			c.emit(&recording.Operation{
 				Direction: recording.In, Start: time.Now(), State: recording.AmbiguousLoss,

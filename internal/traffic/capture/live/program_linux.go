@@ -80,7 +80,8 @@ func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instruc
 	sizes := sizeClasses()
 	for i, size := range sizes {
 		reserve := asm.Mov.Imm(asm.R2, headerSize+size).WithSymbol(fmt.Sprint("class", i))
-		if code = append(code, reserve); i < len(sizes)-1 {
+		code = append(code, reserve)
+		if i < len(sizes)-1 {
 			code = append(code, asm.JLE.Imm(length, size, "reserve"))
 		}
 	}

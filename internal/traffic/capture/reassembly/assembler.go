@@ -202,7 +202,8 @@ func (a *Assembler) Advance(now time.Time) {
 func (a *Assembler) release() {
 	horizon := a.now
 	a.waiting = slices.DeleteFunc(a.waiting, func(f *flow) bool {
-		if f.watched = f.waits(); f.watched && f.clock.Before(horizon) {
+		f.watched = f.waits()
+		if f.watched && f.clock.Before(horizon) {
 			horizon = f.clock
 		}
 		return !f.watched

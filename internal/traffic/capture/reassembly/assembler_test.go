@@ -281,7 +281,8 @@ func TestMemoryIsBounded(t *testing.T) {
 	if a.open.len > maxFlows {
 		t.Errorf("%d connections are open", a.open.len)
 	}
-	if a.Close("the end"); states[recording.Truncated] != 1 || states[recording.Incomplete] != many {
+	a.Close("the end")
+	if states[recording.Truncated] != 1 || states[recording.Incomplete] != many {
 		t.Error(states)
 	}
 }

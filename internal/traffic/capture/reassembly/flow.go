@@ -128,7 +128,8 @@ func (f *flow) pump() {
 			h.next = h.high
 		}
 		if h.hasFIN && h.next >= h.fin && !h.ended {
-			if h.ended = true; f.decoder != nil {
+			h.ended = true
+			if f.decoder != nil {
 				f.decoder.End(f.side(from), f.clock)
 			}
 		}

@@ -114,7 +114,8 @@ func (h *half) enqueue(p piece) int {
 
 func (h *half) dequeue() piece {
 	p := h.queue[0]
-	if h.queue[0], h.queue = (piece{}), h.queue[1:]; len(h.queue) == 0 {
+	h.queue[0], h.queue = (piece{}), h.queue[1:]
+	if len(h.queue) == 0 {
 		h.queue = nil
 	}
 	return p

@@ -7,7 +7,8 @@ type flowList struct {
 }
 
 func (l *flowList) pushBack(f *flow) {
-	if f.before = l.back; l.back == nil {
+	f.before = l.back
+	if l.back == nil {
 		l.front = f
 	} else {
 		l.back.after = f

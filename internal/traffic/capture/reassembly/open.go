@@ -84,7 +84,8 @@ func (f *flow) join() {
 			continue
 		}
 		// A stream starts at the first byte that was captured or that a captured byte answers to.
-		if h.base = h.high; h.hasFIN {
+		h.base = h.high
+		if h.hasFIN {
 			h.base = h.fin
 		}
 		if len(h.queue) > 0 {
@@ -111,7 +112,8 @@ func (f *flow) clientByContent() int {
 				continue
 			}
 			if first == nil || p.time.Before(first.time) {
-				if first, client = p, from; !request {
+				first, client = p, from
+				if !request {
 					client = 1 - from
 				}
 			}

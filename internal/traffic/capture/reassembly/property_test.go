@@ -216,7 +216,8 @@ func (w *world) judge(t *testing.T, seed uint64, ops []*recording.Operation) (wh
 		if real && seen[path] {
 			t.Errorf("seed %d: %s is there twice", seed, path)
 		}
-		if seen[path] = true; op.State != recording.Complete && op.State != recording.Pipelined {
+		seen[path] = true
+		if op.State != recording.Complete && op.State != recording.Pipelined {
 			continue
 		}
 		whole++
@@ -247,7 +248,8 @@ func TestLossNeverGivesAWrongPairOrBody(t *testing.T) {
 		whole, calls = whole+w.judge(t, seed, ops), calls+len(w.calls)
 	}
 	// Calling everything lost would pass the checks above, and so would losing nothing.
-	if t.Logf("%d of %d calls were whole", whole, calls); whole < calls/3 || whole > calls*3/4 {
+	t.Logf("%d of %d calls were whole", whole, calls)
+	if whole < calls/3 || whole > calls*3/4 {
 		t.Errorf("%d of %d calls were whole", whole, calls)
 	}
 }
