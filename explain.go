@@ -76,7 +76,7 @@ func (e *Explanation) note(event rule.Event) {
 	switch line := e.line(event.At); {
 	case event.Kind == rule.Statement:
 		line.Runs++
-	case event.Kind == rule.Condition && event.Verdict:
+	case event.Kind == rule.Condition && event.Result:
 		line.True++
 	case event.Kind == rule.Condition:
 		line.False++

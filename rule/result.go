@@ -63,7 +63,7 @@ func (r *Result) Clone() *Result {
 }
 
 // fill sets r from the outcome of a run whose input, which its values may refer to, had so many bytes.
-func (r *Result) fill(p *Program, o *vm.Outcome, inputBytes int) {
+func (r *Result) fill(p *Program, o *vm.Result, inputBytes int) {
 	out, checks := r.Output[:0], slices.Grow(r.Checks[:0], len(o.Checks))
 	if cap(out) >= heap.Large {
 		out = nil

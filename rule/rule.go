@@ -73,7 +73,7 @@ func (p *Program) HasEffects() bool {
 // ForCaller returns the output of a run of p as whoever asked for the run may see it. That is output
 // itself, unless p was compiled to instruction set 1 and the run paused: such a pause records every
 // variable, print and check, and its caller gets none of them.
-func (p *Program) ForCaller(output []byte) []byte { return p.code.Withhold(output, nil) }
+func (p *Program) ForCaller(output []byte) []byte { return p.code.RestrictPause(output, nil) }
 
 // Header is what the sections at the top of a rule say.
 type Header struct {

@@ -104,7 +104,7 @@ func TestLoadRefuses(t *testing.T) {
 	artifact := compiled(t, "Respond with 1").Artifact()
 	for _, c := range [][3]string{
 		{`"format":1`, `"format":2`, "newer version"}, {`"instruction_set":1`, `"instruction_set":3`, "newer version"},
-		{`"instruction_set":1`, `"instruction_set":2`, "canonical"},
+		{`"instruction_set":1`, `"instruction_set":0`, "no instruction set 0"},
 		{`"format":1`, `"format":0`, "canonical"}, {`"format":1`, `"format": 1`, "canonical"}, {`"format":1`, `"format":1,"g":1`, "canonical"},
 		{`"artifact"`, `"tape"`, "its kind"}, {"respond 1", "respond 2", "out of range"}, {"respond 1", "move 1 0", "out of range"},
 		{"respond 1", "explode 1", "unknown op"}, {`"finish"`, `"jump 0"`, "does not end with finish"}, {"[1]", "[1e100]", "too large"},
@@ -128,7 +128,7 @@ Require x is 2`)
 		case rule.Statement:
 			got = append(got, fmt.Sprint(e.At.Line))
 		case rule.Condition:
-			got = append(got, fmt.Sprintf("%d:%t", e.At.Line, e.Verdict))
+			got = append(got, fmt.Sprintf("%d:%t", e.At.Line, e.Result))
 		case rule.Assignment:
 			got = append(got, fmt.Sprintf("%d:%s=%s", e.At.Line, e.Name, e.AppendValue(nil, 100)))
 		}

@@ -133,7 +133,7 @@ func (r *Runner) run(ctx context.Context, input value.Value) (*Result, error) {
 		if err == nil {
 			outcome = new(*outcome)
 		}
-		r.machine = r.machine.Renewed()
+		r.machine = r.machine.Fresh()
 	}
 	if err != nil {
 		return nil, err
@@ -148,7 +148,7 @@ func (r *Runner) run(ctx context.Context, input value.Value) (*Result, error) {
 func (r *Runner) Release() {
 	if r.inputBytes >= heap.Large {
 		r.input, r.inputBytes, r.decoder = value.Value{}, 0, value.Decoder{}
-		r.machine = r.machine.Renewed()
+		r.machine = r.machine.Fresh()
 	}
 }
 

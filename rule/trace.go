@@ -18,10 +18,10 @@ const (
 
 // Event is one thing that a traced run did.
 type Event struct {
-	Kind    EventKind
-	At      Position
-	Verdict bool   // of a Condition
-	Name    string // the key of an Assignment's variable
+	Kind   EventKind
+	At     Position
+	Result bool   // of a Condition
+	Name   string // the key of an Assignment's variable
 
 	value value.Value
 }
@@ -33,7 +33,7 @@ func (e Event) AppendValue(dst []byte, limit int) []byte {
 }
 
 func (p *Program) tracer(trace func(Event)) func(vm.Event) {
-	return func(e vm.Event) { trace(Event{EventKind(e.Kind), p.position(e.Line), e.Verdict, e.Name, e.Value}) }
+	return func(e vm.Event) { trace(Event{EventKind(e.Kind), p.position(e.Line), e.Result, e.Name, e.Value}) }
 }
 
 // Sites returns every place at which a Statement or a Condition event can happen.

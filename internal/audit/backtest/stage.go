@@ -45,7 +45,7 @@ func (s *Scene) Set(input []byte, effects *tape.Tape, limits rule.Limits) (err e
 type Stage struct {
 	Player
 	// Outcome and Output are those of the last run, until the next. Outcome is nil if the Player stopped it.
-	Outcome *vm.Outcome
+	Outcome *vm.Result
 	Output  []byte
 
 	artifact *bytecode.Artifact
@@ -74,7 +74,7 @@ func NewStage(program *rule.Program) (*Stage, error) {
 		}
 	}
 	s.machine.Frames = host.StandIn(func(ability, op string, args tape.Value) (tape.Value, error) {
-		if s.machine.Witness != nil {
+		if s.machine.Observer != nil {
 			s.trace.effect(s.machine.Line(), ability, op, args)
 		}
 		return s.answer(ability, op, args)
@@ -87,10 +87,10 @@ func (s *Stage) Run(ctx context.Context, scene *Scene, may *Permissions, traced 
 	m := s.machine
 	s.start(scene.entries, may)
 	m.Arena.Reset()
-	m.Limits, m.Witness = scene.limits, nil
+	m.Limits, m.Observer = scene.limits, nil
 	if traced {
 		s.trace.reset()
-		m.Witness = &s.trace
+		m.Observer = &s.trace
 	}
 	s.Outcome, err = m.Run(ctx, scene.input)
 	switch {
@@ -110,10 +110,10 @@ func (s *Stage) Run(ctx context.Context, scene *Scene, may *Permissions, traced 
 // Comparable returns an output of s's version in the form in which to compare it with the draft's last.
 // A pause of instruction set 1 recorded every variable, and one of a later set only those that it shows.
 func (s *Stage) Comparable(output []byte, draft *Stage) []byte {
-	if draft.Outcome.Status != vm.Paused || draft.artifact.InstructionSet() == 1 {
+	if draft.Outcome.Status != vm.Paused || draft.artifact.InstructionSet == 1 {
 		return output
 	}
-	return s.machine.Withhold(output, draft.Outcome.Variables.Keys())
+	return s.machine.RestrictPause(output, draft.Outcome.Variables.Keys())
 }
 
 // lastLine is where the run ended. For one that ran off the end, that is the last line at which it did something.

@@ -73,8 +73,8 @@ func newTrace(a *bytecode.Artifact) trace {
 
 func (t *trace) reset() { t.deeds, t.work, t.cut, t.run = t.deeds[:0], mostWork, false, t.run+1 }
 
-// Saw implements [vm.Witness].
-func (t *trace) Saw(probe int, held bool, v *value.Value) bool {
+// Observe implements [vm.Observer].
+func (t *trace) Observe(probe int, held bool, v *value.Value) bool {
 	s := &t.sites[probe]
 	if s.decides && held {
 		t.add(wasTrue, s.line, 0, 0)

@@ -23,6 +23,7 @@ func artifactNamed(hash ledger.Digest, compiled []byte) []byte {
 			a.Code[i].Op = bytecode.Checkpoint
 		}
 	}
+	a.InstructionSet = a.LowestInstructionSet()
 	earlier, err := a.Encode()
 	if err != nil || a.Check() != nil || ledger.Sum(earlier) != hash {
 		return nil

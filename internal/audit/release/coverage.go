@@ -48,7 +48,7 @@ func (r reach) note(e rule.Event) {
 	switch {
 	case e.Kind == rule.Statement:
 		r[e.At] |= ran
-	case e.Kind == rule.Condition && e.Verdict:
+	case e.Kind == rule.Condition && e.Result:
 		r[e.At] |= wasTrue
 	case e.Kind == rule.Condition:
 		r[e.At] |= wasFalse

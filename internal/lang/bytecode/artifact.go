@@ -1,17 +1,17 @@
-// Package bytecode is a compiled rule: the instruction set, the [Artifact] and
-// its stored form. Start at [Decode], which checks all that the VM relies on.
+// Package bytecode defines a compiled rule: the ops, the instruction sets, and the [Artifact] with its stored form.
+// Start at [Decode], which checks everything that the VM relies on, and at sets.go, which lists what each set has.
 package bytecode
 
 import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// InstructionSet is the newest instruction set that this build runs.
-const InstructionSet = 2
-
 // Artifact is a compiled rule. Its registers are its variables, then its
 // temporaries, then its constants.
 type Artifact struct {
+	// InstructionSet is the set under which the artifact runs, in this build and in every later one.
+	InstructionSet int
+
 	Header      Header
 	Files       []File
 	Variables   []Variable
@@ -67,7 +67,7 @@ type File struct {
 	Text string `json:"text"`
 }
 
-// Line numbers the lines of all the files in turn, from 1. Zero is no line.
+// Line is a line number. The lines of all the files are numbered consecutively from 1, and 0 means no line.
 type Line int32
 
 // Variable is a name and what the program does with it.
@@ -84,11 +84,10 @@ type Instruction struct {
 	Op       Op
 	Operands []int32
 	Line     Line
-	Catch    int32 // where an error goes on, or 0 if it ends the run
+	Catch    int32 // the instruction that handles an error, or 0 if an error ends the run
 }
 
-// Probe ties a stretch of code to its source, so that a run can be explained.
-// It has no effect on the run.
+// Probe ties a range of instructions to a source line, so that a run can be explained. It does not change the run.
 type Probe struct {
 	Kind     ProbeKind `json:"kind"`
 	Line     Line      `json:"line"`
@@ -108,16 +107,6 @@ const (
 	ProbeAssignment ProbeKind = "assignment" // Variable has its value on reaching End
 	ProbeLoop       ProbeKind = "loop"       // a condition and, when true, an assignment
 )
-
-// InstructionSet returns the lowest instruction set that has all of a's ops. An artifact is stored
-// with that one, so a rule's hash does not change when a new set is added.
-func (a *Artifact) InstructionSet() int {
-	set := 1
-	for _, in := range a.Code {
-		set = max(set, in.Op.InstructionSet())
-	}
-	return set
-}
 
 // FirstConstant returns the register of the first constant.
 func (a *Artifact) FirstConstant() int { return len(a.Variables) + a.Temporaries }

@@ -12,9 +12,12 @@ import (
 // maxSize keeps the offset in bytes of a register or an instruction within 32 bits.
 const maxSize = 1 << 26
 
-// Check proves what the VM takes on trust: every operand is a register of the
-// right sort or an instruction, and the code cannot run off its end.
+// Check verifies what the VM assumes: a uses only what its instruction set has, every operand is a register of
+// the right kind or an instruction, and the code cannot run off its end.
 func (a *Artifact) Check() error {
+	if err := a.checkInstructionSet(); err != nil {
+		return err
+	}
 	switch {
 	case len(a.Files) == 0:
 		return errors.New("it has no source")
@@ -22,7 +25,8 @@ func (a *Artifact) Check() error {
 		return errors.New("its first variable is not " + LastError)
 	case len(a.Code) == 0 || a.Code[len(a.Code)-1].Op != Finish:
 		return errors.New("its code does not end with finish")
-	case a.Temporaries < 0 || a.Temporaries > 4*len(a.Code) || a.FirstConstant()+len(a.Constants) > maxSize || len(a.Code) > maxSize:
+	case a.Temporaries < 0, a.Temporaries > 4*len(a.Code),
+		a.FirstConstant()+len(a.Constants) > maxSize, len(a.Code) > maxSize:
 		return errors.New("it has too many registers or instructions")
 	}
 	var lines Line
@@ -41,24 +45,28 @@ func (a *Artifact) Check() error {
 	}
 	keyLists := map[int32]bool{}
 	for pc, in := range a.Code {
-		if in.Line < 0 || in.Line > lines || !a.isTarget(in.Catch) || !a.hasOperands(in, keyLists) {
+		if in.Line < 0 || in.Line > lines || !a.isTarget(in.Catch) || !a.validOperands(in, keyLists) {
 			return fmt.Errorf("instruction %d (%v) is out of range", pc, in.Op)
 		}
 	}
 	for i, p := range a.Probes {
-		known := slices.Contains([]ProbeKind{ProbeStatement, ProbeCondition, ProbeAssignment, ProbeLoop}, p.Kind)
-		if !known || p.Line < 1 || p.Line > lines || !a.isTarget(p.Start) || !a.isTarget(p.End) || !a.isTarget(p.Else) ||
-			p.Variable < 0 || int(p.Variable) >= len(a.Variables) {
+		if p.Line < 1 || p.Line > lines || !a.validProbe(p) {
 			return fmt.Errorf("probe %d is out of range", i)
 		}
 	}
 	return nil
 }
 
+func (a *Artifact) validProbe(p Probe) bool {
+	return slices.Contains([]ProbeKind{ProbeStatement, ProbeCondition, ProbeAssignment, ProbeLoop}, p.Kind) &&
+		a.isTarget(p.Start) && a.isTarget(p.End) && a.isTarget(p.Else) &&
+		0 <= p.Variable && int(p.Variable) < len(a.Variables)
+}
+
 func (a *Artifact) isTarget(pc int32) bool { return 0 <= pc && int(pc) < len(a.Code) }
 
-// hasOperands checks one instruction. keyLists remembers the constants that passed as keys.
-func (a *Artifact) hasOperands(in Instruction, keyLists map[int32]bool) bool {
+// validOperands checks one instruction. keyLists remembers the constants already found to be lists of keys.
+func (a *Artifact) validOperands(in Instruction, keyLists map[int32]bool) bool {
 	letters, variadic := strings.CutSuffix(in.Op.Operands(), string(Rest))
 	if len(in.Operands) < len(letters) || !variadic && len(in.Operands) > len(letters) {
 		return false

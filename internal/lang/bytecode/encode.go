@@ -40,9 +40,15 @@ type stored struct {
 // Encode returns a's one stored form, which is canonical JSON.
 func (a *Artifact) Encode() ([]byte, error) {
 	s := stored{
-		Format: format, Kind: kind, InstructionSet: a.InstructionSet(),
-		Header: a.Header, Files: a.Files, Variables: a.Variables, Temporaries: a.Temporaries,
-		Constants: value.AppendJSON(nil, value.List(a.Constants)), Probes: a.Probes,
+		Format:         format,
+		Kind:           kind,
+		InstructionSet: a.InstructionSet,
+		Header:         a.Header,
+		Files:          a.Files,
+		Variables:      a.Variables,
+		Temporaries:    a.Temporaries,
+		Constants:      value.AppendJSON(nil, value.List(a.Constants)),
+		Probes:         a.Probes,
 	}
 	var text []byte
 	for _, in := range a.Code {
@@ -70,6 +76,7 @@ func Decode(data []byte) (*Artifact, error) {
 }
 
 func decode(data []byte) (*Artifact, error) {
+	// The versions are read first and alone, since any other member may have another form in a later one.
 	var versions struct {
 		Format         int    `json:"format"`
 		Kind           string `json:"kind"`
@@ -81,7 +88,7 @@ func decode(data []byte) (*Artifact, error) {
 	switch {
 	case versions.Kind != kind:
 		return nil, fmt.Errorf("its kind is %.40q", versions.Kind)
-	case versions.Format > format || versions.InstructionSet > InstructionSet:
+	case versions.Format > format || versions.InstructionSet > features.newest:
 		return nil, fmt.Errorf("format %d, instruction set %d: %w", versions.Format, versions.InstructionSet, ErrNewer)
 	}
 	var s stored
@@ -101,14 +108,6 @@ func decode(data []byte) (*Artifact, error) {
 	return a, nil
 }
 
-var opsByName = func() map[string]Op {
-	byName := map[string]Op{}
-	for op := range NumOps {
-		byName[op.String()] = op
-	}
-	return byName
-}()
-
 func (s *stored) artifact() (*Artifact, error) {
 	constants, err := (&value.Decoder{Bounded: true}).Decode(s.Constants, new(value.Arena))
 	if err != nil {
@@ -118,12 +117,18 @@ func (s *stored) artifact() (*Artifact, error) {
 		return nil, errors.New("code, lines and catches differ in length")
 	}
 	a := &Artifact{
-		Header: s.Header, Files: s.Files, Variables: s.Variables, Temporaries: s.Temporaries,
-		Constants: constants.Items(), Code: make([]Instruction, len(s.Code)), Probes: s.Probes,
+		InstructionSet: s.InstructionSet,
+		Header:         s.Header,
+		Files:          s.Files,
+		Variables:      s.Variables,
+		Temporaries:    s.Temporaries,
+		Constants:      constants.Items(),
+		Code:           make([]Instruction, len(s.Code)),
+		Probes:         s.Probes,
 	}
 	for pc, text := range s.Code {
 		words := strings.Split(text, " ")
-		op, ok := opsByName[words[0]]
+		op, ok := features.opByName[words[0]]
 		if !ok {
 			return nil, fmt.Errorf("instruction %d has the unknown op %.40q", pc, words[0])
 		}

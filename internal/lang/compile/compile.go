@@ -23,7 +23,9 @@ func Program(p *syntax.Program) *bytecode.Artifact {
 	c.block(p.Body)
 	c.line = 0
 	c.emit(bytecode.Finish)
-	return c.link()
+	a := c.link()
+	a.InstructionSet = a.LowestInstructionSet()
+	return a
 }
 
 // A register is a variable's number or, until link has laid them all out, a
@@ -122,8 +124,12 @@ func (c *compiler) watch(kind bytecode.ProbeKind, variable register, end, otherw
 // link gives registers and labels their final numbers.
 func (c *compiler) link() *bytecode.Artifact {
 	a := &bytecode.Artifact{
-		Header: c.Header, Files: c.Files, Variables: c.variables, Temporaries: c.mostTemporaries, Constants: c.constants,
-		Code: make([]bytecode.Instruction, len(c.code)),
+		Header:      c.Header,
+		Files:       c.Files,
+		Variables:   c.variables,
+		Temporaries: c.mostTemporaries,
+		Constants:   c.constants,
+		Code:        make([]bytecode.Instruction, len(c.code)),
 	}
 	pc := func(l *label) int32 {
 		if l == nil {

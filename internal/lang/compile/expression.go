@@ -26,7 +26,7 @@ func (r *resolver) constantOf(e syntax.Expr) (value.Value, bool) {
 	case *syntax.Call:
 		if e.Op == bytecode.IgnoreCase {
 			pattern, ok := r.constantOf(e.Args[0])
-			return value.Text(bytecode.BlindToCase + pattern.Text()), ok && pattern.Kind() == value.KindText
+			return value.Text(bytecode.IgnoreCaseFlag + pattern.Text()), ok && pattern.Kind() == value.KindText
 		}
 	case *syntax.List, *syntax.Record:
 		// Each literal around this one asks again.

@@ -1,6 +1,8 @@
 package compile
 
 import (
+	"strings"
+
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/pattern"
 	"github.com/reprise/reprise/internal/lang/syntax"
@@ -20,9 +22,9 @@ func (r *resolver) review(e syntax.Expr) {
 		switch {
 		case e.Op == bytecode.Power:
 			r.reviewLeftOperand(e.Args[0])
-		case bytecode.Matches <= e.Op && e.Op <= bytecode.SplitMatches:
+		case strings.ContainsRune(e.Op.Operands(), bytecode.Pattern):
 			r.reviewPattern(e.Args[0])
-		case e.Op.IsEffect():
+		case e.Op.Permission() != "":
 			r.reviewPermission(e)
 		}
 	}
@@ -65,23 +67,15 @@ func (r *resolver) reviewPattern(e syntax.Expr) {
 	}
 }
 
-// permissionFor returns the kind of permission that an effect needs, and the entry that gives it.
-func permissionFor(op bytecode.Op) (bytecode.PermissionKind, string) {
-	switch op {
-	case bytecode.HTTPGet, bytecode.HTTPDelete, bytecode.HTTPPost, bytecode.HTTPPut, bytecode.HTTPPatch:
-		return bytecode.MayHTTP, `HTTP requests to "scope"`
-	case bytecode.WriteFile, bytecode.AppendFile:
-		return bytecode.MayWrite, `Write files to "path"`
-	case bytecode.Now, bytecode.Today:
-		return bytecode.MayClock, "Clock"
-	case bytecode.Draw:
-		return bytecode.MayRandom, "Randomness"
-	case bytecode.AskModel:
-		return bytecode.MayModel, "Call language models"
-	case bytecode.CallService:
-		return bytecode.MayService, "Call Name service"
-	}
-	return bytecode.MayRead, `Read files from "path"`
+// permissionEntries gives the entry under "Permissions:" that grants each kind of permission.
+var permissionEntries = map[bytecode.PermissionKind]string{
+	bytecode.MayRead:    `Read files from "path"`,
+	bytecode.MayWrite:   `Write files to "path"`,
+	bytecode.MayHTTP:    `HTTP requests to "scope"`,
+	bytecode.MayModel:   "Call language models",
+	bytecode.MayService: "Call Name service",
+	bytecode.MayClock:   "Clock",
+	bytecode.MayRandom:  "Randomness",
 }
 
 // permitted returns what can be known of a header's permissions before a run.
@@ -97,13 +91,14 @@ func permitted(h bytecode.Header) map[bytecode.Permission]bool {
 }
 
 func (r *resolver) reviewPermission(e *syntax.Call) {
-	kind, entry := permissionFor(e.Op)
+	kind := e.Op.Permission()
 	needed := bytecode.Permission{Kind: kind}
 	if kind == bytecode.MayService {
 		name, _ := r.constantOf(e.Args[0])
 		needed.Scope = name.Text()
 	}
 	if r.Header.Restricted() && !r.permitted[needed] {
-		r.Warn(syntax.Errorf(e.Pos, "no permission allows this effect, so it will be denied").Hintf("under Permissions:, add %s", entry))
+		r.Warn(syntax.Errorf(e.Pos, "no permission allows this effect, so it will be denied").
+			Hintf("under Permissions:, add %s", permissionEntries[kind]))
 	}
 }

@@ -15,12 +15,12 @@ func at(registers unsafe.Pointer, offset uint32) *value.Value {
 // dispatch runs instructions until the run ends.
 func (m *Machine) dispatch() {
 	code := m.paired
-	if m.Witness != nil {
-		m.dispatchWitnessed()
+	if m.Observer != nil {
+		m.dispatchObserved()
 	} else if m.Trace != nil {
 		code = m.probes().code
 	}
-	for m.outcome.Status == 0 {
+	for m.result.Status == 0 {
 		m.sprint(unsafe.Pointer(unsafe.SliceData(code)))
 		if m.fuel < 0 {
 			m.refuel()
@@ -246,7 +246,7 @@ func (m *Machine) step(in *instruction) {
 		}
 	case bytecode.Print:
 		length := m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), noteBytes)
-		m.outcome.Prints = append(m.outcome.Prints, value.AppendJSON(make([]byte, 0, length), *at(r, in.a)))
+		m.result.Prints = append(m.result.Prints, value.AppendJSON(make([]byte, 0, length), *at(r, in.a)))
 	case bytecode.Expect:
 		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
 	case bytecode.Validate:
@@ -262,11 +262,11 @@ func (m *Machine) step(in *instruction) {
 		m.jsonRoom(message, int64(len(m.reading(message.Text()))))
 		panic(raised{message: message.Text()})
 	case bytecode.Respond:
-		m.outcome.Room = m.jsonRoom(*at(r, in.a), m.weigh(*at(r, in.a)))
-		m.outcome.Response = *at(r, in.a)
+		m.result.Room = m.jsonRoom(*at(r, in.a), m.weigh(*at(r, in.a)))
+		m.result.Response = *at(r, in.a)
 		m.end(Responded)
 	case bytecode.Finish:
-		m.outcome.Variables, m.outcome.withNotes = m.snapshot(), true
+		m.result.Variables, m.result.withNotes = m.snapshot(), true
 		m.end(Finished)
 	}
 }
@@ -295,5 +295,5 @@ func (m *Machine) field(record value.Value, site uint32) value.Value {
 
 func (m *Machine) check(label string, passed, validation bool) {
 	m.retain(noteBytes + int64(len(label)))
-	m.outcome.Checks = value.Push(m.outcome.Checks, Check{label, m.current().Line, passed, validation})
+	m.result.Checks = value.Push(m.result.Checks, Check{label, m.current().Line, passed, validation})
 }

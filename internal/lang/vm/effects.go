@@ -203,9 +203,9 @@ func (m *Machine) checkpoint(prompt, asking, contextName value.Value) value.Valu
 	text := m.text(prompt)
 	answer := m.effect(AbilityCheckpoint, OpAnswer, field("prompt", value.Text(text)), field("asking", asking))
 	if answer.IsNil() {
-		m.outcome.Variables, m.outcome.Message = m.shown(), text
-		m.outcome.Asking, m.outcome.Context = asking, contextName.Text()
-		m.outcome.withNotes = m.current().Op == bytecode.Checkpoint
+		m.result.Variables, m.result.Message = m.shown(), text
+		m.result.Asking, m.result.Context = asking, contextName.Text()
+		m.result.withNotes = m.current().Op == bytecode.Checkpoint
 		m.end(Paused)
 	} else if answer.Kind() != value.KindRecord || !slices.Equal(answer.Keys(), textsOf(asking)) {
 		panic(aborted{errors.New("the answer to a checkpoint must have exactly the keys " + asking.String())})

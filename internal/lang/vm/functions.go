@@ -97,7 +97,7 @@ var functions = [bytecode.NumOps]function{
 	bytecode.Prefix:  textTest(strings.HasPrefix),
 	bytecode.Suffix:  textTest(strings.HasSuffix),
 
-	bytecode.IgnoreCase:     one(func(m *Machine, v value.Value) value.Value { return m.made(bytecode.BlindToCase + m.strictText(v)) }),
+	bytecode.IgnoreCase:     one(func(m *Machine, v value.Value) value.Value { return m.made(bytecode.IgnoreCaseFlag + m.strictText(v)) }),
 	bytecode.Matches:        test((*Machine).matches),
 	bytecode.FirstMatch:     two((*Machine).firstMatch),
 	bytecode.AllMatches:     two((*Machine).allMatches),

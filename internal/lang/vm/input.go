@@ -25,7 +25,7 @@ func (m *Machine) bind(input value.Value) {
 		m.planBinding(input.Shape())
 	}
 	if b.refusal != "" {
-		m.outcome.Status, m.outcome.Message, m.outcome.Line = Failed, b.refusal, b.line
+		m.result.Status, m.result.Message, m.result.Line = Failed, b.refusal, b.line
 		return
 	}
 	for _, c := range b.copies {

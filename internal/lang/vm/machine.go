@@ -32,8 +32,8 @@ const (
 	Finished
 )
 
-// Outcome is the result of a run. Its values last until the machine's next run.
-type Outcome struct {
+// Result is the result of a run. Its values last until the machine's next run.
+type Result struct {
 	Status       Status
 	Instructions int64
 	Line         bytecode.Line // where the run ended; 0 at the end of the program
@@ -69,8 +69,8 @@ type Machine struct {
 	Frames func(ability string) *tape.Frame
 	// Trace, if set, is told what the run does.
 	Trace func(Event)
-	// Witness, if set, is told of verdicts and assignments. Trace must then be nil.
-	Witness Witness
+	// Observer, if set, is told of verdicts and assignments. Trace must then be nil.
+	Observer Observer
 	// Reserve, if set, is told the total that a run will hold before it grows to that. An error aborts the run.
 	Reserve func(bytes int64) error
 	// Arena holds a run's lists and records, and may hold its input's. [Machine.Begin] resets it.
@@ -95,7 +95,7 @@ type Machine struct {
 	input   value.Value
 	next    uint32 // offset of the instruction after the one being run
 	pending *bytecode.Probe
-	outcome Outcome
+	result  Result
 	meter
 	reservation
 }
@@ -121,15 +121,15 @@ func (p *Program) NewMachine() *Machine {
 
 // WasLarge reports whether the last run may have left m holding much memory.
 func (m *Machine) WasLarge() bool {
-	return m.large || m.used+int64(m.outcome.Room) >= mostKept
+	return m.large || m.used+int64(m.result.Room) >= mostKept
 }
 
-// Renewed returns a machine to use in place of m, so that the values in its registers, buffers and caches can
+// Fresh returns a machine to use in place of m, so that the values in its registers, buffers and caches can
 // be freed. It has m's settings and compiled patterns, whose size has a bound of its own.
-func (m *Machine) Renewed() *Machine {
+func (m *Machine) Fresh() *Machine {
 	fresh := m.NewMachine()
 	fresh.Limits, fresh.Frames, fresh.Reserve = m.Limits, m.Frames, m.Reserve
-	fresh.Trace, fresh.Witness = m.Trace, m.Witness
+	fresh.Trace, fresh.Observer = m.Trace, m.Observer
 	fresh.patterns, fresh.patternsSize, fresh.runs = m.patterns, m.patternsSize, m.runs
 	return fresh
 }
@@ -152,18 +152,18 @@ func raise(format string, args ...any) { panic(raised{message: fmt.Sprintf(forma
 
 // Run runs the program on input, which must be a record. If Reserve is set, [Machine.Begin] comes first.
 // An error means that the run has no result: ctx ended, a playback had no answer, or Reserve refused.
-func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) {
+func (m *Machine) Run(ctx context.Context, input value.Value) (*Result, error) {
 	clear(m.registers[:len(m.buffers)])
 	m.dropBuffers()
 	m.ctx, m.input, m.next, m.pending = ctx, input, 0, nil
-	m.outcome = Outcome{Checks: m.outcome.Checks[:0]}
+	m.result = Result{Checks: m.result.Checks[:0]}
 	m.runs++
 	if m.patternsSize > unitsKept {
 		m.patterns, m.patternsSize = nil, 0
 	}
 	m.start()
 	m.bind(input)
-	for m.outcome.Status == 0 {
+	for m.result.Status == 0 {
 		if err := m.resume(); err != nil {
 			return nil, err
 		}
@@ -171,8 +171,8 @@ func (m *Machine) Run(ctx context.Context, input value.Value) (*Outcome, error) 
 	if err := m.reserveOutput(); err != nil {
 		return nil, err
 	}
-	m.outcome.Instructions = m.spent()
-	return &m.outcome, nil
+	m.result.Instructions = m.spent()
+	return &m.result, nil
 }
 
 // resume runs until the end or an error, and deals with the error.
@@ -200,12 +200,12 @@ func (m *Machine) current() *bytecode.Instruction {
 }
 
 func (m *Machine) end(status Status) {
-	m.outcome.Status, m.outcome.Line = status, m.current().Line
+	m.result.Status, m.result.Line = status, m.current().Line
 }
 
 func (m *Machine) fail(message string) {
 	m.end(Failed)
-	m.outcome.Message = message
+	m.result.Message = message
 }
 
 var (
@@ -251,6 +251,6 @@ func (m *Machine) snapshot() value.Value {
 // outputRecord makes the record of variables in a run's output, and charges for writing it.
 func (m *Machine) outputRecord(fields []value.Field) value.Value {
 	all := value.Record(fields...)
-	m.outcome.Room = m.jsonRoom(all, m.weighAt(all, -1))
+	m.result.Room = m.jsonRoom(all, m.weighAt(all, -1))
 	return all
 }

@@ -12,7 +12,7 @@ const (
 )
 
 // AppendOutput appends the canonical JSON that an audit record's output hash covers.
-func (o *Outcome) AppendOutput(dst []byte) []byte {
+func (o *Result) AppendOutput(dst []byte) []byte {
 	switch o.Status {
 	case Responded:
 		return append(value.AppendJSON(append(dst, BeforeResponse...), o.Response), AfterResponse...)
@@ -29,7 +29,7 @@ func (o *Outcome) AppendOutput(dst []byte) []byte {
 }
 
 // OutputRoom returns the length of the output's JSON, apart from its fixed words. If that is short, it may give less.
-func (o *Outcome) OutputRoom() int {
+func (o *Result) OutputRoom() int {
 	const checkWords = len(`{"passed":false,"validation":},`)
 	room := o.Room
 	if o.Message != "" {
@@ -56,7 +56,7 @@ func (o *Outcome) OutputRoom() int {
 var assertionShape, validationShape = value.NewShape([]string{"id", "passed"}), value.NewShape([]string{"passed", "validation"})
 
 // unanswered appends the output of a run that neither responded nor failed.
-func unanswered(dst []byte, o *Outcome, fields ...value.Field) []byte {
+func unanswered(dst []byte, o *Result, fields ...value.Field) []byte {
 	prints, checks := o.Prints, o.Checks
 	if !o.withNotes {
 		prints, checks = nil, nil

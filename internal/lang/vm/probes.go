@@ -7,11 +7,11 @@ import (
 
 // Event is something that a traced run did.
 type Event struct {
-	Kind    bytecode.ProbeKind // never ProbeLoop, which shows as a condition and an assignment
-	Line    bytecode.Line
-	Verdict bool        // of a condition
-	Name    string      // of an assignment
-	Value   value.Value // of an assignment; it lasts only until Trace returns
+	Kind   bytecode.ProbeKind // never ProbeLoop, which shows as a condition and an assignment
+	Line   bytecode.Line
+	Result bool        // of a condition
+	Name   string      // of an assignment
+	Value  value.Value // of an assignment; it lasts only until Trace returns
 }
 
 // opProbe stands in for an instruction at which a probe starts or ends, as a
@@ -41,7 +41,7 @@ func (m *Machine) observe() {
 	if p := m.pending; p != nil && (pc == p.End || pc == p.Else && p.Kind != bytecode.ProbeAssignment) {
 		m.pending = nil
 		if p.Kind != bytecode.ProbeAssignment {
-			m.Trace(Event{Kind: bytecode.ProbeCondition, Line: p.Line, Verdict: pc == p.End})
+			m.Trace(Event{Kind: bytecode.ProbeCondition, Line: p.Line, Result: pc == p.End})
 		}
 		if p.Kind != bytecode.ProbeCondition && pc == p.End {
 			m.Trace(Event{Kind: bytecode.ProbeAssignment, Line: p.Line, Name: m.artifact.Variables[p.Variable].Key, Value: m.registers[p.Variable]})

@@ -27,8 +27,8 @@ type Program struct {
 
 	pausesWithAll bool // it has instruction set 1's checkpoint
 
-	probes       func() *probeTable
-	witnessTable func() *witnessTable
+	probes        func() *probeTable
+	observerTable func() *observerTable
 }
 
 // instruction is the form that the dispatch loop reads. A register is its offset in
@@ -67,7 +67,7 @@ func (in *instruction) following() *instruction {
 func Load(a *bytecode.Artifact) *Program {
 	p := &Program{artifact: a, code: make([]instruction, len(a.Code)), variables: map[string]int{}}
 	p.pausesWithAll = hasCheckpoint(a)
-	p.probes, p.witnessTable = sync.OnceValue(p.buildProbes), sync.OnceValue(p.buildWitnessTable)
+	p.probes, p.observerTable = sync.OnceValue(p.buildProbes), sync.OnceValue(p.buildObserverTable)
 	for i, v := range a.Variables {
 		p.variables[v.Key] = i
 	}
@@ -102,6 +102,10 @@ func Load(a *bytecode.Artifact) *Program {
 	}
 	return p
 }
+
+// InstructionSet returns the set that the artifact declares. An op whose behaviour differs between sets
+// asks for it, so that a stored artifact goes on behaving as it did.
+func (p *Program) InstructionSet() int { return p.artifact.InstructionSet }
 
 // unpaired returns a copy of the code for sprint to read.
 func (p *Program) unpaired() []instruction {

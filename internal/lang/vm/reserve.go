@@ -67,5 +67,5 @@ func (m *Machine) reserveOutput() error {
 	if m.Reserve == nil {
 		return nil
 	}
-	return m.reserveFor(min(m.used, m.Limits.Memory), int64(m.outcome.OutputRoom()))
+	return m.reserveFor(min(m.used, m.Limits.Memory), int64(m.result.OutputRoom()))
 }

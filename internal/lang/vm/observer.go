@@ -7,21 +7,21 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// Witness is a cheaper [Machine.Trace], for millions of runs. It is told nothing of statements.
-type Witness interface {
-	// Saw is told that the run has come to the end of a probe, which is given by its place among
+// Observer is a cheaper [Machine.Trace], for millions of runs. It is told nothing of statements.
+type Observer interface {
+	// Observe is told that the run has come to the end of a probe, which is given by its place among
 	// the artifact's. held is a condition's verdict, and v is in the probe's variable until Saw
 	// returns. Once it returns false, the run goes on at full speed until it ends or catches an error.
-	Saw(probe int, held bool, v *value.Value) (more bool)
+	Observe(probe int, held bool, v *value.Value) (more bool)
 }
 
-type witnessTable struct {
+type observerTable struct {
 	code     []instruction
 	starting []int32 // by instruction: the probe that starts there, or -1
 }
 
-func (p *Program) buildWitnessTable() *witnessTable {
-	t := &witnessTable{code: p.unpaired(), starting: make([]int32, len(p.code))}
+func (p *Program) buildObserverTable() *observerTable {
+	t := &observerTable{code: p.unpaired(), starting: make([]int32, len(p.code))}
 	for pc := range t.starting {
 		t.starting[pc] = -1
 	}
@@ -37,18 +37,18 @@ func (p *Program) buildWitnessTable() *witnessTable {
 	return t
 }
 
-// dispatchWitnessed runs instructions until the run ends or its witness has seen enough.
-func (m *Machine) dispatchWitnessed() {
-	t, probes := m.witnessTable(), m.artifact.Probes
+// dispatchObserved runs instructions until the run ends or its witness has seen enough.
+func (m *Machine) dispatchObserved() {
+	t, probes := m.observerTable(), m.artifact.Probes
 	pending, end, otherwise := int32(-1), int32(-1), int32(-1)
-	for more := true; more && m.outcome.Status == 0; {
+	for more := true; more && m.result.Status == 0; {
 		m.sprint(unsafe.Pointer(unsafe.SliceData(t.code)))
 		if m.fuel < 0 {
 			m.refuel()
 		}
 		pc := int32(m.next/instructionSize - 1)
 		if pc == end || pc == otherwise {
-			more = m.Witness.Saw(int(pending), pc == end, &m.registers[probes[pending].Variable])
+			more = m.Observer.Observe(int(pending), pc == end, &m.registers[probes[pending].Variable])
 			end, otherwise = -1, -1
 		}
 		if i := t.starting[pc]; i >= 0 {

@@ -14,14 +14,14 @@ func hasCheckpoint(a *bytecode.Artifact) bool {
 	return slices.ContainsFunc(a.Code, func(in bytecode.Instruction) bool { return in.Op == bytecode.Checkpoint })
 }
 
-// Withhold takes the output of a run of p. If the run paused at instruction set 1's checkpoint,
+// RestrictPause takes the output of a run of p. If the run paused at instruction set 1's checkpoint,
 // whose output has every variable, print and check, it returns the output that the pause op would
 // have given, showing only the variables named. It returns any other output as it is.
-func (p *Program) Withhold(output []byte, showing []string) []byte {
+func (p *Program) RestrictPause(output []byte, showing []string) []byte {
 	if !p.pausesWithAll || !bytes.HasPrefix(output, []byte(`{"asking":`)) {
 		return output
 	}
-	o := Outcome{Status: Paused}
+	o := Result{Status: Paused}
 	// Only what is kept is decoded: the rest may be as large as the memory limit.
 	for key, text := range jsonFields(output) {
 		switch key {
