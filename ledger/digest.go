@@ -60,3 +60,6 @@ func (d *Digest) spell(digits *[digestDigits]byte) {
 		binary.LittleEndian.PutUint64(digits[8*i:], x+'0'*eachByte+letters*('a'-'0'-10))
 	}
 }
+
+// eachByte times a byte is that byte in all eight places of a word.
+const eachByte = 0x0101010101010101

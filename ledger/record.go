@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/canonical"
 )
 
 // MaxRecordSize is the length in bytes of the longest record.
@@ -70,7 +71,7 @@ func (r *Record) kind() []byte {
 	if r.members.shape == nil {
 		return nil
 	}
-	return unquote(r.members.own(r.Raw, ownKind))
+	return canonical.Unquote(r.members.own(r.Raw, ownKind))
 }
 
 // IsKind reports whether the record is of the given kind, without allocating.
@@ -143,11 +144,20 @@ func (p *parser) record(r *Record, raw []byte) *flaw {
 		return flawf("is not a record: its kind is not a name")
 	}
 	const maxDigits = 18 // fits an int64
-	if t := o.own(raw, ownTimestamp); len(t) > maxDigits || skipDigits(t, 0) != len(t) {
+	if t := o.own(raw, ownTimestamp); len(t) > maxDigits || !allDigits(t) {
 		return flawf("is not a record: its timestamp is not a count of seconds")
 	}
 	r.Raw, r.members, r.Hash = raw, o, Sum(raw)
 	return nil
+}
+
+func allDigits(text []byte) bool {
+	for _, c := range text {
+		if c < '0' || c > '9' {
+			return false
+		}
+	}
+	return true
 }
 
 func tooLong() *flaw { return flawf("is not a record: it is longer than %d MiB", MaxRecordSize>>20) }

@@ -1,6 +1,13 @@
 package ledger
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/value/canonical"
+)
+
+// checker accepts numbers of any length, as the format does. A log is verified without decoding its numbers.
+var checker = canonical.Checker{LongNumbers: true}
 
 // The members that this package owns, in key order.
 const (
@@ -88,10 +95,15 @@ func (p *parser) likeLast(text []byte) bool {
 		// A member that is repeated, up to the comma or brace after it, was checked last time.
 		if end := at + lastEnd - lastAt; end < len(text) && string(text[at:end+1]) == string(last[lastAt:lastEnd+1]) {
 			at = end
-		} else if at = skipWord(text, at, head); at < 0 {
-			return false
-		} else if at = skipValue(text, at, 1); at < 0 {
-			return false
+		} else {
+			start := at + len(head)
+			if start > len(text) || string(text[at:start]) != head {
+				return false
+			}
+			at = checker.SkipValue(text, start, 1)
+			if at == canonical.Invalid {
+				return false
+			}
 		}
 		ends = append(ends, uint32(at))
 		lastAt = lastEnd
@@ -101,18 +113,15 @@ func (p *parser) likeLast(text []byte) bool {
 }
 
 func (p *parser) anyShape(text []byte) *shape {
-	if len(text) == 0 || text[0] != '{' {
-		return nil
-	}
 	p.heads, p.starts = p.heads[:0], p.starts[:0]
 	at := 0
-	end := skipObject(text, 0, 1, func(start, end int) {
+	ok := checker.Object(text, func(start, end int) {
 		p.heads = append(p.heads, text[at:start]...)
 		p.starts = append(p.starts, len(p.heads))
 		p.ends = append(p.ends, uint32(end))
 		at = end
 	})
-	if end != len(text) {
+	if !ok {
 		return nil
 	}
 	if s := p.shapes[string(p.heads)]; s != nil {
@@ -135,7 +144,7 @@ func newShape(heads string, ends []int) *shape {
 	start := 0
 	for _, end := range ends {
 		s.heads = append(s.heads, heads[start:end])
-		s.keys = append(s.keys, string(unquote([]byte(heads[start+1:end-1]))))
+		s.keys = append(s.keys, string(canonical.Unquote([]byte(heads[start+1:end-1]))))
 		start = end
 	}
 	for i, key := range ownKeys {

@@ -32,7 +32,7 @@ func (e *Entry) AppendJSON(dst []byte) ([]byte, error) {
 	dst = append(dst, '{')
 	key := func(name string) {
 		for ; len(extra) > 0 && extra[0].key < name; extra = extra[1:] {
-			dst = append(extra[0].append(dst), ',')
+			dst = append(extra[0].appendTo(dst), ',')
 		}
 		dst = append(append(append(dst, '"'), name...), '"', ':')
 	}
@@ -61,14 +61,10 @@ func (e *Entry) AppendJSON(dst []byte) ([]byte, error) {
 		dst = append(strconv.AppendInt(dst, int64(e.Within), 10), ',')
 	}
 	for _, m := range extra {
-		dst = append(m.append(dst), ',')
+		dst = append(m.appendTo(dst), ',')
 	}
 	dst[len(dst)-1] = '}'
 	return dst, nil
-}
-
-func (m member) append(dst []byte) []byte {
-	return append(append(value.AppendString(dst, m.key), ':'), m.text...)
 }
 
 func (e *Entry) storable() error {
@@ -135,7 +131,7 @@ func (e *Entry) parse(line string) error {
 		case "attachments":
 			e.Attachments, err = parseAttachments(m.text)
 		default:
-			extra = m.append(append(extra, ','))
+			extra = m.appendTo(append(extra, ','))
 		}
 		if err != nil {
 			return err
@@ -149,14 +145,6 @@ func (e *Entry) parse(line string) error {
 		return errors.New(`an entry needs the names "ability" and "op", "args", "seq", and either "result" or "error"`)
 	}
 	return e.check()
-}
-
-func (m member) int() (int, error) {
-	n, err := strconv.Atoi(m.text)
-	if err != nil {
-		return 0, fmt.Errorf("%q must be a whole number", m.key)
-	}
-	return n, nil
 }
 
 func parseError(text string) (recorded, err error) {

@@ -5,6 +5,7 @@ import (
 	"reflect"
 
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/canonical"
 )
 
 // A Value is an effect's arguments or its result. It is either JSON, held as
@@ -29,17 +30,14 @@ func JSON(text []byte) (Value, error) { return JSONString(string(text)) }
 
 // JSONString is [JSON] for a string. If that is canonical already, it is not copied.
 func JSONString(text string) (Value, error) {
-	if isCanonical(text) {
+	if canonical.Valid(value.AsBytes(text)) {
 		return fromCanonical(text), nil
 	}
-	canonical, err := value.Canonical(value.AsBytes(text))
+	rewritten, err := value.Canonical(value.AsBytes(text))
 	if err != nil {
 		return Value{}, fmt.Errorf("tape: %w", err)
 	}
-	if string(canonical) != text {
-		text = string(canonical)
-	}
-	return fromCanonical(text), nil
+	return fromCanonical(string(rewritten)), nil
 }
 
 func fromCanonical(text string) Value {

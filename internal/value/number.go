@@ -205,8 +205,8 @@ func ParseNumber(s string) (Value, error) {
 	return numberOf(s[0] == '-', whole, fraction, 0, true)
 }
 
-// maxPlainDigits bounds any number's canonical form, so that 1e999999999 cannot fill memory.
-const maxPlainDigits = 5000
+// MaxPlainDigits bounds any number's canonical form, so that 1e999999999 cannot fill memory.
+const MaxPlainDigits = 5000
 
 var errTooLong = errors.New("number would take more than 5000 digits to write out")
 
@@ -238,7 +238,7 @@ func numberOf(negative bool, whole, fraction string, exponent int64, bounded boo
 		return Value{}, ErrTooSmall
 	case bounded && len(digits) > MaxDigits:
 		return Value{}, ErrTooPrecise
-	case max(magnitude, 0)-min(exponent, 0) >= maxPlainDigits:
+	case max(magnitude, 0)-min(exponent, 0) >= MaxPlainDigits:
 		return Value{}, errTooLong
 	}
 	d := &apd.Decimal{Negative: negative, Exponent: int32(exponent)}

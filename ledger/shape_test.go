@@ -17,7 +17,8 @@ var canonicalSeeds = []string{
 	`{"format":1,"kind":"run","n":9007199254740993000000000000000000000000001,"prev_sha256":null,"timestamp":0}`,
 }
 
-// agree holds the validator, fresh and after a like object, against package value.
+// agree checks that the parser accepts text just when package value finds it to be a canonical object. It tries a
+// new parser, and one that has just read before.
 func agree(t *testing.T, before, text []byte) {
 	t.Helper()
 	v, err := value.Parse(text)
@@ -37,7 +38,7 @@ func agree(t *testing.T, before, text []byte) {
 	}
 }
 
-func TestValidatorOnEverySmallEdit(t *testing.T) {
+func TestParserAfterEverySmallEdit(t *testing.T) {
 	for _, seed := range canonicalSeeds {
 		if _, ok := new(parser).object([]byte(seed)); !ok {
 			t.Errorf("refused %s", seed)
@@ -54,20 +55,30 @@ func TestValidatorOnEverySmallEdit(t *testing.T) {
 	}
 }
 
-func TestValidatorBoundsNesting(t *testing.T) {
+func TestParserBoundsNesting(t *testing.T) {
 	for _, depth := range []int{value.DefaultMaxDepth - 1, value.DefaultMaxDepth, 1 << 20} {
 		agree(t, nil, []byte(`{"a":`+strings.Repeat("[", depth)+strings.Repeat("]", depth)+`}`))
 	}
 }
 
-func FuzzValidator(f *testing.F) {
+// The format does not limit the length of a number, though package value does.
+func TestParserAcceptsLongNumbers(t *testing.T) {
+	var p parser
+	for _, digit := range []string{"1", "2"} { // The second object has the shape of the first.
+		if _, ok := p.object([]byte(`{"n":` + strings.Repeat(digit, value.MaxPlainDigits+1) + `}`)); !ok {
+			t.Error("refused a long number")
+		}
+	}
+}
+
+func FuzzParser(f *testing.F) {
 	for _, seed := range canonicalSeeds {
 		f.Add([]byte(seed), []byte(seed))
 	}
 	f.Fuzz(agree)
 }
 
-func TestSpelling(t *testing.T) {
+func TestDigestTextRoundTrips(t *testing.T) {
 	random := rand.NewChaCha8([32]byte{})
 	for range 1000 {
 		var d Digest
