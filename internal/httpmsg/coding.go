@@ -26,7 +26,8 @@ var (
 // maxCodings bounds the layers of Content-Encoding, each of which costs a pass.
 const maxCodings = 4
 
-func (m *Message) codings() []string {
+// Codings returns the content codings of the body, in the order in which they were applied.
+func (m *Message) Codings() []string {
 	return slices.DeleteFunc(m.Header.Tokens("Content-Encoding"), func(c string) bool { return c == "identity" })
 }
 
@@ -40,7 +41,7 @@ func (m *Message) Decoded(limits Limits) ([]byte, error) {
 	if len(data) == 0 {
 		return nil, nil
 	}
-	codings := m.codings()
+	codings := m.Codings()
 	if len(codings) > maxCodings {
 		return nil, fmt.Errorf("%w: more than %d content codings", ErrUndecodable, maxCodings)
 	}
@@ -60,7 +61,7 @@ func (m *Message) Decoded(limits Limits) ([]byte, error) {
 // and corrects any Content-Length. It replaces slices and writes to none.
 func (m *Message) SetDecoded(plain []byte) error {
 	data := plain
-	for _, coding := range m.codings() {
+	for _, coding := range m.Codings() {
 		var err error
 		if data, err = encode(coding, data); err != nil {
 			return err

@@ -13,6 +13,9 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
+// The encoders in this file are written by hand because the recorder runs them for every operation, and they
+// allocate nothing. bench/record measures that path, and bench/replay measures the parsers.
+
 // AppendJSON appends the request as the canonical JSON of a tape entry's args.
 func (r *Request) AppendJSON(dst []byte) []byte {
 	dst = r.appendContent(dst)

@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/reprise/reprise/internal/document"
 )
 
 // Errors from reading the wire wrap one of these. None quotes the bytes that
@@ -107,7 +109,7 @@ func ParseRequestHead(head, scheme string) (Request, error) {
 	if !httpguts.ValidHostHeader(host) {
 		host, err = "", malformed("the Host header is not a host")
 	}
-	switch origin, _ := splitURL(target); {
+	switch origin, _ := document.SplitURL(target); {
 	case target[0] == '/':
 		req.URL = scheme + "://" + host + target
 	case target == "*" && method == http.MethodOptions:

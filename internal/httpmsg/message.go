@@ -4,8 +4,8 @@
 //
 // Start with [Request] and [Response]. They come off the wire through
 // [ReadRequest] and [ReadResponse] (or, piece by piece, [HeadScanner] and
-// [BodyScanner]), lose their credentials in a [Redactor], become a tape entry
-// through AppendJSON, and are compared through View and [Request.Meaning].
+// [BodyScanner]), become a tape entry through AppendJSON, and are compared through
+// View and [Request.Meaning]. Package httpredact removes their credentials.
 package httpmsg
 
 import (
@@ -16,6 +16,9 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"github.com/reprise/reprise/internal/document"
+	"github.com/reprise/reprise/internal/redact"
 )
 
 // The ability and op of an HTTP effect on a tape.
@@ -59,7 +62,7 @@ type Message struct {
 	Header  Header
 	Body    Body
 	Trailer Header
-	// Redacted lists the paths whose values a Redactor replaced, wholly or in part.
+	// Redacted lists the paths whose values redaction replaced, wholly or in part.
 	Redacted []string
 }
 
@@ -216,12 +219,7 @@ func (h Header) HTTP() http.Header {
 }
 
 // MediaType returns the lowercased Content-Type without its parameters.
-func (m *Message) MediaType() string { return mediaType(m.Header.Get("Content-Type")) }
-
-func mediaType(contentType string) string {
-	media, _, _ := strings.Cut(contentType, ";")
-	return strings.ToLower(strings.TrimSpace(media))
-}
+func (m *Message) MediaType() string { return document.MediaType(m.Header.Get("Content-Type")) }
 
 // KeepAlive reports whether the sender expects the connection to outlive m.
 func (m *Message) KeepAlive() bool {
@@ -232,29 +230,15 @@ func (m *Message) KeepAlive() bool {
 	return !slices.Contains(tokens, "close")
 }
 
-// splitURL cuts an absolute URL after its authority. net/url would refuse or
-// respell some of what real clients send.
-func splitURL(url string) (origin, rest string) {
-	i := strings.Index(url, "://")
-	if i < 0 || strings.ContainsAny(url[:i], "/?#") {
-		return "", url
-	}
-	i += len("://")
-	if n := strings.IndexAny(url[i:], "/?#"); n >= 0 {
-		return url[:i+n], url[i+n:]
-	}
-	return url, ""
-}
-
 // Origin returns the URL's scheme and authority, such as "https://example.com:8443".
 func (r *Request) Origin() string {
-	origin, _ := splitURL(r.URL)
+	origin, _ := document.SplitURL(r.URL)
 	return origin
 }
 
 // Target returns what follows the method on the request line: the path and query.
 func (r *Request) Target() string {
-	_, target := splitURL(r.URL)
+	_, target := document.SplitURL(r.URL)
 	target, _, _ = strings.Cut(target, "#")
 	switch {
 	case target == "" && r.Method == http.MethodOptions:
@@ -274,8 +258,8 @@ func (r *Request) Path() string {
 // Parameters yields the names and values of the query, unescaped as far as their escapes are well formed.
 func (r *Request) Parameters() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		for p := range pairs(r.Query()) {
-			if !yield(unescape(p.name), unescape(p.value)) {
+		for p := range document.Pairs(r.Query()) {
+			if !yield(document.Unescape(p.Name), document.Unescape(p.Value)) {
 				return
 			}
 		}
@@ -286,4 +270,16 @@ func (r *Request) Parameters() iter.Seq2[string, string] {
 func (r *Request) Query() string {
 	_, query, _ := strings.Cut(r.Target(), "?")
 	return query
+}
+
+// ContentRedacted reports whether redaction changed the URL or the body, so
+// that the request no longer says what its sender said.
+func (r *Request) ContentRedacted() bool {
+	return slices.ContainsFunc(r.Redacted, func(path string) bool { return !strings.HasPrefix(path, "header") })
+}
+
+// ComparablePath returns the path with every credential in it made the same, whether or not it was redacted.
+func (r *Request) ComparablePath() string {
+	masked := Request{URL: redact.MaskWebhookSecrets(r.URL)}
+	return redact.Unlabel(masked.Path())
 }

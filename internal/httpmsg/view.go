@@ -1,12 +1,13 @@
 package httpmsg
 
 import (
-	"bytes"
 	"net/url"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/document"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -44,9 +45,9 @@ func (r *Request) Meaning(headers []string, limits Limits) (meaning value.Value,
 
 func (r *Request) view(h Header, limits Limits) value.Value {
 	body, bodyType := r.BodyView(limits)
-	query, ok := pairsView(Unlabel(r.Query()))
+	query, ok := pairsView(redact.Unlabel(r.Query()))
 	if !ok {
-		query = textValue(Unlabel(r.Query()))
+		query = textValue(redact.Unlabel(r.Query()))
 	}
 	return value.Record(
 		value.Field{Key: "body", Value: body},
@@ -54,7 +55,7 @@ func (r *Request) view(h Header, limits Limits) value.Value {
 		value.Field{Key: "header", Value: h.View()},
 		value.Field{Key: "method", Value: textValue(r.Method)},
 		value.Field{Key: "query", Value: query},
-		value.Field{Key: "url", Value: textValue(Unlabel(NormalOrigin(r.Origin())) + r.ComparablePath())},
+		value.Field{Key: "url", Value: textValue(redact.Unlabel(NormalOrigin(r.Origin())) + r.ComparablePath())},
 	)
 }
 
@@ -82,7 +83,7 @@ func (r *Response) View(limits Limits) value.Value {
 func (h Header) View() value.Value {
 	g := groups{}
 	for _, f := range h {
-		g.add(strings.ToLower(strings.ToValidUTF8(f.Name, "?")), textValue(Unlabel(f.Value)))
+		g.add(strings.ToLower(strings.ToValidUTF8(f.Name, "?")), textValue(redact.Unlabel(f.Value)))
 	}
 	return g.value()
 }
@@ -98,28 +99,30 @@ func (m *Message) BodyView(limits Limits) (body value.Value, bodyType string) {
 	if err != nil {
 		return textValue(string(m.Body.Data)), TypeBytes
 	}
-	return contentView(Unlabel(string(plain)), m.Header.Get("Content-Type"), 0)
+	return contentView(redact.Unlabel(string(plain)), m.Header.Get("Content-Type"), 0)
 }
 
 // PlainJSON reports whether the view of a decoded body is just what parsing it as JSON gives, if that succeeds.
-func PlainJSON(plain []byte) bool { return opensJSON(plain) && !HasPlaceholder(asString(plain)) }
+func PlainJSON(plain []byte) bool {
+	return document.StartsJSON(plain) && !redact.HasPlaceholder(asString(plain))
+}
 
 func contentView(text, contentType string, depth int) (value.Value, string) {
 	if text == "" {
 		return value.Value{}, TypeNone
 	}
-	declared := declaredSyntax(contentType)
-	if declared == jsonSyntax || opensJSON(asBytes(text)) {
-		if v, err := value.Parse(bytes.TrimPrefix(asBytes(text), byteOrderMark)); err == nil {
+	declared := document.SyntaxOf(contentType)
+	if declared == document.JSON || document.StartsJSON(asBytes(text)) {
+		if v, err := value.Parse(document.TrimByteOrderMark(asBytes(text))); err == nil {
 			return v, TypeJSON
 		}
 	}
 	switch {
-	case declared == formSyntax:
+	case declared == document.Form:
 		if v, ok := pairsView(text); ok {
 			return v, TypeForm
 		}
-	case declared == multipartSyntax && depth < maxNesting:
+	case declared == document.Multipart && depth < document.MaxNesting:
 		if v, ok := partsView(text, contentType, depth); ok {
 			return v, TypeMultipart
 		}
@@ -129,13 +132,13 @@ func contentView(text, contentType string, depth int) (value.Value, string) {
 
 func pairsView(text string) (value.Value, bool) {
 	g := groups{}
-	for p := range pairs(text) {
-		name, nameErr := url.QueryUnescape(p.name)
-		text, err := url.QueryUnescape(p.value)
+	for p := range document.Pairs(text) {
+		name, nameErr := url.QueryUnescape(p.Name)
+		text, err := url.QueryUnescape(p.Value)
 		if nameErr != nil || err != nil || !utf8.ValidString(name) {
 			return value.Value{}, false
 		}
-		if p.bare {
+		if p.Bare {
 			g.add(name, value.Value{})
 		} else {
 			g.add(name, textValue(text))
@@ -146,29 +149,29 @@ func pairsView(text string) (value.Value, bool) {
 
 // partsView gives a plain field as its text, and any other part as a record.
 func partsView(text, contentType string, depth int) (value.Value, bool) {
-	parts, _, ok := splitParts(asBytes(text), contentType)
+	parts, _, ok := SplitParts(asBytes(text), contentType)
 	g := groups{}
 	for _, p := range parts {
-		if !utf8.ValidString(p.name) {
+		if !utf8.ValidString(p.Name) {
 			return value.Value{}, false
 		}
-		content, partType := text[p.start:p.end], p.header.Get("Content-Type")
-		header := p.header.Without("Content-Disposition", "Content-Length")
-		if len(header) == 0 && p.filename == "" {
-			g.add(p.name, textValue(content))
+		content, partType := text[p.Start:p.End], p.Header.Get("Content-Type")
+		header := p.Header.Without("Content-Disposition", "Content-Length")
+		if len(header) == 0 && p.Filename == "" {
+			g.add(p.Name, textValue(content))
 			continue
 		}
 		// A file is its bytes, whatever they spell.
 		body, bodyType := textValue(content), TypeBytes
-		if p.filename == "" {
+		if p.Filename == "" {
 			body, bodyType = contentView(content, partType, depth+1)
 		}
 		if bodyType == TypeMultipart {
-			header = append(header.Without("Content-Type"), Field{"Content-Type", mediaType(partType)})
+			header = append(header.Without("Content-Type"), Field{"Content-Type", document.MediaType(partType)})
 		}
-		g.add(p.name, value.Record(
+		g.add(p.Name, value.Record(
 			value.Field{Key: "body", Value: body},
-			value.Field{Key: "filename", Value: textValue(p.filename)},
+			value.Field{Key: "filename", Value: textValue(p.Filename)},
 			value.Field{Key: "header", Value: header.View()},
 		))
 	}

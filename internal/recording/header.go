@@ -11,6 +11,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -63,12 +65,12 @@ func (r Redaction) Limits() httpmsg.Limits {
 
 // NewRedactor returns a redactor that treats messages as the recorded ones were treated. It
 // takes the secrets that Env names from this process's environment: see [Redaction.Unset].
-func (r Redaction) NewRedactor() (*httpmsg.Redactor, error) {
-	opts := httpmsg.RedactOptions{Paths: r.Paths, Keep: r.Keep, Limits: r.Limits()}
+func (r Redaction) NewRedactor() (*redact.Redactor, error) {
+	opts := redact.Options{Paths: r.Paths, Keep: r.Keep, Roots: httpredact.Roots, MaxDecoded: r.MaxBody}
 	for _, name := range r.Env {
 		opts.Secrets = append(opts.Secrets, secretIn(name))
 	}
-	return httpmsg.NewRedactor(opts)
+	return redact.New(opts)
 }
 
 // Unset lists the variables of Env that hold no secret here.

@@ -7,7 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 )
 
 const (
@@ -34,7 +35,7 @@ type Writer struct {
 
 	opts     Options
 	home     *home
-	redactor *httpmsg.Redactor
+	redactor *redact.Redactor
 	store    *store
 	warn     sync.Once
 
@@ -57,7 +58,7 @@ type budget struct {
 	stalled bool // waiting for room was given up
 }
 
-func newWriter(opts Options, home *home, redactor *httpmsg.Redactor, s *store) *Writer {
+func newWriter(opts Options, home *home, redactor *redact.Redactor, s *store) *Writer {
 	w := &Writer{
 		Name: home.name, Header: opts.Header, opts: opts, home: home, redactor: redactor, store: s,
 		wake: make(chan struct{}, 1), quit: make(chan struct{}), taken: make(chan struct{}),
@@ -168,9 +169,9 @@ func (w *Writer) keepStoring() {
 }
 
 func (w *Writer) redact(op *Operation) {
-	w.redactor.Request(&op.Request)
+	httpredact.Request(w.redactor, &op.Request)
 	if op.Response != nil {
-		w.redactor.Response(op.Response)
+		httpredact.Response(w.redactor, op.Response)
 	}
 	if op.Reason != "" {
 		op.Reason = w.redactor.Text(op.Reason)

@@ -20,8 +20,9 @@ import (
 	"sync/atomic"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/redact"
+	"github.com/reprise/reprise/tape/internal/secrets"
 )
 
 // Options changes how requests are sent, matched and redacted. The zero value is ready.
@@ -75,7 +76,7 @@ type Options struct {
 // "http" and the op "request". It is safe for concurrent use.
 type Transport struct {
 	matcher  *matcher
-	redactor *redact.Redactor
+	redactor *secrets.Redactor
 	limits   httpmsg.Limits
 
 	// For recording.
@@ -108,12 +109,13 @@ func New(d tape.Deck, opts Options) (*Transport, error) {
 	if t.matcher, err = newMatcher(opts); err != nil {
 		return nil, err
 	}
-	patterns, err := redact.Compile(opts.RedactPatterns)
+	patterns, err := secrets.Compile(opts.RedactPatterns)
 	if err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}
-	t.redactor, err = redact.For(d).Redactor(httpmsg.RedactOptions{
-		Paths: inMessage(opts.Redact), Keep: inMessage(opts.Keep), Secrets: opts.Secrets, Limits: t.limits, KeepMalformed: true,
+	t.redactor, err = secrets.For(d).Redactor(redact.Options{
+		Paths: inMessage(opts.Redact), Keep: inMessage(opts.Keep), Secrets: opts.Secrets,
+		MaxDecoded: opts.MaxBody, KeepMalformed: true,
 	}, patterns)
 	if err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)

@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/redact"
+	"github.com/reprise/reprise/tape/internal/secrets"
 )
 
 // Frame returns the frame that makes [tape.Diff] compare HTTP calls by meaning, with
@@ -32,14 +32,14 @@ type matcher struct {
 	headers               []string
 	ignoreHost            bool
 	inRequest, inResponse []value.Path // to ignore
-	patterns              redact.Patterns
+	patterns              secrets.Patterns
 	limits                httpmsg.Limits
 }
 
 func newMatcher(opts Options) (*matcher, error) {
 	m := &matcher{headers: slices.Clone(opts.MatchHeaders), ignoreHost: opts.IgnoreHost, limits: httpmsg.Limits{MaxBody: opts.MaxBody}}
 	var err error
-	if m.patterns, err = redact.Compile(opts.IgnorePatterns); err != nil {
+	if m.patterns, err = secrets.Compile(opts.IgnorePatterns); err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}
 	for i, text := range inMessage(opts.Ignore) {
@@ -133,7 +133,7 @@ func (m *matcher) masked(view value.Value, ignore []value.Path) (tape.Value, err
 	if len(m.patterns) > 0 {
 		for _, part := range []string{"url", "query", "header", "body"} {
 			if v, ok := view.Get(part); ok {
-				view = view.With(part, redact.Strings(v, m.maskText))
+				view = view.With(part, secrets.Strings(v, m.maskText))
 			}
 		}
 	}

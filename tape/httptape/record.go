@@ -14,7 +14,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/redact"
+	"github.com/reprise/reprise/tape/internal/secrets"
 	"github.com/reprise/reprise/tape/internal/stored"
 )
 
@@ -24,7 +24,7 @@ import (
 // again when the tape is captured: a value in an early message may only have shown itself
 // to be a credential in a later one.
 type exchange struct {
-	redactor *redact.Redactor
+	redactor *secrets.Redactor
 
 	mu       sync.Mutex // taken after a capture's
 	request  httpmsg.Request

@@ -22,7 +22,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/tape"
-	"github.com/reprise/reprise/tape/internal/redact"
+	"github.com/reprise/reprise/tape/internal/secrets"
 )
 
 const variable = "REPRISE_RECORD"
@@ -121,14 +121,14 @@ func Recording(d tape.Deck) bool {
 func Secret(t testing.TB, d tape.Deck, name string) string {
 	t.Helper()
 	if !Recording(d) {
-		redact.For(d).Declare(name, redact.StandIn(name))
-		return redact.StandIn(name)
+		secrets.For(d).Declare(name, secrets.StandIn(name))
+		return secrets.StandIn(name)
 	}
 	secret := os.Getenv(name)
 	if secret == "" {
 		t.Fatalf("tapetest: recording this test needs the environment variable %s", name)
 	}
-	redact.For(d).Declare(name, secret)
+	secrets.For(d).Declare(name, secret)
 	return secret
 }
 
@@ -163,7 +163,7 @@ func record(t testing.TB, path string, depth int) *tape.Recorder {
 			t.Logf("tapetest: the test did not pass, so %s is left as it was", path)
 			return
 		}
-		recorded, err := redact.For(recorder).Conceal(recorder.Tape())
+		recorded, err := secrets.For(recorder).Conceal(recorder.Tape())
 		if err != nil {
 			t.Errorf("tapetest: %s is left as it was, because %v", path, err)
 			return

@@ -10,8 +10,8 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -42,7 +42,7 @@ func (h *Host) secret(env string) string {
 		return ""
 	}
 	if h.secrets == nil {
-		h.secrets, _ = httpmsg.NewRedactor(httpmsg.RedactOptions{}) // only a path can fail it
+		h.secrets, _ = redact.New(redact.Options{}) // only a path can fail it
 	}
 	h.secrets.AddSecret(secret)
 	// A server may echo the token without its scheme.

@@ -12,9 +12,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
@@ -38,7 +38,7 @@ type Host struct {
 	Settings
 	permits     Permits
 	credentials []boundCredential
-	secrets     *httpmsg.Redactor // nil if there are none
+	secrets     *redact.Redactor // nil if there are none
 	client      *http.Client
 	frames      map[string]*tape.Frame
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -41,7 +42,7 @@ func (h *Host) request(ctx context.Context, args value.Value) (value.Value, erro
 		return value.Value{}, err
 	}
 	for _, field := range wanted.Header {
-		if httpmsg.IsCredentialHeader(field.Name) || slices.ContainsFunc(h.credentials, func(c boundCredential) bool { return field.Is(c.Header) }) {
+		if redact.IsSecretName(field.Name) || slices.ContainsFunc(h.credentials, func(c boundCredential) bool { return field.Is(c.Header) }) {
 			return value.Value{}, failure("A rule cannot set the credential header %q: bind it in reprise.toml", field.Name)
 		}
 	}

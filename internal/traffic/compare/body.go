@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -56,7 +57,7 @@ func (r *responses) compareBodies() {
 		}
 		texts[i] = r.origins.level(plain)
 		if len(m.Redacted) > 0 {
-			texts[i] = []byte(httpmsg.Unlabel(string(texts[i])))
+			texts[i] = []byte(redact.Unlabel(string(texts[i])))
 		}
 		r.adjusted = r.adjusted || !bytes.Equal(texts[i], plain)
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -37,7 +39,7 @@ func (m Meaning) Anywhere() Meaning {
 func (c *Comparer) Learning() bool { return c.opts.Learn }
 
 // Redact removes credentials from a live call, which must be done before anything else sees it.
-func (c *Comparer) Redact(req *httpmsg.Request) { c.opts.Redactor.Request(req) }
+func (c *Comparer) Redact(req *httpmsg.Request) { httpredact.Request(c.opts.Redactor, req) }
 
 // RecordedCall returns the meaning of a recorded call. own is the calling service's origins.
 func (c *Comparer) RecordedCall(req *httpmsg.Request, own Origins) Meaning {
@@ -109,7 +111,7 @@ func (c *Comparer) meaning(req httpmsg.Request, own Origins, rules scope) Meanin
 	return Meaning{Exact: exact, v: value.Record(append(fields,
 		value.Field{Key: "body_type", Value: view.Field("body_type")},
 		value.Field{Key: "method", Value: view.Field("method")},
-		value.Field{Key: "origin", Value: value.Text(escapeInvalid(httpmsg.Unlabel(httpmsg.NormalOrigin(origin))))},
+		value.Field{Key: "origin", Value: value.Text(escapeInvalid(redact.Unlabel(httpmsg.NormalOrigin(origin))))},
 	)...)}
 }
 

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -54,7 +55,7 @@ func (r *responses) compared(root value.Path, h httpmsg.Header) httpmsg.Header {
 		}
 		f.Name = strings.ToLower(f.Name)
 		if len(r.rules) == 0 || !r.rules.names(Ignore, root.Key(f.Name)) {
-			f.Value = httpmsg.Unlabel(string(r.origins.level([]byte(f.Value))))
+			f.Value = redact.Unlabel(string(r.origins.level([]byte(f.Value))))
 			kept = append(kept, f)
 		}
 	}

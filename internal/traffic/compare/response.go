@@ -13,6 +13,8 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -20,7 +22,7 @@ import (
 type Options struct {
 	Rules *Rules
 	// Redactor must remove what the recording's did.
-	Redactor *httpmsg.Redactor
+	Redactor *redact.Redactor
 	Limits   httpmsg.Limits
 	// Writes says that writes will be replayed, so that ids must be watched from the start.
 	Writes bool
@@ -113,11 +115,11 @@ func (c *Comparer) attempt(x *Exchange, rules scope, redact bool) *responses {
 	withExpiryOf(&r.want.Message, &r.got.Message)
 	if redact {
 		sent := *x.Sent
-		c.opts.Redactor.Request(&sent)
-		c.opts.Redactor.Response(&r.got)
+		httpredact.Request(c.opts.Redactor, &sent)
+		httpredact.Response(c.opts.Redactor, &r.got)
 		// By now the redactor may know a secret that the recording's met only later.
 		if len(r.got.Redacted) > 0 || c.opts.Redactor.KnowsSecrets() {
-			c.opts.Redactor.Response(&r.want)
+			httpredact.Response(c.opts.Redactor, &r.want)
 		}
 		if x.Write {
 			c.mint(x, &r.want, &r.got, rules)

@@ -13,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/replay"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
@@ -175,7 +176,7 @@ func (r *Report) count(op *recording.Operation, o Operation) {
 	case SentIfAllowed:
 		r.Writes++
 	}
-	if label := httpmsg.Label(op.Request.Header.Get("Authorization")); label != "" && (r.Credentials[label] > 0 || len(r.Credentials) < maxCredentials) {
+	if label := redact.Label(op.Request.Header.Get("Authorization")); label != "" && (r.Credentials[label] > 0 || len(r.Credentials) < maxCredentials) {
 		r.Credentials[strings.Clone(label)]++
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 )
 
 // credentials are the fresh secrets that go in the place of redacted ones.
@@ -35,7 +36,7 @@ func newCredentials(entries []string) (*credentials, error) {
 			label, name = "", entry
 		}
 		// The entry is not repeated, since a secret may have been put there by mistake.
-		if !variableName.MatchString(name) || labelled && (label == "" || httpmsg.Label("__redacted_"+label+"__") != label) {
+		if !variableName.MatchString(name) || labelled && (label == "" || redact.Label("__redacted_"+label+"__") != label) {
 			return nil, errors.New("--auth-env takes the name of an environment variable, or LABEL=NAME such as cred2=ADMIN_TOKEN, and never the credential itself")
 		}
 		c.variables[label] = name
@@ -48,8 +49,8 @@ func (c *credentials) survey(req *httpmsg.Request) {
 		return
 	}
 	for _, f := range req.Header {
-		for rest := f.Value; httpmsg.Label(rest) != ""; {
-			label := httpmsg.Label(rest)
+		for rest := f.Value; redact.Label(rest) != ""; {
+			label := redact.Label(rest)
 			if c.seen[label] == "" && (len(c.seen) < maxLabelsListed || c.variables[label] != "") {
 				c.seen[strings.Clone(label)] = strings.Clone(f.Name)
 			}
@@ -80,7 +81,7 @@ func (c *credentials) checkLabels() error {
 }
 
 // resolve takes the values from env, in which the last of a name counts, and has the redactor hide them.
-func (c *credentials) resolve(env []string, redactor *httpmsg.Redactor) error {
+func (c *credentials) resolve(env []string, redactor *redact.Redactor) error {
 	for _, label := range slices.Sorted(maps.Keys(c.variables)) {
 		name, secret := c.variables[label], ""
 		for _, entry := range env {
@@ -108,12 +109,12 @@ func (c *credentials) resolve(env []string, redactor *httpmsg.Redactor) error {
 // authorization returns what to send in place of a recorded Authorization, or "". A value that is one
 // word gets the recorded scheme before it.
 func (c *credentials) authorization(recorded string) string {
-	secret, ok := c.values[httpmsg.Label(recorded)]
+	secret, ok := c.values[redact.Label(recorded)]
 	if !ok {
 		secret = c.values[""]
 	}
 	scheme, rest, _ := strings.Cut(recorded, " ")
-	if secret != "" && !strings.Contains(secret, " ") && httpmsg.HasPlaceholder(rest) && !httpmsg.HasPlaceholder(scheme) {
+	if secret != "" && !strings.Contains(secret, " ") && redact.HasPlaceholder(rest) && !redact.HasPlaceholder(scheme) {
 		return scheme + " " + secret
 	}
 	return secret
@@ -122,11 +123,11 @@ func (c *credentials) authorization(recorded string) string {
 // refill returns text with a fresh credential for each placeholder, or "" unless it has some and each
 // has been given one by its label.
 func (c *credentials) refill(text string) string {
-	if len(c.values) == 0 || !httpmsg.HasPlaceholder(text) {
+	if len(c.values) == 0 || !redact.HasPlaceholder(text) {
 		return ""
 	}
 	whole := true
-	text = httpmsg.Refill(text, func(label string) string {
+	text = redact.Refill(text, func(label string) string {
 		whole = whole && label != "" && c.values[label] != ""
 		return c.values[label]
 	})

@@ -6,6 +6,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 )
 
 // Allowed is the effects that the user has allowed.
@@ -69,7 +70,7 @@ func obstacle(op *recording.Operation) (outcome.Outcome, string) {
 	}
 	req := &op.Request
 	switch {
-	case req.ContentRedacted() || req.Body.Omitted == httpmsg.Withheld || httpmsg.HasPlaceholder(req.URL) || httpmsg.HasPlaceholder(string(req.Body.Data)):
+	case req.ContentRedacted() || req.Body.Omitted == httpmsg.Withheld || redact.HasPlaceholder(req.URL) || redact.HasPlaceholder(string(req.Body.Data)):
 		return outcome.Skipped, "its query or body was redacted, so it no longer says what the client said"
 	case req.Body.Omitted != "":
 		return outcome.Inconclusive, fmt.Sprintf("the recording does not hold the request's body (%s)", req.Body.Omitted)

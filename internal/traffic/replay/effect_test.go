@@ -6,6 +6,8 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 )
 
 // request reads "METHOD TARGET", header lines, and perhaps a blank line and a body.
@@ -65,8 +67,8 @@ func TestEffects(t *testing.T) {
 			if got := c.Effect(&req); got != want {
 				t.Errorf("%q is %s, want %s", text, got, want)
 			}
-			redactor, _ := httpmsg.NewRedactor(httpmsg.RedactOptions{})
-			redactor.Request(&req)
+			redactor, _ := redact.New(redact.Options{})
+			httpredact.Request(redactor, &req)
 			if got := c.Effect(&req); got != want {
 				t.Errorf("%q is %s once redacted, want %s", text, got, want)
 			}

@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/route"
@@ -48,7 +49,7 @@ type Plan struct {
 	}
 
 	comparer *compare.Comparer
-	redactor *httpmsg.Redactor
+	redactor *redact.Redactor
 	book     *answer.Book
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -45,7 +46,7 @@ func buildRequest(recorded *httpmsg.Request, host string, auth *credentials, hea
 			f.Value = auth.cookies(f.Value)
 		case neverCopied(f.Name), slices.ContainsFunc(hopByHop, f.Is):
 			continue
-		case httpmsg.HasPlaceholder(f.Value) || wasRedacted(recorded, f):
+		case redact.HasPlaceholder(f.Value) || wasRedacted(recorded, f):
 			f.Value = auth.refill(f.Value)
 		default:
 			header = append(header, f)

@@ -1,4 +1,4 @@
-package redact
+package secrets
 
 import (
 	"cmp"
@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/internal/stored"
@@ -107,7 +108,7 @@ func (d declared) absentFrom(entries []tape.Entry) error {
 	if len(d.secret) < shortest || strings.Contains(StandIn(d.name), d.secret) {
 		return nil
 	}
-	finder, err := httpmsg.NewRedactor(httpmsg.RedactOptions{Secrets: []string{d.secret}})
+	finder, err := redact.New(redact.Options{Secrets: []string{d.secret}})
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package httpmsg
+package redact
 
 import (
 	"crypto/hmac"
@@ -33,7 +33,8 @@ func isPlaceholder(text string) bool {
 func Label(text string) string {
 	_, rest, _ := strings.Cut(text, placeholderStart)
 	label, _, closed := strings.Cut(rest, "__")
-	if digits, ok := strings.CutPrefix(label, "cred"); !closed || !ok || digits == "" || strings.Trim(digits, "0123456789abcdef") != "" {
+	digits, ok := strings.CutPrefix(label, "cred")
+	if !closed || !ok || digits == "" || strings.Trim(digits, "0123456789abcdef") != "" {
 		return ""
 	}
 	return label
@@ -48,9 +49,9 @@ func Unlabel(text string) string {
 	return placeholderPattern.ReplaceAllLiteralString(text, unlabelled)
 }
 
-// Refill puts what fresh gives for each placeholder's label in its place.
-func Refill(text string, fresh func(label string) string) string {
-	return placeholderPattern.ReplaceAllStringFunc(text, func(found string) string { return fresh(Label(found)) })
+// Refill replaces each placeholder in text with the value that lookUp returns for its label.
+func Refill(text string, lookUp func(label string) string) string {
+	return placeholderPattern.ReplaceAllStringFunc(text, func(found string) string { return lookUp(Label(found)) })
 }
 
 // maxCounted bounds the memory that labels take.
@@ -74,7 +75,8 @@ func (l *labeller) placeholder(secret string) string {
 		return p
 	}
 	if l.counted == nil {
-		l.counted, l.key = map[[sha256.Size]byte]string{}, []byte(rand.Text())
+		l.counted = map[[sha256.Size]byte]string{}
+		l.key = []byte(rand.Text())
 	}
 	if len(l.counted) < maxCounted {
 		p := placeholderStart + "cred" + strconv.Itoa(len(l.counted)+1) + "__"

@@ -1,4 +1,4 @@
-package httpmsg
+package redact
 
 import (
 	"bytes"
@@ -28,13 +28,11 @@ var (
 		"pagetoken", "nexttoken", "continuationtoken", "paginationtoken", "synctoken", "cursortoken",
 		"idempotencytoken", "allowcredentials",
 	}
-	// sessionWords mark a cookie as one that signs somebody in.
-	sessionWords = []string{"sess", "sid", "auth", "token", "csrf", "xsrf", "jwt", "secret", "remember"}
 )
 
-// secretTails holds the last two characters of every secret name. It turns
-// away nearly all other names, which matters with one test per JSON key.
-var secretTails = func() (tails [128][128]bool) {
+// secretLastTwo holds the last two characters of every secret name. It rules
+// out nearly all other names at once, which matters because every JSON key is tested.
+var secretLastTwo = func() (tails [128][128]bool) {
 	for _, name := range slices.Concat(secretNames, secretEndings) {
 		tails[name[len(name)-2]][name[len(name)-1]] = true
 	}
@@ -52,8 +50,8 @@ func foldName(c byte) byte {
 	return 0
 }
 
-// isSecretName reports whether a field, parameter or header by this name holds a credential.
-func isSecretName[T string | []byte](name T) bool {
+// IsSecretName reports whether a field, parameter or header by this name holds a credential.
+func IsSecretName[T string | []byte](name T) bool {
 	var buf [32]byte
 	start := len(buf)
 	for i := len(name) - 1; i >= 0 && start > 0; i-- {
@@ -63,19 +61,19 @@ func isSecretName[T string | []byte](name T) bool {
 		}
 		start--
 		buf[start] = c
-		if start == len(buf)-2 && !secretTails[c][buf[start+1]] {
+		if start == len(buf)-2 && !secretLastTwo[c][buf[start+1]] {
 			return false
 		}
 	}
 	folded := buf[start:]
-	ends := func(ending string) bool { return bytes.HasSuffix(folded, []byte(ending)) }
-	if slices.ContainsFunc(secretEndings, ends) {
-		return !slices.ContainsFunc(harmlessEndings, ends)
+	endsWith := func(ending string) bool { return bytes.HasSuffix(folded, []byte(ending)) }
+	if slices.ContainsFunc(secretEndings, endsWith) {
+		return !slices.ContainsFunc(harmlessEndings, endsWith)
 	}
 	return slices.ContainsFunc(secretNames, func(s string) bool { return s == string(folded) })
 }
 
-// isSecretParameter knows two parameters whose names are too common to go by:
+// isSecretParameter recognises two secret parameters whose names alone are too common to tell:
 // a Google API key, and the code in a request for a token grant.
 func isSecretParameter(name, value string, grant bool) bool {
 	return name == "key" && strings.HasPrefix(value, "AIza") || name == "code" && grant
@@ -84,13 +82,13 @@ func isSecretParameter(name, value string, grant bool) bool {
 // jwtStart is {" and a letter, in base64.
 const jwtStart = "eyJ"
 
-// isJWT reports whether a whole value, perhaps after a scheme, is a signed or encrypted JSON Web Token.
+// IsJWT reports whether a whole value, perhaps after a scheme, is a signed or encrypted JSON Web Token.
 // Services issue those under any name, such as "access", and before any request shows what they are.
-func isJWT(text string) bool {
+func IsJWT(text string) bool {
 	if !strings.Contains(text, jwtStart) {
 		return false
 	}
-	_, text = cutScheme(text)
+	_, text = CutScheme(text)
 	header, _, _ := strings.Cut(text, ".")
 	dots := strings.Count(text, ".")
 	if dots != 2 && dots != 4 || strings.ContainsAny(text, " \t\r\n") {
@@ -100,20 +98,14 @@ func isJWT(text string) bool {
 	return err == nil && bytes.Contains(plain, []byte(`"alg"`))
 }
 
-// IsCredentialHeader reports whether a header by this name carries a credential.
-func IsCredentialHeader(name string) bool { return isSecretName(name) }
-
-func isSessionCookie(name string) bool {
-	name = strings.ToLower(name)
-	return isSecretName(name) || slices.ContainsFunc(sessionWords, func(w string) bool { return strings.Contains(name, w) })
-}
-
 // authSchemes are left readable in front of a redacted credential. An unknown
 // first word might be the secret itself.
-var authSchemes = []string{"bearer", "basic", "digest", "token", "apikey", "negotiate", "ntlm", "oauth", "dpop", "aws4-hmac-sha256"}
+var authSchemes = []string{
+	"bearer", "basic", "digest", "token", "apikey", "negotiate", "ntlm", "oauth", "dpop", "aws4-hmac-sha256",
+}
 
-// cutScheme splits an Authorization value after its scheme and the blanks that follow.
-func cutScheme(value string) (scheme, credential string) {
+// CutScheme splits a credential such as "Bearer abc" after its scheme and the blanks that follow.
+func CutScheme(value string) (scheme, credential string) {
 	word, rest, ok := strings.Cut(value, " ")
 	if !ok || !slices.ContainsFunc(authSchemes, func(s string) bool { return strings.EqualFold(s, word) }) {
 		return "", value

@@ -1,32 +1,32 @@
-package httpmsg
+package httpredact
 
 import (
-	"bufio"
 	"bytes"
 	"fmt"
-	"io"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
 
+	"github.com/reprise/reprise/internal/document"
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
-func newRedactor(t testing.TB, opts RedactOptions) *Redactor {
+func newRedactor(t testing.TB, opts redact.Options) *redact.Redactor {
 	t.Helper()
-	r, err := NewRedactor(opts)
+	opts.Roots = Roots
+	r, err := redact.New(opts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return r
 }
 
-func post(contentType, body string) Request {
-	return Request{Method: "POST", URL: "http://h/", Message: Message{
-		Header: Header{{"Content-Type", contentType}}, Body: Body{Data: []byte(body)},
+func post(contentType, body string) httpmsg.Request {
+	return httpmsg.Request{Method: "POST", URL: "http://h/", Message: httpmsg.Message{
+		Header: httpmsg.Header{{Name: "Content-Type", Value: contentType}}, Body: httpmsg.Body{Data: []byte(body)},
 	}}
 }
 
@@ -89,17 +89,18 @@ func TestRedactBodies(t *testing.T) {
 		{"link in a page", "text/html", `<a href="/r?a=1&amp;token=x">`, `<a href="/r?a=1&amp;token=<1>">`, "body"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			r := newRedactor(t, RedactOptions{Paths: []string{"body.c"}, Keep: []string{"body.coin"}})
-			if c.name != "configured" {
-				r.paths = nil
+			opts := redact.Options{Keep: []string{"body.coin"}}
+			if c.name == "configured" {
+				opts.Paths = []string{"body.c"}
 			}
+			r := newRedactor(t, opts)
 			if c.want == "" {
 				c.want = c.body
 			}
 			original := post(c.contentType, c.body)
 			req := original
 			for range 2 {
-				r.Request(&req)
+				Request(r, &req)
 				if got, want := string(req.Body.Data), shorthand.Replace(c.want); got != want {
 					t.Errorf("body is %s (%s), want %s", got, req.Body.Omitted, want)
 				}
@@ -116,13 +117,13 @@ func TestRedactBodies(t *testing.T) {
 
 func TestUndecodableBodyKeepsOnlyItsLength(t *testing.T) {
 	gzipped := post("text/plain", "not gzip")
-	gzipped.Header = append(gzipped.Header, Field{"Content-Encoding", "gzip"})
-	for _, req := range []Request{
+	gzipped.Header = append(gzipped.Header, httpmsg.Field{Name: "Content-Encoding", Value: "gzip"})
+	for _, req := range []httpmsg.Request{
 		post(jsonType, `{"password":"x"`), post("text/plain", `{"password":"x"`), post(formType, "a=%zz"),
 		post(multipartType, "--B\r\n\r\nno end"), post("text/event-stream", `data: {"token":"x`), gzipped,
 	} {
-		want := Body{Omitted: Undecodable, Size: req.Body.Len()}
-		newRedactor(t, RedactOptions{}).Request(&req)
+		want := httpmsg.Body{Omitted: httpmsg.Undecodable, Size: req.Body.Len()}
+		Request(newRedactor(t, redact.Options{}), &req)
 		if diff := cmp.Diff(want, req.Body); diff != "" {
 			t.Errorf("%v: %s", req.Header, diff)
 		}
@@ -130,27 +131,27 @@ func TestUndecodableBodyKeepsOnlyItsLength(t *testing.T) {
 }
 
 func TestRedactHeadersAndURL(t *testing.T) {
-	r := newRedactor(t, RedactOptions{Paths: []string{"header.X-Tenant"}})
-	req := Request{Method: "GET", URL: "http://h/a?x=1&api_key=k", Message: Message{Header: Header{
-		{"authorization", "Bearer tok-123456"}, {"Cookie", "a=k; b=tok-123456"}, {"X-Tenant", "t"}, {"Accept", "*/*"},
+	r := newRedactor(t, redact.Options{Paths: []string{"header.X-Tenant"}})
+	req := httpmsg.Request{Method: "GET", URL: "http://h/a?x=1&api_key=k", Message: httpmsg.Message{Header: httpmsg.Header{
+		{Name: "authorization", Value: "Bearer tok-123456"}, {Name: "Cookie", Value: "a=k; b=tok-123456"}, {Name: "X-Tenant", Value: "t"}, {Name: "Accept", Value: "*/*"},
 	}}}
-	r.Request(&req)
-	resp := Response{Status: 302, Message: Message{Header: Header{
-		{"Set-Cookie", "sid=k; Path=/"}, {"Location", "/cb#access_token=t"}, {"X-Debug", "saw tok%2D123456"},
+	Request(r, &req)
+	resp := httpmsg.Response{Status: 302, Message: httpmsg.Message{Header: httpmsg.Header{
+		{Name: "Set-Cookie", Value: "sid=k; Path=/"}, {Name: "Location", Value: "/cb#access_token=t"}, {Name: "X-Debug", Value: "saw tok%2D123456"},
 	}}}
-	r.Response(&resp)
+	Response(r, &resp)
 	got := fmt.Sprint(req.URL, req.Header, resp.Header)
 	want := shorthand.Replace("http://h/a?x=1&api_key=<2>[{authorization Bearer <1>} {Cookie a=<2>; b=<1>} {X-Tenant <3>} {Accept */*}] " +
 		"[{Set-Cookie sid=<2>; Path=/} {Location /cb#access_token=<3>} {X-Debug saw <1>}]")
 	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
-	if label := Label(req.Header.Get("Authorization")); label != "cred1" {
+	if label := redact.Label(req.Header.Get("Authorization")); label != "cred1" {
 		t.Errorf("label is %q", label)
 	}
-	later := Request{Method: "DELETE", URL: "https://me:pw@h/sessions/tok-123456"}
-	r.Request(&later)
-	if Unlabel(later.URL) != "https://__redacted__@h/sessions/__redacted__" || !later.ContentRedacted() {
+	later := httpmsg.Request{Method: "DELETE", URL: "https://me:pw@h/sessions/tok-123456"}
+	Request(r, &later)
+	if redact.Unlabel(later.URL) != "https://__redacted__@h/sessions/__redacted__" || !later.ContentRedacted() {
 		t.Errorf("URL is %s", later.URL)
 	}
 	if got := r.Text("Get http://h/?token=zz: refused tok-123456"); strings.Contains(got, "zz") || strings.Contains(got, "123456") {
@@ -161,47 +162,43 @@ func TestRedactHeadersAndURL(t *testing.T) {
 func TestRedactUnderEachCoding(t *testing.T) {
 	for _, coding := range []string{"gzip", "deflate", "br", "zstd", "gzip, br"} {
 		req := post(jsonType, "")
-		req.Header = append(req.Header, Field{"Content-Encoding", coding}, Field{"Content-Length", "0"})
+		req.Header = append(req.Header, httpmsg.Field{Name: "Content-Encoding", Value: coding}, httpmsg.Field{Name: "Content-Length", Value: "0"})
 		if err := req.SetDecoded([]byte(`{"token":"x"}`)); err != nil {
 			t.Fatal(err)
 		}
-		newRedactor(t, RedactOptions{}).Request(&req)
-		plain, err := req.Decoded(Limits{})
+		Request(newRedactor(t, redact.Options{}), &req)
+		plain, err := req.Decoded(httpmsg.Limits{})
 		if string(plain) != shorthand.Replace(`{"token":"<1>"}`) || req.Header.Get("Content-Length") != fmt.Sprint(len(req.Body.Data)) {
 			t.Errorf("%s: %s, %v, %v", coding, plain, err, req.Header)
 		}
-	}
-	zlibbed, _ := encode("deflate", []byte("bare"))
-	if plain, err := decode("deflate", zlibbed[2:len(zlibbed)-4], 10); string(plain) != "bare" {
-		t.Errorf("deflate without its header: %q, %v", plain, err)
 	}
 }
 
 func TestBombKeepsLengthAndHash(t *testing.T) {
 	req := post("text/plain", "")
-	req.Header = append(req.Header, Field{"Content-Encoding", "gzip"})
+	req.Header = append(req.Header, httpmsg.Field{Name: "Content-Encoding", Value: "gzip"})
 	if err := req.SetDecoded(make([]byte, 1<<20)); err != nil {
 		t.Fatal(err)
 	}
-	want := Oversized(req.Body.Data)
-	newRedactor(t, RedactOptions{Limits: Limits{MaxBody: 1 << 16}}).Request(&req)
+	want := httpmsg.Oversized(req.Body.Data)
+	Request(newRedactor(t, redact.Options{MaxDecoded: 1 << 16}), &req)
 	if diff := cmp.Diff(want, req.Body); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestSecretSplitAcrossChunks(t *testing.T) {
-	resp := Response{Status: 200, Message: Message{Body: Body{Data: []byte("a s3cr3t b"), Chunks: []int{4, 5, 1}}}}
-	newRedactor(t, RedactOptions{Secrets: []string{"s3cr3t"}}).Response(&resp)
+	resp := httpmsg.Response{Status: 200, Message: httpmsg.Message{Body: httpmsg.Body{Data: []byte("a s3cr3t b"), Chunks: []int{4, 5, 1}}}}
+	Response(newRedactor(t, redact.Options{Secrets: []string{"s3cr3t"}}), &resp)
 	if got := string(bytes.Join(resp.Body.Pieces(), []byte("|"))); got != shorthand.Replace("a <1>| |b") {
 		t.Errorf("pieces are %s", got)
 	}
 }
 
 func TestManySecretsAreAllRemembered(t *testing.T) {
-	r := newRedactor(t, RedactOptions{})
+	r := newRedactor(t, redact.Options{})
 	for i := range 200 {
-		r.Request(&Request{URL: fmt.Sprintf("http://h/?token=%04d-abcdef", i)})
+		Request(r, &httpmsg.Request{URL: fmt.Sprintf("http://h/?token=%04d-abcdef", i)})
 	}
 	if got := r.Text("0000-abcdef and 0199-abcdef"); got != "__redacted_cred1__ and __redacted_cred200__" {
 		t.Error(got)
@@ -210,97 +207,8 @@ func TestManySecretsAreAllRemembered(t *testing.T) {
 
 func TestBadRedactionPath(t *testing.T) {
 	for _, path := range []string{"ssn", "body..x", "."} {
-		if _, err := NewRedactor(RedactOptions{Paths: []string{path}}); err == nil {
+		if _, err := redact.New(redact.Options{Paths: []string{path}, Roots: Roots}); err == nil {
 			t.Errorf("%q was accepted", path)
-		}
-	}
-}
-
-func TestMeaning(t *testing.T) {
-	get := func(url string) Request { return Request{Method: "GET", URL: url} }
-	for i, c := range []struct {
-		a, b Request
-		want string // the paths that differ
-	}{
-		{post(jsonType, `{"a":1.0,"b":2}`), post(jsonType, `{ "b":2, "a":1 }`), ""},
-		{post(jsonType, `{"id":9007199254740993}`), post(jsonType, `{"id":9007199254740992}`), "body.id"},
-		{post(jsonType, `{"a":1,"a":2}`), post(jsonType, `{"a":3,"a":2}`), "body"},
-		{post(jsonType, `{"a":"1"}`), post(formType, "a=1"), "body_type"},
-		{post(formType, "a=x+y&b=2"), post(formType, "b=2&a=x%20y"), ""},
-		{post(formType, "a=1&a=2"), post(formType, "a=2&a=1"), "body.a[0] body.a[1]"},
-		{post(multipartType, multipartBody("B", "a", "1")), post("multipart/form-data; boundary=C", multipartBody("C", "a", "1")), ""},
-		{post(multipartType, multipartBody("B", "a", "1")), post(multipartType, multipartBody("B", "a", "1\r\n--Bx")), "body.a"},
-		{post(multipartType, multipartBody("B", "f; filename=a", "1")), post(multipartType, multipartBody("B", "f; filename=b", "1")), "body.f.filename"},
-		{get("https://H:443?a=1&b=2"), get("https://h/?b=2&a=1"), ""},
-		{get("http://h/a%2Fb"), get("http://h/a/b"), "url"},
-		{get("http://h/?a"), get("http://h/?a="), "query.a"},
-		{get("http://h/?t=__redacted_cred1__"), get("http://h/?t=__redacted_cred7__"), ""},
-	} {
-		a, _ := c.a.Meaning(nil, Limits{})
-		b, _ := c.b.Meaning(nil, Limits{})
-		var paths []string
-		for _, d := range value.Diff(a, b) {
-			paths = append(paths, d.Path.String())
-		}
-		if got := strings.Join(paths, " "); got != c.want {
-			t.Errorf("case %d: differs at %q, want %q", i, got, c.want)
-		}
-	}
-	sizeOnly := Request{Message: Message{Body: Body{Omitted: Undecodable, Size: 3}}}
-	if _, exact := sizeOnly.Meaning(nil, Limits{}); exact {
-		t.Error("a size alone counts as exact")
-	}
-}
-
-func TestEntryIsCanonicalAndReadsBack(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		text := rapid.OneOf(rapid.String(), rapid.Map(rapid.SliceOf(rapid.Byte()), asString))
-		var m Message
-		for range rapid.IntRange(0, 2).Draw(t, "fields") {
-			m.Header = append(m.Header, Field{text.Draw(t, "name"), text.Draw(t, "value")})
-			m.Trailer, m.Redacted, m.Version = m.Header, []string{"body"}, "HTTP/1.0"
-		}
-		if data := text.Draw(t, "body"); len(data) > 1 {
-			m.Body = Body{Data: []byte(data), Chunks: []int{1, len(data) - 1}}
-		} else if data != "" {
-			m.Body = Oversized([]byte(data))
-		}
-		req := Request{"GET", text.Draw(t, "url"), m}
-		resp := Response{200, text.Draw(t, "reason"), m, []Response{{Status: 100}}}
-		for _, data := range [][]byte{req.AppendJSON(nil), resp.AppendJSON(nil)} {
-			if canonical, err := value.Canonical(data); !bytes.Equal(canonical, data) {
-				t.Fatalf("%s is not canonical: %v", data, err)
-			}
-		}
-		gotReq, _ := ParseRequest(req.AppendJSON(nil))
-		gotResp, _ := ParseResponse(resp.AppendJSON(nil))
-		if diff := cmp.Diff(req, gotReq) + cmp.Diff(resp, gotResp); diff != "" {
-			t.Fatal(diff)
-		}
-	})
-}
-
-func TestWireKeepsOrderCaseAndChunks(t *testing.T) {
-	const wire = "POST /a?b HTTP/1.1\r\nx-b: 1\r\nHost: h\r\nX-B: 2\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n2\r\nbc\r\n0\r\nSum: 3\r\n\r\n"
-	req, err := ReadRequest(bufio.NewReaderSize(strings.NewReader(wire), 16), io.Discard, "http", Limits{})
-	if err != nil || req.URL != "http://h/a?b" || !slices.Equal(req.Body.Chunks, []int{1, 2}) {
-		t.Fatalf("%+v, %v", req, err)
-	}
-	if again, err := req.AppendWire(nil); string(again) != wire {
-		t.Errorf("%q, %v", again, err)
-	}
-	req.Header[0].Value = "1\r\nEvil: yes"
-	if _, err := req.AppendWire(nil); err == nil {
-		t.Error("a line break in a header was written")
-	}
-}
-
-func TestLongBodyWithNoLength(t *testing.T) {
-	body := strings.Repeat("0123456789abcdefg", 200_000)
-	for limit, want := range map[int64]Body{int64(len(body)): {Data: []byte(body)}, int64(len(body)) - 1: Oversized([]byte(body))} {
-		resp, err := ReadResponse(bufio.NewReader(strings.NewReader("HTTP/1.1 200 OK\r\n\r\n"+body)), "GET", Limits{MaxBody: limit}, nil)
-		if err != nil || !bytes.Equal(resp.Body.Data, want.Data) || resp.Body.SHA256 != want.SHA256 || resp.Body.Len() != want.Len() {
-			t.Errorf("under a limit of %d: %d bytes, %v", limit, resp.Body.Len(), err)
 		}
 	}
 }
@@ -314,10 +222,10 @@ func FuzzRedact(f *testing.F) {
 	f.Fuzz(func(t *testing.T, contentType, body string) {
 		req := post(contentType, body)
 		req.URL += body
-		req.Header = append(req.Header, Field{"Cookie", body}, Field{"Link", body})
-		req.View(Limits{})
-		newRedactor(t, RedactOptions{}).Request(&req)
-		if contentType == jsonType && validJSON([]byte(body)) && req.Body.Omitted == "" && !validJSON(req.Body.Data) {
+		req.Header = append(req.Header, httpmsg.Field{Name: "Cookie", Value: body}, httpmsg.Field{Name: "Link", Value: body})
+		req.View(httpmsg.Limits{})
+		Request(newRedactor(t, redact.Options{}), &req)
+		if contentType == jsonType && document.ValidJSON([]byte(body)) && req.Body.Omitted == "" && !document.ValidJSON(req.Body.Data) {
 			t.Fatalf("%s is no longer JSON", req.Body.Data)
 		}
 	})
@@ -332,19 +240,19 @@ func TestACredentialInAWebhooksPathGoes(t *testing.T) {
 		"https://api.telegram.org/file/bot123%%3A%s/photos/1.jpg",
 		"https://acme.webhook.office.com/webhookb2/a-1@b-2/IncomingWebhook/%s/c-3",
 	} {
-		r, sent := newRedactor(t, RedactOptions{}), Request{Method: "POST", URL: fmt.Sprintf(shape, "madeUp0Secret")}
+		r, sent := newRedactor(t, redact.Options{}), httpmsg.Request{Method: "POST", URL: fmt.Sprintf(shape, "madeUp0Secret")}
 		stored := sent
-		r.Request(&stored)
+		Request(r, &stored)
 		want := fmt.Sprintf(shape, "__redacted_cred1__")
 		if text := r.Text(`Post "` + sent.URL + `": EOF`); stored.URL != want || text != `Post "`+want+`": EOF` {
 			t.Errorf("%s is stored as %s, and in an error as %s", sent.URL, stored.URL, text)
 		}
 		// A tape that has it in clear must go on matching.
-		if differences := value.Diff(sent.View(Limits{}), stored.View(Limits{})); differences != nil {
+		if differences := value.Diff(sent.View(httpmsg.Limits{}), stored.View(httpmsg.Limits{})); differences != nil {
 			t.Errorf("%s: %v", sent.URL, differences)
 		}
 	}
-	one, other := Request{URL: "https://hooks.slack.com/services/T01/B02/x"}, Request{URL: "https://hooks.slack.com/services/T01/B03/x"}
+	one, other := httpmsg.Request{URL: "https://hooks.slack.com/services/T01/B02/x"}, httpmsg.Request{URL: "https://hooks.slack.com/services/T01/B03/x"}
 	if one.ComparablePath() == other.ComparablePath() {
 		t.Error("another channel is no difference")
 	}

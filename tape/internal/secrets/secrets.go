@@ -1,6 +1,6 @@
-// Package redact keeps secrets off a tape. The adapters of one deck share what they know
+// Package secrets keeps secrets off a tape. The adapters of one deck share what they know
 // of them through [For].
-package redact
+package secrets
 
 import (
 	"fmt"
@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/internal/slot"
 )
@@ -38,56 +40,56 @@ func (s *Shared) add(secret string) {
 
 // Redactor returns the deck's redactor for opts. Transports that redact alike get the
 // same one, so a credential that one of them has met is known to all.
-func (s *Shared) Redactor(opts httpmsg.RedactOptions, patterns Patterns) (*Redactor, error) {
+func (s *Shared) Redactor(opts redact.Options, patterns Patterns) (*Redactor, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, secret := range opts.Secrets {
 		s.add(secret)
 	}
-	key := fmt.Sprintf("%q %q %q %v", opts.Paths, opts.Keep, patterns, opts.Limits)
+	key := fmt.Sprintf("%q %q %q %v", opts.Paths, opts.Keep, patterns, opts.MaxDecoded)
 	if r := s.redactors[key]; r != nil {
 		return r, nil
 	}
 	opts.Secrets = s.secrets
-	inner, err := httpmsg.NewRedactor(opts)
+	opts.Roots = httpredact.Roots
+	inner, err := redact.New(opts)
 	if err != nil {
 		return nil, err
 	}
 	if s.redactors == nil {
 		s.redactors = map[string]*Redactor{}
 	}
-	s.redactors[key] = &Redactor{inner, patterns, opts.Limits}
+	s.redactors[key] = &Redactor{inner, patterns}
 	return s.redactors[key], nil
 }
 
-// A Redactor is httpmsg's, with patterns for secrets that no path can name.
+// A Redactor is a [redact.Redactor] with patterns for secrets that no path can name.
 type Redactor struct {
-	*httpmsg.Redactor
+	*redact.Redactor
 	patterns Patterns
-	limits   httpmsg.Limits
 }
 
 // Request redacts req, and writes to none of its slices.
 func (r *Redactor) Request(req *httpmsg.Request) {
 	req.URL = r.patterns.Replace(req.URL, r.hide)
 	r.message(&req.Message)
-	r.Redactor.Request(req)
+	httpredact.Request(r.Redactor, req)
 }
 
 // Response redacts resp, and writes to none of its slices.
 func (r *Redactor) Response(resp *httpmsg.Response) {
 	r.message(&resp.Message)
-	r.Redactor.Response(resp)
+	httpredact.Response(r.Redactor, resp)
 }
 
 // Text redacts an error's message.
 func (r *Redactor) Text(text string) string { return r.Redactor.Text(r.patterns.Replace(text, r.hide)) }
 
-// hide leaves a distinctive secret for httpmsg's redactor, which also removes its echoes
+// hide leaves a distinctive secret for the inner redactor, which also removes its echoes
 // and keeps a stream's chunks. Any other is replaced only where it stands.
 func (r *Redactor) hide(secret string) string {
 	switch {
-	case httpmsg.HasPlaceholder(secret):
+	case redact.HasPlaceholder(secret):
 		return secret
 	case len(secret) >= 16, len(secret) >= 8 && strings.ContainsAny(secret, "0123456789"):
 		r.AddSecret(secret)
@@ -106,9 +108,9 @@ func (r *Redactor) message(m *httpmsg.Message) {
 			header[i].Value = r.patterns.Replace(f.Value, r.hide)
 		}
 	}
-	plain, err := m.Decoded(r.limits)
+	plain, err := m.Decoded(httpmsg.Limits{MaxBody: r.MaxDecoded()})
 	if err != nil {
-		return // httpmsg's redactor drops such a body.
+		return // The inner redactor drops such a body.
 	}
 	if clean := r.patterns.Replace(string(plain), r.hide); clean != string(plain) && m.SetDecoded([]byte(clean)) != nil {
 		m.Body = httpmsg.Body{Omitted: httpmsg.Undecodable, Size: m.Body.Len()}

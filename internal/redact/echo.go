@@ -1,4 +1,4 @@
-package httpmsg
+package redact
 
 import (
 	"bytes"
@@ -10,22 +10,26 @@ import (
 	"unicode/utf8"
 )
 
-// findEchoes returns the edits, in order, that remove what search finds in
-// text, also under up to two layers of percent escapes, JSON escapes and HTML entities.
-func findEchoes(text []byte, search func([]edit, []byte) []edit) []edit {
+// An echo is a known secret that appears again in a place whose name does not give it away, such as a token in an
+// error message. It may be escaped there. So the text is searched as it is, and again after each kind of escaping
+// has been undone, and the offsets of what is found are mapped back to the original.
+
+// findEchoes returns the edits, in order, that remove what search finds in text, also under up to two layers of
+// percent escapes, JSON escapes and HTML entities.
+func findEchoes(text []byte, search func([]Edit, []byte) []Edit) []Edit {
 	found := searchEscaped(text, search, 2)
 	if len(found) == 0 {
 		return nil
 	}
 	// A short secret may happen to be part of a placeholder.
 	placed := placeholderPattern.FindAllIndex(text, -1)
-	return joinOverlaps(slices.DeleteFunc(found, func(e edit) bool {
+	return joinOverlaps(slices.DeleteFunc(found, func(e Edit) bool {
 		i, _ := slices.BinarySearchFunc(placed, e.end, func(at []int, end int) int { return at[1] - end })
 		return i < len(placed) && placed[i][0] <= e.start
 	}))
 }
 
-// escaping is one way of hiding bytes behind a lead character.
+// escaping is one kind of escape sequence, which starts with the lead character.
 type escaping struct {
 	lead byte
 	// undo appends what the escape at the start of text stands for, and returns its length, or 0.
@@ -34,7 +38,7 @@ type escaping struct {
 
 var escapings = []escaping{{'%', undoPercent}, {'\\', undoBackslash}, {'&', undoEntity}}
 
-func searchEscaped(text []byte, search func([]edit, []byte) []edit, layers int) []edit {
+func searchEscaped(text []byte, search func([]Edit, []byte) []Edit, layers int) []Edit {
 	found := search(nil, text)
 	if layers == 0 {
 		return found
@@ -52,35 +56,38 @@ func searchEscaped(text []byte, search func([]edit, []byte) []edit, layers int) 
 		if len(inner) == 0 {
 			continue
 		}
-		// Each mark pairs the end of an escape in plain with its end in text.
-		marks := [][2]int{{0, 0}}
-		esc.unescape(plain, text, func(inPlain, inText int) { marks = append(marks, [2]int{inPlain, inText}) })
+		// Each entry pairs the end of an escape in plain with its end in text.
+		ends := [][2]int{{0, 0}}
+		esc.unescape(plain, text, func(inPlain, inText int) { ends = append(ends, [2]int{inPlain, inText}) })
 		locate := func(at int) int {
-			i, _ := slices.BinarySearchFunc(marks, at+1, func(m [2]int, at int) int { return m[0] - at })
-			return marks[i-1][1] + at - marks[i-1][0]
+			i, _ := slices.BinarySearchFunc(ends, at+1, func(m [2]int, at int) int { return m[0] - at })
+			return ends[i-1][1] + at - ends[i-1][0]
 		}
 		for _, e := range inner {
-			found = append(found, edit{locate(e.start), locate(e.end), e.text})
+			found = append(found, Edit{locate(e.start), locate(e.end), e.text})
 		}
 	}
 	return found
 }
 
-// unescape uses the memory of spare, which may be nil.
-func (esc escaping) unescape(spare, text []byte, mark func(inPlain, inText int)) []byte {
+// unescape returns text with its escapes undone, in the memory of spare, which may be nil. If onEscape is not nil,
+// it is told where each escape ends in both texts.
+func (esc escaping) unescape(spare, text []byte, onEscape func(inPlain, inText int)) []byte {
 	plain := slices.Grow(spare[:0], len(text))
 	for at := 0; ; {
 		i := bytes.IndexByte(text[at:], esc.lead)
 		if i < 0 {
 			return append(plain, text[at:]...)
 		}
-		plain, at = append(plain, text[at:at+i]...), at+i
+		plain = append(plain, text[at:at+i]...)
+		at = at + i
 		var n int
 		plain, n = esc.undo(plain, text[at:])
 		if n == 0 {
-			plain, n = append(plain, esc.lead), 1
-		} else if mark != nil {
-			mark(len(plain), at+n)
+			plain = append(plain, esc.lead)
+			n = 1
+		} else if onEscape != nil {
+			onEscape(len(plain), at+n)
 		}
 		at += n
 	}
@@ -118,8 +125,9 @@ func undoEntity(dst, text []byte) ([]byte, int) {
 		return dst, 0
 	}
 	entity := asString(text[:n+1])
-	// Of &ampx; only the start is an entity. The rest would be taken for a part of it.
-	if plain := html.UnescapeString(entity); plain == ";" || !strings.HasSuffix(plain, ";") && len(plain) < len(entity) {
+	// In "&ampx;" only "&amp" is an entity, and the rest must not be counted as part of it.
+	plain := html.UnescapeString(entity)
+	if plain == ";" || !strings.HasSuffix(plain, ";") && len(plain) < len(entity) {
 		return append(dst, plain...), len(entity)
 	}
 	return dst, 0

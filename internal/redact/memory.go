@@ -1,4 +1,4 @@
-package httpmsg
+package redact
 
 import (
 	"bytes"
@@ -55,7 +55,8 @@ func (s *secretSet) add(secret, placeholder string) {
 }
 
 func (s *secretSet) startIndex() {
-	s.indexed, s.filter = map[uint64][]spelling{}, new([1 << filterBits / 64]uint64)
+	s.indexed = map[uint64][]spelling{}
+	s.filter = new([1 << filterBits / 64]uint64)
 	s.listed = slices.DeleteFunc(s.listed, func(sp spelling) bool {
 		if len(sp.text) >= gram {
 			s.index(sp)
@@ -64,17 +65,17 @@ func (s *secretSet) startIndex() {
 	})
 }
 
-// maxAlike bounds the spellings that share an ending, and so the work at one
-// place in a text. The oldest gives way.
-const maxAlike = 256
+// maxSameEnding bounds the spellings that share an ending, and so the work at one
+// place in a text. The oldest is dropped first.
+const maxSameEnding = 256
 
 func (s *secretSet) index(sp spelling) {
 	ending := binary.LittleEndian.Uint64(sp.text[len(sp.text)-gram:])
-	alike := s.indexed[ending]
-	if len(alike) == maxAlike {
-		alike = alike[1:]
+	same := s.indexed[ending]
+	if len(same) == maxSameEnding {
+		same = same[1:]
 	}
-	s.indexed[ending] = append(alike, sp)
+	s.indexed[ending] = append(same, sp)
 	bit := filterBit(ending)
 	s.filter[bit/64] |= 1 << (bit % 64)
 }
@@ -104,7 +105,7 @@ func spellings(secret string) []string {
 }
 
 // search appends an edit for each place where text spells a secret.
-func (s *secretSet) search(found []edit, text []byte) []edit {
+func (s *secretSet) search(found []Edit, text []byte) []Edit {
 	for _, sp := range s.listed {
 		for at := 0; ; {
 			i := bytes.Index(text[at:], sp.text)
@@ -112,7 +113,7 @@ func (s *secretSet) search(found []edit, text []byte) []edit {
 				break
 			}
 			at += i + len(sp.text)
-			found = append(found, edit{at - len(sp.text), at, sp.placeholder})
+			found = append(found, Edit{at - len(sp.text), at, sp.placeholder})
 		}
 	}
 	filter := s.filter
@@ -126,7 +127,7 @@ func (s *secretSet) search(found []edit, text []byte) []edit {
 		}
 		for _, sp := range s.indexed[ending] {
 			if bytes.HasSuffix(text[:end], sp.text) {
-				found = append(found, edit{end - len(sp.text), end, sp.placeholder})
+				found = append(found, Edit{end - len(sp.text), end, sp.placeholder})
 			}
 		}
 	}
@@ -136,7 +137,8 @@ func (s *secretSet) search(found []edit, text []byte) []edit {
 // generationSize is about how many bytes each half of a secretMemory takes.
 const generationSize = 2 << 20
 
-// secretMemory holds the credentials seen most recently, in bounded space.
+// secretMemory holds the credentials seen most recently, in bounded space. New ones go into young. When that is
+// full it replaces old, whose secrets are forgotten.
 type secretMemory struct {
 	mu         sync.RWMutex
 	young, old secretSet
@@ -152,7 +154,8 @@ func (m *secretMemory) add(secret, placeholder string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.young.size > generationSize {
-		m.young, m.old = secretSet{}, m.young
+		m.old = m.young
+		m.young = secretSet{}
 	}
 	m.young.add(secret, placeholder)
 }
@@ -163,7 +166,7 @@ func (m *secretMemory) empty() bool {
 	return m.young.size == 0
 }
 
-func (m *secretMemory) search(found []edit, text []byte) []edit {
+func (m *secretMemory) search(found []Edit, text []byte) []Edit {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
 	return m.old.search(m.young.search(found, text), text)

@@ -1,0 +1,48 @@
+// Package httpredact removes the credentials from HTTP messages. It knows where headers, cookies, the URL and the
+// body are, and leaves the search within them to package redact. Start with [Request] and [Response].
+package httpredact
+
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Roots are the parts of an HTTP message that a redaction path can name.
+var Roots = []redact.Root{{Name: "header", Lowercase: true}, {Name: "query"}, {Name: "body"}}
+
+var (
+	headerPath = value.Path{{Key: "header"}}
+	bodyPath   = value.Path{{Key: "body"}}
+)
+
+// pass is the redaction of one HTTP message.
+type pass struct{ redact.Pass }
+
+// Request redacts req. It replaces req's slices and writes to none, so a shallow copy keeps the original.
+func Request(r *redact.Redactor, req *httpmsg.Request) {
+	p := pass{r.NewPass(req.Redacted)}
+	// Headers come first, so that the first label is the first Authorization.
+	p.headers(&req.Message)
+	req.URL = p.URL(req.URL)
+	p.body(&req.Message)
+	req.URL = p.FinishURL(req.URL)
+	p.headerEchoes(&req.Message)
+	req.Redacted = p.Redacted()
+}
+
+// Response is [Request] for a response. Redact its request first, so that echoes of its secrets are found.
+func Response(r *redact.Redactor, resp *httpmsg.Response) {
+	p := pass{r.NewPass(resp.Redacted)}
+	p.headers(&resp.Message)
+	p.body(&resp.Message)
+	p.headerEchoes(&resp.Message)
+	resp.Redacted = p.Redacted()
+	resp.Reason = p.Echoes(resp.Reason)
+	resp.Interim = slices.Clone(resp.Interim)
+	for i := range resp.Interim {
+		Response(r, &resp.Interim[i])
+	}
+}

@@ -1,0 +1,183 @@
+package redact
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reprise/reprise/internal/document"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// MentionsSecretMember reports whether text has a secret name followed by a
+// quote and a colon. It needs no valid JSON, and may give false positives.
+//
+// It scans the bytes by hand because it runs on every recorded body, and lets most of them skip the JSON decoder.
+// bench/record measures that path.
+func MentionsSecretMember(text []byte) bool {
+	for at := 0; ; at++ {
+		i := bytes.IndexByte(text[at:], ':')
+		if i < 0 {
+			return false
+		}
+		before := text[:at+i]
+		at += i
+		for len(before) > 0 && before[len(before)-1] <= ' ' {
+			before = before[:len(before)-1]
+		}
+		end := len(before) - 1
+		if end < 2 || before[end] != '"' && before[end] != '\'' {
+			continue
+		}
+		if a, b := foldName(before[end-2]), foldName(before[end-1]); a != 0 && b != 0 && !secretLastTwo[a][b] {
+			continue
+		}
+		if IsSecretName(before[bytes.LastIndexByte(before[:end], before[end])+1 : end]) {
+			return true
+		}
+	}
+}
+
+// leaf is a string, number or boolean in a JSON text.
+type leaf struct {
+	at         value.Path // valid until the next leaf
+	raw        jsontext.Value
+	start      int
+	secretName bool // it, or something that holds it, has a secret name
+}
+
+// walkJSON visits the leaves of a valid JSON text in order.
+func walkJSON(text []byte, root value.Path, visit func(leaf)) {
+	body := document.TrimByteOrderMark(text)
+	dec := jsontext.NewDecoder(bytes.NewBuffer(body), document.Lenient...)
+	// The text is valid, so no read fails; a failure would only end the walk, by PeekKind.
+	var walk func(at value.Path, secret bool)
+	walk = func(at value.Path, secret bool) {
+		kind := dec.PeekKind()
+		if kind != '{' && kind != '[' {
+			if raw, _ := dec.ReadValue(); kind != 'n' {
+				end := len(text) - len(body) + int(dec.InputOffset())
+				visit(leaf{at: at, raw: raw, start: end - len(raw), secretName: secret})
+			}
+			return
+		}
+		_, _ = dec.ReadToken()
+		for i := 0; !slices.Contains([]jsontext.Kind{'}', ']', 0}, dec.PeekKind()); i++ {
+			if kind == '[' {
+				walk(append(at, value.Step{Kind: value.StepIndex, Index: i}), secret)
+				continue
+			}
+			name, _ := dec.ReadToken()
+			key := name.String()
+			walk(append(at, value.Step{Key: key}), secret || IsSecretName(key))
+		}
+		_, _ = dec.ReadToken()
+	}
+	walk(append(make(value.Path, 0, 16), root...), false)
+}
+
+// json returns the edits that redact a valid JSON text, which keeps its layout.
+func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
+	if !p.mayHoldSecret(text, root) {
+		return nil
+	}
+	walkJSON(text, root, func(l leaf) {
+		clean, redacted := p.jsonLeaf(l)
+		if !redacted {
+			return
+		}
+		p.Note(l.at)
+		if clean != string(l.raw) {
+			edits = append(edits, Edit{l.start, l.start + len(l.raw), clean})
+		}
+	})
+	return edits
+}
+
+// mayHoldSecret is a quick test of whether a JSON text needs to be decoded. Escapes can hide a name or a URL from it.
+func (p *Pass) mayHoldSecret(text []byte, root value.Path) bool {
+	return p.hasPathUnder(root) || p.hasPathUnder(queryPath) || p.hasPathUnder(bodyPath) ||
+		MentionsSecretMember(text) ||
+		bytes.Contains(text, []byte(jwtStart)) ||
+		bytes.Contains(text, []byte(`\u00`)) ||
+		bytes.Contains(text, []byte(`:\/\/`)) ||
+		p.links(asString(text)) != nil
+}
+
+// jsonLeaf returns the JSON that takes a leaf's place, if it is to be redacted. The leaf keeps its type.
+func (p *Pass) jsonLeaf(l leaf) (clean string, redacted bool) {
+	decision := p.Decide(l.at, l.secretName)
+	switch l.raw.Kind() {
+	case '"':
+		return p.jsonString(l, decision)
+	case '0':
+		return "0", decision != Retain
+	}
+	return "false", decision == HideByPath
+}
+
+func (p *Pass) jsonString(l leaf, decision Decision) (clean string, redacted bool) {
+	unquoted, _ := jsontext.AppendUnquote(nil, l.raw) // the only error is invalid UTF-8, which it replaces
+	plain := string(unquoted)
+	if plain == "" {
+		return "", false
+	}
+	isToken := IsJWT(plain)
+	if isToken {
+		decision = p.Decide(l.at, true)
+	}
+	if decision == Retain {
+		clean = p.Value(plain)
+		if clean == plain {
+			return "", false
+		}
+	} else {
+		scheme, credential := CutScheme(plain)
+		remember := isToken || decision == HideByName && !l.inherited()
+		clean = scheme + p.Hide(credential, remember)
+	}
+	return string(value.AppendString(nil, clean)), true
+}
+
+// inherited reports whether the leaf is secret only by what holds it, as the
+// user's name inside "credentials" is. Echoes of such a value are not removed.
+func (l leaf) inherited() bool {
+	for _, step := range slices.Backward(l.at) {
+		if step.Kind == value.StepKey {
+			return !IsSecretName(step.Key)
+		}
+	}
+	return true
+}
+
+// placeInJSON notes the paths at which echoes were found, and keeps the text JSON.
+func (p *Pass) placeInJSON(text []byte, root value.Path, echoes []Edit) (edits []Edit) {
+	outsideLeaves := func(until int) {
+		for len(echoes) > 0 && echoes[0].end <= until {
+			p.Note(root)
+			edits = append(edits, echoes[0])
+			echoes = echoes[1:]
+		}
+	}
+	walkJSON(text, root, func(l leaf) {
+		outsideLeaves(l.start)
+		end := l.start + len(l.raw)
+		n := 0
+		for n < len(echoes) && echoes[n].start >= l.start && echoes[n].end <= end {
+			n++
+		}
+		if n == 0 {
+			return
+		}
+		p.Note(l.at)
+		if l.raw.Kind() == '"' {
+			edits = append(edits, echoes[:n]...)
+		} else {
+			edits = append(edits, Edit{l.start, end, "0"})
+		}
+		echoes = echoes[n:]
+	})
+	outsideLeaves(len(text))
+	return edits
+}

@@ -1,0 +1,165 @@
+// Package redact replaces secrets with placeholders before anything is stored. It knows no protocol. It works on
+// named values, URLs and documents (JSON, XML, forms and event streams), and a protocol's own code says where those
+// are in a message, as package httpredact does for HTTP.
+//
+// Start with [New], and make a [Pass] for each message.
+package redact
+
+import (
+	"errors"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"unicode"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Options add to what a [Redactor] removes by itself.
+type Options struct {
+	// Paths names more to remove, in both directions: header.x-tenant, query.key, body.customer.ssn, **.iban, or
+	// body for all of it.
+	Paths []string
+	// Keep names what only looks secret, such as body.token for a currency.
+	Keep []string
+	// Roots are the first steps that Paths and Keep may have, besides **.
+	Roots []Root
+	// Secrets are removed wherever they appear.
+	Secrets []string
+	// KeepMalformed keeps a document that is declared JSON and is not, if it names no credential and no path could
+	// lie in it. A test may need just that body.
+	KeepMalformed bool
+	// MaxDecoded bounds, in bytes, what a protocol decompresses in order to search it. Zero is the protocol's default.
+	MaxDecoded int64
+}
+
+// A Redactor replaces credentials with placeholders that carry a label, the same one for the same credential. It
+// finds them by the names of fields, parameters and JSON members. It remembers the recent ones, so that it also
+// removes their echoes under any other name. A secret JSON number becomes 0, which keeps its type. Redacting twice
+// changes nothing more.
+//
+// It is safe for concurrent use.
+type Redactor struct {
+	paths, keep   []value.Path
+	matched       []atomic.Bool // for each of paths, whether it has matched a value
+	keepMalformed bool
+	maxDecoded    int64
+	labels        labeller
+	seen          secretMemory
+
+	mu    sync.RWMutex
+	given secretSet
+}
+
+// New returns a redactor. It fails only on a path that it cannot use.
+func New(opts Options) (*Redactor, error) {
+	paths, pathsErr := parsePaths(opts.Paths, opts.Roots)
+	keep, keepErr := parsePaths(opts.Keep, opts.Roots)
+	if err := errors.Join(pathsErr, keepErr); err != nil {
+		return nil, err
+	}
+	r := &Redactor{
+		paths:         paths,
+		keep:          keep,
+		matched:       make([]atomic.Bool, len(paths)),
+		keepMalformed: opts.KeepMalformed,
+		maxDecoded:    opts.MaxDecoded,
+	}
+	for _, secret := range opts.Secrets {
+		r.AddSecret(secret)
+	}
+	return r, nil
+}
+
+// MaxDecoded returns the option of that name.
+func (r *Redactor) MaxDecoded() int64 { return r.maxDecoded }
+
+// AddSecret makes r remove secret wherever it appears from now on.
+func (r *Redactor) AddSecret(secret string) {
+	if secret == "" {
+		return
+	}
+	placeholder := r.labels.placeholder(secret)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.given.add(secret, placeholder)
+}
+
+// Text removes known secrets, and those in URLs, from text such as an error message.
+func (r *Redactor) Text(text string) string {
+	p := Pass{Redactor: r}
+	return p.webhookSecrets(p.Echoes(applyToString(text, p.links(text))))
+}
+
+// Given removes the secrets that r was given from data, in any spelling, and
+// nothing else. It returns data itself if there are none.
+func (r *Redactor) Given(data []byte) []byte {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if r.given.size == 0 {
+		return data
+	}
+	if edits := findEchoes(data, r.given.search); edits != nil {
+		return Apply(data, edits)
+	}
+	return data
+}
+
+// KnowsSecrets reports whether r has any secret whose echoes it would remove.
+func (r *Redactor) KnowsSecrets() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.given.size > 0 || !r.seen.empty()
+}
+
+func (r *Redactor) search(found []Edit, text []byte) []Edit {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.seen.search(r.given.search(found, text), text)
+}
+
+// Echoes removes the secrets that r knows from text.
+func (r *Redactor) Echoes(text string) string {
+	if text == "" {
+		return text
+	}
+	return applyToString(text, findEchoes(asBytes(text), r.search))
+}
+
+// Hide returns the placeholder for a secret. With remember, r also removes the secret's echoes from now on.
+func (r *Redactor) Hide(secret string, remember bool) string {
+	if secret == "" || isPlaceholder(secret) {
+		return secret
+	}
+	placeholder := r.labels.placeholder(secret)
+	if remember && distinctive(secret) {
+		r.seen.add(secret, placeholder)
+	}
+	return placeholder
+}
+
+// distinctive reports whether meeting secret again would be an echo and not a
+// coincidence. Removing every "password" or "12345678" would hide real differences.
+func distinctive(secret string) bool {
+	const (
+		short = 8
+		long  = 16
+		huge  = 8 << 10
+	)
+	if len(secret) < short || len(secret) > huge || HasPlaceholder(secret) {
+		return false
+	}
+	return len(secret) >= long || strings.ContainsFunc(secret, unicode.IsLetter) &&
+		strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsLetter(r) })
+}
+
+// RememberPassword makes r replace echoes of the password in "user:password" with placeholder.
+func (r *Redactor) RememberPassword(userAndPassword, placeholder string) {
+	user, password, _ := strings.Cut(userAndPassword, ":")
+	if password == "" {
+		password = user // some APIs take the key as the user
+	}
+	if distinctive(password) {
+		r.seen.add(password, placeholder)
+	}
+}
