@@ -36,7 +36,7 @@ type Options struct {
 	// Live sends requests while recording. Nil means [http.DefaultTransport].
 	Live http.RoundTripper
 
-	// MatchHeaders names the request headers that must match too. With Authorization
+	// MatchHeaders names the request headers and trailers that must match too. With Authorization
 	// among them, a request must carry a credential where the recorded one did.
 	MatchHeaders []string
 

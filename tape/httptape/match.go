@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/internal/secrets"
 )
@@ -31,9 +32,15 @@ func Frame(opts Options) (*tape.Frame, error) {
 type matcher struct {
 	headers               []string
 	ignoreHost            bool
-	inRequest, inResponse []value.Path // to ignore
+	inRequest, inResponse ignore.List
 	patterns              secrets.Patterns
 	limits                httpmsg.Limits
+}
+
+var ignoreSyntax = ignore.Syntax{
+	Roots:    []string{"header", "trailer", "query", "body"},
+	Caseless: []string{"header", "trailer"},
+	Example:  "body.request_id",
 }
 
 func newMatcher(opts Options) (*matcher, error) {
@@ -43,17 +50,9 @@ func newMatcher(opts Options) (*matcher, error) {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}
 	for i, text := range inMessage(opts.Ignore) {
-		path, err := value.ParsePath(text)
+		path, err := ignoreSyntax.Parse(text)
 		if err != nil {
-			return nil, fmt.Errorf("httptape: %w", err)
-		}
-		anywhere := len(path) > 1 && path[0].Kind == value.StepAnyDepth
-		if !anywhere && (len(path) == 0 || !slices.Contains([]string{"header", "query", "body"}, path[0].Key)) {
-			return nil, fmt.Errorf("httptape: path %q must start with header, query, body or **, as in body.request_id; "+
-				"for part of a URL or of a text, use Options.IgnorePatterns", opts.Ignore[i])
-		}
-		if path[0].Key == "header" && len(path) > 1 {
-			path[1].Key = strings.ToLower(path[1].Key)
+			return nil, fmt.Errorf("httptape: %w; for part of a URL or of a text, use Options.IgnorePatterns", err)
 		}
 		if !strings.HasPrefix(opts.Ignore[i], "result.") {
 			m.inRequest = append(m.inRequest, path)
@@ -94,7 +93,21 @@ func (m *matcher) request(args tape.Value) (tape.Value, error) {
 		headers = append(slices.Clip(headers), "Host")
 	}
 	meaning, _ := req.Meaning(headers, m.limits)
+	if trailer := m.matchedFields(req.Trailer); len(trailer) > 0 {
+		meaning = meaning.With("trailer", trailer.View())
+	}
 	return m.masked(meaning, m.inRequest)
+}
+
+// matchedFields returns the fields that [Options.MatchHeaders] names.
+func (m *matcher) matchedFields(fields httpmsg.Header) httpmsg.Header {
+	var matched httpmsg.Header
+	for _, f := range fields {
+		if slices.ContainsFunc(m.headers, f.Is) {
+			matched = append(matched, f)
+		}
+	}
+	return matched
 }
 
 // asksAnotherHost reports whether the Host header says something that the URL does not.
@@ -122,11 +135,13 @@ func (m *matcher) response(result tape.Value) (tape.Value, error) {
 }
 
 func (m *matcher) ignoresRequestBody() bool {
-	return slices.ContainsFunc(m.inRequest, func(p value.Path) bool { return len(p) == 1 && p[0].Key == "body" })
+	return slices.ContainsFunc(m.inRequest, func(p ignore.Path) bool {
+		return len(p.Pattern) == 1 && p.Pattern[0].Key == "body"
+	})
 }
 
 // masked replaces each ignored part of view by the name of its type.
-func (m *matcher) masked(view value.Value, ignore []value.Path) (tape.Value, error) {
+func (m *matcher) masked(view value.Value, ignored ignore.List) (tape.Value, error) {
 	if view.Field("body_type").Text() == httpmsg.TypeMultipart {
 		view = contentType.Replace(view, withoutBoundary)
 	}
@@ -137,13 +152,7 @@ func (m *matcher) masked(view value.Value, ignore []value.Path) (tape.Value, err
 			}
 		}
 	}
-	original := view
-	for _, path := range ignore {
-		view = path.Replace(view, func(at value.Path, _ value.Value) value.Value {
-			return value.Text("(ignored " + at.Select(original)[0].Kind().String() + ")")
-		})
-	}
-	return tape.JSON(value.AppendJSON(nil, view))
+	return tape.JSON(value.AppendJSON(nil, ignored.Blank(view)))
 }
 
 func (m *matcher) maskText(text string) string {

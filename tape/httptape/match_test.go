@@ -108,6 +108,32 @@ func TestMatching(t *testing.T) {
 	}
 }
 
+func TestIgnorePathsNameHeadersAndTrailersInAnyCase(t *testing.T) {
+	exchange := func(v string) *tape.Tape {
+		fields := fmt.Sprintf(`"headers":[["ETag",%q]],"trailers":[["X-Sum",%q]]`, v, v)
+		return must(tape.New([]tape.Entry{{
+			Seq: 1, Ability: "http", Op: "request",
+			Args:   must(tape.JSON([]byte(`{"method":"POST","url":"http://api.test/",` + fields + `}`))),
+			Result: must(tape.JSON([]byte(`{"status":200,` + fields + `}`))),
+		}}))
+	}
+	for paths, want := range map[string]string{
+		"":                                      "args.header.etag args.trailer.x-sum result.header.etag result.trailer.x-sum",
+		"header.ETag trailer.X-Sum":             "",
+		"**.ETAG **.X-Sum":                      "",
+		"args.header.ETag result.trailer.X-SUM": "args.trailer.x-sum result.header.etag",
+	} {
+		opts := httptape.Options{MatchHeaders: []string{"etag", "x-sum"}, Ignore: strings.Fields(paths)}
+		var got []string
+		for _, d := range tape.Diff(exchange("1"), exchange("2"), must(httptape.Frame(opts))) {
+			got = append(got, d.Paths...)
+		}
+		if strings.Join(got, " ") != want {
+			t.Errorf("ignoring %q: got %q, want %q", paths, got, want)
+		}
+	}
+}
+
 func TestBadPathsAreRefused(t *testing.T) {
 	for _, opts := range []httptape.Options{
 		{Ignore: []string{"**"}}, {Ignore: []string{"request_id"}}, {Ignore: []string{"body["}}, {Ignore: []string{"."}},

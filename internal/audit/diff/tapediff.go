@@ -3,12 +3,12 @@
 package diff
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
@@ -65,11 +65,11 @@ type Report struct {
 
 // Compare returns where a and b differ. Inputs and outputs count only if both are runs.
 func Compare(a, b Execution, opts Options) (*Report, error) {
-	ignore, err := parseIgnored(opts.Ignore)
+	ignored, err := ignoreSyntax.ParseList(opts.Ignore)
 	if err != nil {
 		return nil, err
 	}
-	report := &Report{Hits: make([]int, len(ignore)), Unchecked: unchecked(a.Tape)}
+	report := &Report{Hits: make([]int, len(ignored)), Unchecked: unchecked(a.Tape)}
 	var frames []*tape.Frame
 	if headers, found := requestHeaders(a.Tape, b.Tape); found && !opts.Exact {
 		frame, err := httptape.Frame(httptape.Options{MatchHeaders: headers, IgnoreHost: opts.IgnoreHost})
@@ -79,7 +79,7 @@ func Compare(a, b Execution, opts Options) (*Report, error) {
 		frames, report.ByMeaning = append(frames, frame), true
 	}
 	add := func(d Divergence) {
-		d.Differences = slices.DeleteFunc(d.Differences, func(d tape.Difference) bool { return report.hides(ignore, d) })
+		d.Differences = slices.DeleteFunc(d.Differences, func(d tape.Difference) bool { return report.hides(ignored, d) })
 		if len(d.Differences) > 0 || (d.A == nil) != (d.B == nil) {
 			report.Divergences = append(report.Divergences, d)
 		}
@@ -123,7 +123,7 @@ func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
 			}
 			found = true
 			req, _ := httpmsg.ParseRequest([]byte(e.Args.String())) // Diff compares what is not a request whole.
-			for _, f := range req.Header {
+			for _, f := range slices.Concat(req.Header, req.Trailer) {
 				if name := strings.ToLower(f.Name); !seen[name] {
 					names, seen[name] = append(names, name), true
 				}
@@ -150,36 +150,17 @@ func unchecked(t *tape.Tape) (seqs []int) {
 	return seqs
 }
 
-func parseIgnored(texts []string) ([]value.Path, error) {
-	var paths []value.Path
-	for _, text := range texts {
-		path, err := value.ParsePath(text)
-		if err != nil {
-			return nil, err
-		}
-		anywhere := len(path) > 1 && path[0].Kind == value.StepAnyDepth
-		if !anywhere && (len(path) == 0 || !slices.Contains([]string{"args", "result", "error", PartInput, PartOutput}, path[0].Key)) {
-			return nil, fmt.Errorf("path %q must start with args, result, error, input, output or **, as in result.header.etag", text)
-		}
-		paths = append(paths, path)
-	}
-	return paths, nil
+var ignoreSyntax = ignore.Syntax{
+	Roots:    []string{"args", "result", "error", PartInput, PartOutput},
+	Caseless: []string{"args.header", "args.trailer", "result.header", "result.trailer"},
+	Example:  "result.header.etag",
 }
 
 // hides reports whether d is ignored, and counts the hit. An ignored value must still be
 // there, with the same JSON type.
-func (r *Report) hides(ignore []value.Path, d tape.Difference) bool {
+func (r *Report) hides(ignored ignore.List, d tape.Difference) bool {
 	at, err := value.ParsePath(d.Path)
-	if err != nil {
-		return false
-	}
-	for i, pattern := range ignore {
-		if pattern.Covers(at) && (!pattern.Matches(at) || kindOf(d.A) == kindOf(d.B)) {
-			r.Hits[i]++
-			return true
-		}
-	}
-	return false
+	return err == nil && ignored.Covers(at) && ignored.Excuses(at, kindOf(d.A) == kindOf(d.B), r.Hits)
 }
 
 // kindOf names the type of a rendering.

@@ -82,7 +82,7 @@ func (c *Comparer) meaning(req httpmsg.Request, own Origins, rules scope) Meanin
 	var headers []string
 	for i, r := range rules {
 		if r.kind == MatchHeader {
-			headers, rules[i].hit = append(headers, r.path[1].Key), req.Header.Has(r.path[1].Key)
+			headers, rules[i].hit = append(headers, r.path.Pattern[1].Key), req.Header.Has(r.path.Pattern[1].Key)
 		}
 	}
 	// A callback's URL names the service itself.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 )
 
 // A Proposal is a rule that would hide a difference.
@@ -23,7 +24,7 @@ func propose(root value.Path, a, b value.Value) []Proposal {
 		return value.Diff(x, y)
 	}
 	with := func(rules scope, kind RuleKind, p value.Path) scope {
-		return append(slices.Clip(rules), scoped{rule: &rule{kind: kind, path: slices.Concat(root, p)}})
+		return append(slices.Clip(rules), scoped{rule: &rule{kind: kind, path: ignore.Path{Pattern: slices.Concat(root, p)}}})
 	}
 	// A field whose values are the same, taken together, has only moved: its list is to blame.
 	var moved []value.Path
@@ -58,7 +59,7 @@ func propose(root value.Path, a, b value.Value) []Proposal {
 	}
 	var proposals []Proposal
 	for _, r := range sorting(lists) {
-		proposals = append(proposals, Proposal{r.kind, r.path.String()})
+		proposals = append(proposals, Proposal{r.kind, r.path.Pattern.String()})
 	}
 	return proposals
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 )
 
 // A RuleKind is what a rule does, spelled as its key in reprise.toml.
@@ -38,7 +39,7 @@ var (
 type rule struct {
 	kind  RuleKind
 	route *route.Pattern // nil for everywhere
-	path  value.Path
+	path  ignore.Path
 	hits  atomic.Int64
 }
 
@@ -109,25 +110,26 @@ func (r *Rules) addNoise(on *route.Pattern, noise config.Noise) error {
 	return nil
 }
 
-func parseRulePath(kind RuleKind, text string) (value.Path, error) {
+var pathSyntax = ignore.Syntax{
+	Roots:           []string{"body", "header", "trailer", "query", "path"},
+	Caseless:        []string{"header", "trailer"},
+	AllowEverything: true,
+	Example:         "body.items[*].updated_at",
+}
+
+func parseRulePath(kind RuleKind, text string) (ignore.Path, error) {
 	if kind == MatchHeader {
 		if !httpguts.ValidHeaderFieldName(text) {
-			return nil, fmt.Errorf("%q is not the name of a header", text)
+			return ignore.Path{}, fmt.Errorf("%q is not the name of a header", text)
 		}
-		return headerPath.Key(strings.ToLower(text)), nil
+		return ignore.Path{Pattern: headerPath.Key(strings.ToLower(text))}, nil
 	}
-	p, err := value.ParsePath(text)
+	p, err := pathSyntax.Parse(text)
 	if err != nil {
-		return nil, err
+		return ignore.Path{}, err
 	}
-	if len(p) == 0 || p[0].Kind != value.StepAnyDepth && !slices.Contains([]string{"body", "header", "trailer", "query", "path"}, p[0].Key) {
-		return nil, fmt.Errorf("path %q must start with body, header, trailer, query, path or **, as in body.items[*].updated_at", text)
-	}
-	if len(p) > 1 && (p[0].Key == "header" || p[0].Key == "trailer") {
-		p[1].Key = strings.ToLower(p[1].Key)
-	}
-	if kind == Carry && amountLike(lastKey(p)) {
-		return nil, fmt.Errorf("path %q names an amount, and an amount is never carried", text)
+	if kind == Carry && amountLike(lastKey(p.Pattern)) {
+		return ignore.Path{}, fmt.Errorf("path %q names an amount, and an amount is never carried", text)
 	}
 	return p, nil
 }
@@ -149,8 +151,8 @@ func (r *Rules) Uses() []RuleUse {
 	var uses []RuleUse
 	for _, rule := range r.all {
 		use := RuleUse{Kind: rule.kind, Hits: rule.hits.Load(), Sweeping: rule.sweeping()}
-		if rule.path != nil {
-			use.Path = rule.path.String()
+		if rule.path.Pattern != nil {
+			use.Path = rule.path.Pattern.String()
 		}
 		if rule.route != nil {
 			use.Route = rule.route.String()
@@ -161,7 +163,7 @@ func (r *Rules) Uses() []RuleUse {
 }
 
 func (r *rule) sweeping() bool {
-	return r.kind == Ignore && r.path[0].Key != "query" && !slices.ContainsFunc(r.path[1:], func(s value.Step) bool {
+	return r.kind == Ignore && r.path.Pattern[0].Key != "query" && !slices.ContainsFunc(r.path.Pattern[1:], func(s value.Step) bool {
 		return s.Kind == value.StepKey || s.Kind == value.StepIndex
 	})
 }
@@ -218,14 +220,14 @@ func (s scope) names(kind RuleKind, at value.Path) (found bool) {
 // loosens reports whether an ignore or unordered rule could name something under root.
 func (s scope) loosens(root value.Path) bool {
 	return slices.ContainsFunc(s, func(r scoped) bool {
-		return (r.kind == Ignore || r.kind == Unordered) && (r.path[0] == root[0] || r.path[0].Kind == value.StepAnyDepth)
+		return (r.kind == Ignore || r.kind == Unordered) && (r.path.Pattern[0] == root[0] || r.path.Pattern[0].Kind == value.StepAnyDepth)
 	})
 }
 
 // reaches reports whether a rule could name the part at, or something under it.
 func (s scope) reaches(at value.Path) bool {
 	return slices.ContainsFunc(s, func(r scoped) bool {
-		return slices.Contains(r.path, value.Step{Kind: value.StepAnyDepth}) || r.path[:min(len(r.path), len(at))].Matches(at)
+		return slices.Contains(r.path.Pattern, value.Step{Kind: value.StepAnyDepth}) || r.path.Pattern[:min(len(r.path.Pattern), len(at))].Matches(at)
 	})
 }
 
