@@ -10,7 +10,7 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// Draft is a record before it has its place in a log.
+// Draft is a record that has not been appended yet, and so has no position, link or timestamp.
 type Draft struct {
 	Kind string
 	// Members is a canonical JSON object with the writer's own members. It may be empty.
@@ -20,13 +20,11 @@ type Draft struct {
 	Key Digest
 }
 
-// Append adds a record for each draft, in order and next to each other, and
-// returns their positions once they would survive a power cut. Concurrent calls
-// share one sync. The drafts are not retained.
+// Append adds a record for each draft, in order and next to each other, and returns their positions once they would
+// survive a power cut. Concurrent calls share one sync. The drafts are not retained.
 //
-// A call that is cancelled while it waits its turn adds nothing. After a crash,
-// or an error that storage would not let it undo, some of the records may be in
-// the log although they were never acknowledged.
+// A call that is cancelled before its commit begins adds nothing. After a crash, or a failed write that could not
+// be rolled back, some of the records may be in the log although they were never acknowledged.
 func (l *Log) Append(ctx context.Context, drafts ...Draft) ([]Position, error) {
 	return l.appendDrafts(ctx, nil, drafts)
 }
@@ -44,7 +42,7 @@ func (l *Log) AppendRecords(ctx context.Context, records []Record) error {
 	if len(records) == 0 {
 		return nil
 	}
-	// A caller can change a Record's fields, so they are checked afresh.
+	// A caller can change a Record's fields, so each line is parsed again.
 	var p parser
 	checked := make([]Record, len(records))
 	for i := range records {
@@ -63,10 +61,10 @@ func (l *Log) AppendRecords(ctx context.Context, records []Record) error {
 	return l.submit(ctx, &request{after: &head, copies: checked})
 }
 
-// checkedDraft knows where this package's own members go among the writer's.
+// checkedDraft is a valid draft, with the places among its members where the log's own members must be inserted.
 type checkedDraft struct {
 	Draft
-	cuts [len(ownKeys)]uint32 // offsets of the brace or comma before which each belongs
+	insertAt [len(ownKeys)]uint32 // for each of ownKeys, the offset in Members at which it is inserted
 }
 
 var draftParsers = sync.Pool{New: func() any { return new(parser) }}
@@ -110,7 +108,7 @@ func checkDrafts(drafts []Draft) ([]checkedDraft, error) {
 func (c *checkedDraft) check(p *parser, d Draft) error {
 	const (
 		maxKind = 128
-		ownSize = 1024 // more than our members take, with the longest kind escaped
+		ownSize = 1024 // an upper bound on the log's own members, with the longest kind escaped
 	)
 	if d.Kind == "" || len(d.Kind) > maxKind || !utf8.ValidString(d.Kind) {
 		return fmt.Errorf("a kind is 1 to %d bytes of UTF-8", maxKind)
@@ -129,37 +127,49 @@ func (c *checkedDraft) check(p *parser, d Draft) error {
 	c.Draft = d
 	for i, key := range ownKeys {
 		if o.shape.has[i] {
-			return fmt.Errorf("the member %q is the log's to set", key)
+			return fmt.Errorf("the member %q is reserved: the log sets it", key)
 		}
-		c.cuts[i] = uint32(o.before(o.shape.own[i]))
+		c.insertAt[i] = uint32(o.before(o.shape.own[i]))
 	}
 	return nil
 }
 
-// appendLine appends the record's line, without its end.
+// appendLine appends the record's line, without a line end.
+//
+// It splices the log's own members into the draft's text, which is already canonical. Decoding and encoding the
+// object would be simpler, but this runs for every record while the log is locked; bench/audit measures it.
 func (c *checkedDraft) appendLine(dst []byte, prev *Digest, timestamp []byte) []byte {
-	// Every member is written after a comma, and the first comma then becomes the brace.
-	start, at := len(dst), uint32(0)
-	theirs := func(end uint32) {
-		if end > at {
-			dst = append(append(dst, ','), c.Members[at+1:end]...)
-			at = end
+	// Every member is written after a comma, and the first comma then becomes the opening brace.
+	start := len(dst)
+	var copied uint32
+	copyMembers := func(end uint32) {
+		if end > copied {
+			dst = append(dst, ',')
+			dst = append(dst, c.Members[copied+1:end]...)
+			copied = end
 		}
 	}
-	theirs(c.cuts[ownFormat])
+	copyMembers(c.insertAt[ownFormat])
 	dst = append(dst, `,"format":1`...)
-	theirs(c.cuts[ownKind])
-	dst = value.AppendString(append(dst, `,"kind":`...), c.Kind)
-	theirs(c.cuts[ownPrev])
+
+	copyMembers(c.insertAt[ownKind])
+	dst = append(dst, `,"kind":`...)
+	dst = value.AppendString(dst, c.Kind)
+
+	copyMembers(c.insertAt[ownPrev])
 	if prev.IsZero() {
 		dst = append(dst, `,"prev_sha256":null`...)
 	} else {
-		dst, _ = prev.AppendText(append(dst, `,"prev_sha256":"`...))
+		dst = append(dst, `,"prev_sha256":"`...)
+		dst, _ = prev.AppendText(dst)
 		dst = append(dst, '"')
 	}
-	theirs(c.cuts[ownTimestamp])
-	dst = append(append(dst, `,"timestamp":`...), timestamp...)
-	theirs(uint32(max(len(c.Members)-1, 0)))
+
+	copyMembers(c.insertAt[ownTimestamp])
+	dst = append(dst, `,"timestamp":`...)
+	dst = append(dst, timestamp...)
+
+	copyMembers(uint32(max(len(c.Members)-1, 0)))
 	dst[start] = '{'
 	return append(dst, '}')
 }

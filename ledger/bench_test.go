@@ -19,7 +19,7 @@ func BenchmarkMillion(b *testing.B) {
 	const runs, batchSize = 1_000_000, 2000
 	template := runDraft(1, ledger.Digest{}).Members
 	fill := func(dir string) {
-		j, err := openJournaled(b.Context(), dir)
+		j, err := openLogAndStore(b.Context(), dir)
 		must(b, err)
 		var wg sync.WaitGroup
 		const writers = 4

@@ -14,10 +14,17 @@ import (
 	"time"
 )
 
-// A chain cannot show that its tail was cut, so a writer that trusted the log alone would number its
-// records again from wherever logrotate or a restore had left it. Two witnesses prevent that. A [Log]
-// remembers the last head that it saw. A store, which outlives the process, remembers it in two marks:
-// one says which log it serves, by the hash of that log's first record, and one how far that log has got.
+// Binding a store to a log protects against a lost tail. A chain whose last records were cut off, by logrotate or
+// by a restore from backup, is still a valid chain. A writer that trusted it would use the same line numbers for
+// new records. So the log's head is remembered in two other places, and each commit first checks, while it holds
+// the log's lock, that the log still has those records:
+//
+//   - A [Log] remembers the last head that this process saw.
+//   - A bound store, which outlives the process, keeps two marks. "log-ID" says that the store belongs to the log
+//     whose first record has the hash ID. "head-ID" holds the last head of that log.
+//
+// The head mark is written after the commit and is not synced, so it may be behind the log but is never ahead of
+// it. A stale mark only weakens the check; it cannot cause a false alarm.
 const (
 	logMarkPrefix  = "log-"
 	headMarkPrefix = "head-"
@@ -26,21 +33,21 @@ const (
 var (
 	// ErrCut is matched by the error for a log that no longer has a record which was seen in it.
 	ErrCut = errors.New("the log has lost records")
-	// ErrOtherLog is matched by the error for a store that serves another log.
+	// ErrOtherLog is matched by the error for a store that is bound to another log.
 	ErrOtherLog = errors.New("the store belongs to another log")
 )
 
-// SharedMark is the mark of a store that had journals before it was bound, when nobody has yet said whose they
-// are. Such a store may serve logs that [BoundLogs] does not list.
+// SharedMark names the mark of a store that already held attachments when it was first bound, until someone
+// confirms which logs they belong to. Such a store may be used by logs that [BoundLogs] does not list.
 const SharedMark = "maybe-shared"
 
-// IsBindingMark reports whether a mark tells which logs a store serves, or how far they have got.
+// IsBindingMark reports whether name is one of the marks that bind a store to its logs and record their heads.
 func IsBindingMark(name string) bool {
 	return name == SharedMark || strings.HasPrefix(name, logMarkPrefix) || strings.HasPrefix(name, headMarkPrefix)
 }
 
-// HeadMark returns the name of the mark that says how far the log with an [Log.ID] has got.
-func HeadMark(id Digest) string { return headMarkPrefix + id.String() }
+// headMarkName returns the name of the mark that holds the head of the log with the given [Log.ID].
+func headMarkName(id Digest) string { return headMarkPrefix + id.String() }
 
 // ID returns the hash of the log's first record, which its copies share. It is zero while the log is empty.
 func (l *Log) ID(ctx context.Context) (Digest, error) {
@@ -48,14 +55,14 @@ func (l *Log) ID(ctx context.Context) (Digest, error) {
 	return summary.Head.Hash, err
 }
 
-// BoundLogs returns the IDs of the logs that a store serves, each with the last head that the
-// store saw, or zero. Only a store that was shared before it was bound has more than one.
+// BoundLogs returns the IDs of the logs that a store is bound to, each with the last head that the store recorded,
+// or zero. Only a store that was shared before it was bound has more than one.
 func BoundLogs(ctx context.Context, marks MarkStore) (map[Digest]Position, error) {
 	heads := map[Digest]Position{}
 	err := marks.EachMark(ctx, logMarkPrefix, func(name string) error {
 		id, err := ParseDigest(strings.TrimPrefix(name, logMarkPrefix))
 		if err != nil {
-			return nil //nolint:nilerr // It is not ours.
+			return nil //nolint:nilerr // The name only happens to have the prefix.
 		}
 		heads[id], err = readHeadMark(ctx, marks, id)
 		return err
@@ -63,7 +70,7 @@ func BoundLogs(ctx context.Context, marks MarkStore) (map[Digest]Position, error
 	return heads, err
 }
 
-// AddBoundLog lets a store serve the log with an [Log.ID], whatever others it serves.
+// AddBoundLog binds a store to the log with the given [Log.ID], even if it is already bound to others.
 func AddBoundLog(ctx context.Context, marks MarkStore, id Digest) error {
 	if err := marks.Mark(ctx, logMarkPrefix+id.String(), nil); !errors.Is(err, fs.ErrExist) {
 		return err
@@ -71,55 +78,56 @@ func AddBoundLog(ctx context.Context, marks MarkStore, id Digest) error {
 	return nil
 }
 
-// SetBoundHead tells a store how far the log with an [Log.ID] has got, unless it has seen it get further.
+// SetBoundHead records in a store the head of the log with the given [Log.ID], unless it has a later one.
 func SetBoundHead(ctx context.Context, marks MarkStore, id Digest, head Position) error {
 	stored, err := readHeadMark(ctx, marks, id)
 	if err != nil || stored.Line >= head.Line {
 		return err
 	}
-	// A new mark is durable, which one that is written over would not be.
-	if err := marks.Unmark(ctx, HeadMark(id)); err != nil {
+	// Delete and create the mark, because SetMark is not durable.
+	if err := marks.Unmark(ctx, headMarkName(id)); err != nil {
 		return err
 	}
-	return marks.Mark(ctx, HeadMark(id), landmark{head: head}.text())
+	return marks.Mark(ctx, headMarkName(id), seekPoint{head: head}.encode())
 }
 
 // readHeadMark returns zero for a mark that is absent, or that a power cut garbled.
 func readHeadMark(ctx context.Context, marks MarkStore, id Digest) (Position, error) {
-	text, err := marks.ReadMark(ctx, HeadMark(id))
+	text, err := marks.ReadMark(ctx, headMarkName(id))
 	if err != nil {
 		return Position{}, ignoreAbsent(err)
 	}
-	return parseLandmark(text).head, nil
+	return parseSeekPoint(text).head, nil
 }
 
-// Bind ties a store, or the log's own marks, to the log. From then on the store remembers how far the
-// log has got, and no process that binds it appends to a log that falls short of that. The error
-// matches [ErrCut] or [ErrOtherLog], or else is a failure of storage. Binding again costs nothing.
+// Bind ties a store, or the log's own marks, to the log. From then on the store records the log's head, and no
+// process that binds the store appends to a log that lacks that record. The error matches [ErrCut] or
+// [ErrOtherLog], or else is a failure of storage. Binding again costs nothing.
 //
-// A store on this machine learns of each commit before it is acknowledged. One across a network learns
-// of the first at once, of later ones within a second, and of the last when the log is closed.
+// A store on this machine is updated before each commit is acknowledged. A remote store is updated at the first
+// commit, within a second of later ones, and when the log is closed.
 //
-// So that adding or dropping a store is no way round this, the log's own marks are bound too. For a file
-// that holds if they are in use, and also for a store in PATH.attachments.
+// The log's own marks are bound too, so that adding or dropping a store does not bypass the check. For a log in a
+// file, they are bound only if they are already in use, and so is a store in PATH.attachments.
 func (l *Log) Bind(ctx context.Context, marks MarkStore) error {
 	if l.IsBound(marks) {
 		return nil
 	}
-	others, err := l.otherWitnesses(ctx, marks)
+	others, err := l.otherMarkStores(ctx, marks)
 	if err != nil {
 		return fmt.Errorf("cannot append to %s: %w", l, err)
 	}
-	// The one that was asked for goes last, since it is by that one that IsBound knows of success.
-	for _, witness := range append(others, marks) {
-		if err := l.bind(ctx, witness); err != nil {
+	// The requested store goes last, so that IsBound is true only if all succeeded.
+	for _, store := range append(others, marks) {
+		if err := l.bind(ctx, store); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (l *Log) otherWitnesses(ctx context.Context, marks MarkStore) ([]MarkStore, error) {
+// otherMarkStores returns the places besides marks that Bind must also bind.
+func (l *Log) otherMarkStores(ctx context.Context, marks MarkStore) ([]MarkStore, error) {
 	file, isFile := l.backend.(*fileLog)
 	if !isFile {
 		return []MarkStore{l.Marks()}, nil
@@ -172,7 +180,7 @@ func (l *Log) bind(ctx context.Context, marks MarkStore) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !slices.ContainsFunc(l.bindings, b.isOfSameStore) {
+	if !slices.ContainsFunc(l.bindings, b.hasSameStore) {
 		l.bindings = append(slices.Clip(l.bindings), b)
 	}
 	return nil
@@ -180,7 +188,7 @@ func (l *Log) bind(ctx context.Context, marks MarkStore) error {
 
 // IsBound reports whether [Log.Bind] has succeeded for marks on this Log.
 func (l *Log) IsBound(marks MarkStore) bool {
-	return slices.ContainsFunc(l.boundStores(), (&binding{marks: marks}).isOfSameStore)
+	return slices.ContainsFunc(l.boundStores(), (&binding{marks: marks}).hasSameStore)
 }
 
 func (l *Log) boundStores() []*binding {
@@ -189,8 +197,8 @@ func (l *Log) boundStores() []*binding {
 	return l.bindings
 }
 
-// Check goes as far towards appending as it can without adding a record. It fails if the log cannot
-// be locked and read, or has lost records that this process or a bound store has seen.
+// Check does all that an append does except add a record. It fails if the log cannot be locked and read, or has
+// lost records that this process or a bound store has seen.
 func (l *Log) Check(ctx context.Context) error {
 	for _, b := range l.boundStores() {
 		if err := b.refresh(ctx); err != nil {
@@ -204,22 +212,22 @@ func (l *Log) Check(ctx context.Context) error {
 type binding struct {
 	log   *Log
 	marks MarkStore
-	lag   time.Duration // the least time between two updates of the head's mark
+	lag   time.Duration // the least time between two writes of the head mark
 
 	mu      sync.Mutex
 	id      Digest   // of the log; zero while it is empty
-	listed  bool     // the store has the log's mark
-	stored  Position // what the head's mark was last seen to say
-	newest  Position // what it should say
+	listed  bool     // the store has the "log-ID" mark
+	stored  Position // the head mark, as last read or written
+	newest  Position // the head that the mark should hold
 	updated time.Time
-	timer   *time.Timer // set while an update is put off
+	timer   *time.Timer // set while an update is delayed
 }
 
-func (b *binding) isOfSameStore(other *binding) bool {
+func (b *binding) hasSameStore(other *binding) bool {
 	return reflect.ValueOf(b.marks).Comparable() && b.marks == other.marks
 }
 
-// refresh reads what the store remembers.
+// refresh reads the head mark again.
 func (b *binding) refresh(ctx context.Context) error {
 	b.mu.Lock()
 	id := b.id
@@ -237,8 +245,8 @@ func (b *binding) refresh(ctx context.Context) error {
 	return nil
 }
 
-// identify finds the log among those that the store serves. It reads the marks before the log, so
-// that it cannot see the mark of another process's first record and miss the record.
+// identify finds the log among those that the store is bound to. It reads the marks before the log. In the other
+// order it could see an empty log, and then the mark that another process made for its first record.
 func (b *binding) identify(ctx context.Context) error {
 	heads, err := BoundLogs(ctx, b.marks)
 	if err != nil {
@@ -254,29 +262,32 @@ func (b *binding) identify(ctx context.Context) error {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.id, b.listed, b.stored = id, listed, stored
+	b.id = id
+	b.listed = listed
+	b.stored = stored
 	return nil
 }
 
 func (b *binding) otherLogError(id Digest) error {
-	how := "begins with another record"
+	difference := "begins with another record"
 	if id.IsZero() {
-		how = "is empty"
+		difference = "is empty"
 	}
-	anew := "give it a new name and a journal of its own"
+	advice := "give it a new name and a store of its own"
 	if areSameMarks(b.marks, b.log.Marks()) {
-		anew = "give it a new name, or delete those marks too"
+		advice = "give it a new name, or delete those marks too"
 	}
-	return fmt.Errorf("%w: %s serves a log that has records, and this one %s\n"+
-		"hint: if the log was rotated or emptied, put its records back under this name; to start a new log, %s", ErrOtherLog, b.marks, how, anew)
+	return fmt.Errorf("%w: %s is bound to a log that has records, and this log %s\n"+
+		"hint: if the log was rotated or emptied, put its records back under this name; to start a new log, %s",
+		ErrOtherLog, b.marks, difference, advice)
 }
 
 // beforeCommit returns the head that the log must have reached.
 func (b *binding) beforeCommit(ctx context.Context) (Position, error) {
 	b.mu.Lock()
-	unnamed := b.id.IsZero()
+	unidentified := b.id.IsZero()
 	b.mu.Unlock()
-	if unnamed || b.lag == 0 {
+	if unidentified || b.lag == 0 {
 		if err := b.refresh(ctx); err != nil {
 			return Position{}, err
 		}
@@ -286,8 +297,8 @@ func (b *binding) beforeCommit(ctx context.Context) (Position, error) {
 	return b.stored, nil
 }
 
-// afterCommit tells the store of a head that is durable. The records are safe whatever becomes of
-// that, so a failure is not theirs: the next commit tries again.
+// afterCommit records a durable head in the store, now or after b.lag. A failure is not reported: the records are
+// already safe, and the next commit tries again.
 func (b *binding) afterCommit(head Position) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -300,7 +311,7 @@ func (b *binding) afterCommit(head Position) {
 	}
 }
 
-// flush makes an update that was put off.
+// flush makes a delayed update now.
 func (b *binding) flush() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -311,12 +322,12 @@ func (b *binding) flush() {
 	}
 }
 
-// update is called with b.mu held.
+// update writes the head mark, and the log's mark if the store lacks it. The caller holds b.mu.
 func (b *binding) update() {
 	if b.newest.Line == 0 || b.listed && b.newest.Line <= b.stored.Line {
 		return
 	}
-	// Commits wait for this, so a store that does not answer is soon given up.
+	// Commits wait for this update, so the timeout is short.
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	defer func() { b.updated = time.Now() }()
@@ -331,45 +342,49 @@ func (b *binding) update() {
 		return
 	}
 	b.listed = true
-	if b.marks.SetMark(ctx, HeadMark(b.id), landmark{head: b.newest}.text()) == nil {
+	if b.marks.SetMark(ctx, headMarkName(b.id), seekPoint{head: b.newest}.encode()) == nil {
 		b.stored = b.newest
 	}
 }
 
-// A sighting is a record that someone saw in the log, and that must still be there.
-type sighting struct {
+// A seenRecord is a record that this process or a bound store has seen in the log. The log must still have it.
+type seenRecord struct {
 	Position
 	by *binding // nil for this process
 }
 
-// check is called while other writers are shut out.
-func (s sighting) check(ctx context.Context, tail Tail) error {
+// check returns an error that matches [ErrCut] if the log no longer has the record. The caller holds the log's
+// lock.
+func (s seenRecord) check(ctx context.Context, tail Tail) error {
 	head := tail.Head()
 	switch {
 	case s.Line == 0 || s.Position == head:
 		return nil
 	case s.Line > head.Line:
-		return s.lost(fmt.Sprintf("it has %d now", head.Line))
+		return s.lostError(fmt.Sprintf("it has %d now", head.Line))
 	case s.Line < head.Line:
 		hash, err := hashAt(ctx, tail, s.Line)
 		if err != nil || hash == s.Hash {
 			return err
 		}
 	}
-	return s.lost("that line is another record now")
+	return s.lostError("that line is another record now")
 }
 
-func (s sighting) lost(now string) error {
-	who, accept := "this process", "restart"
+func (s seenRecord) lostError(now string) error {
+	who := "this process"
+	accept := "restart"
 	if s.by != nil {
 		s.by.mu.Lock()
 		defer s.by.mu.Unlock()
 		who = s.by.marks.String()
-		accept = fmt.Sprintf("stop its writers and delete the mark %s there, and wherever else the log has it", HeadMark(s.by.id))
+		accept = fmt.Sprintf("stop its writers and delete the mark %s there, and wherever else the log has it",
+			headMarkName(s.by.id))
 	}
-	return fmt.Errorf("%w: %s has seen it reach line %d, and %s; going on would give out line numbers twice\n"+
-		"hint: if it was rotated, cut or restored, put the records back under this name, or start a log with a new name and a new journal; "+
-		"to give those records up for good, %s", ErrCut, who, s.Line, now, accept)
+	return fmt.Errorf("%w: %s has seen it reach line %d, and %s; appending would reuse line numbers\n"+
+		"hint: if it was rotated, cut or restored, put the records back under this name, "+
+		"or start a log with a new name and a new store; to give those records up for good, %s",
+		ErrCut, who, s.Line, now, accept)
 }
 
 func hashAt(ctx context.Context, tail Tail, line int64) (Digest, error) {
@@ -377,7 +392,8 @@ func hashAt(ctx context.Context, tail Tail, line int64) (Digest, error) {
 	if err != nil {
 		return Digest{}, err
 	}
-	for r := bufio.NewReaderSize(lines, 1<<10); ; {
+	r := bufio.NewReaderSize(lines, 1<<10)
+	for {
 		text, err := r.ReadBytes('\n')
 		if err != nil && !errors.Is(err, io.EOF) {
 			return Digest{}, err

@@ -9,30 +9,34 @@ import (
 	"sync/atomic"
 )
 
-// A scan's first chunk is small, for the sake of short logs and single records.
-// Later ones are as large as fits a core's cache.
+// A scan's first chunk is small, which suits short logs and reads of one record. Later chunks are sized to fit a
+// core's cache.
 const (
 	firstChunkSize = 16 << 10
 	chunkSize      = 256 << 10
 )
 
-// chunk is a run of whole lines of a log, or the log's end, and what was found in it.
+// chunk is some consecutive lines of a log, and the result of parsing them. Only the log's last chunk may end in
+// the middle of a line.
 type chunk struct {
 	buffer []byte
 	text   []byte
-	err    error // the failed read that follows text
+	err    error // the read error that came after text, if any
 
 	parser     parser
 	records    []Record
-	flaw       *flaw  // of the line after records
+	flaw       *flaw  // what is wrong with the line after records, if anything
 	unfinished []byte // that line, if it is the log's last and has no end
-	torn       int
+	torn       int    // the length of unfinished, once link has found it to be torn
 }
 
 // parse checks the lines and the links between them, up to the first flaw.
 func (c *chunk) parse() {
 	c.parser.reset()
-	c.records, c.flaw, c.unfinished, c.torn = c.records[:0], nil, nil, 0
+	c.records = c.records[:0]
+	c.flaw = nil
+	c.unfinished = nil
+	c.torn = 0
 	rest := c.text
 	for line := range bytes.Lines(c.text) {
 		rest = rest[len(line):]
@@ -48,7 +52,7 @@ func (c *chunk) parse() {
 			if line[len(line)-1] != '\n' && len(raw) <= MaxRecordSize {
 				c.unfinished = line
 			} else if c.flaw.newer {
-				c.flaw.disowned = disowned(raw, rest)
+				c.flaw.nextLink = checkNextLink(raw, rest)
 			}
 		} else if n > 0 && !r.follows(&c.records[n-1].Hash) {
 			c.flaw = r.badLink(c.records[n-1].Hash)
@@ -60,8 +64,8 @@ func (c *chunk) parse() {
 	}
 }
 
-// disowned returns what is wrong if the first line of rest is a record that does not link to raw.
-func disowned(raw, rest []byte) *flaw {
+// checkNextLink returns the flaw of the first line of rest, if that is a record which does not link to raw.
+func checkNextLink(raw, rest []byte) *flaw {
 	for line := range bytes.Lines(rest) {
 		if text := content(line); text != nil {
 			var next Record
@@ -74,7 +78,7 @@ func disowned(raw, rest []byte) *flaw {
 	return nil
 }
 
-// chunker cuts a stream at line ends.
+// chunker splits a stream into chunks at line ends.
 type chunker struct {
 	r       io.Reader
 	atStart bool
@@ -87,7 +91,7 @@ func newChunker(r io.Reader, atStart bool) *chunker {
 	return &chunker{r: r, atStart: atStart, size: firstChunkSize}
 }
 
-// next fills c and reports whether there was anything, even an error, to fill it with.
+// next reads the next lines, or a read error, into c. It returns false when there is nothing more.
 func (k *chunker) next(ctx context.Context, c *chunk) bool {
 	if k.stopped.Load() {
 		return false
@@ -95,9 +99,10 @@ func (k *chunker) next(ctx context.Context, c *chunk) bool {
 	if cap(c.buffer) > 4*chunkSize {
 		c.buffer = nil
 	}
-	text, err := append(c.buffer[:0], k.rest...), ctx.Err()
+	text := append(c.buffer[:0], k.rest...)
+	err := ctx.Err()
 	end := 0 // of the last whole line
-	for end == 0 && err == nil && len(text) <= MaxRecordSize+len(byteOrderMark+"\r") {
+	for end == 0 && err == nil && len(text) <= MaxRecordSize+maxLineOverhead {
 		start := len(text)
 		text, err = fill(k.r, text, max(k.size-start, start))
 		if i := bytes.LastIndexByte(text[start:], '\n'); i >= 0 {
@@ -106,21 +111,26 @@ func (k *chunker) next(ctx context.Context, c *chunk) bool {
 	}
 	// Only the true end of the stream, or a line that is too long, may leave a line unfinished.
 	if err == io.EOF || err == nil && end == 0 { //nolint:errorlint // a wrapped EOF is a failed read
-		end, err = len(text), nil
+		end = len(text)
+		err = nil
 		k.stopped.Store(true)
 	} else if err != nil {
 		k.stopped.Store(true)
 	}
-	c.buffer, c.text, c.err = text, text[:end], err
-	k.rest, k.size = append(k.rest[:0], text[end:]...), chunkSize
+	c.buffer = text
+	c.text = text[:end]
+	c.err = err
+	k.rest = append(k.rest[:0], text[end:]...)
+	k.size = chunkSize
 	if k.atStart {
-		c.text, k.atStart = bytes.TrimPrefix(c.text, []byte(byteOrderMark)), false
+		c.text = trimBOM(c.text)
+		k.atStart = false
 	}
 	return true
 }
 
-// fill appends n bytes of r to text, or fewer with an error. Unlike io.ReadFull
-// it keeps the end of the stream apart from a source's own io.ErrUnexpectedEOF.
+// fill appends n bytes of r to text, or fewer with an error. Unlike io.ReadFull, it lets the caller tell the end of
+// the stream from an io.ErrUnexpectedEOF that r itself returned.
 func fill(r io.Reader, text []byte, n int) ([]byte, error) {
 	want := len(text) + n
 	text = slices.Grow(text, n)

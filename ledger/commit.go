@@ -8,15 +8,15 @@ import (
 	"time"
 )
 
-// request is one call's share of a commit. With no drafts and no copies it only checks the log.
+// request is what one call adds to a commit. With no drafts and no copies, it only checks the log.
 type request struct {
 	after   *Digest
 	drafts  []checkedDraft
 	copies  []Record
-	binding *binding // that is about to be made, and that only this request is held to
+	binding *binding // a binding that is being made; only this request is checked against it
 
 	positions []Position
-	err       error // why this request alone was left out
+	err       error // why this request was refused, when the rest of the commit was not
 }
 
 func (l *Log) submit(ctx context.Context, req *request) error {
@@ -34,7 +34,8 @@ func (l *Log) enqueue(ctx context.Context, requests []*request) error {
 	return l.queue.Do(ctx, requests)
 }
 
-// commit chains a group of requests to the head and makes them durable.
+// commit chains a group of requests to the head and makes them durable with one call of [Backend.Extend]. The queue
+// runs one commit at a time; see package group.
 func (l *Log) commit(ctx context.Context, groups [][]*request) error {
 	const maxKept = 16 << 20
 	defer func() {
@@ -42,7 +43,8 @@ func (l *Log) commit(ctx context.Context, groups [][]*request) error {
 			l.lines = nil
 		}
 	}()
-	c := &pendingCommit{Log: l, index: l.keys.Load(), sightings: []sighting{{Position: l.seen}}}
+	c := &pendingCommit{Log: l, index: l.keys.Load()}
+	c.required = []seenRecord{{Position: l.seen}}
 	for _, group := range groups {
 		c.requests = append(c.requests, group...)
 	}
@@ -52,7 +54,7 @@ func (l *Log) commit(ctx context.Context, groups [][]*request) error {
 		if err != nil {
 			return err
 		}
-		c.sightings = append(c.sightings, sighting{stored, b})
+		c.required = append(c.required, seenRecord{stored, b})
 	}
 
 	var refusal error
@@ -65,13 +67,15 @@ func (l *Log) commit(ctx context.Context, groups [][]*request) error {
 	})
 	if err != nil {
 		return err
-	} else if refusal != nil {
+	}
+	if refusal != nil {
 		return refusal
 	}
 
 	l.seen = c.head
 	if len(l.lines) == 0 {
-		return nil // a killed writer may have left that head unsynced, so no store is told of it
+		// Nothing was synced, and a killed writer may have left this head unsynced. So no store may record it.
+		return nil
 	}
 	if c.index != nil {
 		c.index.appended(c.requests, c.time)
@@ -82,23 +86,25 @@ func (l *Log) commit(ctx context.Context, groups [][]*request) error {
 	return nil
 }
 
+// pendingCommit is the state of the commit in progress.
 type pendingCommit struct {
 	*Log
-	requests  []*request
-	sightings []sighting
-	index     *keyIndex // nil if keys are not indexed
+	requests []*request
+	required []seenRecord
+	index    *keyIndex // nil if keys are not indexed
 
 	// These are set by build.
 	head  Position
 	time  time.Time
-	taken map[Digest]int64 // the keys of this commit
+	taken map[Digest]int64 // the line of each key in this commit
 }
 
-// build sets the log's lines. It is called while other writers are shut out, perhaps more than once.
+// build checks the log and sets c.lines to the lines to add. The back end calls it with the log locked, and calls
+// it again if it retries.
 func (c *pendingCommit) build(ctx context.Context, tail Tail) error {
-	// The stores come first, since only their message says how to go on without the lost records.
-	for i := len(c.sightings) - 1; i >= 0; i-- {
-		if err := c.sightings[i].check(ctx, tail); err != nil {
+	// The stores are checked first, because only their error explains how to continue without the lost records.
+	for i := len(c.required) - 1; i >= 0; i-- {
+		if err := c.required[i].check(ctx, tail); err != nil {
 			return err
 		}
 	}
@@ -108,7 +114,9 @@ func (c *pendingCommit) build(ctx context.Context, tail Tail) error {
 		}
 	}
 	// The clock is read under the lock, so that times follow the order of the lines.
-	c.head, c.time, c.taken = tail.Head(), time.Unix(max(c.now().Unix(), 0), 0), nil
+	c.head = tail.Head()
+	c.time = time.Unix(max(c.now().Unix(), 0), 0)
+	c.taken = nil
 	timestamp := strconv.AppendInt(nil, c.time.Unix(), 10)
 	c.lines = c.lines[:0]
 	for _, req := range c.requests {
@@ -125,19 +133,20 @@ func (c *pendingCommit) build(ctx context.Context, tail Tail) error {
 		}
 		for i := range req.copies {
 			c.head = Position{c.head.Line + 1, req.copies[i].Hash}
-			c.lines = append(append(c.lines, req.copies[i].Raw...), '\n')
+			c.lines = append(c.lines, req.copies[i].Raw...)
+			c.lines = append(c.lines, '\n')
 		}
 	}
 	return nil
 }
 
-// admit returns why a request cannot follow the present head.
+// admit returns an error if req cannot be appended after c.head. Otherwise it reserves the request's key, if any.
 func (c *pendingCommit) admit(ctx context.Context, tail Tail, req *request) error {
 	if req.after != nil && *req.after != c.head.Hash {
 		return ErrHeadMoved
 	}
 	if b := req.binding; b != nil {
-		return sighting{b.stored, b}.check(ctx, tail)
+		return seenRecord{b.stored, b}.check(ctx, tail)
 	}
 	if len(req.drafts) != 1 || req.drafts[0].Key.IsZero() {
 		return nil

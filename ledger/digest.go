@@ -31,7 +31,7 @@ func (d Digest) String() string { return hex.EncodeToString(d[:]) }
 // AppendText implements [encoding.TextAppender]. It never fails.
 func (d Digest) AppendText(dst []byte) ([]byte, error) {
 	var digits [digestDigits]byte
-	d.spell(&digits)
+	d.encodeHex(&digits)
 	return append(dst, digits[:]...), nil
 }
 
@@ -49,8 +49,9 @@ func (d *Digest) UnmarshalText(text []byte) error {
 	return fmt.Errorf("%.80q is not a SHA-256 hash: expected 64 hexadecimal digits", string(text))
 }
 
-// spell writes d in lower-case digits, eight at a time: it runs once for every line of a scan.
-func (d *Digest) spell(digits *[digestDigits]byte) {
+// encodeHex writes d in lower-case hexadecimal. It converts eight digits at a time, unlike hex.Encode, because a
+// scan calls it for every line; bench/audit measures that.
+func (d *Digest) encodeHex(digits *[digestDigits]byte) {
 	for i := range len(d) / 4 {
 		x := uint64(binary.LittleEndian.Uint32(d[4*i:]))
 		x = (x | x<<16) & 0x0000ffff0000ffff

@@ -26,22 +26,25 @@ type dirStore struct {
 	queue   *group.Queue[*Batch] // nil unless it may be written
 	packer  packer
 	catalog *pack.Catalog
-	holds   holds
+	locks   lockCache
 }
 
 // OpenDir opens the store in a directory. Of opts it uses Write and MustExist.
 // If the directory is needed and absent, the error matches [fs.ErrNotExist].
 func OpenDir(ctx context.Context, dir string, opts Options) (Store, error) {
 	s := &dirStore{dir: dir, dirMarks: dirMarks{filepath.Join(dir, mark.Dir), opts.Write}}
-	s.packer.dir, s.catalog = s.path(pack.Dir), pack.NewCatalog(dirSource(dir), dirTuning)
+	s.packer.dir = s.path(pack.Dir)
+	s.catalog = pack.NewCatalog(dirSource(dir), dirTuning)
 	if opts.Write && !opts.MustExist {
 		if err := durable.MkdirAll(dir); err != nil {
 			return nil, err
 		}
 	}
-	if info, err := os.Stat(dir); err != nil {
+	info, err := os.Stat(dir)
+	if err != nil {
 		return nil, err
-	} else if !info.IsDir() {
+	}
+	if !info.IsDir() {
 		return nil, fmt.Errorf("%s is not a directory, so it cannot hold attachments", dir)
 	}
 	current, err := s.checkFormat()
@@ -63,7 +66,8 @@ func (s *dirStore) path(names ...string) string {
 
 func (s *dirStore) String() string { return s.dir }
 
-// checkFormat accepts a store with no format file, since copying with "*" leaves that behind.
+// checkFormat reports whether the store has the current format. It accepts a store with no format file, because "cp
+// dir/*" skips that file.
 func (s *dirStore) checkFormat() (current bool, err error) {
 	text, err := os.ReadFile(s.path(pack.FormatFile))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -74,13 +78,14 @@ func (s *dirStore) checkFormat() (current bool, err error) {
 	return pack.CheckFormat(s.dir, text)
 }
 
-// prepare proves that the store can be written, and writes the format file last, as the sign that all is in place.
+// prepare checks that the store can be written, and sets it up if it is new or of an older format. It writes the
+// format file last, so that file shows that the setup is complete.
 func (s *dirStore) prepare(ctx context.Context, current bool) error {
-	h, err := s.join(ctx)
+	lock, err := s.acquire(ctx)
 	if err != nil {
 		return err
 	}
-	defer s.leave(h)
+	defer s.release(lock)
 	if current {
 		probe, err := durable.Begin(s.path("attachment"))
 		if err == nil {
@@ -88,7 +93,7 @@ func (s *dirStore) prepare(ctx context.Context, current bool) error {
 		}
 		return err
 	}
-	// Whoever made the directory may have died before its name was durable.
+	// The process that made the directory may have died before it synced the name.
 	if err := durable.SyncDir(filepath.Dir(filepath.Clean(s.dir))); err != nil && !errors.Is(err, fs.ErrPermission) {
 		return err
 	}
@@ -110,14 +115,14 @@ func (s *dirStore) NewWriter(ctx context.Context) (Writer, error) {
 	if s.queue == nil {
 		return nil, fmt.Errorf("%s: %w", s.dir, ErrReadOnly)
 	}
-	h, err := s.join(ctx)
+	lock, err := s.acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &dirWriter{store: s, hold: h}, nil
+	return &dirWriter{store: s, lock: lock}, nil
 }
 
-// Mark holds a writer, so that a removal does not take its temporary file for a killed writer's.
+// Mark opens a writer, so that a removal does not mistake the mark's temporary file for a leftover and delete it.
 func (s *dirStore) Mark(ctx context.Context, name string, value []byte) error {
 	w, err := s.NewWriter(ctx)
 	if err != nil {
@@ -133,7 +138,7 @@ func ignoreAbsent(err error) error {
 	return err
 }
 
-// eachName lists a directory of any size in flat memory. An absent directory is empty.
+// eachName lists a directory of any size in constant memory. An absent directory is empty.
 func eachName(dir string, visit func(name string) error) error {
 	d, err := os.Open(dir)
 	if err != nil {
@@ -155,7 +160,8 @@ func eachName(dir string, visit func(name string) error) error {
 	}
 }
 
-// putLoose leaves a sound copy alone and replaces a damaged one.
+// putLoose stores data in a file of its own. It keeps an intact file that is already there, and replaces a damaged
+// one.
 func (s *dirStore) putLoose(data []byte) (Digest, error) {
 	hash := Sum(data)
 	path := s.path(hash.String())
@@ -166,7 +172,8 @@ func (s *dirStore) putLoose(data []byte) (Digest, error) {
 	return hash, durable.WriteFile(path, data)
 }
 
-// makeDir makes a directory whose name is durable, even if its maker died before seeing to that.
+// makeDir makes dir if it is absent. It syncs the parent even if dir exists, because the process that made it may
+// have died before doing so.
 func makeDir(dir string) error {
 	if err := durable.MkdirAll(dir); err != nil {
 		return err

@@ -12,25 +12,29 @@ import (
 	"github.com/reprise/reprise/ledger/internal/wait"
 )
 
-// The locks of a store in a directory. A writer never waits for one, so a removal that is slow,
-// stopped or killed holds nobody up. A removal waits for writers by draining the lock that they
-// share: it takes that lock alone once no more can come, and lets go at once.
+// A store in a directory implements the grace period of a [Removal] with four lock files. A writer never waits for
+// a removal, so a removal that is slow, stopped or killed delays no writer.
+//
+// Each open writer holds a shared lock. A removal waits for those writers by draining the lock: it takes the lock
+// exclusively and releases it at once. A steady stream of new writers would starve that, so the removal first
+// closes a gate, and writers that find the gate closed share a second lock instead. The next removal drains that
+// one.
 const (
-	// removalLock is held by a removal throughout, to keep out the next.
+	// removalLock is held exclusively for the whole of a removal, so that only one runs at a time.
 	removalLock = ".removal"
-	// gateLock announces a removal, which holds it from its snapshot to its end.
+	// gateLock is held exclusively by a removal from its snapshot to its end. The gate is then closed.
 	gateLock = ".gate"
-	// writerLock is shared by the writers that found the gate open. The removal that shuts it drains this.
+	// writerLock is shared by the writers that found the gate open. A removal drains it after closing the gate.
 	writerLock = ".lock"
-	// sideLock is shared by the writers that found the gate shut. The next removal drains it before its snapshot.
+	// sideLock is shared by the writers that found the gate closed. The next removal drains it before its snapshot.
 	sideLock = ".side"
 )
 
-// tryLock returns nil if the lock is taken.
+// tryLock takes a lock without waiting. It returns nil and no error if someone else holds it.
 func (s *dirStore) tryLock(name string, mode durable.LockMode) (*durable.File, error) {
 	f, err := durable.TryOpenLocked(s.path(name), os.O_RDWR, mode)
 	if errors.Is(err, fs.ErrNotExist) {
-		// With O_EXCL, a file that root makes goes to the store's owner.
+		// O_EXCL makes package durable give a file that root creates to the store's owner.
 		f, err = durable.TryOpenLocked(s.path(name), os.O_RDWR|os.O_CREATE|os.O_EXCL, mode)
 	}
 	if errors.Is(err, fs.ErrExist) {
@@ -42,7 +46,8 @@ func (s *dirStore) tryLock(name string, mode durable.LockMode) (*durable.File, e
 	return f, err
 }
 
-// awaitLock polls. A blocking call cannot be withdrawn, so it could shut the gate long after its removal gave up.
+// awaitLock waits for a lock by polling. A blocking system call cannot be cancelled, so it could close the gate
+// long after its removal had given up.
 func (s *dirStore) awaitLock(ctx context.Context, name string, mode durable.LockMode) (*durable.File, error) {
 	for pause := time.Millisecond; ; pause = min(2*pause, 50*time.Millisecond) {
 		if f, err := s.tryLock(name, mode); f != nil || err != nil {
@@ -54,6 +59,7 @@ func (s *dirStore) awaitLock(ctx context.Context, name string, mode durable.Lock
 	}
 }
 
+// drain waits until nobody holds a lock.
 func (s *dirStore) drain(ctx context.Context, name string) error {
 	f, err := s.awaitLock(ctx, name, durable.Exclusive)
 	if err != nil {
@@ -62,8 +68,8 @@ func (s *dirStore) drain(ctx context.Context, name string) error {
 	return f.Close()
 }
 
-// newHold takes the writer's lock or, during a removal, the side lock.
-func (s *dirStore) newHold(ctx context.Context) (*hold, error) {
+// lockForWriting takes writerLock or, during a removal, sideLock.
+func (s *dirStore) lockForWriting(ctx context.Context) (*sharedLock, error) {
 	var side *durable.File
 	defer func() {
 		if side != nil {
@@ -77,17 +83,18 @@ func (s *dirStore) newHold(ctx context.Context) (*hold, error) {
 		}
 		if gate != nil {
 			defer gate.Close()
-			file, err := s.awaitLock(ctx, writerLock, durable.Shared) // only whoever has shut the gate takes it alone
-			return &hold{file: file}, err
+			// This does not wait: only a removal that has closed the gate takes writerLock exclusively.
+			file, err := s.awaitLock(ctx, writerLock, durable.Shared)
+			return &sharedLock{file: file}, err
 		}
-		// The gate must be seen shut while the side lock is held. Otherwise that removal
-		// could have ended, and the next have drained the side lock, in between.
+		// The gate must be seen closed while sideLock is held, which takes a second pass of the loop. Otherwise the
+		// removal could end, and the next one drain sideLock, between the two steps.
 		if side != nil {
-			h := &hold{file: side, duringRemoval: true}
+			lock := &sharedLock{file: side, duringRemoval: true}
 			side = nil
-			return h, nil
+			return lock, nil
 		}
-		// If this is being drained, the gate has opened.
+		// If sideLock is busy, the next removal is draining it. Then the gate is open, and the next pass sees that.
 		if side, err = s.tryLock(sideLock, durable.Shared); err != nil {
 			return nil, err
 		}
@@ -95,48 +102,49 @@ func (s *dirStore) newHold(ctx context.Context) (*hold, error) {
 	return nil, ctx.Err()
 }
 
-// holds lets writers that open at about the same time share one lock.
-type holds struct {
+// lockCache lets writers that open at about the same time share one file lock.
+type lockCache struct {
 	mu     sync.Mutex
-	latest *hold
+	latest *sharedLock
 }
 
-// A hold makes the next removal wait.
-type hold struct {
+// A sharedLock is writerLock or sideLock, held for one or more writers. The next removal waits for it.
+type sharedLock struct {
 	file          *durable.File
 	duringRemoval bool
 	taken         time.Time
 	users         int
 }
 
-// joinFor is how long new writers may join a hold without passing the gate.
-const joinFor = 20 * time.Millisecond
+// lockReuseWindow is how long new writers may reuse a sharedLock without checking the gate.
+const lockReuseWindow = 20 * time.Millisecond
 
-// join returns a hold, which the caller must leave.
-func (s *dirStore) join(ctx context.Context) (*hold, error) {
-	s.holds.mu.Lock()
-	if h := s.holds.latest; h != nil && h.users > 0 && time.Since(h.taken) < joinFor {
-		h.users++
-		s.holds.mu.Unlock()
-		return h, nil
+// acquire returns a lock for one writer. The caller must release it.
+func (s *dirStore) acquire(ctx context.Context) (*sharedLock, error) {
+	s.locks.mu.Lock()
+	if lock := s.locks.latest; lock != nil && lock.users > 0 && time.Since(lock.taken) < lockReuseWindow {
+		lock.users++
+		s.locks.mu.Unlock()
+		return lock, nil
 	}
-	s.holds.mu.Unlock()
-	h, err := s.newHold(ctx)
+	s.locks.mu.Unlock()
+	lock, err := s.lockForWriting(ctx)
 	if err != nil {
 		return nil, err
 	}
-	h.taken, h.users = time.Now(), 1
-	s.holds.mu.Lock()
-	defer s.holds.mu.Unlock()
-	s.holds.latest = h
-	return h, nil
+	lock.taken = time.Now()
+	lock.users = 1
+	s.locks.mu.Lock()
+	defer s.locks.mu.Unlock()
+	s.locks.latest = lock
+	return lock, nil
 }
 
-func (s *dirStore) leave(h *hold) {
-	s.holds.mu.Lock()
-	defer s.holds.mu.Unlock()
-	h.users--
-	if h.users == 0 {
-		_ = h.file.Close() // nothing was written to it
+func (s *dirStore) release(lock *sharedLock) {
+	s.locks.mu.Lock()
+	defer s.locks.mu.Unlock()
+	lock.users--
+	if lock.users == 0 {
+		_ = lock.file.Close() // nothing was written to it
 	}
 }

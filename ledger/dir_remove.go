@@ -16,13 +16,14 @@ import (
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
-// dirRemoval is a [Removal] from a directory. Its snapshot is the packs that it
-// lists, and all loose attachments, since nobody adds one while the gate is shut.
+// dirRemoval is a [Removal] from a directory. Its snapshot is the packs that it listed when it began, and all loose
+// attachments, since no writer adds one while the gate is closed. dir_lock.go explains the locks.
 type dirRemoval struct {
-	store      *dirStore
-	turn, gate *durable.File
-	packs      []string
-	temporary  []string // paths; those that outlast the grace period are killed writers'
+	store     *dirStore
+	exclusive *durable.File // removalLock
+	gate      *durable.File // gateLock; nil once the removal is closed
+	packs     []string
+	temporary []string // temporary files in the snapshot; any left after the grace period is a killed writer's
 }
 
 func (s *dirStore) Remove(ctx context.Context, choose func() ([]Digest, error)) error {
@@ -44,9 +45,10 @@ func (s *dirStore) BeginRemoval(ctx context.Context) (Removal, error) {
 	return r, nil
 }
 
+// begin takes the snapshot and waits out the grace period.
 func (r *dirRemoval) begin(ctx context.Context) (err error) {
 	s := r.store
-	if r.turn, err = s.awaitLock(ctx, removalLock, durable.Exclusive); err != nil {
+	if r.exclusive, err = s.awaitLock(ctx, removalLock, durable.Exclusive); err != nil {
 		return err
 	}
 	if err := s.drain(ctx, sideLock); err != nil {
@@ -88,8 +90,9 @@ func (r *dirRemoval) takeSnapshot(ctx context.Context) (err error) {
 	return nil
 }
 
-// freeze gives a pack an empty index unless it has one, since no commit begins on a pack with an
-// index. Readers ignore it. It need not be durable: after a power cut no pack has a writer.
+// freeze stops a pack from growing by giving it an empty index, unless it has one: no writer begins a commit on a
+// pack that has an index. Readers ignore an empty index. It need not be durable, since after a power cut no pack
+// has a writer.
 func freeze(path string) error {
 	f, err := durable.OpenFile(pack.IndexName(path), os.O_WRONLY|os.O_CREATE|os.O_EXCL)
 	if errors.Is(err, fs.ErrExist) {
@@ -101,12 +104,13 @@ func freeze(path string) error {
 }
 
 func (r *dirRemoval) Close() (err error) {
-	for _, lock := range []*durable.File{r.gate, r.turn} {
+	for _, lock := range []*durable.File{r.gate, r.exclusive} {
 		if lock != nil {
 			err = errors.Join(err, lock.Close())
 		}
 	}
-	r.gate, r.turn = nil, nil
+	r.gate = nil
+	r.exclusive = nil
 	return err
 }
 
@@ -119,40 +123,40 @@ func (r *dirRemoval) Walk(ctx context.Context, visit func(Digest, []byte) error)
 	})
 }
 
-func (r *dirRemoval) Remove(ctx context.Context, doomed func(Digest) bool) error {
+func (r *dirRemoval) Remove(ctx context.Context, selected func(Digest) bool) error {
 	if r.gate == nil {
 		return fs.ErrClosed
 	}
 	s := r.store
-	isDoomed := func(hash pack.Hash) bool { return doomed(hash) }
-	if err := r.removeLoose(ctx, isDoomed); err != nil {
+	isSelected := func(hash pack.Hash) bool { return selected(hash) }
+	if err := r.removeLoose(ctx, isSelected); err != nil {
 		return err
 	}
-	var left []string
+	var remaining []string
 	for i, name := range r.packs {
-		successor, err := s.purge(ctx, name, isDoomed)
+		successor, err := s.purge(ctx, name, isSelected)
 		if successor != "" && successor != name {
-			left = append(left, successor)
+			remaining = append(remaining, successor)
 		}
 		if err != nil {
-			r.packs = append(left, r.packs[i:]...)
+			r.packs = append(remaining, r.packs[i:]...)
 			return fmt.Errorf("removing attachments from %s: %w", s.path(pack.Dir, name), err)
 		}
 		if successor == name {
-			left = append(left, name)
+			remaining = append(remaining, name)
 		}
 	}
-	r.packs = left
+	r.packs = remaining
 	return r.sweep()
 }
 
-// removeLoose lists the directory until nothing more goes, since on some file systems
-// a listing skips names when others are unlinked under it.
-func (r *dirRemoval) removeLoose(ctx context.Context, doomed pack.Doomed) error {
+// removeLoose deletes the selected loose attachments. It repeats until a pass deletes nothing, because on some file
+// systems a listing skips names when others are unlinked during it.
+func (r *dirRemoval) removeLoose(ctx context.Context, selected pack.Selector) error {
 	for again := true; again; {
 		again = false
 		err := dirSource(r.store.dir).EachLoose(ctx, func(hash pack.Hash) error {
-			if err := ctx.Err(); err != nil || !doomed(hash) {
+			if err := ctx.Err(); err != nil || !selected(hash) {
 				return err
 			}
 			again = true
@@ -195,34 +199,36 @@ func (r *dirRemoval) sweep() error {
 	return nil
 }
 
-// purge replaces a pack with one that lacks the doomed attachments and any torn end. It returns the name
-// of the pack that has the others, if any. It reads the pack itself, because an index could be wrong.
-// The new pack is durable before the old one is unlinked.
-func (s *dirStore) purge(ctx context.Context, name string, doomed pack.Doomed) (successor string, err error) {
+// purge replaces a pack with one that lacks the selected attachments and any torn end. It returns the name of the
+// pack that holds the remaining attachments: name itself if nothing was dropped, and "" if nothing remains. It
+// reads the pack itself, because an index could be wrong. The new pack is durable before the old one is unlinked.
+func (s *dirStore) purge(ctx context.Context, name string, selected pack.Selector) (successor string, err error) {
 	path := s.path(pack.Dir, name)
 	f, err := dirSource(s.dir).Open(ctx, name)
 	if err != nil {
 		return "", err
 	}
 	defer f.Close()
-	trial := pack.NewBuilder(io.Discard)
-	dropped, err := trial.Copy(ctx, f, doomed)
+	dryRun := pack.NewBuilder(io.Discard)
+	dropped, err := dryRun.Copy(ctx, f, selected)
 	if err != nil {
 		return "", err
 	}
 	if !dropped {
-		return name, replacePlaceholder(path, trial)
+		return name, replacePlaceholder(path, dryRun)
 	}
-	if trial.Size() > 0 {
+	if dryRun.Size() > 0 {
 		successor = pack.NameAfter(name)
-		if err := rewrite(ctx, f, s.path(pack.Dir, successor), doomed); err != nil {
+		if err := rewrite(ctx, f, s.path(pack.Dir, successor), selected); err != nil {
 			return "", err
 		}
 	}
-	if info, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return successor, err
-	} else if info.Size() != f.Size() {
-		return successor, errors.New("it grew after it was frozen; was its index deleted?")
+	}
+	if info.Size() != f.Size() {
+		return successor, errors.New("the pack grew during the removal; was its index deleted?")
 	}
 	if err := f.Close(); err != nil { // Windows cannot unlink an open file
 		return successor, err
@@ -230,7 +236,8 @@ func (s *dirStore) purge(ctx context.Context, name string, doomed pack.Doomed) (
 	return successor, durable.Remove(path)
 }
 
-// replacePlaceholder indexes a frozen pack whose writer has not, because it is idle or was killed.
+// replacePlaceholder replaces the empty index that freeze made with a real one. The pack's writer is idle or was
+// killed.
 func replacePlaceholder(path string, contents *pack.Builder) error {
 	info, err := os.Stat(pack.IndexName(path))
 	if err != nil || info.Size() > 0 {
@@ -239,7 +246,8 @@ func replacePlaceholder(path string, contents *pack.Builder) error {
 	return durable.WriteFile(pack.IndexName(path), contents.Index())
 }
 
-func rewrite(ctx context.Context, old pack.File, path string, doomed pack.Doomed) error {
+// rewrite copies old, without the selected attachments, to a new pack at path, and indexes it.
+func rewrite(ctx context.Context, old pack.File, path string, selected pack.Selector) error {
 	file, err := durable.Begin(path)
 	if err != nil {
 		return err
@@ -247,7 +255,7 @@ func rewrite(ctx context.Context, old pack.File, path string, doomed pack.Doomed
 	defer file.Abort()
 	out := bufio.NewWriterSize(&pacedWriter{file: file.File}, 1<<20)
 	builder := pack.NewBuilder(out)
-	if _, err := builder.Copy(ctx, old, doomed); err != nil {
+	if _, err := builder.Copy(ctx, old, selected); err != nil {
 		return err
 	}
 	if err := out.Flush(); err != nil {
@@ -259,7 +267,8 @@ func rewrite(ctx context.Context, old pack.File, path string, doomed pack.Doomed
 	return durable.WriteFile(pack.IndexName(path), builder.Index())
 }
 
-// pacedWriter syncs a file as it grows. One sync of a whole pack would hold up the syncs of writers on the same disk.
+// pacedWriter syncs a file every few megabytes. One sync of a whole pack would stall other writers' syncs on the
+// same disk.
 type pacedWriter struct {
 	file     *durable.File
 	unsynced int

@@ -33,8 +33,8 @@ func TestDirStoreWithManyPacks(t *testing.T) {
 	ledgertest.Store(t, dirPlace)
 }
 
-// packed makes a store with one closed pack, and returns the paths of the store and the pack.
-func packed(t *testing.T, texts ...string) (dir, pack string) {
+// newPackedStore makes a store with one closed pack, and returns the paths of the store and the pack.
+func newPackedStore(t *testing.T, texts ...string) (dir, pack string) {
 	dir = t.TempDir()
 	s := openStore(t, dir, writing)
 	w, err := s.NewWriter(t.Context())
@@ -81,9 +81,9 @@ const (
 	packHeader = 40
 )
 
-func TestEveryChangedByteOfAPackCostsOneAttachment(t *testing.T) {
+func TestEachChangedByteOfAPackLosesOneAttachment(t *testing.T) {
 	texts := []string{"first", "other", "third"}
-	dir, pack := packed(t, texts...)
+	dir, pack := newPackedStore(t, texts...)
 	check := func(i int) {
 		want := texts[(i-packMagic)/(packHeader+5)]
 		if lost := unreadable(t, dir, texts...); !slices.Equal(lost, []string{want}) {
@@ -97,7 +97,7 @@ func TestEveryChangedByteOfAPackCostsOneAttachment(t *testing.T) {
 
 func TestIndexIsNeverNeeded(t *testing.T) {
 	texts := []string{"first", "other", "third"}
-	dir, _ := packed(t, texts...)
+	dir, _ := newPackedStore(t, texts...)
 	withEachByteChanged(t, glob(t, dir, "packs", "*.idx")[0], 0, func(i int) {
 		for _, text := range texts {
 			if unreadable(t, dir, text) != nil {
@@ -113,8 +113,8 @@ func TestHashesWithOnePrefix(t *testing.T) {
 		text := fmt.Sprint(n)
 		hash := ledger.Sum([]byte(text))
 		if twin, ok := seen[[4]byte(hash[:])]; ok {
-			dir, _ := packed(t, twin, string(make([]byte, 10_000)), text)
-			alone, _ := packed(t, twin)
+			dir, _ := newPackedStore(t, twin, string(make([]byte, 10_000)), text)
+			alone, _ := newPackedStore(t, twin)
 			if unreadable(t, dir, text) != nil || unreadable(t, dir, twin) != nil || unreadable(t, alone, text) == nil {
 				t.Errorf("%q and %q were mixed up", twin, text)
 			}
@@ -130,22 +130,25 @@ func TestRemovalFromADamagedPack(t *testing.T) {
 		"length":             func(pack []byte, secret int) []byte { pack[secret-6] ^= 1; return pack },
 		"data":               func(pack []byte, secret int) []byte { pack[secret+8] ^= 1; return pack },
 		"a length before it": func(pack []byte, _ int) []byte { pack[packMagic+33] ^= 1; return pack },
-		"torn copy":          func(pack []byte, secret int) []byte { return append(pack, pack[secret-packHeader:secret+7]...) },
+		"torn copy": func(pack []byte, secret int) []byte {
+			return append(pack, pack[secret-packHeader:secret+7]...)
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir, path := packed(t, "first", "secret data", "third")
+			dir, path := newPackedStore(t, "first", "secret data", "third")
 			pack := readFile(t, path)
 			must(t, os.WriteFile(path, damage(pack, bytes.Index(pack, []byte("secret"))), 0o600))
 			must(t, os.WriteFile(filepath.Join(dir, ".tmp-KILLED"), []byte("secret da"), 0o600))
 			must(t, openStore(t, dir, writing).Remove(t.Context(), ledgertest.Choosing(ledger.Sum([]byte("secret data")))))
-			if !holds(t, dir, "first") || holds(t, dir, "secret") || unreadable(t, dir, "third") != nil || len(glob(t, dir, "packs", "*")) != 2 {
+			if !dirContains(t, dir, "first") || dirContains(t, dir, "secret") || unreadable(t, dir, "third") != nil ||
+				len(glob(t, dir, "packs", "*")) != 2 {
 				t.Errorf("the wrong bytes were removed, leaving %q", glob(t, dir, "packs", "*"))
 			}
 		})
 	}
 }
 
-func holds(t *testing.T, dir, text string) (found bool) {
+func dirContains(t *testing.T, dir, text string) (found bool) {
 	editFiles(t, dir, func(data []byte) []byte {
 		found = found || bytes.Contains(data, []byte(text))
 		return data
@@ -154,7 +157,7 @@ func holds(t *testing.T, dir, text string) (found bool) {
 }
 
 func TestNewerStore(t *testing.T) {
-	dir, _ := packed(t, "first")
+	dir, _ := newPackedStore(t, "first")
 	editFiles(t, dir, func(data []byte) []byte {
 		return []byte(strings.NewReplacer("-pack 1", "-pack 2", "-index 1", "-index 2").Replace(string(data)))
 	})
@@ -170,7 +173,8 @@ func TestNewerStore(t *testing.T) {
 func TestFormat1(t *testing.T) {
 	s := openStore(t, "testdata/format1/store", ledger.Options{})
 	var journals []string
-	summary, err := openLog(t, "testdata/format1/audit.jsonl", ledger.Options{}).Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
+	l := openLog(t, "testdata/format1/audit.jsonl", ledger.Options{})
+	summary, err := l.Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for _, r := range records {
 			hash, _ := r.Digest("journal_sha256")
 			data, err := s.Get(t.Context(), hash)
@@ -188,7 +192,7 @@ func TestFormat1(t *testing.T) {
 }
 
 func TestRemovalIndexesAKilledWritersPack(t *testing.T) {
-	dir, _ := packed(t, "first", "other")
+	dir, _ := newPackedStore(t, "first", "other")
 	index := glob(t, dir, "packs", "*.idx")[0]
 	want := readFile(t, index)
 	must(t, os.Remove(index))
@@ -199,14 +203,15 @@ func TestRemovalIndexesAKilledWritersPack(t *testing.T) {
 }
 
 func TestRemovalSyncsALargePackInSteps(t *testing.T) {
-	dir, _ := packed(t, strings.Repeat("kept", 5<<20), "secret")
+	dir, _ := newPackedStore(t, strings.Repeat("kept", 5<<20), "secret")
 	var unsynced, most int64
 	defer durable.Intercept(dir, func(s durable.Step, do func() error) error {
 		if s.Op == durable.OpWrite {
 			unsynced += s.Size
 		}
 		if s.Op == durable.OpSync {
-			most, unsynced = max(most, unsynced), 0
+			most = max(most, unsynced)
+			unsynced = 0
 		}
 		return do()
 	})()

@@ -17,7 +17,7 @@ import (
 
 type dirWriter struct {
 	store  *dirStore
-	hold   *hold
+	lock   *sharedLock
 	closed atomic.Bool
 }
 
@@ -32,7 +32,7 @@ func (w *dirWriter) Put(ctx context.Context, data []byte) (Digest, error) {
 	if err := cmp.Or(w.usable(ctx), checkSize(data)); err != nil {
 		return Digest{}, err
 	}
-	if !w.hold.duringRemoval {
+	if !w.lock.duringRemoval {
 		return w.store.putLoose(data)
 	}
 	var batch Batch
@@ -40,7 +40,7 @@ func (w *dirWriter) Put(ctx context.Context, data []byte) (Digest, error) {
 	return hash, w.PutBatch(ctx, &batch)
 }
 
-func (w *dirWriter) DuringRemoval() bool { return w.hold.duringRemoval }
+func (w *dirWriter) DuringRemoval() bool { return w.lock.duringRemoval }
 
 func (w *dirWriter) PutBatch(ctx context.Context, batch *Batch) error {
 	if err := cmp.Or(w.usable(ctx), batch.Err()); err != nil || batch.Len() == 0 {
@@ -58,12 +58,12 @@ func (w *dirWriter) Mark(ctx context.Context, name string, value []byte) error {
 
 func (w *dirWriter) Close() error {
 	if !w.closed.Swap(true) {
-		w.store.leave(w.hold)
+		w.store.release(w.lock)
 	}
 	return nil
 }
 
-// The limits of a pack bound its index in memory, and the cost of rewriting it.
+// A pack is closed at these limits, which bound the size of its index in memory and the cost of rewriting it.
 var (
 	maxPackEntries       = 1 << 18
 	maxPackSize    int64 = 256 << 20
@@ -74,7 +74,7 @@ var (
 type packer struct {
 	dir   string
 	path  string // "" if there is no pack yet
-	size  int64  // of what is durable
+	size  int64  // how much of the pack is durable
 	table pack.Table
 	small []byte // joins small batches into one write
 }
@@ -91,8 +91,9 @@ func (p *packer) commit(_ context.Context, batches []*Batch) error {
 				return err
 			}
 		}
-		if parts, err = p.fill(parts); err != nil {
-			// What this pack holds past size may not be on the disk, so nothing may follow it.
+		parts, err = p.fill(parts)
+		if err != nil {
+			// The bytes past p.size may not be on the disk, so nothing may be written after them. Start a new pack.
 			p.path = ""
 			return fmt.Errorf("cannot add to a pack: %w", err)
 		}
@@ -100,6 +101,7 @@ func (p *packer) commit(_ context.Context, batches []*Batch) error {
 	return nil
 }
 
+// join returns the entries of the batches as a few byte slices, with the small batches copied into one.
 func (p *packer) join(batches []*Batch) [][]byte {
 	var parts [][]byte
 	p.small = p.small[:0]
@@ -116,8 +118,8 @@ func (p *packer) join(batches []*Batch) [][]byte {
 	return parts
 }
 
-// frozen reports whether a removal has given the pack an index. Ask before opening the
-// pack: a removal unlinks the pack before its index, so one of the two will tell.
+// frozen reports whether a removal has frozen the pack by giving it an index. It must be called before the pack is
+// opened. A removal unlinks the pack before its index, so then either the index is found or the open fails.
 func (p *packer) frozen() (bool, error) {
 	if p.path == "" {
 		return false, nil
@@ -130,7 +132,7 @@ func (p *packer) full(pending int64) bool {
 	return p.path != "" && (p.table.Len() >= maxPackEntries || p.size+pending >= maxPackSize)
 }
 
-// fill makes durable as many entries as fit the pack, and returns the others.
+// fill writes and syncs as many entries as fit in the pack, and returns the others.
 func (p *packer) fill(parts [][]byte) (rest [][]byte, err error) {
 	f, err := p.open()
 	if err != nil {
@@ -139,7 +141,8 @@ func (p *packer) fill(parts [][]byte) (rest [][]byte, err error) {
 	defer f.Close()
 	var written int64
 	for len(parts) > 0 && !p.full(written) && err == nil {
-		start, part := written, parts[0]
+		start := written
+		part := parts[0]
 		for len(parts[0]) > 0 && !p.full(written) {
 			hash, data, after, _ := pack.Cut(parts[0])
 			p.table.Add(hash, p.size+written)
@@ -155,7 +158,7 @@ func (p *packer) fill(parts [][]byte) (rest [][]byte, err error) {
 		err = f.Sync()
 	}
 	if err != nil {
-		_ = f.Truncate(p.size) // only to give the space back
+		_ = f.Truncate(p.size) // only frees the space; nothing relies on it
 		return nil, err
 	}
 	p.size += written
@@ -171,7 +174,8 @@ func (p *packer) open() (*durable.File, error) {
 	if err := makeDir(p.dir); err != nil {
 		return nil, err
 	}
-	p.path, p.size = filepath.Join(p.dir, pack.NewName(time.Now())), int64(len(pack.Magic))
+	p.path = filepath.Join(p.dir, pack.NewName(time.Now()))
+	p.size = int64(len(pack.Magic))
 	p.table.Reset()
 	if err := durable.WriteFile(p.path, []byte(pack.Magic)); err != nil {
 		return nil, err
@@ -186,7 +190,7 @@ func (p *packer) close() error {
 	if path == "" {
 		return nil
 	}
-	// A removal may take the pack, or the unfinished index, away at any moment.
+	// A removal may delete the pack, or the index's temporary file, at any moment.
 	if _, err := os.Stat(path); err != nil {
 		return ignoreAbsent(err)
 	}

@@ -30,19 +30,21 @@ type BrokenError struct {
 
 func (e *BrokenError) Error() string { return fmt.Sprintf("line %d %s", e.Line, e.Reason) }
 
-// flaw is what is wrong with a line whose number is not known yet.
+// flaw is what is wrong with a line. It has no line number, because chunks are parsed before they are numbered.
 type flaw struct {
 	reason string
-	newer  bool
-	// disowned is the broken link of the next line, which shows that a newer format is only a changed digit.
-	disowned *flaw
+	newer  bool // the line claims a newer format
+	// nextLink is set if the line claims a newer format and the next line does not link to it. That shows that the
+	// format number was edited, so the log is reported as broken and not as too new.
+	nextLink *flaw
 }
 
 func flawf(format string, args ...any) *flaw { return &flaw{reason: fmt.Sprintf(format, args...)} }
 
+// at returns the error for the flaw on the given line.
 func (f *flaw) at(line int64) error {
-	if f.disowned != nil {
-		return f.disowned.at(line + 1)
+	if f.nextLink != nil {
+		return f.nextLink.at(line + 1)
 	}
 	if f.newer {
 		return fmt.Errorf("line %d %s: %w", line, f.reason, ErrNewerFormat)

@@ -22,11 +22,11 @@ func journals(texts ...string) (all [][]byte) {
 	return all
 }
 
-// recordThroughFaults carries on after errors, as a server does, and then audits dir.
+// recordThroughFaults continues after errors, as a server does, and then checks dir.
 func recordThroughFaults(t *testing.T, dir string, broken func(func()), batches ...[][]byte) {
 	var acknowledged []ledger.Position
 	broken(func() {
-		j, err := openJournaled(t.Context(), dir)
+		j, err := openLogAndStore(t.Context(), dir)
 		if err != nil {
 			return
 		}
@@ -36,10 +36,10 @@ func recordThroughFaults(t *testing.T, dir string, broken func(func()), batches 
 		}
 		_ = j.close()
 	})
-	audit(t, dir, acknowledged)
+	checkRecovered(t, dir, acknowledged)
 }
 
-func TestFaultsFromNothing(t *testing.T) {
+func TestFaultsWhileCreating(t *testing.T) {
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
 		recordThroughFaults(t, dir, broken, journals("loose"), journals("loose"))
 	})
@@ -53,7 +53,7 @@ func TestFaultsWhilePacking(t *testing.T) {
 	})
 }
 
-func TestFaultsWhileSettingAside(t *testing.T) {
+func TestFaultsWhileMovingATornLine(t *testing.T) {
 	text, head := logText(t, 2)
 	const tail = `{"artifact_sha256":"torn`
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
@@ -69,13 +69,14 @@ func TestFaultsWhileSettingAside(t *testing.T) {
 			_, err := l.Find(t.Context(), want.Hash)
 			must(t, err)
 		}
-		if !slices.ContainsFunc(glob(t, path+".torn-*"), func(path string) bool { return string(readFile(t, path)) == tail }) {
+		holdsTail := func(path string) bool { return string(readFile(t, path)) == tail }
+		if !slices.ContainsFunc(glob(t, path+".torn-*"), holdsTail) {
 			t.Error("the torn line was discarded")
 		}
 	})
 }
 
-func TestFaultsWhileHinting(t *testing.T) {
+func TestFaultsWhileWritingTheHint(t *testing.T) {
 	drafts := []ledger.Draft{{Kind: "long", Members: []byte(`{"a":"` + strings.Repeat("x", 300<<10) + `"}`)}}
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
 		path := filepath.Join(dir, "audit.jsonl")
@@ -91,7 +92,7 @@ func TestFaultsWhileHinting(t *testing.T) {
 	})
 }
 
-func TestFaultsWhileMarking(t *testing.T) {
+func TestFaultsWhileChangingMarks(t *testing.T) {
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
 		s := openStore(t, dir, writing)
 		w, err := s.NewWriter(t.Context())
@@ -115,14 +116,16 @@ func TestFaultsWhileMarking(t *testing.T) {
 func TestFaultsWhileRemoving(t *testing.T) {
 	secrets := []ledger.Digest{ledger.Sum([]byte("secret 1")), ledger.Sum([]byte("secret 2"))}
 	template := t.TempDir()
-	for _, batch := range [][][]byte{journals("secret 1"), journals("kept 1", "secret 1", "kept 2"), journals("secret 2", "secret 2")} {
-		j, err := openJournaled(t.Context(), template)
+	for _, batch := range [][][]byte{
+		journals("secret 1"), journals("kept 1", "secret 1", "kept 2"), journals("secret 2", "secret 2"),
+	} {
+		j, err := openLogAndStore(t.Context(), template)
 		must(t, err)
 		_, err = j.record(t.Context(), batch...)
 		must(t, errors.Join(err, j.close()))
 	}
 	// A killed writer leaves a pack with no index.
-	j, err := openJournaled(t.Context(), template)
+	j, err := openLogAndStore(t.Context(), template)
 	must(t, err)
 	_, err = j.record(t.Context(), journals("kept 1", "kept 2")...)
 	must(t, errors.Join(err, j.close()))
@@ -139,7 +142,7 @@ func TestFaultsWhileRemoving(t *testing.T) {
 		if err != nil {
 			must(t, openStore(t, dir, writing).Remove(t.Context(), ledgertest.Choosing(secrets...)))
 		}
-		if holds(t, dir, "secret") || unreadable(t, dir, "kept 1", "kept 2") != nil {
+		if dirContains(t, dir, "secret") || unreadable(t, dir, "kept 1", "kept 2") != nil {
 			t.Errorf("after %v, removed bytes remain or others are lost", err)
 		}
 	})
@@ -151,7 +154,7 @@ func TestFailedSyncIsNotRetried(t *testing.T) {
 	for _, victim := range []string{"audit.jsonl", ".pack"} {
 		for _, truncates := range []bool{true, false} {
 			dir := t.TempDir()
-			j, err := openJournaled(t.Context(), dir)
+			j, err := openLogAndStore(t.Context(), dir)
 			must(t, err)
 			acknowledged, err := j.record(t.Context(), journals("a", "b")...)
 			must(t, err)
@@ -176,21 +179,21 @@ func TestFailedSyncIsNotRetried(t *testing.T) {
 			if at, err := j.record(t.Context(), journals("c", "d")...); !errors.Is(err, faulttest.ErrInjected) {
 				t.Errorf("with a failed sync of %s, recorded at %v (%v)", victim, at, err)
 			}
-			// A log that could not take its bytes back stays shut. Otherwise work goes on.
+			// A log whose write could not be rolled back refuses further appends. Otherwise appends continue.
 			at, err := j.record(t.Context(), journals("c", "d")...)
-			if shut := victim == "audit.jsonl" && !truncates; (err != nil) != shut {
+			if wantRefused := victim == "audit.jsonl" && !truncates; (err != nil) != wantRefused {
 				t.Errorf("after a failed sync of %s (truncation works: %t): %v", victim, truncates, err)
 			}
 			stop()
 			must(t, j.close())
-			audit(t, dir, append(acknowledged, at...))
+			checkRecovered(t, dir, append(acknowledged, at...))
 		}
 	}
 }
 
 func TestHeadSyncs(t *testing.T) {
 	text, _ := logText(t, 1)
-	path := saved(t, text)
+	path := writeLog(t, text)
 	defer durable.Intercept(filepath.Dir(path), func(durable.Step, func() error) error { return faulttest.ErrInjected })()
 	if head, err := openLog(t, path, ledger.Options{}).Head(t.Context()); !errors.Is(err, faulttest.ErrInjected) {
 		t.Errorf("got the head %v (%v) of a log that could not be synced", head, err)

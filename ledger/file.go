@@ -23,21 +23,23 @@ import (
 func OpenFile(ctx context.Context, path string, opts Options) (*Log, error) {
 	b := &fileLog{path: path, onTorn: opts.OnTorn, marks: dirMarks{path + ".marks", opts.Write}}
 	info, err := os.Stat(path)
-	switch {
-	case err != nil && (!opts.Write || opts.MustExist || !errors.Is(err, fs.ErrNotExist)):
+	create := opts.Write && !opts.MustExist && errors.Is(err, fs.ErrNotExist)
+	if err != nil && !create {
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			cause.Op = "open"
 		}
 		return nil, err
-	case err == nil && info.IsDir():
+	}
+	switch {
+	case !create && info.IsDir():
 		return nil, fmt.Errorf("%s is a directory, not an audit log", path)
-	case err == nil && !info.Mode().IsRegular():
+	case !create && !info.Mode().IsRegular():
 		if opts.Write {
 			return nil, fmt.Errorf("%s is not a regular file, so it cannot keep an audit log", path)
 		}
 		b.stream = true
 	case opts.Write:
-		head, err := b.proveWritable(ctx, err != nil)
+		head, err := b.checkWritable(ctx, create)
 		if err != nil {
 			return nil, err
 		}
@@ -46,9 +48,9 @@ func OpenFile(ctx context.Context, path string, opts Options) (*Log, error) {
 	return NewLog(b, opts), nil
 }
 
-// fileLog opens and locks its file for each operation, so it always acts on the
-// file that has the name now, even after Git or a restore has replaced it.
-// Writers hold the lock from reading the head until they have synced.
+// fileLog is the [Backend] of a log in a file. It opens and locks the file for each operation, so it always acts on
+// the file that has the name now, even after Git or a restore has replaced it. A writer holds the lock from reading
+// the head until it has synced.
 type fileLog struct {
 	path   string
 	stream bool // a pipe, which can be read once and not locked
@@ -56,20 +58,20 @@ type fileLog struct {
 	marks  dirMarks
 
 	// Used only by Extend.
-	known  landmark // the end of the file after our last append
-	hinted int64    // the offset in the hint file, as far as we know
-	named  bool     // the directory has been synced
-	stuck  error    // why the file's end can no longer be trusted
+	known      seekPoint // the end of the file after our last append
+	hinted     int64     // the offset in the hint file, as far as we know
+	nameSynced bool      // the directory has been synced, so the file's name is durable
+	failed     error     // set if a failed append could not be rolled back; all later appends fail
 
-	waypoints waypoints
+	lineIndex lineIndex
 }
 
 func (b *fileLog) String() string   { return b.path }
 func (b *fileLog) Marks() MarkStore { return b.marks }
 func (b *fileLog) Close() error     { return nil }
 
-// proveWritable returns the head.
-func (b *fileLog) proveWritable(ctx context.Context, create bool) (Position, error) {
+// checkWritable checks that the file can be appended to, and returns its head.
+func (b *fileLog) checkWritable(ctx context.Context, create bool) (Position, error) {
 	flag := os.O_RDWR
 	if create {
 		flag |= os.O_CREATE
@@ -79,15 +81,16 @@ func (b *fileLog) proveWritable(ctx context.Context, create bool) (Position, err
 		return Position{}, err
 	}
 	defer f.Close()
-	end, err := b.findEnd(f, landmark{})
+	end, err := b.findEnd(f, seekPoint{})
 	if err != nil {
 		return Position{}, fmt.Errorf("cannot append to %s: %w", b.path, err)
 	}
-	b.known, b.hinted = end.landmark, end.hinted
+	b.known = end.seekPoint
+	b.hinted = end.hinted
 	return end.head, nil
 }
 
-// neighbours returns the marks beside the log that are in use: its own, and those of the store that commands look for.
+// neighbours returns the mark directories that exist beside the log: its own, and that of the default store.
 func (b *fileLog) neighbours() []MarkStore {
 	var found []MarkStore
 	for _, dir := range []string{b.marks.dir, filepath.Join(b.path+".attachments", mark.Dir)} {
@@ -104,14 +107,14 @@ func (b *fileLog) Head(ctx context.Context) (Position, error) {
 	}
 	flag := os.O_RDONLY
 	if runtime.GOOS == "windows" {
-		flag = os.O_RDWR // which Windows wants for a sync
+		flag = os.O_RDWR // Windows syncs only a file that is open for writing
 	}
 	f, err := durable.OpenLocked(ctx, b.path, flag, durable.Shared)
 	if err != nil {
 		return Position{}, err
 	}
 	defer f.Close()
-	end, err := b.findEnd(f, landmark{})
+	end, err := b.findEnd(f, seekPoint{})
 	if err != nil {
 		return Position{}, err
 	}
@@ -123,8 +126,8 @@ func (b *fileLog) Head(ctx context.Context) (Position, error) {
 }
 
 func (b *fileLog) Extend(ctx context.Context, build func(Tail) ([]byte, Position)) error {
-	if b.stuck != nil {
-		return b.stuck
+	if b.failed != nil {
+		return b.failed
 	}
 	f, err := durable.OpenLocked(ctx, b.path, os.O_RDWR, durable.Exclusive)
 	if err != nil {
@@ -139,8 +142,8 @@ func (b *fileLog) Extend(ctx context.Context, build func(Tail) ([]byte, Position
 	if len(lines) == 0 {
 		return nil
 	}
-	if !b.named || end.size == 0 {
-		// Whoever made the file may have died before its name was durable.
+	if !b.nameSynced || end.size == 0 {
+		// The process that made the file may have died before it synced the name.
 		if err := b.syncName(); err != nil {
 			return err
 		}
@@ -150,29 +153,38 @@ func (b *fileLog) Extend(ctx context.Context, build func(Tail) ([]byte, Position
 			return err
 		}
 	}
-	if end.open {
+	if end.needsNewline {
 		lines = append([]byte{'\n'}, lines...)
 	}
-	if _, err = f.WriteAt(lines, end.size); err == nil {
+	_, err = f.WriteAt(lines, end.size)
+	if err == nil {
 		err = f.Sync()
 	}
 	if err != nil {
-		return b.undo(f, end.size, err)
+		return b.rollBack(f, end.size, err)
 	}
 	if wasTruncated(f, end.size, end.size+int64(len(lines))) {
-		return fmt.Errorf("%w: it was truncated during an append\nhint: if it was rotated, put its records back under this name", ErrCut)
+		return fmt.Errorf("%w: it was truncated during an append\n"+
+			"hint: if it was rotated, put its records back under this name", ErrCut)
 	}
-	b.known = landmark{end.size + int64(len(lines)), last}
-	b.hinted = max(b.hinted, end.hinted)
+	b.known = seekPoint{end.size + int64(len(lines)), last}
+	b.updateHint(end.hinted)
+	return nil
+}
+
+// updateHint rewrites the hint file if it is far behind the end of the log, or beyond it.
+// found is the offset of the hint that this append read, or 0.
+func (b *fileLog) updateHint(found int64) {
+	b.hinted = max(b.hinted, found)
 	if b.known.offset-b.hinted >= hintEvery || b.known.offset < b.hinted {
 		writeHint(b.path, b.known)
 		b.hinted = b.known.offset
 	}
-	return nil
 }
 
-// wasTruncated looks for the work of a program that takes no lock, such as logrotate with
-// copytruncate. If that came before a write from start to end, there is now a hole before start.
+// wasTruncated reports whether a program that ignores the lock, such as logrotate with copytruncate, truncated the
+// file around a write from start to end. If it did so after the write, the file is too short. If it did so before,
+// the write left a hole of zeros before start.
 func wasTruncated(f *durable.File, start, end int64) bool {
 	var b [1]byte
 	if errors.Is(readAt(f, b[:], end-1), errShrank) {
@@ -189,16 +201,16 @@ func (b *fileLog) syncName() error {
 	if err := durable.SyncDir(filepath.Dir(path)); err != nil {
 		return err
 	}
-	b.named = true
+	b.nameSynced = true
 	return nil
 }
 
 // undo cuts off what a failed append wrote. After a failed sync the kernel may
 // show bytes that the disk does not have, so nothing may be chained to them.
-func (b *fileLog) undo(f *durable.File, size int64, cause error) error {
+func (b *fileLog) rollBack(f *durable.File, size int64, cause error) error {
 	if err := f.Truncate(size); err != nil {
-		b.stuck = fmt.Errorf("%w; what was written could not be taken back: %w", cause, err)
-		return b.stuck
+		b.failed = fmt.Errorf("%w; the write could not be rolled back: %w", cause, err)
+		return b.failed
 	}
 	return cause
 }

@@ -3,54 +3,54 @@ package ledger
 import (
 	"bufio"
 	"bytes"
-	"fmt"
-	"hash/crc32"
 	"io"
 	"math"
-	"os"
 
 	"github.com/reprise/reprise/internal/durable"
 )
 
-// landmark says that the last record before offset, which follows a line end, is head.
-type landmark struct {
+// A seekPoint pairs a byte offset in a log file with the last record before it. The offset is the start of a line.
+// Lines carry no numbers, so without a seekPoint the only way to number one is to count from the start of the file.
+type seekPoint struct {
 	offset int64
 	head   Position
 }
 
-// holds checks a landmark against the file. In a sound chain a record's hash fixes its line.
-func (m landmark) holds(f io.ReaderAt, size int64) bool {
-	if m.offset <= 0 || m.offset > size {
+// matches reports whether the file still has that record just before that offset. The line number needs no check of
+// its own: in a valid chain, a record's hash determines it.
+func (p seekPoint) matches(f io.ReaderAt, size int64) bool {
+	if p.offset <= 0 || p.offset > size {
 		return false
 	}
 	var end [1]byte
-	if readAt(f, end[:], m.offset-1) != nil || end[0] != '\n' {
+	if readAt(f, end[:], p.offset-1) != nil || end[0] != '\n' {
 		return false
 	}
-	raw, err := lastContent(f, m.offset)
-	return err == nil && Sum(raw) == m.head.Hash
+	raw, err := lastContent(f, p.offset)
+	return err == nil && Sum(raw) == p.head.Hash
 }
 
 // fileEnd is how a log file ends.
 type fileEnd struct {
-	landmark          // at the last line end
-	head     Position // also counts a whole record that lacks its line end
-	size     int64    // where the next line goes
-	open     bool     // a line end is needed first
-	torn     []byte   // what lies beyond size
-	hinted   int64    // the offset of the hint that was used
+	seekPoint             // at the last line end
+	head         Position // also counts a whole record that lacks its line end
+	size         int64    // where the next line goes
+	needsNewline bool     // the last line lacks its line end, so an append must write one first
+	torn         []byte   // the torn line after size, if any
+	hinted       int64    // the offset of the hint that was used
 }
 
-// findEnd reads the last record and works out its line, counting from known or
-// from the hint if one of them holds. The caller has the lock.
-func (b *fileLog) findEnd(f *durable.File, known landmark) (end fileEnd, err error) {
+// findEnd reads the last record and works out its line number. It counts lines from known or from the hint file if
+// one of them matches the file, and otherwise from the start. The caller holds the lock.
+func (b *fileLog) findEnd(f *durable.File, known seekPoint) (end fileEnd, err error) {
 	info, err := f.Stat()
 	if err != nil {
 		return end, err
 	}
 	end.size = info.Size()
-	if known.offset == end.size && known.holds(f, end.size) {
-		end.landmark, end.head = known, known.head
+	if known.offset == end.size && known.matches(f, end.size) {
+		end.seekPoint = known
+		end.head = known.head
 		return end, nil
 	}
 	tail, err := lineBefore(f, end.size)
@@ -58,60 +58,65 @@ func (b *fileLog) findEnd(f *durable.File, known landmark) (end fileEnd, err err
 		return end, err
 	}
 	whole := end.size - int64(len(tail))
-	if whole-known.offset > hintEvery || !known.holds(f, whole) {
+	if whole-known.offset > hintEvery || !known.matches(f, whole) {
 		known = readHint(b.path)
-		if !known.holds(f, whole) {
-			known = landmark{}
+		if !known.matches(f, whole) {
+			known = seekPoint{}
 		}
 		end.hinted = known.offset
 	}
-	if end.landmark, err = countFrom(f, known, whole); err != nil {
+	if end.seekPoint, err = countFrom(f, known, whole); err != nil {
 		return end, err
 	}
-	end.head = end.landmark.head
+	end.head = end.seekPoint.head
 
 	if whole == 0 {
-		tail = bytes.TrimPrefix(tail, []byte(byteOrderMark))
+		tail = trimBOM(tail)
 	}
-	if raw := content(tail); raw == nil {
-		end.open = len(tail) > 0
-	} else if r, err := ParseRecord(end.head.Line+1, raw); err == nil {
-		end.head, end.open = r.Position, true
-	} else if len(raw) <= MaxRecordSize && torn(tail, end.head.Line == 0) {
-		end.torn = tail
-		end.size -= int64(len(tail))
-	} else {
-		return end, err
-	}
-	return end, nil
+	err = end.addUnterminated(tail)
+	return end, err
 }
 
-// countFrom moves a landmark forward to offset, which follows a line end.
-func countFrom(f io.ReaderAt, from landmark, offset int64) (landmark, error) {
+// addUnterminated accounts for the text after the file's last line end, which is blank, a whole record or a torn
+// line. Anything else is an error.
+func (end *fileEnd) addUnterminated(tail []byte) error {
+	raw := content(tail)
+	if raw == nil {
+		end.needsNewline = len(tail) > 0
+		return nil
+	}
+	r, err := ParseRecord(end.head.Line+1, raw)
+	switch {
+	case err == nil:
+		end.head = r.Position
+		end.needsNewline = true
+	case len(raw) <= MaxRecordSize && isTorn(tail, end.head.Line == 0):
+		end.torn = tail
+		end.size -= int64(len(tail))
+	default:
+		return err
+	}
+	return nil
+}
+
+// countFrom counts the lines between from and offset, which is the start of a line, and returns the seekPoint
+// there.
+func countFrom(f io.ReaderAt, from seekPoint, offset int64) (seekPoint, error) {
 	raw, err := lastContent(f, offset)
 	if err != nil || raw == nil {
-		return landmark{offset: offset}, err
+		return seekPoint{offset: offset}, err
 	}
 	start := from.offset
 	if start == 0 {
-		start = markLength(f)
+		start = bomLength(f)
 	}
 	r := bufio.NewReaderSize(io.NewSectionReader(f, start, offset-start), int(min(offset-start, 64<<10)))
 	lines, _, err := skipLines(r, math.MaxInt64)
 	if err != nil {
-		return landmark{}, err
+		return seekPoint{}, err
 	}
 	last, err := ParseRecord(from.head.Line+lines, raw)
-	return landmark{offset, last.Position}, err
-}
-
-// markLength returns the length of the file's byte-order mark.
-func markLength(f io.ReaderAt) int64 {
-	var start [len(byteOrderMark)]byte
-	if readAt(f, start[:], 0) == nil && string(start[:]) == byteOrderMark {
-		return int64(len(start))
-	}
-	return 0
+	return seekPoint{offset, last.Position}, err
 }
 
 // lineBefore returns the bytes from the last line end before offset up to
@@ -138,56 +143,11 @@ func lastContent(f io.ReaderAt, offset int64) ([]byte, error) {
 		}
 		offset -= int64(len(line)) + 1
 		if offset == 0 {
-			line = bytes.TrimPrefix(line, []byte(byteOrderMark))
+			line = trimBOM(line)
 		}
 		if raw := content(line); raw != nil {
 			return raw, nil
 		}
 	}
 	return nil, nil
-}
-
-// hintEvery bounds the bytes whose lines an append has to count.
-const hintEvery = 256 << 10
-
-const hintLayout = "reprise-hint 1 %020d %020d %s"
-
-func (m landmark) text() []byte {
-	text := fmt.Appendf(nil, hintLayout, m.offset, m.head.Line, m.head.Hash)
-	return fmt.Appendf(text, " %08x\n", crc32.ChecksumIEEE(text))
-}
-
-// readHint returns the zero landmark if the hint is absent or not whole.
-func readHint(logPath string) landmark {
-	text, err := os.ReadFile(logPath + ".hint")
-	if err != nil {
-		return landmark{}
-	}
-	return parseLandmark(text)
-}
-
-// parseLandmark returns the zero landmark for text that is not whole.
-func parseLandmark(text []byte) landmark {
-	var m landmark
-	var hash string
-	if _, err := fmt.Sscanf(string(text), hintLayout, &m.offset, &m.head.Line, &hash); err != nil {
-		return landmark{}
-	}
-	if m.head.Hash.UnmarshalText([]byte(hash)) != nil || !bytes.Equal(m.text(), text) {
-		return landmark{}
-	}
-	return m
-}
-
-// writeHint neither syncs nor reports failure: a hint is checked before it is used.
-func writeHint(logPath string, m landmark) {
-	f, err := durable.OpenFile(logPath+".hint", os.O_WRONLY|os.O_CREATE)
-	if err != nil {
-		return
-	}
-	defer f.Close()
-	text := m.text()
-	if _, err := f.WriteAt(text, 0); err == nil {
-		_ = f.Truncate(int64(len(text)))
-	}
 }

@@ -46,9 +46,9 @@ func (b *fileLog) snapshot(ctx context.Context, f *durable.File, from int64) (io
 		return nil, 0, err
 	}
 	whole := info.Size() - int64(len(tail))
-	var start landmark
+	var start seekPoint
 	if from > 1 {
-		if start, err = b.waypoints.seek(ctx, f, whole, from-1); err != nil {
+		if start, err = b.lineIndex.seek(ctx, f, whole, from-1); err != nil {
 			return nil, 0, err
 		}
 		if start.head.Line < from-1 {
@@ -64,8 +64,8 @@ func (b *fileLog) streamLines(from int64) (io.ReadCloser, int64, error) {
 		return nil, 0, err
 	}
 	r := bufio.NewReader(f)
-	if start, _ := r.Peek(len(byteOrderMark)); from > 1 && string(start) == byteOrderMark {
-		_, _ = r.Discard(len(start)) // they are in the buffer
+	if from > 1 {
+		discardBOM(r)
 	}
 	if _, _, err := skipLines(r, from-1); err != nil {
 		return nil, 0, errors.Join(err, f.Close())
@@ -91,44 +91,45 @@ func (s *section) Read(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// waypoints remember where every waypointEvery-th line ends, so that a process
-// that reads many single records counts the lines of the file only once.
-type waypoints struct {
-	mu    sync.Mutex
-	marks []landmark
+// lineIndex remembers where every lineIndexStride-th line ends, so that a process that reads many single records
+// counts the lines of the file only once.
+type lineIndex struct {
+	mu     sync.Mutex
+	points []seekPoint
 }
 
-const waypointEvery = 4096
+const lineIndexStride = 4096
 
-// seek passes the first n records of f[:size], or all if there are fewer. The result has no hash.
-func (w *waypoints) seek(ctx context.Context, f io.ReaderAt, size, n int64) (landmark, error) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	at := landmark{offset: markLength(f)}
-	if i := min(int(n/waypointEvery), len(w.marks)) - 1; i >= 0 {
-		if w.marks[i].holds(f, size) {
-			at = w.marks[i]
+// seek returns the point after the first n records of f[:size], or after all if there are fewer. The result may
+// lack its hash.
+func (x *lineIndex) seek(ctx context.Context, f io.ReaderAt, size, n int64) (seekPoint, error) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	at := seekPoint{offset: bomLength(f)}
+	if i := min(int(n/lineIndexStride), len(x.points)) - 1; i >= 0 {
+		if x.points[i].matches(f, size) {
+			at = x.points[i]
 		} else {
-			w.marks = slices.Delete(w.marks, 0, len(w.marks))
+			x.points = slices.Delete(x.points, 0, len(x.points))
 		}
 	}
 	r := bufio.NewReaderSize(&section{f, at.offset, size}, 64<<10)
 	for at.head.Line < n {
-		want := min(n-at.head.Line, waypointEvery)
+		want := min(n-at.head.Line, lineIndexStride)
 		lines, skipped, err := skipLines(r, want)
 		if err := cmp.Or(err, ctx.Err()); err != nil {
-			return landmark{}, err
+			return seekPoint{}, err
 		}
-		at = landmark{at.offset + skipped, Position{Line: at.head.Line + lines}}
+		at = seekPoint{at.offset + skipped, Position{Line: at.head.Line + lines}}
 		if lines < want {
 			break
 		}
-		if at.head.Line == int64(len(w.marks)+1)*waypointEvery {
+		if at.head.Line == int64(len(x.points)+1)*lineIndexStride {
 			raw, err := lastContent(f, at.offset)
 			if err != nil {
-				return landmark{}, err
+				return seekPoint{}, err
 			}
-			w.marks = append(w.marks, landmark{at.offset, Position{at.head.Line, Sum(raw)}})
+			x.points = append(x.points, seekPoint{at.offset, Position{at.head.Line, Sum(raw)}})
 		}
 	}
 	return at, nil

@@ -16,13 +16,13 @@ type fileTail struct {
 
 func (t fileTail) Head() Position { return t.end.head }
 
-// Lines counts back from the end, so its cost does not grow with what comes before.
+// Lines finds the line by counting back from the end, so its cost does not grow with the length of the log.
 func (t fileTail) Lines(ctx context.Context, from int64) (io.Reader, error) {
 	if from <= 1 {
-		return &section{t.f, markLength(t.f), t.end.size}, nil
+		return &section{t.f, bomLength(t.f), t.end.size}, nil
 	}
 	wanted := t.end.head.Line - from + 1
-	filled := false // the line being passed is not blank
+	nonBlank := false // the current line is not blank
 	var block []byte
 	for at := t.end.size; at > 0; {
 		if err := ctx.Err(); err != nil {
@@ -38,17 +38,18 @@ func (t fileTail) Lines(ctx context.Context, from int64) (io.Reader, error) {
 		}
 		for {
 			i := bytes.LastIndexByte(text, '\n')
-			filled = filled || !blank(text[i+1:])
+			nonBlank = nonBlank || !blank(text[i+1:])
 			if i < 0 {
 				break
 			}
-			if filled {
+			if nonBlank {
 				wanted--
 			}
 			if wanted <= 0 {
 				return &section{t.f, at + int64(i) + 1, t.end.size}, nil
 			}
-			text, filled = text[:i], false
+			text = text[:i]
+			nonBlank = false
 		}
 	}
 	return nil, errShrank

@@ -35,14 +35,14 @@ func appendOne(t *testing.T, path string, wantLine int64) {
 	}
 }
 
-func TestAsPeopleSaveIt(t *testing.T) {
+func TestLogSavedByAnEditor(t *testing.T) {
 	for _, n := range []int{1, 3} {
 		raw, head := logText(t, n)
 		text := string(raw)
 		crlf := strings.ReplaceAll(text, "\n", "\r\n")
 		for name, variant := range map[string]string{
 			"byte-order mark":       "\ufeff" + text,
-			"mark on its own line":  "\ufeff\r\n" + crlf,
+			"BOM on its own line":   "\ufeff\r\n" + crlf,
 			"CRLF":                  crlf,
 			"blank lines":           "\n" + strings.ReplaceAll(text, "\n", "\n \t\r\n\n"),
 			"spaces at the end":     text + "  ",
@@ -50,12 +50,13 @@ func TestAsPeopleSaveIt(t *testing.T) {
 			"half of the last CRLF": strings.TrimSuffix(crlf, "\n"),
 		} {
 			t.Run(name, func(t *testing.T) {
-				path := saved(t, []byte(variant))
+				path := writeLog(t, []byte(variant))
 				l := openLog(t, path, ledger.Options{})
 				summary, scanErr := verify(t, path)
 				last, recordErr := l.Record(t.Context(), head.Line)
 				got, headErr := l.Head(t.Context())
-				if err := errors.Join(scanErr, recordErr, headErr); err != nil || summary.Torn != 0 || summary.Head != head || last.Position != head || got != head {
+				err := errors.Join(scanErr, recordErr, headErr)
+				if err != nil || summary.Torn != 0 || summary.Head != head || last.Position != head || got != head {
 					t.Fatalf("scanned %+v, read %v, head %v (%v); want %v", summary, last.Position, got, err, head)
 				}
 				appendOne(t, path, head.Line+1)
@@ -66,16 +67,17 @@ func TestAsPeopleSaveIt(t *testing.T) {
 		}
 	}
 	for _, empty := range []string{"", "\ufeff", "\r\n\n", " "} {
-		appendOne(t, saved(t, []byte(empty)), 1)
+		appendOne(t, writeLog(t, []byte(empty)), 1)
 	}
 }
 
-func TestEveryCutIsTorn(t *testing.T) {
+func TestTruncatedLastLineIsTorn(t *testing.T) {
 	text, _ := logText(t, 2)
 	for size := range len(text) {
 		whole := bytes.LastIndexByte(text[:size+1], '\n') + 1
 		summary, err := scanText(t, text[:size])
-		if err != nil || summary.Torn != int64(max(size-whole, 0)) || summary.Records != int64(bytes.Count(text[:whole], []byte("\n"))) {
+		if err != nil || summary.Torn != int64(max(size-whole, 0)) ||
+			summary.Records != int64(bytes.Count(text[:whole], []byte("\n"))) {
 			t.Fatalf("cut to %d bytes: %+v, %v", size, summary, err)
 		}
 	}
@@ -84,8 +86,15 @@ func TestEveryCutIsTorn(t *testing.T) {
 func TestTornLineIsSetAside(t *testing.T) {
 	text, _ := logText(t, 2)
 	for _, before := range [][]byte{nil, text} {
-		for _, tail := range []string{"{", string(text[:200]), "\x00\x00\x00", string(text[:200]) + "\x00\x00", `{"a": "é`[:8], strings.Repeat(`{"a":`, 5000)} {
-			path := saved(t, slices.Concat(before, []byte(tail)))
+		for _, tail := range []string{
+			"{",
+			string(text[:200]),
+			"\x00\x00\x00",
+			string(text[:200]) + "\x00\x00",
+			`{"a": "é`[:8],
+			strings.Repeat(`{"a":`, 5000),
+		} {
+			path := writeLog(t, slices.Concat(before, []byte(tail)))
 			records := int64(bytes.Count(before, []byte("\n")))
 			if summary, err := verify(t, path); err != nil || summary.Torn != int64(len(tail)) || summary.Records != records {
 				t.Fatalf("%.20q: %+v, %v", tail, summary, err)
@@ -102,10 +111,18 @@ func TestTornLineIsSetAside(t *testing.T) {
 	}
 }
 
-func TestWhatIsNoLogIsLeftAlone(t *testing.T) {
+func TestFileThatIsNotALogIsNotChanged(t *testing.T) {
 	text, _ := logText(t, 2)
-	for _, other := range []string{"my notes", "my notes\n", "my\n{notes", `{"a":1}`, "{\n  \"a\": 1\n}", string(text) + "{\"cut\n", string(text[:len(text)-1]) + "x"} {
-		path := saved(t, []byte(other))
+	for _, other := range []string{
+		"my notes",
+		"my notes\n",
+		"my\n{notes",
+		`{"a":1}`,
+		"{\n  \"a\": 1\n}",
+		string(text) + "{\"cut\n",
+		string(text[:len(text)-1]) + "x",
+	} {
+		path := writeLog(t, []byte(other))
 		_, err := ledger.OpenFile(t.Context(), path, writing)
 		if brokenLine(err) == 0 || string(readFile(t, path)) != other || len(glob(t, path+".*")) != 0 {
 			t.Errorf("%.20q: %v", other, err)
@@ -120,7 +137,7 @@ func TestWhatIsNoLogIsLeftAlone(t *testing.T) {
 }
 
 func TestHint(t *testing.T) {
-	path := saved(t, nil)
+	path := writeLog(t, nil)
 	_, err := openLog(t, path, writing).Append(t.Context(), runDrafts(600)...)
 	must(t, err)
 	text, hint := readFile(t, path), readFile(t, path+".hint")
@@ -129,21 +146,21 @@ func TestHint(t *testing.T) {
 		log, hint []byte
 		lines     int64
 	}{
-		"sound":           {text, hint, 600},
+		"valid":           {text, hint, 600},
 		"empty":           {text, nil, 600},
 		"another line":    {text, bytes.Replace(hint, []byte("0600 "), []byte("0700 "), 1), 600},
 		"log cut":         {shorter, hint, 3},
 		"log now in CRLF": {bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n")), hint, 600},
 	} {
 		t.Run(name, func(t *testing.T) {
-			path := saved(t, c.log)
+			path := writeLog(t, c.log)
 			must(t, os.WriteFile(path+".hint", c.hint, 0o600))
 			appendOne(t, path, c.lines+1)
 			appendOne(t, path, c.lines+2)
 		})
 	}
 
-	// With the start of the log blanked, only an append that does not read it can count on.
+	// With the start of the log blanked, an append gets the right line number only by using the hint.
 	copy(text, bytes.Repeat([]byte(" "), 100_000))
 	must(t, os.WriteFile(path, text, 0o600))
 	if at, err := openLog(t, path, writing).Append(t.Context(), runDrafts(1)...); err != nil || at[0].Line != 601 {
@@ -153,16 +170,16 @@ func TestHint(t *testing.T) {
 
 func TestLogReplacedOrRemovedWhileOpen(t *testing.T) {
 	long, _ := logText(t, 4200)
-	path := saved(t, long)
+	path := writeLog(t, long)
 	l := openLog(t, path, writing)
 	_, err := l.Record(t.Context(), 4150)
 	must(t, err)
-	must(t, os.Rename(saved(t, bytes.ReplaceAll(long, []byte("\n"), []byte("\r\n"))), path))
+	must(t, os.Rename(writeLog(t, bytes.ReplaceAll(long, []byte("\n"), []byte("\r\n"))), path))
 	if r, err := l.Record(t.Context(), 4150); err != nil || string(r.Raw) != strings.Split(string(long), "\n")[4149] {
 		t.Errorf("read %s (%v)", r.Raw, err)
 	}
 	short, _ := logText(t, 2)
-	must(t, os.Rename(saved(t, short), path))
+	must(t, os.Rename(writeLog(t, short), path))
 	if at, err := l.Append(t.Context(), runDrafts(1)...); !errors.Is(err, ledger.ErrCut) {
 		t.Errorf("appended to a shorter file at %v (%v)", at, err)
 	}
@@ -173,7 +190,7 @@ func TestLogReplacedOrRemovedWhileOpen(t *testing.T) {
 }
 
 func TestWaitForTheLockCanBeCancelled(t *testing.T) {
-	path := saved(t, nil)
+	path := writeLog(t, nil)
 	l := openLog(t, path, writing)
 	held, err := durable.OpenLocked(t.Context(), path, os.O_RDWR, durable.Exclusive)
 	must(t, err)

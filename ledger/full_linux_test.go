@@ -29,7 +29,7 @@ func fillUp(t *testing.T, dir string, pages, batchSize int) {
 	defer func() { must(t, os.RemoveAll(dir)) }()
 	ballast := filepath.Join(dir, "ballast")
 	must(t, os.WriteFile(ballast, bytes.Repeat([]byte{1}, pages*4096), 0o600))
-	j, err := openJournaled(t.Context(), dir)
+	j, err := openLogAndStore(t.Context(), dir)
 	must(t, err)
 	var acknowledged []ledger.Position
 	record := func(n int) error {
@@ -55,5 +55,5 @@ func fillUp(t *testing.T, dir string, pages, batchSize int) {
 	must(t, os.Remove(ballast))
 	must(t, record(-1))
 	must(t, j.close())
-	audit(t, dir, acknowledged)
+	checkRecovered(t, dir, acknowledged)
 }

@@ -46,8 +46,8 @@ func readFile(t testing.TB, path string) []byte {
 	return data
 }
 
-// saved writes text to a new file and returns its path.
-func saved(t testing.TB, text []byte) string {
+// writeLog writes text to a new file and returns its path.
+func writeLog(t testing.TB, text []byte) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "audit.jsonl")
 	must(t, os.WriteFile(path, text, 0o600))
@@ -73,7 +73,7 @@ func runDrafts(n int) []ledger.Draft {
 // logText returns a log of n records, and its head.
 func logText(t testing.TB, n int) ([]byte, ledger.Position) {
 	t.Helper()
-	path := saved(t, nil)
+	path := writeLog(t, nil)
 	at, err := openLog(t, path, writing).Append(t.Context(), runDrafts(n)...)
 	must(t, err)
 	return readFile(t, path), at[n-1]
@@ -87,7 +87,7 @@ func verify(t testing.TB, path string) (ledger.Summary, error) {
 	return l.Scan(t.Context(), ledger.ScanOptions{}, nil)
 }
 
-// brokenLine returns the line that err blames, or 0.
+// brokenLine returns the line that err reports as broken, or 0.
 func brokenLine(err error) int64 {
 	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
 		return broken.Line
@@ -116,13 +116,13 @@ func glob(t testing.TB, pattern ...string) []string {
 	return paths
 }
 
-// journaled is a log and its store, used as a program that records runs uses them.
-type journaled struct {
+// logAndStore is a log and its store, used as a program that records runs uses them.
+type logAndStore struct {
 	log   *ledger.Log
 	store ledger.Store
 }
 
-func openJournaled(ctx context.Context, dir string) (j journaled, err error) {
+func openLogAndStore(ctx context.Context, dir string) (j logAndStore, err error) {
 	if j.log, err = ledger.OpenFile(ctx, filepath.Join(dir, "audit.jsonl"), writing); err != nil {
 		return j, err
 	}
@@ -130,10 +130,10 @@ func openJournaled(ctx context.Context, dir string) (j journaled, err error) {
 	return j, err
 }
 
-func (j journaled) close() error { return errors.Join(j.log.Close(), j.store.Close()) }
+func (j logAndStore) close() error { return errors.Join(j.log.Close(), j.store.Close()) }
 
 // record stores the journals, one loose or many packed, and appends a record for each.
-func (j journaled) record(ctx context.Context, journals ...[]byte) ([]ledger.Position, error) {
+func (j logAndStore) record(ctx context.Context, journals ...[]byte) ([]ledger.Position, error) {
 	var batch ledger.Batch
 	var drafts []ledger.Draft
 	for i, journal := range journals {
@@ -153,11 +153,11 @@ func (j journaled) record(ctx context.Context, journals ...[]byte) ([]ledger.Pos
 	return j.log.Append(ctx, drafts...)
 }
 
-// audit checks that dir can be written again, that its chain verifies and has
+// checkRecovered checks that dir can be written again, that its chain verifies and has
 // all that was acknowledged, and that no record names a missing attachment.
-func audit(t *testing.T, dir string, acknowledged []ledger.Position) {
+func checkRecovered(t *testing.T, dir string, acknowledged []ledger.Position) {
 	t.Helper()
-	j, err := openJournaled(t.Context(), dir)
+	j, err := openLogAndStore(t.Context(), dir)
 	must(t, err)
 	defer func() { must(t, j.close()) }()
 	last, err := j.record(t.Context(), []byte("afterwards"), []byte("and again"))

@@ -22,19 +22,19 @@ type DuplicateError struct{ Line int64 }
 
 func (e *DuplicateError) Error() string { return fmt.Sprintf("line %d has the same key", e.Line) }
 
-// keyIndex finds the recent records that have a key. The log itself is the truth: the index is rebuilt
-// from it in each process, and reads what others have appended while it holds the writers' lock. So a
-// key is as durable as its record, costs no sync of its own, and cannot be taken twice.
+// keyIndex finds the recent records that have a key. It is only a cache of the log: each process rebuilds it, and
+// reads what other processes have appended while it holds the log's lock. So a key is as durable as its record,
+// needs no sync of its own, and cannot be used twice.
 type keyIndex struct {
 	mu    sync.Mutex
 	table *keytable.Table
 	head  Position // the last record that was looked at
 }
 
-// IndexKeys prepares the log for drafts with a [Draft.Key], which then stays taken for lifetime.
-// It reads the records of that long ago and since. Calling it again costs nothing and changes nothing.
+// IndexKeys prepares the log for drafts with a [Draft.Key]. A key is refused as a duplicate for lifetime after its
+// record was appended. IndexKeys reads the records of that period. Calling it again does nothing.
 //
-// The index takes 4 MiB of memory. Past 65,000 keys it goes on in temporary files, at about 100 bytes a key.
+// The index takes 4 MiB of memory. Beyond 65,000 keys it spills to temporary files, at about 100 bytes a key.
 func (l *Log) IndexKeys(ctx context.Context, lifetime time.Duration) error {
 	if l.keys.Load() != nil {
 		return nil
@@ -51,7 +51,7 @@ func (l *Log) IndexKeys(ctx context.Context, lifetime time.Duration) error {
 		return err
 	}
 	index := &keyIndex{table: keytable.New(lifetime, l.now)}
-	if _, err := l.Scan(ctx, ScanOptions{From: from}, index.note); err != nil {
+	if _, err := l.Scan(ctx, ScanOptions{From: from}, index.addRecords); err != nil {
 		return errors.Join(err, index.table.Close())
 	}
 	l.keys.Store(index)
@@ -75,8 +75,8 @@ func (l *Log) firstSince(ctx context.Context, t time.Time) (int64, error) {
 	return min(int64(older+1), head.Line), err
 }
 
-// FindKey returns the line of the record that has taken a key, or 0. It knows of other processes'
-// records up to this one's last append or [Log.Check]. It needs [Log.IndexKeys].
+// FindKey returns the line of the recent record that has a key, or 0. It sees other processes' records only up to
+// this process's last append or [Log.Check]. It requires [Log.IndexKeys].
 func (l *Log) FindKey(key Digest) (int64, error) {
 	index := l.keys.Load()
 	if index == nil {
@@ -87,7 +87,7 @@ func (l *Log) FindKey(key Digest) (int64, error) {
 	return index.table.Find(key)
 }
 
-func (x *keyIndex) note(records []Record) error {
+func (x *keyIndex) addRecords(records []Record) error {
 	x.mu.Lock()
 	defer x.mu.Unlock()
 	for i := range records {
@@ -104,7 +104,7 @@ func (x *keyIndex) note(records []Record) error {
 // catchUp reads the records that the index has not seen. Like appended, it is called only by a commit.
 func (x *keyIndex) catchUp(ctx context.Context, tail Tail) error {
 	// The index may have read records that a standby never got, and that a failover has since lost.
-	if err := (sighting{Position: x.head}).check(ctx, tail); err != nil {
+	if err := (seenRecord{Position: x.head}).check(ctx, tail); err != nil {
 		return err
 	}
 	if x.head.Line >= tail.Head().Line {
@@ -114,11 +114,13 @@ func (x *keyIndex) catchUp(ctx context.Context, tail Tail) error {
 		r, err := tail.Lines(ctx, from)
 		return io.NopCloser(r), 0, err
 	}
-	_, err := scanLines(ctx, lines, ScanOptions{From: x.head.Line + 1}, func() Worker { return Worker{Visit: x.note} })
+	newWorker := func() Worker { return Worker{Visit: x.addRecords} }
+	_, err := scanLines(ctx, lines, ScanOptions{From: x.head.Line + 1}, newWorker)
 	return err
 }
 
-// appended notes this process's own records, which saves reading them back. If it stops short, catchUp does that.
+// appended adds this process's own records, which saves reading them back. If it stops early, the next catchUp
+// reads the rest.
 func (x *keyIndex) appended(requests []*request, at time.Time) {
 	x.mu.Lock()
 	defer x.mu.Unlock()

@@ -31,9 +31,9 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// writeUntilKilled prints the position of each batch's last record, which vouches for all before it.
+// writeUntilKilled prints the position of each batch's last record, whose hash covers all before it.
 func writeUntilKilled(ctx context.Context, dir, name string) error {
-	j, err := openJournaled(ctx, dir)
+	j, err := openLogAndStore(ctx, dir)
 	for n := 0; err == nil; n++ {
 		batch := make([][]byte, []int{1, 2, 12}[rand.IntN(3)])
 		for i := range batch {
@@ -90,7 +90,7 @@ func TestKilledWriters(t *testing.T) {
 	for _, at := range acknowledged {
 		all = append(all, at...)
 	}
-	audit(t, dir, all)
+	checkRecovered(t, dir, all)
 }
 
 // runAndKill kills a writer some time after its first acknowledgement.

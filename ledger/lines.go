@@ -9,8 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-const byteOrderMark = "\xef\xbb\xbf"
-
 // content returns a line without its end, or nil for a blank line.
 func content(line []byte) []byte {
 	if len(line) > 0 && line[len(line)-1] == '\n' {
@@ -34,11 +32,11 @@ func blank(text []byte) bool {
 	return true
 }
 
-// torn reports whether the text after a log's last line end is what a write
-// that was cut short leaves: not a whole JSON value, or ending in the zeros
-// with which some file systems fill what they lost. A file that has no record
-// and does not begin like one is no log, so none of it is torn.
-func torn(tail []byte, first bool) bool {
+// isTorn reports whether tail, the text after a log's last line end, is the remains of an interrupted write. That
+// is so if it is not a whole JSON object, or ends in the zeros with which some file systems fill lost data. first
+// says that no record precedes it. Then it must also begin like a record: otherwise the file is not a log at all,
+// and must not be cut.
+func isTorn(tail []byte, first bool) bool {
 	if first && tail[0] != '{' && tail[0] != 0 {
 		return false
 	}
@@ -53,17 +51,17 @@ func torn(tail []byte, first bool) bool {
 // skipLines reads past up to n lines that are not blank, without checking them.
 // It returns how many there were and the bytes that it consumed.
 func skipLines(r *bufio.Reader, n int64) (lines, size int64, err error) {
-	filled := false
+	nonBlank := false
 	for lines < n {
 		part, err := r.ReadSlice('\n')
 		size += int64(len(part))
-		filled = filled || !blank(part)
+		nonBlank = nonBlank || !blank(part)
 		switch {
 		case err == nil:
-			if filled {
+			if nonBlank {
 				lines++
 			}
-			filled = false
+			nonBlank = false
 		case errors.Is(err, io.EOF):
 			return lines, size, nil
 		case !errors.Is(err, bufio.ErrBufferFull):

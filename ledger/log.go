@@ -19,16 +19,17 @@ type Log struct {
 	now     func() time.Time
 	queue   *group.Queue[[]*request]
 
-	// These belong to the commit under way.
-	lines []byte   // reused from one to the next
-	seen  Position // the head after the last, or else on opening
+	// Only the commit in progress uses these.
+	lines []byte   // a buffer that each commit reuses
+	seen  Position // the head after the last commit, or else at opening
 
-	// attached feeds queue. It is apart so that a slow store holds up no plain append.
-	attached *group.Queue[*attachedRequest]
-	joined   Batch // reused from one of its commits to the next
+	// attachQueue groups the calls of AppendWith and submits them to queue. It is separate so that a slow store
+	// does not delay plain appends.
+	attachQueue *group.Queue[*attachedRequest]
+	joined      Batch // a buffer that each of its commits reuses
 
 	mu       sync.Mutex
-	bindings []*binding // replaced, never changed
+	bindings []*binding // copied on write, so a reader may keep the slice
 
 	indexing sync.Mutex
 	keys     atomic.Pointer[keyIndex]
@@ -38,10 +39,10 @@ type Log struct {
 // and checks the chain. Its methods may be called concurrently, except that
 // one Extend finishes before the next begins.
 type Backend interface {
-	// Extend shuts other writers out, passes the log's end to build, and adds the
-	// lines that build returns, each ending in "\n", the last at position last.
-	// It returns nil only once they would survive a power cut, and never adds
-	// them twice. It may call build again if nothing came of the earlier call.
+	// Extend locks the log against all other writers, passes the log's end to build, and adds the lines that build
+	// returns. Each ends in "\n", and last is the position of the last. Extend returns nil only once they would
+	// survive a power cut, and never adds them twice. It may call build again if the lines of the earlier call were
+	// certainly not added.
 	Extend(ctx context.Context, build func(tail Tail) (lines []byte, last Position)) error
 	// Head returns the position of the last record, which is durable.
 	Head(ctx context.Context) (Position, error)
@@ -55,7 +56,7 @@ type Backend interface {
 	Close() error
 }
 
-// Tail is the end of a log while other writers are shut out.
+// Tail is the end of a log, read while [Backend.Extend] holds the lock.
 type Tail interface {
 	// Head returns the position of the last record.
 	Head() Position
@@ -70,12 +71,12 @@ type Options struct {
 	Write bool
 	// MustExist stops Write from creating anything.
 	MustExist bool
-	// Seen is a record that the log must still have whenever it is appended to. [OpenFile] and its
-	// like set it to the head that they find.
+	// Seen is a record that the log must still have at every append; otherwise the error matches [ErrCut]. If it is
+	// zero, [OpenFile] and the other back ends set it to the head that they find.
 	Seen Position
 	// Now gives the time of new records. The default is [time.Now].
 	Now func() time.Time
-	// OnTorn is told when an append has moved a torn last line to the file at path.
+	// OnTorn is called when an append has moved a torn last line to the file at path.
 	OnTorn func(path string)
 }
 
@@ -87,7 +88,7 @@ func NewLog(backend Backend, opts Options) *Log {
 	}
 	if opts.Write {
 		l.queue = group.New(l.commit)
-		l.attached = group.NewGathering(l.commitAttached, gatherFor)
+		l.attachQueue = group.NewGathering(l.commitAttached, maxGatherWait)
 	}
 	return l
 }
@@ -95,10 +96,10 @@ func NewLog(backend Backend, opts Options) *Log {
 // String names the log, without any password.
 func (l *Log) String() string { return l.backend.String() }
 
-// Close waits for the appends under way and releases the log.
+// Close waits for the appends in progress and releases the log.
 func (l *Log) Close() error {
 	if l.queue != nil {
-		l.attached.Close()
+		l.attachQueue.Close()
 		l.queue.Close()
 	}
 	for _, b := range l.boundStores() {
@@ -143,7 +144,7 @@ func (l *Log) Record(ctx context.Context, line int64) (Record, error) {
 	return found, nil
 }
 
-// Has reports whether the log has the record at a position. Every log has the zero one.
+// Has reports whether the log has the record at a position. It is true for the zero Position.
 func (l *Log) Has(ctx context.Context, at Position) (bool, error) {
 	if at.Line == 0 {
 		return true, nil

@@ -15,13 +15,14 @@ import (
 	"github.com/reprise/reprise/ledger/internal/mark"
 )
 
-// MarkStore holds marks: small named values, such as a claim that must be taken only once.
-// Every [Store] is one, and [Log.Marks] gives one to a log that has no store. It is safe for concurrent use.
+// MarkStore holds marks. A mark is a small named value kept beside the attachments, such as a claim that must be
+// taken only once. Every [Store] is a MarkStore, and [Log.Marks] provides one for a log that has no store. It is
+// safe for concurrent use.
 //
 // A name is up to 200 lower-case letters, digits, "-", "_" and ".", and neither begins nor ends with ".".
 type MarkStore interface {
-	// Mark makes a mark that would survive a power cut. Of all who try one name, one
-	// succeeds; the errors of the others match [io/fs.ErrExist].
+	// Mark creates a mark durably. If several callers use one name, one succeeds, and the errors of the others
+	// match [io/fs.ErrExist].
 	Mark(ctx context.Context, name string, value []byte) error
 	// SetMark makes or replaces a mark. After a power cut it may be absent, old or garbled.
 	SetMark(ctx context.Context, name string, value []byte) error
@@ -29,7 +30,7 @@ type MarkStore interface {
 	ReadMark(ctx context.Context, name string) ([]byte, error)
 	// Unmark removes a mark durably. It is no error if there is none.
 	Unmark(ctx context.Context, name string) error
-	// EachMark lists the names that begin with prefix, in no set order. visit may unmark.
+	// EachMark lists the names that begin with prefix, in no set order. visit may call Unmark.
 	EachMark(ctx context.Context, prefix string, visit func(name string) error) error
 	// String names the place in messages. It holds no secret.
 	String() string
@@ -46,7 +47,7 @@ func ListMarks(ctx context.Context, marks MarkStore, prefix string) ([]string, e
 	return names, err
 }
 
-// dirMarks keeps each mark in a file. The directory is made with the first.
+// dirMarks keeps each mark in a file. It creates the directory with the first mark.
 type dirMarks struct {
 	dir      string
 	writable bool
@@ -54,12 +55,12 @@ type dirMarks struct {
 
 func (m dirMarks) String() string { return m.dir }
 
-// localMarks are in a directory, so reading and setting one cost no round trip.
+// localMarks is implemented by marks in a directory, which can be read and set without a network round trip.
 type localMarks interface{ marksPath() string }
 
 func (m dirMarks) marksPath() string { return m.dir }
 
-// areSameMarks reports whether two stores are one, as far as can be told.
+// areSameMarks reports whether a and b are known to be the same place.
 func areSameMarks(a, b MarkStore) bool {
 	if reflect.ValueOf(a).Comparable() && a == b {
 		return true
@@ -91,7 +92,8 @@ func (m dirMarks) Mark(_ context.Context, name string, value []byte) error {
 	return durable.WriteNew(filepath.Join(m.dir, name), value)
 }
 
-// SetMark writes in place, under a lock that ReadMark shares: on ext4, renaming over a file makes it wait for the disk.
+// SetMark overwrites the file in place, under a lock that ReadMark also takes. It avoids a rename because ext4
+// flushes a file that is renamed over another, and every commit calls SetMark.
 func (m dirMarks) SetMark(ctx context.Context, name string, value []byte) error {
 	if err := m.checkWrite(name); err != nil {
 		return err

@@ -19,7 +19,7 @@ const recordFormat = 1
 
 // Position identifies a record. The zero Position is the head of an empty log.
 type Position struct {
-	Line int64  // the record's ordinal, from 1
+	Line int64  // the record's number, from 1; blank lines do not count
 	Hash Digest // of its line, without the line end
 }
 
@@ -33,7 +33,7 @@ type Record struct {
 }
 
 // ParseRecord checks one line, which has no line end, as the record with the
-// given ordinal. It cannot check the link. The result refers to raw.
+// given number. It cannot check the link. The result refers to raw.
 func ParseRecord(line int64, raw []byte) (Record, error) {
 	var r Record
 	if f := new(parser).record(&r, raw); f != nil {
@@ -60,7 +60,8 @@ func (r *Record) Member(key string) []byte {
 // Digest returns the hash in a member. ok is false if the member is absent or holds anything else.
 func (r *Record) Digest(key string) (d Digest, ok bool) {
 	text := r.Member(key)
-	ok = len(text) == digestDigits+2 && text[0] == '"' && d.UnmarshalText(text[1:len(text)-1]) == nil
+	isString := len(text) == digestDigits+2 && text[0] == '"'
+	ok = isString && d.UnmarshalText(text[1:len(text)-1]) == nil
 	return d, ok
 }
 
@@ -94,7 +95,8 @@ func (r *Record) Prev() Digest {
 
 // Clone returns a copy that stays valid after the scan has moved on.
 func (r *Record) Clone() Record {
-	return Record{r.Position, bytes.Clone(r.Raw), object{r.members.shape, slices.Clone(r.members.ends)}}
+	members := object{shape: r.members.shape, ends: slices.Clone(r.members.ends)}
+	return Record{Position: r.Position, Raw: bytes.Clone(r.Raw), members: members}
 }
 
 // follows reports whether r links to the record with the given hash, or is a first record if that is zero.
@@ -104,10 +106,11 @@ func (r *Record) follows(prev *Digest) bool {
 		return string(text) == "null"
 	}
 	var digits [digestDigits]byte
-	prev.spell(&digits)
+	prev.encodeHex(&digits)
 	return len(text) == digestDigits+2 && text[0] == '"' && string(text[1:len(text)-1]) == string(digits[:])
 }
 
+// claimedPrev returns the hash that r links to, or a flaw if its prev_sha256 is malformed.
 func (r *Record) claimedPrev() (Digest, *flaw) {
 	prev := r.Prev()
 	if !r.follows(&prev) {
@@ -123,7 +126,8 @@ func (r *Record) badLink(prev Digest) *flaw {
 	case f != nil:
 		return f
 	case prev.IsZero():
-		return flawf("links to %s, but it is the first record: the start of the log is missing, or this line was changed", claimed)
+		return flawf("links to %s, but it is the first record: "+
+			"the start of the log is missing, or this line was changed", claimed)
 	case claimed.IsZero():
 		return flawf("starts a new chain (its prev_sha256 is null) in the middle of the log")
 	}
@@ -137,7 +141,8 @@ func (p *parser) record(r *Record, raw []byte) *flaw {
 		return tooLong()
 	}
 	o, ok := p.object(raw)
-	if !ok || o.shape.has != [...]bool{true, true, true, true} || string(o.own(raw, ownFormat)) != "1" {
+	hasOwnMembers := ok && o.shape.has == [...]bool{true, true, true, true}
+	if !hasOwnMembers || string(o.own(raw, ownFormat)) != "1" {
 		return diagnose(raw)
 	}
 	if kind := o.own(raw, ownKind); kind[0] != '"' || len(kind) == 2 {
@@ -147,7 +152,9 @@ func (p *parser) record(r *Record, raw []byte) *flaw {
 	if t := o.own(raw, ownTimestamp); len(t) > maxDigits || !allDigits(t) {
 		return flawf("is not a record: its timestamp is not a count of seconds")
 	}
-	r.Raw, r.members, r.Hash = raw, o, Sum(raw)
+	r.Raw = raw
+	r.members = o
+	r.Hash = Sum(raw)
 	return nil
 }
 
@@ -164,7 +171,7 @@ func tooLong() *flaw { return flawf("is not a record: it is longer than %d MiB",
 
 // diagnose says why a line is not a canonical object with this version's own members.
 func diagnose(raw []byte) *flaw {
-	if bytes.HasPrefix(raw, []byte("\xff\xfe")) || bytes.HasPrefix(raw, []byte("\xfe\xff")) {
+	if isUTF16(raw) {
 		return flawf("is not a record: the log was saved as UTF-16; convert it back to UTF-8")
 	}
 	v, err := value.Parse(raw)

@@ -10,13 +10,27 @@ import (
 	"sync"
 )
 
-// ScanOptions limit and watch a scan. The zero value scans the whole log.
+// A hash chain looks sequential, but checking it is mostly parsing and hashing, and a line's hash depends only on
+// that line. So a scan cuts the log into chunks of whole lines, and each of several workers takes one chunk at a time
+// through five stages:
+//
+//	read     in order     take the next chunk from the stream
+//	parse    in parallel  parse and hash its lines, and check the links inside the chunk
+//	link     in order     check its first link against the previous chunk, and number its lines
+//	prepare  in parallel  call Worker.Prepare
+//	visit    in order     call Worker.Visit
+//
+// A mutex orders the reads. For the other two ordered stages, each chunk has a channel that is closed when it has
+// passed the stage, and the next chunk waits for that. Errors are recorded only in the visit stage, so a scan always
+// reports the earliest one in the log, whichever worker found one first.
+
+// ScanOptions limit a scan and report its progress. The zero value scans the whole log.
 type ScanOptions struct {
 	// From and To are the first and last line wanted; zero leaves that end open.
 	// From's link is checked. Lines before that and after To are not looked at.
 	From, To int64
-	// Progress is told, one call at a time, how many of how many bytes are done.
-	// total is an estimate, or 0 if there is none.
+	// Progress is called, one call at a time, with the number of bytes scanned so far. total is an estimate, or 0
+	// if there is none.
 	Progress func(done, total int64)
 }
 
@@ -72,10 +86,12 @@ func scanLines(ctx context.Context, lines lineSource, opts ScanOptions, newWorke
 		return Summary{}, err
 	}
 	defer r.Close()
-	s.source, s.size, s.head.Line = newChunker(r, first == 1), size, first-1
-	s.adrift = first > 1
+	s.source = newChunker(r, first == 1)
+	s.size = size
+	s.head.Line = first - 1
+	s.prevUnknown = first > 1
 
-	// Spare workers keep the cores busy while others wait for their turn.
+	// There are more workers than cores, to keep the cores busy while some workers wait for an ordered stage.
 	const maxWorkers = 24
 	s.spare = min(2*runtime.GOMAXPROCS(0), maxWorkers) - 1
 	s.newWorker = newWorker
@@ -84,8 +100,7 @@ func scanLines(ctx context.Context, lines lineSource, opts ScanOptions, newWorke
 	return s.summary, s.err
 }
 
-// scan passes each chunk of the log through five stages. Reading, linking and
-// visiting take one chunk at a time, in order; parsing and preparing overlap.
+// scan is the state that the workers of one scan share.
 type scan struct {
 	ctx      context.Context
 	from, to int64
@@ -95,81 +110,87 @@ type scan struct {
 
 	reading   sync.Mutex
 	source    *chunker
-	last      turns // of the chunk read last
-	spare     int   // workers not yet started
+	last      stageSignals // of the chunk read last
+	spare     int          // workers not yet started
 	newWorker func() Worker
 
-	// Owned by whoever has the turn to link.
-	head   Position
-	adrift bool // the first line's link cannot be checked
-	cut    bool // nothing further is wanted
+	// Only the worker in the link stage uses these.
+	head        Position
+	prevUnknown bool // the scan starts mid-log and has no record yet, so a link cannot be checked
+	finished    bool // the scan has reached its last line or an error
 
-	// Owned by whoever has the turn to visit.
+	// Only the worker in the visit stage uses these.
 	summary Summary
 	done    int64
 	err     error
 }
 
-// turns are closed when a chunk has passed the stages that go in order.
-type turns struct{ linked, visited chan struct{} }
+// stageSignals has a channel for each ordered stage, which is closed when a chunk has passed that stage.
+type stageSignals struct{ linked, visited chan struct{} }
 
-func await(turn chan struct{}) {
-	if turn != nil {
-		<-turn
+func await(signal chan struct{}) {
+	if signal != nil {
+		<-signal
 	}
 }
 
+// work takes chunks through the five stages until none is left.
 func (s *scan) work(w Worker) {
 	c := new(chunk)
 	for {
-		before, mine, ok := s.read(c)
+		previous, current, ok := s.read(c)
 		if !ok {
 			return
 		}
 		c.parse()
 
-		await(before.linked)
+		await(previous.linked)
 		records, broken := s.link(c)
-		close(mine.linked)
+		close(current.linked)
 
 		var err error
 		if w.Prepare != nil && len(records) > 0 {
 			err = w.Prepare(records)
 		}
 
-		await(before.visited)
+		await(previous.visited)
 		if s.err == nil {
 			s.visit(c, records, w, err, broken)
 		}
-		close(mine.visited)
+		close(current.visited)
 	}
 }
 
-func (s *scan) read(c *chunk) (before, mine turns, ok bool) {
+// read fills c with the next chunk, and starts another worker if there is more to read. It returns the signals of
+// the previous chunk and of this one.
+func (s *scan) read(c *chunk) (previous, current stageSignals, ok bool) {
 	s.reading.Lock()
 	defer s.reading.Unlock()
 	if !s.source.next(s.ctx, c) {
-		return before, mine, false
+		return previous, current, false
 	}
 	if s.spare > 0 && !s.source.stopped.Load() {
 		s.spare--
 		w := s.newWorker()
 		s.workers.Go(func() { s.work(w) })
 	}
-	before, s.last = s.last, turns{make(chan struct{}), make(chan struct{})}
-	return before, s.last, true
+	previous = s.last
+	s.last = stageSignals{make(chan struct{}), make(chan struct{})}
+	return previous, s.last, true
 }
 
-// link numbers a chunk's records and returns those that are sound and wanted,
-// with the error that comes after them.
+// link checks a chunk's first link and numbers its records. It returns those that are valid and in range, and the
+// error that follows them, if any.
 func (s *scan) link(c *chunk) ([]Record, error) {
-	if s.cut {
+	if s.finished {
 		c.torn = 0
 		return nil, nil
 	}
-	records, f := c.records, c.flaw
-	if len(records) > 0 && !s.adrift && !records[0].follows(&s.head.Hash) {
-		records, f = nil, records[0].badLink(s.head.Hash)
+	records := c.records
+	f := c.flaw
+	if len(records) > 0 && !s.prevUnknown && !records[0].follows(&s.head.Hash) {
+		f = records[0].badLink(s.head.Hash)
+		records = nil
 	}
 	reached := int64(len(records)) >= s.to-s.head.Line
 	if reached {
@@ -179,7 +200,8 @@ func (s *scan) link(c *chunk) ([]Record, error) {
 		records[i].Line = s.head.Line + 1 + int64(i)
 	}
 	if len(records) > 0 {
-		s.head, s.adrift = records[len(records)-1].Position, false
+		s.head = records[len(records)-1].Position
+		s.prevUnknown = false
 		if records[0].Line < s.from {
 			records = records[1:]
 		}
@@ -187,20 +209,21 @@ func (s *scan) link(c *chunk) ([]Record, error) {
 	var err error
 	switch {
 	case reached:
-	case f == c.flaw && c.unfinished != nil && torn(c.unfinished, s.head.Line == 0):
+	case f == c.flaw && c.unfinished != nil && isTorn(c.unfinished, s.head.Line == 0):
 		c.torn = len(c.unfinished)
 	case f != nil:
 		err = f.at(s.head.Line + 1)
 	default:
 		err = c.err
 	}
-	s.cut = reached || err != nil
-	if s.cut {
+	s.finished = reached || err != nil
+	if s.finished {
 		s.source.stopped.Store(true)
 	}
 	return records, err
 }
 
+// visit passes records to the caller and updates the summary. err is from Prepare, and broken is from link.
 func (s *scan) visit(c *chunk, records []Record, w Worker, err, broken error) {
 	if err == nil && len(records) > 0 {
 		if w.Visit != nil {

@@ -40,8 +40,8 @@ func TestEveryChangedByteIsCaught(t *testing.T) {
 			}
 			text[i] = c
 			summary, err := scanText(t, text)
-			switch blamed := brokenLine(err); {
-			case blamed == line || blamed == line+1:
+			switch reported := brokenLine(err); {
+			case reported == line || reported == line+1:
 			case err == nil && line == head.Line && summary.Head != head: // only an anchor can show this
 			default:
 				t.Fatalf("byte %d, on line %d, made %q: %+v, %v", i, line, c, summary, err)
@@ -69,7 +69,8 @@ func TestBreaksAnywhere(t *testing.T) {
 		} {
 			var visited int64
 			damaged := bytes.Join(slices.Concat(lines[:i], c.with, lines[i+1:]), nil)
-			summary, err := streamed(bytes.NewReader(damaged)).Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
+			l := streamed(bytes.NewReader(damaged))
+			summary, err := l.Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
 				visited += int64(len(records))
 				return nil
 			})
@@ -80,7 +81,7 @@ func TestBreaksAnywhere(t *testing.T) {
 	}
 }
 
-func TestReasons(t *testing.T) {
+func TestBrokenLineMessages(t *testing.T) {
 	const first = `{"format":1,"kind":"unheard of","prev_sha256":null,"timestamp":1}`
 	edit := func(old, new string) string { return strings.Replace(first, old, new, 1) + "\n" }
 	hash := ledger.Sum([]byte(first)).String()
@@ -90,6 +91,7 @@ func TestReasons(t *testing.T) {
 		"[1]\n":                             "expected a JSON object",
 		`{"a":1}`:                           `has no "format" member`,
 		"\xff\xfe{\x00\n\x00":               "UTF-16",
+		"\xfe\xff\x00{\x00\n":               "UTF-16",
 		first + "x":                         "line 1 is not JSON",
 		first + "\n" + first:                "line 2 starts a new chain",
 		first + "\n\xef\xbb\xbf\n":          "line 2 is not JSON",
@@ -120,7 +122,7 @@ var zeros = strings.Repeat("0", 64)
 func TestNewerFormat(t *testing.T) {
 	text, _ := logText(t, 1)
 	for _, newer := range []string{`{"format":2}`, `{ "z": 1e3, "format": 12 }` + "\n"} {
-		path := saved(t, append(text, newer...))
+		path := writeLog(t, append(text, newer...))
 		_, scanErr := verify(t, path)
 		_, openErr := ledger.OpenFile(t.Context(), path, writing)
 		for _, err := range []error{scanErr, openErr} {
@@ -142,10 +144,13 @@ func TestChangedFormatIsABreak(t *testing.T) {
 func TestFailedReadIsNotTheEnd(t *testing.T) {
 	text, _ := logText(t, 50)
 	firstLine := bytes.IndexByte(text, '\n') + 1
-	for _, cause := range []error{errors.New("bad sector"), io.ErrUnexpectedEOF, fmt.Errorf("connection lost: %w", io.EOF)} {
+	for _, cause := range []error{
+		errors.New("bad sector"), io.ErrUnexpectedEOF, fmt.Errorf("connection lost: %w", io.EOF),
+	} {
 		for _, at := range []int{0, 10, firstLine - 1, firstLine, 16 << 10, len(text)} {
 			r := io.MultiReader(iotest.HalfReader(bytes.NewReader(text[:at])), iotest.ErrReader(cause))
-			if summary, err := streamed(r).Scan(t.Context(), ledger.ScanOptions{}, nil); !errors.Is(err, cause) || summary.Torn != 0 {
+			summary, err := streamed(r).Scan(t.Context(), ledger.ScanOptions{}, nil)
+			if !errors.Is(err, cause) || summary.Torn != 0 {
 				t.Errorf("%v after %d bytes: got %+v, %v", cause, at, summary, err)
 			}
 		}
@@ -203,7 +208,8 @@ func TestParallelScanKeepsOrder(t *testing.T) {
 func TestScanAllocatesNothingPerRecord(t *testing.T) {
 	text, _ := logText(t, 10_000)
 	allocations := testing.AllocsPerRun(1, func() {
-		_, err := streamed(bytes.NewReader(text)).Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
+		l := streamed(bytes.NewReader(text))
+		_, err := l.Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
 			for i := range records {
 				if _, ok := records[i].Digest("journal_sha256"); !ok || !records[i].IsKind("run") {
 					return errors.New("misread a record")

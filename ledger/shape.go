@@ -19,8 +19,8 @@ const (
 
 var ownKeys = [...]string{"format", "kind", "prev_sha256", "timestamp"}
 
-// shape is the keys of an object. The records of a log have few shapes, so the
-// keys of each are checked once. A shape never changes.
+// A shape is the keys of an object. The records of a log have few shapes, so the keys of each are checked only
+// once. A shape never changes.
 type shape struct {
 	keys  []string
 	heads []string // what precedes each value: `{"a":`, then `,"b":`
@@ -50,14 +50,19 @@ func (o object) value(text []byte, i int) []byte {
 
 func (o object) own(text []byte, which int) []byte { return o.value(text, o.shape.own[which]) }
 
-// parser checks canonical objects. It is fastest when each is like the one before.
+// parser checks that lines are canonical JSON objects, and locates their members without decoding them.
+//
+// It is written by hand because verifying a log is mostly this and SHA-256; bench/audit measures it. Consecutive
+// records usually have the same keys and many of the same values. So the parser first compares a line with the
+// previous one, member by member, and checks only the values that differ. If the keys differ, it checks the whole
+// line.
 type parser struct {
 	shapes   map[string]*shape
 	ends     []uint32 // backs the objects returned since reset
 	last     object
 	lastText []byte
 	heads    []byte
-	starts   []int
+	headEnds []int
 }
 
 // The bounds of a parser's cache of shapes.
@@ -66,34 +71,42 @@ const (
 	maxShapeText = 4096
 )
 
-// reset lets the parser reuse the memory of the objects it returned, and the caller that of their text.
+// reset invalidates the objects returned so far. The parser then reuses their memory, and the caller may reuse
+// their text.
 func (p *parser) reset() {
-	p.ends, p.last, p.lastText = p.ends[:0], object{}, nil
+	p.ends = p.ends[:0]
+	p.last = object{}
+	p.lastText = nil
 }
 
 // object reports whether text is exactly one canonical JSON object.
 func (p *parser) object(text []byte) (object, bool) {
 	first := len(p.ends)
 	s := p.last.shape
-	if s == nil || !p.likeLast(text) {
+	if s == nil || !p.parseLikeLast(text) {
 		p.ends = p.ends[:first]
-		s = p.anyShape(text)
+		s = p.parseFull(text)
 		if s == nil {
 			return object{}, false
 		}
 	}
-	p.last, p.lastText = object{s, p.ends[first:len(p.ends):len(p.ends)]}, text
+	p.last = object{s, p.ends[first:len(p.ends):len(p.ends)]}
+	p.lastText = text
 	return p.last, true
 }
 
-// likeLast checks text on the assumption that it has the last object's shape.
-func (p *parser) likeLast(text []byte) bool {
-	last, ends := p.lastText, p.ends
-	at, lastAt := 0, 0
+// parseLikeLast checks text on the assumption that it has the previous object's shape, and records where its values
+// end.
+func (p *parser) parseLikeLast(text []byte) bool {
+	last := p.lastText
+	ends := p.ends
+	at := 0
+	lastAt := 0
 	for i, head := range p.last.shape.heads {
 		lastEnd := int(p.last.ends[i])
 		// A member that is repeated, up to the comma or brace after it, was checked last time.
-		if end := at + lastEnd - lastAt; end < len(text) && string(text[at:end+1]) == string(last[lastAt:lastEnd+1]) {
+		end := at + lastEnd - lastAt
+		if end < len(text) && string(text[at:end+1]) == string(last[lastAt:lastEnd+1]) {
 			at = end
 		} else {
 			start := at + len(head)
@@ -112,12 +125,15 @@ func (p *parser) likeLast(text []byte) bool {
 	return at > 0 && at == len(text)-1 && text[at] == '}'
 }
 
-func (p *parser) anyShape(text []byte) *shape {
-	p.heads, p.starts = p.heads[:0], p.starts[:0]
+// parseFull checks all of text, records where its values end, and returns its shape. It returns nil if text is not
+// a canonical object.
+func (p *parser) parseFull(text []byte) *shape {
+	p.heads = p.heads[:0]
+	p.headEnds = p.headEnds[:0]
 	at := 0
 	ok := checker.Object(text, func(start, end int) {
 		p.heads = append(p.heads, text[at:start]...)
-		p.starts = append(p.starts, len(p.heads))
+		p.headEnds = append(p.headEnds, len(p.heads))
 		p.ends = append(p.ends, uint32(end))
 		at = end
 	})
@@ -128,7 +144,7 @@ func (p *parser) anyShape(text []byte) *shape {
 		return s
 	}
 	heads := string(p.heads)
-	s := newShape(heads, p.starts)
+	s := newShape(heads, p.headEnds)
 	if p.shapes == nil || len(p.shapes) == maxShapes {
 		p.shapes = map[string]*shape{}
 	}

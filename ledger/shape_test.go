@@ -13,7 +13,8 @@ import (
 var canonicalSeeds = []string{
 	`{}`,
 	`{"":0,"a":[],"b":{},"c":[1,-2,0.5,-0.05,10,true,false,null,{"x":[[]]}]}`,
-	`{"\u0000":"\u001f\u000b\b\f\n\r\t\"\\/","\n":"","\"":"é€😀` + "\x7f\u2028\ufffd" + `","A":"eight by and then some more!# ]"}`,
+	`{"\u0000":"\u001f\u000b\b\f\n\r\t\"\\/","\n":"","\"":"é€😀` + "\x7f\u2028\ufffd" +
+		`","A":"eight by and then some more!# ]"}`,
 	`{"format":1,"kind":"run","n":9007199254740993000000000000000000000000001,"prev_sha256":null,"timestamp":0}`,
 }
 

@@ -2,10 +2,7 @@ package ledger
 
 import (
 	"context"
-	"fmt"
-	"iter"
 
-	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
@@ -22,12 +19,13 @@ type Store interface {
 	Get(ctx context.Context, hash Digest) ([]byte, error)
 	// NewReader returns a reader for one goroutine to get many attachments with.
 	NewReader() Reader
-	// NewSnapshotReader is NewReader for attachments that were put before this call, such as
-	// those that the records of a scan under way name. It may miss later ones. In return, after
-	// a few misses, it learns that an attachment is missing without asking the storage.
+	// NewSnapshotReader is NewReader for attachments that were put before this call, such as those named by the
+	// records of a scan in progress. It may miss later ones. In return, after a few misses it builds an index in
+	// memory, and then reports a missing attachment without any I/O.
 	NewSnapshotReader() Reader
-	// NewWriter never waits for a removal, but one that begins later waits for the writer. Close it
-	// once the records that name its attachments are appended, and before waiting for anything else.
+	// NewWriter opens a writer. It never waits for a removal, but a removal that begins later waits for the writer.
+	// So close it as soon as the records that name its attachments are appended, and before waiting for anything
+	// else.
 	NewWriter(ctx context.Context) (Writer, error)
 	// Walk calls visit for every attachment, in no set order and perhaps more
 	// than once. data is valid during the call, and nil if it is damaged.
@@ -36,11 +34,11 @@ type Store interface {
 	// BeginRemoval waits for other removals, takes a snapshot of the store, and waits for the
 	// writers that are open by then. New writers go on meanwhile, and until the removal is closed.
 	BeginRemoval(ctx context.Context) (Removal, error)
-	// Remove is a whole [Removal] for a list of attachments. It calls choose once the removal has
-	// begun; choose may read the store, unmark, and append to the log.
+	// Remove begins a [Removal], deletes the attachments that choose returns, and closes the removal. choose may
+	// read the store, call Unmark, and append to the log.
 	Remove(ctx context.Context, choose func() ([]Digest, error)) error
 
-	// Close indexes what was packed. What was acknowledged is safe without it.
+	// Close writes the indexes of the open packs. Acknowledged attachments are safe even if it is never called.
 	Close() error
 }
 
@@ -55,90 +53,16 @@ type Reader interface {
 // Writer adds to a store. Each method returns once its work would survive a
 // power cut. It is safe for concurrent use.
 type Writer interface {
-	// Put stores one attachment on its own, once however often it is put. During a
-	// removal it adds a copy to a pack instead.
+	// Put stores an attachment loose, in a file or object of its own, so the same bytes are stored only once.
+	// During a removal it adds them to a pack instead.
 	Put(ctx context.Context, data []byte) (Digest, error)
 	// PutBatch adds many attachments to a pack. Concurrent calls, on any of the
 	// store's writers, share one sync. The batch is not retained.
 	PutBatch(ctx context.Context, batch *Batch) error
-	// Mark is [MarkStore.Mark], for whoever holds a writer.
+	// Mark is [MarkStore.Mark] for a caller that already has a writer open.
 	Mark(ctx context.Context, name string, value []byte) error
-	// DuringRemoval reports whether a removal was under way when the writer was opened. If so,
-	// what the store has may yet go, and a record may name only what this writer puts.
+	// DuringRemoval reports whether a removal was in progress when the writer was opened. If so, any attachment
+	// already in the store may still be deleted, and a new record may name only what this writer puts.
 	DuringRemoval() bool
 	Close() error
-}
-
-// Batch gathers attachments in memory for [Writer.PutBatch]. The zero Batch is
-// empty. It is not safe for concurrent use.
-type Batch struct {
-	entries []byte // as they are in a pack
-	count   int
-	err     error
-}
-
-// Add copies data into the batch and returns its hash.
-func (b *Batch) Add(data []byte) Digest {
-	hash := Sum(data)
-	if err := checkSize(data); err != nil {
-		b.err = err
-		return hash
-	}
-	b.entries = pack.Append(b.entries, hash, data)
-	b.count++
-	return hash
-}
-
-// AddFunc is [Batch.Add] for data that write appends to the slice it is given, which saves a copy.
-// If write fails, nothing is added.
-func (b *Batch) AddFunc(write func(dst []byte) ([]byte, error)) (Digest, error) {
-	start := len(b.entries)
-	entries, err := write(append(b.entries, make([]byte, pack.HeaderSize)...))
-	if err != nil {
-		return Digest{}, err
-	}
-	data := entries[start+pack.HeaderSize:]
-	if err := checkSize(data); err != nil {
-		return Digest{}, err
-	}
-	hash := Sum(data)
-	pack.AppendHeader(entries[:start], hash, len(data))
-	b.entries = entries
-	b.count++
-	return hash, nil
-}
-
-// Grow makes room for n more bytes, so that a large batch is not copied as it is filled.
-func (b *Batch) Grow(n int) { b.entries = heap.Grow(b.entries, n) }
-
-// Len returns the number of attachments in the batch.
-func (b *Batch) Len() int { return b.count }
-
-// Size returns the bytes of memory that they take.
-func (b *Batch) Size() int { return len(b.entries) }
-
-// Err reports an attachment that was too large to add. PutBatch returns it too.
-func (b *Batch) Err() error { return b.err }
-
-// Reset empties the batch and keeps its memory.
-func (b *Batch) Reset() { *b = Batch{entries: b.entries[:0]} }
-
-// All yields the attachments in the order they were added.
-func (b *Batch) All() iter.Seq2[Digest, []byte] {
-	return func(yield func(Digest, []byte) bool) {
-		for rest := b.entries; len(rest) > 0; {
-			hash, data, after, _ := pack.Cut(rest)
-			rest = after
-			if !yield(*hash, data) {
-				return
-			}
-		}
-	}
-}
-
-func checkSize(data []byte) error {
-	if len(data) > MaxAttachmentSize {
-		return fmt.Errorf("an attachment of %d bytes is over the limit of 2 GiB", len(data))
-	}
-	return nil
 }

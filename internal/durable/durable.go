@@ -45,7 +45,7 @@ func writeWhole(path string, data []byte, commit func(*Pending) error) error {
 	return commit(p)
 }
 
-// Pending is a temporary file that takes its real name once it is whole.
+// Pending is a temporary file that gets its real name once it is complete.
 type Pending struct {
 	*File
 	path string
@@ -63,7 +63,7 @@ func Begin(path string) (*Pending, error) {
 func BeginIn(dir, path string) (*Pending, error) {
 	f, err := OpenFile(filepath.Join(dir, tempPrefix+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL)
 	if err != nil {
-		// The temporary name would mean nothing to whoever reads the message.
+		// The temporary name would mean nothing to the user.
 		if cause, ok := errors.AsType[*fs.PathError](err); ok {
 			err = &fs.PathError{Op: "create", Path: path, Err: cause.Err}
 		}

@@ -48,7 +48,7 @@ func (f *File) Name() string { return f.f.Name() }
 // not seen by [Intercept].
 func (f *File) OS() *os.File { return f.f }
 
-// Stat describes the open file, whatever has become of its name.
+// Stat describes the open file, even if it has been renamed or removed.
 func (f *File) Stat() (fs.FileInfo, error) { return f.f.Stat() }
 
 // ReadAt implements [io.ReaderAt].

@@ -32,8 +32,8 @@ type Step struct {
 	Size int64  // the length of a write, or the size after a truncation
 }
 
-// A Hook decides the fate of a step: it calls do to let the step happen, or
-// returns an error in its place. It may be called from many goroutines.
+// A Hook intercepts a step. It calls do to let the step happen, or returns an error instead. It may be called from
+// many goroutines.
 type Hook func(s Step, do func() error) error
 
 // Torn is the error with which a [Hook] fails a write part of the way through.
@@ -78,6 +78,7 @@ func editInterceptions(edit func([]*interception) []*interception) {
 	interceptions.Store(&all)
 }
 
+// step runs do, through the hook that covers s.Path if there is one.
 func step(s Step, do func() error) error {
 	if all := interceptions.Load(); all != nil {
 		for _, i := range *all {

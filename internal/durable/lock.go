@@ -16,7 +16,7 @@ const (
 	Exclusive LockMode = true
 )
 
-// ErrLocked means that a lock could not be had without waiting.
+// ErrLocked means that a lock could not be taken without waiting.
 var ErrLocked = errors.New("locked by another process")
 
 // OpenLocked opens path and waits for its advisory lock, which lasts until
@@ -69,7 +69,7 @@ func (f *File) lockOrClose(ctx context.Context, mode LockMode) error {
 		select {
 		case err = <-got:
 		case <-ctx.Done():
-			// The system call cannot be interrupted, so its lock is dropped when it comes.
+			// The system call cannot be interrupted, so release the lock once that call returns.
 			go func() { _ = errors.Join(<-got, unlock(f.f), f.f.Close()) }()
 			return ctx.Err()
 		}

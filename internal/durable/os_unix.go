@@ -69,7 +69,7 @@ func lock(f *os.File, mode LockMode, wait bool) error {
 
 func unlock(f *os.File) error { return syscall.Flock(int(f.Fd()), syscall.LOCK_UN) }
 
-// giveToOwner gives what root has just made in another user's private directory to that user.
+// giveToOwner changes the owner of a file that root has just made in another user's private directory to that user.
 // Otherwise one command under sudo would leave a store that its own service cannot read.
 func giveToOwner(made *os.File) {
 	if os.Geteuid() != 0 {
@@ -84,7 +84,7 @@ func giveToOwner(made *os.File) {
 	if err != nil || parent.Mode().Perm() != dirMode {
 		return
 	}
-	// That user may have moved links about, so the file must be seen to be in this very directory.
+	// That user may have swapped a symbolic link, so check that the open file really is in this directory.
 	there, _ := dir.Lstat(filepath.Base(made.Name()))
 	held, _ := made.Stat()
 	if owner, ok := parent.Sys().(*syscall.Stat_t); ok && owner.Uid != 0 && os.SameFile(there, held) {

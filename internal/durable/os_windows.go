@@ -36,14 +36,14 @@ func move(from, to string, flags uint32) error {
 	if err := cmp.Or(errFrom, errTo); err != nil {
 		return err
 	}
-	return whenClosed(func() error { return windows.MoveFileEx(from16, to16, flags|windows.MOVEFILE_WRITE_THROUGH) })
+	return retryWhileOpen(func() error { return windows.MoveFileEx(from16, to16, flags|windows.MOVEFILE_WRITE_THROUGH) })
 }
 
-func remove(path string) error { return whenClosed(func() error { return os.Remove(path) }) }
+func remove(path string) error { return retryWhileOpen(func() error { return os.Remove(path) }) }
 
-// whenClosed tries change for about two seconds. Windows refuses to replace or remove a
+// retryWhileOpen retries change for about two seconds. Windows refuses to replace or remove a
 // file that is open, as one is for a moment in a reader or a virus scanner.
-func whenClosed(change func() error) error {
+func retryWhileOpen(change func() error) error {
 	for wait := time.Millisecond; ; wait *= 2 {
 		err := change()
 		busy := errors.Is(err, windows.ERROR_SHARING_VIOLATION) || errors.Is(err, windows.ERROR_ACCESS_DENIED)

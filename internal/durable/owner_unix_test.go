@@ -13,7 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/test/testenv"
 )
 
-func TestWhatRootMakesInAPrivateDirectoryIsItsOwners(t *testing.T) {
+func TestRootGivesNewFilesToThePrivateDirectorysOwner(t *testing.T) {
 	const user = 54321
 	for mode, want := range map[fs.FileMode]uint32{0o700: user, 0o755: 0} {
 		dir := t.TempDir()

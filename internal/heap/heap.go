@@ -9,21 +9,21 @@ import (
 	"unsafe"
 )
 
-// Large is the size from which a buffer is worth measuring before it is made, and not worth keeping for reuse.
+// Large is the size from which a buffer should be announced with [Prepare], and should not be kept for reuse.
 const Large = 1 << 20
 
-// Prepare is called before so many bytes are allocated at once. If they would take the process past its
-// soft memory limit, it collects garbage first. The runtime would do that only afterwards, by when the
-// garbage and the new memory have been resident together. With no limit set it does nothing.
+// Prepare should be called before allocating that many bytes at once. If they would take the process past its soft
+// memory limit, it collects garbage first. The runtime would collect only afterwards, when the garbage and the new
+// memory are already resident together. With no limit set, Prepare does nothing.
 func Prepare(bytes int64) {
 	if bytes >= Large {
-		collectIfTight(bytes)
+		collectIfNearLimit(bytes)
 	}
 }
 
-func collectIfTight(bytes int64) {
+func collectIfNearLimit(bytes int64) {
 	limit := debug.SetMemoryLimit(-1)
-	// The runtime keeps up with allocations that are small beside the limit.
+	// The runtime keeps up with allocations that are small compared with the limit.
 	if bytes < limit/32 {
 		return
 	}
@@ -39,11 +39,11 @@ func Grow[T any](list []T, n int) []T {
 	if n <= cap(list)-len(list) {
 		return list
 	}
-	return regrown(list, n)
+	return reallocate(list, n)
 }
 
-// regrown is apart from Grow so that Grow is inlined.
-func regrown[T any](list []T, n int) []T {
+// reallocate is separate from Grow so that Grow can be inlined.
+func reallocate[T any](list []T, n int) []T {
 	var element T
 	size := int64(len(list)+n) * int64(unsafe.Sizeof(element))
 	if size < Large {

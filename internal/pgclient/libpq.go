@@ -17,11 +17,12 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
-// A parameter is one of libpq's that pgx does not know. Left alone, pgx would ignore its variable, and would
-// send a value from the URL or a service file to the server as if it were one of the server's settings.
+// A parameter is a libpq setting that pgx does not know. By default pgx would ignore its environment variable, and
+// would send a value from the URL or a service file to the server as if it were one of the server's settings.
 type parameter struct {
 	name, variable string
-	// apply is given a value that is not empty. Its error does not quote it. If apply is nil the parameter is ignored.
+	// apply is called with a value that is not empty. Its error must not quote the value, which may be a secret. If
+	// apply is nil the parameter is ignored.
 	apply func(c *connection, value string) error
 }
 
@@ -78,7 +79,7 @@ type connection struct {
 	keepAlive net.KeepAliveConfig
 }
 
-// applyLibpq deals with what libpq would act on and pgx has not.
+// applyLibpq applies or refuses the settings that libpq would act on and pgx does not.
 func applyLibpq(config *pgconn.Config) error {
 	c := &connection{Config: config, keepAlive: net.KeepAliveConfig{Enable: true}}
 	for _, p := range parameters {
@@ -86,7 +87,8 @@ func applyLibpq(config *pgconn.Config) error {
 		value, given := c.RuntimeParams[p.name]
 		delete(c.RuntimeParams, p.name)
 		if !given && p.variable != "" {
-			source, value = p.variable, os.Getenv(p.variable)
+			source = p.variable
+			value = os.Getenv(p.variable)
 		}
 		if value == "" || p.apply == nil {
 			continue
@@ -146,6 +148,7 @@ func (c *connection) allowsPlainTCP() bool {
 	})
 }
 
+// refuse returns an apply function that fails with the given reason, except for some harmless values.
 func refuse(why string, except ...string) func(*connection, string) error {
 	return func(_ *connection, value string) error {
 		if slices.Contains(except, strings.ToLower(value)) {

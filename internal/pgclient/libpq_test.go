@@ -40,7 +40,8 @@ const unused = "postgres://ann:sesame@127.0.0.1/audit?log=a"
 
 func wantRefused(t *testing.T, location, name string) {
 	t.Helper()
-	if _, err := pgclient.Parse(location); !strings.Contains(fmt.Sprint(err), name) || strings.Contains(err.Error(), "sesame") {
+	_, err := pgclient.Parse(location)
+	if !strings.Contains(fmt.Sprint(err), name) || strings.Contains(err.Error(), "sesame") {
 		t.Errorf("%s: got %v, want a refusal that names %s and quotes no value", location, err, name)
 	}
 }
@@ -116,9 +117,9 @@ func TestHarmlessSettingsWork(t *testing.T) {
 
 // serveTLS12 answers PostgreSQL's request for TLS with version 1.2 at most, and reports how each handshake went.
 func serveTLS12(t *testing.T) (location, rootCertificate string, handshakes <-chan error) {
-	donor := httptest.NewTLSServer(nil)
-	donor.Close()
-	config := &tls.Config{Certificates: donor.TLS.Certificates, MaxVersion: tls.VersionTLS12}
+	certSource := httptest.NewTLSServer(nil)
+	certSource.Close()
+	config := &tls.Config{Certificates: certSource.TLS.Certificates, MaxVersion: tls.VersionTLS12}
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)
 	t.Cleanup(func() { _ = listener.Close() })
@@ -135,11 +136,11 @@ func serveTLS12(t *testing.T) (location, rootCertificate string, handshakes <-ch
 			_ = conn.Close()
 		}
 	}()
-	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw})
+	root := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certSource.Certificate().Raw})
 	return fmt.Sprintf("postgres://ann@%s/audit?sslmode=require", listener.Addr()), string(root), results
 }
 
-func TestTheLeastTLSVersionIsHonoured(t *testing.T) {
+func TestMinimumTLSVersionIsHonoured(t *testing.T) {
 	home(t)
 	for least, want := range map[string]bool{"TLSv1.2": true, "TLSv1.3": false} {
 		location, _, handshakes := serveTLS12(t)

@@ -14,12 +14,12 @@ import (
 
 // Pool is a set of connections to one database.
 //
-// Behind a pooler each transaction may run in another session of the server, which other clients share. So there
-// nothing is left in a session: statements are not prepared, and the URL's settings are made anew in each
+// Behind a pooler, each transaction may run in a different server session, which other clients share. The pool must
+// then leave no state in a session: it prepares no statements, and applies the URL's settings again in each
 // transaction. [Pool.Read] and [Pool.QueueSettings] do that; the methods of the embedded pool do not.
 type Pool struct {
 	*pgxpool.Pool
-	// Proxied is set if a pooler, or anything else that speaks the protocol, stands before the server.
+	// Proxied is set if a pooler, or anything else that speaks the protocol, is in front of the server.
 	Proxied bool
 	// Withheld names the settings that the pooler would not take at login.
 	Withheld []string
@@ -27,7 +27,7 @@ type Pool struct {
 	settings settings // to make in each transaction
 }
 
-// Connect opens a pool, having found out what is at the other end.
+// Connect opens a pool. It first finds out whether it is talking to the server itself or to a pooler.
 func (c *Config) Connect(ctx context.Context) (*Pool, error) {
 	pool, proxied, err := probe(ctx, c.Copy())
 	if err == nil && !proxied {
@@ -35,8 +35,8 @@ func (c *Config) Connect(ctx context.Context) (*Pool, error) {
 	}
 	config := c.Copy()
 	p := &Pool{Proxied: true}
-	var unread error
-	p.settings, unread = serverSettings(config.ConnConfig.RuntimeParams)
+	var optionsErr error
+	p.settings, optionsErr = serverSettings(config.ConnConfig.RuntimeParams)
 	switch {
 	case err == nil:
 		// The pooler took the settings, but may have dropped them (PgBouncer's ignore_startup_parameters).
@@ -44,16 +44,16 @@ func (c *Config) Connect(ctx context.Context) (*Pool, error) {
 		pool.Close()
 	case !refusesParameter(err):
 		return nil, err
-	case unread != nil:
-		return nil, unread
+	case optionsErr != nil:
+		return nil, optionsErr
 	default:
 		p.Withheld = p.settings.names
-		maps.DeleteFunc(config.ConnConfig.RuntimeParams, func(name, _ string) bool { return !poolersTrack(name) })
+		maps.DeleteFunc(config.ConnConfig.RuntimeParams, func(name, _ string) bool { return !isTrackedByPoolers(name) })
 	}
 	if config.ConnConfig.DefaultQueryExecMode != pgx.QueryExecModeSimpleProtocol {
 		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeExec
 	}
-	// In session mode an idle connection keeps one of the pooler's few from everyone else.
+	// In session mode an idle connection ties up one of the pooler's few server connections.
 	config.MinConns = 0
 	config.MaxConnIdleTime = min(config.MaxConnIdleTime, time.Second)
 	config.HealthCheckPeriod = min(config.HealthCheckPeriod, time.Second)
@@ -63,8 +63,8 @@ func (c *Config) Connect(ctx context.Context) (*Pool, error) {
 	return p, nil
 }
 
-// probe opens a pool and tries it. At login a server gives the id of its process, for cancelling queries.
-// A pooler has no one process to name, and makes an id up.
+// probe opens a pool and reports whether it leads to a pooler. At login a server sends its process id, for
+// cancelling queries. A pooler makes one up, which then differs from pg_backend_pid().
 func probe(ctx context.Context, config *pgxpool.Config) (pool *pgxpool.Pool, proxied bool, err error) {
 	if pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, false, err
@@ -89,7 +89,7 @@ func refusesParameter(err error) bool {
 	return ok && strings.Contains(refusal.Message, "unsupported startup parameter")
 }
 
-// QueueSettings adds to a batch whatever gives the rest of its transaction the URL's settings.
+// QueueSettings adds a statement to batch, if one is needed, that applies the URL's settings to its transaction.
 func (p *Pool) QueueSettings(batch *pgx.Batch) {
 	if len(p.settings.names) > 0 {
 		const set = `SELECT set_config(name, value, true) FROM unnest($1::text[], $2::text[]) AS setting (name, value)`

@@ -23,8 +23,8 @@ func (s *settings) add(name, value string) {
 	s.values = append(s.values, value)
 }
 
-// poolersTrack reports whether every PgBouncer takes a startup parameter, and keeps it for its client.
-func poolersTrack(name string) bool {
+// isTrackedByPoolers reports whether every PgBouncer takes a startup parameter, and keeps it for its client.
+func isTrackedByPoolers(name string) bool {
 	tracked := []string{"application_name", "client_encoding", "datestyle", "standard_conforming_strings", "timezone"}
 	return slices.Contains(tracked, strings.ToLower(name))
 }
@@ -53,7 +53,7 @@ func serverSettings(startup map[string]string) (s settings, err error) {
 		s.add(strings.ReplaceAll(name[2:], "-", "_"), value)
 	}
 	for _, name := range slices.Sorted(maps.Keys(startup)) {
-		if name != "options" && !poolersTrack(name) {
+		if name != "options" && !isTrackedByPoolers(name) {
 			s.add(name, startup[name])
 		}
 	}

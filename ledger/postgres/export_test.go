@@ -5,16 +5,16 @@ import (
 	"time"
 )
 
-// SetAttemptTime changes how long one try may take, until the test ends.
-func SetAttemptTime(t *testing.T, d time.Duration) {
-	old := attemptTime
-	attemptTime = d
-	t.Cleanup(func() { attemptTime = old })
+// SetAttemptTimeout changes how long one attempt may take, until the test ends.
+func SetAttemptTimeout(t *testing.T, d time.Duration) {
+	old := attemptTimeout
+	attemptTimeout = d
+	t.Cleanup(func() { attemptTimeout = old })
 }
 
-// SetPatience changes how long an operation is tried again, until the test ends.
-func SetPatience(t *testing.T, d time.Duration) {
-	old := patience
-	patience = d
-	t.Cleanup(func() { patience = old })
+// SetRetryPeriod changes how long an operation is retried, until the test ends.
+func SetRetryPeriod(t *testing.T, d time.Duration) {
+	old := retryPeriod
+	retryPeriod = d
+	t.Cleanup(func() { retryPeriod = old })
 }

@@ -9,8 +9,10 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
+// Head returns the last record's position. If the server has a synchronous standby, Head first makes sure that the
+// standby has that record; transaction.go explains how.
 func (b *backend) Head(ctx context.Context) (head ledger.Position, err error) {
-	err = persist(ctx, func(ctx context.Context) error {
+	err = retry(ctx, func(ctx context.Context) error {
 		var mayBeUnconfirmed bool
 		var batch pgx.Batch
 		b.pool.QueueSettings(&batch)
@@ -38,7 +40,7 @@ func (b *backend) Head(ctx context.Context) (head ledger.Position, err error) {
 	return head, nil
 }
 
-// confirmHead ends a transaction that has only read head, once head is known to be durable.
+// confirmHead makes sure that head is durable, and ends tx, which has read head and written nothing.
 func (b *backend) confirmHead(ctx context.Context, tx *transaction, head ledger.Position) error {
 	if b.isConfirmed(head) {
 		tx.rollBack(ctx)

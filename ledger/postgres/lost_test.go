@@ -18,7 +18,7 @@ import (
 )
 
 // relay stands between a client and the server, and cuts the connection at the first commit
-// that follows the word "doomed".
+// that follows the word "cut-here".
 type relay struct {
 	deliver bool   // the server still gets the commit; only its answer is lost
 	then    func() // runs before the client learns of the cut
@@ -45,7 +45,8 @@ func (r *relay) start(t *testing.T, location string) string {
 	}(u.Host)
 	query := u.Query()
 	query.Set("sslmode", "disable")
-	u.Host, u.RawQuery = r.Addr().String(), query.Encode()
+	u.Host = r.Addr().String()
+	u.RawQuery = query.Encode()
 	return u.String()
 }
 
@@ -80,16 +81,16 @@ func (r *relay) carry(client net.Conn, address string) {
 			return
 		}
 		// Whatever follows a mark's statements is its commit, which may go by the name of a prepared statement.
-		has := bytes.Contains(buffer[:n], []byte("doomed"))
-		doomed := (has && !r.ofMark || named && isExecuted(buffer[:n])) && !r.cut.Swap(true)
+		has := bytes.Contains(buffer[:n], []byte("cut-here"))
+		cutting := (has && !r.ofMark || named && isExecuted(buffer[:n])) && !r.cut.Swap(true)
 		named = named || has
-		muted.Store(doomed)
-		if !doomed || r.deliver {
+		muted.Store(cutting)
+		if !cutting || r.deliver {
 			_, _ = io.Copy(server, bytes.NewReader(buffer[:n]))
 		} else {
 			_ = server.Close()
 		}
-		if doomed {
+		if cutting {
 			<-answered
 			r.then()
 			return
@@ -106,12 +107,14 @@ func lostMarkAnswers(t *testing.T, newLog func() string) {
 	for _, deliver := range []bool{true, false} {
 		t.Run(fmt.Sprint("delivered=", deliver), func(t *testing.T) {
 			location := newLog()
-			rival, theirs := open(t, location, writing).Marks(), make(chan error, 1)
+			rival := open(t, location, writing).Marks()
+			theirs := make(chan error, 1)
 			interrupted := func() ledger.MarkStore {
-				r := &relay{deliver: deliver, ofMark: true, then: func() { theirs <- rival.Mark(t.Context(), "doomed", nil) }}
+				r := &relay{deliver: deliver, ofMark: true, then: func() { theirs <- rival.Mark(t.Context(), "cut-here", nil) }}
 				return open(t, r.start(t, location), writing).Marks()
 			}
-			winner, loser := interrupted().Mark(t.Context(), "doomed", nil), <-theirs
+			winner := interrupted().Mark(t.Context(), "cut-here", nil)
+			loser := <-theirs
 			if !deliver {
 				winner, loser = loser, winner
 			}
@@ -119,10 +122,10 @@ func lostMarkAnswers(t *testing.T, newLog func() string) {
 				t.Errorf("the first to commit the mark got %v, and the second %v", winner, loser)
 			}
 
-			// If the removal landed, the rival's new mark must outlast our second try.
-			must(t, interrupted().Unmark(t.Context(), "doomed"))
+			// If the first attempt committed, the retry must not delete the rival's new mark.
+			must(t, interrupted().Unmark(t.Context(), "cut-here"))
 			marking := <-theirs
-			if _, err := rival.ReadMark(t.Context(), "doomed"); (marking == nil) != deliver || (err == nil) != deliver {
+			if _, err := rival.ReadMark(t.Context(), "cut-here"); (marking == nil) != deliver || (err == nil) != deliver {
 				t.Errorf("the rival's marking gave %v, and reading it %v", marking, err)
 			}
 		})
@@ -134,25 +137,27 @@ func lostAnswers(t *testing.T, newLog func() string) {
 		t.Run(fmt.Sprint("delivered=", deliver), func(t *testing.T) {
 			location := newLog()
 			// Meanwhile a rival appends the same bytes, which must not be taken for ours.
-			rival, theirs := open(t, location, writing), make(chan []ledger.Position, 1)
+			rival := open(t, location, writing)
+			theirs := make(chan []ledger.Position, 1)
 			r := &relay{deliver: deliver, then: func() {
-				at, _ := rival.Append(t.Context(), draft("doomed"))
+				at, _ := rival.Append(t.Context(), draft("cut-here"))
 				theirs <- at
 			}}
-			ours, err := open(t, r.start(t, location), writing).Append(t.Context(), draft("doomed"))
+			ours, err := open(t, r.start(t, location), writing).Append(t.Context(), draft("cut-here"))
 			must(t, err)
 			summary, err := rival.Scan(t.Context(), ledger.ScanOptions{}, nil)
 			want := map[bool]int64{true: 1, false: 2}[deliver]
-			if at := <-theirs; err != nil || summary.Records != 2 || ours[0].Line != want || len(at) != 1 || at[0].Line != 3-want {
+			at := <-theirs
+			if err != nil || summary.Records != 2 || ours[0].Line != want || len(at) != 1 || at[0].Line != 3-want {
 				t.Errorf("ours is at %v and theirs at %v, in a log of %d records (%v)", ours, at, summary.Records, err)
 			}
 		})
 	}
-	t.Run("never learned", func(t *testing.T) {
-		postgres.SetPatience(t, 100*time.Millisecond)
+	t.Run("result stays unknown", func(t *testing.T) {
+		postgres.SetRetryPeriod(t, 100*time.Millisecond)
 		r := &relay{deliver: true}
 		r.then = func() { _ = r.Close() }
-		_, err := open(t, r.start(t, newLog()), writing).Append(t.Context(), draft("doomed"))
+		_, err := open(t, r.start(t, newLog()), writing).Append(t.Context(), draft("cut-here"))
 		if !strings.Contains(fmt.Sprint(err), "did not say whether") {
 			t.Errorf("got %v", err)
 		}

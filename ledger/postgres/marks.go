@@ -13,16 +13,18 @@ import (
 	"github.com/reprise/reprise/ledger/internal/mark"
 )
 
-// marks keeps a log's own marks in a table. To a reader, a database that does not have the table yet has no marks.
+// marks keeps a log's own marks in a table. If an older schema lacks the table, a reader sees no marks.
 type marks struct{ backend *backend }
 
 func (b *backend) Marks() ledger.MarkStore { return marks{b} }
 
 func (m marks) String() string { return "the table reprise_marks of " + m.backend.name }
 
-// change runs some statements on one mark, and commits as durably as an append does. They are tried again if the
-// outcome is not known. COMMIT is sent only when they have their row locked, so no try can land after the next.
-// queue adds the statements, which set changed if they wrote a row.
+// change runs some statements on one mark, and commits as durably as an append does. queue adds the statements,
+// which must set changed if they write a row.
+//
+// The statements are retried if their result is unknown. COMMIT is sent only after they have locked their row, so
+// an earlier attempt cannot commit after a later one.
 func (m marks) change(ctx context.Context, name string, queue func(batch *pgx.Batch, changed *bool)) error {
 	if !m.backend.writable {
 		return fmt.Errorf("%s: %w", m, ledger.ErrReadOnly)
@@ -30,7 +32,7 @@ func (m marks) change(ctx context.Context, name string, queue func(batch *pgx.Ba
 	if err := mark.Check(name); err != nil {
 		return err
 	}
-	return persist(ctx, func(ctx context.Context) error {
+	return retry(ctx, func(ctx context.Context) error {
 		var batch pgx.Batch
 		var changed bool
 		queue(&batch, &changed)
@@ -40,7 +42,7 @@ func (m marks) change(ctx context.Context, name string, queue func(batch *pgx.Ba
 		}
 		defer tx.release()
 		if !changed {
-			return tx.confirm(ctx) // what it found may come of a commit that the standby lacks
+			return tx.confirm(ctx) // what it read may be from a commit that the standby lacks
 		}
 		return tx.commit(ctx, new(pgx.Batch))
 	})
@@ -51,7 +53,8 @@ const insertMark = `INSERT INTO reprise_marks (log, name, commit_id, value) VALU
 
 func (m marks) Mark(ctx context.Context, name string, value []byte) error {
 	const isOurs = `SELECT EXISTS (SELECT FROM reprise_marks WHERE log = $1 AND name = $2 AND commit_id = $3)`
-	id, ours := rand.Int64(), false
+	id := rand.Int64()
+	ours := false
 	err := m.change(ctx, name, func(batch *pgx.Batch, changed *bool) {
 		const insert = insertMark + ` ON CONFLICT DO NOTHING RETURNING true`
 		batch.Queue(insert, m.backend.id, name, id, value).Query(pgclient.Scan(changed))
@@ -73,7 +76,7 @@ func (m marks) SetMark(ctx context.Context, name string, value []byte) error {
 func (m marks) Unmark(ctx context.Context, name string) error {
 	const remove = `DELETE FROM reprise_marks WHERE log = $1 AND name = $2 AND commit_id = coalesce($3, commit_id)
 		RETURNING true, commit_id`
-	// A second try spares a mark that someone has made since the first.
+	// A retry deletes only the row that the first attempt saw, and not a mark that someone has made since.
 	var id *int64
 	return m.change(ctx, name, func(batch *pgx.Batch, changed *bool) {
 		batch.Queue(remove, m.backend.id, name, id).Query(pgclient.Scan(changed, &id))
@@ -85,7 +88,7 @@ func (m marks) ReadMark(ctx context.Context, name string) (value []byte, err err
 		return nil, err
 	}
 	found := false
-	err = persist(ctx, func(ctx context.Context) error {
+	err = retry(ctx, func(ctx context.Context) error {
 		const query = `SELECT true, value FROM reprise_marks WHERE log = $1 AND name = $2`
 		err := m.backend.pool.Read(ctx, pgclient.Scan(&found, &value), query, m.backend.id, name)
 		if pgclient.HasCode(err, pgclient.UndefinedTable) {
@@ -105,7 +108,7 @@ func (m marks) EachMark(ctx context.Context, prefix string, visit func(string) e
 		AND name > $3 ORDER BY name LIMIT $4`
 	for after := ""; ; {
 		var names []string
-		err := persist(ctx, func(ctx context.Context) error {
+		err := retry(ctx, func(ctx context.Context) error {
 			return m.backend.pool.Read(ctx, func(rows pgx.Rows) (err error) {
 				names, err = pgx.CollectRows(rows, pgx.RowTo[string])
 				return err

@@ -44,7 +44,9 @@ func TestBehindPgBouncer(t *testing.T) {
 	}
 	for name, config := range map[string][]string{
 		"refused settings": {transaction, one},
-		"ignored settings": {transaction, one, "ignore_startup_parameters = options,search_path,default_transaction_read_only"},
+		"ignored settings": {
+			transaction, one, "ignore_startup_parameters = options,search_path,default_transaction_read_only",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			direct := server.NewDatabase(t)

@@ -43,7 +43,7 @@ func Open(ctx context.Context, location string, opts ledger.Options) (*ledger.Lo
 		return nil, fmt.Errorf("open %s: %w", b, err)
 	}
 	if opts.Write {
-		// With the standby down, this fails a run before it has done anything.
+		// Reading the head fails if the standby is down, so a run stops before it has done anything.
 		head, err := b.Head(ctx)
 		if err != nil {
 			b.pool.Close()
@@ -74,23 +74,23 @@ func (b *backend) Close() error {
 }
 
 var (
-	// patience is how long an operation is tried again, which is enough for a restart of the server.
-	patience = 20 * time.Second
-	// attemptTime bounds one try, so that a silent network is noticed.
-	attemptTime = 60 * time.Second
+	// retryPeriod is how long a failing operation is retried. It is long enough for a restart of the server.
+	retryPeriod = 20 * time.Second
+	// attemptTimeout bounds one attempt, so that a network that drops packets silently is noticed.
+	attemptTimeout = 60 * time.Second
 )
 
-// persist tries until it succeeds, fails for a reason that will not pass, or runs out of patience.
-func persist(ctx context.Context, try func(context.Context) error) error {
+// retry calls try until it succeeds, fails with an error that is not transient, or has failed for retryPeriod.
+func retry(ctx context.Context, try func(context.Context) error) error {
 	var firstFailure time.Time
 	for pause := time.Millisecond; ; pause = min(4*pause, 250*time.Millisecond) {
-		attempt, cancel := context.WithTimeout(ctx, attemptTime)
+		attempt, cancel := context.WithTimeout(ctx, attemptTimeout)
 		err := try(attempt)
 		cancel()
 		if firstFailure.IsZero() {
 			firstFailure = time.Now()
 		}
-		if err == nil || !passing(err) || time.Since(firstFailure) > patience {
+		if err == nil || !isTransient(err) || time.Since(firstFailure) > retryPeriod {
 			return err
 		}
 		select {
@@ -101,10 +101,17 @@ func persist(ctx context.Context, try func(context.Context) error) error {
 	}
 }
 
-// passing reports whether an error is that of a connection, of a standby, or of a server that is stopping or starting.
-func passing(err error) bool {
+// isTransient reports whether an error may go away on a retry: it comes from the connection, from a standby, or
+// from a server that is stopping or starting.
+func isTransient(err error) bool {
 	if server, ok := errors.AsType[*pgconn.PgError](err); ok {
-		const connection, shutdown, tooManyClients, idleTooLong = "08", "57P", "53300", "25P03"
+		// SQLSTATE classes and codes.
+		const (
+			connection     = "08"
+			shutdown       = "57P"
+			tooManyClients = "53300"
+			idleTooLong    = "25P03"
+		)
 		return strings.HasPrefix(server.Code, connection) || strings.HasPrefix(server.Code, shutdown) ||
 			server.Code == tooManyClients || server.Code == idleTooLong
 	}

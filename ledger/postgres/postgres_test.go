@@ -78,7 +78,8 @@ func migration(t *testing.T, location string) {
 		})
 	}
 	wg.Wait()
-	if summary, err := open(t, location, ledger.Options{}).Scan(t.Context(), ledger.ScanOptions{}, nil); err != nil || summary.Records != 5 {
+	summary, err := open(t, location, ledger.Options{}).Scan(t.Context(), ledger.ScanOptions{}, nil)
+	if err != nil || summary.Records != 5 {
 		t.Errorf("five first writers left %+v, %v", summary, err)
 	}
 	must(t, testserver.Exec(t.Context(), location, `INSERT INTO reprise_migrations VALUES (99)`))
@@ -120,7 +121,8 @@ func settings(t *testing.T, location string) {
 			RETURN NEW;
 		END $$;
 		CREATE TRIGGER guard BEFORE INSERT ON reprise_records FOR EACH ROW EXECUTE FUNCTION guard()`))
-	if _, err := l.Append(t.Context(), draft("welcome"), draft("unwelcome")); !strings.Contains(fmt.Sprint(err), "no room") {
+	_, err := l.Append(t.Context(), draft("welcome"), draft("unwelcome"))
+	if !strings.Contains(fmt.Sprint(err), "no room") {
 		t.Errorf("a refused insert: %v", err)
 	}
 	if at, err := l.Append(t.Context(), draft("welcome")); err != nil || at[0].Line != 1 {
@@ -153,13 +155,15 @@ func TestOwnServer(t *testing.T) {
 func leastPrivilege(t *testing.T, server *testserver.Postgres) {
 	location := server.NewDatabase(t)
 	open(t, location, writing)
-	must(t, testserver.Exec(t.Context(), location, `CREATE ROLE clerk; GRANT SELECT ON ALL TABLES IN SCHEMA public TO clerk`))
+	const createClerk = `CREATE ROLE clerk; GRANT SELECT ON ALL TABLES IN SCHEMA public TO clerk`
+	must(t, testserver.Exec(t.Context(), location, createClerk))
 	open(t, location+"&role=clerk", ledger.Options{})
-	if _, err := postgres.Open(t.Context(), location+"&role=clerk", writing); !strings.Contains(fmt.Sprint(err), "permission denied") {
+	_, err := postgres.Open(t.Context(), location+"&role=clerk", writing)
+	if !strings.Contains(fmt.Sprint(err), "permission denied") {
 		t.Errorf("opening for writing with only SELECT: %v", err)
 	}
 	must(t, testserver.Exec(t.Context(), location, `GRANT INSERT ON reprise_records TO clerk`))
-	_, err := open(t, location+"&role=clerk", writing).Append(t.Context(), draft("allowed"))
+	_, err = open(t, location+"&role=clerk", writing).Append(t.Context(), draft("allowed"))
 	must(t, err)
 }
 
@@ -202,7 +206,8 @@ func crashes(t *testing.T, server *testserver.Postgres) {
 		}
 	}
 	restarts.Wait()
-	summary, err := open(t, server.URL, ledger.Options{}).Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
+	reader := open(t, server.URL, ledger.Options{})
+	summary, err := reader.Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for _, r := range records {
 			if seen[r.Position] != 1 {
 				return fmt.Errorf("line %d was acknowledged %d times", r.Line, seen[r.Position])

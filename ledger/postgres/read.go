@@ -13,14 +13,15 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Lines gives a writer only durable records, since it may answer from them, as for a repeated idempotency key.
+// Lines streams the log in pages. A log that is open for writing gets only durable records, because a writer may
+// answer a caller from them, as it does for a repeated idempotency key.
 func (b *backend) Lines(ctx context.Context, from int64) (io.ReadCloser, int64, error) {
 	r := &pages{backend: b, next: from, rows: firstPageRows}
 	r.fetch = func() error {
-		return persist(ctx, func(ctx context.Context) error { return r.fill(ctx, b.pool) })
+		return retry(ctx, func(ctx context.Context) error { return r.fill(ctx, b.pool) })
 	}
 	var last []byte
-	err := persist(ctx, func(ctx context.Context) error {
+	err := retry(ctx, func(ctx context.Context) error {
 		return b.pool.Read(ctx, pgclient.Scan(&r.end, &last), selectLast, b.id)
 	})
 	if err == nil && b.writable {
@@ -32,14 +33,14 @@ func (b *backend) Lines(ctx context.Context, from int64) (io.ReadCloser, int64, 
 	return io.NopCloser(r), max(r.end-from+1, 0) * int64(len(last)+1), nil
 }
 
-// durableUpTo returns line once that is durable, or the last line if a failover has lost it.
+// durableUpTo waits until line is durable and returns it. If a failover has lost it, the result is the last line.
 func (b *backend) durableUpTo(ctx context.Context, line int64) (int64, error) {
 	if confirmed := b.confirmed.Load(); confirmed != nil && line <= confirmed.Line {
 		return line, nil
 	}
 	head, err := b.Head(ctx)
 	if _, broken := errors.AsType[*ledger.BrokenError](err); broken || errors.Is(err, ledger.ErrNewerFormat) {
-		return line, nil // the scan says so, unless it finds an earlier fault
+		return line, nil // the scan will report this error, or an earlier one
 	}
 	return min(line, head.Line), err
 }
@@ -73,7 +74,8 @@ func (r *pages) Read(p []byte) (int, error) {
 }
 
 func (r *pages) fill(ctx context.Context, db reader) error {
-	const query = `SELECT line, record FROM reprise_records WHERE log = $1 AND line BETWEEN $2 AND $3 ORDER BY line LIMIT $4`
+	const query = `SELECT line, record FROM reprise_records
+		WHERE log = $1 AND line BETWEEN $2 AND $3 ORDER BY line LIMIT $4`
 	from := r.next
 	err := db.Read(ctx, r.add, query, r.backend.id, from, r.end, r.rows)
 	if err != nil {
@@ -92,11 +94,14 @@ func (r *pages) add(rows pgx.Rows) error {
 		}
 		record := rows.RawValues()[1]
 		if line != r.next || len(bytes.TrimSpace(record)) == 0 || bytes.IndexByte(record, '\n') >= 0 {
-			// The rows before it come first, since one of them may be broken too.
+			// Return the earlier rows first, since one of them may be broken too.
 			if count > 0 {
 				break
 			}
-			return &ledger.BrokenError{Line: r.next, Reason: "has no row of its own in the table: rows were deleted, renumbered or edited"}
+			return &ledger.BrokenError{
+				Line:   r.next,
+				Reason: "has no row of its own in the table: rows were deleted, renumbered or edited",
+			}
 		}
 		r.page.Write(record)
 		r.page.WriteByte('\n')

@@ -50,7 +50,7 @@ const lockClass = 0x72707273
 
 // findLog returns a log's id, and with opts.Write makes sure that it can be appended to.
 func (b *backend) findLog(ctx context.Context, name string, opts ledger.Options) (id int32, err error) {
-	ctx, cancel := context.WithTimeout(ctx, attemptTime)
+	ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 	defer cancel()
 	create := opts.Write && !opts.MustExist
 	version, err := schemaVersion(ctx, b.pool)
@@ -90,12 +90,13 @@ func (b *backend) findLog(ctx context.Context, name string, opts ledger.Options)
 	return id, err
 }
 
-type absent string
+// notExistError is a message that matches [fs.ErrNotExist].
+type notExistError string
 
-func (e absent) Error() string      { return string(e) }
-func (absent) Is(target error) bool { return target == fs.ErrNotExist }
+func (e notExistError) Error() string      { return string(e) }
+func (notExistError) Is(target error) bool { return target == fs.ErrNotExist }
 
-const errNoLog = absent("the database has no such audit log")
+const errNoLog = notExistError("the database has no such audit log")
 
 func (b *backend) changeSchema(ctx context.Context, change func(*transaction) error) error {
 	var lock pgx.Batch
@@ -134,15 +135,22 @@ func migrate(ctx context.Context, tx *transaction) error {
 	if _, err := tx.conn.Exec(ctx, stayInSchema); err != nil {
 		return err
 	}
-	const create = `CREATE TABLE IF NOT EXISTS reprise_migrations (version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())`
+	const create = `CREATE TABLE IF NOT EXISTS reprise_migrations
+		(version integer PRIMARY KEY, applied timestamptz NOT NULL DEFAULT now())`
 	if _, err := tx.conn.Exec(ctx, create); err != nil {
 		return err
 	}
 	version, err := schemaVersion(ctx, tx)
-	for ; err == nil && version < len(migrations); version++ {
-		if _, err = tx.conn.Exec(ctx, migrations[version]); err == nil {
-			_, err = tx.conn.Exec(ctx, `INSERT INTO reprise_migrations (version) VALUES ($1)`, version+1)
+	if err != nil {
+		return err
+	}
+	for ; version < len(migrations); version++ {
+		if _, err := tx.conn.Exec(ctx, migrations[version]); err != nil {
+			return err
+		}
+		if _, err := tx.conn.Exec(ctx, `INSERT INTO reprise_migrations (version) VALUES ($1)`, version+1); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
 }

@@ -17,7 +17,8 @@ import (
 // signalWaiter waits until a commit is waiting for the standby, and applies a function such as pg_cancel_backend to it.
 func signalWaiter(t *testing.T, primary *testserver.Postgres, function string) {
 	t.Helper()
-	testserver.Await(t, primary.URL, `SELECT count(`+function+`(pid)) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
+	testserver.Await(t, primary.URL,
+		`SELECT count(`+function+`(pid)) > 0 FROM pg_stat_activity WHERE wait_event = 'SyncRep'`)
 }
 
 func eitherHost(t *testing.T, first, second *testserver.Postgres) string {
@@ -81,14 +82,14 @@ func TestNothingIsAcknowledgedWithoutTheStandby(t *testing.T) {
 
 	standby.Stop()
 	t.Run("standby down", func(t *testing.T) {
-		postgres.SetPatience(t, 500*time.Millisecond)
+		postgres.SetRetryPeriod(t, 500*time.Millisecond)
 		for _, c := range cases {
-			postgres.SetAttemptTime(t, time.Minute)
+			postgres.SetAttemptTimeout(t, time.Minute)
 			if c.interrupt == nil {
-				postgres.SetAttemptTime(t, time.Second)
+				postgres.SetAttemptTimeout(t, time.Second)
 			}
 			if c.name == "restart" {
-				postgres.SetPatience(t, 4*time.Second)
+				postgres.SetRetryPeriod(t, 4*time.Second)
 			}
 			done := inBackground(func() error {
 				_, err := c.log.Append(t.Context(), draft("local only"))
@@ -106,9 +107,9 @@ func TestNothingIsAcknowledgedWithoutTheStandby(t *testing.T) {
 		}
 		testserver.Await(t, primary.URL, fmt.Sprint(`SELECT count(*) = `, len(cases), ` FROM reprise_records WHERE line = 2`))
 
-		// Others can see that row, and must not vouch for it.
-		postgres.SetPatience(t, 300*time.Millisecond)
-		postgres.SetAttemptTime(t, time.Second)
+		// Others can see that row, and must not report it as durable.
+		postgres.SetRetryPeriod(t, 300*time.Millisecond)
+		postgres.SetAttemptTimeout(t, time.Second)
 		_, err := reader.Head(t.Context())
 		wantUnconfirmed(t, "Head", err)
 		wantUnconfirmed(t, "Check", rival.Check(t.Context()))
@@ -139,7 +140,7 @@ func TestNothingIsAcknowledgedWithoutTheStandby(t *testing.T) {
 	}
 }
 
-func TestWritersCarryOnWhenTheStandbyReturnsOrTakesOver(t *testing.T) {
+func TestWritersContinueWhenTheStandbyReturnsOrIsPromoted(t *testing.T) {
 	primary := testserver.StartPostgres(t)
 	standby := primary.StartStandby(t)
 	l := open(t, eitherHost(t, primary, standby), writing)
@@ -159,7 +160,8 @@ func TestWritersCarryOnWhenTheStandbyReturnsOrTakesOver(t *testing.T) {
 		must(t, <-done)
 	}
 
-	// This record dies with the primary, so its writer must add it again. It meets the standby before its promotion.
+	// This record is lost with the primary, so its writer must add it again. The writer reaches the standby before
+	// that is promoted.
 	standby.Stop()
 	done := inBackground(add)
 	signalWaiter(t, primary, "abs")

@@ -21,8 +21,8 @@ type tail struct {
 	fetched     []byte // nil if there is no such line
 }
 
-// prefetch asks for the line at which this process last saw the log end. If others have appended
-// since, that line is wanted next, and a round trip for it would keep them all waiting.
+// prefetch adds to batch a query for the line at which this process last saw the log end. If others have appended
+// since, that line is needed next, and a separate round trip for it would hold the lock for longer.
 func (t *tail) prefetch(batch *pgx.Batch, line int64) {
 	const query = `SELECT record FROM reprise_records WHERE log = $1 AND line = $2`
 	t.fetchedLine = line
@@ -44,7 +44,7 @@ func (t *tail) Lines(ctx context.Context, from int64) (io.Reader, error) {
 		r.next++
 	}
 	r.fetch = func() error {
-		ctx, cancel := context.WithTimeout(ctx, attemptTime)
+		ctx, cancel := context.WithTimeout(ctx, attemptTimeout)
 		defer cancel()
 		t.err = r.fill(ctx, t.tx)
 		return t.err

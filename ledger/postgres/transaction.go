@@ -10,11 +10,15 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 )
 
-// PostgreSQL commits locally first, and only then waits for a synchronous standby. If that wait is cancelled, COMMIT
-// succeeds with a mere warning. If the session is ended or the server restarts, there is no answer. In each case the
-// rows are then there for all to see, and a failover may still lose them. So seeing a row proves nothing. The one
-// proof is a commit that wrote to the WAL and returned without that warning. The WAL is replicated in order, so this
-// also proves everything that the transaction could see.
+// With a synchronous standby, a record is durable only once the standby has it, since a failover discards anything
+// else. PostgreSQL makes that hard to know. It commits locally first, and only then waits for the standby. If the
+// wait is cancelled, COMMIT succeeds with only a warning. If the session is ended or the server restarts, there is
+// no answer at all. In each case the rows become visible to everyone, and a failover may still lose them.
+//
+// So a visible row is not known to be durable. The only proof is a commit that wrote to the write-ahead log (WAL)
+// and returned without that warning; commit checks for both. The WAL is replicated in order, so such a commit also
+// proves every row that its transaction could see. A transaction that only read, and whose caller will act on what
+// it read, therefore ends with confirm, which writes an empty WAL message and commits that.
 
 var (
 	errUnconfirmed = errors.New("the synchronous standby has not confirmed the commit")
@@ -32,7 +36,7 @@ const setUp = `SELECT pg_is_in_recovery(), ` + hasStandby + `,
 	set_config('client_min_messages', 'warning', true),
 	set_config('idle_in_transaction_session_timeout', '10s', true)`
 
-// transaction is one on the primary. It must be released.
+// transaction is a transaction on the primary. The caller must release it.
 type transaction struct {
 	conn       *pgxpool.Conn
 	hasStandby bool
@@ -53,7 +57,7 @@ func (b *backend) begin(ctx context.Context, statements *pgx.Batch) (*transactio
 		if err := row.Scan(&inRecovery, &tx.hasStandby, nil, nil, nil); err != nil || !inRecovery {
 			return err
 		}
-		// What a standby has or lacks settles nothing. The next connection may find it promoted, or find another host.
+		// A standby may be behind, so its rows prove nothing. A retry may find it promoted, or reach another host.
 		return errStandby
 	})
 	batch.QueuedQueries = append(batch.QueuedQueries, statements.QueuedQueries...)
@@ -74,7 +78,8 @@ func (tx *transaction) Read(ctx context.Context, read func(pgx.Rows) error, sql 
 // release gives the connection back. The pool closes one that is still in a transaction, which rolls that back.
 func (tx *transaction) release() { tx.conn.Release() }
 
-// rollBack only serves to keep the connection.
+// rollBack ends the transaction so that the pool can reuse the connection. If it fails, release closes the
+// connection.
 func (tx *transaction) rollBack(ctx context.Context) { _, _ = tx.conn.Exec(ctx, "ROLLBACK") }
 
 // commit runs the last statements, which may be none, and commits. If the transaction changed something
@@ -88,18 +93,19 @@ func (tx *transaction) commit(ctx context.Context, last *pgx.Batch) error {
 	case err == nil && notes[waitCancelled] != nil:
 		return fmt.Errorf("%w: the wait for it was cancelled", errUnconfirmed)
 	case tx.hasStandby && errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w in time\nhint: see pg_stat_replication on the primary, and bring the standby back", errUnconfirmed)
+		return fmt.Errorf("%w in time\n"+
+			"hint: see pg_stat_replication on the primary, and bring the standby back", errUnconfirmed)
 	}
 	return err
 }
 
-// confirm is commit for a transaction that changed nothing.
+// confirm ends a transaction that changed nothing. If the error is nil, all that the transaction saw is durable.
 func (tx *transaction) confirm(ctx context.Context) error {
 	if !tx.hasStandby {
-		tx.rollBack(ctx) // our commits are on the disk before anyone sees them
+		tx.rollBack(ctx) // without a standby, a commit is on disk before it is visible
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, retryPeriod)
 	defer cancel()
 	// A commit waits only if it has something in the WAL. An empty message needs no table and no privilege.
 	var batch pgx.Batch
@@ -110,8 +116,9 @@ func (tx *transaction) confirm(ctx context.Context) error {
 // waitCancelled is the key under which onNotice leaves a note on a connection.
 const waitCancelled = "wait cancelled"
 
-// onNotice knows the warning by the source file that raised it, since it has no code of its own and its
-// text is translated. A warning that does not say where it is from may be that one.
+// onNotice notes on the connection that a wait for the standby was cancelled. It recognises the warning by the
+// source file that raised it, since the warning has no code of its own and its text is translated. A warning that
+// names no file is assumed to be that one.
 func onNotice(conn *pgconn.PgConn, notice *pgconn.Notice) {
 	if notice.SeverityUnlocalized == "WARNING" && (notice.File == "syncrep.c" || notice.File == "") {
 		conn.CustomData()[waitCancelled] = true

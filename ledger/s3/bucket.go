@@ -22,66 +22,67 @@ type settings struct {
 	retention  bool // Object Lock keeps every new object for a time
 }
 
-// CheckRemoval returns an error unless a [ledger.Removal] would remove attachments for good. The finding is the
-// same whether or not the store is open for writing. To reach it, a store that is not puts and deletes one lease,
-// if its keys allow that.
+// CheckRemoval returns an error unless a [ledger.Removal] would delete attachments permanently. The result is the
+// same whether or not the store is open for writing. A store that is not open for writing puts and deletes one
+// lease to find out, if its keys allow that.
 func (s *store) CheckRemoval(ctx context.Context) error {
 	c := s.client
 	if c.erasure == erasureOff {
 		return fmt.Errorf("nothing can be erased from %s: its URL has erasure=off\n"+
 			"hint: if the bucket does delete for good, leave that parameter out", c)
 	}
-	found, err := c.askSettings(ctx)
+	found, err := c.getSettings(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.refusal(found); err != nil || s.queue != nil {
+	if err := c.checkErasable(found); err != nil || s.queue != nil {
 		return err // a store that is open for writing has been probed
 	}
 	if err := c.probe(ctx); err != nil && !errors.Is(err, errPutDenied) {
 		return err
 	}
-	return c.refusal(found)
+	return c.checkErasable(found)
 }
 
-// checkBucket refuses a bucket that cannot be written safely, and leaves nothing in it.
+// checkBucket returns an error if the bucket cannot be written safely. It leaves no object behind.
 func (c *client) checkBucket(ctx context.Context) (settings, error) {
-	found, err := c.askSettings(ctx)
+	found, err := c.getSettings(ctx)
 	if err != nil {
 		return found, err
 	}
-	// A bucket with versions gets no probe, which Object Lock might keep.
-	if err := c.refusal(found); err != nil || c.seen.versioned.Load() {
+	// A bucket with versions is not probed, because Object Lock might keep the probe's object.
+	if err := c.checkErasable(found); err != nil || c.seen.versioned.Load() {
 		return found, err
 	}
 	if err := c.probe(ctx); err != nil {
 		return found, err
 	}
-	return found, c.refusal(found)
+	return found, c.checkErasable(found)
 }
 
-func (c *client) askSettings(ctx context.Context) (found settings, err error) {
-	ctx, cancel := within(ctx, 0)
+func (c *client) getSettings(ctx context.Context) (found settings, err error) {
+	ctx, cancel := withCallTimeout(ctx, 0)
 	defer cancel()
 	versioning, err := c.core.GetBucketVersioning(ctx, c.bucket)
 	switch {
-	case declined(err):
+	case isRefusal(err):
 		found.unknown = err
 	case err != nil:
-		return found, c.failed("get the versioning of", "", err)
+		return found, c.wrapError("get the versioning of", "", err)
 	case versioning.Enabled() || versioning.Suspended():
 		found.versioning = strings.ToLower(versioning.Status)
 	}
-	// Object Lock needs versioning, so a bucket that will not answer this hides nothing by it.
+	// Object Lock needs versioning, which was checked above. So it is safe to go on if this request is refused.
 	lock, mode, _, _, err := c.core.GetObjectLockConfig(ctx, c.bucket)
 	switch {
-	case declined(err):
+	case isRefusal(err):
 		found.retention = c.seen.retained.Load()
 		found.objectLock = found.retention
 	case err != nil:
-		return found, c.failed("get the Object Lock settings of", "", err)
+		return found, c.wrapError("get the Object Lock settings of", "", err)
 	default:
-		found.objectLock, found.retention = lock == "Enabled", mode != nil && mode.IsValid()
+		found.objectLock = lock == "Enabled"
+		found.retention = mode != nil && mode.IsValid()
 	}
 	if found.versioning != "" || found.objectLock {
 		c.seen.versioned.Store(true)
@@ -89,10 +90,10 @@ func (c *client) askSettings(ctx context.Context) (found settings, err error) {
 	return found, nil
 }
 
-// declined reports whether the server will not do what was asked, as opposed to failing at it for now.
-func declined(err error) bool {
+// isRefusal reports whether the server refuses a request or does not support it, as opposed to failing temporarily.
+func isRefusal(err error) bool {
 	if _, other := errors.AsType[xml.UnmarshalError](err); other {
-		return true // it took the request for another, such as a listing
+		return true // the server mistook the request for another, such as a listing
 	}
 	response, ok := errors.AsType[minio.ErrorResponse](err)
 	if !ok || response.Code == minio.NoSuchBucket {
@@ -106,9 +107,9 @@ func declined(err error) bool {
 	return response.StatusCode == 0 // for one object of a bulk delete
 }
 
-// refusal says why erasure cannot be relied on, unless it can or the URL has given it up.
-// What the user assumes never outweighs what the bucket shows.
-func (c *client) refusal(found settings) error {
+// checkErasable returns an error if the bucket may keep deleted objects, unless the URL has erasure=off.
+// erasure=assume covers only what the bucket cannot show; it never overrides what the bucket does show.
+func (c *client) checkErasable(found settings) error {
 	const (
 		giveUp = "to store here all the same and never erase, add erasure=off to the URL's parameters"
 		move   = "use a bucket that has never had versioning (audit-copy moves a store); " + giveUp
@@ -118,15 +119,19 @@ func (c *client) refusal(found settings) error {
 	case c.erasure == erasureOff:
 		return nil
 	case found.objectLock:
-		cause, hint = "its bucket has Object Lock, which keeps deleted objects", move
+		cause = "its bucket has Object Lock, which keeps deleted objects"
+		hint = move
 	case found.versioning != "":
-		cause, hint = "its bucket has versioning ("+found.versioning+"), which keeps deleted objects", move
+		cause = "its bucket has versioning (" + found.versioning + "), which keeps deleted objects"
+		hint = move
 	case c.seen.versioned.Load():
-		cause, hint = "the server's answers show that its bucket has versioning, which keeps deleted objects", move
+		cause = "the server's answers show that its bucket has versioning, which keeps deleted objects"
+		hint = move
 	case c.erasure == erasureAssumed:
 		return nil
 	case c.seen.google.Load():
-		cause = "Google Cloud Storage has soft delete on by default, which keeps deleted objects and cannot be seen through S3"
+		cause = "Google Cloud Storage has soft delete on by default, " +
+			"which keeps deleted objects and cannot be seen through S3"
 		hint = "turn soft delete off, and say so by adding erasure=assume to the URL's parameters; " + giveUp
 	case found.unknown != nil:
 		cause = fmt.Sprintf("its bucket may keep deleted objects, and GetBucketVersioning failed: %v", found.unknown)
@@ -140,33 +145,34 @@ func (c *client) refusal(found settings) error {
 
 var errPutDenied = errors.New("the store cannot be written")
 
-// probe puts an object, tries to create it again, and deletes it. The answers also add to the [evidence].
-// The object is named as a lease, so if this process is killed another clears it away.
+// probe puts an object, tries to create it again, and deletes it. The [observer] also learns from the responses.
+// The object is named like a lease, so if this process is killed, another deletes it once it has expired.
 func (c *client) probe(ctx context.Context) error {
 	name := path.Join(leaseDir, string(asWriter)+"-"+strings.ToLower(rand.Text()))
 	err := c.put(ctx, name, []byte(asWriter))
-	if declined(err) {
+	if isRefusal(err) {
 		return fmt.Errorf("%w: %w", errPutDenied, err)
 	}
 	if err == nil {
 		err = c.checkConditionalPut(ctx, name, []byte(asWriter))
 	}
-	// A put that failed may have arrived all the same, and an object that is left makes an erasure wait.
+	// A put that failed may still have been stored, and a leftover lease would delay a removal.
 	cleaning, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
 	defer cancel()
 	removeErr := c.remove(cleaning, name)
 	if removeErr == nil && c.seen.versioned.Load() {
-		_ = c.removeVersions(cleaning, []string{name}, allVersions) // the delete that showed versioning left a marker
+		// The delete that revealed versioning left a delete marker.
+		_ = c.removeVersions(cleaning, []string{name}, allVersions)
 	}
-	if err == nil && declined(removeErr) {
+	if err == nil && isRefusal(removeErr) {
 		return fmt.Errorf("objects cannot be deleted from %s, which writing and erasing both need: %w\n"+
 			"hint: allow s3:DeleteObject under the prefix, and lift any retention rule on it", c, removeErr)
 	}
 	return err
 }
 
-// checkConditionalPut tries to create an object that exists with these bytes.
-// A server that allowed it would let two callers take one claim.
+// checkConditionalPut checks that the server refuses to create an object that exists. name must exist and hold
+// data. A server that allowed it would let two callers create the same mark.
 func (c *client) checkConditionalPut(ctx context.Context, name string, data []byte) error {
 	const hint = "hint: use a server with conditional writes, or a directory; this store can still be read and copied"
 	err := c.putNew(ctx, name, data)
@@ -175,7 +181,8 @@ func (c *client) checkConditionalPut(ctx context.Context, name string, data []by
 	case errors.Is(err, fs.ErrExist):
 		return nil
 	case err == nil:
-		return fmt.Errorf("the server of %s ignores If-None-Match on a put, so a paused run could be resumed twice\n%s", c, hint)
+		return fmt.Errorf("the server of %s ignores If-None-Match on a put, "+
+			"so a paused run could be resumed twice\n%s", c, hint)
 	case response.StatusCode == http.StatusNotImplemented || response.StatusCode == http.StatusBadRequest:
 		return fmt.Errorf("the server of %s refuses If-None-Match on a put: %w\n%s", c, response, hint)
 	}

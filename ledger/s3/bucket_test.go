@@ -93,7 +93,8 @@ func (b bucket) newBucket(t *testing.T, objectLock bool) bucket {
 	t.Cleanup(func() {
 		// Each bucket takes some of a shared server's few volumes.
 		ctx := context.Background()
-		for o := range b.Client.ListObjectsIter(ctx, own.Bucket, minio.ListObjectsOptions{WithVersions: true, Recursive: true}) {
+		listing := minio.ListObjectsOptions{WithVersions: true, Recursive: true}
+		for o := range b.Client.ListObjectsIter(ctx, own.Bucket, listing) {
 			opts := minio.RemoveObjectOptions{VersionID: o.VersionID, GovernanceBypass: objectLock}
 			must(t, errors.Join(o.Err, b.Client.RemoveObject(ctx, own.Bucket, o.Key, opts)))
 		}
@@ -142,7 +143,7 @@ func (b bucket) stored(t *testing.T, parameters string) string {
 	return location
 }
 
-// wantRefused checks that a store can be read, and that opening it for writing and a dry run give one finding.
+// wantRefused checks that a store can be read, and that opening it for writing and a dry run give the same error.
 func wantRefused(t *testing.T, location string, parts ...string) {
 	t.Helper()
 	_, err := s3.Open(t.Context(), location, writing)
@@ -164,8 +165,9 @@ func wantErasable(t *testing.T, location string) {
 	}
 }
 
-// work does all that deletes objects: it takes leases, makes, replaces and removes marks, and commits enough for a merge.
-func work(t *testing.T, s ledger.Store) {
+// exercise does everything that deletes objects: it takes leases, creates, replaces and removes marks, and commits
+// enough for a merge.
+func exercise(t *testing.T, s ledger.Store) {
 	t.Helper()
 	w, err := s.NewWriter(t.Context())
 	must(t, err)
@@ -194,14 +196,14 @@ func work(t *testing.T, s ledger.Store) {
 	}
 }
 
-// wantNoPile works in a new store with erasure=off.
-func (b bucket) wantNoPile(t *testing.T, quirks ...quirk) {
+// wantNoOldVersions works in a new store with erasure=off.
+func (b bucket) wantNoOldVersions(t *testing.T, quirks ...quirk) {
 	t.Helper()
 	location := b.newPrefix()
 	s := open(t, b.with(t, location, quirks...)+"&erasure=off", writing)
 	wantError(t, checkRemoval(t, s), "erasure=off")
 	wantError(t, s.Remove(t.Context(), ledgertest.Choosing()), "erasure=off")
-	work(t, s)
+	exercise(t, s)
 	current, hidden := b.history(t, location)
 	if len(hidden) > 0 || !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 1}) {
 		t.Errorf("the objects are %v, and the old versions and delete markers %v", current, hidden)
@@ -211,22 +213,23 @@ func (b bucket) wantNoPile(t *testing.T, quirks ...quirk) {
 func TestBuckets(t *testing.T) {
 	b := bucket{testserver.UseS3(t)}
 	b.SetEnv(t)
-	s3.Hurry(t, time.Minute, 4)
+	s3.SetLeaseAndAttempts(t, time.Minute, 4)
 	t.Run("versioning", b.versioning)
 	t.Run("Object Lock", b.objectLock)
 	t.Run("other servers", b.otherServers)
-	t.Run("erasure=off still keeps a remover out", b.offButErasable)
+	t.Run("erasure=off still takes a lease", b.erasureOffTakesLease)
 }
 
 func (b bucket) versioning(t *testing.T) {
 	b = b.newBucket(t, false)
-	older, running := b.stored(t, ""), b.newPrefix()
+	older := b.stored(t, "")
+	running := b.newPrefix()
 	writer := open(t, running, writing)
 	must(t, b.Client.EnableVersioning(t.Context(), b.Bucket))
 
 	t.Run("turned on under a writer", func(t *testing.T) {
 		wantError(t, checkRemoval(t, open(t, running, ledger.Options{})), "versioning")
-		work(t, writer)
+		exercise(t, writer)
 		// The delete that shows it leaves one version and its marker.
 		if _, hidden := b.history(t, running); hidden["packs"] > 0 || hidden["leases"]+hidden["marks"] > 2 {
 			t.Errorf("old versions and delete markers: %v", hidden)
@@ -250,29 +253,31 @@ func (b bucket) versioning(t *testing.T) {
 			if current, hidden := b.history(t, fresh); len(current)+len(hidden) > 0 {
 				t.Errorf("a refusal left %v and %v", current, hidden)
 			}
-			b.wantNoPile(t)
-			b.wantNoPile(t, settingsDenied)
+			b.wantNoOldVersions(t)
+			b.wantNoOldVersions(t, settingsDenied)
 			_, err = s3.Open(t.Context(), b.with(t, older, ignoresConditions)+"&erasure=off", writing)
 			wantError(t, err, "ignores If-None-Match")
 		})
 	}
 	t.Run("keys that may not touch versions", func(t *testing.T) {
 		denied := declines(http.StatusForbidden, func(r *http.Request) bool { return r.URL.Query().Has("versions") })
-		work(t, open(t, b.with(t, b.newPrefix(), denied)+"&erasure=off", writing))
+		exercise(t, open(t, b.with(t, b.newPrefix(), denied)+"&erasure=off", writing))
 	})
 }
 
 func (b bucket) objectLock(t *testing.T) {
 	b = b.newBucket(t, true)
 	wantRefused(t, b.stored(t, "?erasure=off"), "Object Lock", "erasure=off")
-	b.wantNoPile(t)
+	b.wantNoOldVersions(t)
 
-	mode, validity, unit := minio.Governance, uint(1), minio.Days
+	mode := minio.Governance
+	validity := uint(1)
+	unit := minio.Days
 	must(t, b.Client.SetObjectLockConfig(t.Context(), b.Bucket, &mode, &validity, &unit))
 	for _, quirks := range [][]quirk{nil, {settingsDenied}} {
 		location := b.stored(t, "?erasure=off")
-		work(t, open(t, b.with(t, location, quirks...)+"&erasure=off", writing))
-		// The bucket insists on keeping the marks. Nothing else is put only to be deleted.
+		exercise(t, open(t, b.with(t, location, quirks...)+"&erasure=off", writing))
+		// Object Lock keeps the old versions of the marks. Nothing else is put only to be deleted.
 		current, hidden := b.history(t, location)
 		if !maps.Equal(current, map[string]int{".format": 1, "marks": 1, "packs": 21}) ||
 			!slices.Equal(slices.Collect(maps.Keys(hidden)), []string{"marks"}) {
@@ -282,7 +287,7 @@ func (b bucket) objectLock(t *testing.T) {
 }
 
 func (b bucket) otherServers(t *testing.T) {
-	takenForAListing := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
+	answersWithListing := func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		if !asksSettings(r) {
 			next.ServeHTTP(w, r)
 			return
@@ -295,21 +300,23 @@ func (b bucket) otherServers(t *testing.T) {
 		assumable bool
 	}{
 		"no permission to ask": {[]quirk{settingsDenied}, "allow s3:GetBucketVersioning", true},
-		"unknown subresources": {[]quirk{takenForAListing}, "GetBucketVersioning failed", true},
+		"unknown subresources": {[]quirk{answersWithListing}, "GetBucketVersioning failed", true},
 		"like R2": {[]quirk{
 			declines(http.StatusNotImplemented, asksSettings), addsHeader(http.MethodPut, "X-Amz-Version-Id", "7e5f"),
 		}, "GetBucketVersioning failed", true},
 		"soft delete":        {[]quirk{addsHeader(http.MethodGet, "X-Goog-Generation", "17")}, "soft delete", true},
 		"conditions ignored": {[]quirk{ignoresConditions}, "ignores If-None-Match", false},
 		"conditions refused": {[]quirk{declines(http.StatusNotImplemented, isConditional)}, "refuses If-None-Match", false},
-		"no deletes":         {[]quirk{declines(http.StatusForbidden, hasMethod(http.MethodDelete))}, "cannot be deleted", false},
+		"no deletes": {
+			[]quirk{declines(http.StatusForbidden, hasMethod(http.MethodDelete))}, "cannot be deleted", false,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			location := b.with(t, b.stored(t, ""), c.quirks...)
 			wantRefused(t, location, c.want)
 			if c.assumable {
 				wantErasable(t, location+"&erasure=assume")
-				work(t, open(t, location+"&erasure=off", writing))
+				exercise(t, open(t, location+"&erasure=off", writing))
 				return
 			}
 			for _, mode := range []string{"assume", "off"} {
@@ -322,16 +329,17 @@ func (b bucket) otherServers(t *testing.T) {
 		location := b.with(t, b.stored(t, ""), declines(http.StatusForbidden, hasMethod(http.MethodPut)))
 		must(t, checkRemoval(t, open(t, location, ledger.Options{})))
 	})
-	t.Run("an outage is no answer", func(t *testing.T) {
-		s3.Hurry(t, time.Minute, 1)
+	t.Run("an outage is not a refusal", func(t *testing.T) {
+		s3.SetLeaseAndAttempts(t, time.Minute, 1)
 		location := b.with(t, b.newPrefix(), declines(http.StatusServiceUnavailable, asksSettings))
 		_, err := s3.Open(t.Context(), location+"&erasure=assume", writing)
 		wantError(t, err, "get the versioning of")
 	})
 }
 
-// offButErasable has a bucket without versions, from which another process may erase by a URL without the parameter.
-func (b bucket) offButErasable(t *testing.T) {
+// erasureOffTakesLease checks that a writer with erasure=off takes a lease in a bucket without versions. Another
+// process may erase from that bucket through a URL without the parameter.
+func (b bucket) erasureOffTakesLease(t *testing.T) {
 	location := b.newPrefix()
 	w, err := open(t, location+"?erasure=off", writing).NewWriter(t.Context())
 	must(t, err)

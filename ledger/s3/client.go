@@ -27,17 +27,17 @@ type client struct {
 	core      *minio.Core
 	transport *http.Transport
 	keysFrom  string // for messages
-	seen      evidence
+	seen      observer
 
 	// These are fixed once the store is open.
-	noRemover bool // the bucket has versions, so every remover is refused and no writer needs a lease
+	noRemover bool // the bucket has versions, so every removal is refused and no writer needs a lease
 	retention bool // Object Lock keeps every version for a time
 }
 
 // attempts is how often a request is tried, with pauses of up to a second between.
 var attempts = 15
 
-// newClient logs in, so that a failure to is not taken for one of the store.
+// newClient fetches the keys at once, so that a failure to get them is not reported as a failure of the store.
 func newClient(ctx context.Context, text string) (*client, error) {
 	where, err := parseLocation(text)
 	if err != nil {
@@ -50,7 +50,8 @@ func newClient(ctx context.Context, text string) (*client, error) {
 		if err != nil {
 			return nil, err
 		}
-		keys, c.keysFrom = credentials.New(&login{source: source}), "the keys come from "+source.name
+		keys = credentials.New(&keyCache{source: source})
+		c.keysFrom = "the keys come from " + source.name
 	}
 	if _, err := keys.GetWithContext(&credentials.CredContext{Context: ctx}); err != nil {
 		return nil, err
@@ -66,7 +67,8 @@ func newClient(ctx context.Context, text string) (*client, error) {
 	return c, err
 }
 
-func (c *client) failed(op, name string, err error) error {
+// wrapError adds the operation and the object's URL to err, and maps S3's error codes to those of package fs.
+func (c *client) wrapError(op, name string, err error) error {
 	if err == nil {
 		return nil
 	}
@@ -74,7 +76,7 @@ func (c *client) failed(op, name string, err error) error {
 	case response.Code == minio.NoSuchKey, response.Code == minio.NoSuchVersion:
 		err = fs.ErrNotExist
 	case response.Code == minio.NoSuchBucket:
-		// This must not read as one absent object, which would be taken as an answer.
+		// This must not match fs.ErrNotExist, or callers would conclude that one object is absent.
 		err = errNoBucket
 	case response.StatusCode == http.StatusPreconditionFailed:
 		err = fs.ErrExist
@@ -86,8 +88,9 @@ func (c *client) failed(op, name string, err error) error {
 
 var errNoBucket = errors.New("the bucket does not exist")
 
-// within bounds one call, so that a silent network is noticed. It allows 100 kB a second.
-func within(ctx context.Context, size int) (context.Context, context.CancelFunc) {
+// withCallTimeout bounds a call that transfers size bytes, so that a network that drops packets silently is
+// noticed. It allows two minutes, plus a second for each 100 kB.
+func withCallTimeout(ctx context.Context, size int) (context.Context, context.CancelFunc) {
 	return context.WithTimeout(ctx, 2*time.Minute+time.Duration(size)*10*time.Microsecond)
 }
 
@@ -112,21 +115,23 @@ func (c *client) getAt(ctx context.Context, name string, p []byte, offset int64)
 }
 
 // read tries again when a body is cut off, which the library leaves to its caller.
-func (c *client) read(ctx context.Context, name string, opts minio.GetObjectOptions, use func(io.Reader, minio.ObjectInfo) error) error {
+func (c *client) read(
+	ctx context.Context, name string, opts minio.GetObjectOptions, use func(io.Reader, minio.ObjectInfo) error,
+) error {
 	const tries = 3
 	for try := 1; ; try++ {
 		limited, cancel := context.WithCancel(ctx)
 		body, info, _, err := c.core.GetObject(limited, c.bucket, c.prefix+name, opts)
 		if err != nil {
 			cancel()
-			return c.failed("get", name, err)
+			return c.wrapError("get", name, err)
 		}
-		timed, stop := within(limited, int(info.Size))
+		timed, stop := withCallTimeout(limited, int(info.Size))
 		context.AfterFunc(timed, cancel)
 		err = errors.Join(use(body, info), body.Close())
 		stop()
 		if err == nil || try == tries {
-			return c.failed("get", name, err)
+			return c.wrapError("get", name, err)
 		}
 	}
 }
@@ -136,24 +141,27 @@ func (c *client) put(ctx context.Context, name string, data []byte) error {
 }
 
 func (c *client) putWith(ctx context.Context, name string, data []byte, opts minio.PutObjectOptions) error {
-	ctx, cancel := within(ctx, len(data))
+	ctx, cancel := withCallTimeout(ctx, len(data))
 	defer cancel()
 	// With this checksum the server refuses bytes that were damaged on the way.
 	sum := md5.Sum(data)
 	opts.DisableContentSha256 = true
-	_, err := c.core.PutObject(ctx, c.bucket, c.prefix+name, bytes.NewReader(data), int64(len(data)), base64.StdEncoding.EncodeToString(sum[:]), "", opts)
-	return c.failed("put", name, err)
+	checksum := base64.StdEncoding.EncodeToString(sum[:])
+	body := bytes.NewReader(data)
+	_, err := c.core.PutObject(ctx, c.bucket, c.prefix+name, body, body.Size(), checksum, "", opts)
+	return c.wrapError("put", name, err)
 }
 
-// putNew fails with [fs.ErrExist] if someone else made the object. A token tells
-// that apart from a repeated request of our own, whose first answer was lost.
+// putNew creates an object, and fails with [fs.ErrExist] if someone else already has. If a response is lost, the
+// retry finds the object that this call itself made. A random token in the object's metadata tells the two cases
+// apart.
 func (c *client) putNew(ctx context.Context, name string, data []byte) error {
 	const tokenKey = "Reprise-Token"
 	token := rand.Text()
 	opts := minio.PutObjectOptions{UserMetadata: map[string]string{tokenKey: token}}
 	opts.SetMatchETagExcept("*")
 	err := c.putWith(ctx, name, data, opts)
-	for try := 1; try < attempts && conflict(err); try++ {
+	for try := 1; try < attempts && isConflict(err); try++ {
 		err = c.putWith(ctx, name, data, opts)
 	}
 	if !errors.Is(err, fs.ErrExist) {
@@ -168,8 +176,8 @@ func (c *client) putNew(ctx context.Context, name string, data []byte) error {
 	return cmp.Or(ignoreAbsent(readErr), err)
 }
 
-// conflict reports whether a conditional put met another that was under way, and should be repeated.
-func conflict(err error) bool {
+// isConflict reports whether a conditional put collided with a concurrent one, and should be repeated.
+func isConflict(err error) bool {
 	response, ok := errors.AsType[minio.ErrorResponse](err)
 	return ok && response.StatusCode == http.StatusConflict
 }
@@ -189,7 +197,7 @@ func (c *client) each(ctx context.Context, dir, start string, visit func(object)
 	}
 	for info := range c.core.ListObjectsIter(ctx, c.bucket, minio.ListObjectsOptions{Prefix: base + start}) {
 		if info.Err != nil {
-			return c.failed("list", dir, info.Err)
+			return c.wrapError("list", dir, info.Err)
 		}
 		if name := strings.TrimPrefix(info.Key, base); name != "" && !strings.HasSuffix(name, "/") {
 			if err := visit(object{name, info.Size, info.LastModified}); err != nil {
@@ -197,7 +205,7 @@ func (c *client) each(ctx context.Context, dir, start string, visit func(object)
 			}
 		}
 	}
-	// A cancelled listing just stops, and must not pass for a whole one.
+	// A cancelled listing ends without an error, and must not be mistaken for a complete one.
 	return ctx.Err()
 }
 
@@ -209,11 +217,11 @@ func (c *client) list(ctx context.Context, dir, start string) (objects []object,
 	return objects, err
 }
 
-// remove deletes objects, of which some may be absent. From a bucket with versions it deletes those too, unless
-// Object Lock or the keys' permissions forbid that. Only then does it leave delete markers.
+// remove deletes objects, of which some may be absent. In a bucket with versions it deletes all their versions. If
+// Object Lock or the keys' permissions forbid that, it falls back on a plain delete, which leaves delete markers.
 func (c *client) remove(ctx context.Context, names ...string) error {
 	if len(names) > 0 && c.deletesVersions() {
-		if err := c.removeVersions(ctx, names, allVersions); !declined(err) {
+		if err := c.removeVersions(ctx, names, allVersions); !isRefusal(err) {
 			return err
 		}
 	}
@@ -229,14 +237,14 @@ func (c *client) delete(ctx context.Context, objects []minio.ObjectInfo) error {
 	if len(objects) == 1 {
 		o := objects[0]
 		err := c.core.RemoveObject(ctx, c.bucket, o.Key, minio.RemoveObjectOptions{VersionID: o.VersionID})
-		return ignoreAbsent(c.failed("delete", strings.TrimPrefix(o.Key, c.prefix), err))
+		return ignoreAbsent(c.wrapError("delete", strings.TrimPrefix(o.Key, c.prefix), err))
 	}
 	results, err := c.core.RemoveObjectsWithIter(ctx, c.bucket, slices.Values(objects), minio.RemoveObjectsOptions{})
 	if err != nil {
-		return c.failed("delete", "", err)
+		return c.wrapError("delete", "", err)
 	}
 	for result := range results {
-		err = cmp.Or(err, ignoreAbsent(c.failed("delete", strings.TrimPrefix(result.ObjectName, c.prefix), result.Err)))
+		err = cmp.Or(err, ignoreAbsent(c.wrapError("delete", strings.TrimPrefix(result.ObjectName, c.prefix), result.Err)))
 	}
 	return cmp.Or(err, ctx.Err())
 }

@@ -20,16 +20,17 @@ import (
 type keySource struct {
 	name     string // completes "the keys come from"
 	provider credentials.Provider
-	remote   bool // it asks a server, so a failure may pass
+	remote   bool // it asks a server, so a failure may be temporary
 }
 
 var errNoCredentials = errors.New("there are no credentials for S3\n" +
 	"hint: set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, choose a profile with AWS_PROFILE, or give the ECS task or " +
-	"EKS pod a role; EC2 instance metadata is not asked. To read a public bucket, add anonymous=true to the URL's parameters")
+	"EKS pod a role; EC2 instance metadata is not asked. " +
+	"To read a public bucket, add anonymous=true to the URL's parameters")
 
 // findKeySource returns the first source that is configured, in the order of the AWS SDK for Go. It contacts none.
 //
-// The library's own chain is no use here: it passes over a source that fails, and ends in anonymous requests.
+// The library's own chain is not used, because it skips a source that fails, and ends in anonymous requests.
 func findKeySource(region string) (*keySource, error) {
 	for _, find := range []func() (*keySource, error){
 		environmentKeys,
@@ -58,7 +59,8 @@ func environmentKeys() (*keySource, error) {
 
 // webIdentityKeys is how EKS gives a role to a service account.
 func webIdentityKeys(region string) (*keySource, error) {
-	tokenFile, role := os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE"), os.Getenv("AWS_ROLE_ARN")
+	tokenFile := os.Getenv("AWS_WEB_IDENTITY_TOKEN_FILE")
+	role := os.Getenv("AWS_ROLE_ARN")
 	if tokenFile == "" {
 		return nil, nil
 	}
@@ -70,8 +72,9 @@ func webIdentityKeys(region string) (*keySource, error) {
 		Endpoint: cmp.Or(os.Getenv("AWS_ENDPOINT_URL_STS"), os.Getenv("AWS_ENDPOINT_URL")),
 		Region:   region,
 	}
-	// With these set, the provider cannot fall back on instance metadata, whatever becomes of the environment.
-	provider.EKSIdentity.TokenFile, provider.EKSIdentity.RoleARN = tokenFile, role
+	// With these set, the provider cannot fall back on instance metadata, even if the environment changes.
+	provider.EKSIdentity.TokenFile = tokenFile
+	provider.EKSIdentity.RoleARN = role
 	return &keySource{name: "AWS_WEB_IDENTITY_TOKEN_FILE and the role " + role, provider: provider, remote: true}, nil
 }
 
@@ -91,7 +94,7 @@ func profileKeys() (*keySource, error) {
 	case has("aws_access_key_id", "aws_secret_access_key", "credential_process", "sso_session", "sso_start_url"):
 		return &keySource{name: fmt.Sprintf("the AWS profile %q", name), provider: &credentials.FileAWSCredentials{}}, nil
 	case has("role_arn"):
-		// Going on to the next source would act as someone whom the user did not choose.
+		// Falling through to the next source would use an identity that the user did not choose.
 		return nil, fmt.Errorf("the AWS profile %q has a role_arn, which is not supported\n"+
 			"hint: use a profile with credential_process = aws configure export-credentials --profile %s", name, name)
 	}
@@ -122,7 +125,8 @@ func profileSettings(profile string) (names []string, found bool, err error) {
 		}
 		for _, name := range file.sections {
 			if parsed.HasSection(name) && strings.TrimPrefix(name, "profile ") == profile {
-				names, found = append(names, parsed.Section(name).KeyStrings()...), true
+				names = append(names, parsed.Section(name).KeyStrings()...)
+				found = true
 			}
 		}
 	}
@@ -137,7 +141,7 @@ func containerKeys() (*keySource, error) {
 	}
 	// The agent is on this machine, so a proxy could not reach it, and must not see its token.
 	provider := &credentials.IAM{Client: loginClient(nil), Endpoint: endpoint}
-	// With this set, the provider cannot fall back on instance metadata, whatever becomes of the environment.
+	// With this set, the provider cannot fall back on instance metadata, even if the environment changes.
 	provider.Container.CredentialsFullURI = endpoint
 	return &keySource{name: "the container's role at " + variable, provider: provider, remote: true}, nil
 }

@@ -51,7 +51,12 @@ type account struct {
 
 func (b bucket) newAccount(t *testing.T) *account {
 	b.SetEnv(t)
-	a := &account{t: t, access: os.Getenv("AWS_ACCESS_KEY_ID"), secret: os.Getenv("AWS_SECRET_ACCESS_KEY"), lifetime: time.Hour}
+	a := &account{
+		t:        t,
+		access:   os.Getenv("AWS_ACCESS_KEY_ID"),
+		secret:   os.Getenv("AWS_SECRET_ACCESS_KEY"),
+		lifetime: time.Hour,
+	}
 	a.location = b.with(t, b.stored(t, ""), func(w http.ResponseWriter, r *http.Request, next http.Handler) {
 		_, credential, _ := strings.Cut(r.Header.Get("Authorization"), "Credential=")
 		signer, _, _ := strings.Cut(credential, "/")
@@ -60,7 +65,8 @@ func (b bucket) newAccount(t *testing.T) *account {
 	}) + "&region=us-east-1"
 	issuer := httptest.NewServer(a)
 	t.Cleanup(issuer.Close)
-	a.home, a.issuer = withoutAWS(t), issuer.URL
+	a.home = withoutAWS(t)
+	a.issuer = issuer.URL
 	t.Setenv("AWS_ENDPOINT_URL_STS", a.issuer)
 	return a
 }
@@ -113,12 +119,16 @@ func (a *account) useWebIdentity() {
 }
 
 func (a *account) useProfile(name string) {
-	a.file(".aws/credentials", fmt.Sprintf("[%s]\naws_access_key_id = %s\naws_secret_access_key = %s\n", name, a.access, a.secret))
+	a.file(".aws/credentials",
+		fmt.Sprintf("[%s]\naws_access_key_id = %s\naws_secret_access_key = %s\n", name, a.access, a.secret))
 }
 
 // seen returns the logins so far, and the distinct keys that signed requests.
 func (a *account) seen() (logins, signers []string) {
-	a.with(func() { logins, signers = slices.Clone(a.logins), slices.Compact(slices.Clone(a.signers)) })
+	a.with(func() {
+		logins = slices.Clone(a.logins)
+		signers = slices.Compact(slices.Clone(a.signers))
+	})
 	return logins, signers
 }
 
@@ -183,7 +193,7 @@ func (b bucket) sources(t *testing.T) {
 }
 
 func (b bucket) failedLogins(t *testing.T) {
-	s3.Hurry(t, time.Minute, 1)
+	s3.SetLeaseAndAttempts(t, time.Minute, 1)
 	answers := func(use func(*account), status int, body string) func(*account) {
 		return func(a *account) {
 			use(a)
@@ -197,18 +207,26 @@ func (b bucket) failedLogins(t *testing.T) {
 	const stsRefusal = `<ErrorResponse xmlns="https://sts.amazonaws.com/doc/2011-06-15/">
 		<Error><Code>AccessDenied</Code><Message>Not authorized</Message></Error></ErrorResponse>`
 	for want, set := range map[string]func(*account){
-		"there are no credentials":       func(*account) {},
-		"FULL_URI: 403 Forbidden":        answers((*account).useContainer, http.StatusForbidden, ""),
-		"FULL_URI: 307":                  answers((*account).useContainer, http.StatusTemporaryRedirect, ""),
-		"FULL_URI: it gave no keys":      answers((*account).useContainer, http.StatusOK, "{}"),
-		"role arn:role: Not authorized":  answers((*account).useWebIdentity, http.StatusForbidden, stsRefusal),
-		"its keys expired":               func(a *account) { a.useContainer(); a.lifetime = -time.Hour },
-		"without AWS_ROLE_ARN":           func(a *account) { a.useWebIdentity(); a.t.Setenv("AWS_ROLE_ARN", "") },
-		"only one of AWS_ACCESS_KEY_ID":  func(a *account) { a.useContainer(); a.t.Setenv("AWS_SECRET_ACCESS_KEY", "sesame") },
-		"no such profile":                func(a *account) { a.useContainer(); a.t.Setenv("AWS_PROFILE", "typo") },
-		"has a role_arn":                 func(a *account) { a.useContainer(); a.file(".aws/config", "[default]\nrole_arn = x\n") },
-		"neither [section] nor name":     func(a *account) { a.file(".aws/credentials", "[default]\nsesame\n") },
-		`profile "default": profile has`: func(a *account) { a.file(".aws/credentials", "[default]\naws_secret_access_key = sesame\n") },
+		"there are no credentials":      func(*account) {},
+		"FULL_URI: 403 Forbidden":       answers((*account).useContainer, http.StatusForbidden, ""),
+		"FULL_URI: 307":                 answers((*account).useContainer, http.StatusTemporaryRedirect, ""),
+		"FULL_URI: it gave no keys":     answers((*account).useContainer, http.StatusOK, "{}"),
+		"role arn:role: Not authorized": answers((*account).useWebIdentity, http.StatusForbidden, stsRefusal),
+		"its keys expired":              func(a *account) { a.useContainer(); a.lifetime = -time.Hour },
+		"without AWS_ROLE_ARN":          func(a *account) { a.useWebIdentity(); a.t.Setenv("AWS_ROLE_ARN", "") },
+		"only one of AWS_ACCESS_KEY_ID": func(a *account) {
+			a.useContainer()
+			a.t.Setenv("AWS_SECRET_ACCESS_KEY", "sesame")
+		},
+		"no such profile": func(a *account) { a.useContainer(); a.t.Setenv("AWS_PROFILE", "typo") },
+		"has a role_arn": func(a *account) {
+			a.useContainer()
+			a.file(".aws/config", "[default]\nrole_arn = x\n")
+		},
+		"neither [section] nor name": func(a *account) { a.file(".aws/credentials", "[default]\nsesame\n") },
+		`profile "default": profile has`: func(a *account) {
+			a.file(".aws/credentials", "[default]\naws_secret_access_key = sesame\n")
+		},
 		"arn:role: open": func(a *account) {
 			a.useWebIdentity()
 			a.useProfile("default") // which must not stand in
@@ -227,7 +245,8 @@ func (b bucket) failedLogins(t *testing.T) {
 			_, err := s3.Open(t.Context(), a.location, ledger.Options{})
 			wantError(t, err, want)
 			logins, signers := a.seen()
-			if errors.Is(err, fs.ErrNotExist) || strings.Contains(fmt.Sprint(err), "sesame") || len(logins) > 1 || len(signers) > 0 {
+			if errors.Is(err, fs.ErrNotExist) || strings.Contains(fmt.Sprint(err), "sesame") || len(logins) > 1 ||
+				len(signers) > 0 {
 				t.Errorf("%v; logins %q, signers %q", err, logins, signers)
 			}
 		})
@@ -235,7 +254,10 @@ func (b bucket) failedLogins(t *testing.T) {
 }
 
 func (b bucket) renewal(t *testing.T) {
-	for name, use := range map[string]func(*account){"container": (*account).usePodIdentity, "sts": (*account).useWebIdentity} {
+	for name, use := range map[string]func(*account){
+		"container": (*account).usePodIdentity,
+		"sts":       (*account).useWebIdentity,
+	} {
 		t.Run(name, func(t *testing.T) {
 			clock := s3.StopClock(t)
 			a := b.newAccount(t)
@@ -260,10 +282,14 @@ func (b bucket) renewal(t *testing.T) {
 			wantError(t, at(70, 5), "could not get keys for S3")
 
 			a.file("token", "rotated")
-			a.with(func() { a.answer, a.lifetime = nil, 3*time.Hour })
+			a.with(func() {
+				a.answer = nil
+				a.lifetime = 3 * time.Hour
+			})
 			must(t, at(70, 6))
 			must(t, at(120, 6))
-			if logins, signers := a.seen(); !strings.HasSuffix(logins[len(logins)-1], " rotated") || !slices.Equal(signers, []string{a.access}) {
+			logins, signers := a.seen()
+			if !strings.HasSuffix(logins[len(logins)-1], " rotated") || !slices.Equal(signers, []string{a.access}) {
 				t.Errorf("logins %q, signers %q", logins, signers)
 			}
 		})

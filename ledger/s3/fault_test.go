@@ -20,24 +20,24 @@ import (
 	"github.com/reprise/reprise/ledger/s3"
 )
 
-type fate int
+type handling int
 
 const (
-	carried    fate = iota
-	refused         // the server never sees the request
-	unanswered      // the server acts, and the client is told that it failed
-	answered        // by the test itself
+	forwarded  handling = iota
+	refused             // the server never sees the request
+	unanswered          // the server acts, and the client is told that it failed
+	answered            // by the test itself
 )
 
 // through returns location by way of a proxy that asks decide about each request.
-func (b bucket) through(t *testing.T, location string, decide func(http.ResponseWriter, *http.Request) fate) string {
+func (b bucket) through(t *testing.T, location string, decide func(http.ResponseWriter, *http.Request) handling) string {
 	target, err := url.Parse(b.Endpoint)
 	must(t, err)
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	proxy.ErrorHandler = func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) }
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch decide(w, r) {
-		case carried:
+		case forwarded:
 			proxy.ServeHTTP(w, r)
 		case unanswered:
 			proxy.ServeHTTP(httptest.NewRecorder(), r)
@@ -52,23 +52,24 @@ func (b bucket) through(t *testing.T, location string, decide func(http.Response
 
 // everyRequestFails breaks each request of a put and a removal in turn, apart from those on leases.
 func (b bucket) everyRequestFails(t *testing.T) {
-	s3.Hurry(t, 12*time.Second, 1)
+	s3.SetLeaseAndAttempts(t, 12*time.Second, 1)
 	large := strings.Repeat("kept ", 40_000)
 	secret := ledger.Sum([]byte("secret"))
-	for _, f := range []fate{refused, unanswered} {
+	for _, f := range []handling{refused, unanswered} {
 		for at := int32(1); ; at++ {
 			location := b.newPrefix()
 			var count atomic.Int32
 			var putErr, removeErr error
-			s, err := s3.Open(t.Context(), b.through(t, location, func(_ http.ResponseWriter, r *http.Request) fate {
+			s, err := s3.Open(t.Context(), b.through(t, location, func(_ http.ResponseWriter, r *http.Request) handling {
 				if !strings.Contains(r.RequestURI, "leases") && count.Add(1) == at {
 					return f
 				}
-				return carried
+				return forwarded
 			}), writing)
 			putErr, removeErr = err, err
 			if err == nil {
-				putErr, removeErr = putPacked(t.Context(), s, "secret", large), s.Remove(t.Context(), ledgertest.Choosing(secret))
+				putErr = putPacked(t.Context(), s, "secret", large)
+				removeErr = s.Remove(t.Context(), ledgertest.Choosing(secret))
 				_ = s.Close()
 			}
 			after := open(t, location, writing)
@@ -94,30 +95,32 @@ func (b bucket) everyRequestFails(t *testing.T) {
 
 func (b bucket) lostAnswer(t *testing.T) {
 	var lost atomic.Bool
-	w, err := open(t, b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) fate {
+	w, err := open(t, b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) handling {
 		if strings.HasSuffix(r.URL.Path, "/claim") && !lost.Swap(true) {
 			return unanswered
 		}
-		return carried
+		return forwarded
 	}), writing).NewWriter(t.Context())
 	must(t, err)
 	defer w.Close()
-	if first, second := w.Mark(t.Context(), "claim", nil), w.Mark(t.Context(), "claim", nil); first != nil || !errors.Is(second, fs.ErrExist) || !lost.Load() {
+	first := w.Mark(t.Context(), "claim", nil)
+	second := w.Mark(t.Context(), "claim", nil)
+	if first != nil || !errors.Is(second, fs.ErrExist) || !lost.Load() {
 		t.Errorf("the first caller got %v and the second %v", first, second)
 	}
 }
 
-// crowd is a server's first requests, which all store one artifact and make the first marks.
-func (b bucket) crowd(t *testing.T) {
+// concurrentFirstWrites acts like a server's first requests, which all store one artifact and create marks.
+func (b bucket) concurrentFirstWrites(t *testing.T) {
 	artifact := []byte("artifact")
 	var puts, proofs atomic.Int32
-	w, err := open(t, b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) fate {
+	w, err := open(t, b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) handling {
 		if r.Method == http.MethodPut && strings.HasSuffix(r.URL.Path, ledger.Sum(artifact).String()) {
 			puts.Add(1)
 		} else if r.Header.Get("If-None-Match") != "" && strings.Contains(r.URL.Path, "/leases/") {
 			proofs.Add(1)
 		}
-		return carried
+		return forwarded
 	}), writing).NewWriter(t.Context())
 	must(t, err)
 	defer w.Close()
@@ -134,16 +137,17 @@ func (b bucket) crowd(t *testing.T) {
 	}
 }
 
-// stalledWriter is cut off, as a killed one is. A removal outwaits its lease, after which it can acknowledge nothing.
+// stalledWriter cuts a writer off, as if it were killed. A removal waits for its lease to expire, after which the
+// writer must acknowledge nothing.
 func (b bucket) stalledWriter(t *testing.T) {
-	s3.Hurry(t, 3*time.Second, 1)
+	s3.SetLeaseAndAttempts(t, 3*time.Second, 1)
 	location := b.newPrefix()
 	var cutOff atomic.Bool
-	w, err := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) fate {
+	w, err := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) handling {
 		if cutOff.Load() {
 			return refused
 		}
-		return carried
+		return forwarded
 	}), writing).NewWriter(t.Context())
 	must(t, err)
 	defer w.Close()
@@ -157,9 +161,10 @@ func (b bucket) stalledWriter(t *testing.T) {
 	}
 }
 
-// stalledRemover is cut off, as a killed one is. Writers go on, and once its lease has lapsed it removes nothing.
+// stalledRemover cuts a remover off, as if it were killed. Writers continue, and once its lease has expired it must
+// delete nothing.
 func (b bucket) stalledRemover(t *testing.T) {
-	s3.Hurry(t, 3*time.Second, 1)
+	s3.SetLeaseAndAttempts(t, 3*time.Second, 1)
 	location := b.newPrefix()
 	s := open(t, location, writing)
 	put := func() (duringRemoval bool) {
@@ -172,11 +177,11 @@ func (b bucket) stalledRemover(t *testing.T) {
 	}
 	put()
 	var cutOff atomic.Bool
-	removal, err := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) fate {
+	removal, err := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) handling {
 		if cutOff.Load() {
 			return refused
 		}
-		return carried
+		return forwarded
 	}), writing).BeginRemoval(t.Context())
 	must(t, err)
 	defer removal.Close()
@@ -188,7 +193,8 @@ func (b bucket) stalledRemover(t *testing.T) {
 		time.Sleep(200 * time.Millisecond)
 	}
 	cutOff.Store(false)
-	if err := removal.Remove(t.Context(), func(ledger.Digest) bool { return true }); !strings.Contains(fmt.Sprint(err), "lease") {
+	err = removal.Remove(t.Context(), func(ledger.Digest) bool { return true })
+	if !strings.Contains(fmt.Sprint(err), "lease") {
 		t.Errorf("removing without a lease: %v", err)
 	}
 	if _, kept := b.objects(t, location)[ledger.Sum([]byte("kept")).String()]; !kept {
@@ -205,9 +211,9 @@ func (b bucket) misses(t *testing.T) {
 		must(t, putPacked(t.Context(), s, text))
 	}
 	var requests atomic.Int32
-	r := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) fate {
+	r := open(t, b.through(t, location, func(http.ResponseWriter, *http.Request) handling {
 		requests.Add(1)
-		return carried
+		return forwarded
 	}), ledger.Options{}).NewSnapshotReader()
 	for i := range 1000 {
 		if _, err := r.Get(t.Context(), ledger.Sum(fmt.Append(nil, i))); !errors.Is(err, ledger.ErrMissing) {
@@ -220,22 +226,23 @@ func (b bucket) misses(t *testing.T) {
 	}
 }
 
-// outage checks that a server that cannot be asked is never taken to lack something.
+// outage checks that a server that cannot be asked is never reported as lacking an attachment.
 func (b bucket) outage(t *testing.T) {
-	s3.Hurry(t, time.Minute, 1)
+	s3.SetLeaseAndAttempts(t, time.Minute, 1)
 	var failAt, count atomic.Int32
-	location := b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) fate {
+	location := b.through(t, b.newPrefix(), func(_ http.ResponseWriter, r *http.Request) handling {
 		if !strings.Contains(r.RequestURI, "leases") && count.Add(1) == failAt.Load() {
 			return refused
 		}
-		return carried
+		return forwarded
 	})
 	large := strings.Repeat("kept ", 40_000)
 	must(t, putPacked(t.Context(), open(t, location, writing), large))
 	for at := int32(1); ; at++ {
 		s := open(t, location, ledger.Options{})
 		failAt.Store(count.Load() + at)
-		if got, err := s.Get(t.Context(), ledger.Sum([]byte(large))); errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged) || err == nil && string(got) != large {
+		got, err := s.Get(t.Context(), ledger.Sum([]byte(large)))
+		if errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged) || err == nil && string(got) != large {
 			t.Errorf("with request %d refused: %v", at, err)
 		}
 		if failAt.Swap(0) > count.Load() {

@@ -14,17 +14,28 @@ import (
 	"github.com/reprise/reprise/ledger/internal/wait"
 )
 
-// S3 has no locks. Whoever wants the store first puts a lease, then lists the
-// leases: of two who do so at once, at least one sees the other.
+// S3 has no locks, so processes coordinate through leases. A lease is an object in leaseDir whose name begins with
+// its holder's role. A process first puts its own lease and then lists all leases. A listing shows every completed
+// put, so if two processes do this concurrently, at least one of them sees the other.
+//
+// This gives a removal its grace period (see [ledger.Removal]). A writer that sees a remover's lease puts
+// everything in new packs. If the writer does not see that lease, then the remover sees the writer's, and waits for
+// it to end. Mergers and removers both replace packs, so a merger backs off for a remover, and a remover waits for
+// a merger.
+//
+// A process may be killed, so a lease expires unless its holder renews it. Others measure a lease's age by the
+// server's timestamps, so the clocks of different machines need not agree. The holder assumes that its lease has
+// expired after half of leaseTime, by its own clock. It checks after each write, and acknowledges the write only if
+// the lease was valid throughout.
 const leaseDir = "leases"
 
 // role is what a lease is for. It begins the lease's name.
 type role string
 
 const (
-	asWriter  role = "writer"  // gives way to nobody; a remover that lists it waits for it
-	asMerger  role = "merger"  // gives way to a merger or a remover
-	asRemover role = "remover" // gives way to a remover
+	asWriter  role = "writer"  // never backs off; a remover that lists it waits for it
+	asMerger  role = "merger"  // backs off for a merger or a remover
+	asRemover role = "remover" // backs off for another remover
 )
 
 // leaseTime is how long, by the server's clock, others honour a lease that is
@@ -33,13 +44,13 @@ var leaseTime = time.Minute
 
 const releaseTimeout = 5 * time.Second
 
-var errLeaseLost = errors.New("the lease on the store ran out, because the server or this process was stalled")
+var errLeaseLost = errors.New("the lease on the store expired, because the server or this process was stalled")
 
 type lease struct {
 	client *client
 	name   string
 	stop   func() // ends the renewals, and waits for that
-	// unneeded marks a lease that was never put and always holds, because no remover can come.
+	// unneeded is set in a lease that was never put and is always valid, because the bucket allows no removal.
 	unneeded bool
 	// duringRemoval is set if a remover had a lease when this one was taken.
 	duringRemoval bool
@@ -48,12 +59,12 @@ type lease struct {
 	renewed time.Time // when the last successful put was sent
 }
 
-// announce puts a lease and keeps renewing it.
-func announce(ctx context.Context, c *client, r role) (*lease, error) {
+// putLease puts a lease and keeps renewing it until it is released.
+func putLease(ctx context.Context, c *client, r role) (*lease, error) {
 	l := &lease{client: c, name: string(r) + "-" + strings.ToLower(rand.Text()), renewed: time.Now(), stop: func() {}}
 	if err := c.put(ctx, l.path(), []byte(r)); err != nil {
 		if ctx.Err() != nil {
-			l.release() // the put may have arrived all the same
+			l.release() // the put may still have been stored
 		}
 		return nil, err
 	}
@@ -64,7 +75,7 @@ func announce(ctx context.Context, c *client, r role) (*lease, error) {
 	done.Go(func() {
 		for wait.Sleep(renewing, every) == nil {
 			sent := time.Now()
-			// A lease that has lapsed stays lost: someone may have acted on that.
+			// A lease that has expired is never revived, because another process may have acted on its expiry.
 			if c.put(renewing, l.path(), []byte(r)) == nil && l.check() == nil {
 				l.mu.Lock()
 				l.renewed = sent
@@ -106,7 +117,7 @@ func (l *lease) guard(ctx context.Context) (context.Context, context.CancelFunc)
 	return ctx, func() { cancel(); done.Wait() }
 }
 
-// release ends the lease. If that fails it runs out by itself.
+// release deletes the lease. If that fails, the lease expires.
 func (l *lease) release() {
 	if l.unneeded {
 		return
@@ -117,13 +128,13 @@ func (l *lease) release() {
 	_ = l.client.remove(ctx, l.path())
 }
 
-// others returns the names of the other leases in force, by role, and clears away those that have run out.
+// others returns the names of the other valid leases, by role, and deletes those that have expired.
 func (l *lease) others(ctx context.Context) (map[role][]string, error) {
 	leases, err := l.client.list(ctx, leaseDir, "")
 	if err != nil {
 		return nil, err
 	}
-	var now time.Time // or a little earlier, which errs on the safe side
+	var now time.Time // the server's time at our last renewal; too early a time only makes leases last longer
 	for _, o := range leases {
 		if o.name == l.name {
 			now = o.modified
@@ -135,7 +146,7 @@ func (l *lease) others(ctx context.Context) (map[role][]string, error) {
 	roles := map[role][]string{}
 	for _, o := range leases {
 		if now.Sub(o.modified) > leaseTime {
-			_ = l.client.remove(ctx, path.Join(leaseDir, o.name)) // it counts for nothing either way
+			_ = l.client.remove(ctx, path.Join(leaseDir, o.name)) // it is ignored even if this fails
 		} else if r, _, _ := strings.Cut(o.name, "-"); o.name != l.name {
 			roles[role(r)] = append(roles[role(r)], o.name)
 		}
@@ -143,23 +154,24 @@ func (l *lease) others(ctx context.Context) (map[role][]string, error) {
 	return roles, l.check()
 }
 
-// try takes a lease, or returns nil if it has to give way.
-func try(ctx context.Context, c *client, r role) (*lease, error) {
-	l, err := announce(ctx, c, r)
+// tryAcquire takes a lease, or returns nil if another process holds one that conflicts with it.
+func tryAcquire(ctx context.Context, c *client, r role) (*lease, error) {
+	l, err := putLease(ctx, c, r)
 	if err != nil {
 		return nil, err
 	}
 	others, err := l.others(ctx)
 	l.duringRemoval = others[asRemover] != nil
-	if err != nil || r != asWriter && l.duringRemoval || r == asMerger && others[asMerger] != nil {
+	conflicts := r != asWriter && l.duringRemoval || r == asMerger && others[asMerger] != nil
+	if err != nil || conflicts {
 		l.release()
 		return nil, err
 	}
 	return l, nil
 }
 
-// outwait waits for the end of the leases that a role has now, and not for any that are taken meanwhile.
-func (l *lease) outwait(ctx context.Context, r role) error {
+// waitFor waits until the leases that now have role r have ended. It does not wait for any that are taken later.
+func (l *lease) waitFor(ctx context.Context, r role) error {
 	others, err := l.others(ctx)
 	for awaited := others[r]; err == nil && len(awaited) > 0; {
 		if err := wait.Sleep(ctx, leaseTime/600); err != nil {
@@ -177,93 +189,11 @@ func acquire(ctx context.Context, c *client, r role) (*lease, error) {
 		return &lease{unneeded: true}, nil
 	}
 	for {
-		if l, err := try(ctx, c, r); l != nil || err != nil {
+		if l, err := tryAcquire(ctx, c, r); l != nil || err != nil {
 			return l, err
 		}
 		if err := wait.Sleep(ctx, leaseTime/600+mathrand.N(leaseTime/100)); err != nil {
 			return nil, err
 		}
 	}
-}
-
-// holds lets the writers that open within a short time share one lease.
-type holds struct {
-	client *client
-	turn   chan struct{} // held while a lease is being taken
-
-	mu        sync.Mutex
-	open      *hold // the one that may be joined
-	releasing sync.WaitGroup
-}
-
-type hold struct {
-	*lease
-	users int // the writers, and one more while it may be joined
-	timer *time.Timer
-}
-
-func newHolds(c *client) *holds { return &holds{client: c, turn: make(chan struct{}, 1)} }
-
-func (hs *holds) joinOpen() *hold {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	if hs.open != nil {
-		hs.open.users++
-	}
-	return hs.open
-}
-
-func (hs *holds) join(ctx context.Context) (*hold, error) {
-	if h := hs.joinOpen(); h != nil {
-		return h, nil
-	}
-	select {
-	case hs.turn <- struct{}{}:
-		defer func() { <-hs.turn }()
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if h := hs.joinOpen(); h != nil {
-		return h, nil
-	}
-	l, err := acquire(ctx, hs.client, asWriter)
-	if err != nil {
-		return nil, err
-	}
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	h := &hold{lease: l, users: 2}
-	hs.open, h.timer = h, time.AfterFunc(leaseTime/60, func() { hs.shut(h) })
-	return h, nil
-}
-
-// shut stops writers from joining h, or whichever hold is open if h is nil.
-func (hs *holds) shut(h *hold) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	if open := hs.open; open != nil && (h == nil || h == open) {
-		open.timer.Stop()
-		hs.open = nil
-		hs.drop(open)
-	}
-}
-
-func (hs *holds) leave(h *hold) {
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	hs.drop(h)
-}
-
-func (hs *holds) drop(h *hold) {
-	h.users--
-	if h.users == 0 {
-		hs.releasing.Go(h.release)
-	}
-}
-
-func (hs *holds) close() {
-	hs.shut(nil)
-	hs.mu.Lock()
-	defer hs.mu.Unlock()
-	hs.releasing.Wait()
 }

@@ -28,7 +28,7 @@ type erasureMode string
 
 const (
 	erasureChecked erasureMode = ""       // the bucket must show that a delete is final
-	erasureAssumed erasureMode = "assume" // the user vouches for what the bucket cannot show
+	erasureAssumed erasureMode = "assume" // the user asserts it, where the bucket cannot show it
 	erasureOff     erasureMode = "off"    // the store may keep everything, and nothing is erased from it
 )
 
@@ -81,7 +81,7 @@ func (l *location) readParameters() error {
 		return errors.New("an S3 endpoint has the form https://host:port")
 	}
 	if server.RawQuery != "" {
-		// The parameter after the second "?" would be dropped without a word.
+		// The parameter after the second "?" would be silently ignored.
 		return errors.New("an S3 endpoint has the form https://host:port; join a URL's parameters with &, not ?")
 	}
 	l.server = server

@@ -12,15 +12,15 @@ import (
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
-// An object cannot grow, so each commit is a pack of its own. Writers merge small
-// packs of like size, which keeps the packs few and rewrites a byte at most three times.
+// An object cannot be appended to, so each commit is a pack of its own. To keep the packs few, writers merge small
+// packs of similar size. There are three size tiers, so a byte is rewritten at most three times.
 const (
 	fullPack   = 16 << 20
 	mergeAt    = 16 // packs of one tier
 	mergeEvery = 64 // commits
 )
 
-// tiers are the sizes below which packs count as alike. Larger ones are left alone.
+// tiers are the upper size limits of the classes of packs that are merged together. Larger packs are never merged.
 var tiers = [...]int64{32 << 10, 512 << 10, fullPack / 2}
 
 type merger struct {
@@ -28,8 +28,9 @@ type merger struct {
 	busy    sync.Mutex   // held during a merge
 }
 
-// packed starts a merge now and then. One that fails loses nothing, and the next makes up for it.
-func (s *store) packed() {
+// maybeMerge counts a commit, and starts a merge in the background after every mergeEvery. A merge that fails loses
+// nothing, and the next one does its work.
+func (s *store) maybeMerge() {
 	if s.merger.commits.Add(1) >= mergeEvery && s.merger.busy.TryLock() {
 		s.merger.commits.Store(1) // so that Close merges once more
 		go func() {
@@ -46,7 +47,7 @@ func (s *store) finishMerging() error {
 		return nil
 	}
 	if err := s.merge(context.Background()); err != nil {
-		return fmt.Errorf("all is stored, but small packs could not be merged: %w", err)
+		return fmt.Errorf("all attachments are stored, but small packs could not be merged: %w", err)
 	}
 	return nil
 }
@@ -60,7 +61,7 @@ func (s *store) merge(ctx context.Context) error {
 	if err != nil || len(plan(objects)) == 0 {
 		return err
 	}
-	l, err := try(ctx, s.client, asMerger)
+	l, err := tryAcquire(ctx, s.client, asMerger)
 	if l == nil {
 		return err
 	}
@@ -72,7 +73,7 @@ func (s *store) merge(ctx context.Context) error {
 	ctx, cancel := l.guard(ctx)
 	defer cancel()
 	for _, packs := range plan(objects) {
-		// A pack that is absent was taken by another merger.
+		// If a pack is absent, another merger has already merged it.
 		if _, err := s.replace(ctx, l, packs, func(pack.Hash) bool { return false }); ignoreAbsent(err) != nil {
 			return cmp.Or(l.check(), err)
 		}
@@ -90,7 +91,9 @@ func plan(objects []object) (groups [][]object) {
 				pending[tier] = append(pending[tier], o)
 				sizes[tier] += o.size
 				if sizes[tier] >= fullPack-limit || len(pending[tier]) == 1000 {
-					groups, pending[tier], sizes[tier] = append(groups, pending[tier]), nil, 0
+					groups = append(groups, pending[tier])
+					pending[tier] = nil
+					sizes[tier] = 0
 				}
 				break
 			}
@@ -104,10 +107,12 @@ func plan(objects []object) (groups [][]object) {
 	return groups
 }
 
-// replace puts one pack with all that packs have, except the doomed, and then deletes them. Its name sorts
-// after theirs, so no listing can miss both. It returns that pack, which has no size if nothing is left.
-// ctx must end with the lease: a put that outlived it could bring back what a removal has just taken.
-func (s *store) replace(ctx context.Context, l *lease, packs []object, doomed pack.Doomed) (object, error) {
+// replace puts one pack with the entries of packs, except the selected ones, and then deletes packs. The new name
+// sorts after the old ones, so a concurrent listing sees the old packs or the new one. It returns the new pack,
+// whose size is 0 if nothing is left.
+//
+// ctx must end when the lease does. A put that outlived the lease could restore what a removal has just deleted.
+func (s *store) replace(ctx context.Context, l *lease, packs []object, selected pack.Selector) (object, error) {
 	texts := make([][]byte, len(packs))
 	fetches, fetching := errgroup.WithContext(ctx)
 	fetches.SetLimit(4)
@@ -122,14 +127,16 @@ func (s *store) replace(ctx context.Context, l *lease, packs []object, doomed pa
 	if err := fetches.Wait(); err != nil {
 		return object{}, err
 	}
-	merged, changed := newDraft(int(size)), len(packs) > 1
+	merged := newPackBuffer(int(size))
+	changed := len(packs) > 1
 	var old []string
 	for i, o := range packs {
-		dropped, err := merged.Copy(ctx, pack.MemoryFile(texts[i]), doomed)
+		dropped, err := merged.Copy(ctx, pack.MemoryFile(texts[i]), selected)
 		if err != nil {
 			return object{}, fmt.Errorf("reading the pack %s: %w", o.name, err)
 		}
-		changed, texts[i] = changed || dropped, nil
+		changed = changed || dropped
+		texts[i] = nil
 		old = append(old, packPath(o.name))
 		if o.size > int64(tuning.MinWindow) {
 			old = append(old, packPath(pack.IndexName(o.name)))

@@ -12,8 +12,8 @@ import (
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
-// removal is a [ledger.Removal]. Its snapshot is the packs that it lists, and all
-// loose attachments, since no writer that sees its lease adds one.
+// removal is a [ledger.Removal]. Its snapshot is the packs that it listed when it began, and all loose attachments,
+// since no writer that sees its lease adds one.
 type removal struct {
 	store   *store
 	lease   *lease   // nil once it is closed
@@ -48,8 +48,9 @@ func (s *store) BeginRemoval(ctx context.Context) (ledger.Removal, error) {
 	return r, nil
 }
 
+// begin waits for any merger, takes the snapshot, and waits for the writers that are open by then.
 func (r *removal) begin(ctx context.Context) error {
-	if err := r.lease.outwait(ctx, asMerger); err != nil {
+	if err := r.lease.waitFor(ctx, asMerger); err != nil {
 		return err
 	}
 	objects, err := r.store.client.list(ctx, pack.Dir, "")
@@ -68,9 +69,10 @@ func (r *removal) begin(ctx context.Context) error {
 			r.orphans = append(r.orphans, packPath(o.name))
 		}
 	}
-	// The writers are listed after the packs, because one that has seen this lease may still have a pack among them.
-	r.store.holds.shut(nil)
-	return r.lease.outwait(ctx, asWriter)
+	// List the writers after the packs: even a writer that has seen this lease may have put a pack that is in the
+	// snapshot.
+	r.store.leases.retire(nil)
+	return r.lease.waitFor(ctx, asWriter)
 }
 
 func (r *removal) Close() error {
@@ -85,9 +87,11 @@ func (r *removal) Walk(ctx context.Context, visit func(ledger.Digest, []byte) er
 	if r.lease == nil {
 		return fs.ErrClosed
 	}
-	names, sizes := make([]string, len(r.packs)), map[string]int64{}
+	names := make([]string, len(r.packs))
+	sizes := map[string]int64{}
 	for i, o := range r.packs {
-		names[i], sizes[o.name] = o.name, o.size
+		names[i] = o.name
+		sizes[o.name] = o.size
 	}
 	snapshot := &source{client: r.store.client}
 	snapshot.sizes.Store(&sizes)
@@ -95,16 +99,16 @@ func (r *removal) Walk(ctx context.Context, visit func(ledger.Digest, []byte) er
 	return cmp.Or(r.lease.check(), err)
 }
 
-func (r *removal) Remove(ctx context.Context, doomed func(ledger.Digest) bool) error {
+func (r *removal) Remove(ctx context.Context, selected func(ledger.Digest) bool) error {
 	if r.lease == nil {
 		return fs.ErrClosed
 	}
 	ctx, cancel := r.lease.guard(ctx)
 	defer cancel()
-	isDoomed := func(hash pack.Hash) bool { return doomed(hash) }
-	err := r.removeLoose(ctx, isDoomed)
+	isSelected := func(hash pack.Hash) bool { return selected(hash) }
+	err := r.removeLoose(ctx, isSelected)
 	if err == nil {
-		err = r.purge(ctx, isDoomed)
+		err = r.purge(ctx, isSelected)
 	}
 	if err == nil {
 		err = r.store.client.remove(ctx, r.orphans...)
@@ -112,11 +116,11 @@ func (r *removal) Remove(ctx context.Context, doomed func(ledger.Digest) bool) e
 	return cmp.Or(r.lease.check(), err)
 }
 
-func (r *removal) removeLoose(ctx context.Context, doomed pack.Doomed) error {
+func (r *removal) removeLoose(ctx context.Context, selected pack.Selector) error {
 	const perRequest = 1000
 	var names []string
 	flush := func() error {
-		// Once the lease has lapsed, a writer may rely on a loose copy again.
+		// Once the lease has expired, a writer may rely on a loose copy again.
 		if err := r.lease.check(); err != nil {
 			return err
 		}
@@ -125,7 +129,7 @@ func (r *removal) removeLoose(ctx context.Context, doomed pack.Doomed) error {
 		return err
 	}
 	err := r.store.source.EachLoose(ctx, func(hash pack.Hash) error {
-		if doomed(hash) {
+		if selected(hash) {
 			names = append(names, ledger.Digest(hash).String())
 		}
 		if len(names) < perRequest {
@@ -139,11 +143,12 @@ func (r *removal) removeLoose(ctx context.Context, doomed pack.Doomed) error {
 	return flush()
 }
 
-// purge reads every pack whole, because an index could be wrong.
-func (r *removal) purge(ctx context.Context, doomed pack.Doomed) error {
+// purge rewrites each pack without the selected attachments. It reads every pack whole, because an index could be
+// wrong.
+func (r *removal) purge(ctx context.Context, selected pack.Selector) error {
 	var left []object
 	for i, o := range r.packs {
-		successor, err := r.store.replace(ctx, r.lease, []object{o}, doomed)
+		successor, err := r.store.replace(ctx, r.lease, []object{o}, selected)
 		if successor.size > 0 {
 			left = append(left, successor)
 		}

@@ -29,7 +29,7 @@ import (
 //
 // A bucket that keeps deleted objects, or cannot show that it does not, is not
 // opened for writing. With erasure=off it is, and BeginRemoval fails. With
-// erasure=assume the caller vouches for a bucket that cannot be asked. The store
+// erasure=assume the caller asserts that a bucket which cannot be asked deletes permanently. The store
 // has a method CheckRemoval(context.Context) error, which tells whether a removal
 // would work, also when it is open only for reading.
 //
@@ -41,7 +41,7 @@ func Open(ctx context.Context, location string, opts ledger.Options) (ledger.Sto
 	if err != nil {
 		return nil, err
 	}
-	s := &store{client: c, source: &source{client: c}, holds: newHolds(c)}
+	s := &store{client: c, source: &source{client: c}, leases: newLeasePool(c)}
 	s.catalog = pack.NewCatalog(s.source, tuning)
 	if err := s.prepare(ctx, opts); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -56,23 +56,22 @@ type store struct {
 	client  *client
 	source  *source
 	catalog *pack.Catalog
-	holds   *holds
+	leases  *leasePool
 	queue   *group.Queue[*ledger.Batch] // nil unless it may be written
 	merger  merger
-	firsts  firsts
+	puts    putGate
 }
 
 func (s *store) prepare(ctx context.Context, opts ledger.Options) error {
 	text, err := s.client.get(ctx, pack.FormatFile)
 	var current bool
-	switch {
-	case err == nil:
+	if err == nil {
 		current, err = pack.CheckFormat(s.String(), text)
-	case !errors.Is(err, fs.ErrNotExist):
-	case opts.Write && !opts.MustExist:
+	} else if errors.Is(err, fs.ErrNotExist) {
+		if !opts.Write || opts.MustExist {
+			return fmt.Errorf("there is no store of attachments at %s: %w", s, err)
+		}
 		err = nil
-	default:
-		err = fmt.Errorf("there is no store of attachments at %s: %w", s, err)
 	}
 	if err != nil || !opts.Write {
 		return err
@@ -81,24 +80,25 @@ func (s *store) prepare(ctx context.Context, opts ledger.Options) error {
 	if err != nil {
 		return err
 	}
-	s.client.noRemover, s.client.retention = s.client.seen.versioned.Load(), found.retention
+	s.client.noRemover = s.client.seen.versioned.Load()
+	s.client.retention = found.retention
 	if !current {
 		if err := s.client.put(ctx, pack.FormatFile, []byte(pack.FormatText)); err != nil {
 			return err
 		}
 	}
 	if s.client.noRemover {
-		// Such a bucket may have had no probe. This one adds no version.
+		// checkBucket does not probe a bucket with versions. This check is safe there, since it adds no version.
 		if err := s.client.checkConditionalPut(ctx, pack.FormatFile, []byte(pack.FormatText)); err != nil {
 			return err
 		}
 	}
 	// Taking a lease proves that objects can be put and listed, and the first writer will share it.
-	h, err := s.holds.join(ctx)
+	h, err := s.leases.join(ctx)
 	if err != nil {
 		return err
 	}
-	s.holds.leave(h)
+	s.leases.leave(h)
 	s.queue = group.New(s.commit)
 	return nil
 }
@@ -111,7 +111,7 @@ func (s *store) Close() error {
 		s.queue.Close()
 		err = s.finishMerging()
 	}
-	s.holds.close()
+	s.leases.close()
 	s.client.transport.CloseIdleConnections()
 	return err
 }
@@ -135,7 +135,7 @@ func (s *store) NewSnapshotReader() ledger.Reader { return reader{s.catalog.NewS
 
 func (s *store) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
 	data, err := s.NewReader().Get(ctx, hash)
-	return slices.Clone(data), err // which lets go of the reader's window
+	return slices.Clone(data), err // a copy, so that the reader's window can be freed
 }
 
 func (s *store) Walk(ctx context.Context, visit func(ledger.Digest, []byte) error) error {

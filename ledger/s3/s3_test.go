@@ -71,10 +71,13 @@ func (b bucket) newPrefix() string {
 
 // objects downloads all that is below a URL, by name.
 func (b bucket) objects(t *testing.T, location string) map[string][]byte {
-	prefix, all := b.key(location, ""), map[string][]byte{}
-	for info := range b.Client.ListObjectsIter(t.Context(), b.Bucket, minio.ListObjectsOptions{Prefix: prefix, Recursive: true}) {
+	prefix := b.key(location, "")
+	all := map[string][]byte{}
+	listing := minio.ListObjectsOptions{Prefix: prefix, Recursive: true}
+	for info := range b.Client.ListObjectsIter(t.Context(), b.Bucket, listing) {
 		must(t, info.Err)
-		if name := strings.TrimPrefix(info.Key, prefix); !strings.HasPrefix(name, "leases/") && !strings.HasSuffix(name, "/") {
+		name := strings.TrimPrefix(info.Key, prefix)
+		if !strings.HasPrefix(name, "leases/") && !strings.HasSuffix(name, "/") {
 			object, err := b.Client.GetObject(t.Context(), b.Bucket, info.Key, minio.GetObjectOptions{})
 			must(t, err)
 			all[name], err = io.ReadAll(object)
@@ -89,14 +92,15 @@ func (b bucket) key(location, name string) string {
 }
 
 func (b bucket) put(t *testing.T, location, name string, data []byte) {
-	_, err := b.Client.PutObject(t.Context(), b.Bucket, b.key(location, name), bytes.NewReader(data), int64(len(data)), minio.PutObjectOptions{})
+	_, err := b.Client.PutObject(t.Context(), b.Bucket, b.key(location, name), bytes.NewReader(data),
+		int64(len(data)), minio.PutObjectOptions{})
 	must(t, err)
 }
 
 func TestS3(t *testing.T) {
 	b := bucket{testserver.UseS3(t)}
 	b.SetEnv(t)
-	s3.Hurry(t, 12*time.Second, 4)
+	s3.SetLeaseAndAttempts(t, 12*time.Second, 4)
 	t.Run("conformance", func(t *testing.T) {
 		ledgertest.Store(t, func(*testing.T) ledgertest.Place {
 			location := b.newPrefix()
@@ -118,7 +122,7 @@ func TestS3(t *testing.T) {
 	t.Run("refusals", b.refusals)
 	t.Run("every request fails", b.everyRequestFails)
 	t.Run("lost answer to a mark", b.lostAnswer)
-	t.Run("a crowd of first writers", b.crowd)
+	t.Run("concurrent first writes", b.concurrentFirstWrites)
 	t.Run("stalled writer", b.stalledWriter)
 	t.Run("stalled remover", b.stalledRemover)
 	t.Run("misses", b.misses)
@@ -154,7 +158,8 @@ func (b bucket) merging(t *testing.T) {
 	wg.Wait()
 	wantAll(t, watcher.NewReader(), texts...)
 
-	objects, dir := b.objects(t, location), t.TempDir()
+	objects := b.objects(t, location)
+	dir := t.TempDir()
 	if len(objects) > len(texts)/3 {
 		t.Errorf("%d commits left %d objects", len(texts), len(objects))
 	}
@@ -182,13 +187,15 @@ func (b bucket) refusals(t *testing.T) {
 		b.newPrefix() + "/../up":                "prefix cannot",
 		b.newPrefix() + "?endpoint=sesame:9000": "endpoint has the form",
 	} {
-		if _, err := s3.Open(t.Context(), location, ledger.Options{}); !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "sesame") {
+		_, err := s3.Open(t.Context(), location, ledger.Options{})
+		if !strings.Contains(fmt.Sprint(err), want) || strings.Contains(err.Error(), "sesame") {
 			t.Errorf("%s: got %v, want %q", location, err, want)
 		}
 	}
 
 	t.Setenv("AWS_SECRET_ACCESS_KEY", "wrong-sesame")
-	if _, err := s3.Open(t.Context(), newer, ledger.Options{}); err == nil || errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "sesame") {
+	_, err := s3.Open(t.Context(), newer, ledger.Options{})
+	if err == nil || errors.Is(err, fs.ErrNotExist) || strings.Contains(err.Error(), "sesame") {
 		t.Errorf("with a wrong key: %v", err)
 	}
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/reprise/reprise/ledger/internal/pack"
 )
 
-// source is a store's [pack.Source]. Packs and indexes never change, so the last
-// listing says all that opening one would.
+// source is a store's [pack.Source]. Packs and indexes never change, so Open takes their sizes from the last
+// listing and makes no request.
 type source struct {
 	client *client
 	sizes  atomic.Pointer[map[string]int64]
@@ -52,7 +52,7 @@ func (s *source) Open(ctx context.Context, name string) (pack.File, error) {
 	if !listed {
 		return nil, fs.ErrNotExist
 	}
-	return &remoteFile{ctx, s.client, packPath(name), size}, nil
+	return &remoteFile{ctx: ctx, client: s.client, name: packPath(name), size: size}, nil
 }
 
 func packPath(name string) string { return path.Join(pack.Dir, name) }

@@ -9,9 +9,9 @@ import (
 	"github.com/minio/minio-go/v7"
 )
 
-// evidence is an [http.RoundTripper] that notes what the server's answers give away about the bucket.
-// That needs no permission, and it notices versioning that is turned on while the store is open.
-type evidence struct {
+// observer is an [http.RoundTripper] that notes what the headers of responses reveal about the bucket. That needs
+// no permission, and it notices versioning that is turned on while the store is open.
+type observer struct {
 	next http.RoundTripper
 
 	versioned atomic.Bool // the bucket has, or has had, versioning
@@ -19,22 +19,23 @@ type evidence struct {
 	google    atomic.Bool // the server is Google Cloud Storage
 }
 
-func (e *evidence) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := e.next.RoundTrip(request)
+func (o *observer) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := o.next.RoundTrip(request)
 	if err != nil {
 		return nil, err
 	}
 	header := response.Header
-	// The answer to a put proves nothing: Cloudflare R2 keeps no versions, and has an id there all the same.
+	// A version id in the response to a put proves nothing: Cloudflare R2 sends one although it keeps no versions.
 	id := header.Get("X-Amz-Version-Id")
-	if request.Method == http.MethodGet && id != "" && id != "null" || header.Get("X-Amz-Delete-Marker") == "true" {
-		e.versioned.Store(true)
+	hasVersion := request.Method == http.MethodGet && id != "" && id != "null"
+	if hasVersion || header.Get("X-Amz-Delete-Marker") == "true" {
+		o.versioned.Store(true)
 	}
 	if header.Get("X-Amz-Object-Lock-Retain-Until-Date") != "" {
-		e.retained.Store(true)
+		o.retained.Store(true)
 	}
 	if header.Get("X-Guploader-Uploadid") != "" || header.Get("X-Goog-Generation") != "" {
-		e.google.Store(true)
+		o.google.Store(true)
 	}
 	return response, nil
 }
@@ -46,7 +47,7 @@ func (c *client) deletesVersions() bool { return c.seen.versioned.Load() && !c.r
 func (c *client) overwrite(ctx context.Context, name string, data []byte) error {
 	err := c.put(ctx, name, data)
 	if err == nil && c.deletesVersions() {
-		_ = c.removeVersions(ctx, []string{name}, noncurrentVersions) // the next overwrite makes up for a failure
+		_ = c.removeVersions(ctx, []string{name}, noncurrentVersions) // if this fails, the next overwrite does it
 	}
 	return err
 }
@@ -57,29 +58,30 @@ func noncurrentVersions(version minio.ObjectInfo) bool { return !version.IsLates
 
 // removeVersions deletes by version id, which leaves no delete markers.
 func (c *client) removeVersions(ctx context.Context, names []string, which func(minio.ObjectInfo) bool) error {
-	wanted, start := make(map[string]bool, len(names)), names[0]
+	wanted := make(map[string]bool, len(names))
+	start := names[0]
 	for _, name := range names {
 		wanted[c.prefix+name] = true
 		for !strings.HasPrefix(name, start) {
 			start = start[:len(start)-1]
 		}
 	}
-	var versions, markers []minio.ObjectInfo
+	var versions, deleteMarkers []minio.ObjectInfo
 	listing := minio.ListObjectsOptions{Prefix: c.prefix + start, WithVersions: true, Recursive: true}
 	for info := range c.core.ListObjectsIter(ctx, c.bucket, listing) {
 		switch {
 		case info.Err != nil:
-			return c.failed("list the versions of", start, info.Err)
+			return c.wrapError("list the versions of", start, info.Err)
 		case !wanted[info.Key] || !which(info):
 		case info.IsDeleteMarker:
-			markers = append(markers, info)
+			deleteMarkers = append(deleteMarkers, info)
 		default:
 			versions = append(versions, info)
 		}
 	}
-	// The markers go last, since one that went before the version under it would bring the object back.
+	// The delete markers go last: deleting one before the version under it would bring the object back.
 	if err := c.delete(ctx, versions); err != nil {
 		return err
 	}
-	return c.delete(ctx, markers)
+	return c.delete(ctx, deleteMarkers)
 }

@@ -18,7 +18,7 @@ import (
 
 type writer struct {
 	store  *store
-	hold   *hold
+	lease  *sharedLease
 	closed atomic.Bool
 }
 
@@ -26,30 +26,31 @@ func (s *store) NewWriter(ctx context.Context) (ledger.Writer, error) {
 	if err := s.writable(); err != nil {
 		return nil, err
 	}
-	h, err := s.holds.join(ctx)
+	h, err := s.leases.join(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return &writer{store: s, hold: h}, nil
+	return &writer{store: s, lease: h}, nil
 }
 
 func (w *writer) Close() error {
 	if !w.closed.Swap(true) {
-		w.store.holds.leave(w.hold)
+		w.store.leases.leave(w.lease)
 	}
 	return nil
 }
 
-func (w *writer) DuringRemoval() bool { return w.hold.duringRemoval }
+func (w *writer) DuringRemoval() bool { return w.lease.duringRemoval }
 
-// leased acknowledges a change only if no removal can have stopped waiting for the writer.
-func (w *writer) leased(change func() error) error {
+// underLease runs change, and succeeds only if the writer's lease was valid throughout. Otherwise a removal may
+// have stopped waiting for the writer.
+func (w *writer) underLease(change func() error) error {
 	if w.closed.Load() {
 		return fs.ErrClosed
 	}
-	err := w.hold.check()
+	err := w.lease.check()
 	if err == nil {
-		err = cmp.Or(change(), w.hold.check())
+		err = cmp.Or(change(), w.lease.check())
 	}
 	return err
 }
@@ -58,14 +59,15 @@ func (w *writer) Put(ctx context.Context, data []byte) (ledger.Digest, error) {
 	if len(data) > ledger.MaxAttachmentSize {
 		return ledger.Digest{}, fmt.Errorf("an attachment of %d bytes is over the limit of 2 GiB", len(data))
 	}
-	if w.hold.duringRemoval {
+	if w.lease.duringRemoval {
 		var batch ledger.Batch
 		hash := batch.Add(data)
 		return hash, w.PutBatch(ctx, &batch)
 	}
 	hash := ledger.Sum(data)
-	return hash, w.leased(func() error {
-		defer w.store.firsts.follow(ctx, hash.String())()
+	return hash, w.underLease(func() error {
+		done := w.store.puts.enter(ctx, hash.String())
+		defer done()
 		old, err := w.store.client.get(ctx, hash.String())
 		if ignoreAbsent(err) != nil || err == nil && bytes.Equal(old, data) {
 			return err
@@ -75,7 +77,7 @@ func (w *writer) Put(ctx context.Context, data []byte) (ledger.Digest, error) {
 }
 
 func (w *writer) PutBatch(ctx context.Context, batch *ledger.Batch) error {
-	return w.leased(func() error {
+	return w.underLease(func() error {
 		if batch.Err() != nil || batch.Len() == 0 {
 			return batch.Err()
 		}
@@ -87,21 +89,21 @@ func (w *writer) Mark(ctx context.Context, name string, value []byte) error {
 	if err := mark.Check(name); err != nil {
 		return err
 	}
-	return w.leased(func() error {
+	return w.underLease(func() error {
 		return w.store.client.putNew(ctx, path.Join(mark.Dir, name), value)
 	})
 }
 
-// firsts keeps callers from all putting one key at once, which stalls some servers for seconds.
-type firsts struct{ underWay sync.Map }
+// putGate keeps many callers from putting the same key at once, which stalls some servers for seconds.
+type putGate struct{ inProgress sync.Map }
 
-// follow returns at once to the first caller with a key, and to the others when that one is done or ctx ends.
-// They share no outcome, so each must still look whether there is anything left to do.
-func (f *firsts) follow(ctx context.Context, key string) (done func()) {
+// enter returns at once to the first caller with a key. Other callers wait until that one calls done, or ctx ends.
+// They do not learn its result, so each must still check whether the object exists.
+func (g *putGate) enter(ctx context.Context, key string) (done func()) {
 	own := make(chan struct{})
-	first, behind := f.underWay.LoadOrStore(key, own)
-	if !behind {
-		return func() { f.underWay.Delete(key); close(own) }
+	first, loaded := g.inProgress.LoadOrStore(key, own)
+	if !loaded {
+		return func() { g.inProgress.Delete(key); close(own) }
 	}
 	select {
 	case <-first.(chan struct{}):
@@ -116,10 +118,10 @@ func (s *store) commit(ctx context.Context, batches []*ledger.Batch) error {
 	for _, batch := range batches {
 		size += batch.Size()
 	}
-	p := newDraft(min(size, fullPack))
+	p := newPackBuffer(min(size, fullPack))
 	flush := func() error {
 		err := s.putPack(ctx, pack.NewName(time.Now()), p)
-		p = newDraft(0)
+		p = newPackBuffer(0)
 		return err
 	}
 	var entry []byte
@@ -138,23 +140,23 @@ func (s *store) commit(ctx context.Context, batches []*ledger.Batch) error {
 	if err := flush(); err != nil {
 		return err
 	}
-	s.packed()
+	s.maybeMerge()
 	return nil
 }
 
-// draft is a pack being made in memory.
-type draft struct {
+// packBuffer is a pack being made in memory.
+type packBuffer struct {
 	*pack.Builder
 	text *bytes.Buffer
 }
 
-func newDraft(size int) draft {
+func newPackBuffer(size int) packBuffer {
 	text := bytes.NewBuffer(make([]byte, 0, size))
-	return draft{pack.NewBuilder(text), text}
+	return packBuffer{pack.NewBuilder(text), text}
 }
 
-// putPack gives an index only to a pack that one read would not cover.
-func (s *store) putPack(ctx context.Context, name string, p draft) error {
+// putPack stores a pack. It adds an index only if the pack is too large to fetch in one read.
+func (s *store) putPack(ctx context.Context, name string, p packBuffer) error {
 	if p.Size() == 0 {
 		return nil
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 )
 
-// disk models the least that a power cut leaves of a small directory tree: each
-// file as it was at its last sync, under the names that its directory had at its own.
+// disk models the worst case of a power cut for a small directory tree. Each file has the contents of its last
+// sync, and each directory has the entries of its last sync.
 type disk struct {
 	root  string
 	nodes map[string]*node // by present path
@@ -22,7 +22,7 @@ type node struct {
 	names map[string]*node // a directory's synced entries; nil for a file
 }
 
-// newDisk takes all that is now under root to be durable.
+// newDisk assumes that everything now under root is durable.
 func newDisk(root string) (*disk, error) {
 	d := &disk{root: root, nodes: map[string]*node{}}
 	return d, filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {

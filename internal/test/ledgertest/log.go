@@ -20,7 +20,7 @@ import (
 // OpenLog opens the same log each time it is called, as another process would.
 type OpenLog func(context.Context, ledger.Options) (*ledger.Log, error)
 
-// Log runs the suite. fresh gives the way to a log that does not exist yet.
+// Log runs the suite. fresh returns the function that opens a log that does not exist yet.
 func Log(t *testing.T, fresh func(*testing.T) OpenLog) {
 	for name, test := range map[string]func(*testing.T, OpenLog){
 		"absent":        absentLog,
@@ -31,7 +31,7 @@ func Log(t *testing.T, fresh func(*testing.T) OpenLog) {
 		"refusals":      refusals,
 		"copy":          func(t *testing.T, open OpenLog) { copyRecords(t, open, fresh(t)) },
 		"own marks":     ownMarks,
-		"sightings":     sightings,
+		"seen records":  seenRecords,
 		"binding":       func(t *testing.T, open OpenLog) { binding(t, open, fresh(t), fresh(t)) },
 		"keys":          keys,
 		"snapshot":      snapshot,
@@ -96,7 +96,8 @@ func absentLog(t *testing.T, open OpenLog) {
 	}
 	open.with(t, writing)
 	l := open.with(t, ledger.Options{})
-	if head, err := l.Head(t.Context()); err != nil || head != (ledger.Position{}) || len(records(t, l, ledger.ScanOptions{})) != 0 {
+	head, err := l.Head(t.Context())
+	if err != nil || head != (ledger.Position{}) || len(records(t, l, ledger.ScanOptions{})) != 0 {
 		t.Errorf("a new log has the head %v (%v)", head, err)
 	}
 }
@@ -105,7 +106,10 @@ func exactBytes(t *testing.T, open OpenLog) {
 	l := open.with(t, writing)
 	positions, err := l.Append(t.Context(),
 		ledger.Draft{Kind: "empty"},
-		ledger.Draft{Kind: `a "kind"`, Members: []byte(`{"a":"\u0000é\\","g":9007199254740993,"l":[{"b":0.1}],"s":null,"z":true}`)},
+		ledger.Draft{
+			Kind:    `a "kind"`,
+			Members: []byte(`{"a":"\u0000é\\","g":9007199254740993,"l":[{"b":0.1}],"s":null,"z":true}`),
+		},
 	)
 	must(t, err)
 	first := `{"format":1,"kind":"empty","prev_sha256":null,"timestamp":1700000000}`
@@ -128,7 +132,19 @@ func ranges(t *testing.T, open OpenLog) {
 	l := open.with(t, writing)
 	positions, err := l.Append(t.Context(), numbered(1, n)...)
 	must(t, err)
-	for _, r := range [][2]int64{{0, 0}, {1, 1}, {2, 2}, {0, 7}, {8200, 0}, {4096, 4099}, {4098, 4098}, {n, 0}, {n - 1, n + 5}, {n + 1, 0}, {n + 9, 0}} {
+	for _, r := range [][2]int64{
+		{0, 0},
+		{1, 1},
+		{2, 2},
+		{0, 7},
+		{8200, 0},
+		{4096, 4099},
+		{4098, 4098},
+		{n, 0},
+		{n - 1, n + 5},
+		{n + 1, 0},
+		{n + 9, 0},
+	} {
 		first, last := min(max(r[0], 1), n+1), min(r[1], n)
 		if last == 0 {
 			last = n
@@ -225,8 +241,18 @@ func conditional(t *testing.T, open OpenLog) {
 
 func refusals(t *testing.T, open OpenLog) {
 	l := open.with(t, writing)
-	for _, members := range []string{`[]`, `{"b":1,"a":2}`, `{"a": 1}`, "{\"a\":1}\n", `{"a":1.0}`, `{"kind":"x"}`, `{"prev_sha256":null}`, `{"a":"` + "\xff" + `"}`} {
-		if _, err := l.Append(t.Context(), numbered(1, 1)[0], ledger.Draft{Kind: "test", Members: []byte(members)}); err == nil {
+	for _, members := range []string{
+		`[]`,
+		`{"b":1,"a":2}`,
+		`{"a": 1}`,
+		"{\"a\":1}\n",
+		`{"a":1.0}`,
+		`{"kind":"x"}`,
+		`{"prev_sha256":null}`,
+		`{"a":"` + "\xff" + `"}`,
+	} {
+		_, err := l.Append(t.Context(), numbered(1, 1)[0], ledger.Draft{Kind: "test", Members: []byte(members)})
+		if err == nil {
 			t.Errorf("the members %q were accepted", members)
 		}
 	}
@@ -251,7 +277,8 @@ func refusals(t *testing.T, open OpenLog) {
 }
 
 func copyRecords(t *testing.T, openFrom, openTo OpenLog) {
-	from, to := openFrom.with(t, writing), openTo.with(t, ledger.Options{Write: true})
+	from := openFrom.with(t, writing)
+	to := openTo.with(t, ledger.Options{Write: true})
 	_, err := from.Append(t.Context(), numbered(1, 5)...)
 	must(t, err)
 	all := records(t, from, ledger.ScanOptions{})
@@ -285,7 +312,10 @@ func snapshot(t *testing.T, open OpenLog) {
 func largeRecords(t *testing.T, open OpenLog) {
 	text := `"` + strings.Repeat("long ", 300_000) + `"`
 	for range 2 {
-		_, err := open.with(t, writing).Append(t.Context(), numbered(1, 1)[0], ledger.Draft{Kind: "test", Members: []byte(`{"text":` + text + `}`)})
+		_, err := open.with(t, writing).Append(t.Context(), numbered(1, 1)[0], ledger.Draft{
+			Kind:    "test",
+			Members: []byte(`{"text":` + text + `}`),
+		})
 		must(t, err)
 	}
 	got := records(t, open.with(t, ledger.Options{}), ledger.ScanOptions{})

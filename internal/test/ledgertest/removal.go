@@ -45,7 +45,8 @@ func removal(t *testing.T, p Place) {
 	ctx := t.Context()
 	secret, kept := texts("secret", 4), texts("kept", 400)
 	closed, live := p.with(t, writing), p.with(t, writing)
-	must(t, write(ctx, closed, [][]byte{secret[0], kept[0]}, slices.Concat(kept[1:100], secret[:2], kept[100:200], secret[1:2])))
+	mixed := slices.Concat(kept[1:100], secret[:2], kept[100:200], secret[1:2])
+	must(t, write(ctx, closed, [][]byte{secret[0], kept[0]}, mixed))
 	must(t, closed.Close())
 	must(t, write(ctx, live, nil, slices.Concat(secret[1:3], kept[200:300])))
 	must(t, write(ctx, p.with(t, writing), nil, secret[3:]))
@@ -81,17 +82,17 @@ func removal(t *testing.T, p Place) {
 	wantAll(t, early, secret)
 }
 
-// patience is how long something that must not happen is given to happen.
-const patience = 200 * time.Millisecond
+// settleTime is how long a test waits to see that something does not happen.
+const settleTime = 200 * time.Millisecond
 
 func wantRemovalToWait(t *testing.T, s ledger.Store, why string) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), settleTime)
 	defer cancel()
 	wantError(t, "removing while "+why, remove(ctx, s), context.DeadlineExceeded)
 }
 
-// removalWaits has a stalled writer hold up a removal, and that hold up no other writer.
+// removalWaits checks that a removal waits for a stalled writer, and delays no other writer meanwhile.
 func removalWaits(t *testing.T, p Place) {
 	stalled, err := p.with(t, writing).NewWriter(t.Context())
 	must(t, err)
@@ -119,17 +120,19 @@ func removalWaits(t *testing.T, p Place) {
 	must(t, <-removed)
 }
 
-// writersGoOn removes the whole snapshot, and so shows that later writers neither add to it nor rely on it.
-func writersGoOn(t *testing.T, p Place) {
+// writersContinue removes the whole snapshot, and so shows that later writers neither add to it nor rely on it.
+func writersContinue(t *testing.T, p Place) {
 	remover, live := p.with(t, writing), p.with(t, writing)
-	old, again, fresh := texts("old", 2), texts("again", 2), texts("fresh", 4)
+	old := texts("old", 2)
+	again := texts("again", 2)
+	fresh := texts("fresh", 4)
 	must(t, write(t.Context(), live, [][]byte{old[0], again[0]}, [][]byte{old[1], again[1]}))
 	r := beginRemoval(t, remover)
 	must(t, write(t.Context(), live, [][]byte{again[0], fresh[0]}, [][]byte{again[1], fresh[1]}))
 	must(t, write(t.Context(), remover, fresh[2:3], nil))
 	must(t, write(t.Context(), p.with(t, writing), nil, fresh[3:]))
 	must(t, live.Mark(t.Context(), "claim", nil))
-	wantRemovalToWait(t, live, "another is under way")
+	wantRemovalToWait(t, live, "another is in progress")
 
 	wantWalk(t, r, slices.Concat(old, again))
 	must(t, r.Remove(t.Context(), everything))
@@ -200,7 +203,8 @@ func removalAmidWriters(t *testing.T, p Place) {
 		})
 	}
 	for _, secret := range texts("secret", 2) {
-		if err := errors.Join(write(t.Context(), s, nil, [][]byte{secret}), remove(t.Context(), remover, secret)); err != nil {
+		err := errors.Join(write(t.Context(), s, nil, [][]byte{secret}), remove(t.Context(), remover, secret))
+		if err != nil {
 			t.Error(err)
 		}
 	}
@@ -211,8 +215,8 @@ func removalAmidWriters(t *testing.T, p Place) {
 	wantAll(t, p.with(t, ledger.Options{}).NewReader(), slices.Concat(written...))
 }
 
-// withRecords has a removal take, as an erasure would, every attachment that no record names yet.
-// It must take nothing that a record comes to name.
+// withRecords removes every attachment that no record names yet, as an erasure does, while writers are appending.
+// No attachment that a later record names may be lost.
 func withRecords(t *testing.T, p Place) {
 	s := p.with(t, writing)
 	l, err := ledger.OpenFile(t.Context(), filepath.Join(t.TempDir(), "audit.jsonl"), writing)
@@ -252,7 +256,7 @@ func withRecords(t *testing.T, p Place) {
 		return r.Remove(t.Context(), func(hash ledger.Digest) bool { return !named[hash] })
 	}
 	for range 3 {
-		time.Sleep(patience / 20)
+		time.Sleep(settleTime / 20)
 		if err := removeUnnamed(); err != nil {
 			t.Error(err)
 		}
@@ -262,7 +266,7 @@ func withRecords(t *testing.T, p Place) {
 	wantAll(t, s.NewReader(), slices.Concat(written...))
 }
 
-// Choosing returns a choice of attachments for [ledger.Store.Remove].
+// Choosing returns a function for [ledger.Store.Remove] that chooses the given attachments.
 func Choosing(hashes ...ledger.Digest) func() ([]ledger.Digest, error) {
 	return func() ([]ledger.Digest, error) { return hashes, nil }
 }

@@ -33,7 +33,7 @@ func Store(t *testing.T, fresh func(*testing.T) Place) {
 		"marks":                marks,
 		"removal":              removal,
 		"removal waits":        removalWaits,
-		"writers go on":        writersGoOn,
+		"writers continue":     writersContinue,
 		"writers outlast":      writersOutlastRemoval,
 		"snapshot reader":      snapshotReader,
 		"removal amid writers": removalAmidWriters,
@@ -140,7 +140,7 @@ func roundTrip(t *testing.T, p Place) {
 		loose := append(texts(fmt.Sprint("loose", round), 2), large[1:])
 		packed := slices.Insert(texts(fmt.Sprint("packed", round), 1500), 700, large, small)
 		must(t, write(t.Context(), s, loose, packed))
-		// What is acknowledged can be read at once, by those who had looked before too.
+		// What is acknowledged can be read at once, even by a reader that has already searched the store.
 		wantAll(t, earlyReader, slices.Concat(packed, loose))
 		all = slices.Concat(all, loose, packed)
 	}
@@ -186,7 +186,9 @@ func manyPutters(t *testing.T, p Place) {
 }
 
 func damage(t *testing.T, p Place) {
-	s, loose, packed := p.with(t, writing), texts("loose", 2), texts("packed", 3)
+	s := p.with(t, writing)
+	loose := texts("loose", 2)
+	packed := texts("packed", 3)
 	must(t, write(t.Context(), s, loose, packed))
 	p.Edit(t, func(data []byte) []byte {
 		return bytes.ReplaceAll(data, []byte(" 1 >"), []byte(" 7 >"))
@@ -207,7 +209,7 @@ func damage(t *testing.T, p Place) {
 	if damaged != 2 {
 		t.Errorf("a walk found %d damaged attachments, want 2", damaged)
 	}
-	// A new record must not come to name the damaged copy.
+	// A new record must not end up naming the damaged copy.
 	must(t, write(t.Context(), s, loose[1:], packed[1:2]))
 	wantAll(t, reader, slices.Concat(loose, packed))
 }

@@ -27,19 +27,19 @@ type event struct{ Action, Package, Test, Output string }
 
 type summary struct {
 	out io.Writer
-	// held is the output of the tests that have not ended, by package and test. A package's own is under "".
-	held            map[string]map[string][]string
+	// pending is the output of the tests that have not ended, by package and test. A package's own is under "".
+	pending         map[string]map[string][]string
 	passed          int
 	failed, skipped []string
 }
 
 func summarize(in io.Reader, out io.Writer) error {
-	s := &summary{out: out, held: map[string]map[string][]string{}}
+	s := &summary{out: out, pending: map[string]map[string][]string{}}
 	for lines := bufio.NewReader(in); ; {
 		line, err := lines.ReadBytes('\n')
 		var e event
 		if json.Unmarshal(line, &e) == nil {
-			s.take(e)
+			s.handle(e)
 		} else {
 			fmt.Fprintf(out, "%s", line)
 		}
@@ -51,16 +51,16 @@ func summarize(in io.Reader, out io.Writer) error {
 	}
 }
 
-func (s *summary) take(e event) {
+func (s *summary) handle(e event) {
 	name := strings.TrimSpace(e.Package + " " + e.Test)
 	switch {
 	case e.Action == "build-output":
 		fmt.Fprint(s.out, e.Output)
 	case e.Action == "output":
-		if s.held[e.Package] == nil {
-			s.held[e.Package] = map[string][]string{}
+		if s.pending[e.Package] == nil {
+			s.pending[e.Package] = map[string][]string{}
 		}
-		s.held[e.Package][e.Test] = append(s.held[e.Package][e.Test], e.Output)
+		s.pending[e.Package][e.Test] = append(s.pending[e.Package][e.Test], e.Output)
 	case e.Action == "fail" && e.Test == "":
 		s.failed = append(s.failed, name)
 		s.printPackage(e.Package)
@@ -72,49 +72,49 @@ func (s *summary) take(e event) {
 		s.print(e.Package, e.Test)
 	case e.Action == "pass" && e.Test != "":
 		s.passed++
-		delete(s.held[e.Package], e.Test)
+		delete(s.pending[e.Package], e.Test)
 	case e.Action == "pass", e.Action == "skip": // a package is "skipped" if it has no tests
-		if lines := s.held[e.Package][""]; e.Action == "pass" && len(lines) > 0 {
+		if lines := s.pending[e.Package][""]; e.Action == "pass" && len(lines) > 0 {
 			fmt.Fprint(s.out, lines[len(lines)-1])
 		}
-		delete(s.held, e.Package)
+		delete(s.pending, e.Package)
 	}
 }
 
 func (s *summary) print(pkg, test string) {
-	for _, line := range s.held[pkg][test] {
+	for _, line := range s.pending[pkg][test] {
 		if !strings.HasPrefix(line, "=== ") { // RUN, PAUSE, CONT and NAME only tell whose output follows
 			fmt.Fprint(s.out, line)
 		}
 	}
-	delete(s.held[pkg], test)
+	delete(s.pending[pkg], test)
 }
 
 // printPackage includes the tests that never ended, since a panic or a timeout is reported under one of them.
 func (s *summary) printPackage(pkg string) {
-	for _, test := range slices.Sorted(maps.Keys(s.held[pkg])) {
+	for _, test := range slices.Sorted(maps.Keys(s.pending[pkg])) {
 		if test != "" {
 			s.print(pkg, test)
 		}
 	}
 	s.print(pkg, "")
-	delete(s.held, pkg)
+	delete(s.pending, pkg)
 }
 
 func (s *summary) verdict() error {
-	for _, pkg := range slices.Sorted(maps.Keys(s.held)) {
+	for _, pkg := range slices.Sorted(maps.Keys(s.pending)) {
 		s.failed = append(s.failed, pkg+" (it never ended)")
 		s.printPackage(pkg)
 	}
-	var faults []string
+	var problems []string
 	for _, name := range s.failed {
-		faults = append(faults, "failed: "+name)
+		problems = append(problems, "failed: "+name)
 	}
 	for _, name := range s.skipped {
-		faults = append(faults, "skipped, which CI does not allow: "+name)
+		problems = append(problems, "skipped, which CI does not allow: "+name)
 	}
-	if len(faults) > 0 || s.passed == 0 {
-		return errors.New(cmp.Or(strings.Join(faults, "\n"), "no test ran"))
+	if len(problems) > 0 || s.passed == 0 {
+		return errors.New(cmp.Or(strings.Join(problems, "\n"), "no test ran"))
 	}
 	fmt.Fprintf(s.out, "%d tests passed, and none was skipped\n", s.passed)
 	return nil

@@ -50,7 +50,8 @@ func TestOnWhatGoTestPrints(t *testing.T) {
 		events, _ := cmd.Output() // most of them fail
 		var out strings.Builder
 		err := summarize(bytes.NewReader(events), &out)
-		if !strings.Contains(fmt.Sprint(err), c.fault) || !strings.Contains(out.String(), c.prints) || strings.Contains(out.String(), "chatter") {
+		if !strings.Contains(fmt.Sprint(err), c.fault) || !strings.Contains(out.String(), c.prints) ||
+			strings.Contains(out.String(), "chatter") {
 			t.Errorf("%s: %v\n%s", c.flags, err, &out)
 		}
 	}

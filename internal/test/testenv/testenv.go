@@ -18,7 +18,7 @@ func Need(t testing.TB, program string) string {
 	return path
 }
 
-// Lacks ends a test that this machine cannot run. why says how to make it able to.
+// Lacks skips or fails a test that this machine cannot run. why says what to install or change.
 func Lacks(t testing.TB, why string) {
 	t.Helper()
 	if os.Getenv("REPRISE_CI") == "1" {
@@ -27,7 +27,7 @@ func Lacks(t testing.TB, why string) {
 	t.Skip(why)
 }
 
-// Samples returns the folder of captures that other tools made. They are not ours to commit, so a test
+// Samples returns the folder of captures that other tools made. They cannot be redistributed, so a test
 // that reads them is built only with the tag "samples", and then fails without them.
 func Samples(t testing.TB) string {
 	t.Helper()

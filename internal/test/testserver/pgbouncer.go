@@ -15,8 +15,8 @@ import (
 	"github.com/reprise/reprise/internal/test/testenv"
 )
 
-// BehindPgBouncer starts a PgBouncer before the server at a URL, and returns that URL by way of it.
-// It has its default configuration but for settings, which are lines such as "pool_mode = transaction".
+// BehindPgBouncer starts a PgBouncer in front of the server at location, and returns the URL that goes through it.
+// It has the default configuration plus settings, which are lines such as "pool_mode = transaction".
 func BehindPgBouncer(t testing.TB, location string, settings ...string) string {
 	t.Helper()
 	program, err := exec.LookPath("pgbouncer")
@@ -33,9 +33,9 @@ func BehindPgBouncer(t testing.TB, location string, settings ...string) string {
 	check(err)
 	ports, err := freePorts(1)
 	check(err)
-	p := &Process{stopBy: syscall.SIGKILL}
+	p := &Process{stopSignal: syscall.SIGKILL}
 	p.dir, err = os.MkdirTemp("", "reprise-pgbouncer")
-	own(t, p, err)
+	closeAtEnd(t, p, err)
 	asUser, err := notAsRoot(p.dir)
 	check(err)
 
@@ -43,7 +43,8 @@ func BehindPgBouncer(t testing.TB, location string, settings ...string) string {
 	check(os.WriteFile(filepath.Join(p.dir, "users"), fmt.Appendf(nil, "%q %q\n", u.User.Username(), password), 0o644))
 	config := append([]string{
 		"[databases]", fmt.Sprintf("* = host=%s port=%s", u.Hostname(), u.Port()),
-		"[pgbouncer]", "listen_addr = 127.0.0.1", fmt.Sprint("listen_port = ", ports[0]), "unix_socket_dir =", "auth_file = users",
+		"[pgbouncer]", "listen_addr = 127.0.0.1", fmt.Sprint("listen_port = ", ports[0]), "unix_socket_dir =",
+		"auth_file = users",
 	}, settings...)
 	check(os.WriteFile(filepath.Join(p.dir, "pgbouncer.ini"), []byte(strings.Join(config, "\n")+"\n"), 0o644))
 

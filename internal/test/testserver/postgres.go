@@ -37,7 +37,7 @@ func UsePostgres(t testing.TB) *Postgres {
 func StartPostgres(t testing.TB) *Postgres {
 	t.Helper()
 	server, err := LaunchPostgres()
-	return own(t, server, err)
+	return closeAtEnd(t, server, err)
 }
 
 // LaunchPostgres starts a server with the default settings for durability. The caller must close it.
@@ -56,7 +56,7 @@ func launchPostgres(program string, args ...string) (_ *Postgres, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{stopBy: syscall.SIGQUIT}
+	p := &Process{stopSignal: syscall.SIGQUIT}
 	if p.dir, err = os.MkdirTemp("", "reprise-postgres"); err != nil {
 		return nil, err
 	}
@@ -77,7 +77,8 @@ func launchPostgres(program string, args ...string) (_ *Postgres, err error) {
 	if out, err := create.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
-	server := &Postgres{p, fmt.Sprintf("postgres://reprise:%s@127.0.0.1:%d/postgres?sslmode=disable", PostgresPassword, ports[0])}
+	location := fmt.Sprintf("postgres://reprise:%s@127.0.0.1:%d/postgres?sslmode=disable", PostgresPassword, ports[0])
+	server := &Postgres{Process: p, URL: location}
 	p.command = func() *exec.Cmd {
 		return asUser(exec.Command(filepath.Join(bin, "postgres"), "-D", "data", "-p", fmt.Sprint(ports[0]),
 			"-c", "listen_addresses=127.0.0.1", "-c", "unix_socket_directories="))
@@ -90,8 +91,9 @@ func launchPostgres(program string, args ...string) (_ *Postgres, err error) {
 // The standby has no standby of its own to wait for once it is promoted.
 func (p *Postgres) StartStandby(t testing.TB) *Postgres {
 	t.Helper()
-	standby, err := launchPostgres("pg_basebackup", "--dbname="+p.URL, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
-	own(t, standby, err)
+	standby, err := launchPostgres("pg_basebackup", "--dbname="+p.URL, "--write-recovery-conf",
+		"--checkpoint=fast", "--no-sync")
+	closeAtEnd(t, standby, err)
 	for _, sql := range []string{`ALTER SYSTEM SET synchronous_standby_names = '*'`, `SELECT pg_reload_conf()`} {
 		if err := Exec(t.Context(), p.URL, sql); err != nil {
 			t.Fatal(err)
@@ -162,6 +164,7 @@ func (p *Postgres) NewDatabase(t testing.TB) string {
 	}
 	query := u.Query()
 	query.Set("application_name", "reprise-test")
-	u.Path, u.RawQuery = "/"+name, query.Encode()
+	u.Path = "/" + name
+	u.RawQuery = query.Encode()
 	return u.String()
 }

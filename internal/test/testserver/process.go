@@ -23,11 +23,11 @@ var ErrNotInstalled = errors.New("not installed")
 
 // Process is a server that was started here, with its data in a temporary directory.
 type Process struct {
-	dir     string
-	command func() *exec.Cmd
-	ready   func(context.Context) error
-	stopBy  os.Signal
-	litter  []string // what it may leave outside dir
+	dir        string
+	command    func() *exec.Cmd
+	ready      func(context.Context) error
+	stopSignal os.Signal
+	leftovers  []string // files that it may leave outside dir
 
 	cmd    *exec.Cmd
 	exited chan struct{}
@@ -41,13 +41,17 @@ func (p *Process) Start() error {
 		return err
 	}
 	defer log.Close()
-	cmd, exited := p.command(), make(chan struct{})
-	cmd.Dir, cmd.Stdout, cmd.Stderr = p.dir, log, log
-	dieWithParent(cmd, p.stopBy)
+	cmd := p.command()
+	exited := make(chan struct{})
+	cmd.Dir = p.dir
+	cmd.Stdout = log
+	cmd.Stderr = log
+	dieWithParent(cmd, p.stopSignal)
 	if err := cmd.Start(); err != nil {
 		return err
 	}
-	p.cmd, p.exited = cmd, exited
+	p.cmd = cmd
+	p.exited = exited
 	go func() {
 		_ = cmd.Wait() // its log says more than its status
 		close(exited)
@@ -73,7 +77,7 @@ func (p *Process) Start() error {
 // Stop ends the server as a crash would.
 func (p *Process) Stop() {
 	if p.cmd != nil {
-		if p.cmd.Process.Signal(p.stopBy) != nil {
+		if p.cmd.Process.Signal(p.stopSignal) != nil {
 			_ = p.cmd.Process.Kill() // it has ended already, or this system has no such signal
 		}
 		<-p.exited
@@ -84,7 +88,7 @@ func (p *Process) Stop() {
 // Close stops the server and deletes its data.
 func (p *Process) Close() error {
 	p.Stop()
-	for _, path := range p.litter {
+	for _, path := range p.leftovers {
 		_ = os.Remove(path)
 	}
 	return os.RemoveAll(p.dir)
@@ -107,8 +111,8 @@ func freePorts(n int) (ports []int, err error) {
 	return nil, err
 }
 
-// own ties a launched server to a test.
-func own[S interface{ Close() error }](t testing.TB, server S, err error) S {
+// closeAtEnd closes a launched server when the test ends. If err is not nil, it skips or fails the test instead.
+func closeAtEnd[S interface{ Close() error }](t testing.TB, server S, err error) S {
 	t.Helper()
 	if errors.Is(err, ErrNotInstalled) {
 		testenv.Lacks(t, err.Error())
@@ -123,5 +127,5 @@ func own[S interface{ Close() error }](t testing.TB, server S, err error) S {
 	return server
 }
 
-// uniqueName is fit for a database and for a bucket.
+// uniqueName returns a name that is valid for a database and for a bucket.
 func uniqueName() string { return fmt.Sprintf("reprisetest%016x", rand.Uint64()) }

@@ -16,7 +16,7 @@ func dieWithParent(cmd *exec.Cmd, signal os.Signal) {
 	cmd.SysProcAttr.Pdeathsig, _ = signal.(syscall.Signal)
 }
 
-// notAsRoot gives dir to an ordinary user, and returns what makes a command run as that user.
+// notAsRoot gives dir to an ordinary user, and returns a function that makes a command run as that user.
 func notAsRoot(dir string) (func(*exec.Cmd) *exec.Cmd, error) {
 	if os.Geteuid() != 0 {
 		return func(cmd *exec.Cmd) *exec.Cmd { return cmd }, nil

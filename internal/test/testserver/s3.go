@@ -51,7 +51,7 @@ func UseS3(t testing.TB) *S3 {
 func StartS3(t testing.TB) *S3 {
 	t.Helper()
 	s, err := LaunchS3()
-	return own(t, s, err)
+	return closeAtEnd(t, s, err)
 }
 
 // Env returns the variables, as NAME=value, that send a client to this server with its keys, and nowhere else.
@@ -64,7 +64,8 @@ func (s *S3) Env() []string {
 
 // URL returns what $REPRISE_TEST_S3 takes.
 func (s *S3) URL() string {
-	return strings.Replace(s.Endpoint, "://", "://"+url.UserPassword(s.accessKey, s.secretKey).String()+"@", 1) + "/" + s.Bucket
+	keys := url.UserPassword(s.accessKey, s.secretKey).String()
+	return strings.Replace(s.Endpoint, "://", "://"+keys+"@", 1) + "/" + s.Bucket
 }
 
 // SetEnv sets [S3.Env] in this process until the test ends.
@@ -83,7 +84,10 @@ func (s *S3) NewPrefix() string {
 func (s *S3) connect() (err error) {
 	scheme, host, _ := strings.Cut(s.Endpoint, "://")
 	s.Client, err = minio.New(host, &minio.Options{
-		Creds: credentials.NewStaticV4(s.accessKey, s.secretKey, ""), Secure: scheme == "https", Region: region, MaxRetries: 1,
+		Creds:      credentials.NewStaticV4(s.accessKey, s.secretKey, ""),
+		Secure:     scheme == "https",
+		Region:     region,
+		MaxRetries: 1,
 	})
 	return err
 }
@@ -99,7 +103,7 @@ func LaunchS3() (_ *S3, err error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{stopBy: os.Kill}
+	p := &Process{stopSignal: os.Kill}
 	if p.dir, err = os.MkdirTemp("", "reprise-s3"); err != nil {
 		return nil, err
 	}
@@ -108,19 +112,31 @@ func LaunchS3() (_ *S3, err error) {
 			err = errors.Join(err, p.Close())
 		}
 	}()
-	s := &S3{Process: p, Endpoint: fmt.Sprint("http://127.0.0.1:", ports[0]), Bucket: "reprise", accessKey: "tester", secretKey: "open-sesame-0815"}
-	identities := fmt.Sprintf(`{"identities":[{"name":"tester","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin"]}]}`, s.accessKey, s.secretKey)
-	if err := errors.Join(s.connect(), os.WriteFile(filepath.Join(p.dir, "s3.json"), []byte(identities), 0o600)); err != nil {
+	s := &S3{
+		Process:   p,
+		Endpoint:  fmt.Sprint("http://127.0.0.1:", ports[0]),
+		Bucket:    "reprise",
+		accessKey: "tester",
+		secretKey: "open-sesame-0815",
+	}
+	identities := fmt.Sprintf(
+		`{"identities":[{"name":"tester","credentials":[{"accessKey":%q,"secretKey":%q}],"actions":["Admin"]}]}`,
+		s.accessKey, s.secretKey)
+	err = errors.Join(s.connect(), os.WriteFile(filepath.Join(p.dir, "s3.json"), []byte(identities), 0o600))
+	if err != nil {
 		return nil, err
 	}
 	args := []string{
-		"-logtostderr", "server", "-dir=" + p.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none",
-		"-master.volumeSizeLimitMB=256", "-volume.max=100", "-volume.minFreeSpace=0", "-s3", "-s3.config=s3.json", "-s3.port.iceberg=0",
+		"-logtostderr", "server", "-dir=" + p.dir, "-ip=127.0.0.1", "-ip.bind=127.0.0.1",
+		"-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=256",
+		"-volume.max=100", "-volume.minFreeSpace=0",
+		"-s3", "-s3.config=s3.json", "-s3.port.iceberg=0",
 		"-s3.localSocket=" + filepath.Join(p.dir, "s3.sock"), "-filer.localSocket=" + filepath.Join(p.dir, "filer.sock"),
 	}
 	for i, service := range services {
-		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]), fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
-		p.litter = append(p.litter, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", service, ports[2*i+1]))
+		args = append(args, fmt.Sprintf("-%s.port=%d", service, ports[2*i]),
+			fmt.Sprintf("-%s.port.grpc=%d", service, ports[2*i+1]))
+		p.leftovers = append(p.leftovers, fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", service, ports[2*i+1]))
 	}
 	p.command = func() *exec.Cmd { return exec.Command(weed, args...) }
 	p.ready = func(ctx context.Context) error {
@@ -131,7 +147,8 @@ func LaunchS3() (_ *S3, err error) {
 		}
 		// The server takes its first put, then stalls the next until it is 15 s old.
 		for range 3 {
-			if _, err := s.Client.PutObject(ctx, s.Bucket, uniqueName(), strings.NewReader("ready"), 5, minio.PutObjectOptions{}); err != nil {
+			_, err := s.Client.PutObject(ctx, s.Bucket, uniqueName(), strings.NewReader("ready"), 5, minio.PutObjectOptions{})
+			if err != nil {
 				return err
 			}
 		}

@@ -1,4 +1,11 @@
-// Package group lets concurrent callers share one slow commit. Start with [New].
+// Package group implements group commit: concurrent callers share one slow operation, such as a sync. Start with
+// [New].
+//
+// A sync takes about as long for a hundred records as for one. So callers do not commit for themselves. Each adds
+// its request to the next group and waits. One goroutine takes that whole group, commits it, and wakes all its
+// callers with the same result; requests that arrive meanwhile form the next group. A caller that is alone is
+// committed at once, and under load the groups grow by themselves, with no batch size to tune. The goroutine exits
+// when no request is waiting.
 package group
 
 import (
@@ -14,74 +21,75 @@ import (
 // Queue commits requests in groups, one group at a time. A group is whatever
 // arrived while the one before it was being committed.
 type Queue[R any] struct {
-	commit   func(context.Context, []R) error
-	patience time.Duration
+	commit  func(context.Context, []R) error
+	maxWait time.Duration
 
 	mu      sync.Mutex
-	next    *round[R]
+	next    *group[R]
 	running bool
 	closed  bool
 	idle    sync.WaitGroup
 
-	expected int           // the size of group that is being waited for
+	expected int           // how many requests a gathering queue is waiting for
 	gathered chan struct{} // closed when next has that size
 }
 
-type round[R any] struct {
+// A group is the requests that share one commit.
+type group[R any] struct {
 	requests []*R
-	waiting  int                // callers that still want the outcome
+	waiting  int                // callers whose contexts have not ended
 	cancel   context.CancelFunc // set once the commit has begun
 	done     chan struct{}
 	err      error
 }
 
-// New returns a queue that hands each group to commit. The context that commit
-// gets is cancelled once that of every caller in the group is.
+// New returns a queue that passes each group to commit. The context of a commit is cancelled once the contexts of
+// all its callers are.
 func New[R any](commit func(context.Context, []R) error) *Queue[R] {
 	return &Queue[R]{commit: commit}
 }
 
-// NewGathering is [New] for callers that come back as soon as they are answered. Left to
-// themselves they settle into groups that wait for each other's commits. So after a commit this
-// queue waits until as many are there as were in it or behind it, but no longer than that
-// commit took, nor than patience. A caller who is alone never waits.
-func NewGathering[R any](commit func(context.Context, []R) error, patience time.Duration) *Queue[R] {
-	return &Queue[R]{commit: commit, patience: patience}
+// NewGathering is [New] for callers that call again as soon as they are answered. With New, such callers split into
+// two groups that take turns, each waiting for the other's commit. So after a commit, this queue waits until the
+// next group has grown by as many requests as were just committed. It waits no longer than that commit took, and no
+// longer than maxWait. A caller that is alone is never delayed.
+func NewGathering[R any](commit func(context.Context, []R) error, maxWait time.Duration) *Queue[R] {
+	return &Queue[R]{commit: commit, maxWait: maxWait}
 }
 
-// Do returns the outcome of the commit that request was part of. If ctx ends
-// before that commit begins, the request is withdrawn. Afterwards Do waits, so
-// that the outcome is never in doubt.
+// Do adds request to the next group and returns the result of its commit. If ctx ends before that commit begins,
+// the request is withdrawn. Once it has begun, Do waits for it, so the caller always learns whether it succeeded.
 func (q *Queue[R]) Do(ctx context.Context, request R) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	r := q.join(&request)
-	if r == nil {
+	g := q.join(&request)
+	if g == nil {
 		return fs.ErrClosed
 	}
 	select {
-	case <-r.done:
+	case <-g.done:
 	case <-ctx.Done():
-		if q.leave(r, &request) {
+		if q.leave(g, &request) {
 			return ctx.Err()
 		}
-		<-r.done
-		if errors.Is(r.err, context.Canceled) {
+		<-g.done
+		if errors.Is(g.err, context.Canceled) {
 			return ctx.Err()
 		}
 	}
-	return r.err
+	return g.err
 }
 
-func (q *Queue[R]) join(request *R) *round[R] {
+// join adds request to the next group and returns that group, or nil if the queue is closed.
+func (q *Queue[R]) join(request *R) *group[R] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.closed {
 		return nil
 	}
 	if q.next == nil {
-		q.next = &round[R]{done: make(chan struct{})}
+		q.next = &group[R]{done: make(chan struct{})}
 	}
 	q.next.requests = append(q.next.requests, request)
 	q.next.waiting++
@@ -96,53 +104,55 @@ func (q *Queue[R]) join(request *R) *round[R] {
 	return q.next
 }
 
-func (q *Queue[R]) leave(r *round[R], request *R) (withdrawn bool) {
+// leave handles a caller whose context has ended. It withdraws the request if the commit has not begun, and
+// otherwise cancels the commit if no caller is left.
+func (q *Queue[R]) leave(g *group[R], request *R) (withdrawn bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	r.waiting--
-	if r.cancel == nil {
-		r.requests = slices.DeleteFunc(r.requests, func(other *R) bool { return other == request })
+	g.waiting--
+	if g.cancel == nil {
+		g.requests = slices.DeleteFunc(g.requests, func(other *R) bool { return other == request })
 		return true
 	}
-	if r.waiting == 0 {
-		r.cancel()
+	if g.waiting == 0 {
+		g.cancel()
 	}
 	return false
 }
 
 func (q *Queue[R]) run() {
 	for {
-		// Callers tend to come together, woken by one earlier commit. Without this the
-		// first would have a commit to itself, and the others would wait for a second.
+		// Callers tend to arrive together, woken by the same earlier commit. Yield so that they can all join.
+		// Otherwise the first would be committed alone, and the others would wait for a second commit.
 		runtime.Gosched()
 		q.mu.Lock()
-		r := q.next
+		g := q.next
 		q.next = nil
-		if r == nil || len(r.requests) == 0 {
+		if g == nil || len(g.requests) == 0 {
 			q.running = false
 			q.mu.Unlock()
 			return
 		}
 		ctx, cancel := context.WithCancel(context.Background())
-		r.cancel = cancel
+		g.cancel = cancel
 		q.mu.Unlock()
 
-		requests := make([]R, len(r.requests))
-		for i, request := range r.requests {
+		requests := make([]R, len(g.requests))
+		for i, request := range g.requests {
 			requests[i] = *request
 		}
 		began := time.Now()
-		r.err = q.commit(ctx, requests)
+		g.err = q.commit(ctx, requests)
 		cancel()
-		if q.patience == 0 {
-			close(r.done)
+		if q.maxWait == 0 {
+			close(g.done)
 			continue
 		}
 		gathered := q.expect(len(requests))
-		close(r.done)
+		close(g.done)
 		select {
 		case <-gathered:
-		case <-time.After(min(time.Since(began), q.patience)):
+		case <-time.After(min(time.Since(began), q.maxWait)):
 		}
 	}
 }
@@ -154,11 +164,12 @@ func (q *Queue[R]) expect(n int) <-chan struct{} {
 	if q.next != nil {
 		n += len(q.next.requests)
 	}
-	q.expected, q.gathered = n, make(chan struct{})
+	q.expected = n
+	q.gathered = make(chan struct{})
 	return q.gathered
 }
 
-// Close waits for the requests under way. Later ones fail with [fs.ErrClosed].
+// Close waits for the requests in progress. Later ones fail with [fs.ErrClosed].
 func (q *Queue[R]) Close() {
 	q.mu.Lock()
 	q.closed = true

@@ -26,12 +26,14 @@ func TestGroupsAndCancellation(t *testing.T) {
 			}
 		})
 		defer q.Close()
-		outcomes, cancels := map[string]chan error{}, map[string]func(){}
+		results := map[string]chan error{}
+		cancels := map[string]func(){}
 		for _, name := range []string{"first", "patient", "withdrawn", "late"} {
 			ctx, cancel := context.WithCancel(t.Context())
-			outcome := make(chan error, 1)
-			outcomes[name], cancels[name] = outcome, func() { cancel(); synctest.Wait() }
-			go func() { outcome <- q.Do(ctx, name) }()
+			result := make(chan error, 1)
+			results[name] = result
+			cancels[name] = func() { cancel(); synctest.Wait() }
+			go func() { result <- q.Do(ctx, name) }()
 			synctest.Wait()
 		}
 		cancels["withdrawn"]()
@@ -39,8 +41,13 @@ func TestGroupsAndCancellation(t *testing.T) {
 		cancels["late"]()  // its commit has begun, and another caller wants it
 		failure := errors.New("disk full")
 		finish <- failure
-		for name, want := range map[string]error{"first": context.Canceled, "withdrawn": context.Canceled, "patient": failure, "late": failure} {
-			if got := <-outcomes[name]; !errors.Is(got, want) {
+		for name, want := range map[string]error{
+			"first":     context.Canceled,
+			"withdrawn": context.Canceled,
+			"patient":   failure,
+			"late":      failure,
+		} {
+			if got := <-results[name]; !errors.Is(got, want) {
 				t.Errorf("%s: got %v, want %v", name, got, want)
 			}
 		}
@@ -53,16 +60,40 @@ func TestGroupsAndCancellation(t *testing.T) {
 func TestGathering(t *testing.T) {
 	const ms = time.Millisecond
 	for name, c := range map[string]struct {
-		commit, patience time.Duration
-		calls            []int // how many each caller makes, 1 ms apart; the callers start 1 ms apart too
-		sizes            []int
-		took             time.Duration
+		commit, maxWait time.Duration
+		calls           []int // how many each caller makes, 1 ms apart; the callers start 1 ms apart too
+		sizes           []int
+		took            time.Duration
 	}{
-		"alone":                         {commit: 10 * ms, patience: 5 * ms, calls: []int{3}, sizes: []int{1, 1, 1}, took: 33 * ms},
-		"callers fall into step":        {commit: 10 * ms, patience: 5 * ms, calls: []int{3, 2, 2}, sizes: []int{1, 3, 3}, took: 33 * ms},
-		"no patience":                   {commit: 10 * ms, calls: []int{3, 2, 2}, sizes: []int{1, 2, 1, 2, 1}, took: 51 * ms},
-		"a caller does not come back":   {commit: 10 * ms, patience: 5 * ms, calls: []int{1, 1}, sizes: []int{1, 1}, took: 26 * ms},
-		"no longer than a commit takes": {commit: 3 * ms, patience: 5 * ms, calls: []int{1, 1}, sizes: []int{1, 1}, took: 10 * ms},
+		"alone": {
+			commit:  10 * ms,
+			maxWait: 5 * ms,
+			calls:   []int{3},
+			sizes:   []int{1, 1, 1},
+			took:    33 * ms,
+		},
+		"callers form one group": {
+			commit:  10 * ms,
+			maxWait: 5 * ms,
+			calls:   []int{3, 2, 2},
+			sizes:   []int{1, 3, 3},
+			took:    33 * ms,
+		},
+		"no waiting": {commit: 10 * ms, calls: []int{3, 2, 2}, sizes: []int{1, 2, 1, 2, 1}, took: 51 * ms},
+		"a caller does not come back": {
+			commit:  10 * ms,
+			maxWait: 5 * ms,
+			calls:   []int{1, 1},
+			sizes:   []int{1, 1},
+			took:    26 * ms,
+		},
+		"no longer than a commit takes": {
+			commit:  3 * ms,
+			maxWait: 5 * ms,
+			calls:   []int{1, 1},
+			sizes:   []int{1, 1},
+			took:    10 * ms,
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -71,7 +102,7 @@ func TestGathering(t *testing.T) {
 					sizes = append(sizes, len(callers))
 					time.Sleep(c.commit)
 					return nil
-				}, c.patience)
+				}, c.maxWait)
 				defer q.Close()
 				began := time.Now()
 				var wg sync.WaitGroup

@@ -1,7 +1,7 @@
 // Package keytable maps hashes to lines for a limited time, in bounded memory. Start with [New].
 //
 // A table is a list of generations, each an open-addressed hash table of a fixed size. Keys go into the
-// newest until it is half full, and the next is made large enough to double the room. A generation is
+// newest until it is half full, and the next is made large enough to double the capacity. A generation is
 // dropped whole once its last key has expired, so nothing is ever moved or deleted singly. The first is
 // in memory and the others are temporary files.
 package keytable
@@ -52,15 +52,15 @@ func New(lifetime time.Duration, now func() time.Time) *Table {
 	return &Table{lifetime: lifetime, now: now}
 }
 
-// expired allows for the fraction of a second that a time has lost.
+// expired adds a second to the lifetime, because times are rounded down to whole seconds.
 func (t *Table) expired(at time.Time) bool { return t.now().Sub(at) >= t.lifetime+time.Second }
 
-// Add notes that a line, which is not 0, took a key at some time.
+// Add records that key was used at the given line and time. line must not be 0.
 func (t *Table) Add(key [32]byte, line int64, at time.Time) error {
 	if t.expired(at) {
 		return nil
 	}
-	g, err := t.withRoom()
+	g, err := t.writableGeneration()
 	if err != nil {
 		return err
 	}
@@ -80,7 +80,7 @@ func (t *Table) Add(key [32]byte, line int64, at time.Time) error {
 	return nil
 }
 
-// Find returns the line that last took a key, or 0 if none has or that has expired.
+// Find returns the last line that used key, or 0 if there is none or it has expired.
 func (t *Table) Find(key [32]byte) (int64, error) {
 	for _, g := range slices.Backward(t.generations) {
 		_, slot, err := t.search(g, key)
@@ -114,10 +114,10 @@ func (t *Table) search(g *generation, key [32]byte) (index int64, slot []byte, e
 	}
 }
 
-// withRoom drops the generations that have expired, and returns one that can take another key.
-func (t *Table) withRoom() (*generation, error) {
+// writableGeneration drops the generations that have expired, and returns one that can take another key.
+func (t *Table) writableGeneration() (*generation, error) {
 	for len(t.generations) > 0 && t.expired(t.generations[0].newest) {
-		_ = t.generations[0].Close() // nothing in it is wanted
+		_ = t.generations[0].Close() // all its keys have expired
 		t.generations = slices.Delete(t.generations, 0, 1)
 	}
 	if len(t.generations) == 0 {
@@ -140,7 +140,7 @@ func (t *Table) withRoom() (*generation, error) {
 	return g, nil
 }
 
-// Close empties the table and gives its files back.
+// Close empties the table and deletes its temporary files.
 func (t *Table) Close() (err error) {
 	for _, g := range t.generations {
 		err = errors.Join(err, g.Close())
@@ -157,7 +157,7 @@ func (memory) Close() error                                  { return nil }
 
 type tempFile struct {
 	*os.File
-	named bool // Windows cannot unlink an open file
+	named bool // the file still has a name, because Windows cannot unlink an open file
 }
 
 func newTempFile(size int64) (storage, error) {

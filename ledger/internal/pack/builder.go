@@ -7,23 +7,23 @@ import (
 	"io"
 )
 
-// Doomed reports whether an attachment is to be removed.
-type Doomed func(Hash) bool
+// A Selector reports whether an attachment is to be removed.
+type Selector func(Hash) bool
 
-// Sift says of each span of a pack whether it survives the removal of the doomed
-// attachments. A torn end does not. Damaged bytes stay, as evidence, unless
-// their header or their content shows them to be one of the doomed.
-func Sift(ctx context.Context, f File, doomed Doomed, visit func(span Span, text []byte, keep bool) error) error {
+// filter calls visit for each span of a pack, and says whether a removal of the selected attachments keeps it. A
+// torn end is dropped. Damaged bytes are kept as evidence, unless their header or their content shows that they are
+// a selected attachment.
+func filter(ctx context.Context, f File, selected Selector, visit func(span Span, text []byte, keep bool) error) error {
 	return Each(ctx, f, 0, func(spans *Scanner, span Span) error {
-		if span.State == Torn || doomed(span.Hash) {
+		if span.State == Torn || selected(span.Hash) {
 			return visit(span, nil, false)
 		}
 		text, err := spans.Bytes(span.Start, span.End)
 		if err != nil {
 			return err
 		}
-		disguised := span.State == Damaged && len(text) >= HeaderSize && doomed(sha256.Sum256(text[HeaderSize:]))
-		return visit(span, text, !disguised)
+		selectedByContent := span.State == Damaged && len(text) >= HeaderSize && selected(sha256.Sum256(text[HeaderSize:]))
+		return visit(span, text, !selectedByContent)
 	})
 }
 
@@ -37,9 +37,9 @@ type Builder struct {
 // NewBuilder returns a builder that writes nothing to w until it is given an entry.
 func NewBuilder(w io.Writer) *Builder { return &Builder{w: w} }
 
-// Copy adds what survives of a pack, as [Sift] decides, and reports whether anything did not.
-func (b *Builder) Copy(ctx context.Context, f File, doomed Doomed) (dropped bool, err error) {
-	err = Sift(ctx, f, doomed, func(span Span, text []byte, keep bool) error {
+// Copy adds the entries of f, except the selected ones and any torn end. It reports whether it dropped anything.
+func (b *Builder) Copy(ctx context.Context, f File, selected Selector) (dropped bool, err error) {
+	err = filter(ctx, f, selected, func(span Span, text []byte, keep bool) error {
 		dropped = dropped || !keep
 		if !keep {
 			return nil

@@ -11,23 +11,24 @@ import (
 	"sync/atomic"
 )
 
-// Catalog finds the attachments of a [Source]. It keeps no file open, so what
-// was removed is gone at once. It is safe for concurrent use.
+// Catalog finds the attachments of a [Source]. It keeps no file open, so a removed pack is really gone at once. It
+// is safe for concurrent use.
 type Catalog struct {
 	source Source
 	tuning Tuning
 
 	mu    sync.Mutex
-	packs []*entries // oldest first; replaced, never changed
+	packs []*locator // oldest first; copied on write
 
-	clock       atomic.Uint64 // orders the making of readers and of summaries
+	clock       atomic.Uint64 // a logical clock that orders snapshot readers and summaries
 	summarizing sync.Mutex
 	summary     atomic.Pointer[summary]
 }
 
-// Tuning fits a catalog's reads to what they cost.
+// Tuning adapts a catalog to the cost of a read from its source.
 type Tuning struct {
-	// A reader's window starts small, for a single look-up, and grows while it answers more.
+	// MinWindow and MaxWindow bound how many bytes a reader reads at once. It starts small, which suits a single
+	// lookup, and reads more while later lookups hit what it has read.
 	MinWindow, MaxWindow int
 	// Width is how many packs are searched at once.
 	Width int
@@ -38,8 +39,8 @@ func NewCatalog(source Source, tuning Tuning) *Catalog {
 	return &Catalog{source: source, tuning: tuning}
 }
 
-// list returns the packs: as they were last seen, unless fresh is set.
-func (c *Catalog) list(ctx context.Context, fresh bool) ([]*entries, error) {
+// list returns the packs. It returns the last listing, if there is one, unless fresh is set.
+func (c *Catalog) list(ctx context.Context, fresh bool) ([]*locator, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if !fresh && c.packs != nil {
@@ -50,7 +51,8 @@ func (c *Catalog) list(ctx context.Context, fresh bool) ([]*entries, error) {
 		return nil, err
 	}
 	slices.Sort(names)
-	packs, old := make([]*entries, len(names)), c.packs
+	packs := make([]*locator, len(names))
+	old := c.packs
 	for i, name := range names {
 		for len(old) > 0 && old[0].name < name {
 			old = old[1:]
@@ -58,14 +60,14 @@ func (c *Catalog) list(ctx context.Context, fresh bool) ([]*entries, error) {
 		if len(old) > 0 && old[0].name == name {
 			packs[i] = old[0]
 		} else {
-			packs[i] = &entries{name: name, source: c.source}
+			packs[i] = &locator{name: name, source: c.source}
 		}
 	}
 	c.packs = packs
 	return packs, nil
 }
 
-// effort is how far a search goes to be sure.
+// effort is how much a search checks before it concludes that a pack lacks an attachment.
 type effort int
 
 const (
@@ -74,9 +76,9 @@ const (
 	thorough                 // also checks each index against its checksum
 )
 
-// entries finds those of one pack through its index or, while it has no sound
-// one, through a table made by reading the pack.
-type entries struct {
+// A locator finds the entries of one pack. It uses the pack's index or, while there is no valid one, a table that
+// it builds by reading the pack.
+type locator struct {
 	name   string
 	source Source
 
@@ -88,8 +90,9 @@ type entries struct {
 	scanned  int64 // how much of the pack the table covers
 }
 
-// find returns the offsets at which an attachment may be, and the most effort that would give the same answer.
-func (p *entries) find(ctx context.Context, hash *Hash, e effort) ([]int64, effort, error) {
+// find returns the offsets at which an attachment may be. It also returns the highest effort that would give the
+// same answer, so that the caller need not ask again at that effort.
+func (p *locator) find(ctx context.Context, hash *Hash, e effort) ([]int64, effort, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	stale := p.scanned == 0 || e > fromMemory
@@ -101,7 +104,9 @@ func (p *entries) find(ctx context.Context, hash *Hash, e effort) ([]int64, effo
 		case err == nil:
 			return offsets, upToDate, nil
 		}
-		p.index, p.verified, p.rejected = nil, false, errors.Is(err, ErrBadIndex)
+		p.index = nil
+		p.verified = false
+		p.rejected = errors.Is(err, ErrBadIndex)
 	}
 	if stale {
 		if err := p.scan(ctx); err != nil {
@@ -111,7 +116,7 @@ func (p *entries) find(ctx context.Context, hash *Hash, e effort) ([]int64, effo
 	return p.table.Find(nil, hash), e, nil
 }
 
-func (p *entries) findIndexed(ctx context.Context, hash *Hash, e effort) ([]int64, error) {
+func (p *locator) findIndexed(ctx context.Context, hash *Hash, e effort) ([]int64, error) {
 	f, err := p.source.Open(ctx, IndexName(p.name))
 	if err != nil {
 		return nil, err
@@ -121,7 +126,8 @@ func (p *entries) findIndexed(ctx context.Context, hash *Hash, e effort) ([]int6
 		if err := CheckIndex(f); err != nil {
 			return nil, err
 		}
-		p.index, p.verified = nil, true
+		p.index = nil
+		p.verified = true
 	}
 	if p.index == nil {
 		pack, err := p.source.Open(ctx, p.name)
@@ -132,13 +138,14 @@ func (p *entries) findIndexed(ctx context.Context, hash *Hash, e effort) ([]int6
 		if p.index, err = ReadIndex(f, pack.Size()); err != nil {
 			return nil, err
 		}
-		p.table, p.scanned = Table{}, 0
+		p.table = Table{}
+		p.scanned = 0
 	}
 	return p.index.Find(nil, f, hash)
 }
 
 // scan brings the table up to date.
-func (p *entries) scan(ctx context.Context) error {
+func (p *locator) scan(ctx context.Context) error {
 	f, err := p.source.Open(ctx, p.name)
 	if err != nil {
 		return err
@@ -152,14 +159,15 @@ func (p *entries) scan(ctx context.Context) error {
 		return nil
 	})
 	if errors.Is(err, errCutShort) {
-		return nil // by a writer that took back a failed commit
+		return nil // a writer rolled back a failed commit
 	}
 	return err
 }
 
-// eachPack calls visit for every pack, and for those that take the place of one that has vanished.
-func (c *Catalog) eachPack(ctx context.Context, visit func(*entries) (vanished bool, err error)) error {
-	// Attachments move to new packs as old ones are replaced, even during a listing.
+// eachPack calls visit for every pack, including those that replace a pack which is deleted meanwhile.
+func (c *Catalog) eachPack(ctx context.Context, visit func(*locator) (vanished bool, err error)) error {
+	// A removal or a merge moves attachments to new packs at any time, even during a listing. So list at least
+	// twice, and again whenever a pack has vanished.
 	visited := map[string]bool{}
 	for round, again := 0, true; again; round++ {
 		packs, err := c.list(ctx, true)
@@ -186,7 +194,7 @@ func (c *Catalog) Walk(ctx context.Context, visit func(Hash, []byte) error) erro
 	if err := walkLoose(ctx, c.source, checked(visit)); err != nil {
 		return err
 	}
-	return c.eachPack(ctx, func(p *entries) (bool, error) { return p.walk(ctx, checked(visit)) })
+	return c.eachPack(ctx, func(p *locator) (bool, error) { return p.walk(ctx, checked(visit)) })
 }
 
 // WalkSnapshot is [Catalog.Walk] for the loose attachments and some packs, which nobody may replace meanwhile.
@@ -195,7 +203,7 @@ func WalkSnapshot(ctx context.Context, source Source, packs []string, visit func
 		return err
 	}
 	for _, name := range packs {
-		vanished, err := (&entries{name: name, source: source}).walk(ctx, checked(visit))
+		vanished, err := (&locator{name: name, source: source}).walk(ctx, checked(visit))
 		if err != nil {
 			return err
 		}
@@ -206,6 +214,7 @@ func WalkSnapshot(ctx context.Context, source Source, packs []string, visit func
 	return nil
 }
 
+// checked wraps visit so that it gets nil for data that does not match its hash.
 func checked(visit func(Hash, []byte) error) func(Hash, []byte) error {
 	return func(hash Hash, data []byte) error {
 		if sha256.Sum256(data) != hash {
@@ -225,7 +234,7 @@ func walkLoose(ctx context.Context, source Source, visit func(Hash, []byte) erro
 	})
 }
 
-func (p *entries) walk(ctx context.Context, visit func(Hash, []byte) error) (vanished bool, err error) {
+func (p *locator) walk(ctx context.Context, visit func(Hash, []byte) error) (vanished bool, err error) {
 	var visitErr error
 	f, err := p.source.Open(ctx, p.name)
 	if err == nil {

@@ -14,8 +14,8 @@ import (
 // MaxOffset is the last offset at which an entry can begin and still be indexed.
 const MaxOffset = math.MaxUint32
 
-// A key is the first four bytes of an entry's hash, then its offset. So an
-// index gives candidates, and the entry itself settles the matter.
+// key returns the first four bytes of an entry's hash followed by its offset. Several entries may share those four
+// bytes, so the caller must check the entry itself.
 func key(hash *Hash, offset int64) uint64 { return uint64(prefix(hash))<<32 | uint64(offset) }
 
 func prefix(hash *Hash) uint32 { return binary.BigEndian.Uint32(hash[:]) }
@@ -33,7 +33,10 @@ func (t *Table) Add(hash *Hash, offset int64) { t.keys = append(t.keys, key(hash
 func (t *Table) Len() int { return len(t.keys) }
 
 // Reset empties t and keeps its memory.
-func (t *Table) Reset() { t.keys, t.sorted = t.keys[:0], 0 }
+func (t *Table) Reset() {
+	t.keys = t.keys[:0]
+	t.sorted = 0
+}
 
 // Find appends the offsets at which an entry with the given hash may begin.
 func (t *Table) Find(offsets []int64, hash *Hash) []int64 {
@@ -72,7 +75,8 @@ func (t *Table) Encode(packSize int64) []byte {
 	t.sort()
 	fan := fanBits(uint32(len(t.keys)))
 	b := make([]byte, 0, indexHead+4<<fan+8*len(t.keys)+4)
-	b = binary.BigEndian.AppendUint64(append(b, indexMagic...), uint64(packSize))
+	b = append(b, indexMagic...)
+	b = binary.BigEndian.AppendUint64(b, uint64(packSize))
 	b = binary.BigEndian.AppendUint32(b, uint32(len(t.keys)))
 	end := 0
 	for bucket := range uint64(1) << fan {
@@ -90,19 +94,22 @@ func (t *Table) Encode(packSize int64) []byte {
 // ErrBadIndex means that an index must be rebuilt from its pack.
 var ErrBadIndex = errors.New("the pack's index is damaged")
 
-// Index is the head of an index file, with which one read finds a hash. It never changes.
+// Index is the fan-out table of an index file. With it, one read finds a hash. It never changes.
 type Index struct {
 	ends []uint32 // of each bucket, counted in keys
 }
 
-// ReadIndex reads the head of the index of a pack of the given size.
+// ReadIndex reads the fan-out table from f, the index of a pack of the given size.
 func ReadIndex(f File, packSize int64) (*Index, error) {
-	// There is a bucket for every 128 keys at most, so this has them all.
+	// There is at most one bucket for every 128 keys, so this many bytes include the whole table.
 	head := make([]byte, min(f.Size(), int64(indexHead)+4+f.Size()/256))
 	if n, err := f.ReadAt(head, 0); n < len(head) {
 		return nil, err
 	}
-	if len(head) < indexHead || !bytes.HasPrefix(head, []byte(indexMagic)) || binary.BigEndian.Uint64(head[len(indexMagic):]) != uint64(packSize) {
+	if len(head) < indexHead || !bytes.HasPrefix(head, []byte(indexMagic)) {
+		return nil, ErrBadIndex
+	}
+	if binary.BigEndian.Uint64(head[len(indexMagic):]) != uint64(packSize) {
 		return nil, ErrBadIndex
 	}
 	count := binary.BigEndian.Uint32(head[indexHead-4:])
@@ -111,7 +118,8 @@ func ReadIndex(f File, packSize int64) (*Index, error) {
 		return nil, ErrBadIndex
 	}
 	x := &Index{ends: make([]uint32, buckets)}
-	if _, err := binary.Decode(head[indexHead:], binary.BigEndian, x.ends); err != nil || !slices.IsSorted(x.ends) || x.ends[buckets-1] != count {
+	_, err := binary.Decode(head[indexHead:], binary.BigEndian, x.ends)
+	if err != nil || !slices.IsSorted(x.ends) || x.ends[buckets-1] != count {
 		return nil, ErrBadIndex
 	}
 	return x, nil
@@ -148,13 +156,14 @@ func readChecked(f File) ([]byte, error) {
 	if n, err := f.ReadAt(text, 0); n < len(text) {
 		return nil, err
 	}
-	if end := len(text) - 4; end < 0 || binary.BigEndian.Uint32(text[end:]) != crc32.Checksum(text[:end], castagnoli) {
+	end := len(text) - 4
+	if end < 0 || binary.BigEndian.Uint32(text[end:]) != crc32.Checksum(text[:end], castagnoli) {
 		return nil, ErrBadIndex
 	}
 	return text, nil
 }
 
-// eachIndexed checks the whole index of a pack of the given size, and then lists how its hashes begin.
+// eachIndexed checks the whole index of a pack of the given size, and then calls visit with each hash prefix in it.
 func eachIndexed(f File, packSize int64, visit func(prefix uint32)) error {
 	text, err := readChecked(f)
 	if err != nil {

@@ -1,6 +1,27 @@
-// Package pack is what all stores share: the format of a file that holds many
-// attachments, its index, and the search for an attachment among such files. A
-// pack is [Magic] and then entries, each made by [Append]. To read, start with [NewCatalog].
+// Package pack is what all stores share: the format of a file that holds many attachments, its index, and the
+// search for an attachment among such files. To read, start with [NewCatalog]; to write, with [Append] or
+// [NewBuilder].
+//
+// A file for each attachment would cost a sync and an inode for each run. So attachments are appended to packs, and
+// only those that are put singly are "loose", in a file named by their hash. A pack is [Magic] and then entries:
+//
+//	SHA-256 of data (32 bytes) | length of data (4) | CRC-32C of those two (4) | data
+//
+// The checksum lets a reader find the next entry after damage, so one bad byte loses one attachment. Integers are
+// big-endian.
+//
+// A pack gets an index when it stops growing. Like Git's, the index is a sorted list of keys behind a fan-out
+// table, so that one read finds a hash:
+//
+//	"reprise-index 1\n" | size of the pack (8) | number of keys (4) | end of each bucket (4 each) |
+//	keys (8 each) | CRC-32C of all that (4)
+//
+// A key is the first four bytes of a hash and the offset of its entry. So an index only gives candidates, and the
+// data is always checked against the full hash. An index is never needed: if it is absent or damaged, the pack is
+// read through and indexed in memory.
+//
+// A [Catalog] knows the packs of a store. A [Reader] looks attachments up in it, and reads ahead, since they are
+// mostly wanted in the order in which they were written.
 package pack
 
 import (
@@ -35,21 +56,26 @@ func Append(dst []byte, hash Hash, data []byte) []byte {
 // AppendHeader appends the [HeaderSize] bytes that come before data of the given hash and size.
 func AppendHeader(dst []byte, hash Hash, size int) []byte {
 	start := len(dst)
-	dst = binary.BigEndian.AppendUint32(append(dst, hash[:]...), uint32(size))
+	dst = append(dst, hash[:]...)
+	dst = binary.BigEndian.AppendUint32(dst, uint32(size))
 	return binary.BigEndian.AppendUint32(dst, crc32.Checksum(dst[start:], castagnoli))
 }
 
 // Header reads the header at the start of b. ok is false if it is cut short or damaged.
 func Header(b []byte) (hash *Hash, size int, ok bool) {
-	if len(b) < HeaderSize || crc32.Checksum(b[:HeaderSize-4], castagnoli) != binary.BigEndian.Uint32(b[HeaderSize-4:]) {
+	if len(b) < HeaderSize {
+		return nil, 0, false
+	}
+	const checksumAt = HeaderSize - 4
+	if crc32.Checksum(b[:checksumAt], castagnoli) != binary.BigEndian.Uint32(b[checksumAt:]) {
 		return nil, 0, false
 	}
 	n := binary.BigEndian.Uint32(b[sha256.Size:])
 	return (*Hash)(b), int(n), n <= MaxSize
 }
 
-// Sound reports whether the header of the entry at the start of b is undamaged.
-func Sound(b []byte) bool {
+// HasValidHeader reports whether b begins with an undamaged header.
+func HasValidHeader(b []byte) bool {
 	_, _, ok := Header(b)
 	return ok
 }
@@ -71,19 +97,19 @@ type State uint8
 
 // The states of a span.
 const (
-	Whole   State = iota // an entry, whose data may still not have its hash
-	Damaged              // bytes between entries, in which no header checks out
+	Whole   State = iota // an entry with a valid header; its data has not been checked
+	Damaged              // bytes between entries that hold no valid header
 	Torn                 // the end of the pack, which its writer has not finished
 )
 
 // Span is a part of a pack.
 type Span struct {
 	State      State
-	Hash       Hash // what stands where a header has its hash
+	Hash       Hash // the span's first bytes, which are a hash unless they are damaged
 	Start, End int64
 }
 
-// Scanner walks a pack. It finds its way past damage by looking for the next sound header.
+// Scanner reads a pack from start to end. It skips damage by looking for the next valid header.
 type Scanner struct {
 	r        io.ReaderAt
 	at, size int64
@@ -96,6 +122,7 @@ func newScanner(r io.ReaderAt, from, size int64) *Scanner {
 	return &Scanner{r: r, at: max(from, int64(len(Magic))), size: size}
 }
 
+// next returns the span that begins at s.at, and moves past it.
 func (s *Scanner) next() (Span, error) {
 	span := Span{State: Torn, Start: s.at, End: s.size}
 	for at := s.at; at+HeaderSize <= s.size; at++ {
@@ -114,7 +141,8 @@ func (s *Scanner) next() (Span, error) {
 		if end := at + HeaderSize + int64(size); at > s.at {
 			span.End = at
 		} else if end <= s.size {
-			span.State, span.End = Whole, end
+			span.State = Whole
+			span.End = end
 		}
 		break
 	}
@@ -133,7 +161,8 @@ func (s *Scanner) Bytes(start, end int64) ([]byte, error) {
 			s.buffer = make([]byte, n)
 		}
 		got, err := s.r.ReadAt(s.buffer[:n], start)
-		s.buffer, s.start = s.buffer[:got], start
+		s.buffer = s.buffer[:got]
+		s.start = start
 		if int64(got) < end-start {
 			if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failed read
 				err = errCutShort

@@ -18,29 +18,30 @@ type Reader struct {
 	catalog *Catalog
 	cursors []*cursor // the latest first
 	size    int       // of the next window
-	paid    bool      // a window has answered since the last one was read
+	hit     bool      // a lookup has hit a window since the last one was loaded
 
-	// since is when a snapshot reader was made, by the catalog's clock, and 0 in any other.
+	// since is when a snapshot reader was made, by the catalog's clock. It is 0 in an ordinary reader.
 	since      uint64
-	slowMisses int // since it last asked for a summary
+	slowMisses int // full searches that found nothing, since it last asked for a summary
 
-	// The present search.
-	hash    Hash
-	damaged bool                // it has met a copy with other bytes
-	asked   map[*entries]effort // how sure it is of each pack
-	absent  map[*entries]bool   // the packs that were listed but not there
+	// The state of the current search.
+	hash     Hash
+	damaged  bool                // an entry had the hash but not the matching bytes
+	searched map[*locator]effort // the effort with which each pack has been searched
+	absent   map[*locator]bool   // the packs that were listed but not there
 }
 
 const maxCursors = 8
 
+// A cursor is a window and the pack that it was read from.
 type cursor struct {
-	pack   *entries
+	pack   *locator
 	window window
 }
 
 // NewReader returns a reader that has read nothing yet.
 func (c *Catalog) NewReader() *Reader {
-	return &Reader{catalog: c, asked: map[*entries]effort{}, absent: map[*entries]bool{}}
+	return &Reader{catalog: c, searched: map[*locator]effort{}, absent: map[*locator]bool{}}
 }
 
 // NewSnapshotReader returns a reader that may miss what is put from now on. That lets it trust a [summary].
@@ -52,9 +53,10 @@ func (c *Catalog) NewSnapshotReader() *Reader {
 
 // Get returns an attachment that has been checked against its hash. It is valid until the next call.
 func (r *Reader) Get(ctx context.Context, hash Hash) ([]byte, error) {
-	r.hash, r.damaged = hash, false
+	r.hash = hash
+	r.damaged = false
 	if data := r.inWindows(); data != nil {
-		r.paid = true
+		r.hit = true
 		return data, nil
 	}
 	data, err := r.search(ctx)
@@ -83,17 +85,19 @@ func (r *Reader) inWindows() []byte {
 	return nil
 }
 
-func (r *Reader) sound(data []byte) bool {
+// verify reports whether data has the wanted hash, and remembers if it does not.
+func (r *Reader) verify(data []byte) bool {
 	ok := sha256.Sum256(data) == r.hash
 	r.damaged = r.damaged || !ok
 	return ok
 }
 
-// take looks in one cursor's window, and puts the cursor first if that has a sound copy.
+// take looks for the attachment in the window of cursor i. If it finds it intact, it moves that cursor to the
+// front.
 func (r *Reader) take(i int, look func(*window, *Hash) ([]byte, bool)) []byte {
 	c := r.cursors[i]
 	data, ok := look(&c.window, &r.hash)
-	if !ok || !r.sound(data) {
+	if !ok || !r.verify(data) {
 		return nil
 	}
 	if i > 0 {
@@ -103,10 +107,11 @@ func (r *Reader) take(i int, look func(*window, *Hash) ([]byte, bool)) []byte {
 	return data
 }
 
-// summarizeAfter is how many misses a snapshot reader pays for in full. A summary costs about as much as a few.
+// summarizeAfter is how many misses a snapshot reader has before it builds a summary, which costs about as much as
+// a few misses do.
 const summarizeAfter = 3
 
-// search returns nil if there is no sound copy.
+// search looks beyond the windows. It returns nil if the store has no intact copy.
 func (r *Reader) search(ctx context.Context) ([]byte, error) {
 	if err := ctx.Err(); err != nil {
 		return nil, err
@@ -133,9 +138,10 @@ func (r *Reader) search(ctx context.Context) ([]byte, error) {
 	return nil, r.catalog.summarize(ctx, since)
 }
 
-// inSummary looks where a summary says. It is outdated if a copy was there and is gone, since that may have moved.
+// inSummary looks in the places that a summary lists. outdated is true if one of them is gone, since the attachment
+// may then have moved.
 func (r *Reader) inSummary(ctx context.Context, s *summary) (data []byte, outdated bool, err error) {
-	clear(r.asked)
+	clear(r.searched)
 	clear(r.absent)
 	packs, loose := s.places(&r.hash)
 	for i := range packs {
@@ -150,7 +156,7 @@ func (r *Reader) inSummary(ctx context.Context, s *summary) (data []byte, outdat
 			return nil, true, nil
 		case err != nil:
 			return nil, false, err
-		case r.sound(data):
+		case r.verify(data):
 			return data, false, nil
 		}
 	}
@@ -159,16 +165,18 @@ func (r *Reader) inSummary(ctx context.Context, s *summary) (data []byte, outdat
 
 // inStore tries the cheapest places first, and in the end all of them.
 func (r *Reader) inStore(ctx context.Context) ([]byte, error) {
-	clear(r.asked)
+	clear(r.searched)
 	clear(r.absent)
 	if len(r.cursors) > 0 {
-		if data, err := r.inPacks(ctx, []*entries{r.cursors[0].pack}, fromMemory); data != nil || err != nil {
+		if data, err := r.inPacks(ctx, []*locator{r.cursors[0].pack}, fromMemory); data != nil || err != nil {
 			return data, err
 		}
 	}
-	if data, err := r.catalog.source.Loose(ctx, r.hash); err == nil && r.sound(data) {
+	data, err := r.catalog.source.Loose(ctx, r.hash)
+	if err == nil && r.verify(data) {
 		return data, nil
-	} else if ignoreAbsent(err) != nil {
+	}
+	if ignoreAbsent(err) != nil {
 		return nil, err
 	}
 	for e := fromMemory; ; e = min(e+1, thorough) {
@@ -177,8 +185,9 @@ func (r *Reader) inStore(ctx context.Context) ([]byte, error) {
 			return nil, err
 		}
 		absent := len(r.absent)
-		// The first few are searched one at a time: most often one of them has it.
-		for rest, width := r.order(packs, e), 1; len(rest) > 0; width = min(2*width, r.catalog.tuning.Width) {
+		// Start with one pack at a time and widen, because one of the first few usually has the attachment.
+		rest := r.order(packs, e)
+		for width := 1; len(rest) > 0; width = min(2*width, r.catalog.tuning.Width) {
 			n := min(width, len(rest))
 			if data, err := r.inPacks(ctx, rest[:n], e); data != nil || err != nil {
 				return data, err
@@ -192,13 +201,14 @@ func (r *Reader) inStore(ctx context.Context) ([]byte, error) {
 	}
 }
 
-// order returns the packs that are still worth asking, the likeliest first:
-// those in use, then those that came after the latest, then the older ones.
-func (r *Reader) order(packs []*entries, e effort) []*entries {
-	ordered := make([]*entries, 0, len(packs)+len(r.cursors))
-	add := func(p *entries) {
-		if sure, ok := r.asked[p]; !r.absent[p] && (!ok || sure < e) {
-			ordered, r.asked[p] = append(ordered, p), e
+// order returns the packs that have not yet been searched with effort e, the likeliest first: those with a window,
+// then those newer than the last one used, then the older ones.
+func (r *Reader) order(packs []*locator, e effort) []*locator {
+	ordered := make([]*locator, 0, len(packs)+len(r.cursors))
+	add := func(p *locator) {
+		if covered, ok := r.searched[p]; !r.absent[p] && (!ok || covered < e) {
+			ordered = append(ordered, p)
+			r.searched[p] = e
 		}
 	}
 	at := len(packs)
@@ -206,7 +216,9 @@ func (r *Reader) order(packs []*entries, e effort) []*entries {
 		add(c.pack)
 	}
 	if len(r.cursors) > 0 {
-		at, _ = slices.BinarySearchFunc(packs, r.cursors[0].pack.name, func(p *entries, name string) int { return strings.Compare(p.name, name) })
+		at, _ = slices.BinarySearchFunc(packs, r.cursors[0].pack.name, func(p *locator, name string) int {
+			return strings.Compare(p.name, name)
+		})
 	}
 	for _, p := range packs[at:] {
 		add(p)
@@ -217,13 +229,18 @@ func (r *Reader) order(packs []*entries, e effort) []*entries {
 	return ordered
 }
 
-func (r *Reader) inPacks(ctx context.Context, packs []*entries, e effort) ([]byte, error) {
-	answers := make([]struct {
+// inPacks searches the indexes of some packs concurrently, and then reads the candidates in order.
+func (r *Reader) inPacks(ctx context.Context, packs []*locator, e effort) ([]byte, error) {
+	type answer struct {
 		offsets []int64
-		sure    effort
+		covered effort
 		err     error
-	}, len(packs))
-	ask := func(i int) { answers[i].offsets, answers[i].sure, answers[i].err = packs[i].find(ctx, &r.hash, e) }
+	}
+	answers := make([]answer, len(packs))
+	ask := func(i int) {
+		a := &answers[i]
+		a.offsets, a.covered, a.err = packs[i].find(ctx, &r.hash, e)
+	}
 	var others sync.WaitGroup
 	for i := 1; i < len(packs); i++ {
 		others.Go(func() { ask(i) })
@@ -232,7 +249,7 @@ func (r *Reader) inPacks(ctx context.Context, packs []*entries, e effort) ([]byt
 	others.Wait()
 
 	for i, p := range packs {
-		r.asked[p] = answers[i].sure
+		r.searched[p] = answers[i].covered
 		err := answers[i].err
 		for _, offset := range answers[i].offsets {
 			if err = r.load(ctx, p, offset); err != nil {
@@ -251,19 +268,20 @@ func (r *Reader) inPacks(ctx context.Context, packs []*entries, e effort) ([]byt
 	return nil, nil
 }
 
-// load reads a window into the last cursor. Windows grow while they pay for
-// themselves, and shrink while each answers only the call that it was read for.
-func (r *Reader) load(ctx context.Context, p *entries, offset int64) error {
+// load reads a window into the last cursor. The window size grows if the previous window served further lookups,
+// and shrinks if it served only the one that it was read for.
+func (r *Reader) load(ctx context.Context, p *locator, offset int64) error {
 	// Callers that shared a commit may have appended their records in any order, even backwards.
 	backwards := slices.ContainsFunc(r.cursors, func(c *cursor) bool {
 		return c.pack == p && offset < c.window.offset && c.window.offset-offset < int64(r.catalog.tuning.MaxWindow)
 	})
-	if r.paid || backwards {
+	if r.hit || backwards {
 		r.size *= 4
 	} else {
 		r.size /= 2
 	}
-	r.size, r.paid = min(max(r.size, r.catalog.tuning.MinWindow), r.catalog.tuning.MaxWindow), false
+	r.size = min(max(r.size, r.catalog.tuning.MinWindow), r.catalog.tuning.MaxWindow)
+	r.hit = false
 
 	f, err := r.catalog.source.Open(ctx, p.name)
 	if err != nil {

@@ -15,7 +15,7 @@ import (
 )
 
 // counting is a source in memory that counts how often it is asked.
-type counting struct {
+type countingSource struct {
 	files map[string][]byte
 	calls int
 }
@@ -24,14 +24,14 @@ type file struct{ *bytes.Reader }
 
 func (file) Close() error { return nil }
 
-func (c *counting) Loose(context.Context, pack.Hash) ([]byte, error) {
+func (c *countingSource) Loose(context.Context, pack.Hash) ([]byte, error) {
 	c.calls++
 	return nil, fs.ErrNotExist
 }
 
-func (c *counting) EachLoose(context.Context, func(pack.Hash) error) error { return nil }
+func (c *countingSource) EachLoose(context.Context, func(pack.Hash) error) error { return nil }
 
-func (c *counting) Packs(context.Context) (names []string, _ error) {
+func (c *countingSource) Packs(context.Context) (names []string, _ error) {
 	c.calls++
 	for name := range c.files {
 		if pack.IsPack(name) {
@@ -41,7 +41,7 @@ func (c *counting) Packs(context.Context) (names []string, _ error) {
 	return names, nil
 }
 
-func (c *counting) Open(_ context.Context, name string) (pack.File, error) {
+func (c *countingSource) Open(_ context.Context, name string) (pack.File, error) {
 	c.calls++
 	return file{bytes.NewReader(c.files[name])}, nil
 }
@@ -49,7 +49,7 @@ func (c *counting) Open(_ context.Context, name string) (pack.File, error) {
 // TestFewReads covers the orders in which records name the attachments of their packs.
 func TestFewReads(t *testing.T) {
 	const packs, each, group = 3, 4096, 256
-	source := &counting{files: map[string][]byte{}}
+	source := &countingSource{files: map[string][]byte{}}
 	var all [][]byte
 	for p := range packs {
 		var text bytes.Buffer
@@ -63,7 +63,8 @@ func TestFewReads(t *testing.T) {
 			all = append(all, data)
 		}
 		name := fmt.Sprint(p, pack.Suffix)
-		source.files[name], source.files[pack.IndexName(name)] = text.Bytes(), builder.Index()
+		source.files[name] = text.Bytes()
+		source.files[pack.IndexName(name)] = builder.Index()
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	inGroups := func(reorder func([][]byte)) func([][]byte) {
@@ -101,10 +102,10 @@ func TestFewReads(t *testing.T) {
 	}
 }
 
-// TestMissesCostNothing reads a store from which most was erased. The calls must not grow with misses times packs.
-func TestMissesCostNothing(t *testing.T) {
+// TestMissesTakeFewReads reads a store from which most was erased. The calls must not grow with misses times packs.
+func TestMissesTakeFewReads(t *testing.T) {
 	const packs, each, missesBetween = 100, 20, 9
-	source := &counting{files: map[string][]byte{}}
+	source := &countingSource{files: map[string][]byte{}}
 	var all [][]byte
 	for p := range packs {
 		var text bytes.Buffer
@@ -117,14 +118,16 @@ func TestMissesCostNothing(t *testing.T) {
 			}
 			all = append(all, data)
 		}
-		name, index := fmt.Sprintf("%03d%s", p, pack.Suffix), builder.Index()
+		name := fmt.Sprintf("%03d%s", p, pack.Suffix)
+		index := builder.Index()
 		switch p % 3 {
 		case 1:
 			index = nil // as a removal leaves it
 		case 2:
 			index[len(index)-12] ^= 1
 		}
-		source.files[name], source.files[pack.IndexName(name)] = text.Bytes(), index
+		source.files[name] = text.Bytes()
+		source.files[pack.IndexName(name)] = index
 	}
 	r := pack.NewCatalog(source, pack.Tuning{MinWindow: 4 << 10, MaxWindow: 96 << 10, Width: 1}).NewSnapshotReader()
 	for _, want := range all {

@@ -27,13 +27,13 @@ const (
 	IndexSuffix = ".idx"
 )
 
-// FormatText is what a store's [FormatFile] holds. Format 2 has the files of format 1, and binds its
-// writers to more: to serve one log, and to go on during a removal. So a writer upgrades the number.
+// FormatText is the contents of a store's [FormatFile]. Format 2 has the same files as format 1, but requires more
+// of writers: they bind the store to one log, and keep writing during a removal. So a writer upgrades the number.
 const FormatText = "reprise-store 2\n"
 
 const format = 2
 
-// CheckFormat accepts the contents of a [FormatFile] of this version or an earlier one, and says which.
+// CheckFormat checks the contents of a [FormatFile]. It accepts this format or an earlier one, and reports which.
 func CheckFormat(store string, text []byte) (current bool, err error) {
 	var version int
 	if _, err := fmt.Sscanf(string(text), "reprise-store %d\n", &version); err != nil || version < 1 {
@@ -68,9 +68,9 @@ func IsPack(name string) bool { return strings.HasSuffix(name, Suffix) && name[0
 // Source is where a store's files are. Its errors match [fs.ErrNotExist] for
 // one that is absent. It must be safe for concurrent use.
 type Source interface {
-	// Loose returns the bytes that are stored on their own under a hash.
+	// Loose returns the loose attachment with the given hash, without checking it.
 	Loose(ctx context.Context, hash Hash) ([]byte, error)
-	// EachLoose lists the hashes of those.
+	// EachLoose lists the hashes of the loose attachments.
 	EachLoose(ctx context.Context, visit func(Hash) error) error
 	// Packs returns the names of the packs.
 	Packs(ctx context.Context) ([]string, error)

@@ -9,14 +9,16 @@ import (
 	"slices"
 )
 
-// A summary is the indexes of all packs and the names of the loose attachments, merged in memory. To
-// learn that an attachment is absent otherwise takes a listing and a look at every pack.
+// A summary is the indexes of all packs and the names of the loose attachments, merged in memory. Without one,
+// finding that an attachment is absent takes a listing and a search of every pack, and a log whose attachments were
+// erased has such a miss for every record.
 //
-// It covers every attachment that was in the store from before it was begun until it was finished. So
-// what it lacks was put later, or has been removed. It takes about 5 bytes for each, and never changes.
+// A summary covers every attachment that was in the store for the whole time that it was being built. So an
+// attachment that it lacks was put later or has been removed. It takes about 5 bytes an attachment, and never
+// changes.
 type summary struct {
 	begun uint64 // by the catalog's clock
-	packs []*entries
+	packs []*locator
 	// The first two bytes of a hash pick a bucket. An item is the next two, and then a place:
 	// loosePlace, or the pack's position in packs modulo that.
 	buckets [1 << 16][]uint32
@@ -26,14 +28,15 @@ const loosePlace = math.MaxUint16
 
 func (s *summary) add(prefix uint32, place int) {
 	bucket := &s.buckets[prefix>>16]
-	if len(*bucket) == cap(*bucket) { // append would double it
+	if len(*bucket) == cap(*bucket) {
+		// Grow by a quarter, to save memory: append would double the capacity.
 		*bucket = append(make([]uint32, 0, len(*bucket)+len(*bucket)/4+4), *bucket...)
 	}
 	*bucket = append(*bucket, prefix<<16|uint32(place))
 }
 
 // places returns where an attachment may be.
-func (s *summary) places(hash *Hash) (packs []*entries, loose bool) {
+func (s *summary) places(hash *Hash) (packs []*locator, loose bool) {
 	want := prefix(hash)
 	for _, item := range s.buckets[want>>16] {
 		if item>>16 != want&math.MaxUint16 {
@@ -76,7 +79,7 @@ func (c *Catalog) summarize(ctx context.Context, since uint64) error {
 	if err != nil {
 		return err
 	}
-	err = c.eachPack(ctx, func(p *entries) (vanished bool, err error) {
+	err = c.eachPack(ctx, func(p *locator) (vanished bool, err error) {
 		place := len(s.packs) % loosePlace
 		s.packs = append(s.packs, p)
 		err = p.eachPrefix(ctx, func(prefix uint32) { s.add(prefix, place) })
@@ -94,8 +97,9 @@ func (c *Catalog) summarize(ctx context.Context, since uint64) error {
 	return nil
 }
 
-// eachPrefix lists how the hashes of a pack's entries begin, from an index that checks out or else from the pack.
-func (p *entries) eachPrefix(ctx context.Context, visit func(uint32)) error {
+// eachPrefix calls visit with the hash prefix of each entry. It reads the pack's index if that is valid, and
+// otherwise the pack.
+func (p *locator) eachPrefix(ctx context.Context, visit func(uint32)) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.rejected && p.eachIndexed(ctx, visit) == nil {
@@ -110,7 +114,7 @@ func (p *entries) eachPrefix(ctx context.Context, visit func(uint32)) error {
 	return nil
 }
 
-func (p *entries) eachIndexed(ctx context.Context, visit func(uint32)) error {
+func (p *locator) eachIndexed(ctx context.Context, visit func(uint32)) error {
 	f, err := p.source.Open(ctx, IndexName(p.name))
 	if err != nil {
 		return err

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// window holds a run of a pack's entries, so that reading attachments in about
-// the order they were written needs few reads. The zero window is empty.
+// window buffers consecutive entries of a pack, so that reading attachments in about the order they were written
+// needs few reads. The zero window is empty.
 type window struct {
 	buffer []byte
 	offset int64 // of buffer in its pack
@@ -23,7 +23,7 @@ func (w *window) Next(hash *Hash) ([]byte, bool) { return w.at(w.next, hash) }
 
 func (w *window) at(start int, hash *Hash) ([]byte, bool) {
 	h, data, rest, ok := Cut(w.buffer[start:])
-	if !ok || *h != *hash || !Sound(w.buffer[start:]) {
+	if !ok || *h != *hash || !HasValidHeader(w.buffer[start:]) {
 		return nil, false
 	}
 	w.next = len(w.buffer) - len(rest)
@@ -38,7 +38,8 @@ func (w *window) Search(hash *Hash) ([]byte, bool) {
 			if !ok {
 				break
 			}
-			w.prefixes, w.starts = append(w.prefixes, prefix(h)), append(w.starts, len(w.buffer)-len(rest))
+			w.prefixes = append(w.prefixes, prefix(h))
+			w.starts = append(w.starts, len(w.buffer)-len(rest))
 			rest = after
 		}
 	}
@@ -48,8 +49,8 @@ func (w *window) Search(hash *Hash) ([]byte, bool) {
 	return nil, false
 }
 
-// Load reads n bytes of a pack, of which up to behind come before the entry at
-// offset, and makes that entry the next. If it has the given hash it is read whole.
+// Load reads n bytes of a pack, of which up to behind come before the entry at offset, and makes that entry the
+// next. If that entry has the given hash, it is read whole even if it is longer than n.
 func (w *window) Load(f File, offset int64, n, behind int, hash *Hash) error {
 	left := max(f.Size()-offset, 0)
 	behind = int(max(min(int64(behind), offset-int64(len(Magic))), 0))
@@ -57,7 +58,7 @@ func (w *window) Load(f File, offset int64, n, behind int, hash *Hash) error {
 		return err
 	}
 	w.next = min(behind, len(w.buffer))
-	for w.first < w.next && !Sound(w.buffer[w.first:]) {
+	for w.first < w.next && !HasValidHeader(w.buffer[w.first:]) {
 		w.first++
 	}
 	h, size, ok := Header(w.buffer[w.next:])

@@ -1,4 +1,4 @@
-// Package wait has the pause with which the stores poll for locks and leases.
+// Package wait provides a cancellable sleep, which the stores use to poll for locks and leases.
 package wait
 
 import (

@@ -5,9 +5,9 @@ import (
 	"errors"
 )
 
-// A Removal is the part of the ledger package's that [RemoveChosen] needs.
+// A Removal has the methods of ledger.Removal that [RemoveChosen] needs. This package cannot import ledger.
 type Removal[H ~[32]byte] interface {
-	Remove(ctx context.Context, doomed func(hash H) bool) error
+	Remove(ctx context.Context, selected func(hash H) bool) error
 	Close() error
 }
 
@@ -18,9 +18,9 @@ func RemoveChosen[H ~[32]byte](ctx context.Context, removal Removal[H], choose f
 	if err != nil {
 		return err
 	}
-	doomed := make(map[H]bool, len(chosen))
+	selected := make(map[H]bool, len(chosen))
 	for _, hash := range chosen {
-		doomed[hash] = true
+		selected[hash] = true
 	}
-	return removal.Remove(ctx, func(hash H) bool { return doomed[hash] })
+	return removal.Remove(ctx, func(hash H) bool { return selected[hash] })
 }

@@ -24,47 +24,49 @@ const (
 // wallClock has no monotonic reading, which would stand still while the machine is suspended.
 var wallClock = func() time.Time { return time.Now().Round(0) }
 
-// login is a [credentials.Provider] that gives keys or an error, and never lets a request go unsigned.
+// keyCache is a [credentials.Provider] that gives keys or an error, and never lets a request go unsigned.
 // It renews keys before they expire. The library serialises the calls to it.
-type login struct {
+type keyCache struct {
 	source  *keySource
 	keys    credentials.Value
 	renewAt time.Time
 }
 
-func (l *login) IsExpired() bool { return !wallClock().Before(l.renewAt) }
+func (c *keyCache) IsExpired() bool { return !wallClock().Before(c.renewAt) }
 
-func (l *login) Retrieve() (credentials.Value, error) {
-	return l.RetrieveWithCredContext(&credentials.CredContext{})
+func (c *keyCache) Retrieve() (credentials.Value, error) {
+	return c.RetrieveWithCredContext(&credentials.CredContext{})
 }
 
-func (l *login) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
+func (c *keyCache) RetrieveWithCredContext(cc *credentials.CredContext) (credentials.Value, error) {
 	ctx := cmp.Or(cc.Context, context.Background())
 	for try := 1; ; try++ {
-		keys, err := l.fetch(ctx, *cc)
+		keys, err := c.fetch(ctx, *cc)
 		now := wallClock()
 		switch {
 		case err == nil && keys.Expiration.IsZero():
-			l.keys, l.renewAt = keys, now.Add(rereadEvery)
+			c.keys = keys
+			c.renewAt = now.Add(rereadEvery)
 		case err == nil:
-			l.keys, l.renewAt = keys, now.Add(keys.Expiration.Sub(now)*4/5)
-		case now.Before(l.keys.Expiration):
+			c.keys = keys
+			c.renewAt = now.Add(keys.Expiration.Sub(now) * 4 / 5)
+		case now.Before(c.keys.Expiration):
 			// The old keys still work, so a short outage of their source stops nothing.
-			l.renewAt = now.Add(min(l.keys.Expiration.Sub(now)/2, time.Minute))
-		case l.source.remote && try < min(attempts, 3) && wait.Sleep(ctx, time.Duration(try)*200*time.Millisecond) == nil:
+			c.renewAt = now.Add(min(c.keys.Expiration.Sub(now)/2, time.Minute))
+		case c.source.remote && try < min(attempts, 3) && wait.Sleep(ctx, time.Duration(try)*200*time.Millisecond) == nil:
 			continue
 		default:
-			return credentials.Value{}, l.failed(cmp.Or(ctx.Err(), err))
+			return credentials.Value{}, c.wrapError(cmp.Or(ctx.Err(), err))
 		}
-		return l.keys, nil
+		return c.keys, nil
 	}
 }
 
-func (l *login) fetch(ctx context.Context, cc credentials.CredContext) (credentials.Value, error) {
+func (c *keyCache) fetch(ctx context.Context, cc credentials.CredContext) (credentials.Value, error) {
 	ctx, cancel := context.WithTimeout(ctx, loginTimeout)
 	defer cancel()
 	cc.Context = ctx
-	keys, err := l.source.provider.RetrieveWithCredContext(&cc)
+	keys, err := c.source.provider.RetrieveWithCredContext(&cc)
 	switch {
 	case err != nil:
 		return keys, err
@@ -76,14 +78,14 @@ func (l *login) fetch(ctx context.Context, cc credentials.CredContext) (credenti
 	return keys, nil
 }
 
-// failed wraps only a failure of the network or a cancellation. A token file that
-// is missing must not match [io/fs.ErrNotExist], which stands for an absent object.
-func (l *login) failed(err error) error {
+// wrapError describes a failure to get keys. It keeps only a network error or a cancellation in the chain of
+// wrapped errors: a missing token file must not match [io/fs.ErrNotExist], which means an absent object.
+func (c *keyCache) wrapError(err error) error {
 	if request, ok := errors.AsType[*url.Error](err); ok {
-		err = request.Err // the path of a container's URL is as good as its keys
+		err = request.Err // drop the URL, whose path is as secret as the keys
 	}
 	if _, network := errors.AsType[*net.OpError](err); !network && !errors.Is(err, context.Canceled) {
 		err = errors.New(err.Error())
 	}
-	return fmt.Errorf("could not get keys for S3 from %s: %w", l.source.name, err)
+	return fmt.Errorf("could not get keys for S3 from %s: %w", c.source.name, err)
 }

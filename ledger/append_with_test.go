@@ -20,8 +20,9 @@ type unhashable struct {
 	_ []string
 }
 
-func TestAppendWithKeepsCallersApart(t *testing.T) {
-	l, refusing := openLog(t, saved(t, nil), writing), t.TempDir()
+func TestAppendWithGivesEachCallerItsOwnResult(t *testing.T) {
+	l := openLog(t, writeLog(t, nil), writing)
+	refusing := t.TempDir()
 	openStore(t, refusing, writing)
 	stores := []ledger.Store{
 		openStore(t, refusing, ledger.Options{}),
@@ -73,7 +74,8 @@ func TestAppendWithKeepsCallersApart(t *testing.T) {
 			}
 			hash, _ := r.Digest("journal_sha256")
 			if got, err := own.(run).store.Get(t.Context(), hash); err != nil || !bytes.Equal(got, own.(run).journal) {
-				return errors.Join(fmt.Errorf("line %d names the journal %.20q, and its caller's is %.20q", r.Line, got, own.(run).journal), err)
+				return errors.Join(fmt.Errorf("line %d names the journal %.20q, and its caller's is %.20q",
+					r.Line, got, own.(run).journal), err)
 			}
 		}
 		return nil
@@ -84,7 +86,8 @@ func TestAppendWithKeepsCallersApart(t *testing.T) {
 }
 
 func TestAppendWithRefusals(t *testing.T) {
-	path, dir := saved(t, nil), filepath.Join(t.TempDir(), "store")
+	path := writeLog(t, nil)
+	dir := filepath.Join(t.TempDir(), "store")
 	store := openStore(t, dir, writing)
 	closed, err := ledger.OpenFile(t.Context(), path, writing)
 	must(t, err)
@@ -94,7 +97,8 @@ func TestAppendWithRefusals(t *testing.T) {
 	var batch ledger.Batch
 	draft := runDraft(0, batch.Add([]byte("a journal")))
 
-	if _, err := openLog(t, path, ledger.Options{}).AppendWith(t.Context(), store, &batch, draft); !errors.Is(err, ledger.ErrReadOnly) {
+	_, err = openLog(t, path, ledger.Options{}).AppendWith(t.Context(), store, &batch, draft)
+	if !errors.Is(err, ledger.ErrReadOnly) {
 		t.Errorf("on a reader: %v", err)
 	}
 	if _, err := closed.AppendWith(t.Context(), store, &batch, draft); !errors.Is(err, fs.ErrClosed) {
@@ -106,7 +110,7 @@ func TestAppendWithRefusals(t *testing.T) {
 	if _, err := openLog(t, path, writing).AppendWith(t.Context(), store, &batch, draft, ledger.Draft{}); err == nil {
 		t.Error("a draft with no kind was taken")
 	}
-	if text := readFile(t, path); len(text) > 0 || holds(t, dir, "a journal") {
+	if text := readFile(t, path); len(text) > 0 || dirContains(t, dir, "a journal") {
 		t.Errorf("a refused call stored its journal, or the records %q", text)
 	}
 }
