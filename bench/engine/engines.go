@@ -19,6 +19,7 @@ import (
 	"go.starlark.net/starlark"
 	"go.starlark.net/syntax"
 
+	"github.com/reprise/reprise/bench/workload"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -46,6 +47,18 @@ func repriseEntries(t task) []*entry {
 		{engine: ours, text: response, run: func(i int) any { return must(runner.Run(ctx, t.inputs[i])) }},
 		{engine: ours + " with no Runner", text: response, run: func(i int) any { return must(program.Run(ctx, t.inputs[i], rule.Options{})) }},
 		{engine: ours, decoded: true, text: response, run: func(i int) any { return must(runner.RunInput(ctx, decoded[i])) }},
+	}
+}
+
+// exampleEntry times an example whose answers [workload.Examples] has checked.
+func exampleEntry(e *workload.Example) *entry {
+	ctx := context.Background()
+	runner := must(e.Program.NewRunner(e.Options))
+	return &entry{
+		engine: ours,
+		task:   "examples/" + e.Name,
+		inputs: len(e.Inputs),
+		run:    func(i int) any { return must(runner.Run(ctx, e.Inputs[i])) },
 	}
 }
 

@@ -1,5 +1,6 @@
-// Command engine measures the rule engine against expr, CEL, Starlark and OPA, in one
-// process, after checking that they all give the same answers.
+// Command engine measures the rule engine against expr, CEL, Starlark and OPA, in one process, after checking
+// that they all give the same answers. It also times the pricing, cart and loan examples. Those run in reprise
+// alone, since they depend on decimal rounding and on effects, which the peers lack.
 //
 //	go run ./engine
 package main
@@ -43,31 +44,38 @@ type entry struct {
 	best   float64 // nanoseconds a run
 }
 
-const ours, goccyEntry = "reprise", "expr + goccy/go-json"
+const (
+	ours       = "reprise"
+	goccyEntry = "expr + goccy/go-json"
+)
 
 func main() {
 	rounds := flag.Int("rounds", 15, "rounds in which every entry is timed; its fastest counts")
 	slice := flag.Duration("slice", 60*time.Millisecond, "how long an entry runs in a round")
-	only := flag.String("only", "", "time only the entries whose engine and task, as in reprise/cart, hold this")
+	only := flag.String("only", "", "time only the entries whose engine/task, such as reprise/cart, contains this")
 	profile := flag.String("cpuprofile", "", "write a CPU profile to this file")
+	examplesDir := flag.String("examples", "../examples", "the repository's examples `directory`")
 	flag.Parse()
 
 	var entries []*entry
 	for _, t := range tasks() {
-		of := slices.Concat(repriseEntries(t), exprEntries(t), celEntries(t), starlarkEntries(t), opaEntries(t))
-		checkAgreement(t, of)
-		for _, e := range of {
-			e.task, e.inputs = t.name, len(t.inputs)
-			if strings.Contains(e.engine+"/"+t.name, *only) {
-				entries = append(entries, e)
-			}
+		engines := slices.Concat(repriseEntries(t), exprEntries(t), celEntries(t), starlarkEntries(t), opaEntries(t))
+		checkAgreement(t, engines)
+		for _, e := range engines {
+			e.task = t.name
+			e.inputs = len(t.inputs)
 		}
+		entries = append(entries, engines...)
 	}
+	for _, example := range must(workload.Examples(*examplesDir)) {
+		entries = append(entries, exampleEntry(example))
+	}
+	entries = slices.DeleteFunc(entries, func(e *entry) bool { return !strings.Contains(e.engine+"/"+e.task, *only) })
 	if *profile != "" {
 		check(pprof.StartCPUProfile(must(os.Create(*profile))))
 		defer pprof.StopCPUProfile()
 	}
-	// Taking turns spreads the machine's moods over all the entries.
+	// Entries take turns, so that changes in the machine's load affect them all alike.
 	for range *rounds {
 		for _, e := range entries {
 			e.measure(*slice)

@@ -1,19 +1,20 @@
 package value
 
 import (
-	"math"
 	"unsafe"
 )
 
-// These are the common cases of arithmetic, small enough for the compiler to
-// inline into the VM's loop. Each takes values of any kind and reports whether
-// it applied; if it did not, the general function gives the answer.
+// This file has the common cases of arithmetic and comparison, small enough for the Go compiler to inline into the
+// VM's fast path. The tests take values of any kind. Where one fails, the general function gives the answer.
+// Their parts are joined with | and not ||, so that each compiles to a single branch.
 
-// Alike returns the coefficients of a and b if they are small numbers of one
-// scale, which then order and compare as the numbers do.
-func Alike(a, b *Value) (x, y int64, ok bool) {
-	return a.n, b.n, a.tag == b.tag && a.tag&^scaleMask == tagInt
-}
+// SameScale reports whether a and b are small numbers with the same scale. Their coefficients then compare as they do.
+func SameScale(a, b *Value) bool { return scaleMismatch(a, b) == 0 }
+
+func scaleMismatch(a, b *Value) uint64 { return uint64((a.tag ^ b.tag) | (a.tag&^scaleMask ^ tagInt)) }
+
+// Coefficient returns the n of a small number n / 10^scale.
+func (v *Value) Coefficient() int64 { return v.n }
 
 // Whole returns v if it is held as a plain integer.
 func (v *Value) Whole() (int64, bool) { return v.n, v.tag == tagInt }
@@ -21,47 +22,37 @@ func (v *Value) Whole() (int64, bool) { return v.n, v.tag == tagInt }
 // SetWhole makes v the integer n, which must not be MinInt64.
 func (v *Value) SetWhole(n int64) { v.n, v.tag = n, tagInt }
 
-// TryAdd sets v to a + b.
-func (v *Value) TryAdd(a, b *Value) bool {
-	s := a.n + b.n
-	if a.tag != b.tag || a.tag&^scaleMask != tagInt || (s^a.n)&(s^b.n) < 0 || s == math.MinInt64 {
-		return false
-	}
-	v.n, v.tag = s, a.tag
-	return true
+// CanAdd reports whether a and b have the same scale, and coefficients too small for a sum to overflow.
+func CanAdd(a, b *Value) bool {
+	const limit = 1 << 61
+	return scaleMismatch(a, b)|uint64((a.n+limit)|(b.n+limit))>>62 == 0
 }
 
-// TrySub sets v to a - b.
-func (v *Value) TrySub(a, b *Value) bool {
-	s := a.n - b.n
-	if a.tag != b.tag || a.tag&^scaleMask != tagInt || (a.n^b.n)&(s^a.n) < 0 || s == math.MinInt64 {
-		return false
-	}
-	v.n, v.tag = s, a.tag
-	return true
-}
+// SetSum sets v to a + b, which must pass [CanAdd].
+func (v *Value) SetSum(a, b *Value) { v.n, v.tag = a.n+b.n, a.tag }
 
-// TryMul sets v to a × b, for coefficients below 2^31 and scales below 8.
-func (v *Value) TryMul(a, b *Value) bool {
+// SetDifference sets v to a - b, which must pass [CanAdd].
+func (v *Value) SetDifference(a, b *Value) { v.n, v.tag = a.n-b.n, a.tag }
+
+// CanMultiply reports whether a and b are numbers with coefficients from 0 to below 2^31 and scales below 8.
+func CanMultiply(a, b *Value) bool {
 	const lowScales = 7 << scaleShift
-	if a.tag&^lowScales != tagInt || b.tag&^lowScales != tagInt || uint64(a.n|b.n)>>31 != 0 {
-		return false
-	}
-	v.n, v.tag = a.n*b.n, a.tag+b.tag-tagInt
-	return true
+	return uint64(((a.tag^tagInt)|(b.tag^tagInt))&^lowScales)|uint64(a.n|b.n)>>31 == 0
 }
 
-// TryMod sets v to a modulo b, for integers below 2^32 and a positive b.
-func (v *Value) TryMod(a, b *Value) bool {
-	if a.tag != tagInt || b.tag != tagInt || uint64(a.n|b.n)>>32 != 0 || b.n == 0 {
-		return false
-	}
-	v.n, v.tag = int64(uint32(a.n)%uint32(b.n)), tagInt
-	return true
+// SetProduct sets v to a × b, which must pass [CanMultiply].
+func (v *Value) SetProduct(a, b *Value) { v.n, v.tag = a.n*b.n, a.tag+b.tag-tagInt }
+
+// CanModulo reports whether a and b are integers from 0 to below 2^32, and b is not 0.
+func CanModulo(a, b *Value) bool {
+	return uint64((a.tag^tagInt)|(b.tag^tagInt))|uint64(a.n|b.n|(b.n-1))>>32 == 0
 }
+
+// SetRemainder sets v to a modulo b, which must pass [CanModulo].
+func (v *Value) SetRemainder(a, b *Value) { v.SetWhole(int64(uint32(a.n) % uint32(b.n))) }
 
 // QuickEqual reports whether a equals b, if that shows without reading through a
-// pointer: for nil, booleans, numbers that are [Alike], and text of unequal length.
+// pointer: for nil, booleans, numbers with the [SameScale], and text of unequal length.
 func QuickEqual(a, b *Value) (equal, ok bool) {
 	return a.n == b.n, a.tag == b.tag && (a.tag&^scaleMask <= tagInt || a.tag == uint32(KindText) && a.n != b.n)
 }

@@ -42,6 +42,19 @@ func expected(exact *big.Rat, digits uint32) (string, error) {
 
 func floorOf(r *big.Rat) *big.Rat { return new(big.Rat).SetInt(new(big.Int).Div(r.Num(), r.Denom())) }
 
+// fastPath joins a test and the function that it guards, as the VM does.
+func fastPath(can func(a, b *Value) bool, set func(v, a, b *Value)) func(v, a, b *Value) bool {
+	return func(v, a, b *Value) bool {
+		if !can(a, b) {
+			return false
+		}
+		set(v, a, b)
+		return true
+	}
+}
+
+func modulo(z, x, y *big.Rat) *big.Rat { return z.Sub(x, z.Mul(y, floorOf(z.Quo(x, y)))) }
+
 var operations = []struct {
 	name    string
 	general func(a, b Value) (Value, error)
@@ -49,12 +62,12 @@ var operations = []struct {
 	divides bool
 	exact   func(z, x, y *big.Rat) *big.Rat
 }{
-	{"+", Add, (*Value).TryAdd, false, (*big.Rat).Add},
-	{"-", Sub, (*Value).TrySub, false, (*big.Rat).Sub},
-	{"*", Mul, (*Value).TryMul, false, (*big.Rat).Mul},
+	{"+", Add, fastPath(CanAdd, (*Value).SetSum), false, (*big.Rat).Add},
+	{"-", Sub, fastPath(CanAdd, (*Value).SetDifference), false, (*big.Rat).Sub},
+	{"*", Mul, fastPath(CanMultiply, (*Value).SetProduct), false, (*big.Rat).Mul},
 	{"/", Div, nil, true, (*big.Rat).Quo},
 	{"//", FloorDiv, nil, true, func(z, x, y *big.Rat) *big.Rat { return floorOf(z.Quo(x, y)) }},
-	{"%", Mod, (*Value).TryMod, true, func(z, x, y *big.Rat) *big.Rat { return z.Sub(x, z.Mul(y, floorOf(z.Quo(x, y)))) }},
+	{"%", Mod, fastPath(CanModulo, (*Value).SetRemainder), true, modulo},
 }
 
 var apdModes = map[Rounding]apd.Rounder{

@@ -7,187 +7,33 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// at returns the register at an offset. Artifact.Check has proved it in range.
-func at(registers unsafe.Pointer, offset uint32) *value.Value {
-	return (*value.Value)(unsafe.Add(registers, offset))
-}
-
-// dispatch runs instructions until the run ends.
+// dispatch runs instructions until the run ends. It alternates between [Machine.fastPath], which runs as many as
+// it can, and [Machine.step], which runs the one at which the fast path stopped.
 func (m *Machine) dispatch() {
-	code := m.paired
+	code := m.code
 	if m.Observer != nil {
 		m.dispatchObserved()
 	} else if m.Trace != nil {
 		code = m.probes().code
 	}
 	for m.result.Status == 0 {
-		m.sprint(unsafe.Pointer(unsafe.SliceData(code)))
+		m.fastPath(code)
 		if m.fuel < 0 {
 			m.refuel()
 		}
 		pc := m.next/instructionSize - 1
 		if code[pc].op == opProbe {
-			m.observe()
+			m.trace()
 		}
 		m.step(&m.code[pc])
 	}
 }
 
-// sprint runs the common case of the common ops, none of which can fail, and stops at
-// the first instruction that needs more. It calls nothing, so its state stays in registers.
-func (m *Machine) sprint(code unsafe.Pointer) {
-	r := unsafe.Pointer(unsafe.SliceData(m.registers))
-	next, fuel := m.next, m.fuel
-	for {
-		in := (*instruction)(unsafe.Add(code, next))
-		next += instructionSize
-		fuel--
-		if fuel >= 0 {
-			switch in.op {
-			case bytecode.Move:
-				*at(r, in.a) = *at(r, in.b)
-				continue
-			case bytecode.Add:
-				if at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
-					continue
-				}
-			case bytecode.Subtract:
-				if at(r, in.a).TrySub(at(r, in.b), at(r, in.c)) {
-					continue
-				}
-			case bytecode.Multiply:
-				if at(r, in.a).TryMul(at(r, in.b), at(r, in.c)) {
-					continue
-				}
-			case bytecode.Modulo:
-				if at(r, in.a).TryMod(at(r, in.b), at(r, in.c)) {
-					continue
-				}
-			case opMultiplyAdd:
-				if at(r, in.a).TryMul(at(r, in.b), at(r, in.c)) {
-					in = in.following()
-					if fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
-						next, fuel = next+instructionSize, fuel-1
-					}
-					continue
-				}
-			case opModuloAdd:
-				if at(r, in.a).TryMod(at(r, in.b), at(r, in.c)) {
-					in = in.following()
-					if fuel > 0 && at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
-						next, fuel = next+instructionSize, fuel-1
-					}
-					continue
-				}
-			case opAddJumpLess:
-				if at(r, in.a).TryAdd(at(r, in.b), at(r, in.c)) {
-					in = in.following()
-					if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok && fuel > 0 && x < y {
-						next, fuel = in.c, fuel-1
-					}
-					continue
-				}
-			case bytecode.Jump:
-				next = in.a
-				continue
-			case bytecode.JumpIf:
-				if at(r, in.a).Truthy() {
-					next = in.b
-				}
-				continue
-			case bytecode.JumpUnless:
-				if !at(r, in.a).Truthy() {
-					next = in.b
-				}
-				continue
-			case bytecode.JumpNil:
-				if at(r, in.a).IsNil() {
-					next = in.b
-				}
-				continue
-			case bytecode.JumpPresent:
-				if !at(r, in.a).IsNil() {
-					next = in.b
-				}
-				continue
-			case bytecode.JumpEqual, bytecode.JumpUnequal:
-				equal, ok := value.QuickEqual(at(r, in.a), at(r, in.b))
-				if !ok {
-					equal, ok = value.ShortTextEqual(at(r, in.a), at(r, in.b), bytesPerStep)
-				}
-				if ok {
-					if equal == (in.op == bytecode.JumpEqual) {
-						next = in.c
-					}
-					continue
-				}
-			case bytecode.JumpLess:
-				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
-					if x < y {
-						next = in.c
-					}
-					continue
-				}
-			case bytecode.JumpAtMost:
-				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
-					if x <= y {
-						next = in.c
-					}
-					continue
-				}
-			case bytecode.JumpGreater:
-				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
-					if x > y {
-						next = in.c
-					}
-					continue
-				}
-			case bytecode.JumpAtLeast:
-				if x, y, ok := value.Alike(at(r, in.a), at(r, in.b)); ok {
-					if x >= y {
-						next = in.c
-					}
-					continue
-				}
-			case bytecode.Next:
-				items := at(r, in.b).Items()
-				if i, _ := at(r, in.c).Whole(); uint64(i) < uint64(len(items)) {
-					*at(r, in.a) = items[i]
-					at(r, in.c).SetWhole(i + 1)
-					next = in.d
-				}
-				continue
-			case bytecode.Field:
-				record := at(r, in.b)
-				if cache := &m.fields[in.d]; record.Shape() == cache.shape && cache.index >= 0 {
-					*at(r, in.a) = record.At(cache.index)
-					continue
-				}
-			case bytecode.Append:
-				list := at(r, in.a)
-				if b := &m.buffers[in.a/registerSize]; b.holds(list) && len(b.items) < cap(b.items) && m.used+cellBytes <= m.ceiling {
-					m.used += cellBytes
-					b.items = b.items[:len(b.items)+1]
-					b.items[len(b.items)-1] = *at(r, in.b)
-					*list = value.List(b.items)
-					continue
-				}
-			case bytecode.Ask:
-				if !at(r, in.a).IsNil() {
-					continue
-				}
-			}
-		}
-		m.next, m.fuel = next, fuel
-		return
-	}
-}
-
-// step carries out any instruction in full. It has been charged its one step.
+// step runs any instruction, in the general case. The caller has charged the one instruction that every op costs.
 func (m *Machine) step(in *instruction) {
 	r := unsafe.Pointer(unsafe.SliceData(m.registers))
-	if in.op >= bytecode.Add {
-		result := functions[in.op](m, *at(r, in.b), *at(r, in.c), *at(r, in.d))
+	if in.op.IsFunction() {
+		result := builtins[in.op](m, *at(r, in.b), *at(r, in.c), *at(r, in.d))
 		if m.relocationDue {
 			m.finishCensus()
 		}
@@ -295,5 +141,6 @@ func (m *Machine) field(record value.Value, site uint32) value.Value {
 
 func (m *Machine) check(label string, passed, validation bool) {
 	m.retain(noteBytes + int64(len(label)))
-	m.result.Checks = value.Push(m.result.Checks, Check{label, m.current().Line, passed, validation})
+	check := Check{Label: label, Line: m.current().Line, Passed: passed, Validation: validation}
+	m.result.Checks = value.Push(m.result.Checks, check)
 }

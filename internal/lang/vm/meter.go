@@ -7,7 +7,6 @@ import (
 	"runtime"
 
 	"github.com/reprise/reprise/internal/heap"
-	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -137,7 +136,7 @@ func (m *Machine) census(wanted int64) {
 	// A function holds its operands until it returns, so a copy made now could not free them.
 	// It touches no buffer, so a rule cannot tell that the copying waits for it.
 	m.relocationDue = true
-	if m.current().Op < bytecode.Add {
+	if !m.current().Op.IsFunction() {
 		m.finishCensus()
 	}
 }

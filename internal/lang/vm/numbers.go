@@ -96,7 +96,9 @@ func (m *Machine) format(v, places, mode value.Value) value.Value {
 func (m *Machine) sum(list value.Value) value.Value {
 	total, items := value.Int(0), m.walked(list)
 	for i := range items {
-		if !total.TryAdd(&total, &items[i]) {
+		if value.CanAdd(&total, &items[i]) {
+			total.SetSum(&total, &items[i])
+		} else {
 			total = m.calculate(value.Add, total, items[i])
 		}
 	}

@@ -1,7 +1,7 @@
 package vm
 
 import (
-	"unsafe"
+	"slices"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
@@ -21,7 +21,7 @@ type observerTable struct {
 }
 
 func (p *Program) buildObserverTable() *observerTable {
-	t := &observerTable{code: p.unpaired(), starting: make([]int32, len(p.code))}
+	t := &observerTable{code: slices.Clone(p.code), starting: make([]int32, len(p.code))}
 	for pc := range t.starting {
 		t.starting[pc] = -1
 	}
@@ -29,9 +29,11 @@ func (p *Program) buildObserverTable() *observerTable {
 		if probe.Kind == bytecode.ProbeStatement {
 			continue
 		}
-		t.starting[probe.Start], t.code[probe.Start].op, t.code[probe.End].op = int32(i), opProbe, opProbe
+		t.starting[probe.Start] = int32(i)
+		t.code[probe.Start] = instruction{op: opProbe}
+		t.code[probe.End] = instruction{op: opProbe}
 		if probe.Kind != bytecode.ProbeAssignment {
-			t.code[probe.Else].op = opProbe
+			t.code[probe.Else] = instruction{op: opProbe}
 		}
 	}
 	return t
@@ -42,7 +44,7 @@ func (m *Machine) dispatchObserved() {
 	t, probes := m.observerTable(), m.artifact.Probes
 	pending, end, otherwise := int32(-1), int32(-1), int32(-1)
 	for more := true; more && m.result.Status == 0; {
-		m.sprint(unsafe.Pointer(unsafe.SliceData(t.code)))
+		m.fastPath(t.code)
 		if m.fuel < 0 {
 			m.refuel()
 		}

@@ -1,6 +1,8 @@
 package vm
 
 import (
+	"slices"
+
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -24,19 +26,19 @@ type probeTable struct {
 }
 
 func (p *Program) buildProbes() *probeTable {
-	t := &probeTable{code: p.unpaired(), starting: make([][]*bytecode.Probe, len(p.code))}
+	t := &probeTable{code: slices.Clone(p.code), starting: make([][]*bytecode.Probe, len(p.code))}
 	for i := range p.artifact.Probes {
 		probe := &p.artifact.Probes[i]
 		t.starting[probe.Start] = append(t.starting[probe.Start], probe)
 		for _, pc := range []int32{probe.Start, probe.End, probe.Else} {
-			t.code[pc].op = opProbe
+			t.code[pc] = instruction{op: opProbe}
 		}
 	}
 	return t
 }
 
-// observe reports what the run's arrival at the current instruction shows.
-func (m *Machine) observe() {
+// trace reports the probes that end or start at the current instruction.
+func (m *Machine) trace() {
 	pc := int32(m.next/instructionSize - 1)
 	if p := m.pending; p != nil && (pc == p.End || pc == p.Else && p.Kind != bytecode.ProbeAssignment) {
 		m.pending = nil
@@ -44,7 +46,8 @@ func (m *Machine) observe() {
 			m.Trace(Event{Kind: bytecode.ProbeCondition, Line: p.Line, Result: pc == p.End})
 		}
 		if p.Kind != bytecode.ProbeCondition && pc == p.End {
-			m.Trace(Event{Kind: bytecode.ProbeAssignment, Line: p.Line, Name: m.artifact.Variables[p.Variable].Key, Value: m.registers[p.Variable]})
+			name := m.artifact.Variables[p.Variable].Key
+			m.Trace(Event{Kind: bytecode.ProbeAssignment, Line: p.Line, Name: name, Value: m.registers[p.Variable]})
 		}
 	}
 	for _, p := range m.probes().starting[pc] {

@@ -7,7 +7,6 @@
 package vm
 
 import (
-	"slices"
 	"strings"
 	"sync"
 	"unsafe"
@@ -20,7 +19,6 @@ import (
 type Program struct {
 	artifact  *bytecode.Artifact
 	code      []instruction
-	paired    []instruction  // code, with the first of some pairs standing for both
 	shapes    []*value.Shape // of the records that the code makes
 	fieldKeys []string       // of the Field instructions, in order
 	variables map[string]int
@@ -42,26 +40,6 @@ const (
 	registerSize    = uint32(unsafe.Sizeof(value.Value{}))
 	instructionSize = uint32(unsafe.Sizeof(instruction{}))
 )
-
-// These ops are only in the code that sprint reads. Each of the first three does one op
-// and, if it can, the instruction after it too, which saves a dispatch. Results and counts
-// are those of the two alone. Their numbers keep sprint's switch dense enough for a jump table.
-const (
-	opMultiplyAdd = bytecode.Modulo + 1 + iota
-	opModuloAdd
-	opAddJumpLess
-	opSlow // any op from here on, none of which sprint knows
-)
-
-var pairs = map[[2]bytecode.Op]bytecode.Op{
-	{bytecode.Multiply, bytecode.Add}: opMultiplyAdd,
-	{bytecode.Modulo, bytecode.Add}:   opModuloAdd,
-	{bytecode.Add, bytecode.JumpLess}: opAddJumpLess,
-}
-
-func (in *instruction) following() *instruction {
-	return (*instruction)(unsafe.Add(unsafe.Pointer(in), instructionSize))
-}
 
 // Load prepares an artifact that has passed its Check.
 func Load(a *bytecode.Artifact) *Program {
@@ -94,29 +72,12 @@ func Load(a *bytecode.Artifact) *Program {
 		}
 		p.code[pc] = instruction{in.Op, operands[0], operands[1], operands[2], operands[3]}
 	}
-	p.paired = p.unpaired()
-	for pc := range len(p.code) - 1 {
-		if op, ok := pairs[[2]bytecode.Op{p.code[pc].op, p.code[pc+1].op}]; ok {
-			p.paired[pc].op = op
-		}
-	}
 	return p
 }
 
 // InstructionSet returns the set that the artifact declares. An op whose behaviour differs between sets
 // asks for it, so that a stored artifact goes on behaving as it did.
 func (p *Program) InstructionSet() int { return p.artifact.InstructionSet }
-
-// unpaired returns a copy of the code for sprint to read.
-func (p *Program) unpaired() []instruction {
-	code := slices.Clone(p.code)
-	for pc := range code {
-		if code[pc].op > bytecode.Modulo {
-			code[pc].op = opSlow
-		}
-	}
-	return code
-}
 
 func textsOf(list value.Value) []string {
 	texts := make([]string, list.Len())

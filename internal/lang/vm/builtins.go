@@ -23,7 +23,7 @@ func test(f func(m *Machine, a, b value.Value) bool) function {
 	return func(m *Machine, a, b, _ value.Value) value.Value { return value.Bool(f(m, a, b)) }
 }
 
-var functions = [bytecode.NumOps]function{
+var builtins = [bytecode.NumOps]function{
 	bytecode.Add:         two((*Machine).add),
 	bytecode.Subtract:    arithmetic(value.Sub, 0),
 	bytecode.Multiply:    arithmetic(value.Mul, 0),
