@@ -1,11 +1,10 @@
 package redact
 
 import (
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 )
 
 // A Root is a top-level part of a protocol's messages, such as "body". It is the first step of a path.
@@ -23,36 +22,16 @@ var (
 	bodyPath  = value.Path{{Key: "body"}}
 )
 
-func parsePaths(texts []string, roots []Root) ([]value.Path, error) {
-	var paths []value.Path
-	for _, text := range texts {
-		p, err := value.ParsePath(text)
-		if err != nil {
-			return nil, err
-		}
-		if len(p) == 0 {
-			return nil, unknownRoot(text, roots)
-		}
-		if p[0].Kind != value.StepAnyDepth {
-			i := slices.IndexFunc(roots, func(root Root) bool { return root.Name == p[0].Key })
-			if i < 0 {
-				return nil, unknownRoot(text, roots)
-			}
-			if roots[i].Lowercase && len(p) > 1 {
-				p[1].Key = strings.ToLower(p[1].Key)
-			}
-		}
-		paths = append(paths, p)
-	}
-	return paths, nil
-}
-
-func unknownRoot(path string, roots []Root) error {
-	var names []string
+// parsePaths reads paths in the syntax that ignore paths have.
+func parsePaths(texts []string, roots []Root) (ignore.List, error) {
+	syntax := ignore.Syntax{AllowEverything: true, Example: "body.customer.ssn"}
 	for _, root := range roots {
-		names = append(names, root.Name)
+		syntax.Roots = append(syntax.Roots, root.Name)
+		if root.Lowercase {
+			syntax.Caseless = append(syntax.Caseless, root.Name)
+		}
 	}
-	return fmt.Errorf("path %q must start with %s or **, as in body.customer.ssn", path, strings.Join(names, ", "))
+	return syntax.ParseList(texts)
 }
 
 // A Decision says whether a value is hidden, and why.
@@ -70,10 +49,16 @@ func (r *Redactor) Decide(at value.Path, looksSecret bool) Decision {
 	switch {
 	case r.Names(at):
 		return HideByPath
-	case looksSecret && !slices.ContainsFunc(r.keep, func(pattern value.Path) bool { return pattern.Covers(at) }):
+	case looksSecret && !r.keeps(at):
 		return HideByName
 	}
 	return Retain
+}
+
+// keeps reports whether one of Options.Keep covers the value at a path. It takes a name after a wildcard as it is
+// spelled, so that **.Authorization, meant for a member of a body, does not also expose the header.
+func (r *Redactor) keeps(at value.Path) bool {
+	return slices.ContainsFunc(r.keep, func(p ignore.Path) bool { return p.Pattern.Covers(at) })
 }
 
 // Names reports whether one of Options.Paths covers the value at a path.
@@ -93,16 +78,16 @@ func (r *Redactor) HasPaths() bool { return len(r.paths) > 0 }
 
 // hasPathUnder reports whether one of Options.Paths could name something under the first step of at.
 func (r *Redactor) hasPathUnder(at value.Path) bool {
-	return slices.ContainsFunc(r.paths, func(pattern value.Path) bool {
-		return pattern[0].Kind == value.StepAnyDepth || pattern[0].Key == at[0].Key
+	return slices.ContainsFunc(r.paths, func(p ignore.Path) bool {
+		return p.Pattern[0].Kind == value.StepAnyDepth || p.Pattern[0].Key == at[0].Key
 	})
 }
 
 // Unused lists those of Options.Paths that have matched nothing so far.
 func (r *Redactor) Unused() (paths []string) {
-	for i, pattern := range r.paths {
+	for i, p := range r.paths {
 		if !r.matched[i].Load() {
-			paths = append(paths, pattern.String())
+			paths = append(paths, p.Pattern.String())
 		}
 	}
 	return paths

@@ -12,7 +12,7 @@ import (
 	"sync/atomic"
 	"unicode"
 
-	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 )
 
 // Options add to what a [Redactor] removes by itself.
@@ -40,7 +40,7 @@ type Options struct {
 //
 // It is safe for concurrent use.
 type Redactor struct {
-	paths, keep   []value.Path
+	paths, keep   ignore.List
 	matched       []atomic.Bool // for each of paths, whether it has matched a value
 	keepMalformed bool
 	maxDecoded    int64

@@ -71,6 +71,18 @@ func TestAValueThatTurnsOutToBeACredential(t *testing.T) {
 	wantAbsent(t, recorded, "k3y-")
 }
 
+func TestRedactPathsNameHeadersInAnyCase(t *testing.T) {
+	for _, path := range []string{"header.X-Tenant", "**.X-Tenant"} {
+		recorder := tape.NewRecorder()
+		opts := httptape.Options{Live: answering("ok"), Redact: []string{path}, Keep: []string{"**.Authorization"}}
+		req := request("GET", "http://api.test/", "", "X-Tenant", "LIVE-tenant", "Authorization", "Bearer LIVE-key")
+		fetch(client(recorder, opts), req)
+		if text := decktest.Text(t, recorder.Tape()); strings.Contains(text, "LIVE") {
+			t.Errorf("with %s the tape is:\n%s", path, text)
+		}
+	}
+}
+
 func TestErrorsAreRedacted(t *testing.T) {
 	recorder := tape.NewRecorder()
 	c := client(recorder, httptape.Options{Live: roundTripper(func(req *http.Request) (*http.Response, error) {
