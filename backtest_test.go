@@ -19,6 +19,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -154,7 +156,7 @@ func TestBacktestEffects(t *testing.T) {
 
 			before := requests.Load()
 			defer durable.Intercept(s.Dir, func(step durable.Step, do func() error) error { t.Errorf("it wrote: %+v", step); return do() })()
-			if report, got := s.backtest(old); report.Counts != (reprise.BacktestCounts{Same: 1}) {
+			if report, got := s.backtest(old); report.Counts != (backtest.Counts{Same: 1}) {
 				t.Errorf("against itself: %q", got)
 			}
 			report, got := s.backtest(permitted(steps.Replace(c.mayNew), steps.Replace(c.draft)))
@@ -196,7 +198,7 @@ func TestTheClockIsNotTheSameAcrossACheckpoint(t *testing.T) {
 	s := newSite(t)
 	s.run(permitted("Clock", clock+ask+respond), "{}")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
-	if report, got := s.backtest(permitted("Clock", ask+clock+respond)); report.Counts != (reprise.BacktestCounts{Same: 1, Inconclusive: 1}) {
+	if report, got := s.backtest(permitted("Clock", ask+clock+respond)); report.Counts != (backtest.Counts{Same: 1, Inconclusive: 1}) {
 		t.Errorf("%+v: %s", report.Counts, got)
 	}
 }
@@ -208,7 +210,7 @@ func TestAFileIsNotTheSameAcrossACheckpoint(t *testing.T) {
 	s.run(governed(read+ask+respond), "{}")
 	s.write("a", "after")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
-	if report, got := s.backtest(governed(ask + read + respond)); report.Counts != (reprise.BacktestCounts{Same: 1, Inconclusive: 1}) {
+	if report, got := s.backtest(governed(ask + read + respond)); report.Counts != (backtest.Counts{Same: 1, Inconclusive: 1}) {
 		t.Errorf("%+v: %s", report.Counts, got)
 	}
 }
@@ -228,15 +230,15 @@ If n is 4:
   Call probe service with 1 as c
 ` + strings.Replace(respond, "RATE", "10.5", 1)))
 
-	want := []reprise.LeftOut{
+	want := []backtest.LeftOut{
 		{Why: "not_known", Runs: 2, Sum: "90"}, {Why: "now_fails", Runs: 2, Sum: "150"},
 		{Why: "ended_otherwise", Runs: 1, Sum: "10.5"}, {Why: "now_ends_otherwise", Runs: 1, Sum: "60"},
 	}
-	fee := report.Paths[slices.IndexFunc(report.Paths, func(p reprise.PathChanges) bool { return p.Path == "response.fee" })].Deltas
+	fee := report.Paths[slices.IndexFunc(report.Paths, func(p backtest.PathChanges) bool { return p.Path == "response.fee" })].Deltas
 	if diff := cmp.Diff(want, fee.LeftOut); diff != "" || fee.Total != "2.5" {
 		t.Errorf("total %s\n%s", fee.Total, diff)
 	}
-	if !slices.Contains(report.LeftOut, reprise.LeftOut{Path: "response.parts[*]", Why: "now_fails", Runs: 2, Sum: "17"}) {
+	if !slices.Contains(report.LeftOut, backtest.LeftOut{Path: "response.parts[*]", Why: "now_fails", Runs: 2, Sum: "17"}) {
 		t.Errorf("%+v", report.LeftOut)
 	}
 }
@@ -245,7 +247,7 @@ func TestADeltaIsNotRounded(t *testing.T) {
 	s := newSite(t)
 	s.run(governed("Respond with 1 divided by 3\n"), "{}")
 	report, _ := s.backtest(governed("Respond with 1000\n"))
-	if got, want := report.Paths[0].Deltas.Total, reprise.Value("999."+strings.Repeat("6", 33)+"7"); got != want {
+	if got, want := report.Paths[0].Deltas.Total, backtest.Value("999."+strings.Repeat("6", 33)+"7"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
@@ -266,7 +268,7 @@ func TestWhereRunsPart(t *testing.T) {
 		s.run(governed(c.source), "{}")
 		report, _ := s.backtest(governed(strings.Replace(c.source, c.from, c.to, 1)))
 		var got string
-		for _, p := range report.Partings {
+		for _, p := range report.Divergences {
 			got = p.New.Text
 		}
 		if report.Counts.Changed != 1 || !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
@@ -316,17 +318,17 @@ Respond with record with verdict as verdict and (list of fee, fee) as fees
 	s.runMany(permitted("", source), 10, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) })
 	report, _ := s.backtest(permitted("", strings.NewReplacer("n > 8", "n > limit", "0.25", "0.1", `as n`+"\n", "as n\nlimit equals 5\nFail with 1 if n > 99\n").Replace(source)))
 
-	want := []reprise.PathChanges{
-		{Path: "response.verdict", Runs: 3, Transitions: []reprise.Transition{{Old: `"approve"`, New: `"refer"`, Count: 3}}},
-		{Path: "response.fees[*]", Runs: 2, Transitions: []reprise.Transition{}, Deltas: &reprise.Deltas{
+	want := []backtest.PathChanges{
+		{Path: "response.verdict", Runs: 3, Transitions: []backtest.Transition{{Old: `"approve"`, New: `"refer"`, Count: 3}}},
+		{Path: "response.fees[*]", Runs: 2, Transitions: []backtest.Transition{}, Deltas: &backtest.Deltas{
 			Count: 4, Total: "-0.9", Mean: "-0.225", Min: "-0.3", MinLine: 2, Max: "-0.15", MaxLine: 1,
-			Histogram: []reprise.Bucket{{From: "-0.5", To: "-0.2", Count: 2}, {From: "-0.2", To: "-0.1", Count: 2}},
+			Histogram: []backtest.Bucket{{From: "-0.5", To: "-0.2", Count: 2}, {From: "-0.2", To: "-0.1", Count: 2}},
 		}},
 	}
-	if diff := cmp.Diff(want, report.Paths); diff != "" || report.Counts != (reprise.BacktestCounts{Same: 5, Changed: 5}) {
+	if diff := cmp.Diff(want, report.Paths); diff != "" || report.Counts != (backtest.Counts{Same: 5, Changed: 5}) {
 		t.Errorf("%+v\n%s", report.Counts, diff)
 	}
-	if want := []reprise.VersionCount{{Version: "1.0.0", Artifact: permitted("", source).Hash(), Runs: 10, Changed: 5}}; !cmp.Equal(report.Versions, want) {
+	if want := []backtest.VersionCount{{Version: "1.0.0", Artifact: permitted("", source).Hash(), Runs: 10, Changed: 5}}; !cmp.Equal(report.Versions, want) {
 		t.Errorf("versions: %+v", report.Versions)
 	}
 	var got []string
@@ -337,7 +339,7 @@ Respond with record with verdict as verdict and (list of fee, fee) as fees
 		}
 		got = append(got, fmt.Sprint(run.Line, paths))
 	}
-	for _, p := range report.Partings {
+	for _, p := range report.Divergences {
 		got = append(got, fmt.Sprint(p.Runs, p.FirstLine, p.Old, p.New))
 	}
 	if diff := cmp.Diff([]string{
@@ -356,23 +358,23 @@ func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
 	}
 	s.run(must(rule.Compile("o.dvl", []byte("Rule:\n  id: other\n  version: 1.0.0\nRespond with 1\n"), rule.Limits{})), "{}")
 	must(reprise.Run(t.Context(), program, []byte(`{"n":9}`), reprise.Options{Log: s.Log}))
-	counts := func(journal ledger.Store, filter reprise.Filter) (reprise.BacktestCounts, error) {
+	counts := func(journal ledger.Store, filter reprise.Filter) (backtest.Counts, error) {
 		report, err := reprise.Backtest(t.Context(), program, s.Log, journal, reprise.BacktestOptions{Filter: filter})
 		if err != nil {
-			return reprise.BacktestCounts{}, err
+			return backtest.Counts{}, err
 		}
 		return report.Counts, nil
 	}
-	check := func(journal ledger.Store, filter reprise.Filter, want reprise.BacktestCounts) {
+	check := func(journal ledger.Store, filter reprise.Filter, want backtest.Counts) {
 		t.Helper()
 		if got := must(counts(journal, filter)); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}
-	check(s.Journal, reprise.Filter{}, reprise.BacktestCounts{Same: 3, Inconclusive: 1})
-	check(nil, reprise.Filter{}, reprise.BacktestCounts{Inconclusive: 4})
-	check(s.Journal, reprise.Filter{Where: []reprise.Where{must(reprise.ParseWhere("input.n=1"))}}, reprise.BacktestCounts{Same: 1, Inconclusive: 1, Skipped: 2})
-	check(s.Journal, reprise.Filter{RuleID: "other"}, reprise.BacktestCounts{Changed: 1})
+	check(s.Journal, reprise.Filter{}, backtest.Counts{Same: 3, Inconclusive: 1})
+	check(nil, reprise.Filter{}, backtest.Counts{Inconclusive: 4})
+	check(s.Journal, reprise.Filter{Where: []reprise.Where{must(reprise.ParseWhere("input.n=1"))}}, backtest.Counts{Same: 1, Inconclusive: 1, Skipped: 2})
+	check(s.Journal, reprise.Filter{RuleID: "other"}, backtest.Counts{Changed: 1})
 
 	second, _ := s.record(2)
 	if err := s.Journal.Remove(t.Context(), choosing(second.Journal)); err != nil {
@@ -382,8 +384,8 @@ func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
 	if fault, ok := errors.AsType[*reprise.VerifyError](err); !ok || fault.Line != 2 {
 		t.Errorf("a missing journal gave %v", err)
 	}
-	must(s.Log.Append(t.Context(), ledger.Draft{Kind: reprise.KindErasure, Members: []byte(`{"lines":[2]}`)}))
-	check(s.Journal, reprise.Filter{}, reprise.BacktestCounts{Same: 2, Inconclusive: 1, Skipped: 1})
+	must(s.Log.Append(t.Context(), ledger.Draft{Kind: record.KindErasure, Members: []byte(`{"lines":[2]}`)}))
+	check(s.Journal, reprise.Filter{}, backtest.Counts{Same: 2, Inconclusive: 1, Skipped: 1})
 }
 
 // The log has more paths and more transitions than a report keeps, and numbers whose sum no rule could hold.
@@ -401,7 +403,7 @@ func TestBacktestsOfRangesMergeToTheWhole(t *testing.T) {
 	})
 	draft := governed(declared + "Fail with 1 if now is 1\nIf now is 2:\n  Get the current time as t\nRespond with now\n")
 	whole, _ := s.backtest(draft)
-	byPath := map[string]reprise.PathChanges{}
+	byPath := map[string]backtest.PathChanges{}
 	for _, p := range whole.Paths {
 		byPath[p.Path] = p
 	}
@@ -448,7 +450,7 @@ func TestBacktestsOfRangesMergeToTheWhole(t *testing.T) {
 }
 
 func TestValuesReadUnambiguously(t *testing.T) {
-	for v, want := range map[reprise.Value]string{
+	for v, want := range map[backtest.Value]string{
 		"": "(absent)", `"gold"`: "gold", `"7"`: `"7"`, "7": "7", `""`: `""`, `"null"`: `"null"`, `" a"`: `" a"`, `"a\""`: `"a\""`, `["a"]`: `["a"]`,
 	} {
 		if got := v.String(); got != want {

@@ -59,7 +59,7 @@ func (s *site) batch(body string, stopAfter int, numbers ...int) (string, error)
 	err := must(reprise.NewEngine(governed(body), s.Options)).RunAll(s.t.Context(), inputs, func(answers []reprise.Answer) error {
 		for _, a := range answers {
 			word := fmt.Sprint(a.Record.Line)
-			if _, inDoubt := errors.AsType[*reprise.InDoubtError](a.Refused); inDoubt {
+			if _, inDoubt := errors.AsType[*reprise.UnrecordedError](a.Refused); inDoubt {
 				word = "?"
 			} else if out := string(a.Output); a.Status != rule.Responded && !strings.Contains(out, "unavailable") ||
 				a.Status == rule.Responded && !strings.Contains(out, fmt.Sprintf(`"response":%d,`, numbers[a.Number-1])) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -107,7 +108,7 @@ func TestAStoreServesOneLogOrThoseThatItAlreadyDid(t *testing.T) {
 func TestARunWithNoJournalLeavesItsMarkerWithTheLog(t *testing.T) {
 	s := newSite(t)
 	s.Journal = nil
-	var marker reprise.Unrecorded
+	var marker marks.Unrecorded
 	s.probing(func() error {
 		marker = s.verify().Unrecorded[0]
 		return nil

@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/erase"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -73,7 +75,7 @@ func TestASharedStoreLosesNothing(t *testing.T) {
 	current.erase(with(all, old))
 	e := current.erase(with(byName("anna"), old), 1)
 	if e.Journals != 1 || e.Bodies+e.Orphans+e.Strays > 0 || len(e.Holders) != 2 || e.Holders[0].Log != old.Log.String() ||
-		!slices.ContainsFunc(e.Shared, func(a reprise.SharedAttachment) bool { return a.Log == old.Log.String() }) {
+		!slices.ContainsFunc(e.Shared, func(a erase.SharedAttachment) bool { return a.Log == old.Log.String() }) {
 		t.Errorf("got %+v", e)
 	}
 	old.wantReplays(2)
@@ -100,7 +102,7 @@ func TestTwoLogsThatNameOneJournal(t *testing.T) {
 		}
 	}
 	members[0] = '{'
-	must(second.Log.Append(t.Context(), ledger.Draft{Kind: reprise.KindRun, Members: append(members, '}')}))
+	must(second.Log.Append(t.Context(), ledger.Draft{Kind: record.KindRun, Members: append(members, '}')}))
 
 	if e := second.erase(with(byLine(1), first), 1); e.Journals+e.Bodies > 0 || !slices.Equal(e.Kept, []int64{1}) {
 		t.Errorf("got %+v", e)

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/ledger"
 )
@@ -193,7 +194,7 @@ func TestErasureExcusesNoTampering(t *testing.T) {
 		"missing body":     {func(s *site, _ *reprise.Record) { must(0, os.Remove(filesWith(s.Dir, `anna""anna`)[0])) }, true},
 		"missing artifact": {func(s *site, r *reprise.Record) { must(0, os.Remove(s.path("journal/"+r.Artifact.String()))) }, false},
 		"damaged, under a forged erasure": {func(s *site, r *reprise.Record) {
-			must(s.Log.Append(t.Context(), ledger.Draft{Kind: reprise.KindErasure, Members: []byte(`{"lines":[1]}`)}))
+			must(s.Log.Append(t.Context(), ledger.Draft{Kind: record.KindErasure, Members: []byte(`{"lines":[1]}`)}))
 			s.write("journal/"+r.Journal.String(), "anna")
 		}, false},
 	} {

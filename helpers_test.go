@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -59,7 +60,7 @@ func (s *site) run(p *rule.Program, input string) *reprise.Result {
 }
 
 // replay returns the counts and the verdicts of all that did not pass.
-func (s *site) replay(functions ...reprise.Function) (reprise.ReplayCounts, []reprise.Verdict) {
+func (s *site) replay(functions ...reprise.Function) (outcome.Counts, []reprise.Verdict) {
 	s.t.Helper()
 	var verdicts []reprise.Verdict
 	summary, err := reprise.Replay(s.t.Context(), s.Log, s.Journal, reprise.ReplayOptions{
@@ -74,7 +75,7 @@ func (s *site) replay(functions ...reprise.Function) (reprise.ReplayCounts, []re
 
 func (s *site) wantReplays(n int64) {
 	s.t.Helper()
-	if counts, verdicts := s.replay(); counts != (reprise.ReplayCounts{Passed: n}) {
+	if counts, verdicts := s.replay(); counts != (outcome.Counts{Passed: n}) {
 		s.t.Fatalf("replay gave %+v, want %d passed: %+v", counts, n, verdicts)
 	}
 }

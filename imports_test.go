@@ -23,6 +23,7 @@ func TestImportGraph(t *testing.T) {
 	for packages, forbidden := range map[string]string{
 		". ./rule ./tape/... ./ledger": heavy + `|/internal/traffic`,
 		"./tape/... ./ledger/...":      rules + `|/internal/traffic`,
+		"./internal/audit/...":         `reprise$`,
 		"./tape":                       `/ledger`,
 		"./ledger":                     `/tape`,
 		"./internal/traffic/replay":    `/traffic/capture`,
@@ -75,6 +76,14 @@ func TestTheVMDoesNoIOAndReadsNoClock(t *testing.T) {
 	}
 }
 
+// readOnlyAliases are the root's types that a caller only reads, and which may therefore be aliases of
+// the one definition below. What a caller fills in or calls is declared in the root, with its documentation.
+var readOnlyAliases = []string{
+	"Result", "Answer", "Record", "Journal", "Ending", "Outcome", "Verdict", "Explanation", "Where",
+	"Verification", "ReplaySummary", "Listing", "BacktestReport", "BacktestRun", "Erasure", "ErasedRun",
+	"StorageError", "FuncError", "UnrecordedError", "VerifyError",
+}
+
 func TestNoPublicSignatureNamesAnInternalType(t *testing.T) {
 	out := must(exec.Command(testenv.Need(t, "go"), "list", "-f", "{{.Dir}}", ".", "./rule", "./tape/...", "./ledger/...").Output())
 	for dir := range strings.Lines(string(out)) {
@@ -104,6 +113,9 @@ func TestNoPublicSignatureNamesAnInternalType(t *testing.T) {
 					}
 					return false
 				case *ast.TypeSpec:
+					if n.Assign.IsValid() && file.Name.Name == "reprise" && slices.Contains(readOnlyAliases, n.Name.Name) {
+						return false
+					}
 					check(n.Name, n.Type)
 				}
 				return true

@@ -1,57 +1,21 @@
 package reprise
 
 import (
-	"bytes"
-	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"errors"
-	"fmt"
-	"io/fs"
-	"sync"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/reprise/reprise/internal/audit/idempotency"
 	"github.com/reprise/reprise/ledger"
-)
-
-// DefaultKeyLifetime is how long an idempotency key stays taken unless [NewKeys] is told otherwise.
-const DefaultKeyLifetime = 24 * time.Hour
-
-var (
-	// ErrKeyReused is matched by the error for a key that was first sent with another request.
-	ErrKeyReused = errors.New("the key was used for another request")
-	// ErrKeyInUse is matched by the error for a key whose first run has no record yet: it is still
-	// going, or was killed after it had begun to write.
-	ErrKeyInUse = errors.New("the first request with this key has no decision yet")
 )
 
 // Keys makes a retry safe: of all requests with one idempotency key, to any process that writes the
 // log, one is decided and the others get its answer. It is safe for concurrent use.
-//
-// Three things see to that. The log refuses a second record with a key's hash, so only one decision
-// is ever given. A run locks its key before its first write effect, so only one run changes the
-// outside; a run that dies before that leaves nothing, and its retry simply runs. And the first answer
-// is read back from the journal, or from a mark if there is no journal.
-type Keys struct {
-	trail    trail
-	lifetime time.Duration
-	reading  chan struct{} // a place for each first answer that is in memory and not yet reserved
-
-	mu      sync.Mutex
-	secret  []byte
-	running map[ledger.Digest]ledger.Digest // the fingerprint of each key's request
-}
+type Keys struct{ keys *idempotency.Keys }
 
 // NewKeys returns the keys of a log and its journal, which may be nil. Both are open for writing.
+// A key stays taken for lifetime, or for 24 hours if that is zero.
 func NewKeys(log *ledger.Log, journal ledger.Store, lifetime time.Duration) *Keys {
-	return &Keys{
-		trail: trail{log: log, store: journal}, lifetime: cmp.Or(lifetime, DefaultKeyLifetime),
-		reading: make(chan struct{}, 2), running: map[ledger.Digest]ledger.Digest{},
-	}
+	return &Keys{idempotency.New(log, journal, lifetime)}
 }
 
 // KeyedRequest is a request that may be a retry.
@@ -66,123 +30,17 @@ type KeyedRequest struct {
 }
 
 // Key is an idempotency key that this process is running a request for. See [Request].
-type Key struct {
-	keys        *Keys
-	hash        ledger.Digest // goes in the record
-	fingerprint ledger.Digest // of the request; goes in the journal, and is erased with it
-	answerKey   ledger.Digest // encrypts an answer that has no journal to go in
-}
+type Key struct{ key *idempotency.Key }
 
 // Once returns the first answer to a request if there is one, with [Result.Earlier] set. Otherwise it
 // calls run, which must pass the key in the [Request] of one run on the same log and journal.
 //
 // Besides run's errors there are [ErrKeyReused], [ErrKeyInUse], and [ErrErased] for an answer that is gone.
 func (k *Keys) Once(ctx context.Context, req KeyedRequest, run func(*Key) (*Result, error)) (*Result, error) {
-	key, err := k.derive(ctx, req)
-	if err != nil {
-		return nil, &StorageError{err}
-	}
-	line, err := k.start(key)
-	if err != nil {
-		return nil, err
-	}
-	if line == 0 {
-		var result *Result
-		result, line, err = k.runFirst(ctx, key, run)
-		if line == 0 {
-			return result, err
-		}
-	}
-	return k.firstAnswer(ctx, key, line, req.Reserve)
+	return k.keys.Once(ctx, idempotency.Request(req), func(key *idempotency.Key) (*Result, error) {
+		return run(&Key{key})
+	})
 }
 
-// start returns the line that has taken a key, or else notes that the key is running.
-func (k *Keys) start(key *Key) (line int64, err error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if line, err = k.trail.log.FindKey(key.hash); err != nil {
-		return 0, &StorageError{err}
-	} else if line != 0 {
-		return line, nil
-	}
-	if first, running := k.running[key.hash]; running && first != key.fingerprint {
-		return 0, ErrKeyReused
-	} else if running {
-		return 0, fmt.Errorf("%w: it is still running", ErrKeyInUse)
-	}
-	k.running[key.hash] = key.fingerprint
-	return 0, nil
-}
-
-// runFirst returns a line if another process turns out to have been first.
-func (k *Keys) runFirst(ctx context.Context, key *Key, run func(*Key) (*Result, error)) (*Result, int64, error) {
-	defer func() {
-		k.mu.Lock()
-		defer k.mu.Unlock()
-		delete(k.running, key.hash)
-	}()
-	result, err := run(key)
-	if errors.Is(err, ErrResumed) {
-		// The resume that won may be this same request.
-		err = cmp.Or(key.checkUnrecorded(ctx), err)
-	}
-	if taken, ok := errors.AsType[*ledger.DuplicateError](err); ok {
-		return nil, taken.Line, nil
-	}
-	return result, 0, err
-}
-
-// secretMark holds the random bytes under which keys are hashed, so that a log alone confirms no guess at one.
-const secretMark = "key-secret"
-
-func (k *Keys) loadSecret(ctx context.Context) ([]byte, error) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.secret != nil {
-		return k.secret, nil
-	}
-	// Keys outlast a journal's being added or dropped.
-	secret, err := []byte(nil), fs.ErrNotExist
-	for _, marks := range k.trail.allMarks() {
-		if errors.Is(err, fs.ErrNotExist) {
-			secret, err = marks.ReadMark(ctx, secretMark)
-		}
-	}
-	if marks := k.trail.marks(); errors.Is(err, fs.ErrNotExist) {
-		if err = ensureMark(ctx, marks, secretMark, []byte(rand.Text())); err == nil {
-			secret, err = marks.ReadMark(ctx, secretMark)
-		}
-	}
-	if err == nil {
-		k.secret = secret
-	}
-	return secret, err
-}
-
-func (k *Keys) derive(ctx context.Context, req KeyedRequest) (*Key, error) {
-	if err := Bind(ctx, k.trail.log, k.trail.store); err != nil {
-		return nil, err
-	}
-	if err := k.trail.log.IndexKeys(ctx, k.lifetime); err != nil {
-		return nil, err
-	}
-	secret, err := k.loadSecret(ctx)
-	if err != nil {
-		return nil, err
-	}
-	sum := func(purpose string, data []byte) (d ledger.Digest) {
-		mac := hmac.New(sha256.New, secret)
-		fmt.Fprintf(mac, "%s\n%q\n%q\n", purpose, req.Scope, req.Key)
-		mac.Write(data)
-		mac.Sum(d[:0])
-		return d
-	}
-	// Numbers keep their spelling, since a float would not hold them all. What is not JSON is refused later.
-	body := jsontext.Value(bytes.Clone(req.Body))
-	if body.Format(jsontext.ReorderRawObjects(true)) != nil {
-		body = req.Body
-	}
-	key := &Key{keys: k, hash: sum("key", nil), fingerprint: sum(fmt.Sprintf("request %q", req.Terms), body)}
-	key.answerKey = sum("answer", key.fingerprint[:])
-	return key, nil
-}
+// Expire removes the answers that were kept for keys which have expired. Call it about once an hour.
+func (k *Keys) Expire(ctx context.Context) error { return k.keys.Expire(ctx) }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -68,7 +69,7 @@ func TestARetryAfterAnyFaultPaysAtMostOnce(t *testing.T) {
 	var first *reprise.Result
 	throughFaults(t, func(s *site) {
 		s.probing(func() error { payments++; return nil })
-		must(0, reprise.Bind(t.Context(), s.Log, s.Journal))
+		must(0, marks.Bind(t.Context(), s.Log, s.Journal))
 	}, func(s *site) {
 		payments = 0
 		first, _ = s.once(t.Context(), governed(paying), input, 0)

@@ -3,11 +3,10 @@ package reprise
 import (
 	"context"
 	"errors"
-	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/audit/engine"
 	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -104,12 +103,36 @@ func (o *Options) check() error {
 	return nil
 }
 
-func (o *Options) salts() bool { return o.Journal != nil && !o.Unsalted }
+func (o *Options) recording() engine.Recording {
+	return engine.Recording{
+		Storage: engine.Storage{Log: o.Log, Store: o.Journal},
+		Packed:  o.Packed,
+		Salted:  o.Journal != nil && !o.Unsalted,
+		Labels:  o.Labels,
+	}
+}
 
-func (o *Options) hostSettings() (s host.Settings, err error) {
-	s = host.Settings{
-		Models: map[string]host.Model{}, Services: map[string]func(context.Context, []byte) ([]byte, error){},
-		ResponseBytes: o.Limits.ResponseBytes, Timeout: o.Limits.EffectTimeout, Now: o.Now,
+func (o *Options) settings() engine.Settings {
+	return engine.Settings{
+		Recording: o.recording(),
+		Registry:  o.Registry,
+		AsOf:      o.AsOf,
+		ChosenOn:  o.ChosenOn,
+		LastDay:   o.LastDay,
+		Limits:    o.Limits.Limits,
+		Host:      o.hostSettings(),
+	}
+}
+
+func (o *Options) hostSettings() host.Settings {
+	s := host.Settings{
+		Dir:           o.Dir,
+		Protected:     o.Protected,
+		Models:        map[string]host.Model{},
+		Services:      map[string]func(context.Context, []byte) ([]byte, error){},
+		ResponseBytes: o.Limits.ResponseBytes,
+		Timeout:       o.Limits.EffectTimeout,
+		Now:           o.Now,
 	}
 	for _, c := range o.Credentials {
 		s.Credentials = append(s.Credentials, host.Credential(c))
@@ -120,14 +143,5 @@ func (o *Options) hostSettings() (s host.Settings, err error) {
 	for name, service := range o.Services {
 		s.Services[name] = service
 	}
-	for _, path := range o.Protected {
-		if path, err = filepath.Abs(path); err != nil {
-			return s, err
-		}
-		s.Protected = append(s.Protected, path)
-	}
-	slices.Sort(s.Protected)
-	s.Protected = slices.Compact(s.Protected)
-	s.Dir, err = filepath.Abs(o.Dir)
-	return s, err
+	return s
 }

@@ -1,147 +1,25 @@
 package reprise
 
 import (
-	"errors"
-	"fmt"
-	"strconv"
-	"time"
-
-	"github.com/reprise/reprise/internal/value"
-	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
 )
 
-// KindRun is the kind of a run's record.
-const KindRun = "run"
+// Record is what an audit log says of one run: its Line, Hash and Time; the RuleID, RuleVersion and Runtime;
+// the hashes of the Artifact, Input, Output and Journal; Success, Paused and Labels. A hash that does not
+// apply is zero. Its Read method decodes a [ledger.Record], and its Ending method says how the run ended.
+type Record = record.Record
 
-// The kinds of runtime.
+// Journal is what a run was given, what it asked of the outside, and what it gave: its Input and Output
+// as canonical JSON, the Tape of its effects, and the Limits that it ran under.
+type Journal = journal.Journal
+
+// Ending is how a record says that its run ended.
+type Ending = record.Ending
+
+// The endings. A run that succeeded responded or finished.
 const (
-	RuntimeNative = "native" // a rule
-	RuntimeGo     = "go"     // a [Func]
+	EndedInSuccess = record.EndedInSuccess
+	EndedInFailure = record.EndedInFailure
+	EndedInPause   = record.EndedInPause
 )
-
-// ErrNotRun is matched by the error for a record that is not a well-formed record of a run.
-var ErrNotRun = errors.New("not the record of a run")
-
-// Record is what an audit log says of one run. A hash that does not apply is zero.
-type Record struct {
-	ledger.Position
-	Time time.Time
-
-	RuleID, RuleVersion     string
-	Runtime, RuntimeVersion string
-
-	Artifact, Input, Output ledger.Digest
-	Journal                 ledger.Digest
-	Resumes                 ledger.Digest // the record of the paused run that this one carries on
-	Registry                ledger.Digest
-
-	Success, Paused, Salted bool
-	Instructions            int64  // -1 for a Go function
-	AsOf, ChosenOn          string // see [Record.Day]
-	Labels                  map[string]string
-
-	runtimeText string // what Runtime and RuntimeVersion were read from
-}
-
-// Read sets r from a line of a log, and keeps nothing of the line. Reading many
-// lines into one Record seldom allocates.
-func (r *Record) Read(line *ledger.Record) error {
-	if !line.IsKind(KindRun) {
-		return fmt.Errorf("%w: its kind is %.40q", ErrNotRun, line.Kind())
-	}
-	r.Position, r.Time = line.Position, line.Time()
-	m := members{line: line}
-	m.text("rule_id", &r.RuleID, true)
-	m.text("rule_version", &r.RuleVersion, true)
-	m.text("as_of", &r.AsOf, false)
-	m.text("chosen_on", &r.ChosenOn, false)
-	r.Artifact, r.Input, r.Output = m.digest("artifact_sha256", true), m.digest("input_sha256", true), m.digest("output_sha256", true)
-	r.Journal, r.Resumes, r.Registry = m.digest("journal_sha256", false), m.digest("resumes", false), m.digest("registry_sha256", false)
-	r.Success, r.Paused, r.Salted = m.flag("success", true), m.flag("paused", false), m.flag("salted", false)
-	r.Instructions, r.Labels = m.count("instruction_count"), m.texts("labels")
-	if raw := line.Member("runtime"); raw == nil || string(raw) != r.runtimeText {
-		runtime := m.texts("runtime")
-		r.Runtime, r.RuntimeVersion, r.runtimeText = runtime["kind"], runtime["version"], string(raw)
-		if r.Runtime == "" {
-			m.bad, r.runtimeText = "runtime", ""
-		}
-	}
-	if m.bad != "" {
-		return fmt.Errorf("%w: its %s is missing or malformed", ErrNotRun, m.bad)
-	}
-	return nil
-}
-
-// members reads the members of a line, and remembers one that is wrong.
-type members struct {
-	line *ledger.Record
-	bad  string
-}
-
-func (m *members) raw(key string, required bool) []byte {
-	raw := m.line.Member(key)
-	if raw == nil && required {
-		m.bad = key
-	}
-	return raw
-}
-
-func (m *members) text(key string, s *string, required bool) {
-	raw := m.raw(key, required)
-	if n := len(raw); n == 0 {
-		*s = ""
-	} else if n != len(*s)+2 || raw[0] != '"' || string(raw[1:n-1]) != *s {
-		v, _ := value.Parse(raw) // the ledger has checked that it is JSON
-		*s = v.Text()
-		if v.Kind() != value.KindText {
-			m.bad = key
-		}
-	}
-}
-
-func (m *members) digest(key string, required bool) ledger.Digest {
-	d, ok := m.line.Digest(key)
-	if !ok && m.raw(key, required) != nil {
-		m.bad = key
-	}
-	return d
-}
-
-func (m *members) flag(key string, required bool) bool {
-	raw := m.raw(key, required)
-	if raw != nil && string(raw) != "true" && string(raw) != "false" {
-		m.bad = key
-	}
-	return string(raw) == "true"
-}
-
-func (m *members) count(key string) int64 {
-	raw := m.raw(key, true)
-	if string(raw) == "null" {
-		return -1
-	}
-	n, err := strconv.ParseInt(string(raw), 10, 64)
-	if err != nil || n < 0 {
-		m.bad = key
-	}
-	return n
-}
-
-func (m *members) texts(key string) map[string]string {
-	raw := m.raw(key, false)
-	if raw == nil {
-		return nil
-	}
-	v, _ := value.Parse(raw)
-	texts := map[string]string{}
-	for i, name := range v.Keys() {
-		texts[name] = v.At(i).Text()
-		if v.At(i).Kind() != value.KindText {
-			m.bad = key
-		}
-	}
-	if v.Kind() != value.KindRecord {
-		m.bad = key
-	}
-	return texts
-}

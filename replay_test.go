@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/tape"
 )
@@ -39,7 +40,7 @@ func (s *site) forge(inJournal, inRecord *strings.Replacer) {
 		record.Input.String(), inner(lines[1]).String(),
 		record.Output.String(), inner(lines[len(lines)-1]).String(),
 	).Replace(inRecord.Replace(ledgerMembers.ReplaceAllString(string(stored.Raw), "")))
-	must(s.Log.Append(ctx, ledger.Draft{Kind: reprise.KindRun, Members: []byte(members)}))
+	must(s.Log.Append(ctx, ledger.Draft{Kind: record.KindRun, Members: []byte(members)}))
 }
 
 func TestReplayCatchesForgeries(t *testing.T) {
@@ -127,7 +128,7 @@ func TestLargeEffectsAreAttachments(t *testing.T) {
 	if err := s.Journal.Remove(t.Context(), choosing(parts...)); err != nil {
 		t.Fatal(err)
 	}
-	if counts, _ := s.replay(); counts != (reprise.ReplayCounts{Failed: 1}) {
+	if counts, _ := s.replay(); counts != (outcome.Counts{Failed: 1}) {
 		t.Errorf("without the attachment: %+v", counts)
 	}
 }
@@ -135,7 +136,7 @@ func TestLargeEffectsAreAttachments(t *testing.T) {
 func TestRecordsOfOtherKindsVerifyAndAreNotPassed(t *testing.T) {
 	s := newSite(t)
 	must(s.Log.Append(t.Context(), ledger.Draft{Kind: "note"}))
-	if counts, _ := s.replay(); s.verify().Records != 1 || counts != (reprise.ReplayCounts{Unsupported: 1}) || counts.OK() {
+	if counts, _ := s.replay(); s.verify().Records != 1 || counts != (outcome.Counts{Unsupported: 1}) || counts.OK() {
 		t.Errorf("got %+v", counts)
 	}
 }
@@ -270,7 +271,7 @@ func TestARunOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
 	s.run(governed(greet), `{"name":"anna"}`)
 	s.forge(strings.NewReplacer(), strings.NewReplacer(`"native"`, `"wasm"`))
 	counts, _ := s.replay()
-	if found := s.verify(); found.Conclusive() || found.UnknownRuntime != 1 || counts != (reprise.ReplayCounts{Passed: 1, Inconclusive: 1}) {
+	if found := s.verify(); found.Conclusive() || found.UnknownRuntime != 1 || counts != (outcome.Counts{Passed: 1, Inconclusive: 1}) {
 		t.Errorf("verification gives %+v, and replay %+v", found, counts)
 	}
 }

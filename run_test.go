@@ -15,6 +15,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
@@ -270,12 +271,12 @@ func TestFunctions(t *testing.T) {
 	}
 	for name, c := range map[string]struct {
 		f    reprise.Function
-		want reprise.ReplayCounts
+		want outcome.Counts
 	}{
-		"the same":                     {f, reprise.ReplayCounts{Passed: 3}},
-		"another version":              {function("2", "eur", 0), reprise.ReplayCounts{Unsupported: 3}},
-		"another result":               {function("1", "eur", 1), reprise.ReplayCounts{Passed: 2, Failed: 1}},
-		"a miss that the code ignores": {function("1", "usd", 0), reprise.ReplayCounts{Failed: 3}},
+		"the same":                     {f, outcome.Counts{Passed: 3}},
+		"another version":              {function("2", "eur", 0), outcome.Counts{Unsupported: 3}},
+		"another result":               {function("1", "eur", 1), outcome.Counts{Passed: 2, Failed: 1}},
+		"a miss that the code ignores": {function("1", "usd", 0), outcome.Counts{Failed: 3}},
 	} {
 		if got, _ := s.replay(c.f); got != c.want {
 			t.Errorf("%s: got %+v", name, got)

@@ -6,6 +6,8 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
@@ -32,7 +34,7 @@ func (a *app) withRun(ctx context.Context, location, journal string, line int64,
 	if r.stored, err = log.Record(ctx, line); err != nil {
 		return readingError(err)
 	}
-	if r.stored.IsKind(reprise.KindRun) {
+	if r.stored.IsKind(record.KindRun) {
 		r.record = new(reprise.Record)
 		if err := r.record.Read(&r.stored); err != nil {
 			return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("line %d: %w", line, err))
@@ -57,10 +59,8 @@ func (r *archivedRun) journal(ctx context.Context) (*reprise.Journal, error) {
 		return nil, readingError(reprise.ErrNoJournal)
 	}
 	j, err := reprise.NewArchive(r.store.NewReader()).Journal(ctx, r.record)
-	if errors.Is(err, ledger.ErrMissing) {
-		if by, _ := reprise.ErasedBy(ctx, r.log, r.stored.Line); by != 0 { // otherwise it is missing, as err says
-			return nil, outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("the run was erased, as line %d records", by))
-		}
+	if found := runs.Diagnose(ctx, r.log, r.store, r.stored.Line, err); found.State == runs.Erased {
+		return nil, outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("the run was erased, as line %d records", found.ErasedBy))
 	}
 	if err != nil {
 		return nil, readingError(fmt.Errorf("line %d: %w", r.stored.Line, err))

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
@@ -34,15 +35,15 @@ type verifyReport struct {
 	Line    int64          `json:"line,omitzero"`
 	Error   string         `json:"error,omitzero"`
 
-	ReachedLine int64                `json:"reached_line,omitzero"`
-	TornBytes   int64                `json:"torn_bytes,omitzero"`
-	AnchorLines []int64              `json:"anchor_lines,omitempty"`
-	Seals       *sealsReport         `json:"seals,omitzero"`
-	Registry    *release.Audit       `json:"registry,omitzero"`
-	Journals    *journalCounts       `json:"journals,omitzero"`
-	Unrecorded  []reprise.Unrecorded `json:"unrecorded,omitempty"`
-	Unerased    []int64              `json:"unerased_lines,omitempty"`
-	NotChecked  []string             `json:"not_checked"`
+	ReachedLine int64              `json:"reached_line,omitzero"`
+	TornBytes   int64              `json:"torn_bytes,omitzero"`
+	AnchorLines []int64            `json:"anchor_lines,omitempty"`
+	Seals       *sealsReport       `json:"seals,omitzero"`
+	Registry    *release.Audit     `json:"registry,omitzero"`
+	Journals    *journalCounts     `json:"journals,omitzero"`
+	Unrecorded  []marks.Unrecorded `json:"unrecorded,omitempty"`
+	Unerased    []int64            `json:"unerased_lines,omitempty"`
+	NotChecked  []string           `json:"not_checked"`
 
 	checked, doubts []string
 }
@@ -221,7 +222,7 @@ func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
 	r.OK = found.Conclusive()
 }
 
-func describeUnrecorded(u reprise.Unrecorded) string {
+func describeUnrecorded(u marks.Unrecorded) string {
 	what := fmt.Sprintf("a run of %s@%s began at %s", u.RuleID, u.RuleVersion, u.Started.Format(time.RFC3339))
 	if u.Resumes != 0 {
 		what = fmt.Sprintf("a claim to resume line %d was taken at %s", u.Resumes, u.Started.Format(time.RFC3339))

@@ -7,29 +7,30 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/text"
 )
 
-func backtestCountsText(n reprise.BacktestCounts) string {
+func backtestCountsText(n backtest.Counts) string {
 	return fmt.Sprintf("%d same, %d changed, %d inconclusive, %d skipped", n.Same, n.Changed, n.Inconclusive, n.Skipped)
 }
 
-func signed(delta reprise.Value) string {
+func signed(delta backtest.Value) string {
 	if delta == "0" || strings.HasPrefix(string(delta), "-") {
 		return string(delta)
 	}
 	return "+" + string(delta)
 }
 
-func transitionText(t reprise.Transition) string {
+func transitionText(t backtest.Transition) string {
 	return text.Escape(fmt.Sprintf("%v -> %v: %d", t.Old, t.New, t.Count))
 }
 
-func writesText(w reprise.WriteChanges) string {
+func writesText(w backtest.WriteChanges) string {
 	return text.Escape(fmt.Sprintf("%s: %d %s", w.Path, w.Count, w.How))
 }
 
-func differenceText(d reprise.Difference) string {
+func differenceText(d backtest.Difference) string {
 	switch {
 	case d.Write != "" && d.Old != "" && d.New != "" && d.Old != d.New:
 		return fmt.Sprintf("%s %s: %v -> %v", d.Path, d.Write, d.Old, d.New)
@@ -49,7 +50,7 @@ func backtestCaveats(r *reprise.BacktestReport) (caveats []string) {
 		caveats = append(caveats, fmt.Sprintf("assumed for %s: that no link or redirect led outside the draft's narrower scopes", text.Count(r.Assumed, "run")))
 	}
 	untraced := r.Counts.Changed
-	for _, p := range r.Partings {
+	for _, p := range r.Divergences {
 		untraced -= p.Runs
 	}
 	if untraced > 0 {
@@ -80,8 +81,8 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 	printSome(w, "  ", r.Paths, 30, pathChangesText)
 	printSome(w, "  ", r.Writes, len(r.Writes), writesText)
 
-	section("Where old and new first part", len(r.Partings))
-	printSome(w, "  ", r.Partings, 10, func(p reprise.PartingCount) string {
+	section("Where old and new first part", len(r.Divergences))
+	printSome(w, "  ", r.Divergences, 10, func(p backtest.DivergenceCount) string {
 		return fmt.Sprintf("%s, first at log line %d\n    %s %s: %s\n    draft %s: %s", text.Count(p.Runs, "run"), p.FirstLine,
 			text.Escape(p.Version), placeText(p.Old.File, p.Old.Line), text.Escape(p.Old.Text), placeText(p.New.File, p.New.Line), text.Escape(p.New.Text))
 	})
@@ -90,14 +91,14 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 	for _, run := range r.Largest[:min(len(r.Largest), 5)] {
 		fmt.Fprintln(w, "  "+strings.TrimSpace(fmt.Sprintf("log line %d  %s", run.Line, text.Escape(labelsText(run.Labels)))))
 		const most = 5
-		printSome(w, "    ", run.Differences[:min(len(run.Differences), most)], most, func(d reprise.Difference) string { return text.Escape(differenceText(d)) })
+		printSome(w, "    ", run.Differences[:min(len(run.Differences), most)], most, func(d backtest.Difference) string { return text.Escape(differenceText(d)) })
 		if run.Parts > most {
 			fmt.Fprintf(w, "    and %d more\n", run.Parts-most)
 		}
 	}
 
 	section("Inconclusive", len(r.Causes))
-	printSome(w, "  ", r.Causes, 10, func(c reprise.Cause) string {
+	printSome(w, "  ", r.Causes, 10, func(c backtest.Cause) string {
 		return fmt.Sprintf("%s, first at log line %d: %s", text.Count(c.Runs, "run"), c.FirstLine, text.Escape(c.Reason))
 	})
 	if caveats := backtestCaveats(r); caveats != nil {
@@ -106,13 +107,13 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 	return w.Flush()
 }
 
-func printLeftOut(w io.Writer, all []reprise.LeftOut) {
+func printLeftOut(w io.Writer, all []backtest.LeftOut) {
 	for _, l := range all {
 		fmt.Fprintln(w, "    "+text.Escape("the total leaves out "+l.String()))
 	}
 }
 
-func pathChangesText(p reprise.PathChanges) string {
+func pathChangesText(p backtest.PathChanges) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s: %s\n", text.Escape(p.Path), text.Count(p.Runs, "run"))
 	if d := p.Deltas; d != nil {

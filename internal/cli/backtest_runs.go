@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/lang/sheet"
 	"github.com/reprise/reprise/internal/text"
@@ -21,19 +22,19 @@ type changeList struct {
 	text         []byte
 	inconclusive []reprise.BacktestRun // the first thousand
 
-	parting     *reprise.Parting // the last one, whose JSON is partingText
+	parting     *backtest.Divergence // the last one, whose JSON is partingText
 	partingText []byte
 }
 
 func (l *changeList) add(run *reprise.BacktestRun) (err error) {
-	if run.Outcome != reprise.Changed {
+	if run.Outcome != backtest.Changed {
 		if len(l.inconclusive) < 1000 {
 			l.inconclusive = append(l.inconclusive, run.Clone())
 		}
 		return nil
 	}
-	if run.Parting != nil && (l.parting == nil || *l.parting != *run.Parting) {
-		l.parting = new(*run.Parting)
+	if run.Divergence != nil && (l.parting == nil || *l.parting != *run.Divergence) {
+		l.parting = new(*run.Divergence)
 		if l.partingText, err = marshalJSON(l.parting); err != nil {
 			return err
 		}
@@ -49,7 +50,7 @@ func appendChange(b []byte, run *reprise.BacktestRun, parting []byte) []byte {
 			b = value.AppendString(append(b, key...), s)
 		}
 	}
-	raw := func(key string, v reprise.Value) {
+	raw := func(key string, v backtest.Value) {
 		if v != "" {
 			b = append(append(b, key...), v...)
 		}
@@ -83,7 +84,7 @@ func appendChange(b []byte, run *reprise.BacktestRun, parting []byte) []byte {
 	}
 	b = strconv.AppendInt(append(b, `],"parts":`...), int64(run.Parts), 10)
 	raw(`,"largest_delta":`, run.LargestDelta)
-	if run.Parting != nil {
+	if run.Divergence != nil {
 		b = append(append(b, `,"parting":`...), parting...)
 	}
 	return append(b, '}')
@@ -121,7 +122,7 @@ func (r *changeRows) add(run *reprise.BacktestRun) error {
 	if len(run.Labels) > 0 {
 		labels = labelsText(run.Labels)
 	}
-	if p := run.Parting; p != nil {
+	if p := run.Divergence; p != nil {
 		oldLine, newLine = sourceLineCell(&p.Old), sourceLineCell(&p.New)
 	}
 	reason := run.Reason
@@ -132,7 +133,7 @@ func (r *changeRows) add(run *reprise.BacktestRun) error {
 		reason = strings.TrimSpace("only the first " + strconv.Itoa(len(run.Differences)) + " of " + strconv.Itoa(run.Parts) + " differences are listed " + reason)
 	}
 	for i := range max(len(run.Differences), 1) {
-		var d reprise.Difference
+		var d backtest.Difference
 		if i < len(run.Differences) {
 			d = run.Differences[i]
 		}
@@ -156,14 +157,14 @@ func (r *changeRows) flush() error {
 	return nil
 }
 
-func sourceLineCell(l *reprise.SourceLine) string {
+func sourceLineCell(l *backtest.SourceLine) string {
 	if l.File == "" {
 		return strconv.Itoa(l.Line)
 	}
 	return l.File + ":" + strconv.Itoa(l.Line)
 }
 
-func valueCell(v reprise.Value) string {
+func valueCell(v backtest.Value) string {
 	if v == "" {
 		return ""
 	}

@@ -11,13 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/erase"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
 type eraseCommand struct {
 	*app
-	opts         reprise.EraseOptions
+	opts         erase.Options
 	lines, where []string
 	journal      string
 	otherLogs    []string
@@ -139,11 +140,11 @@ func (c *eraseCommand) erase(ctx context.Context, location string, log *ledger.L
 		wrapUp()
 		return report.addRun(run)
 	}
-	c.opts.ReportHolder = func(h reprise.Holder) error {
+	c.opts.ReportHolder = func(h erase.Holder) error {
 		wrapUp()
 		return report.addHolder(h)
 	}
-	erasure, err := reprise.Erase(ctx, log, store, c.opts)
+	erasure, err := erase.Erase(ctx, log, store, c.opts)
 	if err != nil {
 		return c.failure(&erasure, err)
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/erase"
 	"github.com/reprise/reprise/internal/text"
 )
 
@@ -17,11 +17,11 @@ type holderReport struct {
 
 // holderList counts holders, and keeps the first few.
 type holderList struct {
-	first []reprise.Holder
+	first []erase.Holder
 	count int
 }
 
-func (r *holderReport) add(h reprise.Holder) {
+func (r *holderReport) add(h erase.Holder) {
 	list, shown := &r.chance, shownLines
 	if h.Likely {
 		list, shown = &r.likely, shownRuns
@@ -53,7 +53,7 @@ func (l *holderList) print(w io.Writer, title string) {
 	}
 }
 
-func describeHolder(h reprise.Holder) string {
+func describeHolder(h erase.Holder) string {
 	name := fmt.Sprintf("line %d%s", h.Line, ofLog(h.Log))
 	if h.Marker != "" {
 		name = "the marker " + h.Marker

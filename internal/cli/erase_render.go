@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/compact"
+	"github.com/reprise/reprise/internal/audit/erase"
 	"github.com/reprise/reprise/internal/text"
 )
 
@@ -96,7 +97,7 @@ func (r *erasureReport) addRun(run reprise.ErasedRun) error {
 	return nil
 }
 
-func (r *erasureReport) addHolder(h reprise.Holder) error {
+func (r *erasureReport) addHolder(h erase.Holder) error {
 	r.holders.add(h)
 	if r.asJSON {
 		r.advance("holders")
@@ -246,7 +247,7 @@ func (r *erasureReport) warnings(e *reprise.Erasure) (warnings []string) {
 }
 
 // describeShared gives a line for each log whose runs keep attachments.
-func describeShared(shared []reprise.SharedAttachment) (texts []string) {
+func describeShared(shared []erase.SharedAttachment) (texts []string) {
 	var logs []string
 	lines := map[string][]int64{}
 	for _, a := range shared {

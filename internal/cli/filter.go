@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/moment"
+	"github.com/reprise/reprise/internal/audit/runs"
 )
 
 // filterFlags are the flags that pick runs from a log.
@@ -39,10 +39,10 @@ func (f *filterFlags) filter() (filter reprise.Filter, err error) {
 	if !known {
 		return filter, usagef("--outcome is success, failed or paused, not %q", f.outcome)
 	}
-	if filter.Since, _, err = moment.Parse(f.since); err != nil {
+	if filter.Since, _, err = runs.ParseTime(f.since); err != nil {
 		return filter, usagef("--since %v", err)
 	}
-	if _, filter.Until, err = moment.Parse(f.until); err != nil {
+	if _, filter.Until, err = runs.ParseTime(f.until); err != nil {
 		return filter, usagef("--until %v", err)
 	}
 	for _, text := range f.where {

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
@@ -129,7 +130,7 @@ func (c *logCommand) print(line *ledger.Record, run *reprise.Record) {
 	outcome, what := "-", "("+line.Kind()+" record)"
 	if run != nil {
 		outcome, what = string(run.Ending()), strings.TrimSpace(run.RuleID+"@"+run.RuleVersion+"  "+labelsText(run.Labels))
-		if run.Runtime != reprise.RuntimeNative {
+		if !record.RuntimeOf(run).HasArtifact {
 			what += "  (" + run.Runtime + ")"
 		}
 		if !run.Resumes.IsZero() {

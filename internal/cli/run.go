@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/lang/inputs"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
@@ -162,7 +163,7 @@ func (c *runCommand) withEngine(ctx context.Context, program *rule.Program, opts
 		resumable = trailArguments(opts, c.log, c.journal)
 	}
 	if opts.Log != nil {
-		if err := reprise.Bind(ctx, opts.Log, opts.Journal); err != nil {
+		if err := marks.Bind(ctx, opts.Log, opts.Journal); err != nil {
 			return outcome.Exit(outcome.ExitStorage, err)
 		}
 	}

@@ -125,7 +125,7 @@ func (c *runCommand) note(t *batchTally, a *reprise.Answer, file string) {
 			c.notef("carrying on an interrupted batch, from line %d of the log; --restart would run all of it again", a.Record.Line)
 		}
 	}
-	_, inDoubt := errors.AsType[*reprise.InDoubtError](a.Refused)
+	_, inDoubt := errors.AsType[*reprise.UnrecordedError](a.Refused)
 	switch {
 	case inDoubt:
 		t.inDoubt++

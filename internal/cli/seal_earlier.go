@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
@@ -49,32 +50,32 @@ func (c *sealCommand) checkReplacedSeal(ctx context.Context, log *ledger.Log, or
 	return readingError(err)
 }
 
-func checkNotedHead(ctx context.Context, log *ledger.Log, marks ledger.MarkStore) error {
-	heads, err := ledger.BoundLogs(ctx, marks)
+func checkNotedHead(ctx context.Context, log *ledger.Log, place ledger.MarkStore) error {
+	heads, err := marks.ReadHeads(ctx, place)
 	if errors.Is(err, fs.ErrPermission) {
 		return nil
-	} else if err != nil || len(heads) == 0 {
+	} else if err != nil {
 		return readingError(err)
 	}
-	id, err := log.ID(ctx)
+	found, err := heads.JudgeLog(ctx, log)
 	if err != nil {
 		return readingError(err)
 	}
 	refuse := func(why string, args ...any) error {
 		return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%s was not sealed: %s %s\n"+
 			"hint: if it was rotated, cut or restored, put its records back; to seal it as it is, copy it to another name",
-			log, marks, fmt.Sprintf(why, args...)))
+			log, place, fmt.Sprintf(why, args...)))
 	}
-	head, known := heads[id]
-	if !known {
+	switch found.State {
+	case marks.Unbound, marks.Intact:
+		return nil
+	case marks.OtherLog, marks.Emptied:
 		// A store from before stores were bound learns of each of its logs only at that log's next write.
-		if _, err := marks.ReadMark(ctx, ledger.SharedMark); !errors.Is(err, fs.ErrNotExist) {
+		if shared, err := marks.Has(ctx, place, ledger.SharedMark); err != nil || shared {
 			return readingError(err)
 		}
 		return refuse("belongs to a log that begins with another record")
+	default:
+		return refuse("has seen a record at line %d that the log no longer has", found.Seen.Line)
 	}
-	if has, err := log.Has(ctx, head); err != nil || has {
-		return readingError(err)
-	}
-	return refuse("has seen a record at line %d that the log no longer has", head.Line)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/server"
@@ -149,7 +150,7 @@ func (c *serveCommand) run(ctx context.Context, paths []string) error {
 	} else {
 		defer c.closeStore(opts.Journal)
 	}
-	if err := reprise.Bind(ctx, opts.Log, opts.Journal); err != nil {
+	if err := marks.Bind(ctx, opts.Log, opts.Journal); err != nil {
 		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	if c.sealKey != "" {

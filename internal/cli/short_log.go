@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/ledger"
 )
 
 // describeShortLog says how a log ends before the line that its writers saw, or returns "". journal may be nil.
 func describeShortLog(ctx context.Context, log *ledger.Log, journal ledger.Store) (string, error) {
-	reached, err := reprise.Reached(ctx, log, journal)
+	reached, err := marks.Reached(ctx, log, journal)
 	if err != nil || reached == 0 {
 		return "", readingError(err)
 	}

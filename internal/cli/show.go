@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/diff"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
@@ -92,7 +93,7 @@ func (c *showCommand) run(ctx context.Context, location string) error {
 
 // load adds what was archived. Its absence is an error only if it is damage, or leaves nothing to explain.
 func (c *showCommand) load(ctx context.Context, r *archivedRun, shown *shownRun) (err error) {
-	if c.explain && (r.record == nil || r.record.Runtime != reprise.RuntimeNative) {
+	if c.explain && (r.record == nil || !record.RuntimeOf(r.record).HasArtifact) {
 		return outcome.Exit(outcome.ExitInconclusive, errors.New("only a rule's run can be explained"))
 	} else if r.record == nil {
 		return nil

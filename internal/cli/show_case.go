@@ -4,14 +4,14 @@ import (
 	"context"
 	"errors"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/outcome"
 )
 
 // showCase prints a run as a case for "reprise evidence".
 func (a *app) showCase(ctx context.Context, r *archivedRun) error {
-	if r.record != nil && r.record.Runtime != reprise.RuntimeNative {
+	if r.record != nil && !record.RuntimeOf(r.record).HasArtifact {
 		return errors.New("only a rule's run can be a case")
 	}
 	journal, err := r.journal(ctx)

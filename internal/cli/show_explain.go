@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/archive"
 	"github.com/reprise/reprise/internal/text"
 )
 
@@ -21,7 +22,7 @@ func printExplanation(w io.Writer, e *reprise.Explanation) {
 	}
 }
 
-func printExplainedLine(w io.Writer, l *reprise.ExplainedLine) {
+func printExplainedLine(w io.Writer, l *archive.ExplainedLine) {
 	s := text.Escape(strings.ReplaceAll(l.Text, "\t", "  "))
 	switch {
 	case l.Runs > 0:

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -12,7 +13,7 @@ func TestRangesThatEachPassMustAlsoMeet(t *testing.T) {
 	passing := func(prev byte, records, last int64) *findings {
 		items, _ := newItemWriter().finish()
 		return &findings{Items: items, Replay: reprise.ReplaySummary{
-			Counts: reprise.ReplayCounts{Passed: records}, Prev: ledger.Digest{prev},
+			Counts: outcome.Counts{Passed: records}, Prev: ledger.Digest{prev},
 			Log: ledger.Summary{Records: records, Head: ledger.Position{Line: last, Hash: ledger.Digest{byte(last)}}},
 		}}
 	}

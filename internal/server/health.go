@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -84,7 +84,7 @@ func (h *storageHealth) watch(ctx context.Context) {
 
 // probe goes as far towards appending as it can without adding anything.
 func (h *storageHealth) probe(ctx context.Context) error {
-	if err := reprise.Bind(ctx, h.log, h.journal); err != nil {
+	if err := marks.Bind(ctx, h.log, h.journal); err != nil {
 		return err
 	}
 	return h.log.Check(ctx)

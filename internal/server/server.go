@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/idempotency"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -51,7 +52,7 @@ func (l Limits) resolved(run rule.Limits) (Limits, error) {
 		return l, errors.New("serve.memory_bytes is less than limits.memory_bytes, which one run may use")
 	}
 	l.BodyBytes = cmp.Or(l.BodyBytes, max(l.MemoryBytes/4, run.InputBytes))
-	l.KeyLifetime = cmp.Or(l.KeyLifetime, reprise.DefaultKeyLifetime)
+	l.KeyLifetime = cmp.Or(l.KeyLifetime, idempotency.DefaultLifetime)
 	l.ClientTimeout, l.DrainTimeout = cmp.Or(l.ClientTimeout, 20*time.Second), cmp.Or(l.DrainTimeout, time.Minute)
 	if min(l.ClientTimeout, l.DrainTimeout, l.KeyLifetime) < time.Millisecond {
 		return l, errors.New(`a time under [serve] needs a unit, as in "20s"`)

@@ -20,6 +20,7 @@ import (
 	"github.com/getkin/kin-openapi/routers"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -179,7 +180,7 @@ func (s *site) eventually(what string, holds func() bool) {
 func (s *site) wantReplays(n int64) {
 	s.Helper()
 	summary := must(reprise.Replay(s.Context(), s.opts.Log, s.opts.Journal, reprise.ReplayOptions{}))
-	if summary.Counts != (reprise.ReplayCounts{Passed: n}) {
+	if summary.Counts != (outcome.Counts{Passed: n}) {
 		s.Errorf("replay gave %+v, want %d passed", summary.Counts, n)
 	}
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/ledger"
 )
@@ -20,11 +22,11 @@ type entry struct {
 	Malformed error           // why a record that says it is a run is not one
 }
 
-func entryOf(record ledger.Record) entry {
-	e, run := entry{Record: &record}, new(reprise.Record)
-	if err := run.Read(&record); err == nil {
+func entryOf(line ledger.Record) entry {
+	e, run := entry{Record: &line}, new(reprise.Record)
+	if err := run.Read(&line); err == nil {
 		e.Run = run
-	} else if record.IsKind(reprise.KindRun) {
+	} else if line.IsKind(record.KindRun) {
 		e.Malformed = err
 	}
 	return e
@@ -58,21 +60,20 @@ func (s *Site) journal(ctx context.Context, run *reprise.Record) (*reprise.Journ
 	} else if s.config.Journal == nil {
 		c.Verdict, c.Detail = "Not found", "There was no journal beside the log. If it is elsewhere, start the viewer with --journal."
 		return nil, c
-	} else if run.Runtime != reprise.RuntimeNative && run.Runtime != reprise.RuntimeGo {
+	} else if !record.RuntimeOf(run).Known() {
 		c.Verdict, c.Detail = "Not checked", "The run's runtime is unknown. If a newer reprise wrote it, upgrade."
 		return nil, c
 	}
 	j, err := s.archive().Journal(ctx, run)
+	found := runs.Diagnose(ctx, s.config.Log, s.config.Journal, run.Line, err)
 	switch {
-	case err == nil:
+	case found.State == runs.Available:
 		c.Tone, c.Verdict, c.Detail = layout.Good, "Matches the record", "The input, effects and output have the hashes that the record names."
-	case errors.Is(err, ledger.ErrMissing):
-		if by := s.erasedBy(ctx, run.Line); by != 0 {
-			c.Tone, c.Verdict, c.Line = layout.Plain, "Erased", by
-			c.Detail = "The input, effects and output were removed on purpose, as line " + humanize.Comma(by) + " records."
-		} else {
-			c.Tone, c.Verdict, c.Detail = layout.Bad, "Missing", "No erasure accounts for this. "+sentence(err.Error())
-		}
+	case found.State == runs.Erased && s.isVerified(ctx, found.ErasedBy):
+		c.Tone, c.Verdict, c.Line = layout.Plain, "Erased", found.ErasedBy
+		c.Detail = "The input, effects and output were removed on purpose, as line " + humanize.Comma(found.ErasedBy) + " records."
+	case found.State == runs.Erased, found.State == runs.Missing, found.State == runs.Unexplained:
+		c.Tone, c.Verdict, c.Detail = layout.Bad, "Missing", "No erasure accounts for this. "+sentence(err.Error())
 	case isFault(err):
 		c.Tone, c.Verdict, c.Detail = layout.Bad, "Does not match the record", sentence(err.Error())
 	default:
@@ -83,11 +84,8 @@ func (s *Site) journal(ctx context.Context, run *reprise.Record) (*reprise.Journ
 
 func (s *Site) archive() *reprise.Archive { return reprise.NewArchive(s.config.Journal.NewReader()) }
 
-// erasedBy returns the line of a verified record that erased a run, or 0.
-func (s *Site) erasedBy(ctx context.Context, line int64) int64 {
-	by, _ := reprise.ErasedBy(ctx, s.config.Log, line) // with an error, nothing accounts for it
-	if _, err := s.index.Records(ctx, by); err != nil {
-		return 0
-	}
-	return by
+// isVerified reports whether the index has verified the record at a line.
+func (s *Site) isVerified(ctx context.Context, line int64) bool {
+	_, err := s.index.Records(ctx, line)
+	return err == nil
 }

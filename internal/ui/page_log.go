@@ -12,7 +12,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/release"
-	"github.com/reprise/reprise/internal/moment"
+	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/ui/logindex"
@@ -138,10 +138,10 @@ func (f logFilter) query() (q logindex.Query, err error) {
 		id, version := versionOf(c)
 		return (rule == "" || c.IsRun() && (rule == id || rule == version)) && (outcome == "" || outcome == outcomeOf(c))
 	}
-	if q.Since, _, err = moment.Parse(strings.TrimSpace(f.Get("since"))); err != nil {
+	if q.Since, _, err = runs.ParseTime(strings.TrimSpace(f.Get("since"))); err != nil {
 		return q, errors.New("“Since” " + err.Error())
 	}
-	if _, q.Until, err = moment.Parse(strings.TrimSpace(f.Get("until"))); err != nil {
+	if _, q.Until, err = runs.ParseTime(strings.TrimSpace(f.Get("until"))); err != nil {
 		return q, errors.New("“Until” " + err.Error())
 	}
 	if label := f.Get("label"); label != "" {

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/rule"
 )
@@ -15,8 +16,8 @@ func TestAVersionShowsItsRealDatesAndWhatItsTotalsLeaveOut(t *testing.T) {
 		program := must(rule.Compile("fee.dvl", []byte("Rule:\n  id: fee\n  version: "+version+"\nRespond with 1\n"), rule.Limits{}))
 		evidence, _, err := release.RunCases(t.Context(), program, must(release.ParseCases([]byte(`{"expected":1}`))), release.CaseOptions{})
 		try(err)
-		deltas := &reprise.Deltas{Total: "1", Mean: "1", Min: "1", Max: "1", LeftOut: []reprise.LeftOut{{Why: "now_fails", Runs: 2, Sum: "70"}}}
-		report := &reprise.BacktestReport{Artifact: program.Hash(), Paths: []reprise.PathChanges{{Path: "response", Runs: 1, Deltas: deltas}}}
+		deltas := &backtest.Deltas{Total: "1", Mean: "1", Min: "1", Max: "1", LeftOut: []backtest.LeftOut{{Why: "now_fails", Runs: 2, Sum: "70"}}}
+		report := &reprise.BacktestReport{Artifact: program.Hash(), Paths: []backtest.PathChanges{{Path: "response", Runs: 1, Deltas: deltas}}}
 		try(evidence.AddBacktest(report, false, nil))
 		must(w.Propose(t.Context(), program, evidence, "ann"))
 		must(w.Approve(t.Context(), evidence.Rule, "bob"))

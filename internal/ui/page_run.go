@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/receipt"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/ledger"
@@ -142,7 +143,7 @@ func (p *runPage) show(r *http.Request, j *reprise.Journal) {
 // replay runs the archived rule again, with nothing live, for the path that it took and for the button.
 func (s *Site) replay(r *http.Request, p *runPage) error {
 	asked := r.Method == http.MethodPost
-	p.Replayable = p.Run.Runtime == reprise.RuntimeNative
+	p.Replayable = record.RuntimeOf(p.Run).HasArtifact
 	if !p.Replayable {
 		p.NoSource = "This is a run of a Go function. Only the program that has the function can replay it."
 		return nil

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/archive"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/text"
@@ -62,7 +63,7 @@ func explained(e *reprise.Explanation) (lines []sourceLine) {
 
 func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
 
-func notesOn(l *reprise.ExplainedLine) (notes []note) {
+func notesOn(l *archive.ExplainedLine) (notes []note) {
 	verdict := func(tone layout.Tone, word string, times int64) {
 		if times > 0 && l.True+l.False > 1 {
 			word += ", " + layout.Count(times, "time")

@@ -10,31 +10,31 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// Deltas sums up changes to numbers. Nothing is rounded, so the order in which they come
-// makes no difference. Numbers cross as canonical JSON. The zero Deltas is empty.
-type Deltas struct {
+// deltaSum sums up changes to numbers. Nothing is rounded, so the order in which they come
+// makes no difference. Numbers cross as canonical JSON. The zero deltaSum is empty.
+type deltaSum struct {
 	Count    int64
-	Min, Max Extreme
+	Min, Max extreme
 
 	total   value.Value
 	buckets map[bucket]int64
 }
 
-// Extreme is a delta and the first line that has it.
-type Extreme struct {
+// extreme is a delta and the first line that has it.
+type extreme struct {
 	Delta value.Value
 	Line  int64
 }
 
 // Add counts a delta, which is not zero. text is its canonical JSON.
-func (d *Deltas) Add(delta value.Value, text string, line int64) {
-	d.widen(Extreme{delta, line}, Extreme{delta, line})
+func (d *deltaSum) Add(delta value.Value, text string, line int64) {
+	d.widen(extreme{delta, line}, extreme{delta, line})
 	d.Count++
 	d.buckets[bucketOf(text)]++
 	d.total = value.AddExactly(d.total, delta)
 }
 
-func (d *Deltas) widen(low, high Extreme) {
+func (d *deltaSum) widen(low, high extreme) {
 	if d.Count == 0 {
 		d.Min, d.Max, d.total, d.buckets = low, high, value.Int(0), map[bucket]int64{}
 		return
@@ -48,7 +48,7 @@ func (d *Deltas) widen(low, high Extreme) {
 }
 
 // Merge adds deltas that were summed up elsewhere.
-func (d *Deltas) Merge(total string, low, high Extreme, histogram []Bar) error {
+func (d *deltaSum) Merge(total string, low, high extreme, histogram []histogramBar) error {
 	exact, _ := value.Parse([]byte(total))
 	if exact.Kind() != value.KindNumber || low.Delta.Kind() != value.KindNumber || high.Delta.Kind() != value.KindNumber || len(histogram) == 0 {
 		return errors.New("its deltas are malformed")
@@ -70,7 +70,7 @@ func (d *Deltas) Merge(total string, low, high Extreme, histogram []Bar) error {
 }
 
 // Sums returns the exact total, and the mean to four more decimal places than that has.
-func (d *Deltas) Sums() (total, mean string) {
+func (d *deltaSum) Sums() (total, mean string) {
 	total = d.total.String()
 	exact, _ := new(big.Rat).SetString(total)
 	places, _ := exact.FloatPrec()
@@ -82,20 +82,20 @@ func (d *Deltas) Sums() (total, mean string) {
 	return total, mean
 }
 
-// Bar counts the deltas between two numbers, of which the one nearer to zero is included.
-type Bar struct {
+// histogramBar counts the deltas between two numbers, of which the one nearer to zero is included.
+type histogramBar struct {
 	From, To string
 	Count    int64
 }
 
 // Histogram returns the bars that are not empty, lowest first. Their bounds are 1, 2
 // and 5 times the powers of ten, which needs no first look at the data.
-func (d *Deltas) Histogram() (bars []Bar) {
+func (d *deltaSum) Histogram() (bars []histogramBar) {
 	for _, b := range slices.Sorted(maps.Keys(d.buckets)) {
 		if b > 0 {
-			bars = append(bars, Bar{b.bound(), (b + 1).bound(), d.buckets[b]})
+			bars = append(bars, histogramBar{b.bound(), (b + 1).bound(), d.buckets[b]})
 		} else {
-			bars = append(bars, Bar{"-" + (1 - b).bound(), "-" + (-b).bound(), d.buckets[b]})
+			bars = append(bars, histogramBar{"-" + (1 - b).bound(), "-" + (-b).bound(), d.buckets[b]})
 		}
 	}
 	return bars

@@ -12,7 +12,7 @@ import (
 // A tape does not show what a write changes: a POST to /pay may change /balance, a file or a model's
 // answer, and a service may read a file. During a checkpoint anything may change. So a recorded answer
 // holds only at the point where it was given, after the same writes and checkpoints. The exceptions
-// are the answers that cannot depend on those; see [Player.holds].
+// are the answers that cannot depend on those; see [player.holds].
 
 // A point is how far a run has come through a tape's writes and checkpoints. With as many writes and the
 // same latest one, two runs have made the same writes.
@@ -76,7 +76,7 @@ func parents(file string) iter.Seq[string] {
 }
 
 // holds reports whether the answer to the read at an index of the tape is still good where the draft is now.
-func (p *Player) holds(index int) bool {
+func (p *player) holds(index int) bool {
 	e, then := &p.entries[index], p.recorded[index].at
 	switch {
 	case e.Ability == vm.AbilityRandom, e.Ability == vm.AbilityCheckpoint, wasRefused(e):

@@ -1,6 +1,3 @@
-// Package backtest has the parts of a backtest that look at one run: a [Stage] runs a version,
-// its [Player] answers effects from the tape of another, and a [Pair] finds where the two
-// part. [Deltas] adds up changes exactly. The root package joins them over a log.
 package backtest
 
 import (
@@ -13,18 +10,18 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// Permissions is what the recorded version and the draft may do.
-type Permissions struct {
+// permissions is what the recorded version and the draft may do.
+type permissions struct {
 	Old, New host.Permits
 	Same     bool
 }
 
 // How a write can differ.
 const (
-	Added   = "added"
-	Changed = "changed"
-	Dropped = "dropped"
-	Moved   = "moved" // it follows other writes or checkpoints than it did
+	writeAdded   = "added"
+	writeChanged = "changed"
+	writeDropped = "dropped"
+	writeMoved   = "moved" // it follows other writes or checkpoints than it did
 )
 
 // Write is a write, or a checkpoint, in which the draft differs from the recorded run.
@@ -36,16 +33,16 @@ type Write struct {
 	target string
 }
 
-// Player answers a draft's effects by request. It never guesses: an effect that the tape
+// player answers a draft's effects by request. It never guesses: an effect that the tape
 // cannot answer stops the run, past any Try. It is not safe for concurrent use.
-type Player struct {
+type player struct {
 	// Stopped says why the draft could not go on, and Request what it had asked for.
 	Stopped, Request string
 	// Assumed is set if an answer was given under narrower scopes than it was recorded
 	// with. The tape does not show where links and redirects led.
 	Assumed bool
 
-	may     *Permissions
+	may     *permissions
 	entries []tape.Entry
 	next    int // until the draft strays from the tape's order, how far it has followed it
 
@@ -68,13 +65,13 @@ type recorded struct {
 }
 
 // start readies p for a run that had these effects.
-func (p *Player) start(entries []tape.Entry, may *Permissions) {
+func (p *player) start(entries []tape.Entry, may *permissions) {
 	p.Stopped, p.Request, p.Assumed = "", "", false
 	p.may, p.entries, p.next, p.strayed, p.writes = may, entries, 0, false, p.writes[:0]
 }
 
 // stray does the work that a draft which follows the tape never needs.
-func (p *Player) stray() {
+func (p *player) stray() {
 	p.strayed, p.recorded, p.byRequest = true, p.recorded[:0], make(map[request][]int, len(p.entries))
 	p.done.reset()
 	p.timesRead = 0
@@ -99,7 +96,7 @@ func (p *Player) stray() {
 	}
 }
 
-func (p *Player) answer(ability, op string, text tape.Value) (tape.Value, error) {
+func (p *player) answer(ability, op string, text tape.Value) (tape.Value, error) {
 	if !p.strayed {
 		if p.may.Same && p.next < len(p.entries) {
 			if e := &p.entries[p.next]; e.Ability == ability && e.Op == op && e.Args.String() == text.String() {
@@ -154,7 +151,7 @@ type call struct {
 }
 
 // find returns the first unused entry for a call, or -1. A read needs one whose answer still holds.
-func (p *Player) find(c *call) int {
+func (p *player) find(c *call) int {
 	for _, i := range p.byRequest[c.request] {
 		if c.writes || p.holds(i) {
 			return i
@@ -163,7 +160,7 @@ func (p *Player) find(c *call) int {
 	return -1
 }
 
-func (p *Player) serve(c *call, i int) (tape.Value, error) {
+func (p *player) serve(c *call, i int) (tape.Value, error) {
 	e, r := &p.entries[i], &p.recorded[i]
 	if waiting := p.byRequest[c.request]; waiting[0] == i {
 		p.byRequest[c.request] = waiting[1:]
@@ -191,14 +188,14 @@ func (p *Player) serve(c *call, i int) (tape.Value, error) {
 
 const answerMayNotHold = "the draft makes a %s.%s after other writes or checkpoints than the run did, so the recorded answer may not hold"
 
-func (p *Player) moved(e *tape.Entry, r *recorded) {
-	p.writes = append(p.writes, Write{e.Ability + "." + e.Op, Moved, r.args, r.args, r.target})
+func (p *player) moved(e *tape.Entry, r *recorded) {
+	p.writes = append(p.writes, Write{e.Ability + "." + e.Op, writeMoved, r.args, r.args, r.target})
 	p.done.offTape = true
 }
 
 // checkpoint pauses at one that is not on the tape, as a live run would. But what
 // somebody would have said to another question than the one they answered is not known.
-func (p *Player) checkpoint(c *call, i int) (tape.Value, error) {
+func (p *player) checkpoint(c *call, i int) (tape.Value, error) {
 	if i >= 0 {
 		return p.serve(c, i)
 	}
@@ -207,7 +204,7 @@ func (p *Player) checkpoint(c *call, i int) (tape.Value, error) {
 			return p.stop(c, "the draft asks a %s.%s other than the one that was given")
 		}
 	}
-	p.writes = append(p.writes, Write{Effect: c.ability + "." + c.op, How: Added, New: c.parsed})
+	p.writes = append(p.writes, Write{Effect: c.ability + "." + c.op, How: writeAdded, New: c.parsed})
 	return tape.Value{}, nil
 }
 
@@ -215,8 +212,8 @@ func isAnswered(e *tape.Entry) bool {
 	return e.Ability == vm.AbilityCheckpoint && e.Result.String() != "null"
 }
 
-func (p *Player) newWrite(c *call) (tape.Value, error) {
-	p.writes = append(p.writes, Write{Effect: c.ability + "." + c.op, How: Added, New: c.parsed, target: c.target})
+func (p *player) newWrite(c *call) (tape.Value, error) {
+	p.writes = append(p.writes, Write{Effect: c.ability + "." + c.op, How: writeAdded, New: c.parsed, target: c.target})
 	p.done.offTape = true
 	if c.ability == vm.AbilityFile {
 		return tape.Value{}, nil // it has no answer to guess
@@ -224,7 +221,7 @@ func (p *Player) newWrite(c *call) (tape.Value, error) {
 	return p.stop(c, "the draft makes a %s.%s that the run did not, so what follows is not known")
 }
 
-func (p *Player) stop(c *call, format string) (tape.Value, error) {
+func (p *player) stop(c *call, format string) (tape.Value, error) {
 	p.Stopped = fmt.Sprintf(format, c.ability, c.op)
 	p.Request = string(value.AppendBrief(nil, c.parsed, 200))
 	return tape.Value{}, tape.ErrStopped
@@ -232,7 +229,7 @@ func (p *Player) stop(c *call, format string) (tape.Value, error) {
 
 // Writes returns, once the draft has run, the writes and checkpoints in which it differs.
 // Of a draft that was stopped, none counts as dropped.
-func (p *Player) Writes() []Write {
+func (p *player) Writes() []Write {
 	if !p.strayed && p.next == len(p.entries) {
 		return nil
 	} else if !p.strayed {
@@ -241,7 +238,7 @@ func (p *Player) Writes() []Write {
 	type place struct{ effect, target string }
 	added := map[place][]int{}
 	for i, w := range p.writes {
-		if w.How == Added {
+		if w.How == writeAdded {
 			added[place{w.Effect, w.target}] = append(added[place{w.Effect, w.target}], i)
 		}
 	}
@@ -252,9 +249,9 @@ func (p *Player) Writes() []Write {
 		}
 		at := place{e.Ability + "." + e.Op, r.target}
 		if instead := added[at]; len(instead) > 0 {
-			p.writes[instead[0]].How, p.writes[instead[0]].Old, added[at] = Changed, r.args, instead[1:]
+			p.writes[instead[0]].How, p.writes[instead[0]].Old, added[at] = writeChanged, r.args, instead[1:]
 		} else if p.Stopped == "" {
-			p.writes = append(p.writes, Write{Effect: at.effect, How: Dropped, Old: r.args})
+			p.writes = append(p.writes, Write{Effect: at.effect, How: writeDropped, Old: r.args})
 		}
 	}
 	return p.writes

@@ -10,38 +10,38 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-type deedKind uint8
+type eventKind uint8
 
 const (
-	wasFalse deedKind = iota
+	wasFalse eventKind = iota
 	wasTrue
 	assigned
 	wrote
 	ended
 )
 
-// A deed is something that a run did and that can lead to another result.
-type deed struct {
-	kind     deedKind
+// An event is something that a run did and that can lead to another result.
+type event struct {
+	kind     eventKind
 	line     bytecode.Line
 	variable int32  // that was assigned
 	hash     uint64 // of what was assigned or written
 }
 
-func (d *deed) isCondition() bool { return d.kind <= wasTrue }
+func (d *event) isCondition() bool { return d.kind <= wasTrue }
 
 // These bound a trace's memory and time. A trace that comes to one stops there, so two
-// runs that part later have no parting, and never a wrong one.
+// runs that first differ later have no divergence, and never a wrong one.
 const (
-	mostDeeds = 1 << 18
+	maxEvents = 1 << 18
 	mostWork  = 1 << 22 // as [value.Hash] counts it
 )
 
-// A trace is the deeds of one run.
+// A trace is the events of one run.
 type trace struct {
 	sites     []site // by probe
 	variables []variable
-	deeds     []deed
+	events    []event
 	work      int  // that is left
 	cut       bool // it stopped before the run did
 	run       uint64
@@ -71,7 +71,7 @@ func newTrace(a *bytecode.Artifact) trace {
 	return t
 }
 
-func (t *trace) reset() { t.deeds, t.work, t.cut, t.run = t.deeds[:0], mostWork, false, t.run+1 }
+func (t *trace) reset() { t.events, t.work, t.cut, t.run = t.events[:0], mostWork, false, t.run+1 }
 
 // Observe implements [vm.Observer].
 func (t *trace) Observe(probe int, held bool, v *value.Value) bool {
@@ -98,10 +98,10 @@ func (t *trace) Observe(probe int, held bool, v *value.Value) bool {
 	return !t.cut
 }
 
-func (t *trace) add(kind deedKind, line bytecode.Line, variable int32, hash uint64) {
-	t.cut = t.cut || t.work < 0 || len(t.deeds) == mostDeeds
+func (t *trace) add(kind eventKind, line bytecode.Line, variable int32, hash uint64) {
+	t.cut = t.cut || t.work < 0 || len(t.events) == maxEvents
 	if !t.cut {
-		t.deeds = append(t.deeds, deed{kind, line, variable, hash})
+		t.events = append(t.events, event{kind, line, variable, hash})
 	}
 }
 

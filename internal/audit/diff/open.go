@@ -9,7 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
@@ -64,7 +65,7 @@ func LoadTape(path string) (*tape.Tape, error) {
 }
 
 // IsLog reports whether the file at path starts with a run's record.
-func IsLog(path string) bool { return kindOfFile(path) == reprise.KindRun }
+func IsLog(path string) bool { return kindOfFile(path) == record.KindRun }
 
 // CutLine splits LOG:LINE. A file that has such a name is not split.
 func CutLine(ref string) (location string, line int64, ok bool) {
@@ -77,7 +78,7 @@ func CutLine(ref string) (location string, line int64, ok bool) {
 }
 
 // OfRun returns the execution that a record and its journal describe.
-func OfRun(record *reprise.Record, journal *reprise.Journal) (Execution, error) {
+func OfRun(record *record.Record, journal *journal.Journal) (Execution, error) {
 	input, errInput := value.Parse(journal.Input)
 	output, errOutput := value.Parse(journal.Output)
 	run := &Run{Program: record.RuleID + "@" + record.RuleVersion, Artifact: record.Artifact, Input: input, Output: output}

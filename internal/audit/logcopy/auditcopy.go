@@ -8,7 +8,9 @@ import (
 	"fmt"
 	"io/fs"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/erase"
+	"github.com/reprise/reprise/internal/audit/marks"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -85,7 +87,7 @@ func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, e
 func (c *copier) copyAll(ctx context.Context) error {
 	witness := c.to.Log.Marks()
 	if c.from.Store != nil {
-		if err := reprise.BindCopy(ctx, c.to.Store, c.id); err != nil {
+		if err := marks.BindCopy(ctx, c.to.Store, c.id); err != nil {
 			return writing(err)
 		}
 		w, err := c.to.Store.NewWriter(ctx)
@@ -126,7 +128,7 @@ func (c *copier) copyOwnMarks(ctx context.Context) error {
 
 // finishErasures keeps an earlier copy from holding on to what has been erased since.
 func (c *copier) finishErasures(ctx context.Context) error {
-	lines, err := reprise.FinishErasures(ctx, c.to.Log, c.to.Store)
+	lines, err := erase.Finish(ctx, c.to.Log, c.to.Store)
 	if err != nil {
 		return &ErasureError{err}
 	}
@@ -163,7 +165,7 @@ func (c *copier) compare(ctx context.Context) error {
 			extends = records[i].Position == old.Head
 		}
 		for i := range records {
-			if records[i].IsKind(reprise.KindErasure) && records[i].Line <= c.report.Head.Line {
+			if records[i].IsKind(record.KindErasure) && records[i].Line <= c.report.Head.Line {
 				c.hasErasure = true
 				c.noteErasure(&records[i], old.Records)
 			}

@@ -11,8 +11,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/logcopy"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/test/faulttest"
 	"github.com/reprise/reprise/ledger"
 )
@@ -77,7 +77,7 @@ func wantSame(t *testing.T, from, to logcopy.Side) {
 	b, errB := os.ReadFile(to.Log.String())
 	marksA, errC := ledger.ListMarks(t.Context(), from.Store, "")
 	marksB, errD := ledger.ListMarks(t.Context(), to.Store, "")
-	marksB = slices.DeleteFunc(marksB, func(name string) bool { return reprise.IsBindingMark(name) || name == "copied" })
+	marksB = slices.DeleteFunc(marksB, func(name string) bool { return marks.IsBinding(name) || name == "copied" })
 	if err := errors.Join(errA, errB, errC, errD); err != nil || !bytes.Equal(a, b) || !slices.Equal(marksA, marksB) {
 		t.Errorf("the source has %d bytes and the marks %q, and the copy %d and %q (%v)", len(a), marksA, len(b), marksB, err)
 	}

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -14,9 +14,8 @@ import (
 var ErrErasedMeanwhile = errors.New("a run was erased while the log was being copied")
 
 func (c *copier) noteErasure(erasure *ledger.Record, after int64) {
-	lines, _ := value.Parse(erasure.Member("lines")) // what is malformed excuses nothing
-	for _, item := range lines.Items() {
-		if line, ok := item.Int64(); ok && line > after {
+	for _, line := range runs.LinesIn(erasure, "lines") {
+		if line > after {
 			c.erased[line] = true
 		}
 	}
@@ -36,7 +35,7 @@ func (c *copier) checkJournals(ctx context.Context) error {
 			Prepare: func(records []ledger.Record) error {
 				for i := range records {
 					journal, named := records[i].Digest("journal_sha256")
-					if !named || !records[i].IsKind(reprise.KindRun) || c.erased[records[i].Line] {
+					if !named || !records[i].IsKind(record.KindRun) || c.erased[records[i].Line] {
 						continue
 					}
 					if _, err := destination.Get(ctx, journal); errors.Is(err, ledger.ErrMissing) {
@@ -58,10 +57,8 @@ func (c *copier) checkJournals(ctx context.Context) error {
 			},
 		}
 	})
-	if lacking != 0 {
-		if by, _ := reprise.ErasedBy(ctx, c.from.Log, lacking); by != 0 { // if the log cannot be read, err stands
-			return ErrErasedMeanwhile
-		}
+	if lacking != 0 && runs.Diagnose(ctx, c.from.Log, c.from.Store, lacking, err).State == runs.Erased {
+		return ErrErasedMeanwhile
 	}
 	return err
 }

@@ -1,10 +1,8 @@
 package logcopy
 
 import (
-	"bytes"
-
-	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/compact"
+	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -17,8 +15,8 @@ type sorter struct {
 
 func (s *sorter) noteRecords(records []ledger.Record) {
 	for i := range records {
-		if journal, ok := records[i].Digest("journal_sha256"); ok {
-			s.journals.Add(compact.KeyOf(journal))
+		if hash, ok := records[i].Digest("journal_sha256"); ok {
+			s.journals.Add(compact.KeyOf(hash))
 		}
 	}
 }
@@ -29,11 +27,11 @@ func (s *sorter) noteJournal(hash ledger.Digest, data []byte) (isJournal, own bo
 	own = s.journals.Has(compact.KeyOf(hash))
 	if own {
 		parts = &s.needed
-	} else if !reprise.LooksLikeJournal(data) {
+	} else if !journal.HasHeader(data) {
 		return false, false
 	}
-	for _, part := range namedIn(data) {
-		parts.Add(part)
+	for _, part := range journal.NamedHashes(data) {
+		parts.Add(compact.KeyOf(part))
 	}
 	return true, own
 }
@@ -41,19 +39,4 @@ func (s *sorter) noteJournal(hash ledger.Digest, data []byte) (isJournal, own bo
 // wants is for an attachment that is no journal, once all journals have been noted.
 func (s *sorter) wants(hash ledger.Digest) bool {
 	return s.needed.Has(compact.KeyOf(hash)) || !s.foreign.Has(compact.KeyOf(hash))
-}
-
-// namedIn returns the hashes in a journal. It reads any format, and one too many does no harm.
-func namedIn(journal []byte) (keys []compact.Key) {
-	const digits = 2 * len(ledger.Digest{})
-	for {
-		_, rest, found := bytes.Cut(journal, []byte(`sha256":"`))
-		if !found || len(rest) < digits {
-			return keys
-		}
-		if hash, err := ledger.ParseDigest(string(rest[:digits])); err == nil {
-			keys = append(keys, compact.KeyOf(hash))
-		}
-		journal = rest
-	}
 }

@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/idempotency"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -16,10 +17,10 @@ import (
 const copiedMark = "copied"
 
 // listMarks leaves out those that do not go with a copy.
-func (c *copier) listMarks(ctx context.Context, marks ledger.MarkStore) ([]string, error) {
-	names, err := ledger.ListMarks(ctx, marks, "")
+func (c *copier) listMarks(ctx context.Context, place ledger.MarkStore) ([]string, error) {
+	names, err := ledger.ListMarks(ctx, place, "")
 	return slices.DeleteFunc(names, func(name string) bool {
-		return name == copiedMark || reprise.IsBindingMark(name) || c.from.WithoutAnswers && reprise.IsAnswerMark(name)
+		return name == copiedMark || marks.IsBinding(name) || c.from.WithoutAnswers && idempotency.IsAnswerMark(name)
 	}), err
 }
 

@@ -12,8 +12,12 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/archive"
+	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -28,7 +32,7 @@ type Options struct {
 
 // Create returns the receipt for a line of a log, as one line of JSON. Of other records it holds only hashes.
 // If the log is not the sealed one, the error is a [*seal.ProofError]. Asking for the journal
-// of an erased run gives [reprise.ErrErased].
+// of an erased run gives [runs.ErrErased].
 func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, opts Options) ([]byte, error) {
 	proof, err := seal.Prove(ctx, log, claim, line, opts.Progress)
 	if err != nil {
@@ -45,35 +49,25 @@ func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, 
 
 // gather returns exactly what a replay of the run reads.
 func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Options) ([][]byte, error) {
-	var run reprise.Record
+	var run record.Record
 	if err := run.Read(line); err != nil {
 		return nil, err
 	}
 	// Asked first, since the bytes may be there still, or again for a later run.
-	if by, err := reprise.ErasedBy(ctx, log, line.Line); err != nil {
+	if by, err := runs.ErasedBy(ctx, log, line.Line); err != nil {
 		return nil, err
 	} else if by != 0 {
-		return nil, fmt.Errorf("%w, as line %d records", reprise.ErrErased, by)
+		return nil, fmt.Errorf("%w, as line %d records", runs.ErrErased, by)
 	}
 	read := newTally(opts.Journal)
-	journal, err := openRun(ctx, reprise.NewArchive(read), &run)
+	contents, err := archive.New(read).Open(ctx, &run)
 	if err != nil {
 		return nil, err
 	}
-	if err := checkDisclosure(Sources(&run, journal), opts.Disclose); err != nil {
+	if err := checkDisclosure(Sources(&run, contents.Journal), opts.Disclose); err != nil {
 		return nil, err
 	}
 	return slices.Collect(maps.Values(read.got)), nil
-}
-
-// openRun reads all that was archived for a run, and holds it against the record.
-func openRun(ctx context.Context, archive *reprise.Archive, run *reprise.Record) (*reprise.Journal, error) {
-	if run.Runtime != reprise.RuntimeGo {
-		if _, err := archive.Program(ctx, run); err != nil {
-			return nil, err
-		}
-	}
-	return archive.Journal(ctx, run)
 }
 
 // tally is a reader that keeps what was read through it.
@@ -96,11 +90,11 @@ func (t *tally) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
 type Checked struct {
 	Record ledger.Record
 	Seal   seal.Seal
-	Run    *reprise.Record // nil for a record of another kind
+	Run    *record.Record // nil for a record of another kind
 
 	// These are nil unless the journal is inside. The replay may have failed. If it is inconclusive, Journal is nil.
-	Journal *reprise.Journal
-	Replay  *reprise.Verdict
+	Journal *journal.Journal
+	Replay  *archive.Verdict
 }
 
 // Verify checks a receipt against trusted keys, with no log and no network, and replays
@@ -111,8 +105,8 @@ func Verify(ctx context.Context, file io.Reader, keys []seal.PublicKey) (*Checke
 		return nil, err
 	}
 	c := &Checked{Record: opened.Record, Seal: opened.Seal}
-	if opened.Record.IsKind(reprise.KindRun) {
-		c.Run = new(reprise.Record)
+	if opened.Record.IsKind(record.KindRun) {
+		c.Run = new(record.Record)
 		if err := c.Run.Read(&opened.Record); err != nil {
 			return nil, &seal.ProofError{Reason: fmt.Sprintf("the sealed record is %v", err)}
 		}
@@ -121,7 +115,7 @@ func Verify(ctx context.Context, file io.Reader, keys []seal.PublicKey) (*Checke
 	if len(inside) > 0 && c.Run != nil && !c.Run.Journal.IsZero() {
 		if err := c.replay(ctx, read); errors.Is(err, ledger.ErrNewerFormat) {
 			// It is not known which attachments such a run names, so none of them is shown or faulted.
-			c.Replay = &reprise.Verdict{Line: c.Record.Line, Outcome: reprise.Inconclusive, Reason: err.Error()}
+			c.Replay = &archive.Verdict{Line: c.Record.Line, Outcome: outcome.Inconclusive, Reason: err.Error()}
 			return c, nil
 		} else if err != nil {
 			return nil, err
@@ -136,13 +130,14 @@ func Verify(ctx context.Context, file io.Reader, keys []seal.PublicKey) (*Checke
 }
 
 func (c *Checked) replay(ctx context.Context, attachments ledger.Reader) (err error) {
-	c.Journal, err = openRun(ctx, reprise.NewArchive(attachments), c.Run)
+	contents, err := archive.New(attachments).Open(ctx, c.Run)
+	c.Journal = contents.Journal
 	if errors.Is(err, ledger.ErrNewerFormat) {
 		return err
 	} else if err != nil { // they are in memory, so it is no failure to read
 		return &seal.ProofError{Reason: fmt.Sprintf("the run does not match what is inside the receipt: %v", err)}
 	}
-	verdict, err := reprise.NewArchive(attachments).Replay(ctx, c.Run)
+	verdict, err := archive.New(attachments).Replay(ctx, c.Run)
 	c.Replay = &verdict
 	return err
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
@@ -22,10 +23,10 @@ type Source struct {
 }
 
 // Sources returns the sources of a run's journal, in the order of their first use.
-func Sources(run *reprise.Record, journal *reprise.Journal) []Source {
+func Sources(run *record.Record, j *journal.Journal) []Source {
 	var sources []Source
 	places := map[string]int{}
-	for _, e := range journal.Tape.Entries() {
+	for _, e := range j.Tape.Entries() {
 		if bringsNothing(run, &e) {
 			continue
 		}
@@ -47,11 +48,11 @@ func Sources(run *reprise.Record, journal *reprise.Journal) []Source {
 }
 
 // bringsNothing lists the effects that are known to tell nothing of anyone else. Any other needs consent.
-func bringsNothing(run *reprise.Record, e *tape.Entry) bool {
+func bringsNothing(run *record.Record, e *tape.Entry) bool {
 	if e.Ability == vm.AbilityClock {
 		return e.Op == vm.OpNow || e.Op == vm.OpToday || e.Op == "sleep"
 	}
-	if run.Runtime != reprise.RuntimeNative {
+	if !record.RuntimeOf(run).BuiltinEffects {
 		return false // a Go function's random bytes may be a key, and its other effects are what it makes them
 	}
 	switch e.Ability {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/receipt"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -136,7 +137,7 @@ func TestTheReceiptOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
 	members := fmt.Sprintf(`{"artifact_sha256":"%v","input_sha256":"%v","instruction_count":1,"journal_sha256":"%v",`+
 		`"output_sha256":"%v","rule_id":"r","rule_version":"1.0.0","runtime":{"kind":"wasm","version":"9"},"success":true}`,
 		some, some, ledger.Sum(journal), some)
-	must(opts.Log.Append(t.Context(), ledger.Draft{Kind: reprise.KindRun, Members: []byte(members)}))
+	must(opts.Log.Append(t.Context(), ledger.Draft{Kind: record.KindRun, Members: []byte(members)}))
 	stem := filepath.Join(t.TempDir(), "key")
 	public := must(seal.CreateKeyFiles(stem, "key"))
 	claim := must(must(seal.NewSealer(opts.Log, must(seal.ReadKey(stem+".key")), "")).Seal(t.Context(), nil))

@@ -4,13 +4,14 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/effective"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/ledger"
 )
 
 // Audit holds the runs of a log against a registry, during a scan of the log.
-// Give [Audit.Worker] to [reprise.VerifyOptions.Also].
+// Give [Audit.Worker] to [check.Options.Also].
 type Audit struct {
 	// Published counts the runs whose artifact was published, and in force, at the head that they name.
 	Published int64 `json:"published"`
@@ -43,14 +44,14 @@ func NewAudit(r *Registry) *Audit { return &Audit{registry: r, Breaches: []Breac
 // Worker returns the audit's part of one worker of the scan.
 func (a *Audit) Worker() ledger.Worker {
 	var batch Audit
-	var run reprise.Record
+	var run record.Record
 	return ledger.Worker{
 		Prepare: func(lines []ledger.Record) error {
 			batch = Audit{registry: a.registry}
 			for i := range lines {
-				if lines[i].IsKind(reprise.KindRun) {
+				if lines[i].IsKind(record.KindRun) {
 					if err := run.Read(&lines[i]); err != nil {
-						return &reprise.VerifyError{Line: lines[i].Line, Err: err}
+						return &runs.VerifyError{Line: lines[i].Line, Err: err}
 					}
 					batch.judge(&run)
 				}
@@ -72,7 +73,7 @@ func (a *Audit) Worker() ledger.Worker {
 	}
 }
 
-func (a *Audit) judge(run *reprise.Record) {
+func (a *Audit) judge(run *record.Record) {
 	id := Identity{run.RuleID, run.RuleVersion}
 	v, head := a.registry.Version(id), a.registry.LineOf(run.Registry)
 	if reason := a.registry.breachOf(run, v, head); reason != "" {
@@ -94,7 +95,7 @@ func (a *Audit) judge(run *reprise.Record) {
 }
 
 // isLate reports whether a run that its head allowed would have been refused by the registry as it stood at the run's time.
-func isLate(run *reprise.Record, v *Version, head int64) bool {
+func isLate(run *record.Record, v *Version, head int64) bool {
 	status, datesLine := Published, head
 	// Times are to the second, so within one the run gets the benefit of the doubt.
 	for i := range v.History {
@@ -112,7 +113,7 @@ func isLate(run *reprise.Record, v *Version, head int64) bool {
 
 // usedAnotherDay reports whether a run's version was chosen for a day other than the one on which it ran.
 // A run that was under way at midnight, or paused over it, was not.
-func usedAnotherDay(run *reprise.Record) bool {
+func usedAnotherDay(run *record.Record) bool {
 	if run.AsOf == "" && (run.ChosenOn == "" || !run.Resumes.IsZero()) {
 		return false
 	}
@@ -124,12 +125,12 @@ func usedAnotherDay(run *reprise.Record) bool {
 }
 
 // Breach says why the registry did not allow a run, as an [Audit] judges it, or returns "".
-func (r *Registry) Breach(run *reprise.Record) string {
+func (r *Registry) Breach(run *record.Record) string {
 	return r.breachOf(run, r.Version(Identity{run.RuleID, run.RuleVersion}), r.LineOf(run.Registry))
 }
 
 // breachOf says why a registry whose last line was head did not allow a run, or returns "".
-func (r *Registry) breachOf(run *reprise.Record, v *Version, head int64) string {
+func (r *Registry) breachOf(run *record.Record, v *Version, head int64) string {
 	switch {
 	case run.Registry.IsZero():
 		return "its record names no registry: it was run without --governed"
@@ -137,7 +138,7 @@ func (r *Registry) breachOf(run *reprise.Record, v *Version, head int64) string 
 		return fmt.Sprintf("it names the registry head %v, which this registry does not have", run.Registry)
 	case v == nil || v.StatusAt(head) == "":
 		return fmt.Sprintf("that version had not been proposed at line %d of the registry", head)
-	case v.Artifact != run.Artifact || run.Runtime != reprise.RuntimeNative:
+	case v.Artifact != run.Artifact || !record.RuntimeOf(run).HasArtifact:
 		return fmt.Sprintf("its artifact %v is not the one in the registry", run.Artifact)
 	case v.StatusAt(head) != Published:
 		return fmt.Sprintf("that version was %s, not published, at line %d of the registry", v.StatusAt(head), head)
@@ -149,7 +150,7 @@ func (r *Registry) breachOf(run *reprise.Record, v *Version, head int64) string 
 	return ""
 }
 
-func inForce(run *reprise.Record, dates effective.Dates) bool {
+func inForce(run *record.Record, dates effective.Dates) bool {
 	if dates.Unbounded() {
 		return true
 	}

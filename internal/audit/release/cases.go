@@ -8,7 +8,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/lang/near"
 	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/internal/value"
@@ -239,7 +240,7 @@ func (c *Case) JSON() []byte {
 }
 
 // CaseOf returns the case that expects what a recorded run gave, for its input and answers.
-func CaseOf(record *reprise.Record, j *reprise.Journal) (Case, error) {
+func CaseOf(record *record.Record, j *journal.Journal) (Case, error) {
 	c := Case{Name: fmt.Sprintf("line %d (%.8s)", record.Line, record.Hash.String())}
 	var problem error
 	parse := func(text string) value.Value {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -204,9 +205,9 @@ func TestEvidenceThatCouldNotBeReadBackIsRefused(t *testing.T) {
 func TestBacktestSummaryKeepsNobodysData(t *testing.T) {
 	program := compile("1.0.0", `Respond with record with "refer" as verdict and owners as owners`)
 	e, _ := try(t, program, `[{"name":"a","expected_error":true}]`)
-	report := &reprise.BacktestReport{Artifact: program.Hash(), Paths: []reprise.PathChanges{
-		{Path: "response.verdict", Runs: 5, Transitions: []reprise.Transition{{Old: `"approve"`, New: `"refer"`, Count: 3}, {Old: `"ann@example.com"`, New: "null", Count: 2}}},
-		{Path: `response.owners["ann@example.com"]`, Runs: 1, Transitions: []reprise.Transition{{Old: "4111", Count: 1}}},
+	report := &reprise.BacktestReport{Artifact: program.Hash(), Paths: []backtest.PathChanges{
+		{Path: "response.verdict", Runs: 5, Transitions: []backtest.Transition{{Old: `"approve"`, New: `"refer"`, Count: 3}, {Old: `"ann@example.com"`, New: "null", Count: 2}}},
+		{Path: `response.owners["ann@example.com"]`, Runs: 1, Transitions: []backtest.Transition{{Old: "4111", Count: 1}}},
 	}}
 	if err := e.AddBacktest(report, false, []*rule.Program{program, compile("0.9.0", `Respond with "approve"`)}); err != nil {
 		t.Fatal(err)

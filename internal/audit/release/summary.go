@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -18,30 +18,30 @@ type BacktestSummary struct {
 	LogHead  ledger.Digest `json:"log_sha256"` // the last of them
 	Filtered bool          `json:"filtered,omitzero"`
 
-	Counts     reprise.BacktestCounts `json:"counts"`
-	Unfinished int64                  `json:"unfinished,omitzero"`
-	Assumed    int64                  `json:"assumed,omitzero"`
-	Writes     []reprise.WriteChanges `json:"writes,omitempty"`
-	Paths      []PathSummary          `json:"paths"`
-	MorePaths  bool                   `json:"more_paths,omitzero"`
+	Counts     backtest.Counts         `json:"counts"`
+	Unfinished int64                   `json:"unfinished,omitzero"`
+	Assumed    int64                   `json:"assumed,omitzero"`
+	Writes     []backtest.WriteChanges `json:"writes,omitempty"`
+	Paths      []PathSummary           `json:"paths"`
+	MorePaths  bool                    `json:"more_paths,omitzero"`
 
 	MoreLeftOut bool `json:"more_left_out,omitzero"`
 }
 
 // PathSummary is how one part of the output changed.
 type PathSummary struct {
-	Path        string               `json:"path"`
-	Runs        int64                `json:"runs"`
-	Transitions []reprise.Transition `json:"transitions,omitempty"`
-	Withheld    int64                `json:"withheld,omitzero"` // transitions whose values are not kept here
+	Path        string                `json:"path"`
+	Runs        int64                 `json:"runs"`
+	Transitions []backtest.Transition `json:"transitions,omitempty"`
+	Withheld    int64                 `json:"withheld,omitzero"` // transitions whose values are not kept here
 
 	// These are of the deltas, for numbers.
-	Total reprise.Value `json:"total,omitzero"`
-	Mean  reprise.Value `json:"mean,omitzero"`
-	Min   reprise.Value `json:"min,omitzero"`
-	Max   reprise.Value `json:"max,omitzero"`
+	Total backtest.Value `json:"total,omitzero"`
+	Mean  backtest.Value `json:"mean,omitzero"`
+	Min   backtest.Value `json:"min,omitzero"`
+	Max   backtest.Value `json:"max,omitzero"`
 
-	LeftOut []reprise.LeftOut `json:"left_out,omitempty"` // of Total
+	LeftOut []backtest.LeftOut `json:"left_out,omitempty"` // of Total
 }
 
 // format returns the lowest format of evidence that can hold s, which may be nil.
@@ -54,7 +54,7 @@ func (s *BacktestSummary) format() int {
 
 // AddBacktest puts the summary of a backtest of the whole of a log in the evidence.
 // versions are the programs whose words may appear in it: the draft and those before it.
-func (e *Evidence) AddBacktest(r *reprise.BacktestReport, filtered bool, versions []*rule.Program) error {
+func (e *Evidence) AddBacktest(r *backtest.Report, filtered bool, versions []*rule.Program) error {
 	if r.Artifact != e.Artifact {
 		return refuse("the backtest is of another artifact than the evidence")
 	}
@@ -107,8 +107,8 @@ func asWords(text string) string {
 	return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ") + " "
 }
 
-func (w vocabulary) has(v reprise.Value) bool {
-	return slices.Contains([]reprise.Value{"", "null", "true", "false", "0", "[]", "{}"}, v) || v[0] == '"' && strings.Contains(w.source, string(v))
+func (w vocabulary) has(v backtest.Value) bool {
+	return slices.Contains([]backtest.Value{"", "null", "true", "false", "0", "[]", "{}"}, v) || v[0] == '"' && strings.Contains(w.source, string(v))
 }
 
 // path replaces the keys that came from data with *.

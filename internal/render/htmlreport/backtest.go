@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
 )
@@ -19,22 +20,22 @@ type Backtest struct {
 
 type backtestPage struct {
 	frontMatter
-	Tally    tally
-	Counts   reprise.BacktestCounts
-	Caveats  []string
-	Paths    some[pathCard]
-	Writes   []reprise.WriteChanges
-	Partings some[reprise.PartingCount]
-	Largest  []changedRun
-	Labelled bool // one of those has labels
-	Causes   some[reprise.Cause]
-	Versions some[reprise.VersionCount]
+	Tally       tally
+	Counts      backtest.Counts
+	Caveats     []string
+	Paths       some[pathCard]
+	Writes      []backtest.WriteChanges
+	Divergences some[backtest.DivergenceCount]
+	Largest     []changedRun
+	Labelled    bool // one of those has labels
+	Causes      some[backtest.Cause]
+	Versions    some[backtest.VersionCount]
 }
 
 type pathCard struct {
-	reprise.PathChanges
+	backtest.PathChanges
 	Tried     int64
-	Shown     some[reprise.Transition]
+	Shown     some[backtest.Transition]
 	Histogram *layout.Chart
 }
 
@@ -51,7 +52,7 @@ func (b Backtest) Write(w io.Writer, c Command) error {
 		frontMatter: frontMatter{c, "Backtest of " + name, "What the draft would have done to the rule's recorded runs. Nothing was live, and nothing was written.", backtestVerdict(c.Exit, n)},
 		Tally: tallyOf(share("Same", layout.Good, n.Same), share("Changed", layout.Info, n.Changed),
 			share("Inconclusive", layout.Doubt, n.Inconclusive), share("Skipped", layout.Plain, n.Skipped)),
-		Counts: n, Caveats: b.Caveats, Writes: b.Writes, Partings: first(10, b.Partings), Causes: first(20, b.Causes), Versions: first(20, b.Versions),
+		Counts: n, Caveats: b.Caveats, Writes: b.Writes, Divergences: first(10, b.Divergences), Causes: first(20, b.Causes), Versions: first(20, b.Versions),
 	}
 	paths := first(20, b.Paths)
 	for _, path := range paths.Items {
@@ -66,7 +67,7 @@ func (b Backtest) Write(w io.Writer, c Command) error {
 	return p.write(w, "backtest.html", name, p)
 }
 
-func backtestVerdict(exit outcome.ExitCode, n reprise.BacktestCounts) verdict {
+func backtestVerdict(exit outcome.ExitCode, n backtest.Counts) verdict {
 	judged := layout.Count(n.Same+n.Changed, "run")
 	text := fmt.Sprintf("The draft changes %s of the %s judged.", layout.Percent(n.Changed, n.Same+n.Changed), judged)
 	switch {
@@ -93,22 +94,22 @@ func backtestVerdict(exit outcome.ExitCode, n reprise.BacktestCounts) verdict {
 }
 
 // histogram returns nil unless there are different deltas to tell apart.
-func histogram(path reprise.PathChanges) *layout.Chart {
+func histogram(path backtest.PathChanges) *layout.Chart {
 	if path.Deltas == nil || len(path.Deltas.Histogram) < 2 {
 		return nil
 	}
 	const mostBars, roomForRanges = 24, 10
 	buckets := path.Deltas.Histogram
-	isDecrease := func(b reprise.Bucket) bool { return strings.HasPrefix(string(b.From), "-") }
-	zero := len(slices.DeleteFunc(slices.Clone(buckets), func(b reprise.Bucket) bool { return !isDecrease(b) }))
+	isDecrease := func(b backtest.Bucket) bool { return strings.HasPrefix(string(b.From), "-") }
+	zero := len(slices.DeleteFunc(slices.Clone(buckets), func(b backtest.Bucket) bool { return !isDecrease(b) }))
 	var bins []layout.Bin
-	for series, side := range [][]reprise.Bucket{buckets[:zero], buckets[zero:]} {
+	for series, side := range [][]backtest.Bucket{buckets[:zero], buckets[zero:]} {
 		for run := range slices.Chunk(side, (len(buckets)+mostBars-1)/mostBars) {
 			from, to := run[0].From, run[len(run)-1].To
 			bin := layout.Bin{Title: bound(from) + " to " + bound(to), Series: series}
 			bin.Label = bin.Title
 			if len(buckets) > roomForRanges {
-				bin.Label = bound([]reprise.Value{to, from}[series])
+				bin.Label = bound([]backtest.Value{to, from}[series])
 			}
 			for _, b := range run {
 				bin.Count += b.Count

@@ -7,11 +7,11 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 )
 
 // figure writes a delta with its sign and its thousands. A long fraction is cut, and ends in an ellipsis.
-func figure(delta reprise.Value) string {
+func figure(delta backtest.Value) string {
 	digits, negative := strings.CutPrefix(string(delta), "-")
 	whole, fraction, _ := strings.Cut(digits, ".")
 	n, ok := new(big.Int).SetString(whole, 10)
@@ -33,7 +33,7 @@ func figure(delta reprise.Value) string {
 }
 
 // bound writes the bound of a bucket, which has one digit that is not 0, in a few characters.
-func bound(v reprise.Value) string {
+func bound(v backtest.Value) string {
 	n, _ := strconv.ParseFloat(string(v), 64)
 	return strings.ReplaceAll(strconv.FormatFloat(n, 'g', -1, 64), "-", "−")
 }

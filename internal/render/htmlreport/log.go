@@ -12,6 +12,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -21,7 +23,7 @@ type LogReplay struct {
 	// Caveats says what was not checked, beyond the verdicts.
 	Caveats []string
 
-	counts   reprise.ReplayCounts
+	counts   outcome.Counts
 	from     int64
 	head     ledger.Position
 	causes   map[causeKey]*cause
@@ -78,18 +80,18 @@ func withoutFigures(text string) string {
 
 // Finish takes the counts, and reads the lines that were replayed for the rules that they name.
 // head is the last of them. Its hash is zero if that is not known.
-func (r *LogReplay) Finish(ctx context.Context, log *ledger.Log, counts reprise.ReplayCounts, from int64, head ledger.Position) error {
+func (r *LogReplay) Finish(ctx context.Context, log *ledger.Log, counts outcome.Counts, from int64, head ledger.Position) error {
 	r.counts, r.from, r.versions = counts, from, map[version]int64{}
 	if head.Line < from {
 		return nil
 	}
-	var record reprise.Record
+	var run reprise.Record
 	scanned, err := log.Scan(ctx, ledger.ScanOptions{From: from, To: head.Line}, func(lines []ledger.Record) error {
 		for i := range lines {
-			if !lines[i].IsKind(reprise.KindRun) || record.Read(&lines[i]) != nil {
+			if !lines[i].IsKind(record.KindRun) || run.Read(&lines[i]) != nil {
 				continue // it has its verdict
 			}
-			if v := (version{record.RuleID, record.RuleVersion, record.Artifact}); r.versions[v] > 0 || len(r.versions) < mostKept {
+			if v := (version{run.RuleID, run.RuleVersion, run.Artifact}); r.versions[v] > 0 || len(r.versions) < mostKept {
 				r.versions[v]++
 			} else {
 				r.others++

@@ -21,13 +21,13 @@ func toneOf(outcome string) layout.Tone {
 	return layout.Plain
 }
 
-func replayTally(n reprise.ReplayCounts) tally {
+func replayTally(n outcome.Counts) tally {
 	return tallyOf(share("Passed", layout.Good, n.Passed), share("Failed", layout.Bad, n.Failed), share("Inconclusive", layout.Doubt, n.Inconclusive),
 		share("Skipped", layout.Plain, n.Skipped), share("Unsupported", layout.Plain, n.Unsupported))
 }
 
 // replayVerdict words an exit code. noun is what was counted.
-func replayVerdict(exit outcome.ExitCode, n reprise.ReplayCounts, noun string) verdict {
+func replayVerdict(exit outcome.ExitCode, n outcome.Counts, noun string) verdict {
 	var untried string
 	if left := n.Inconclusive + n.Skipped + n.Unsupported; left > 0 {
 		untried = fmt.Sprintf(" Not checked: %s.", layout.Count(left, noun))

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/traffic/compare"
@@ -53,7 +52,7 @@ type latencyRow struct {
 
 // Write implements [Page].
 func (r RecordingReplay) Write(w io.Writer, c Command) error {
-	n := reprise.ReplayCounts{Passed: r.Counts.Passed, Failed: r.Counts.Failed, Inconclusive: r.Counts.Inconclusive, Skipped: r.Counts.Skipped, Unsupported: r.Counts.Unsupported}
+	n := outcome.Counts{Passed: r.Counts.Passed, Failed: r.Counts.Failed, Inconclusive: r.Counts.Inconclusive, Skipped: r.Counts.Skipped, Unsupported: r.Counts.Unsupported}
 	c.Facts = slices.Concat(r.facts(), c.Facts)
 	p := &recordingPage{
 		frontMatter: frontMatter{c, "Replay of " + r.Recording.Name, "The recorded requests were sent again, and the responses were compared.", replayVerdict(c.Exit, n, "operation")},

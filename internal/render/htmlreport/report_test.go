@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/browsertest"
@@ -103,7 +104,7 @@ func TestPagesOfALog(t *testing.T) {
 	replayed.Add(reprise.Verdict{Line: 21, Outcome: reprise.Failed, Reason: "the output differs from the record's", Paths: []string{"output.response.items[2].fee"}})
 	replayed.Add(reprise.Verdict{Line: 30, Outcome: reprise.Skipped, Reason: "it was erased, as line 40 records"})
 	head := must(log.Head(t.Context()))
-	if err := replayed.Finish(t.Context(), log, reprise.ReplayCounts{Passed: 29, Failed: 10, Skipped: 1}, 1, head); err != nil {
+	if err := replayed.Finish(t.Context(), log, outcome.Counts{Passed: 29, Failed: 10, Skipped: 1}, 1, head); err != nil {
 		t.Fatal(err)
 	}
 	tab.Load(render(t, replayed, outcome.ExitVerifyFailed, Fact{"Log", "audit.jsonl"}))
@@ -114,7 +115,7 @@ func TestPagesOfALog(t *testing.T) {
 	tab.Want("#compared", head.Hash.String(), "loan@1.0.0 40 "+page.Versions[0].Artifact.String())
 
 	head.Hash[0]++
-	if replayed.Finish(t.Context(), log, reprise.ReplayCounts{}, 1, head) == nil {
+	if replayed.Finish(t.Context(), log, outcome.Counts{}, 1, head) == nil {
 		t.Error("it took another log for the one that was replayed")
 	}
 }
@@ -186,9 +187,9 @@ func TestPagesOfARecording(t *testing.T) {
 }
 
 func TestOnlyExitZeroReadsAsAPass(t *testing.T) {
-	same := &reprise.BacktestReport{Counts: reprise.BacktestCounts{Same: 1}}
+	same := &reprise.BacktestReport{Counts: backtest.Counts{Same: 1}}
 	passed := &replay.Report{Executed: true, Counts: outcome.Counts{Passed: 1}}
-	for _, page := range []Page{Backtest{BacktestReport: same}, RecordingReplay{Report: passed}, &LogReplay{counts: reprise.ReplayCounts{Passed: 1}}} {
+	for _, page := range []Page{Backtest{BacktestReport: same}, RecordingReplay{Report: passed}, &LogReplay{counts: outcome.Counts{Passed: 1}}} {
 		for _, exit := range []outcome.ExitCode{0, 1, 2, 3, 4, 5, 6, 8, 130} {
 			if good := bytes.Contains(render(t, page, exit), []byte(`verdict good`)); good != (exit == 0) {
 				t.Errorf("%T at exit %d: a pass is %t", page, exit, good)
@@ -232,8 +233,8 @@ func TestAPageIsBounded(t *testing.T) {
 		big.Groups, big.Routes, big.Rules = append(big.Groups, big.Groups[i%4]), append(big.Routes, big.Routes[0]), append(big.Rules, big.Rules[0])
 		big.NotCompared, big.Warnings = append(big.NotCompared, big.NotCompared[0]), append(big.Warnings, long)
 		replayed.Add(reprise.Verdict{Outcome: reprise.Failed, Reason: fmt.Sprint("why", i, long)})
-		changes.Paths = append(changes.Paths, reprise.PathChanges{Path: long, Transitions: make([]reprise.Transition, 256)})
-		changes.Causes, changes.Partings = append(changes.Causes, reprise.Cause{Reason: long}), append(changes.Partings, reprise.PartingCount{})
+		changes.Paths = append(changes.Paths, backtest.PathChanges{Path: long, Transitions: make([]backtest.Transition, 256)})
+		changes.Causes, changes.Divergences = append(changes.Causes, backtest.Cause{Reason: long}), append(changes.Divergences, backtest.DivergenceCount{})
 	}
 	for _, page := range []Page{RecordingReplay{Report: big}, replayed, Backtest{BacktestReport: changes}} {
 		if text := render(t, page, outcome.ExitVerifyFailed); len(text) > 300<<10 || !bytes.Contains(text, []byte("more, which")) {
@@ -243,7 +244,7 @@ func TestAPageIsBounded(t *testing.T) {
 }
 
 func TestFigures(t *testing.T) {
-	for delta, want := range map[reprise.Value]string{
+	for delta, want := range map[backtest.Value]string{
 		"0": "0", "5": "+5", "-1234567.5": "−1,234,567.5", "2.333333": "+2.3333…", "-0.000001": "−0.000001", "0.00123456": "+0.001234…",
 	} {
 		if got := figure(delta); got != want {

@@ -14,6 +14,7 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -119,7 +120,7 @@ func (b *batch) prepare(records []ledger.Record) error {
 		if b.run.Read(&records[i]) != nil {
 			b.classes = append(b.classes, Class{Kind: records[i].Kind()})
 		} else {
-			b.classes = append(b.classes, Class{reprise.KindRun, b.run.RuleID, b.run.RuleVersion, b.run.Ending()})
+			b.classes = append(b.classes, Class{record.KindRun, b.run.RuleID, b.run.RuleVersion, b.run.Ending()})
 			for key, text := range b.run.Labels {
 				b.labels = append(b.labels, b.index.hashLabel(key, text))
 			}

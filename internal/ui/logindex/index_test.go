@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/ui/logindex"
 	"github.com/reprise/reprise/ledger"
 )
@@ -32,7 +33,7 @@ func grow(t *testing.T, path string, random *rand.Rand, n int) *ledger.Log {
 	t.Cleanup(func() { _ = log.Close() })
 	for drafts := range slices.Chunk(make([]ledger.Draft, n), 60) {
 		for i := range drafts {
-			drafts[i] = ledger.Draft{Kind: reprise.KindRun, Members: fmt.Appendf(nil,
+			drafts[i] = ledger.Draft{Kind: record.KindRun, Members: fmt.Appendf(nil,
 				`{"artifact_sha256":"%v","input_sha256":"%[1]v","instruction_count":1,"labels":{"a":"%d","b":"%d"},"output_sha256":"%[1]v","rule_id":"r%[4]d","rule_version":"1","runtime":{"kind":"native"},"success":%t}`,
 				ledger.Sum(nil), random.IntN(4), random.IntN(4), random.IntN(3), random.IntN(4) > 0)}
 		}
@@ -76,7 +77,7 @@ func TestASearchFindsWhatAScanDoes(t *testing.T) {
 					t.Fatalf("line %d is read as line %d", found.Lines[i], record.Line)
 				}
 			}
-			got := index.Tally(q, epoch, 2*time.Hour, 5)[logindex.Class{Kind: reprise.KindRun, RuleID: f.RuleID, RuleVersion: "1", Ending: reprise.EndedInFailure}]
+			got := index.Tally(q, epoch, 2*time.Hour, 5)[logindex.Class{Kind: record.KindRun, RuleID: f.RuleID, RuleVersion: "1", Ending: reprise.EndedInFailure}]
 			if !slices.Equal(got, failures) && (got != nil || slices.Max(failures) > 0) {
 				t.Fatalf("%+v tallies %v, want %v", f, got, failures)
 			}

@@ -1,0 +1,73 @@
+package batch
+
+import (
+	"cmp"
+
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Mending one cell of a CSV file can turn a column of text into one of numbers, and so change every
+// input. These functions find a row again when that has happened.
+
+// parseRow reports false for an input that is too large to be worth trying as a row.
+func parseRow(input []byte) (value.Value, bool) {
+	const largestRow, mostColumns = 64 << 10, 256
+	if len(input) > largestRow {
+		return value.Value{}, false
+	}
+	row, err := value.Parse(input)
+	return row, err == nil && row.Len() <= mostColumns
+}
+
+func hashOfRow(row value.Value) ledger.Digest { return ledger.Sum(value.AppendJSON(nil, row)) }
+
+// typedHash returns the hash of an input with each text that spells a number, a boolean or nothing made that.
+func typedHash(input []byte) ledger.Digest {
+	row, ok := parseRow(input)
+	if !ok {
+		return ledger.Sum(input)
+	}
+	for _, key := range row.Keys() {
+		if cell := row.Field(key); cell.Kind() == value.KindText {
+			if typed, err := value.Parse([]byte(cmp.Or(cell.Text(), "null"))); err == nil && isTypedCell(typed) {
+				row = row.With(key, typed)
+			}
+		}
+	}
+	return hashOfRow(row)
+}
+
+func isTypedCell(v value.Value) bool {
+	return v.Kind() != value.KindText && v.Kind() != value.KindList && v.Kind() != value.KindRecord
+}
+
+// untypedHashes guesses at an earlier input of which only the hash is known. It returns the hashes of
+// an input with some of its typed cells made text, the fewest first.
+func untypedHashes(input []byte) (hashes []ledger.Digest) {
+	const mostGuesses = 256
+	row, ok := parseRow(input)
+	if !ok {
+		return nil
+	}
+	type guess struct {
+		row  value.Value
+		next int // the first column that may yet be changed
+	}
+	keys := row.Keys()
+	for queue := []guess{{row, 0}}; len(queue) > 0; queue = queue[1:] {
+		for i := queue[0].next; i < len(keys) && len(hashes) < mostGuesses; i++ {
+			cell := row.Field(keys[i])
+			if !isTypedCell(cell) {
+				continue
+			}
+			text := ""
+			if cell.Kind() != value.KindNil {
+				text = string(value.AppendJSON(nil, cell))
+			}
+			changed := queue[0].row.With(keys[i], value.Text(text))
+			hashes, queue = append(hashes, hashOfRow(changed)), append(queue, guess{changed, i + 1})
+		}
+	}
+	return hashes
+}

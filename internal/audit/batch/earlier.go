@@ -1,0 +1,202 @@
+package batch
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/audit/archive"
+	"github.com/reprise/reprise/internal/audit/engine"
+	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
+	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
+)
+
+// attemptLifetime is how long an unfinished attempt is remembered after its last heartbeat.
+const attemptLifetime = 30 * 24 * time.Hour
+
+// pastAttempts are the other unfinished attempts at batches of one rule.
+type pastAttempts struct {
+	engine  *engine.Engine
+	opts    Options
+	own     string           // the id of this process's attempt
+	terms   ledger.Digest    // and its terms
+	archive *archive.Archive // nil if there is no journal
+	erased  *runs.Erasures
+	// sawErased says that a run was found erased. Looking for the journals of more would read every pack's index.
+	sawErased bool
+	all       []*earlierAttempt // the oldest first
+}
+
+type earlierAttempt struct {
+	attemptMark
+	attemptRecords
+	marks   ledger.MarkStore
+	beat    heartbeat // the latest that has been read
+	seenAt  time.Time // when that heartbeat was first read
+	adopted bool      // it is dead, and was at this same batch
+}
+
+func newPastAttempts(e *engine.Engine, opts Options, own string, terms ledger.Digest) *pastAttempts {
+	storage := e.Committer.Storage
+	p := &pastAttempts{engine: e, opts: opts, own: own, terms: terms, erased: runs.NewErasures(storage.Log, storage.Store)}
+	if storage.Store != nil {
+		p.archive = archive.New(storage.Store.NewReader())
+	}
+	return p
+}
+
+// list adds the attempts that it has not seen yet, and clears away those that have expired.
+func (p *pastAttempts) list(ctx context.Context) error {
+	for _, marks := range p.engine.Committer.AllMarks() {
+		names, err := ledger.ListMarks(ctx, marks, attemptPrefix)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			id := strings.TrimPrefix(name, attemptPrefix)
+			if id == p.own || strings.Contains(id, ".") {
+				continue
+			}
+			if err := p.read(ctx, marks, id); err != nil {
+				return err
+			}
+		}
+	}
+	slices.SortStableFunc(p.all, func(a, b *earlierAttempt) int { return cmp.Compare(a.FromLine, b.FromLine) })
+	return nil
+}
+
+func (p *pastAttempts) find(id string) *earlierAttempt {
+	if i := slices.IndexFunc(p.all, func(e *earlierAttempt) bool { return e.id == id }); i >= 0 {
+		return p.all[i]
+	}
+	return nil
+}
+
+func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id string) error {
+	if known := p.find(id); known != nil {
+		return known.readBeat(ctx)
+	}
+	text, err := marks.ReadMark(ctx, attemptPrefix+id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	earlier := &earlierAttempt{marks: marks}
+	if json.Unmarshal(text, &earlier.attemptMark) != nil {
+		return nil //nolint:nilerr // It is not ours.
+	}
+	earlier.attemptRecords = attemptRecords{log: p.engine.Committer.Log, id: id, from: earlier.FromLine}
+	if err := earlier.readBeat(ctx); err != nil {
+		return err
+	}
+	if earlier.age() > attemptLifetime {
+		return removeAttempt(ctx, marks, id)
+	}
+	if earlier.RuleID == p.engine.Template.RuleID {
+		p.all = append(p.all, earlier)
+	}
+	return nil
+}
+
+// age is the time since the attempt is known to have been alive.
+func (e *earlierAttempt) age() time.Duration {
+	return min(time.Since(e.Started), time.Since(e.beat.at))
+}
+
+// diedWithoutRecords reports whether an attempt, all of whose records have been read, ended without any.
+func (e *earlierAttempt) diedWithoutRecords() bool { return e.count == 0 && e.beat.showsDeath() }
+
+// errInputUnknown is for a salted run whose journal is erased or not at hand.
+var errInputUnknown = errors.New("its input cannot be compared")
+
+// inputOf returns the unsalted hash of a run's input and, if it had to be read, the input, which lasts until the next call.
+func (p *pastAttempts) inputOf(ctx context.Context, run *record.Record) (hash ledger.Digest, input []byte, err error) {
+	if !run.Salted {
+		return run.Input, nil, nil
+	}
+	contents, err := p.open(ctx, run)
+	if errors.Is(err, runs.ErrErased) || errors.Is(err, archive.ErrNoJournal) {
+		return hash, nil, errInputUnknown
+	} else if err != nil {
+		return hash, nil, err
+	}
+	return ledger.Sum(contents.Journal.Input), contents.Journal.Input, nil
+}
+
+func (p *pastAttempts) open(ctx context.Context, run *record.Record) (archive.Contents, error) {
+	if p.archive == nil {
+		return archive.Contents{}, archive.ErrNoJournal
+	}
+	if p.sawErased {
+		if by, _ := p.erased.ErasedBy(ctx, run.Line); by != 0 { // if the log cannot be read, the journal is just missing
+			return archive.Contents{}, runs.ErrErased
+		}
+	}
+	contents, err := p.archive.Open(ctx, run)
+	if p.erased.Diagnose(ctx, run.Line, err).State == runs.Erased {
+		p.sawErased = true
+		return archive.Contents{}, runs.ErrErased
+	}
+	if err == nil && contents.Program == nil {
+		err = archive.ErrNoJournal // a batch runs only rules
+	}
+	if err != nil {
+		return archive.Contents{}, fmt.Errorf("line %d, of an interrupted batch: %w", run.Line, err)
+	}
+	return contents, nil
+}
+
+// answerFrom gives an input the answer of an earlier run. It leaves the output out if running the rule again gives that.
+func (p *pastAttempts) answerFrom(ctx context.Context, run *record.Record, answer *Answer) error {
+	var output []byte
+	contents, err := p.open(ctx, run)
+	switch {
+	case err == nil:
+		output = bytes.Clone(contents.Program.ForCaller(contents.Journal.Output))
+	case errors.Is(err, runs.ErrErased):
+		output = placeholderOutput(run, runs.ErrErased.Error())
+	case !errors.Is(err, archive.ErrNoJournal):
+		return err
+	case p.engine.HasEffects:
+		output = placeholderOutput(run, "the run has no journal")
+	}
+	answer.Earlier = true
+	answer.Record = run.Position
+	answer.Output = output
+	answer.Status = journal.StatusOf(output)
+	return nil
+}
+
+// canonical returns an input in canonical form, or refuses it and returns nil.
+func (p *pastAttempts) canonical(answer *Answer, raw []byte) []byte {
+	if answer.Refused != nil {
+		return nil
+	}
+	parsed, err := rule.ParseInput(raw, p.engine.Limits)
+	answer.Refused = err
+	if err != nil {
+		return nil
+	}
+	return parsed.JSON()
+}
+
+// placeholderOutput stands for the output of a run of which only the record is left.
+func placeholderOutput(run *record.Record, why string) []byte {
+	if run.Paused {
+		return fmt.Appendf(nil, `{"paused":true,"success":true,"unavailable":%q}`, why)
+	}
+	return fmt.Appendf(nil, `{"success":%t,"unavailable":%q}`, run.Success, why)
+}

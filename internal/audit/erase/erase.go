@@ -1,0 +1,142 @@
+package erase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reprise/reprise/internal/audit/marks"
+	"github.com/reprise/reprise/internal/audit/runs"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Options says which runs [Erase] is to erase, and why.
+type Options struct {
+	// Lines or Where, and not both, pick the runs. A run must meet every Where.
+	Lines []int64
+	Where []runs.Where
+	// AllOrphans removes every journal that no record names, and not only those that go with the runs.
+	AllOrphans bool
+	// Reason goes in the log for good, so it must not repeat the value of a Where.
+	Reason string
+
+	// OtherLogs are all the other logs that use the store. What they name is kept. NoOtherLogs says that there
+	// are none. One of the two is needed only where Erase otherwise gives [ErrSharedStore].
+	OtherLogs   []*ledger.Log
+	NoOtherLogs bool
+
+	// Execute makes the changes. Without it Erase only says what would go.
+	Execute bool
+	// DespiteDamage goes on when attachments are missing or damaged. A run among
+	// them that is erased still fails verification and replay afterwards.
+	DespiteDamage bool
+	// Progress is called while the store is held, so it must not block.
+	Progress func(done, total int64)
+	// Report and ReportHolder, if set, are given the Runs and then the Holders, which the result
+	// then lacks, so that millions take no memory. They are called once the store has been let go.
+	Report       func(ErasedRun) error
+	ReportHolder func(Holder) error
+
+	alreadyRecorded bool // the log has the erasure's record, and must get no other
+}
+
+// Check reports what is wrong with the options themselves.
+func (o *Options) Check() error {
+	const longestReason = 4096
+	switch {
+	case len(o.Lines) > 0 && len(o.Where) > 0:
+		return errors.New("runs are picked by their lines or by conditions, not both")
+	case len(o.Lines)+len(o.Where) == 0 && !o.AllOrphans:
+		return errors.New("nothing is picked to be erased")
+	case slices.ContainsFunc(o.Lines, func(line int64) bool { return line < 1 }):
+		return errors.New("lines count from 1")
+	case o.NoOtherLogs && len(o.OtherLogs) > 0:
+		return errors.New("either there are other logs or there are none, not both")
+	case len(o.OtherLogs) >= maxLogs:
+		return fmt.Errorf("a store can be shared by at most %d logs", maxLogs)
+	case o.Execute && strings.TrimSpace(o.Reason) == "":
+		return errors.New("an erasure needs a reason")
+	case len(o.Reason) > longestReason || !utf8.ValidString(o.Reason):
+		return fmt.Errorf("a reason is at most %d bytes of UTF-8", longestReason)
+	case slices.ContainsFunc(o.Where, func(w runs.Where) bool { return runs.IsRepeatedIn(w, o.Reason) }):
+		return errors.New("the reason repeats the value to be erased, and would keep it in the log for good; give a case number instead")
+	}
+	return nil
+}
+
+// Erase removes the journals of runs from the store, so that their bytes are in none
+// of its files. The chain, its seals and all other runs still verify, and [check.Replay]
+// skips the erased ones. To execute, log and journal must be open for writing.
+//
+// With a run go all that hold its input: the runs that share its journal, those that it
+// resumes or that resume it, and the journals and markers of runs with that input that
+// never got a record. A large body goes unless another run has it. Artifacts stay.
+//
+// Writers never wait for Erase. It waits for those that are open, appends a record that lists the
+// lines, and only then removes anything. If it is interrupted, call it again with the same options.
+// A run that is recorded after Erase was called is not erased.
+//
+// It refuses, as [marks.Bind] does, a log that has lost records or is not the store's, and gives
+// [ErrSharedStore] if it could take what another log needs.
+//
+// Unless opts.DespiteDamage is set, a missing or damaged attachment gives a
+// [*runs.VerifyError] and nothing is changed. With any error, the Records of the result
+// tell whether the erasure was recorded.
+func Erase(ctx context.Context, log *ledger.Log, store ledger.Store, opts Options) (Result, error) {
+	if err := opts.Check(); err != nil {
+		return Result{}, err
+	}
+	if store == nil {
+		return Result{}, errors.New("erasing needs the journal")
+	}
+	if checker, ok := store.(removalChecker); ok {
+		if err := checker.CheckRemoval(ctx); err != nil {
+			return Result{}, err
+		}
+	}
+	if err := marks.CheckBinding(ctx, log, store); err != nil {
+		// A log that was edited does not fit its store either, and the break in its chain says more.
+		if _, broken := log.Scan(ctx, ledger.ScanOptions{}, nil); broken != nil {
+			return Result{}, broken
+		}
+		return Result{}, err
+	}
+	mayBeShared, err := checkOtherLogs(ctx, log, store, &opts)
+	if err != nil {
+		return Result{}, err
+	}
+	// The head is read before the snapshot is taken, so that has the attachments of all runs up to it.
+	head, err := log.Head(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	if len(opts.Lines) > 0 && slices.Max(opts.Lines) > head.Line {
+		return Result{}, fmt.Errorf("%w: line %d is past the end of %s, which is line %d",
+			ledger.ErrNoRecord, slices.Max(opts.Lines), log, head.Line)
+	}
+	p := &plan{survey: newSurvey(log, store, head.Line, &opts), mayBeShared: mayBeShared}
+	if opts.Execute {
+		err = p.execute(ctx)
+	} else {
+		err = p.preview(ctx)
+	}
+	if err == nil {
+		err = p.report(ctx)
+	}
+	return p.result, err
+}
+
+// Finish removes from a store what its log's erasure records list and it still has, as a copy
+// that was made before them does. Journals that no record names go with them. It adds
+// nothing to the log, and returns the lines of those runs.
+func Finish(ctx context.Context, log *ledger.Log, store ledger.Store) ([]int64, error) {
+	lines, err := runs.NewErasures(log, store).Unfinished(ctx)
+	if err != nil || len(lines) == 0 {
+		return nil, err
+	}
+	_, err = Erase(ctx, log, store, Options{Lines: lines, AllOrphans: true, Execute: true, Reason: "it is on record", alreadyRecorded: true})
+	return lines, err
+}

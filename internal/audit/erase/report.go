@@ -1,0 +1,141 @@
+package erase
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
+	"github.com/reprise/reprise/ledger"
+)
+
+// report lists the runs and then the holders. It reads the log again, so as not to have kept them.
+func (p *plan) report(ctx context.Context) error {
+	reportRun, reportHolder := p.Report, p.ReportHolder
+	if reportRun == nil {
+		reportRun = func(run ErasedRun) error {
+			p.result.Runs = append(p.result.Runs, run)
+			return nil
+		}
+	}
+	if reportHolder == nil {
+		reportHolder = func(h Holder) error {
+			p.result.Holders = append(p.result.Holders, h)
+			return nil
+		}
+	}
+	if err := p.reportRuns(ctx, reportRun); err != nil {
+		return err
+	}
+	for place := range p.logs {
+		if err := p.reportHoldingRuns(ctx, place, reportHolder); err != nil {
+			return err
+		}
+	}
+	return p.reportUnrecordedHolders(reportHolder)
+}
+
+func (p *plan) reportRuns(ctx context.Context, report func(ErasedRun) error) error {
+	if p.runs.IsEmpty() {
+		return nil
+	}
+	if err := p.findLeaders(ctx); err != nil {
+		return err
+	}
+	var r record.Record
+	return p.own().eachRun(ctx, func(line *ledger.Record, _ ledger.Digest) error {
+		if !p.runs.Has(line.Line) {
+			return nil
+		}
+		if err := r.Read(line); err != nil {
+			return &runs.VerifyError{Line: line.Line, Err: err}
+		}
+		run := ErasedRun{
+			Line: r.Line, RuleID: r.RuleID, RuleVersion: r.RuleVersion,
+			Labels: r.Labels, Salted: r.Salted, Damaged: p.damaged.Has(r.Line),
+		}
+		if !p.pickedLines.Has(r.Line) {
+			// Two runs with one origin have one journal unless either resumes a run.
+			with, _ := p.along.Get(p.origin(r.Journal, r.Resumes))
+			if r.Resumes.IsZero() && !p.pickedResumes.Has(with) {
+				run.SharesWith = with
+			} else {
+				run.ResumedWith = with
+			}
+		}
+		return report(run)
+	})
+}
+
+// findLeaders finds the first picked run of each origin that takes others along.
+func (p *plan) findLeaders(ctx context.Context) error {
+	if p.along.Len() == 0 {
+		return nil
+	}
+	return p.own().eachRun(ctx, func(r *ledger.Record, journal ledger.Digest) error {
+		resumes, _ := r.Digest("resumes")
+		origin := p.origin(journal, resumes)
+		if leader, wanted := p.along.Get(origin); wanted && leader == 0 && p.pickedLines.Has(r.Line) {
+			p.along.Put(origin, r.Line)
+		}
+		return nil
+	})
+}
+
+func (p *plan) reportHoldingRuns(ctx context.Context, place int, report func(Holder) error) error {
+	l := p.logs[place]
+	if l.holding.IsEmpty() {
+		return nil
+	}
+	w := p.newInspector()
+	return l.eachRun(ctx, func(r *ledger.Record, _ ledger.Digest) error {
+		if !l.holding.Has(r.Line) || place == 0 && (p.runs.Has(r.Line) || p.later.Has(r.Line)) {
+			return nil
+		}
+		var found []hit
+		err := w.openRun(ctx, r)
+		if err == nil {
+			found, err = w.find(ctx)
+		}
+		if runs.Diagnose(ctx, l.Log, p.store, r.Line, err).State == runs.Erased {
+			return nil
+		}
+		if err != nil {
+			return fmt.Errorf("line %d of %s: %w", r.Line, l, err)
+		}
+		h := p.search.describe(found)
+		h.Log, h.Line = p.logName(place), r.Line
+		return report(h)
+	})
+}
+
+func (p *plan) reportUnrecordedHolders(report func(Holder) error) error {
+	for _, o := range p.orphans {
+		if o.picked || o.found == nil {
+			continue
+		}
+		h := p.search.describe(o.found)
+		h.Orphan = o.journal
+		if err := report(h); err != nil {
+			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.markers)) {
+		m := p.markers[name]
+		if m.going || m.recorded || m.CanonicalInput == nil {
+			continue
+		}
+		found, _ := p.search.inJournal(m.CanonicalInput, nil, nil, nil) // it has no bodies to read
+		if found == nil {
+			continue
+		}
+		h := p.search.describe(found)
+		h.Marker = name
+		if err := report(h); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package erase
+
+import (
+	"github.com/reprise/reprise/internal/audit/marks"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Result is what [Erase] removed, or would remove.
+type Result struct {
+	// Records are the erasure records that were appended. Runs that one lists already get no other.
+	Records []ledger.Position `json:"-"`
+	// Runs are the runs that go, in order, without those that an earlier record lists.
+	Runs []ErasedRun `json:"runs"`
+	// Earlier are the picked runs that an earlier record lists.
+	Earlier []int64 `json:"erased_earlier"`
+
+	Journals int `json:"journals"` // of those runs, and those that an interrupted erasure left
+	Bodies   int `json:"bodies"`
+	Orphans  int `json:"orphans"` // journals of runs that never got a record
+	Strays   int `json:"strays"`  // other attachments that nothing names
+	// Markers are those of runs with the same input that have no record. Such a run may still be going.
+	Markers []marks.Unrecorded `json:"markers"`
+
+	// The rest is what stays, or could not be looked at.
+
+	// Holders are other runs that have the values of the Where.
+	Holders []Holder `json:"holders"`
+	// Later are runs that would have gone, had they not been recorded after the erasure began.
+	Later []int64 `json:"later"`
+	// Kept are picked runs whose journals stay, because a later run or another log has the very same.
+	Kept []int64 `json:"kept"`
+
+	Shared       []SharedAttachment `json:"shared"`
+	OtherOrphans int                `json:"other_orphans"`
+	// Claims are of resumes of these runs that have no record. One that is still going will store the input again.
+	Claims      []marks.Unrecorded `json:"claims"`
+	Damaged     []int64            `json:"damaged"`      // other runs, whose journals could not be read
+	Unjournaled int64              `json:"unjournaled"`  // runs that a Where could not be held against
+	UnseenPaths []string           `json:"unseen_paths"` // of a Where, at which none of the journals has a value
+}
+
+// ErasedRun is one run of an [Result].
+type ErasedRun struct {
+	Line        int64  `json:"line"`
+	RuleID      string `json:"rule_id"`
+	RuleVersion string `json:"rule_version"`
+
+	// A run that was not picked has the journal of the run at line SharesWith, or
+	// is the same decision as the run at line ResumedWith, before or after a pause.
+	SharesWith  int64 `json:"shares_journal_with,omitzero"`
+	ResumedWith int64 `json:"resumed_with,omitzero"`
+
+	// Its record stays, with these labels, and with hashes that confirm a guess unless it is salted.
+	Labels  map[string]string `json:"labels,omitempty"`
+	Salted  bool              `json:"salted"`
+	Damaged bool              `json:"damaged,omitzero"`
+}
+
+// SharedAttachment is a part of an erased run that stays, because the run at Line has it too.
+type SharedAttachment struct {
+	Hash ledger.Digest `json:"sha256"`
+	Line int64         `json:"line"`
+	Log  string        `json:"log,omitzero"` // if it is one of the OtherLogs
+}

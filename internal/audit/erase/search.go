@@ -1,0 +1,257 @@
+package erase
+
+import (
+	"bytes"
+	"encoding/base64"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/reprise/reprise/internal/audit/compact"
+	"github.com/reprise/reprise/internal/audit/runs"
+	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/ledger"
+)
+
+// Holder is a run that an erasure leaves in the store, and that has the value of every Where somewhere in its
+// input, effects or output. It never tells a value.
+type Holder struct {
+	// A run with a record has a Line, and a Log if that is one of the OtherLogs. Any other has an Orphan or a Marker.
+	Log    string        `json:"log,omitzero"`
+	Line   int64         `json:"line,omitzero"`
+	Orphan ledger.Digest `json:"orphan_sha256,omitzero"`
+	Marker string        `json:"marker,omitzero"`
+
+	// Likely is false if it may well be chance, as when a short id equals some amount.
+	Likely bool `json:"likely"`
+	// Occurrences are the first few.
+	Occurrences []Occurrence `json:"occurrences"`
+}
+
+// Occurrence is where a [Holder] has a value.
+type Occurrence struct {
+	// Path is as a [runs.Where] has it, with * for a key that would tell the value.
+	Path string `json:"path"`
+	// InText is set if the value is only a word of the text or the key there, which no Where picks.
+	InText bool `json:"in_text,omitzero"`
+	// Effect is such as "file.read_csv", and Source its file, host or service.
+	Effect string `json:"effect,omitzero"`
+	Source string `json:"source,omitzero"`
+}
+
+// valueSearch finds the values of some Where in journals. It is safe for concurrent use.
+type valueSearch struct {
+	terms []*term
+
+	// Many runs may have one body, which is searched once.
+	mu          sync.Mutex
+	cleanBodies compact.Set
+	bodyHits    map[ledger.Digest][]hit
+}
+
+// A hit is a place that has a term.
+type hit struct {
+	term           *term
+	path           value.Path
+	inText         bool
+	effect, source string
+}
+
+func (h *hit) isLikely() bool { return h.term.isLikelyAt(h.path) }
+
+func newValueSearch(conditions []runs.Where) *valueSearch {
+	s := &valueSearch{bodyHits: map[ledger.Digest][]hit{}}
+	for _, where := range conditions {
+		if t := newTerm(where); t != nil {
+			s.terms = append(s.terms, t)
+		}
+	}
+	return s
+}
+
+// inJournal returns nil unless every term is in a journal's parts, or in the bodies that get reads.
+func (s *valueSearch) inJournal(input, effects, output []byte, get func(ledger.Digest) ([]byte, error)) ([]hit, error) {
+	if len(s.terms) == 0 {
+		return nil, nil
+	}
+	f := &finder{terms: s.terms}
+	f.inJSON(value.Path{{Key: runs.RootInput}}, input)
+	index := 0
+	for line := range bytes.Lines(effects) {
+		entry, _ := value.Parse(line) // the caller has seen that it is an entry
+		f.effect, f.source = entry.Field("ability").Text()+"."+entry.Field("op").Text(), sourceOf(entry.Field("args"))
+		if err := s.inEffect(f, value.Path{{Key: runs.RootEffects}}.Index(index), entry, get); err != nil {
+			return nil, fmt.Errorf("effect %d: %w", index+1, err)
+		}
+		index++
+	}
+	f.effect, f.source = "", ""
+	f.inJSON(value.Path{{Key: runs.RootOutput}}, output)
+	for _, t := range s.terms {
+		if !slices.ContainsFunc(f.hits, func(h hit) bool { return h.term == t }) {
+			return nil, nil
+		}
+	}
+	return f.hits, nil
+}
+
+func (s *valueSearch) inEffect(f *finder, at value.Path, entry value.Value, get func(ledger.Digest) ([]byte, error)) error {
+	for _, key := range []string{"args", "result", "error"} {
+		f.inValue(at.Key(key), entry.Field(key))
+	}
+	for _, a := range entry.Field("attachments").Items() {
+		hash, _ := ledger.ParseDigest(a.Field("sha256").Text())
+		hits, err := s.inBody(hash, get)
+		if err != nil {
+			return err
+		}
+		within, _ := value.ParsePath(a.Field("path").Text())
+		for _, h := range hits {
+			// Only in a body of JSON does a path lead further.
+			if a.Field("form").Text() != "json" && len(h.path) > 0 {
+				h.path, h.inText = nil, true
+			}
+			f.add(h.term, slices.Concat(at, within, h.path), h.inText)
+		}
+	}
+	return nil
+}
+
+func (s *valueSearch) inBody(hash ledger.Digest, get func(ledger.Digest) ([]byte, error)) ([]hit, error) {
+	s.mu.Lock()
+	hits, known := s.bodyHits[hash]
+	known = known || s.cleanBodies.Has(compact.KeyOf(hash))
+	s.mu.Unlock()
+	if known {
+		return hits, nil
+	}
+	data, err := get(hash)
+	if err != nil {
+		return nil, err
+	}
+	f := &finder{terms: s.terms}
+	f.inJSON(nil, data)
+
+	const mostKept = 10_000
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.bodyHits) >= mostKept {
+		clear(s.bodyHits)
+	}
+	if f.hits == nil {
+		s.cleanBodies.Add(compact.KeyOf(hash))
+	} else {
+		s.bodyHits[hash] = f.hits
+	}
+	return f.hits, nil
+}
+
+// sourceOf names what an effect went to. Of a URL it gives only the host, since the rest is data.
+func sourceOf(args value.Value) string {
+	if u, err := url.Parse(args.Field("url").Text()); err == nil && u.Host != "" {
+		return u.Host
+	}
+	if path := args.Field("path").Text(); path != "" {
+		return path
+	}
+	return args.Field("name").Text()
+}
+
+// describe returns a holder with all but its name.
+func (s *valueSearch) describe(hits []hit) Holder {
+	holder := Holder{Likely: slices.ContainsFunc(hits, func(h hit) bool { return h.isLikely() })}
+	for _, h := range hits {
+		path, source := slices.Clone(h.path), h.source
+		for _, t := range s.terms {
+			source = t.mask(source)
+			for i := 1; i < len(path); i++ {
+				if t.mask(path[i].Key) != path[i].Key {
+					path[i] = value.Step{Kind: value.StepAnyKey}
+				}
+			}
+		}
+		holder.Occurrences = append(holder.Occurrences, Occurrence{path.String(), h.inText, h.effect, source})
+	}
+	return holder
+}
+
+// A finder gathers a few hits for each term.
+type finder struct {
+	terms          []*term
+	effect, source string // of what is being searched
+	hits           []hit
+}
+
+// add keeps the first few hits of a term, and the first that is likely.
+func (f *finder) add(t *term, at value.Path, inText bool) {
+	const few = 3
+	count, anyLikely := 0, false
+	for i := range f.hits {
+		if h := &f.hits[i]; h.term == t {
+			count++
+			anyLikely = anyLikely || h.isLikely()
+		}
+	}
+	if count >= few && (anyLikely || !t.isLikelyAt(at)) {
+		return
+	}
+	// The copies let go of the text that was searched.
+	at = slices.Clone(at)
+	for i := range at {
+		at[i].Key = strings.Clone(at[i].Key)
+	}
+	f.hits = append(f.hits, hit{t, at, inText, f.effect, strings.Clone(f.source)})
+}
+
+// inJSON takes what is not JSON as text.
+func (f *finder) inJSON(at value.Path, data []byte) {
+	if v, err := value.Parse(data); err == nil {
+		f.inValue(at, v)
+	} else {
+		f.inText(at, string(data), true)
+	}
+}
+
+func (f *finder) inValue(at value.Path, v value.Value) {
+	if v.Kind() == value.KindText {
+		f.inText(at, v.Text(), true)
+		return
+	}
+	for _, t := range f.terms {
+		if v.Kind() == t.value.Kind() && value.Equal(v, t.value) {
+			f.add(t, at, false)
+		}
+	}
+	for i, item := range v.Items() {
+		f.inValue(append(at, value.Step{Kind: value.StepIndex, Index: i}), item)
+	}
+	if encoded := v.Field("base64"); encoded.Kind() == value.KindText && v.Len() == 1 {
+		if data, err := base64.StdEncoding.DecodeString(encoded.Text()); err == nil {
+			f.inText(at, string(data), false)
+			return
+		}
+	}
+	for i, key := range v.Keys() {
+		below := append(at, value.Step{Key: key}) //nolint:gocritic // add copies what it keeps
+		f.inText(below, key, false)
+		f.inValue(below, v.At(i))
+	}
+}
+
+// inText looks for words, also behind the escapes of JSON and of URLs. isValue says that a Where could pick the text.
+func (f *finder) inText(at value.Path, text string, isValue bool) {
+	readings := append(make([]string, 0, 3), strings.ToLower(text))
+	if strings.Contains(text, `\`) {
+		readings = append(readings, strings.ToLower(unescapeJSON(text)))
+	}
+	if strings.ContainsAny(text, "%+") {
+		readings = append(readings, strings.ToLower(unescapeURL(text)))
+	}
+	for _, t := range f.terms {
+		if slices.ContainsFunc(readings, t.isWordOf) {
+			f.add(t, at, !isValue || text != t.text)
+		}
+	}
+}

@@ -1,0 +1,315 @@
+package erase
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/reprise/reprise/internal/audit/archive"
+	"github.com/reprise/reprise/internal/audit/compact"
+	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
+	"github.com/reprise/reprise/ledger"
+)
+
+// A survey is what an erasure learns of a log and its store before it decides anything. It reads the
+// records, then looks in the store for what they do not name, and then reads the runs' journals.
+// Of a run it keeps no more than a few bits and a key or two, since there may be millions.
+//
+// A run's origin is its journal or, if it resumes another, that run's origin. Runs with
+// one origin hold one input, and are erased together.
+type survey struct {
+	*Options
+	store  ledger.Store
+	logs   []*surveyedLog // the one that is erased from, and then the others
+	head   int64          // the last line that may be picked
+	search *valueSearch
+
+	// From the records.
+	recorded    compact.Set              // journals; dropped once the store has been walked
+	needed      compact.Map[keeper]      // artifacts, and whatever records of other kinds name
+	origins     compact.Map[compact.Key] // of the paused runs that a record resumes, by their records' hashes
+	unjournaled int64
+
+	unnamed
+
+	// From the journals.
+	picked        compact.Set   // origins; dropped once the runs are planned
+	pickedLines   compact.Lines // by a line or a Where, and not along with another run
+	pickedResumes compact.Lines // those of them that resume a run
+	later         compact.Lines // would be picked, but are past the head
+	gone, damaged compact.Lines // the journal is missing; an attachment is missing or damaged, and not erased
+	withParts     compact.Lines // the journal names a body, or a marker that is there
+	leftover      compact.Set   // the journals of runs that were erased earlier
+	paths         *runs.PathCoverage
+	damage        error // the first that was found
+}
+
+type surveyedLog struct {
+	*ledger.Log
+	erased  *runs.Erasures // its LastRead is the last line that the survey covers
+	holding compact.Lines  // runs that have the values of the Where somewhere
+	used    bool           // the store has a journal of it
+}
+
+// A keeper is a record that needs an attachment: its line, and its log's place among the survey's.
+type keeper int64
+
+const maxLogs = 1 << 16
+
+func keeperAt(log int, line int64) keeper { return keeper(line*maxLogs + int64(log)) }
+
+// walker is a store, or the snapshot of a removal.
+type walker interface {
+	Walk(ctx context.Context, visit func(hash ledger.Digest, data []byte) error) error
+}
+
+// own returns the log that is erased from.
+func (s *survey) own() *surveyedLog { return s.logs[0] }
+
+func (s *survey) isErased(line int64) bool { return s.own().erased.Lists(line) }
+
+func newSurvey(log *ledger.Log, store ledger.Store, head int64, opts *Options) *survey {
+	s := &survey{Options: opts, store: store, head: head, search: newValueSearch(opts.Where)}
+	s.paths = runs.NewPathCoverage(opts.Where)
+	for _, l := range slices.Concat([]*ledger.Log{log}, opts.OtherLogs) {
+		s.logs = append(s.logs, &surveyedLog{Log: l, erased: runs.NewErasures(l, store)})
+	}
+	return s
+}
+
+// take makes the survey. If mayBeShared is set, a journal that no record names may be another log's.
+func (s *survey) take(ctx context.Context, snapshot walker, mayBeShared bool) error {
+	if err := s.readMarkers(ctx); err != nil {
+		return err
+	}
+	if err := s.readRecords(ctx); err != nil {
+		return err
+	}
+	if err := s.findUnnamed(ctx, snapshot, mayBeShared); err != nil {
+		return err
+	}
+	s.recorded = compact.Set{}
+	lines := slices.Sorted(slices.Values(s.Lines))
+	err := s.own().scan(s.Progress, func(covered ledger.ScanOptions) (ledger.Summary, error) {
+		// The inspector reads the journals itself, since it needs their lines and seldom their bodies.
+		q := runs.Query{Log: s.own().Log, Range: covered, Depth: runs.RecordOnly}
+		scanned, err := runs.Scan(ctx, q, func() runs.Handler[surveyedRun] {
+			w := &surveyor{inspector: s.newInspector(), lines: lines}
+			return w.handler(ctx)
+		})
+		return scanned.Summary, err
+	})
+	if err != nil {
+		return err
+	}
+	s.pickOrphans()
+	return nil
+}
+
+// scan calls read with the lines that the survey covers, and checks that it reached the last.
+func (l *surveyedLog) scan(progress func(done, total int64), read func(ledger.ScanOptions) (ledger.Summary, error)) error {
+	last := l.erased.LastRead()
+	if last == 0 {
+		return nil
+	}
+	summary, err := read(ledger.ScanOptions{To: last, Progress: progress})
+	if err == nil && summary.Head.Line != last {
+		return fmt.Errorf("%w: %s became shorter while it was being read", ledger.ErrCut, l)
+	}
+	return err
+}
+
+// eachRun calls visit, in order, for the runs with journals that the survey covers. It does not decode their records.
+func (l *surveyedLog) eachRun(ctx context.Context, visit func(r *ledger.Record, journalHash ledger.Digest) error) error {
+	visitBatch := func(lines []ledger.Record) error {
+		for i := range lines {
+			r := &lines[i]
+			if journalHash, ok := r.Digest("journal_sha256"); ok && r.IsKind(record.KindRun) {
+				if err := visit(r, journalHash); err != nil {
+					return err
+				}
+			}
+		}
+		return nil
+	}
+	return l.scan(nil, func(covered ledger.ScanOptions) (ledger.Summary, error) { return l.Scan(ctx, covered, visitBatch) })
+}
+
+// readRecords extends the survey to the present end of each log.
+func (s *survey) readRecords(ctx context.Context) error {
+	for place, l := range s.logs {
+		err := l.erased.CatchUp(ctx, func(r *ledger.Record) { s.noteRecord(place, r) })
+		if err != nil && place > 0 {
+			return fmt.Errorf("%s: %w", l, err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var hexDigest = regexp.MustCompile(`[0-9a-f]{64}`)
+
+func (s *survey) noteRecord(log int, r *ledger.Record) {
+	if r.IsKind(record.KindErasure) { // its reason may quote a hash
+		return
+	}
+	if !r.IsKind(record.KindRun) {
+		for _, text := range hexDigest.FindAll(r.Raw, -1) {
+			hash, _ := ledger.ParseDigest(string(text)) // the pattern admits nothing else
+			s.needed.Put(compact.KeyOf(hash), keeperAt(log, r.Line))
+		}
+		return
+	}
+	artifact, _ := r.Digest("artifact_sha256")
+	s.needed.Put(compact.KeyOf(artifact), keeperAt(log, r.Line))
+	if journal, ok := r.Digest("journal_sha256"); ok {
+		s.recorded.Add(compact.KeyOf(journal))
+	} else if log == 0 {
+		s.unjournaled++
+	}
+	if resumes, ok := r.Digest("resumes"); ok && log == 0 {
+		s.origins.Put(compact.KeyOf(resumes), compact.Key{}) // until the journals are read
+	}
+}
+
+func (s *survey) origin(journal, resumes ledger.Digest) compact.Key {
+	if !resumes.IsZero() {
+		if origin, _ := s.origins.Get(compact.KeyOf(resumes)); origin != (compact.Key{}) {
+			return origin
+		}
+	}
+	return compact.KeyOf(journal)
+}
+
+func (s *survey) noteDamage(line int64, err error) {
+	if s.damage == nil {
+		s.damage = &runs.VerifyError{Line: line, Err: err}
+	}
+}
+
+// A surveyor reads the journals of a batch of records.
+type surveyor struct {
+	*inspector
+	lines []int64 // sorted
+}
+
+type surveyedRun struct {
+	ledger.Position
+	journal, resumes ledger.Digest
+	input            ledger.Digest // of a picked run, hashed without salt
+
+	paused, picked, hasParts, holds bool
+	gone                            bool
+	fault                           error
+	refusal                         error // the line was picked, and has no journal
+}
+
+func (w *surveyor) handler(ctx context.Context) runs.Handler[surveyedRun] {
+	return runs.Handler[surveyedRun]{
+		Examine: func(run *runs.Run) (surveyedRun, bool, error) { return w.examine(ctx, run) },
+		Emit: func(line *ledger.Record, run *surveyedRun) error {
+			if run.refusal != nil {
+				return fmt.Errorf("line %d has nothing to erase: %w", line.Line, run.refusal)
+			}
+			w.noteRun(run)
+			return nil
+		},
+	}
+}
+
+func (w *surveyor) examine(ctx context.Context, run *runs.Run) (found surveyedRun, emit bool, err error) {
+	_, picked := slices.BinarySearch(w.lines, run.Stored.Line)
+	switch {
+	case run.State == runs.Malformed:
+		return found, false, run.Err
+	case run.State == runs.NotRun:
+		return surveyedRun{refusal: run.Err}, picked, nil
+	case run.Record.Journal.IsZero():
+		return surveyedRun{refusal: archive.ErrNoJournal}, picked, nil
+	}
+	w.record = run.Record
+	r := &w.record
+	found = surveyedRun{Position: r.Position, journal: r.Journal, resumes: r.Resumes, paused: r.Paused, picked: picked}
+	if err := w.read(ctx, &found); journal.FailsVerification(err) {
+		found.fault = err
+	} else if err != nil {
+		return found, false, err
+	}
+	if found.picked && !r.Salted {
+		found.input = r.Input
+	}
+	return found, true, nil
+}
+
+func (w *surveyor) read(ctx context.Context, run *surveyedRun) error {
+	if err := w.open(ctx); err != nil {
+		run.gone = errors.Is(err, ledger.ErrMissing)
+		return err
+	}
+	run.hasParts = len(w.bodies) > 0 || w.markers[w.journal.Header.Marker] != nil
+	erased := w.isErased(run.Line)
+	matches, err := w.matches(ctx)
+	// An interrupted erasure may have taken the body that matched. The run's orphans must still go.
+	run.picked = run.picked || matches || erased && errors.Is(err, ledger.ErrMissing)
+	if run.picked {
+		run.input = ledger.Sum(w.journal.Input)
+	}
+	if err != nil || run.picked || erased {
+		return err
+	}
+	run.holds, err = w.holds(ctx)
+	return err
+}
+
+func (s *survey) noteRun(run *surveyedRun) {
+	origin, erased := s.origin(run.journal, run.resumes), s.isErased(run.Line)
+	if run.paused {
+		s.notePaused(compact.KeyOf(run.Hash), origin)
+	}
+	if run.picked && run.Line <= s.head {
+		s.pickRun(run, origin)
+	} else if run.picked && !erased {
+		s.later.Add(run.Line)
+	}
+	if run.gone {
+		s.gone.Add(run.Line)
+	} else if erased {
+		s.leftover.Add(compact.KeyOf(run.journal))
+	}
+	if run.fault != nil && !erased {
+		s.damaged.Add(run.Line)
+		s.noteDamage(run.Line, run.fault)
+	}
+	if run.hasParts {
+		s.withParts.Add(run.Line)
+	}
+	if run.holds {
+		s.own().holding.Add(run.Line)
+	}
+}
+
+// notePaused keeps the origin of a paused run if anything resumes it.
+func (s *survey) notePaused(record, origin compact.Key) {
+	if s.origins.Has(record) {
+		s.origins.Put(record, origin)
+	}
+	if s.orphanOrigins.Has(record) {
+		s.orphanOrigins.Put(record, origin)
+	}
+}
+
+func (s *survey) pickRun(run *surveyedRun, origin compact.Key) {
+	s.pickedLines.Add(run.Line)
+	if !run.resumes.IsZero() {
+		s.pickedResumes.Add(run.Line)
+	}
+	s.picked.Add(origin)
+	if input := compact.KeyOf(run.input); s.inputs.Has(input) {
+		s.inputs.Put(input, true)
+	}
+}
