@@ -16,6 +16,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/tape"
@@ -27,8 +28,8 @@ var ledgerMembers = regexp.MustCompile(`"format":1,|"kind":"run",|"prev_sha256":
 // made right again. It is what someone who can write to the log could do.
 func (s *site) forge(inJournal, inRecord *strings.Replacer) {
 	ctx := s.t.Context()
-	record, stored := s.record(1)
-	journal := inJournal.Replace(string(must(s.Journal.Get(ctx, record.Journal))))
+	run, stored := s.record(1)
+	journal := inJournal.Replace(string(must(s.Journal.Get(ctx, run.Journal))))
 	lines := strings.Split(strings.TrimSpace(journal), "\n")
 	inner := func(line string) ledger.Digest {
 		return ledger.Sum([]byte(line[strings.Index(line, ":")+1 : len(line)-1]))
@@ -36,9 +37,9 @@ func (s *site) forge(inJournal, inRecord *strings.Replacer) {
 	w := must(s.Journal.NewWriter(ctx))
 	defer w.Close()
 	members := strings.NewReplacer(
-		record.Journal.String(), must(w.Put(ctx, []byte(journal))).String(),
-		record.Input.String(), inner(lines[1]).String(),
-		record.Output.String(), inner(lines[len(lines)-1]).String(),
+		run.Journal.String(), must(w.Put(ctx, []byte(journal))).String(),
+		run.Input.String(), inner(lines[1]).String(),
+		run.Output.String(), inner(lines[len(lines)-1]).String(),
 	).Replace(inRecord.Replace(ledgerMembers.ReplaceAllString(string(stored.Raw), "")))
 	must(s.Log.Append(ctx, ledger.Draft{Kind: record.KindRun, Members: []byte(members)}))
 }

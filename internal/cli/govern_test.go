@@ -31,11 +31,11 @@ func TestGovernScripts(t *testing.T) {
 func TestAChangeIsPrintedAsItMarshals(t *testing.T) {
 	full := reprise.BacktestRun{
 		Line: 7, Outcome: backtest.Changed, Version: "1.0.0", Labels: map[string]string{"b": `"`, "a": ""}, Reason: "why", Request: `{"a":1}`,
-		Parts: 3, LargestDelta: "-1", Parting: &backtest.Divergence{Version: "1.0.0"},
+		Parts: 3, LargestDelta: "-1", Divergence: &backtest.Divergence{Version: "1.0.0"},
 		Differences: []backtest.Difference{{Path: `response["a b"]`, Old: "2", New: "1", Delta: "-1"}, {Path: "effects.file.write", New: "{}", Write: "added"}},
 	}
 	for paths, run := range map[string]reprise.BacktestRun{`"response[\"a b\"]","effects.file.write"`: full, "": {Outcome: backtest.Changed}} {
-		parting, _ := json.Marshal(run.Parting)
+		parting, _ := json.Marshal(run.Divergence)
 		want, err := json.Marshal(run, json.Deterministic(true))
 		want = bytes.Replace(want, []byte(`"differences"`), []byte(`"paths":[`+paths+`],"differences"`), 1)
 		if err != nil || !bytes.Equal(appendChange(nil, &run, parting), want) {

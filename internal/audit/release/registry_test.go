@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/test/faulttest"
 	"github.com/reprise/reprise/ledger"
@@ -508,7 +509,7 @@ func TestOnceAPublicationIsSignedEachMustBe(t *testing.T) {
 		r := d.read()
 		v := must(r.InForce("t.rule", "2027-01-01"))
 		for head, ok := range map[ledger.Digest]bool{allowed: true, forged: false, r.Head.Hash: true} {
-			run := &reprise.Record{RuleID: v.ID, RuleVersion: v.Version, Registry: head, Artifact: v.Artifact, Runtime: reprise.RuntimeNative}
+			run := &reprise.Record{RuleID: v.ID, RuleVersion: v.Version, Registry: head, Artifact: v.Artifact, Runtime: record.RuntimeNative}
 			if breach := r.Breach(run); (breach == "") != ok {
 				t.Errorf("a run at line %d: %q", r.LineOf(head), breach)
 			}

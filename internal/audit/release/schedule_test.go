@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/ledger"
 )
@@ -239,7 +240,7 @@ func TestAuditHoldsRunsToTheirDays(t *testing.T) {
 		"a stale one, before then": {version: "1.0.0", head: stale, at: "2039-12-31", want: "ok"},
 	} {
 		run := &reprise.Record{
-			RuleID: "t.rule", RuleVersion: c.version, Runtime: reprise.RuntimeNative, Artifact: r.Version(id(c.version)).Artifact,
+			RuleID: "t.rule", RuleVersion: c.version, Runtime: record.RuntimeNative, Artifact: r.Version(id(c.version)).Artifact,
 			Registry: c.head, Time: noonOf(c.at), AsOf: c.asOf, ChosenOn: c.chosenOn,
 		}
 		if c.resumed {
