@@ -48,9 +48,12 @@ func (l *Log) AppendRecords(ctx context.Context, records []Record) error {
 	for i := range records {
 		r := &checked[i]
 		f := p.record(r, records[i].Raw)
-		if f == nil && i == 0 {
+		switch {
+		case f != nil:
+		case i == 0:
+			// Only its form can be checked here. The commit compares it with the head.
 			_, f = r.claimedPrev()
-		} else if f == nil && !r.follows(&checked[i-1].Hash) {
+		case !r.follows(&checked[i-1].Hash):
 			f = r.badLink(checked[i-1].Hash)
 		}
 		if f != nil {

@@ -69,7 +69,8 @@ func checkNextLink(raw, rest []byte) *flaw {
 	for line := range bytes.Lines(rest) {
 		if text := content(line); text != nil {
 			var next Record
-			if hash := Sum(raw); new(parser).record(&next, text) == nil && !next.follows(&hash) {
+			hash := Sum(raw)
+			if new(parser).record(&next, text) == nil && !next.follows(&hash) {
 				return next.badLink(hash)
 			}
 			break

@@ -119,7 +119,8 @@ func runAndKill(dir, name string, after time.Duration) (acknowledged []ledger.Po
 		at.Hash, _ = ledger.ParseDigest(hash)
 		acknowledged = append(acknowledged, at)
 	}
-	if err := cmd.Wait(); stderr.Len() > 0 || acknowledged == nil {
+	err = cmd.Wait()
+	if stderr.Len() > 0 || acknowledged == nil {
 		return nil, fmt.Errorf("writer %s ended by itself: %w: %s", name, err, &stderr)
 	}
 	return acknowledged, nil

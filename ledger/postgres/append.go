@@ -55,6 +55,7 @@ func (b *backend) Extend(ctx context.Context, build func(ledger.Tail) ([]byte, l
 			return b.confirmHead(attempt, end.tx, end.head)
 		}
 		if unresolved != nil {
+			// The earlier attempt certainly did not commit, so the callers may cancel again.
 			unresolved = nil
 			stop = context.AfterFunc(ctx, cancelRetries)
 		}

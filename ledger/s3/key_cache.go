@@ -53,9 +53,11 @@ func (c *keyCache) RetrieveWithCredContext(cc *credentials.CredContext) (credent
 		case now.Before(c.keys.Expiration):
 			// The old keys still work, so a short outage of their source stops nothing.
 			c.renewAt = now.Add(min(c.keys.Expiration.Sub(now)/2, time.Minute))
-		case c.source.remote && try < min(attempts, 3) && wait.Sleep(ctx, time.Duration(try)*200*time.Millisecond) == nil:
-			continue
 		default:
+			mayRetry := c.source.remote && try < min(attempts, 3)
+			if mayRetry && wait.Sleep(ctx, time.Duration(try)*200*time.Millisecond) == nil {
+				continue
+			}
 			return credentials.Value{}, c.wrapError(cmp.Or(ctx.Err(), err))
 		}
 		return c.keys, nil

@@ -61,7 +61,12 @@ type lease struct {
 
 // putLease puts a lease and keeps renewing it until it is released.
 func putLease(ctx context.Context, c *client, r role) (*lease, error) {
-	l := &lease{client: c, name: string(r) + "-" + strings.ToLower(rand.Text()), renewed: time.Now(), stop: func() {}}
+	l := &lease{
+		client:  c,
+		name:    string(r) + "-" + strings.ToLower(rand.Text()),
+		renewed: time.Now(),
+		stop:    func() {},
+	}
 	if err := c.put(ctx, l.path(), []byte(r)); err != nil {
 		if ctx.Err() != nil {
 			l.release() // the put may still have been stored
@@ -70,7 +75,10 @@ func putLease(ctx context.Context, c *client, r role) (*lease, error) {
 	}
 	renewing, cancel := context.WithCancel(context.Background())
 	var done sync.WaitGroup
-	l.stop = func() { cancel(); done.Wait() }
+	l.stop = func() {
+		cancel()
+		done.Wait()
+	}
 	every := leaseTime / 8
 	done.Go(func() {
 		for wait.Sleep(renewing, every) == nil {
@@ -114,7 +122,10 @@ func (l *lease) guard(ctx context.Context) (context.Context, context.CancelFunc)
 			}
 		}
 	})
-	return ctx, func() { cancel(); done.Wait() }
+	return ctx, func() {
+		cancel()
+		done.Wait()
+	}
 }
 
 // release deletes the lease. If that fails, the lease expires.
@@ -147,7 +158,10 @@ func (l *lease) others(ctx context.Context) (map[role][]string, error) {
 	for _, o := range leases {
 		if now.Sub(o.modified) > leaseTime {
 			_ = l.client.remove(ctx, path.Join(leaseDir, o.name)) // it is ignored even if this fails
-		} else if r, _, _ := strings.Cut(o.name, "-"); o.name != l.name {
+			continue
+		}
+		if o.name != l.name {
+			r, _, _ := strings.Cut(o.name, "-")
 			roles[role(r)] = append(roles[role(r)], o.name)
 		}
 	}
@@ -173,7 +187,8 @@ func tryAcquire(ctx context.Context, c *client, r role) (*lease, error) {
 // waitFor waits until the leases that now have role r have ended. It does not wait for any that are taken later.
 func (l *lease) waitFor(ctx context.Context, r role) error {
 	others, err := l.others(ctx)
-	for awaited := others[r]; err == nil && len(awaited) > 0; {
+	awaited := others[r]
+	for err == nil && len(awaited) > 0 {
 		if err := wait.Sleep(ctx, leaseTime/600); err != nil {
 			return err
 		}

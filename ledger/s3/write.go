@@ -103,7 +103,10 @@ func (g *putGate) enter(ctx context.Context, key string) (done func()) {
 	own := make(chan struct{})
 	first, loaded := g.inProgress.LoadOrStore(key, own)
 	if !loaded {
-		return func() { g.inProgress.Delete(key); close(own) }
+		return func() {
+			g.inProgress.Delete(key)
+			close(own)
+		}
 	}
 	select {
 	case <-first.(chan struct{}):

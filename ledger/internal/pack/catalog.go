@@ -169,7 +169,8 @@ func (c *Catalog) eachPack(ctx context.Context, visit func(*locator) (vanished b
 	// A removal or a merge moves attachments to new packs at any time, even during a listing. So list at least
 	// twice, and again whenever a pack has vanished.
 	visited := map[string]bool{}
-	for round, again := 0, true; again; round++ {
+	again := true
+	for round := 0; again; round++ {
 		packs, err := c.list(ctx, true)
 		if err != nil {
 			return err

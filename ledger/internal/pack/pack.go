@@ -122,7 +122,8 @@ func newScanner(r io.ReaderAt, from, size int64) *Scanner {
 	return &Scanner{r: r, at: max(from, int64(len(Magic))), size: size}
 }
 
-// next returns the span that begins at s.at, and moves past it.
+// next returns the span that begins at s.at, and moves past it. If there is no valid header at s.at, it tries each
+// following byte until it finds one.
 func (s *Scanner) next() (Span, error) {
 	span := Span{State: Torn, Start: s.at, End: s.size}
 	for at := s.at; at+HeaderSize <= s.size; at++ {
@@ -138,7 +139,9 @@ func (s *Scanner) next() (Span, error) {
 			span.State = Damaged
 			continue
 		}
-		if end := at + HeaderSize + int64(size); at > s.at {
+		end := at + HeaderSize + int64(size)
+		if at > s.at {
+			// The damage ends at this header, whose entry is the next span.
 			span.End = at
 		} else if end <= s.size {
 			span.State = Whole
