@@ -21,18 +21,36 @@ func TestImportGraph(t *testing.T) {
 	const heavy = `cobra|pflag|/internal/cli|jackc/|minio/|riverqueue/|cilium/|gopacket|prometheus/|modernc\.org|netlink`
 	const rules = `reprise$|/rule$|reprise/internal/(lang|host|release)`
 	for packages, forbidden := range map[string]string{
-		". ./rule ./tape/... ./ledger": heavy + `|/internal/traffic`,
-		"./tape/... ./ledger/...":      rules + `|/internal/traffic`,
-		"./internal/audit/...":         `reprise$`,
-		"./tape":                       `/ledger`,
-		"./ledger":                     `/tape`,
-		"./internal/traffic/replay":    `/traffic/capture`,
-		"./internal/lang/vm":           `/internal/lang/host|/ledger|^net/http$`,
+		". ./rule ./tape/... ./ledger":          heavy + `|/internal/traffic`,
+		"./tape/... ./ledger/...":               rules + `|/internal/traffic`,
+		"./internal/audit/...":                  `reprise$`,
+		"./tape":                                `/ledger`,
+		"./ledger":                              `/tape`,
+		"./internal/recording":                  `/internal/(httpmsg|redact|config|traffic)|/ledger`,
+		"./internal/redact ./internal/document": `/internal/(httpmsg|recording|traffic)|^net/http$`,
+		"./internal/httpmsg":                    `/httpredact|/internal/(recording|traffic)`,
+		"./internal/traffic/proto":              `/httpmsg|/http1`,
+		"./internal/traffic/capture":            `/httpmsg|/http1`,
+		"./internal/traffic/capture/pcapfile":   `/httpmsg|/http1`,
+		"./internal/traffic/capture/live":       `/httpmsg|/http1`,
+		"./internal/traffic/replay":             `/traffic/capture`,
+		"./internal/lang/vm":                    `/internal/lang/host|/ledger|^net/http$`,
 	} {
 		out := must(exec.Command(testenv.Need(t, "go"), append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output())
 		for path := range strings.FieldsSeq(string(out)) {
 			if regexp.MustCompile(forbidden).MatchString(path) {
 				t.Errorf("%s depends on %s", packages, path)
+			}
+		}
+	}
+}
+
+// These packages reach every protocol through the table in package protocols, and must not single one out.
+func TestStorageAndListingsNameNoProtocol(t *testing.T) {
+	for _, dir := range []string{"internal/traffic/catalog", "internal/traffic/inspect"} {
+		for _, path := range must(build.ImportDir(dir, 0)).Imports {
+			if regexp.MustCompile(`/httpmsg|/httpredact|/proto/`).MatchString(path) {
+				t.Errorf("%s imports %s", dir, path)
 			}
 		}
 	}

@@ -18,8 +18,8 @@ import (
 
 	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/internal/test/packettest"
-	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 var (
@@ -96,16 +96,16 @@ func writeCapture(path string, megabytes int) (requests int, err error) {
 		for i, conn := range conns {
 			if round%100 == 0 {
 				if conn != nil {
-					conn.Close(capture.Client)
+					conn.Close(proto.Client)
 				}
 				isn := uint32(requests) * 2654435761
 				conns[i] = traffic.Dial(fmt.Sprint("10.0.0.1:", 32768+(round/100*len(conns)+i)%28000), "10.0.0.2:8080", isn, ^isn)
 			}
 			requests++
-			conns[i].Send(capture.Client, fmt.Sprintf("GET /products/%d HTTP/1.1\r\nHost: shop\r\nAccept: */*\r\n\r\n", requests))
+			conns[i].Send(proto.Client, fmt.Sprintf("GET /products/%d HTTP/1.1\r\nHost: shop\r\nAccept: */*\r\n\r\n", requests))
 		}
 		for _, conn := range conns {
-			conn.Send(capture.Server, response)
+			conn.Send(proto.Server, response)
 			n, _ := out.Write(ethernet.Pcap(traffic.Packets, snap)[len(header):])
 			size, traffic.Packets = size+n, traffic.Packets[:0]
 		}

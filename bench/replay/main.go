@@ -27,6 +27,8 @@ import (
 	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 const connections = 32
@@ -76,7 +78,7 @@ func record(dir, count string) error {
 	if err != nil {
 		return err
 	}
-	w, err := recording.Catalog{Dir: dir}.Create(recording.Options{Name: "bench", Header: recording.Header{Source: recording.Relay}})
+	w, err := catalog.Catalog{Dir: dir}.Create(catalog.Options{Name: "bench", Header: recording.Header{Source: recording.Relay}})
 	if err != nil {
 		return err
 	}
@@ -90,17 +92,19 @@ func record(dir, count string) error {
 		w.Add(&recording.Operation{
 			Direction: recording.In, Connection: int64(i % connections), Destination: "http://shop.test",
 			Start: time.Now(), Duration: time.Millisecond, State: recording.Complete,
-			Request: httpmsg.Request{Method: method, URL: "http://shop.test" + path, Message: httpmsg.Message{
-				Header: httpmsg.Header{{Name: "Host", Value: "shop.test"}},
-			}},
-			Response: &httpmsg.Response{Status: http.StatusOK, Message: httpmsg.Message{Body: httpmsg.Body{Data: data}, Header: httpmsg.Header{
-				{Name: "Content-Type", Value: "application/json"},
-				{Name: "Date", Value: "Mon, 05 Jan 2026 10:00:00 GMT"},
-				{Name: "Content-Length", Value: strconv.Itoa(len(data))},
-			}}},
+			Exchange: &http1.Exchange{
+				Request: httpmsg.Request{Method: method, URL: "http://shop.test" + path, Message: httpmsg.Message{
+					Header: httpmsg.Header{{Name: "Host", Value: "shop.test"}},
+				}},
+				Response: &httpmsg.Response{Status: http.StatusOK, Message: httpmsg.Message{Body: httpmsg.Body{Data: data}, Header: httpmsg.Header{
+					{Name: "Content-Type", Value: "application/json"},
+					{Name: "Date", Value: "Mon, 05 Jan 2026 10:00:00 GMT"},
+					{Name: "Content-Length", Value: strconv.Itoa(len(data))},
+				}}},
+			},
 		})
 	}
-	_, err = w.Finish(recording.Ending{})
+	_, err = w.Finish(catalog.Ending{})
 	return err
 }
 

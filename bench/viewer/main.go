@@ -26,6 +26,8 @@ import (
 	"github.com/reprise/reprise/bench/workload"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 var (
@@ -105,7 +107,7 @@ func writeLog(reprise, dir string) error {
 }
 
 func writeRecording(dir string) error {
-	w, err := recording.NewCatalog(filepath.Join(dir, ".reprise")).Create(recording.Options{Name: "long"})
+	w, err := catalog.New(filepath.Join(dir, ".reprise"), nil).Create(catalog.Options{Name: "long"})
 	if err != nil {
 		return err
 	}
@@ -113,9 +115,12 @@ func writeRecording(dir string) error {
 	answer := httpmsg.Message{Header: httpmsg.Header{{Name: "Content-Type", Value: "application/json"}}, Body: httpmsg.Body{Data: rig.Body}}
 	for i := range *operations {
 		w.Add(&recording.Operation{Direction: recording.In, Destination: origin, State: recording.Complete, Start: time.Now(), Duration: time.Millisecond,
-			Request: httpmsg.Request{Method: http.MethodGet, URL: fmt.Sprint(origin, "/orders/", i)}, Response: &httpmsg.Response{Status: http.StatusOK, Message: answer}})
+			Exchange: &http1.Exchange{
+				Request:  httpmsg.Request{Method: http.MethodGet, URL: fmt.Sprint(origin, "/orders/", i)},
+				Response: &httpmsg.Response{Status: http.StatusOK, Message: answer},
+			}})
 	}
-	_, err = w.Finish(recording.Ending{})
+	_, err = w.Finish(catalog.Ending{})
 	return err
 }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/internal/audit/release"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 // flagChoices lists the values of the flags that take one of a few.
@@ -95,14 +95,14 @@ func flagText(cmd *cobra.Command, name string) string {
 }
 
 func recordingNames(dataDir string) (names []string) {
-	entries, _ := recording.NewCatalog(dataDir).List()
+	entries, _ := catalog.New(dataDir, flagNames).List()
 	for _, entry := range entries {
-		if recording.CheckName(entry.Name) == nil {
+		if catalog.CheckName(entry.Name) == nil {
 			names = append(names, entry.Name)
 		}
 	}
 	if names != nil {
-		names = append(names, recording.Latest)
+		names = append(names, catalog.Latest)
 	}
 	return names
 }

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/doctor"
 )
 
@@ -39,7 +39,7 @@ The modes are ` + strings.Join(names, ", ") + ".",
 				return usagef("%q is not a mode; they are %s", name, strings.Join(names, ", "))
 			}
 		}
-		report := doctor.Examine(a.configPath, recording.NewCatalog(dataDir))
+		report := doctor.Examine(a.configPath, catalog.New(dataDir, flagNames))
 		if !asJSON {
 			a.printDoctor(report)
 		} else if err := a.printJSON(report); err != nil {

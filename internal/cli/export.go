@@ -12,10 +12,13 @@ import (
 
 	"github.com/reprise/reprise/internal/build"
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture/har"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 func newExportCommand(a *app) *cobra.Command {
@@ -36,8 +39,8 @@ written whole.`,
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file`")
 	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace the file if it exists")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		catalog := recording.NewCatalog(dataDir)
-		r, err := catalog.Open(args[0])
+		recordings := catalog.New(dataDir, flagNames)
+		r, err := recordings.Open(args[0])
 		if err != nil {
 			return err
 		}
@@ -46,7 +49,7 @@ written whole.`,
 		if _, err := os.Lstat(output); err == nil && toFile && !overwrite {
 			return exists
 		}
-		if checked, err := catalog.Verify(cmd.Context(), r); err != nil {
+		if checked, err := recordings.Verify(cmd.Context(), r); err != nil {
 			return err
 		} else if !checked {
 			a.notef("warning: the recording is unchecked: the audit log has no record of it")
@@ -83,12 +86,16 @@ written whole.`,
 func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) error {
 	bar := a.progress("exporting", int64(r.Summary.Operations()))
 	defer bar.stop()
-	_, err := har.Write(w, build.Version(), r.Limits(), func(yield func(*recording.Operation, error) bool) {
+	unsupported := 0
+	_, err := har.Write(w, build.Version(), httpmsg.Limits(r.Limits()), func(yield func(*recording.Operation, error) bool) {
 		last := r.Created
 		for op, err := range r.Operations() {
 			bar.add(1)
 			if !yield(op, cmp.Or(err, ctx.Err())) {
 				return
+			}
+			if op != nil && !http1.Is(op) {
+				unsupported++
 			}
 			if op != nil && op.Start.After(last) {
 				last = op.Start
@@ -98,10 +105,16 @@ func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) e
 			// HAR has no place for the count, and without it a replay of the file could pass.
 			yield(&recording.Operation{
 				Direction: recording.In, Start: last, State: recording.AmbiguousLoss,
-				Reason: "the recorder lost " + text.Count(r.Summary.Lost, "operation"),
+				Exchange: new(http1.Exchange),
+				Reason:   "the recorder lost " + text.Count(r.Summary.Lost, "operation"),
 			}, nil)
 		}
 	})
+	if unsupported > 0 {
+		bar.stop()
+		a.notef("warning: HAR holds only HTTP; it lists %s as unsupported, without the messages",
+			text.Count(unsupported, "operation"))
+	}
 	if err != nil && !errors.Is(err, recording.ErrDamaged) {
 		return outcome.Exit(outcome.ExitStorage, err)
 	}

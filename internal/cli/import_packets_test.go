@@ -24,8 +24,8 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/test/testenv"
-	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // packetSecret is sent as a credential, and must reach no file.
@@ -229,10 +229,10 @@ func writeCaptures(ts *testscript.TestScript, _ bool, _ []string) {
 	request := "GET /cart HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer " + packetSecret + "\r\n\r\n"
 	var c packettest.Capture
 	in := c.Dial("10.0.0.1:50000", "10.0.0.2:8080", 1, 1)
-	in.Send(capture.Client, request)
+	in.Send(proto.Client, request)
 	c.Dial("10.0.0.2:50001", "10.0.0.3:9000", 1, 1).Exchange("GET /price HTTP/1.1\r\nHost: prices\r\n\r\n", ok)
-	in.Send(capture.Server, ok)
-	c.Dial("10.0.0.2:50002", "10.0.0.4:443", 1, 1).Send(capture.Client, "\x16\x03\x01\x00\x01x")
+	in.Send(proto.Server, ok)
+	c.Dial("10.0.0.2:50002", "10.0.0.4:443", 1, 1).Send(proto.Client, "\x16\x03\x01\x00\x01x")
 
 	medium := packettest.Medium{Link: packet.Cooked2}
 	var zipped bytes.Buffer

@@ -16,7 +16,9 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/inspect"
+	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
 func newInspectCommand(a *app) *cobra.Command {
@@ -41,19 +43,24 @@ value is shown.`,
 		if err != nil {
 			return err
 		}
-		catalog := recording.NewCatalog(dataDir)
-		r, err := catalog.Open(args[0])
+		recordings := catalog.New(dataDir, flagNames)
+		r, err := recordings.Open(args[0])
 		if err != nil {
 			return err
 		}
 		defer r.Close()
+		classifier, err := replay.NewClassifier(cfg.Replay)
+		if err != nil {
+			return err
+		}
+		opts := inspect.Options{Catalog: recordings, Classifier: classifier, Names: flagNames}
 		out := bufio.NewWriter(a.stdout)
 		var view inspectView = &inspectText{out, each}
 		if asJSON {
 			view = inspectJSON{a.startReport("operations")}
 		}
 		bar := a.progress("reading", 0)
-		report, err := inspect.Survey(cmd.Context(), catalog, r, cfg.Replay, func(op inspect.Operation) error {
+		report, err := inspect.Survey(cmd.Context(), r, opts, func(op inspect.Operation) error {
 			if asJSON || each {
 				bar.stop()
 			}
@@ -64,7 +71,7 @@ value is shown.`,
 			_ = out.Flush() // err is what gets reported
 			return err
 		}
-		about := describeRecording(recording.Entry{Name: r.Name, Header: r.Header, Summary: r.Summary, Interrupted: r.Interrupted, Running: r.Running()})
+		about := describeRecording(catalog.EntryOf(r))
 		if err := cmp.Or(view.end(about, report), out.Flush()); err != nil {
 			return outcome.Exit(outcome.ExitStorage, err)
 		}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 // recordingJSON is a recording as list and inspect name it.
@@ -24,7 +25,7 @@ type recordingJSON struct {
 	Bypassed    []string         `json:"bypassed,omitempty"`
 }
 
-func describeRecording(e recording.Entry) recordingJSON {
+func describeRecording(e catalog.Entry) recordingJSON {
 	r := recordingJSON{e.Name, e.ID, e.Created, e.Source, "finished", e.Interrupted && !e.Running, e.Summary.Lost, e.Summary.Bypassed}
 	switch {
 	case e.Err != nil:
@@ -58,9 +59,9 @@ func newListCommand(a *app) *cobra.Command {
 	addDataDirFlag(cmd.Flags(), &dataDir)
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print one JSON object")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		catalog := recording.NewCatalog(dataDir)
+		recordings := catalog.New(dataDir, flagNames)
 		bar := a.progress("counting", 0)
-		entries, err := catalog.Describe()
+		entries, err := recordings.Describe()
 		bar.stop()
 		if err != nil {
 			return err
@@ -74,7 +75,7 @@ func newListCommand(a *app) *cobra.Command {
 			return a.printRecordingsJSON(entries)
 		}
 		if len(entries) == 0 {
-			a.notef("%s has no recordings; make one with reprise record or reprise import", catalog.Dir)
+			a.notef("%s has no recordings; make one with reprise record or reprise import", recordings.Dir)
 			return nil
 		}
 		w := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
@@ -92,7 +93,7 @@ func newListCommand(a *app) *cobra.Command {
 	return cmd
 }
 
-func (a *app) printRecordingsJSON(entries []recording.Entry) error {
+func (a *app) printRecordingsJSON(entries []catalog.Entry) error {
 	type row struct {
 		recordingJSON
 		Operations int   `json:"operations"`

@@ -17,6 +17,7 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/packettest"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 // capturedGets returns a pcap file of GETs that were each answered with response.
@@ -85,17 +86,17 @@ func TestAnExportReplaysAsItsRecordingDoes(t *testing.T) {
 	s.write("file", string(capturedGets(1, "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nTransfer-Encoding: chunked\r\n\r\n"+
 		"2\r\nok\r\n0\r\nX-Sum: 7\r\n\r\n")))
 	s.run(outcome.ExitOK, "import", "file", "--name", "whole")
-	catalog := recording.NewCatalog(filepath.Join(s.dir, ".reprise"))
-	whole, err := catalog.Open("whole")
+	recordings := catalog.New(filepath.Join(s.dir, ".reprise"), nil)
+	whole, err := recordings.Open("whole")
 	s.check(err)
 	defer whole.Close()
-	w, err := catalog.Create(recording.Options{Name: "lossy", Header: recording.Header{Source: whole.Source}})
+	w, err := recordings.Create(catalog.Options{Name: "lossy", Header: recording.Header{Source: whole.Source}})
 	s.check(err)
 	for op, err := range whole.Operations() {
 		s.check(err)
 		w.Add(op)
 	}
-	_, err = w.Finish(recording.Ending{Lost: 3})
+	_, err = w.Finish(catalog.Ending{Lost: 3})
 	s.check(err)
 
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {

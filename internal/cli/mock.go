@@ -6,9 +6,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
@@ -52,7 +52,7 @@ the nearest recorded one; nothing is ever passed on.`,
 				fmt.Fprintf(a.stderr, "%d %s (#%d)\n", status, text.Escape(call.Method+" "+call.Path), call.Seq)
 			}
 		}
-		return replay.ServeMock(cmd.Context(), recording.NewCatalog(dataDir), args[0], opts)
+		return replay.ServeMock(cmd.Context(), catalog.New(dataDir, flagNames), args[0], opts)
 	}
 	return cmd
 }

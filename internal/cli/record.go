@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/recorder"
 )
 
@@ -33,7 +34,17 @@ func (n *newRecordingFlags) target(a *app) (recorder.Target, error) {
 	if err != nil {
 		return recorder.Target{}, err
 	}
-	return recorder.Target{Catalog: recording.NewCatalog(n.dataDir), Name: n.name, Overwrite: n.overwrite, Settings: cfg.Record}, nil
+	return recorder.Target{
+		Catalog:   catalog.New(n.dataDir, flagNames),
+		Name:      n.name,
+		Overwrite: n.overwrite,
+		Settings: recorder.Settings{
+			Redaction: cfg.Record.Redaction(),
+			Direct:    cfg.Record.Direct,
+			RingBytes: cfg.Record.RingBytes,
+		},
+		Names: flagNames,
+	}, nil
 }
 
 func newRecordCommand(a *app) *cobra.Command {

@@ -13,9 +13,9 @@ import (
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/recording"
 	page "github.com/reprise/reprise/internal/render/htmlreport"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
@@ -99,8 +99,8 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	if opts.Settings, err = a.replaySettings(r.noise); err != nil {
 		return err
 	}
-	catalog := recording.NewCatalog(r.dataDir)
-	if err := a.checkPage(req.html, append([]string{catalog.RecordingsDir(), catalog.AuditPath()}, programFiles(req.command)...), reportFile{"junit", r.junit}); err != nil {
+	recordings := catalog.New(r.dataDir, flagNames)
+	if err := a.checkPage(req.html, append([]string{recordings.RecordingsDir(), recordings.AuditPath()}, programFiles(req.command)...), reportFile{"junit", r.junit}); err != nil {
 		return err
 	}
 	req.html.title = "Replay of " + req.subject
@@ -113,7 +113,7 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	bar := a.progress("replaying", 1000)
 	opts.Progress = func(done, total int64) { bar.set(done*1000/total, 1000) }
 	opts.Warn = func(message string) { a.notef("warning: %s", message) }
-	report, err := replay.Run(cmd.Context(), catalog, req.subject, opts)
+	report, err := replay.Run(cmd.Context(), recordings, req.subject, opts)
 	bar.stop()
 	if report == nil {
 		return r.noResult(req.subject, err)

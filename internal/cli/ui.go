@@ -13,7 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/ui"
 	"github.com/reprise/reprise/ledger"
 )
@@ -121,7 +121,7 @@ func (c *uiCommand) readFiles(ctx context.Context) (config ui.Config, err error)
 	if err != nil {
 		return config, err
 	}
-	config = ui.Config{Registry: c.registry, Catalog: recording.NewCatalog(c.dataDir), Replay: settings.Replay, ShowValues: c.showValues}
+	config = ui.Config{Registry: c.registry, Catalog: catalog.New(c.dataDir, flagNames), Replay: settings.Replay, ShowValues: c.showValues}
 	if c.registry != "" {
 		if config.TrustedKeys, err = trustedKeys(c.trustedKeys); err != nil {
 			return config, err

@@ -1,5 +1,9 @@
 package config
 
+import (
+	"github.com/reprise/reprise/internal/recording"
+)
+
 // Recording is the settings of recording a service.
 type Recording struct {
 	Record Record `toml:"record"`
@@ -17,4 +21,9 @@ type Record struct {
 	BodyBytes int64 `toml:"body_bytes"`
 	// RingBytes is the size of the kernel's buffer for eBPF capture. Zero keeps the default.
 	RingBytes int64 `toml:"ring_bytes"`
+}
+
+// Redaction returns the settings that a recording keeps in its header.
+func (r Record) Redaction() recording.Redaction {
+	return recording.Redaction{Paths: r.Redact, Keep: r.Keep, Env: r.RedactEnv, MaxHead: r.HeadBytes, MaxBody: r.BodyBytes}
 }

@@ -1,6 +1,8 @@
 package recording
 
 import (
+	"crypto/rand"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"os"
@@ -10,9 +12,6 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/redact"
-	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -33,14 +32,27 @@ const (
 
 // Header is what is known of a recording when it starts: its first line.
 type Header struct {
-	ID      string    `json:"id"`      // set by Create
-	Created time.Time `json:"created"` // set by Create
+	ID      string    `json:"id"`      // set when the recording is created
+	Created time.Time `json:"created"` // set when the recording is created
 	Source  Source    `json:"source"`
 	// StartedService is true if the recorder started the service itself.
 	StartedService bool `json:"started_service,omitzero"`
 	// Dependencies are the explicit relays that the service was pointed at.
 	Dependencies []Dependency `json:"dependencies,omitempty"`
 	Redaction
+}
+
+const idLength = 12
+
+// NewID returns a random id for a new recording.
+func NewID() string {
+	id := make([]byte, idLength/2)
+	_, _ = rand.Read(id) // never fails
+	return hex.EncodeToString(id)
+}
+
+func validID(id string) bool {
+	return len(id) == idLength && strings.Trim(id, "0123456789abcdef") == ""
 }
 
 // Dependency is a local address that stood for a URL.
@@ -58,19 +70,23 @@ type Redaction struct {
 	MaxBody int64    `json:"body_bytes,omitzero"`
 }
 
-// Limits returns the limits on a message.
-func (r Redaction) Limits() httpmsg.Limits {
-	return httpmsg.Limits{MaxHead: r.MaxHead, MaxBody: r.MaxBody}
+// Limits bounds, in bytes, what is kept of a message. A zero field means the protocol's default.
+type Limits struct {
+	MaxHead int   // what comes before the body, such as headers
+	MaxBody int64 // the body, before and after decoding
 }
 
-// NewRedactor returns a redactor that treats messages as the recorded ones were treated. It
-// takes the secrets that Env names from this process's environment: see [Redaction.Unset].
-func (r Redaction) NewRedactor() (*redact.Redactor, error) {
-	opts := redact.Options{Paths: r.Paths, Keep: r.Keep, Roots: httpredact.Roots, MaxDecoded: r.MaxBody}
+// Limits returns the limits on a message.
+func (r Redaction) Limits() Limits { return Limits{MaxHead: r.MaxHead, MaxBody: r.MaxBody} }
+
+// Secrets returns the values that the variables of Env have in this process, apart from the [Redaction.Unset] ones.
+func (r Redaction) Secrets() (secrets []string) {
 	for _, name := range r.Env {
-		opts.Secrets = append(opts.Secrets, secretIn(name))
+		if secret := secretIn(name); secret != "" {
+			secrets = append(secrets, secret)
+		}
 	}
-	return redact.New(opts)
+	return secrets
 }
 
 // Unset lists the variables of Env that hold no secret here.
@@ -102,7 +118,8 @@ type Summary struct {
 // Operations returns how many operations are stored.
 func (s Summary) Operations() int { return s.Inbound + s.Outbound }
 
-func (s *Summary) count(direction Direction, state State) {
+// Add counts one more operation.
+func (s *Summary) Add(direction Direction, state State) {
 	if s.States == nil {
 		s.States = map[State]int{}
 	}
@@ -125,12 +142,19 @@ type endLine struct {
 	Summary
 }
 
-func canonical[T any](v T) ([]byte, error) {
+// Line returns the first line of a recording, with its line end.
+func (h Header) Line() ([]byte, error) { return canonicalLine(headerLine{format, headerKind, h}) }
+
+// Line returns the last line of a recording, with its line end.
+func (s Summary) Line() ([]byte, error) { return canonicalLine(endLine{endKind, s}) }
+
+func canonicalLine(v any) ([]byte, error) {
 	text, err := json.Marshal(v)
 	if err != nil {
 		return nil, err
 	}
-	return value.Canonical(text)
+	line, err := value.Canonical(text)
+	return append(line, '\n'), err
 }
 
 var errNotRecording = errors.New("its first line is not the header of a recording")
@@ -143,7 +167,8 @@ func parseHeader(line []byte) (Header, error) {
 		return Header{}, damaged(errNotRecording)
 	}
 	if version > format {
-		return Header{}, fmt.Errorf("it has format %d and this version of reprise reads up to %d; upgrade reprise", version, format)
+		return Header{}, fmt.Errorf("it has format %d and this version of reprise reads up to %d; upgrade reprise",
+			version, format)
 	}
 	var h headerLine
 	if json.Unmarshal(line, &h) != nil || !validID(h.ID) {

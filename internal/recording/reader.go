@@ -7,23 +7,18 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash"
 	"io"
-	"io/fs"
 	"iter"
-	"math"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
+	"unicode/utf8"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/value"
-	"github.com/reprise/reprise/tape"
+	"github.com/reprise/reprise/internal/text/textfile"
 )
 
-// ErrDamaged is wrapped by errors about bytes that no Writer wrote, as opposed to a failed read.
+// ErrDamaged is wrapped by errors about bytes that no [Encoder] wrote, as opposed to a failed read.
 var ErrDamaged = outcome.Exit(outcome.ExitVerifyFailed, errors.New("the recording is damaged"))
 
 func damaged(why error) error { return fmt.Errorf("%w: %w", ErrDamaged, why) }
@@ -45,44 +40,86 @@ type Recording struct {
 	Interrupted bool
 	Summary     Summary
 
-	file *os.File
+	file          *os.File
+	text          *io.SectionReader // the file's content as UTF-8
+	parseExchange ParseFunc
+}
+
+// FileName is the name of a recording's file in its directory.
+const FileName = "recording.jsonl"
+
+// AttachmentsDir returns the directory that holds the attachments of the recording in the given file.
+func AttachmentsDir(file string) string { return file + ".attachments" }
+
+// AttachmentPath returns the path of one attachment of the recording in the given file.
+func AttachmentPath(file string, sum Digest) string {
+	return filepath.Join(AttachmentsDir(file), sum.String())
 }
 
 // maxOwnLine bounds the header and the last line.
 const maxOwnLine = 1 << 20
 
-// Open opens a recording by the path of its directory or its file.
-func Open(path string) (*Recording, error) {
+// Open opens a recording by the path of its directory or its file. parse reads the exchange of each operation.
+func Open(path string, parse ParseFunc) (*Recording, error) {
 	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, fileName)
+		path = filepath.Join(path, FileName)
 	}
 	file, err := os.Open(path)
 	if err != nil {
 		return nil, err
 	}
-	r := &Recording{Name: filepath.Base(filepath.Dir(path)), Path: path, file: file}
-	if err := r.readEnds(); err != nil {
+	r := &Recording{Name: filepath.Base(filepath.Dir(path)), Path: path, file: file, parseExchange: parse}
+	err = r.readHeader()
+	if err == nil {
+		err = r.readSummary()
+	}
+	if err != nil {
 		_ = file.Close() // nothing was written
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return r, nil
 }
 
-func (r *Recording) readEnds() error {
+func (r *Recording) readHeader() error {
 	info, err := r.file.Stat()
 	if err != nil {
 		return err
 	}
 	r.Size = info.Size()
-	first, err := bufio.NewReader(io.NewSectionReader(r.file, 0, maxOwnLine)).ReadBytes('\n')
+	start := textfile.NewReader(io.NewSectionReader(r.file, 0, maxOwnLine))
+	first, err := bufio.NewReader(start).ReadBytes('\n')
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
 	}
-	if r.Header, err = parseHeader(bytes.TrimPrefix(first, byteOrderMark)); err != nil {
+	r.Header, err = parseHeader(first)
+	if err != nil {
 		return err
 	}
-	tail := make([]byte, min(r.Size, maxOwnLine))
-	if _, err := r.file.ReadAt(tail, r.Size-int64(len(tail))); err != nil {
+	return r.locateText(first)
+}
+
+// locateText sets r.text, given the decoded first line.
+//
+// Operations are read by byte offset, so the file cannot be streamed through package textfile. If the file has the
+// first line as it is, it is UTF-8, and is read in place from that line on, past any byte-order mark. Otherwise an
+// editor has saved it as UTF-16, and all of it is decoded into memory.
+func (r *Recording) locateText(first []byte) error {
+	raw, err := io.ReadAll(io.NewSectionReader(r.file, 0, int64(len(first)+utf8.UTFMax)))
+	if err != nil {
+		return err
+	}
+	if offset := int64(bytes.Index(raw, first)); offset >= 0 {
+		r.text = io.NewSectionReader(r.file, offset, r.Size-offset)
+		return nil
+	}
+	decoded, err := io.ReadAll(textfile.NewReader(io.NewSectionReader(r.file, 0, r.Size)))
+	r.text = io.NewSectionReader(bytes.NewReader(decoded), 0, int64(len(decoded)))
+	return err
+}
+
+func (r *Recording) readSummary() error {
+	tail := make([]byte, min(r.text.Size(), maxOwnLine))
+	if _, err := io.ReadFull(r.from(r.text.Size()-int64(len(tail))), tail); err != nil {
 		return err
 	}
 	tail = bytes.TrimSpace(tail)
@@ -94,182 +131,17 @@ func (r *Recording) readEnds() error {
 	return nil
 }
 
+// from returns a new reader of the recording's text, starting at an offset.
+func (r *Recording) from(offset int64) io.Reader {
+	return io.NewSectionReader(r.text, offset, r.text.Size()-offset)
+}
+
 // Close releases the file.
 func (r *Recording) Close() error { return r.file.Close() }
 
-// Line is an operation that has not been parsed yet.
-type Line struct {
-	Text   string
-	Seq    int
-	Offset int64 // for [Recording.At]
-}
-
-var byteOrderMark = []byte("\xef\xbb\xbf")
-
-// Scanner reads a recording's lines in order and hashes them. Blank lines, CRLF
-// and a byte-order mark make no difference. The torn last line of an interrupted
-// recording is left out.
-type Scanner struct {
-	r       *Recording
-	in      *bufio.Scanner
-	hash    hash.Hash
-	read    int64
-	line    Line
-	headed  bool
-	ended   bool
-	failure error
-}
-
-// Scan starts reading from the first operation. Scanners do not disturb each other.
-func (r *Recording) Scan() *Scanner {
-	s := &Scanner{r: r, in: bufio.NewScanner(io.NewSectionReader(r.file, 0, r.Size)), hash: sha256.New()}
-	s.in.Buffer(make([]byte, min(r.Size+1, 256<<10)), math.MaxInt)
-	s.in.Split(splitLines)
-	return s
-}
-
-// splitLines is bufio.ScanLines, keeping the line ends.
-func splitLines(data []byte, atEOF bool) (int, []byte, error) {
-	if i := bytes.IndexByte(data, '\n'); i >= 0 {
-		return i + 1, data[:i+1], nil
-	}
-	if atEOF && len(data) > 0 {
-		return len(data), data, nil
-	}
-	return 0, nil, nil
-}
-
-var newline = []byte{'\n'}
-
-// Next moves to the next operation. When it returns false, see Err.
-func (s *Scanner) Next() bool {
-	for s.failure == nil && s.in.Scan() {
-		raw, offset := s.in.Bytes(), s.read
-		s.read += int64(len(raw))
-		if raw[len(raw)-1] != '\n' && s.r.Interrupted {
-			break
-		}
-		if !s.headed {
-			raw = bytes.TrimPrefix(raw, byteOrderMark)
-		}
-		text := bytes.TrimSpace(raw)
-		if len(text) == 0 {
-			continue
-		}
-		s.hash.Write(text)
-		s.hash.Write(newline)
-		switch {
-		case !s.headed:
-			s.headed = true
-		case s.ended:
-			s.failure = damaged(errors.New("something follows its last line"))
-		case !bytes.HasPrefix(text, []byte(entryStart)) && isEnd(text):
-			s.ended = true
-		default:
-			s.line = Line{string(text), s.line.Seq + 1, offset}
-			return true
-		}
-	}
-	if s.failure == nil {
-		s.failure = s.in.Err()
-	}
-	if want := s.r.Summary.Operations(); s.failure == nil && !s.r.Interrupted && (!s.ended || s.line.Seq != want) {
-		s.failure = damaged(fmt.Errorf("it has %d operations and its last line says %d", s.line.Seq, want))
-	}
-	return false
-}
-
-func isEnd(line []byte) bool {
-	_, ok := parseEnd(line)
-	return ok
-}
-
-// Line returns the current line, which the caller may keep.
-func (s *Scanner) Line() Line { return s.line }
-
-// Err returns what stopped Next, or nil at the end of the recording.
-func (s *Scanner) Err() error {
-	if s.failure != nil {
-		return fmt.Errorf("%s: %w", s.r.Path, s.failure)
-	}
-	return nil
-}
-
-// Digest returns the hash of what has been read: after the last Next, the recording's.
-func (s *Scanner) Digest() Digest { return Digest(s.hash.Sum(nil)) }
-
-type parser struct {
-	decoder value.Decoder
-	arena   value.Arena
-}
-
-var parsers = sync.Pool{New: func() any { return new(parser) }}
-
-// Parse reads a line, with its attachments, which it checks. The operation's
-// strings share the line's memory, so clone one that is kept for long.
-func (r *Recording) Parse(line Line) (*Operation, error) {
-	op, err := r.parse(line.Text)
-	if err == nil && op.Seq != line.Seq {
-		err = damaged(fmt.Errorf("its seq is %d", op.Seq))
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: operation %d: %w", r.Path, line.Seq, err)
-	}
-	return op, nil
-}
-
-func (r *Recording) parse(text string) (*Operation, error) {
-	p := parsers.Get().(*parser)
-	defer parsers.Put(p)
-	p.arena.Reset()
-	v, err := p.decoder.DecodeString(text, &p.arena)
-	if err != nil {
-		return nil, damaged(err)
-	}
-	op, err := operationFrom(v)
-	if err != nil {
-		return nil, damaged(err)
-	}
-	if !v.Field("attachments").IsNil() {
-		err = r.fetch(op, text)
-	}
-	return op, err
-}
-
-// fetch gives op the bodies that its line keeps apart. It checks what
-// [tape.Entry.Fetch] does, without making several copies of each as JSON.
-func (r *Recording) fetch(op *Operation, line string) error {
-	entry, err := tape.ParseEntry([]byte(line))
-	if err != nil {
-		return damaged(err)
-	}
-	for _, a := range entry.Attachments {
-		var body *httpmsg.Body
-		if a.Path == requestBodyPath {
-			body = &op.Request.Body
-		} else if a.Path == responseBodyPath && op.Response != nil {
-			body = &op.Response.Body
-		}
-		if body == nil || body.Len() != 0 || a.Form != formText && a.Form != formBase64 {
-			return damaged(errors.New("an attachment is not in the place of a body"))
-		}
-		name := Digest(a.SHA256).String()
-		body.Data, err = os.ReadFile(filepath.Join(r.Path+attachmentsSuffix, name))
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-			return damaged(fmt.Errorf("attachment %s is missing", name))
-		case err != nil:
-			return err
-		case int64(len(body.Data)) != a.Size || sha256.Sum256(body.Data) != a.SHA256:
-			return damaged(fmt.Errorf("attachment %s does not match its size and hash", name))
-		}
-	}
-	return nil
-}
-
 // TextAt reads the text of the [Line] that had the given offset.
 func (r *Recording) TextAt(offset int64) (string, error) {
-	text, err := bufio.NewReader(io.NewSectionReader(r.file, offset, r.Size-offset)).ReadString('\n')
+	text, err := bufio.NewReader(r.from(offset)).ReadString('\n')
 	return strings.TrimSpace(text), err
 }
 
@@ -311,7 +183,7 @@ func (r *Recording) Count() (Summary, error) {
 		if err != nil {
 			return s, err
 		}
-		s.count(op.Direction, op.State)
+		s.Add(op.Direction, op.State)
 	}
 	return s, nil
 }

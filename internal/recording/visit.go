@@ -17,7 +17,7 @@ type batch struct {
 	ready chan struct{}
 }
 
-// Visit takes every operation in order, with its line, while other goroutines read, hash and parse
+// Visit calls visit for every operation in order, with its line, while other goroutines read, hash and parse
 // those that follow. It returns the recording's digest, or the first error.
 func (r *Recording) Visit(ctx context.Context, visit func(*Operation, Line) error) (Digest, error) {
 	var running sync.WaitGroup
@@ -37,8 +37,10 @@ func (r *Recording) Visit(ctx context.Context, visit func(*Operation, Line) erro
 					break
 				}
 				line := scanner.Line()
-				b.lines, size = append(b.lines, line), size+len(line.Text)
-				// An entry with "attachments" is far larger than its line. A search that starts with a rare byte is quicker.
+				b.lines = append(b.lines, line)
+				size = size + len(line.Text)
+				// An entry with "attachments" is far larger than its line, so it ends the batch. The search leaves
+				// out the start of the word, because one that starts with a rare byte is quicker.
 				if strings.Contains(line.Text, `hments":`) {
 					break
 				}

@@ -7,6 +7,8 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // These are in the recording's values, and nowhere else.
@@ -20,14 +22,16 @@ func exchange(direction recording.Direction, method, origin, target, sent string
 		return httpmsg.Message{Header: more, Body: httpmsg.Body{Data: []byte(body)}}
 	}
 	return &recording.Operation{Direction: direction, Destination: origin, State: recording.Complete, Start: time.Now(),
-		Request:  httpmsg.Request{Method: method, URL: origin + target, Message: message(sent, httpmsg.Field{Name: "X-Client", Value: inHeader}, httpmsg.Field{Name: "Authorization", Value: "Bearer 0123456789abcdef"})},
-		Response: &httpmsg.Response{Status: status, Message: message(answer)}}
+		Exchange: &http1.Exchange{
+			Request:  httpmsg.Request{Method: method, URL: origin + target, Message: message(sent, httpmsg.Field{Name: "X-Client", Value: inHeader}, httpmsg.Field{Name: "Authorization", Value: "Bearer 0123456789abcdef"})},
+			Response: &httpmsg.Response{Status: status, Message: message(answer)},
+		}}
 }
 
 // writeCheckout records traffic like the example shop's. Its third operation is an order that made the first two.
 func writeCheckout(dir files, now time.Time, requests int) {
 	const shop, payments, ms = "http://127.0.0.1:8080", "https://pay.example.com", time.Millisecond
-	w := must(recording.NewCatalog(dir.path(".reprise")).Create(recording.Options{Name: "checkout", Header: recording.Header{Source: recording.Relay}}))
+	w := must(catalog.New(dir.path(".reprise"), nil).Create(catalog.Options{Name: "checkout", Header: recording.Header{Source: recording.Relay}}))
 	random := rand.New(rand.NewPCG(3, 4))
 	add := func(op *recording.Operation, after, took time.Duration) {
 		op.Start, op.Duration = now.Add(after), took
@@ -43,7 +47,7 @@ func writeCheckout(dir files, now time.Time, requests int) {
 			add(exchange(recording.In, "POST", shop, "/orders?"+inQuery, `{"sku":"cup","quantity":1}`, 201, order), 0, 66*ms)
 		case n%37 == 5:
 			op := exchange(recording.In, "GET", shop, "/catalog", "", 0, "")
-			op.State, op.Reason, op.Response = recording.Incomplete, "the client hung up before the response", nil
+			op.State, op.Reason, http1.Of(op).Response = recording.Incomplete, "the client hung up before the response", nil
 			add(op, 0, took)
 		case n%23 == 1:
 			add(exchange(recording.In, "GET", shop, "/orders/9", "", 404, `{"error":"no such order"}`), 0, took)
@@ -53,5 +57,5 @@ func writeCheckout(dir files, now time.Time, requests int) {
 			add(exchange(recording.In, "GET", shop, "/quote?sku=cup&"+inQuery, "", 200, `{"shipping":0,"total":5000}`), 0, took)
 		}
 	}
-	must(w.Finish(recording.Ending{}))
+	must(w.Finish(catalog.Ending{}))
 }

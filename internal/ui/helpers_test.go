@@ -15,8 +15,8 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/seal"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/browsertest"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -84,7 +84,7 @@ func (f files) writing(t *testing.T) reprise.Options {
 
 // config names all that the directory has.
 func (f files) config(t *testing.T) Config {
-	c := Config{Catalog: recording.NewCatalog(f.path(".reprise"))}
+	c := Config{Catalog: catalog.New(f.path(".reprise"), nil)}
 	c.Log, _ = ledger.OpenFile(t.Context(), f.path("audit.jsonl"), ledger.Options{})
 	if journal, err := ledger.OpenDir(t.Context(), f.path("audit.jsonl.attachments"), ledger.Options{}); err == nil {
 		c.Journal = journal

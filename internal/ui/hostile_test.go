@@ -13,6 +13,8 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/browsertest"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
@@ -39,15 +41,15 @@ func TestRecordedTextStaysText(t *testing.T) {
 	must(release.Writer{Path: dir.path("registry.jsonl")}.Propose(t.Context(), program, evidence, markup))
 
 	c := dir.config(t)
-	w := must(c.Catalog.Create(recording.Options{Name: "odd", Header: recording.Header{Source: hostile}}))
+	w := must(c.Catalog.Create(catalog.Options{Name: "odd", Header: recording.Header{Source: hostile}}))
 	start := time.Now()
 	for _, direction := range []recording.Direction{recording.Out, recording.In} {
 		op := exchange(direction, markup, "http://127.0.0.1:1", "/"+hostile+"?"+hostile, quoted, 200, quoted)
 		op.Start, op.Destination, op.State, op.Reason = start, hostile, recording.Malformed, hostile
-		op.Response.Header = append(op.Response.Header, httpmsg.Field{Name: hostile, Value: hostile + "\xff"})
+		http1.Of(op).Response.Header = append(http1.Of(op).Response.Header, httpmsg.Field{Name: hostile, Value: hostile + "\xff"})
 		w.Add(op)
 	}
-	must(w.Finish(recording.Ending{Bypassed: []string{hostile}}))
+	must(w.Finish(catalog.Ending{Bypassed: []string{hostile}}))
 
 	c.ShowValues = true
 	v := visit(t, c)

@@ -8,6 +8,8 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 type operationPage struct {
@@ -31,6 +33,7 @@ type timedOperation struct {
 type message struct {
 	Title    string
 	Absent   bool
+	NotHTTP  bool // it has no head, and Body is all of it, if its protocol is known
 	URL      string
 	Header   httpmsg.Header
 	Size     int64
@@ -62,21 +65,32 @@ func (s *Site) operationPage(r *http.Request) (view, error) {
 }
 
 func (p *operationPage) describe(op *recording.Operation) {
-	request, response := message{Absent: true}, message{Absent: true}
-	if op.Request.Method != "" {
-		request = p.message(&op.Request.Message)
+	request := message{Absent: !op.Exchange.HasRequest(), NotHTTP: !http1.Is(op)}
+	response := message{Absent: !op.Exchange.HasResponse(), NotHTTP: !http1.Is(op)}
+	switch x := op.Exchange.(type) {
+	case *http1.Exchange:
+		if x.HasRequest() {
+			request = p.message(&x.Request.Message)
+			if p.ShowValues {
+				request.URL = x.Request.URL
+			}
+		}
+		if x.HasResponse() {
+			response = p.message(&x.Response.Message)
+		}
+	case proto.Exchange:
 		if p.ShowValues {
-			request.URL = op.Request.URL
+			limits := recording.Limits{MaxBody: mostParsed}
+			request.Body = listValue(x.RequestValue(limits), mostListed)
+			response.Body = listValue(x.ResponseValue(limits), mostListed)
 		}
 	}
-	if op.Response != nil {
-		response = p.message(&op.Response.Message)
-	}
-	request.Title, response.Title = "Request", "Response"
+	request.Title = "Request"
+	response.Title = "Response"
 	p.Messages = []message{request, response}
 }
 
-// message is the one place where a recording's values reach a page.
+// message describes an HTTP message. It and describe are the only places where a recording's values reach a page.
 func (p *operationPage) message(m *httpmsg.Message) message {
 	shown := message{Size: m.Body.Len(), Omitted: m.Body.Omitted}
 	for _, f := range slices.Concat(m.Header, m.Trailer) {

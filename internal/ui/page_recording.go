@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/inspect"
 )
 
@@ -101,7 +102,7 @@ func recordingChecks(r *recording.Recording, v *survey) []check {
 	}
 	capture := check{Name: "Capture", Tone: layout.Doubt}
 	switch partial := len(v.operations) - v.States[recording.Complete]; {
-	case r.Running():
+	case catalog.EntryOf(r).Running:
 		capture.Tone, capture.Verdict, capture.Detail = layout.Info, "Still recording", "Reload to see more."
 	case r.Interrupted:
 		capture.Verdict, capture.Detail = "Interrupted", "Its recorder was killed, so its last operations may be missing."

@@ -4,11 +4,11 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 type recordingsPage struct {
-	Entries []recording.Entry
+	Entries []catalog.Entry
 	Pages   pager
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/receipt"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
@@ -118,13 +119,13 @@ func TestOperationsAreFilteredAndPairedWithTheirCalls(t *testing.T) {
 	v.want("operation?name=checkout&seq=2", "Requests under way", "POST /orders")
 	v.want("operation?name=checkout&seq=8", "[doubt] This operation is incomplete", "the client hung up", "None was seen")
 
-	w, start := must(c.Catalog.Create(recording.Options{Name: "busy"})), time.Now()
+	w, start := must(c.Catalog.Create(catalog.Options{Name: "busy"})), time.Now()
 	for _, direction := range []recording.Direction{recording.Out, recording.In, recording.In} {
 		op := exchange(direction, "GET", "http://127.0.0.1:1", "/", "", 200, "")
 		op.Start, op.Duration = start, time.Second
 		w.Add(op)
 	}
-	must(w.Finish(recording.Ending{Lost: 2}))
+	must(w.Finish(catalog.Ending{Lost: 2}))
 	v.want("operation?name=busy&seq=2", "overlapped 1 other")
 	v.want("recording?name=busy", "[doubt] Capture 2 operations lost")
 }

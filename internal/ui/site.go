@@ -19,8 +19,8 @@ import (
 
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/ui/logindex"
 	"github.com/reprise/reprise/ledger"
 )
@@ -36,7 +36,7 @@ type Config struct {
 	Registry    string // a path
 	TrustedKeys []seal.PublicKey
 
-	Catalog    recording.Catalog
+	Catalog    catalog.Catalog
 	Replay     config.Replay // says which requests are writes
 	ShowValues bool          // of recordings
 

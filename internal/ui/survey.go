@@ -15,7 +15,9 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/inspect"
+	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
 // survey is a recording as it was verified, without its values.
@@ -77,7 +79,7 @@ type surveys struct {
 // openRecording opens the recording that a request names, for the caller to close, and verifies it unless that was just done.
 func (s *Site) openRecording(r *http.Request) (*recording.Recording, *survey, error) {
 	opened, err := s.config.Catalog.Open(r.URL.Query().Get("name"))
-	if errors.Is(err, recording.ErrNotFound) || errors.Is(err, recording.ErrBadName) {
+	if errors.Is(err, catalog.ErrNotFound) || errors.Is(err, catalog.ErrBadName) {
 		return nil, nil, &problem{Status: http.StatusNotFound, Title: "There is no such recording", Text: "Choose one under Recordings."}
 	} else if err != nil {
 		return nil, nil, err
@@ -106,7 +108,12 @@ func (s *Site) survey(ctx context.Context, r *recording.Recording) (_ *survey, e
 		}
 	}
 	kept.last, v.hashed = nil, time.Now()
-	v.Report, err = inspect.Survey(ctx, s.config.Catalog, r, s.config.Replay, func(o inspect.Operation) error {
+	classifier, err := replay.NewClassifier(s.config.Replay)
+	if err != nil {
+		return nil, err
+	}
+	opts := inspect.Options{Catalog: s.config.Catalog, Classifier: classifier, Names: s.config.Catalog.Names}
+	v.Report, err = inspect.Survey(ctx, r, opts, func(o inspect.Operation) error {
 		v.operations = append(v.operations, operationOf(o))
 		return nil
 	})

@@ -1,17 +1,12 @@
 package httptape
 
 import (
-	"bufio"
-	"bytes"
-	"crypto/sha256"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/text/textfile"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
@@ -23,149 +18,104 @@ import (
 // The entries keep their numbers, which are in the order in which the calls ended, so play
 // a concurrent service's with [tape.ByRequest]. A call that went through a --dependency
 // relay has the dependency's URL. One that was not captured whole fails the playback that
-// reaches it. A recording with no outbound call is an error.
+// reaches it. A recording with no outbound call is an error, and so is one with a call
+// in another protocol than HTTP, which no playback could check.
+//
+// If the recording was made with record.redact_env, [Options.Secrets] has the values that
+// those variables have now. Set them as the code under test needs before the call.
 func LoadRecording(path string) (*tape.Tape, Options, error) {
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		path = filepath.Join(path, "recording.jsonl")
-	}
-	file, err := os.Open(path)
+	r, err := recording.Open(path, parseHTTPOnly)
 	if err != nil {
 		return nil, Options{}, fmt.Errorf("httptape: %w", err)
 	}
-	defer file.Close()
-	r := recordingReader{attachments: path + ".attachments"}
-	recorded, err := r.read(bufio.NewReader(textfile.NewReader(file)))
+	defer r.Close()
+	calls, err := outboundCalls(r)
 	if err != nil {
-		return nil, Options{}, fmt.Errorf("httptape: %s: %w", path, err)
+		return nil, Options{}, fmt.Errorf("httptape: %w", err)
 	}
-	return recorded, r.opts, nil
-}
-
-// A recordingReader reads the stored form itself, so that a program which imports this
-// package does not import the code that captures traffic.
-type recordingReader struct {
-	attachments string
-
-	opts       Options
-	relayed    map[string]bool // the origins of explicit dependencies; nil before the header
-	operations int
-	ended      bool
-	outbound   []tape.Entry
-}
-
-func (r *recordingReader) read(in *bufio.Reader) (*tape.Tape, error) {
-	for number, more := 1, true; more; number++ {
-		line, err := in.ReadBytes('\n')
-		more = err == nil
-		if !more && !errors.Is(err, io.EOF) {
-			return nil, err
-		}
-		line = bytes.TrimSpace(line)
-		if len(line) == 0 {
-			continue
-		}
-		if err := r.line(line); err != nil {
-			return nil, fmt.Errorf("line %d: %w", number, err)
-		}
-	}
-	switch {
-	case !r.ended:
-		return nil, errors.New("the recording was interrupted or is still running, so calls may be missing from it")
-	case len(r.outbound) == 0:
-		return nil, errors.New("the recording has no outbound calls; they are recorded by reprise record -- COMMAND, or with --dependency")
-	}
-	return tape.New(r.outbound)
-}
-
-func (r *recordingReader) line(line []byte) error {
-	v, err := value.Parse(line)
-	switch {
-	case r.relayed == nil:
-		return r.header(v)
-	case err != nil:
-		return err
-	case r.ended:
-		return errors.New("something follows the recording's last line")
-	case !v.Field("kind").IsNil():
-		return r.end(v)
-	}
-	r.operations++
-	switch v.Field("direction").Text() {
-	case "in":
-		return nil
-	case "out":
-		return r.operation(line, v)
-	}
-	return errors.New(`an operation's direction must be "in" or "out"`)
-}
-
-func (r *recordingReader) header(v value.Value) error {
-	switch format, _ := v.Field("format").Int64(); {
-	case v.Field("kind").Text() != "recording" || format < 1:
-		return errors.New("this is not a recording")
-	case format > 1:
-		return fmt.Errorf("the recording has format %d and this version of reprise reads up to 1; upgrade it", format)
-	}
-	for _, path := range v.Field("redact").Items() {
-		r.opts.Redact = append(r.opts.Redact, path.Text())
-	}
-	for _, path := range v.Field("keep").Items() {
-		r.opts.Keep = append(r.opts.Keep, path.Text())
-	}
-	r.opts.MaxBody, _ = v.Field("body_bytes").Int64()
-	r.relayed = map[string]bool{}
-	for _, dependency := range v.Field("dependencies").Items() {
-		r.relayed[httpmsg.NormalOrigin(dependency.Field("url").Text())] = true
-	}
-	return nil
-}
-
-func (r *recordingReader) end(v value.Value) error {
-	r.ended = true
-	inbound, _ := v.Field("inbound").Int64()
-	outbound, _ := v.Field("outbound").Int64()
-	if int64(r.operations) != inbound+outbound || int64(len(r.outbound)) != outbound {
-		return fmt.Errorf("the recording is damaged: it has %d operations and its last line says %d", r.operations, inbound+outbound)
-	}
-	if lost, _ := v.Field("lost").Int64(); lost > 0 {
-		return fmt.Errorf("the recording lost %d of its operations, so calls may be missing from it", lost)
-	}
-	return nil
-}
-
-func (r *recordingReader) operation(line []byte, v value.Value) error {
-	e, err := tape.ParseEntry(line)
+	recorded, err := tapeOf(r, calls)
 	if err != nil {
-		return err
+		return nil, Options{}, fmt.Errorf("httptape: %s: %w", r.Path, err)
 	}
-	err = e.Fetch(func(sum [sha256.Size]byte) ([]byte, error) {
-		return os.ReadFile(filepath.Join(r.attachments, fmt.Sprintf("%x", sum)))
-	})
-	if err != nil {
-		return err
+	return recorded, Options{Redact: r.Paths, Keep: r.Keep, Secrets: r.Secrets(), MaxBody: r.MaxBody}, nil
+}
+
+// parseHTTPOnly leaves HTTP messages as JSON, which is what a tape holds.
+func parseHTTPOnly(ability, op string, args, result value.Value) (*recording.Operation, error) {
+	if !isHTTP(ability, op) {
+		return nil, recording.ErrUnknownKind
 	}
-	if destination := v.Field("destination").Text(); r.relayed[httpmsg.NormalOrigin(destination)] {
-		req, err := httpmsg.ParseRequest([]byte(e.Args.String()))
+	return recording.NewOpaque(ability, op, args, result)
+}
+
+func isHTTP(ability, op string) bool { return ability == httpmsg.Ability && op == httpmsg.Op }
+
+func outboundCalls(r *recording.Recording) ([]tape.Entry, error) {
+	relayed := map[string]bool{}
+	for _, dependency := range r.Dependencies {
+		relayed[httpmsg.NormalOrigin(dependency.URL)] = true
+	}
+	var calls []tape.Entry
+	_, err := r.Visit(context.Background(), func(op *recording.Operation, line recording.Line) error {
+		if op.Direction != recording.Out {
+			return nil
+		}
+		if !isHTTP(op.Exchange.Kind()) {
+			return fmt.Errorf("%s: operation %d: %s", r.Path, op.Seq, op.Reason)
+		}
+		call, err := r.Entry(line)
 		if err != nil {
 			return err
 		}
-		req.URL, req.Header = destination+req.Target(), req.Header.Without("Host") // It names the relay.
-		if e.Args, err = tape.JSON(req.AppendJSON(nil)); err != nil {
-			return err
+		if relayed[httpmsg.NormalOrigin(op.Destination)] {
+			call.Args, err = redirect(call.Args, op.Destination)
+			if err != nil {
+				return fmt.Errorf("%s: operation %d: %w", r.Path, op.Seq, err)
+			}
 		}
-	}
-	if state := v.Field("state").Text(); state != "complete" {
-		e.Result, e.Err = tape.Value{}, notWhole(state)
-	}
-	r.outbound = append(r.outbound, e)
-	return nil
+		if op.State != recording.Complete {
+			call.Result = tape.Value{}
+			call.Err = unfinishedCall(op.State)
+		}
+		calls = append(calls, call)
+		return nil
+	})
+	return calls, err
 }
 
-// notWhole is the state of an operation that has no answer to give.
-type notWhole string
+// redirect addresses a request that was sent to a relay to the dependency behind it.
+func redirect(args tape.Value, dependency string) (tape.Value, error) {
+	req, err := httpmsg.ParseRequest([]byte(args.String()))
+	if err != nil {
+		return tape.Value{}, err
+	}
+	req.URL = dependency + req.Target()
+	req.Header = req.Header.Without("Host") // It names the relay.
+	return tape.JSON(req.AppendJSON(nil))
+}
 
-func (state notWhole) Error() string {
+// tapeOf returns a tape of the calls, unless the recording may lack some.
+func tapeOf(r *recording.Recording, calls []tape.Entry) (*tape.Tape, error) {
+	switch {
+	case r.Interrupted:
+		return nil, errors.New("the recording was interrupted or is still running, so calls may be missing from it")
+	case len(calls) != r.Summary.Outbound:
+		return nil, fmt.Errorf("%w: it has %d outbound calls and its last line says %d",
+			recording.ErrDamaged, len(calls), r.Summary.Outbound)
+	case r.Summary.Lost > 0:
+		return nil, fmt.Errorf("the recording lost %d of its operations, so calls may be missing from it", r.Summary.Lost)
+	case len(calls) == 0:
+		return nil, errors.New("the recording has no outbound calls; " +
+			"they are recorded by reprise record -- COMMAND, or with --dependency")
+	}
+	return tape.New(calls)
+}
+
+// unfinishedCall is the state of an operation that has no answer to give.
+type unfinishedCall string
+
+func (state unfinishedCall) Error() string {
 	return fmt.Sprintf("its state in the recording is %q", string(state))
 }
 
-func (notWhole) Is(target error) bool { return target == tape.ErrUnfinished }
+func (unfinishedCall) Is(target error) bool { return target == tape.ErrUnfinished }

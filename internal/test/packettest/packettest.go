@@ -6,8 +6,8 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // Packet is a segment and when it was sent.
@@ -32,7 +32,7 @@ type Conn struct {
 	MSS int
 
 	capture *Capture
-	ends    [2]netip.AddrPort // by capture.Side
+	ends    [2]netip.AddrPort // by proto.Side
 	next    [2]uint32
 }
 
@@ -42,14 +42,14 @@ func (c *Capture) Dial(client, server string, clientISN, serverISN uint32) *Conn
 		MSS: 1448, capture: c, next: [2]uint32{clientISN, serverISN},
 		ends: [2]netip.AddrPort{netip.MustParseAddrPort(client), netip.MustParseAddrPort(server)},
 	}
-	conn.Segment(capture.Client, packet.SYN, "")
-	conn.Segment(capture.Server, packet.SYN|packet.ACK, "")
-	conn.Ack(capture.Client)
+	conn.Segment(proto.Client, packet.SYN, "")
+	conn.Segment(proto.Server, packet.SYN|packet.ACK, "")
+	conn.Ack(proto.Client)
 	return conn
 }
 
 // Segment sends one segment.
-func (c *Conn) Segment(from capture.Side, flags packet.Flags, data string) {
+func (c *Conn) Segment(from proto.Side, flags packet.Flags, data string) {
 	s := packet.Segment{From: c.ends[from], To: c.ends[1-from], Seq: c.next[from], Flags: flags, Data: []byte(data)}
 	if flags&packet.ACK != 0 {
 		s.Ack = c.next[1-from]
@@ -66,7 +66,7 @@ func (c *Conn) Segment(from capture.Side, flags packet.Flags, data string) {
 }
 
 // Send sends data in segments of at most MSS bytes.
-func (c *Conn) Send(from capture.Side, data string) {
+func (c *Conn) Send(from proto.Side, data string) {
 	for data != "" {
 		n := min(len(data), c.MSS)
 		c.Segment(from, packet.ACK, data[:n])
@@ -76,15 +76,15 @@ func (c *Conn) Send(from capture.Side, data string) {
 
 // Exchange sends a request and then its response.
 func (c *Conn) Exchange(request, response string) {
-	c.Send(capture.Client, request)
-	c.Send(capture.Server, response)
+	c.Send(proto.Client, request)
+	c.Send(proto.Server, response)
 }
 
 // Ack sends an acknowledgement alone.
-func (c *Conn) Ack(from capture.Side) { c.Segment(from, packet.ACK, "") }
+func (c *Conn) Ack(from proto.Side) { c.Segment(from, packet.ACK, "") }
 
 // Close closes the connection in good order, starting at the given side.
-func (c *Conn) Close(first capture.Side) {
+func (c *Conn) Close(first proto.Side) {
 	c.Segment(first, packet.FIN|packet.ACK, "")
 	c.Segment(1-first, packet.FIN|packet.ACK, "")
 	c.Ack(first)

@@ -16,6 +16,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // A Problem is a call that was made and should not have been, or the reverse.
@@ -106,10 +107,10 @@ type Flight struct {
 
 // Begin notes that op is about to be sent.
 func (b *Book) Begin(op *recording.Operation, write bool) *Flight {
-	f := &Flight{seq: op.Seq, quoted: sync.OnceValue(func() map[string]bool { return b.compare.Quoted(&op.Request, *op.Response) })}
+	f := &Flight{seq: op.Seq, quoted: sync.OnceValue(func() map[string]bool { return b.compare.Quoted(&http1.Of(op).Request, *http1.Of(op).Response) })}
 	f.first, f.end = b.within(op)
 	if write {
-		f.announced = sync.OnceValue(func() map[string]bool { return b.compare.Announced(&op.Request, op.Response) })
+		f.announced = sync.OnceValue(func() map[string]bool { return b.compare.Announced(&http1.Of(op).Request, http1.Of(op).Response) })
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -166,8 +167,8 @@ func (b *Book) Answer(req httpmsg.Request) Reply {
 		b.err = err
 		return refuse("the recording could not be read")
 	}
-	if op.Response != nil {
-		b.compare.Answer(&op.Request, op.Response, pairs)
+	if http1.Of(op).Response != nil {
+		b.compare.Answer(&http1.Of(op).Request, http1.Of(op).Response, pairs)
 	}
 	return replyFrom(op)
 }
@@ -236,13 +237,13 @@ func (b *Book) use(at int, call live) {
 		reason = "its body could not be kept, so only its size was compared"
 	case c.is(cutShort):
 		reason = fmt.Sprintf("the recorded call is %s, so it could not be answered as it was", op.State)
-	case op.Response != nil && op.Response.Body.Omitted != "":
-		reason = fmt.Sprintf("the recording does not hold the answer's body (%s)", op.Response.Body.Omitted)
+	case http1.Of(op).Response != nil && http1.Of(op).Response.Body.Omitted != "":
+		reason = fmt.Sprintf("the recording does not hold the answer's body (%s)", http1.Of(op).Response.Body.Omitted)
 	case c.foreign() && c.is(changes) && !fetchesToken(op):
 		reason = "in the recording only a skipped operation made this call"
 	default:
 		b.tally.Answered++
-		for _, path := range op.Request.Redacted {
+		for _, path := range http1.Of(op).Request.Redacted {
 			if !strings.HasPrefix(path, "header") && (b.redacted[path] > 0 || len(b.redacted) < maxRoutes) {
 				b.redacted[strings.Clone(path)]++
 			}
@@ -250,12 +251,12 @@ func (b *Book) use(at int, call live) {
 		return
 	}
 	b.tally.Unchecked++
-	b.report(Problem{Doubt: true, Reason: reason, Call: nameOf(op.Seq, &op.Request), During: call.during})
+	b.report(Problem{Doubt: true, Reason: reason, Call: nameOf(op.Seq, &http1.Of(op).Request), During: call.during})
 }
 
 // fetchesToken reports whether a call got a credential, which whoever first needs it will do.
 func fetchesToken(op *recording.Operation) bool {
-	return op.Response != nil && slices.ContainsFunc(op.Response.Redacted, func(path string) bool {
+	return http1.Of(op).Response != nil && slices.ContainsFunc(http1.Of(op).Response.Redacted, func(path string) bool {
 		return path == "body.access_token" || path == "body.token"
 	})
 }
@@ -279,11 +280,11 @@ func (b *Book) miss(call live, spent []int32) Problem {
 	if len(spent) > 0 {
 		p.Reason = "the call is made more often than in the recording"
 		if op := b.read(int(spent[0])); op != nil {
-			p.Nearest = new(nameOf(op.Seq, &op.Request))
+			p.Nearest = new(nameOf(op.Seq, &http1.Of(op).Request))
 		}
 	} else if _, op := b.nearest(call); op != nil {
-		p.Nearest, p.Verdict = new(nameOf(op.Seq, &op.Request)), b.compare.Calls(b.compare.RecordedCall(&op.Request, b.own), call.meaning)
-		if b.routeOf(&op.Request) != b.routeOf(&call.req) {
+		p.Nearest, p.Verdict = new(nameOf(op.Seq, &http1.Of(op).Request)), b.compare.Calls(b.compare.RecordedCall(&http1.Of(op).Request, b.own), call.meaning)
+		if b.routeOf(&http1.Of(op).Request) != b.routeOf(&call.req) {
 			p.Proposals = nil
 		}
 	}

@@ -3,6 +3,8 @@ package answer
 import (
 	"context"
 	"time"
+
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // maxAwait bounds the wait for a background call that the recording has long after its cause.
@@ -70,7 +72,7 @@ func (b *Book) Close(finished bool) (Tally, error) {
 			b.tally.Missing++
 		}
 		if op := b.read(i); op != nil {
-			p.Call = nameOf(op.Seq, &op.Request)
+			p.Call = nameOf(op.Seq, &http1.Of(op).Request)
 			b.report(p)
 		}
 	}

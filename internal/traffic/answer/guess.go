@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // A guess is a live call that has had an answer and no verdict. It seemed to hold ids that the writes
@@ -38,7 +39,7 @@ func (b *Book) guess(call live, writes []*Flight) (int, compare.Guess) {
 				}
 				tried++
 				if op := b.read(at); op != nil {
-					if pairs, ok := b.compare.Guess(op.Request, call.req, b.own, func(id string) bool { return f.announced()[id] }); ok {
+					if pairs, ok := b.compare.Guess(http1.Of(op).Request, call.req, b.own, func(id string) bool { return f.announced()[id] }); ok {
 						b.lend(at, call, writes)
 						return at, pairs
 					}
@@ -72,10 +73,10 @@ func (b *Book) quotedBy(f *Flight, next int) (at int, ok bool) {
 	for _, at := range equal {
 		// A refusal that came before a retry keeps its place.
 		op := b.read(at)
-		if op == nil || first == nil || op.Response == nil || first.Response == nil || op.Response.Status != first.Response.Status {
+		if op == nil || first == nil || http1.Of(op).Response == nil || http1.Of(first).Response == nil || http1.Of(op).Response.Status != http1.Of(first).Response.Status {
 			continue
 		}
-		for id := range b.compare.Announced(&op.Request, op.Response) {
+		for id := range b.compare.Announced(&http1.Of(op).Request, http1.Of(op).Response) {
 			if f.quoted()[id] {
 				return at, true
 			}
@@ -101,7 +102,7 @@ func (b *Book) Rivalries(op *recording.Operation, write bool, announced map[stri
 			continue
 		}
 		if call := b.read(at); call != nil {
-			if key, mentions := b.compare.KeyWithout(call.Request, b.own, announced); mentions {
+			if key, mentions := b.compare.KeyWithout(http1.Of(call).Request, b.own, announced); mentions {
 				names = append(names, string(key[:]))
 			}
 		}
@@ -127,7 +128,7 @@ func (b *Book) bluff(call live, writes []*Flight) (int, compare.Guess) {
 	if op == nil || b.calls[at].is(used|lent) || b.calls[at].route != b.routeOf(&call.req) {
 		return -1, compare.Guess{}
 	}
-	pairs, _ := b.compare.Guess(op.Request, call.req, b.own, func(id string) bool {
+	pairs, _ := b.compare.Guess(http1.Of(op).Request, call.req, b.own, func(id string) bool {
 		return slices.ContainsFunc(writes, func(f *Flight) bool { return f.announced()[id] })
 	})
 	b.lend(at, call, writes)
@@ -190,7 +191,7 @@ func (b *Book) nearest(call live) (int, *recording.Operation) {
 		if op == nil {
 			continue
 		}
-		distance := compare.Distance(b.compare.RecordedCall(&op.Request, b.own), call.meaning)
+		distance := compare.Distance(b.compare.RecordedCall(&http1.Of(op).Request, b.own), call.meaning)
 		// A call of the operation in flight is the one that this one has replaced, however much it differs.
 		if c := &b.calls[at]; c.route == route && call.during != 0 && int(c.during) == call.during && !c.is(used|lent) {
 			distance -= 500

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"hash/maphash"
-	"net/http"
 	"slices"
 	"sort"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
@@ -80,17 +80,17 @@ func (x *index) routeOf(req *httpmsg.Request) uint32 {
 // Add notes a recorded outbound operation that has a request, and whose line is at the given offset. Add them all, call
 // [Book.Sort], and then pass every operation to [Book.Study].
 func (b *Book) Add(op *recording.Operation, offset int64) {
-	c := call{offset: offset, start: op.Start.UnixMicro(), route: b.routeOf(&op.Request)}
-	if m := op.Request.Method; m != http.MethodGet && m != http.MethodHead && m != http.MethodOptions {
+	c := call{offset: offset, start: op.Start.UnixMicro(), route: b.routeOf(&http1.Of(op).Request)}
+	if http1.Of(op).MayWrite() {
 		c.facts |= changes
 	}
-	if b.compare.Rules().AnyCount(op.Request.Method, op.Request.Origin(), op.Request.Path()) {
+	if b.compare.Rules().AnyCount(http1.Of(op).Request.Method, http1.Of(op).Request.Origin(), http1.Of(op).Request.Path()) {
 		c.facts |= anyCount
 	}
 	if op.State != recording.Complete && op.State != recording.Incomplete {
 		c.facts |= cutShort
 	}
-	if resp := op.Response; resp != nil {
+	if resp := http1.Of(op).Response; resp != nil {
 		c.answer = uint32(maphash.Bytes(b.seed, resp.Body.Data)) + uint32(resp.Status)
 	}
 	b.calls = append(b.calls, c)
@@ -128,7 +128,7 @@ func (b *Book) Study(op *recording.Operation, offset int64, role Role) {
 			return cmp.Or(cmp.Compare(b.calls[i].start, start), cmp.Compare(b.calls[i].offset, offset)) >= 0
 		})
 		if i < len(b.calls) && b.calls[i].offset == offset {
-			b.calls[i].key = b.compare.RecordedCall(&op.Request, b.own).Key()
+			b.calls[i].key = b.compare.RecordedCall(&http1.Of(op).Request, b.own).Key()
 		}
 		return
 	}

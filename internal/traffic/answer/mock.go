@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
@@ -63,12 +64,12 @@ func (m *Mock) Add(op *recording.Operation, offset int64) {
 	if op.State != recording.Complete {
 		return
 	}
-	meaning := m.compare.RecordedCall(&op.Request, compare.Origins{})
+	meaning := m.compare.RecordedCall(&http1.Of(op).Request, compare.Origins{})
 	m.answers = append(m.answers, stocked{offset, exactShelf(meaning)}, stocked{offset, anyShelf(meaning.Anywhere(), op.Direction)})
 	if op.Direction == recording.Out && len(m.hosts) < maxRoutes {
-		m.hosts[route.Host(op.Request.Origin())] = true
+		m.hosts[route.Host(http1.Of(op).Request.Origin())] = true
 	}
-	if key := sampleKey(&op.Request); len(m.samples[key]) < maxTried && len(m.samples) < maxRoutes {
+	if key := sampleKey(&http1.Of(op).Request); len(m.samples[key]) < maxTried && len(m.samples) < maxRoutes {
 		m.samples[key] = append(m.samples[key], offset)
 	}
 }
@@ -135,9 +136,9 @@ func (m *Mock) miss(req *httpmsg.Request, meaning compare.Meaning) Problem {
 		if err != nil {
 			continue // a request that needs it will say so
 		}
-		recorded := m.compare.RecordedCall(&op.Request, compare.Origins{}).Anywhere()
+		recorded := m.compare.RecordedCall(&http1.Of(op).Request, compare.Origins{}).Anywhere()
 		if d := compare.Distance(recorded, meaning); p.Nearest == nil || d < least || d == least && op.Seq < p.Nearest.Seq {
-			least, p.Nearest, p.Verdict = d, new(nameOf(op.Seq, &op.Request)), m.compare.Calls(recorded, meaning)
+			least, p.Nearest, p.Verdict = d, new(nameOf(op.Seq, &http1.Of(op).Request)), m.compare.Calls(recorded, meaning)
 		}
 	}
 	return p

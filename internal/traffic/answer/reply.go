@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // A Reply is what a caller gets.
@@ -32,14 +33,14 @@ func refuse(why string) Reply {
 
 func replyFrom(op *recording.Operation) Reply {
 	switch {
-	case op.Response == nil:
+	case http1.Of(op).Response == nil:
 		return Reply{Broken: true}
-	case op.Response.Body.Omitted != "":
-		return refuse(fmt.Sprintf("the recording does not hold this answer's body (%s)", op.Response.Body.Omitted))
-	case op.Response.Tunnels(op.Request.Method):
+	case http1.Of(op).Response.Body.Omitted != "":
+		return refuse(fmt.Sprintf("the recording does not hold this answer's body (%s)", http1.Of(op).Response.Body.Omitted))
+	case http1.Of(op).Response.Tunnels(http1.Of(op).Request.Method):
 		return refuse("the recording does not hold what followed this upgrade")
 	}
-	return Reply{Response: *op.Response, Broken: op.State == recording.Incomplete}
+	return Reply{Response: *http1.Of(op).Response, Broken: op.State == recording.Incomplete}
 }
 
 // describe says, without any value, why a call has no answer.

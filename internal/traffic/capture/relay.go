@@ -1,3 +1,8 @@
+// Package capture shows the bytes of live connections to a protocol's decoder. Start with [Relay], which stands in
+// front of a service, and [Taps], which give each connection its [proto.Decoder].
+//
+// The packages below this one are the other sources of traffic: packets (reassembly, pcapfile and live), and the
+// files of other tools (har and gorfile).
 package capture
 
 import (

@@ -5,15 +5,16 @@ import (
 	"sync"
 	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // Taps decodes live connections, and gives each its number.
 type Taps struct {
-	limits httpmsg.Limits
-	emit   func(*recording.Operation)
+	protocol proto.Protocol
+	limits   recording.Limits
+	emit     func(*recording.Operation)
 
 	mu       sync.Mutex
 	last     int64
@@ -22,13 +23,19 @@ type Taps struct {
 }
 
 // NewTaps returns taps that pass operations to emit, which must be safe for concurrent use.
-func NewTaps(limits httpmsg.Limits, emit func(*recording.Operation)) *Taps {
-	return &Taps{limits: limits, emit: emit, open: map[*tap]struct{}{}, draining: map[recording.Direction]bool{}}
+func NewTaps(protocol proto.Protocol, limits recording.Limits, emit func(*recording.Operation)) *Taps {
+	return &Taps{
+		protocol: protocol,
+		limits:   limits,
+		emit:     emit,
+		open:     map[*tap]struct{}{},
+		draining: map[recording.Direction]bool{},
+	}
 }
 
 // New returns the watcher of a connection to the given server.
 func (t *Taps) New(direction recording.Direction, to pipe.Origin) pipe.Tap {
-	conn := Connection{Direction: direction, Destination: to.String(), Limits: t.limits}
+	conn := proto.Connection{Direction: direction, Destination: to.String(), Limits: t.limits}
 	if direction == recording.Out {
 		conn.Scheme = to.Scheme()
 	}
@@ -36,16 +43,16 @@ func (t *Taps) New(direction recording.Direction, to pipe.Origin) pipe.Tap {
 	defer t.mu.Unlock()
 	t.last++
 	conn.ID = t.last
-	c := &tap{taps: t, decoder: NewDecoder(conn, t.emit), draining: t.draining[direction]}
+	c := &tap{taps: t, direction: direction, decoder: t.protocol.NewDecoder(conn, t.emit), draining: t.draining[direction]}
 	t.open[c] = struct{}{}
 	return c
 }
 
-func (t *Taps) going(direction recording.Direction) (taps []*tap) {
+func (t *Taps) openIn(direction recording.Direction) (taps []*tap) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for c := range t.open {
-		if c.decoder.conn.Direction == direction {
+		if c.direction == direction {
 			taps = append(taps, c)
 		}
 	}
@@ -58,7 +65,7 @@ func (t *Taps) Drain(direction recording.Direction, grace time.Duration) {
 	t.mu.Lock()
 	t.draining[direction] = true
 	t.mu.Unlock()
-	taps := t.going(direction)
+	taps := t.openIn(direction)
 	for _, c := range taps {
 		c.mu.Lock()
 		c.draining = true
@@ -72,31 +79,33 @@ func (t *Taps) Drain(direction recording.Direction, grace time.Duration) {
 	}
 }
 
-// tap is a Decoder that two goroutines feed.
+// tap is a decoder that two goroutines feed.
 type tap struct {
-	taps     *Taps
+	taps      *Taps
+	direction recording.Direction
+
 	mu       sync.Mutex
-	decoder  *Decoder
+	decoder  proto.Decoder
 	draining bool
 }
 
-func (c *tap) feed(from Side, p []byte) bool {
+func (c *tap) feed(from proto.Side, p []byte) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if from == Client && c.draining && !c.decoder.Busy() {
+	if from == proto.Client && c.draining && !c.decoder.Status().Busy {
 		return false
 	}
-	c.decoder.Feed(Segment{from, p, time.Now(), NoAck})
+	c.decoder.Feed(proto.Segment{From: from, Data: p, Time: time.Now(), Acked: proto.NoAck})
 	return true
 }
 
-func (c *tap) Sent(p []byte) bool     { return c.feed(Client, p) }
-func (c *tap) Received(p []byte) bool { return c.feed(Server, p) }
+func (c *tap) Sent(p []byte) bool     { return c.feed(proto.Client, p) }
+func (c *tap) Received(p []byte) bool { return c.feed(proto.Server, p) }
 
 func (c *tap) Ended() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.decoder.End(Server, time.Now())
+	c.decoder.End(proto.Server, time.Now())
 }
 
 func (c *tap) Unsupported(reason string) {
@@ -118,11 +127,11 @@ func (c *tap) Close(reason string) {
 func (c *tap) Sending() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.decoder.Sending()
+	return c.decoder.Status().Sending
 }
 
 func (c *tap) Busy() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.decoder.Busy()
+	return c.decoder.Status().Busy
 }

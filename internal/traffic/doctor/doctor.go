@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/recorder"
 	"github.com/reprise/reprise/internal/traffic/replay"
@@ -73,8 +73,8 @@ type Report struct {
 }
 
 // Examine makes every check. configPath is as for [config.Load].
-func Examine(configPath string, catalog recording.Catalog) Report {
-	r := Report{Checks: append([]Check{examineConfig(configPath), examineDataDir(catalog)}, examineSystem()...)}
+func Examine(configPath string, recordings catalog.Catalog) Report {
+	r := Report{Checks: append([]Check{examineConfig(configPath), examineDataDir(recordings)}, examineSystem()...)}
 	for _, m := range modes {
 		mode := Mode{Name: m.name, Use: m.use}
 		for _, c := range r.Checks {
@@ -106,7 +106,8 @@ func examineConfig(path string) Check {
 	if err == nil {
 		_, effects := replay.NewClassifier(cfg.Replay)
 		_, rules := compare.NewRules(cfg.Replay)
-		err = errors.Join(recorder.CheckSettings(cfg.Record), effects, rules)
+		record := recorder.Settings{Redaction: cfg.Record.Redaction(), RingBytes: cfg.Record.RingBytes}
+		err = errors.Join(record.Check(), effects, rules)
 	}
 	if err != nil {
 		return failed(checkConfig, err, "correct the file, or name another with --config")
@@ -120,12 +121,12 @@ func examineConfig(path string) Check {
 	return passed(checkConfig, "%s is valid", path)
 }
 
-func examineDataDir(catalog recording.Catalog) Check {
+func examineDataDir(recordings catalog.Catalog) Check {
 	lack := func(err error) Check {
 		return failed(checkDataDir, err, "give this user a directory that it can write, with --data-dir or REPRISE_DATA_DIR; after sudo, chown -R the old one")
 	}
 	// What does not exist yet will be made in the nearest directory that does.
-	nearest := catalog.Dir
+	nearest := recordings.Dir
 	info, err := os.Stat(nearest)
 	for errors.Is(err, fs.ErrNotExist) && nearest != filepath.Dir(nearest) {
 		nearest = filepath.Dir(nearest)
@@ -137,18 +138,18 @@ func examineDataDir(catalog recording.Catalog) Check {
 	if !info.IsDir() {
 		return lack(fmt.Errorf("%s is not a directory", nearest))
 	}
-	for _, path := range []string{nearest, catalog.RecordingsDir(), catalog.AuditPath()} {
+	for _, path := range []string{nearest, recordings.RecordingsDir(), recordings.AuditPath()} {
 		if err := writable(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return lack(fmt.Errorf("%s cannot be written: %w", path, err))
 		}
 	}
-	detail := catalog.Dir + " can be written"
-	if nearest != catalog.Dir {
-		detail = catalog.Dir + " can be made"
+	detail := recordings.Dir + " can be written"
+	if nearest != recordings.Dir {
+		detail = recordings.Dir + " can be made"
 	}
 	const least = 16 << 20
 	if free, known := freeBytes(nearest); known && free < least {
-		return failed(checkDataDir, fmt.Errorf("the disk of %s has only %d KiB free", catalog.Dir, free>>10), "free some space, or use another disk with --data-dir")
+		return failed(checkDataDir, fmt.Errorf("the disk of %s has only %d KiB free", recordings.Dir, free>>10), "free some space, or use another disk with --data-dir")
 	} else if known {
 		detail += fmt.Sprintf(", with %.1f GiB free", float64(free)/(1<<30))
 	}

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/replay"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
@@ -38,14 +38,10 @@ type Operation struct {
 	Duration time.Duration  `json:"-"`
 	Line     recording.Line `json:"-"`
 	Endpoint *EndpointCount `json:"-"`
-}
 
-// What a replay would do with an operation that nothing stands in the way of.
-const (
-	Sent          = "sent"
-	SentIfAllowed = "sent with --allow-write"
-	Answered      = "answered from the recording"
-)
+	sent       bool   // a replay would send it, if its class were allowed
+	credential string // the label of its credential
+}
 
 // Endpoint is the operations of one route that would be treated alike.
 type Endpoint struct {
@@ -86,35 +82,48 @@ const (
 	maxCredentials = 20
 )
 
+// Options configure a survey.
+type Options struct {
+	Catalog    catalog.Catalog // has the audit log
+	Classifier *replay.Classifier
+	Names      option.Names
+}
+
 // Survey checks a recording against the audit log, and only then passes each
 // operation to visit. Its memory does not grow with the recording.
-func Survey(ctx context.Context, c recording.Catalog, r *recording.Recording, settings config.Replay, visit func(Operation) error) (*Report, error) {
-	classifier, err := replay.NewClassifier(settings)
-	if err != nil {
-		return nil, err
-	}
+func Survey(ctx context.Context, r *recording.Recording, opts Options, visit func(Operation) error) (*Report, error) {
 	report := &Report{States: map[recording.State]int{}, Effects: map[replay.Effect]int{}, Credentials: map[string]int{}}
 	var namer route.Namer
 	digest, err := r.Visit(ctx, func(op *recording.Operation, _ recording.Line) error {
-		namer.Learn(pathOf(&op.Request))
+		namer.Learn(proto.SummaryOf(op).Path)
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	if report.Checked, err = c.Check(ctx, r, digest); err != nil {
+	report.Checked, err = opts.Catalog.Check(ctx, r, digest)
+	if err != nil {
 		return nil, err
 	}
 	namer.Settle()
 	endpoints := map[Endpoint]*EndpointCount{}
 	_, err = r.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
-		o := describe(op, classifier)
-		report.count(op, o)
-		key := Endpoint{o.Direction, o.Destination, o.Method, o.Path, o.State, o.Effect, o.Replay}
+		o := opts.describe(op)
+		report.count(o)
+		key := Endpoint{
+			Direction:   o.Direction,
+			Destination: o.Destination,
+			Method:      o.Method,
+			Route:       o.Path,
+			State:       o.State,
+			Effect:      o.Effect,
+			Replay:      o.Replay,
+		}
 		if strings.HasPrefix(o.Path, "/") {
 			key.Route = namer.Name(o.Path)
 		}
-		o.Line, o.Endpoint = line, report.list(endpoints, key, o.Status)
+		o.Line = line
+		o.Endpoint = report.list(endpoints, key, o.Status)
 		return visit(o)
 	})
 	if err != nil {
@@ -127,42 +136,50 @@ func Survey(ctx context.Context, c recording.Catalog, r *recording.Recording, se
 	return report, nil
 }
 
-func pathOf(req *httpmsg.Request) string {
-	if req.URL == "" {
-		return ""
-	}
-	return req.Path()
-}
-
-func describe(op *recording.Operation, classifier *replay.Classifier) Operation {
+func (opts Options) describe(op *recording.Operation) Operation {
+	summary := proto.SummaryOf(op)
+	decision := opts.Classifier.Decide(op, replay.Allowed{Read: true, Write: true})
 	o := Operation{
-		Seq: op.Seq, Direction: op.Direction, Destination: op.Destination, Method: op.Request.Method, Path: pathOf(&op.Request),
-		State: op.State, Reason: op.Reason, Redacted: op.Request.Redacted, Start: op.Start, Duration: op.Duration,
+		Seq:         op.Seq,
+		Direction:   op.Direction,
+		Destination: op.Destination,
+		Method:      summary.Method,
+		Path:        summary.Path,
+		State:       op.State,
+		Effect:      decision.Effect,
+		Reason:      op.Reason,
+		Replay:      opts.inReplay(op, decision),
+		Redacted:    summary.Redacted,
+		Start:       op.Start,
+		Duration:    op.Duration,
+		sent:        decision.Sends(),
+		credential:  summary.Credential,
 	}
-	if op.Response != nil {
-		o.Status = &op.Response.Status
-	}
-	if op.Direction == recording.Out {
-		o.Effect, o.Replay = classifier.Effect(&op.Request), Answered
-		if op.State != recording.Complete && op.State != recording.Pipelined {
-			o.Replay = "no whole answer was recorded"
-		}
-		return o
-	}
-	d := classifier.Decide(op, replay.Allowed{Read: true, Write: true})
-	o.Effect = d.Effect
-	switch {
-	case !d.Sends():
-		o.Replay = string(d.Outcome) + ": " + strings.TrimPrefix(d.Reason, string(o.State)+": ")
-	case d.Effect == replay.Write:
-		o.Replay = SentIfAllowed
-	default:
-		o.Replay = Sent
+	if summary.Status != 0 {
+		o.Status = new(summary.Status)
 	}
 	return o
 }
 
-func (r *Report) count(op *recording.Operation, o Operation) {
+// inReplay says what a replay would do with op.
+func (opts Options) inReplay(op *recording.Operation, decision replay.Decision) string {
+	_, unknownProtocol := op.Exchange.(recording.Opaque)
+	if op.Direction == recording.Out && !unknownProtocol {
+		if op.State == recording.Complete || op.State == recording.Pipelined {
+			return "answered from the recording"
+		}
+		return "no whole answer was recorded"
+	}
+	switch {
+	case !decision.Sends():
+		return string(decision.Outcome) + ": " + strings.TrimPrefix(decision.Reason, string(op.State)+": ")
+	case decision.Effect == replay.Write:
+		return "sent with " + opts.Names.Of(option.AllowWrite)
+	}
+	return "sent"
+}
+
+func (r *Report) count(o Operation) {
 	r.States[o.State]++
 	if o.Direction == recording.Out {
 		r.Outbound++
@@ -170,14 +187,13 @@ func (r *Report) count(op *recording.Operation, o Operation) {
 	}
 	r.Inbound++
 	r.Effects[o.Effect]++
-	switch o.Replay {
-	case Sent:
-		r.Reads++
-	case SentIfAllowed:
+	if o.sent && o.Effect == replay.Write {
 		r.Writes++
+	} else if o.sent {
+		r.Reads++
 	}
-	if label := redact.Label(op.Request.Header.Get("Authorization")); label != "" && (r.Credentials[label] > 0 || len(r.Credentials) < maxCredentials) {
-		r.Credentials[strings.Clone(label)]++
+	if o.credential != "" && (r.Credentials[o.credential] > 0 || len(r.Credentials) < maxCredentials) {
+		r.Credentials[strings.Clone(o.credential)]++
 	}
 }
 

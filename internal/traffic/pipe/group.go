@@ -76,18 +76,18 @@ func (g *Group) Close() {
 }
 
 // Listen listens on HOST:PORT. With a port alone it listens on loopback, since traffic is not for the
-// whole network unless someone says so. flag is for messages.
-func Listen(flag, address string) (net.Listener, error) {
+// whole network unless someone says so. name says in messages what the address is for.
+func Listen(name, address string) (net.Listener, error) {
 	if !strings.Contains(strings.TrimPrefix(address, ":"), ":") {
 		address = "127.0.0.1:" + strings.TrimPrefix(address, ":")
 	}
 	_, port, err := net.SplitHostPort(address)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-		return nil, fmt.Errorf("%s is not HOST:PORT, such as 127.0.0.1:8000", flag)
+		return nil, fmt.Errorf("%s is not HOST:PORT, such as 127.0.0.1:8000", name)
 	}
 	l, err := net.Listen("tcp", address)
 	if err != nil {
-		return nil, outcome.Storagef("%s: %w", flag, err)
+		return nil, outcome.Storagef("%s: %w", name, err)
 	}
 	return l, nil
 }

@@ -3,6 +3,7 @@ package proxy
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
@@ -83,7 +85,7 @@ func (f *forwarder) reject() {
 		_, _ = io.WriteString(f.client, badRequest)
 		return
 	}
-	err := errors.New("the service sent something other than plain HTTP/1 to its --dependency address")
+	err := fmt.Errorf("the service sent something other than plain HTTP/1 to its %s address", f.Names.Of(option.Dependency))
 	f.Tap(*f.fixed).Unsupported(err.Error())
 	f.OnError(*f.fixed, err)
 }

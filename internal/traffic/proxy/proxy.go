@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
@@ -40,6 +41,8 @@ type Proxy struct {
 	Next func(*url.URL) (*url.URL, error)
 	// Tap returns the watcher of a new connection to a dependency.
 	Tap func(to pipe.Origin) pipe.Tap
+	// Names are for messages.
+	Names option.Names
 	// OnError is told when a call could not be made.
 	OnError func(to pipe.Origin, err error)
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/proxy"
 )
 
@@ -53,7 +54,7 @@ func newRig(t *testing.T, change func(*rig)) *rig {
 	r.secure.Config.ErrorLog, r.secure.EnableHTTP2 = log.New(io.Discard, "", 0), true
 	r.secure.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	r.secure.StartTLS()
-	taps := capture.NewTaps(httpmsg.Limits{}, func(op *recording.Operation) { r.ops <- op })
+	taps := capture.NewTaps(http1.Protocol{}, recording.Limits{}, func(op *recording.Operation) { r.ops <- op })
 	r.Proxy = &proxy.Proxy{
 		Authority: must(proxy.NewAuthority()),
 		Roots:     r.secure.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs,
@@ -84,8 +85,8 @@ func (r *rig) want(t *testing.T, state recording.State, url, reason string) *rec
 	t.Helper()
 	select {
 	case op := <-r.ops:
-		if op.State != state || op.Request.URL != url || !strings.Contains(op.Reason, reason) || op.Direction != recording.Out {
-			t.Errorf("recorded %s %s (%s), want %s %s (%s)", op.State, op.Request.URL, op.Reason, state, url, reason)
+		if op.State != state || http1.Of(op).Request.URL != url || !strings.Contains(op.Reason, reason) || op.Direction != recording.Out {
+			t.Errorf("recorded %s %s (%s), want %s %s (%s)", op.State, http1.Of(op).Request.URL, op.Reason, state, url, reason)
 		}
 		return op
 	case <-time.After(30 * time.Second):
@@ -132,7 +133,7 @@ class C { public static void main(String[] urls) throws Exception { for (var u :
 				t.Fatalf("%q, %v\n%s", out, err, &stderr)
 			}
 			for _, url := range urls {
-				if op := r.want(t, recording.Complete, url, ""); string(op.Request.Body.Data) != "hi" || string(op.Response.Body.Data) != echoOf(url) {
+				if op := r.want(t, recording.Complete, url, ""); string(http1.Of(op).Request.Body.Data) != "hi" || string(http1.Of(op).Response.Body.Data) != echoOf(url) {
 					t.Errorf("recorded %+v", op)
 				}
 			}
@@ -174,7 +175,7 @@ func TestFailedCallsAreRecordedAndNotAnswered(t *testing.T) {
 		if got, err := call(r.client(), url); err == nil {
 			t.Errorf("%s gave %q", url, got)
 		}
-		if op := r.want(t, recording.Incomplete, url, reason); string(op.Request.Body.Data) != "hi" || op.Response != nil {
+		if op := r.want(t, recording.Incomplete, url, reason); string(http1.Of(op).Request.Body.Data) != "hi" || http1.Of(op).Response != nil {
 			t.Errorf("recorded %+v", op)
 		}
 		if err := <-r.errs; !strings.Contains(err.Error(), reason) {

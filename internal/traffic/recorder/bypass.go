@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -64,18 +66,20 @@ func (b *bypassWatch) addresses() []string { return slices.Sorted(maps.Keys(b.se
 
 // leadsAround reports whether op sends its client past the relay, straight to the service.
 func leadsAround(op *recording.Operation) bool {
-	if op.Direction != recording.In || op.Response == nil || op.Response.Status/100 != 3 {
+	resp := http1.Of(op).Response
+	if op.Direction != recording.In || resp == nil || resp.Status/100 != 3 {
 		return false
 	}
-	location := strings.Replace(op.Response.Header.Get("Location"), "//localhost:", "//127.0.0.1:", 1)
+	location := strings.Replace(resp.Header.Get("Location"), "//localhost:", "//127.0.0.1:", 1)
 	return strings.HasPrefix(location+"/", strings.Replace(op.Destination, "//localhost:", "//127.0.0.1:", 1)+"/")
 }
 
-func bypassNotes(addresses []string) []string {
+func bypassNotes(addresses []string, names option.Names) []string {
 	if len(addresses) == 0 {
 		return nil
 	}
 	return []string{fmt.Sprintf(`the service went around the proxy to %s, and that traffic is not recorded
-hint: for a database, take a snapshot before recording, restore it for replay and reach it with --forward
-hint: for an HTTP dependency, record it through --dependency LISTEN=URL`, strings.Join(addresses, ", "))}
+hint: for a database, take a snapshot before recording, restore it for replay and reach it with %s
+hint: for an HTTP dependency, record it through %s LISTEN=URL`,
+		strings.Join(addresses, ", "), names.Of(option.Forward), names.Of(option.Dependency))}
 }

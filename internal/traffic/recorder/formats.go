@@ -18,32 +18,41 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/har"
 	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
+	"github.com/reprise/reprise/internal/traffic/protocols"
 )
 
 // format is one kind of file that can be imported.
 type format struct {
 	source recording.Source
 	name   string // for messages
-	// claims tells the format from the first bytes of a file.
-	claims func(start []byte) bool
+	// detect reports whether the format's own parser accepts the start of a file.
+	detect func(start []byte) bool
 	// read emits the file's operations. Its notes say what the file lacks, with the remedy.
-	read func(ctx context.Context, f *trafficFile, limits httpmsg.Limits, emit func(*recording.Operation)) (notes []string, err error)
+	read func(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (notes []string, err error)
 }
 
+type emitFunc = func(*recording.Operation)
+
 var formats = []format{
-	{recording.HAR, "HAR", har.Claims, func(ctx context.Context, f *trafficFile, limits httpmsg.Limits, emit func(*recording.Operation)) ([]string, error) {
-		return har.Read(ctx, f.content, f.again, limits, emit)
-	}},
-	{pcapfile.Source, "pcap, pcapng", pcapfile.Detect, func(ctx context.Context, f *trafficFile, limits httpmsg.Limits, emit func(*recording.Operation)) ([]string, error) {
-		opts := reassembly.Options{Limits: limits}
-		if f.port != 0 {
-			opts.Inbound = func(server netip.AddrPort, _ bool) bool { return server.Port() == f.port }
-		}
-		return pcapfile.Read(ctx, f.content, opts, emit)
-	}},
-	{gorfile.Source, "GoReplay", gorfile.Detect, func(ctx context.Context, f *trafficFile, limits httpmsg.Limits, emit func(*recording.Operation)) ([]string, error) {
-		return gorfile.Read(ctx, f.content, limits, emit)
-	}},
+	{source: recording.HAR, name: "HAR", detect: har.Detect, read: readHAR},
+	{source: pcapfile.Source, name: "pcap, pcapng", detect: pcapfile.Detect, read: readPackets},
+	{source: gorfile.Source, name: "GoReplay", detect: gorfile.Detect, read: readGoReplay},
+}
+
+func readHAR(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
+	return har.Read(ctx, f.content, f.again, httpmsg.Limits(limits), emit)
+}
+
+func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
+	opts := reassembly.Options{Protocol: protocols.Default, Limits: limits}
+	if f.port != 0 {
+		opts.Inbound = func(server netip.AddrPort, _ bool) bool { return server.Port() == f.port }
+	}
+	return pcapfile.Read(ctx, f.content, opts, emit)
+}
+
+func readGoReplay(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
+	return gorfile.Read(ctx, f.content, httpmsg.Limits(limits), emit)
 }
 
 // A trafficFile is traffic that another tool captured.
@@ -55,9 +64,10 @@ type trafficFile struct {
 	port  uint16 // the service's, if it was given
 }
 
-const sniffSize = 512
+const detectSize = 512
 
-// openFile tells a file's format from its content, which may be gzipped.
+// openFile tells a file's format from its content, which may be gzipped. The name cannot decide: standard input
+// has none, and tcpdump gives its files any.
 func openFile(file io.Reader) (*trafficFile, error) {
 	f := new(trafficFile)
 	if seeker, ok := file.(io.Seeker); ok {
@@ -74,7 +84,7 @@ func openFile(file io.Reader) (*trafficFile, error) {
 	if f.content, err = unzipped(file); err != nil {
 		return nil, err
 	}
-	start, err := f.content.Peek(sniffSize)
+	start, err := f.content.Peek(detectSize)
 	if len(start) == 0 {
 		if errors.Is(err, io.EOF) {
 			err = errors.New("the file is empty")
@@ -83,7 +93,7 @@ func openFile(file io.Reader) (*trafficFile, error) {
 	}
 	var names []string
 	for _, f.format = range formats {
-		if f.format.claims(start) {
+		if f.format.detect(start) {
 			return f, nil
 		}
 		names = append(names, f.format.name)
@@ -91,10 +101,21 @@ func openFile(file io.Reader) (*trafficFile, error) {
 	return nil, fmt.Errorf("its content is in no format that can be imported (%s)", strings.Join(names, ", "))
 }
 
+// isGzip asks package gzip about the fixed part of a header, which it leaves unread.
+func isGzip(in *bufio.Reader) bool {
+	const headerSize = 10
+	header, err := in.Peek(headerSize)
+	if err != nil {
+		return false
+	}
+	_, err = gzip.NewReader(bytes.NewReader(header))
+	return !errors.Is(err, gzip.ErrHeader)
+}
+
 func unzipped(file io.Reader) (*bufio.Reader, error) {
 	const size = 256 << 10
 	in := bufio.NewReaderSize(file, size)
-	if magic, _ := in.Peek(2); !bytes.Equal(magic, []byte{0x1f, 0x8b}) {
+	if !isGzip(in) {
 		return in, nil
 	}
 	plain, err := gzip.NewReader(in)

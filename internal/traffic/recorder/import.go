@@ -11,6 +11,8 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 // Import makes a recording of a file in any of the formats.
@@ -31,9 +33,10 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 	}
 	source.port = t.ServicePort
 	if source.port != 0 && source.format.source != pcapfile.Source {
-		return nil, fmt.Errorf("%s is a %s file, and --port is for packet captures", name, source.format.name)
+		return nil, fmt.Errorf("%s is a %s file, and %s is for packet captures",
+			name, source.format.name, t.Names.Of(option.Port))
 	}
-	w, err := t.create(recording.Options{Header: recording.Header{Source: source.format.source}})
+	w, err := t.create(catalog.Options{Header: recording.Header{Source: source.format.source}})
 	if err != nil {
 		return nil, err
 	}
@@ -49,7 +52,7 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), outcome.Storage(w.Discard()))
 	}
 	cutShort := piped && ctx.Err() != nil
-	result, err := finish(w, recording.Ending{CutShort: cutShort}, notes)
+	result, err := finish(w, catalog.Ending{CutShort: cutShort}, notes)
 	if cutShort && result != nil {
 		return result, errors.Join(fmt.Errorf("%w; what had come from %s is kept as %q", ctx.Err(), name, result.Name), err)
 	} else if cutShort {
@@ -62,7 +65,8 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		}
 	}
 	if err == nil && t.ServicePort != 0 && result.Inbound == 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("no connection goes to port %d, so there is nothing to replay\nhint: import it without --port; reprise inspect then shows the destinations", t.ServicePort))
+		result.Warnings = append(result.Warnings, fmt.Sprintf("no connection goes to port %d, so there is nothing to replay\n"+
+			"hint: import it without %s; reprise inspect then shows the destinations", t.ServicePort, t.Names.Of(option.Port)))
 	}
 	return result, err
 }

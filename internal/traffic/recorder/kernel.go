@@ -12,6 +12,9 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/protocols"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -54,16 +57,20 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 		return nil, err
 	}
 	defer func() { err = errors.Join(err, release()) }()
-	redaction, err := s.redaction()
-	if err != nil {
+	if err := s.Settings.checkRedaction(); err != nil {
 		return nil, err
 	}
-	if s.capture, err = live.Attach(s.group, live.Options{Limits: redaction.Limits(), RingBytes: s.Settings.RingBytes}); err != nil {
+	s.capture, err = live.Attach(s.group, live.Options{
+		Protocol:  protocols.Default,
+		Limits:    s.Settings.Limits(),
+		RingBytes: s.Settings.RingBytes,
+	})
+	if err != nil {
 		return nil, outcome.Storage(err)
 	}
-	w, err := s.create(recording.Options{
-		Header:   recording.Header{Source: live.Source, StartedService: s.Command != nil},
-		Patience: patience,
+	w, err := s.create(catalog.Options{
+		Header:       recording.Header{Source: live.Source, StartedService: s.Command != nil},
+		StallTimeout: stallTimeout,
 		OnFailure: func(err error) {
 			s.Warn("operations are being lost, though the service is not affected: " + err.Error())
 		},
@@ -90,7 +97,7 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 	if err != nil {
 		return nil, errors.Join(outcome.Storage(err), stopErr, outcome.Storage(w.Discard()))
 	}
-	result, err = finish(w, recording.Ending{}, append(notes, report.Warnings()...))
+	result, err = finish(w, catalog.Ending{}, append(notes, report.Warnings()...))
 	if errors.Is(err, ErrNothing) {
 		err = s.explainNothing(err, notes)
 	}
@@ -103,12 +110,14 @@ func (s *kernelSession) chooseGroup() (release func() error, err error) {
 		return nil, err
 	}
 	if !live.Supported {
-		return nil, outcome.Storagef("%w\nhint: record through the relay with --upstream, or capture with tcpdump and use reprise import", live.ErrUnsupported)
+		return nil, outcome.Storagef("%w\nhint: record through the relay with %s, or capture with tcpdump and use reprise import",
+			live.ErrUnsupported, s.Names.Of(option.Upstream))
 	}
 	const seeDoctor = "%w\nhint: reprise doctor says what eBPF capture needs"
 	if s.tree, err = cgroup.Mounted(); err != nil {
 		return nil, outcome.Storagef(seeDoctor, err)
 	}
+	s.tree.Names = s.Names
 	release = func() error { return nil }
 	switch {
 	case s.Command != nil:

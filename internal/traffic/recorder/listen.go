@@ -2,7 +2,6 @@ package recorder
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -11,8 +10,10 @@ import (
 
 	"golang.org/x/net/http/httpproxy"
 
+	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proxy"
 )
@@ -22,28 +23,30 @@ func (s *session) listen(relay *capture.Relay) (dependencies []recording.Depende
 	var targets []pipe.Origin
 	if s.Command == nil {
 		if relay.To, err = pipe.ParseOrigin(s.Upstream); err != nil {
-			return nil, fmt.Errorf("--upstream: %w", err)
+			return nil, fmt.Errorf("%s: %w", s.Names.Of(option.Upstream), err)
 		}
 		targets = append(targets, relay.To)
 	}
-	if _, err := s.bind("--listen", s.Listen); err != nil {
+	if _, err := s.bind(s.Names.Of(option.Listen), s.Listen); err != nil {
 		return nil, err
 	}
+	name := s.Names.Of(option.Dependency)
 	for _, text := range s.Dependencies {
 		address, url, ok := strings.Cut(text, "=")
 		if !ok {
-			return nil, errors.New("--dependency takes LISTEN=URL, such as 127.0.0.1:9000=https://pay.example.com")
+			return nil, fmt.Errorf("%s takes LISTEN=URL, such as 127.0.0.1:9000=https://pay.example.com", name)
 		}
 		to, err := pipe.ParseOrigin(url)
 		if err != nil {
-			return nil, fmt.Errorf("--dependency: %w", err)
+			return nil, fmt.Errorf("%s: %w", name, err)
 		}
-		at, err := s.bind("--dependency", address)
+		at, err := s.bind(name, address)
 		if err != nil {
 			return nil, err
 		}
 		if !at.Addr().IsLoopback() || strings.HasSuffix(":"+address, ":0") {
-			return nil, fmt.Errorf("--dependency: %q must be a fixed loopback address, since the service is pointed at it in replay too", address)
+			return nil, fmt.Errorf("%s: %q must be a fixed loopback address, since the service is pointed at it in replay too",
+				name, address)
 		}
 		targets = append(targets, to)
 		dependencies = append(dependencies, recording.Dependency{Listen: at.String(), URL: to.String()})
@@ -56,8 +59,8 @@ func (s *session) listen(relay *capture.Relay) (dependencies []recording.Depende
 	return dependencies, nil
 }
 
-func (s *session) bind(flag, address string) (netip.AddrPort, error) {
-	l, err := pipe.Listen(flag, address)
+func (s *session) bind(name, address string) (netip.AddrPort, error) {
+	l, err := pipe.Listen(name, address)
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
@@ -97,8 +100,11 @@ func (s *session) closeListeners() {
 // serveOutbound starts the dependencies' relays and the proxy, and returns the command's environment.
 func (s *session) serveOutbound(h recording.Header) ([]string, error) {
 	p := &proxy.Proxy{
-		Limits: h.Limits(), Direct: s.Settings.Direct, Next: httpproxy.FromEnvironment().ProxyFunc(),
-		Tap: func(to pipe.Origin) pipe.Tap { return s.taps.New(recording.Out, to) },
+		Limits: httpmsg.Limits(h.Limits()),
+		Direct: s.Settings.Direct,
+		Names:  s.Names,
+		Next:   httpproxy.FromEnvironment().ProxyFunc(),
+		Tap:    func(to pipe.Origin) pipe.Tap { return s.taps.New(recording.Out, to) },
 		OnError: func(to pipe.Origin, err error) {
 			s.warnOnce(to.String(), fmt.Sprintf("a call to %s failed: %v", to, err))
 		},

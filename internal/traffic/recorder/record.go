@@ -13,7 +13,9 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/protocols"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -48,8 +50,8 @@ type Ready struct {
 const (
 	// grace is how long requests under way get to finish, and then the service to exit.
 	grace = 2 * time.Second
-	// patience is how long traffic waits for a disk that has stopped.
-	patience = 2 * time.Second
+	// stallTimeout is how long traffic waits for a disk that has stopped.
+	stallTimeout = 2 * time.Second
 	// maxWarnings bounds the messages about connections.
 	maxWarnings = 20
 )
@@ -83,9 +85,9 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := s.create(recording.Options{
-		Header:   recording.Header{Source: recording.Relay, StartedService: opts.Command != nil, Dependencies: dependencies},
-		Patience: patience,
+	w, err := s.create(catalog.Options{
+		Header:       recording.Header{Source: recording.Relay, StartedService: opts.Command != nil, Dependencies: dependencies},
+		StallTimeout: stallTimeout,
 		OnFailure: func(err error) {
 			s.warnOnce("", "operations are being lost, though traffic is still relayed: "+err.Error())
 		},
@@ -93,7 +95,7 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.taps = capture.NewTaps(w.Header.Limits(), func(op *recording.Operation) {
+	s.taps = capture.NewTaps(protocols.Default, w.Header.Limits(), func(op *recording.Operation) {
 		if leadsAround(op) {
 			s.warnOnce("redirect", "the service redirects to its own address, "+op.Destination+", and a client that follows is no longer recorded\n"+
 				"hint: have it redirect by path alone, or to the Host that it was asked for")
@@ -117,7 +119,7 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		return nil, errors.Join(err, outcome.Storage(w.Discard()))
 	}
 	bypassed := s.bypassed.addresses()
-	result, err := finish(w, recording.Ending{Bypassed: bypassed}, append(notes, bypassNotes(bypassed)...))
+	result, err := finish(w, catalog.Ending{Bypassed: bypassed}, append(notes, bypassNotes(bypassed, s.Names)...))
 	if errors.Is(err, ErrNothing) {
 		for _, note := range notes {
 			s.Warn(note)

@@ -20,6 +20,8 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 func must[T any](v T, err error) T {
@@ -31,20 +33,20 @@ func must[T any](v T, err error) T {
 
 // run is a Record that is under way.
 type run struct {
-	catalog recording.Catalog
-	addr    string
-	cancel  context.CancelFunc
-	done    chan struct{}
-	result  *Result
-	err     error
+	recordings catalog.Catalog
+	addr       string
+	cancel     context.CancelFunc
+	done       chan struct{}
+	result     *Result
+	err        error
 }
 
 func record(t *testing.T, opts Options) *run {
 	t.Helper()
 	ctx, cancel := context.WithCancel(t.Context())
-	r := &run{catalog: recording.Catalog{Dir: t.TempDir()}, cancel: cancel, done: make(chan struct{})}
+	r := &run{recordings: catalog.Catalog{Dir: t.TempDir()}, cancel: cancel, done: make(chan struct{})}
 	ready := make(chan string, 1)
-	opts.Catalog, opts.Listen = r.catalog, "127.0.0.1:0"
+	opts.Catalog, opts.Listen = r.recordings, "127.0.0.1:0"
 	opts.Ready, opts.Warn = func(r Ready) { ready <- r.Listen.String() }, func(m string) { t.Log(m) }
 	go func() {
 		defer close(r.done)
@@ -62,7 +64,7 @@ func record(t *testing.T, opts Options) *run {
 func (r *run) finish() (ops []*recording.Operation) {
 	r.cancel()
 	<-r.done
-	rec := must(r.catalog.Open(recording.Latest))
+	rec := must(r.recordings.Open(catalog.Latest))
 	defer rec.Close()
 	for op, err := range rec.Operations() {
 		ops = append(ops, must(op, err))
@@ -116,7 +118,7 @@ func TestBytesPassUntouchedAndAtOnce(t *testing.T) {
 	if len(ops) != 2 || r.err != nil || ops[1].State != recording.Unsupported || ops[0].Connection != ops[1].Connection {
 		t.Fatalf("%+v, %v", ops, r.err)
 	}
-	got := fmt.Sprintf("%s %s %v %s %q", ops[0].State, ops[0].Request.URL, ops[0].Request.Header[:3], ops[0].Response.Reason, ops[0].Response.Body.Pieces())
+	got := fmt.Sprintf("%s %s %v %s %q", ops[0].State, http1.Of(ops[0]).Request.URL, http1.Of(ops[0]).Request.Header[:3], http1.Of(ops[0]).Response.Reason, http1.Of(ops[0]).Response.Body.Pieces())
 	if want := `complete http://shop/a%2fb?x=%zz [{x-b 1} {HOST shop} {X-B 2}] Fine ["data: 1\n\n" "data: 2\n\n"]`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
@@ -134,7 +136,7 @@ func TestHalfCloseAndLargeBody(t *testing.T) {
 	service.tell(client, "HTTP/1.0 200 OK\r\n\r\n"+string(body))
 	must(0, service.Close())
 	must(io.ReadAll(client))
-	if ops := r.finish(); len(ops) != 1 || ops[0].State != recording.Complete || !bytes.Equal(ops[0].Response.Body.Data, body) {
+	if ops := r.finish(); len(ops) != 1 || ops[0].State != recording.Complete || !bytes.Equal(http1.Of(ops[0]).Response.Body.Data, body) {
 		t.Errorf("%d operations, %v", len(ops), r.err)
 	}
 }
@@ -197,8 +199,8 @@ func TestManyClientsAreAllRecordedInCausalOrder(t *testing.T) {
 	ops, next := r.finish(), map[int]int{}
 	for _, op := range ops {
 		var c, i int
-		must(fmt.Sscanf(op.Request.Path(), "/%d/%d", &c, &i))
-		if op.State != recording.Complete || string(op.Response.Body.Data) != op.Request.Path() || i != next[c] {
+		must(fmt.Sscanf(http1.Of(op).Request.Path(), "/%d/%d", &c, &i))
+		if op.State != recording.Complete || string(http1.Of(op).Response.Body.Data) != http1.Of(op).Request.Path() || i != next[c] {
 			t.Fatalf("%+v is not number %d of its client", op, next[c])
 		}
 		next[c]++
@@ -239,10 +241,10 @@ func TestDependencyRelay(t *testing.T) {
 		t.Errorf("the dependency was called as %s", host)
 	}
 	ops := r.finish()
-	if len(ops) != 1 || ops[0].Direction != recording.Out || ops[0].Request.URL != dependency.URL+"/rates" || r.result.Outbound != 1 {
+	if len(ops) != 1 || ops[0].Direction != recording.Out || http1.Of(ops[0]).Request.URL != dependency.URL+"/rates" || r.result.Outbound != 1 {
 		t.Errorf("%+v", ops)
 	}
-	if got := must(r.catalog.List())[0].Dependencies; len(got) != 1 || got[0] != (recording.Dependency{Listen: at, URL: dependency.URL}) {
+	if got := must(r.recordings.List())[0].Dependencies; len(got) != 1 || got[0] != (recording.Dependency{Listen: at, URL: dependency.URL}) {
 		t.Errorf("the header has %v", got)
 	}
 }
@@ -260,7 +262,7 @@ func TestARedirectAroundTheRelayIsNoticed(t *testing.T) {
 		"http://127.0.0.1:81/docs/": true, "http://localhost:81": true, "/docs/": false, "http://127.0.0.1:8100/docs/": false,
 	} {
 		resp := &httpmsg.Response{Status: 301, Message: httpmsg.Message{Header: httpmsg.Header{{Name: "Location", Value: location}}}}
-		if leadsAround(&recording.Operation{Direction: recording.In, Destination: "http://127.0.0.1:81", Response: resp}) != want {
+		if leadsAround(&recording.Operation{Direction: recording.In, Destination: "http://127.0.0.1:81", Exchange: &http1.Exchange{Response: resp}}) != want {
 			t.Errorf("%s: want %v", location, want)
 		}
 	}

@@ -7,23 +7,32 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
-// ErrNothing is wrapped when there was no traffic. Other errors have the kinds of package failure.
+// ErrNothing is wrapped when there was no traffic.
 var ErrNothing = outcome.Exit(outcome.ExitInconclusive, errors.New("nothing was recorded"))
 
 // Target says where a new recording goes and what is kept out of it.
 type Target struct {
-	Catalog   recording.Catalog
+	Catalog   catalog.Catalog
 	Name      string // empty makes one up
 	Overwrite bool
-	Settings  config.Record
+	Settings  Settings
+	Names     option.Names // for messages and hints
 	// ServicePort, for a packet capture, makes the connections to any other port outbound.
 	ServicePort uint16
+}
+
+// Settings say what is kept of the traffic. Messages refer to them by their keys in the [record] table.
+type Settings struct {
+	recording.Redaction
+	Direct    []string // hosts whose TLS is passed through unread
+	RingBytes int64    // the size of the kernel's buffer for eBPF capture; zero is the default
 }
 
 // Result describes a recording that was kept.
@@ -35,45 +44,47 @@ type Result struct {
 	Warnings []string `json:"warnings,omitempty"`
 }
 
-func (t Target) redaction() (recording.Redaction, error) {
-	r := recording.Redaction{Paths: t.Settings.Redact, Keep: t.Settings.Keep, Env: t.Settings.RedactEnv, MaxHead: t.Settings.HeadBytes, MaxBody: t.Settings.BodyBytes}
-	if r.MaxHead < 0 || r.MaxBody < 0 {
-		return r, errors.New("record.head_bytes and record.body_bytes cannot be negative")
-	}
-	if unset := r.Unset(); len(unset) > 0 {
-		// It is not quoted, since a secret may have been put there by mistake.
-		return r, fmt.Errorf("record.redact_env: entry %d must name an environment variable that holds %d characters or more",
-			slices.Index(r.Env, unset[0])+1, recording.MinSecret)
-	}
-	if _, err := r.NewRedactor(); err != nil {
-		return r, fmt.Errorf("record.redact or record.keep: %w", err)
-	}
-	return r, nil
+// Check returns the error that the settings would give a new recording.
+func (s Settings) Check() error {
+	return errors.Join(s.checkRedaction(), live.CheckRing(s.RingBytes))
 }
 
-// CheckSettings returns the error that these settings would give a new recording.
-func CheckSettings(settings config.Record) error {
-	_, err := Target{Settings: settings}.redaction()
-	return errors.Join(err, live.CheckRing(settings.RingBytes))
+func (s Settings) checkRedaction() error {
+	if s.MaxHead < 0 || s.MaxBody < 0 {
+		return errors.New("record.head_bytes and record.body_bytes cannot be negative")
+	}
+	if unset := s.Unset(); len(unset) > 0 {
+		// It is not quoted, since a secret may have been put there by mistake.
+		return fmt.Errorf("record.redact_env: entry %d must name an environment variable that holds %d characters or more",
+			slices.Index(s.Env, unset[0])+1, recording.MinSecret)
+	}
+	if _, err := catalog.NewRedactor(s.Redaction); err != nil {
+		return fmt.Errorf("record.redact or record.keep: %w", err)
+	}
+	return nil
 }
 
 // create starts the recording, with the name and redaction added to opts.
-func (t Target) create(opts recording.Options) (w *recording.Writer, err error) {
-	if opts.Header.Redaction, err = t.redaction(); err != nil {
+func (t Target) create(opts catalog.Options) (*catalog.Writer, error) {
+	if err := t.Settings.checkRedaction(); err != nil {
 		return nil, err
 	}
-	opts.Name, opts.Overwrite = t.Name, t.Overwrite
-	switch w, err = t.Catalog.Create(opts); {
-	case errors.Is(err, recording.ErrExists) && !t.Overwrite:
-		return nil, fmt.Errorf("%w\nhint: choose another --name, or add --overwrite to replace one that has ended", err)
-	case errors.Is(err, recording.ErrExists), errors.Is(err, recording.ErrBadName):
+	opts.Header.Redaction = t.Settings.Redaction
+	opts.Name = t.Name
+	opts.Overwrite = t.Overwrite
+	w, err := t.Catalog.Create(opts)
+	switch {
+	case errors.Is(err, catalog.ErrExists) && !t.Overwrite:
+		return nil, fmt.Errorf("%w\nhint: choose another %s, or add %s to replace one that has ended",
+			err, t.Names.Of(option.Name), t.Names.Of(option.Overwrite))
+	case errors.Is(err, catalog.ErrExists), errors.Is(err, catalog.ErrBadName):
 		return nil, err
 	}
 	return w, outcome.Storage(err)
 }
 
 // finish keeps the recording unless it is empty. A result may come with an error.
-func finish(w *recording.Writer, end recording.Ending, notes []string) (*Result, error) {
+func finish(w *catalog.Writer, end catalog.Ending, notes []string) (*Result, error) {
 	if w.Added()+end.Lost == 0 {
 		return nil, errors.Join(ErrNothing, outcome.Storage(w.Discard()))
 	}
@@ -81,5 +92,5 @@ func finish(w *recording.Writer, end recording.Ending, notes []string) (*Result,
 	for _, path := range w.UnusedPaths() {
 		notes = append(notes, fmt.Sprintf("record.redact: %s named nothing; if it is misspelt, the recording holds what it was meant to remove", path))
 	}
-	return &Result{w.Name, w.Header.ID, summary, notes}, outcome.Storage(err)
+	return &Result{Name: w.Name, ID: w.Header.ID, Summary: summary, Warnings: notes}, outcome.Storage(err)
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -42,20 +43,21 @@ const (
 type collector struct {
 	plan *Plan
 
-	mu           sync.Mutex
-	counts       outcome.Counts
-	seen         int // inbound operations
-	routes       map[[2]string]*routeTally
-	groups       map[causeKey]*Group
-	causes       map[causeKey]*Cause
-	results      []Result
-	details      int
-	redactions   map[string]int64
-	proposals    map[Proposal]int64
-	unreadCalls  answer.Tally
-	unauthorized int64
-	warnings     []string
-	hints        []string
+	mu                  sync.Mutex
+	counts              outcome.Counts
+	seen                int // inbound operations
+	routes              map[[2]string]*routeTally
+	groups              map[causeKey]*Group
+	causes              map[causeKey]*Cause
+	results             []Result
+	details             int
+	redactions          map[string]int64
+	proposals           map[Proposal]int64
+	unreadCalls         answer.Tally
+	otherCallsUnchecked bool // a call that is not HTTP was neither checked nor excused
+	unauthorized        int64
+	warnings            []string
+	hints               []string
 }
 
 type routeTally struct {
@@ -80,18 +82,18 @@ func newCollector(p *Plan) *collector {
 
 // routeOf names an inbound operation's route, without its method.
 func (p *Plan) routeOf(op *recording.Operation) string {
-	if op.Request.Method == "" {
+	if http1.Of(op).Request.Method == "" {
 		return "(no request)"
 	}
-	name := p.inNames.Name(op.Request.Path())
+	name := p.inNames.Name(http1.Of(op).Request.Path())
 	if len(p.services) > 1 {
-		return route.Host(op.Request.Origin()) + name
+		return route.Host(http1.Of(op).Request.Origin()) + name
 	}
 	return name
 }
 
 func (c *collector) inbound(op *recording.Operation, res result) {
-	key := [2]string{op.Request.Method, c.plan.routeOf(op)}
+	key := [2]string{http1.Of(op).Request.Method, c.plan.routeOf(op)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.seen++
@@ -125,7 +127,7 @@ func (c *collector) inbound(op *recording.Operation, res result) {
 	}
 	cause := Cause{Outcome: res.outcome, Direction: recording.In, Method: tally.method, Route: tally.route, Effect: res.effect, Reason: res.reason}
 	c.add(op.Seq, cause, res.Verdict, 1, func() *Detail {
-		return &Detail{Path: strings.Clone(op.Request.Path()), SkippedWrite: Seq(res.skippedWrite)}
+		return &Detail{Path: strings.Clone(http1.Of(op).Request.Path()), SkippedWrite: Seq(res.skippedWrite)}
 	})
 }
 
@@ -160,6 +162,10 @@ func (c *collector) unread(op *recording.Operation, excused bool) {
 		cause.Outcome = outcome.Unsupported
 	}
 	cause.Reason = fmt.Sprintf("the recorded call is %s and has no request, so nothing shows whether it is still made", op.State)
+	if !http1.Is(op) {
+		cause.Outcome = outcome.Unsupported
+		cause.Reason = otherProtocol(op)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.unreadCalls.Recorded++
@@ -168,6 +174,9 @@ func (c *collector) unread(op *recording.Operation, excused bool) {
 		return
 	}
 	c.unreadCalls.Unchecked++
+	if !http1.Is(op) {
+		c.otherCallsUnchecked = true
+	}
 	c.add(op.Seq, cause, compare.Verdict{}, 1, func() *Detail { return nil })
 }
 

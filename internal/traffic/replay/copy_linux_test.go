@@ -16,8 +16,8 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/testenv"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 func TestACopyMayBeReadAndNotWritten(t *testing.T) {
@@ -26,8 +26,8 @@ func TestACopyMayBeReadAndNotWritten(t *testing.T) {
 	opts := command(t, behaviour{"/read": {"say SELF/a"}, "/write": {"need " + witness.addr}}, IsolateNever)
 	opts.Allowed.Write = false
 	// The recorded destination is alive, and is no fallback.
-	catalog := recordStarted(t, in("GET "+witness.url()+"/read", "200\n\n"+witness.url()+"/a"), in("POST "+witness.url()+"/write", "200"))
-	report := replay(t, catalog, opts)
+	recordings := recordStarted(t, in("GET "+witness.url()+"/read", "200\n\n"+witness.url()+"/a"), in("POST "+witness.url()+"/write", "200"))
+	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Skipped: 1})
 	witness.wantNothing(t)
 	wantText(t, report.Warnings[0], "not isolated")
@@ -40,8 +40,8 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	t.Parallel()
 	production, database := serve(t, always("200")), serve(t, always("200"))
 	opts := isolated(t, behaviour{"start": {"need localhost:5432"}, "/a": {"try " + production.addr, "try cache.test:6379"}})
-	catalog := recordStarted(t, in("GET /a", "200"))
-	report, err := Run(t.Context(), catalog, "r", opts)
+	recordings := recordStarted(t, in("GET /a", "200"))
+	report, err := Run(t.Context(), recordings, "r", opts)
 	for _, mention := range []string{"the service gives up", "tried to reach 127.0.0.1:5432;", "--forward 5432="} {
 		wantKind(t, err, outcome.ExitStorage, mention)
 	}
@@ -51,7 +51,7 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	}
 
 	opts.Forwards = []string{"5432=" + database.addr}
-	report = replay(t, catalog, opts)
+	report = replay(t, recordings, opts)
 	production.wantNothing(t)
 	database.wantLines(t, "GET /raw")
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
@@ -65,10 +65,10 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 func TestACopyNeedsOneListenerOfItsOwn(t *testing.T) {
 	t.Parallel()
 	stranger := serve(t, always("200"))
-	catalog := recordStarted(t, in("GET "+stranger.url()+"/a", "200"))
+	recordings := recordStarted(t, in("GET "+stranger.url()+"/a", "200"))
 	refused := func(opts Options, kind outcome.ExitCode, mention string) {
 		t.Helper()
-		_, err := Run(t.Context(), catalog, "r", opts)
+		_, err := Run(t.Context(), recordings, "r", opts)
 		wantKind(t, err, kind, mention)
 	}
 	refused(command(t, behaviour{"start": {"listen 127.0.0.1:0"}}, IsolateNever), outcome.ExitRefused, "--port")
@@ -86,9 +86,9 @@ func TestNoProcessStartsBeforeThePlanIsWhole(t *testing.T) {
 	t.Parallel()
 	started := filepath.Join(t.TempDir(), "started")
 	opts := Options{Copy: Copy{Command: []string{"touch", started}}}
-	catalog := recordStarted(t, in("GET /a", "200"), in("GET /b", "200\n\nold"))
-	edit(t, filepath.Join(catalog.Dir, "recordings", "r", "recording.jsonl"), "old", "new")
-	_, err := Run(t.Context(), catalog, "r", opts)
+	recordings := recordStarted(t, in("GET /a", "200"), in("GET /b", "200\n\nold"))
+	edit(t, filepath.Join(recordings.Dir, "recordings", "r", "recording.jsonl"), "old", "new")
+	_, err := Run(t.Context(), recordings, "r", opts)
 	wantKind(t, err, outcome.ExitVerifyFailed, "changed")
 	_, err = Run(t.Context(), recordStarted(t, in("GET /a", "200"), in("GET http://other.test/b", "200")), "r", opts)
 	wantKind(t, err, outcome.ExitRefused, "--service")
@@ -130,7 +130,7 @@ func TestNginxPassesUntilItIsReconfigured(t *testing.T) {
 	t.Parallel()
 	opts, dir := isolated(t, nil), t.TempDir()
 	opts.KeepRoot, opts.Command = true, []string{testenv.Need(t, "nginx"), "-e", "stderr", "-p", dir, "-c", "nginx.conf"}
-	catalog := recordStarted(t, in("GET /", "200\nContent-Type: text/plain\nX-Frame-Options: DENY\n\nhi"))
+	recordings := recordStarted(t, in("GET /", "200\nContent-Type: text/plain\nX-Frame-Options: DENY\n\nhi"))
 	for frames, want := range map[string]outcome.Counts{"DENY": {Passed: 1}, "SAMEORIGIN": {Failed: 1}} {
 		conf := `daemon off; pid pid; events {} http { access_log off;
 			client_body_temp_path t; proxy_temp_path t; fastcgi_temp_path t; uwsgi_temp_path t; scgi_temp_path t;
@@ -138,7 +138,7 @@ func TestNginxPassesUntilItIsReconfigured(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "nginx.conf"), []byte(conf), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		wantCounts(t, replay(t, catalog, opts), want)
+		wantCounts(t, replay(t, recordings, opts), want)
 	}
 }
 
@@ -167,18 +167,18 @@ func TestSetupRunsInTheCopysNetwork(t *testing.T) {
 	testenv.Need(t, "curl")
 	opts := isolated(t, behaviour{"/mint": {"say minted-token-1"}, "/me": {`sh test "AUTH" = "Bearer minted-token-1" && echo ann`}})
 	opts.Settings.AuthEnv = []string{"cred1=ANN"}
-	catalog := recordStarted(t, in("GET /me\nAuthorization: Bearer old-token-1", "200\n\nann\n"))
+	recordings := recordStarted(t, in("GET /me\nAuthorization: Bearer old-token-1", "200\n\nann\n"))
 	opts.Setup = `echo seeding; printf 'ANN=%s\r\n' "$(curl -sS "$REPRISE_TARGET/mint")"`
-	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1})
+	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 1})
 
 	opts.Setup = "echo ANN=minted-token-1; echo no seed for minted-token-1 >&2; exit 5"
-	_, err := Run(t.Context(), catalog, "r", opts)
+	_, err := Run(t.Context(), recordings, "r", opts)
 	wantKind(t, err, outcome.ExitStorage, "status 5\nits last output:\n  | no seed")
 	if strings.Contains(fmt.Sprint(err), "minted") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	opts.Setup = "true"
-	_, err = Run(t.Context(), catalog, "r", opts)
+	_, err = Run(t.Context(), recordings, "r", opts)
 	wantKind(t, err, outcome.ExitUsage, "ANN is not set")
 }
 
@@ -206,15 +206,15 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 	witness := serve(t, always("200"))
 	b, read := behaviour{"start": {"need " + witness.addr}}, in("GET /a", "200")
 	for _, c := range []struct {
-		isolate Isolation
-		catalog recording.Catalog
-		mention string
+		isolate    Isolation
+		recordings catalog.Catalog
+		mention    string
 	}{
 		{IsolateAlways, recordStarted(t, read), "refused to isolate"},
 		{IsolateAuto, recordStarted(t, in("POST /a", "200")), "--isolate never"},
 		{"", recordStarted(t, out("GET "+witness.url()+"/b", "200"), read), "--isolate never"},
 	} {
-		_, err := Run(t.Context(), c.catalog, "r", command(t, b, c.isolate))
+		_, err := Run(t.Context(), c.recordings, "r", command(t, b, c.isolate))
 		wantKind(t, err, outcome.ExitRefused, c.mention)
 	}
 	witness.wantNothing(t)

@@ -2,11 +2,13 @@ package replay
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // Allowed is the effects that the user has allowed.
@@ -27,11 +29,14 @@ func (d Decision) Sends() bool { return d.Outcome == "" }
 
 // Decide judges an inbound operation from nothing but itself.
 func (c *Classifier) Decide(op *recording.Operation, allowed Allowed) Decision {
-	d := Decision{Effect: c.Effect(&op.Request)}
+	if !http1.Is(op) {
+		return Decision{Effect: Unknown, Outcome: outcome.Unsupported, Reason: "unsupported: " + otherProtocol(op)}
+	}
+	d := Decision{Effect: c.Effect(&http1.Of(op).Request)}
 	d.Outcome, d.Reason = obstacle(op)
 	permitted := d.Effect == Read && allowed.Read || d.Effect == Write && allowed.Write
 	switch {
-	case permitted, op.Request.Method == "":
+	case permitted, http1.Of(op).Request.Method == "":
 	case d.Effect.Flag() == "" && op.State == recording.Complete:
 		d.Outcome, d.Reason, d.Denied = outcome.Skipped, alwaysDenied[d.Effect], true
 	case d.Outcome == outcome.Inconclusive:
@@ -41,6 +46,14 @@ func (c *Classifier) Decide(op *recording.Operation, allowed Allowed) Decision {
 		d.Outcome, d.Reason, d.Denied = outcome.Skipped, "a "+string(d.Effect)+" needs "+d.Effect.Flag(), true
 	}
 	return d
+}
+
+// otherProtocol says why an operation that is not HTTP cannot be replayed.
+func otherProtocol(op *recording.Operation) string {
+	if _, unknown := op.Exchange.(recording.Opaque); unknown {
+		return strings.Clone(op.Reason)
+	}
+	return fmt.Sprintf("the ability %q cannot be replayed", op.Ability())
 }
 
 var alwaysDenied = map[Effect]string{
@@ -68,7 +81,7 @@ func obstacle(op *recording.Operation) (outcome.Outcome, string) {
 	default:
 		return outcome.Unsupported, "unsupported: it is not plain HTTP/1, or it leaves it by an upgrade or a tunnel"
 	}
-	req := &op.Request
+	req := &http1.Of(op).Request
 	switch {
 	case req.ContentRedacted() || req.Body.Omitted == httpmsg.Withheld || redact.HasPlaceholder(req.URL) || redact.HasPlaceholder(string(req.Body.Data)):
 		return outcome.Skipped, "its query or body was redacted, so it no longer says what the client said"

@@ -12,6 +12,8 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 func TestCallsAreAnswered(t *testing.T) {
@@ -60,7 +62,7 @@ func TestCallsAreAnswered(t *testing.T) {
 		{
 			name: "a dependency that was down, or broke off",
 			recorded: ops{
-				with(out(charge+"1", "200"), func(op *recording.Operation) { op.State, op.Response = recording.Incomplete, nil }),
+				with(out(charge+"1", "200"), func(op *recording.Operation) { op.State, http1.Of(op).Response = recording.Incomplete, nil }),
 				with(out(charge+"2", "200\nContent-Length: 9\n\n, half"), func(op *recording.Operation) { op.State = recording.Incomplete }),
 				in("POST /a", "200\n\nno answer, half (cut off)"),
 			},
@@ -266,34 +268,34 @@ func TestACallThatCannotBeReadFails(t *testing.T) {
 
 func TestAConnectionThatBypassedTheRecorderIsAWarning(t *testing.T) {
 	t.Parallel()
-	catalog := recording.Catalog{Dir: t.TempDir()}
-	w, err := catalog.Create(recording.Options{Name: "r"})
+	recordings := catalog.Catalog{Dir: t.TempDir()}
+	w, err := recordings.Create(catalog.Options{Name: "r"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	w.Add(in("GET /", "200"))
-	if _, err := w.Finish(recording.Ending{Bypassed: []string{"127.0.0.1:6379"}}); err != nil {
+	if _, err := w.Finish(catalog.Ending{Bypassed: []string{"127.0.0.1:6379"}}); err != nil {
 		t.Fatal(err)
 	}
-	report := replay(t, catalog, isolated(t, behaviour{"/": {"try cache.test:6379"}}))
+	report := replay(t, recordings, isolated(t, behaviour{"/": {"try cache.test:6379"}}))
 	wantCounts(t, report, outcome.Counts{Passed: 1})
 	wantText(t, fmt.Sprint(report.Warnings, report.Hints), "could not reach cache.test:6379", "--forward 6379=")
 }
 
 func TestASecretInACallsPathIsNamedByItsVariable(t *testing.T) {
 	t.Setenv("HOOK", "T0/old-s3cret")
-	catalog := record(t, recording.Header{Redaction: recording.Redaction{Env: []string{"HOOK"}}},
+	recordings := record(t, recording.Header{Redaction: recording.Redaction{Env: []string{"HOOK"}}},
 		out("POST https://chat.test/hooks/T0/old-s3cret\n\nhi", "200\n\nok"), in("GET /", "200\n\nok"))
-	stored, err := os.ReadFile(filepath.Join(catalog.RecordingsDir(), "r", "recording.jsonl"))
+	stored, err := os.ReadFile(filepath.Join(recordings.RecordingsDir(), "r", "recording.jsonl"))
 	if err != nil || strings.Contains(string(stored), "s3cret") {
 		t.Errorf("%v: %s", err, stored)
 	}
 	t.Setenv("HOOK", "T1/new-s3cret")
 	opts := isolated(t, behaviour{"/": {"call POST https://chat.test/hooks/T1/new-s3cret\n\nhi"}})
-	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1})
+	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 1})
 
 	t.Setenv("HOOK", "")
-	report := replay(t, catalog, opts)
+	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Failed: 3})
 	wantText(t, fmt.Sprint(report.Warnings), "$HOOK was redacted")
 }
@@ -301,14 +303,14 @@ func TestASecretInACallsPathIsNamedByItsVariable(t *testing.T) {
 func TestACallThatWasNeverReadIsNotTakenAsChecked(t *testing.T) {
 	t.Parallel()
 	call := func(to string, state recording.State) *recording.Operation {
-		return &recording.Operation{Direction: recording.Out, Destination: to, State: state}
+		return &recording.Operation{Direction: recording.Out, Destination: to, State: state, Exchange: new(http1.Exchange)}
 	}
-	catalog := recordStarted(t,
+	recordings := recordStarted(t,
 		call("https://pay.test", recording.Unsupported), call("http://stock.test", recording.AmbiguousLoss),
 		call("http://cache.test:81", recording.Unmatched), in("POST /pay", "200"))
 	opts := isolated(t, behaviour{})
 	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'cache.test:81/**'\nany_count = true")
-	report := replay(t, catalog, opts)
+	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Unsupported: 1})
 	if got, want := report.Dependencies.Tally, (answer.Tally{Recorded: 3, Excused: 1, Unchecked: 2}); got != want {
 		t.Errorf("the calls are %+v, want %+v", got, want)
@@ -317,22 +319,22 @@ func TestACallThatWasNeverReadIsNotTakenAsChecked(t *testing.T) {
 
 func TestARelayStandsForItsDependency(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{StartedService: true, Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9100", URL: "https://pay.test"}}},
+	recordings := record(t, recording.Header{StartedService: true, Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9100", URL: "https://pay.test"}}},
 		out("GET https://pay.test/rates", "200\n\n7"), in("GET /", "200\n\n7"))
-	wantCounts(t, replay(t, catalog, isolated(t, behaviour{"/": {"direct GET http://127.0.0.1:9100/rates"}})), outcome.Counts{Passed: 1})
+	wantCounts(t, replay(t, recordings, isolated(t, behaviour{"/": {"direct GET http://127.0.0.1:9100/rates"}})), outcome.Counts{Passed: 1})
 }
 
 func TestNoiseIsLearntFromCallsToo(t *testing.T) {
 	t.Parallel()
-	catalog := recordStarted(t,
+	recordings := recordStarted(t,
 		out("POST https://pay.test/charges\n\n"+`{"at":1,"order":"ord_old1"}`, "200\n\n7"), in("POST /orders", "200\n\n"+`{"id":"ord_old1","at":1,"fee":7}`))
 	opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","at":NOW,"fee":`, "call POST https://pay.test/charges\n\n" + `{"at":NOW,"order":"NEW"}`, "say }"}})
 	opts.LearnNoise = true
-	report := replay(t, catalog, opts)
+	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Failed: 2})
 	wantText(t, report.ProposedTOML(), "route = \"POST /orders\"\nignore = [\"body.at\"]\n", "route = \"POST pay.test/charges\"\nignore = [\"body.at\"]\n")
 	opts.LearnNoise, opts.Settings = false, settings(t, report.ProposedTOML())
-	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1})
+	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 1})
 }
 
 func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
@@ -343,9 +345,9 @@ func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
 			op.Start, op.Duration = time.Now().Add(-time.Hour), 2*time.Hour
 		})
 	}
-	catalog := recordStarted(t,
+	recordings := recordStarted(t,
 		out(charge, "200\n\n"+`{"id":"ch_00001"}`), out(charge, "200\n\n"+`{"id":"ch_00002"}`), overlapping("ch_00002"), overlapping("ch_00001"))
-	report := replay(t, catalog, isolated(t, behaviour{"/orders": {"call " + charge}}))
+	report := replay(t, recordings, isolated(t, behaviour{"/orders": {"call " + charge}}))
 	wantCounts(t, report, outcome.Counts{Passed: 2})
 	if len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
 		t.Errorf("bindings: %v; not compared: %v", report.Bindings, report.NotCompared)

@@ -17,6 +17,7 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // A run is one pass over a plan.
@@ -57,7 +58,7 @@ func (r *run) execute(ctx context.Context) error {
 	var working sync.WaitGroup
 	for range workers {
 		working.Go(func() {
-			w := &worker{run: r, client: client{dial: r.dial, limits: r.rec.Limits(), keptAlive: &r.keptAlive}}
+			w := &worker{run: r, client: client{dial: r.dial, limits: httpmsg.Limits(r.rec.Limits()), keptAlive: &r.keptAlive}}
 			defer w.client.close()
 			for j := jobs.next(nil); j != nil; j = jobs.next(j) {
 				w.do(ctx, j)
@@ -107,14 +108,14 @@ func (r *run) execute(ctx context.Context) error {
 func (r *run) constraints(j *job) (needs, holds []string) {
 	var announced map[string]bool
 	if j.write {
-		announced = r.comparer.Announced(&j.op.Request, j.op.Response)
+		announced = r.comparer.Announced(&http1.Of(j.op).Request, http1.Of(j.op).Response)
 	}
 	if r.book != nil && r.Outbound > 0 {
 		needs = r.book.Rivalries(j.op, j.write, announced)
 	}
 	holds = slices.AppendSeq(slices.Clone(needs), maps.Keys(announced))
 	if r.Sends[Write] > 0 {
-		r.comparer.Mentions(j.op.Request, func(text string) { needs = append(needs, text) })
+		r.comparer.Mentions(http1.Of(j.op).Request, func(text string) { needs = append(needs, text) })
 	}
 	return needs, holds
 }
@@ -174,10 +175,10 @@ func (r *run) haltReason() string {
 // attempt sends one operation and judges its response.
 func (w *worker) attempt(ctx context.Context, j *job) result {
 	op, s := j.op, w.services[j.op.Destination]
-	sent := buildRequest(&op.Request, s.host, w.auth, w.header)
+	sent := buildRequest(&http1.Of(op).Request, s.host, w.auth, w.header)
 	w.header = sent.Header
 	w.comparer.Carry(&sent)
-	declareLength(&sent, &op.Request)
+	declareLength(&sent, &http1.Of(op).Request)
 	wire, err := sent.AppendWire(w.wire[:0])
 	if err != nil {
 		return result{outcome: outcome.Unsupported, reason: "it cannot be written as HTTP/1.1: " + err.Error()}
@@ -198,11 +199,11 @@ func (w *worker) attempt(ctx context.Context, j *job) result {
 	}
 	res := result{outcome: outcome.Passed, took: took, timed: true}
 	res.Verdict = w.comparer.Response(&compare.Exchange{
-		Request: &op.Request, Sent: &sent, Want: op.Response, Got: &got, Write: j.write,
-		Route:   func() string { return op.Request.Method + " " + w.routeOf(op) },
-		Origins: func() compare.Origins { return w.originsOf(s, op.Request.Origin()) },
+		Request: &http1.Of(op).Request, Sent: &sent, Want: http1.Of(op).Response, Got: &got, Write: j.write,
+		Route:   func() string { return http1.Of(op).Request.Method + " " + w.routeOf(op) },
+		Origins: func() compare.Origins { return w.originsOf(s, http1.Of(op).Request.Origin()) },
 	})
-	res.unauthorized = got.Status != op.Response.Status && (got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden)
+	res.unauthorized = got.Status != http1.Of(op).Response.Status && (got.Status == http.StatusUnauthorized || got.Status == http.StatusForbidden)
 	switch {
 	case len(res.Differences) > 0 && !j.write && j.skippedWrite != 0:
 		res.outcome, res.skippedWrite = outcome.Inconclusive, j.skippedWrite

@@ -19,6 +19,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 func TestOneCauseReadsAsOneLine(t *testing.T) {
@@ -44,8 +45,8 @@ func TestOneCauseReadsAsOneLine(t *testing.T) {
 
 func TestOneCauseAcrossRoutesIsSummedUp(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{}, in("GET /a", "200\nA: 1"), in("GET /a", "200\nA: 1"), in("GET /b", "200\nA: 1\n\nx"), in("GET /c", "200\nA: 2"))
-	got := replay(t, catalog, serve(t, always("200\nA: 2")).open()).Spreads()
+	recordings := record(t, recording.Header{}, in("GET /a", "200\nA: 1"), in("GET /a", "200\nA: 1"), in("GET /b", "200\nA: 1\n\nx"), in("GET /c", "200\nA: 2"))
+	got := replay(t, recordings, serve(t, always("200\nA: 2")).open()).Spreads()
 	if want := []Spread{{Path: "header.a", Routes: 2, Count: 3}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
@@ -63,7 +64,7 @@ func TestARouteThatSetsNothingIsRefused(t *testing.T) {
 
 func TestContradictoryOptions(t *testing.T) {
 	t.Parallel()
-	catalog, command := record(t, recording.Header{}, in("GET /a", "200")), []string{"reprise-never-started"}
+	recordings, command := record(t, recording.Header{}, in("GET /a", "200")), []string{"reprise-never-started"}
 	for mention, opts := range map[string]Options{
 		"auto, always or never":   {Copy: Copy{Command: command, Isolate: "off"}},
 		"are for a copy":          {Copy: Copy{Setup: "true"}},
@@ -76,7 +77,7 @@ func TestContradictoryOptions(t *testing.T) {
 		"negative":                {Timeout: -1},
 		"has no path":             {Routes: []string{"orders"}},
 	} {
-		_, err := Run(t.Context(), catalog, "r", opts)
+		_, err := Run(t.Context(), recordings, "r", opts)
 		wantKind(t, err, outcome.ExitUsage, mention)
 	}
 }
@@ -93,7 +94,7 @@ func TestPercentiles(t *testing.T) {
 
 func TestFiltersAndFailFast(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{},
+	recordings := record(t, recording.Header{},
 		in("GET /a/1", "200"), in("GET /a/2", "404"), in("HEAD /a/3", "200"), in("GET /b", "200"), in("POST /a/4", "200"))
 	for _, c := range []struct {
 		change  func(*Options)
@@ -109,7 +110,7 @@ func TestFiltersAndFailFast(t *testing.T) {
 		server := serve(t, always("200"))
 		opts := server.open()
 		c.change(&opts)
-		report := replay(t, catalog, opts)
+		report := replay(t, recordings, opts)
 		server.wantLines(t, c.want...)
 		if report.Verdict != c.verdict || int(report.Counts.Skipped) != 5-len(c.want) {
 			t.Errorf("%q: %s, %+v", c.want, report.Verdict, report.Counts)
@@ -220,7 +221,7 @@ func TestRealServersFraming(t *testing.T) {
 
 func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"))
+	recordings := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"))
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -228,7 +229,7 @@ func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 	defer l.Close()
 	opts := openTo("http://" + l.Addr().String())
 	opts.Timeout = 500 * time.Millisecond
-	report := replay(t, catalog, opts)
+	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Failed: 2})
 	wantText(t, problems(report), "--timeout")
 
@@ -238,7 +239,7 @@ func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	report, err = Run(t.Context(), catalog, "r", openTo("http://"+c.LocalAddr().String()))
+	report, err = Run(t.Context(), recordings, "r", openTo("http://"+c.LocalAddr().String()))
 	wantKind(t, err, outcome.ExitUnreachable, c.LocalAddr().String())
 	wantCounts(t, report, outcome.Counts{Inconclusive: 1, Skipped: 1})
 }
@@ -253,29 +254,29 @@ func TestAnInterruptedReplayIsRecordedAndIsNoPass(t *testing.T) {
 		}
 		return "200"
 	})
-	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"), in("GET /c", "200"))
-	report, err := Run(ctx, catalog, "r", server.open())
+	recordings := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"), in("GET /c", "200"))
+	report, err := Run(ctx, recordings, "r", server.open())
 	wantKind(t, err, outcome.ExitInterrupted, "")
 	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1})
 	server.wantLines(t, "GET /a", "GET /b")
-	log, _ := os.ReadFile(catalog.AuditPath())
+	log, _ := os.ReadFile(recordings.AuditPath())
 	wantText(t, string(log), `"stopped":true`, `"verdict":"inconclusive"`)
 }
 
 func TestLostOperationsAreInconclusive(t *testing.T) {
 	t.Parallel()
-	catalog := recording.Catalog{Dir: t.TempDir()}
-	w, err := catalog.Create(recording.Options{Name: "r"})
+	recordings := catalog.Catalog{Dir: t.TempDir()}
+	w, err := recordings.Create(catalog.Options{Name: "r"})
 	if err != nil {
 		t.Fatal(err)
 	}
 	w.Add(in("GET /a", "200"))
-	_, _ = w.Finish(recording.Ending{Lost: 3})
-	wantCounts(t, replay(t, catalog, serve(t, always("200")).open()), outcome.Counts{Passed: 1, Inconclusive: 3})
+	_, _ = w.Finish(catalog.Ending{Lost: 3})
+	wantCounts(t, replay(t, recordings, serve(t, always("200")).open()), outcome.Counts{Passed: 1, Inconclusive: 3})
 }
 
 func TestUnexpected401sPointToCredentials(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{}, in("GET /me\nAuthorization: Bearer old-token-1", "200"))
-	wantText(t, replay(t, catalog, serve(t, always("401")).open()).Hints[0], "--auth-env", "--setup", "cred1 (Authorization)")
+	recordings := record(t, recording.Header{}, in("GET /me\nAuthorization: Bearer old-token-1", "200"))
+	wantText(t, replay(t, recordings, serve(t, always("401")).open()).Hints[0], "--auth-env", "--setup", "cred1 (Authorization)")
 }

@@ -20,6 +20,8 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // recordedAt is where the operations of these tests claim to have gone. Nothing is ever sent there.
@@ -35,7 +37,8 @@ func response(text string) *httpmsg.Response {
 
 func in(req, resp string) *recording.Operation {
 	r := request(req)
-	return &recording.Operation{Direction: recording.In, Destination: r.Origin(), State: recording.Complete, Request: r, Response: response(resp)}
+	return &recording.Operation{Direction: recording.In, Destination: r.Origin(), State: recording.Complete,
+		Exchange: &http1.Exchange{Request: r, Response: response(resp)}}
 }
 
 // out is a call made during the inbound operation that follows it in the list.
@@ -54,10 +57,10 @@ func with(op *recording.Operation, change func(*recording.Operation)) *recording
 }
 
 // record stores operations, one after another in time, as the recording "r" of a new catalog.
-func record(t *testing.T, header recording.Header, ops ...*recording.Operation) recording.Catalog {
+func record(t *testing.T, header recording.Header, ops ...*recording.Operation) catalog.Catalog {
 	t.Helper()
-	catalog := recording.Catalog{Dir: t.TempDir()}
-	w, err := catalog.Create(recording.Options{Name: "r", Header: header})
+	recordings := catalog.Catalog{Dir: t.TempDir()}
+	w, err := recordings.Create(catalog.Options{Name: "r", Header: header})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,6 +73,7 @@ func record(t *testing.T, header recording.Header, ops ...*recording.Operation) 
 			continue
 		}
 		op := *op
+		op.Exchange = new(*http1.Of(&op)) // the writer redacts it in place
 		if op.Connection == 0 {
 			op.Connection = int64(1000 + i)
 		}
@@ -82,10 +86,10 @@ func record(t *testing.T, header recording.Header, ops ...*recording.Operation) 
 		}
 		w.Add(&op)
 	}
-	if _, err := w.Finish(recording.Ending{}); err != nil {
+	if _, err := w.Finish(catalog.Ending{}); err != nil {
 		t.Fatal(err)
 	}
-	return catalog
+	return recordings
 }
 
 // A target is a loopback server that counts connections and keeps requests as they came.
@@ -194,9 +198,9 @@ func openTo(url string) Options {
 	return Options{KeepResults: true, Gates: Gates{Target: url, AllowHosts: []string{"127.0.0.1"}, Allowed: Allowed{true, true}, Execute: true}}
 }
 
-func replay(t *testing.T, catalog recording.Catalog, opts Options) *Report {
+func replay(t *testing.T, recordings catalog.Catalog, opts Options) *Report {
 	t.Helper()
-	report, err := Run(t.Context(), catalog, "r", opts)
+	report, err := Run(t.Context(), recordings, "r", opts)
 	if err != nil {
 		t.Fatal(err)
 	}

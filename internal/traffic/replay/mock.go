@@ -7,11 +7,14 @@ import (
 	"os"
 
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/proxy"
 )
 
@@ -37,14 +40,14 @@ type MockInfo struct {
 }
 
 // ServeMock serves a recording's answers until ctx ends. It makes no connection.
-func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts MockOptions) error {
+func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts MockOptions) error {
 	// First, so that a bad address does not wait for a long recording to be read.
 	l, err := pipe.Listen("--listen", opts.Listen)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
-	rec, err := catalog.Open(ref)
+	rec, err := recordings.Open(ref)
 	if err != nil {
 		return err
 	}
@@ -54,7 +57,7 @@ func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts 
 		return err
 	}
 	info := MockInfo{Answers: mock.Len()}
-	if info.Checked, err = check(ctx, catalog, rec, digest); err != nil {
+	if info.Checked, err = check(ctx, recordings, rec, digest); err != nil {
 		return err
 	}
 	if info.Answers == 0 && opts.Service != "" {
@@ -77,7 +80,7 @@ func ServeMock(ctx context.Context, catalog recording.Catalog, ref string, opts 
 		return outcome.Storage(err)
 	}
 	info.Roots = proxy.Bundle(trust)
-	server := answer.NewServer(mock, authority.ServerConfig, rec.Limits())
+	server := answer.NewServer(mock, authority.ServerConfig, httpmsg.Limits(rec.Limits()))
 	defer server.Close()
 	info.Addr = l.Addr()
 	opts.Ready(info)
@@ -91,14 +94,17 @@ func loadMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (
 	if err != nil {
 		return nil, recording.Digest{}, err
 	}
-	redactor, err := rec.NewRedactor()
+	redactor, err := catalog.NewRedactor(rec.Redaction)
 	if err != nil {
 		return nil, recording.Digest{}, err
 	}
-	mock := answer.NewMock(rec, compare.New(compare.Options{Rules: rules.OnAnyHost(), Redactor: redactor, Limits: rec.Limits()}))
+	mock := answer.NewMock(rec, compare.New(compare.Options{Rules: rules.OnAnyHost(), Redactor: redactor, Limits: httpmsg.Limits(rec.Limits())}))
 	mock.Log = opts.Log
 	digest, err := rec.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
-		if opts.Service == "" || names(opts.Service, op.Destination) || names(opts.Service, op.Request.Origin()) {
+		if !http1.Is(op) {
+			return nil
+		}
+		if opts.Service == "" || names(opts.Service, op.Destination) || names(opts.Service, http1.Of(op).Request.Origin()) {
 			mock.Add(op, line.Offset)
 		}
 		return nil

@@ -18,13 +18,13 @@ import (
 func TestMock(t *testing.T) {
 	t.Parallel()
 	real := serve(t, always("200"))
-	catalog := record(t, recording.Header{},
+	recordings := record(t, recording.Header{},
 		in("GET /left", "429\n\nbusy"), in("GET /left", zipped(1, "7")), in("POST /orders\n\n"+`{"at":1,"sku":"a"}`, "201\n\nmade"),
 		out("GET https://pay.test/left", "200\n\nfunds"), out("GET https://pay.test/rates", "200\n\nrates"), out("GET "+real.url()+"/a", "200\n\na"))
 	ctx, stop := context.WithCancel(t.Context())
 	ready, done := make(chan MockInfo), make(chan error)
 	go func() {
-		done <- ServeMock(ctx, catalog, "r", MockOptions{
+		done <- ServeMock(ctx, recordings, "r", MockOptions{
 			Listen: ":0", Settings: settings(t, "[[replay.routes]]\nroute = '/orders'\nignore = 'body.at'"), Ready: func(info MockInfo) { ready <- info },
 		})
 	}()

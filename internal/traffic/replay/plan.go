@@ -12,7 +12,9 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
@@ -40,6 +42,7 @@ type Plan struct {
 	inNames      route.Namer
 	outNames     route.Namer
 	marksMet     []bool // for each of the classifier's marks
+	otherCalls   string // why the first call that is not HTTP cannot be checked, if there is one
 	firstStart   time.Time
 	firstTook    time.Duration // by the operation that began first
 	// firstSkippedWrite began before any other write that is not sent.
@@ -90,7 +93,7 @@ func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan
 
 func (p *Plan) compareOptions() compare.Options {
 	return compare.Options{
-		Rules: p.rules, Redactor: p.redactor, Limits: p.rec.Limits(), Writes: p.Sends[Write] > 0,
+		Rules: p.rules, Redactor: p.redactor, Limits: httpmsg.Limits(p.rec.Limits()), Writes: p.Sends[Write] > 0,
 		SortedHeaders: p.rec.Source == recording.HAR, ShowValues: p.opts.ShowValues, Learn: p.opts.LearnNoise,
 	}
 }
@@ -112,7 +115,7 @@ func (p *Plan) readOptions() (err error) {
 	if p.auth, err = newCredentials(p.opts.Settings.AuthEnv); err != nil {
 		return err
 	}
-	if p.redactor, err = p.rec.NewRedactor(); err != nil {
+	if p.redactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {
 		return err
 	}
 	for _, text := range p.opts.Forwards {
@@ -133,15 +136,18 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 	p.progress(0, line.Offset)
 	if op.Direction == recording.Out {
 		p.Outbound++
-		p.outNames.Learn(op.Request.Path())
-		if origin := httpmsg.NormalOrigin(op.Request.Origin()); !p.dependencies[origin] && len(p.dependencies) < maxDependencies {
+		if !http1.Is(op) && p.otherCalls == "" {
+			p.otherCalls = otherProtocol(op)
+		}
+		p.outNames.Learn(http1.Of(op).Request.Path())
+		if origin := httpmsg.NormalOrigin(http1.Of(op).Request.Origin()); !p.dependencies[origin] && len(p.dependencies) < maxDependencies {
 			p.dependencies[strings.Clone(origin)] = true
 		}
 		return nil
 	}
 	p.Inbound++
-	p.inNames.Learn(op.Request.Path())
-	p.auth.survey(&op.Request)
+	p.inNames.Learn(http1.Of(op).Request.Path())
+	p.auth.survey(&http1.Of(op).Request)
 	if unplaced(op) {
 		return nil
 	}
@@ -153,11 +159,11 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 		s = &service{origin: strings.Clone(op.Destination), chosen: p.opts.Service == "" || names(p.opts.Service, op.Destination)}
 		p.services[s.origin] = s
 	}
-	if alias := op.Request.Origin(); len(s.aliases) < maxAliases && !slices.Contains(s.aliases, alias) {
+	if alias := http1.Of(op).Request.Origin(); len(s.aliases) < maxAliases && !slices.Contains(s.aliases, alias) {
 		s.aliases = append(s.aliases, strings.Clone(alias))
 	}
 	for i, m := range p.classifier.marks {
-		p.marksMet[i] = p.marksMet[i] || m.reaches(&op.Request, overridingMethods(&op.Request))
+		p.marksMet[i] = p.marksMet[i] || m.reaches(&http1.Of(op).Request, overridingMethods(&http1.Of(op).Request))
 	}
 	switch d := p.decide(op); {
 	case d.Sends():
@@ -176,15 +182,15 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 	return nil
 }
 
-// unplaced reports whether op is a trace of loss whose service is not known. It is never
+// unplaced reports whether op is a trace of loss whose service is not known, or is not HTTP. It is never
 // sent, and since it could be any service's, no choice of one leaves it out.
 func unplaced(op *recording.Operation) bool {
-	return op.Destination == "" && op.State != recording.Complete
+	return op.Destination == "" && op.State != recording.Complete || !http1.Is(op)
 }
 
 // unread reports whether op is an outbound call, or a whole connection, of which no request was captured.
 func unread(op *recording.Operation) bool {
-	return op.Direction == recording.Out && op.Request.Method == ""
+	return op.Direction == recording.Out && http1.Of(op).Request.Method == ""
 }
 
 // decide says what becomes of an inbound operation.
@@ -194,7 +200,7 @@ func (p *Plan) decide(op *recording.Operation) Decision {
 		return Decision{Effect: d.Effect, Outcome: outcome.Skipped, Reason: "it is for another service than --service"}
 	}
 	// A request that the capture lost may have been one of those asked for.
-	if lost := op.Request.Method == "" && d.Outcome == outcome.Inconclusive; !lost && !p.filter.passes(&op.Request) {
+	if lost := http1.Of(op).Request.Method == "" && d.Outcome == outcome.Inconclusive; !lost && !p.filter.passes(&http1.Of(op).Request) {
 		return Decision{Effect: d.Effect, Outcome: outcome.Skipped, Reason: "it is filtered out"}
 	}
 	return d
@@ -204,7 +210,7 @@ func (p *Plan) decide(op *recording.Operation) Decision {
 // service was in. Signing in does not count, or nearly every recording would begin with such a write.
 func (p *Plan) leavesOutAWrite(op *recording.Operation, d Decision) bool {
 	s := p.services[op.Destination]
-	return !d.Sends() && d.Effect != Read && d.Effect != Authentication && op.Request.Method != "" && s != nil && s.chosen
+	return !d.Sends() && d.Effect != Read && d.Effect != Authentication && http1.Of(op).Request.Method != "" && s != nil && s.chosen
 }
 
 // indexCalls makes the book from which a copy's calls are answered.

@@ -10,14 +10,15 @@ import (
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 // Run replays the recording with the given name or id. A replay that was executed has its verdict in the
 // catalog's audit log before Run returns.
 //
 // It may return both a report and an error: the report of what was done before the error stopped it.
-func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Options) (*Report, error) {
-	rec, err := catalog.Open(ref)
+func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Options) (*Report, error) {
+	rec, err := recordings.Open(ref)
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +27,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 	if err != nil {
 		return nil, err
 	}
-	checked, err := check(ctx, catalog, rec, plan.Digest)
+	checked, err := check(ctx, recordings, rec, plan.Digest)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +48,7 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 		}
 	}
 	// Opened first, so that nothing is sent whose verdict could not be kept.
-	log, err := catalog.OpenAudit(ctx)
+	log, err := recordings.OpenAudit(ctx)
 	if err != nil {
 		return nil, outcome.Storagef("nothing was sent, because the verdict could not be recorded: %w", err)
 	}
@@ -76,8 +77,8 @@ func Run(ctx context.Context, catalog recording.Catalog, ref string, opts Option
 }
 
 // check holds a recording against its record.
-func check(ctx context.Context, catalog recording.Catalog, rec *recording.Recording, digest recording.Digest) (bool, error) {
-	checked, err := catalog.Check(ctx, rec, digest)
+func check(ctx context.Context, recordings catalog.Catalog, rec *recording.Recording, digest recording.Digest) (bool, error) {
+	checked, err := recordings.Check(ctx, rec, digest)
 	if ctx.Err() == nil {
 		err = outcome.Storage(err)
 	}
@@ -106,6 +107,9 @@ func (r *run) warnBefore(report *Report) {
 		r.results.warn("the recording was interrupted, so it is unchecked: it has no record in the audit log, and its last moments may be missing")
 	case !report.Recording.Checked:
 		r.results.warn("the recording is unchecked: the audit log has no record of it, so a change to it would not be noticed")
+	}
+	if r.otherCalls != "" {
+		r.results.warn("some of the recorded calls are unsupported and cannot be checked: " + r.otherCalls)
 	}
 	for _, name := range r.rec.Unset() {
 		r.results.warn(fmt.Sprintf("the value of $%s was redacted from the recording, and it is not set here, so it cannot be recognised or hidden", name))
@@ -150,7 +154,7 @@ func (r *run) conclude(report *Report, stopped error) {
 		}
 	}
 	verdict := report.Counts.Verdict(r.opts.Strict)
-	if verdict == outcome.Passed && report.Stopped != "" {
+	if verdict == outcome.Passed && (report.Stopped != "" || r.results.otherCallsUnchecked) {
 		verdict = outcome.Inconclusive
 	}
 	report.Verdict = Verdict(verdict)

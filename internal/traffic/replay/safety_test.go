@@ -18,11 +18,12 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("POST /a", "200"))
+	recordings := record(t, recording.Header{}, in("GET /a", "200"), in("POST /a", "200"))
 	for given := range 32 {
 		server := serve(t, always("200"))
 		has := func(bit int) bool { return given>>bit&1 == 1 }
@@ -33,7 +34,7 @@ func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 		if has(1) {
 			opts.AllowHosts = []string{"127.0.0.9", "127.0.0.1"}
 		}
-		report, err := Run(t.Context(), catalog, "r", opts)
+		report, err := Run(t.Context(), recordings, "r", opts)
 		if !has(0) || !has(1) || !has(2) && !has(3) || !has(4) {
 			server.wantNothing(t)
 			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil || outcome.CodeOf(err) == outcome.ExitRefused != has(4) {
@@ -89,7 +90,7 @@ func TestThePlannerRefusesWhatIsNotALoopbackLiteral(t *testing.T) {
 
 func TestOtherSpellingsOfALoopbackTargetAreRefused(t *testing.T) {
 	t.Parallel()
-	catalog, server := record(t, recording.Header{}, in("GET /a", "200")), serve(t, always("200"))
+	recordings, server := record(t, recording.Header{}, in("GET /a", "200")), serve(t, always("200"))
 	_, port, _ := strings.Cut(server.addr, ":")
 	for url, hosts := range map[string][]string{
 		"http://localhost:" + port: {"localhost", "127.0.0.1"}, "https://" + server.addr: {"127.0.0.1"}, server.addr: {"127.0.0.1"},
@@ -98,7 +99,7 @@ func TestOtherSpellingsOfALoopbackTargetAreRefused(t *testing.T) {
 	} {
 		opts := openTo(url)
 		opts.AllowHosts = hosts
-		report, err := Run(t.Context(), catalog, "r", opts)
+		report, err := Run(t.Context(), recordings, "r", opts)
 		wantKind(t, err, outcome.ExitRefused, "nothing was sent")
 		if strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
 			t.Error("the password is in a message")
@@ -122,8 +123,8 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 		hosts = append(hosts, strings.TrimSuffix(net.JoinHostPort(a.(*net.IPNet).IP.String(), ""), ":"))
 	}
 	for _, host := range hosts {
-		catalog := record(t, recording.Header{}, in("GET http://"+host+":"+port+"/a", "200"))
-		_, err := Run(t.Context(), catalog, "r", server.open())
+		recordings := record(t, recording.Header{}, in("GET http://"+host+":"+port+"/a", "200"))
+		_, err := Run(t.Context(), recordings, "r", server.open())
 		wantKind(t, err, outcome.ExitRefused, "recorded destination")
 	}
 	// Nor can one service be sent to another's destination.
@@ -140,7 +141,7 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 func TestEveryServiceNeedsAMapping(t *testing.T) {
 	t.Parallel()
 	recorded, a, b := serve(t, always("200")), serve(t, always("200")), serve(t, always("200"))
-	catalog := record(t, recording.Header{}, in("GET /a", "200"), in("GET "+recorded.url()+"/b", "200"))
+	recordings := record(t, recording.Header{}, in("GET /a", "200"), in("GET "+recorded.url()+"/b", "200"))
 	gates := func(target, service string, maps ...string) Options {
 		opts := openTo(target)
 		opts.Service, opts.Maps = service, maps
@@ -156,14 +157,14 @@ func TestEveryServiceNeedsAMapping(t *testing.T) {
 		gates("", "", "shop.test="+a.url(), recorded.addr+"="+b.url(), "typo.test="+b.url()),
 		{Copy: Copy{Command: []string{"reprise-never-started"}}},
 	} {
-		_, err := Run(t.Context(), catalog, "r", opts)
+		_, err := Run(t.Context(), recordings, "r", opts)
 		wantKind(t, err, outcome.ExitRefused, "nothing was sent")
 	}
 	a.wantNothing(t)
 	b.wantNothing(t)
 
-	wantCounts(t, replay(t, catalog, gates(a.url(), "Shop.test:80")), outcome.Counts{Passed: 1, Skipped: 1})
-	wantCounts(t, replay(t, catalog, gates("", "", recordedAt+"="+a.url(), recorded.addr+"="+b.url())), outcome.Counts{Passed: 2})
+	wantCounts(t, replay(t, recordings, gates(a.url(), "Shop.test:80")), outcome.Counts{Passed: 1, Skipped: 1})
+	wantCounts(t, replay(t, recordings, gates("", "", recordedAt+"="+a.url(), recorded.addr+"="+b.url())), outcome.Counts{Passed: 2})
 	a.wantLines(t, "GET /a", "GET /a")
 	b.wantLines(t, "GET /b")
 	recorded.wantNothing(t)
@@ -219,7 +220,7 @@ func TestAWriteInDisguiseNeedsAllowWrite(t *testing.T) {
 func TestWhatARequestIsMadeOf(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200"))
-	catalog := record(t, recording.Header{Redaction: recording.Redaction{Paths: []string{"header.x-tenant"}}}, in(`POST /a%2Fb//c?q=%zz+1
+	recordings := record(t, recording.Header{Redaction: recording.Redaction{Paths: []string{"header.x-tenant"}}}, in(`POST /a%2Fb//c?q=%zz+1
 hOst: shop.test
 b-first: 1
 Connection: keep-alive, X-Hop
@@ -246,7 +247,7 @@ A-Second: 2
 b-first: 3
 
 hello`, "200"), in("GET /b", "200"))
-	replay(t, catalog, server.open())
+	replay(t, recordings, server.open())
 	want := []httpmsg.Request{
 		request("POST " + server.url() + "/a%2Fb//c?q=%zz+1\nHost: " + server.addr + "\nb-first: 1\nA-Second: 2\nb-first: 3\nContent-Length: 5\n\nhello"),
 		request("GET " + server.url() + "/b\nHost: " + server.addr),
@@ -261,7 +262,7 @@ hello`, "200"), in("GET /b", "200"))
 
 func TestCredentialsComeOnlyFromTheEnvironment(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{},
+	recordings := record(t, recording.Header{},
 		in("GET /ann\nAuthorization: Bearer anns-old-token-1", "200"),
 		in("GET /bob\nAuthorization: Bearer bobs-old-token-2\nCookie: theme=dark; sid=old-session-3", "200"),
 		in("GET /key\nX-Api-Key: the-old-key-4", "200"),
@@ -271,7 +272,7 @@ func TestCredentialsComeOnlyFromTheEnvironment(t *testing.T) {
 		server := serve(t, always("200"))
 		opts := server.open()
 		opts.Settings.AuthEnv, opts.Environ = entries, []string{"A=fresh-a-0001", "B=Token fresh-b-0002", "AUTHORIZATION=ambient"}
-		if text := everything(t, replay(t, catalog, opts)); strings.Contains(text, "fresh-") {
+		if text := everything(t, replay(t, recordings, opts)); strings.Contains(text, "fresh-") {
 			t.Errorf("a credential is in the report:\n%s", text)
 		}
 		for _, req := range server.requests {
@@ -298,7 +299,7 @@ func TestCredentialsComeOnlyFromTheEnvironment(t *testing.T) {
 	} {
 		opts := server.open()
 		opts.Settings.AuthEnv, opts.Environ = []string{entry}, []string{"A=a", "SPLIT=s3cret\r\nX-Admin: 1"}
-		_, err := Run(t.Context(), catalog, "r", opts)
+		_, err := Run(t.Context(), recordings, "r", opts)
 		wantKind(t, err, outcome.ExitUsage, mention)
 		if strings.Contains(fmt.Sprint(err), "s3cret") {
 			t.Errorf("the error repeats a secret: %v", err)
@@ -351,29 +352,29 @@ func edit(t *testing.T, path, old, with string) {
 func TestTheRecordingIsHeldAgainstItsRecordFirst(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200\n\nnew"))
-	file := func(c recording.Catalog) string { return filepath.Join(c.Dir, "recordings", "r", "recording.jsonl") }
-	fresh := func() recording.Catalog {
+	file := func(c catalog.Catalog) string { return filepath.Join(c.Dir, "recordings", "r", "recording.jsonl") }
+	fresh := func() catalog.Catalog {
 		return record(t, recording.Header{}, in("GET /a", "200\n\nnew"), in("GET /b", "200\n\nold"))
 	}
 	for old, with := range map[string]string{`"old"`: `"new"`, `"seq":2`: `"seq":`} {
-		catalog := fresh()
-		edit(t, file(catalog), old, with)
-		_, err := Run(t.Context(), catalog, "r", server.open())
+		recordings := fresh()
+		edit(t, file(recordings), old, with)
+		_, err := Run(t.Context(), recordings, "r", server.open())
 		wantKind(t, err, outcome.ExitVerifyFailed, "")
 	}
-	catalog := fresh()
-	if err := errors.Join(os.Remove(catalog.AuditPath()), os.Mkdir(catalog.AuditPath(), 0o700)); err != nil {
+	recordings := fresh()
+	if err := errors.Join(os.Remove(recordings.AuditPath()), os.Mkdir(recordings.AuditPath(), 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	_, err := Run(t.Context(), catalog, "r", server.open())
+	_, err := Run(t.Context(), recordings, "r", server.open())
 	wantKind(t, err, outcome.ExitStorage, "")
 	server.wantNothing(t)
 
-	if err := os.Remove(catalog.AuditPath()); err != nil {
+	if err := os.Remove(recordings.AuditPath()); err != nil {
 		t.Fatal(err)
 	}
-	report := replay(t, catalog, server.open())
-	log, _ := os.ReadFile(catalog.AuditPath())
+	report := replay(t, recordings, server.open())
+	log, _ := os.ReadFile(recordings.AuditPath())
 	if report.Recording.Checked || report.Record.Line != 1 || bytes.Contains(log, []byte("/b")) {
 		t.Errorf("%+v\n%s", report.Recording, log)
 	}

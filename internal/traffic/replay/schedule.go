@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // A job is an operation that is to be sent.
@@ -46,7 +47,7 @@ func newSchedule() *schedule {
 // add waits for room. The job will await the last one to hold each name that it needs.
 func (s *schedule) add(j *job, needs []string) {
 	// A body is held twice: in its line, and decoded.
-	j.weight = 2048 + 2*(len(j.op.Request.Body.Data)+len(j.op.Response.Body.Data))
+	j.weight = 2048 + 2*(len(http1.Of(j.op).Request.Body.Data)+len(http1.Of(j.op).Response.Body.Data))
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.weight > windowBytes {

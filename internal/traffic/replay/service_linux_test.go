@@ -20,6 +20,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/sandboxtest"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
 const serviceArg = "-be-a-service"
@@ -151,7 +152,7 @@ func command(t *testing.T, b behaviour, isolate Isolation) Options {
 	}
 }
 
-func recordStarted(t *testing.T, ops ...*recording.Operation) recording.Catalog {
+func recordStarted(t *testing.T, ops ...*recording.Operation) catalog.Catalog {
 	t.Helper()
 	return record(t, recording.Header{StartedService: true}, ops...)
 }

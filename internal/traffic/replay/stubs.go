@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"sync"
 
+	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/proxy"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
@@ -52,7 +53,7 @@ func (r *run) openStubs(box *sandbox.Sandbox) (_ *stubs, err error) {
 		return nil, err
 	}
 	s := &stubs{
-		box: box, server: answer.NewServer(r.book, authority.ServerConfig, r.rec.Limits()),
+		box: box, server: answer.NewServer(r.book, authority.ServerConfig, httpmsg.Limits(r.rec.Limits())),
 		taken: map[uint16]bool{r.opts.Port: true}, serving: map[uint16]bool{},
 		ports: map[string][]uint16{}, addrs: map[string]netip.Addr{}, hosts: map[netip.Addr]string{},
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 const asJSON = "200\nContent-Type: application/json\n\n"
@@ -127,23 +128,23 @@ func TestConditionalRequestsFollowIgnoredValidators(t *testing.T) {
 	whole := func(path string) *recording.Operation {
 		return in("GET "+path, "200\nAccept-Ranges: bytes\nETag: \"old"+path+"\"\nLast-Modified: "+then+"\n\nx")
 	}
-	catalog := record(t, recording.Header{}, whole("/long"), whole("/a"),
+	recordings := record(t, recording.Header{}, whole("/long"), whole("/a"),
 		in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""), in("GET /long\nIf-Modified-Since: "+then, "304\nETag: \"old/long\""))
 	opts := openTo(url)
-	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Failed: 4})
+	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Failed: 4})
 	opts.Settings = settings(t, `ignore = ["header.etag", "header.last-modified"]`)
-	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 4})
+	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 4})
 
-	lostHeader := with(whole("/a"), func(op *recording.Operation) { op.Response.Header[0].Value = "none" })
-	catalog = record(t, recording.Header{}, lostHeader, in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""))
-	wantCounts(t, replay(t, catalog, opts), outcome.Counts{Passed: 1, Failed: 1})
+	lostHeader := with(whole("/a"), func(op *recording.Operation) { http1.Of(op).Response.Header[0].Value = "none" })
+	recordings = record(t, recording.Header{}, lostHeader, in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""))
+	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 1, Failed: 1})
 }
 
 func TestHARKeepsOrderOnlyWithinAName(t *testing.T) {
 	t.Parallel()
 	const recorded = "200\na: 1\nb: 1\nb: 2"
-	catalog := record(t, recording.Header{Source: recording.HAR}, in("GET /a", recorded), in("GET /b", recorded))
-	report := replay(t, catalog, scripted(t, "200\nB: 1\nA: 1\nB: 2", "200\nA: 1\nB: 2\nB: 1").open())
+	recordings := record(t, recording.Header{Source: recording.HAR}, in("GET /a", recorded), in("GET /b", recorded))
+	report := replay(t, recordings, scripted(t, "200\nB: 1\nA: 1\nB: 2", "200\nA: 1\nB: 2\nB: 1").open())
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 1})
 	wantText(t, problems(report), "GET /b")
 }
@@ -151,12 +152,12 @@ func TestHARKeepsOrderOnlyWithinAName(t *testing.T) {
 func TestBodiesThatWereNotKept(t *testing.T) {
 	t.Parallel()
 	unkept := func(body httpmsg.Body) *recording.Operation {
-		return with(in("GET /a", "200"), func(op *recording.Operation) { op.Response.Body = body })
+		return with(in("GET /a", "200"), func(op *recording.Operation) { http1.Of(op).Response.Body = body })
 	}
 	large, missing := httpmsg.Oversized([]byte("0123456789")), httpmsg.Body{Omitted: httpmsg.Missing, Size: -1}
-	catalog := record(t, recording.Header{Redaction: recording.Redaction{MaxBody: 8}},
+	recordings := record(t, recording.Header{Redaction: recording.Redaction{MaxBody: 8}},
 		unkept(large), unkept(large), unkept(missing), unkept(missing), in("GET /a", "200\n\nsmall"))
-	report := replay(t, catalog, scripted(t, "200\n\n0123456789", "200\n\n0123456780", "200\n\nany", "404", "200\n\n0123456789").open())
+	report := replay(t, recordings, scripted(t, "200\n\n0123456789", "200\n\n0123456780", "200\n\nany", "404", "200\n\n0123456789").open())
 	var got []string
 	for _, r := range report.Results {
 		got = append(got, fmt.Sprint(r.Seq, " ", r.Outcome))
@@ -168,12 +169,12 @@ func TestBodiesThatWereNotKept(t *testing.T) {
 
 func TestValuesAreShownOnlyWhenAskedFor(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{},
+	recordings := record(t, recording.Header{},
 		in("GET /a?q=private-query", "200\nX-A: private-old-header\n\n"+`{"name":"private-old-body","token":"t0ken-number-1"}`))
 	for _, show := range []bool{false, true} {
 		opts := scripted(t, "200\nX-A: private-new-header\n\n"+`{"name":"private-new-body","token":"t0ken-number-2","echo":"t0ken-number-2"}`).open()
 		opts.ShowValues = show
-		text := everything(t, replay(t, catalog, opts))
+		text := everything(t, replay(t, recordings, opts))
 		wantText(t, text, "body.name", "header.x-a", `"not_compared":[{"path":"body.echo"`)
 		if strings.Contains(text, "t0ken") || !show && strings.Contains(text, "private") {
 			t.Errorf("a value is in:\n%s", text)
@@ -208,10 +209,10 @@ func TestLearntRulesHideNoiseAndNothingElse(t *testing.T) {
 		return fmt.Sprintf("200\nETag: %d\nX-Request-Id: %[1]d\n\n"+`{"2031":%[1]d,"a \"b\"":%[1]d,"fixed":[2,1],"items":[%s],"price":%d}`, at, strings.ReplaceAll(items, "AT", fmt.Sprint(at)), price)
 	}
 	const ab, ba = `{"at":AT,"sku":"a","tags":[1,2]},{"at":AT,"sku":"b","tags":[3,4]}`, `{"at":AT,"sku":"b","tags":[3,4]},{"at":AT,"sku":"a","tags":[1,2]}`
-	catalog := record(t, recording.Header{}, in("GET /pages/1", page(1, 5, ab)))
+	recordings := record(t, recording.Header{}, in("GET /pages/1", page(1, 5, ab)))
 	opts := scripted(t, page(2, 5, ba)).open()
 	opts.LearnNoise = true
-	report := replay(t, catalog, opts)
+	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Failed: 1})
 	learnt := report.ProposedTOML()
 	wantText(t, learnt, `route = "GET /pages/{id}"
@@ -221,7 +222,7 @@ unordered = ["body.items"]
 	for live, want := range map[string]outcome.Counts{page(3, 5, ba): {Passed: 1}, page(3, 6, ba): {Failed: 1}} {
 		opts = scripted(t, live).open()
 		opts.Settings = settings(t, learnt)
-		wantCounts(t, replay(t, catalog, opts), want)
+		wantCounts(t, replay(t, recordings, opts), want)
 	}
 }
 
@@ -308,7 +309,7 @@ func TestCarriedIDs(t *testing.T) {
 				t.Errorf("failures: %q, want %q; bindings: %v", got, c.failures, report.Bindings)
 			}
 			for i, s := range c.steps {
-				got, want := server.requests[i], ops[i].Request
+				got, want := server.requests[i], http1.Of(ops[i]).Request
 				if s.sent != "" {
 					want = request(s.sent)
 				}
@@ -322,12 +323,12 @@ func TestCarriedIDs(t *testing.T) {
 
 func TestAMismatchAfterASkippedWriteIsInconclusive(t *testing.T) {
 	t.Parallel()
-	catalog := record(t, recording.Header{},
+	recordings := record(t, recording.Header{},
 		in("POST /login\n\n"+`{"password":"x"}`, "200"), in("GET /before", "200\n\na"),
 		in("POST /orders", "201"), in("GET /after", "200\n\na"), in("GET /same", "200\n\nb"))
 	opts := serve(t, always("200\n\nb")).open()
 	opts.Allowed.Write = false
-	report := replay(t, catalog, opts)
+	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 2})
 	wantText(t, problems(report), "1 failed GET /before", "1 inconclusive GET /after", "after the skipped write #3")
 }

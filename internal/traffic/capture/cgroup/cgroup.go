@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 // ErrNotMounted is returned where there is no cgroup v2 file system.
@@ -16,9 +18,10 @@ var ErrNotMounted = errors.New("cgroup v2 is not mounted")
 
 // Hierarchy is a cgroup v2 file system, with the process table that goes with it.
 type Hierarchy struct {
-	Mount string // where it is mounted
-	Root  string // the cgroup that is at Mount, as /proc names it
-	Proc  string // where /proc is
+	Names option.Names // for hints
+	Mount string       // where it is mounted
+	Root  string       // the cgroup that is at Mount, as /proc names it
+	Proc  string       // where /proc is
 }
 
 // Group is the directory of a cgroup.
@@ -70,7 +73,8 @@ func (h Hierarchy) Find(path string) (Group, error) {
 			return Group(dir), err
 		}
 	}
-	return "", fmt.Errorf("%s is not a cgroup v2 directory\nhint: those are under %s; or give the service's process with --pid", path, h.Mount)
+	return "", fmt.Errorf("%s is not a cgroup v2 directory\nhint: those are under %s; or give the service's process with %s",
+		path, h.Mount, h.Names.Of(option.PID))
 }
 
 // New makes an empty cgroup inside this process's own, so that its limits still hold.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 // ErrTooWide is wrapped by a refusal to record more than the service.
@@ -27,7 +29,8 @@ type Scope struct {
 func (h Hierarchy) Check(g Group, scope Scope) error {
 	if g.IsRoot() {
 		return fmt.Errorf("%w: %s is the root cgroup, so every process on this machine would be recorded\n"+
-			"hint: start the service in a cgroup of its own: as a systemd unit, in a container, or with reprise record --capture ebpf -- COMMAND", ErrTooWide, g)
+			"hint: start the service in a cgroup of its own: as a systemd unit, in a container, "+
+			"or with reprise record %s -- COMMAND", ErrTooWide, g, h.Names.Of(option.CaptureEBPF))
 	}
 	if scope.AllowShared {
 		return nil
@@ -49,7 +52,8 @@ func (h Hierarchy) Check(g Group, scope Scope) error {
 		names = append(names, fmt.Sprintf("%d more", len(others)-shown))
 	}
 	return fmt.Errorf("%w: the cgroup %s is shared with other processes, whose traffic would be recorded too: %s\n"+
-		"hint: start the service in a cgroup of its own, or give --allow-shared-cgroup", ErrTooWide, g, strings.Join(names, ", "))
+		"hint: start the service in a cgroup of its own, or give %s",
+		ErrTooWide, g, strings.Join(names, ", "), h.Names.Of(option.AllowSharedCgroup))
 }
 
 type process struct {

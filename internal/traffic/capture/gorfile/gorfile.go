@@ -13,7 +13,8 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
-	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // Source is that of a recording made from a GoReplay file.
@@ -138,8 +139,9 @@ func (p *pairer) decode(req, resp *half) {
 	p.connections++
 	var state recording.State
 	reason := "the file has no response for it"
-	d := capture.NewDecoder(capture.Connection{ID: p.connections, Direction: recording.In, Limits: p.limits}, func(op *recording.Operation) {
-		op.Destination = op.Request.Origin()
+	conn := proto.Connection{ID: p.connections, Direction: recording.In, Limits: recording.Limits(p.limits)}
+	d := http1.Protocol{}.NewDecoder(conn, func(op *recording.Operation) {
+		op.Destination = http1.Of(op).Request.Origin()
 		if state != "" {
 			op.State, op.Reason = state, reason
 		}
@@ -157,8 +159,8 @@ func (p *pairer) decode(req, resp *half) {
 		state, reason = recording.AmbiguousLoss, "several messages in the file have its id"
 	}
 	if req != nil {
-		d.Feed(capture.Segment{From: capture.Client, Data: req.message, Time: req.start, Acked: capture.NoAck})
-		if d.Sending() {
+		d.Feed(proto.Segment{From: proto.Client, Data: req.message, Time: req.start, Acked: proto.NoAck})
+		if d.Status().Sending {
 			cutShort()
 		} else if resp == nil && !req.shared {
 			p.unanswered++
@@ -169,11 +171,11 @@ func (p *pairer) decode(req, resp *half) {
 		if !resp.timed && req != nil {
 			end = req.start.Add(max(0, resp.start.Sub(zero)))
 		}
-		d.Feed(capture.Segment{From: capture.Server, Data: resp.message, Time: end, Acked: capture.NoAck})
+		d.Feed(proto.Segment{From: proto.Server, Data: resp.message, Time: end, Acked: proto.NoAck})
 		if !resp.cut {
-			d.End(capture.Server, end)
+			d.End(proto.Server, end)
 		}
-		if state == "" && d.Busy() {
+		if state == "" && d.Status().Busy {
 			cutShort()
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // entry is a record as GoReplay 1.3 writes it, at the given millisecond.
@@ -30,9 +31,9 @@ func read(t *testing.T, file string) (ops []*recording.Operation, summary, warni
 	t.Helper()
 	var lines []string
 	list, err := Read(t.Context(), bufio.NewReader(strings.NewReader(file)), httpmsg.Limits{MaxHead: 1000, MaxBody: 20_000}, func(op *recording.Operation) {
-		line := strings.TrimSuffix(op.Request.Target(), "/") + ">"
-		if op.Response != nil && op.State != recording.Truncated {
-			line += string(op.Response.Body.Data)
+		line := strings.TrimSuffix(http1.Of(op).Request.Target(), "/") + ">"
+		if http1.Of(op).Response != nil && op.State != recording.Truncated {
+			line += string(http1.Of(op).Response.Body.Data)
 		}
 		ops, lines = append(ops, op), append(lines, line+" "+string(op.State))
 	})

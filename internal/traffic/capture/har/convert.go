@@ -19,6 +19,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // converter turns entries into operations.
@@ -29,8 +30,9 @@ type converter struct {
 }
 
 func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
+	exchange := new(http1.Exchange)
 	op := &recording.Operation{
-		Direction: recording.In, State: recording.Complete,
+		Direction: recording.In, State: recording.Complete, Exchange: exchange,
 		Start: at, Duration: time.Duration(max(0, float64(e.Time)) * float64(time.Millisecond)),
 	}
 	mark := func(state recording.State, reason string) {
@@ -46,7 +48,7 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 		mark(own.State, own.Reason)
 	}
 
-	req := &op.Request
+	req := &exchange.Request
 	req.Method = e.Request.Method
 	req.URL, _, _ = strings.Cut(strings.ReplaceAll(e.Request.URL, " ", "%20"), "#")
 	switch scheme, _, _ := strings.Cut(strings.ToLower(req.URL), ":"); {
@@ -82,7 +84,7 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 			responseBody(m, &e.Response)
 		}
 	})
-	op.Response = resp
+	exchange.Response = resp
 	if resp.Tunnels(req.Method) {
 		mark(recording.Unsupported, "the connection became a tunnel")
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // read reads text as a file, and as a pipe, which must give the same.
@@ -44,9 +45,9 @@ func summary(ops ...*recording.Operation) string {
 	}
 	var lines []string
 	for _, op := range ops {
-		line := fmt.Sprint(op.State, " ", op.Request.Method, " ", op.Request.URL, " ", message(&op.Request.Message))
-		if op.Response != nil {
-			line += fmt.Sprint(" -> ", op.Response.Status, " ", message(&op.Response.Message))
+		line := fmt.Sprint(op.State, " ", http1.Of(op).Request.Method, " ", http1.Of(op).Request.URL, " ", message(&http1.Of(op).Request.Message))
+		if http1.Of(op).Response != nil {
+			line += fmt.Sprint(" -> ", http1.Of(op).Response.Status, " ", message(&http1.Of(op).Response.Message))
 		}
 		lines = append(lines, line)
 	}
@@ -132,12 +133,12 @@ func TestOrderAndEncodings(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for _, text := range []string{text, "\ufeff\r\n" + text + "\r\n", wide} {
 		ops, err := read(t, text)
-		if err != nil || !Claims([]byte(text)[:41]) {
+		if err != nil || !Detect([]byte(text)[:41]) {
 			t.Fatal(err)
 		}
 		var got []string
 		for _, op := range ops {
-			got = append(got, fmt.Sprint(op.Destination, op.Request.Path(), "#", op.Connection))
+			got = append(got, fmt.Sprint(op.Destination, http1.Of(op).Request.Path(), "#", op.Connection))
 		}
 		if got := strings.Join(got, " "); got != "http://b/1#2 http://a/2#1 http://a/3#1" {
 			t.Error(got)

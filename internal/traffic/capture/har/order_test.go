@@ -6,12 +6,15 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 func TestAWindowSortsWhatIsNearAndRefusesWhatIsFar(t *testing.T) {
 	var got []int64
-	w := &window{limit: 4 * new(recording.Operation).Weight(), emit: func(op *recording.Operation) { got = append(got, op.Start.Unix()) }}
-	add := func(second int64) error { return w.add(0, &recording.Operation{Start: time.Unix(second, 0)}) }
+	w := &window{limit: 4 * (&recording.Operation{Exchange: new(http1.Exchange)}).Weight(), emit: func(op *recording.Operation) { got = append(got, op.Start.Unix()) }}
+	add := func(second int64) error {
+		return w.add(0, &recording.Operation{Start: time.Unix(second, 0), Exchange: new(http1.Exchange)})
+	}
 	for _, second := range []int64{2, 1, 3, 5, 4, 7, 6, 9, 8} {
 		if err := add(second); err != nil || len(w.held) > 4 {
 			t.Fatalf("at %d: %v, with %d held", second, err, len(w.held))

@@ -16,8 +16,8 @@ import (
 	"github.com/reprise/reprise/internal/text/textfile"
 )
 
-// Claims reports whether a file that starts with these bytes may be HAR.
-func Claims(start []byte) bool {
+// Detect reports whether a file that starts with these bytes may be HAR.
+func Detect(start []byte) bool {
 	text, _ := textfile.Decode(start)
 	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 }

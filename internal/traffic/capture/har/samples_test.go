@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/test/testenv"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 func TestSamples(t *testing.T) {
@@ -28,8 +29,8 @@ func TestSamples(t *testing.T) {
 		ops, err := read(t, string(text))
 		counts := map[string]int{}
 		for _, op := range ops {
-			key := fmt.Sprint(op.State, " ", op.Request.Method)
-			if r := op.Response; r != nil {
+			key := fmt.Sprint(op.State, " ", http1.Of(op).Request.Method)
+			if r := http1.Of(op).Response; r != nil {
 				key = strings.TrimSpace(fmt.Sprint(key, " ", r.Status, " ", r.Body.Omitted))
 				if _, err := r.Decoded(httpmsg.Limits{}); err != nil && r.Body.Omitted == "" {
 					t.Errorf("%s: %v", name, err)

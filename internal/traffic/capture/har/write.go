@@ -18,6 +18,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -45,25 +46,31 @@ func Write(w io.Writer, version string, limits httpmsg.Limits, ops iter.Seq2[*re
 }
 
 func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
+	exchange := http1.Of(op)
 	ms := float64(op.Duration) / float64(time.Millisecond)
 	e := &entry{
 		Started: op.Start.UTC().Format("2006-01-02T15:04:05.000000Z"), Time: number(ms),
-		Request:    request{Method: op.Request.Method, URL: op.Request.URL, message: messageOf(&op.Request.Message)},
+		Request:    request{Method: exchange.Request.Method, URL: exchange.Request.URL, message: messageOf(&exchange.Request.Message)},
 		Cache:      jsontext.Value("{}"),
 		Timings:    fmt.Appendf(nil, `{"send":0,"wait":%s,"receive":0}`, strconv.FormatFloat(ms, 'f', -1, 64)),
 		Connection: loose(strconv.FormatInt(op.Connection, 10)),
 		Own: &extension{
 			Direction: op.Direction, Destination: op.Destination, State: op.State, Reason: op.Reason,
-			Request: extensionOf(&op.Request.Message),
+			Request: extensionOf(&exchange.Request.Message),
 		},
 	}
-	for name, text := range op.Request.Parameters() {
+	if !http1.Is(op) {
+		// HAR has no form for it. The entry keeps it in the count, so that a replay of the file cannot pass it.
+		e.Own.State = recording.Unsupported
+		e.Own.Reason = cmp.Or(op.Reason, fmt.Sprintf("HAR cannot hold the ability %q", op.Ability()))
+	}
+	for name, text := range exchange.Request.Parameters() {
 		e.Request.Query = append(e.Request.Query, pair{name, loose(text)})
 	}
-	if c := contentOf(&op.Request.Message, limits); c.Text != nil && *c.Text != "" {
+	if c := contentOf(&exchange.Request.Message, limits); c.Text != nil && *c.Text != "" {
 		e.Request.PostData = &postData{MimeType: c.MimeType, Text: *c.Text, Encoding: c.Encoding}
 	}
-	resp := op.Response
+	resp := exchange.Response
 	if resp == nil {
 		e.Response = response{message: messageOf(new(httpmsg.Message)), Content: content{Size: new(number)}, Error: loose(op.Reason)}
 		return e

@@ -80,7 +80,8 @@ func Attach(group cgroup.Group, opts Options) (*Capture, error) {
 func (c *Capture) Start(emit func(*recording.Operation)) {
 	c.emit, c.quit, c.done = emit, make(chan struct{}), make(chan struct{})
 	c.assembler = reassembly.New(reassembly.Options{
-		Limits: c.opts.Limits, Reorder: reorder, MaxDelay: maxDelay, LossCause: "packets did not reach the ring buffer",
+		Protocol: c.opts.Protocol, Limits: c.opts.Limits,
+		Reorder: reorder, MaxDelay: maxDelay, LossCause: "packets did not reach the ring buffer",
 		// A call between two sockets of the cgroup is seen at both, and counts once, as inbound.
 		Inbound: func(_ netip.AddrPort, local bool) bool { return local },
 	}, emit)
@@ -135,7 +136,8 @@ func (c *Capture) Stop() (report Report, err error) {
 			// Whole connections may be gone without a trace, and a replay must know that.
 			c.emit(&recording.Operation{
 				Direction: recording.In, Start: time.Now(), State: recording.AmbiguousLoss,
-				Reason: "the ring buffer dropped " + text.Count(report.Dropped, "packet") + ", so whole operations may be missing",
+				Exchange: c.opts.Protocol.Empty(),
+				Reason:   "the ring buffer dropped " + text.Count(report.Dropped, "packet") + ", so whole operations may be missing",
 			})
 		}
 	}

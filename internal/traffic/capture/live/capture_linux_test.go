@@ -20,6 +20,7 @@ import (
 	"github.com/reprise/reprise/internal/test/cgrouptest"
 	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 const serveAt = "REPRISE_TEST_SERVE_AT"
@@ -106,6 +107,7 @@ func (s *service) call(path string, body []byte) {
 
 func (s *service) attach(opts Options) *Capture {
 	s.t.Helper()
+	opts.Protocol = http1.Protocol{}
 	c, err := Attach(s.group, opts)
 	if err != nil {
 		s.t.Fatal(err)
@@ -127,8 +129,8 @@ func (s *service) stop(c *Capture) (lines []string, _ Report) {
 	}
 	for len(s.ops) > 0 {
 		op := <-s.ops
-		path, _, _ := strings.Cut(op.Request.Target(), "?")
-		if op.State == recording.Complete && !bytes.Equal(op.Response.Body.Data, bodyFor(path)) {
+		path, _, _ := strings.Cut(http1.Of(op).Request.Target(), "?")
+		if op.State == recording.Complete && !bytes.Equal(http1.Of(op).Response.Body.Data, bodyFor(path)) {
 			s.t.Errorf("%s is complete, with a wrong body", path)
 		}
 		if age := time.Since(op.Start); age < -time.Second || age > 5*time.Minute {

@@ -12,10 +12,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // Source is that of a recording made with eBPF.
@@ -36,7 +36,9 @@ const (
 
 // Options configure a capture.
 type Options struct {
-	Limits httpmsg.Limits
+	// Protocol decodes every connection. It is required.
+	Protocol proto.Protocol
+	Limits   recording.Limits
 	// RingBytes is the size of the kernel's buffer. Zero is DefaultRing.
 	RingBytes int64
 }

@@ -2,6 +2,7 @@ package pcapfile
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
@@ -31,10 +32,34 @@ type frames struct {
 	drops  map[int]int // by interface, as pcapng's statistics give them
 }
 
+const (
+	pcapHeaderSize = 24
+	ngPrefixSize   = 12 // a pcapng section's type, length and byte order
+)
+
+// Detect reports whether pcapgo takes a file that starts with these bytes for pcap or pcapng.
+func Detect(start []byte) bool {
+	// Padding lets a file that is cut off inside its header be recognised, so that Read can say so.
+	header := make([]byte, pcapHeaderSize)
+	copy(header, start)
+	_, err := pcapgo.NewReader(bytes.NewReader(header))
+	return err == nil || isPcapng(start)
+}
+
+// isPcapng gives pcapgo just enough bytes to reject another format. If it asks for more, it has accepted them.
+func isPcapng(start []byte) bool {
+	if len(start) < ngPrefixSize {
+		return false
+	}
+	_, err := pcapgo.NewNgReader(bytes.NewReader(start[:ngPrefixSize]), pcapgo.NgReaderOptions{})
+	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
+}
+
 func open(r *bufio.Reader) (*frames, error) {
 	file := &frames{input: &rationed{r: r, left: maxStep}, drops: map[int]int{}}
 	var err error
-	if magic, _ := r.Peek(len(ngMagic)); string(magic) == ngMagic {
+	start, _ := r.Peek(ngPrefixSize)
+	if isPcapng(start) {
 		file.source, err = pcapgo.NewNgReader(file.input, pcapgo.NgReaderOptions{
 			WantMixedLinkType: true,
 			StatisticsCallback: func(id int, s pcapgo.NgInterfaceStatistics) {

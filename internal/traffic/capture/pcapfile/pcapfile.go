@@ -1,9 +1,8 @@
-// Package pcapfile reads the HTTP traffic in pcap and pcapng files. Start with [Read].
+// Package pcapfile reads the traffic in pcap and pcapng files. Start with [Read].
 package pcapfile
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -20,17 +19,6 @@ import (
 
 // Source is that of a recording made from a capture file.
 const Source recording.Source = "pcap"
-
-const ngMagic = "\x0a\x0d\x0d\x0a"
-
-// Detect reports whether a file that starts with these bytes is pcap or pcapng.
-func Detect(start []byte) bool {
-	return slices.ContainsFunc([]string{
-		"\xd4\xc3\xb2\xa1", "\xa1\xb2\xc3\xd4", // microseconds, in either byte order
-		"\x4d\x3c\xb2\xa1", "\xa1\xb2\x3c\x4d", // nanoseconds
-		ngMagic,
-	}, func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) })
-}
 
 // Read passes the operations in a capture file to emit. It returns a warning, with
 // its remedy, for each way in which the capture is not whole. A file that is cut
@@ -85,7 +73,8 @@ func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit fu
 		// Whole connections may be gone without a trace, and a replay must know that.
 		emit(&recording.Operation{
 			Direction: recording.In, Start: last, State: recording.AmbiguousLoss,
-			Reason: loss + ", so whole operations may be missing",
+			Exchange: opts.Protocol.Empty(),
+			Reason:   loss + ", so whole operations may be missing",
 		})
 	}
 	return append(warnings, seen.warnings(report, file.dropped())...), nil

@@ -11,9 +11,10 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/packettest"
-	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 const whole = 1 << 18 // a snap length
@@ -33,9 +34,9 @@ func traffic(client, server string) []packettest.Packet {
 	conn := c.Dial(client, server, 1, 1<<32-100)
 	for _, path := range []string{"/a", "/b"} {
 		conn.Exchange("GET "+path+" HTTP/1.1\r\nHost: a\r\n\r\n", fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body[:300]))
-		conn.Send(capture.Server, body[300:])
+		conn.Send(proto.Server, body[300:])
 	}
-	conn.Close(capture.Client)
+	conn.Close(proto.Client)
 	return c.Packets
 }
 
@@ -44,11 +45,11 @@ func traffic4() []packettest.Packet { return traffic("10.0.0.1:999", "10.0.0.2:5
 // read fails on a complete operation with a wrong body.
 func read(t testing.TB, file []byte) (states []string, warnings string, err error) {
 	t.Helper()
-	list, err := Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{}, func(op *recording.Operation) {
-		if op.State == recording.Complete && string(op.Response.Body.Data) != body {
-			t.Errorf("%s is complete, with the body %q", op.Request.URL, op.Response.Body.Data)
+	list, err := Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) {
+		if op.State == recording.Complete && string(http1.Of(op).Response.Body.Data) != body {
+			t.Errorf("%s is complete, with the body %q", http1.Of(op).Request.URL, http1.Of(op).Response.Body.Data)
 		}
-		states = append(states, fmt.Sprint(op.Destination, op.Request.Target(), " ", op.State))
+		states = append(states, fmt.Sprint(op.Destination, http1.Of(op).Request.Target(), " ", op.State))
 	})
 	return states, strings.Join(list, "\n"), err
 }
@@ -143,8 +144,8 @@ func FuzzRead(f *testing.F) {
 	f.Add(ethernet.Pcap(traffic4(), whole))
 	f.Add(packettest.Pcapng(traffic("[fd00::1]:50000", "[fd00::2]:443"), media...))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		_, _ = Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{}, func(op *recording.Operation) {
-			if op.State == recording.Complete && (op.Response == nil || op.Request.Method == "") || op.State != recording.Complete && op.Reason == "" {
+		_, _ = Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) {
+			if op.State == recording.Complete && (http1.Of(op).Response == nil || http1.Of(op).Request.Method == "") || op.State != recording.Complete && op.Reason == "" {
 				t.Errorf("%+v", op)
 			}
 		})

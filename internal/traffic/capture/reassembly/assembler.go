@@ -1,11 +1,23 @@
-// Package reassembly turns captured TCP segments into operations. It puts each
-// connection's two streams back in order and feeds them to a [capture.Decoder],
-// telling it exactly which bytes are missing. Start with [New].
+// Package reassembly turns captured TCP segments into operations. It puts each connection's two streams back in
+// order and feeds them to a [proto.Decoder], telling it exactly which bytes are missing. Start with [New].
 //
-// A segment is delivered once its own stream has reached it and the other stream
-// has reached what it acknowledges. So the decoder sees the two sides in the
-// order of cause and effect, whatever the order of capture. A hole becomes a gap
-// when the receiver has acknowledged it, since then nobody will send it again.
+// A capture is not what either end received. Packets are repeated, reordered and dropped, and the two directions may
+// be interleaved wrongly. The assembler repairs this from TCP's own numbers. A segment's sequence number gives its
+// place in its own stream, so a repeat is discarded and an early segment waits in a queue. Its acknowledgement number
+// says how much of the other stream its sender had received. A segment is delivered only when its own stream has
+// reached it and the other stream has reached what it acknowledges. The decoder therefore sees a request before its
+// response, whatever the order of capture.
+//
+// Bytes that are missing before a queued segment are a hole. If the network lost them, the sender will retransmit
+// them, so the assembler waits. If the receiver has acknowledged them, only the capture lost them and they will never
+// come again. After [Options.Reorder] such a hole becomes a gap: the decoder is told its size, and delivery goes on
+// behind it. A hole also becomes a gap when it has been open for two minutes, or when the queues use too much memory.
+// While one connection waits, the operations that others finish are held back, so that all of them are emitted in
+// the order in which they ended.
+//
+// Addresses alone do not identify a connection, because ports are reused. A segment belongs to the connection on its
+// addresses whose numbers are nearest to its own. If the handshake was not captured, the first segment that starts a
+// message of the protocol shows which end is the client.
 package reassembly
 
 import (
@@ -14,9 +26,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 const (
@@ -33,7 +45,9 @@ const (
 
 // Options configure an Assembler.
 type Options struct {
-	Limits httpmsg.Limits
+	// Protocol decodes every connection. It is required.
+	Protocol proto.Protocol
+	Limits   recording.Limits
 	// Reorder is how much later than its effects a packet may be captured. Zero is a second.
 	Reorder time.Duration
 	// MaxDelay, if set, is how long a finished operation may wait for earlier ones.

@@ -10,8 +10,9 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/packettest"
-	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 const client, server = "10.0.0.1:40000", "10.0.0.2:8080"
@@ -19,6 +20,7 @@ const client, server = "10.0.0.1:40000", "10.0.0.2:8080"
 type packets = []packettest.Packet
 
 func assemble(opts Options, list packets) (ops []*recording.Operation, _ Report) {
+	opts.Protocol = http1.Protocol{}
 	a := New(opts, func(op *recording.Operation) { ops = append(ops, op) })
 	for _, p := range list {
 		a.Add(&p.Segment, p.Time, Wire)
@@ -35,11 +37,11 @@ func describe(ops []*recording.Operation) string {
 	var lines []string
 	for _, op := range ops {
 		line := ">"
-		if op.Request.Method != "" {
-			line = op.Request.Target() + line
+		if http1.Of(op).Request.Method != "" {
+			line = http1.Of(op).Request.Target() + line
 		}
-		if op.Response != nil {
-			line += op.Response.Header.Get("For")
+		if http1.Of(op).Response != nil {
+			line += http1.Of(op).Response.Header.Get("For")
 		}
 		lines = append(lines, line+" "+string(op.State))
 	}
@@ -60,7 +62,7 @@ func three(c *packettest.Capture, clientISN, serverISN uint32) {
 	for _, path := range []string{"/a", "/b", "/c"} {
 		conn.Exchange(get(path), ok(path, 200))
 	}
-	conn.Close(capture.Client)
+	conn.Close(proto.Client)
 }
 
 func without(places ...int) func(packets) packets {
@@ -173,7 +175,7 @@ func TestPortReuse(t *testing.T) {
 
 func TestAnUnansweredRequestDoesNotTakeTheNextConnectionsResponse(t *testing.T) {
 	var c packettest.Capture
-	c.Dial(client, server, 1000, 2000).Send(capture.Client, get("/old"))
+	c.Dial(client, server, 1000, 2000).Send(proto.Client, get("/old"))
 	c.Dial(client, server, 90_000, 80_000).Exchange(get("/new"), ok("/new", 1))
 	expect(t, without(4, 5, 6, 7)(c.Packets), "/old> ambiguous-loss, >/new ambiguous-loss")
 	expect(t, c.Packets, "/old> incomplete, /new>/new complete")
@@ -195,7 +197,7 @@ func TestABodyThatEndsWithTheConnection(t *testing.T) {
 		conn := c.Dial(client, server, 1, 1)
 		conn.MSS = 40
 		conn.Exchange(get("/a"), "HTTP/1.0 200 OK\r\nFor: /a\r\n\r\n"+strings.Repeat("x", 40))
-		conn.Segment(capture.Server, end|packet.ACK, "")
+		conn.Segment(proto.Server, end|packet.ACK, "")
 		if end == packet.RST {
 			expect(t, c.Packets, "/a>/a incomplete")
 			continue
@@ -210,8 +212,8 @@ func TestOtherProtocolsAreCounted(t *testing.T) {
 	var c packettest.Capture
 	c.Dial("10.0.0.1:1001", server, 1, 1).Exchange("\x16\x03\x01\x02\x00hello", "\x16\x03\x03\x00\x05hello")
 	c.Dial("10.0.0.1:1002", server, 1, 1).Exchange("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", "\x00\x00\x00\x04\x00")
-	c.Dial("10.0.0.1:1003", server, 1, 1).Send(capture.Server, "SSH-2.0-OpenSSH\r\n")
-	c.Dial("10.0.0.1:1004", server, 1, 1).Close(capture.Client) // carries nothing
+	c.Dial("10.0.0.1:1003", server, 1, 1).Send(proto.Server, "SSH-2.0-OpenSSH\r\n")
+	c.Dial("10.0.0.1:1004", server, 1, 1).Close(proto.Client) // carries nothing
 	joined := len(c.Packets)
 	c.Dial("10.0.0.1:1005", server, 1, 1).Exchange("\x17\x03\x03\x00\x05hello", "\x17\x03\x03\x00\x05hello")
 	ops, report := assemble(Options{}, without(joined, joined+1)(c.Packets))
@@ -236,7 +238,7 @@ func TestDirectionsComeFromWherePacketsWereSeen(t *testing.T) {
 		var c packettest.Capture
 		three(&c, 1, 1)
 		var got []string
-		a := New(Options{Inbound: func(_ netip.AddrPort, local bool) bool { return local }}, func(op *recording.Operation) {
+		a := New(Options{Protocol: http1.Protocol{}, Inbound: func(_ netip.AddrPort, local bool) bool { return local }}, func(op *recording.Operation) {
 			got = append(got, fmt.Sprint(op.Direction, " ", op.Destination, " ", op.State))
 		})
 		for _, p := range c.Packets {
@@ -256,7 +258,7 @@ func TestDirectionsComeFromWherePacketsWereSeen(t *testing.T) {
 
 func TestMemoryIsBounded(t *testing.T) {
 	states := map[recording.State]int{}
-	a := New(Options{}, func(op *recording.Operation) { states[op.State]++ })
+	a := New(Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) { states[op.State]++ })
 	c := packettest.Capture{Step: time.Nanosecond}
 	feed := func(list packets) {
 		for _, p := range list {
@@ -275,7 +277,7 @@ func TestMemoryIsBounded(t *testing.T) {
 	// Connections that never end.
 	const many = maxFlows + 100
 	for i := range many {
-		c.Dial(fmt.Sprint("10.0.1.1:", 10_000+i), server, 1, 1).Send(capture.Client, get("/"))
+		c.Dial(fmt.Sprint("10.0.1.1:", 10_000+i), server, 1, 1).Send(proto.Client, get("/"))
 		feed(c.Packets)
 	}
 	if a.open.len > maxFlows {

@@ -3,8 +3,8 @@ package reassembly
 import (
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 const (
@@ -22,7 +22,7 @@ type flow struct {
 
 	halves  [2]half // as the ends are ordered in key
 	client  int     // which half, or unknown
-	decoder *capture.Decoder
+	decoder proto.Decoder
 	// clock is the time of what was delivered last. It never runs backwards.
 	clock    time.Time
 	markedAt time.Time
@@ -122,7 +122,7 @@ func (f *flow) pump() {
 	}
 	for from := range f.halves {
 		h := &f.halves[from]
-		if f.decoder != nil && f.decoder.Stopped() {
+		if f.decoder != nil && f.decoder.Status().Stopped {
 			// Nothing is read any more, so nothing is worth waiting for.
 			f.drop(from)
 			h.next = h.high
@@ -170,11 +170,11 @@ func (f *flow) drop(from int) {
 	}
 }
 
-func (f *flow) side(from int) capture.Side {
+func (f *flow) side(from int) proto.Side {
 	if from == f.client {
-		return capture.Client
+		return proto.Client
 	}
-	return capture.Server
+	return proto.Server
 }
 
 // deliver gives the decoder the part of p that it has not had.
@@ -184,15 +184,15 @@ func (f *flow) deliver(from int, p piece) {
 		f.clock = p.time
 	}
 	if had := h.next - p.start; had < int64(len(p.data)) {
-		acked := int64(capture.NoAck)
+		acked := int64(proto.NoAck)
 		if p.ack >= other.base {
 			acked = min(p.ack, other.next) - other.base
 		}
-		f.decode().Feed(capture.Segment{From: f.side(from), Data: p.data[had:], Time: f.clock, Acked: acked})
+		f.decode().Feed(proto.Segment{From: f.side(from), Data: p.data[had:], Time: f.clock, Acked: acked})
 		h.next = p.start + int64(len(p.data))
 	}
 	if size := p.end() - h.next; size > 0 {
-		if !f.decode().Stopped() {
+		if !f.decode().Status().Stopped {
 			f.assembler.report.Cut++
 		}
 		f.gap(from, size, snapCause)
@@ -211,7 +211,7 @@ func (f *flow) waits() bool {
 	if f.closed {
 		return false
 	}
-	if f.ending != "" || f.decoder != nil && f.decoder.Holding() && f.assembler.now.Sub(f.clock) < retransmitWait {
+	if f.ending != "" || f.decoder != nil && f.decoder.Status().Holding && f.assembler.now.Sub(f.clock) < retransmitWait {
 		return true
 	}
 	if !f.opened {

@@ -21,14 +21,14 @@ const (
 // half is one direction of a connection. Its offsets are sequence numbers that do
 // not wrap: 0 is the first that was seen, and earlier ones are negative.
 type half struct {
-	anchor uint32 // the sequence number of offset 0
-	base   int64  // where the decoder's stream starts
-	next   int64  // the first byte not yet delivered or given up
-	high   int64  // the furthest that either side has mentioned
-	acked  int64  // the furthest that the receiver has acknowledged
-	ripe   int64  // acked, as it stood when the flow was last marked
-	fin    int64
-	owed   int64 // given up, and not yet told to the decoder
+	anchor      uint32 // the sequence number of offset 0
+	base        int64  // where the decoder's stream starts
+	next        int64  // the first byte not yet delivered or given up
+	high        int64  // the furthest that either side has mentioned
+	acked       int64  // the furthest that the receiver has acknowledged
+	ackedAtMark int64  // acked, as it stood when the flow was last marked
+	fin         int64
+	owed        int64 // given up, and not yet told to the decoder
 
 	queue []piece // by start
 

@@ -16,7 +16,7 @@ const (
 func (f *flow) mark() {
 	f.markedAt = f.assembler.now
 	for i := range f.halves {
-		f.halves[i].ripe = f.halves[i].acked
+		f.halves[i].ackedAtMark = f.halves[i].acked
 	}
 }
 
@@ -25,7 +25,7 @@ func (f *flow) expire() {
 	if f.assembler.now.Sub(f.oldestQueued()) >= retransmitWait {
 		f.giveUpWaiting()
 	} else {
-		f.skipHoles([2]int64{f.halves[0].ripe, f.halves[1].ripe})
+		f.skipHoles([2]int64{f.halves[0].ackedAtMark, f.halves[1].ackedAtMark})
 	}
 	f.mark()
 }
@@ -85,13 +85,13 @@ func (f *flow) skip(from int, to int64) {
 	case size == 1 && to == h.high && len(h.queue) == 0 && !h.hasFIN:
 		h.mayHaveFIN = true
 	case h.seen:
-		if !f.lossy && !f.decode().Stopped() {
+		if !f.lossy && !f.decode().Status().Stopped {
 			f.lossy = true
 			f.assembler.report.Lossy++
 		}
 		f.gap(from, size, f.assembler.opts.LossCause)
 	default:
-		if h.next == h.base && !f.decode().Stopped() {
+		if h.next == h.base && !f.decode().Status().Stopped {
 			f.assembler.report.OneSided++
 		}
 		if from == f.client {

@@ -2,7 +2,7 @@ package reassembly
 
 import (
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // search is the state of a connection whose handshake was not captured, while
@@ -42,7 +42,7 @@ func (f *flow) seek(from int, p piece) {
 	f.payload = f.payload || p.end()-p.start > 1 // one byte may be a keep-alive probe
 	f.tls = f.tls || len(p.data) >= 5 && p.data[0] >= 20 && p.data[0] <= 23 && p.data[1] == 3 && p.data[2] <= 4
 	f.cut = f.cut || p.missing > 0
-	starts := capture.StartsRequest(p.data) || capture.StartsResponse(p.data)
+	_, starts := f.assembler.opts.Protocol.StartsMessage(p.data)
 	if f.searched && !starts {
 		f.drop(from)
 		p = p.tail()
@@ -107,13 +107,13 @@ func (f *flow) clientByContent() int {
 	for from := range f.halves {
 		for i := range f.halves[from].queue {
 			p := &f.halves[from].queue[i]
-			request := capture.StartsRequest(p.data)
-			if !request && !capture.StartsResponse(p.data) {
+			sender, starts := f.assembler.opts.Protocol.StartsMessage(p.data)
+			if !starts {
 				continue
 			}
 			if first == nil || p.time.Before(first.time) {
 				first, client = p, from
-				if !request {
+				if sender == proto.Server {
 					client = 1 - from
 				}
 			}
@@ -134,12 +134,14 @@ func (f *flow) abandonSearch() {
 		f.client = 1 // a guess: servers have the lower ports
 	}
 	conn := f.connection()
+	protocol := f.assembler.opts.Protocol
 	op := &recording.Operation{
 		Direction: conn.Direction, Connection: conn.ID, Destination: conn.Destination, Start: f.clock,
-		State: recording.Unsupported, Reason: "no HTTP/1 message starts in the part of the connection that was captured",
+		State: recording.Unsupported, Exchange: protocol.Empty(),
+		Reason: "no " + protocol.Info().Name + " message starts in the part of the connection that was captured",
 	}
 	if f.tls {
-		op.Reason = capture.IsTLS
+		op.Reason = proto.ReasonTLS
 	} else if f.cut {
 		op.State, op.Reason = recording.Truncated, "bytes were lost: "+snapCause
 		f.assembler.report.Cut++
@@ -147,11 +149,11 @@ func (f *flow) abandonSearch() {
 	f.assembler.emit(op)
 }
 
-func (f *flow) connection() capture.Connection {
+func (f *flow) connection() proto.Connection {
 	a, server := f.assembler, 1-f.client
 	a.lastID++
-	conn := capture.Connection{
-		ID: a.lastID, Direction: recording.In, Destination: "http://" + f.key[server].String(),
+	conn := proto.Connection{
+		ID: a.lastID, Direction: recording.In, Destination: a.opts.Protocol.Info().Ability + "://" + f.key[server].String(),
 		Limits: a.opts.Limits, Joined: !f.halves[f.client].synced,
 	}
 	if a.opts.Inbound != nil && !a.opts.Inbound(f.key[server], f.halves[server].local) {
@@ -161,9 +163,9 @@ func (f *flow) connection() capture.Connection {
 }
 
 // decode returns the flow's decoder. It is made late, so that a connection that carries nothing costs little.
-func (f *flow) decode() *capture.Decoder {
+func (f *flow) decode() proto.Decoder {
 	if f.decoder == nil {
-		f.decoder = capture.NewDecoder(f.connection(), f.assembler.emit)
+		f.decoder = f.assembler.opts.Protocol.NewDecoder(f.connection(), f.assembler.emit)
 	}
 	return f.decoder
 }

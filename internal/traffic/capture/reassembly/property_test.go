@@ -12,7 +12,8 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/packettest"
-	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 var seeds = flag.Uint64("seeds", 600, "how many captures each property test makes")
@@ -52,7 +53,7 @@ func newWorld(seed uint64) *world {
 	}
 	for _, t := range open {
 		if t != nil {
-			t.Close(capture.Client)
+			t.Close(proto.Client)
 		}
 	}
 	return w
@@ -72,16 +73,16 @@ func (w *world) turn(t *talk) bool {
 	var calls []call
 	for i := range count {
 		calls = append(calls, w.newCall(i > 0, last && i == count-1 && w.IntN(2) == 0))
-		t.Send(capture.Client, calls[i].request)
+		t.Send(proto.Client, calls[i].request)
 	}
 	for _, c := range calls {
-		t.Send(capture.Server, c.response)
+		t.Send(proto.Server, c.response)
 	}
 	if w.IntN(2) == 0 {
-		t.Ack(capture.Client)
+		t.Ack(proto.Client)
 	}
 	if last {
-		t.Close(capture.Server)
+		t.Close(proto.Server)
 	}
 	return !last
 }
@@ -203,15 +204,15 @@ func (w *world) judge(t *testing.T, seed uint64, ops []*recording.Operation) (wh
 		sharing[op.Connection]++
 	}
 	for _, op := range ops {
-		path := op.Request.Target()
+		path := http1.Of(op).Request.Target()
 		c, real := w.calls[path]
 		if c.pipelined && op.State == recording.Complete && sharing[op.Connection] == 1 {
 			// All that was captured of this connection is the middle of one pipeline, which is
 			// packet for packet what a capture of one ordinary exchange looks like.
 			continue
 		}
-		if real && op.Response != nil && op.Response.Header.Get("For") != path {
-			t.Errorf("seed %d: %s (%s) was given the response for %q", seed, path, op.State, op.Response.Header.Get("For"))
+		if real && http1.Of(op).Response != nil && http1.Of(op).Response.Header.Get("For") != path {
+			t.Errorf("seed %d: %s (%s) was given the response for %q", seed, path, op.State, http1.Of(op).Response.Header.Get("For"))
 		}
 		if real && seen[path] {
 			t.Errorf("seed %d: %s is there twice", seed, path)
@@ -221,7 +222,7 @@ func (w *world) judge(t *testing.T, seed uint64, ops []*recording.Operation) (wh
 			continue
 		}
 		whole++
-		if !real || string(op.Request.Body.Data) != c.requestBody || string(op.Response.Body.Data) != c.responseBody {
+		if !real || string(http1.Of(op).Request.Body.Data) != c.requestBody || string(http1.Of(op).Response.Body.Data) != c.responseBody {
 			t.Errorf("seed %d: %s is %s, with a wrong body", seed, path, op.State)
 		}
 	}

@@ -3,7 +3,7 @@ package reassembly
 import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
-	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // Report counts what kept a capture from being whole.
@@ -17,9 +17,9 @@ type Report struct {
 
 func (r *Report) count(op *recording.Operation) {
 	switch op.Reason {
-	case capture.IsTLS:
+	case proto.ReasonTLS:
 		r.TLS++
-	case capture.IsHTTP2:
+	case proto.ReasonHTTP2:
 		r.HTTP2++
 	}
 }

@@ -1,4 +1,4 @@
-package capture
+package http1
 
 import (
 	"bytes"
@@ -11,19 +11,22 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 const (
 	// maxWaiting bounds the requests kept for a server that does not answer.
-	maxWaiting = 4096
-	maxEarly   = 64 << 10
+	maxWaiting      = 4096
+	maxAfterUpgrade = 64 << 10
 )
 
-func (d *Decoder) feedClient(s Segment) {
+func (d *decoder) feedClient(s proto.Segment) {
 	c := &d.client
-	p, end := s.Data, c.offset+int64(len(s.Data))
-	if c.lost && !StartsRequest(p) {
-		p, d.skipped = nil, true
+	p := s.Data
+	end := c.offset + int64(len(s.Data))
+	if c.lost && !startsRequest(p) {
+		p = nil
+		d.skipped = true
 		if d.gapped {
 			d.countLostRequest(d.gapReason)
 		}
@@ -31,15 +34,17 @@ func (d *Decoder) feedClient(s Segment) {
 	} else {
 		c.lost = false
 	}
-	for len(p) > 0 && !c.dead && !d.opaque {
+	for len(p) > 0 && !c.broken && !d.stopped {
 		c.offset = end - int64(len(p))
-		switch last := len(d.waiting) - 1; {
-		case d.sending != nil && d.gaveUpBody(p):
+		last := len(d.waiting) - 1
+		switch {
+		case d.sending != nil && d.skippedBody(p):
 			d.finishRefused()
 		case d.sending != nil:
 			p = p[d.readRequestBody(p):]
-		case last >= 0 && d.waiting[last].upgrades && len(d.early)+len(p) <= maxEarly:
-			d.early, p = append(d.early, p...), nil
+		case last >= 0 && d.waiting[last].upgrades && len(d.afterUpgrade)+len(p) <= maxAfterUpgrade:
+			d.afterUpgrade = append(d.afterUpgrade, p...)
+			p = nil
 		default:
 			p = p[d.readRequestHead(p, s):]
 		}
@@ -47,59 +52,58 @@ func (d *Decoder) feedClient(s Segment) {
 	c.offset = end
 }
 
-// foreign names what a connection speaks, if its first bytes rule out HTTP/1.
-func foreign(p []byte) string {
+const notHTTP = "the connection is not HTTP"
+
+// otherProtocol names what a connection speaks, if its first bytes rule out HTTP/1.
+func otherProtocol(p []byte) string {
 	switch {
 	case p[0] == 0x16 && (len(p) == 1 || p[1] == 3):
-		return IsTLS
+		return proto.ReasonTLS
 	case bytes.HasPrefix(p, []byte("PRI * HTTP/2")):
-		return IsHTTP2
+		return proto.ReasonHTTP2
 	case p[0] != '\r' && p[0] != '\n' && !httpguts.IsTokenRune(rune(p[0])):
 		return notHTTP
 	}
 	return ""
 }
 
-// The reasons of an operation that stands for a whole connection.
-const (
-	IsTLS   = "the connection is TLS"
-	IsHTTP2 = "the connection is HTTP/2"
-	notHTTP = "the connection is not HTTP"
-)
-
-func (d *Decoder) readRequestHead(p []byte, s Segment) int {
+func (d *decoder) readRequestHead(p []byte, s proto.Segment) int {
 	c := &d.client
 	if len(c.head.Pending()) == 0 {
-		c.start, c.acked, c.began, c.opensTurn = c.offset, s.Acked, s.Time, d.opensTurn(s.Acked)
-		if what := foreign(p); what != "" && c.messages == 0 {
-			d.giveUp(recording.Unsupported, what)
+		c.start = c.offset
+		c.acked = s.Acked
+		c.began = s.Time
+		c.clientWaited = d.clientWaited(s.Acked)
+		if what := otherProtocol(p); what != "" && c.messages == 0 {
+			d.stop(recording.Unsupported, what)
 			return len(p)
 		}
 	}
 	head, n, err := c.head.Scan(p)
 	if err != nil {
 		if len(c.head.Pending()) == 0 {
-			_, _, _ = c.head.Scan(p[:min(len(p), 64)]) // so that there is an operation to mark
+			_, _, _ = c.head.Scan(p[:min(len(p), 64)]) // so that there is an operation to give the state to
 		}
 		d.abandonRequestHead(recording.Truncated, err.Error()+" (record.head_bytes)")
-		c.dead = true
+		c.broken = true
 	}
 	if head == "" {
 		return n
 	}
 	x := d.beginRequest()
-	req := &x.op.Request
+	req := &x.Request
 	*req, err = httpmsg.ParseRequestHead(head, d.conn.Scheme)
 	var framing httpmsg.Framing
 	if err == nil {
 		framing, err = req.Framing()
 	}
 	if err != nil {
-		x.mark(stateOf(err), err.Error())
-		x.sent, c.dead = true, true
+		x.setState(stateOf(err), err.Error())
+		x.sent = true
+		c.broken = true
 	} else {
 		x.upgrades = req.Method == http.MethodConnect || req.Header.Has("Upgrade")
-		c.body.Start(framing, d.conn.Limits, nil)
+		c.body.Start(framing, d.limits, nil)
 		d.sending = x
 		if c.body.Done() {
 			d.endRequest()
@@ -119,37 +123,40 @@ func stateOf(err error) recording.State {
 	return recording.Malformed
 }
 
-// beginRequest queues an exchange for the head that has just been read.
-func (d *Decoder) beginRequest() *exchange {
+// beginRequest queues an operation for the head that has just been read.
+func (d *decoder) beginRequest() *pending {
 	c := &d.client
 	c.messages++
-	x := d.newExchange(c.began)
-	x.start, x.acked, x.opensTurn = c.start, c.acked, c.opensTurn
-	if d.wary {
-		d.beforeWaryRequest(x)
+	x := d.newPending(c.began)
+	x.start = c.start
+	x.acked = c.acked
+	x.clientWaited = c.clientWaited
+	if d.pairByAcks {
+		d.checkRequestAfterLoss(x)
 	}
-	if len(d.waiting) > 0 && !d.server.dead {
+	if len(d.waiting) > 0 && !d.server.broken {
 		d.pipelines = true
-		x.mark(recording.Pipelined, "it was sent before the previous response had ended")
+		x.setState(recording.Pipelined, "it was sent before the previous response had ended")
 	}
 	d.waiting = append(d.waiting, x)
 	return x
 }
 
-// limitWaiting lets go of requests whose responses will not be read.
-func (d *Decoder) limitWaiting() {
+// limitWaiting emits the requests whose responses will not be read.
+func (d *decoder) limitWaiting() {
 	switch {
 	case d.sending != nil:
-	case d.server.dead:
+	case d.server.broken:
 		d.abandon(recording.Malformed, "an earlier response on its connection could not be read")
 	case len(d.waiting) > maxWaiting:
 		d.abandon(recording.AmbiguousLoss, "too many requests were waiting on one connection")
-		d.wary, d.server.lost = true, true
+		d.pairByAcks = true
+		d.server.lost = true
 	}
 }
 
 // abandonRequestHead queues what has come of a head that will not end.
-func (d *Decoder) abandonRequestHead(state recording.State, reason string) {
+func (d *decoder) abandonRequestHead(state recording.State, reason string) {
 	pending := string(d.client.head.Pending())
 	if pending == "" {
 		return
@@ -160,17 +167,18 @@ func (d *Decoder) abandonRequestHead(state recording.State, reason string) {
 	// A line that was cut could hold half a secret under half a name.
 	whole := pending[:strings.LastIndexByte(pending, '\n')+1]
 	var err error
-	if x.op.Request, err = httpmsg.ParseRequestHead(whole, d.conn.Scheme); err != nil && whole != "" {
-		state, reason = stateOf(err), err.Error()
+	if x.Request, err = httpmsg.ParseRequestHead(whole, d.conn.Scheme); err != nil && whole != "" {
+		state = stateOf(err)
+		reason = err.Error()
 	}
-	x.mark(state, reason)
+	x.setState(state, reason)
 }
 
-func (d *Decoder) readRequestBody(p []byte) int {
+func (d *decoder) readRequestBody(p []byte) int {
 	n, err := d.client.body.Scan(p)
 	if err != nil {
-		d.sending.mark(stateOf(err), err.Error())
-		d.client.dead = true
+		d.sending.setState(stateOf(err), err.Error())
+		d.client.broken = true
 	}
 	if err != nil || d.client.body.Done() {
 		d.endRequest()
@@ -179,37 +187,38 @@ func (d *Decoder) readRequestBody(p []byte) int {
 	return n
 }
 
-func (d *Decoder) endRequest() {
+func (d *decoder) endRequest() {
 	x := d.sending
-	d.client.body.Fill(&x.op.Request.Message)
-	if x.op.Request.Body.Omitted == httpmsg.TooLarge {
-		x.mark(recording.Truncated, "the request's body is larger than the limit (record.body_bytes)")
+	d.client.body.Fill(&x.Request.Message)
+	if x.Request.Body.Omitted == httpmsg.TooLarge {
+		x.setState(recording.Truncated, "the request's body is larger than the limit (record.body_bytes)")
 	}
-	x.sent, d.sending = true, nil
+	x.sent = true
+	d.sending = nil
 	if x.answered {
 		d.finish(x)
 	}
 }
 
-// gaveUpBody reports whether p is the next request of a client that asked leave
-// to send a body, was refused, and sent none of it.
-func (d *Decoder) gaveUpBody(p []byte) bool {
+// skippedBody reports whether p is the next request of a client that sent
+// "Expect: 100-continue", was refused, and sent none of the body.
+func (d *decoder) skippedBody(p []byte) bool {
 	x := d.sending
-	if !x.answered || !slices.Contains(x.op.Request.Header.Tokens("Expect"), "100-continue") {
+	if !x.answered || !slices.Contains(x.Request.Header.Tokens("Expect"), "100-continue") {
 		return false
 	}
 	var sent httpmsg.Message
 	d.client.body.Fill(&sent)
-	return sent.Body.Len() == 0 && StartsRequest(p)
+	return sent.Body.Len() == 0 && startsRequest(p)
 }
 
-func (d *Decoder) finishRefused() {
-	d.sending.mark(recording.Incomplete, "it was answered before its body had been sent")
+func (d *decoder) finishRefused() {
+	d.sending.setState(recording.Incomplete, "it was answered before its body had been sent")
 	d.endRequest()
 }
 
-// StartsRequest reports whether p starts with a request line, or is the start of one.
-func StartsRequest(p []byte) bool {
+// startsRequest reports whether p starts with a request line, or is the start of one.
+func startsRequest(p []byte) bool {
 	line, _, ended := bytes.Cut(p, []byte("\n"))
 	method, rest, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\r")), []byte(" "))
 	// Only the usual methods count: the tail of a longer one would be a valid name too.

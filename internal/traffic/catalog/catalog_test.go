@@ -1,4 +1,4 @@
-package recording
+package catalog
 
 import (
 	"bytes"
@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -16,15 +17,19 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/faulttest"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/tape"
 )
 
-func init() { spillFrom = 2 * tape.SpillSize }
+func init() { attachFrom = 2 * tape.SpillSize }
 
 func must[T any](v T, err error) T {
 	if err != nil {
@@ -34,19 +39,23 @@ func must[T any](v T, err error) T {
 }
 
 // sample returns the operation that the tests store as number n, with a body of about size bytes.
-func sample(n, size int) *Operation {
-	return &Operation{
-		Seq: n, Direction: In, Connection: 7, Destination: "http://127.0.0.1:8080", State: Complete,
+func sample(n, size int) *recording.Operation {
+	return &recording.Operation{
+		Seq: n, Direction: recording.In, Connection: 7, Destination: "http://127.0.0.1:8080", State: recording.Complete,
 		Start: time.UnixMicro(1_700_000_000_000_000 + int64(n)), Duration: 1500 * time.Microsecond,
-		Request: httpmsg.Request{Method: "GET", URL: fmt.Sprint("http://shop/", n), Message: httpmsg.Message{Header: httpmsg.Header{{Name: "host", Value: "shop"}}}},
-		Response: &httpmsg.Response{Status: 200, Message: httpmsg.Message{
-			Header: httpmsg.Header{{Name: "Content-Type", Value: "application/json"}},
-			Body:   httpmsg.Body{Data: []byte("[" + strings.Repeat(`{"name":"teapot"},`, size/18) + "1]")},
-		}},
+		Exchange: &http1.Exchange{
+			Request: httpmsg.Request{Method: "GET", URL: fmt.Sprint("http://shop/", n), Message: httpmsg.Message{
+				Header: httpmsg.Header{{Name: "host", Value: "shop"}},
+			}},
+			Response: &httpmsg.Response{Status: 200, Message: httpmsg.Message{
+				Header: httpmsg.Header{{Name: "Content-Type", Value: "application/json"}},
+				Body:   httpmsg.Body{Data: []byte("[" + strings.Repeat(`{"name":"teapot"},`, size/18) + "1]")},
+			}},
+		},
 	}
 }
 
-func save(t testing.TB, c Catalog, opts Options, ops ...*Operation) {
+func save(t testing.TB, c Catalog, opts Options, ops ...*recording.Operation) {
 	t.Helper()
 	w := must(c.Create(opts))
 	for _, op := range ops {
@@ -57,12 +66,12 @@ func save(t testing.TB, c Catalog, opts Options, ops ...*Operation) {
 	}
 }
 
-func readAll(c Catalog, ref string) (r *Recording, ops []*Operation, digest Digest, err error) {
+func readAll(c Catalog, ref string) (r *recording.Recording, ops []*recording.Operation, digest recording.Digest, err error) {
 	if r, err = c.Open(ref); err != nil {
 		return nil, nil, digest, err
 	}
 	defer r.Close()
-	digest, err = r.Visit(context.Background(), func(op *Operation, _ Line) error {
+	digest, err = r.Visit(context.Background(), func(op *recording.Operation, _ recording.Line) error {
 		ops = append(ops, op)
 		return nil
 	})
@@ -70,21 +79,23 @@ func readAll(c Catalog, ref string) (r *Recording, ops []*Operation, digest Dige
 }
 
 func TestRoundTrip(t *testing.T) {
-	build := func() []*Operation {
-		refused, binary := sample(2, 0), sample(4, 0)
-		refused.Direction, refused.State, refused.Reason, refused.Response = Out, Incomplete, "connection refused", nil
-		binary.Response.Header, binary.Response.Body.Data = nil, bytes.Repeat([]byte{0xff, '\r', '\n'}, spillFrom/2)
-		binary.Request.Body = httpmsg.Body{Data: make([]byte, spillFrom), Chunks: []int{5, spillFrom - 5}}
-		binary.State, binary.Reason = Pipelined, "why"
-		return []*Operation{sample(1, 10), refused, sample(3, 2*spillFrom), binary}
+	build := func() []*recording.Operation {
+		refused := sample(2, 0)
+		binary := sample(4, 0)
+		refused.Direction, refused.State, refused.Reason, http1.Of(refused).Response = recording.Out, recording.Incomplete, "connection refused", nil
+		http1.Of(binary).Response.Header, http1.Of(binary).Response.Body.Data = nil, bytes.Repeat([]byte{0xff, '\r', '\n'}, attachFrom/2)
+		http1.Of(binary).Request.Body = httpmsg.Body{Data: make([]byte, attachFrom), Chunks: []int{5, attachFrom - 5}}
+		binary.State = recording.Pipelined
+		binary.Reason = "why"
+		return []*recording.Operation{sample(1, 10), refused, sample(3, 2*attachFrom), binary}
 	}
-	c := Catalog{t.TempDir()}
-	save(t, c, Options{Name: "a", Header: Header{Source: Relay, StartedService: true}}, build()...)
+	c := Catalog{Dir: t.TempDir()}
+	save(t, c, Options{Name: "a", Header: recording.Header{Source: recording.Relay, StartedService: true}}, build()...)
 	r, ops, digest, err := readAll(c, "a")
 	if err != nil || !reflect.DeepEqual(build(), ops) {
 		t.Fatalf("%v\n%.2000s", err, cmp.Diff(build(), ops))
 	}
-	want := Summary{Inbound: 3, Outbound: 1, States: map[State]int{Complete: 2, Incomplete: 1, Pipelined: 1}}
+	want := recording.Summary{Inbound: 3, Outbound: 1, States: map[recording.State]int{recording.Complete: 2, recording.Incomplete: 1, recording.Pipelined: 1}}
 	if !reflect.DeepEqual(r.Summary, want) || r.Interrupted || !r.StartedService {
 		t.Errorf("%+v", r)
 	}
@@ -102,9 +113,10 @@ func TestRoundTrip(t *testing.T) {
 			t.Errorf("a tape spells %s\nas %s", line.Text, got)
 		}
 		must(0, entry.Fetch(func(sum [sha256.Size]byte) ([]byte, error) {
-			return os.ReadFile(filepath.Join(r.Path+attachmentsSuffix, Digest(sum).String()))
+			return os.ReadFile(recording.AttachmentPath(r.Path, sum))
 		}))
-		if !bytes.Equal(must(entry.AppendJSON(nil)), ops[line.Seq-1].appendJSON(nil)) {
+		inline := recording.Encoder{AttachFrom: math.MaxInt}
+		if !bytes.Equal(must(entry.AppendJSON(nil)), must(inline.Append(nil, ops[line.Seq-1]))) {
 			t.Errorf("a tape fetches operation %d otherwise", line.Seq)
 		}
 		if !reflect.DeepEqual(must(r.At(line.Offset)), ops[line.Seq-1]) {
@@ -113,18 +125,20 @@ func TestRoundTrip(t *testing.T) {
 	}
 	attachment := must(filepath.Glob(r.Path + ".attachments/[0-9a-f]*"))[0]
 	must(0, os.WriteFile(attachment, []byte("x"), 0o600))
-	if _, _, _, err := readAll(c, "a"); !errors.Is(err, ErrDamaged) {
+	if _, _, _, err := readAll(c, "a"); !errors.Is(err, recording.ErrDamaged) {
 		t.Errorf("with a changed attachment: %v", err)
 	}
 }
 
 func TestFilesArePrivateAndHoldNoSecret(t *testing.T) {
-	c := Catalog{filepath.Join(t.TempDir(), "data")}
+	c := Catalog{Dir: filepath.Join(t.TempDir(), "data")}
 	op := sample(1, 0)
-	op.Request.Header = httpmsg.Header{{Name: "Authorization", Value: "Bearer hunter2-token"}}
-	op.Response.Body.Data = []byte(`{"ssn":"hunter2","pad":"` + strings.Repeat("x", spillFrom) + `"}`)
-	op.State, op.Reason, op.Destination = Incomplete, "Get /?token=hunter2: refused", "http://me:hunter2@h"
-	save(t, c, Options{Header: Header{Redaction: Redaction{Paths: []string{"body.ssn"}}}}, op)
+	http1.Of(op).Request.Header = httpmsg.Header{{Name: "Authorization", Value: "Bearer hunter2-token"}}
+	http1.Of(op).Response.Body.Data = []byte(`{"ssn":"hunter2","pad":"` + strings.Repeat("x", attachFrom) + `"}`)
+	op.State = recording.Incomplete
+	op.Reason = "Get /?token=hunter2: refused"
+	op.Destination = "http://me:hunter2@h"
+	save(t, c, Options{Header: recording.Header{Redaction: recording.Redaction{Paths: []string{"body.ssn"}}}}, op)
 	must(0, filepath.WalkDir(c.Dir, func(path string, d fs.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); bytes.Contains(data, []byte("hunter2")) {
 			t.Errorf("%s holds the secret", path)
@@ -137,7 +151,7 @@ func TestFilesArePrivateAndHoldNoSecret(t *testing.T) {
 }
 
 func TestEditedFiles(t *testing.T) {
-	c := Catalog{t.TempDir()}
+	c := Catalog{Dir: t.TempDir()}
 	save(t, c, Options{Name: "a"}, sample(1, 0), sample(2, 0), sample(3, 0))
 	r, _, whole, _ := readAll(c, "a")
 	text := string(must(os.ReadFile(r.Path)))
@@ -149,6 +163,8 @@ func TestEditedFiles(t *testing.T) {
 		err         string
 	}{
 		{"through Windows", "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n"), 3, false, ""},
+		{"saved as UTF-16", must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)), 3, false, ""},
+		{"no ability", strings.Replace(text, `"ability":"http",`, "", 1), 0, false, `needs "ability"`},
 		{"no last line end", strings.TrimSpace(text), 3, false, ""},
 		{"killed", l[0] + l[1] + l[2], 2, true, ""},
 		{"torn", l[0] + l[1] + l[2][:40], 1, true, ""},
@@ -173,11 +189,12 @@ func TestEditedFiles(t *testing.T) {
 }
 
 func TestCheckAgainstTheAuditLog(t *testing.T) {
-	c := Catalog{t.TempDir()}
+	c := Catalog{Dir: t.TempDir()}
 	save(t, c, Options{Name: "a"}, sample(1, 20), sample(2, 20))
 	save(t, c, Options{Name: "b"}, sample(1, 20))
 	r, _, _, _ := readAll(c, "a")
-	text, log := string(must(os.ReadFile(r.Path))), string(must(os.ReadFile(c.AuditPath())))
+	text := string(must(os.ReadFile(r.Path)))
+	log := string(must(os.ReadFile(c.AuditPath())))
 	if strings.Contains(log, "teapot") || !strings.Contains(log, `"inbound":2,"kind":"recording"`) {
 		t.Errorf("the log is %s", log)
 	}
@@ -187,21 +204,21 @@ func TestCheckAgainstTheAuditLog(t *testing.T) {
 	}{
 		{"as recorded", text, log, true, false},
 		{"a changed body", strings.Replace(text, "teapot", "kettle", 1), log, false, true},
-		{"a changed id", strings.Replace(text, r.ID, newID(), 1), log, false, true},
+		{"a changed id", strings.Replace(text, r.ID, recording.NewID(), 1), log, false, true},
 		{"made to look interrupted", strings.Join(strings.SplitAfter(text, "\n")[:2], ""), log, false, true},
 		{"copied here", text, "", false, false},
 		{"a changed log", text, strings.Replace(log, `"inbound":2`, `"inbound":3`, 1), false, true},
 	} {
 		must(0, errors.Join(os.WriteFile(r.Path, []byte(e.text), 0o600), os.WriteFile(c.AuditPath(), []byte(e.log), 0o600)))
 		r, _, digest, _ := readAll(c, "a")
-		if checked, err := c.Check(t.Context(), r, digest); checked != e.checked || errors.Is(err, ErrDamaged) != e.damaged || !e.damaged && err != nil {
+		if checked, err := c.Check(t.Context(), r, digest); checked != e.checked || errors.Is(err, recording.ErrDamaged) != e.damaged || !e.damaged && err != nil {
 			t.Errorf("%s: %v, %v", e.name, checked, err)
 		}
 	}
 }
 
 func TestCatalog(t *testing.T) {
-	c := Catalog{t.TempDir()}
+	c := Catalog{Dir: t.TempDir()}
 	if _, err := c.Open(Latest); !errors.Is(err, ErrNotFound) {
 		t.Error(err)
 	}
@@ -237,7 +254,7 @@ func TestCatalog(t *testing.T) {
 		t.Errorf("after overwriting: %+v", entries)
 	}
 	unanswered := sample(1, 0)
-	unanswered.State, unanswered.Response = Incomplete, nil
+	unanswered.State, http1.Of(unanswered).Response = recording.Incomplete, nil
 	save(t, c, Options{Name: "z", Overwrite: true}, unanswered)
 	if entries := must(c.List()); len(entries) != 3 || entries[1].Name != "z."+entries[1].ID {
 		t.Errorf("after overwriting with nothing to replay: %+v", entries)
@@ -245,7 +262,7 @@ func TestCatalog(t *testing.T) {
 }
 
 func TestOneOfManyGetsAName(t *testing.T) {
-	c := Catalog{t.TempDir()}
+	c := Catalog{Dir: t.TempDir()}
 	writers := make(chan *Writer, 8)
 	var wg sync.WaitGroup
 	for range cap(writers) {
@@ -265,17 +282,17 @@ func TestOneOfManyGetsAName(t *testing.T) {
 }
 
 func TestEveryFault(t *testing.T) {
-	want := func() []*Operation {
+	want := func() []*recording.Operation {
 		large := sample(2, 0)
-		large.Response.Header, large.Response.Body.Data = nil, bytes.Repeat([]byte("x"), spillFrom)
-		return []*Operation{sample(1, 0), large, sample(3, 0)}
+		http1.Of(large).Response.Header, http1.Of(large).Response.Body.Data = nil, bytes.Repeat([]byte("x"), attachFrom)
+		return []*recording.Operation{sample(1, 0), large, sample(3, 0)}
 	}
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
-		c := Catalog{dir}
+		c := Catalog{Dir: dir}
 		save(t, c, Options{Name: "a"}, sample(1, 0))
 		old := must(c.List())[0].ID
 		var id string
-		var summary Summary
+		var summary recording.Summary
 		var failure error
 		broken(func() {
 			var w *Writer
@@ -315,15 +332,15 @@ func TestEveryFault(t *testing.T) {
 }
 
 func TestStalledDiskLosesOperationsAndSaysSo(t *testing.T) {
-	c := Catalog{t.TempDir()}
+	c := Catalog{Dir: t.TempDir()}
 	resume := make(chan struct{})
 	var told error
-	w := must(c.Create(Options{Patience: time.Millisecond, OnFailure: func(err error) { told = err }}))
+	w := must(c.Create(Options{StallTimeout: time.Millisecond, OnFailure: func(err error) { told = err }}))
 	defer durable.Intercept(c.Dir, func(_ durable.Step, do func() error) error { <-resume; return do() })()
 	const total = 3 * queueBytes / (256 << 10)
 	for n := range total {
 		op := sample(n, 0)
-		op.Response.Body.Data = append(make([]byte, 0, 256<<10), '1')
+		http1.Of(op).Response.Body.Data = append(make([]byte, 0, 256<<10), '1')
 		if n == 0 {
 			op = sample(n, flushSize) // its write is where the disk stops
 		}
@@ -337,15 +354,16 @@ func TestStalledDiskLosesOperationsAndSaysSo(t *testing.T) {
 }
 
 func TestLargeOperationDoesNotHoldUpSmallOnes(t *testing.T) {
-	c := Catalog{t.TempDir()}
+	c := Catalog{Dir: t.TempDir()}
 	w := must(c.Create(Options{}))
-	stuck, resume := make(chan struct{}), make(chan struct{})
+	stuck := make(chan struct{})
+	resume := make(chan struct{})
 	once := sync.OnceFunc(func() { close(stuck) })
 	defer durable.Intercept(c.Dir, func(_ durable.Step, do func() error) error { once(); <-resume; return do() })()
 	w.Add(sample(1, 0))
 	<-stuck
 	large := sample(2, 0)
-	large.Response.Body.Data = append(make([]byte, 0, queueBytes), '1')
+	http1.Of(large).Response.Body.Data = append(make([]byte, 0, queueBytes), '1')
 	w.Add(large)
 	w.Add(sample(3, 0))
 	close(resume)
@@ -355,7 +373,7 @@ func TestLargeOperationDoesNotHoldUpSmallOnes(t *testing.T) {
 }
 
 func TestFullDisk(t *testing.T) {
-	c := Catalog{t.TempDir()}
+	c := Catalog{Dir: t.TempDir()}
 	told := make(chan error, 1)
 	w := must(c.Create(Options{Name: "a", OnFailure: func(err error) { told <- err }}))
 	defer durable.Intercept(c.Dir, func(s durable.Step, do func() error) error {
@@ -378,17 +396,19 @@ func TestFullDisk(t *testing.T) {
 }
 
 func BenchmarkWrite(b *testing.B) {
-	w, op := must(Catalog{b.TempDir()}.Create(Options{})), sample(1, 1000)
+	w := must(Catalog{Dir: b.TempDir()}.Create(Options{}))
+	op := sample(1, 1000)
 	for b.Loop() {
 		op := *op
+		op.Exchange = new(*http1.Of(&op))
 		w.Add(&op)
 	}
 	must(w.Finish(Ending{}))
 }
 
 func BenchmarkRead(b *testing.B) {
-	c := Catalog{b.TempDir()}
-	ops := make([]*Operation, 1000)
+	c := Catalog{Dir: b.TempDir()}
+	ops := make([]*recording.Operation, 1000)
 	for i := range ops {
 		ops[i] = sample(i, 1000)
 	}

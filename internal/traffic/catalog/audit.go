@@ -1,4 +1,4 @@
-package recording
+package catalog
 
 import (
 	"context"
@@ -11,26 +11,28 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
 
 const recordKind = "recording"
 
-// record is a finished recording's members in the audit log.
-type record struct {
-	ID      string    `json:"recording_id"`
-	SHA256  string    `json:"recording_sha256"`
-	Name    string    `json:"name"`
-	Created time.Time `json:"created"`
-	Source  Source    `json:"source"`
-	Bytes   int64     `json:"bytes"`
-	Summary
+// auditRecord is a finished recording's members in the audit log.
+type auditRecord struct {
+	ID      string           `json:"recording_id"`
+	SHA256  string           `json:"recording_sha256"`
+	Name    string           `json:"name"`
+	Created time.Time        `json:"created"`
+	Source  recording.Source `json:"source"`
+	Bytes   int64            `json:"bytes"`
+	recording.Summary
 }
 
 // AuditPath returns the path of the data directory's audit log.
 func (c Catalog) AuditPath() string { return filepath.Join(c.Dir, "audit.jsonl") }
 
-// OpenAudit opens the audit log for appending, and makes it if need be.
+// OpenAudit opens the audit log for appending, and creates it if there is none.
 func (c Catalog) OpenAudit(ctx context.Context) (*ledger.Log, error) {
 	if err := durable.MkdirAll(c.Dir); err != nil {
 		return nil, err
@@ -38,11 +40,15 @@ func (c Catalog) OpenAudit(ctx context.Context) (*ledger.Log, error) {
 	return ledger.OpenFile(ctx, c.AuditPath(), ledger.Options{Write: true})
 }
 
-// note appends a finished recording's record. It takes no context, since an
+// appendAuditRecord appends a finished recording's record. It takes no context, since an
 // interrupt is the usual way to finish a recording.
-func (c Catalog) note(rec record) error {
-	rec.Bypassed = nil // addresses are neither hashes nor counts
-	members, err := canonical(rec)
+func (c Catalog) appendAuditRecord(rec auditRecord) error {
+	rec.Bypassed = nil // the audit log holds only hashes and counts, never addresses
+	text, err := json.Marshal(rec)
+	if err != nil {
+		return err
+	}
+	members, err := value.Canonical(text)
 	if err != nil {
 		return err
 	}
@@ -54,11 +60,11 @@ func (c Catalog) note(rec record) error {
 	return errors.Join(err, log.Close())
 }
 
-// Check holds the digest of a recording, from a [Scanner] that has read all of
+// Check verifies the digest of a recording, from a [recording.Scanner] that has read all of
 // it, against its record in the audit log. checked is false if it has none, as
-// when it was interrupted or copied here. The error wraps [ErrDamaged] if the
+// when it was interrupted or copied here. The error wraps [recording.ErrDamaged] if the
 // digests differ or the log's chain is broken.
-func (c Catalog) Check(ctx context.Context, r *Recording, digest Digest) (checked bool, err error) {
+func (c Catalog) Check(ctx context.Context, r *recording.Recording, digest recording.Digest) (checked bool, err error) {
 	log, err := ledger.OpenFile(ctx, c.AuditPath(), ledger.Options{})
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -72,18 +78,18 @@ func (c Catalog) Check(ctx context.Context, r *Recording, digest Digest) (checke
 			if !records[i].IsKind(recordKind) {
 				continue
 			}
-			var rec record
+			var rec auditRecord
 			if err := json.Unmarshal(records[i].Raw, &rec); err != nil {
 				return &ledger.BrokenError{Line: records[i].Line, Reason: "is not the record of a recording"}
 			}
-			// The time finds the record of a recording whose id was changed.
+			// Matching by name and time as well finds the record of a recording whose id was edited.
 			if rec.ID != r.ID && (rec.Name != r.Name || !rec.Created.Equal(r.Created)) {
 				continue
 			}
 			checked = true
 			if rec.SHA256 != digest.String() {
-				return damaged(fmt.Errorf("%q has changed since it was recorded: its SHA-256 is %s, and line %d of %s has %.64s",
-					r.Name, digest, records[i].Line, c.AuditPath(), rec.SHA256))
+				return fmt.Errorf("%w: %q has changed since it was recorded: its SHA-256 is %s, and line %d of %s has %.64s",
+					recording.ErrDamaged, r.Name, digest, records[i].Line, c.AuditPath(), rec.SHA256)
 			}
 		}
 		return nil
@@ -94,14 +100,14 @@ func (c Catalog) Check(ctx context.Context, r *Recording, digest Digest) (checke
 	return checked && err == nil, err
 }
 
-// brokenLog counts as damage without blaming the recording.
+// brokenLog matches recording.ErrDamaged, but its message does not say that the recording is at fault.
 type brokenLog struct{ error }
 
-func (e brokenLog) Unwrap() []error { return []error{e.error, ErrDamaged} }
+func (e brokenLog) Unwrap() []error { return []error{e.error, recording.ErrDamaged} }
 
 // Verify is [Catalog.Check] for a caller that has not read the recording. It
 // hashes the lines and does not parse them.
-func (c Catalog) Verify(ctx context.Context, r *Recording) (checked bool, err error) {
+func (c Catalog) Verify(ctx context.Context, r *recording.Recording) (checked bool, err error) {
 	s := r.Scan()
 	for s.Next() {
 		if err := ctx.Err(); err != nil {

@@ -1,4 +1,4 @@
-package capture
+package http1
 
 import (
 	"fmt"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // describe gives an operation as "STATE METHOD PATH BODY -> STATUS BODY".
@@ -21,10 +22,10 @@ func describe(op *recording.Operation) string {
 		return string(b.Data)
 	}
 	words := []string{string(op.State)}
-	if op.Request.Method != "" {
-		words = append(words, op.Request.Method, op.Request.Path(), body(op.Request.Body))
+	if Of(op).Request.Method != "" {
+		words = append(words, Of(op).Request.Method, Of(op).Request.Path(), body(Of(op).Request.Body))
 	}
-	if r := op.Response; r != nil {
+	if r := Of(op).Response; r != nil {
 		words = append(words, "->")
 		for _, interim := range r.Interim {
 			words = append(words, fmt.Sprint(interim.Status))
@@ -36,26 +37,27 @@ func describe(op *recording.Operation) string {
 
 // play decodes a script. A step starts with > for the client or < for the server.
 // "!" after that loses the bytes, and "<$" is the server's orderly close. "|" is CRLF.
-func play(conn Connection, steps []string, piece int) (ops []*recording.Operation) {
-	d := NewDecoder(conn, func(op *recording.Operation) { ops = append(ops, op) })
+func play(conn proto.Connection, steps []string, piece int) (ops []*recording.Operation) {
+	d := Protocol{}.NewDecoder(conn, func(op *recording.Operation) { ops = append(ops, op) })
 	var sent [2]int64
 	now := time.Unix(1, 0)
 	for _, step := range steps {
-		from, data := Client, strings.ReplaceAll(step[1:], "|", "\r\n")
+		from := proto.Client
+		data := strings.ReplaceAll(step[1:], "|", "\r\n")
 		if step[0] == '<' {
-			from = Server
+			from = proto.Server
 		}
 		now = now.Add(time.Second)
 		data, lost := strings.CutPrefix(data, "!")
 		switch {
 		case step == "<$":
-			d.End(Server, now)
+			d.End(proto.Server, now)
 			continue
 		case lost:
 			d.Gap(from, int64(len(data)), "test", now)
 		default:
 			for i := 0; i < len(data); i += piece {
-				d.Feed(Segment{from, []byte(data[i:min(i+piece, len(data))]), now, sent[1-from]})
+				d.Feed(proto.Segment{From: from, Data: []byte(data[i:min(i+piece, len(data))]), Time: now, Acked: sent[1-from]})
 			}
 		}
 		sent[from] += int64(len(data))
@@ -83,7 +85,7 @@ type script struct {
 	want  string
 }
 
-func (s script) check(t *testing.T, conn Connection, pieces ...int) {
+func (s script) check(t *testing.T, conn proto.Connection, pieces ...int) {
 	t.Helper()
 	for _, piece := range pieces {
 		var got []string
@@ -102,7 +104,7 @@ func (s script) check(t *testing.T, conn Connection, pieces ...int) {
 const whole = 1 << 20
 
 func TestDecode(t *testing.T) {
-	conn := Connection{Limits: httpmsg.Limits{MaxHead: 200, MaxBody: 10}}
+	conn := proto.Connection{Limits: recording.Limits{MaxHead: 200, MaxBody: 10}}
 	for _, s := range []script{
 		{"keep-alive", []string{get("/a"), ok("A"), get("/b"), ok("B")}, "complete GET /a -> 200 A; complete GET /b -> 200 B"},
 		{"no traffic", nil, ""},
@@ -151,7 +153,7 @@ func TestGaps(t *testing.T) {
 		{"the first of a pipeline", []string{lose(get("/a")), get("/b"), ok("A"), ok("B")}, "ambiguous-loss; ambiguous-loss GET /b; ambiguous-loss -> 200 A; ambiguous-loss -> 200 B"},
 		{"only the client", []string{get("/a"), lose(ok("A")), get("/b"), lose(ok("B"))}, "ambiguous-loss GET /a; ambiguous-loss GET /b"},
 	} {
-		s.check(t, Connection{}, whole)
+		s.check(t, proto.Connection{}, whole)
 	}
 	for _, s := range []script{
 		{"no handshake", []string{get("/b"), ok("B")}, b[2:]},
@@ -160,7 +162,7 @@ func TestGaps(t *testing.T) {
 		{"at the end of a pipeline", []string{get("/b"), ok("A"), ok("B")}, "ambiguous-loss GET /b; unmatched -> 200 B"},
 		{"in something else", []string{">\x17\x03\x03", "<\x17\x03\x03"}, "unsupported"},
 	} {
-		s.check(t, Connection{Joined: true}, whole)
+		s.check(t, proto.Connection{Joined: true}, whole)
 	}
 }
 
@@ -170,7 +172,8 @@ func TestNoWrongPairWhateverIsLost(t *testing.T) {
 		cut := func(step string) {
 			for len(step) > 2 && rapid.IntRange(0, 2).Draw(t, "cut") == 0 {
 				at := rapid.IntRange(2, len(step)-1).Draw(t, "at")
-				steps, step = append(steps, step[:at]), step[:1]+step[at:]
+				steps = append(steps, step[:at])
+				step = step[:1] + step[at:]
 			}
 			steps = append(steps, step)
 		}
@@ -189,13 +192,14 @@ func TestNoWrongPairWhateverIsLost(t *testing.T) {
 		intact := from == 0
 		for i := from; i < len(steps); i++ {
 			if rapid.IntRange(0, 7).Draw(t, "lose") == 7 {
-				steps[i], intact = lose(steps[i]), false
+				steps[i] = lose(steps[i])
+				intact = false
 			}
 		}
 		paired := 0
-		for _, op := range play(Connection{Joined: from > 0}, steps[from:], whole) {
-			id := strings.TrimPrefix(op.Request.Path(), "/")
-			if r := op.Response; r != nil && op.Request.Method != "" && len(r.Body.Data) == 4 {
+		for _, op := range play(proto.Connection{Joined: from > 0}, steps[from:], whole) {
+			id := strings.TrimPrefix(Of(op).Request.Path(), "/")
+			if r := Of(op).Response; r != nil && Of(op).Request.Method != "" && len(r.Body.Data) == 4 {
 				paired++
 				if string(r.Body.Data) != "r-"+id {
 					t.Fatalf("%s\nfrom %q", describe(op), steps[from:])
@@ -216,8 +220,8 @@ func FuzzDecoder(f *testing.F) {
 	f.Add(strings.Join([]string{get("/a"), "<HTTP/1.1 200 OK|Transfer-Encoding: chunked||1|z|0||", post, refuse}, "~"), true)
 	f.Fuzz(func(t *testing.T, text string, joined bool) {
 		seen := map[*recording.Operation]bool{}
-		for _, op := range play(Connection{Joined: joined}, strings.FieldsFunc(text, func(r rune) bool { return r == '~' }), whole) {
-			if seen[op] || op.State == recording.Complete && (op.Response == nil || op.Request.Method == "") {
+		for _, op := range play(proto.Connection{Joined: joined}, strings.FieldsFunc(text, func(r rune) bool { return r == '~' }), whole) {
+			if seen[op] || op.State == recording.Complete && (Of(op).Response == nil || Of(op).Request.Method == "") {
 				t.Fatalf("%s came twice or is not whole", describe(op))
 			}
 			seen[op] = true

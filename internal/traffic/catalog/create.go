@@ -1,0 +1,192 @@
+package catalog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/protocols"
+)
+
+// Options describe a new recording.
+type Options struct {
+	Name   string // empty makes one up
+	Header recording.Header
+	// Overwrite replaces a recording of the same name once this one has finished
+	// with no loss and with something to replay.
+	// Until then the old one is kept, with its id added to its name.
+	Overwrite bool
+	// StallTimeout is how long Add waits for a disk that has stopped before it counts
+	// operations as lost. Zero is for ever.
+	StallTimeout time.Duration
+	// OnFailure, if set, is called once, as soon as operations begin to be lost.
+	OnFailure func(error)
+}
+
+// Create starts a recording, whose header is durable when it returns. The
+// caller ends it with [Writer.Finish] or [Writer.Discard].
+func (c Catalog) Create(opts Options) (*Writer, error) {
+	opts.Header.ID = recording.NewID()
+	opts.Header.Created = time.Now().UTC()
+	name := cmp.Or(opts.Name, defaultName(opts.Header))
+	if err := CheckName(name); err != nil {
+		return nil, err
+	}
+	redactor, err := NewRedactor(opts.Header.Redaction)
+	if err != nil {
+		return nil, err
+	}
+	first, err := opts.Header.Line()
+	if err != nil {
+		return nil, err
+	}
+	// Nobody should learn only after an hour's recording that it cannot be audited.
+	log, err := c.OpenAudit(context.Background())
+	if err == nil {
+		err = log.Close()
+	}
+	if err != nil {
+		return nil, err
+	}
+	dir := &directory{catalog: c, name: name, path: c.dirOf(name)}
+	file, err := dir.claim(first, opts.Overwrite)
+	if err != nil {
+		return nil, err
+	}
+	return newWriter(opts, dir, redactor, newAppender(file, first)), nil
+}
+
+func defaultName(h recording.Header) string {
+	return h.Created.Local().Format(time.DateOnly) + "-" + h.ID[:6]
+}
+
+// NewRedactor returns a redactor that applies a recording's settings to the messages of any protocol. It takes the
+// secrets that the settings name from this process's environment: see [recording.Redaction.Unset].
+func NewRedactor(settings recording.Redaction) (*redact.Redactor, error) {
+	return redact.New(redact.Options{
+		Paths:      settings.Paths,
+		Keep:       settings.Keep,
+		Roots:      protocols.All.Roots(),
+		Secrets:    settings.Secrets(),
+		MaxDecoded: settings.MaxBody,
+	})
+}
+
+// directory holds the files of a recording that is being written.
+type directory struct {
+	catalog  Catalog
+	name     string
+	path     string
+	lock     *flock.Flock
+	replaced string // where the recording that had this name is now
+}
+
+func (d *directory) file() string { return filepath.Join(d.path, recording.FileName) }
+
+// claim locks the name and creates the recording's file with its header.
+func (d *directory) claim(header []byte, overwrite bool) (*durable.File, error) {
+	if err := d.makeRoom(overwrite); err != nil {
+		return nil, err
+	}
+	if err := durable.MkdirAll(d.path); err != nil {
+		return nil, errors.Join(err, d.abandon())
+	}
+	d.lock = flock.New(filepath.Join(d.path, lockName), flock.SetPermissions(0o600))
+	locked, err := d.lock.TryLock()
+	if err != nil {
+		return nil, errors.Join(err, d.abandon())
+	}
+	if !locked {
+		return nil, d.inUse()
+	}
+	err = durable.WriteNew(d.file(), header)
+	if errors.Is(err, fs.ErrExist) {
+		return nil, errors.Join(d.inUse(), d.lock.Close())
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.abandon())
+	}
+	file, err := durable.OpenFile(d.file(), os.O_WRONLY)
+	if err != nil {
+		return nil, errors.Join(err, d.abandon())
+	}
+	return file, nil
+}
+
+// makeRoom moves aside a recording that has the name, if that is allowed.
+func (d *directory) makeRoom(overwrite bool) error {
+	_, err := os.Lstat(d.file())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		return err
+	case running(d.path):
+		return fmt.Errorf("%w, and it is still being recorded", d.inUse())
+	case !overwrite:
+		return d.inUse()
+	}
+	return d.moveAside()
+}
+
+func (d *directory) inUse() error {
+	return fmt.Errorf("%w: there is already a recording %q in %s", ErrExists, d.name, d.catalog.Dir)
+}
+
+func (d *directory) moveAside() error {
+	id := recording.NewID()
+	if old, err := d.catalog.openByName(d.name); err == nil {
+		id = old.ID
+		_ = old.Close() // nothing was written
+	}
+	to := d.catalog.dirOf(d.name + "." + id)
+	if err := durable.Rename(d.path, to); err != nil {
+		return err
+	}
+	d.replaced = to
+	return nil
+}
+
+// release unlocks the name. A lock file left behind does no harm.
+func (d *directory) release() {
+	if d.lock != nil {
+		_ = d.lock.Close()
+		_ = os.Remove(d.lock.Path())
+	}
+}
+
+// abandon removes the new recording and gives the old one its name back.
+func (d *directory) abandon() error {
+	var err error
+	if d.lock != nil && d.lock.Locked() {
+		err = errors.Join(os.RemoveAll(d.file()), os.RemoveAll(recording.AttachmentsDir(d.file())))
+	}
+	d.release()
+	_ = os.Remove(d.path) // fails if it holds something that is not ours
+	if err != nil || d.replaced == "" {
+		return err
+	}
+	return durable.Rename(d.replaced, d.path)
+}
+
+// removeReplaced removes the recording that has been overwritten: its file first,
+// so that a crash cannot leave it without its attachments.
+func (d *directory) removeReplaced() error {
+	if d.replaced == "" {
+		return nil
+	}
+	if err := durable.Remove(filepath.Join(d.replaced, recording.FileName)); err != nil {
+		return err
+	}
+	return os.RemoveAll(d.replaced)
+}

@@ -1,0 +1,54 @@
+package option_test
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+)
+
+// notConverted lists the packages that still spell flags or import the config package. Do not add to it.
+var notConverted = []string{"compare", "doctor", "replay", "sandbox"}
+
+// otherPrograms are flags of Node and GoReplay.
+var otherPrograms = []string{
+	"--require", "--input-raw-track-response", "--output-file-append", "--copy-buffer-size", "--input-raw-expire",
+}
+
+func TestTrafficSpellsNoFlagAndImportsNoConfig(t *testing.T) {
+	flag := regexp.MustCompile(`--[a-z][a-z-]*|/internal/config"`)
+	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.Name() == "testdata", slices.Contains(notConverted, entry.Name()):
+			return fs.SkipDir
+		case !strings.HasSuffix(path, ".go"), strings.HasSuffix(path, "_test.go"):
+			return nil
+		}
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, 0)
+		if err != nil {
+			return err
+		}
+		for node := range ast.Preorder(file) {
+			literal, ok := node.(*ast.BasicLit)
+			if !ok {
+				continue
+			}
+			for _, found := range flag.FindAllString(literal.Value, -1) {
+				if !slices.Contains(otherPrograms, found) {
+					t.Errorf("%s has %s; take a plain option, and use option.Names in messages", path, found)
+				}
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+}

@@ -1,0 +1,79 @@
+package proto
+
+import (
+	"time"
+
+	"github.com/reprise/reprise/internal/recording"
+)
+
+// Side is one end of a connection.
+type Side uint8
+
+// The sides.
+const (
+	Client Side = iota
+	Server
+)
+
+// Connection describes what a Decoder decodes.
+type Connection struct {
+	ID          int64
+	Direction   recording.Direction
+	Destination string // the server's origin, such as "http://127.0.0.1:8080"
+	// Scheme is that of the URLs which the client means, such as "https". Empty is the protocol's usual one.
+	Scheme string
+	Limits recording.Limits
+	// Joined is true if the capture missed the start of the connection.
+	Joined bool
+}
+
+// NoAck is the Acked of a source that does not see TCP.
+const NoAck = -1
+
+// Segment is the next bytes of one side's stream.
+type Segment struct {
+	From Side
+	Data []byte
+	Time time.Time
+	// Acked is how many bytes of the other side's stream the sender had received
+	// when it sent these: TCP's acknowledgement, counted as the Decoder counts
+	// that stream, from its first byte and with its gaps. It is looked at only
+	// after a gap or on a joined connection, where NoAck means that nothing pairs.
+	Acked int64
+}
+
+// A Decoder turns the two byte streams of one connection into operations. Give it each stream in order, and the two
+// interleaved as they happened: a request before its response. It need not be safe for concurrent use.
+//
+// A decoder never fails. What it cannot read becomes an operation whose state says why, so that nothing that took
+// place is missing from the count. It never gives a request a response that may belong to another.
+type Decoder interface {
+	// Feed decodes a segment. It does not retain the data.
+	Feed(Segment)
+	// Gap notes that the next size bytes of a side's stream were not captured. A size that is not positive means
+	// that the number is not known. The cause completes the sentence "bytes were lost: ".
+	Gap(from Side, size int64, cause string, at time.Time)
+	// End notes that a side has closed its stream in good order.
+	End(from Side, at time.Time)
+	// Unsupported emits one operation that stands for the rest of the connection, and stops the decoder.
+	Unsupported(reason string, at time.Time)
+	// Close emits what is unfinished as incomplete, for the given reason, and stops the decoder.
+	Close(reason string, at time.Time)
+	// Status says what the decoder is waiting for. It is called for each packet, so it must be cheap.
+	Status() Status
+}
+
+// Status is what a source of bytes needs to know about a [Decoder].
+type Status struct {
+	Busy    bool // an operation has begun and not ended
+	Sending bool // more of a request is due from the client
+	Holding bool // an operation has ended, and is held back until later bytes confirm its pairing
+	Stopped bool // whatever follows is ignored
+}
+
+// The reasons of an operation that stands for a whole connection which cannot be decoded. A capture counts them in
+// order to suggest a remedy.
+const (
+	ReasonTLS   = "the connection is TLS"
+	ReasonHTTP2 = "the connection is HTTP/2"
+)

@@ -1,0 +1,15 @@
+// Package protocols lists the protocols that this version of reprise implements.
+package protocols
+
+import (
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
+)
+
+// All has one line for each protocol.
+var All = proto.Table{
+	http1.Protocol{},
+}
+
+// Default is the protocol that a captured connection is taken to speak.
+var Default proto.Protocol = http1.Protocol{}
