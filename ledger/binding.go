@@ -37,13 +37,9 @@ var (
 	ErrOtherLog = errors.New("the store belongs to another log")
 )
 
-// SharedMark names the mark of a store that already held attachments when it was first bound, until someone
-// confirms which logs they belong to. Such a store may be used by logs that [BoundLogs] does not list.
-const SharedMark = "maybe-shared"
-
 // IsBindingMark reports whether name is one of the marks that bind a store to its logs and record their heads.
 func IsBindingMark(name string) bool {
-	return name == SharedMark || strings.HasPrefix(name, logMarkPrefix) || strings.HasPrefix(name, headMarkPrefix)
+	return strings.HasPrefix(name, logMarkPrefix) || strings.HasPrefix(name, headMarkPrefix)
 }
 
 // headMarkName returns the name of the mark that holds the head of the log with the given [Log.ID].

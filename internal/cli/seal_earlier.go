@@ -71,7 +71,7 @@ func checkNotedHead(ctx context.Context, log *ledger.Log, place ledger.MarkStore
 		return nil
 	case marks.OtherLog, marks.Emptied:
 		// A store from before stores were bound learns of each of its logs only at that log's next write.
-		if shared, err := marks.Has(ctx, place, ledger.SharedMark); err != nil || shared {
+		if shared, err := marks.Has(ctx, place, marks.SharedMark); err != nil || shared {
 			return readingError(err)
 		}
 		return refuse("belongs to a log that begins with another record")

@@ -76,13 +76,13 @@ func (s *survey) rememberLogs(ctx context.Context) error {
 			return err
 		}
 	}
-	if shared, err := marks.Has(ctx, s.store, ledger.SharedMark); err != nil || !shared || len(s.OtherLogs) > 0 {
+	if shared, err := marks.Has(ctx, s.store, marks.SharedMark); err != nil || !shared || len(s.OtherLogs) > 0 {
 		return err
 	}
 	if logs, err := ledger.BoundLogs(ctx, s.store); err != nil || len(logs) != 1 {
 		return err
 	}
-	return s.store.Unmark(ctx, ledger.SharedMark)
+	return s.store.Unmark(ctx, marks.SharedMark)
 }
 
 // checkComplete fails if another log has lost records, since what only those name would be removed.

@@ -9,9 +9,13 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
+// SharedMark names the mark of a store that already held attachments when it was first bound, until someone
+// confirms which logs they belong to. Such a store may be used by logs that [ledger.BoundLogs] does not list.
+const SharedMark = "maybe-shared"
+
 // A store serves one log, since an erasure takes whatever that log does not name to be nobody's.
 // [ledger.Log.Bind] holds a store to the log of its first record. A store that had journals before
-// anything bound it may be shared by several logs, and gets [ledger.SharedMark].
+// anything bound it may be shared by several logs, and gets [SharedMark].
 //
 // boundMark says that this has been looked into, and that every writer since has bound the store before adding to it.
 const boundMark = "bound"
@@ -30,7 +34,7 @@ func Bind(ctx context.Context, log *ledger.Log, store ledger.Store) error {
 	if err := noteEarlierJournals(ctx, store); err != nil {
 		return err
 	}
-	if shared, err := Has(ctx, store, ledger.SharedMark); err != nil {
+	if shared, err := Has(ctx, store, SharedMark); err != nil {
 		return err
 	} else if shared {
 		if err := admitEarlierLog(ctx, log, store); err != nil {
@@ -58,7 +62,7 @@ func BindCopy(ctx context.Context, store ledger.Store, id ledger.Digest) error {
 
 // IsBinding reports whether a mark speaks of the store that holds it, and so does not go with a copy.
 func IsBinding(name string) bool {
-	return name == boundMark || ledger.IsBindingMark(name)
+	return name == boundMark || name == SharedMark || ledger.IsBindingMark(name)
 }
 
 // MayBeShared reports whether a store may hold journals of more than one log. It changes nothing.
@@ -66,7 +70,7 @@ func MayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
 	if bound, err := Has(ctx, store, boundMark); err != nil || !bound {
 		return true, err
 	}
-	if shared, err := Has(ctx, store, ledger.SharedMark); err != nil || shared {
+	if shared, err := Has(ctx, store, SharedMark); err != nil || shared {
 		return true, err
 	}
 	logs, err := ledger.BoundLogs(ctx, store)
@@ -83,7 +87,7 @@ func noteEarlierJournals(ctx context.Context, store ledger.Store) error {
 		// Another process may have bound a new store meanwhile, and put that journal there.
 		var bound bool
 		if bound, err = Has(ctx, store, boundMark); err == nil && !bound {
-			err = Ensure(ctx, store, ledger.SharedMark, nil)
+			err = Ensure(ctx, store, SharedMark, nil)
 		}
 	}
 	if err != nil {
