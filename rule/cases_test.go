@@ -24,7 +24,7 @@ type ruleCase struct {
 	limits  rule.Limits
 	effects []string
 	want    string
-	mark    place
+	caret   place
 }
 
 type place struct {
@@ -32,7 +32,7 @@ type place struct {
 	line, column int
 }
 
-const mainFile, mark = "main.dvl", "‸"
+const mainFile, caret = "main.dvl", "‸"
 
 func readCases(t testing.TB) (cases []ruleCase) {
 	paths, err := filepath.Glob("testdata/*.cases")
@@ -52,13 +52,17 @@ func readCases(t testing.TB) (cases []ruleCase) {
 			tail, want, _ := strings.Cut(rest, " => ")
 			switch directive, argument, _ := strings.Cut(rest, " "); {
 			case word == "==":
-				c, file = ruleCase{files: map[string]string{}, input: "{}"}, mainFile
+				c = ruleCase{files: map[string]string{}, input: "{}"}
+				file = mainFile
 			case word == "?":
-				cases, c.effects = append(cases, c.ending("Respond with "+tail, want)), nil
+				cases = append(cases, c.ending("Respond with "+tail, want))
+				c.effects = nil
 			case word == "!":
-				cases, c.effects = append(cases, c.ending(strings.ReplaceAll(tail, "⏎", "\n"), want)), nil
+				cases = append(cases, c.ending(strings.ReplaceAll(tail, "⏎", "\n"), want))
+				c.effects = nil
 			case word == "=>":
-				cases, c.effects = append(cases, c.ending("", rest)), nil
+				cases = append(cases, c.ending("", rest))
+				c.effects = nil
 			case word != ">":
 				c.files[file] += line + "\n"
 			case directive == "given":
@@ -76,16 +80,17 @@ func readCases(t testing.TB) (cases []ruleCase) {
 	return cases
 }
 
-// ending returns a copy of c whose rule ends in tail, with the mark taken out.
+// ending returns a copy of c whose rule ends in tail, with the placeholder removed.
 func (c ruleCase) ending(tail, want string) ruleCase {
-	c.files, c.want = maps.Clone(c.files), want
+	c.files = maps.Clone(c.files)
+	c.want = want
 	c.files[mainFile] = strings.TrimRight(c.files[mainFile]+tail, "\n") + "\n"
-	c.mark = place{mainFile, strings.Count(c.files[mainFile], "\n"), 0}
+	c.caret = place{mainFile, strings.Count(c.files[mainFile], "\n"), 0}
 	for name, text := range c.files {
-		if before, after, marked := strings.Cut(text, mark); marked {
+		if before, after, found := strings.Cut(text, caret); found {
 			start := strings.LastIndexByte(before, '\n') + 1
 			c.files[name] = before + after
-			c.mark = place{name, strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[start:]) + 1}
+			c.caret = place{name, strings.Count(before, "\n") + 1, utf8.RuneCountInString(before[start:]) + 1}
 		}
 	}
 	return c
@@ -111,8 +116,9 @@ func (p place) is(file string, line int) bool {
 }
 
 var abilities = map[string][]string{
-	"http": {"request"}, "clock": {"now", "today"}, "random": {"draw"}, "model": {"ask"}, "service": {"call"}, "checkpoint": {"answer"},
-	"file": {"read_text", "read_json", "read_csv", "write", "append", "exists", "info", "list", "find"},
+	"http": {"request"}, "clock": {"now", "today"}, "random": {"draw"}, "model": {"ask"}, "service": {"call"},
+	"checkpoint": {"answer"},
+	"file":       {"read_text", "read_json", "read_csv", "write", "append", "exists", "info", "list", "find"},
 }
 
 // run runs c's input on r, which must make exactly c's effects.

@@ -17,7 +17,7 @@ import (
 // Compile compiles source that imports nothing. name stands for its file in messages.
 // A mistake in the source gives a [*CompileError].
 func Compile(name string, source []byte, limits Limits) (*Program, error) {
-	f, err := newFiles(limits)
+	f, err := newSourceReader(limits)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func Compile(name string, source []byte, limits Limits) (*Program, error) {
 
 // CompileFile compiles the rule at path, with the files that it imports.
 func CompileFile(path string, limits Limits) (*Program, error) {
-	f, err := newFiles(limits)
+	f, err := newSourceReader(limits)
 	if err != nil {
 		return nil, err
 	}
@@ -48,10 +48,10 @@ func CompileFile(path string, limits Limits) (*Program, error) {
 	return p, err
 }
 
-// files reads the sources of one rule, within the limit on their total size.
-type files struct {
+// sourceReader reads the source files of one rule, within the limit on their total size.
+type sourceReader struct {
 	limits Limits
-	left   int64
+	left   int64 // bytes that may still be read
 	seen   []seenFile
 }
 
@@ -60,12 +60,12 @@ type seenFile struct {
 	source syntax.Source
 }
 
-func newFiles(limits Limits) (*files, error) {
+func newSourceReader(limits Limits) (*sourceReader, error) {
 	limits, err := limits.Resolved()
-	return &files{limits: limits, left: limits.SourceBytes}, err
+	return &sourceReader{limits: limits, left: limits.SourceBytes}, err
 }
 
-func (f *files) compile(main syntax.Source, importer syntax.Importer) (*Program, error) {
+func (f *sourceReader) compile(main syntax.Source, importer syntax.Importer) (*Program, error) {
 	parsed := syntax.Parse(main, importer, f.limits.Nesting)
 	artifact := compile.Program(parsed)
 	if artifact == nil {
@@ -79,20 +79,22 @@ func (f *files) compile(main syntax.Source, importer syntax.Importer) (*Program,
 		return nil, err
 	}
 	p := newProgram(artifact, encoded)
-	p.paths, p.warnings = parsed.Paths, diagnostics(parsed.Sources, parsed.Warnings)
+	p.paths = parsed.Paths
+	p.warnings = diagnostics(parsed.Sources, parsed.Warnings)
 	return p, nil
 }
 
-func (f *files) source(path, id string, data []byte) (syntax.Source, error) {
+func (f *sourceReader) source(path, id string, data []byte) (syntax.Source, error) {
 	f.left -= int64(len(data))
 	if f.left < 0 {
-		return syntax.Source{}, fmt.Errorf("%s: the rule is larger than %d bytes (limits.source_bytes)", path, f.limits.SourceBytes)
+		return syntax.Source{}, fmt.Errorf("%s: the rule is larger than %d bytes (limits.source_bytes)",
+			path, f.limits.SourceBytes)
 	}
 	text, err := textfile.Decode(data)
 	return syntax.Source{Path: path, ID: id, Text: string(text)}, err
 }
 
-func (f *files) read(path string) (syntax.Source, error) {
+func (f *sourceReader) read(path string) (syntax.Source, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return syntax.Source{}, err
@@ -117,7 +119,7 @@ func (f *files) read(path string) (syntax.Source, error) {
 }
 
 // find looks for an imported file beside the one that imports it, then in its project.
-func (f *files) find(from syntax.Source, name string) (syntax.Source, error) {
+func (f *sourceReader) find(from syntax.Source, name string) (syntax.Source, error) {
 	places := []string{name}
 	if dir := filepath.Dir(from.Path); !filepath.IsAbs(name) {
 		places = []string{filepath.Join(dir, name)}
@@ -135,7 +137,7 @@ func (f *files) find(from syntax.Source, name string) (syntax.Source, error) {
 	return syntax.Source{}, errors.New("the file was not found")
 }
 
-// projectOf returns the nearest directory, from dir up, that holds devlish.toml, or "".
+// projectOf returns the nearest directory, from dir upward, that contains devlish.toml, or "".
 func projectOf(dir string) string {
 	dir, err := filepath.Abs(dir)
 	for ; err == nil; dir = filepath.Dir(dir) {

@@ -31,7 +31,8 @@ func (d Diagnostic) String() string {
 	b.WriteString(": " + d.Message)
 	if d.Source != "" {
 		const before, width = 80, 160
-		line, column := []rune(strings.ReplaceAll(d.Source, "\t", " ")), max(d.Column-1, 0)
+		line := []rune(strings.ReplaceAll(d.Source, "\t", " "))
+		column := max(d.Column-1, 0)
 		from := min(max(column-before, 0), len(line))
 		fmt.Fprintf(&b, "\n    %s", string(line[from:min(from+width, len(line))]))
 		if d.Column > 0 {
@@ -44,7 +45,7 @@ func (d Diagnostic) String() string {
 	return b.String()
 }
 
-// CompileError lists what is wrong with a rule, up to ten things, in source order.
+// CompileError lists up to ten errors in a rule, in source order.
 type CompileError struct{ Diagnostics []Diagnostic }
 
 func (e *CompileError) Error() string {
@@ -61,7 +62,14 @@ func diagnostics(s *syntax.Sources, found []*syntax.Diagnostic) []Diagnostic {
 	var list []Diagnostic
 	for _, d := range found[:min(len(found), most)] {
 		file, line := s.Locate(d.Line)
-		list = append(list, Diagnostic{s.Paths[file], line, int(d.Column), d.Message, lineOf(s.Files[file].Text, line), d.Hint})
+		list = append(list, Diagnostic{
+			File:    s.Paths[file],
+			Line:    line,
+			Column:  int(d.Column),
+			Message: d.Message,
+			Source:  lineOf(s.Files[file].Text, line),
+			Hint:    d.Hint,
+		})
 	}
 	return list
 }

@@ -25,7 +25,8 @@ var (
 )
 
 func TestExamplesOfTheLanguagePage(t *testing.T) {
-	text, count := page(t, "language.md"), 0
+	text := page(t, "language.md")
+	count := 0
 	responds := func(p *rule.Program, input, want string) {
 		count++
 		if result := run(t, p, input, rule.Options{}); string(result.Response) != want {
@@ -45,7 +46,8 @@ func TestExamplesOfTheLanguagePage(t *testing.T) {
 			if row == nil {
 				t.Fatalf("no example in %q", line)
 			}
-			responds(compiled(t, "Respond with "+row[1]), `{"xs":[3,1,2,3],"pets":[{"age":9,"kind":"cat"},{"age":2,"kind":"dog"}]}`, row[2])
+			responds(compiled(t, "Respond with "+row[1]),
+				`{"xs":[3,1,2,3],"pets":[{"age":9,"kind":"cat"},{"age":2,"kind":"dog"}]}`, row[2])
 		}
 	}
 	if count < 80 {
@@ -72,17 +74,20 @@ func TestInstructionSetPage(t *testing.T) {
 }
 
 // Each cost is worked out from the page, for a rule that computes one value and responds with nil.
-func TestCostsAreThoseOfThePage(t *testing.T) {
+func TestCostsMatchTheInstructionSetPage(t *testing.T) {
 	input := `{"t":"` + strings.Repeat("ab, ", 16) + `","xs":[4,3,2,1,4,3,2,1],"r":{"k":1},"day":"2027-01-31"}`
 	for expression, want := range map[string]int64{
 		`1 / 4`: 8, `1 / 3`: 8 + 64, `2 ** 10`: 400, `" 12345 " * 2`: 0, `t plus t`: 2 + 2 + 1,
-		`sum of xs`: 8, `average of xs`: 8 + 8, `max of xs`: 8, `reverse xs`: 1, `sort xs`: 8 + 16*4, `unique of xs`: 8 * (8 + 1),
+		`sum of xs`: 8, `average of xs`: 8 + 8, `max of xs`: 8, `reverse xs`: 1, `sort xs`: 8 + 16*4,
+		`unique of xs`:   8 * (8 + 1),
 		`zip xs with xs`: 8, `entries of r`: 1, `group xs by k`: 8*16 + 2, `join xs with ","`: 8 + 8 + 1,
 		`uppercase t`: 2 + 16 + 3, `split t by ","`: 2 + 17*2, `replace "a" in t with ""`: 2 + 16 + 2, `length of t`: 2,
 		`add 1 days to day`: 8 + 1, `days between day and day`: 16,
-		`first match of "z+" in t`: 32*(2+3) + 2 + 65, `t matches pattern "(a|b)*\\d{2,3}"`: 32*(13+16) + 2 + 65*5, `4 ** 0.5`: 5000, `all matches of "ab" in t`: 32*(2+3) + 2 + 65 + 16*(10+2+2),
+		`first match of "z+" in t`: 32*(2+3) + 2 + 65, `t matches pattern "(a|b)*\\d{2,3}"`: 32*(13+16) + 2 + 65*5,
+		`4 ** 0.5`: 5000, `all matches of "ab" in t`: 32*(2+3) + 2 + 65 + 16*(10+2+2),
 	} {
-		if got := run(t, compiled(t, "x equals "+expression+"\nRespond with nil"), input, rule.Options{}).Instructions - 2; got != want {
+		if got := run(t, compiled(t, "x equals "+expression+"\nRespond with nil"), input,
+			rule.Options{}).Instructions - 2; got != want {
 			t.Errorf("%s costs %d more than 1; the page says %d", expression, got, want)
 		}
 	}

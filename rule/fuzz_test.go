@@ -26,13 +26,14 @@ func exercise(t *testing.T, p *rule.Program, input string) {
 	}
 	opts.Trace = func(e rule.Event) { e.AppendValue(nil, 50) }
 	traced := run(t, p, input, opts)
-	if _, err := value.Parse(plain.Output); err != nil || !bytes.Equal(plain.Output, traced.Output) || plain.Instructions != traced.Instructions {
+	if _, err := value.Parse(plain.Output); err != nil || !bytes.Equal(plain.Output, traced.Output) ||
+		plain.Instructions != traced.Instructions {
 		t.Fatalf("%s\ngives %+v, and traced %+v (%v)", p.Artifact(), plain, traced, err)
 	}
 	_ = p.Describe(plain.At, plain.Error).String()
 }
 
-// checkSource holds that source either compiles to an artifact that loads, or gets errors with a place and a hint.
+// checkSource checks that source either compiles to an artifact that loads, or gets errors with a place and a hint.
 func checkSource(t *testing.T, source, input string) (compiles bool) {
 	defer func() {
 		if t.Failed() {
@@ -42,7 +43,8 @@ func checkSource(t *testing.T, source, input string) (compiles bool) {
 	p, err := rule.Compile(mainFile, []byte(source), rule.Limits{})
 	if refusal, ok := errors.AsType[*rule.CompileError](err); ok {
 		for _, d := range refusal.Diagnostics {
-			if d.Line < 1 || d.Column < 1 || d.Column > len(d.Source)+1 || d.Hint == "" || strings.Contains(d.String(), "%!") && !strings.Contains(source, "%") {
+			if d.Line < 1 || d.Column < 1 || d.Column > len(d.Source)+1 || d.Hint == "" ||
+				strings.Contains(d.String(), "%!") && !strings.Contains(source, "%") {
 				t.Fatalf("%+v", d)
 			}
 		}
@@ -70,13 +72,18 @@ func FuzzCompile(f *testing.F) {
 var sourceToken = regexp.MustCompile(`"[^"\n]*"|\w+ ?|(?s:.)`)
 
 func TestScrambledRules(t *testing.T) {
-	cases, r, compiling := readCases(t), rand.New(rand.NewPCG(4, 4)), 0
+	cases := readCases(t)
+	r := rand.New(rand.NewPCG(4, 4))
+	compiling := 0
 	for range 2000 {
 		c := cases[r.IntN(len(cases))]
-		tokens, other := sourceToken.FindAllString(c.files[mainFile], -1), sourceToken.FindAllString(cases[r.IntN(len(cases))].files[mainFile], -1)
+		tokens := sourceToken.FindAllString(c.files[mainFile], -1)
+		other := sourceToken.FindAllString(cases[r.IntN(len(cases))].files[mainFile], -1)
 		// Most cases differ in their last line.
-		at, from := len(tokens)-1-r.IntN(min(len(tokens), 20)), len(other)-1-r.IntN(min(len(other), 20))
-		source := strings.Join(tokens[:at], "") + strings.Join(other[from:min(from+r.IntN(4), len(other))], "") + strings.Join(tokens[min(at+r.IntN(3), len(tokens)):], "")
+		at := len(tokens) - 1 - r.IntN(min(len(tokens), 20))
+		from := len(other) - 1 - r.IntN(min(len(other), 20))
+		source := strings.Join(tokens[:at], "") + strings.Join(other[from:min(from+r.IntN(4), len(other))],
+			"") + strings.Join(tokens[min(at+r.IntN(3), len(tokens)):], "")
 		if checkSource(t, source, c.input) {
 			compiling++
 		}
@@ -100,7 +107,8 @@ func hostileSources(size int) map[string]string {
 		return "x equals " + strings.Repeat(opening, 60) + middle + strings.Repeat(closing, 60)
 	}
 	return map[string]string{
-		"ordinary":     numbered("If spend >= %[1]d and tier is \"gold\":\n  Set net fee %[1]d to round fee of plan times 1.5 to 2 decimal places\n"),
+		"ordinary": numbered(
+			"If spend >= %[1]d and tier is \"gold\":\n  Set net fee %[1]d to round fee of plan times 1.5 to 2 decimal places\n"),
 		"a sum":        "x equals 1" + fill("-1"),
 		"a name":       "x equals " + fill("to in with "),
 		"a word":       deep("zip ", fill("a"), " with"),
@@ -113,12 +121,13 @@ func hostileSources(size int) map[string]string {
 		"splits":       "Set " + fill("a to "),
 		"stops":        deep("join ", fill("b "), " with c"),
 		"reductions":   "x equals list of " + fill("reduce a starting at 0 with b and c to b, ") + "1",
-		"names":        numbered("a rather long name for the number %[1]d equals a rather long name for the numbers %[1]d\n"),
-		"answers":      `Checkpoint "?" asking for ` + numbered("a%d, ") + "b",
-		"permissions":  "Permissions:\n" + fill("  Clock\n")[:size/16*8] + fill("Write 1 to 1\n")[:size/26*13],
-		"patterns":     numbered(`x equals y matches pattern "(?i)[b-\\x{900}]%d"` + "\n"),
-		"errors":       fill("x equals equals\n"),
-		"ifs":          "x " + fill("if ") + "equals 1",
+		"names": numbered(
+			"a rather long name for the number %[1]d equals a rather long name for the numbers %[1]d\n"),
+		"answers":     `Checkpoint "?" asking for ` + numbered("a%d, ") + "b",
+		"permissions": "Permissions:\n" + fill("  Clock\n")[:size/16*8] + fill("Write 1 to 1\n")[:size/26*13],
+		"patterns":    numbered(`x equals y matches pattern "(?i)[b-\\x{900}]%d"` + "\n"),
+		"errors":      fill("x equals equals\n"),
+		"ifs":         "x " + fill("if ") + "equals 1",
 	}
 }
 
@@ -161,7 +170,9 @@ func FuzzLoad(f *testing.F) {
 
 // Changing bytes seldom leaves an artifact that loads, so this changes its parts.
 func TestAnyArtifactThatLoadsCanRun(t *testing.T) {
-	r, loaded, refused := rand.New(rand.NewPCG(5, 5)), 0, 0
+	r := rand.New(rand.NewPCG(5, 5))
+	loaded := 0
+	refused := 0
 	for _, c := range readCases(t) {
 		p, err := rule.Compile(mainFile, []byte(c.files[mainFile]), rule.Limits{})
 		for round := 0; err == nil && round < 2; round++ {
@@ -191,7 +202,8 @@ func TestAnyArtifactThatLoadsCanRun(t *testing.T) {
 
 func mutate(a *bytecode.Artifact, r *rand.Rand) {
 	in := &a.Code[r.IntN(len(a.Code))]
-	register, target := r.Int32N(int32(a.FirstConstant()+len(a.Constants))+2)-1, r.Int32N(int32(len(a.Code))+2)-1
+	register := r.Int32N(int32(a.FirstConstant()+len(a.Constants))+2) - 1
+	target := r.Int32N(int32(len(a.Code))+2) - 1
 	switch choice := r.IntN(9); {
 	case choice < 3:
 		for in.Op = bytecode.Op(r.IntN(int(bytecode.NumOps))); len(in.Op.Operands()) != len(in.Operands) && r.IntN(50) > 0; {
@@ -212,11 +224,21 @@ func mutate(a *bytecode.Artifact, r *rand.Rand) {
 }
 
 func TestNoIndentationLosesALine(t *testing.T) {
-	r, compiling := rand.New(rand.NewPCG(6, 6)), 0
+	r := rand.New(rand.NewPCG(6, 6))
+	compiling := 0
 	for range 5000 {
 		var source string
 		for n := range 2 + r.IntN(4) {
-			line := []string{"Print 1", "Print 1", "Print 1", "If true:", "Try:", "Otherwise:", "Case 1:", "When 1:"}[r.IntN(8)]
+			line := []string{
+				"Print 1",
+				"Print 1",
+				"Print 1",
+				"If true:",
+				"Try:",
+				"Otherwise:",
+				"Case 1:",
+				"When 1:",
+			}[r.IntN(8)]
 			source += []string{"", "  ", "  ", "    ", " ", "\t"}[r.IntN(6)*min(n, 1)] + line + "\n"
 		}
 		if p, err := rule.Compile(mainFile, []byte(source), rule.Limits{}); err == nil {

@@ -19,7 +19,8 @@ func asWritten(s string) []byte { return []byte(s) }
 
 func TestLanguage(t *testing.T) {
 	var exercised [bytecode.NumOps]bool
-	cases, ran := readCases(t), 0
+	cases := readCases(t)
+	ran := 0
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
 			ran++
@@ -56,7 +57,8 @@ func (c ruleCase) check(t *testing.T, exercised *[bytecode.NumOps]bool) {
 		return
 	}
 	result, err := c.run(t, newRunner(t, p), nil)
-	if _, refused := errors.AsType[*rule.InputError](err); refused && kind == "bad input" && strings.Contains(err.Error(), text) {
+	if _, refused := errors.AsType[*rule.InputError](err); refused && kind == "bad input" &&
+		strings.Contains(err.Error(), text) {
 		return
 	} else if err != nil {
 		t.Fatal(err)
@@ -64,8 +66,8 @@ func (c ruleCase) check(t *testing.T, exercised *[bytecode.NumOps]bool) {
 	switch output, whole := strings.CutPrefix(c.want, "output "); {
 	case whole && string(result.Output) == output:
 	case kind == "fails" && result.Status == rule.Failed && strings.Contains(result.Error, text):
-		if !c.mark.is(p.Sources()[result.At.File].Name, result.At.Line) {
-			t.Fatalf("it fails at %+v, not at %+v", result.At, c.mark)
+		if !c.caret.is(p.Sources()[result.At.File].Name, result.At.Line) {
+			t.Fatalf("it fails at %+v, not at %+v", result.At, c.caret)
 		}
 	case result.Status != rule.Responded || string(result.Response) != c.want:
 		t.Fatalf("got %s", result.Output)
@@ -77,7 +79,7 @@ func (c ruleCase) check(t *testing.T, exercised *[bytecode.NumOps]bool) {
 func (c ruleCase) matches(want string) func(rule.Diagnostic) bool {
 	message, hint, _ := strings.Cut(want, " | ")
 	return func(d rule.Diagnostic) bool {
-		return c.mark.is(d.File, d.Line) && d.Column == c.mark.column && strings.Contains(d.Message, message) &&
+		return c.caret.is(d.File, d.Line) && d.Column == c.caret.column && strings.Contains(d.Message, message) &&
 			d.Hint != "" && strings.Contains(d.Hint, hint)
 	}
 }
@@ -86,7 +88,7 @@ func (c ruleCase) checkRefused(t *testing.T, err error, want string) {
 	for _, save := range append(encodings, nil) {
 		refusal, ok := errors.AsType[*rule.CompileError](err)
 		if !ok || !c.matches(want)(refusal.Diagnostics[0]) {
-			t.Fatalf("the mark is at %v; got %v", c.mark, err)
+			t.Fatalf("the caret is at %v; got %v", c.caret, err)
 		}
 		if save != nil {
 			_, err = c.compile(t, save)
@@ -101,7 +103,8 @@ func (c ruleCase) checkOtherRuns(t *testing.T, p *rule.Program, want *rule.Resul
 	if err != nil {
 		t.Fatal(err)
 	}
-	r, lines := newRunner(t, loaded), map[bytecode.Line]bool{0: want.Status == rule.Finished}
+	r := newRunner(t, loaded)
+	lines := map[bytecode.Line]bool{0: want.Status == rule.Finished}
 	for _, trace := range []func(rule.Event){func(e rule.Event) { lines[bytecode.Line(e.At.Line)] = true }, nil, nil} {
 		if got, err := c.run(t, r, trace); err != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("a later run (traced: %t) gives %+v, %v; the first gave %+v", trace != nil, got, err, want)
@@ -115,7 +118,8 @@ func (c ruleCase) checkOtherRuns(t *testing.T, p *rule.Program, want *rule.Resul
 		t.Fatal(err)
 	}
 	for _, in := range artifact.Code {
-		exercised[in.Op] = exercised[in.Op] || lines[in.Line] && want.Status != rule.Failed || in.Op == bytecode.Fail && lines[in.Line]
+		exercised[in.Op] = exercised[in.Op] || lines[in.Line] && want.Status != rule.Failed ||
+			in.Op == bytecode.Fail && lines[in.Line]
 	}
 }
 
@@ -143,8 +147,8 @@ var (
 	plainWord   = regexp.MustCompile(`^[a-z_']+$`)
 )
 
-// shouted indents with tabs, doubles the spaces between words and writes them in capitals.
-func shouted(s string) []byte {
+// reformatted indents with tabs, doubles the spaces between words and writes them in capitals.
+func reformatted(s string) []byte {
 	s = indentation.ReplaceAllStringFunc(s, func(indent string) string { return strings.Repeat("\t", len(indent)/2) })
 	return []byte(wordOrText.ReplaceAllStringFunc(s, func(word string) string {
 		switch {
@@ -163,13 +167,14 @@ func (c ruleCase) checkOtherSpellings(t *testing.T, p *rule.Program, want *rule.
 			t.Fatalf("encoding %d gives another artifact, or %v", i, err)
 		}
 	}
-	other, err := c.compile(t, shouted)
+	other, err := c.compile(t, reformatted)
 	if err != nil {
 		t.Fatalf("in capitals: %v", err)
 	}
 	got, err := c.run(t, newRunner(t, other), nil)
 	// A validation is quoted as it was written.
-	if err != nil || !bytes.Equal(got.Output, want.Output) && (len(want.Checks) == 0 || !bytes.EqualFold(got.Output, want.Output)) {
+	if err != nil || !bytes.Equal(got.Output, want.Output) &&
+		(len(want.Checks) == 0 || !bytes.EqualFold(got.Output, want.Output)) {
 		t.Fatalf("in capitals it gives %+v, %v", got, err)
 	}
 }

@@ -11,7 +11,11 @@ import (
 
 // A large result is not copied, so neither the runner nor the caller's input may share its memory.
 func TestAClonedResultOutlastsItsInputAndLaterRuns(t *testing.T) {
-	for _, body := range []string{"Respond with s", "Fail with s", "Print 1\nPrint s\nExpect s equals 1 as \"\\\"outputs\\\":[\""} {
+	for _, body := range []string{
+		"Respond with s",
+		"Fail with s",
+		"Print 1\nPrint s\nExpect s equals 1 as \"\\\"outputs\\\":[\"",
+	} {
 		program, err := rule.Compile("r.dvl", []byte("inputs:\n  s\n"+body), rule.Limits{})
 		if err != nil {
 			t.Fatal(err)
@@ -30,7 +34,8 @@ func TestAClonedResultOutlastsItsInputAndLaterRuns(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			texts, results = append(texts, text), append(results, result.Clone())
+			texts = append(texts, text)
+			results = append(results, result.Clone())
 			clear(input)
 			runner.Release()
 		}

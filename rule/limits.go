@@ -14,7 +14,7 @@ type Limits struct {
 	MemoryBytes  int64 // of values in a run; 512 MiB
 }
 
-// maxNesting leaves room for a journal's own levels under the depth that its reader takes.
+// maxNesting is low enough that a journal, which nests values a few levels deeper, can still be decoded.
 const maxNesting = 5000
 
 // Resolved returns l with the default in each zero field, or an error if a field cannot be used.

@@ -32,11 +32,12 @@ func jsonOf(t testing.TB, v any) string {
 }
 
 // Append and Pop work in place where they can. The model always copies.
-func TestAppendAndPopNeverShowThroughACopy(t *testing.T) {
+func TestAppendAndPopNeverChangeACopy(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for range 60 {
 		var source strings.Builder
-		lists, kept := [3][]int{{}, {}, {}}, [][]int{}
+		lists := [3][]int{{}, {}, {}}
+		kept := [][]int{}
 		source.WriteString("v0 equals empty list\nv1 equals v0\nv2 equals v0\nkept equals v0\n")
 		for n := range 150 {
 			switch a, b := r.IntN(3), r.IntN(3); r.IntN(12) {
@@ -44,10 +45,12 @@ func TestAppendAndPopNeverShowThroughACopy(t *testing.T) {
 				fmt.Fprintf(&source, "v%d equals v%d\n", a, b)
 				lists[a] = lists[b]
 			case 1:
-				fmt.Fprintf(&source, "Append %s to kept\n", fmt.Sprintf([]string{"v%d", "(v%d)", "first of list of v%d"}[r.IntN(3)], a))
+				fmt.Fprintf(&source, "Append %s to kept\n",
+					fmt.Sprintf([]string{"v%d", "(v%d)", "first of list of v%d"}[r.IntN(3)], a))
 				kept = append(kept, lists[a])
 			case 2:
-				fmt.Fprintf(&source, "Set holder.x to v%d\nPop from v%[1]d and save as top\nAppend 0 to v%[1]d\nAppend holder.x to kept\n", a)
+				fmt.Fprintf(&source,
+					"Set holder.x to v%d\nPop from v%[1]d and save as top\nAppend 0 to v%[1]d\nAppend holder.x to kept\n", a)
 				kept = append(kept, lists[a])
 				lists[a] = append(slices.Clone(lists[a][:max(len(lists[a])-1, 0)]), 0)
 			case 3:
@@ -60,7 +63,8 @@ func TestAppendAndPopNeverShowThroughACopy(t *testing.T) {
 				lists[a] = append(slices.Clone(lists[a]), n)
 			}
 		}
-		p, want := compiled(t, source.String()+"Respond with list of v0, v1, v2, kept"), jsonOf(t, []any{lists[0], lists[1], lists[2], kept})
+		p := compiled(t, source.String()+"Respond with list of v0, v1, v2, kept")
+		want := jsonOf(t, []any{lists[0], lists[1], lists[2], kept})
 		// The small limit makes censuses, which move every list.
 		for _, memory := range []int64{0, int64(len(want))*20 + 3000} {
 			if got := run(t, p, "{}", rule.Options{Limits: rule.Limits{MemoryBytes: memory}}); string(got.Response) != want {
@@ -80,7 +84,8 @@ While n < rounds:
   If count of stack > 0 and last of stack is n and stack is not empty:
     Pop from stack and save as top
 Respond with count of stack`)
-	if result := run(t, p, `{"rounds":10000}`, rule.Options{}); string(result.Response) != "10000" || result.Instructions > 20*10000 {
+	if result := run(t, p, `{"rounds":10000}`, rule.Options{}); string(result.Response) != "10000" ||
+		result.Instructions > 20*10000 {
 		t.Errorf("%s in %d instructions", result.Output, result.Instructions)
 	}
 }
@@ -93,14 +98,18 @@ var (
 		"V": {"x", "y", "term in months", "zip code"},
 		"E": {
 			"V", "V", "n", "0", "1", "7", "-2", "0.25", "4000000000", `"a"`, `"12"`, `"2027-01-31"`, "nil", "xs", "r.k", "(C)",
-			"(E + E)", "(E * E + E)", "(E modulo E + E)", "(E - E)", "(E / E)", "(round E to 1 decimal place)", "(list of E, E)",
-			"(record with E as k)", "count of E", "(sum of xs)", "(map xs to (E))", "(filter xs where item > E)", "(sort xs)", "(uppercase E)",
+			"(E + E)", "(E * E + E)", "(E modulo E + E)", "(E - E)", "(E / E)", "(round E to 1 decimal place)",
+			"(list of E, E)",
+			"(record with E as k)", "count of E", "(sum of xs)", "(map xs to (E))", "(filter xs where item > E)",
+			"(sort xs)", "(uppercase E)",
 			`(all matches of "\\w" in E)`, "(join xs with E)",
 		},
 		"C": {"E is E", "E < E", "E >= E", "E is missing", "not C", "(C) and (C)", "(C) or (C)", "E is in xs"},
 		"S": {
-			"V equals E", "V equals E", "V equals E if C", "Append E to xs", "Pop from xs and save as V", "Set r.k to E", "Print E",
-			"Expect V equals E as \"id\"", "If C:\n B\nOtherwise:\n B", "For each V in xs:\n B", "Try:\n B\n B", "Try:\n B\nOtherwise:\n B",
+			"V equals E", "V equals E", "V equals E if C", "Append E to xs", "Pop from xs and save as V", "Set r.k to E",
+			"Print E",
+			"Expect V equals E as \"id\"", "If C:\n B\nOtherwise:\n B", "For each V in xs:\n B", "Try:\n B\n B",
+			"Try:\n B\nOtherwise:\n B",
 			"n equals 0\nWhile n < 3:\n B\n n equals n + 1", "Case E:\n When E:\n  B",
 		},
 	}
@@ -142,7 +151,10 @@ func TestTracingAndReuseChangeNothing(t *testing.T) {
 		reused := newRunner(t, p)
 		for range 8 {
 			input := inputs[g.IntN(len(inputs))]
-			limits := rule.Limits{Instructions: []int64{1 + g.Int64N(200), 5000}[g.IntN(2)], MemoryBytes: []int64{1 + g.Int64N(3000), 0}[g.IntN(2)]}
+			limits := rule.Limits{
+				Instructions: []int64{1 + g.Int64N(200), 5000}[g.IntN(2)],
+				MemoryBytes:  []int64{1 + g.Int64N(3000), 0}[g.IntN(2)],
+			}
 			traced, err := p.NewRunner(rule.Options{Limits: limits, Trace: func(rule.Event) {}})
 			if err != nil || reused.Configure(rule.Options{Limits: limits}) != nil {
 				t.Fatal(err)
@@ -150,7 +162,8 @@ func TestTracingAndReuseChangeNothing(t *testing.T) {
 			want, errWant := traced.Run(t.Context(), []byte(input))
 			got, errGot := reused.Run(t.Context(), []byte(input))
 			if errWant != nil || errGot != nil || fmt.Sprint(got) != fmt.Sprint(want) {
-				t.Fatalf("%s\non %s with %+v\nreused: %+v, %v\ntraced: %+v, %v", source, input, limits, got, errGot, want, errWant)
+				t.Fatalf("%s\non %s with %+v\nreused: %+v, %v\ntraced: %+v, %v",
+					source, input, limits, got, errGot, want, errWant)
 			}
 			ended[got.Status]++
 		}
@@ -163,7 +176,26 @@ func TestTracingAndReuseChangeNothing(t *testing.T) {
 // The VM walks a text itself, to count its work. Package regexp says what it must find.
 func TestPatternsAgreeWithRegexp(t *testing.T) {
 	p := compiled(t, `Respond with list of (all matches of p in t), (replace matches of p in t with "<$0>"), (t matches pattern p)`)
-	parts := []string{"a", "b", "é", ".", `\b`, `\B`, "^", "$", "(?m)", "(?i)", "|", "a*", "b+?", "(a|ab)", `\s?`, `\pL`, "[^a]", `\Qa`}
+	parts := []string{
+		"a",
+		"b",
+		"é",
+		".",
+		`\b`,
+		`\B`,
+		"^",
+		"$",
+		"(?m)",
+		"(?i)",
+		"|",
+		"a*",
+		"b+?",
+		"(a|ab)",
+		`\s?`,
+		`\pL`,
+		"[^a]",
+		`\Qa`,
+	}
 	r := rand.New(rand.NewPCG(3, 3))
 	for range 1500 {
 		var pattern, text string
@@ -180,7 +212,8 @@ func TestPatternsAgreeWithRegexp(t *testing.T) {
 		}
 		var got any
 		result := run(t, p, jsonOf(t, map[string]string{"p": pattern, "t": text}), rule.Options{})
-		if want := []any{all, re.ReplaceAllString(text, "<$0>"), re.MatchString(text)}; json.Unmarshal(result.Response, &got) != nil || !reflect.DeepEqual(got, want) {
+		if want := []any{all, re.ReplaceAllString(text, "<$0>"), re.MatchString(text)}; json.Unmarshal(result.Response,
+			&got) != nil || !reflect.DeepEqual(got, want) {
 			t.Fatalf("%s in %s gives %s; want %q", strconv.Quote(pattern), strconv.Quote(text), result.Output, want)
 		}
 	}

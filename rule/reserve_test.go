@@ -22,7 +22,7 @@ func counting(n, body string) string {
 	return "n equals 0\nWhile n < " + n + ":\n  n equals n + 1\n  " + body + "\n"
 }
 
-func TestReserveComesBeforeTheMemory(t *testing.T) {
+func TestReserveIsCalledBeforeMemoryGrows(t *testing.T) {
 	const limit = 32 << 20
 	for name, c := range map[string]struct {
 		source, input string
@@ -39,20 +39,24 @@ func TestReserveComesBeforeTheMemory(t *testing.T) {
 		"search":  {`Respond with t matches pattern "^(a|b)*c"`, `{"t":"` + strings.Repeat("a", 100_000) + `"}`, 1_600_000},
 	} {
 		t.Run(name, func(t *testing.T) {
-			p, input := compiled(t, c.source), []byte(c.input)
+			p := compiled(t, c.source)
+			input := []byte(c.input)
 			opts := rule.Options{Limits: rule.Limits{MemoryBytes: limit}}
 			want := run(t, p, c.input, opts)
 
-			reserved, calls := int64(256<<10), 0
+			reserved := int64(256 << 10)
+			calls := 0
 			opts.Reserve = func(total int64) error {
 				if total <= reserved || total > limit+int64(len(want.Output)) {
 					t.Errorf("it reserves %d after %d", total, reserved)
 				}
-				reserved, calls = total, calls+1
+				reserved = total
+				calls = calls + 1
 				return nil
 			}
 			if got := run(t, p, c.input, opts); !reflect.DeepEqual(got, want) {
-				t.Errorf("got %d instructions and %.80s, want %d and %.80s", got.Instructions, got.Output, want.Instructions, want.Output)
+				t.Errorf("got %d instructions and %.80s, want %d and %.80s",
+					got.Instructions, got.Output, want.Instructions, want.Output)
 			}
 			if reserved < c.least || calls > 30 {
 				t.Errorf("it reserved %d bytes in %d calls, and holds at least %d", reserved, calls, c.least)
@@ -88,7 +92,8 @@ func TestSmallRunsReserveNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	input := []byte(zeros(2000))
-	if allocations := testing.AllocsPerRun(100, func() { _, err = r.Run(t.Context(), input) }); allocations > 0 || err != nil {
+	if allocations := testing.AllocsPerRun(100, func() { _, err = r.Run(t.Context(), input) }); allocations > 0 ||
+		err != nil {
 		t.Errorf("%v allocations, %v", allocations, err)
 	}
 }

@@ -20,7 +20,7 @@ const (
 	Finished  Status = "finished" // it ran off the end
 )
 
-// Result is what a run gave.
+// Result is how a run ended and what it produced.
 type Result struct {
 	Status Status
 
@@ -40,7 +40,7 @@ type Result struct {
 	Checks       []Check
 }
 
-// Check is the outcome of an Expect, or of a validation.
+// Check is the result of an Expect or a validation.
 type Check struct {
 	Label      string // an Expect's id, or the validation as written
 	At         Position
@@ -62,9 +62,10 @@ func (r *Result) Clone() *Result {
 	return &c
 }
 
-// fill sets r from the outcome of a run whose input, which its values may refer to, had so many bytes.
+// fill sets r from the VM's result. inputBytes is the length of the run's input, which o's text may point into.
 func (r *Result) fill(p *Program, o *vm.Result, inputBytes int) {
-	out, checks := r.Output[:0], slices.Grow(r.Checks[:0], len(o.Checks))
+	out := r.Output[:0]
+	checks := slices.Grow(r.Checks[:0], len(o.Checks))
 	if cap(out) >= heap.Large {
 		out = nil
 	}
@@ -77,20 +78,24 @@ func (r *Result) fill(p *Program, o *vm.Result, inputBytes int) {
 		r.At = p.position(o.Line)
 	}
 	for _, c := range o.Checks {
-		checks = append(checks, Check{c.Label, p.position(c.Line), c.Passed, c.Validation})
+		checks = append(checks, Check{Label: c.Label, At: p.position(c.Line), Passed: c.Passed, Validation: c.Validation})
 	}
-	r.Checks, r.Output = checks, o.AppendOutput(out)
+	r.Checks = checks
+	r.Output = o.AppendOutput(out)
 	switch o.Status {
 	case vm.Responded:
 		end := len(r.Output) - len(vm.AfterResponse)
-		r.Status, r.Response = Responded, r.Output[len(vm.BeforeResponse):end:end]
+		r.Status = Responded
+		r.Response = r.Output[len(vm.BeforeResponse):end:end]
 	case vm.Failed:
-		r.Status, r.Error = Failed, o.Message
+		r.Status = Failed
+		r.Error = o.Message
 		if len(o.Message) <= inputBytes {
 			r.Error = strings.Clone(o.Message)
 		}
 	case vm.Paused:
-		r.Status, r.Prompt = Paused, strings.Clone(o.Message)
+		r.Status = Paused
+		r.Prompt = strings.Clone(o.Message)
 		for _, key := range o.Asking.Items() {
 			r.Asking = append(r.Asking, key.Text())
 		}
@@ -102,11 +107,12 @@ func (r *Result) fill(p *Program, o *vm.Result, inputBytes int) {
 	}
 }
 
-// sharePrints makes a finished run's prints parts of its output, which has them all, so that they are held once.
+// sharePrints points a finished run's prints into its output, which contains them all, so that they are stored once.
 func (r *Result) sharePrints() {
-	// What comes before them is assertions, in whose text a quote is escaped.
+	// Only assertions come earlier in the output. Quotes in their ids are escaped, so the first match is the key.
 	_, rest, _ := bytes.Cut(r.Output, []byte(`"outputs":[`))
 	for i, text := range r.Prints {
-		r.Prints[i], rest = rest[:len(text):len(text)], rest[len(text)+len(","):]
+		r.Prints[i] = rest[:len(text):len(text)]
+		rest = rest[len(text)+len(","):]
 	}
 }

@@ -23,15 +23,15 @@ var ErrNewer = bytecode.ErrNewer
 
 // Program is a compiled rule. It is safe for concurrent use.
 type Program struct {
-	artifact *bytecode.Artifact
-	encoded  []byte
-	hash     [sha256.Size]byte
-	code     *vm.Program
-	paths    []string // of the files, if it was compiled from them
-	dir      string
-	warnings []Diagnostic
-	firsts   []int // the number of each file's first line, among all the lines
-	runners  sync.Pool
+	artifact   *bytecode.Artifact
+	encoded    []byte
+	hash       [sha256.Size]byte
+	code       *vm.Program
+	paths      []string // of the files, if it was compiled from them
+	dir        string
+	warnings   []Diagnostic
+	firstLines []int // the number of each file's first line, among all the lines
+	runners    sync.Pool
 }
 
 // Load reads an artifact, and checks it so that no run of it can crash.
@@ -47,7 +47,8 @@ func newProgram(a *bytecode.Artifact, encoded []byte) *Program {
 	p := &Program{artifact: a, encoded: encoded, hash: sha256.Sum256(encoded), code: vm.Load(a)}
 	first := 1
 	for _, f := range a.Files {
-		p.paths, p.firsts = append(p.paths, f.Name), append(p.firsts, first)
+		p.paths = append(p.paths, f.Name)
+		p.firstLines = append(p.firstLines, first)
 		first += strings.Count(f.Text, "\n")
 	}
 	return p
@@ -62,7 +63,7 @@ func (p *Program) Hash() [sha256.Size]byte { return p.hash }
 // Dir returns the absolute directory of the file that p was compiled from, or "".
 func (p *Program) Dir() string { return p.dir }
 
-// Warnings returns what the compiler found doubtful. A loaded program has none.
+// Warnings returns the compiler's warnings. A program from [Load] has none.
 func (p *Program) Warnings() []Diagnostic { return slices.Clone(p.warnings) }
 
 // HasEffects reports whether any run of p could call the outside or pause.
@@ -70,9 +71,9 @@ func (p *Program) HasEffects() bool {
 	return slices.ContainsFunc(p.artifact.Code, func(in bytecode.Instruction) bool { return in.Op.IsEffect() })
 }
 
-// ForCaller returns the output of a run of p as whoever asked for the run may see it. That is output
-// itself, unless p was compiled to instruction set 1 and the run paused: such a pause records every
-// variable, print and check, and its caller gets none of them.
+// ForCaller returns the part of a run's output that may be shown to whoever asked for the run. That is all of it,
+// unless p uses instruction set 1 and the run paused. Such a pause records every variable, print and check, and
+// ForCaller removes them.
 func (p *Program) ForCaller(output []byte) []byte { return p.code.RestrictPause(output, nil) }
 
 // Header is what the sections at the top of a rule say.
@@ -100,8 +101,14 @@ func (h Header) Governed() bool { return h.ID != "" }
 func (p *Program) Header() Header {
 	from := p.artifact.Header
 	h := Header{
-		ID: from.ID, Version: from.Version, Author: from.Author, EffectiveFrom: from.From, EffectiveUntil: from.Until,
-		WriteBounds: slices.Clone(from.WriteBounds), Boundaries: slices.Clone(from.Boundaries), Callers: slices.Clone(from.Callers),
+		ID:             from.ID,
+		Version:        from.Version,
+		Author:         from.Author,
+		EffectiveFrom:  from.From,
+		EffectiveUntil: from.Until,
+		WriteBounds:    slices.Clone(from.WriteBounds),
+		Boundaries:     slices.Clone(from.Boundaries),
+		Callers:        slices.Clone(from.Callers),
 	}
 	for _, permission := range from.Permissions {
 		h.Permissions = append(h.Permissions, Permission{string(permission.Kind), permission.Scope})
@@ -135,14 +142,19 @@ func (p *Program) Sources() []Source {
 type Position struct{ File, Line int }
 
 func (p *Program) position(line bytecode.Line) Position {
-	file := len(p.firsts) - 1
-	for file > 0 && int(line) < p.firsts[file] {
+	file := len(p.firstLines) - 1
+	for file > 0 && int(line) < p.firstLines[file] {
 		file--
 	}
-	return Position{file, int(line) - p.firsts[file] + 1}
+	return Position{file, int(line) - p.firstLines[file] + 1}
 }
 
 // Describe returns a diagnostic that shows message at a line of p's source.
 func (p *Program) Describe(at Position, message string) Diagnostic {
-	return Diagnostic{File: cmp.Or(p.paths[at.File], p.artifact.Header.ID, "rule"), Line: at.Line, Source: lineOf(p.artifact.Files[at.File].Text, at.Line), Message: message}
+	return Diagnostic{
+		File:    cmp.Or(p.paths[at.File], p.artifact.Header.ID, "rule"),
+		Line:    at.Line,
+		Message: message,
+		Source:  lineOf(p.artifact.Files[at.File].Text, at.Line),
+	}
 }

@@ -41,10 +41,12 @@ inputs:
   net weight
 Ask "?" as driver's bonus`).Header()
 	want := rule.Header{
-		ID: "depot.fuel_levy", Version: "4.0.12", Author: "Ops: north", EffectiveFrom: "2027-04-01", EffectiveUntil: "2027-09-30",
-		Inputs: []string{"net_weight", "driver_bonus"},
+		ID: "depot.fuel_levy", Version: "4.0.12", Author: "Ops: north", EffectiveFrom: "2027-04-01",
+		EffectiveUntil: "2027-09-30",
+		Inputs:         []string{"net_weight", "driver_bonus"},
 		Permissions: []rule.Permission{
-			{Kind: "read", Scope: "work"}, {Kind: "write", Scope: "work"}, {Kind: "read"}, {Kind: "http", Scope: "example.com"},
+			{Kind: "read", Scope: "work"}, {Kind: "write", Scope: "work"}, {Kind: "read"},
+			{Kind: "http", Scope: "example.com"},
 			{Kind: "model", Scope: "anthropic"}, {Kind: "service", Scope: "credit_check"}, {Kind: "clock"}, {Kind: "random"},
 		},
 		WriteBounds: []string{"work/out"}, Boundaries: []string{"Never email a customer"}, Callers: []string{"Billing"},
@@ -68,13 +70,14 @@ hint: write 4`,
 		"P\x00r\x00i\x00n\x00t\x00":       "UTF-16 with a byte-order mark",
 		strings.Repeat("#", 4<<20) + "\n": "larger than 4194304 bytes (limits.source_bytes)",
 	} {
-		if _, err := rule.Compile(mainFile, []byte(source), rule.Limits{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := rule.Compile(mainFile, []byte(source), rule.Limits{}); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v\nwant %s", err, want)
 		}
 	}
 }
 
-func TestIdentityIsTheTextOfEveryFile(t *testing.T) {
+func TestTheHashCoversTheTextOfEveryFile(t *testing.T) {
 	compile := func(imported string, limits rule.Limits) (*rule.Program, error) {
 		dir := t.TempDir()
 		for name, text := range map[string]string{"a.dvl": `Import "b.dvl"`, "b.dvl": imported} {
@@ -95,7 +98,8 @@ func TestIdentityIsTheTextOfEveryFile(t *testing.T) {
 	if hashes[0] != hashes[1] || hashes[0] == hashes[2] {
 		t.Errorf("the hashes are %x", hashes)
 	}
-	if _, err := compile("Print 1", rule.Limits{SourceBytes: 20}); err == nil || !strings.Contains(err.Error(), "limits.source_bytes") {
+	if _, err := compile("Print 1", rule.Limits{SourceBytes: 20}); err == nil ||
+		!strings.Contains(err.Error(), "limits.source_bytes") {
 		t.Errorf("two files over the limit together: %v", err)
 	}
 }
@@ -105,9 +109,12 @@ func TestLoadRefuses(t *testing.T) {
 	for _, c := range [][3]string{
 		{`"format":1`, `"format":2`, "newer version"}, {`"instruction_set":1`, `"instruction_set":3`, "newer version"},
 		{`"instruction_set":1`, `"instruction_set":0`, "no instruction set 0"},
-		{`"format":1`, `"format":0`, "canonical"}, {`"format":1`, `"format": 1`, "canonical"}, {`"format":1`, `"format":1,"g":1`, "canonical"},
-		{`"artifact"`, `"tape"`, "its kind"}, {"respond 1", "respond 2", "out of range"}, {"respond 1", "move 1 0", "out of range"},
-		{"respond 1", "explode 1", "unknown op"}, {`"finish"`, `"jump 0"`, "does not end with finish"}, {"[1]", "[1e100]", "too large"},
+		{`"format":1`, `"format":0`, "canonical"}, {`"format":1`, `"format": 1`, "canonical"},
+		{`"format":1`, `"format":1,"g":1`, "canonical"},
+		{`"artifact"`, `"tape"`, "its kind"}, {"respond 1", "respond 2", "out of range"},
+		{"respond 1", "move 1 0", "out of range"},
+		{"respond 1", "explode 1", "unknown op"}, {`"finish"`, `"jump 0"`, "does not end with finish"},
+		{"[1]", "[1e100]", "too large"},
 	} {
 		_, err := rule.Load(bytes.Replace(artifact, []byte(c[0]), []byte(c[1]), 1))
 		if err == nil || !strings.Contains(err.Error(), c[2]) || errors.Is(err, rule.ErrNewer) != (c[2] == "newer version") {
@@ -165,7 +172,8 @@ func TestOneInputServesManyGoroutines(t *testing.T) {
 		wg.Go(func() {
 			for range 50 {
 				pooled, _ := p.Run(t.Context(), input.JSON(), rule.Options{})
-				if result, err := r.RunInput(t.Context(), input); err != nil || string(result.Response) != "[1,4]" || string(pooled.Response) != "[1,4]" {
+				if result, err := r.RunInput(t.Context(), input); err != nil || string(result.Response) != "[1,4]" ||
+					string(pooled.Response) != "[1,4]" {
 					t.Errorf("got %+v and %+v, %v", result, pooled, err)
 				}
 			}
@@ -175,7 +183,8 @@ func TestOneInputServesManyGoroutines(t *testing.T) {
 }
 
 func TestARunnerAllocatesNothing(t *testing.T) {
-	r := newRunner(t, compiled(t, `Respond with record with sum of (map (filter lines where price > 1) to price of item times 1.2) as total`))
+	r := newRunner(t, compiled(t,
+		`Respond with record with sum of (map (filter lines where price > 1) to price of item times 1.2) as total`))
 	input := []byte(`{"lines":[{"price":19.99},{"price":0.5},{"price":3}]}`)
 	if n := testing.AllocsPerRun(20, func() {
 		if result, err := r.Run(t.Context(), input); err != nil || string(result.Response) != `{"total":27.588}` {

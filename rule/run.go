@@ -17,12 +17,11 @@ import (
 type Options struct {
 	Limits Limits
 
-	// Frames returns the frame that answers an ability's effects, or nil. The abilities
-	// are http, file, clock, random, model, service and checkpoint. Permissions are the
-	// frames' to enforce.
+	// Frames returns the frame that answers an ability's effects, or nil. The abilities are http, file, clock,
+	// random, model, service and checkpoint. The frames must enforce the rule's permissions themselves.
 	Frames func(ability string) *tape.Frame
 
-	// Trace, if set, is told each thing that the run does. The run is otherwise the same.
+	// Trace, if set, is called for each statement, condition and assignment. It does not change the run.
 	Trace func(Event)
 
 	// Reserve, if set, lets runs share a memory budget. A run calls it before it first holds more
@@ -35,7 +34,7 @@ type Options struct {
 	Reserve func(bytes int64) error
 }
 
-// InputError is an input that no run can be given.
+// InputError reports an input that was refused before the run started.
 type InputError struct{ Err error }
 
 func (e *InputError) Error() string { return "the input is refused: " + e.Err.Error() }
@@ -81,7 +80,7 @@ func (p *Program) NewRunner(opts Options) (*Runner, error) {
 	return r, nil
 }
 
-// configure sets the options of the runs to come.
+// configure sets the options for later runs.
 func (r *Runner) configure(opts Options) error {
 	limits, err := opts.Limits.Resolved()
 	if err != nil {
@@ -89,7 +88,8 @@ func (r *Runner) configure(opts Options) error {
 	}
 	r.limits = limits
 	r.machine.Limits = vm.Limits{Instructions: limits.Instructions, Memory: limits.MemoryBytes, Nesting: limits.Nesting}
-	r.machine.Frames, r.machine.Trace = opts.Frames, nil
+	r.machine.Frames = opts.Frames
+	r.machine.Trace = nil
 	r.machine.Reserve = opts.Reserve
 	if opts.Trace != nil {
 		r.machine.Trace = r.program.tracer(opts.Trace)
@@ -106,7 +106,8 @@ func (r *Runner) Run(ctx context.Context, input []byte) (*Result, error) {
 	if err := r.machine.Begin(value.AsString(input)); err != nil {
 		return nil, err
 	}
-	r.input, r.inputBytes = value.Value{}, len(input)
+	r.input = value.Value{}
+	r.inputBytes = len(input)
 	decoded, err := decodeInput(&r.decoder, input, &r.machine.Arena, &r.limits)
 	if err != nil {
 		return nil, err
@@ -125,34 +126,37 @@ func (r *Runner) RunInput(ctx context.Context, input *Input) (*Result, error) {
 
 func (r *Runner) run(ctx context.Context, input value.Value) (*Result, error) {
 	r.input = input
-	outcome, err := r.machine.Run(ctx, input)
+	ended, err := r.machine.Run(ctx, input)
 	result := &r.result
 	if r.machine.WasLarge() {
-		// All but the outcome's values can be freed before the output is written, and those after.
+		// Replacing the machine frees everything but the result's values before the output is encoded.
+		// A new Result keeps the runner from holding on to a large output.
 		result = new(Result)
 		if err == nil {
-			outcome = new(*outcome)
+			ended = new(*ended)
 		}
 		r.machine = r.machine.Fresh()
 	}
 	if err != nil {
 		return nil, err
 	}
-	result.fill(r.program, outcome, r.inputBytes)
+	result.fill(r.program, ended, r.inputBytes)
 	return result, nil
 }
 
-// Release lets go of the last run's decoded input if its text was a megabyte or more, so that what is done
-// with the result can use that memory. The result stays valid, but [Runner.AppendInput] must not be called
-// until the next run.
+// Release frees the last run's decoded input if its text was a megabyte or more, so that the memory is available
+// while the caller handles the result. The result stays valid, but [Runner.AppendInput] must not be called until
+// the next run.
 func (r *Runner) Release() {
 	if r.inputBytes >= heap.Large {
-		r.input, r.inputBytes, r.decoder = value.Value{}, 0, value.Decoder{}
+		r.input = value.Value{}
+		r.inputBytes = 0
+		r.decoder = value.Decoder{}
 		r.machine = r.machine.Fresh()
 	}
 }
 
-// AppendInput appends the canonical JSON of the input of the run that is under way, or else of the last.
+// AppendInput appends the canonical JSON of the input of the current run, or of the last run if none is in progress.
 func (r *Runner) AppendInput(dst []byte) []byte {
 	if r.inputBytes >= heap.Large {
 		dst = heap.Grow(dst, int(value.JSONLength(r.input)))
@@ -166,7 +170,7 @@ type Input struct {
 	bytes int
 }
 
-// decoders lets inputs that are alike share their keys, which a run finds by that identity.
+// decoders is shared so that inputs with the same keys get the same shape, which the VM's caches compare by pointer.
 var decoders = sync.Pool{New: func() any { return new(value.Decoder) }}
 
 // ParseInput decodes a JSON object, which it does not retain. Its error is an [*InputError].
@@ -198,7 +202,9 @@ func checkInputSize(data []byte, limits *Limits) error {
 }
 
 func decodeInput(d *value.Decoder, data []byte, arena *value.Arena, limits *Limits) (value.Value, error) {
-	d.Bounded, d.Tagged, d.MaxDepth = true, true, limits.Nesting
+	d.Bounded = true
+	d.Tagged = true
+	d.MaxDepth = limits.Nesting
 	d.MaxMembers = vm.Limits{Memory: limits.MemoryBytes}.Members()
 	v, err := d.Decode(data, arena)
 	switch {
@@ -207,7 +213,9 @@ func decodeInput(d *value.Decoder, data []byte, arena *value.Arena, limits *Limi
 	case err == nil:
 		err = fmt.Errorf(`it must be a JSON object, such as {"amount": 100}, not %s`, jsonKinds[v.Kind()])
 	case errors.Is(err, value.ErrTooMany):
-		err = fmt.Errorf("its lists and records have more than %d members, which would take more than %d bytes (limits.memory_bytes)", d.MaxMembers, limits.MemoryBytes)
+		const message = "its lists and records have more than %d members, " +
+			"which would take more than %d bytes (limits.memory_bytes)"
+		err = fmt.Errorf(message, d.MaxMembers, limits.MemoryBytes)
 	case errors.Is(err, value.ErrTooDeep):
 		err = fmt.Errorf("it is nested more than %d levels deep (limits.nesting)", limits.Nesting)
 	}

@@ -6,13 +6,13 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// EventKind says what an [Event] tells.
+// EventKind is the kind of an [Event].
 type EventKind string
 
 // The kinds of event.
 const (
 	Statement  EventKind = "statement"  // a statement begins
-	Condition  EventKind = "condition"  // a statement's condition has its verdict; for a For each, whether there is another element
+	Condition  EventKind = "condition"  // a condition was evaluated; for For each, whether an element is left
 	Assignment EventKind = "assignment" // a variable has a new value
 )
 
@@ -33,7 +33,9 @@ func (e Event) AppendValue(dst []byte, limit int) []byte {
 }
 
 func (p *Program) tracer(trace func(Event)) func(vm.Event) {
-	return func(e vm.Event) { trace(Event{EventKind(e.Kind), p.position(e.Line), e.Result, e.Name, e.Value}) }
+	return func(e vm.Event) {
+		trace(Event{Kind: EventKind(e.Kind), At: p.position(e.Line), Result: e.Result, Name: e.Name, value: e.Value})
+	}
 }
 
 // Sites returns every place at which a Statement or a Condition event can happen.

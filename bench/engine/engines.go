@@ -45,8 +45,17 @@ func repriseEntries(t task) []*entry {
 	response := func(v any) []byte { return v.(*rule.Result).Response }
 	return []*entry{
 		{engine: ours, text: response, run: func(i int) any { return must(runner.Run(ctx, t.inputs[i])) }},
-		{engine: ours + " with no Runner", text: response, run: func(i int) any { return must(program.Run(ctx, t.inputs[i], rule.Options{})) }},
-		{engine: ours, decoded: true, text: response, run: func(i int) any { return must(runner.RunInput(ctx, decoded[i])) }},
+		{
+			engine: ours + " with no Runner",
+			text:   response,
+			run:    func(i int) any { return must(program.Run(ctx, t.inputs[i], rule.Options{})) },
+		},
+		{
+			engine:  ours,
+			decoded: true,
+			text:    response,
+			run:     func(i int) any { return must(runner.RunInput(ctx, decoded[i])) },
+		},
 	}
 }
 
@@ -95,7 +104,8 @@ func exprEntries(t task) []*entry {
 }
 
 func exprOn[T any](t task) []*entry {
-	program, machine := must(expr.Compile(t.expr, expr.Env(new(T)))), new(exprvm.VM)
+	program := must(expr.Compile(t.expr, expr.Env(new(T))))
+	machine := new(exprvm.VM)
 	decode := func(unmarshal func([]byte, any) error, data []byte) *T {
 		env := new(T)
 		check(unmarshal(data, env))
@@ -110,7 +120,12 @@ func exprOn[T any](t task) []*entry {
 			result := must(machine.Run(program, decode(goccy.Unmarshal, t.inputs[i])))
 			return must(goccy.MarshalWithOption(result, goccy.UnorderedMap()))
 		}},
-		{engine: "expr on structs", decoded: true, text: marshalled, run: func(i int) any { return must(machine.Run(program, decoded[i])) }},
+		{
+			engine:  "expr on structs",
+			decoded: true,
+			text:    marshalled,
+			run:     func(i int) any { return must(machine.Run(program, decoded[i])) },
+		},
 	}
 }
 
@@ -121,18 +136,30 @@ func decodeMap(data []byte) (m map[string]any) {
 
 func exprOnMaps(t task) []*entry {
 	decoded := decodeAll(t, decodeMap)
-	program, machine := must(expr.Compile(t.expr, expr.Env(decoded[0]))), new(exprvm.VM)
+	program := must(expr.Compile(t.expr, expr.Env(decoded[0])))
+	machine := new(exprvm.VM)
 	return []*entry{
-		{engine: "expr on maps", text: asBytes, run: func(i int) any { return marshalled(must(machine.Run(program, decodeMap(t.inputs[i])))) }},
-		{engine: "expr on maps", decoded: true, text: marshalled, run: func(i int) any { return must(machine.Run(program, decoded[i])) }},
+		{
+			engine: "expr on maps",
+			text:   asBytes,
+			run:    func(i int) any { return marshalled(must(machine.Run(program, decodeMap(t.inputs[i])))) },
+		},
+		{
+			engine:  "expr on maps",
+			decoded: true,
+			text:    marshalled,
+			run:     func(i int) any { return must(machine.Run(program, decoded[i])) },
+		},
 	}
 }
 
 // celFold is "list.fold(element, total, step)" from 0, since CEL has no sum.
-var celFold = cel.ReceiverMacro("fold", 3, func(f cel.MacroExprFactory, list celast.Expr, args []celast.Expr) (celast.Expr, *cel.Error) {
-	total := args[1].AsIdent()
-	return f.NewComprehension(list, args[0].AsIdent(), total, f.NewLiteral(types.IntZero), f.NewLiteral(types.True), args[2], f.NewIdent(total)), nil
-})
+var celFold = cel.ReceiverMacro("fold",
+	3, func(f cel.MacroExprFactory, list celast.Expr, args []celast.Expr) (celast.Expr, *cel.Error) {
+		total := args[1].AsIdent()
+		return f.NewComprehension(list, args[0].AsIdent(), total, f.NewLiteral(types.IntZero), f.NewLiteral(types.True),
+			args[2], f.NewIdent(total)), nil
+	})
 
 func celEntries(t task) []*entry {
 	env := must(cel.NewEnv(ext.Bindings(), ext.Lists(), cel.Macros(celFold),
@@ -179,7 +206,8 @@ func starlarkEntries(t task) []*entry {
 	call := func(f, argument starlark.Value) starlark.Value {
 		return must(starlark.Call(thread, f, starlark.Tuple{argument}, nil))
 	}
-	decoder, encoder := starlarkjson.Module.Members["decode"], starlarkjson.Module.Members["encode"]
+	decoder := starlarkjson.Module.Members["decode"]
+	encoder := starlarkjson.Module.Members["encode"]
 	decode := func(data []byte) starlark.Value { return call(decoder, starlark.String(data)) }
 	text := func(v any) []byte { return []byte(call(encoder, v.(starlark.Value)).(starlark.String)) }
 	decoded := decodeAll(t, decode)

@@ -119,7 +119,8 @@ var sink any //nolint:unused // Storing each result keeps the compiler from drop
 // measure runs whole passes over the inputs, so that every entry does the same work.
 func (e *entry) measure(slice time.Duration) {
 	runtime.GC()
-	runs, start := 0, time.Now()
+	runs := 0
+	start := time.Now()
 	for runs == 0 || time.Since(start) < slice {
 		for i := range e.inputs {
 			sink = e.run(i)
@@ -137,43 +138,63 @@ func (e *entry) form() string {
 	return "JSON"
 }
 
-func report(entries []*entry, targets bool) {
+func report(entries []*entry, withTargets bool) {
 	out := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(out, "Task\tInput\tEngine\tA run")
 	for _, e := range entries {
 		fmt.Fprintf(out, "%s\t%s\t%s\t%.3f µs\n", e.task, e.form(), e.engine, e.best/1000)
 	}
-	if targets {
+	if withTargets {
 		fmt.Fprintln(out, "\nTask\tInput\tAgainst\tRatio\tMust reach\tAim\tVerdict")
-		for _, task := range []string{"tier", "cart"} {
-			compare(out, entries, task, false, 2, 4, func(engine string) bool { return engine != goccyEntry })
-			compare(out, entries, task, false, 1, 2, func(engine string) bool { return engine == goccyEntry })
-			compare(out, entries, task, true, 1, 2, func(string) bool { return true })
+		for _, t := range targets() {
+			t.print(out, entries)
 		}
-		compare(out, entries, "loop", true, 4, 8, func(string) bool { return true })
 	}
 	check(out.Flush())
 }
 
-// compare prints how many times faster reprise is than the fastest of some peers.
-func compare(out *tabwriter.Writer, entries []*entry, task string, decoded bool, needed, aim float64, among func(engine string) bool) {
+// A target is how many times faster reprise must be, and aims to be, than the fastest of some peers.
+type target struct {
+	task        string
+	decoded     bool
+	needed, aim float64
+	among       func(engine string) bool
+}
+
+func targets() []target {
+	all := func(string) bool { return true }
+	goccy := func(engine string) bool { return engine == goccyEntry }
+	notGoccy := func(engine string) bool { return engine != goccyEntry }
+	var list []target
+	for _, task := range []string{"tier", "cart"} {
+		list = append(list,
+			target{task: task, needed: 2, aim: 4, among: notGoccy},
+			target{task: task, needed: 1, aim: 2, among: goccy},
+			target{task: task, decoded: true, needed: 1, aim: 2, among: all})
+	}
+	return append(list, target{task: "loop", decoded: true, needed: 4, aim: 8, among: all})
+}
+
+// print prints the measured ratio beside the target.
+func (t target) print(out *tabwriter.Writer, entries []*entry) {
 	var us, peer *entry
 	for _, e := range entries {
 		switch {
-		case e.task != task || e.decoded != decoded:
+		case e.task != t.task || e.decoded != t.decoded:
 		case e.engine == ours:
 			us = e
-		case !strings.HasPrefix(e.engine, ours) && among(e.engine) && (peer == nil || e.best < peer.best):
+		case !strings.HasPrefix(e.engine, ours) && t.among(e.engine) && (peer == nil || e.best < peer.best):
 			peer = e
 		}
 	}
-	ratio, verdict := peer.best/us.best, "SHORT"
-	if ratio >= aim {
+	ratio := peer.best / us.best
+	verdict := "SHORT"
+	if ratio >= t.aim {
 		verdict = "aim met"
-	} else if ratio >= needed {
+	} else if ratio >= t.needed {
 		verdict = "reached"
 	}
-	fmt.Fprintf(out, "%s\t%s\t%s\t%.1fx\t%gx\t%gx\t%s\n", task, us.form(), peer.engine, ratio, needed, aim, verdict)
+	fmt.Fprintf(out, "%s\t%s\t%s\t%.1fx\t%gx\t%gx\t%s\n", t.task, us.form(), peer.engine, ratio, t.needed, t.aim, verdict)
 }
 
 func check(err error) {

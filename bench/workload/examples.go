@@ -37,7 +37,8 @@ const (
 )
 
 func quote(discount, net, tax, total string) string {
-	return fmt.Sprintf(`{"discount":%s,"net":%s,"tax":%s,"total":%s,"valid_until":"2027-03-15"}`, discount, net, tax, total)
+	return fmt.Sprintf(`{"discount":%s,"net":%s,"tax":%s,"total":%s,"valid_until":"2027-03-15"}`,
+		discount, net, tax, total)
 }
 
 func application(income, principal, months int) string {

@@ -22,8 +22,10 @@ func main() {
 	if len(os.Args) > 1 && os.Args[1] == "payments" {
 		log.Fatal(runProvider(os.Args[2:]))
 	}
-	listen := flag.String("listen", "127.0.0.1:"+cmp.Or(os.Getenv("PORT"), "0"), "`address` to serve on; port 0 picks a free one")
-	paymentsURL := flag.String("payments", os.Getenv("PAYMENTS_URL"), "`URL` of the payment provider; without one, orders are invoiced")
+	listen := flag.String("listen",
+		"127.0.0.1:"+cmp.Or(os.Getenv("PORT"), "0"), "`address` to serve on; port 0 picks a free one")
+	paymentsURL := flag.String("payments",
+		os.Getenv("PAYMENTS_URL"), "`URL` of the payment provider; without one, orders are invoiced")
 	flag.Parse()
 
 	s := newShop(cmp.Or(os.Getenv("SHOP_PASSWORD"), "open-sesame"))

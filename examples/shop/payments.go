@@ -25,7 +25,11 @@ func newPayments(providerURL, key string) *payments {
 	if proxy, err := url.Parse(os.Getenv("HTTPS_PROXY")); err == nil && proxy.Hostname() == "127.0.0.1" {
 		transport.Proxy = http.ProxyURL(proxy)
 	}
-	return &payments{strings.TrimSuffix(providerURL, "/"), key, &http.Client{Transport: transport, Timeout: 30 * time.Second}}
+	return &payments{
+		strings.TrimSuffix(providerURL, "/"),
+		key,
+		&http.Client{Transport: transport, Timeout: 30 * time.Second},
+	}
 }
 
 type account struct {

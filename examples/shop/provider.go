@@ -33,11 +33,13 @@ func runProvider(args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(*certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}), 0o600); err != nil {
+	if err := os.WriteFile(*certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert.Certificate[0]}),
+		0o600); err != nil {
 		return err
 	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /v1/account", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, account{"EUR"}) })
+	mux.HandleFunc("GET /v1/account",
+		func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, account{"EUR"}) })
 	mux.HandleFunc("POST /v1/charges", func(w http.ResponseWriter, r *http.Request) {
 		var c charge
 		if json.NewDecoder(r.Body).Decode(&c) != nil || c.Amount <= 0 {

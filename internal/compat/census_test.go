@@ -12,9 +12,9 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// A sweep is an artifact, with the hash of what the first release made of it under each of many memory limits.
-// Their rules are random mixes of appends, copies, sets, groups and caught errors. A census is then due
-// inside every kind of op, and whether it has moved a list shows in the cost of the next append.
+// A sweep is an artifact, with a hash of the results that the first release gave for it under many memory limits.
+// The rules are random mixes of appends, copies, sets, groups and caught errors, so a memory census happens inside
+// every kind of op. Whether a census moved a list shows in the cost of the next append.
 // testdata/censuses.jsonl must never be regenerated.
 type sweep struct {
 	Artifact []byte        `json:"artifact"`
@@ -26,18 +26,20 @@ func (s sweep) run(t *testing.T) ledger.Digest {
 	program := must(rule.Load(s.Artifact))
 	var results []byte
 	for memory := int64(200); memory < 120_000; memory += memory / 12 {
-		r := must(program.Run(t.Context(), []byte(input), rule.Options{Limits: rule.Limits{MemoryBytes: memory, Instructions: 100_000}}))
+		r := must(program.Run(t.Context(), []byte(input),
+			rule.Options{Limits: rule.Limits{MemoryBytes: memory, Instructions: 100_000}}))
 		results = fmt.Appendf(results, "%d %s\n", r.Instructions, r.Output)
 	}
 	return ledger.Sum(results)
 }
 
-func TestACensusCostsWhatItDidWhereverItFalls(t *testing.T) {
+func TestMemoryCensusCostsAreUnchanged(t *testing.T) {
 	for line := range bytes.Lines(must(os.ReadFile("testdata/censuses.jsonl"))) {
 		var s sweep
 		check(json.Unmarshal(line, &s))
 		if s.run(t) != s.Results {
-			t.Errorf("under some limit, this gives another output or count:\n%s", must(rule.Load(s.Artifact)).Sources()[0].Text)
+			t.Errorf("under some limit, this gives another output or count:\n%s",
+				must(rule.Load(s.Artifact)).Sources()[0].Text)
 		}
 	}
 }

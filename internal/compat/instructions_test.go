@@ -25,7 +25,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// A pastRun is one of instructions.jsonl.
+// A pastRun is a run recorded in instructions.jsonl.
 type pastRun struct {
 	line    int64
 	count   int64
@@ -38,12 +38,14 @@ func pastRuns(t *testing.T) (runs []pastRun) {
 	programs := map[ledger.Digest]*rule.Program{}
 	must(log.Scan(t.Context(), ledger.ScanOptions{}, func(lines []ledger.Record) error {
 		for _, line := range lines {
-			archive, record := reprise.NewArchive(store), new(reprise.Record)
+			archive := reprise.NewArchive(store)
+			record := new(reprise.Record)
 			check(record.Read(&line))
 			if programs[record.Artifact] == nil {
 				programs[record.Artifact] = must(archive.Program(t.Context(), record))
 			}
-			runs = append(runs, pastRun{line.Line, record.Instructions, programs[record.Artifact], must(archive.Journal(t.Context(), record))})
+			runs = append(runs,
+				pastRun{line.Line, record.Instructions, programs[record.Artifact], must(archive.Journal(t.Context(), record))})
 		}
 		return nil
 	}))
@@ -62,7 +64,8 @@ func (r pastRun) on(t *testing.T, p *rule.Program, limits rule.Limits) *rule.Res
 func TestEveryRunGivesItsOutputAndItsCount(t *testing.T) {
 	for _, r := range pastRuns(t) {
 		if got := r.on(t, r.program, r.Limits); !bytes.Equal(got.Output, r.Output) || got.Instructions != r.count {
-			t.Errorf("line %d, on %s, gives %s in %d instructions; it gave %s in %d", r.line, r.Input, got.Output, got.Instructions, r.Output, r.count)
+			t.Errorf("line %d, on %s, gives %s in %d instructions; it gave %s in %d",
+				r.line, r.Input, got.Output, got.Instructions, r.Output, r.count)
 		}
 	}
 }
@@ -98,18 +101,20 @@ func newStepper(p *rule.Program) stepper {
 	return stepper{a, vm.Load(a).NewMachine()}
 }
 
-// done returns the instructions that r carried out without an error, or for fail, with its own.
+// done returns the instructions that r completed without an error. A fail counts, since raising is what it does.
 func (s stepper) done(t *testing.T, r pastRun) (done []bytecode.Instruction) {
 	var begun []int32
 	m := s.machine
 	m.Limits = vm.Limits{Instructions: r.Limits.Instructions, Memory: r.Limits.MemoryBytes, Nesting: r.Limits.Nesting}
-	m.Frames, m.Trace = r.Tape.Play().Frame, func(e vm.Event) { begun = append(begun, int32(e.Line)) }
+	m.Frames = r.Tape.Play().Frame
+	m.Trace = func(e vm.Event) { begun = append(begun, int32(e.Line)) }
 	outcome := must(m.Run(t.Context(), must(value.Parse(r.Input))))
 	if outcome.Instructions != r.count {
 		t.Fatalf("line %d takes %d instructions step by step, and took %d", r.line, outcome.Instructions, r.count)
 	}
 	for i, pc := range begun {
-		in, raised := s.artifact.Code[pc], outcome.Status == vm.Failed
+		in := s.artifact.Code[pc]
+		raised := outcome.Status == vm.Failed
 		if i+1 < len(begun) {
 			raised = in.Catch != 0 && begun[i+1] == in.Catch
 		}
@@ -143,7 +148,7 @@ func walk(v reflect.Value, visit func(node any)) {
 	}
 }
 
-// inspect calls visit with every node of some Go files that are no tests.
+// inspect calls visit with every node of the Go files that match glob, except tests.
 func inspect(glob string, visit func(ast.Node) bool) {
 	for _, path := range must(filepath.Glob(glob)) {
 		if !strings.HasSuffix(path, "_test.go") {
@@ -172,7 +177,8 @@ func TestEveryOpAndBuiltInRuns(t *testing.T) {
 	}
 	others := len(wanted)
 	inspect("../lang/syntax/*.go", func(n ast.Node) bool {
-		if spec, ok := n.(*ast.ValueSpec); ok && spec.Type != nil && types.ExprString(spec.Type) == "EachForm" && spec.Values != nil {
+		if spec, ok := n.(*ast.ValueSpec); ok && spec.Type != nil && types.ExprString(spec.Type) == "EachForm" &&
+			spec.Values != nil {
 			wanted = append(wanted, syntax.EachForm(stringOf(spec.Values[0])))
 		}
 		return true
@@ -181,10 +187,13 @@ func TestEveryOpAndBuiltInRuns(t *testing.T) {
 		t.Fatal("the forms that walk a list were not found")
 	}
 
-	counts, steppers, ran := map[any]int{}, map[*rule.Program]stepper{}, map[*rule.Program]map[bytecode.Line]bool{}
+	counts := map[any]int{}
+	steppers := map[*rule.Program]stepper{}
+	ran := map[*rule.Program]map[bytecode.Line]bool{}
 	for _, r := range pastRuns(t) {
 		if ran[r.program] == nil {
-			steppers[r.program], ran[r.program] = newStepper(r.program), map[bytecode.Line]bool{}
+			steppers[r.program] = newStepper(r.program)
+			ran[r.program] = map[bytecode.Line]bool{}
 		}
 		for _, in := range steppers[r.program].done(t, r) {
 			counts[in.Op]++
@@ -214,8 +223,8 @@ func TestEveryOpAndBuiltInRuns(t *testing.T) {
 	t.Logf("%d ops and other built-ins", len(wanted))
 }
 
-// wordings returns all the text in the VM that a rule could read in a message: any that has a
-// space, unless it is a pattern or ends a run without a result.
+// wordings returns the VM's error messages: every string literal with a space in it, except regular expressions
+// and the errors that abort a run, which no rule can read.
 func wordings() (found []string) {
 	inspect("../lang/vm/*.go", func(n ast.Node) bool {
 		if text := stringOf(n); strings.Contains(text, " ") && text[0] != '^' {
@@ -224,7 +233,14 @@ func wordings() (found []string) {
 		literal, ok := n.(*ast.CompositeLit)
 		return !ok || literal.Type == nil || types.ExprString(literal.Type) != "aborted"
 	})
-	for _, err := range []error{value.ErrTooLarge, value.ErrTooSmall, value.ErrTooPrecise, value.ErrDivisionByZero, value.ErrPowerBase, value.ErrTooDeep} {
+	for _, err := range []error{
+		value.ErrTooLarge,
+		value.ErrTooSmall,
+		value.ErrTooPrecise,
+		value.ErrDivisionByZero,
+		value.ErrPowerBase,
+		value.ErrTooDeep,
+	} {
 		found = append(found, err.Error()[1:]) // its first letter may be raised
 	}
 	slices.Sort(found)
@@ -251,14 +267,21 @@ func TestEveryErrorIsRaised(t *testing.T) {
 	}
 }
 
-// errorsOfOtherFrames raises the two errors that only a program's own frames can lead to, so that no log has them.
+// errorsOfOtherFrames raises the two errors that need frames other than the host's, and so are in no stored log.
 func errorsOfOtherFrames(t *testing.T, runs []pastRun) (messages []string) {
-	r := runs[slices.IndexFunc(runs, func(r pastRun) bool { return r.Tape.Len() == 1 && r.Tape.Entries()[0].Ability == "http" })]
-	withheld := tape.NewFrame("http", tape.Op{Name: "request", Handler: func(context.Context, tape.Value) (tape.Value, error) {
-		return tape.JSON([]byte(`{"body":{"omitted":"withheld","size":1},"headers":[],"status":200}`))
-	}})
-	for want, frame := range map[string]*tape.Frame{"This run has no handler for http effects": nil, "The response was not kept": withheld} {
-		got := must(r.program.Run(t.Context(), r.Input, rule.Options{Frames: func(string) *tape.Frame { return frame }})).Error
+	r := runs[slices.IndexFunc(runs, func(r pastRun) bool {
+		return r.Tape.Len() == 1 && r.Tape.Entries()[0].Ability == "http"
+	})]
+	withheld := tape.NewFrame("http",
+		tape.Op{Name: "request", Handler: func(context.Context, tape.Value) (tape.Value, error) {
+			return tape.JSON([]byte(`{"body":{"omitted":"withheld","size":1},"headers":[],"status":200}`))
+		}})
+	for want, frame := range map[string]*tape.Frame{
+		"This run has no handler for http effects": nil,
+		"The response was not kept":                withheld,
+	} {
+		got := must(r.program.Run(t.Context(), r.Input,
+			rule.Options{Frames: func(string) *tape.Frame { return frame }})).Error
 		messages = append(messages, got)
 		if got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -56,7 +56,9 @@ func (a *Artifact) Encode() ([]byte, error) {
 		for _, operand := range in.Operands {
 			text = strconv.AppendInt(append(text, ' '), int64(operand), 10)
 		}
-		s.Code, s.Lines, s.Catches = append(s.Code, string(text)), append(s.Lines, in.Line), append(s.Catches, in.Catch)
+		s.Code = append(s.Code, string(text))
+		s.Lines = append(s.Lines, in.Line)
+		s.Catches = append(s.Catches, in.Catch)
 	}
 	data, err := json.Marshal(s)
 	if err != nil {

@@ -1,6 +1,8 @@
 package bytecode
 
 // An instructionSet lists what one set adds to the sets before it.
+//
+// The package's tests check that every op and every member of [Header] is listed in some set.
 type instructionSet struct {
 	ops         []opRow
 	effects     []effectRow

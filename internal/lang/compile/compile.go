@@ -1,4 +1,5 @@
-// Package compile turns a parsed rule into an artifact. Start at [Program].
+// Package compile turns a parsed rule into an artifact. Start at [Program]. It makes two passes. The resolver gives
+// each variable a register, expands short forms, and reports errors and likely mistakes. The compiler emits code.
 package compile
 
 import (
@@ -28,16 +29,16 @@ func Program(p *syntax.Program) *bytecode.Artifact {
 	return a
 }
 
-// A register is a variable's number or, until link has laid them all out, a
-// temporary's or a constant's number with a mark.
+// A register is a variable's number. Until link lays out all the registers, it can also be the number of a
+// temporary or a constant, with one of these flags set.
 type register int32
 
 const (
-	temporaryMark register = 1 << 28
-	constantMark  register = 1 << 29
+	temporaryFlag register = 1 << 28
+	constantFlag  register = 1 << 29
 )
 
-// A label is a place in the code that may not have been reached yet.
+// A label is a position in the code. It can be used as a jump target before its position is known.
 type label struct{ pc int32 }
 
 type instruction struct {
@@ -60,12 +61,12 @@ type compiler struct {
 	constants       []value.Value
 	constantsByText map[string]register
 
-	temporaries, mostTemporaries int
-	private                      []binding // of the enclosing list forms, innermost last
+	temporaries, maxTemporaries int
+	locals                      []binding // of the enclosing list forms, innermost last
 
-	line            bytecode.Line
-	catch           *label
-	exit, nextRound *label // of the innermost loop
+	line                bytecode.Line
+	catch               *label
+	exit, nextIteration *label // of the innermost loop
 }
 
 type binding struct {
@@ -79,7 +80,7 @@ func (c *compiler) jump(op bytecode.Op, target *label, registers ...register) {
 	if len(c.code) == cap(c.code) { // append's own growth is slow on a rule of megabytes
 		c.code = slices.Grow(c.code, len(c.code))
 	}
-	c.code = append(c.code, instruction{op, registers, target, c.catch, c.line})
+	c.code = append(c.code, instruction{op: op, registers: registers, target: target, catch: c.catch, line: c.line})
 }
 
 func (c *compiler) place(l *label) { l.pc = int32(len(c.code)) }
@@ -88,8 +89,8 @@ func (c *compiler) here() *label { return &label{int32(len(c.code))} }
 
 func (c *compiler) temporary() register {
 	c.temporaries++
-	c.mostTemporaries = max(c.mostTemporaries, c.temporaries)
-	return temporaryMark | register(c.temporaries-1)
+	c.maxTemporaries = max(c.maxTemporaries, c.temporaries)
+	return temporaryFlag | register(c.temporaries-1)
 }
 
 // release frees the temporaries made since there were n.
@@ -99,8 +100,9 @@ func (c *compiler) constant(v value.Value) register {
 	text := v.String()
 	r, ok := c.constantsByText[text]
 	if !ok {
-		r = constantMark | register(len(c.constants))
-		c.constants, c.constantsByText[text] = append(c.constants, v), r
+		r = constantFlag | register(len(c.constants))
+		c.constants = append(c.constants, v)
+		c.constantsByText[text] = r
 	}
 	return r
 }
@@ -115,8 +117,8 @@ func (c *compiler) texts(list []string) register {
 	return c.constant(value.List(items))
 }
 
-// watch adds a probe that starts at the next instruction.
-func (c *compiler) watch(kind bytecode.ProbeKind, variable register, end, otherwise *label) {
+// addProbe adds a probe that starts at the next instruction.
+func (c *compiler) addProbe(kind bytecode.ProbeKind, variable register, end, otherwise *label) {
 	p := bytecode.Probe{Kind: kind, Line: c.line, Start: int32(len(c.code)), Variable: int32(variable)}
 	c.probes = append(c.probes, probe{p, end, otherwise})
 }
@@ -127,7 +129,7 @@ func (c *compiler) link() *bytecode.Artifact {
 		Header:      c.Header,
 		Files:       c.Files,
 		Variables:   c.variables,
-		Temporaries: c.mostTemporaries,
+		Temporaries: c.maxTemporaries,
 		Constants:   c.constants,
 		Code:        make([]bytecode.Instruction, len(c.code)),
 	}
@@ -141,10 +143,10 @@ func (c *compiler) link() *bytecode.Artifact {
 		operands := make([]int32, 0, len(in.registers)+1)
 		for _, r := range in.registers {
 			switch {
-			case r&constantMark != 0:
-				r = r&^constantMark + register(a.FirstConstant())
-			case r&temporaryMark != 0:
-				r = r&^temporaryMark + register(len(a.Variables))
+			case r&constantFlag != 0:
+				r = (r &^ constantFlag) + register(a.FirstConstant())
+			case r&temporaryFlag != 0:
+				r = (r &^ temporaryFlag) + register(len(a.Variables))
 			}
 			operands = append(operands, int32(r))
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// held is an expression that has been evaluated already.
-type held struct {
+// evaluated is an expression whose value is already in a register.
+type evaluated struct {
 	syntax.Pos
 	register register
 }
@@ -29,7 +29,7 @@ func (r *resolver) constantOf(e syntax.Expr) (value.Value, bool) {
 			return value.Text(bytecode.IgnoreCaseFlag + pattern.Text()), ok && pattern.Kind() == value.KindText
 		}
 	case *syntax.List, *syntax.Record:
-		// Each literal around this one asks again.
+		// Every enclosing literal asks again, so the result is cached.
 		v, seen := r.folded[e]
 		if !seen {
 			v = r.fold(e)
@@ -65,13 +65,13 @@ func (r *resolver) fold(literal syntax.Expr) *value.Value {
 // existing returns the register that holds e without any work, if there is one.
 func (c *compiler) existing(e syntax.Expr) (register, bool) {
 	switch e := e.(type) {
-	case held:
+	case evaluated:
 		return e.register, true
 	case *syntax.Paren:
 		return c.existing(e.X)
 	case *syntax.Name:
 		r := c.lookUp(e)
-		// Append reuses the room that Pop frees, unless the list has been seen whole since.
+		// Append overwrites the element that Pop removed, which is unsafe once the list may have been copied.
 		if c.popped[e.Key] && r == c.registers[e.Key] {
 			c.emit(bytecode.Share, r)
 		}
@@ -84,7 +84,7 @@ func (c *compiler) existing(e syntax.Expr) (register, bool) {
 }
 
 func (c *compiler) lookUp(n *syntax.Name) register {
-	for _, b := range slices.Backward(c.private) {
+	for _, b := range slices.Backward(c.locals) {
 		if b.key == n.Key {
 			return b.register
 		}
@@ -110,8 +110,8 @@ func (c *compiler) operands(first register, list []syntax.Expr) []register {
 	return registers
 }
 
-// into puts e in dst, which is written last, so that an error leaves it as it was.
-func (c *compiler) into(dst register, e syntax.Expr) {
+// assign emits code that puts e in dst. It writes dst last, so that an error leaves dst unchanged.
+func (c *compiler) assign(dst register, e syntax.Expr) {
 	if r, ok := c.existing(e); ok {
 		c.emit(bytecode.Move, dst, r)
 	} else {
@@ -131,7 +131,8 @@ func (c *compiler) compute(dst register, e syntax.Expr) {
 	case *syntax.Chain:
 		c.chain(dst, e)
 	case *syntax.Round:
-		x, places := c.operand(e.X), c.constant(value.Int(0))
+		x := c.operand(e.X)
+		places := c.constant(value.Int(0))
 		if e.Places != nil {
 			places = c.operand(e.Places)
 		}
@@ -158,7 +159,7 @@ func (c *compiler) compute(dst register, e syntax.Expr) {
 func (c *compiler) call(dst register, e *syntax.Call) {
 	switch e.Op {
 	case bytecode.Count, bytecode.First, bytecode.Last, bytecode.IsEmpty:
-		// These keep no hold on the list, so a stack that they look at is not shared.
+		// These keep no reference to the list, so looking at a stack does not make it shared.
 		if n, ok := e.Args[0].(*syntax.Name); ok {
 			c.emit(e.Op, dst, c.lookUp(n))
 			return
@@ -168,7 +169,8 @@ func (c *compiler) call(dst register, e *syntax.Call) {
 }
 
 func (c *compiler) chain(dst register, e *syntax.Chain) {
-	left, partial := c.operand(e.First), dst
+	left := c.operand(e.First)
+	partial := dst
 	if len(e.Rest) > 1 {
 		partial = c.temporary()
 	}
@@ -203,7 +205,7 @@ var opposite = map[bytecode.Op]bytecode.Op{
 	bytecode.JumpIf: bytecode.JumpUnless, bytecode.JumpPresent: bytecode.JumpNil,
 }
 
-// branch jumps to target if the truth of e is sense, and goes on if not.
+// branch emits code that jumps to target if the truth of e equals sense, and otherwise falls through.
 func (c *compiler) branch(e syntax.Expr, sense bool, target *label) {
 	defer c.release(c.temporaries)
 	jumpIf := func(op bytecode.Op, registers ...register) {
@@ -222,13 +224,13 @@ func (c *compiler) branch(e syntax.Expr, sense bool, target *label) {
 	case *syntax.Logic:
 		c.logic(e.And, e.Operands, sense, target)
 	case *syntax.Between:
-		x := held{e.Pos, c.operand(e.X)}
+		x := evaluated{e.Pos, c.operand(e.X)}
 		c.logic(true, []syntax.Expr{
 			&syntax.Compare{Op: bytecode.JumpAtLeast, A: x, B: e.Low},
 			&syntax.Compare{Op: bytecode.JumpAtMost, A: x, B: e.High},
 		}, sense, target)
 	case *syntax.Present:
-		x := held{e.Pos, c.operand(e.X)}
+		x := evaluated{e.Pos, c.operand(e.X)}
 		if e.Keys == nil {
 			jumpIf(bytecode.JumpPresent, x.register)
 			return
@@ -244,15 +246,16 @@ func (c *compiler) branch(e syntax.Expr, sense bool, target *label) {
 }
 
 func (c *compiler) logic(and bool, operands []syntax.Expr, sense bool, target *label) {
-	// A false operand settles "and" and a true one settles "or".
-	settled, onward := target, new(label)
+	// Short-circuit: a false operand decides "and", and a true one decides "or".
+	decided := target
+	fallThrough := new(label)
 	if and == sense {
-		settled = onward
+		decided = fallThrough
 	}
 	last := len(operands) - 1
 	for _, e := range operands[:last] {
-		c.branch(e, !and, settled)
+		c.branch(e, !and, decided)
 	}
 	c.branch(operands[last], sense, target)
-	c.place(onward)
+	c.place(fallThrough)
 }

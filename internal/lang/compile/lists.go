@@ -6,29 +6,31 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// walk emits a loop over source. body's code finds the element under key, and may jump to next.
+// walk emits a loop over the list in source. The code that body emits sees the element under the name key, and
+// can jump to next to skip to the next element.
 func (c *compiler) walk(source register, key string, body func(item register, next *label)) {
 	list, index, item := c.temporary(), c.temporary(), c.temporary()
 	next := new(label)
 	c.emit(bytecode.Each, list, index, source)
 	c.jump(bytecode.Jump, next)
 	start := c.here()
-	c.private = append(c.private, binding{key, item})
+	c.locals = append(c.locals, binding{key, item})
 	body(item, next)
-	c.private = c.private[:len(c.private)-1]
+	c.locals = c.locals[:len(c.locals)-1]
 	c.place(next)
 	c.jump(bytecode.Next, start, item, list, index)
 }
 
-// starting returns a temporary that holds v.
-func (c *compiler) starting(v value.Value) register {
+// temporaryWith returns a new temporary that is set to v.
+func (c *compiler) temporaryWith(v value.Value) register {
 	r := c.temporary()
 	c.emit(bytecode.Move, r, c.constant(v))
 	return r
 }
 
 func (c *compiler) each(dst register, e *syntax.Each) {
-	source, body := c.operand(e.List), e.Body
+	source := c.operand(e.List)
+	body := e.Body
 	if body == nil && e.Form == syntax.Sort {
 		c.emit(bytecode.Sort, dst, source, source)
 		return
@@ -38,7 +40,7 @@ func (c *compiler) each(dst register, e *syntax.Each) {
 	}
 	switch e.Form {
 	case syntax.Map, syntax.Sort:
-		results := c.starting(value.List(nil))
+		results := c.temporaryWith(value.List(nil))
 		c.walk(source, element, func(register, *label) { c.emit(bytecode.Append, results, c.operand(body)) })
 		if e.Form == syntax.Sort {
 			c.emit(bytecode.Sort, dst, source, results)
@@ -46,14 +48,15 @@ func (c *compiler) each(dst register, e *syntax.Each) {
 			c.emit(bytecode.Move, dst, results)
 		}
 	case syntax.Filter, syntax.Reject:
-		kept := c.starting(value.List(nil))
+		kept := c.temporaryWith(value.List(nil))
 		c.walk(source, element, func(item register, next *label) {
 			c.branch(body, e.Form == syntax.Reject, next)
 			c.emit(bytecode.Append, kept, item)
 		})
 		c.emit(bytecode.Move, dst, kept)
 	case syntax.Partition:
-		matched, rejected := c.starting(value.List(nil)), c.starting(value.List(nil))
+		matched := c.temporaryWith(value.List(nil))
+		rejected := c.temporaryWith(value.List(nil))
 		c.walk(source, element, func(item register, next *label) {
 			no := new(label)
 			c.branch(body, false, no)
@@ -68,13 +71,15 @@ func (c *compiler) each(dst register, e *syntax.Each) {
 	}
 }
 
-// search emits find, any of and all of, which stop at the first element that settles them.
+// search emits find, any of and all of, which stop at the first element that decides the result.
 func (c *compiler) search(dst register, form syntax.EachForm, source register, condition syntax.Expr) {
 	hit, end := new(label), new(label)
-	found, exhausted := c.boolean(form == syntax.Any), c.boolean(form == syntax.All)
+	found := c.boolean(form == syntax.Any)
+	exhausted := c.boolean(form == syntax.All)
 	c.walk(source, element, func(item register, _ *label) {
 		if form == syntax.Find {
-			found, exhausted = item, c.constant(value.Value{})
+			found = item
+			exhausted = c.constant(value.Value{})
 		}
 		c.branch(condition, form != syntax.All, hit)
 	})
@@ -86,10 +91,11 @@ func (c *compiler) search(dst register, form syntax.EachForm, source register, c
 }
 
 func (c *compiler) reduce(dst register, e *syntax.Reduce) {
-	source, total := c.operand(e.List), c.temporary()
-	c.into(total, e.Start)
-	c.private = append(c.private, binding{e.Total.Key, total})
-	c.walk(source, e.Element.Key, func(register, *label) { c.into(total, e.Body) })
-	c.private = c.private[:len(c.private)-1]
+	source := c.operand(e.List)
+	total := c.temporary()
+	c.assign(total, e.Start)
+	c.locals = append(c.locals, binding{e.Total.Key, total})
+	c.walk(source, e.Element.Key, func(register, *label) { c.assign(total, e.Body) })
+	c.locals = c.locals[:len(c.locals)-1]
 	c.emit(bytecode.Move, dst, total)
 }

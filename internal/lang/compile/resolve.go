@@ -11,7 +11,7 @@ import (
 // element is the name by which a list form's body sees each element.
 const element = "item"
 
-// resolver gives each variable its register and settles which names are fields.
+// resolver gives each variable its register and decides which names are fields.
 // It rewrites the short forms in the tree into their long forms.
 type resolver struct {
 	*syntax.Program
@@ -20,31 +20,36 @@ type resolver struct {
 	firstRead map[string]*syntax.Name
 	popped    map[string]bool // the variables that Pop takes from
 
-	private []privateName // of the enclosing list forms, innermost last
-	loops   int
+	locals []localName // the names that the enclosing list forms bind, innermost last
+	loops  int
 
-	doubtful  []syntax.Expr
+	suspects  []syntax.Expr
 	followsIs map[syntax.Expr]bool
 	permitted map[bytecode.Permission]bool // by kind, and for a service by name
 	folded    map[syntax.Expr]*value.Value // the list and record literals seen; nil if not constant
 }
 
-type privateName struct {
+type localName struct {
 	key  string
 	used bool
 }
 
 func resolve(p *syntax.Program) *resolver {
 	r := &resolver{
-		Program: p, registers: map[string]register{}, firstRead: map[string]*syntax.Name{}, popped: map[string]bool{},
-		followsIs: map[syntax.Expr]bool{}, permitted: permitted(p.Header), folded: map[syntax.Expr]*value.Value{},
+		Program:   p,
+		registers: map[string]register{},
+		firstRead: map[string]*syntax.Name{},
+		popped:    map[string]bool{},
+		followsIs: map[syntax.Expr]bool{},
+		permitted: permitted(p.Header),
+		folded:    map[syntax.Expr]*value.Value{},
 	}
 	r.variable(&syntax.Name{Key: bytecode.LastError}).Bound = true
 	for _, n := range p.Inputs {
 		r.variable(n).Declared = true
 	}
 	r.block(p.Body)
-	r.checkDoubts()
+	r.checkSuspects()
 	return r
 }
 
@@ -61,7 +66,8 @@ func (r *resolver) variable(n *syntax.Name) *bytecode.Variable {
 func (r *resolver) bind(n *syntax.Name, s syntax.Stmt) {
 	v := r.variable(n)
 	if !v.Bound {
-		v.Bound, v.Line = true, n.Line
+		v.Bound = true
+		v.Line = n.Line
 	} else if file, line := r.Locate(v.Line); v.Line != 0 && file != r.FileOf(n.Line) {
 		r.Report(syntax.Errorf(n.Pos, "%s is bound by both this file and %s, at line %d", n.Key, r.Paths[file], line).
 			Hintf("rename it in one of them"))
@@ -137,7 +143,8 @@ func (r *resolver) statement(s syntax.Stmt) {
 		r.loop(s.Body)
 	case *syntax.Leave:
 		if r.loops == 0 {
-			r.Report(syntax.Errorf(s.Pos, "Break and Continue can only be used inside a loop").Hintf("to end the run, write Respond with E"))
+			r.Report(syntax.Errorf(s.Pos, "Break and Continue can only be used inside a loop").
+				Hintf("to end the run, write Respond with E"))
 		}
 	}
 }
@@ -145,7 +152,7 @@ func (r *resolver) statement(s syntax.Stmt) {
 func (r *resolver) expressions(list ...syntax.Expr) {
 	for _, e := range list {
 		r.review(e)
-		r.noteDoubts(e)
+		r.noteSuspect(e)
 		switch e := e.(type) {
 		case nil:
 		case *syntax.Name:
@@ -154,7 +161,7 @@ func (r *resolver) expressions(list ...syntax.Expr) {
 			r.each(e)
 		case *syntax.Reduce:
 			r.expressions(e.List, e.Start)
-			r.within(e.Body, e.Total.Key, e.Element.Key)
+			r.withLocals(e.Body, e.Total.Key, e.Element.Key)
 		default:
 			r.expressions(syntax.Children(e)...)
 		}
@@ -162,9 +169,9 @@ func (r *resolver) expressions(list ...syntax.Expr) {
 }
 
 func (r *resolver) read(n *syntax.Name) {
-	for i, p := range slices.Backward(r.private) {
+	for i, p := range slices.Backward(r.locals) {
 		if p.key == n.Key {
-			r.private[i].used = true
+			r.locals[i].used = true
 			return
 		}
 	}
@@ -174,18 +181,19 @@ func (r *resolver) read(n *syntax.Name) {
 	}
 }
 
-// within resolves body with private names, and reports whether it used the first.
-func (r *resolver) within(body syntax.Expr, keys ...string) bool {
-	outer := len(r.private)
+// withLocals resolves body with keys as local names, and reports whether body used the first of them.
+func (r *resolver) withLocals(body syntax.Expr, keys ...string) bool {
+	outer := len(r.locals)
 	for _, key := range keys {
-		r.private = append(r.private, privateName{key: key})
+		r.locals = append(r.locals, localName{key: key})
 	}
 	r.expressions(body)
-	used := r.private[outer].used
-	r.private = r.private[:outer]
+	used := r.locals[outer].used
+	r.locals = r.locals[:outer]
 	return used
 }
 
+// each resolves a list form, in whose body a bare name can mean a field of the element.
 func (r *resolver) each(e *syntax.Each) {
 	r.expressions(e.List)
 	name, bare := e.Body.(*syntax.Name)
@@ -197,15 +205,16 @@ func (r *resolver) each(e *syntax.Each) {
 		} else if quoted, ok := e.Body.(*syntax.Literal); ok && e.Form == syntax.Sort && quoted.Value.Len() > 0 {
 			e.Body = &syntax.Field{Pos: quoted.Pos, X: fieldOfElement(quoted.Pos, element), Key: quoted.Value.Text()}
 		}
-		if !r.within(e.Body, element) && e.Form == syntax.Sort {
+		if !r.withLocals(e.Body, element) && e.Form == syntax.Sort {
 			r.Warn(syntax.Errorf(e.Body.Position(), "this key never mentions item, so it is the same for every element").
 				Hintf("write %.60s of item for a field of the element", firstName(e.Body)))
 		}
 	case !expandShortForm(e.Body) && e.Form == syntax.Partition:
 		r.Report(syntax.Errorf(e.Body.Position(), "partition takes only the short form: a field, one test and a value").
 			Hintf("write it like: partition vans where payload >= 900; for more, use filter and reject"))
-	case !r.within(e.Body, element):
-		r.Report(syntax.Errorf(e.Body.Position(), `this is the long form of "where", in which bare names are variables, but it never mentions item`).
+	case !r.withLocals(e.Body, element):
+		r.Report(syntax.Errorf(e.Body.Position(),
+			`this is the long form of "where", in which bare names are variables, but it never mentions item`).
 			Hintf("write %.60s of item for a field of the element", firstName(e.Body)))
 	}
 }

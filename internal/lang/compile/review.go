@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// review finds what is wrong with an expression, or doubtful, before any run.
+// review reports the errors and warnings that one expression shows by itself.
 func (r *resolver) review(e syntax.Expr) {
 	switch e := e.(type) {
 	case *syntax.Round:
@@ -43,7 +43,8 @@ func (r *resolver) reviewRound(e *syntax.Round) {
 	}
 	if places, ok := e.Places.(*syntax.Literal); ok {
 		if n, whole := places.Value.Int64(); !whole || n < 0 || n > bytecode.MaxPlaces {
-			r.Report(syntax.Errorf(places.Pos, "the number of decimal places is a whole number from 0 to %d", bytecode.MaxPlaces).
+			r.Report(syntax.Errorf(places.Pos, "the number of decimal places is a whole number from 0 to %d",
+				bytecode.MaxPlaces).
 				Hintf("write it like: to 2 decimal places"))
 		}
 	}
@@ -63,7 +64,8 @@ func (r *resolver) reviewPattern(e syntax.Expr) {
 		return
 	}
 	if _, err := pattern.Parse(source.Text()); err != nil {
-		r.Report(syntax.Errorf(e.Position(), "bad pattern: %v", err).Hintf("patterns are RE2, with no look-around and no back-references"))
+		r.Report(syntax.Errorf(e.Position(), "bad pattern: %v", err).
+			Hintf("patterns are RE2, with no look-around and no back-references"))
 	}
 }
 
@@ -78,7 +80,7 @@ var permissionEntries = map[bytecode.PermissionKind]string{
 	bytecode.MayRandom:  "Randomness",
 }
 
-// permitted returns what can be known of a header's permissions before a run.
+// permitted returns the permissions in a header, without the scopes that can only be checked during a run.
 func permitted(h bytecode.Header) map[bytecode.Permission]bool {
 	set := map[bytecode.Permission]bool{}
 	for _, p := range h.Permissions {

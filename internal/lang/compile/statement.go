@@ -14,30 +14,30 @@ func (c *compiler) block(body []syntax.Stmt) {
 	}
 }
 
-// begin marks the start of a source line's code.
+// begin starts the code of a statement.
 func (c *compiler) begin(at syntax.Pos) {
 	c.line = at.Line
-	c.watch(bytecode.ProbeStatement, 0, nil, nil)
+	c.addProbe(bytecode.ProbeStatement, 0, nil, nil)
 }
 
 // assigning runs emit, whose code gives the variable n a value.
 func (c *compiler) assigning(n *syntax.Name, emit func(variable register)) {
 	end := new(label)
-	c.watch(bytecode.ProbeAssignment, c.registers[n.Key], end, nil)
+	c.addProbe(bytecode.ProbeAssignment, c.registers[n.Key], end, nil)
 	emit(c.registers[n.Key])
 	c.place(end)
 }
 
-// decide jumps to target if a statement's condition is as sense says, and goes on if not.
+// decide is like branch, for a statement's condition. It also adds the probe that reports the condition's result.
 func (c *compiler) decide(condition syntax.Expr, sense bool, target *label) {
-	onward := new(label)
+	fallThrough := new(label)
 	if sense {
-		c.watch(bytecode.ProbeCondition, 0, target, onward)
+		c.addProbe(bytecode.ProbeCondition, 0, target, fallThrough)
 	} else {
-		c.watch(bytecode.ProbeCondition, 0, onward, target)
+		c.addProbe(bytecode.ProbeCondition, 0, fallThrough, target)
 	}
 	c.branch(condition, sense, target)
-	c.place(onward)
+	c.place(fallThrough)
 }
 
 func (c *compiler) statement(s syntax.Stmt) {
@@ -51,7 +51,7 @@ func (c *compiler) statement(s syntax.Stmt) {
 	case *syntax.Assign:
 		c.assigning(s.Target, func(v register) {
 			if s.Path == nil {
-				c.into(v, s.Value)
+				c.assign(v, s.Value)
 			} else {
 				c.emit(bytecode.SetField, v, v, c.texts(s.Path), c.operand(s.Value))
 			}
@@ -82,43 +82,48 @@ func (c *compiler) statement(s syntax.Stmt) {
 	case *syntax.While:
 		c.loop(s.Pos, s.Body, func(body *label) { c.decide(s.Condition, !s.Until, body) })
 	case *syntax.ForEach:
-		list, index, variable := c.temporary(), c.temporary(), c.registers[s.Target.Key]
+		list := c.temporary()
+		index := c.temporary()
+		variable := c.registers[s.Target.Key]
 		c.emit(bytecode.Each, list, index, c.operand(s.List))
 		c.loop(s.Pos, s.Body, func(body *label) {
-			c.watch(bytecode.ProbeLoop, variable, body, c.exit)
+			c.addProbe(bytecode.ProbeLoop, variable, body, c.exit)
 			c.jump(bytecode.Next, body, variable, list, index)
 		})
 	case *syntax.Leave:
 		if s.Continue {
-			c.jump(bytecode.Jump, c.nextRound)
+			c.jump(bytecode.Jump, c.nextIteration)
 		} else {
 			c.jump(bytecode.Jump, c.exit)
 		}
 	}
 }
 
-// loop puts the test after the body, so that a round takes one jump.
+// loop emits the test after the body, so that each iteration takes one jump.
 func (c *compiler) loop(at syntax.Pos, body []syntax.Stmt, test func(body *label)) {
-	outerExit, outerNext := c.exit, c.nextRound
-	c.exit, c.nextRound = new(label), new(label)
-	c.jump(bytecode.Jump, c.nextRound)
+	outerExit := c.exit
+	outerNext := c.nextIteration
+	c.exit, c.nextIteration = new(label), new(label)
+	c.jump(bytecode.Jump, c.nextIteration)
 	start := c.here()
 	c.block(body)
-	c.place(c.nextRound)
+	c.place(c.nextIteration)
 	c.line = at.Line
 	test(start)
 	c.place(c.exit)
-	c.exit, c.nextRound = outerExit, outerNext
+	c.exit = outerExit
+	c.nextIteration = outerNext
 }
 
 func (c *compiler) choice(s *syntax.Choice) {
 	var subject syntax.Expr
 	if s.Subject != nil {
-		subject = held{s.Pos, c.operand(s.Subject)}
+		subject = evaluated{s.Pos, c.operand(s.Subject)}
 	}
 	end := new(label)
 	for i, arm := range s.Arms {
-		test, next := arm.Test, new(label)
+		test := arm.Test
+		next := new(label)
 		if subject != nil {
 			test = &syntax.Compare{Op: bytecode.JumpEqual, A: subject, B: test}
 		}
@@ -136,15 +141,17 @@ func (c *compiler) choice(s *syntax.Choice) {
 	c.place(end)
 }
 
-// try costs nothing to enter or leave: each instruction inside knows where its errors go.
+// try emits no code to enter the block: each instruction inside it records where its errors go.
 func (c *compiler) try(s *syntax.Try) {
-	outer, caught, end := c.catch, new(label), new(label)
+	outer := c.catch
+	caught := new(label)
+	end := new(label)
 	c.catch = caught
 	c.block(s.Body)
 	c.catch = outer
 	c.jump(bytecode.Jump, end)
 	c.place(caught)
-	// The move changes nothing. It gives the probe a stretch of code that only an error reaches.
+	// The move changes nothing. It gives the probe an instruction that is reached only after an error.
 	c.line = s.Line
 	c.assigning(&syntax.Name{Key: bytecode.LastError}, func(v register) { c.emit(bytecode.Move, v, v) })
 	c.block(s.Otherwise)
@@ -152,21 +159,24 @@ func (c *compiler) try(s *syntax.Try) {
 }
 
 func (c *compiler) check(s *syntax.Check) {
-	subject, other := held{s.Pos, c.operand(s.Subject)}, held{Pos: s.Pos}
+	subject := evaluated{s.Pos, c.operand(s.Subject)}
+	other := evaluated{Pos: s.Pos}
 	if s.Other != nil {
 		other.register = c.operand(s.Other)
 	}
-	met, verdict, end := new(label), c.temporary(), new(label)
+	met := new(label)
+	passed := c.temporary()
+	end := new(label)
 	c.decide(s.Test(subject, other), true, met)
-	c.emit(bytecode.Move, verdict, c.boolean(false))
+	c.emit(bytecode.Move, passed, c.boolean(false))
 	c.jump(bytecode.Jump, end)
 	c.place(met)
-	c.emit(bytecode.Move, verdict, c.boolean(true))
+	c.emit(bytecode.Move, passed, c.boolean(true))
 	c.place(end)
 	if s.Fatal {
-		c.emit(bytecode.Validate, verdict, subject.register, c.text(s.Label))
+		c.emit(bytecode.Validate, passed, subject.register, c.text(s.Label))
 	} else {
-		c.emit(bytecode.Expect, verdict, c.text(s.Label))
+		c.emit(bytecode.Expect, passed, c.text(s.Label))
 	}
 }
 

@@ -19,7 +19,7 @@ func (h *Host) today(context.Context, value.Value) (value.Value, error) {
 	return value.Text(h.Now().UTC().Format(time.DateOnly)), nil
 }
 
-// draw picks evenly among the multiples of its unit between two bounds, which are such multiples.
+// draw picks a number uniformly between two bounds. The VM has already rounded them to the right number of places.
 func (h *Host) draw(_ context.Context, args value.Value) (value.Value, error) {
 	places := vm.DrawPlaces
 	if args.Field("whole").Bool() {

@@ -28,7 +28,7 @@ type boundCredential struct {
 	secret string // empty if the variable is not set, or too short to use
 }
 
-// shortestSecret keeps a dummy such as "none" from being cut out of every result that has that word.
+// shortestSecret is the minimum length of a secret. A dummy such as "none" would be redacted from every result.
 const shortestSecret = 8
 
 func missingSecret(env string) string {
@@ -69,8 +69,8 @@ func (h *Host) bindCredentials() error {
 	return nil
 }
 
-// credentialTransport adds credentials to each request on its way out, so that a
-// redirect carries only those of the place that it leads to.
+// credentialTransport adds credentials to each request as it is sent, so that a redirected request carries only
+// the credentials for its own URL.
 type credentialTransport struct{ *Host }
 
 func (t credentialTransport) RoundTrip(req *http.Request) (*http.Response, error) {
@@ -116,7 +116,9 @@ func (h *Host) Secrets() (set, unset []string) {
 		}
 	}
 	for name, m := range h.Models {
-		if m.Env != "" && h.permits.allows(bytecode.MayModel, func(scope string) bool { return strings.EqualFold(scope, name) }) {
+		if m.Env != "" && h.permits.allows(bytecode.MayModel, func(scope string) bool {
+			return strings.EqualFold(scope, name)
+		}) {
 			note(m.Env)
 		}
 	}

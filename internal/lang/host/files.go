@@ -26,13 +26,20 @@ import (
 
 var errNotRegular = errors.New("it is not a regular file")
 
-// reading holds a path against the permissions and gives what f makes of it.
-func (h *Host) reading(args value.Value, f func(root *os.Root, name string) (value.Value, error)) (result value.Value, err error) {
+// A readFunc reads the file that has a name under root.
+type readFunc func(root *os.Root, name string) (value.Value, error)
+
+// reading checks that the rule may read the path in args, and calls f on it.
+func (h *Host) reading(args value.Value, f readFunc) (result value.Value, err error) {
 	p, err := h.locate(args.Field("path").Text(), bytecode.MayRead)
 	if err != nil {
 		return result, err
 	}
-	if err := p.open(func(root *os.Root, name string) (err error) { result, err = f(root, name); return err }); err != nil {
+	err = p.open(func(root *os.Root, name string) (err error) {
+		result, err = f(root, name)
+		return err
+	})
+	if err != nil {
 		return result, unreadable{p.failed("read", err), err}
 	}
 	return result, nil
@@ -91,7 +98,7 @@ func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error)
 		} else if err != nil {
 			return value.Value{}, err
 		}
-		// Each row repeats the keys, so a small file can make a vast value.
+		// Each record repeats the keys, so a small file can produce a very large value.
 		size, keysSize := int64(0), int64(len(strings.Join(r.Keys, `"":null,`)))
 		shape := value.NewShape(slices.Sorted(slices.Values(r.Keys)))
 		var packed, rows []value.Value
@@ -112,7 +119,8 @@ func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error)
 			}
 			rows = append(rows, row)
 			if len(rows)*len(fields) >= cellsPerPack {
-				packed, rows = append(packed, value.Pack(h.withoutSecrets(value.List(rows)).Items()...)), rows[:0]
+				packed = append(packed, value.Pack(h.withoutSecrets(value.List(rows)).Items()...))
+				rows = rows[:0]
 			}
 		}
 	})
@@ -123,7 +131,8 @@ func (h *Host) exists(_ context.Context, args value.Value) (value.Value, error) 
 		_, err := root.Stat(name)
 		return value.Bool(true), err
 	})
-	if e, ok := errors.AsType[unreadable](err); ok && (errors.Is(e.cause, fs.ErrNotExist) || errors.Is(e.cause, syscall.ENOTDIR)) {
+	if e, ok := errors.AsType[unreadable](err); ok &&
+		(errors.Is(e.cause, fs.ErrNotExist) || errors.Is(e.cause, syscall.ENOTDIR)) {
 		return value.Bool(false), nil
 	}
 	return found, err
@@ -140,8 +149,10 @@ func (h *Host) info(_ context.Context, args value.Value) (value.Value, error) {
 			kind = "directory"
 		}
 		return value.Record(
-			value.Field{Key: "path", Value: args.Field("path")}, value.Field{Key: "type", Value: value.Text(kind)},
-			value.Field{Key: "size", Value: value.Int(info.Size())}, value.Field{Key: "modified", Value: value.Int(info.ModTime().Unix())},
+			value.Field{Key: "path", Value: args.Field("path")},
+			value.Field{Key: "type", Value: value.Text(kind)},
+			value.Field{Key: "size", Value: value.Int(info.Size())},
+			value.Field{Key: "modified", Value: value.Int(info.ModTime().Unix())},
 		), nil
 	})
 }
@@ -158,7 +169,7 @@ func sortedTexts(names []string) value.Value {
 	return value.List(items)
 }
 
-// needDirectory comes before opening one, which for a named pipe would wait for a writer.
+// needDirectory must be called before opening a directory, because opening a named pipe would wait for a writer.
 func needDirectory(root *os.Root, name string) error {
 	info, err := root.Stat(name)
 	if err == nil && !info.IsDir() {
@@ -182,9 +193,11 @@ func (h *Host) list(_ context.Context, args value.Value) (value.Value, error) {
 }
 
 func (h *Host) find(ctx context.Context, args value.Value) (value.Value, error) {
-	dir, pattern := args.Field("path").Text(), args.Field("pattern").Text()
-	if !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || climbs(pattern) {
-		return value.Value{}, failure(`%q is not a pattern of paths under a directory; it may use *, ?, [...] and **, and no ".."`, pattern)
+	dir := args.Field("path").Text()
+	pattern := args.Field("pattern").Text()
+	if !doublestar.ValidatePattern(pattern) || path.IsAbs(pattern) || hasDotDot(pattern) {
+		return value.Value{}, failure(
+			`%q is not a pattern of paths under a directory; it may use *, ?, [...] and **, and no ".."`, pattern)
 	}
 	ctx, cancel := h.withTimeout(ctx)
 	defer cancel()
@@ -192,13 +205,14 @@ func (h *Host) find(ctx context.Context, args value.Value) (value.Value, error) 
 		if err := needDirectory(root, name); err != nil {
 			return value.Value{}, err
 		}
-		// As a root of its own, the directory holds in the links under it too.
+		// Opening the directory as a root keeps links under it from leading outside it.
 		inner, err := root.OpenRoot(name)
 		if err != nil {
 			return value.Value{}, err
 		}
 		defer inner.Close()
-		prefix, size := strings.TrimRight(dir, "/")+"/", int64(0)
+		prefix := strings.TrimRight(dir, "/") + "/"
+		size := int64(0)
 		if dir == "." {
 			prefix = ""
 		}
@@ -217,26 +231,27 @@ func (h *Host) find(ctx context.Context, args value.Value) (value.Value, error) 
 	})
 }
 
-// writing holds a path against the permissions, makes its directories and calls f.
-func (h *Host) writing(args value.Value, f func(p place, old fs.FileInfo, text []byte) error) (value.Value, error) {
+// writing checks that the rule may write the path in args, creates its directories and calls f.
+func (h *Host) writing(args value.Value, f func(p resolvedPath, old fs.FileInfo, text []byte) error) (value.Value, error) {
 	p, err := h.locate(args.Field("path").Text(), bytecode.MayWrite)
 	if err != nil {
 		return value.Value{}, err
 	}
-	old, _ := os.Stat(p.path) // if it cannot be seen, the write says why
+	old, _ := os.Stat(p.path) // if this fails for a file that exists, the write reports why
 	if old != nil && !old.Mode().IsRegular() {
-		err = errNotRegular
-	} else if err = durable.MkdirAll(filepath.Dir(p.path)); err == nil {
-		err = f(p, old, value.AsBytes(args.Field("text").Text()))
+		return value.Value{}, p.failed("write", errNotRegular)
 	}
-	if err != nil {
+	if err := durable.MkdirAll(filepath.Dir(p.path)); err != nil {
+		return value.Value{}, p.failed("write", err)
+	}
+	if err := f(p, old, value.AsBytes(args.Field("text").Text())); err != nil {
 		return value.Value{}, p.failed("write", err)
 	}
 	return value.Value{}, nil
 }
 
 func (h *Host) write(_ context.Context, args value.Value) (value.Value, error) {
-	return h.writing(args, func(p place, old fs.FileInfo, text []byte) error {
+	return h.writing(args, func(p resolvedPath, old fs.FileInfo, text []byte) error {
 		if err := durable.WriteFile(p.path, text); err != nil || old == nil {
 			return err
 		}
@@ -245,7 +260,7 @@ func (h *Host) write(_ context.Context, args value.Value) (value.Value, error) {
 }
 
 func (h *Host) appendTo(_ context.Context, args value.Value) (value.Value, error) {
-	return h.writing(args, func(p place, old fs.FileInfo, text []byte) error {
+	return h.writing(args, func(p resolvedPath, old fs.FileInfo, text []byte) error {
 		return p.open(func(root *os.Root, name string) error {
 			file, err := root.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 			if err != nil {

@@ -1,6 +1,6 @@
-// Package host answers a rule's effects, live. It enforces the rule's permissions,
-// and adds credentials below the tape so that neither the rule nor its journal
-// sees them. Start at [New].
+// Package host performs a rule's effects, live. It enforces the rule's permissions. It adds credentials after the
+// tape has seen a request, and removes them from the result, so that neither the rule nor its journal contains
+// them. Start at [New].
 package host
 
 import (
@@ -20,7 +20,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// Settings is the world that a rule's effects reach.
+// Settings says what a rule's effects can reach.
 type Settings struct {
 	Dir         string // absolute; relative paths start here
 	Credentials []Credential
@@ -53,7 +53,8 @@ func New(header rule.Header, s Settings) (*Host, error) {
 	if 0 < s.Timeout && s.Timeout < time.Millisecond {
 		return nil, errors.New(`limits.effect_timeout is under a millisecond; write it with its unit, as "30s"`)
 	}
-	s.ResponseBytes, s.Timeout = cmp.Or(s.ResponseBytes, 64<<20), cmp.Or(s.Timeout, 30*time.Second)
+	s.ResponseBytes = cmp.Or(s.ResponseBytes, 64<<20)
+	s.Timeout = cmp.Or(s.Timeout, 30*time.Second)
 	if s.Now == nil {
 		s.Now = time.Now
 	}
@@ -131,7 +132,7 @@ func (h *Host) handle(ability, op string, f handler) tape.Handler {
 	}
 }
 
-// failure is an error that a rule will read, and so starts with a capital.
+// failure makes an error that a rule can read. By the language's convention its text starts with a capital.
 func failure(format string, args ...any) error { return fmt.Errorf(format, args...) }
 
 func (h *Host) tooLarge(what string) error {
@@ -157,7 +158,7 @@ func (h *Host) keyServices() error {
 	return nil
 }
 
-// serviceKey also folds the case that a name such as "FraudCheck" keeps in its key.
+// serviceKey returns the key of a service's name in lower case. syntax.Key alone keeps the case of "FraudCheck".
 func serviceKey(name string) string {
 	if words := strings.Fields(name); len(words) > 0 {
 		return strings.ToLower(syntax.Key(words))
@@ -169,7 +170,8 @@ func (h *Host) callService(ctx context.Context, args value.Value) (value.Value, 
 	name := args.Field("name").Text()
 	service := h.Services[serviceKey(name)]
 	if service == nil {
-		return value.Value{}, failure("No handler is registered for the %s service: a Go program that runs the rule has to register one", name)
+		return value.Value{}, failure(
+			"No handler is registered for the %s service: a Go program that runs the rule has to register one", name)
 	}
 	ctx, cancel := h.withTimeout(ctx)
 	defer cancel()

@@ -16,7 +16,7 @@ import (
 )
 
 // run returns a rule's response, or "error: " and its message, and all that a journal would hold.
-func run(t *testing.T, s host.Settings, source string) (outcome, journal string) {
+func run(t *testing.T, s host.Settings, source string) (result, journal string) {
 	t.Helper()
 	program, err := rule.Compile("t.dvl", []byte(strings.ReplaceAll(source, "|", "\n")), rule.Limits{})
 	if err != nil {
@@ -27,7 +27,8 @@ func run(t *testing.T, s host.Settings, source string) (outcome, journal string)
 		return "settings: " + err.Error(), ""
 	}
 	recorder := tape.NewRecorder(tape.AsStored)
-	result, err := program.Run(t.Context(), []byte("{}"), rule.Options{Frames: func(ability string) *tape.Frame { return recorder.Wrap(h.Frame(ability)) }})
+	result, err := program.Run(t.Context(), []byte("{}"),
+		rule.Options{Frames: func(ability string) *tape.Frame { return recorder.Wrap(h.Frame(ability)) }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -38,7 +39,7 @@ func run(t *testing.T, s host.Settings, source string) (outcome, journal string)
 	return string(result.Response), journal
 }
 
-// each runs rules, whose lines are divided by "|". An outcome that ends in "…" is a prefix.
+// each runs rules, whose lines are divided by "|". An expected result that ends in "…" is a prefix.
 func each(t *testing.T, s host.Settings, header string, cases [][2]string) {
 	t.Helper()
 	for _, c := range cases {
@@ -73,7 +74,8 @@ func TestFiles(t *testing.T) {
 		"d/a.txt": "\uFEFFné\r\n", "d/sub/b.txt": "\xff\xfeh\x00i\x00", "d/c.json": `{"n": 19.990, "big": 9007199254740993}`,
 		"latin.txt": "n\xe9", "bad.json": "{", "huge.json": "1e200", "old.txt": "old", "large.txt": strings.Repeat("x", 501),
 		"t.csv":    "Rates 2027\n\nUnit Price (€)\tName\t#\r\n1.5\t\"a\t\"\"b\"\"\"\r\n\t\t\r\n2\r\n",
-		"wide.csv": "a,b\n1,2,,\n1,2,3\n", "open.csv": "a,b\n1,\"2\n3,4\n", "twice.csv": "A,a\n1,2\n", "one.csv": "name\nx\ny\n", "none.csv": "\n\n",
+		"wide.csv": "a,b\n1,2,,\n1,2,3\n", "open.csv": "a,b\n1,\"2\n3,4\n", "twice.csv": "A,a\n1,2\n",
+		"one.csv": "name\nx\ny\n", "none.csv": "\n\n",
 	})
 	s.ResponseBytes = 500
 	each(t, s, "", [][2]string{
@@ -82,18 +84,33 @@ func TestFiles(t *testing.T) {
 		{`Read text from "latin.txt" as x`, `error: Cannot read "latin.txt": it is not UTF-8…`},
 		{`Read text from "absent" as x`, `error: Cannot read "absent": …`},
 		{`Read text from "d" as x`, `error: Cannot read "d": it is not a regular file`},
-		{`Read text from "large.txt" as x`, `error: Cannot read "large.txt": it is larger than 500 bytes (limits.response_bytes)`},
+		{
+			`Read text from "large.txt" as x`,
+			`error: Cannot read "large.txt": it is larger than 500 bytes (limits.response_bytes)`,
+		},
 		{`Read JSON from "d/c.json" as x`, `{"big":9007199254740993,"n":19.99}`},
 		{`Read JSON from "bad.json" as x`, `error: Cannot read "bad.json": invalid JSON at column 2…`},
 		{`Read JSON from "huge.json" as x`, `error: The result of file.read_json cannot be used…`},
-		{`Read CSV from "t.csv" as x`, `[{"field":null,"name":"a\t\"b\"","unit_price":"1.5"},{"field":null,"name":null,"unit_price":"2"}]`},
+		{
+			`Read CSV from "t.csv" as x`,
+			`[{"field":null,"name":"a\t\"b\"","unit_price":"1.5"},{"field":null,"name":null,"unit_price":"2"}]`,
+		},
 		{`Read CSV from "one.csv" as x`, `[{"name":"x"},{"name":"y"}]`},
 		{`Read CSV from "none.csv" as x`, `[]`},
 		{`Read CSV from "wide.csv" as x`, `error: Cannot read "wide.csv": the row on line 3 has 3 cells…`},
-		{`Read CSV from "open.csv" as x`, `error: Cannot read "open.csv": the row on line 2 has a quote that is not closed…`},
+		{
+			`Read CSV from "open.csv" as x`,
+			`error: Cannot read "open.csv": the row on line 2 has a quote that is not closed…`,
+		},
 		{`Read CSV from "twice.csv" as x`, `error: Cannot read "twice.csv": columns 1 and 2…`},
-		{`Check if "d" exists as a|Check if "no/such" exists as b|Check if "d/a.txt/x" exists as c|x equals list of a, b, c`, `[true,false,false]`},
-		{`Get file info for "old.txt" as i|x equals list of i.path, i.type, i.size, (i.modified > 1000000000)`, `["old.txt","file",3,true]`},
+		{
+			`Check if "d" exists as a|Check if "no/such" exists as b|Check if "d/a.txt/x" exists as c|x equals list of a, b, c`,
+			`[true,false,false]`,
+		},
+		{
+			`Get file info for "old.txt" as i|x equals list of i.path, i.type, i.size, (i.modified > 1000000000)`,
+			`["old.txt","file",3,true]`,
+		},
 		{`Get file info for "d" as i|x equals i.type`, `"directory"`},
 		{`List files in "d" as x`, `["a.txt","c.json","sub"]`},
 		{`Find files matching "**/*.txt" in "d/" as x`, `["d/a.txt","d/sub/b.txt"]`},
@@ -101,7 +118,10 @@ func TestFiles(t *testing.T) {
 		{`Find files matching "../*" in "d" as x`, `error: "../*" is not a pattern…`},
 		{`Write 1.50 to "new/deep/f"|Append "!" to file "new/deep/f"|Read text from "new/deep/f" as x`, `"1.5!"`},
 		{`Append "a" to file "fresh/log"|Overwrite "b" to file "old.txt"|Read text from "old.txt" as x`, `"b"`},
-		{`Export list of (record with "=1" as a and "x,y" as b) to "e.csv" as CSV|Read text from "e.csv" as x`, `"a,b\n'=1,\"x,y\""`},
+		{
+			`Export list of (record with "=1" as a and "x,y" as b) to "e.csv" as CSV|Read text from "e.csv" as x`,
+			`"a,b\n'=1,\"x,y\""`,
+		},
 	})
 	if info, err := os.Stat(filepath.Join(s.Dir, "old.txt")); err != nil || info.Mode().Perm()&0o040 == 0 {
 		t.Errorf("overwriting changed the file's mode: %v, %v", info, err)
@@ -111,7 +131,8 @@ func TestFiles(t *testing.T) {
 func TestPathScopes(t *testing.T) {
 	s := tree(t, map[string]string{
 		"data/in.txt": "in", "data-old/x": "out", "secret": "out", "other/deep/x": "out",
-		"data/leak": "->../secret", "data/door": "->../other/deep", "data/trap": "->../made", "data/alias": "->in.txt", "way": "->data",
+		"data/leak": "->../secret", "data/door": "->../other/deep", "data/trap": "->../made", "data/alias": "->in.txt",
+		"way": "->data",
 	})
 	each(t, s, `Permissions:|  Filesystem operations on "data"|`, [][2]string{
 		{`Read text from "data/in.txt" as x`, `"in"`},
@@ -150,7 +171,8 @@ func TestAGovernedRuleNeedsEachPermission(t *testing.T) {
 		each(t, s, header, [][2]string{
 			{`Get the current time as x`, deniedAnyhow}, {`Get the current date as x`, deniedAnyhow},
 			{`Draw a random number between 0 and 1 as x`, deniedAnyhow}, {`List files in "." as x`, deniedAnyhow},
-			{`Write 1 to "f"`, deniedAnyhow}, {`Ask the model with "hi" as x`, deniedAnyhow}, {`Call fraud check service with 1 as x`, deniedAnyhow},
+			{`Write 1 to "f"`, deniedAnyhow}, {`Ask the model with "hi" as x`, deniedAnyhow},
+			{`Call fraud check service with 1 as x`, deniedAnyhow},
 		})
 	}
 }
@@ -161,15 +183,24 @@ func TestClockRandomnessAndServices(t *testing.T) {
 		Services: map[string]func(context.Context, []byte) ([]byte, error){
 			"Fraud Check": func(_ context.Context, request []byte) ([]byte, error) { return request, nil },
 			"broken":      func(context.Context, []byte) ([]byte, error) { return []byte("{"), nil },
-			"slow":        func(ctx context.Context, _ []byte) ([]byte, error) { <-ctx.Done(); return nil, context.Cause(ctx) },
+			"slow": func(ctx context.Context, _ []byte) ([]byte, error) {
+				<-ctx.Done()
+				return nil, context.Cause(ctx)
+			},
 		},
 		Timeout: time.Millisecond,
 	}
 	each(t, s, "", [][2]string{
 		{`Get the current time as x`, `1803947400.25`},
 		{`Get the current date as x`, `"2027-03-02"`},
-		{`While count of x < 3:|  Draw a random whole number between -1.5 and 1 as n|  x equals sort union of x and (list of n)`, `[-1,0,1]`},
-		{`While count of x < 2:|  Draw a random number between 0 and 0.000000001 as n|  x equals sort union of x and (list of n)`, `[0,0.000000001]`},
+		{
+			`While count of x < 3:|  Draw a random whole number between -1.5 and 1 as n|  x equals sort union of x and (list of n)`,
+			`[-1,0,1]`,
+		},
+		{
+			`While count of x < 2:|  Draw a random number between 0 and 0.000000001 as n|  x equals sort union of x and (list of n)`,
+			`[0,0.000000001]`,
+		},
 		{`Draw a random number between 2 and 1 as x`, `error: There is no number to draw…`},
 		{`Call the fraud check service with list of 1.0 as x`, `[1]`},
 		{`Call broken service with 1 as x`, `error: The answer of the broken service is invalid JSON…`},

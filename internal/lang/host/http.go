@@ -22,9 +22,10 @@ func (h *Host) checkRedirect(req *http.Request, via []*http.Request) error {
 	if len(via) >= maxRedirects {
 		return errors.New("it redirects more than 10 times")
 	}
-	// Only a 303 says that the write was done. After a 301 or 302, a GET would pass for it.
+	// Only a 303 means that the write was done. After a 301 or 302, the client's GET would be mistaken for the write.
 	if was := via[len(via)-1].Method; req.Method != was && req.Response.StatusCode != http.StatusSeeOther {
-		return fmt.Errorf("the server answered %d, which would turn the %s into a %s of %s", req.Response.StatusCode, was, req.Method, req.URL.Path)
+		return fmt.Errorf("the server answered %d, which would turn the %s into a %s of %s",
+			req.Response.StatusCode, was, req.Method, req.URL.Path)
 	}
 	if err := h.permits.checkURL(req.URL); err != nil {
 		return redirectDenied{err}
@@ -34,7 +35,7 @@ func (h *Host) checkRedirect(req *http.Request, via []*http.Request) error {
 
 type redirectDenied struct{ error }
 
-const redirectedThere = ", and the server redirected there"
+const redirectSuffix = ", and the server redirected there"
 
 func (h *Host) request(ctx context.Context, args value.Value) (value.Value, error) {
 	wanted, err := httpmsg.RequestFrom(args)
@@ -42,17 +43,18 @@ func (h *Host) request(ctx context.Context, args value.Value) (value.Value, erro
 		return value.Value{}, err
 	}
 	for _, field := range wanted.Header {
-		if redact.IsSecretName(field.Name) || slices.ContainsFunc(h.credentials, func(c boundCredential) bool { return field.Is(c.Header) }) {
+		if redact.IsSecretName(field.Name) ||
+			slices.ContainsFunc(h.credentials, func(c boundCredential) bool { return field.Is(c.Header) }) {
 			return value.Value{}, failure("A rule cannot set the credential header %q: bind it in reprise.toml", field.Name)
 		}
 	}
 	response, err := h.exchange(ctx, h.client, &wanted)
 	if denial, ok := errors.AsType[redirectDenied](err); ok {
-		return value.Value{}, failure("%v"+redirectedThere, denial.error)
+		return value.Value{}, failure("%v"+redirectSuffix, denial.error)
 	} else if err != nil {
 		return value.Value{}, failure("%s %s failed: %v", wanted.Method, wanted.URL, err)
 	}
-	// The body is scrubbed while it is still bytes, and a header's name as it was sent.
+	// Scrub the body before it is encoded as JSON, which could disguise a secret. A header's name can hold one too.
 	if h.secrets != nil {
 		response.Body.Data = h.secrets.Given(response.Body.Data)
 		for i, field := range response.Header {
@@ -74,7 +76,7 @@ func (e connectionError) Unwrap() error { return e.error }
 func (h *Host) exchange(ctx context.Context, client *http.Client, wanted *httpmsg.Request) (*httpmsg.Response, error) {
 	ctx, cancel := h.withTimeout(ctx)
 	defer cancel()
-	plainly := func(err error) error {
+	underlying := func(err error) error {
 		if wrapper, ok := errors.AsType[*url.Error](err); ok {
 			err = wrapper.Err
 		}
@@ -85,20 +87,23 @@ func (h *Host) exchange(ctx context.Context, client *http.Client, wanted *httpms
 	}
 	req, err := http.NewRequestWithContext(ctx, wanted.Method, wanted.URL, bytes.NewReader(wanted.Body.Data))
 	if err != nil {
-		return nil, plainly(err)
+		return nil, underlying(err)
 	}
 	req.Header = wanted.Header.HTTP()
 	resp, err := client.Do(req)
 	if err != nil {
-		return nil, connectionError{plainly(err)}
+		return nil, connectionError{underlying(err)}
 	}
 	defer resp.Body.Close()
 	if resp.ContentLength > h.ResponseBytes {
 		return nil, h.tooLarge("the response")
 	}
-	response := &httpmsg.Response{Status: resp.StatusCode, Message: httpmsg.Message{Header: httpmsg.HeaderFrom(resp.Header)}}
+	response := &httpmsg.Response{
+		Status:  resp.StatusCode,
+		Message: httpmsg.Message{Header: httpmsg.HeaderFrom(resp.Header)},
+	}
 	if response.Body.Data, err = io.ReadAll(io.LimitReader(resp.Body, h.ResponseBytes+1)); err != nil {
-		return nil, connectionError{plainly(err)}
+		return nil, connectionError{underlying(err)}
 	}
 	body, err := response.Decoded(httpmsg.Limits{MaxBody: h.ResponseBytes})
 	if int64(len(response.Body.Data)) > h.ResponseBytes || errors.Is(err, httpmsg.ErrBodyTooLarge) {

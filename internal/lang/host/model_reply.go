@@ -19,9 +19,9 @@ type reply struct {
 	refusal      string
 }
 
-// naturalEnds are the finish reasons of a model that said all that it had to say. Of the servers that copy
-// OpenAI's API, Together has "eos" for that, and older releases of Hugging Face's TGI have "eos_token".
-var naturalEnds = map[string][]string{
+// completeReasons are the finish reasons of a complete reply. Among the servers that implement OpenAI's API,
+// Together uses "eos", and older releases of Hugging Face's TGI use "eos_token".
+var completeReasons = map[string][]string{
 	apiOpenAI:    {"stop", "eos", "eos_token"},
 	apiAnthropic: {"end_turn", "stop_sequence"},
 }
@@ -41,7 +41,7 @@ func (m Model) readReply(body value.Value) reply {
 	return reply{message.Field("content").Text(), choice.Field("finish_reason").Text(), message.Field("refusal").Text()}
 }
 
-// fault says why r cannot be relied on, or returns "".
+// fault returns why r cannot be used, or "".
 func (m Model) fault(r reply) string {
 	switch reason := r.finishReason; {
 	case r.refusal != "" || reason == "refusal" || reason == "content_filter":
@@ -54,7 +54,7 @@ func (m Model) fault(r reply) string {
 			setting = "max_completion_tokens"
 		}
 		return "it was cut off at the limit on tokens; raise " + setting + " in reprise.toml"
-	case reason != "" && !slices.Contains(naturalEnds[m.API], reason):
+	case reason != "" && !slices.Contains(completeReasons[m.API], reason):
 		return fmt.Sprintf("its finish reason is %.200q, which is not known to mean that it was complete", reason)
 	case strings.TrimSpace(r.text) == "":
 		return "the answer holds no text"
@@ -91,8 +91,8 @@ func plainMessage(body []byte) string {
 	return string(body)
 }
 
-// quote returns a provider's message as a rule and its journal may have it: on one line, short,
-// and with no secret, nor any part of the key.
+// quote prepares a provider's message for a rule and its journal: on one line, short, and with no secret or any
+// part of the key.
 func (h *Host) quote(message, key string) string {
 	const longest = 500
 	var quoted []string
@@ -101,7 +101,8 @@ func (h *Host) quote(message, key string) string {
 		if showsPartOf(word, key) {
 			word = "[redacted]"
 		}
-		quoted, length = append(quoted, word), length+len(word)+1
+		quoted = append(quoted, word)
+		length = length + len(word) + 1
 		if length > utf8.UTFMax*longest {
 			break
 		}

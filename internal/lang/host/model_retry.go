@@ -18,11 +18,12 @@ const (
 )
 
 // modelClient follows no redirect, which would take the key along.
-var modelClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+var modelClient = &http.Client{
+	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
 
-// exchangeWithRetries sends a request to a model, and sends it again after a failure that may pass. All the
-// attempts share one effect_timeout. If none succeeds it returns the provider's latest response, if there was
-// one, since that says more than a later timeout does.
+// exchangeWithRetries sends a request to a model, and retries after a transient failure. All the attempts share one
+// effect_timeout. If none succeeds it returns the provider's latest response, if there was one, since that is more
+// informative than a later timeout.
 func (h *Host) exchangeWithRetries(ctx context.Context, request *httpmsg.Request) (*httpmsg.Response, error) {
 	ctx, cancel := h.withTimeout(ctx)
 	defer cancel()
@@ -59,8 +60,8 @@ func isRetryable(response *httpmsg.Response) bool {
 		status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 }
 
-// retryDelay returns the wait that the response, which may be nil, asks for. If it asks for none,
-// the wait doubles with each retry, less up to a quarter so that clients do not come back together.
+// retryDelay returns the wait that the response, which may be nil, asks for. If it asks for none, the wait doubles
+// with each retry, with up to a quarter taken off as jitter.
 func retryDelay(response *httpmsg.Response, retries int, now time.Time) time.Duration {
 	if response != nil {
 		if wait, ok := parseWait(response.Header.Get("Retry-After-Ms"), time.Millisecond); ok {

@@ -36,13 +36,14 @@ const (
 )
 
 func (h *Host) checkModels() error {
-	given, defaults := h.Models, 0
+	given := h.Models
+	defaults := 0
 	h.Models = map[string]Model{}
 	for name, m := range given {
 		name = strings.ToLower(name)
 		m.API = strings.ToLower(cmp.Or(m.API, name))
 		base, known := map[string]string{apiOpenAI: openAIURL, apiAnthropic: "https://api.anthropic.com"}[m.API]
-		// Another provider's key must not go to the API's inventor because its url was forgotten.
+		// Only OpenAI and Anthropic get a default URL. Another provider's key must not be sent to them by omission.
 		if m.URL == "" && name == m.API {
 			m.URL = base
 		}
@@ -60,7 +61,8 @@ func (h *Host) checkModels() error {
 		case m.MaxCompletionTokens > 0 && m.API == apiAnthropic:
 			return fmt.Errorf("models.%s has max_completion_tokens, which the anthropic API lacks; write max_tokens", name)
 		case m.MaxCompletionTokens > 0 && m.MaxTokens > 0:
-			return fmt.Errorf("models.%s has both max_tokens and max_completion_tokens; keep the one that its server takes", name)
+			return fmt.Errorf("models.%s has both max_tokens and max_completion_tokens; keep the one that its server takes",
+				name)
 		case defaults > 1:
 			return fmt.Errorf("only one provider under models can be the default")
 		}
@@ -71,7 +73,7 @@ func (h *Host) checkModels() error {
 	return nil
 }
 
-// provider picks who serves a model id, and returns the id as that provider knows it.
+// provider picks the provider for a model id, and returns the id as that provider knows it.
 func (h *Host) provider(id string) (name, model string, err error) {
 	names := slices.Sorted(maps.Keys(h.Models))
 	permitted := slices.DeleteFunc(slices.Clone(names), func(name string) bool {
@@ -84,10 +86,15 @@ func (h *Host) provider(id string) (name, model string, err error) {
 		return ""
 	}
 	serves := func(m Model) bool { return id != "" && m.Model == id }
+	isDefault := func(m Model) bool { return m.Default }
 	if prefix, rest, ok := strings.Cut(id, ":"); ok && slices.Contains(names, strings.ToLower(prefix)) {
-		name, id = strings.ToLower(prefix), rest
-	} else if name = cmp.Or(among(permitted, serves), among(names, serves), among(permitted, func(m Model) bool { return m.Default })); name == "" && len(permitted) == 1 {
-		name = permitted[0]
+		name = strings.ToLower(prefix)
+		id = rest
+	} else {
+		name = cmp.Or(among(permitted, serves), among(names, serves), among(permitted, isDefault))
+		if name == "" && len(permitted) == 1 {
+			name = permitted[0]
+		}
 	}
 	switch {
 	case len(names) == 0:
@@ -95,7 +102,8 @@ func (h *Host) provider(id string) (name, model string, err error) {
 	case len(permitted) == 0:
 		return "", "", denied("the rule may call none of the providers in reprise.toml (%s)", strings.Join(names, ", "))
 	case name == "":
-		return "", "", failure(`Several providers could answer: write the model as "PROVIDER:ID", or give one default = true in reprise.toml`)
+		return "", "", failure(
+			`Several providers could answer: write the model as "PROVIDER:ID", or give one default = true in reprise.toml`)
 	case !slices.Contains(permitted, name):
 		return "", "", denied("the rule may not call language models via %q", name)
 	case cmp.Or(id, h.Models[name].Model) == "":
@@ -114,7 +122,8 @@ func (h *Host) askModel(ctx context.Context, args value.Value) (value.Value, err
 	m := h.Models[name]
 	key := strings.TrimSpace(os.Getenv(m.Env))
 	if m.Env != "" && len(key) < shortestSecret {
-		return value.Value{}, failure("The key for %s is missing: %s, or leave env out if it needs no key", name, missingSecret(m.Env))
+		return value.Value{}, failure("The key for %s is missing: %s, or leave env out if it needs no key",
+			name, missingSecret(m.Env))
 	}
 	response, err := h.exchangeWithRetries(ctx, m.request(id, key, args.Field("prompt"), args.Field("json").Bool()))
 	if err != nil {
@@ -154,7 +163,8 @@ func (m Model) request(id, key string, prompt value.Value, wantsJSON bool) *http
 	body := value.Record(value.Field{Key: "model", Value: value.Text(id)})
 	keyHeader := httpmsg.Field{Name: "Authorization", Value: "Bearer " + key}
 	if m.API == apiAnthropic {
-		req.URL, keyHeader = strings.TrimSuffix(m.URL, "/v1")+"/v1/messages", httpmsg.Field{Name: "X-Api-Key", Value: key}
+		req.URL = strings.TrimSuffix(m.URL, "/v1") + "/v1/messages"
+		keyHeader = httpmsg.Field{Name: "X-Api-Key", Value: key}
 		req.Header = append(req.Header, httpmsg.Field{Name: "Anthropic-Version", Value: "2023-06-01"})
 		body = body.With("max_tokens", value.Int(int64(cmp.Or(m.MaxTokens, 4096))))
 		if wantsJSON {

@@ -18,7 +18,8 @@ func TestModels(t *testing.T) {
 	var request, answer atomic.Value
 	base := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
-		request.Store(fmt.Sprint(r.URL.Path, " ", r.Header["Authorization"], r.Header["X-Api-Key"], r.Header["Anthropic-Version"], " ", string(body)))
+		request.Store(fmt.Sprint(r.URL.Path, " ", r.Header["Authorization"], r.Header["X-Api-Key"],
+			r.Header["Anthropic-Version"], " ", string(body)))
 		if strings.HasPrefix(answer.Load().(string), `{"error"`) {
 			w.Header().Set("Retry-After", "0")
 			w.WriteHeader(http.StatusTooManyRequests)
@@ -34,10 +35,30 @@ func TestModels(t *testing.T) {
 		toLocal       = `/v1/chat/completions [Bearer sk-test-0123456789] [] [] {"max_tokens":9,"messages":[{"content":"hi","role":"user"}],"model":"small"}`
 	)
 	for _, c := range []struct{ rule, answer, sent, want string }{
-		{`Ask the model with "hi" as x`, `{"choices":[{"message":{"role":"assistant","content":"yo","refusal":null},"finish_reason":"stop"}]}`, toLocal, `"yo"`},
-		{`Ask the model with "hi" as x`, `{"choices":[{"message":{"content":"y"},"finish_reason":"length"}]}`, toLocal, `error: The model gave no whole reply: it was cut off…`},
-		{`Ask the model with "hi" as x`, `{"choices":[{"message":{"content":null,"refusal":"no"}}]}`, toLocal, `error: The model gave no whole reply: it declined to answer; local says: no`},
-		{`Ask the model with "hi" as x`, `{"error":{"message":"slow down"}}`, toLocal, `error: Asking local failed with HTTP 429: slow down`},
+		{
+			`Ask the model with "hi" as x`,
+			`{"choices":[{"message":{"role":"assistant","content":"yo","refusal":null},"finish_reason":"stop"}]}`,
+			toLocal,
+			`"yo"`,
+		},
+		{
+			`Ask the model with "hi" as x`,
+			`{"choices":[{"message":{"content":"y"},"finish_reason":"length"}]}`,
+			toLocal,
+			`error: The model gave no whole reply: it was cut off…`,
+		},
+		{
+			`Ask the model with "hi" as x`,
+			`{"choices":[{"message":{"content":null,"refusal":"no"}}]}`,
+			toLocal,
+			`error: The model gave no whole reply: it declined to answer; local says: no`,
+		},
+		{
+			`Ask the model with "hi" as x`,
+			`{"error":{"message":"slow down"}}`,
+			toLocal,
+			`error: Asking local failed with HTTP 429: slow down`,
+		},
 		{`Ask the model with "hi" as x`, `{}`, toLocal, `error: The model gave no whole reply: the answer holds no text`},
 		{
 			onlyAnthropic + `Ask the model "m2" with list of 1 expecting json as x`,
@@ -56,7 +77,8 @@ func TestModels(t *testing.T) {
 		}
 	}
 	each(t, host.Settings{}, "", [][2]string{{`Ask the model with "hi" as x`, `error: No language model is set up…`}})
-	each(t, host.Settings{Models: map[string]host.Model{"other": {API: "openai"}}}, "", [][2]string{{`x equals 1`, `settings: models.other needs a url…`}})
+	each(t, host.Settings{Models: map[string]host.Model{"other": {API: "openai"}}}, "",
+		[][2]string{{`x equals 1`, `settings: models.other needs a url…`}})
 }
 
 const (
@@ -103,14 +125,16 @@ func TestAReplyNeedsAGoodFinishReasonAndText(t *testing.T) {
 	}
 	for _, c := range [][4]string{
 		{"openai", `"yo"`, `"stop"`, `"yo"`}, {"openai", `"yo"`, `"eos"`, `"yo"`},
-		{"openai", `"yo"`, `"tool_calls"`, unknown}, {"openai", `"yo"`, `"error"`, unknown}, {"openai", `"yo"`, `"end_turn"`, unknown},
+		{"openai", `"yo"`, `"tool_calls"`, unknown}, {"openai", `"yo"`, `"error"`, unknown},
+		{"openai", `"yo"`, `"end_turn"`, unknown},
 		{"openai", `"yo"`, `null`, none}, {"openai", `"yo"`, `""`, none},
 		{"openai", `"yo"`, `"content_filter"`, partial + "it declined to answer"},
 		{"openai", `""`, `"stop"`, partial + "the answer holds no text"},
 		{"openai", `" \n"`, `"stop"`, partial + "the answer holds no text"},
 		{"openai", `null`, `"stop"`, partial + "the answer holds no text"},
 		{"anthropic", `"yo"`, `"end_turn"`, `"yo"`}, {"anthropic", `"yo"`, `"stop_sequence"`, `"yo"`},
-		{"anthropic", `"yo"`, `"pause_turn"`, unknown}, {"anthropic", `"yo"`, `"tool_use"`, unknown}, {"anthropic", `"yo"`, `null`, none},
+		{"anthropic", `"yo"`, `"pause_turn"`, unknown}, {"anthropic", `"yo"`, `"tool_use"`, unknown},
+		{"anthropic", `"yo"`, `null`, none},
 		{"anthropic", `"yo"`, `"refusal"`, partial + "it declined to answer"},
 		{"anthropic", `"yo"`, `"max_tokens"`, partial + "it was cut off at the limit on tokens; raise max_tokens…"},
 		{"anthropic", `"yo"`, `"model_context_window_exceeded"`, partial + "it was cut off at the end…"},
@@ -123,7 +147,7 @@ func TestAReplyNeedsAGoodFinishReasonAndText(t *testing.T) {
 	}
 }
 
-func TestAModelIsAskedAgainAfterAFailureThatMayPass(t *testing.T) {
+func TestAModelRequestIsRetriedAfterATransientFailure(t *testing.T) {
 	const ok, soon, busy = "200\n" + goodReply, " retry-after-ms=1\n", `{"error":{"message":"busy"}}`
 	failed := func(status int) string { return fmt.Sprintf("error: Asking p failed with HTTP %d: busy", status) }
 	for name, c := range map[string]struct {
@@ -179,7 +203,8 @@ func TestAProvidersMessageIsKeptWithoutTheKey(t *testing.T) {
 		}
 	}
 	s, _ := provider(t, "openai", "200\n"+`{"error":{"message":"out of credit"}}`)
-	each(t, s, "", [][2]string{{askModel, "error: The model gave no whole reply: the answer holds no text; p says: out of credit"}})
+	each(t, s, "", [][2]string{
+		{askModel, "error: The model gave no whole reply: the answer holds no text; p says: out of credit"}})
 }
 
 func TestMaxCompletionTokens(t *testing.T) {
@@ -195,7 +220,9 @@ func TestMaxCompletionTokens(t *testing.T) {
 		{API: "anthropic", MaxCompletionTokens: 7}:            "settings: models.p has max_completion_tokens…",
 		{API: "openai", MaxTokens: -1}:                        "settings: models.p has a negative…",
 	} {
-		m.URL, m.Model = base, "m"
-		each(t, host.Settings{Models: map[string]host.Model{"p": m}}, "", [][2]string{{`Ask the model with "hi" expecting json as x`, want}})
+		m.URL = base
+		m.Model = "m"
+		each(t, host.Settings{Models: map[string]host.Model{"p": m}},
+			"", [][2]string{{`Ask the model with "hi" expecting json as x`, want}})
 	}
 }

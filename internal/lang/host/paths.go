@@ -12,15 +12,15 @@ import (
 	"github.com/reprise/reprise/internal/lang/bytecode"
 )
 
-// A place is a permitted path, with its links and ".." resolved.
-type place struct {
+// A resolvedPath is a permitted path, with its links and ".." resolved.
+type resolvedPath struct {
 	written string // as the rule gave it
 	path    string
 	root    string // a directory above it that the permission covers, or else its own
 }
 
-// resolve follows the links of a path, as far as it exists. It does not clean the
-// path first, since "link/.." is not where it reads as being.
+// resolve follows the links in a path, as far as the path exists. It does not clean the path first, because
+// "link/.." is the parent of the link's target, not of the link.
 func (h *Host) resolve(path string) (string, error) {
 	if !filepath.IsAbs(path) {
 		path = h.Dir + string(filepath.Separator) + path
@@ -38,10 +38,15 @@ func (h *Host) resolve(path string) (string, error) {
 		if parent == "" || name == ".." || links > mostLinks {
 			return "", err
 		}
-		// A link to a file that is not there yet still says where a write would go.
-		if target, err := os.Readlink(trimmed); err != nil {
-			path, missing = parent, append(missing, name)
-		} else if links++; filepath.IsAbs(target) {
+		// A dangling link still determines where a write would go.
+		target, err := os.Readlink(trimmed)
+		if err != nil {
+			path = parent
+			missing = append(missing, name)
+			continue
+		}
+		links++
+		if filepath.IsAbs(target) {
 			path = target
 		} else {
 			path = parent + target
@@ -54,10 +59,10 @@ func within(dir, path string) bool {
 	return err == nil && filepath.IsLocal(rel)
 }
 
-// locate resolves a path and holds it against the rule's permissions of one kind.
-func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, error) {
+// locate resolves a path and checks it against the rule's permissions of one kind.
+func (h *Host) locate(written string, kind bytecode.PermissionKind) (resolvedPath, error) {
 	path, err := h.resolve(written)
-	p := place{written: written, path: path, root: filepath.Dir(path)}
+	p := resolvedPath{written: written, path: path, root: filepath.Dir(path)}
 	under := func(scope string) bool {
 		dir, scopeErr := h.resolve(scope)
 		return err == nil && scopeErr == nil && within(dir, path)
@@ -68,7 +73,7 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, erro
 		}
 		return under(scope)
 	}
-	// Most file systems of macOS take any case, and resolving a path does not correct it.
+	// Most macOS file systems ignore case, and resolving a path does not normalize it.
 	underInAnyCase := func(scope string) bool {
 		dir, scopeErr := h.resolve(scope)
 		return scopeErr == nil && within(strings.ToLower(dir), strings.ToLower(path))
@@ -89,8 +94,8 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (place, erro
 	return p, nil
 }
 
-// open calls f with a root that a link made since the check cannot lead out of.
-func (p place) open(f func(root *os.Root, name string) error) error {
+// open calls f with an os.Root, so that a link created after the permission check cannot lead outside it.
+func (p resolvedPath) open(f func(root *os.Root, name string) error) error {
 	if info, err := os.Stat(p.root); err == nil && !info.IsDir() {
 		return syscall.ENOTDIR
 	}
@@ -106,8 +111,8 @@ func (p place) open(f func(root *os.Root, name string) error) error {
 	return f(root, name)
 }
 
-// failed names the path as the rule wrote it, and not as this machine has it.
-func (p place) failed(verb string, err error) error {
+// failed returns an error that names the path as the rule wrote it, and not where it is on this machine.
+func (p resolvedPath) failed(verb string, err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}

@@ -21,7 +21,11 @@ type Permits struct {
 
 // PermitsOf reads a header.
 func PermitsOf(h rule.Header) Permits {
-	p := Permits{h.Governed() || len(h.Permissions) > 0, map[bytecode.PermissionKind][]string{}, h.WriteBounds}
+	p := Permits{
+		restricted:  h.Governed() || len(h.Permissions) > 0,
+		scopes:      map[bytecode.PermissionKind][]string{},
+		writeBounds: h.WriteBounds,
+	}
 	for _, entry := range h.Permissions {
 		kind := bytecode.PermissionKind(entry.Kind)
 		p.scopes[kind] = append(p.scopes[kind], entry.Scope)
@@ -29,18 +33,18 @@ func PermitsOf(h rule.Header) Permits {
 	return p
 }
 
-// allows reports whether an entry of this kind has no scope, or one that covers says yes to.
+// allows reports whether some entry of this kind has no scope, or has a scope for which covers is true.
 func (p Permits) allows(kind bytecode.PermissionKind, covers func(scope string) bool) bool {
-	return !p.restricted || slices.ContainsFunc(p.scopes[kind], func(scope string) bool { return scope == "" || covers(scope) })
+	return !p.restricted ||
+		slices.ContainsFunc(p.scopes[kind], func(scope string) bool { return scope == "" || covers(scope) })
 }
 
 func anyScope(string) bool { return true }
 
 func denied(format string, args ...any) error { return failure("Permission denied: "+format, args...) }
 
-// Check returns the denial of an effect as far as that can be told without the
-// world. The scope of a path depends on links, and that of a model on the settings,
-// so the live handlers check those.
+// Check returns an error if the header alone forbids an effect. The scope of a path depends on links, and that of
+// a model on the settings, so the live handlers check those.
 func (p Permits) Check(ability, op string, args value.Value) error {
 	need := func(kind bytecode.PermissionKind, entry string) error {
 		if p.allows(kind, anyScope) {
@@ -88,8 +92,8 @@ func (p Permits) checkURL(u *url.URL) error {
 	return nil
 }
 
-// inScope judges by parts: the scheme and port if the scope names them, the host,
-// and whole leading path segments.
+// inScope reports whether u is within scope. It compares the host, whole leading path segments, and the scheme
+// and port if the scope names them.
 func inScope(scope string, u *url.URL) bool {
 	if !strings.Contains(scope, "://") {
 		scope = u.Scheme + "://" + scope
@@ -98,7 +102,8 @@ func inScope(scope string, u *url.URL) bool {
 	if err != nil || s.Scheme != u.Scheme || !strings.EqualFold(s.Hostname(), u.Hostname()) {
 		return false
 	}
-	if port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]); s.Port() != "" && s.Port() != port {
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	if s.Port() != "" && s.Port() != port {
 		return false
 	}
 	prefix := strings.TrimRight(s.EscapedPath(), "/")
@@ -106,11 +111,11 @@ func inScope(scope string, u *url.URL) bool {
 		return true
 	}
 	rest, ok := strings.CutPrefix(u.EscapedPath(), prefix)
-	return ok && (rest == "" || rest[0] == '/') && !climbs(u.Path)
+	return ok && (rest == "" || rest[0] == '/') && !hasDotDot(u.Path)
 }
 
-// climbs reports whether a server might take part of a decoded path as "..".
-func climbs(path string) bool {
+// hasDotDot reports whether a server might take part of a decoded path as "..".
+func hasDotDot(path string) bool {
 	for segment := range strings.FieldsFuncSeq(path, func(r rune) bool { return r == '/' || r == '\\' }) {
 		if name, _, _ := strings.Cut(segment, ";"); name == ".." {
 			return true

@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"unicode"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/text/textfile"
@@ -21,11 +22,11 @@ type Options struct {
 	MaxBytes int64           // of one input
 	Columns  map[string]Type // for CSV, by title or key
 	Declared []string        // the keys that the rule reads
-	Note     func(string)    // is told of a doubtful choice
+	Note     func(string)    // is called with each warning
 	Progress func(done, total int64)
 }
 
-// Open starts to read file. Each input's number is its line. Close the result before the file.
+// Open starts to read file. Each input's number is its line. Call closer before closing the file.
 func Open(file *os.File, opts Options) (_ reprise.Inputs, closer func(), err error) {
 	if opts.Note == nil {
 		opts.Note = func(string) {}
@@ -38,34 +39,57 @@ func Open(file *os.File, opts Options) (_ reprise.Inputs, closer func(), err err
 	in := bufio.NewReaderSize(textfile.NewReader(counted), 256<<10)
 	lines := &jsonLines{in: in, maxBytes: opts.MaxBytes, seekable: info.Mode().IsRegular()}
 	first, err := lines.firstText()
-	switch extension := strings.ToLower(filepath.Ext(file.Name())); {
-	case err != nil && !errors.Is(err, io.EOF):
+	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, nil, err
-	case bytes.HasPrefix(first, []byte("PK\x03\x04")), bytes.HasPrefix(first, []byte("\xd0\xcf\x11\xe0")):
-		return nil, nil, errors.New("it is a workbook or an archive; save the sheet as CSV")
-	case bytes.HasPrefix(first, []byte("\x1f\x8b")):
-		return nil, nil, errors.New("it is compressed; pipe it through gunzip, to --inputs -")
-	case bytes.IndexByte(first, 0) >= 0:
-		return nil, nil, errors.New("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as UTF-8")
-	case string(first) == "[" || bytes.HasPrefix(first, []byte("[{")) || string(first) == "{":
-		return nil, nil, errors.New("it is one JSON document, not JSON Lines; put each input on a line of its own, as jq -c '.[]' does")
-	case len(first) == 0, first[0] == '{', extension == ".jsonl", extension == ".ndjson", extension == ".json":
-		if len(opts.Columns) > 0 {
-			return nil, nil, errors.New("it is JSON Lines, which has no columns to give a type")
-		}
+	}
+	isJSON, err := isJSONLines(first, strings.ToLower(filepath.Ext(file.Name())))
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case isJSON && len(opts.Columns) > 0:
+		return nil, nil, errors.New("it is JSON Lines, which has no columns to give a type")
+	case isJSON:
 		opts.noteMisspelt(KeysOf(first))
 		return lines, func() {}, nil
+	case !lines.seekable:
+		return spoolCSV(in, opts)
 	}
-	if lines.seekable {
-		return openCSV(func() (io.Reader, error) {
-			_, err := file.Seek(0, io.SeekStart)
-			counted.done = 0
-			return textfile.NewReader(counted), err
-		}, opts, func() {})
+	rewind := func() (io.Reader, error) {
+		_, err := file.Seek(0, io.SeekStart)
+		counted.done = 0
+		return textfile.NewReader(counted), err
 	}
-	return spoolCSV(in, opts)
+	return openCSV(rewind, opts, func() {})
 }
 
+// isJSONLines tells JSON Lines from CSV by a file's first line and its extension. It fails if the file is neither.
+func isJSONLines(first []byte, extension string) (bool, error) {
+	switch {
+	case bytes.IndexByte(first, 0) >= 0:
+		return false, notText(extension)
+	case string(first) == "[" || bytes.HasPrefix(first, []byte("[{")) || string(first) == "{":
+		return false, errors.New("it is one JSON document, not JSON Lines; " +
+			"put each input on a line of its own, as jq -c '.[]' does")
+	case len(first) == 0 || first[0] == '{':
+		return true, nil
+	case bytes.ContainsFunc(first, func(r rune) bool { return r < ' ' && !unicode.IsSpace(r) }):
+		return false, notText(extension)
+	}
+	return extension == ".jsonl" || extension == ".ndjson" || extension == ".json", nil
+}
+
+// notText returns the error for a binary file, with advice that suits its extension.
+func notText(extension string) error {
+	switch extension {
+	case ".xlsx", ".xlsm", ".xls", ".ods", ".zip":
+		return errors.New("it is a workbook or an archive; save the sheet as CSV")
+	case ".gz":
+		return errors.New("it is compressed; pipe it through gunzip, to --inputs -")
+	}
+	return errors.New("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as CSV or JSON Lines, in UTF-8")
+}
+
+// counter reports the progress of reading a file.
 type counter struct {
 	io.Reader
 	done, total int64
@@ -89,7 +113,7 @@ type jsonLines struct {
 	long     []byte
 }
 
-// firstText returns the start of the first line that is not blank, without taking it.
+// firstText returns the start of the first line that is not blank, without consuming it.
 func (j *jsonLines) firstText() ([]byte, error) {
 	for n := 1; ; n = j.in.Buffered() + 1 {
 		_, err := j.in.Peek(n)
@@ -128,10 +152,11 @@ func (j *jsonLines) Next() ([]byte, int64, error) {
 	}
 }
 
-// readLong reads the rest of a line that the buffer cannot hold. One past the limit is passed over.
+// readLong reads the rest of a line that does not fit in the buffer. It skips and refuses a line over the limit.
 func (j *jsonLines) readLong(start []byte) (_ []byte, err error) {
 	const lineEnd = 2
-	j.long, err = append(j.long[:0], start...), bufio.ErrBufferFull
+	j.long = append(j.long[:0], start...)
+	err = bufio.ErrBufferFull
 	for errors.Is(err, bufio.ErrBufferFull) {
 		var part []byte
 		part, err = j.in.ReadSlice('\n')

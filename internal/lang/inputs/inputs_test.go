@@ -14,7 +14,11 @@ import (
 
 // read lists a file's inputs as LINE:JSON, with its notes and errors.
 func read(t *testing.T, text string, columns map[string]Type, declared ...string) string {
-	path := filepath.Join(t.TempDir(), "inputs")
+	return readNamed(t, "inputs", text, columns, declared...)
+}
+
+func readNamed(t *testing.T, name, text string, columns map[string]Type, declared ...string) string {
+	path := filepath.Join(t.TempDir(), name)
 	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -24,7 +28,12 @@ func read(t *testing.T, text string, columns map[string]Type, declared ...string
 	}
 	defer file.Close()
 	var got []string
-	source, closer, err := Open(file, Options{MaxBytes: 300 << 10, Columns: columns, Declared: declared, Note: func(note string) { got = append(got, note) }})
+	source, closer, err := Open(file, Options{
+		MaxBytes: 300 << 10,
+		Columns:  columns,
+		Declared: declared,
+		Note:     func(note string) { got = append(got, note) },
+	})
 	if err != nil {
 		return err.Error()
 	}
@@ -46,24 +55,39 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	long := `{"a":"` + strings.Repeat("x", 280<<10)
 	const titled = "the header is taken to be a, b, and the rows above it to be a title "
 	for _, c := range [][2]string{
-		{"a\nx\nSmith, J\ny\n", `2:{"a":"x"} 3:the row has 2 cells, but the header has 1; a cell that holds ',' must  4:{"a":"y"}`},
+		{
+			"a\nx\nSmith, J\ny\n",
+			`2:{"a":"x"} 3:the row has 2 cells, but the header has 1; a cell that holds ',' must  4:{"a":"y"}`,
+		},
 		{"a\nx\np;q\ny\n", `2:{"a":"x"} 3:{"a":"p;q"} 4:{"a":"y"}`},
 		{"a\n100,50\n200,75\n", "2:the row has 2 cells"},
 		{",a\n0,100\n1,200\n", `2:{"field":0,"a":100} 3:{"field":1,"a":200}`},
 		{"a,b\n1,true\n2,false\n3,N/A\n", `line 4: the b "N/A" is neither true nor false`},
 		{"\uFEFF\r\n{\"a\":1}\r\n \r\n{\"a\":2}", `2:{"a":1} 4:{"a":2}`},
 		{"\xff\xfe{\x00}\x00\n\x00", `1:{}`},
-		{long + "\n" + long + long + "\n{}\n", fmt.Sprintf(`1:%.70s 2:it is larger than 307200 bytes (limits.input_bytes) 3:{}`, long)},
+		{
+			long + "\n" + long + long + "\n{}\n",
+			fmt.Sprintf(`1:%.70s 2:it is larger than 307200 bytes (limits.input_bytes) 3:{}`, long),
+		},
 		{"[\n {\"a\": 1}\n]\n", "it is one JSON document"},
 		{"", ""},
 
-		{"Net Weight,couponCode\n1.50,007\n,8\n", `2:{"net_weight":1.5,"couponCode":"007"} 3:{"net_weight":null,"couponCode":"8"}`},
+		{
+			"Net Weight,couponCode\n1.50,007\n,8\n",
+			`2:{"net_weight":1.5,"couponCode":"007"} 3:{"net_weight":null,"couponCode":"8"}`,
+		},
 		{"Orders, March\n\na;b\n1;x\n2;y\n", titled + `4:{"a":1,"b":"x"} 5:{"a":2,"b":"y"}`},
 		{"sep=;\na;b\n1,5;x\n1.200,25;y\n", titled + `3:{"a":1.5,"b":"x"} 4:{"a":1200.25,"b":"y"}`},
 		{"a\tb\t\n 1 \t\"x\ny\"\t\n2\t\n", `2:{"a":1,"b":"x\ny"} 4:{"a":2,"b":""}`},
-		{"a,b,c\n1,2,3\n4,56\n7,8,\n", `2:{"a":1,"b":2,"c":3} 3:the row has only 2 of the header's 3 cells; an empty cell still needs  4:{"a":7,"b":8,"c":null}`},
-		{"a,b\n1,2\n3,\"" + strings.Repeat("x\n", 1<<20), "the row after line 2 is larger than 307200 bytes (limits.input_bytes)"},
-		{"PK\x03\x04\x14\x00", "it is a workbook"},
+		{
+			"a,b,c\n1,2,3\n4,56\n7,8,\n",
+			`2:{"a":1,"b":2,"c":3} 3:the row has only 2 of the header's 3 cells; an empty cell still needs  4:{"a":7,"b":8,"c":null}`,
+		},
+		{
+			"a,b\n1,2\n3,\"" + strings.Repeat("x\n", 1<<20),
+			"the row after line 2 is larger than 307200 bytes (limits.input_bytes)",
+		},
+		{"PK\x03\x04\x14\x00", "it is not UTF-8 text"},
 		{"a\x00,\x00b\x00\n\x00", "it is not UTF-8 text"},
 		{"a, b, c\nx, y, \"z, 1\"\n", `2:{"a":"x","b":"y","c":"z, 1"}`},
 		{"a,b\nTRUE,yes\nfalse,no\n", `2:{"a":true,"b":"yes"} 3:{"a":false,"b":"no"}`},
@@ -89,8 +113,23 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestABinaryFileIsRefusedWithAdviceForItsName(t *testing.T) {
+	for _, c := range []struct{ name, start, want string }{
+		{"rates.xlsx", "PK\x03\x04\x14\x00", "it is a workbook"},
+		{"rates.XLS", "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1\n", "it is a workbook"},
+		{"orders.jsonl.gz", "\x1f\x8b\x08\x08\n", "it is compressed"},
+		{"orders.jsonl", "\x1f\x8b\x08\x08\n", "it is not UTF-8 text"},
+		{"orders.csv", "\x89PNG\x00\r\n", "it is not UTF-8 text"},
+	} {
+		if got := readNamed(t, c.name, c.start, nil); !strings.HasPrefix(got, c.want) {
+			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
+		}
+	}
+}
+
 func TestColumnTypesCanBeGiven(t *testing.T) {
-	got := read(t, "a\tb\tc\td\n1,234\t1,234\tNo\t5\n0,100\t\ty\t6\n", map[string]Type{"A": Number, "b": DecimalComma, "c": Boolean, "d": Text})
+	got := read(t, "a\tb\tc\td\n1,234\t1,234\tNo\t5\n0,100\t\ty\t6\n",
+		map[string]Type{"A": Number, "b": DecimalComma, "c": Boolean, "d": Text})
 	if want := `2:{"a":1234,"b":1.234,"c":false,"d":"5"} 3:its a, "0,100", is not a number`; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -99,12 +138,15 @@ func TestColumnTypesCanBeGiven(t *testing.T) {
 	}
 }
 
-func TestKeysAreHeldAgainstTheRule(t *testing.T) {
+func TestKeysAreComparedWithThoseThatTheRuleReads(t *testing.T) {
 	for _, c := range [][2]string{
 		{"amount,other\n1,2\n", `2:{"amount":1,"other":2}`},
 		{"amount,regoin\n1,2\n", `the input has "regoin", which the rule does not read, and no "region"`},
 		{`{"Amount":1}`, `the input has "Amount", which the rule does not read, and no "amount"`},
-		{"10.5,north\n7,south\n", "its first row is data, not a header; add a row that names the columns, such as amount,region"},
+		{
+			"10.5,north\n7,south\n",
+			"its first row is data, not a header; add a row that names the columns, such as amount,region",
+		},
 		{"price,zone\n1,2\n", "the columns are price, zone, and the rule reads none of them"},
 	} {
 		if got := read(t, c[0], nil, "amount", "region"); !strings.HasPrefix(got, c[1]) {

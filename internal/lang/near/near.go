@@ -3,22 +3,23 @@ package near
 
 import "strings"
 
-// Closest returns the candidate that word most likely misspells, or "" if none is
-// near. Letter case, "_", "-" and spaces count for nothing; of equally near
-// candidates the first wins.
+// Closest returns the candidate that word most likely misspells, or "" if none is close. It ignores letter case,
+// "_", "-" and spaces. Of equally close candidates it returns the first.
 //
-// A rule can read the messages that hold its answer, so the answer never changes.
+// Its result appears in errors that a rule can read, so it is frozen with the instruction set.
 func Closest(word string, candidates []string) string {
 	const longest = 64
 	target := fold(word)
-	best, bestDistance := "", min(len(target)/3, 2)+1
+	best := ""
+	bestDistance := min(len(target)/3, 2) + 1
 	for _, candidate := range candidates {
 		if len(candidate) > longest || len(target) > longest {
 			continue
 		}
 		if other := fold(candidate); max(len(other)-len(target), len(target)-len(other)) < bestDistance {
 			if d := distance(target, other); d < bestDistance {
-				best, bestDistance = candidate, d
+				best = candidate
+				bestDistance = d
 			}
 		}
 	}
@@ -37,9 +38,11 @@ func fold(s string) string {
 	}, s)
 }
 
-// distance counts the bytes to insert, delete, change or swap to make b of a.
+// distance is the edit distance from a to b in bytes, where swapping two neighbours is one edit.
 func distance(a, b string) int {
-	older, old, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	older := make([]int, len(b)+1)
+	old := make([]int, len(b)+1)
+	row := make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j
 	}

@@ -7,14 +7,14 @@ import (
 	"github.com/reprise/reprise/internal/lang/ucd"
 )
 
-// A class is a set of characters. Its parts are consulted and never merged, so that
-// \pL costs no more to read than its three bytes.
+// A class is a set of characters. Its parts are tested one by one and never merged, so that parsing \pL takes time
+// in proportion to its three bytes and not to the size of the category.
 type class struct {
-	listed  ucd.Set
-	named   []namedSet
-	blind   bool
-	negated bool
-	ascii   [2]uint64 // has, for each ASCII character; set by [Pattern.Compile]
+	listed     ucd.Set
+	named      []namedSet
+	ignoreCase bool
+	negated    bool
+	ascii      [2]uint64 // a bitmap of the result of has for each ASCII character; set by [Pattern.Compile]
 }
 
 type namedSet struct {
@@ -32,7 +32,7 @@ func (c *class) has(r rune) bool {
 
 func (c *class) in(set ucd.Set, r rune) bool {
 	found := set.Has(r)
-	if c.blind && len(set) > 0 {
+	if c.ignoreCase && len(set) > 0 {
 		for other := ucd.Fold(r); !found && other != r; other = ucd.Fold(other) {
 			found = set.Has(other)
 		}
@@ -48,7 +48,7 @@ func (c *class) tabulate() {
 	}
 }
 
-// ascii returns the set of the ranges whose ends are the pairs of bytes in ends.
+// ascii returns a set of ranges. Each pair of bytes in ends is the first and last character of a range.
 func ascii(ends string) (set ucd.Set) {
 	for i := 0; i < len(ends); i += 2 {
 		set = append(set, ucd.Range{Lo: rune(ends[i]), Hi: rune(ends[i+1])})
@@ -68,7 +68,7 @@ var (
 )
 
 func (p *parser) classNode(c *class) *node {
-	c.blind = p.mode&blind != 0
+	c.ignoreCase = p.mode&ignoreCase != 0
 	n := single(step{op: opClass, class: c})
 	n.weight += int64(len(c.named))
 	return n
@@ -80,7 +80,8 @@ func (p *parser) escapedSet() (namedSet, bool) {
 	if len(at) < 2 || at[0] != '\\' {
 		return namedSet{}, false
 	}
-	letter, negated := at[1]|0x20, at[1]&0x20 == 0
+	letter := at[1] | 0x20
+	negated := at[1]&0x20 == 0
 	set, ok := escapedSets[letter]
 	if !ok && letter != 'p' {
 		return namedSet{}, false
@@ -92,7 +93,8 @@ func (p *parser) escapedSet() (namedSet, bool) {
 	name := string(p.character())
 	if name == "{" {
 		if inside, after, closed := strings.Cut(p.rest, "}"); closed {
-			name, p.rest = inside, after
+			name = inside
+			p.rest = after
 		}
 	}
 	name, opposite := strings.CutPrefix(name, "^")
@@ -139,10 +141,10 @@ func (p *parser) bracketed() *class {
 			continue
 		}
 		from := p.rest
-		lo := p.spelled()
+		lo := p.literalCharacter()
 		hi := lo
 		if len(p.rest) > 1 && p.rest[1] != ']' && p.take("-") {
-			hi = p.spelled()
+			hi = p.literalCharacter()
 			if hi < lo {
 				refuse("a range must rise", from)
 			}

@@ -1,6 +1,6 @@
-// Package pattern is the regular expressions of the rule language: RE2's syntax, over
-// Unicode 15.0. What package regexp accepts and matches changes with Go, and a run must
-// replay whichever Go built reprise. docs/instruction-set.md specifies what is frozen here.
+// Package pattern implements the regular expressions of the rule language: RE2's syntax, over Unicode 15.0.
+// Package regexp is not used because what it accepts and matches changes between Go releases, and a run must
+// replay the same way in every build. docs/instruction-set.md specifies what is frozen here.
 //
 // Start at [Parse], then [Pattern.Compile] and [Search].
 package pattern
@@ -18,7 +18,7 @@ const (
 	maxWeight = 1 << 20
 )
 
-// Pattern is a pattern that has been read. Reading takes time and memory in proportion to the source.
+// Pattern is a parsed pattern. Parsing takes time and memory in proportion to the source.
 type Pattern struct {
 	root   *node
 	groups int
@@ -52,9 +52,9 @@ type node struct {
 	group    int
 	min, max int // max is -1 for no bound
 
-	weight int64
-	solid  bool // it cannot match without taking a character
-	copies int  // the most times that counts write one of its parts out
+	weight   int64
+	nonEmpty bool // it cannot match the empty string
+	copies   int  // the most times that repetition counts duplicate any one of its parts
 }
 
 // A mode is the letters of (?imsU) that are on.
@@ -63,10 +63,10 @@ type mode uint8
 const modeLetters = "imsU"
 
 const (
-	blind mode = 1 << iota
-	byLine
-	dotTakesLF
-	lazyFirst
+	ignoreCase mode = 1 << iota
+	multiline
+	dotMatchesLF
+	ungreedy
 )
 
 type parser struct {
@@ -113,15 +113,16 @@ func (p *parser) character() rune {
 	return r
 }
 
-// around returns a node of parts that has own steps besides theirs.
-func (p *parser) around(k kind, own int64, parts ...*node) *node {
-	n := &node{kind: k, parts: parts, weight: own, copies: 1, solid: k == choice}
+// newNode returns a node that consists of parts and adds own steps to theirs.
+func (p *parser) newNode(k kind, own int64, parts ...*node) *node {
+	n := &node{kind: k, parts: parts, weight: own, copies: 1, nonEmpty: k == choice}
 	for _, part := range parts {
-		n.weight, n.copies = n.weight+part.weight, max(n.copies, part.copies)
+		n.weight = n.weight + part.weight
+		n.copies = max(n.copies, part.copies)
 		if k == choice {
-			n.solid = n.solid && part.solid
+			n.nonEmpty = n.nonEmpty && part.nonEmpty
 		} else {
-			n.solid = n.solid || part.solid
+			n.nonEmpty = n.nonEmpty || part.nonEmpty
 		}
 	}
 	if n.weight >= maxWeight {
@@ -135,7 +136,7 @@ func (p *parser) choice(depth int) *node {
 	for p.take("|") {
 		parts = append(parts, p.sequence(depth))
 	}
-	return p.around(choice, 2*int64(len(parts)-1), parts...)
+	return p.newNode(choice, 2*int64(len(parts)-1), parts...)
 }
 
 func (p *parser) sequence(depth int) *node {
@@ -163,7 +164,7 @@ func (p *parser) sequence(depth int) *node {
 		}
 		repeated = repeats
 	}
-	return p.around(sequence, 0, parts...)
+	return p.newNode(sequence, 0, parts...)
 }
 
 // count reads *, +, ?, {m}, {m,} or {m,n}. A brace that starts none of them stands for itself.
@@ -191,7 +192,7 @@ func (p *parser) count() (least, most int, ok bool) {
 	return least, most, true
 }
 
-// number reads digits with no leading zero, or gives -1. Any count that is too large gives one more than the most.
+// number reads digits with no leading zero, or returns -1. For a count that is too large it returns maxRepeat + 1.
 func (p *parser) number() int {
 	after := strings.TrimLeft(p.rest, "0123456789")
 	digits := p.rest[:len(p.rest)-len(after)]
@@ -206,25 +207,32 @@ func (p *parser) number() int {
 }
 
 func (p *parser) repeat(part *node, least, most int, at string) *node {
-	copies, forks := most, most-least
+	copies := most
+	forks := most - least
 	switch {
 	case most < 0 && least == 0:
-		copies, forks = 1, 2
+		copies = 1
+		forks = 2
 	case most < 0:
-		copies, forks = least, 1
+		copies = least
+		forks = 1
 	}
 	if forks < 0 || copies*part.copies > maxRepeat {
 		refuse("the counts of a repeat must rise, and come to no more than 1000", at)
 	}
-	n := p.around(repeat, int64(copies-1)*part.weight+int64(forks), part)
-	n.min, n.max, n.copies, n.solid = least, most, max(copies*part.copies, 1), part.solid && least > 0
-	n.lazy = p.take("?") != (p.mode&lazyFirst != 0)
+	n := p.newNode(repeat, int64(copies-1)*part.weight+int64(forks), part)
+	n.min = least
+	n.max = most
+	n.copies = max(copies*part.copies, 1)
+	n.nonEmpty = part.nonEmpty && least > 0
+	n.lazy = p.take("?") != (p.mode&ungreedy != 0)
 	return n
 }
 
 // group reads what follows a "(". It gives nil for one that only sets the mode.
 func (p *parser) group(depth int, at string) *node {
-	outer, number := p.mode, 0
+	outer := p.mode
+	number := 0
 	switch {
 	case depth > maxDepth:
 		refuse("its groups are nested too deeply", at)
@@ -236,7 +244,9 @@ func (p *parser) group(depth int, at string) *node {
 			refuse("a group needs a name of its own, in ASCII letters, digits and _", at)
 		}
 		p.groups++
-		p.rest, p.names[name], number = after, p.groups, p.groups
+		p.rest = after
+		p.names[name] = p.groups
+		number = p.groups
 	case p.take("?"):
 		p.setMode(at)
 		if p.take(")") {
@@ -254,7 +264,7 @@ func (p *parser) group(depth int, at string) *node {
 		refuse("a ( is not closed", at)
 	}
 	if number > 0 {
-		n = p.around(capture, 2, n)
+		n = p.newNode(capture, 2, n)
 		n.group = number
 	}
 	return n
@@ -277,16 +287,16 @@ func (p *parser) setMode(at string) {
 	}
 }
 
-func single(s step) *node { return &node{step: s, weight: 1, copies: 1, solid: s.op <= opAnyButLF} }
+func single(s step) *node { return &node{step: s, weight: 1, copies: 1, nonEmpty: s.op <= opAnyButLF} }
 
 func (p *parser) literal(r rune) *node {
-	if p.mode&blind != 0 {
+	if p.mode&ignoreCase != 0 {
 		return single(step{op: opAnyCase, arg: r})
 	}
 	return single(step{op: opCharacter, arg: r})
 }
 
-var places = map[string]op{`\A`: opTextStart, `\z`: opTextEnd, `\b`: opWordEdge, `\B`: opNoWordEdge}
+var assertions = map[string]op{`\A`: opTextStart, `\z`: opTextEnd, `\b`: opWordBoundary, `\B`: opNotWordBoundary}
 
 func (p *parser) atom() *node {
 	either := func(m mode, on, off op) *node {
@@ -295,44 +305,49 @@ func (p *parser) atom() *node {
 		}
 		return single(step{op: off})
 	}
-	if place, ok := places[p.rest[:min(2, len(p.rest))]]; ok {
+	if place, ok := assertions[p.rest[:min(2, len(p.rest))]]; ok {
 		p.rest = p.rest[2:]
 		return single(step{op: place})
 	}
 	switch {
 	case p.take("^"):
-		return either(byLine, opLineStart, opTextStart)
+		return either(multiline, opLineStart, opTextStart)
 	case p.take("$"):
-		return either(byLine, opLineEnd, opTextEnd)
+		return either(multiline, opLineEnd, opTextEnd)
 	case p.take("."):
-		return either(dotTakesLF, opAny, opAnyButLF)
+		return either(dotMatchesLF, opAny, opAnyButLF)
 	case p.rest[0] == '[':
 		return p.classNode(p.bracketed())
 	}
 	if named, ok := p.escapedSet(); ok {
 		return p.classNode(&class{named: []namedSet{named}})
 	}
-	return p.literal(p.spelled())
+	return p.literal(p.literalCharacter())
 }
 
-// spelled reads one character, or the escape of one.
-func (p *parser) spelled() rune {
+// literalCharacter reads one character, which may be escaped.
+func (p *parser) literalCharacter() rune {
 	at := p.rest
 	if !p.take(`\`) {
 		return p.character()
 	}
-	digits, base := "", 16
+	digits := ""
+	base := 16
 	octal := p.rest[:min(3, len(p.rest))]
 	octal = octal[:len(octal)-len(strings.TrimLeft(octal, "01234567"))]
 	switch {
 	case octal == "0" || len(octal) > 1: // one other digit would be a back-reference
-		digits, base, p.rest = octal, 8, p.rest[len(octal):]
+		digits = octal
+		base = 8
+		p.rest = p.rest[len(octal):]
 	case p.take("x{"):
 		if inside, after, closed := strings.Cut(p.rest, "}"); closed {
-			digits, p.rest = inside, after
+			digits = inside
+			p.rest = after
 		}
 	case len(p.rest) >= 3 && p.take("x"):
-		digits, p.rest = p.rest[:2], p.rest[2:]
+		digits = p.rest[:2]
+		p.rest = p.rest[2:]
 	default:
 		r := p.character()
 		if i := strings.IndexRune("afnrtv", r); i >= 0 {

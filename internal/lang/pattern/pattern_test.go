@@ -58,7 +58,8 @@ func agrees(t *testing.T, r *rand.Rand, source string) {
 	}
 }
 
-var atoms = strings.Fields(`a a b b K é . ^ $ \A \z \b \B \d \W \s \pL \P{Lu} \p{^Cyrillic} [ab] [^a] [^\W\d] [[:upper:]1] [[:^alpha:]] [à-ÿ] \x61 \Qa-\E \n`)
+var atoms = strings.Fields(
+	`a a b b K é . ^ $ \A \z \b \B \d \W \s \pL \P{Lu} \p{^Cyrillic} [ab] [^a] [^\W\d] [[:upper:]1] [[:^alpha:]] [à-ÿ] \x61 \Qa-\E \n`)
 
 func randomPattern(r *rand.Rand, depth int) string {
 	if depth == 0 {
@@ -79,16 +80,17 @@ func randomPattern(r *rand.Rand, depth int) string {
 	return "(" + a + ")" + counts[r.IntN(len(counts))]
 }
 
-func TestMatchesAreThoseOfRegexp(t *testing.T) {
+func TestMatchesAgreeWithRegexp(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for range *rounds {
 		agrees(t, r, randomPattern(r, 1+r.IntN(4)))
 	}
 }
 
-func TestSyntaxIsThatOfRegexp(t *testing.T) {
+func TestSyntaxAgreesWithRegexp(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
-	pieces := strings.Fields(`a b é ( ) (? (?: (?i) (?-i) i - | * + ? { } {1} {2, 0 1 7 9 , [ [^ ] ^ $ . \ \ \x \x{ \p \p{ L \Q \E \d [[:word:]] _ {1001} {40}`)
+	pieces := strings.Fields(
+		`a b é ( ) (? (?: (?i) (?-i) i - | * + ? { } {1} {2, 0 1 7 9 , [ [^ ] ^ $ . \ \ \x \x{ \p \p{ L \Q \E \d [[:word:]] _ {1001} {40}`)
 	for range *rounds * 5 {
 		agrees(t, r, pick(r, pieces, 6))
 	}
@@ -103,7 +105,8 @@ func TestNames(t *testing.T) {
 
 func TestRefusals(t *testing.T) {
 	for source, want := range map[string]string{
-		`(?P<a>x)(?P<a>y)`: "name of its own", `(?P<a b>x)`: "name of its own", `(?<=a)b`: "not RE2", `(?!a)`: "not RE2", `(a)\1`: "not RE2",
+		`(?P<a>x)(?P<a>y)`: "name of its own", `(?P<a b>x)`: "name of its own", `(?<=a)b`: "not RE2", `(?!a)`: "not RE2",
+		`(a)\1`:     "not RE2",
 		`\p{Garay}`: "Unicode 15.0", `\p{*Cased}`: "Unicode 15.0", `[[:vowel:]]`: "no such class", `(a{40}){40}`: "1000",
 		strings.Repeat("(", 1001): "nested", "(" + strings.Repeat("a", 1100) + "){1000}": "too large",
 	} {
@@ -133,7 +136,8 @@ func TestMemoryIsCounted(t *testing.T) {
 		t.Fatal(err)
 	}
 	// A byte for each of 101 places, and a fork that stays open after each of 100 characters.
-	g, s := p.Compile(), new(Search)
+	g := p.Compile()
+	s := new(Search)
 	for memory, want := range map[int64]error{100: ErrMemory, 1700: ErrMemory, 1701: nil} {
 		err := s.Start(g, strings.Repeat("a", 100), memory)
 		if err == nil {

@@ -3,32 +3,32 @@ package pattern
 type op uint8
 
 const (
-	// These take a character.
+	// These consume a character.
 	opCharacter op = iota // arg
 	opAnyCase             // arg, in any case
 	opClass
 	opAny
 	opAnyButLF
 
-	// These test a place.
+	// These are assertions about the position in the text.
 	opTextStart
 	opTextEnd
 	opLineStart
 	opLineEnd
-	opWordEdge
-	opNoWordEdge
+	opWordBoundary
+	opNotWordBoundary
 
-	opMark    // note the place as bound number arg
-	opJump    // go arg steps on
-	opTryNext // go to the next step; if that fails, arg steps on
-	opTryJump // go arg steps on; if that fails, to the next step
+	opSave    // save the position in the text as bounds[arg]
+	opJump    // jump by arg steps
+	opTryNext // try the next step; if that fails, jump by arg steps
+	opTryJump // try jumping by arg steps; if that fails, go to the next step
 	opMatch
 )
 
 type step struct {
 	op    op
 	arg   int32
-	join  int32 // from 1, if more than one step leads here
+	join  int32 // if more than one step leads here, the number of this join, from 1
 	class *class
 }
 
@@ -39,7 +39,7 @@ type Program struct {
 	groups int
 }
 
-// Compile writes p out, in time and memory that are in proportion to its source and its weight.
+// Compile generates p's program, in time and memory proportional to its source and its weight.
 // It can be called only once.
 func (p *Pattern) Compile() *Program {
 	g := &Program{groups: p.groups, steps: make([]step, 0, p.Weight())}
@@ -69,8 +69,8 @@ func (g *Program) add(o op, arg int) int {
 	return len(g.steps) - 1
 }
 
-// land makes the steps at these positions lead to the next one that is added.
-func (g *Program) land(positions ...int) {
+// patchJumps makes the jumps at these positions lead to the next step that is added.
+func (g *Program) patchJumps(positions ...int) {
 	for _, at := range positions {
 		g.steps[at].arg = int32(len(g.steps) - at)
 	}
@@ -93,21 +93,22 @@ func (g *Program) emit(n *node) {
 			fork := g.add(opTryNext, 0)
 			g.emit(part)
 			ends = append(ends, g.add(opJump, 0))
-			g.land(fork)
+			g.patchJumps(fork)
 		}
 		g.emit(n.parts[len(n.parts)-1])
-		g.land(ends...)
+		g.patchJumps(ends...)
 	case capture:
-		g.add(opMark, 2*n.group)
+		g.add(opSave, 2*n.group)
 		g.emit(n.parts[0])
-		g.add(opMark, 2*n.group+1)
+		g.add(opSave, 2*n.group+1)
 	case repeat:
 		g.emitRepeat(n)
 	}
 }
 
 func (g *Program) emitRepeat(n *node) {
-	enter, again := opTryNext, opTryJump
+	enter := opTryNext
+	again := opTryJump
 	if n.lazy {
 		enter, again = again, enter
 	}
@@ -130,10 +131,10 @@ func (g *Program) emitRepeat(n *node) {
 	}
 	switch {
 	case n.max >= 0:
-	case n.min == 0 && n.parts[0].solid:
+	case n.min == 0 && n.parts[0].nonEmpty:
 		g.add(opJump, -len(body)-1)
-	default: // with a fork of its own at the end, a pass that takes nothing can still leave the loop
+	default: // a fork at the end lets an iteration that matched nothing still leave the loop
 		g.add(again, -len(body))
 	}
-	g.land(skips...)
+	g.patchJumps(skips...)
 }

@@ -13,26 +13,26 @@ import (
 // ErrMemory means that a search needs more memory than it was given.
 var ErrMemory = errors.New("the search needs too much memory")
 
-// Search finds the matches of a program in a text, one after another. It backtracks, and
-// never tries one step twice at one place: what failed there once would fail again, in
-// this match or a later one. So finding all the matches takes time in proportion to the
-// weight times the length. The zero Search is ready for [Search.Start].
+// Search finds successive matches of a program in a text. It backtracks with memoization: it never tries a step
+// twice at one position in the text, because what failed there once would fail again, in this match or a later
+// one. Only joins need remembering, since any other step can be reached in one way only. Finding all the matches
+// therefore takes time proportional to the weight times the length. The zero Search is ready for [Search.Start].
 type Search struct {
-	// Hold, if set, is told how many bytes the search will hold before it takes more.
-	Hold func(bytes int64)
+	// Reserve, if set, is called with the search's new memory total before it grows to that.
+	Reserve func(bytes int64)
 
 	*Program
 	text    string
 	from    int // where the next match may start
 	lastEnd int
 	bounds  []int
-	tried   []byte  // for each place, a bit for each join
-	stride  int     // the bytes of tried for one place
-	undo    []entry // the forks whose other way is still open, and the marks made since the first step
+	tried   []byte  // for each position in the text, a bit for each join
+	stride  int     // the bytes of tried for one position
+	undo    []entry // the backtracking stack: forks with an untried branch, and the bounds that were overwritten
 	room    int64   // how many entries undo may hold
 }
 
-// An entry is a step's position and a place in the text. For a mark, the place is the bound that it replaced.
+// An entry packs a step's index and a position in the text. For an opSave, the position is the overwritten bound.
 type entry int64
 
 const (
@@ -43,25 +43,31 @@ const (
 
 // Start begins a search of text, which must be valid UTF-8, within so many bytes of memory.
 func (s *Search) Start(g *Program, text string, memory int64) error {
-	s.Program, s.text, s.from, s.lastEnd, s.stride = g, text, 0, -1, (g.joins+7)/8
+	s.Program = g
+	s.text = text
+	s.from = 0
+	s.lastEnd = -1
+	s.stride = (g.joins + 7) / 8
 	size := int64(s.stride) * int64(len(text)+1)
 	if size > memory {
 		return ErrMemory
 	}
-	if s.Hold != nil {
-		s.Hold(size)
+	if s.Reserve != nil {
+		s.Reserve(size)
 	}
-	s.tried, s.room = slices.Grow(s.tried[:0], int(size))[:size], (memory-size)/entryBytes
+	s.tried = slices.Grow(s.tried[:0], int(size))[:size]
+	s.room = (memory - size) / entryBytes
 	clear(s.tried)
 	s.bounds = slices.Grow(s.bounds[:0], 2*g.groups+2)[:2*g.groups+2]
 	return nil
 }
 
-// Release lets go of the text, and of the memory that a large search took.
+// Release drops the reference to the text, and frees the memory of a large search.
 func (s *Search) Release() {
-	s.Program, s.text = nil, ""
+	s.Program = nil
+	s.text = ""
 	if cap(s.tried)+(cap(s.undo)+cap(s.bounds))*entryBytes > keptBytes {
-		*s = Search{Hold: s.Hold}
+		*s = Search{Reserve: s.Reserve}
 	}
 }
 
@@ -69,7 +75,7 @@ func (s *Search) Release() {
 // that took no part has -1 for both. An empty match directly after another is not one.
 // The result lasts until the next call.
 func (s *Search) Next() ([]int, error) {
-	s.unbind()
+	s.clearBounds()
 	for s.skip() {
 		start := s.from
 		end, err := s.matchAt(start)
@@ -84,24 +90,26 @@ func (s *Search) Next() ([]int, error) {
 		if end < 0 {
 			continue
 		}
-		// What was tried at this place did not all fail, and the next match may start here.
+		// Not every step tried at this position failed, and the next match may start here.
 		clear(s.tried[end*s.stride:][:s.stride])
 		if end > s.lastEnd {
-			s.bounds[0], s.bounds[1], s.lastEnd = start, end, end
+			s.bounds[0] = start
+			s.bounds[1] = end
+			s.lastEnd = end
 			return s.bounds, nil
 		}
-		s.unbind()
+		s.clearBounds()
 	}
 	return nil, nil
 }
 
-func (s *Search) unbind() {
+func (s *Search) clearBounds() {
 	for i := range s.bounds {
 		s.bounds[i] = -1
 	}
 }
 
-// skip passes over the places at which the first step would fail, and reports whether one is left.
+// skip advances past the positions at which the first step would fail, and reports whether any position is left.
 func (s *Search) skip() bool {
 	if s.from > len(s.text) {
 		return false
@@ -117,14 +125,17 @@ func (s *Search) skip() bool {
 	return true
 }
 
-// matchAt returns the end of the match that starts at a place, or -1.
+// matchAt returns the end of the match that starts at a position, or -1.
 func (s *Search) matchAt(at int) (int, error) {
-	text, position := s.text, 0
+	text := s.text
+	position := 0
 	s.undo = s.undo[:0]
 	for {
-		in, ok := &s.steps[position], true
+		in := &s.steps[position]
+		ok := true
 		if in.join > 0 {
-			cell, bit := &s.tried[at*s.stride+int(in.join-1)/8], byte(1)<<((in.join-1)%8)
+			cell := &s.tried[at*s.stride+int(in.join-1)/8]
+			bit := byte(1) << ((in.join - 1) % 8)
 			ok = *cell&bit == 0
 			*cell |= bit
 		}
@@ -132,18 +143,22 @@ func (s *Search) matchAt(at int) (int, error) {
 		case !ok:
 		case in.op <= opAnyButLF:
 			r, size := utf8.DecodeRuneInString(text[at:])
-			ok, at, position = size > 0 && in.takes(r), at+size, next
-		case in.op <= opNoWordEdge:
-			ok, position = holds(in.op, text, at), next
+			ok = size > 0 && in.matches(r)
+			at = at + size
+			position = next
+		case in.op <= opNotWordBoundary:
+			ok = holds(in.op, text, at)
+			position = next
 		case in.op == opJump:
 			position += int(in.arg)
 		case in.op == opMatch:
 			return at, nil
 		case int64(len(s.undo)) == s.room:
 			return -1, ErrMemory
-		case in.op == opMark:
+		case in.op == opSave:
 			s.push(position, s.bounds[in.arg])
-			s.bounds[in.arg], position = at, next
+			s.bounds[in.arg] = at
+			position = next
 		case in.op == opTryNext:
 			s.push(position, at)
 			position = next
@@ -152,7 +167,7 @@ func (s *Search) matchAt(at int) (int, error) {
 			position += int(in.arg)
 		}
 		if !ok {
-			position, at = s.back()
+			position, at = s.backtrack()
 			if position < 0 {
 				return -1, nil
 			}
@@ -161,18 +176,19 @@ func (s *Search) matchAt(at int) (int, error) {
 }
 
 func (s *Search) push(position, at int) {
-	if len(s.undo) == cap(s.undo) && s.Hold != nil {
-		s.Hold(int64(len(s.tried) + len(s.undo)*entryBytes))
+	if len(s.undo) == cap(s.undo) && s.Reserve != nil {
+		s.Reserve(int64(len(s.tried) + len(s.undo)*entryBytes))
 	}
 	s.undo = value.Push(s.undo, entry(at)<<positionBits|entry(position))
 }
 
-// back returns where the latest fork's other way starts, or a position of -1.
-func (s *Search) back() (position, at int) {
+// backtrack returns the step and text position of the latest untried branch. The step is -1 if there is none.
+func (s *Search) backtrack() (position, at int) {
 	for last := len(s.undo) - 1; last >= 0; last-- {
-		position, at = int(s.undo[last]&(1<<positionBits-1)), int(s.undo[last]>>positionBits)
+		position = int(s.undo[last] & (1<<positionBits - 1))
+		at = int(s.undo[last] >> positionBits)
 		switch in := &s.steps[position]; in.op {
-		case opMark:
+		case opSave:
 			s.bounds[in.arg] = at
 			continue
 		case opTryNext:
@@ -186,7 +202,7 @@ func (s *Search) back() (position, at int) {
 	return -1, 0
 }
 
-func (in *step) takes(r rune) bool {
+func (in *step) matches(r rune) bool {
 	switch in.op {
 	case opCharacter:
 		return r == in.arg
@@ -220,6 +236,7 @@ func holds(test op, text string, at int) bool {
 	case opLineEnd:
 		return at == len(text) || text[at] == '\n'
 	}
-	before, after := at > 0 && wordCharacters.Has(rune(text[at-1])), at < len(text) && wordCharacters.Has(rune(text[at]))
-	return (before != after) == (test == opWordEdge)
+	before := at > 0 && wordCharacters.Has(rune(text[at-1]))
+	after := at < len(text) && wordCharacters.Has(rune(text[at]))
+	return (before != after) == (test == opWordBoundary)
 }

@@ -1,5 +1,5 @@
-// Package sheet reads CSV files as people save them, and keeps text from acting as
-// a formula in the ones that we write. Start at [NewReader] or [Inert].
+// Package sheet reads CSV files as spreadsheets save them, and keeps text from being run as a formula in the CSV
+// files that reprise writes. Start at [NewReader] or [EscapeFormula].
 package sheet
 
 import (
@@ -8,8 +8,8 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// Inert returns text with an apostrophe before it if a spreadsheet would run it as
-// a formula. A rule's CSV export depends on this, so its answers never change.
+// EscapeFormula returns text with an apostrophe before it if a spreadsheet would run it as a formula.
+// A rule's CSV export uses it, so it is frozen with the instruction set.
 func Inert(text string) string {
 	first := strings.TrimLeft(text, " \n")
 	if first != "" && strings.IndexByte("=+-@\t\r", first[0]) >= 0 && !value.SpellsNumber(text) {

@@ -51,7 +51,7 @@ func NewReader(text io.Reader, key func(title string) string) (*Reader, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if bytes.Contains(head, []byte("\r")) && !bytes.Contains(head, []byte("\n")) && bytes.Contains(bytes.TrimRight(head, "\r"), []byte("\r")) {
+	if !bytes.Contains(head, []byte("\n")) && bytes.Contains(bytes.TrimRight(head, "\r"), []byte("\r")) {
 		return nil, errors.New("its lines end in a bare carriage return; save it with LF or CRLF line ends")
 	}
 	l, err := layoutOf(head)
@@ -62,16 +62,18 @@ func NewReader(text io.Reader, key func(title string) string) (*Reader, error) {
 	var titles []string
 	for range l.above + 1 {
 		r.Titled = r.Titled || err != nil || filled(titles) > 0
-		if titles, err = r.csv.Read(); errors.Is(err, io.EOF) {
+		titles, err = r.csv.Read()
+		if errors.Is(err, io.EOF) {
 			return nil, err
 		}
 	}
 	if err != nil {
 		return nil, explain(err)
 	}
-	// In "a, b, c" the spaces go with the separators, and so they do in the rows below.
+	// If the header is written "a, b, c", the spaces are part of the separator, in every row.
 	if named := trimBlank(titles); len(named) > 1 && l.separator != '\t' {
-		r.csv.TrimLeadingSpace = !slices.ContainsFunc(named[1:], func(title string) bool { return !strings.HasPrefix(title, " ") })
+		unspaced := func(title string) bool { return !strings.HasPrefix(title, " ") }
+		r.csv.TrimLeadingSpace = !slices.ContainsFunc(named[1:], unspaced)
 	}
 	columns := map[string]int{}
 	for i, title := range trimBlank(titles) {
@@ -79,7 +81,8 @@ func NewReader(text io.Reader, key func(title string) string) (*Reader, error) {
 		if first, taken := columns[k]; taken {
 			return nil, fmt.Errorf("columns %d and %d would both be called %q; rename one", first+1, i+1, k)
 		}
-		r.Keys, columns[k] = append(r.Keys, k), i
+		r.Keys = append(r.Keys, k)
+		columns[k] = i
 	}
 	if r.Keys == nil {
 		return nil, io.EOF
@@ -89,7 +92,8 @@ func NewReader(text io.Reader, key func(title string) string) (*Reader, error) {
 
 func newCSV(r io.Reader, separator rune) *csv.Reader {
 	c := csv.NewReader(r)
-	c.Comma, c.FieldsPerRecord = separator, -1
+	c.Comma = separator
+	c.FieldsPerRecord = -1
 	return c
 }
 
@@ -124,7 +128,8 @@ func layoutOf(head []byte) (layout, error) {
 	}
 	slices.SortStableFunc(layouts, rank)
 	if best, next := layouts[0], layouts[1]; best.width > 1 && rank(best, next) == 0 {
-		return best, fmt.Errorf("both %q and %q split its header; quote the cells that hold one of them", best.separator, next.separator)
+		return best, fmt.Errorf("both %q and %q split its header; quote the cells that hold one of them",
+			best.separator, next.separator)
 	}
 	return layouts[0], nil
 }
@@ -146,7 +151,8 @@ func layoutWith(head []byte, separator rune) layout {
 	if rows == nil {
 		return layout{separator: separator}
 	}
-	if wide := slices.IndexFunc(rows, func(r sampleRow) bool { return r.filled > 1 }); wide > 0 && wide <= titleRows && headsTable(rows[wide:]) {
+	wide := slices.IndexFunc(rows, func(r sampleRow) bool { return r.filled > 1 })
+	if wide > 0 && wide <= titleRows && headsTable(rows[wide:]) {
 		rows = rows[wide:]
 	}
 	l := layout{separator: separator, above: rows[0].number, width: max(len(trimBlank(rows[0].cells)), 1)}
@@ -184,7 +190,7 @@ func explain(err error) error {
 	case errors.Is(bad.Err, csv.ErrBareQuote):
 		return &RowError{bad.StartLine, "has a quote inside a cell that is not quoted; quote the cell and double the quote"}
 	}
-	// It may have swallowed the rows after it, so reading cannot go on.
+	// The open quote may have consumed later rows, so reading cannot continue.
 	return fmt.Errorf("the row on line %d has a quote that is not closed, or text after a closing quote", bad.StartLine)
 }
 
@@ -198,7 +204,11 @@ func (r *Reader) Next() (cells []string, line int, err error) {
 	}
 	line, _ = r.csv.FieldPos(0)
 	if n := len(trimBlank(cells)); n > len(r.Keys) {
-		return nil, line, &RowError{line, fmt.Sprintf("has %d cells, but the header has %d; a cell that holds %q must be quoted", n, len(r.Keys), r.Separator)}
+		return nil, line, &RowError{
+			line,
+			fmt.Sprintf("has %d cells, but the header has %d; a cell that holds %q must be quoted",
+				n, len(r.Keys), r.Separator),
+		}
 	}
 	if slices.ContainsFunc(cells, func(cell string) bool { return !utf8.ValidString(cell) }) {
 		return nil, line, &RowError{line, "is not UTF-8 text; save the file as UTF-8"}

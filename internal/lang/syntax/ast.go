@@ -1,9 +1,10 @@
-// Package syntax reads the rule language: the header, then statements and
-// expressions into a tree. Start at [Parse].
+// Package syntax parses the rule language into a header and a tree of statements. Start at [Parse]. The wording of
+// the language is in tables: builtins.go, condition.go, checks.go, effects.go and statement.go each have one.
 //
-// The language has names of several words, and most of its keywords may be part
-// of one. A name therefore runs until a word that must end it, and where two
-// readings remain, the names that the program binds or declares decide.
+// A name can have several words, and most keywords may be among them. A name therefore extends to the first word
+// that must end it. Where two readings remain, the parser prefers the one that uses names that the program binds or
+// declares. So it reads every statement twice: first to collect those names, and then to build the tree. It
+// backtracks within a statement, with a budget that keeps the total time linear in the size of the rule.
 package syntax
 
 import (
@@ -25,7 +26,7 @@ type Pos struct {
 	Column int32
 }
 
-// Position returns p, so that every node has its own.
+// Position returns p. Every node embeds a Pos, and so has this method.
 func (p Pos) Position() Pos { return p }
 
 // Expr is an expression or a condition.
@@ -42,9 +43,9 @@ type (
 	Name struct {
 		Pos
 		Key   string
-		Words []string // in lower case, without articles
+		Words []string // withMode lower case, without articles
 	}
-	// Paren keeps parentheses, since a name inside them is no longer bare.
+	// Paren is an expression in parentheses. They are kept because a name inside them is not treated as a bare name.
 	Paren struct {
 		Pos
 		X Expr
@@ -56,13 +57,13 @@ type (
 		Key   string
 		Words []string // of a Key that was written as a name before "of"
 	}
-	// Call is a built-in, a test or an effect that one op carries out.
+	// Call is a built-in, a test or an effect that compiles to one op.
 	Call struct {
 		Pos
 		Op   bytecode.Op
 		Args []Expr
 	}
-	// Chain is arithmetic of one level, from left to right.
+	// Chain is a sequence of arithmetic operators of equal precedence, applied from left to right.
 	Chain struct {
 		Pos
 		First Expr
@@ -102,7 +103,7 @@ type (
 		Total, Element *Name
 		Body           Expr
 	}
-	// Compare is a test of equality or order. Op jumps when it holds.
+	// Compare is a test of equality or order. Op is the jump that is taken when the test is true.
 	Compare struct {
 		Pos
 		Op   bytecode.Op

@@ -12,7 +12,7 @@ type line struct {
 	imports *file   // what an Import splices in
 }
 
-// blocks puts a file's statements together by their indentation.
+// blocks nests a file's statements by their indentation.
 type blocks struct {
 	*loader
 	lines []line
@@ -23,7 +23,8 @@ func misindented(at Pos, indent, want string) *Diagnostic {
 	if both := indent + want; strings.Contains(both, " ") && strings.Contains(both, "\t") {
 		return Errorf(at, "this block is indented with both tabs and spaces").Hintf("use one or the other")
 	}
-	return Errorf(at, "this line's indentation matches no block").Hintf("line it up with the statements that it belongs with")
+	return Errorf(at, "this line's indentation matches no block").
+		Hintf("line it up with the statements that it belongs with")
 }
 
 // next returns the next line if it belongs to a block indented by indent, or lies deeper.
@@ -34,7 +35,7 @@ func (b *blocks) next(indent string) (line, bool) {
 	return b.lines[0], true
 }
 
-// take parses the next line, and gives nil if it is wrong.
+// take parses the next line. It returns nil if the line has an error.
 func (b *blocks) take() Stmt {
 	l := b.lines[0]
 	b.lines = b.lines[1:]
@@ -48,17 +49,17 @@ func (b *blocks) take() Stmt {
 	return s
 }
 
-// skipBody passes over the lines under one that was wrong, which would only echo its error.
+// skipBody skips the lines indented under opener. After an error in opener, they would only cause more errors.
 func (b *blocks) skipBody(opener line) {
 	for len(b.lines) > 0 && len(b.lines[0].indent) > len(opener.indent) {
-		if len(b.Errors) == 0 { // no line is ever dropped from a program that runs
+		if len(b.Errors) == 0 { // a program that compiles must never have lost a line
 			b.Report(misindented(b.lines[0].Pos, b.lines[0].indent, opener.indent))
 		}
 		b.lines = b.lines[1:]
 	}
 }
 
-// each calls statement for the lines of a block, which it must take.
+// each calls statement for each line of a block. statement must consume the line.
 func (b *blocks) each(indent string, statement func(line)) {
 	for l, ok := b.next(indent); ok; l, ok = b.next(indent) {
 		if l.indent != indent {
@@ -115,7 +116,7 @@ func (b *blocks) statements(indent string) (body []Stmt) {
 }
 
 func (b *blocks) statement(l line) Stmt {
-	if len(l.tokens) > 0 && l.tokens[0].word == "when" && (len(l.tokens) < 3 || l.tokens[2].word != "equals" || l.tokens[len(l.tokens)-1].word == ":") {
+	if startsWhenClause(l.tokens) {
 		b.Report(trigger(l.Pos))
 	}
 	s := b.take()
@@ -149,15 +150,25 @@ func (b *blocks) statement(l line) Stmt {
 		b.skipBody(l)
 		return nil
 	case *otherwise:
-		b.Report(Errorf(l.Pos, "this Otherwise belongs to no If, Try or Case").Hintf("line it up with its If or Try, or with the Whens of its Case"))
+		b.Report(Errorf(l.Pos, "this Otherwise belongs to no If, Try or Case").
+			Hintf("line it up with its If or Try, or with the Whens of its Case"))
 		b.skipBody(l)
 		return nil
 	}
 	return s
 }
 
+// startsWhenClause reports whether a line starts with "When" and is not an attempt to assign to "when NAME".
+func startsWhenClause(tokens []token) bool {
+	if len(tokens) == 0 || tokens[0].word != "when" {
+		return false
+	}
+	return len(tokens) < 3 || tokens[2].word != "equals" || tokens[len(tokens)-1].word == ":"
+}
+
+// trigger returns the error for a When outside a Case, which in Devlish is a trigger.
 func trigger(at Pos) *Diagnostic {
-	return (&construct{name: "When … outside a Case (triggers)", instead: "write If, or put the When under a Case"}).diagnostic(at)
+	return unsupportedConstruct(at, "When … outside a Case (triggers)", "write If, or put the When under a Case")
 }
 
 // otherwise takes the next line if it is an Otherwise that lines up with opener.
@@ -193,9 +204,11 @@ func (b *blocks) arms(s *Choice, indent string) {
 		case isWhen && !closed:
 			s.Arms = append(s.Arms, Arm{w.Pos, w.test, b.body(l)})
 		case isOtherwise && !closed && o.test == nil && (len(s.Arms) > 0 || len(b.Errors) > 0):
-			s.Otherwise, closed = b.body(l), true
+			s.Otherwise = b.body(l)
+			closed = true
 		default:
-			b.Report(Errorf(l.Pos, "a Case holds one or more When blocks, then at most one Otherwise").Hintf("put statements under a When"))
+			b.Report(Errorf(l.Pos, "a Case holds one or more When blocks, then at most one Otherwise").
+				Hintf("put statements under a When"))
 			b.skipBody(l)
 		}
 	})

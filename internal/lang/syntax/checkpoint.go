@@ -18,14 +18,15 @@ func (p *parser) checkpoint(at Pos) Stmt {
 		case s.Showing == nil && p.accept(showingClause):
 			s.Showing = p.distinctNames("shown", p.shownName)
 		case !named && p.accept(savingClause):
-			s.Context, named = p.boundName(p.nextClause()).Key, true
+			s.Context = p.boundName(p.nextClause()).Key
+			named = true
 		default:
 			return s
 		}
 	}
 }
 
-// nextClause returns the token at which the next clause starts, or one of the other phrases, or else the end.
+// nextClause returns the index at which the next clause or one of the other phrases starts, or else p.end.
 func (p *parser) nextClause(others ...string) int {
 	phrases := append(others, askingClause, savingClause)
 	for i := p.i; i < p.end; i++ {
@@ -37,9 +38,10 @@ func (p *parser) nextClause(others ...string) int {
 	return p.end
 }
 
-// startsShowing tells the clause from a name that starts or ends with the word, such as "showing date".
+// startsShowing reports whether token i starts the showing clause, and is not part of a name such as "showing date".
 func (p *parser) startsShowing(i int) bool {
-	if i == p.i || p.match(i, showingClause) < 0 || i+1 == p.end || reserved[p.tokens[i+1].word] || p.match(i+1, ",") >= 0 {
+	if i == p.i || p.match(i, showingClause) < 0 || i+1 == p.end || reserved[p.tokens[i+1].word] ||
+		p.match(i+1, ",") >= 0 {
 		return false
 	}
 	afterOperator := reserved[p.tokens[i-1].word] || p.match(i-1, "+|-|*|/|,") >= 0
@@ -53,7 +55,8 @@ func (p *parser) distinctNames(use string, read func(end int) *Name) (names []*N
 		if seen[n.Key] {
 			panic(Errorf(n.Pos, "%s is %s twice", brief(n.Key), use).Hintf("remove one"))
 		}
-		names, seen[n.Key] = append(names, n), true
+		names = append(names, n)
+		seen[n.Key] = true
 	}
 	return names
 }

@@ -6,7 +6,7 @@ import (
 )
 
 func (p *parser) condition() Expr {
-	return in(p, func(m *mode) { m.inCondition = true }, func() Expr {
+	return withMode(p, func(m *mode) { m.inCondition = true }, func() Expr {
 		return p.logic("or", func() Expr { return p.logic("and", p.negated) })
 	})
 }
@@ -45,13 +45,13 @@ func (p *parser) negated() Expr {
 
 // A testForm is what may follow the subject of a test.
 type testForm struct {
-	phrase string
-	read   func(p *parser, subject Expr) Expr
-	alone  bool // nothing follows the phrase
+	phrase    string
+	read      func(p *parser, subject Expr) Expr
+	noOperand bool // nothing follows the phrase
 }
 
 func compare(op bytecode.Op) func(*parser, Expr) Expr {
-	return func(p *parser, a Expr) Expr { return &Compare{a.Position(), op, a, p.expression()} }
+	return func(p *parser, a Expr) Expr { return &Compare{Pos: a.Position(), Op: op, A: a, B: p.expression()} }
 }
 
 func binaryTest(op bytecode.Op) func(*parser, Expr) Expr {
@@ -68,15 +68,15 @@ func not(read func(*parser, Expr) Expr) func(*parser, Expr) Expr {
 	return func(p *parser, a Expr) Expr { return &Not{a.Position(), read(p, a)} }
 }
 
-// misworded refuses a test that people write and the language lacks. Left alone,
-// most would read as equality with some name or field.
+// misworded rejects a test that people write but the language lacks, and suggests the right wording.
+// Most of these would otherwise be read as equality with some name or field.
 func misworded(right string) func(*parser, Expr) Expr {
 	return func(p *parser, _ Expr) Expr {
 		panic(Errorf(p.tokens[p.i-1].Pos, "there is no test with this wording").Hintf("write %s", right))
 	}
 }
 
-// testForms lists the longer wording first where two start alike.
+// testForms is searched in order, so where two forms start with the same words, the longer must come first.
 var (
 	testForms []testForm
 	testWords map[string]bool // that a test can start with
@@ -100,10 +100,18 @@ func init() {
 		{"is not between", misworded(`"not A is between B and C"`), false},
 		{"is not equal to", misworded(`"A is not B"`), false},
 		{"is not greater|less than", misworded(`"A is at most B" or "A is at least B"`), false},
-		{"is [not] more|fewer|higher|lower|larger|smaller than", misworded(`"A is greater than B" or "A is less than B"`), false},
+		{
+			"is [not] more|fewer|higher|lower|larger|smaller than",
+			misworded(`"A is greater than B" or "A is less than B"`),
+			false,
+		},
 
 		{"not in", misworded(`"A is not in L"`), false},
-		{"not contain|contains|start|starts|end|ends|match|matches|have|include", misworded(`"not" before the whole test, as in "not A contains B"`), false},
+		{
+			"not contain|contains|start|starts|end|ends|match|matches|have|include",
+			misworded(`"not" before the whole test, as in "not A contains B"`),
+			false,
+		},
 		{"not equal", misworded(`"A is not B"`), false},
 		{"< >", misworded(`"A != B"`), false},
 
@@ -128,7 +136,8 @@ func init() {
 		{"starts with", binaryTest(bytecode.StartsWith), false},
 		{"ends with", binaryTest(bytecode.EndsWith), false},
 		{"matches [the] pattern", (*parser).matches, false},
-		{"matches [the] shape|schema", binaryTest(bytecode.HasShape), false},
+		{"matches shape|schema", binaryTest(bytecode.HasShape), false},
+		{"matches the shape|schema", misworded(`"A matches shape S"`), false},
 		{"has fields|field", (*parser).hasFields, false},
 	}
 	testWords = firstWords(testForms, func(t testForm) string { return t.phrase })
@@ -140,12 +149,21 @@ func (p *parser) nextTest() *testForm {
 	}
 	for i := range testForms {
 		t := &testForms[i]
-		// In "A is empty list" and "A is present value", the word starts a value.
-		if after := p.match(p.i, t.phrase); after >= 0 && (!t.alone || !p.continuesName(after) && p.match(after, "of|.") < 0 || after == p.end-1 && p.match(after, ".") >= 0) {
+		after := p.match(p.i, t.phrase)
+		if after >= 0 && (!t.noOperand || p.endsTest(after)) {
 			return t
 		}
 	}
 	return nil
+}
+
+// endsTest reports whether a test such as "is empty" can end before token i.
+// In "A is empty list" and "A is present value" it cannot, because its last word starts a value.
+func (p *parser) endsTest(i int) bool {
+	if !p.continuesName(i) && p.match(i, "of|.") < 0 {
+		return true
+	}
+	return i == p.end-1 && p.match(i, ".") >= 0
 }
 
 func (p *parser) atTest() bool { return p.nextTest() != nil }
@@ -166,13 +184,13 @@ func (p *parser) test() Expr {
 }
 
 func (p *parser) between(x Expr) Expr {
-	low := in(p, until("and"), p.expression)
+	low := withMode(p, until("and"), p.expression)
 	p.expect("and")
-	return &Between{x.Position(), x, low, p.expression()}
+	return &Between{Pos: x.Position(), X: x, Low: low, High: p.expression()}
 }
 
 func (p *parser) matches(text Expr) Expr {
-	pattern := in(p, optionally("ignoring case"), p.expression)
+	pattern := withMode(p, optionally("ignoring case"), p.expression)
 	return call(text.Position(), bytecode.Matches, p.withCase(pattern), text)
 }
 

@@ -6,24 +6,24 @@ import (
 )
 
 var effectForms = []statementForm{
-	{"get [the] url at", fetch(bytecode.HTTPGet), "Get the url at E as name", false},
-	{"delete [the] url at", fetch(bytecode.HTTPDelete), "Delete the url at E as name", false},
-	{"post to", send(bytecode.HTTPPost), "Post to E with B as name", false},
-	{"put to", send(bytecode.HTTPPut), "Put to E with B as name", false},
-	{"patch to", send(bytecode.HTTPPatch), "Patch to E with B as name", false},
-	{"read text from", onPath(bytecode.ReadText), "Read text from E as name", false},
-	{"read json from", onPath(bytecode.ReadJSON), "Read JSON from E as name", false},
-	{"read csv from", onPath(bytecode.ReadCSV), "Read CSV from E as name", false},
-	{"write|overwrite", (*parser).write, "Write E to P", false},
-	{"export", (*parser).export, "Export E to P", false},
-	{"check if", named((*parser).exists), "Check if E exists as name", false},
-	{"get [the] file info for", onPath(bytecode.FileInfo), "Get file info for E as name", false},
-	{"list files in", onPath(bytecode.ListFiles), "List files in E as name", false},
-	{"find files matching", named((*parser).findFiles), "Find files matching P in E as name", false},
-	{"get [the] current time", clock(bytecode.Now), "Get the current time as name", false},
-	{"get [the] current date", clock(bytecode.Today), "Get the current date as name", false},
-	{"draw [a] random", named((*parser).draw), "Draw a random number between A and B as name", false},
-	{"ask the model", named((*parser).model), "Ask the model with E as name", false},
+	{phrase: "get [the] url at", read: fetch(bytecode.HTTPGet), usage: "Get the url at E as name"},
+	{phrase: "delete [the] url at", read: fetch(bytecode.HTTPDelete), usage: "Delete the url at E as name"},
+	{phrase: "post to", read: send(bytecode.HTTPPost), usage: "Post to E with B as name"},
+	{phrase: "put to", read: send(bytecode.HTTPPut), usage: "Put to E with B as name"},
+	{phrase: "patch to", read: send(bytecode.HTTPPatch), usage: "Patch to E with B as name"},
+	{phrase: "read text from", read: onPath(bytecode.ReadText), usage: "Read text from E as name"},
+	{phrase: "read json from", read: onPath(bytecode.ReadJSON), usage: "Read JSON from E as name"},
+	{phrase: "read csv from", read: onPath(bytecode.ReadCSV), usage: "Read CSV from E as name"},
+	{phrase: "write|overwrite", read: (*parser).write, usage: "Write E to P"},
+	{phrase: "export", read: (*parser).export, usage: "Export E to P"},
+	{phrase: "check if", read: named((*parser).exists), usage: "Check if E exists as name"},
+	{phrase: "get file info for", read: onPath(bytecode.FileInfo), usage: "Get file info for E as name"},
+	{phrase: "list files in", read: onPath(bytecode.ListFiles), usage: "List files in E as name"},
+	{phrase: "find files matching", read: named((*parser).findFiles), usage: "Find files matching P in E as name"},
+	{phrase: "get [the] current time", read: clock(bytecode.Now), usage: "Get the current time as name"},
+	{phrase: "get [the] current date", read: clock(bytecode.Today), usage: "Get the current date as name"},
+	{phrase: "draw a random", read: named((*parser).draw), usage: "Draw a random number between A and B as name"},
+	{phrase: "ask the model", read: named((*parser).model), usage: "Ask the model with E as name"},
 }
 
 func effect(at Pos, op bytecode.Op, args ...Expr) *Effect {
@@ -40,7 +40,7 @@ func (p *parser) lastAs() int {
 	return places[len(places)-1]
 }
 
-// named reads an effect, which read gives as an [*Effect], and the name of its result.
+// named makes a reader for "EFFECT as name". read parses the part before "as", and must return an [*Effect].
 func named(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
 	return func(p *parser, at Pos) Stmt {
 		s := upTo(p, p.lastAs(), func() Stmt { return read(p, at) })
@@ -57,7 +57,7 @@ func clock(op bytecode.Op) func(*parser, Pos) Stmt {
 	return named(func(_ *parser, at Pos) Stmt { return effect(at, op) })
 }
 
-// request reads an HTTP statement, which read gives without its headers.
+// request makes a reader for an HTTP statement. read parses the part before "using headers".
 func request(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
 	return named(func(p *parser, at Pos) Stmt {
 		end := append(p.find("using headers"), p.end)[0]
@@ -100,9 +100,11 @@ func (p *parser) write(at Pos) Stmt {
 }
 
 func (p *parser) export(at Pos) Stmt {
-	format, end := bytecode.ExportText, p.end
+	format := bytecode.ExportText
+	end := p.end
 	if end-2 > p.i && p.match(end-2, "as csv") >= 0 {
-		format, end = bytecode.ExportCSV, end-2
+		format = bytecode.ExportCSV
+		end = end - 2
 	}
 	s := upTo(p, end, func() Stmt {
 		return p.pair("to", func(x, path Expr) Stmt { return effect(at, bytecode.WriteFile, path, call(at, format, x)) })
@@ -129,9 +131,10 @@ func (p *parser) draw(at Pos) Stmt {
 	whole := &Literal{at, value.Bool(p.accept("whole"))}
 	p.expect("number")
 	if !p.accept("between") {
-		panic(Errorf(at, "a random draw without bounds is not supported").Hintf("write Draw a random number between 0 and 1 as name"))
+		panic(Errorf(at, "a random draw without bounds is not supported").
+			Hintf("write Draw a random number between 0 and 1 as name"))
 	}
-	low := in(p, until("and"), p.expression)
+	low := withMode(p, until("and"), p.expression)
 	p.expect("and")
 	return effect(at, bytecode.Draw, low, p.expression(), whole)
 }
@@ -157,7 +160,8 @@ func (p *parser) serviceEnd() int {
 		return -1
 	}
 	end := 2
-	for ; p.isNameWord(end-1) && p.match(end, "service with|as") < 0; end++ {
+	for p.isNameWord(end-1) && p.match(end, "service with|as") < 0 {
+		end++
 	}
 	if !p.isNameWord(end - 1) {
 		return -1
@@ -171,7 +175,7 @@ func (p *parser) service(at Pos) Stmt {
 		p.i = p.end
 		p.expect("with")
 	}
-	name := &Literal{p.pos(), value.Text(Key(raws(p.tokens[p.i:end])))}
+	name := &Literal{p.pos(), value.Text(Key(rawWords(p.tokens[p.i:end])))}
 	p.i = end + 1
 	p.expect("with")
 	return effect(at, bytecode.CallService, name, p.expression())

@@ -8,10 +8,10 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// expression reads an expression that holds no test outside parentheses.
+// expression reads an expression. A test can be part of it only inside parentheses.
 func (p *parser) expression() Expr {
 	p.descend()
-	e := in(p, func(m *mode) { m.inOperand = false }, func() Expr {
+	e := withMode(p, func(m *mode) { m.inOperand = false }, func() Expr {
 		if e := p.openForm(); e != nil {
 			return e
 		}
@@ -35,7 +35,8 @@ var (
 	}
 	powers = []operator{{"to the power of", bytecode.Power}, {"**|^", bytecode.Power}}
 
-	operatorWords = firstWords(slices.Concat(additive, multiplicative, powers), func(o operator) string { return o.phrase })
+	operatorWords = firstWords(slices.Concat(additive, multiplicative, powers),
+		func(o operator) string { return o.phrase })
 )
 
 // operator reads one of operators, if it comes next.
@@ -77,7 +78,8 @@ func (p *parser) unary() Expr {
 	if p.at("-") {
 		return p.negation(p.unary)
 	}
-	e, depth := p.primary(), p.depth
+	e := p.primary()
+	depth := p.depth
 	for p.at("squared|cubed") {
 		p.refuseBareMath()
 		p.descend()
@@ -114,7 +116,7 @@ func (p *parser) operand() Expr {
 		return p.negation(p.operand)
 	}
 	p.descend()
-	e := in(p, func(m *mode) { m.inOperand = true }, p.primary)
+	e := withMode(p, func(m *mode) { m.inOperand = true }, p.primary)
 	p.depth--
 	return e
 }
@@ -151,7 +153,7 @@ func (p *parser) primary() Expr {
 
 // openOperand reads an open-ended form that stands as an operand.
 func (p *parser) openOperand() Expr {
-	return in(p, func(m *mode) { m.noBareMath = true }, func() Expr {
+	return withMode(p, func(m *mode) { m.noBareMath = true }, func() Expr {
 		e := p.openForm()
 		if e != nil {
 			for _, operators := range [][]operator{additive, multiplicative, powers} {
@@ -176,7 +178,7 @@ func (p *parser) fieldOf() *Field {
 	if p.match(end, "of") < 0 {
 		return nil
 	}
-	n := in(p, func(m *mode) { m.binding = false }, func() *Name { return p.takeName(end) })
+	n := withMode(p, func(m *mode) { m.binding = false }, func() *Name { return p.takeName(end) })
 	p.i++
 	return &Field{Pos: t.Pos, Key: n.Key, Words: n.Words}
 }
@@ -214,7 +216,8 @@ func (p *parser) atom() Expr {
 	case p.i == len(p.tokens) && p.i > 1 && operatorWords[p.tokens[p.i-1].word]:
 		panic(p.expected("a value").Hintf("a statement goes on to the next line only inside parentheses"))
 	default:
-		panic(p.expected("a value").Hintf("a value is a number, text in double quotes, a name or a form such as \"count of items\""))
+		panic(p.expected("a value").
+			Hintf("a value is a number, text in double quotes, a name or a form such as \"count of items\""))
 	}
 	depth := p.depth
 	for p.at(".") && !p.peek().spaced && p.peekAt(p.i+1).kind == tokenWord && !p.tokens[p.i+1].spaced {
@@ -233,22 +236,26 @@ func (p *parser) number() Expr {
 	}
 	v, err := value.ParseNumber(t.raw)
 	if err != nil {
-		panic(Errorf(t.Pos, "%v", err).Hintf("write at most %d significant digits, or put it in quotes if it is a code", value.MaxDigits))
+		panic(Errorf(t.Pos, "%v", err).
+			Hintf("write at most %d significant digits, or put it in quotes if it is a code", value.MaxDigits))
 	}
 	p.i++
 	return &Literal{t.Pos, v}
 }
 
-// group reads parentheses. They mean the same wherever they stand, so they are read once.
+// group reads an expression in parentheses. Its meaning does not depend on the context, so it is cached for
+// when the parser backtracks.
 func (p *parser) group() Expr {
-	open, outer := p.i, p.state
+	open := p.i
+	outer := p.state
 	closer := int(p.tokens[open].closer)
 	if closer >= p.end {
 		panic(p.expected("a value"))
 	}
 	group := p.groups[open]
 	if group == nil {
-		p.i, p.mode = open+1, mode{}
+		p.i = open + 1
+		p.mode = mode{}
 		group = &Paren{p.tokens[open].Pos, upTo(p, closer, p.value)}
 		if p.groups == nil {
 			p.groups = map[int]*Paren{}
@@ -260,7 +267,7 @@ func (p *parser) group() Expr {
 	return group
 }
 
-// value reads all that is left as an expression or, failing that, as a condition.
+// value reads the remaining tokens as an expression or, if a test or a logical word follows, as a condition.
 func (p *parser) value() Expr {
 	start := p.state
 	if !p.at("not") {

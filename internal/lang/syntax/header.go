@@ -54,7 +54,8 @@ func readHeader(r *reader, s *Sources, within scope) *header {
 		seen[name] = title.pos()
 		first, _ := r.peek()
 		if rest != "" || first.indent == "" {
-			s.Report(Errorf(title.pos(), "a section's entries go on the lines below it, indented").Hintf("add an indented entry, or remove the section"))
+			s.Report(Errorf(title.pos(), "a section's entries go on the lines below it, indented").
+				Hintf("add an indented entry, or remove the section"))
 		}
 		for l, _ := r.peek(); l.indent != ""; l, _ = r.peek() {
 			r.next()
@@ -80,9 +81,11 @@ var (
 func (h *header) ruleEntry(l rawLine) {
 	m := ruleEntry.FindStringSubmatch(l.text)
 	if m == nil {
-		panic(Errorf(l.pos(), "this is not an entry of Rule:").Hintf(`the entries are "id:", "version:", "author:", "effective from" and "effective until"`))
+		panic(Errorf(l.pos(), "this is not an entry of Rule:").
+			Hintf(`the entries are "id:", "version:", "author:", "effective from" and "effective until"`))
 	}
-	name, text := strings.Join(strings.Fields(strings.ToLower(m[1]+m[2])), " "), m[4]
+	name := strings.Join(strings.Fields(strings.ToLower(m[1]+m[2])), " ")
+	text := m[4]
 	at := Pos{l.number, l.pos().Column + int32(len(l.text)-len(text))}
 	if _, twice := h.entries[name]; twice {
 		panic(Errorf(l.pos(), "%q appears twice", name).Hintf("remove one"))
@@ -95,12 +98,14 @@ func (h *header) ruleEntry(l rawLine) {
 	case "id":
 		h.ID = text
 		if !ruleID.MatchString(text) {
-			panic(Errorf(at, "an id is parts divided by dots, each a letter followed by letters, digits or _").Hintf("write it like depot.fuel_levy"))
+			panic(Errorf(at, "an id is parts divided by dots, each a letter followed by letters, digits or _").
+				Hintf("write it like depot.fuel_levy"))
 		}
 	case "version":
 		h.Version = text
 		if !version.MatchString(text) {
-			panic(Errorf(at, "a version is three whole numbers, with no leading zeros and no suffix").Hintf("write it like 1.0.0"))
+			panic(Errorf(at, "a version is three whole numbers, with no leading zeros and no suffix").
+				Hintf("write it like 1.0.0"))
 		}
 	case "author":
 		h.Author = text
@@ -109,7 +114,8 @@ func (h *header) ruleEntry(l rawLine) {
 			panic(Errorf(l.pos(), "%q is written without a colon", name).Hintf("write %s %s", name, brief(text)))
 		}
 		if _, err := time.Parse(time.DateOnly, text); err != nil {
-			panic(Errorf(at, "%q is not a calendar day written YYYY-MM-DD", brief(text)).Hintf("write it like %s 2027-04-01", name))
+			panic(Errorf(at, "%q is not a calendar day written YYYY-MM-DD", brief(text)).
+				Hintf("write it like %s 2027-04-01", name))
 		}
 		if name == "effective from" {
 			h.From = text
@@ -126,7 +132,8 @@ func (h *header) checkRule(at Pos, s *Sources) {
 		}
 	}
 	if h.Until != "" && h.Until < h.From {
-		s.Report(Errorf(h.entries["effective until"], "effective until is earlier than effective from").Hintf("swap the two dates"))
+		s.Report(Errorf(h.entries["effective until"], "effective until is earlier than effective from").
+			Hintf("swap the two dates"))
 	}
 }
 
@@ -148,7 +155,7 @@ func (h *header) parserOf(l rawLine) *parser {
 	return h.parser(scan(l, &reader{}))
 }
 
-// unquotedScope finds a path or a URL, whose characters would be faulted one by one.
+// unquotedScope matches a path or URL without quotes, which the scanner would report as a stray character.
 var unquotedScope = regexp.MustCompile(`(?i)^[\w\s]+\s(from|to|on)\s+[^"]*[/\\.:-]`)
 
 func (h *header) permission(l rawLine) {
@@ -162,7 +169,7 @@ func (h *header) permission(l rawLine) {
 		}
 		scope := ""
 		if f.scoped != "" && p.accept(f.scoped) {
-			scope = p.permitted(f.kinds[0] == bytecode.MayHTTP)
+			scope = p.scopeText(f.kinds[0] == bytecode.MayHTTP)
 		}
 		if !p.done() {
 			break
@@ -179,14 +186,16 @@ func (h *header) permission(l rawLine) {
 		return
 	}
 	if p.at("run") {
-		panic((&construct{name: "Run catalog tool, with its permission entries,", instead: callAService}).diagnostic(l.pos()))
+		panic(unsupportedConstruct(l.pos(), "Run catalog tool, with its permission entries,", callAService))
 	}
-	panic(Errorf(l.pos(), "this is not a permission").Hintf(`the permissions are: Read files [from "path"]; Write files [to "path"]; ` +
-		`Filesystem operations [on "path"]; HTTP requests [to "scope"]; Call language models [via "provider"]; Call Name service; Clock; Randomness`))
+	panic(Errorf(l.pos(), "this is not a permission").
+		Hintf(`the permissions are: Read files [from "path"]; Write files [to "path"]; ` +
+			`Filesystem operations [on "path"]; HTTP requests [to "scope"]; Call language models [via "provider"]; ` +
+			`Call Name service; Clock; Randomness`))
 }
 
-// permitted reads the scope of a permission or a boundary.
-func (p *parser) permitted(isURL bool) string {
+// scopeText reads the scope of a permission or a boundary.
+func (p *parser) scopeText(isURL bool) string {
 	at := p.pos()
 	if p.peek().kind != tokenText {
 		panic(p.expected("the scope in double quotes").Hintf(`write it like "data/rates"`))
@@ -201,8 +210,10 @@ func (p *parser) permitted(isURL bool) string {
 			full = "https://" + scope
 		}
 		u, err := url.Parse(full)
-		if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(scope, "*?#") || u.Scheme != "http" && u.Scheme != "https" {
-			panic(Errorf(at, "an HTTP scope is a host, or a URL with no user, query or wildcard").Hintf(`write it like "https://api.example.com/v1"`))
+		if err != nil || u.Hostname() == "" || u.User != nil || strings.ContainsAny(scope, "*?#") ||
+			u.Scheme != "http" && u.Scheme != "https" {
+			panic(Errorf(at, "an HTTP scope is a host, or a URL with no user, query or wildcard").
+				Hintf(`write it like "https://api.example.com/v1"`))
 		}
 	}
 	return scope
@@ -219,14 +230,15 @@ func (h *header) boundary(l rawLine) {
 	}
 	p := h.parserOf(l)
 	p.expect("no writes outside")
-	h.WriteBounds = append(h.WriteBounds, p.permitted(false))
+	h.WriteBounds = append(h.WriteBounds, p.scopeText(false))
 	p.finish()
 }
 
 func (h *header) input(l rawLine) {
 	p := h.parserOf(l)
 	if commas := p.find(",|:"); len(commas) > 0 {
-		panic(Errorf(p.tokens[commas[0]].Pos, "inputs: lists one name a line, and nothing else").Hintf("put each name on a line of its own"))
+		panic(Errorf(p.tokens[commas[0]].Pos, "inputs: lists one name a line, and nothing else").
+			Hintf("put each name on a line of its own"))
 	}
 	h.inputs = append(h.inputs, p.boundName(p.end))
 }

@@ -13,7 +13,7 @@ var reserved = map[string]bool{
 	"equals": true, "contains": true, "plus": true, "minus": true, "times": true, "modulo": true,
 }
 
-// operatorPhrases end a name too, though their words are free one by one.
+// operatorPhrases also end a name, although each of their words alone may be part of one.
 var operatorPhrases = map[string]string{
 	"divided": "divided by", "integer": "integer divided by", "to": "to the power of",
 	"squared": "squared", "cubed": "cubed",
@@ -25,7 +25,7 @@ var operatorPhrases = map[string]string{
 // knownNames is the names that a program binds or declares.
 type knownNames struct {
 	keys    map[string]bool
-	longest int // in tokens, articles aside
+	longest int // withMode tokens, articles aside
 }
 
 func (k *knownNames) add(names []*Name) {
@@ -76,7 +76,7 @@ func isCamelCase(word string) bool {
 	return false
 }
 
-func raws(tokens []token) []string {
+func rawWords(tokens []token) []string {
 	words := make([]string, len(tokens))
 	for i := range tokens {
 		words[i] = tokens[i].raw
@@ -123,14 +123,14 @@ func (p *parser) lastToBeforePlaces(i int) bool {
 	return false
 }
 
-// continuesName reports whether token i goes on a name that has begun.
+// continuesName reports whether token i can continue a name.
 func (p *parser) continuesName(i int) bool {
-	p.spend(1)
+	p.charge(1)
 	return p.isNameWord(i) && !p.isOperatorPhrase(i) && p.stopAt(i) == nil
 }
 
-// knownEnd returns the end of the longest known name that starts here, or p.i. A
-// known name may hold a phrase that a form is waiting for, if that comes again.
+// knownEnd returns the end of the longest known name that starts here, or p.i. A known name may contain a phrase
+// that an enclosing form expects, provided that the phrase occurs again after the name.
 func (p *parser) knownEnd() int {
 	found := p.i
 	var held []*stop
@@ -155,16 +155,16 @@ func (p *parser) knownEnd() int {
 
 // keyBefore returns the key of the words from here to end.
 func (p *parser) keyBefore(end int) string {
-	p.spendOnWords(end)
+	p.chargeForWords(end)
 	if t := p.peek(); end == p.i+1 && t.word == t.raw && !strings.ContainsAny(t.raw, "_'") {
 		return t.raw
 	}
-	return Key(raws(p.tokens[p.i:end]))
+	return Key(rawWords(p.tokens[p.i:end]))
 }
 
-func (p *parser) spendOnWords(end int) {
+func (p *parser) chargeForWords(end int) {
 	for i := p.i; i < end; i++ {
-		p.spend(1 + len(p.tokens[i].raw)/4)
+		p.charge(1 + len(p.tokens[i].raw)/4)
 	}
 }
 
@@ -187,14 +187,17 @@ func (p *parser) nameEnd() int {
 
 // takeName makes a name of the tokens before end.
 func (p *parser) takeName(end int) *Name {
-	p.spendOnWords(end)
+	p.chargeForWords(end)
 	tokens := p.tokens[p.i:end]
 	n := &Name{Pos: tokens[0].Pos}
-	n.Key, n.Words = keyOf(raws(tokens))
+	n.Key, n.Words = keyOf(rawWords(tokens))
 	for _, t := range tokens {
 		if isPossessive(t.raw) && !p.binding {
-			panic(Errorf(t.Pos, "a possessive may appear only where a name is being bound, and reading a module's value with one is not supported").
-				Hintf(`write %q for the name, or "F of %s" for a field`, brief(strings.Join(n.Words, " ")), brief(t.raw[:len(t.raw)-2])))
+			const message = "a possessive may appear only where a name is being bound, " +
+				"and reading a module's value with one is not supported"
+			panic(Errorf(t.Pos, message).
+				Hintf(`write %q for the name, or "F of %s" for a field`,
+					brief(strings.Join(n.Words, " ")), brief(t.raw[:len(t.raw)-2])))
 		}
 	}
 	if n.Key == "" {
@@ -219,7 +222,8 @@ func (p *parser) fieldName(operatorMayFollow bool) string {
 		end++
 	}
 	if p.match(end, "of") >= 0 {
-		panic(Errorf(p.tokens[end].Pos, `"of" cannot be a separate word of a field's name`).Hintf("use underscores, or double quotes"))
+		panic(Errorf(p.tokens[end].Pos, `"of" cannot be a separate word of a field's name`).
+			Hintf("use underscores, or double quotes"))
 	}
 	return p.takeName(end).Key
 }
@@ -233,16 +237,18 @@ func (p *parser) boundName(end int) *Name {
 	for i := p.i; i < end; i++ {
 		switch t := &p.tokens[i]; {
 		case reserved[t.word] && len(tokens) > 1:
-			panic(Errorf(t.Pos, "%q cannot be a separate word of a name", t.word).Hintf("use underscores: write %s", brief(p.keyBefore(end))))
+			panic(Errorf(t.Pos, "%q cannot be a separate word of a name", t.word).
+				Hintf("use underscores: write %s", brief(p.keyBefore(end))))
 		case t.word == ".":
 			panic(Errorf(t.Pos, `"." cannot be part of a name`).Hintf("use a plain name here; only Set can change a field"))
 		case !p.isNameWord(i):
-			panic(Errorf(t.Pos, "%s cannot be part of a name", t.quoted()).Hintf("a name is words made of letters, digits and _"))
+			panic(Errorf(t.Pos, "%s cannot be part of a name", t.quoted()).
+				Hintf("a name is words made of letters, digits and _"))
 		}
 	}
-	n := in(p, func(m *mode) { m.binding = true }, func() *Name { return p.takeName(end) })
-	if !p.readsBack(tokens, n) {
-		d := Errorf(n.Pos, "the name %q could also be read as a form of the language", brief(spelled(tokens)))
+	n := withMode(p, func(m *mode) { m.binding = true }, func() *Name { return p.takeName(end) })
+	if !p.parsesAsName(tokens, n) {
+		d := Errorf(n.Pos, "the name %q could also be read as a form of the language", brief(sourceOf(tokens)))
 		if len(n.Words) == 1 {
 			panic(d.Hintf("choose another name"))
 		}
@@ -252,15 +258,15 @@ func (p *parser) boundName(end int) *Name {
 	return n
 }
 
-// readsBack reports whether tokens, taken as an expression, are just the name n.
-func (p *parser) readsBack(tokens []token, n *Name) bool {
+// parsesAsName reports whether tokens, read as an expression, are exactly the name n.
+func (p *parser) parsesAsName(tokens []token, n *Name) bool {
 	if tokens[0].kind == tokenNumber {
 		return slices.ContainsFunc(tokens, func(t token) bool { return t.kind == tokenWord })
 	}
-	alone := p.unaware().parserOfPart(tokens)
-	alone.binding = true
+	sub := p.withoutNames().parserOfPart(tokens)
+	sub.binding = true
 	var e Expr
-	if catch(func() { e = upTo(alone, len(tokens), alone.expression) }) != nil {
+	if catch(func() { e = upTo(sub, len(tokens), sub.expression) }) != nil {
 		return false
 	}
 	read, ok := e.(*Name)
@@ -270,15 +276,14 @@ func (p *parser) readsBack(tokens []token, n *Name) bool {
 // maxSplits is how many places a statement's keyword is tried at, from each end.
 const maxSplits = 6
 
-// split reads a statement whose parts are divided by a keyword that names and
-// forms may hold too, as "to" does in "Set debt to income to 5". read is tried at
-// each place. The best reading has the fewest unknown names that hold the
-// keyword, then the fewest that are read and never bound, then the fewest of all.
+// split reads a statement whose parts are divided by a keyword that names and forms may also contain, as "to" is
+// withMode "Set debt to income to 5". It tries read at each occurrence, and picks the reading with the lowest score.
+// A tie is an error.
 func (p *parser) split(phrase string, read func(at int) Stmt) Stmt {
 	places := p.find(phrase)
 	if len(places) == 0 {
 		p.i = p.end
-		panic(p.expected(`"` + plainly(phrase) + `"`))
+		panic(p.expected(`"` + usualSpelling(phrase) + `"`))
 	}
 	if len(places) > 2*maxSplits {
 		places = slices.Delete(places, maxSplits, len(places)-maxSplits)
@@ -303,7 +308,9 @@ func (p *parser) split(phrase string, read func(at int) Stmt) Stmt {
 		score := p.score(s, p.tokens[at].word)
 		readings++
 		if order := slices.Compare(score[:], bestScore[:]); best == nil || order < 0 {
-			best, bestScore, tied = s, score, false
+			best = s
+			bestScore = score
+			tied = false
 		} else if order == 0 {
 			tied = true
 		}
@@ -312,13 +319,15 @@ func (p *parser) split(phrase string, read func(at int) Stmt) Stmt {
 	case best == nil:
 		panic(failure)
 	case tied, readings > 1 && p.gathering:
-		panic(Errorf(p.tokens[places[0]].Pos, "this statement can be divided at more than one %q", plainly(phrase)).
+		panic(Errorf(p.tokens[places[0]].Pos, "this statement can be divided at more than one %q", usualSpelling(phrase)).
 			Hintf("use underscores in the name that holds that word, or put the expression in parentheses"))
 	}
 	p.i = p.end
 	return best
 }
 
+// score counts the unknown names in a reading: those that contain the keyword, those that s does not bind, and all
+// of them. Scores are compared in that order.
 func (p *parser) score(s Stmt, keyword string) (score [3]int) {
 	for _, n := range p.names {
 		if p.known.keys[n.Key] {

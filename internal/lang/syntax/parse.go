@@ -32,7 +32,7 @@ type file struct {
 	lines  []line
 }
 
-// Parse reads a rule. The program is whole only if it has no Errors.
+// Parse reads a rule. The program is complete only if it has no Errors.
 func Parse(main Source, importer Importer, maxDepth int) (p *Program) {
 	l := &loader{
 		Sources: new(Sources), importer: importer, reached: map[string]bool{},
@@ -40,11 +40,12 @@ func Parse(main Source, importer Importer, maxDepth int) (p *Program) {
 	}
 	defer func() {
 		if r := recover(); r != nil {
-			at, ok := r.(overworked)
+			at, ok := r.(overBudget)
 			if !ok {
 				panic(r)
 			}
-			l.Report(Errorf(Pos(at), "this statement can be read in too many ways").Hintf("add parentheses, or split it into several"))
+			l.Report(Errorf(Pos(at), "this statement can be read in too many ways").
+				Hintf("add parentheses, or split it into several"))
 			p = &Program{Sources: l.Sources}
 		}
 	}()
@@ -53,7 +54,7 @@ func Parse(main Source, importer Importer, maxDepth int) (p *Program) {
 	l.known.add(f.header.inputs)
 	l.gatherNames()
 	body := (&blocks{loader: l, lines: f.lines}).statements("")
-	return &Program{f.header.Header, f.header.inputs, body, l.Sources}
+	return &Program{Header: f.header.Header, Inputs: f.header.inputs, Body: body, Sources: l.Sources}
 }
 
 var importLine = regexp.MustCompile(`(?i)^import(\s+|$|\b")`)
@@ -67,7 +68,7 @@ func (l *loader) load(name string, source Source) *file {
 		l.Report(d)
 		return f
 	}
-	f.header = readHeader(r, l.Sources, l.unaware())
+	f.header = readHeader(r, l.Sources, l.withoutNames())
 	imported := map[string]bool{}
 	for raw, ok := r.next(); ok && !l.full(); raw, ok = r.next() {
 		next := line{Pos: raw.pos(), indent: raw.indent}
@@ -86,11 +87,11 @@ func (l *loader) load(name string, source Source) *file {
 	return f
 }
 
-// nameConstruct prefers to name a construct that we lack over faulting one of its characters.
+// nameConstruct replaces the scanner's error d with one that names a Devlish construct, if the line starts with one.
 func (l *loader) nameConstruct(raw rawLine, d *Diagnostic) *Diagnostic {
 	if characters := []rune(raw.text); d.Line == raw.number && d.Column > raw.pos().Column {
 		raw.text = string(characters[:d.Column-raw.pos().Column])
-		_ = catch(func() { // the start of the line may be no better
+		_ = catch(func() { // if the start of the line has an error too, d stays
 			if p := l.parser(scan(raw, &reader{})); p.assigns() < 0 && len(p.find("must|should")) == 0 {
 				if named := p.findConstruct(constructs); named != nil {
 					d = named
@@ -122,7 +123,8 @@ func checkEncoding(r reader) *Diagnostic {
 
 // follow loads the file that an Import names, or gives an empty one if it was reached before.
 func (l *loader) follow(raw rawLine, from Source, imported map[string]bool) *file {
-	at, name := raw.pos(), strings.TrimSpace(raw.text[len("import"):])
+	at := raw.pos()
+	name := strings.TrimSpace(raw.text[len("import"):])
 	if strings.HasPrefix(name, `"`) {
 		p := l.parser(scan(raw, &reader{}))
 		p.i++
@@ -153,9 +155,8 @@ func (l *loader) follow(raw rawLine, from Source, imported map[string]bool) *fil
 	return l.load(name, source)
 }
 
-// gatherNames finds the names that the program binds, so that the real reading can
-// use them wherever they are bound. A line that needs them to be read at all is
-// taken after the others.
+// gatherNames is the first pass. It collects the names that the program binds, so that the second pass knows them
+// on every line. A line that cannot be parsed without those names is tried again after the others.
 func (l *loader) gatherNames() {
 	l.known.add([]*Name{{Key: bytecode.LastError}})
 	var later [][]token
@@ -170,7 +171,8 @@ func (l *loader) gatherNames() {
 	}
 	for _, f := range l.files {
 		for _, line := range f.lines {
-			if line.tokens != nil && !oneOf(line.tokens[0].word, "if|otherwise|case|when|while|until|require|respond|print|show") {
+			const bindsNoName = "if|otherwise|case|when|while|until|require|respond|print|show"
+			if line.tokens != nil && !oneOf(line.tokens[0].word, bindsNoName) {
 				gather(line.tokens, true)
 			}
 		}

@@ -47,7 +47,8 @@ func scan(first rawLine, r *reader) []token {
 		if !ok {
 			panic(Errorf(s.tokens[s.open[len(s.open)-1]].Pos, "this parenthesis is never closed").Hintf("add the missing )"))
 		}
-		s.rest, s.pos = line.text, line.pos()
+		s.rest = line.text
+		s.pos = line.pos()
 		for spaced := true; s.rest != ""; {
 			if c := s.rest[0]; c == ' ' || c == '\t' {
 				s.advance(1)
@@ -85,19 +86,25 @@ func isDigit(c byte) bool { return c-'0' <= 9 }
 
 func (s *scanner) token(spaced bool) {
 	t := token{Pos: s.pos, spaced: spaced}
-	switch c, length, number := s.rest[0], wordLength(s.rest), s.numberLength(); {
+	c := s.rest[0]
+	length := wordLength(s.rest)
+	number := s.numberLength()
+	switch {
 	case c == '"':
 		t.kind = tokenText
 		t.raw, t.text = s.text()
 	case c == '\'':
 		panic(Errorf(s.pos, "text needs double quotes").Hintf(`write "like this"`))
 	case number > 0:
-		t.kind, t.raw = tokenNumber, s.advance(number)
+		t.kind = tokenNumber
+		t.raw = s.advance(number)
 	case length > 0:
-		t.kind, t.raw = tokenWord, s.advance(length)
+		t.kind = tokenWord
+		t.raw = s.advance(length)
 		t.word = ucd.SimpleLower(t.raw)
 	default:
-		t.kind, t.raw = tokenSymbol, s.symbol(spaced)
+		t.kind = tokenSymbol
+		t.raw = s.symbol(spaced)
 		t.word = t.raw
 	}
 	if len(s.tokens) == cap(s.tokens) { // append's own growth is slow on a line of megabytes
@@ -134,7 +141,8 @@ func (s *scanner) text() (raw, text string) {
 }
 
 var (
-	bareDate       = regexp.MustCompile(`^(\d{4}(-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|[0-3]?\d/[0-3]?\d/\d\d)(\b|T)`)
+	bareDate = regexp.MustCompile(`^(\d{4}(-\d\d?-|/\d\d?/|\.\d\d?\.)\d\d?|` +
+		`\d\d?[-/.]\d\d?[-/.]\d{4}|[0-3]?\d/[0-3]?\d/\d\d)(\b|T)`)
 	groupedNumber  = regexp.MustCompile(`^(\d{1,3}(,\d{3})+|\d+(_\d+)+)(\.\d+)?\b`)
 	exponentNumber = regexp.MustCompile(`^\d+(\.\d+)?[eE][-+]?\d+\b`)
 	separators     = strings.NewReplacer(",", "", "_", "")
@@ -163,13 +171,14 @@ func (s *scanner) numberLength() int {
 	if digits == "" || after == "" || strings.IndexByte(" )+*:", after[0]) >= 0 || strings.HasPrefix(after, ", ") {
 		return len(digits)
 	}
-	// A pattern's time grows with all of the text that it is given.
+	// A regular expression takes time in proportion to the text that it is given, and a line can be megabytes long.
 	near := s.rest[:min(len(s.rest), len(digits)+80)]
 	if date := bareDate.FindString(near); date != "" {
 		if len(date) > 4 && date[4] == '-' && strings.Index(date, "-") == 4 {
 			panic(Errorf(s.pos, "a date needs quotes").Hintf(`write "%s"`, strings.TrimSuffix(date, "T")))
 		}
-		panic(Errorf(s.pos, "a date needs quotes and the order year-month-day").Hintf(`write it like "2027-03-01"; for arithmetic, put spaces around the symbols`))
+		panic(Errorf(s.pos, "a date needs quotes and the order year-month-day").
+			Hintf(`write it like "2027-03-01"; for arithmetic, put spaces around the symbols`))
 	}
 	if grouped := groupedNumber.FindString(near); grouped != "" {
 		d := Errorf(s.pos, "a number has no separators").Hintf("write %s", brief(separators.Replace(grouped)))
@@ -199,7 +208,28 @@ func (s *scanner) numberLength() int {
 	return len(digits)
 }
 
-var symbols = []string{"**", "//", "==", "!=", ">=", "<=", "+", "-", "*", "/", "%", "^", "<", ">", "(", ")", ",", ".", ":", "="}
+var symbols = []string{
+	"**",
+	"//",
+	"==",
+	"!=",
+	">=",
+	"<=",
+	"+",
+	"-",
+	"*",
+	"/",
+	"%",
+	"^",
+	"<",
+	">",
+	"(",
+	")",
+	",",
+	".",
+	":",
+	"=",
+}
 
 func (s *scanner) symbol(spaced bool) string {
 	var before token
@@ -238,19 +268,21 @@ func (s *scanner) symbol(spaced bool) string {
 	panic(s.stray())
 }
 
-// stray describes a character that starts no token.
+// stray returns the error for a character that cannot start a token.
 func (s *scanner) stray() *Diagnostic {
 	r, size := utf8.DecodeRuneInString(s.rest)
 	d := Errorf(s.pos, "%q cannot be used outside text", r)
 	switch digits := groupedOrPlain(s.rest[size:]); {
 	case strings.ContainsRune("“”„‘’«»", r):
-		return Errorf(s.pos, "curly quotes cannot be used outside text").Hintf(`use straight ones: " around text and ' in a name`)
+		return Errorf(s.pos, "curly quotes cannot be used outside text").
+			Hintf(`use straight ones: " around text and ' in a name`)
 	case unicode.Is(unicode.Sc, r) && digits != "":
 		return Errorf(s.pos, "a number has no currency sign").Hintf("write %s", brief(digits))
 	case unicode.Is(unicode.Sc, r):
 		return Errorf(s.pos, "a number has no currency sign, nor has a name").Hintf("remove it, or put it in quotes")
 	case r == '[' || r == ']':
-		return Errorf(s.pos, "there are no square brackets").Hintf(`write "list of 1, 2" for a list, or "item 1 of L" for an element`)
+		return Errorf(s.pos, "there are no square brackets").
+			Hintf(`write "list of 1, 2" for a list, or "item 1 of L" for an element`)
 	case r == '{' || r == '}':
 		return d.Hintf(`write "record with 1 as count" for a record; indent to make a block`)
 	case r == '&' || r == '|' || r == '!':
@@ -258,7 +290,8 @@ func (s *scanner) stray() *Diagnostic {
 	case r == ';':
 		return d.Hintf("put each statement on a line of its own")
 	case unicode.IsSpace(r) || !unicode.IsGraphic(r):
-		return Errorf(s.pos, "the invisible character %U cannot be used outside text", r).Hintf("delete it, or put a plain space in its place")
+		return Errorf(s.pos, "the invisible character %U cannot be used outside text", r).
+			Hintf("delete it, or put a plain space in its place")
 	}
 	return d.Hintf("a name is made of letters, digits and _")
 }

@@ -40,7 +40,7 @@ type Sources struct {
 	nextLine   bytecode.Line
 }
 
-// Report notes an error, unless its line has one or there are enough already.
+// Report adds an error, unless its line already has one or there are already maxErrors.
 func (s *Sources) Report(d *Diagnostic) {
 	sameLine := func(e *Diagnostic) bool { return e.Line == d.Line }
 	if !s.full() && !slices.ContainsFunc(s.Errors, sameLine) {
@@ -48,7 +48,7 @@ func (s *Sources) Report(d *Diagnostic) {
 	}
 }
 
-// Warn notes a warning.
+// Warn adds a warning.
 func (s *Sources) Warn(d *Diagnostic) { s.Warnings = append(s.Warnings, d) }
 
 func (s *Sources) full() bool { return len(s.Errors) >= maxErrors }
@@ -70,20 +70,21 @@ func (s *Sources) Locate(line bytecode.Line) (file, number int) {
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Stored returns a file's text as an artifact keeps it, which does not depend on its line ends.
+// NormalizeLineEnds returns a file's text as an artifact stores it: with LF line ends, and exactly one at the end.
 func Stored(text string) string { return strings.TrimRight(lineEnds.Replace(text), "\n") + "\n" }
 
-// add takes in a file and returns a reader of it.
+// add registers a file and returns a reader of its lines.
 func (s *Sources) add(name, path, text string) *reader {
 	text = Stored(text)
 	first := s.nextLine + 1
-	s.Files, s.Paths = append(s.Files, bytecode.File{Name: name, Text: text}), append(s.Paths, path)
+	s.Files = append(s.Files, bytecode.File{Name: name, Text: text})
+	s.Paths = append(s.Paths, path)
 	s.firstLines = append(s.firstLines, first)
 	s.nextLine += bytecode.Line(strings.Count(text, "\n"))
 	return &reader{rest: text, number: first - 1}
 }
 
-// reader hands out the physical lines of a file.
+// reader reads the physical lines of a file.
 type reader struct {
 	rest   string
 	number bytecode.Line
@@ -130,9 +131,8 @@ func withoutComment(line string) string {
 	return line
 }
 
-// catch runs f and returns the diagnostic that it gave up with, if any. Reading a
-// line is deep recursion with one way to fail, so errors unwind by panic. None
-// leaves this package.
+// catch runs f and returns the diagnostic that it panicked with, if any. The parser is deeply recursive and has
+// only one way to fail, so its errors unwind by panic. No such panic leaves this package.
 func catch(f func()) (d *Diagnostic) {
 	defer func() {
 		if r := recover(); r != nil {

@@ -2,7 +2,6 @@ package syntax
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/value"
@@ -16,7 +15,7 @@ type statementForm struct {
 	guarded bool // it may end in "if C"
 }
 
-// Clauses are the lines that go on a block statement. They exist only until blocks are put together.
+// These clauses continue a block statement. They exist only until the blocks are nested.
 type (
 	otherwise struct {
 		bindsNothing
@@ -29,34 +28,28 @@ type (
 )
 
 var statementForms = slices.Concat(effectForms, []statementForm{
-	{"set", (*parser).set, "Set name to E", true},
-	{"append", (*parser).appendTo, "Append E to name", true},
-	{"pop", (*parser).pop, "Pop from name and save as other", false},
-	{"ask", (*parser).ask, `Ask "prompt" as name`, false},
-	{"read [the] [multiline] input|stdin", (*parser).input, "Read the input as name", false},
-	{"respond", (*parser).respond, "Respond with E", true},
-	{"fail with", do(bytecode.Fail), "Fail with E", true},
-	{"print|show", do(bytecode.Print), "Print E", false},
-	{"require", (*parser).require, "Require C otherwise fail with E", false},
-	{"expect", (*parser).expectation, `Expect name equals E as "id"`, false},
-	{"verify", (*parser).verify, "Verify A is at least B", false},
-	{"checkpoint", (*parser).checkpoint, "Checkpoint E asking for name showing name", false},
-	{"break|continue", (*parser).leave, "Break", false},
+	{phrase: "set", read: (*parser).set, usage: "Set name to E", guarded: true},
+	{phrase: "append", read: (*parser).appendTo, usage: "Append E to name", guarded: true},
+	{phrase: "pop", read: (*parser).pop, usage: "Pop from name and save as other"},
+	{phrase: "ask", read: (*parser).ask, usage: `Ask "prompt" as name`},
+	{phrase: "read [the] [multiline] input|stdin", read: (*parser).input, usage: "Read the input as name"},
+	{phrase: "respond", read: (*parser).respond, usage: "Respond with E", guarded: true},
+	{phrase: "fail with", read: do(bytecode.Fail), usage: "Fail with E", guarded: true},
+	{phrase: "print|show", read: do(bytecode.Print), usage: "Print E"},
+	{phrase: "require", read: (*parser).require, usage: "Require C otherwise fail with E"},
+	{phrase: "expect", read: (*parser).expectation, usage: `Expect name equals E as "id"`},
+	{phrase: "verify", read: (*parser).verify, usage: "Verify A is at least B"},
+	{phrase: "checkpoint", read: (*parser).checkpoint, usage: "Checkpoint E asking for name showing name"},
+	{phrase: "break|continue", read: (*parser).leave, usage: "Break"},
 
-	{"if", opener(func(p *parser, at Pos) Stmt {
-		return &Choice{bindsNothing: bindsNothing{at}, Arms: []Arm{{Pos: at, Test: p.condition()}}}
-	}), "If C:", false},
-	{"otherwise if", opener(func(p *parser, at Pos) Stmt { return &otherwise{bindsNothing{at}, p.condition()} }), "Otherwise if C:", false},
-	{"otherwise", opener(func(_ *parser, at Pos) Stmt { return &otherwise{bindsNothing{at}, nil} }), "Otherwise:", false},
-	{"case", opener(func(p *parser, at Pos) Stmt {
-		return &Choice{bindsNothing: bindsNothing{at}, Subject: p.expression()}
-	}), "Case E:", false},
-	{"when", opener((*parser).when), "When E:", false},
-	{"for each", opener((*parser).forEach), "For each name in L:", false},
-	{"while|until", opener(func(p *parser, at Pos) Stmt {
-		return &While{bindsNothing: bindsNothing{at}, Until: p.tokens[0].word == "until", Condition: p.condition()}
-	}), "While C:", false},
-	{"try", opener(func(_ *parser, at Pos) Stmt { return &Try{bindsNothing: bindsNothing{at}} }), "Try:", false},
+	{phrase: "if", read: opener((*parser).ifLine), usage: "If C:"},
+	{phrase: "otherwise if", read: opener((*parser).otherwiseIfLine), usage: "Otherwise if C:"},
+	{phrase: "otherwise", read: opener((*parser).otherwiseLine), usage: "Otherwise:"},
+	{phrase: "case", read: opener((*parser).caseLine), usage: "Case E:"},
+	{phrase: "when", read: opener((*parser).when), usage: "When E:"},
+	{phrase: "for each", read: opener((*parser).forEach), usage: "For each name in L:"},
+	{phrase: "while|until", read: opener((*parser).whileLine), usage: "While C:"},
+	{phrase: "try", read: opener((*parser).tryLine), usage: "Try:"},
 })
 
 // statement reads one line. A block's body is left empty.
@@ -67,16 +60,16 @@ func (p *parser) statement() (s Stmt, err *Diagnostic) {
 	at := p.pos()
 	form := p.statementForm()
 	p.accept(form.phrase)
-	if err = p.attempt(func() { s = p.guardable(form, at) }); err != nil {
+	if err = p.attempt(func() { s = p.withTrailingIf(form, at) }); err != nil {
 		return nil, p.explain(err, form)
 	}
 	return s, nil
 }
 
-// statementForm returns the form that the line opens with. That of a plain line has no phrase.
+// statementForm returns the form that the line starts with. For a line with no keyword, the form has no phrase.
 func (p *parser) statementForm() statementForm {
 	if p.serviceEnd() > 0 {
-		return statementForm{"call", named((*parser).service), "Call Name service with E as name", false}
+		return statementForm{phrase: "call", read: named((*parser).service), usage: "Call Name service with E as name"}
 	}
 	for _, f := range statementForms {
 		if p.at(f.phrase) {
@@ -86,7 +79,8 @@ func (p *parser) statementForm() statementForm {
 	return statementForm{read: (*parser).plain, guarded: true}
 }
 
-func (p *parser) guardable(form statementForm, at Pos) Stmt {
+// withTrailingIf reads a statement of the given form, and the "if C" after it, if there is one.
+func (p *parser) withTrailingIf(form statementForm, at Pos) Stmt {
 	ifs := p.find("if")
 	if len(ifs) == 0 || form.phrase == "" && p.assigns() > ifs[0] {
 		return upTo(p, p.end, func() Stmt { return form.read(p, at) })
@@ -103,23 +97,24 @@ func (p *parser) guardable(form statementForm, at Pos) Stmt {
 	}
 	p.i++
 	if others := p.find("otherwise|else"); len(others) > 0 {
-		panic(Errorf(p.tokens[others[0]].Pos, `a trailing "if" has no else part`).Hintf("assign the default on the line before"))
+		panic(Errorf(p.tokens[others[0]].Pos, `a trailing "if" has no else part`).
+			Hintf("assign the default on the line before"))
 	}
 	return &Guarded{s, upTo(p, p.end, p.condition)}
 }
 
 // explain improves on the error of a line that could not be read.
 func (p *parser) explain(err *Diagnostic, form statementForm) *Diagnostic {
-	p.i, p.end = 0, len(p.tokens)
-	if equals := p.assigns(); form.phrase != "" && equals > 0 && !p.at("if|otherwise|while|until|require|expect|set|verify") &&
-		(p.tokens[equals-1].word != "with" || equals == 1) && p.peekAt(p.end-1).word != ":" && !p.at("respond|fail with") {
+	p.i = 0
+	p.end = len(p.tokens)
+	if equals := p.assigns(); form.phrase != "" && p.looksLikeAssignment(equals) {
 		d := Errorf(p.pos(), "a line that opens with %q is that statement, not an assignment", p.tokens[0].raw)
 		if equals == 1 {
 			return d.Hintf("choose another name")
 		}
-		return d.Hintf("use underscores: write %s", brief(Key(raws(p.tokens[:equals]))))
+		return d.Hintf("use underscores: write %s", brief(Key(rawWords(p.tokens[:equals]))))
 	}
-	if d := p.foreign(form.phrase == ""); d != nil {
+	if d := p.devlishConstruct(form.phrase == ""); d != nil {
 		return d
 	}
 	if err.Hint == "" && form.usage != "" {
@@ -128,6 +123,17 @@ func (p *parser) explain(err *Diagnostic, form statementForm) *Diagnostic {
 		err.Hintf("an assignment is: name equals E")
 	}
 	return err
+}
+
+// looksLikeAssignment reports whether a line that starts with a keyword was probably meant to assign to a name
+// that starts with that word. equals is the result of assigns.
+func (p *parser) looksLikeAssignment(equals int) bool {
+	if equals <= 0 || p.at("if|otherwise|while|until|require|expect|set|verify") {
+		return false
+	}
+	followsWith := equals > 1 && p.tokens[equals-1].word == "with"
+	opensBlock := p.peekAt(p.end-1).word == ":"
+	return !followsWith && !opensBlock && !p.at("respond|fail with")
 }
 
 // assigns returns the position of the "equals" that follows a line's first words, or -1.
@@ -144,7 +150,7 @@ func (p *parser) assigns() int {
 func (p *parser) plain(at Pos) Stmt {
 	equals := p.assigns()
 	for _, must := range p.find("must|should") {
-		if must > 0 && (equals < 0 || must < equals) && p.nextDemand(must+1) != nil {
+		if must > 0 && (equals < 0 || must < equals) && p.nextValidationForm(must+1) != nil {
 			return p.validation(at, must)
 		}
 	}
@@ -152,8 +158,10 @@ func (p *parser) plain(at Pos) Stmt {
 		panic(p.unknownStatement())
 	}
 	if of := slices.IndexFunc(p.tokens[:equals], func(t token) bool { return t.word == "of" }); of > 0 {
-		panic(Errorf(p.tokens[of].Pos, `"of" cannot be a separate word of a name`).Hintf(
-			"use underscores: write %s; to change a field, write Set %s to E", brief(Key(raws(p.tokens[:equals]))), brief(spelled(p.tokens[:equals]))))
+		target := p.tokens[:equals]
+		panic(Errorf(p.tokens[of].Pos, `"of" cannot be a separate word of a name`).
+			Hintf("use underscores: write %s; to change a field, write Set %s to E",
+				brief(Key(rawWords(target))), brief(sourceOf(target))))
 	}
 	target := p.boundName(equals)
 	if p.gathering {
@@ -167,7 +175,8 @@ func (p *parser) plain(at Pos) Stmt {
 
 func (p *parser) set(at Pos) Stmt {
 	return p.split("to|equals", func(keyword int) Stmt {
-		s, end := &Assign{Pos: at}, keyword
+		s := &Assign{Pos: at}
+		end := keyword
 		if p.match(keyword-1, "equal to") >= 0 && keyword-1 > p.i {
 			end--
 		}
@@ -186,10 +195,11 @@ func (p *parser) target(end int) (*Name, []string) {
 	if !slices.ContainsFunc(p.tokens[p.i:max(p.i, end)], func(t token) bool { return t.word == "of" || t.word == "." }) {
 		return p.boundName(end), nil
 	}
-	e := upTo(p, end, func() Expr { return in(p, func(m *mode) { m.binding = true }, p.operand) })
+	e := upTo(p, end, func() Expr { return withMode(p, func(m *mode) { m.binding = true }, p.operand) })
 	var path []string
 	for f, ok := e.(*Field); ok; f, ok = e.(*Field) {
-		path, e = append(path, f.Key), f.X
+		path = append(path, f.Key)
+		e = f.X
 	}
 	name, ok := e.(*Name)
 	if !ok {
@@ -207,7 +217,7 @@ func (p *parser) appendTo(at Pos) Stmt {
 		if p.at("file") && p.i+1 < p.end {
 			if p.knownEnd() == p.end {
 				panic(Errorf(p.pos(), `this name could also be read as the form "Append E to file P"`).
-					Hintf("use underscores: write %s", brief(Key(raws(p.tokens[p.i:p.end])))))
+					Hintf("use underscores: write %s", brief(Key(rawWords(p.tokens[p.i:p.end])))))
 			}
 			p.i++
 			return effect(at, bytecode.AppendFile, p.expression(), x)
@@ -281,7 +291,8 @@ func opener(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
 		if end > p.i && p.tokens[end-1].word == ":" {
 			end--
 		}
-		if last := p.tokens[end-1]; end > p.i+1 && oneOf(last.word, "then|do") && !strings.HasPrefix(p.tokens[end-2].word, ".") && p.tokens[end-2].word != "to" {
+		last := p.tokens[end-1]
+		if end > p.i+1 && oneOf(last.word, "then|do") && !oneOf(p.tokens[end-2].word, ".|to") {
 			panic(Errorf(last.Pos, "a block opens without %q", last.word).Hintf("put a colon in its place"))
 		}
 		s := upTo(p, end, func() Stmt { return read(p, at) })
@@ -289,6 +300,24 @@ func opener(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
 		return s
 	}
 }
+
+func (p *parser) ifLine(at Pos) Stmt {
+	return &Choice{bindsNothing: bindsNothing{at}, Arms: []Arm{{Pos: at, Test: p.condition()}}}
+}
+
+func (p *parser) otherwiseIfLine(at Pos) Stmt { return &otherwise{bindsNothing{at}, p.condition()} }
+
+func (*parser) otherwiseLine(at Pos) Stmt { return &otherwise{bindsNothing{at}, nil} }
+
+func (p *parser) caseLine(at Pos) Stmt {
+	return &Choice{bindsNothing: bindsNothing{at}, Subject: p.expression()}
+}
+
+func (p *parser) whileLine(at Pos) Stmt {
+	return &While{bindsNothing: bindsNothing{at}, Until: p.tokens[0].word == "until", Condition: p.condition()}
+}
+
+func (*parser) tryLine(at Pos) Stmt { return &Try{bindsNothing: bindsNothing{at}} }
 
 func (p *parser) when(at Pos) Stmt {
 	s := &when{bindsNothing{at}, p.expression()}

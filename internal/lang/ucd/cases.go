@@ -11,7 +11,7 @@ func Upper(s string) string {
 		return strings.ToUpper(s)
 	}
 	upper := tables().upper
-	return mapped(s, func(_ int, r rune) string { return upper[r] })
+	return mapRunes(s, func(_ int, r rune) string { return upper[r] })
 }
 
 // Lower returns the full lower case of s, in which a Σ that ends a word becomes ς.
@@ -20,7 +20,7 @@ func Lower(s string) string {
 		return strings.ToLower(s)
 	}
 	db := tables()
-	return mapped(s, func(at int, r rune) string {
+	return mapRunes(s, func(at int, r rune) string {
 		if r == 'Σ' && db.endsWord(s[:at], s[at+len("Σ"):]) {
 			return "ς"
 		}
@@ -35,20 +35,20 @@ func (db *database) endsWord(before, after string) bool {
 	return db.cased.Has(left) && !db.cased.Has(right)
 }
 
-// SimpleLower returns s with each character made its one lower-case character, whatever stands beside it.
+// SimpleLower returns s with each character mapped to one lower-case character, regardless of its context.
 func SimpleLower(s string) string {
 	if IsASCII(s) {
 		return strings.ToLower(s)
 	}
 	lower := tables().lower
-	return mapped(s, func(_ int, r rune) string {
+	return mapRunes(s, func(_ int, r rune) string {
 		_, size := utf8.DecodeRuneInString(lower[r])
 		return lower[r][:size]
 	})
 }
 
-// mapped replaces each character for which to gives text.
-func mapped(s string, to func(at int, r rune) string) string {
+// mapRunes replaces each character for which to returns a non-empty string.
+func mapRunes(s string, to func(at int, r rune) string) string {
 	var b strings.Builder
 	b.Grow(len(s))
 	for at, r := range s {
@@ -61,8 +61,8 @@ func mapped(s string, to func(at int, r rune) string) string {
 	return b.String()
 }
 
-// RaiseFirst returns s with its first character in title case.
-func RaiseFirst(s string) string {
+// Capitalize returns s with its first character in title case.
+func Capitalize(s string) string {
 	r, size := utf8.DecodeRuneInString(s)
 	if r < utf8.RuneSelf {
 		return strings.ToUpper(s[:size]) + s[size:]
@@ -73,9 +73,9 @@ func RaiseFirst(s string) string {
 	return s
 }
 
-// Fold returns the next in the ring of characters that differ from r only in case, or r if there are none.
+// Fold is like unicode.SimpleFold: it returns the next in the cycle of characters that differ from r only in case.
 func Fold(r rune) rune {
-	// The rings of k and s go on to the Kelvin sign and the long s.
+	// The cycles of k and s include the Kelvin sign and the long s.
 	if r < utf8.RuneSelf && r != 'k' && r != 's' {
 		if IsLetter(r) {
 			return r ^ 0x20

@@ -1,6 +1,5 @@
-// Package ucd is Unicode 15.0 as the rule language knows it. The tables of package
-// unicode follow the Go toolchain, and a run must replay whichever one built reprise.
-// Start at [Named], [Upper] and [Lower].
+// Package ucd has the Unicode 15.0 tables that the rule language uses. Those of package unicode change with the Go
+// release, and a run must replay the same way in every build. Start at [Named], [Upper] and [Lower].
 package ucd
 
 import (
@@ -16,10 +15,10 @@ import (
 // Range is the characters from Lo to Hi.
 type Range struct{ Lo, Hi rune }
 
-// Set is ranges that rise and do not overlap.
+// Set is a list of ranges in ascending order that do not overlap.
 type Set []Range
 
-// NewSet returns the union of ranges, which it takes over.
+// NewSet returns the union of ranges. It reuses their memory.
 func NewSet(ranges []Range) Set {
 	slices.SortFunc(ranges, func(a, b Range) int { return cmp.Compare(a.Lo, b.Lo) })
 	set := ranges[:0]
@@ -49,7 +48,7 @@ type database struct {
 	cased, ignorable, letters, marks, digits, capitals, smalls Set
 }
 
-// tables is not needed for text that is all ASCII.
+// tables parses the embedded data on first use. Text that is all ASCII never needs it.
 var tables = sync.OnceValue(func() *database {
 	db := &database{named: map[string]Set{}}
 	mappings := map[string]map[rune]string{"upper": {}, "lower": {}, "title": {}, "fold": {}}
@@ -63,7 +62,7 @@ var tables = sync.OnceValue(func() *database {
 				set = append(set, Range{codePoint(lo), codePoint(cmp.Or(hi, lo))})
 			}
 			for name := range strings.SplitSeq(words[1], ",") {
-				db.named[loose(name)] = set
+				db.named[normalizeName(name)] = set
 			}
 		default:
 			for _, word := range words[2:] {
@@ -71,9 +70,17 @@ var tables = sync.OnceValue(func() *database {
 			}
 		}
 	}
-	db.upper, db.lower, db.title, db.fold = mappings["upper"], mappings["lower"], mappings["title"], mappings["fold"]
-	db.cased, db.ignorable = db.named["*cased"], db.named["*caseignorable"]
-	db.letters, db.marks, db.digits, db.capitals, db.smalls = db.named["l"], db.named["m"], db.named["nd"], db.named["lu"], db.named["ll"]
+	db.upper = mappings["upper"]
+	db.lower = mappings["lower"]
+	db.title = mappings["title"]
+	db.fold = mappings["fold"]
+	db.cased = db.named["*cased"]
+	db.ignorable = db.named["*caseignorable"]
+	db.letters = db.named["l"]
+	db.marks = db.named["m"]
+	db.digits = db.named["nd"]
+	db.capitals = db.named["lu"]
+	db.smalls = db.named["ll"]
 	return db
 })
 
@@ -85,7 +92,7 @@ func codePoint(hex string) rune {
 	return rune(n)
 }
 
-func loose(name string) string {
+func normalizeName(name string) string {
 	return strings.Map(func(r rune) rune {
 		switch {
 		case r == '_' || r == '-' || r == ' ':
@@ -97,10 +104,10 @@ func loose(name string) string {
 	}, name)
 }
 
-// Named returns a general category, a script, Any, ASCII or Assigned. In name, the case
-// of ASCII letters counts for nothing, nor do "_", "-" and spaces.
+// Named returns a general category, a script, Any, ASCII or Assigned.
+// It ignores the case of ASCII letters in name, and any "_", "-" and spaces.
 func Named(name string) (Set, bool) {
-	set, ok := tables().named[loose(name)]
+	set, ok := tables().named[normalizeName(name)]
 	return set, ok && !strings.Contains(name, "*")
 }
 
@@ -138,7 +145,7 @@ func IsSpace(r rune) bool {
 // Trim returns s without white space at its ends.
 func Trim(s string) string { return strings.TrimFunc(s, IsSpace) }
 
-// IsASCII reports whether all of s is.
+// IsASCII reports whether s has only ASCII characters.
 func IsASCII(s string) bool {
 	for i := range len(s) {
 		if s[i] >= utf8.RuneSelf {

@@ -10,7 +10,8 @@ import (
 )
 
 func TestTheTablesNeverChange(t *testing.T) {
-	if got := fmt.Sprintf("%x", sha256.Sum256([]byte(data))); got != "b390ed6b22d113670e03867ccfd9dc088fc8a246223a8e8bfa6cdf116288f620" {
+	if got := fmt.Sprintf("%x",
+		sha256.Sum256([]byte(data))); got != "b390ed6b22d113670e03867ccfd9dc088fc8a246223a8e8bfa6cdf116288f620" {
 		t.Errorf("unicode15.txt has the hash %s: old runs would no longer replay", got)
 	}
 }
@@ -27,7 +28,8 @@ func TestLaterVersionsOfUnicodeAreUnknown(t *testing.T) {
 
 func TestFinalSigma(t *testing.T) {
 	for text, want := range map[string]string{
-		"Σ": "σ", "ΟΔΟΣ": "οδος", "ΣΟΣ ΣΟΣ.": "σος σος.", "ΑΣ'Α": "ασ'α", "Α\u0301Σ\u0301": "α\u0301ς\u0301", "1Σ": "1σ", "ΑΣΣ": "ασς",
+		"Σ": "σ", "ΟΔΟΣ": "οδος", "ΣΟΣ ΣΟΣ.": "σος σος.", "ΑΣ'Α": "ασ'α", "Α\u0301Σ\u0301": "α\u0301ς\u0301", "1Σ": "1σ",
+		"ΑΣΣ":                                "ασς",
 		"ΑΣ" + strings.Repeat("'", 99) + "Α": "ασ" + strings.Repeat("'", 99) + "α",
 	} {
 		if got := Lower(text); got != want {

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/language"
 )
 
-func TestSetsAreThoseOfGo(t *testing.T) {
+func TestSetsAgreeWithPackageUnicode(t *testing.T) {
 	for _, tables := range []map[string]*unicode.RangeTable{unicode.Categories, unicode.Scripts} {
 		for name, table := range tables {
 			set, ok := Named(strings.ToUpper(name))
@@ -31,11 +31,13 @@ func TestSetsAreThoseOfGo(t *testing.T) {
 	}
 }
 
-func TestCharactersAreThoseOfGo(t *testing.T) {
-	upper, lower := cases.Upper(language.Und), cases.Lower(language.Und)
+func TestCharactersAgreeWithPackageUnicode(t *testing.T) {
+	upper := cases.Upper(language.Und)
+	lower := cases.Lower(language.Und)
 	for r := range rune(0x20000) { // no later plane has a cased letter
 		if s := string(r); utf8.ValidRune(r) && (Upper(s) != upper.String(s) || Lower(s) != lower.String(s) ||
-			SimpleLower(s) != strings.ToLower(s) || RaiseFirst(s) != string(unicode.ToTitle(r)) || Fold(r) != unicode.SimpleFold(r) ||
+			SimpleLower(s) != strings.ToLower(s) || Capitalize(s) != string(unicode.ToTitle(r)) ||
+			Fold(r) != unicode.SimpleFold(r) ||
 			IsSpace(r) != unicode.IsSpace(r) || IsUpper(r) != unicode.IsUpper(r) || IsLower(r) != unicode.IsLower(r) ||
 			IsWordPart(r) != unicode.In(r, unicode.L, unicode.M, unicode.Nd)) {
 			t.Fatalf("%U differs", r)

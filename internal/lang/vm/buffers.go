@@ -8,12 +8,12 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// Values never change, yet Append takes constant time. Each register has a buffer
-// with room to spare, and a list that is the whole of it can grow in place: other
-// holders of that list see only the elements that it had when they took it.
+// A buffer lets Append take constant time although values are immutable. Each register has one, with spare
+// capacity. If the register's list is the whole of its buffer, Append writes into that capacity. Other references
+// to the list are unaffected, because each keeps the length that the list had when it was copied.
 type buffer struct {
 	items []value.Value
-	// shared is how many elements another holder may see. Pop frees the room of the others.
+	// shared is how many elements another reference may see. Pop reuses the space of the others only.
 	shared int
 	listed bool // in Machine.appending
 }
@@ -22,30 +22,33 @@ type buffer struct {
 func (b *buffer) holds(list *value.Value) bool { return len(b.items) > 0 && list.SameItems(b.items) }
 
 func (m *Machine) append(register uint32, x value.Value) {
-	list, b := &m.registers[register], &m.buffers[register]
+	list := &m.registers[register]
+	b := &m.buffers[register]
 	copied := int64(0)
 	if !b.holds(list) {
 		copied = int64(len(m.list(*list)))
-		b.items, b.shared = nil, 0
+		b.items = nil
+		b.shared = 0
 	}
 	m.charge(copied / copiesPerStep)
 	m.allocate((copied + 1) * cellBytes)
 	items := list.Items()
 	if len(b.items) == cap(b.items) {
 		if len(b.items) > largeRun/cellBytes {
-			runtime.GC() // so that the room it has outgrown can be used again
+			runtime.GC() // so that the arrays that the buffer has outgrown can be reused
 		}
 		b.items = m.room(roomFor(len(items)))[:len(items)]
 		copy(b.items, items)
 	}
 	if !b.listed {
-		b.listed, m.appending = true, append(m.appending, register)
+		b.listed = true
+		m.appending = append(m.appending, register)
 	}
 	b.items = append(b.items, x)
 	*list = value.List(b.items)
 }
 
-// roomFor returns the capacity of a buffer that is made for one more than n elements.
+// roomFor returns the capacity of a new buffer that has to hold n elements and one more.
 func roomFor(n int) int {
 	if n < 1<<16 {
 		return max(2*n, 8)
@@ -54,7 +57,8 @@ func roomFor(n int) int {
 }
 
 func (m *Machine) pop(register uint32) value.Value {
-	list, b := &m.registers[register], &m.buffers[register]
+	list := &m.registers[register]
+	b := &m.buffers[register]
 	items := m.list(*list)
 	if len(items) == 0 {
 		return value.Value{}
@@ -75,7 +79,7 @@ func (m *Machine) dropBuffers() {
 	m.appending = m.appending[:0]
 }
 
-// dropStaleBuffers lets go of the memory that a census would not see.
+// dropStaleBuffers frees the buffers that their registers no longer use, which a census would not count.
 func (m *Machine) dropStaleBuffers() {
 	m.appending = slices.DeleteFunc(m.appending, func(register uint32) bool {
 		stale := !m.buffers[register].holds(&m.registers[register])
@@ -105,8 +109,8 @@ func (m *Machine) setField(record value.Value, path []value.Value, x value.Value
 	return x
 }
 
-// A widening is a shape, or nil, and a key that is added to it.
-type widening struct {
+// A shapeAndKey is a record's shape, or nil, and a key that is added to it.
+type shapeAndKey struct {
 	shape *value.Shape
 	key   string
 }
@@ -118,18 +122,19 @@ func (m *Machine) with(holder value.Value, key string, x value.Value) value.Valu
 	if _, has := holder.Get(key); has || holder.Len() >= mostFields {
 		return holder.With(key, x)
 	}
-	shape := m.widened[widening{holder.Shape(), key}]
+	shape := m.widened[shapeAndKey{holder.Shape(), key}]
 	if shape == nil {
 		if m.widened == nil || len(m.widened) >= mostShapes {
-			m.widened = map[widening]*value.Shape{}
+			m.widened = map[shapeAndKey]*value.Shape{}
 		}
-		key = strings.Clone(key) // the table outlasts the run, and so the input that a key may be part of
+		key = strings.Clone(key) // the key may point into the input, which the table outlives
 		record := holder.With(key, x)
-		m.widened[widening{holder.Shape(), key}] = record.Shape()
+		m.widened[shapeAndKey{holder.Shape(), key}] = record.Shape()
 		return record
 	}
 	record, fields := shape.Record()
-	at, old := shape.Index(key), holder.Values()
+	at := shape.Index(key)
+	old := holder.Values()
 	copy(fields, old[:at])
 	fields[at] = x
 	copy(fields[at+1:], old[at:])

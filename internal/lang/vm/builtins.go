@@ -8,9 +8,11 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// A function is an op that gives one value for up to three.
+// A function implements an op of the form A = f(B, C, D). It charges m for its work before doing it, and reports
+// an error with [raise].
 type function func(m *Machine, a, b, c value.Value) value.Value
 
+// one, two and test adapt a Go function of fewer operands, or with a boolean result.
 func one(f func(*Machine, value.Value) value.Value) function {
 	return func(m *Machine, a, _, _ value.Value) value.Value { return f(m, a) }
 }
@@ -23,6 +25,7 @@ func test(f func(m *Machine, a, b value.Value) bool) function {
 	return func(m *Machine, a, b, _ value.Value) value.Value { return value.Bool(f(m, a, b)) }
 }
 
+// builtins has the implementation of every op for which [bytecode.Op.IsFunction] is true.
 var builtins = [bytecode.NumOps]function{
 	bytecode.Add:         two((*Machine).add),
 	bytecode.Subtract:    arithmetic(value.Sub, 0),
@@ -34,14 +37,14 @@ var builtins = [bytecode.NumOps]function{
 	bytecode.Negate:      signed(value.Neg),
 	bytecode.Number:      one((*Machine).number),
 	bytecode.Absolute:    signed(value.Abs),
-	bytecode.Lesser:      pick(-1),
-	bytecode.Greater:     pick(1),
+	bytecode.Lesser:      lesserOrGreater(-1),
+	bytecode.Greater:     lesserOrGreater(1),
 	bytecode.Round:       (*Machine).round,
 	bytecode.Format:      (*Machine).format,
 
 	bytecode.IsEmpty:    one(isEmpty),
 	bytecode.IsBlank:    one(isBlank),
-	bytecode.IsIn:       test(func(m *Machine, x, list value.Value) bool { return m.has(m.list(list), x) }),
+	bytecode.IsIn:       test((*Machine).isIn),
 	bytecode.Contains:   test((*Machine).contains),
 	bytecode.StartsWith: affix(strings.HasPrefix),
 	bytecode.EndsWith:   affix(strings.HasSuffix),
@@ -51,31 +54,31 @@ var builtins = [bytecode.NumOps]function{
 	bytecode.Includes:   test((*Machine).includes),
 	bytecode.Fits:       test((*Machine).fits),
 
-	bytecode.Count:        one(func(m *Machine, v value.Value) value.Value { return value.Int(int64(len(m.list(v)))) }),
-	bytecode.First:        one(func(m *Machine, v value.Value) value.Value { return elementAt(m.list(v), 0) }),
-	bytecode.Last:         one(func(m *Machine, v value.Value) value.Value { return elementAt(m.list(v), int64(v.Len())-1) }),
+	bytecode.Count:        one((*Machine).count),
+	bytecode.First:        one((*Machine).first),
+	bytecode.Last:         one((*Machine).last),
 	bytecode.Item:         two((*Machine).item),
 	bytecode.Slice:        (*Machine).slice,
 	bytecode.Take:         two((*Machine).take),
 	bytecode.Drop:         two((*Machine).drop),
 	bytecode.Sum:          one((*Machine).sum),
 	bytecode.Average:      one((*Machine).average),
-	bytecode.Minimum:      extreme(-1),
-	bytecode.Maximum:      extreme(1),
+	bytecode.Minimum:      minOrMax(-1),
+	bytecode.Maximum:      minOrMax(1),
 	bytecode.Sort:         two((*Machine).sort),
 	bytecode.Reverse:      one((*Machine).reverse),
-	bytecode.Unique:       one(func(m *Machine, v value.Value) value.Value { return m.union(v, value.Value{}) }),
+	bytecode.Unique:       one((*Machine).unique),
 	bytecode.Flatten:      one((*Machine).flatten),
 	bytecode.Union:        two((*Machine).union),
-	bytecode.Intersection: sift(true),
-	bytecode.Difference:   sift(false),
+	bytecode.Intersection: filterByMembership(true),
+	bytecode.Difference:   filterByMembership(false),
 	bytecode.Zip:          two((*Machine).zip),
 	bytecode.Chunk:        two((*Machine).chunk),
-	bytecode.Group:        keyed(value.List),
-	bytecode.Index:        keyed(func(items []value.Value) value.Value { return items[len(items)-1] }),
+	bytecode.Group:        groupBy(value.List),
+	bytecode.Index:        groupBy(func(items []value.Value) value.Value { return items[len(items)-1] }),
 	bytecode.Keys:         members(func(_ *Machine, key, _ value.Value) value.Value { return key }),
 	bytecode.Values:       members(func(_ *Machine, _, v value.Value) value.Value { return v }),
-	bytecode.Entries:      members(func(m *Machine, key, v value.Value) value.Value { return m.recordOf(entryShape, key, v) }),
+	bytecode.Entries:      members((*Machine).entry),
 	bytecode.ValueOf:      one(valueOf),
 
 	bytecode.Uppercase:    mapText(ucd.Upper),
@@ -83,21 +86,19 @@ var builtins = [bytecode.NumOps]function{
 	bytecode.Trim:         mapText(func(s string) string { return strings.Clone(ucd.Trim(s)) }),
 	bytecode.Normalize:    mapText(normalize),
 	bytecode.TitleCase:    mapText(titleCase),
-	bytecode.SentenceCase: mapText(func(s string) string { return ucd.RaiseFirst(ucd.Lower(normalize(s))) }),
+	bytecode.SentenceCase: mapText(func(s string) string { return ucd.Capitalize(ucd.Lower(normalize(s))) }),
 	bytecode.URLEncode:    one((*Machine).urlEncode),
 	bytecode.Slugify:      mapText(slugify),
-	bytecode.Words: one(func(m *Machine, v value.Value) value.Value {
-		return m.pieces(strings.FieldsFuncSeq(m.eachCharacter(m.text(v)), ucd.IsSpace))
-	}),
-	bytecode.Length:  one((*Machine).length),
-	bytecode.Replace: (*Machine).replace,
-	bytecode.Split:   two((*Machine).split),
-	bytecode.Join:    two((*Machine).join),
-	bytecode.Inside:  textTest(strings.Contains),
-	bytecode.Prefix:  textTest(strings.HasPrefix),
-	bytecode.Suffix:  textTest(strings.HasSuffix),
+	bytecode.Words:        one((*Machine).words),
+	bytecode.Length:       one((*Machine).length),
+	bytecode.Replace:      (*Machine).replace,
+	bytecode.Split:        two((*Machine).split),
+	bytecode.Join:         two((*Machine).join),
+	bytecode.Inside:       textTest(strings.Contains),
+	bytecode.Prefix:       textTest(strings.HasPrefix),
+	bytecode.Suffix:       textTest(strings.HasSuffix),
 
-	bytecode.IgnoreCase:     one(func(m *Machine, v value.Value) value.Value { return m.made(bytecode.IgnoreCaseFlag + m.strictText(v)) }),
+	bytecode.IgnoreCase:     one((*Machine).ignoreCase),
 	bytecode.Matches:        test((*Machine).matches),
 	bytecode.FirstMatch:     two((*Machine).firstMatch),
 	bytecode.AllMatches:     two((*Machine).allMatches),

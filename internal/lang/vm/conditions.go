@@ -34,6 +34,8 @@ func (m *Machine) has(items []value.Value, x value.Value) bool {
 	return false
 }
 
+func (m *Machine) isIn(x, list value.Value) bool { return m.has(m.list(list), x) }
+
 func (m *Machine) contains(whole, part value.Value) bool {
 	switch whole.Kind() {
 	case value.KindNil, value.KindList:
@@ -58,6 +60,7 @@ func (m *Machine) includes(whole, part value.Value) bool {
 	return strings.Contains(m.text(whole), m.text(part))
 }
 
+// fits reports whether subject matches a wildcard, in which * stands for any text.
 func (m *Machine) fits(subject, wildcard value.Value) bool {
 	s, pattern := m.text(subject), m.text(wildcard)
 	head, pattern, wild := strings.Cut(pattern, "*")
@@ -101,7 +104,7 @@ func (m *Machine) hasShape(v, shape value.Value) bool {
 	return m.fitsShape(v, shape)
 }
 
-// checkShape finds a wrong type word even where no value would reach it.
+// checkShape raises an error for an unknown type word, even one that no value would be tested against.
 func checkShape(shape value.Value) {
 	switch shape.Kind() {
 	case value.KindRecord:
@@ -114,7 +117,8 @@ func checkShape(shape value.Value) {
 		}
 	default:
 		if _, ok := typeOf(shape); !ok {
-			raise("A shape cannot hold %s: the type words are text, number, boolean, list, record, any and missing", describe(shape))
+			raise("A shape cannot hold %s: the type words are text, number, boolean, list, record, any and missing",
+				describe(shape))
 		}
 	}
 }

@@ -13,7 +13,7 @@ const (
 	costOfDate    = 8
 )
 
-// parseDate reads year-month-day. The year has four digits, so that no other order can pass for it.
+// parseDate reads year-month-day. The year must have four digits, so that no other order is mistaken for it.
 func parseDate(s string) (time.Time, bool) {
 	year, rest, _ := strings.Cut(s, "-")
 	month, day, _ := strings.Cut(rest, "-")
@@ -22,7 +22,7 @@ func parseDate(s string) (time.Time, bool) {
 	return t, y >= 1 && m >= 1 && m <= 12 && t.Day() == d
 }
 
-// digits reads a number of a bounded count of digits, or gives -1.
+// digits parses a number of fewest to most digits, or returns -1.
 func digits(s string, fewest, most int) int {
 	if len(s) < fewest || len(s) > most {
 		return -1
@@ -53,7 +53,8 @@ func (m *Machine) dateText(t time.Time) value.Value {
 	return m.made(t.Format(time.DateOnly))
 }
 
-var rfc3339 = regexp.MustCompile(`^(\d{4}-\d\d-\d\d)[Tt ]([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[-+]([01]\d|2[0-3]):[0-5]\d)$`)
+var rfc3339 = regexp.MustCompile(
+	`^(\d{4}-\d\d-\d\d)[Tt ]([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[-+]([01]\d|2[0-3]):[0-5]\d)$`)
 
 func (m *Machine) dateFrom(v value.Value) value.Value {
 	const longestTime = 64
@@ -66,17 +67,18 @@ func (m *Machine) dateFrom(v value.Value) value.Value {
 	return m.dateText(m.date(v))
 }
 
-// span cuts a count of days or months to one that still leaves the calendar and cannot overflow.
-func span(n int64) int { return int(max(-4_000_000, min(n, 4_000_000))) }
+// clampOffset limits a count of days or months so that it cannot overflow. A count that it changes is still large
+// enough to put the date out of range.
+func clampOffset(n int64) int { return int(max(-4_000_000, min(n, 4_000_000))) }
 
 func (m *Machine) addDays(count, date value.Value) value.Value {
-	n := span(m.whole(count))
+	n := clampOffset(m.whole(count))
 	return m.dateText(m.date(date).AddDate(0, 0, n))
 }
 
 func addMonths(each int64) function {
 	return two(func(m *Machine, count, date value.Value) value.Value {
-		n := span(m.whole(count) * each)
+		n := clampOffset(m.whole(count) * each)
 		year, month, day := m.date(date).Date()
 		lastDay := time.Date(year, month+time.Month(n)+1, 0, 0, 0, 0, 0, time.UTC)
 		return m.dateText(lastDay.AddDate(0, 0, min(day-lastDay.Day(), 0)))

@@ -66,7 +66,9 @@ func (m *Machine) step(in *instruction) {
 	case bytecode.Next:
 		items := at(r, in.b).Items()
 		if i, _ := at(r, in.c).Whole(); uint64(i) < uint64(len(items)) {
-			*at(r, in.a), *at(r, in.c), m.next = items[i], value.Int(i+1), in.d
+			*at(r, in.a) = items[i]
+			*at(r, in.c) = value.Int(i + 1)
+			m.next = in.d
 		}
 	case bytecode.Field:
 		*at(r, in.a) = m.field(*at(r, in.b), in.d)
@@ -91,7 +93,7 @@ func (m *Machine) step(in *instruction) {
 			m.ask(at(r, in.b).Text())
 		}
 	case bytecode.Print:
-		length := m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), noteBytes)
+		length := m.retainAsJSON(*at(r, in.a), m.weigh(*at(r, in.a)), printOrCheckBytes)
 		m.result.Prints = append(m.result.Prints, value.AppendJSON(make([]byte, 0, length), *at(r, in.a)))
 	case bytecode.Expect:
 		m.check(at(r, in.b).Text(), at(r, in.a).Truthy(), false)
@@ -112,7 +114,8 @@ func (m *Machine) step(in *instruction) {
 		m.result.Response = *at(r, in.a)
 		m.end(Responded)
 	case bytecode.Finish:
-		m.result.Variables, m.result.withNotes = m.snapshot(), true
+		m.result.Variables = m.snapshot()
+		m.result.withPrintsAndChecks = true
 		m.end(Finished)
 	}
 }
@@ -126,7 +129,8 @@ func (m *Machine) gather(cells []value.Value, registers []int32) []value.Value {
 }
 
 func (m *Machine) field(record value.Value, site uint32) value.Value {
-	shape, cache := record.Shape(), &m.fields[site]
+	shape := record.Shape()
+	cache := &m.fields[site]
 	if shape == nil {
 		return value.Value{}
 	}
@@ -140,7 +144,7 @@ func (m *Machine) field(record value.Value, site uint32) value.Value {
 }
 
 func (m *Machine) check(label string, passed, validation bool) {
-	m.retain(noteBytes + int64(len(label)))
+	m.retain(printOrCheckBytes + int64(len(label)))
 	check := Check{Label: label, Line: m.current().Line, Passed: passed, Validation: validation}
 	m.result.Checks = value.Push(m.result.Checks, check)
 }

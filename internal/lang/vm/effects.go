@@ -41,7 +41,7 @@ const (
 	AbilityService = "service"
 	OpCall         = "call"
 
-	// A checkpoint asks for its answer as an effect, so that the answer is on the tape. Null pauses the run.
+	// A checkpoint gets its answer from an effect, so that the answer is on the tape. A null answer pauses the run.
 	AbilityCheckpoint = "checkpoint"
 	OpAnswer          = "answer"
 )
@@ -78,14 +78,15 @@ func (m *Machine) effect(ability, op string, args ...value.Field) value.Value {
 	m.retain(int64(len(text)))
 	v, err := m.decode(text, 1)
 	if err != nil {
-		m.undecodable("The result of "+ability+"."+op, err)
+		m.raiseUndecodable("The result of "+ability+"."+op, err)
 	}
 	return v
 }
 
 func (m *Machine) effectFailed(err error) {
-	// A divergence is no part of the run, so Try must not see it. Nor is being stopped.
-	if _, diverged := errors.AsType[*tape.MismatchError](err); diverged || errors.Is(err, tape.ErrStopped) || errors.Is(err, tape.ErrUnfinished) {
+	// A replay that diverges or is stopped has not failed in the rule's own terms, so Try must not catch it.
+	_, diverged := errors.AsType[*tape.MismatchError](err)
+	if diverged || errors.Is(err, tape.ErrStopped) || errors.Is(err, tape.ErrUnfinished) {
 		panic(aborted{err})
 	}
 	if m.ctx.Err() != nil {
@@ -98,10 +99,11 @@ func (m *Machine) effectFailed(err error) {
 
 // decode reads JSON from the outside, which may be nested slack levels beyond the limit.
 func (m *Machine) decode(text string, slack int) (value.Value, error) {
-	m.decoder.Bounded, m.decoder.MaxDepth = true, m.Limits.Nesting+slack
+	m.decoder.Bounded = true
+	m.decoder.MaxDepth = m.Limits.Nesting + slack
 	m.decoder.MaxMembers = m.Limits.Members()
 	if m.Reserve != nil {
-		m.hold(m.decodedBytes(text))
+		m.reserveExtra(m.decodedBytes(text))
 	}
 	v, err := m.decoder.DecodeString(text, new(value.Arena))
 	if errors.Is(err, value.ErrTooMany) {
@@ -122,7 +124,7 @@ func outOfRange(err error) string {
 	return ""
 }
 
-func (m *Machine) undecodable(what string, err error) {
+func (m *Machine) raiseUndecodable(what string, err error) {
 	if why := outOfRange(err); why != "" {
 		raise("%s cannot be used: %s", what, why)
 	}
@@ -159,11 +161,14 @@ const DrawPlaces = 9
 
 // draw narrows the bounds to numbers that can be drawn, so that the handler need not.
 func (m *Machine) draw(from, to, whole value.Value) value.Value {
-	places, kind := DrawPlaces, "number"
+	places := DrawPlaces
+	kind := "number"
 	if whole.Truthy() {
-		places, kind = 0, "whole number"
+		places = 0
+		kind = "whole number"
 	}
-	low, high := value.Round(m.number(from), places, value.Ceiling), value.Round(m.number(to), places, value.Floor)
+	low := value.Round(m.number(from), places, value.Ceiling)
+	high := value.Round(m.number(to), places, value.Floor)
 	if value.Compare(low, high) > 0 {
 		raise("There is no %s to draw between %s and %s", kind, describe(from), describe(to))
 	}
@@ -174,19 +179,20 @@ func (m *Machine) askModel(model, prompt, wantsJSON value.Value) value.Value {
 	if prompt.Kind() != value.KindText {
 		prompt = value.Text(m.json(prompt))
 	}
-	reply := m.effect(AbilityModel, OpAsk, field("model", model), field("prompt", prompt), field("json", value.Bool(wantsJSON.Truthy())))
+	reply := m.effect(AbilityModel, OpAsk, field("model", model), field("prompt", prompt),
+		field("json", value.Bool(wantsJSON.Truthy())))
 	if !wantsJSON.Truthy() {
 		return reply
 	}
-	v, err := m.decode(unfenced(m.strictText(reply)), 0)
+	v, err := m.decode(stripCodeFence(m.strictText(reply)), 0)
 	if err != nil {
-		m.undecodable("The model's reply", err)
+		m.raiseUndecodable("The model's reply", err)
 	}
 	return v
 }
 
-// unfenced takes a reply out of the Markdown code block that models tend to put JSON in.
-func unfenced(reply string) string {
+// stripCodeFence takes a reply out of the Markdown code block that models tend to put JSON in.
+func stripCodeFence(reply string) string {
 	inside, opened := strings.CutPrefix(ucd.Trim(reply), "```")
 	inside, closed := strings.CutSuffix(inside, "```")
 	if !opened || !closed {
@@ -203,9 +209,11 @@ func (m *Machine) checkpoint(prompt, asking, contextName value.Value) value.Valu
 	text := m.text(prompt)
 	answer := m.effect(AbilityCheckpoint, OpAnswer, field("prompt", value.Text(text)), field("asking", asking))
 	if answer.IsNil() {
-		m.result.Variables, m.result.Message = m.shown(), text
-		m.result.Asking, m.result.Context = asking, contextName.Text()
-		m.result.withNotes = m.current().Op == bytecode.Checkpoint
+		m.result.Variables = m.shownVariables()
+		m.result.Message = text
+		m.result.Asking = asking
+		m.result.Context = contextName.Text()
+		m.result.withPrintsAndChecks = m.current().Op == bytecode.Checkpoint
 		m.end(Paused)
 	} else if answer.Kind() != value.KindRecord || !slices.Equal(answer.Keys(), textsOf(asking)) {
 		panic(aborted{errors.New("the answer to a checkpoint must have exactly the keys " + asking.String())})
@@ -213,8 +221,8 @@ func (m *Machine) checkpoint(prompt, asking, contextName value.Value) value.Valu
 	return answer
 }
 
-// shown returns the variables that go in the output of the pause that is being run.
-func (m *Machine) shown() value.Value {
+// shownVariables returns the variables that the current checkpoint or pause instruction puts in the output.
+func (m *Machine) shownVariables() value.Value {
 	in := m.current()
 	if in.Op == bytecode.Checkpoint {
 		return m.snapshot()

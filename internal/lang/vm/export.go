@@ -28,8 +28,8 @@ func indentOf(v value.Value, depth int64) (bytes int64) {
 	return bytes
 }
 
-// loose is the column of the rows that are not records.
-const loose = "value"
+// nonRecordColumn is the column for rows that are not records.
+const nonRecordColumn = "value"
 
 func (m *Machine) exportCSV(v value.Value) value.Value {
 	m.weigh(v)
@@ -42,12 +42,13 @@ func (m *Machine) exportCSV(v value.Value) value.Value {
 	for _, row := range rows {
 		keys := row.Keys()
 		if row.Kind() != value.KindRecord {
-			keys = []string{loose}
+			keys = []string{nonRecordColumn}
 		}
 		for _, key := range keys {
 			m.charge(1)
 			if !seen[key] {
-				seen[key], columns = true, append(columns, key)
+				seen[key] = true
+				columns = append(columns, key)
 			}
 		}
 	}
@@ -65,7 +66,7 @@ func (m *Machine) exportCSV(v value.Value) value.Value {
 	for _, row := range rows {
 		out.write("\n")
 		line(func(column string) value.Value {
-			if column == loose && row.Kind() != value.KindRecord {
+			if column == nonRecordColumn && row.Kind() != value.KindRecord {
 				return row
 			}
 			return row.Field(column)

@@ -12,7 +12,14 @@ import (
 
 // credentialHeaders cannot be set by a rule. The live handler also refuses those
 // that the settings bind to a credential.
-var credentialHeaders = []string{"authorization", "proxy-authorization", "cookie", "x-api-key", "api-key", "x-auth-token"}
+var credentialHeaders = []string{
+	"authorization",
+	"proxy-authorization",
+	"cookie",
+	"x-api-key",
+	"api-key",
+	"x-auth-token",
+}
 
 func header(name, text string) value.Value {
 	return value.List([]value.Value{value.Text(name), value.Text(text)})
@@ -23,11 +30,13 @@ func request(method string) function {
 		if url.Kind() != value.KindText || url.Len() == 0 {
 			raise("A URL must be text that is not empty, but this one is %s", describe(url))
 		}
-		args, text := []value.Field{field("method", value.Text(method)), field("url", url)}, m.text(body)
+		args := []value.Field{field("method", value.Text(method)), field("url", url)}
+		text := m.text(body)
 		if text != "" {
 			args = append(args, field("body", value.Text(text)))
 		}
-		response := m.effect(AbilityHTTP, OpRequest, append(args, field("headers", m.requestHeaders(headers, text != "")))...)
+		response := m.effect(AbilityHTTP,
+			OpRequest, append(args, field("headers", m.requestHeaders(headers, text != "")))...)
 		status := response.Field("status")
 		if code, _ := status.Int64(); code >= 400 {
 			panic(raised{fmt.Sprintf("HTTP %d from %s %s", code, method, url.Text()), status})
@@ -71,7 +80,8 @@ func (m *Machine) response(status, pairs, body value.Value) value.Value {
 	for name, values := range byName {
 		headers = append(headers, field(name, value.Text(strings.Join(values, ", "))))
 	}
-	contentType, text := strings.Join(byName["content-type"], ", "), storedText(body)
+	contentType := strings.Join(byName["content-type"], ", ")
+	text := storedText(body)
 	body = value.Text(text)
 	media, _, _ := strings.Cut(contentType, ";")
 	media = ucd.Lower(ucd.Trim(media))
@@ -79,7 +89,7 @@ func (m *Machine) response(status, pairs, body value.Value) value.Value {
 		if parsed, err := m.decode(strings.TrimPrefix(text, "\uFEFF"), 0); err == nil {
 			body = parsed
 		} else if outOfRange(err) != "" {
-			m.undecodable("The response", err)
+			m.raiseUndecodable("The response", err)
 		}
 	}
 	return m.recordOf(responseShape, body, value.Text(contentType), value.Record(headers...), status)

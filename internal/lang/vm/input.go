@@ -8,7 +8,7 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// inputBinding is what to do with inputs of one shape.
+// inputBinding caches how inputs of one shape are copied to the variables, or why they are refused.
 type inputBinding struct {
 	shape   *value.Shape
 	copies  []inputCopy
@@ -18,14 +18,16 @@ type inputBinding struct {
 
 type inputCopy struct{ position, register int }
 
-// bind starts the variables off from the input, or fails the run.
+// bind sets the variables from the input, or fails the run.
 func (m *Machine) bind(input value.Value) {
 	b := &m.binding
 	if b.shape != input.Shape() {
 		m.planBinding(input.Shape())
 	}
 	if b.refusal != "" {
-		m.result.Status, m.result.Message, m.result.Line = Failed, b.refusal, b.line
+		m.result.Status = Failed
+		m.result.Message = b.refusal
+		m.result.Line = b.line
 		return
 	}
 	for _, c := range b.copies {
@@ -42,11 +44,13 @@ func (m *Machine) planBinding(shape *value.Shape) {
 		case position >= 0 && v.Answer:
 			b.refusal = fmt.Sprintf("Input key %s is refused: only the answer to a checkpoint may supply it", v.Key)
 		case position >= 0 && v.Bound && !v.Declared:
-			b.refusal = fmt.Sprintf("Input key %s is refused: the rule binds that name and does not declare it as an input", v.Key)
+			b.refusal = fmt.Sprintf("Input key %s is refused: the rule binds that name and does not declare it as an input",
+				v.Key)
 		case position >= 0:
 			b.copies = append(b.copies, inputCopy{position, register})
 		case !v.Bound && !v.Declared:
-			b.refusal = fmt.Sprintf("Unknown name %s: it is never bound, not declared and not in the input%s", v.Key, m.nearKey(v.Key, shape))
+			b.refusal = fmt.Sprintf("Unknown name %s: it is never bound, not declared and not in the input%s",
+				v.Key, m.nearKey(v.Key, shape))
 		}
 		if b.refusal != "" {
 			b.line = v.Line
@@ -55,7 +59,7 @@ func (m *Machine) planBinding(shape *value.Shape) {
 	}
 }
 
-// nearKey points to a key of the input that may have been meant as key.
+// nearKey returns the end of a message that names the input's closest key, or "" if none is close.
 func (m *Machine) nearKey(key string, shape *value.Shape) string {
 	const considered = 256
 	var spare []string

@@ -24,6 +24,14 @@ func elementAt(items []value.Value, i int64) value.Value {
 	return items[i]
 }
 
+func (m *Machine) count(list value.Value) value.Value { return value.Int(int64(len(m.list(list)))) }
+
+func (m *Machine) first(list value.Value) value.Value { return elementAt(m.list(list), 0) }
+
+func (m *Machine) last(list value.Value) value.Value {
+	return elementAt(m.list(list), int64(list.Len())-1)
+}
+
 // copyOf makes a list. A part of a list is always copied, so that it does not keep the rest alive.
 func (m *Machine) copyOf(items []value.Value) value.Value {
 	m.charge(int64(len(items)) / copiesPerStep)
@@ -41,18 +49,22 @@ func (m *Machine) item(position, list value.Value) value.Value {
 }
 
 func (m *Machine) slice(list, from, to value.Value) value.Value {
-	items, first, last := m.list(list), m.whole(from), m.whole(to)
+	items := m.list(list)
+	first := m.whole(from)
+	last := m.whole(to)
 	if m.order(from, to) > 0 {
 		return value.List(nil)
 	}
 	if first < 1 || last > int64(len(items)) {
-		raise("Cannot slice from %s to %s: the list has %d elements, and positions start at 1", describe(from), describe(to), len(items))
+		raise("Cannot slice from %s to %s: the list has %d elements, and positions start at 1",
+			describe(from), describe(to), len(items))
 	}
 	return m.copyOf(items[first-1 : last])
 }
 
 func (m *Machine) cut(count, list value.Value) (head, tail []value.Value) {
-	n, items := m.whole(count), m.list(list)
+	n := m.whole(count)
+	items := m.list(list)
 	n = max(0, min(n, int64(len(items))))
 	return items[:n], items[n:]
 }
@@ -74,7 +86,8 @@ func (m *Machine) reverse(list value.Value) value.Value {
 }
 
 func (m *Machine) flatten(list value.Value) value.Value {
-	items, n := m.walked(list), int64(0)
+	items := m.walkedList(list)
+	n := int64(0)
 	for _, item := range items {
 		n++
 		if item.Kind() == value.KindList {
@@ -102,13 +115,16 @@ func (m *Machine) zip(a, b value.Value) value.Value {
 	pairs := m.room(n)
 	for i := range pairs {
 		pair, fields := pairShape.Record()
-		pairs[i], fields[0], fields[1] = pair, left[i], right[i]
+		pairs[i] = pair
+		fields[0] = left[i]
+		fields[1] = right[i]
 	}
 	return value.List(pairs)
 }
 
 func (m *Machine) chunk(list, size value.Value) value.Value {
-	items, n := m.walked(list), m.whole(size)
+	items := m.walkedList(list)
+	n := m.whole(size)
 	if n < 1 {
 		raise("Cannot chunk by %s: the size must be at least 1", describe(size))
 	}
@@ -121,7 +137,8 @@ func (m *Machine) chunk(list, size value.Value) value.Value {
 	return value.List(chunks)
 }
 
-// A tally accounts for what an op holds before it has a result, which no census can see.
+// A tally counts the memory that an op uses while it builds its result. No register refers to that memory, so a
+// census would miss it.
 type tally struct {
 	m     *Machine
 	bytes int64
@@ -132,18 +149,21 @@ func (t *tally) add(bytes int64) {
 	if t.bytes > t.m.Limits.Memory {
 		t.m.outOfMemory()
 	}
-	t.m.hold(t.bytes)
+	t.m.reserveExtra(t.bytes)
 }
 
-// keep accounts for all of it as part of the result.
+// keep counts the tallied memory as part of the op's result.
 func (t *tally) keep() { t.m.allocate(t.bytes) }
 
-// keyed gathers elements by the text form of a field, and keeps what of makes of each group.
-func keyed(of func([]value.Value) value.Value) function {
+// groupBy makes an op that groups elements by the text form of a field. Its result maps each key to of(group).
+func groupBy(of func([]value.Value) value.Value) function {
 	return two(func(m *Machine, list, field value.Value) value.Value {
-		// The groups are only numbered until it is known that there is room for them.
-		items, size, keyBytes := m.list(list), tally{m: m}, int64(0)
-		numbers, numberOf := map[string]uint32{}, make([]uint32, len(items))
+		// Groups are only numbered here, and built once the memory limit is known to allow them.
+		items := m.list(list)
+		size := tally{m: m}
+		keyBytes := int64(0)
+		numbers := map[string]uint32{}
+		numberOf := make([]uint32, len(items))
 		for i, item := range items {
 			m.charge(2 * costOfKey)
 			key := m.text(item.Field(m.reading(field.Text())))
@@ -157,7 +177,7 @@ func keyed(of func([]value.Value) value.Value) function {
 			size.add(cellBytes)
 			numberOf[i] = number
 		}
-		m.charge(sorting(len(numbers), keyBytes))
+		m.charge(sortCost(len(numbers), keyBytes))
 		size.keep()
 		fields := make([]value.Field, len(numbers))
 		for key, number := range numbers {
@@ -172,7 +192,8 @@ func keyed(of func([]value.Value) value.Value) function {
 
 // grouped puts each item in the group of its number.
 func grouped(items []value.Value, numberOf []uint32, count int) [][]value.Value {
-	groups, sizes := make([][]value.Value, count), make([]uint32, count)
+	groups := make([][]value.Value, count)
+	sizes := make([]uint32, count)
 	for _, number := range numberOf {
 		sizes[number]++
 	}
@@ -185,6 +206,9 @@ func grouped(items []value.Value, numberOf []uint32, count int) [][]value.Value 
 	return groups
 }
 
+func (m *Machine) entry(key, v value.Value) value.Value { return m.recordOf(entryShape, key, v) }
+
+// members makes an op that lists of(key, value) for each field of a record.
 func members(of func(m *Machine, key, v value.Value) value.Value) function {
 	return one(func(m *Machine, record value.Value) value.Value {
 		keys := record.Keys()
@@ -205,23 +229,24 @@ func valueOf(_ *Machine, element value.Value) value.Value {
 }
 
 type sortKey struct {
-	key      value.Value // a number, or text that goes by its bytes
+	key      value.Value // a number, or text, which is ordered by its bytes
 	position int
 }
 
-// sorting is the cost of the worst case, so that it does not depend on the algorithm.
-func sorting(keys int, bytes int64) int64 {
+// sortCost is the cost of the worst case, so that the charge does not depend on the algorithm.
+func sortCost(keys int, bytes int64) int64 {
 	return (2*int64(keys) + bytes/bytesPerStep) * int64(bits.Len(uint(keys)))
 }
 
 func (m *Machine) sort(list, by value.Value) value.Value {
-	items, keys := m.list(list), m.walked(by)
+	items := m.list(list)
+	keys := m.walkedList(by)
 	if len(keys) != len(items) {
 		raise("Cannot sort %d elements by %d keys", len(items), len(keys))
 	}
 	m.allocate(int64(len(items)) * 2 * cellBytes)
 	sorted, bytes := m.sortKeys(keys)
-	m.charge(sorting(len(keys), bytes))
+	m.charge(sortCost(len(keys), bytes))
 	slices.SortFunc(sorted, func(a, b sortKey) int {
 		order := strings.Compare(a.key.Text(), b.key.Text())
 		if a.key.Kind() == value.KindNumber {
@@ -236,16 +261,20 @@ func (m *Machine) sort(list, by value.Value) value.Value {
 	return value.List(cells)
 }
 
-// sortKeys makes keys all numbers or all text, and gives the length of that text.
+// sortKeys converts keys to all numbers or all text, and also returns their total size.
 func (m *Machine) sortKeys(keys []value.Value) ([]sortKey, int64) {
-	numeric := !slices.ContainsFunc(keys, func(key value.Value) bool { m.reading(key.Text()); return !m.looksNumeric(key) })
+	numeric := !slices.ContainsFunc(keys, func(key value.Value) bool {
+		m.reading(key.Text())
+		return !m.looksNumeric(key)
+	})
 	class := func(key value.Value) value.Kind {
 		if key.Kind() == value.KindNumber || key.Kind() == value.KindText {
 			return key.Kind()
 		}
 		return value.KindNil
 	}
-	sorted, size := make([]sortKey, len(keys)), tally{m: m}
+	sorted := make([]sortKey, len(keys))
+	size := tally{m: m}
 	for i, key := range keys {
 		switch {
 		case numeric:

@@ -10,7 +10,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// Limits bounds a run. All are counted, none is timed.
+// Limits bounds a run. Each limit is a count and not a time, so that a replay stops at the same place.
 type Limits struct {
 	Instructions int64
 	Memory       int64 // bytes of values
@@ -32,7 +32,7 @@ const (
 	Finished
 )
 
-// Result is the result of a run. Its values last until the machine's next run.
+// Result is how a run ended and what it produced. Its values are valid until the machine's next run.
 type Result struct {
 	Status       Status
 	Instructions int64
@@ -44,16 +44,16 @@ type Result struct {
 	Asking    value.Value // if Paused: the keys of the answer
 	Context   string      // if Paused: the name for Variables
 
-	// Room is the length of the JSON of Response or Variables if that is long, and otherwise may be 0.
+	// Room is the length of the JSON of Response or Variables. It may be 0 if that JSON is short.
 	Room int
 
 	Prints [][]byte // as canonical JSON; they are the caller's to keep
 	Checks []Check
-	// withNotes puts Prints and Checks in the output.
-	withNotes bool
+	// withPrintsAndChecks puts Prints and Checks in the output.
+	withPrintsAndChecks bool
 }
 
-// Check is the outcome of an Expect or a validation.
+// Check is the result of an Expect or a validation.
 type Check struct {
 	Label      string
 	Line       bytecode.Line
@@ -61,17 +61,17 @@ type Check struct {
 	Validation bool
 }
 
-// Machine runs one program, again and again, reusing its memory. It is not safe for concurrent use.
+// Machine runs one program many times, reusing its memory. It is not safe for concurrent use.
 type Machine struct {
 	// Limits applies to each run. Every field must be positive.
 	Limits Limits
 	// Frames returns the frame of an ability, or nil if it has none.
 	Frames func(ability string) *tape.Frame
-	// Trace, if set, is told what the run does.
+	// Trace, if set, is called for each statement, condition and assignment.
 	Trace func(Event)
-	// Observer, if set, is told of verdicts and assignments. Trace must then be nil.
+	// Observer, if set, is told of conditions and assignments. Trace must then be nil.
 	Observer Observer
-	// Reserve, if set, is told the total that a run will hold before it grows to that. An error aborts the run.
+	// Reserve, if set, is called with a run's new memory total before the run grows to it. An error aborts the run.
 	Reserve func(bytes int64) error
 	// Arena holds a run's lists and records, and may hold its input's. [Machine.Begin] resets it.
 	Arena value.Arena
@@ -84,12 +84,12 @@ type Machine struct {
 	binding   inputBinding
 	decoder   value.Decoder
 	scratch   []byte
-	widened   map[widening]*value.Shape
+	widened   map[shapeAndKey]*value.Shape
 
-	patterns     map[string]*compiled
+	patterns     map[string]*compiledPattern
 	search       pattern.Search
-	runs         uint64 // a pattern whose lastRun is this has been paid for
-	patternsSize int64  // of all those in the table
+	runs         uint64 // a pattern whose lastRun equals this has been charged for in this run
+	patternsSize int64  // the total size of patterns
 
 	ctx     context.Context
 	input   value.Value
@@ -112,7 +112,7 @@ func (p *Program) NewMachine() *Machine {
 	writable := p.artifact.FirstConstant()
 	m.registers = append(make([]value.Value, writable, writable+len(p.artifact.Constants)), p.artifact.Constants...)
 	m.buffers = make([]buffer, writable)
-	m.search.Hold = m.hold
+	m.search.Reserve = m.reserveExtra
 	for i := range m.fields {
 		m.fields[i].index = -1
 	}
@@ -121,28 +121,33 @@ func (p *Program) NewMachine() *Machine {
 
 // WasLarge reports whether the last run may have left m holding much memory.
 func (m *Machine) WasLarge() bool {
-	return m.large || m.used+int64(m.result.Room) >= mostKept
+	return m.large || m.used+int64(m.result.Room) >= maxReusedBytes
 }
 
-// Fresh returns a machine to use in place of m, so that the values in its registers, buffers and caches can
-// be freed. It has m's settings and compiled patterns, whose size has a bound of its own.
+// Fresh returns a machine to use in place of m, so that the values in m's registers, buffers and caches can be
+// freed. It keeps m's settings and compiled patterns, whose size is bounded separately.
 func (m *Machine) Fresh() *Machine {
 	fresh := m.NewMachine()
-	fresh.Limits, fresh.Frames, fresh.Reserve = m.Limits, m.Frames, m.Reserve
-	fresh.Trace, fresh.Observer = m.Trace, m.Observer
-	fresh.patterns, fresh.patternsSize, fresh.runs = m.patterns, m.patternsSize, m.runs
+	fresh.Limits = m.Limits
+	fresh.Frames = m.Frames
+	fresh.Reserve = m.Reserve
+	fresh.Trace = m.Trace
+	fresh.Observer = m.Observer
+	fresh.patterns = m.patterns
+	fresh.patternsSize = m.patternsSize
+	fresh.runs = m.runs
 	return fresh
 }
 
-// An op cannot go on. These unwind by panic, which keeps a check for failure out of
-// every step of every op, and are recovered in [Machine.resume].
+// The ways in which an op can fail. Each unwinds by panic, which saves an error check at every step of every op,
+// and is recovered in [Machine.resume].
 type (
 	// raised is an error that Try can catch.
 	raised struct {
 		message string
 		status  value.Value // of an HTTP error
 	}
-	// exceeded is a limit. It fails the run.
+	// exceeded is a limit that was reached. It fails the run, and Try cannot catch it.
 	exceeded struct{ message string }
 	// aborted stops the run without a result.
 	aborted struct{ err error }
@@ -155,11 +160,15 @@ func raise(format string, args ...any) { panic(raised{message: fmt.Sprintf(forma
 func (m *Machine) Run(ctx context.Context, input value.Value) (*Result, error) {
 	clear(m.registers[:len(m.buffers)])
 	m.dropBuffers()
-	m.ctx, m.input, m.next, m.pending = ctx, input, 0, nil
+	m.ctx = ctx
+	m.input = input
+	m.next = 0
+	m.pending = nil
 	m.result = Result{Checks: m.result.Checks[:0]}
 	m.runs++
-	if m.patternsSize > unitsKept {
-		m.patterns, m.patternsSize = nil, 0
+	if m.patternsSize > maxCachedPatternSize {
+		m.patterns = nil
+		m.patternsSize = 0
 	}
 	m.start()
 	m.bind(input)
@@ -171,11 +180,11 @@ func (m *Machine) Run(ctx context.Context, input value.Value) (*Result, error) {
 	if err := m.reserveOutput(); err != nil {
 		return nil, err
 	}
-	m.result.Instructions = m.spent()
+	m.result.Instructions = m.instructionsUsed()
 	return &m.result, nil
 }
 
-// resume runs until the end or an error, and deals with the error.
+// resume runs until the run ends or an op panics, and handles the panic.
 func (m *Machine) resume() (err error) {
 	defer func() {
 		switch r := recover().(type) {
@@ -200,7 +209,8 @@ func (m *Machine) current() *bytecode.Instruction {
 }
 
 func (m *Machine) end(status Status) {
-	m.result.Status, m.result.Line = status, m.current().Line
+	m.result.Status = status
+	m.result.Line = m.current().Line
 }
 
 func (m *Machine) fail(message string) {
@@ -222,7 +232,7 @@ func (m *Machine) catch(r raised) {
 	if m.relocationDue {
 		m.finishCensus()
 	}
-	// If this overdraws the fuel, the next instruction finds out.
+	// If this makes the fuel negative, the next instruction notices.
 	m.fuel -= costOfCatch + int64(len(r.message))/bytesPerStep
 	m.used += int64(len(r.message)) + 3*cellBytes
 	shape := errorShape
@@ -231,7 +241,9 @@ func (m *Machine) catch(r raised) {
 	}
 	record, fields := shape.Record()
 	copy(fields, []value.Value{value.Text(r.message), r.status})
-	m.registers[0], m.next, m.pending = record, uint32(target)*instructionSize, nil
+	m.registers[0] = record
+	m.next = uint32(target) * instructionSize
+	m.pending = nil
 }
 
 // snapshot returns every variable, and every key of the input that is not one.

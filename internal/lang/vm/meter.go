@@ -10,8 +10,16 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// What work costs in instructions, beyond the one that every op costs, and what
-// values count for in bytes. None depends on how a value is held in memory.
+// Metering. A run is limited in instructions and in memory, and a replay must reach a limit at the same
+// instruction as the recorded run did, so both counts depend only on what the rule does.
+//
+// Instructions are paid for from fuel, which is handed out in batches so that the context can be checked between
+// them. Memory is counted like a garbage-collected heap. Every new value adds its size to meter.used, and nothing
+// is subtracted when a value dies. When the count passes the limit, a census measures what the registers still
+// refer to and restarts the count from there. The run fails only if that is still over the limit.
+
+// The costs of work in instructions, beyond the one that every op costs, and the sizes of values in bytes.
+// None depends on how a value is represented in memory.
 const (
 	bytesPerStep   = 32 // of text read or written, or of a value weighed
 	copiesPerStep  = 8  // of elements or fields copied unread
@@ -21,48 +29,48 @@ const (
 	costOfLong     = 64 // of arithmetic on a long number, or that gives one
 	costOfEffect   = 100
 
-	cellBytes   = 32  // an element, a field or the head of a record
-	longBytes   = 128 // a long number
-	noteBytes   = 256 // an output or a check, in each of the forms that a result holds it in
-	effectBytes = 512 // an entry on the tape, apart from its arguments and result
+	cellBytes         = 32  // an element, a field or the head of a record
+	longBytes         = 128 // a long number
+	printOrCheckBytes = 256 // an output or a check, in each of the forms that a result holds it in
+	effectBytes       = 512 // an entry on the tape, apart from its arguments and result
 )
 
 const (
-	// slice is how many instructions run between two looks at the context.
-	slice = 1 << 18
-	// arenaBytes is how much of a run's values the arena holds. It frees nothing
-	// until the run ends, so a run that makes more uses the collector.
+	// fuelBatch is how many instructions run between two checks of the context.
+	fuelBatch = 1 << 18
+	// arenaBytes is how much of a run's values the arena holds. The arena frees nothing until the run ends, so
+	// further values are allocated on the Go heap.
 	arenaBytes = 1 << 20
-	// largeRun is the live memory from which a run asks for a collection when it leaves as much behind.
+	// largeRun is the live size above which a run forces a garbage collection after it has copied its values.
 	largeRun = 128 << 20
-	// mostKept is the memory from which a machine is better replaced than kept for its next run.
-	mostKept = 16 << 20
+	// maxReusedBytes is the memory use above which a machine is replaced instead of being reused.
+	maxReusedBytes = 16 << 20
 )
 
 // meter counts a run's instructions and memory.
 type meter struct {
-	fuel    int64 // instructions left in this slice; negative when overdrawn
-	reserve int64 // instructions left beyond it
+	fuel       int64 // instructions left in this batch; negative when overdrawn
+	fuelToCome int64 // instructions left after this batch
 
 	used     int64 // bytes live at the last census, and made since
 	retained int64 // bytes of outputs and effects, which last to the end
-	dead     int64 // bytes that censuses found dead, and that live values may still keep from the collector
+	dead     int64 // bytes that censuses found dead, but that may share an allocation with live values
 	arenaUse int64
-	large    bool // a census has found that it made mostKept or more
+	large    bool // a census found that the run had allocated maxReusedBytes or more
 
-	relocationDue, compactionDue bool // what a census has left for finishCensus
+	relocationDue, compactionDue bool // work that a census has left for finishCensus
 }
 
 func (m *Machine) start() {
-	fuel := min(m.Limits.Instructions, slice)
-	m.meter = meter{fuel: fuel, reserve: m.Limits.Instructions - fuel}
+	fuel := min(m.Limits.Instructions, fuelBatch)
+	m.meter = meter{fuel: fuel, fuelToCome: m.Limits.Instructions - fuel}
 	if m.Reserve == nil {
 		m.reservation = reservation{reserved: math.MaxInt64, ceiling: m.Limits.Memory}
 	}
 }
 
-func (m *Machine) spent() int64 {
-	return min(m.Limits.Instructions-m.reserve-m.fuel, m.Limits.Instructions)
+func (m *Machine) instructionsUsed() int64 {
+	return min(m.Limits.Instructions-m.fuelToCome-m.fuel, m.Limits.Instructions)
 }
 
 func (m *Machine) charge(steps int64) {
@@ -76,15 +84,16 @@ func (m *Machine) refuel() {
 	if m.ctx.Err() != nil {
 		panic(aborted{context.Cause(m.ctx)})
 	}
-	more := min(m.reserve, slice-m.fuel)
-	m.reserve -= more
+	more := min(m.fuelToCome, fuelBatch-m.fuel)
+	m.fuelToCome -= more
 	m.fuel += more
 	if m.fuel < 0 {
-		panic(exceeded{fmt.Sprintf("Instruction limit reached: the run needs more than %d instructions (limits.instructions)", m.Limits.Instructions)})
+		const message = "Instruction limit reached: the run needs more than %d instructions (limits.instructions)"
+		panic(exceeded{fmt.Sprintf(message, m.Limits.Instructions)})
 	}
 }
 
-// reading charges for a pass over some text.
+// reading charges for one pass over s, and returns s.
 func (m *Machine) reading(s string) string {
 	m.charge(int64(len(s)) / bytesPerStep)
 	return s
@@ -94,15 +103,15 @@ func (m *Machine) reading(s string) string {
 func (m *Machine) allocate(bytes int64) {
 	m.used += bytes
 	if m.used > m.ceiling || bytes >= heap.Large {
-		m.allocateMuch(bytes)
+		m.allocateSlow(bytes)
 	}
 }
 
-func (m *Machine) allocateMuch(wanted int64) {
+func (m *Machine) allocateSlow(wanted int64) {
 	if m.used > m.Limits.Memory {
 		m.census(wanted)
 	}
-	m.hold(0)
+	m.reserveExtra(0)
 	heap.Prepare(wanted)
 }
 
@@ -112,12 +121,12 @@ func (m *Machine) retain(bytes int64) {
 	m.retained += bytes
 }
 
-// census finds out how much of what the run has made is still held, and lets go of
-// all else, so that real memory stays in proportion to what is counted.
+// census measures the values that are still live and releases the rest, so that real memory use stays in
+// proportion to the count. wanted is the size of the allocation that triggered it.
 func (m *Machine) census(wanted int64) {
 	m.dropStaleBuffers()
 	made := m.used
-	m.large = m.large || made >= mostKept
+	m.large = m.large || made >= maxReusedBytes
 	m.used = m.retained + wanted
 	m.charge(int64(len(m.buffers)))
 	registers := m.registers[:len(m.buffers)]
@@ -127,14 +136,15 @@ func (m *Machine) census(wanted int64) {
 			m.outOfMemory()
 		}
 	}
-	// A copy of all that is live doubles it for a while, so it waits until it could free as much.
+	// Compaction copies every live value, which briefly doubles them, so it waits until it can free a comparable amount.
 	m.dead += max(made-m.used, 0)
 	if m.dead > (m.used-m.retained)/2 {
-		m.dead, m.compactionDue = 0, true
+		m.dead = 0
+		m.compactionDue = true
 	}
 	m.arenaUse = arenaBytes // the arena's dead values would keep others alive
-	// A function holds its operands until it returns, so a copy made now could not free them.
-	// It touches no buffer, so a rule cannot tell that the copying waits for it.
+	// A built-in refers to its operands until it returns, so copying them now would free nothing. The copying waits
+	// until it returns. A rule cannot observe the delay, because built-ins do not touch buffers.
 	m.relocationDue = true
 	if !m.current().Op.IsFunction() {
 		m.finishCensus()
@@ -145,7 +155,8 @@ func (m *Machine) finishCensus() {
 	for register := range m.buffers {
 		m.relocate(register, m.compactionDue)
 	}
-	m.relocationDue, m.compactionDue = false, false
+	m.relocationDue = false
+	m.compactionDue = false
 	// The collector would otherwise let the heap grow to twice the old values and their copies together.
 	if m.used-m.retained > largeRun {
 		runtime.GC()
@@ -155,7 +166,8 @@ func (m *Machine) finishCensus() {
 // relocate moves a register's buffer, as every census does, and compacts its value if asked to.
 // A list is moved first and its elements compacted after, so that the old ones can be freed as it goes.
 func (m *Machine) relocate(register int, compact bool) {
-	v, b := &m.registers[register], &m.buffers[register]
+	v := &m.registers[register]
+	b := &m.buffers[register]
 	if b.items == nil && !compact {
 		return
 	} else if v.Kind() != value.KindList {
@@ -175,18 +187,19 @@ func (m *Machine) relocate(register int, compact bool) {
 }
 
 func (m *Machine) outOfMemory() {
-	panic(exceeded{fmt.Sprintf("Memory limit reached: the run needs more than %d bytes of values (limits.memory_bytes)", m.Limits.Memory)})
+	const message = "Memory limit reached: the run needs more than %d bytes of values (limits.memory_bytes)"
+	panic(exceeded{fmt.Sprintf(message, m.Limits.Memory)})
 }
 
-// weigh returns the size of v with every shared part counted as a copy, and charges
-// for a pass over it. Whatever walks a whole value weighs it first: a few steps can
-// build one whose parts are shared so often, or nested so deep, that no walk would end.
+// weigh returns the size of v, counting a shared part each time it appears, and charges for one pass over v.
+// Code that walks a whole value must weigh it first: a few instructions can build a value with so much sharing,
+// or so deep, that a walk would never end.
 func (m *Machine) weigh(v value.Value) int64 { return m.weighAt(v, 0) }
 
 func (m *Machine) weighAt(v value.Value, depth int) int64 {
 	size := scalarWeight(&v)
 	if v.Kind() >= value.KindList {
-		affordable := min(m.fuel+m.reserve, math.MaxInt64/bytesPerStep-1)*bytesPerStep + bytesPerStep - 1
+		affordable := min(m.fuel+m.fuelToCome, math.MaxInt64/bytesPerStep-1)*bytesPerStep + bytesPerStep - 1
 		size = m.addWeight(0, min(affordable, m.Limits.Memory), v, depth)
 		if size > m.Limits.Memory && affordable >= m.Limits.Memory {
 			m.outOfMemory()
@@ -196,8 +209,8 @@ func (m *Machine) weighAt(v value.Value, depth int) int64 {
 	return size
 }
 
-// jsonRoom returns the room to make for the JSON of v, whose size is known, or 0 if that is
-// little. Escapes can make it six times the size, and it must be within the limit too.
+// jsonRoom returns the buffer size needed for the JSON of v, whose weight is size, or 0 if the JSON is short.
+// Escapes can make the JSON six times the weight, and it too must be within the memory limit.
 func (m *Machine) jsonRoom(v value.Value, size int64) int {
 	small := size < (min(m.Limits.Memory, arenaBytes)-cellBytes)/8
 	if small && m.used+8*size <= m.ceiling {
@@ -228,7 +241,8 @@ func scalarWeight(v *value.Value) int64 {
 // addWeight adds the size of a list or record to size. It gives up once that is above most.
 func (m *Machine) addWeight(size, most int64, v value.Value, depth int) int64 {
 	if depth >= m.Limits.Nesting {
-		panic(exceeded{fmt.Sprintf("Nesting limit reached: a value is more than %d levels deep (limits.nesting)", m.Limits.Nesting)})
+		const message = "Nesting limit reached: a value is more than %d levels deep (limits.nesting)"
+		panic(exceeded{fmt.Sprintf(message, m.Limits.Nesting)})
 	}
 	members := v.Items()
 	if v.Kind() == value.KindRecord {
@@ -254,7 +268,7 @@ func (m *Machine) cells(n int) []value.Value {
 	return m.room(n)
 }
 
-// room is cells for memory that has been accounted for.
+// room is like cells, for memory that has already been counted.
 func (m *Machine) room(n int) []value.Value {
 	m.arenaUse += int64(n) * cellBytes
 	if m.arenaUse > arenaBytes {
@@ -287,7 +301,7 @@ func (m *Machine) writing(n int64) {
 	m.allocate(n)
 }
 
-// made accounts for text that was made at a cost close to that of reading its source.
+// made accounts for text that has already been made. It suits ops whose work is about that of reading their operand.
 func (m *Machine) made(s string) value.Value {
 	m.writing(int64(len(s)))
 	return value.Text(s)

@@ -17,7 +17,7 @@ func (m *Machine) calculate(op func(a, b value.Value) (value.Value, error), a, b
 	return m.calculated(must(op(a, b)), a.IsLong() || b.IsLong())
 }
 
-// calculated accounts for a result, and for operands that were long.
+// calculated charges for arithmetic that had a long operand or a long result, and returns the result.
 func (m *Machine) calculated(result value.Value, fromLong bool) value.Value {
 	if fromLong || result.IsLong() {
 		m.charge(costOfLong)
@@ -36,7 +36,8 @@ func (m *Machine) add(a, b value.Value) value.Value {
 	}
 	x, y := m.text(a), m.text(b)
 	if a.IsNil() || b.IsNil() || m.looksNumeric(a) && m.looksNumeric(b) {
-		raise(`Cannot tell what %s plus %s means: write "numeric value of" to add, or "join" to join text`, describe(a), describe(b))
+		raise(`Cannot tell what %s plus %s means: write "numeric value of" to add, or "join" to join text`,
+			describe(a), describe(b))
 	}
 	m.charge(costOfText)
 	m.allocate(int64(len(x) + len(y)))
@@ -63,8 +64,9 @@ func (m *Machine) power(a, b value.Value) value.Value {
 	return m.calculate(value.Pow, a, b)
 }
 
-// pick gives the lesser of two values for a sign of -1 and the greater for 1; the first if they are level.
-func pick(sign int) function {
+// lesserOrGreater makes an op that returns the lesser of two values if sign is -1, and the greater if it is 1.
+// Of two equal values it returns the first.
+func lesserOrGreater(sign int) function {
 	return func(m *Machine, a, b, _ value.Value) value.Value {
 		if m.order(a, b) == -sign {
 			return b
@@ -94,7 +96,8 @@ func (m *Machine) format(v, places, mode value.Value) value.Value {
 }
 
 func (m *Machine) sum(list value.Value) value.Value {
-	total, items := value.Int(0), m.walked(list)
+	total := value.Int(0)
+	items := m.walkedList(list)
 	for i := range items {
 		if value.CanAdd(&total, &items[i]) {
 			total.SetSum(&total, &items[i])
@@ -114,10 +117,10 @@ func (m *Machine) average(list value.Value) value.Value {
 	return m.calculate(value.Div, total, value.Int(int64(list.Len())))
 }
 
-// extreme gives the first least element for a sign of -1 and the first greatest for 1.
-func extreme(sign int) function {
+// minOrMax makes an op that returns a list's first least element if sign is -1, and its first greatest if it is 1.
+func minOrMax(sign int) function {
 	return func(m *Machine, list, _, _ value.Value) value.Value {
-		items := m.walked(list)
+		items := m.walkedList(list)
 		best := elementAt(items, 0)
 		for _, item := range items {
 			if m.order(item, best) == sign {

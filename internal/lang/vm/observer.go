@@ -7,12 +7,12 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// Observer is a cheaper [Machine.Trace], for millions of runs. It is told nothing of statements.
+// Observer is a cheaper [Machine.Trace], for millions of runs. It is not told of statements.
 type Observer interface {
-	// Observe is told that the run has come to the end of a probe, which is given by its place among
-	// the artifact's. held is a condition's verdict, and v is in the probe's variable until Saw
-	// returns. Once it returns false, the run goes on at full speed until it ends or catches an error.
-	Observe(probe int, held bool, v *value.Value) (more bool)
+	// Observe is called when the run reaches the end of a probe, which is given by its index in the artifact.
+	// result is a condition's result. v points to the probe's variable, and is valid until Observe returns.
+	// After Observe returns false, the run goes on unobserved until it ends or catches an error.
+	Observe(probe int, result bool, v *value.Value) (more bool)
 }
 
 type observerTable struct {
@@ -39,9 +39,10 @@ func (p *Program) buildObserverTable() *observerTable {
 	return t
 }
 
-// dispatchObserved runs instructions until the run ends or its witness has seen enough.
+// dispatchObserved runs instructions until the run ends or its observer wants no more.
 func (m *Machine) dispatchObserved() {
-	t, probes := m.observerTable(), m.artifact.Probes
+	t := m.observerTable()
+	probes := m.artifact.Probes
 	pending, end, otherwise := int32(-1), int32(-1), int32(-1)
 	for more := true; more && m.result.Status == 0; {
 		m.fastPath(t.code)
@@ -51,10 +52,13 @@ func (m *Machine) dispatchObserved() {
 		pc := int32(m.next/instructionSize - 1)
 		if pc == end || pc == otherwise {
 			more = m.Observer.Observe(int(pending), pc == end, &m.registers[probes[pending].Variable])
-			end, otherwise = -1, -1
+			end = -1
+			otherwise = -1
 		}
 		if i := t.starting[pc]; i >= 0 {
-			pending, end, otherwise = i, probes[i].End, probes[i].Else
+			pending = i
+			end = probes[i].End
+			otherwise = probes[i].Else
 			if probes[i].Kind == bytecode.ProbeAssignment {
 				otherwise = -1
 			}
@@ -63,7 +67,7 @@ func (m *Machine) dispatchObserved() {
 	}
 }
 
-// Line returns the line that is being run. After a run it is the last that was, or 0 if none was.
+// Line returns the line that is being run. After a run it returns the last line that ran, or 0 if none did.
 func (m *Machine) Line() bytecode.Line {
 	if m.next == 0 {
 		return 0

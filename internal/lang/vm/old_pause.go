@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
@@ -14,35 +15,41 @@ func hasCheckpoint(a *bytecode.Artifact) bool {
 	return slices.ContainsFunc(a.Code, func(in bytecode.Instruction) bool { return in.Op == bytecode.Checkpoint })
 }
 
-// RestrictPause takes the output of a run of p. If the run paused at instruction set 1's checkpoint,
-// whose output has every variable, print and check, it returns the output that the pause op would
-// have given, showing only the variables named. It returns any other output as it is.
+// RestrictPause removes from a run's output what its caller may not see. Instruction set 1's checkpoint puts every
+// variable, print and check in the output of a pause. For such an output, RestrictPause returns what the pause op
+// would have given, showing only the variables named. It returns any other output unchanged.
 func (p *Program) RestrictPause(output []byte, showing []string) []byte {
-	if !p.pausesWithAll || !bytes.HasPrefix(output, []byte(`{"asking":`)) {
+	if !p.hasOldPause || !bytes.HasPrefix(output, []byte(`{"asking":`)) {
 		return output
 	}
-	o := Result{Status: Paused}
-	// Only what is kept is decoded: the rest may be as large as the memory limit.
-	for key, text := range jsonFields(output) {
-		switch key {
-		case "asking":
-			o.Asking, _ = value.Parse(text)
-		case "prompt":
-			prompt, _ := value.Parse(text)
-			o.Message = prompt.Text()
-		case "context":
-			for name, variables := range jsonFields(text) {
-				o.Context, o.Variables = name, pickFields(variables, showing)
-			}
-		}
+	// The variables may be as large as the memory limit, so this skips them.
+	var pause struct {
+		Asking  jsontext.Value      `json:"asking"`
+		Prompt  string              `json:"prompt"`
+		Context map[string]struct{} `json:"context"`
 	}
-	return o.AppendOutput(nil)
+	unmarshalPart(output, &pause)
+	result := Result{Status: Paused, Message: pause.Prompt}
+	result.Asking, _ = value.Parse(pause.Asking)
+	for name := range pause.Context {
+		result.Context = name
+		result.Variables = pickVariables(output, name, showing)
+	}
+	return result.AppendOutput(nil)
 }
 
-func pickFields(object []byte, keys []string) value.Value {
+// pickVariables returns a record of the variables with the given keys, from the context of a pause.
+func pickVariables(output []byte, context string, keys []string) value.Value {
+	if len(keys) == 0 {
+		return value.Record()
+	}
+	var pause struct {
+		Context map[string]map[string]jsontext.Value `json:"context"`
+	}
+	unmarshalPart(output, &pause)
 	var fields []value.Field
-	for key, text := range jsonFields(object) {
-		if slices.Contains(keys, key) {
+	for _, key := range keys {
+		if text, ok := pause.Context[context][key]; ok {
 			v, _ := value.Parse(text)
 			fields = append(fields, field(key, v))
 		}
@@ -50,17 +57,8 @@ func pickFields(object []byte, keys []string) value.Value {
 	return value.Record(fields...)
 }
 
-// jsonFields yields the keys of a JSON object and the text of their values. It stops at what is malformed.
-func jsonFields(object []byte) func(yield func(string, []byte) bool) {
-	return func(yield func(string, []byte) bool) {
-		d := jsontext.NewDecoder(bytes.NewBuffer(object), jsontext.AllowDuplicateNames(true))
-		for _, err := d.ReadToken(); err == nil && d.PeekKind() == '"'; {
-			name, _ := d.ReadToken() // an error shows again below
-			key := name.String()
-			var text []byte
-			if text, err = d.ReadValue(); err == nil && !yield(key, text) {
-				return
-			}
-		}
-	}
+// unmarshalPart decodes as much of an output as is well formed. Damage can only make the caller see less.
+func unmarshalPart(output []byte, into any) {
+	// Checking for duplicate names would hold every key of what is skipped.
+	_ = json.Unmarshal(output, into, jsontext.AllowDuplicateNames(true))
 }

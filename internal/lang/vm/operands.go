@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 	"strings"
-	"unicode/utf8"
 	"unsafe"
 
 	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -22,11 +22,7 @@ func describe(v value.Value) string {
 		return "a " + v.Kind().String()
 	case value.KindText:
 		if s := v.Text(); len(s) > shown {
-			end := shown
-			for !utf8.RuneStart(s[end]) {
-				end--
-			}
-			return fmt.Sprintf("%v...", value.Text(s[:end]))
+			return fmt.Sprintf("%v...", value.Text(text.Truncate(s, shown)))
 		}
 	}
 	return v.String()
@@ -64,7 +60,7 @@ func (m *Machine) number(v value.Value) value.Value {
 	return n
 }
 
-// whole returns a whole number, cut to a range that no count reaches and no sum overflows.
+// whole returns v as an integer. It clamps it to a range that exceeds any real count and whose sums cannot overflow.
 func (m *Machine) whole(v value.Value) int64 {
 	const far = math.MaxInt64 / 1024
 	v = m.number(v)
@@ -84,8 +80,8 @@ func (m *Machine) list(v value.Value) []value.Value {
 	return v.Items()
 }
 
-// walked is list for an op that looks at every element.
-func (m *Machine) walked(v value.Value) []value.Value {
+// walkedList is like list, and also charges for visiting every element.
+func (m *Machine) walkedList(v value.Value) []value.Value {
 	items := m.list(v)
 	m.charge(int64(len(items)))
 	return items
@@ -113,13 +109,13 @@ func (m *Machine) json(v value.Value) string {
 	return m.fromScratch(value.AppendJSON(m.scratchOf(m.jsonRoom(v, m.weigh(v))), v)).Text()
 }
 
-// scratchOf returns m.scratch, or if that is too short for so many bytes, a buffer that is not.
+// scratchOf returns an empty buffer with the given capacity, which is m.scratch if that is large enough.
 func (m *Machine) scratchOf(bytes int) []byte {
-	m.hold(int64(bytes))
+	m.reserveExtra(int64(bytes))
 	return heap.Grow(m.scratch[:0], bytes)
 }
 
-// fromScratch makes text of b, which was built on m.scratch or in its stead.
+// fromScratch makes text of b, a buffer that started as m.scratch or came from scratchOf.
 func (m *Machine) fromScratch(b []byte) value.Value {
 	if cap(b) > arenaBytes {
 		return m.made(unsafe.String(unsafe.SliceData(b), len(b)))

@@ -15,27 +15,31 @@ const (
 func (o *Result) AppendOutput(dst []byte) []byte {
 	switch o.Status {
 	case Responded:
-		return append(value.AppendJSON(append(dst, BeforeResponse...), o.Response), AfterResponse...)
+		dst = append(dst, BeforeResponse...)
+		dst = value.AppendJSON(dst, o.Response)
+		return append(dst, AfterResponse...)
 	case Failed:
-		return append(value.AppendString(append(dst, `{"error":`...), o.Message), `,"success":false}`...)
+		dst = append(dst, `{"error":`...)
+		dst = value.AppendString(dst, o.Message)
+		return append(dst, `,"success":false}`...)
 	case Paused:
-		return unanswered(dst, o,
-			value.Field{Key: "paused", Value: value.Bool(true)},
-			value.Field{Key: "prompt", Value: value.Text(o.Message)},
-			value.Field{Key: "asking", Value: o.Asking},
-			value.Field{Key: "context", Value: value.Record(value.Field{Key: o.Context, Value: o.Variables})})
+		return appendWithoutResponse(dst, o,
+			field("paused", value.Bool(true)),
+			field("prompt", value.Text(o.Message)),
+			field("asking", o.Asking),
+			field("context", value.Record(field(o.Context, o.Variables))))
 	}
-	return unanswered(dst, o, value.Field{Key: "variables", Value: o.Variables})
+	return appendWithoutResponse(dst, o, field("variables", o.Variables))
 }
 
-// OutputRoom returns the length of the output's JSON, apart from its fixed words. If that is short, it may give less.
+// OutputRoom returns the length of the output's JSON without its fixed parts. For a short output it may return less.
 func (o *Result) OutputRoom() int {
 	const checkWords = len(`{"passed":false,"validation":},`)
 	room := o.Room
 	if o.Message != "" {
 		room += int(value.JSONLength(value.Text(o.Message)))
 	}
-	if o.withNotes {
+	if o.withPrintsAndChecks {
 		for _, text := range o.Prints {
 			room += len(text) + 1
 		}
@@ -46,20 +50,25 @@ func (o *Result) OutputRoom() int {
 	if o.Status == Paused {
 		room += int(value.JSONLength(o.Asking)) + len(o.Context)
 	}
-	// Short variables would be enough to make a long output outgrow its buffer, and be copied.
+	// In a long output, even short variables would overflow the buffer and force a copy.
 	if o.Room == 0 && room >= heap.Large {
 		room += int(value.JSONLength(o.Variables))
 	}
 	return room
 }
 
-var assertionShape, validationShape = value.NewShape([]string{"id", "passed"}), value.NewShape([]string{"passed", "validation"})
+var (
+	assertionShape  = value.NewShape([]string{"id", "passed"})
+	validationShape = value.NewShape([]string{"passed", "validation"})
+)
 
-// unanswered appends the output of a run that neither responded nor failed.
-func unanswered(dst []byte, o *Result, fields ...value.Field) []byte {
-	prints, checks := o.Prints, o.Checks
-	if !o.withNotes {
-		prints, checks = nil, nil
+// appendWithoutResponse appends the output of a run that neither responded nor failed.
+func appendWithoutResponse(dst []byte, o *Result, fields ...value.Field) []byte {
+	prints := o.Prints
+	checks := o.Checks
+	if !o.withPrintsAndChecks {
+		prints = nil
+		checks = nil
 	}
 	outputs := make([]value.Value, len(prints))
 	for i, text := range prints {
@@ -69,22 +78,25 @@ func unanswered(dst []byte, o *Result, fields ...value.Field) []byte {
 	for _, c := range checks {
 		if c.Validation {
 			record, fields := validationShape.Record()
-			fields[0], fields[1] = value.Bool(c.Passed), value.Text(c.Label)
+			fields[0] = value.Bool(c.Passed)
+			fields[1] = value.Text(c.Label)
 			validations = value.Push(validations, record)
 		} else {
 			record, fields := assertionShape.Record()
-			fields[0], fields[1] = value.Text(c.Label), value.Bool(c.Passed)
+			fields[0] = value.Text(c.Label)
+			fields[1] = value.Bool(c.Passed)
 			assertions = value.Push(assertions, record)
 		}
 	}
 	if assertions != nil {
-		fields = append(fields, value.Field{Key: "assertions", Value: value.List(assertions)})
+		fields = append(fields, field("assertions", value.List(assertions)))
 	}
 	if validations != nil {
-		fields = append(fields, value.Field{Key: "validations", Value: value.List(validations)})
+		fields = append(fields, field("validations", value.List(validations)))
 	}
-	return value.AppendJSON(dst, value.Record(append(fields,
-		value.Field{Key: "outputs", Value: value.List(outputs)},
-		value.Field{Key: "responded", Value: value.Bool(false)},
-		value.Field{Key: "success", Value: value.Bool(true)})...))
+	fields = append(fields,
+		field("outputs", value.List(outputs)),
+		field("responded", value.Bool(false)),
+		field("success", value.Bool(true)))
+	return value.AppendJSON(dst, value.Record(fields...))
 }

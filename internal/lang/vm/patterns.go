@@ -7,12 +7,13 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/pattern"
 	"github.com/reprise/reprise/internal/value"
 )
 
-// compiled is a pattern that a machine has met.
-type compiled struct {
+// compiledPattern is an entry in a machine's cache of patterns.
+type compiledPattern struct {
 	program *pattern.Program
 	weight  int64
 	groups  int
@@ -21,17 +22,17 @@ type compiled struct {
 }
 
 const (
-	// costOfPattern and patternBytes are for each byte of a pattern and each unit of its weight, when a run first uses it.
+	// costOfPattern and patternBytes are charged when a run first uses a pattern, for each byte and each unit of weight.
 	costOfPattern = 32
 	patternBytes  = 128
-	// unitsKept bounds the patterns that are kept for later runs.
-	unitsKept = 1 << 16
-	// weightPerStep is how much weight times bytes of text one instruction buys.
+	// maxCachedPatternSize bounds the total size of the patterns that are cached for later runs.
+	maxCachedPatternSize = 1 << 16
+	// weightPerStep is how many units of weight one instruction pays for, at each byte of text.
 	weightPerStep = 4
 )
 
-// passing returns the cost of searching so many bytes, or more than any limit if that overflows.
-func (p *compiled) passing(bytes int) int64 {
+// searchCost returns the cost of searching text of that length. If that overflows, it returns more than any limit.
+func (p *compiledPattern) searchCost(bytes int) int64 {
 	const most = 1 << 61
 	if hi, lo := bits.Mul64(uint64(bytes), uint64(p.weight/weightPerStep+1)); hi == 0 && lo < most {
 		return int64(lo)
@@ -40,15 +41,15 @@ func (p *compiled) passing(bytes int) int64 {
 }
 
 // pattern returns the program of a pattern. The charge does not depend on what earlier runs left in the table.
-func (m *Machine) pattern(v value.Value) *compiled {
+func (m *Machine) pattern(v value.Value) *compiledPattern {
 	source := m.strictText(v)
 	p := m.patterns[source]
 	if p != nil && p.lastRun == m.runs {
 		return p
 	}
-	m.payForPattern(int64(len(source)))
+	m.chargeForPattern(int64(len(source)))
 	if p != nil {
-		m.payForPattern(p.weight)
+		m.chargeForPattern(p.weight)
 	} else {
 		p = m.compile(strings.Clone(source)) // it outlives the input that it may come from
 	}
@@ -56,20 +57,25 @@ func (m *Machine) pattern(v value.Value) *compiled {
 	return p
 }
 
-func (m *Machine) payForPattern(units int64) {
+func (m *Machine) chargeForPattern(units int64) {
 	m.charge(units * costOfPattern)
 	m.retain(units * patternBytes)
 }
 
-func (m *Machine) compile(source string) *compiled {
+func (m *Machine) compile(source string) *compiledPattern {
 	parsed, err := pattern.Parse(source)
 	if err != nil {
 		raise("Bad pattern %s: it is not valid RE2", describe(value.Text(source)))
 	}
-	m.payForPattern(parsed.Weight())
-	p := &compiled{program: parsed.Compile(), weight: parsed.Weight(), groups: parsed.Groups(), names: parsed.Names()}
+	m.chargeForPattern(parsed.Weight())
+	p := &compiledPattern{
+		program: parsed.Compile(),
+		weight:  parsed.Weight(),
+		groups:  parsed.Groups(),
+		names:   parsed.Names(),
+	}
 	if m.patterns == nil {
-		m.patterns = map[string]*compiled{}
+		m.patterns = map[string]*compiledPattern{}
 	}
 	m.patterns[source] = p
 	m.patternsSize += int64(len(source)) + p.weight
@@ -77,14 +83,14 @@ func (m *Machine) compile(source string) *compiled {
 }
 
 // searching returns the text to search, and charges for one pass over it.
-func (m *Machine) searching(p *compiled, v value.Value) string {
+func (m *Machine) searching(p *compiledPattern, v value.Value) string {
 	s := m.text(v)
-	m.charge(p.passing(len(s)+1) + int64(p.groups)/copiesPerStep)
+	m.charge(p.searchCost(len(s)+1) + int64(p.groups)/copiesPerStep)
 	return s
 }
 
-// each yields the bounds of the matches that do not overlap, and of their groups. Going on from one is charged.
-func (m *Machine) each(p *compiled, s string) iter.Seq[[]int] {
+// findAll yields the bounds of each successive match and its groups. It charges for continuing after a match.
+func (m *Machine) findAll(p *compiledPattern, s string) iter.Seq[[]int] {
 	return func(yield func([]int) bool) {
 		defer m.search.Release()
 		err := m.search.Start(p.program, s, m.Limits.Memory)
@@ -94,7 +100,7 @@ func (m *Machine) each(p *compiled, s string) iter.Seq[[]int] {
 			if bounds == nil || !yield(bounds) {
 				break
 			}
-			m.charge(costOfKey + int64(len(bounds)) + p.passing(2))
+			m.charge(costOfKey + int64(len(bounds)) + p.searchCost(2))
 		}
 		if err != nil {
 			m.outOfMemory()
@@ -102,9 +108,13 @@ func (m *Machine) each(p *compiled, s string) iter.Seq[[]int] {
 	}
 }
 
+func (m *Machine) ignoreCase(source value.Value) value.Value {
+	return m.made(bytecode.IgnoreCaseFlag + m.strictText(source))
+}
+
 func (m *Machine) matches(source, in value.Value) bool {
 	p := m.pattern(source)
-	for range m.each(p, m.searching(p, in)) {
+	for range m.findAll(p, m.searching(p, in)) {
 		return true
 	}
 	return false
@@ -113,7 +123,7 @@ func (m *Machine) matches(source, in value.Value) bool {
 func (m *Machine) firstMatch(source, in value.Value) value.Value {
 	p := m.pattern(source)
 	s := m.searching(p, in)
-	for bounds := range m.each(p, s) {
+	for bounds := range m.findAll(p, s) {
 		return m.match(p, s, bounds)
 	}
 	return value.Value{}
@@ -121,9 +131,10 @@ func (m *Machine) firstMatch(source, in value.Value) value.Value {
 
 var matchShape = value.NewShape([]string{"end", "groups", "named", "start", "text"})
 
-func (m *Machine) match(p *compiled, s string, bounds []int) value.Value {
+func (m *Machine) match(p *compiledPattern, s string, bounds []int) value.Value {
 	m.charge(int64(len(bounds) + costOfKey*len(p.names)))
-	size, groups := tally{m: m}, make([]value.Value, len(bounds)/2)
+	size := tally{m: m}
+	groups := make([]value.Value, len(bounds)/2)
 	for i := range groups {
 		size.add(2*cellBytes + int64(bounds[2*i+1]-bounds[2*i]))
 		if bounds[2*i] >= 0 {
@@ -136,14 +147,15 @@ func (m *Machine) match(p *compiled, s string, bounds []int) value.Value {
 		named = append(named, value.Field{Key: name, Value: groups[group]})
 	}
 	position := func(offset int) value.Value { return value.Int(int64(utf8.RuneCountInString(s[:offset]))) }
-	return m.recordOf(matchShape, position(bounds[1]), value.List(groups[1:]), value.Record(named...), position(bounds[0]), groups[0])
+	start, end := position(bounds[0]), position(bounds[1])
+	return m.recordOf(matchShape, end, value.List(groups[1:]), value.Record(named...), start, groups[0])
 }
 
 func (m *Machine) allMatches(source, in value.Value) value.Value {
 	p := m.pattern(source)
 	s := m.searching(p, in)
 	return m.pieces(func(yield func(string) bool) {
-		for bounds := range m.each(p, s) {
+		for bounds := range m.findAll(p, s) {
 			if !yield(s[bounds[0]:bounds[1]]) {
 				return
 			}
@@ -156,7 +168,7 @@ func (m *Machine) splitMatches(source, in value.Value) value.Value {
 	s := m.searching(p, in)
 	return m.pieces(func(yield func(string) bool) {
 		start := 0
-		for bounds := range m.each(p, s) {
+		for bounds := range m.findAll(p, s) {
 			if bounds[1] == 0 || bounds[0] == len(s) {
 				continue // an empty match at either end divides nothing
 			}
@@ -172,8 +184,10 @@ func (m *Machine) splitMatches(source, in value.Value) value.Value {
 func (m *Machine) replaceMatches(source, in, with value.Value) value.Value {
 	p := m.pattern(source)
 	s := m.searching(p, in)
-	parts, out, start := m.template(p, m.text(with)), m.newBuilder(), 0
-	for bounds := range m.each(p, s) {
+	parts := m.template(p, m.text(with))
+	out := m.newBuilder()
+	start := 0
+	for bounds := range m.findAll(p, s) {
 		out.write(s[start:bounds[0]])
 		m.charge(int64(len(parts)))
 		for _, part := range parts {
@@ -213,11 +227,13 @@ func reference(s string) (name string, length int) {
 	return "", 0
 }
 
-func (m *Machine) template(p *compiled, s string) []templatePart {
+// template splits the replacement text s at its references to groups.
+func (m *Machine) template(p *compiledPattern, s string) []templatePart {
 	dollars := int64(strings.Count(m.eachCharacter(s), "$"))
 	m.charge(dollars)
 	m.allocate(dollars * cellBytes)
-	parts, start := make([]templatePart, 0, dollars+1), 0
+	parts := make([]templatePart, 0, dollars+1)
+	start := 0
 	for i := 0; i < len(s); i++ {
 		if s[i] != '$' {
 			continue
@@ -231,11 +247,14 @@ func (m *Machine) template(p *compiled, s string) []templatePart {
 			part.text = s[start : i+1]
 		} else if n, err := strconv.Atoi(name); err == nil && n <= p.groups {
 			part.group = n
-		} else if part.group = p.names[name]; part.group == 0 {
+		} else if n, ok := p.names[name]; ok {
+			part.group = n
+		} else {
 			raise("The pattern has no group %s; write $$ for a dollar sign", describe(value.Text(name)))
 		}
 		i += length
-		parts, start = append(parts, part), i+1
+		parts = append(parts, part)
+		start = i + 1
 	}
 	return append(parts, templatePart{s[start:], -1})
 }

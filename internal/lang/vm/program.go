@@ -1,9 +1,9 @@
-// Package vm runs artifacts. It does no I/O and reads no clock: its only door
-// is the frames that a run is given. Start at [Load] and [Machine.Run].
+// Package vm runs artifacts. It does no I/O and reads no clock: a run reaches the outside only through the frames
+// that it is given. Start at [Load] and [Machine.Run]. dispatch.go runs instructions, builtins.go lists the
+// function behind each built-in, and meter.go counts instructions and memory.
 //
-// All that a rule can observe here is frozen with its instruction set: results,
-// costs, memory accounting and the text of errors. docs/instruction-set.md
-// specifies them.
+// Everything that a rule can observe here is frozen with its instruction set: results, costs, memory accounting
+// and the text of errors. docs/instruction-set.md specifies them.
 package vm
 
 import (
@@ -23,14 +23,14 @@ type Program struct {
 	fieldKeys []string       // of the Field instructions, in order
 	variables map[string]int
 
-	pausesWithAll bool // it has instruction set 1's checkpoint
+	hasOldPause bool // the code has the op checkpoint; see old_pause.go
 
 	probes        func() *probeTable
 	observerTable func() *observerTable
 }
 
-// instruction is the form that the dispatch loop reads. A register is its offset in
-// bytes and a target is an instruction's, so that neither needs a multiplication.
+// instruction is the form that the dispatch loop reads. Registers and jump targets are byte offsets, so that
+// neither needs a multiplication. In a Field or a MakeRecord, d is an index into fieldKeys or shapes.
 type instruction struct {
 	op         bytecode.Op
 	a, b, c, d uint32
@@ -44,8 +44,9 @@ const (
 // Load prepares an artifact that has passed its Check.
 func Load(a *bytecode.Artifact) *Program {
 	p := &Program{artifact: a, code: make([]instruction, len(a.Code)), variables: map[string]int{}}
-	p.pausesWithAll = hasCheckpoint(a)
-	p.probes, p.observerTable = sync.OnceValue(p.buildProbes), sync.OnceValue(p.buildObserverTable)
+	p.hasOldPause = hasCheckpoint(a)
+	p.probes = sync.OnceValue(p.buildProbes)
+	p.observerTable = sync.OnceValue(p.buildObserverTable)
 	for i, v := range a.Variables {
 		p.variables[v.Key] = i
 	}
@@ -70,7 +71,7 @@ func Load(a *bytecode.Artifact) *Program {
 			}
 			operands[3] = shapes[keys]
 		}
-		p.code[pc] = instruction{in.Op, operands[0], operands[1], operands[2], operands[3]}
+		p.code[pc] = instruction{op: in.Op, a: operands[0], b: operands[1], c: operands[2], d: operands[3]}
 	}
 	return p
 }

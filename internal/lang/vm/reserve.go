@@ -5,7 +5,7 @@ import "github.com/reprise/reprise/internal/value"
 // freeBytes is how much a run may hold before it first calls Reserve.
 const freeBytes = 256 << 10
 
-// reservation is what a run has told [Machine.Reserve]. A rule cannot observe any of it.
+// reservation tracks the memory that a run has obtained from [Machine.Reserve]. A rule cannot observe it.
 type reservation struct {
 	reserved int64
 	inputUse int64 // of the decoded input, which the meter does not count
@@ -14,14 +14,15 @@ type reservation struct {
 	ceiling int64
 }
 
-// Begin starts a run's use of memory: it takes back the arena, and reserves for decoding input,
-// the JSON text of the run's input. That is empty if the input is already decoded.
+// Begin prepares for a run: it resets the arena, and reserves memory for decoding input, which is the JSON text of
+// the run's input. Pass "" if the input is already decoded.
 func (m *Machine) Begin(input string) error {
 	m.Arena.Reset()
 	if m.Reserve == nil {
 		return nil
 	}
-	m.reserved, m.inputUse = freeBytes, int64(len(input))+m.decodedBytes(input)
+	m.reserved = freeBytes
+	m.inputUse = int64(len(input)) + m.decodedBytes(input)
 	return m.reserveFor(0, 0)
 }
 
@@ -52,8 +53,8 @@ func (m *Machine) reserveFor(values, output int64) error {
 	return nil
 }
 
-// hold reserves for bytes that an op is about to take, and that the meter counts later or never.
-func (m *Machine) hold(bytes int64) {
+// reserveExtra reserves memory that an op is about to use, and that the meter counts later or not at all.
+func (m *Machine) reserveExtra(bytes int64) {
 	if m.used+bytes <= m.ceiling {
 		return
 	}
@@ -62,7 +63,7 @@ func (m *Machine) hold(bytes int64) {
 	}
 }
 
-// reserveOutput reserves for the JSON of the outcome, which the caller of Run is about to make.
+// reserveOutput reserves memory for the output's JSON, which the caller of Run is about to make.
 func (m *Machine) reserveOutput() error {
 	if m.Reserve == nil {
 		return nil

@@ -11,7 +11,7 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// slowText is how many times the cost of reading text it costs to take it character by character.
+// slowText is the cost of processing text character by character, as a multiple of the cost of reading it.
 const slowText = 8
 
 func (m *Machine) eachCharacter(s string) string {
@@ -26,14 +26,14 @@ func (m *Machine) trimmed(s string) string {
 	return inside
 }
 
-// mapText is an op whose result is at most a few times as long as its operand.
+// mapText makes an op of f, whose result must be at most a few times as long as its argument.
 func mapText(f func(string) string) function {
 	return one(func(m *Machine, v value.Value) value.Value {
 		s := m.eachCharacter(m.text(v))
 		if !ucd.IsASCII(s) {
 			m.charge(costOfKey + int64(len(s)))
 		}
-		m.hold(int64(len(s)))
+		m.reserveExtra(int64(len(s)))
 		heap.Prepare(int64(len(s)))
 		return m.made(f(s))
 	})
@@ -52,11 +52,11 @@ func joinWords(s string, each func(string) string) string {
 		}
 		b.WriteString(each(word))
 	}
-	return fitted(b.String(), b.Cap())
+	return shrinkToFit(b.String(), b.Cap())
 }
 
-// fitted returns s, which was built in a buffer of some capacity, so that it keeps little more than itself alive.
-func fitted(s string, capacity int) string {
+// shrinkToFit returns s, or a copy if the buffer that s was built in has much unused capacity.
+func shrinkToFit(s string, capacity int) string {
 	if len(s) < capacity-capacity/4 {
 		return strings.Clone(s)
 	}
@@ -65,7 +65,7 @@ func fitted(s string, capacity int) string {
 
 func normalize(s string) string { return joinWords(s, func(word string) string { return word }) }
 
-func titleCase(s string) string { return joinWords(ucd.Lower(s), ucd.RaiseFirst) }
+func titleCase(s string) string { return joinWords(ucd.Lower(s), ucd.Capitalize) }
 
 func slugify(s string) string {
 	slug := make([]byte, 0, len(s))
@@ -78,9 +78,10 @@ func slugify(s string) string {
 		if gap {
 			slug = append(slug, '-')
 		}
-		slug, gap = append(slug, c), false
+		slug = append(slug, c)
+		gap = false
 	}
-	return fitted(value.AsString(slug), cap(slug))
+	return shrinkToFit(value.AsString(slug), cap(slug))
 }
 
 func (m *Machine) urlEncode(v value.Value) value.Value {
@@ -88,13 +89,13 @@ func (m *Machine) urlEncode(v value.Value) value.Value {
 		raise("Cannot url encode nil")
 	}
 	s := m.eachCharacter(m.text(v))
-	climbs := s == "." || s == ".."
-	stays := func(c byte) bool {
-		return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '-' || c == '_' || c == '~' || c == '.' && !climbs
+	isDotSegment := s == "." || s == ".."
+	isUnreserved := func(c byte) bool {
+		return (c|0x20)-'a' < 26 || c-'0' < 10 || c == '-' || c == '_' || c == '~' || c == '.' && !isDotSegment
 	}
 	length := int64(len(s))
 	for i := range len(s) {
-		if !stays(s[i]) {
+		if !isUnreserved(s[i]) {
 			length += 2
 		}
 	}
@@ -103,13 +104,17 @@ func (m *Machine) urlEncode(v value.Value) value.Value {
 	var encoded strings.Builder
 	encoded.Grow(int(length))
 	for i := range len(s) {
-		if c := s[i]; stays(c) {
+		if c := s[i]; isUnreserved(c) {
 			encoded.WriteByte(c)
 		} else {
 			encoded.Write([]byte{'%', hex[c>>4], hex[c&0xf]})
 		}
 	}
 	return value.Text(encoded.String())
+}
+
+func (m *Machine) words(v value.Value) value.Value {
+	return m.pieces(strings.FieldsFuncSeq(m.eachCharacter(m.text(v)), ucd.IsSpace))
 }
 
 func (m *Machine) length(v value.Value) value.Value {
@@ -123,7 +128,7 @@ func (m *Machine) length(v value.Value) value.Value {
 	return value.Value{}
 }
 
-// needle returns what to look for, which cannot be empty.
+// needle returns the text to search for, which must not be empty. form names the built-in in the error.
 func (m *Machine) needle(v value.Value, form string) string {
 	s := m.text(v)
 	if s == "" {
@@ -133,7 +138,9 @@ func (m *Machine) needle(v value.Value, form string) string {
 }
 
 func (m *Machine) replace(old, in, with value.Value) value.Value {
-	from, s, to := m.needle(old, "replace"), m.text(in), m.text(with)
+	from := m.needle(old, "replace")
+	s := m.text(in)
+	to := m.text(with)
 	count := int64(strings.Count(s, from))
 	m.charge(count)
 	m.writing(int64(len(s)) + count*int64(len(to)-len(from)))
@@ -142,7 +149,8 @@ func (m *Machine) replace(old, in, with value.Value) value.Value {
 
 // pieces makes a list of texts. Each is copied, so that it does not keep its source alive.
 func (m *Machine) pieces(all iter.Seq[string]) value.Value {
-	// A slice that grew to millions would be copied at each step, and so be there twice. These are copied once.
+	// Growing one slice to millions of elements would copy it repeatedly and hold two copies at once.
+	// The pieces are collected in parts instead, and copied once.
 	const perPart = 1 << 12
 	var parts [][]value.Value
 	var items []value.Value
@@ -151,7 +159,8 @@ func (m *Machine) pieces(all iter.Seq[string]) value.Value {
 		m.charge(2)
 		size.add(int64(len(piece)) + cellBytes)
 		if len(items) == perPart {
-			parts, items = append(parts, items), make([]value.Value, 0, perPart)
+			parts = append(parts, items)
+			items = make([]value.Value, 0, perPart)
 		}
 		items = append(items, value.Text(strings.Clone(piece)))
 	}
@@ -167,7 +176,8 @@ func (m *Machine) split(in, by value.Value) value.Value {
 }
 
 func (m *Machine) join(list, with value.Value) value.Value {
-	items, separator := m.walked(list), m.text(with)
+	items := m.walkedList(list)
+	separator := m.text(with)
 	out := m.newBuilder()
 	for i, item := range items {
 		if i > 0 {

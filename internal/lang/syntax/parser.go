@@ -15,53 +15,53 @@ type parser struct {
 	afterLast token
 	groups    map[int]*Paren    // parentheses already read, by their first token
 	lastTwo   map[string][2]int // each word's last positions, counted from 1
-	abandoned string            // the last form that was tried and read as a name instead
-	gathering bool              // this pass only gathers the names that are bound
+	abandoned string            // the usage of the last form that was tried and then read as a name, for hints
+	gathering bool              // this is the first pass, which only collects the names that are bound
 }
 
 // scope is what the statements of one rule share.
 type scope struct {
 	known    *knownNames
 	maxDepth int
-	work     *int // that is left, which keeps the time spent backtracking linear in the rule's size
+	work     *int // the budget that is left, which keeps backtracking linear in the size of the rule
 }
 
-// Work is counted in phrases tried. Each reading of a statement is allowed so many
-// for each token, and may draw on a spare amount that all the statements share.
+// The budget is counted in phrases tried. Each parse of a statement gets workPerToken for each of its tokens,
+// and can also use a reserve that all statements share.
 const (
 	workPerToken = 200
 	spareWork    = 4 << 20
 )
 
-// overworked unwinds to [Parse]. No other reading is tried after it.
-type overworked Pos
+// overBudget is the panic value when the budget runs out. It unwinds to [Parse], and no other reading is tried.
+type overBudget Pos
 
 func (s scope) parser(tokens []token) *parser {
 	*s.work = min(*s.work, spareWork) + workPerToken*len(tokens)
 	return s.parserOfPart(tokens)
 }
 
-// parserOfPart returns a parser of tokens that have had their allowance.
+// parserOfPart returns a parser of tokens whose budget has already been granted.
 func (s scope) parserOfPart(tokens []token) *parser {
 	return &parser{tokens: tokens, scope: s, state: state{end: len(tokens)}}
 }
 
-// unaware returns s without its names.
-func (s scope) unaware() scope {
+// withoutNames returns s with no known names.
+func (s scope) withoutNames() scope {
 	s.known = &noNames
 	return s
 }
 
 var noNames knownNames
 
-func (p *parser) spend(work int) {
+func (p *parser) charge(work int) {
 	*p.work -= work
 	if *p.work < 0 {
-		panic(overworked(p.tokens[0].Pos))
+		panic(overBudget(p.tokens[0].Pos))
 	}
 }
 
-// state is all that backtracking restores.
+// state is the part of a parser that backtracking restores.
 type state struct {
 	i, end int // the tokens still to read
 	depth  int
@@ -69,17 +69,17 @@ type state struct {
 	mode
 }
 
-// mode is what the enclosing forms mean for the words that follow.
+// mode says how the enclosing forms change the meaning of the next words.
 type mode struct {
 	stops       *stop
 	inCondition bool // "and" is the logical word
 	inLiteral   bool // separators belong to an outer literal
-	inOperand   bool // directly under a built-in of level 6
+	inOperand   bool // directly inside an operand of a built-in
 	noBareMath  bool // inside an open-ended form that is itself an operand
 	binding     bool // possessives are allowed
 }
 
-// stop is a phrase that an enclosing form is waiting for, and so ends a name.
+// A stop is a phrase that an enclosing form expects next, such as the "by" of "group L by F". It ends a name.
 type stop struct {
 	phrase   string
 	optional bool
@@ -107,7 +107,7 @@ func (p *parser) done() bool   { return p.i >= p.end }
 // match returns the index after phrase if the tokens from i spell it, and
 // otherwise -1. In a phrase, "a|b" is either word and "[a]" is optional.
 func (p *parser) match(i int, phrase string) int {
-	p.spend(1)
+	p.charge(1)
 	for phrase != "" {
 		word := ""
 		if i < p.end {
@@ -168,8 +168,8 @@ func firstWords[T any](list []T, phrase func(T) string) map[string]bool {
 	return words
 }
 
-// plainly gives the usual spelling of a phrase, for a message.
-func plainly(phrase string) string {
+// usualSpelling returns a phrase without its optional words and alternatives, for a message.
+func usualSpelling(phrase string) string {
 	var words []string
 	for part := range strings.SplitSeq(phrase, " ") {
 		if part[0] != '[' {
@@ -192,7 +192,7 @@ func (p *parser) accept(phrase string) bool {
 
 func (p *parser) expect(phrase string) {
 	if !p.accept(phrase) {
-		panic(p.expected(`"` + plainly(phrase) + `"`))
+		panic(p.expected(`"` + usualSpelling(phrase) + `"`))
 	}
 }
 
@@ -210,13 +210,14 @@ func (t *token) quoted() string {
 	return fmt.Sprintf("%q", brief(t.raw))
 }
 
-// finish insists that nothing is left.
+// finish fails if any tokens are left.
 func (p *parser) finish() {
 	if !p.done() {
 		panic(p.leftover())
 	}
 }
 
+// leftover returns the error for a token that follows a complete statement or expression.
 func (p *parser) leftover() *Diagnostic {
 	t := p.peek()
 	d := Errorf(t.Pos, "%s is not expected here", t.quoted())
@@ -271,8 +272,8 @@ func upTo[T any](p *parser, end int, read func() T) T {
 	return result
 }
 
-// in reads with a changed mode.
-func in[T any](p *parser, change func(*mode), read func() T) T {
+// withMode calls read with p's mode changed.
+func withMode[T any](p *parser, change func(*mode), read func() T) T {
 	outer := p.mode
 	change(&p.mode)
 	result := read()
@@ -280,7 +281,7 @@ func in[T any](p *parser, change func(*mode), read func() T) T {
 	return result
 }
 
-// until is the mode of an operand that phrase will follow.
+// until changes the mode for an operand that phrase must follow.
 func until(phrase string) func(*mode) {
 	return func(m *mode) { m.stops = &stop{phrase: phrase, outer: m.stops} }
 }
@@ -290,19 +291,18 @@ func (p *parser) attempt(read func()) *Diagnostic {
 	before := p.state
 	d := catch(read)
 	if d != nil {
-		p.spend(50)
+		p.charge(50)
 		p.state = before
 	}
 	return d
 }
 
-// comes reports whether phrase can still come from position i on: once for the
-// form that asks, and once more if an enclosing form is waiting for it too.
-// Only its first word is looked for.
-func (p *parser) comes(phrase string, i int) bool {
+// canFollow reports whether the first word of phrase occurs from position i on. If an enclosing form expects the
+// same phrase, it must occur twice.
+func (p *parser) canFollow(phrase string, i int) bool {
 	nth := 0
 	for s := p.stops; s != nil; s = s.outer {
-		p.spend(1)
+		p.charge(1)
 		if s.phrase == phrase && !s.optional {
 			nth = 1
 		}
@@ -327,21 +327,22 @@ func (p *parser) occurs(phrase string, i, nth int) bool {
 	return false
 }
 
-// descend counts a level of nesting, which the caller gives back.
+// descend enters a level of nesting. The caller restores p.depth.
 func (p *parser) descend() {
 	p.depth++
 	if p.depth > p.maxDepth {
 		panic(tooDeep(p.pos(), p.maxDepth))
 	}
-	p.spend(4)
+	p.charge(4)
 }
 
 func tooDeep(at Pos, limit int) *Diagnostic {
-	return Errorf(at, "this is nested more than %d levels deep", limit).Hintf("give its parts names, or raise limits.nesting")
+	return Errorf(at, "this is nested more than %d levels deep", limit).
+		Hintf("give its parts names, or raise limits.nesting")
 }
 
-// spelled returns the source of some tokens, on one line.
-func spelled(tokens []token) string {
+// sourceOf returns the source text of tokens, on one line.
+func sourceOf(tokens []token) string {
 	var b strings.Builder
 	for i, t := range tokens {
 		if i > 0 && t.spaced {

@@ -13,6 +13,8 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
+// This file lets a backtest reason about effects without performing them.
+
 var opsOf = map[string][]string{
 	vm.AbilityHTTP: {vm.OpRequest},
 	vm.AbilityFile: {
@@ -25,14 +27,15 @@ var opsOf = map[string][]string{
 	vm.AbilityCheckpoint: {vm.OpAnswer},
 }
 
-// StandIn returns frames that pass every effect of a rule to answer, and reach nothing
-// live. An error that matches [tape.ErrStopped] ends the run, and no Try sees it.
+// StubFrames returns frames that pass every effect of a rule to answer, and make no live call.
+// An error that matches [tape.ErrStopped] ends the run, and Try cannot catch it.
 func StandIn(answer func(ability, op string, args tape.Value) (tape.Value, error)) func(ability string) *tape.Frame {
 	frames := map[string]*tape.Frame{}
 	for ability, names := range opsOf {
 		var ops []tape.Op
 		for _, op := range names {
-			ops = append(ops, tape.Op{Name: op, Handler: func(_ context.Context, args tape.Value) (tape.Value, error) { return answer(ability, op, args) }})
+			handler := func(_ context.Context, args tape.Value) (tape.Value, error) { return answer(ability, op, args) }
+			ops = append(ops, tape.Op{Name: op, Handler: handler})
 		}
 		frames[ability] = tape.NewFrame(ability, ops...)
 	}
@@ -44,26 +47,27 @@ func IsDenial(err error) bool {
 	return err != nil && strings.HasPrefix(err.Error(), denied("").Error())
 }
 
-// Outlook is what is known of the world in which an effect would happen.
+// Environment is what is known of the settings under which an effect would run.
 type Outlook struct {
 	Dir       string   // where relative paths start, or "" if that is not known
 	Providers []string // names that are known to be providers of models
 }
 
-// Foresee is [Permits.Check] that also judges the scopes of paths and models, by their
-// text and with no look at links. denial reads as the live one would. If sure is false,
-// the answer depends on something that the outlook lacks.
-func (p Permits) Foresee(ability, op string, args value.Value, o Outlook) (sure bool, denial error) {
+// Predict is like [Permits.Check], but also checks the scopes of paths and models. It compares paths as text, and
+// does not follow links. denial has the text that the live denial would have. If sure is false, the answer depends
+// on something that env does not say.
+func (p Permits) Foresee(ability, op string, args value.Value, env Outlook) (sure bool, denial error) {
 	if err := p.Check(ability, op, args); err != nil {
 		return true, err
 	}
 	switch kind := kindOf(ability, op, args); kind {
 	case bytecode.MayRead, bytecode.MayWrite:
-		return p.foreseePath(kind, args.Field("path").Text(), o.Dir)
+		return p.predictPath(kind, args.Field("path").Text(), env.Dir)
 	case bytecode.MayModel:
 		prefix, _, named := strings.Cut(args.Field("model").Text(), ":")
 		is := func(name string) bool { return strings.EqualFold(name, prefix) }
-		known := is(apiOpenAI) || is(apiAnthropic) || slices.ContainsFunc(o.Providers, is) || slices.ContainsFunc(p.scopes[kind], is)
+		known := is(apiOpenAI) || is(apiAnthropic) ||
+			slices.ContainsFunc(env.Providers, is) || slices.ContainsFunc(p.scopes[kind], is)
 		if !named || !known {
 			return false, nil // the settings choose the provider
 		}
@@ -74,25 +78,31 @@ func (p Permits) Foresee(ability, op string, args value.Value, o Outlook) (sure 
 	return true, nil
 }
 
-func (p Permits) foreseePath(kind bytecode.PermissionKind, written, dir string) (sure bool, denial error) {
-	doubted := false
+func (p Permits) predictPath(kind bytecode.PermissionKind, written, dir string) (sure bool, denial error) {
+	uncertain := false
 	under := func(scope string) bool {
-		inside, sure := readsAsWithin(scope, written, dir)
-		doubted = doubted || !sure
+		inside, sure := lexicallyWithin(scope, written, dir)
+		uncertain = uncertain || !sure
 		return inside
 	}
+	deny := func(err error) (bool, error) {
+		if uncertain {
+			return false, nil
+		}
+		return true, err
+	}
 	if !p.allows(kind, under) {
-		denial = denied("%q is outside the paths that the rule may %s", written, kind)
-	} else if doubted = false; kind == bytecode.MayWrite && len(p.writeBounds) > 0 && !slices.ContainsFunc(p.writeBounds, under) {
-		denial = denied(`%q is beyond the rule's "No writes outside" boundary`, written)
+		return deny(denied("%q is outside the paths that the rule may %s", written, kind))
 	}
-	if denial != nil && doubted {
-		return false, nil
+	uncertain = false // some scope allows it, so the others no longer matter
+	if kind == bytecode.MayWrite && len(p.writeBounds) > 0 && !slices.ContainsFunc(p.writeBounds, under) {
+		return deny(denied(`%q is beyond the rule's "No writes outside" boundary`, written))
 	}
-	return true, denial
+	return true, nil
 }
 
-func readsAsWithin(scope, written, dir string) (inside, sure bool) {
+// lexicallyWithin reports whether the path written is under scope, judging by their text alone.
+func lexicallyWithin(scope, written, dir string) (inside, sure bool) {
 	place := func(p string) string {
 		if dir != "" && !filepath.IsAbs(p) {
 			return filepath.Join(dir, p)
@@ -104,7 +114,7 @@ func readsAsWithin(scope, written, dir string) (inside, sure bool) {
 		return false, false
 	}
 	inside = within(scope, written)
-	return inside, inside || !climbs(scope) && !climbs(written)
+	return inside, inside || !hasDotDot(scope) && !hasDotDot(written)
 }
 
 func kindOf(ability, op string, args value.Value) bytecode.PermissionKind {
@@ -127,14 +137,15 @@ func (p Permits) Covers(q Permits, ability, op string, args value.Value) bool {
 	among := func(some, all []string) bool {
 		return !slices.ContainsFunc(some, func(s string) bool { return !slices.Contains(all, s) })
 	}
-	if kind == bytecode.MayWrite && len(p.writeBounds) > 0 && (len(q.writeBounds) == 0 || !among(q.writeBounds, p.writeBounds)) {
+	if kind == bytecode.MayWrite && len(p.writeBounds) > 0 &&
+		(len(q.writeBounds) == 0 || !among(q.writeBounds, p.writeBounds)) {
 		return false
 	}
 	return p.allows(kind, func(string) bool { return false }) || q.restricted && among(q.scopes[kind], p.scopes[kind])
 }
 
-// Target names what an effect reads or changes, so that the order of effects on one
-// thing can be told. It is "" for an effect that has no such thing.
+// Target names what an effect reads or changes, so that effects on the same thing can be kept in order.
+// It returns "" for an effect that has no target.
 func Target(ability string, args value.Value) string {
 	switch ability {
 	case vm.AbilityFile:
@@ -148,5 +159,5 @@ func Target(ability string, args value.Value) string {
 	return ""
 }
 
-// IsDenialOnTheWay reports whether a denial is of where a server redirected to, which the request does not show.
-func IsDenialOnTheWay(err error) bool { return strings.HasSuffix(err.Error(), redirectedThere) }
+// IsRedirectDenial reports whether a denial is of the URL that a server redirected to, and not of the request's own.
+func IsDenialOnTheWay(err error) bool { return strings.HasSuffix(err.Error(), redirectSuffix) }

@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// openForm reads a form that takes the rest of the expression, or gives nil if none starts here.
+// openForm reads an open-ended form: one that extends to the end of the expression, such as "list of" or "map".
+// It returns nil if none starts here.
 func (p *parser) openForm() Expr {
 	word := p.peek().word
 	if isArticle(p.peek().raw) {
@@ -14,7 +15,9 @@ func (p *parser) openForm() Expr {
 	if word == "" || !oneOf(word, "list|record|map|filter|reject|find|partition|any|all|reduce|sort") {
 		return nil
 	}
-	start, before, at := p.formStart(), p.state, p.pos()
+	start := p.formStart()
+	before := p.state
+	at := p.pos()
 	if start < 0 {
 		return nil
 	}
@@ -36,12 +39,12 @@ func (p *parser) openForm() Expr {
 		e = p.reduce(at)
 	case p.accept("map"):
 		if list := p.listBefore("to", "map L to E"); list != nil {
-			e = &Each{at, Map, list, p.expression()}
+			e = &Each{Pos: at, Form: Map, List: list, Body: p.expression()}
 		}
 	default:
 		p.i++
 		if list := p.listBefore("where", word+" L where W"); list != nil {
-			e = &Each{at, EachForm(word), list, p.where()}
+			e = &Each{Pos: at, Form: EachForm(word), List: list, Body: p.where()}
 		}
 	}
 	if e == nil {
@@ -52,8 +55,8 @@ func (p *parser) openForm() Expr {
 
 // listBefore reads a form's list and the phrase after it, or gives nil if that is missing.
 func (p *parser) listBefore(phrase, usage string) Expr {
-	if p.comes(phrase, p.i) {
-		if list := in(p, until(phrase), p.operand); p.accept(phrase) {
+	if p.canFollow(phrase, p.i) {
+		if list := withMode(p, until(phrase), p.operand); p.accept(phrase) {
 			return list
 		}
 	}
@@ -62,8 +65,8 @@ func (p *parser) listBefore(phrase, usage string) Expr {
 }
 
 func (p *parser) optionalBody(at Pos, form EachForm, phrase string, body func() Expr) *Each {
-	e := &Each{Pos: at, Form: form, List: in(p, optionally(phrase), p.operand)}
-	if p.at(phrase) && p.comes(phrase, p.i) {
+	e := &Each{Pos: at, Form: form, List: withMode(p, optionally(phrase), p.operand)}
+	if p.at(phrase) && p.canFollow(phrase, p.i) {
 		p.i++
 		e.Body = body()
 	}
@@ -78,8 +81,8 @@ func (p *parser) where() Expr {
 	return p.condition()
 }
 
-// refuseSortOptions looks at the name that ends a sort. As a field, "price descending"
-// would be nil everywhere and sort nothing.
+// refuseSortOptions rejects a direction or a second key at the end of a sort. "price descending" would otherwise
+// be read as a field that is nil in every element, and nothing would be sorted.
 func (p *parser) refuseSortOptions(list, key Expr) {
 	last := cmp.Or(key, list)
 	for f, ok := last.(*Field); ok; f, ok = last.(*Field) {
@@ -95,10 +98,12 @@ func (p *parser) refuseSortOptions(list, key Expr) {
 		ending = n.Words[len(n.Words)-2]
 	}
 	if oneOf(ending, "ascending|descending|asc|desc|reverse|reversed") {
-		panic(Errorf(n.Pos, "sort takes no direction: it is always ascending").Hintf("write reverse of (sort L by F) for the other way" + orQuote))
+		panic(Errorf(n.Pos, "sort takes no direction: it is always ascending").
+			Hintf("write reverse of (sort L by F) for the other way" + orQuote))
 	}
 	if slices.Index(n.Words, "then") > 0 {
-		panic(Errorf(n.Pos, "sort takes one key").Hintf("it is stable, so sort by the second key and then sort that by the first" + orQuote))
+		panic(Errorf(n.Pos, "sort takes one key").
+			Hintf("it is stable, so sort by the second key and then sort that by the first" + orQuote))
 	}
 }
 
@@ -108,11 +113,12 @@ func (p *parser) reduce(at Pos) Expr {
 	if r.List == nil {
 		return nil
 	}
-	r.Start = in(p, until("with"), p.expression)
+	r.Start = withMode(p, until("with"), p.expression)
 	p.expect("with")
 	nameBefore := func(phrase string) *Name {
 		end := p.i
-		for ; end < p.end && p.match(end, phrase) < 0; end++ {
+		for end < p.end && p.match(end, phrase) < 0 {
+			end++
 		}
 		if end == p.end {
 			panic(Errorf(p.pos(), "reduce needs %q", phrase).Hintf("the form is %q", usage))
@@ -129,7 +135,7 @@ func (p *parser) reduce(at Pos) Expr {
 	return r
 }
 
-// members reads the members of a literal. One inside another has only one.
+// members reads the members of a list or record literal. A literal directly inside another has only one member.
 func (p *parser) members(member func()) (count int) {
 	outer := p.mode
 	p.inLiteral = true
@@ -159,13 +165,15 @@ func usesCommas(at Pos) *Diagnostic {
 		Hintf("separate the members with commas alone, or put the list in parentheses")
 }
 
-// refuseAndAsComma follows a list in a condition. A bare value after "and" that is
-// suspect is far more likely to be another member than a test for truth.
+// refuseAndAsComma is called after a list in a condition. It rejects "and" followed by a bare value for which
+// suspect is true, because that value was much more likely meant as another member than as a condition.
 func (p *parser) refuseAndAsComma(suspect func(Expr) bool) {
 	if !p.inCondition || p.inLiteral || !p.at("and") || !p.startsOperand(p.i+1) {
 		return
 	}
-	before, at, bare := p.state, p.pos(), false
+	before := p.state
+	at := p.pos()
+	bare := false
 	p.i++
 	if !p.at("(") && p.attempt(func() { bare = suspect(p.atom()) && (p.done() || p.at("and|or|,")) }) == nil && bare {
 		panic(usesCommas(at))
@@ -194,7 +202,8 @@ func (p *parser) record(at Pos) Expr {
 			}
 			panic(d)
 		}
-		r.Keys, r.Values = append(r.Keys, p.fieldName(false)), append(r.Values, member)
+		r.Keys = append(r.Keys, p.fieldName(false))
+		r.Values = append(r.Values, member)
 	})
 	return r
 }

@@ -8,14 +8,17 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// A form is a built-in of level 6. In its wording a capital is an operand: F is a
-// field, P a pattern, and I an operand that "of" follows.
+// A form is the wording of a built-in, and the op that it compiles to.
+//
+// In the wording, "a|b" is either word, "[a]" is optional, and a single capital is an operand. The operands are
+// passed to the op in the order written, except that a pattern goes first. Three capitals are special: F is the name
+// of a field, P is a pattern, and I is an operand that "of" follows, and so cannot itself contain "of".
 type form struct {
 	wording string
 	op      bytecode.Op
 }
 
-// forms lists the longer wording first where two start alike.
+// forms lists the built-ins. Where two start with the same words, the longer must come first.
 var forms = []form{
 	{"numeric value of E", bytecode.Number},
 	{"decimal of E", bytecode.Number},
@@ -79,7 +82,7 @@ var forms = []form{
 	{"business days between A and B", bytecode.BusinessDays},
 }
 
-// parsedForm is a form as phrases, each of which an operand follows.
+// parsedForm is a form split into phrases, each followed by one operand.
 type parsedForm struct {
 	form
 	phrases  []string
@@ -96,7 +99,8 @@ var formsByWord = func() map[string][]parsedForm {
 				phrase = append(phrase, word)
 				continue
 			}
-			parsed.phrases, parsed.operands = append(parsed.phrases, strings.Join(phrase, " ")), append(parsed.operands, word[0])
+			parsed.phrases = append(parsed.phrases, strings.Join(phrase, " "))
+			parsed.operands = append(parsed.operands, word[0])
 			phrase = nil
 		}
 		first, _, _ := strings.Cut(f.wording, " ")
@@ -107,7 +111,7 @@ var formsByWord = func() map[string][]parsedForm {
 	return byWord
 }()
 
-func (f form) usage() string { return strings.Replace(plainly(f.wording), " I ", " N ", 1) }
+func (f form) usage() string { return strings.Replace(usualSpelling(f.wording), " I ", " N ", 1) }
 
 // formStart returns where a form's keyword would stand, which is after any
 // article, or -1 if a known name starts here instead, as "zip code" may.
@@ -123,8 +127,8 @@ func (p *parser) formStart() int {
 	return start
 }
 
-// builtin reads a form of level 6. It gives nil where the words are a name after
-// all, as "group size" is when no "by" follows.
+// builtin reads one of forms, or round or format. It returns nil if the words turn out to be a name, as
+// "group size" does when no "by" follows.
 func (p *parser) builtin() Expr {
 	word := p.peek().word
 	if isArticle(p.peek().raw) {
@@ -134,7 +138,8 @@ func (p *parser) builtin() Expr {
 	if candidates == nil && word != "round" && word != "format" {
 		return nil
 	}
-	start, before := p.formStart(), p.state
+	start := p.formStart()
+	before := p.state
 	if start < 0 {
 		return nil
 	}
@@ -152,7 +157,7 @@ func (p *parser) builtin() Expr {
 		if e != nil {
 			return e
 		}
-		// No name can hold "of", quotes or parentheses, so these must be the form.
+		// A name cannot contain "of", quotes or a reserved word, so in these cases the form was meant.
 		if p.tokens[opening-1].word == "of" || reserved[word] || p.peekAt(opening).kind == tokenText ||
 			missing != "" && p.i > opening && strings.HasSuffix(f.phrases[0], "between") {
 			if certain == nil {
@@ -174,7 +179,7 @@ func (p *parser) incomplete(f parsedForm, missing string) *Diagnostic {
 	if missing == "" {
 		return p.expected("a value").Hintf("the form is %q", f.usage())
 	}
-	d := Errorf(p.pos(), "%q needs %q", plainly(f.phrases[0]), plainly(missing)).
+	d := Errorf(p.pos(), "%q needs %q", usualSpelling(f.phrases[0]), usualSpelling(missing)).
 		Hintf("the form is %q, and arithmetic in its operands needs parentheses", f.usage())
 	if field, ok := strings.CutSuffix(f.phrases[0], " of"); ok {
 		d.Hint += `; a field of that name is read as "` + field + `" of R`
@@ -182,15 +187,15 @@ func (p *parser) incomplete(f parsedForm, missing string) *Diagnostic {
 	return d
 }
 
-// formOperands reads what follows a form's first phrase. If the form does not fit,
-// it says which phrase is missing, or nothing if an operand is.
+// formOperands reads what follows a form's first phrase. If the form does not fit, it returns nil and the phrase
+// that is missing, or "" if an operand is missing.
 func (p *parser) formOperands(f parsedForm, first int) (_ Expr, missing string) {
 	at := p.tokens[first].Pos
 	if !p.startsOperand(p.i) && !p.startsTextTest() && p.tokens[p.i-1].word != "of" {
 		return nil, ""
 	}
 	for _, phrase := range f.phrases[1:] {
-		if !p.comes(phrase, p.i) {
+		if !p.canFollow(phrase, p.i) {
 			return nil, phrase
 		}
 	}
@@ -218,7 +223,7 @@ func (p *parser) formOperands(f parsedForm, first int) (_ Expr, missing string) 
 				args[n] = p.atom()
 			}
 		default:
-			args[n] = in(p, follows, p.operand)
+			args[n] = withMode(p, follows, p.operand)
 		}
 	}
 	if hasPattern {
@@ -229,12 +234,12 @@ func (p *parser) formOperands(f parsedForm, first int) (_ Expr, missing string) 
 	return call(at, f.op, args...), ""
 }
 
-// startsTextTest reports whether an operand starts here with words that also follow one.
+// startsTextTest reports whether a built-in such as "contains A in T" starts here. Its first words are also a test.
 func (p *parser) startsTextTest() bool {
-	return (p.at("contains") || p.at("starts|ends with")) && p.tokens[p.i-1].word != "item" && p.comes("in", p.i)
+	return (p.at("contains") || p.at("starts|ends with")) && p.tokens[p.i-1].word != "item" && p.canFollow("in", p.i)
 }
 
-// optionally is the mode of an operand that phrase may follow.
+// optionally changes the mode for an operand that phrase may follow.
 func optionally(phrase string) func(*mode) {
 	return func(m *mode) { m.stops = &stop{phrase: phrase, optional: true, outer: m.stops} }
 }
@@ -251,8 +256,14 @@ var roundings = []struct {
 	phrase string
 	mode   value.Rounding
 }{
-	{"half even", value.HalfEven}, {"bankers|banker's", value.HalfEven}, {"half up", value.HalfUp}, {"half down", value.HalfDown},
-	{"up", value.Up}, {"down|truncate", value.Down}, {"ceiling", value.Ceiling}, {"floor", value.Floor},
+	{"half even", value.HalfEven},
+	{"bankers", value.HalfEven},
+	{"half up", value.HalfUp},
+	{"half down", value.HalfDown},
+	{"up", value.Up},
+	{"down|truncate", value.Down},
+	{"ceiling", value.Ceiling},
+	{"floor", value.Floor},
 }
 
 // rounding reads "round" or "format", whose keyword is at start.
@@ -270,11 +281,15 @@ func (p *parser) rounding(start int) Expr {
 		return nil
 	}
 	operand := p.state
-	if p.comes("place|places", p.i) {
-		r.X = in(p, func(m *mode) { until(placesStop)(m); m.noBareMath = m.noBareMath || m.inOperand }, p.expression)
+	if p.canFollow("place|places", p.i) {
+		beforePlaces := func(m *mode) {
+			until(placesStop)(m)
+			m.noBareMath = m.noBareMath || m.inOperand
+		}
+		r.X = withMode(p, beforePlaces, p.expression)
 		if p.at("to") && p.lastToBeforePlaces(p.i) {
 			p.i++
-			r.Places = in(p, until("decimal place|places"), p.operand)
+			r.Places = withMode(p, until("decimal place|places"), p.operand)
 			p.expect("decimal places|place")
 			p.roundingMode(r)
 			return r
@@ -286,7 +301,8 @@ func (p *parser) rounding(start int) Expr {
 		return nil
 	}
 	p.state = operand
-	r.X, r.Mode = p.operand(), value.HalfUp
+	r.X = p.operand()
+	r.Mode = value.HalfUp
 	return r
 }
 
@@ -301,5 +317,6 @@ func (p *parser) roundingMode(r *Round) {
 			return
 		}
 	}
-	panic(p.expected("a rounding mode").Hintf("the modes are half even, bankers, half up, half down, up, down, truncate, ceiling and floor"))
+	panic(p.expected("a rounding mode").
+		Hintf("the modes are half even, bankers, half up, half down, up, down, truncate, ceiling and floor"))
 }

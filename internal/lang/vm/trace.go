@@ -16,8 +16,8 @@ type Event struct {
 	Value  value.Value // of an assignment; it lasts only until Trace returns
 }
 
-// opProbe stands in for an instruction at which a probe starts or ends, as a
-// breakpoint does. A run that is not traced pays nothing for probes.
+// opProbe replaces an instruction at which a probe starts or ends, as a breakpoint does, in a copy of the code.
+// The fast path stops there. A run that is not traced uses the original code, and pays nothing for probes.
 const opProbe = bytecode.NumOps
 
 type probeTable struct {

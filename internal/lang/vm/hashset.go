@@ -9,12 +9,12 @@ import (
 
 var setSeed = maphash.MakeSeed()
 
-// set is a table of some of the elements of one or two lists. It is charged as a table of their canonical
-// JSON, but holds only their positions, which take a fraction of that. Values are equal exactly when their JSON is.
+// set is a hash table of elements of one or two lists. It is charged as if it held their canonical JSON, but holds
+// only their positions, which are much smaller. Two values are equal exactly when their JSON is.
 type set struct {
 	tally
 	first, second []value.Value
-	// slots has a power of two of them. An element whose slot is taken goes in the next that is free.
+	// slots has a length that is a power of two. Collisions are resolved by linear probing.
 	slots []slot
 	count int
 }
@@ -43,7 +43,7 @@ func (s *set) key(v value.Value) string {
 
 func hashOf(key string) uint32 { return uint32(maphash.String(setSeed, key)) | 1 }
 
-// probe returns the slot to try for a hash after so many were taken.
+// probe returns the slot to try for a hash, after that many slots were found occupied.
 func (s *set) probe(hash uint32, tried int) *slot {
 	return &s.slots[(int(hash>>1)+tried)&(len(s.slots)-1)]
 }
@@ -90,7 +90,7 @@ func (s *set) double() {
 	}
 }
 
-// list uses the set up, and returns its elements in the order of their positions.
+// list returns the set's elements in their original order. The set cannot be used afterwards.
 func (s *set) list() value.Value {
 	kept := make([]bool, len(s.first)+len(s.second))
 	for _, place := range s.slots {
@@ -109,6 +109,8 @@ func (s *set) list() value.Value {
 	return value.List(cells)
 }
 
+func (m *Machine) unique(list value.Value) value.Value { return m.union(list, value.Value{}) }
+
 func (m *Machine) union(a, b value.Value) value.Value {
 	seen := m.newSet(m.list(a), m.list(b))
 	for position := range len(seen.first) + len(seen.second) {
@@ -117,8 +119,9 @@ func (m *Machine) union(a, b value.Value) value.Value {
 	return seen.list()
 }
 
-// sift keeps the first occurrences in one list that are in another, or that are not.
-func sift(shared bool) function {
+// filterByMembership makes an op that keeps the distinct elements of one list that are in another if shared is
+// true, and those that are not if it is false.
+func filterByMembership(shared bool) function {
 	return two(func(m *Machine, a, b value.Value) value.Value {
 		seen, other := m.newSet(m.list(a), nil), m.newSet(m.list(b), nil)
 		for position, item := range other.first {
