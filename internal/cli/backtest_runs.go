@@ -173,7 +173,7 @@ func valueCell(v backtest.Value) string {
 
 // appendCell escapes control characters, and quotes what a spreadsheet that splits at semicolons would cut into a formula.
 func appendCell(dst []byte, cell string) []byte {
-	cell = sheet.Inert(text.Escape(cell))
+	cell = sheet.EscapeFormula(text.Escape(cell))
 	if !strings.ContainsAny(cell, `,;"`) {
 		return append(dst, cell...)
 	}

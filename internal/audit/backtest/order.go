@@ -90,4 +90,4 @@ func (p *player) holds(index int) bool {
 }
 
 // wasRefused reports whether the rule's permissions stopped an effect before it reached anything.
-func wasRefused(e *tape.Entry) bool { return host.IsDenial(e.Err) && !host.IsDenialOnTheWay(e.Err) }
+func wasRefused(e *tape.Entry) bool { return host.IsDenial(e.Err) && !host.IsRedirectDenial(e.Err) }

@@ -115,7 +115,7 @@ func (p *player) answer(ability, op string, text tape.Value) (tape.Value, error)
 
 	old, draft := p.may.Old, p.may.New
 	wider, narrower := draft.Covers(old, ability, op, args), old.Covers(draft, ability, op, args)
-	sure, denial := draft.Foresee(ability, op, args, host.Outlook{Providers: old.Providers()})
+	sure, denial := draft.Predict(ability, op, args, host.Environment{Providers: old.Providers()})
 	wasDenied := i >= 0 && host.IsDenial(p.entries[i].Err)
 	// Other providers among the permitted can change which of them answers.
 	onlyScopes := ability != vm.AbilityModel

@@ -73,7 +73,7 @@ func newVersionRunner(program *rule.Program) (*versionRunner, error) {
 			s.lines = append(s.lines, Line{file.Name, i + 1, strings.TrimSpace(text)})
 		}
 	}
-	s.machine.Frames = host.StandIn(func(ability, op string, args tape.Value) (tape.Value, error) {
+	s.machine.Frames = host.StubFrames(func(ability, op string, args tape.Value) (tape.Value, error) {
 		if s.machine.Observer != nil {
 			s.trace.effect(s.machine.Line(), ability, op, args)
 		}

@@ -109,7 +109,7 @@ func holds(path, source string) bool {
 	defer file.Close()
 	enough := 2*int64(len(source)) + 4096 // with CRLF, and blank lines at the end
 	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), enough))
-	return err == nil && int64(len(text)) < enough && syntax.Stored(string(text)) == source
+	return err == nil && int64(len(text)) < enough && syntax.NormalizeLineEnds(string(text)) == source
 }
 
 // Candidate is a version that a command line names.

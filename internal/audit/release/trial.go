@@ -57,8 +57,8 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 	if err != nil {
 		return nil, nil, err
 	}
-	t := &trial{permits: host.PermitsOf(header), outlook: host.Outlook{Dir: program.Dir(), Providers: opts.Providers}, reached: reach{}}
-	if t.runner, err = stored.NewRunner(rule.Options{Limits: opts.Limits, Frames: host.StandIn(t.answer), Trace: t.reached.note}); err != nil {
+	t := &trial{permits: host.PermitsOf(header), outlook: host.Environment{Dir: program.Dir(), Providers: opts.Providers}, reached: reach{}}
+	if t.runner, err = stored.NewRunner(rule.Options{Limits: opts.Limits, Frames: host.StubFrames(t.answer), Trace: t.reached.note}); err != nil {
 		return nil, nil, err
 	}
 	e := &Evidence{
@@ -95,7 +95,7 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 type trial struct {
 	runner  *rule.Runner
 	permits host.Permits
-	outlook host.Outlook
+	outlook host.Environment
 
 	reached reach
 	unused  []Answer
@@ -210,7 +210,7 @@ func (t *trial) answer(ability, op string, text tape.Value) (tape.Value, error) 
 	i := slices.IndexFunc(t.unused, func(a Answer) bool { return sameOp(a) && (a.Args.IsNil() || value.Equal(a.Args, args)) })
 
 	// Where the settings choose a model's provider, they choose among the permitted ones.
-	sure, denial := t.permits.Foresee(ability, op, args, t.outlook)
+	sure, denial := t.permits.Predict(ability, op, args, t.outlook)
 	switch {
 	case denial != nil:
 		t.denial = denial
@@ -233,7 +233,7 @@ func (t *trial) answer(ability, op string, text tape.Value) (tape.Value, error) 
 	if a.Error == "" {
 		return tape.JSON(value.AppendJSON(nil, a.Result))
 	}
-	if err = errors.New(a.Error); sure && host.IsDenial(err) && !host.IsDenialOnTheWay(err) {
+	if err = errors.New(a.Error); sure && host.IsDenial(err) && !host.IsRedirectDenial(err) {
 		return t.stop(&Failure{Reason: "the case answers " + request(ability, op, args) + " with a denial, but the rule has that permission"})
 	}
 	return tape.Value{}, err

@@ -16,7 +16,7 @@ import (
 )
 
 // run returns a rule's response, or "error: " and its message, and all that a journal would hold.
-func run(t *testing.T, s host.Settings, source string) (result, journal string) {
+func run(t *testing.T, s host.Settings, source string) (response, journal string) {
 	t.Helper()
 	program, err := rule.Compile("t.dvl", []byte(strings.ReplaceAll(source, "|", "\n")), rule.Limits{})
 	if err != nil {

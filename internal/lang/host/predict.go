@@ -29,7 +29,7 @@ var opsOf = map[string][]string{
 
 // StubFrames returns frames that pass every effect of a rule to answer, and make no live call.
 // An error that matches [tape.ErrStopped] ends the run, and Try cannot catch it.
-func StandIn(answer func(ability, op string, args tape.Value) (tape.Value, error)) func(ability string) *tape.Frame {
+func StubFrames(answer func(ability, op string, args tape.Value) (tape.Value, error)) func(ability string) *tape.Frame {
 	frames := map[string]*tape.Frame{}
 	for ability, names := range opsOf {
 		var ops []tape.Op
@@ -48,7 +48,7 @@ func IsDenial(err error) bool {
 }
 
 // Environment is what is known of the settings under which an effect would run.
-type Outlook struct {
+type Environment struct {
 	Dir       string   // where relative paths start, or "" if that is not known
 	Providers []string // names that are known to be providers of models
 }
@@ -56,7 +56,7 @@ type Outlook struct {
 // Predict is like [Permits.Check], but also checks the scopes of paths and models. It compares paths as text, and
 // does not follow links. denial has the text that the live denial would have. If sure is false, the answer depends
 // on something that env does not say.
-func (p Permits) Foresee(ability, op string, args value.Value, env Outlook) (sure bool, denial error) {
+func (p Permits) Predict(ability, op string, args value.Value, env Environment) (sure bool, denial error) {
 	if err := p.Check(ability, op, args); err != nil {
 		return true, err
 	}
@@ -160,4 +160,4 @@ func Target(ability string, args value.Value) string {
 }
 
 // IsRedirectDenial reports whether a denial is of the URL that a server redirected to, and not of the request's own.
-func IsDenialOnTheWay(err error) bool { return strings.HasSuffix(err.Error(), redirectSuffix) }
+func IsRedirectDenial(err error) bool { return strings.HasSuffix(err.Error(), redirectSuffix) }

@@ -10,7 +10,7 @@ import (
 
 // EscapeFormula returns text with an apostrophe before it if a spreadsheet would run it as a formula.
 // A rule's CSV export uses it, so it is frozen with the instruction set.
-func Inert(text string) string {
+func EscapeFormula(text string) string {
 	first := strings.TrimLeft(text, " \n")
 	if first != "" && strings.IndexByte("=+-@\t\r", first[0]) >= 0 && !value.SpellsNumber(text) {
 		return "'" + text

@@ -71,11 +71,13 @@ func (s *Sources) Locate(line bytecode.Line) (file, number int) {
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
 // NormalizeLineEnds returns a file's text as an artifact stores it: with LF line ends, and exactly one at the end.
-func Stored(text string) string { return strings.TrimRight(lineEnds.Replace(text), "\n") + "\n" }
+func NormalizeLineEnds(text string) string {
+	return strings.TrimRight(lineEnds.Replace(text), "\n") + "\n"
+}
 
 // add registers a file and returns a reader of its lines.
 func (s *Sources) add(name, path, text string) *reader {
-	text = Stored(text)
+	text = NormalizeLineEnds(text)
 	first := s.nextLine + 1
 	s.Files = append(s.Files, bytecode.File{Name: name, Text: text})
 	s.Paths = append(s.Paths, path)

@@ -76,7 +76,7 @@ func (m *Machine) exportCSV(v value.Value) value.Value {
 }
 
 func (m *Machine) cell(v value.Value) string {
-	s := sheet.Inert(m.eachCharacter(m.text(v)))
+	s := sheet.EscapeFormula(m.eachCharacter(m.text(v)))
 	if strings.ContainsAny(s, ",\"\r\n") {
 		return `"` + strings.ReplaceAll(s, `"`, `""`) + `"`
 	}
