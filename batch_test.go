@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -56,14 +57,14 @@ func (s *site) payingInto(paid *[]string) {
 func (s *site) batch(body string, stopAfter int, numbers ...int) (string, error) {
 	var words []string
 	inputs := &listed{numbers: numbers, trickle: stopAfter > 0}
-	err := must(reprise.NewEngine(governed(body), s.Options)).RunAll(s.t.Context(), inputs, func(answers []reprise.Answer) error {
+	err := must(reprise.NewEngine(audittest.Governed(body), s.Options)).RunAll(s.T.Context(), inputs, func(answers []reprise.Answer) error {
 		for _, a := range answers {
 			word := fmt.Sprint(a.Record.Line)
 			if _, inDoubt := errors.AsType[*reprise.UnrecordedError](a.Refused); inDoubt {
 				word = "?"
 			} else if out := string(a.Output); a.Status != rule.Responded && !strings.Contains(out, "unavailable") ||
 				a.Status == rule.Responded && !strings.Contains(out, fmt.Sprintf(`"response":%d,`, numbers[a.Number-1])) {
-				s.t.Errorf("input %d gave %+v: %s", a.Number, a, out)
+				s.T.Errorf("input %d gave %+v: %s", a.Number, a, out)
 			}
 			if a.Earlier {
 				word = "=" + word
@@ -79,9 +80,9 @@ func (s *site) batch(body string, stopAfter int, numbers ...int) (string, error)
 }
 
 func (s *site) wantBatch(want string, wantErr error, body string, stopAfter int, numbers ...int) {
-	s.t.Helper()
+	s.T.Helper()
 	if got, err := s.batch(body, stopAfter, numbers...); got != want || !errors.Is(err, wantErr) {
-		s.t.Fatalf("got %q (%v), want %q (%v)", got, err, want, wantErr)
+		s.T.Fatalf("got %q (%v), want %q (%v)", got, err, want, wantErr)
 	}
 }
 
@@ -116,7 +117,7 @@ func TestALongBatchWithNoEffectsCarriesOn(t *testing.T) {
 		if !journaled {
 			s.Journal = nil
 		}
-		engine := must(reprise.NewEngine(governed("Respond with n\n"), s.Options))
+		engine := must(reprise.NewEngine(audittest.Governed("Respond with n\n"), s.Options))
 		err := engine.RunAll(t.Context(), &listed{numbers: numbers}, func([]reprise.Answer) error { return errInterrupted })
 		before := int(must(s.Log.Head(t.Context())).Line)
 		if !errors.Is(err, errInterrupted) || before == 0 || before == len(numbers) {
@@ -180,7 +181,7 @@ func TestARestartForgetsEveryAttemptAtTheOldBatch(t *testing.T) {
 
 // ageBatches moves the unfinished batches into the past.
 func (s *site) ageBatches(by time.Duration) {
-	ctx, then := s.t.Context(), time.Now().Add(-by).UTC().Format(time.RFC3339)
+	ctx, then := s.T.Context(), time.Now().Add(-by).UTC().Format(time.RFC3339)
 	for _, name := range must(ledger.ListMarks(ctx, s.Journal, "batch-")) {
 		text := regexp.MustCompile(`\d{4}-\d\d-\d\dT[\d:]+Z`).ReplaceAll(must(s.Journal.ReadMark(ctx, name)), []byte(then))
 		must(0, s.Journal.SetMark(ctx, name, text))
@@ -252,7 +253,7 @@ func TestOfTwoBatchesThatBeginTogetherOneRuns(t *testing.T) {
 		other.probing(func() error { paid.Add(1); return nil })
 		inputs := &listed{numbers: []int{1, 2, 3}, first: func() { begun.Done(); begun.Wait() }}
 		ended.Go(func() {
-			err := must(reprise.NewEngine(governed(payingN), other.Options)).RunAll(t.Context(), inputs, func([]reprise.Answer) error {
+			err := must(reprise.NewEngine(audittest.Governed(payingN), other.Options)).RunAll(t.Context(), inputs, func([]reprise.Answer) error {
 				return nil
 			})
 			if errors.Is(err, reprise.ErrBatchRunning) {
@@ -280,7 +281,7 @@ func TestAnInputThatWasKilledInItsWriteIsNotRunAgain(t *testing.T) {
 			}
 			return killed.Err()
 		})
-		engine := must(reprise.NewEngine(governed(payingN), s.Options))
+		engine := must(reprise.NewEngine(audittest.Governed(payingN), s.Options))
 		if err := engine.RunAll(killed, &listed{numbers: []int{1, 2, 3}}, func([]reprise.Answer) error { return nil }); !errors.Is(err, context.Canceled) {
 			t.Fatal(err)
 		}
@@ -297,7 +298,7 @@ func TestABatchThatIsStillRunningIsNotRunBesideItself(t *testing.T) {
 	s := newSite(t)
 	var paid []string
 	s.payingInto(&paid)
-	err := must(reprise.NewEngine(governed(payingN), s.Options)).RunAll(t.Context(), &listed{numbers: []int{1, 2}}, func(answers []reprise.Answer) error {
+	err := must(reprise.NewEngine(audittest.Governed(payingN), s.Options)).RunAll(t.Context(), &listed{numbers: []int{1, 2}}, func(answers []reprise.Answer) error {
 		if answers[0].Number == 1 {
 			other := s.reopened("audit.jsonl")
 			other.wantBatch("", reprise.ErrBatchRunning, payingN, 0, 1, 2)
@@ -318,7 +319,7 @@ func TestLargeOutputsAreEmittedAFewAtATime(t *testing.T) {
 	const large = "s equals \"x\"\nWhile length of s < n:\n  s equals s plus s\nRespond with s\n"
 	numbers := append(slices.Repeat([]int{1 << 19}, 40), 1<<23, 1, 1<<23)
 	var emitted int
-	err := must(reprise.NewEngine(governed(large), s.Options)).RunAll(t.Context(), &listed{numbers: numbers}, func(answers []reprise.Answer) error {
+	err := must(reprise.NewEngine(audittest.Governed(large), s.Options)).RunAll(t.Context(), &listed{numbers: numbers}, func(answers []reprise.Answer) error {
 		held := 0
 		for _, a := range answers {
 			want := fmt.Sprintf(`{"responded":true,"response":"%s","success":true}`, strings.Repeat("x", numbers[emitted]))

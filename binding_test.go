@@ -9,28 +9,29 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/marks"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 )
 
 // reopened returns the site as another process would have it, with the log of that name.
 func (s *site) reopened(log string) *site {
-	other := &site{t: s.t, Options: s.Options}
-	other.Log = must(ledger.OpenFile(s.t.Context(), s.path(log), ledger.Options{Write: true}))
-	s.t.Cleanup(func() { _ = other.Log.Close() })
+	other := &site{audittest.Site{T: s.T, Options: s.Options}}
+	other.Log = must(ledger.OpenFile(s.T.Context(), s.Path(log), ledger.Options{Write: true}))
+	s.T.Cleanup(func() { _ = other.Log.Close() })
 	if s.Journal != nil {
-		journal := must(ledger.OpenDir(s.t.Context(), s.path("journal"), ledger.Options{Write: true}))
-		s.t.Cleanup(func() { _ = journal.Close() })
+		journal := must(ledger.OpenDir(s.T.Context(), s.Path("journal"), ledger.Options{Write: true}))
+		s.T.Cleanup(func() { _ = journal.Close() })
 		other.Journal = journal
 	}
 	return other
 }
 
 func (s *site) wantRefused(want error) {
-	s.t.Helper()
-	s.probing(func() error { s.t.Error("an effect happened that could not be recorded"); return nil })
-	_, err := reprise.Run(s.t.Context(), governed("Call probe service with 1 as a\n"), []byte("{}"), s.Options)
+	s.T.Helper()
+	s.probing(func() error { s.T.Error("an effect happened that could not be recorded"); return nil })
+	_, err := reprise.Run(s.T.Context(), audittest.Governed("Call probe service with 1 as a\n"), []byte("{}"), s.Options)
 	if _, storage := errors.AsType[*reprise.StorageError](err); !storage || !errors.Is(err, want) {
-		s.t.Errorf("got %v, want %v", err, want)
+		s.T.Errorf("got %v, want %v", err, want)
 	}
 }
 
@@ -42,18 +43,18 @@ func TestALogThatLostRecordsIsRefusedUntilTheyAreBack(t *testing.T) {
 				s.Journal = nil
 			}
 			for range 3 {
-				s.run(governed(greet), `{"name":"anna"}`)
+				s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 			}
-			whole := must(os.ReadFile(s.path("audit.jsonl")))
-			s.write("audit.jsonl", string(bytes.Join(bytes.SplitAfter(whole, []byte("\n"))[:kept], nil)))
+			whole := must(os.ReadFile(s.Path("audit.jsonl")))
+			s.Write("audit.jsonl", string(bytes.Join(bytes.SplitAfter(whole, []byte("\n"))[:kept], nil)))
 			s.wantRefused(ledger.ErrCut)
 			s.reopened("audit.jsonl").wantRefused(refusal)
 			if found := s.verify(); found.Reached != 3 || found.Unrecorded != nil || found.Conclusive() {
 				t.Errorf("with %d records left, verification gives %+v", kept, found)
 			}
 
-			s.write("audit.jsonl", string(bytes.ReplaceAll(whole, []byte("\n"), []byte("\r\n\r\n"))))
-			at := s.run(governed(greet), `{"name":"anna"}`).Record
+			s.Write("audit.jsonl", string(bytes.ReplaceAll(whole, []byte("\n"), []byte("\r\n\r\n"))))
+			at := s.Run(audittest.Governed(greet), `{"name":"anna"}`).Record
 			if found := s.verify(); at.Line != 4 || !found.Conclusive() {
 				t.Errorf("with the records back, a run is line %d, and verification gives %+v", at.Line, found)
 			}
@@ -64,10 +65,10 @@ func TestALogThatLostRecordsIsRefusedUntilTheyAreBack(t *testing.T) {
 func TestAChangedLastRecordFailsAgainstTheStore(t *testing.T) {
 	s := newSite(t)
 	s.Labels = map[string]string{"order": "A"}
-	s.run(governed(greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 	s.Labels = map[string]string{"order": "B"}
-	s.run(governed(greet), `{"name":"anna"}`)
-	s.write("audit.jsonl", string(bytes.Replace(must(os.ReadFile(s.path("audit.jsonl"))), []byte(`"B"`), []byte(`"C"`), 1)))
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
+	s.Write("audit.jsonl", string(bytes.Replace(must(os.ReadFile(s.Path("audit.jsonl"))), []byte(`"B"`), []byte(`"C"`), 1)))
 	_, err := reprise.Verify(t.Context(), s.Log, reprise.VerifyOptions{Journal: s.Journal})
 	if fault, ok := errors.AsType[*reprise.VerifyError](err); !ok || fault.Line != 2 {
 		t.Errorf("got %v", err)
@@ -77,22 +78,22 @@ func TestAChangedLastRecordFailsAgainstTheStore(t *testing.T) {
 func TestAStoreServesOneLogOrThoseThatItAlreadyDid(t *testing.T) {
 	s := newSite(t)
 	unbind := func() {
-		for _, path := range must(filepath.Glob(s.path("journal/marks/*"))) {
+		for _, path := range must(filepath.Glob(s.Path("journal/marks/*"))) {
 			must(0, os.Remove(path))
 		}
 	}
-	s.run(governed(greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 	s.reopened("second.jsonl").wantRefused(ledger.ErrOtherLog)
 	for _, name := range []string{"second.jsonl", "third.jsonl"} {
 		unjournaled := s.reopened(name)
 		unjournaled.Journal = nil
-		unjournaled.run(governed(greet), `{"name":"`+name+`"}`)
+		unjournaled.Run(audittest.Governed(greet), `{"name":"`+name+`"}`)
 		s.reopened(name).wantRefused(ledger.ErrOtherLog)
 	}
 
 	// This is how the first release left a store that two logs shared.
 	unbind()
-	s.reopened("second.jsonl").run(governed(greet), `{"name":"bert"}`)
+	s.reopened("second.jsonl").Run(audittest.Governed(greet), `{"name":"bert"}`)
 	unbind()
 	s.reopened("empty.jsonl").wantRefused(ledger.ErrOtherLog)
 	for _, name := range []string{"audit.jsonl", "second.jsonl"} {
@@ -100,7 +101,7 @@ func TestAStoreServesOneLogOrThoseThatItAlreadyDid(t *testing.T) {
 		if found := sharer.verify(); !found.Conclusive() {
 			t.Errorf("%s gives %+v", name, found)
 		}
-		sharer.run(governed(greet), `{"name":"cleo"}`)
+		sharer.Run(audittest.Governed(greet), `{"name":"cleo"}`)
 	}
 	s.reopened("third.jsonl").wantRefused(ledger.ErrOtherLog)
 }
@@ -113,7 +114,7 @@ func TestARunWithNoJournalLeavesItsMarkerWithTheLog(t *testing.T) {
 		marker = s.verify().Unrecorded[0]
 		return nil
 	})
-	s.run(governed("Call probe service with 1 as a\n"), "{}")
+	s.Run(audittest.Governed("Call probe service with 1 as a\n"), "{}")
 	if found := s.verify(); marker.Effect != "service.call" || !found.Conclusive() {
 		t.Errorf("the marker was %+v, and verification gives %+v", marker, found)
 	}

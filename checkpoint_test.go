@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -16,7 +17,7 @@ func inSet1(p *rule.Program) *rule.Program {
 }
 
 func TestAPauseGivesItsCallerOnlyWhatItShows(t *testing.T) {
-	p := governed(`Read text from "watchlist" as watchlist
+	p := audittest.Governed(`Read text from "watchlist" as watchlist
 Print watchlist
 watchlist must contain "Zeta"
 Expect watchlist equals 1 as "Zeta"
@@ -29,24 +30,24 @@ Checkpoint "second" asking for b saving context as later
 	)
 	for recordsAll, program := range map[bool]*rule.Program{false: p, true: inSet1(p)} {
 		s := newSite(t)
-		s.write("watchlist", "Maria Zeta")
-		if got := s.run(program, "{}").Output; string(got) != first {
+		s.Write("watchlist", "Maria Zeta")
+		if got := s.Run(program, "{}").Output; string(got) != first {
 			t.Errorf("the run gives %s", got)
 		}
 		if got := must(reprise.Resume(t.Context(), 1, []byte(`{"a":1}`), s.Options)).Output; string(got) != second {
 			t.Errorf("the resumed run gives %s", got)
 		}
-		record, _ := s.record(1)
+		record, _ := s.Record(1)
 		recorded := must(reprise.NewArchive(s.Journal).Journal(t.Context(), record)).Output
 		if bytes.Contains(recorded, []byte(`"watchlist":"Maria Zeta"`)) != recordsAll {
 			t.Errorf("the journal has %s", recorded)
 		}
 		s.wantReplays(2)
-		if report, changes := s.backtest(p); report.Counts.Same != 2 {
+		if report, changes := s.Backtest(p); report.Counts.Same != 2 {
 			t.Errorf("a backtest of the same source gives %+v: %s", report.Counts, changes)
 		}
 		s.Log, s.Journal = nil, nil
-		if got := s.run(program, "{}").Output; string(got) != first {
+		if got := s.Run(program, "{}").Output; string(got) != first {
 			t.Errorf("with no log the run gives %s", got)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -38,12 +39,12 @@ func TestARuleRunsOnlyWithinItsDates(t *testing.T) {
 		s.Now, s.AsOf, s.ChosenOn, s.LastDay = clockAt(c.now), c.asOf, c.chosenOn, c.lastDay
 		_, err := reprise.Run(t.Context(), program, []byte("{}"), s.Options)
 		if c.want == "" {
-			if _, absent := os.Stat(s.path("paid")); !errors.Is(err, reprise.ErrNotInForce) || absent == nil {
+			if _, absent := os.Stat(s.Path("paid")); !errors.Is(err, reprise.ErrNotInForce) || absent == nil {
 				t.Errorf("%+v ran: %v", c, err)
 			}
 			continue
 		}
-		if r, _ := s.record(1); r.Day() != c.want || r.AsOf != c.asOf || (r.ChosenOn == "") == (r.AsOf == "") {
+		if r, _ := s.Record(1); r.Day() != c.want || r.AsOf != c.asOf || (r.ChosenOn == "") == (r.AsOf == "") {
 			t.Errorf("%+v: recorded %+v", c, r)
 		}
 		s.wantReplays(1)
@@ -59,8 +60,8 @@ func TestDerivedEnginesKeepTheirOwnDays(t *testing.T) {
 	if _, err := engine.Run(t.Context(), []byte("{}"), nil); !errors.Is(err, reprise.ErrNotInForce) {
 		t.Errorf("the first engine took another's day: %v", err)
 	}
-	first, _ := s.record(1)
-	second, _ := s.record(2)
+	first, _ := s.Record(1)
+	second, _ := s.Record(2)
 	if first.AsOf != "2030-02-03" || len(first.Labels) != 2 || second.AsOf != "" || second.ChosenOn != "2030-12-31" {
 		t.Errorf("recorded %+v and %+v", first, second)
 	}
@@ -78,7 +79,7 @@ func TestABatchStopsWhenItsLastDayEnds(t *testing.T) {
 			return now
 		}
 		answered := 0
-		inputs := &inputList{inputs: []string{"{}", "{}", "{}", "{}"}}
+		inputs := &audittest.InputList{Inputs: []string{"{}", "{}", "{}", "{}"}}
 		err := must(reprise.NewEngine(in2030(body), s.Options)).RunAll(t.Context(), inputs, func(answers []reprise.Answer) error {
 			answered += len(answers)
 			return nil
@@ -86,8 +87,8 @@ func TestABatchStopsWhenItsLastDayEnds(t *testing.T) {
 		if !errors.Is(err, reprise.ErrNotInForce) || answered != 2 {
 			t.Fatalf("it answered %d: %v", answered, err)
 		}
-		first, _ := s.record(1)
-		second, _ := s.record(2)
+		first, _ := s.Record(1)
+		second, _ := s.Record(2)
 		if first.ChosenOn != "2030-12-30" || second.ChosenOn != "2030-12-31" {
 			t.Errorf("recorded %+v and %+v", first, second)
 		}
@@ -98,11 +99,11 @@ func TestABatchStopsWhenItsLastDayEnds(t *testing.T) {
 func TestAPausedRunKeepsItsDay(t *testing.T) {
 	s := newSite(t)
 	s.Now = clockAt("2030-12-31T12:00:00Z")
-	s.run(in2030("Checkpoint \"a\" asking for a\nCheckpoint \"b\" asking for b\nRespond with 1\n"), "{}")
+	s.Run(in2030("Checkpoint \"a\" asking for a\nCheckpoint \"b\" asking for b\nRespond with 1\n"), "{}")
 	s.Now = clockAt("2031-03-01T12:00:00Z")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"a":1}`), s.Options))
 	must(reprise.Resume(t.Context(), 2, []byte(`{"b":1}`), s.Options))
-	if r, _ := s.record(3); r.ChosenOn != "2030-12-31" || r.Paused {
+	if r, _ := s.Record(3); r.ChosenOn != "2030-12-31" || r.Paused {
 		t.Errorf("recorded %+v", r)
 	}
 }

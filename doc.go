@@ -11,6 +11,9 @@
 // one run. [Backtest] shows what a draft would have done to recorded runs, and [Erase]
 // removes what some of them held.
 //
+// Types that a caller only reads, such as [Record] and the reports, are aliases of internal definitions.
+// Their comments here name the fields that matter.
+//
 // No caller sees a result whose record could still be lost.
 //
 // Structs may gain fields, whose zero values keep the behaviour that there was, so

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -32,11 +33,11 @@ func TestRunsGoOnDuringAnErasure(t *testing.T) {
 			s := newSite(t)
 			s.Packed = packed
 			s.echoing()
-			s.run(governed(twoBodies), `{"name":"anna"}`)
+			s.Run(audittest.Governed(twoBodies), `{"name":"anna"}`)
 			steps := []func(){func() {}, func() {}, func() {}}
 			steps[moment] = sync.OnceFunc(func() {
-				s.run(governed(twoBodies), `{"name":"bert"}`) // with a body that only the erased run had
-				s.run(governed(greet), `{"name":"anna"}`)
+				s.Run(audittest.Governed(twoBodies), `{"name":"bert"}`) // with a body that only the erased run had
+				s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 			})
 			opts := byName("anna")
 			opts.Progress = func(int64, int64) { steps[2]() }
@@ -60,7 +61,7 @@ func TestAClaimTakenDuringAnErasureIsReported(t *testing.T) {
 		<-erased
 		return nil
 	})
-	s.run(governed(asking), `{"name":"anna"}`)
+	s.Run(audittest.Governed(asking), `{"name":"anna"}`)
 	var resuming sync.WaitGroup
 	resume := sync.OnceFunc(func() {
 		resuming.Go(func() { must(reprise.Resume(t.Context(), 1, []byte(`{"x":1}`), s.Options)) })
@@ -77,11 +78,11 @@ func TestAClaimTakenDuringAnErasureIsReported(t *testing.T) {
 
 func TestTheStoreIsLetGoBeforeTheReport(t *testing.T) {
 	s := newSite(t)
-	s.run(governed(greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 	opts, reported := byLine(1), 0
 	opts.Report = func(reprise.ErasedRun) error {
 		reported++
-		return s.Journal.Remove(t.Context(), choosing()) // which waits for any other removal
+		return s.Journal.Remove(t.Context(), audittest.Choosing()) // which waits for any other removal
 	}
 	s.erase(opts)
 	if reported != 1 {
@@ -102,7 +103,7 @@ func TestErasingManyRunsTakesLittleMemory(t *testing.T) {
 	const runs = inputs - inputs/1000 // the others are refused
 	s := newSite(t)
 	s.Packed = true
-	engine := must(reprise.NewEngine(governed("Respond with 1\n"), s.Options))
+	engine := must(reprise.NewEngine(audittest.Governed("Respond with 1\n"), s.Options))
 	must(0, engine.RunAll(t.Context(), &counting{last: inputs, ready: true}, func([]reprise.Answer) error { return nil }))
 	opts := reprise.EraseOptions{Where: []reprise.Where{must(reprise.ParseWhere("response=1"))}, Reason: "asked", Execute: true}
 	before, grown, reported := liveHeap(), int64(0), 0
@@ -133,12 +134,12 @@ func (snapshotsOnly) Get(_ context.Context, hash ledger.Digest) ([]byte, error) 
 
 func TestScansReadThroughSnapshots(t *testing.T) {
 	s := newSite(t)
-	s.run(governed(greet), `{"name":"anna"}`)
-	s.run(governed(greet), `{"name":"bert"}`)
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed(greet), `{"name":"bert"}`)
 	s.Journal = snapshotsOnly{s.Journal}
 	s.erase(byName("anna"), 1)
 	s.wantErased("anna", 1, 1)
 	filter := reprise.Filter{Where: byName("bert").Where}
 	must(reprise.List(t.Context(), s.Log, s.Journal, filter, ledger.ScanOptions{}, func(*ledger.Record, *reprise.Record) error { return nil }))
-	must(reprise.Backtest(t.Context(), governed(greet), s.Log, s.Journal, reprise.BacktestOptions{}))
+	must(reprise.Backtest(t.Context(), audittest.Governed(greet), s.Log, s.Journal, reprise.BacktestOptions{}))
 }

@@ -7,13 +7,14 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 )
 
 // killBatch runs a batch that is killed in a payment, counting from 1.
 func (s *site) killBatch(payment int, numbers ...int) {
-	s.t.Helper()
-	killed, kill := context.WithCancel(s.t.Context())
+	s.T.Helper()
+	killed, kill := context.WithCancel(s.T.Context())
 	defer kill()
 	s.probing(func() error {
 		payment--
@@ -22,9 +23,9 @@ func (s *site) killBatch(payment int, numbers ...int) {
 		}
 		return killed.Err()
 	})
-	engine := must(reprise.NewEngine(governed(payingN), s.Options))
+	engine := must(reprise.NewEngine(audittest.Governed(payingN), s.Options))
 	if err := engine.RunAll(killed, &listed{numbers: numbers}, func([]reprise.Answer) error { return nil }); !errors.Is(err, context.Canceled) {
-		s.t.Fatal(err)
+		s.T.Fatal(err)
 	}
 }
 
@@ -79,26 +80,26 @@ func TestABatchThatOnlyAnErasedMarkerCouldTellIsRefused(t *testing.T) {
 func TestARetryDoesNotPayAgainAfterItsMarkerWasErased(t *testing.T) {
 	const input = `{"name":"anna"}`
 	s := newSite(t)
-	s.run(governed(greet), input)
+	s.Run(audittest.Governed(greet), input)
 	s.Unsalted = true // so that the marker has the input's hash
 	killed, kill := context.WithCancel(t.Context())
 	payments := 0
 	s.probing(func() error { payments++; kill(); return killed.Err() })
-	if _, err := s.once(killed, governed(paying), input, 0); !errors.Is(err, context.Canceled) {
+	if _, err := s.once(killed, audittest.Governed(paying), input, 0); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	if e := s.erase(byName("anna"), 1); len(e.Markers) != 1 {
 		t.Fatalf("got %+v", e)
 	}
 	s.wantErased(ledger.Sum([]byte(input)).String(), 0, 1)
-	if _, err := s.once(t.Context(), governed(paying), input, 0); !errors.Is(err, reprise.ErrErased) || payments != 1 {
+	if _, err := s.once(t.Context(), audittest.Governed(paying), input, 0); !errors.Is(err, reprise.ErrErased) || payments != 1 {
 		t.Errorf("got %v after %d payments", err, payments)
 	}
 }
 
 func TestErasingTheMarkerOfARunThatHadNoJournal(t *testing.T) {
 	s := newSite(t)
-	s.run(governed(greet), `{"n":777000111222}`)
+	s.Run(audittest.Governed(greet), `{"n":777000111222}`)
 	bare := *s
 	bare.Journal = nil
 	bare.killBatch(1, person)

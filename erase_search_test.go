@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/test/audittest"
 )
 
 func byWhere(conditions ...string) reprise.EraseOptions {
@@ -51,8 +52,8 @@ func TestOtherRunsThatHoldTheValue(t *testing.T) {
 	} {
 		s := newSite(t)
 		s.answering(c.answer)
-		s.run(governed(probing), `{}`)
-		s.run(governed(probing), `{"again":1}`)
+		s.Run(audittest.Governed(probing), `{}`)
+		s.Run(audittest.Governed(probing), `{"again":1}`)
 		e, got := s.erase(byWhere(c.where)), ""
 		if len(e.Holders) == 2 {
 			h := e.Holders[1]
@@ -75,10 +76,10 @@ func TestOtherRunsThatHoldTheValue(t *testing.T) {
 
 func TestHoldersNeverTellTheValue(t *testing.T) {
 	s := newSite(t)
-	s.write("Anna2031.json", `{"anna_k":{"note":"for anna"}}`)
-	s.run(governed(greet), `{"name":"anna"}`)
-	s.run(governed("Read JSON from \"Anna2031.json\" as file\n"+greet), `{"name":"bert"}`)
-	s.run(governed("Respond with friend\n"), `{"name":"cleo","friend":"anna"}`)
+	s.Write("Anna2031.json", `{"anna_k":{"note":"for anna"}}`)
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed("Read JSON from \"Anna2031.json\" as file\n"+greet), `{"name":"bert"}`)
+	s.Run(audittest.Governed("Respond with friend\n"), `{"name":"cleo","friend":"anna"}`)
 	s.answering(`"anna"`)
 	s.orphan(probing, `{"name":"dora"}`)
 	e := s.erase(byName("anna"), 1)
@@ -99,7 +100,7 @@ func TestHoldersNeverTellTheValue(t *testing.T) {
 func TestErasingTheMarkerOfASaltedBatchRun(t *testing.T) {
 	for _, opts := range []reprise.EraseOptions{byName("anna"), byLine(1)} {
 		s := newSite(t)
-		s.run(governed(greet), `{"name":"anna"}`)
+		s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 		for name, input := range map[string]string{"run-a": `{"name":"anna"}`, "run-b": `{"name":"bert"}`} {
 			must(0, s.Journal.Mark(t.Context(), name, []byte(`{"format":1,"input":`+input+`}`)))
 		}

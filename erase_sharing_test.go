@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/erase"
 	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -21,15 +22,15 @@ func unbound(t *testing.T, inputs ...[]string) (sites []*site) {
 		s := newSite(t)
 		s.echoing()
 		for _, input := range group {
-			s.run(governed(twoBodies), input)
+			s.Run(audittest.Governed(twoBodies), input)
 		}
 		w := must(store.NewWriter(t.Context()))
 		must(0, s.Journal.Walk(t.Context(), func(_ ledger.Digest, data []byte) error {
 			_, err := w.Put(t.Context(), data)
 			return err
 		}))
-		must(0, errors.Join(w.Close(), os.RemoveAll(s.path("journal"))))
-		log := must(ledger.OpenFile(t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true}))
+		must(0, errors.Join(w.Close(), os.RemoveAll(s.Path("journal"))))
+		log := must(ledger.OpenFile(t.Context(), s.Path("audit.jsonl"), ledger.Options{Write: true}))
 		t.Cleanup(func() { _ = log.Close() })
 		s.Log, s.Journal, s.Dir = log, store, dir
 		sites = append(sites, s)
@@ -39,19 +40,19 @@ func unbound(t *testing.T, inputs ...[]string) (sites []*site) {
 
 // wantNoErasure tries a dry run, which must write nothing, and then an erasure.
 func (s *site) wantNoErasure(opts reprise.EraseOptions, want error) {
-	s.t.Helper()
-	head, files := must(s.Log.Head(s.t.Context())), filesWith(s.Dir, "")
-	marks := must(ledger.ListMarks(s.t.Context(), s.Journal, ""))
+	s.T.Helper()
+	head, files := must(s.Log.Head(s.T.Context())), filesWith(s.Dir, "")
+	marks := must(ledger.ListMarks(s.T.Context(), s.Journal, ""))
 	for _, opts.Execute = range []bool{false, true} {
-		_, err := reprise.Erase(s.t.Context(), s.Log, s.Journal, opts)
-		if !errors.Is(err, want) || must(s.Log.Head(s.t.Context())) != head {
-			s.t.Fatalf("with Execute %t, got %v, want %v", opts.Execute, err, want)
+		_, err := reprise.Erase(s.T.Context(), s.Log, s.Journal, opts)
+		if !errors.Is(err, want) || must(s.Log.Head(s.T.Context())) != head {
+			s.T.Fatalf("with Execute %t, got %v, want %v", opts.Execute, err, want)
 		}
 		if !opts.Execute && !slices.Equal(filesWith(s.Dir, ""), files) {
-			s.t.Fatal("the dry run wrote to the store")
+			s.T.Fatal("the dry run wrote to the store")
 		}
-		if now := must(ledger.ListMarks(s.t.Context(), s.Journal, "")); !slices.Equal(now, marks) {
-			s.t.Fatalf("a refusal changed the marks from %q to %q", marks, now)
+		if now := must(ledger.ListMarks(s.T.Context(), s.Journal, "")); !slices.Equal(now, marks) {
+			s.T.Fatalf("a refusal changed the marks from %q to %q", marks, now)
 		}
 	}
 }
@@ -91,7 +92,7 @@ func TestASharedStoreLosesNothing(t *testing.T) {
 func TestTwoLogsThatNameOneJournal(t *testing.T) {
 	sites := unbound(t, []string{`{"name":"anna"}`, `{"name":"bert"}`}, nil)
 	first, second := sites[0], sites[1]
-	_, stored := first.record(1)
+	_, stored := first.Record(1)
 	var members []byte
 	for _, key := range []string{"artifact_sha256", "input_sha256", "instruction_count", "journal_sha256", "output_sha256", "rule_id", "rule_version", "runtime", "salted", "success"} {
 		if key == "output_sha256" { // or else the two logs would begin with one record, and be copies
@@ -122,7 +123,7 @@ func TestAnUnsharedStoreAsksOnce(t *testing.T) {
 		orphan := func(name string) {
 			journal := `{"artifact_sha256":"` + ledger.Sum(nil).String() + `","format":1,"kind":"journal"}` + "\n" +
 				`{"input":{"name":"` + name + `"}}` + "\n" + `{"output":1}` + "\n"
-			s.write(ledger.Sum([]byte(journal)).String(), journal)
+			s.Write(ledger.Sum([]byte(journal)).String(), journal)
 		}
 		opts := byName("anna")
 		if orphaned {
@@ -140,11 +141,11 @@ func TestAnUnsharedStoreAsksOnce(t *testing.T) {
 
 func TestErasingThroughTheWrongLog(t *testing.T) {
 	s, other := newSite(t), newSite(t)
-	s.run(governed(greet), `{"name":"anna"}`)
-	other.write("copy.jsonl", string(must(os.ReadFile(s.path("audit.jsonl")))))
-	s.run(governed(greet), `{"name":"anna","n":2}`)
-	other.run(governed(greet), `{"name":"cleo"}`)
-	stale := must(ledger.OpenFile(t.Context(), other.path("copy.jsonl"), ledger.Options{Write: true}))
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
+	other.Write("copy.jsonl", string(must(os.ReadFile(s.Path("audit.jsonl")))))
+	s.Run(audittest.Governed(greet), `{"name":"anna","n":2}`)
+	other.Run(audittest.Governed(greet), `{"name":"cleo"}`)
+	stale := must(ledger.OpenFile(t.Context(), other.Path("copy.jsonl"), ledger.Options{Write: true}))
 	defer stale.Close()
 	for log, want := range map[*ledger.Log]error{stale: ledger.ErrCut, other.Log: ledger.ErrOtherLog} {
 		wrong := *s

@@ -17,6 +17,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -31,14 +32,14 @@ func byLine(lines ...int64) reprise.EraseOptions {
 
 // erase checks which lines go.
 func (s *site) erase(opts reprise.EraseOptions, want ...int64) reprise.Erasure {
-	s.t.Helper()
-	e, err := reprise.Erase(s.t.Context(), s.Log, s.Journal, opts)
+	s.T.Helper()
+	e, err := reprise.Erase(s.T.Context(), s.Log, s.Journal, opts)
 	var got []int64
 	for _, run := range e.Runs {
 		got = append(got, run.Line)
 	}
 	if err != nil || !slices.Equal(got, want) {
-		s.t.Fatalf("erased %v, want %v: %v", got, want, err)
+		s.T.Fatalf("erased %v, want %v: %v", got, want, err)
 	}
 	return e
 }
@@ -56,12 +57,12 @@ func filesWith(dir, text string) (paths []string) {
 
 // wantErased checks that text is nowhere, and that all but the erased runs replay.
 func (s *site) wantErased(text string, passed, erased int64) {
-	s.t.Helper()
+	s.T.Helper()
 	counts, verdicts := s.replay()
 	found := s.verify()
 	if paths := filesWith(s.Dir, text); paths != nil || counts.Passed != passed || counts.Skipped != erased ||
 		counts.Failed+counts.Inconclusive > 0 || found.Erased != erased || found.Unerased != nil {
-		s.t.Fatalf("%q is in %q; replay gave %+v %+v; verification %+v", text, paths, counts, verdicts, found)
+		s.T.Fatalf("%q is in %q; replay gave %+v %+v; verification %+v", text, paths, counts, verdicts, found)
 	}
 }
 
@@ -75,11 +76,11 @@ func (s *site) echoing() {
 // orphan runs a rule whose record cannot be appended.
 func (s *site) orphan(body, input string) {
 	opts := s.Options
-	defer durable.Intercept(s.path("audit.jsonl"), func(durable.Step, func() error) error { return syscall.ENOSPC })()
-	opts.Log = must(ledger.OpenFile(s.t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true}))
+	defer durable.Intercept(s.Path("audit.jsonl"), func(durable.Step, func() error) error { return syscall.ENOSPC })()
+	opts.Log = must(ledger.OpenFile(s.T.Context(), s.Path("audit.jsonl"), ledger.Options{Write: true}))
 	defer opts.Log.Close()
-	if _, err := reprise.Run(s.t.Context(), governed(body), []byte(input), opts); !errors.Is(err, syscall.ENOSPC) {
-		s.t.Fatal(err)
+	if _, err := reprise.Run(s.T.Context(), audittest.Governed(body), []byte(input), opts); !errors.Is(err, syscall.ENOSPC) {
+		s.T.Fatal(err)
 	}
 }
 
@@ -94,9 +95,9 @@ func TestErasureLeavesNoByte(t *testing.T) {
 		s := newSite(t)
 		s.Packed = packed
 		s.echoing()
-		s.run(governed(twoBodies), `{"name":"anna"}`)
-		s.run(governed(twoBodies), `{"name":"bert"}`)
-		s.run(governed(greet), `{"name":"anna"}`)
+		s.Run(audittest.Governed(twoBodies), `{"name":"anna"}`)
+		s.Run(audittest.Governed(twoBodies), `{"name":"bert"}`)
+		s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 		s.orphan(twoBodies, `{"name":"anna","n":1}`)
 		s.orphan(twoBodies+"# new\n", `{"name":"cleo"}`)
 
@@ -119,7 +120,7 @@ func TestErasureLeavesNoByte(t *testing.T) {
 		s.erase(byLine(2), 2)
 		s.wantErased("cleo", 0, 3)
 		s.wantErased(`common""common`, 0, 3)
-		if _, err := s.Journal.Get(t.Context(), governed(twoBodies+"# new\n").Hash()); err != nil || s.verify().Unrecorded != nil {
+		if _, err := s.Journal.Get(t.Context(), audittest.Governed(twoBodies+"# new\n").Hash()); err != nil || s.verify().Unrecorded != nil {
 			t.Errorf("an artifact with no record went, or a marker stayed: %v", err)
 		}
 	}
@@ -132,7 +133,7 @@ func TestErasureFollowsResumesAndSharedJournals(t *testing.T) {
 		s.Unsalted = true // so that equal runs share a journal
 		s.probing(func() error { return nil })
 		for _, name := range []string{"anna", "anna", "bert"} {
-			s.run(governed(asking), `{"name":"`+name+`"}`)
+			s.Run(audittest.Governed(asking), `{"name":"`+name+`"}`)
 		}
 		must(reprise.Resume(t.Context(), 1, []byte(`{"x":1}`), s.Options))
 		must(reprise.Resume(t.Context(), 4, []byte(`{"y":"end"}`), s.Options))
@@ -154,10 +155,10 @@ func TestAJournalThatIsStoredAgain(t *testing.T) {
 	s := newSite(t)
 	s.Unsalted = true
 	s.probing(func() error { return nil })
-	s.run(governed(asking), `{"name":"anna"}`)
-	s.run(governed(asking), `{"name":"bert"}`)
+	s.Run(audittest.Governed(asking), `{"name":"anna"}`)
+	s.Run(audittest.Governed(asking), `{"name":"bert"}`)
 	s.erase(byLine(1), 1)
-	s.run(governed(asking), `{"name":"anna"}`)
+	s.Run(audittest.Governed(asking), `{"name":"anna"}`)
 	s.erase(byLine(2), 2)
 	if _, err := reprise.Resume(t.Context(), 1, []byte(`{"x":1}`), s.Options); !errors.Is(err, reprise.ErrErased) {
 		t.Errorf("resuming an erased run gave %v", err)
@@ -175,7 +176,7 @@ func TestErasingARunThatIsBeingResumed(t *testing.T) {
 		}
 		return nil
 	})
-	s.run(governed(asking), `{"name":"anna"}`)
+	s.Run(audittest.Governed(asking), `{"name":"anna"}`)
 	must(reprise.Resume(t.Context(), 1, []byte(`{"x":1}`), s.Options))
 	if got := s.verify().Unerased; !slices.Equal(got, []int64{3}) {
 		t.Errorf("verification reports %v as unerased", got)
@@ -189,19 +190,19 @@ func TestErasureExcusesNoTampering(t *testing.T) {
 		harm    func(s *site, r *reprise.Record)
 		refused bool
 	}{
-		"damaged journal":  {func(s *site, r *reprise.Record) { s.write("journal/"+r.Journal.String(), "anna") }, true},
-		"missing journal":  {func(s *site, r *reprise.Record) { must(0, os.Remove(s.path("journal/"+r.Journal.String()))) }, true},
+		"damaged journal":  {func(s *site, r *reprise.Record) { s.Write("journal/"+r.Journal.String(), "anna") }, true},
+		"missing journal":  {func(s *site, r *reprise.Record) { must(0, os.Remove(s.Path("journal/"+r.Journal.String()))) }, true},
 		"missing body":     {func(s *site, _ *reprise.Record) { must(0, os.Remove(filesWith(s.Dir, `anna""anna`)[0])) }, true},
-		"missing artifact": {func(s *site, r *reprise.Record) { must(0, os.Remove(s.path("journal/"+r.Artifact.String()))) }, false},
+		"missing artifact": {func(s *site, r *reprise.Record) { must(0, os.Remove(s.Path("journal/"+r.Artifact.String()))) }, false},
 		"damaged, under a forged erasure": {func(s *site, r *reprise.Record) {
 			must(s.Log.Append(t.Context(), ledger.Draft{Kind: record.KindErasure, Members: []byte(`{"lines":[1]}`)}))
-			s.write("journal/"+r.Journal.String(), "anna")
+			s.Write("journal/"+r.Journal.String(), "anna")
 		}, false},
 	} {
 		s := newSite(t)
 		s.echoing()
-		s.run(governed(twoBodies), `{"name":"anna"}`)
-		record, _ := s.record(1)
+		s.Run(audittest.Governed(twoBodies), `{"name":"anna"}`)
+		record, _ := s.Record(1)
 		c.harm(s, record)
 		if opts := byLine(1); !strings.Contains(name, "forged") {
 			_, err := reprise.Erase(t.Context(), s.Log, s.Journal, opts)
@@ -225,7 +226,7 @@ func TestErasingAmongWriters(t *testing.T) {
 	s := newSite(t)
 	s.Packed = true
 	s.echoing()
-	engine := must(reprise.NewEngine(governed(twoBodies), s.Options))
+	engine := must(reprise.NewEngine(audittest.Governed(twoBodies), s.Options))
 	var writers sync.WaitGroup
 	for _, name := range []string{"anna", "anna", "bert"} {
 		writers.Go(func() {
@@ -247,10 +248,10 @@ func TestSaltedHashesCannotBeGuessed(t *testing.T) {
 	s := newSite(t)
 	s.Salted = true
 	const input = `{"name":"anna"}`
-	output := s.run(governed(greet), input).Output
-	s.run(governed(greet), input)
-	first, _ := s.record(1)
-	second, _ := s.record(2)
+	output := s.Run(audittest.Governed(greet), input).Output
+	s.Run(audittest.Governed(greet), input)
+	first, _ := s.Record(1)
+	second, _ := s.Record(2)
 	_, salt, _ := strings.Cut(string(must(s.Journal.Get(t.Context(), first.Journal))), `"salt":"`)
 	raw := must(ledger.ParseDigest(salt[:64]))
 	if first.Input != ledger.Sum(append(raw[:], input...)) || first.Output != ledger.Sum(append(raw[:], output...)) || first.Input == second.Input {

@@ -33,7 +33,8 @@ var (
 	ErrNotPaused = engine.ErrNotPaused
 	// ErrResumed is matched by the error of resuming a run again, whether or not the first try left a record.
 	ErrResumed = engine.ErrResumed
-	// ErrNoCredential is matched by the error of resuming without a credential that the run could use. It can be tried again.
+	// ErrNoCredential is matched by the error of resuming without a credential that the run could use.
+	// It can be tried again.
 	ErrNoCredential = engine.ErrNoCredential
 	// ErrDiverged is matched by the error of resuming a run that does not replay.
 	ErrDiverged = engine.ErrDiverged

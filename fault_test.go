@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/internal/test/faulttest"
 	"github.com/reprise/reprise/ledger"
 )
@@ -18,10 +19,10 @@ func throughFaults(t *testing.T, prepare, broken, check func(*site)) {
 	faulttest.Each(t, func(t *testing.T, dir string, during func(func())) {
 		must(0, os.CopyFS(dir, os.DirFS(template.Dir)))
 		open := func() *site {
-			s := &site{t: t, Options: template.Options}
+			s := &site{audittest.Site{T: t, Options: template.Options}}
 			s.Dir = dir
-			s.Log = must(ledger.OpenFile(t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true}))
-			s.Journal = must(ledger.OpenDir(t.Context(), s.path("journal"), ledger.Options{Write: true}))
+			s.Log = must(ledger.OpenFile(t.Context(), s.Path("audit.jsonl"), ledger.Options{Write: true}))
+			s.Journal = must(ledger.OpenDir(t.Context(), s.Path("journal"), ledger.Options{Write: true}))
 			return s
 		}
 		s := open()
@@ -35,26 +36,26 @@ func throughFaults(t *testing.T, prepare, broken, check func(*site)) {
 // wantKept checks that all that was acknowledged is in the log, that every record replays,
 // and that each of the runs that had an effect has a record or is reported.
 func (s *site) wantKept(acknowledged []ledger.Position, effects int) {
-	s.t.Helper()
+	s.T.Helper()
 	found := s.verify()
 	s.wantReplays(found.Records)
 	for _, at := range acknowledged {
-		if got, err := s.Log.Record(s.t.Context(), at.Line); err != nil || got.Hash != at.Hash {
-			s.t.Errorf("line %d was acknowledged and is lost: %v", at.Line, err)
+		if got, err := s.Log.Record(s.T.Context(), at.Line); err != nil || got.Hash != at.Hash {
+			s.T.Errorf("line %d was acknowledged and is lost: %v", at.Line, err)
 		}
 	}
 	if int(found.Records)+len(found.Unrecorded) < effects {
-		s.t.Errorf("%d runs had an effect, but verification gives %+v", effects, found)
+		s.T.Errorf("%d runs had an effect, but verification gives %+v", effects, found)
 	}
-	s.run(governed(greet), `{"name":"next"}`)
+	s.Run(audittest.Governed(greet), `{"name":"next"}`)
 	if s.verify().Torn != 0 {
-		s.t.Error("the log is still torn")
+		s.T.Error("the log is still torn")
 	}
 }
 
 func TestFaultsOfRuns(t *testing.T) {
 	t.Parallel()
-	program := governed("Call probe service with 1 as p\nRespond with 1\n")
+	program := audittest.Governed("Call probe service with 1 as p\nRespond with 1\n")
 	for _, batch := range []bool{false, true} {
 		var acknowledged []ledger.Position
 		var effects int
@@ -65,13 +66,13 @@ func TestFaultsOfRuns(t *testing.T) {
 			acknowledged, effects = nil, 0
 			engine := must(reprise.NewEngine(program, s.Options))
 			if batch {
-				_ = engine.RunAll(s.t.Context(), &counting{last: 2, ready: true}, func(answers []reprise.Answer) error {
+				_ = engine.RunAll(s.T.Context(), &counting{last: 2, ready: true}, func(answers []reprise.Answer) error {
 					for _, a := range answers {
 						acknowledged = append(acknowledged, a.Record)
 					}
 					return nil
 				})
-			} else if result, err := engine.Run(s.t.Context(), []byte("{}"), nil); err == nil {
+			} else if result, err := engine.Run(s.T.Context(), []byte("{}"), nil); err == nil {
 				acknowledged = append(acknowledged, result.Record)
 			}
 		}, func(s *site) { s.wantKept(acknowledged, effects) })
@@ -83,20 +84,20 @@ func TestFaultsOfAResume(t *testing.T) {
 	var acknowledged []ledger.Position
 	var effects int
 	resume := func(s *site) {
-		if result, err := reprise.Resume(s.t.Context(), 1, []byte(`{"x":1}`), s.Options); err == nil {
+		if result, err := reprise.Resume(s.T.Context(), 1, []byte(`{"x":1}`), s.Options); err == nil {
 			acknowledged = append(acknowledged, result.Record)
 		}
 	}
 	throughFaults(t, func(s *site) {
 		s.probing(func() error { effects++; return nil })
-		s.run(governed(asking), `{"name":"anna"}`)
+		s.Run(audittest.Governed(asking), `{"name":"anna"}`)
 	}, func(s *site) {
 		acknowledged, effects = nil, 0
 		resume(s)
 	}, func(s *site) {
 		resume(s)
 		if effects > 1 || len(acknowledged) > 1 {
-			s.t.Errorf("the run was resumed twice: %d effects, %v", effects, acknowledged)
+			s.T.Errorf("the run was resumed twice: %d effects, %v", effects, acknowledged)
 		}
 		s.wantKept(acknowledged, 1+effects)
 	})
@@ -109,23 +110,23 @@ func TestFaultsOfAnErasure(t *testing.T) {
 		throughFaults(t, func(s *site) {
 			s.Salted = true // so that only the journals tell whose the orphan is
 			s.echoing()
-			s.run(governed("Call probe service with name as own\n"+greet), `{"name":"anna"}`)
+			s.Run(audittest.Governed("Call probe service with name as own\n"+greet), `{"name":"anna"}`)
 			s.orphan("Call probe service with name as own\n", `{"name":"anna"}`)
 			s.Packed = true
-			s.run(governed(greet), `{"name":"bert"}`)
-			s.run(governed(greet), `{"name":"anna"}`)
+			s.Run(audittest.Governed(greet), `{"name":"bert"}`)
+			s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 		}, func(s *site) {
-			_, failure = reprise.Erase(s.t.Context(), s.Log, s.Journal, opts)
+			_, failure = reprise.Erase(s.T.Context(), s.Log, s.Journal, opts)
 		}, func(s *site) {
 			if failure != nil {
 				if found := s.verify(); found.Records > 3 && found.Unerased == nil && filesWith(s.Dir, "anna") != nil {
-					s.t.Errorf("verification does not report the unfinished erasure: %+v", found)
+					s.T.Errorf("verification does not report the unfinished erasure: %+v", found)
 				}
-				must(reprise.Erase(s.t.Context(), s.Log, s.Journal, opts))
+				must(reprise.Erase(s.T.Context(), s.Log, s.Journal, opts))
 			}
 			s.wantErased("anna", 1, 2)
 			if s.verify().Unrecorded != nil {
-				s.t.Error("a marker stayed")
+				s.T.Error("a marker stayed")
 			}
 		})
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/marks"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -37,9 +38,9 @@ func TestOfRacingProcessesOneDecides(t *testing.T) {
 				process := s.reopened("audit.jsonl")
 				racers.Go(func() {
 					input := []string{`{"name":"anna","n":1}`, `{ "n": 1, "name": "anna" }`}[i%2]
-					result, err := process.once(t.Context(), governed(body), input, 0)
+					result, err := process.once(t.Context(), audittest.Governed(body), input, 0)
 					for errors.Is(err, reprise.ErrKeyInUse) {
-						result, err = process.once(t.Context(), governed(body), input, 0)
+						result, err = process.once(t.Context(), audittest.Governed(body), input, 0)
 					}
 					if err != nil || result.Record.Line != 1 || string(result.Response) != `"anna"` {
 						t.Errorf("got %+v, %v", result, err)
@@ -52,7 +53,7 @@ func TestOfRacingProcessesOneDecides(t *testing.T) {
 			if found := s.verify(); paid.Load() != payments || decided.Load() != 1 || found.Records != 1 || !found.Conclusive() {
 				t.Errorf("%d paid and %d decided; verification gives %+v", paid.Load(), decided.Load(), found)
 			}
-			if _, err := s.once(t.Context(), governed(body), `{"name":"bert","n":1}`, 0); !errors.Is(err, reprise.ErrKeyReused) {
+			if _, err := s.once(t.Context(), audittest.Governed(body), `{"name":"bert","n":1}`, 0); !errors.Is(err, reprise.ErrKeyReused) {
 				t.Errorf("another body gave %v", err)
 			}
 			if paths := filesWith(s.Dir, "order-4711"); paths != nil || !journaled && filesWith(s.Dir, "anna") != nil {
@@ -72,17 +73,17 @@ func TestARetryAfterAnyFaultPaysAtMostOnce(t *testing.T) {
 		must(0, marks.Bind(t.Context(), s.Log, s.Journal))
 	}, func(s *site) {
 		payments = 0
-		first, _ = s.once(t.Context(), governed(paying), input, 0)
+		first, _ = s.once(t.Context(), audittest.Governed(paying), input, 0)
 	}, func(s *site) {
-		retry, err := s.once(t.Context(), governed(paying), input, 0)
+		retry, err := s.once(t.Context(), audittest.Governed(paying), input, 0)
 		found := s.verify()
 		switch {
 		case payments > 1 || found.Records > 1:
-			s.t.Errorf("%d payments and %d records", payments, found.Records)
+			s.T.Errorf("%d payments and %d records", payments, found.Records)
 		case first != nil && (err != nil || retry.Record != first.Record):
-			s.t.Errorf("the first answer was %+v, and the retry got %+v, %v", first, retry, err)
+			s.T.Errorf("the first answer was %+v, and the retry got %+v, %v", first, retry, err)
 		case err != nil && (!errors.Is(err, reprise.ErrKeyInUse) || found.Unrecorded == nil):
-			s.t.Errorf("the retry got %v, and verification gives %+v", err, found)
+			s.T.Errorf("the retry got %v, and verification gives %+v", err, found)
 		}
 	})
 }
@@ -92,20 +93,20 @@ func TestAKeyIsFreedByDeletingItsMarkerAndGoneWithAnErasure(t *testing.T) {
 	const input = `{"name":"anna"}`
 	killed, kill := context.WithCancel(t.Context())
 	s.probing(func() error { kill(); return killed.Err() })
-	if _, err := s.once(killed, governed(paying), input, 0); !errors.Is(err, context.Canceled) {
+	if _, err := s.once(killed, audittest.Governed(paying), input, 0); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	s.probing(func() error { return nil })
 	// Not even a run that would write nothing may decide in its place.
-	if _, err := s.once(t.Context(), governed("Get the current time as now\n"), input, 0); !errors.Is(err, reprise.ErrKeyInUse) {
+	if _, err := s.once(t.Context(), audittest.Governed("Get the current time as now\n"), input, 0); !errors.Is(err, reprise.ErrKeyInUse) {
 		t.Errorf("got %v", err)
 	}
 	must(0, s.Journal.Unmark(t.Context(), s.verify().Unrecorded[0].Mark))
-	if result := must(s.once(t.Context(), governed(paying), input, 0)); result.Earlier != nil {
+	if result := must(s.once(t.Context(), audittest.Governed(paying), input, 0)); result.Earlier != nil {
 		t.Errorf("got %+v", result)
 	}
 	s.erase(byLine(1), 1)
-	if _, err := s.once(t.Context(), governed(paying), input, 0); !errors.Is(err, reprise.ErrErased) {
+	if _, err := s.once(t.Context(), audittest.Governed(paying), input, 0); !errors.Is(err, reprise.ErrErased) {
 		t.Errorf("after an erasure: %v", err)
 	}
 }
@@ -115,8 +116,8 @@ func TestAKeyOutlastsTheAddingOfAJournal(t *testing.T) {
 	s.probing(func() error { return nil })
 	bare := s.reopened("audit.jsonl")
 	bare.Journal = nil
-	first := must(bare.once(t.Context(), governed(paying), `{"name":"anna"}`, 0))
-	again, err := s.once(t.Context(), governed(paying), `{"name":"anna"}`, 0)
+	first := must(bare.once(t.Context(), audittest.Governed(paying), `{"name":"anna"}`, 0))
+	again, err := s.once(t.Context(), audittest.Governed(paying), `{"name":"anna"}`, 0)
 	if err != nil || again.Earlier == nil || again.Record != first.Record || string(again.Response) != `"anna"` {
 		t.Errorf("got %+v, %v", again, err)
 	}
@@ -135,7 +136,7 @@ func TestARetryOfAResumeThatIsStillGoingIsToldToWait(t *testing.T) {
 		_, meanwhile = resume(s.reopened("audit.jsonl"))
 		return nil
 	})
-	s.run(governed("Checkpoint \"Review\" asking for verdict\n"+paying), `{"name":"anna"}`)
+	s.Run(audittest.Governed("Checkpoint \"Review\" asking for verdict\n"+paying), `{"name":"anna"}`)
 	first := must(resume(s))
 	if again := must(resume(s.reopened("audit.jsonl"))); !errors.Is(meanwhile, reprise.ErrKeyInUse) || again.Record != first.Record {
 		t.Errorf("meanwhile %v, and then %+v", meanwhile, again)

@@ -18,6 +18,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/tape"
 )
@@ -27,8 +28,8 @@ var ledgerMembers = regexp.MustCompile(`"format":1,|"kind":"run",|"prev_sha256":
 // forge appends a changed copy of the first record and its journal, with every hash
 // made right again. It is what someone who can write to the log could do.
 func (s *site) forge(inJournal, inRecord *strings.Replacer) {
-	ctx := s.t.Context()
-	run, stored := s.record(1)
+	ctx := s.T.Context()
+	run, stored := s.Record(1)
 	journal := inJournal.Replace(string(must(s.Journal.Get(ctx, run.Journal))))
 	lines := strings.Split(strings.TrimSpace(journal), "\n")
 	inner := func(line string) ledger.Digest {
@@ -50,7 +51,7 @@ func TestReplayCatchesForgeries(t *testing.T) {
 		check = `{"ability":"file","args":{"path":"b.txt"},"op":"exists","result":false,"seq":2}` + "\n"
 	)
 	// Both effects are inside a Try whose errors change nothing, so only the tape can tell.
-	program := governed("Try:\n  Read text from file as a\nTry:\n  Check if \"b.txt\" exists as b\nRespond with record with n plus 1 as total\n")
+	program := audittest.Governed("Try:\n  Read text from file as a\nTry:\n  Check if \"b.txt\" exists as b\nRespond with record with n plus 1 as total\n")
 	type change []string
 	for name, c := range map[string]struct {
 		journal, record change
@@ -81,8 +82,8 @@ func TestReplayCatchesForgeries(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newSite(t)
 			s.Unsalted = true
-			s.write("a.txt", "A")
-			s.run(program, `{"file": "a.txt", "n": 1}`)
+			s.Write("a.txt", "A")
+			s.Run(program, `{"file": "a.txt", "n": 1}`)
 			s.forge(strings.NewReplacer(c.journal...), strings.NewReplacer(c.record...))
 			if c.reason == "" {
 				s.wantReplays(2)
@@ -109,7 +110,7 @@ func TestVerifyHoldsARecordsOutcomeAgainstItsJournal(t *testing.T) {
 		"x equals 1\nExpect x equals 1 as \"one\"\nCheckpoint \"go on?\"\n": {`"paused":true,`, ""},
 	} {
 		s := newSite(t)
-		s.run(governed(body), "{}")
+		s.Run(audittest.Governed(body), "{}")
 		s.verify()
 		s.forge(strings.NewReplacer(), strings.NewReplacer(change...))
 		_, err := reprise.Verify(t.Context(), s.Log, reprise.VerifyOptions{Journal: s.Journal})
@@ -121,12 +122,12 @@ func TestVerifyHoldsARecordsOutcomeAgainstItsJournal(t *testing.T) {
 
 func TestLargeEffectsAreAttachments(t *testing.T) {
 	s := newSite(t)
-	s.write("big.txt", strings.Repeat("é", tape.SpillSize))
-	program := governed("Read text from \"big.txt\" as a\nRespond with length of a\n")
-	s.run(program, "{}")
+	s.Write("big.txt", strings.Repeat("é", tape.SpillSize))
+	program := audittest.Governed("Read text from \"big.txt\" as a\nRespond with length of a\n")
+	s.Run(program, "{}")
 	s.wantReplays(1)
 	parts := []ledger.Digest{ledger.Sum([]byte(strings.Repeat("é", tape.SpillSize)))}
-	if err := s.Journal.Remove(t.Context(), choosing(parts...)); err != nil {
+	if err := s.Journal.Remove(t.Context(), audittest.Choosing(parts...)); err != nil {
 		t.Fatal(err)
 	}
 	if counts, _ := s.replay(); counts != (outcome.Counts{Failed: 1}) {
@@ -183,7 +184,7 @@ func anyRule(t *rapid.T) string {
 func TestAnyRunReplays(t *testing.T) {
 	s := newSite(t)
 	s.Packed = true
-	s.write("t.csv", "k;l\n1;2\n")
+	s.Write("t.csv", "k;l\n1;2\n")
 	calls := 0
 	s.Services = map[string]reprise.Service{"probe": func(context.Context, []byte) ([]byte, error) {
 		calls++
@@ -196,7 +197,7 @@ func TestAnyRunReplays(t *testing.T) {
 	endings := map[string]int{}
 	for seed := range rules {
 		s.Salted = seed%2 == 0
-		endings[string(s.run(governed(rapid.Custom(anyRule).Example(seed)), fmt.Sprintf(`{"given": %d}`, seed%10)).Status)]++
+		endings[string(s.Run(audittest.Governed(rapid.Custom(anyRule).Example(seed)), fmt.Sprintf(`{"given": %d}`, seed%10)).Status)]++
 	}
 	if len(endings) != 4 {
 		t.Errorf("the rules do not end in all four ways: %v", endings)
@@ -210,19 +211,19 @@ func TestAnyRunReplays(t *testing.T) {
 
 func TestAnyChangedByteIsCaught(t *testing.T) {
 	s := newSite(t)
-	s.write("t.csv", "k\n1\n")
-	s.run(governed(rapid.Custom(anyRule).Example(1)), `{"given": 1}`)
+	s.Write("t.csv", "k\n1\n")
+	s.Run(audittest.Governed(rapid.Custom(anyRule).Example(1)), `{"given": 1}`)
 	s.Packed = true
-	s.run(governed("Get the current time as now\n"), "{}")
+	s.Run(audittest.Governed("Get the current time as now\n"), "{}")
 	must(s.Log.Append(t.Context(), ledger.Draft{Kind: "note"}))
 
 	caught := func() (byVerify, byReplay bool) {
-		log, err := ledger.OpenFile(t.Context(), s.path("audit.jsonl"), ledger.Options{})
+		log, err := ledger.OpenFile(t.Context(), s.Path("audit.jsonl"), ledger.Options{})
 		if err != nil {
 			return true, true
 		}
 		defer log.Close()
-		store := must(ledger.OpenDir(t.Context(), s.path("journal"), ledger.Options{}))
+		store := must(ledger.OpenDir(t.Context(), s.Path("journal"), ledger.Options{}))
 		defer store.Close()
 		found, verifyErr := reprise.Verify(t.Context(), log, reprise.VerifyOptions{Journal: store})
 		summary, err := reprise.Replay(t.Context(), log, store, reprise.ReplayOptions{})
@@ -232,7 +233,7 @@ func TestAnyChangedByteIsCaught(t *testing.T) {
 		t.Fatal("the untouched log does not pass")
 	}
 	// Each stretch is a file's linked records, or an attachment wherever it is stored.
-	log := must(os.ReadFile(s.path("audit.jsonl")))
+	log := must(os.ReadFile(s.Path("audit.jsonl")))
 	stretches := [][]byte{log[:bytes.LastIndexByte(log[:len(log)-1], '\n')]}
 	if err := s.Journal.Walk(t.Context(), func(_ ledger.Digest, data []byte) error {
 		stretches = append(stretches, bytes.Clone(data))
@@ -249,7 +250,7 @@ func TestAnyChangedByteIsCaught(t *testing.T) {
 		for _, stretch := range stretches {
 			start := bytes.Index(whole, stretch)
 			// Every byte of the records, and every fifth of the attachments, which one hash covers.
-			for i, step := 0, 1+4*min(len(path)-len(s.path("audit.jsonl")), 1); start >= 0 && i < len(stretch); i += step {
+			for i, step := 0, 1+4*min(len(path)-len(s.Path("audit.jsonl")), 1); start >= 0 && i < len(stretch); i += step {
 				changed := bytes.Clone(whole)
 				changed[start+i] ^= 1 << (i % 8)
 				err = errors.Join(err, os.WriteFile(path, changed, 0o600))
@@ -269,7 +270,7 @@ func TestAnyChangedByteIsCaught(t *testing.T) {
 func TestARunOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
 	s := newSite(t)
 	s.Unsalted = true
-	s.run(governed(greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
 	s.forge(strings.NewReplacer(), strings.NewReplacer(`"native"`, `"wasm"`))
 	counts, _ := s.replay()
 	if found := s.verify(); found.Conclusive() || found.UnknownRuntime != 1 || counts != (outcome.Counts{Passed: 1, Inconclusive: 1}) {

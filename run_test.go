@@ -16,6 +16,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
@@ -24,11 +25,11 @@ import (
 func TestRecordHoldsTheHashesThatTheFormatSays(t *testing.T) {
 	s := newSite(t)
 	s.Labels, s.Unsalted = map[string]string{"order": `A"7`}, true
-	program := governed("Respond with n\n")
-	s.run(program, `{ "z": {"__type": "decimal", "value": "8.40"}, "n": 9007199254740993 }`)
-	s.run(governed("Fail with \"no\"\n"), "{}")
-	first, _ := s.record(1)
-	second, _ := s.record(2)
+	program := audittest.Governed("Respond with n\n")
+	s.Run(program, `{ "z": {"__type": "decimal", "value": "8.40"}, "n": 9007199254740993 }`)
+	s.Run(audittest.Governed("Fail with \"no\"\n"), "{}")
+	first, _ := s.Record(1)
+	second, _ := s.Record(2)
 	sum := func(text string) ledger.Digest { return ledger.Sum([]byte(text)) }
 	if first.Input != sum(`{"n":9007199254740993,"z":8.4}`) || first.Output != sum(`{"responded":true,"response":9007199254740993,"success":true}`) ||
 		first.Artifact != ledger.Sum(program.Artifact()) || first.Labels["order"] != `A"7` || !first.Success || first.Runtime != "native" ||
@@ -44,14 +45,14 @@ func (s *site) probing(f func() error) {
 
 func TestARunThatWroteNeverVanishes(t *testing.T) {
 	s := newSite(t)
-	program := governed("Get the current time as now\nTry:\n  Call probe service with 1 as a\nRespond with a\n")
+	program := audittest.Governed("Get the current time as now\nTry:\n  Call probe service with 1 as a\nRespond with a\n")
 	s.probing(func() error {
 		if got := s.verify().Unrecorded; len(got) != 1 {
 			t.Errorf("the write began with %d markers", len(got))
 		}
 		return nil
 	})
-	s.run(program, "{}")
+	s.Run(program, "{}")
 	if got := s.verify().Unrecorded; got != nil {
 		t.Fatalf("a recorded run left %+v", got)
 	}
@@ -71,8 +72,8 @@ func TestARunThatWroteNeverVanishes(t *testing.T) {
 func TestNoWriteWithoutAMarker(t *testing.T) {
 	s := newSite(t)
 	s.probing(func() error { t.Error("the effect happened"); return nil })
-	defer durable.Intercept(s.path("journal"), func(durable.Step, func() error) error { return errors.New("disk full") })()
-	_, err := reprise.Run(t.Context(), governed("Try:\n  Call probe service with 1 as a\nCall probe service with 2 as a\n"), []byte("{}"), s.Options)
+	defer durable.Intercept(s.Path("journal"), func(durable.Step, func() error) error { return errors.New("disk full") })()
+	_, err := reprise.Run(t.Context(), audittest.Governed("Try:\n  Call probe service with 1 as a\nCall probe service with 2 as a\n"), []byte("{}"), s.Options)
 	if _, ok := errors.AsType[*reprise.StorageError](err); !ok {
 		t.Errorf("got %v", err)
 	}
@@ -91,10 +92,10 @@ func TestResumeRepeatsNoEffect(t *testing.T) {
 	s := newSite(t)
 	s.Salted = true
 	s.probing(func() error { return nil })
-	if refused := s.run(governed(twoCheckpoints), `{"n": 0, "x": 1}`); refused.Status != rule.Failed {
+	if refused := s.Run(audittest.Governed(twoCheckpoints), `{"n": 0, "x": 1}`); refused.Status != rule.Failed {
 		t.Fatalf("the input answered its own checkpoint: %s", refused.Output)
 	}
-	paused := s.run(governed(twoCheckpoints), `{"n": 0}`)
+	paused := s.Run(audittest.Governed(twoCheckpoints), `{"n": 0}`)
 	later := reprise.Options{Log: s.Log, Journal: s.Journal, Services: s.Services}
 
 	var wins atomic.Int32
@@ -110,17 +111,17 @@ func TestResumeRepeatsNoEffect(t *testing.T) {
 	}
 	racers.Wait()
 	done := must(reprise.Resume(t.Context(), 3, []byte(`{"y": "z"}`), later))
-	third, _ := s.record(3)
-	fourth, _ := s.record(4)
-	if out := string(must(os.ReadFile(s.path("out.txt")))); wins.Load() != 1 || out != "abc" || string(done.Response) != `[0,1,"z"]` ||
+	third, _ := s.Record(3)
+	fourth, _ := s.Record(4)
+	if out := string(must(os.ReadFile(s.Path("out.txt")))); wins.Load() != 1 || out != "abc" || string(done.Response) != `[0,1,"z"]` ||
 		third.Resumes != paused.Record.Hash || fourth.Resumes != third.Hash || !fourth.Salted || s.verify().Unrecorded != nil {
 		t.Fatalf("%d resumed, wrote %q, gave %s, %+v", wins.Load(), out, done.Output, fourth)
 	}
 	s.wantReplays(4)
 
 	// The last journal stands alone.
-	second, _ := s.record(2)
-	if err := s.Journal.Remove(t.Context(), choosing(second.Journal, third.Journal)); err != nil {
+	second, _ := s.Record(2)
+	if err := s.Journal.Remove(t.Context(), audittest.Choosing(second.Journal, third.Journal)); err != nil {
 		t.Fatal(err)
 	}
 	if v := must(reprise.NewArchive(s.Journal.NewReader()).Replay(t.Context(), fourth)); v.Outcome != reprise.Passed {
@@ -132,7 +133,7 @@ func TestResumeIsNotSpentOnAMissingCredential(t *testing.T) {
 	s := newSite(t)
 	t.Setenv("TEST_KEY", "0123456789")
 	s.Credentials = []reprise.Credential{{Env: "TEST_KEY", Header: "X-Key", Scope: "http://127.0.0.1/"}}
-	s.run(governed("Checkpoint \"go on?\"\n"), "{}")
+	s.Run(audittest.Governed("Checkpoint \"go on?\"\n"), "{}")
 	_, unbound := reprise.Resume(t.Context(), 1, []byte("{}"), reprise.Options{Log: s.Log, Journal: s.Journal})
 	t.Setenv("TEST_KEY", "")
 	_, unset := reprise.Resume(t.Context(), 1, []byte("{}"), s.Options)
@@ -144,14 +145,14 @@ func TestResumeIsNotSpentOnAMissingCredential(t *testing.T) {
 
 func TestAClaimWithNoRecordIsReportedAndNeverRetried(t *testing.T) {
 	s := newSite(t)
-	s.run(governed(twoCheckpoints), `{"n": 0}`)
+	s.Run(audittest.Governed(twoCheckpoints), `{"n": 0}`)
 	ctx, stop := context.WithCancel(t.Context())
 	s.probing(func() error { stop(); return ctx.Err() })
 	if _, err := reprise.Resume(ctx, 1, []byte(`{"x": 1}`), s.Options); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	_, err := reprise.Resume(t.Context(), 1, []byte(`{"x": 1}`), s.Options)
-	if out := string(must(os.ReadFile(s.path("out.txt")))); !errors.Is(err, reprise.ErrResumed) || out != "ab" || s.verify().Unrecorded[0].Resumes != 1 {
+	if out := string(must(os.ReadFile(s.Path("out.txt")))); !errors.Is(err, reprise.ErrResumed) || out != "ab" || s.verify().Unrecorded[0].Resumes != 1 {
 		t.Errorf("wrote %q: %v, %+v", out, err, s.verify().Unrecorded)
 	}
 }
@@ -188,7 +189,7 @@ func TestRunAllAnswersInOrder(t *testing.T) {
 			s := newSite(t)
 			s.Packed = true
 			var number, line int64
-			err := must(reprise.NewEngine(governed(c.effect+"Require n modulo 7 > 0\nRespond with n\n"), s.Options)).
+			err := must(reprise.NewEngine(audittest.Governed(c.effect+"Require n modulo 7 > 0\nRespond with n\n"), s.Options)).
 				RunAll(t.Context(), &counting{last: c.inputs, ready: true}, func(answers []reprise.Answer) error {
 					if head := must(s.Log.Head(t.Context())); answers[len(answers)-1].Record.Line > head.Line {
 						return errors.New("answered before it was recorded")
@@ -220,7 +221,7 @@ func TestRunAllAnswersAWriterThatWaits(t *testing.T) {
 	s := newSite(t)
 	answered := make(chan struct{}, 1)
 	answered <- struct{}{}
-	err := must(reprise.NewEngine(governed("Respond with n\n"), s.Options)).RunAll(t.Context(),
+	err := must(reprise.NewEngine(audittest.Governed("Respond with n\n"), s.Options)).RunAll(t.Context(),
 		&counting{last: 3, before: func(int64) { <-answered }},
 		func([]reprise.Answer) error { answered <- struct{}{}; return nil })
 	if err != nil {
@@ -240,7 +241,7 @@ func TestRunAllRecordsWhatRanBeforeItWasStopped(t *testing.T) {
 		}
 		return nil
 	})
-	err := must(reprise.NewEngine(governed("Call probe service with n as a\n"), s.Options)).
+	err := must(reprise.NewEngine(audittest.Governed("Call probe service with n as a\n"), s.Options)).
 		RunAll(ctx, &counting{last: 900, ready: true}, func([]reprise.Answer) error { return nil })
 	if !errors.Is(err, context.Canceled) || calls != 5 {
 		t.Fatal(calls, err)
@@ -263,7 +264,7 @@ func TestFunctions(t *testing.T) {
 	out, _, err := f.Run(t.Context(), 4, s.Options)
 	_, failed, failure := f.Run(t.Context(), -1, s.Options)
 	_, _, panicked := f.Run(t.Context(), 0, s.Options)
-	record, stored := s.record(1)
+	record, stored := s.Record(1)
 	if out != 3 || err != nil || failed.Line != 2 || !errors.Is(failure, io.ErrUnexpectedEOF) || !strings.HasPrefix(panicked.Error(), "panic:") ||
 		record.Runtime != "go" || string(stored.Member("instruction_count")) != "null" ||
 		record.Artifact != ledger.Sum(must(os.ReadFile(must(os.Executable())))) || s.verify().Journals != 3 || s.verify().Unrecorded != nil {
@@ -289,7 +290,7 @@ func TestRunAllWithNoJournalRecordsEachWriteBeforeTheNext(t *testing.T) {
 	s.Journal = nil
 	var recorded []int64
 	s.probing(func() error { recorded = append(recorded, must(s.Log.Head(t.Context())).Line); return nil })
-	err := must(reprise.NewEngine(governed("Call probe service with n as a\n"), s.Options)).
+	err := must(reprise.NewEngine(audittest.Governed("Call probe service with n as a\n"), s.Options)).
 		RunAll(t.Context(), &counting{last: 4, ready: true}, func([]reprise.Answer) error { return nil })
 	if err != nil || !slices.Equal(recorded, []int64{0, 1, 2, 3}) {
 		t.Error(recorded, err)
@@ -298,12 +299,12 @@ func TestRunAllWithNoJournalRecordsEachWriteBeforeTheNext(t *testing.T) {
 
 func TestAResumedRunKeepsItsProtectedPaths(t *testing.T) {
 	s := newSite(t)
-	s.Protected = []string{s.path("our registry.jsonl")}
-	s.run(governed("Checkpoint \"one\"\nCheckpoint \"two\"\nAppend \"x\" to file \"our registry.jsonl\"\n"), "{}")
+	s.Protected = []string{s.Path("our registry.jsonl")}
+	s.Run(audittest.Governed("Checkpoint \"one\"\nCheckpoint \"two\"\nAppend \"x\" to file \"our registry.jsonl\"\n"), "{}")
 	s.Protected = nil
 	must(reprise.Resume(t.Context(), 1, []byte("{}"), s.Options))
 	result := must(reprise.Resume(t.Context(), 2, []byte("{}"), s.Options))
-	if _, err := os.Stat(s.path("our registry.jsonl")); err == nil || result.Status != rule.Failed {
+	if _, err := os.Stat(s.Path("our registry.jsonl")); err == nil || result.Status != rule.Failed {
 		t.Errorf("it wrote there: %s", result.Output)
 	}
 	s.wantReplays(3)
@@ -312,11 +313,11 @@ func TestAResumedRunKeepsItsProtectedPaths(t *testing.T) {
 // On macOS another case names the same file.
 func TestAPathIsProtectedInAnyCase(t *testing.T) {
 	s := newSite(t)
-	s.Protected = []string{s.path("registry.jsonl")}
-	s.run(governed("Append \"x\" to file \"REGISTRY.jsonl\"\nAppend \"x\" to file \"after\"\n"), "{}")
-	s.run(governed("Append \"x\" to file \"other\"\n"), "{}")
+	s.Protected = []string{s.Path("registry.jsonl")}
+	s.Run(audittest.Governed("Append \"x\" to file \"REGISTRY.jsonl\"\nAppend \"x\" to file \"after\"\n"), "{}")
+	s.Run(audittest.Governed("Append \"x\" to file \"other\"\n"), "{}")
 	for name, written := range map[string]bool{"REGISTRY.jsonl": false, "after": false, "other": true} {
-		if _, err := os.Stat(s.path(name)); (err == nil) != written {
+		if _, err := os.Stat(s.Path(name)); (err == nil) != written {
 			t.Errorf("%s: %v", name, err)
 		}
 	}
@@ -327,10 +328,10 @@ func TestTheSameRunAfterTheSameRecordHasAnotherHash(t *testing.T) {
 	hashes := map[ledger.Digest]bool{}
 	for _, salted := range []bool{false, false, true, true} {
 		s := newSite(t)
-		log := must(ledger.OpenFile(t.Context(), s.path("timeless.jsonl"), ledger.Options{Write: true, Now: func() time.Time { return time.Unix(1, 0) }}))
+		log := must(ledger.OpenFile(t.Context(), s.Path("timeless.jsonl"), ledger.Options{Write: true, Now: func() time.Time { return time.Unix(1, 0) }}))
 		defer log.Close()
 		s.Log, s.Unsalted = log, !salted
-		hashes[s.run(governed("Respond with n\n"), `{"n":1}`).Record.Hash] = true
+		hashes[s.Run(audittest.Governed("Respond with n\n"), `{"n":1}`).Record.Hash] = true
 	}
 	if len(hashes) != 4 {
 		t.Errorf("4 records have %d hashes", len(hashes))

@@ -125,7 +125,8 @@ func (a *Archive) load(ctx context.Context, rec *record.Record) (*loadedArtifact
 		a.programs[rec.Artifact] = p
 	}
 	if p.id != rec.RuleID || p.version != rec.RuleVersion {
-		return nil, journal.Mismatchf("the record says %s@%s, but the artifact is %s@%s", rec.RuleID, rec.RuleVersion, p.id, p.version)
+		return nil, journal.Mismatchf("the record says %s@%s, but the artifact is %s@%s",
+			rec.RuleID, rec.RuleVersion, p.id, p.version)
 	}
 	return p, nil
 }

@@ -54,7 +54,8 @@ func (a *Archive) replay(ctx context.Context, rec *record.Record, trace func(rul
 }
 
 // ReplayContents is [Archive.Replay] for a run that has just been opened. It leaves the verdict's Line to the caller.
-func (a *Archive) ReplayContents(ctx context.Context, rec *record.Record, c Contents, functions []Function) (Verdict, error) {
+func (a *Archive) ReplayContents(ctx context.Context, rec *record.Record, c Contents, functions []Function,
+) (Verdict, error) {
 	if c.artifact != nil {
 		return a.replayRule(ctx, rec, c.artifact, c.Journal, nil)
 	}
@@ -90,10 +91,13 @@ func (a *Archive) frame(ability string) *tape.Frame {
 	return a.playback.Frame(ability)
 }
 
-func (a *Archive) replayRule(ctx context.Context, rec *record.Record, p *loadedArtifact, j *journal.Journal, trace func(rule.Event)) (_ Verdict, err error) {
+func (a *Archive) replayRule(ctx context.Context, rec *record.Record, p *loadedArtifact, j *journal.Journal,
+	trace func(rule.Event),
+) (_ Verdict, err error) {
 	runner := p.runner
 	if runner == nil || p.limits != j.Limits || trace != nil {
-		if runner, err = p.program.NewRunner(rule.Options{Limits: j.Limits, Frames: a.frame, Trace: trace, Reserve: a.Reserve}); err != nil {
+		opts := rule.Options{Limits: j.Limits, Frames: a.frame, Trace: trace, Reserve: a.Reserve}
+		if runner, err = p.program.NewRunner(opts); err != nil {
 			return Verdict{}, err
 		}
 		if trace == nil {
@@ -141,7 +145,8 @@ func PlaybackVerdict(err error) Verdict {
 		v := Failf("effect %d (%s.%s) differs from the journal", miss.Call.Seq, miss.Call.Ability, miss.Call.Op)
 		v.Effect, v.Paths = miss.Call.Seq, miss.Paths
 		if errors.Is(miss, tape.ErrExhausted) {
-			v.Reason, v.Paths = fmt.Sprintf("effect %d (%s.%s) is not in the journal", miss.Call.Seq, miss.Call.Ability, miss.Call.Op), nil
+			v.Reason = fmt.Sprintf("effect %d (%s.%s) is not in the journal", miss.Call.Seq, miss.Call.Ability, miss.Call.Op)
+			v.Paths = nil
 		}
 		return v
 	}
@@ -168,9 +173,13 @@ func CompareOutput(rec *record.Record, j *journal.Journal, output []byte, succes
 		}
 		return v
 	case success != rec.Success:
-		return Verdict{Outcome: outcome.Failed, Reason: fmt.Sprintf("the run's success is %t, but the record says %t", success, rec.Success), Paths: []string{"success"}}
+		v := Failf("the run's success is %t, but the record says %t", success, rec.Success)
+		v.Paths = []string{"success"}
+		return v
 	case paused != rec.Paused:
-		return Verdict{Outcome: outcome.Failed, Reason: "the run and the record disagree on whether it paused", Paths: []string{"paused"}}
+		v := Failf("the run and the record disagree on whether it paused")
+		v.Paths = []string{"paused"}
+		return v
 	}
 	return Verdict{Outcome: outcome.Passed}
 }

@@ -100,7 +100,13 @@ func beginAttempt(ctx context.Context, e *engine.Engine, opts Options) (*attempt
 	if err != nil {
 		return nil, &engine.StorageError{Err: err}
 	}
-	text, err := json.Marshal(attemptMark{1, head.Line + 1, e.Template.RuleID, time.Now().UTC().Truncate(time.Second), terms})
+	text, err := json.Marshal(attemptMark{
+		Format:   1,
+		FromLine: head.Line + 1,
+		RuleID:   e.Template.RuleID,
+		Started:  time.Now().UTC().Truncate(time.Second),
+		Terms:    terms,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -49,18 +49,8 @@ type Options struct {
 	CarryOn bool // take an ambiguous match for a match
 }
 
-// Run runs the rule on each input, and passes the answers to emit in order, each
-// once its record would survive a power cut. They last until emit returns, and no lock is held
-// meanwhile. A rule with no effects runs on every core; one with effects takes the inputs one at a time.
-// All the runs together hold little more memory than one may.
-//
-// When ctx ends or emit fails, every run that has had an effect and has ended is still recorded.
-// A run that wrote is recorded before the next begins.
-//
-// A recorded batch that was interrupted carries on when it is run again, unless [Options.Restart] is set:
-// inputs that have a record get their earlier answers. If the rule may write, that holds wherever they
-// now stand, and a batch with a refused input counts as interrupted. If it cannot be done safely, the
-// error matches [ErrBatchChanged] or [ErrBatchRunning].
+// Run runs the rule on each input, and passes the answers to emit in order, each once its record would
+// survive a power cut. The root package's Engine.RunAll documents what it promises.
 func Run(ctx context.Context, e *engine.Engine, inputs Inputs, opts Options, emit func([]Answer) error) (err error) {
 	if err := e.Committer.Bind(ctx); err != nil {
 		return err

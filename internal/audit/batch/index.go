@@ -75,7 +75,7 @@ func (x *runIndex) catchUp(ctx context.Context, past *pastAttempts) error {
 
 func (x *runIndex) has(key inputKey) bool { return !x.ignored && len(x.lines[key]) > 0 }
 
-// take spends the next run of an input that x has, on the input at an ordinal.
+// take uses up the next run of an input that x has, to answer the input at an ordinal.
 func (x *runIndex) take(ctx context.Context, key inputKey, ordinal int64) (*batchRun, error) {
 	run, err := x.reader.at(ctx, x.lines[key][0], x.lastLine)
 	if err != nil {
@@ -107,7 +107,7 @@ const (
 		"carry on only with the rows in their first order"
 )
 
-// findSimilar returns what x has that may be an input, and the reason to doubt it.
+// findSimilar returns what x has that may be an input, and why that match is ambiguous.
 func (x *runIndex) findSimilar(input []byte, ordinal int64) (key inputKey, ambiguity string) {
 	if x.ignored || len(x.lines) == 0 {
 		return key, ""

@@ -30,7 +30,11 @@ type contentMatcher struct {
 }
 
 func newContentMatcher(past *pastAttempts) *contentMatcher {
-	return &contentMatcher{pastAttempts: past, startLock: startLock{pastAttempts: past}, unrecordedRuns: unrecordedRuns{used: map[string]bool{}}}
+	return &contentMatcher{
+		pastAttempts:   past,
+		startLock:      startLock{pastAttempts: past},
+		unrecordedRuns: unrecordedRuns{used: map[string]bool{}},
+	}
 }
 
 // refresh reads what the other attempts have done since. A run's marker goes only after its record is there.
@@ -107,7 +111,8 @@ func (r *contentMatcher) look(ctx context.Context, answer *Answer, input []byte)
 	return r.withholdErased(ctx, answer)
 }
 
-// use answers an input from an attempt's run, if that attempt was at this batch. ambiguity is any reason to think it another input.
+// use answers an input from an attempt's run, if that attempt was at this batch.
+// ambiguity is any reason to think it another input.
 func (r *contentMatcher) use(ctx context.Context, index *runIndex, key inputKey, ambiguity string, answer *Answer, input ledger.Digest) error {
 	earlier := index.earlierAttempt
 	if !earlier.adopted {

@@ -20,22 +20,22 @@ type startLock struct {
 
 const startLockPrefix = "gate-"
 
-func (g *startLock) isHeld() bool { return g.path != nil }
+func (l *startLock) isHeld() bool { return l.path != nil }
 
 // acquire waits for as long as a live attempt holds the lock.
-func (g *startLock) acquire(ctx context.Context) error {
-	marks := g.engine.Committer.Marks()
-	path := []string{startLockPrefix + ledger.Sum([]byte(g.engine.Template.RuleID)).String()}
+func (l *startLock) acquire(ctx context.Context) error {
+	marks := l.engine.Committer.Marks()
+	path := []string{startLockPrefix + ledger.Sum([]byte(l.engine.Template.RuleID)).String()}
 	for {
 		name := path[len(path)-1]
-		err := marks.Mark(ctx, name, []byte(g.own))
+		err := marks.Mark(ctx, name, []byte(l.own))
 		if err == nil {
-			g.path = path
+			l.path = path
 			return nil
 		} else if !errors.Is(err, fs.ErrExist) {
 			return &engine.StorageError{Err: err}
 		}
-		stale, err := g.await(ctx, marks, name)
+		stale, err := l.await(ctx, marks, name)
 		if err != nil {
 			return err
 		}
@@ -46,7 +46,7 @@ func (g *startLock) acquire(ctx context.Context) error {
 }
 
 // await returns once a mark has gone or changed hands, or its holder is dead.
-func (g *startLock) await(ctx context.Context, marks ledger.MarkStore, name string) (stale bool, err error) {
+func (l *startLock) await(ctx context.Context, marks ledger.MarkStore, name string) (stale bool, err error) {
 	id, err := marks.ReadMark(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil
@@ -54,10 +54,10 @@ func (g *startLock) await(ctx context.Context, marks ledger.MarkStore, name stri
 		return false, &engine.StorageError{Err: err}
 	}
 	// It is listed now, so that its records are looked at even if it has finished by then.
-	if err := g.list(ctx); err != nil {
+	if err := l.list(ctx); err != nil {
 		return false, &engine.StorageError{Err: err}
 	}
-	holder := g.find(string(id))
+	holder := l.find(string(id))
 	for {
 		if now, err := marks.ReadMark(ctx, name); errors.Is(err, fs.ErrNotExist) || err == nil && string(now) != string(id) {
 			return false, nil
@@ -80,9 +80,9 @@ func (g *startLock) await(ctx context.Context, marks ledger.MarkStore, name stri
 }
 
 // release gives the lock up. A mark that stays behind keeps others waiting only until this attempt ends.
-func (g *startLock) release(ctx context.Context) {
-	for _, name := range g.path {
-		_ = g.engine.Committer.Marks().Unmark(ctx, name)
+func (l *startLock) release(ctx context.Context) {
+	for _, name := range l.path {
+		_ = l.engine.Committer.Marks().Unmark(ctx, name)
 	}
-	g.path = nil
+	l.path = nil
 }

@@ -35,7 +35,8 @@ func checkRun(run *runs.Run) (checked checkedRun, emit bool, err error) {
 	case runs.Available:
 		stored, recorded := journal.EndingOf(run.Contents.Journal.Output), run.Record.Ending()
 		if stored != recorded {
-			return checked, false, journal.Mismatchf("its output has the outcome %s, but the record says %s", stored, recorded)
+			return checked, false, journal.Mismatchf("its output has the outcome %s, but the record says %s",
+				stored, recorded)
 		}
 		checked.marker = run.Contents.Header.Marker
 		return checked, true, nil

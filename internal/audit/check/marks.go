@@ -56,7 +56,8 @@ func (v *verifier) checkMarks(lines []ledger.Record) error {
 	}
 	for _, heads := range v.heads {
 		if found := heads.Judge(v.id, hashInBatch); found.State == marks.Rewritten {
-			err := fmt.Errorf("it is not the record that %s saw there: the log was changed, or cut and written again", heads.Place)
+			err := fmt.Errorf("it is not the record that %s saw there: "+
+				"the log was changed, or cut and written again", heads.Place)
 			return &runs.VerifyError{Line: found.Seen.Line, Err: err}
 		}
 	}

@@ -108,7 +108,8 @@ func (c *Committer) Append(ctx context.Context, p *Pending) ([]ledger.Position, 
 }
 
 // afterAppend takes the result of appending the pending runs' records.
-func (c *Committer) afterAppend(ctx context.Context, p *Pending, positions []ledger.Position, err error) ([]ledger.Position, error) {
+func (c *Committer) afterAppend(ctx context.Context, p *Pending, positions []ledger.Position, err error,
+) ([]ledger.Position, error) {
 	if err != nil {
 		return nil, &StorageError{err}
 	}
@@ -122,7 +123,8 @@ func (c *Committer) afterAppend(ctx context.Context, p *Pending, positions []led
 // beginWriting makes a run's marker, and then makes sure that the run may write: the log would take
 // its record, no other run has its key, and no other attempt has taken its batch over. It returns
 // the name of the key's lock. key and attempt may be nil.
-func (c *Committer) beginWriting(ctx context.Context, u marks.Unrecorded, key Key, attempt Attempt) (lock string, err error) {
+func (c *Committer) beginWriting(ctx context.Context, u marks.Unrecorded, key Key, attempt Attempt,
+) (lock string, err error) {
 	if err := marks.WriteUnrecorded(ctx, c.Marks(), u); err != nil {
 		return "", &StorageError{err}
 	}

@@ -63,7 +63,8 @@ func (c *Committer) add(p *Pending, template *record.Template, run *finishedRun)
 	run.InputHash = run.header.Hash(run.input)
 	run.OutputHash = run.header.Hash(run.output)
 	if c.Store != nil {
-		if run.JournalHash, err = p.journals.Add(&p.attachments, &run.header, run.input, run.entries, run.output); err != nil {
+		run.JournalHash, err = p.journals.Add(&p.attachments, &run.header, run.input, run.entries, run.output)
+		if err != nil {
 			return &StorageError{err}
 		}
 	} else {

@@ -29,7 +29,8 @@ var (
 	ErrNotPaused = errors.New("it is not a paused run")
 	// ErrResumed is matched by the error of resuming a run again, whether or not the first try left a record.
 	ErrResumed = errors.New("a run resumes only once")
-	// ErrNoCredential is matched by the error of resuming without a credential that the run could use. It can be tried again.
+	// ErrNoCredential is matched by the error of resuming without a credential that the run could use.
+	// It can be tried again.
 	ErrNoCredential = errors.New("a credential is missing")
 	// ErrDiverged is matched by the error of resuming a run that does not replay.
 	ErrDiverged = errors.New("the paused run does not replay")
@@ -103,7 +104,8 @@ func (r *Resumer) Resume(ctx context.Context, line int64, req Request, s Setting
 }
 
 // openPaused loads a paused run, and checks that it replays.
-func openPaused(ctx context.Context, store ledger.Store, paused *record.Record, reserve func(int64) error) (archive.Contents, error) {
+func openPaused(ctx context.Context, store ledger.Store, paused *record.Record, reserve func(int64) error,
+) (archive.Contents, error) {
 	a := archive.New(store.NewReader())
 	a.Reserve = reserve
 	contents, err := a.Open(ctx, paused)
@@ -141,7 +143,8 @@ func newResumingEngine(paused *record.Record, contents archive.Contents, s Setti
 		}
 	}
 	if missing != nil {
-		return nil, fmt.Errorf("line %d was not resumed: %w: it needs %s, both bound in the settings and set in the environment",
+		return nil, fmt.Errorf("line %d was not resumed: %w: it needs %s, "+
+			"both bound in the settings and set in the environment",
 			paused.Line, ErrNoCredential, missing[0])
 	}
 	return e, nil
@@ -214,8 +217,11 @@ func withAnswer(j *journal.Journal, answer []byte, maxBytes int64) (*tape.Tape, 
 	// Both were canonical JSON a moment ago.
 	given, _ := value.Parse(parsed.JSON())
 	args, _ := value.Parse([]byte(checkpoint.Args.String()))
-	if asking := args.Field("asking"); !slices.EqualFunc(given.Keys(), asking.Items(), func(key string, asked value.Value) bool { return key == asked.Text() }) {
-		return nil, &rule.InputError{Err: fmt.Errorf("the answer must have exactly the keys %v, but it has %.200q", asking, given.Keys())}
+	asking := args.Field("asking")
+	isAsked := func(key string, asked value.Value) bool { return key == asked.Text() }
+	if !slices.EqualFunc(given.Keys(), asking.Items(), isAsked) {
+		err := fmt.Errorf("the answer must have exactly the keys %v, but it has %.200q", asking, given.Keys())
+		return nil, &rule.InputError{Err: err}
 	}
 	return tape.New(entries)
 }
@@ -231,6 +237,7 @@ func (c *Committer) claim(ctx context.Context, u marks.Unrecorded, line int64) e
 		return fmt.Errorf("%w: it claimed line %d at %s, and is still running or was killed (%w)",
 			ErrKeyInUse, line, earlier.Started.Format(time.RFC3339), ErrResumed)
 	}
-	return fmt.Errorf("line %d was claimed at %s by a resume that is still going or ended without a record, and whose effects may have happened: %w",
+	return fmt.Errorf("line %d was claimed at %s by a resume that is still going or ended without a record, "+
+		"and whose effects may have happened: %w",
 		line, earlier.Started.Format(time.RFC3339), ErrResumed)
 }

@@ -130,7 +130,8 @@ func (w *Worker) commitAlone(ctx context.Context, output []byte) (ledger.Positio
 
 // execute runs the rule, adds the run to pending, and returns the result as its caller may see it.
 // That lasts until the next run.
-func (w *Worker) execute(ctx context.Context, template *record.Template, input []byte, pending *Pending) (*rule.Result, error) {
+func (w *Worker) execute(ctx context.Context, template *record.Template, input []byte, pending *Pending,
+) (*rule.Result, error) {
 	result, err := w.runAndRecord(ctx, template, input, pending)
 	if err == nil {
 		result.Output = w.engine.Program.ForCaller(result.Output)
@@ -138,7 +139,8 @@ func (w *Worker) execute(ctx context.Context, template *record.Template, input [
 	return result, err
 }
 
-func (w *Worker) runAndRecord(ctx context.Context, template *record.Template, input []byte, pending *Pending) (*rule.Result, error) {
+func (w *Worker) runAndRecord(ctx context.Context, template *record.Template, input []byte, pending *Pending,
+) (*rule.Result, error) {
 	chosenOn, err := w.engine.dates.admit()
 	if err != nil {
 		return nil, err
@@ -165,19 +167,33 @@ func (w *Worker) runAndRecord(ctx context.Context, template *record.Template, in
 		err = w.earlier.Stop()
 	}
 	if err != nil && run.header.Marker != "" && errors.Is(err, context.Canceled) {
-		return nil, fmt.Errorf("the run was stopped after it had begun to write, and has no record but its marker, %s: %w", run.header.Marker, err)
+		return nil, fmt.Errorf("the run was stopped after it had begun to write, "+
+			"and has no record but its marker, %s: %w", run.header.Marker, err)
 	} else if err != nil {
 		return nil, err
 	}
-	run.RunFields = record.RunFields{Instructions: result.Instructions, Success: result.Status != rule.Failed, Paused: result.Status == rule.Paused}
-	run.ChosenOn = chosenOn
+	w.collect(result, chosenOn)
+	return result, w.engine.Committer.add(pending, template, run)
+}
+
+// collect fills in w.run from the run that has just ended, and releases what the runner holds.
+func (w *Worker) collect(result *rule.Result, chosenOn string) {
+	run := &w.run
+	run.RunFields = record.RunFields{
+		Instructions: result.Instructions,
+		Success:      result.Status != rule.Failed,
+		Paused:       result.Status == rule.Paused,
+		ChosenOn:     chosenOn,
+	}
 	if w.key != nil {
 		run.KeyHash, run.header.Request = w.key.Hashes()
 	}
 	if w.Attempt != nil {
-		run.BatchID, run.BatchInput = w.Attempt.ID(), w.ordinal
+		run.BatchID = w.Attempt.ID()
+		run.BatchInput = w.ordinal
 	}
-	run.input, run.output = w.runner.AppendInput(run.input[:0]), result.Output
+	run.input = w.runner.AppendInput(run.input[:0])
+	run.output = result.Output
 	w.runner.Release()
 	if w.recorder != nil {
 		// Without the recorder, each large effect can be freed once it has been copied to the journal.
@@ -185,10 +201,10 @@ func (w *Worker) runAndRecord(ctx context.Context, template *record.Template, in
 		w.recorder = nil
 	}
 	if run.Paused {
-		secrets, _ := w.engine.host.Secrets()
-		run.header.Paused = &journal.PausedSettings{Dir: w.engine.host.Dir, Protected: w.engine.host.Protected, Secrets: secrets}
+		h := w.engine.host
+		secrets, _ := h.Secrets()
+		run.header.Paused = &journal.PausedSettings{Dir: h.Dir, Protected: h.Protected, Secrets: secrets}
 	}
-	return result, w.engine.Committer.add(pending, template, run)
 }
 
 // withMarker returns a context in which the run's first write effect leaves a marker
@@ -215,7 +231,8 @@ func (w *Worker) withMarker(ctx context.Context, template *record.Template, stop
 			stop(err)
 			return err
 		}
-		w.run.header.Marker, w.run.lock = u.Mark, lock
+		w.run.header.Marker = u.Mark
+		w.run.lock = lock
 		return nil
 	})
 }

@@ -13,30 +13,22 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Options says which runs [Erase] is to erase, and why.
+// Options says which runs [Erase] is to erase, and why. The root package's EraseOptions documents the fields.
 type Options struct {
-	// Lines or Where, and not both, pick the runs. A run must meet every Where.
-	Lines []int64
-	Where []runs.Where
-	// AllOrphans removes every journal that no record names, and not only those that go with the runs.
+	Lines      []int64
+	Where      []runs.Where
 	AllOrphans bool
-	// Reason goes in the log for good, so it must not repeat the value of a Where.
-	Reason string
+	Reason     string
 
-	// OtherLogs are all the other logs that use the store. What they name is kept. NoOtherLogs says that there
-	// are none. One of the two is needed only where Erase otherwise gives [ErrSharedStore].
 	OtherLogs   []*ledger.Log
 	NoOtherLogs bool
 
-	// Execute makes the changes. Without it Erase only says what would go.
-	Execute bool
-	// DespiteDamage goes on when attachments are missing or damaged. A run among
-	// them that is erased still fails verification and replay afterwards.
+	Execute       bool
 	DespiteDamage bool
-	// Progress is called while the store is held, so it must not block.
-	Progress func(done, total int64)
+	Progress      func(done, total int64) // called while the store is held, so it must not block
+
 	// Report and ReportHolder, if set, are given the Runs and then the Holders, which the result
-	// then lacks, so that millions take no memory. They are called once the store has been let go.
+	// then lacks, so that millions take no memory. They are called once the store has been released.
 	Report       func(ErasedRun) error
 	ReportHolder func(Holder) error
 
@@ -67,24 +59,8 @@ func (o *Options) Check() error {
 	return nil
 }
 
-// Erase removes the journals of runs from the store, so that their bytes are in none
-// of its files. The chain, its seals and all other runs still verify, and [check.Replay]
-// skips the erased ones. To execute, log and journal must be open for writing.
-//
-// With a run go all that hold its input: the runs that share its journal, those that it
-// resumes or that resume it, and the journals and markers of runs with that input that
-// never got a record. A large body goes unless another run has it. Artifacts stay.
-//
-// Writers never wait for Erase. It waits for those that are open, appends a record that lists the
-// lines, and only then removes anything. If it is interrupted, call it again with the same options.
-// A run that is recorded after Erase was called is not erased.
-//
-// It refuses, as [marks.Bind] does, a log that has lost records or is not the store's, and gives
-// [ErrSharedStore] if it could take what another log needs.
-//
-// Unless opts.DespiteDamage is set, a missing or damaged attachment gives a
-// [*runs.VerifyError] and nothing is changed. With any error, the Records of the result
-// tell whether the erasure was recorded.
+// Erase removes the journals of the runs that opts picks, or only says what would go. With any error, the
+// Records of the result tell whether the erasure was recorded. The root package's Erase documents the rest.
 func Erase(ctx context.Context, log *ledger.Log, store ledger.Store, opts Options) (Result, error) {
 	if err := opts.Check(); err != nil {
 		return Result{}, err

@@ -35,7 +35,7 @@ type Result struct {
 	// Claims are of resumes of these runs that have no record. One that is still going will store the input again.
 	Claims      []marks.Unrecorded `json:"claims"`
 	Damaged     []int64            `json:"damaged"`      // other runs, whose journals could not be read
-	Unjournaled int64              `json:"unjournaled"`  // runs that a Where could not be held against
+	Unjournaled int64              `json:"unjournaled"`  // runs to which a Where could not be applied
 	UnseenPaths []string           `json:"unseen_paths"` // of a Where, at which none of the journals has a value
 }
 

@@ -23,10 +23,8 @@ import (
 // DefaultLifetime is how long an idempotency key stays taken unless [New] is told otherwise.
 const DefaultLifetime = 24 * time.Hour
 
-var (
-	// ErrKeyReused is matched by the error for a key that was first sent with another request.
-	ErrKeyReused = errors.New("the key was used for another request")
-)
+// ErrKeyReused is matched by the error for a key that was first sent with another request.
+var ErrKeyReused = errors.New("the key was used for another request")
 
 // Keys holds the idempotency keys of one log. It is safe for concurrent use.
 type Keys struct {

@@ -10,7 +10,8 @@ import (
 
 // FailsVerification reports whether err shows that what is stored is not what was recorded.
 func FailsVerification(err error) bool {
-	return errors.Is(err, ErrBadJournal) || errors.Is(err, record.ErrNotRun) || errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged)
+	return errors.Is(err, ErrBadJournal) || errors.Is(err, record.ErrNotRun) ||
+		errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged)
 }
 
 // ErrBadJournal is matched by the error for an attachment that is no journal, or is not its record's own.

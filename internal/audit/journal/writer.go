@@ -18,7 +18,8 @@ type Writer struct {
 }
 
 // Add puts a journal and its large parts in batch, and returns the journal's hash.
-func (w *Writer) Add(batch *ledger.Batch, header *Header, input []byte, entries []tape.Entry, output []byte) (ledger.Digest, error) {
+func (w *Writer) Add(batch *ledger.Batch, header *Header, input []byte, entries []tape.Entry, output []byte,
+) (ledger.Digest, error) {
 	// A salt is the last member, so another is written over it.
 	if !header.Salt.IsZero() && !w.header.Salt.IsZero() {
 		w.header.Salt = header.Salt

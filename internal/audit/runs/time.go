@@ -6,7 +6,8 @@ import (
 	"time"
 )
 
-// ParseTime reads a time that bounds a [Filter]. It returns the start of the day or second that text names, and the start of the next.
+// ParseTime reads a time that bounds a [Filter]. It returns the start of the day or second that text names,
+// and the start of the next.
 // Both are zero for no text. The error completes a sentence that begins with the setting's name.
 func ParseTime(text string) (start, end time.Time, err error) {
 	if text == "" {
@@ -21,7 +22,8 @@ func ParseTime(text string) (start, end time.Time, err error) {
 	} else if age, err := time.ParseDuration(text); err == nil {
 		start = time.Now().Add(-age)
 	} else if start, err = time.Parse(time.RFC3339, strings.ToUpper(strings.Replace(text, " ", "T", 1))); err != nil {
-		return start, end, fmt.Errorf("takes a day such as 2027-03-01, a time such as 2027-03-01T09:30:00Z, or an age such as 24h or 30d, not %q", text)
+		return start, end, fmt.Errorf("takes a day such as 2027-03-01, a time such as 2027-03-01T09:30:00Z, "+
+			"or an age such as 24h or 30d, not %q", text)
 	}
 	start = start.Truncate(time.Second)
 	return start, start.Add(time.Second), nil

@@ -1,11 +1,10 @@
-package reprise_test
+package backtest_test
 
 import (
 	"context"
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"math/big"
 	"net/http"
 	"net/http/httptest"
@@ -22,9 +21,17 @@ import (
 	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/durable"
+	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
 
 // permitted compiles a body with the permissions that are listed, apart by semicolons.
 func permitted(permissions, body string) *rule.Program {
@@ -33,24 +40,6 @@ func permitted(permissions, body string) *rule.Program {
 		header += "Permissions:\n  " + strings.ReplaceAll(permissions, "; ", "\n  ") + "\n"
 	}
 	return must(rule.Compile("t.dvl", []byte(header+body), rule.Limits{}))
-}
-
-// backtest returns the report, and a line for each run that was not the same.
-func (s *site) backtest(draft *rule.Program) (*reprise.BacktestReport, string) {
-	s.t.Helper()
-	var lines []string
-	report, err := reprise.Backtest(s.t.Context(), draft, s.Log, s.Journal, reprise.BacktestOptions{Report: func(run *reprise.BacktestRun) error {
-		words := []string{string(run.Outcome)}
-		for _, d := range run.Differences {
-			words = append(words, strings.TrimSuffix(d.Path+":"+d.Write, ":"))
-		}
-		lines = append(lines, strings.Join(words, " "))
-		return nil
-	}})
-	if err != nil {
-		s.t.Fatal(err)
-	}
-	return report, strings.Join(lines, "; ")
 }
 
 func TestBacktestEffects(t *testing.T) {
@@ -139,27 +128,27 @@ func TestBacktestEffects(t *testing.T) {
 		{"provider left to the settings", "Call language models", `Ask the model with "hi" as a`, `Call language models via "other"`, `Ask the model with "hi" as a`, "inconclusive"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
-			s := newSite(t)
+			s := audittest.NewSite(t)
 			model := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 				fmt.Fprint(w, `{"choices":[{"finish_reason":"stop","message":{"content":"hello"}}]}`)
 			}))
 			defer model.Close()
 			s.Models = map[string]reprise.Model{"local": {API: "openai", URL: model.URL, Model: "m"}}
 			s.Services = map[string]reprise.Service{"probe": func(context.Context, []byte) ([]byte, error) { return []byte("1"), nil }}
-			if err := os.Mkdir(s.path("data"), 0o700); err != nil {
+			if err := os.Mkdir(s.Path("data"), 0o700); err != nil {
 				t.Fatal(err)
 			}
-			s.write("data/a", "x")
-			s.write("b", "y")
+			s.Write("data/a", "x")
+			s.Write("b", "y")
 			old := permitted(steps.Replace(c.mayOld), steps.Replace(c.old))
-			s.run(old, "{}")
+			s.Run(old, "{}")
 
 			before := requests.Load()
 			defer durable.Intercept(s.Dir, func(step durable.Step, do func() error) error { t.Errorf("it wrote: %+v", step); return do() })()
-			if report, got := s.backtest(old); report.Counts != (backtest.Counts{Same: 1}) {
+			if report, got := s.Backtest(old); report.Counts != (backtest.Counts{Same: 1}) {
 				t.Errorf("against itself: %q", got)
 			}
-			report, got := s.backtest(permitted(steps.Replace(c.mayNew), steps.Replace(c.draft)))
+			report, got := s.Backtest(permitted(steps.Replace(c.mayNew), steps.Replace(c.draft)))
 			if got != c.want || (report.Counts.Same == 1) != (c.want == "") {
 				t.Errorf("got %q, want %q: %+v", got, c.want, report)
 			}
@@ -175,8 +164,8 @@ func TestBacktestEffects(t *testing.T) {
 
 func TestBacktestCheckpoints(t *testing.T) {
 	const ask, write, respond = "Checkpoint \"Agree?\" asking for reply\n", "Write \"1\" to \"o\"\n", "Respond with 1\n"
-	s := newSite(t)
-	s.run(governed(ask+write+respond), "{}")
+	s := audittest.NewSite(t)
+	s.Run(audittest.Governed(ask+write+respond), "{}")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
 	for draft, want := range map[string]string{
 		ask + write + respond:                                      "",
@@ -186,7 +175,7 @@ func TestBacktestCheckpoints(t *testing.T) {
 		ask + write + "Checkpoint \"Sure?\"\n" + respond:           "changed ending effects.checkpoint.answer:added",
 		strings.Replace(ask, "Agree", "Veto", 1) + write + respond: "changed output.prompt effects.checkpoint.answer:changed; inconclusive",
 	} {
-		report, got := s.backtest(governed(draft))
+		report, got := s.Backtest(audittest.Governed(draft))
 		if n := report.Counts; got != want || n.Same+n.Changed+n.Inconclusive != 2 {
 			t.Errorf("%sgot %q, want %q", draft, got, want)
 		}
@@ -195,32 +184,32 @@ func TestBacktestCheckpoints(t *testing.T) {
 
 func TestTheClockIsNotTheSameAcrossACheckpoint(t *testing.T) {
 	const ask, clock, respond = "Checkpoint \"Agree?\" asking for reply\n", "Get the current time as now\n", "Respond with now\n"
-	s := newSite(t)
-	s.run(permitted("Clock", clock+ask+respond), "{}")
+	s := audittest.NewSite(t)
+	s.Run(permitted("Clock", clock+ask+respond), "{}")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
-	if report, got := s.backtest(permitted("Clock", ask+clock+respond)); report.Counts != (backtest.Counts{Same: 1, Inconclusive: 1}) {
+	if report, got := s.Backtest(permitted("Clock", ask+clock+respond)); report.Counts != (backtest.Counts{Same: 1, Inconclusive: 1}) {
 		t.Errorf("%+v: %s", report.Counts, got)
 	}
 }
 
 func TestAFileIsNotTheSameAcrossACheckpoint(t *testing.T) {
 	const ask, read, respond = "Checkpoint \"Agree?\" asking for reply\n", "Read text from \"a\" as a\n", "Respond with a\n"
-	s := newSite(t)
-	s.write("a", "before")
-	s.run(governed(read+ask+respond), "{}")
-	s.write("a", "after")
+	s := audittest.NewSite(t)
+	s.Write("a", "before")
+	s.Run(audittest.Governed(read+ask+respond), "{}")
+	s.Write("a", "after")
 	must(reprise.Resume(t.Context(), 1, []byte(`{"reply":"yes"}`), s.Options))
-	if report, got := s.backtest(governed(ask + read + respond)); report.Counts != (backtest.Counts{Same: 1, Inconclusive: 1}) {
+	if report, got := s.Backtest(audittest.Governed(ask + read + respond)); report.Counts != (backtest.Counts{Same: 1, Inconclusive: 1}) {
 		t.Errorf("%+v: %s", report.Counts, got)
 	}
 }
 
 func TestATotalSaysWhatItLeavesOut(t *testing.T) {
 	const respond = "Respond with record with (n times RATE) as fee and (list of n, 1) as parts\n"
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	old := "Ask \"?\" as n\nFail with 1 if n is 1\n" + strings.Replace(respond, "RATE", "10", 1)
-	s.runMany(governed(old), 8, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) })
-	report, _ := s.backtest(governed(`Ask "?" as n
+	runMany(s, audittest.Governed(old), 8, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) })
+	report, _ := s.Backtest(audittest.Governed(`Ask "?" as n
 Fail with 1 if n > 6
 If n is 6:
   Checkpoint "Sure?"
@@ -244,9 +233,9 @@ If n is 4:
 }
 
 func TestADeltaIsNotRounded(t *testing.T) {
-	s := newSite(t)
-	s.run(governed("Respond with 1 divided by 3\n"), "{}")
-	report, _ := s.backtest(governed("Respond with 1000\n"))
+	s := audittest.NewSite(t)
+	s.Run(audittest.Governed("Respond with 1 divided by 3\n"), "{}")
+	report, _ := s.Backtest(audittest.Governed("Respond with 1000\n"))
 	if got, want := report.Paths[0].Deltas.Total, backtest.Value("999."+strings.Repeat("6", 33)+"7"); got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -264,9 +253,9 @@ func TestWhereRunsPart(t *testing.T) {
 		{"in a loop", "n equals 0\nFor each x in list of 1, 2, 3:\n  n equals n + x if x < 3\nRespond with n\n", "x < 3", "x < 2", "n equals n + x if x < 2"},
 		{"too late to tell", strings.Replace(count, "ROUNDS", "90000", 1) + "Respond with 1\n", "with 1", "with 2", ""},
 	} {
-		s := newSite(t)
-		s.run(governed(c.source), "{}")
-		report, _ := s.backtest(governed(strings.Replace(c.source, c.from, c.to, 1)))
+		s := audittest.NewSite(t)
+		s.Run(audittest.Governed(c.source), "{}")
+		report, _ := s.Backtest(audittest.Governed(strings.Replace(c.source, c.from, c.to, 1)))
 		var got string
 		for _, p := range report.Divergences {
 			got = p.New.Text
@@ -277,30 +266,15 @@ func TestWhereRunsPart(t *testing.T) {
 	}
 }
 
-type inputList struct {
-	inputs []string
-	line   int64
-}
-
-func (l *inputList) Ready() bool { return true }
-
-func (l *inputList) Next() ([]byte, int64, error) {
-	l.line++
-	if int(l.line) > len(l.inputs) {
-		return nil, 0, io.EOF
-	}
-	return []byte(l.inputs[l.line-1]), l.line, nil
-}
-
-func (s *site) runMany(p *rule.Program, n int, input func(i int) string) {
-	s.t.Helper()
-	list := new(inputList)
+func runMany(s *audittest.Site, p *rule.Program, n int, input func(i int) string) {
+	s.T.Helper()
+	list := new(audittest.InputList)
 	for i := 1; i <= n; i++ {
-		list.inputs = append(list.inputs, input(i))
+		list.Inputs = append(list.Inputs, input(i))
 	}
 	s.Packed = true
-	if err := must(reprise.NewEngine(p, s.Options)).RunAll(s.t.Context(), list, func([]reprise.Answer) error { return nil }); err != nil {
-		s.t.Fatal(err)
+	if err := must(reprise.NewEngine(p, s.Options)).RunAll(s.T.Context(), list, func([]reprise.Answer) error { return nil }); err != nil {
+		s.T.Fatal(err)
 	}
 }
 
@@ -314,9 +288,9 @@ If n < 3:
   fee equals n times 0.25
 Respond with record with verdict as verdict and (list of fee, fee) as fees
 `
-	s := newSite(t)
-	s.runMany(permitted("", source), 10, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) })
-	report, _ := s.backtest(permitted("", strings.NewReplacer("n > 8", "n > limit", "0.25", "0.1", `as n`+"\n", "as n\nlimit equals 5\nFail with 1 if n > 99\n").Replace(source)))
+	s := audittest.NewSite(t)
+	runMany(s, permitted("", source), 10, func(i int) string { return fmt.Sprintf(`{"n":%d}`, i) })
+	report, _ := s.Backtest(permitted("", strings.NewReplacer("n > 8", "n > limit", "0.25", "0.1", `as n`+"\n", "as n\nlimit equals 5\nFail with 1 if n > 99\n").Replace(source)))
 
 	want := []backtest.PathChanges{
 		{Path: "response.verdict", Runs: 3, Transitions: []backtest.Transition{{Old: `"approve"`, New: `"refer"`, Count: 3}}},
@@ -351,12 +325,12 @@ Respond with record with verdict as verdict and (list of fee, fee) as fees
 }
 
 func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
-	s := newSite(t)
-	program := governed("Respond with n\n")
+	s := audittest.NewSite(t)
+	program := audittest.Governed("Respond with n\n")
 	for n := range 3 {
-		s.run(program, fmt.Sprintf(`{"n":%d}`, n))
+		s.Run(program, fmt.Sprintf(`{"n":%d}`, n))
 	}
-	s.run(must(rule.Compile("o.dvl", []byte("Rule:\n  id: other\n  version: 1.0.0\nRespond with 1\n"), rule.Limits{})), "{}")
+	s.Run(must(rule.Compile("o.dvl", []byte("Rule:\n  id: other\n  version: 1.0.0\nRespond with 1\n"), rule.Limits{})), "{}")
 	must(reprise.Run(t.Context(), program, []byte(`{"n":9}`), reprise.Options{Log: s.Log}))
 	counts := func(journal ledger.Store, filter reprise.Filter) (backtest.Counts, error) {
 		report, err := reprise.Backtest(t.Context(), program, s.Log, journal, reprise.BacktestOptions{Filter: filter})
@@ -376,8 +350,8 @@ func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
 	check(s.Journal, reprise.Filter{Where: []reprise.Where{must(reprise.ParseWhere("input.n=1"))}}, backtest.Counts{Same: 1, Inconclusive: 1, Skipped: 2})
 	check(s.Journal, reprise.Filter{RuleID: "other"}, backtest.Counts{Changed: 1})
 
-	second, _ := s.record(2)
-	if err := s.Journal.Remove(t.Context(), choosing(second.Journal)); err != nil {
+	second, _ := s.Record(2)
+	if err := s.Journal.Remove(t.Context(), audittest.Choosing(second.Journal)); err != nil {
 		t.Fatal(err)
 	}
 	_, err := counts(s.Journal, reprise.Filter{})
@@ -391,9 +365,9 @@ func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
 // The log has more paths and more transitions than a report keeps, and numbers whose sum no rule could hold.
 func TestBacktestsOfRangesMergeToTheWhole(t *testing.T) {
 	const runs, declared = 1200, "inputs:\n  was\n  now\n"
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	total := new(big.Rat)
-	s.runMany(governed(declared+"Respond with was\n"), runs, func(i int) string {
+	runMany(s, audittest.Governed(declared+"Respond with was\n"), runs, func(i int) string {
 		amount := fmt.Sprintf("%de%d", i%7-3, []int{0, -2, 40, -30, 15}[i%5])
 		if exact, _ := new(big.Rat).SetString(amount); i%11 != 0 {
 			total.Add(total, exact)
@@ -401,8 +375,8 @@ func TestBacktestsOfRangesMergeToTheWhole(t *testing.T) {
 		}
 		return fmt.Sprintf(`{"was":{"a":%s,"by":{"d%d":1,"e%[2]d":2,"f%[2]d":3,"g%[2]d":4}},"now":%d}`, amount, i, i%3)
 	})
-	draft := governed(declared + "Fail with 1 if now is 1\nIf now is 2:\n  Get the current time as t\nRespond with now\n")
-	whole, _ := s.backtest(draft)
+	draft := audittest.Governed(declared + "Fail with 1 if now is 1\nIf now is 2:\n  Get the current time as t\nRespond with now\n")
+	whole, _ := s.Backtest(draft)
 	byPath := map[string]backtest.PathChanges{}
 	for _, p := range whole.Paths {
 		byPath[p.Path] = p
