@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"html"
 	"net/http"
+	"os"
+	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -128,6 +130,21 @@ func TestOperationsAreFilteredAndPairedWithTheirCalls(t *testing.T) {
 	must(w.Finish(catalog.Ending{Lost: 2}))
 	v.want("operation?name=busy&seq=2", "overlapped 1 other")
 	v.want("recording?name=busy", "[doubt] Capture 2 operations lost")
+}
+
+func TestAnOperationWithAnUnknownAbilityIsShownAsUnsupported(t *testing.T) {
+	dir := files(t.TempDir())
+	c := Config{Catalog: catalog.Catalog{Dir: dir.path(".reprise")}}
+	path := filepath.Join(c.Catalog.RecordingsDir(), "later", recording.FileName)
+	must(0, os.MkdirAll(filepath.Dir(path), 0o700))
+	must(0, os.WriteFile(path, []byte(`{"format":1,"id":"0123456789ab","kind":"recording","source":"relay"}
+{"ability":"telex","args":{},"connection":1,"direction":"out","duration_us":1,"op":"send","result":{},`+
+		`"seq":1,"start_us":1,"state":"complete"}
+{"inbound":0,"kind":"end","lost":0,"outbound":1,"states":{"complete":1}}
+`), 0o600))
+	v := visit(t, c)
+	v.want("recording?name=later", "telex", "unsupported")
+	v.want("operation?name=later&seq=1", "This operation is unsupported", "upgrade reprise", "!No body")
 }
 
 func TestLargeRunsArePagedOrCut(t *testing.T) {

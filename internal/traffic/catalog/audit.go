@@ -88,7 +88,8 @@ func (c Catalog) Check(ctx context.Context, r *recording.Recording, digest recor
 			}
 			checked = true
 			if rec.SHA256 != digest.String() {
-				return fmt.Errorf("%w: %q has changed since it was recorded: its SHA-256 is %s, and line %d of %s has %.64s",
+				return fmt.Errorf(
+					"%w: %q has changed since it was recorded: its SHA-256 is %s, and line %d of %s has %.64s",
 					recording.ErrDamaged, r.Name, digest, records[i].Line, c.AuditPath(), rec.SHA256)
 			}
 		}

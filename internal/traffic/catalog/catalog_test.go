@@ -399,9 +399,13 @@ func BenchmarkWrite(b *testing.B) {
 	w := must(Catalog{Dir: b.TempDir()}.Create(Options{}))
 	op := sample(1, 1000)
 	for b.Loop() {
-		op := *op
-		op.Exchange = new(*http1.Of(&op))
-		w.Add(&op)
+		// One allocation holds both, as it does in the decoder.
+		both := &struct {
+			op       recording.Operation
+			exchange http1.Exchange
+		}{*op, *http1.Of(op)}
+		both.op.Exchange = &both.exchange
+		w.Add(&both.op)
 	}
 	must(w.Finish(Ending{}))
 }

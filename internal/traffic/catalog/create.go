@@ -22,9 +22,8 @@ import (
 type Options struct {
 	Name   string // empty makes one up
 	Header recording.Header
-	// Overwrite replaces a recording of the same name once this one has finished
-	// with no loss and with something to replay.
-	// Until then the old one is kept, with its id added to its name.
+	// Overwrite replaces a recording of the same name once this one has finished with no loss and with something to
+	// replay. Until then the old one is kept, with its id added to its name.
 	Overwrite bool
 	// StallTimeout is how long Add waits for a disk that has stopped before it counts
 	// operations as lost. Zero is for ever.

@@ -80,17 +80,16 @@ func newWriter(opts Options, dir *directory, redactor *redact.Redactor, out *app
 	return w
 }
 
-// Add takes ownership of op, whose exchange must be a [proto.Exchange].
-// Operations are stored in the order of these calls. It is quick unless
-// the disk has fallen behind, and safe for concurrent use. Failures are counted
-// and reported by Finish, after which operations are ignored.
+// Add takes ownership of op, whose exchange must be a [proto.Exchange]. Operations are stored in the order of these
+// calls. Add is quick unless the disk has fallen behind, and is safe for concurrent use. Failures are counted and
+// reported by Finish, after which operations are ignored.
 func (w *Writer) Add(op *recording.Operation) {
 	weight := op.Weight()
 	share := &w.small
 	timeout := w.opts.StallTimeout
 	if weight >= largeWeight {
 		share = &w.large
-		timeout = timeout * largeTimeoutFactor
+		timeout *= largeTimeoutFactor
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()

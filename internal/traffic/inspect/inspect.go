@@ -130,8 +130,15 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 		return nil, err
 	}
 	report.Endpoints = slices.SortedFunc(maps.Values(endpoints), func(a, b *EndpointCount) int {
-		return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Destination, b.Destination), cmp.Compare(a.Route, b.Route),
-			cmp.Compare(a.Method, b.Method), cmp.Compare(a.State, b.State), cmp.Compare(a.Effect, b.Effect), cmp.Compare(a.Replay, b.Replay))
+		return cmp.Or(
+			cmp.Compare(a.Direction, b.Direction),
+			cmp.Compare(a.Destination, b.Destination),
+			cmp.Compare(a.Route, b.Route),
+			cmp.Compare(a.Method, b.Method),
+			cmp.Compare(a.State, b.State),
+			cmp.Compare(a.Effect, b.Effect),
+			cmp.Compare(a.Replay, b.Replay),
+		)
 	})
 	return report, nil
 }

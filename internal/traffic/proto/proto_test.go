@@ -209,6 +209,16 @@ func TestANewProtocolIsRecordedWithNoChangeElsewhere(t *testing.T) {
 	}
 }
 
+func TestAnExchangeThatCannotRedactItselfIsNotStored(t *testing.T) {
+	w := must(catalog.Catalog{Dir: t.TempDir()}.Create(catalog.Options{}))
+	storageOnly := struct{ recording.Exchange }{&command{verb: "GET", reply: "OK"}}
+	w.Add(&recording.Operation{Direction: recording.In, State: recording.Complete, Exchange: storageOnly})
+	summary, err := w.Finish(catalog.Ending{})
+	if err == nil || summary.Lost != 1 || summary.Operations() != 0 {
+		t.Errorf("%+v, %v", summary, err)
+	}
+}
+
 func TestAProtocolThatIsNotInTheTableIsUnsupported(t *testing.T) {
 	r := must(recording.Open(recordLines(t, "GET colour"), protocols.All.Parse))
 	defer r.Close()

@@ -11,7 +11,8 @@ import (
 
 func TestAWindowSortsWhatIsNearAndRefusesWhatIsFar(t *testing.T) {
 	var got []int64
-	w := &window{limit: 4 * (&recording.Operation{Exchange: new(http1.Exchange)}).Weight(), emit: func(op *recording.Operation) { got = append(got, op.Start.Unix()) }}
+	empty := recording.Operation{Exchange: new(http1.Exchange)}
+	w := &window{limit: 4 * empty.Weight(), emit: func(op *recording.Operation) { got = append(got, op.Start.Unix()) }}
 	add := func(second int64) error {
 		return w.add(0, &recording.Operation{Start: time.Unix(second, 0), Exchange: new(http1.Exchange)})
 	}

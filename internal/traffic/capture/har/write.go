@@ -26,6 +26,7 @@ import (
 // version is reprise's. After an error the output is not valid JSON.
 func Write(w io.Writer, version string, limits httpmsg.Limits, ops iter.Seq2[*recording.Operation, error]) (n int, err error) {
 	out := bufio.NewWriterSize(w, 64<<10)
+	// The frame is printed, and not encoded, so that each entry can be streamed onto a line of its own.
 	fmt.Fprintf(out, `{"log":{"version":"1.2","creator":{"name":"reprise","version":%s},"entries":[`, value.Text(version))
 	separator := "\n"
 	for op, err := range ops {
@@ -45,14 +46,22 @@ func Write(w io.Writer, version string, limits httpmsg.Limits, ops iter.Seq2[*re
 	return n, out.Flush()
 }
 
+// timings puts all of an operation's time under wait, since a recording does not divide it.
+type timings struct {
+	Send    float64 `json:"send"`
+	Wait    float64 `json:"wait"`
+	Receive float64 `json:"receive"`
+}
+
 func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 	exchange := http1.Of(op)
 	ms := float64(op.Duration) / float64(time.Millisecond)
+	timingsJSON, _ := json.Marshal(timings{Wait: ms}) // a finite number cannot fail
 	e := &entry{
 		Started: op.Start.UTC().Format("2006-01-02T15:04:05.000000Z"), Time: number(ms),
 		Request:    request{Method: exchange.Request.Method, URL: exchange.Request.URL, message: messageOf(&exchange.Request.Message)},
 		Cache:      jsontext.Value("{}"),
-		Timings:    fmt.Appendf(nil, `{"send":0,"wait":%s,"receive":0}`, strconv.FormatFloat(ms, 'f', -1, 64)),
+		Timings:    timingsJSON,
 		Connection: loose(strconv.FormatInt(op.Connection, 10)),
 		Own: &extension{
 			Direction: op.Direction, Destination: op.Destination, State: op.State, Reason: op.Reason,

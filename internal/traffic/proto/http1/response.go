@@ -34,7 +34,8 @@ const responseStart = "HTTP/1."
 
 // startsResponse reports whether p starts as a status line does.
 func startsResponse(p []byte) bool {
-	return len(p) >= len("HTTP/1.1 200") && bytes.HasPrefix(p, []byte(responseStart)) && p[8] == ' ' && '1' <= p[9] && p[9] <= '9'
+	return len(p) >= len("HTTP/1.1 200") && bytes.HasPrefix(p, []byte(responseStart)) &&
+		p[8] == ' ' && '1' <= p[9] && p[9] <= '9'
 }
 
 func (d *decoder) readResponseHead(p []byte, s proto.Segment) int {
