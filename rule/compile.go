@@ -121,7 +121,8 @@ func (f *sourceReader) read(path string) (syntax.Source, error) {
 // find looks for an imported file beside the one that imports it, then in its project.
 func (f *sourceReader) find(from syntax.Source, name string) (syntax.Source, error) {
 	places := []string{name}
-	if dir := filepath.Dir(from.Path); !filepath.IsAbs(name) {
+	if !filepath.IsAbs(name) {
+		dir := filepath.Dir(from.Path)
 		places = []string{filepath.Join(dir, name)}
 		if project := projectOf(dir); project != "" {
 			for _, folder := range []string{"", "devlish", "lib"} {

@@ -122,7 +122,8 @@ func (g *Program) emitRepeat(n *node) {
 		if i >= n.min {
 			skips = append(skips, g.add(enter, 0))
 		}
-		if start := len(g.steps); i == 0 {
+		if i == 0 {
+			start := len(g.steps)
 			g.emit(n.parts[0])
 			body = g.steps[start:]
 		} else {

@@ -56,7 +56,8 @@ func (p *parser) openForm() Expr {
 // listBefore reads a form's list and the phrase after it, or gives nil if that is missing.
 func (p *parser) listBefore(phrase, usage string) Expr {
 	if p.canFollow(phrase, p.i) {
-		if list := withMode(p, until(phrase), p.operand); p.accept(phrase) {
+		list := withMode(p, until(phrase), p.operand)
+		if p.accept(phrase) {
 			return list
 		}
 	}

@@ -89,7 +89,8 @@ func (l *loader) load(name string, source Source) *file {
 
 // nameConstruct replaces the scanner's error d with one that names a Devlish construct, if the line starts with one.
 func (l *loader) nameConstruct(raw rawLine, d *Diagnostic) *Diagnostic {
-	if characters := []rune(raw.text); d.Line == raw.number && d.Column > raw.pos().Column {
+	if d.Line == raw.number && d.Column > raw.pos().Column {
+		characters := []rune(raw.text)
 		raw.text = string(characters[:d.Column-raw.pos().Column])
 		_ = catch(func() { // if the start of the line has an error too, d stays
 			if p := l.parser(scan(raw, &reader{})); p.assigns() < 0 && len(p.find("must|should")) == 0 {
