@@ -204,7 +204,8 @@ func TestErasureExcusesNoTampering(t *testing.T) {
 		s.Run(audittest.Governed(twoBodies), `{"name":"anna"}`)
 		record, _ := s.Record(1)
 		c.harm(s, record)
-		if opts := byLine(1); !strings.Contains(name, "forged") {
+		if !strings.Contains(name, "forged") {
+			opts := byLine(1)
 			_, err := reprise.Erase(t.Context(), s.Log, s.Journal, opts)
 			if _, refused := errors.AsType[*reprise.VerifyError](err); refused != c.refused || refused && must(s.Log.Head(t.Context())).Line != 1 {
 				t.Errorf("%s: got %v", name, err)

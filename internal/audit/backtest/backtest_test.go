@@ -369,7 +369,8 @@ func TestBacktestsOfRangesMergeToTheWhole(t *testing.T) {
 	total := new(big.Rat)
 	runMany(s, audittest.Governed(declared+"Respond with was\n"), runs, func(i int) string {
 		amount := fmt.Sprintf("%de%d", i%7-3, []int{0, -2, 40, -30, 15}[i%5])
-		if exact, _ := new(big.Rat).SetString(amount); i%11 != 0 {
+		if i%11 != 0 {
+			exact, _ := new(big.Rat).SetString(amount)
 			total.Add(total, exact)
 			return fmt.Sprintf(`{"was":{"a":0,"id":"<%d>","kind":"k%d","by":{"c%d":1}},"now":{"a":%s,"id":"x","kind":"k%d","by":{}}}`, i, i%3, i*7919%400, amount, i%4)
 		}

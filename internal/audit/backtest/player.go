@@ -85,7 +85,8 @@ func (p *player) stray() {
 			args: args, target: host.Target(e.Ability, args), writes: host.IsWrite(e.Ability, e.Op, args) && !wasRefused(e), at: p.done.point,
 		})
 		p.done.pass(e, &p.recorded[i], i)
-		if asked := (request{e.Ability, e.Op, e.Args.String()}); i >= p.next {
+		if i >= p.next {
+			asked := request{e.Ability, e.Op, e.Args.String()}
 			p.byRequest[asked] = append(p.byRequest[asked], i)
 		}
 	}

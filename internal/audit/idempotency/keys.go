@@ -142,7 +142,8 @@ func (k *Keys) loadSecret(ctx context.Context) ([]byte, error) {
 			secret, err = markStore.ReadMark(ctx, secretMark)
 		}
 	}
-	if markStore := k.storage.Marks(); errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		markStore := k.storage.Marks()
 		if err = marks.Ensure(ctx, markStore, secretMark, []byte(rand.Text())); err == nil {
 			secret, err = markStore.ReadMark(ctx, secretMark)
 		}
