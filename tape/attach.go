@@ -16,13 +16,13 @@ import (
 // SpillSize is the size from which a part of an entry is stored as an attachment.
 const SpillSize = 64 << 10
 
-// An Attachment is a part of an entry that is stored apart, under its SHA-256.
+// An Attachment is a part of an entry that is stored separately, under its SHA-256.
 type Attachment struct {
 	// Path names the part, such as "result.body". The entry has null there.
 	Path string
 
 	// Form says what the bytes stand for: "text" for a string, "base64" for the
-	// object {"base64":...} that encodes them, and "json" for the value they spell.
+	// object {"base64":...} that encodes them, and "json" for the value that they encode.
 	Form string
 
 	SHA256 [sha256.Size]byte
@@ -51,19 +51,22 @@ func (e *Entry) Spill(put func(sum [sha256.Size]byte, data []byte) error) error 
 		return nil
 	}
 	s := spiller{put: put}
-	args, result := s.value("args", e.Args), e.Result
+	args := s.value("args", e.Args)
+	result := e.Result
 	if e.Err == nil {
 		result = s.value("result", e.Result)
 	}
 	if s.err != nil {
 		return e.wrap(s.err)
 	}
-	e.Args, e.Result, e.Attachments = args, result, s.spilled
+	e.Args = args
+	e.Result = result
+	e.Attachments = s.spilled
 	return nil
 }
 
-// A spiller walks canonical text once. It decodes only the parts that it moves, since a
-// tree of all of it can be twelve times its size.
+// A spiller walks canonical text once, and decodes only the parts that it moves. The walk is written by hand because
+// decoding all of the text can take twelve times its size, which would break a run's memory limit.
 type spiller struct {
 	put     func([sha256.Size]byte, []byte) error
 	path    value.Path
@@ -71,7 +74,7 @@ type spiller struct {
 	err     error
 
 	text   string
-	rest   []byte // what stays of text[:copied]
+	rest   []byte // text[:copied], with null for each part that was moved
 	copied int
 }
 
@@ -79,7 +82,10 @@ func (s *spiller) value(root string, v Value) Value {
 	if len(v.text) < SpillSize {
 		return v
 	}
-	s.path, s.text, s.rest, s.copied = value.Path{}.Key(root), v.text, nil, 0
+	s.path = value.Path{}.Key(root)
+	s.text = v.text
+	s.rest = nil
+	s.copied = 0
 	s.part(0)
 	if s.copied == 0 {
 		return v
@@ -116,7 +122,7 @@ func (s *spiller) part(start int) (end int) {
 	return len(s.text)
 }
 
-// members is part for each member of a list or an object.
+// members calls part for each member of a list or an object, and returns the offset after the closing bracket.
 func (s *spiller) members(open int, closer byte) (end int) {
 	if s.text[open+1] == closer {
 		return open + 2
@@ -126,7 +132,8 @@ func (s *spiller) members(open int, closer byte) (end int) {
 		step := value.Step{Kind: value.StepIndex, Index: index}
 		if closer == '}' {
 			colon := value.StringEnd(s.text, i+1)
-			step, i = value.Step{Kind: value.StepKey, Key: unquote(s.text[i+1 : colon])}, colon
+			step = value.Step{Kind: value.StepKey, Key: unquote(s.text[i+1 : colon])}
+			i = colon
 		}
 		s.path = append(s.path, step)
 		i = s.part(i + 1)
@@ -139,12 +146,15 @@ func (s *spiller) members(open int, closer byte) (end int) {
 func (s *spiller) attach(form string, data []byte, start, end int) {
 	a := Attachment{Path: s.path.String(), Form: form, SHA256: sha256.Sum256(data), Size: int64(len(data))}
 	s.spilled = append(s.spilled, a)
-	s.rest, s.copied = append(append(s.rest, s.text[s.copied:start]...), "null"...), end
+	s.rest = append(s.rest, s.text[s.copied:start]...)
+	s.rest = append(s.rest, "null"...)
+	s.copied = end
 	if s.err == nil {
 		s.err = s.put(a.SHA256, data)
 	}
 }
 
+// largeText returns a copy of the contents of a JSON string, and whether they are large enough to spill.
 func largeText(quoted string) ([]byte, bool) {
 	if len(quoted) < SpillSize {
 		return nil, false
@@ -198,17 +208,19 @@ func (e *Entry) Fetch(get func(sum [sha256.Size]byte) ([]byte, error)) error {
 			return e.wrap(fmt.Errorf("attachment %x, for %s: %w", a.SHA256, excerpt(a.Path), err))
 		}
 	}
-	e.Args, e.Result = fromCanonical(whole.Field("args").String()), fromCanonical(whole.Field("result").String())
+	e.Args = fromCanonical(whole.Field("args").String())
+	e.Result = fromCanonical(whole.Field("result").String())
 	e.Attachments = nil
 	return nil
 }
 
+// restore returns whole, a record of args and result, with the attachment's part back in its place.
 func (a *Attachment) restore(whole value.Value, get func([sha256.Size]byte) ([]byte, error)) (value.Value, error) {
 	path, err := value.ParsePath(a.Path)
 	if err != nil {
 		return whole, err
 	}
-	if held := path.Select(whole); len(held) != 1 || !held[0].IsNil() {
+	if found := path.Select(whole); len(found) != 1 || !found[0].IsNil() {
 		return whole, errors.New("the entry does not have null there")
 	}
 	data, err := get(a.SHA256)

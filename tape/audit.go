@@ -18,21 +18,22 @@ import (
 // Any tape has an audit form, even one with opaque values. It is for reading and
 // for [Diff]. To replay a tape elsewhere, use [Tape.Save].
 func (t *Tape) AuditJSON() []byte {
-	text := func(dst []byte, s string) []byte {
-		return value.AppendString(dst, strings.ToValidUTF8(s, "\uFFFD"))
+	field := func(key, s string) value.Field {
+		return value.Field{Key: key, Value: value.Text(strings.ToValidUTF8(s, "\uFFFD"))}
 	}
 	out := []byte{'['}
-	for i := range t.entries {
-		e := &t.entries[i]
+	for i, e := range t.entries {
 		if i > 0 {
 			out = append(out, ',')
 		}
-		out = text(append(out, "\n"+`{"ability":`...), e.Ability)
-		out = text(append(out, `,"args":`...), e.Args.String())
-		out = text(append(out, `,"op":`...), e.Op)
-		out = text(append(out, `,"result":`...), e.outcome())
-		out = strconv.AppendInt(append(out, `,"seq":`...), int64(e.Seq), 10)
-		out = append(out, '}')
+		out = append(out, '\n')
+		out = value.AppendJSON(out, value.Record(
+			field("ability", e.Ability),
+			field("args", e.Args.String()),
+			field("op", e.Op),
+			field("result", e.answer()),
+			value.Field{Key: "seq", Value: value.Int(int64(e.Seq))},
+		))
 	}
 	return append(out, "\n]\n"...)
 }
@@ -64,19 +65,17 @@ func ParseAudit(data []byte, frames ...*Frame) (*Tape, error) {
 }
 
 func parseAuditEntry(item value.Value, frames []*Frame) (Entry, error) {
-	var texts [3]string
-	for i, key := range []string{"ability", "args", "result"} {
-		member := item.Field(key)
-		if member.Kind() != value.KindText {
+	for _, key := range []string{"ability", "args", "result"} {
+		if item.Field(key).Kind() != value.KindText {
 			return Entry{}, fmt.Errorf("want an object with a string %q", key)
 		}
-		texts[i] = member.Text()
 	}
-	e := Entry{Ability: texts[0], Args: Value{texts[1], rendering{}}}
-	if message, failed := strings.CutPrefix(texts[2], errorPrefix); failed {
+	e := Entry{Ability: item.Field("ability").Text(), Args: Value{item.Field("args").Text(), rendering{}}}
+	result := item.Field("result").Text()
+	if message, failed := strings.CutPrefix(result, errorPrefix); failed {
 		e.Err = errors.New(message)
 	} else {
-		e.Result = Value{texts[2], rendering{}}
+		e.Result = Value{result, rendering{}}
 	}
 	var ok bool
 	if e.Seq, ok = wholeNumber(item.Field("seq")); !ok {
@@ -116,25 +115,26 @@ func wholeNumber(v value.Value) (int, bool) {
 	return int(n), ok && n >= 0 && int64(int(n)) == n
 }
 
-// NewAudit returns a tape in audit form from bare entries, ordered by Seq, which may
-// start from 0. The tape keeps their renderings and none of their values. It serves
-// [Diff] and [Tape.AuditJSON]; played, it is exhausted from the start, with errors that
-// match [ErrAuditOnly].
+// NewAudit returns a tape in audit form from entries, ordered by Seq, which may
+// start from 0. The tape keeps their renderings and none of their values. It is for
+// [Diff] and [Tape.AuditJSON]. If it is played, every call fails with an error that
+// matches [ErrAuditOnly].
 func NewAudit(entries []Entry) (*Tape, error) {
-	bare := make([]Entry, len(entries))
+	rendered := make([]Entry, len(entries))
 	for i, e := range entries {
 		if !validName(e.Ability) || !validName(e.Op) || e.Seq < 0 || len(e.Attachments) > 0 {
-			return nil, e.wrap(errors.New("it needs an ability, an op, a sequence number that is not negative, and its attachments fetched"))
+			return nil, e.wrap(errors.New("it needs an ability, an op, a sequence number that is not negative, " +
+				"and its attachments fetched"))
 		}
-		bare[i] = Entry{Seq: e.Seq, Ability: e.Ability, Op: e.Op, Args: Value{e.Args.String(), rendering{}}}
+		rendered[i] = Entry{Seq: e.Seq, Ability: e.Ability, Op: e.Op, Args: Value{e.Args.String(), rendering{}}}
 		if e.Err != nil {
-			bare[i].Err = errors.New(e.Err.Error())
+			rendered[i].Err = errors.New(e.Err.Error())
 		} else {
-			bare[i].Result = Value{e.Result.String(), rendering{}}
+			rendered[i].Result = Value{e.Result.String(), rendering{}}
 		}
 	}
-	if err := order(bare); err != nil {
+	if err := sortBySeq(rendered); err != nil {
 		return nil, err
 	}
-	return &Tape{entries: bare, auditOnly: true}, nil
+	return &Tape{entries: rendered, auditOnly: true}, nil
 }

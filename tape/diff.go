@@ -41,8 +41,8 @@ func (d Divergence) String() string {
 	return b.String()
 }
 
-// Diff aligns a and b by sequence number and returns where they differ, first one
-// first. It returns nil only if they are the same: a tape that is a prefix of the
+// Diff aligns a and b by sequence number and returns where they differ, in
+// order. It returns nil only if they are the same: a tape that is a prefix of the
 // other differs.
 //
 // Values are compared exactly, except that the ops of frames, if any are given, are
@@ -61,7 +61,13 @@ func Diff(a, b *Tape, frames ...*Frame) []Divergence {
 			bs = bs[1:]
 		default:
 			if found := diffEntries(&as[0], &bs[0], frames); len(found) > 0 {
-				out = append(out, Divergence{Seq: as[0].Seq, A: new(as[0]), B: new(bs[0]), Paths: paths(found), differences: found})
+				out = append(out, Divergence{
+					Seq:         as[0].Seq,
+					A:           new(as[0]),
+					B:           new(bs[0]),
+					Paths:       paths(found),
+					differences: found,
+				})
 			}
 			as, bs = as[1:], bs[1:]
 		}
@@ -79,7 +85,7 @@ type Difference struct{ Path, A, B string }
 // String returns the difference on one line, shortened and safe to print.
 func (d Difference) String() string { return d.format("%s -> %s") }
 
-// format renders d, and its two values by sides.
+// format renders d. sides is the format of its two values.
 func (d Difference) format(sides string) string {
 	a, b := excerpts(cmp.Or(d.A, "nothing"), cmp.Or(d.B, "nothing"))
 	return excerpt(d.Path) + ": " + fmt.Sprintf(sides, a, b)
@@ -104,8 +110,7 @@ func diffEntries(a, b *Entry, frames []*Frame) []Difference {
 	return append(found, diffValues("result", a.Result, b.Result, nil)...)
 }
 
-// diffCalls compares what was asked. The arguments of different ops have nothing to
-// say about each other.
+// diffCalls compares two entries without their results. Arguments are compared only if the op is the same.
 func diffCalls(a, b *Entry, op *Op) []Difference {
 	var found []Difference
 	if a.Ability != b.Ability {
@@ -124,8 +129,8 @@ func diffCalls(a, b *Entry, op *Op) []Difference {
 }
 
 func diffErrors(a, b *Entry) []Difference {
-	if a.outcome() != b.outcome() {
-		return []Difference{{"error", a.outcome(), b.outcome()}}
+	if a.answer() != b.answer() {
+		return []Difference{{"error", a.answer(), b.answer()}}
 	}
 	if a.Args.isRendering() || b.Args.isRendering() {
 		return nil // The audit form keeps only the message.
@@ -136,8 +141,8 @@ func diffErrors(a, b *Entry) []Difference {
 	return nil
 }
 
-// diffValues compares a and b, through reduce if there is one. Values that reduce
-// refuses are compared whole, which can only find more.
+// diffValues compares a and b, through reduce if there is one. If reduce fails, they
+// are compared whole, which can only find more differences.
 func diffValues(root string, a, b Value, reduce func(Value) (Value, error)) []Difference {
 	if a.Equal(b) {
 		return nil
@@ -154,7 +159,8 @@ func diffValues(root string, a, b Value, reduce func(Value) (Value, error)) []Di
 	y, okY := b.tree()
 	if okX && okY {
 		for _, d := range value.Diff(x, y) {
-			found = append(found, Difference{under(root, d.Path), side(d.A, d.InA), side(d.B, d.InB)})
+			path := append(value.Path{}.Key(root), d.Path...)
+			found = append(found, Difference{Path: path.String(), A: side(d.A, d.InA), B: side(d.B, d.InB)})
 		}
 	}
 	if found == nil {
@@ -173,18 +179,7 @@ func (v Value) asJSON() Value {
 	return v
 }
 
-// under returns the text of path as seen from above the member root.
-func under(root string, path value.Path) string {
-	text := path.String()
-	if len(path) == 0 {
-		return root
-	}
-	if text[0] == '[' {
-		return root + text
-	}
-	return root + "." + text
-}
-
+// side renders one side of a difference.
 func side(v value.Value, present bool) string {
 	if !present {
 		return ""
@@ -200,14 +195,14 @@ func paths(differences []Difference) []string {
 	return out
 }
 
-// shown is how many items of a list a message spells out.
-const shown = 8
+// maxShown is how many items of a list a message shows.
+const maxShown = 8
 
 // writeDifferences writes a line for each difference. sides formats its two values.
 func writeDifferences(w *strings.Builder, differences []Difference, sides string) {
 	for i, d := range differences {
-		if i == shown {
-			fmt.Fprintf(w, "\n  and %d more", len(differences)-shown)
+		if i == maxShown {
+			fmt.Fprintf(w, "\n  and %d more", len(differences)-maxShown)
 			return
 		}
 		w.WriteString("\n  " + d.format(sides))

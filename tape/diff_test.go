@@ -23,19 +23,26 @@ func TestDiff(t *testing.T) {
 		{tapeOf(`a.x {"p":1,"q":2} 1.0`), tapeOf(`a.x {"q":2,"p":1} 1`), "[]"},
 		{tapeOf("a.x 1 1"), tapeOf("a.x 1 1", "a.y 2 2"), "[entry 2 is only in the second tape: a.y 2]"},
 		{tapeOf("a.x 1 1"), tapeOf(), "[entry 1 is only in the first tape: a.x 1]"},
-		{tapeOf("a.x null null"), second, "[entry 1 is only in the first tape: a.x null entry 2 is only in the second tape: a.x null]"},
+		{
+			tapeOf("a.x null null"), second,
+			"[entry 1 is only in the first tape: a.x null entry 2 is only in the second tape: a.x null]",
+		},
 		{tapeOf("a.x 1 1"), tapeOf("a.y 2 2"), "[entry 1 (a.x) differs\n  op: \"x\" -> \"y\"]"},
 		{tapeOf("a.x 1 [1]", "a.x 2 {}"), tapeOf("a.x 1 [2]", `a.x 3 {"k":null}`),
 			"[entry 1 (a.x) differs\n  result[0]: 1 -> 2 entry 2 (a.x) differs\n  args: 2 -> 3\n  result.k: nothing -> null]"},
 		{tapeOf("a.x null null"), failed(io.EOF), "[entry 1 (a.x) differs\n  error: null -> error: EOF]"},
 		{failed(io.EOF), failed(io.EOF), "[]"},
-		{failed(io.EOF), failed(errors.New("EOF")), "[entry 1 (a.x) differs\n  error: " + `{"is":["io.EOF"],"message":"EOF"} -> {"message":"EOF"}]`},
+		{
+			failed(io.EOF), failed(errors.New("EOF")),
+			"[entry 1 (a.x) differs\n  error: " + `{"is":["io.EOF"],"message":"EOF"} -> {"message":"EOF"}]`,
+		},
 	} {
 		wantEqual(t, fmt.Sprint(tape.Diff(c.a, c.b)), c.want)
 	}
 
 	d := tape.Diff(tapeOf("a.x 1 1", "a.x 2 2"), tapeOf("a.x 1 1", "a.x 2 3"))[0]
-	if d.Seq != 2 || d.A.Result.String() != "2" || d.B.Result.String() != "3" || len(d.Paths) != 1 || d.Paths[0] != "result" {
+	if d.Seq != 2 || d.A.Result.String() != "2" || d.B.Result.String() != "3" || len(d.Paths) != 1 ||
+		d.Paths[0] != "result" {
 		t.Errorf("got %#v", d)
 	}
 }
@@ -51,19 +58,24 @@ func TestAuditForm(t *testing.T) {
 ]
 `
 	wantEqual(t, string(recorded.AuditJSON()), want)
-	for _, audit := range []*tape.Tape{must(tape.ParseAudit([]byte("\ufeff" + want))), must(tape.NewAudit(recorded.Entries()))} {
+	for _, audit := range []*tape.Tape{
+		must(tape.ParseAudit([]byte("\ufeff" + want))), must(tape.NewAudit(recorded.Entries())),
+	} {
 		wantEqual(t, string(audit.AuditJSON()), want)
 		if found := tape.Diff(recorded, audit); found != nil {
 			t.Errorf("it differs from its source: %v", found)
 		}
-		for _, playback := range []*tape.Playback{audit.Play(), audit.Play(tape.ByRequest), must(tape.New(audit.Entries())).Play()} {
+		for _, playback := range []*tape.Playback{
+			audit.Play(), audit.Play(tape.ByRequest), must(tape.New(audit.Entries())).Play(),
+		} {
 			_, err := ask(playback, `db.open ["main"]`)
 			wantError(t, err, "exhausted", "renderings, not values")
 			if playback.Remaining() != 0 || !errors.Is(err, tape.ErrExhausted) || !errors.Is(err, tape.ErrAuditOnly) {
 				t.Errorf("played: %v", err)
 			}
 		}
-		if !errors.Is(audit.Play().Stop(), tape.ErrAuditOnly) || !errors.Is(audit.Save(filepath.Join(t.TempDir(), "t")), tape.ErrAuditOnly) {
+		if !errors.Is(audit.Play().Stop(), tape.ErrAuditOnly) ||
+			!errors.Is(audit.Save(filepath.Join(t.TempDir(), "t")), tape.ErrAuditOnly) {
 			t.Error("it passed a playback or was saved")
 		}
 	}

@@ -27,7 +27,7 @@ const (
 // at path, and large parts in the directory path + ".attachments". It makes missing
 // directories.
 //
-// After a failure or a crash, path holds the old tape or the new one, whole. An opaque
+// After a failure or a crash, path holds either the old tape or the new one, complete. An opaque
 // value is an error that names the entry, and then nothing is written.
 func (t *Tape) Save(path string) error {
 	if t.auditOnly {
@@ -78,13 +78,17 @@ func write(path string, text []byte, attachments map[[sha256.Size]byte][]byte) e
 	return durable.WriteFile(path, text)
 }
 
-// prune removes the attachments that only an earlier tape used. The new tape is whole
-// whether or not that works.
+// prune removes the attachments that only an earlier tape used. The new tape is complete
+// either way, so errors are ignored.
 func prune(dir string, used map[[sha256.Size]byte][]byte) {
 	files, _ := os.ReadDir(dir)
 	left := len(files)
 	for _, file := range files {
-		if sum, ok := parseSum(file.Name()); ok && used[sum] == nil && os.Remove(filepath.Join(dir, file.Name())) == nil {
+		sum, isAttachment := parseSum(file.Name())
+		if !isAttachment || used[sum] != nil {
+			continue
+		}
+		if os.Remove(filepath.Join(dir, file.Name())) == nil {
 			left--
 		}
 	}
@@ -108,7 +112,7 @@ func Load(path string) (*Tape, error) {
 		return os.ReadFile(filepath.Join(path+attachmentsSuffix, hex.EncodeToString(sum[:])))
 	})
 	if err != nil {
-		// Not wrapped: a missing attachment must not read as a missing tape.
+		// Not wrapped: a missing attachment must not be mistaken for a missing tape.
 		return nil, errors.New("tape: " + path + ": " + strings.Replace(err.Error(), "tape: entry", "entry", 1))
 	}
 	return t, nil
@@ -116,19 +120,22 @@ func Load(path string) (*Tape, error) {
 
 func parseFile(text string, get func([sha256.Size]byte) ([]byte, error)) (*Tape, error) {
 	entries := make([]Entry, 0, min(strings.Count(text, "\n"), len(text)/32))
-	number, headed := 0, false
+	number := 0
+	sawHeader := false
 	for line := range strings.Lines(text) {
 		number++
 		var err error
 		line = strings.Trim(line, " \t\r\n")
 		switch {
 		case line == "":
-		case !headed:
-			headed, err = true, checkHeader(line)
+		case !sawHeader:
+			sawHeader = true
+			err = checkHeader(line)
 		default:
 			entries = append(entries, Entry{})
 			e := &entries[len(entries)-1]
-			if err = e.parse(line); err == nil {
+			err = e.parse(line)
+			if err == nil {
 				err = e.Fetch(get)
 			}
 		}
@@ -136,10 +143,10 @@ func parseFile(text string, get func([sha256.Size]byte) ([]byte, error)) (*Tape,
 			return nil, fmt.Errorf("line %d: %w", number, err)
 		}
 	}
-	if !headed {
+	if !sawHeader {
 		return nil, errors.New("the file is empty; a tape starts with " + header)
 	}
-	return adopt(entries)
+	return newTape(entries)
 }
 
 func checkHeader(line string) error {
@@ -152,7 +159,8 @@ func checkHeader(line string) error {
 	case kind != "tape":
 		return fmt.Errorf("this is not a tape: its kind is %s", excerpt(strconv.Quote(kind)))
 	case version > format:
-		return fmt.Errorf("the tape has format %d and this version of reprise reads up to %d; upgrade it", version, format)
+		return fmt.Errorf("the tape has format %d and this version of reprise reads up to %d; upgrade it",
+			version, format)
 	}
 	return nil
 }

@@ -39,7 +39,9 @@ func TestEntryLine(t *testing.T) {
 	}{
 		{tape.Entry{Seq: 1, Ability: "clock", Op: "now", Result: js(`1.50`)},
 			`{"ability":"clock","args":null,"op":"now","result":1.5,"seq":1}`},
-		{tape.Entry{Seq: 3, Within: 2, Ability: "é\n", Op: "read", Args: js(`{"b":1,"a":[]}`), Err: fmt.Errorf("x: %w", io.EOF)},
+		{tape.Entry{
+			Seq: 3, Within: 2, Ability: "é\n", Op: "read", Args: js(`{"b":1,"a":[]}`), Err: fmt.Errorf("x: %w", io.EOF),
+		},
 			`{"ability":"é\n","args":{"a":[],"b":1},"error":{"is":["io.EOF"],"message":"x: EOF"},"op":"read","seq":3,"within":2}`},
 		{tape.Entry{Seq: 1, Ability: "a", Op: "o", Extra: js(`{"A":1,"direction":"in","state":"whole","z":{}}`)},
 			`{"A":1,"ability":"a","args":null,"direction":"in","op":"o","result":null,"seq":1,"state":"whole","z":{}}`},
@@ -64,9 +66,12 @@ func TestLargePartsBecomeAttachments(t *testing.T) {
 		Base64 []byte `json:"base64"`
 	}
 	result := must(tape.Marshal(map[string]any{
-		"a.b": text, "blob": binary{bytes.Repeat([]byte{0xff}, tape.SpillSize)}, "rows": make([]int, tape.SpillSize), "small": "x",
+		"a.b": text, "blob": binary{bytes.Repeat([]byte{0xff}, tape.SpillSize)}, "rows": make([]int, tape.SpillSize),
+		"small": "x",
 	}))
-	recorded := must(tape.New([]tape.Entry{{Seq: 1, Ability: "file", Op: "copy", Args: must(tape.Marshal(text)), Result: result}}))
+	recorded := must(tape.New([]tape.Entry{
+		{Seq: 1, Ability: "file", Op: "copy", Args: must(tape.Marshal(text)), Result: result},
+	}))
 	path := filepath.Join(t.TempDir(), "new", "t.jsonl")
 	if err := recorded.Save(path); err != nil {
 		t.Fatal(err)
@@ -79,7 +84,8 @@ func TestLargePartsBecomeAttachments(t *testing.T) {
 		t.Fatalf("attachments: %v, want 3, the text stored once", files)
 	}
 	playback := must(tape.Load(path)).Play()
-	if got := must(playback.Frame("file").Call(context.Background(), "copy", must(tape.Marshal(text)))); !got.Equal(result) {
+	got := must(playback.Frame("file").Call(context.Background(), "copy", must(tape.Marshal(text))))
+	if !got.Equal(result) {
 		t.Error("the result changed on its way through the file")
 	}
 
@@ -112,7 +118,7 @@ func load(t *testing.T, text string) (*tape.Tape, error) {
 	return tape.Load(path)
 }
 
-func TestLoadTakesFilesAsTheyAreSaved(t *testing.T) {
+func TestLoadAcceptsFilesThatEditorsSaved(t *testing.T) {
 	plain := head + first
 	wide := []byte{0xff, 0xfe}
 	for _, unit := range utf16.Encode([]rune(plain)) {
@@ -175,9 +181,11 @@ func TestSavingAnOpaqueValueNamesTheEntry(t *testing.T) {
 	}
 }
 
-func TestSaveLeavesAWholeTapeWhicheverStepFails(t *testing.T) {
+func TestSaveLeavesACompleteTapeWhicheverStepFails(t *testing.T) {
 	version := func(fill string) *tape.Tape {
-		return must(tape.New([]tape.Entry{{Seq: 1, Ability: "a", Op: "o", Result: must(tape.Marshal(strings.Repeat(fill, tape.SpillSize)))}}))
+		return must(tape.New([]tape.Entry{
+			{Seq: 1, Ability: "a", Op: "o", Result: must(tape.Marshal(strings.Repeat(fill, tape.SpillSize)))},
+		}))
 	}
 	before, after := version("a"), version("b")
 	for failAt := 1; ; failAt++ {
@@ -211,17 +219,20 @@ func TestSaveLeavesAWholeTapeWhicheverStepFails(t *testing.T) {
 func TestFormat1(t *testing.T) {
 	const path = "testdata/format1.tape.jsonl"
 	recorded := must(tape.Load(path))
-	if got, want := decktest.Text(t, recorded), strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n"); got != want {
+	got, want := decktest.Text(t, recorded), strings.ReplaceAll(string(must(os.ReadFile(path))), "\r\n", "\n")
+	if got != want {
 		t.Errorf("it is now saved as\n%s", got)
 	}
 	playback := recorded.Play()
-	if got := must(playback.Frame("rates").Call(t.Context(), "get", js(`{"id":9007199254740993}`))); got.String() != `"0.19"` {
-		t.Errorf("got %v", got)
+	rate := must(playback.Frame("rates").Call(t.Context(), "get", js(`{"id":9007199254740993}`)))
+	if rate.String() != `"0.19"` {
+		t.Error(rate)
 	}
 	if _, err := playback.Frame("file").Call(t.Context(), "read", js(`"gone"`)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
-	if got := must(tape.As[string](must(playback.Frame("file").Call(t.Context(), "read", js(`"big"`))))); got != strings.Repeat("x", 65536) {
+	got = must(tape.As[string](must(playback.Frame("file").Call(t.Context(), "read", js(`"big"`)))))
+	if got != strings.Repeat("x", 65536) {
 		t.Errorf("got %d bytes", len(got))
 	}
 	must(0, playback.Stop())

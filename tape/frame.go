@@ -8,7 +8,7 @@ import (
 	"github.com/reprise/reprise/tape/internal/slot"
 )
 
-// A Handler carries out one op, live. When it returns an error its result is dropped.
+// A Handler performs one op, live. When it returns an error its result is dropped.
 type Handler func(ctx context.Context, args Value) (Value, error)
 
 // An Op is one named operation of an ability.
@@ -68,8 +68,10 @@ func NewFrame(ability string, ops ...Op) *Frame {
 	}
 	f := &Frame{ability: ability, ops: slices.Clone(ops)}
 	for i, op := range f.ops {
-		if !validName(op.Name) || f.op(op.Name) != &f.ops[i] {
-			panic(fmt.Sprintf("tape: ability %q has an op whose name, %q, is not valid or is used twice", ability, op.Name))
+		repeated := f.op(op.Name) != &f.ops[i]
+		if repeated || !validName(op.Name) {
+			const format = "tape: ability %q has an op whose name, %q, is not valid or is used twice"
+			panic(fmt.Sprintf(format, ability, op.Name))
 		}
 	}
 	return f
@@ -78,7 +80,7 @@ func NewFrame(ability string, ops ...Op) *Frame {
 // Ability returns the name of f's ability.
 func (f *Frame) Ability() string { return f.ability }
 
-// Call carries out the named op.
+// Call performs the named op.
 func (f *Frame) Call(ctx context.Context, op string, args Value) (Value, error) {
 	known := f.op(op)
 	switch {
@@ -105,8 +107,8 @@ func (f *Frame) op(name string) *Op {
 	return nil
 }
 
-// unchecked returns err, which kept a call from being replayed, and makes it stick.
-func (f *Frame) unchecked(err error) error {
+// fail returns err, which kept a call from being replayed, after failing any playback behind f with it.
+func (f *Frame) fail(err error) error {
 	for ; f != nil; f = f.inner {
 		if f.playback != nil {
 			f.playback.Fail(err)

@@ -28,43 +28,72 @@ func (e *Entry) AppendJSON(dst []byte) ([]byte, error) {
 			return dst, e.wrap(err)
 		}
 	}
-	// Each member is followed by a comma. The last of them becomes the closing brace.
-	dst = append(dst, '{')
-	key := func(name string) {
-		for ; len(extra) > 0 && extra[0].key < name; extra = extra[1:] {
-			dst = append(extra[0].appendTo(dst), ',')
-		}
-		dst = append(append(append(dst, '"'), name...), '"', ':')
-	}
-	key("ability")
-	dst = append(value.AppendString(dst, e.Ability), ',')
-	key("args")
-	dst = append(append(dst, e.Args.String()...), ',')
+	w := lineWriter{out: append(dst, '{'), extra: extra}
+	w.text("ability", e.Ability)
+	w.raw("args", e.Args.String())
 	if len(e.Attachments) > 0 {
-		key("attachments")
-		dst = append(value.AppendJSON(dst, attachmentsValue(e.Attachments)), ',')
+		w.raw("attachments", attachmentsValue(e.Attachments).String())
 	}
 	if e.Err != nil {
-		key("error")
-		dst = append(value.AppendJSON(dst, stored.Of(e.Err).Value()), ',')
+		w.raw("error", stored.Of(e.Err).Value().String())
 	}
-	key("op")
-	dst = append(value.AppendString(dst, e.Op), ',')
+	w.text("op", e.Op)
 	if e.Err == nil {
-		key("result")
-		dst = append(append(dst, e.Result.String()...), ',')
+		w.raw("result", e.Result.String())
 	}
-	key("seq")
-	dst = append(strconv.AppendInt(dst, int64(e.Seq), 10), ',')
+	w.int("seq", e.Seq)
 	if e.Within != 0 {
-		key("within")
-		dst = append(strconv.AppendInt(dst, int64(e.Within), 10), ',')
+		w.int("within", e.Within)
 	}
-	for _, m := range extra {
-		dst = append(m.appendTo(dst), ',')
+	return w.close(), nil
+}
+
+// A lineWriter writes an entry's own members, which must come in key order, and merges its extra members in among
+// them. It is written by hand because the values are canonical text already and need only be copied. Every effect of a
+// journalled run passes through it; bench/audit and bench/tape measure that.
+//
+// Each member is followed by a comma, and close turns the last comma into the closing brace.
+type lineWriter struct {
+	out   []byte
+	extra []member // those not yet written
+}
+
+func (w *lineWriter) key(name string) {
+	for len(w.extra) > 0 && w.extra[0].key < name {
+		w.nextExtra()
 	}
-	dst[len(dst)-1] = '}'
-	return dst, nil
+	w.out = append(w.out, '"')
+	w.out = append(w.out, name...)
+	w.out = append(w.out, '"', ':')
+}
+
+func (w *lineWriter) nextExtra() {
+	w.out = append(w.extra[0].appendTo(w.out), ',')
+	w.extra = w.extra[1:]
+}
+
+func (w *lineWriter) raw(name, canonical string) {
+	w.key(name)
+	w.out = append(w.out, canonical...)
+	w.out = append(w.out, ',')
+}
+
+func (w *lineWriter) text(name, s string) {
+	w.key(name)
+	w.out = append(value.AppendString(w.out, s), ',')
+}
+
+func (w *lineWriter) int(name string, n int) {
+	w.key(name)
+	w.out = append(strconv.AppendInt(w.out, int64(n), 10), ',')
+}
+
+func (w *lineWriter) close() []byte {
+	for len(w.extra) > 0 {
+		w.nextExtra()
+	}
+	w.out[len(w.out)-1] = '}'
+	return w.out
 }
 
 func (e *Entry) storable() error {
@@ -104,7 +133,7 @@ func ParseEntry(line []byte) (Entry, error) {
 	return e, nil
 }
 
-// parse sets the zero entry e from line, to which it will refer.
+// parse sets the zero entry e from line. e then shares line's memory.
 func (e *Entry) parse(line string) error {
 	members, err := appendMembers(make([]member, 0, 16), line)
 	if err != nil {
@@ -119,9 +148,11 @@ func (e *Entry) parse(line string) error {
 		case "op":
 			e.Op = unquote(m.text)
 		case "args":
-			e.Args, hasArgs = fromCanonical(m.text), true
+			e.Args = fromCanonical(m.text)
+			hasArgs = true
 		case "result":
-			e.Result, hasResult = fromCanonical(m.text), true
+			e.Result = fromCanonical(m.text)
+			hasResult = true
 		case "seq":
 			e.Seq, err = m.int()
 		case "within":

@@ -1,6 +1,6 @@
 package tape
 
-// A request is a call on its way to being answered.
+// A request is a call that a playback is looking for an answer to.
 type request struct {
 	Entry
 	op *Op // nil if the frame does not describe the op
@@ -9,14 +9,15 @@ type request struct {
 	hasReduced bool
 }
 
-// counted returns the part of r's arguments that counts.
-func (r *request) counted() (Value, error) {
+// reducedArgs returns the part of r's arguments that must match.
+func (r *request) reducedArgs() (Value, error) {
 	if !r.hasReduced {
 		reduced, err := r.op.matchArgs(r.Args)
 		if err != nil {
 			return Value{}, err
 		}
-		r.reduced, r.hasReduced = reduced, true
+		r.reduced = reduced
+		r.hasReduced = true
 	}
 	return r.reduced, nil
 }
@@ -35,11 +36,11 @@ func (r *request) matches(e *Entry) (bool, error) {
 	if err != nil {
 		return false, e.wrap(err)
 	}
-	live, err := r.counted()
+	live, err := r.reducedArgs()
 	return err == nil && live.Equal(recorded), err
 }
 
-// scanLimit is the length up to which searching a tape beats indexing it.
+// scanLimit is the length up to which searching a tape is faster than indexing it.
 const scanLimit = 16
 
 // find returns the index of the entry that answers r, or -1.
@@ -70,7 +71,7 @@ type queues struct {
 	opaque []int
 }
 
-// queueKey tells ops apart. Two frames may match one op in different ways.
+// A queueKey identifies an op. It includes the *Op because two frames may match the same op in different ways.
 type queueKey struct {
 	ability, name string
 	op            *Op
@@ -81,7 +82,7 @@ func (p *Playback) lookUp(r *request) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	live, err := r.counted()
+	live, err := r.reducedArgs()
 	if err != nil {
 		return -1, err
 	}

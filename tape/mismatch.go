@@ -1,6 +1,7 @@
 package tape
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,7 +16,8 @@ var (
 	ErrStopped = errors.New("tape: the playback has stopped")
 
 	// ErrAuditOnly is matched by the errors from playing or saving a tape in audit form.
-	ErrAuditOnly = errors.New("tape: a tape in audit form holds renderings, not values, so it serves only audit and diff")
+	ErrAuditOnly = errors.New(
+		"tape: a tape in audit form holds renderings, not values, so it serves only audit and diff")
 )
 
 // A MismatchError is a call that the tape has no answer to.
@@ -44,7 +46,8 @@ func (e *MismatchError) Error() string {
 	var b strings.Builder
 	switch {
 	case e.auditOnly:
-		fmt.Fprintf(&b, "tape: call %d finds the tape exhausted: %s", e.Call.Seq, strings.TrimPrefix(ErrAuditOnly.Error(), "tape: "))
+		reason := strings.TrimPrefix(ErrAuditOnly.Error(), "tape: ")
+		fmt.Fprintf(&b, "tape: call %d finds the tape exhausted: %s", e.Call.Seq, reason)
 	case e.exhausted:
 		fmt.Fprintf(&b, "tape: call %d finds the tape exhausted", e.Call.Seq)
 	default:
@@ -74,7 +77,7 @@ func (e *MismatchError) Is(target error) bool {
 }
 
 // afterFailure is the error of a call in strict order after the playback has failed. It
-// gives only the failure's first line, which would otherwise be told once for each call.
+// gives only the failure's first line, so that the details are not repeated for each call.
 type afterFailure struct {
 	call    int
 	failure error
@@ -101,8 +104,8 @@ func (e *UnusedError) Error() string {
 		fmt.Fprintf(&b, "tape: %d recorded calls were never made", len(e.Entries))
 	}
 	for i, entry := range e.Entries {
-		if i == shown {
-			fmt.Fprintf(&b, "\n  and %d more", len(e.Entries)-shown)
+		if i == maxShown {
+			fmt.Fprintf(&b, "\n  and %d more", len(e.Entries)-maxShown)
 			break
 		}
 		fmt.Fprintf(&b, "\n  entry %d: %s", entry.Seq, entry.Request())
@@ -112,7 +115,12 @@ func (e *UnusedError) Error() string {
 
 // mismatch describes r, which has no answer.
 func (p *Playback) mismatch(r *request) *MismatchError {
-	miss := &MismatchError{Call: r.Entry, exhausted: p.remaining == 0, auditOnly: p.tape.auditOnly, hints: slices.Clone(p.hints)}
+	miss := &MismatchError{
+		Call:      r.Entry,
+		exhausted: p.remaining == 0,
+		auditOnly: p.tape.auditOnly,
+		hints:     slices.Clone(p.hints),
+	}
 	i := p.next
 	if p.byRequest || miss.exhausted {
 		i = p.nearest(r)
@@ -121,12 +129,12 @@ func (p *Playback) mismatch(r *request) *MismatchError {
 		return miss
 	}
 	nearest := p.tape.entries[i]
-	miss.Nearest, miss.nearestUsed = &nearest, !p.unused(i)
+	miss.Nearest = &nearest
+	miss.nearestUsed = !p.unused(i)
 	miss.differences = diffCalls(&nearest, &r.Entry, r.op)
 	miss.Paths = paths(miss.differences)
 	if slices.ContainsFunc(miss.differences, lacksCredential) {
-		miss.hints = append(miss.hints, "the recorded call had a credential there; give this one any that is not empty, "+
-			"and take it from tapetest.Secret, or put it in httptape's Options.Secrets, if no name marks it as one")
+		miss.hints = append(miss.hints, credentialHint)
 	}
 	if later := p.later(r); later != nil {
 		miss.hints = append(miss.hints, fmt.Sprintf(
@@ -134,6 +142,9 @@ func (p *Playback) mismatch(r *request) *MismatchError {
 	}
 	return miss
 }
+
+const credentialHint = "the recorded call had a credential there; give this one any that is not empty, " +
+	"and take it from tapetest.Secret, or put it in httptape's Options.Secrets, if no name marks it as one"
 
 // lacksCredential reports whether only the recorded side has a redactor's placeholder.
 func lacksCredential(d Difference) bool {
@@ -151,55 +162,78 @@ func (p *Playback) later(r *request) *Entry {
 	return nil
 }
 
-// shortlist is how many entries nearest compares by structure. That is too slow to do
-// to a long tape for each miss, so the rest are ruled out by their text.
-const shortlist = 16
+// shortlistSize is how many entries nearest compares by structure. Doing that to all of a long tape for each miss
+// would be too slow, so the rest are ruled out by their text.
+const shortlistSize = 16
 
-// thorough is how many misses get a search of the whole tape. Later ones look as far
-// ahead as that, so that a playback in which every call misses takes linear time.
-const thorough = 32
+// The first fullSearches misses search the whole tape for the nearest entry. Later ones look only searchRadius entries
+// each way from the next, so that a playback in which every call misses takes linear time.
+const (
+	fullSearches = 32
+	searchRadius = 32
+)
+
+// A candidate is an entry that may be the nearest to a call. Its other fields rank it, the first of them counting
+// most. Lower is nearer.
+type candidate struct {
+	index          int
+	opDistance     int // 0 for the same op, 1 for another op of the same ability, and otherwise 2
+	differingPaths int // known only for the shortlist
+	used           int // 1 for an entry that differs and has been used
+	differingBytes int
+}
+
+func compareCandidates(a, b candidate) int {
+	return cmp.Or(
+		cmp.Compare(a.opDistance, b.opDistance),
+		cmp.Compare(a.differingPaths, b.differingPaths),
+		cmp.Compare(a.used, b.used),
+		cmp.Compare(a.differingBytes, b.differingBytes),
+	)
+}
 
 // nearest returns the index of the entry that is most like r, or -1.
 func (p *Playback) nearest(r *request) int {
-	type candidate struct {
-		index int
-		rank  [4]int // lower is nearer: op, differing paths, used, differing bytes
+	best := p.shortlist(r)
+	if len(best) == 0 {
+		return -1
 	}
-	byRank := func(a, b candidate) int { return slices.Compare(a.rank[:], b.rank[:]) }
-	var best []candidate
+	for i, c := range best {
+		best[i].differingPaths = len(diffCalls(&p.tape.entries[c.index], &r.Entry, r.op))
+	}
+	return slices.MinFunc(best, compareCandidates).index
+}
+
+// shortlist returns the entries whose text is most like r's.
+func (p *Playback) shortlist(r *request) []candidate {
 	from, to := 0, len(p.tape.entries)
-	if p.misses >= thorough {
-		from, to = max(0, p.next-thorough), min(to, p.next+thorough)
+	if p.misses >= fullSearches {
+		from = max(0, p.next-searchRadius)
+		to = min(to, p.next+searchRadius)
 	}
+	var best []candidate
 	for i := from; i < to; i++ {
 		e := &p.tape.entries[i]
 		if e.Within != 0 || p.tape.auditOnly {
 			continue
 		}
-		c := candidate{index: i}
+		c := candidate{index: i, differingBytes: r.distance(e)}
 		switch {
 		case e.Ability != r.Ability:
-			c.rank[0] = 2
+			c.opDistance = 2
 		case e.Op != r.Op:
-			c.rank[0] = 1
+			c.opDistance = 1
 		}
-		c.rank[3] = r.distance(e)
-		if c.rank[3] > 0 && !p.unused(i) {
-			c.rank[2] = 1
+		if c.differingBytes > 0 && !p.unused(i) {
+			c.used = 1
 		}
-		if len(best) < shortlist || byRank(c, best[shortlist-1]) < 0 {
+		if len(best) < shortlistSize || compareCandidates(c, best[shortlistSize-1]) < 0 {
 			best = append(best, c)
-			slices.SortStableFunc(best, byRank)
-			best = best[:min(len(best), shortlist)]
+			slices.SortStableFunc(best, compareCandidates)
+			best = best[:min(len(best), shortlistSize)]
 		}
 	}
-	if len(best) == 0 {
-		return -1
-	}
-	for i, c := range best {
-		best[i].rank[1] = len(diffCalls(&p.tape.entries[c.index], &r.Entry, r.op))
-	}
-	return slices.MinFunc(best, byRank).index
+	return best
 }
 
 // distance counts the bytes of the two calls' arguments outside their common start and end.
@@ -207,7 +241,7 @@ func (r *request) distance(e *Entry) int {
 	a, b := e.Args.text, r.Args.text
 	if r.sameOp(e) {
 		recorded, errRecorded := r.op.matchArgs(e.Args)
-		if live, err := r.counted(); err == nil && errRecorded == nil {
+		if live, err := r.reducedArgs(); err == nil && errRecorded == nil {
 			a, b = recorded.text, live.text
 		}
 	}

@@ -25,7 +25,7 @@ const ByRequest playFlag = 1
 // A Playback answers calls from a tape. It never calls a live handler, and it uses
 // each entry once.
 //
-// Its first failure sticks: whatever the code does with the error, [Playback.Err] and
+// Its first failure is permanent: whatever the code does with the error, [Playback.Err] and
 // [Playback.Stop] report it.
 type Playback struct {
 	shared    //nolint:unused // See its type.
@@ -191,7 +191,7 @@ func (p *Playback) Fail(err error) {
 }
 
 // Hint adds a line of advice to every later mismatch, once however often it is given.
-// It is for an adapter that has served something that may lead the code astray.
+// It is for an adapter that has served something that may make later calls differ.
 func (p *Playback) Hint(text string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

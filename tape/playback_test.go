@@ -19,7 +19,9 @@ func tapeOf(calls ...string) *tape.Tape {
 	for i, call := range calls {
 		parts := strings.Fields(call)
 		ability, op, _ := strings.Cut(parts[0], ".")
-		entries = append(entries, tape.Entry{Seq: i + 1, Ability: ability, Op: op, Args: js(parts[1]), Result: js(parts[2])})
+		entries = append(entries, tape.Entry{
+			Seq: i + 1, Ability: ability, Op: op, Args: js(parts[1]), Result: js(parts[2]),
+		})
 	}
 	return must(tape.New(entries))
 }
@@ -34,28 +36,32 @@ func ask(p *tape.Playback, call string) (string, error) {
 
 func TestPlaybackLifeCycle(t *testing.T) {
 	playback := tapeOf("a.x 1 429", "a.x 1 200").Play()
-	frame := playback.Wrap(tape.NewFrame("a", tape.Op{Name: "x", Handler: func(context.Context, tape.Value) (tape.Value, error) {
-		t.Error("the live handler ran")
-		return tape.Value{}, nil
-	}}))
+	frame := playback.Wrap(tape.NewFrame("a", tape.Op{Name: "x",
+		Handler: func(context.Context, tape.Value) (tape.Value, error) {
+			t.Error("the live handler ran")
+			return tape.Value{}, nil
+		}}))
 	for i, want := range []string{"429", "200"} {
 		wantEqual(t, playback.Remaining(), 2-i)
 		wantEqual(t, must(frame.Call(t.Context(), "x", js(`1.0`))).String(), want)
 	}
 	must(0, playback.Stop())
-	if _, err := frame.Call(t.Context(), "x", js(`1`)); !errors.Is(err, tape.ErrStopped) || !errors.Is(playback.Stop(), tape.ErrStopped) {
+	_, err := frame.Call(t.Context(), "x", js(`1`))
+	if !errors.Is(err, tape.ErrStopped) || !errors.Is(playback.Stop(), tape.ErrStopped) {
 		t.Errorf("after Stop: %v, then %v", err, playback.Stop())
 	}
 }
 
-func TestAMismatchIsLoudAndSticks(t *testing.T) {
+func TestAMismatchIsDescribedAndFailsThePlayback(t *testing.T) {
 	const recorded = `cart.add {"id":9007199254740993,"items":[{"n":1}]}`
 	for call, paths := range map[string][]string{
 		`shop.add null`:  {"ability"},
 		`cart.drop null`: {"op"},
 		`cart.add 1`:     {"args"},
-		`cart.add {"id":9007199254740992,"items":[{"n":1}]}`:                {"args.id"},
-		`cart.add {"id":9007199254740993,"items":[{"n":"1"},2],"a.b":null}`: {`args["a.b"]`, "args.items[0].n", "args.items[1]"},
+		`cart.add {"id":9007199254740992,"items":[{"n":1}]}`: {"args.id"},
+		`cart.add {"id":9007199254740993,"items":[{"n":"1"},2],"a.b":null}`: {
+			`args["a.b"]`, "args.items[0].n", "args.items[1]",
+		},
 	} {
 		playback := tapeOf(recorded + " true").Play()
 		_, err := ask(playback, call)
@@ -97,7 +103,7 @@ func TestStrictOrderPointsToByRequest(t *testing.T) {
 	wantError(t, err, "this call is entry 2", "tape.ByRequest")
 }
 
-func TestAFailureIsToldOnce(t *testing.T) {
+func TestAFailureIsDetailedOnce(t *testing.T) {
 	playback := tapeOf("a.x 1 0", "a.x 2 0").Play()
 	_, first := ask(playback, "a.x 3")
 	_, second := ask(playback, "a.x 2")
@@ -148,7 +154,9 @@ func TestOpaqueArgumentsMatchByValueNotByRendering(t *testing.T) {
 	type key struct{ hidden int }
 	var entries []tape.Entry
 	for i := range 40 {
-		entries = append(entries, tape.Entry{Seq: i + 1, Ability: "a", Op: "x", Args: tape.Opaque(key{i}), Result: js(strconv.Itoa(i))})
+		entries = append(entries, tape.Entry{
+			Seq: i + 1, Ability: "a", Op: "x", Args: tape.Opaque(key{i}), Result: js(strconv.Itoa(i)),
+		})
 	}
 	frame := must(tape.New(entries)).Play(tape.ByRequest).Frame("a")
 	wantEqual(t, must(frame.Call(t.Context(), "x", tape.Opaque(key{30}))).String(), "30")
@@ -156,7 +164,7 @@ func TestOpaqueArgumentsMatchByValueNotByRendering(t *testing.T) {
 	wantError(t, err, "does not match")
 }
 
-func TestAResultOfAnotherTypeSticks(t *testing.T) {
+func TestAResultOfAnotherTypeFailsThePlayback(t *testing.T) {
 	playback := tapeOf(`a.x 1 "text"`).Play()
 	_, _ = tape.Call[int](t.Context(), playback.Frame("a"), "x", 1)
 	wantError(t, playback.Stop(), "the result of x")
@@ -202,7 +210,7 @@ func TestGoroutinesEachGetTheirOwnAnswers(t *testing.T) {
 	group.Wait()
 }
 
-// BenchmarkJournal is what replaying a rule asks of this package for each effect.
+// BenchmarkJournal measures this package's work for each effect when a rule is replayed.
 func BenchmarkJournal(b *testing.B) {
 	line := []byte(`{"ability":"file","args":{"path":"rates.json"},"op":"read","result":{"DE":0.19,"FR":0.2,"US":0},"seq":1}`)
 	args := []byte(`{"path":"rates.json"}`)
@@ -214,7 +222,7 @@ func BenchmarkJournal(b *testing.B) {
 	}
 }
 
-// BenchmarkRecord is what running a rule asks.
+// BenchmarkRecord measures its work for each effect when a rule runs live.
 func BenchmarkRecord(b *testing.B) {
 	frame, args := echo("file", "read"), []byte(`{"path":"rates.json"}`)
 	var line []byte

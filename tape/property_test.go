@@ -41,7 +41,8 @@ func drawJSON(t *rapid.T, depth int, large bool) any {
 		}).Draw(t, "large")
 	case kind <= 5 && depth > 0:
 		object := map[string]any{}
-		for _, key := range rapid.SliceOfN(rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"*", "**", "a.b", "0", "base64"})), 0, 3).Draw(t, "keys") {
+		anyKey := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"*", "**", "a.b", "0", "base64"}))
+		for _, key := range rapid.SliceOfN(anyKey, 0, 3).Draw(t, "keys") {
 			object[key] = drawJSON(t, depth-1, large)
 		}
 		return object
@@ -53,7 +54,10 @@ func drawJSON(t *rapid.T, depth int, large bool) any {
 
 func drawEntry(t *rapid.T, seq int, large bool) tape.Entry {
 	name := rapid.StringN(1, 3, -1)
-	e := tape.Entry{Seq: seq, Ability: name.Draw(t, "ability"), Op: name.Draw(t, "op"), Args: must(tape.Marshal(drawJSON(t, 3, large)))}
+	e := tape.Entry{
+		Seq: seq, Ability: name.Draw(t, "ability"), Op: name.Draw(t, "op"),
+		Args: must(tape.Marshal(drawJSON(t, 3, large))),
+	}
 	if rapid.Bool().Draw(t, "fails") {
 		e.Err = fmt.Errorf("%s: %w", rapid.SliceOf(rapid.Byte()).Draw(t, "message"), io.EOF)
 	} else {
@@ -106,7 +110,9 @@ func TestDiffFindsAnyChange(t *testing.T) {
 			e.Result, e.Err = tape.Value{}, errors.New("other")
 		}
 		a, b := must(tape.New(entries)), must(tape.New(changed))
-		for _, found := range [][]tape.Divergence{tape.Diff(a, b), tape.Diff(b, a), tape.Diff(must(tape.NewAudit(entries)), b)} {
+		for _, found := range [][]tape.Divergence{
+			tape.Diff(a, b), tape.Diff(b, a), tape.Diff(must(tape.NewAudit(entries)), b),
+		} {
 			if len(found) == 0 || found[0].Seq != at+1 {
 				t.Fatalf("entry %d changed, and Diff says %v", at+1, found)
 			}
@@ -125,7 +131,8 @@ func TestPlaybackAgreesWithAModel(t *testing.T) {
 			calls = rapid.Permutation(calls).Draw(t, "order")
 		}
 		if rapid.Bool().Draw(t, "changed") {
-			calls = append(calls[:rapid.IntRange(0, len(calls)).Draw(t, "kept")], rapid.SliceOfN(request, 0, 50).Draw(t, "more")...)
+			calls = append(calls[:rapid.IntRange(0, len(calls)).Draw(t, "kept")],
+				rapid.SliceOfN(request, 0, 50).Draw(t, "more")...)
 		}
 		var script []string
 		for i, call := range recorded {
@@ -151,17 +158,20 @@ func TestPlaybackAgreesWithAModel(t *testing.T) {
 				served++
 			}
 		}
-		if err := playback.Stop(); (err == nil) != (!missed && served == len(recorded)) || playback.Remaining() != len(recorded)-served {
+		err := playback.Stop()
+		if (err == nil) != (!missed && served == len(recorded)) || playback.Remaining() != len(recorded)-served {
 			t.Fatalf("the verdict is %v with %d remaining", err, playback.Remaining())
 		}
 	})
 }
 
-// FuzzJSON holds the shortcut for canonical text to the parser's verdict.
+// FuzzJSON checks that the fast path for canonical text agrees with the parser.
 func FuzzJSON(f *testing.F) {
 	for _, seed := range []string{
-		`{"a":[1,-2.5,true,null,{}],"b":"é\n"}`, `{"b":1,"a":2}`, `{"a":1,"a":2}`, `{"":1}`, `{"a":1,}`, `[1,]`, `-0`, `-0.5`, `0.10`, `01`, `1.`, `1e2`, `-`,
-		`"\u0041"`, `"\/"`, "\"\xff\"", "\"\t\"", "\"\x7f\uFFFD\"", `"\`, `nul`, `[]]`, `{"a"`, `{`, `1 `, strings.Repeat("[", 100) + strings.Repeat("]", 100),
+		`{"a":[1,-2.5,true,null,{}],"b":"é\n"}`, `{"b":1,"a":2}`, `{"a":1,"a":2}`, `{"":1}`, `{"a":1,}`, `[1,]`, `-0`,
+		`-0.5`, `0.10`, `01`, `1.`, `1e2`, `-`,
+		`"\u0041"`, `"\/"`, "\"\xff\"", "\"\t\"", "\"\x7f\uFFFD\"", `"\`, `nul`, `[]]`, `{"a"`, `{`, `1 `,
+		strings.Repeat("[", 100) + strings.Repeat("]", 100),
 	} {
 		f.Add([]byte(seed))
 	}
@@ -187,7 +197,8 @@ func FuzzParseEntry(f *testing.F) {
 		if !bytes.Equal(must(again.AppendJSON(nil)), line) || !bytes.Equal(must(value.Canonical(line)), line) {
 			t.Fatalf("%s is not stable", line)
 		}
-		if e.Fetch(func([sha256.Size]byte) ([]byte, error) { return []byte("forged"), nil }) == nil && len(again.Attachments) > 0 {
+		forged := func([sha256.Size]byte) ([]byte, error) { return []byte("forged"), nil }
+		if e.Fetch(forged) == nil && len(again.Attachments) > 0 {
 			t.Fatal("a forged attachment was accepted")
 		}
 	})
@@ -201,7 +212,8 @@ func FuzzParseAudit(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if found := tape.Diff(audit, must(tape.ParseAudit(audit.AuditJSON()))); found != nil || audit.Play().Stop() == nil {
+		found := tape.Diff(audit, must(tape.ParseAudit(audit.AuditJSON())))
+		if found != nil || audit.Play().Stop() == nil {
 			t.Fatalf("it changed (%v) or passed a playback", found)
 		}
 	})

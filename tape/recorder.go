@@ -26,11 +26,11 @@ func (recordFlag) recordOption() {}
 // keeps its message (made valid UTF-8) and its sentinels and loses its type, and a
 // handler's panic becomes an error.
 //
-// Without it the caller gets the handler's own error, and a panic carries on, as
+// Without it the caller gets the handler's own error, and a panic propagates, as
 // it does again in replay. JSON results are the same either way.
 const AsStored recordFlag = 1
 
-// A Recorder notes every call made through the frames that it has wrapped.
+// A Recorder records every call made through the frames that it has wrapped.
 type Recorder struct {
 	shared   //nolint:unused // See its type.
 	asStored bool
@@ -40,8 +40,8 @@ type Recorder struct {
 	stopped bool
 }
 
-// A call is an entry in the making. It is also the context that its handler gets, by
-// which the calls that the handler makes are known.
+// A call is an entry that is being recorded. It is also the context that its handler gets, which is how the recorder
+// recognizes the calls that the handler makes.
 type call struct {
 	context.Context
 	recorder *Recorder
@@ -64,16 +64,16 @@ func NewRecorder(opts ...RecordOption) *Recorder {
 
 func (*Recorder) sealed() {}
 
-// Wrap returns a frame that passes each call to f and notes it. A call takes its
+// Wrap returns a frame that passes each call to f and records it. A call takes its
 // sequence number when it starts, and no lock is held while it runs.
 //
 // A handler may itself call through the recorder. If it passes its context on, those
-// entries are marked as [Entry.Within] its own, and the tape replays without them.
+// entries have its number as their [Entry.Within], and the tape replays without them.
 func (r *Recorder) Wrap(f *Frame) *Frame {
 	return &Frame{ability: f.ability, ops: f.ops, recorder: r, inner: f}
 }
 
-// begin gives c its place, unless the recorder has stopped.
+// begin gives c its sequence number, unless the recorder has stopped.
 func (r *Recorder) begin(c *call) bool {
 	outer, _ := c.Context.Value(r).(*call)
 	r.mu.Lock()
@@ -90,32 +90,41 @@ func (r *Recorder) begin(c *call) bool {
 	return true
 }
 
-func (r *Recorder) record(ctx context.Context, inner *Frame, op string, sentinels []error, args Value) (result Value, err error) {
-	c := &call{Context: ctx, running: true, entry: Entry{Ability: inner.ability, Op: op, Args: args, Err: ErrUnfinished}}
+// record passes one call to inner, and fills in its entry when the call returns or panics.
+func (r *Recorder) record(
+	ctx context.Context, inner *Frame, op string, sentinels []error, args Value,
+) (result Value, err error) {
+	c := &call{
+		Context: ctx,
+		running: true,
+		entry:   Entry{Ability: inner.ability, Op: op, Args: args, Err: ErrUnfinished},
+	}
 	if !r.begin(c) {
 		return inner.Call(ctx, op, args)
 	}
-	noted := ErrUnfinished // stays if the handler ends its goroutine
+	recorded := ErrUnfinished // This stays if the handler calls runtime.Goexit.
 	defer func() {
 		recovered := recover()
 		switch {
 		case recovered != nil && r.asStored:
-			noted, err = r.capture(errors.New(stored.Panic(recovered).Error()), nil)
+			recorded, err = r.capture(errors.New(stored.Panic(recovered).Error()), nil)
 		case recovered != nil:
-			noted = stored.Panic(recovered)
+			recorded = stored.Panic(recovered)
 			defer panic(recovered)
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		c.entry.Result, c.entry.Err, c.running = result, noted, false
+		c.entry.Result = result
+		c.entry.Err = recorded
+		c.running = false
 	}()
 	result, err = inner.Call(c, op, args)
-	noted, err = r.capture(err, sentinels)
+	recorded, err = r.capture(err, sentinels)
 	return result, err
 }
 
 // capture returns a live error as the tape holds it and as the caller gets it.
-func (r *Recorder) capture(live error, sentinels []error) (noted, returned error) {
+func (r *Recorder) capture(live error, sentinels []error) (recorded, returned error) {
 	if live == nil {
 		return nil, nil
 	}
@@ -127,13 +136,15 @@ func (r *Recorder) capture(live error, sentinels []error) (noted, returned error
 	return e, e.Serve(sentinels)
 }
 
-// Track notes a call that does not fit a [Handler] because it goes on after it has
+// Track records a call that does not fit a [Handler] because it goes on after it has
 // returned, as a stream does. It is for writers of adapters.
 //
 // The call takes its sequence number now. Whenever the entries are listed, from any
-// goroutine, snapshot says what the call has come to so far. Track reports false,
-// and notes nothing, if the recorder has stopped.
-func (r *Recorder) Track(ctx context.Context, ability, op string, snapshot func() (args, result Value, err error)) bool {
+// goroutine, snapshot returns the state of the call so far. Track reports false,
+// and records nothing, if the recorder has stopped.
+func (r *Recorder) Track(
+	ctx context.Context, ability, op string, snapshot func() (args, result Value, err error),
+) bool {
 	return r.begin(&call{Context: ctx, snapshot: snapshot, entry: Entry{Ability: ability, Op: op}})
 }
 
@@ -166,7 +177,7 @@ func (r *Recorder) Entries() []Entry {
 func (r *Recorder) Tape() *Tape { return &Tape{entries: r.Entries()} }
 
 // Stop ends the recording: later calls pass through unrecorded. Calls that have
-// already started still get their results noted, so stop first, wait for them if
+// already started still get their results recorded, so stop first, wait for them if
 // there may be any, and then capture the tape.
 func (r *Recorder) Stop() {
 	r.mu.Lock()

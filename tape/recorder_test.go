@@ -24,7 +24,9 @@ import (
 func echo(ability string, ops ...string) *tape.Frame {
 	var list []tape.Op
 	for _, name := range ops {
-		list = append(list, tape.Op{Name: name, Handler: func(_ context.Context, args tape.Value) (tape.Value, error) { return args, nil }})
+		list = append(list, tape.Op{Name: name, Handler: func(_ context.Context, args tape.Value) (tape.Value, error) {
+			return args, nil
+		}})
 	}
 	return tape.NewFrame(ability, list...)
 }
@@ -57,7 +59,8 @@ func TestRecorderLifeCycle(t *testing.T) {
 
 	wantEqual(t, lines(early.Entries()), []string{"1 a.x 1 -> 1"})
 	wantEqual(t, lines(recorder.Entries()), []string{
-		"1 a.x 1 -> 1", `2 b.y {"k":"v"} -> {"k":"v"}`, `3 b.z null -> error: tape: ability "b" has no handler for op "z"`,
+		"1 a.x 1 -> 1", `2 b.y {"k":"v"} -> {"k":"v"}`,
+		`3 b.z null -> error: tape: ability "b" has no handler for op "z"`,
 	})
 }
 
@@ -69,7 +72,9 @@ func TestJSONIsCopiedAndOpaqueIsNot(t *testing.T) {
 	shared, opened := map[string][]int{"n": {1}}, &conn{"main", "hunter2"}
 	program := func(d tape.Deck) (map[string][]int, *conn) {
 		get := tape.Func(d, "store", "get", func(context.Context, []int) (map[string][]int, error) { return shared, nil })
-		open := tape.Func(d, "store", "open", func(context.Context, string) (tape.Value, error) { return tape.Opaque(opened), nil })
+		open := tape.Func(d, "store", "open", func(context.Context, string) (tape.Value, error) {
+			return tape.Opaque(opened), nil
+		})
 		args := []int{7}
 		got := must(get(t.Context(), args))
 		args[0] = 8
@@ -79,7 +84,9 @@ func TestJSONIsCopiedAndOpaqueIsNot(t *testing.T) {
 	live, _ := program(recorder)
 	live["n"][0], shared["n"][0] = 2, 3
 
-	wantEqual(t, lines(recorder.Entries()), []string{`1 store.get [7] -> {"n":[1]}`, `2 store.open "main" -> <*tape_test.conn {Name:"main"}>`})
+	wantEqual(t, lines(recorder.Entries()), []string{
+		`1 store.get [7] -> {"n":[1]}`, `2 store.open "main" -> <*tape_test.conn {Name:"main"}>`,
+	})
 	got, replayed := program(recorder.Tape().Play())
 	if got["n"][0] != 1 || replayed != opened {
 		t.Errorf("replayed %v and %p, want 1 and %p", got, replayed, opened)
@@ -90,7 +97,10 @@ func TestRenderingAnyOpaqueValueEnds(t *testing.T) {
 	type node struct{ Next *node }
 	loop := &node{}
 	loop.Next = loop
-	for _, v := range []any{nil, loop, (*node)(nil), (*os.PathError)(nil), func() {}, make([]int, 1e6), []any{nil}, map[int]error{1: nil}, "\xff"} {
+	for _, v := range []any{
+		nil, loop, (*node)(nil), (*os.PathError)(nil), func() {}, make([]int, 1e6), []any{nil}, map[int]error{1: nil},
+		"\xff",
+	} {
 		if text := tape.Opaque(v).String(); !strings.HasPrefix(text, "<") || len(text) > 200 {
 			t.Errorf("%T renders as %q", v, text)
 		}
@@ -109,11 +119,15 @@ func TestTypedValuesAreExact(t *testing.T) {
 		Skipped int `json:"skipped,omitempty"`
 		Float   float64
 	}
-	want := record{ID: math.MaxUint64, Any: json.Number("9007199254740993"), Number: "0.1", Wait: time.Second, Bytes: []byte{0xff}, Empty: []int{}, Float: math.MaxFloat64}
+	want := record{
+		ID: math.MaxUint64, Any: json.Number("9007199254740993"), Number: "0.1", Wait: time.Second, Bytes: []byte{0xff},
+		Empty: []int{}, Float: math.MaxFloat64,
+	}
 	wantEqual(t, must(tape.As[record](must(tape.Marshal(want)))), want)
 	wantEqual(t, must(tape.As[float64](must(tape.Marshal(math.SmallestNonzeroFloat64)))), math.SmallestNonzeroFloat64)
 
-	for _, lossy := range []any{"\xff", math.NaN(), struct{ hidden int }{1}, make(chan int), []tape.Value{tape.Opaque(1)}} {
+	type unexported struct{ hidden int }
+	for _, lossy := range []any{"\xff", math.NaN(), unexported{1}, make(chan int), []tape.Value{tape.Opaque(1)}} {
 		if v, err := tape.Marshal(lossy); err == nil {
 			t.Errorf("%#v became %v", lossy, v)
 		}
@@ -138,12 +152,15 @@ func failing(d tape.Deck, err error) error {
 }
 
 func TestErrorsKeepTheirSentinels(t *testing.T) {
-	sentinels := []error{io.EOF, io.ErrUnexpectedEOF, fs.ErrNotExist, sql.ErrNoRows, context.Canceled, context.DeadlineExceeded, errOutOfStock}
+	sentinels := []error{
+		io.EOF, io.ErrUnexpectedEOF, fs.ErrNotExist, sql.ErrNoRows, context.Canceled, context.DeadlineExceeded,
+		errOutOfStock,
+	}
 	for i, sentinel := range sentinels {
 		want := make([]bool, len(sentinels))
 		want[i] = true
-		decktest.Faithful(t, want, func(d tape.Deck) (is []bool) {
-			if err := failing(d, sentinel); err != sentinel { //nolint:errorlint // Readers compare io.EOF so.
+		decktest.CheckReplay(t, want, func(d tape.Deck) (is []bool) {
+			if err := failing(d, sentinel); err != sentinel { //nolint:errorlint // Callers compare io.EOF with ==.
 				t.Errorf("%v came back as %#v", sentinel, err)
 			}
 			err := failing(d, fmt.Errorf("wrapped: %w", sentinel))
@@ -154,14 +171,14 @@ func TestErrorsKeepTheirSentinels(t *testing.T) {
 			return is
 		})
 	}
-	decktest.Faithful(t, [2]bool{true, false}, func(d tape.Deck) [2]bool {
+	decktest.CheckReplay(t, [2]bool{true, false}, func(d tape.Deck) [2]bool {
 		_, missing := os.Open("no such file")
 		return [2]bool{errors.Is(failing(d, missing), fs.ErrNotExist), errors.Is(failing(d, errors.New("EOF")), io.EOF)}
 	})
 }
 
 func TestErrorsKeepTheirListedTypes(t *testing.T) {
-	decktest.Faithful(t, []int{429, 503}, func(d tape.Deck) (codes []int) {
+	decktest.CheckReplay(t, []int{429, 503}, func(d tape.Deck) (codes []int) {
 		for _, live := range []error{&apiError{429}, errors.Join(io.EOF, &apiError{503}), io.EOF} {
 			if found, ok := errors.AsType[*apiError](failing(d, live)); ok {
 				codes = append(codes, found.Code)
@@ -180,7 +197,8 @@ func TestErrorsKeepTheirListedTypes(t *testing.T) {
 func TestAsStoredHidesWhatReplayWouldNotHave(t *testing.T) {
 	recorder := tape.NewRecorder(tape.AsStored)
 	err := failing(recorder, &fs.PathError{Op: "open", Path: "\xff", Err: fs.ErrNotExist})
-	if _, typed := errors.AsType[*fs.PathError](err); typed || !errors.Is(err, fs.ErrNotExist) || err.Error() != "open \uFFFD: file does not exist" {
+	_, typed := errors.AsType[*fs.PathError](err)
+	if typed || !errors.Is(err, fs.ErrNotExist) || err.Error() != "open \uFFFD: file does not exist" {
 		t.Errorf("got %#v", err)
 	}
 	_, err = tape.Func(recorder, "a", "o", func(context.Context, int) (int, error) { panic("boom") })(t.Context(), 0)
@@ -188,7 +206,7 @@ func TestAsStoredHidesWhatReplayWouldNotHave(t *testing.T) {
 }
 
 func TestAPanicIsReplayed(t *testing.T) {
-	decktest.Faithful(t, true, func(d tape.Deck) (panicked bool) {
+	decktest.CheckReplay(t, true, func(d tape.Deck) (panicked bool) {
 		defer func() { panicked = strings.Contains(fmt.Sprint(recover()), "boom") }()
 		must(tape.Func(d, "a", "o", func(context.Context, int) (int, error) { panic("boom") })(t.Context(), 0))
 		return false
@@ -196,7 +214,7 @@ func TestAPanicIsReplayed(t *testing.T) {
 }
 
 func TestCallsWithinAHandlerAreNotReplayed(t *testing.T) {
-	recorded := decktest.Faithful(t, [2]int{3, 6}, func(d tape.Deck) [2]int {
+	recorded := decktest.CheckReplay(t, [2]int{3, 6}, func(d tape.Deck) [2]int {
 		inner := tape.Func(d, "a", "inner", func(_ context.Context, n int) (int, error) { return n + 1, nil })
 		outer := tape.Func(d, "a", "outer", func(ctx context.Context, n int) (int, error) { return inner(ctx, n+1) })
 		return [2]int{must(outer(t.Context(), 1)), must(inner(t.Context(), 5))}
@@ -206,7 +224,7 @@ func TestCallsWithinAHandlerAreNotReplayed(t *testing.T) {
 	}
 }
 
-func TestACallInFlightHasItsPlaceAndNoAnswer(t *testing.T) {
+func TestACallInFlightHasANumberAndNoAnswer(t *testing.T) {
 	recorder := tape.NewRecorder()
 	started, release, returned := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	slow := tape.Func(recorder, "a", "slow", func(context.Context, int) (int, error) {

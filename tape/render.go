@@ -72,8 +72,8 @@ func renderPart(v reflect.Value, depth int) string {
 	return "{" + strings.Join(parts, " ") + "}"
 }
 
-// excerpt makes recorded text fit for one line of a message: short, and with nothing
-// that a terminal would obey.
+// excerpt makes recorded text fit for one line of a message: short, and with
+// control characters escaped.
 func excerpt(s string) string { return text.Escape(text.Shorten(s, excerptLen)) }
 
 // excerpts is excerpt for two texts that differ. It drops a long common start, so

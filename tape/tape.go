@@ -19,31 +19,31 @@ type Entry struct {
 	Err     error
 
 	// Within is the Seq of the call whose handler made this one, or 0. A playback
-	// passes over such an entry, since that handler does not run.
+	// skips such an entry, since that handler does not run.
 	Within int
 
 	// Extra is a JSON object with the stored entry's other members, such as the
 	// direction of an operation in a recording, or null. It is never compared.
 	Extra Value
 
-	// Attachments lists the parts of Args and Result that are stored apart and stand
-	// as null there; see [Entry.Spill]. The entries of a [Tape] have none.
+	// Attachments lists the parts of Args and Result that are stored separately and are
+	// null there; see [Entry.Spill]. The entries of a [Tape] have none.
 	Attachments []Attachment
 }
 
 // String returns the entry on one line, shortened and safe to print.
 func (e Entry) String() string {
-	return fmt.Sprintf("%d %s -> %s", e.Seq, e.Request(), excerpt(e.outcome()))
+	return fmt.Sprintf("%d %s -> %s", e.Seq, e.Request(), excerpt(e.answer()))
 }
 
 func (e *Entry) name() string { return excerpt(e.Ability + "." + e.Op) }
 
-// Request returns what was asked on one line, shortened and safe to print.
+// Request returns the call without its result, on one line, shortened and safe to print.
 func (e *Entry) Request() string {
-	// Canonical JSON sorts a URL or a query after the bulk of the arguments, out of an
-	// excerpt's reach.
+	// Canonical JSON sorts a URL or a query after the bulk of the arguments, where an excerpt would cut it off.
 	text := e.Args.String()
-	switch args, _ := e.Args.tree(); {
+	args, _ := e.Args.tree()
+	switch {
 	case e.Ability == "http" && args.Field("method").Text() != "" && args.Field("url").Text() != "":
 		text = args.Field("method").Text() + " " + args.Field("url").Text()
 		if body, ok := args.Get("body"); ok {
@@ -58,11 +58,11 @@ func (e *Entry) Request() string {
 	return e.name() + " " + excerpt(text)
 }
 
-// errorPrefix starts the rendering of an error. No JSON or opaque value starts so.
+// errorPrefix starts the rendering of an error. No JSON or opaque value starts with it.
 const errorPrefix = "error: "
 
-// outcome renders the result or the error.
-func (e *Entry) outcome() string {
+// answer renders the result or the error.
+func (e *Entry) answer() string {
 	if e.Err != nil {
 		return errorPrefix + e.Err.Error()
 	}
@@ -89,7 +89,7 @@ func (e *Entry) check() error {
 func validName(name string) bool { return name != "" && utf8.ValidString(name) }
 
 // A Tape is the effects of one execution, in order. It never changes, and may be
-// played any number of times, at once if need be. The zero Tape is empty.
+// played any number of times, even concurrently. The zero Tape is empty.
 type Tape struct {
 	entries   []Entry
 	auditOnly bool
@@ -100,9 +100,10 @@ type Tape struct {
 // New does not retain the slice.
 //
 // The tape can be played, unless the entries came from a tape in audit form.
-func New(entries []Entry) (*Tape, error) { return adopt(slices.Clone(entries)) }
+func New(entries []Entry) (*Tape, error) { return newTape(slices.Clone(entries)) }
 
-func adopt(entries []Entry) (*Tape, error) {
+// newTape is New for a slice that the tape may keep and reorder.
+func newTape(entries []Entry) (*Tape, error) {
 	t := &Tape{entries: entries}
 	for i := range entries {
 		e := &entries[i]
@@ -114,29 +115,32 @@ func adopt(entries []Entry) (*Tape, error) {
 		}
 		t.auditOnly = t.auditOnly || e.Args.isRendering() || e.Result.isRendering()
 	}
-	if err := order(entries); err != nil {
+	if err := sortBySeq(entries); err != nil {
 		return nil, err
 	}
 	return t, nil
 }
 
-// order sorts entries by Seq and refuses a number that is used twice.
-func order(entries []Entry) error {
-	rising := func() int {
-		i := 1
-		for i < len(entries) && entries[i-1].Seq < entries[i].Seq {
-			i++
-		}
-		return i
-	}
-	if rising() >= len(entries) {
+// sortBySeq sorts entries by Seq and refuses a number that is used twice.
+func sortBySeq(entries []Entry) error {
+	if firstOutOfOrder(entries) < 0 {
 		return nil
 	}
 	slices.SortStableFunc(entries, func(a, b Entry) int { return cmp.Compare(a.Seq, b.Seq) })
-	if i := rising(); i < len(entries) {
+	if i := firstOutOfOrder(entries); i >= 0 {
 		return entries[i].wrap(errors.New("another entry has the same sequence number"))
 	}
 	return nil
+}
+
+// firstOutOfOrder returns the index of the first entry whose Seq is not above the one before it, or -1.
+func firstOutOfOrder(entries []Entry) int {
+	for i := 1; i < len(entries); i++ {
+		if entries[i].Seq <= entries[i-1].Seq {
+			return i
+		}
+	}
+	return -1
 }
 
 // Len returns the number of entries.

@@ -12,7 +12,7 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// Func returns fn as an effect: through a [Recorder] it calls fn and notes the call,
+// Func returns fn as an effect: through a [Recorder] it calls fn and records the call,
 // and through a [Playback] it answers from the tape, so fn may then be nil.
 //
 // Arguments and results pass through JSON as [Marshal] describes, even while
@@ -21,7 +21,9 @@ import (
 //
 // List in errs the errors of your own that [errors.Is] or [errors.As] should still find
 // after the tape has been saved and loaded; see [Op.Errors].
-func Func[A, R any](d Deck, ability, op string, fn func(context.Context, A) (R, error), errs ...error) func(context.Context, A) (R, error) {
+func Func[A, R any](
+	d Deck, ability, op string, fn func(context.Context, A) (R, error), errs ...error,
+) func(context.Context, A) (R, error) {
 	typed := Handle(op, fn)
 	typed.Errors = errs
 	frame := d.Wrap(NewFrame(ability, typed))
@@ -59,7 +61,7 @@ func Call[R, A any](ctx context.Context, f *Frame, op string, args A) (R, error)
 	var zero R
 	encoded, err := Marshal(args)
 	if err != nil {
-		return zero, f.unchecked(fmt.Errorf("the arguments of %s: %w", op, err))
+		return zero, f.fail(fmt.Errorf("the arguments of %s: %w", op, err))
 	}
 	result, err := f.Call(ctx, op, encoded)
 	if err != nil {
@@ -67,7 +69,7 @@ func Call[R, A any](ctx context.Context, f *Frame, op string, args A) (R, error)
 	}
 	decoded, err := As[R](result)
 	if err != nil {
-		return zero, f.unchecked(fmt.Errorf("the result of %s: %w", op, err))
+		return zero, f.fail(fmt.Errorf("the result of %s: %w", op, err))
 	}
 	return decoded, nil
 }
@@ -76,7 +78,7 @@ func Call[R, A any](ctx context.Context, f *Frame, op string, args A) (R, error)
 // opaque value passes through the typed helpers.
 //
 // Struct tags and marshalling methods work as in encoding/json, and unexported fields
-// are left out. What JSON would damage is an error: a string that is not UTF-8 (use
+// are left out. A value that JSON cannot hold exactly is an error: a string that is not UTF-8 (use
 // []byte), NaN, a struct with only unexported fields (use [Opaque]).
 func Marshal[T any](v T) (Value, error) {
 	if v, ok := any(v).(Value); ok {
@@ -89,8 +91,8 @@ func Marshal[T any](v T) (Value, error) {
 	return JSON(text)
 }
 
-// As returns v as a T: a fresh copy if v is JSON, and the very value if v is opaque.
-// A number that lands in an interface is a json.Number, never a float64.
+// As returns v as a T: a fresh copy if v is JSON, and the value itself if v is opaque.
+// A number that is decoded into an interface is a json.Number, never a float64.
 func As[T any](v Value) (T, error) {
 	var out T
 	if p, ok := any(&out).(*Value); ok {
@@ -128,7 +130,7 @@ func (v *Value) UnmarshalJSON(text []byte) (err error) {
 	return err
 }
 
-// jsonOptions keep the habits of encoding/json where they lose nothing.
+// jsonOptions keep the behaviour of encoding/json wherever that loses no information.
 var jsonOptions = json.JoinOptions(
 	json.FormatNilSliceAsNull(true),
 	json.FormatNilMapAsNull(true),

@@ -19,7 +19,7 @@ type Agent struct {
 	Client  *http.Client
 	BaseURL string
 	APIKey  string
-	Speech  io.Writer // gets the model's words as they arrive
+	Output  io.Writer // gets the model's words as they arrive
 
 	// KeepShipping is the change under test: refunds no longer include shipping.
 	KeepShipping bool
@@ -88,7 +88,7 @@ func (a *Agent) ask(ctx context.Context, history []message) (message, error) {
 		if err := json.Unmarshal([]byte(data), &delta); err != nil {
 			return reply, err
 		}
-		fmt.Fprint(a.Speech, delta.Content)
+		fmt.Fprint(a.Output, delta.Content)
 		reply.Content += delta.Content
 		if delta.Call != nil {
 			reply.Call = delta.Call

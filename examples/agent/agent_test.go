@@ -15,18 +15,19 @@ import (
 // testdata/TestRefund.tape.jsonl; REPRISE_RECORD=1 records that again.
 func TestRefund(t *testing.T) {
 	deck := tapetest.New(t)
-	agent := Agent{BaseURL: "http://offline.invalid", APIKey: "none", Speech: io.Discard}
+	agent := Agent{BaseURL: "http://offline.invalid", APIKey: "none", Output: io.Discard}
 	if tapetest.Recording(deck) {
 		server := startServer()
 		defer server.Close()
-		agent.BaseURL, agent.APIKey = server.URL, apiKey
+		agent.BaseURL = server.URL
+		agent.APIKey = apiKey
 	}
 	if answer, err := handle(agent, deck); err != nil || answer != "46.90 is on its way back to you." {
 		t.Errorf("got %q, %v", answer, err)
 	}
 }
 
-// TestDemonstration holds the program's output to the README's.
+// TestDemonstration checks that the README shows the program's output.
 func TestDemonstration(t *testing.T) {
 	var out strings.Builder
 	dir := t.TempDir()

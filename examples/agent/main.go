@@ -1,5 +1,5 @@
 // Agent records an agent loop, replays it with its server gone, changes it and shows
-// where the two versions part.
+// where the two versions differ.
 //
 //	go run ./examples/agent [DIR]
 //
@@ -25,12 +25,12 @@ const complaint = "My teapot arrived broken. It is order A-1042."
 var options = httptape.Options{IgnoreHost: true}
 
 func main() {
-	if err := inDir(os.Args[1:]); err != nil {
+	if err := run(os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-func inDir(args []string) error {
+func run(args []string) error {
 	if len(args) > 0 {
 		return demonstrate(os.Stdout, args[0])
 	}
@@ -42,7 +42,8 @@ func inDir(args []string) error {
 }
 
 func demonstrate(out io.Writer, dir string) error {
-	current, changed := Agent{Speech: out}, Agent{Speech: out, KeepShipping: true}
+	current := Agent{Output: out}
+	changed := Agent{Output: out, KeepShipping: true}
 
 	fmt.Fprintln(out, "1. Record")
 	before, err := record(current, filepath.Join(dir, "before.tape.jsonl"))
@@ -82,7 +83,8 @@ func demonstrate(out io.Writer, dir string) error {
 func record(agent Agent, path string) (*tape.Tape, error) {
 	server := startServer()
 	defer server.Close()
-	agent.BaseURL, agent.APIKey = server.URL, apiKey
+	agent.BaseURL = server.URL
+	agent.APIKey = apiKey
 	recorder := tape.NewRecorder()
 	if _, err := handle(agent, recorder); err != nil {
 		return nil, err
@@ -94,7 +96,8 @@ func record(agent Agent, path string) (*tape.Tape, error) {
 }
 
 func replay(agent Agent, recorded *tape.Tape) error {
-	agent.BaseURL, agent.APIKey = "http://offline.invalid", "none"
+	agent.BaseURL = "http://offline.invalid"
+	agent.APIKey = "none"
 	playback := recorded.Play()
 	_, err := handle(agent, playback)
 	return errors.Join(playback.Stop(), err)

@@ -12,10 +12,11 @@ func NeedsEscape(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}
-	return unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || r == 0xfffe || r == 0xffff
+	notInXML := r == 0xfffe || r == 0xffff
+	return notInXML || unicode.IsControl(r) || unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// Escape spells each character that a terminal would obey, and each byte that is not UTF-8, as a Go escape.
+// Escape replaces each character that [NeedsEscape], and each byte that is not UTF-8, with a Go escape sequence.
 func Escape(s string) string { return escape(s, NeedsEscape) }
 
 // EscapeLines is [Escape] for text that keeps its line breaks and tabs.

@@ -11,7 +11,7 @@ import (
 	"github.com/reprise/reprise/internal/text"
 )
 
-func TestSpellings(t *testing.T) {
+func TestEscapes(t *testing.T) {
 	const raw = "é\x00\t\n\x1b\x7f\u009b\u202e\u2066\u2028\uffff\x9b\ufffd"
 	for _, c := range []struct{ got, want string }{
 		{text.Escape(raw), `é\x00\t\n\x1b\x7f\u009b\u202e\u2066\u2028\uffff\x9b` + "\ufffd"},
@@ -43,8 +43,9 @@ func TestJSONKeepsItsMeaningHoweverItIsSplit(t *testing.T) {
 	}
 	whole := text.EscapeJSON(raw)
 	var read string
-	if err := json.Unmarshal(whole, &read); err != nil || read != all.String() || bytes.ContainsFunc(whole, text.NeedsEscape) {
-		t.Fatalf("the raw has changed its meaning, or still steers (%v)", err)
+	err = json.Unmarshal(whole, &read)
+	if err != nil || read != all.String() || bytes.ContainsFunc(whole, text.NeedsEscape) {
+		t.Fatalf("the text has changed its meaning, or still has a control character (%v)", err)
 	}
 	for _, size := range []int{1, 2, 3, 7} {
 		var written bytes.Buffer
@@ -55,7 +56,7 @@ func TestJSONKeepsItsMeaningHoweverItIsSplit(t *testing.T) {
 			}
 		}
 		if !bytes.Equal(written.Bytes(), whole) {
-			t.Errorf("writes of %d bytes give other raw", size)
+			t.Errorf("writes of %d bytes give different text", size)
 		}
 	}
 }

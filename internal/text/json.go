@@ -7,9 +7,9 @@ import (
 	"unicode/utf8"
 )
 
-// EscapeJSON returns JSON text with the same meaning, in which each character that a terminal would obey is a \u escape. JSON requires
-// that only of C0 controls. A byte that is not UTF-8 has no JSON form, so it becomes the text that [Escape] gives it.
-// If nothing needs an escape, the result is text itself.
+// EscapeJSON returns JSON text with the same meaning, in which each character that [NeedsEscape] is a \u escape.
+// JSON itself requires that only of C0 controls. A byte that is not UTF-8 has no JSON form, so it becomes the text
+// that [Escape] gives it. If nothing needs an escape, the result is text itself.
 func EscapeJSON(text []byte) []byte {
 	var escaped []byte
 	copied := 0
@@ -48,28 +48,28 @@ func skipPlain(text []byte, i int) int {
 }
 
 // JSONWriter returns a writer that passes JSON text through [EscapeJSON] on its way to w.
-// It holds back the start of a character until the write that ends it.
+// If a write ends in the middle of a character, those bytes are buffered until the next write.
 func JSONWriter(w io.Writer) io.Writer { return &jsonWriter{to: w} }
 
 type jsonWriter struct {
-	to   io.Writer
-	held []byte
+	to      io.Writer
+	partial []byte // the start of a character whose end has not been written yet
 }
 
 func (w *jsonWriter) Write(p []byte) (int, error) {
 	text := p
-	if len(w.held) > 0 {
-		text = append(w.held, p...)
+	if len(w.partial) > 0 {
+		text = append(w.partial, p...)
 	}
-	whole := len(text)
+	complete := len(text)
 	for i := max(len(text)-utf8.UTFMax+1, 0); i < len(text); i++ {
 		if !utf8.FullRune(text[i:]) {
-			whole = i
+			complete = i
 			break
 		}
 	}
-	w.held = append([]byte(nil), text[whole:]...)
-	if _, err := w.to.Write(EscapeJSON(text[:whole])); err != nil {
+	w.partial = append([]byte(nil), text[complete:]...)
+	if _, err := w.to.Write(EscapeJSON(text[:complete])); err != nil {
 		return 0, err
 	}
 	return len(p), nil

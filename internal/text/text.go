@@ -1,5 +1,5 @@
 // Package text prepares text for people to read. It counts ([Count]), shortens ([Shorten]), and escapes recorded
-// text so that a terminal or a page shows it and does not obey it ([Escape]).
+// text so that its control characters cannot affect a terminal or a page ([Escape]).
 package text
 
 import (
@@ -15,7 +15,7 @@ func Plural[N int | int64](n N, noun string) string {
 	return noun + "s"
 }
 
-// Count gives "1 record" or "2 records".
+// Count returns a number with its noun, as in "1 record" or "2 records".
 func Count[N int | int64](n N, noun string) string { return fmt.Sprintf("%d %s", n, Plural(n, noun)) }
 
 // Ellipsis stands where text was left out.

@@ -1,13 +1,13 @@
 package value
 
-// Arena hands out the memory of lists and records in large pieces, and can take
-// it all back at once. The zero Arena is ready to use.
+// An Arena allocates the memory of lists and records from large chunks, and can
+// reuse it all at once. The zero Arena is ready to use.
 type Arena struct {
 	chunk []Value
 	used  int
 }
 
-// maxChunk bounds what an idle Arena holds on to: 384 KiB.
+// maxChunk bounds the memory that an idle Arena retains: 384 KiB.
 const maxChunk = 1 << 14
 
 // Values returns room for n values. The caller must set every one.
@@ -38,8 +38,8 @@ func (a *Arena) Record(s *Shape) (Value, []Value) {
 // Reset reuses the arena's memory. Values made from it must not be used again.
 func (a *Arena) Reset() { a.used = 0 }
 
-// Push is append that doubles a full slice. On the way to a list of millions, append's
-// smaller steps leave four times its size behind.
+// Push is like append, but doubles a full slice. append grows a large slice in smaller steps, so building a list of
+// millions would leave garbage of four times its size.
 func Push[T any](list []T, x T) []T {
 	if len(list) == cap(list) {
 		list = append(make([]T, 0, 2*len(list)+8), list...)

@@ -18,7 +18,10 @@ func withPrecision(digits uint32) *apd.Context {
 	}
 }
 
-var decimal128, unrounded = withPrecision(MaxDigits), withPrecision(0)
+var (
+	decimal128 = withPrecision(MaxDigits)
+	unrounded  = withPrecision(0)
+)
 
 // must is for apd calls that fail only past exponents of ±100,000, which operands in range cannot reach.
 func must(_ apd.Condition, err error) {
@@ -27,7 +30,7 @@ func must(_ apd.Condition, err error) {
 	}
 }
 
-// finish rounds d, which it takes over, and checks its range.
+// finish rounds d and checks its range. The caller must not use d afterwards.
 func finish(d *apd.Decimal) (Value, error) {
 	must(decimal128.Round(d, d))
 	v := fromDecimal(d)
@@ -75,7 +78,7 @@ func AddExactly(a, b Value) Value {
 			return small(s, scale)
 		}
 	}
-	sum, _ := viaDecimal(unrounded.Add, a, b) // its only error is of the range
+	sum, _ := viaDecimal(unrounded.Add, a, b) // The only error is a range error, which does not apply here.
 	return sum
 }
 
@@ -84,7 +87,8 @@ func Sub(a, b Value) (Value, error) { return Add(a, Neg(b)) }
 
 // Mul returns a × b.
 func Mul(a, b Value) (Value, error) {
-	if scale := a.scale() + b.scale(); a.isSmall() && b.isSmall() && scale <= maxScale {
+	scale := a.scale() + b.scale()
+	if a.isSmall() && b.isSmall() && scale <= maxScale {
 		if n, ok := mul64(a.n, b.n); ok {
 			return small(n, scale), nil
 		}
@@ -103,7 +107,7 @@ func Div(a, b Value) (Value, error) {
 	return viaDecimal(decimal128.Quo, a, b)
 }
 
-// divExactly does long division of small numbers, for quotients that end soon.
+// divExactly does long division of small numbers, and reports false unless the quotient is small too.
 func divExactly(a, b Value) (Value, bool) {
 	x, y, _, ok := align(a, b)
 	if !ok {
@@ -142,7 +146,7 @@ func FloorDiv(a, b Value) (Value, error) {
 	return finish(q)
 }
 
-// Mod returns what [FloorDiv] leaves over, which has the sign of b.
+// Mod returns the remainder of [FloorDiv], which has the sign of b.
 func Mod(a, b Value) (Value, error) {
 	if b.Sign() == 0 {
 		return Value{}, ErrDivisionByZero
@@ -157,7 +161,7 @@ func Mod(a, b Value) (Value, error) {
 	return finish(r)
 }
 
-// bigPowers spans the exponents of any two numbers in a rule's range.
+// bigPowers holds enough powers of ten to align any two numbers in a rule's range.
 var bigPowers = sync.OnceValue(func() []apd.BigInt {
 	powers := make([]apd.BigInt, 2*maxExponent+MaxDigits)
 	powers[0].SetInt64(1)
@@ -232,9 +236,11 @@ func powExactly(a, b Value) (Value, bool) {
 	return small(n, uint32(count)*a.scale()), ok
 }
 
-// working has room for the error that 333 squarings gather, on top of the 34 digits kept.
+// working is the precision inside powWhole. It leaves room for the rounding error of 333 squarings, on top of the 34
+// digits that are kept.
 var working = withPrecision(120)
 
+// powWhole raises base to a whole power by repeated squaring.
 func powWhole(base *apd.Decimal, exponent *apd.BigInt) (Value, error) {
 	count := new(apd.BigInt).Abs(exponent)
 	d := apd.New(1, 0)

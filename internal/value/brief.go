@@ -28,19 +28,17 @@ func (b *brief) add(v Value) bool {
 			room--
 		}
 		b.out = AppendString(b.out, s[:room])
-		b.out = b.out[:len(b.out)-1]
+		b.out = b.out[:len(b.out)-1] // Drop the closing quote.
 		return false
 	}
 	if v.Kind() < KindList {
 		b.out = AppendJSON(b.out, v)
 		return true
 	}
-	brackets, members, keys := "[]", v.Items(), v.Keys()
-	if v.Kind() == KindRecord {
-		brackets, members = "{}", v.Values()
-	}
+	brackets := v.brackets()
+	keys := v.Keys()
 	b.out = append(b.out, brackets[0])
-	for i, member := range members {
+	for i, member := range v.members() {
 		if i > 0 {
 			b.out = append(b.out, ',')
 		}

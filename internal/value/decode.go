@@ -37,8 +37,8 @@ func (e *SyntaxError) Error() string {
 
 func (e *SyntaxError) Unwrap() error { return e.Err }
 
-// Decoder reads JSON, refusing duplicate keys and invalid UTF-8. It learns the
-// keys that it meets, so documents that are alike decode without allocating.
+// A Decoder reads JSON, refusing duplicate keys and invalid UTF-8. It caches the
+// keys that it reads, so similar documents decode without allocating.
 // The zero Decoder is ready to use; it is not safe for concurrent use.
 type Decoder struct {
 	// MaxDepth bounds nesting. Zero means DefaultMaxDepth.
@@ -50,17 +50,17 @@ type Decoder struct {
 	// Tagged reads {"__type":"decimal","value":"8.4"} as that number.
 	Tagged bool
 
-	src   string
-	arena *Arena
-	stack []Value // members of the lists and records that are still open
-	depth int     // levels left
-	room  int64   // members left
-	err   error
-	errAt int
-	keys  keyTree
-	spare []byte // in which text is unescaped
+	src         string
+	arena       *Arena
+	stack       []Value // members of the lists and records that are still open
+	levelsLeft  int
+	membersLeft int64
+	err         error
+	errAt       int
+	keys        keyTree
+	scratch     []byte // the buffer in which text is unescaped
 
-	scanned       int               // bytes that countRest has passed over
+	scanned       int               // bytes that countRest has scanned
 	beforePacking func(Value) Value // nil unless large parts are packed
 }
 
@@ -93,12 +93,13 @@ func (d *Decoder) Decode(data []byte, a *Arena) (Value, error) {
 
 // DecodeString is Decode for a string.
 func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
-	d.src, d.arena, d.err, d.stack = src, a, nil, d.stack[:0]
-	d.depth = d.MaxDepth
-	if d.depth == 0 {
-		d.depth = DefaultMaxDepth
-	}
-	d.room, d.scanned = cmp.Or(d.MaxMembers, math.MaxInt64), 0
+	d.src = src
+	d.arena = a
+	d.err = nil
+	d.stack = d.stack[:0]
+	d.levelsLeft = cmp.Or(d.MaxDepth, DefaultMaxDepth)
+	d.membersLeft = cmp.Or(d.MaxMembers, math.MaxInt64)
+	d.scanned = 0
 	v, i := d.value(0, d.keys.start())
 	if i >= 0 {
 		i = skipSpace(src, i)
@@ -106,8 +107,9 @@ func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
 			d.unexpected(i, "the end of the text")
 		}
 	}
-	d.src, d.arena = "", nil
-	// What was on the stack would keep a large document alive.
+	d.src = ""
+	d.arena = nil
+	// Stale values on the stack would keep a large document alive.
 	if cap(d.stack) > maxChunk || len(src) >= heap.Large {
 		d.stack = nil
 	}
@@ -127,7 +129,8 @@ func (d *Decoder) DecodeString(src string, a *Arena) (Value, error) {
 const failed = -1
 
 func (d *Decoder) fail(at int, err error) (Value, int) {
-	d.err, d.errAt = err, at
+	d.err = err
+	d.errAt = at
 	return Value{}, failed
 }
 
@@ -173,15 +176,16 @@ func (d *Decoder) value(i int, under *keyNode) (Value, int) {
 }
 
 func (d *Decoder) list(i int, under *keyNode) (Value, int) {
-	if d.depth == 0 {
+	if d.levelsLeft == 0 {
 		return d.fail(i, ErrTooDeep)
 	}
-	s, base := d.src, len(d.stack)
+	s := d.src
+	base := len(d.stack)
 	i = skipSpace(s, i+1)
 	if i < len(s) && s[i] == ']' {
 		return List(nil), i + 1
 	}
-	d.depth--
+	d.levelsLeft--
 	if d.beforePacking != nil {
 		return d.packedList(i, under)
 	}
@@ -191,8 +195,8 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 		if i < 0 {
 			return Value{}, failed
 		}
-		d.room--
-		if d.room < 0 {
+		d.membersLeft--
+		if d.membersLeft < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		d.stack = Push(d.stack, item)
@@ -208,7 +212,7 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 	if i >= len(s) || s[i] != ']' {
 		return d.unexpected(i, "',' or ']'")
 	}
-	d.depth++
+	d.levelsLeft++
 	items := d.arena.Values(len(d.stack) - base)
 	copy(items, d.stack[base:])
 	d.stack = d.stack[:base]
@@ -216,30 +220,35 @@ func (d *Decoder) list(i int, under *keyNode) (Value, int) {
 }
 
 func (d *Decoder) record(open int, under *keyNode) (Value, int) {
-	if d.depth == 0 {
+	if d.levelsLeft == 0 {
 		return d.fail(open, ErrTooDeep)
 	}
-	s, base := d.src, len(d.stack)
+	s := d.src
+	base := len(d.stack)
 	i := skipSpace(s, open+1)
 	if i < len(s) && s[i] == '}' {
 		return emptyRecord, i + 1
 	}
-	d.depth--
+	d.levelsLeft--
 	node := d.keys.root(under)
-	var unlearnt []string // every key so far, once the tree has no room for one
+	var uncached []string // every key so far, once the tree has no room for one
 	for {
-		if guess := node.next; guess != nil && strings.HasPrefix(s[i:], guess.spelled) {
-			node, i = guess, i+len(guess.spelled)
-		} else if node, unlearnt, i = d.key(i, node, unlearnt); i < 0 {
-			return Value{}, failed
+		if guess := node.next; guess != nil && strings.HasPrefix(s[i:], guess.quoted) {
+			node = guess
+			i += len(guess.quoted)
+		} else {
+			node, uncached, i = d.key(i, node, uncached)
+			if i < 0 {
+				return Value{}, failed
+			}
 		}
 		var member Value
 		member, i = d.value(i, node)
 		if i < 0 {
 			return Value{}, failed
 		}
-		d.room--
-		if d.room < 0 {
+		d.membersLeft--
+		if d.membersLeft < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		d.stack = Push(d.stack, member)
@@ -248,18 +257,18 @@ func (d *Decoder) record(open int, under *keyNode) (Value, int) {
 			break
 		}
 		if len(d.stack)-base == manyMembers {
-			return d.longRecord(open, i, base, unlearnt)
+			return d.longRecord(open, i, base, uncached)
 		}
 		i = skipSpace(s, i+1)
 	}
 	if i >= len(s) || s[i] != '}' {
 		return d.unexpected(i, "',' or '}'")
 	}
-	d.depth++
+	d.levelsLeft++
 	layout := node.layout
 	if layout == nil {
 		var err error
-		if layout, err = node.layOut(unlearnt); err != nil {
+		if layout, err = node.layOut(uncached); err != nil {
 			return d.fail(open, err)
 		}
 	}
@@ -274,8 +283,9 @@ func (d *Decoder) record(open int, under *keyNode) (Value, int) {
 	return v, i + 1
 }
 
-// key reads a key and its colon that were not the ones guessed.
-func (d *Decoder) key(i int, after *keyNode, unlearnt []string) (*keyNode, []string, int) {
+// key reads a key and its colon, when the tree's guess was wrong. It returns the key's node. If that is overflow, it
+// also returns all the record's keys so far.
+func (d *Decoder) key(i int, after *keyNode, uncached []string) (*keyNode, []string, int) {
 	if i >= len(d.src) || d.src[i] != '"' {
 		d.unexpected(i, "a key in double quotes")
 		return nil, nil, failed
@@ -290,15 +300,16 @@ func (d *Decoder) key(i int, after *keyNode, unlearnt []string) (*keyNode, []str
 		return nil, nil, failed
 	}
 	node := d.keys.follow(after, key.Text())
-	if node == &outside {
-		if after != &outside {
-			unlearnt = after.path()
+	if node == &overflow {
+		if after != &overflow {
+			uncached = after.path()
 		}
-		unlearnt = append(unlearnt, key.Text())
+		uncached = append(uncached, key.Text())
 	}
-	return node, unlearnt, i + 1
+	return node, uncached, i + 1
 }
 
+// untag turns a record with the keys __type and value into a number, if its type is "decimal".
 func (d *Decoder) untag(v Value, start, end int) (Value, int) {
 	if v.At(0).Text() != "decimal" || v.At(1).Kind() != KindText {
 		return v, end

@@ -8,20 +8,21 @@ import (
 )
 
 // The members of a list or record wait on the decoder's stack until it is closed, and are then copied.
-// For millions of them that takes three times their room. So once there are manyMembers, the decoder
+// For millions of them that takes three times their memory. So once there are manyMembers, the decoder
 // counts the rest, and reads them straight into place.
 const manyMembers = 4096
 
 // scansAllowed bounds counting, in passes over the whole text. Long lists inside each other would make it quadratic.
 const scansAllowed = 8
 
-// countRest returns how many members the open list or record has after the comma at i, or 0 if it will not look.
-// It gives no more than MaxMembers leaves room for.
+// countRest returns how many members the open list or record has after the comma at i, up to what MaxMembers
+// still allows. It returns 0 once scansAllowed is used up.
 func (d *Decoder) countRest(i int) int {
 	if d.scanned > scansAllowed*len(d.src) {
 		return 0
 	}
-	count, start := 0, i
+	count := 0
+	start := i
 	for depth := 0; i < len(d.src) && depth >= 0; i++ {
 		switch d.src[i] {
 		case '"':
@@ -37,7 +38,7 @@ func (d *Decoder) countRest(i int) int {
 		}
 	}
 	d.scanned += i - start
-	return int(min(int64(count), d.room))
+	return int(min(int64(count), d.membersLeft))
 }
 
 // longList reads the rest of a list from the comma at i. Its first elements are on the stack from base.
@@ -50,8 +51,8 @@ func (d *Decoder) longList(i, base int, under *keyNode) (Value, int) {
 		if i < 0 {
 			return Value{}, failed
 		}
-		d.room--
-		if d.room < 0 {
+		d.membersLeft--
+		if d.membersLeft < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		items = append(items, item)
@@ -59,10 +60,14 @@ func (d *Decoder) longList(i, base int, under *keyNode) (Value, int) {
 	return d.closeList(i, items)
 }
 
-// packedList is list for a decoder that packs. An element that is large by itself has been packed inside, and is left as it is.
+// packedList is list for a decoder that packs. It packs each run of elements that reaches packBytes. An element that
+// is that large by itself has already had its own parts packed, and is left as it is.
 func (d *Decoder) packedList(i int, under *keyNode) (Value, int) {
-	s, base := d.src, len(d.stack)
-	loose, looseAt := base, i // where the elements that are not yet packed begin, on the stack and in the text
+	s := d.src
+	base := len(d.stack)
+	// The elements that are not yet packed begin here on the stack, and here in the text.
+	unpacked := base
+	unpackedAt := i
 	for ; ; i++ {
 		start := i
 		var item Value
@@ -71,14 +76,15 @@ func (d *Decoder) packedList(i int, under *keyNode) (Value, int) {
 			return Value{}, failed
 		}
 		if i-start > packBytes {
-			d.pack(loose)
+			d.pack(unpacked)
 		}
 		d.stack = Push(d.stack, item)
-		if i-looseAt > packBytes {
+		if i-unpackedAt > packBytes {
 			if i-start <= packBytes {
-				d.pack(loose)
+				d.pack(unpacked)
 			}
-			loose, looseAt = len(d.stack), i
+			unpacked = len(d.stack)
+			unpackedAt = i
 		}
 		i = skipSpace(s, i)
 		if i >= len(s) || s[i] != ',' {
@@ -95,29 +101,30 @@ func (d *Decoder) closeList(i int, items []Value) (Value, int) {
 	if i >= len(d.src) || d.src[i] != ']' {
 		return d.unexpected(i, "',' or ']'")
 	}
-	d.depth++
+	d.levelsLeft++
 	return List(items), i + 1
 }
 
-// longRecord reads the rest of the record opened at open from the comma at i. Its first values are on the stack from base.
+// longRecord reads the rest of a record from the comma at i. The record starts at offset open, and its first values
+// are on the stack from base.
 func (d *Decoder) longRecord(open, i, base int, firstKeys []string) (Value, int) {
 	count := manyMembers + d.countRest(i)
 	keys := append(heap.Grow([]string(nil), count), firstKeys...)
 	cells := append(heap.Grow([]Value(nil), 1+count)[:1], d.stack[base:]...)
 	d.stack = d.stack[:base]
 	for s := d.src; i < len(s) && s[i] == ','; i = skipSpace(s, i) {
-		_, keys, i = d.key(skipSpace(s, i+1), &outside, keys)
+		_, keys, i = d.key(skipSpace(s, i+1), &overflow, keys)
 		if i < 0 {
 			return Value{}, failed
 		}
 		start := i
 		var member Value
-		member, i = d.value(i, &outside)
+		member, i = d.value(i, &overflow)
 		if i < 0 {
 			return Value{}, failed
 		}
-		d.room--
-		if d.room < 0 {
+		d.membersLeft--
+		if d.membersLeft < 0 {
 			return d.fail(i, ErrTooMany)
 		}
 		if d.beforePacking != nil && member.Kind() >= KindList && i-start <= packBytes {
@@ -128,7 +135,7 @@ func (d *Decoder) longRecord(open, i, base int, firstKeys []string) (Value, int)
 	if i >= len(d.src) || d.src[i] != '}' {
 		return d.unexpected(i, "',' or '}'")
 	}
-	d.depth++
+	d.levelsLeft++
 	sort.Sort(byKey{keys, cells[1:]})
 	for j := 1; j < len(keys); j++ {
 		if keys[j] == keys[j-1] {

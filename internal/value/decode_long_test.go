@@ -17,17 +17,19 @@ func members(count int, each func(i int) string) string {
 	return strings.Join(all, " , ")
 }
 
-// longDocuments have lists and records on each side of the sizes at which the decoder changes its way.
+// longDocuments have lists and records on each side of the sizes at which the decoder changes strategy.
 func longDocuments() (documents []string) {
 	for _, count := range []int{manyMembers - 1, manyMembers, manyMembers + 1, 3 * manyMembers} {
 		list := "[" + members(count, func(i int) string { return fmt.Sprintf(`{"z":"],\"\n%d","a":[%d]}`, i, i) }) + "]"
-		record := "{" + members(count, func(i int) string { return fmt.Sprintf(`"k,}%d":{"b":%d,"a":[]}`, count-i, i) }) + "}"
+		record := "{" + members(count, func(i int) string {
+			return fmt.Sprintf(`"k,}%d":{"b":%d,"a":[]}`, count-i, i)
+		}) + "}"
 		documents = append(documents, list, record, "[1,"+list+",2,"+record+`,{"x":`+list+"},3]")
 	}
-	return append(documents, `["a","`+strings.Repeat(`x\n\u0001`, keptSpare)+`","b"]`)
+	return append(documents, `["a","`+strings.Repeat(`x\n\u0001`, maxScratch)+`","b"]`)
 }
 
-func TestLongDocumentsDecodeAsTheLibraryHasThem(t *testing.T) {
+func TestLongDocumentsDecodeLikeTheLibrary(t *testing.T) {
 	for i, text := range longDocuments() {
 		var tree any
 		if err := json.Unmarshal([]byte(text), &tree); err != nil {
@@ -60,7 +62,9 @@ func TestLongDocumentsAreRefusedAsShortOnesAre(t *testing.T) {
 			t.Errorf("...%s gives %v, and packed %v; want %s", text[len(text)-10:], whole, packed, want)
 		}
 	}
-	for text, count := range map[string]int64{"[" + elements + "]": 5 * manyMembers, "{" + fields + "}": 2 * manyMembers} {
+	for text, count := range map[string]int64{
+		"[" + elements + "]": 5 * manyMembers, "{" + fields + "}": 2 * manyMembers,
+	} {
 		if _, err := (&Decoder{MaxMembers: count}).DecodeString(text, new(Arena)); err != nil {
 			t.Errorf("with room for all %d members: %v", count, err)
 		}

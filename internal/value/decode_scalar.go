@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
-	"unsafe"
 
 	"github.com/reprise/reprise/internal/heap"
 )
@@ -19,7 +18,7 @@ var (
 	errOpenText  = errors.New("text has no closing quote")
 )
 
-// plain marks the bytes that stand for themselves in a string.
+// plain is true for the ASCII bytes that need no escape in a string.
 var plain = func() (t [256]bool) {
 	for c := ' '; c < utf8.RuneSelf; c++ {
 		t[c] = c != '"' && c != '\\'
@@ -28,7 +27,8 @@ var plain = func() (t [256]bool) {
 }()
 
 func (d *Decoder) text(open int) (Value, int) {
-	s, i := d.src, open+1
+	s := d.src
+	i := open + 1
 	for i < len(s) && plain[s[i]] {
 		i++
 	}
@@ -38,7 +38,7 @@ func (d *Decoder) text(open int) (Value, int) {
 	return d.richText(open, i)
 }
 
-// richText carries on at i with text that has escapes or is not ASCII.
+// richText continues at i with text that has escapes or is not ASCII.
 func (d *Decoder) richText(open, i int) (Value, int) {
 	s := d.src
 	for i < len(s) {
@@ -62,31 +62,32 @@ func (d *Decoder) richText(open, i int) (Value, int) {
 	return d.fail(open, errOpenText)
 }
 
-// keptSpare bounds the memory that a Decoder keeps for unescaping.
-const keptSpare = 64 << 10
+// maxScratch bounds the memory that a Decoder keeps for unescaping.
+const maxScratch = 64 << 10
 
-// escapedText carries on from the first escape, at i. JSON inside a string, as a recorded body is, has
-// one every few bytes.
+// escapedText continues from the first escape, at i. It has to be fast, because a recorded JSON body is a string with
+// an escape every few bytes.
 func (d *Decoder) escapedText(open, i int) (Value, int) {
 	s := d.src
-	text := append(d.spare[:0], s[open+1:i]...)
+	text := append(d.scratch[:0], s[open+1:i]...)
 	for i < len(s) {
-		if len(text) >= keptSpare && cap(text)-len(text) < 256 {
-			// What is left can only shrink, so this is the last time that long text grows.
+		if len(text) >= maxScratch && cap(text)-len(text) < 256 {
+			// Unescaping never lengthens text, so this makes room for all the rest.
 			text = heap.Grow(text, closingQuote(s, open)-i+256)
 		}
 		text = slices.Grow(text, 256)
 		read, wrote := copySimple(text[len(text):cap(text)], s[i:])
-		text, i = text[:len(text)+wrote], i+read
+		text = text[:len(text)+wrote]
+		i += read
 		if read > 0 {
 			continue
 		}
 		r, size := utf8.DecodeRuneInString(s[i:])
 		switch {
-		case r == '"' && cap(text) > keptSpare:
-			return Text(unsafe.String(unsafe.SliceData(text), len(text))), i + 1
+		case r == '"' && cap(text) > maxScratch:
+			return Text(AsString(text)), i + 1
 		case r == '"':
-			d.spare = text
+			d.scratch = text
 			return Text(string(text)), i + 1
 		case r == '\\':
 			var err error
@@ -98,7 +99,8 @@ func (d *Decoder) escapedText(open, i int) (Value, int) {
 		case r == utf8.RuneError && size == 1:
 			return d.fail(i, errBadUTF8)
 		}
-		text, i = utf8.AppendRune(text, r), i+size
+		text = utf8.AppendRune(text, r)
+		i += size
 	}
 	return d.fail(open, errOpenText)
 }
@@ -149,16 +151,18 @@ func codeUnit(s string) (rune, bool) {
 }
 
 func (d *Decoder) number(start int) (Value, int) {
-	s, i := d.src, start
+	s := d.src
+	i := start
 	if s[i] == '-' {
 		i++
 	}
 	first := i
-	var n int64 // right while there are at most maxScale digits
+	var n int64 // correct as long as there are at most maxScale digits
 	for ; i < len(s) && s[i]-'0' <= 9; i++ {
 		n = n*10 + int64(s[i]-'0')
 	}
-	point, scale := i, 0
+	point := i
+	scale := 0
 	if i == first {
 		return d.unexpected(i, "a digit")
 	}

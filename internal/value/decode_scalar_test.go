@@ -12,7 +12,8 @@ import (
 
 func TestEscapedTextDecodesAsJSONTextDoes(t *testing.T) {
 	pieces := rapid.SampledFrom([]string{
-		"a", `\"`, `\\`, `\n`, `\/`, `\u00e9`, `\ud83d\ude00`, "é", "\ufffd", strings.Repeat("x", 255), strings.Repeat(`\t`, 40_000),
+		"a", `\"`, `\\`, `\n`, `\/`, `\u00e9`, `\ud83d\ude00`, "é", "\ufffd", strings.Repeat("x", 255),
+		strings.Repeat(`\t`, 40_000),
 	})
 	faults := rapid.SampledFrom([]string{`"`, `"`, `"`, "", `\`, `\"`, `\x"`, `\ud83d"`, "\n\"", "\xff\""})
 	var d value.Decoder

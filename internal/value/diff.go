@@ -16,7 +16,7 @@ func Diff(a, b Value) []Difference { return new(Differ).Diff(a, b) }
 // Differ is [Diff] that reuses its memory. The zero Differ is ready to use.
 type Differ struct {
 	at    Path
-	steps Path // of all that were found
+	steps Path // backs the paths in found
 	found []Difference
 }
 
@@ -30,7 +30,7 @@ func (d *Differ) Diff(a, b Value) []Difference {
 func (d *Differ) add(a, b Value, inA, inB bool) {
 	first := len(d.steps)
 	d.steps = append(d.steps, d.at...)
-	d.found = append(d.found, Difference{slices.Clip(d.steps[first:]), a, b, inA, inB})
+	d.found = append(d.found, Difference{Path: slices.Clip(d.steps[first:]), A: a, B: b, InA: inA, InB: inB})
 }
 
 func (d *Differ) compare(a, b Value) {
@@ -41,31 +41,39 @@ func (d *Differ) compare(a, b Value) {
 			d.member(Step{Kind: StepIndex, Index: i}, as, bs, i, i, i < len(as), i < len(bs))
 		}
 	case a.Kind() == KindRecord && b.Kind() == KindRecord:
-		ka, kb := a.Keys(), b.Keys()
-		for i, j := 0, 0; i < len(ka) || j < len(kb); {
-			inA, inB := i < len(ka), j < len(kb)
-			if inA && inB && ka[i] != kb[j] {
-				inA, inB = ka[i] < kb[j], kb[j] < ka[i]
-			}
-			var step Step
-			if inA {
-				step.Key = ka[i]
-			} else {
-				step.Key = kb[j]
-			}
-			d.member(step, a.Values(), b.Values(), i, j, inA, inB)
-			if inA {
-				i++
-			}
-			if inB {
-				j++
-			}
-		}
+		d.compareRecords(a, b)
 	case !Equal(a, b):
 		d.add(a, b, true, true)
 	}
 }
 
+// compareRecords merges the sorted keys of two records.
+func (d *Differ) compareRecords(a, b Value) {
+	ka, kb := a.Keys(), b.Keys()
+	for i, j := 0, 0; i < len(ka) || j < len(kb); {
+		// Which sides have the lowest key that is left?
+		inA, inB := i < len(ka), j < len(kb)
+		if inA && inB && ka[i] != kb[j] {
+			inA = ka[i] < kb[j]
+			inB = !inA
+		}
+		var step Step
+		if inA {
+			step.Key = ka[i]
+		} else {
+			step.Key = kb[j]
+		}
+		d.member(step, a.Values(), b.Values(), i, j, inA, inB)
+		if inA {
+			i++
+		}
+		if inB {
+			j++
+		}
+	}
+}
+
+// member compares as[i] with bs[j]. inA and inB say which of the two exist.
 func (d *Differ) member(step Step, as, bs []Value, i, j int, inA, inB bool) {
 	if inA && inB && as[i].Kind() < KindList && Equal(as[i], bs[j]) {
 		return

@@ -60,7 +60,9 @@ var shortEscape = func() (t [256]byte) {
 	for c := range 0x20 {
 		t[c] = 'u'
 	}
-	t['"'], t['\\'], t['\b'], t['\f'], t['\n'], t['\r'], t['\t'] = '"', '\\', 'b', 'f', 'n', 'r', 't'
+	for _, letter := range []byte(`"\bfnrt`) {
+		t[unescaped[letter]] = letter
+	}
 	return t
 }()
 
@@ -77,13 +79,15 @@ func AppendString(dst []byte, s string) []byte {
 		if letter == 0 {
 			continue
 		}
-		dst = append(append(dst, s[start:i]...), '\\', letter)
+		dst = append(dst, s[start:i]...)
+		dst = append(dst, '\\', letter)
 		if letter == 'u' {
 			dst = append(dst, '0', '0', lowerHex[c>>4], lowerHex[c&0xf])
 		}
 		start = i + 1
 	}
-	return append(append(dst, s[start:]...), '"')
+	dst = append(dst, s[start:]...)
+	return append(dst, '"')
 }
 
 const (
@@ -94,12 +98,15 @@ const (
 // appendLongString is AppendString for text such as an HTTP body, where escapes
 // can be so dense that copying the runs between them costs more than their bytes.
 func appendLongString(dst []byte, s string) []byte {
-	// The room is a power of two, so masking an index spares its bounds check.
-	const block, room = 256, 2048
+	const (
+		block = 256  // bytes of s that are escaped at a time
+		room  = 2048 // a power of two, so that a masked index needs no bounds check
+	)
 	var out [room]byte
 	dst = append(slices.Grow(dst, len(s)+2), '"')
 	for len(s) > 0 {
-		part, n := s[:min(len(s), block)], 0
+		part := s[:min(len(s), block)]
+		n := 0
 		for i := range len(part) {
 			c := part[i]
 			switch letter := shortEscape[c]; letter {
@@ -109,29 +116,30 @@ func appendLongString(dst []byte, s string) []byte {
 			case 'u':
 				n = len(append(out[:n], '\\', 'u', '0', '0', lowerHex[c>>4], lowerHex[c&0xf]))
 			default:
-				out[n&(room-1)], out[(n+1)&(room-1)] = '\\', letter
+				out[n&(room-1)] = '\\'
+				out[(n+1)&(room-1)] = letter
 				n += 2
 			}
 		}
-		dst, s = append(dst, out[:n]...), s[len(part):]
+		dst = append(dst, out[:n]...)
+		s = s[len(part):]
 	}
 	return append(dst, '"')
 }
 
 // AppendIndented appends v as JSON for people: as [AppendJSON], with one member
-// a line, indented by two spaces.
+// a line, indented by two spaces. A rule can produce this text, so it must not
+// depend on the version of a library.
 func AppendIndented(dst []byte, v Value) []byte { return appendIndented(dst, v, 0) }
 
 func appendIndented(dst []byte, v Value, depth int) []byte {
 	if v.Kind() < KindList || v.n == 0 {
 		return AppendJSON(dst, v)
 	}
-	brackets, members, keys := "[]", v.Items(), v.Keys()
-	if v.Kind() == KindRecord {
-		brackets, members = "{}", v.Values()
-	}
+	brackets := v.brackets()
+	keys := v.Keys()
 	dst = append(dst, brackets[0])
-	for i, member := range members {
+	for i, member := range v.members() {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
@@ -142,6 +150,14 @@ func appendIndented(dst []byte, v Value, depth int) []byte {
 		dst = appendIndented(dst, member, depth+1)
 	}
 	return append(appendLineBreak(dst, depth), brackets[1])
+}
+
+// brackets returns the two characters that enclose the list or record v.
+func (v Value) brackets() string {
+	if v.Kind() == KindRecord {
+		return "{}"
+	}
+	return "[]"
 }
 
 func appendLineBreak(dst []byte, depth int) []byte {
@@ -158,14 +174,12 @@ func JSONLength(v Value) int64 {
 	case KindText:
 		return stringLength(v.Text())
 	case KindList, KindRecord:
-		length, members := int64(len("[]")+max(v.Len()-1, 0)), v.Items()
-		if v.Kind() == KindRecord {
-			members = v.Values()
-		}
+		commas := max(v.Len()-1, 0)
+		length := int64(len("[]") + commas)
 		for _, key := range v.Keys() {
 			length += stringLength(key) + int64(len(":"))
 		}
-		for _, member := range members {
+		for _, member := range v.members() {
 			length += JSONLength(member)
 		}
 		return length
@@ -173,7 +187,7 @@ func JSONLength(v Value) int64 {
 		var room [160]byte
 		return int64(len(AppendNumber(room[:0], v)))
 	case KindBool:
-		return int64(len("false")) - v.n
+		return int64(len("false")) - v.n // n is 1 for true, which is one letter shorter.
 	case kindPacked:
 		return v.n
 	}

@@ -7,8 +7,8 @@ import (
 
 var hashSeed = maphash.MakeSeed()
 
-// Hash returns a hash that [Equal] values share, within one process. It takes from *work one
-// for each member and each 32 bytes of text, and means nothing once that is below zero.
+// Hash returns a hash that [Equal] values share, within one process. It subtracts one from *work
+// for each member and each 32 bytes of text. If *work goes below zero it stops, and the result is meaningless.
 // A list's hash is [HashAppend] over its elements' hashes.
 func Hash(v *Value, work *int) uint64 {
 	*work -= 1 + v.Len()/32
@@ -31,13 +31,16 @@ func Hash(v *Value, work *int) uint64 {
 	case KindText:
 		return HashAppend(h, maphash.String(hashSeed, v.Text()))
 	case KindList:
-		for items, i := v.Items(), 0; i < len(items) && *work >= 0; i++ {
+		items := v.Items()
+		for i := 0; i < len(items) && *work >= 0; i++ {
 			h = HashAppend(h, Hash(&items[i], work))
 		}
 	case KindRecord:
-		for keys, values, i := v.Keys(), v.Values(), 0; i < len(keys) && *work >= 0; i++ {
+		keys, values := v.Keys(), v.Values()
+		for i := 0; i < len(keys) && *work >= 0; i++ {
 			*work -= len(keys[i]) / 32
-			h = HashAppend(HashAppend(h, maphash.String(hashSeed, keys[i])), Hash(&values[i], work))
+			h = HashAppend(h, maphash.String(hashSeed, keys[i]))
+			h = HashAppend(h, Hash(&values[i], work))
 		}
 	}
 	return h

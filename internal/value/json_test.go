@@ -58,7 +58,8 @@ func TestSyntaxErrors(t *testing.T) {
 }
 
 var jsonScalars = []string{
-	`null`, `true`, `false`, `0`, `-0.0`, `1`, `1.0`, `-12.50`, `1e2`, `2E-20`, `123456789012345678`, `1234567890123456789.0123456789012345678901`,
+	`null`, `true`, `false`, `0`, `-0.0`, `1`, `1.0`, `-12.50`, `1e2`, `2E-20`, `123456789012345678`,
+	`1234567890123456789.0123456789012345678901`,
 	`""`, `"a"`, `"é😀"`, `"\u00e9\ud83d\ude00\n"`,
 }
 
@@ -72,7 +73,7 @@ func appendDocument(dst []byte, r *rand.Rand, depth int) []byte {
 	}
 	members, keys := r.IntN(4), 12
 	if r.IntN(50) == 0 {
-		members, keys, depth = 2*maxLearntKeys, 1<<20, 1
+		members, keys, depth = 2*maxCachedKeys, 1<<20, 1
 	}
 	dst = append(dst, " [{"[kind])
 	for i := range members {
@@ -81,7 +82,7 @@ func appendDocument(dst []byte, r *rand.Rand, depth int) []byte {
 		}
 		space()
 		if kind == 2 {
-			prefix := []string{"k", "k", "k", `\u006b`, `\"`, strings.Repeat("k", maxLearntKey)}[r.IntN(6)]
+			prefix := []string{"k", "k", "k", `\u006b`, `\"`, strings.Repeat("k", maxCachedKeyLen)}[r.IntN(6)]
 			dst = fmt.Appendf(dst, `"%s%d"`, prefix, r.IntN(keys))
 			space()
 			dst = append(dst, ':')
@@ -155,12 +156,12 @@ func checkAgainstLibraries(t *testing.T, d *Decoder, text []byte) {
 			t.Fatalf("%q has two canonical forms: %s and %s (%v)", text, canonical, again, err)
 		}
 	}
-	if !Equal(Clone(v), v) || !Equal(v, Compact(v)) {
+	if !Equal(v, Compact(v)) {
 		t.Fatalf("a copy of %s differs", canonical)
 	}
 }
 
-// One decoder reads them all, so what it has learnt must never change what it reads.
+// One decoder reads them all, so its cache of keys must never change what it reads.
 func TestDecoderAgreesWithLibraries(t *testing.T) {
 	r, d := rand.New(rand.NewPCG(1, 1)), new(Decoder)
 	for range 1500 {
@@ -183,14 +184,15 @@ func FuzzDecoder(f *testing.F) {
 func TestDecoderKeepsNothingOfItsInput(t *testing.T) {
 	d, text := new(Decoder), []byte(`{"key":"text"}`)
 	v, _ := d.Decode(text, new(Arena))
-	kept := Clone(v)
+	kept := parsed(t, v.String())
 	copy(text, `{"KEY":"TEXT"}`)
-	if again, err := d.DecodeString(`{"key":"text"}`, new(Arena)); err != nil || again.String() != `{"key":"text"}` || !Equal(kept, again) {
+	again, err := d.DecodeString(`{"key":"text"}`, new(Arena))
+	if err != nil || again.String() != `{"key":"text"}` || !Equal(kept, again) {
 		t.Errorf("got %v and %v, %v", kept, again, err)
 	}
 }
 
-func TestAlikeDocumentsNeedNoAllocation(t *testing.T) {
+func TestSimilarDocumentsNeedNoAllocation(t *testing.T) {
 	d, arena, out := new(Decoder), new(Arena), []byte(nil)
 	text := []byte(`{"z":[{"b":1.5,"a":"é"},{"b":2,"a":null}],"y":true}`)
 	if n := testing.AllocsPerRun(20, func() {

@@ -12,8 +12,9 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// A number is small, n / 10^scale with scale at most maxScale and n never
-// MinInt64, or else big. Its scale never shows in a result.
+// A number has one of two representations. A small number is n / 10^scale, where scale is at most maxScale and n is
+// never MinInt64, so that it can be negated. Any other number is big: an *apd.Decimal. The scale never affects a
+// result: 1.50 and 1.5 are the same number.
 const maxScale = 18
 
 // The range of a rule's numbers, which is that of IEEE 754 decimal128 cut to two exponent digits.
@@ -104,7 +105,7 @@ func (v Value) decimal(tmp *apd.Decimal) *apd.Decimal {
 	return (*apd.Decimal)(v.p)
 }
 
-// fromDecimal takes over d. A big number is kept without trailing zeros.
+// fromDecimal returns d as a Value, with no trailing zeros. The caller must not use d afterwards.
 func fromDecimal(d *apd.Decimal) Value {
 	d.Reduce(d)
 	if d.Coeff.IsInt64() && d.Exponent >= -maxScale && d.Exponent <= maxScale {
@@ -171,7 +172,8 @@ func Compare(a, b Value) int {
 	if x, y, _, ok := align(a, b); ok {
 		return cmp.Compare(x, y)
 	}
-	if a.isSmall() && b.isSmall() { // the one with fewer places is too large to take more
+	if a.isSmall() && b.isSmall() {
+		// Scaling up the one with fewer places overflowed, so it has the greater magnitude.
 		if a.scale() < b.scale() {
 			return a.Sign()
 		}
@@ -183,8 +185,8 @@ func Compare(a, b Value) int {
 
 // SpellsNumber reports whether s is an optional "-", digits, and optionally "." with more digits.
 func SpellsNumber(s string) bool {
-	whole, fraction, pointed := strings.Cut(strings.TrimPrefix(s, "-"), ".")
-	return allDigits(whole) && (!pointed || allDigits(fraction))
+	whole, fraction, hasPoint := strings.Cut(strings.TrimPrefix(s, "-"), ".")
+	return allDigits(whole) && (!hasPoint || allDigits(fraction))
 }
 
 func allDigits(s string) bool {
@@ -260,7 +262,8 @@ func AppendNumber(dst []byte, v Value) []byte {
 		return strconv.AppendInt(dst, n, 10)
 	}
 	var buf [24]byte
-	i, u := len(buf), abs64(n)
+	i := len(buf)
+	u := abs64(n)
 	for written := uint32(0); u > 0 || written <= scale; written++ {
 		if written == scale {
 			i--

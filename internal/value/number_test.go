@@ -121,13 +121,15 @@ func checkNumbers(t *testing.T, a, b Value, n int) {
 func checkRounding(t *testing.T, a Value, places int) {
 	for mode, rounder := range apdModes {
 		// apd takes a number far below the last place for zero in every mode, so move it away from zero.
-		ctx, shift := &apd.Context{Precision: 300, Rounding: rounder, MaxExponent: 999, MinExponent: -999}, apd.New(int64(2*a.Sign()), 0)
+		ctx := &apd.Context{Precision: 300, Rounding: rounder, MaxExponent: 999, MinExponent: -999}
+		shift := apd.New(int64(2*a.Sign()), 0)
 		var want apd.Decimal
 		must(ctx.Add(&want, decimalOf(a), shift))
 		must(ctx.Quantize(&want, &want, -int32(places)))
 		must(ctx.Sub(&want, &want, shift))
 		want.Negative = want.Negative && !want.IsZero()
-		if got := AppendFixed(nil, a, places, mode); string(got) != want.Text('f') || decimalOf(Round(a, places, mode)).Cmp(&want) != 0 {
+		got := AppendFixed(nil, a, places, mode)
+		if string(got) != want.Text('f') || decimalOf(Round(a, places, mode)).Cmp(&want) != 0 {
 			t.Fatalf("%v to %d places, %s, is %s; want %s", a, places, rounder, got, want.Text('f'))
 		}
 	}
@@ -209,9 +211,11 @@ func TestRootsAreRightTo20Digits(t *testing.T) {
 		d.Reduce(d)
 		half := ratOf(Scaled(5, 21-int(d.NumDigits())-int(d.Exponent)))
 		power := func(r *big.Rat) *big.Rat {
-			return new(big.Rat).SetFrac(new(big.Int).Exp(r.Num(), big.NewInt(degree), nil), new(big.Int).Exp(r.Denom(), big.NewInt(degree), nil))
+			return new(big.Rat).SetFrac(new(big.Int).Exp(r.Num(), big.NewInt(degree), nil),
+				new(big.Int).Exp(r.Denom(), big.NewInt(degree), nil))
 		}
-		if d.NumDigits() > 20 || power(new(big.Rat).Sub(ratOf(root), half)).Cmp(ratOf(x)) > 0 || power(new(big.Rat).Add(ratOf(root), half)).Cmp(ratOf(x)) < 0 {
+		if d.NumDigits() > 20 || power(new(big.Rat).Sub(ratOf(root), half)).Cmp(ratOf(x)) > 0 ||
+			power(new(big.Rat).Add(ratOf(root), half)).Cmp(ratOf(x)) < 0 {
 			t.Errorf("root %d of %v is not %v", degree, x, root)
 		}
 	}
@@ -232,9 +236,16 @@ func TestPowersAtTheEdges(t *testing.T) {
 
 func TestParseNumber(t *testing.T) {
 	for text, want := range map[string]error{
-		"-007.50": nil, "1" + strings.Repeat("0", 99): nil, "0." + strings.Repeat("0", 99) + "1": nil, strings.Repeat("0", 200): nil,
-		"1" + strings.Repeat("0", 100): ErrTooLarge, "0." + strings.Repeat("0", 100) + "1": ErrTooSmall, strings.Repeat("1", 35): ErrTooPrecise,
-		"": ErrNotNumber, "-": ErrNotNumber, "+1": ErrNotNumber, "1.": ErrNotNumber, ".5": ErrNotNumber, "1e3": ErrNotNumber, "١": ErrNotNumber,
+		"-007.50":                             nil,
+		"1" + strings.Repeat("0", 99):         nil,
+		"0." + strings.Repeat("0", 99) + "1":  nil,
+		strings.Repeat("0", 200):              nil,
+		"1" + strings.Repeat("0", 100):        ErrTooLarge,
+		"0." + strings.Repeat("0", 100) + "1": ErrTooSmall,
+		strings.Repeat("1", 35):               ErrTooPrecise,
+
+		"": ErrNotNumber, "-": ErrNotNumber, "+1": ErrNotNumber, "1.": ErrNotNumber, ".5": ErrNotNumber,
+		"1e3": ErrNotNumber, "١": ErrNotNumber,
 	} {
 		exact, _ := new(big.Rat).SetString(text)
 		if v, err := ParseNumber(text); !errors.Is(err, want) || err == nil && ratOf(v).Cmp(exact) != 0 {

@@ -49,7 +49,7 @@ func (p Path) AnyIndex() Path {
 	return q
 }
 
-// String spells p so that [ParsePath] reads it back. The whole value is ".".
+// String formats p so that [ParsePath] reads it back. The whole value is ".".
 func (p Path) String() string {
 	if len(p) == 0 {
 		return "."
@@ -70,7 +70,7 @@ func (p Path) String() string {
 			word = "**"
 		case StepKey:
 			if word == "" || strings.ContainsFunc(word, notPlainInKey) {
-				b = append(strconv.AppendQuote(append(b, '['), word), ']')
+				b = fmt.Appendf(b, "[%q]", word)
 				continue
 			}
 		}
@@ -164,20 +164,26 @@ func (p Path) Matches(q Path) bool { return p.match(q, false) }
 func (p Path) Covers(q Path) bool { return p.match(q, true) }
 
 func (p Path) match(q Path, prefix bool) bool {
-	// Only the latest ** ever has to take more steps: afterDeep follows it, and taken ends what it took.
-	i, j, afterDeep, taken := 0, 0, -1, 0
+	// This is the usual glob algorithm. On a mismatch it is enough to backtrack to the latest ** and let that take
+	// one more step of q.
+	i, j := 0, 0    // the positions in p and q
+	afterDeep := -1 // the position in p after the latest **
+	taken := 0      // the position in q after the steps that it has taken
 	for {
 		switch {
 		case i == len(p) && (prefix || j == len(q)):
 			return true
 		case i < len(p) && p[i].Kind == StepAnyDepth:
 			i++
-			afterDeep, taken = i, j
+			afterDeep = i
+			taken = j
 		case i < len(p) && j < len(q) && p[i].matches(q[j]):
-			i, j = i+1, j+1
+			i++
+			j++
 		case afterDeep >= 0 && taken < len(q):
 			taken++
-			i, j = afterDeep, taken
+			i = afterDeep
+			j = taken
 		default:
 			return false
 		}
@@ -201,7 +207,8 @@ func (p Path) Replace(v Value, with func(at Path, part Value) Value) Value {
 	return v
 }
 
-// reach adds a position in p to a rising list of them, with those that follow if ** takes no step.
+// reach adds position i of p to a sorted list of positions. Since ** may match no step, it adds the position after a
+// ** too.
 func (p Path) reach(positions []int, i int) []int {
 	for ; ; i++ {
 		if len(positions) == 0 || positions[len(positions)-1] < i {
@@ -213,19 +220,20 @@ func (p Path) reach(positions []int, i int) []int {
 	}
 }
 
-// replace is given every position in p that the path at can have led to.
+// replace walks v and runs p as a nondeterministic automaton. positions lists every position in p that the path at
+// can lead to, and v is named if the last of them is the end of p. The walk leaves out members that lead to no
+// position, and copies only the lists and records in which something was replaced.
 func (p Path) replace(v Value, at Path, positions []int, with func(Path, Value) Value) (_ Value, hit bool) {
 	hit = positions[len(positions)-1] == len(p)
 	if hit {
-		v, positions = with(at, v), positions[:len(positions)-1]
+		v = with(at, v)
+		positions = positions[:len(positions)-1]
 		if len(positions) == 0 || p[len(p)-1].Kind == StepAnyDepth {
 			return v, true
 		}
 	}
-	members, keys := v.Items(), v.Keys()
-	if v.Kind() == KindRecord {
-		members = v.Values()
-	}
+	members := v.members()
+	keys := v.Keys()
 	var cells []Value // a copy of members, after a cell for the shape
 	for i, member := range members {
 		step := Step{Kind: StepIndex, Index: i}

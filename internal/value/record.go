@@ -118,12 +118,12 @@ func (v Value) Field(key string) Value {
 
 // With returns a copy of the record v in which key holds x. Any other v counts as an empty record.
 func (v Value) With(key string, x Value) Value {
-	shape, old := v.Shape(), v.Values()
+	old := v.Values()
 	i, found := slices.BinarySearch(v.Keys(), key)
 	cells := append(make([]Value, 1, len(old)+2), old...)
 	if found {
 		cells[i+1] = x
-		return recordOf(shape, cells)
+		return recordOf(v.Shape(), cells)
 	}
 	keys := slices.Insert(slices.Clone(v.Keys()), i, key)
 	return recordOf(&Shape{keys: keys}, slices.Insert(cells, i+1, x))

@@ -21,7 +21,8 @@ const (
 	Floor
 )
 
-// awayFromZero decides a non-zero fraction, which half compares with one half.
+// awayFromZero reports whether dropping a fraction that is not zero raises the magnitude. odd describes the last digit
+// that is kept, and half is the result of comparing the fraction with one half.
 func (r Rounding) awayFromZero(negative, odd bool, half int) bool {
 	switch r {
 	case HalfEven:
@@ -72,9 +73,9 @@ func Round(v Value, places int, mode Rounding) Value {
 func AppendFixed(dst []byte, v Value, places int, mode Rounding) []byte {
 	start := len(dst)
 	dst = AppendNumber(dst, Round(v, places, mode))
-	_, fraction, pointed := bytes.Cut(dst[start:], []byte("."))
+	_, fraction, hasPoint := bytes.Cut(dst[start:], []byte("."))
 	missing := places - len(fraction)
-	if !pointed && places > 0 {
+	if !hasPoint && places > 0 {
 		dst = append(dst, '.')
 	}
 	for range missing {

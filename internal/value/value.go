@@ -2,11 +2,13 @@
 // canonical form, paths into them and a structural diff.
 //
 // Start with [Parse] and [AppendJSON]. Hot paths use a [Decoder] and an [Arena].
+//
+// The decoder and the encoder are written by hand. Every input and output of a rule passes through them, and
+// bench/engine and bench/audit depend on their not allocating for documents of a known shape.
 package value
 
 import (
 	"slices"
-	"strings"
 	"unsafe"
 )
 
@@ -107,6 +109,14 @@ func (v Value) Items() []Value {
 	return unsafe.Slice((*Value)(v.p), v.n)
 }
 
+// members returns the elements of a list or the values of a record, or nil.
+func (v Value) members() []Value {
+	if v.Kind() == KindRecord {
+		return v.Values()
+	}
+	return v.Items()
+}
+
 // String returns v as canonical JSON.
 func (v Value) String() string { return string(AppendJSON(nil, v)) }
 
@@ -136,7 +146,7 @@ func Equal(a, b Value) bool {
 	}
 }
 
-// Compact returns a copy of v that keeps alive only what it shows. A list may be the
+// Compact returns a copy of v that retains no memory beyond its own contents. A list may be the
 // start of a longer one, and a number may still hold the pointer of the value that
 // it replaced. Text is not copied.
 func Compact(v Value) Value {
@@ -146,7 +156,8 @@ func Compact(v Value) Value {
 	case v.isSmall():
 		return Value{n: v.n, tag: v.tag}
 	case v.Kind() == KindList:
-		from, to = v.Items(), make([]Value, v.n)
+		from = v.Items()
+		to = make([]Value, v.n)
 		copied = List(to)
 	case v.Kind() == KindRecord:
 		from = v.Values()
@@ -158,26 +169,4 @@ func Compact(v Value) Value {
 		to[i] = Compact(member)
 	}
 	return copied
-}
-
-// Clone returns a copy of v that shares no memory with a Decoder's input or an Arena.
-func Clone(v Value) Value {
-	switch v.Kind() {
-	case KindText:
-		return Text(strings.Clone(v.Text()))
-	case KindList:
-		items := make([]Value, v.n)
-		for i, item := range v.Items() {
-			items[i] = Clone(item)
-		}
-		return List(items)
-	case KindRecord:
-		fields := make([]Field, v.n)
-		for i, key := range v.Keys() {
-			fields[i] = Field{strings.Clone(key), Clone(v.Values()[i])}
-		}
-		return Record(fields...)
-	default:
-		return Compact(v)
-	}
 }

@@ -19,7 +19,12 @@ type fileInfo struct {
 }
 
 func infoOf(live fs.FileInfo) fileInfo {
-	return fileInfo{stored.Data(live.Name()), live.Size(), live.Mode(), stored.Instant(live.ModTime().UTC())}
+	return fileInfo{
+		Base:     stored.Data(live.Name()),
+		Length:   live.Size(),
+		Bits:     live.Mode(),
+		Modified: stored.Instant(live.ModTime().UTC()),
+	}
 }
 
 func (i fileInfo) Name() string       { return string(i.Base) }
@@ -31,7 +36,7 @@ func (i fileInfo) Sys() any           { return nil }
 
 func (c contents) open(path string) fs.File {
 	if c.Info.IsDir() {
-		return &directory{handle{c.Info}, path, c.Entries}
+		return &directory{handle: handle{c.Info}, path: path, rest: c.Entries}
 	}
 	return file{handle{c.Info}, strings.NewReader(string(c.Data))}
 }

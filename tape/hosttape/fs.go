@@ -11,20 +11,20 @@ import (
 	"github.com/reprise/reprise/tape/internal/stored"
 )
 
-// NewFS returns live through d. With a [tape.Playback], live may be nil. The result is
+// NewFS returns a file system that reads live through d. With a [tape.Playback], live may be nil. The result is
 // also an [fs.StatFS] and an [fs.ReadLinkFS], and its files can seek.
 //
 // Its effects have the ability "file" and the ops "open", "stat", "lstat" and
 // "readlink". Opening reads a directory or a file whole, up to 64 MiB, so how the
 // program then reads it does not matter to the tape.
 //
-// Errors are [*fs.PathError], live and replayed, and say the same on every system for a
+// Errors are [*fs.PathError], live and replayed, and have the same text on every system for a
 // file that is missing or forbidden.
 func NewFS(d tape.Deck, live fs.FS) fs.FS {
 	return fileSystem{d.Wrap(tape.NewFrame("file",
 		fileOp("open", live, readWhole),
-		fileOp("stat", live, describing(fs.Stat)),
-		fileOp("lstat", live, describing(fs.Lstat)),
+		fileOp("stat", live, statWith(fs.Stat)),
+		fileOp("lstat", live, statWith(fs.Lstat)),
 		fileOp("readlink", live, func(live fs.FS, name string) (stored.Data, error) {
 			target, err := fs.ReadLink(live, name)
 			return stored.Data(target), err
@@ -46,7 +46,7 @@ func fileOp[R any](name string, live fs.FS, do func(fs.FS, string) (R, error)) t
 	})
 }
 
-// cause strips from err what belongs to this machine: a full path, a system's wording.
+// cause strips from err whatever depends on the machine, such as a full path or the system's wording.
 func cause(err error) error {
 	for _, sentinel := range []error{fs.ErrNotExist, fs.ErrPermission, fs.ErrInvalid} {
 		if errors.Is(err, sentinel) {
@@ -59,7 +59,7 @@ func cause(err error) error {
 	return err
 }
 
-func describing(stat func(fs.FS, string) (fs.FileInfo, error)) func(fs.FS, string) (fileInfo, error) {
+func statWith(stat func(fs.FS, string) (fs.FileInfo, error)) func(fs.FS, string) (fileInfo, error) {
 	return func(live fs.FS, name string) (fileInfo, error) {
 		info, err := stat(live, name)
 		if err != nil {

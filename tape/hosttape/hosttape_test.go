@@ -41,7 +41,12 @@ func TestClockAndRandom(t *testing.T) {
 }
 
 func TestTheRecordedZoneIsReplayed(t *testing.T) {
-	recorded := must(tape.New([]tape.Entry{{Seq: 1, Ability: "clock", Op: "now", Result: must(tape.JSON([]byte(`{"time":"2024-12-31T23:30:00.5-03:30","zone":"NST"}`)))}}))
+	recorded := must(tape.New([]tape.Entry{
+		{
+			Seq: 1, Ability: "clock", Op: "now",
+			Result: must(tape.JSON([]byte(`{"time":"2024-12-31T23:30:00.5-03:30","zone":"NST"}`))),
+		},
+	}))
 	if got := hosttape.NewClock(recorded.Play()).Now().String(); got != "2024-12-31 23:30:00.5 -0330 NST" {
 		t.Errorf("got %s", got)
 	}
@@ -50,21 +55,24 @@ func TestTheRecordedZoneIsReplayed(t *testing.T) {
 func TestSleepWaitsOnlyLive(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var waited []time.Duration
-		recorded := decktest.Faithful(t, [2]bool{true, true}, func(d tape.Deck) [2]bool {
+		recorded := decktest.CheckReplay(t, [2]bool{true, true}, func(d tape.Deck) [2]bool {
 			ctx, cancel := context.WithTimeout(t.Context(), 90*time.Minute)
 			defer cancel()
 			clock, start := hosttape.NewClock(d), time.Now()
 			defer func() { waited = append(waited, time.Since(start)) }()
-			return [2]bool{clock.Sleep(ctx, time.Hour) == nil, errors.Is(clock.Sleep(ctx, time.Hour), context.DeadlineExceeded)}
+			return [2]bool{
+				clock.Sleep(ctx, time.Hour) == nil, errors.Is(clock.Sleep(ctx, time.Hour), context.DeadlineExceeded),
+			}
 		})
 		if fmt.Sprint(waited) != "[1h30m0s 0s]" {
 			t.Errorf("waited %v", waited)
 		}
-		decktest.WantError(t, hosttape.NewClock(recorded.Play()).Sleep(t.Context(), time.Minute), `recorded "1h0m0s", called with "1m0s"`)
+		decktest.WantError(t, hosttape.NewClock(recorded.Play()).Sleep(t.Context(), time.Minute),
+			`recorded "1h0m0s", called with "1m0s"`)
 	})
 }
 
-func TestAMissEndsLoopsAndSticks(t *testing.T) {
+func TestAMissEndsLoopsAndFailsThePlayback(t *testing.T) {
 	for _, loop := range []func(tape.Deck){
 		func(d tape.Deck) {
 			clock := hosttape.NewClock(d)
@@ -88,18 +96,25 @@ func liveOnly(d tape.Deck, live fs.FS) fs.FS {
 
 func TestFSConforms(t *testing.T) {
 	dir := t.TempDir()
-	must(0, os.CopyFS(dir, fstest.MapFS{"a.txt": {Data: []byte("héllo\r\n")}, "empty": {}, "sub/b.bin": {Data: []byte{0, 0xff}}, "none": {Mode: fs.ModeDir}}))
+	must(0, os.CopyFS(dir, fstest.MapFS{
+		"a.txt": {Data: []byte("héllo\r\n")}, "empty": {}, "sub/b.bin": {Data: []byte{0, 0xff}},
+		"none": {Mode: fs.ModeDir},
+	}))
 	linked := fstest.MapFS{"a.txt": {Data: []byte("x")}, "link": {Data: []byte("a.txt"), Mode: fs.ModeSymlink}}
 	for _, live := range []fs.FS{os.DirFS(dir), linked} {
-		decktest.Faithful(t, "<nil>", func(d tape.Deck) string { return fmt.Sprint(fstest.TestFS(liveOnly(d, live), "a.txt")) }, tape.ByRequest)
+		decktest.CheckReplay(t, "<nil>", func(d tape.Deck) string {
+			return fmt.Sprint(fstest.TestFS(liveOnly(d, live), "a.txt"))
+		}, tape.ByRequest)
 	}
 }
 
 func TestLinks(t *testing.T) {
 	live := fstest.MapFS{"a": {Data: []byte("x")}, "link": {Data: []byte("a"), Mode: fs.ModeSymlink}}
-	decktest.Faithful(t, []any{"a", fs.ModeSymlink, fs.FileMode(0)}, func(d tape.Deck) []any {
+	decktest.CheckReplay(t, []any{"a", fs.ModeSymlink, fs.FileMode(0)}, func(d tape.Deck) []any {
 		files := liveOnly(d, live)
-		return []any{must(fs.ReadLink(files, "link")), must(fs.Lstat(files, "link")).Mode(), must(fs.Stat(files, "link")).Mode()}
+		return []any{
+			must(fs.ReadLink(files, "link")), must(fs.Lstat(files, "link")).Mode(), must(fs.Stat(files, "link")).Mode(),
+		}
 	})
 }
 
@@ -109,13 +124,19 @@ func TestFS(t *testing.T) {
 	huge := must(os.Create(filepath.Join(dir, "huge")))
 	must(0, errors.Join(huge.Truncate(65<<20), huge.Close()))
 
-	want := []any{true, "open gone: file does not exist", true, true, "open huge: the file is larger than hosttape's limit of 64 MiB"}
-	recorded := decktest.Faithful(t, want, func(d tape.Deck) []any {
+	want := []any{
+		true, "open gone: file does not exist", true, true,
+		"open huge: the file is larger than hosttape's limit of 64 MiB",
+	}
+	recorded := decktest.CheckReplay(t, want, func(d tape.Deck) []any {
 		files := liveOnly(d, os.DirFS(dir))
 		_, missing := fs.ReadFile(files, "gone")
 		_, outside := files.Open("../x")
 		_, tooLarge := files.Open("huge")
-		return []any{string(must(fs.ReadFile(files, "large"))) == large, missing.Error(), os.IsNotExist(missing), errors.Is(outside, fs.ErrInvalid), tooLarge.Error()}
+		return []any{
+			string(must(fs.ReadFile(files, "large"))) == large, missing.Error(), os.IsNotExist(missing),
+			errors.Is(outside, fs.ErrInvalid), tooLarge.Error(),
+		}
 	})
 
 	_, err := fs.ReadFile(hosttape.NewFS(recorded.Play(), os.DirFS(dir)), "large")

@@ -14,7 +14,7 @@ import (
 // [rand.Source]: rand.New(random) gives shuffles, ranges and the rest. Its effects have
 // the ability "random" and the ops "bytes" and "uint64".
 //
-// What it gives is on the tape, so it is no source for real keys.
+// Its output is stored on the tape, so do not use it for real keys.
 type Random struct {
 	deck   tape.Deck
 	frame  *tape.Frame

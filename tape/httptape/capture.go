@@ -16,13 +16,13 @@ const (
 	drainTime    = time.Second
 	drainUnknown = 1 << 20 // bytes, if the length is not known
 
-	// A stream may never end, so it only gets a moment to show that it has.
+	// A stream may never end, so Close waits only this long for its end.
 	streamEndTime = 100 * time.Millisecond
 
 	maxChunks = 1 << 16
 )
 
-// A capture is a body that keeps what passes through it.
+// A capture wraps a body and keeps a copy of what is read from it.
 type capture struct {
 	live     io.ReadCloser
 	trailer  *http.Header // filled by the time live ends
@@ -31,13 +31,13 @@ type capture struct {
 	drain    int64        // how much to fetch on an early close
 	finished func(captured)
 
-	mu      sync.Mutex
-	scanner httpmsg.BodyScanner
-	chunks  []int
-	joined  bool // the last read was cut short by the reader's buffer, not by the sender
-	readers int
-	closed  bool
-	done    bool // finished has been called
+	mu       sync.Mutex
+	scanner  httpmsg.BodyScanner
+	chunks   []int
+	midChunk bool // the last read filled the reader's buffer, so the next one continues the same chunk
+	readers  int  // reads in progress
+	closed   bool
+	done     bool // finished has been called
 }
 
 // captured is what is known of a body at one moment.
@@ -50,7 +50,9 @@ type captured struct {
 
 // newCapture wraps a body of the given length, which is negative if unknown. finished is
 // called once, with the capture locked, when nothing more will be kept.
-func newCapture(live io.ReadCloser, length int64, trailer *http.Header, limits httpmsg.Limits, finished func(captured)) *capture {
+func newCapture(
+	live io.ReadCloser, length int64, trailer *http.Header, limits httpmsg.Limits, finished func(captured),
+) *capture {
 	c := &capture{live: live, trailer: trailer, drain: drainUnknown, finished: finished}
 	if length >= 0 {
 		c.drain = min(length, httpmsg.DefaultMaxBody) + 1
@@ -88,11 +90,11 @@ func (c *capture) keep(data []byte, filled bool) {
 	if !c.chunked {
 		return
 	}
-	if !c.joined && len(c.chunks) < maxChunks {
+	if !c.midChunk && len(c.chunks) < maxChunks {
 		c.chunks = append(c.chunks, 0)
 	}
 	c.chunks[len(c.chunks)-1] += len(data)
-	c.joined = filled
+	c.midChunk = filled
 }
 
 func (c *capture) Close() error {
@@ -105,24 +107,31 @@ func (c *capture) Close() error {
 	c.mu.Unlock()
 
 	if drain {
-		size, patience := c.drain, drainTime
-		if c.stream {
-			size, patience = 1, streamEndTime
-		}
-		drained := make(chan struct{})
-		go func() {
-			defer close(drained)
-			_, _ = io.CopyN(io.Discard, c, size) // Read has noted how it ended.
-		}()
-		select {
-		case <-drained:
-		case <-time.After(patience):
-		}
+		c.readRest()
 	}
 	c.mu.Lock()
 	c.finish(endUnread, nil)
 	c.mu.Unlock()
 	return c.live.Close()
+}
+
+// readRest reads what the caller left unread, within the bounds on size and time.
+func (c *capture) readRest() {
+	size := c.drain
+	timeout := drainTime
+	if c.stream {
+		size = 1
+		timeout = streamEndTime
+	}
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		_, _ = io.CopyN(io.Discard, c, size) // Read has recorded how it ended.
+	}()
+	select {
+	case <-drained:
+	case <-time.After(timeout):
+	}
 }
 
 func (c *capture) finish(end bodyEnd, err error) {
@@ -134,7 +143,9 @@ func (c *capture) finish(end bodyEnd, err error) {
 	if end == endSeen && err == nil {
 		state.trailer = httpmsg.HeaderFrom(*c.trailer)
 	}
-	c.done, c.scanner, c.chunks = true, httpmsg.BodyScanner{}, nil
+	c.done = true
+	c.scanner = httpmsg.BodyScanner{}
+	c.chunks = nil
 	c.finished(state)
 }
 
@@ -148,7 +159,7 @@ func (c *capture) state(end bodyEnd) captured {
 	return captured{body: m.Body, end: end}
 }
 
-// soFar returns what has passed of a body that has not finished. c may be nil.
+// soFar returns what has been read of a body that has not finished. c may be nil.
 func (c *capture) soFar() (state captured, ok bool) {
 	if c == nil {
 		return state, false

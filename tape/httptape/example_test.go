@@ -44,7 +44,9 @@ func Example() {
 }
 
 func ExampleNew() {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "charged") }))
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "charged")
+	}))
 	defer server.Close()
 	client := func(deck tape.Deck) *http.Client {
 		transport, err := httptape.New(deck, httptape.Options{Ignore: []string{"body.request_id"}, IgnoreHost: true})

@@ -114,15 +114,20 @@ func New(d tape.Deck, opts Options) (*Transport, error) {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}
 	t.redactor, err = secrets.For(d).Redactor(redact.Options{
-		Paths: inMessage(opts.Redact), Keep: inMessage(opts.Keep), Secrets: opts.Secrets,
-		MaxDecoded: opts.MaxBody, KeepMalformed: true,
+		Paths:         inMessage(opts.Redact),
+		Keep:          inMessage(opts.Keep),
+		Secrets:       opts.Secrets,
+		MaxDecoded:    opts.MaxBody,
+		KeepMalformed: true,
 	}, patterns)
 	if err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}
 	switch d := d.(type) {
 	case *tape.Playback:
-		t.live, t.playback, t.frame = nil, d, d.Wrap(t.matcher.frame())
+		t.live = nil
+		t.playback = d
+		t.frame = d.Wrap(t.matcher.frame())
 	case *tape.Recorder:
 		t.recorder = d
 		if t.live == nil {
@@ -144,7 +149,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return t.record(req)
 }
 
-// CloseIdleConnections passes on [http.Client.CloseIdleConnections].
+// CloseIdleConnections closes those of the live transport; see [http.Client.CloseIdleConnections].
 func (t *Transport) CloseIdleConnections() {
 	if live, ok := t.live.(interface{ CloseIdleConnections() }); ok {
 		live.CloseIdleConnections()

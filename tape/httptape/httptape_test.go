@@ -121,7 +121,7 @@ func responses(w http.ResponseWriter, r *http.Request) {
 }
 
 // Whatever a client sees of a server, it sees through a recorder and in replay.
-func TestResponsesAreAsWithNoTape(t *testing.T) {
+func TestResponsesAreTheSameAsWithoutATape(t *testing.T) {
 	for _, protocol := range []string{"HTTP/1.1", "HTTP/2.0", "no compression"} {
 		server := httptest.NewUnstartedServer(http.HandlerFunc(responses))
 		server.EnableHTTP2 = protocol == "HTTP/2.0"
@@ -132,29 +132,34 @@ func TestResponsesAreAsWithNoTape(t *testing.T) {
 
 		observe := func(c *http.Client) (seen []string) {
 			requests := []*http.Request{
-				request("HEAD", server.URL+"/json", ""), request("GET", server.URL+"/gzip", "", "Accept-Encoding", "gzip"),
-				request("POST", server.URL+"/redirect", "\xff\x00"), request("PUT", server.URL+"/echo", strings.Repeat("é", tape.SpillSize)),
+				request("HEAD", server.URL+"/json", ""),
+				request("GET", server.URL+"/gzip", "", "Accept-Encoding", "gzip"),
+				request("POST", server.URL+"/redirect", "\xff\x00"),
+				request("PUT", server.URL+"/echo", strings.Repeat("é", tape.SpillSize)),
 			}
 			for path := range strings.FieldsSeq("json malformed binary gzip empty 204 304 599 trailer cut") {
 				requests = append(requests, request("GET", server.URL+"/"+path, ""))
 			}
 			for _, req := range requests {
-				resp := must(c.Do(req)) //nolint:bodyclose // It is, below.
+				resp := must(c.Do(req)) //nolint:bodyclose // It is closed below.
 				body, err := io.ReadAll(resp.Body)
 				must(0, resp.Body.Close())
-				seen = append(seen, fmt.Sprintf("%s %s %s %q %d %q %v %v %v", resp.Request.URL.Path, resp.Proto, resp.Status,
+				seen = append(seen, fmt.Sprintf("%s %s %s %q %d %q %v %v %v", resp.Request.URL.Path, resp.Proto,
+					resp.Status,
 					resp.Header, resp.ContentLength, body, err, errors.Is(err, io.ErrUnexpectedEOF), resp.Trailer))
 			}
 			return seen
 		}
-		decktest.Faithful(t, observe(server.Client()), func(d tape.Deck) []string { return observe(client(d, httptape.Options{Live: live})) })
+		decktest.CheckReplay(t, observe(server.Client()), func(d tape.Deck) []string {
+			return observe(client(d, httptape.Options{Live: live}))
+		})
 	}
 }
 
 func TestOneRequestGetsItsAnswersInOrder(t *testing.T) {
 	var calls atomic.Int64
 	url := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, calls.Add(1)) })
-	decktest.Faithful(t, "123", func(d tape.Deck) string {
+	decktest.CheckReplay(t, "123", func(d tape.Deck) string {
 		c := httptape.NewClient(d)
 		return get(c, url) + get(c, url) + get(c, url)
 	}, tape.ByRequest)
@@ -169,12 +174,13 @@ func TestConcurrentCalls(t *testing.T) {
 	for i := range want {
 		want[i] = fmt.Sprint(i % 30)
 	}
-	decktest.Faithful(t, want, func(d tape.Deck) (got [40]string) {
+	decktest.CheckReplay(t, want, func(d tape.Deck) (got [40]string) {
 		c := client(d, httptape.Options{})
 		var group sync.WaitGroup
 		for i := range got {
 			group.Go(func() {
-				got[i] = fetch(c, request("POST", url+"/echo", want[i], "Authorization", fmt.Sprint("Bearer token-of-user-", i)))
+				got[i] = fetch(c, request("POST", url+"/echo", want[i], "Authorization",
+					fmt.Sprint("Bearer token-of-user-", i)))
 				if recorder, ok := d.(*tape.Recorder); ok {
 					recorder.Tape()
 				}
@@ -188,7 +194,7 @@ func TestConcurrentCalls(t *testing.T) {
 func TestFailuresAreReplayed(t *testing.T) {
 	hangUp := serve(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
 	silent := serve(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	decktest.Faithful(t, []bool{true, true, true, true, true}, func(d tape.Deck) []bool {
+	decktest.CheckReplay(t, []bool{true, true, true, true, true}, func(d tape.Deck) []bool {
 		c := client(d, httptape.Options{})
 		failure := func(ctx context.Context, url string) error {
 			resp, err := c.Do(request("GET", url, "").WithContext(ctx))
@@ -199,7 +205,10 @@ func TestFailuresAreReplayed(t *testing.T) {
 		}
 		brief, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 		defer cancel()
-		seen := []bool{errors.Is(failure(t.Context(), hangUp), io.EOF), errors.Is(failure(brief, silent), context.DeadlineExceeded), brief.Err() != nil}
+		seen := []bool{
+			errors.Is(failure(t.Context(), hangUp), io.EOF),
+			errors.Is(failure(brief, silent), context.DeadlineExceeded), brief.Err() != nil,
+		}
 		cancelled, cancel := context.WithCancel(t.Context())
 		cancel()
 		seen = append(seen, errors.Is(failure(cancelled, silent), context.Canceled))
@@ -211,10 +220,11 @@ func TestFailuresAreReplayed(t *testing.T) {
 
 func TestACancelledRequestGetsNoRecordedAnswer(t *testing.T) {
 	url := serve(t, responses)
-	recorded := decktest.Faithful(t, "", func(d tape.Deck) string { return get(httptape.NewClient(d), url) })
+	recorded := decktest.CheckReplay(t, "", func(d tape.Deck) string { return get(httptape.NewClient(d), url) })
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if got := fetch(httptape.NewClient(recorded.Play()), request("GET", url, "").WithContext(ctx)); !strings.Contains(got, "context canceled") {
+	got := fetch(httptape.NewClient(recorded.Play()), request("GET", url, "").WithContext(ctx))
+	if !strings.Contains(got, "context canceled") {
 		t.Errorf("got %q", got)
 	}
 }
@@ -228,7 +238,7 @@ func TestCookiesWork(t *testing.T) {
 			fmt.Fprint(w, "welcome")
 		}
 	})
-	recorded := decktest.Faithful(t, "welcome", func(d tape.Deck) string {
+	recorded := decktest.CheckReplay(t, "welcome", func(d tape.Deck) string {
 		c := client(d, httptape.Options{MatchHeaders: []string{"Cookie"}})
 		c.Jar = must(cookiejar.New(nil))
 		return get(c, url+"/login")
@@ -245,7 +255,9 @@ func TestBodiesPastTheLimit(t *testing.T) {
 	if got := upload(recorder, "more than ten"); got != "more than ten" {
 		t.Errorf("live: %s", got)
 	}
-	for body, want := range map[string]string{"more than ten": "raise Options.MaxBody", "more than TEN": "args.body.sha256"} {
+	for body, want := range map[string]string{
+		"more than ten": "raise Options.MaxBody", "more than TEN": "args.body.sha256",
+	} {
 		playback := recorder.Tape().Play()
 		upload(playback, body)
 		decktest.WantError(t, playback.Stop(), want)
@@ -255,7 +267,8 @@ func TestBodiesPastTheLimit(t *testing.T) {
 func TestAStoppedRecorderPassesThrough(t *testing.T) {
 	recorder := tape.NewRecorder()
 	recorder.Stop()
-	if got := fetch(httptape.NewClient(recorder), request("POST", serve(t, responses)+"/echo", "live")); got != "live" || recorder.Tape().Len() != 0 {
+	got := fetch(httptape.NewClient(recorder), request("POST", serve(t, responses)+"/echo", "live"))
+	if got != "live" || recorder.Tape().Len() != 0 {
 		t.Errorf("got %q and %v", got, recorder.Entries())
 	}
 }
@@ -266,5 +279,7 @@ func TestUpgradesAreRefused(t *testing.T) {
 		w.Header().Set("Upgrade", "websocket")
 		w.WriteHeader(http.StatusSwitchingProtocols)
 	})
-	decktest.Faithful(t, true, func(d tape.Deck) bool { return strings.Contains(get(httptape.NewClient(d), url), "cannot be recorded") })
+	decktest.CheckReplay(t, true, func(d tape.Deck) bool {
+		return strings.Contains(get(httptape.NewClient(d), url), "cannot be recorded")
+	})
 }

@@ -28,7 +28,7 @@ func Frame(opts Options) (*tape.Frame, error) {
 	return m.frame(), nil
 }
 
-// A matcher reduces messages to the part that counts.
+// A matcher reduces messages to the parts that must match.
 type matcher struct {
 	headers               []string
 	ignoreHost            bool
@@ -44,7 +44,11 @@ var ignoreSyntax = ignore.Syntax{
 }
 
 func newMatcher(opts Options) (*matcher, error) {
-	m := &matcher{headers: slices.Clone(opts.MatchHeaders), ignoreHost: opts.IgnoreHost, limits: httpmsg.Limits{MaxBody: opts.MaxBody}}
+	m := &matcher{
+		headers:    slices.Clone(opts.MatchHeaders),
+		ignoreHost: opts.IgnoreHost,
+		limits:     httpmsg.Limits{MaxBody: opts.MaxBody},
+	}
 	var err error
 	if m.patterns, err = secrets.Compile(opts.IgnorePatterns); err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)
@@ -89,7 +93,7 @@ func (m *matcher) request(args tape.Value) (tape.Value, error) {
 	headers := m.headers
 	if m.ignoreHost {
 		req.URL = req.Target()
-	} else if asksAnotherHost(&req) {
+	} else if overridesHost(&req) {
 		headers = append(slices.Clip(headers), "Host")
 	}
 	meaning, _ := req.Meaning(headers, m.limits)
@@ -110,8 +114,8 @@ func (m *matcher) matchedFields(fields httpmsg.Header) httpmsg.Header {
 	return matched
 }
 
-// asksAnotherHost reports whether the Host header says something that the URL does not.
-func asksAnotherHost(req *httpmsg.Request) bool {
+// overridesHost reports whether the Host header names a host other than the URL's.
+func overridesHost(req *httpmsg.Request) bool {
 	scheme, authority, _ := strings.Cut(req.Origin(), "://")
 	authority = authority[strings.LastIndexByte(authority, '@')+1:]
 	host := req.Header.Get("Host")

@@ -16,7 +16,10 @@ import (
 // answering is a live transport that needs no server.
 func answering(body string, header ...string) http.RoundTripper {
 	return roundTripper(func(*http.Request) (*http.Response, error) {
-		return &http.Response{StatusCode: http.StatusOK, Header: request("GET", "/", "", header...).Header, Body: io.NopCloser(strings.NewReader(body))}, nil
+		return &http.Response{
+			StatusCode: http.StatusOK, Header: request("GET", "/", "", header...).Header,
+			Body: io.NopCloser(strings.NewReader(body)),
+		}, nil
 	})
 }
 
@@ -50,7 +53,10 @@ func TestMatching(t *testing.T) {
 		mismatch           string
 	}{
 		{options{}, json(`{"a":1,"b":[1.0]}`), json(` {"b": [1], "a": 1}`), ""},
-		{options{}, json(`{"id":9007199254740993}`), json(`{"id":9007199254740992}`), "args.body.id: recorded 9007199254740993"},
+		{
+			options{}, json(`{"id":9007199254740993}`), json(`{"id":9007199254740992}`),
+			"args.body.id: recorded 9007199254740993",
+		},
 		{options{}, json(`[1,2]`), json(`[2,1]`), "args.body[0]"},
 		{options{}, json(`{"a":`), json(`{"b":`), "args.body"},
 		{options{}, form("a=1&b=x+y"), form("b=x%20y&a=1"), ""},
@@ -70,9 +76,18 @@ func TestMatching(t *testing.T) {
 		{options{IgnoreHost: true}, at(api), at("http://other.test:81/v2"), `args.url: recorded "/v1"`},
 		{options{IgnoreHost: true}, at(api + "?a=1"), at(api + "?a=2"), "args.query.a"},
 		{options{}, at(api, "User-Agent", "sdk/1"), at(api, "User-Agent", "sdk/2"), ""},
-		{options{MatchHeaders: []string{"x-tenant"}}, at(api, "X-Tenant", "a"), at(api, "X-Tenant", "b"), "args.header.x-tenant"},
-		{options{MatchHeaders: []string{"Authorization"}}, at(api, "Authorization", "Bearer a"), at(api, "Authorization", "Bearer b"), ""},
-		{options{MatchHeaders: []string{"Authorization"}}, at(api, "Authorization", "Bearer a"), at(api), "args.header.authorization"},
+		{
+			options{MatchHeaders: []string{"x-tenant"}}, at(api, "X-Tenant", "a"), at(api, "X-Tenant", "b"),
+			"args.header.x-tenant",
+		},
+		{
+			options{MatchHeaders: []string{"Authorization"}}, at(api, "Authorization", "Bearer a"),
+			at(api, "Authorization", "Bearer b"), "",
+		},
+		{
+			options{MatchHeaders: []string{"Authorization"}}, at(api, "Authorization", "Bearer a"), at(api),
+			"args.header.authorization",
+		},
 		{options{}, hosted("a.test"), hosted("b.test"), "args.header.host"},
 		{options{}, hosted("a.test"), at(api), "args.header.host"},
 		{options{}, hosted("API.test:443"), at(api), ""},
@@ -84,10 +99,16 @@ func TestMatching(t *testing.T) {
 		{patterns, xml("<At>1</At><N>1</N>"), xml("<At>22</At><N>1</N>"), ""},
 		{patterns, xml("<At>1</At><N>1</N>"), xml("<At>22</At><N>2</N>"), "args.body"},
 		{patterns, json(`{"a":["for req-1"]}`), json(`{"a":["for req-22"]}`), ""},
-		{options{}, json(`[0.1000000000000000000000000000000000000001]`), json(`[0.1000000000000000000000000000000000000002]`), "args.body"},
+		{
+			options{}, json(`[0.1000000000000000000000000000000000000001]`),
+			json(`[0.1000000000000000000000000000000000000002]`), "args.body",
+		},
 		{options{}, json(`[1e400]`), json(`[2e400]`), "args.body"},
 		{options{Ignore: []string{"query.ts"}}, at(api + "?ts=1"), at(api + "?ts=2"), ""},
-		{options{Ignore: []string{"args.body.items[*].id"}}, json(`{"items":[{"id":1}]}`), json(`{"items":[{"id":2}]}`), ""},
+		{
+			options{Ignore: []string{"args.body.items[*].id"}}, json(`{"items":[{"id":1}]}`),
+			json(`{"items":[{"id":2}]}`), "",
+		},
 		{options{Ignore: []string{"body.id", "**.id"}}, json(`{"id":1}`), json(`{"id":"1"}`), "args.body.id"},
 		{options{Ignore: []string{"body.id"}}, json(`{"id":1}`), json(`{}`), "args.body.id"},
 		{options{Ignore: []string{"body.id"}}, json(`{"id":1,"n":1}`), json(`{"id":2,"n":2}`), "args.body.n"},
@@ -148,7 +169,8 @@ func TestBadPathsAreRefused(t *testing.T) {
 func TestDiffByMeaning(t *testing.T) {
 	record := func(sent, answer, date string) *tape.Tape {
 		recorder := tape.NewRecorder()
-		fetch(client(recorder, httptape.Options{Live: answering(answer, "Date", date)}), request("POST", "http://api.test/", sent))
+		fetch(client(recorder, httptape.Options{Live: answering(answer, "Date", date)}),
+			request("POST", "http://api.test/", sent))
 		return recorder.Tape()
 	}
 	frame := must(httptape.Frame(httptape.Options{Ignore: []string{"body.id"}}))
@@ -156,7 +178,8 @@ func TestDiffByMeaning(t *testing.T) {
 	if found := tape.Diff(before, record(`{ "n": 1 }`, `{"total":5,"id":2}`, "Tuesday"), frame); found != nil {
 		t.Error(found)
 	}
-	if found := tape.Diff(before, record(`{"n":2}`, `{"id":2,"total":6}`, "Tuesday"), frame); fmt.Sprint(found[0].Paths) != "[args.body.n result.body.total]" {
+	found := tape.Diff(before, record(`{"n":2}`, `{"id":2,"total":6}`, "Tuesday"), frame)
+	if fmt.Sprint(found[0].Paths) != "[args.body.n result.body.total]" {
 		t.Error(found)
 	}
 }

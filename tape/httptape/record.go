@@ -20,13 +20,12 @@ import (
 
 // An exchange is one call that is being recorded.
 //
-// Each part is redacted as it comes, which teaches the redactor its credentials, and
-// again when the tape is captured: a value in an early message may only have shown itself
-// to be a credential in a later one.
+// Each part is redacted twice. The first time is when it arrives, so that the redactor learns its credentials. The
+// second is when the tape is captured, because a later message may have revealed that an earlier value is a credential.
 type exchange struct {
 	redactor *secrets.Redactor
 
-	mu       sync.Mutex // taken after a capture's
+	mu       sync.Mutex // locked after a capture's mu, never before
 	request  httpmsg.Request
 	response response
 	err      error
@@ -34,7 +33,8 @@ type exchange struct {
 	received *capture
 }
 
-var errUpgrade = errors.New("httptape: a protocol upgrade, such as a WebSocket, cannot be recorded; give it a client of its own")
+var errUpgrade = errors.New(
+	"httptape: a protocol upgrade, such as a WebSocket, cannot be recorded; give it a client of its own")
 
 func (t *Transport) record(req *http.Request) (*http.Response, error) {
 	x := &exchange{redactor: t.redactor, request: requestOf(req), err: tape.ErrUnfinished}
@@ -44,10 +44,10 @@ func (t *Transport) record(req *http.Request) (*http.Response, error) {
 	x.update(func() { x.redactor.Request(&x.request) })
 	resp, err := t.live.RoundTrip(x.send(req, t.limits))
 	if err == nil && resp.StatusCode == http.StatusSwitchingProtocols {
-		resp, err = nil, errors.Join(errUpgrade, resp.Body.Close())
+		err = errors.Join(errUpgrade, resp.Body.Close())
 	}
 	if err != nil {
-		x.update(func() { x.err = blamed(req.Context(), err) })
+		x.update(func() { x.err = stableError(req.Context(), err) })
 		return nil, err
 	}
 	resp.Request = req
@@ -76,7 +76,8 @@ func (x *exchange) send(req *http.Request, limits httpmsg.Limits) *http.Request 
 	}
 	body := newCapture(req.Body, length, &req.Trailer, limits, func(c captured) {
 		x.update(func() {
-			x.request.Body, x.request.Trailer = c.body, c.trailer
+			x.request.Body = c.body
+			x.request.Trailer = c.trailer
 			x.redactor.Request(&x.request)
 		})
 	})
@@ -87,7 +88,7 @@ func (x *exchange) send(req *http.Request, limits httpmsg.Limits) *http.Request 
 		stop := context.AfterFunc(req.Context(), func() { _ = req.Body.Close() })
 		data, err := io.ReadAll(io.LimitReader(body, length+1))
 		stop()
-		out.Body = readCloser{io.MultiReader(bytes.NewReader(data), failing{err}), body}
+		out.Body = readCloser{io.MultiReader(bytes.NewReader(data), errorReader{err}), body}
 	}
 	return &out
 }
@@ -97,10 +98,10 @@ type readCloser struct {
 	io.Closer
 }
 
-// failing gives its error, or is empty.
-type failing struct{ err error }
+// An errorReader returns its error, or io.EOF if that is nil.
+type errorReader struct{ err error }
 
-func (f failing) Read([]byte) (int, error) {
+func (f errorReader) Read([]byte) (int, error) {
 	if f.err == nil {
 		return 0, io.EOF
 	}
@@ -108,14 +109,17 @@ func (f failing) Read([]byte) (int, error) {
 }
 
 // streamTypes are the media types whose bodies may never end.
-var streamTypes = []string{"text/event-stream", "application/x-ndjson", "application/jsonl", "multipart/x-mixed-replace"}
+var streamTypes = []string{
+	"text/event-stream", "application/x-ndjson", "application/jsonl", "multipart/x-mixed-replace",
+}
 
-// receive notes resp, and wraps its body.
+// receive records resp, and wraps its body.
 func (x *exchange) receive(req *http.Request, resp *http.Response, limits httpmsg.Limits) {
 	head := response{Response: httpmsg.Response{Status: resp.StatusCode}}
 	head.Header = httpmsg.HeaderFrom(resp.Header)
-	head.unasked = head.Header.Has("Content-Encoding") && req.Header.Get("Accept-Encoding") == ""
-	if reason, _ := strings.CutPrefix(resp.Status, strconv.Itoa(resp.StatusCode)+" "); reason != http.StatusText(resp.StatusCode) {
+	head.unrequestedCoding = head.Header.Has("Content-Encoding") && req.Header.Get("Accept-Encoding") == ""
+	reason := strings.TrimPrefix(resp.Status, strconv.Itoa(resp.StatusCode)+" ")
+	if reason != http.StatusText(resp.StatusCode) {
 		head.Reason = reason
 	}
 	if resp.Proto != "HTTP/1.1" {
@@ -129,7 +133,7 @@ func (x *exchange) receive(req *http.Request, resp *http.Response, limits httpms
 			x.update(func() {
 				x.response.setBody(c)
 				if c.err != nil {
-					x.response.bodyError = stored.Capture(blamed(req.Context(), c.err), nil)
+					x.response.bodyError = stored.Capture(stableError(req.Context(), c.err), nil)
 				}
 				x.redactor.Response(&x.response.Response)
 			})
@@ -138,30 +142,42 @@ func (x *exchange) receive(req *http.Request, resp *http.Response, limits httpms
 		body.stream = body.chunked && slices.Contains(streamTypes, head.MediaType())
 		resp.Body = body
 	}
-	x.update(func() { x.response, x.received, x.err = head, body, nil })
+	x.update(func() {
+		x.response = head
+		x.received = body
+		x.err = nil
+	})
 }
 
-func (r *response) setBody(c captured) { r.Body, r.Trailer, r.bodyEnd = c.body, c.trailer, c.end }
+func (r *response) setBody(c captured) {
+	r.Body = c.body
+	r.Trailer = c.trailer
+	r.bodyEnd = c.end
+}
 
-// blamed returns what to record for err. net/http has several ways to say that a
+// stableError returns what to record for err. net/http has several ways to say that a
 // request's own time ran out, and which one it picks is a race.
-func blamed(ctx context.Context, err error) error {
+func stableError(ctx context.Context, err error) error {
 	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
 		return context.DeadlineExceeded
 	}
 	return err
 }
 
+// snapshot returns the exchange as it stands, for [tape.Recorder.Track].
 func (x *exchange) snapshot() (args, result tape.Value, err error) {
-	var sent, received *capture
-	var failure error
-	x.update(func() { sent, received, failure = x.sent, x.received, x.err })
-	// A capture that has finished by now has handed its body over.
+	x.mu.Lock()
+	sent, received := x.sent, x.received
+	failure := x.err
+	x.mu.Unlock()
+
+	// These lock the captures, so x.mu must not be held. A capture that has finished has already put its body in x.
 	sentSoFar, sending := sent.soFar()
 	receivedSoFar, receiving := received.soFar()
-	var req httpmsg.Request
-	var resp response
-	x.update(func() { req, resp = x.request, x.response })
+
+	x.mu.Lock()
+	req, resp := x.request, x.response
+	x.mu.Unlock()
 
 	if sending {
 		req.Body = sentSoFar.body

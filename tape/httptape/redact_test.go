@@ -28,10 +28,13 @@ func TestCredentialsAreRedactedAndStillMatch(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("X-Api-Key", "LIVE-in-header")
 		w.Header().Set("Content-Encoding", "gzip")
-		_, _ = w.Write(zipped(fmt.Sprintf(`{"access_token":"LIVE-in-body","ssn":"LIVE-ssn","echo":%q,"token":"EUR"}`, r.Header.Get("Authorization"))))
+		_, _ = w.Write(zipped(fmt.Sprintf(`{"access_token":"LIVE-in-body","ssn":"LIVE-ssn","echo":%q,"token":"EUR"}`,
+			r.Header.Get("Authorization"))))
 	})
 	program := func(d tape.Deck, secret string) (answers string) {
-		c := client(d, httptape.Options{Redact: []string{"body.ssn"}, Keep: []string{"body.token"}, Secrets: []string{secret + "-path"}})
+		c := client(d, httptape.Options{
+			Redact: []string{"body.ssn"}, Keep: []string{"body.token"}, Secrets: []string{secret + "-path"},
+		})
 		for _, req := range []*http.Request{
 			request("GET", url+"/?api_key="+secret+"-query&page=2", "", "Authorization", "Bearer "+secret+"-bearer"),
 			request("GET", strings.Replace(url, "//", "//user:"+secret+"-userinfo@", 1), ""),
@@ -48,19 +51,21 @@ func TestCredentialsAreRedactedAndStillMatch(t *testing.T) {
 		return answers
 	}
 	recorder := tape.NewRecorder()
-	if live := program(recorder, "LIVE"); strings.Count(live, "LIVE-in-body") != 5 || !strings.Contains(live, "LIVE-bearer") {
+	live := program(recorder, "LIVE")
+	if strings.Count(live, "LIVE-in-body") != 5 || !strings.Contains(live, "LIVE-bearer") {
 		t.Errorf("the live caller got %s", live)
 	}
 	wantAbsent(t, recorder.Tape(), "LIVE", "dXNlcjpMSVZF")
 	playback := decktest.Reloaded(t, recorder.Tape()).Play()
-	if replayed := program(playback, "dummy"); strings.Contains(replayed, "LIVE") || strings.Count(replayed, `"token":"EUR"`) != 5 || playback.Stop() != nil {
+	replayed := program(playback, "dummy")
+	if strings.Contains(replayed, "LIVE") || strings.Count(replayed, `"token":"EUR"`) != 5 || playback.Stop() != nil {
 		t.Errorf("replay got %s\n%v", replayed, playback.Stop())
 	}
 }
 
 func TestAValueThatTurnsOutToBeACredential(t *testing.T) {
 	live := answering(`{"value":"k3y-0123456789"}`)
-	recorded := decktest.Faithful(t, 0, func(d tape.Deck) int {
+	recorded := decktest.CheckReplay(t, 0, func(d tape.Deck) int {
 		c := client(d, httptape.Options{Live: live})
 		var key struct{ Value string }
 		must(0, json.Unmarshal([]byte(get(c, "http://api.test/keys")), &key))
@@ -121,18 +126,20 @@ func TestAMismatchAfterAPlaceholderSaysSo(t *testing.T) {
 	program(playback, httptape.Options{})
 	decktest.WantError(t, playback.Stop(), "args.url", `placeholder for the redacted "body.secret"`, "Options.Keep")
 
-	decktest.Faithful(t, 0, func(d tape.Deck) int {
+	decktest.CheckReplay(t, 0, func(d tape.Deck) int {
 		program(d, httptape.Options{Keep: []string{"body.secret"}})
 		return 0
 	})
-	if got := get(httptape.NewClient(recorder.Tape().Play()), "http://api.test/other"); strings.Contains(got, "placeholder") {
+	got := get(httptape.NewClient(recorder.Tape().Play()), "http://api.test/other")
+	if strings.Contains(got, "placeholder") {
 		t.Errorf("none had been served: %s", got)
 	}
 }
 
 func TestPatternsRedactWhatNoPathNames(t *testing.T) {
 	opts := httptape.Options{
-		Live:           answering(string(zipped("<Session>LIVE-0123456789</Session><Pin>LIVE</Pin><N>4</N>")), "Content-Encoding", "gzip"),
+		Live: answering(string(zipped("<Session>LIVE-0123456789</Session><Pin>LIVE</Pin><N>4</N>")),
+			"Content-Encoding", "gzip"),
 		RedactPatterns: []string{`<(?:Session|Pin)>(.*?)</`, `/cards/(\w+)`},
 	}
 	program := func(d tape.Deck, pin string) string {
@@ -163,5 +170,5 @@ func TestTransportsOfOneDeckShareWhatTheyLearn(t *testing.T) {
 		must(0, json.Unmarshal([]byte(get(login, "https://login.test")), &grant))
 		return get(client(d, httptape.Options{Live: answering("ok")}), "https://api.test/as/"+grant.Token) == "ok"
 	}
-	wantAbsent(t, decktest.Faithful(t, true, program), "LIVE")
+	wantAbsent(t, decktest.CheckReplay(t, true, program), "LIVE")
 }

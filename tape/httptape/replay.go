@@ -17,12 +17,16 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
+var errUndecodableRequest = errors.New("the request's body is not what its headers declare, " +
+	`so it could be neither redacted nor matched; to go without, put "body" in Options.Ignore`)
+
 func (t *Transport) replay(req *http.Request) (*http.Response, error) {
-	ctx, r := req.Context(), requestOf(req)
-	unsent := t.readBody(req, &r)
+	ctx := req.Context()
+	r := requestOf(req)
+	bodyErr := t.readBody(req, &r)
 	t.redactor.Request(&r)
 	if r.Body.Omitted == httpmsg.Undecodable && !t.matcher.ignoresRequestBody() {
-		return nil, t.fail(&r, errors.New(`the request's body is not what its headers declare, so it could be neither redacted nor matched; to go without, put "body" in Options.Ignore`))
+		return nil, t.fail(&r, errUndecodableRequest)
 	}
 	args, err := tape.JSON(r.AppendJSON(nil))
 	if err != nil {
@@ -30,17 +34,17 @@ func (t *Transport) replay(req *http.Request) (*http.Response, error) {
 	}
 	result, err := t.frame.Call(ctx, httpmsg.Op, args)
 	if err != nil {
-		return nil, inTime(ctx, err)
+		return nil, awaitDeadline(ctx, err)
 	}
-	// The recorded call succeeded. This one could not have.
-	if err := cmp.Or(context.Cause(ctx), unsent); err != nil {
+	// The recorded call succeeded, but this one must fail if it was cancelled or its body could not be read.
+	if err := cmp.Or(context.Cause(ctx), bodyErr); err != nil {
 		return nil, err
 	}
 	recorded, err := parseResponse(result)
 	if err != nil {
 		return nil, t.fail(&r, fmt.Errorf("the recorded response: %w", err))
 	}
-	t.hintAt(recorded.Redacted)
+	t.hintAtPlaceholders(recorded.Redacted)
 	return t.respond(req, &r, recorded), nil
 }
 
@@ -51,22 +55,26 @@ func (t *Transport) readBody(req *http.Request, r *httpmsg.Request) (err error) 
 	}
 	defer req.Body.Close()
 	defer context.AfterFunc(req.Context(), func() { _ = req.Body.Close() })()
-	body := newCapture(req.Body, -1, &req.Trailer, t.limits, func(c captured) { r.Body, r.Trailer = c.body, c.trailer })
+	body := newCapture(req.Body, -1, &req.Trailer, t.limits, func(c captured) {
+		r.Body = c.body
+		r.Trailer = c.trailer
+	})
 	_, err = io.Copy(io.Discard, body)
 	return err
 }
 
-// fail makes a failure stick. r has been redacted.
+// fail fails the playback, and returns the error. r must have been redacted, since the message shows its URL.
 func (t *Transport) fail(r *httpmsg.Request, err error) error {
 	err = fmt.Errorf("httptape: %s %q: %w", r.Method, r.URL, err)
 	t.playback.Fail(err)
 	return err
 }
 
-// inTime holds back the error of a request whose own time ran out until it has done so
-// again, since the caller may ask ctx and not the error.
-func inTime(ctx context.Context, err error) error {
-	if _, ok := ctx.Deadline(); ok && err == context.DeadlineExceeded { //nolint:errorlint // A wrapped one is some other clock's.
+// awaitDeadline returns err. If err says that the recorded request timed out, it first waits for ctx's deadline to pass
+// too, since the caller may check ctx and not the error.
+func awaitDeadline(ctx context.Context, err error) error {
+	_, hasDeadline := ctx.Deadline()
+	if hasDeadline && err == context.DeadlineExceeded { //nolint:errorlint // A wrapped one is another timeout.
 		<-ctx.Done()
 	}
 	return err
@@ -74,8 +82,8 @@ func inTime(ctx context.Context, err error) error {
 
 const maxHints = 64
 
-// hintAt has later mismatches say that the caller was handed placeholders.
-func (t *Transport) hintAt(redacted []string) {
+// hintAtPlaceholders makes later mismatches mention that the caller was given placeholders.
+func (t *Transport) hintAtPlaceholders(redacted []string) {
 	if len(redacted) == 0 || t.hints.Add(1) > maxHints {
 		return
 	}
@@ -97,18 +105,7 @@ func (t *Transport) respond(req *http.Request, r *httpmsg.Request, recorded *res
 	}
 	resp.ProtoMajor, resp.ProtoMinor, _ = http.ParseHTTPVersion(resp.Proto)
 
-	// A recording holds what was on the wire, parts of which net/http keeps from its caller.
-	if recorded.Header.Has("Transfer-Encoding") {
-		resp.TransferEncoding = recorded.Header.Tokens("Transfer-Encoding")
-		resp.Header.Del("Transfer-Encoding")
-	}
-	if recorded.Header.Has("Content-Encoding") && !recorded.unasked && req.Header.Get("Accept-Encoding") == "" {
-		if plain, err := recorded.Decoded(t.limits); err == nil && plain != nil {
-			recorded.Body, resp.Uncompressed = httpmsg.Body{Data: plain}, true
-			resp.Header.Del("Content-Encoding")
-			resp.Header.Del("Content-Length")
-		}
-	}
+	t.undoCodings(req, resp, recorded)
 
 	if n, err := strconv.ParseInt(resp.Header.Get("Content-Length"), 10, 64); err == nil {
 		resp.ContentLength = n
@@ -122,13 +119,38 @@ func (t *Transport) respond(req *http.Request, r *httpmsg.Request, recorded *res
 			resp.Trailer[name] = nil
 		}
 	}
-	if recorded.Body.Len() != 0 || recorded.Body.Omitted != "" || recorded.bodyError != nil || recorded.bodyEnd != endSeen || resp.Trailer != nil {
+	empty := recorded.Body.Len() == 0 && recorded.Body.Omitted == ""
+	endedCleanly := recorded.bodyError == nil && recorded.bodyEnd == endSeen
+	if !empty || !endedCleanly || resp.Trailer != nil {
 		resp.Body = &replayedBody{
-			ctx: req.Context(), recorded: recorded, pieces: recorded.Body.Pieces(), trailer: resp.Trailer,
-			fail: func(err error) error { return t.fail(r, err) }, closed: make(chan struct{}),
+			ctx:      req.Context(),
+			recorded: recorded,
+			pieces:   recorded.Body.Pieces(),
+			trailer:  resp.Trailer,
+			fail:     func(err error) error { return t.fail(r, err) },
+			closed:   make(chan struct{}),
 		}
 	}
 	return resp
+}
+
+// undoCodings removes the codings that net/http hides from its caller. A recording has them, since it holds what was
+// on the wire.
+func (t *Transport) undoCodings(req *http.Request, resp *http.Response, recorded *response) {
+	if recorded.Header.Has("Transfer-Encoding") {
+		resp.TransferEncoding = recorded.Header.Tokens("Transfer-Encoding")
+		resp.Header.Del("Transfer-Encoding")
+	}
+	callerDecodes := recorded.unrequestedCoding || req.Header.Get("Accept-Encoding") != ""
+	if callerDecodes || !recorded.Header.Has("Content-Encoding") {
+		return
+	}
+	if plain, err := recorded.Decoded(t.limits); err == nil && plain != nil {
+		recorded.Body = httpmsg.Body{Data: plain}
+		resp.Uncompressed = true
+		resp.Header.Del("Content-Encoding")
+		resp.Header.Del("Content-Length")
+	}
 }
 
 // A replayedBody gives at most one recorded chunk to a read, and then ends as the live
@@ -161,17 +183,18 @@ func (b *replayedBody) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-// readGrace is how long a read past what was recorded waits to be called off. A goroutine
-// that pumps a stream may get there before the Close that stopped it live.
+// readGrace is how long a read past the recorded bytes waits for a Close or a cancellation before it fails the
+// playback. A goroutine that reads a stream may get there before the Close that stopped it while recording.
 const readGrace = 3 * time.Second
 
+// end returns the error for a read after the last recorded byte. It may block, as the live read did.
 func (b *replayedBody) end() error {
 	var giveUp <-chan time.Time
 	switch r := b.recorded; {
 	case r.Body.Omitted != "":
 		return b.fail(fmt.Errorf("the response's body is not on the tape: %s", whyOmitted[r.Body.Omitted]))
 	case r.bodyError != nil:
-		return inTime(b.ctx, r.bodyError.Serve(nil))
+		return awaitDeadline(b.ctx, r.bodyError.Serve(nil))
 	case r.bodyEnd == endSeen:
 		maps.Copy(b.trailer, r.Trailer.HTTP())
 		return io.EOF
@@ -187,7 +210,8 @@ func (b *replayedBody) end() error {
 		}
 	case <-giveUp:
 	}
-	return b.fail(fmt.Errorf("the response was read past byte %d, where the recorded call stopped reading", len(b.recorded.Body.Data)))
+	size := len(b.recorded.Body.Data)
+	return b.fail(fmt.Errorf("the response was read past byte %d, where the recorded call stopped reading", size))
 }
 
 var whyOmitted = map[httpmsg.Omission]string{

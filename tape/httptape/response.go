@@ -12,9 +12,9 @@ import (
 // A response is an entry's result: the message, and what only a client knows of it.
 type response struct {
 	httpmsg.Response
-	bodyError *stored.Error // what a read gave in place of the end
-	bodyEnd   bodyEnd
-	unasked   bool // it has a content coding although the request accepted none
+	bodyError         *stored.Error // the error that a read returned instead of io.EOF
+	bodyEnd           bodyEnd
+	unrequestedCoding bool // it has a content coding although the request accepted none
 }
 
 // A bodyEnd says why the end of a body was never seen.
@@ -29,25 +29,28 @@ const (
 const (
 	bodyErrorKey = "body_error"
 	bodyEndKey   = "body_end"
-	unaskedKey   = "coding_unasked"
+	codingKey    = "coding_unasked"
 )
 
 func (r *response) value() (tape.Value, error) {
 	text := r.AppendJSON(nil)
-	add := func(key string, v value.Value) {
-		text = value.AppendString(append(text[:len(text)-1], ','), key)
-		text = append(value.AppendJSON(append(text, ':'), v), '}')
+	if r.bodyError == nil && r.bodyEnd == endSeen && !r.unrequestedCoding {
+		return tape.JSON(text)
+	}
+	v, err := value.Parse(text)
+	if err != nil {
+		return tape.Value{}, err
 	}
 	if r.bodyError != nil {
-		add(bodyErrorKey, r.bodyError.Value())
+		v = v.With(bodyErrorKey, r.bodyError.Value())
 	}
 	if r.bodyEnd != endSeen {
-		add(bodyEndKey, value.Text(string(r.bodyEnd)))
+		v = v.With(bodyEndKey, value.Text(string(r.bodyEnd)))
 	}
-	if r.unasked {
-		add(unaskedKey, value.Bool(true))
+	if r.unrequestedCoding {
+		v = v.With(codingKey, value.Bool(true))
 	}
-	return tape.JSON(text)
+	return tape.JSONString(v.String())
 }
 
 func parseResponse(result tape.Value) (*response, error) {
@@ -55,7 +58,7 @@ func parseResponse(result tape.Value) (*response, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &response{bodyEnd: bodyEnd(v.Field(bodyEndKey).Text()), unasked: v.Field(unaskedKey).Bool()}
+	r := &response{bodyEnd: bodyEnd(v.Field(bodyEndKey).Text()), unrequestedCoding: v.Field(codingKey).Bool()}
 	if r.Response, err = httpmsg.ResponseFrom(v); err != nil {
 		return nil, err
 	}

@@ -43,7 +43,8 @@ func eventServer(t *testing.T, mediaType string) (url string, next func(tape.Dec
 }
 
 func open(ctx context.Context, d tape.Deck, url string) io.ReadCloser {
-	return must(client(d, httptape.Options{}).Do(request("GET", url, "").WithContext(ctx))).Body //nolint:bodyclose // The caller's job.
+	req := request("GET", url, "").WithContext(ctx)
+	return must(client(d, httptape.Options{}).Do(req)).Body //nolint:bodyclose // The caller closes it.
 }
 
 func readOnce(body io.Reader) string {
@@ -55,10 +56,10 @@ func readOnce(body io.Reader) string {
 	return string(p[:n])
 }
 
-func TestAStreamPassesLiveAndReplaysInItsChunks(t *testing.T) {
+func TestAStreamIsNotBufferedAndReplaysInItsChunks(t *testing.T) {
 	url, next := eventServer(t, "text/event-stream")
 	events := []string{"data: one\n\n", "data: \xe2\x82", "\xac\n\n", "data: [DONE]\n\n"}
-	decktest.Faithful(t, append(events, "EOF"), func(d tape.Deck) (got []string) {
+	decktest.CheckReplay(t, append(events, "EOF"), func(d tape.Deck) (got []string) {
 		body := open(t.Context(), d, url)
 		defer body.Close()
 		for _, event := range append(events, "") {
@@ -72,7 +73,7 @@ func TestAStreamPassesLiveAndReplaysInItsChunks(t *testing.T) {
 func TestACallDuringAStreamKeepsItsPlace(t *testing.T) {
 	url, next := eventServer(t, "text/event-stream")
 	other := serve(t, responses)
-	decktest.Faithful(t, "a tool b", func(d tape.Deck) string {
+	decktest.CheckReplay(t, "a tool b", func(d tape.Deck) string {
 		body := open(t.Context(), d, url)
 		defer body.Close()
 		next(d, "a ")
@@ -92,14 +93,15 @@ func TestASecretSplitAcrossChunksIsRedacted(t *testing.T) {
 		wantAbsent(t, recorder.Tape(), "first-ha", "second-half")
 	}
 	replayed := open(t.Context(), recorder.Tape().Play(), url)
-	if got := readOnce(replayed) + "|" + readOnce(replayed) + "|" + readOnce(replayed); got != "data: {\"access_token\":\"__redacted_cred1__\"|}\n\n|data: more\n\n" {
+	got := readOnce(replayed) + "|" + readOnce(replayed) + "|" + readOnce(replayed)
+	if got != "data: {\"access_token\":\"__redacted_cred1__\"|}\n\n|data: more\n\n" {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestACancelledStream(t *testing.T) {
 	url, next := eventServer(t, "text/event-stream")
-	decktest.Faithful(t, "data: one\n\ncontext canceled", func(d tape.Deck) string {
+	decktest.CheckReplay(t, "data: one\n\ncontext canceled", func(d tape.Deck) string {
 		ctx, cancel := context.WithCancel(t.Context())
 		body := open(ctx, d, url)
 		defer body.Close()
@@ -112,7 +114,7 @@ func TestACancelledStream(t *testing.T) {
 
 func TestReadingPastAnAbandonedStream(t *testing.T) {
 	url, next := eventServer(t, "text/event-stream")
-	recorded := decktest.Faithful(t, "data: one\n\n", func(d tape.Deck) string {
+	recorded := decktest.CheckReplay(t, "data: one\n\n", func(d tape.Deck) string {
 		body := open(t.Context(), d, url)
 		defer body.Close()
 		next(d, "data: one\n\n")
@@ -134,34 +136,37 @@ func TestReadingPastAnAbandonedStream(t *testing.T) {
 	})
 }
 
-func TestAStreamThatIsClosedAtItsEndHasEnded(t *testing.T) {
+func TestAStreamClosedAfterItsLastByteReplaysAsComplete(t *testing.T) {
 	for rest, ended := range map[string]bool{"": true, "data: more\n\n": false} {
 		synctest.Test(t, func(t *testing.T) {
 			live := roundTripper(func(*http.Request) (*http.Response, error) {
 				body := io.MultiReader(strings.NewReader("data: [DONE]\n\n"), strings.NewReader(rest))
 				header := http.Header{"Content-Type": {"text/event-stream"}}
-				return &http.Response{StatusCode: http.StatusOK, Header: header, ContentLength: -1, Body: io.NopCloser(body)}, nil
+				return &http.Response{
+					StatusCode: http.StatusOK, Header: header, ContentLength: -1, Body: io.NopCloser(body),
+				}, nil
 			})
 			recorder := tape.NewRecorder()
 			resp, err := client(recorder, httptape.Options{Live: live}).Get("http://model.test/")
 			must(0, err)
 			readOnce(resp.Body)
 			must(0, resp.Body.Close())
-			if got := get(httptape.NewClient(recorder.Tape().Play()), "http://model.test/"); (got == "data: [DONE]\n\n") != ended {
+			got := get(httptape.NewClient(recorder.Tape().Play()), "http://model.test/")
+			if (got == "data: [DONE]\n\n") != ended {
 				t.Errorf("with %q to come, reading to the end gave %q", rest, got)
 			}
 		})
 	}
 }
 
-func TestAStreamThatWasAwaitedStaysOpen(t *testing.T) {
+func TestAStreamWithAPendingReadStaysOpen(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		live := roundTripper(func(*http.Request) (*http.Response, error) {
 			silent, _ := io.Pipe()
 			return &http.Response{StatusCode: http.StatusOK, ContentLength: -1, Body: silent}, nil
 		})
-		decktest.Faithful(t, true, func(d tape.Deck) bool {
-			resp := must(client(d, httptape.Options{Live: live}).Get("http://watch.test/")) //nolint:bodyclose // It is, below.
+		decktest.CheckReplay(t, true, func(d tape.Deck) bool {
+			resp := must(client(d, httptape.Options{Live: live}).Get("http://watch.test/")) //nolint:bodyclose // It is closed below.
 			defer resp.Body.Close()
 			ended := make(chan string, 1)
 			go func() { ended <- readOnce(resp.Body) }()
@@ -174,7 +179,7 @@ func TestAStreamThatWasAwaitedStaysOpen(t *testing.T) {
 func TestABodyThatIsClosedEarlyIsKeptWhole(t *testing.T) {
 	want := `{"n":1}` + strings.Repeat(" ", 20000)
 	url := serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, want) })
-	recorded := decktest.Faithful(t, 1, func(d tape.Deck) int {
+	recorded := decktest.CheckReplay(t, 1, func(d tape.Deck) int {
 		body := open(t.Context(), d, url)
 		defer body.Close()
 		var decoded struct{ N int }
@@ -188,14 +193,14 @@ func TestABodyThatIsClosedEarlyIsKeptWhole(t *testing.T) {
 
 func TestABodyThatIsNeverClosed(t *testing.T) {
 	url := serve(t, responses)
-	decktest.Faithful(t, "{ ", func(d tape.Deck) string {
+	decktest.CheckReplay(t, "{ ", func(d tape.Deck) string {
 		body := open(t.Context(), d, url+"/json")
 		t.Cleanup(func() { _ = body.Close() })
 		return string(must(io.ReadAll(io.LimitReader(body, 2))))
 	})
 }
 
-func TestAnUploadPassesLive(t *testing.T) {
+func TestAnUploadStreamsWhileRecording(t *testing.T) {
 	arrived := make(chan struct{})
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		first := readOnce(r.Body)
@@ -212,18 +217,18 @@ func TestAnUploadPassesLive(t *testing.T) {
 		}()
 		return fetch(httptape.NewClient(d), must(http.NewRequest(http.MethodPost, url, body)))
 	}
-	playback := decktest.Faithful(t, "first second", func(d tape.Deck) string { return upload(d, "second") }).Play()
+	playback := decktest.CheckReplay(t, "first second", func(d tape.Deck) string { return upload(d, "second") }).Play()
 	upload(playback, "other")
 	decktest.WantError(t, playback.Stop(), `args.body: recorded "first second", called with "first other"`)
 }
 
-func TestAnUploadThatIsNeverTakenIsKeptWhole(t *testing.T) {
+func TestAnUploadThatTheServerNeverReadsIsKeptWhole(t *testing.T) {
 	refuse := roundTripper(func(req *http.Request) (*http.Response, error) {
 		must(0, req.Body.Close())
 		return nil, io.ErrClosedPipe
 	})
 	for _, length := range []int64{0, 4} {
-		decktest.Faithful(t, true, func(d tape.Deck) bool {
+		decktest.CheckReplay(t, true, func(d tape.Deck) bool {
 			req := must(http.NewRequest(http.MethodPost, "http://down.test/", io.NopCloser(strings.NewReader("body"))))
 			req.ContentLength = length
 			return strings.Contains(fetch(client(d, httptape.Options{Live: refuse}), req), "closed pipe")

@@ -107,7 +107,7 @@ func argumentOf(arg driver.NamedValue) (argument, error) {
 	_, isValuer := arg.Value.(driver.Valuer)
 	switch t, isTime := converted.(time.Time); {
 	case err == nil && isTime:
-		// The name of the zone depends on the machine, and no database is sent it.
+		// The name of the zone depends on the machine, and is never sent to a database.
 		s := stored.TimeOf(t)
 		described = stored.Time{Time: s.Time, Unix: s.Unix}
 	case err == nil:

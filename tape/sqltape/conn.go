@@ -36,16 +36,19 @@ func (c *conn) session() session {
 	return c.live
 }
 
-// effect puts one call through the deck. live runs only when recording, with c connected.
-func effect[R, A any](ctx context.Context, c *conn, name string, args A, live func(context.Context) (R, error)) (R, error) {
+// effect makes one call through the deck. live runs only when recording, with c connected.
+func effect[R, A any](
+	ctx context.Context, c *conn, name string, args A, live func(context.Context) (R, error),
+) (R, error) {
 	op := tape.Handle(name, func(ctx context.Context, _ tape.Value) (result R, err error) {
 		if c.live == nil {
 			if c.live, err = c.connector.dial(ctx); err != nil {
 				return result, err
 			}
 		}
-		if result, err = live(ctx); errors.Is(err, sql.ErrConnDone) {
-			err = driver.ErrBadConn // That is the only way in which c.live closes under us.
+		result, err = live(ctx)
+		if errors.Is(err, sql.ErrConnDone) {
+			err = driver.ErrBadConn // database/sql closes c.live only if the connection went bad.
 		}
 		return result, err
 	})
@@ -53,14 +56,14 @@ func effect[R, A any](ctx context.Context, c *conn, name string, args A, live fu
 	return tape.Call[R](ctx, c.connector.deck.Wrap(tape.NewFrame("sql", op)), name, args)
 }
 
-// act is effect for a call with no result.
-func act[A any](ctx context.Context, c *conn, name string, args A, live func(context.Context) error) error {
+// voidEffect is effect for a call with no result.
+func voidEffect[A any](ctx context.Context, c *conn, name string, args A, live func(context.Context) error) error {
 	_, err := effect(ctx, c, name, args, func(ctx context.Context) (tape.Value, error) { return tape.Value{}, live(ctx) })
 	return err
 }
 
 func (c *conn) Ping(ctx context.Context) error {
-	return act(ctx, c, "ping", tape.Value{}, func(ctx context.Context) error { return c.live.PingContext(ctx) })
+	return voidEffect(ctx, c, "ping", tape.Value{}, func(ctx context.Context) error { return c.live.PingContext(ctx) })
 }
 
 // CheckNamedValue leaves arguments as they are, for the real driver to convert.
@@ -83,7 +86,9 @@ func (c *conn) QueryContext(ctx context.Context, query string, args []driver.Nam
 	})
 }
 
-func (c *conn) exec(ctx context.Context, query string, args []driver.NamedValue, live func(context.Context) (sql.Result, error)) (driver.Result, error) {
+func (c *conn) exec(
+	ctx context.Context, query string, args []driver.NamedValue, live func(context.Context) (sql.Result, error),
+) (driver.Result, error) {
 	s, err := newStatement(query, args, c.inTx)
 	if err != nil {
 		return nil, err
@@ -97,7 +102,9 @@ func (c *conn) exec(ctx context.Context, query string, args []driver.NamedValue,
 	})
 }
 
-func (c *conn) query(ctx context.Context, query string, args []driver.NamedValue, live func(context.Context) (*sql.Rows, error)) (driver.Rows, error) {
+func (c *conn) query(
+	ctx context.Context, query string, args []driver.NamedValue, live func(context.Context) (*sql.Rows, error),
+) (driver.Rows, error) {
 	s, err := newStatement(query, args, c.inTx)
 	if err != nil {
 		return nil, err
@@ -124,13 +131,14 @@ type txOptions struct {
 func (c *conn) Begin() (driver.Tx, error) { return c.BeginTx(context.Background(), driver.TxOptions{}) }
 
 func (c *conn) BeginTx(ctx context.Context, opts driver.TxOptions) (driver.Tx, error) {
-	level, args := sql.IsolationLevel(opts.Isolation), txOptions{ReadOnly: opts.ReadOnly}
+	level := sql.IsolationLevel(opts.Isolation)
+	args := txOptions{ReadOnly: opts.ReadOnly}
 	if level != sql.LevelDefault {
 		args.Isolation = level.String()
 	}
-	err := act(ctx, c, "begin", args, func(ctx context.Context) (err error) {
-		// ctx may interrupt the beginning. After that the program's own sql.Tx watches
-		// it, and its rollback must be the only one.
+	err := voidEffect(ctx, c, "begin", args, func(ctx context.Context) (err error) {
+		// ctx may cancel BeginTx itself. After that the program's own sql.Tx watches ctx and rolls back when it
+		// ends, so the live transaction must not roll back by itself as well.
 		detached, cancel := context.WithCancel(context.WithoutCancel(ctx))
 		defer context.AfterFunc(ctx, cancel)()
 		c.liveTx, err = c.live.BeginTx(detached, &sql.TxOptions{Isolation: level, ReadOnly: opts.ReadOnly})
@@ -153,11 +161,14 @@ func (t tx) Rollback() error { return t.end("rollback", (*sql.Tx).Rollback) }
 
 func (t tx) end(op string, live func(*sql.Tx) error) error {
 	c := t.conn
-	defer func() { c.inTx, c.liveTx = false, nil }()
-	return act(t.ctx, c, op, tape.Value{}, func(context.Context) error { return live(c.liveTx) })
+	defer func() {
+		c.inTx = false
+		c.liveTx = nil
+	}()
+	return voidEffect(t.ctx, c, op, tape.Value{}, func(context.Context) error { return live(c.liveTx) })
 }
 
-// ResetSession passes on the real driver's, by which it weeds out dead connections.
+// ResetSession calls the real driver's ResetSession, which is how that detects dead connections.
 func (c *conn) ResetSession(ctx context.Context) error {
 	if c.live == nil {
 		return nil
@@ -174,14 +185,18 @@ func (c *conn) ResetSession(ctx context.Context) error {
 	return err
 }
 
-// IsValid passes on the real driver's.
+// IsValid calls the real driver's IsValid.
 func (c *conn) IsValid() bool {
-	return c.live == nil || c.live.Raw(func(live any) error {
+	if c.live == nil {
+		return true
+	}
+	err := c.live.Raw(func(live any) error {
 		if validator, ok := live.(driver.Validator); ok && !validator.IsValid() {
 			return driver.ErrBadConn
 		}
 		return nil
-	}) == nil
+	})
+	return err == nil
 }
 
 func (c *conn) Close() error {

@@ -108,7 +108,7 @@ func TestOtherDrivers(t *testing.T) {
 		l.add(found)
 		return l
 	}
-	decktest.Faithful(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log {
+	decktest.CheckReplay(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log {
 		return observe(sqltape.OpenDB(d, &oddDriver{}, sqltape.Options{Errors: []error{(*serverError)(nil)}}))
 	})
 }
@@ -130,11 +130,13 @@ func TestALostConnection(t *testing.T) {
 		l.result(prepared.Exec([]int{1, 2}))
 		return l
 	}
-	decktest.Faithful(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log { return observe(sqltape.OpenDB(d, &oddDriver{}, sqltape.Options{})) })
+	decktest.CheckReplay(t, observe(sql.OpenDB(&oddDriver{})), func(d tape.Deck) log {
+		return observe(sqltape.OpenDB(d, &oddDriver{}, sqltape.Options{}))
+	})
 }
 
 func TestTheDataSourceIsNotStored(t *testing.T) {
-	recorded := decktest.Faithful(t, "cannot reach (the data source)", func(d tape.Deck) string {
+	recorded := decktest.CheckReplay(t, "cannot reach (the data source)", func(d tape.Deck) string {
 		db := must(sqltape.Open(d, "odd", "user:hunter2@host", sqltape.Options{}))
 		defer db.Close()
 		return db.Ping().Error()

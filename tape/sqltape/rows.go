@@ -19,7 +19,7 @@ type resultSet struct {
 	Next    *resultSet    `json:"next,omitzero"`
 }
 
-// A column has nil for what the driver does not tell.
+// A column has nil for what the driver does not report.
 type column struct {
 	Name     stored.Data `json:"name"`
 	Type     string      `json:"type,omitzero"`
@@ -60,9 +60,10 @@ func columnOf(live *sql.ColumnType) column {
 	return c
 }
 
-// readRows reads every result set. own is the errors that must survive.
+// readRows reads every result set. own is [Options.Errors].
 func readRows(live *sql.Rows, own []error) (*resultSet, error) {
-	first, room := new(resultSet), stored.MaxSize
+	first := new(resultSet)
+	room := stored.MaxSize
 	for set := first; ; set = set.Next {
 		if err := set.read(live, &room); err != nil {
 			return nil, err
@@ -80,6 +81,7 @@ func readRows(live *sql.Rows, own []error) (*resultSet, error) {
 // cellSize is what a cell is counted as, besides its text.
 const cellSize = 16
 
+// read reads one result set, and subtracts its size from *room.
 func (s *resultSet) read(live *sql.Rows, room *int) error {
 	types, err := live.ColumnTypes()
 	if err != nil {
@@ -88,7 +90,8 @@ func (s *resultSet) read(live *sql.Rows, room *int) error {
 	for _, t := range types {
 		s.Columns = append(s.Columns, columnOf(t))
 	}
-	values, targets := make([]any, len(types)), make([]any, len(types))
+	values := make([]any, len(types))
+	targets := make([]any, len(types))
 	for i := range values {
 		targets[i] = &values[i]
 	}
@@ -108,7 +111,8 @@ func (s *resultSet) read(live *sql.Rows, room *int) error {
 			}
 		}
 		if *room < 0 {
-			return fmt.Errorf("sqltape: the query's rows are larger than the limit of %d MiB; add a LIMIT", stored.MaxSize>>20)
+			return fmt.Errorf("sqltape: the query's rows are larger than the limit of %d MiB; add a LIMIT",
+				stored.MaxSize>>20)
 		}
 		s.Rows = append(s.Rows, row)
 	}
@@ -163,7 +167,8 @@ func (r *rows) NextResultSet() error {
 	if r.set.Next == nil {
 		return io.EOF
 	}
-	r.set, r.next = r.set.Next, 0
+	r.set = r.set.Next
+	r.next = 0
 	return nil
 }
 

@@ -5,7 +5,7 @@
 // "commit", "rollback" and "ping". A statement matches on its exact text, its arguments
 // and whether it is in a transaction.
 //
-// Connections are not effects, since the pool opens them as it pleases: a failure to
+// Connections are not effects, since the pool opens them at unpredictable times: a failure to
 // connect is the error of the first call that needed one. For the same reason only the
 // first successful Prepare of a text is an effect.
 //
@@ -67,7 +67,7 @@ type connector struct {
 }
 
 func (c *connector) use(live *sql.DB) {
-	// The program's pool is the only one: a connection that it closes is closed.
+	// Only the program's pool keeps idle connections, so closing one of those closes the real one.
 	live.SetMaxIdleConns(0)
 	c.live = live
 }

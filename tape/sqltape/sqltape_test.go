@@ -61,7 +61,8 @@ func (l *log) rows(rows *sql.Rows, err error) {
 		values, targets := make([]any, len(types)), make([]any, len(types))
 		for i, c := range types {
 			targets[i] = &values[i]
-			l.add(c.Name(), c.DatabaseTypeName(), fmt.Sprint(c.Nullable()), fmt.Sprint(c.Length()), fmt.Sprint(c.DecimalSize()))
+			l.add(c.Name(), c.DatabaseTypeName(), fmt.Sprint(c.Nullable()), fmt.Sprint(c.Length()),
+				fmt.Sprint(c.DecimalSize()))
 			if scan := c.ScanType(); scan != nil && scan.String() != "interface {}" {
 				l.add(scan.String())
 			}
@@ -89,7 +90,7 @@ func transparent(t *testing.T, program func(*sql.DB, *log)) *tape.Tape {
 	}
 	bare := must(sql.Open("sqlite", dataSource(t)))
 	defer bare.Close()
-	return decktest.Faithful(t, observe(bare), func(d tape.Deck) log { return observe(open(t, d)) })
+	return decktest.CheckReplay(t, observe(bare), func(d tape.Deck) log { return observe(open(t, d)) })
 }
 
 func TestValues(t *testing.T) {
@@ -99,11 +100,14 @@ func TestValues(t *testing.T) {
 		for _, x := range []any{
 			nil, true, int8(-1), int64(math.MinInt64), int64(1<<53 + 1), 0.1, 3.0, math.Inf(1), math.Copysign(0, -1),
 			"", "héllo\x00\n", "\xff\xfe", `{"float":"1"}`, []byte{}, []byte(nil), []byte("text"), []byte{0, 0xff},
-			[]byte(strings.Repeat("\xfe", 2*tape.SpillSize)), sql.NullString{}, sql.NullInt64{Int64: 4, Valid: true}, new("pointer"), (*int)(nil),
+			[]byte(strings.Repeat("\xfe", 2*tape.SpillSize)), sql.NullString{}, sql.NullInt64{Int64: 4, Valid: true},
+			new("pointer"), (*int)(nil),
 		} {
 			l.result(db.Exec(`INSERT INTO v (x) VALUES (?)`, x))
 		}
-		for _, at := range []time.Time{{}, time.Unix(1700000000, 123456789).UTC(), time.Date(2024, 2, 29, 1, 2, 3, 0, time.FixedZone("IST", 19800))} {
+		for _, at := range []time.Time{
+			{}, time.Unix(1700000000, 123456789).UTC(), time.Date(2024, 2, 29, 1, 2, 3, 0, time.FixedZone("IST", 19800)),
+		} {
 			l.result(db.Exec(`INSERT INTO v (at) VALUES (:at)`, sql.Named("at", at)))
 		}
 		l.rows(db.Query(`SELECT * FROM v`))
@@ -172,7 +176,7 @@ func TestChangesAreCaught(t *testing.T) {
 			_ = tx.Commit()
 		}
 	}
-	recorded := decktest.Faithful(t, 0, func(d tape.Deck) int {
+	recorded := decktest.CheckReplay(t, 0, func(d tape.Deck) int {
 		program(open(t, d), change{query: pay, amount: 5})
 		return 0
 	})
@@ -195,7 +199,7 @@ func TestChangesAreCaught(t *testing.T) {
 
 func TestThePoolMayDifferInReplay(t *testing.T) {
 	const workers = 6
-	decktest.Faithful(t, [workers]int{0, 10, 20, 30, 40, 50}, func(d tape.Deck) (sums [workers]int) {
+	decktest.CheckReplay(t, [workers]int{0, 10, 20, 30, 40, 50}, func(d tape.Deck) (sums [workers]int) {
 		db := open(t, d)
 		if _, replaying := d.(*tape.Playback); replaying {
 			db.SetMaxIdleConns(0)
@@ -217,7 +221,7 @@ func TestThePoolMayDifferInReplay(t *testing.T) {
 }
 
 func TestACancelledTransactionRollsBackOnce(t *testing.T) {
-	decktest.Faithful(t, 0, func(d tape.Deck) (rows int) {
+	decktest.CheckReplay(t, 0, func(d tape.Deck) (rows int) {
 		db := open(t, d)
 		db.SetMaxOpenConns(1) // The count waits for the rollback.
 		must(db.Exec(`CREATE TABLE t (n)`))

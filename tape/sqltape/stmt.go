@@ -58,7 +58,7 @@ func (c *conn) PrepareContext(ctx context.Context, query string) (driver.Stmt, e
 	if _, again := c.connector.prepared.LoadOrStore(query, true); again {
 		return s, nil
 	}
-	if err := act(ctx, c, "prepare", statement{Query: stored.Data(query)}, s.prepare); err != nil {
+	if err := voidEffect(ctx, c, "prepare", statement{Query: stored.Data(query)}, s.prepare); err != nil {
 		c.connector.prepared.Delete(query)
 		return nil, err
 	}
@@ -93,7 +93,7 @@ func (s *stmt) QueryContext(ctx context.Context, args []driver.NamedValue) (driv
 	})
 }
 
-// NumInput leaves the count to the live statement, whose complaint goes on the tape.
+// NumInput leaves the count to the live statement, whose error goes on the tape.
 func (s *stmt) NumInput() int { return -1 }
 
 // database/sql never calls these two when there are forms with a context.
@@ -126,12 +126,12 @@ func execResultOf(live sql.Result) (r execResult) {
 	return r
 }
 
-func (r execResult) LastInsertId() (int64, error) { return r.ID, serve(r.IDError, nil) }
-func (r execResult) RowsAffected() (int64, error) { return r.Affected, serve(r.AffectedError, nil) }
+func (r execResult) LastInsertId() (int64, error) { return r.ID, serve(r.IDError) }
+func (r execResult) RowsAffected() (int64, error) { return r.Affected, serve(r.AffectedError) }
 
-func serve(recorded *stored.Error, own []error) error {
+func serve(recorded *stored.Error) error {
 	if recorded == nil {
 		return nil
 	}
-	return recorded.Serve(own)
+	return recorded.Serve(nil)
 }

@@ -34,7 +34,7 @@ func save(recorded *tape.Tape, target string, depth int) error {
 	if err := recorded.Save(target); err != nil {
 		return err
 	}
-	// Some file systems have no modes, and the tape is whole without them.
+	// Some file systems have no modes, and the tape is usable without them.
 	mode := info.Mode().Perm() & 0o755
 	_ = os.Chmod(target, mode&^0o111)
 	_ = filepath.WalkDir(target+".attachments", func(path string, entry fs.DirEntry, err error) error {
@@ -49,17 +49,19 @@ func save(recorded *tape.Tape, target string, depth int) error {
 	return nil
 }
 
-// checkCase refuses a name that differs from a neighbour's only by case. The two are one
+// checkCase refuses a name that differs from a sibling's only by case. The two are one
 // file on macOS and Windows, and a module that has both cannot be downloaded.
 func checkCase(path string, depth int) error {
-	for ; depth > 0; path, depth = filepath.Dir(path), depth-1 {
-		neighbours, _ := os.ReadDir(filepath.Dir(path))
-		for _, n := range neighbours {
-			if name := filepath.Base(path); n.Name() != name && strings.EqualFold(n.Name(), name) {
+	for range depth {
+		name := filepath.Base(path)
+		siblings, _ := os.ReadDir(filepath.Dir(path))
+		for _, sibling := range siblings {
+			if sibling.Name() != name && strings.EqualFold(sibling.Name(), name) {
 				return fmt.Errorf("%s and %s differ only by case, which macOS and Windows cannot keep apart; "+
-					"rename one of the tests, or remove the tape that is no longer used", path, n.Name())
+					"rename one of the tests, or remove the tape that is no longer used", path, sibling.Name())
 			}
 		}
+		path = filepath.Dir(path)
 	}
 	return nil
 }

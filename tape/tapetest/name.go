@@ -14,7 +14,7 @@ const maxNameLen = 100
 // deviceName matches what Windows, and so a Go module, refuses as a file's name.
 var deviceName = regexp.MustCompile(`(?i)^(con|prn|aux|nul|com\d|lpt\d)(\.|$)`)
 
-// pathOf gives each test a file of its own that every system can hold.
+// pathOf returns a path that is unique to the test and valid on every system.
 func pathOf(test string) string {
 	parts := []string{"testdata"}
 	for part := range strings.SplitSeq(test, "/") {
@@ -23,6 +23,7 @@ func pathOf(test string) string {
 	return filepath.Join(parts...) + ".tape.jsonl"
 }
 
+// fileName percent-encodes what some system refuses in a name. A long name is cut, and ends with a hash.
 func fileName(name string) string {
 	if name == "" {
 		return "%"
@@ -30,8 +31,9 @@ func fileName(name string) string {
 	var b strings.Builder
 	for i := range len(name) {
 		c := name[i]
-		safe := 'a' <= c|0x20 && c|0x20 <= 'z' || '0' <= c && c <= '9' || strings.IndexByte("_-=,+#", c) >= 0 ||
-			c == '.' && 0 < i && i < len(name)-1
+		alphanumeric := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9'
+		innerDot := c == '.' && 0 < i && i < len(name)-1
+		safe := alphanumeric || innerDot || strings.IndexByte("_-=,+#", c) >= 0
 		if safe && (i > 0 || !deviceName.MatchString(name)) {
 			b.WriteByte(c)
 		} else {
@@ -50,5 +52,5 @@ func recordCommand(t testing.TB) string {
 	for i, part := range parts {
 		parts[i] = "^" + strings.ReplaceAll(regexp.QuoteMeta(part), "'", `\x27`) + "$"
 	}
-	return fmt.Sprintf("%s=1 go test -count=1 -run '%s'", variable, strings.Join(parts, "/"))
+	return fmt.Sprintf("%s=1 go test -count=1 -run '%s'", recordEnv, strings.Join(parts, "/"))
 }

@@ -12,6 +12,7 @@ package tapetest
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -25,7 +26,7 @@ import (
 	"github.com/reprise/reprise/tape/internal/secrets"
 )
 
-const variable = "REPRISE_RECORD"
+const recordEnv = "REPRISE_RECORD"
 
 // New returns the deck of the test t, whose tape is testdata/NAME.tape.jsonl for a test
 // of that name. A subtest's is in a directory named for its parent. Every call with
@@ -35,13 +36,13 @@ const variable = "REPRISE_RECORD"
 // is skipped leaves its tape as it was.
 func New(t testing.TB, opts ...tape.PlayOption) tape.Deck {
 	t.Helper()
-	return shared(t, pathOf(t.Name()), strings.Count(t.Name(), "/")+1, opts)
+	return openOnce(t, pathOf(t.Name()), strings.Count(t.Name(), "/")+1, opts)
 }
 
 // Open is [New] with the tape at path.
 func Open(t testing.TB, path string, opts ...tape.PlayOption) tape.Deck {
 	t.Helper()
-	return shared(t, path, 1, opts)
+	return openOnce(t, path, 1, opts)
 }
 
 // decks holds the decks of running tests. Two recorders for one tape would each save
@@ -59,12 +60,12 @@ type openDeck struct {
 	opts []tape.PlayOption
 }
 
-// shared opens a test's tape once. The last depth names of path are the test's own.
-func shared(t testing.TB, path string, depth int, opts []tape.PlayOption) tape.Deck {
+// openOnce opens a test's tape once. The last depth names of path are the test's own.
+func openOnce(t testing.TB, path string, depth int, opts []tape.PlayOption) tape.Deck {
 	t.Helper()
 	key := deckKey{t, filepath.Clean(path)}
-	held, _ := decks.LoadOrStore(key, &openDeck{opts: opts})
-	o := held.(*openDeck)
+	stored, _ := decks.LoadOrStore(key, &openDeck{opts: opts})
+	o := stored.(*openDeck)
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.deck == nil {
@@ -79,7 +80,8 @@ func shared(t testing.TB, path string, depth int, opts []tape.PlayOption) tape.D
 
 func open(t testing.TB, path string, depth int, opts []tape.PlayOption) tape.Deck {
 	t.Helper()
-	switch mode := os.Getenv(variable); strings.ToLower(strings.TrimSpace(mode)) {
+	mode := os.Getenv(recordEnv)
+	switch strings.ToLower(strings.TrimSpace(mode)) {
 	case "", "0", "false":
 	case "1", "true":
 		return record(t, path, depth)
@@ -88,7 +90,8 @@ func open(t testing.TB, path string, depth int, opts []tape.PlayOption) tape.Dec
 			return record(t, path, depth)
 		}
 	default:
-		t.Fatalf("tapetest: %s is %q; set it to 1 to record, to missing to record only new tapes, or to nothing to replay", variable, mode)
+		t.Fatalf("tapetest: %s is %q; set it to 1 to record, to missing to record only new tapes, "+
+			"or to nothing to replay", recordEnv, mode)
 	}
 	recorded, err := tape.Load(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -137,7 +140,7 @@ func play(t testing.TB, recorded *tape.Tape, hint string, opts []tape.PlayOption
 	playback := recorded.Play(opts...)
 	t.Cleanup(func() {
 		t.Helper()
-		// Unused entries say nothing more after a failure or a skip.
+		// After a failure or a skip, unused entries are expected and are not reported.
 		err := playback.Stop()
 		if t.Skipped() || playback.Err() != nil {
 			err = playback.Err()
@@ -163,16 +166,10 @@ func record(t testing.TB, path string, depth int) *tape.Recorder {
 			t.Logf("tapetest: the test did not pass, so %s is left as it was", path)
 			return
 		}
-		recorded, err := secrets.For(recorder).Conceal(recorder.Tape())
+		recorded, err := finishedTape(recorder)
 		if err != nil {
 			t.Errorf("tapetest: %s is left as it was, because %v", path, err)
 			return
-		}
-		for _, e := range recorded.Entries() {
-			if errors.Is(e.Err, tape.ErrUnfinished) {
-				t.Errorf("tapetest: %s is left as it was, because a call was still running when the test ended:\n  %v", path, e)
-				return
-			}
 		}
 		if err := save(recorded, target, depth); err != nil {
 			t.Errorf("tapetest: %v", err)
@@ -181,6 +178,20 @@ func record(t testing.TB, path string, depth int) *tape.Recorder {
 		t.Logf("tapetest: recorded %s (calls: %d)", path, recorded.Len())
 	})
 	return recorder
+}
+
+// finishedTape returns the recorder's tape without its secrets, or the reason why it must not be saved.
+func finishedTape(recorder *tape.Recorder) (*tape.Tape, error) {
+	recorded, err := secrets.For(recorder).Conceal(recorder.Tape())
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range recorded.Entries() {
+		if errors.Is(e.Err, tape.ErrUnfinished) {
+			return nil, fmt.Errorf("a call was still running when the test ended:\n  %v", e)
+		}
+	}
+	return recorded, nil
 }
 
 // panicking reports whether a panic is unwinding this goroutine. Package testing runs

@@ -55,11 +55,15 @@ func subject(t *testing.T, script string) {
 			case "secret":
 				fmt.Println("got", Secret(t, deck, "TAPETEST_KEY"), Secret(t, deck, "TAPETEST_UNSET"))
 			case "again":
-				_, _ = tape.Func(New(t), "a", "call", func(_ context.Context, word string) (string, error) { return word, nil })(t.Context(), word)
+				_, _ = tape.Func(New(t), "a", "call", func(_ context.Context, word string) (string, error) {
+					return word, nil
+				})(t.Context(), word)
 			case "reordered":
 				New(t, tape.ByRequest)
 			case "bytes":
-				_, _ = tape.Func(deck, "a", "call", func(context.Context, []byte) (int, error) { return 0, nil })(t.Context(), []byte("x"+Secret(t, deck, "TAPETEST_KEY")))
+				_, _ = tape.Func(deck, "a", "call", func(context.Context, []byte) (int, error) {
+					return 0, nil
+				})(t.Context(), []byte("x"+Secret(t, deck, "TAPETEST_KEY")))
 			case "case":
 				t.Run("b", func(t *testing.T) { New(t) })
 				t.Run("B", func(t *testing.T) { New(t) })
@@ -110,7 +114,9 @@ func TestWorkflow(t *testing.T) {
 		{"", "x again y", true, false, "PASS", "x again y"},
 	} {
 		cmd := exec.Command(must(os.Executable()), "-test.run=^TestSubject$", "-test.v")
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "TAPETEST_SCRIPT="+step.script, variable+"="+step.mode, "TAPETEST_KEY=the-real-key", "GORACE=atexit_sleep_ms=0")
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), "TAPETEST_SCRIPT="+step.script, recordEnv+"="+step.mode,
+			"TAPETEST_KEY=the-real-key", "GORACE=atexit_sleep_ms=0")
 		out, err := cmd.CombinedOutput()
 		var words []string
 		if recorded, err := tape.Load(path); err == nil {
@@ -131,19 +137,25 @@ func TestASecretReachesNoTape(t *testing.T) {
 	t.Setenv("TAPETEST_KEY", secret)
 	t.Setenv("TAPETEST_TENANT", "live-tenant")
 	for _, mode := range []string{"1", "0"} {
-		t.Setenv(variable, mode)
+		t.Setenv(recordEnv, mode)
 		t.Run(mode, func(t *testing.T) {
 			deck := Open(t, path)
 			client := must(httptape.New(deck, httptape.Options{Live: echo{}})).Client()
 			key, tenant := Secret(t, deck, "TAPETEST_KEY"), Secret(t, deck, "TAPETEST_TENANT")
 			body := "<Key>" + key + "</Key><Encoded>" + base64.StdEncoding.EncodeToString([]byte(key)) + "</Encoded>"
-			resp, err := client.Post("http://"+tenant+".test/bot"+url.PathEscape(key), "text/xml", strings.NewReader(body))
+			resp, err := client.Post("http://"+tenant+".test/bot"+url.PathEscape(key), "text/xml",
+				strings.NewReader(body))
 			must(0, err)
 			must(0, resp.Body.Close())
-			greet := tape.Func(deck, "a", "greet", func(_ context.Context, keys []string) (string, error) { return "hello " + keys[0], nil })
-			refuse := tape.Func(deck, "a", "refuse", func(_ context.Context, key string) (int, error) { return 0, fmt.Errorf("%s: %w", key, io.EOF) })
+			greet := tape.Func(deck, "a", "greet", func(_ context.Context, keys []string) (string, error) {
+				return "hello " + keys[0], nil
+			})
+			refuse := tape.Func(deck, "a", "refuse", func(_ context.Context, key string) (int, error) {
+				return 0, fmt.Errorf("%s: %w", key, io.EOF)
+			})
 			greeting := must(greet(t.Context(), []string{key}))
-			if _, err := refuse(t.Context(), key); greeting != "hello "+key || !errors.Is(err, io.EOF) || err.Error() != key+": EOF" {
+			_, err = refuse(t.Context(), key)
+			if greeting != "hello "+key || !errors.Is(err, io.EOF) || err.Error() != key+": EOF" {
 				t.Errorf("got %q and %v", greeting, err)
 			}
 		})
@@ -163,7 +175,9 @@ func TestATapeIsAsReadableAsItsDirectory(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		testenv.Lacks(t, "Windows has no file modes")
 	}
-	large := must(tape.New([]tape.Entry{{Seq: 1, Ability: "a", Op: "o", Args: must(tape.Marshal(strings.Repeat("x", tape.SpillSize)))}}))
+	large := must(tape.New([]tape.Entry{
+		{Seq: 1, Ability: "a", Op: "o", Args: must(tape.Marshal(strings.Repeat("x", tape.SpillSize)))},
+	}))
 	for dirMode, fileMode := range map[fs.FileMode]fs.FileMode{0o755: 0o644, 0o700: 0o600} {
 		dir := t.TempDir()
 		must(0, os.Chmod(dir, dirMode))

@@ -20,13 +20,13 @@ func Must[T any](v T, err error) T {
 	return v
 }
 
-// Reloaded returns recorded as another process would have it.
+// Reloaded saves recorded and loads it again, as another process would.
 func Reloaded(t testing.TB, recorded *tape.Tape) *tape.Tape {
 	t.Helper()
 	return Must(tape.Load(save(t, recorded)))
 }
 
-// Text returns the file that recorded is saved as.
+// Text returns the contents of the file that recorded is saved as.
 func Text(t testing.TB, recorded *tape.Tape) string {
 	t.Helper()
 	return string(Must(os.ReadFile(save(t, recorded))))
@@ -41,9 +41,9 @@ func save(t testing.TB, recorded *tape.Tape) string {
 	return path
 }
 
-// Faithful runs program live and then from its saved tape, and fails unless both runs
+// CheckReplay runs program live and then from its saved tape, and fails unless both runs
 // observe want and the playback passes. It returns the tape.
-func Faithful[T any](t testing.TB, want T, program func(tape.Deck) T, opts ...tape.PlayOption) *tape.Tape {
+func CheckReplay[T any](t testing.TB, want T, program func(tape.Deck) T, opts ...tape.PlayOption) *tape.Tape {
 	t.Helper()
 	recorder := tape.NewRecorder()
 	if diff := cmp.Diff(want, program(recorder)); diff != "" {

@@ -6,33 +6,36 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
-// Decode drops a UTF-8 byte-order mark and converts UTF-16 that has one. Other
-// bytes pass unchanged, so the parser that follows can name the ones that are not UTF-8.
-// The result may be data itself.
+// decoder drops a UTF-8 byte-order mark and converts UTF-16 that has one. Other bytes pass unchanged, so that the
+// parser that follows can report the ones that are not UTF-8.
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
+// Decode returns data as UTF-8 with no byte-order mark. The result may be data itself.
 func Decode(data []byte) ([]byte, error) {
-	if len(data) > 0 && data[0] < 0xef { // the first byte of no mark
+	// The library always copies its input. That would double the memory of every request to serve and of every file
+	// that a rule reads, so text that cannot start with a byte-order mark skips it.
+	if len(data) > 0 && data[0] < utf8.RuneSelf {
 		return data, nil
 	}
-	text, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	text, _, err := transform.Bytes(decoder(), data)
 	return text, err
 }
 
 // NewReader is Decode for a stream.
-func NewReader(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
-}
+func NewReader(r io.Reader) io.Reader { return transform.NewReader(r, decoder()) }
 
-// TooLargeError is text past a limit.
+// A TooLargeError reports text that is longer than its limit, in bytes.
 type TooLargeError struct{ Limit int64 }
 
 func (e *TooLargeError) Error() string { return fmt.Sprintf("it is larger than %d MiB", e.Limit>>20) }
 
-// ReadAll decodes all of r, or gives a [*TooLargeError]. A file that is too large is not read at all.
+// ReadAll decodes all of r, or returns a [*TooLargeError]. A file that is too large is not read at all.
 func ReadAll(r io.Reader, limit int64) ([]byte, error) {
 	if file, ok := r.(*os.File); ok {
 		if info, err := file.Stat(); err == nil && info.Size() > limit {

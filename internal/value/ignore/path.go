@@ -43,7 +43,8 @@ func (s Syntax) Parse(text string) (Path, error) {
 		return Path{}, err
 	}
 	if !s.startsAtRoot(written) {
-		return Path{}, fmt.Errorf("path %q must start with %s or **, as in %s", text, strings.Join(s.Roots, ", "), s.Example)
+		roots := strings.Join(s.Roots, ", ")
+		return Path{}, fmt.Errorf("path %q must start with %s or **, as in %s", text, roots, s.Example)
 	}
 	p := Path{Pattern: written}
 	for _, name := range s.Caseless {

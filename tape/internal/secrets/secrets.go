@@ -27,7 +27,7 @@ type Shared struct {
 // For returns what the adapters of d share.
 func For(d tape.Deck) *Shared { return slot.Of[Shared](d) }
 
-// add has every redactor, present and future, remove secret. s is locked.
+// add makes every redactor, present and future, remove secret. The caller holds s.mu.
 func (s *Shared) add(secret string) {
 	if slices.Contains(s.secrets, secret) {
 		return
@@ -39,7 +39,7 @@ func (s *Shared) add(secret string) {
 }
 
 // Redactor returns the deck's redactor for opts. Transports that redact alike get the
-// same one, so a credential that one of them has met is known to all.
+// same one, so a credential that one of them has seen is known to all.
 func (s *Shared) Redactor(opts redact.Options, patterns Patterns) (*Redactor, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -85,8 +85,9 @@ func (r *Redactor) Response(resp *httpmsg.Response) {
 // Text redacts an error's message.
 func (r *Redactor) Text(text string) string { return r.Redactor.Text(r.patterns.Replace(text, r.hide)) }
 
-// hide leaves a distinctive secret for the inner redactor, which also removes its echoes
-// and keeps a stream's chunks. Any other is replaced only where it stands.
+// hide returns the replacement for text that a pattern matched. A distinctive secret is left in place and handed to
+// the inner redactor, which also removes it wherever else it appears and keeps a stream's chunks. Any other is
+// replaced only here.
 func (r *Redactor) hide(secret string) string {
 	switch {
 	case redact.HasPlaceholder(secret):
@@ -102,7 +103,8 @@ func (r *Redactor) message(m *httpmsg.Message) {
 	if len(r.patterns) == 0 {
 		return
 	}
-	m.Header, m.Trailer = slices.Clone(m.Header), slices.Clone(m.Trailer)
+	m.Header = slices.Clone(m.Header)
+	m.Trailer = slices.Clone(m.Trailer)
 	for _, header := range []httpmsg.Header{m.Header, m.Trailer} {
 		for i, f := range header {
 			header[i].Value = r.patterns.Replace(f.Value, r.hide)
@@ -112,7 +114,11 @@ func (r *Redactor) message(m *httpmsg.Message) {
 	if err != nil {
 		return // The inner redactor drops such a body.
 	}
-	if clean := r.patterns.Replace(string(plain), r.hide); clean != string(plain) && m.SetDecoded([]byte(clean)) != nil {
+	clean := r.patterns.Replace(string(plain), r.hide)
+	if clean == string(plain) {
+		return
+	}
+	if err := m.SetDecoded([]byte(clean)); err != nil {
 		m.Body = httpmsg.Body{Omitted: httpmsg.Undecodable, Size: m.Body.Len()}
 	}
 }
@@ -139,7 +145,10 @@ func (ps Patterns) Replace(text string, change func(part string) string) string 
 		var out strings.Builder
 		at := 0
 		for _, match := range p.FindAllStringSubmatchIndex(text, -1) {
-			for part := range slices.Chunk(match[min(2, len(match)-2):], 2) {
+			if p.NumSubexp() > 0 {
+				match = match[2:] // The first pair is the whole match.
+			}
+			for part := range slices.Chunk(match, 2) {
 				// A group may be absent, or lie inside the one before.
 				if start, end := part[0], part[1]; at <= start && start < end {
 					out.WriteString(text[at:start] + change(text[start:end]))

@@ -19,8 +19,8 @@ type declared struct{ name, secret string }
 // StandIn is what a replayed test gets for the secret of that name.
 func StandIn(name string) string { return "stand-in-for-" + name }
 
-// Declare has the deck's redactors remove secret, and [Shared.Conceal] replace what they
-// do not reach.
+// Declare makes the deck's redactors remove secret. [Shared.Conceal] replaces it in the
+// entries that no redactor sees.
 func (s *Shared) Declare(name, secret string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -30,7 +30,7 @@ func (s *Shared) Declare(name, secret string) {
 
 // Conceal returns recorded with each declared secret replaced by its stand-in, which is
 // what the replayed test will pass and expect. It fails if one is left in another
-// spelling, such as base64.
+// encoding, such as base64.
 func (s *Shared) Conceal(recorded *tape.Tape) (*tape.Tape, error) {
 	s.mu.Lock()
 	secrets := slices.Clone(s.declared)
@@ -44,7 +44,8 @@ func (s *Shared) Conceal(recorded *tape.Tape) (*tape.Tape, error) {
 	if pairs == nil {
 		return recorded, nil
 	}
-	replacer, entries := strings.NewReplacer(pairs...), recorded.Entries()
+	replacer := strings.NewReplacer(pairs...)
+	entries := recorded.Entries()
 	for i := range entries {
 		if err := replaceInEntry(&entries[i], replacer); err != nil {
 			return nil, err
@@ -60,7 +61,7 @@ func (s *Shared) Conceal(recorded *tape.Tape) (*tape.Tape, error) {
 
 func replaceInEntry(e *tape.Entry, replacer *strings.Replacer) (err error) {
 	if e.Ability == httpmsg.Ability && e.Op == httpmsg.Op {
-		// Its redactor has seen to it, but for the host's name.
+		// The transport's redactor has already handled everything except the host's name.
 		if req, err := httpmsg.ParseRequest([]byte(e.Args.String())); err == nil && req.Origin() != "" {
 			req.URL = replacer.Replace(req.Origin()) + req.URL[len(req.Origin()):]
 			e.Args, err = tape.JSON(req.AppendJSON(nil))
@@ -68,10 +69,13 @@ func replaceInEntry(e *tape.Entry, replacer *strings.Replacer) (err error) {
 		}
 	}
 	for _, v := range []*tape.Value{&e.Args, &e.Result} {
-		if tree, parseErr := value.Parse([]byte(v.String())); parseErr == nil {
-			if *v, err = tape.JSON(value.AppendJSON(nil, Strings(tree, replacer.Replace))); err != nil {
-				return err
-			}
+		tree, parseErr := value.Parse([]byte(v.String()))
+		if parseErr != nil {
+			continue // The value is opaque.
+		}
+		*v, err = tape.JSON(value.AppendJSON(nil, Strings(tree, replacer.Replace)))
+		if err != nil {
+			return err
 		}
 	}
 	if e.Err != nil {
@@ -101,11 +105,11 @@ func Strings(v value.Value, change func(string) string) value.Value {
 	return v
 }
 
-// shortest is the length from which finding a secret in an entry's text is no coincidence.
-const shortest = 8
+// minSearchLen is the length of the shortest secret that is searched for. A shorter one could occur by chance.
+const minSearchLen = 8
 
 func (d declared) absentFrom(entries []tape.Entry) error {
-	if len(d.secret) < shortest || strings.Contains(StandIn(d.name), d.secret) {
+	if len(d.secret) < minSearchLen || strings.Contains(StandIn(d.name), d.secret) {
 		return nil
 	}
 	finder, err := redact.New(redact.Options{Secrets: []string{d.secret}})
@@ -118,7 +122,8 @@ func (d declared) absentFrom(entries []tape.Entry) error {
 			return err
 		}
 		if !slices.Equal(finder.Given(line), line) {
-			return fmt.Errorf("call %d (%s.%s) holds the secret %s in a form that cannot be replaced, such as bytes or a key", e.Seq, e.Ability, e.Op, d.name)
+			return fmt.Errorf("call %d (%s.%s) holds the secret %s in a form that cannot be replaced, "+
+				"such as bytes or a key", e.Seq, e.Ability, e.Op, d.name)
 		}
 	}
 	return nil

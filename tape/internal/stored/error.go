@@ -22,10 +22,10 @@ import (
 // ErrUnfinished is exported as tape.ErrUnfinished.
 var ErrUnfinished = errors.New("tape: the call had not returned when the tape was captured")
 
-// Marks that stand in an error's list of names without being a sentinel's.
+// Names that an error's list can hold besides those of sentinels.
 const (
-	markTimeout = "timeout"
-	markPanic   = "panic"
+	nameTimeout = "timeout"
+	namePanic   = "panic"
 )
 
 // sentinels are the errors that survive a round trip through a file. The names
@@ -61,7 +61,7 @@ var sentinels = []struct {
 // Error is an error as a tape holds it. It is not changed once it is shared.
 type Error struct {
 	message string
-	names   []string    // of the sentinels that it matches, and marks
+	names   []string    // of the sentinels that it matches, with nameTimeout or namePanic
 	typed   value.Value // null, or the fields of the op's own error types, by type name
 	causes  []error     // the live error, or an op's own sentinels; never stored
 }
@@ -82,17 +82,18 @@ func (e *Error) Is(target error) bool {
 }
 
 // Timeout reports whether the live error was a timeout, as net.Error does.
-func (e *Error) Timeout() bool { return slices.Contains(e.names, markTimeout) }
+func (e *Error) Timeout() bool { return slices.Contains(e.names, nameTimeout) }
 
 // Temporary completes net.Error.
 func (e *Error) Temporary() bool { return e.Timeout() }
 
-// Capture fixes what err says and which sentinels it matches, of the well-known
+// Capture records err's message and which sentinels it matches, of the well-known
 // ones and of own. The result still wraps err.
 func Capture(err error, own []error) *Error {
 	e := &Error{message: message(err), causes: []error{err}}
 	if inner, ok := errors.AsType[*Error](err); ok {
-		e.names, e.typed = slices.Clone(inner.names), inner.typed
+		e.names = slices.Clone(inner.names)
+		e.typed = inner.typed
 	}
 	for _, s := range sentinels {
 		if errors.Is(err, s.err) {
@@ -110,14 +111,14 @@ func Capture(err error, own []error) *Error {
 	}
 	var timeout interface{ Timeout() bool }
 	if errors.As(err, &timeout) && timeout.Timeout() {
-		e.names = append(e.names, markTimeout)
+		e.names = append(e.names, nameTimeout)
 	}
 	slices.Sort(e.names)
 	e.names = slices.Compact(e.names)
 	return e
 }
 
-// message survives an Error method that panics, as on a nil receiver. It avoids %v, to
+// message returns err.Error(), even if that panics, as on a nil receiver. It avoids %v, to
 // which some errors add more than their message.
 func message(err error) (text string) {
 	defer func() {
@@ -133,13 +134,13 @@ func ownName(sentinel error) string { return strconv.Quote(sentinel.Error()) }
 
 // Panic is the error that stands for a handler's panic.
 func Panic(recovered any) *Error {
-	return &Error{message: fmt.Sprint("panic: ", recovered), names: []string{markPanic}}
+	return &Error{message: fmt.Sprint("panic: ", recovered), names: []string{namePanic}}
 }
 
 // Panicked reports whether e stands for a panic.
-func (e *Error) Panicked() bool { return slices.Contains(e.names, markPanic) }
+func (e *Error) Panicked() bool { return slices.Contains(e.names, namePanic) }
 
-// Detached returns what e would decode to if its message were message.
+// Detached returns a copy of e that has the given message and does not wrap the live error, as if it had been loaded.
 func (e *Error) Detached(message string) *Error {
 	return &Error{message: message, names: e.names, typed: e.typed}
 }
@@ -162,7 +163,7 @@ func (e *Error) Serve(own []error) error {
 		} else if !slices.Contains(e.names, ownName(s)) {
 			continue
 		}
-		served = &Error{e.message, e.names, e.typed, append(slices.Clip(served.causes), s)}
+		served = &Error{message: e.message, names: e.names, typed: e.typed, causes: append(slices.Clip(served.causes), s)}
 		if e.message == message(s) && len(e.names)+e.typed.Len() == 1 {
 			return s
 		}

@@ -9,7 +9,7 @@ import (
 
 // Time is an instant with its zone, in a form that reads the same on any machine.
 type Time struct {
-	// Time is RFC 3339. Unix stands in where that cannot say it: before the year 0, after
+	// Time is RFC 3339. Unix is used where that form cannot express it: before the year 0, after
 	// 9999, or at an offset with seconds. It is seconds, nanoseconds and the offset.
 	Time string    `json:"time,omitzero"`
 	Unix *[3]int64 `json:"unix,omitzero"`

@@ -35,7 +35,7 @@ func fieldsOf(err, own error) (value.Value, bool) {
 // rebuild returns an error of own's type, or nil.
 func rebuild(fields value.Value, own error) error {
 	rebuilt := reflect.New(reflect.TypeOf(own).Elem()).Interface().(error)
-	if ok := !fields.IsNil() && json.Unmarshal(value.AppendJSON(nil, fields), rebuilt) == nil; !ok {
+	if fields.IsNil() || json.Unmarshal(value.AppendJSON(nil, fields), rebuilt) != nil {
 		return nil
 	}
 	return rebuilt

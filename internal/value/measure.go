@@ -2,6 +2,9 @@ package value
 
 import "strings"
 
+// The functions in this file measure JSON text without decoding or checking it, so that a caller can bound or avoid
+// the memory that decoding takes.
+
 // CountMembers returns how many elements and fields the JSON text has, and how many records,
 // without decoding it. For malformed text they are at least what a [Decoder] reads before it fails.
 func CountMembers(text string) (members, records int64) {

@@ -7,8 +7,8 @@ import (
 	"github.com/cockroachdb/apd/v3"
 )
 
-// A fractional power is worked out in whole numbers, as multiples of 2^-point, so that its
-// digits are the same everywhere. A library's series starts from a floating-point guess.
+// A fractional power x^y is computed as exp(y ln x) in fixed point: a big.Int n stands for n / 2^point. That gives the
+// same digits on every machine. A library's series might not, since it starts from a floating-point guess.
 const point = 320
 
 var fixedOne = new(big.Int).Lsh(big.NewInt(1), point)
@@ -19,7 +19,9 @@ func fixedMul(z, x, y *big.Int) *big.Int { return z.Rsh(z.Mul(x, y), point) }
 func lnNear(x *big.Int) *big.Int {
 	power := new(big.Int).Sub(x, fixedOne)
 	power.Quo(power.Lsh(power, point), new(big.Int).Add(x, fixedOne))
-	square, sum, term := fixedMul(new(big.Int), power, power), new(big.Int), new(big.Int)
+	square := fixedMul(new(big.Int), power, power)
+	sum := new(big.Int)
+	term := new(big.Int)
 	for n := int64(1); power.Sign() > 0; n += 2 {
 		sum.Add(sum, term.Quo(power, big.NewInt(n)))
 		fixedMul(power, power, square)
@@ -41,7 +43,8 @@ var (
 
 // expNear returns e^x for x from 0 to ln 10.
 func expNear(x *big.Int) *big.Int {
-	sum, term := new(big.Int), new(big.Int).Set(fixedOne)
+	sum := new(big.Int)
+	term := new(big.Int).Set(fixedOne)
 	for n := int64(1); term.Sign() > 0; n++ {
 		sum.Add(sum, term)
 		term.Quo(fixedMul(term, term, x), big.NewInt(n))
@@ -55,6 +58,7 @@ func powFraction(base, exponent *apd.Decimal) (Value, error) {
 	ln.Add(ln, new(big.Int).Mul(ln10(), big.NewInt(int64(base.Exponent))))
 	ln.Mul(ln, coefficientAt(exponent, exponent.Exponent).MathBigInt())
 	ln.Quo(ln, bigPow10(-exponent.Exponent).MathBigInt())
+	// The result is 10^tens × e^rest.
 	tens, rest := new(big.Int).DivMod(ln, ln10(), new(big.Int))
 	if tens.CmpAbs(big.NewInt(2*maxExponent)) > 0 {
 		if tens.Sign() > 0 {
@@ -65,7 +69,7 @@ func powFraction(base, exponent *apd.Decimal) (Value, error) {
 	const places = 60
 	digits := fixedMul(new(big.Int), expNear(rest), bigPow10(places).MathBigInt())
 	result := apd.NewWithBigInt(new(apd.BigInt).SetMathBigInt(digits), int32(tens.Int64())-places)
-	// Rounding off the series' error first lets an exact root meet a tie as a tie.
+	// The first rounding removes the series' error, so that an exact root that ends in a half is rounded as a tie.
 	must(withPrecision(42).Round(result, result))
 	must(withPrecision(20).Round(result, result))
 	return finish(result)
