@@ -13,6 +13,8 @@ var flagNames = option.Names{
 	option.Upstream:          "--upstream",
 	option.Dependency:        "--dependency",
 	option.Port:              "--port",
+	option.StartTimeout:      "--start-timeout",
+	option.Target:            "--target",
 	option.PID:               "--pid",
 	option.CaptureEBPF:       "--capture ebpf",
 	option.AllowSharedCgroup: "--allow-shared-cgroup",

@@ -47,7 +47,7 @@ const (
 // Decide makes the decision for the value at a path, given whether it looks like a credential.
 func (r *Redactor) Decide(at value.Path, looksSecret bool) Decision {
 	switch {
-	case r.Names(at):
+	case r.MatchesPath(at):
 		return HideByPath
 	case looksSecret && !r.keeps(at):
 		return HideByName
@@ -61,8 +61,8 @@ func (r *Redactor) keeps(at value.Path) bool {
 	return slices.ContainsFunc(r.keep, func(p ignore.Path) bool { return p.Pattern.Covers(at) })
 }
 
-// Names reports whether one of Options.Paths covers the value at a path.
-func (r *Redactor) Names(at value.Path) (found bool) {
+// MatchesPath reports whether one of Options.Paths covers the value at a path.
+func (r *Redactor) MatchesPath(at value.Path) (found bool) {
 	for i, pattern := range r.paths {
 		if pattern.Covers(at) {
 			r.matched[i].Store(true)

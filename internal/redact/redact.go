@@ -91,9 +91,9 @@ func (r *Redactor) Text(text string) string {
 	return p.webhookSecrets(p.Echoes(applyToString(text, p.links(text))))
 }
 
-// Given removes the secrets that r was given from data, in any spelling, and
-// nothing else. It returns data itself if there are none.
-func (r *Redactor) Given(data []byte) []byte {
+// RemoveGiven removes from data only the secrets of Options.Secrets and AddSecret, however they are escaped or
+// encoded. It returns data itself if there are none.
+func (r *Redactor) RemoveGiven(data []byte) []byte {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	if r.given.size == 0 {

@@ -130,7 +130,7 @@ func (h *Host) scrub(text string) string {
 	if h.secrets == nil {
 		return text
 	}
-	return string(h.secrets.Given([]byte(text)))
+	return string(h.secrets.RemoveGiven([]byte(text)))
 }
 
 // withoutSecrets scrubs every text, key and number of a result.

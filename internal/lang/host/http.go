@@ -56,7 +56,7 @@ func (h *Host) request(ctx context.Context, args value.Value) (value.Value, erro
 	}
 	// Scrub the body before it is encoded as JSON, which could disguise a secret. A header's name can hold one too.
 	if h.secrets != nil {
-		response.Body.Data = h.secrets.Given(response.Body.Data)
+		response.Body.Data = h.secrets.RemoveGiven(response.Body.Data)
 		for i, field := range response.Header {
 			if h.scrub(strings.ToLower(field.Name)) != strings.ToLower(field.Name) {
 				response.Header[i].Name = "Redacted"

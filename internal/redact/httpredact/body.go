@@ -13,13 +13,13 @@ import (
 func (p *pass) body(m *httpmsg.Message) {
 	if len(m.Body.Data) == 0 {
 		// The hash of a body that was too large to keep could confirm a guess at it.
-		if m.Body.SHA256 != "" && p.Names(bodyPath) {
+		if m.Body.SHA256 != "" && p.MatchesPath(bodyPath) {
 			m.Body.Omitted = httpmsg.Withheld
 			m.Body.SHA256 = ""
 		}
 		return
 	}
-	if p.Names(bodyPath) {
+	if p.MatchesPath(bodyPath) {
 		p.Note(bodyPath)
 		m.Body = httpmsg.Body{Omitted: httpmsg.Withheld, Size: m.Body.Len()}
 		return

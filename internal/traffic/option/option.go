@@ -21,6 +21,8 @@ const (
 	Upstream          Option = "the upstream URL"
 	Dependency        Option = "a dependency"
 	Port              Option = "the service's port"
+	StartTimeout      Option = "start timeout"
+	Target            Option = "a target"
 	PID               Option = "a process id"
 	CaptureEBPF       Option = "capture with eBPF"
 	AllowSharedCgroup Option = "permission to record a shared cgroup"

@@ -13,7 +13,7 @@ import (
 )
 
 // notConverted lists the packages that still spell flags or import the config package. Do not add to it.
-var notConverted = []string{"compare", "doctor", "replay", "sandbox"}
+var notConverted = []string{"compare", "doctor", "replay"}
 
 // otherPrograms are flags of Node and GoReplay.
 var otherPrograms = []string{

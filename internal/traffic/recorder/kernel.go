@@ -151,7 +151,7 @@ func (s *kernelSession) startCommand() (err error) {
 	if s.Command == nil {
 		return nil
 	}
-	if s.box, err = sandbox.New(sandbox.Options{}); err != nil {
+	if s.box, err = sandbox.New(sandbox.Options{Names: s.Names}); err != nil {
 		return err
 	}
 	command := sandbox.Command{Args: s.Command, Cgroup: string(s.group)}

@@ -140,7 +140,7 @@ func (s *session) start(ctx context.Context, relay *capture.Relay, h recording.H
 	}
 	dial := func(ctx context.Context) (net.Conn, error) { return relay.To.Dial(ctx, nil) }
 	if s.Command != nil {
-		if s.box, err = sandbox.New(sandbox.Options{}); err != nil {
+		if s.box, err = sandbox.New(sandbox.Options{Names: s.Names}); err != nil {
 			return outcome.Storage(err)
 		}
 		command := sandbox.Command{Args: s.Command, Env: env}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -129,7 +130,7 @@ func (r *run) watchSilence(box *sandbox.Sandbox) (stop func()) {
 // openSandbox isolates the copy, or goes on without that only where the user has said so or little is at stake.
 func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 	const exposed = "it can reach whatever this machine can, and a call that ignores proxy variables goes to the real dependency"
-	box, err := sandbox.New(sandbox.Options{Isolate: r.opts.Isolate != IsolateNever, KeepRoot: r.opts.KeepRoot})
+	box, err := sandbox.New(sandbox.Options{Isolate: r.opts.Isolate != IsolateNever, KeepRoot: r.opts.KeepRoot, Names: sandboxNames})
 	switch {
 	case err == nil && !box.Isolated():
 		r.results.warn("the copy is not isolated: " + exposed)
@@ -139,7 +140,7 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 		return nil, outcome.Refusedf("%w\nhint: --isolate never runs it all the same, but then %s", err, exposed)
 	case errors.Is(err, sandbox.ErrNoIsolation):
 		r.results.warn(fmt.Sprintf("%v; the copy is not isolated, and the replay goes on because it only reads and the recording has no outbound calls", err))
-		box, err = sandbox.New(sandbox.Options{})
+		box, err = sandbox.New(sandbox.Options{Names: sandboxNames})
 	}
 	if err != nil {
 		return nil, outcome.Storage(err)
@@ -211,4 +212,13 @@ func (r *run) lastOutput(output string) string {
 		return ""
 	}
 	return "\nits last output:\n  | " + strings.ReplaceAll(r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n")), "\n", "\n  | ")
+}
+
+// sandboxNames spells the options that the sandbox mentions in its messages.
+var sandboxNames = option.Names{
+	option.Forward:      "--forward",
+	option.Port:         "--port",
+	option.StartTimeout: "--start-timeout",
+	option.Target:       "--target",
+	option.Upstream:     "--upstream",
 }

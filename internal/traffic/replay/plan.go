@@ -123,7 +123,7 @@ func (p *Plan) readOptions() (err error) {
 		if err != nil {
 			return fmt.Errorf("--forward: %w", err)
 		}
-		if err := f.Check(); err != nil {
+		if err := f.Check(sandboxNames); err != nil {
 			return outcome.Refusedf("%w", err)
 		}
 		p.forwards = append(p.forwards, f)

@@ -20,11 +20,13 @@ import (
 	"net/netip"
 	"os"
 	"strings"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 var (
-	// ErrUnsupported is New's answer on a system other than Linux.
-	ErrUnsupported = errors.New("starting a service with -- COMMAND needs Linux; start it yourself, and use record --upstream or replay --target")
+	// ErrUnsupported is wrapped by New's error on a system other than Linux.
+	ErrUnsupported = errors.New("starting a service with -- COMMAND needs Linux")
 
 	// ErrNoIsolation is wrapped by New's error when the kernel refuses the namespaces.
 	ErrNoIsolation = errors.New("the kernel refused to isolate the copy")
@@ -37,6 +39,8 @@ type Options struct {
 	// KeepRoot leaves an isolated tree of root's the power to become other users and to reach their
 	// files. It gives none over the network, and changes nothing for another caller.
 	KeepRoot bool
+	// Names are for messages and hints.
+	Names option.Names
 }
 
 // A Command is a program to run in a sandbox.

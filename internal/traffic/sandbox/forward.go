@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 // A Forward is a hole in the isolation: connections to Port inside, at any address, reach To.
@@ -28,9 +30,9 @@ func ParseForward(text string) (Forward, error) {
 }
 
 // Check refuses a forward that leaves this machine.
-func (f Forward) Check() error {
+func (f Forward) Check(names option.Names) error {
 	if !f.To.Addr().IsLoopback() {
-		return fmt.Errorf("--forward %s does not lead to a loopback address", f)
+		return fmt.Errorf("%s %s does not lead to a loopback address", names.Of(option.Forward), f)
 	}
 	return nil
 }
@@ -42,7 +44,7 @@ func (s *Sandbox) Forward(f Forward) error {
 	if !s.Isolated() {
 		return errNotIsolated
 	}
-	if err := f.Check(); err != nil {
+	if err := f.Check(s.names); err != nil {
 		return err
 	}
 	l, err := s.Listen(netip.AddrPortFrom(netip.IPv6Unspecified(), f.Port))

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/test/testenv"
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 const helperArg = "-be-a-helper"
@@ -131,7 +132,7 @@ func greet(l net.Listener) {
 
 func open(t *testing.T, isolate bool) *Sandbox {
 	t.Helper()
-	s, err := New(Options{Isolate: isolate})
+	s, err := New(Options{Isolate: isolate, Names: option.Names{option.Port: "--port"}})
 	if errors.Is(err, ErrNoIsolation) {
 		testenv.Lacks(t, "allow unprivileged user namespaces to run this test: "+err.Error())
 	} else if err != nil {

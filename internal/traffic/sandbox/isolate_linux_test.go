@@ -115,8 +115,8 @@ func TestForwardsStayOnThisMachine(t *testing.T) {
 		}
 	}
 	for text, ok := range map[string]bool{"1=127.0.0.1:2": true, "1=[::1]:2": true, "1=10.0.0.1:2": false, "1=0.0.0.0:2": false} {
-		if f, err := ParseForward(text); err != nil || (f.Check() == nil) != ok {
-			t.Errorf("%s: %v, %v", text, err, f.Check())
+		if f, err := ParseForward(text); err != nil || (f.Check(nil) == nil) != ok {
+			t.Errorf("%s: %v, %v", text, err, f.Check(nil))
 		}
 	}
 }

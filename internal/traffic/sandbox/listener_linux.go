@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 const (
@@ -43,7 +45,7 @@ func (s *Sandbox) WaitListener(ctx context.Context, port uint16, timeout time.Du
 			return s.chooseListener(relevant)
 		}
 		if late {
-			return netip.AddrPort{}, noListener(sockets, port, timeout)
+			return netip.AddrPort{}, noListener(sockets, port, timeout, s.names)
 		}
 		select {
 		case <-ctx.Done():
@@ -88,7 +90,7 @@ func (s *Sandbox) chooseListener(relevant []tcpSocket) (netip.AddrPort, error) {
 	if len(own) > 1 {
 		return netip.AddrPort{}, &ListenerError{
 			Reason: "the command has several listeners: " + joinAddrs(own),
-			Hint:   "pick one with --port",
+			Hint:   "pick one with " + s.names.Of(option.Port),
 		}
 	}
 	for _, sock := range relevant {
@@ -124,7 +126,7 @@ func (s *Sandbox) portTaken(at netip.AddrPort) bool {
 	return errors.Is(err, unix.EADDRINUSE) || errors.Is(err, unix.EACCES)
 }
 
-func noListener(sockets []tcpSocket, port uint16, waited time.Duration) error {
+func noListener(sockets []tcpSocket, port uint16, waited time.Duration, names option.Names) error {
 	var own []netip.AddrPort
 	for _, s := range sockets {
 		if s.owned {
@@ -133,7 +135,7 @@ func noListener(sockets []tcpSocket, port uint16, waited time.Duration) error {
 	}
 	e := &ListenerError{
 		Reason: fmt.Sprintf("the command opened no loopback listener in %s", waited),
-		Hint:   "a slow starter needs a longer --start-timeout",
+		Hint:   "a slow starter needs a longer " + names.Of(option.StartTimeout),
 		Absent: true,
 	}
 	if port != 0 {
@@ -141,7 +143,7 @@ func noListener(sockets []tcpSocket, port uint16, waited time.Duration) error {
 	}
 	if len(own) > 0 {
 		e.Reason += "; it listens on " + joinAddrs(own)
-		e.Hint = "it must listen on a loopback or wildcard address, at the --port if one is given"
+		e.Hint = "it must listen on a loopback or wildcard address, at the " + names.Of(option.Port) + " if one is given"
 	}
 	return e
 }

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 var errSupervisorGone = errors.New("the supervisor has gone")
@@ -22,6 +24,7 @@ var errSupervisorGone = errors.New("the supervisor has gone")
 // A Sandbox holds one copy and whatever it starts. Its methods are safe for concurrent use.
 type Sandbox struct {
 	isolated   bool
+	names      option.Names
 	supervisor *exec.Cmd
 	pid        int // the supervisor's
 	control    *net.UnixConn
@@ -66,7 +69,7 @@ func New(opts Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("%w: %w", failure, errors.Unwrap(err))
 	}
 	s := &Sandbox{
-		isolated: opts.Isolate, supervisor: cmd, pid: cmd.Process.Pid, control: control,
+		isolated: opts.Isolate, names: opts.Names, supervisor: cmd, pid: cmd.Process.Pid, control: control,
 		empty: make(chan struct{}), done: make(chan struct{}),
 	}
 	if opts.Isolate {

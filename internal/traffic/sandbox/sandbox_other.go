@@ -4,17 +4,23 @@ package sandbox
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"time"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 // A Sandbox cannot be made on this system. Its methods exist so that callers build everywhere.
-type Sandbox struct{}
+type Sandbox struct{ names option.Names }
 
 // New returns ErrUnsupported.
-func New(Options) (*Sandbox, error) { return nil, ErrUnsupported }
+func New(opts Options) (*Sandbox, error) {
+	return nil, fmt.Errorf("%w; start it yourself, and use record %s or replay %s",
+		ErrUnsupported, opts.Names.Of(option.Upstream), opts.Names.Of(option.Target))
+}
 
 // ListenersOf returns nothing.
 func ListenersOf([]int) []netip.AddrPort { return nil }

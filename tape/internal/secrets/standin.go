@@ -121,7 +121,7 @@ func (d declared) absentFrom(entries []tape.Entry) error {
 		if err != nil {
 			return err
 		}
-		if !slices.Equal(finder.Given(line), line) {
+		if !slices.Equal(finder.RemoveGiven(line), line) {
 			return fmt.Errorf("call %d (%s.%s) holds the secret %s in a form that cannot be replaced, "+
 				"such as bytes or a key", e.Seq, e.Ability, e.Op, d.name)
 		}
