@@ -18,8 +18,14 @@ type member struct{ key, text string }
 func appendMembers(dst []member, text string) ([]member, error) {
 	found := dst
 	previousEnd := 0
+	hasEscapes := strings.Contains(text, `\`)
 	isCanonical := canonical.Checker{}.Object(value.AsBytes(text), func(start, end int) {
-		found = append(found, member{unquote(text[previousEnd+1 : start-1]), text[start:end]})
+		quoted := text[previousEnd+1 : start-1]
+		key := quoted[1 : len(quoted)-1]
+		if hasEscapes {
+			key = unquote(quoted)
+		}
+		found = append(found, member{key, text[start:end]})
 		previousEnd = end
 	})
 	if isCanonical {

@@ -100,12 +100,11 @@ func (c Checker) skipObject(text []byte, i, depth int, member func(start, end in
 		if i == len(text) || text[i] != '"' {
 			return Invalid
 		}
-		colon := skipString(text, i)
+		key, colon := readKey(text, i)
 		if colon < 0 || skipLiteral(text, colon, ":") < 0 {
 			return Invalid
 		}
-		key := Unquote(text[i:colon])
-		if !first && bytes.Compare(previousKey, key) >= 0 {
+		if !first && !sortsBefore(previousKey, key) {
 			return Invalid
 		}
 		previousKey = key
@@ -120,6 +119,33 @@ func (c Checker) skipObject(text []byte, i, depth int, member func(start, end in
 			return skipLiteral(text, i, "}")
 		}
 	}
+}
+
+// readKey returns the contents of the string at offset i, and the offset after it. Most keys are short and plain ASCII,
+// and take only the first loop.
+func readKey(text []byte, i int) (key []byte, end int) {
+	for j := i + 1; j+8 <= len(text); j += 8 {
+		if special := specialBytes(binary.LittleEndian.Uint64(text[j:])); special != 0 {
+			j += bits.TrailingZeros64(special) / 8
+			if text[j] == '"' {
+				return text[i+1 : j], j + 1
+			}
+			break
+		}
+	}
+	end = skipString(text, i)
+	if end < 0 {
+		return nil, Invalid
+	}
+	return Unquote(text[i:end]), end
+}
+
+// sortsBefore reports whether a is less than b. Adjacent keys usually differ in their first byte.
+func sortsBefore(a, b []byte) bool {
+	if len(a) > 0 && len(b) > 0 && a[0] != b[0] {
+		return a[0] < b[0]
+	}
+	return string(a) < string(b)
 }
 
 func skipLiteral(text []byte, i int, literal string) int {
