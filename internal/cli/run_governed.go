@@ -3,8 +3,9 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"os"
+	"io/fs"
 	"path/filepath"
 	"strings"
 	"time"
@@ -38,94 +39,82 @@ func (f *versionFlags) add(cmd *cobra.Command) {
 }
 
 // chooseProgram returns the program that run's arguments name, and notes in opts how it was chosen.
-func (c *runCommand) chooseProgram(ctx context.Context, f versionFlags, args []string, opts *reprise.Options) (*rule.Program, error) {
-	day := today()
+func (c *runCommand) chooseProgram(ctx context.Context, f versionFlags, args []string, opts *reprise.Options,
+) (*rule.Program, error) {
+	req, err := c.versionRequest(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	req.Names = args
+	req.Limits = opts.Limits.Limits
+	chosen, err := release.Choose(req)
+	if err != nil {
+		return nil, choiceError(&req, err)
+	}
+	if req.AsOf {
+		opts.AsOf = req.Day
+	} else if c.inputs == "" {
+		// One run keeps the day that chose it. A batch may last for days, so each of its runs has its own.
+		opts.ChosenOn = req.Day
+	}
+	if req.Registry == nil {
+		if req.AsOf {
+			c.notef("%v (%s) is in force on %s", chosen.Identity, chosen.Name, req.Day)
+		}
+		return chosen.Program, nil
+	}
+
+	if c.log == "" {
+		return nil, usagef("--governed needs --audit-log or $%s, since a governed run is always recorded; "+
+			"to try a rule with no record, run its file without --governed", auditLogEnv)
+	}
+	v := chosen.Published
+	opts.Registry = req.Registry.Head.Hash
+	opts.LastDay = v.Until
+	opts.Dir = cmp.Or(opts.Dir, chosen.Dir)
+	opts.Protected = append(opts.Protected, localPaths(f.governed, trustedKeysPath(f.trusted))...)
+	signers := "names are only labels without --trusted-keys"
+	if req.Registry.HasKeys() {
+		signers = "signed by " + v.History[0].Signer + " and " + v.History[1].Signer
+	}
+	c.notef("running %v, which %s proposed and %s approved (%s)", v.Identity, v.Author, v.Approver, signers)
+	return v.Program, nil
+}
+
+// versionRequest reads the day and the registry that the flags name.
+func (c *runCommand) versionRequest(ctx context.Context, f versionFlags) (req release.Request, err error) {
+	req.Day = today()
 	if f.asOf != "" {
 		parsed, err := time.Parse("2006-1-2", strings.TrimSpace(f.asOf))
 		if err != nil {
-			return nil, usagef("--as-of takes a calendar day such as 2027-03-01, not %q", f.asOf)
+			return req, usagef("--as-of takes a calendar day such as 2027-03-01, not %q", f.asOf)
 		}
-		day = effective.Day(parsed)
-		opts.AsOf = day
-	} else if c.inputs == "" {
-		// One run keeps the day that chose it. A batch may last for days, so each of its runs has its own.
-		opts.ChosenOn = day
+		req.Day = effective.Day(parsed)
+		req.AsOf = true
 	}
-	if f.governed != "" {
-		return c.choosePublished(ctx, f, args, day, opts)
-	}
-	if f.trusted != "" {
-		return nil, usagef("--trusted-keys is for the registry of --governed")
-	}
-	var candidates []release.Candidate
-	for _, path := range args {
-		program, err := rule.CompileFile(path, opts.Limits.Limits)
-		if os.IsNotExist(err) && filepath.Ext(path) != ".dvl" {
-			return nil, fmt.Errorf("%w\nhint: name the rule's .dvl file or, to run it by its id, add --governed REGISTRY", err)
-		} else if err != nil {
-			return nil, err
+	if f.governed == "" {
+		if f.trusted != "" {
+			return req, usagef("--trusted-keys is for the registry of --governed")
 		}
-		candidates = append(candidates, release.Candidate{Name: path, Program: program, Dates: effective.Of(program.Header())})
+		return req, nil
 	}
-	if f.asOf == "" && candidates[0].Dates.Unbounded() {
-		return candidates[0].Program, nil
-	}
-	i, err := f.choose(candidates, day)
-	if err != nil {
-		return nil, err
-	}
-	if h := candidates[i].Program.Header(); f.asOf != "" {
-		c.notef("%s@%s (%s) is in force on %s", h.ID, h.Version, args[i], day)
-	}
-	return candidates[i].Program, nil
-}
-
-// choose is [release.Choose] with an exit code, and a hint for someone who is trying out a version of another day.
-func (f versionFlags) choose(candidates []release.Candidate, day string) (int, error) {
-	i, err := release.Choose(candidates, day)
-	if err != nil && f.asOf == "" {
-		dates := candidates[0].Dates
-		nearest := dates.Until
-		if day < dates.From {
-			nearest = dates.From
-		}
-		err = fmt.Errorf("%w\nhint: to run it for a day within its dates, add --as-of %s", err, nearest)
-	}
-	return i, releaseError(err)
-}
-
-func (c *runCommand) choosePublished(ctx context.Context, f versionFlags, args []string, day string, opts *reprise.Options) (*rule.Program, error) {
-	registry, err := c.readRegistry(ctx, f.governed, f.trusted)
-	if err != nil {
-		return nil, err
-	}
-	if registry.Torn > 0 {
+	req.Registry, err = c.readRegistry(ctx, f.governed, f.trusted)
+	if err == nil && req.Registry.Torn > 0 {
 		c.notef("the registry's last line is torn and is no record; see reprise release verify")
 	}
-	versions, dirs := make([]*release.Version, len(args)), make([]string, len(args))
-	var candidates []release.Candidate
-	for i, arg := range args {
-		if versions[i], dirs[i], err = registry.Resolve(arg, day, opts.Limits.Limits); os.IsNotExist(err) {
-			return nil, err // it is the rule that is missing, not the registry
-		} else if err != nil {
-			return nil, releaseError(err)
+	return req, err
+}
+
+// choiceError adds an exit code to an error of [release.Choose], and a hint about the flag that would help.
+func choiceError(req *release.Request, err error) error {
+	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
+		if req.Registry == nil && filepath.Ext(missing.Path) != ".dvl" {
+			return fmt.Errorf("%w\nhint: name the rule's .dvl file or, to run it by its id, add --governed REGISTRY", err)
 		}
-		candidates = append(candidates, release.Candidate{Name: arg, Program: versions[i].Program, Dates: versions[i].Dates()})
+		return err // the rule is missing, so the hint about a missing registry would mislead
 	}
-	i, err := f.choose(candidates, day)
-	if err != nil {
-		return nil, err
+	if refused, ok := errors.AsType[*release.NotInForceError](err); ok && !req.AsOf {
+		err = fmt.Errorf("%w\nhint: to run it for a day within its dates, add --as-of %s", err, refused.NearestDay())
 	}
-	if c.log == "" {
-		return nil, usagef("--governed needs --audit-log or $%s, since a governed run is always recorded; to try a rule with no record, run its file without --governed", auditLogEnv)
-	}
-	v := versions[i]
-	opts.Registry, opts.LastDay, opts.Dir = registry.Head.Hash, v.Until, cmp.Or(opts.Dir, dirs[i])
-	opts.Protected = append(opts.Protected, localPaths(f.governed, trustedKeysPath(f.trusted))...)
-	vouched := "names are only labels without --trusted-keys"
-	if registry.HasKeys() {
-		vouched = "signed by " + v.History[0].Signer + " and " + v.History[1].Signer
-	}
-	c.notef("running %v, which %s proposed and %s approved (%s)", v.Identity, v.Author, v.Approver, vouched)
-	return v.Program, nil
+	return releaseError(err)
 }

@@ -64,9 +64,9 @@ func NewRules(source Source, opts reprise.Options) (_ *Rules, err error) {
 
 // An edition is the rules at one moment. It never changes.
 type edition struct {
-	registry *release.Registry // nil if the rules are from files
-	byID     map[string]*served
-	versions map[*release.Version]*served // that may run
+	registry  *release.Registry            // nil if the rules are from files
+	loaded    map[string]release.Candidate // the rules from files, by id
+	byProgram map[*rule.Program]*served    // every version that may run
 }
 
 // served is a version of a rule, ready to run.
@@ -80,7 +80,7 @@ type served struct {
 
 // edition leaves out no version: one that has no engine is in it, and in the error.
 func (s Source) edition(opts reprise.Options) (*edition, error) {
-	e := &edition{registry: s.Registry, byID: map[string]*served{}, versions: map[*release.Version]*served{}}
+	e := &edition{registry: s.Registry, loaded: map[string]release.Candidate{}, byProgram: map[*rule.Program]*served{}}
 	var faults []error
 	ready := func(program *rule.Program, dates effective.Dates) *served {
 		header := program.Header()
@@ -96,16 +96,17 @@ func (s Source) edition(opts reprise.Options) (*edition, error) {
 		if !header.Governed() {
 			return nil, fmt.Errorf("%s has no Rule: header, so it has no id to be served under and would get no record", name)
 		}
-		if other := e.byID[header.ID]; other != nil {
-			return nil, fmt.Errorf("%s and %s are both %s\nhint: to choose among versions by date, publish them and use --governed", other.program.Sources()[0].Name, name, header.ID)
+		if other, taken := e.loaded[header.ID]; taken {
+			return nil, fmt.Errorf("%s and %s are both %s\nhint: to choose among versions by date, publish them and use --governed", other.Name, name, header.ID)
 		}
-		e.byID[header.ID] = ready(program, effective.Of(header))
+		e.loaded[header.ID] = release.NewCandidate(name, program)
+		e.byProgram[program] = ready(program, effective.Of(header))
 	}
 	if s.Registry != nil {
 		opts.Registry, opts.Dir = s.Registry.Head.Hash, cmp.Or(opts.Dir, filepath.Dir(s.Registry.Path))
 		for _, v := range s.Registry.All() {
 			if v.Runnable() == nil {
-				e.versions[v] = ready(v.Program, v.Dates())
+				e.byProgram[v.Program] = ready(v.Program, v.Dates())
 			}
 		}
 	}
@@ -190,48 +191,40 @@ func (r *Rules) choose(ctx context.Context, id string, query url.Values) (served
 	return chosen, nil
 }
 
+// inForce returns the version of a rule that [release.Choose] picks for a day.
 func (e *edition) inForce(id, day string) (*served, *problem) {
-	s := e.byID[id]
-	if e.registry != nil && e.registry.Versions(id) != nil {
-		v, err := e.registry.InForce(id, day)
-		if err != nil {
-			return nil, notInForce.with("%v", err)
-		}
-		s = e.versions[v]
-	}
-	switch {
-	case s == nil:
+	chosen, err := release.Choose(release.Request{ID: id, Day: day, Registry: e.registry, Loaded: e.loaded})
+	if errors.Is(err, release.ErrUnknownID) {
 		return nil, unknownRule.with("there is no rule %.80q; GET /v1/rules lists them", id)
-	case !s.dates.Include(day):
-		return nil, notInForce.with("%s@%s (%v) is not in force on %s; as_of asks for another day", s.id, s.version, s.dates, day)
-	case s.engine == nil:
-		return nil, unavailable.with("%s@%s cannot run with the server's settings; its log says why", s.id, s.version)
+	}
+	if refused, ok := errors.AsType[*release.NotInForceError](err); ok {
+		c := refused.Candidates[0]
+		return nil, notInForce.with("%v (%v) is not in force on %s; as_of asks for another day", c.Identity, c.Dates, day)
+	}
+	if err != nil {
+		return nil, notInForce.with("%v", err)
+	}
+	s := e.byProgram[chosen.Program]
+	if s.engine == nil {
+		return nil, unavailable.with("%v cannot run with the server's settings; its log says why", chosen.Identity)
 	}
 	return s, nil
 }
 
-// mayResume holds a paused run to what a new one would be held to, but on the day that it began:
-// anyone who can append to the log can leave a paused run of any program there.
+// mayResume refuses a paused run of a rule that this server would not start. See [release.Registry.CheckResume].
 func (r *Rules) mayResume(ctx context.Context, paused *reprise.Record) *problem {
 	e, p := r.now(ctx)
 	if p != nil {
 		return p
 	}
 	if e.registry == nil {
-		if e.byID[paused.RuleID] == nil {
+		if _, ok := e.loaded[paused.RuleID]; !ok {
 			return notResumable.with("line %d is a run of a rule that this server does not serve", paused.Line)
 		}
 		return nil
 	}
-	v := e.registry.Version(release.Identity{ID: paused.RuleID, Version: paused.RuleVersion})
-	if v == nil || v.Artifact != paused.Artifact {
-		return notInForce.with("line %d is a run of an artifact that the registry does not have", paused.Line)
-	}
-	if err := v.Runnable(); err != nil {
+	if err := e.registry.CheckResume(paused); err != nil {
 		return notInForce.with("%v", err)
-	}
-	if day := paused.Day(); day != "" && !v.DatesAt(e.registry.LineOf(paused.Registry)).Include(day) {
-		return notInForce.with("line %d is a run of %v, which was not in force on %s", paused.Line, v.Identity, day)
 	}
 	return nil
 }
@@ -258,7 +251,7 @@ func (s *Server) listRules(c *call) *problem {
 		Rules    []listedRule  `json:"rules"`
 		Registry ledger.Digest `json:"registry_sha256,omitzero"`
 	}
-	ids := slices.Sorted(maps.Keys(e.byID))
+	ids := slices.Sorted(maps.Keys(e.loaded))
 	if e.registry != nil {
 		ids, list.Registry = e.registry.IDs(), e.registry.Head.Hash
 	}

@@ -3,144 +3,180 @@ package release
 import (
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/audit/effective"
-	"github.com/reprise/reprise/internal/lang/syntax"
-	"github.com/reprise/reprise/internal/text/textfile"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/rule"
 )
 
-// Resolve returns the published version that a file or ID@VERSION names, or that an id has in
-// force on a day, and the directory where its relative paths start. [Choose] checks the dates of the first two.
-func (r *Registry) Resolve(name, day string, limits rule.Limits) (v *Version, dir string, err error) {
-	id, version, pinned := strings.Cut(name, "@")
-	info, _ := os.Stat(name) // what cannot be seen is no file
-	isFile, isSource := info != nil && !info.IsDir(), strings.EqualFold(filepath.Ext(name), ".dvl")
-	dir = filepath.Dir(r.Path)
-	switch {
-	case isFile && isSource, r.Versions(id) == nil && (isFile || isSource || strings.ContainsAny(name, `/\`)):
-		dir = filepath.Dir(name)
-		v, err = r.ForFile(name, limits)
-	case pinned:
-		if v, err = r.Find(Identity{id, version}); err == nil {
-			err = v.Runnable()
-		}
-	default:
-		v, err = r.InForce(id, day)
-	}
-	return v, dir, err
+// A Request asks which version of a rule is to run. A command sets Names, and a server sets ID.
+type Request struct {
+	// Day is the day, YYYY-MM-DD, on which the version must be in force.
+	Day string
+	// AsOf says that the user asked for Day, which is an error for a rule with no Rule: header.
+	AsOf bool
+	// Registry, if set, allows only the versions that it has published.
+	Registry *Registry
+
+	// Names are versions of one rule. Each is a file or, with a registry, an id or ID@VERSION.
+	Names  []string
+	Limits rule.Limits // for compiling those files
+
+	// ID is looked up in the registry, or without one in Loaded. It is never taken for a file's name.
+	ID     string
+	Loaded map[string]Candidate
 }
 
-// ForFile returns the published version whose source is the file at path with its imports,
-// or a [*RefusalError]. It compares text and not artifacts, so a compiler that would make
-// other bytecode of it, or none, locks nothing out.
-func (r *Registry) ForFile(path string, limits rule.Limits) (*Version, error) {
-	program, err := rule.CompileFile(path, limits)
-	if _, uncompilable := errors.AsType[*rule.CompileError](err); uncompilable {
-		for _, v := range r.All() {
-			if isOnDisk(v.Program.Sources(), path) {
-				return v, v.Runnable()
-			}
-		}
-		return nil, refuse("%s is not a published version, and does not compile:\n%v", path, err)
-	} else if err != nil {
-		return nil, err
-	}
-	h := program.Header()
-	if !h.Governed() {
-		return nil, refuse("%s has no Rule: header, so it is not a published version", path)
-	}
-	v, err := r.Find(Identity{h.ID, h.Version})
-	if err != nil {
-		return nil, err
-	}
-	approved, given := v.Program.Sources(), program.Sources()
-	for i := range max(len(approved), len(given)) {
-		if i >= len(approved) || i >= len(given) {
-			return nil, refuse("%s is not a published version: it imports other files than the %v in the registry", path, v.Identity)
-		} else if approved[i].Text != given[i].Text {
-			return nil, refuse("%s is not a published version: %s:%d differs from the %v in the registry\nhint: to release the change, give it a new version and propose that",
-				path, given[i].Name, firstDifference(approved[i].Text, given[i].Text), v.Identity)
-		}
-	}
-	return v, v.Runnable()
-}
-
-func firstDifference(a, b string) (line int) {
-	n := 0
-	for n < len(a) && n < len(b) && a[n] == b[n] {
-		n++
-	}
-	return strings.Count(a[:n], "\n") + 1
-}
-
-// isOnDisk reports whether path holds the main file, and each import is beside a file that was found before it.
-func isOnDisk(sources []rule.Source, path string) bool {
-	found := []string{path}
-	if !holds(path, sources[0].Text) {
-		return false
-	}
-	for _, imported := range sources[1:] {
-		place := func(beside string) string {
-			if filepath.IsAbs(imported.Name) {
-				return imported.Name
-			}
-			return filepath.Join(filepath.Dir(beside), imported.Name)
-		}
-		i := slices.IndexFunc(found, func(beside string) bool { return holds(place(beside), imported.Text) })
-		if i < 0 {
-			return false
-		}
-		found = append(found, place(found[i]))
-	}
-	return true
-}
-
-func holds(path, source string) bool {
-	file, err := os.Open(path)
-	if err != nil {
-		return false
-	}
-	defer file.Close()
-	enough := 2*int64(len(source)) + 4096 // with CRLF, and blank lines at the end
-	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), enough))
-	return err == nil && int64(len(text)) < enough && syntax.NormalizeLineEnds(string(text)) == source
-}
-
-// Candidate is a version that a command line names.
+// A Candidate is a version that might run.
 type Candidate struct {
-	Name    string // as it was given, for messages
-	Program *rule.Program
-	Dates   effective.Dates
+	Identity        // zero for a rule with no Rule: header
+	Name     string // for messages
+	Program  *rule.Program
+	Dates    effective.Dates
+
+	// These are set if it comes from a registry.
+	Published *Version
+	Dir       string // where its relative paths start, if the request named it in Names
 }
 
-// Choose returns the index of the one candidate that is in force on a day, YYYY-MM-DD. They must be
-// versions of one rule. If none is in force the error is a [*RefusalError].
-func Choose(candidates []Candidate, day string) (int, error) {
-	chosen := -1
-	var windows []string
-	for i, c := range candidates {
-		h := c.Program.Header()
-		switch first := candidates[0].Program.Header(); {
-		case !h.Governed():
-			return 0, fmt.Errorf("%s has no Rule: header, so it has no effective dates to choose by", c.Name)
-		case h.ID != first.ID:
-			return 0, fmt.Errorf("%s is %s and %s is %s; a day chooses among versions of one rule", candidates[0].Name, first.ID, c.Name, h.ID)
+// NewCandidate returns the candidate for a program that does not come from a registry.
+func NewCandidate(name string, program *rule.Program) Candidate {
+	h := program.Header()
+	return Candidate{Identity: Identity{h.ID, h.Version}, Name: name, Program: program, Dates: effective.Of(h)}
+}
+
+func (v *Version) candidate(name, dir string) Candidate {
+	return Candidate{Identity: v.Identity, Name: name, Program: v.Program, Dates: v.Dates(), Published: v, Dir: dir}
+}
+
+// ErrUnknownID is the error for a [Request] whose ID is not that of any rule.
+var ErrUnknownID = errors.New("there is no such rule")
+
+// NotInForceError is the error for a request whose candidates could all run, but only on other days.
+// It wraps a [*RefusalError].
+type NotInForceError struct {
+	Day        string
+	Candidates []Candidate
+}
+
+func (e *NotInForceError) Error() string { return e.Unwrap().Error() }
+
+func (e *NotInForceError) Unwrap() error {
+	var described []string
+	for _, c := range e.Candidates {
+		described = append(described, fmt.Sprintf("%s (%s, %s)", c.Name, c.Version, c.Dates))
+	}
+	return refuse("no version is in force on %s: %s", e.Day, strings.Join(described, ", "))
+}
+
+// NearestDay returns the day closest to e.Day on which the first candidate is in force.
+func (e *NotInForceError) NearestDay() string {
+	dates := e.Candidates[0].Dates
+	if e.Day < dates.From {
+		return dates.From
+	}
+	return dates.Until
+}
+
+// Choose returns the version that is to run. Every new run, from a command or a server, is chosen here.
+// If none may run, the error is or wraps a [*RefusalError].
+func Choose(req Request) (Candidate, error) {
+	candidates, err := req.candidates()
+	if err != nil {
+		return Candidate{}, err
+	}
+	if !req.AsOf && len(candidates) == 1 && candidates[0].Dates.Unbounded() {
+		return candidates[0], nil
+	}
+	return onlyInForce(candidates, req.Day)
+}
+
+func (req *Request) candidates() ([]Candidate, error) {
+	if req.Names == nil {
+		c, err := req.lookUpID()
+		return []Candidate{c}, err
+	}
+	var candidates []Candidate
+	for _, name := range req.Names {
+		c, err := req.lookUpName(name)
+		if err != nil {
+			return nil, err
+		}
+		candidates = append(candidates, c)
+	}
+	return candidates, nil
+}
+
+func (req *Request) lookUpID() (Candidate, error) {
+	if req.Registry != nil && req.Registry.Versions(req.ID) != nil {
+		v, err := req.Registry.InForce(req.ID, req.Day)
+		if err != nil {
+			return Candidate{}, err
+		}
+		return v.candidate(req.ID, ""), nil
+	}
+	c, ok := req.Loaded[req.ID]
+	if !ok {
+		return Candidate{}, ErrUnknownID
+	}
+	return c, nil
+}
+
+func (req *Request) lookUpName(name string) (Candidate, error) {
+	if req.Registry == nil {
+		program, err := rule.CompileFile(name, req.Limits)
+		if err != nil {
+			return Candidate{}, err
+		}
+		return NewCandidate(name, program), nil
+	}
+	v, dir, err := req.Registry.resolve(name, req.Day, req.Limits)
+	if err != nil {
+		return Candidate{}, err
+	}
+	return v.candidate(name, dir), nil
+}
+
+// onlyInForce returns the one candidate that is in force on a day. The same artifact may be named twice.
+func onlyInForce(candidates []Candidate, day string) (Candidate, error) {
+	first := &candidates[0]
+	var chosen *Candidate
+	for i := range candidates {
+		c := &candidates[i]
+		switch {
+		case c.ID == "":
+			return Candidate{}, fmt.Errorf("%s has no Rule: header, so it has no effective dates to choose by", c.Name)
+		case c.ID != first.ID:
+			return Candidate{}, fmt.Errorf("%s is %s and %s is %s; a day chooses among versions of one rule",
+				first.Name, first.ID, c.Name, c.ID)
 		case !c.Dates.Include(day):
-			windows = append(windows, fmt.Sprintf("%s (%s, %s)", c.Name, h.Version, c.Dates))
-		case chosen < 0:
-			chosen = i
-		case candidates[chosen].Program.Hash() != c.Program.Hash():
-			return 0, fmt.Errorf("both %s and %s are in force on %s; their effective dates overlap", candidates[chosen].Name, c.Name, day)
+		case chosen == nil:
+			chosen = c
+		case chosen.Program.Hash() != c.Program.Hash():
+			return Candidate{}, fmt.Errorf("both %s and %s are in force on %s; their effective dates overlap",
+				chosen.Name, c.Name, day)
 		}
 	}
-	if chosen < 0 {
-		return 0, refuse("no version is in force on %s: %s", day, strings.Join(windows, ", "))
+	if chosen == nil {
+		return Candidate{}, &NotInForceError{Day: day, Candidates: candidates}
 	}
-	return chosen, nil
+	return *chosen, nil
+}
+
+// CheckResume returns a [*RefusalError] unless a paused run may continue. Its version must be runnable now, and must
+// have been in force on the day that the run began. Anyone who can append to a log can leave a paused run of any
+// program there, so the record alone is not enough.
+func (r *Registry) CheckResume(paused *record.Record) error {
+	v := r.Version(Identity{paused.RuleID, paused.RuleVersion})
+	if v == nil || v.Artifact != paused.Artifact {
+		return refuse("line %d is a run of an artifact that the registry does not have", paused.Line)
+	}
+	if err := v.Runnable(); err != nil {
+		return err
+	}
+	if !inForce(paused, v.DatesAt(r.LineOf(paused.Registry))) {
+		return refuse("line %d is a run of %v, which was not in force on %s", paused.Line, v.Identity, paused.Day())
+	}
+	return nil
 }

@@ -1,0 +1,126 @@
+package release
+
+import (
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/internal/text/textfile"
+	"github.com/reprise/reprise/rule"
+)
+
+// resolve returns the published version that a command line names, and the directory where its relative paths start.
+// The name is a file, ID@VERSION or an id. Only an id is resolved by day; [Choose] checks the dates of the others.
+func (r *Registry) resolve(name, day string, limits rule.Limits) (v *Version, dir string, err error) {
+	if r.namesFile(name) {
+		v, err = r.ForFile(name, limits)
+		return v, filepath.Dir(name), err
+	}
+	dir = filepath.Dir(r.Path)
+	id, version, pinned := strings.Cut(name, "@")
+	if !pinned {
+		v, err = r.InForce(id, day)
+		return v, dir, err
+	}
+	v, err = r.Find(Identity{id, version})
+	if err != nil {
+		return nil, "", err
+	}
+	return v, dir, v.Runnable()
+}
+
+// namesFile reports whether a name is meant as a path. A rule's id wins over anything but an existing .dvl file.
+func (r *Registry) namesFile(name string) bool {
+	info, err := os.Stat(name)
+	isFile := err == nil && !info.IsDir()
+	isSource := strings.EqualFold(filepath.Ext(name), ".dvl")
+	if isFile && isSource {
+		return true
+	}
+	id, _, _ := strings.Cut(name, "@")
+	return r.Versions(id) == nil && (isFile || isSource || strings.ContainsAny(name, `/\`))
+}
+
+// ForFile returns the published version whose source is the file at path with its imports,
+// or a [*RefusalError]. It compares source text, not artifacts, so a published version still runs
+// after an upgrade to a compiler that emits different bytecode for it, or rejects it.
+func (r *Registry) ForFile(path string, limits rule.Limits) (*Version, error) {
+	program, err := rule.CompileFile(path, limits)
+	if _, uncompilable := errors.AsType[*rule.CompileError](err); uncompilable {
+		for _, v := range r.All() {
+			if isOnDisk(v.Program.Sources(), path) {
+				return v, v.Runnable()
+			}
+		}
+		return nil, refuse("%s is not a published version, and does not compile:\n%v", path, err)
+	} else if err != nil {
+		return nil, err
+	}
+	h := program.Header()
+	if !h.Governed() {
+		return nil, refuse("%s has no Rule: header, so it is not a published version", path)
+	}
+	v, err := r.Find(Identity{h.ID, h.Version})
+	if err != nil {
+		return nil, err
+	}
+	approved := v.Program.Sources()
+	given := program.Sources()
+	for i := range max(len(approved), len(given)) {
+		if i >= len(approved) || i >= len(given) {
+			return nil, refuse("%s is not a published version: it imports other files than the %v in the registry",
+				path, v.Identity)
+		}
+		if approved[i].Text != given[i].Text {
+			return nil, refuse("%s is not a published version: %s:%d differs from the %v in the registry\n"+
+				"hint: to release the change, give it a new version and propose that",
+				path, given[i].Name, firstDifference(approved[i].Text, given[i].Text), v.Identity)
+		}
+	}
+	return v, v.Runnable()
+}
+
+func firstDifference(a, b string) (line int) {
+	n := 0
+	for n < len(a) && n < len(b) && a[n] == b[n] {
+		n++
+	}
+	return strings.Count(a[:n], "\n") + 1
+}
+
+// isOnDisk reports whether the main source is at path, and each import is beside a file that was found before it.
+func isOnDisk(sources []rule.Source, path string) bool {
+	found := []string{path}
+	if !fileContains(path, sources[0].Text) {
+		return false
+	}
+	for _, imported := range sources[1:] {
+		place := func(beside string) string {
+			if filepath.IsAbs(imported.Name) {
+				return imported.Name
+			}
+			return filepath.Join(filepath.Dir(beside), imported.Name)
+		}
+		i := slices.IndexFunc(found, func(beside string) bool { return fileContains(place(beside), imported.Text) })
+		if i < 0 {
+			return false
+		}
+		found = append(found, place(found[i]))
+	}
+	return true
+}
+
+func fileContains(path, source string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	enough := 2*int64(len(source)) + 4096 // with CRLF, and blank lines at the end
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), enough))
+	return err == nil && int64(len(text)) < enough && syntax.NormalizeLineEnds(string(text)) == source
+}
