@@ -56,7 +56,7 @@ func TestExamplesOfTheLanguagePage(t *testing.T) {
 }
 
 func TestInstructionSetPage(t *testing.T) {
-	text := page(t, "instruction-set.md")
+	_, text, _ := strings.Cut(page(t, "formats.md"), "\n## The artifact and its instruction set\n")
 	for op := range bytecode.NumOps {
 		if !regexp.MustCompile("(?m)^\\| [^|]*`" + op.String() + "`").MatchString(text) {
 			t.Errorf("the op %v has no row", op)

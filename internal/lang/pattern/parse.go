@@ -1,6 +1,6 @@
 // Package pattern implements the regular expressions of the rule language: RE2's syntax, over Unicode 15.0.
 // Package regexp is not used because what it accepts and matches changes between Go releases, and a run must
-// replay the same way in every build. docs/instruction-set.md specifies what is frozen here.
+// replay the same way in every build. docs/formats.md specifies what is frozen here.
 //
 // Start at [Parse], then [Pattern.Compile] and [Search].
 package pattern

@@ -3,7 +3,7 @@
 // function behind each built-in, and meter.go counts instructions and memory.
 //
 // Everything that a rule can observe here is frozen with its instruction set: results, costs, memory accounting
-// and the text of errors. docs/instruction-set.md specifies them.
+// and the text of errors. docs/formats.md specifies them.
 package vm
 
 import (

@@ -69,7 +69,7 @@ type reader struct {
 
 func newReader(t *testing.T, p page, steps []step) *reader {
 	testenv.Need(t, "sh")
-	r := &reader{T: t, dir: t.TempDir(), addresses: map[string]string{"go run ./cmd/reprise": "reprise", "/backup/": ""}}
+	r := &reader{T: t, dir: t.TempDir(), addresses: map[string]string{"go run ./cmd/reprise": "reprise", "/backup/": "backup-"}}
 	root, err := filepath.Abs(repo)
 	r.must(err)
 	for _, variable := range os.Environ() {

@@ -1,2 +1,1 @@
-history
 cp pricing.dvl refactored.dvl

@@ -1,2 +1,0 @@
-history
-reprise keygen audit
