@@ -58,7 +58,8 @@ func SyntaxOf(contentType string) Syntax {
 // must stay as it was sent, and at the same offset.
 func TrimByteOrderMark(body []byte) []byte { return bytes.TrimPrefix(body, []byte("\ufeff")) }
 
-// Lenient are the options that accept the JSON which real servers send and real parsers read.
+// Lenient holds the options that accept duplicate names and invalid UTF-8, which real servers send and real parsers
+// accept.
 var Lenient = []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 
 // ValidJSON reports whether body is one JSON value under [Lenient].

@@ -7,8 +7,8 @@ import (
 	"strings"
 )
 
-// SplitURL cuts an absolute URL after its authority. net/url would refuse or
-// respell some of what real clients send.
+// SplitURL splits an absolute URL after its authority. It does not use net/url, which would reject or normalise some of
+// what real clients send.
 func SplitURL(url string) (origin, rest string) {
 	i := strings.Index(url, "://")
 	if i < 0 || strings.ContainsAny(url[:i], "/?#") {

@@ -16,7 +16,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 )
 
-// Why a body has no decoded form.
+// The errors of [Message.Decoded].
 var (
 	ErrOmitted      = errors.New("the body was not kept")
 	ErrUndecodable  = errors.New("the body is not what its headers declare")
@@ -57,8 +57,8 @@ func (m *Message) Decoded(limits Limits) ([]byte, error) {
 	return data, nil
 }
 
-// SetDecoded makes plain the body, under the codings that the headers name,
-// and corrects any Content-Length. It replaces slices and writes to none.
+// SetDecoded encodes plain with the codings in Content-Encoding, makes the result the body, and updates any
+// Content-Length. It does not modify m's existing slices, so a shallow copy of m keeps the original.
 func (m *Message) SetDecoded(plain []byte) error {
 	data := plain
 	for _, coding := range m.Codings() {
@@ -67,7 +67,8 @@ func (m *Message) SetDecoded(plain []byte) error {
 			return err
 		}
 	}
-	m.Body, m.Header = Body{Data: data}, slices.Clone(m.Header)
+	m.Body = Body{Data: data}
+	m.Header = slices.Clone(m.Header)
 	for i, f := range m.Header {
 		if f.Is("Content-Length") {
 			m.Header[i].Value = strconv.Itoa(len(data))
@@ -91,18 +92,21 @@ func decode(coding string, data []byte, limit int64) ([]byte, error) {
 	case "gzip", "x-gzip":
 		z := gzipReaders.Get().(*gzip.Reader)
 		defer gzipReaders.Put(z)
-		r, err = z, z.Reset(src)
+		r = z
+		err = z.Reset(src)
 	case "deflate":
-		// The name means zlib, but some servers send the bare stream.
+		// RFC 9110 defines "deflate" as zlib, but some servers send a raw deflate stream.
 		if r, err = zlib.NewReader(src); err != nil {
 			src.Reset(data)
-			r, err = flate.NewReader(src), nil
+			r = flate.NewReader(src)
+			err = nil
 		}
 	case "br":
 		r = brotli.NewReader(src)
 	case "zstd":
 		var z *zstd.Decoder
-		if z, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(DefaultMaxBody)); err == nil {
+		z, err = zstd.NewReader(src, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(DefaultMaxBody))
+		if err == nil {
 			defer z.Close()
 			r = z
 		}
@@ -116,7 +120,7 @@ func decode(coding string, data []byte, limit int64) ([]byte, error) {
 	if int64(len(plain)) > limit {
 		return nil, fmt.Errorf("%w of %d bytes once decoded", ErrBodyTooLarge, limit)
 	}
-	// Bytes after the stream would be stored without having been looked at.
+	// Bytes after the stream would be stored without having been redacted.
 	if err != nil || src.Len() > 0 {
 		return nil, fmt.Errorf("%w: it is not valid %s", ErrUndecodable, coding)
 	}

@@ -19,10 +19,12 @@ import (
 // AppendJSON appends the request as the canonical JSON of a tape entry's args.
 func (r *Request) AppendJSON(dst []byte) []byte {
 	dst = r.appendContent(dst)
-	dst = appendText(append(dst, `,"method":`...), r.Method)
-	dst = r.appendTrailers(r.appendRedacted(dst))
-	dst = appendText(append(dst, `,"url":`...), r.URL)
-	return append(r.appendVersion(dst), '}')
+	dst = appendMember(dst, `,"method":`, r.Method)
+	dst = r.appendRedacted(dst)
+	dst = r.appendTrailers(dst)
+	dst = appendMember(dst, `,"url":`, r.URL)
+	dst = r.appendVersion(dst)
+	return append(dst, '}')
 }
 
 // AppendJSON appends the response as the canonical JSON of a tape entry's result.
@@ -31,15 +33,19 @@ func (r *Response) AppendJSON(dst []byte) []byte {
 	if len(r.Interim) > 0 {
 		dst = append(dst, `,"interim":[`...)
 		for i := range r.Interim {
-			dst = r.Interim[i].AppendJSON(comma(dst, i))
+			dst = r.Interim[i].AppendJSON(appendComma(dst, i))
 		}
 		dst = append(dst, ']')
 	}
 	if r.Reason != "" {
-		dst = appendText(append(dst, `,"reason":`...), r.Reason)
+		dst = appendMember(dst, `,"reason":`, r.Reason)
 	}
-	dst = strconv.AppendInt(append(r.appendRedacted(dst), `,"status":`...), int64(r.Status), 10)
-	return append(r.appendVersion(r.appendTrailers(dst)), '}')
+	dst = r.appendRedacted(dst)
+	dst = append(dst, `,"status":`...)
+	dst = strconv.AppendInt(dst, int64(r.Status), 10)
+	dst = r.appendTrailers(dst)
+	dst = r.appendVersion(dst)
+	return append(dst, '}')
 }
 
 // appendContent opens the object and appends the members up to "headers".
@@ -47,13 +53,16 @@ func (m *Message) appendContent(dst []byte) []byte {
 	dst = append(dst, '{')
 	switch b := &m.Body; {
 	case b.Omitted != "":
-		dst = append(value.AppendJSON(append(dst, `"body":`...), b.omittedValue()), ',')
+		dst = append(dst, `"body":`...)
+		dst = value.AppendJSON(dst, b.omittedValue())
+		dst = append(dst, ',')
 	case len(b.Data) > 0:
-		dst = append(appendText(append(dst, `"body":`...), asString(b.Data)), ',')
+		dst = appendMember(dst, `"body":`, asString(b.Data))
+		dst = append(dst, ',')
 		if len(b.Chunks) > 1 {
 			dst = append(dst, `"chunks":[`...)
 			for i, n := range b.Chunks {
-				dst = strconv.AppendInt(comma(dst, i), int64(n), 10)
+				dst = strconv.AppendInt(appendComma(dst, i), int64(n), 10)
 			}
 			dst = append(dst, "],"...)
 		}
@@ -62,7 +71,10 @@ func (m *Message) appendContent(dst []byte) []byte {
 }
 
 func (b *Body) omittedValue() value.Value {
-	fields := []value.Field{{Key: "omitted", Value: value.Text(string(b.Omitted))}, {Key: "size", Value: value.Int(b.Size)}}
+	fields := []value.Field{
+		{Key: "omitted", Value: value.Text(string(b.Omitted))},
+		{Key: "size", Value: value.Int(b.Size)},
+	}
 	if b.SHA256 != "" {
 		fields = append(fields, value.Field{Key: "sha256", Value: value.Text(b.SHA256)})
 	}
@@ -75,7 +87,7 @@ func (m *Message) appendRedacted(dst []byte) []byte {
 	}
 	dst = append(dst, `,"redacted":[`...)
 	for i, path := range m.Redacted {
-		dst = appendText(comma(dst, i), path)
+		dst = appendText(appendComma(dst, i), path)
 	}
 	return append(dst, ']')
 }
@@ -91,42 +103,53 @@ func (m *Message) appendVersion(dst []byte) []byte {
 	if m.Version == "" {
 		return dst
 	}
-	return appendText(append(dst, `,"version":`...), m.Version)
+	return appendMember(dst, `,"version":`, m.Version)
 }
 
 func (h Header) appendJSON(dst []byte) []byte {
 	dst = append(dst, '[')
 	for i, f := range h {
-		dst = appendText(append(comma(dst, i), '['), f.Name)
-		dst = append(appendText(append(dst, ','), f.Value), ']')
+		dst = appendComma(dst, i)
+		dst = append(dst, '[')
+		dst = appendText(dst, f.Name)
+		dst = append(dst, ',')
+		dst = appendText(dst, f.Value)
+		dst = append(dst, ']')
 	}
 	return append(dst, ']')
 }
 
-func comma(dst []byte, position int) []byte {
+// appendComma appends the comma that comes before every item of a list but the first.
+func appendComma(dst []byte, position int) []byte {
 	if position > 0 {
 		return append(dst, ',')
 	}
 	return dst
 }
 
+// appendMember appends key, which includes its quotes and punctuation, and then s.
+func appendMember(dst []byte, key, s string) []byte { return appendText(append(dst, key...), s) }
+
 // appendText appends a string, or {"base64":...} for bytes that are not UTF-8.
 func appendText(dst []byte, s string) []byte {
 	if utf8.ValidString(s) {
 		return value.AppendString(dst, s)
 	}
-	return append(base64.StdEncoding.AppendEncode(append(dst, `{"base64":"`...), asBytes(s)), `"}`...)
+	dst = append(dst, `{"base64":"`...)
+	dst = base64.StdEncoding.AppendEncode(dst, asBytes(s))
+	return append(dst, `"}`...)
 }
 
-// textValue is appendText for a value.
+// textValue returns s as a value, in the form that appendText writes.
 func textValue(s string) value.Value {
 	if utf8.ValidString(s) {
 		return value.Text(s)
 	}
-	return value.Record(value.Field{Key: "base64", Value: value.Text(base64.StdEncoding.EncodeToString(asBytes(s)))})
+	encoded := base64.StdEncoding.EncodeToString(asBytes(s))
+	return value.Record(value.Field{Key: "base64", Value: value.Text(encoded)})
 }
 
-// asString and asBytes share memory, for passing to code that only reads and keeps nothing.
+// asString and asBytes convert without copying. Pass the result only to code that neither modifies nor retains it.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 func asBytes(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) }
 
@@ -268,7 +291,9 @@ func textFrom(v value.Value) (string, error) {
 func bodyFrom(v value.Value) (Body, error) {
 	if why, ok := v.Get("omitted"); ok {
 		b := Body{Omitted: Omission(why.Text()), SHA256: v.Field("sha256").Text()}
-		if b.Size, ok = v.Field("size").Int64(); !ok || !slices.Contains([]Omission{TooLarge, Undecodable, Withheld, Missing}, b.Omitted) {
+		b.Size, ok = v.Field("size").Int64()
+		known := slices.Contains([]Omission{TooLarge, Undecodable, Withheld, Missing}, b.Omitted)
+		if !ok || !known {
 			return Body{}, errors.New("a body that was not kept needs a known reason and a size")
 		}
 		return b, nil

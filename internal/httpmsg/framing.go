@@ -12,8 +12,7 @@ import (
 	"strings"
 )
 
-// Framing says where a body ends: after that many bytes, or as one of the
-// constants says.
+// Framing says where a body ends. It is the body's length in bytes, or one of the constants below.
 type Framing int64
 
 // The framings that are not a length.
@@ -39,7 +38,7 @@ func (r *Response) Bodiless(method string) bool {
 		r.Status == http.StatusNotModified || r.Tunnels(method)
 }
 
-// Tunnels reports whether what follows the response is no longer HTTP/1.
+// Tunnels reports whether the connection stops being HTTP/1 after the response: it is a 101, or accepts a CONNECT.
 func (r *Response) Tunnels(method string) bool {
 	return r.Status == http.StatusSwitchingProtocols || method == http.MethodConnect && r.Status/100 == 2
 }
@@ -56,7 +55,8 @@ func declaredFraming(h Header, otherwise Framing) (Framing, error) {
 		}
 		return Chunked, nil
 	}
-	framing, declared := otherwise, false
+	framing := otherwise
+	declared := false
 	for _, f := range h {
 		if !f.Is("Content-Length") {
 			continue
@@ -66,7 +66,8 @@ func declaredFraming(h Header, otherwise Framing) (Framing, error) {
 			if err != nil || declared && Framing(n) != framing {
 				return 0, malformed("Content-Length is not one number")
 			}
-			framing, declared = Framing(n), true
+			framing = Framing(n)
+			declared = true
 		}
 	}
 	return framing, nil
@@ -84,14 +85,14 @@ const (
 
 const (
 	maxChunkLine = 4096
-	// maxChunks bounds the chunk sizes kept; later chunks join the last.
+	// maxChunks bounds the chunk sizes kept; later chunks are merged into the last.
 	maxChunks = 1 << 16
 	// maxPrealloc bounds what a declared length alone can make us allocate.
 	maxPrealloc = 1 << 20
 )
 
-// BodyScanner collects one body from bytes that arrive in pieces. Past
-// Limits.MaxBody it lets go of the bytes and keeps their count and hash.
+// BodyScanner collects one body from bytes that arrive in pieces. Past Limits.MaxBody it discards the bytes and keeps
+// only their count and hash.
 type BodyScanner struct {
 	limits  Limits
 	framing Framing
@@ -100,10 +101,10 @@ type BodyScanner struct {
 	line    []byte // an unfinished chunk-size line, or the trailers so far
 	size    int64
 	data    []byte
-	earlier [][]byte // of a long body with no declared length, what came before data
+	blocks  [][]byte // full buffers that precede data, for a long body with no declared length
 	chunks  []int
 	hash    hash.Hash // set once the body is past the limit
-	holed   bool
+	hasGap  bool      // some of its bytes were not captured
 	trailer Header
 }
 
@@ -116,7 +117,8 @@ func (s *BodyScanner) Start(f Framing, limits Limits, buf []byte) {
 	case f == Chunked:
 		s.state = inChunkSize
 	case int64(f) > limits.body():
-		s.data, s.hash = nil, sha256.New()
+		s.data = nil
+		s.hash = sha256.New()
 	case f > 0:
 		s.data = slices.Grow(s.data, int(min(f, maxPrealloc)))
 	}
@@ -162,11 +164,13 @@ func (s *BodyScanner) Scan(p []byte) (n int, err error) {
 	return n, nil
 }
 
-// Skip accounts for n bytes that were sent and not seen. It reports whether
-// they lie wholly inside the body's data, so that its end can still be found.
-// Either way the body's bytes are no longer kept.
+// Skip accounts for n bytes that were sent but not captured. It reports whether they lie wholly inside the body's data,
+// so that its end can still be found. Either way the body's bytes are no longer kept.
 func (s *BodyScanner) Skip(n int64) bool {
-	s.holed, s.data, s.earlier, s.chunks = true, nil, nil, nil
+	s.hasGap = true
+	s.data = nil
+	s.blocks = nil
+	s.chunks = nil
 	if n <= 0 || s.state != inData || s.framing != UntilClose && n > s.left {
 		return false
 	}
@@ -176,34 +180,46 @@ func (s *BodyScanner) Skip(n int64) bool {
 
 func (s *BodyScanner) keep(p []byte) {
 	switch {
-	case s.holed:
+	case s.hasGap:
 	case s.hash != nil:
 		s.hash.Write(p)
 	case s.size+int64(len(p)) > s.limits.body():
 		s.hash = sha256.New()
-		for _, block := range append(s.earlier, s.data, p) {
+		for _, block := range append(s.blocks, s.data, p) {
 			s.hash.Write(block)
 		}
-		s.data, s.earlier, s.chunks = nil, nil, nil
+		s.data = nil
+		s.blocks = nil
+		s.chunks = nil
 	default:
-		if s.framing > 0 && len(s.data)+len(p) > cap(s.data) {
-			// The sender has shown that it means its length, so grow once.
-			s.data = slices.Grow(s.data, int(s.left))
-		} else if len(s.data)+len(p) > cap(s.data) && s.size > max(maxPrealloc, s.limits.body()/2) {
-			// Joining the blocks at the end would take up to twice the limit.
-			whole := make([]byte, 0, s.limits.body())
-			for _, block := range append(s.earlier, s.data) {
-				whole = append(whole, block...)
-			}
-			s.data, s.earlier = whole, nil
-		} else if len(s.data) >= maxPrealloc/2 && len(s.data)+len(p) > cap(s.data) {
-			// Growing again and again would leave several times the body as garbage.
-			s.earlier, s.data = append(s.earlier, s.data), make([]byte, 0, maxPrealloc)
+		if len(s.data)+len(p) > cap(s.data) {
+			s.grow()
 		}
 		s.data = append(s.data, p...)
 		if len(s.chunks) > 0 {
 			s.chunks[len(s.chunks)-1] += len(p)
 		}
+	}
+}
+
+// grow is called when s.data is full. It leaves a small body for append to grow.
+func (s *BodyScanner) grow() {
+	switch {
+	case s.framing > 0:
+		// The sender has filled the first allocation, so trust its Content-Length and grow once.
+		s.data = slices.Grow(s.data, int(s.left))
+	case s.size > max(maxPrealloc, s.limits.body()/2):
+		// Joining the blocks at the end would take up to twice the limit, so join them now.
+		whole := make([]byte, 0, s.limits.body())
+		for _, block := range append(s.blocks, s.data) {
+			whole = append(whole, block...)
+		}
+		s.data = whole
+		s.blocks = nil
+	case len(s.data) >= maxPrealloc/2:
+		// Repeated growth would leave several times the body as garbage, so start a new block.
+		s.blocks = append(s.blocks, s.data)
+		s.data = make([]byte, 0, maxPrealloc)
 	}
 }
 
@@ -235,10 +251,11 @@ func (s *BodyScanner) endLine() (err error) {
 		if err != nil {
 			return malformed("a chunk's size is not a number")
 		}
-		s.left, s.state = int64(size), inData
+		s.left = int64(size)
+		s.state = inData
 		if size == 0 {
 			s.state = inTrailer
-		} else if s.hash == nil && !s.holed && len(s.chunks) < maxChunks {
+		} else if s.hash == nil && !s.hasGap && len(s.chunks) < maxChunks {
 			s.chunks = append(s.chunks, 0)
 		}
 	case inTrailer:
@@ -254,17 +271,19 @@ func (s *BodyScanner) endLine() (err error) {
 	return err
 }
 
-// Fill gives m the body and trailers scanned so far.
+// Fill sets m's body and trailers to what has been scanned so far.
 func (s *BodyScanner) Fill(m *Message) {
-	m.Body, m.Trailer = Body{}, s.trailer
+	m.Body = Body{}
+	m.Trailer = s.trailer
 	switch {
-	case s.holed:
+	case s.hasGap:
 		m.Body = Body{Omitted: Missing, Size: s.size}
 	case s.hash != nil:
 		m.Body = Body{Omitted: TooLarge, Size: s.size, SHA256: hex.EncodeToString(s.hash.Sum(nil))}
 	case len(s.data) > 0:
-		if s.earlier != nil {
-			s.data, s.earlier = slices.Concat(append(s.earlier, s.data)...), nil
+		if s.blocks != nil {
+			s.data = slices.Concat(append(s.blocks, s.data)...)
+			s.blocks = nil
 		}
 		m.Body.Data = s.data
 		if len(s.chunks) > 1 {

@@ -33,14 +33,14 @@ type HeadScanner struct {
 // Pending returns the bytes of an unfinished head, valid until the next Scan.
 func (s *HeadScanner) Pending() []byte { return s.buf }
 
-// Reset forgets an unfinished head.
+// Reset discards an unfinished head.
 func (s *HeadScanner) Reset() { s.buf = nil }
 
-// Scan consumes n bytes of p. Once the blank line has come it returns the
-// head; until then head is empty and n is len(p). It does not retain p.
+// Scan consumes n bytes of p. Once it has seen the blank line that ends the head, it returns the head; until then head
+// is empty and n is len(p). It does not retain p.
 func (s *HeadScanner) Scan(p []byte) (head string, n int, err error) {
 	if len(s.buf) == 0 {
-		// Some clients send a spare line end after a body.
+		// Some clients send an extra CRLF after a body.
 		for n < len(p) && (p[n] == '\r' || p[n] == '\n') {
 			n++
 		}
@@ -60,7 +60,8 @@ func (s *HeadScanner) Scan(p []byte) (head string, n int, err error) {
 	case len(s.buf) == 0:
 		head = string(p[:end])
 	default:
-		head, s.buf = string(s.buf)+string(p[:end]), nil
+		head = string(s.buf) + string(p[:end])
+		s.buf = nil
 	}
 	return head, n + size, nil
 }
@@ -107,7 +108,8 @@ func ParseRequestHead(head, scheme string) (Request, error) {
 	req.Header, err = parseFields(rest)
 	host := req.Header.Get("Host")
 	if !httpguts.ValidHostHeader(host) {
-		host, err = "", malformed("the Host header is not a host")
+		host = ""
+		err = malformed("the Host header is not a host")
 	}
 	switch origin, _ := document.SplitURL(target); {
 	case target[0] == '/':
@@ -180,7 +182,7 @@ func parseFields(text string) (Header, error) {
 	}
 }
 
-// folded reports whether text continues the header line before it.
+// folded reports whether text continues the header line before it (obsolete line folding, RFC 9112 section 5.2).
 func folded(text string) bool { return text != "" && isBlank(text[0]) }
 
 func isBlank(c byte) bool { return c == ' ' || c == '\t' }

@@ -1,11 +1,9 @@
-// Package httpmsg is the one model of an HTTP message that rules, tapes and
-// recordings share. It keeps what net/http forgets: the order, case and
-// repetition of headers, and a body's bytes as they were sent.
+// Package httpmsg is the one model of an HTTP message that rules, tapes and recordings share. It keeps what net/http
+// discards: the order, case and repetition of headers, and a body's bytes as they were sent.
 //
-// Start with [Request] and [Response]. They come off the wire through
-// [ReadRequest] and [ReadResponse] (or, piece by piece, [HeadScanner] and
-// [BodyScanner]), become a tape entry through AppendJSON, and are compared through
-// View and [Request.Meaning]. Package httpredact removes their credentials.
+// Start with [Request] and [Response]. They are read from a connection by [ReadRequest] and [ReadResponse] (or, piece
+// by piece, [HeadScanner] and [BodyScanner]), become a tape entry through AppendJSON, and are compared through View and
+// [Request.Meaning]. Package httpredact removes their credentials.
 package httpmsg
 
 import (
@@ -80,7 +78,7 @@ type Response struct {
 	Status int
 	Reason string // empty means the usual phrase for Status
 	Message
-	Interim []Response // the 1xx replies that came first
+	Interim []Response // the 1xx responses that preceded it
 }
 
 // Omission says why a body's bytes were not kept.
@@ -90,8 +88,8 @@ type Omission string
 const (
 	TooLarge    Omission = "too-large"   // past Limits.MaxBody; its hash is kept
 	Undecodable Omission = "undecodable" // not what its headers declare, so it could not be redacted
-	Withheld    Omission = "withheld"    // a redaction path named all of it
-	Missing     Omission = "missing"     // the capture never had it
+	Withheld    Omission = "withheld"    // a redaction path matched the whole body
+	Missing     Omission = "missing"     // its bytes were not captured
 )
 
 // Body is a message's content, without transfer framing and still under the
@@ -101,9 +99,8 @@ type Body struct {
 	// Chunks holds the sizes in which Data arrived. It is nil or adds up to len(Data).
 	Chunks []int
 
-	// Omitted is set when Data was not kept. Size, and SHA256 in hex where it
-	// is known and safe to keep, then describe the bytes as they were sent.
-	// Size is -1 when nobody knows it.
+	// Omitted is set when Data was not kept. Size, and SHA256 in hex where it is known and safe to keep, then describe
+	// the bytes as they were sent. Size is -1 if it is unknown.
 	Omitted Omission
 	Size    int64
 	SHA256  string
@@ -117,13 +114,14 @@ func (b Body) Len() int64 {
 	return int64(len(b.Data))
 }
 
-// Pieces returns Data cut into the chunks in which it arrived.
+// Pieces returns Data split into the chunks in which it arrived.
 func (b Body) Pieces() [][]byte {
 	var pieces [][]byte
 	rest := b.Data
 	for _, n := range b.Chunks {
 		if n > 0 && n <= len(rest) {
-			pieces, rest = append(pieces, rest[:n]), rest[n:]
+			pieces = append(pieces, rest[:n])
+			rest = rest[n:]
 		}
 	}
 	if len(rest) > 0 {
@@ -132,7 +130,7 @@ func (b Body) Pieces() [][]byte {
 	return pieces
 }
 
-// Oversized returns what is kept of a body that is past the limit.
+// Oversized returns the size and hash that are kept of a body that exceeds the limit.
 func Oversized(data []byte) Body {
 	sum := sha256.Sum256(data)
 	return Body{Omitted: TooLarge, Size: int64(len(data)), SHA256: hex.EncodeToString(sum[:])}
@@ -272,13 +270,14 @@ func (r *Request) Query() string {
 	return query
 }
 
-// ContentRedacted reports whether redaction changed the URL or the body, so
-// that the request no longer says what its sender said.
+// ContentRedacted reports whether redaction changed the URL or the body, so that the request is no longer the one that
+// was sent.
 func (r *Request) ContentRedacted() bool {
 	return slices.ContainsFunc(r.Redacted, func(path string) bool { return !strings.HasPrefix(path, "header") })
 }
 
-// ComparablePath returns the path with every credential in it made the same, whether or not it was redacted.
+// ComparablePath returns the path with every credential replaced by the same placeholder, so that it compares equal
+// whether or not it was redacted.
 func (r *Request) ComparablePath() string {
 	masked := Request{URL: redact.MaskWebhookSecrets(r.URL)}
 	return redact.Unlabel(masked.Path())

@@ -47,9 +47,12 @@ func TestMeaning(t *testing.T) {
 		{post(jsonType, `{"a":"1"}`), post(formType, "a=1"), "body_type"},
 		{post(formType, "a=x+y&b=2"), post(formType, "b=2&a=x%20y"), ""},
 		{post(formType, "a=1&a=2"), post(formType, "a=2&a=1"), "body.a[0] body.a[1]"},
-		{post(multipartType, multipartBody("B", "a", "1")), post("multipart/form-data; boundary=C", multipartBody("C", "a", "1")), ""},
-		{post(multipartType, multipartBody("B", "a", "1")), post(multipartType, multipartBody("B", "a", "1\r\n--Bx")), "body.a"},
-		{post(multipartType, multipartBody("B", "f; filename=a", "1")), post(multipartType, multipartBody("B", "f; filename=b", "1")), "body.f.filename"},
+		{post(multipartType, multipartBody("B", "a", "1")),
+			post("multipart/form-data; boundary=C", multipartBody("C", "a", "1")), ""},
+		{post(multipartType, multipartBody("B", "a", "1")), post(multipartType, multipartBody("B", "a", "1\r\n--Bx")),
+			"body.a"},
+		{post(multipartType, multipartBody("B", "f; filename=a", "1")),
+			post(multipartType, multipartBody("B", "f; filename=b", "1")), "body.f.filename"},
 		{get("https://H:443?a=1&b=2"), get("https://h/?b=2&a=1"), ""},
 		{get("http://h/a%2Fb"), get("http://h/a/b"), "url"},
 		{get("http://h/?a"), get("http://h/?a="), "query.a"},
@@ -77,15 +80,17 @@ func TestEntryIsCanonicalAndReadsBack(t *testing.T) {
 		var m Message
 		for range rapid.IntRange(0, 2).Draw(t, "fields") {
 			m.Header = append(m.Header, Field{text.Draw(t, "name"), text.Draw(t, "value")})
-			m.Trailer, m.Redacted, m.Version = m.Header, []string{"body"}, "HTTP/1.0"
+			m.Trailer = m.Header
+			m.Redacted = []string{"body"}
+			m.Version = "HTTP/1.0"
 		}
 		if data := text.Draw(t, "body"); len(data) > 1 {
 			m.Body = Body{Data: []byte(data), Chunks: []int{1, len(data) - 1}}
 		} else if data != "" {
 			m.Body = Oversized([]byte(data))
 		}
-		req := Request{"GET", text.Draw(t, "url"), m}
-		resp := Response{200, text.Draw(t, "reason"), m, []Response{{Status: 100}}}
+		req := Request{Method: "GET", URL: text.Draw(t, "url"), Message: m}
+		resp := Response{Status: 200, Reason: text.Draw(t, "reason"), Message: m, Interim: []Response{{Status: 100}}}
 		for _, data := range [][]byte{req.AppendJSON(nil), resp.AppendJSON(nil)} {
 			if canonical, err := value.Canonical(data); !bytes.Equal(canonical, data) {
 				t.Fatalf("%s is not canonical: %v", data, err)
@@ -100,7 +105,8 @@ func TestEntryIsCanonicalAndReadsBack(t *testing.T) {
 }
 
 func TestWireKeepsOrderCaseAndChunks(t *testing.T) {
-	const wire = "POST /a?b HTTP/1.1\r\nx-b: 1\r\nHost: h\r\nX-B: 2\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n2\r\nbc\r\n0\r\nSum: 3\r\n\r\n"
+	const wire = "POST /a?b HTTP/1.1\r\nx-b: 1\r\nHost: h\r\nX-B: 2\r\nTransfer-Encoding: chunked\r\n\r\n" +
+		"1\r\na\r\n2\r\nbc\r\n0\r\nSum: 3\r\n\r\n"
 	req, err := ReadRequest(bufio.NewReaderSize(strings.NewReader(wire), 16), io.Discard, "http", Limits{})
 	if err != nil || req.URL != "http://h/a?b" || !slices.Equal(req.Body.Chunks, []int{1, 2}) {
 		t.Fatalf("%+v, %v", req, err)
@@ -116,17 +122,20 @@ func TestWireKeepsOrderCaseAndChunks(t *testing.T) {
 
 func TestLongBodyWithNoLength(t *testing.T) {
 	body := strings.Repeat("0123456789abcdefg", 200_000)
-	for limit, want := range map[int64]Body{int64(len(body)): {Data: []byte(body)}, int64(len(body)) - 1: Oversized([]byte(body))} {
-		resp, err := ReadResponse(bufio.NewReader(strings.NewReader("HTTP/1.1 200 OK\r\n\r\n"+body)), "GET", Limits{MaxBody: limit}, nil)
-		if err != nil || !bytes.Equal(resp.Body.Data, want.Data) || resp.Body.SHA256 != want.SHA256 || resp.Body.Len() != want.Len() {
+	size := int64(len(body))
+	for limit, want := range map[int64]Body{size: {Data: []byte(body)}, size - 1: Oversized([]byte(body))} {
+		in := bufio.NewReader(strings.NewReader("HTTP/1.1 200 OK\r\n\r\n" + body))
+		resp, err := ReadResponse(in, "GET", Limits{MaxBody: limit}, nil)
+		if err != nil || !bytes.Equal(resp.Body.Data, want.Data) || resp.Body.SHA256 != want.SHA256 ||
+			resp.Body.Len() != want.Len() {
 			t.Errorf("under a limit of %d: %d bytes, %v", limit, resp.Body.Len(), err)
 		}
 	}
 }
 
 func TestDeflateWithoutItsHeader(t *testing.T) {
-	zlibbed, _ := encode("deflate", []byte("bare"))
-	if plain, err := decode("deflate", zlibbed[2:len(zlibbed)-4], 10); string(plain) != "bare" {
+	compressed, _ := encode("deflate", []byte("bare"))
+	if plain, err := decode("deflate", compressed[2:len(compressed)-4], 10); string(plain) != "bare" {
 		t.Errorf("deflate without its header: %q, %v", plain, err)
 	}
 }

@@ -21,33 +21,14 @@ func SplitParts(text []byte, contentType string) (parts []Part, outside string, 
 		return nil, "", false
 	}
 	delimiter := []byte("\n--" + params["boundary"])
-	// next finds a delimiter that fills its line, and returns where it and that line end.
-	next := func(from int) (before, after int, last bool) {
-		for {
-			if from == 0 && bytes.HasPrefix(text, delimiter[1:]) {
-				before = 0
-				after = len(delimiter) - 1
-			} else if i := bytes.Index(text[from:], delimiter); i >= 0 {
-				before = from + i
-				after = from + i + len(delimiter)
-			} else {
-				return -1, 0, false
-			}
-			line, _, ended := bytes.Cut(text[after:], []byte("\n"))
-			if tail := string(bytes.TrimRight(line, " \t\r")); tail == "--" || tail == "" && ended {
-				return before, min(after+len(line)+1, len(text)), tail == "--"
-			}
-			from = after
-		}
-	}
-	before, at, last := next(0)
+	before, at, last := nextDelimiter(text, delimiter, 0)
 	if before < 0 {
 		return nil, "", false
 	}
 	preamble := text[:before]
 	for !last {
 		var after int
-		before, after, last = next(at)
+		before, after, last = nextDelimiter(text, delimiter, at)
 		if before < 0 {
 			return nil, "", false
 		}
@@ -83,4 +64,26 @@ func parsePart(text []byte, at int) (p Part, ok bool) {
 		p.Filename = params["filename"]
 	}
 	return p, true
+}
+
+// nextDelimiter finds the next delimiter that is alone on its line. It returns where the delimiter starts, or -1,
+// where the following line starts, and whether it is the closing delimiter.
+func nextDelimiter(text, delimiter []byte, from int) (before, after int, last bool) {
+	for {
+		if from == 0 && bytes.HasPrefix(text, delimiter[1:]) {
+			before = 0
+			after = len(delimiter) - 1
+		} else if i := bytes.Index(text[from:], delimiter); i >= 0 {
+			before = from + i
+			after = before + len(delimiter)
+		} else {
+			return -1, 0, false
+		}
+		line, _, ended := bytes.Cut(text[after:], []byte("\n"))
+		tail := string(bytes.TrimRight(line, " \t\r"))
+		if tail == "--" || tail == "" && ended {
+			return before, min(after+len(line)+1, len(text)), tail == "--"
+		}
+		from = after
+	}
 }

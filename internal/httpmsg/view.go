@@ -26,13 +26,11 @@ const (
 // repeats in query, header or a form holds a list. Placeholders have no labels.
 func (r *Request) View(limits Limits) value.Value { return r.view(r.Header, limits) }
 
-// Meaning returns the request's View with only the named headers. Two requests
-// ask for the same thing when their meanings are equal: the spelling of JSON,
-// the order of distinct names in a query or form, multipart boundaries and
-// content codings make no difference. Redact both first.
+// Meaning returns the request's View with only the named headers. Two requests are equivalent when their meanings are
+// equal: the formatting of JSON, the order of distinct names in a query or form, multipart boundaries and content
+// codings make no difference. Redact both first.
 //
-// exact is false when all that is known of the body is its size, so that equal
-// meanings do not prove equal requests.
+// exact is false when all that is known of the body is its size, so that equal meanings do not prove equal requests.
 func (r *Request) Meaning(headers []string, limits Limits) (meaning value.Value, exact bool) {
 	var named Header
 	for _, f := range r.Header {
@@ -147,7 +145,7 @@ func pairsView(text string) (value.Value, bool) {
 	return g.value(), true
 }
 
-// partsView gives a plain field as its text, and any other part as a record.
+// partsView shows a plain field as its text, and any other part as a record.
 func partsView(text, contentType string, depth int) (value.Value, bool) {
 	parts, _, ok := SplitParts(asBytes(text), contentType)
 	g := groups{}
@@ -155,14 +153,16 @@ func partsView(text, contentType string, depth int) (value.Value, bool) {
 		if !utf8.ValidString(p.Name) {
 			return value.Value{}, false
 		}
-		content, partType := text[p.Start:p.End], p.Header.Get("Content-Type")
+		content := text[p.Start:p.End]
+		partType := p.Header.Get("Content-Type")
 		header := p.Header.Without("Content-Disposition", "Content-Length")
 		if len(header) == 0 && p.Filename == "" {
 			g.add(p.Name, textValue(content))
 			continue
 		}
-		// A file is its bytes, whatever they spell.
-		body, bodyType := textValue(content), TypeBytes
+		// An uploaded file is compared as bytes, whatever its format.
+		body := textValue(content)
+		bodyType := TypeBytes
 		if p.Filename == "" {
 			body, bodyType = contentView(content, partType, depth+1)
 		}

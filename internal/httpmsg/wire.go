@@ -13,10 +13,10 @@ import (
 	"golang.org/x/net/http/httpguts"
 )
 
-// maxInterim bounds the 1xx replies kept with a response; more are read and dropped.
+// maxInterim bounds the 1xx responses kept with a response; more are read and dropped.
 const maxInterim = 16
 
-// AddInterim notes a 1xx reply that came before the final one.
+// AddInterim appends a 1xx response to list, unless the list is full.
 func AddInterim(list []Response, interim Response) []Response {
 	if len(list) >= maxInterim {
 		return list
@@ -24,9 +24,9 @@ func AddInterim(list []Response, interim Response) []Response {
 	return append(list, interim)
 }
 
-// ReadRequest reads one request. It returns io.EOF if the stream ends before
-// its first byte, and io.ErrUnexpectedEOF if it ends later. A client that asks
-// leave to send its body is given that through client.
+// ReadRequest reads one request. It returns io.EOF if the stream ends before its first byte, and io.ErrUnexpectedEOF if
+// it ends later. If the request has "Expect: 100-continue", it writes "100 Continue" to client before it reads the
+// body.
 func ReadRequest(r *bufio.Reader, client io.Writer, scheme string, limits Limits) (Request, error) {
 	head, err := ReadHead(r, limits)
 	if err != nil {
@@ -56,7 +56,7 @@ func ReadResponse(r *bufio.Reader, method string, limits Limits, buf []byte) (Re
 		head, err := ReadHead(r, limits)
 		if err != nil {
 			if interim != nil {
-				err = unexpected(err)
+				err = unexpectedEOF(err)
 			}
 			return Response{}, err
 		}
@@ -77,19 +77,18 @@ func ReadResponse(r *bufio.Reader, method string, limits Limits, buf []byte) (Re
 	}
 }
 
-// readBody reads m's body and trailers, appending to buf[:0]. After an error m
-// has the part that came.
+// readBody reads m's body and trailers, appending to buf[:0]. After an error m has the part that was read.
 func readBody(r *bufio.Reader, m *Message, framing Framing, limits Limits, buf []byte) error {
 	var s BodyScanner
 	s.Start(framing, limits, buf)
 	defer s.Fill(m)
 	for !s.Done() {
-		p, err := buffered(r)
+		p, err := Buffered(r)
 		if errors.Is(err, io.EOF) && framing == UntilClose {
 			return nil
 		}
 		if err != nil {
-			return unexpected(err)
+			return unexpectedEOF(err)
 		}
 		n, err := s.Scan(p)
 		if err != nil {
@@ -104,10 +103,10 @@ func readBody(r *bufio.Reader, m *Message, framing Framing, limits Limits, buf [
 func ReadHead(r *bufio.Reader, limits Limits) (string, error) {
 	s := HeadScanner{Limits: limits}
 	for {
-		p, err := buffered(r)
+		p, err := Buffered(r)
 		if err != nil {
 			if len(s.Pending()) > 0 {
-				err = unexpected(err)
+				err = unexpectedEOF(err)
 			}
 			return "", err
 		}
@@ -119,24 +118,24 @@ func ReadHead(r *bufio.Reader, limits Limits) (string, error) {
 	}
 }
 
-// buffered returns what r holds, waiting for at least one byte.
-func buffered(r *bufio.Reader) ([]byte, error) {
+// Buffered returns the bytes in r's buffer without consuming them. It waits for at least one.
+func Buffered(r *bufio.Reader) ([]byte, error) {
 	if _, err := r.Peek(1); err != nil {
 		return nil, err
 	}
 	return r.Peek(r.Buffered())
 }
 
-func unexpected(err error) error {
+func unexpectedEOF(err error) error {
 	if errors.Is(err, io.EOF) {
 		return io.ErrUnexpectedEOF
 	}
 	return err
 }
 
-// AppendWire appends the request as HTTP/1 bytes, with exactly its headers.
-// It refuses a request that would not be read back as one and the same: a line
-// break in a header, a body that was not kept or that its headers misstate.
+// AppendWire appends the request as HTTP/1 bytes, with exactly its headers. It rejects a request that would not parse
+// back to itself: one with a line break in a header, or with a body that was not kept or does not match its
+// Content-Length.
 func (r *Request) AppendWire(dst []byte) ([]byte, error) {
 	target := r.Target()
 	if !httpguts.ValidHeaderFieldName(r.Method) || !validTarget(target) {
@@ -146,17 +145,15 @@ func (r *Request) AppendWire(dst []byte) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	dst = append(append(dst, r.Method...), ' ')
-	dst = append(append(dst, target...), ' ')
-	dst = append(append(dst, r.wireVersion()...), "\r\n"...)
+	dst = appendStrings(dst, r.Method, " ", target, " ", r.wireVersion(), "\r\n")
 	if dst, err = appendFields(dst, r.Header); err != nil {
 		return dst, err
 	}
 	return r.appendBody(dst, framing)
 }
 
-// AppendWire appends the response to a request with the given method as HTTP/1
-// bytes, without its interim replies. It refuses what Request.AppendWire does.
+// AppendWire appends the response to a request with the given method as HTTP/1 bytes, without its interim responses. It
+// makes the same checks as [Request.AppendWire].
 func (r *Response) AppendWire(dst []byte, method string) ([]byte, error) {
 	if r.Status < 100 || r.Status > 999 || !validValue(r.Reason) {
 		return dst, malformed("the status cannot be written on a status line")
@@ -165,9 +162,9 @@ func (r *Response) AppendWire(dst []byte, method string) ([]byte, error) {
 	if err != nil {
 		return dst, err
 	}
-	dst = append(append(dst, r.wireVersion()...), ' ')
-	dst = append(strconv.AppendInt(dst, int64(r.Status), 10), ' ')
-	dst = append(append(dst, cmp.Or(r.Reason, http.StatusText(r.Status))...), "\r\n"...)
+	dst = appendStrings(dst, r.wireVersion(), " ")
+	dst = strconv.AppendInt(dst, int64(r.Status), 10)
+	dst = appendStrings(dst, " ", cmp.Or(r.Reason, http.StatusText(r.Status)), "\r\n")
 	if dst, err = appendFields(dst, r.Header); err != nil || r.Bodiless(method) {
 		return dst, err
 	}
@@ -186,8 +183,7 @@ func appendFields(dst []byte, h Header) ([]byte, error) {
 		if !httpguts.ValidHeaderFieldName(f.Name) || !validValue(f.Value) {
 			return dst, malformed(fmt.Sprintf("header %q cannot be written on one line", f.Name))
 		}
-		dst = append(append(dst, f.Name...), ": "...)
-		dst = append(append(dst, f.Value...), "\r\n"...)
+		dst = appendStrings(dst, f.Name, ": ", f.Value, "\r\n")
 	}
 	return append(dst, "\r\n"...), nil
 }
@@ -198,12 +194,19 @@ func (m *Message) appendBody(dst []byte, framing Framing) ([]byte, error) {
 		return dst, fmt.Errorf("%w: %s", ErrOmitted, m.Body.Omitted)
 	case framing == Chunked:
 		for _, piece := range m.Body.Pieces() {
-			dst = append(strconv.AppendInt(dst, int64(len(piece)), 16), "\r\n"...)
-			dst = append(append(dst, piece...), "\r\n"...)
+			dst = strconv.AppendInt(dst, int64(len(piece)), 16)
+			dst = appendStrings(dst, "\r\n", asString(piece), "\r\n")
 		}
 		return appendFields(append(dst, "0\r\n"...), m.Trailer)
 	case framing != UntilClose && int64(framing) != m.Body.Len():
 		return dst, malformed(fmt.Sprintf("the headers declare a body of %d bytes, and it has %d", framing, m.Body.Len()))
 	}
 	return append(dst, m.Body.Data...), nil
+}
+
+func appendStrings(dst []byte, parts ...string) []byte {
+	for _, s := range parts {
+		dst = append(dst, s...)
+	}
+	return dst
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// The forms of an attachment, as a tape spells them.
+// The forms of an attachment, as a tape names them.
 const (
 	formText   = "text"
 	formBase64 = "base64"
@@ -81,8 +81,8 @@ func appendEntry(dst []byte, op *Operation) []byte {
 	return append(dst, '}')
 }
 
-// appendWithAttachments gives the line that [tape.Entry.Spill] would, without first making several copies of each
-// large part as JSON.
+// appendWithAttachments appends the same line that [tape.Entry.Spill] would produce, without first making several
+// copies of each large part as JSON.
 func (e *Encoder) appendWithAttachments(dst []byte, op *Operation, large []Part) ([]byte, error) {
 	var attachments []tape.Attachment
 	for _, part := range large {

@@ -6,7 +6,8 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// An Exchange is a request and its response, in the form of one protocol. It has only what storage needs.
+// An Exchange is a request and its response, in the form of one protocol. This interface has only the methods that
+// storage needs.
 type Exchange interface {
 	// Kind returns the "ability" and the "op" of the entry.
 	Kind() (ability, op string)

@@ -24,10 +24,10 @@ const (
 // Source says how a recording's operations were obtained.
 type Source string
 
-// The sources that other packages tell apart. An importer may name its own.
+// The sources that other packages check for. An importer may define its own.
 const (
 	Relay Source = "relay"
-	HAR   Source = "har" // header order across names means nothing
+	HAR   Source = "har" // the order of headers with different names is not preserved
 )
 
 // Header is what is known of a recording when it starts: its first line.
@@ -55,7 +55,7 @@ func validID(id string) bool {
 	return len(id) == idLength && strings.Trim(id, "0123456789abcdef") == ""
 }
 
-// Dependency is a local address that stood for a URL.
+// A Dependency is a local address that was relayed to a URL.
 type Dependency struct {
 	Listen string `json:"listen"` // HOST:PORT
 	URL    string `json:"url"`    // an origin, with no path
@@ -94,7 +94,7 @@ func (r Redaction) Unset() []string {
 	return slices.DeleteFunc(slices.Clone(r.Env), func(name string) bool { return secretIn(name) != "" })
 }
 
-// MinSecret is the length below which a value would be found in places that have nothing to do with it.
+// MinSecret is the shortest secret that is accepted. A shorter one would match unrelated text.
 const MinSecret = 8
 
 func secretIn(variable string) string {

@@ -1,9 +1,9 @@
-// Package recording defines the file format of a service's recorded traffic, and is its only reader. A recording is
-// a tape whose entries also have a direction, a connection, times and a state. That envelope is an [Operation], and
-// it is the same for every protocol. The request and the response inside it are an [Exchange], which a protocol
-// supplies.
+// Package recording defines the file format of a service's recorded traffic, and is its only reader. A recording is a
+// tape whose entries also have a direction, a connection, times and a state. That envelope is an [Operation], and it is
+// the same for every protocol. The request and the response inside it are an [Exchange], which a protocol supplies.
 //
-// Start with [Open] to read, in flat memory. An [Encoder] writes the lines, and package catalog keeps the files.
+// Start with [Open] to read one; memory use does not grow with its size. An [Encoder] writes the lines, and package
+// catalog keeps the files.
 package recording
 
 import (
@@ -34,7 +34,7 @@ const (
 	Unmatched     State = "unmatched"      // a response whose request was not seen
 	Unsupported   State = "unsupported"    // in a protocol, or a part of one, that this version cannot read
 	Pipelined     State = "pipelined"      // sent before the previous response had ended
-	AmbiguousLoss State = "ambiguous-loss" // bytes were lost, so its parts cannot be paired for sure
+	AmbiguousLoss State = "ambiguous-loss" // bytes were lost, so request and response cannot be paired reliably
 )
 
 // States lists every state, in the order in which reports give them.
@@ -42,8 +42,8 @@ var States = []State{Complete, Incomplete, Truncated, Malformed, Unmatched, Unsu
 
 // Operation is one request with its response.
 type Operation struct {
-	// Seq counts from 1. An operation that began after another had ended comes
-	// after it. Of two that overlapped, a capture puts first the one that ended first.
+	// Seq counts from 1. An operation that began after another had ended comes after it. A capture orders overlapping
+	// operations by when they ended.
 	Seq        int
 	Direction  Direction
 	Connection int64 // the same for operations that shared one

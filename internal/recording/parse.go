@@ -21,8 +21,8 @@ type parser struct {
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
 
-// Parse reads a line, with its attachments, which it checks. The operation's
-// strings share the line's memory, so clone one that is kept for long.
+// Parse parses a line, and reads and verifies its attachments. The operation's strings share the line's memory, so
+// clone one that is kept for long.
 func (r *Recording) Parse(line Line) (*Operation, error) {
 	op, err := r.parse(line.Text)
 	if err == nil && op.Seq != line.Seq {
@@ -119,8 +119,8 @@ func (op *Operation) readEnvelope(entry value.Value) error {
 	return nil
 }
 
-// fetchParts gives op the parts that its line keeps as attachments. It checks what [tape.Entry.Fetch] does, without
-// making several copies of each as JSON.
+// fetchParts loads the parts of op that are stored as attachments. It makes the same checks as [tape.Entry.Fetch],
+// without making several copies of each part as JSON.
 func (r *Recording) fetchParts(op *Operation, line string) error {
 	entry, err := tape.ParseEntry([]byte(line))
 	if err != nil {

@@ -29,14 +29,15 @@ type Digest [sha256.Size]byte
 
 func (d Digest) String() string { return hex.EncodeToString(d[:]) }
 
-// Recording is an open recording, as long as it was when opened. It is safe for concurrent use.
+// A Recording is open for reading. It ignores whatever is appended to the file after it was opened. It is safe for
+// concurrent use.
 type Recording struct {
 	Name string
 	Path string // of its file
 	Size int64  // of its file
 	Header
-	// Interrupted is true if it has no last line: its recorder was killed, or is
-	// still running. Summary is then zero.
+	// Interrupted is true if it has no summary line: its recorder was killed, or is still running. Summary is then
+	// zero.
 	Interrupted bool
 	Summary     Summary
 
@@ -56,8 +57,8 @@ func AttachmentPath(file string, sum Digest) string {
 	return filepath.Join(AttachmentsDir(file), sum.String())
 }
 
-// maxOwnLine bounds the header and the last line.
-const maxOwnLine = 1 << 20
+// maxMetadataLine bounds the size of the header line and of the summary line.
+const maxMetadataLine = 1 << 20
 
 // Open opens a recording by the path of its directory or its file. parse reads the exchange of each operation.
 func Open(path string, parse ParseFunc) (*Recording, error) {
@@ -86,7 +87,7 @@ func (r *Recording) readHeader() error {
 		return err
 	}
 	r.Size = info.Size()
-	start := textfile.NewReader(io.NewSectionReader(r.file, 0, maxOwnLine))
+	start := textfile.NewReader(io.NewSectionReader(r.file, 0, maxMetadataLine))
 	first, err := bufio.NewReader(start).ReadBytes('\n')
 	if err != nil && !errors.Is(err, io.EOF) {
 		return err
@@ -100,8 +101,8 @@ func (r *Recording) readHeader() error {
 
 // locateText sets r.text, given the decoded first line.
 //
-// Operations are read by byte offset, so the file cannot be streamed through package textfile. If the file has the
-// first line as it is, it is UTF-8, and is read in place from that line on, past any byte-order mark. Otherwise an
+// Operations are read by byte offset, so the file cannot be streamed through package textfile. If the raw file contains
+// the decoded first line, it is UTF-8, and is read in place from that line on, past any byte-order mark. Otherwise an
 // editor has saved it as UTF-16, and all of it is decoded into memory.
 func (r *Recording) locateText(first []byte) error {
 	raw, err := io.ReadAll(io.NewSectionReader(r.file, 0, int64(len(first)+utf8.UTFMax)))
@@ -118,7 +119,7 @@ func (r *Recording) locateText(first []byte) error {
 }
 
 func (r *Recording) readSummary() error {
-	tail := make([]byte, min(r.text.Size(), maxOwnLine))
+	tail := make([]byte, min(r.text.Size(), maxMetadataLine))
 	if _, err := io.ReadFull(r.from(r.text.Size()-int64(len(tail))), tail); err != nil {
 		return err
 	}

@@ -31,7 +31,7 @@ type Scanner struct {
 	failure    error
 }
 
-// Scan starts reading from the first operation. Scanners do not disturb each other.
+// Scan starts reading from the first operation. Several scanners may be in use at once.
 func (r *Recording) Scan() *Scanner {
 	s := &Scanner{r: r, in: bufio.NewScanner(r.from(0)), hash: sha256.New()}
 	s.in.Buffer(make([]byte, min(r.Size+1, 256<<10)), math.MaxInt)
@@ -105,5 +105,5 @@ func (s *Scanner) Err() error {
 	return nil
 }
 
-// Digest returns the hash of what has been read: after the last Next, the recording's.
+// Digest returns the hash of the lines read so far. After the last call of Next, that is the recording's digest.
 func (s *Scanner) Digest() Digest { return Digest(s.hash.Sum(nil)) }

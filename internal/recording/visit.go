@@ -31,20 +31,7 @@ func (r *Recording) Visit(ctx context.Context, visit func(*Operation, Line) erro
 		defer close(batches)
 		for more := true; more && ctx.Err() == nil; {
 			b := &batch{ready: make(chan struct{})}
-			for size := 0; size < batchBytes; {
-				more = scanner.Next()
-				if !more {
-					break
-				}
-				line := scanner.Line()
-				b.lines = append(b.lines, line)
-				size = size + len(line.Text)
-				// An entry with "attachments" is far larger than its line, so it ends the batch. The search leaves
-				// out the start of the word, because one that starts with a rare byte is quicker.
-				if strings.Contains(line.Text, `hments":`) {
-					break
-				}
-			}
+			more = b.fill(scanner)
 			select {
 			case batches <- b:
 				running.Go(func() { b.parse(r) })
@@ -69,13 +56,29 @@ func (r *Recording) Visit(ctx context.Context, visit func(*Operation, Line) erro
 	return scanner.Digest(), scanner.Err()
 }
 
+// fill reads the batch's lines, and reports whether more may follow.
+func (b *batch) fill(scanner *Scanner) (more bool) {
+	size := 0
+	for scanner.Next() {
+		line := scanner.Line()
+		b.lines = append(b.lines, line)
+		size += len(line.Text)
+		// An entry with "attachments" is far larger than its line, so it ends the batch. The search omits the
+		// start of the word, because a pattern that starts with a rare byte is faster to find.
+		if size >= batchBytes || strings.Contains(line.Text, `hments":`) {
+			return true
+		}
+	}
+	return false
+}
+
 func (b *batch) parse(rec *Recording) {
 	defer close(b.ready)
 	b.ops = make([]*Operation, 0, len(b.lines))
 	for _, line := range b.lines {
 		op, err := rec.Parse(line)
-		b.err = err
 		if err != nil {
+			b.err = err
 			return
 		}
 		b.ops = append(b.ops, op)

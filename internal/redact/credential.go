@@ -30,16 +30,16 @@ var (
 	}
 )
 
-// secretLastTwo holds the last two characters of every secret name. It rules
+// secretTails holds the last two characters of every secret name. It rules
 // out nearly all other names at once, which matters because every JSON key is tested.
-var secretLastTwo = func() (tails [128][128]bool) {
+var secretTails = func() (tails [128][128]bool) {
 	for _, name := range slices.Concat(secretNames, secretEndings) {
 		tails[name[len(name)-2]][name[len(name)-1]] = true
 	}
 	return tails
 }()
 
-// foldName gives a letter's lowercase or a digit, and 0 for any other byte.
+// foldName returns a letter in lowercase, a digit unchanged, and 0 for any other byte.
 func foldName(c byte) byte {
 	if lower := c | 0x20; 'a' <= lower && lower <= 'z' {
 		return lower
@@ -61,7 +61,7 @@ func IsSecretName[T string | []byte](name T) bool {
 		}
 		start--
 		buf[start] = c
-		if start == len(buf)-2 && !secretLastTwo[c][buf[start+1]] {
+		if start == len(buf)-2 && !secretTails[c][buf[start+1]] {
 			return false
 		}
 	}
@@ -73,8 +73,8 @@ func IsSecretName[T string | []byte](name T) bool {
 	return slices.ContainsFunc(secretNames, func(s string) bool { return s == string(folded) })
 }
 
-// isSecretParameter recognises two secret parameters whose names alone are too common to tell:
-// a Google API key, and the code in a request for a token grant.
+// isSecretParameter recognises two secret parameters whose names are too common to decide by: a Google API key, and the
+// authorization code in an OAuth token request.
 func isSecretParameter(name, value string, grant bool) bool {
 	return name == "key" && strings.HasPrefix(value, "AIza") || name == "code" && grant
 }

@@ -24,7 +24,7 @@ func (p *Pass) Document(
 		if document.ValidJSON(text) {
 			return p.json(text, at), document.JSON, true
 		}
-		// Several values, a line each, are often sent under the type for one.
+		// JSON Lines is often sent as application/json.
 		if edits, ok := p.lines(text, "", at); ok {
 			return edits, document.JSONLines, true
 		}
@@ -46,7 +46,7 @@ func (p *Pass) Document(
 		return nil, declared, false
 	default:
 		ok = true
-		edits = p.links(asString(text))
+		edits = p.redactURLs(asString(text))
 		if edits != nil {
 			p.Note(at)
 		}
@@ -72,14 +72,14 @@ func (p *Pass) DocumentEchoes(text []byte, syntax document.Syntax, at value.Path
 		return nil
 	}
 	if syntax == document.JSON {
-		return p.placeInJSON(text, at, edits)
+		return p.editsInJSON(text, at, edits)
 	}
 	p.Note(at)
 	return edits
 }
 
-// lines redacts JSON that comes a value a line. With a prefix, as in an event
-// stream, only the lines that have it count, and they need not be JSON.
+// lines redacts a document that has one JSON value per line. With a prefix, as in an event stream, only the lines that
+// start with it are examined, and they need not be JSON.
 func (p *Pass) lines(text []byte, prefix string, at value.Path) (edits []Edit, ok bool) {
 	end := 0
 	for line := range bytes.Lines(text) {
@@ -92,7 +92,7 @@ func (p *Pass) lines(text []byte, prefix string, at value.Path) (edits []Edit, o
 		case prefix == "", MentionsSecretMember(line):
 			return nil, false
 		default:
-			if found := p.links(asString(line)); found != nil {
+			if found := p.redactURLs(asString(line)); found != nil {
 				p.Note(at)
 				edits = append(edits, Shift(found, end-len(line))...)
 			}

@@ -10,9 +10,9 @@ import (
 	"unicode/utf8"
 )
 
-// An echo is a known secret that appears again in a place whose name does not give it away, such as a token in an
-// error message. It may be escaped there. So the text is searched as it is, and again after each kind of escaping
-// has been undone, and the offsets of what is found are mapped back to the original.
+// An echo is a known secret that appears again in a place with a harmless name, such as a token in an error message. It
+// may be escaped there. So the text is searched as it is, and again after each kind of escaping has been undone, and
+// the offsets of what is found are mapped back to the original.
 
 // findEchoes returns the edits, in order, that remove what search finds in text, also under up to two layers of
 // percent escapes, JSON escapes and HTML entities.
@@ -22,10 +22,10 @@ func findEchoes(text []byte, search func([]Edit, []byte) []Edit) []Edit {
 		return nil
 	}
 	// A short secret may happen to be part of a placeholder.
-	placed := placeholderPattern.FindAllIndex(text, -1)
+	placeholders := placeholderPattern.FindAllIndex(text, -1)
 	return joinOverlaps(slices.DeleteFunc(found, func(e Edit) bool {
-		i, _ := slices.BinarySearchFunc(placed, e.end, func(at []int, end int) int { return at[1] - end })
-		return i < len(placed) && placed[i][0] <= e.start
+		i, _ := slices.BinarySearchFunc(placeholders, e.end, func(at []int, end int) int { return at[1] - end })
+		return i < len(placeholders) && placeholders[i][0] <= e.start
 	}))
 }
 
@@ -80,7 +80,7 @@ func (esc escaping) unescape(spare, text []byte, onEscape func(inPlain, inText i
 			return append(plain, text[at:]...)
 		}
 		plain = append(plain, text[at:at+i]...)
-		at = at + i
+		at += i
 		var n int
 		plain, n = esc.undo(plain, text[at:])
 		if n == 0 {

@@ -81,6 +81,6 @@ func applyToString(text string, edits []Edit) string {
 	return string(Apply(asBytes(text), edits))
 }
 
-// asString and asBytes share memory, for passing to code that only reads and keeps nothing.
+// asString and asBytes convert without copying. Pass the result only to code that neither modifies nor retains it.
 func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }
 func asBytes(s string) []byte  { return unsafe.Slice(unsafe.StringData(s), len(s)) }

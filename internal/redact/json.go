@@ -30,7 +30,7 @@ func MentionsSecretMember(text []byte) bool {
 		if end < 2 || before[end] != '"' && before[end] != '\'' {
 			continue
 		}
-		if a, b := foldName(before[end-2]), foldName(before[end-1]); a != 0 && b != 0 && !secretLastTwo[a][b] {
+		if a, b := foldName(before[end-2]), foldName(before[end-1]); a != 0 && b != 0 && !secretTails[a][b] {
 			continue
 		}
 		if IsSecretName(before[bytes.LastIndexByte(before[:end], before[end])+1 : end]) {
@@ -44,19 +44,20 @@ type leaf struct {
 	at         value.Path // valid until the next leaf
 	raw        jsontext.Value
 	start      int
-	secretName bool // it, or something that holds it, has a secret name
+	secretName bool // it, or an object or array that contains it, has a secret name
 }
 
 // walkJSON visits the leaves of a valid JSON text in order.
 func walkJSON(text []byte, root value.Path, visit func(leaf)) {
 	body := document.TrimByteOrderMark(text)
 	dec := jsontext.NewDecoder(bytes.NewBuffer(body), document.Lenient...)
-	// The text is valid, so no read fails; a failure would only end the walk, by PeekKind.
+	// The text is valid, so no read fails; if one did, PeekKind would return 0 and end the walk.
 	var walk func(at value.Path, secret bool)
 	walk = func(at value.Path, secret bool) {
 		kind := dec.PeekKind()
 		if kind != '{' && kind != '[' {
-			if raw, _ := dec.ReadValue(); kind != 'n' {
+			raw, _ := dec.ReadValue()
+			if kind != 'n' {
 				end := len(text) - len(body) + int(dec.InputOffset())
 				visit(leaf{at: at, raw: raw, start: end - len(raw), secretName: secret})
 			}
@@ -102,7 +103,7 @@ func (p *Pass) mayHoldSecret(text []byte, root value.Path) bool {
 		bytes.Contains(text, []byte(jwtStart)) ||
 		bytes.Contains(text, []byte(`\u00`)) ||
 		bytes.Contains(text, []byte(`:\/\/`)) ||
-		p.links(asString(text)) != nil
+		p.redactURLs(asString(text)) != nil
 }
 
 // jsonLeaf returns the JSON that takes a leaf's place, if it is to be redacted. The leaf keeps its type.
@@ -140,8 +141,8 @@ func (p *Pass) jsonString(l leaf, decision Decision) (clean string, redacted boo
 	return string(value.AppendString(nil, clean)), true
 }
 
-// inherited reports whether the leaf is secret only by what holds it, as the
-// user's name inside "credentials" is. Echoes of such a value are not removed.
+// inherited reports whether the leaf is secret only because of an object that contains it, like the user name inside
+// "credentials". Echoes of such a value are not removed.
 func (l leaf) inherited() bool {
 	for _, step := range slices.Backward(l.at) {
 		if step.Kind == value.StepKey {
@@ -151,8 +152,9 @@ func (l leaf) inherited() bool {
 	return true
 }
 
-// placeInJSON notes the paths at which echoes were found, and keeps the text JSON.
-func (p *Pass) placeInJSON(text []byte, root value.Path, echoes []Edit) (edits []Edit) {
+// editsInJSON notes the path of each echo, and returns edits that leave the text valid JSON: a number that contains an
+// echo becomes 0.
+func (p *Pass) editsInJSON(text []byte, root value.Path, echoes []Edit) (edits []Edit) {
 	outsideLeaves := func(until int) {
 		for len(echoes) > 0 && echoes[0].end <= until {
 			p.Note(root)

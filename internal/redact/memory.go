@@ -16,7 +16,7 @@ type spelling struct {
 }
 
 const (
-	gram       = 8  // spellings at least this long are indexed by their last bytes
+	suffixSize = 8  // spellings at least this long are indexed by this many final bytes
 	indexFrom  = 16 // with fewer spellings than this, searching for each is quicker
 	filterBits = 18
 )
@@ -24,12 +24,13 @@ const (
 // secretSet finds any of many secrets in one pass over a text.
 type secretSet struct {
 	secrets map[string]bool
-	size    int
-	listed  []spelling
+	size    int        // estimated memory, in bytes
+	listed  []spelling // searched for one by one
 	// Tokens of one kind tend to begin alike and end differently, so the
 	// index is on endings.
 	indexed map[uint64][]spelling
-	filter  *[1 << filterBits / 64]uint64
+	// filter is a Bloom filter over the keys of indexed, which saves most map look-ups.
+	filter *[1 << filterBits / 64]uint64
 }
 
 func (s *secretSet) add(secret, placeholder string) {
@@ -43,7 +44,7 @@ func (s *secretSet) add(secret, placeholder string) {
 	for _, text := range spellings(secret) {
 		s.size += len(text) + 128
 		sp := spelling{[]byte(text), placeholder}
-		if len(text) < gram || len(s.listed) < indexFrom && s.filter == nil {
+		if len(text) < suffixSize || len(s.listed) < indexFrom && s.filter == nil {
 			s.listed = append(s.listed, sp)
 			continue
 		}
@@ -58,10 +59,10 @@ func (s *secretSet) startIndex() {
 	s.indexed = map[uint64][]spelling{}
 	s.filter = new([1 << filterBits / 64]uint64)
 	s.listed = slices.DeleteFunc(s.listed, func(sp spelling) bool {
-		if len(sp.text) >= gram {
+		if len(sp.text) >= suffixSize {
 			s.index(sp)
 		}
-		return len(sp.text) >= gram
+		return len(sp.text) >= suffixSize
 	})
 }
 
@@ -70,7 +71,7 @@ func (s *secretSet) startIndex() {
 const maxSameEnding = 256
 
 func (s *secretSet) index(sp spelling) {
-	ending := binary.LittleEndian.Uint64(sp.text[len(sp.text)-gram:])
+	ending := binary.LittleEndian.Uint64(sp.text[len(sp.text)-suffixSize:])
 	same := s.indexed[ending]
 	if len(same) == maxSameEnding {
 		same = same[1:]
@@ -95,8 +96,10 @@ func spellings(secret string) []string {
 			forms = append(forms, encoded)
 		}
 		for _, form := range forms {
-			if len(form) >= gram {
-				all = append(all, form, strings.ReplaceAll(strings.ReplaceAll(form, "+", "-"), "/", "_"))
+			if len(form) >= suffixSize {
+				urlSafe := strings.ReplaceAll(form, "+", "-")
+				urlSafe = strings.ReplaceAll(urlSafe, "/", "_")
+				all = append(all, form, urlSafe)
 			}
 		}
 	}
@@ -104,7 +107,7 @@ func spellings(secret string) []string {
 	return slices.Compact(all)
 }
 
-// search appends an edit for each place where text spells a secret.
+// search appends an edit for each occurrence of a secret in text.
 func (s *secretSet) search(found []Edit, text []byte) []Edit {
 	for _, sp := range s.listed {
 		for at := 0; ; {
@@ -120,8 +123,8 @@ func (s *secretSet) search(found []Edit, text []byte) []Edit {
 	if filter == nil {
 		return found
 	}
-	for end := gram; end <= len(text); end++ {
-		ending := binary.LittleEndian.Uint64(text[end-gram : end])
+	for end := suffixSize; end <= len(text); end++ {
+		ending := binary.LittleEndian.Uint64(text[end-suffixSize : end])
 		if bit := filterBit(ending); filter[bit/64]&(1<<(bit%64)) == 0 {
 			continue
 		}
@@ -169,5 +172,6 @@ func (m *secretMemory) empty() bool {
 func (m *secretMemory) search(found []Edit, text []byte) []Edit {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	return m.old.search(m.young.search(found, text), text)
+	found = m.young.search(found, text)
+	return m.old.search(found, text)
 }

@@ -22,16 +22,16 @@ func (r *Redactor) NewPass(redacted []string) Pass {
 // Redacted returns the paths that have been noted.
 func (p *Pass) Redacted() []string { return p.found }
 
-// maxListed bounds the paths noted for one message. Past it, list indexes become [*]. Past twice as many, a path is
+// maxNoted bounds the paths noted for one message. Past it, list indexes become [*]. Past twice as many, a path is
 // cut to its root.
-const maxListed = 64
+const maxNoted = 64
 
 // Note records that the value at a path was replaced, wholly or in part.
 func (p *Pass) Note(at value.Path) {
 	switch {
-	case len(p.found) >= 2*maxListed:
+	case len(p.found) >= 2*maxNoted:
 		at = at[:1]
-	case len(p.found) >= maxListed:
+	case len(p.found) >= maxNoted:
 		at = at.AnyIndex()
 	}
 	if text := at.String(); !slices.Contains(p.found, text) {
@@ -56,5 +56,5 @@ func (p *Pass) Value(text string) string {
 		nested := Pass{Redactor: p.Redactor, depth: p.depth + 1}
 		return applyToString(text, nested.json(asBytes(text), bodyPath))
 	}
-	return applyToString(text, p.links(text))
+	return applyToString(text, p.redactURLs(text))
 }

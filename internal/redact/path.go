@@ -55,8 +55,8 @@ func (r *Redactor) Decide(at value.Path, looksSecret bool) Decision {
 	return Retain
 }
 
-// keeps reports whether one of Options.Keep covers the value at a path. It takes a name after a wildcard as it is
-// spelled, so that **.Authorization, meant for a member of a body, does not also expose the header.
+// keeps reports whether one of Options.Keep covers the value at a path. It matches a name after a wildcard
+// case-sensitively, so that **.Authorization, meant for a member of a body, does not also expose the header.
 func (r *Redactor) keeps(at value.Path) bool {
 	return slices.ContainsFunc(r.keep, func(p ignore.Path) bool { return p.Pattern.Covers(at) })
 }

@@ -54,33 +54,32 @@ func Refill(text string, lookUp func(label string) string) string {
 	return placeholderPattern.ReplaceAllStringFunc(text, func(found string) string { return lookUp(Label(found)) })
 }
 
-// maxCounted bounds the memory that labels take.
-const maxCounted = 1 << 14
+// maxNumbered bounds the memory that labels take.
+const maxNumbered = 1 << 14
 
-// labeller gives each distinct secret its own placeholder. The first secrets
-// are counted, cred1, cred2 and so on, which says nothing about them and comes
-// out the same when a tape is recorded again. Later ones get a hash under a
+// labeler gives each distinct secret its own placeholder. The first secrets are numbered cred1, cred2 and so on, which
+// reveals nothing about them and gives the same labels when a tape is recorded again. Later ones get an HMAC under a
 // key that is never stored.
-type labeller struct {
-	mu      sync.Mutex
-	counted map[[sha256.Size]byte]string
-	key     []byte
+type labeler struct {
+	mu       sync.Mutex
+	numbered map[[sha256.Size]byte]string
+	key      []byte
 }
 
-func (l *labeller) placeholder(secret string) string {
+func (l *labeler) placeholder(secret string) string {
 	sum := sha256.Sum256([]byte(secret))
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if p, ok := l.counted[sum]; ok {
+	if p, ok := l.numbered[sum]; ok {
 		return p
 	}
-	if l.counted == nil {
-		l.counted = map[[sha256.Size]byte]string{}
+	if l.numbered == nil {
+		l.numbered = map[[sha256.Size]byte]string{}
 		l.key = []byte(rand.Text())
 	}
-	if len(l.counted) < maxCounted {
-		p := placeholderStart + "cred" + strconv.Itoa(len(l.counted)+1) + "__"
-		l.counted[sum] = p
+	if len(l.numbered) < maxNumbered {
+		p := placeholderStart + "cred" + strconv.Itoa(len(l.numbered)+1) + "__"
+		l.numbered[sum] = p
 		return p
 	}
 	mac := hmac.New(sha256.New, l.key)

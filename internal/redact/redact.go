@@ -1,8 +1,22 @@
-// Package redact replaces secrets with placeholders before anything is stored. It knows no protocol. It works on
-// named values, URLs and documents (JSON, XML, forms and event streams), and a protocol's own code says where those
-// are in a message, as package httpredact does for HTTP.
+// Package redact replaces secrets with placeholders before anything is stored. It knows no protocol. It works on named
+// values, URLs and documents (JSON, XML, forms and event streams), and a protocol's own code says where those are in a
+// message, as package httpredact does for HTTP.
 //
 // Start with [New], and make a [Pass] for each message.
+//
+// A secret is first found by name. A header, parameter or member called "password" or "X-Api-Key" is secret (see
+// [IsSecretName]), and so is a value with the shape of a JSON Web Token, and whatever [Options.Paths] matches. Only the
+// secret's own bytes are replaced, so the rest of the message stays exactly as it was sent. A document that cannot be
+// parsed may hide a secret name, so the caller must not store it.
+//
+// A secret often appears again under a harmless name, as when an error message quotes a token. That is an echo. The
+// [Redactor] remembers recent secrets, and searches the current message and later ones for them: as they are, in
+// base64, and under percent, JSON and HTML escapes. It does not remember values so short or plain that they would match
+// by coincidence, and it cannot find an echo in a message that came before the secret was first seen.
+//
+// Each placeholder has a label, as in __redacted_cred1__. Equal secrets get equal labels, so a recording still shows
+// which requests shared a credential, and a replay can put the user's value in each place. A label reveals nothing
+// about its secret, and has meaning only for one Redactor: use [Unlabel] to compare messages from two.
 package redact
 
 import (
@@ -17,26 +31,24 @@ import (
 
 // Options add to what a [Redactor] removes by itself.
 type Options struct {
-	// Paths names more to remove, in both directions: header.x-tenant, query.key, body.customer.ssn, **.iban, or
-	// body for all of it.
+	// Paths names further values to remove, from requests and responses: header.x-tenant, query.key, body.customer.ssn,
+	// **.iban, or body for all of it.
 	Paths []string
-	// Keep names what only looks secret, such as body.token for a currency.
+	// Keep names values that look secret but are not, such as body.token for a currency.
 	Keep []string
 	// Roots are the first steps that Paths and Keep may have, besides **.
 	Roots []Root
 	// Secrets are removed wherever they appear.
 	Secrets []string
-	// KeepMalformed keeps a document that is declared JSON and is not, if it names no credential and no path could
-	// lie in it. A test may need just that body.
+	// KeepMalformed keeps a document that is declared to be JSON but is invalid, provided that it has no secret name
+	// and none of Paths could match inside it. A test may depend on exactly that body.
 	KeepMalformed bool
 	// MaxDecoded bounds, in bytes, what a protocol decompresses in order to search it. Zero is the protocol's default.
 	MaxDecoded int64
 }
 
-// A Redactor replaces credentials with placeholders that carry a label, the same one for the same credential. It
-// finds them by the names of fields, parameters and JSON members. It remembers the recent ones, so that it also
-// removes their echoes under any other name. A secret JSON number becomes 0, which keeps its type. Redacting twice
-// changes nothing more.
+// A Redactor holds the settings, labels and remembered secrets that the messages of one recording or tape share. It
+// replaces a secret JSON number with 0, so that the type is kept. Redacting a message twice changes nothing more.
 //
 // It is safe for concurrent use.
 type Redactor struct {
@@ -44,14 +56,14 @@ type Redactor struct {
 	matched       []atomic.Bool // for each of paths, whether it has matched a value
 	keepMalformed bool
 	maxDecoded    int64
-	labels        labeller
+	labels        labeler
 	seen          secretMemory
 
 	mu    sync.RWMutex
 	given secretSet
 }
 
-// New returns a redactor. It fails only on a path that it cannot use.
+// New returns a redactor. It fails only if a path is invalid.
 func New(opts Options) (*Redactor, error) {
 	paths, pathsErr := parsePaths(opts.Paths, opts.Roots)
 	keep, keepErr := parsePaths(opts.Keep, opts.Roots)
@@ -88,7 +100,9 @@ func (r *Redactor) AddSecret(secret string) {
 // Text removes known secrets, and those in URLs, from text such as an error message.
 func (r *Redactor) Text(text string) string {
 	p := Pass{Redactor: r}
-	return p.webhookSecrets(p.Echoes(applyToString(text, p.links(text))))
+	text = applyToString(text, p.redactURLs(text))
+	text = p.Echoes(text)
+	return p.webhookSecrets(text)
 }
 
 // RemoveGiven removes from data only the secrets of Options.Secrets and AddSecret, however they are escaped or
@@ -115,7 +129,8 @@ func (r *Redactor) KnowsSecrets() bool {
 func (r *Redactor) search(found []Edit, text []byte) []Edit {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.seen.search(r.given.search(found, text), text)
+	found = r.given.search(found, text)
+	return r.seen.search(found, text)
 }
 
 // Echoes removes the secrets that r knows from text.
@@ -138,8 +153,8 @@ func (r *Redactor) Hide(secret string, remember bool) string {
 	return placeholder
 }
 
-// distinctive reports whether meeting secret again would be an echo and not a
-// coincidence. Removing every "password" or "12345678" would hide real differences.
+// distinctive reports whether another occurrence of secret is likely to be an echo and not a coincidence. Removing
+// every "password" or "12345678" would hide real differences.
 func distinctive(secret string) bool {
 	const (
 		short = 8
@@ -149,8 +164,11 @@ func distinctive(secret string) bool {
 	if len(secret) < short || len(secret) > huge || HasPlaceholder(secret) {
 		return false
 	}
-	return len(secret) >= long || strings.ContainsFunc(secret, unicode.IsLetter) &&
-		strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsLetter(r) })
+	if len(secret) >= long {
+		return true
+	}
+	notLetter := func(r rune) bool { return !unicode.IsLetter(r) }
+	return strings.ContainsFunc(secret, unicode.IsLetter) && strings.ContainsFunc(secret, notLetter)
 }
 
 // RememberPassword makes r replace echoes of the password in "user:password" with placeholder.

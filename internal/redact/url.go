@@ -21,7 +21,7 @@ func (p *Pass) URL(text string) string {
 	rest, fragment, hasFragment := strings.Cut(text, "#")
 	before, query, hasQuery := strings.Cut(rest, "?")
 	// Servlet containers put the session in the path, after a semicolon.
-	if edits := p.links(before); edits != nil {
+	if edits := p.redactURLs(before); edits != nil {
 		p.Note(urlPath)
 		before = applyToString(before, edits)
 	}
@@ -33,7 +33,7 @@ func (p *Pass) URL(text string) string {
 		before += "?" + applyToString(query, edits)
 	}
 	if hasFragment {
-		before += applyToString("#"+fragment, p.links("#"+fragment))
+		before += applyToString("#"+fragment, p.redactURLs("#"+fragment))
 	}
 	return before
 }
@@ -61,8 +61,8 @@ func (p *Pass) FinishURL(text string) string {
 	return clean
 }
 
-// links finds the secret parameters and passwords of URLs in any text.
-func (p *Pass) links(text string) []Edit {
+// redactURLs returns the edits that remove the secret parameters and passwords of URLs in any text.
+func (p *Pass) redactURLs(text string) []Edit {
 	var edits []Edit
 	for at := 0; ; {
 		i := strings.IndexByte(text[at:], '=')
@@ -87,11 +87,11 @@ func (p *Pass) links(text string) []Edit {
 		}
 		at += n
 	}
-	return p.linkPasswords(text, edits)
+	return p.redactURLPasswords(text, edits)
 }
 
-// linkPasswords finds the passwords of scheme://user:password@host, and merges their edits in order with others.
-func (p *Pass) linkPasswords(text string, others []Edit) (edits []Edit) {
+// redactURLPasswords finds the passwords of scheme://user:password@host, and merges their edits in order with others.
+func (p *Pass) redactURLPasswords(text string, others []Edit) (edits []Edit) {
 	for at := 0; ; {
 		i := strings.IndexByte(text[at:], '@')
 		if i < 0 && edits == nil {
@@ -118,8 +118,8 @@ func (p *Pass) linkPasswords(text string, others []Edit) (edits []Edit) {
 	}
 }
 
-// parameterBefore returns the name that text ends with, if it stands where a URL's
-// parameter does, or a form's first one if nothing comes before text.
+// parameterBefore returns the name at the end of text, if it follows one of the characters that introduce a URL's
+// parameter. If first is true, a name at the very start also counts, as the first field of a form.
 func parameterBefore(text string, first bool) string {
 	start := len(text)
 	for start > 0 && (foldName(text[start-1]) != 0 || strings.IndexByte("_-.[]%", text[start-1]) >= 0) {

@@ -7,8 +7,8 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// xml returns the edits that redact the text of elements, such as SOAP's wsse:Password. It judges
-// each by its local name alone. The document need not be well formed.
+// xml returns the edits that redact the text of elements, such as SOAP's wsse:Password. It decides by each element's
+// local name alone. The document need not be well formed.
 func (p *Pass) xml(text string, root value.Path) (edits []Edit) {
 	for rest := text; ; {
 		var found bool

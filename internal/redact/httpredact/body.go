@@ -61,7 +61,7 @@ func (p *pass) decodedBody(m *httpmsg.Message, plain []byte) bool {
 	return true
 }
 
-// content is [redact.Pass.Document] with multipart bodies added.
+// content is like [redact.Pass.Document], but also handles multipart bodies.
 func (p *pass) content(text []byte, contentType string, at value.Path) ([]redact.Edit, document.Syntax, bool) {
 	edits, syntax, ok := p.Document(text, document.SyntaxOf(contentType), at)
 	if syntax == document.Multipart {

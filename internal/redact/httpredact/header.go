@@ -67,7 +67,7 @@ func (p *pass) field(f httpmsg.Field) string {
 	return scheme + placeholder
 }
 
-// describesBody reports whether the body could not be read without the field.
+// describesBody reports whether the field is needed to read the body.
 func describesBody(f httpmsg.Field) bool {
 	return f.Is("Content-Type") || f.Is("Content-Encoding") || f.Is("Content-Length") || f.Is("Transfer-Encoding")
 }
@@ -101,7 +101,7 @@ func (p *pass) headerEchoes(m *httpmsg.Message) {
 	m.Trailer = mapFields(m.Trailer, clean)
 }
 
-// sessionWords occur in the names of cookies that sign somebody in.
+// sessionWords occur in the names of cookies that authenticate a user.
 var sessionWords = []string{"sess", "sid", "auth", "token", "csrf", "xsrf", "jwt", "secret", "remember"}
 
 func isSessionCookie(name string) bool {

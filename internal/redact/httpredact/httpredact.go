@@ -21,10 +21,10 @@ var (
 // pass is the redaction of one HTTP message.
 type pass struct{ redact.Pass }
 
-// Request redacts req. It replaces req's slices and writes to none, so a shallow copy keeps the original.
+// Request redacts req. It does not modify req's existing slices, so a shallow copy keeps the original.
 func Request(r *redact.Redactor, req *httpmsg.Request) {
 	p := pass{r.NewPass(req.Redacted)}
-	// Headers come first, so that the first label is the first Authorization.
+	// Headers come first, so that the first Authorization gets the label cred1.
 	p.headers(&req.Message)
 	req.URL = p.URL(req.URL)
 	p.body(&req.Message)
