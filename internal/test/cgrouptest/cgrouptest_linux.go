@@ -1,4 +1,4 @@
-// Package cgrouptest gives a test a cgroup of its own, the only kind that tests attach to.
+// Package cgrouptest gives a test a cgroup of its own, so that no test attaches to a cgroup that it did not create.
 package cgrouptest
 
 import (
@@ -54,7 +54,7 @@ func Start(t testing.TB, group cgroup.Group, cmd *exec.Cmd) {
 	})
 }
 
-// Attached asks the kernel how many programs watch the cgroup's packets.
+// Attached asks the kernel how many programs are attached to the cgroup's ingress and egress hooks.
 func Attached(t testing.TB, group cgroup.Group) (programs int) {
 	t.Helper()
 	dir, err := os.Open(string(group))

@@ -12,7 +12,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
 )
 
-// Medium is a way of putting an IP packet in a frame.
+// A Medium is a link layer: it says how an IP packet is put in a frame.
 type Medium struct {
 	Link  packet.Link
 	VLANs int // tags, on Ethernet
@@ -27,15 +27,31 @@ func check(err error) {
 // Frame returns p as it would be captured on m. Short Ethernet frames are padded.
 func (m Medium) Frame(p Packet) []byte {
 	tcp := &layers.TCP{
-		SrcPort: layers.TCPPort(p.From.Port()), DstPort: layers.TCPPort(p.To.Port()), Seq: p.Seq, Ack: p.Ack, Window: 65535,
-		SYN: p.Flags&packet.SYN != 0, ACK: p.Flags&packet.ACK != 0, FIN: p.Flags&packet.FIN != 0, RST: p.Flags&packet.RST != 0,
+		SrcPort: layers.TCPPort(p.From.Port()),
+		DstPort: layers.TCPPort(p.To.Port()),
+		Seq:     p.Seq,
+		Ack:     p.Ack,
+		Window:  65535,
+		SYN:     p.Flags&packet.SYN != 0,
+		ACK:     p.Flags&packet.ACK != 0,
+		FIN:     p.Flags&packet.FIN != 0,
+		RST:     p.Flags&packet.RST != 0,
 	}
-	from, to := p.From.Addr().AsSlice(), p.To.Addr().AsSlice()
-	var ip gopacket.SerializableLayer = &layers.IPv4{Version: 4, TTL: 64, Protocol: layers.IPProtocolTCP, SrcIP: from, DstIP: to}
-	kind, family := layers.EthernetTypeIPv4, layers.ProtocolFamilyIPv4
+	from := p.From.Addr().AsSlice()
+	to := p.To.Addr().AsSlice()
+	var ip gopacket.SerializableLayer = &layers.IPv4{
+		Version:  4,
+		TTL:      64,
+		Protocol: layers.IPProtocolTCP,
+		SrcIP:    from,
+		DstIP:    to,
+	}
+	kind := layers.EthernetTypeIPv4
+	family := layers.ProtocolFamilyIPv4
 	if p.From.Addr().Is6() {
 		ip = &layers.IPv6{Version: 6, HopLimit: 64, NextHeader: layers.IPProtocolTCP, SrcIP: from, DstIP: to}
-		kind, family = layers.EthernetTypeIPv6, layers.ProtocolFamilyIPv6Darwin
+		kind = layers.EthernetTypeIPv6
+		family = layers.ProtocolFamilyIPv6Darwin
 	}
 	stack := []gopacket.SerializableLayer{ip, tcp, gopacket.Payload(p.Data)}
 	wrap := func(l gopacket.SerializableLayer) { stack = append([]gopacket.SerializableLayer{l}, stack...) }
@@ -74,7 +90,7 @@ func (m Medium) Pcap(packets []Packet, snap int) []byte {
 	return file.Bytes()
 }
 
-// Pcapng returns a pcapng file with an interface for each medium, which the packets take in turn.
+// Pcapng returns a pcapng file with an interface for each medium, and assigns the packets to them round-robin.
 func Pcapng(packets []Packet, media ...Medium) []byte {
 	var file bytes.Buffer
 	w, err := pcapgo.NewNgWriter(&file, layers.LinkType(media[0].Link))
@@ -85,7 +101,12 @@ func Pcapng(packets []Packet, media ...Medium) []byte {
 	}
 	for i, p := range packets {
 		frame := media[i%len(media)].Frame(p)
-		check(w.WritePacket(gopacket.CaptureInfo{Timestamp: p.Time, CaptureLength: len(frame), Length: len(frame), InterfaceIndex: i % len(media)}, frame))
+		check(w.WritePacket(gopacket.CaptureInfo{
+			Timestamp:      p.Time,
+			CaptureLength:  len(frame),
+			Length:         len(frame),
+			InterfaceIndex: i % len(media),
+		}, frame))
 	}
 	check(w.Flush())
 	return file.Bytes()

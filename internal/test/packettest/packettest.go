@@ -1,5 +1,5 @@
-// Package packettest makes up TCP traffic and writes it as capture files, for
-// tests and benchmarks. Start with [Capture.Dial].
+// Package packettest generates TCP traffic and writes it as capture files, for tests and benchmarks. Start with
+// [Capture.Dial].
 package packettest
 
 import (
@@ -24,7 +24,7 @@ type Capture struct {
 	elapsed time.Duration
 }
 
-// Wait lets time pass.
+// Wait advances the capture's clock.
 func (c *Capture) Wait(d time.Duration) { c.elapsed += d }
 
 // Conn is a connection whose ends each receive at once what the other sends.
@@ -39,8 +39,10 @@ type Conn struct {
 // Dial makes a connection with the given initial sequence numbers, and its handshake.
 func (c *Capture) Dial(client, server string, clientISN, serverISN uint32) *Conn {
 	conn := &Conn{
-		MSS: 1448, capture: c, next: [2]uint32{clientISN, serverISN},
-		ends: [2]netip.AddrPort{netip.MustParseAddrPort(client), netip.MustParseAddrPort(server)},
+		MSS:     1448,
+		capture: c,
+		next:    [2]uint32{clientISN, serverISN},
+		ends:    [2]netip.AddrPort{netip.MustParseAddrPort(client), netip.MustParseAddrPort(server)},
 	}
 	conn.Segment(proto.Client, packet.SYN, "")
 	conn.Segment(proto.Server, packet.SYN|packet.ACK, "")
@@ -80,10 +82,10 @@ func (c *Conn) Exchange(request, response string) {
 	c.Send(proto.Server, response)
 }
 
-// Ack sends an acknowledgement alone.
+// Ack sends an acknowledgement with no payload.
 func (c *Conn) Ack(from proto.Side) { c.Segment(from, packet.ACK, "") }
 
-// Close closes the connection in good order, starting at the given side.
+// Close closes the connection with a FIN from each side, starting at the given side.
 func (c *Conn) Close(first proto.Side) {
 	c.Segment(first, packet.FIN|packet.ACK, "")
 	c.Segment(1-first, packet.FIN|packet.ACK, "")

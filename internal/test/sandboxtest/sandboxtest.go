@@ -8,7 +8,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
-// Need ends the test unless this machine can isolate a copy.
+// Need skips or fails the test, as testenv.Lacks does, unless this machine can isolate a copy.
 func Need(t testing.TB) {
 	t.Helper()
 	box, err := sandbox.New(sandbox.Options{Isolate: true})

@@ -1,8 +1,8 @@
-// Package capture shows the bytes of live connections to a protocol's decoder. Start with [Relay], which stands in
+// Package capture passes the bytes of live connections to a protocol's decoder. Start with [Relay], a TCP relay in
 // front of a service, and [Taps], which give each connection its [proto.Decoder].
 //
-// The packages below this one are the other sources of traffic: packets (reassembly, pcapfile and live), and the
-// files of other tools (har and gorfile).
+// The packages below this one are the other sources of traffic: packets (reassembly, pcapfile and live), and the files
+// of other tools (har and gorfile).
 package capture
 
 import (
@@ -13,13 +13,13 @@ import (
 	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
-// Relay stands in front of a service. Each client gets a connection of its own
-// to the service, and no byte is changed or held back.
+// A Relay forwards TCP connections to a service. Each client gets a connection of its own to the service, and no byte
+// is changed or held back.
 type Relay struct {
 	To   pipe.Origin
 	Dial func(ctx context.Context) (net.Conn, error)
 	Taps *Taps
-	// OnError is told when the service cannot be reached. The client is then closed with no reply.
+	// OnError is called when the service cannot be reached. The client is then closed with no reply.
 	OnError func(error)
 }
 

@@ -10,14 +10,14 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
-// Taps decodes live connections, and gives each its number.
+// Taps decodes live connections, and gives each an id.
 type Taps struct {
 	protocol proto.Protocol
 	limits   recording.Limits
 	emit     func(*recording.Operation)
 
 	mu       sync.Mutex
-	last     int64
+	lastID   int64
 	open     map[*tap]struct{}
 	draining map[recording.Direction]bool
 }
@@ -33,7 +33,7 @@ func NewTaps(protocol proto.Protocol, limits recording.Limits, emit func(*record
 	}
 }
 
-// New returns the watcher of a connection to the given server.
+// New returns the tap for a new connection to the given server.
 func (t *Taps) New(direction recording.Direction, to pipe.Origin) pipe.Tap {
 	conn := proto.Connection{Direction: direction, Destination: to.String(), Limits: t.limits}
 	if direction == recording.Out {
@@ -41,9 +41,14 @@ func (t *Taps) New(direction recording.Direction, to pipe.Origin) pipe.Tap {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.last++
-	conn.ID = t.last
-	c := &tap{taps: t, direction: direction, decoder: t.protocol.NewDecoder(conn, t.emit), draining: t.draining[direction]}
+	t.lastID++
+	conn.ID = t.lastID
+	c := &tap{
+		taps:      t,
+		direction: direction,
+		decoder:   t.protocol.NewDecoder(conn, t.emit),
+		draining:  t.draining[direction],
+	}
 	t.open[c] = struct{}{}
 	return c
 }
@@ -59,8 +64,8 @@ func (t *Taps) openIn(direction recording.Direction) (taps []*tap) {
 	return taps
 }
 
-// Drain refuses further requests in one direction, and waits up to grace for
-// those under way. Any that are then unfinished are emitted as incomplete.
+// Drain refuses further requests in one direction, and waits up to grace for those in progress. Any that are then
+// unfinished are emitted as incomplete.
 func (t *Taps) Drain(direction recording.Direction, grace time.Duration) {
 	t.mu.Lock()
 	t.draining[direction] = true
@@ -71,7 +76,8 @@ func (t *Taps) Drain(direction recording.Direction, grace time.Duration) {
 		c.draining = true
 		c.mu.Unlock()
 	}
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline) && slices.ContainsFunc(taps, (*tap).Busy); {
+	deadline := time.Now().Add(grace)
+	for time.Now().Before(deadline) && slices.ContainsFunc(taps, (*tap).Busy) {
 		time.Sleep(5 * time.Millisecond)
 	}
 	for _, c := range taps {

@@ -1,5 +1,5 @@
-// Package cgroup finds, judges and makes the cgroup v2 directories that live
-// capture attaches to. Start with [Mounted].
+// Package cgroup finds, checks and creates the cgroup v2 directories that live capture attaches to. Start with
+// [Mounted].
 package cgroup
 
 import (
@@ -40,16 +40,17 @@ func (h Hierarchy) Of(pid int) (Group, error) {
 		if !ok {
 			continue
 		}
-		if group, ok := h.named(name); ok {
+		if group, ok := h.groupByName(name); ok {
 			return group, nil
 		}
-		return "", fmt.Errorf("process %d is in the cgroup %s, which is not under %s\nhint: run reprise on the host, or in that process's container", pid, name, h.Mount)
+		return "", fmt.Errorf("process %d is in the cgroup %s, which is not under %s\n"+
+			"hint: run reprise on the host, or in that process's container", pid, name, h.Mount)
 	}
 	return "", fmt.Errorf("process %d is in no cgroup v2", pid)
 }
 
-// named returns the directory of a cgroup that is named as in /proc.
-func (h Hierarchy) named(name string) (Group, bool) {
+// groupByName returns the directory of a cgroup that is named as in /proc.
+func (h Hierarchy) groupByName(name string) (Group, bool) {
 	rest, ok := strings.CutPrefix(name+"/", strings.TrimSuffix(h.Root, "/")+"/")
 	rest = strings.Trim(rest, "/")
 	if !ok || rest != "" && !filepath.IsLocal(rest) {
@@ -58,10 +59,10 @@ func (h Hierarchy) named(name string) (Group, bool) {
 	return Group(filepath.Join(h.Mount, rest)), true
 }
 
-// Find returns the cgroup that a user means: a directory, or a name as /proc and systemctl give it.
+// Find returns the cgroup at path, which is either a directory or a name as /proc and systemctl show it.
 func (h Hierarchy) Find(path string) (Group, error) {
 	dirs := []string{path}
-	if group, ok := h.named("/" + strings.TrimPrefix(path, "/")); ok {
+	if group, ok := h.groupByName("/" + strings.TrimPrefix(path, "/")); ok {
 		dirs = append(dirs, string(group))
 	}
 	for _, dir := range dirs {
@@ -73,11 +74,12 @@ func (h Hierarchy) Find(path string) (Group, error) {
 			return Group(dir), err
 		}
 	}
-	return "", fmt.Errorf("%s is not a cgroup v2 directory\nhint: those are under %s; or give the service's process with %s",
+	return "", fmt.Errorf("%s is not a cgroup v2 directory\nhint: those are under %s; "+
+		"or give the service's process with %s",
 		path, h.Mount, h.Names.Of(option.PID))
 }
 
-// New makes an empty cgroup inside this process's own, so that its limits still hold.
+// New makes an empty cgroup inside this process's own, so that this process's resource limits also apply to it.
 func (h Hierarchy) New() (Group, error) {
 	own, err := h.Of(os.Getpid())
 	if err != nil {
@@ -105,7 +107,7 @@ func (g Group) Exists() bool {
 	return err == nil
 }
 
-// IsRoot reports whether g holds every process of the machine. A cgroup that cannot be read counts as that.
+// IsRoot reports whether g holds every process of the machine. A cgroup that cannot be read counts as the root.
 func (g Group) IsRoot() bool {
 	_, err := os.Stat(filepath.Join(string(g), "cgroup.events")) // every other cgroup has this file
 	return err != nil

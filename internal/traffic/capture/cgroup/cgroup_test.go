@@ -9,23 +9,28 @@ import (
 	"testing"
 )
 
-// pretend lays out files as the kernel would, so that refusals are tested with nothing to attach to.
-func pretend(t *testing.T, files map[string]string) Hierarchy {
+// fakeHierarchy lays out files as the kernel would, so that refusals are tested with nothing to attach to.
+func fakeHierarchy(t *testing.T, files map[string]string) Hierarchy {
 	dir, err := filepath.EvalSymlinks(t.TempDir())
 	if err != nil {
 		t.Fatal(err)
 	}
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700),
+			os.WriteFile(path, []byte(text), 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	return Hierarchy{Mount: filepath.Join(dir, "cgroup"), Root: "/", Proc: filepath.Join(dir, "proc")}
 }
 
-func TestTheRootIsRefusedWhateverIsAllowed(t *testing.T) {
-	h := pretend(t, map[string]string{"cgroup/cgroup.controllers": "", "cgroup/cgroup.procs": "7\n", "proc/7/cgroup": "1:cpu:/a\n0::/\n"})
+func TestRootCgroupIsAlwaysRefused(t *testing.T) {
+	h := fakeHierarchy(t, map[string]string{
+		"cgroup/cgroup.controllers": "",
+		"cgroup/cgroup.procs":       "7\n",
+		"proc/7/cgroup":             "1:cpu:/a\n0::/\n",
+	})
 	byProcess, err := h.Of(7)
 	if err != nil {
 		t.Fatal(err)
@@ -39,13 +44,14 @@ func TestTheRootIsRefusedWhateverIsAllowed(t *testing.T) {
 		groups = append(groups, g)
 	}
 	for _, g := range groups {
-		if err := h.Check(g, Scope{PID: 7, AllowShared: true}); !errors.Is(err, ErrTooWide) || !strings.Contains(err.Error(), "root cgroup") {
+		if err := h.Check(g, Scope{PID: 7, AllowShared: true}); !errors.Is(err, ErrTooWide) ||
+			!strings.Contains(err.Error(), "root cgroup") {
 			t.Errorf("%s: %v", g, err)
 		}
 	}
 }
 
-func TestSharing(t *testing.T) {
+func TestSharedCgroupIsRefused(t *testing.T) {
 	self := os.Getpid()
 	const master, worker, helper, other, shell = 9_000_001, 9_000_002, 9_000_003, 9_000_004, 9_000_005
 	files := map[string]string{"cgroup/app/cgroup.events": ""}
@@ -55,26 +61,27 @@ func TestSharing(t *testing.T) {
 	for name, test := range map[string]struct {
 		inside, below []int
 		pid           int
-		stranger      int // -1 for none
+		outsider      int // -1 for none
 	}{
-		"a tree":                     {[]int{master, worker, helper}, nil, master, -1},
-		"a tree, by its cgroup":      {[]int{helper, master}, []int{worker}, 0, -1},
-		"nobody yet":                 {nil, nil, 0, -1},
-		"the service and ourselves":  {[]int{master, self}, nil, master, -1},
-		"a worker without its boss":  {[]int{master, worker, helper}, nil, worker, master},
-		"a neighbour":                {[]int{master, other}, nil, master, other},
-		"a neighbour, by the cgroup": {[]int{master, other}, nil, 0, other},
-		"a neighbour below":          {[]int{master}, []int{other}, master, other},
-		"our own session":            {[]int{shell, self}, nil, 0, shell},
-		"another PID namespace":      {[]int{master, hidden}, nil, master, hidden},
+		"a tree":                      {[]int{master, worker, helper}, nil, master, -1},
+		"a tree, by its cgroup":       {[]int{helper, master}, []int{worker}, 0, -1},
+		"no process yet":              {nil, nil, 0, -1},
+		"the service and ourselves":   {[]int{master, self}, nil, master, -1},
+		"a worker without its parent": {[]int{master, worker, helper}, nil, worker, master},
+		"a neighbour":                 {[]int{master, other}, nil, master, other},
+		"a neighbour, by the cgroup":  {[]int{master, other}, nil, 0, other},
+		"a neighbour below":           {[]int{master}, []int{other}, master, other},
+		"our own session":             {[]int{shell, self}, nil, 0, shell},
+		"another PID namespace":       {[]int{master, foreignPID}, nil, master, foreignPID},
 	} {
 		files["cgroup/app/cgroup.procs"] = strings.Trim(fmt.Sprint(test.inside), "[]")
 		files["cgroup/app/below/cgroup.procs"] = strings.Trim(fmt.Sprint(test.below), "[]")
-		h := pretend(t, files)
+		h := fakeHierarchy(t, files)
 		g := Group(filepath.Join(h.Mount, "app"))
 		err := h.Check(g, Scope{PID: test.pid})
-		if test.stranger < 0 && err != nil ||
-			test.stranger >= 0 && (!errors.Is(err, ErrTooWide) || !strings.Contains(err.Error(), fmt.Sprintf("too: %d (", test.stranger))) {
+		if test.outsider < 0 && err != nil ||
+			test.outsider >= 0 && (!errors.Is(err, ErrTooWide) ||
+				!strings.Contains(err.Error(), fmt.Sprintf("too: %d (", test.outsider))) {
 			t.Errorf("%s: %v", name, err)
 		}
 		if err := h.Check(g, Scope{PID: test.pid, AllowShared: true}); err != nil {
@@ -83,10 +90,11 @@ func TestSharing(t *testing.T) {
 	}
 }
 
-func TestFinding(t *testing.T) {
-	h := pretend(t, map[string]string{
+func TestFindByProcessAndPath(t *testing.T) {
+	h := fakeHierarchy(t, map[string]string{
 		"cgroup/app/cgroup.controllers": "", "v1/app/tasks": "",
-		"proc/1/cgroup": "0::/box/app\n", "proc/2/cgroup": "0::/box2/app\n", "proc/3/cgroup": "0::/box/../../app\n", "proc/4/cgroup": "1:cpu:/box/app\n",
+		"proc/1/cgroup": "0::/box/app\n", "proc/2/cgroup": "0::/box2/app\n", "proc/3/cgroup": "0::/box/../../app\n",
+		"proc/4/cgroup": "1:cpu:/box/app\n",
 	})
 	h.Root = "/box" // only a part of the hierarchy is mounted, as in a container
 	want := Group(filepath.Join(h.Mount, "app"))

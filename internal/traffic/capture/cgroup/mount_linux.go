@@ -2,7 +2,7 @@ package cgroup
 
 import "github.com/moby/sys/mountinfo"
 
-// Mounted finds cgroup v2 in the mount table, since it may sit beside version 1.
+// Mounted finds cgroup v2 in the mount table, since version 1 may be mounted too.
 func Mounted() (Hierarchy, error) {
 	mounts, err := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup2"))
 	if err != nil {

@@ -14,18 +14,18 @@ import (
 	"github.com/reprise/reprise/internal/traffic/option"
 )
 
-// ErrTooWide is wrapped by a refusal to record more than the service.
+// ErrTooWide is wrapped by Check's error when more than the service would be recorded.
 var ErrTooWide = errors.New("refused")
 
 // Scope is what a user asked to record in a cgroup.
 type Scope struct {
-	// PID is the service, with its descendants. Zero means whichever one tree of processes is there.
+	// PID is the service, with its descendants. Zero means the cgroup's only process tree.
 	PID         int
 	AllowShared bool
 }
 
-// Check refuses a root cgroup, and unless that is allowed, one that holds more than
-// the service. Capture sees every socket of the cgroup and of those below it.
+// Check refuses the root cgroup. Unless scope.AllowShared is set, it also refuses one that holds more than the service.
+// Capture sees every socket of the cgroup and of those below it.
 func (h Hierarchy) Check(g Group, scope Scope) error {
 	if g.IsRoot() {
 		return fmt.Errorf("%w: %s is the root cgroup, so every process on this machine would be recorded\n"+
@@ -39,7 +39,7 @@ func (h Hierarchy) Check(g Group, scope Scope) error {
 	if err != nil {
 		return err
 	}
-	others := strangers(members, scope.PID, os.Getpid())
+	others := outsiders(members, scope.PID, os.Getpid())
 	if len(others) == 0 {
 		return nil
 	}
@@ -61,43 +61,45 @@ type process struct {
 	parent int
 }
 
-// strangers lists the members that are not part of the service.
-func strangers(members map[int]process, service, self int) (pids []int) {
-	// top climbs to the service, or else as far as the cgroup goes.
-	top := func(pid int) int {
+// outsiders lists the members that are not part of the service.
+func outsiders(members map[int]process, service, self int) (pids []int) {
+	// topAncestor follows parents until it reaches the service or would leave the cgroup.
+	topAncestor := func(pid int) int {
 		for range members {
-			if _, inside := members[members[pid].parent]; pid == service || !inside || members[pid].parent == hidden {
+			parent := members[pid].parent
+			_, inside := members[parent]
+			if pid == service || !inside || parent == foreignPID {
 				break
 			}
-			pid = members[pid].parent
+			pid = parent
 		}
 		return pid
 	}
 	all := slices.Sorted(maps.Keys(members))
-	if _, withUs := members[self]; service == 0 && withUs {
-		// Then it is somebody's session, whose shell would pass for the service.
+	if _, includesSelf := members[self]; service == 0 && includesSelf {
+		// A cgroup that contains this process is a login session, whose shell would be mistaken for the service.
 		service = self
 	}
 	for _, pid := range all {
-		if service == 0 && pid != hidden {
-			service = top(pid)
+		if service == 0 && pid != foreignPID {
+			service = topAncestor(pid)
 		}
 	}
 	for _, pid := range all {
-		if pid == hidden || pid != self && top(pid) != service {
+		if pid == foreignPID || pid != self && topAncestor(pid) != service {
 			pids = append(pids, pid)
 		}
 	}
 	return pids
 }
 
-// hidden is how the kernel lists a process of another PID namespace.
-const hidden = 0
+// foreignPID is how the kernel lists a process of another PID namespace.
+const foreignPID = 0
 
 // Processes lists the processes in g and below it that this one can see.
 func (h Hierarchy) Processes(g Group) ([]int, error) {
 	members, err := h.members(g)
-	delete(members, hidden)
+	delete(members, foreignPID)
 	return slices.Sorted(maps.Keys(members)), err
 }
 
@@ -122,8 +124,10 @@ func (h Hierarchy) members(g Group) (map[int]process, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the processes of the cgroup: %w", err)
 	}
-	// One that has ended since cannot be recorded, and must not look like a stranger.
-	maps.DeleteFunc(members, func(pid int, p process) bool { return p.name == "" && pid != hidden && !stillListed(g, pid) })
+	// A process that has since exited cannot be recorded, and must not count as an outsider.
+	maps.DeleteFunc(members, func(pid int, p process) bool {
+		return p.name == "" && pid != foreignPID && !stillListed(g, pid)
+	})
 	return members, nil
 }
 
@@ -134,7 +138,7 @@ func stillListed(g Group, pid int) bool {
 
 // describe returns the zero process if it cannot be read.
 func (h Hierarchy) describe(pid int) (p process) {
-	if pid == hidden {
+	if pid == foreignPID {
 		return process{name: "in another PID namespace"}
 	}
 	status, _ := os.ReadFile(filepath.Join(h.Proc, strconv.Itoa(pid), "status"))

@@ -17,10 +17,10 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
-// Source is that of a recording made from a GoReplay file.
+// Source is the source of a recording made from a GoReplay file.
 const Source recording.Source = "goreplay"
 
-// maxPending bounds the memory of messages whose other half has not come.
+// maxPending bounds the memory of messages that have not been paired yet.
 const maxPending = 32 << 20
 
 // Detect reports whether a file that starts with these bytes is GoReplay's.
@@ -29,12 +29,15 @@ func Detect(start []byte) bool {
 	return size > 0
 }
 
-// Read passes the operations in a GoReplay file to emit. It returns a warning, with
-// its remedy, for each way in which the file is not whole.
-func Read(ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func(*recording.Operation)) (warnings []string, err error) {
+// Read passes the operations in a GoReplay file to emit. It returns a warning, with a hint, for each kind of data that
+// the file lacks.
+func Read(
+	ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func(*recording.Operation),
+) (warnings []string, err error) {
 	start, _ := r.Peek(maxRecordLine)
 	if _, size := parseLine(start); bytes.HasSuffix(start[:size], []byte("\r\n")) {
-		return nil, errors.New("its line ends were changed to CRLF, and its messages with them\nhint: copy it again, in binary mode")
+		return nil, errors.New("its line ends were changed to CRLF, and its messages with them\n" +
+			"hint: copy it again, in binary mode")
 	}
 	p := pairer{limits: limits, emit: emit, byID: map[string]*list.Element{}}
 	records := 0
@@ -52,7 +55,7 @@ func Read(ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func
 		return nil, cmp.Or(ctx.Err(), err)
 	}
 	for p.pending.Len() > 0 {
-		p.giveUp(p.pending.Front())
+		p.emitUnpaired(p.pending.Front())
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) {
 		warnings = append(warnings, "the file is cut off after "+text.Count(records, "whole record")+
@@ -60,11 +63,13 @@ func Read(ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func
 	}
 	if p.unanswered > 0 {
 		warnings = append(warnings, "the file has no response for "+text.Count(p.unanswered, "request")+
-			"\nhint: run GoReplay with --input-raw-track-response, and with --output-file-append so that it writes one file")
+			"\nhint: run GoReplay with --input-raw-track-response, "+
+			"and with --output-file-append so that it writes one file")
 	}
 	if p.short > 0 {
 		warnings = append(warnings, "the file has only a part of "+text.Count(p.short, "message")+
-			"\nhint: raise GoReplay's --copy-buffer-size and --input-raw-expire; for a very large one, record.body_bytes in reprise.toml")
+			"\nhint: raise GoReplay's --copy-buffer-size and --input-raw-expire; "+
+			"for a very large one, record.body_bytes in reprise.toml")
 	}
 	return warnings, nil
 }
@@ -74,7 +79,7 @@ type pairer struct {
 	limits httpmsg.Limits
 	emit   func(*recording.Operation)
 
-	pending list.List // of *half, oldest first
+	pending list.List // of *pendingMessage, oldest first
 	byID    map[string]*list.Element
 	weight  int
 
@@ -82,50 +87,54 @@ type pairer struct {
 	unanswered, short int
 }
 
-// half is a message that waits for its other half.
-type half struct {
+// A pendingMessage is a request that waits for its response, or the reverse.
+type pendingMessage struct {
 	*record
 	// shared is true if another message of its kind had its id, as pipelined requests do.
 	shared bool
 }
 
-func (h *half) weight() int { return 256 + cap(h.message) }
+func (h *pendingMessage) weight() int { return 256 + cap(h.message) }
 
 func (p *pairer) add(rec *record) {
 	if rec.kind == replayed {
 		return
 	}
-	h := &half{record: rec}
+	h := &pendingMessage{record: rec}
 	if e := p.byID[rec.id]; e != nil {
-		other := e.Value.(*half)
-		req, resp := other, h
+		other := e.Value.(*pendingMessage)
+		req := other
+		resp := h
 		if rec.kind == request {
-			req, resp = h, other
+			req = h
+			resp = other
 		}
 		switch {
 		case other.kind == rec.kind || other.shared:
-			other.shared, h.shared = true, true
+			other.shared = true
+			h.shared = true
 		case !resp.timed || !resp.start.Before(req.start):
 			p.remove(e)
 			p.decode(req, resp)
 			return
 		}
-		p.giveUp(e)
+		p.emitUnpaired(e)
 	}
 	p.byID[rec.id] = p.pending.PushBack(h)
-	for p.weight += h.weight(); p.weight > maxPending && p.pending.Len() > 1; {
-		p.giveUp(p.pending.Front())
+	p.weight += h.weight()
+	for p.weight > maxPending && p.pending.Len() > 1 {
+		p.emitUnpaired(p.pending.Front())
 	}
 }
 
-func (p *pairer) remove(e *list.Element) *half {
-	h := p.pending.Remove(e).(*half)
+func (p *pairer) remove(e *list.Element) *pendingMessage {
+	h := p.pending.Remove(e).(*pendingMessage)
 	delete(p.byID, h.id)
 	p.weight -= h.weight()
 	return h
 }
 
-func (p *pairer) giveUp(e *list.Element) {
+func (p *pairer) emitUnpaired(e *list.Element) {
 	if h := p.remove(e); h.kind == request {
 		p.decode(h, nil)
 	} else {
@@ -134,7 +143,7 @@ func (p *pairer) giveUp(e *list.Element) {
 }
 
 // decode emits the operation of a request, a response, or both.
-func (p *pairer) decode(req, resp *half) {
+func (p *pairer) decode(req, resp *pendingMessage) {
 	// The file says neither which messages shared a connection nor where they went.
 	p.connections++
 	var state recording.State
@@ -143,12 +152,14 @@ func (p *pairer) decode(req, resp *half) {
 	d := http1.Protocol{}.NewDecoder(conn, func(op *recording.Operation) {
 		op.Destination = http1.Of(op).Request.Origin()
 		if state != "" {
-			op.State, op.Reason = state, reason
+			op.State = state
+			op.Reason = reason
 		}
 		p.emit(op)
 	})
 	cutShort := func() {
-		state, reason = recording.Truncated, "the file has only a part of its request or response"
+		state = recording.Truncated
+		reason = "the file has only a part of its request or response"
 		p.short++
 	}
 	last := resp
@@ -156,7 +167,8 @@ func (p *pairer) decode(req, resp *half) {
 		last = req
 	}
 	if last.shared {
-		state, reason = recording.AmbiguousLoss, "several messages in the file have its id"
+		state = recording.AmbiguousLoss
+		reason = "several messages in the file have its id"
 	}
 	if req != nil {
 		d.Feed(proto.Segment{From: proto.Client, Data: req.message, Time: req.start, Acked: proto.NoAck})
@@ -169,7 +181,7 @@ func (p *pairer) decode(req, resp *half) {
 	end := last.end
 	if resp != nil {
 		if !resp.timed && req != nil {
-			end = req.start.Add(max(0, resp.start.Sub(zero)))
+			end = req.start.Add(max(0, resp.start.Sub(epoch)))
 		}
 		d.Feed(proto.Segment{From: proto.Server, Data: resp.message, Time: end, Acked: proto.NoAck})
 		if !resp.cut {

@@ -38,7 +38,8 @@ func parseLine(text []byte) (rec record, size int) {
 		}
 	}
 	rec = record{kind: line[0], id: fields[1], start: time.Unix(0, numbers[0])}
-	rec.end, rec.timed = rec.start.Add(time.Duration(max(numbers[1], 0))), rec.start.After(earliest)
+	rec.end = rec.start.Add(time.Duration(max(numbers[1], 0)))
+	rec.timed = rec.start.After(earliest)
 	return rec, len(line) + 1
 }
 
@@ -55,11 +56,11 @@ type record struct {
 // earliest is before any time that GoReplay could have written, and after any duration.
 var earliest = time.Date(2000, 1, 1, 0, 0, 0, 0, time.UTC)
 
-// zero is the start of a record whose number is a duration of 0.
-var zero = time.Unix(0, 0)
+// epoch converts a record's start back into a duration, for a record that is not timed.
+var epoch = time.Unix(0, 0)
 
-// readRecord keeps at most about limit bytes of the message. It returns io.EOF at
-// the end of a whole file. With any other error it may return a part of a record.
+// readRecord keeps at most about limit bytes of the message. It returns io.EOF at the end of a file that is not
+// truncated. With any other error it may return a part of a record.
 func readRecord(r *bufio.Reader, limit int64) (*record, error) {
 	start, err := r.Peek(maxRecordLine)
 	first, size := parseLine(start)
@@ -99,7 +100,7 @@ func readRecord(r *bufio.Reader, limit int64) (*record, error) {
 	}
 }
 
-// endsRecord tells a separator from the same bytes in a body, which GoReplay does not escape.
+// endsRecord distinguishes a separator from the same bytes in a body, which GoReplay does not escape.
 func endsRecord(r *bufio.Reader) bool {
 	next, err := r.Peek(maxRecordLine)
 	return Detect(next) || err != nil && !bytes.Contains(bytes.TrimSpace(next), []byte("\n"))

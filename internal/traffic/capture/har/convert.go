@@ -24,28 +24,32 @@ import (
 
 // converter turns entries into operations.
 type converter struct {
-	limits      httpmsg.Limits
-	connections map[string]int64
-	missing     int // bodies
+	limits        httpmsg.Limits
+	connections   map[string]int64
+	missingBodies int
 }
 
 func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 	exchange := new(http1.Exchange)
 	op := &recording.Operation{
-		Direction: recording.In, State: recording.Complete, Exchange: exchange,
-		Start: at, Duration: time.Duration(max(0, float64(e.Time)) * float64(time.Millisecond)),
+		Direction: recording.In,
+		State:     recording.Complete,
+		Exchange:  exchange,
+		Start:     at,
+		Duration:  time.Duration(max(0, float64(e.Time)) * float64(time.Millisecond)),
 	}
-	mark := func(state recording.State, reason string) {
+	setState := func(state recording.State, reason string) {
 		if op.State == recording.Complete {
-			op.State, op.Reason = state, reason
+			op.State = state
+			op.Reason = reason
 		}
 	}
-	own := cmp.Or(e.Own, new(extension))
-	if own.Direction == recording.Out {
+	ext := cmp.Or(e.Reprise, new(extension))
+	if ext.Direction == recording.Out {
 		op.Direction = recording.Out
 	}
-	if slices.Contains(recording.States, own.State) {
-		mark(own.State, own.Reason)
+	if slices.Contains(recording.States, ext.State) {
+		setState(ext.State, ext.Reason)
 	}
 
 	req := &exchange.Request
@@ -53,32 +57,32 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 	req.URL, _, _ = strings.Cut(strings.ReplaceAll(e.Request.URL, " ", "%20"), "#")
 	switch scheme, _, _ := strings.Cut(strings.ToLower(req.URL), ":"); {
 	case !httpguts.ValidHeaderFieldName(req.Method), !strings.Contains(req.URL, ":"):
-		mark(recording.Malformed, "the entry lacks a method or an absolute URL")
+		setState(recording.Malformed, "the entry lacks a method or an absolute URL")
 	case scheme == "ws", scheme == "wss":
-		mark(recording.Unsupported, "it is a WebSocket")
+		setState(recording.Unsupported, "it is a WebSocket")
 	case scheme != "http" && scheme != "https" || req.Origin() == "":
 		// The rest of a data: URL is content.
 		req.URL = scheme[:min(len(scheme), 32)] + ":"
-		mark(recording.Unsupported, "its URL is not HTTP, so nothing was sent")
+		setState(recording.Unsupported, "its URL is not HTTP, so nothing was sent")
 		return op
 	}
-	op.Destination = cmp.Or(own.Destination, httpmsg.NormalOrigin(req.Origin()))
+	op.Destination = cmp.Or(ext.Destination, httpmsg.NormalOrigin(req.Origin()))
 	op.Connection = c.connection(op.Destination + " " + string(e.Connection))
-	req.Message = c.message(&e.Request.message, own.Request, func(m *httpmsg.Message) { requestBody(m, &e.Request) })
+	req.Message = c.message(&e.Request.message, ext.Request, func(m *httpmsg.Message) { requestBody(m, &e.Request) })
 	if req.Body.Omitted == httpmsg.Missing || req.Body.Omitted == httpmsg.TooLarge {
-		mark(recording.Truncated, "the request's body is not in the file, or is larger than the limit")
+		setState(recording.Truncated, "the request's body is not in the file, or is larger than the limit")
 	}
 
 	status := int(e.Response.Status)
 	if status < 100 || status > 999 {
-		mark(recording.Incomplete, strings.TrimSuffix("no response came: "+string(e.Response.Error), ": "))
+		setState(recording.Incomplete, strings.TrimSuffix("no response came: "+string(e.Response.Error), ": "))
 		return op
 	}
 	resp := &httpmsg.Response{Status: status}
 	if e.Response.StatusText != http.StatusText(status) {
 		resp.Reason = e.Response.StatusText
 	}
-	resp.Message = c.message(&e.Response.message, own.Response, func(m *httpmsg.Message) {
+	resp.Message = c.message(&e.Response.message, ext.Response, func(m *httpmsg.Message) {
 		// For a 304, browsers give the body that they had cached.
 		if !resp.Bodiless(req.Method) {
 			responseBody(m, &e.Response)
@@ -86,10 +90,10 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 	})
 	exchange.Response = resp
 	if resp.Tunnels(req.Method) {
-		mark(recording.Unsupported, "the connection became a tunnel")
+		setState(recording.Unsupported, "the connection became a tunnel")
 	}
 	if resp.IsInterim() {
-		mark(recording.Incomplete, "only an interim response came")
+		setState(recording.Incomplete, "only an interim response came")
 	}
 	return op
 }
@@ -101,8 +105,8 @@ func (c *converter) connection(key string) int64 {
 	return c.connections[key]
 }
 
-func (c *converter) message(from *message, own messageExtension, body func(*httpmsg.Message)) httpmsg.Message {
-	m := httpmsg.Message{Redacted: own.Redacted}
+func (c *converter) message(from *message, ext messageExtension, body func(*httpmsg.Message)) httpmsg.Message {
+	m := httpmsg.Message{Redacted: ext.Redacted}
 	if strings.EqualFold(from.Version, "HTTP/1.0") {
 		m.Version = "HTTP/1.0"
 	}
@@ -115,16 +119,16 @@ func (c *converter) message(from *message, own messageExtension, body func(*http
 			m.Header = append(m.Header, httpmsg.Field{Name: h.Name, Value: strings.TrimSpace(text)})
 		}
 	}
-	for _, t := range own.Trailers {
+	for _, t := range ext.Trailers {
 		m.Trailer = append(m.Trailer, httpmsg.Field{Name: t.Name, Value: string(t.Value)})
 	}
-	if slices.Contains([]httpmsg.Omission{httpmsg.TooLarge, httpmsg.Undecodable, httpmsg.Withheld}, own.Omitted) {
-		m.Body = httpmsg.Body{Omitted: own.Omitted, Size: own.Size, SHA256: own.SHA256}
+	if slices.Contains([]httpmsg.Omission{httpmsg.TooLarge, httpmsg.Undecodable, httpmsg.Withheld}, ext.Omitted) {
+		m.Body = httpmsg.Body{Omitted: ext.Omitted, Size: ext.Size, SHA256: ext.SHA256}
 		return m
 	}
 	body(&m)
 	if m.Body.Omitted == httpmsg.Missing {
-		c.missing++
+		c.missingBodies++
 	}
 	if int64(len(m.Body.Data)) > cmp.Or(c.limits.MaxBody, httpmsg.DefaultMaxBody) {
 		m.Body = httpmsg.Oversized(m.Body.Data)
@@ -140,48 +144,50 @@ func declaredLength(m *httpmsg.Message) int64 {
 	return -1
 }
 
-func missing(size int64) httpmsg.Body {
+func missingBody(size int64) httpmsg.Body {
 	if size == 0 {
 		size = -1
 	}
 	return httpmsg.Body{Omitted: httpmsg.Missing, Size: size}
 }
 
-// typed makes sure that a body is redacted as the type that the file gives it.
-func typed(m *httpmsg.Message, mimeType string) {
+// ensureContentType adds the file's MIME type as Content-Type if there is none, so that the body is redacted as that
+// type.
+func ensureContentType(m *httpmsg.Message, mimeType string) {
 	if mimeType != "" && !m.Header.Has("Content-Type") {
 		m.Header = append(m.Header, httpmsg.Field{Name: "Content-Type", Value: mimeType})
 	}
 }
 
 func requestBody(m *httpmsg.Message, from *request) {
-	post, length := cmp.Or(from.PostData, new(postData)), declaredLength(m)
+	post := cmp.Or(from.PostData, new(postData))
+	length := declaredLength(m)
 	size := max(length, from.BodySize.size())
 	switch {
 	case post.Text != "":
-		typed(m, post.MimeType)
+		ensureContentType(m, post.MimeType)
 		// Chrome leaves the contents of uploaded files out of the text.
 		setText(m, post.Text, post.Encoding)
 		if !m.Header.Has("Content-Encoding") && m.Body.Len() < length {
-			m.Body = missing(length)
+			m.Body = missingBody(length)
 		}
 	case len(post.Params) > 0:
-		typed(m, cmp.Or(post.MimeType, "application/x-www-form-urlencoded"))
-		if data, ok := formOf(post.Params, m.Header.Get("Content-Type")); !ok || m.SetDecoded(data) != nil {
-			m.Body = missing(size)
+		ensureContentType(m, cmp.Or(post.MimeType, "application/x-www-form-urlencoded"))
+		if data, ok := encodeForm(post.Params, m.Header.Get("Content-Type")); !ok || m.SetDecoded(data) != nil {
+			m.Body = missingBody(size)
 		}
 	case size > 0 || from.PostData == nil && m.Header.Has("Transfer-Encoding"):
-		m.Body = missing(size)
+		m.Body = missingBody(size)
 	}
 }
 
-// formOf writes a form of which the file has only the fields.
-func formOf(params []param, contentType string) ([]byte, bool) {
+// encodeForm rebuilds the body of a form for which the file has only the fields.
+func encodeForm(params []param, contentType string) ([]byte, bool) {
 	var out bytes.Buffer
 	media, options, _ := mime.ParseMediaType(contentType)
 	if media == "application/x-www-form-urlencoded" {
 		for _, p := range params {
-			out.WriteString("&" + url.QueryEscape(p.Name) + "=" + url.QueryEscape(string(*cmp.Or(p.Value, new(loose)))))
+			out.WriteString("&" + url.QueryEscape(p.Name) + "=" + url.QueryEscape(string(p.Value)))
 		}
 		return out.Bytes()[1:], true
 	}
@@ -190,7 +196,7 @@ func formOf(params []param, contentType string) ([]byte, bool) {
 		return nil, false
 	}
 	for _, p := range params {
-		text := string(*cmp.Or(p.Value, new(loose)))
+		text := string(p.Value)
 		disposition := map[string]string{"name": p.Name}
 		if p.FileName != "" {
 			disposition["filename"] = p.FileName
@@ -203,7 +209,7 @@ func formOf(params []param, contentType string) ([]byte, bool) {
 		if err != nil || text == "(binary)" || p.FileName != "" && text == "" {
 			return nil, false
 		}
-		_, _ = part.Write([]byte(text)) // a buffer takes everything
+		_, _ = part.Write([]byte(text)) // writing to a buffer cannot fail
 	}
 	err := w.Close()
 	return out.Bytes(), err == nil
@@ -213,28 +219,29 @@ func formOf(params []param, contentType string) ([]byte, bool) {
 const sizeSlack = 64
 
 func responseBody(m *httpmsg.Message, from *response) {
-	size, length := from.Content.Size.size(), declaredLength(m)
+	size := from.Content.Size.size()
+	length := declaredLength(m)
 	switch text := from.Content.Text; {
 	case text != nil && *text != "":
 		// Firefox keeps only the first megabyte.
 		if setText(m, *text, from.Content.Encoding)+sizeSlack < size {
-			m.Body = missing(size)
+			m.Body = missingBody(size)
 		}
 	case length == 0:
 	case size > 0, length > 0, from.BodySize.size() > 0 && text == nil:
-		m.Body = missing(max(size, length))
+		m.Body = missingBody(max(size, length))
 	case text == nil && (size < 0 || from.BodySize.size() < 0):
-		m.Body = missing(-1)
+		m.Body = missingBody(-1)
 	}
 }
 
-// setText gives m the body that text stands for, and returns the size that the file has of it.
+// setText decodes text into m's body, and returns how many bytes of the body the file holds.
 func setText(m *httpmsg.Message, text, encoding string) int64 {
 	data := []byte(text)
 	if strings.EqualFold(encoding, "base64") {
 		var err error
 		if data, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(text, "=\r\n")); err != nil {
-			m.Body = missing(-1)
+			m.Body = missingBody(-1)
 			return 0
 		}
 		// Some proxies keep a body as it was sent, still compressed.
@@ -252,7 +259,7 @@ func setText(m *httpmsg.Message, text, encoding string) int64 {
 	}
 	m.Body.Data = data
 	if m.Header.Has("Content-Encoding") && m.SetDecoded(data) != nil {
-		// The text is decoded, from a coding that cannot be put back.
+		// The file has the decoded text, and its content coding is not one that we can apply again.
 		m.Header = m.Header.Without("Content-Encoding")
 	}
 	return int64(len(data))

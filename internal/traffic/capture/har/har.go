@@ -14,18 +14,18 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 )
 
-// Members that start with an underscore are extensions, as HAR allows. Ours keep
-// what a recording knows and HAR has no place for.
+// Members that start with an underscore are extensions, as HAR allows. Ours hold the fields of a recording that HAR has
+// no place for.
 
 type entry struct {
 	Started    string         `json:"startedDateTime"`
-	Time       number         `json:"time"`
+	Time       looseNumber    `json:"time"`
 	Request    request        `json:"request"`
 	Response   response       `json:"response"`
 	Cache      jsontext.Value `json:"cache"`
 	Timings    jsontext.Value `json:"timings"`
-	Connection loose          `json:"connection"`
-	Own        *extension     `json:"_reprise,omitzero"`
+	Connection looseString    `json:"connection"`
+	Reprise    *extension     `json:"_reprise,omitzero"`
 }
 
 type extension struct {
@@ -49,8 +49,8 @@ type message struct {
 	Version     string         `json:"httpVersion"`
 	Headers     []pair         `json:"headers"`
 	Cookies     jsontext.Value `json:"cookies"`
-	HeadersSize number         `json:"headersSize"`
-	BodySize    *number        `json:"bodySize"`
+	HeadersSize looseNumber    `json:"headersSize"`
+	BodySize    *looseNumber   `json:"bodySize"`
 }
 
 type request struct {
@@ -62,17 +62,17 @@ type request struct {
 }
 
 type response struct {
-	Status     number `json:"status"`
-	StatusText string `json:"statusText"`
+	Status     looseNumber `json:"status"`
+	StatusText string      `json:"statusText"`
 	message
-	Content     content `json:"content"`
-	RedirectURL string  `json:"redirectURL"`
-	Error       loose   `json:"_error,omitzero"`
+	Content     content     `json:"content"`
+	RedirectURL string      `json:"redirectURL"`
+	Error       looseString `json:"_error,omitzero"`
 }
 
 type pair struct {
-	Name  string `json:"name"`
-	Value loose  `json:"value"`
+	Name  string      `json:"name"`
+	Value looseString `json:"value"`
 }
 
 type postData struct {
@@ -83,39 +83,39 @@ type postData struct {
 }
 
 type param struct {
-	Name        string `json:"name"`
-	Value       *loose `json:"value"`
-	FileName    string `json:"fileName"`
-	ContentType string `json:"contentType"`
+	Name        string      `json:"name"`
+	Value       looseString `json:"value"`
+	FileName    string      `json:"fileName"`
+	ContentType string      `json:"contentType"`
 }
 
 type content struct {
-	Size     *number `json:"size"`
-	MimeType string  `json:"mimeType"`
-	Text     *string `json:"text,omitzero"`
-	Encoding string  `json:"encoding,omitzero"`
-	Comment  string  `json:"comment,omitzero"`
+	Size     *looseNumber `json:"size"`
+	MimeType string       `json:"mimeType"`
+	Text     *string      `json:"text,omitzero"`
+	Encoding string       `json:"encoding,omitzero"`
+	Comment  string       `json:"comment,omitzero"`
 }
 
-// loose is text, which some tools write as a number or null.
-type loose string
+// looseString is text, which some tools write as a number or null.
+type looseString string
 
-func (l *loose) UnmarshalJSON(data []byte) error {
+func (l *looseString) UnmarshalJSON(data []byte) error {
 	switch data[0] {
 	case 'n':
 	case '"':
-		text, _ := jsontext.AppendUnquote(nil, data) // only mends invalid UTF-8
-		*l = loose(text)
+		text, _ := jsontext.AppendUnquote(nil, data) // the only error is invalid UTF-8, which it replaces
+		*l = looseString(text)
 	default:
-		*l = loose(data)
+		*l = looseString(data)
 	}
 	return nil
 }
 
-// number is a size, a time or a status, which some tools write as text or null.
-type number float64
+// looseNumber is a size, a time or a status, which some tools write as text or null.
+type looseNumber float64
 
-func (n *number) UnmarshalJSON(data []byte) error {
+func (n *looseNumber) UnmarshalJSON(data []byte) error {
 	text := strings.Trim(string(data), `"`)
 	if text == "null" || text == "" {
 		*n = -1
@@ -125,12 +125,12 @@ func (n *number) UnmarshalJSON(data []byte) error {
 	if err != nil || math.IsNaN(f) || math.Abs(f) > 1e12 {
 		return errors.New("it is not a number of a likely size")
 	}
-	*n = number(f)
+	*n = looseNumber(f)
 	return nil
 }
 
 // size returns a size, or -1 if it is not known.
-func (n *number) size() int64 {
+func (n *looseNumber) size() int64 {
 	if n == nil || *n < 0 {
 		return -1
 	}

@@ -17,14 +17,16 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
-// read reads text as a file, and as a pipe, which must give the same.
+// read reads text both as a file and as a pipe, and checks that the results agree.
 func read(t *testing.T, text string) ([]*recording.Operation, error) {
 	t.Helper()
 	open := func() (io.Reader, error) { return strings.NewReader(text), nil }
 	var results [2][]*recording.Operation
 	var err error
-	for i, again := range []func() (io.Reader, error){open, nil} {
-		_, err = Read(t.Context(), strings.NewReader(text), again, httpmsg.Limits{}, func(op *recording.Operation) { results[i] = append(results[i], op) })
+	for i, reopen := range []func() (io.Reader, error){open, nil} {
+		_, err = Read(t.Context(), strings.NewReader(text), reopen, httpmsg.Limits{}, func(op *recording.Operation) {
+			results[i] = append(results[i], op)
+		})
 	}
 	if err == nil && summary(results[0]...) != summary(results[1]...) {
 		t.Errorf("a file gives %s\nand a pipe %s", summary(results[0]...), summary(results[1]...))
@@ -45,9 +47,10 @@ func summary(ops ...*recording.Operation) string {
 	}
 	var lines []string
 	for _, op := range ops {
-		line := fmt.Sprint(op.State, " ", http1.Of(op).Request.Method, " ", http1.Of(op).Request.URL, " ", message(&http1.Of(op).Request.Message))
-		if http1.Of(op).Response != nil {
-			line += fmt.Sprint(" -> ", http1.Of(op).Response.Status, " ", message(&http1.Of(op).Response.Message))
+		req := &http1.Of(op).Request
+		line := fmt.Sprint(op.State, " ", req.Method, " ", req.URL, " ", message(&req.Message))
+		if resp := http1.Of(op).Response; resp != nil {
+			line += fmt.Sprint(" -> ", resp.Status, " ", message(&resp.Message))
 		}
 		lines = append(lines, line)
 	}
@@ -59,7 +62,8 @@ func archive(entries ...string) string {
 }
 
 func entryText(request, response string) string {
-	return `{"request":{"method":"GET","url":"http://h/"` + request + `},"response":{"status":200,"bodySize":0,"content":{"size":0}` + response + `}}`
+	return `{"request":{"method":"GET","url":"http://h/"` + request +
+		`},"response":{"status":200,"bodySize":0,"content":{"size":0}` + response + `}}`
 }
 
 func headers(pairs ...string) string {
@@ -79,25 +83,33 @@ func TestEntries(t *testing.T) {
 	const get, empty, form = `complete GET http://h/ [] ""`, ` -> 200 [] ""`, "application/x-www-form-urlencoded"
 	coded := headers("Content-Encoding", "gzip")
 	for _, c := range []struct{ name, request, response, want string }{
-		{"pseudo-headers", `,"httpVersion":"h3"` + headers(":authority", "h", "a", "1"), `,"httpVersion":""` + headers(":status", "200"), `complete GET http://h/ [{a 1}] ""` + empty},
+		{"pseudo-headers", `,"httpVersion":"h3"` + headers(":authority", "h", "a", "1"),
+			`,"httpVersion":""` + headers(":status", "200"), `complete GET http://h/ [{a 1}] ""` + empty},
 		{"joined cookies", "", headers("set-cookie", "a=1\nb=2"), get + ` -> 200 [{set-cookie a=1} {set-cookie b=2}] ""`},
 		{"no response", "", `,"status":0`, `incomplete GET http://h/ [] ""`},
-		{"loose types", `,"bodySize":null,"headers":[{"name":"n","value":5}]`, `,"status":"200"`, `complete GET http://h/ [{n 5}] ""` + empty},
+		{"loose types", `,"bodySize":null,"headers":[{"name":"n","value":5}]`, `,"status":"200"`,
+			`complete GET http://h/ [{n 5}] ""` + empty},
 		{"fragment", `,"url":"http://h/#top"`, "", get + empty},
 		{"base64", "", `,"content":{"text":"/wA=","encoding":"base64"}`, get + ` -> 200 [] "\xff\x00"`},
 		{"broken base64", "", `,"content":{"text":"!","encoding":"base64"}`, get + ` -> 200 [] <missing -1>`},
-		{"decoded under a gzip header", "", coded + `,"content":{"text":"hi"}`, get + ` -> 200 [{Content-Encoding gzip}] "hi"`},
-		{"still compressed", "", coded + `,"content":{"encoding":"base64","text":"` + base64.StdEncoding.EncodeToString(zipped.Bytes()) + `"}`, get + ` -> 200 [{Content-Encoding gzip}] "hi"`},
-		{"another charset", "", headers("Content-Type", "text/plain; charset=iso-8859-1") + `,"content":{"text":"é"}`, get + ` -> 200 [{Content-Type text/plain; charset=iso-8859-1}] "\xe9"`},
+		{"decoded under a gzip header", "", coded + `,"content":{"text":"hi"}`,
+			get + ` -> 200 [{Content-Encoding gzip}] "hi"`},
+		{"still compressed", "", coded + `,"content":{"encoding":"base64","text":"` +
+			base64.StdEncoding.EncodeToString(zipped.Bytes()) + `"}`, get + ` -> 200 [{Content-Encoding gzip}] "hi"`},
+		{"another charset", "", headers("Content-Type", "text/plain; charset=iso-8859-1") + `,"content":{"text":"é"}`,
+			get + ` -> 200 [{Content-Type text/plain; charset=iso-8859-1}] "\xe9"`},
 		{"a missing body", "", `,"content":{"size":9}`, get + ` -> 200 [] <missing 9>`},
 		{"a body that may be missing", "", `,"bodySize":-1`, get + ` -> 200 [] <missing -1>`},
 		{"an empty body", "", `,"bodySize":-1` + headers("Content-Length", "0"), get + ` -> 200 [{Content-Length 0}] ""`},
 		{"a cut body", "", `,"content":{"size":5000,"text":"abc"}`, get + ` -> 200 [] <missing 5000>`},
 		{"a cached body", "", `,"status":304,"content":{"size":3,"text":"abc"}`, get + ` -> 304 [] ""`},
-		{"params", `,"postData":{"mimeType":"` + form + `","params":[{"name":"a b","value":"1&2"},{"name":"c"}]}`, "", `complete GET http://h/ [{Content-Type ` + form + `}] "a+b=1%262&c="` + empty},
+		{"params", `,"postData":{"mimeType":"` + form + `","params":[{"name":"a b","value":"1&2"},{"name":"c"}]}`, "",
+			`complete GET http://h/ [{Content-Type ` + form + `}] "a+b=1%262&c="` + empty},
 		{"parts", `,"postData":{"mimeType":"multipart/form-data; boundary=B","params":[{"name":"a","value":"1"}]}`, "",
-			`complete GET http://h/ [{Content-Type multipart/form-data; boundary=B}] "--B\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--B--\r\n"` + empty},
-		{"an upload left out", headers("Content-Length", "900") + `,"postData":{"text":"--B"}`, "", `truncated GET http://h/ [{Content-Length 900}] <missing 900>` + empty},
+			`complete GET http://h/ [{Content-Type multipart/form-data; boundary=B}] ` +
+				`"--B\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--B--\r\n"` + empty},
+		{"an upload left out", headers("Content-Length", "900") + `,"postData":{"text":"--B"}`, "",
+			`truncated GET http://h/ [{Content-Length 900}] <missing 900>` + empty},
 		{"a request's body left out", `,"bodySize":7`, "", `truncated GET http://h/ [] <missing 7>` + empty},
 		{"data URL", `,"url":"data:text/plain,private"`, "", `unsupported GET data: [] ""`},
 		{"WebSocket", `,"url":"wss://h/"`, `,"status":101`, `unsupported GET wss://h/ [] "" -> 101 [] ""`},
@@ -119,8 +131,8 @@ func roundTrip(t *testing.T, ops []*recording.Operation) {
 			yield(op, nil)
 		}
 	})
-	again, readErr := read(t, out.String())
-	if diff := cmp.Diff(summary(ops...), summary(again...)); diff != "" || err != nil || readErr != nil {
+	reread, readErr := read(t, out.String())
+	if diff := cmp.Diff(summary(ops...), summary(reread...)); diff != "" || err != nil || readErr != nil {
 		t.Errorf("written and read back: %v, %v\n%.2000s", err, readErr, diff)
 	}
 }
@@ -129,7 +141,8 @@ func TestOrderAndEncodings(t *testing.T) {
 	at := func(time, url string) string {
 		return `{"startedDateTime":"` + time + `",` + entryText(`,"url":"`+url+`"`, "")[1:]
 	}
-	text := archive(at("2024-01-01T00:00:03Z", "http://a/3"), at("2024-01-01T01:00:01.5+01:00", "http://b/1"), at("2024-01-01T00:00:02+0000", "http://a/2"))
+	text := archive(at("2024-01-01T00:00:03Z", "http://a/3"), at("2024-01-01T01:00:01.5+01:00", "http://b/1"),
+		at("2024-01-01T00:00:02+0000", "http://a/2"))
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 	for _, text := range []string{text, "\ufeff\r\n" + text + "\r\n", wide} {
 		ops, err := read(t, text)
@@ -158,7 +171,8 @@ func TestBadFiles(t *testing.T) {
 		archive(`{"startedDateTime":"hunter2"}`):     "is not a time",
 		archive(`{"request":{"headers":"hunter2"}}`): "/log/entries/0/request/headers is not of the type",
 	} {
-		if _, err := read(t, text); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
+		if _, err := read(t, text); err == nil || !strings.Contains(err.Error(), want) ||
+			strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%s: %v, want %s", text, err, want)
 		}
 	}

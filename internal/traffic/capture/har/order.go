@@ -17,41 +17,50 @@ type sorter interface {
 	end() error
 }
 
-// A timetable is the order of a file that has been read once already.
-type timetable struct {
-	emit  func(*recording.Operation)
-	turns []turn
-	early map[int]*recording.Operation
+// A knownOrder sorts a file whose order is known from an earlier pass. It holds only the entries that come early.
+type knownOrder struct {
+	emit      func(*recording.Operation)
+	remaining []position
+	early     map[int]*recording.Operation
 }
 
-type turn struct {
+type position struct {
 	began int64 // Unix microseconds
 	index int
 }
 
-func learnOrder(ctx context.Context, in io.Reader, emit func(*recording.Operation)) (*timetable, error) {
-	t := &timetable{emit: emit, early: map[int]*recording.Operation{}}
-	err := entries(ctx, in, func(index int, e *struct {
+func readOrder(ctx context.Context, in io.Reader, emit func(*recording.Operation)) (*knownOrder, error) {
+	t := &knownOrder{emit: emit, early: map[int]*recording.Operation{}}
+	type startOnly struct {
 		Started string `json:"startedDateTime"`
-	}) error {
+	}
+	err := entries(ctx, in, func(index int, e *startOnly) error {
 		at, err := parseTime(e.Started)
-		t.turns = append(t.turns, turn{at.UnixMicro(), index})
+		t.remaining = append(t.remaining, position{at.UnixMicro(), index})
 		return err
 	})
-	slices.SortFunc(t.turns, func(a, b turn) int { return cmp.Or(cmp.Compare(a.began, b.began), a.index-b.index) })
+	slices.SortFunc(t.remaining, func(a, b position) int {
+		return cmp.Or(cmp.Compare(a.began, b.began), a.index-b.index)
+	})
 	return t, err
 }
 
-func (t *timetable) add(index int, op *recording.Operation) error {
-	for t.early[index] = op; len(t.turns) > 0 && t.early[t.turns[0].index] != nil; t.turns = t.turns[1:] {
-		t.emit(t.early[t.turns[0].index])
-		delete(t.early, t.turns[0].index)
+func (t *knownOrder) add(index int, op *recording.Operation) error {
+	t.early[index] = op
+	for len(t.remaining) > 0 {
+		next := t.remaining[0].index
+		if t.early[next] == nil {
+			break
+		}
+		t.emit(t.early[next])
+		delete(t.early, next)
+		t.remaining = t.remaining[1:]
 	}
 	return nil
 }
 
-func (t *timetable) end() error {
-	if len(t.turns)+len(t.early) > 0 {
+func (t *knownOrder) end() error {
+	if len(t.remaining)+len(t.early) > 0 {
 		return errors.New("the file changed while it was being read")
 	}
 	return nil
@@ -59,16 +68,16 @@ func (t *timetable) end() error {
 
 const windowBytes = 64 << 20
 
-// A window sorts what can be read only once. When it is full, the earlier half goes out.
+// A window sorts a file that can be read only once. When it is full, it emits the earlier half of what it holds.
 type window struct {
 	emit          func(*recording.Operation)
 	limit, weight int
 	held          []*recording.Operation
-	passed        time.Time // when the last one to go out began
+	lastEmitted   time.Time // the start of the last operation emitted
 }
 
 func (w *window) add(_ int, op *recording.Operation) error {
-	if op.Start.Before(w.passed) {
+	if op.Start.Before(w.lastEmitted) {
 		return errors.New("it is too far out of order to be sorted from a pipe\nhint: import the file by its name")
 	}
 	w.held = append(w.held, op)
@@ -83,7 +92,8 @@ func (w *window) release(keep int) {
 	slices.SortStableFunc(w.held, func(a, b *recording.Operation) int { return a.Start.Compare(b.Start) })
 	n := 0
 	for ; w.weight > keep; n++ {
-		w.weight, w.passed = w.weight-w.held[n].Weight(), w.held[n].Start
+		w.weight = w.weight - w.held[n].Weight()
+		w.lastEmitted = w.held[n].Start
 		w.emit(w.held[n])
 	}
 	w.held = slices.Delete(w.held, 0, n)

@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
-func TestAWindowSortsWhatIsNearAndRefusesWhatIsFar(t *testing.T) {
+func TestWindowSortsNearbyEntriesAndRejectsLateOnes(t *testing.T) {
 	var got []int64
 	empty := recording.Operation{Exchange: new(http1.Exchange)}
 	w := &window{limit: 4 * empty.Weight(), emit: func(op *recording.Operation) { got = append(got, op.Start.Unix()) }}
@@ -22,7 +22,7 @@ func TestAWindowSortsWhatIsNearAndRefusesWhatIsFar(t *testing.T) {
 		}
 	}
 	if add(2) == nil {
-		t.Error("an entry was taken after its turn")
+		t.Error("an entry was accepted after later ones had been emitted")
 	}
 	if err := w.end(); err != nil || !slices.Equal(got, []int64{1, 2, 3, 4, 5, 6, 7, 8, 9}) {
 		t.Errorf("got %v, %v", got, err)

@@ -11,7 +11,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/reprise/reprise/internal/document"
 	"github.com/reprise/reprise/internal/httpmsg"
+
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text/textfile"
 )
@@ -24,14 +26,16 @@ func Detect(start []byte) bool {
 
 // Read emits a HAR file's entries as operations, in the order in which they began.
 //
-// again, if it is not nil, gives the file from its start once more. The order is then
-// learnt first, and only entries that come before their turn are held in memory.
-// Otherwise entries are put in order within a window of bounded size.
-func Read(ctx context.Context, in io.Reader, again func() (io.Reader, error), limits httpmsg.Limits, emit func(*recording.Operation)) (notes []string, err error) {
+// reopen, if it is not nil, returns the file from its start. Read then finds the order in a first pass, and holds in
+// memory only the entries that come early. Otherwise it sorts the entries within a window of bounded size.
+func Read(
+	ctx context.Context, in io.Reader, reopen func() (io.Reader, error), limits httpmsg.Limits,
+	emit func(*recording.Operation),
+) (notes []string, err error) {
 	var sorter sorter = &window{emit: emit, limit: windowBytes}
-	if again != nil {
-		if sorter, err = learnOrder(ctx, in, emit); err == nil {
-			in, err = again()
+	if reopen != nil {
+		if sorter, err = readOrder(ctx, in, emit); err == nil {
+			in, err = reopen()
 		}
 		if err != nil {
 			return nil, err
@@ -51,10 +55,15 @@ func Read(ctx context.Context, in io.Reader, again func() (io.Reader, error), li
 	if err != nil {
 		return nil, err
 	}
-	if c.missing > 0 {
-		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, which replay cannot judge\nhint: save the HAR with content, and with the browser's cache turned off", c.missing))
+	if c.missingBodies > 0 {
+		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, which replay cannot judge\n"+
+			"hint: save the HAR with content, and with the browser's cache turned off", c.missingBodies))
 	}
 	return notes, nil
+}
+
+var timeLayouts = []string{
+	time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime,
 }
 
 // parseTime reads ISO 8601 as tools write it. Entries with no time keep the file's order.
@@ -62,7 +71,7 @@ func parseTime(text string) (time.Time, error) {
 	if text == "" {
 		return time.Unix(0, 0), nil
 	}
-	for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05", "2006-01-02 15:04:05Z07:00", time.DateTime} {
+	for _, layout := range timeLayouts {
 		if at, err := time.Parse(layout, text); err == nil {
 			return at, nil
 		}
@@ -74,43 +83,47 @@ var errNoEntries = errors.New(`it is JSON but not HAR, which has a list under "l
 
 // entries decodes each member of log.entries in turn, and checks that the rest of the file is JSON.
 func entries[T any](ctx context.Context, in io.Reader, visit func(index int, e *T) error) error {
-	dec := jsontext.NewDecoder(textfile.NewReader(in), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	found, index := false, 0
-	err := member(dec, "log", func() error {
-		return member(dec, "entries", func() error {
-			if dec.PeekKind() != '[' {
-				return dec.SkipValue()
-			}
-			found = true
-			_, err := dec.ReadToken()
-			for ; err == nil && dec.PeekKind() != ']'; index++ {
-				var e T
-				if err = json.UnmarshalDecode(dec, &e); err == nil {
-					err = visit(index, &e)
-				}
-				if err != nil {
-					return fmt.Errorf("entry %d: %w", index+1, withoutContent(err))
-				}
-				err = ctx.Err()
-			}
-			if err == nil {
-				_, err = dec.ReadToken()
-			}
+	dec := jsontext.NewDecoder(textfile.NewReader(in), document.Lenient...)
+	found := false
+	index := 0
+	readList := func() error {
+		if dec.PeekKind() != '[' {
+			return dec.SkipValue()
+		}
+		found = true
+		if _, err := dec.ReadToken(); err != nil {
 			return err
-		})
-	})
-	if err != nil {
+		}
+		for ; dec.PeekKind() != ']'; index++ {
+			var e T
+			err := json.UnmarshalDecode(dec, &e)
+			if err == nil {
+				err = visit(index, &e)
+			}
+			if err != nil {
+				return fmt.Errorf("entry %d: %w", index+1, withoutContent(err))
+			}
+			if err := ctx.Err(); err != nil {
+				return err
+			}
+		}
+		_, err := dec.ReadToken()
+		return err
+	}
+	readLog := func() error { return member(dec, "entries", readList) }
+	if err := member(dec, "log", readLog); err != nil {
 		return withoutContent(err)
 	}
-	if _, err := dec.ReadToken(); !found {
+	if !found {
 		return errNoEntries
-	} else if !errors.Is(err, io.EOF) {
+	}
+	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
 		return errors.New("something follows the end of the HAR")
 	}
 	return nil
 }
 
-// member reads a value, and calls read for the named member if it is an object.
+// member consumes the next value. If that is an object, it calls read to consume the member with the given name.
 func member(dec *jsontext.Decoder, name string, read func() error) error {
 	if dec.PeekKind() != '{' {
 		return dec.SkipValue()

@@ -24,9 +24,11 @@ import (
 
 // Write writes operations as a HAR file, an entry a line, and returns their number.
 // version is reprise's. After an error the output is not valid JSON.
-func Write(w io.Writer, version string, limits httpmsg.Limits, ops iter.Seq2[*recording.Operation, error]) (n int, err error) {
+func Write(
+	w io.Writer, version string, limits httpmsg.Limits, ops iter.Seq2[*recording.Operation, error],
+) (n int, err error) {
 	out := bufio.NewWriterSize(w, 64<<10)
-	// The frame is printed, and not encoded, so that each entry can be streamed onto a line of its own.
+	// The enclosing object is printed by hand, so that each entry can be streamed onto a line of its own.
 	fmt.Fprintf(out, `{"log":{"version":"1.2","creator":{"name":"reprise","version":%s},"entries":[`, value.Text(version))
 	separator := "\n"
 	for op, err := range ops {
@@ -40,7 +42,8 @@ func Write(w io.Writer, version string, limits httpmsg.Limits, ops iter.Seq2[*re
 		if err != nil {
 			return n, err
 		}
-		separator, n = ",\n", n+1
+		separator = ",\n"
+		n = n + 1
 	}
 	fmt.Fprint(out, "\n]}}\n")
 	return n, out.Flush()
@@ -58,68 +61,90 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 	ms := float64(op.Duration) / float64(time.Millisecond)
 	timingsJSON, _ := json.Marshal(timings{Wait: ms}) // a finite number cannot fail
 	e := &entry{
-		Started: op.Start.UTC().Format("2006-01-02T15:04:05.000000Z"), Time: number(ms),
-		Request:    request{Method: exchange.Request.Method, URL: exchange.Request.URL, message: messageOf(&exchange.Request.Message)},
+		Started: op.Start.UTC().Format("2006-01-02T15:04:05.000000Z"),
+		Time:    looseNumber(ms),
+		Request: request{
+			Method:  exchange.Request.Method,
+			URL:     exchange.Request.URL,
+			message: messageOf(&exchange.Request.Message),
+		},
 		Cache:      jsontext.Value("{}"),
 		Timings:    timingsJSON,
-		Connection: loose(strconv.FormatInt(op.Connection, 10)),
-		Own: &extension{
-			Direction: op.Direction, Destination: op.Destination, State: op.State, Reason: op.Reason,
-			Request: extensionOf(&exchange.Request.Message),
+		Connection: looseString(strconv.FormatInt(op.Connection, 10)),
+		Reprise: &extension{
+			Direction:   op.Direction,
+			Destination: op.Destination,
+			State:       op.State,
+			Reason:      op.Reason,
+			Request:     extensionOf(&exchange.Request.Message),
 		},
 	}
 	if !http1.Is(op) {
 		// HAR has no form for it. The entry keeps it in the count, so that a replay of the file cannot pass it.
-		e.Own.State = recording.Unsupported
-		e.Own.Reason = cmp.Or(op.Reason, fmt.Sprintf("HAR cannot hold the ability %q", op.Ability()))
+		e.Reprise.State = recording.Unsupported
+		e.Reprise.Reason = cmp.Or(op.Reason, fmt.Sprintf("HAR cannot hold the ability %q", op.Ability()))
 	}
 	for name, text := range exchange.Request.Parameters() {
-		e.Request.Query = append(e.Request.Query, pair{name, loose(text)})
+		e.Request.Query = append(e.Request.Query, pair{name, looseString(text)})
 	}
 	if c := contentOf(&exchange.Request.Message, limits); c.Text != nil && *c.Text != "" {
 		e.Request.PostData = &postData{MimeType: c.MimeType, Text: *c.Text, Encoding: c.Encoding}
 	}
 	resp := exchange.Response
 	if resp == nil {
-		e.Response = response{message: messageOf(new(httpmsg.Message)), Content: content{Size: new(number)}, Error: loose(op.Reason)}
+		e.Response = response{
+			message: messageOf(new(httpmsg.Message)),
+			Content: content{Size: new(looseNumber)},
+			Error:   looseString(op.Reason),
+		}
 		return e
 	}
-	e.Own.Response = extensionOf(&resp.Message)
+	e.Reprise.Response = extensionOf(&resp.Message)
 	e.Response = response{
-		Status: number(resp.Status), StatusText: cmp.Or(resp.Reason, http.StatusText(resp.Status)),
-		message: messageOf(&resp.Message), Content: contentOf(&resp.Message, limits), RedirectURL: resp.Header.Get("Location"),
+		Status:      looseNumber(resp.Status),
+		StatusText:  cmp.Or(resp.Reason, http.StatusText(resp.Status)),
+		message:     messageOf(&resp.Message),
+		Content:     contentOf(&resp.Message, limits),
+		RedirectURL: resp.Header.Get("Location"),
 	}
 	return e
 }
 
 func extensionOf(m *httpmsg.Message) messageExtension {
-	own := messageExtension{Redacted: m.Redacted, Omitted: m.Body.Omitted, Size: m.Body.Size, SHA256: m.Body.SHA256}
+	ext := messageExtension{Redacted: m.Redacted, Omitted: m.Body.Omitted, Size: m.Body.Size, SHA256: m.Body.SHA256}
 	for _, f := range m.Trailer {
-		own.Trailers = append(own.Trailers, pair{f.Name, loose(f.Value)})
+		ext.Trailers = append(ext.Trailers, pair{f.Name, looseString(f.Value)})
 	}
-	return own
+	return ext
 }
 
 func messageOf(m *httpmsg.Message) message {
-	out := message{Version: cmp.Or(m.Version, "HTTP/1.1"), Cookies: jsontext.Value("[]"), HeadersSize: -1, BodySize: new(number(m.Body.Len()))}
+	out := message{
+		Version:     cmp.Or(m.Version, "HTTP/1.1"),
+		Cookies:     jsontext.Value("[]"),
+		HeadersSize: -1,
+		BodySize:    new(looseNumber(m.Body.Len())),
+	}
 	for _, f := range m.Header {
-		out.Headers = append(out.Headers, pair{f.Name, loose(f.Value)})
+		out.Headers = append(out.Headers, pair{f.Name, looseString(f.Value)})
 	}
 	return out
 }
 
 func contentOf(m *httpmsg.Message, limits httpmsg.Limits) content {
-	c := content{MimeType: m.Header.Get("Content-Type"), Size: new(number(m.Body.Len()))}
+	c := content{MimeType: m.Header.Get("Content-Type"), Size: new(looseNumber(m.Body.Len()))}
 	plain, err := m.Decoded(limits)
 	if err != nil {
 		c.Comment = err.Error()
 		return c
 	}
-	c.Size, c.Text = new(number(len(plain))), new(string(plain))
+	c.Size = new(looseNumber(len(plain)))
+	c.Text = new(string(plain))
 	// Text in another charset would be converted by whoever reads the file.
 	_, charset, _ := strings.Cut(strings.ToLower(c.MimeType), "charset=")
 	if !utf8.Valid(plain) || len(plain) > 0 && charset != "" && !strings.Contains(charset, "utf-8") {
-		c.Text, c.Encoding = new(base64.StdEncoding.EncodeToString(plain)), "base64"
+		c.Text = new(base64.StdEncoding.EncodeToString(plain))
+		c.Encoding = "base64"
 	}
 	return c
 }

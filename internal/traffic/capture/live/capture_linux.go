@@ -21,7 +21,7 @@ import (
 
 const (
 	pollEvery = 4 * time.Millisecond
-	// The ring keeps cause before effect, so a short wait for stragglers is enough.
+	// The ring holds a packet before any reply to it, so a short wait for late packets is enough.
 	reorder = 50 * time.Millisecond
 	// maxDelay keeps the promise that a kill loses only the last second.
 	maxDelay = 500 * time.Millisecond
@@ -34,11 +34,10 @@ const Supported = true
 type Capture struct {
 	opts    Options
 	objects *objects
-	links   []link.Link
+	links   []*link.RawLink
 	ring    *ring
 	boot    time.Time // when the kernel's monotonic clock was 0
 
-	emit       func(*recording.Operation)
 	assembler  *reassembly.Assembler
 	quit, done chan struct{}
 }
@@ -66,7 +65,7 @@ func Attach(group cgroup.Group, opts Options) (*Capture, error) {
 		return nil, errors.Join(explain(err), c.objects.close())
 	}
 	for hook, program := range c.objects.programs {
-		// Not link.AttachCgroup: it can fall back on an attachment that outlives a killed process.
+		// Do not use link.AttachCgroup, which can fall back on an attachment that outlives a killed process.
 		l, err := link.AttachRawLink(link.RawLinkOptions{Target: int(dir.Fd()), Program: program, Attach: hook})
 		if err != nil {
 			return nil, errors.Join(fmt.Errorf("attach to %s: %w", group, explain(err)), c.detach(), c.release())
@@ -78,10 +77,14 @@ func Attach(group cgroup.Group, opts Options) (*Capture, error) {
 
 // Start passes operations to emit, from one goroutine, until Stop.
 func (c *Capture) Start(emit func(*recording.Operation)) {
-	c.emit, c.quit, c.done = emit, make(chan struct{}), make(chan struct{})
+	c.quit = make(chan struct{})
+	c.done = make(chan struct{})
 	c.assembler = reassembly.New(reassembly.Options{
-		Protocol: c.opts.Protocol, Limits: c.opts.Limits,
-		Reorder: reorder, MaxDelay: maxDelay, LossCause: "packets did not reach the ring buffer",
+		Protocol:  c.opts.Protocol,
+		Limits:    c.opts.Limits,
+		Reorder:   reorder,
+		MaxDelay:  maxDelay,
+		LossCause: "packets did not reach the ring buffer",
 		// A call between two sockets of the cgroup is seen at both, and counts once, as inbound.
 		Inbound: func(_ netip.AddrPort, local bool) bool { return local },
 	}, emit)
@@ -103,11 +106,12 @@ func (c *Capture) Start(emit func(*recording.Operation)) {
 // drain reassembles what the ring holds, and reports whether that was all of it.
 func (c *Capture) drain() bool {
 	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Attach has seen it work
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail: it worked in Attach
 	var segment packet.Segment
 	all := c.ring.read(func(record []byte) {
 		order := binary.NativeEndian
-		at, length := time.Duration(order.Uint64(record[timeAt:])), int(order.Uint32(record[lengthAt:]))
+		at := time.Duration(order.Uint64(record[timeAt:]))
+		length := int(order.Uint32(record[lengthAt:]))
 		ip := record[headerSize:min(len(record), headerSize+length)]
 		if packet.Parse(&segment, packet.Raw, ip, length-len(ip)) == nil {
 			c.assembler.Add(&segment, c.boot.Add(at), reassembly.Vantage(order.Uint32(record[vantageAt:])))
@@ -119,33 +123,35 @@ func (c *Capture) drain() bool {
 	return all
 }
 
-// Stop detaches, and emits what is left. Operations under way become incomplete.
+// Stop detaches, and emits what is left. Operations in progress become incomplete.
 func (c *Capture) Stop() (report Report, err error) {
 	err = c.detach()
-	if c.assembler != nil {
-		close(c.quit)
-		// A program that was running as we detached still finishes its record.
-		for <-c.done; !c.drain() || !c.ring.empty(); {
-			time.Sleep(time.Millisecond)
-		}
-		report.Report = c.assembler.Close("the recording stopped")
-		var dropped uint64
-		err = errors.Join(err, c.objects.drops.Lookup(uint32(0), &dropped))
-		report.Dropped = int(dropped)
-		if dropped > 0 {
-			// Whole connections may be gone without a trace, and a replay must know that.
-			c.emit(&recording.Operation{
-				Direction: recording.In, Start: time.Now(), State: recording.AmbiguousLoss,
-				Exchange: c.opts.Protocol.Empty(),
-				Reason:   "the ring buffer dropped " + text.Count(report.Dropped, "packet") + ", so whole operations may be missing",
-			})
-		}
+	if c.assembler == nil {
+		return Report{}, errors.Join(err, c.release())
+	}
+	close(c.quit)
+	<-c.done
+	// A program that was running as we detached still finishes its record.
+	for !c.drain() || !c.ring.empty() {
+		time.Sleep(time.Millisecond)
+	}
+	report.Report = c.assembler.Close("the recording stopped")
+	var dropped uint64
+	err = errors.Join(err, c.objects.drops.Lookup(uint32(0), &dropped))
+	report.Dropped = int(dropped)
+	if dropped > 0 {
+		c.assembler.EmitLoss("the ring buffer dropped "+text.Count(report.Dropped, "packet"), time.Now())
 	}
 	return report, errors.Join(err, c.release())
 }
 
+// detach removes the programs from the cgroup.
+//
+// Closing a link detaches its program only when the last descriptor is closed, and a child that another goroutine has
+// just forked holds every descriptor until it calls exec. So each link is detached explicitly first.
 func (c *Capture) detach() (err error) {
 	for _, l := range c.links {
+		_ = l.Detach() // Linux 5.8 lacks BPF_LINK_DETACH, and there Close has to be enough
 		err = errors.Join(err, l.Close())
 	}
 	return err

@@ -16,6 +16,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/test/cgrouptest"
 	"github.com/reprise/reprise/internal/test/testenv"
@@ -94,7 +96,13 @@ func startService(t *testing.T, addr string) *service {
 }
 
 func newService(t *testing.T, group cgroup.Group, url string) *service {
-	return &service{t, group, nil, url, &http.Client{Transport: new(http.Transport)}, make(chan *recording.Operation, 1000)}
+	return &service{
+		t:      t,
+		group:  group,
+		url:    url,
+		client: &http.Client{Transport: new(http.Transport)},
+		ops:    make(chan *recording.Operation, 1000),
+	}
 }
 
 func (s *service) call(path string, body []byte) {
@@ -157,7 +165,8 @@ func TestInboundOutboundAndOwnCalls(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, report := s.stop(c)
-	want := []string{"in /2/joined complete", "out /4/dependency complete", "in /3/outer complete", "in /6/itself complete", "in /5/outer complete"}
+	want := []string{"in /2/joined complete", "out /4/dependency complete", "in /3/outer complete",
+		"in /6/itself complete", "in /5/outer complete"}
 	if !slices.Equal(got, want) || report != (Report{}) {
 		t.Errorf("\n got %q %+v\nwant %q", got, report, want)
 	}
@@ -207,7 +216,7 @@ func awaitEmpty(c *Capture) {
 	}
 }
 
-func TestDropsAreCountedAndMarked(t *testing.T) {
+func TestDropsAreCountedAndRecorded(t *testing.T) {
 	t.Parallel()
 	s := startService(t, "127.0.0.1:0")
 	c := s.attach(Options{RingBytes: minRing})
@@ -220,13 +229,32 @@ func TestDropsAreCountedAndMarked(t *testing.T) {
 	s.call("/10/last", nil)
 
 	got, report := s.stop(c)
-	want := []string{"in /10/first complete", "in /4000000/large truncated", "in /10/next complete", "in /10/last complete", "in / ambiguous-loss"}
+	want := []string{"in /10/first complete", "in /4000000/large truncated", "in /10/next complete",
+		"in /10/last complete", "in / ambiguous-loss"}
 	if !slices.Equal(got, want) || report.Dropped == 0 || report.Lossy != 1 {
 		t.Errorf("\n got %q %+v\nwant %q", got, report, want)
 	}
-	if w := report.Warnings(); len(w) != 1 || !strings.Contains(w[0], fmt.Sprint("dropped ", report.Dropped, " packets")) || !strings.Contains(w[0], "record.ring_bytes") {
+	if w := report.Warnings(); len(w) != 1 || !strings.Contains(w[0],
+		fmt.Sprint("dropped ", report.Dropped, " packets")) || !strings.Contains(w[0], "record.ring_bytes") {
 		t.Errorf("%q", w)
 	}
+}
+
+// A child that another goroutine has forked holds all our descriptors until it calls exec. Duplicating them has the
+// same result, without depending on timing.
+func TestStopDetachesWhileALinkIsStillOpenElsewhere(t *testing.T) {
+	t.Parallel()
+	s := startService(t, "127.0.0.1:0")
+	c := s.attach(Options{RingBytes: minRing})
+	for _, l := range c.links {
+		fd, err := unix.FcntlInt(uintptr(l.FD()), unix.F_DUPFD_CLOEXEC, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = unix.Close(fd) })
+	}
+	c.Start(s.emit)
+	s.stop(c) // fails the test if a program is left attached
 }
 
 func TestWatchProcess(t *testing.T) {

@@ -1,9 +1,9 @@
-// Package live records the TCP traffic of a cgroup with eBPF, from beside the
-// service and not in its path. Start with [Attach].
+// Package live records the TCP traffic of a cgroup with eBPF. Clients connect to the service directly, with no relay in
+// between. Start with [Attach].
 //
-// Two cgroup_skb programs copy each packet to a ring buffer and always let it
-// pass. They hang on links that only this process holds, so the kernel detaches
-// them when it ends, however it ends. Packets stay in memory.
+// Two cgroup_skb programs copy each packet to a ring buffer and always let it pass. They are attached through BPF links
+// that only this process holds, so the kernel detaches them when it exits, even if it is killed. Raw packets are never
+// written to disk.
 //
 // It needs Linux. Elsewhere everything returns [ErrUnsupported].
 package live
@@ -18,10 +18,10 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
-// Source is that of a recording made with eBPF.
+// Source is the source of a recording made with eBPF.
 const Source recording.Source = "ebpf"
 
-// ErrUnsupported is the answer on a system other than Linux.
+// ErrUnsupported is returned on a system other than Linux.
 var ErrUnsupported = errors.New("capture with eBPF needs Linux")
 
 // ErrNotPermitted is wrapped by the error of a process without the privileges.
@@ -51,21 +51,25 @@ func CheckRing(size int64) error {
 	return nil
 }
 
-// Report says what kept a capture from being whole.
+// Report counts what a capture lost or could not decode.
 type Report struct {
 	reassembly.Report
 	Dropped int // packets for which the ring buffer had no room
 }
 
-// Warnings returns a warning, with its remedy, for each kind of loss.
+// Warnings returns a warning, with a hint, for each kind of loss.
 func (r Report) Warnings() (warnings []string) {
-	if r.Dropped > 0 {
-		warnings = append(warnings, fmt.Sprintf("the ring buffer was full and dropped %s, leaving a gap in %s; the operations that they touched are marked\n"+
-			"hint: raise record.ring_bytes in reprise.toml, or put the data directory on a faster disk",
-			text.Count(r.Dropped, "packet"), text.Count(r.Lossy+r.OneSided, "connection")))
-	} else if n := r.Lossy + r.OneSided; n > 0 {
-		warnings = append(warnings, "packets are missing from "+text.Count(n, "connection")+"; the operations that they touched are marked\n"+
-			"hint: this can happen to a call that is under way when recording starts or stops")
+	const affected = "; the affected operations are not recorded as complete\n"
+	withGaps := r.Lossy + r.OneSided
+	connections := text.Count(withGaps, "connection")
+	switch {
+	case r.Dropped > 0:
+		warnings = append(warnings, "the ring buffer was full and dropped "+text.Count(r.Dropped, "packet")+
+			", leaving a gap in "+connections+affected+
+			"hint: raise record.ring_bytes in reprise.toml, or put the data directory on a faster disk")
+	case withGaps > 0:
+		warnings = append(warnings, "packets are missing from "+connections+affected+
+			"hint: this can happen to a call that is in progress when recording starts or stops")
 	}
 	return append(warnings, r.Unreadable()...)
 }

@@ -42,7 +42,8 @@ func TestWithTheDocumentedCapabilities(t *testing.T) {
 func wantOnlyDocumentedCapabilities(t *testing.T) {
 	var held [2]unix.CapUserData
 	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0])
-	if got := uint64(held[1].Effective)<<32 | uint64(held[0].Effective); err != nil || got != 1<<unix.CAP_BPF|1<<unix.CAP_NET_ADMIN {
+	if got := uint64(held[1].Effective)<<32 | uint64(held[0].Effective); err != nil ||
+		got != 1<<unix.CAP_BPF|1<<unix.CAP_NET_ADMIN {
 		t.Fatalf("the capabilities are %#x: %v", got, err)
 	}
 }

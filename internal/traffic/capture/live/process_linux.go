@@ -17,7 +17,7 @@ func WatchProcess(pid int) (ended <-chan struct{}, stop func(), err error) {
 	} else if err != nil {
 		return nil, nil, fmt.Errorf("watch process %d: %w", pid, err)
 	}
-	// A descriptor that does not block is waited for by Go's poller, which Close interrupts.
+	// Go's poller waits on a non-blocking descriptor, and Close interrupts that wait.
 	err = unix.SetNonblock(fd, true)
 	file := os.NewFile(uintptr(fd), "pidfd")
 	raw, rawErr := file.SyscallConn()
@@ -28,7 +28,8 @@ func WatchProcess(pid int) (ended <-chan struct{}, stop func(), err error) {
 	go func() {
 		readable := func(fd uintptr) bool {
 			for {
-				if n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0); !errors.Is(err, unix.EINTR) {
+				n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+				if !errors.Is(err, unix.EINTR) {
 					return n > 0
 				}
 			}

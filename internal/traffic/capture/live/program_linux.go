@@ -24,8 +24,8 @@ const (
 // maxPacket is the largest packet that is copied. The kernel builds none larger.
 const maxPacket = 512<<10 - 64
 
-// sizeClasses are the rooms that a record can have for its packet. The verifier
-// wants each reservation to be a constant, so the program has a branch for each.
+// sizeClasses returns the packet sizes for which the program can reserve a record. The verifier requires the size of
+// each reservation to be a constant, so the program has a branch for each.
 func sizeClasses() (sizes []int32) {
 	for size := int32(64); size < maxPacket; size *= 2 {
 		sizes = append(sizes, size+size/4, size+size/2, min(2*size, maxPacket))
@@ -39,12 +39,12 @@ const (
 	skbProtocol = 16
 )
 
-// instructions copy a TCP packet to the ring, or count it as dropped, and let it pass.
+// instructions returns a program that copies a TCP packet to the ring, or counts it as dropped, and lets it pass.
 //
-// Without CAP_PERFMON the verifier has two more rules. The stack must be written before it is used, even
-// as a helper's buffer. And where it knows which way a branch goes, it also checks the other way, as a CPU
-// might speculate, having forgotten the bounds of the register tested. So no branch here may have a known
-// outcome: clamping the length to a constant would give one to each size class.
+// Without CAP_PERFMON the verifier has two more restrictions. The stack must be written before it is used, even as a
+// helper's buffer. And where the verifier knows which way a branch goes, it also checks the other way, to guard against
+// speculative execution, and there it forgets the bounds of the register tested. So no branch here may have a known
+// result. Clamping the length to a constant would give a known result to the test of each size class.
 func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instructions {
 	const skb, length, record = asm.R6, asm.R7, asm.R8
 	ipv4 := int32(binary.NativeEndian.Uint16([]byte{0x08, 0x00}))
@@ -52,7 +52,8 @@ func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instruc
 		return asm.Instructions{
 			asm.Mov.Reg(asm.R1, skb).WithSymbol(label),
 			asm.Mov.Imm(asm.R2, at),
-			asm.Mov.Reg(asm.R3, asm.RFP), asm.Add.Imm(asm.R3, -8),
+			asm.Mov.Reg(asm.R3, asm.RFP),
+			asm.Add.Imm(asm.R3, -8),
 			asm.Mov.Imm(asm.R4, 1),
 			asm.FnSkbLoadBytes.Call(),
 			asm.LoadMem(asm.R1, asm.RFP, -8, asm.Byte),
@@ -64,13 +65,13 @@ func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instruc
 		asm.LoadMem(asm.R1, skb, skbProtocol, asm.Word),
 		asm.JEq.Imm(asm.R1, ipv4, "ipv4"),
 	}
-	// Extension headers may hide an IPv6 packet's protocol, so only the usual others are left out.
-	code = append(code, loadByte("ipv6", 6)...)
+	// Extension headers may hide an IPv6 packet's protocol, so filter out only UDP and ICMPv6.
+	code = append(code, loadByte("ipv6", 6)...) // Next Header
 	code = append(code,
 		asm.JEq.Imm(asm.R1, unix.IPPROTO_UDP, "pass"),
 		asm.JEq.Imm(asm.R1, unix.IPPROTO_ICMPV6, "pass"),
 		asm.Ja.Label("measure"))
-	code = append(code, loadByte("ipv4", 9)...)
+	code = append(code, loadByte("ipv4", 9)...) // Protocol
 	code = append(code,
 		asm.JNE.Imm(asm.R1, unix.IPPROTO_TCP, "pass"),
 		asm.LoadMem(length, skb, skbLength, asm.Word).WithSymbol("measure"),
@@ -98,7 +99,8 @@ func instructions(ring, drops *ebpf.Map, vantage reassembly.Vantage) asm.Instruc
 		asm.StoreImm(record, vantageAt, int64(vantage), asm.Word),
 		asm.Mov.Reg(asm.R1, skb),
 		asm.Mov.Imm(asm.R2, 0),
-		asm.Mov.Reg(asm.R3, record), asm.Add.Imm(asm.R3, headerSize),
+		asm.Mov.Reg(asm.R3, record),
+		asm.Add.Imm(asm.R3, headerSize),
 		asm.Mov.Reg(asm.R4, length),
 		asm.FnSkbLoadBytes.Call(),
 
@@ -132,10 +134,12 @@ func load(ringBytes int64) (_ *objects, err error) {
 			err = errors.Join(explain(err), o.close())
 		}
 	}()
-	if o.drops, err = ebpf.NewMap(&ebpf.MapSpec{Name: "reprise_drops", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1}); err != nil {
+	drops := &ebpf.MapSpec{Name: "reprise_drops", Type: ebpf.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1}
+	if o.drops, err = ebpf.NewMap(drops); err != nil {
 		return nil, err
 	}
-	if o.ring, err = ebpf.NewMap(&ebpf.MapSpec{Name: "reprise_ring", Type: ebpf.RingBuf, MaxEntries: uint32(ringBytes)}); err != nil {
+	ring := &ebpf.MapSpec{Name: "reprise_ring", Type: ebpf.RingBuf, MaxEntries: uint32(ringBytes)}
+	if o.ring, err = ebpf.NewMap(ring); err != nil {
 		return nil, err
 	}
 	for hook, vantage := range map[ebpf.AttachType]reassembly.Vantage{
@@ -143,7 +147,10 @@ func load(ringBytes int64) (_ *objects, err error) {
 		ebpf.AttachCGroupInetEgress:  reassembly.Sender,
 	} {
 		o.programs[hook], err = ebpf.NewProgram(&ebpf.ProgramSpec{
-			Name: "reprise", Type: ebpf.CGroupSKB, AttachType: hook, License: "Apache-2.0",
+			Name:         "reprise",
+			Type:         ebpf.CGroupSKB,
+			AttachType:   hook,
+			License:      "Apache-2.0",
 			Instructions: instructions(o.ring, o.drops, vantage),
 		})
 		if err != nil {
@@ -161,25 +168,28 @@ func (o *objects) close() error {
 	return err
 }
 
-// explain adds the remedy to the kernel's refusal.
+// explain adds a hint to an error from the kernel.
 func explain(err error) error {
 	switch {
 	case errors.Is(err, unix.EPERM):
-		return fmt.Errorf("%w\nhint: run as root, or with CAP_BPF and CAP_NET_ADMIN; before Linux 5.11 also ulimit -l unlimited", ErrNotPermitted)
+		return fmt.Errorf("%w\nhint: run as root, or with CAP_BPF and CAP_NET_ADMIN; "+
+			"before Linux 5.11 also ulimit -l unlimited", ErrNotPermitted)
 	case errors.Is(err, ebpf.ErrNotSupported), errors.Is(err, unix.ENOSYS):
 		return fmt.Errorf("the kernel lacks what eBPF capture needs: %w\n"+
-			"hint: use Linux 5.8 or later, built with CONFIG_CGROUP_BPF; or capture with tcpdump and use reprise import", err)
+			"hint: use Linux 5.8 or later, built with CONFIG_CGROUP_BPF; "+
+			"or capture with tcpdump and use reprise import", err)
 	}
 	return fmt.Errorf("eBPF: %w", err)
 }
 
-// Probe loads the programs, asks whether they may be attached, and lets them go. It attaches nothing.
+// Probe loads the programs, asks whether they may be attached, and unloads them. It attaches nothing.
 func Probe() error {
 	o, err := load(minRing)
 	if err != nil {
 		return err
 	}
-	// Only attaching takes CAP_NET_ADMIN. The kernel checks that before it finds that the target is no cgroup.
+	// Only attaching needs CAP_NET_ADMIN. The kernel checks the capability before it finds that the target is not a
+	// cgroup.
 	const hook = ebpf.AttachCGroupInetIngress
 	_, err = link.AttachRawLink(link.RawLinkOptions{Target: o.drops.FD(), Program: o.programs[hook], Attach: hook})
 	if errors.Is(err, unix.EPERM) {

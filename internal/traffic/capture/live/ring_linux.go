@@ -23,26 +23,31 @@ type ring struct {
 }
 
 func openRing(m *ebpf.Map) (r *ring, err error) {
-	page, size := os.Getpagesize(), int(m.MaxEntries())
+	page := os.Getpagesize()
+	size := int(m.MaxEntries())
 	r = &ring{mask: uintptr(size - 1)}
-	if r.consumerPage, err = unix.Mmap(m.FD(), 0, page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED); err != nil {
+	r.consumerPage, err = unix.Mmap(m.FD(), 0, page, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
 		return nil, os.NewSyscallError("mmap", err)
 	}
-	// Of the repetition, only as much is mapped as one record can reach.
+	// Map only as much of the repeated data as one record can reach.
 	if r.rest, err = unix.Mmap(m.FD(), int64(page), page+size+minRing, unix.PROT_READ, unix.MAP_SHARED); err != nil {
 		return nil, errors.Join(os.NewSyscallError("mmap", err), unix.Munmap(r.consumerPage))
 	}
-	r.consumed, r.produced = (*atomic.Uintptr)(unsafe.Pointer(&r.consumerPage[0])), (*atomic.Uintptr)(unsafe.Pointer(&r.rest[0]))
+	r.consumed = (*atomic.Uintptr)(unsafe.Pointer(&r.consumerPage[0]))
+	r.produced = (*atomic.Uintptr)(unsafe.Pointer(&r.rest[0]))
 	r.data = r.rest[page:]
 	return r, nil
 }
 
 func (r *ring) empty() bool { return r.consumed.Load() == r.produced.Load() }
 
-// read visits the records that are there now, which are valid only meanwhile. It
-// reports false if it stopped at one that is still being written.
+// read visits the records that are in the ring now. Each is valid only during its call of visit. It reports false if it
+// stopped at one that is still being written.
 func (r *ring) read(visit func(record []byte)) (all bool) {
-	for at, end := r.consumed.Load(), r.produced.Load(); at != end; r.consumed.Store(at) {
+	at := r.consumed.Load()
+	end := r.produced.Load()
+	for at != end {
 		record := r.data[at&r.mask:]
 		header := (*atomic.Uint32)(unsafe.Pointer(&record[0])).Load()
 		if header&unix.BPF_RINGBUF_BUSY_BIT != 0 {
@@ -52,7 +57,8 @@ func (r *ring) read(visit func(record []byte)) (all bool) {
 		if header&unix.BPF_RINGBUF_DISCARD_BIT == 0 {
 			visit(record[unix.BPF_RINGBUF_HDR_SZ:][:size])
 		}
-		at += (unix.BPF_RINGBUF_HDR_SZ + size + 7) &^ 7
+		at += (unix.BPF_RINGBUF_HDR_SZ + size + 7) &^ 7 // records are aligned to 8 bytes
+		r.consumed.Store(at)
 	}
 	return true
 }

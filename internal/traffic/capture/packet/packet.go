@@ -1,9 +1,8 @@
 // Package packet finds the TCP segment in a captured frame. Start with [Parse].
 //
-// It reads only what reassembly needs, and so takes what general decoders refuse:
-// a frame cut anywhere after its TCP flags, and the offloaded packets whose IP
-// length is 0. Checksums are ignored, because a sender's own capture is made
-// before they are filled in.
+// It reads only what reassembly needs, and so accepts what general decoders reject: a frame truncated anywhere after
+// its TCP flags, and the offloaded packets whose IP length is 0. Checksums are ignored, because a sender's own capture
+// is made before they are filled in.
 package packet
 
 import (
@@ -31,7 +30,7 @@ const (
 	rawOpenBSD Link = 14
 )
 
-// Flags are TCP's.
+// Flags are the control bits of a TCP header.
 type Flags uint8
 
 // The flags that matter here.
@@ -51,7 +50,7 @@ type Segment struct {
 	Missing  int    // bytes after Data that were sent and not captured
 }
 
-// Why a frame has no segment.
+// The errors of Parse.
 var (
 	ErrLink     = errors.New("unknown link type")
 	ErrNotTCP   = errors.New("not TCP")
@@ -61,7 +60,7 @@ var (
 
 var be = binary.BigEndian
 
-// Parse fills s from a frame, of which uncaptured more bytes were on the wire.
+// Parse fills s from a frame. uncaptured is the number of further bytes that the frame had on the wire.
 func Parse(s *Segment, link Link, frame []byte, uncaptured int) error {
 	ip, err := stripLink(link, frame)
 	switch {
@@ -83,23 +82,26 @@ func stripLink(link Link, frame []byte) ([]byte, error) {
 	case Raw, rawBSD, rawOpenBSD, IPv4, IPv6:
 		return frame, nil
 	case Null, Loop:
-		// The number for IPv6 differs between systems, and the packet says it again.
+		// Skip the address family. Its value for IPv6 differs between systems, and the IP header gives the version
+		// anyway.
 		return frame[min(4, len(frame)):], nil
 	case Ethernet:
 		typeAt, size = 12, 14
 	case Cooked:
 		typeAt, size = 14, 16
 	case Cooked2:
-		typeAt, size = 0, 20
+		typeAt = 0
+		size = 20
 	default:
 		return nil, ErrLink
 	}
 	for len(frame) >= size {
 		switch be.Uint16(frame[typeAt:]) {
-		case 0x0800, 0x86dd:
+		case 0x0800, 0x86dd: // IPv4, IPv6
 			return frame[size:], nil
 		case 0x8100, 0x88a8, 0x9100: // a VLAN tag, which ends with the next type
-			typeAt, size = size+2, size+4
+			typeAt = size + 2
+			size = size + 4
 		default:
 			return nil, ErrNotTCP
 		}
@@ -121,24 +123,30 @@ func (s *Segment) parseIPv4(ip []byte, uncaptured int) error {
 	if len(ip) < 20 {
 		return ErrCut
 	}
-	header, size, place := int(ip[0]&0x0f)*4, int(be.Uint16(ip[2:])), be.Uint16(ip[6:])
+	header := int(ip[0]&0x0f) * 4
+	size := int(be.Uint16(ip[2:]))
+	fragmentOffset := be.Uint16(ip[6:]) & 0x1fff
+	moreFragments := ip[6]&0x20 != 0
 	switch {
 	case ip[9] != tcp, header < 20:
 		return ErrNotTCP
-	case place&0x1fff != 0:
+	case fragmentOffset != 0:
 		return ErrFragment
 	case size == 0:
 		size = len(ip) + uncaptured
 	}
-	from, to := netip.AddrFrom4([4]byte(ip[12:])), netip.AddrFrom4([4]byte(ip[16:]))
-	return s.parseTCP(from, to, ip, header, size, place&0x2000 != 0)
+	from := netip.AddrFrom4([4]byte(ip[12:]))
+	to := netip.AddrFrom4([4]byte(ip[16:]))
+	return s.parseTCP(from, to, ip, header, size, moreFragments)
 }
 
 func (s *Segment) parseIPv6(ip []byte, uncaptured int) error {
 	if len(ip) < 40 {
 		return ErrCut
 	}
-	header, size, partial := 40, 40+int(be.Uint16(ip[4:])), false
+	header := 40
+	size := 40 + int(be.Uint16(ip[4:]))
+	moreFragments := false
 	if size == 40 {
 		size = len(ip) + uncaptured
 	}
@@ -155,7 +163,8 @@ func (s *Segment) parseIPv6(ip []byte, uncaptured int) error {
 			if be.Uint16(extension[2:])>>3 != 0 {
 				return ErrFragment
 			}
-			header, partial = header+8, extension[3]&1 != 0
+			header = header + 8
+			moreFragments = extension[3]&1 != 0
 		case authHeader:
 			header += (int(extension[1]) + 2) * 4
 		default:
@@ -163,12 +172,14 @@ func (s *Segment) parseIPv6(ip []byte, uncaptured int) error {
 		}
 		next = extension[0]
 	}
-	return s.parseTCP(netip.AddrFrom16([16]byte(ip[8:])), netip.AddrFrom16([16]byte(ip[24:])), ip, header, size, partial)
+	from := netip.AddrFrom16([16]byte(ip[8:]))
+	to := netip.AddrFrom16([16]byte(ip[24:]))
+	return s.parseTCP(from, to, ip, header, size, moreFragments)
 }
 
 // parseTCP reads the segment that starts at ip[start] in a packet of the given
 // size. Whatever follows that size is the link's padding.
-func (s *Segment) parseTCP(from, to netip.Addr, ip []byte, start, size int, partial bool) error {
+func (s *Segment) parseTCP(from, to netip.Addr, ip []byte, start, size int, moreFragments bool) error {
 	const throughFlags = 14
 	if len(ip) < start+throughFlags {
 		return ErrCut
@@ -180,12 +191,15 @@ func (s *Segment) parseTCP(from, to netip.Addr, ip []byte, start, size int, part
 	}
 	end := min(size, len(ip))
 	*s = Segment{
-		From: netip.AddrPortFrom(from, be.Uint16(h)), To: netip.AddrPortFrom(to, be.Uint16(h[2:])),
-		Seq: be.Uint32(h[4:]), Ack: be.Uint32(h[8:]), Flags: Flags(h[13]),
-		Data: ip[min(data, end):end],
+		From:  netip.AddrPortFrom(from, be.Uint16(h)),
+		To:    netip.AddrPortFrom(to, be.Uint16(h[2:])),
+		Seq:   be.Uint32(h[4:]),
+		Ack:   be.Uint32(h[8:]),
+		Flags: Flags(h[13]),
+		Data:  ip[min(data, end):end],
 	}
 	s.Missing = size - data - len(s.Data)
-	if partial {
+	if moreFragments {
 		s.Flags &^= FIN // the stream ends after the last fragment, not after this one
 	}
 	return nil

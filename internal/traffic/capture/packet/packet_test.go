@@ -18,7 +18,8 @@ func raw(from, to string) []byte {
 }
 
 func TestUnusualPackets(t *testing.T) {
-	v4, v6 := raw("10.0.0.1:1", "10.0.0.2:2"), raw("[fd00::1]:1", "[fd00::2]:2")
+	v4 := raw("10.0.0.1:1", "10.0.0.2:2")
+	v6 := raw("[fd00::1]:1", "[fd00::2]:2")
 	with := func(ip []byte, at int, text string) []byte {
 		ip = slices.Clone(ip)
 		copy(ip[at:], text)
@@ -37,10 +38,20 @@ func TestUnusualPackets(t *testing.T) {
 		fin        bool
 		err        error
 	}{
-		"IPv4 of length 0":        {ip: append(with(v4, 2, "\x00\x00"), large...), data: "hello" + large, fin: true},
-		"IPv6 of length 0":        {ip: append(with(v6, 4, "\x00\x00"), large...), data: "hello" + large, fin: true},
-		"length 0 and cut":        {ip: with(v4, 2, "\x00\x00"), uncaptured: 70_000, data: "hello", missing: 70_000, fin: true},
-		"IPv4 options":            {ip: slices.Insert(with(v4, 0, "\x46\x00\x00\x31"), 20, 1, 1, 1, 1), data: "hello", fin: true},
+		"IPv4 of length 0": {ip: append(with(v4, 2, "\x00\x00"), large...), data: "hello" + large, fin: true},
+		"IPv6 of length 0": {ip: append(with(v6, 4, "\x00\x00"), large...), data: "hello" + large, fin: true},
+		"length 0 and cut": {
+			ip:         with(v4, 2, "\x00\x00"),
+			uncaptured: 70_000,
+			data:       "hello",
+			missing:    70_000,
+			fin:        true,
+		},
+		"IPv4 options": {
+			ip:   slices.Insert(with(v4, 0, "\x46\x00\x00\x31"), 20, 1, 1, 1, 1),
+			data: "hello",
+			fin:  true,
+		},
 		"IPv6 hop-by-hop":         {ip: extended(0, "\x06\x00\x01\x04\x00\x00\x00\x00"), data: "hello", fin: true},
 		"IPv4 first fragment":     {ip: with(v4, 6, "\x20\x00"), data: "hello"},
 		"IPv6 first fragment":     {ip: extended(44, "\x06\x00\x00\x01\x00\x00\x00\x00"), data: "hello"},
@@ -53,7 +64,8 @@ func TestUnusualPackets(t *testing.T) {
 	} {
 		var s packet.Segment
 		err := packet.Parse(&s, packet.Raw, test.ip, test.uncaptured)
-		if !errors.Is(err, test.err) || string(s.Data) != test.data || s.Missing != test.missing || (s.Flags == packet.FIN) != test.fin {
+		if !errors.Is(err, test.err) || string(s.Data) != test.data || s.Missing != test.missing ||
+			(s.Flags == packet.FIN) != test.fin {
 			t.Errorf("%s: %d bytes, %d missing, flags %x: %v", name, len(s.Data), s.Missing, s.Flags, err)
 		}
 	}

@@ -24,11 +24,11 @@ type frame struct {
 	time       time.Time
 }
 
-// frames reads either format.
+// frames reads the frames of a pcap or pcapng file.
 type frames struct {
 	source gopacket.ZeroCopyPacketDataSource
 	link   packet.Link // for pcap, which has only one
-	input  *rationed
+	input  *limitedReader
 	drops  map[int]int // by interface, as pcapng's statistics give them
 }
 
@@ -37,7 +37,7 @@ const (
 	ngPrefixSize   = 12 // a pcapng section's type, length and byte order
 )
 
-// Detect reports whether pcapgo takes a file that starts with these bytes for pcap or pcapng.
+// Detect reports whether pcapgo recognises a file that starts with these bytes as pcap or pcapng.
 func Detect(start []byte) bool {
 	// Padding lets a file that is cut off inside its header be recognised, so that Read can say so.
 	header := make([]byte, pcapHeaderSize)
@@ -56,7 +56,7 @@ func isPcapng(start []byte) bool {
 }
 
 func open(r *bufio.Reader) (*frames, error) {
-	file := &frames{input: &rationed{r: r, left: maxStep}, drops: map[int]int{}}
+	file := &frames{input: &limitedReader{r: r, left: maxBlock}, drops: map[int]int{}}
 	var err error
 	start, _ := r.Peek(ngPrefixSize)
 	if isPcapng(start) {
@@ -71,7 +71,8 @@ func open(r *bufio.Reader) (*frames, error) {
 	} else {
 		var classic *pcapgo.Reader
 		if classic, err = pcapgo.NewReader(file.input); err == nil {
-			file.source, file.link = classic, packet.Link(classic.LinkType())
+			file.source = classic
+			file.link = packet.Link(classic.LinkType())
 		}
 	}
 	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
@@ -82,16 +83,18 @@ func open(r *bufio.Reader) (*frames, error) {
 	return file, nil
 }
 
-// next returns io.EOF only at the end of a whole file.
+// next returns io.EOF only at the end of a file that is not truncated.
 func (file *frames) next(f *frame) error {
-	file.input.left = maxStep
+	file.input.left = maxBlock
 	data, info, err := file.source.ZeroCopyReadPacketData()
 	if errors.Is(err, io.EOF) && (info.CaptureLength > 0 || errors.Is(file.input.err, io.ErrUnexpectedEOF)) {
 		return io.ErrUnexpectedEOF
 	} else if err != nil {
 		return err
 	}
-	f.link, f.data, f.uncaptured = file.link, data, max(0, info.Length-len(data))
+	f.link = file.link
+	f.data = data
+	f.uncaptured = max(0, info.Length-len(data))
 	if len(info.AncillaryData) > 0 {
 		link, _ := info.AncillaryData[0].(layers.LinkType)
 		f.link = packet.Link(link)
@@ -112,22 +115,23 @@ func (file *frames) dropped() (n int) {
 	return n
 }
 
-// maxStep bounds what is read for one packet, since a damaged length could
+// maxBlock bounds what is read for one packet, since a damaged length could
 // otherwise pull the rest of the file into memory.
-const maxStep = 32 << 20
+const maxBlock = 32 << 20
 
-// rationed is a reader that fails once it has given its allowance.
-type rationed struct {
+// limitedReader is like [io.LimitedReader], but returns an error and not io.EOF at its limit.
+type limitedReader struct {
 	r    io.Reader
 	left int
 	err  error // the first from r, which pcapgo may turn into another
 }
 
-func (r *rationed) Read(p []byte) (int, error) {
+func (r *limitedReader) Read(p []byte) (int, error) {
 	if r.left <= 0 {
-		return 0, fmt.Errorf("a block is larger than %d MiB", maxStep>>20)
+		return 0, fmt.Errorf("a block is larger than %d MiB", maxBlock>>20)
 	}
 	n, err := r.r.Read(p[:min(len(p), r.left)])
-	r.left, r.err = r.left-n, cmp.Or(r.err, err)
+	r.left = r.left - n
+	r.err = cmp.Or(r.err, err)
 	return n, err
 }

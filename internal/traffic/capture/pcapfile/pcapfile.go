@@ -17,20 +17,21 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
 )
 
-// Source is that of a recording made from a capture file.
+// Source is the source of a recording made from a capture file.
 const Source recording.Source = "pcap"
 
-// Read passes the operations in a capture file to emit. It returns a warning, with
-// its remedy, for each way in which the capture is not whole. A file that is cut
-// off or damaged gives what comes before that.
-func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit func(*recording.Operation)) (warnings []string, err error) {
+// Read passes the operations in a capture file to emit. It returns a warning, with a hint, for each kind of data that
+// the capture lacks. If the file is truncated or damaged, it emits the operations before that point.
+func Read(
+	ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit func(*recording.Operation),
+) (warnings []string, err error) {
 	file, err := open(r)
 	if err != nil {
 		return nil, err
 	}
 	var (
 		assembler = reassembly.New(opts, emit)
-		seen      = tally{unknownLinks: map[packet.Link]int{}}
+		seen      = packetCounts{unknownLinks: map[packet.Link]int{}}
 		segment   packet.Segment
 		f         frame
 		last      time.Time
@@ -70,24 +71,19 @@ func Read(ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit fu
 	}
 	report := assembler.Close("the capture ended")
 	if loss != "" && seen.segments > 0 {
-		// Whole connections may be gone without a trace, and a replay must know that.
-		emit(&recording.Operation{
-			Direction: recording.In, Start: last, State: recording.AmbiguousLoss,
-			Exchange: opts.Protocol.Empty(),
-			Reason:   loss + ", so whole operations may be missing",
-		})
+		assembler.EmitLoss(loss, last)
 	}
 	return append(warnings, seen.warnings(report, file.dropped())...), nil
 }
 
-// tally counts a file's packets by what became of them.
-type tally struct {
+// packetCounts counts a file's packets by whether they could be used.
+type packetCounts struct {
 	packets, segments int
 	cut, fragments    int
 	unknownLinks      map[packet.Link]int
 }
 
-func (t *tally) skip(link packet.Link, why error) {
+func (t *packetCounts) skip(link packet.Link, why error) {
 	switch {
 	case errors.Is(why, packet.ErrLink):
 		t.unknownLinks[link]++
@@ -98,25 +94,29 @@ func (t *tally) skip(link packet.Link, why error) {
 	}
 }
 
-func (t *tally) warnings(r reassembly.Report, dropped int) (list []string) {
+func (t *packetCounts) warnings(r reassembly.Report, dropped int) (list []string) {
 	warn := func(n int, noun, format, hint string) {
 		if n > 0 {
 			list = append(list, fmt.Sprintf(format, text.Count(n, noun))+"\nhint: "+hint)
 		}
 	}
-	const biggerBuffer = "give tcpdump a larger buffer (-B 65536) and a narrower filter, and check that it reports 0 packets dropped"
+	const biggerBuffer = "give tcpdump a larger buffer (-B 65536) and a narrower filter, " +
+		"and check that it reports 0 packets dropped"
 	for _, link := range slices.Sorted(maps.Keys(t.unknownLinks)) {
 		warn(t.unknownLinks[link], "packet", fmt.Sprintf("link type %d cannot be read (%%s)", link),
 			"capture on an Ethernet, loopback or raw IP interface, or with tcpdump -i any")
 	}
 	if t.segments+t.cut+len(t.unknownLinks) == 0 {
-		warn(t.packets, "packet", "the file has %s and no TCP", "check tcpdump's filter; for a tunnel or an overlay network, capture inside it")
+		warn(t.packets, "packet", "the file has %s and no TCP",
+			"check tcpdump's filter; for a tunnel or an overlay network, capture inside it")
 	}
 	warn(t.cut+r.Cut, "packet", "the snap length cut %s short", "capture whole packets, with tcpdump -s 0")
-	warn(t.fragments, "IP fragment", "%s could not be used", "capture on the service's own host, or lower the sender's MTU")
+	warn(t.fragments, "IP fragment", "%s could not be used",
+		"capture on the service's own host, or lower the sender's MTU")
 	warn(dropped, "packet", "the capturing program says that it dropped %s", biggerBuffer)
 	warn(r.Lossy, "connection", "packets are missing from %s, leaving a gap", biggerBuffer)
 	warn(r.OneSided, "connection", "only one direction of %s was captured",
-		"capture both: filter by 'port N', not by 'src port' or 'dst port', and use -i any if replies leave by another interface")
+		"capture both: filter by 'port N', not by 'src port' or 'dst port', "+
+			"and use -i any if replies leave by another interface")
 	return append(list, r.Unreadable()...)
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
-const whole = 1 << 18 // a snap length
+const fullSnap = 1 << 18 // a snap length
 
 var (
 	ethernet = packettest.Medium{Link: packet.Ethernet}
@@ -33,7 +33,8 @@ func traffic(client, server string) []packettest.Packet {
 	var c packettest.Capture
 	conn := c.Dial(client, server, 1, 1<<32-100)
 	for _, path := range []string{"/a", "/b"} {
-		conn.Exchange("GET "+path+" HTTP/1.1\r\nHost: a\r\n\r\n", fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body[:300]))
+		conn.Exchange("GET "+path+" HTTP/1.1\r\nHost: a\r\n\r\n",
+			fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s", len(body), body[:300]))
 		conn.Send(proto.Server, body[300:])
 	}
 	conn.Close(proto.Client)
@@ -45,12 +46,13 @@ func traffic4() []packettest.Packet { return traffic("10.0.0.1:999", "10.0.0.2:5
 // read fails on a complete operation with a wrong body.
 func read(t testing.TB, file []byte) (states []string, warnings string, err error) {
 	t.Helper()
-	list, err := Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) {
-		if op.State == recording.Complete && string(http1.Of(op).Response.Body.Data) != body {
-			t.Errorf("%s is complete, with the body %q", http1.Of(op).Request.URL, http1.Of(op).Response.Body.Data)
-		}
-		states = append(states, fmt.Sprint(op.Destination, http1.Of(op).Request.Target(), " ", op.State))
-	})
+	list, err := Read(t.Context(), bufio.NewReader(bytes.NewReader(file)),
+		reassembly.Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) {
+			if op.State == recording.Complete && string(http1.Of(op).Response.Body.Data) != body {
+				t.Errorf("%s is complete, with the body %q", http1.Of(op).Request.URL, http1.Of(op).Response.Body.Data)
+			}
+			states = append(states, fmt.Sprint(op.Destination, http1.Of(op).Request.Target(), " ", op.State))
+		})
 	return states, strings.Join(list, "\n"), err
 }
 
@@ -59,14 +61,16 @@ func TestEveryLinkTypeAndFormat(t *testing.T) {
 		packets := traffic(client, server)
 		files := map[string][]byte{"pcapng of every link type": packettest.Pcapng(packets, media...)}
 		for _, m := range media {
-			files[fmt.Sprintf("pcap %+v", m)] = m.Pcap(packets, whole)
+			files[fmt.Sprintf("pcap %+v", m)] = m.Pcap(packets, fullSnap)
 			files[fmt.Sprintf("pcapng %+v", m)] = packettest.Pcapng(packets, m)
 		}
-		files["two pcapng sections"] = append(packettest.Pcapng(packets[:5], ethernet), packettest.Pcapng(packets[5:], media[3])...)
+		files["two pcapng sections"] = append(packettest.Pcapng(packets[:5], ethernet),
+			packettest.Pcapng(packets[5:], media[3])...)
 		files["big-endian nanoseconds"] = bigEndian(packets)
 		want := []string{"http://" + server + "/a complete", "http://" + server + "/b complete"}
 		for name, file := range files {
-			if got, warnings, err := read(t, file); !Detect(file) || !slices.Equal(got, want) || warnings != "" || err != nil {
+			if got, warnings, err := read(t, file); !Detect(file) || !slices.Equal(got, want) || warnings != "" ||
+				err != nil {
 				t.Errorf("%s: %q, %q, %v", name, got, warnings, err)
 			}
 		}
@@ -80,7 +84,7 @@ func bigEndian(packets []packettest.Packet) (file []byte) {
 		}
 	}
 	file = []byte("\xa1\xb2\x3c\x4d")
-	put(2<<16|4, 0, 0, whole, int(packet.Ethernet))
+	put(2<<16|4, 0, 0, fullSnap, int(packet.Ethernet))
 	for _, p := range packets {
 		frame := append(ethernet.Frame(p), "FCS!"...)
 		put(int(p.Time.Unix()), p.Time.Nanosecond(), len(frame), len(frame))
@@ -89,10 +93,10 @@ func bigEndian(packets []packettest.Packet) (file []byte) {
 	return file
 }
 
-func TestAFileCutAnywhereGivesWhatItHolds(t *testing.T) {
+func TestFileTruncatedAtEveryByte(t *testing.T) {
 	packets := traffic4()
 	for name, write := range map[string]func([]packettest.Packet) []byte{
-		"pcap":   func(p []packettest.Packet) []byte { return ethernet.Pcap(p, whole) },
+		"pcap":   func(p []packettest.Packet) []byte { return ethernet.Pcap(p, fullSnap) },
 		"pcapng": func(p []packettest.Packet) []byte { return packettest.Pcapng(p, ethernet) },
 	} {
 		file := write(packets)
@@ -101,7 +105,8 @@ func TestAFileCutAnywhereGivesWhatItHolds(t *testing.T) {
 			want, _, _ := read(t, start)
 			for size := len(start) + 1; size < len(write(packets[:count+1])); size++ {
 				got, warnings, err := read(t, file[:size])
-				if !slices.Equal(got, want) || err != nil || !strings.Contains(warnings, fmt.Sprint("cut off after ", count, " whole")) {
+				if !slices.Equal(got, want) || err != nil ||
+					!strings.Contains(warnings, fmt.Sprint("cut off after ", count, " whole")) {
 					t.Fatalf("%s cut at %d: %q, want %q; %q, %v", name, size, got, want, warnings, err)
 				}
 			}
@@ -115,39 +120,43 @@ func TestAFileCutAnywhereGivesWhatItHolds(t *testing.T) {
 func TestEverySnapLength(t *testing.T) {
 	for snap := 1; snap < 390; snap++ {
 		got, warnings, err := read(t, ethernet.Pcap(traffic4(), snap))
-		if err != nil || !strings.Contains(warnings, "tcpdump -s 0") || snap >= 48 && len(got) != 2 || strings.Contains(fmt.Sprint(got), "complete") {
+		if err != nil || !strings.Contains(warnings, "tcpdump -s 0") || snap >= 48 && len(got) != 2 ||
+			strings.Contains(fmt.Sprint(got), "complete") {
 			t.Fatalf("snap length %d: %q, %q, %v", snap, got, warnings, err)
 		}
 	}
 }
 
-func TestWarningsNameTheRemedy(t *testing.T) {
-	damaged := ethernet.Pcap(traffic4(), whole)
-	copy(damaged[len(ethernet.Pcap(traffic4()[:6], whole))+8:], "\xff\xff\xff\x7f")
-	udp := ethernet.Pcap(traffic4()[:1], whole)
+func TestWarningsHaveAHint(t *testing.T) {
+	damaged := ethernet.Pcap(traffic4(), fullSnap)
+	copy(damaged[len(ethernet.Pcap(traffic4()[:6], fullSnap))+8:], "\xff\xff\xff\x7f")
+	udp := ethernet.Pcap(traffic4()[:1], fullSnap)
 	udp[24+16+14+9] = 17
 	oneSided := slices.DeleteFunc(traffic4(), func(p packettest.Packet) bool { return p.From.Port() != 999 })
 	for want, file := range map[string][]byte{
 		"damaged after 6 whole packets":    damaged,
 		"1 packet and no TCP":              udp,
-		"link type 105 cannot be read":     packettest.Medium{Link: 105}.Pcap(traffic4(), whole),
-		"not by 'src port' or 'dst port'":  ethernet.Pcap(oneSided, whole),
-		"give tcpdump a larger buffer (-B": ethernet.Pcap(slices.Delete(traffic4(), 4, 5), whole),
+		"link type 105 cannot be read":     packettest.Medium{Link: 105}.Pcap(traffic4(), fullSnap),
+		"not by 'src port' or 'dst port'":  ethernet.Pcap(oneSided, fullSnap),
+		"give tcpdump a larger buffer (-B": ethernet.Pcap(slices.Delete(traffic4(), 4, 5), fullSnap),
 	} {
-		if _, warnings, err := read(t, file); !strings.Contains(warnings, want) || strings.Count(warnings, "\nhint: ") != 1 || err != nil {
+		if _, warnings, err := read(t, file); !strings.Contains(warnings, want) ||
+			strings.Count(warnings, "\nhint: ") != 1 || err != nil {
 			t.Errorf("want %q in %q: %v", want, warnings, err)
 		}
 	}
 }
 
 func FuzzRead(f *testing.F) {
-	f.Add(ethernet.Pcap(traffic4(), whole))
+	f.Add(ethernet.Pcap(traffic4(), fullSnap))
 	f.Add(packettest.Pcapng(traffic("[fd00::1]:50000", "[fd00::2]:443"), media...))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		_, _ = Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) {
-			if op.State == recording.Complete && (http1.Of(op).Response == nil || http1.Of(op).Request.Method == "") || op.State != recording.Complete && op.Reason == "" {
-				t.Errorf("%+v", op)
-			}
-		})
+		_, _ = Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{Protocol: http1.Protocol{}},
+			func(op *recording.Operation) {
+				if op.State == recording.Complete && (http1.Of(op).Response == nil || http1.Of(op).Request.Method == "") ||
+					op.State != recording.Complete && op.Reason == "" {
+					t.Errorf("%+v", op)
+				}
+			})
 	})
 }

@@ -1,23 +1,27 @@
-// Package reassembly turns captured TCP segments into operations. It puts each connection's two streams back in
-// order and feeds them to a [proto.Decoder], telling it exactly which bytes are missing. Start with [New].
+// Package reassembly turns captured TCP segments into operations. It puts each connection's two streams back in order
+// and feeds them to a [proto.Decoder], telling it exactly which bytes are missing. Start with [New].
 //
-// A capture is not what either end received. Packets are repeated, reordered and dropped, and the two directions may
-// be interleaved wrongly. The assembler repairs this from TCP's own numbers. A segment's sequence number gives its
-// place in its own stream, so a repeat is discarded and an early segment waits in a queue. Its acknowledgement number
-// says how much of the other stream its sender had received. A segment is delivered only when its own stream has
-// reached it and the other stream has reached what it acknowledges. The decoder therefore sees a request before its
-// response, whatever the order of capture.
+// A capture is not what either end received. Packets are duplicated, reordered and dropped, and the two directions may
+// be interleaved wrongly. The assembler repairs this with the two numbers in every TCP header. The sequence number
+// gives a segment's position in its own stream, so a duplicate is discarded and an early segment waits in a queue. The
+// acknowledgement number says how much of the other stream the sender had received. A segment is delivered only when
+// all earlier bytes of its own stream, and all the bytes that it acknowledges, have been delivered. A response
+// acknowledges its request, so the decoder sees the request first, whatever the order of capture.
 //
-// Bytes that are missing before a queued segment are a hole. If the network lost them, the sender will retransmit
-// them, so the assembler waits. If the receiver has acknowledged them, only the capture lost them and they will never
-// come again. After [Options.Reorder] such a hole becomes a gap: the decoder is told its size, and delivery goes on
-// behind it. A hole also becomes a gap when it has been open for two minutes, or when the queues use too much memory.
-// While one connection waits, the operations that others finish are held back, so that all of them are emitted in
-// the order in which they ended.
+// Bytes that are missing before a queued segment are a hole, and what happens next depends on who lost them. If the
+// receiver has not acknowledged them, the network may have lost them, so the assembler waits for a retransmission. If
+// the receiver has acknowledged them, only the capture lost them, and they will never be sent again. The assembler
+// allows [Options.Reorder] for them to arrive late, and then turns the hole into a gap: it tells the decoder how many
+// bytes are missing, and delivers what follows them. Any hole becomes a gap after two minutes, or when the queues use
+// too much memory. While one connection waits, the operations that others finish are held back, so that all of them are
+// emitted in the order in which they ended.
 //
-// Addresses alone do not identify a connection, because ports are reused. A segment belongs to the connection on its
-// addresses whose numbers are nearest to its own. If the handshake was not captured, the first segment that starts a
-// message of the protocol shows which end is the client.
+// Addresses alone do not identify a connection, because ports are reused. Of the connections that have had a segment's
+// addresses, it belongs to the one whose sequence numbers are nearest to its own. If the handshake was not captured,
+// the first segment that starts a message of the protocol shows which end is the client.
+//
+// In the code, a connection is a flow (flow.go), each of its directions is a half (half.go), and the payload of a
+// segment is a piece. loss.go turns holes into gaps, and open.go finds where the streams start.
 package reassembly
 
 import (
@@ -34,12 +38,12 @@ import (
 const (
 	// maxQueued bounds the bytes that wait behind holes, in all connections.
 	maxQueued = 32 << 20
-	// maxFlows bounds the open connections, and apart from them the closed ones
-	// that are remembered so that their late duplicates are known as such.
+	// maxFlows bounds the open connections. It separately bounds the closed ones, which are remembered so that their
+	// late duplicates are recognised.
 	maxFlows = 1 << 15
 	// maxReuse bounds the connections remembered for one pair of addresses.
 	maxReuse = 4
-	// retransmitWait is how long a hole that nobody has acknowledged may stay open.
+	// retransmitWait is how long to wait for missing bytes that have not been acknowledged.
 	retransmitWait = 2 * time.Minute
 )
 
@@ -48,18 +52,18 @@ type Options struct {
 	// Protocol decodes every connection. It is required.
 	Protocol proto.Protocol
 	Limits   recording.Limits
-	// Reorder is how much later than its effects a packet may be captured. Zero is a second.
+	// Reorder is how long a packet may be captured after the packet that acknowledges it. Zero means a second.
 	Reorder time.Duration
 	// MaxDelay, if set, is how long a finished operation may wait for earlier ones.
 	MaxDelay time.Duration
-	// LossCause says why packets go missing from this source, as a clause.
+	// LossCause says why packets go missing from this source. It completes "bytes were lost: ".
 	LossCause string
 	// Inbound reports whether a connection is made to the service; local is true if
 	// that end was seen to be a [Sender] or a [Receiver]. If nil, every connection is.
 	Inbound func(server netip.AddrPort, local bool) bool
 }
 
-// Vantage says which end of a segment it was captured at.
+// Vantage says where a segment was captured: at its sender, at its receiver, or somewhere between.
 type Vantage uint8
 
 // The vantages.
@@ -77,12 +81,12 @@ type Assembler struct {
 
 	flows        map[key]*flow // the newest for each pair of addresses
 	open, closed flowList      // least recently active first
-	// waiting holds the flows that may yet give an operation that has already ended.
+	// waiting holds the flows that are waiting for a packet. Each may still emit an operation that has already ended.
 	waiting []*flow
 	queued  int
 	lastID  int64
 
-	now, swept time.Time
+	now, lastSweep time.Time
 }
 
 // key is a connection's two ends, the lesser first.
@@ -96,45 +100,50 @@ func New(opts Options, emit func(*recording.Operation)) *Assembler {
 }
 
 // Add takes the next segment of the capture, and does not retain it.
-func (a *Assembler) Add(s *packet.Segment, at time.Time, seen Vantage) {
+func (a *Assembler) Add(s *packet.Segment, at time.Time, vantage Vantage) {
 	a.Advance(at)
 	f, from := a.flowOf(s)
 	if f.closed {
 		return
 	}
 	a.open.moveToBack(f)
-	switch seen {
+	switch vantage {
 	case Sender:
 		f.halves[from].local = true
 	case Receiver:
 		f.halves[1-from].local = true
 	}
 	f.add(from, s)
-	a.review(f)
+	a.updateState(f)
 	if a.queued > maxQueued {
-		a.shed()
+		a.freeMemory()
 	}
 }
 
 // flowOf returns the connection that s belongs to, and which half sent it.
 func (a *Assembler) flowOf(s *packet.Segment) (*flow, int) {
-	k, from := key{s.From, s.To}, 0
+	k := key{s.From, s.To}
+	from := 0
 	if s.From.Port() > s.To.Port() || s.From.Port() == s.To.Port() && s.To.Addr().Less(s.From.Addr()) {
-		k, from = key{s.To, s.From}, 1
+		k = key{s.To, s.From}
+		from = 1
 	}
 	var best, oldest *flow
-	nearest, count := int64(misfit), 0
+	nearest := int64(noMatch)
+	count := 0
 	for f := a.flows[k]; f != nil; f = f.older {
 		if d := f.distance(from, s); d < nearest {
-			best, nearest = f, d
+			best = f
+			nearest = d
 		}
-		oldest, count = f, count+1
+		oldest = f
+		count = count + 1
 	}
 	if best != nil {
 		return best, from
 	}
-	if old := a.flows[k]; old != nil && old.closed && old.hasStart(from, s) {
-		a.forget(old, "") // its numbers are now the new connection's
+	if old := a.flows[k]; old != nil && old.closed && old.repeatsSYN(from, s) {
+		a.forget(old, "") // the new connection reuses its sequence numbers
 	} else if count == maxReuse {
 		a.forget(oldest, portReused)
 	}
@@ -145,22 +154,22 @@ func (a *Assembler) flowOf(s *packet.Segment) (*flow, int) {
 	a.flows[k] = f
 	a.open.pushBack(f)
 	if old := f.older; old != nil && !old.closed && s.Flags&packet.SYN != 0 {
-		old.endSoon(portReused)
-		a.review(old)
+		old.closeSoon(portReused)
+		a.updateState(old)
 	}
 	return f, from
 }
 
 const portReused = "a new connection took its port"
 
-// review closes a flow that has ended, and keeps track of one that waits.
-func (a *Assembler) review(f *flow) {
+// updateState closes a flow that has ended, and adds one that is waiting to a.waiting.
+func (a *Assembler) updateState(f *flow) {
 	switch {
 	case f.halves[0].ended && f.halves[1].ended:
 		a.close(f, "the connection was closed")
-	case !f.watched && f.waits():
-		f.watched = true
-		f.mark()
+	case !f.listedAsWaiting && f.isWaiting():
+		f.listedAsWaiting = true
+		f.snapshotAcks()
 		a.waiting = append(a.waiting, f)
 	}
 }
@@ -196,31 +205,31 @@ func (a *Assembler) forget(f *flow, reason string) {
 // Advance tells the assembler the time, so that it stops waiting for packets that are overdue.
 func (a *Assembler) Advance(now time.Time) {
 	a.now = now
-	if len(a.waiting) == 0 || now.Sub(a.swept).Abs() < a.opts.Reorder/8 {
+	if len(a.waiting) == 0 || now.Sub(a.lastSweep).Abs() < a.opts.Reorder/8 {
 		return
 	}
-	a.swept = now
+	a.lastSweep = now
 	for _, f := range a.waiting {
-		if !f.closed && now.Sub(f.markedAt) >= a.opts.Reorder {
+		if !f.closed && now.Sub(f.snapshotAt) >= a.opts.Reorder {
 			f.expire()
-			if f.ending != "" && now.Sub(f.endingAt) >= a.opts.Reorder {
-				a.close(f, f.ending)
+			if f.closeReason != "" && now.Sub(f.closingSince) >= a.opts.Reorder {
+				a.close(f, f.closeReason)
 			}
-			a.review(f)
+			a.updateState(f)
 		}
 	}
 	a.release()
 }
 
-// release emits the operations that no waiting flow can come before.
+// release emits the held operations that ended before anything that a waiting flow can still emit.
 func (a *Assembler) release() {
 	horizon := a.now
 	a.waiting = slices.DeleteFunc(a.waiting, func(f *flow) bool {
-		f.watched = f.waits()
-		if f.watched && f.clock.Before(horizon) {
+		f.listedAsWaiting = f.isWaiting()
+		if f.listedAsWaiting && f.clock.Before(horizon) {
 			horizon = f.clock
 		}
-		return !f.watched
+		return !f.listedAsWaiting
 	})
 	if len(a.waiting) == 0 {
 		a.order.flush()
@@ -232,15 +241,15 @@ func (a *Assembler) release() {
 	a.order.emitBefore(horizon)
 }
 
-// shed gives up on holes, those of the flows that have waited longest first, to free memory.
-func (a *Assembler) shed() {
+// freeMemory turns holes into gaps until the queues are half empty, starting with the flows that have waited longest.
+func (a *Assembler) freeMemory() {
 	for _, f := range a.waiting {
 		if a.queued <= maxQueued/2 {
 			break
 		}
 		if !f.closed {
-			f.giveUpWaiting()
-			a.review(f)
+			f.skipAllHoles()
+			a.updateState(f)
 		}
 	}
 	a.release()
@@ -258,8 +267,20 @@ func (a *Assembler) emit(op *recording.Operation) {
 // Close ends the capture. What is unfinished is emitted as incomplete, for the given reason.
 func (a *Assembler) Close(reason string) Report {
 	for a.open.front != nil {
-		a.close(a.open.front, cmp.Or(a.open.front.ending, reason))
+		a.close(a.open.front, cmp.Or(a.open.front.closeReason, reason))
 	}
 	a.order.flush()
 	return a.report
+}
+
+// EmitLoss emits an operation that stands for packets which the source knows it has lost. Whole connections may have
+// left no trace, and the operation keeps a replay from passing as if nothing were missing. Call it after Close.
+func (a *Assembler) EmitLoss(cause string, at time.Time) {
+	a.order.emit(&recording.Operation{
+		Direction: recording.In,
+		Start:     at,
+		State:     recording.AmbiguousLoss,
+		Reason:    cause + ", so whole operations may be missing",
+		Exchange:  a.opts.Protocol.Empty(),
+	})
 }

@@ -51,12 +51,13 @@ func describe(ops []*recording.Operation) string {
 func get(path string) string { return "GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n" }
 
 func ok(path string, size int) string {
-	return fmt.Sprintf("HTTP/1.1 200 OK\r\nFor: %s\r\nContent-Length: %d\r\n\r\n%s", path, size, strings.Repeat("x", size))
+	return fmt.Sprintf("HTTP/1.1 200 OK\r\nFor: %s\r\nContent-Length: %d\r\n\r\n%s", path, size,
+		strings.Repeat("x", size))
 }
 
-// three is a connection whose packets are: 0-2 the handshake; 3 the request /a and
-// 4-6 its response; 7 and 8-10 for /b; 11 and 12-14 for /c; 15-17 the close.
-func three(c *packettest.Capture, clientISN, serverISN uint32) {
+// threeExchanges adds a connection whose packets are: 0-2 the handshake; 3 the request /a and 4-6 its response; 7 and
+// 8-10 for /b; 11 and 12-14 for /c; 15-17 the close.
+func threeExchanges(c *packettest.Capture, clientISN, serverISN uint32) {
 	conn := c.Dial(client, server, clientISN, serverISN)
 	conn.MSS = 100
 	for _, path := range []string{"/a", "/b", "/c"} {
@@ -82,57 +83,68 @@ func onlyFrom(end string) func(packets) packets {
 	}
 }
 
-func snapped(size int) func(packets) packets {
+func withSnapLength(size int) func(packets) packets {
 	return func(list packets) packets {
 		for i, p := range list {
 			n := min(size, len(p.Data))
-			list[i].Data, list[i].Missing = p.Data[:n], len(p.Data)-n
+			list[i].Data = p.Data[:n]
+			list[i].Missing = len(p.Data) - n
 		}
 		return list
 	}
 }
 
-func TestWhatBecomesOfAConnection(t *testing.T) {
+func TestStatesAfterLossAndReordering(t *testing.T) {
 	const a, b, c = "/a>/a complete", "/b>/b complete", "/c>/c complete"
 	for name, test := range map[string]struct {
 		change func(packets) packets
 		want   []string
 		report Report
 	}{
-		"whole":                  {without(), []string{a, b, c}, Report{}},
-		"no handshake":           {without(0, 1, 2), []string{a, b, c}, Report{}},
-		"no SYN":                 {without(0), []string{a, b, c}, Report{}},
-		"no SYN-ACK":             {without(1), []string{a, b, c}, Report{}},
-		"no client FIN":          {without(15), []string{a, b, c}, Report{}},
-		"no server FIN":          {without(16), []string{a, b, c}, Report{}},
-		"starts at a response":   {func(p packets) packets { return p[4:] }, []string{">/a unmatched", b, c}, Report{}},
-		"starts inside a body":   {func(p packets) packets { return p[5:] }, []string{b, c}, Report{}},
-		"ends inside a body":     {func(p packets) packets { return p[:13] }, []string{a, b, "/c>/c incomplete"}, Report{}},
-		"ends after a request":   {func(p packets) packets { return p[:12] }, []string{a, b, "/c> incomplete"}, Report{}},
-		"only a body":            {func(p packets) packets { return p[5:7] }, []string{"> unsupported"}, Report{}},
-		"gap in a body":          {without(9), []string{a, "/b>/b truncated", c}, Report{Lossy: 1}},
-		"gap at the very end":    {without(14), []string{a, b, "/c>/c truncated"}, Report{Lossy: 1}},
-		"response head lost":     {without(4), []string{"/a> ambiguous-loss", b, c}, Report{Lossy: 1}},
-		"response lost":          {without(8, 9, 10), []string{a, "/b> ambiguous-loss", c}, Report{Lossy: 1}},
-		"request lost":           {without(7), []string{a, ">/b ambiguous-loss", c}, Report{Lossy: 1}},
-		"two requests lost":      {without(3, 7), []string{">/a ambiguous-loss", ">/b ambiguous-loss", c}, Report{Lossy: 1}},
-		"exchange lost":          {without(7, 8, 9, 10), []string{a, "> ambiguous-loss", c}, Report{Lossy: 1}},
-		"response, next request": {without(4, 5, 6, 7), []string{"/a> ambiguous-loss", ">/b ambiguous-loss", c}, Report{Lossy: 1}},
-		"only the client":        {onlyFrom(client), []string{"/a> ambiguous-loss", "/b> ambiguous-loss", "/c> ambiguous-loss"}, Report{OneSided: 1}},
-		"only the server":        {onlyFrom(server), []string{">/a unmatched", ">/b unmatched", ">/c unmatched"}, Report{OneSided: 1}},
-		"snap inside bodies":     {snapped(60), []string{"/a>/a truncated", "/b>/b truncated", "/c>/c truncated"}, Report{Cut: 6}},
-		"snap inside heads":      {snapped(20), []string{"/a> ambiguous-loss", "/b> ambiguous-loss", "/c> ambiguous-loss"}, Report{Cut: 12}},
-		"snap before any data":   {snapped(0), []string{"> ambiguous-loss", "> ambiguous-loss", "> ambiguous-loss"}, Report{Cut: 12}},
-		"everything twice":       {func(p packets) packets { return append(p, p...) }, []string{a, b, c}, Report{}},
-		"backwards":              {func(p packets) packets { slices.Reverse(p); return p }, []string{a, b, c}, Report{}},
+		"whole":                {without(), []string{a, b, c}, Report{}},
+		"no handshake":         {without(0, 1, 2), []string{a, b, c}, Report{}},
+		"no SYN":               {without(0), []string{a, b, c}, Report{}},
+		"no SYN-ACK":           {without(1), []string{a, b, c}, Report{}},
+		"no client FIN":        {without(15), []string{a, b, c}, Report{}},
+		"no server FIN":        {without(16), []string{a, b, c}, Report{}},
+		"starts at a response": {func(p packets) packets { return p[4:] }, []string{">/a unmatched", b, c}, Report{}},
+		"starts inside a body": {func(p packets) packets { return p[5:] }, []string{b, c}, Report{}},
+		"ends inside a body": {func(p packets) packets {
+			return p[:13]
+		}, []string{a, b, "/c>/c incomplete"}, Report{}},
+		"ends after a request": {func(p packets) packets { return p[:12] }, []string{a, b, "/c> incomplete"}, Report{}},
+		"only a body":          {func(p packets) packets { return p[5:7] }, []string{"> unsupported"}, Report{}},
+		"gap in a body":        {without(9), []string{a, "/b>/b truncated", c}, Report{Lossy: 1}},
+		"gap at the very end":  {without(14), []string{a, b, "/c>/c truncated"}, Report{Lossy: 1}},
+		"response head lost":   {without(4), []string{"/a> ambiguous-loss", b, c}, Report{Lossy: 1}},
+		"response lost":        {without(8, 9, 10), []string{a, "/b> ambiguous-loss", c}, Report{Lossy: 1}},
+		"request lost":         {without(7), []string{a, ">/b ambiguous-loss", c}, Report{Lossy: 1}},
+		"two requests lost": {without(3, 7), []string{">/a ambiguous-loss", ">/b ambiguous-loss", c},
+			Report{Lossy: 1}},
+		"exchange lost": {without(7, 8, 9, 10), []string{a, "> ambiguous-loss", c}, Report{Lossy: 1}},
+		"response, next request": {without(4, 5, 6, 7), []string{"/a> ambiguous-loss", ">/b ambiguous-loss", c},
+			Report{Lossy: 1}},
+		"only the client": {onlyFrom(client),
+			[]string{"/a> ambiguous-loss", "/b> ambiguous-loss", "/c> ambiguous-loss"}, Report{OneSided: 1}},
+		"only the server": {onlyFrom(server), []string{">/a unmatched", ">/b unmatched", ">/c unmatched"},
+			Report{OneSided: 1}},
+		"snap inside bodies": {withSnapLength(60),
+			[]string{"/a>/a truncated", "/b>/b truncated", "/c>/c truncated"}, Report{Cut: 6}},
+		"snap inside heads": {withSnapLength(20),
+			[]string{"/a> ambiguous-loss", "/b> ambiguous-loss", "/c> ambiguous-loss"}, Report{Cut: 12}},
+		"snap before any data": {withSnapLength(0),
+			[]string{"> ambiguous-loss", "> ambiguous-loss", "> ambiguous-loss"}, Report{Cut: 12}},
+		"everything twice": {func(p packets) packets { return append(p, p...) }, []string{a, b, c}, Report{}},
+		"backwards":        {func(p packets) packets { slices.Reverse(p); return p }, []string{a, b, c}, Report{}},
 	} {
 		for _, step := range []time.Duration{time.Microsecond, 2 * time.Second} {
 			for _, isn := range []uint32{1000, 1<<32 - 60, 1<<31 - 60} {
 				c := packettest.Capture{Step: step}
-				three(&c, isn, isn-200)
+				threeExchanges(&c, isn, isn-200)
 				ops, report := assemble(Options{}, test.change(c.Packets))
 				if got, want := describe(ops), strings.Join(test.want, ", "); got != want || report != test.report {
-					t.Errorf("%s, a packet every %v, from %d:\n got %s %+v\nwant %s %+v", name, step, isn, got, report, want, test.report)
+					t.Errorf("%s, a packet every %v, from %d:\n got %s %+v\nwant %s %+v", name, step, isn, got, report,
+						want, test.report)
 				}
 			}
 		}
@@ -163,11 +175,11 @@ func TestPortReuse(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			var c packettest.Capture
-			three(&c, 1000, 1000)
-			three(&c, test.isn, test.isn)
+			threeExchanges(&c, 1000, 1000)
+			threeExchanges(&c, test.isn, test.isn)
 			ops := expect(t, without(test.lost...)(c.Packets), whole+", "+whole)
 			if ops[2].Connection == ops[3].Connection {
-				t.Error("the two connections have one number")
+				t.Error("the two connections have the same id")
 			}
 		})
 	}
@@ -224,7 +236,8 @@ func TestOtherProtocolsAreCounted(t *testing.T) {
 
 func TestOperationsKeepTheirOrderWhileOneConnectionWaits(t *testing.T) {
 	var c packettest.Capture
-	old, fresh := c.Dial(client, server, 1, 1), c.Dial("10.0.0.1:40001", server, 1, 1)
+	old := c.Dial(client, server, 1, 1)
+	fresh := c.Dial("10.0.0.1:40001", server, 1, 1)
 	for i, conn := range []*packettest.Conn{old, fresh, fresh, old, fresh} {
 		path := fmt.Sprint("/", i)
 		conn.Exchange(get(path), ok(path, 1))
@@ -236,9 +249,11 @@ func TestOperationsKeepTheirOrderWhileOneConnectionWaits(t *testing.T) {
 func TestDirectionsComeFromWherePacketsWereSeen(t *testing.T) {
 	for want, local := range map[string][]string{"in": {server}, "out": {client}, "in ": {client, server}} {
 		var c packettest.Capture
-		three(&c, 1, 1)
+		threeExchanges(&c, 1, 1)
 		var got []string
-		a := New(Options{Protocol: http1.Protocol{}, Inbound: func(_ netip.AddrPort, local bool) bool { return local }}, func(op *recording.Operation) {
+		a := New(Options{Protocol: http1.Protocol{}, Inbound: func(_ netip.AddrPort, local bool) bool {
+			return local
+		}}, func(op *recording.Operation) {
 			got = append(got, fmt.Sprint(op.Direction, " ", op.Destination, " ", op.State))
 		})
 		for _, p := range c.Packets {
@@ -250,7 +265,8 @@ func TestDirectionsComeFromWherePacketsWereSeen(t *testing.T) {
 			}
 		}
 		a.Close("")
-		if one := strings.TrimSpace(want) + " http://" + server + " complete"; !slices.Equal(got, []string{one, one, one}) {
+		if one := strings.TrimSpace(want) + " http://" + server +
+			" complete"; !slices.Equal(got, []string{one, one, one}) {
 			t.Errorf("seen at %v: %q", local, got)
 		}
 	}

@@ -15,40 +15,42 @@ const (
 
 // flow is one TCP connection.
 type flow struct {
-	assembler     *Assembler
-	key           key
-	older         *flow // the connection that had these addresses before
-	before, after *flow // in the assembler's open or closed list
+	assembler  *Assembler
+	key        key
+	older      *flow // the connection that had these addresses before
+	prev, next *flow // in the assembler's open or closed list
 
 	halves  [2]half // as the ends are ordered in key
 	client  int     // which half, or unknown
 	decoder proto.Decoder
 	// clock is the time of what was delivered last. It never runs backwards.
-	clock    time.Time
-	markedAt time.Time
+	clock      time.Time
+	snapshotAt time.Time
 
-	// ending is why the flow will be closed, once stragglers have had time to come.
-	ending   string
-	endingAt time.Time
+	// closeReason is set when the flow is to be closed, once late packets have had time to arrive.
+	closeReason  string
+	closingSince time.Time
 
-	opened  bool // its roles and bases are settled, and pieces can be delivered
-	closed  bool
-	watched bool // it is among the assembler's waiting flows
-	lossy   bool
-	search
+	opened          bool // the client and the start of each stream are known, so pieces can be delivered
+	closed          bool
+	listedAsWaiting bool // it is among the assembler's waiting flows
+	// lossy is set once the flow has been counted in Report.Lossy.
+	lossy bool
+	midstream
 }
 
-// distance says how well s fits this connection. Addresses alone do not tell,
-// because ports are reused and a handshake may not have been captured.
+// distance measures how far the numbers of s are from this connection's, or returns noMatch. Addresses alone cannot
+// decide, because ports are reused and a handshake may not have been captured.
 func (f *flow) distance(from int, s *packet.Segment) int64 {
-	h, seq := &f.halves[from], s.Seq
+	h := &f.halves[from]
+	seq := s.Seq
 	if s.Flags&packet.SYN != 0 {
 		seq++
-		if h.anchored && (h.synced && !f.hasStart(from, s) || h.offset(seq) > 0) {
-			return misfit
+		if h.anchored && (h.hasISN && !f.repeatsSYN(from, s) || h.offset(seq) > 0) {
+			return noMatch
 		}
 		if f.closed && s.Flags&packet.ACK == 0 && !f.assembler.now.Before(f.clock) {
-			return misfit
+			return noMatch
 		}
 	}
 	d := h.distance(seq)
@@ -58,58 +60,61 @@ func (f *flow) distance(from int, s *packet.Segment) int64 {
 	return d
 }
 
-// hasStart reports whether s is a SYN with the number that this connection started from.
-func (f *flow) hasStart(from int, s *packet.Segment) bool {
+// repeatsSYN reports whether s is a SYN with this connection's initial sequence number.
+func (f *flow) repeatsSYN(from int, s *packet.Segment) bool {
 	h := &f.halves[from]
-	return s.Flags&packet.SYN != 0 && h.synced && h.offset(s.Seq+1) == h.base
+	return s.Flags&packet.SYN != 0 && h.hasISN && h.offset(s.Seq+1) == h.base
 }
 
 func (f *flow) add(from int, s *packet.Segment) {
-	h, other := &f.halves[from], &f.halves[1-from]
+	h := &f.halves[from]
+	other := &f.halves[1-from]
 	if s.Flags&packet.RST != 0 {
 		if !h.anchored {
-			h.place(s.Seq)
+			h.track(s.Seq)
 		}
-		f.endSoon("the connection was reset")
+		f.closeSoon("the connection was reset")
 		return
 	}
 	p := piece{data: s.Data, missing: int64(s.Missing), ack: noAck, time: f.assembler.now}
 	if s.Flags&packet.ACK != 0 {
-		p.ack = other.place(s.Ack)
+		p.ack = other.track(s.Ack)
 		other.acked = max(other.acked, p.ack)
 	}
 	if s.Flags&packet.SYN != 0 {
-		p.start = h.place(s.Seq + 1)
+		p.start = h.track(s.Seq + 1)
 		f.handshake(from, p)
 	} else {
-		p.start = h.place(s.Seq)
+		p.start = h.track(s.Seq)
 	}
-	h.high, h.seen = max(h.high, p.end()), true
+	h.high = max(h.high, p.end())
+	h.seen = true
 	if s.Flags&packet.FIN != 0 && !h.hasFIN {
-		h.hasFIN, h.fin = true, p.end()
+		h.hasFIN = true
+		h.fin = p.end()
 	}
-	if h.owed > 0 {
+	if h.unreported > 0 {
 		f.gap(from, 0, f.assembler.opts.LossCause)
 	}
 
 	switch {
-	case p.end() == p.start:
+	case p.end() == p.start: // no payload
 	case !f.opened:
-		f.seek(from, p)
-	case p.end() <= h.next:
+		f.addBeforeOpen(from, p)
+	case p.end() <= h.next: // a duplicate
 	case p.start <= h.next && other.reached(p.ack) && len(other.queue) == 0:
 		f.deliver(from, p)
 	default:
 		f.assembler.queued += h.enqueue(p)
 	}
 	if len(h.queue) > maxPieces {
-		f.giveUpWaiting()
+		f.skipAllHoles()
 	}
-	f.pump()
+	f.deliverReady()
 }
 
-// pump delivers whatever no longer has to wait.
-func (f *flow) pump() {
+// deliverReady delivers every queued piece that no longer has to wait.
+func (f *flow) deliverReady() {
 	if !f.opened {
 		return
 	}
@@ -123,8 +128,8 @@ func (f *flow) pump() {
 	for from := range f.halves {
 		h := &f.halves[from]
 		if f.decoder != nil && f.decoder.Status().Stopped {
-			// Nothing is read any more, so nothing is worth waiting for.
-			f.drop(from)
+			// The decoder ignores the rest, so do not wait for missing bytes.
+			f.clearQueue(from)
 			h.next = h.high
 		}
 		if h.hasFIN && h.next >= h.fin && !h.ended {
@@ -140,7 +145,8 @@ func (f *flow) pump() {
 func (f *flow) deliverable() int {
 	best := unknown
 	for from := range f.halves {
-		h, other := &f.halves[from], &f.halves[1-from]
+		h := &f.halves[from]
+		other := &f.halves[1-from]
 		for len(h.queue) > 0 && h.queue[0].end() <= h.next {
 			f.dequeue(from)
 		}
@@ -148,7 +154,7 @@ func (f *flow) deliverable() int {
 			continue
 		}
 		if !other.seen && other.next > other.base {
-			// That side has been waited for once, and is not in the capture.
+			// An earlier wait for the other side timed out with no packet from it, so do not wait again.
 			f.skip(1-from, h.queue[0].ack)
 		}
 		if other.reached(h.queue[0].ack) && (best == unknown || h.queue[0].time.Before(other.queue[0].time)) {
@@ -164,7 +170,7 @@ func (f *flow) dequeue(from int) piece {
 	return p
 }
 
-func (f *flow) drop(from int) {
+func (f *flow) clearQueue(from int) {
 	for len(f.halves[from].queue) > 0 {
 		f.dequeue(from)
 	}
@@ -177,22 +183,23 @@ func (f *flow) side(from int) proto.Side {
 	return proto.Server
 }
 
-// deliver gives the decoder the part of p that it has not had.
+// deliver gives the decoder the part of p that has not been delivered yet.
 func (f *flow) deliver(from int, p piece) {
-	h, other := &f.halves[from], &f.halves[1-from]
+	h := &f.halves[from]
+	other := &f.halves[1-from]
 	if p.time.After(f.clock) {
 		f.clock = p.time
 	}
-	if had := h.next - p.start; had < int64(len(p.data)) {
+	if delivered := h.next - p.start; delivered < int64(len(p.data)) {
 		acked := int64(proto.NoAck)
 		if p.ack >= other.base {
 			acked = min(p.ack, other.next) - other.base
 		}
-		f.decode().Feed(proto.Segment{From: f.side(from), Data: p.data[had:], Time: f.clock, Acked: acked})
+		f.ensureDecoder().Feed(proto.Segment{From: f.side(from), Data: p.data[delivered:], Time: f.clock, Acked: acked})
 		h.next = p.start + int64(len(p.data))
 	}
 	if size := p.end() - h.next; size > 0 {
-		if !f.decode().Status().Stopped {
+		if !f.ensureDecoder().Status().Stopped {
 			f.assembler.report.Cut++
 		}
 		f.gap(from, size, snapCause)
@@ -200,22 +207,26 @@ func (f *flow) deliver(from int, p piece) {
 	h.mayHaveFIN = false
 }
 
-func (f *flow) endSoon(reason string) {
-	if f.ending == "" {
-		f.ending, f.endingAt = reason, f.assembler.now
+func (f *flow) closeSoon(reason string) {
+	if f.closeReason == "" {
+		f.closeReason = reason
+		f.closingSince = f.assembler.now
 	}
 }
 
-// waits reports whether time alone may make the flow give an operation.
-func (f *flow) waits() bool {
+// isWaiting reports whether a timeout, with no further packet, could make the flow emit an operation.
+func (f *flow) isWaiting() bool {
 	if f.closed {
 		return false
 	}
-	if f.ending != "" || f.decoder != nil && f.decoder.Status().Holding && f.assembler.now.Sub(f.clock) < retransmitWait {
+	if f.closeReason != "" {
+		return true
+	}
+	if f.decoder != nil && f.decoder.Status().Holding && f.assembler.now.Sub(f.clock) < retransmitWait {
 		return true
 	}
 	if !f.opened {
-		return !f.searched
+		return !f.handshakeOverdue
 	}
 	for from := range f.halves {
 		if h := &f.halves[from]; len(h.queue) > 0 || h.holeEnd() > h.next {
@@ -225,11 +236,11 @@ func (f *flow) waits() bool {
 	return false
 }
 
-// finish delivers all that there is, and leaves only what recognises a late duplicate.
+// finish delivers everything that is queued, and keeps only the state needed to recognise a late duplicate.
 func (f *flow) finish(reason string) {
-	f.giveUpWaiting()
+	f.skipAllHoles()
 	if !f.opened {
-		f.abandonSearch()
+		f.emitUndecoded()
 	}
 	if f.decoder != nil {
 		if server := &f.halves[1-f.client]; server.ended && !f.halves[f.client].ended {
@@ -237,7 +248,8 @@ func (f *flow) finish(reason string) {
 		}
 		f.decoder.Close(reason, f.clock)
 	}
-	f.decoder, f.closed = nil, true
+	f.decoder = nil
+	f.closed = true
 	if f.assembler.now.After(f.clock) {
 		f.clock = f.assembler.now
 	}

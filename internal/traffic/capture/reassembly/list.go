@@ -7,28 +7,29 @@ type flowList struct {
 }
 
 func (l *flowList) pushBack(f *flow) {
-	f.before = l.back
+	f.prev = l.back
 	if l.back == nil {
 		l.front = f
 	} else {
-		l.back.after = f
+		l.back.next = f
 	}
 	l.back = f
 	l.len++
 }
 
 func (l *flowList) remove(f *flow) {
-	if f.before == nil {
-		l.front = f.after
+	if f.prev == nil {
+		l.front = f.next
 	} else {
-		f.before.after = f.after
+		f.prev.next = f.next
 	}
-	if f.after == nil {
-		l.back = f.before
+	if f.next == nil {
+		l.back = f.prev
 	} else {
-		f.after.before = f.before
+		f.next.prev = f.prev
 	}
-	f.before, f.after = nil, nil
+	f.prev = nil
+	f.next = nil
 	l.len--
 }
 

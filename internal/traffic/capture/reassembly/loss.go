@@ -11,40 +11,41 @@ const (
 	oneSidedCause = "only one direction was captured"
 )
 
-// mark notes what has been acknowledged by now. What of that is still missing
-// after Options.Reorder was received and not captured.
-func (f *flow) mark() {
-	f.markedAt = f.assembler.now
+// snapshotAcks notes how much has been acknowledged by now. Any of those bytes that are still missing after
+// Options.Reorder were received but not captured.
+func (f *flow) snapshotAcks() {
+	f.snapshotAt = f.assembler.now
 	for i := range f.halves {
-		f.halves[i].ackedAtMark = f.halves[i].acked
+		f.halves[i].ackedAtSnapshot = f.halves[i].acked
 	}
 }
 
-// expire gives up on the holes that are overdue.
+// expire turns the holes that have timed out into gaps.
 func (f *flow) expire() {
 	if f.assembler.now.Sub(f.oldestQueued()) >= retransmitWait {
-		f.giveUpWaiting()
+		f.skipAllHoles()
 	} else {
-		f.skipHoles([2]int64{f.halves[0].ackedAtMark, f.halves[1].ackedAtMark})
+		f.skipHoles([2]int64{f.halves[0].ackedAtSnapshot, f.halves[1].ackedAtSnapshot})
 	}
-	f.mark()
+	f.snapshotAcks()
 }
 
-func (f *flow) giveUpWaiting() { f.skipHoles([2]int64{math.MaxInt64, math.MaxInt64}) }
+func (f *flow) skipAllHoles() { f.skipHoles([2]int64{math.MaxInt64, math.MaxInt64}) }
 
-// skipHoles turns holes into gaps, in each half as far as its limit, and delivers what they held up.
+// skipHoles turns holes into gaps, in each half as far as its limit, and delivers the pieces behind them.
 func (f *flow) skipHoles(limit [2]int64) {
 	if !f.opened {
-		f.join()
+		f.openMidstream()
 	}
 	for f.opened {
-		f.pump()
+		f.deliverReady()
 		from, to := f.firstHole()
 		switch h := &f.halves[from]; {
 		case to > h.next && limit[from] > h.next:
 			f.skip(from, min(to, limit[from]))
 		case to <= h.next && len(h.queue) > 0:
-			// Each side acknowledges what the other has yet to deliver, which TCP cannot do.
+			// Each side acknowledges bytes that are queued behind the other's. Real TCP cannot do that, so ignore one
+			// acknowledgement to break the deadlock.
 			p := f.dequeue(from)
 			p.ack = noAck
 			f.deliver(from, p)
@@ -54,13 +55,15 @@ func (f *flow) skipHoles(limit [2]int64) {
 	}
 }
 
-// firstHole returns the half whose hole holds everything else up, and how much of
-// it has to go. No more than that goes at once, so that a run of lost requests is
-// told between the responses that they caused.
+// firstHole returns the half whose hole blocks delivery, and the offset up to which it must be skipped. It skips no
+// more than necessary, so that each of several lost requests is reported just before its own response.
 func (f *flow) firstHole() (from int, to int64) {
-	c, s := f.client, 1-f.client
-	client, server := &f.halves[c], &f.halves[s]
-	clientEnd, serverEnd := client.holeEnd(), server.holeEnd()
+	c := f.client
+	s := 1 - f.client
+	client := &f.halves[c]
+	server := &f.halves[s]
+	clientEnd := client.holeEnd()
+	serverEnd := server.holeEnd()
 	if len(server.queue) > 0 {
 		if ack := server.queue[0].ack; client.reached(ack) {
 			clientEnd = client.next
@@ -77,7 +80,7 @@ func (f *flow) firstHole() (from int, to int64) {
 	return c, clientEnd
 }
 
-// skip gives up on a half's bytes before the given offset.
+// skip treats a half's missing bytes before the given offset as lost.
 func (f *flow) skip(from int, to int64) {
 	h := &f.halves[from]
 	switch size := to - h.next; {
@@ -85,18 +88,20 @@ func (f *flow) skip(from int, to int64) {
 	case size == 1 && to == h.high && len(h.queue) == 0 && !h.hasFIN:
 		h.mayHaveFIN = true
 	case h.seen:
-		if !f.lossy && !f.decode().Status().Stopped {
+		if !f.lossy && !f.ensureDecoder().Status().Stopped {
 			f.lossy = true
 			f.assembler.report.Lossy++
 		}
 		f.gap(from, size, f.assembler.opts.LossCause)
 	default:
-		if h.next == h.base && !f.decode().Status().Stopped {
+		if h.next == h.base && !f.ensureDecoder().Status().Stopped {
 			f.assembler.report.OneSided++
 		}
 		if from == f.client {
-			// Without a word of the client the decoder calls each response unmatched, as it is.
-			h.next, h.owed = to, h.owed+size
+			// No packet of the client has been seen. Do not report a gap, so that the decoder calls each response
+			// unmatched, which it is.
+			h.next = to
+			h.unreported = h.unreported + size
 		} else {
 			f.gap(from, size, oneSidedCause)
 		}
@@ -105,8 +110,10 @@ func (f *flow) skip(from int, to int64) {
 
 func (f *flow) gap(from int, size int64, cause string) {
 	h := &f.halves[from]
-	f.decode().Gap(f.side(from), h.owed+size, cause, f.clock)
-	h.next, h.owed, h.mayHaveFIN = h.next+size, 0, false
+	f.ensureDecoder().Gap(f.side(from), h.unreported+size, cause, f.clock)
+	h.next = h.next + size
+	h.unreported = 0
+	h.mayHaveFIN = false
 }
 
 // oldestQueued returns when the wait for the first hole began.

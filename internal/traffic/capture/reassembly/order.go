@@ -7,20 +7,19 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 )
 
-// maxOrdered bounds the memory of operations that wait their turn.
+// maxOrdered bounds the memory of the operations that are held back.
 const maxOrdered = 16 << 20
 
-// order holds operations back while a connection that waits for a packet may
-// still give an earlier one. Replay follows this order, so a write must not
-// fall behind the read that saw it.
+// order holds operations back while a connection that is waiting for a packet may still emit an earlier one. Replay
+// follows this order, so a write must not come after a read that saw its result.
 type order struct {
 	emit   func(*recording.Operation)
-	held   turns
+	held   heldHeap
 	weight int
 	added  int64
 }
 
-type turn struct {
+type heldOp struct {
 	op     *recording.Operation
 	end    time.Time
 	number int64
@@ -29,7 +28,7 @@ type turn struct {
 func (o *order) add(op *recording.Operation) {
 	o.added++
 	o.weight += op.Weight()
-	heap.Push(&o.held, turn{op, op.Start.Add(op.Duration), o.added})
+	heap.Push(&o.held, heldOp{op: op, end: op.Start.Add(op.Duration), number: o.added})
 	for o.weight > maxOrdered {
 		o.emitFirst()
 	}
@@ -54,19 +53,20 @@ func (o *order) flush() {
 	}
 }
 
-// turns is a heap, with the operation that ended first on top.
-type turns []turn
+// heldHeap is a heap, with the operation that ended first on top.
+type heldHeap []heldOp
 
-func (t turns) Len() int      { return len(t) }
-func (t turns) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
-func (t *turns) Push(x any)   { *t = append(*t, x.(turn)) }
+func (t heldHeap) Len() int      { return len(t) }
+func (t heldHeap) Swap(i, j int) { t[i], t[j] = t[j], t[i] }
+func (t *heldHeap) Push(x any)   { *t = append(*t, x.(heldOp)) }
 
-func (t turns) Less(i, j int) bool {
+func (t heldHeap) Less(i, j int) bool {
 	return t[i].end.Before(t[j].end) || t[i].end.Equal(t[j].end) && t[i].number < t[j].number
 }
 
-func (t *turns) Pop() any {
+func (t *heldHeap) Pop() any {
 	last := len(*t) - 1
-	(*t)[last], *t = turn{}, (*t)[:last]
+	(*t)[last] = heldOp{}
+	*t = (*t)[:last]
 	return nil
 }

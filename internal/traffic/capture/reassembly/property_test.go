@@ -25,18 +25,18 @@ type call struct {
 	pipelined                 bool
 }
 
-// world is made-up traffic and the truth about it. Calls are known by their paths.
-type world struct {
+// generator makes random traffic, and remembers each call by its path.
+type generator struct {
 	*rand.Rand
 	packettest.Capture
 	calls map[string]call
 }
 
-func newWorld(seed uint64) *world {
-	w := &world{Rand: rand.New(rand.NewPCG(seed, 1)), calls: map[string]call{}}
+func newGenerator(seed uint64) *generator {
+	w := &generator{Rand: rand.New(rand.NewPCG(seed, 1)), calls: map[string]call{}}
 	w.Step = []time.Duration{10 * time.Microsecond, time.Millisecond, 40 * time.Millisecond}[w.IntN(3)]
 	// Few ports, so that they are reused, and connections take turns.
-	var open [3]*talk
+	var open [3]*testConn
 	for range 10 + w.IntN(30) {
 		i := w.IntN(len(open))
 		if open[i] == nil {
@@ -44,10 +44,10 @@ func newWorld(seed uint64) *world {
 			if w.IntN(3) == 0 {
 				isn[w.IntN(2)] = -uint32(40*w.IntN(10) + len(w.calls)%40) // about to wrap
 			}
-			open[i] = &talk{w.Dial(fmt.Sprint("10.0.0.1:", 4000+i), "10.0.0.2:8080", isn[0], isn[1]), w.IntN(5) == 0}
+			open[i] = &testConn{w.Dial(fmt.Sprint("10.0.0.1:", 4000+i), "10.0.0.2:8080", isn[0], isn[1]), w.IntN(5) == 0}
 			open[i].MSS = []int{23, 100, 536, 1448}[w.IntN(4)]
 		}
-		if !w.turn(open[i]) {
+		if !w.sendBatch(open[i]) {
 			open[i] = nil
 		}
 	}
@@ -59,14 +59,15 @@ func newWorld(seed uint64) *world {
 	return w
 }
 
-type talk struct {
+type testConn struct {
 	*packettest.Conn
 	pipelines bool
 }
 
-// turn sends some requests and their responses, and reports whether the connection stays open.
-func (w *world) turn(t *talk) bool {
-	count, last := 1, w.IntN(6) == 0
+// sendBatch sends some requests and their responses, and reports whether the connection stays open.
+func (w *generator) sendBatch(t *testConn) bool {
+	count := 1
+	last := w.IntN(6) == 0
 	if t.pipelines {
 		count += w.IntN(3)
 	}
@@ -87,14 +88,15 @@ func (w *world) turn(t *talk) bool {
 	return !last
 }
 
-func (w *world) newCall(pipelined, untilClose bool) call {
+func (w *generator) newCall(pipelined, untilClose bool) call {
 	path := fmt.Sprintf("/%03d", len(w.calls))
 	c := call{pipelined: pipelined, responseBody: w.body(path, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nno")}
 	c.response = "HTTP/1.1 200 OK\r\nFor: " + path + "\r\n"
 	switch w.IntN(8) {
 	case 0:
 		c.request = "HEAD " + path + " HTTP/1.1\r\nHost: a\r\n\r\n"
-		c.response, c.responseBody = c.response+fmt.Sprintf("Content-Length: %d\r\n\r\n", w.IntN(200)), ""
+		c.response = c.response + fmt.Sprintf("Content-Length: %d\r\n\r\n", w.IntN(200))
+		c.responseBody = ""
 		w.calls[path] = c
 		return c
 	case 1, 2, 3:
@@ -113,7 +115,7 @@ func (w *world) newCall(pipelined, untilClose bool) call {
 }
 
 // body often has the same size as others, and sometimes holds what looks like a message.
-func (w *world) body(path, decoy string) string {
+func (w *generator) body(path, decoy string) string {
 	if w.IntN(5) == 0 {
 		return path + strings.Repeat(decoy, 1+w.IntN(12))
 	}
@@ -125,20 +127,21 @@ func (w *world) body(path, decoy string) string {
 }
 
 // framed returns the rest of a head, and the body.
-func (w *world) framed(body string) string {
+func (w *generator) framed(body string) string {
 	if w.IntN(3) > 0 {
 		return fmt.Sprintf("Content-Length: %d\r\n\r\n%s", len(body), body)
 	}
 	text := "Transfer-Encoding: chunked\r\n\r\n"
 	for body != "" {
 		n := 1 + w.IntN(len(body))
-		text, body = text+fmt.Sprintf("%x\r\n%s\r\n", n, body[:n]), body[n:]
+		text = text + fmt.Sprintf("%x\r\n%s\r\n", n, body[:n])
+		body = body[n:]
 	}
 	return text + "0\r\n\r\n"
 }
 
-// disturb duplicates, splits and reorders packets, none by more than a few places.
-func (w *world) disturb(packets []packettest.Packet) []packettest.Packet {
+// shuffle duplicates, splits and reorders packets, none by more than a few places.
+func (w *generator) shuffle(packets []packettest.Packet) []packettest.Packet {
 	type placed struct {
 		packettest.Packet
 		at float64
@@ -153,11 +156,13 @@ func (w *world) disturb(packets []packettest.Packet) []packettest.Packet {
 			}
 			list = append(list, placed{p, at})
 		}
-		for put(p); w.Float64() < rate/2; {
+		put(p)
+		for w.Float64() < rate/2 {
 			again := p
 			if n := len(p.Data); n > 1 && w.IntN(2) == 0 {
 				from := w.IntN(n)
-				again.Seq, again.Data = p.Seq+uint32(from), p.Data[from:from+1+w.IntN(n-from)]
+				again.Seq = p.Seq + uint32(from)
+				again.Data = p.Data[from : from+1+w.IntN(n-from)]
 				again.Missing = 0
 			}
 			put(again)
@@ -172,7 +177,7 @@ func (w *world) disturb(packets []packettest.Packet) []packettest.Packet {
 }
 
 // lose drops packets singly and in runs, cuts some short, and may cut off either end of the capture.
-func (w *world) lose(packets []packettest.Packet) (kept []packettest.Packet) {
+func (w *generator) lose(packets []packettest.Packet) (kept []packettest.Packet) {
 	if w.IntN(3) == 0 {
 		packets = packets[w.IntN(len(packets)/2):]
 	}
@@ -188,18 +193,20 @@ func (w *world) lose(packets []packettest.Packet) (kept []packettest.Packet) {
 			i += w.IntN(6)
 		case w.IntN(4) == 0 && len(p.Data) > 0:
 			n := w.IntN(len(p.Data))
-			p.Data, p.Missing = p.Data[:n], len(p.Data)-n
+			p.Missing = len(p.Data) - n
+			p.Data = p.Data[:n]
 			kept = append(kept, p)
 		}
 	}
 	return kept
 }
 
-// judge fails on a wrong pair in any state, and on anything wrong in an operation
-// that claims to be whole. It returns how many are.
-func (w *world) judge(t *testing.T, seed uint64, ops []*recording.Operation) (whole int) {
+// check fails on a wrong pair in any state, and on anything wrong in a complete or pipelined operation. It returns the
+// number of those.
+func (w *generator) check(t *testing.T, seed uint64, ops []*recording.Operation) (whole int) {
 	t.Helper()
-	seen, sharing := map[string]bool{}, map[int64]int{}
+	seen := map[string]bool{}
+	sharing := map[int64]int{}
 	for _, op := range ops {
 		sharing[op.Connection]++
 	}
@@ -212,7 +219,8 @@ func (w *world) judge(t *testing.T, seed uint64, ops []*recording.Operation) (wh
 			continue
 		}
 		if real && http1.Of(op).Response != nil && http1.Of(op).Response.Header.Get("For") != path {
-			t.Errorf("seed %d: %s (%s) was given the response for %q", seed, path, op.State, http1.Of(op).Response.Header.Get("For"))
+			t.Errorf("seed %d: %s (%s) was given the response for %q", seed, path, op.State,
+				http1.Of(op).Response.Header.Get("For"))
 		}
 		if real && seen[path] {
 			t.Errorf("seed %d: %s is there twice", seed, path)
@@ -222,7 +230,8 @@ func (w *world) judge(t *testing.T, seed uint64, ops []*recording.Operation) (wh
 			continue
 		}
 		whole++
-		if !real || string(http1.Of(op).Request.Body.Data) != c.requestBody || string(http1.Of(op).Response.Body.Data) != c.responseBody {
+		if !real || string(http1.Of(op).Request.Body.Data) != c.requestBody ||
+			string(http1.Of(op).Response.Body.Data) != c.responseBody {
 			t.Errorf("seed %d: %s is %s, with a wrong body", seed, path, op.State)
 		}
 	}
@@ -232,21 +241,24 @@ func (w *world) judge(t *testing.T, seed uint64, ops []*recording.Operation) (wh
 func TestDuplicatesAndReorderingLoseNothing(t *testing.T) {
 	t.Parallel()
 	for seed := range *seeds {
-		w := newWorld(seed)
-		ops, report := assemble(Options{}, w.disturb(w.Packets))
-		if whole := w.judge(t, seed, ops); whole != len(w.calls) || len(ops) != whole || report != (Report{}) {
-			t.Fatalf("seed %d: %d whole of %d operations for %d calls; %+v\n%s", seed, whole, len(ops), len(w.calls), report, describe(ops))
+		w := newGenerator(seed)
+		ops, report := assemble(Options{}, w.shuffle(w.Packets))
+		if whole := w.check(t, seed, ops); whole != len(w.calls) || len(ops) != whole || report != (Report{}) {
+			t.Fatalf("seed %d: %d whole of %d operations for %d calls; %+v\n%s", seed, whole, len(ops), len(w.calls),
+				report, describe(ops))
 		}
 	}
 }
 
 func TestLossNeverGivesAWrongPairOrBody(t *testing.T) {
 	t.Parallel()
-	whole, calls := 0, 0
+	whole := 0
+	calls := 0
 	for seed := range *seeds {
-		w := newWorld(seed)
-		ops, _ := assemble(Options{}, w.disturb(w.lose(w.Packets)))
-		whole, calls = whole+w.judge(t, seed, ops), calls+len(w.calls)
+		w := newGenerator(seed)
+		ops, _ := assemble(Options{}, w.shuffle(w.lose(w.Packets)))
+		whole = whole + w.check(t, seed, ops)
+		calls = calls + len(w.calls)
 	}
 	// Calling everything lost would pass the checks above, and so would losing nothing.
 	t.Logf("%d of %d calls were whole", whole, calls)

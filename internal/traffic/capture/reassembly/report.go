@@ -6,7 +6,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
-// Report counts what kept a capture from being whole.
+// Report counts what a capture lost or could not decode.
 type Report struct {
 	Lossy    int // connections with a gap
 	OneSided int // connections of which only one direction was seen
@@ -28,7 +28,8 @@ func (r *Report) count(op *recording.Operation) {
 func (r Report) Unreadable() (warnings []string) {
 	if r.TLS > 0 {
 		warnings = append(warnings, text.Count(r.TLS, "connection")+" used TLS and cannot be read from packets\n"+
-			"hint: capture behind the point where TLS ends; for a service's own HTTPS calls, use reprise record -- COMMAND with the relay")
+			"hint: capture behind the point where TLS ends; for a service's own HTTPS calls, "+
+			"use reprise record -- COMMAND with the relay")
 	}
 	if r.HTTP2 > 0 {
 		warnings = append(warnings, text.Count(r.HTTP2, "connection")+" used HTTP/2, which reprise does not decode\n"+
