@@ -17,14 +17,14 @@ import (
 // TokenEnv is the environment variable that holds the bearer token.
 const TokenEnv = "REPRISE_SERVE_TOKEN"
 
-// ErrNeedsToken is matched by the error for an address that others could reach with no token.
+// ErrNeedsToken means that the address is reachable from other hosts and no token is set.
 var ErrNeedsToken = errors.New("any address but loopback needs a bearer token in $" + TokenEnv)
 
-// What RFC 6750 allows, and enough of it not to be guessed.
+// tokenPattern matches an RFC 6750 bearer token that is too long to guess.
 var tokenPattern = regexp.MustCompile(`^[A-Za-z0-9._~+/-]{16,}=*$`)
 
-// CheckAccess returns an error unless a server may listen on ip with token, which is empty for none.
-// A nil ip is every address. No error quotes the token.
+// CheckAccess returns an error unless a server may listen on ip with the given token. An empty token means none,
+// and a nil ip means all addresses. The error never includes the token.
 func CheckAccess(ip net.IP, token string) error {
 	switch {
 	case token == "" && !ip.IsLoopback():
@@ -44,25 +44,32 @@ func Listen(address *net.TCPAddr, token string, certificate *tls.Certificate) (n
 	if err != nil || certificate == nil {
 		return l, err
 	}
-	// Only HTTP/1.1 is offered: there a connection is one request, which time-outs and draining rely on.
-	return tls.NewListener(l, &tls.Config{Certificates: []tls.Certificate{*certificate}, MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"}}), nil
+	// Offer only HTTP/1.1. Timeouts and draining rely on a connection carrying one request at a time.
+	return tls.NewListener(l, &tls.Config{
+		Certificates: []tls.Certificate{*certificate},
+		MinVersion:   tls.VersionTLS12,
+		NextProtos:   []string{"http/1.1"},
+	}), nil
 }
 
-// guard decides who may call.
+// guard rejects requests from web pages and requests without the bearer token.
 type guard struct {
 	hasToken bool
-	token    [sha256.Size]byte // hashed, so that comparing shows nothing of its length
+	token    [sha256.Size]byte // hashed, so that comparing does not reveal its length
 }
 
-func newGuard(token string) guard { return guard{token != "", sha256.Sum256([]byte(token))} }
+func newGuard(token string) guard {
+	return guard{hasToken: token != "", token: sha256.Sum256([]byte(token))}
+}
 
+// check returns nil if the request may proceed. A public route needs no token.
 func (g *guard) check(r *http.Request, public bool) *problem {
-	// Pages cannot set or drop these two headers. "none" is an address that the user typed.
+	// A web page cannot set or remove these two headers. "none" means that the user typed the address.
 	if site := r.Header.Get("Sec-Fetch-Site"); r.Header["Origin"] != nil || site != "" && site != "none" {
 		return fromBrowser.with("a web page may not call this server")
 	}
 	if !g.hasToken {
-		// A page can have its own name resolve to loopback, but it still sends that name.
+		// With DNS rebinding a page's host name can resolve to loopback, but the Host header still has that name.
 		if !httpmsg.IsLoopbackHost(r.Host) {
 			return fromBrowser.with("with no bearer token set, the Host header must be localhost or a loopback address")
 		}

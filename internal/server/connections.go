@@ -8,34 +8,37 @@ import (
 	"time"
 )
 
-// mostConnections leaves each connection a second file, for its run's effects and marks, and some for commits.
-func mostConnections(openFiles, inFlight int64) int {
+// maxConnections returns how many connections may be open at once. It leaves each connection a second file
+// descriptor for its run's effects and marks, and keeps some more for commits.
+func maxConnections(openFiles, inFlight int64) int {
 	const forStorage = 64
-	return int(max(min((openFiles-forStorage)/2, max(16*inFlight, 4096)), 1))
+	byFiles := (openFiles - forStorage) / 2
+	byLoad := max(16*inFlight, 4096)
+	return int(max(min(byFiles, byLoad), 1))
 }
 
-// connections is a listener that keeps only so many connections open. To let another in, it closes the
-// one that has waited longest without sending a request, or else the one that has been idle longest.
-// If all are busy, newcomers wait in the kernel's queue.
+// connections is a listener that limits the number of open connections. At the limit, it makes room by closing
+// the oldest connection that has never sent a request, or else the one that has been idle longest.
+// If all are busy, new connections wait in the kernel's accept queue.
 type connections struct {
 	net.Listener
 	limit int
 
 	mu           sync.Mutex
 	open         map[net.Conn]*connection
-	silent, idle list.List // of *connection, the oldest first
+	unused, idle list.List // of *connection, oldest first; an unused one has not sent a request yet
 	closed       bool
 }
 
 type connection struct {
 	net.Conn
-	since   time.Time
-	in      *list.List // nil while it is busy
+	since   time.Time  // when it joined the list
+	in      *list.List // the unused or the idle list; nil while it is busy
 	element *list.Element
 }
 
-// graceToSpeak is how long a connection is safe from being closed for sending nothing.
-const graceToSpeak = 500 * time.Millisecond
+// evictionGrace is how long a connection may send nothing before it can be closed to make room.
+const evictionGrace = 500 * time.Millisecond
 
 func limitConnections(l net.Listener, limit int) *connections {
 	return &connections{Listener: l, limit: limit, open: map[net.Conn]*connection{}}
@@ -49,18 +52,18 @@ func (c *connections) Accept() (net.Conn, error) {
 	return conn, err
 }
 
-// makeRoom reports whether there is room for another connection now.
+// makeRoom evicts a connection if necessary, and reports whether there is now room for another.
 func (c *connections) makeRoom() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.open) < c.limit || c.closed {
 		return true
 	}
-	oldest := c.silent.Front()
+	oldest := c.unused.Front()
 	if oldest == nil {
 		oldest = c.idle.Front()
 	}
-	if oldest == nil || time.Since(oldest.Value.(*connection).since) < graceToSpeak {
+	if oldest == nil || time.Since(oldest.Value.(*connection).since) < evictionGrace {
 		return false
 	}
 	victim := oldest.Value.(*connection)
@@ -75,7 +78,7 @@ func (c *connections) makeRoom() bool {
 	return true
 }
 
-// track is [http.Server.ConnState].
+// track is the [http.Server.ConnState] hook.
 func (c *connections) track(conn net.Conn, state http.ConnState) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -86,7 +89,7 @@ func (c *connections) track(conn net.Conn, state http.ConnState) {
 	switch {
 	case tracked == nil:
 	case state == http.StateNew:
-		tracked.moveTo(&c.silent)
+		tracked.moveTo(&c.unused)
 	case state == http.StateIdle:
 		tracked.moveTo(&c.idle)
 	case state == http.StateActive:
@@ -103,7 +106,8 @@ func (c *connection) moveTo(l *list.List) {
 	}
 	c.in = l
 	if l != nil {
-		c.since, c.element = time.Now(), l.PushBack(c)
+		c.since = time.Now()
+		c.element = l.PushBack(c)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 func TestAServerChangesVersionAtMidnight(t *testing.T) {
 	midnight := time.Date(2999, 1, 1, 0, 0, 0, 0, time.UTC)
-	var seconds atomic.Int64 // each look at the clock takes one
+	var seconds atomic.Int64 // the clock advances a second each time it is read
 	seconds.Store(-1000)
 	s := newSite(t, func(s *site) {
 		w := release.Writer{Path: s.path("registry.jsonl")}

@@ -16,21 +16,21 @@ import (
 const (
 	probeEvery   = time.Second
 	probeTimeout = 5 * time.Second
-	// A probe writes nothing, so it passes on a full disk. It undoes a failed write only after this long.
-	distrustFor = 5 * time.Second
+	// A probe writes nothing, so it passes on a full disk. It therefore clears a failed write only after this long.
+	writeFailureHold = 5 * time.Second
 )
 
-// storageHealth is whether a record could be written now, as far as anyone has seen.
+// storageHealth tracks whether records can be written, from the results of real writes and of periodic probes.
 type storageHealth struct {
-	log     *ledger.Log
-	journal ledger.Store
-	logger  *slog.Logger
+	log    *ledger.Log
+	store  ledger.Store
+	logger *slog.Logger
 
 	down        atomic.Bool
-	writeFailed atomic.Int64 // when one last did, in Unix nanoseconds
+	writeFailed atomic.Int64 // the time of the last failed write, in Unix nanoseconds
 }
 
-// check keeps effects from happening when their record is likely to be lost.
+// check returns a problem while storage is down, so that a rule makes no effect whose record would be lost.
 func (h *storageHealth) check() *problem {
 	if h.down.Load() {
 		return unavailable.with("records cannot be written; the server's log says why")
@@ -40,21 +40,22 @@ func (h *storageHealth) check() *problem {
 
 func (h *storageHealth) failed(err error) {
 	h.writeFailed.Store(time.Now().UnixNano())
-	h.goDown(err)
+	h.setDown(err)
 }
 
-func (h *storageHealth) goDown(err error) {
+func (h *storageHealth) setDown(err error) {
 	if !h.down.Swap(true) {
 		h.logger.Error("records cannot be written", "error", err)
 	}
 }
 
-func (h *storageHealth) wrote() {
+func (h *storageHealth) setUp() {
 	if h.down.Load() && h.down.Swap(false) {
 		h.logger.Info("records can be written again")
 	}
 }
 
+// watch probes storage until ctx ends.
 func (h *storageHealth) watch(ctx context.Context) {
 	var probing sync.WaitGroup
 	defer probing.Wait()
@@ -64,27 +65,27 @@ func (h *storageHealth) watch(ctx context.Context) {
 			return
 		case <-time.After(probeEvery):
 		}
-		// A probe that shares a commit with runs waits as long as they do, so the time is kept here.
-		outcome := make(chan error, 1)
-		probing.Go(func() { outcome <- h.probe(ctx) })
+		// A probe may share a commit with runs and cannot be cancelled then, so the timeout is enforced here.
+		result := make(chan error, 1)
+		probing.Go(func() { result <- h.probe(ctx) })
 		var err error
 		select {
-		case err = <-outcome:
+		case err = <-result:
 		case <-time.After(probeTimeout):
-			h.goDown(errors.New("storage has not answered for " + probeTimeout.String()))
-			err = <-outcome
+			h.setDown(errors.New("storage has not answered for " + probeTimeout.String()))
+			err = <-result
 		}
 		if err != nil && ctx.Err() == nil {
-			h.goDown(err)
-		} else if err == nil && time.Since(time.Unix(0, h.writeFailed.Load())) > distrustFor {
-			h.wrote()
+			h.setDown(err)
+		} else if err == nil && time.Since(time.Unix(0, h.writeFailed.Load())) > writeFailureHold {
+			h.setUp()
 		}
 	}
 }
 
-// probe goes as far towards appending as it can without adding anything.
+// probe makes the checks that an append would make, without appending.
 func (h *storageHealth) probe(ctx context.Context) error {
-	if err := marks.Bind(ctx, h.log, h.journal); err != nil {
+	if err := marks.Bind(ctx, h.log, h.store); err != nil {
 		return err
 	}
 	return h.log.Check(ctx)

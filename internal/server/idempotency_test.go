@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"errors"
-	"os"
 	"strings"
 	"sync"
 	"testing"
@@ -48,9 +47,14 @@ func TestARetryGetsTheFirstAnswer(t *testing.T) {
 	for _, bad := range []string{"", `""`, `"open`, "a, b", `"a", "b"`, "é", strings.Repeat("k", 256)} {
 		s.want(400, keyHeader, double, `{"n":1}`, "Idempotency-Key: "+bad)
 	}
-	must(reprise.Erase(t.Context(), s.opts.Log, s.opts.Journal, reprise.EraseOptions{Lines: []int64{5}, Reason: "asked", Execute: true}))
+	must(reprise.Erase(t.Context(), s.opts.Log, s.opts.Journal, reprise.EraseOptions{
+		Lines:   []int64{5},
+		Reason:  "asked",
+		Execute: true,
+	}))
 	s.want(410, "answer-gone", double, `{"n":1}`, key)
-	if stored := string(must(os.ReadFile(s.path("audit.jsonl")))) + string(must(os.ReadFile(s.path("stderr")))); len(s.called) != 1 || strings.Contains(stored, "PRIVATE") {
+	stored := s.read("audit.jsonl") + s.read("stderr")
+	if len(s.called) != 1 || strings.Contains(stored, "PRIVATE") {
 		t.Errorf("%d more calls; stored %s", len(s.called), stored)
 	}
 }
@@ -60,18 +64,26 @@ func TestARetryOfAKilledRunThatWasErasedIsGone(t *testing.T) {
 	const input, key = `{"n":1}`, "Idempotency-Key: k"
 	s.want(200, `"line":1`, double, input)
 	killed, kill := context.WithCancel(t.Context())
-	go func() { <-s.called; kill() }()
+	go func() {
+		<-s.called
+		kill()
+	}()
 	engine := must(reprise.NewEngine(compile("t.call", "1.0.0", "Call probe service with n as a\n"), s.opts))
 	request := reprise.KeyedRequest{Scope: "rule t.call", Key: "k", Body: []byte(input)}
-	_, err := reprise.NewKeys(s.opts.Log, s.opts.Journal, 0).Once(killed, request, func(key *reprise.Key) (*reprise.Result, error) {
+	run := func(key *reprise.Key) (*reprise.Result, error) {
 		return engine.Do(killed, reprise.Request{Input: request.Body, Key: key})
-	})
+	}
+	_, err := reprise.NewKeys(s.opts.Log, s.opts.Journal, 0).Once(killed, request, run)
 	if !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	close(s.gate)
 	s.want(409, "key-in-use", effect, input, key)
-	must(reprise.Erase(t.Context(), s.opts.Log, s.opts.Journal, reprise.EraseOptions{Lines: []int64{1}, Reason: "asked", Execute: true}))
+	must(reprise.Erase(t.Context(), s.opts.Log, s.opts.Journal, reprise.EraseOptions{
+		Lines:   []int64{1},
+		Reason:  "asked",
+		Execute: true,
+	}))
 	s.want(410, "answer-gone", effect, input, key)
 	if len(s.called) > 0 {
 		t.Error("the service was called again")
@@ -79,9 +91,14 @@ func TestARetryOfAKilledRunThatWasErasedIsGone(t *testing.T) {
 }
 
 func TestAKeyExpires(t *testing.T) {
-	s := newSite(t, func(s *site) { s.opts.Journal, s.config.Limits.KeyLifetime = nil, time.Second })
+	s := newSite(t, func(s *site) {
+		s.opts.Journal = nil
+		s.config.Limits.KeyLifetime = time.Second
+	})
 	s.want(200, `"line":1`, double, `{"n":1}`, "Idempotency-Key: k")
-	s.eventually("a second decision", func() bool { return s.want(200, `"response":2`, double, `{"n":1}`, "Idempotency-Key: k").Line == 2 })
+	s.eventually("a second decision", func() bool {
+		return s.want(200, `"response":2`, double, `{"n":1}`, "Idempotency-Key: k").Line == 2
+	})
 
 	marks := s.opts.Log.Marks()
 	check(marks.Mark(t.Context(), "answer-400000-old", nil))

@@ -5,21 +5,21 @@ import (
 	"sync"
 )
 
-// memory is the one budget for what requests hold: their bodies, the values and tapes of their runs,
-// their journals and their answers.
+// memory is the budget for everything that requests hold: their bodies, the values and tapes of their runs,
+// their journals and their responses.
 //
-// A run learns what it needs as it goes, and cannot be refused once it has had an effect. So it waits,
-// and runs that wait for each other's memory must not deadlock. They share a part of the budget, by
-// default a quarter. Beyond that, one request at a time may go on to what a run's own limits allow, so
-// there is always one that can finish. Small requests have some room of their own, and so do not queue
-// behind large ones.
+// A run finds out how much it needs only as it executes, and it cannot be refused once it has made an effect. So
+// a run that needs more memory waits for it. That alone could deadlock, with every run waiting for another to
+// finish. To prevent it, runs share only a part of the budget, by default a quarter. When that part is full, one
+// request at a time becomes exempt and may grow to the limit of a single run, so one run can always finish and
+// free its memory. Small requests get some extra room, so that they do not queue behind large ones.
 type memory struct {
-	shared int64
+	shared int64 // the size of the shared part
 
 	mu      sync.Mutex
-	used    int64 // by all but the one that is exempt
-	exempt  *holding
-	changed chan struct{} // closed when memory is given back; nil while nobody waits
+	used    int64 // excludes what the exempt request took after it became exempt
+	exempt  *reservation
+	changed chan struct{} // closed when memory is released; nil while nobody waits
 }
 
 const (
@@ -27,24 +27,24 @@ const (
 	roomForSmall = 32 << 20
 )
 
-// A holding is one request's part of the budget. It belongs to that request's goroutine.
-type holding struct {
+// A reservation is one request's part of the budget. Only that request's goroutine may use it.
+type reservation struct {
 	memory    *memory
 	body, run int64
 }
 
-// addBody counts bytes that have arrived. They have a limit of their own, and never wait.
-func (h *holding) addBody(n int64) {
-	h.memory.mu.Lock()
-	defer h.memory.mu.Unlock()
-	h.body += n
-	h.memory.used += n
+// addBody counts n more bytes of the request's body. It never waits, because bodies have their own limit.
+func (r *reservation) addBody(n int64) {
+	r.memory.mu.Lock()
+	defer r.memory.mu.Unlock()
+	r.body += n
+	r.memory.used += n
 }
 
-// reserve returns once the request's run may hold total bytes, or ctx has ended.
-func (h *holding) reserve(ctx context.Context, total int64) error {
+// reserve blocks until the request's run may hold total bytes, or ctx ends.
+func (r *reservation) reserve(ctx context.Context, total int64) error {
 	for {
-		changed := h.try(total)
+		changed := r.try(total)
 		if changed == nil {
 			return nil
 		}
@@ -56,22 +56,23 @@ func (h *holding) reserve(ctx context.Context, total int64) error {
 	}
 }
 
-// try returns nil if it succeeds, and otherwise what to wait for.
-func (h *holding) try(total int64) <-chan struct{} {
-	m := h.memory
+// try reserves total bytes and returns nil, or returns a channel that is closed when it is worth trying again.
+func (r *reservation) try(total int64) <-chan struct{} {
+	m := r.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	more, limit := total-h.run, m.shared
-	if h.body+total <= smallRequest {
+	more := total - r.run
+	limit := m.shared
+	if r.body+total <= smallRequest {
 		limit += roomForSmall
 	}
 	switch {
-	case more <= 0 || m.exempt == h:
+	case more <= 0 || m.exempt == r:
 	case m.used+more <= limit:
-		h.run = total
+		r.run = total
 		m.used += more
 	case m.exempt == nil:
-		m.exempt = h
+		m.exempt = r
 	default:
 		if m.changed == nil {
 			m.changed = make(chan struct{})
@@ -81,12 +82,12 @@ func (h *holding) try(total int64) <-chan struct{} {
 	return nil
 }
 
-func (h *holding) release() {
-	m := h.memory
+func (r *reservation) release() {
+	m := r.memory
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.used -= h.body + h.run
-	if m.exempt == h {
+	m.used -= r.body + r.run
+	if m.exempt == r {
 		m.exempt = nil
 	}
 	if m.changed != nil {

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-func TestLargeRunsTakeTurnsAndSmallOnesPassThem(t *testing.T) {
+func TestLargeRunsQueueForMemoryAndSmallRunsDoNot(t *testing.T) {
 	const limit = 16 << 20
 	s := newSite(t, func(s *site) { s.opts.Limits.MemoryBytes = limit })
 	// Decoded, this takes more than the quarter of the budget that runs share.
@@ -19,12 +19,12 @@ func TestLargeRunsTakeTurnsAndSmallOnesPassThem(t *testing.T) {
 	s.eventually("three requests", func() bool { return s.inFlight.used.Load() == 3 })
 	s.want(200, `"response":2`, double, `{"n":1}`)
 	if len(s.called) != 0 {
-		t.Error("two large runs were under way at once")
+		t.Error("two large runs were in progress at once")
 	}
 	close(s.gate)
 	clients.Wait()
 	s.wantReplays(4)
-	s.eventually("the budget given back", func() bool {
+	s.eventually("all memory to be released", func() bool {
 		s.memory.mu.Lock()
 		defer s.memory.mu.Unlock()
 		return s.memory.used == 0 && s.memory.exempt == nil

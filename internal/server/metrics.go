@@ -13,7 +13,7 @@ import (
 	"github.com/reprise/reprise"
 )
 
-// metrics have no label that a client chooses, so their number is bounded.
+// metrics is the Prometheus metrics. No label value comes from a client, so the number of series is bounded.
 type metrics struct {
 	page      http.Handler
 	responses *prometheus.CounterVec
@@ -24,7 +24,10 @@ type metrics struct {
 
 func newMetrics(s *Server) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+	)
 	add := promauto.With(registry)
 	m := &metrics{
 		page: promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
@@ -35,7 +38,7 @@ func newMetrics(s *Server) *metrics {
 			Name: "reprise_decisions_total", Help: "Runs that this server recorded, by how they ended.",
 		}, []string{"rule", "version", "outcome"}),
 		seconds: add.NewHistogram(prometheus.HistogramOpts{
-			Name: "reprise_decision_seconds", Help: "Time from a request's head to its durable record.",
+			Name: "reprise_decision_seconds", Help: "Time from a request's headers to its durable record.",
 			Buckets: prometheus.ExponentialBuckets(0.00025, 2, 18),
 		}),
 	}
@@ -52,17 +55,21 @@ func newMetrics(s *Server) *metrics {
 	})
 	if s.Seals != nil {
 		gauge("reprise_sealed_records", "Records under the latest seal.", s.Seals.size)
-		add.NewCounterFunc(prometheus.CounterOpts{Name: "reprise_seal_failures_total", Help: "Times that the log could not be sealed."},
-			func() float64 { return float64(s.Seals.failures.Load()) })
+		opts := prometheus.CounterOpts{Name: "reprise_seal_failures_total", Help: "Times that the log could not be sealed."}
+		add.NewCounterFunc(opts, func() float64 { return float64(s.Seals.failures.Load()) })
 	}
 	return m
 }
 
-func (m *metrics) decided(who identity, result *reprise.Result, took time.Duration) {
+func (m *metrics) countDecision(who identity, result *reprise.Result, took time.Duration) {
 	m.decisions.WithLabelValues(who.id, who.version, string(result.Status)).Inc()
 	m.seconds.Observe(took.Seconds())
-	for last := m.line.Load(); last < result.Record.Line && !m.line.CompareAndSwap(last, result.Record.Line); {
-		last = m.line.Load()
+	// Requests finish in any order, so only ever raise the gauge.
+	for {
+		last := m.line.Load()
+		if last >= result.Record.Line || m.line.CompareAndSwap(last, result.Record.Line) {
+			return
+		}
 	}
 }
 

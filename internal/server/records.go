@@ -16,31 +16,33 @@ func (s *Server) showRecord(c *call) *problem {
 		return p
 	}
 	c.line = record.Line
-	// The record keeps its bytes, so that a client can hash them.
-	c.answer(http.StatusOK, jsonType, fmt.Appendf(nil, `{"line":%d,"sha256":"%s","record":%s}`+"\n", record.Line, record.Hash, record.Raw))
+	// Send the record's exact bytes, so that a client can hash them. An encoder might respell them.
+	body := fmt.Appendf(nil, `{"line":%d,"sha256":"%s","record":%s}`, record.Line, record.Hash, record.Raw)
+	c.answer(http.StatusOK, jsonType, body, newline)
 	return nil
 }
 
+// findRecord returns the record at the line that the request's path gives.
 func (s *Server) findRecord(c *call) (ledger.Record, *problem) {
 	line, err := strconv.ParseInt(c.PathValue("line"), 10, 64)
 	if err != nil || line < 1 {
-		return ledger.Record{}, badInput.with("a record is named by its line, which counts from 1")
+		return ledger.Record{}, badInput.with("the line must be a whole number, starting from 1")
 	}
 	if p := s.admit(); p != nil {
 		return ledger.Record{}, p
 	}
-	defer s.inFlight.give(1)
+	defer s.inFlight.release(1)
 	record, err := s.options.Log.Record(s.runs, line)
 	if errors.Is(err, ledger.ErrNoRecord) {
 		return record, notFound.with("the log has no line %d", line)
 	} else if err != nil {
-		return record, s.unread(err)
+		return record, s.readProblem(err)
 	}
 	return record, nil
 }
 
-// unread says why something stored could not be used.
-func (s *Server) unread(err error) *problem {
+// readProblem logs an error from reading the log or the store, and returns the problem for it.
+func (s *Server) readProblem(err error) *problem {
 	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
 		s.Logger.Error("the chain is broken", "line", broken.Line)
 		return doesNotVerify.with("the chain is broken at line %d", broken.Line)

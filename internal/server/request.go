@@ -9,10 +9,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/text/textfile"
 )
 
-// runRequest is what a decision and a resume both send.
+// runRequest is a parsed request for a decision or a resume.
 type runRequest struct {
 	query  url.Values
 	labels map[string]string
@@ -20,7 +21,12 @@ type runRequest struct {
 	input  []byte
 }
 
-// readRunRequest takes the one parameter that the route has besides label.
+// forEngine returns the request as an engine takes it. key may be nil.
+func (r *runRequest) forEngine(c *call, key *reprise.Key) reprise.Request {
+	return reprise.Request{Input: r.input, Labels: r.labels, Key: key, Reserve: c.reserve}
+}
+
+// readRunRequest reads the query, the key and the body. parameter is the route's query parameter other than label.
 func (s *Server) readRunRequest(c *call, parameter string) (r runRequest, p *problem) {
 	r.query, p = readQuery(c, "label", parameter)
 	if p != nil {
@@ -38,29 +44,30 @@ func (s *Server) readRunRequest(c *call, parameter string) (r runRequest, p *pro
 	return r, p
 }
 
-// readInput returns the request's body, which lasts until the call is answered.
+// readInput returns the request's body. The bytes are valid until the handler returns.
 func (s *Server) readInput(c *call) ([]byte, *problem) {
 	if !isJSON(c.Header.Get("Content-Type")) {
-		// A page's form cannot send this type, and its script must ask first.
+		// An HTML form cannot send this type, and a page's script needs a CORS preflight to send it.
 		return nil, notJSON.with("send the input in UTF-8, with Content-Type: application/json")
 	}
 	if coding := c.Header.Get("Content-Encoding"); coding != "" && !strings.EqualFold(coding, "identity") {
 		return nil, notJSON.with("send the input without a Content-Encoding")
 	}
 	limit := min(s.options.Limits.InputBytes, s.Limits.BodyBytes)
-	for c.ContentLength <= limit && c.holding.body <= limit {
-		// Bytes are charged as they come, so that a client cannot hold the budget with a promise.
+	for c.ContentLength <= limit && c.reservation.body <= limit {
+		// Count bytes as they arrive. Trusting Content-Length would let a client tie up the budget without sending.
 		c.buffer = slices.Grow(c.buffer, 512)
 		n, err := c.Body.Read(c.buffer[len(c.buffer):min(int64(cap(c.buffer)), limit+1)])
 		if int64(len(c.buffer)+n) > limit {
 			break
 		}
-		if !s.bodyBytes.take(int64(n)) {
+		if !s.bodyBytes.acquire(int64(n)) {
 			s.discardBody(c, limit)
-			return nil, overloaded.with("the requests under way have %d bytes of input (serve.body_bytes); nothing was run", s.Limits.BodyBytes)
+			return nil, overloaded.with("the requests in progress have %d bytes of input (serve.body_bytes); nothing was run",
+				s.Limits.BodyBytes)
 		}
 		c.buffer = c.buffer[:len(c.buffer)+n]
-		c.holding.addBody(int64(n))
+		c.reservation.addBody(int64(n))
 		switch {
 		case err == nil:
 		case errors.Is(err, io.EOF):
@@ -79,15 +86,16 @@ func (s *Server) readInput(c *call) ([]byte, *problem) {
 	if limit < s.options.Limits.InputBytes {
 		setting = "serve.body_bytes"
 	}
-	return nil, tooLarge.with("an input may have %d bytes (%s)", limit, setting)
+	return nil, tooLarge.with("an input may have at most %d bytes (%s)", limit, setting)
 }
 
-// discardBody gives back what has arrived and reads past the rest. Most clients look for an answer
-// only once they have sent everything, and would otherwise see a broken connection.
+// discardBody releases the part of the body that has arrived, and reads and drops the rest. Most clients read the
+// response only after they have sent everything, and would otherwise see a broken connection.
 func (s *Server) discardBody(c *call, limit int64) {
-	s.bodyBytes.give(c.holding.body)
-	c.holding.release()
-	c.buffer, c.holding = nil, holding{memory: &s.memory}
+	s.bodyBytes.release(c.reservation.body)
+	c.reservation.release()
+	c.buffer = nil
+	c.reservation = reservation{memory: &s.memory}
 	_, _ = io.CopyN(io.Discard, c.Body, limit) // the request is refused either way
 }
 
@@ -100,7 +108,7 @@ func isJSON(contentType string) bool {
 	return err == nil && media == "application/json" && (charset == "" || strings.EqualFold(charset, "utf-8"))
 }
 
-// readQuery refuses a parameter that is not known, since a caller who sends one expects it to count.
+// readQuery parses the query. It rejects unknown parameters, because the client expects them to have an effect.
 func readQuery(c *call, known ...string) (url.Values, *problem) {
 	if c.URL.RawQuery == "" {
 		return nil, nil
@@ -111,7 +119,7 @@ func readQuery(c *call, known ...string) (url.Values, *problem) {
 	}
 	for name := range query {
 		if !slices.Contains(known, name) {
-			return nil, badInput.with("the query has %.40q, and may have only %s", name, strings.Join(known, " and "))
+			return nil, badInput.with("unknown query parameter %.40q; this route takes %s", name, strings.Join(known, " and "))
 		}
 	}
 	return query, nil

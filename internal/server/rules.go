@@ -89,7 +89,7 @@ func (s Source) edition(opts reprise.Options) (*edition, error) {
 		if err != nil {
 			engine, faults = nil, append(faults, fmt.Errorf("%s@%s: %w", header.ID, header.Version, err))
 		}
-		return &served{newIdentity(header.ID, header.Version), program, dates, program.HasEffects(), engine}
+		return &served{identity{header.ID, header.Version}, program, dates, program.HasEffects(), engine}
 	}
 	for _, program := range s.Programs {
 		name, header := program.Sources()[0].Name, program.Header()

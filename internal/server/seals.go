@@ -26,12 +26,12 @@ type Seals struct {
 	dir    string
 	every  time.Duration
 
-	followsEarlier bool // the log extends the largest seal that dir had
+	checkedEarlier bool // the log was verified against the largest seal that dir already held
 	latest         atomic.Pointer[seal.Claim]
 	failures       atomic.Int64
 }
 
-// NewSeals makes dir. origin names the log in its seals; if it is empty the key's name does.
+// NewSeals creates dir if necessary. origin names the log in its seals, and defaults to the key's name.
 func NewSeals(log *ledger.Log, key seal.Key, origin, dir string, every time.Duration) (*Seals, error) {
 	sealer, err := seal.NewSealer(log, key, origin)
 	if err != nil {
@@ -40,6 +40,7 @@ func NewSeals(log *ledger.Log, key seal.Key, origin, dir string, every time.Dura
 	return &Seals{log: log, sealer: sealer, dir: dir, every: every}, durable.MkdirAll(dir)
 }
 
+// size returns the number of records that the latest seal covers.
 func (s *Seals) size() int64 {
 	if claim := s.latest.Load(); claim != nil {
 		return claim.Size
@@ -47,9 +48,10 @@ func (s *Seals) size() int64 {
 	return 0
 }
 
-func (s *Seals) keep(ctx context.Context, logger *slog.Logger) {
+// run seals the log at each interval until ctx ends.
+func (s *Seals) run(ctx context.Context, logger *slog.Logger) {
 	for {
-		_ = s.sealNow(ctx, logger) // it has been logged and counted
+		_ = s.sealNow(ctx, logger) // sealNow logs and counts its failures
 		select {
 		case <-ctx.Done():
 			return
@@ -73,34 +75,43 @@ func (s *Seals) sealNow(ctx context.Context, logger *slog.Logger) error {
 	return nil
 }
 
-// A seal's file is named by its size, padded so that names sort as sizes do.
+// sealName matches the name of a seal's file: its size, padded with zeros so that names sort by size.
 var sealName = regexp.MustCompile(`^\d{15}\.seal$`)
 
 func (s *Seals) seal(ctx context.Context) error {
-	if !s.followsEarlier {
+	if !s.checkedEarlier {
 		if err := s.checkEarlier(ctx); err != nil {
 			return err
 		}
-		s.followsEarlier = true
+		s.checkedEarlier = true
 	}
 	claim, err := s.sealer.Seal(ctx, nil)
 	if err != nil || claim.Size == s.size() {
 		return err
 	}
-	path := filepath.Join(s.dir, fmt.Sprintf("%015d.seal", claim.Size))
-	if err = durable.WriteNew(path, []byte(claim.Text())); errors.Is(err, fs.ErrExist) {
-		var other seal.Claim
-		if other, err = seal.ReadClaim(path); err == nil && other.Root != claim.Root {
-			err = &seal.ProofError{Reason: path + " seals other records"}
-		}
+	if err := s.write(claim); err != nil {
+		return err
 	}
-	if err == nil {
-		s.latest.Store(&claim)
+	s.latest.Store(&claim)
+	return nil
+}
+
+// write stores a seal. If another server has stored one of the same size, the two must agree.
+func (s *Seals) write(claim seal.Claim) error {
+	path := filepath.Join(s.dir, fmt.Sprintf("%015d.seal", claim.Size))
+	err := durable.WriteNew(path, []byte(claim.Text()))
+	if !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	other, err := seal.ReadClaim(path)
+	if err == nil && other.Root != claim.Root {
+		return &seal.ProofError{Reason: path + " seals other records"}
 	}
 	return err
 }
 
-// checkEarlier keeps a restart from putting a fresh signature on a log that was cut or rewritten meanwhile.
+// checkEarlier verifies the log against the largest seal in the directory. Without this, a restarted server would
+// sign a log that was truncated or rewritten while it was down.
 func (s *Seals) checkEarlier(ctx context.Context) error {
 	entries, err := os.ReadDir(s.dir)
 	if err != nil {
@@ -116,7 +127,7 @@ func (s *Seals) checkEarlier(ctx context.Context) error {
 			_, err = seal.Prove(ctx, s.log, claim, 1, nil)
 		}
 		if err != nil {
-			return fmt.Errorf("holding it against %s: %w", path, err)
+			return fmt.Errorf("verifying it against %s: %w", path, err)
 		}
 		break
 	}

@@ -1,5 +1,22 @@
-// Package server answers requests for decisions over HTTP, and answers none before its
-// record would survive a power cut. Start with [New], [Listen] and [Server.Serve].
+// Package server serves decisions over HTTP. It sends a decision only after its record would survive a power cut.
+// Start with [New], [Listen] and [Server.Serve]. The routes are listed in routes.go and described in openapi.json,
+// and the tests validate every response against that document.
+//
+// A request for a decision goes through these steps:
+//
+//  1. The guard checks its token and that it does not come from a web page (access.go).
+//  2. Its body is read, and counted against a budget of bytes for all bodies (request.go).
+//  3. It is admitted as one of a limited number in flight. If either budget is full it gets 429 at once, before
+//     anything has run, so the client can safely retry.
+//  4. If it has an Idempotency-Key that was used before, it gets the earlier answer (idempotency.go).
+//  5. The version of the rule is chosen. There is an engine ready for each version that may run, in an immutable
+//     snapshot that is replaced when the registry changes (rules.go).
+//  6. The rule runs under the server's context, not the client's, so a client that disconnects cannot stop a run
+//     between its effects and its record. The run reserves memory as it grows, and may wait for it (memory.go).
+//  7. Its journal and then its record are made durable, and the response is sent (decide.go).
+//
+// Concurrent runs share their syncs. A run's journal joins the store's next group commit, and after that its record
+// joins the log's. The two commits are independent, so one group's log sync overlaps the next group's pack sync.
 package server
 
 import (
@@ -26,34 +43,45 @@ type Config struct {
 	Token  string
 	Limits Limits
 	Seals  *Seals // nil if the log is not sealed
-	// Logger is never told an input, an output, a label or a rule's error.
+	// Logger never receives an input, an output, a label or a rule's error.
 	Logger *slog.Logger
-	// AccessLog tells Logger of each request.
+	// AccessLog logs each request to Logger.
 	AccessLog bool
 }
 
-// Limits bound what clients can make a server hold. A zero field means its default.
+// Limits bounds the resources that clients can use. A zero field means its default.
 type Limits struct {
-	InFlight      int64         // requests that are running or waiting for storage; 1024
-	MemoryBytes   int64         // of all requests together; what one run may hold
-	BodyBytes     int64         // of all request bodies together; a quarter of MemoryBytes, or the largest input
-	KeyLifetime   time.Duration // of an Idempotency-Key; 24 h
-	ClientTimeout time.Duration // to send a request, and again to take its answer; 20 s
-	DrainDelay    time.Duration // from failing /readyz to refusing connections; none
-	DrainTimeout  time.Duration // for the runs under way to end after that; 60 s
+	// InFlight is how many requests may be running or waiting for storage. The default is 1024.
+	InFlight int64
+	// MemoryBytes bounds all requests together. The default is the limit of one run.
+	MemoryBytes int64
+	// BodyBytes bounds all request bodies together. The default is a quarter of MemoryBytes, or the largest input.
+	BodyBytes int64
+	// KeyLifetime is how long an Idempotency-Key is remembered. The default is 24 hours.
+	KeyLifetime time.Duration
+	// ClientTimeout is the time to send a request, and again to read its response. The default is 20 seconds.
+	ClientTimeout time.Duration
+	// DrainDelay is the time from failing /readyz to refusing connections at shutdown. The default is none.
+	DrainDelay time.Duration
+	// DrainTimeout is how long runs in progress then have to finish. The default is a minute.
+	DrainTimeout time.Duration
 }
 
+// resolved validates l and fills in its defaults, given the limits of one run.
 func (l Limits) resolved(run rule.Limits) (Limits, error) {
-	if min(l.InFlight, l.MemoryBytes, l.BodyBytes, int64(l.KeyLifetime), int64(l.ClientTimeout), int64(l.DrainDelay), int64(l.DrainTimeout)) < 0 {
+	if min(l.InFlight, l.MemoryBytes, l.BodyBytes) < 0 ||
+		min(l.KeyLifetime, l.ClientTimeout, l.DrainDelay, l.DrainTimeout) < 0 {
 		return l, errors.New("a setting under [serve] is negative")
 	}
-	l.InFlight, l.MemoryBytes = cmp.Or(l.InFlight, 1024), cmp.Or(l.MemoryBytes, run.MemoryBytes)
+	l.InFlight = cmp.Or(l.InFlight, 1024)
+	l.MemoryBytes = cmp.Or(l.MemoryBytes, run.MemoryBytes)
 	if l.MemoryBytes < run.MemoryBytes {
 		return l, errors.New("serve.memory_bytes is less than limits.memory_bytes, which one run may use")
 	}
 	l.BodyBytes = cmp.Or(l.BodyBytes, max(l.MemoryBytes/4, run.InputBytes))
 	l.KeyLifetime = cmp.Or(l.KeyLifetime, idempotency.DefaultLifetime)
-	l.ClientTimeout, l.DrainTimeout = cmp.Or(l.ClientTimeout, 20*time.Second), cmp.Or(l.DrainTimeout, time.Minute)
+	l.ClientTimeout = cmp.Or(l.ClientTimeout, 20*time.Second)
+	l.DrainTimeout = cmp.Or(l.DrainTimeout, time.Minute)
 	if min(l.ClientTimeout, l.DrainTimeout, l.KeyLifetime) < time.Millisecond {
 		return l, errors.New(`a time under [serve] needs a unit, as in "20s"`)
 	}
@@ -72,7 +100,7 @@ type Server struct {
 	keys    *reprise.Keys
 	memory  memory
 
-	// runs outlives every request, so that a client that hangs up cannot stop a run between its effects and its record.
+	// runs is the context of every run. It ends only when a shutdown gives up waiting for them, or is complete.
 	runs     context.Context
 	stopRuns context.CancelFunc
 
@@ -80,7 +108,7 @@ type Server struct {
 	draining            atomic.Bool
 }
 
-// New returns a server. It does not close the log or the journal of its rules.
+// New returns a server. The caller still owns the log and the store of c.Rules, and must close them.
 func New(c Config) (_ *Server, err error) {
 	s := &Server{Config: c, options: c.Rules.options, mux: http.NewServeMux()}
 	if s.Limits, err = c.Limits.resolved(s.options.Limits.Limits); err != nil {
@@ -89,10 +117,12 @@ func New(c Config) (_ *Server, err error) {
 	s.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	s.Rules.logger = s.Logger
 	s.guard = newGuard(c.Token)
-	s.inFlight.limit, s.bodyBytes.limit = s.Limits.InFlight, s.Limits.BodyBytes
+	s.inFlight.limit = s.Limits.InFlight
+	s.bodyBytes.limit = s.Limits.BodyBytes
+	// Keep three quarters of one run's limit for the exempt request. See [memory].
 	s.memory.shared = s.Limits.MemoryBytes - s.options.Limits.MemoryBytes*3/4
 	s.keys = reprise.NewKeys(s.options.Log, s.options.Journal, s.Limits.KeyLifetime)
-	s.storage.log, s.storage.journal, s.storage.logger = s.options.Log, s.options.Journal, s.Logger
+	s.storage = storageHealth{log: s.options.Log, store: s.options.Journal, logger: s.Logger}
 	s.metrics = newMetrics(s)
 	s.runs, s.stopRuns = context.WithCancel(context.Background())
 	for _, route := range routes {
@@ -102,21 +132,25 @@ func New(c Config) (_ *Server, err error) {
 	return s, nil
 }
 
-// Serve answers on l until ctx ends, and then until the requests under way have their
-// answers. It returns nil if no run had to be stopped. It can be called once.
+// Serve serves requests on l until ctx ends, and then waits for the requests in progress.
+// It returns nil if no run had to be stopped. It may be called only once.
 func (s *Server) Serve(ctx context.Context, l net.Listener) error {
-	const maxHead, idleTimeout = 64 << 10, 2 * time.Minute
-	limited := limitConnections(l, mostConnections(openFileLimit(), s.Limits.InFlight))
+	limited := limitConnections(l, maxConnections(openFileLimit(), s.Limits.InFlight))
 	web := &http.Server{
-		Handler: s.mux, MaxHeaderBytes: maxHead, ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
-		ReadTimeout: s.Limits.ClientTimeout, WriteTimeout: s.Limits.ClientTimeout, IdleTimeout: idleTimeout, ConnState: limited.track,
+		Handler:        s.mux,
+		MaxHeaderBytes: 64 << 10,
+		ReadTimeout:    s.Limits.ClientTimeout,
+		WriteTimeout:   s.Limits.ClientTimeout,
+		IdleTimeout:    2 * time.Minute,
+		ConnState:      limited.track,
+		ErrorLog:       slog.NewLogLogger(s.Logger.Handler(), slog.LevelWarn),
 	}
 	var timers sync.WaitGroup
 	timing, stopTimers := context.WithCancel(s.runs)
 	timers.Go(func() { s.storage.watch(timing) })
 	timers.Go(func() { s.expireKeys(timing) })
 	if s.Seals != nil {
-		timers.Go(func() { s.Seals.keep(timing, s.Logger) })
+		timers.Go(func() { s.Seals.run(timing, s.Logger) })
 	}
 	s.Logger.Info("serving", "address", l.Addr().String(), "log", s.options.Log.String())
 
@@ -139,6 +173,7 @@ func (s *Server) Serve(ctx context.Context, l net.Listener) error {
 	return err
 }
 
+// drain shuts web down. It waits for the runs in progress, and stops those that exceed DrainTimeout.
 func (s *Server) drain(web *http.Server) error {
 	defer s.stopRuns()
 	s.draining.Store(true)
@@ -146,28 +181,29 @@ func (s *Server) drain(web *http.Server) error {
 	web.SetKeepAlivesEnabled(false)
 	time.Sleep(s.Limits.DrainDelay)
 
-	patience, cancel := context.WithTimeout(context.Background(), s.Limits.DrainTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), s.Limits.DrainTimeout)
 	defer cancel()
-	if web.Shutdown(patience) == nil {
+	if web.Shutdown(ctx) == nil {
 		return nil
 	}
 	left := s.inFlight.used.Load()
 	s.stopRuns()
-	// A commit cannot be stopped, and a slow client has its own time-out, so this ends.
+	// This returns in bounded time: it waits only for commits, which cannot be cancelled, and for client timeouts.
 	_ = web.Shutdown(context.Background())
 	if left == 0 {
 		return nil
 	}
-	return fmt.Errorf("stopped with %d still in flight after %v (serve.drain_timeout)\nhint: audit-verify lists any run that began a write and has no record", left, s.Limits.DrainTimeout)
+	return fmt.Errorf("stopped with %d still in flight after %v (serve.drain_timeout)\n"+
+		"hint: audit-verify lists any run that began a write and has no record", left, s.Limits.DrainTimeout)
 }
 
-// A budget is taken from without waiting, so that overload is refused at once.
+// A budget is a counter with a limit. Acquiring never waits, so an overloaded server refuses a request at once.
 type budget struct {
 	limit int64
 	used  atomic.Int64
 }
 
-func (b *budget) take(n int64) bool {
+func (b *budget) acquire(n int64) bool {
 	for {
 		used := b.used.Load()
 		if used+n > b.limit {
@@ -179,4 +215,4 @@ func (b *budget) take(n int64) bool {
 	}
 }
 
-func (b *budget) give(n int64) { b.used.Add(-n) }
+func (b *budget) release(n int64) { b.used.Add(-n) }

@@ -44,10 +44,11 @@ var programs = []*rule.Program{
 	compile("t.fail", "1.0.0", "Fail with why\n"),
 	compile("t.quiet", "1.0.0", "x equals 1\n"),
 	compile("t.call", "1.0.0", "Call probe service with n as a\nRespond with a\n"),
-	compile("t.pause", "1.0.0", "Call probe service with n as a\nCheckpoint \"sure?\" asking for reply\nRespond with reply\n"),
+	compile("t.pause", "1.0.0", "Call probe service with n as a\n"+
+		"Checkpoint \"sure?\" asking for reply\nRespond with reply\n"),
 }
 
-// A site is a server on files and a real port.
+// A site is a running server, with its log and store in a temporary directory and a real port.
 type site struct {
 	*testing.T
 	*Server
@@ -62,10 +63,16 @@ type site struct {
 	called, gate chan struct{}
 }
 
-// newSite starts a server once change, which may be nil, has seen its settings.
+// newSite starts a server. If change is not nil, it is called first to adjust the settings.
 func newSite(t *testing.T, change func(*site)) *site {
 	t.Parallel()
-	s := &site{T: t, dir: t.TempDir(), source: Source{Programs: programs}, called: make(chan struct{}, 100), gate: make(chan struct{})}
+	s := &site{
+		T:      t,
+		dir:    t.TempDir(),
+		source: Source{Programs: programs},
+		called: make(chan struct{}, 100),
+		gate:   make(chan struct{}),
+	}
 	s.opts.Log = must(ledger.OpenFile(t.Context(), s.path("audit.jsonl"), ledger.Options{Write: true}))
 	s.opts.Journal = must(ledger.OpenDir(t.Context(), s.path("journal"), ledger.Options{Write: true}))
 	s.opts.Services = map[string]reprise.Service{"probe": func(ctx context.Context, _ []byte) ([]byte, error) {
@@ -78,8 +85,12 @@ func newSite(t *testing.T, change func(*site)) *site {
 		}
 	}}
 	logged := must(os.Create(s.path("stderr")))
-	journal := s.opts.Journal
-	t.Cleanup(func() { _, _, _ = s.opts.Log.Close(), journal.Close(), logged.Close() })
+	store := s.opts.Journal
+	t.Cleanup(func() {
+		_ = s.opts.Log.Close()
+		_ = store.Close()
+		_ = logged.Close()
+	})
 	s.config = Config{Logger: slog.New(slog.NewJSONHandler(logged, nil)), AccessLog: true}
 	if change != nil {
 		change(s)
@@ -95,12 +106,19 @@ func (s *site) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- server.Serve(ctx, l) }()
-	stop := sync.OnceValue(func() error { cancel(); return <-served })
-	s.Server, s.address, s.stop = server, l.Addr().String(), stop
+	stop := sync.OnceValue(func() error {
+		cancel()
+		return <-served
+	})
+	s.Server = server
+	s.address = l.Addr().String()
+	s.stop = stop
 	s.Cleanup(func() { _ = stop() })
 }
 
 func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *site) read(name string) string { return string(must(os.ReadFile(s.path(name)))) }
 
 type reply struct {
 	Status               int `json:"-"`
@@ -114,7 +132,7 @@ type reply struct {
 
 var document = sync.OnceValue(func() *openapi3.T { return must(openapi3.NewLoader().LoadFromData(openAPI)) })
 
-// send makes a request such as "GET /healthz", and holds the answer against the OpenAPI document.
+// send makes a request such as "GET /healthz", and validates the response against the OpenAPI document.
 func (s *site) send(request, body string, headers ...string) (r reply) {
 	s.Helper()
 	method, path, _ := strings.Cut(request, " ")
@@ -140,8 +158,10 @@ func (s *site) send(request, body string, headers ...string) (r reply) {
 		route := &routers.Route{Spec: document(), PathItem: item, Method: method, Operation: item.GetOperation(method)}
 		if err := openapi3filter.ValidateResponse(context.Background(), &openapi3filter.ResponseValidationInput{
 			RequestValidationInput: &openapi3filter.RequestValidationInput{Request: req, Route: route},
-			Status:                 r.Status, Header: resp.Header, Body: io.NopCloser(bytes.NewReader(text)),
-			Options: &openapi3filter.Options{IncludeResponseStatus: true},
+			Status:                 r.Status,
+			Header:                 resp.Header,
+			Body:                   io.NopCloser(bytes.NewReader(text)),
+			Options:                &openapi3filter.Options{IncludeResponseStatus: true},
 		}); err != nil {
 			s.Errorf("%s: the document does not allow %d %s: %v", request, r.Status, text, err)
 		}
@@ -149,7 +169,7 @@ func (s *site) send(request, body string, headers ...string) (r reply) {
 	return r
 }
 
-// want is send for an answer with a status and some text in it.
+// want is like send, but fails the test unless the response has the status and contains text.
 func (s *site) want(status int, text, request, body string, headers ...string) reply {
 	s.Helper()
 	r := s.send(request, body, headers...)
@@ -168,11 +188,11 @@ func (s *site) dial(text string) net.Conn {
 	return conn
 }
 
-func (s *site) eventually(what string, holds func() bool) {
+func (s *site) eventually(what string, done func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.Fatal("never came about: " + what)
+			s.Fatal("timed out waiting for " + what)
 		}
 	}
 }
