@@ -23,7 +23,7 @@ type Config struct {
 	Serve Serve `toml:"serve"`
 }
 
-// Load reads the named file, or DefaultFile if path is empty and that file exists.
+// Load reads the named file. If path is empty, it reads DefaultFile if that exists.
 // An unknown key is an error, so that a misspelt setting is never ignored.
 func Load(path string) (*Config, error) {
 	optional := path == ""

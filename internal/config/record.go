@@ -4,16 +4,16 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 )
 
-// Recording is the settings of recording a service.
+// Recording holds the settings for recording a service.
 type Recording struct {
 	Record Record `toml:"record"`
 }
 
-// Record is the [record] table, which importing follows too.
+// Record is the [record] table. It also applies to imports.
 type Record struct {
 	Redact Strings `toml:"redact"` // paths to remove besides the well-known credentials
-	Keep   Strings `toml:"keep"`   // paths that only look secret
-	Direct Strings `toml:"direct"` // hosts whose TLS is passed through unread
+	Keep   Strings `toml:"keep"`   // paths that look secret but must not be removed
+	Direct Strings `toml:"direct"` // hosts whose TLS traffic is passed through without being decrypted
 	// RedactEnv names variables whose values are removed wherever they appear.
 	RedactEnv Strings `toml:"redact_env"`
 	// HeadBytes and BodyBytes bound what is kept of a message. Zero keeps the default.

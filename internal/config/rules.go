@@ -2,7 +2,7 @@ package config
 
 import "time"
 
-// Rules is the settings of running rules.
+// Rules holds the settings for running rules.
 type Rules struct {
 	Credentials []Credential     `toml:"credentials"`
 	Models      map[string]Model `toml:"models"`
@@ -17,7 +17,7 @@ type Credential struct {
 	Scope  string `toml:"scope"`
 }
 
-// Model is a provider of language models, under the name that rules give it.
+// Model is a [models.NAME] table: a language model provider, which rules refer to by NAME.
 type Model struct {
 	API       string `toml:"api"`
 	URL       string `toml:"url"`

@@ -2,7 +2,7 @@ package config
 
 import "time"
 
-// Serve bounds what clients can make a server hold. A zero field keeps its default.
+// Serve is the [serve] table. Its fields are those of server.Limits. A zero field keeps its default.
 type Serve struct {
 	InFlight      int64         `toml:"in_flight"`
 	MemoryBytes   int64         `toml:"memory_bytes"`

@@ -19,27 +19,28 @@ import (
 )
 
 const (
-	mostQueued   = 256 // ranges ahead of the one that is awaited
-	mostAttempts = 4
-	pollEvery    = 20 * time.Millisecond
-	checkEvery   = 500 * time.Millisecond
-	// A worker with no heartbeat for this long is taken for dead. It doubles with each attempt at a
+	maxQueued   = 256 // how many ranges may be in the queue at once
+	maxAttempts = 4
+	pollEvery   = 20 * time.Millisecond
+	checkEvery  = 500 * time.Millisecond
+	// A worker with no heartbeat for this long is presumed dead. The time doubles with each attempt at a
 	// range, in case the worker was only slow.
-	goneAfter       = 5 * time.Second
-	unattendedAfter = 4 * time.Second
-	patience        = 30 * time.Second // with a database that does not answer
+	heartbeatTimeout = 5 * time.Second
+	unattendedAfter  = 4 * time.Second  // see Queue.Unattended
+	databaseTimeout  = 30 * time.Second // how long to keep retrying a database that does not respond
 )
 
-// A distribution is the jobs of one command that have not been merged yet, in the order of their lines.
+// A distribution is the state of one command: the jobs that it has queued and not yet merged, in line order.
 type distribution struct {
 	*Queue
 	client *river.Client[pgx.Tx]
-	ids    []int64
+	ids    []int64 // River's id for each of jobs
 	jobs   []job
 
-	checked, attended time.Time
-	told              bool
-	heartbeats        map[attempt]heartbeat
+	lastCheck    time.Time // when checkWorkers last ran
+	lastActivity time.Time // when a worker was last seen on any job
+	warned       bool      // Unattended has been called
+	heartbeats   map[attempt]heartbeat
 }
 
 type attempt struct {
@@ -47,37 +48,48 @@ type attempt struct {
 	Number int
 }
 
-// A heartbeat is the server's time of a worker's last sign of life, and our own of when we first saw that.
-type heartbeat struct{ at, seen time.Time }
+// A heartbeat is a worker's latest update to its job. The two times come from different clocks, and are never
+// compared with each other.
+type heartbeat struct {
+	at   time.Time // by the database's clock
+	seen time.Time // when this process first saw that value
+}
 
-// distribute has the workers do each range of scan, and passes their findings to merge once each, in order.
-func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOptions, merge func(job, *findings) error) error {
+// mergeFunc adds the findings of one range to a command's result.
+type mergeFunc func(job, *findings) error
+
+// distribute splits scan into ranges and queues a copy of next for each. It calls merge once for each range, in order.
+func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOptions, merge mergeFunc) error {
 	head, err := q.log.Head(ctx)
 	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
-		head.Line = broken.Line // the worker that comes to it says so in its turn
+		head.Line = broken.Line // the worker that reaches this line will report it, in order
 	} else if err != nil {
 		return err
 	}
-	first, last := max(scan.From, 1), min(cmp.Or(scan.To, head.Line), head.Line)
+	first := max(scan.From, 1)
+	last := min(cmp.Or(scan.To, head.Line), head.Line)
 	size := cmp.Or(q.RangeSize, DefaultRangeSize)
-	next.Version, next.To = build.Version(), first-1
-	if q.journal != nil {
-		next.Journal = q.journal.String()
+	next.Version = build.Version()
+	next.To = first - 1
+	if q.store != nil {
+		next.Store = q.store.String()
 	}
-	d := &distribution{Queue: q, attended: time.Now()}
+	d := &distribution{Queue: q, lastActivity: time.Now()}
 	config := &river.Config{Schema: schema, Logger: slog.New(slog.DiscardHandler)}
 	if d.client, err = river.NewClient(riverpgxv5.New(q.pool.Pool), config); err != nil {
 		return err
 	}
 	defer d.deleteJobs(ctx, ownJobs, q.id)
-	defer everyHeartbeat(ctx, func(ctx context.Context) {
+	stopRenewing := everyHeartbeat(ctx, func(ctx context.Context) {
 		_, _ = q.pool.Exec(ctx, renewLease, q.id) // await notices if the jobs are lost
 		q.sweep(ctx)
-	})()
+	})
+	defer stopRenewing()
 	for next.To < last || len(d.ids) > 0 {
 		var more []job
-		for next.To < last && len(d.ids)+len(more) < mostQueued {
-			next.From, next.To = next.To+1, next.To+min(size, last-next.To)
+		for next.To < last && len(d.ids)+len(more) < maxQueued {
+			next.From = next.To + 1
+			next.To += min(size, last-next.To)
 			more = append(more, next)
 		}
 		if err := d.insert(ctx, more); err != nil {
@@ -104,56 +116,66 @@ func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOption
 	return nil
 }
 
-// checkHead makes sure that the chain which the workers judged is this log's. Its last hash fixes all of it.
-func (q *Queue) checkHead(ctx context.Context, line int64, judged ledger.Digest) error {
+// checkHead verifies that the workers read the same chain as this command. Comparing the last hash is enough,
+// because it covers every earlier record.
+func (q *Queue) checkHead(ctx context.Context, line int64, reported ledger.Digest) error {
 	record, err := q.log.Record(ctx, line)
-	if errors.Is(err, ledger.ErrNoRecord) || err == nil && record.Hash != judged {
-		return &ledger.BrokenError{Line: line, Reason: "is not the record that a worker judged: the log changed meanwhile, or the worker has another"}
+	if errors.Is(err, ledger.ErrNoRecord) || err == nil && record.Hash != reported {
+		return &ledger.BrokenError{
+			Line:   line,
+			Reason: "is not the record that a worker read: the log changed meanwhile, or the worker has a different log",
+		}
 	}
 	return err
 }
 
-// persist outlasts a restart of the database.
-func persist(ctx context.Context, try func() error) error {
-	for began := time.Now(); ; time.Sleep(10 * pollEvery) {
-		if err := try(); err == nil || ctx.Err() != nil || errors.Is(err, river.ErrNotFound) || time.Since(began) > patience {
+// retry calls try until it succeeds or databaseTimeout has passed, so that a command survives a database restart.
+func retry(ctx context.Context, try func() error) error {
+	began := time.Now()
+	for {
+		err := try()
+		if err == nil || ctx.Err() != nil || errors.Is(err, river.ErrNotFound) || time.Since(began) > databaseTimeout {
 			return cmp.Or(ctx.Err(), err)
 		}
+		time.Sleep(10 * pollEvery)
 	}
 }
 
-// insert may leave spare jobs if it has to try again. Nobody collects those, so they count for nothing.
+// insert queues jobs. A retry may leave duplicates in the queue, which is harmless: their findings are never read.
 func (d *distribution) insert(ctx context.Context, jobs []job) error {
 	if len(jobs) == 0 {
 		return nil
 	}
 	var wanted []river.InsertManyParams
-	opts := &river.InsertOpts{Queue: d.name, MaxAttempts: mostAttempts, Tags: d.tags()}
+	opts := &river.InsertOpts{Queue: d.name, MaxAttempts: maxAttempts, Tags: d.tags()}
 	for _, j := range jobs {
 		wanted = append(wanted, river.InsertManyParams{Args: j, InsertOpts: opts})
 	}
-	return persist(ctx, func() error {
+	return retry(ctx, func() error {
 		inserted, err := d.client.InsertMany(ctx, wanted)
 		if err != nil {
 			return err
 		}
 		for i, result := range inserted {
-			d.ids, d.jobs = append(d.ids, result.Job.ID), append(d.jobs, jobs[i])
+			d.ids = append(d.ids, result.Job.ID)
+			d.jobs = append(d.jobs, jobs[i])
 		}
 		return nil
 	})
 }
 
+// ownJobs is the SQL condition for the jobs of the command whose id is $1.
 const ownJobs = `tags[1] = $1`
 
-// deleteJobs removes jobs, and with them what they quote of runs. Any that it cannot are swept once the command has ended.
+// deleteJobs deletes jobs, and with them any recorded data in their findings. If it fails, a sweep deletes them
+// after the command has ended.
 func (d *distribution) deleteJobs(ctx context.Context, condition string, arg any) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
 	_, _ = d.pool.Exec(ctx, `DELETE FROM `+jobsTable+` WHERE `+condition, arg)
 }
 
-// requeue replaces the jobs, after an erasure or a sweep has deleted them.
+// requeue queues the unmerged jobs again, after an erasure or a sweep has deleted them.
 func (d *distribution) requeue(ctx context.Context) error {
 	d.deleteJobs(ctx, ownJobs, d.id)
 	ids, jobs := d.ids, d.jobs
@@ -165,22 +187,22 @@ func (d *distribution) requeue(ctx context.Context) error {
 	return err
 }
 
-// await returns the findings of the first job.
+// await waits for the first unmerged job and returns its findings.
 func (d *distribution) await(ctx context.Context) (*findings, error) {
-	const mostRequeues = 20
+	const maxRequeues = 20
 	for requeues := 0; ; time.Sleep(pollEvery) {
 		var row *rivertype.JobRow
-		err := persist(ctx, func() (err error) {
+		err := retry(ctx, func() (err error) {
 			if row, err = d.client.JobGet(ctx, d.ids[0]); err != nil {
-				d.heartbeats = nil // the workers may have been cut off too
+				d.heartbeats = nil // the workers may have lost the database too, so restart their timeouts
 				return err
 			}
 			return d.checkWorkers(ctx)
 		})
 		if errors.Is(err, river.ErrNotFound) {
 			requeues++
-			if requeues > mostRequeues {
-				return nil, errors.New("its job is deleted again and again")
+			if requeues > maxRequeues {
+				return nil, errors.New("its job keeps being deleted")
 			}
 			if err := d.requeue(ctx); err != nil {
 				return nil, err
@@ -190,43 +212,48 @@ func (d *distribution) await(ctx context.Context) (*findings, error) {
 			return nil, err
 		}
 		if row.State == rivertype.JobStateCompleted {
-			d.attended = time.Now()
-			var text []byte
-			found := new(findings)
-			err := json.Unmarshal(row.Output(), &text)
-			if err == nil {
-				err = json.Unmarshal(text, found)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("a worker's report cannot be read: %w", err)
-			}
-			return found, nil
+			d.lastActivity = time.Now()
+			return decodeFindings(row.Output())
 		}
 		if row.FinalizedAt != nil {
-			why := "its workers were lost"
+			why := "its workers stopped responding"
 			if n := len(row.Errors); n > 0 && row.Errors[n-1].Attempt == row.Attempt {
 				why = row.Errors[n-1].Error
 			}
-			return nil, fmt.Errorf("given up at attempt %d: %s", row.Attempt, why)
+			return nil, fmt.Errorf("failed at attempt %d: %s", row.Attempt, why)
 		}
 	}
 }
 
+// decodeFindings reads a job's output. The worker stores its JSON as a byte string, which the database leaves as it is.
+func decodeFindings(output []byte) (*findings, error) {
+	var text []byte
+	found := new(findings)
+	err := json.Unmarshal(output, &text)
+	if err == nil {
+		err = json.Unmarshal(text, found)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("a worker's report cannot be read: %w", err)
+	}
+	return found, nil
+}
+
 const (
 	selectRunning = `SELECT id, attempt, attempted_at FROM ` + jobsTable + ` WHERE id = ANY($1) AND state = 'running'`
-	takeBack      = `UPDATE ` + jobsTable + ` SET
+	releaseJob    = `UPDATE ` + jobsTable + ` SET
 		state = (CASE WHEN attempt < max_attempts THEN 'available' ELSE 'discarded' END)::` + schema + `.river_job_state,
 		finalized_at = CASE WHEN attempt >= max_attempts THEN now() END
 		WHERE id = $1 AND attempt = $2 AND attempted_at = $3 AND state = 'running'`
 )
 
-// checkWorkers takes back the jobs of workers that have died. River would go by how long
-// a job has run, and there is no time that is both quick and longer than every range.
+// checkWorkers makes the jobs of dead workers available again. River's own rescue goes by how long a job has run,
+// and no such timeout is both short enough for a waiting user and longer than every range.
 func (d *distribution) checkWorkers(ctx context.Context) error {
-	if time.Since(d.checked) < checkEvery {
+	if time.Since(d.lastCheck) < checkEvery {
 		return nil
 	}
-	d.checked = time.Now()
+	d.lastCheck = time.Now()
 	var running attempt
 	var at time.Time
 	heartbeats := map[attempt]heartbeat{}
@@ -235,7 +262,7 @@ func (d *distribution) checkWorkers(ctx context.Context) error {
 		last := d.heartbeats[running]
 		if !last.at.Equal(at) {
 			last = heartbeat{at: at, seen: time.Now()}
-			d.attended = last.seen
+			d.lastActivity = last.seen
 		}
 		heartbeats[running] = last
 		return nil
@@ -245,14 +272,14 @@ func (d *distribution) checkWorkers(ctx context.Context) error {
 		return err
 	}
 	for held, last := range heartbeats {
-		if d.checked.Sub(last.seen) >= goneAfter<<max(held.Number-1, 0) {
-			if _, err := d.pool.Exec(ctx, takeBack, held.Job, held.Number, last.at); err != nil {
+		if d.lastCheck.Sub(last.seen) >= heartbeatTimeout<<max(held.Number-1, 0) {
+			if _, err := d.pool.Exec(ctx, releaseJob, held.Job, held.Number, last.at); err != nil {
 				return err
 			}
 		}
 	}
-	if time.Since(d.attended) > unattendedAfter && !d.told && d.Unattended != nil {
-		d.told = true
+	if time.Since(d.lastActivity) > unattendedAfter && !d.warned && d.Unattended != nil {
+		d.warned = true
 		d.Unattended()
 	}
 	return nil

@@ -14,10 +14,10 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// job is one range of a log. It holds no password: a worker has its own way to the log and the journal.
+// job is one range of a log. It holds no credentials: a worker opens the log and the store with its own.
 type job struct {
-	Version string `json:"version"`           // of reprise; another might judge differently
-	Journal string `json:"journal,omitempty"` // that the worker must have
+	Version string `json:"version"`           // of reprise; another version might give different verdicts
+	Store   string `json:"journal,omitempty"` // the store that the worker must be using
 	From    int64  `json:"from"`
 	To      int64  `json:"to"`
 	// Draft and Filter are set for a backtest. They are bytes, since the database rewrites JSON.
@@ -28,7 +28,7 @@ type job struct {
 // Kind implements river.JobArgs.
 func (job) Kind() string { return "reprise_range" }
 
-// findings is what a range came to. Trouble that might pass is not a finding, but the job's error.
+// findings is the result of a range. A transient failure is not a finding: it is the job's error, and is retried.
 type findings struct {
 	Replay   reprise.ReplaySummary   `json:"replay"`
 	Backtest *reprise.BacktestReport `json:"backtest,omitzero"`
@@ -54,8 +54,8 @@ type fault struct {
 	Reason string `json:"reason"`
 }
 
-// keep notes an error that every worker would meet, and returns any other.
-func (f *findings) keep(err error) error {
+// noteError saves an error that would recur on any worker, and returns nil. It returns any other error unchanged.
+func (f *findings) noteError(err error) error {
 	if e, ok := errors.AsType[*reprise.VerifyError](err); ok {
 		f.Fault = &fault{e.Line, e.Err.Error()}
 	} else if e, ok := errors.AsType[*ledger.BrokenError](err); ok {
@@ -68,6 +68,7 @@ func (f *findings) keep(err error) error {
 	return nil
 }
 
+// err returns the error that noteError saved, if any.
 func (f *findings) err() error {
 	switch {
 	case f.Fault != nil:
@@ -80,19 +81,20 @@ func (f *findings) err() error {
 	return nil
 }
 
+// newerError is a worker's message for [ledger.ErrNewerFormat].
 type newerError string
 
 func (e newerError) Error() string      { return string(e) }
 func (newerError) Is(target error) bool { return target == ledger.ErrNewerFormat }
 
-var anyText = jsontext.AllowInvalidUTF8(true)
+var allowInvalidUTF8 = jsontext.AllowInvalidUTF8(true)
 
 // River keeps 32 MiB of a job's output, and these bytes pass through base64 twice.
-const mostItemBytes = 16 << 20
+const maxItemBytes = 16 << 20
 
-var errTooMuch = fmt.Errorf("a range has more than %d MiB to report; use a smaller --range-size", mostItemBytes>>20)
+var errReportTooLarge = fmt.Errorf("a range has more than %d MiB to report; use a smaller --range-size", maxItemBytes>>20)
 
-// itemWriter compresses items as they come.
+// itemWriter encodes and compresses findings.Items, one item at a time.
 type itemWriter struct {
 	buffer bytes.Buffer
 	zip    *zstd.Encoder
@@ -101,14 +103,15 @@ type itemWriter struct {
 
 func newItemWriter() *itemWriter {
 	w := new(itemWriter)
-	w.zip, _ = zstd.NewWriter(&w.buffer, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest)) // these options are valid
-	w.out = jsontext.NewEncoder(w.zip, anyText)
+	// This cannot fail, because the options are valid.
+	w.zip, _ = zstd.NewWriter(&w.buffer, zstd.WithEncoderConcurrency(1), zstd.WithEncoderLevel(zstd.SpeedFastest))
+	w.out = jsontext.NewEncoder(w.zip, allowInvalidUTF8)
 	return w
 }
 
 func (w *itemWriter) add(item any) error {
-	if w.buffer.Len() > mostItemBytes {
-		return errTooMuch
+	if w.buffer.Len() > maxItemBytes {
+		return errReportTooLarge
 	}
 	return json.MarshalEncode(w.out, item)
 }
@@ -118,17 +121,21 @@ func (w *itemWriter) finish() ([]byte, error) {
 	return w.buffer.Bytes(), err
 }
 
+// eachItem calls visit with each item that an itemWriter wrote.
 func eachItem[T any](items []byte, visit func(*T) error) error {
 	unzip, err := zstd.NewReader(bytes.NewReader(items), zstd.WithDecoderConcurrency(1))
 	if err != nil {
 		return err
 	}
 	defer unzip.Close()
-	for in := jsontext.NewDecoder(unzip); ; {
+	in := jsontext.NewDecoder(unzip)
+	for {
 		item := new(T)
-		if err := json.UnmarshalDecode(in, item); errors.Is(err, io.EOF) {
+		err := json.UnmarshalDecode(in, item)
+		if errors.Is(err, io.EOF) {
 			return nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return fmt.Errorf("a worker's report cannot be read: %w", err)
 		}
 		if err := visit(item); err != nil {

@@ -8,21 +8,22 @@ import (
 	"github.com/reprise/reprise/internal/pgclient"
 )
 
-// Jobs hold drafts, filters and findings, so they must not outlast their command, and River deletes only finished
-// jobs, and only while a worker runs. So each job has its command's id as its first tag, and the command holds a lease
-// on them all by renewing created_at on the newest. Every worker and command deletes the jobs whose lease has run out.
-// A command that is taken for dead by mistake queues its jobs again.
+// Jobs hold drafts, filters and findings, so they must not outlive their command. River cannot ensure that: it
+// deletes only finished jobs, and only while a worker is running. Instead, each job has its command's id as its first
+// tag, and the command holds a lease on all of them by updating created_at on the newest every second. Every worker
+// and command deletes the jobs whose lease has expired. A command that is wrongly presumed dead queues its jobs again.
 
 const (
 	jobsTable = schema + ".river_job"
-	// directTag marks the jobs of a command with no pooler before it. Its sessions carry its id, so its death shows at once.
+	// directTag is on the jobs of a command that connects without a pooler. Its sessions have its id as their
+	// application_name, so pg_stat_activity shows at once that it has died.
 	directTag = "direct"
 
 	heartbeatEvery = time.Second
 
 	renewLease = `UPDATE ` + jobsTable + ` SET created_at = now()
 		WHERE id = (SELECT max(id) FROM ` + jobsTable + ` WHERE tags[1] = $1)`
-	// Jobs with no tags are from a release that had no leases.
+	// Jobs with no tags were left by an older release. They may hold recorded data, so they are deleted too.
 	deleteAbandoned = `DELETE FROM ` + jobsTable + ` WHERE tags IN (
 		SELECT tags FROM ` + jobsTable + ` GROUP BY tags
 		HAVING max(created_at) < now() - CASE tags WHEN '{}' THEN interval '1 hour' ELSE interval '15 seconds' END
@@ -36,10 +37,11 @@ func (q *Queue) tags() []string {
 	return []string{q.id, directTag}
 }
 
-// sweep deletes the jobs of commands that have died, whatever their log. If it fails, the next sweep does it.
+// sweep deletes the jobs of dead commands, for every log in the database. A failure is left to the next sweep.
 func (q *Queue) sweep(ctx context.Context) { _, _ = q.pool.Exec(ctx, deleteAbandoned) }
 
-// everyHeartbeat calls beat in the background until ctx ends or stop is called. That cancels a beat under way.
+// everyHeartbeat calls beat every second in the background, until ctx ends or stop is called.
+// Either also cancels a call in progress.
 func everyHeartbeat(ctx context.Context, beat func(context.Context)) (stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
@@ -51,7 +53,7 @@ func everyHeartbeat(ctx context.Context, beat func(context.Context)) (stop func(
 				return
 			case <-time.After(heartbeatEvery):
 			}
-			attempt, cancel := context.WithTimeout(ctx, patience)
+			attempt, cancel := context.WithTimeout(ctx, databaseTimeout)
 			beat(attempt)
 			cancel()
 		}
@@ -62,8 +64,8 @@ func everyHeartbeat(ctx context.Context, beat func(context.Context)) (stop func(
 	}
 }
 
-// Clear deletes every job of the log at a postgres:// location, as an erasure must. A command that is
-// still running has its ranges done again. Clear creates nothing in a database that never had jobs.
+// Clear deletes every job of the log at a postgres:// location. An erasure calls it, because findings may quote the
+// erased runs. A running command queues its ranges again. Clear creates no tables in a database that has none.
 func Clear(ctx context.Context, location string) error {
 	config, err := pgclient.Parse(location)
 	if err != nil {
@@ -74,7 +76,7 @@ func Clear(ctx context.Context, location string) error {
 		return err
 	}
 	defer pool.Close()
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, databaseTimeout)
 	defer cancel()
 	name, err := queueName(ctx, pool, config.Log)
 	if err != nil {

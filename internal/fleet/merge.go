@@ -7,17 +7,23 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
 
-// Replay is [reprise.Replay] done by the workers, of the log as it stands now. report may be nil.
-func (q *Queue) Replay(ctx context.Context, scan ledger.ScanOptions, report func(reprise.Verdict) error) (reprise.ReplaySummary, error) {
+// Replay is like [reprise.Replay], but runs on the workers. It covers the records that exist now. report may be nil.
+func (q *Queue) Replay(
+	ctx context.Context,
+	scan ledger.ScanOptions,
+	report func(reprise.Verdict) error,
+) (reprise.ReplaySummary, error) {
 	m := &replayMerger{report: report}
 	err := q.distribute(ctx, job{}, scan, m.add)
 	return m.ReplaySummary, err
 }
 
+// replayMerger adds up the findings of consecutive ranges.
 type replayMerger struct {
 	reprise.ReplaySummary
 	report func(reprise.Verdict) error
@@ -28,44 +34,57 @@ func (m *replayMerger) add(j job, found *findings) error {
 	if m.Log.Records == 0 {
 		m.Prev = part.Prev
 	} else if part.Log.Records > 0 && part.Prev != m.Log.Head.Hash {
-		// Each worker checked its first link, but against a line that it read at its own time.
-		return &ledger.BrokenError{Line: j.From, Reason: "does not link to the line before it as that was replayed: the log changed meanwhile"}
+		// A worker checks the link into its range, but the line before may have changed since another worker read it.
+		return &ledger.BrokenError{
+			Line:   j.From,
+			Reason: "does not link to the line that was replayed before it: the log changed meanwhile",
+		}
 	}
 	m.Counts.Passed += part.Counts.Passed
 	if part.Log.Records > 0 {
-		m.Log.Records, m.Log.Head = m.Log.Records+part.Log.Records, part.Log.Head
+		m.Log.Records += part.Log.Records
+		m.Log.Head = part.Log.Head
 	}
-	counts := map[reprise.Outcome]*int64{
-		reprise.Failed: &m.Counts.Failed, reprise.Inconclusive: &m.Counts.Inconclusive, reprise.Skipped: &m.Counts.Skipped, reprise.Unsupported: &m.Counts.Unsupported,
-	}
-	if err := eachItem(found.Items, func(v *reprise.Verdict) error {
-		if counts[v.Outcome] == nil {
-			return fmt.Errorf("a worker gave line %d the outcome %q", v.Line, v.Outcome)
-		}
-		*counts[v.Outcome]++
-		if m.report == nil {
-			return nil
-		}
-		return m.report(*v)
-	}); err != nil {
+	if err := eachItem(found.Items, m.addVerdict); err != nil {
 		return err
 	}
 	if err := found.err(); err != nil {
 		return err
 	}
-	return whole(j, j.From+part.Log.Records-1)
+	return checkComplete(j, j.From+part.Log.Records-1)
 }
 
-// whole refuses a range that ended early, as it does if the log is cut while the workers read it.
-func whole(j job, last int64) error {
-	if last != j.To {
-		return &ledger.BrokenError{Line: max(last+1, j.From), Reason: "was in the log when the work began, and its worker did not find it"}
+// addVerdict counts and reports a record that did not pass. Workers send only a count of those that passed.
+func (m *replayMerger) addVerdict(v *reprise.Verdict) error {
+	switch v.Outcome {
+	case outcome.Failed, outcome.Inconclusive, outcome.Skipped, outcome.Unsupported:
+		m.Counts.Add(v.Outcome, 1)
+	default:
+		return fmt.Errorf("a worker gave line %d the outcome %q", v.Line, v.Outcome)
 	}
-	return nil
+	if m.report == nil {
+		return nil
+	}
+	return m.report(*v)
 }
 
-// Backtest is [reprise.Backtest] done by the workers, on the log as it stands now.
-func (q *Queue) Backtest(ctx context.Context, draft *rule.Program, opts reprise.BacktestOptions) (*reprise.BacktestReport, error) {
+// checkComplete returns an error if a range ended early, which happens if the log is truncated while workers read it.
+func checkComplete(j job, last int64) error {
+	if last == j.To {
+		return nil
+	}
+	return &ledger.BrokenError{
+		Line:   max(last+1, j.From),
+		Reason: "was in the log when the command started, but its worker did not find it",
+	}
+}
+
+// Backtest is like [reprise.Backtest], but runs on the workers. It covers the records that exist now.
+func (q *Queue) Backtest(
+	ctx context.Context,
+	draft *rule.Program,
+	opts reprise.BacktestOptions,
+) (*reprise.BacktestReport, error) {
 	filter, err := json.Marshal(selection{opts.Filter, opts.Report != nil})
 	if err != nil {
 		return nil, err
@@ -80,7 +99,7 @@ func (q *Queue) Backtest(ctx context.Context, draft *rule.Program, opts reprise.
 		if err := found.err(); err != nil {
 			return err
 		}
-		if err := whole(j, found.Backtest.To); err != nil {
+		if err := checkComplete(j, found.Backtest.To); err != nil {
 			return err
 		}
 		if merged == nil {
@@ -93,9 +112,12 @@ func (q *Queue) Backtest(ctx context.Context, draft *rule.Program, opts reprise.
 		return nil, err
 	}
 	if merged == nil {
-		// There was no record to share out, so the report is that of a range past the end.
+		// No record was in range. Get an empty report by backtesting a range past the end of the log.
 		const pastAnyLog = 1 << 62
-		return reprise.Backtest(ctx, draft, q.log, nil, reprise.BacktestOptions{Filter: opts.Filter, Scan: ledger.ScanOptions{From: pastAnyLog}})
+		return reprise.Backtest(ctx, draft, q.log, nil, reprise.BacktestOptions{
+			Filter: opts.Filter,
+			Scan:   ledger.ScanOptions{From: pastAnyLog},
+		})
 	}
 	return merged, nil
 }

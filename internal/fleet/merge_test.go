@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-func TestRangesThatEachPassMustAlsoMeet(t *testing.T) {
+func TestPassingRangesMustAlsoLinkAndBeComplete(t *testing.T) {
 	passing := func(prev byte, records, last int64) *findings {
 		items, _ := newItemWriter().finish()
 		return &findings{Items: items, Replay: reprise.ReplaySummary{
@@ -21,14 +21,19 @@ func TestRangesThatEachPassMustAlsoMeet(t *testing.T) {
 		second   *findings
 		brokenAt int64
 	}{
-		"sound":         {passing(5, 5, 10), 0},
+		"intact":        {passing(5, 5, 10), 0},
 		"another chain": {passing(99, 5, 10), 6},
-		"cut short":     {passing(5, 3, 8), 9},
-		"cut off":       {passing(0, 0, 0), 6},
+		"truncated":     {passing(5, 3, 8), 9},
+		"empty":         {passing(0, 0, 0), 6},
 	} {
 		var m replayMerger
 		err := errors.Join(m.add(job{From: 1, To: 5}, passing(0, 5, 5)), m.add(job{From: 6, To: 10}, c.second))
-		if broken, _ := errors.AsType[*ledger.BrokenError](err); c.brokenAt == 0 && (err != nil || m.Counts.Passed != 10) || c.brokenAt != 0 && (broken == nil || broken.Line != c.brokenAt) {
+		broken, _ := errors.AsType[*ledger.BrokenError](err)
+		ok := err == nil && m.Counts.Passed == 10
+		if c.brokenAt != 0 {
+			ok = broken != nil && broken.Line == c.brokenAt
+		}
+		if !ok {
 			t.Errorf("%s: got %v, %+v", name, err, m.Counts)
 		}
 	}

@@ -17,19 +17,26 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// Work does jobs until ctx ends. It then has a few seconds to finish those in hand, and gives the rest back.
+// Work runs jobs until ctx ends. Jobs in progress then get a few seconds to finish, or return to the queue.
 func (q *Queue) Work(ctx context.Context, logger *slog.Logger) error {
-	// One range uses every core. A second fills the waits of the first.
+	// One range uses every core. A second keeps them busy while the first waits for storage.
 	const atOnce = 2
 	workers := river.NewWorkers()
 	river.AddWorker(workers, &worker{Queue: q, logger: logger})
 	config := &river.Config{
-		ID: q.id, Schema: schema, Workers: workers, Queues: map[string]river.QueueConfig{q.name: {MaxWorkers: atOnce}},
-		Logger: logger, FetchCooldown: 5 * time.Millisecond, JobTimeout: -1, SoftStopTimeout: 5 * time.Second,
+		ID:              q.id,
+		Schema:          schema,
+		Workers:         workers,
+		Queues:          map[string]river.QueueConfig{q.name: {MaxWorkers: atOnce}},
+		Logger:          logger,
+		FetchCooldown:   5 * time.Millisecond,
+		JobTimeout:      -1,
+		SoftStopTimeout: 5 * time.Second,
 	}
 	if q.pool.Proxied {
 		// LISTEN needs a session of its own.
-		config.PollOnly, config.FetchPollInterval = true, 100*time.Millisecond
+		config.PollOnly = true
+		config.FetchPollInterval = 100 * time.Millisecond
 	}
 	client, err := river.NewClient(riverpgxv5.New(q.pool.Pool), config)
 	if err != nil {
@@ -38,8 +45,9 @@ func (q *Queue) Work(ctx context.Context, logger *slog.Logger) error {
 	if err := client.Start(ctx); err != nil {
 		return err
 	}
-	defer everyHeartbeat(ctx, q.sweep)()
-	logger.Info("working", "log", q.log.String(), "journal", q.journal.String(), "worker", q.id)
+	stopSweeping := everyHeartbeat(ctx, q.sweep)
+	defer stopSweeping()
+	logger.Info("working", "log", q.log.String(), "journal", q.store.String(), "worker", q.id)
 	<-client.Stopped()
 	return nil
 }
@@ -50,24 +58,24 @@ type worker struct {
 	logger *slog.Logger
 }
 
-// NextRetry is soon, since someone is waiting and the back ends have already been patient.
+// NextRetry retries after a second, because a user is waiting and the back ends have already retried with backoff.
 func (*worker) NextRetry(*river.Job[job]) time.Time { return time.Now().Add(time.Second) }
 
 func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 	switch {
 	case j.Args.Version != build.Version():
-		return river.JobCancel(fmt.Errorf("a worker is reprise %s, not %s", build.Version(), j.Args.Version))
-	case j.Args.Journal != "" && j.Args.Journal != w.journal.String():
-		return river.JobCancel(fmt.Errorf("a worker has the journal %s, not %s", w.journal, j.Args.Journal))
+		return river.JobCancel(fmt.Errorf("a worker runs reprise %s, not %s", build.Version(), j.Args.Version))
+	case j.Args.Store != "" && j.Args.Store != w.store.String():
+		return river.JobCancel(fmt.Errorf("a worker uses the store %s, not %s", w.store, j.Args.Store))
 	}
 	logger := w.logger.With("from", j.Args.From, "to", j.Args.To, "attempt", j.Attempt)
 	logger.Info("range begun")
 	var found findings
 	items := newItemWriter()
-	wanted, stop := w.hold(ctx, j.ID)
+	ctx, stop := w.heartbeat(ctx, j.ID)
 	defer stop()
-	err := found.keep(w.judge(wanted, &j.Args, &found, items))
-	if errors.Is(err, errTooMuch) {
+	err := found.noteError(w.runRange(ctx, &j.Args, &found, items))
+	if errors.Is(err, errReportTooLarge) {
 		return river.JobCancel(err)
 	} else if err != nil {
 		return err
@@ -75,7 +83,7 @@ func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 	if found.Items, err = items.finish(); err != nil {
 		return err
 	}
-	text, err := json.Marshal(&found, anyText)
+	text, err := json.Marshal(&found, allowInvalidUTF8)
 	if err != nil {
 		return err
 	}
@@ -83,26 +91,29 @@ func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 	return river.RecordOutput(ctx, text)
 }
 
-// hold shows the command that a job's worker is alive, until stop is called. wanted ends if the job is deleted.
-func (w *worker) hold(ctx context.Context, id int64) (wanted context.Context, stop func()) {
-	wanted, cancel := context.WithCancel(ctx)
+// heartbeat updates a job's row every second until stop is called, to show the command that its worker is alive.
+// The returned context ends if the job is deleted.
+func (w *worker) heartbeat(ctx context.Context, id int64) (_ context.Context, stop func()) {
+	jobCtx, cancel := context.WithCancel(ctx)
 	stopBeating := everyHeartbeat(ctx, func(ctx context.Context) {
 		tag, err := w.pool.Exec(ctx, `UPDATE `+jobsTable+` SET attempted_at = now() WHERE id = $1`, id)
 		if err == nil && tag.RowsAffected() == 0 {
 			cancel()
 		}
 	})
-	return wanted, func() {
+	return jobCtx, func() {
 		stopBeating()
 		cancel()
 	}
 }
 
-func (w *worker) judge(ctx context.Context, j *job, found *findings, items *itemWriter) (err error) {
+// runRange replays or backtests a job's range. It puts the totals in found and the reported runs in items.
+func (w *worker) runRange(ctx context.Context, j *job, found *findings, items *itemWriter) (err error) {
 	scan := ledger.ScanOptions{From: j.From, To: j.To}
 	if j.Draft == nil {
-		found.Replay, err = reprise.Replay(ctx, w.log, w.journal, reprise.ReplayOptions{
-			Scan: scan, Report: func(v reprise.Verdict) error { return items.add(&v) },
+		found.Replay, err = reprise.Replay(ctx, w.log, w.store, reprise.ReplayOptions{
+			Scan:   scan,
+			Report: func(v reprise.Verdict) error { return items.add(&v) },
 		})
 		return err
 	}
@@ -118,11 +129,11 @@ func (w *worker) judge(ctx context.Context, j *job, found *findings, items *item
 	if wanted.EachRun {
 		opts.Report = func(run *reprise.BacktestRun) error { return items.add(run) }
 	}
-	found.Backtest, err = reprise.Backtest(ctx, draft, w.log, w.journal, opts)
+	found.Backtest, err = reprise.Backtest(ctx, draft, w.log, w.store, opts)
 	return err
 }
 
-// selection is which runs a backtest tries, and whether it reports each.
+// selection says which runs a backtest covers, and whether it reports each one.
 type selection struct {
 	Filter  reprise.Filter `json:"filter"`
 	EachRun bool           `json:"each_run"`
