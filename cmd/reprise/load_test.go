@@ -16,7 +16,7 @@ import (
 	"github.com/reprise/reprise/ledger/postgres"
 )
 
-// A node is a place for a server, which may be killed and started again.
+// A node is a server that may be killed and started again at a new URL.
 type node struct {
 	*process
 	url      atomic.Pointer[string]
@@ -26,7 +26,8 @@ type node struct {
 func TestEveryAnswerIsLoggedOnceWhileEverythingRestarts(t *testing.T) {
 	s := newShell(t)
 	database, s3 := testserver.StartPostgres(t), testserver.StartS3(t)
-	location, journal := database.NewDatabase(t), "--journal "+s3.NewPrefix()
+	location := database.NewDatabase(t)
+	journal := "--journal " + s3.NewPrefix()
 	s.env = append(s.env, s3.Env()...)
 	s.writeRule("r.dvl", "Respond with n\n")
 	var nodes [3]node
@@ -44,21 +45,27 @@ func TestEveryAnswerIsLoggedOnceWhileEverythingRestarts(t *testing.T) {
 		answers          sync.Map // by input
 		clients          sync.WaitGroup
 	)
-	finish := func() { done.Store(true); clients.Wait() }
+	finish := func() {
+		done.Store(true)
+		clients.Wait()
+	}
 	defer finish()
 	for i := range 8 * len(nodes) {
 		clients.Go(func() {
-			client, to := &http.Client{Transport: new(http.Transport), Timeout: time.Minute}, &nodes[i%len(nodes)]
+			client := &http.Client{Transport: new(http.Transport), Timeout: time.Minute}
+			to := &nodes[i%len(nodes)]
 			for !done.Load() {
 				n := fmt.Sprint(sent.Add(1))
 				input := `{"n":` + n + "}"
-				if a := decide(client, *to.url.Load(), input, ""); a.status == 200 && string(a.Response) == n {
+				a := decide(client, *to.url.Load(), input, "")
+				switch {
+				case a.status == 200 && string(a.Response) == n:
 					answers.Store(ledger.Sum([]byte(input)), ledger.Position{Line: a.Line, Hash: a.Hash})
 					to.answered.Add(1)
-				} else if a.status == 503 && a.Response == nil || a.status == 0 {
+				case a.status == 503 && a.Response == nil, a.status == 0:
 					unanswered.Add(1)
 					time.Sleep(20 * time.Millisecond)
-				} else {
+				default:
 					t.Errorf("%s got %+v", input, a)
 					return
 				}
@@ -93,7 +100,7 @@ func TestEveryAnswerIsLoggedOnceWhileEverythingRestarts(t *testing.T) {
 		for i := range records {
 			input, _ := records[i].Digest("input_sha256")
 			if first, twice := logged[input]; twice {
-				t.Errorf("lines %d and %d are one request", first.Line, records[i].Line)
+				t.Errorf("lines %d and %d record the same request", first.Line, records[i].Line)
 			}
 			logged[input] = records[i].Position
 		}
@@ -103,11 +110,12 @@ func TestEveryAnswerIsLoggedOnceWhileEverythingRestarts(t *testing.T) {
 	for input, at := range answers.Range {
 		answered++
 		if logged[input.(ledger.Digest)] != at {
-			t.Errorf("the answer that named %v is not there", at)
+			t.Errorf("a response named %v, but the log does not have that record", at)
 		}
 	}
 	s.run(0, "audit-verify", location, journal)
-	if got := s.run(0, "replay --strict", location, journal); !strings.HasPrefix(got, fmt.Sprint(len(logged), " passed")) || unanswered.Load() == 0 {
+	got := s.run(0, "replay --strict", location, journal)
+	if !strings.HasPrefix(got, fmt.Sprint(len(logged), " passed")) || unanswered.Load() == 0 {
 		t.Errorf("of %d records, with %d requests unanswered: %s", len(logged), unanswered.Load(), got)
 	}
 	t.Logf("%d answered, %d not, %d records", answered, unanswered.Load(), len(logged))

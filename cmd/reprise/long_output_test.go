@@ -8,7 +8,7 @@ import (
 )
 
 // Long text is written in pieces, and a piece may end inside a character.
-func TestLongOutputIsEscapedAsShortOutputIs(t *testing.T) {
+func TestLongOutputIsEscapedLikeShortOutput(t *testing.T) {
 	s := newShell(t)
 	text, escaped := strings.Repeat("€\u202ex", 30000), strings.Repeat(`€\u202ex`, 30000)
 	s.write("input", `{"s":"`+text+`"}`)

@@ -26,8 +26,8 @@ import (
 // TestMain puts the real command on PATH as "reprise".
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"reprise": main, "peak": peak}) }
 
-// peak is "peak FILE COMMAND...", which runs a command and writes its greatest resident size to a file.
-// A test cannot measure its own child, since Linux starts a child's figure at that of its parent.
+// peak implements "peak FILE COMMAND...", which runs a command and writes its peak resident size to a file.
+// A test cannot measure its own child directly, because on Linux a child's peak starts at its parent's.
 func peak() {
 	cmd := exec.Command(os.Args[2], os.Args[3:]...)
 	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
@@ -52,7 +52,7 @@ type shell struct {
 	*testing.T
 	dir    string
 	env    []string
-	prefix []string // a command that runs reprise in its turn
+	prefix []string // a wrapper command, which gets reprise and its arguments as arguments
 }
 
 func newShell(t *testing.T) *shell {
@@ -68,11 +68,11 @@ func (s *shell) writeRule(name, body string) {
 	s.write(name, "Rule:\n  id: t.rule\n  version: 1.0.0\n"+body)
 }
 
-func (s *shell) eventually(what string, holds func() bool) {
+func (s *shell) eventually(what string, done func() bool) {
 	s.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(2 * time.Minute); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
-			s.Fatal("never came about: " + what)
+			s.Fatal("timed out waiting for " + what)
 		}
 	}
 }
@@ -84,23 +84,29 @@ type process struct {
 	stderrPath string
 }
 
-// start splits its arguments at spaces.
+// start runs reprise in the background. It splits each of args at spaces.
 func (s *shell) start(args ...string) *process {
 	stderr := must(os.CreateTemp(s.dir, "stderr"))
 	defer stderr.Close()
 	words := slices.Concat(s.prefix, []string{"reprise"}, strings.Fields(strings.Join(args, " ")))
 	p := &process{Cmd: exec.Command(words[0], words[1:]...), shell: s, stderrPath: stderr.Name()}
-	p.Dir, p.Env, p.Stdout, p.Stderr = s.dir, s.env, &p.stdout, stderr
+	p.Dir = s.dir
+	p.Env = s.env
+	p.Stdout = &p.stdout
+	p.Stderr = stderr
 	check(p.Start())
 	s.Cleanup(p.kill)
 	return p
 }
 
-func (p *process) kill() { _, _ = p.Process.Kill(), p.Wait() }
+func (p *process) kill() {
+	_ = p.Process.Kill()
+	_ = p.Wait()
+}
 
 func (p *process) stderr() string { return string(must(os.ReadFile(p.stderrPath))) }
 
-// await returns the match of a pattern, once standard error has one.
+// await waits until standard error matches pattern, and returns the submatches.
 func (p *process) await(pattern string) (match []string) {
 	p.shell.Helper()
 	defer func() {
@@ -117,7 +123,7 @@ func (p *process) await(pattern string) (match []string) {
 
 func (p *process) url() string { return p.await(`listening on (\S+)\n`)[1] }
 
-// exits returns standard output.
+// exits waits for the process, checks its exit code and returns its standard output.
 func (p *process) exits(code int) string {
 	p.shell.Helper()
 	_ = p.Wait()
@@ -133,16 +139,22 @@ func (s *shell) run(code int, args ...string) string {
 }
 
 type answer struct {
-	status   int // 0 if there was none
+	status   int // 0 if no response arrived
 	Line     int64
 	Hash     ledger.Digest `json:"sha256"`
 	Response json.RawMessage
 }
 
-func decide(client *http.Client, url, input, token string) (a answer) {
+// decide asks the server at url for a decision, with a bearer token.
+func decide(client *http.Client, url, input, token string) answer {
+	return post(client, url, input, "Authorization", "Bearer "+token)
+}
+
+// post runs the rule t.rule on input, and sends one extra header.
+func post(client *http.Client, url, input, header, value string) (a answer) {
 	req := must(http.NewRequest(http.MethodPost, url+"/v1/rules/t.rule", strings.NewReader(input)))
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Authorization", "Bearer "+token)
+	req.Header.Set(header, value)
 	resp, err := client.Do(req)
 	if err != nil {
 		return a

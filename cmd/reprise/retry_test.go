@@ -29,7 +29,7 @@ type bank struct {
 	total atomic.Int64
 }
 
-// writePayingRule makes r.dvl pay its input's n.
+// writePayingRule starts a bank, and writes r.dvl, which asks it to pay the claim numbered by the input's n.
 func (s *shell) writePayingRule() *bank {
 	b := &bank{paid: map[string]int{}}
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -44,23 +44,14 @@ func (s *shell) writePayingRule() *bank {
 		w.WriteHeader(http.StatusNoContent)
 	}))
 	s.Cleanup(service.Close)
-	s.writeRule("r.dvl", fmt.Sprintf("Permissions:\n  HTTP requests\nPost to %q with n as reply\nRespond with n\n", service.URL))
+	s.writeRule("r.dvl",
+		fmt.Sprintf("Permissions:\n  HTTP requests\nPost to %q with n as reply\nRespond with n\n", service.URL))
 	return b
 }
 
-func decideOnce(url string, n int) (a answer) {
-	req := must(http.NewRequest(http.MethodPost, url+"/v1/rules/t.rule", strings.NewReader(fmt.Sprintf(`{"n":%d}`, n))))
-	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("Idempotency-Key", fmt.Sprintf(`"claim-%d"`, n))
-	resp, err := http.DefaultClient.Do(req)
-	if err != nil {
-		return a
-	}
-	defer resp.Body.Close()
-	if json.NewDecoder(resp.Body).Decode(&a) == nil {
-		a.status = resp.StatusCode
-	}
-	return a
+// decideOnce sends claim n with an idempotency key of its own.
+func decideOnce(url string, n int) answer {
+	return post(http.DefaultClient, url, fmt.Sprintf(`{"n":%d}`, n), "Idempotency-Key", fmt.Sprintf(`"claim-%d"`, n))
 }
 
 func TestRetriesAcrossKilledServersPayOnce(t *testing.T) {
@@ -70,7 +61,9 @@ func TestRetriesAcrossKilledServersPayOnce(t *testing.T) {
 			log, journal := "log", "--journal log.attachments"
 			if place == "servers" {
 				s3 := testserver.UseS3(t)
-				log, journal, s.env = testserver.UsePostgres(t).NewDatabase(t), "--journal "+s3.NewPrefix(), append(s.env, s3.Env()...)
+				log = testserver.UsePostgres(t).NewDatabase(t)
+				journal = "--journal " + s3.NewPrefix()
+				s.env = append(s.env, s3.Env()...)
 			}
 			bank := s.writePayingRule()
 			var nodes [2]node
@@ -113,7 +106,7 @@ func TestRetriesAcrossKilledServersPayOnce(t *testing.T) {
 			done.Store(true)
 			clients.Wait()
 
-			var decided, inDoubt int
+			var decided, unresolved int
 			for n := 1; n <= int(claims.Load()); n++ {
 				a := decideOnce(*nodes[n%2].url.Load(), n)
 				first, answered := answers.Load(n)
@@ -121,7 +114,7 @@ func TestRetriesAcrossKilledServersPayOnce(t *testing.T) {
 				case a.status == 200 && string(a.Response) == fmt.Sprint(n) && (!answered || first == a.Hash):
 					decided++
 				case a.status == 409 && !answered:
-					inDoubt++
+					unresolved++
 				default:
 					t.Errorf("claim %d, first answered with %v, now gets %+v", n, first, a)
 				}
@@ -133,8 +126,8 @@ func TestRetriesAcrossKilledServersPayOnce(t *testing.T) {
 				Unrecorded []json.RawMessage
 			}
 			check(json.Unmarshal(verify.stdout.Bytes(), &report))
-			if report.Records != decided || len(report.Unrecorded) < inDoubt {
-				t.Errorf("%d were decided and %d are in doubt, but the log gives %s", decided, inDoubt, &verify.stdout)
+			if report.Records != decided || len(report.Unrecorded) < unresolved {
+				t.Errorf("%d were decided and %d are unresolved, but the log gives %s", decided, unresolved, &verify.stdout)
 			}
 		})
 	}
@@ -156,11 +149,13 @@ func TestAKilledBatchPaysNobodyTwice(t *testing.T) {
 		p.kill()
 	}
 	last := s.start(batch)
-	_ = last.Wait() // 8 if a kill fell between a marker and its record
+	_ = last.Wait() // it exits 8 if a kill came between a run's marker and its record
 	out := last.stdout.String()
-	answered, inDoubt := strings.Count(out, `"responded":true`), strings.Count(out, "may have happened")
-	if code := last.ProcessState.ExitCode(); answered+inDoubt != rows || inDoubt > 2 || code != 8*min(inDoubt, 1) || bank.total.Load() < int64(answered) {
-		t.Errorf("exit %d, with %d answered and %d in doubt: %s", code, answered, inDoubt, last.stderr())
+	answered := strings.Count(out, `"responded":true`)
+	unresolved := strings.Count(out, "may have happened")
+	code := last.ProcessState.ExitCode()
+	if answered+unresolved != rows || unresolved > 2 || code != 8*min(unresolved, 1) || bank.total.Load() < int64(answered) {
+		t.Errorf("exit %d, with %d answered and %d unresolved: %s", code, answered, unresolved, last.stderr())
 	}
 	if got := s.run(0, "replay log"); !strings.HasPrefix(got, fmt.Sprint(answered, " passed")) {
 		t.Errorf("of %d answered: %s", answered, got)
@@ -174,10 +169,12 @@ func TestLogrotateStopsTheServerAndRun(t *testing.T) {
 			s := newShell(t)
 			s.writeRule("r.dvl", "Respond with n\n")
 			server := s.start("serve r.dvl", onFiles)
-			url, log := server.url(), filepath.Join(s.dir, "log")
+			url := server.url()
+			log := filepath.Join(s.dir, "log")
 			decide(http.DefaultClient, url, `{"n":1}`, "")
 			s.write("rotate.conf", fmt.Sprintf("%q {\nrotate 1\n%s\n}\n", log, mode))
-			if out, err := exec.Command(logrotate, "-f", "-s", log+".state", filepath.Join(s.dir, "rotate.conf")).CombinedOutput(); err != nil {
+			rotate := exec.Command(logrotate, "-f", "-s", log+".state", filepath.Join(s.dir, "rotate.conf"))
+			if out, err := rotate.CombinedOutput(); err != nil {
 				t.Fatalf("%v: %s", err, out)
 			}
 			if a := decide(http.DefaultClient, url, `{"n":2}`, ""); a.status != 503 {
@@ -193,9 +190,9 @@ func TestLogrotateStopsTheServerAndRun(t *testing.T) {
 			if a := decide(http.DefaultClient, url, `{"n":4}`, ""); a.Line != 2 {
 				t.Errorf("with the log back: %+v", a)
 			}
-			// A terminal that closes sends it twice.
+			// Closing a terminal sends SIGHUP twice.
 			check(server.Process.Signal(syscall.SIGHUP))
-			_ = server.Process.Signal(syscall.SIGHUP) // unless it has gone already
+			_ = server.Process.Signal(syscall.SIGHUP) // fails if it has already exited
 			server.exits(0)
 		})
 	}

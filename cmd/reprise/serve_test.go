@@ -26,24 +26,26 @@ func TestSIGTERMLetsARunFinish(t *testing.T) {
 		_, _ = io.WriteString(w, "{}")
 	}))
 	defer service.Close()
-	s.writeRule("r.dvl", fmt.Sprintf("Permissions:\n  HTTP requests\nGet the url at %q as reply\nRespond with 1\n", service.URL))
+	s.writeRule("r.dvl",
+		fmt.Sprintf("Permissions:\n  HTTP requests\nGet the url at %q as reply\nRespond with 1\n", service.URL))
 	s.write("reprise.toml", "[serve]\ndrain_delay = \"2s\"\n")
 	s.run(0, "keygen k")
 	s.run(0, "check r.dvl")
 	server := s.start("serve r.dvl --seal-key k.key --seal-every 1h", onFiles)
-	url, answered := server.url(), make(chan answer)
+	url := server.url()
+	answered := make(chan answer)
 	go func() { answered <- decide(http.DefaultClient, url, "{}", "") }()
 	<-called
 	check(server.Process.Signal(syscall.SIGTERM))
 	server.await(`"draining","in_flight":1`)
-	for open := true; open; {
+	for {
 		resp, err := http.Get(url + "/readyz")
-		open = err == nil
-		if open {
-			_ = resp.Body.Close()
-			if resp.StatusCode != http.StatusServiceUnavailable {
-				t.Errorf("/readyz gave %d while draining", resp.StatusCode)
-			}
+		if err != nil {
+			break // the server has stopped listening
+		}
+		_ = resp.Body.Close()
+		if resp.StatusCode != http.StatusServiceUnavailable {
+			t.Errorf("/readyz gave %d while draining", resp.StatusCode)
 		}
 	}
 	close(gate)
@@ -55,20 +57,20 @@ func TestSIGTERMLetsARunFinish(t *testing.T) {
 	s.run(0, "replay log")
 }
 
-func TestTLSATokenAndCommandsOnTheSameLog(t *testing.T) {
+func TestServeWithTLSAndATokenWhileCommandsUseTheLog(t *testing.T) {
 	const token = "a-token-for-this-test"
 	s := newShell(t)
 	s.env = append(s.env, "REPRISE_SERVE_TOKEN="+token)
-	// This lends its certificate for 127.0.0.1, and a client that trusts it.
-	lender := httptest.NewTLSServer(nil)
-	defer lender.Close()
-	key := must(x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey))
-	s.write("cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw})))
+	// This server is only a source of a certificate for 127.0.0.1, and of a client that trusts it.
+	certSource := httptest.NewTLSServer(nil)
+	defer certSource.Close()
+	key := must(x509.MarshalPKCS8PrivateKey(certSource.TLS.Certificates[0].PrivateKey))
+	s.write("cert", string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certSource.Certificate().Raw})))
 	s.write("key", string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})))
 	s.writeRule("r.dvl", "Respond with n\n")
 	server := s.start("serve r.dvl --salted --access-log --tls-cert cert --tls-key key", onFiles)
 	url := server.url()
-	if a := decide(lender.Client(), url, `{"n":1}`, "wrong"); a.status != 401 || !strings.HasPrefix(url, "https://") {
+	if a := decide(certSource.Client(), url, `{"n":1}`, "wrong"); a.status != 401 || !strings.HasPrefix(url, "https://") {
 		t.Errorf("%s gave %+v", url, a)
 	}
 
@@ -81,7 +83,7 @@ func TestTLSATokenAndCommandsOnTheSameLog(t *testing.T) {
 				return
 			default:
 			}
-			if a := decide(lender.Client(), url, `{"n":1}`, token); a.status != 200 {
+			if a := decide(certSource.Client(), url, `{"n":1}`, token); a.status != 200 {
 				t.Errorf("got %+v", a)
 			}
 		}
@@ -91,7 +93,8 @@ func TestTLSATokenAndCommandsOnTheSameLog(t *testing.T) {
 		s.run(0, "audit-verify log --journal log.attachments")
 	}
 	close(stop)
-	if want, got := fmt.Sprint(<-served+3, " passed, 0 failed"), s.run(0, "replay log"); !strings.HasPrefix(got, want) {
+	want := fmt.Sprint(<-served+3, " passed, 0 failed")
+	if got := s.run(0, "replay log"); !strings.HasPrefix(got, want) {
 		t.Errorf("got %s, want %s", got, want)
 	}
 	if strings.Contains(server.stderr(), token) {
@@ -104,9 +107,15 @@ func TestARefusedServerLeavesNoFiles(t *testing.T) {
 	s.writeRule("r.dvl", "Respond with 1\n")
 	s.write("plain.dvl", "Respond with 1\n")
 	for args, want := range map[string]string{
-		"": "either the rules", "r.dvl --governed reg": "either the rules", "plain.dvl": "no Rule: header", "r.dvl r.dvl": "both t.rule",
-		"--governed absent": "absent", "--governed=": "is empty", "r.dvl --seal-every 1s": "needs --seal-key",
-		"r.dvl --tls-cert r.dvl --tls-key r.dvl": "PEM", "r.dvl --listen 80": "HOST:PORT",
+		"":                                       "either the rules",
+		"r.dvl --governed reg":                   "either the rules",
+		"plain.dvl":                              "no Rule: header",
+		"r.dvl r.dvl":                            "both t.rule",
+		"--governed absent":                      "absent",
+		"--governed=":                            "is empty",
+		"r.dvl --seal-every 1s":                  "needs --seal-key",
+		"r.dvl --tls-cert r.dvl --tls-key r.dvl": "PEM",
+		"r.dvl --listen 80":                      "HOST:PORT",
 	} {
 		p := s.start("serve", onFiles, args)
 		p.exits(2)

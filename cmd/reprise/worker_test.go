@@ -15,13 +15,14 @@ import (
 	"github.com/reprise/reprise/internal/test/testserver"
 )
 
-// fill gives a new database 100 records, of which line 41 has no journal.
+// fill creates a database with 100 records. Line 41 has no journal.
 func (s *shell) fill() (location string, db *pgx.Conn) {
 	location = testserver.UsePostgres(s.T).NewDatabase(s.T)
 	db = must(pgx.Connect(s.Context(), location))
 	s.Cleanup(func() { _ = db.Close(s.Context()) })
 	s.writeRule("r.dvl", "Respond with record with n as price and kind as kind\n")
-	s.writeRule("draft.dvl", "p equals n\np equals n * 1.1 if n > 20\nRespond with record with p as price and \"x\" as kind\n")
+	s.writeRule("draft.dvl", "p equals n\np equals n * 1.1 if n > 20\n"+
+		"Respond with record with p as price and \"x\" as kind\n")
 	for _, part := range []struct {
 		from, to int
 		journal  string
@@ -36,13 +37,14 @@ func (s *shell) fill() (location string, db *pgx.Conn) {
 	return location, db
 }
 
-func TestAMergedReportIsTheSingleOne(t *testing.T) {
+func TestADistributedReportEqualsALocalOne(t *testing.T) {
 	s := newShell(t)
 	location, db := s.fill()
 	workers := []*process{s.start("worker --journal j", location), s.start("worker --journal j", location)}
 	same := func(code int, command string) {
 		t.Helper()
-		single, merged := s.run(code, command, location, "--journal j"), s.run(code, command, location, "--distribute --range-size 10")
+		single := s.run(code, command, location, "--journal j")
+		merged := s.run(code, command, location, "--distribute --range-size 10")
 		if single != merged {
 			t.Errorf("%s gave\n%s\nalone, and from workers\n%s", command, single, merged)
 		}
@@ -55,11 +57,12 @@ func TestAMergedReportIsTheSingleOne(t *testing.T) {
 	same(8, "backtest draft.dvl --json --lines 200-")
 	s.run(3, "replay --distribute --journal .", location)
 	s.run(8, "replay --distribute --html page.html", location)
-	if page := string(must(os.ReadFile(filepath.Join(s.dir, "page.html")))); !strings.Contains(page, "1 to 100") || strings.Contains(page, testserver.PostgresPassword) {
+	page := string(must(os.ReadFile(filepath.Join(s.dir, "page.html"))))
+	if !strings.Contains(page, "1 to 100") || strings.Contains(page, testserver.PostgresPassword) {
 		t.Error("the page does not name the lines, or has the password")
 	}
 
-	// A log of the same name in another schema is not theirs to judge.
+	// The workers must not take jobs for a log with the same name in another schema.
 	must(db.Exec(t.Context(), "CREATE SCHEMA other"))
 	s.run(0, `run r.dvl --input {"n":1,"kind":1} --audit-log`, location+"&search_path=other")
 	foreign := s.start("replay --distribute", location+"&search_path=other")
@@ -67,16 +70,15 @@ func TestAMergedReportIsTheSingleOne(t *testing.T) {
 	check(foreign.Process.Signal(syscall.SIGTERM))
 	foreign.exits(130)
 
-	// The last line of a range is changed, which only the next range's first link shows.
-	must(db.Exec(t.Context(), `UPDATE reprise_records SET record = replace(record, '"a":"b"', '"a":"c"') WHERE line = 60`))
+	// Change the last line of a range. Only the first link of the next range can detect that.
+	must(db.Exec(t.Context(),
+		`UPDATE reprise_records SET record = replace(record, '"a":"b"', '"a":"c"') WHERE line = 60`))
 	same(6, "replay --json")
 	same(6, "backtest draft.dvl --json")
 	must(db.Exec(t.Context(), `DELETE FROM reprise_records WHERE line = 30`))
 	same(6, "replay --json")
 
-	var left int
-	check(db.QueryRow(t.Context(), `SELECT count(*) FROM reprise_jobs.river_job`).Scan(&left))
-	if left != 0 {
+	if left := countJobs(s, db, "true"); left != 0 {
 		t.Errorf("%d jobs were left", left)
 	}
 	for _, w := range workers {
@@ -93,14 +95,14 @@ func TestAKilledWorkersRangesAreDoneAgainOnce(t *testing.T) {
 	location, db := s.fill()
 	replay := s.start("replay --json --distribute --range-size 10", location)
 	replay.await("waiting for a free worker")
-	// The lock holds the first worker in the middle of its two ranges.
+	// The lock blocks the first worker in the middle of its two ranges.
 	must(db.Exec(t.Context(), "BEGIN; LOCK reprise_records"))
-	doomed := s.start("worker --journal j", location)
-	doomed.await(`(?s)range begun.*range begun`)
-	doomed.kill()
+	killed := s.start("worker --journal j", location)
+	killed.await(`(?s)range begun.*range begun`)
+	killed.kill()
 	must(db.Exec(t.Context(), "ROLLBACK"))
 
-	heir := s.start("worker --journal j", location)
+	successor := s.start("worker --journal j", location)
 	if merged, single := replay.exits(8), s.run(8, "replay --json --journal j", location); merged != single {
 		t.Errorf("got %s, want %s", merged, single)
 	}
@@ -109,7 +111,9 @@ func TestAKilledWorkersRangesAreDoneAgainOnce(t *testing.T) {
 		if from < 20 {
 			attempt = 2
 		}
-		if log := heir.stderr(); strings.Count(log, fmt.Sprintf(`"range done","from":%d,"to":%d,"attempt":%d`, from, from+9, attempt)) != 1 || strings.Count(log, "range begun") != 10 {
+		log := successor.stderr()
+		done := fmt.Sprintf(`"range done","from":%d,"to":%d,"attempt":%d`, from, from+9, attempt)
+		if strings.Count(log, done) != 1 || strings.Count(log, "range begun") != 10 {
 			t.Fatalf("from line %d: %s", from, log)
 		}
 	}
@@ -127,7 +131,8 @@ func TestWorkersBehindPgBouncer(t *testing.T) {
 			s.start("worker --journal j", pooled)
 			s.start("worker --journal j", pooled)
 			for _, command := range []string{"replay --json", "backtest draft.dvl --json"} {
-				single, merged := s.run(8, command, direct, "--journal j"), s.run(8, command, pooled, "--distribute --range-size 10")
+				single := s.run(8, command, direct, "--journal j")
+				merged := s.run(8, command, pooled, "--distribute --range-size 10")
 				if single != merged {
 					t.Errorf("%s gave\n%s\nalone, and from workers\n%s", command, single, merged)
 				}
@@ -148,7 +153,8 @@ func countJobs(s *shell, db *pgx.Conn, condition string) (n int) {
 func (s *shell) abandonJobs(location string, db *pgx.Conn) {
 	command := s.start("backtest draft.dvl --distribute --range-size 10", location)
 	command.await("waiting for a free worker")
-	must(db.Exec(s.Context(), `UPDATE reprise_jobs.river_job SET state = 'completed', finalized_at = now() WHERE args->>'to' = '100'`))
+	must(db.Exec(s.Context(),
+		`UPDATE reprise_jobs.river_job SET state = 'completed', finalized_at = now() WHERE args->>'to' = '100'`))
 	must(db.Exec(s.Context(), "BEGIN; LOCK reprise_records"))
 	worker := s.start("worker --journal j", location)
 	worker.await(`(?s)range begun.*range begun`)
@@ -160,7 +166,7 @@ func (s *shell) abandonJobs(location string, db *pgx.Conn) {
 	}
 }
 
-func TestJobsGoWhenTheirWorkerAndCommandHaveDied(t *testing.T) {
+func TestJobsAreDeletedWhenTheirWorkerAndCommandHaveDied(t *testing.T) {
 	const emptyRange = "replay --distribute --lines 101-"
 	for name, clearJobs := range map[string]func(s *shell, location string){
 		"by a command": func(s *shell, location string) { s.run(2, emptyRange, location) },
@@ -173,14 +179,15 @@ func TestJobsGoWhenTheirWorkerAndCommandHaveDied(t *testing.T) {
 			s := newShell(t)
 			location, db := s.fill()
 			s.abandonJobs(location, db)
-			testserver.Await(t, location, `SELECT NOT EXISTS (SELECT FROM pg_stat_activity, reprise_jobs.river_job WHERE application_name = tags[1])`)
+			testserver.Await(t, location,
+				`SELECT NOT EXISTS (SELECT FROM pg_stat_activity, reprise_jobs.river_job WHERE application_name = tags[1])`)
 			clearJobs(s, location)
 			if left := countJobs(s, db, "true"); left != 0 {
 				t.Errorf("%d jobs were left", left)
 			}
 		})
 	}
-	t.Run("when their lease runs out", func(t *testing.T) {
+	t.Run("when their lease expires", func(t *testing.T) {
 		s := newShell(t)
 		direct, db := s.fill()
 		s.abandonJobs(testserver.BehindPgBouncer(t, direct, "pool_mode = transaction"), db)
@@ -197,7 +204,7 @@ func TestJobsGoWhenTheirWorkerAndCommandHaveDied(t *testing.T) {
 	})
 }
 
-func TestALiveCommandRenewsItsLeaseAndOutlastsAnErasure(t *testing.T) {
+func TestALiveCommandRenewsItsLeaseAndSurvivesAnErasure(t *testing.T) {
 	s := newShell(t)
 	location, db := s.fill()
 	replay := s.start("replay --json --distribute --range-size 10", location)
@@ -206,21 +213,25 @@ func TestALiveCommandRenewsItsLeaseAndOutlastsAnErasure(t *testing.T) {
 		return countJobs(s, db, "created_at > (SELECT min(created_at) FROM reprise_jobs.river_job)") > 0
 	})
 	s.run(0, "erase --journal j --line 1 --reason test --execute", location)
-	s.eventually("new jobs", func() bool { return countJobs(s, db, "id > 10") == 10 && countJobs(s, db, "true") == 10 })
+	s.eventually("new jobs", func() bool {
+		return countJobs(s, db, "id > 10") == 10 && countJobs(s, db, "true") == 10
+	})
 	s.start("worker --journal j", location)
-	if merged, single := replay.exits(8), s.run(8, "replay --json --lines 1-100 --journal j", location); merged != single {
+	merged := replay.exits(8)
+	if single := s.run(8, "replay --json --lines 1-100 --journal j", location); merged != single {
 		t.Errorf("got %s, want %s", merged, single)
 	}
 }
 
-func TestASlowWorkerKeepsItsRangeUntilThatIsDeleted(t *testing.T) {
+func TestASlowWorkerKeepsItsRangeUntilTheJobIsDeleted(t *testing.T) {
 	s := newShell(t)
 	location, db := s.fill()
 	replay := s.start("replay --distribute", location)
 	replay.await("waiting for a free worker")
 	must(db.Exec(t.Context(), "BEGIN; LOCK reprise_records"))
 	s.start("worker --journal j", location).await("range begun")
-	testserver.Await(t, location, `SELECT attempted_at > scheduled_at + '12 seconds' OR attempt > 1 FROM reprise_jobs.river_job`)
+	testserver.Await(t, location,
+		`SELECT attempted_at > scheduled_at + '12 seconds' OR attempt > 1 FROM reprise_jobs.river_job`)
 	if countJobs(s, db, "attempt = 1 AND state = 'running'") != 1 {
 		t.Error("the range was taken from a worker that is alive")
 	}
@@ -229,11 +240,13 @@ func TestASlowWorkerKeepsItsRangeUntilThatIsDeleted(t *testing.T) {
 		AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock')`)
 }
 
-// The hint to a writer who may not upgrade the tables gives this command.
+// A writer without the privilege to upgrade the tables gets a hint that suggests this command.
 func TestCopyingALogOntoItselfUpgradesItsTables(t *testing.T) {
 	s := newShell(t)
 	location := testserver.UsePostgres(t).NewDatabase(t)
-	check(testserver.Exec(t.Context(), location, string(must(os.ReadFile("../../internal/compat/testdata/v1/postgres.sql")))))
+	schema := must(os.ReadFile("../../internal/compat/testdata/v1/postgres.sql"))
+	check(testserver.Exec(t.Context(), location, string(schema)))
 	s.run(0, "audit-copy", location, location, "--log-only")
-	testserver.Await(t, location, `SELECT count(*) = 16 AND to_regclass('reprise_marks') IS NOT NULL FROM reprise_records`)
+	testserver.Await(t, location,
+		`SELECT count(*) = 16 AND to_regclass('reprise_marks') IS NOT NULL FROM reprise_records`)
 }
