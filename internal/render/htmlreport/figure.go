@@ -8,9 +8,10 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprise/reprise/internal/audit/backtest"
+	"github.com/reprise/reprise/internal/text"
 )
 
-// figure writes a delta with its sign and its thousands. A long fraction is cut, and ends in an ellipsis.
+// figure formats a delta with a sign and thousands separators. A long fraction is shortened with an ellipsis.
 func figure(delta backtest.Value) string {
 	digits, negative := strings.CutPrefix(string(delta), "-")
 	whole, fraction, _ := strings.Cut(digits, ".")
@@ -22,17 +23,15 @@ func figure(delta backtest.Value) string {
 	if n.Sign() == 0 {
 		places += len(fraction) - len(strings.TrimLeft(fraction, "0"))
 	}
-	if len(fraction) > places {
-		fraction = fraction[:places] + "…"
-	}
-	text := strings.TrimSuffix(humanize.BigComma(n)+"."+fraction, ".")
+	fraction = text.Shorten(fraction, places)
+	size := strings.TrimSuffix(humanize.BigComma(n)+"."+fraction, ".")
 	if negative {
-		return "−" + text
+		return "−" + size
 	}
-	return "+" + text
+	return "+" + size
 }
 
-// bound writes the bound of a bucket, which has one digit that is not 0, in a few characters.
+// bound formats the bound of a bucket in a few characters. A bound has only one significant digit.
 func bound(v backtest.Value) string {
 	n, _ := strconv.ParseFloat(string(v), 64)
 	return strings.ReplaceAll(strconv.FormatFloat(n, 'g', -1, 64), "-", "−")

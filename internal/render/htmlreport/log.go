@@ -17,10 +17,10 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// LogReplay is the page of an audit log's replay. Give it each verdict with Add, and then call Finish.
-// It holds no input or output.
+// LogReplay is the page of an audit log's replay. Call Add with each verdict, and then Finish.
+// The page includes no inputs or outputs.
 type LogReplay struct {
-	// Caveats says what was not checked, beyond the verdicts.
+	// Caveats lists anything unchecked that the verdicts do not already show.
 	Caveats []string
 
 	counts   outcome.Counts
@@ -28,7 +28,7 @@ type LogReplay struct {
 	head     ledger.Position
 	causes   map[causeKey]*cause
 	versions map[version]int64
-	others   int64 // runs of the versions that there was no room for
+	others   int64 // runs of the versions beyond maxDistinct
 }
 
 type causeKey struct {
@@ -36,11 +36,11 @@ type causeKey struct {
 	reason, paths string
 }
 
-// A cause is the verdicts that differ only in their numbers and hashes.
+// A cause is a group of verdicts that differ only in their numbers and hashes.
 type cause struct {
-	reprise.Verdict // the first
+	reprise.Verdict // the first of the group
 	Count           int64
-	Lines           []int64
+	Lines           []int64 // the first few
 }
 
 type version struct {
@@ -48,17 +48,20 @@ type version struct {
 	Artifact            ledger.Digest
 }
 
-const mostKept = 1000 // causes, and versions
+// maxDistinct bounds how many causes and how many versions are counted separately.
+const maxDistinct = 1000
 
-// Add counts a record that did not pass. They must come in order.
+// Add counts a record that did not pass. Records must be added in line order.
 func (r *LogReplay) Add(v reprise.Verdict) {
 	key := causeKey{v.Outcome, withoutFigures(v.Reason), withoutFigures(strings.Join(v.Paths, " "))}
-	if r.causes[key] == nil && len(r.causes) >= mostKept {
-		key, v.Reason, v.Paths = causeKey{outcome: v.Outcome}, "there are too many causes to list", nil
+	if r.causes[key] == nil && len(r.causes) >= maxDistinct {
+		key = causeKey{outcome: v.Outcome}
+		v.Reason = "there are too many causes to list"
+		v.Paths = nil
 	}
 	c := r.causes[key]
 	if c == nil {
-		c = (&cause{Verdict: v})
+		c = &cause{Verdict: v}
 		if r.causes == nil {
 			r.causes = map[causeKey]*cause{}
 		}
@@ -70,7 +73,7 @@ func (r *LogReplay) Add(v reprise.Verdict) {
 	}
 }
 
-// withoutFigures leaves out the numbers and the hashes.
+// withoutFigures removes the numbers and hashes from text.
 func withoutFigures(text string) string {
 	words := strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" []:;,", r) })
 	return strings.Join(slices.DeleteFunc(words, func(w string) bool {
@@ -78,10 +81,14 @@ func withoutFigures(text string) string {
 	}), " ")
 }
 
-// Finish takes the counts, and reads the lines that were replayed for the rules that they name.
-// head is the last of them. Its hash is zero if that is not known.
-func (r *LogReplay) Finish(ctx context.Context, log *ledger.Log, counts outcome.Counts, from int64, head ledger.Position) error {
-	r.counts, r.from, r.versions = counts, from, map[version]int64{}
+// Finish sets the counts, and scans the replayed lines to count the runs of each rule version.
+// head is the last replayed line. Its hash may be zero if it is unknown.
+func (r *LogReplay) Finish(
+	ctx context.Context, log *ledger.Log, counts outcome.Counts, from int64, head ledger.Position,
+) error {
+	r.counts = counts
+	r.from = from
+	r.versions = map[version]int64{}
 	if head.Line < from {
 		return nil
 	}
@@ -89,9 +96,10 @@ func (r *LogReplay) Finish(ctx context.Context, log *ledger.Log, counts outcome.
 	scanned, err := log.Scan(ctx, ledger.ScanOptions{From: from, To: head.Line}, func(lines []ledger.Record) error {
 		for i := range lines {
 			if !lines[i].IsKind(record.KindRun) || run.Read(&lines[i]) != nil {
-				continue // it has its verdict
+				continue // the replay has already reported it
 			}
-			if v := (version{run.RuleID, run.RuleVersion, run.Artifact}); r.versions[v] > 0 || len(r.versions) < mostKept {
+			v := version{run.RuleID, run.RuleVersion, run.Artifact}
+			if r.versions[v] > 0 || len(r.versions) < maxDistinct {
 				r.versions[v]++
 			} else {
 				r.others++
@@ -110,15 +118,18 @@ func rangeFacts(from, to int64, head ledger.Digest) []Fact {
 	if to == 0 {
 		return []Fact{{"Lines", "none"}}
 	}
-	return []Fact{{"Lines", fmt.Sprintf("%s to %s", humanize.Comma(from), humanize.Comma(to))}, {"Hash of the last line", head.String()}}
+	return []Fact{
+		{"Lines", fmt.Sprintf("%s to %s", humanize.Comma(from), humanize.Comma(to))},
+		{"Hash of the last line", head.String()},
+	}
 }
 
 type logPage struct {
 	frontMatter
 	Tally             tally
 	Caveats           []string
-	Failed, Unchecked some[*cause]
-	Versions          some[versionRuns]
+	Failed, Unchecked excerpt[*cause]
+	Versions          excerpt[versionRuns]
 	Others            int64
 }
 
@@ -130,26 +141,51 @@ type versionRuns struct {
 // Write implements [Page].
 func (r *LogReplay) Write(w io.Writer, c Command) error {
 	c.Facts = slices.Concat(c.Facts, rangeFacts(r.from, r.head.Line, r.head.Hash))
-	var failed, unchecked []*cause
-	for _, c := range slices.SortedFunc(maps.Values(r.causes), func(a, b *cause) int {
+	failed, unchecked := r.sortedCauses()
+	p := &logPage{
+		frontMatter: frontMatter{
+			Command: c,
+			Title:   "Replay of an audit log",
+			Lead:    "Each archived rule was run again on its recorded input and answers. No live calls were made.",
+			Verdict: replayVerdict(c.Exit, r.counts, "record"),
+		},
+		Tally:     replayTally(r.counts),
+		Caveats:   r.Caveats,
+		Failed:    first(50, failed),
+		Unchecked: first(30, unchecked),
+		Versions:  first(50, r.sortedVersions()),
+		Others:    r.others,
+	}
+	return p.write(w, "log.html", "", p)
+}
+
+// sortedCauses returns the causes by outcome, and then with the most frequent first.
+func (r *LogReplay) sortedCauses() (failed, unchecked []*cause) {
+	causes := slices.SortedFunc(maps.Values(r.causes), func(a, b *cause) int {
 		return cmp.Or(cmp.Compare(a.Outcome, b.Outcome), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Line, b.Line))
-	}) {
-		if c.Outcome == reprise.Failed {
+	})
+	for _, c := range causes {
+		if c.Outcome == outcome.Failed {
 			failed = append(failed, c)
 		} else {
 			unchecked = append(unchecked, c)
 		}
 	}
+	return failed, unchecked
+}
+
+// sortedVersions returns the versions with the most runs first.
+func (r *LogReplay) sortedVersions() []versionRuns {
 	var versions []versionRuns
 	for v, runs := range r.versions {
 		versions = append(versions, versionRuns{v, runs})
 	}
 	slices.SortFunc(versions, func(a, b versionRuns) int {
-		return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.RuleID, b.RuleID), slices.Compare(a.Artifact[:], b.Artifact[:]))
+		return cmp.Or(
+			cmp.Compare(b.Runs, a.Runs),
+			cmp.Compare(a.RuleID, b.RuleID),
+			slices.Compare(a.Artifact[:], b.Artifact[:]),
+		)
 	})
-	p := &logPage{
-		frontMatter: frontMatter{c, "Replay of an audit log", "Each archived rule was run again on its recorded input and answers. Nothing was live.", replayVerdict(c.Exit, r.counts, "record")},
-		Tally:       replayTally(r.counts), Caveats: r.Caveats, Failed: first(50, failed), Unchecked: first(30, unchecked), Versions: first(50, versions), Others: r.others,
-	}
-	return p.write(w, "log.html", "", p)
+	return versions
 }

@@ -25,22 +25,22 @@ type recordingPage struct {
 	Tally                 tally
 
 	Gates            []string
-	Plan             some[replay.Group] // what a dry run would send
-	Failed, Doubtful some[groupCard]
-	Untried          some[replay.Group]
+	Plan             excerpt[replay.Group] // what a dry run would send
+	Failed, Doubtful excerpt[groupCard]
+	Untried          excerpt[replay.Group]
 	Caveats          []string
-	Redacted         some[replay.Redaction]
-	Latency          some[latencyRow]
+	Redacted         excerpt[replay.Redaction]
+	Latency          excerpt[latencyRow]
 	Dependencies     replay.Dependencies
-	Rules            some[compare.RuleUse]
-	Carried          some[compare.Binding]
-	Proposals        some[replay.Proposal]
-	Hints            some[string]
+	Rules            excerpt[compare.RuleUse]
+	Carried          excerpt[compare.Binding]
+	Proposals        excerpt[replay.Proposal]
+	Hints            excerpt[string]
 }
 
 type groupCard struct {
 	replay.Group
-	Differences some[compare.Difference]
+	Differences excerpt[compare.Difference]
 }
 
 type latencyRow struct {

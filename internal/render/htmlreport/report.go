@@ -1,7 +1,8 @@
 // Package htmlreport writes a backtest or a replay as one self-contained page, to attach to an approval
 // or a CI run. Start at [Backtest], [LogReplay] or [RecordingReplay].
 //
-// A page's size does not grow with what was tried: every list is cut, and says so.
+// A page's size is bounded, however much was replayed: every list is shortened, and says how many items it omits.
+// A page has no pass rule of its own. It reads as a pass only if the command's exit code is 0.
 package htmlreport
 
 import (
@@ -25,65 +26,71 @@ var templates = sync.OnceValue(func() *layout.Templates {
 
 // Page is a report that can be written.
 type Page interface {
-	// Write writes the whole document, or nothing if that cannot be made.
+	// Write writes the whole document, or nothing if it cannot be rendered.
 	Write(w io.Writer, c Command) error
 }
 
-// Command is what a page says of the command that made it.
+// Command describes the command that produced a page.
 type Command struct {
-	Exit    outcome.ExitCode // the code that it ends with, which alone decides whether the page reads as a pass
-	Trouble string           // the error that it ends with, if any
+	Exit    outcome.ExitCode // its exit code, which alone decides whether the page reads as a pass
+	Trouble string           // its error message, if any
 	Time    time.Time
-	Facts   []Fact // what it was given; none may hold a secret
+	Facts   []Fact // its arguments and settings, none of which may include a secret
 }
 
-// Fact is one line of what was compared. One with no value is left out.
+// Fact is one row of a page's "What was compared" table. A fact with no value is omitted.
 type Fact struct{ Name, Value string }
 
-// frontMatter is the top and the bottom of every page.
+// frontMatter is the data that every page has: its heading, its verdict and its facts.
 type frontMatter struct {
 	Command
 	Title, Lead string
 	Verdict     verdict
 }
 
+// verdict is the banner at the top of a page.
 type verdict struct {
 	Tone       layout.Tone
 	Word, Text string
 }
 
 func (f *frontMatter) write(w io.Writer, name, subject string, data any) error {
-	return templates().Write(w, name, layout.Page{Title: f.Verdict.Word + " · " + f.Title, Subject: text.Shorten(subject, 200)}, data)
+	page := layout.Page{Title: f.Verdict.Word + " · " + f.Title, Subject: text.Shorten(subject, 200)}
+	return templates().Write(w, name, page, data)
 }
 
-// NoResult takes the place of a report that could not be made, so that an older one is not taken for it.
+// NoResult is written when there is no report, so that an older file at the same path is not mistaken for one.
 type NoResult struct{ Title string }
 
 // Write implements [Page].
 func (n NoResult) Write(w io.Writer, c Command) error {
-	f := &frontMatter{Command: c, Title: n.Title, Verdict: verdict{layout.Bad, "No result", "The command could not finish, so nothing counts as checked."}}
+	f := &frontMatter{Command: c, Title: n.Title}
+	f.Verdict = verdict{layout.Bad, "No result", "The command could not finish, so nothing counts as checked."}
 	if c.Exit == outcome.ExitVerifyFailed {
-		f.Verdict.Word, f.Verdict.Text = "Failed", "What was recorded does not verify, so nothing counts as checked."
+		f.Verdict = verdict{layout.Bad, "Failed", "What was recorded does not verify, so nothing counts as checked."}
 	}
 	return f.write(w, "none.html", "", f)
 }
 
-// some is the first items of a list, and how many more it has.
-type some[T any] struct {
+// An excerpt is the first items of a list, and the number of items omitted.
+type excerpt[T any] struct {
 	Items []T
 	More  int
 }
 
-func first[T any](most int, all []T) some[T] {
-	return some[T]{all[:min(len(all), most)], max(len(all)-most, 0)}
+// first returns at most n items of all.
+func first[T any](n int, all []T) excerpt[T] {
+	n = min(n, len(all))
+	return excerpt[T]{Items: all[:n], More: len(all) - n}
 }
 
-// A tile is how many had one outcome.
+// A tile shows the count of one outcome.
 type tile struct {
 	layout.Share
 	All int64
 }
 
+// A tally is the row of tiles under the verdict, and a bar that shows their proportions.
 type tally struct {
 	Tiles []tile
 	Split []layout.Share

@@ -62,9 +62,13 @@ func history(t *testing.T, note string) (*ledger.Log, ledger.Store) {
 	opts := reprise.Options{
 		Log:     must(ledger.OpenFile(t.Context(), filepath.Join(dir, "log"), ledger.Options{Write: true})),
 		Journal: must(ledger.OpenDir(t.Context(), filepath.Join(dir, "journal"), ledger.Options{Write: true})),
-		Labels:  map[string]string{"desk": note}, Packed: true,
+		Labels:  map[string]string{"desk": note},
+		Packed:  true,
 	}
-	t.Cleanup(func() { _, _ = opts.Log.Close(), opts.Journal.Close() })
+	t.Cleanup(func() {
+		_ = opts.Log.Close()
+		_ = opts.Journal.Close()
+	})
 	program := must(rule.Compile("loan.dvl", []byte(loan), rule.Limits{}))
 	for i := range 40 {
 		input := fmt.Sprintf(`{"amount":%d,"note":%s}`, 3*i*i+40, value.Text(note))
@@ -73,8 +77,10 @@ func history(t *testing.T, note string) (*ledger.Log, ledger.Store) {
 	return opts.Log, opts.Journal
 }
 
+// backtestOf backtests a draft of the loan rule. edits is pairs of old and new text.
 func backtestOf(t *testing.T, log *ledger.Log, journal ledger.Store, edits ...string) Backtest {
-	draft := must(rule.Compile("draft.dvl", []byte(strings.NewReplacer(append(edits, "1.0.0", "1.1.0")...).Replace(loan)), rule.Limits{}))
+	source := strings.NewReplacer(append(edits, "1.0.0", "1.1.0")...).Replace(loan)
+	draft := must(rule.Compile("draft.dvl", []byte(source), rule.Limits{}))
 	return Backtest{BacktestReport: must(reprise.Backtest(t.Context(), draft, log, journal, reprise.BacktestOptions{}))}
 }
 
@@ -85,12 +91,14 @@ func TestPagesOfALog(t *testing.T) {
 		"Respond", "If amount < 50:\n  Get the current date as day\nRespond")
 	tab.Load(render(t, page, outcome.ExitInconclusive, Fact{"Draft", "draft.dvl"}))
 	tab.Check("backtest")
-	tab.Want("#verdict.doubt", "Inconclusive", "100% of the 38 runs judged", "2 runs could not be judged", "Exit code 8")
+	tab.Want("#verdict.doubt", "Inconclusive", "100% of the 38 runs compared", "2 runs could not be compared",
+		"Exit code 8")
 	tab.Want("#unchecked", "clock.today whose answer was never recorded")
 	tab.Want(".path", "approve → refer 5", "Total change −169.5275", "Decreases 21", "Increases 17")
-	tab.Want("#partings", "5 runs", "If amount > 4000:", "If amount > 3000:")
+	tab.Want("#divergences", "5 runs", "If amount > 4000:", "If amount > 3000:")
 	tab.Want("#largest", "40 desk=retail response.fee 102.06 → 75.5375 −26.5225")
-	tab.Want("#compared", "draft.dvl", page.Artifact.String(), page.Head.String(), "1 to 40", "1.0.0 40 38 "+page.Versions[0].Artifact.String())
+	tab.Want("#compared", "draft.dvl", page.Artifact.String(), page.Head.String(), "1 to 40",
+		"1.0.0 40 38 "+page.Versions[0].Artifact.String())
 
 	tab.Load(render(t, backtestOf(t, log, journal), outcome.ExitOK))
 	tab.Check("backtest-same")
@@ -98,10 +106,13 @@ func TestPagesOfALog(t *testing.T) {
 
 	replayed := new(LogReplay)
 	for line := range int64(8) {
-		replayed.Add(reprise.Verdict{Line: line + 1, Outcome: reprise.Failed, Reason: fmt.Sprintf("its journal: %s is missing", ledger.Sum([]byte{byte(line)}))})
+		reason := fmt.Sprintf("its journal: %s is missing", ledger.Sum([]byte{byte(line)}))
+		replayed.Add(reprise.Verdict{Line: line + 1, Outcome: reprise.Failed, Reason: reason})
 	}
-	replayed.Add(reprise.Verdict{Line: 20, Outcome: reprise.Failed, Reason: "the output differs from the record's", Paths: []string{"output.response.items[1].fee"}})
-	replayed.Add(reprise.Verdict{Line: 21, Outcome: reprise.Failed, Reason: "the output differs from the record's", Paths: []string{"output.response.items[2].fee"}})
+	for i, path := range []string{"output.response.items[1].fee", "output.response.items[2].fee"} {
+		const reason = "the output differs from the record's"
+		replayed.Add(reprise.Verdict{Line: int64(20 + i), Outcome: reprise.Failed, Reason: reason, Paths: []string{path}})
+	}
 	replayed.Add(reprise.Verdict{Line: 30, Outcome: reprise.Skipped, Reason: "it was erased, as line 40 records"})
 	head := must(log.Head(t.Context()))
 	if err := replayed.Finish(t.Context(), log, outcome.Counts{Passed: 29, Failed: 10, Skipped: 1}, 1, head); err != nil {
@@ -116,7 +127,7 @@ func TestPagesOfALog(t *testing.T) {
 
 	head.Hash[0]++
 	if replayed.Finish(t.Context(), log, outcome.Counts{}, 1, head) == nil {
-		t.Error("it took another log for the one that was replayed")
+		t.Error("Finish accepted a log other than the one that was replayed")
 	}
 }
 
@@ -189,7 +200,11 @@ func TestPagesOfARecording(t *testing.T) {
 func TestOnlyExitZeroReadsAsAPass(t *testing.T) {
 	same := &reprise.BacktestReport{Counts: backtest.Counts{Same: 1}}
 	passed := &replay.Report{Executed: true, Counts: outcome.Counts{Passed: 1}}
-	for _, page := range []Page{Backtest{BacktestReport: same}, RecordingReplay{Report: passed}, &LogReplay{counts: outcome.Counts{Passed: 1}}} {
+	for _, page := range []Page{
+		Backtest{BacktestReport: same},
+		RecordingReplay{Report: passed},
+		&LogReplay{counts: outcome.Counts{Passed: 1}},
+	} {
 		for _, exit := range []outcome.ExitCode{0, 1, 2, 3, 4, 5, 6, 8, 130} {
 			if good := bytes.Contains(render(t, page, exit), []byte(`verdict good`)); good != (exit == 0) {
 				t.Errorf("%T at exit %d: a pass is %t", page, exit, good)
@@ -208,10 +223,11 @@ func TestRecordedTextStaysText(t *testing.T) {
 	}
 
 	log, journal := history(t, hostile)
-	tab.Load(render(t, backtestOf(t, log, journal, `"" as remark`, `note as remark # <script>alert(2)</script>`), outcome.ExitOK, fact))
+	draft := backtestOf(t, log, journal, `"" as remark`, `note as remark # <script>alert(2)</script>`)
+	tab.Load(render(t, draft, outcome.ExitOK, fact))
 	tab.Check("hostile-backtest")
 	tab.Want(".path", "<script>alert(1)</script>")
-	tab.Want("#partings", "<script>alert(2)</script>")
+	tab.Want("#divergences", "<script>alert(2)</script>")
 	tab.Want("#largest", "desk="+shown)
 
 	replayed := &LogReplay{Caveats: []string{hostile}, versions: map[version]int64{{RuleID: hostile}: 1}}
@@ -227,17 +243,23 @@ func TestRecordedTextStaysText(t *testing.T) {
 
 func TestAPageIsBounded(t *testing.T) {
 	long := strings.Repeat("x", 5000)
-	big, replayed := shop(func(string) string { return long }), new(LogReplay)
+	big := shop(func(string) string { return long })
+	replayed := new(LogReplay)
 	changes := &reprise.BacktestReport{}
 	for i := range 5000 {
-		big.Groups, big.Routes, big.Rules = append(big.Groups, big.Groups[i%4]), append(big.Routes, big.Routes[0]), append(big.Rules, big.Rules[0])
-		big.NotCompared, big.Warnings = append(big.NotCompared, big.NotCompared[0]), append(big.Warnings, long)
+		big.Groups = append(big.Groups, big.Groups[i%4])
+		big.Routes = append(big.Routes, big.Routes[0])
+		big.Rules = append(big.Rules, big.Rules[0])
+		big.NotCompared = append(big.NotCompared, big.NotCompared[0])
+		big.Warnings = append(big.Warnings, long)
 		replayed.Add(reprise.Verdict{Outcome: reprise.Failed, Reason: fmt.Sprint("why", i, long)})
 		changes.Paths = append(changes.Paths, backtest.PathChanges{Path: long, Transitions: make([]backtest.Transition, 256)})
-		changes.Causes, changes.Divergences = append(changes.Causes, backtest.Cause{Reason: long}), append(changes.Divergences, backtest.DivergenceCount{})
+		changes.Causes = append(changes.Causes, backtest.Cause{Reason: long})
+		changes.Divergences = append(changes.Divergences, backtest.DivergenceCount{})
 	}
 	for _, page := range []Page{RecordingReplay{Report: big}, replayed, Backtest{BacktestReport: changes}} {
-		if text := render(t, page, outcome.ExitVerifyFailed); len(text) > 300<<10 || !bytes.Contains(text, []byte("more, which")) {
+		text := render(t, page, outcome.ExitVerifyFailed)
+		if len(text) > 300<<10 || !bytes.Contains(text, []byte("more, which")) {
 			t.Errorf("%T takes %d bytes, or does not say what it leaves out", page, len(text))
 		}
 	}
@@ -245,7 +267,12 @@ func TestAPageIsBounded(t *testing.T) {
 
 func TestFigures(t *testing.T) {
 	for delta, want := range map[backtest.Value]string{
-		"0": "0", "5": "+5", "-1234567.5": "−1,234,567.5", "2.333333": "+2.3333…", "-0.000001": "−0.000001", "0.00123456": "+0.001234…",
+		"0":          "0",
+		"5":          "+5",
+		"-1234567.5": "−1,234,567.5",
+		"2.333333":   "+2.3333…",
+		"-0.000001":  "−0.000001",
+		"0.00123456": "+0.001234…",
 	} {
 		if got := figure(delta); got != want {
 			t.Errorf("%s is written %s, want %s", string(delta), got, want)

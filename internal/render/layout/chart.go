@@ -14,10 +14,10 @@ type Series struct {
 
 // Column is one bar of a chart.
 type Column struct {
-	Label  string  // under the bar, where there is room
-	Title  string  // in full, for the pointer and the table; Label if empty
+	Label  string  // shown under the bar, if there is room
+	Title  string  // the full name, for the tooltip and the table; Label if empty
 	URL    string  // optional
-	Counts []int64 // one for each series, from the bottom
+	Counts []int64 // one for each series, from the bottom up
 }
 
 // Chart is drawn by the template "chart", with its figures in a table below. Its
@@ -27,7 +27,7 @@ type Chart struct {
 	Series []Series
 	Totals []int64 // of each series
 	Bars   []bar
-	Rules  []gridLine
+	Grid   []gridLine
 }
 
 type bar struct {
@@ -49,7 +49,7 @@ type gridLine struct {
 	Label string
 }
 
-// Stacked lays out bars whose series lie on top of each other.
+// Stacked lays out a stacked bar chart.
 func Stacked(title string, series []Series, columns []Column) *Chart {
 	c := &Chart{Title: title, Series: series, Totals: make([]int64, len(series))}
 	var tallest int64
@@ -64,18 +64,21 @@ func Stacked(title string, series []Series, columns []Column) *Chart {
 	step := gridStep(tallest)
 	top := max((tallest+step-1)/step, 1) * step
 	for n := int64(0); n <= top; n += step {
-		c.Rules = append(c.Rules, gridLine{100 - share(n, top), strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")})
+		label := strings.ReplaceAll(humanize.SIWithDigits(float64(n), 1, ""), " ", "")
+		c.Grid = append(c.Grid, gridLine{Y: 100 - share(n, top), Label: label})
 	}
 
-	const mostLabels, widest = 8, 9.0
-	every := (len(columns) + mostLabels - 1) / mostLabels
+	const maxLabels = 8
+	const maxWidth = 9.0
+	every := (len(columns) + maxLabels - 1) / maxLabels
 	slot := 100 / float64(len(columns))
 	for i, column := range columns {
 		if column.Title == "" {
 			column.Title = column.Label
 		}
-		b := bar{Column: column, Width: min(slot*0.78, widest), Middle: slot * (float64(i) + 0.5), Tip: column.Title}
-		b.X, b.Labelled = b.Middle-b.Width/2, i%every == every/2
+		b := bar{Column: column, Width: min(slot*0.78, maxWidth), Middle: slot * (float64(i) + 0.5), Tip: column.Title}
+		b.X = b.Middle - b.Width/2
+		b.Labelled = i%every == every/2
 		b.Minor = len(columns) > 3 && i/every%3 != 1
 		b.stack(series, top)
 		c.Bars = append(c.Bars, b)
@@ -84,11 +87,11 @@ func Stacked(title string, series []Series, columns []Column) *Chart {
 }
 
 func (b *bar) stack(series []Series, top int64) {
-	const least = 1.0 // one failure among a million runs must still show
+	const minSize = 1.0 // one failure among a million runs must still show
 	y := 100.0
 	for i, n := range b.Counts {
 		if n > 0 {
-			height := max(share(n, top), least)
+			height := max(share(n, top), minSize)
 			y -= height
 			b.Parts = append(b.Parts, barPart{series[i].Tone, y, height})
 			b.Tip += "\n" + series[i].Name + ": " + humanize.Comma(n)
@@ -96,7 +99,7 @@ func (b *bar) stack(series []Series, top int64) {
 	}
 }
 
-// gridStep returns 1, 2 or 5 times a power of ten, of which six reach tallest.
+// gridStep returns the smallest step of 1, 2 or 5 times a power of ten that reaches tallest in six steps.
 func gridStep(tallest int64) int64 {
 	for power := int64(1); ; power *= 10 {
 		for _, step := range []int64{power, 2 * power, 5 * power} {
@@ -143,11 +146,12 @@ func Split(shares ...Share) []Share {
 	for _, s := range shares {
 		all += s.Count
 	}
-	const least = 0.6
+	const minSize = 0.6
 	var sum float64
 	for i := range shares {
 		if s := &shares[i]; s.Count > 0 {
-			s.X, s.Width = sum, max(share(s.Count, all), least)
+			s.X = sum
+			s.Width = max(share(s.Count, all), minSize)
 			sum += s.Width
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/reprise/reprise/internal/text"
 )
 
-// Tone is how something should be taken. It is also the class that colours it.
+// Tone says whether something is good, bad, uncertain or neutral. It is also the CSS class that colours it.
 type Tone string
 
 // The tones. What was not checked is never Good.
@@ -24,27 +24,27 @@ const (
 	Plain Tone = "plain"
 )
 
-// Hue returns the tone of the i'th of several things that are merely different.
+// Hue returns the i'th colour for categories that are neither good nor bad.
 func Hue(i int) Tone { return Tone("hue" + strconv.Itoa(i%Hues)) }
 
-// Hues is how many things can have a colour of their own.
+// Hues is the number of distinct colours that Hue returns.
 const Hues = 8
 
 var funcs = template.FuncMap{
 	"line":     func(v any) string { return text.Escape(fmt.Sprint(v)) },
-	"cut":      func(most int, v any) string { return text.Shorten(fmt.Sprint(v), most) },
+	"cut":      func(n int, v any) string { return text.Shorten(fmt.Sprint(v), n) },
 	"short":    func(hash fmt.Stringer) string { return fmt.Sprintf("%.12s", hash) },
-	"number":   func(n any) string { return humanize.Comma(whole(n)) },
-	"count":    func(n any, noun string) string { return Count(whole(n), noun) },
-	"percent":  func(part, all any) string { return Percent(whole(part), whole(all)) },
-	"bytes":    func(n any) string { return humanize.IBytes(uint64(max(whole(n), 0))) },
+	"number":   func(n any) string { return humanize.Comma(toInt64(n)) },
+	"count":    func(n any, noun string) string { return Count(toInt64(n), noun) },
+	"percent":  func(part, all any) string { return Percent(toInt64(part), toInt64(all)) },
+	"bytes":    func(n any) string { return humanize.IBytes(uint64(max(toInt64(n), 0))) },
 	"time":     func(t time.Time) string { return t.UTC().Format(time.DateTime) },
 	"duration": Duration,
-	"meter":    func(tone Tone, part, all any) Meter { return Meter{tone, share(whole(part), whole(all))} },
+	"meter":    func(tone Tone, part, all any) Meter { return Meter{tone, share(toInt64(part), toInt64(all))} },
 }
 
-// whole lets a template pass an integer of any type.
-func whole(n any) int64 {
+// toInt64 lets a template pass an integer of any type.
+func toInt64(n any) int64 {
 	v := reflect.ValueOf(n)
 	if v.CanUint() {
 		return int64(v.Uint())
@@ -52,12 +52,13 @@ func whole(n any) int64 {
 	return v.Int()
 }
 
-// Count gives "1 record" or "1,200 records".
+// Count formats a number with its noun, as in "1 record" or "1,200 records".
 func Count(n int64, noun string) string { return humanize.Comma(n) + " " + text.Plural(n, noun) }
 
-// Percent never rounds some to none, or most to all.
+// Percent formats part as a percentage of all. It never rounds to 0% or 100% unless that is exact.
 func Percent(part, all int64) string {
-	switch p := share(part, all); {
+	p := share(part, all)
+	switch {
 	case part > 0 && p < 0.1:
 		return "<0.1%"
 	case part < all && p > 99.9:
@@ -74,9 +75,10 @@ func share(part, all int64) float64 {
 	return 100 * float64(part) / float64(all)
 }
 
-// Duration gives about three digits of d.
+// Duration formats d with about three significant digits.
 func Duration(d time.Duration) string {
-	switch size := d.Abs(); {
+	size := d.Abs()
+	switch {
 	case size >= time.Minute:
 		return d.Round(time.Second).String()
 	case size >= time.Second:

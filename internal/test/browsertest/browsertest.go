@@ -1,7 +1,7 @@
-// Package browsertest looks at pages in headless Chromium. A test binary shares one browser:
+// Package browsertest tests HTML pages in headless Chromium. A test binary shares one browser:
 // call [Main] from TestMain, and [Open] in each test.
 //
-// With REPRISE_SCREENSHOTS set to a directory, [Tab.Check] saves pictures there.
+// With REPRISE_SCREENSHOTS set to a directory, [Tab.Check] saves screenshots there.
 package browsertest
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/reprise/reprise/internal/test/testenv"
 )
 
-// Hostile is text that would run, fetch, hide or reorder something if a page obeyed it.
+// Hostile is text that would run, fetch, hide or reorder something if a page did not escape it.
 // HostileShown is how a page must show it.
 const (
 	Hostile      = `"'></pre></title><script>alert(1)</script><img data-hostile src=x>&lt;` + "\u202eevil\x1b[2J"
@@ -35,7 +35,7 @@ func Main(m *testing.M) int {
 	return m.Run()
 }
 
-// Stop is the end of [Main], for a TestMain that runs the tests in another way.
+// Stop ends the browser. It is for a TestMain that cannot use [Main].
 func Stop() {
 	if browser.stop != nil {
 		browser.stop()
@@ -52,7 +52,12 @@ func start(t testing.TB) context.Context {
 			chromedp.Flag("no-sandbox", os.Geteuid() == 0)) // Chromium will not start as root with its sandbox
 		allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
 		ctx, stop := chromedp.NewContext(allocator)
-		browser.ctx, browser.stop, browser.err = ctx, func() { stop(); stopAllocator() }, chromedp.Do(ctx)
+		browser.ctx = ctx
+		browser.stop = func() {
+			stop()
+			stopAllocator()
+		}
+		browser.err = chromedp.Do(ctx)
 	})
 	if browser.err != nil {
 		t.Fatalf("starting Chromium: %v", browser.err)

@@ -19,7 +19,7 @@ import (
 )
 
 // Tab is one test's tab. The test fails if a page in it logs an error, breaks its
-// content security policy, or asks for anything but a document from where it was sent.
+// content security policy, or requests anything but a document from the origin that was visited.
 type Tab struct {
 	t   testing.TB
 	ctx context.Context
@@ -59,15 +59,17 @@ func (tab *Tab) watch(event any) {
 	defer tab.mu.Unlock()
 	switch e := event.(type) {
 	case *log.EventEntryAdded:
-		// The status of a document is for the test to judge, and any other request is reported below.
+		// The test checks a document's status itself, and any other request is reported below.
 		if e.Entry.Source != "network" && (e.Entry.Level == "error" || e.Entry.Level == "warning") {
 			tab.problems = append(tab.problems, "the console says: "+e.Entry.Text)
 		}
 	case *runtime.EventExceptionThrown, *runtime.EventConsoleAPICalled:
 		tab.problems = append(tab.problems, "a script ran")
 	case *network.EventRequestWillBeSent:
-		if to := e.Request.URL; !strings.HasPrefix(to, "data:") && (e.Type != "Document" || !strings.HasPrefix(to, tab.origin)) {
-			tab.problems = append(tab.problems, "the page asked for "+to)
+		to := e.Request.URL
+		ownDocument := e.Type == "Document" && strings.HasPrefix(to, tab.origin)
+		if !ownDocument && !strings.HasPrefix(to, "data:") {
+			tab.problems = append(tab.problems, "the page requested "+to)
 		}
 	}
 }
@@ -104,12 +106,13 @@ func (tab *Tab) Visit(address string) int {
 	return tab.Follow(chromedp.Navigate(address))
 }
 
-// Load opens a document as a file, as one who was sent it would.
+// Load opens a document from a file, as the recipient of a report would.
 func (tab *Tab) Load(document []byte) {
 	tab.t.Helper()
 	path := filepath.Join(tab.t.TempDir(), "page.html")
 	tab.must(os.WriteFile(path, document, 0o600))
-	tab.Visit((&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String())
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	tab.Visit(address.String())
 }
 
 // Eval returns the value of a JavaScript expression.
@@ -120,14 +123,15 @@ func Eval[T any](tab *Tab, expression string) T {
 	return result
 }
 
-// Text returns the visible text of all that a CSS selector finds, with single spaces for white space.
+// Text returns the visible text of every element that matches a CSS selector, with white space collapsed.
 func (tab *Tab) Text(selector string) string {
 	tab.t.Helper()
-	text := Eval[string](tab, fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join(" ")`, selector))
+	script := fmt.Sprintf(`[...document.querySelectorAll(%q)].map(e => e.innerText).join(" ")`, selector)
+	text := Eval[string](tab, script)
 	return strings.Join(strings.Fields(text), " ")
 }
 
-// Want fails the test unless the [Tab.Text] of a selector holds each of parts.
+// Want fails the test unless the [Tab.Text] of a selector contains each of parts.
 func (tab *Tab) Want(selector string, parts ...string) {
 	tab.t.Helper()
 	text := tab.Text(selector)
@@ -138,20 +142,23 @@ func (tab *Tab) Want(selector string, parts ...string) {
 	}
 }
 
-// faults lists what is wrong with any page.
+// faults is a script that returns the problems of a page, out of those that no page may have.
 const faults = `[
 	[document.styleSheets.length != 1, "its stylesheet was not applied"],
 	[document.querySelectorAll("h1").length != 1, "it does not have one h1"],
 	[document.querySelector("script, img, iframe, [data-hostile], [style]"), "text became markup"],
-	[/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/.test(document.documentElement.textContent), "it holds a control character"],
+	[/[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/.test(document.documentElement.textContent),
+		"it contains a control character"],
 	[document.documentElement.innerHTML.includes("ZgotmplZ"), "the template refused a value"],
-	[[...document.querySelectorAll("input:not([type=hidden]), select")].some(e => !e.labels.length && !e.ariaLabel), "a field has no label"],
+	[[...document.querySelectorAll("input:not([type=hidden]), select")].some(e => !e.labels.length && !e.ariaLabel),
+		"a field has no label"],
 	[document.documentElement.scrollWidth > document.documentElement.clientWidth, "it is wider than the screen"],
-	[[...document.querySelectorAll(".card")].some(e => e.scrollWidth > e.clientWidth + 1), "a card cuts off what it holds"],
+	[[...document.querySelectorAll(".card")].some(e => e.scrollWidth > e.clientWidth + 1),
+		"a card clips its content"],
 ].filter(f => f[0]).map(f => f[1])`
 
 // Check fails the test if the page is malformed or too wide, on a desktop or a phone.
-// name is for messages and pictures.
+// name appears in messages and in the names of screenshots.
 func (tab *Tab) Check(name string) {
 	tab.t.Helper()
 	for _, view := range []struct {

@@ -27,7 +27,8 @@ var (
 	stylesheet = unixLines(styleFile)
 )
 
-// unixLines undoes a checkout on Windows. A browser hashes a stylesheet without its carriage returns.
+// unixLines removes the carriage returns that a checkout on Windows may add. A browser drops them before it hashes
+// a stylesheet, so the hash in the policy would not match.
 func unixLines(s string) string { return strings.ReplaceAll(s, "\r\n", "\n") }
 
 // Policy is the content security policy of every page.
@@ -37,14 +38,14 @@ func Policy() string {
 		"'; img-src data:; base-uri 'none'; form-action 'self'"
 }
 
-// Page is what surrounds a page's body.
+// Page is the parts of a document outside its body.
 type Page struct {
 	Title   string
 	Nav     []Link // none in a report
-	Subject string // what is being looked at, such as the log's name
+	Subject string // what the page is about, such as the log's name
 }
 
-// Link is a place to go.
+// Link is an entry of the navigation bar.
 type Link struct {
 	Text, URL string
 	Current   bool
@@ -53,8 +54,8 @@ type Link struct {
 // Templates is a set of page bodies. It is safe for concurrent use.
 type Templates struct{ set *template.Template }
 
-// MustParse reads the *.html files at the root of files, each a template under its file name.
-// They can use this package's functions and templates, and more functions of their own.
+// MustParse parses each *.html file at the root of files as a template named after the file.
+// The templates can use this package's functions and templates, and the functions in more.
 func MustParse(files fs.FS, more template.FuncMap) *Templates {
 	set := template.New("").Funcs(funcs).Funcs(more)
 	for _, dir := range []fs.FS{shared, files} {
@@ -74,7 +75,7 @@ func MustParse(files fs.FS, more template.FuncMap) *Templates {
 }
 
 // Write writes a whole document whose body is the named template, or nothing if the template fails.
-// Whatever the template prints, characters that could hide or reorder text come out as escapes.
+// Characters that could hide or reorder text are escaped, wherever the template prints them.
 func (t *Templates) Write(w io.Writer, name string, page Page, data any) error {
 	var body, document strings.Builder
 	if err := t.set.ExecuteTemplate(&body, name, data); err != nil {
@@ -85,7 +86,13 @@ func (t *Templates) Write(w io.Writer, name string, page Page, data any) error {
 		Policy, Version string
 		Style           template.CSS
 		Body            template.HTML
-	}{page, Policy(), build.Version(), template.CSS(stylesheet), template.HTML(body.String())})
+	}{
+		page,
+		Policy(),
+		build.Version(),
+		template.CSS(stylesheet),
+		template.HTML(body.String()),
+	})
 	if err != nil {
 		return err
 	}
