@@ -1,3 +1,3 @@
 // Package bench measures reprise against its peers. It is a module of its own, so
-// that the peers are no dependency of reprise. Each folder is one command.
+// that the peers are not dependencies of reprise. Each folder is one command.
 package bench

@@ -13,14 +13,13 @@ import (
 	"flag"
 	"fmt"
 	"io"
-	"log"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
+	"github.com/reprise/reprise/bench/internal/rig"
 	"github.com/reprise/reprise/bench/workload"
 )
 
@@ -29,7 +28,7 @@ var (
 	rounds = flag.Int("rounds", 2, "how often each command is timed; the fastest counts")
 )
 
-// A trial is one command. edit turns the tier rule into its draft.
+// A trial is one command. edit is the old and new text that turn the tier rule into the draft.
 type trial struct {
 	name  string
 	edit  [2]string
@@ -40,22 +39,14 @@ type trial struct {
 	changed   int
 }
 
-func main() {
-	flag.Parse()
-	dir, err := os.MkdirTemp("", "bench-backtest")
-	if err == nil {
-		err = errors.Join(compare(dir), os.RemoveAll(dir))
-	}
-	if err != nil {
-		log.Fatal(err)
-	}
-}
+func main() { rig.Main(compare) }
 
 func compare(dir string) error {
 	if err := prepare(dir); err != nil {
 		return err
 	}
-	threshold, discount := [2]string{"spend >= 10000", "spend >= 12000"}, [2]string{"discount equals 15", "discount equals 12.5"}
+	threshold := [2]string{"spend >= 10000", "spend >= 12000"}
+	discount := [2]string{"discount equals 15", "discount equals 12.5"}
 	trials := []*trial{
 		{name: "replay"},
 		{name: "backtest, reworded", edit: [2]string{"age >= 18", "18 <= age"}},
@@ -73,9 +64,11 @@ func compare(dir string) error {
 			}
 		}
 	}
-	fmt.Printf("%d runs\n%-30s %8s %8s %10s %8s %10s %9s\n", *runs, "command", "changed", "time", "of replay", "CPU", "of replay", "peak MiB")
+	fmt.Printf("%d runs\n%-30s %8s %8s %10s %8s %10s %9s\n",
+		*runs, "command", "changed", "time", "of replay", "CPU", "of replay", "peak MiB")
 	for _, t := range trials {
-		fmt.Printf("%-30s %8d %7.2fs %10.2f %7.2fs %10.2f %9d\n", t.name, t.changed, t.wall.Seconds(), t.wall.Seconds()/trials[0].wall.Seconds(),
+		fmt.Printf("%-30s %8d %7.2fs %10.2f %7.2fs %10.2f %9d\n", t.name, t.changed,
+			t.wall.Seconds(), t.wall.Seconds()/trials[0].wall.Seconds(),
 			t.cpu.Seconds(), t.cpu.Seconds()/trials[0].cpu.Seconds(), t.peak>>10)
 	}
 	return nil
@@ -83,9 +76,11 @@ func compare(dir string) error {
 
 // prepare builds the command and records the runs.
 func prepare(dir string) error {
-	build := exec.Command("go", "build", "-o", filepath.Join(dir, "reprise"), "./cmd/reprise")
-	build.Dir, build.Stderr = "..", os.Stderr
-	if err := errors.Join(build.Run(), os.WriteFile(filepath.Join(dir, "tier.dvl"), []byte(workload.Tier), 0o600)); err != nil {
+	var binary string
+	if err := rig.Build(&binary, dir); err != nil {
+		return err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "tier.dvl"), []byte(workload.Tier), 0o600); err != nil {
 		return err
 	}
 	inputs, err := os.Create(filepath.Join(dir, "inputs.jsonl"))
@@ -94,17 +89,20 @@ func prepare(dir string) error {
 	}
 	w := bufio.NewWriter(inputs)
 	for i := range *runs {
-		_, _ = w.Write(append(workload.AppendTierInput(w.AvailableBuffer(), i), '\n')) // Flush has the error
+		_, _ = w.Write(append(workload.AppendTierInput(w.AvailableBuffer(), i), '\n')) // Flush returns the error
 	}
 	if err := errors.Join(w.Flush(), inputs.Close()); err != nil {
 		return err
 	}
-	return command(dir, nil, "run", "tier.dvl", "--inputs", "inputs.jsonl", "--audit-log", "audit.jsonl", "--journal", "audit.jsonl.attachments").Run()
+	return command(dir, nil, "run", "tier.dvl", "--inputs", "inputs.jsonl",
+		"--audit-log", "audit.jsonl", "--journal", "audit.jsonl.attachments").Run()
 }
 
 func command(dir string, stdout io.Writer, args ...string) *exec.Cmd {
 	cmd := exec.Command(filepath.Join(dir, "reprise"), args...)
-	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, stdout, os.Stderr
+	cmd.Dir = dir
+	cmd.Stdout = stdout
+	cmd.Stderr = os.Stderr
 	return cmd
 }
 
@@ -112,7 +110,8 @@ func (t *trial) time(dir string) error {
 	args := []string{"replay", "audit.jsonl"}
 	if t.edit[0] != "" {
 		args = append([]string{"backtest", "draft.dvl", "audit.jsonl"}, t.flags...)
-		if err := os.WriteFile(filepath.Join(dir, "draft.dvl"), []byte(strings.Replace(workload.Tier, t.edit[0], t.edit[1], 1)), 0o600); err != nil {
+		draft := strings.Replace(workload.Tier, t.edit[0], t.edit[1], 1)
+		if err := os.WriteFile(filepath.Join(dir, "draft.dvl"), []byte(draft), 0o600); err != nil {
 			return err
 		}
 	}
@@ -126,15 +125,17 @@ func (t *trial) time(dir string) error {
 	if err := cmd.Run(); err != nil {
 		return err
 	}
-	wall, cpu := time.Since(start), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
+	wall, cpu := time.Since(start), rig.CPU(cmd)
 	if t.wall == 0 {
 		t.wall, t.cpu = wall, cpu
 	}
-	t.wall, t.cpu, t.peak = min(t.wall, wall), min(t.cpu, cpu), max(t.peak, cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)
+	t.wall = min(t.wall, wall)
+	t.cpu = min(t.cpu, cpu)
+	t.peak = max(t.peak, rig.PeakKiB(cmd))
 	return t.readCounts(out)
 }
 
-// readCounts makes sure that the command judged every run.
+// readCounts reads the counts at the end of the command's output, and checks that they cover every run.
 func (t *trial) readCounts(out *os.File) error {
 	info, err := out.Stat()
 	if err != nil {
@@ -153,7 +154,7 @@ func (t *trial) readCounts(out *os.File) error {
 		_, err = fmt.Sscanf(string(tail), "%d passed", &same)
 	}
 	if err == nil && same+t.changed != *runs {
-		err = fmt.Errorf("it judged %d runs of %d", same+t.changed, *runs)
+		err = fmt.Errorf("it compared %d runs of %d", same+t.changed, *runs)
 	}
 	return err
 }

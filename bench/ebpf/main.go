@@ -24,7 +24,7 @@ var (
 )
 
 func main() {
-	rig.Main(measure, rig.Role{Name: "serve", Play: rig.Serve})
+	rig.Main(measure, rig.Role{Name: "serve", Run: rig.Serve})
 }
 
 func measure(dir string) (err error) {
@@ -53,7 +53,8 @@ func measure(dir string) (err error) {
 		if err != nil {
 			return err
 		}
-		recorder, err := rig.Start(*binary, "record", "--json", "--data-dir", filepath.Join(dir, "data"), "--pid", fmt.Sprint(service.Cmd.Process.Pid))
+		recorder, err := rig.Start(*binary, "record", "--json", "--data-dir", filepath.Join(dir, "data"),
+			"--pid", fmt.Sprint(service.Cmd.Process.Pid))
 		if err != nil {
 			return err
 		}
@@ -63,12 +64,14 @@ func measure(dir string) (err error) {
 		if err := errors.Join(err, rig.CheckRecording(dir, recorder.Stdout.Bytes(), responses)); err != nil {
 			return err
 		}
-		used := recorder.Cmd.ProcessState.UserTime() + recorder.Cmd.ProcessState.SystemTime()
-		alone, recorded, shares = append(alone, base), append(recorded, rate), append(shares, rate/base)
-		cpu = append(cpu, float64(used.Microseconds())/float64(responses))
+		alone = append(alone, base)
+		recorded = append(recorded, rate)
+		shares = append(shares, rate/base)
+		cpu = append(cpu, float64(rig.CPU(recorder.Cmd).Microseconds())/float64(responses))
 	}
 	fmt.Printf("alone    %8.0f requests/s\n", rig.Median(alone))
-	fmt.Printf("recorded %8.0f requests/s  %.2f of that (rounds: %.2f)  %.1f us of the recorder's CPU a request  peak %d MiB  nothing lost\n",
+	fmt.Printf("recorded %8.0f requests/s  %.2f of that (rounds: %.2f)  "+
+		"%.1f us of the recorder's CPU a request  peak %d MiB  nothing lost\n",
 		rig.Median(recorded), rig.Median(shares), shares, rig.Median(cpu), peak>>10)
 	return nil
 }

@@ -23,7 +23,7 @@ const (
 	pause   = 20 * time.Millisecond
 )
 
-// whileDeciding starts a server, and times its decisions for as long as work takes.
+// whileDeciding starts a server, and times its decisions while work runs.
 func (s *site) whileDeciding(work func() error) (err error) {
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

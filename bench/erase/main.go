@@ -1,6 +1,6 @@
 //go:build linux
 
-// Erase measures an erasure beside a server that decides on the same log and journal: the erasure's
+// Erase measures an erasure while a server makes decisions on the same log and store: the erasure's
 // memory, the slowest decision, and audit-verify before and after. It needs 1.2 GB of temporary
 // space for each million runs.
 //
@@ -18,7 +18,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/reprise/reprise/bench/internal/rig"
@@ -40,24 +39,28 @@ const (
 
 func main() { rig.Main(measure) }
 
-// A site is a log and its journal.
+// A site is a log and its store.
 type site struct {
-	dir, journal string
-	env          []string
+	dir, store string
+	env        []string
 }
 
 func measure(dir string) error {
-	if err := errors.Join(rig.Build(binary, dir), os.WriteFile(filepath.Join(dir, "rule.dvl"), []byte(source), 0o600)); err != nil {
+	if err := rig.Build(binary, dir); err != nil {
 		return err
 	}
-	s := &site{dir: dir, journal: "journal"}
+	if err := os.WriteFile(filepath.Join(dir, "rule.dvl"), []byte(source), 0o600); err != nil {
+		return err
+	}
+	s := &site{dir: dir, store: "journal"}
 	if *onS3 {
 		bucket, err := testserver.LaunchS3()
 		if err != nil {
 			return err
 		}
 		defer bucket.Close()
-		s.journal, s.env = bucket.NewPrefix(), bucket.Env()
+		s.store = bucket.NewPrefix()
+		s.env = bucket.Env()
 	}
 	for batch := range *batches {
 		if err := s.record(*runs*batch / *batches, *runs*(batch+1) / *batches); err != nil {
@@ -80,12 +83,13 @@ func measure(dir string) error {
 }
 
 func (s *site) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(*binary, append(args, "--journal", s.journal)...)
-	cmd.Dir, cmd.Env = s.dir, append(os.Environ(), s.env...)
+	cmd := exec.Command(*binary, append(args, "--journal", s.store)...)
+	cmd.Dir = s.dir
+	cmd.Env = append(os.Environ(), s.env...)
 	return cmd
 }
 
-// record runs one batch. Its inputs go through a file, since a child's peak memory counts its parent's.
+// record runs one batch. Its inputs go through a file, since a child's peak memory includes its parent's.
 func (s *site) record(from, to int) error {
 	file, err := os.Create(filepath.Join(s.dir, "inputs.jsonl"))
 	if err != nil {
@@ -108,13 +112,13 @@ func (s *site) record(from, to int) error {
 }
 
 func (s *site) time(name, want string, args ...string) error {
-	cmd, start := s.command(args...), time.Now()
+	cmd := s.command(args...)
+	start := time.Now()
 	out, err := cmd.CombinedOutput()
 	if err != nil || !strings.Contains(string(out), want) {
 		return errors.Join(fmt.Errorf("%s did not give %q:\n%s", name, want, out), err)
 	}
-	state := cmd.ProcessState
-	fmt.Printf("%-20s %6.2f s, %6.2f s of CPU, %4d MiB\n", name, time.Since(start).Seconds(),
-		(state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+	fmt.Printf("%-20s %6.2f s, %6.2f s of CPU, %4d MiB\n",
+		name, time.Since(start).Seconds(), rig.CPU(cmd).Seconds(), rig.PeakKiB(cmd)>>10)
 	return nil
 }

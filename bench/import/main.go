@@ -13,7 +13,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/reprise/reprise/bench/internal/rig"
@@ -44,38 +43,42 @@ func measure(dir string) error {
 			return err
 		}
 		fmt.Printf("%d MB, %d requests\n", size, requests)
-		ours, summary, err := timed("reprise import", *binary, "import", path, "--json", "--data-dir", filepath.Join(dir, "data"))
+		ours, summary, err := timed("reprise import", *binary,
+			"import", path, "--json", "--data-dir", filepath.Join(dir, "data"))
 		if err := errors.Join(err, rig.CheckRecording(dir, summary, requests)); err != nil {
 			return err
 		}
 		if size != *peerSize {
 			continue
 		}
-		// tshark is spared name look-ups, its analysis of TCP and the parsing of bodies.
-		theirs, list, err := timed("tshark", "tshark", "-n", "-r", path, "-o", "tcp.analyze_sequence_numbers:FALSE", "--disable-protocol", "json",
+		// To be fair to tshark, turn off its name look-ups, its TCP analysis and its parsing of bodies.
+		theirs, list, err := timed("tshark", "tshark", "-n", "-r", path,
+			"-o", "tcp.analyze_sequence_numbers:FALSE", "--disable-protocol", "json",
 			"-Y", "http.request", "-T", "fields", "-e", "http.request.method", "-e", "http.request.uri")
 		if listed := bytes.Count(list, []byte("GET\t/")); err != nil || listed != requests {
 			return errors.Join(fmt.Errorf("tshark listed %d requests", listed), err)
 		}
-		fmt.Printf("reprise is %.1f times as fast as tshark, and stored every request with its response\n", theirs.Seconds()/ours.Seconds())
+		fmt.Printf("reprise is %.1f times as fast as tshark, and stored every request with its response\n",
+			theirs.Seconds()/ours.Seconds())
 		break
 	}
 	return nil
 }
 
 func timed(name, program string, args ...string) (time.Duration, []byte, error) {
-	cmd, start := exec.Command(program, args...), time.Now()
+	cmd := exec.Command(program, args...)
+	start := time.Now()
 	out, err := cmd.Output()
 	if err != nil {
 		return 0, nil, fmt.Errorf("%s: %w", name, err)
 	}
-	took, state := time.Since(start), cmd.ProcessState
-	fmt.Printf("  %-15s %6.2f s  %6.2f s of CPU  peak %d MiB\n", name, took.Seconds(),
-		(state.UserTime() + state.SystemTime()).Seconds(), state.SysUsage().(*syscall.Rusage).Maxrss>>10)
+	took := time.Since(start)
+	fmt.Printf("  %-15s %6.2f s  %6.2f s of CPU  peak %d MiB\n",
+		name, took.Seconds(), rig.CPU(cmd).Seconds(), rig.PeakKiB(cmd)>>10)
 	return took, out, nil
 }
 
-// writeCapture writes the traffic of 32 clients, each of which connects anew after 100 requests.
+// writeCapture writes the traffic of 32 clients, each of which reconnects after 100 requests.
 func writeCapture(path string, megabytes int) (requests int, err error) {
 	file, err := os.Create(path)
 	if err != nil {
@@ -89,7 +92,8 @@ func writeCapture(path string, megabytes int) (requests int, err error) {
 		traffic  = packettest.Capture{Step: 20 * time.Microsecond}
 		conns    [32]*packettest.Conn
 		body     = "[" + string(bytes.Repeat(append(bytes.Clone(rig.Body), ','), *repeat)) + "0]"
-		response = fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nDate: Tue, 14 Nov 2023 22:13:20 GMT\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
+		response = fmt.Sprintf("HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"+
+			"Date: Tue, 14 Nov 2023 22:13:20 GMT\r\nContent-Length: %d\r\n\r\n%s", len(body), body)
 	)
 	size, _ := out.Write(header) // Flush reports any failure
 	for round := 0; size < megabytes*1e6; round++ {
@@ -99,15 +103,18 @@ func writeCapture(path string, megabytes int) (requests int, err error) {
 					conn.Close(proto.Client)
 				}
 				isn := uint32(requests) * 2654435761
-				conns[i] = traffic.Dial(fmt.Sprint("10.0.0.1:", 32768+(round/100*len(conns)+i)%28000), "10.0.0.2:8080", isn, ^isn)
+				port := 32768 + (round/100*len(conns)+i)%28000
+				conns[i] = traffic.Dial(fmt.Sprint("10.0.0.1:", port), "10.0.0.2:8080", isn, ^isn)
 			}
 			requests++
-			conns[i].Send(proto.Client, fmt.Sprintf("GET /products/%d HTTP/1.1\r\nHost: shop\r\nAccept: */*\r\n\r\n", requests))
+			request := fmt.Sprintf("GET /products/%d HTTP/1.1\r\nHost: shop\r\nAccept: */*\r\n\r\n", requests)
+			conns[i].Send(proto.Client, request)
 		}
 		for _, conn := range conns {
 			conn.Send(proto.Server, response)
 			n, _ := out.Write(ethernet.Pcap(traffic.Packets, snap)[len(header):])
-			size, traffic.Packets = size+n, traffic.Packets[:0]
+			size += n
+			traffic.Packets = traffic.Packets[:0]
 		}
 	}
 	return requests, errors.Join(out.Flush(), file.Sync(), file.Close())

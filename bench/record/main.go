@@ -26,10 +26,14 @@ var (
 )
 
 func main() {
-	rig.Main(measure, rig.Role{Name: "serve", Play: rig.Serve}, rig.Role{Name: "proxy", Play: func() error { return reverseProxy(flag.Arg(0)) }})
+	rig.Main(
+		measure,
+		rig.Role{Name: "serve", Run: rig.Serve},
+		rig.Role{Name: "proxy", Run: func() error { return reverseProxy(flag.Arg(0)) }},
+	)
 }
 
-// contender is one way of standing in front of the service.
+// contender is one proxy in front of the service.
 type contender struct {
 	name  string
 	start func(dir, upstream string) (*rig.Process, error)
@@ -77,7 +81,8 @@ func measure(dir string) error {
 			c.name, rig.Median(c.rates), rig.Median(c.shares), rig.Median(c.cpu), c.peak>>10)
 	}
 	fmt.Printf("reprise lost nothing, at %.2f times the rate of httputil.ReverseProxy and %.2f of nginx's\n",
-		rig.Median(contenders[0].rates)/rig.Median(contenders[1].rates), rig.Median(contenders[0].rates)/rig.Median(contenders[2].rates))
+		rig.Median(contenders[0].rates)/rig.Median(contenders[1].rates),
+		rig.Median(contenders[0].rates)/rig.Median(contenders[2].rates))
 	return nil
 }
 
@@ -99,9 +104,10 @@ func (c *contender) run(dir, upstream string, direct float64) error {
 	if err != nil {
 		return err
 	}
-	state := p.Cmd.ProcessState
-	c.rates, c.shares, c.peak = append(c.rates, rate), append(c.shares, rate/direct), max(c.peak, peak)
-	c.cpu = append(c.cpu, float64((state.UserTime()+state.SystemTime()).Microseconds())/float64(responses))
+	c.rates = append(c.rates, rate)
+	c.shares = append(c.shares, rate/direct)
+	c.peak = max(c.peak, peak)
+	c.cpu = append(c.cpu, float64(rig.CPU(p.Cmd).Microseconds())/float64(responses))
 	if c.check == nil {
 		return nil
 	}
@@ -113,7 +119,8 @@ func startNginx(dir, upstream string) (*rig.Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	addr, config := l.Addr().String(), filepath.Join(dir, "nginx.conf")
+	addr := l.Addr().String()
+	config := filepath.Join(dir, "nginx.conf")
 	text := fmt.Sprintf(nginxConfig, dir, strings.TrimPrefix(upstream, "http://"), addr)
 	p := &rig.Process{Cmd: exec.Command("nginx", "-e", "stderr", "-c", config), URL: "http://" + addr}
 	p.Cmd.Stderr = os.Stderr

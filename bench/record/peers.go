@@ -14,7 +14,7 @@ import (
 	"github.com/reprise/reprise/bench/internal/rig"
 )
 
-// reverseProxy is tuned: it keeps its connections, pools its buffers and collects garbage seldom.
+// reverseProxy is tuned: it reuses connections, pools buffers and collects garbage less often.
 func reverseProxy(upstream string) error {
 	target, err := url.Parse(upstream)
 	if err != nil {
@@ -42,7 +42,7 @@ func (b *buffers) Get() []byte {
 	return make([]byte, bufferSize)
 }
 
-// nginxConfig takes a directory, the service's address and its own. It keeps connections and logs nothing.
+// nginxConfig is a format for a directory, the service's address and nginx's. It reuses connections and logs nothing.
 const nginxConfig = `daemon off;
 worker_processes auto;
 pid %[1]s/nginx.pid;

@@ -36,21 +36,29 @@ const connections = 32
 var (
 	sizes  = flag.String("operations", "100000,1000000", "the lengths of the recordings")
 	rounds = flag.Int("rounds", 3, "rounds for a recording of up to 100,000 operations; a longer one gets one")
-	kind   = flag.String("kind", "exact", "exact: reads; noisy: reads with a timestamp to --ignore; writes: each mints an id to carry")
+	kind   = flag.String("kind", "exact",
+		"exact: reads; noisy: reads with a timestamp to --ignore; writes: each mints an id to carry")
 	binary = flag.String("reprise", "", "measure this binary, and do not build one")
-	// The server and the recorder are this program again, so that neither adds to a measured peak.
 )
 
 func main() {
-	rig.Main(measure, rig.Role{Name: "serve", Play: serve}, rig.Role{Name: "record", Play: func() error { return record(flag.Arg(0), flag.Arg(1)) }})
+	// The server and the recorder run in other processes, so that their memory is not counted in reprise's peak.
+	rig.Main(measure,
+		rig.Role{Name: "serve", Run: serve},
+		rig.Role{Name: "record", Run: func() error { return record(flag.Arg(0), flag.Arg(1)) }},
+	)
 }
 
 // items makes a response about 1 KB of JSON.
-var items = strings.TrimSuffix(strings.Repeat(`{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`, 12), ",")
+var items = strings.TrimSuffix(strings.Repeat(rig.Item+",", 12), ",")
 
+// body is on the measured server's hot path, so it builds its JSON by appending.
 func body(path string) []byte {
 	b := append(make([]byte, 0, 1100), `{"path":"`...)
-	b = append(append(append(append(b, path...), `","items":[`...), items...), ']')
+	b = append(b, path...)
+	b = append(b, `","items":[`...)
+	b = append(b, items...)
+	b = append(b, ']')
 	switch *kind {
 	case "noisy":
 		b = strconv.AppendInt(append(b, `,"at":`...), time.Now().UnixNano(), 10)
@@ -72,13 +80,14 @@ func serve() error {
 	}))
 }
 
-// record writes what the recorder would of 32 clients, each asking for other paths.
+// record writes a recording of 32 clients, in which every request has a different path.
 func record(dir, count string) error {
 	n, err := strconv.Atoi(count)
 	if err != nil {
 		return err
 	}
-	w, err := catalog.Catalog{Dir: dir}.Create(catalog.Options{Name: "bench", Header: recording.Header{Source: recording.Relay}})
+	options := catalog.Options{Name: "bench", Header: recording.Header{Source: recording.Relay}}
+	w, err := catalog.Catalog{Dir: dir}.Create(options)
 	if err != nil {
 		return err
 	}
@@ -96,11 +105,14 @@ func record(dir, count string) error {
 				Request: httpmsg.Request{Method: method, URL: "http://shop.test" + path, Message: httpmsg.Message{
 					Header: httpmsg.Header{{Name: "Host", Value: "shop.test"}},
 				}},
-				Response: &httpmsg.Response{Status: http.StatusOK, Message: httpmsg.Message{Body: httpmsg.Body{Data: data}, Header: httpmsg.Header{
-					{Name: "Content-Type", Value: "application/json"},
-					{Name: "Date", Value: "Mon, 05 Jan 2026 10:00:00 GMT"},
-					{Name: "Content-Length", Value: strconv.Itoa(len(data))},
-				}}},
+				Response: &httpmsg.Response{Status: http.StatusOK, Message: httpmsg.Message{
+					Header: httpmsg.Header{
+						{Name: "Content-Type", Value: "application/json"},
+						{Name: "Date", Value: "Mon, 05 Jan 2026 10:00:00 GMT"},
+						{Name: "Content-Length", Value: strconv.Itoa(len(data))},
+					},
+					Body: httpmsg.Body{Data: data},
+				}},
 			},
 		})
 	}
@@ -108,9 +120,11 @@ func record(dir, count string) error {
 	return err
 }
 
-func again(role string, args ...string) *exec.Cmd {
+// roleCommand returns a command that runs this program in one of its roles.
+func roleCommand(role string, args ...string) *exec.Cmd {
 	cmd := exec.Command("/proc/self/exe", append([]string{"-role", role, "-kind", *kind}, args...)...)
-	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.Stderr = os.Stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	return cmd
 }
 
@@ -118,7 +132,7 @@ func measure(dir string) error {
 	if err := rig.Build(binary, dir); err != nil {
 		return err
 	}
-	server := again("serve")
+	server := roleCommand("serve")
 	out, err := server.StdoutPipe()
 	if err := errors.Join(err, server.Start()); err != nil {
 		return err
@@ -136,13 +150,13 @@ func measure(dir string) error {
 	return nil
 }
 
-// A round is wrk and then reprise.
+// A round is one run of wrk and then one of reprise.
 type round struct{ wrk, rate, cpuMicros, peakMiB float64 }
 
 func measureSize(dir, url, size string) error {
 	defer func() { _ = os.RemoveAll(dir) }()
 	n, err := strconv.Atoi(size)
-	if err := errors.Join(err, again("record", dir, size).Run()); err != nil {
+	if err := errors.Join(err, roleCommand("record", dir, size).Run()); err != nil {
 		return err
 	}
 	var all []round
@@ -159,12 +173,15 @@ func measureSize(dir, url, size string) error {
 		all = append(all, r)
 	}
 	slices.SortFunc(all, func(a, b round) int { return int(1e6 * (a.rate/a.wrk - b.rate/b.wrk)) })
-	median, peak := all[len(all)/2], 0.0
+	median := all[len(all)/2]
+	peak := 0.0
 	for _, r := range all {
 		peak = max(peak, r.peakMiB)
 	}
-	fmt.Printf("%8d operations: reprise %6.0f/s, wrk %6.0f/s, ratio %.2f (%.2f to %.2f); %.1f µs of CPU each; peak %.0f MiB\n",
-		n, median.rate, median.wrk, median.rate/median.wrk, all[0].rate/all[0].wrk, all[len(all)-1].rate/all[len(all)-1].wrk, median.cpuMicros, peak)
+	ratio := func(r round) float64 { return r.rate / r.wrk }
+	fmt.Printf("%8d operations: reprise %6.0f/s, wrk %6.0f/s, ratio %.2f (%.2f to %.2f); "+
+		"%.1f µs of CPU each; peak %.0f MiB\n",
+		n, median.rate, median.wrk, ratio(median), ratio(all[0]), ratio(all[len(all)-1]), median.cpuMicros, peak)
 	return nil
 }
 
@@ -173,7 +190,8 @@ var wrkRate = regexp.MustCompile(`Requests/sec:\s+([0-9.]+)`)
 // wrk returns the better rate of one thread and two.
 func wrk(url string) (best float64, err error) {
 	for _, threads := range []string{"1", "2"} {
-		out, err := exec.Command("wrk", "-t", threads, "-c", strconv.Itoa(connections), "-d", "2s", url+"/carts/1").Output()
+		cmd := exec.Command("wrk", "-t", threads, "-c", strconv.Itoa(connections), "-d", "2s", url+"/carts/1")
+		out, err := cmd.Output()
 		found := wrkRate.FindSubmatch(out)
 		if err != nil || found == nil {
 			return 0, fmt.Errorf("wrk: %w\n%s", err, out)
@@ -186,7 +204,8 @@ func wrk(url string) (best float64, err error) {
 
 // replay times the whole command: hashing and planning, sending and verifying, and recording the verdict.
 func replay(dir, url string, n int) (round, error) {
-	cmd := exec.Command(*binary, "replay", "bench", "--data-dir", dir, "--json", "--concurrency", strconv.Itoa(connections),
+	cmd := exec.Command(*binary, "replay", "bench", "--data-dir", dir, "--json",
+		"--concurrency", strconv.Itoa(connections),
 		"--target", url, "--allow-host", "127.0.0.1", "--allow-read", "--execute")
 	switch *kind {
 	case "noisy":
@@ -203,10 +222,9 @@ func replay(dir, url string, n int) (round, error) {
 	if err := errors.Join(err, json.Unmarshal(out, &report)); err != nil || report.Counts.Passed != n {
 		return round{}, fmt.Errorf("%d of %d passed: %w\n%s", report.Counts.Passed, n, err, &stderr)
 	}
-	state := cmd.ProcessState
 	return round{
 		rate:      float64(n) / took.Seconds(),
-		cpuMicros: float64((state.UserTime() + state.SystemTime()).Microseconds()) / float64(n),
-		peakMiB:   float64(state.SysUsage().(*syscall.Rusage).Maxrss) / 1024,
+		cpuMicros: float64(rig.CPU(cmd).Microseconds()) / float64(n),
+		peakMiB:   float64(rig.PeakKiB(cmd)) / 1024,
 	}, nil
 }

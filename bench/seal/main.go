@@ -34,7 +34,8 @@ func measure(ctx context.Context, dir string) error {
 	reprise := func(args ...string) ([]byte, error) {
 		cmd := exec.Command(binary, args...)
 		var stderr bytes.Buffer
-		cmd.Dir, cmd.Stderr = dir, &stderr
+		cmd.Dir = dir
+		cmd.Stderr = &stderr
 		out, err := cmd.Output()
 		if err != nil {
 			err = fmt.Errorf("reprise %s: %w\n%s", args[0], err, &stderr)
@@ -80,7 +81,8 @@ func measure(ctx context.Context, dir string) error {
 		}
 	}
 	for i, name := range names {
-		fmt.Printf("%-26s %6.2f s  %.2fx\n", name, rig.Median(times[i]).Seconds(), rig.Median(times[i]).Seconds()/rig.Median(times[0]).Seconds())
+		took := rig.Median(times[i]).Seconds()
+		fmt.Printf("%-26s %6.2f s  %.2fx\n", name, took, took/rig.Median(times[0]).Seconds())
 	}
 	return measureReceipt(ctx, audit, checking[len(checking)-1], filepath.Join(dir, "audit.pub"))
 }
@@ -90,7 +92,8 @@ func fill(ctx context.Context, audit *ledger.Log, from, to int) error {
 	var drafts []ledger.Draft
 	for n := from; n < to; n++ {
 		drafts = append(drafts, ledger.Draft{Kind: "run", Members: fmt.Appendf(nil,
-			`{"artifact_sha256":"%s","input_sha256":"%s","instruction_count":%d,"journal_sha256":"%[2]s","output_sha256":"%[2]s",`+
+			`{"artifact_sha256":"%s","input_sha256":"%s","instruction_count":%d,`+
+				`"journal_sha256":"%[2]s","output_sha256":"%[2]s",`+
 				`"rule_id":"tier","rule_version":"1.0.0","runtime":{"kind":"native","version":"0.1.0"},"success":true}`,
 			ledger.Sum(nil), ledger.Sum(fmt.Append(nil, n)), 20+n%90)})
 		if len(drafts) == 10_000 || n == to-1 {
@@ -103,7 +106,7 @@ func fill(ctx context.Context, audit *ledger.Log, from, to int) error {
 	return nil
 }
 
-// measureReceipt takes line 2, which has a link and a proof as long as any.
+// measureReceipt prints the size of the receipt for line 2, which has a link and a proof of the maximum length.
 func measureReceipt(ctx context.Context, audit *ledger.Log, sealPath, keyPath string) error {
 	claim, err := seal.ReadClaim(sealPath)
 	if err != nil {

@@ -30,10 +30,10 @@ var (
 )
 
 func main() {
-	rig.Main(measure, rig.Role{Name: "echo", Play: serveEcho})
+	rig.Main(measure, rig.Role{Name: "echo", Run: serveEcho})
 }
 
-// A contender is started afresh, in an empty directory, for each run.
+// A contender is started again, in an empty directory, for each run.
 type contender struct {
 	name  string
 	start func(dir string) (*server, error)
@@ -75,7 +75,9 @@ func measure(dir string) error {
 	}
 	contenders := []*contender{
 		{name: "net/http echo", start: startEcho},
-		{name: "OPA, decision log", start: func(dir string) (*server, error) { return startOPA(strings.TrimSpace(string(opa)), dir) }},
+		{name: "OPA, decision log", start: func(dir string) (*server, error) {
+			return startOPA(strings.TrimSpace(string(opa)), dir)
+		}},
 		{name: "reprise, files", start: onFiles},
 		{name: "reprise, files, keys", start: withKeys},
 		{name: "reprise, PostgreSQL", start: onPostgres(func() string { return "journal" })},
@@ -86,7 +88,10 @@ func measure(dir string) error {
 			return err
 		}
 		defer s3.Close()
-		contenders = append(contenders, &contender{name: "reprise, PostgreSQL, S3", start: onPostgres(s3.NewPrefix, s3.Env()...)})
+		contenders = append(
+			contenders,
+			&contender{name: "reprise, PostgreSQL, S3", start: onPostgres(s3.NewPrefix, s3.Env()...)},
+		)
 	}
 	for range *rounds {
 		for _, c := range contenders {
@@ -96,13 +101,15 @@ func measure(dir string) error {
 		}
 	}
 	for _, c := range contenders {
-		fmt.Printf("%-24s %6.0f/s  %.2f of the echo  %5.2f times OPA  p50 %5.2f ms  p99 %6.2f ms  %5.1f us of CPU a request\n",
-			c.name, rig.Median(c.rates), c.against(contenders[0]), c.against(contenders[1]), rig.Median(c.p50), rig.Median(c.p99), rig.Median(c.cpu))
+		fmt.Printf("%-24s %6.0f/s  %.2f of the echo  %5.2f times OPA  p50 %5.2f ms  p99 %6.2f ms  "+
+			"%5.1f us of CPU a request\n",
+			c.name, rig.Median(c.rates), c.against(contenders[0]), c.against(contenders[1]),
+			rig.Median(c.p50), rig.Median(c.p99), rig.Median(c.cpu))
 	}
 	return nil
 }
 
-// against compares rates round by round.
+// against returns the median, over the rounds, of c's rate divided by peer's.
 func (c *contender) against(peer *contender) float64 {
 	var ratios []float64
 	for i, rate := range c.rates {
@@ -126,8 +133,10 @@ func (c *contender) run(parent string) error {
 	if err != nil {
 		return err
 	}
-	cpu := s.cmd.ProcessState.UserTime() + s.cmd.ProcessState.SystemTime()
-	c.rates, c.p50, c.p99 = append(c.rates, load.rate), append(c.p50, load.p50), append(c.p99, load.p99)
+	cpu := rig.CPU(s.cmd)
+	c.rates = append(c.rates, load.rate)
+	c.p50 = append(c.p50, load.p50)
+	c.p99 = append(c.p99, load.p99)
 	c.cpu = append(c.cpu, float64(cpu.Microseconds())/float64(load.responses))
 	return s.check(load.responses)
 }
@@ -145,7 +154,8 @@ func watchMemory(dir string, start func(string) (*server, error)) error {
 			return err
 		}
 		answered += load.responses
-		fmt.Printf("%8d decisions  resident %3d MiB  peak %3d MiB\n", answered, s.memory("VmRSS:")>>10, s.memory("VmHWM:")>>10)
+		fmt.Printf("%8d decisions  resident %3d MiB  peak %3d MiB\n",
+			answered, rig.MemoryKiB(s.cmd, "VmRSS")>>10, rig.MemoryKiB(s.cmd, "VmHWM")>>10)
 	}
 	return s.check(answered)
 }
@@ -156,7 +166,8 @@ func startReprise(dir, log, journal string, env ...string) (*server, error) {
 	}
 	command := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(*binary, append(args, "--journal", journal)...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), env...)
+		cmd.Dir = dir
+		cmd.Env = append(os.Environ(), env...)
 		return cmd
 	}
 	s := &server{dir: dir, path: "/v1/rules/bench.tier", body: "%s"}
@@ -164,7 +175,8 @@ func startReprise(dir, log, journal string, env ...string) (*server, error) {
 		var report struct{ Counts struct{ Passed int } }
 		out, err := command("replay", "--json", log).Output()
 		if err = errors.Join(err, json.Unmarshal(out, &report)); err != nil || report.Counts.Passed < responses {
-			return errors.Join(fmt.Errorf("wrk had %d responses, and the replay gave %.500s", responses, strings.TrimSpace(string(out))), err)
+			summary := strings.TrimSpace(string(out))
+			return errors.Join(fmt.Errorf("wrk had %d responses, and the replay gave %.500s", responses, summary), err)
 		}
 		return nil
 	}

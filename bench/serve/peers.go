@@ -18,7 +18,7 @@ import (
 
 // serveEcho decodes each body and encodes it again, and keeps nothing.
 func serveEcho() error {
-	echo := &http.Server{Addr: flag.Arg(0), ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	echo := func(w http.ResponseWriter, r *http.Request) {
 		var input map[string]any
 		if err := json.NewDecoder(r.Body).Decode(&input); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
@@ -26,8 +26,9 @@ func serveEcho() error {
 		}
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(input)
-	})}
-	return echo.ListenAndServe()
+	}
+	web := &http.Server{Addr: flag.Arg(0), ReadHeaderTimeout: time.Minute, Handler: http.HandlerFunc(echo)}
+	return web.ListenAndServe()
 }
 
 func startEcho(dir string) (*server, error) {
@@ -39,7 +40,7 @@ func startEcho(dir string) (*server, error) {
 	return s, s.start(func(address string) *exec.Cmd { return exec.Command(self, "-role", "echo", address) })
 }
 
-// startOPA has the decision log go to a file, which OPA does not sync, and turns its request log off.
+// startOPA starts OPA with its request log off and its decision log going to a file, which it does not sync.
 func startOPA(opa, dir string) (*server, error) {
 	if err := os.WriteFile(filepath.Join(dir, "tier.rego"), []byte(workload.TierRego), 0o600); err != nil {
 		return nil, err
@@ -53,6 +54,7 @@ func startOPA(opa, dir string) (*server, error) {
 		return err
 	}
 	return s, s.start(func(address string) *exec.Cmd {
-		return exec.Command(opa, "run", "--server", "--addr", address, "--skip-version-check", "--log-level", "error", "--set", "decision_logs.console=true", "tier.rego")
+		return exec.Command(opa, "run", "--server", "--addr", address, "--skip-version-check",
+			"--log-level", "error", "--set", "decision_logs.console=true", "tier.rego")
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"syscall"
 	"time"
 
@@ -22,7 +21,7 @@ type server struct {
 	dir, path string
 	body      string // a format that wraps an input
 	keyed     bool   // each request has an Idempotency-Key of its own
-	// check holds what was logged against the number of responses that wrk counted.
+	// check compares what was logged with the number of responses that wrk counted.
 	check func(responses int) error
 
 	cmd     *exec.Cmd
@@ -41,7 +40,8 @@ func (s *server) start(command func(address string) *exec.Cmd) error {
 	}
 	defer stderr.Close()
 	s.cmd = command(s.address)
-	s.cmd.Dir, s.cmd.Stderr = s.dir, stderr
+	s.cmd.Dir = s.dir
+	s.cmd.Stderr = stderr
 	if err := s.cmd.Start(); err != nil {
 		return err
 	}
@@ -62,17 +62,12 @@ func (s *server) stop() {
 	_ = s.cmd.Wait()
 }
 
-// memory returns a figure of the process's status, in KiB.
-func (s *server) memory(name string) (kib int64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.cmd.Process.Pid))
-	_, rest, _ := strings.Cut(string(status), name)
-	_, _ = fmt.Sscan(rest, &kib)
-	return kib
-}
-
+// script is a format for wrk's Lua script. It takes the bodies, whether to send keys, and a prefix for the keys.
 const script = `local bodies, keyed, keyPrefix, requests, n = {%s}, %t, "%d-", {}, 0
 function init()
-  for i, body in ipairs(bodies) do requests[i] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body) end
+  for i, body in ipairs(bodies) do
+    requests[i] = wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
+  end
 end
 function request()
   n = n + 1
@@ -82,7 +77,8 @@ function request()
 end
 function done(s, latency)
   local e = s.errors
-  print("result", e.connect + e.read + e.write + e.status + e.timeout, s.requests, s.requests / s.duration * 1e6, latency:percentile(50) / 1e3, latency:percentile(99) / 1e3)
+  print("result", e.connect + e.read + e.write + e.status + e.timeout, s.requests, s.requests / s.duration * 1e6,
+    latency:percentile(50) / 1e3, latency:percentile(99) / 1e3)
 end
 `
 
@@ -97,13 +93,16 @@ func (s *server) load() (l load, err error) {
 		bodies = fmt.Appendf(bodies, "[["+s.body+"]],\n", workload.AppendTierInput(nil, i))
 	}
 	path := filepath.Join(s.dir, "load.lua")
-	if err := os.WriteFile(path, fmt.Appendf(nil, script, bodies, s.keyed, time.Now().UnixNano()), 0o600); err != nil {
+	text := fmt.Appendf(nil, script, bodies, s.keyed, time.Now().UnixNano())
+	if err := os.WriteFile(path, text, 0o600); err != nil {
 		return l, err
 	}
-	out, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", *connections), fmt.Sprint("-d", *seconds), "--timeout", "30s", "-s", path, "http://"+s.address+s.path).CombinedOutput()
+	out, err := exec.Command("wrk", "-t1", fmt.Sprint("-c", *connections), fmt.Sprint("-d", *seconds),
+		"--timeout", "30s", "-s", path, "http://"+s.address+s.path).CombinedOutput()
 	var failures int
 	_, result, _ := bytes.Cut(out, []byte("\nresult"))
-	if _, unread := fmt.Sscan(string(result), &failures, &l.responses, &l.rate, &l.p50, &l.p99); err != nil || unread != nil || failures > 0 || l.responses == 0 {
+	_, scanErr := fmt.Sscan(string(result), &failures, &l.responses, &l.rate, &l.p50, &l.p99)
+	if err != nil || scanErr != nil || failures > 0 || l.responses == 0 {
 		return l, errors.Join(fmt.Errorf("wrk: %s", out), err)
 	}
 	return l, nil

@@ -1,5 +1,5 @@
 // Storage measures each back end alone, with no rule and no HTTP: how many runs a
-// second it stores durably, and how fast it gives them back. Files are the peer.
+// second it stores durably, and how fast it reads them back. Files are the baseline.
 //
 //	go run ./storage
 //
@@ -29,7 +29,7 @@ import (
 
 var duration = flag.Duration("duration", 4*time.Second, "how long each back end is written to under each load")
 
-// A load is callers that each wait for one batch of runs before they start the next.
+// A load is a number of callers. Each waits for one batch of runs before it starts the next.
 type load struct{ callers, batch int }
 
 func main() { rig.Main(func(dir string) error { return compare(context.Background(), dir) }) }
@@ -52,7 +52,8 @@ func compare(ctx context.Context, dir string) error {
 		}
 	}
 
-	fmt.Printf("%-22s %8s %6s %12s %8s %12s %8s\n", "log and store", "callers", "batch", "stored/s", "of files", "read/s", "of files")
+	fmt.Printf("%-22s %8s %6s %12s %8s %12s %8s\n",
+		"log and store", "callers", "batch", "stored/s", "of files", "read/s", "of files")
 	for i, l := range []load{{32, 1}, {256, 1}, {4, 2000}} {
 		var files rates
 		for j, name := range []string{"file, directory", "PostgreSQL, directory", "PostgreSQL, S3"} {
@@ -77,7 +78,8 @@ func compare(ctx context.Context, dir string) error {
 			if j == 0 {
 				files = got
 			}
-			fmt.Printf("%-22s %8d %6d %12.0f %8.2f %12.0f %8.2f\n", name, l.callers, l.batch, got.stored, got.stored/files.stored, got.read, got.read/files.read)
+			fmt.Printf("%-22s %8d %6d %12.0f %8.2f %12.0f %8.2f\n",
+				name, l.callers, l.batch, got.stored, got.stored/files.stored, got.read, got.read/files.read)
 		}
 	}
 	return nil
@@ -85,7 +87,12 @@ func compare(ctx context.Context, dir string) error {
 
 type rates struct{ stored, read float64 }
 
-func measure(ctx context.Context, l load, openLog func(ledger.Options) (*ledger.Log, error), openStore func(ledger.Options) (ledger.Store, error)) (r rates, err error) {
+func measure(
+	ctx context.Context,
+	l load,
+	openLog func(ledger.Options) (*ledger.Log, error),
+	openStore func(ledger.Options) (ledger.Store, error),
+) (r rates, err error) {
 	audit, err := openLog(ledger.Options{Write: true})
 	if err != nil {
 		return r, err
@@ -147,11 +154,18 @@ func (c *caller) record(ctx context.Context, audit *ledger.Log, store ledger.Sto
 	c.batch.Reset()
 	for i := range c.drafts {
 		_ = fmt.Append(c.journal[:0], last-int64(i), " ")
-		hash, members := c.batch.Add(c.journal[:]), c.drafts[i].Members[:0]
-		for _, key := range []string{`{"artifact_sha256":"`, `","input_sha256":"`, `","instruction_count":42,"journal_sha256":"`, `","output_sha256":"`} {
+		hash := c.batch.Add(c.journal[:])
+		members := c.drafts[i].Members[:0]
+		for _, key := range []string{
+			`{"artifact_sha256":"`,
+			`","input_sha256":"`,
+			`","instruction_count":42,"journal_sha256":"`,
+			`","output_sha256":"`,
+		} {
 			members, _ = hash.AppendText(append(members, key...))
 		}
-		members = append(members, `","rule_id":"tier","rule_version":"1.0.0","runtime":{"kind":"native","version":"0.1.0"},"success":true}`...)
+		members = append(members, `","rule_id":"tier","rule_version":"1.0.0",`+
+			`"runtime":{"kind":"native","version":"0.1.0"},"success":true}`...)
 		c.drafts[i] = ledger.Draft{Kind: "run", Members: members}
 	}
 	_, err := audit.AppendWith(ctx, store, &c.batch, c.drafts...)

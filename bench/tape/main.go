@@ -18,7 +18,6 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"time"
 
@@ -39,7 +38,8 @@ var errStopped = errors.New("it ran out of time")
 func main() { rig.Main(compare) }
 
 func compare(dir string) error {
-	fmt.Printf("%7s %10s %9s %20s %12s %8s\n", "calls", "httptape", "per call", "by request, shuffled", "go-vcr", "ratio")
+	fmt.Printf("%7s %10s %9s %20s %12s %8s\n",
+		"calls", "httptape", "per call", "by request, shuffled", "go-vcr", "ratio")
 	for _, n := range []int{*most / 100, *most / 10, *most} {
 		inOrder := make([]int, n)
 		for i := range inOrder {
@@ -55,19 +55,22 @@ func compare(dir string) error {
 		theirs, errTheirs := median(func() error { return runVCR(path, recorder.ModeReplayOnly, inOrder) })
 		bound := ""
 		if errors.Is(errTheirs, errStopped) {
-			theirs, bound, errTheirs = *patience, ">", nil
+			theirs = *patience
+			bound = ">"
+			errTheirs = nil
 		}
 		if err := errors.Join(errOurs, errUnordered, errTheirs); err != nil {
 			return err
 		}
 		ms := func(d time.Duration) float64 { return d.Seconds() * 1e3 }
-		fmt.Printf("%7d %7.1f ms %6.1f µs %17.1f ms %9s ms %7sx\n", n, ms(ours), ms(ours)*1e3/float64(n), ms(unordered),
+		fmt.Printf("%7d %7.1f ms %6.1f µs %17.1f ms %9s ms %7sx\n",
+			n, ms(ours), ms(ours)*1e3/float64(n), ms(unordered),
 			fmt.Sprintf("%s%.1f", bound, ms(theirs)), fmt.Sprintf("%s%.0f", bound, ms(theirs)/ms(ours)))
 	}
 	return nil
 }
 
-// median runs work up to 15 times, for about two seconds.
+// median runs work up to 15 times, for about two seconds, and returns its median time.
 func median(work func() error) (time.Duration, error) {
 	var times []time.Duration
 	for began := time.Now(); len(times) < 15 && time.Since(began) < 2*time.Second; {
@@ -78,8 +81,7 @@ func median(work func() error) (time.Duration, error) {
 		}
 		times = append(times, time.Since(start))
 	}
-	slices.Sort(times)
-	return times[len(times)/2], nil
+	return rig.Median(times), nil
 }
 
 func recordTape(path string, calls []int) error {
@@ -101,7 +103,12 @@ func playTape(path string, calls []int, opts ...tape.PlayOption) error {
 }
 
 func runVCR(path string, mode recorder.Mode, calls []int) error {
-	r, err := recorder.New(path, recorder.WithMode(mode), recorder.WithRealTransport(service{}), recorder.WithSkipRequestLatency(true))
+	r, err := recorder.New(
+		path,
+		recorder.WithMode(mode),
+		recorder.WithRealTransport(service{}),
+		recorder.WithSkipRequestLatency(true),
+	)
 	if err != nil {
 		return err
 	}
@@ -117,7 +124,8 @@ func call(client *http.Client, calls []int) error {
 		}
 		method, body := http.MethodGet, ""
 		if i%4 == 0 {
-			method, body = http.MethodPost, fmt.Sprintf(`{"customer":%d,"items":[{"sku":"tea-%d","count":2}]}`, i, i%97)
+			method = http.MethodPost
+			body = fmt.Sprintf(`{"customer":%d,"items":[{"sku":"tea-%d","count":2}]}`, i, i%97)
 		}
 		path := fmt.Sprintf("/v1/orders/%d", i)
 		req, err := http.NewRequest(method, "https://api.example.com"+path+"?expand=items", strings.NewReader(body))

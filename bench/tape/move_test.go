@@ -13,10 +13,11 @@ import (
 	"github.com/reprise/reprise/tape/tapetest"
 )
 
-// The way that docs/tape.md gives to make a tape of a cassette whose server is gone. A hook
-// has changed this cassette's requests, so only its own matcher can find them.
+// This tests the recipe in docs/tape.md for turning a cassette into a tape when its server is gone.
+// A hook has changed this cassette's requests, so only its own matcher can find them.
 func TestACassetteBecomesATape(t *testing.T) {
-	name, calls := filepath.Join(t.TempDir(), "old"), []int{1, 4, 1}
+	name := filepath.Join(t.TempDir(), "old")
+	calls := []int{1, 4, 1}
 	check := func(t *testing.T, err error) {
 		t.Helper()
 		if err != nil {
@@ -25,10 +26,15 @@ func TestACassetteBecomesATape(t *testing.T) {
 	}
 	scrub := func(i *cassette.Interaction) error {
 		i.Request.URL, _, _ = strings.Cut(i.Request.URL, "?")
-		i.Request.Headers, i.Request.Body = nil, ""
+		i.Request.Headers = nil
+		i.Request.Body = ""
 		return nil
 	}
-	first, err := recorder.New(name, recorder.WithRealTransport(service{}), recorder.WithHook(scrub, recorder.BeforeSaveHook))
+	first, err := recorder.New(
+		name,
+		recorder.WithRealTransport(service{}),
+		recorder.WithHook(scrub, recorder.BeforeSaveHook),
+	)
 	check(t, err)
 	check(t, call(first.GetDefaultClient(), calls))
 	check(t, first.Stop())

@@ -79,8 +79,8 @@ func measure(dir string) error {
 			}
 			took = append(took, time.Since(began))
 		}
-		first := took[0]
-		fmt.Printf("%-52s median %v, first %v, peak %d MiB\n", page[0], rig.Median(took).Round(time.Millisecond), first.Round(time.Millisecond), v.Peak()>>10)
+		fmt.Printf("%-52s median %v, first %v, peak %d MiB\n",
+			page[0], rig.Median(took).Round(time.Millisecond), took[0].Round(time.Millisecond), v.Peak()>>10)
 	}
 	return nil
 }
@@ -98,8 +98,10 @@ func writeLog(reprise, dir string) error {
 	if err := os.WriteFile(filepath.Join(dir, "tier.dvl"), []byte(workload.Tier), 0o600); err != nil {
 		return err
 	}
-	cmd := exec.Command(reprise, "run", "tier.dvl", "--inputs", "-", "--label", "batch=nightly", "--audit-log", "audit.jsonl", "--journal", "audit.jsonl.attachments")
-	cmd.Dir, cmd.Stdin = dir, bytes.NewReader(inputs)
+	cmd := exec.Command(reprise, "run", "tier.dvl", "--inputs", "-", "--label", "batch=nightly",
+		"--audit-log", "audit.jsonl", "--journal", "audit.jsonl.attachments")
+	cmd.Dir = dir
+	cmd.Stdin = bytes.NewReader(inputs)
 	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 1 {
 		return errors.Join(errors.New("some runs, and nothing else, should have failed"), err)
 	}
@@ -112,13 +114,19 @@ func writeRecording(dir string) error {
 		return err
 	}
 	const origin = "http://127.0.0.1:8080"
-	answer := httpmsg.Message{Header: httpmsg.Header{{Name: "Content-Type", Value: "application/json"}}, Body: httpmsg.Body{Data: rig.Body}}
+	answer := httpmsg.Message{
+		Header: httpmsg.Header{{Name: "Content-Type", Value: "application/json"}},
+		Body:   httpmsg.Body{Data: rig.Body},
+	}
 	for i := range *operations {
-		w.Add(&recording.Operation{Direction: recording.In, Destination: origin, State: recording.Complete, Start: time.Now(), Duration: time.Millisecond,
+		w.Add(&recording.Operation{
+			Direction: recording.In, Destination: origin, State: recording.Complete,
+			Start: time.Now(), Duration: time.Millisecond,
 			Exchange: &http1.Exchange{
 				Request:  httpmsg.Request{Method: http.MethodGet, URL: fmt.Sprint(origin, "/orders/", i)},
 				Response: &httpmsg.Response{Status: http.StatusOK, Message: answer},
-			}})
+			},
+		})
 	}
 	_, err = w.Finish(catalog.Ending{})
 	return err
@@ -130,7 +138,7 @@ type viewer struct {
 	home   *url.URL
 }
 
-// start returns once the first page has come.
+// start starts the viewer and returns once it has served its first page.
 func start(reprise, dir string) (*viewer, error) {
 	v := &viewer{Process: rig.Process{Cmd: exec.Command(reprise, "ui", "audit.jsonl")}}
 	v.Cmd.Dir = dir

@@ -13,10 +13,10 @@ import (
 	"slices"
 )
 
-// A Role is a part that a benchmark's own program plays in another process, started with -role.
+// A Role is a helper process, such as a server. A benchmark starts it by running itself with -role NAME.
 type Role struct {
 	Name string
-	Play func() error
+	Run  func() error
 }
 
 // Main parses the flags and calls measure with a directory that it then removes.
@@ -31,7 +31,7 @@ func Main(measure func(dir string) error, roles ...Role) {
 		return errors.Join(measure(dir), os.RemoveAll(dir))
 	}
 	if i := slices.IndexFunc(roles, func(r Role) bool { return r.Name == *name }); i >= 0 {
-		run = roles[i].Play
+		run = roles[i].Run
 	}
 	if err := run(); err != nil {
 		log.Fatal(err)
@@ -44,7 +44,8 @@ func Build(binary *string, dir string) error {
 		return nil
 	}
 	*binary = filepath.Join(dir, "reprise")
-	if out, err := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise").CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-C", "..", "-o", *binary, "./cmd/reprise")
+	if out, err := build.CombinedOutput(); err != nil {
 		return fmt.Errorf("%w: %s", err, out)
 	}
 	return nil

@@ -21,9 +21,12 @@ import (
 )
 
 // Body is about 1 KB of JSON.
-var Body = []byte("[" + strings.Repeat(`{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`, 12) + `{"sku":"end"}]`)
+var Body = []byte("[" + strings.Repeat(Item+",", 12) + `{"sku":"end"}]`)
 
-// Listen serves h on a free loopback port, and says where.
+// Item is one element of Body.
+const Item = `{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true}`
+
+// Listen serves h on a free loopback port, and prints its URL to standard error.
 func Listen(h http.Handler) error {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -41,7 +44,8 @@ func Serve() error {
 	}))
 }
 
-// CheckRecording holds the summary, and the lines on disk, against wrk's count.
+// CheckRecording checks that the summary and the lines on disk cover the responses that wrk counted.
+// It then removes the recording.
 func CheckRecording(dir string, stdout []byte, responses int) error {
 	defer func() { _ = os.RemoveAll(filepath.Join(dir, "data")) }()
 	var summary struct {
@@ -57,7 +61,8 @@ func CheckRecording(dir string, stdout []byte, responses int) error {
 		return err
 	}
 	defer file.Close()
-	stored, lines := 0, bufio.NewScanner(file)
+	stored := 0
+	lines := bufio.NewScanner(file)
 	for lines.Scan() {
 		if bytes.HasSuffix(lines.Bytes(), []byte(`"state":"complete"}`)) && len(lines.Bytes()) > len(Body) {
 			stored++
@@ -84,14 +89,14 @@ func Wrk(url string, seconds int, more ...string) (rate float64, responses int, 
 	return rate, responses, err
 }
 
-// Process is a program that listens.
+// Process is a running server.
 type Process struct {
 	Cmd    *exec.Cmd
 	URL    string
 	Stdout bytes.Buffer
 }
 
-// Start runs a program until it says where it listens.
+// Start starts a program and waits until it prints the URL that it listens on.
 func Start(program string, args ...string) (*Process, error) {
 	return StartCommand(exec.Command(program, args...))
 }
@@ -118,13 +123,8 @@ func StartCommand(cmd *exec.Cmd) (*Process, error) {
 	return nil, errors.Join(fmt.Errorf("%s did not listen", cmd.Path), p.Cmd.Wait())
 }
 
-// Peak returns the most memory that the process has held, in KiB.
-func (p *Process) Peak() (kib int64) {
-	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Cmd.Process.Pid))
-	_, rest, _ := strings.Cut(string(status), "VmHWM:")
-	_, _ = fmt.Sscan(rest, &kib)
-	return kib
-}
+// Peak returns the process's peak resident size so far, in KiB.
+func (p *Process) Peak() int64 { return MemoryKiB(p.Cmd, "VmHWM") }
 
 // Stop asks the process to end, and waits.
 func (p *Process) Stop() {
