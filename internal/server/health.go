@@ -100,7 +100,7 @@ func (s *Server) readiness() *problem {
 	if s.draining.Load() {
 		return unavailable.with("the server is shutting down")
 	}
-	if _, p := s.Rules.now(s.runs); p != nil {
+	if _, p := s.Rules.latest(s.runs); p != nil {
 		return p
 	}
 	return s.storage.check()

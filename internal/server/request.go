@@ -63,7 +63,8 @@ func (s *Server) readInput(c *call) ([]byte, *problem) {
 		}
 		if !s.bodyBytes.acquire(int64(n)) {
 			s.discardBody(c, limit)
-			return nil, overloaded.with("the requests in progress have %d bytes of input (serve.body_bytes); nothing was run",
+			return nil, overloaded.with(
+				"the requests in progress have %d bytes of input (serve.body_bytes); nothing was run",
 				s.Limits.BodyBytes)
 		}
 		c.buffer = c.buffer[:len(c.buffer)+n]
@@ -119,7 +120,8 @@ func readQuery(c *call, known ...string) (url.Values, *problem) {
 	}
 	for name := range query {
 		if !slices.Contains(known, name) {
-			return nil, badInput.with("unknown query parameter %.40q; this route takes %s", name, strings.Join(known, " and "))
+			return nil, badInput.with("unknown query parameter %.40q; this route takes %s",
+				name, strings.Join(known, " and "))
 		}
 	}
 	return query, nil

@@ -22,29 +22,30 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// Source is where a server's rules come from: programs, or else a registry.
+// Source is where a server's rules come from. Exactly one of its fields is set.
 type Source struct {
 	Programs []*rule.Program
 	Registry *release.Registry
 }
 
-// Check returns what [NewRules] would refuse, before there is a log or a journal.
+// Check returns the error that [NewRules] would return for these rules. It needs no log or store, so a command
+// can call it before creating them.
 func (s Source) Check(opts reprise.Options) error {
-	_, err := s.edition(opts)
+	_, err := s.load(opts)
 	return err
 }
 
-// Rules is the rules that a server runs. Those of a registry follow its file.
+// Rules is the rules that a server runs. If they come from a registry, they are reloaded when its file changes.
 type Rules struct {
 	options reprise.Options
 	logger  *slog.Logger
-	current atomic.Pointer[edition]
+	current atomic.Pointer[snapshot]
 
-	reading  sync.Mutex
-	failedAt time.Time // when the registry last failed to be read, if it has not been read since
+	reloading sync.Mutex
+	failedAt  time.Time // when a reload last failed; zero after a success
 }
 
-// NewRules readies the rules of source to run with opts, which must have a log.
+// NewRules prepares the rules of source to run with opts, which must have a log.
 func NewRules(source Source, opts reprise.Options) (_ *Rules, err error) {
 	if opts.Log == nil {
 		return nil, errors.New("a server needs an audit log")
@@ -57,13 +58,13 @@ func NewRules(source Source, opts reprise.Options) (_ *Rules, err error) {
 	}
 	opts.Packed = true
 	r := &Rules{options: opts}
-	e, err := source.edition(opts)
-	r.current.Store(e)
+	snap, err := source.load(opts)
+	r.current.Store(snap)
 	return r, err
 }
 
-// An edition is the rules at one moment. It never changes.
-type edition struct {
+// A snapshot is the rules at one moment. It is immutable, so requests read it without a lock.
+type snapshot struct {
 	registry  *release.Registry            // nil if the rules are from files
 	loaded    map[string]release.Candidate // the rules from files, by id
 	byProgram map[*rule.Program]*served    // every version that may run
@@ -78,74 +79,99 @@ type served struct {
 	engine     *reprise.Engine // nil if the server's settings cannot run it
 }
 
-// edition leaves out no version: one that has no engine is in it, and in the error.
-func (s Source) edition(opts reprise.Options) (*edition, error) {
-	e := &edition{registry: s.Registry, loaded: map[string]release.Candidate{}, byProgram: map[*rule.Program]*served{}}
-	var faults []error
-	ready := func(program *rule.Program, dates effective.Dates) *served {
-		header := program.Header()
-		opts.LastDay = dates.Until
-		engine, err := reprise.NewEngine(program, opts)
-		if err != nil {
-			engine, faults = nil, append(faults, fmt.Errorf("%s@%s: %w", header.ID, header.Version, err))
-		}
-		return &served{identity{header.ID, header.Version}, program, dates, program.HasEffects(), engine}
+// load builds a snapshot with an engine for each version that may run. If a version cannot run with opts, load
+// returns both an error and a snapshot, in which that version has no engine.
+func (s Source) load(opts reprise.Options) (*snapshot, error) {
+	snap := &snapshot{
+		registry:  s.Registry,
+		loaded:    map[string]release.Candidate{},
+		byProgram: map[*rule.Program]*served{},
 	}
+	var errs []error
 	for _, program := range s.Programs {
-		name, header := program.Sources()[0].Name, program.Header()
+		name := program.Sources()[0].Name
+		header := program.Header()
 		if !header.Governed() {
-			return nil, fmt.Errorf("%s has no Rule: header, so it has no id to be served under and would get no record", name)
+			return nil, fmt.Errorf(
+				"%s has no Rule: header, so it has no id to serve and its runs would not be logged", name)
 		}
-		if other, taken := e.loaded[header.ID]; taken {
-			return nil, fmt.Errorf("%s and %s are both %s\nhint: to choose among versions by date, publish them and use --governed", other.Name, name, header.ID)
+		if other, taken := snap.loaded[header.ID]; taken {
+			return nil, fmt.Errorf("%s and %s are both %s\n"+
+				"hint: to choose among versions by date, publish them and use --governed", other.Name, name, header.ID)
 		}
-		e.loaded[header.ID] = release.NewCandidate(name, program)
-		e.byProgram[program] = ready(program, effective.Of(header))
+		snap.loaded[header.ID] = release.NewCandidate(name, program)
+		errs = append(errs, snap.add(program, effective.Of(header), opts))
 	}
 	if s.Registry != nil {
-		opts.Registry, opts.Dir = s.Registry.Head.Hash, cmp.Or(opts.Dir, filepath.Dir(s.Registry.Path))
+		opts.Registry = s.Registry.Head.Hash
+		opts.Dir = cmp.Or(opts.Dir, filepath.Dir(s.Registry.Path))
 		for _, v := range s.Registry.All() {
 			if v.Runnable() == nil {
-				e.byProgram[v.Program] = ready(v.Program, v.Dates())
+				errs = append(errs, snap.add(v.Program, v.Dates(), opts))
 			}
 		}
 	}
-	return e, errors.Join(faults...)
+	return snap, errors.Join(errs...)
 }
 
-// now looks at the registry's file each time, so that no request that begins after a
-// retirement gets the retired version. While the file does not verify, nothing runs.
-func (r *Rules) now(ctx context.Context) (*edition, *problem) {
-	e := r.current.Load()
-	if e.registry == nil || !e.registry.Changed() {
-		return e, nil
+// add adds a version to a snapshot that is being built, even if it cannot create the version's engine.
+func (snap *snapshot) add(program *rule.Program, dates effective.Dates, opts reprise.Options) error {
+	header := program.Header()
+	version := &served{
+		identity:   identity{header.ID, header.Version},
+		program:    program,
+		dates:      dates,
+		hasEffects: program.HasEffects(),
 	}
-	r.reading.Lock()
-	defer r.reading.Unlock()
+	snap.byProgram[program] = version
+	opts.LastDay = dates.Until
+	engine, err := reprise.NewEngine(program, opts)
+	if err != nil {
+		return fmt.Errorf("%s@%s: %w", header.ID, header.Version, err)
+	}
+	version.engine = engine
+	return nil
+}
+
+// latest returns the current rules. It checks the registry's file on every call, so that a request that starts after
+// a retirement never gets the retired version. While the file does not verify, nothing runs.
+func (r *Rules) latest(ctx context.Context) (*snapshot, *problem) {
+	snap := r.current.Load()
+	if snap.registry == nil || !snap.registry.Changed() {
+		return snap, nil
+	}
+	return r.reload(ctx)
+}
+
+// reload reads the registry again and replaces the snapshot.
+func (r *Rules) reload(ctx context.Context) (*snapshot, *problem) {
+	r.reloading.Lock()
+	defer r.reloading.Unlock()
 	const retryAfter = 100 * time.Millisecond
 	unreadable := unavailable.with("the registry cannot be read or does not verify; the server's log says why")
 	if time.Since(r.failedAt) < retryAfter {
 		return nil, unreadable
 	}
-	e = r.current.Load()
-	registry, err := e.registry.Refresh(ctx)
+	snap := r.current.Load()
+	registry, err := snap.registry.Refresh(ctx)
 	if err != nil {
-		if time.Since(r.failedAt) > 10*time.Second { // once for a spell of failures
+		if time.Since(r.failedAt) > 10*time.Second { // log only the first of a series of failures
 			r.logger.Error("the registry cannot be used, so no rule runs", "error", err)
 		}
 		r.failedAt = time.Now()
 		return nil, unreadable
 	}
-	r.failedAt = (time.Time{})
-	if registry == e.registry {
-		return e, nil
+	r.failedAt = time.Time{}
+	if registry == snap.registry {
+		return snap, nil
 	}
-	if e, err = (Source{Registry: registry}).edition(r.options); err != nil {
+	snap, err = Source{Registry: registry}.load(r.options)
+	if err != nil {
 		r.logger.Error("a published rule cannot run with these settings", "error", err)
 	}
-	r.current.Store(e)
+	r.current.Store(snap)
 	r.logger.Info("the registry was read again", "line", registry.Head.Line, "sha256", registry.Head.Hash.String())
-	return e, nil
+	return snap, nil
 }
 
 // readAsOf returns the day that a query asks for, or "".
@@ -163,19 +189,19 @@ func readAsOf(query url.Values) (string, *problem) {
 	return days[0], nil
 }
 
-// choose returns the version that is in force now, or on the query's as_of. Its engine keeps to that day,
-// so a run that has to wait until after midnight is neither refused nor recorded under another.
+// choose returns the version that is in force now, or on the query's as_of. Its engine is pinned to that day, so a
+// run that waits until after midnight is not refused, and is recorded with the day on which it was chosen.
 func (r *Rules) choose(ctx context.Context, id string, query url.Values) (served, *problem) {
 	asOf, p := readAsOf(query)
 	if p != nil {
 		return served{}, p
 	}
-	e, p := r.now(ctx)
+	snap, p := r.latest(ctx)
 	if p != nil {
 		return served{}, p
 	}
 	now := r.options.Now()
-	version, p := e.inForce(id, cmp.Or(asOf, effective.Day(now)))
+	version, p := snap.inForce(id, cmp.Or(asOf, effective.Day(now)))
 	if p != nil {
 		return served{}, p
 	}
@@ -192,8 +218,8 @@ func (r *Rules) choose(ctx context.Context, id string, query url.Values) (served
 }
 
 // inForce returns the version of a rule that [release.Choose] picks for a day.
-func (e *edition) inForce(id, day string) (*served, *problem) {
-	chosen, err := release.Choose(release.Request{ID: id, Day: day, Registry: e.registry, Loaded: e.loaded})
+func (snap *snapshot) inForce(id, day string) (*served, *problem) {
+	chosen, err := release.Choose(release.Request{ID: id, Day: day, Registry: snap.registry, Loaded: snap.loaded})
 	if errors.Is(err, release.ErrUnknownID) {
 		return nil, unknownRule.with("there is no rule %.80q; GET /v1/rules lists them", id)
 	}
@@ -204,7 +230,7 @@ func (e *edition) inForce(id, day string) (*served, *problem) {
 	if err != nil {
 		return nil, notInForce.with("%v", err)
 	}
-	s := e.byProgram[chosen.Program]
+	s := snap.byProgram[chosen.Program]
 	if s.engine == nil {
 		return nil, unavailable.with("%v cannot run with the server's settings; its log says why", chosen.Identity)
 	}
@@ -213,17 +239,17 @@ func (e *edition) inForce(id, day string) (*served, *problem) {
 
 // mayResume refuses a paused run of a rule that this server would not start. See [release.Registry.CheckResume].
 func (r *Rules) mayResume(ctx context.Context, paused *reprise.Record) *problem {
-	e, p := r.now(ctx)
+	snap, p := r.latest(ctx)
 	if p != nil {
 		return p
 	}
-	if e.registry == nil {
-		if _, ok := e.loaded[paused.RuleID]; !ok {
+	if snap.registry == nil {
+		if _, ok := snap.loaded[paused.RuleID]; !ok {
 			return notResumable.with("line %d is a run of a rule that this server does not serve", paused.Line)
 		}
 		return nil
 	}
-	if err := e.registry.CheckResume(paused); err != nil {
+	if err := snap.registry.CheckResume(paused); err != nil {
 		return notInForce.with("%v", err)
 	}
 	return nil
@@ -243,7 +269,7 @@ func (s *Server) listRules(c *call) *problem {
 	if p != nil {
 		return p
 	}
-	e, p := s.Rules.now(s.runs)
+	snap, p := s.Rules.latest(s.runs)
 	if p != nil {
 		return p
 	}
@@ -251,15 +277,22 @@ func (s *Server) listRules(c *call) *problem {
 		Rules    []listedRule  `json:"rules"`
 		Registry ledger.Digest `json:"registry_sha256,omitzero"`
 	}
-	ids := slices.Sorted(maps.Keys(e.loaded))
-	if e.registry != nil {
-		ids, list.Registry = e.registry.IDs(), e.registry.Head.Hash
+	ids := slices.Sorted(maps.Keys(snap.loaded))
+	if snap.registry != nil {
+		ids = snap.registry.IDs()
+		list.Registry = snap.registry.Head.Hash
 	}
 	day := cmp.Or(asOf, effective.Day(s.Rules.options.Now()))
 	for _, id := range ids {
-		if r, p := e.inForce(id, day); p == nil {
-			h := r.program.Header()
-			list.Rules = append(list.Rules, listedRule{r.id, r.version, r.program.Hash(), h.Inputs, r.dates.From, r.dates.Until})
+		if r, p := snap.inForce(id, day); p == nil {
+			list.Rules = append(list.Rules, listedRule{
+				ID:       r.id,
+				Version:  r.version,
+				Artifact: r.program.Hash(),
+				Inputs:   r.program.Header().Inputs,
+				From:     r.dates.From,
+				Until:    r.dates.Until,
+			})
 		}
 	}
 	c.answerJSON(http.StatusOK, jsonType, list)
