@@ -62,7 +62,9 @@ func measure(dir string) error {
 	commands := []*command{
 		{
 			name: "run --inputs", must: 10, aim: 5,
-			args: []string{reprise, "run", "tier.dvl", "--inputs", "inputs.jsonl", "--audit-log", audit, "--journal", journal},
+			args: []string{
+				reprise, "run", "tier.dvl", "--inputs", "inputs.jsonl", "--audit-log", audit, "--journal", journal,
+			},
 		},
 		hash,
 		{

@@ -154,7 +154,8 @@ func TestAKilledBatchPaysNobodyTwice(t *testing.T) {
 	answered := strings.Count(out, `"responded":true`)
 	unresolved := strings.Count(out, "may have happened")
 	code := last.ProcessState.ExitCode()
-	if answered+unresolved != rows || unresolved > 2 || code != 8*min(unresolved, 1) || bank.total.Load() < int64(answered) {
+	if answered+unresolved != rows || unresolved > 2 || code != 8*min(unresolved, 1) ||
+		bank.total.Load() < int64(answered) {
 		t.Errorf("exit %d, with %d answered and %d unresolved: %s", code, answered, unresolved, last.stderr())
 	}
 	if got := s.run(0, "replay log"); !strings.HasPrefix(got, fmt.Sprint(answered, " passed")) {

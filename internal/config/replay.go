@@ -2,8 +2,8 @@ package config
 
 import "errors"
 
-// Replaying is the settings of replaying a recording. It has no key for a gate, for isolation or for
-// showing values: those are flags only, so that a file in a repository cannot supply them.
+// Replaying holds the settings for replaying a recording. Gates, isolation and showing values have no keys here.
+// They are flags only, so that a file in a repository cannot turn them on.
 type Replaying struct {
 	Replay Replay `toml:"replay"`
 }
@@ -27,13 +27,13 @@ type Noise struct {
 // Route is one [[replay.routes]] table.
 type Route struct {
 	Route  string `toml:"route"`
-	Effect string `toml:"effect"`
+	Effect string `toml:"effect"` // the class of the route's requests, such as "read"
 	// AnyCount lets a dependency be called any number of times, as a poller does.
 	AnyCount bool `toml:"any_count"`
 	Noise
 }
 
-// Strings is a list of strings, of which a single one may be written without brackets.
+// Strings is a list of strings. A list of one string may be written without brackets.
 type Strings []string
 
 // UnmarshalTOML implements toml.Unmarshaler.

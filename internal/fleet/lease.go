@@ -27,7 +27,8 @@ const (
 	deleteAbandoned = `DELETE FROM ` + jobsTable + ` WHERE tags IN (
 		SELECT tags FROM ` + jobsTable + ` GROUP BY tags
 		HAVING max(created_at) < now() - CASE tags WHEN '{}' THEN interval '1 hour' ELSE interval '15 seconds' END
-			OR tags[2] = '` + directTag + `' AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = tags[1]))`
+			OR tags[2] = '` + directTag + `'
+				AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE application_name = tags[1]))`
 )
 
 func (q *Queue) tags() []string {

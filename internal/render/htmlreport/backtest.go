@@ -53,7 +53,8 @@ func (b Backtest) Write(w io.Writer, c Command) error {
 		frontMatter: frontMatter{
 			Command: c,
 			Title:   "Backtest of " + name,
-			Lead:    "How the draft would have changed the rule's recorded runs. No live calls were made, and nothing was written.",
+			Lead: "How the draft would have changed the rule's recorded runs. " +
+				"No live calls were made, and nothing was written.",
 			Verdict: backtestVerdict(c.Exit, n),
 		},
 		Tally: tallyOf(

@@ -13,7 +13,8 @@ import (
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
-// RecordingReplay is the page of a recording's replay, or of its dry run. It holds values only if the report does.
+// RecordingReplay is the page of a recording's replay, or of its dry run. It shows values only if
+// the report includes them.
 type RecordingReplay struct {
 	*replay.Report
 	ShowsValues bool
@@ -24,18 +25,18 @@ type recordingPage struct {
 	Executed, ShowsValues bool
 	Tally                 tally
 
-	Gates            []string
-	Plan             excerpt[replay.Group] // what a dry run would send
-	Failed, Doubtful excerpt[groupCard]
-	Untried          excerpt[replay.Group]
-	Caveats          []string
-	Redacted         excerpt[replay.Redaction]
-	Latency          excerpt[latencyRow]
-	Dependencies     replay.Dependencies
-	Rules            excerpt[compare.RuleUse]
-	Carried          excerpt[compare.Binding]
-	Proposals        excerpt[replay.Proposal]
-	Hints            excerpt[string]
+	Gates                []string
+	Plan                 excerpt[replay.Group] // what a dry run would send
+	Failed, Inconclusive excerpt[groupCard]
+	Untried              excerpt[replay.Group]
+	Caveats              []string
+	Redacted             excerpt[replay.Redaction]
+	Latency              excerpt[latencyRow]
+	Dependencies         replay.Dependencies
+	Rules                excerpt[compare.RuleUse]
+	Carried              excerpt[compare.Binding]
+	Proposals            excerpt[replay.Proposal]
+	Hints                excerpt[string]
 }
 
 type groupCard struct {
@@ -52,40 +53,73 @@ type latencyRow struct {
 
 // Write implements [Page].
 func (r RecordingReplay) Write(w io.Writer, c Command) error {
-	n := outcome.Counts{Passed: r.Counts.Passed, Failed: r.Counts.Failed, Inconclusive: r.Counts.Inconclusive, Skipped: r.Counts.Skipped, Unsupported: r.Counts.Unsupported}
 	c.Facts = slices.Concat(r.facts(), c.Facts)
 	p := &recordingPage{
-		frontMatter: frontMatter{c, "Replay of " + r.Recording.Name, "The recorded requests were sent again, and the responses were compared.", replayVerdict(c.Exit, n, "operation")},
-		Executed:    r.Executed, ShowsValues: r.ShowsValues, Tally: replayTally(n), Gates: r.MissingGates, Caveats: r.caveats(),
-		Redacted: first(30, r.NotCompared), Latency: first(30, latencyRows(r.Routes)), Dependencies: r.Dependencies,
-		Rules: first(200, r.Rules), Carried: first(30, r.Bindings), Proposals: first(50, r.Proposals), Hints: first(10, r.Hints),
+		frontMatter: frontMatter{
+			Command: c,
+			Title:   "Replay of " + r.Recording.Name,
+			Lead:    "The recorded requests were sent again, and the responses were compared.",
+			Verdict: replayVerdict(c.Exit, r.Counts, "operation"),
+		},
+		Executed:     r.Executed,
+		ShowsValues:  r.ShowsValues,
+		Tally:        replayTally(r.Counts),
+		Gates:        r.MissingGates,
+		Caveats:      r.caveats(),
+		Redacted:     first(30, r.NotCompared),
+		Latency:      first(30, latencyRows(r.Routes)),
+		Dependencies: r.Dependencies,
+		Rules:        first(200, r.Rules),
+		Carried:      first(30, r.Bindings),
+		Proposals:    first(50, r.Proposals),
+		Hints:        first(10, r.Hints),
 	}
+	planned := p.addGroups(r.Groups)
+	if !r.Executed {
+		p.describeDryRun(r.Recording.Name, planned)
+	}
+	return p.write(w, "recording.html", r.Recording.Name, p)
+}
+
+// addGroups puts each group in its section of the page. It returns how many operations a dry run would send.
+func (p *recordingPage) addGroups(groups []replay.Group) (planned int64) {
 	var plan, untried []replay.Group
-	var failed, doubtful []groupCard
-	var planned int64
-	for _, g := range r.Groups {
+	var failed, inconclusive []groupCard
+	for _, g := range groups {
 		switch {
 		case g.Reason == replay.ReasonWouldSend:
-			plan, planned = append(plan, g), planned+g.Count
+			plan = append(plan, g)
+			planned += g.Count
 		case g.Outcome == outcome.Failed:
 			failed = append(failed, cardOf(g))
 		case g.Outcome == outcome.Inconclusive:
-			doubtful = append(doubtful, cardOf(g))
+			inconclusive = append(inconclusive, cardOf(g))
 		default:
 			untried = append(untried, g)
 		}
 	}
-	p.Plan, p.Failed, p.Doubtful, p.Untried = first(50, plan), first(40, failed), first(15, doubtful), first(30, untried)
-	if !r.Executed {
-		p.Title, p.Lead = "Plan for "+r.Recording.Name, "What a replay would send, and what it would leave out."
-		p.Verdict = verdict{layout.Info, "Dry run", fmt.Sprintf("Nothing was sent, so nothing was checked. %s would be sent.", layout.Count(planned, "operation"))}
-		if c.Exit == outcome.ExitRefused {
-			p.Verdict, p.Trouble = verdict{layout.Bad, "Refused", "Nothing was sent, so nothing was checked."}, ""
-		} else if c.Exit != outcome.ExitOK {
-			p.Verdict.Tone, p.Verdict.Word = layout.Bad, "Not finished"
-		}
+	p.Plan = first(50, plan)
+	p.Failed = first(40, failed)
+	p.Inconclusive = first(15, inconclusive)
+	p.Untried = first(30, untried)
+	return planned
+}
+
+// describeDryRun replaces the heading and the verdict, since a dry run checks nothing and must not read as a pass.
+func (p *recordingPage) describeDryRun(name string, planned int64) {
+	p.Title = "Plan for " + name
+	p.Lead = "What a replay would send, and what it would leave out."
+	const nothingSent = "Nothing was sent, so nothing was checked."
+	summary := fmt.Sprintf("%s %s would be sent.", nothingSent, layout.Count(planned, "operation"))
+	switch p.Exit {
+	case outcome.ExitOK:
+		p.Verdict = verdict{layout.Info, "Dry run", summary}
+	case outcome.ExitRefused:
+		p.Verdict = verdict{layout.Bad, "Refused", nothingSent}
+		p.Trouble = "" // the page lists the missing gates instead
+	default:
+		p.Verdict = verdict{layout.Bad, "Not finished", summary}
 	}
-	return p.write(w, "recording.html", r.Recording.Name, p)
 }
 
 func (r RecordingReplay) facts() []Fact {
@@ -103,11 +137,18 @@ func (r RecordingReplay) facts() []Fact {
 		facts = append(facts, Fact{"Target", fmt.Sprintf("and %d more", targets.More)})
 	}
 	if r.Executed {
-		isolated := map[bool]string{true: "yes, in a network of its own", false: "no"}
-		facts = append(facts, Fact{"Isolated", isolated[r.Isolated]}, Fact{"Took", layout.Duration(time.Duration(r.Seconds * float64(time.Second)))})
+		isolated := "no"
+		if r.Isolated {
+			isolated = "yes, in a network of its own"
+		}
+		took := time.Duration(r.Seconds * float64(time.Second))
+		facts = append(facts, Fact{"Isolated", isolated}, Fact{"Took", layout.Duration(took)})
 	}
 	if at := r.Record; at != nil {
-		facts = append(facts, Fact{"Verdict's record", fmt.Sprintf("line %d of %s", at.Line, at.Log)}, Fact{"That record's hash", at.SHA256})
+		facts = append(facts,
+			Fact{"Verdict's record", fmt.Sprintf("line %d of %s", at.Line, at.Log)},
+			Fact{"That record's hash", at.SHA256},
+		)
 	}
 	return facts
 }
@@ -121,7 +162,8 @@ func (r RecordingReplay) caveats() (caveats []string) {
 		if d.Flag != "" {
 			remedy = d.Flag + " would allow"
 		}
-		caveats = append(caveats, fmt.Sprintf("denied: %s with the effect %q, which %s", layout.Count(int64(d.Count), "operation"), d.Effect, remedy))
+		operations := layout.Count(int64(d.Count), "operation")
+		caveats = append(caveats, fmt.Sprintf("denied: %s of the class %q, which %s", operations, d.Effect, remedy))
 	}
 	warnings := first(30, r.Warnings)
 	caveats = append(caveats, warnings.Items...)
@@ -139,7 +181,7 @@ func cardOf(g replay.Group) groupCard {
 	return card
 }
 
-// latencyRows has the routes that answered, busiest first. Each row's bars have a scale of their own.
+// latencyRows returns a row for each route that responded, busiest first. Each row's bars have their own scale.
 func latencyRows(routes []replay.RouteStats) (rows []latencyRow) {
 	for _, r := range routes {
 		if r.Replayed == (replay.Latency{}) {
@@ -148,7 +190,8 @@ func latencyRows(routes []replay.RouteStats) (rows []latencyRow) {
 		row := latencyRow{RouteStats: r, Sent: r.Counts.Passed + r.Counts.Failed + r.Counts.Inconclusive}
 		before, after := r.Recorded.P50, r.Replayed.P50
 		if longest := max(before, after); longest > 0 {
-			row.Before, row.After = layout.Meter{Tone: layout.Plain, Percent: 100 * before / longest}, layout.Meter{Tone: layout.Info, Percent: 100 * after / longest}
+			row.Before = layout.Meter{Tone: layout.Plain, Percent: 100 * before / longest}
+			row.After = layout.Meter{Tone: layout.Info, Percent: 100 * after / longest}
 		}
 		if before > 0 {
 			row.Change = fmt.Sprintf("%.2f×", after/before)

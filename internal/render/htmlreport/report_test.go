@@ -131,26 +131,54 @@ func TestPagesOfALog(t *testing.T) {
 	}
 }
 
-// shop is a replay with one of everything, in which text is whatever came from outside.
+// shop returns a report that uses every section of the page. It passes each piece of recorded text through text.
 func shop(text func(string) string) *replay.Report {
-	group := func(outcome outcome.Outcome, count int64, method, route, reason string, differences ...compare.Difference) replay.Group {
-		cause := replay.Cause{Outcome: outcome, Direction: recording.In, Method: text(method), Route: text(route), Reason: text(reason), Effect: replay.Read}
+	group := func(
+		o outcome.Outcome, count int64, method, route, reason string, differences ...compare.Difference,
+	) replay.Group {
+		cause := replay.Cause{
+			Outcome:   o,
+			Direction: recording.In,
+			Method:    text(method),
+			Route:     text(route),
+			Reason:    text(reason),
+			Effect:    replay.Read,
+		}
 		for i := range differences {
 			d := &differences[i]
 			d.Path, d.Recorded, d.Replayed = text(d.Path), text(d.Recorded), text(d.Replayed)
 			cause.Paths = append(cause.Paths, d.Path)
 		}
 		detail := &replay.Detail{Path: text(strings.Replace(route, "{id}", "1042", 1)), Differences: differences}
-		return replay.Group{Cause: cause, Count: count, First: replay.Result{Seq: 7, Cause: &cause, Detail: detail}, Seqs: []replay.Seq{7, 19, 23, 41, 66}}
+		return replay.Group{
+			Cause: cause,
+			Count: count,
+			First: replay.Result{Seq: 7, Cause: &cause, Detail: detail},
+			Seqs:  []replay.Seq{7, 19, 23, 41, 66},
+		}
 	}
 	route := func(method, name string, passed, failed int64, before, after float64) replay.RouteStats {
-		return replay.RouteStats{Method: text(method), Route: text(name), Counts: outcome.Counts{Passed: passed, Failed: failed},
-			Recorded: replay.Latency{P50: before, P95: 3 * before}, Replayed: replay.Latency{P50: after, P95: 2.5 * after}}
+		return replay.RouteStats{
+			Method:   text(method),
+			Route:    text(name),
+			Counts:   outcome.Counts{Passed: passed, Failed: failed},
+			Recorded: replay.Latency{P50: before, P95: 3 * before},
+			Replayed: replay.Latency{P50: after, P95: 2.5 * after},
+		}
 	}
 	hash := ledger.Sum(nil).String()
 	return &replay.Report{
-		Recording: replay.Subject{Name: text("checkout"), ID: text("7f3a9c01d2e4"), SHA256: hash, Inbound: 5000, Outbound: 900},
-		Executed:  true, Isolated: true, Seconds: 4.2, Targets: []replay.Mapping{{Recorded: text("https://shop.test"), Target: "http://127.0.0.1:8080"}},
+		Recording: replay.Subject{
+			Name:     text("checkout"),
+			ID:       text("7f3a9c01d2e4"),
+			SHA256:   hash,
+			Inbound:  5000,
+			Outbound: 900,
+		},
+		Executed:     true,
+		Isolated:     true,
+		Seconds:      4.2,
+		Targets:      []replay.Mapping{{Recorded: text("https://shop.test"), Target: "http://127.0.0.1:8080"}},
 		Counts:       outcome.Counts{Passed: 4336, Failed: 432, Inconclusive: 12, Skipped: 220},
 		Denied:       []replay.Denial{{Effect: replay.Write, Count: 220, Flag: "--allow-write"}},
 		Dependencies: replay.Dependencies{Tally: answer.Tally{Recorded: 900, Answered: 860, Excused: 40}},
@@ -158,36 +186,54 @@ func shop(text func(string) string) *replay.Report {
 			group(outcome.Failed, 412, "GET", "/orders/{id}", "the response differs",
 				compare.Difference{Path: "body.total", Change: "differs", Recorded: "41.5", Replayed: "41.49"},
 				compare.Difference{Path: "body.currency", Change: "is missing", Recorded: `"EUR"`}),
-			group(outcome.Failed, 20, "GET", "/search", "the response differs: its status went from 200 to 500", compare.Difference{Path: "status", Change: "went from 200 to 500"}),
+			group(outcome.Failed, 20, "GET", "/search", "the response differs: its status went from 200 to 500",
+				compare.Difference{Path: "status", Change: "went from 200 to 500"}),
 			group(outcome.Inconclusive, 12, "GET", "/invoices/{id}", "its body was not kept"),
 			group(outcome.Skipped, 220, "POST", "/orders", "writes are not allowed"),
 		},
-		Routes:      []replay.RouteStats{route("GET", "/orders/{id}", 1600, 412, 4.1, 9.3), route("GET", "/products", 2400, 0, 12.4, 7.9), route("GET", "/search", 336, 20, 88, 91.2)},
-		Rules:       []compare.RuleUse{{Kind: "ignore", Path: text("body.created_at"), Hits: 2012}, {Kind: "ignore", Route: text("GET /health"), Path: "body", Sweeping: true}},
+		Routes: []replay.RouteStats{
+			route("GET", "/orders/{id}", 1600, 412, 4.1, 9.3),
+			route("GET", "/products", 2400, 0, 12.4, 7.9),
+			route("GET", "/search", 336, 20, 88, 91.2),
+		},
+		Rules: []compare.RuleUse{
+			{Kind: "ignore", Path: text("body.created_at"), Hits: 2012},
+			{Kind: "ignore", Route: text("GET /health"), Path: "body", Sweeping: true},
+		},
 		Bindings:    []compare.Binding{{Route: text("POST /carts"), Path: text("body.id"), Count: 31}},
 		NotCompared: []replay.Redaction{{Path: text("header.set-cookie"), Direction: recording.In, Count: 140}},
-		Proposals:   []replay.Proposal{{Route: text("GET /orders/{id}"), Kind: "ignore", Path: text("body.total"), Count: 412}},
-		Warnings:    []string{text("the recording is unchecked")}, Hints: []string{text("--learn-noise proposes rules for what differs between runs")},
-		Record: &replay.RecordPlace{Log: text(".reprise/audit.jsonl"), Line: 12, SHA256: hash},
+		Proposals: []replay.Proposal{
+			{Route: text("GET /orders/{id}"), Kind: "ignore", Path: text("body.total"), Count: 412},
+		},
+		Warnings: []string{text("the recording is unchecked")},
+		Hints:    []string{text("--learn-noise proposes rules for what differs between runs")},
+		Record:   &replay.RecordPlace{Log: text(".reprise/audit.jsonl"), Line: 12, SHA256: hash},
 	}
 }
 
-func asItIs(s string) string { return s }
+func unchanged(s string) string { return s }
 
 func TestPagesOfARecording(t *testing.T) {
 	tab := browsertest.Open(t)
-	tab.Load(render(t, RecordingReplay{shop(asItIs), true}, outcome.ExitVerifyFailed))
+	tab.Load(render(t, RecordingReplay{shop(unchanged), true}, outcome.ExitVerifyFailed))
 	tab.Check("recording")
 	tab.Want("#verdict.bad", "Failed", "432 failures", "Not checked: 232 operations")
 	tab.Want("#failed", "412 failed GET /orders/{id}", "#7 GET /orders/1042", "body.total differs 41.5 → 41.49")
-	tab.Want("#unchecked", "12 inconclusive", "220 skipped POST /orders", "header.set-cookie 140 responses", "recording is unchecked")
+	tab.Want("#unchecked", "12 inconclusive", "220 skipped POST /orders",
+		"header.set-cookie 140 responses", "recording is unchecked")
 	tab.Want("#latency", "GET /orders/{id} 4.10 → 9.30 2.27×", "1,600 of 2,012")
 	tab.Want("#rules", "ignore body.created_at 2,012", "sweeping")
 	tab.Want("#compared", ledger.Sum(nil).String(), "https://shop.test → http://127.0.0.1:8080")
 
-	plan := shop(asItIs)
-	plan.Executed, plan.Routes, plan.Proposals, plan.Record, plan.MissingGates = false, nil, nil, nil, []string{"--allow-read", "--execute"}
-	plan.Groups[2].Reason, plan.Groups[2].Outcome, plan.Groups = replay.ReasonWouldSend, outcome.Skipped, plan.Groups[2:]
+	plan := shop(unchanged)
+	plan.Executed = false
+	plan.Routes = nil
+	plan.Proposals = nil
+	plan.Record = nil
+	plan.MissingGates = []string{"--allow-read", "--execute"}
+	plan.Groups[2].Reason = replay.ReasonWouldSend
+	plan.Groups[2].Outcome = outcome.Skipped
+	plan.Groups = plan.Groups[2:]
 	tab.Load(render(t, RecordingReplay{Report: plan}, outcome.ExitOK))
 	tab.Check("plan")
 	tab.Want("#verdict.info", "Dry run", "nothing was checked", "12 operations would be sent")
@@ -218,7 +264,16 @@ func TestRecordedTextStaysText(t *testing.T) {
 	tab, fact := browsertest.Open(t), Fact{"Log", hostile}
 	tab.Load(render(t, RecordingReplay{shop(func(string) string { return hostile }), true}, outcome.ExitVerifyFailed, fact))
 	tab.Check("hostile-recording")
-	for _, part := range []string{"h1", "#failed", "#unchecked", "#latency", "#rules", "#proposals", "#hints", "#compared"} {
+	for _, part := range []string{
+		"h1",
+		"#failed",
+		"#unchecked",
+		"#latency",
+		"#rules",
+		"#proposals",
+		"#hints",
+		"#compared",
+	} {
 		tab.Want(part, shown)
 	}
 
@@ -253,7 +308,8 @@ func TestAPageIsBounded(t *testing.T) {
 		big.NotCompared = append(big.NotCompared, big.NotCompared[0])
 		big.Warnings = append(big.Warnings, long)
 		replayed.Add(reprise.Verdict{Outcome: reprise.Failed, Reason: fmt.Sprint("why", i, long)})
-		changes.Paths = append(changes.Paths, backtest.PathChanges{Path: long, Transitions: make([]backtest.Transition, 256)})
+		changes.Paths = append(changes.Paths,
+			backtest.PathChanges{Path: long, Transitions: make([]backtest.Transition, 256)})
 		changes.Causes = append(changes.Causes, backtest.Cause{Reason: long})
 		changes.Divergences = append(changes.Divergences, backtest.DivergenceCount{})
 	}
