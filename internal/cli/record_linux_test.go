@@ -133,7 +133,7 @@ func TestRecordRealServices(t *testing.T) {
 			d.run(0, []string{curl, "-sSI", url + "/head"}, "hunter2-cookie")
 			d.run(0, []string{curl, "-sS", "--compressed", "-H", "Expect: 100-continue", "-F", "password=hunter2", url + "/login"})
 			d.wantNoFileWith("PRIVATE KEY")
-			end(syscall.SIGINT, 0, "4 inbound and 1 outbound operations", "around the proxy to "+database.Addr().String(), "snapshot")
+			end(syscall.SIGINT, 0, "4 inbound and 1 outbound operations", "bypassed the proxy to reach "+database.Addr().String(), "snapshot")
 
 			d.run(0, []string{"reprise", "export", "a", "-o", "a.har"})
 			d.wantNoFileWith("hunter2")

@@ -70,8 +70,8 @@ func searchEscaped(text []byte, search func([]Edit, []byte) []Edit, layers int) 
 	return found
 }
 
-// unescape returns text with its escapes undone, in the memory of spare, which may be nil. If onEscape is not nil,
-// it is told where each escape ends in both texts.
+// unescape returns text with its escapes undone, in the memory of spare, which may be nil. If onEscape is not nil, it
+// is called with the end of each escape in both texts.
 func (esc escaping) unescape(spare, text []byte, onEscape func(inPlain, inText int)) []byte {
 	plain := slices.Grow(spare[:0], len(text))
 	for at := 0; ; {

@@ -63,8 +63,8 @@ func TestRedactBodies(t *testing.T) {
 		{"repeated name", jsonType, `{"token":"a","token":"b"}`, `{"token":"<1>","token":"<2>"}`, "body.token"},
 		{"byte-order mark", jsonType, "\ufeff{\"token\":\"a\"}", "\ufeff{\"token\":\"<1>\"}", "body.token"},
 		{"JSON in a string", jsonType, `{"p":"{\"api_key\":\"x\"}"}`, `{"p":"{\"api_key\":\"<1>\"}"}`, "body.p"},
-		{"link in a string", jsonType, `{"u":"http://h/?a=1\u0026token=x"}`, `{"u":"http://h/?a=1&token=<1>"}`, "body.u"},
-		{"password in a link", jsonType, `{"u":"postgres://me:pw@db/x"}`, `{"u":"postgres://me:<1>@db/x"}`, "body.u"},
+		{"URL in a string", jsonType, `{"u":"http://h/?a=1\u0026token=x"}`, `{"u":"http://h/?a=1&token=<1>"}`, "body.u"},
+		{"password in a URL", jsonType, `{"u":"postgres://me:pw@db/x"}`, `{"u":"postgres://me:<1>@db/x"}`, "body.u"},
 		{"configured", jsonType, `{"c":{"ssn":"1","vip":true},"ssn":"2"}`, `{"c":{"ssn":"<1>","vip":false},"ssn":"2"}`,
 			"body.c.ssn body.c.vip"},
 		{"kept", jsonType, `{"coin":{"token":"EUR"}}`, "", ""},
@@ -81,7 +81,7 @@ func TestRedactBodies(t *testing.T) {
 		{"common names", formType, "key=a&code=b", "", ""},
 		{"common names that hold secrets", formType, "key=AIzaX&code=b&grant_type=c", "key=<1>&code=<2>&grant_type=c",
 			"body.key body.code"},
-		{"several links", "text/plain", "h://a:x@h?token=y h://a:x@h?pin=y",
+		{"several URLs", "text/plain", "h://a:x@h?token=y h://a:x@h?pin=y",
 			"h://a:<2>@h?token=<1> h://a:<2>@h?pin=<1>", "body"},
 		{"JSON in a form", formType, "p=%7B%22token%22%3A%22x%22%7D", "p=%7B%22token%22%3A%22<1>%22%7D", "body.p"},
 		{"multipart", multipartType, multipartBody("B", "a", "1", "password", "x", "j", `{"token":"y"}`),
@@ -105,7 +105,7 @@ func TestRedactBodies(t *testing.T) {
 			"body.Password body.token"},
 		{"XML that is cut off", "application/soap+xml", `<u>/?token=x</u><secret>y?token=z`,
 			`<u>/?token=<1></u><secret><3>`, "body body.secret"},
-		{"link in a page", "text/html", `<a href="/r?a=1&amp;token=x">`, `<a href="/r?a=1&amp;token=<1>">`, "body"},
+		{"URL in a page", "text/html", `<a href="/r?a=1&amp;token=x">`, `<a href="/r?a=1&amp;token=<1>">`, "body"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			opts := redact.Options{Keep: []string{"body.coin"}}

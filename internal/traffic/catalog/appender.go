@@ -17,8 +17,8 @@ const flushSize = 256 << 10
 // costs two syncs, which smaller responses could not afford under load. Tests lower it.
 var attachFrom = 1 << 20
 
-// appender appends operations to a recording's file. After one failure it stores
-// no more, so the file always holds a prefix of the traffic, with nothing missing in between.
+// appender appends operations to a recording's file. After the first failure it stores nothing more, so the file always
+// holds a prefix of the operations that it was given.
 type appender struct {
 	file    *durable.File
 	size    int64
@@ -27,51 +27,51 @@ type appender struct {
 	failure error
 
 	encoder  recording.Encoder
-	buf      []byte  // lines that have not been written yet
-	buffered []tally // one for each of those lines
+	buf      []byte       // lines that have not been written yet
+	buffered []bufferedOp // one for each of those lines
 }
 
-type tally struct {
+type bufferedOp struct {
 	direction recording.Direction
 	state     recording.State
 }
 
 func newAppender(file *durable.File, header []byte) *appender {
-	s := &appender{file: file, size: int64(len(header)), hash: sha256.New()}
-	s.encoder = recording.Encoder{AttachFrom: attachFrom, Attach: s.attach}
-	s.hash.Write(header)
-	return s
+	a := &appender{file: file, size: int64(len(header)), hash: sha256.New()}
+	a.encoder = recording.Encoder{AttachFrom: attachFrom, Attach: a.attach}
+	a.hash.Write(header)
+	return a
 }
 
 // add numbers op and buffers its line. It must have been redacted.
-func (s *appender) add(op *recording.Operation) {
-	if s.failure != nil {
-		s.summary.Lost++
+func (a *appender) add(op *recording.Operation) {
+	if a.failure != nil {
+		a.summary.Lost++
 		return
 	}
-	op.Seq = s.summary.Operations() + len(s.buffered) + 1
-	buf, err := s.encoder.Append(s.buf, op)
+	op.Seq = a.summary.Operations() + len(a.buffered) + 1
+	buf, err := a.encoder.Append(a.buf, op)
 	if err != nil {
-		s.refuse(err)
+		a.reject(err)
 		return
 	}
-	s.buf = append(buf, '\n')
-	s.buffered = append(s.buffered, tally{op.Direction, op.State})
-	if len(s.buf) >= flushSize {
-		s.flush()
+	a.buf = append(buf, '\n')
+	a.buffered = append(a.buffered, bufferedOp{op.Direction, op.State})
+	if len(a.buf) >= flushSize {
+		a.flush()
 	}
 }
 
-// refuse counts an operation that cannot be stored as lost, after writing those that came before it.
-func (s *appender) refuse(why error) {
-	s.flush()
-	s.fail(why)
-	s.summary.Lost++
+// reject counts an operation that cannot be stored as lost, after writing those that came before it.
+func (a *appender) reject(why error) {
+	a.flush()
+	a.fail(why)
+	a.summary.Lost++
 }
 
-func (s *appender) attach(sum recording.Digest, data []byte) error {
-	dir := recording.AttachmentsDir(s.file.Name())
-	path := recording.AttachmentPath(s.file.Name(), sum)
+func (a *appender) attach(sum recording.Digest, data []byte) error {
+	dir := recording.AttachmentsDir(a.file.Name())
+	path := recording.AttachmentPath(a.file.Name(), sum)
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
@@ -87,53 +87,53 @@ func (s *appender) attach(sum recording.Digest, data []byte) error {
 	return durable.WriteFile(path, data)
 }
 
-func (s *appender) flush() {
-	if len(s.buf) == 0 {
+func (a *appender) flush() {
+	if len(a.buf) == 0 {
 		return
 	}
-	if err := s.write(s.buf); err != nil {
-		s.fail(err)
-		s.summary.Lost += len(s.buffered)
+	if err := a.write(a.buf); err != nil {
+		a.fail(err)
+		a.summary.Lost += len(a.buffered)
 	} else {
-		for _, t := range s.buffered {
-			s.summary.Add(t.direction, t.state)
+		for _, t := range a.buffered {
+			a.summary.Add(t.direction, t.state)
 		}
 	}
-	s.buf = s.buf[:0]
-	s.buffered = s.buffered[:0]
+	a.buf = a.buf[:0]
+	a.buffered = a.buffered[:0]
 }
 
-func (s *appender) fail(err error) {
-	if s.failure == nil {
-		s.failure = err
+func (a *appender) fail(err error) {
+	if a.failure == nil {
+		a.failure = err
 	}
 }
 
-// write appends whole lines, or cuts off what it could not finish.
-func (s *appender) write(lines []byte) error {
-	if _, err := s.file.WriteAt(lines, s.size); err != nil {
-		return errors.Join(err, s.file.Truncate(s.size))
+// write appends whole lines, and after a failed write truncates the file to its previous size.
+func (a *appender) write(lines []byte) error {
+	if _, err := a.file.WriteAt(lines, a.size); err != nil {
+		return errors.Join(err, a.file.Truncate(a.size))
 	}
-	s.size += int64(len(lines))
-	s.hash.Write(lines)
+	a.size += int64(len(lines))
+	a.hash.Write(lines)
 	return nil
 }
 
-// end makes the operations durable, and then the line that says they are all there.
-func (s *appender) end() error {
-	last, err := s.summary.Line()
+// end syncs the operations, and only then writes and syncs the summary line, which says that they are all there.
+func (a *appender) end() error {
+	last, err := a.summary.Line()
 	if err != nil {
 		return err
 	}
-	// A failed write may have left bytes that could not be cut off then.
-	if err := s.file.Truncate(s.size); err != nil {
+	// A failed write may have left bytes that could not be truncated at the time.
+	if err := a.file.Truncate(a.size); err != nil {
 		return err
 	}
-	if err := s.file.Sync(); err != nil {
+	if err := a.file.Sync(); err != nil {
 		return err
 	}
-	if err := s.write(last); err != nil {
+	if err := a.write(last); err != nil {
 		return err
 	}
-	return s.file.Sync()
+	return a.file.Sync()
 }

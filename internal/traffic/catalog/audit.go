@@ -18,7 +18,7 @@ import (
 
 const recordKind = "recording"
 
-// auditRecord is a finished recording's members in the audit log.
+// auditRecord holds the members of a finished recording's record in the audit log.
 type auditRecord struct {
 	ID      string           `json:"recording_id"`
 	SHA256  string           `json:"recording_sha256"`
@@ -60,10 +60,9 @@ func (c Catalog) appendAuditRecord(rec auditRecord) error {
 	return errors.Join(err, log.Close())
 }
 
-// Check verifies the digest of a recording, from a [recording.Scanner] that has read all of
-// it, against its record in the audit log. checked is false if it has none, as
-// when it was interrupted or copied here. The error wraps [recording.ErrDamaged] if the
-// digests differ or the log's chain is broken.
+// Check verifies a recording's digest against its record in the audit log. The digest comes from a [recording.Scanner]
+// that has read the whole recording. checked is false if there is no record, as when the recording was interrupted or
+// copied here. The error wraps [recording.ErrDamaged] if the digests differ or the log's hash chain is broken.
 func (c Catalog) Check(ctx context.Context, r *recording.Recording, digest recording.Digest) (checked bool, err error) {
 	log, err := ledger.OpenFile(ctx, c.AuditPath(), ledger.Options{})
 	if errors.Is(err, fs.ErrNotExist) {

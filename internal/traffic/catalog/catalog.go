@@ -1,6 +1,6 @@
-// Package catalog keeps recordings in a data directory: it names, lists and creates them, and notes each finished
-// one in the directory's audit log. Each recording is recordings/NAME/recording.jsonl, in the format of package
-// recording.
+// Package catalog keeps recordings in a data directory: it names, lists and creates them, and appends a record of each
+// finished one to the directory's audit log. Each recording is recordings/NAME/recording.jsonl, in the format of
+// package recording.
 //
 // Start with [New]. [Catalog.Create] gives a [Writer], and [Catalog.Open] a recording to read.
 package catalog
@@ -28,10 +28,10 @@ const (
 	lockName      = "lock" // in a recording's directory; held while its recorder runs
 )
 
-// Latest stands for the recording that was made last.
+// Latest refers to the newest recording, wherever a name is accepted.
 const Latest = "latest"
 
-// Errors that callers tell apart.
+// Errors that callers check for.
 var (
 	ErrNotFound = errors.New("no such recording")
 	ErrExists   = errors.New("the name is in use")
@@ -79,7 +79,7 @@ type Entry struct {
 	Summary     recording.Summary // from List, zero if Interrupted
 	Size        int64
 	Interrupted bool
-	Running     bool  // its recorder is still at work; Interrupted is then true too
+	Running     bool  // its recorder is still running; Interrupted is then true too
 	Err         error // why it could not be read
 }
 
@@ -167,7 +167,7 @@ func (c Catalog) Open(ref string) (*recording.Recording, error) {
 	var names []string
 	for _, e := range slices.Backward(entries) {
 		if ref == Latest && e.Err != nil {
-			// It may be the newest, and another recording must not pass in its place.
+			// It may be the newest, and a replay of an older one must not pass in its place.
 			return nil, fmt.Errorf("cannot tell which recording is the latest: %w", e.Err)
 		}
 		names = append(names, e.Name)

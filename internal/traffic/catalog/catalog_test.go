@@ -66,7 +66,9 @@ func save(t testing.TB, c Catalog, opts Options, ops ...*recording.Operation) {
 	}
 }
 
-func readAll(c Catalog, ref string) (r *recording.Recording, ops []*recording.Operation, digest recording.Digest, err error) {
+func readAll(
+	c Catalog, ref string,
+) (r *recording.Recording, ops []*recording.Operation, digest recording.Digest, err error) {
 	if r, err = c.Open(ref); err != nil {
 		return nil, nil, digest, err
 	}
@@ -82,8 +84,12 @@ func TestRoundTrip(t *testing.T) {
 	build := func() []*recording.Operation {
 		refused := sample(2, 0)
 		binary := sample(4, 0)
-		refused.Direction, refused.State, refused.Reason, http1.Of(refused).Response = recording.Out, recording.Incomplete, "connection refused", nil
-		http1.Of(binary).Response.Header, http1.Of(binary).Response.Body.Data = nil, bytes.Repeat([]byte{0xff, '\r', '\n'}, attachFrom/2)
+		refused.Direction = recording.Out
+		refused.State = recording.Incomplete
+		refused.Reason = "connection refused"
+		http1.Of(refused).Response = nil
+		http1.Of(binary).Response.Header = nil
+		http1.Of(binary).Response.Body.Data = bytes.Repeat([]byte{0xff, '\r', '\n'}, attachFrom/2)
 		http1.Of(binary).Request.Body = httpmsg.Body{Data: make([]byte, attachFrom), Chunks: []int{5, attachFrom - 5}}
 		binary.State = recording.Pipelined
 		binary.Reason = "why"
@@ -95,7 +101,11 @@ func TestRoundTrip(t *testing.T) {
 	if err != nil || !reflect.DeepEqual(build(), ops) {
 		t.Fatalf("%v\n%.2000s", err, cmp.Diff(build(), ops))
 	}
-	want := recording.Summary{Inbound: 3, Outbound: 1, States: map[recording.State]int{recording.Complete: 2, recording.Incomplete: 1, recording.Pipelined: 1}}
+	want := recording.Summary{
+		Inbound:  3,
+		Outbound: 1,
+		States:   map[recording.State]int{recording.Complete: 2, recording.Incomplete: 1, recording.Pipelined: 1},
+	}
 	if !reflect.DeepEqual(r.Summary, want) || r.Interrupted || !r.StartedService {
 		t.Errorf("%+v", r)
 	}
@@ -110,14 +120,14 @@ func TestRoundTrip(t *testing.T) {
 		line := s.Line()
 		entry := must(tape.ParseEntry([]byte(line.Text)))
 		if got := string(must(entry.AppendJSON(nil))); got != line.Text {
-			t.Errorf("a tape spells %s\nas %s", line.Text, got)
+			t.Errorf("a tape encodes %s\nas %s", line.Text, got)
 		}
 		must(0, entry.Fetch(func(sum [sha256.Size]byte) ([]byte, error) {
 			return os.ReadFile(recording.AttachmentPath(r.Path, sum))
 		}))
 		inline := recording.Encoder{AttachFrom: math.MaxInt}
 		if !bytes.Equal(must(entry.AppendJSON(nil)), must(inline.Append(nil, ops[line.Seq-1]))) {
-			t.Errorf("a tape fetches operation %d otherwise", line.Seq)
+			t.Errorf("operation %d differs when a tape fetches it", line.Seq)
 		}
 		if !reflect.DeepEqual(must(r.At(line.Offset)), ops[line.Seq-1]) {
 			t.Errorf("operation %d differs when read by offset", line.Seq)
@@ -162,8 +172,9 @@ func TestEditedFiles(t *testing.T) {
 		interrupted bool
 		err         string
 	}{
-		{"through Windows", "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n"), 3, false, ""},
-		{"saved as UTF-16", must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)), 3, false, ""},
+		{"with a BOM and CRLF", "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n\r\n"), 3, false, ""},
+		{"saved as UTF-16", must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)), 3,
+			false, ""},
 		{"no ability", strings.Replace(text, `"ability":"http",`, "", 1), 0, false, `needs "ability"`},
 		{"no last line end", strings.TrimSpace(text), 3, false, ""},
 		{"killed", l[0] + l[1] + l[2], 2, true, ""},
@@ -173,13 +184,15 @@ func TestEditedFiles(t *testing.T) {
 		{"dropped", l[0] + l[1] + l[2] + l[4], 2, false, "it has 2 operations and its last line says 3"},
 		{"swapped", l[0] + l[2] + l[1] + l[3] + l[4], 0, false, "its seq is 2"},
 		{"added to", text + l[3], 3, true, "something follows its last line"},
-		{"unknown state", strings.Replace(text, `"state":"complete"`, `"state":"fine"`, 1), 0, false, `"fine" is not a state`},
+		{"unknown state", strings.Replace(text, `"state":"complete"`, `"state":"fine"`, 1), 0, false,
+			`"fine" is not a state`},
 		{"newer", strings.Replace(text, `"format":1`, `"format":2`, 1), 0, false, "upgrade reprise"},
 		{"empty", "", 0, false, "not the header of a recording"},
 	} {
 		must(0, os.WriteFile(r.Path, []byte(e.text), 0o600))
 		got, ops, digest, err := readAll(c, "a")
-		if (err == nil) != (e.err == "") || !strings.Contains(fmt.Sprint(err), e.err) || len(ops) != e.operations || got != nil && got.Interrupted != e.interrupted {
+		if (err == nil) != (e.err == "") || !strings.Contains(fmt.Sprint(err), e.err) || len(ops) != e.operations ||
+			got != nil && got.Interrupted != e.interrupted {
 			t.Errorf("%s: %d operations, %v, %+v", e.name, len(ops), err, got)
 		}
 		if same := e.err == "" && !e.interrupted; (digest == whole) != same {
@@ -209,9 +222,11 @@ func TestCheckAgainstTheAuditLog(t *testing.T) {
 		{"copied here", text, "", false, false},
 		{"a changed log", text, strings.Replace(log, `"inbound":2`, `"inbound":3`, 1), false, true},
 	} {
-		must(0, errors.Join(os.WriteFile(r.Path, []byte(e.text), 0o600), os.WriteFile(c.AuditPath(), []byte(e.log), 0o600)))
+		must(0, errors.Join(os.WriteFile(r.Path, []byte(e.text), 0o600),
+			os.WriteFile(c.AuditPath(), []byte(e.log), 0o600)))
 		r, _, digest, _ := readAll(c, "a")
-		if checked, err := c.Check(t.Context(), r, digest); checked != e.checked || errors.Is(err, recording.ErrDamaged) != e.damaged || !e.damaged && err != nil {
+		checked, err := c.Check(t.Context(), r, digest)
+		if checked != e.checked || errors.Is(err, recording.ErrDamaged) != e.damaged || !e.damaged && err != nil {
 			t.Errorf("%s: %v, %v", e.name, checked, err)
 		}
 	}
@@ -254,14 +269,15 @@ func TestCatalog(t *testing.T) {
 		t.Errorf("after overwriting: %+v", entries)
 	}
 	unanswered := sample(1, 0)
-	unanswered.State, http1.Of(unanswered).Response = recording.Incomplete, nil
+	unanswered.State = recording.Incomplete
+	http1.Of(unanswered).Response = nil
 	save(t, c, Options{Name: "z", Overwrite: true}, unanswered)
 	if entries := must(c.List()); len(entries) != 3 || entries[1].Name != "z."+entries[1].ID {
 		t.Errorf("after overwriting with nothing to replay: %+v", entries)
 	}
 }
 
-func TestOneOfManyGetsAName(t *testing.T) {
+func TestOnlyOneConcurrentCreateGetsTheName(t *testing.T) {
 	c := Catalog{Dir: t.TempDir()}
 	writers := make(chan *Writer, 8)
 	var wg sync.WaitGroup
@@ -276,7 +292,7 @@ func TestOneOfManyGetsAName(t *testing.T) {
 	}
 	wg.Wait()
 	if len(writers) != 1 {
-		t.Fatalf("%d got it", len(writers))
+		t.Fatalf("%d writers got the name", len(writers))
 	}
 	must((<-writers).Finish(Ending{}))
 }
@@ -284,7 +300,8 @@ func TestOneOfManyGetsAName(t *testing.T) {
 func TestEveryFault(t *testing.T) {
 	want := func() []*recording.Operation {
 		large := sample(2, 0)
-		http1.Of(large).Response.Header, http1.Of(large).Response.Body.Data = nil, bytes.Repeat([]byte("x"), attachFrom)
+		http1.Of(large).Response.Header = nil
+		http1.Of(large).Response.Body.Data = bytes.Repeat([]byte("x"), attachFrom)
 		return []*recording.Operation{sample(1, 0), large, sample(3, 0)}
 	}
 	faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
@@ -316,7 +333,7 @@ func TestEveryFault(t *testing.T) {
 		}
 		r, ops, digest, err := readAll(c, id)
 		if err != nil || len(ops) > 0 && !reflect.DeepEqual(ops, want()[:len(ops)]) {
-			t.Fatalf("what is left is not a beginning of the traffic: %v", err)
+			t.Fatalf("what is left is not a prefix of the traffic: %v", err)
 		}
 		if checked, err := c.Check(t.Context(), r, digest); err != nil || failure == nil && !checked {
 			t.Errorf("checked is %v, with %v", checked, err)
@@ -331,11 +348,11 @@ func TestEveryFault(t *testing.T) {
 	})
 }
 
-func TestStalledDiskLosesOperationsAndSaysSo(t *testing.T) {
+func TestStalledDiskReportsLostOperations(t *testing.T) {
 	c := Catalog{Dir: t.TempDir()}
 	resume := make(chan struct{})
-	var told error
-	w := must(c.Create(Options{StallTimeout: time.Millisecond, OnFailure: func(err error) { told = err }}))
+	var reported error
+	w := must(c.Create(Options{StallTimeout: time.Millisecond, OnFailure: func(err error) { reported = err }}))
 	defer durable.Intercept(c.Dir, func(_ durable.Step, do func() error) error { <-resume; return do() })()
 	const total = 3 * queueBytes / (256 << 10)
 	for n := range total {
@@ -348,12 +365,12 @@ func TestStalledDiskLosesOperationsAndSaysSo(t *testing.T) {
 	}
 	close(resume)
 	summary, err := w.Finish(Ending{})
-	if !errors.Is(err, errStalled) || told == nil || summary.Lost == 0 || summary.Lost+summary.Operations() != total {
-		t.Errorf("%+v, %v, %v", summary, err, told)
+	if !errors.Is(err, errStalled) || reported == nil || summary.Lost == 0 || summary.Lost+summary.Operations() != total {
+		t.Errorf("%+v, %v, %v", summary, err, reported)
 	}
 }
 
-func TestLargeOperationDoesNotHoldUpSmallOnes(t *testing.T) {
+func TestLargeOperationDoesNotBlockSmallOnes(t *testing.T) {
 	c := Catalog{Dir: t.TempDir()}
 	w := must(c.Create(Options{}))
 	stuck := make(chan struct{})
@@ -374,8 +391,8 @@ func TestLargeOperationDoesNotHoldUpSmallOnes(t *testing.T) {
 
 func TestFullDisk(t *testing.T) {
 	c := Catalog{Dir: t.TempDir()}
-	told := make(chan error, 1)
-	w := must(c.Create(Options{Name: "a", OnFailure: func(err error) { told <- err }}))
+	reported := make(chan error, 1)
+	w := must(c.Create(Options{Name: "a", OnFailure: func(err error) { reported <- err }}))
 	defer durable.Intercept(c.Dir, func(s durable.Step, do func() error) error {
 		if s.Op == durable.OpWrite && s.Size > 1000 {
 			return &durable.Torn{After: 500, Err: syscall.ENOSPC}
@@ -383,7 +400,7 @@ func TestFullDisk(t *testing.T) {
 		return do()
 	})()
 	w.Add(sample(1, 2000))
-	if err := <-told; !errors.Is(err, syscall.ENOSPC) {
+	if err := <-reported; !errors.Is(err, syscall.ENOSPC) {
 		t.Error(err)
 	}
 	w.Add(sample(2, 0))

@@ -20,13 +20,13 @@ import (
 
 // Options describe a new recording.
 type Options struct {
-	Name   string // empty makes one up
+	Name   string // if empty, one is generated
 	Header recording.Header
 	// Overwrite replaces a recording of the same name once this one has finished with no loss and with something to
 	// replay. Until then the old one is kept, with its id added to its name.
 	Overwrite bool
-	// StallTimeout is how long Add waits for a disk that has stopped before it counts
-	// operations as lost. Zero is for ever.
+	// StallTimeout is how long Add waits for a disk that has stopped before it counts operations as lost. Zero means no
+	// limit.
 	StallTimeout time.Duration
 	// OnFailure, if set, is called once, as soon as operations begin to be lost.
 	OnFailure func(error)
@@ -49,7 +49,7 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Nobody should learn only after an hour's recording that it cannot be audited.
+	// Open the audit log now, so that a problem with it is reported before the recording and not after.
 	log, err := c.OpenAudit(context.Background())
 	if err == nil {
 		err = log.Close()
@@ -58,7 +58,7 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 		return nil, err
 	}
 	dir := &directory{catalog: c, name: name, path: c.dirOf(name)}
-	file, err := dir.claim(first, opts.Overwrite)
+	file, err := dir.create(first, opts.Overwrite)
 	if err != nil {
 		return nil, err
 	}
@@ -92,9 +92,9 @@ type directory struct {
 
 func (d *directory) file() string { return filepath.Join(d.path, recording.FileName) }
 
-// claim locks the name and creates the recording's file with its header.
-func (d *directory) claim(header []byte, overwrite bool) (*durable.File, error) {
-	if err := d.makeRoom(overwrite); err != nil {
+// create locks the name and creates the recording's file with its header.
+func (d *directory) create(header []byte, overwrite bool) (*durable.File, error) {
+	if err := d.freeName(overwrite); err != nil {
 		return nil, err
 	}
 	if err := durable.MkdirAll(d.path); err != nil {
@@ -122,8 +122,8 @@ func (d *directory) claim(header []byte, overwrite bool) (*durable.File, error) 
 	return file, nil
 }
 
-// makeRoom moves aside a recording that has the name, if that is allowed.
-func (d *directory) makeRoom(overwrite bool) error {
+// freeName renames an existing recording of the same name, or fails if it may not be overwritten.
+func (d *directory) freeName(overwrite bool) error {
 	_, err := os.Lstat(d.file())
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

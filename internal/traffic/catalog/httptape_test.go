@@ -19,22 +19,29 @@ import (
 
 func outbound(n, size int, url string) *recording.Operation {
 	op := sample(n, size)
-	op.Direction, http1.Of(op).Request.URL, op.Destination = recording.Out, url, "https://rates.test"
+	op.Direction = recording.Out
+	op.Destination = "https://rates.test"
+	http1.Of(op).Request.URL = url
 	http1.Of(op).Request.Header = http1.Of(op).Request.Header.Without("Host")
 	return op
 }
 
 func TestHTTPTapePlaysTheOutboundCalls(t *testing.T) {
 	zipped := outbound(2, 0, "https://rates.test/eur?tenant=acme")
-	http1.Of(zipped).Response.Header = httpmsg.Header{{Name: "content-encoding", Value: "gzip"}, {Name: "Transfer-Encoding", Value: "chunked"}}
+	http1.Of(zipped).Response.Header = httpmsg.Header{{Name: "content-encoding", Value: "gzip"},
+		{Name: "Transfer-Encoding", Value: "chunked"}}
 	must(0, http1.Of(zipped).Response.SetDecoded([]byte("1.08")))
 	relayed := outbound(3, 4*tape.SpillSize, "http://127.0.0.1:9001/catalog")
-	relayed.Destination, http1.Of(relayed).Request.Header = "https://stock.test", httpmsg.Header{{Name: "Host", Value: "127.0.0.1:9001"}}
+	relayed.Destination = "https://stock.test"
+	http1.Of(relayed).Request.Header = httpmsg.Header{{Name: "Host", Value: "127.0.0.1:9001"}}
 	large := string(http1.Of(relayed).Response.Body.Data)
 	cut := outbound(4, 0, "https://rates.test/usd")
 	cut.State = recording.Incomplete
 	c := Catalog{Dir: t.TempDir()}
-	header := recording.Header{Redaction: recording.Redaction{Paths: []string{"query.tenant"}}, Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9001", URL: "https://stock.test"}}}
+	header := recording.Header{
+		Redaction:    recording.Redaction{Paths: []string{"query.tenant"}},
+		Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9001", URL: "https://stock.test"}},
+	}
 	save(t, c, Options{Name: "shop", Header: header}, sample(1, 0), zipped, relayed, cut)
 
 	recorded, opts, err := httptape.LoadRecording(c.dirOf("shop"))
@@ -52,15 +59,17 @@ func TestHTTPTapePlaysTheOutboundCalls(t *testing.T) {
 	if got, _ := get("https://stock.test/catalog"); got != large {
 		t.Errorf("through a relay: %.200s", got)
 	}
-	if got, header := get("https://rates.test/eur?tenant=other"); got != "1.08" || len(header) != 0 || playback.Err() != nil {
+	if got, header := get("https://rates.test/eur?tenant=other"); got != "1.08" || len(header) != 0 ||
+		playback.Err() != nil {
 		t.Errorf("got %q with %v", got, header)
 	}
-	if got, _ := get("https://rates.test/usd"); !strings.Contains(got, `"incomplete"`) || playback.Stop() == nil || playback.Remaining() != 0 {
-		t.Errorf("half an operation gave %q", got)
+	if got, _ := get("https://rates.test/usd"); !strings.Contains(got, `"incomplete"`) || playback.Stop() == nil ||
+		playback.Remaining() != 0 {
+		t.Errorf("an incomplete operation gave %q", got)
 	}
 }
 
-func TestHTTPTapeRedactsTheVariablesThatTheRecordingDid(t *testing.T) {
+func TestHTTPTapeRedactsTheRecordingsEnvironmentSecrets(t *testing.T) {
 	const secret = "made-up-tenant-key"
 	t.Setenv("TENANT_KEY", secret)
 	c := Catalog{Dir: t.TempDir()}
@@ -108,7 +117,8 @@ func TestHTTPTapeRefusesARecordingThatMayLackCalls(t *testing.T) {
 	} {
 		path := filepath.Join(t.TempDir(), "copy.jsonl")
 		must(0, os.WriteFile(path, []byte(text), 0o600))
-		if _, _, err := httptape.LoadRecording(path); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+		_, _, err := httptape.LoadRecording(path)
+		if (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -17,8 +17,8 @@ const (
 	queueBytes = 16 << 20
 	// wakeBytes is the amount in the queue at which the storing goroutine is woken before its next tick.
 	wakeBytes = 128 << 10
-	// An operation from largeWeight up takes long to store on any disk, so it waits
-	// largeTimeoutFactor times as long.
+	// An operation of largeWeight or more is slow to store on any disk, so Add waits largeTimeoutFactor times as long
+	// for it.
 	largeWeight        = 2 << 20
 	largeTimeoutFactor = 10
 
@@ -28,28 +28,37 @@ const (
 
 var errStalled = errors.New("the disk is not keeping up")
 
-// Writer redacts operations and appends them to a recording. What it is given
-// survives a kill within a tenth of a second, and a power cut within about one.
+// A Writer redacts operations and appends them to a recording. It is the only way into a recording, so no source of
+// traffic can store a secret by forgetting to redact. An operation survives a kill about a tenth of a second after Add,
+// and a power cut after about one second.
 //
-// Add only queues an operation, so that traffic never waits for redaction or the disk. One goroutine takes the whole
-// queue at a time, redacts each operation and appends it. This is the only way into a recording, so no source of
-// traffic can store a secret by forgetting to redact.
+// Add only puts the operation in a queue, so traffic does not normally wait for redaction or the disk. One goroutine
+// takes the whole queue at a time, redacts each operation and appends it. A second goroutine syncs the file.
+//
+// The queue is bounded by memory. When it is full, Add blocks, and that backpressure slows the source: an import reads
+// more slowly, and a relay delays its clients. A live service must not hang because a disk has, so after
+// [Options.StallTimeout] Add drops operations and counts them, until the queue is next emptied.
+//
+// A failure never leaves a recording that looks complete. If a write fails, the file is truncated to its last whole
+// line, and that operation and all later ones are counted as lost. Finish puts the number lost in the summary line, so
+// a replay cannot pass. If the process is killed or the summary cannot be written, the recording opens as interrupted
+// and has no record in the audit log.
 type Writer struct {
 	Name   string
 	Header recording.Header
 
-	opts     Options
-	dir      *directory
-	redactor *redact.Redactor
-	out      *appender
-	warn     sync.Once
+	opts       Options
+	dir        *directory
+	redactor   *redact.Redactor
+	out        *appender
+	reportOnce sync.Once
 
 	wake, quit chan struct{}
 	workers    sync.WaitGroup
 
 	mu    sync.Mutex
 	queue []*recording.Operation
-	// Large operations have a budget of their own, so that one does not hold up the rest.
+	// Large operations have a budget of their own, so that one of them cannot block the small ones.
 	small, large budget
 	emptied      chan struct{} // closed when the queue is next emptied
 	closed       bool
@@ -57,7 +66,7 @@ type Writer struct {
 	dropped      int
 }
 
-// budget is a share of the queue.
+// A budget counts the memory that one size of operation uses in the queue.
 type budget struct {
 	used    int
 	stalled bool // a wait for room has timed out
@@ -85,26 +94,26 @@ func newWriter(opts Options, dir *directory, redactor *redact.Redactor, out *app
 // reported by Finish, after which operations are ignored.
 func (w *Writer) Add(op *recording.Operation) {
 	weight := op.Weight()
-	share := &w.small
+	room := &w.small
 	timeout := w.opts.StallTimeout
 	if weight >= largeWeight {
-		share = &w.large
+		room = &w.large
 		timeout *= largeTimeoutFactor
 	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for share.used >= queueBytes && !w.closed && !share.stalled {
-		w.waitForRoom(share, timeout)
+	for room.used >= queueBytes && !w.closed && !room.stalled {
+		w.waitForRoom(room, timeout)
 	}
 	switch {
 	case w.closed:
 		return
-	case share.stalled:
+	case room.stalled:
 		w.dropped++
 	default:
 		w.queue = append(w.queue, op)
-		share.used += weight
-		if share.used >= wakeBytes && share.used-weight < wakeBytes {
+		room.used += weight
+		if room.used >= wakeBytes && room.used-weight < wakeBytes {
 			select {
 			case w.wake <- struct{}{}:
 			default:
@@ -115,7 +124,7 @@ func (w *Writer) Add(op *recording.Operation) {
 }
 
 // waitForRoom is called with mu held, which it releases while it waits.
-func (w *Writer) waitForRoom(share *budget, timeout time.Duration) {
+func (w *Writer) waitForRoom(room *budget, timeout time.Duration) {
 	var giveUp <-chan time.Time
 	if timeout > 0 {
 		giveUp = time.After(timeout)
@@ -128,7 +137,7 @@ func (w *Writer) waitForRoom(share *budget, timeout time.Duration) {
 	case <-giveUp:
 		w.report(errStalled)
 		w.mu.Lock()
-		share.stalled = share.used >= queueBytes
+		room.stalled = room.used >= queueBytes
 	}
 }
 
@@ -141,7 +150,7 @@ func (w *Writer) Added() int {
 
 func (w *Writer) report(err error) {
 	if w.opts.OnFailure != nil {
-		w.warn.Do(func() { w.opts.OnFailure(err) })
+		w.reportOnce.Do(func() { w.opts.OnFailure(err) })
 	}
 }
 
@@ -172,7 +181,7 @@ func (w *Writer) storeLoop() {
 	}
 }
 
-// takeQueue returns the queued operations, and gives the queue the memory of spare.
+// takeQueue returns the queued operations, and reuses spare for the new queue.
 func (w *Writer) takeQueue(spare []*recording.Operation) []*recording.Operation {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -191,7 +200,7 @@ func (w *Writer) store(op *recording.Operation) {
 	}
 	exchange, ok := op.Exchange.(proto.Exchange)
 	if !ok {
-		w.out.refuse(fmt.Errorf("an operation with the ability %q cannot be redacted", op.Ability()))
+		w.out.reject(fmt.Errorf("an operation with the ability %q cannot be redacted", op.Ability()))
 		return
 	}
 	if w.out.failure == nil {
@@ -211,8 +220,8 @@ func (w *Writer) redactEnvelope(op *recording.Operation) {
 	}
 }
 
-// syncLoop has its own goroutine, so that a slow sync holds nothing up. The file
-// remembers a failure, and the next write reports it.
+// syncLoop has its own goroutine, so that a slow sync does not delay writes. The file remembers a failure, and the next
+// write reports it.
 func (w *Writer) syncLoop() {
 	tick := time.NewTicker(syncEvery)
 	defer tick.Stop()
@@ -234,11 +243,11 @@ func (w *Writer) stop() {
 	w.workers.Wait()
 }
 
-// Ending is what only the recorder knows when it stops.
+// Ending holds what the recorder knows at the end and the Writer does not.
 type Ending struct {
 	Bypassed []string // see [recording.Summary]
 	Lost     int      // operations that never reached Add
-	CutShort bool     // its source may have had more, so a recording that it was to overwrite stays
+	CutShort bool     // the source was interrupted, so keep any recording that this was to overwrite
 }
 
 // Finish stores what is left, closes the recording and appends its record to
@@ -247,41 +256,41 @@ type Ending struct {
 func (w *Writer) Finish(end Ending) (recording.Summary, error) {
 	w.stop()
 	defer w.dir.release()
-	s := w.out
-	s.summary.Lost += w.dropped + end.Lost
-	s.summary.Bypassed = end.Bypassed
+	out := w.out
+	out.summary.Lost += w.dropped + end.Lost
+	out.summary.Bypassed = end.Bypassed
 	if w.dropped > 0 {
-		s.fail(errStalled)
+		out.fail(errStalled)
 	}
 	var lost error
-	if s.failure != nil {
+	if out.failure != nil {
 		lost = fmt.Errorf("%d of %d operations were lost: %w",
-			s.summary.Lost, s.summary.Lost+s.summary.Operations(), s.failure)
+			out.summary.Lost, out.summary.Lost+out.summary.Operations(), out.failure)
 	}
-	if err := errors.Join(s.end(), s.file.Close()); err != nil {
-		err = fmt.Errorf("the recording could not be finished and is marked as interrupted: %w", err)
-		return s.summary, errors.Join(lost, err)
+	if err := errors.Join(out.end(), out.file.Close()); err != nil {
+		err = fmt.Errorf("the recording could not be finished and will be listed as interrupted: %w", err)
+		return out.summary, errors.Join(lost, err)
 	}
 	rec := auditRecord{
 		ID:      w.Header.ID,
-		SHA256:  recording.Digest(s.hash.Sum(nil)).String(),
+		SHA256:  recording.Digest(out.hash.Sum(nil)).String(),
 		Name:    w.Name,
 		Created: w.Header.Created,
 		Source:  w.Header.Source,
-		Bytes:   s.size,
-		Summary: s.summary,
+		Bytes:   out.size,
+		Summary: out.summary,
 	}
 	if err := w.dir.catalog.appendAuditRecord(rec); err != nil {
 		err = fmt.Errorf("the recording has no record in the audit log and will replay as unchecked: %w", err)
-		return s.summary, errors.Join(lost, err)
+		return out.summary, errors.Join(lost, err)
 	}
-	if lost != nil || end.CutShort || s.summary.States[recording.Complete] == 0 {
-		return s.summary, lost
+	if lost != nil || end.CutShort || out.summary.States[recording.Complete] == 0 {
+		return out.summary, lost
 	}
-	return s.summary, w.dir.removeReplaced()
+	return out.summary, w.dir.removeReplaced()
 }
 
-// UnusedPaths lists, after Finish, the redaction paths that named nothing.
+// UnusedPaths lists, after Finish, the redaction paths that matched nothing.
 func (w *Writer) UnusedPaths() []string { return w.redactor.Unused() }
 
 // Discard removes the recording, and restores one that it was to overwrite.

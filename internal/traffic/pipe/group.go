@@ -46,7 +46,7 @@ func (g *Group) Serve(l net.Listener, handle func(ctx context.Context, conn net.
 				return
 			}
 			if err != nil {
-				// Such as too many open files, which passes as connections end.
+				// An error such as "too many open files" clears as connections end, so try again.
 				time.Sleep(20 * time.Millisecond)
 				continue
 			}
@@ -59,7 +59,7 @@ func (g *Group) Serve(l net.Listener, handle func(ctx context.Context, conn net.
 	})
 }
 
-// CloseWith closes c when ctx ends, unless the result has been called.
+// CloseWith closes c when ctx ends, unless cancel is called first.
 func CloseWith(ctx context.Context, c net.Conn) (cancel func() bool) {
 	return context.AfterFunc(ctx, func() { _ = c.Close() })
 }
@@ -75,8 +75,8 @@ func (g *Group) Close() {
 	g.running.Wait()
 }
 
-// Listen listens on HOST:PORT. With a port alone it listens on loopback, since traffic is not for the
-// whole network unless someone says so. name says in messages what the address is for.
+// Listen listens on HOST:PORT. Given only a port it listens on loopback, so that traffic is exposed to the network only
+// on request. name says in messages what the address is for.
 func Listen(name, address string) (net.Listener, error) {
 	if !strings.Contains(strings.TrimPrefix(address, ":"), ":") {
 		address = "127.0.0.1:" + strings.TrimPrefix(address, ":")

@@ -30,9 +30,10 @@ func ParseOrigin(text string) (Origin, error) {
 		return Origin{}, errors.New("the URL's port is not between 1 and 65535")
 	}
 	if u.User != nil || strings.Trim(u.Path, "/") != "" || u.RawQuery != "" || u.Fragment != "" {
-		return Origin{}, errors.New("the URL must have only a scheme, a host and a port, since requests keep their own paths and credentials")
+		return Origin{}, errors.New("the URL must have only a scheme, a host and a port, " +
+			"since requests keep their own paths and credentials")
 	}
-	return Origin{u.Scheme == "https", strings.ToLower(u.Host)}, nil
+	return Origin{TLS: u.Scheme == "https", Host: strings.ToLower(u.Host)}, nil
 }
 
 // Scheme returns "http" or "https".
@@ -57,7 +58,7 @@ func (o Origin) Address() string {
 	return net.JoinHostPort(o.URL().Hostname(), cmp.Or(o.URL().Port(), port))
 }
 
-// DialTimeout bounds connecting, and then a handshake.
+// DialTimeout bounds connecting, and separately the TLS handshake.
 const DialTimeout = 30 * time.Second
 
 // Dial connects to o directly. With TLS it verifies the server against roots,
@@ -70,15 +71,18 @@ func (o Origin) Dial(ctx context.Context, roots *x509.CertPool) (net.Conn, error
 	return o.Secure(ctx, conn, roots)
 }
 
-// Secure is the second half of Dial, for a connection that was made otherwise.
-// It closes conn if it fails.
+// Secure does Dial's TLS handshake, if o uses TLS, on a connection that is already open. It closes conn if it fails.
 func (o Origin) Secure(ctx context.Context, conn net.Conn, roots *x509.CertPool) (net.Conn, error) {
 	if !o.TLS {
 		return conn, nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, DialTimeout)
 	defer cancel()
-	secure := tls.Client(conn, &tls.Config{ServerName: o.URL().Hostname(), RootCAs: roots, NextProtos: []string{"http/1.1"}})
+	secure := tls.Client(conn, &tls.Config{
+		ServerName: o.URL().Hostname(),
+		RootCAs:    roots,
+		NextProtos: []string{"http/1.1"},
+	})
 	if err := secure.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
 		return nil, err

@@ -1,6 +1,5 @@
-// Package pipe carries bytes between two connections, untouched and at once,
-// and shows them to a [Tap] on the way. Start with [Join]. A [Group] accepts
-// the connections.
+// Package pipe copies bytes between two connections, unchanged and without buffering, and shows them to a [Tap] on the
+// way. Start with [Join]. A [Group] accepts the connections.
 package pipe
 
 import (
@@ -10,30 +9,29 @@ import (
 	"time"
 )
 
-// A Tap watches one connection. It sees bytes before they are passed on, so it
-// sees a cause before its effect. Its methods may be called concurrently, and
-// must not retain p.
+// A Tap watches one connection. It sees bytes before they are passed on, so it always sees a request before the
+// response to it. Its methods may be called concurrently, and must not retain p.
 type Tap interface {
 	// Sent is given the client's bytes, and Received the server's. They return
 	// false for bytes that must not be passed on, since they will not be recorded.
 	Sent(p []byte) bool
 	Received(p []byte) bool
-	// Ended says that the server closed its stream in good order.
+	// Ended reports that the server closed its stream with a FIN, and not a reset.
 	Ended()
-	// Unsupported says why the rest of the connection cannot be looked into.
+	// Unsupported says why the rest of the connection cannot be decoded.
 	Unsupported(reason string)
-	// Close ends the watch. Only the first call counts.
+	// Close ends the tap. Only the first call counts.
 	Close(reason string)
-	// Sending reports whether more of a request is due from the client.
+	// Sending reports whether more of a request is expected from the client.
 	Sending() bool
-	// Busy reports whether a request is under way.
+	// Busy reports whether a request is in progress.
 	Busy() bool
 }
 
 // Reasons for [Tap.Close].
 const (
-	Closed  = "the connection was closed first"
-	Stopped = "the recording stopped first"
+	Closed  = "the connection was closed before the operation ended"
+	Stopped = "the recording stopped before the operation ended"
 )
 
 // A buffer starts small, since most connections are idle most of the time.
@@ -42,13 +40,14 @@ const (
 	largeBuffer = 128 << 10
 )
 
-// Copy passes src to dst until either fails. Both errors are nil at the end of src.
-func Copy(dst io.Writer, src io.Reader, see func([]byte) bool) (readErr, writeErr error) {
+// Copy copies src to dst until either fails, or observe returns false for the bytes that were read. Both errors are nil
+// at the end of src.
+func Copy(dst io.Writer, src io.Reader, observe func([]byte) bool) (readErr, writeErr error) {
 	buf := make([]byte, smallBuffer)
 	for {
 		n, err := src.Read(buf)
 		if n > 0 {
-			if !see(buf[:n]) {
+			if !observe(buf[:n]) {
 				return nil, net.ErrClosed
 			}
 			if _, err := dst.Write(buf[:n]); err != nil {
@@ -67,47 +66,50 @@ func Copy(dst io.Writer, src io.Reader, see func([]byte) bool) (readErr, writeEr
 	}
 }
 
-// Join carries both directions until both have ended, and closes everything.
-// Either side may close its half and go on reading.
+// Join copies both directions until both have ended, and then closes both connections and the tap. It passes a
+// half-close on, so either side may stop sending and go on reading.
 func Join(client, server net.Conn, tap Tap) {
-	answered := make(chan struct{})
+	serverDone := make(chan struct{})
 	go func() {
-		defer close(answered)
-		if !Answer(client, server, tap) {
-			_, _ = client.Close(), server.Close()
+		defer close(serverDone)
+		if !copyToClient(client, server, tap) {
+			_ = client.Close()
+			_ = server.Close()
 		}
 	}()
-	// A server that will not take the rest of a request may still have answered it.
+	// A server that stops reading the rest of a request may still have answered it.
 	if readErr, _ := Copy(server, client, tap.Sent); readErr != nil {
 		tap.Close(Closed)
 		_ = server.Close()
 	}
 	CloseWrite(server)
-	<-answered
+	<-serverDone
 	tap.Close(Closed)
-	_, _ = client.Close(), server.Close()
+	_ = client.Close()
+	_ = server.Close()
 }
 
-// Answer carries the server's stream to the client, and reports whether it
-// ended in good order. If not, the caller must close the client.
-func Answer(client, server net.Conn, tap Tap) bool {
+// copyToClient copies the server's stream to the client, and reports whether it ended cleanly. If not, the caller must
+// close the client.
+func copyToClient(client, server net.Conn, tap Tap) bool {
 	readErr, writeErr := Copy(client, server, tap.Received)
 	if readErr == nil && writeErr == nil {
 		tap.Ended()
 		CloseWrite(client)
 		return true
 	}
-	// A response that broke off must not look finished to the client.
+	// Reset the client's connection, so that a truncated response does not look complete.
 	if tcp, ok := client.(*net.TCPConn); ok && readErr != nil && tap.Busy() {
 		_ = tcp.SetLinger(0)
 	}
 	return false
 }
 
-// CloseWrite tells c's peer that nothing more will come. A failure means that the peer has gone.
+// CloseWrite half-closes c, or closes it if that is not supported. It ignores errors, which mean that the peer has
+// gone.
 func CloseWrite(c net.Conn) {
-	if half, ok := c.(interface{ CloseWrite() error }); ok {
-		_ = half.CloseWrite()
+	if halfCloser, ok := c.(interface{ CloseWrite() error }); ok {
+		_ = halfCloser.CloseWrite()
 	} else {
 		_ = c.Close()
 	}
@@ -116,15 +118,14 @@ func CloseWrite(c net.Conn) {
 // requestWait is how long Refuse waits for each piece of a request.
 const requestWait = 2 * time.Second
 
-// Refuse is for a client whose server cannot be reached. It shows tap the
-// request, and closes the connection with no reply.
+// Refuse handles a client whose server cannot be reached. It reads the request so that tap records it, and closes the
+// connection with no reply.
 func Refuse(client net.Conn, tap Tap, why error) {
 	buf := make([]byte, smallBuffer)
-	for err := error(nil); err == nil && tap.Sending(); {
-		var n int
+	for tap.Sending() {
 		_ = client.SetReadDeadline(time.Now().Add(requestWait))
-		n, err = client.Read(buf)
-		if !tap.Sent(buf[:n]) {
+		n, err := client.Read(buf)
+		if !tap.Sent(buf[:n]) || err != nil {
 			break
 		}
 	}
@@ -132,8 +133,8 @@ func Refuse(client net.Conn, tap Tap, why error) {
 	_ = client.Close()
 }
 
-// Broken reports whether err is that of a connection which was reset or closed. Each system has its own
-// numbers for that.
+// Broken reports whether err means that a connection was reset or closed. It goes by the operation that failed, because
+// the error numbers differ between systems.
 func Broken(err error) bool {
 	e, ok := errors.AsType[*net.OpError](err)
 	return ok && (e.Op == "read" || e.Op == "write") && !e.Timeout()

@@ -20,7 +20,7 @@ type Connection struct {
 	ID          int64
 	Direction   recording.Direction
 	Destination string // the server's origin, such as "http://127.0.0.1:8080"
-	// Scheme is that of the URLs which the client means, such as "https". Empty is the protocol's usual one.
+	// Scheme is the scheme for the URLs of requests, such as "https". Empty means the protocol's default.
 	Scheme string
 	Limits recording.Limits
 	// Joined is true if the capture missed the start of the connection.
@@ -35,10 +35,9 @@ type Segment struct {
 	From Side
 	Data []byte
 	Time time.Time
-	// Acked is how many bytes of the other side's stream the sender had received
-	// when it sent these: TCP's acknowledgement, counted as the Decoder counts
-	// that stream, from its first byte and with its gaps. It is looked at only
-	// after a gap or on a joined connection, where NoAck means that nothing pairs.
+	// Acked is TCP's acknowledgement number, as an offset: how many bytes of the other side's stream the sender had
+	// received when it sent these. It counts from the first byte that the Decoder was given, and includes gaps. It is
+	// used only after a gap or on a joined connection, and there NoAck prevents any pairing.
 	Acked int64
 }
 
@@ -50,10 +49,10 @@ type Segment struct {
 type Decoder interface {
 	// Feed decodes a segment. It does not retain the data.
 	Feed(Segment)
-	// Gap notes that the next size bytes of a side's stream were not captured. A size that is not positive means
-	// that the number is not known. The cause completes the sentence "bytes were lost: ".
+	// Gap reports that the next size bytes of a side's stream were not captured. A size that is not positive means that
+	// the number is not known. The cause completes the sentence "bytes were lost: ".
 	Gap(from Side, size int64, cause string, at time.Time)
-	// End notes that a side has closed its stream in good order.
+	// End reports that a side has closed its stream with a FIN, and not a reset.
 	End(from Side, at time.Time)
 	// Unsupported emits one operation that stands for the rest of the connection, and stops the decoder.
 	Unsupported(reason string, at time.Time)
@@ -66,7 +65,7 @@ type Decoder interface {
 // Status is what a source of bytes needs to know about a [Decoder].
 type Status struct {
 	Busy    bool // an operation has begun and not ended
-	Sending bool // more of a request is due from the client
+	Sending bool // more of a request is expected from the client
 	Holding bool // an operation has ended, and is held back until later bytes confirm its pairing
 	Stopped bool // whatever follows is ignored
 }

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -19,7 +20,7 @@ const (
 	backdate = 24 * time.Hour
 	// lifetime outlasts any run, and is within what clients accept of a server's certificate.
 	lifetime = 365 * 24 * time.Hour
-	// maxLeaves bounds the certificates kept for a service that calls very many hosts.
+	// maxLeaves bounds the certificates cached for a service that calls very many hosts.
 	maxLeaves = 1024
 )
 
@@ -36,16 +37,20 @@ type Authority struct {
 // NewAuthority makes an authority that nothing trusts yet: see [Authority.Trust].
 func NewAuthority() (*Authority, error) {
 	a := &Authority{leaves: map[string]*tls.Certificate{}}
-	var err error
-	for _, key := range []**ecdsa.PrivateKey{&a.key, &a.leafKey} {
-		if *key, err = ecdsa.GenerateKey(elliptic.P256(), rand.Reader); err != nil {
-			return nil, fmt.Errorf("make a certificate authority: %w", err)
-		}
+	var keyErr, leafKeyErr error
+	a.key, keyErr = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	a.leafKey, leafKeyErr = ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	if err := cmp.Or(keyErr, leafKeyErr); err != nil {
+		return nil, fmt.Errorf("make a certificate authority: %w", err)
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{Organization: []string{"reprise"}, CommonName: "reprise run " + rand.Text()[:8]},
-		NotBefore: time.Now().Add(-backdate), NotAfter: time.Now().Add(lifetime),
-		KeyUsage: x509.KeyUsageCertSign, IsCA: true, BasicConstraintsValid: true, MaxPathLenZero: true,
+		Subject:               pkix.Name{Organization: []string{"reprise"}, CommonName: "reprise run " + rand.Text()[:8]},
+		NotBefore:             time.Now().Add(-backdate),
+		NotAfter:              time.Now().Add(lifetime),
+		KeyUsage:              x509.KeyUsageCertSign,
+		IsCA:                  true,
+		BasicConstraintsValid: true,
+		MaxPathLenZero:        true,
 	}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, a.key.Public(), a.key)
 	if err == nil {
@@ -57,8 +62,8 @@ func NewAuthority() (*Authority, error) {
 	return a, nil
 }
 
-// ServerConfig speaks HTTP/1.1 as the host that the client names. A client that calls an IP address
-// names none, and gets a certificate for host, which has no port.
+// ServerConfig returns a TLS configuration that offers HTTP/1.1, with a certificate for the client's server name (SNI).
+// A client that calls an IP address sends no name, and gets a certificate for host, which has no port.
 func (a *Authority) ServerConfig(host string) *tls.Config {
 	return &tls.Config{
 		NextProtos: []string{"http/1.1"},
@@ -79,9 +84,11 @@ func (a *Authority) leaf(host string) (*tls.Certificate, error) {
 		return leaf, nil
 	}
 	template := &x509.Certificate{
-		Subject:   pkix.Name{Organization: []string{"reprise"}},
-		NotBefore: a.root.NotBefore, NotAfter: a.root.NotAfter,
-		KeyUsage: x509.KeyUsageDigitalSignature, ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		Subject:               pkix.Name{Organization: []string{"reprise"}},
+		NotBefore:             a.root.NotBefore,
+		NotAfter:              a.root.NotAfter,
+		KeyUsage:              x509.KeyUsageDigitalSignature,
+		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
 	}
 	if ip := net.ParseIP(host); ip != nil {

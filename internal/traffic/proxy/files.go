@@ -2,9 +2,9 @@ package proxy
 
 import "os"
 
-// NewDir makes a temporary directory for the files of [Environment] and [Authority.Trust], which the
-// caller removes. They hold nothing secret, and any user may read them, since a service that root starts
-// often goes on as another.
+// NewDir makes a temporary directory for the files of [Environment] and [Authority.Trust], which the caller removes.
+// They hold nothing secret, and any user may read them, since a service that root starts often switches to another
+// user.
 func NewDir() (string, error) {
 	dir, err := os.MkdirTemp("", "reprise-")
 	if err != nil {
@@ -13,7 +13,7 @@ func NewDir() (string, error) {
 	return dir, os.Chmod(dir, 0o755)
 }
 
-// writePublic does not leave the mode to the umask.
+// writePublic writes a file that every user can read, whatever the umask.
 func writePublic(path string, data []byte) error {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		return err

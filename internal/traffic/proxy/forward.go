@@ -16,41 +16,41 @@ import (
 	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
-const badRequest = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\nreprise: this port is a proxy for the recorded service's outbound calls\n"
+const badRequest = "HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n" +
+	"reprise: this port is a proxy for the recorded service's outbound calls\n"
 
-// forwarder serves a connection whose requests each need their head changed:
-// a proxy request names its own server, and a relayed one has the wrong Host.
-// Bodies and responses pass as they are.
+// A forwarder serves a connection on which the head of each request must be rewritten. A proxy request has an absolute
+// URL as its target, and a relayed one has the relay's address as its Host. Bodies and responses pass unchanged.
 type forwarder struct {
 	*Proxy
-	client *bufferedConn
-	fixed  *pipe.Origin // set for a relay
-	link   *link
+	client   *bufferedConn
+	relayTo  *pipe.Origin // set for a relay
+	upstream *upstream
 }
 
-// link is the connection to the server of the latest request.
-type link struct {
-	to      pipe.Origin
-	tap     pipe.Tap
-	server  net.Conn
-	next    *url.URL // set if server is another proxy
-	retired atomic.Bool
-	done    chan struct{}
+// upstream is the connection to the server of the latest request.
+type upstream struct {
+	to       pipe.Origin
+	tap      pipe.Tap
+	server   net.Conn
+	next     *url.URL    // set if server is another proxy
+	replaced atomic.Bool // we closed server, so its end is not passed on to the client
+	done     chan struct{}
 }
 
 func (f *forwarder) run(ctx context.Context) {
-	defer f.retire()
+	defer f.closeUpstream()
 	for {
 		head, err := httpmsg.ReadHead(f.client.in, f.Limits)
-		if (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) && f.link != nil {
-			f.awaitAnswer()
+		if (errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)) && f.upstream != nil {
+			f.finishUpstream()
 		}
 		if err != nil && !errors.Is(err, httpmsg.ErrHeadTooLarge) {
 			return
 		}
 		req, err := httpmsg.ParseRequestHead(head, "")
-		if err == nil && req.Method == http.MethodConnect && f.fixed == nil {
-			f.retire()
+		if err == nil && req.Method == http.MethodConnect && f.relayTo == nil {
+			f.closeUpstream()
 			f.tunnel(ctx, f.client, req.URL)
 			return
 		}
@@ -59,11 +59,12 @@ func (f *forwarder) run(ctx context.Context) {
 			f.reject()
 			return
 		}
-		renamed := f.fixed != nil
+		setHost := f.relayTo != nil
 		if dependency, ok := f.relayed(to); ok {
-			to, renamed = dependency, true
+			to = dependency
+			setHost = true
 		}
-		head = rewrite(head, &req, to, renamed)
+		head = rewrite(head, &req, to, setHost)
 		if !f.connect(ctx, to, head) || !f.send(head, &req) {
 			return
 		}
@@ -71,28 +72,29 @@ func (f *forwarder) run(ctx context.Context) {
 }
 
 func (f *forwarder) destination(req *httpmsg.Request) (pipe.Origin, bool) {
-	if f.fixed != nil {
-		return *f.fixed, true
+	if f.relayTo != nil {
+		return *f.relayTo, true
 	}
 	scheme, authority, _ := strings.Cut(req.Origin(), "://")
 	to, err := pipe.ParseOrigin(scheme + "://" + authority[strings.LastIndexByte(authority, '@')+1:])
 	return to, err == nil
 }
 
-// reject answers a request that cannot be forwarded, and leaves a trace of it.
+// reject handles a request that cannot be forwarded. The proxy answers 400, and a relay records it as unsupported.
 func (f *forwarder) reject() {
-	if f.fixed == nil {
+	if f.relayTo == nil {
 		_, _ = io.WriteString(f.client, badRequest)
 		return
 	}
-	err := fmt.Errorf("the service sent something other than plain HTTP/1 to its %s address", f.Names.Of(option.Dependency))
-	f.Tap(*f.fixed).Unsupported(err.Error())
-	f.OnError(*f.fixed, err)
+	err := fmt.Errorf("the service sent something other than plain HTTP/1 to its %s address",
+		f.Names.Of(option.Dependency))
+	f.Tap(*f.relayTo).Unsupported(err.Error())
+	f.OnError(*f.relayTo, err)
 }
 
-// rewrite returns the head as the service would have sent it to the server itself.
-// renamed says that the service called it by another address.
-func rewrite(head string, req *httpmsg.Request, to pipe.Origin, renamed bool) string {
+// rewrite returns the head as the service would have sent it to the server itself. setHost is true if the service
+// called a relay's address, so that Host must be replaced.
+func rewrite(head string, req *httpmsg.Request, to pipe.Origin, setHost bool) string {
 	first, rest, _ := strings.Cut(head, "\n")
 	var b strings.Builder
 	b.WriteString(req.Method + " " + req.Target() + first[strings.LastIndexByte(first, ' '):] + "\n")
@@ -103,7 +105,7 @@ func rewrite(head string, req *httpmsg.Request, to pipe.Origin, renamed bool) st
 		name, _, _ := strings.Cut(line, ":")
 		switch field := (httpmsg.Field{Name: name}); {
 		case field.Is("Proxy-Connection"), field.Is("Proxy-Authorization"):
-		case field.Is("Host") && renamed:
+		case field.Is("Host") && setHost:
 			b.WriteString(name + ": " + to.Host + "\r\n")
 		default:
 			b.WriteString(line)
@@ -112,15 +114,15 @@ func rewrite(head string, req *httpmsg.Request, to pipe.Origin, renamed bool) st
 	return b.String()
 }
 
-// connect makes f.link a connection to the given server.
+// connect makes f.upstream a connection to the given server.
 func (f *forwarder) connect(ctx context.Context, to pipe.Origin, head string) bool {
-	if f.link != nil && f.link.to == to {
+	if f.upstream != nil && f.upstream.to == to {
 		return true
 	}
-	f.retire()
-	l := &link{to: to, tap: f.Tap(to), done: make(chan struct{})}
+	f.closeUpstream()
+	l := &upstream{to: to, tap: f.Tap(to), done: make(chan struct{})}
 	var err error
-	// Proxies seldom allow a tunnel to a plain port, so such requests go to them whole.
+	// Proxies seldom allow a tunnel to a plain port, so send them an ordinary proxy request.
 	if next, _ := f.next(to); next != nil && !to.TLS {
 		l.next = next
 		l.server, err = f.dialNext(ctx, next)
@@ -132,7 +134,7 @@ func (f *forwarder) connect(ctx context.Context, to pipe.Origin, head string) bo
 		f.refuse(ctx, f.client, l.tap, to, err)
 		return false
 	}
-	f.link = l
+	f.upstream = l
 	go func() {
 		defer close(l.done)
 		defer pipe.CloseWith(ctx, l.server)()
@@ -140,7 +142,7 @@ func (f *forwarder) connect(ctx context.Context, to pipe.Origin, head string) bo
 		if readErr == nil && writeErr == nil {
 			l.tap.Ended()
 		}
-		if !l.retired.Load() {
+		if !l.replaced.Load() {
 			_ = f.client.Close()
 		}
 	}()
@@ -149,7 +151,7 @@ func (f *forwarder) connect(ctx context.Context, to pipe.Origin, head string) bo
 
 // send passes a request on, and reports whether another may follow it.
 func (f *forwarder) send(head string, req *httpmsg.Request) bool {
-	l := f.link
+	l := f.upstream
 	if !l.tap.Sent([]byte(head)) {
 		return false
 	}
@@ -162,7 +164,7 @@ func (f *forwarder) send(head string, req *httpmsg.Request) bool {
 	var body httpmsg.BodyScanner
 	body.Start(framing, httpmsg.Limits{MaxHead: f.Limits.MaxHead, MaxBody: 1}, nil)
 	for err == nil && writeErr == nil && !body.Done() {
-		p, readErr := f.client.available()
+		p, readErr := httpmsg.Buffered(f.client.in)
 		if readErr != nil {
 			return false
 		}
@@ -175,25 +177,27 @@ func (f *forwarder) send(head string, req *httpmsg.Request) bool {
 	if writeErr == nil && err == nil && !strings.EqualFold(req.Header.Get("Upgrade"), "websocket") {
 		return true
 	}
-	// What follows is not a request that we can find, so it all goes to this server.
+	// The start of the next request cannot be found, so send everything that follows to this server.
 	if writeErr == nil {
 		_, _ = pipe.Copy(l.server, f.client, l.tap.Sent)
 	}
-	f.awaitAnswer()
+	f.finishUpstream()
 	return false
 }
 
-func (f *forwarder) awaitAnswer() {
-	pipe.CloseWrite(f.link.server)
-	<-f.link.done
+// finishUpstream half-closes the connection to the server, and waits for the rest of its response.
+func (f *forwarder) finishUpstream() {
+	pipe.CloseWrite(f.upstream.server)
+	<-f.upstream.done
 }
 
-func (f *forwarder) retire() {
-	if l := f.link; l != nil {
-		l.retired.Store(true)
+// closeUpstream closes the connection to the server, and leaves the client's open.
+func (f *forwarder) closeUpstream() {
+	if l := f.upstream; l != nil {
+		l.replaced.Store(true)
 		_ = l.server.Close()
 		<-l.done
 		l.tap.Close(pipe.Closed)
-		f.link = nil
+		f.upstream = nil
 	}
 }

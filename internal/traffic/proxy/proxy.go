@@ -1,8 +1,8 @@
-// Package proxy stands between a service and its dependencies, so that its
-// outbound HTTP and HTTPS can be seen.
+// Package proxy is an intercepting proxy between a service and its dependencies, through which the service's outbound
+// HTTP and HTTPS calls are recorded.
 //
-// Start with [Proxy]. [Environment] points a service at it, and an [Authority]
-// made for one run lets it read the service's TLS.
+// Start with [Proxy]. [Environment] points a service at it, and an [Authority] made for one run lets it read the
+// service's TLS.
 package proxy
 
 import (
@@ -12,7 +12,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
 	"net/url"
@@ -31,19 +30,19 @@ type Proxy struct {
 	// Roots verify dependencies. Nil means the system's.
 	Roots  *x509.CertPool
 	Limits httpmsg.Limits
-	// Direct lists hosts whose TLS is passed through unread, as one that wants a
-	// client certificate needs.
+	// Direct lists hosts whose TLS is passed through without being decrypted, as a host that requires a client
+	// certificate needs.
 	Direct []string
-	// Relayed gives the dependency that an address stands for, if it is a relay's.
-	// A client that obeys the proxy variables calls those through the proxy too. It may be nil.
+	// Relayed returns the dependency behind an address, if that is the address of a relay. A client that obeys the
+	// proxy variables calls those through the proxy too. It may be nil.
 	Relayed func(called pipe.Origin) (pipe.Origin, bool)
 	// Next gives the proxy through which this machine reaches a URL, if any. It may be nil.
 	Next func(*url.URL) (*url.URL, error)
-	// Tap returns the watcher of a new connection to a dependency.
+	// Tap returns the tap for a new connection to a dependency.
 	Tap func(to pipe.Origin) pipe.Tap
 	// Names are for messages.
 	Names option.Names
-	// OnError is told when a call could not be made.
+	// OnError is called when a call could not be made.
 	OnError func(to pipe.Origin, err error)
 }
 
@@ -54,7 +53,7 @@ func (p *Proxy) Serve(ctx context.Context, conn net.Conn) {
 
 // Relay treats each request on conn as a call to one dependency.
 func (p *Proxy) Relay(ctx context.Context, conn net.Conn, to pipe.Origin) {
-	(&forwarder{Proxy: p, client: buffer(conn), fixed: &to}).run(ctx)
+	(&forwarder{Proxy: p, client: buffer(conn), relayTo: &to}).run(ctx)
 }
 
 // bufferedConn is a connection of which some bytes have been read ahead.
@@ -72,14 +71,6 @@ func (c *bufferedConn) Read(p []byte) (int, error) { return c.in.Read(p) }
 func (c *bufferedConn) CloseWrite() error {
 	pipe.CloseWrite(c.Conn)
 	return nil
-}
-
-// available returns the bytes read ahead, waiting for at least one.
-func (c *bufferedConn) available() ([]byte, error) {
-	if _, err := c.in.Peek(1); err != nil {
-		return nil, err
-	}
-	return c.in.Peek(c.in.Buffered())
 }
 
 func (p *Proxy) relayed(called pipe.Origin) (pipe.Origin, bool) {
@@ -122,7 +113,8 @@ func (p *Proxy) dialTCP(ctx context.Context, to pipe.Origin) (net.Conn, error) {
 	_ = conn.SetDeadline(time.Now().Add(pipe.DialTimeout))
 	tunnel := buffer(conn)
 	var resp httpmsg.Response
-	if _, err = io.WriteString(conn, "CONNECT "+to.Address()+" HTTP/1.1\r\nHost: "+to.Address()+"\r\n"+proxyAuthorization(next)+"\r\n"); err == nil {
+	_, err = fmt.Fprintf(conn, "CONNECT %s HTTP/1.1\r\nHost: %[1]s\r\n%s\r\n", to.Address(), proxyAuthorization(next))
+	if err == nil {
 		resp, err = httpmsg.ReadResponse(tunnel.in, http.MethodConnect, p.Limits, nil)
 	}
 	if err == nil && !resp.Tunnels(http.MethodConnect) {
@@ -148,7 +140,8 @@ func proxyAuthorization(next *url.URL) string {
 		return ""
 	}
 	password, _ := next.User.Password()
-	return "Proxy-Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte(next.User.Username()+":"+password)) + "\r\n"
+	credential := base64.StdEncoding.EncodeToString([]byte(next.User.Username() + ":" + password))
+	return "Proxy-Authorization: Basic " + credential + "\r\n"
 }
 
 func (p *Proxy) refuse(ctx context.Context, client net.Conn, tap pipe.Tap, to pipe.Origin, err error) {

@@ -35,8 +35,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// rig is a proxy with a plain and a TLS dependency behind it.
-type rig struct {
+// fixture is a proxy with a plain and a TLS dependency behind it.
+type fixture struct {
 	*proxy.Proxy
 	group         *pipe.Group
 	addr          netip.AddrPort
@@ -45,13 +45,16 @@ type rig struct {
 	errs          chan error
 }
 
-func newRig(t *testing.T, change func(*rig)) *rig {
-	r := &rig{group: pipe.NewGroup(), ops: make(chan *recording.Operation, 16), errs: make(chan error, 16)}
+func newFixture(t *testing.T, change func(*fixture)) *fixture {
+	r := &fixture{group: pipe.NewGroup(), ops: make(chan *recording.Operation, 16), errs: make(chan error, 16)}
 	echo := http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
-		fmt.Fprintf(w, "%s%s %s%s;", req.Host, req.RequestURI, must(io.ReadAll(req.Body)), req.Header.Get("Proxy-Connection"))
+		fmt.Fprintf(w, "%s%s %s%s;", req.Host, req.RequestURI, must(io.ReadAll(req.Body)),
+			req.Header.Get("Proxy-Connection"))
 	})
-	r.plain, r.secure = httptest.NewServer(echo), httptest.NewUnstartedServer(echo)
-	r.secure.Config.ErrorLog, r.secure.EnableHTTP2 = log.New(io.Discard, "", 0), true
+	r.plain = httptest.NewServer(echo)
+	r.secure = httptest.NewUnstartedServer(echo)
+	r.secure.Config.ErrorLog = log.New(io.Discard, "", 0)
+	r.secure.EnableHTTP2 = true
 	r.secure.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	r.secure.StartTLS()
 	taps := capture.NewTaps(http1.Protocol{}, recording.Limits{}, func(op *recording.Operation) { r.ops <- op })
@@ -69,24 +72,31 @@ func newRig(t *testing.T, change func(*rig)) *rig {
 	return r
 }
 
-func (r *rig) listen(handle func(context.Context, net.Conn)) netip.AddrPort {
+func (r *fixture) listen(handle func(context.Context, net.Conn)) netip.AddrPort {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
 	r.group.Serve(l, handle)
 	return l.Addr().(*net.TCPAddr).AddrPort()
 }
 
-func (r *rig) url() *url.URL { return &url.URL{Scheme: "http", Host: r.addr.String()} }
+func (r *fixture) url() *url.URL { return &url.URL{Scheme: "http", Host: r.addr.String()} }
 
-func (r *rig) client() *http.Client {
-	return &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(r.url()), TLSClientConfig: &tls.Config{RootCAs: r.Authority.Pool()}}}
+func (r *fixture) client() *http.Client {
+	return &http.Client{
+		Transport: &http.Transport{
+			Proxy:           http.ProxyURL(r.url()),
+			TLSClientConfig: &tls.Config{RootCAs: r.Authority.Pool()},
+		},
+	}
 }
 
-func (r *rig) want(t *testing.T, state recording.State, url, reason string) *recording.Operation {
+func (r *fixture) want(t *testing.T, state recording.State, url, reason string) *recording.Operation {
 	t.Helper()
 	select {
 	case op := <-r.ops:
-		if op.State != state || http1.Of(op).Request.URL != url || !strings.Contains(op.Reason, reason) || op.Direction != recording.Out {
-			t.Errorf("recorded %s %s (%s), want %s %s (%s)", op.State, http1.Of(op).Request.URL, op.Reason, state, url, reason)
+		if op.State != state || http1.Of(op).Request.URL != url || !strings.Contains(op.Reason, reason) ||
+			op.Direction != recording.Out {
+			t.Errorf("recorded %s %s (%s), want %s %s (%s)", op.State, http1.Of(op).Request.URL, op.Reason, state, url,
+				reason)
 		}
 		return op
 	case <-time.After(30 * time.Second):
@@ -110,30 +120,42 @@ func echoOf(url string) string { return url[strings.Index(url, "//")+2:] + " hi;
 func TestClientsGoThroughTheProxy(t *testing.T) {
 	const java = `import java.net.*; import java.net.http.*;
 class C { public static void main(String[] urls) throws Exception { for (var u : urls)
-	System.out.print(HttpClient.newHttpClient().send(HttpRequest.newBuilder(URI.create(u)).POST(HttpRequest.BodyPublishers.ofString("hi")).build(), HttpResponse.BodyHandlers.ofString()).body()); } }`
+	System.out.print(HttpClient.newHttpClient().send(
+		HttpRequest.newBuilder(URI.create(u)).POST(HttpRequest.BodyPublishers.ofString("hi")).build(),
+		HttpResponse.BodyHandlers.ofString()).body()); } }`
 	for name, args := range map[string][]string{
-		"curl":   {"curl", "-sS", "-d", "hi"},
-		"Python": {"python3", "-c", "import sys, urllib.request as r\nfor u in sys.argv[1:]: print(r.urlopen(u, b'hi').read().decode(), end='')"},
-		"fetch":  {"node", "-e", `(async () => { for (const u of process.argv.slice(1)) process.stdout.write(await (await fetch(u, {method: 'POST', body: 'hi'})).text()) })()`},
+		"curl": {"curl", "-sS", "-d", "hi"},
+		"Python": {"python3", "-c", "import sys, urllib.request as r\n" +
+			"for u in sys.argv[1:]: print(r.urlopen(u, b'hi').read().decode(), end='')"},
+		"fetch": {"node", "-e", `(async () => { for (const u of process.argv.slice(1))
+			process.stdout.write(await (await fetch(u, {method: 'POST', body: 'hi'})).text()) })()`},
 		"Node's agents": {"node", "-e", `(function next([u, ...rest]) { if (!u) return; const m = require(u.split(':')[0]);
-			m.request(u, {method: 'POST', agent: new m.Agent()}, r => r.on('data', d => process.stdout.write(d)).on('end', () => next(rest))).end('hi') })(process.argv.slice(1))`},
+			m.request(u, {method: 'POST', agent: new m.Agent()},
+				r => r.on('data', d => process.stdout.write(d)).on('end', () => next(rest))).end('hi')
+			})(process.argv.slice(1))`},
 		"Java": {"java", "-XX:TieredStopAtLevel=1", "C.java"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			program, r, dir := testenv.Need(t, args[0]), newRig(t, nil), filepath.Join(t.TempDir(), "a b")
+			program := testenv.Need(t, args[0])
+			r := newFixture(t, nil)
+			dir := filepath.Join(t.TempDir(), "a b")
 			must(0, os.Mkdir(dir, 0o700))
 			must(0, os.WriteFile(filepath.Join(dir, "C.java"), []byte(java), 0o600))
 			urls := []string{r.plain.URL + "/a?x=1", r.secure.URL + "/b"}
 			cmd := exec.CommandContext(t.Context(), program, append(args[1:], urls...)...)
 			var stderr strings.Builder
-			cmd.Dir, cmd.Stderr = dir, &stderr
-			cmd.Env = must(r.Authority.Trust(dir, must(proxy.Environment(dir, append(os.Environ(), "no_proxy=127.0.0.1"), r.addr))))
+			cmd.Dir = dir
+			cmd.Stderr = &stderr
+			env := must(proxy.Environment(dir, append(os.Environ(), "no_proxy=127.0.0.1"), r.addr))
+			cmd.Env = must(r.Authority.Trust(dir, env))
 			if out, err := cmd.Output(); string(out) != echoOf(urls[0])+echoOf(urls[1]) {
 				t.Fatalf("%q, %v\n%s", out, err, &stderr)
 			}
 			for _, url := range urls {
-				if op := r.want(t, recording.Complete, url, ""); string(http1.Of(op).Request.Body.Data) != "hi" || string(http1.Of(op).Response.Body.Data) != echoOf(url) {
+				op := r.want(t, recording.Complete, url, "")
+				if string(http1.Of(op).Request.Body.Data) != "hi" ||
+					string(http1.Of(op).Response.Body.Data) != echoOf(url) {
 					t.Errorf("recorded %+v", op)
 				}
 			}
@@ -142,21 +164,22 @@ class C { public static void main(String[] urls) throws Exception { for (var u :
 }
 
 func TestOneConnectionReachesSeveralServers(t *testing.T) {
-	r := newRig(t, nil)
+	r := newFixture(t, nil)
 	conn := must(net.Dial("tcp", r.addr.String()))
 	defer conn.Close()
 	in := bufio.NewReader(conn)
 	for _, url := range []string{r.plain.URL + "/1", r.plain.URL + "/2", r.secure.URL + "/3", r.plain.URL + "/4"} {
 		fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nContent-Length: 2\r\n\r\nhi", url)
-		if resp := must(httpmsg.ReadResponse(in, "POST", httpmsg.Limits{}, nil)); string(resp.Body.Data) != echoOf(url) {
+		resp := must(httpmsg.ReadResponse(in, "POST", httpmsg.Limits{}, nil))
+		if string(resp.Body.Data) != echoOf(url) {
 			t.Errorf("%s gave %s", url, resp.Body.Data)
 		}
 		r.want(t, recording.Complete, url, "")
 	}
 }
 
-func TestRelayNamesTheRealHost(t *testing.T) {
-	r := newRig(t, nil)
+func TestRelayRewritesHost(t *testing.T) {
+	r := newFixture(t, nil)
 	to := must(pipe.ParseOrigin(r.secure.URL))
 	addr := r.listen(func(ctx context.Context, conn net.Conn) { r.Relay(ctx, conn, to) })
 	client := &http.Client{Transport: &http.Transport{}}
@@ -169,13 +192,14 @@ func TestRelayNamesTheRealHost(t *testing.T) {
 }
 
 func TestFailedCallsAreRecordedAndNotAnswered(t *testing.T) {
-	r := newRig(t, func(r *rig) { r.Roots = must(proxy.NewAuthority()).Pool() })
+	r := newFixture(t, func(r *fixture) { r.Roots = must(proxy.NewAuthority()).Pool() })
 	r.plain.Close()
 	for url, reason := range map[string]string{r.secure.URL + "/": "unknown authority", r.plain.URL + "/": "refused"} {
 		if got, err := call(r.client(), url); err == nil {
 			t.Errorf("%s gave %q", url, got)
 		}
-		if op := r.want(t, recording.Incomplete, url, reason); string(http1.Of(op).Request.Body.Data) != "hi" || http1.Of(op).Response != nil {
+		op := r.want(t, recording.Incomplete, url, reason)
+		if string(http1.Of(op).Request.Body.Data) != "hi" || http1.Of(op).Response != nil {
 			t.Errorf("recorded %+v", op)
 		}
 		if err := <-r.errs; !strings.Contains(err.Error(), reason) {
@@ -184,10 +208,14 @@ func TestFailedCallsAreRecordedAndNotAnswered(t *testing.T) {
 	}
 }
 
-func TestWhatCannotBeReadPassesThrough(t *testing.T) {
+func TestUndecodableTLSPassesThrough(t *testing.T) {
 	for reason, direct := range map[string][]string{"gRPC": nil, "record.direct": {"127.0.0.1"}} {
-		r := newRig(t, func(r *rig) { r.Direct = direct })
-		transport := &http.Transport{Proxy: http.ProxyURL(r.url()), TLSClientConfig: &tls.Config{RootCAs: r.Roots}, Protocols: new(http.Protocols)}
+		r := newFixture(t, func(r *fixture) { r.Direct = direct })
+		transport := &http.Transport{
+			Proxy:           http.ProxyURL(r.url()),
+			TLSClientConfig: &tls.Config{RootCAs: r.Roots},
+			Protocols:       new(http.Protocols),
+		}
 		transport.Protocols.SetHTTP2(true)
 		transport.Protocols.SetHTTP1(direct != nil)
 		if got, err := call(&http.Client{Transport: transport}, r.secure.URL+"/"); got != echoOf(r.secure.URL+"/") {
@@ -198,8 +226,8 @@ func TestWhatCannotBeReadPassesThrough(t *testing.T) {
 }
 
 func TestThisMachinesOwnProxyIsUsed(t *testing.T) {
-	outer := newRig(t, nil)
-	r := newRig(t, func(r *rig) {
+	outer := newFixture(t, nil)
+	r := newFixture(t, func(r *fixture) {
 		r.Roots = outer.Authority.Pool()
 		r.Next = func(*url.URL) (*url.URL, error) { return outer.url(), nil }
 	})

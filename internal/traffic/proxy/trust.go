@@ -1,11 +1,13 @@
 package proxy
 
 import (
+	"cmp"
 	"crypto/x509"
 	"encoding/pem"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -23,7 +25,8 @@ const nodeVariable = "NODE_EXTRA_CA_CERTS"
 
 // systemBundles are where Debian, Fedora, openSUSE and Alpine keep their roots.
 var systemBundles = []string{
-	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem",
+	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
+	"/etc/ssl/cert.pem",
 }
 
 // Trust returns env with the variables that make Go, Python, Node, curl and Java trust the authority,
@@ -31,28 +34,19 @@ var systemBundles = []string{
 // into dir. Where a variable repeats, the last one counts, as it does for os/exec.
 func (a *Authority) Trust(dir string, env []string) ([]string, error) {
 	own := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})
-	system := ""
-	for _, path := range systemBundles {
-		if _, err := os.Stat(path); err == nil {
-			system = path
-			break
-		}
-	}
-	out := append([]string(nil), env...)
+	defaultBundle := cmp.Or(Bundle(env), systemBundle())
+	out := slices.Clone(env)
 	written := map[string]string{} // by the bundle that was extended
 	for _, name := range append([]string{nodeVariable}, bundleVariables...) {
 		source := lookupEnv(env, name)
 		if source == "" && name != nodeVariable {
-			source = lookupEnv(env, "SSL_CERT_FILE")
-			if source == "" {
-				source = system
-			}
+			source = defaultBundle
 		}
 		if written[source] == "" {
 			// A bundle that cannot be read gave the service no roots either.
 			roots, _ := os.ReadFile(source)
 			written[source] = filepath.Join(dir, "roots-"+strconv.Itoa(len(written))+".pem")
-			if err := writePublic(written[source], append(append(own[:len(own):len(own)], roots...), '\n')); err != nil {
+			if err := writePublic(written[source], slices.Concat(own, roots, []byte("\n"))); err != nil {
 				return nil, fmt.Errorf("write the service's trusted roots: %w", err)
 			}
 		}
@@ -62,7 +56,18 @@ func (a *Authority) Trust(dir string, env []string) ([]string, error) {
 	if err := writeJavaStore(store, Bundle(out)); err != nil {
 		return nil, fmt.Errorf("write the service's trusted roots for Java: %w", err)
 	}
-	return appendOption(out, "JAVA_TOOL_OPTIONS", `-Djavax.net.ssl.trustStore="`+store+`" -Djavax.net.ssl.trustStoreType=PKCS12`), nil
+	javaOptions := `-Djavax.net.ssl.trustStore="` + store + `" -Djavax.net.ssl.trustStoreType=PKCS12`
+	return appendOption(out, "JAVA_TOOL_OPTIONS", javaOptions), nil
+}
+
+// systemBundle returns the path of this system's roots, or "".
+func systemBundle() string {
+	for _, path := range systemBundles {
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
 }
 
 // Bundle returns the file of PEM certificates that an environment from [Authority.Trust] names.
@@ -82,7 +87,8 @@ func writeJavaStore(path, bundle string) error {
 			break
 		}
 		if cert, err := x509.ParseCertificate(block.Bytes); err == nil {
-			entries = append(entries, pkcs12.TrustStoreEntry{Cert: cert, FriendlyName: "root" + strconv.Itoa(len(entries))})
+			name := "root" + strconv.Itoa(len(entries))
+			entries = append(entries, pkcs12.TrustStoreEntry{Cert: cert, FriendlyName: name})
 		}
 	}
 	data, err := pkcs12.Passwordless.EncodeTrustStoreEntries(entries, "")

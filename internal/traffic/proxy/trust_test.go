@@ -53,7 +53,7 @@ func TestAuthoritySignsForNamesAndAddresses(t *testing.T) {
 	}
 }
 
-func TestClientsTrustTheAuthorityOnlyWhenTold(t *testing.T) {
+func TestClientsTrustTheAuthorityOnlyWithItsEnvironment(t *testing.T) {
 	a, addr := serveAs(t)
 	dir := filepath.Join(t.TempDir(), "with space")
 	if err := os.Mkdir(dir, 0o700); err != nil {
@@ -65,7 +65,8 @@ func TestClientsTrustTheAuthorityOnlyWhenTold(t *testing.T) {
 		t.Fatal(err)
 	}
 	java := filepath.Join(dir, "Get.java")
-	source := `class Get { public static void main(String[] a) throws Exception { new java.net.URL(a[0]).openStream().transferTo(System.out); } }`
+	source := `class Get { public static void main(String[] a) throws Exception {
+		new java.net.URL(a[0]).openStream().transferTo(System.out); } }`
 	if err := os.WriteFile(java, []byte(source), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -84,10 +85,10 @@ func TestClientsTrustTheAuthorityOnlyWhenTold(t *testing.T) {
 				return string(out)
 			}
 			if got := get(trusting); !strings.Contains(got, "hello") {
-				t.Errorf("when told: %s", got)
+				t.Errorf("with the environment: %s", got)
 			}
 			if got := get(plain); strings.Contains(got, "hello") {
-				t.Error("trusted without being told")
+				t.Error("trusted without the environment")
 			}
 		})
 	}
@@ -97,7 +98,8 @@ func TestTrustKeepsOtherRootsAndWritesNoKey(t *testing.T) {
 	a, _ := serveAs(t)
 	company, _ := serveAs(t)
 	theirs := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: company.root.Raw})
-	path, dir := filepath.Join(t.TempDir(), "company.pem"), t.TempDir()
+	path := filepath.Join(t.TempDir(), "company.pem")
+	dir := t.TempDir()
 	if err := os.WriteFile(path, theirs, 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -18,15 +18,14 @@ import (
 )
 
 const (
-	// firstByteWait is how long a tunnel waits for the client before it supposes
-	// that the server is to speak first.
+	// firstByteWait is how long a tunnel waits for the client before it assumes that the server speaks first.
 	firstByteWait = 5 * time.Second
 
 	tlsHandshake    = 0x16
 	tlsRecordHeader = 5
 )
 
-// tunnel serves a CONNECT. It reads TLS that may carry HTTP/1, and passes the rest through.
+// tunnel serves a CONNECT. It decrypts TLS that may carry HTTP/1, and passes the rest through.
 func (p *Proxy) tunnel(ctx context.Context, client *bufferedConn, address string) {
 	to, err := pipe.ParseOrigin("http://" + address)
 	if err != nil {
@@ -46,8 +45,12 @@ func (p *Proxy) tunnel(ctx context.Context, client *bufferedConn, address string
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		return
 	}
-	// A client may open a connection well before it needs it.
-	to.TLS = err == nil && first[0] == tlsHandshake || err != nil && to.URL().Port() == "443"
+	if err == nil {
+		to.TLS = first[0] == tlsHandshake
+	} else {
+		// A client may open a connection well before it needs it, so go by the port.
+		to.TLS = to.URL().Port() == "443"
+	}
 	_, to.Host, _ = strings.Cut(httpmsg.NormalOrigin(to.String()), "://")
 	tap := p.Tap(to)
 	defer tap.Close(pipe.Closed)
@@ -55,10 +58,10 @@ func (p *Proxy) tunnel(ctx context.Context, client *bufferedConn, address string
 	var inner net.Conn = client
 	dial := p.dial
 	if to.TLS {
-		if why := p.unreadable(client, to); why != "" {
+		if why := p.passThroughReason(client, to); why != "" {
 			tap.Unsupported(why)
 			dial = p.dialTCP
-		} else if inner, err = p.terminate(ctx, client, to); err != nil {
+		} else if inner, err = p.terminateTLS(ctx, client, to); err != nil {
 			if ctx.Err() == nil && !errors.Is(err, io.EOF) {
 				tap.Unsupported(err.Error())
 				p.OnError(to, err)
@@ -75,19 +78,21 @@ func (p *Proxy) tunnel(ctx context.Context, client *bufferedConn, address string
 	pipe.Join(inner, server, tap)
 }
 
-func (p *Proxy) terminate(ctx context.Context, client net.Conn, to pipe.Origin) (net.Conn, error) {
+func (p *Proxy) terminateTLS(ctx context.Context, client net.Conn, to pipe.Origin) (net.Conn, error) {
 	inner := tls.Server(client, p.Authority.ServerConfig(to.URL().Hostname()))
 	if err := inner.HandshakeContext(ctx); err != nil {
-		return nil, fmt.Errorf("the service did not accept the recorder's certificate (%w); if it pins its own, list the host in record.direct", err)
+		return nil, fmt.Errorf("the service did not accept the recorder's certificate (%w); "+
+			"if it pins its own, list the host in record.direct", err)
 	}
 	return inner, nil
 }
 
-// unreadable says why a TLS connection must be passed through as it is, or returns "".
-func (p *Proxy) unreadable(client *bufferedConn, to pipe.Origin) string {
-	if slices.ContainsFunc(p.Direct, func(host string) bool {
+// passThroughReason says why a TLS connection must be passed through as it is, or returns "".
+func (p *Proxy) passThroughReason(client *bufferedConn, to pipe.Origin) string {
+	matches := func(host string) bool {
 		return strings.EqualFold(host, to.URL().Hostname()) || strings.EqualFold(host, to.Address())
-	}) {
+	}
+	if slices.ContainsFunc(p.Direct, matches) {
 		return "its host is listed in record.direct"
 	}
 	if offered := offeredProtocols(client); len(offered) > 0 && !slices.Contains(offered, "http/1.1") {
@@ -96,14 +101,14 @@ func (p *Proxy) unreadable(client *bufferedConn, to pipe.Origin) string {
 	return ""
 }
 
-// offeredProtocols reads them from the client's hello, which it leaves unread.
+// offeredProtocols returns the ALPN protocols in the ClientHello, without consuming it.
 func offeredProtocols(client *bufferedConn) (offered []string) {
 	header, err := client.in.Peek(tlsRecordHeader)
 	if err != nil {
 		return nil
 	}
 	record, _ := client.in.Peek(tlsRecordHeader + int(header[3])<<8 + int(header[4]))
-	_ = tls.Server(rehearsal{client, bytes.NewReader(record)}, &tls.Config{
+	_ = tls.Server(peekConn{client, bytes.NewReader(record)}, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			offered = hello.SupportedProtos
 			return nil, io.EOF
@@ -112,11 +117,11 @@ func offeredProtocols(client *bufferedConn) (offered []string) {
 	return offered
 }
 
-// rehearsal is a connection that reads from a copy and writes nowhere.
-type rehearsal struct {
+// peekConn is a connection that reads bytes which were already peeked, and discards what is written.
+type peekConn struct {
 	net.Conn
-	copied io.Reader
+	peeked io.Reader
 }
 
-func (r rehearsal) Read(p []byte) (int, error)  { return r.copied.Read(p) }
-func (r rehearsal) Write(p []byte) (int, error) { return len(p), nil }
+func (r peekConn) Read(p []byte) (int, error)  { return r.peeked.Read(p) }
+func (r peekConn) Write(p []byte) (int, error) { return len(p), nil }

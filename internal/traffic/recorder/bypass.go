@@ -16,25 +16,26 @@ import (
 )
 
 const (
-	lookEvery   = 50 * time.Millisecond
+	pollEvery   = 50 * time.Millisecond
 	maxBypassed = 100
 )
 
-// bypassWatch looks now and then for connections that the service has made around
-// the proxy. It finds pools and long calls, and can miss a short one.
-type bypassWatch struct {
+// A bypassWatcher polls for connections that the service has made without going through the proxy. It finds pooled
+// connections and long calls, but can miss a short call.
+type bypassWatcher struct {
 	quit    chan struct{}
 	running sync.WaitGroup
 	seen    map[string]bool
 }
 
-func (b *bypassWatch) start(box *sandbox.Sandbox, own []net.Listener) {
-	b.quit, b.seen = make(chan struct{}), map[string]bool{}
-	look := func() {
-		// A look fails only once the service has gone.
+func (b *bypassWatcher) start(box *sandbox.Sandbox, listeners []net.Listener) {
+	b.quit = make(chan struct{})
+	b.seen = map[string]bool{}
+	poll := func() {
+		// This fails only after the service has exited.
 		conns, _ := box.Connections()
 		for _, c := range conns {
-			if !c.Inbound && !c.Internal && !serves(own, c.Remote) && len(b.seen) < maxBypassed {
+			if !c.Inbound && !c.Internal && !serves(listeners, c.Remote) && len(b.seen) < maxBypassed {
 				b.seen[c.Remote.String()] = true
 			}
 		}
@@ -42,30 +43,31 @@ func (b *bypassWatch) start(box *sandbox.Sandbox, own []net.Listener) {
 	b.running.Go(func() {
 		for {
 			start := time.Now()
-			look()
+			poll()
+			// With many sockets a poll is slow, and must not take much CPU from the service.
+			pause := min(max(pollEvery, 30*time.Since(start)), 5*time.Second)
 			select {
 			case <-b.quit:
-				look()
+				poll()
 				return
-			// With many sockets a look is slow, and must not take the service's time.
-			case <-time.After(min(max(lookEvery, 30*time.Since(start)), 5*time.Second)):
+			case <-time.After(pause):
 			}
 		}
 	})
 }
 
-func (b *bypassWatch) stop() {
+func (b *bypassWatcher) stop() {
 	if b.quit != nil {
 		close(b.quit)
 		b.running.Wait()
 	}
 }
 
-// addresses may be called after stop.
-func (b *bypassWatch) addresses() []string { return slices.Sorted(maps.Keys(b.seen)) }
+// addresses returns the addresses that were called directly. Call it after stop.
+func (b *bypassWatcher) addresses() []string { return slices.Sorted(maps.Keys(b.seen)) }
 
-// leadsAround reports whether op sends its client past the relay, straight to the service.
-func leadsAround(op *recording.Operation) bool {
+// redirectsPastRelay reports whether op sends its client past the relay, straight to the service.
+func redirectsPastRelay(op *recording.Operation) bool {
 	resp := http1.Of(op).Response
 	if op.Direction != recording.In || resp == nil || resp.Status/100 != 3 {
 		return false
@@ -78,7 +80,7 @@ func bypassNotes(addresses []string, names option.Names) []string {
 	if len(addresses) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf(`the service went around the proxy to %s, and that traffic is not recorded
+	return []string{fmt.Sprintf(`the service bypassed the proxy to reach %s, and that traffic is not recorded
 hint: for a database, take a snapshot before recording, restore it for replay and reach it with %s
 hint: for an HTTP dependency, record it through %s LISTEN=URL`,
 		strings.Join(addresses, ", "), names.Of(option.Forward), names.Of(option.Dependency))}

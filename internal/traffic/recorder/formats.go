@@ -27,7 +27,7 @@ type format struct {
 	name   string // for messages
 	// detect reports whether the format's own parser accepts the start of a file.
 	detect func(start []byte) bool
-	// read emits the file's operations. Its notes say what the file lacks, with the remedy.
+	// read emits the file's operations. Its notes say what the file lacks, each with a hint.
 	read func(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (notes []string, err error)
 }
 
@@ -40,7 +40,7 @@ var formats = []format{
 }
 
 func readHAR(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
-	return har.Read(ctx, f.content, f.again, httpmsg.Limits(limits), emit)
+	return har.Read(ctx, f.content, f.reopen, httpmsg.Limits(limits), emit)
 }
 
 func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
@@ -59,29 +59,29 @@ func readGoReplay(ctx context.Context, f *trafficFile, limits recording.Limits, 
 type trafficFile struct {
 	format  format
 	content *bufio.Reader
-	// again returns the content from its start. It is nil for a pipe.
-	again func() (io.Reader, error)
-	port  uint16 // the service's, if it was given
+	// reopen returns the content from its start. It is nil for a pipe.
+	reopen func() (io.Reader, error)
+	port   uint16 // the service's, if it was given
 }
 
 const detectSize = 512
 
-// openFile tells a file's format from its content, which may be gzipped. The name cannot decide: standard input
-// has none, and tcpdump gives its files any.
+// openFile detects a file's format from its content, which may be gzipped. The name cannot be used: standard input has
+// none, and tcpdump's files can have any extension.
 func openFile(file io.Reader) (*trafficFile, error) {
 	f := new(trafficFile)
 	if seeker, ok := file.(io.Seeker); ok {
 		if origin, err := seeker.Seek(0, io.SeekCurrent); err == nil {
-			f.again = func() (io.Reader, error) {
+			f.reopen = func() (io.Reader, error) {
 				if _, err := seeker.Seek(origin, io.SeekStart); err != nil {
 					return nil, err
 				}
-				return unzipped(file)
+				return decompressed(file)
 			}
 		}
 	}
 	var err error
-	if f.content, err = unzipped(file); err != nil {
+	if f.content, err = decompressed(file); err != nil {
 		return nil, err
 	}
 	start, err := f.content.Peek(detectSize)
@@ -92,16 +92,17 @@ func openFile(file io.Reader) (*trafficFile, error) {
 		return nil, err
 	}
 	var names []string
-	for _, f.format = range formats {
-		if f.format.detect(start) {
+	for _, candidate := range formats {
+		if candidate.detect(start) {
+			f.format = candidate
 			return f, nil
 		}
-		names = append(names, f.format.name)
+		names = append(names, candidate.name)
 	}
 	return nil, fmt.Errorf("its content is in no format that can be imported (%s)", strings.Join(names, ", "))
 }
 
-// isGzip asks package gzip about the fixed part of a header, which it leaves unread.
+// isGzip reports whether package gzip accepts the fixed part of a header. It consumes nothing.
 func isGzip(in *bufio.Reader) bool {
 	const headerSize = 10
 	header, err := in.Peek(headerSize)
@@ -112,7 +113,7 @@ func isGzip(in *bufio.Reader) bool {
 	return !errors.Is(err, gzip.ErrHeader)
 }
 
-func unzipped(file io.Reader) (*bufio.Reader, error) {
+func decompressed(file io.Reader) (*bufio.Reader, error) {
 	const size = 256 << 10
 	in := bufio.NewReaderSize(file, size)
 	if !isGzip(in) {

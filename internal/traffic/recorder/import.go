@@ -15,15 +15,17 @@ import (
 	"github.com/reprise/reprise/internal/traffic/option"
 )
 
-// Import makes a recording of a file in any of the formats.
-// name is for messages. If the file cannot be read, nothing is kept.
+// Import makes a recording from a file in any of the supported formats. name is for messages. If the file cannot be
+// read, nothing is kept.
 //
-// Packets from a pipe may be a live capture, which exists nowhere else and which Ctrl-C is the usual way to end.
-// So when ctx ends, what has come is kept, and the result comes with ctx's error.
-func Import(ctx context.Context, t Target, name string, file io.Reader, progress func(operations int64)) (*Result, error) {
+// Packets from a pipe may be a live capture that exists nowhere else, and Ctrl-C is the usual way to end one. So when
+// ctx ends, what has been read from a pipe is kept, and the result is returned together with ctx's error.
+func Import(
+	ctx context.Context, t Target, name string, file io.Reader, progress func(operations int64),
+) (*Result, error) {
 	piped := !canSeek(file)
 	if piped {
-		pipe := endSoonAfter(ctx, file)
+		pipe := readUntilCancelled(ctx, file)
 		defer pipe.Close()
 		file = pipe
 	}
@@ -41,7 +43,7 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		return nil, err
 	}
 	reading := ctx
-	if piped && source.format.source != recording.HAR { // part of a HAR file is no HAR file
+	if piped && source.format.source != recording.HAR { // a partial HAR file is not valid JSON
 		reading = context.WithoutCancel(ctx)
 	}
 	notes, err := source.format.read(reading, source, w.Header.Limits(), func(op *recording.Operation) {
@@ -54,8 +56,10 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 	cutShort := piped && ctx.Err() != nil
 	result, err := finish(w, catalog.Ending{CutShort: cutShort}, notes)
 	if cutShort && result != nil {
-		return result, errors.Join(fmt.Errorf("%w; what had come from %s is kept as %q", ctx.Err(), name, result.Name), err)
-	} else if cutShort {
+		kept := fmt.Errorf("%w; what was read from %s is kept as %q", ctx.Err(), name, result.Name)
+		return result, errors.Join(kept, err)
+	}
+	if cutShort {
 		return nil, errors.Join(ctx.Err(), err)
 	}
 	if errors.Is(err, ErrNothing) {
@@ -65,8 +69,10 @@ func Import(ctx context.Context, t Target, name string, file io.Reader, progress
 		}
 	}
 	if err == nil && t.ServicePort != 0 && result.Inbound == 0 {
-		result.Warnings = append(result.Warnings, fmt.Sprintf("no connection goes to port %d, so there is nothing to replay\n"+
-			"hint: import it without %s; reprise inspect then shows the destinations", t.ServicePort, t.Names.Of(option.Port)))
+		warning := fmt.Sprintf("no connection goes to port %d, so there is nothing to replay\n"+
+			"hint: import it without %s; reprise inspect then shows the destinations",
+			t.ServicePort, t.Names.Of(option.Port))
+		result.Warnings = append(result.Warnings, warning)
 	}
 	return result, err
 }
@@ -80,9 +86,9 @@ func canSeek(file io.Reader) bool {
 	return err == nil
 }
 
-// endSoonAfter returns what a pipe gives until it ends, or until shortly after ctx does.
-// The wait lets a program that got the same Ctrl-C flush what it has.
-func endSoonAfter(ctx context.Context, pipe io.Reader) io.ReadCloser {
+// readUntilCancelled returns a reader of pipe that ends when pipe does, or shortly after ctx does. The wait lets a
+// program that got the same Ctrl-C flush what it has.
+func readUntilCancelled(ctx context.Context, pipe io.Reader) io.ReadCloser {
 	const wait = 2 * time.Second
 	r, w := io.Pipe()
 	stop := context.AfterFunc(ctx, func() { time.AfterFunc(wait, func() { _ = w.Close() }) })

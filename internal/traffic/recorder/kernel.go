@@ -25,14 +25,14 @@ type KernelOptions struct {
 	InboundOnly bool
 
 	Command []string
-	Output  *os.File // takes what the command prints
+	Output  *os.File // receives the command's stdout and stderr
 
 	PID         int
 	Cgroup      string
 	AllowShared bool
 
-	// Attached is called once packets are being copied, and then Listening once the
-	// service is seen to listen. Warn is told of trouble as it happens.
+	// Attached is called once packets are being copied, and then Listening once the service is seen to listen. Warn is
+	// called with each problem as it happens.
 	Attached  func(name string, group cgroup.Group)
 	Listening func([]netip.AddrPort)
 	Warn      func(message string)
@@ -41,11 +41,11 @@ type KernelOptions struct {
 // kernelSession is one run of RecordInKernel.
 type kernelSession struct {
 	KernelOptions
-	tree    cgroup.Hierarchy
-	group   cgroup.Group
-	capture *live.Capture
-	box     *sandbox.Sandbox
-	ended   <-chan struct{} // closed when the command or the process has ended
+	hierarchy cgroup.Hierarchy
+	group     cgroup.Group
+	capture   *live.Capture
+	box       *sandbox.Sandbox
+	ended     <-chan struct{} // closed when the command or the process has ended
 }
 
 // RecordInKernel records a cgroup's traffic until ctx ends, the duration passes or the
@@ -91,7 +91,7 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 		notes = s.wait(ctx)
 	}
 	if s.box != nil {
-		s.box.Stop(grace) // first, so that what it does as it stops is recorded
+		s.box.Stop(grace) // before the capture stops, so that its shutdown is recorded
 	}
 	report, stopErr := s.capture.Stop()
 	if err != nil {
@@ -104,24 +104,25 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 	return result, errors.Join(err, outcome.Storage(stopErr))
 }
 
-// chooseGroup finds and judges the service's cgroup, or makes one for the command.
+// chooseGroup finds and checks the service's cgroup, or makes one for the command.
 func (s *kernelSession) chooseGroup() (release func() error, err error) {
 	if err := live.CheckRing(s.Settings.RingBytes); err != nil {
 		return nil, err
 	}
 	if !live.Supported {
-		return nil, outcome.Storagef("%w\nhint: record through the relay with %s, or capture with tcpdump and use reprise import",
+		return nil, outcome.Storagef("%w\nhint: record through the relay with %s, "+
+			"or capture with tcpdump and use reprise import",
 			live.ErrUnsupported, s.Names.Of(option.Upstream))
 	}
 	const seeDoctor = "%w\nhint: reprise doctor says what eBPF capture needs"
-	if s.tree, err = cgroup.Mounted(); err != nil {
+	if s.hierarchy, err = cgroup.Mounted(); err != nil {
 		return nil, outcome.Storagef(seeDoctor, err)
 	}
-	s.tree.Names = s.Names
+	s.hierarchy.Names = s.Names
 	release = func() error { return nil }
 	switch {
 	case s.Command != nil:
-		if s.group, err = s.tree.New(); err != nil {
+		if s.group, err = s.hierarchy.New(); err != nil {
 			return nil, outcome.Storagef(seeDoctor, err)
 		}
 		return func() error { return outcome.Storage(s.group.Remove()) }, nil
@@ -130,13 +131,16 @@ func (s *kernelSession) chooseGroup() (release func() error, err error) {
 		if s.ended, stop, err = live.WatchProcess(s.PID); err != nil {
 			return nil, err
 		}
-		release = func() error { stop(); return nil }
-		s.group, err = s.tree.Of(s.PID)
+		release = func() error {
+			stop()
+			return nil
+		}
+		s.group, err = s.hierarchy.Of(s.PID)
 	default:
-		s.group, err = s.tree.Find(s.Cgroup)
+		s.group, err = s.hierarchy.Find(s.Cgroup)
 	}
 	if err == nil {
-		err = s.tree.Check(s.group, cgroup.Scope{PID: s.PID, AllowShared: s.AllowShared})
+		err = s.hierarchy.Check(s.group, cgroup.Scope{PID: s.PID, AllowShared: s.AllowShared})
 	}
 	if errors.Is(err, cgroup.ErrTooWide) {
 		err = outcome.Refusedf("%w", err)
@@ -156,24 +160,24 @@ func (s *kernelSession) startCommand() (err error) {
 	}
 	command := sandbox.Command{Args: s.Command, Cgroup: string(s.group)}
 	if s.Output != nil {
-		command.Stdout, command.Stderr = s.Output, s.Output
+		command.Stdout = s.Output
+		command.Stderr = s.Output
 	}
 	s.ended = s.box.Done()
 	return s.box.Start(command)
 }
 
 func (s *kernelSession) wait(ctx context.Context) (notes []string) {
-	var timeUp <-chan time.Time
-	if s.Duration > 0 {
-		timeUp = time.After(s.Duration)
-	}
-	announced, pause := false, 10*time.Millisecond
+	timeUp := afterLimit(s.Duration)
+	announced := false
+	pause := 10 * time.Millisecond
 	for {
 		if !announced {
-			pids, _ := s.tree.Processes(s.group) // nothing depends on the announcement
+			pids, _ := s.hierarchy.Processes(s.group) // nothing depends on the announcement
 			if addrs := sandbox.ListenersOf(pids); len(addrs) > 0 {
 				s.Listening(addrs)
-				announced, pause = true, time.Second
+				announced = true
+				pause = time.Second
 			}
 		}
 		select {
@@ -205,8 +209,10 @@ func (s *kernelSession) explainNothing(err error, notes []string) error {
 		s.Warn(note)
 	}
 	if s.box != nil {
-		return fmt.Errorf("%w: the command had no TCP traffic\nhint: send requests to the service's own port while it is recorded", err)
+		return fmt.Errorf("%w: the command had no TCP traffic\n"+
+			"hint: send requests to the service's own port while it is recorded", err)
 	}
 	return fmt.Errorf("%w: the cgroup %s had no TCP traffic\n"+
-		"hint: a socket stays with the cgroup that it was made in; a process that was moved there, or given its listener by systemd, is not seen", err, s.group)
+		"hint: a socket stays with the cgroup that it was made in; "+
+		"a process that was moved there, or given its listener by systemd, is not seen", err, s.group)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proxy"
 )
 
-// listen checks and binds every address that was asked for, before anything is stored or started.
+// listen checks and binds every address in the options, before anything is stored or started.
 func (s *session) listen(relay *capture.Relay) (dependencies []recording.Dependency, err error) {
 	var targets []pipe.Origin
 	if s.Command == nil {
@@ -45,15 +45,15 @@ func (s *session) listen(relay *capture.Relay) (dependencies []recording.Depende
 			return nil, err
 		}
 		if !at.Addr().IsLoopback() || strings.HasSuffix(":"+address, ":0") {
-			return nil, fmt.Errorf("%s: %q must be a fixed loopback address, since the service is pointed at it in replay too",
-				name, address)
+			return nil, fmt.Errorf("%s: %q must be a fixed loopback address, "+
+				"since the service is pointed at it in replay too", name, address)
 		}
 		targets = append(targets, to)
 		dependencies = append(dependencies, recording.Dependency{Listen: at.String(), URL: to.String()})
 	}
 	for _, to := range targets {
-		if reaches(to, s.own) {
-			return nil, fmt.Errorf("%s is where the recorder itself listens, so requests would go round for ever", to)
+		if reaches(to, s.listeners) {
+			return nil, fmt.Errorf("%s is where the recorder itself listens, so requests would loop for ever", to)
 		}
 	}
 	return dependencies, nil
@@ -64,7 +64,7 @@ func (s *session) bind(name, address string) (netip.AddrPort, error) {
 	if err != nil {
 		return netip.AddrPort{}, err
 	}
-	s.own = append(s.own, l)
+	s.listeners = append(s.listeners, l)
 	return addrOf(l), nil
 }
 
@@ -73,7 +73,7 @@ func addrOf(l net.Listener) netip.AddrPort {
 	return netip.AddrPortFrom(at.Addr().Unmap(), at.Port())
 }
 
-// reaches is serves for an origin.
+// reaches reports whether a connection to the origin would reach one of the listeners.
 func reaches(to pipe.Origin, listeners []net.Listener) bool {
 	at, err := netip.ParseAddrPort(strings.Replace(to.Address(), "localhost:", "127.0.0.1:", 1))
 	return err == nil && serves(listeners, at)
@@ -83,8 +83,9 @@ func reaches(to pipe.Origin, listeners []net.Listener) bool {
 func serves(listeners []net.Listener, at netip.AddrPort) bool {
 	ip := at.Addr().Unmap()
 	for _, l := range listeners {
-		own := addrOf(l)
-		if own.Port() == at.Port() && (own.Addr() == ip || ip.IsUnspecified() || own.Addr().IsUnspecified() && ip.IsLoopback()) {
+		bound := addrOf(l)
+		sameHost := bound.Addr() == ip || ip.IsUnspecified() || bound.Addr().IsUnspecified() && ip.IsLoopback()
+		if sameHost && bound.Port() == at.Port() {
 			return true
 		}
 	}
@@ -92,8 +93,8 @@ func serves(listeners []net.Listener, at netip.AddrPort) bool {
 }
 
 func (s *session) closeListeners() {
-	for _, l := range s.own {
-		_ = l.Close() // a group has closed those that it served
+	for _, l := range s.listeners {
+		_ = l.Close() // a pipe.Group may have closed it already
 	}
 }
 
@@ -109,7 +110,8 @@ func (s *session) serveOutbound(h recording.Header) ([]string, error) {
 			s.warnOnce(to.String(), fmt.Sprintf("a call to %s failed: %v", to, err))
 		},
 	}
-	relays, targets := s.own[1:], make([]pipe.Origin, len(h.Dependencies))
+	relays := s.listeners[1:]
+	targets := make([]pipe.Origin, len(h.Dependencies))
 	p.Relayed = func(called pipe.Origin) (pipe.Origin, bool) {
 		for i, to := range targets {
 			if reaches(called, relays[i:i+1]) {
@@ -139,13 +141,13 @@ func (s *session) serveOutbound(h recording.Header) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.outbound.Serve(s.own[len(s.own)-1], p.Serve)
-	if s.scratch, err = proxy.NewDir(); err != nil {
+	s.outbound.Serve(s.listeners[len(s.listeners)-1], p.Serve)
+	if s.tempDir, err = proxy.NewDir(); err != nil {
 		return nil, err
 	}
-	env, err := proxy.Environment(s.scratch, os.Environ(), at)
+	env, err := proxy.Environment(s.tempDir, os.Environ(), at)
 	if err != nil {
 		return nil, err
 	}
-	return p.Authority.Trust(s.scratch, env)
+	return p.Authority.Trust(s.tempDir, env)
 }

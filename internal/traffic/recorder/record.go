@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -29,18 +30,18 @@ type Options struct {
 	Command      []string
 	Port         uint16 // picks among the command's listeners
 	StartTimeout time.Duration
-	Output       *os.File // takes what the command prints
-	// InboundOnly leaves the command's environment, and so its outbound calls, alone.
+	Output       *os.File // receives the command's stdout and stderr
+	// InboundOnly leaves the command's environment unchanged, so its outbound calls do not go through the proxy.
 	InboundOnly  bool
 	Dependencies []string // each LISTEN=URL
 
 	// Ready is called once traffic can be sent.
 	Ready func(Ready)
-	// Warn is told of trouble as it happens, one call at a time.
+	// Warn is called with each problem as it happens, never concurrently.
 	Warn func(message string)
 }
 
-// Ready says where a recording stands.
+// Ready describes a recording that has started.
 type Ready struct {
 	Name    string
 	Listen  net.Addr
@@ -48,7 +49,7 @@ type Ready struct {
 }
 
 const (
-	// grace is how long requests under way get to finish, and then the service to exit.
+	// grace is how long requests in progress get to finish, and then the service to exit.
 	grace = 2 * time.Second
 	// stallTimeout is how long traffic waits for a disk that has stopped.
 	stallTimeout = 2 * time.Second
@@ -61,10 +62,10 @@ type session struct {
 	Options
 	taps              *capture.Taps
 	inbound, outbound *pipe.Group
-	own               []net.Listener // the relay's first, then those of the dependencies
+	listeners         []net.Listener // the relay's first, then those of the dependencies
 	box               *sandbox.Sandbox
-	bypassed          bypassWatch
-	scratch           string // holds the files that the command's environment names
+	bypassed          bypassWatcher
+	tempDir           string // holds the files that the command's environment names
 
 	reached, refused atomic.Bool
 
@@ -86,7 +87,11 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		return nil, err
 	}
 	w, err := s.create(catalog.Options{
-		Header:       recording.Header{Source: recording.Relay, StartedService: opts.Command != nil, Dependencies: dependencies},
+		Header: recording.Header{
+			Source:         recording.Relay,
+			StartedService: opts.Command != nil,
+			Dependencies:   dependencies,
+		},
 		StallTimeout: stallTimeout,
 		OnFailure: func(err error) {
 			s.warnOnce("", "operations are being lost, though traffic is still relayed: "+err.Error())
@@ -96,9 +101,10 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		return nil, err
 	}
 	s.taps = capture.NewTaps(protocols.Default, w.Header.Limits(), func(op *recording.Operation) {
-		if leadsAround(op) {
-			s.warnOnce("redirect", "the service redirects to its own address, "+op.Destination+", and a client that follows is no longer recorded\n"+
-				"hint: have it redirect by path alone, or to the Host that it was asked for")
+		if redirectsPastRelay(op) {
+			s.warnOnce("redirect", "the service redirects to its own address, "+op.Destination+
+				", and a client that follows is no longer recorded\n"+
+				"hint: have it redirect by path alone, or to the Host of the request")
 		}
 		w.Add(op)
 	})
@@ -106,14 +112,15 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 
 	var notes []string
 	if err = s.start(ctx, relay, w.Header); err == nil {
-		s.inbound.Serve(s.own[0], relay.Serve)
-		s.Ready(Ready{w.Name, s.own[0].Addr(), relay.To})
+		s.inbound.Serve(s.listeners[0], relay.Serve)
+		s.Ready(Ready{Name: w.Name, Listen: s.listeners[0].Addr(), Service: relay.To})
 		notes = s.wait(ctx)
 	}
 	s.stop()
-	// A script that only calls out has done its work when it exits.
+	// A script that only makes outbound calls exits without listening, and that is not a failure.
 	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok && exit.Code == 0 && w.Added() > 0 {
-		notes, err = []string{"the command exited without listening, so only its outbound calls were recorded"}, nil
+		notes = []string{"the command exited without listening, so only its outbound calls were recorded"}
+		err = nil
 	}
 	if err != nil {
 		return nil, errors.Join(err, outcome.Storage(w.Discard()))
@@ -124,7 +131,8 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		for _, note := range notes {
 			s.Warn(note)
 		}
-		err = fmt.Errorf("%w: no request came to http://%s\nhint: requests sent straight to the service, at %s, are not recorded", err, s.own[0].Addr(), relay.To)
+		err = fmt.Errorf("%w: no request came to http://%s\n"+
+			"hint: requests sent straight to the service, at %s, are not recorded", err, s.listeners[0].Addr(), relay.To)
 	}
 	if err == nil && s.refused.Load() && !s.reached.Load() {
 		err = outcome.Unreachablef("the service could not be reached at %s, so no request has a response", relay.To)
@@ -132,7 +140,7 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	return result, err
 }
 
-// start serves the outbound side, and has the relay point at a service that listens.
+// start starts the outbound proxy and the command, if there is one, and points the relay at the service.
 func (s *session) start(ctx context.Context, relay *capture.Relay, h recording.Header) error {
 	env, err := s.serveOutbound(h)
 	if err != nil {
@@ -140,28 +148,9 @@ func (s *session) start(ctx context.Context, relay *capture.Relay, h recording.H
 	}
 	dial := func(ctx context.Context) (net.Conn, error) { return relay.To.Dial(ctx, nil) }
 	if s.Command != nil {
-		if s.box, err = sandbox.New(sandbox.Options{Names: s.Names}); err != nil {
-			return outcome.Storage(err)
-		}
-		command := sandbox.Command{Args: s.Command, Env: env}
-		if s.Output != nil {
-			command.Stdout, command.Stderr = s.Output, s.Output
-		}
-		if err := s.box.Start(command); err != nil {
-			return outcome.Storage(err)
-		}
-		if !s.InboundOnly {
-			s.bypassed.start(s.box, s.own)
-		}
-		addr, err := s.box.WaitListener(ctx, s.Port, s.StartTimeout)
-		if _, refused := errors.AsType[*sandbox.ListenerError](err); refused {
-			return outcome.Refusedf("%w", err)
-		}
-		if err != nil && ctx.Err() != nil {
-			return err
-		}
+		addr, err := s.startCommand(ctx, env)
 		if err != nil {
-			return outcome.Storagef("the service did not start: %w", err)
+			return err
 		}
 		relay.To = pipe.Origin{Host: addr.String()}
 		dial = func(ctx context.Context) (net.Conn, error) { return s.box.Dial(ctx, addr) }
@@ -176,25 +165,56 @@ func (s *session) start(ctx context.Context, relay *capture.Relay, h recording.H
 	return nil
 }
 
-func (s *session) wait(ctx context.Context) (notes []string) {
-	var timeUp <-chan time.Time
-	if s.Duration > 0 {
-		timeUp = time.After(s.Duration)
+// startCommand starts the service, and returns its address once it listens.
+func (s *session) startCommand(ctx context.Context, env []string) (addr netip.AddrPort, err error) {
+	if s.box, err = sandbox.New(sandbox.Options{Names: s.Names}); err != nil {
+		return addr, outcome.Storage(err)
 	}
+	command := sandbox.Command{Args: s.Command, Env: env}
+	if s.Output != nil {
+		command.Stdout = s.Output
+		command.Stderr = s.Output
+	}
+	if err := s.box.Start(command); err != nil {
+		return addr, outcome.Storage(err)
+	}
+	if !s.InboundOnly {
+		s.bypassed.start(s.box, s.listeners)
+	}
+	addr, err = s.box.WaitListener(ctx, s.Port, s.StartTimeout)
+	if _, refused := errors.AsType[*sandbox.ListenerError](err); refused {
+		return addr, outcome.Refusedf("%w", err)
+	}
+	if err != nil && ctx.Err() == nil {
+		return addr, outcome.Storagef("the service did not start: %w", err)
+	}
+	return addr, err
+}
+
+// afterLimit is like [time.After], but a limit of zero never expires.
+func afterLimit(limit time.Duration) <-chan time.Time {
+	if limit <= 0 {
+		return nil
+	}
+	return time.After(limit)
+}
+
+func (s *session) wait(ctx context.Context) (notes []string) {
 	var exited <-chan struct{}
 	if s.box != nil {
 		exited = s.box.Done()
 	}
 	select {
 	case <-ctx.Done():
-	case <-timeUp:
+	case <-afterLimit(s.Duration):
 	case <-exited:
 		notes = append(notes, s.box.Err().Error())
 	}
 	return notes
 }
 
-// stop goes from the outside in, so that a request under way can still call out.
+// stop closes the inbound side, then the service, then the outbound side, so that a request in progress can still call
+// its dependencies.
 func (s *session) stop() {
 	s.inbound.StopAccepting()
 	s.taps.Drain(recording.In, grace)
@@ -206,12 +226,12 @@ func (s *session) stop() {
 	s.outbound.StopAccepting()
 	s.taps.Drain(recording.Out, grace)
 	s.outbound.Close()
-	if s.scratch != "" {
-		_ = os.RemoveAll(s.scratch) // it holds nothing secret
+	if s.tempDir != "" {
+		_ = os.RemoveAll(s.tempDir) // it holds nothing secret
 	}
 }
 
-// warnOnce passes on the first message about a subject. One with no subject always passes.
+// warnOnce reports only the first message about each subject. A message with no subject is always reported.
 func (s *session) warnOnce(subject, message string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

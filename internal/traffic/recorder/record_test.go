@@ -31,7 +31,7 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// run is a Record that is under way.
+// run is a call of Record that is in progress.
 type run struct {
 	recordings catalog.Catalog
 	addr       string
@@ -46,8 +46,10 @@ func record(t *testing.T, opts Options) *run {
 	ctx, cancel := context.WithCancel(t.Context())
 	r := &run{recordings: catalog.Catalog{Dir: t.TempDir()}, cancel: cancel, done: make(chan struct{})}
 	ready := make(chan string, 1)
-	opts.Catalog, opts.Listen = r.recordings, "127.0.0.1:0"
-	opts.Ready, opts.Warn = func(r Ready) { ready <- r.Listen.String() }, func(m string) { t.Log(m) }
+	opts.Catalog = r.recordings
+	opts.Listen = "127.0.0.1:0"
+	opts.Ready = func(r Ready) { ready <- r.Listen.String() }
+	opts.Warn = func(m string) { t.Log(m) }
 	go func() {
 		defer close(r.done)
 		r.result, r.err = Record(ctx, opts)
@@ -72,27 +74,27 @@ func (r *run) finish() (ops []*recording.Operation) {
 	return ops
 }
 
-// wire is one end of a connection that a test speaks by hand.
-type wire struct {
+// endpoint is one end of a connection on which a test writes raw bytes.
+type endpoint struct {
 	t *testing.T
 	*net.TCPConn
 }
 
-// pair returns a client of the relay and the service's end of its connection.
-func pair(t *testing.T) (r *run, client, service wire) {
+// connect returns a client of the relay and the service's end of its connection.
+func connect(t *testing.T) (r *run, client, service endpoint) {
 	l := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer l.Close()
 	r = record(t, Options{Upstream: "http://" + l.Addr().String()})
-	wrap := func(c net.Conn) wire {
+	wrap := func(c net.Conn) endpoint {
 		t.Cleanup(func() { _ = c.Close() })
 		must(0, c.SetDeadline(time.Now().Add(time.Minute)))
-		return wire{t, c.(*net.TCPConn)}
+		return endpoint{t, c.(*net.TCPConn)}
 	}
 	return r, wrap(must(net.Dial("tcp", r.addr))), wrap(must(l.Accept()))
 }
 
-// tell sends text and waits until exactly that has arrived.
-func (w wire) tell(peer wire, text string) {
+// send sends text and waits until exactly that has arrived.
+func (w endpoint) send(peer endpoint, text string) {
 	w.t.Helper()
 	go func() { _, _ = io.WriteString(w, text) }()
 	got := make([]byte, len(text))
@@ -101,50 +103,55 @@ func (w wire) tell(peer wire, text string) {
 	}
 }
 
-func TestBytesPassUntouchedAndAtOnce(t *testing.T) {
-	r, client, service := pair(t)
-	client.tell(service, "POST /a%2fb?x=%zz HTTP/1.1\r\nx-b:1\r\nHOST: shop\r\nX-B:  2\r\nExpect: 100-continue\r\nContent-Le")
-	client.tell(service, "ngth: 2\r\n\r\n")
-	service.tell(client, "HTTP/1.1 100 Continue\r\n\r\n")
-	client.tell(service, "hi")
-	service.tell(client, "HTTP/1.1 200 Fine\r\ncontent-type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
-	service.tell(client, "9\r\ndata: 1\n\n\r\n")
-	service.tell(client, "9\r\ndata: 2\n\n\r\n0\r\n\r\n")
-	client.tell(service, "GET /ws HTTP/1.1\r\nHost: shop\r\nUpgrade: websocket\r\n\r\n")
-	service.tell(client, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n\x81\x02hi")
-	client.tell(service, "\x81\x82abcd\x09\x0b")
+func TestBytesPassUnchangedAndUnbuffered(t *testing.T) {
+	r, client, service := connect(t)
+	client.send(service, "POST /a%2fb?x=%zz HTTP/1.1\r\nx-b:1\r\nHOST: shop\r\nX-B:  2\r\n"+
+		"Expect: 100-continue\r\nContent-Le")
+	client.send(service, "ngth: 2\r\n\r\n")
+	service.send(client, "HTTP/1.1 100 Continue\r\n\r\n")
+	client.send(service, "hi")
+	service.send(client, "HTTP/1.1 200 Fine\r\ncontent-type: text/event-stream\r\nTransfer-Encoding: chunked\r\n\r\n")
+	service.send(client, "9\r\ndata: 1\n\n\r\n")
+	service.send(client, "9\r\ndata: 2\n\n\r\n0\r\n\r\n")
+	client.send(service, "GET /ws HTTP/1.1\r\nHost: shop\r\nUpgrade: websocket\r\n\r\n")
+	service.send(client, "HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\n\x81\x02hi")
+	client.send(service, "\x81\x82abcd\x09\x0b")
 
 	ops := r.finish()
 	if len(ops) != 2 || r.err != nil || ops[1].State != recording.Unsupported || ops[0].Connection != ops[1].Connection {
 		t.Fatalf("%+v, %v", ops, r.err)
 	}
-	got := fmt.Sprintf("%s %s %v %s %q", ops[0].State, http1.Of(ops[0]).Request.URL, http1.Of(ops[0]).Request.Header[:3], http1.Of(ops[0]).Response.Reason, http1.Of(ops[0]).Response.Body.Pieces())
-	if want := `complete http://shop/a%2fb?x=%zz [{x-b 1} {HOST shop} {X-B 2}] Fine ["data: 1\n\n" "data: 2\n\n"]`; got != want {
+	req := http1.Of(ops[0]).Request
+	resp := http1.Of(ops[0]).Response
+	got := fmt.Sprintf("%s %s %v %s %q", ops[0].State, req.URL, req.Header[:3], resp.Reason, resp.Body.Pieces())
+	want := `complete http://shop/a%2fb?x=%zz [{x-b 1} {HOST shop} {X-B 2}] Fine ["data: 1\n\n" "data: 2\n\n"]`
+	if got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 }
 
 func TestHalfCloseAndLargeBody(t *testing.T) {
-	r, client, service := pair(t)
+	r, client, service := connect(t)
 	body := make([]byte, 3<<20)
 	must(rand.NewChaCha8([32]byte{}).Read(body))
-	client.tell(service, "GET / HTTP/1.0\r\n\r\n")
+	client.send(service, "GET / HTTP/1.0\r\n\r\n")
 	must(0, client.CloseWrite())
 	if rest := must(io.ReadAll(service)); len(rest) > 0 {
 		t.Errorf("%q was added", rest)
 	}
-	service.tell(client, "HTTP/1.0 200 OK\r\n\r\n"+string(body))
+	service.send(client, "HTTP/1.0 200 OK\r\n\r\n"+string(body))
 	must(0, service.Close())
 	must(io.ReadAll(client))
-	if ops := r.finish(); len(ops) != 1 || ops[0].State != recording.Complete || !bytes.Equal(http1.Of(ops[0]).Response.Body.Data, body) {
+	ops := r.finish()
+	if len(ops) != 1 || ops[0].State != recording.Complete || !bytes.Equal(http1.Of(ops[0]).Response.Body.Data, body) {
 		t.Errorf("%d operations, %v", len(ops), r.err)
 	}
 }
 
 func TestResetIsPassedOnAndIsNotComplete(t *testing.T) {
-	r, client, service := pair(t)
-	client.tell(service, "GET / HTTP/1.0\r\n\r\n")
-	service.tell(client, "HTTP/1.0 200 OK\r\n\r\nthe first ha")
+	r, client, service := connect(t)
+	client.send(service, "GET / HTTP/1.0\r\n\r\n")
+	service.send(client, "HTTP/1.0 200 OK\r\n\r\nthe first ha")
 	must(0, errors.Join(service.SetLinger(0), service.Close()))
 	if _, err := io.ReadAll(client); err == nil {
 		t.Error("the client saw an orderly end")
@@ -155,8 +162,8 @@ func TestResetIsPassedOnAndIsNotComplete(t *testing.T) {
 }
 
 func TestStoppingLetsARequestFinishAndPassesNoNewOne(t *testing.T) {
-	r, client, service := pair(t)
-	client.tell(service, "GET /slow HTTP/1.1\r\n\r\n")
+	r, client, service := connect(t)
+	client.send(service, "GET /slow HTTP/1.1\r\n\r\n")
 	r.cancel()
 	for {
 		probe, err := net.Dial("tcp", r.addr)
@@ -165,7 +172,7 @@ func TestStoppingLetsARequestFinishAndPassesNoNewOne(t *testing.T) {
 		}
 		must(0, probe.Close())
 	}
-	service.tell(client, "HTTP/1.1 204 No Content\r\n\r\n")
+	service.send(client, "HTTP/1.1 204 No Content\r\n\r\n")
 	_, _ = io.WriteString(client, "POST /late HTTP/1.1\r\n\r\n")
 	late, _ := io.ReadAll(service)
 	// Either the service got the request and it is recorded, or neither.
@@ -196,11 +203,13 @@ func TestManyClientsAreAllRecordedInCausalOrder(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	ops, next := r.finish(), map[int]int{}
+	ops := r.finish()
+	next := map[int]int{}
 	for _, op := range ops {
 		var c, i int
 		must(fmt.Sscanf(http1.Of(op).Request.Path(), "/%d/%d", &c, &i))
-		if op.State != recording.Complete || string(http1.Of(op).Response.Body.Data) != http1.Of(op).Request.Path() || i != next[c] {
+		if op.State != recording.Complete || string(http1.Of(op).Response.Body.Data) != http1.Of(op).Request.Path() ||
+			i != next[c] {
 			t.Fatalf("%+v is not number %d of its client", op, next[c])
 		}
 		next[c]++
@@ -222,13 +231,16 @@ func TestServiceThatIsDown(t *testing.T) {
 		t.Error(resp.Status, resp.Body.Close())
 	}
 	ops := r.finish()
-	if outcome.CodeOf(r.err) != outcome.ExitUnreachable || len(ops) != 1 || ops[0].State != recording.Incomplete || !strings.Contains(ops[0].Reason, "refused") {
+	if outcome.CodeOf(r.err) != outcome.ExitUnreachable || len(ops) != 1 || ops[0].State != recording.Incomplete ||
+		!strings.Contains(ops[0].Reason, "refused") {
 		t.Errorf("%v, %+v", r.err, ops)
 	}
 }
 
 func TestDependencyRelay(t *testing.T) {
-	dependency := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) }))
+	dependency := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		fmt.Fprint(w, r.Host)
+	}))
 	defer dependency.Close()
 	at := freeAddress()
 	r := record(t, Options{Upstream: "http://" + freeAddress(), Dependencies: []string{at + "=" + dependency.URL}})
@@ -241,10 +253,12 @@ func TestDependencyRelay(t *testing.T) {
 		t.Errorf("the dependency was called as %s", host)
 	}
 	ops := r.finish()
-	if len(ops) != 1 || ops[0].Direction != recording.Out || http1.Of(ops[0]).Request.URL != dependency.URL+"/rates" || r.result.Outbound != 1 {
+	if len(ops) != 1 || ops[0].Direction != recording.Out || http1.Of(ops[0]).Request.URL != dependency.URL+"/rates" ||
+		r.result.Outbound != 1 {
 		t.Errorf("%+v", ops)
 	}
-	if got := must(r.recordings.List())[0].Dependencies; len(got) != 1 || got[0] != (recording.Dependency{Listen: at, URL: dependency.URL}) {
+	got := must(r.recordings.List())[0].Dependencies
+	if len(got) != 1 || got[0] != (recording.Dependency{Listen: at, URL: dependency.URL}) {
 		t.Errorf("the header has %v", got)
 	}
 }
@@ -257,12 +271,21 @@ func TestRelayToItselfIsRefused(t *testing.T) {
 	}
 }
 
-func TestARedirectAroundTheRelayIsNoticed(t *testing.T) {
+func TestRedirectPastTheRelayIsDetected(t *testing.T) {
 	for location, want := range map[string]bool{
-		"http://127.0.0.1:81/docs/": true, "http://localhost:81": true, "/docs/": false, "http://127.0.0.1:8100/docs/": false,
+		"http://127.0.0.1:81/docs/": true, "http://localhost:81": true, "/docs/": false,
+		"http://127.0.0.1:8100/docs/": false,
 	} {
-		resp := &httpmsg.Response{Status: 301, Message: httpmsg.Message{Header: httpmsg.Header{{Name: "Location", Value: location}}}}
-		if leadsAround(&recording.Operation{Direction: recording.In, Destination: "http://127.0.0.1:81", Exchange: &http1.Exchange{Response: resp}}) != want {
+		resp := &httpmsg.Response{
+			Status:  301,
+			Message: httpmsg.Message{Header: httpmsg.Header{{Name: "Location", Value: location}}},
+		}
+		op := &recording.Operation{
+			Direction:   recording.In,
+			Destination: "http://127.0.0.1:81",
+			Exchange:    &http1.Exchange{Response: resp},
+		}
+		if redirectsPastRelay(op) != want {
 			t.Errorf("%s: want %v", location, want)
 		}
 	}

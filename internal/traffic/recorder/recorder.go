@@ -1,5 +1,5 @@
-// Package recorder makes recordings: of a live service with [Record], and from a
-// file that another tool made with [Import].
+// Package recorder makes recordings. [Record] records a live service through a relay, [RecordInKernel] records one with
+// eBPF, and [Import] reads a file that another tool made.
 package recorder
 
 import (
@@ -20,7 +20,7 @@ var ErrNothing = outcome.Exit(outcome.ExitInconclusive, errors.New("nothing was 
 // Target says where a new recording goes and what is kept out of it.
 type Target struct {
 	Catalog   catalog.Catalog
-	Name      string // empty makes one up
+	Name      string // if empty, one is generated
 	Overwrite bool
 	Settings  Settings
 	Names     option.Names // for messages and hints
@@ -31,7 +31,7 @@ type Target struct {
 // Settings say what is kept of the traffic. Messages refer to them by their keys in the [record] table.
 type Settings struct {
 	recording.Redaction
-	Direct    []string // hosts whose TLS is passed through unread
+	Direct    []string // hosts whose TLS is passed through without being decrypted
 	RingBytes int64    // the size of the kernel's buffer for eBPF capture; zero is the default
 }
 
@@ -55,8 +55,8 @@ func (s Settings) checkRedaction() error {
 	}
 	if unset := s.Unset(); len(unset) > 0 {
 		// It is not quoted, since a secret may have been put there by mistake.
-		return fmt.Errorf("record.redact_env: entry %d must name an environment variable that holds %d characters or more",
-			slices.Index(s.Env, unset[0])+1, recording.MinSecret)
+		return fmt.Errorf("record.redact_env: entry %d must name an environment variable that holds "+
+			"%d characters or more", slices.Index(s.Env, unset[0])+1, recording.MinSecret)
 	}
 	if _, err := catalog.NewRedactor(s.Redaction); err != nil {
 		return fmt.Errorf("record.redact or record.keep: %w", err)
@@ -90,7 +90,8 @@ func finish(w *catalog.Writer, end catalog.Ending, notes []string) (*Result, err
 	}
 	summary, err := w.Finish(end)
 	for _, path := range w.UnusedPaths() {
-		notes = append(notes, fmt.Sprintf("record.redact: %s named nothing; if it is misspelt, the recording holds what it was meant to remove", path))
+		notes = append(notes, fmt.Sprintf("record.redact: %s matched nothing; "+
+			"if it is misspelt, the recording holds what it was meant to remove", path))
 	}
 	return &Result{Name: w.Name, ID: w.Header.ID, Summary: summary, Warnings: notes}, outcome.Storage(err)
 }

@@ -9,20 +9,20 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The control socket carries packets of one operation byte, some text and some files.
+// The control socket carries messages of one operation byte, some text and some files.
 //
-// A request's first file is a socket of its own for the rest of that exchange, so requests need no
-// ids and can overlap.
+// The first file of each request is a new socket that carries the rest of that exchange, so requests need no ids and
+// can overlap.
 const (
-	opReady  = 'R' // from the supervisor; the files watch for refused connections
+	opReady  = 'R' // from the supervisor; the files are the sockets of openRefusalWatchers
 	opFailed = 'F' // from the supervisor, with the reason
 	opEmpty  = 'E' // from the supervisor: the tree has no process left
 	opSpawn  = 'P' // to the supervisor, with stdin, stdout and stderr
 	opSocket = 'S' // to the supervisor, with the family and type as two bytes
 )
 
-// spawnRequest, spawnReply and then the wait status cross a spawn's own socket as gobs, which unlike
-// JSON leave arguments that are not UTF-8 alone.
+// A spawn sends a spawnRequest, and receives a spawnReply and later the wait status. They are encoded with gob, because
+// JSON would alter arguments that are not UTF-8.
 type spawnRequest struct {
 	Path, Dir string
 	Args, Env []string
@@ -33,13 +33,13 @@ type spawnReply struct {
 	Errno syscall.Errno
 }
 
-type packet struct {
+type message struct {
 	op    byte
 	text  []byte
 	files []*os.File
 }
 
-func (p packet) closeFiles() {
+func (p message) closeFiles() {
 	for _, f := range p.files {
 		_ = f.Close()
 	}
@@ -60,7 +60,7 @@ func socketPair(kind int) (*net.UnixConn, *os.File, error) {
 	return ours, theirs, nil
 }
 
-// unixConn takes f over.
+// unixConn converts f to a connection, and closes f.
 func unixConn(f *os.File) (*net.UnixConn, error) {
 	defer f.Close()
 	c, err := net.FileConn(f)
@@ -75,7 +75,7 @@ func unixConn(f *os.File) (*net.UnixConn, error) {
 	return u, nil
 }
 
-func send(c *net.UnixConn, p packet) error {
+func send(c *net.UnixConn, p message) error {
 	var rights []byte
 	if len(p.files) > 0 {
 		fds := make([]int, len(p.files))
@@ -88,24 +88,25 @@ func send(c *net.UnixConn, p packet) error {
 	return err
 }
 
-func receive(c *net.UnixConn) (packet, error) {
-	buf, oob := make([]byte, 1024), make([]byte, unix.CmsgSpace(4*4))
+func receive(c *net.UnixConn) (message, error) {
+	buf := make([]byte, 1024)
+	oob := make([]byte, unix.CmsgSpace(4*4))
 	n, oobn, _, _, err := c.ReadMsgUnix(buf, oob)
 	if err != nil {
-		return packet{}, err
+		return message{}, err
 	}
 	if n == 0 {
-		return packet{}, io.EOF
+		return message{}, io.EOF
 	}
-	p := packet{op: buf[0], text: buf[1:n]}
+	p := message{op: buf[0], text: buf[1:n]}
 	messages, err := unix.ParseSocketControlMessage(oob[:oobn])
 	if err != nil {
-		return packet{}, err
+		return message{}, err
 	}
 	for _, m := range messages {
 		fds, err := unix.ParseUnixRights(&m)
 		if err != nil {
-			return packet{}, err
+			return message{}, err
 		}
 		for _, fd := range fds {
 			p.files = append(p.files, os.NewFile(uintptr(fd), "passed"))

@@ -1,16 +1,26 @@
-// Package sandbox runs a supervised copy of a service and finds its listener.
+// Package sandbox runs a service under a supervisor, optionally cut off from the network, and finds its listener. Start
+// with [New], then [Sandbox.Start] and [Sandbox.WaitListener], and end with [Sandbox.Stop]. It needs Linux; elsewhere
+// New fails with [ErrUnsupported].
 //
-// Start with [New], then [Sandbox.Start] and [Sandbox.WaitListener], and end with [Sandbox.Stop].
+// The supervisor makes sure that no process outlives us. It is this same executable, started again under another name
+// (supervisor_linux.go), and it starts each command on our behalf. It is a child subreaper, so a process that
+// daemonises still remains its descendant. Those descendants are "the tree". The supervisor holds one end of a Unix
+// control socket and we hold the other. When our end closes, because Stop was called or because we were killed, the
+// supervisor kills the tree.
 //
-// The copy's parent is a supervisor: this same executable, started again. It adopts every orphan of
-// the tree and holds one end of a control socket. When the other end closes, whether we closed it or
-// were killed, it kills the tree.
+// An isolated sandbox starts the supervisor in four new namespaces (isolate_linux.go). The user namespace lets an
+// unprivileged user create the other three. The network namespace has only a loopback interface, with a route that
+// makes every IP address local, so no packet can leave. The mount namespace replaces resolv.conf, nsswitch.conf and
+// hosts, so that names are resolved by [Sandbox.ServeNames]. The PID namespace keeps the tree from signalling other
+// processes, and the kernel empties it when the supervisor exits. After this setup the supervisor drops its
+// capabilities, so the service cannot undo any of it. The rest of the file system is shared with the host, and that
+// includes Unix sockets that have a path.
 //
-// An isolated sandbox also has its own user, network, PID and mount namespaces. An unprivileged
-// process may not enter those, so the supervisor makes sockets inside and passes them out, and
-// [Sandbox.Dial] and [Sandbox.Listen] use them.
-//
-// It needs Linux. Elsewhere New returns [ErrUnsupported].
+// We stay outside the namespaces, but must send requests to the service and answer its calls. A socket belongs for life
+// to the network namespace in which it was created, whichever process holds it. So we ask the supervisor to create a
+// socket inside, and it passes the descriptor out over a Unix socket (SCM_RIGHTS). [Sandbox.Dial] and [Sandbox.Listen]
+// then connect or bind that descriptor as usual (network_linux.go). A [Forward] uses the same means to let one port
+// through to the host.
 package sandbox
 
 import (
@@ -34,10 +44,10 @@ var (
 
 // Options configure a sandbox.
 type Options struct {
-	// Isolate gives the tree a network with nothing but loopback, and takes every capability away.
+	// Isolate gives the tree a network with nothing but loopback, and drops all its capabilities.
 	Isolate bool
-	// KeepRoot leaves an isolated tree of root's the power to become other users and to reach their
-	// files. It gives none over the network, and changes nothing for another caller.
+	// KeepRoot, when the caller is root, lets an isolated tree switch to other users and access their files. It grants
+	// no capability over the network, and changes nothing for any other caller.
 	KeepRoot bool
 	// Names are for messages and hints.
 	Names option.Names
@@ -49,23 +59,23 @@ type Command struct {
 	Env  []string // the whole environment, of which the last duplicate wins; nil means ours
 	Dir  string   // empty means our working directory
 
-	// Cgroup, if set, is the directory of an empty cgroup v2 for the command to start in.
-	// The supervisor removes it after the tree, so that it goes even if we are killed.
+	// Cgroup, if set, is the directory of an empty cgroup v2 for the command to start in. The supervisor removes it
+	// after the tree, so that it is removed even if we are killed.
 	Cgroup string
 
 	// Stdin is the null device when nil.
 	Stdin *os.File
-	// Stdout and Stderr may be nil. An *os.File is handed over as it is, so that a terminal stays
-	// one; all other output is also kept for [ExitError.Output]. Writes are never concurrent.
+	// Stdout and Stderr may be nil. An *os.File is passed to the command directly, so that a terminal is still a
+	// terminal; all other output is also kept for [ExitError.Output]. Writes are never concurrent.
 	Stdout, Stderr io.Writer
 }
 
-// An ExitError says how a command ended. For the copy, even status 0 is one.
+// An ExitError says how a command ended. For the service, even an exit with status 0 is reported as one.
 type ExitError struct {
 	Program string
 	Code    int    // -1 after a signal
 	Signal  string // empty after a normal exit
-	Output  string // the last of what it printed, unescaped
+	Output  string // the last lines that it printed, not escaped
 }
 
 func (e *ExitError) Error() string {
@@ -79,7 +89,7 @@ func (e *ExitError) Error() string {
 type ListenerError struct {
 	Reason string
 	Hint   string
-	Absent bool // nothing listened in time, as opposed to too much or the wrong owner
+	Absent bool // nothing listened in time, as opposed to several listeners or another process's
 }
 
 func (e *ListenerError) Error() string { return e.Reason + "\nhint: " + e.Hint }

@@ -12,13 +12,13 @@ import (
 	"github.com/reprise/reprise/internal/traffic/option"
 )
 
-// A Forward is a hole in the isolation: connections to Port inside, at any address, reach To.
+// A Forward is an exception to the isolation: a connection to Port at any address inside reaches To on the host.
 type Forward struct {
 	Port uint16
 	To   netip.AddrPort
 }
 
-// ParseForward reads PORT=IP:PORT. It does not judge where that leads: see [Forward.Check].
+// ParseForward reads PORT=IP:PORT. It does not check the destination: see [Forward.Check].
 func ParseForward(text string) (Forward, error) {
 	portText, toText, _ := strings.Cut(text, "=")
 	port, portErr := strconv.ParseUint(portText, 10, 16)
@@ -74,7 +74,7 @@ func splice(inside net.Conn, to netip.AddrPort) {
 		return
 	}
 	defer outside.Close()
-	pour := func(dst, src net.Conn) {
+	copyHalf := func(dst, src net.Conn) {
 		if _, err := io.Copy(dst, src); err != nil {
 			_ = dst.Close()
 		} else if tcp, ok := dst.(*net.TCPConn); ok {
@@ -83,9 +83,9 @@ func splice(inside net.Conn, to netip.AddrPort) {
 	}
 	done := make(chan struct{})
 	go func() {
-		pour(outside, inside)
+		copyHalf(outside, inside)
 		close(done)
 	}()
-	pour(inside, outside)
+	copyHalf(inside, outside)
 	<-done
 }

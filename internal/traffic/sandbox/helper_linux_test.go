@@ -35,7 +35,7 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-// helper is this test binary acting out steps.
+// helper returns a command that runs this test binary, which performs the steps.
 func helper(steps ...string) Command {
 	self, _ := os.Executable()
 	return Command{Args: append([]string{self, helperArg}, steps...)}
@@ -56,7 +56,7 @@ func helperStep(verb, arg string) error {
 		lastListener = l.(*net.TCPListener)
 		go greet(l)
 	case "worker": // a child in a session of its own that shares the last listener, if any
-		cmd := exec.Command(os.Args[0], helperArg, "stubborn", "wait "+arg)
+		cmd := exec.Command(os.Args[0], helperArg, "ignore-sigterm", "wait "+arg)
 		cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 		if lastListener != nil {
 			f, err := lastListener.File()
@@ -68,9 +68,9 @@ func helperStep(verb, arg string) error {
 		return cmd.Start()
 	case "orphan": // a grandchild whose parent is gone
 		return exec.Command(os.Args[0], helperArg, "worker "+arg).Run()
-	case "stubborn":
+	case "ignore-sigterm":
 		signal.Ignore(syscall.SIGTERM)
-	case "polite":
+	case "exit-on-sigterm":
 		c := make(chan os.Signal, 1)
 		signal.Notify(c, syscall.SIGTERM)
 		go func() {
@@ -105,7 +105,7 @@ func helperStep(verb, arg string) error {
 		if err != nil {
 			return err
 		}
-		return s.Start(helper("stubborn", "orphan "+arg, "wait "+arg))
+		return s.Start(helper("ignore-sigterm", "orphan "+arg, "wait "+arg))
 	case "isolate":
 		if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
 			return err
@@ -151,7 +151,7 @@ func start(t *testing.T, isolate bool, steps ...string) *Sandbox {
 	return s
 }
 
-func bothWays(t *testing.T, test func(t *testing.T, isolate bool)) {
+func withAndWithoutIsolation(t *testing.T, test func(t *testing.T, isolate bool)) {
 	t.Parallel()
 	for _, isolate := range []bool{false, true} {
 		t.Run(fmt.Sprint("isolate=", isolate), func(t *testing.T) {
@@ -192,12 +192,13 @@ func eventually(t *testing.T, what string, ok func() bool) {
 	}
 }
 
-// marked counts the waiting helpers that carry mark.
-func marked(mark string) int {
+// countTagged counts the waiting helpers that have tag in their arguments.
+func countTagged(tag string) int {
 	pids, _ := numberedEntries("/proc")
 	n := 0
 	for _, pid := range pids {
-		if args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid)); strings.Contains(string(args), "wait "+mark+"\x00") {
+		args, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		if strings.Contains(string(args), "wait "+tag+"\x00") {
 			n++
 		}
 	}

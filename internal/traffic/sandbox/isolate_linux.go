@@ -16,13 +16,17 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// rootPowers are the capabilities with which a server that root starts hands its work to another user.
-var rootPowers = []uintptr{unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_KILL}
+// rootCapabilities are those that a server started by root needs in order to run its workers as another user.
+var rootCapabilities = []uintptr{
+	unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_KILL,
+}
 
-// isolateWith has cmd start in new namespaces under our own ids, with the capabilities, valid only in
-// there, that isolate needs.
-func isolateWith(cmd *exec.Cmd, opts Options) (err error) {
-	uid, gid, attr := os.Geteuid(), os.Getegid(), cmd.SysProcAttr
+// setIsolation makes cmd start in new namespaces under our own user and group ids. It gets the capabilities that
+// isolate needs, which are valid only inside those namespaces.
+func setIsolation(cmd *exec.Cmd, opts Options) (err error) {
+	uid := os.Geteuid()
+	gid := os.Getegid()
+	attr := cmd.SysProcAttr
 	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWNS
 	attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP}
 	if !opts.KeepRoot || uid != 0 {
@@ -31,15 +35,16 @@ func isolateWith(cmd *exec.Cmd, opts Options) (err error) {
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
 		return nil
 	}
-	cmd.Args[0], attr.GidMappingsEnableSetgroups = rootIsolatorName, true
-	if attr.UidMappings, err = everyID("/proc/self/uid_map"); err == nil {
-		attr.GidMappings, err = everyID("/proc/self/gid_map")
+	cmd.Args[0] = rootIsolatorName
+	attr.GidMappingsEnableSetgroups = true
+	if attr.UidMappings, err = identityMap("/proc/self/uid_map"); err == nil {
+		attr.GidMappings, err = identityMap("/proc/self/gid_map")
 	}
 	return err
 }
 
-// everyID maps each id that exists for us to itself. In a container that may not be all of them.
-func everyID(ownMap string) (ranges []syscall.SysProcIDMap, err error) {
+// identityMap maps each id of our own user namespace to itself. In a container that may not be all of them.
+func identityMap(ownMap string) (ranges []syscall.SysProcIDMap, err error) {
 	text, err := os.ReadFile(ownMap)
 	if err != nil {
 		return nil, err
@@ -54,33 +59,33 @@ func everyID(ownMap string) (ranges []syscall.SysProcIDMap, err error) {
 	return ranges, nil
 }
 
-// isolate furnishes the new namespaces, gives up every capability but those to keep, and becomes
-// the supervisor. It returns only on failure.
+// isolate sets up the new namespaces, drops every capability except those in keep, and execs the supervisor. It returns
+// only on failure.
 func isolate(control *net.UnixConn, keep []uintptr) error {
 	if os.Getpid() != 1 {
 		return errors.New("not the first process of a new namespace")
 	}
-	if err := furnishMounts(); err != nil {
+	if err := setUpMounts(); err != nil {
 		return err
 	}
-	if err := furnishNetwork(); err != nil {
+	if err := setUpNetwork(); err != nil {
 		return err
 	}
 	watchers, err := openRefusalWatchers()
 	if err != nil {
 		return err
 	}
-	if err := send(control, packet{op: opReady, files: watchers}); err != nil {
+	if err := send(control, message{op: opReady, files: watchers}); err != nil {
 		return err
 	}
 	if err := dropCapabilities(keep); err != nil {
 		return fmt.Errorf("drop capabilities: %w", err)
 	}
-	// Only this thread has lost them. Starting afresh leaves no other.
+	// Capabilities are per thread, and only this one has dropped them. The exec ends all the others.
 	return syscall.Exec(selfPath, []string{supervisorName}, os.Environ())
 }
 
-func furnishNetwork() error {
+func setUpNetwork() error {
 	lo, err := netlink.LinkByName("lo")
 	if err == nil {
 		err = netlink.LinkSetUp(lo)
@@ -89,7 +94,7 @@ func furnishNetwork() error {
 		return fmt.Errorf("bring loopback up: %w", err)
 	}
 	// Every address is local, so a dependency recorded at any address can be answered at it.
-	everywhere := func(bits int) error {
+	addLocalRoute := func(bits int) error {
 		return netlink.RouteAdd(&netlink.Route{
 			LinkIndex: lo.Attrs().Index,
 			Dst:       &net.IPNet{IP: make(net.IP, bits/8), Mask: net.CIDRMask(0, bits)},
@@ -98,17 +103,17 @@ func furnishNetwork() error {
 			Scope:     netlink.SCOPE_HOST,
 		})
 	}
-	if err := everywhere(32); err != nil {
+	if err := addLocalRoute(32); err != nil {
 		return fmt.Errorf("add a local route: %w", err)
 	}
-	_ = everywhere(128) // IPv6 may be turned off
-	// A copy that root recorded on port 80 now has no capability to bind it. In a container this
-	// file is read-only, and the copy then says so itself.
+	_ = addLocalRoute(128) // IPv6 may be turned off
+	// A service that was recorded as root on port 80 no longer has the capability to bind it, so allow every port. In a
+	// container this file is read-only, and the service then reports the failure itself.
 	_ = os.WriteFile("/proc/sys/net/ipv4/ip_unprivileged_port_start", []byte("0"), 0)
 	return nil
 }
 
-func furnishMounts() error {
+func setUpMounts() error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
@@ -116,8 +121,9 @@ func furnishMounts() error {
 	// there, which it still cannot signal.
 	_ = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
 
+	keepNone := func([]string) bool { return false }
 	return errors.Join(
-		overlayFile("/etc/resolv.conf", "nameserver "+resolverAddr.Addr().String(), func([]string) bool { return false }),
+		overlayFile("/etc/resolv.conf", "nameserver "+resolverAddr.Addr().String(), keepNone),
 		// Other sources of host names ask a daemon outside, over a Unix socket.
 		overlayFile("/etc/nsswitch.conf", "hosts: files dns", func(fields []string) bool {
 			return !strings.HasPrefix(fields[0], "hosts:")
@@ -129,8 +135,8 @@ func furnishMounts() error {
 	)
 }
 
-// overlayFile covers path, for this mount namespace only, with the lines of it that keep accepts
-// and one more.
+// overlayFile bind-mounts a new file over path, in this mount namespace only. The new file has the extra line, and
+// those lines of the old one that keep accepts.
 func overlayFile(path, extra string, keep func(fields []string) bool) error {
 	old, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -158,8 +164,8 @@ func overlayFile(path, extra string, keep func(fields []string) bool) error {
 	return nil
 }
 
-// dropCapabilities leaves only keep in every set of this thread. What the bounding set lacks, not
-// even uid 0 regains by running a program.
+// dropCapabilities leaves only keep in every set of this thread. That includes the bounding set, so not even uid 0 can
+// regain a capability through exec.
 func dropCapabilities(keep []uintptr) error {
 	var kept [2]unix.CapUserData // the ambient set empties with the inheritable one
 	for c := uintptr(0); ; c++ {

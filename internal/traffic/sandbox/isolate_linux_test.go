@@ -22,7 +22,8 @@ func TestIsolatedCopyHasOurIDsAndNoCapabilities(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wants := []string{fmt.Sprintf("Uid:\t%d\t%[1]d\t", os.Geteuid()), fmt.Sprintf("Gid:\t%d\t%[1]d\t", os.Getegid()), "NoNewPrivs:\t1"}
+	wants := []string{fmt.Sprintf("Uid:\t%d\t%[1]d\t", os.Geteuid()), fmt.Sprintf("Gid:\t%d\t%[1]d\t", os.Getegid()),
+		"NoNewPrivs:\t1"}
 	for _, set := range []string{"Inh", "Prm", "Eff", "Bnd", "Amb"} {
 		wants = append(wants, "Cap"+set+":\t0000000000000000")
 	}
@@ -36,7 +37,7 @@ func TestIsolatedCopyHasOurIDsAndNoCapabilities(t *testing.T) {
 	}
 }
 
-func TestIsolatedRootKeepsOnlyItsPowerOverUsers(t *testing.T) {
+func TestIsolatedRootKeepsOnlyUserAndFileCapabilities(t *testing.T) {
 	t.Parallel()
 	open(t, true) // skips where there is no isolation
 	s, err := New(Options{Isolate: true, KeepRoot: true})
@@ -44,13 +45,14 @@ func TestIsolatedRootKeepsOnlyItsPowerOverUsers(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Stop(0)
-	powers := "0000000000000000"
+	capabilities := "0000000000000000"
 	if os.Geteuid() == 0 {
-		powers = "00000000000000eb"
+		capabilities = "00000000000000eb"
 	}
 	got, err := run(t, s, "cat /proc/self/status")
-	if err != nil || !strings.Contains(got, "CapEff:\t"+powers) || !strings.Contains(got, "CapBnd:\t"+powers) {
-		t.Errorf("%v: want %s in\n%s", err, powers, got)
+	if err != nil || !strings.Contains(got, "CapEff:\t"+capabilities) ||
+		!strings.Contains(got, "CapBnd:\t"+capabilities) {
+		t.Errorf("%v: want %s in\n%s", err, capabilities, got)
 	}
 	production, count := countingServer(t)
 	if _, err := run(t, s, "dial "+production.String()); err == nil || count() != 0 {
@@ -74,7 +76,8 @@ func TestIsolatedCopyCannotReachTheHost(t *testing.T) {
 	production, count := countingServer(t)
 	s := open(t, true)
 	var exit *ExitError
-	if _, err := run(t, s, "dial "+production.String()); !errors.As(err, &exit) || !strings.Contains(exit.Output, "refused") {
+	_, err := run(t, s, "dial "+production.String())
+	if !errors.As(err, &exit) || !strings.Contains(exit.Output, "refused") {
 		t.Errorf("got %v", err)
 	}
 	if _, err := s.Dial(t.Context(), production); !errors.Is(err, syscall.ECONNREFUSED) {
@@ -109,19 +112,21 @@ func TestIsolatedForwardOpensOnePort(t *testing.T) {
 }
 
 func TestForwardsStayOnThisMachine(t *testing.T) {
-	for _, bad := range []string{"", "5432", "0=127.0.0.1:1", "70000=127.0.0.1:1", "5432=localhost:5432", "5432=127.0.0.1:0"} {
+	for _, bad := range []string{"", "5432", "0=127.0.0.1:1", "70000=127.0.0.1:1", "5432=localhost:5432",
+		"5432=127.0.0.1:0"} {
 		if _, err := ParseForward(bad); err == nil {
 			t.Errorf("parsed %q", bad)
 		}
 	}
-	for text, ok := range map[string]bool{"1=127.0.0.1:2": true, "1=[::1]:2": true, "1=10.0.0.1:2": false, "1=0.0.0.0:2": false} {
+	for text, ok := range map[string]bool{"1=127.0.0.1:2": true, "1=[::1]:2": true, "1=10.0.0.1:2": false,
+		"1=0.0.0.0:2": false} {
 		if f, err := ParseForward(text); err != nil || (f.Check(nil) == nil) != ok {
 			t.Errorf("%s: %v, %v", text, err, f.Check(nil))
 		}
 	}
 }
 
-func TestIsolatedNamesLeadToOurListeners(t *testing.T) {
+func TestIsolatedNamesResolveToOurListeners(t *testing.T) {
 	t.Parallel()
 	s := open(t, true)
 	stub := netip.MustParseAddrPort("127.77.0.1:443")

@@ -15,21 +15,23 @@ import (
 
 const (
 	pollEvery = 15 * time.Millisecond
-	// settleFor is how long the listeners must stay the same. A service that opens its metrics port
+	// settleTime is how long the listeners must stay the same. A service that opens its metrics port
 	// just before its real one must not be taken to have only the first.
-	settleFor = 200 * time.Millisecond
+	settleTime = 200 * time.Millisecond
 )
 
 var loopback4 = netip.AddrFrom4([4]byte{127, 0, 0, 1})
 
-// WaitListener waits for the one loopback listener that the tree owns, and returns the address to
-// [Sandbox.Dial]. A wildcard listener counts, and all sockets on one port are one listener. A port
-// other than 0 picks among several. It makes no connection.
+// WaitListener waits until the tree has exactly one listener that loopback can reach, and returns the address to
+// [Sandbox.Dial]. A wildcard listener counts, and all sockets on one port count as one listener. If port is not 0, it
+// selects among several. WaitListener makes no connection.
 //
-// The error is a *ListenerError for none, several or a stranger's, and an *ExitError if the copy died.
+// The error is a *ListenerError if there is no listener, if there are several, or if the listener belongs to a process
+// outside the tree. It is an *ExitError if the service has exited.
 func (s *Sandbox) WaitListener(ctx context.Context, port uint16, timeout time.Duration) (netip.AddrPort, error) {
 	var last []tcpSocket
-	deadline, since := time.Now().Add(timeout), time.Now()
+	deadline := time.Now().Add(timeout)
+	since := time.Now()
 	for {
 		sockets, err := tcpSockets(s.pid, true)
 		if err != nil && s.Err() == nil {
@@ -37,11 +39,12 @@ func (s *Sandbox) WaitListener(ctx context.Context, port uint16, timeout time.Du
 		}
 		relevant := relevantListeners(sockets, port)
 		if !slices.Equal(relevant, last) {
-			last, since = relevant, time.Now()
+			last = relevant
+			since = time.Now()
 		}
 		late := time.Now().After(deadline)
 		picked := port != 0 && !slices.ContainsFunc(relevant, func(s tcpSocket) bool { return !s.owned })
-		if len(relevant) > 0 && (picked || late || time.Since(since) >= settleFor) {
+		if len(relevant) > 0 && (picked || late || time.Since(since) >= settleTime) {
 			return s.chooseListener(relevant)
 		}
 		if late {
@@ -83,7 +86,8 @@ func relevantListeners(sockets []tcpSocket, port uint16) []tcpSocket {
 func (s *Sandbox) chooseListener(relevant []tcpSocket) (netip.AddrPort, error) {
 	var own []netip.AddrPort // the first of each port
 	for _, sock := range relevant {
-		if sock.owned && !slices.ContainsFunc(own, func(a netip.AddrPort) bool { return a.Port() == sock.local.Port() }) {
+		samePort := func(a netip.AddrPort) bool { return a.Port() == sock.local.Port() }
+		if sock.owned && !slices.ContainsFunc(own, samePort) {
 			own = append(own, sock.local)
 		}
 	}
@@ -102,7 +106,8 @@ func (s *Sandbox) chooseListener(relevant []tcpSocket) (netip.AddrPort, error) {
 		}
 	}
 	s.listened.Store(true)
-	addr, port := own[0].Addr(), own[0].Port()
+	addr := own[0].Addr()
+	port := own[0].Port()
 	if addr.IsUnspecified() {
 		if addr.Is4() || s.portTaken(netip.AddrPortFrom(loopback4, port)) {
 			addr = loopback4
@@ -116,10 +121,10 @@ func (s *Sandbox) chooseListener(relevant []tcpSocket) (netip.AddrPort, error) {
 // overlap reports whether a connection meant for a listener at a could reach one at b.
 func overlap(a, b netip.Addr) bool { return a == b || a.IsUnspecified() || b.IsUnspecified() }
 
-// portTaken tells whether an IPv6 wildcard listener also takes IPv4, which the kernel's table does
-// not show.
+// portTaken reports whether binding the address fails. That reveals whether an IPv6 wildcard listener also accepts
+// IPv4, which the kernel's table does not show.
 func (s *Sandbox) portTaken(at netip.AddrPort) bool {
-	f, err := s.bound(unix.SOCK_STREAM, at)
+	f, err := s.bind(unix.SOCK_STREAM, at)
 	if err == nil {
 		_ = f.Close()
 	}
@@ -135,7 +140,7 @@ func noListener(sockets []tcpSocket, port uint16, waited time.Duration, names op
 	}
 	e := &ListenerError{
 		Reason: fmt.Sprintf("the command opened no loopback listener in %s", waited),
-		Hint:   "a slow starter needs a longer " + names.Of(option.StartTimeout),
+		Hint:   "if it is slow to start, give a longer " + names.Of(option.StartTimeout),
 		Absent: true,
 	}
 	if port != 0 {
@@ -150,7 +155,7 @@ func noListener(sockets []tcpSocket, port uint16, waited time.Duration, names op
 
 // Ports lists the ports on which the tree listens at this moment.
 func (s *Sandbox) Ports() []uint16 {
-	sockets, _ := tcpSockets(s.pid, true) // a tree that has gone listens on none
+	sockets, _ := tcpSockets(s.pid, true) // fails only if the tree has exited
 	var ports []uint16
 	for _, sock := range sockets {
 		if sock.owned {

@@ -12,14 +12,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// socket returns a new non-blocking socket of the copy's network. Whoever binds or connects it, it
-// stays in that network.
+// socket returns a new non-blocking socket of the copy's network. The socket stays in that network namespace, whichever
+// process binds or connects it.
 func (s *Sandbox) socket(kind int, at netip.AddrPort) (*os.File, unix.Sockaddr, error) {
-	family, sa := unix.AF_INET6, unix.Sockaddr(&unix.SockaddrInet6{Port: int(at.Port()), Addr: at.Addr().As16()})
+	family := unix.AF_INET6
+	var sa unix.Sockaddr = &unix.SockaddrInet6{Port: int(at.Port()), Addr: at.Addr().As16()}
 	if at.Addr().Is4() {
-		family, sa = unix.AF_INET, &unix.SockaddrInet4{Port: int(at.Port()), Addr: at.Addr().As4()}
+		family = unix.AF_INET
+		sa = &unix.SockaddrInet4{Port: int(at.Port()), Addr: at.Addr().As4()}
 	}
-	reply, err := s.request(packet{op: opSocket, text: []byte{byte(family), byte(kind)}})
+	reply, err := s.request(message{op: opSocket, text: []byte{byte(family), byte(kind)}})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,14 +49,14 @@ func withFD(f *os.File, do func(fd int) error) error {
 	return result
 }
 
-func (s *Sandbox) bound(kind int, at netip.AddrPort) (*os.File, error) {
+func (s *Sandbox) bind(kind int, at netip.AddrPort) (*os.File, error) {
 	f, sa, err := s.socket(kind, at)
 	if err != nil {
 		return nil, err
 	}
 	err = withFD(f, func(fd int) error {
 		if at.Addr().Is6() {
-			// Only for an IPv6 address that is local by route alone; bind reports any real trouble.
+			// IP_FREEBIND is needed for an IPv6 address that only the route makes local. Bind reports any real problem.
 			_ = unix.SetsockoptInt(fd, unix.SOL_IP, unix.IP_FREEBIND, 1)
 			_ = unix.SetsockoptInt(fd, unix.SOL_IPV6, unix.IPV6_V6ONLY, 0)
 		}
@@ -70,7 +72,7 @@ func (s *Sandbox) bound(kind int, at netip.AddrPort) (*os.File, error) {
 // Listen listens for TCP in the copy's network. In an isolated one every address is local. The
 // caller closes the listener.
 func (s *Sandbox) Listen(at netip.AddrPort) (net.Listener, error) {
-	f, err := s.bound(unix.SOCK_STREAM, at)
+	f, err := s.bind(unix.SOCK_STREAM, at)
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +84,7 @@ func (s *Sandbox) Listen(at netip.AddrPort) (net.Listener, error) {
 }
 
 func (s *Sandbox) listenUDP(at netip.AddrPort) (net.PacketConn, error) {
-	f, err := s.bound(unix.SOCK_DGRAM, at)
+	f, err := s.bind(unix.SOCK_DGRAM, at)
 	if err != nil {
 		return nil, err
 	}
@@ -90,8 +92,8 @@ func (s *Sandbox) listenUDP(at netip.AddrPort) (net.PacketConn, error) {
 	return net.FilePacketConn(f)
 }
 
-// Dial makes a TCP connection in the copy's network. Once the copy has ended it refuses, since the
-// port may by then be someone else's.
+// Dial makes a TCP connection in the copy's network. It fails once the copy has exited, since another process may have
+// the port by then.
 func (s *Sandbox) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	if err := s.Err(); err != nil {
 		return nil, err
@@ -111,7 +113,7 @@ func (s *Sandbox) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	defer context.AfterFunc(ctx, func() { _ = f.SetWriteDeadline(time.Unix(1, 0)) })()
 	var result error
 	err = raw.Write(func(fd uintptr) bool {
-		// Asked again, connect reports how the first attempt went.
+		// On a non-blocking socket, calling connect again reports the result of the first call.
 		result = unix.Connect(int(fd), sa)
 		return !errors.Is(result, unix.EINPROGRESS) && !errors.Is(result, unix.EALREADY) && !errors.Is(result, unix.EINTR)
 	})

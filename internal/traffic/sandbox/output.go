@@ -13,15 +13,15 @@ const (
 	tailLines = 20
 )
 
-// output carries a command's stdout and stderr to their writers and keeps the last of them.
+// output copies a command's stdout and stderr to their writers, and keeps the last few lines.
 type output struct {
 	mu      sync.Mutex
 	tail    []byte
 	copying sync.WaitGroup
 }
 
-// attach returns the file that a command should write to in order to reach w, and a function to
-// call once the command has its own copy of that file.
+// attach returns the file that a command should write to in order to reach w, and a function to call once the command
+// has its own descriptor for that file.
 func (o *output) attach(w io.Writer) (*os.File, func(), error) {
 	if f, ok := w.(*os.File); ok {
 		return f, func() {}, nil

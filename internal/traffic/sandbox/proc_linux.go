@@ -66,8 +66,8 @@ func signalTree(root int, sig syscall.Signal) {
 	}
 }
 
-// heldSockets returns the inodes of the sockets that the processes hold.
-func heldSockets(pids []int) map[string]bool {
+// socketInodes returns the inodes of the sockets that the processes hold.
+func socketInodes(pids []int) map[string]bool {
 	inodes := map[string]bool{}
 	for _, pid := range pids {
 		fds, _ := numberedEntries(fmt.Sprintf("/proc/%d/fd", pid))
@@ -88,8 +88,8 @@ type tcpSocket struct {
 	owned         bool // by the tree
 }
 
-// tcpSockets reads the tables of root's network. The kernel lists listeners first, so with
-// listenersOnly it stops early.
+// tcpSockets reads the TCP tables of the network namespace of the process root. The kernel lists listeners first, so
+// with listenersOnly it stops early.
 func tcpSockets(root int, listenersOnly bool) ([]tcpSocket, error) {
 	return tcpSocketsOf(root, listenersOnly, func() []int { return descendants(root) })
 }
@@ -110,6 +110,7 @@ func ListenersOf(pids []int) (addrs []netip.AddrPort) {
 }
 
 func tcpSocketsOf(root int, listenersOnly bool, owners func() []int) ([]tcpSocket, error) {
+	const stateListen = "0A"
 	var sockets []tcpSocket
 	var inodes []string
 	for _, table := range []string{"tcp", "tcp6"} {
@@ -126,18 +127,24 @@ func tcpSocketsOf(root int, listenersOnly bool, owners func() []int) ([]tcpSocke
 			if len(fields) < 10 {
 				continue
 			}
-			s := tcpSocket{local: parseProcAddr(fields[1]), remote: parseProcAddr(fields[2]), listening: fields[3] == "0A"}
+			s := tcpSocket{
+				local:     parseProcAddr(fields[1]),
+				remote:    parseProcAddr(fields[2]),
+				listening: fields[3] == stateListen,
+			}
 			if listenersOnly && !s.listening {
 				break
 			}
-			sockets, inodes = append(sockets, s), append(inodes, fields[9])
+			sockets = append(sockets, s)
+			inodes = append(inodes, fields[9])
 		}
 		if err := errors.Join(rows.Err(), f.Close()); err != nil {
 			return nil, err
 		}
 	}
-	// Read second, so that a socket which the tree has just made is not taken for a stranger's.
-	owned := heldSockets(owners())
+	// Read the descriptors after the table, so that a socket which the tree has just created is not attributed to
+	// another process.
+	owned := socketInodes(owners())
 	for i, inode := range inodes {
 		sockets[i].owned = owned[inode]
 	}
@@ -181,8 +188,10 @@ func (s *Sandbox) Connections() ([]Connection, error) {
 		if sock.owned && !sock.listening {
 			sameHost := sock.remote.Addr().IsLoopback() || sock.remote.Addr() == sock.local.Addr()
 			conns = append(conns, Connection{
-				Local: sock.local, Remote: sock.remote,
-				Inbound: served(sock.local, true), Internal: served(sock.remote, sameHost),
+				Local:    sock.local,
+				Remote:   sock.remote,
+				Inbound:  served(sock.local, true),
+				Internal: served(sock.remote, sameHost),
 			})
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxRefused bounds the addresses remembered of a copy that tries very many.
+// maxRefused bounds the number of addresses remembered.
 const maxRefused = 256
 
 // openRefusalWatchers returns raw sockets that receive only the segment with which TCP refuses a
@@ -29,12 +29,12 @@ func openRefusalWatchers() ([]*os.File, error) {
 		}
 		filter := []unix.SockFilter{
 			headerLength,
-			{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_IND, K: 13},
-			{Code: unix.BPF_JMP | unix.BPF_JEQ, K: 0x14, Jf: 3},
-			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_IND, K: 4},
-			{Code: unix.BPF_JMP | unix.BPF_JEQ, K: 0, Jf: 1},
-			{Code: unix.BPF_RET, K: 128},
-			{Code: unix.BPF_RET, K: 0},
+			{Code: unix.BPF_LD | unix.BPF_B | unix.BPF_IND, K: 13}, // load the TCP flags
+			{Code: unix.BPF_JMP | unix.BPF_JEQ, K: 0x14, Jf: 3},    // RST and ACK, or else drop
+			{Code: unix.BPF_LD | unix.BPF_W | unix.BPF_IND, K: 4},  // load the sequence number
+			{Code: unix.BPF_JMP | unix.BPF_JEQ, K: 0, Jf: 1},       // 0, or else drop
+			{Code: unix.BPF_RET, K: 128},                           // accept
+			{Code: unix.BPF_RET, K: 0},                             // drop
 		}
 		fd, err := unix.Socket(family, unix.SOCK_RAW|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, unix.IPPROTO_TCP)
 		if err != nil && family == unix.AF_INET6 {
@@ -87,7 +87,8 @@ func (r *refusals) collect(fd uintptr) {
 		var at netip.AddrPort
 		switch from := from.(type) {
 		case *unix.SockaddrInet4:
-			at = netip.AddrPortFrom(netip.AddrFrom4(from.Addr), binary.BigEndian.Uint16(buf[buf[0]&15*4:]))
+			tcp := buf[(buf[0]&0x0f)*4:] // after the IP header
+			at = netip.AddrPortFrom(netip.AddrFrom4(from.Addr), binary.BigEndian.Uint16(tcp))
 		case *unix.SockaddrInet6:
 			at = netip.AddrPortFrom(netip.AddrFrom16(from.Addr), binary.BigEndian.Uint16(buf[:]))
 		}
@@ -100,8 +101,8 @@ func (r *refusals) collect(fd uintptr) {
 	}
 }
 
-// Refused lists, for an isolated sandbox, the addresses inside it at which a TCP connection has found
-// nothing listening. It still answers after Stop.
+// Refused lists, for an isolated sandbox, the addresses inside it at which a TCP connection has found nothing
+// listening. It may be called after Stop.
 func (s *Sandbox) Refused() []netip.AddrPort {
 	r := &s.refusals
 	for _, raw := range r.sockets {

@@ -9,13 +9,13 @@ import (
 	"golang.org/x/net/dns/dnsmessage"
 )
 
-// resolverAddr is also where a client with no resolv.conf asks.
+// resolverAddr is the address of our DNS server. It is also the default of a client that has no resolv.conf.
 var resolverAddr = netip.MustParseAddrPort("127.0.0.1:53")
 
 var errNotIsolated = errors.New("the copy is not isolated")
 
-// ServeNames answers an isolated copy's DNS queries until Stop. For each query of an IPv4 address,
-// one at a time, lookup gets the name in lower case without its final dot. No query is passed on.
+// ServeNames answers an isolated copy's DNS queries until Stop. For each A query, one at a time, it calls lookup with
+// the name in lower case without its final dot. No query is passed on.
 func (s *Sandbox) ServeNames(lookup func(name string) (netip.Addr, bool)) error {
 	if !s.Isolated() {
 		return errNotIsolated
@@ -42,7 +42,7 @@ func serveNames(conn net.PacketConn, lookup func(string) (netip.Addr, bool)) {
 		}
 		answer := answerQuery(query, lookup)
 		if packed, err := answer.Pack(); err == nil {
-			_, _ = conn.WriteTo(packed, from) // the client asks again
+			_, _ = conn.WriteTo(packed, from) // on a failure the client retries
 		}
 	}
 }
@@ -50,8 +50,11 @@ func serveNames(conn net.PacketConn, lookup func(string) (netip.Addr, bool)) {
 func answerQuery(query dnsmessage.Message, lookup func(string) (netip.Addr, bool)) dnsmessage.Message {
 	answer := dnsmessage.Message{
 		Header: dnsmessage.Header{
-			ID: query.ID, Response: true, Authoritative: true,
-			RecursionDesired: query.RecursionDesired, RecursionAvailable: true,
+			ID:                 query.ID,
+			Response:           true,
+			Authoritative:      true,
+			RecursionDesired:   query.RecursionDesired,
+			RecursionAvailable: true,
 		},
 		Questions: query.Questions,
 	}

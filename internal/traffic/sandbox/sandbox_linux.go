@@ -19,7 +19,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/option"
 )
 
-var errSupervisorGone = errors.New("the supervisor has gone")
+var errSupervisorGone = errors.New("the supervisor has exited")
 
 // A Sandbox holds one copy and whatever it starts. Its methods are safe for concurrent use.
 type Sandbox struct {
@@ -41,7 +41,7 @@ type Sandbox struct {
 	closers []io.Closer
 }
 
-// New makes an empty sandbox, so that what the copy will call can listen before it starts. The caller
+// New makes an empty sandbox, so that the caller can listen for the copy's calls before the copy starts. The caller
 // must call Stop.
 func New(opts Options) (*Sandbox, error) {
 	control, theirs, err := socketPair(unix.SOCK_SEQPACKET)
@@ -50,12 +50,15 @@ func New(opts Options) (*Sandbox, error) {
 	}
 	// In a session of its own, the tree gets no Ctrl-C from the terminal: we choose when it stops.
 	cmd := &exec.Cmd{
-		Path: selfPath, Args: []string{supervisorName}, ExtraFiles: []*os.File{theirs},
+		Path:        selfPath,
+		Args:        []string{supervisorName},
+		ExtraFiles:  []*os.File{theirs},
 		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
 	}
 	failure := errors.New("start the supervisor")
 	if opts.Isolate {
-		err, failure = isolateWith(cmd, opts), ErrNoIsolation
+		err = setIsolation(cmd, opts)
+		failure = ErrNoIsolation
 	}
 	if err == nil {
 		err = cmd.Start()
@@ -69,11 +72,16 @@ func New(opts Options) (*Sandbox, error) {
 		return nil, fmt.Errorf("%w: %w", failure, errors.Unwrap(err))
 	}
 	s := &Sandbox{
-		isolated: opts.Isolate, names: opts.Names, supervisor: cmd, pid: cmd.Process.Pid, control: control,
-		empty: make(chan struct{}), done: make(chan struct{}),
+		isolated:   opts.Isolate,
+		names:      opts.Names,
+		supervisor: cmd,
+		pid:        cmd.Process.Pid,
+		control:    control,
+		empty:      make(chan struct{}),
+		done:       make(chan struct{}),
 	}
 	if opts.Isolate {
-		err = s.awaitReady() // the isolator's word comes before the supervisor's
+		err = s.awaitReady() // the isolator reports first, and then the supervisor that it execs
 	}
 	if err == nil {
 		err = s.awaitReady()
@@ -108,7 +116,7 @@ func (s *Sandbox) awaitReady() error {
 func (s *Sandbox) Isolated() bool { return s.isolated }
 
 // request sends p and returns the socket on which its answer comes.
-func (s *Sandbox) request(p packet) (*net.UnixConn, error) {
+func (s *Sandbox) request(p message) (*net.UnixConn, error) {
 	reply, theirs, err := socketPair(unix.SOCK_STREAM)
 	if err != nil {
 		return nil, err
@@ -127,13 +135,14 @@ func (s *Sandbox) spawn(c Command, out *output) (wait func() *ExitError, err err
 	if len(c.Args) == 0 {
 		return nil, errors.New("no command to start")
 	}
-	// exec.Cmd finds the program and settles duplicates in the environment.
-	model := exec.Command(c.Args[0])
-	if model.Err != nil {
-		return nil, model.Err
+	// exec.Cmd finds the program and removes duplicates from the environment.
+	lookup := exec.Command(c.Args[0])
+	if lookup.Err != nil {
+		return nil, lookup.Err
 	}
-	model.Env, model.Dir = c.Env, c.Dir
-	req := spawnRequest{Path: model.Path, Dir: c.Dir, Args: c.Args, Env: model.Environ(), Cgroup: c.Cgroup}
+	lookup.Env = c.Env
+	lookup.Dir = c.Dir
+	req := spawnRequest{Path: lookup.Path, Dir: c.Dir, Args: c.Args, Env: lookup.Environ(), Cgroup: c.Cgroup}
 
 	stdio := []*os.File{c.Stdin}
 	if c.Stdin == nil {
@@ -154,7 +163,7 @@ func (s *Sandbox) spawn(c Command, out *output) (wait func() *ExitError, err err
 		defer release()
 		stdio = append(stdio, f)
 	}
-	reply, err := s.request(packet{op: opSpawn, files: stdio})
+	reply, err := s.request(message{op: opSpawn, files: stdio})
 	if err != nil {
 		return nil, err
 	}
@@ -173,7 +182,7 @@ func (s *Sandbox) spawn(c Command, out *output) (wait func() *ExitError, err err
 		defer reply.Close()
 		var status syscall.WaitStatus
 		if dec.Decode(&status) != nil {
-			status = syscall.WaitStatus(syscall.SIGKILL) // it went with the supervisor
+			status = syscall.WaitStatus(syscall.SIGKILL) // it was killed when the supervisor died
 		}
 		exit := &ExitError{Program: c.Args[0], Code: status.ExitStatus()}
 		if status.Signaled() {
@@ -192,7 +201,7 @@ func (s *Sandbox) Start(c Command) error {
 	s.started.Store(true)
 	go func() {
 		exit := wait()
-		// A daemon's first process leaves with status 0, and the service lives on in its children.
+		// A daemon's first process exits with status 0, while its children go on serving.
 		if exit.Code == 0 && (!s.listened.Load() || len(s.Ports()) > 0) {
 			<-s.empty
 		}
@@ -204,8 +213,8 @@ func (s *Sandbox) Start(c Command) error {
 	return nil
 }
 
-// Run runs another command beside the copy and waits for it. A status other than 0 is an *ExitError.
-// When ctx ends first, the command is left for Stop.
+// Run runs another command beside the copy and waits for it. A status other than 0 is an *ExitError. When ctx ends
+// first, the command keeps running until Stop.
 func (s *Sandbox) Run(ctx context.Context, c Command) error {
 	out := new(output)
 	wait, err := s.spawn(c, out)
@@ -261,8 +270,8 @@ func (s *Sandbox) Stop(grace time.Duration) {
 			}
 		}
 		_ = s.control.Close()
-		// If someone killed the supervisor itself, its process group is the best remaining handle.
-		// Until Wait collects it, its id cannot be given to anyone else.
+		// If someone killed the supervisor itself, its process group is the best remaining handle. WNOWAIT leaves it
+		// unreaped, so its process id cannot be reused before the kill.
 		for errors.Is(unix.Waitid(unix.P_PID, s.pid, nil, unix.WEXITED|unix.WNOWAIT, nil), unix.EINTR) {
 		}
 		_ = syscall.Kill(-s.pid, syscall.SIGKILL)
@@ -270,7 +279,7 @@ func (s *Sandbox) Stop(grace time.Duration) {
 		if s.started.Load() {
 			<-s.done
 		}
-		s.Refused() // collects the last of them
+		s.Refused() // reads the last refusals before their sockets are closed
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		for _, c := range s.closers {

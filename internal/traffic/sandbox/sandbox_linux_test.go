@@ -24,7 +24,7 @@ func TestFindsTheListener(t *testing.T) {
 		"shared by workers": {"tcp 127.0.0.1:0", "worker", "worker", "wait"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			bothWays(t, func(t *testing.T, isolate bool) {
+			withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
 				s := start(t, isolate, steps...)
 				addr := listener(t, s, 0)
 				if addr.Addr() != loopback4 {
@@ -50,7 +50,7 @@ func TestIPv6OnlyWildcardIsReachedOverIPv6(t *testing.T) {
 }
 
 func TestDaemonOutlivesItsFirstProcess(t *testing.T) {
-	bothWays(t, func(t *testing.T, isolate bool) {
+	withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
 		s := start(t, isolate, "tcp 127.0.0.1:0", "worker")
 		listener(t, s, 0)
 		if err := s.Err(); err != nil {
@@ -64,7 +64,8 @@ func TestSeveralListenersNeedAPort(t *testing.T) {
 	s := start(t, true, "tcp 127.0.0.1:80", "tcp :9090", "say up", "wait")
 	eventually(t, "both listen", func() bool { return s.Output() == "up" })
 	_, err := s.WaitListener(t.Context(), 0, time.Minute)
-	if e := (*ListenerError)(nil); !errors.As(err, &e) || !strings.Contains(e.Reason, ":9090") || !strings.Contains(e.Hint, "--port") {
+	var e *ListenerError
+	if !errors.As(err, &e) || !strings.Contains(e.Reason, ":9090") || !strings.Contains(e.Hint, "--port") {
 		t.Fatalf("got %v", err)
 	}
 	if addr := listener(t, s, 80); addr.String() != "127.0.0.1:80" {
@@ -72,32 +73,34 @@ func TestSeveralListenersNeedAPort(t *testing.T) {
 	}
 }
 
-func TestAStrangersListenerIsNeverTaken(t *testing.T) {
+func TestListenerOutsideTheTreeIsNeverChosen(t *testing.T) {
 	t.Parallel()
-	stranger, count := countingServer(t)
+	outsider, count := countingServer(t)
 	s := start(t, false, "wait")
 	var e *ListenerError
-	if _, err := s.WaitListener(t.Context(), stranger.Port(), time.Minute); !errors.As(err, &e) || !strings.Contains(e.Reason, "did not start") {
+	_, err := s.WaitListener(t.Context(), outsider.Port(), time.Minute)
+	if !errors.As(err, &e) || !strings.Contains(e.Reason, "did not start") {
 		t.Errorf("with its port: %v", err)
 	}
 	if _, err := s.WaitListener(t.Context(), 0, 50*time.Millisecond); !errors.As(err, &e) || !e.Absent {
 		t.Errorf("without a port: %v", err)
 	}
 	if n := count(); n != 0 {
-		t.Errorf("the stranger got %d connections", n)
+		t.Errorf("the other process got %d connections", n)
 	}
 }
 
 func TestADeadCopyShowsItsLastOutput(t *testing.T) {
-	bothWays(t, func(t *testing.T, isolate bool) {
+	withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
 		s := start(t, isolate, "say first", "say "+strings.Repeat("line\n", 5000), "fail no database")
 		_, err := s.WaitListener(t.Context(), 0, time.Minute)
 		var exit *ExitError
-		if !errors.As(err, &exit) || exit.Code != 3 || !strings.Contains(exit.Output, "no database") || strings.Contains(exit.Output, "first") {
+		if !errors.As(err, &exit) || exit.Code != 3 || !strings.Contains(exit.Output, "no database") ||
+			strings.Contains(exit.Output, "first") {
 			t.Fatalf("got %#v", err)
 		}
-		stranger, count := countingServer(t)
-		if _, err := s.Dial(t.Context(), stranger); err == nil || count() != 0 {
+		outsider, count := countingServer(t)
+		if _, err := s.Dial(t.Context(), outsider); err == nil || count() != 0 {
 			t.Error("dialled after the copy had died")
 		}
 	})
@@ -112,9 +115,9 @@ func TestAMissingProgram(t *testing.T) {
 	}
 }
 
-func TestStopAsksFirst(t *testing.T) {
-	bothWays(t, func(t *testing.T, isolate bool) {
-		s := start(t, isolate, "polite", "say up", "wait")
+func TestStopSendsSIGTERMFirst(t *testing.T) {
+	withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
+		s := start(t, isolate, "exit-on-sigterm", "say up", "wait")
 		eventually(t, "it is up", func() bool { return s.Output() == "up" })
 		s.Stop(time.Minute)
 		if got := s.Output(); got != "up\ngoodbye" {
@@ -124,32 +127,32 @@ func TestStopAsksFirst(t *testing.T) {
 }
 
 func TestStopKillsTheWholeTree(t *testing.T) {
-	bothWays(t, func(t *testing.T, isolate bool) {
-		mark := rand.Text()
-		s := start(t, isolate, "stubborn", "orphan "+mark, "worker "+mark, "say up", "wait "+mark)
-		eventually(t, "three are waiting", func() bool { return s.Output() == "up" && marked(mark) == 3 })
+	withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
+		tag := rand.Text()
+		s := start(t, isolate, "ignore-sigterm", "orphan "+tag, "worker "+tag, "say up", "wait "+tag)
+		eventually(t, "three are waiting", func() bool { return s.Output() == "up" && countTagged(tag) == 3 })
 		s.Stop(10 * time.Millisecond)
-		if n := marked(mark); n != 0 {
+		if n := countTagged(tag); n != 0 {
 			t.Fatalf("%d processes are left", n)
 		}
 	})
 }
 
 func TestTheTreeDiesWhenWeAreKilled(t *testing.T) {
-	bothWays(t, func(t *testing.T, isolate bool) {
+	withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
 		open(t, isolate) // skips where it cannot be done
-		mark := fmt.Sprint(isolate, rand.Text())
-		args := helper("supervise "+mark, "wait").Args
+		tag := fmt.Sprint(isolate, rand.Text())
+		args := helper("supervise "+tag, "wait").Args
 		us := exec.CommandContext(t.Context(), args[0], args[1:]...)
 		if err := us.Start(); err != nil {
 			t.Fatal(err)
 		}
-		eventually(t, "two are waiting", func() bool { return marked(mark) == 2 })
+		eventually(t, "two are waiting", func() bool { return countTagged(tag) == 2 })
 		if err := us.Process.Kill(); err != nil {
 			t.Fatal(err)
 		}
 		_ = us.Wait()
-		eventually(t, "the tree is gone", func() bool { return marked(mark) == 0 })
+		eventually(t, "the tree is gone", func() bool { return countTagged(tag) == 0 })
 	})
 }
 
@@ -159,9 +162,10 @@ func TestConnections(t *testing.T) {
 	s := start(t, false, "dial "+database.String(), "tcp 127.0.0.1:0", "wait")
 	own := listener(t, s, 0)
 	wantGreeting(t, s, own)
+	outbound := func(c Connection) bool { return c.Remote == database && !c.Inbound && !c.Internal }
 	conns, err := s.Connections()
 	if err != nil || len(conns) != 2 ||
-		!slices.ContainsFunc(conns, func(c Connection) bool { return c.Remote == database && !c.Inbound && !c.Internal }) ||
+		!slices.ContainsFunc(conns, outbound) ||
 		!slices.ContainsFunc(conns, func(c Connection) bool { return c.Local == own && c.Inbound }) {
 		t.Fatalf("got %+v, %v", conns, err)
 	}
@@ -185,7 +189,7 @@ func countingServer(t *testing.T) (addr netip.AddrPort, count func() int) {
 	}
 	t.Cleanup(func() { _ = l.Close() })
 	peers := make(chan string, 100)
-	go greet(notingListener{l, peers})
+	go greet(recordingListener{l, peers})
 	n := 0
 	return netip.MustParseAddrPort(l.Addr().String()), func() int {
 		c, err := net.Dial("tcp", l.Addr().String())
@@ -200,12 +204,12 @@ func countingServer(t *testing.T) (addr netip.AddrPort, count func() int) {
 	}
 }
 
-type notingListener struct {
+type recordingListener struct {
 	net.Listener
 	peers chan<- string
 }
 
-func (l notingListener) Accept() (net.Conn, error) {
+func (l recordingListener) Accept() (net.Conn, error) {
 	c, err := l.Listener.Accept()
 	if err == nil {
 		l.peers <- c.RemoteAddr().String()

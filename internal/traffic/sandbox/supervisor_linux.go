@@ -23,8 +23,8 @@ const (
 	selfPath         = "/proc/self/exe"
 )
 
-// Taking over in init means that any program that links this package, a test included, can be its
-// own supervisor.
+// init turns this process into the isolator or the supervisor if it was started under one of those names. So any
+// program that links this package, a test included, can be its own supervisor.
 func init() {
 	if len(os.Args) != 1 || !slices.Contains([]string{isolatorName, rootIsolatorName, supervisorName}, os.Args[0]) {
 		return
@@ -41,15 +41,15 @@ func init() {
 	case isolatorName:
 		err = isolate(control, nil)
 	case rootIsolatorName:
-		err = isolate(control, rootPowers)
+		err = isolate(control, rootCapabilities)
 	default:
 		err = supervise(control)
 	}
 	if err != nil {
-		_ = send(control, packet{op: opFailed, text: []byte(err.Error())})
+		_ = send(control, message{op: opFailed, text: []byte(err.Error())})
 	}
 	runtime.KeepAlive(file)
-	// Not os.Exit: nothing here needs flushing, and the race detector would sleep a second.
+	// With os.Exit the race detector would sleep for a second, and nothing here needs flushing.
 	unix.Exit(0)
 }
 
@@ -67,12 +67,13 @@ func supervise(control *net.UnixConn) error {
 	if err := closeOnExec(); err != nil {
 		return err
 	}
-	children, stops := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	children := make(chan os.Signal, 1)
+	stops := make(chan os.Signal, 1)
 	signal.Notify(children, syscall.SIGCHLD)
-	// A copy that signals its whole process group must not take its supervisor with it.
+	// A copy that signals its whole process group must not kill its supervisor.
 	signal.Notify(stops, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT)
 
-	requests := make(chan packet)
+	requests := make(chan message)
 	go func() {
 		defer close(requests)
 		for {
@@ -87,7 +88,7 @@ func supervise(control *net.UnixConn) error {
 	s := supervisor{control: control, waiting: map[int]func(syscall.WaitStatus){}}
 	defer s.removeCgroups()
 	defer s.killTree()
-	if err := send(control, packet{op: opReady}); err != nil {
+	if err := send(control, message{op: opReady}); err != nil {
 		return err
 	}
 	for {
@@ -99,14 +100,14 @@ func supervise(control *net.UnixConn) error {
 			s.serve(p)
 		case <-children:
 			if s.reap() {
-				_ = send(control, packet{op: opEmpty}) // a closed socket shows up in requests
+				_ = send(control, message{op: opEmpty}) // a closed socket shows up in requests
 			}
 		}
 	}
 }
 
-// closeOnExec keeps from the copy whatever descriptors our caller left open, since one of them could
-// be a socket of the outer network.
+// closeOnExec keeps the copy from inheriting any descriptor that our caller left open, since one of them could be a
+// socket of the outer network.
 func closeOnExec() error {
 	fds, err := numberedEntries("/proc/self/fd")
 	for _, fd := range fds {
@@ -117,7 +118,7 @@ func closeOnExec() error {
 	return err
 }
 
-func (s *supervisor) serve(p packet) {
+func (s *supervisor) serve(p message) {
 	defer p.closeFiles()
 	if len(p.files) == 0 {
 		return
@@ -131,9 +132,11 @@ func (s *supervisor) serve(p packet) {
 		s.spawn(reply, p.files[1:])
 		return
 	case p.op == opSocket && len(p.text) == 2:
-		answer := packet{op: opReady}
-		if fd, err := unix.Socket(int(p.text[0]), int(p.text[1])|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
-			answer = packet{op: opFailed, text: []byte(err.Error())}
+		answer := message{op: opReady}
+		family := int(p.text[0])
+		kind := int(p.text[1])
+		if fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0); err != nil {
+			answer = message{op: opFailed, text: []byte(err.Error())}
 		} else {
 			answer.files = []*os.File{os.NewFile(uintptr(fd), "socket")}
 		}
@@ -176,7 +179,8 @@ func (s *supervisor) start(req spawnRequest, stdio []*os.File) (pid int, err err
 			return 0, err
 		}
 		defer dir.Close()
-		sys.UseCgroupFD, sys.CgroupFD = true, int(dir.Fd())
+		sys.UseCgroupFD = true
+		sys.CgroupFD = int(dir.Fd())
 	}
 	return syscall.ForkExec(req.Path, req.Args, &syscall.ProcAttr{
 		Dir:   req.Dir,
@@ -210,13 +214,15 @@ func (s *supervisor) reap() (empty bool) {
 	}
 }
 
-// killTree repeats because a process can fork between being listed and being killed. It gives up in
-// the end on one that it may not signal, such as a command run through sudo.
+// killTree repeats because a process can fork between being listed and being killed. After five seconds it gives up on
+// a process that it may not signal, such as a command run through sudo.
 func (s *supervisor) killTree() {
 	if os.Getpid() == 1 {
 		return // the kernel empties a PID namespace when its first process ends
 	}
-	for end := time.Now().Add(5 * time.Second); !s.reap() && time.Now().Before(end); time.Sleep(2 * time.Millisecond) {
+	deadline := time.Now().Add(5 * time.Second)
+	for !s.reap() && time.Now().Before(deadline) {
 		signalTree(os.Getpid(), syscall.SIGKILL)
+		time.Sleep(2 * time.Millisecond)
 	}
 }

@@ -94,25 +94,23 @@ type pendingMessage struct {
 	shared bool
 }
 
-func (h *pendingMessage) weight() int { return 256 + cap(h.message) }
+func (m *pendingMessage) weight() int { return 256 + cap(m.message) }
 
 func (p *pairer) add(rec *record) {
 	if rec.kind == replayed {
 		return
 	}
-	h := &pendingMessage{record: rec}
+	m := &pendingMessage{record: rec}
 	if e := p.byID[rec.id]; e != nil {
 		other := e.Value.(*pendingMessage)
-		req := other
-		resp := h
+		req, resp := other, m
 		if rec.kind == request {
-			req = h
-			resp = other
+			req, resp = m, other
 		}
 		switch {
 		case other.kind == rec.kind || other.shared:
 			other.shared = true
-			h.shared = true
+			m.shared = true
 		case !resp.timed || !resp.start.Before(req.start):
 			p.remove(e)
 			p.decode(req, resp)
@@ -120,25 +118,25 @@ func (p *pairer) add(rec *record) {
 		}
 		p.emitUnpaired(e)
 	}
-	p.byID[rec.id] = p.pending.PushBack(h)
-	p.weight += h.weight()
+	p.byID[rec.id] = p.pending.PushBack(m)
+	p.weight += m.weight()
 	for p.weight > maxPending && p.pending.Len() > 1 {
 		p.emitUnpaired(p.pending.Front())
 	}
 }
 
 func (p *pairer) remove(e *list.Element) *pendingMessage {
-	h := p.pending.Remove(e).(*pendingMessage)
-	delete(p.byID, h.id)
-	p.weight -= h.weight()
-	return h
+	m := p.pending.Remove(e).(*pendingMessage)
+	delete(p.byID, m.id)
+	p.weight -= m.weight()
+	return m
 }
 
 func (p *pairer) emitUnpaired(e *list.Element) {
-	if h := p.remove(e); h.kind == request {
-		p.decode(h, nil)
+	if m := p.remove(e); m.kind == request {
+		p.decode(m, nil)
 	} else {
-		p.decode(nil, h)
+		p.decode(nil, m)
 	}
 }
 

@@ -92,7 +92,7 @@ func (w *window) release(keep int) {
 	slices.SortStableFunc(w.held, func(a, b *recording.Operation) int { return a.Start.Compare(b.Start) })
 	n := 0
 	for ; w.weight > keep; n++ {
-		w.weight = w.weight - w.held[n].Weight()
+		w.weight -= w.held[n].Weight()
 		w.lastEmitted = w.held[n].Start
 		w.emit(w.held[n])
 	}

@@ -56,7 +56,7 @@ func Read(
 		return nil, err
 	}
 	if c.missingBodies > 0 {
-		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, which replay cannot judge\n"+
+		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, so a replay cannot compare them\n"+
 			"hint: save the HAR with content, and with the browser's cache turned off", c.missingBodies))
 	}
 	return notes, nil

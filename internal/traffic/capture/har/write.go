@@ -43,7 +43,7 @@ func Write(
 			return n, err
 		}
 		separator = ",\n"
-		n = n + 1
+		n++
 	}
 	fmt.Fprint(out, "\n]}}\n")
 	return n, out.Flush()

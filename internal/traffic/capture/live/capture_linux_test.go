@@ -234,8 +234,9 @@ func TestDropsAreCountedAndRecorded(t *testing.T) {
 	if !slices.Equal(got, want) || report.Dropped == 0 || report.Lossy != 1 {
 		t.Errorf("\n got %q %+v\nwant %q", got, report, want)
 	}
-	if w := report.Warnings(); len(w) != 1 || !strings.Contains(w[0],
-		fmt.Sprint("dropped ", report.Dropped, " packets")) || !strings.Contains(w[0], "record.ring_bytes") {
+	w := report.Warnings()
+	dropped := fmt.Sprint("dropped ", report.Dropped, " packets")
+	if len(w) != 1 || !strings.Contains(w[0], dropped) || !strings.Contains(w[0], "record.ring_bytes") {
 		t.Errorf("%q", w)
 	}
 }

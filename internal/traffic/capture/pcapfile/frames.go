@@ -131,7 +131,7 @@ func (r *limitedReader) Read(p []byte) (int, error) {
 		return 0, fmt.Errorf("a block is larger than %d MiB", maxBlock>>20)
 	}
 	n, err := r.r.Read(p[:min(len(p), r.left)])
-	r.left = r.left - n
+	r.left -= n
 	r.err = cmp.Or(r.err, err)
 	return n, err
 }

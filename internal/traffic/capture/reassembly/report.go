@@ -24,7 +24,7 @@ func (r *Report) count(op *recording.Operation) {
 	}
 }
 
-// Unreadable returns a warning, with its remedy, for each kind of connection that cannot be decoded.
+// Unreadable returns a warning, with a hint, for each kind of connection that cannot be decoded.
 func (r Report) Unreadable() (warnings []string) {
 	if r.TLS > 0 {
 		warnings = append(warnings, text.Count(r.TLS, "connection")+" used TLS and cannot be read from packets\n"+

@@ -53,13 +53,13 @@ type pending struct {
 	acked    int64 // what that byte acknowledged
 	sent     bool  // the request has ended
 	answered bool  // the response has ended
-	upgrades bool  // the request asks to leave HTTP/1
-	// unproven is set if a lost request may have come just before this one, and own its response.
+	upgrades bool  // the request is a CONNECT or has an Upgrade header
+	// unproven is set if the response may belong to a lost request that came just before this one.
 	unproven     bool
 	clientWaited bool // see decoder.clientWaited
 }
 
-// setState gives the operation a state, unless it already has a worse one than pipelined.
+// setState gives the operation a state, unless it already has one other than complete or pipelined.
 func (x *pending) setState(state recording.State, reason string) {
 	if x.op.State == recording.Complete || x.op.State == recording.Pipelined {
 		x.op.State = state
@@ -107,7 +107,8 @@ func (d *decoder) End(from proto.Side, at time.Time) {
 		d.last = at
 		d.endResponse()
 	case d.held != nil && len(d.server.head.Pending()) == 0:
-		// The server has finished without a second response. That proves nothing if it had refused to give one.
+		// The server has closed without a second response, which confirms the pair. That proves nothing after
+		// "Connection: close", since it would then have ignored any further request.
 		if !slices.Contains(d.held.response.Header.Tokens("Connection"), "close") {
 			d.releaseHeld()
 		}
@@ -177,7 +178,7 @@ func (d *decoder) finish(x *pending) {
 	d.emit(&x.op)
 }
 
-// abandon emits every operation that is under way, with as much as it has.
+// abandon emits every operation that is in progress, with as much as it has.
 func (d *decoder) abandon(state recording.State, reason string) {
 	d.settleHeld()
 	sending := d.sending

@@ -57,7 +57,12 @@ func play(conn proto.Connection, steps []string, piece int) (ops []*recording.Op
 			d.Gap(from, int64(len(data)), "test", now)
 		default:
 			for i := 0; i < len(data); i += piece {
-				d.Feed(proto.Segment{From: from, Data: []byte(data[i:min(i+piece, len(data))]), Time: now, Acked: sent[1-from]})
+				d.Feed(proto.Segment{
+					From:  from,
+					Data:  []byte(data[i:min(i+piece, len(data))]),
+					Time:  now,
+					Acked: sent[1-from],
+				})
 			}
 		}
 		sent[from] += int64(len(data))
@@ -106,52 +111,75 @@ const whole = 1 << 20
 func TestDecode(t *testing.T) {
 	conn := proto.Connection{Limits: recording.Limits{MaxHead: 200, MaxBody: 10}}
 	for _, s := range []script{
-		{"keep-alive", []string{get("/a"), ok("A"), get("/b"), ok("B")}, "complete GET /a -> 200 A; complete GET /b -> 200 B"},
+		{"keep-alive", []string{get("/a"), ok("A"), get("/b"), ok("B")},
+			"complete GET /a -> 200 A; complete GET /b -> 200 B"},
 		{"no traffic", nil, ""},
-		{"chunked", []string{">POST /p HTTP/1.1|Transfer-Encoding: chunked||1;x=y|a|2|bc|0|T: 1||", "<HTTP/1.1 200 OK|Transfer-Encoding: chunked||1|z|0||"}, "complete POST /p abc -> 200 z"},
-		{"bare line feeds", []string{">GET / HTTP/1.0\n\n", "<HTTP/1.0 200 OK\n\nall", "<$"}, "complete GET / -> 200 all"},
+		{"chunked", []string{">POST /p HTTP/1.1|Transfer-Encoding: chunked||1;x=y|a|2|bc|0|T: 1||",
+			"<HTTP/1.1 200 OK|Transfer-Encoding: chunked||1|z|0||"}, "complete POST /p abc -> 200 z"},
+		{"bare line feeds", []string{">GET / HTTP/1.0\n\n", "<HTTP/1.0 200 OK\n\nall", "<$"},
+			"complete GET / -> 200 all"},
 		{"no length and no orderly close", []string{get("/"), "<HTTP/1.1 200 OK||some"}, "incomplete GET / -> 200 some"},
-		{"a spare line end", []string{post + "body|", ok("A"), get("/b"), ok("B")}, "complete POST /p body -> 200 A; complete GET /b -> 200 B"},
+		{"an extra CRLF", []string{post + "body|", ok("A"), get("/b"), ok("B")},
+			"complete POST /p body -> 200 A; complete GET /b -> 200 B"},
 		{"bodiless", []string{
 			">HEAD /h HTTP/1.1||", "<HTTP/1.1 200 OK|Content-Length: 9|Content-Encoding: gzip||",
-			get("/n"), "<HTTP/1.1 204 No Content|Content-Length: 9||", get("/m"), "<HTTP/1.1 304 Not Modified|Transfer-Encoding: chunked||",
+			get("/n"), "<HTTP/1.1 204 No Content|Content-Length: 9||", get("/m"),
+			"<HTTP/1.1 304 Not Modified|Transfer-Encoding: chunked||",
 		}, "complete HEAD /h -> 200; complete GET /n -> 204; complete GET /m -> 304"},
-		{"interim replies", []string{expect, "<HTTP/1.1 100 Continue||HTTP/1.1 103 Hints||", ">body", ok("A")}, "complete POST /p body -> 100 103 200 A"},
+		{"interim responses", []string{expect, "<HTTP/1.1 100 Continue||HTTP/1.1 103 Hints||", ">body", ok("A")},
+			"complete POST /p body -> 100 103 200 A"},
 		{"a body sent without waiting", []string{expect + "body", ok("A")}, "complete POST /p body -> 200 A"},
-		{"refused, and the body comes anyway", []string{expect, refuse, ">body", get("/b"), ok("B")}, "complete POST /p body -> 413; complete GET /b -> 200 B"},
+		{"refused, and the body comes anyway", []string{expect, refuse, ">body", get("/b"), ok("B")},
+			"complete POST /p body -> 413; complete GET /b -> 200 B"},
 		{"refused, and closed", []string{post + "b", refuse, "<$"}, "incomplete POST /p b -> 413"},
-		{"pipelined", []string{get("/a"), get("/b"), ok("A"), ok("B")}, "complete GET /a -> 200 A; pipelined GET /b -> 200 B"},
+		{"pipelined", []string{get("/a"), get("/b"), ok("A"), ok("B")},
+			"complete GET /a -> 200 A; pipelined GET /b -> 200 B"},
 		{"no response", []string{get("/a")}, "incomplete GET /a"},
-		{"half a head", []string{">GET /a HTTP/1.1|Authoriz"}, "incomplete GET /a"},
-		{"half a response", []string{get("/a"), "<HTTP/1.1 200 OK|Content-Length: 5||ab", "<$"}, "incomplete GET /a -> 200 ab"},
+		{"a partial head", []string{">GET /a HTTP/1.1|Authoriz"}, "incomplete GET /a"},
+		{"a partial response", []string{get("/a"), "<HTTP/1.1 200 OK|Content-Length: 5||ab", "<$"},
+			"incomplete GET /a -> 200 ab"},
 		{"no request", []string{"<HTTP/1.1 408 Timeout||", "<$"}, "unmatched -> 408"},
 		{"bad request", []string{">nonsense||", "<HTTP/1.1 400 Bad||", "<$"}, "malformed -> 400"},
 		{"bad request line, answered at once", []string{">nonsense|", "<HTTP/1.1 400 Bad||", "<$"}, "malformed -> 400"},
-		{"two lengths", []string{">POST /p HTTP/1.1|Content-Length: 1|Content-Length: 2||ab", ok("A")}, "malformed POST /p -> 200 A"},
-		{"bad chunk", []string{get("/a"), "<HTTP/1.1 200 OK|Transfer-Encoding: chunked||zz|", get("/b"), ok("B")}, "malformed GET /a -> 200; malformed GET /b"},
+		{"two lengths", []string{">POST /p HTTP/1.1|Content-Length: 1|Content-Length: 2||ab", ok("A")},
+			"malformed POST /p -> 200 A"},
+		{"bad chunk", []string{get("/a"), "<HTTP/1.1 200 OK|Transfer-Encoding: chunked||zz|", get("/b"), ok("B")},
+			"malformed GET /a -> 200; malformed GET /b"},
 		{"bad response", []string{get("/a"), "<oops"}, "malformed GET /a"},
-		{"long head", []string{">GET /a HTTP/1.1|X: " + strings.Repeat("x", 200) + "||", refuse}, "truncated GET /a -> 413"},
-		{"long request", []string{">PUT /a HTTP/1.1|Content-Length: 11||01234567890", ok("A")}, "truncated PUT /a <too-large 11> -> 200 A"},
+		{"long head", []string{">GET /a HTTP/1.1|X: " + strings.Repeat("x", 200) + "||", refuse},
+			"truncated GET /a -> 413"},
+		{"long request", []string{">PUT /a HTTP/1.1|Content-Length: 11||01234567890", ok("A")},
+			"truncated PUT /a <too-large 11> -> 200 A"},
 		{"long response", []string{get("/a"), ok("01234567890")}, "complete GET /a -> 200 <too-large 11>"},
-		{"WebSocket", []string{ws, ">\x81\x00", "<HTTP/1.1 101 Switching|Upgrade: websocket||\x81\x00", get("/frame")}, "unsupported GET /ws -> 101"},
-		{"upgrade refused", []string{ws, get("/b"), ok("A"), ok("B")}, "complete GET /ws -> 200 A; complete GET /b -> 200 B"},
+		{"WebSocket", []string{ws, ">\x81\x00", "<HTTP/1.1 101 Switching|Upgrade: websocket||\x81\x00", get("/frame")},
+			"unsupported GET /ws -> 101"},
+		{"upgrade refused", []string{ws, get("/b"), ok("A"), ok("B")},
+			"complete GET /ws -> 200 A; complete GET /b -> 200 B"},
 		{"TLS", []string{">\x16\x03\x01", "<\x16\x03\x03"}, "unsupported"},
 		{"the server speaks first", []string{"<220 mail|"}, "unsupported"},
 	} {
 		s.check(t, conn, whole, 1, 7)
 	}
 	script{"HTTP/2", []string{">PRI * HTTP/2.0||SM||"}, "unsupported"}.check(t, conn, whole)
-	script{"refused, and the next request comes", []string{expect, refuse, get("/b"), ok("B")}, "incomplete POST /p -> 413; complete GET /b -> 200 B"}.check(t, conn, whole)
+	script{
+		name:  "refused, and the next request comes",
+		steps: []string{expect, refuse, get("/b"), ok("B")},
+		want:  "incomplete POST /p -> 413; complete GET /b -> 200 B",
+	}.check(t, conn, whole)
 }
 
 func TestGaps(t *testing.T) {
 	const b = "; complete GET /b -> 200 B"
 	for _, s := range []script{
-		{"inside a body", []string{get("/a"), "<HTTP/1.1 200 OK|Content-Length: 3||a", "<!b", "<c", get("/b"), ok("B")}, "truncated GET /a -> 200 <missing 3>" + b},
-		{"a response's head", []string{get("/a"), "<!HTTP/1.1 200 OK|Content-Length: 1||", "<A", get("/b"), ok("B")}, "ambiguous-loss GET /a" + b},
+		{"inside a body", []string{get("/a"), "<HTTP/1.1 200 OK|Content-Length: 3||a", "<!b", "<c", get("/b"), ok("B")},
+			"truncated GET /a -> 200 <missing 3>" + b},
+		{"a response's head", []string{get("/a"), "<!HTTP/1.1 200 OK|Content-Length: 1||", "<A", get("/b"), ok("B")},
+			"ambiguous-loss GET /a" + b},
 		{"a whole request", []string{lose(get("/a")), ok("A"), get("/b"), ok("B")}, "ambiguous-loss -> 200 A" + b},
-		{"the first of a pipeline", []string{lose(get("/a")), get("/b"), ok("A"), ok("B")}, "ambiguous-loss; ambiguous-loss GET /b; ambiguous-loss -> 200 A; ambiguous-loss -> 200 B"},
-		{"only the client", []string{get("/a"), lose(ok("A")), get("/b"), lose(ok("B"))}, "ambiguous-loss GET /a; ambiguous-loss GET /b"},
+		{"the first of a pipeline", []string{lose(get("/a")), get("/b"), ok("A"), ok("B")},
+			"ambiguous-loss; ambiguous-loss GET /b; ambiguous-loss -> 200 A; ambiguous-loss -> 200 B"},
+		{"only the client", []string{get("/a"), lose(ok("A")), get("/b"), lose(ok("B"))},
+			"ambiguous-loss GET /a; ambiguous-loss GET /b"},
 	} {
 		s.check(t, proto.Connection{}, whole)
 	}
@@ -160,13 +188,13 @@ func TestGaps(t *testing.T) {
 		{"in a response", []string{"<rest of it", get("/b"), ok("B")}, b[2:]},
 		{"before a response", []string{ok("A"), get("/b"), ok("B")}, "unmatched -> 200 A" + b},
 		{"at the end of a pipeline", []string{get("/b"), ok("A"), ok("B")}, "ambiguous-loss GET /b; unmatched -> 200 B"},
-		{"in something else", []string{">\x17\x03\x03", "<\x17\x03\x03"}, "unsupported"},
+		{"in another protocol", []string{">\x17\x03\x03", "<\x17\x03\x03"}, "unsupported"},
 	} {
 		s.check(t, proto.Connection{Joined: true}, whole)
 	}
 }
 
-func TestNoWrongPairWhateverIsLost(t *testing.T) {
+func TestLossNeverCausesAWrongPair(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var steps []string
 		cut := func(step string) {
@@ -205,7 +233,8 @@ func TestNoWrongPairWhateverIsLost(t *testing.T) {
 					t.Fatalf("%s\nfrom %q", describe(op), steps[from:])
 				}
 			}
-			if op.State == recording.Complete && describe(op) != fmt.Sprintf("complete POST /%s q-%[1]s -> 200 r-%[1]s", id) {
+			if op.State == recording.Complete &&
+				describe(op) != fmt.Sprintf("complete POST /%s q-%[1]s -> 200 r-%[1]s", id) {
 				t.Fatalf("%s\nfrom %q", describe(op), steps[from:])
 			}
 		}
@@ -216,11 +245,14 @@ func TestNoWrongPairWhateverIsLost(t *testing.T) {
 }
 
 func FuzzDecoder(f *testing.F) {
-	f.Add(strings.Join([]string{expect, "<HTTP/1.1 100 Go||", ">!bo", ">dy", ok("A"), ws, get("/b"), lose(ok("B")), "<$"}, "~"), false)
-	f.Add(strings.Join([]string{get("/a"), "<HTTP/1.1 200 OK|Transfer-Encoding: chunked||1|z|0||", post, refuse}, "~"), true)
+	f.Add(strings.Join([]string{expect, "<HTTP/1.1 100 Go||", ">!bo", ">dy", ok("A"), ws, get("/b"), lose(ok("B")),
+		"<$"}, "~"), false)
+	f.Add(strings.Join([]string{get("/a"), "<HTTP/1.1 200 OK|Transfer-Encoding: chunked||1|z|0||", post, refuse}, "~"),
+		true)
 	f.Fuzz(func(t *testing.T, text string, joined bool) {
 		seen := map[*recording.Operation]bool{}
-		for _, op := range play(proto.Connection{Joined: joined}, strings.FieldsFunc(text, func(r rune) bool { return r == '~' }), whole) {
+		steps := strings.FieldsFunc(text, func(r rune) bool { return r == '~' })
+		for _, op := range play(proto.Connection{Joined: joined}, steps, whole) {
 			if seen[op] || op.State == recording.Complete && (Of(op).Response == nil || Of(op).Request.Method == "") {
 				t.Fatalf("%s came twice or is not whole", describe(op))
 			}

@@ -10,21 +10,26 @@ import (
 
 // HTTP/1 has no request ids: the nth response answers the nth request. Once bytes are lost, whole messages may be
 // gone, and counting would give a request the response of another. A replay would then compare against the wrong
-// answer, so the decoder prefers to give a request no response at all.
+// response, so the decoder prefers to give a request no response at all.
 //
-// A gap inside a body of known length hides no message. It leaves that operation truncated and costs nothing else.
-// Any other gap makes the operations under way ambiguous-loss, and the decoder skips segments until one starts a
-// message. A connection whose start was not captured begins in the same state. From then on TCP's acknowledgements
-// take the place of counting, since each tells how much of the other stream its sender had received. A response is
-// paired with a request only if
-//   - it starts at the very byte that the request acknowledged, so no other response lies between them,
+// A gap inside a body of known length hides no message. That operation becomes truncated, and pairing goes on by
+// order. Any other gap gives the operations in progress the state ambiguous-loss, and the decoder skips segments until
+// one starts a message. A connection whose start was not captured begins in the same condition.
+//
+// From then on the decoder pairs by TCP's acknowledgements, each of which says how much of the other stream its sender
+// had received. Suppose that a request acknowledges 900 bytes of the server's stream. If the next response starts at
+// offset 900, the server sent nothing in between, so no response was lost there. If that response also acknowledges
+// the request's bytes, the server had received the request before it answered. In full, a response is paired with a
+// request only if
+//   - it starts at exactly the offset that the request acknowledged,
 //   - it acknowledges that request, and no other request is waiting or may have been lost,
 //   - the client has never been seen to pipeline, that is, to send a request without waiting for a response, and
 //   - no lost request came just before this one.
 //
-// The last condition often cannot be checked at once. So the first pair after a loss is held back. It is released
-// if the next thing to happen is another request or an orderly close. If a second response comes instead, the client
-// was pipelining after all, and the held request loses its response.
+// The last condition often cannot be checked at once. Suppose that a client pipelines A and B, and the capture misses
+// A. The response to A can meet the first three conditions for B. So the first pair after a loss is held back. It is
+// released if the next event is another request or the server's FIN. If a second response comes instead, the client
+// was pipelining after all, and the held request is emitted without a response.
 
 // recovery is the state for pairing once order alone cannot be trusted.
 type recovery struct {
@@ -33,11 +38,11 @@ type recovery struct {
 	gapReason  string
 	skipped    bool // some bytes belonged to no message that could be found
 	pipelines  bool // the client does not wait for each response
-	// unansweredAt is where the server's stream stood when the client last sent
-	// bytes that could not be read. They may be a request that is still waiting.
+	// unansweredAt is the offset of the server's stream when the client last sent bytes that could not be read. They
+	// may be a request that is still waiting.
 	unansweredAt int64
-	// clientAcked and serverAcked are from each side's last segment. The client's
-	// is the largest number there is if its last bytes were not seen.
+	// clientAcked and serverAcked are the acknowledgements in each side's last segment. clientAcked is math.MaxInt64 if
+	// the client's last bytes were not seen.
 	clientAcked, serverAcked int64
 	// proven is true while the last pair is known to have been followed by a request.
 	proven bool
@@ -138,16 +143,19 @@ func (d *decoder) checkRequestAfterLoss(x *pending) {
 	if x.acked <= d.unansweredAt {
 		d.pipelines = true
 	}
-	// The client has received more than we have, so those responses have passed.
-	last := len(d.waiting) - 1
-	if last >= 0 && d.receiving == nil && x.acked > d.server.offset ||
-		last >= 0 && d.server.lost && x.acked > d.waiting[last].acked {
+	if len(d.waiting) == 0 {
+		return
+	}
+	// If the client has received more than we have seen, the responses to the waiting requests were lost.
+	previous := d.waiting[len(d.waiting)-1]
+	if d.receiving == nil && x.acked > d.server.offset || d.server.lost && x.acked > previous.acked {
 		d.abandon(recording.AmbiguousLoss, unpaired)
 		d.proven = false
 	}
 }
 
-// checkResponseAfterLoss leaves a request waiting only if the response is its own.
+// checkResponseAfterLoss abandons the waiting requests, unless the acknowledgements show that the new response belongs
+// to the only one.
 func (d *decoder) checkResponseAfterLoss() {
 	if d.held != nil {
 		d.pipelines = true
@@ -160,9 +168,11 @@ func (d *decoder) checkResponseAfterLoss() {
 	s := &d.server
 	if len(d.waiting) == 1 && x.Request.Method == "" && x.op.State == recording.AmbiguousLoss {
 		d.proven = false
-		return // it stands for an unknown request, so no response is the wrong one
+		return // it stands for an unknown request, so any response may be given to it
 	}
-	if len(d.waiting) == 1 && !d.pipelines && x.acked == s.start && x.start < s.acked && s.acked <= d.client.offset {
+	startsAtAck := x.acked == s.start
+	acksRequest := x.start < s.acked && s.acked <= d.client.offset
+	if len(d.waiting) == 1 && !d.pipelines && startsAtAck && acksRequest {
 		x.unproven = !d.proven
 		return
 	}
@@ -198,8 +208,8 @@ func (d *decoder) settleHeld() {
 	d.releaseHeld()
 }
 
-// mayBeMispaired reports whether x's response may be that of a request that was lost just
-// before it. A whole pair on a joined connection that has lost nothing is trusted.
+// mayBeMispaired reports whether x's response may be that of a request that was lost just before it. A complete pair on
+// a joined connection that has lost nothing is trusted.
 func (d *decoder) mayBeMispaired(x *pending) bool {
 	return x.unproven && !x.clientWaited && (d.gapped || !x.answered || x.op.State != recording.Complete)
 }

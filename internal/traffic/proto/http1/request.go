@@ -57,7 +57,7 @@ const notHTTP = "the connection is not HTTP"
 // otherProtocol names what a connection speaks, if its first bytes rule out HTTP/1.
 func otherProtocol(p []byte) string {
 	switch {
-	case p[0] == 0x16 && (len(p) == 1 || p[1] == 3):
+	case p[0] == 0x16 && (len(p) == 1 || p[1] == 3): // a TLS handshake record
 		return proto.ReasonTLS
 	case bytes.HasPrefix(p, []byte("PRI * HTTP/2")):
 		return proto.ReasonHTTP2
@@ -155,7 +155,7 @@ func (d *decoder) limitWaiting() {
 	}
 }
 
-// abandonRequestHead queues what has come of a head that will not end.
+// abandonRequestHead queues an operation for the part of a head that has been read, when the rest will not come.
 func (d *decoder) abandonRequestHead(state recording.State, reason string) {
 	pending := string(d.client.head.Pending())
 	if pending == "" {
@@ -164,7 +164,7 @@ func (d *decoder) abandonRequestHead(state recording.State, reason string) {
 	d.client.head.Reset()
 	x := d.beginRequest()
 	x.sent = true
-	// A line that was cut could hold half a secret under half a name.
+	// Drop a partial last line: it could hold a secret that redaction would not recognise.
 	whole := pending[:strings.LastIndexByte(pending, '\n')+1]
 	var err error
 	if x.Request, err = httpmsg.ParseRequestHead(whole, d.conn.Scheme); err != nil && whole != "" {
@@ -212,6 +212,7 @@ func (d *decoder) skippedBody(p []byte) bool {
 	return sent.Body.Len() == 0 && startsRequest(p)
 }
 
+// finishRefused ends a request that the server answered before its body had been sent.
 func (d *decoder) finishRefused() {
 	d.sending.setState(recording.Incomplete, "it was answered before its body had been sent")
 	d.endRequest()
@@ -221,9 +222,14 @@ func (d *decoder) finishRefused() {
 func startsRequest(p []byte) bool {
 	line, _, ended := bytes.Cut(p, []byte("\n"))
 	method, rest, _ := bytes.Cut(bytes.TrimSuffix(line, []byte("\r")), []byte(" "))
-	// Only the usual methods count: the tail of a longer one would be a valid name too.
-	return slices.Contains(methods, string(method)) && (!ended && bytes.HasPrefix(rest, []byte("/")) ||
-		bytes.HasSuffix(rest, []byte(" HTTP/1.1")) || bytes.HasSuffix(rest, []byte(" HTTP/1.0")))
+	// Accept only the standard methods. After a gap, the last letters of a method would be a valid token too.
+	if !slices.Contains(methods, string(method)) {
+		return false
+	}
+	if !ended && bytes.HasPrefix(rest, []byte("/")) {
+		return true
+	}
+	return bytes.HasSuffix(rest, []byte(" HTTP/1.1")) || bytes.HasSuffix(rest, []byte(" HTTP/1.0"))
 }
 
 var methods = []string{

@@ -104,7 +104,7 @@ func tunnelReason(resp *httpmsg.Response) string {
 // requestFor returns the operation that the response now starting belongs to.
 func (d *decoder) requestFor() *pending {
 	if len(d.waiting) == 0 {
-		// A server may refuse a head before it has ended.
+		// A server may reject a request before its head has ended.
 		d.abandonRequestHead(recording.Incomplete, "it was answered before its head had been sent")
 		if len(d.waiting) > 0 {
 			d.client.broken = true
