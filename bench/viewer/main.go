@@ -102,7 +102,8 @@ func writeLog(reprise, dir string) error {
 		"--audit-log", "audit.jsonl", "--journal", "audit.jsonl.attachments")
 	cmd.Dir = dir
 	cmd.Stdin = bytes.NewReader(inputs)
-	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 1 {
+	err := cmd.Run()
+	if cmd.ProcessState.ExitCode() != 1 {
 		return errors.Join(errors.New("some runs, and nothing else, should have failed"), err)
 	}
 	return nil
