@@ -64,12 +64,16 @@ type reader struct {
 	dir       string
 	env       []string
 	exports   string            // the page's export lines so far
-	addresses map[string]string // on the page, and here
+	addresses map[string]string // maps an address on the page to the one that the test uses
 }
 
 func newReader(t *testing.T, p page, steps []step) *reader {
 	testenv.Need(t, "sh")
-	r := &reader{T: t, dir: t.TempDir(), addresses: map[string]string{"go run ./cmd/reprise": "reprise", "/backup/": "backup-"}}
+	r := &reader{
+		T:         t,
+		dir:       t.TempDir(),
+		addresses: map[string]string{"go run ./cmd/reprise": "reprise", "/backup/": "backup-"},
+	}
 	root, err := filepath.Abs(repo)
 	r.must(err)
 	for _, variable := range os.Environ() {
@@ -80,12 +84,12 @@ func newReader(t *testing.T, p page, steps []step) *reader {
 	r.env = append(r.env, "REPO="+root, "GORACE=atexit_sleep_ms=0")
 	r.must(os.CopyFS(r.dir, os.DirFS(repo+"/examples/pricing")))
 
-	scene, _ := os.ReadFile(filepath.Join("testdata", p.name()+".sh"))
-	r.provide(fmt.Sprint(steps) + string(scene))
+	setup, _ := os.ReadFile(filepath.Join("testdata", p.name()+".sh"))
+	r.provide(fmt.Sprint(steps) + string(setup))
 	common, err := os.ReadFile("testdata/common.sh")
 	r.must(err)
-	if out, err := r.shell("set -e\n" + string(common) + string(scene)).CombinedOutput(); err != nil {
-		t.Fatalf("setting the scene: %v\n%s", err, out)
+	if out, err := r.shell("set -e\n" + string(common) + string(setup)).CombinedOutput(); err != nil {
+		t.Fatalf("setting up the page: %v\n%s", err, out)
 	}
 	variables, _ := os.ReadFile(filepath.Join(r.dir, "variables"))
 	r.env = append(r.env, strings.Fields(string(variables))...)
@@ -106,7 +110,8 @@ func (r *reader) provide(commands string) {
 	}
 	if strings.Contains(commands, "traffic.pcap") {
 		var c packettest.Capture
-		c.Dial("10.0.0.1:40000", "10.0.0.2:8080", 1, 2).Exchange("GET / HTTP/1.1\r\nHost: shop\r\n\r\n", "HTTP/1.1 204 No Content\r\n\r\n")
+		c.Dial("10.0.0.1:40000", "10.0.0.2:8080", 1, 2).
+			Exchange("GET / HTTP/1.1\r\nHost: shop\r\n\r\n", "HTTP/1.1 204 No Content\r\n\r\n")
 		r.write("traffic.pcap", packettest.Medium{Link: packet.Cooked2}.Pcap(c.Packets, 1<<16))
 	}
 	if strings.Contains(commands, "cert.pem") {
@@ -120,7 +125,8 @@ func (r *reader) provide(commands string) {
 	for _, database := range regexp.MustCompile(`postgres://reprise@db/\w+`).FindAllString(commands, -1) {
 		if r.addresses[database] == "" {
 			location := testserver.UsePostgres(r).NewDatabase(r)
-			r.addresses[database], r.addresses[database+"?"] = "'"+location+"'", location+"&"
+			r.addresses[database] = "'" + location + "'"
+			r.addresses[database+"?"] = location + "&"
 		}
 	}
 	var s3 *testserver.S3
@@ -144,24 +150,26 @@ func (r *reader) write(name string, data []byte) {
 	r.must(os.WriteFile(filepath.Join(r.dir, name), data, 0o600))
 }
 
-var address = regexp.MustCompile(`postgres://reprise@db/\w+\??|s3://acme/[\w-]+|https?://127\.0\.0\.1:\d+|go run \./cmd/reprise|/backup/`)
+var address = regexp.MustCompile(
+	`postgres://reprise@db/\w+\??|s3://acme/[\w-]+|https?://127\.0\.0\.1:\d+|go run \./cmd/reprise|/backup/`)
 
 func (r *reader) shell(script string) *exec.Cmd {
 	cmd := exec.Command("sh", "-c", r.exports+address.ReplaceAllStringFunc(script, func(written string) string {
 		here, ok := r.addresses[written]
 		if !ok {
-			r.Fatalf("nothing stands in for %s", written)
+			r.Fatalf("the test has no replacement for %s", written)
 		}
 		return here
 	}))
-	cmd.Dir, cmd.Env = r.dir, r.env
+	cmd.Dir = r.dir
+	cmd.Env = r.env
 	return cmd
 }
 
 var (
 	staysRunning = regexp.MustCompile(`^reprise (serve|record|mock|ui|worker)\b`)
 	listenFlag   = regexp.MustCompile(` --listen \S+`)
-	// A value of ... is the reader's own.
+	// A page writes NAME=... where its reader supplies the value.
 	placeholder = regexp.MustCompile(` \w+=\.\.\.`)
 )
 
@@ -176,7 +184,8 @@ func (r *reader) follow(s step) {
 	default:
 		cmd := r.shell(s.command)
 		out, _ := cmd.CombinedOutput()
-		if code := cmd.ProcessState.ExitCode(); code != s.exit || s.prints != nil && !s.prints.Match(out) {
+		code := cmd.ProcessState.ExitCode()
+		if code != s.exit || s.prints != nil && !s.prints.Match(out) {
 			r.Fatalf("$ %s\nexits %d with\n%s\nbut the page has exit %d and\n%v", s.command, code, out, s.exit, s.prints)
 		}
 	}
@@ -194,18 +203,24 @@ func (r *reader) edit(name, diff string) {
 	r.write(name, text)
 }
 
-// start leaves a command running until the page ends, when it must stop cleanly. A recorder is sent a request and stopped at once.
+// start leaves a command running until the page ends, when it must stop cleanly.
+// A recorder is sent one request and then stopped at once.
 func (r *reader) start(command string) {
-	kind, script := strings.Fields(command)[1], listenFlag.ReplaceAllString(command, "")
+	kind := strings.Fields(command)[1]
+	script := listenFlag.ReplaceAllString(command, "")
 	if kind != "worker" {
 		script = staysRunning.ReplaceAllString(script, "$0 --listen 127.0.0.1:0")
 	}
 	output, err := os.Create(filepath.Join(r.TempDir(), "output"))
 	r.must(err)
 	defer output.Close()
-	printed := func() string { text, _ := os.ReadFile(output.Name()); return string(text) }
+	printed := func() string {
+		text, _ := os.ReadFile(output.Name())
+		return string(text)
+	}
 	cmd := r.shell("exec " + script)
-	cmd.Stdout, cmd.Stderr = output, output
+	cmd.Stdout = output
+	cmd.Stderr = output
 	r.must(cmd.Start())
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()

@@ -15,14 +15,19 @@ type page struct{ path, text string }
 
 func (p page) name() string { return strings.TrimSuffix(filepath.Base(p.path), ".md") }
 
+func readPage(t *testing.T, path string) page {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return page{path, strings.ReplaceAll(string(text), "\r", "")}
+}
+
+// pages returns every page under docs, and then the README.
 func pages(t *testing.T) (all []page) {
 	paths, _ := filepath.Glob(repo + "/docs/*.md")
 	for _, path := range append(paths, repo+"/README.md") {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		all = append(all, page{path, strings.ReplaceAll(string(text), "\r", "")})
+		all = append(all, readPage(t, path))
 	}
 	return all
 }

@@ -15,16 +15,21 @@ var (
 )
 
 func TestLinksLeadSomewhere(t *testing.T) {
-	for _, p := range pages(t) {
+	all := append(pages(t), readPage(t, repo+"/CHANGELOG.md"))
+	examples, _ := filepath.Glob(repo + "/examples/*/README.md")
+	for _, path := range examples {
+		all = append(all, readPage(t, path))
+	}
+	for _, p := range all {
 		for _, m := range link.FindAllStringSubmatch(code.ReplaceAllString(p.text, "code"), -1) {
 			target := p.path
 			if m[1] != "" {
 				target = filepath.Join(filepath.Dir(p.path), m[1])
 			}
 			if _, err := os.Stat(target); err != nil {
-				t.Errorf("%s: %v", p.name(), err)
+				t.Errorf("%s: %v", p.path, err)
 			} else if m[2] != "" && !anchors(target)[m[2]] {
-				t.Errorf("%s: %s has no heading for #%s", p.name(), target, m[2])
+				t.Errorf("%s: %s has no heading for #%s", p.path, target, m[2])
 			}
 		}
 	}

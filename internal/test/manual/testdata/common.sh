@@ -1,5 +1,5 @@
-# What the scenes are made of. A scene gives a page the files that it takes for granted,
-# and any environment variables as NAME=value lines in a file called "variables".
+# Functions for the pages' setup scripts. PAGE.sh creates the files that the page's commands assume, and writes
+# any environment variables that they need as NAME=value lines in a file called "variables".
 
 # history: eight runs of the pricing rule in audit.jsonl, the third of them for customer 42.
 history() {
