@@ -22,14 +22,17 @@ const module = "github.com/reprise/reprise"
 type goPackage struct{ ImportPath, Name, Dir, Export string }
 
 func (p goPackage) isPublic() bool {
-	return strings.HasPrefix(p.ImportPath+"/", module+"/") && p.Name != "main" && !strings.Contains(p.ImportPath+"/", "/internal/")
+	return strings.HasPrefix(p.ImportPath+"/", module+"/") && p.Name != "main" && !isInternal(p.ImportPath)
 }
+
+func isInternal(importPath string) bool { return strings.Contains(importPath+"/", "/internal/") }
 
 // listPackages returns the command, the public packages and all that they import.
 func listPackages(t *testing.T) (packages []goPackage) {
 	list := func(args ...string) (found []goPackage) {
 		const format = "{{.ImportPath}}\t{{.Name}}\t{{.Dir}}\t{{.Export}}"
-		for line := range strings.Lines(string(must(exec.Command(testenv.Need(t, "go"), append([]string{"list", "-f", format}, args...)...).Output()))) {
+		cmd := exec.Command(testenv.Need(t, "go"), append([]string{"list", "-f", format}, args...)...)
+		for line := range strings.Lines(string(must(cmd.Output()))) {
 			f := strings.Split(strings.TrimSuffix(line, "\n"), "\t")
 			found = append(found, goPackage{f[0], f[1], f[2], f[3]})
 		}
@@ -44,141 +47,238 @@ func listPackages(t *testing.T) (packages []goPackage) {
 	return list(args...)
 }
 
-func (f *facts) goAPI(packages []goPackage) {
+// importPublic returns the types of the public packages.
+func importPublic(packages []goPackage) (public []*types.Package) {
 	imports := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) {
-		return os.Open(packages[slices.IndexFunc(packages, func(p goPackage) bool { return p.ImportPath == path })].Export)
+		i := slices.IndexFunc(packages, func(p goPackage) bool { return p.ImportPath == path })
+		return os.Open(packages[i].Export)
 	})
 	for _, p := range packages {
 		if p.isPublic() {
-			f.goPackage(must(imports.Import(p.ImportPath)))
+			public = append(public, must(imports.Import(p.ImportPath)))
+		}
+	}
+	return public
+}
+
+// A selection says which Go names to list.
+type selection interface {
+	showsName(pkg, name string) bool
+	showsMember(name string) bool
+}
+
+// everything selects every exported name.
+type everything struct{}
+
+func (everything) showsName(string, string) bool { return true }
+func (everything) showsMember(string) bool       { return true }
+
+// goAPI lists the selected names of some packages, the types that their signatures mention, and the selected
+// members of those types. It describes only what a program can observe, so a type may move to an internal
+// package behind an alias, and a field into an embedded struct, without changing a line.
+type goAPI struct {
+	selection
+	facts
+	// names has the public name of each type that has one, such as "ledger.Log".
+	names  map[*types.TypeName]string
+	listed map[*types.TypeName]bool
+}
+
+func listGo(packages []*types.Package, selected selection) facts {
+	a := &goAPI{selection: selected, names: map[*types.TypeName]string{}, listed: map[*types.TypeName]bool{}}
+	for _, p := range packages {
+		for _, name := range exportedNames(p) {
+			object, isType := p.Scope().Lookup(name).(*types.TypeName)
+			if named, ok := types.Unalias(p.Scope().Lookup(name).Type()).(*types.Named); isType && ok {
+				if !object.IsAlias() || isInternal(named.Obj().Pkg().Path()) {
+					a.names[named.Obj()] = p.Name() + "." + name
+				}
+			}
+		}
+	}
+	for _, p := range packages {
+		a.add("go package %s", p.Path())
+		for _, name := range exportedNames(p) {
+			if a.showsName(p.Name(), name) {
+				a.object(p.Name()+"."+name, p.Scope().Lookup(name))
+			}
+		}
+	}
+	return a.facts
+}
+
+func exportedNames(p *types.Package) []string {
+	return slices.DeleteFunc(p.Scope().Names(), func(name string) bool { return !token.IsExported(name) })
+}
+
+func (a *goAPI) object(name string, object types.Object) {
+	switch o := object.(type) {
+	case *types.Const:
+		a.add("go const %s %s = %s", name, a.spell(o.Type()), o.Val().ExactString())
+	case *types.Var:
+		a.add("go var %s %s", name, a.spell(o.Type()))
+	case *types.Func:
+		a.add("go func %s%s%s", name, a.typeParameters(o.Signature().TypeParams()), a.signature(o.Signature()))
+	case *types.TypeName:
+		if spelling := a.spell(o.Type()); spelling != name {
+			a.add("go type %s = %s", name, spelling)
 		}
 	}
 }
 
-func shortPath(p *types.Package) string {
-	return strings.TrimPrefix(p.Path(), strings.TrimSuffix(module, "reprise"))
-}
+// unnameable is the spelling of an internal type with no public alias, whose name a program cannot write.
+const unnameable = "_"
 
-// api writes the facts of one package.
-type api struct {
-	*facts
-	pkg *types.Package
-}
-
-func (a api) add(format string, args ...any) {
-	a.facts.add("go %s %s", shortPath(a.pkg), fmt.Sprintf(format, args...))
-}
-
-func (a api) spell(t types.Type) string {
-	return types.TypeString(unnamed(t), func(p *types.Package) string {
-		if p == a.pkg {
-			return ""
-		}
-		return shortPath(p)
-	})
-}
-
-// unnamed returns t without the names of parameters, which are free to change.
-func unnamed(t types.Type) types.Type {
-	tuple := func(from *types.Tuple) *types.Tuple {
-		var to []*types.Var
-		for v := range from.Variables() {
-			to = append(to, types.NewParam(token.NoPos, nil, "", unnamed(v.Type())))
-		}
-		return types.NewTuple(to...)
-	}
-	switch t := t.(type) {
-	case *types.Signature:
-		return types.NewSignatureType(nil, nil, nil, tuple(t.Params()), tuple(t.Results()), t.Variadic())
+// spell returns a type as a program would write it, and lists each public type that it mentions.
+func (a *goAPI) spell(t types.Type) string {
+	switch t := types.Unalias(t).(type) {
+	case *types.Pointer:
+		return "*" + a.spell(t.Elem())
 	case *types.Slice:
-		return types.NewSlice(unnamed(t.Elem()))
+		return "[]" + a.spell(t.Elem())
 	case *types.Map:
-		return types.NewMap(t.Key(), unnamed(t.Elem()))
+		return "map[" + a.spell(t.Key()) + "]" + a.spell(t.Elem())
+	case *types.Signature:
+		return "func" + a.signature(t)
+	case *types.Named:
+		return a.spellNamed(t)
 	}
-	return t
+	return types.TypeString(t, (*types.Package).Name)
 }
 
-func (a api) signature(t types.Type) string { return strings.TrimPrefix(a.spell(t), "func") }
+func (a *goAPI) spellNamed(t *types.Named) string {
+	object := t.Obj()
+	name, public := a.names[object]
+	switch {
+	case public:
+		a.namedType(name, t.Origin())
+	case object.Pkg() == nil:
+		name = object.Name()
+	case isInternal(object.Pkg().Path()):
+		return unnameable
+	default:
+		name = object.Pkg().Name() + "." + object.Name()
+	}
+	var arguments []string
+	for argument := range t.TypeArgs().Types() {
+		arguments = append(arguments, a.spell(argument))
+	}
+	return name + bracketed(arguments)
+}
 
-func (a api) parameters(list *types.TypeParamList) string {
+func bracketed(items []string) string {
+	if len(items) == 0 {
+		return ""
+	}
+	return "[" + strings.Join(items, ", ") + "]"
+}
+
+// signature leaves out the names of parameters, which are free to change.
+func (a *goAPI) signature(s *types.Signature) string {
+	spellAll := func(tuple *types.Tuple) (all []string) {
+		for v := range tuple.Variables() {
+			all = append(all, a.spell(v.Type()))
+		}
+		return all
+	}
+	parameters := spellAll(s.Params())
+	if s.Variadic() {
+		last := &parameters[len(parameters)-1]
+		*last = "..." + strings.TrimPrefix(*last, "[]")
+	}
+	return fmt.Sprintf("(%s) (%s)", strings.Join(parameters, ", "), strings.Join(spellAll(s.Results()), ", "))
+}
+
+func (a *goAPI) typeParameters(list *types.TypeParamList) string {
 	var all []string
 	for p := range list.TypeParams() {
 		all = append(all, p.String()+" "+a.spell(p.Constraint()))
 	}
-	if all == nil {
-		return ""
-	}
-	return "[" + strings.Join(all, ", ") + "]"
+	return bracketed(all)
 }
 
-func (f *facts) goPackage(p *types.Package) {
-	a := api{f, p}
-	a.add("package %s", p.Name())
-	for _, name := range slices.DeleteFunc(p.Scope().Names(), func(name string) bool { return !token.IsExported(name) }) {
-		switch o := p.Scope().Lookup(name).(type) {
-		case *types.Const:
-			a.add("const %s %s = %s", name, a.spell(o.Type()), o.Val().ExactString())
-		case *types.Var:
-			a.add("var %s %s", name, a.spell(o.Type()))
-		case *types.Func:
-			a.add("func %s%s%s", name, a.parameters(o.Signature().TypeParams()), a.signature(o.Type()))
-		case *types.TypeName:
-			if o.IsAlias() {
-				a.add("type %s = %s", name, a.spell(types.Unalias(o.Type())))
-			} else {
-				a.namedType(name, o.Type().(*types.Named))
-			}
-		}
+func (a *goAPI) namedType(name string, t *types.Named) {
+	if a.listed[t.Obj()] {
+		return
 	}
-}
-
-func (a api) namedType(name string, t *types.Named) {
-	declared := name + a.parameters(t.TypeParams())
+	a.listed[t.Obj()] = true
+	declared := name + a.typeParameters(t.TypeParams())
 	switch under := t.Underlying().(type) {
 	case *types.Interface:
-		// All on one line, since one more method breaks every type that implements it.
-		var methods []string
-		for m := range under.Methods() {
-			if m.Exported() {
-				methods = append(methods, m.Name()+a.signature(m.Type()))
-			} else if !slices.Contains(methods, "unexported") {
-				methods = append(methods, "unexported")
-			}
+		a.add("go type %s interface", declared)
+		// A program may implement an interface that the docs name, and one more method would break it.
+		if a.showsName(t.Obj().Pkg().Name(), t.Obj().Name()) {
+			a.add("go type %s has only %s", name, methodNames(under))
 		}
-		a.add("type %s interface { %s }", declared, strings.Join(methods, "; "))
-		return
 	case *types.Struct:
-		a.add("type %s struct", declared)
-		if types.Comparable(t) {
-			a.add("type %s is comparable", name)
-		}
-		a.fields(name, under)
+		a.add("go type %s struct", declared)
 	default:
-		a.add("type %s %s", declared, a.spell(under))
+		a.add("go type %s %s", declared, a.spell(under))
 	}
-	for m := range types.NewMethodSet(types.NewPointer(t)).Methods() {
-		receiver := name
-		if types.NewMethodSet(t).Lookup(a.pkg, m.Obj().Name()) == nil {
-			receiver = "*" + name
+	a.members(name, t)
+}
+
+func methodNames(i *types.Interface) string {
+	var names []string
+	for m := range i.Methods() {
+		if !m.Exported() {
+			return "implementations of ours"
 		}
-		if m.Obj().Exported() {
-			a.add("method (%s) %s%s", receiver, m.Obj().Name(), a.signature(m.Type()))
+		names = append(names, m.Name())
+	}
+	return strings.Join(names, ", ")
+}
+
+// members lists the selected fields and methods of t, with those that it gets by embedding.
+func (a *goAPI) members(owner string, t *types.Named) {
+	var addressable types.Type = types.NewPointer(t)
+	if types.IsInterface(t) {
+		addressable = t
+	}
+	for m := range types.NewMethodSet(addressable).Methods() {
+		name := m.Obj().Name()
+		if !m.Obj().Exported() || !a.showsMember(name) {
+			continue
+		}
+		receiver := owner
+		if types.NewMethodSet(t).Lookup(nil, name) == nil {
+			receiver = "*" + owner
+		}
+		a.add("go method (%s) %s%s", receiver, name, a.signature(m.Type().(*types.Signature)))
+	}
+	a.fields(owner, t)
+}
+
+func (a *goAPI) fields(owner string, t types.Type) {
+	s, ok := t.Underlying().(*types.Struct)
+	if !ok {
+		return
+	}
+	for field := range s.Fields() {
+		if field.Embedded() {
+			a.fields(owner, elementOf(field.Type()))
+		}
+		if !field.Exported() || !a.showsMember(field.Name()) {
+			continue
+		}
+		path := owner + "." + field.Name()
+		a.add("go field %s %s", path, a.spell(field.Type()))
+		// The members of a type with no public name are listed under the field that leads to them.
+		if named, ok := elementOf(field.Type()).(*types.Named); ok && a.spell(named) == unnameable {
+			a.members(path, named)
 		}
 	}
 }
 
-func (a api) fields(name string, s *types.Struct) {
-	for i := range s.NumFields() {
-		field := s.Field(i)
-		inner, isStruct := field.Type().Underlying().(*types.Struct)
-		switch {
-		case field.Exported() && field.Embedded():
-			a.add("field %s embeds %s", name, strings.TrimSpace(a.spell(field.Type())+" "+s.Tag(i)))
-		case field.Exported():
-			a.add("field %s.%s %s", name, field.Name(), strings.TrimSpace(a.spell(field.Type())+" "+s.Tag(i)))
-		case field.Embedded() && isStruct:
-			a.fields(name, inner)
-		}
+// elementOf returns the type that t's pointers and slices lead to.
+func elementOf(t types.Type) types.Type {
+	switch t := types.Unalias(t).(type) {
+	case *types.Pointer:
+		return elementOf(t.Elem())
+	case *types.Slice:
+		return elementOf(t.Elem())
+	default:
+		return t
 	}
 }
 
@@ -188,22 +288,43 @@ const Most = 1
 var Err error
 type Store interface { Get(key string) []byte }
 type inner struct { Depth int }
-type Options struct { inner; Name string; size int }
+type Options struct { inner; Name string; Hidden bool; size int }
 func (o Options) Check() bool { return true }
-func Open[T any](path string, each func(n int)) {}`
-	factsOf := func(source string) (f facts) {
+func (o Options) Undocumented() {}
+func Open[T any](path string, each func(n int), o Options) {}
+func Unmentioned() {}`
+	docs := userDocs{"p.Most p.Err p.Store p.Open Get Depth Name Check"}
+	check := func(source string) []*types.Package {
 		files := token.NewFileSet()
-		f.goPackage(must(new(types.Config).Check("p", files, []*ast.File{must(parser.ParseFile(files, "", source, 0))}, nil)))
-		return f
+		file := must(parser.ParseFile(files, "", source, 0))
+		return []*types.Package{must(new(types.Config).Check("p", files, []*ast.File{file}, nil))}
 	}
-	for change, breaks := range map[[2]string]bool{
-		{"= 1", "= 2"}: true, {"Err error", "Err any"}: true, {"[]byte }", "[]byte; Close() }"}: true, {"Depth int", "Depth int64"}: true,
-		{"Name string", "Title string"}: true, {"size int", "size []int"}: true, {"o Options", "o *Options"}: true,
-		{"T any", "T comparable"}: true, {"path string", "path []byte"}: true, {"func Open", "func open"}: true,
-		{"path string", "file string"}: false, {"n int", "int"}: false, {"size int", "Size int"}: false, {"key string", "k string"}: false,
+	promised := listGo(check(source), docs)
+	for _, c := range []struct {
+		old, new string
+		breaks   bool
+	}{
+		{"= 1", "= 2", true},
+		{"Err error", "Err any", true},
+		{"[]byte }", "[]byte; Close() }", true},
+		{"key string", "key int", true},
+		{"Depth int", "Depth int64", true},
+		{"Name string", "Title string", true},
+		{"(o Options) Check", "(o *Options) Check", true},
+		{"T any", "T comparable", true},
+		{"path string", "path []byte", true},
+		{"func Open", "func open", true},
+		{"path string", "file string", false},
+		{"n int", "int", false},
+		{"size int", "Size []int", false},
+		{"inner; Name", "Depth int; Name", false},
+		{"Hidden bool; ", "", false},
+		{"Undocumented", "undocumented", false},
+		{"Unmentioned", "unmentioned", false},
 	} {
-		if gone := factsOf(source).lacking(factsOf(strings.Replace(source, change[0], change[1], 1))); len(gone) > 0 != breaks {
-			t.Errorf("%q loses %q", change, gone)
+		now := listGo(check(strings.Replace(source, c.old, c.new, 1)), everything{})
+		if gone := promised.lacking(now); len(gone) > 0 != c.breaks {
+			t.Errorf("changing %q to %q loses %q", c.old, c.new, gone)
 		}
 	}
 }

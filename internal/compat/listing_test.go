@@ -27,6 +27,7 @@ import (
 var appendNew = flag.Bool("append", false, "add what is new to testdata/listing.txt")
 
 const (
+	repo        = "../.."
 	listingFile = "testdata/listing.txt"
 	howToAppend = "go test ./internal/compat -run TestListing -append"
 )
@@ -48,7 +49,6 @@ func (f facts) lacking(other facts) facts {
 func TestListing(t *testing.T) {
 	var now facts
 	packages := listPackages(t)
-	now.goAPI(packages)
 	root := cli.Commands()
 	root.InitDefaultCompletionCmd()
 	now.commands(root)
@@ -58,17 +58,25 @@ func TestListing(t *testing.T) {
 	now.routes()
 	now.reports(t)
 
-	text := must(os.ReadFile(listingFile))
-	promised := facts(slices.DeleteFunc(strings.Split(string(text), "\n"), func(line string) bool { return line == "" || line[0] == '#' }))
-	if gone := promised.lacking(now); len(gone) > 0 {
-		t.Fatalf("these were promised, and are gone or changed; keep them, and add the new form beside them:\n%s", strings.Join(gone, "\n"))
+	// A name must stay once the docs have shown it, even if they no longer do.
+	public := importPublic(packages)
+	present := slices.Concat(now, listGo(public, everything{}))
+	shown := slices.Concat(now, listGo(public, readUserDocs(repo)))
+
+	listing := read(listingFile)
+	promised := facts(slices.DeleteFunc(strings.Split(listing, "\n"), func(line string) bool {
+		return line == "" || line[0] == '#'
+	}))
+	if gone := promised.lacking(present); len(gone) > 0 {
+		t.Fatalf("the docs promised these, and they are gone or changed. Restore them; or, if users gain by the break, "+
+			"give the upgrade step in CHANGELOG.md and delete their lines:\n%s", strings.Join(gone, "\n"))
 	}
-	switch added := strings.Join(now.lacking(promised), "\n"); {
+	switch added := strings.Join(shown.lacking(promised), "\n"); {
 	case added == "":
 	case *appendNew:
-		check(os.WriteFile(listingFile, fmt.Appendf(text, "\n%s\n", added), 0o644))
+		check(os.WriteFile(listingFile, fmt.Appendf(nil, "%s\n%s\n", listing, added), 0o644))
 	default:
-		t.Errorf("these are new; if they can be kept for good, run %q:\n%s", howToAppend, added)
+		t.Errorf("the docs or the help now show these; if they can be kept, run %q:\n%s", howToAppend, added)
 	}
 }
 
@@ -131,7 +139,7 @@ var (
 // namesInSource adds the server's metrics, and the environment variables that both the code and the manual name.
 func (f *facts) namesInSource(packages []goPackage) {
 	var manual strings.Builder
-	for _, page := range must(filepath.Glob("../../docs/*.md")) {
+	for _, page := range manualPages(repo) {
 		manual.WriteString(read(page))
 	}
 	for _, p := range packages {
@@ -149,7 +157,7 @@ func (f *facts) namesInSource(packages []goPackage) {
 	}
 }
 
-// routes reads the server's description, which its own tests hold every response against.
+// routes reads the server's description, against which its own tests validate every response.
 func (f *facts) routes() {
 	for path, item := range must(openapi3.NewLoader().LoadFromFile("../server/openapi.json")).Paths.Map() {
 		for method, op := range item.Operations() {
