@@ -13,7 +13,7 @@ import (
 type userDocs []string
 
 var (
-	codeInMarkdown = regexp.MustCompile("(?ms)^```go$.*?^```|^```.*?^```|`[^`\n]+`")
+	codeInMarkdown = regexp.MustCompile("(?ms)^```.*?^```|`[^`\n]+`")
 	identifier     = regexp.MustCompile(`\w+`)
 )
 
@@ -44,8 +44,11 @@ func goCodeOf(markdown string) string {
 }
 
 // showsName reports whether the docs show a package's top-level name: as pkg.Name anywhere,
-// or at the start of a code span on a page that mentions the package.
+// or at the start of a code span on a page that mentions the package. Showing a type shows its constructor.
 func (docs userDocs) showsName(pkg, name string) bool {
+	if constructed, ok := strings.CutPrefix(name, "New"); ok && constructed != "" && docs.showsName(pkg, constructed) {
+		return true
+	}
 	qualified := regexp.MustCompile(`\b` + pkg + `\.` + name + `\b`)
 	bare := regexp.MustCompile("(?m)^`\\*?" + name + "[`.(]")
 	return slices.ContainsFunc(docs, func(code string) bool {
@@ -69,7 +72,7 @@ func TestWhatAPageShows(t *testing.T) {
 		goCodeOf("Another package has `q.Run` and `Stop`."),
 	}
 	for name, want := range map[string]bool{
-		"Open": true, "Create": true, "New": true, "Options": true,
+		"Open": true, "Create": true, "New": true, "Options": true, "NewOptions": true,
 		"Option": false, "Prose": false, "Shell": false, "Run": false, "Stop": false, "Depth": false,
 	} {
 		if docs.showsName("p", name) != want {
