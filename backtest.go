@@ -22,7 +22,8 @@ type BacktestOptions struct {
 
 // BacktestReport is what a draft would have done to recorded runs. Counts says how many stayed the Same,
 // Changed, were Inconclusive or were Skipped. Paths sums up the changes to each part of the output, Writes
-// those to write effects, and Largest has the runs that changed most.
+// those to write effects, and Largest has the runs that changed most. Its Verdict method returns the
+// verdict by which "reprise backtest" exits.
 //
 // Its size does not grow with the log, and it passes through JSON unchanged. Its Merge method adds the
 // report on the lines just before or after, and gives exactly the report on all of those lines.

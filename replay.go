@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/reprise/reprise/internal/audit/archive"
-	"github.com/reprise/reprise/internal/audit/check"
+	"github.com/reprise/reprise/internal/audit/verify"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
@@ -24,7 +24,10 @@ type ReplayOptions struct {
 // ReplaySummary sums up a replay. Counts has a field for each [Outcome], and an OK method that reports whether
 // something passed and nothing failed or was inconclusive. Log is the chain's [ledger.Summary], and Prev is the
 // hash that the first record links to, by which ranges can be joined.
-type ReplaySummary = check.ReplaySummary
+//
+// Its Verdict method returns the verdict by which "reprise replay" exits. A log that is known to have lost
+// records is inconclusive.
+type ReplaySummary = verify.ReplaySummary
 
 // Verdict is the result of replaying one record: its Line, its [Outcome] and the Reason. For a run
 // that differs, Effect is the first effect that does, counted from 1, and Paths say where.
@@ -51,9 +54,9 @@ const (
 //
 // With an error the counts prove nothing. A broken chain gives a [*ledger.BrokenError].
 func Replay(ctx context.Context, log *ledger.Log, journal ledger.Store, opts ReplayOptions) (ReplaySummary, error) {
-	replay := check.ReplayOptions{Line: opts.Line, Scan: opts.Scan, Report: opts.Report}
+	replay := verify.ReplayOptions{Line: opts.Line, Scan: opts.Scan, Report: opts.Report}
 	for _, f := range opts.Functions {
 		replay.Functions = append(replay.Functions, f.forReplay())
 	}
-	return check.Replay(ctx, log, journal, replay)
+	return verify.Replay(ctx, log, journal, replay)
 }

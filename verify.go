@@ -3,7 +3,7 @@ package reprise
 import (
 	"context"
 
-	"github.com/reprise/reprise/internal/audit/check"
+	"github.com/reprise/reprise/internal/audit/verify"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -13,7 +13,7 @@ type VerifyOptions struct {
 	Anchors []ledger.Digest
 	// Journal, if set, has every attachment checked, and each journal verified against its record.
 	Journal ledger.Store
-	// Also has more checks share the scan: each is called for a worker on every goroutine.
+	// Also adds checks to the same scan. Each function is called once per goroutine to make a worker.
 	Also     []func() ledger.Worker
 	Progress func(done, total int64)
 }
@@ -23,7 +23,7 @@ type VerifyOptions struct {
 //
 // Its Conclusive method reports whether nothing was left unchecked. If not, other fields say why, such as
 // Unrecorded, the runs that began to write and have no record, or Reached, for a log that was once longer.
-type Verification = check.Verification
+type Verification = verify.Verification
 
 // Verify checks a log in one pass, and stops at the first fault, which is a
 // [*ledger.BrokenError] or a [*VerifyError]. Any other error is a failure to read.
@@ -32,5 +32,10 @@ type Verification = check.Verification
 // A chain alone cannot show that its tail was cut or replaced, nor that its host
 // recorded truthful inputs or ran in a protected environment.
 func Verify(ctx context.Context, log *ledger.Log, opts VerifyOptions) (Verification, error) {
-	return check.Verify(ctx, log, check.Options(opts))
+	return verify.Log(ctx, log, verify.Options{
+		Anchors:  opts.Anchors,
+		Store:    opts.Journal,
+		Also:     opts.Also,
+		Progress: opts.Progress,
+	})
 }

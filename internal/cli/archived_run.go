@@ -6,8 +6,8 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/record"
-	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
@@ -48,22 +48,25 @@ func (a *app) withRun(ctx context.Context, location, journal string, line int64,
 	return use(r)
 }
 
-// journal reads the run's journal. One that was never made, is elsewhere or was erased is inconclusive.
+// journal returns the run's journal, verified against its record. A command that needs the journal is
+// inconclusive if that was never made, is elsewhere or was erased.
 func (r *archivedRun) journal(ctx context.Context) (*reprise.Journal, error) {
-	switch {
-	case r.record == nil:
+	if r.record == nil {
 		return nil, fmt.Errorf("line %d is a record of kind %q, not a run", r.stored.Line, r.stored.Kind())
-	case r.store == nil && !r.record.Journal.IsZero():
-		return nil, outcome.Exit(outcome.ExitInconclusive, errors.New("there is no journal beside the log; if it is elsewhere, name it with --journal"))
-	case r.store == nil:
-		return nil, readingError(reprise.ErrNoJournal)
 	}
-	j, err := reprise.NewArchive(r.store.NewReader()).Journal(ctx, r.record)
-	if found := runs.Diagnose(ctx, r.log, r.store, r.stored.Line, err); found.State == runs.Erased {
-		return nil, outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("the run was erased, as line %d records", found.ErasedBy))
+	found := check.Run(ctx, r.log, r.store, r.record)
+	return found.Journal, r.errorOf(found)
+}
+
+// errorOf returns the error, with its exit code, for a check of the run that did not pass.
+func (r *archivedRun) errorOf(found check.RunReport) error {
+	switch {
+	case found.Outcome == outcome.Passed:
+		return nil
+	case found.Kind == check.Unreadable:
+		return readingError(fmt.Errorf("line %d: %w", r.stored.Line, found.Err))
+	case found.Outcome == outcome.Skipped:
+		return outcome.Exit(found.Outcome.ExitCode(), errors.New(found.Text))
 	}
-	if err != nil {
-		return nil, readingError(fmt.Errorf("line %d: %w", r.stored.Line, err))
-	}
-	return j, nil
+	return outcome.Exit(found.Outcome.ExitCode(), fmt.Errorf("line %d: %s", r.stored.Line, found.Text))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/audit/logcopy"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
@@ -96,10 +97,6 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	}
 	defer c.close(from)
 	from.WithoutAnswers = withoutAnswers
-	short, err := describeShortLog(ctx, from.Log, from.Store)
-	if err != nil {
-		return err
-	}
 	to, err := c.open(ctx, toLog, c.toJournal, ledger.Options{Write: true})
 	if err != nil {
 		return err
@@ -109,16 +106,8 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	bar := c.progress("copying", 0)
 	report, err := logcopy.Copy(ctx, from, to, bar.add)
 	bar.stop()
-	if _, unerased := errors.AsType[*logcopy.ErasureError](err); unerased {
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%w\nhint: run \"reprise audit-verify\" on the copy for the lines, and \"reprise erase\" on those, with --other-log none if the copy has its store to itself", err))
-	} else if errors.Is(err, logcopy.ErrDiverged) || errors.Is(err, ledger.ErrOtherLog) {
-		return outcome.Exit(outcome.ExitRefused, err)
-	} else if _, atDestination := errors.AsType[*logcopy.WriteError](err); atDestination || errors.Is(err, context.Canceled) || errors.Is(err, logcopy.ErrErasedMeanwhile) {
-		return outcome.Exit(outcome.ExitStorage, fmt.Errorf("%w; run the command again to carry on", err))
-	} else if errors.Is(err, ledger.ErrMissing) {
-		return readingError(fmt.Errorf("no record was copied: %w\nhint: check --from-journal; if the journal is lost for good, --log-only now adds the records", err))
-	} else if err != nil {
-		return readingError(err)
+	if err != nil {
+		return copyError(err)
 	}
 	if report.Torn > 0 {
 		c.notef("%s ends in a torn line, which is no record and was not copied", from.Log)
@@ -129,10 +118,35 @@ func (c *auditCopyCommand) run(ctx context.Context, fromLog, toLog string) error
 	if report.MarksDenied {
 		c.notef("you may not read %s, so the copy lacks any trace of a run that was killed", from.Log.Marks())
 	}
-	if err := c.print(report, to); err != nil || short == "" {
+	if err := c.print(report, to); err != nil {
 		return err
 	}
-	return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s\nhint: the copy has all that is there and takes that as its end, which is right for a restore and not for a backup", short))
+	var reason error
+	if report.Reached > 0 {
+		reason = fmt.Errorf("%s\nhint: the copy has all that is there and takes that as its end, "+
+			"which is right for a restore and not for a backup", marks.DescribeCutShort(from.Log.String(), report.Reached))
+	}
+	return outcome.Exit(report.Verdict().ExitCode(), reason)
+}
+
+// copyError adds the exit code and the next step to an error of [logcopy.Copy].
+func copyError(err error) error {
+	_, unerased := errors.AsType[*logcopy.ErasureError](err)
+	_, atDestination := errors.AsType[*logcopy.WriteError](err)
+	switch {
+	case unerased:
+		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%w\n"+
+			`hint: run "reprise audit-verify" on the copy for the lines, and "reprise erase" on those, `+
+			"with --other-log none if the copy has its store to itself", err))
+	case errors.Is(err, logcopy.ErrDiverged), errors.Is(err, ledger.ErrOtherLog):
+		return outcome.Exit(outcome.ExitRefused, err)
+	case atDestination, errors.Is(err, context.Canceled), errors.Is(err, logcopy.ErrErasedMeanwhile):
+		return outcome.Exit(outcome.ExitStorage, fmt.Errorf("%w; run the command again to carry on", err))
+	case errors.Is(err, ledger.ErrMissing):
+		err = fmt.Errorf("no record was copied: %w\n"+
+			"hint: check --from-journal; if the journal is lost for good, --log-only now adds the records", err)
+	}
+	return readingError(err)
 }
 
 func (c *auditCopyCommand) print(report logcopy.Report, to logcopy.Side) error {

@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io/fs"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
@@ -20,11 +20,11 @@ import (
 
 type auditVerifyCommand struct {
 	*app
-	journal string
-	anchors []string
-	seals   sealChecks
-	release registryChecks
-	json    bool
+	journal               string
+	anchors               []string
+	seals, sealKeys       []string
+	registry, trustedKeys string
+	json                  bool
 }
 
 // verifyReport is the result of audit-verify. OK is true exactly when it exits 0.
@@ -44,8 +44,13 @@ type verifyReport struct {
 	Unrecorded  []marks.Unrecorded `json:"unrecorded,omitempty"`
 	Unerased    []int64            `json:"unerased_lines,omitempty"`
 	NotChecked  []string           `json:"not_checked"`
+}
 
-	checked, doubts []string
+// sealsReport says how much of the log the seals cover.
+type sealsReport struct {
+	Checked  int   `json:"checked"`
+	Sealed   int64 `json:"sealed_records"`
+	Unsealed int64 `json:"newer_records"`
 }
 
 type journalCounts struct {
@@ -82,183 +87,179 @@ ends before the line that its journal has seen, or if a run began to write and h
 	flags := cmd.Flags()
 	flags.StringArrayVar(&c.anchors, "anchor", nil, "fail unless the record with this `hash` is in the chain (repeatable)")
 	flags.StringVar(&c.journal, "journal", "", journalUsage)
-	c.seals.addFlags(flags)
-	c.release.addFlags(cmd)
+	flags.StringArrayVar(&c.seals, "seal", nil,
+		"fail unless the log begins with the records under the seal in this `file` (repeatable)")
+	flags.StringArrayVar(&c.sealKeys, "key", nil, "trust seals signed by a public key in this `file` (repeatable)")
+	flags.StringVar(&c.registry, "registry", "",
+		"fail unless every run used an artifact that this `registry` had published, within its dates")
+	flags.StringVar(&c.trustedKeys, "trusted-keys", "", trustedKeysUsage)
 	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
 	return cmd
 }
 
 func (c *auditVerifyCommand) run(ctx context.Context, location string) error {
-	var opts reprise.VerifyOptions
-	for _, text := range c.anchors {
-		anchor, err := ledger.ParseDigest(strings.TrimSpace(text))
-		if err != nil {
-			return usagef("--anchor: %v", err)
-		}
-		opts.Anchors = append(opts.Anchors, anchor)
+	anchors, err := parseAnchors(c.anchors)
+	if err != nil {
+		return err
 	}
 	log, err := c.openLog(ctx, location, ledger.Options{})
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{})
-	journalDenied := c.journal == "" && errors.Is(err, fs.ErrPermission)
-	if err == nil {
-		defer opts.Journal.Close()
-	} else if !errors.Is(err, errNoJournal) && !journalDenied {
+	opts := check.Options{Anchors: anchors, FailFast: true}
+	opts.Store, opts.StoreDenied, err = c.openStoreToCheck(ctx, c.journal, location)
+	if err != nil {
 		return err
 	}
-	if err := c.seals.load(&opts); err != nil {
-		if _, faulted := faultLine(err); faulted {
-			return c.finishReport(log.String(), &verifyReport{Error: err.Error()})
+	if opts.Store != nil {
+		defer opts.Store.Close()
+	}
+	opts.Seals, opts.SealKeys, err = readSeals(c.seals, c.sealKeys)
+	if err != nil {
+		return err
+	}
+	if c.registry == "" && c.trustedKeys != "" {
+		return usagef("--trusted-keys is for the registry of --registry; the key of a seal is --key")
+	}
+	if c.registry != "" {
+		opts.Registry, opts.RegistryErr = c.readRegistry(ctx, c.registry, c.trustedKeys)
+		if opts.RegistryErr != nil && !check.IsFault(opts.RegistryErr) {
+			return opts.RegistryErr
 		}
-		return err
 	}
-	if err := c.release.load(ctx, c.app, &opts); err != nil {
-		if e, ok := errors.AsType[*outcome.Error](err); ok && e.Code == outcome.ExitVerifyFailed {
-			return c.finishReport(log.String(), &verifyReport{Error: err.Error()})
-		}
-		return err
-	}
+
 	bar := c.progress("verifying", 0)
 	opts.Progress = bar.set
-	found, err := reprise.Verify(ctx, log, opts)
+	report, err := check.Log(ctx, log, opts)
 	bar.stop()
-
-	report := &verifyReport{Records: found.Records, TornBytes: found.Torn}
-	if found.Records > 0 {
-		report.Head = &found.Head.Hash
-	}
-	if err == nil {
-		err = c.seals.check(report)
-	}
-	if line, faulted := faultLine(err); faulted {
-		report.Line, report.Error = line, err.Error()
-	} else if err != nil {
+	if err != nil {
 		return readingError(err)
-	} else {
-		report.describe(&found, opts.Journal != nil)
-		if journalDenied || found.MarksDenied {
-			report.OK = false
-			report.doubts = append(report.doubts, "you may not read the journal or the marks beside the log, so only its chain was checked\n"+
-				"hint: get read access to them; or, to check the chain alone, verify a copy of the log's file")
+	}
+	return c.finish(log, report, opts.Store != nil)
+}
+
+func parseAnchors(hashes []string) ([]ledger.Digest, error) {
+	var anchors []ledger.Digest
+	for _, hash := range hashes {
+		anchor, err := ledger.ParseDigest(strings.TrimSpace(hash))
+		if err != nil {
+			return nil, usagef("--anchor: %v", err)
 		}
-		c.release.describe(report)
+		anchors = append(anchors, anchor)
 	}
-	return c.finishReport(log.String(), report)
+	return anchors, nil
 }
 
-// faultLine reports whether err is a check that failed, and the line that it is about, if any.
-func faultLine(err error) (int64, bool) {
-	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
-		return broken.Line, true
+// openStoreToCheck is openJournal for a check that can go on without the default store. The store is nil if that
+// does not exist, or if permission is denied.
+func (a *app) openStoreToCheck(ctx context.Context, flag, log string) (store ledger.Store, denied bool, err error) {
+	store, err = a.openJournal(ctx, flag, log, ledger.Options{})
+	switch {
+	case err == nil:
+		return store, false, nil
+	case errors.Is(err, errNoJournal):
+		return nil, false, nil
+	case flag == "" && errors.Is(err, fs.ErrPermission):
+		return nil, true, nil
 	}
-	if fault, ok := errors.AsType[*reprise.VerifyError](err); ok {
-		return fault.Line, true
-	}
-	return 0, false
+	return nil, false, err
 }
 
-// describe says what a verification that found no fault did check, and did not.
-func (r *verifyReport) describe(found *reprise.Verification, withJournal bool) {
-	r.AnchorLines, r.Unrecorded = found.Anchors, found.Unrecorded
-	anchored := int64(0)
-	if r.Seals != nil {
-		anchored = r.Seals.Sealed
+// readSeals reads the files of --seal and --key, neither of which may be given without the other.
+func readSeals(paths, keyPaths []string) ([]check.SealFile, []seal.PublicKey, error) {
+	switch {
+	case paths != nil && keyPaths == nil:
+		return nil, nil, usagef("--seal needs --key, the public key of whoever signed it")
+	case paths == nil && keyPaths != nil:
+		return nil, nil, usagef("--key needs --seal, a seal to check with it")
 	}
-	for _, line := range found.Anchors {
-		r.checked, anchored = append(r.checked, fmt.Sprintf("the anchor is line %d", line)), max(anchored, line)
+	keys, err := seal.ReadPublicKeys(keyPaths...)
+	if err != nil {
+		return nil, nil, err
 	}
-	switch anchored {
-	case 0:
-		r.NotChecked = append(r.NotChecked, "that the tail was not cut or replaced, which a chain alone cannot show; keep the latest hash elsewhere and give it as --anchor, or give a --seal")
-	default:
-		r.NotChecked = append(r.NotChecked, fmt.Sprintf("that records after line %d were not cut or replaced", anchored))
-	}
-	if !withJournal {
-		r.NotChecked = append(r.NotChecked, "any attachments, since none could be opened beside the log; if they are elsewhere, give --journal")
-	} else {
-		r.Journals = &journalCounts{found.Journals, found.Unjournaled, found.Erased, found.UnknownRuntime + found.Unexplained}
-		r.checked = append(r.checked, "the attachments of "+text.Count(found.Journals, "run")+" are whole and their own")
-	}
-	if found.Unjournaled > 0 {
-		r.NotChecked = append(r.NotChecked, text.Count(found.Unjournaled, "run")+" recorded without a journal")
-	}
-	if found.Erased > 0 {
-		r.NotChecked = append(r.NotChecked, text.Count(found.Erased, "run")+" whose journals were erased")
-	}
-	r.NotChecked = append(r.NotChecked, "that the host recorded truthful inputs or ran in a protected environment")
-
-	if found.Records == 0 {
-		r.doubts = append(r.doubts, "the log has no records, so nothing was checked")
-	}
-	if found.Torn > 0 {
-		r.Line = found.Head.Line + 1
-		r.doubts = append(r.doubts, fmt.Sprintf("line %d is torn: its %s are no whole record, as after a crash or a full disk; the next append sets them aside",
-			r.Line, text.Count(found.Torn, "byte")))
-	}
-	r.ReachedLine = found.Reached
-	if found.Reached > 0 {
-		r.doubts = append(r.doubts, fmt.Sprintf("the log has %s, but was seen to reach line %d: it was rotated or cut, or is a copy that is unfinished or older than its journal\n"+
-			`hint: put the missing records back, or run "reprise audit-copy" again`, text.Count(found.Records, "record"), found.Reached))
-	}
-	if found.Unexplained > 0 {
-		r.doubts = append(r.doubts, "the journal of "+text.Count(found.Unexplained, "run")+" is missing, which an erasure among the missing records may account for")
-	}
-	if found.UnknownRuntime > 0 {
-		r.doubts = append(r.doubts, "the attachments of "+text.Count(found.UnknownRuntime, "run")+" could not be checked, since the runtime is unknown; reprise replay names the lines")
-	}
-	if found.OtherLog {
-		r.doubts = append(r.doubts, "the journal belongs to a log that begins with another record: this one was rewritten, or --journal is another log's")
-	}
-	for _, u := range found.Unrecorded {
-		r.doubts = append(r.doubts, text.Escape(describeUnrecorded(u)))
-	}
-	r.Unerased = found.Unerased
-	if r.Unerased != nil {
-		r.doubts = append(r.doubts, "an erasure is unfinished: the store still has the journal of "+linesText(r.Unerased)+`; run "reprise erase" again`)
-	}
-	r.OK = found.Conclusive()
+	seals, err := check.ReadSeals(paths)
+	return seals, keys, err
 }
 
-func describeUnrecorded(u marks.Unrecorded) string {
-	what := fmt.Sprintf("a run of %s@%s began at %s", u.RuleID, u.RuleVersion, u.Started.Format(time.RFC3339))
-	if u.Resumes != 0 {
-		what = fmt.Sprintf("a claim to resume line %d was taken at %s", u.Resumes, u.Started.Format(time.RFC3339))
-	} else if u.Effect != "" {
-		what += " to write with " + u.Effect
-	}
-	if len(u.Labels) > 0 {
-		what += " (" + labelsText(u.Labels) + ")"
-	}
-	return fmt.Sprintf("%s and has no record: it was killed or is still going, and its effects may have happened (marker %s)", what, u.Mark)
-}
-
-func (c *auditVerifyCommand) finishReport(log string, r *verifyReport) error {
-	code, problem := outcome.ExitOK, error(nil)
-	if r.Error != "" {
-		code, problem = outcome.ExitVerifyFailed, fmt.Errorf("%s failed verification: %s", log, r.Error)
-	} else if r.doubts != nil {
-		r.Error = strings.Join(r.doubts, "\n")
-		code, problem = outcome.ExitInconclusive, errors.New(r.Error)
-	}
+// finish prints the report, and returns the error with the exit code of its verdict.
+func (c *auditVerifyCommand) finish(log *ledger.Log, r *check.Report, hasStore bool) error {
+	verdict := r.Verdict()
+	out := c.jsonOf(r, hasStore)
 	if c.json {
-		if err := c.printJSON(r); err != nil {
+		if err := c.printJSON(out); err != nil {
 			return err
 		}
-	} else if code != outcome.ExitVerifyFailed && r.Head != nil {
-		verdict := good("ok:")
-		if !r.OK {
-			verdict = doubt("inconclusive:")
-		}
-		fmt.Fprintf(c.stdout, "%s the chain of %s is intact\nlatest hash: %v\n", verdict, text.Count(r.Records, "record"), r.Head)
-		for _, line := range r.checked {
-			fmt.Fprintln(c.stdout, text.Escape(line))
-		}
-		for _, line := range r.NotChecked {
-			fmt.Fprintln(c.stdout, faint("not checked: "+text.Escape(line)))
+	} else if verdict != outcome.Failed && out.Head != nil {
+		c.print(r)
+	}
+	var problem error
+	switch verdict {
+	case outcome.Failed:
+		problem = fmt.Errorf("%s failed verification: %s", log, out.Error)
+	case outcome.Inconclusive:
+		problem = errors.New(out.Error)
+	}
+	return outcome.Exit(verdict.ExitCode(), problem)
+}
+
+func (c *auditVerifyCommand) print(r *check.Report) {
+	label := good("ok:")
+	if r.Verdict() != outcome.Passed {
+		label = doubt("inconclusive:")
+	}
+	all := r.All()
+	passed := all.With(outcome.Passed)
+	for _, f := range passed {
+		if f.Kind == check.Intact {
+			fmt.Fprintln(c.stdout, label, f.Text)
 		}
 	}
-	return outcome.Exit(code, problem)
+	for _, f := range passed {
+		if f.Kind != check.Intact {
+			fmt.Fprintln(c.stdout, text.Escape(f.Text))
+		}
+	}
+	for _, f := range all.With(outcome.Skipped) {
+		fmt.Fprintln(c.stdout, faint("not checked: "+text.Escape(f.Text)))
+	}
+}
+
+func (c *auditVerifyCommand) jsonOf(r *check.Report, hasStore bool) *verifyReport {
+	facts := &r.Facts
+	all := r.All()
+	out := &verifyReport{OK: r.Verdict() == outcome.Passed, Records: facts.Records, TornBytes: facts.Torn}
+	if facts.Records > 0 {
+		out.Head = &facts.Head.Hash
+	}
+	if failures := all.With(outcome.Failed); len(failures) > 0 {
+		out.Line = failures[0].Line
+		out.Error = failures[0].Text
+		if failures[0].Kind != check.Unpublished {
+			return out // the other members are only for a log that is itself sound
+		}
+	} else {
+		out.Error = strings.Join(check.Texts(all.With(outcome.Inconclusive)), "\n")
+		if facts.Torn > 0 {
+			out.Line = facts.Head.Line + 1
+		}
+	}
+	out.ReachedLine = facts.Reached
+	out.AnchorLines = facts.Anchors
+	out.Registry = r.Releases
+	out.Unrecorded = facts.Unrecorded
+	out.Unerased = facts.Unerased
+	out.NotChecked = check.Texts(all.With(outcome.Skipped))
+	if r.Sealed != nil {
+		out.Seals = &sealsReport{Checked: len(c.seals), Sealed: r.Sealed.Size, Unsealed: facts.Records - r.Sealed.Size}
+	}
+	if hasStore {
+		out.Journals = &journalCounts{
+			Checked:      facts.Journals,
+			Unjournaled:  facts.Unjournaled,
+			Erased:       facts.Erased,
+			Inconclusive: facts.UnknownRuntime + facts.Unexplained,
+		}
+	}
+	return out
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/outcome"
 	page "github.com/reprise/reprise/internal/render/htmlreport"
@@ -19,7 +20,7 @@ import (
 
 type backtestCommand struct {
 	*app
-	shortLog           string // why the log is known to lack records
+	logName            string // for messages, once the log is open
 	filters            filterFlags
 	distribute         distributeFlags
 	journal            string
@@ -132,6 +133,7 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 		return nil, err
 	}
 	defer log.Close()
+	c.logName = log.String()
 	c.html.fact("Log", log.String())
 	journal, err := c.openJournal(ctx, c.journal, location, ledger.Options{})
 	if errors.Is(err, errNoJournal) {
@@ -143,11 +145,6 @@ func (c *backtestCommand) backtest(ctx context.Context, draft *rule.Program, loc
 	} else {
 		defer journal.Close()
 		c.html.fact("Journal", journal.String())
-	}
-	if opts.Scan.To == 0 {
-		if c.shortLog, err = describeShortLog(ctx, log, journal); err != nil {
-			return nil, err
-		}
 	}
 	bar := c.progress("backtesting", 0)
 	defer bar.stop()
@@ -172,8 +169,8 @@ func (c *backtestCommand) finish(report *reprise.BacktestReport, list *changeLis
 		c.notef("%s", tornNote)
 		caveats = append(caveats, tornNote)
 	}
-	if c.shortLog != "" {
-		caveats = append(caveats, c.shortLog)
+	if report.Reached > 0 {
+		caveats = append(caveats, marks.DescribeCutShort(c.logName, report.Reached))
 	}
 	c.html.page = page.Backtest{BacktestReport: report, Caveats: caveats}
 	if c.json {
@@ -181,17 +178,18 @@ func (c *backtestCommand) finish(report *reprise.BacktestReport, list *changeLis
 	} else {
 		err = outputError(printBacktest(c.stdout, report))
 	}
-	switch n := report.Counts; {
-	case err != nil:
+	if err != nil {
 		return err
-	case c.failOnChange && n.Changed > 0:
-		return outcome.Exit(outcome.ExitRuleFailed, nil)
-	case n.Same+n.Changed+n.Inconclusive == 0:
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("no run of %s was there to try, so nothing was checked", report.RuleID))
-	case c.shortLog != "":
-		return outcome.Exit(outcome.ExitInconclusive, errors.New(c.shortLog))
-	case n.Inconclusive > 0:
-		return outcome.Exit(outcome.ExitInconclusive, nil)
 	}
-	return nil
+	n := report.Counts
+	if c.failOnChange && n.Changed > 0 {
+		return outcome.Exit(outcome.ExitRuleFailed, nil)
+	}
+	var reason error // unless the report has given it
+	if n.Same+n.Changed+n.Inconclusive == 0 {
+		reason = fmt.Errorf("no run of %s was there to try, so nothing was checked", report.RuleID)
+	} else if report.Reached > 0 {
+		reason = errors.New(marks.DescribeCutShort(c.logName, report.Reached))
+	}
+	return outcome.Exit(report.Verdict().ExitCode(), reason)
 }

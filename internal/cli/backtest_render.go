@@ -89,7 +89,7 @@ func printBacktest(to io.Writer, r *reprise.BacktestReport) error {
 
 	section("The runs that changed most", len(r.Largest))
 	for _, run := range r.Largest[:min(len(r.Largest), 5)] {
-		fmt.Fprintln(w, "  "+strings.TrimSpace(fmt.Sprintf("log line %d  %s", run.Line, text.Escape(labelsText(run.Labels)))))
+		fmt.Fprintln(w, "  "+strings.TrimSpace(fmt.Sprintf("log line %d  %s", run.Line, text.Escape(text.Labels(run.Labels)))))
 		const most = 5
 		printSome(w, "    ", run.Differences[:min(len(run.Differences), most)], most, func(d backtest.Difference) string { return text.Escape(differenceText(d)) })
 		if run.Parts > most {

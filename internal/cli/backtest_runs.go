@@ -120,7 +120,7 @@ func (r *changeRows) add(run *reprise.BacktestRun) error {
 	}
 	var labels, oldLine, newLine string
 	if len(run.Labels) > 0 {
-		labels = labelsText(run.Labels)
+		labels = text.Labels(run.Labels)
 	}
 	if p := run.Divergence; p != nil {
 		oldLine, newLine = sourceLineCell(&p.Old), sourceLineCell(&p.New)

@@ -79,9 +79,9 @@ func (c *diffCommand) run(ctx context.Context, first, second string) error {
 	switch {
 	case err != nil:
 		return err
-	case len(report.Divergences) > 0:
+	case report.Verdict() == outcome.Failed: // diff exits 1 for a difference, as diff(1) does
 		return outcome.Exit(outcome.ExitRuleFailed, nil)
-	case len(report.Unchecked) > 0:
+	case report.Verdict() == outcome.Inconclusive:
 		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s had a body that was not kept and could not be compared; the first is effect %d",
 			text.Count(len(report.Unchecked), "effect"), report.Unchecked[0]))
 	}
@@ -135,7 +135,7 @@ func (c *diffCommand) print(a, b diff.Execution, report *diff.Report) {
 			compared += " (HTTP by meaning; --exact compares it as stored)"
 		}
 		verdict := good("the same:")
-		if len(report.Unchecked) > 0 {
+		if report.Verdict() == outcome.Inconclusive {
 			verdict = doubt("no difference found:")
 		} else if slices.ContainsFunc(report.Hits, func(hits int) bool { return hits > 0 }) {
 			verdict = good("the same, but for what is ignored:")
@@ -198,7 +198,7 @@ type differenceJSON struct {
 }
 
 func diffJSONOf(report *diff.Report) diffJSON {
-	out := diffJSON{Same: len(report.Divergences)+len(report.Unchecked) == 0, Unchecked: report.Unchecked, HTTPByMeaning: report.ByMeaning}
+	out := diffJSON{Same: report.Verdict() == outcome.Passed, Unchecked: report.Unchecked, HTTPByMeaning: report.ByMeaning}
 	for _, d := range report.Divergences {
 		j := divergenceJSON{Part: d.Part}
 		if d.Part == diff.PartEffect {

@@ -152,13 +152,12 @@ func (c *eraseCommand) erase(ctx context.Context, location string, log *ledger.L
 	if err := report.finish(&erasure); err != nil {
 		return err
 	}
+	var reason error // unless the report has given it
 	if erasure.Damaged != nil {
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("the journal of %s could not be read: it may hold the same data, and its bodies stay", linesText(erasure.Damaged)))
+		reason = fmt.Errorf("the journal of %s could not be read: it may hold the same data, and its bodies stay",
+			linesText(erasure.Damaged))
 	}
-	if report.stillStored(&erasure) || erasure.UnseenPaths != nil {
-		return outcome.Exit(outcome.ExitInconclusive, nil) // the report has said why
-	}
-	return nil
+	return outcome.Exit(erasure.Verdict().ExitCode(), reason)
 }
 
 func (c *eraseCommand) failure(e *reprise.Erasure, err error) error {

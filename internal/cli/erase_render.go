@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/compact"
 	"github.com/reprise/reprise/internal/audit/erase"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/text"
 )
 
@@ -42,17 +43,7 @@ func (t *lineTally) add(line int64) {
 	}
 }
 
-// String gives "line 3" or "lines 3, 5".
-func (t lineTally) String() string {
-	switch text := t.join(", "); {
-	case t.count == 1:
-		return "line " + text
-	case t.count > len(t.first):
-		return fmt.Sprintf("lines %s and %d more", text, t.count-len(t.first))
-	default:
-		return "lines " + text
-	}
-}
+func (t lineTally) String() string { return text.Lines(t.first, t.count) }
 
 func (t lineTally) join(separator string) string {
 	var texts []string
@@ -149,16 +140,11 @@ func (r *erasureReport) finishJSON(e *reprise.Erasure, warnings []string) error 
 		Runs    struct{} `json:"runs,omitzero"`
 		Holders struct{} `json:"holders,omitzero"`
 		Earlier struct{} `json:"erased_earlier,omitzero"`
-	}{Executed: r.opts.Execute, Erasure: e, StillStored: r.stillStored(e), Warnings: warnings}
+	}{Executed: r.opts.Execute, Erasure: e, StillStored: e.StillStored(), Warnings: warnings}
 	for _, at := range e.Records {
 		summary.RecordLines = append(summary.RecordLines, at.Line)
 	}
 	return r.json.summarize(summary)
-}
-
-// stillStored reports whether what was to be erased is, or is likely to be, in the store afterwards.
-func (r *erasureReport) stillStored(e *reprise.Erasure) bool {
-	return r.holders.likely.count > 0 || e.Later != nil || e.Kept != nil
 }
 
 func (r *erasureReport) printSummary(e *reprise.Erasure) {
@@ -187,7 +173,7 @@ func (r *erasureReport) printSummary(e *reprise.Erasure) {
 	}
 	nothing := parts == nil && r.runs.count == 0
 	switch {
-	case nothing && r.stillStored(e):
+	case nothing && e.StillStored():
 		fmt.Fprintln(w, heading("this command has nothing to erase"))
 	case nothing && e.Earlier == nil:
 		fmt.Fprintln(w, heading("no journal matches, so there is nothing to erase"))
@@ -205,19 +191,19 @@ func (r *erasureReport) printSummary(e *reprise.Erasure) {
 }
 
 func describeErasedRun(run reprise.ErasedRun) string {
-	text := fmt.Sprintf("line %d: %s@%s", run.Line, run.RuleID, run.RuleVersion)
+	described := fmt.Sprintf("line %d: %s@%s", run.Line, run.RuleID, run.RuleVersion)
 	if len(run.Labels) > 0 {
-		text += " (" + labelsText(run.Labels) + ")"
+		described += " (" + text.Labels(run.Labels) + ")"
 	}
 	if run.SharesWith != 0 {
-		text += fmt.Sprintf(", which shares its journal with line %d", run.SharesWith)
+		described += fmt.Sprintf(", which shares its journal with line %d", run.SharesWith)
 	} else if run.ResumedWith != 0 {
-		text += fmt.Sprintf(", which has the input of line %d, before or after a pause", run.ResumedWith)
+		described += fmt.Sprintf(", which has the input of line %d, before or after a pause", run.ResumedWith)
 	}
 	if run.Damaged {
-		text += "; it is damaged, and will go on failing verification"
+		described += "; it is damaged, and will go on failing verification"
 	}
-	return text
+	return described
 }
 
 // warnings says what an erasure leaves behind.
@@ -236,7 +222,7 @@ func (r *erasureReport) warnings(e *reprise.Erasure) (warnings []string) {
 	warn(e.Later != nil, "still stored: %s, recorded after this command began; run it again", linesText(e.Later))
 	warn(e.OtherOrphans > 0, "kept: %s with other inputs and no record; --all-orphans removes them", text.Count(e.OtherOrphans, "journal"))
 	for _, u := range slices.Concat(e.Markers, e.Claims) {
-		warn(true, "%s; if it is still going, erase again when it has ended", describeUnrecorded(u))
+		warn(true, "%s; if it is still going, erase again when it has ended", marks.DescribeUnrecorded(u))
 	}
 	warn(e.Unjournaled > 0, "not looked at: %s recorded without a journal", text.Count(e.Unjournaled, "run"))
 	for _, path := range e.UnseenPaths {

@@ -14,7 +14,6 @@ import (
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -97,13 +96,6 @@ func (a *app) tryCases(ctx context.Context, path, casesFlag string, repeating le
 	return program, evidence, err
 }
 
-func failedCases(e *release.Evidence) error {
-	if e.Passed() {
-		return nil
-	}
-	return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%d of %s failed", e.Totals.Failed, text.Count(e.Totals.Total, "case")))
-}
-
 func (c *evidenceCommand) run(ctx context.Context, path string) error {
 	if err := notAnInput("output", c.output, path, cmp.Or(c.cases, release.CasesPath(path))); err != nil {
 		return err
@@ -130,7 +122,7 @@ func (c *evidenceCommand) run(ctx context.Context, path string) error {
 		summary = c.stdout
 	}
 	printEvidence(summary, evidence, program)
-	return cmp.Or(err, failedCases(evidence))
+	return cmp.Or(err, releaseError(evidence.Err()))
 }
 
 type evidenceCheck struct {
@@ -150,15 +142,14 @@ func (c *evidenceCommand) check(ctx context.Context, args []string) error {
 	}
 	var program *rule.Program
 	evidence, err := release.ParseEvidence(text)
+	var fresh *release.Evidence
 	if err == nil && len(args) > 0 {
-		var fresh *release.Evidence
 		if program, fresh, err = c.tryCases(ctx, args[0], c.cases, evidence.Artifact); err != nil {
 			return err
 		}
-		err = evidence.Repeats(fresh)
 	}
-	if err == nil && !evidence.Passed() {
-		err = &release.InvalidError{Reason: fmt.Sprintf("the evidence is intact, and says that %v", failedCases(evidence))}
+	if err == nil {
+		err = evidence.Verify(fresh)
 	}
 	report := evidenceCheck{OK: err == nil, Repeated: program != nil, Evidence: evidence}
 	if err != nil {

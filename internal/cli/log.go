@@ -5,9 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -104,8 +102,9 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 	if err := cmp.Or(readingError(err), outputError(c.out.Flush())); err != nil {
 		return err
 	}
+	code := listing.Verdict().ExitCode()
 	if listing.UnseenPaths != nil {
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("no journal has a value at %s; check the path against \"reprise show\"", strings.Join(listing.UnseenPaths, " or ")))
+		return outcome.Exit(code, fmt.Errorf("no journal has a value at %s; check the path against \"reprise show\"", strings.Join(listing.UnseenPaths, " or ")))
 	}
 	if listing.Matched == 0 && c.lines != "" {
 		c.notef("none of the %s in lines %s matches", text.Count(listing.Records, "record"), c.lines)
@@ -113,12 +112,12 @@ func (c *logCommand) run(ctx context.Context, location string) error {
 		c.notef("none of its %s matches", text.Count(listing.Records, "record"))
 	}
 	if listing.Erased > 0 {
-		c.notef("--where could not be held against %s", text.Count(listing.Erased, "erased run"))
+		c.notef("--where could not be applied to %s", text.Count(listing.Erased, "erased run"))
 	}
 	if listing.Unjournaled > 0 {
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("--where could not be held against %s recorded without a journal", text.Count(listing.Unjournaled, "run")))
+		return outcome.Exit(code, fmt.Errorf("--where could not be applied to %s recorded without a journal", text.Count(listing.Unjournaled, "run")))
 	}
-	return nil
+	return outcome.Exit(code, nil)
 }
 
 func (c *logCommand) print(line *ledger.Record, run *reprise.Record) {
@@ -129,7 +128,7 @@ func (c *logCommand) print(line *ledger.Record, run *reprise.Record) {
 	}
 	outcome, what := "-", "("+line.Kind()+" record)"
 	if run != nil {
-		outcome, what = string(run.Ending()), strings.TrimSpace(run.RuleID+"@"+run.RuleVersion+"  "+labelsText(run.Labels))
+		outcome, what = string(run.Ending()), strings.TrimSpace(run.RuleID+"@"+run.RuleVersion+"  "+text.Labels(run.Labels))
 		if !record.RuntimeOf(run).HasArtifact {
 			what += "  (" + run.Runtime + ")"
 		}
@@ -138,12 +137,4 @@ func (c *logCommand) print(line *ledger.Record, run *reprise.Record) {
 		}
 	}
 	fmt.Fprintf(c.out, row, line.Line, line.Time().UTC().Format(time.RFC3339), outcome, text.Escape(what))
-}
-
-func labelsText(labels map[string]string) string {
-	var list []string
-	for _, key := range slices.Sorted(maps.Keys(labels)) {
-		list = append(list, key+"="+labels[key])
-	}
-	return strings.Join(list, " ")
 }

@@ -79,11 +79,14 @@ func (c *receiptVerifyCommand) run(ctx context.Context, path string) error {
 	}
 	checked, err := receipt.Verify(ctx, from, keys)
 	report := new(receiptReport)
+	verdict := outcome.Failed
 	if _, disproved := errors.AsType[*seal.ProofError](err); disproved {
 		report.Error, err = err.Error(), nil
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	} else {
+		verdict, report.Error = checked.Verdict()
+		report.OK = verdict == outcome.Passed
 		report.describe(checked)
 	}
 	if c.json {
@@ -94,37 +97,28 @@ func (c *receiptVerifyCommand) run(ctx context.Context, path string) error {
 	if err != nil || report.OK {
 		return err
 	}
-	if report.Replay != nil && report.Replay.Outcome == reprise.Inconclusive {
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s: %s", path, report.Error))
+	if verdict == outcome.Inconclusive {
+		return outcome.Exit(verdict.ExitCode(), fmt.Errorf("%s: %s", path, report.Error))
 	}
-	return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%s failed verification: %s", path, report.Error))
+	return outcome.Exit(verdict.ExitCode(), fmt.Errorf("%s failed verification: %s", path, report.Error))
 }
 
 func (r *receiptReport) describe(c *receipt.Checked) {
-	r.Line, r.Record, r.Replay = c.Record.Line, c.Record.Raw, c.Replay
-	r.Origin, r.Records, r.Signer = c.Seal.Origin, c.Seal.Size, c.Seal.Signer.ID()
-	switch {
-	case c.Run == nil:
-	case c.Replay == nil:
-		r.NotChecked = append(r.NotChecked, "the run's input and output, and that it replays: its journal is not inside")
-	case c.Replay.Outcome == reprise.Passed:
-		r.Replayed = true
-	case c.Replay.Outcome == reprise.Unsupported:
-		r.NotChecked = append(r.NotChecked, "that the run replays: "+c.Replay.Reason)
-	case c.Replay.Outcome == reprise.Inconclusive:
-		r.Error = "the record is under the seal, but its run could not be checked: " + c.Replay.Reason
-		return
-	default:
-		r.Error = "the record is under the seal, but its run does not replay: " + c.Replay.Reason
+	r.Line = c.Record.Line
+	r.Record = c.Record.Raw
+	r.Origin = c.Seal.Origin
+	r.Records = c.Seal.Size
+	r.Signer = c.Seal.Signer.ID()
+	r.Replay = c.Replay
+	if !r.OK {
 		return
 	}
-	r.OK = true
+	r.Replayed = c.Replay != nil && c.Replay.Outcome == outcome.Passed
+	r.NotChecked = c.NotChecked()
 	if c.Journal != nil {
-		r.Input, r.Output = c.Journal.Input, c.Journal.Output
+		r.Input = c.Journal.Input
+		r.Output = c.Journal.Output
 	}
-	r.NotChecked = append(r.NotChecked,
-		"that the signer shows everyone the same log",
-		"that the host recorded truthful inputs, answers and times")
 }
 
 func (c *receiptVerifyCommand) print(r *receiptReport, checked *receipt.Checked) error {

@@ -149,7 +149,7 @@ see. It takes the filters of "reprise backtest".`,
 		program, evidence, err := c.tryCases(ctx, args[0], cases, ledger.Digest{})
 		if err != nil {
 			return err
-		} else if err := failedCases(evidence); err != nil {
+		} else if err := releaseError(evidence.Err()); err != nil {
 			return fmt.Errorf("%w, and a proposal needs passing evidence", err)
 		}
 		if log != "" {

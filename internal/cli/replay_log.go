@@ -115,7 +115,6 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	var caveats []string
 	head := summary.Log.Head
 	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
-		summary.Counts.Failed++
 		out.stopped = "the chain is broken, and no later record was replayed: " + broken.Error()
 		if err := out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: out.stopped}); err != nil {
 			return err
@@ -126,11 +125,6 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	} else if err != nil {
 		_ = out.out.Flush() // the verdicts so far; err is what gets reported
 		return readingError(err)
-	}
-	if err == nil && r.lines == "" && r.line == 0 {
-		if err := out.addMissingRecords(ctx, log, journal, &summary); err != nil {
-			return err
-		}
 	}
 	note := func(text string) {
 		a.notef("%s", text)
@@ -145,7 +139,6 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 	if summary.Log.Torn > 0 {
 		note(tornNote)
 	}
-	counts := summary.Counts
 	if out.page != nil {
 		if r.line != 0 && r.line <= head.Line {
 			head, caveats = ledger.Position{Line: r.line}, append(caveats, fmt.Sprintf("only line %d was replayed", r.line))
@@ -156,12 +149,10 @@ func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
 		out.page.Caveats, req.html.page = caveats, out.page
 	}
 	// Last, since making the page reads the log again and may fail.
-	if err := out.finish(summary, counts); err != nil {
+	if err := out.finish(summary); err != nil {
 		return outcome.Exit(outcome.ExitStorage, err)
 	}
-	// Only erased runs are skipped. The log accounts for them, and no later replay could do better.
-	counts.Skipped = 0
-	return outcome.Exit(counts.Verdict(req.strict).ExitCode(), nil)
+	return outcome.Exit(summary.Verdict(req.strict).ExitCode(), nil)
 }
 
 // verdictPrinter writes verdicts as they come, so that a million of them take no memory.
@@ -210,7 +201,8 @@ func describeVerdict(v reprise.Verdict) string {
 	return s
 }
 
-func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcome.Counts) error {
+func (p *verdictPrinter) finish(summary reprise.ReplaySummary) error {
+	counts := summary.Counts
 	if p.json == nil {
 		fmt.Fprintln(p.out, heading(counts.String()))
 		if counts.Passed > 0 {
@@ -224,14 +216,4 @@ func (p *verdictPrinter) finish(summary reprise.ReplaySummary, counts outcome.Co
 		p.json.markIncomplete(errors.New(p.stopped))
 	}
 	return p.json.summarize(map[string]any{"counts": summary.Counts, "records": summary.Log.Records, "not_shown": matchCaveat})
-}
-
-// addMissingRecords gives one verdict for the records that a log is known to lack.
-func (p *verdictPrinter) addMissingRecords(ctx context.Context, log *ledger.Log, journal ledger.Store, summary *reprise.ReplaySummary) error {
-	short, err := describeShortLog(ctx, log, journal)
-	if short == "" {
-		return err
-	}
-	summary.Counts.Inconclusive++
-	return p.add(reprise.Verdict{Line: summary.Log.Head.Line + 1, Outcome: reprise.Inconclusive, Reason: short})
 }

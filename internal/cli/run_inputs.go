@@ -10,14 +10,12 @@ import (
 	"time"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/batch"
 	"github.com/reprise/reprise/internal/lang/inputs"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/rule"
 )
-
-// batchTally is how the inputs of a batch have fared.
-type batchTally struct{ inputs, failed, paused, refused, inDoubt, earlier int64 }
 
 func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts reprise.Options) error {
 	file := os.Stdin
@@ -54,7 +52,7 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 		source = pipedInputs{source, ctx.Done()}
 	}
 
-	var tally batchTally
+	var tally batch.Tally
 	out := bufio.NewWriterSize(c.stdout, 256<<10)
 	opts.Packed = true
 	err = c.withEngine(ctx, program, opts, func(engine *reprise.Engine, _ string) error {
@@ -72,16 +70,16 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 		})
 	})
 	bar.stop()
-	if tally.earlier > 0 {
-		c.notef("%s had been run before an interruption, and got the same answer again", text.Count(tally.earlier, "input"))
+	if tally.Earlier > 0 {
+		c.notef("%s had been run before an interruption, and got the same answer again", text.Count(tally.Earlier, "input"))
 	}
 	if err != nil {
-		if tally.inputs > 0 {
-			c.notef("stopped after answering %s", text.Count(tally.inputs, "input"))
+		if tally.Inputs > 0 {
+			c.notef("stopped after answering %s", text.Count(tally.Inputs, "input"))
 		}
 		return runError(err)
 	}
-	return tally.exit(file.Name())
+	return batchError(&tally, file.Name())
 }
 
 // pipedInputs tells a pipe's end from its writer's death by the same Ctrl-C that is on its way to this
@@ -115,47 +113,35 @@ func (c *runCommand) columnTypes() (map[string]inputs.Type, error) {
 	return types, err
 }
 
-func (c *runCommand) note(t *batchTally, a *reprise.Answer, file string) {
+// note counts an answer, and says on standard error what its line of output does not.
+func (c *runCommand) note(t *batch.Tally, a *reprise.Answer, file string) {
 	const refusalsShown = 100
-	t.inputs++
+	t.Add(a)
 	c.printOutputs(a.Prints)
-	if a.Earlier {
-		t.earlier++
-		if t.earlier == 1 {
-			c.notef("carrying on an interrupted batch, from line %d of the log; --restart would run all of it again", a.Record.Line)
-		}
+	if a.Earlier && t.Earlier == 1 {
+		c.notef("carrying on an interrupted batch, from line %d of the log; --restart would run all of it again",
+			a.Record.Line)
 	}
-	_, inDoubt := errors.AsType[*reprise.UnrecordedError](a.Refused)
-	switch {
-	case inDoubt:
-		t.inDoubt++
+	_, unknown := errors.AsType[*reprise.UnrecordedError](a.Refused)
+	if unknown || a.Refused != nil && t.Refused <= refusalsShown {
 		c.notef("%s, line %d: %v", file, a.Number, a.Refused)
-	case a.Refused != nil:
-		t.refused++
-		if t.refused <= refusalsShown {
-			c.notef("%s, line %d: %v", file, a.Number, a.Refused)
-		}
-	case a.Status == rule.Failed:
-		t.failed++
-	case a.Status == rule.Paused:
-		t.paused++
 	}
 }
 
-func (t batchTally) exit(file string) error {
-	summary := fmt.Errorf("of %s, %d failed, %d paused and %d could not be read", text.Count(t.inputs, "input"), t.failed, t.paused, t.refused)
-	switch {
-	case t.inputs == 0:
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%s holds no inputs", file))
-	case t.inDoubt > 0:
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%w, and the outcome of %d is not known\n"+
-			"hint: find out whether its effects happened, and if so, take that input out; then delete its marker and run the batch again, which repeats no other", summary, t.inDoubt))
-	case t.refused > 0:
-		return outcome.Exit(outcome.ExitUsage, summary)
-	case t.failed > 0:
-		return outcome.Exit(outcome.ExitRuleFailed, summary)
-	case t.paused > 0:
-		return outcome.Exit(outcome.ExitPaused, summary)
+// batchError returns the error that sums up a batch, or nil if every input succeeded.
+func batchError(t *batch.Tally, file string) error {
+	code := t.ExitCode()
+	if code == outcome.ExitOK {
+		return nil
 	}
-	return nil
+	summary := fmt.Errorf("of %s, %d failed, %d paused and %d could not be read",
+		text.Count(t.Inputs, "input"), t.Failed, t.Paused, t.Refused)
+	if t.Inputs == 0 {
+		summary = fmt.Errorf("%s holds no inputs", file)
+	} else if t.Unknown > 0 {
+		summary = fmt.Errorf("%w, and the outcome of %d is not known\n"+
+			"hint: find out whether its effects happened, and if so, take that input out; "+
+			"then delete its marker and run the batch again, which repeats no other", summary, t.Unknown)
+	}
+	return outcome.Exit(code, summary)
 }

@@ -4,11 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 
-	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/seal"
-	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -21,10 +18,8 @@ func (c *sealCommand) checkEarlierStates(ctx context.Context, log *ledger.Log, l
 	if err := checkNotedHead(ctx, log, log.Marks()); err != nil {
 		return err
 	}
-	store, err := c.openJournal(ctx, "", location, ledger.Options{})
-	if errors.Is(err, errNoJournal) || errors.Is(err, fs.ErrPermission) { // whoever seals need not see the journals
-		return nil
-	} else if err != nil {
+	store, _, err := c.openStoreToCheck(ctx, "", location) // whoever seals need not see the journals
+	if store == nil {
 		return err
 	}
 	defer store.Close()
@@ -42,7 +37,7 @@ func (c *sealCommand) checkReplacedSeal(ctx context.Context, log *ledger.Log, or
 	if old.Origin != origin {
 		return nil
 	}
-	_, err := seal.Prove(ctx, log, old, old.Size, nil)
+	err := seal.CheckExtends(ctx, log, old)
 	if _, disproved := errors.AsType[*seal.ProofError](err); disproved {
 		err = fmt.Errorf("%s was not sealed, since it does not extend the seal in %s: %w\n"+
 			"hint: keep that seal as evidence; if it is of another log, choose another --output or --origin", log, c.output.path, err)
@@ -51,31 +46,10 @@ func (c *sealCommand) checkReplacedSeal(ctx context.Context, log *ledger.Log, or
 }
 
 func checkNotedHead(ctx context.Context, log *ledger.Log, place ledger.MarkStore) error {
-	heads, err := marks.ReadHeads(ctx, place)
-	if errors.Is(err, fs.ErrPermission) {
-		return nil
-	} else if err != nil {
-		return readingError(err)
+	err := seal.CheckHeads(ctx, log, place)
+	if _, disproved := errors.AsType[*seal.ProofError](err); disproved {
+		err = fmt.Errorf("%s was not sealed: %w\nhint: if it was rotated, cut or restored, put its records back; "+
+			"to seal it as it is, copy it to another name", log, err)
 	}
-	found, err := heads.JudgeLog(ctx, log)
-	if err != nil {
-		return readingError(err)
-	}
-	refuse := func(why string, args ...any) error {
-		return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("%s was not sealed: %s %s\n"+
-			"hint: if it was rotated, cut or restored, put its records back; to seal it as it is, copy it to another name",
-			log, place, fmt.Sprintf(why, args...)))
-	}
-	switch found.State {
-	case marks.Unbound, marks.Intact:
-		return nil
-	case marks.OtherLog, marks.Emptied:
-		// A store from before stores were bound learns of each of its logs only at that log's next write.
-		if shared, err := marks.Has(ctx, place, marks.SharedMark); err != nil || shared {
-			return readingError(err)
-		}
-		return refuse("belongs to a log that begins with another record")
-	default:
-		return refuse("has seen a record at line %d that the log no longer has", found.Seen.Line)
-	}
+	return readingError(err)
 }

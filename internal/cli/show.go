@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/diff"
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/outcome"
@@ -47,7 +48,7 @@ func newShowCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show LOG --line N | TAPE",
 		Short: "Print one run, or a tape file",
-		Long: `Prints a run's version, input, effects and output, having held its journal against its record.
+		Long: `Prints a run's version, input, effects and output, after verifying its journal against its record.
 
 --explain replays the run, with nothing live, and shows its source with the lines that
 ran, each condition's verdict and each value assigned.`,
@@ -91,16 +92,18 @@ func (c *showCommand) run(ctx context.Context, location string) error {
 	})
 }
 
-// load adds what was archived. Its absence is an error only if it is damage, or leaves nothing to explain.
+// load adds what was archived. A journal that verification skips is an error only with --explain.
 func (c *showCommand) load(ctx context.Context, r *archivedRun, shown *shownRun) (err error) {
 	if c.explain && (r.record == nil || !record.RuntimeOf(r.record).HasArtifact) {
 		return outcome.Exit(outcome.ExitInconclusive, errors.New("only a rule's run can be explained"))
 	} else if r.record == nil {
 		return nil
 	}
-	if shown.journal, err = r.journal(ctx); err != nil {
+	found := check.Run(ctx, r.log, r.store, r.record)
+	shown.journal = found.Journal
+	if err := r.errorOf(found); err != nil {
 		shown.Unavailable = err.Error()
-		if e, ok := errors.AsType[*outcome.Error](err); ok && e.Code == outcome.ExitInconclusive && !c.explain {
+		if found.Outcome == outcome.Skipped && !c.explain {
 			return nil
 		}
 		return err
@@ -149,7 +152,7 @@ func printRun(w io.Writer, s *shownRun) {
 	} else {
 		part("runtime", r.Runtime+" "+r.RuntimeVersion+", "+text.Count(r.Instructions, "instruction"))
 	}
-	part("labels", labelsText(r.Labels))
+	part("labels", text.Labels(r.Labels))
 	part("as of", r.AsOf)
 	if !r.Resumes.IsZero() {
 		part("resumes", r.Resumes.String())

@@ -3,14 +3,13 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/traffic/catalog"
@@ -53,9 +52,9 @@ LOG defaults to $` + auditLogEnv + `. Without one, the site shows releases and r
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.journal, "journal", "", journalUsage)
-	flags.StringArrayVar(&c.seals, "seal", nil, "hold the log against the seal in this `file`, and make receipts with it (repeatable)")
+	flags.StringArrayVar(&c.seals, "seal", nil, "verify the log against the seal in this `file`, and make receipts with it (repeatable)")
 	flags.StringArrayVar(&c.keys, "key", nil, "trust seals signed by a public key in this `file` (repeatable)")
-	flags.StringVar(&c.registry, "registry", "", "show this `registry`, and hold runs against it (default "+defaultRegistry+", if there is one)")
+	flags.StringVar(&c.registry, "registry", "", "show this `registry`, and verify runs against it (default "+defaultRegistry+", if there is one)")
 	flags.StringVar(&c.trustedKeys, "trusted-keys", "", trustedKeysUsage)
 	addDataDirFlag(flags, &c.dataDir)
 	flags.BoolVar(&c.showValues, "show-values", false, "show the queries, header values and bodies of recordings")
@@ -77,7 +76,7 @@ func (c *uiCommand) checkFlags() error {
 	if info, err := os.Stat(c.log); err == nil && !info.Mode().IsRegular() {
 		return usagef("the viewer needs the log in a file or a database, and %s is not a regular file", c.log)
 	}
-	return pairSeals(c.seals, c.keys)
+	return nil
 }
 
 func (c *uiCommand) run(ctx context.Context) error {
@@ -95,10 +94,12 @@ func (c *uiCommand) run(ctx context.Context) error {
 			return err
 		}
 		defer config.Log.Close()
-		if config.Journal, err = c.openJournal(ctx, c.journal, c.log, ledger.Options{}); err == nil {
-			defer config.Journal.Close()
-		} else if !errors.Is(err, errNoJournal) {
+		config.Store, config.StoreDenied, err = c.openStoreToCheck(ctx, c.journal, c.log)
+		if err != nil {
 			return err
+		}
+		if config.Store != nil {
+			defer config.Store.Close()
 		}
 	}
 	bar := c.progress("indexing", 0)
@@ -127,20 +128,11 @@ func (c *uiCommand) readFiles(ctx context.Context) (config ui.Config, err error)
 			return config, err
 		}
 		_, err := c.readRegistry(ctx, c.registry, c.trustedKeys)
-		if e, ok := errors.AsType[*outcome.Error](err); err != nil && (!ok || e.Code != outcome.ExitVerifyFailed) {
+		if err != nil && !check.IsFault(err) {
 			return config, err
 		}
 	}
-	for _, path := range c.seals {
-		claim, err := seal.ReadClaim(path)
-		if err != nil {
-			return config, err
-		}
-		config.Seals = append(config.Seals, ui.SealFile{Path: path, Claim: claim})
-	}
-	if c.keys != nil {
-		config.SealKeys, err = seal.ReadPublicKeys(c.keys...)
-	}
+	config.Seals, config.SealKeys, err = readSeals(c.seals, c.keys)
 	return config, err
 }
 

@@ -7,6 +7,8 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/backtest"
+	"github.com/reprise/reprise/internal/audit/verify"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -20,6 +22,8 @@ func (q *Queue) Replay(
 ) (reprise.ReplaySummary, error) {
 	m := &replayMerger{report: report}
 	err := q.distribute(ctx, job{}, scan, m.add)
+	opts := verify.ReplayOptions{Scan: scan, Report: report}
+	err = verify.Conclude(ctx, q.log, q.store, opts, &m.ReplaySummary, err)
 	return m.ReplaySummary, err
 }
 
@@ -114,10 +118,13 @@ func (q *Queue) Backtest(
 	if merged == nil {
 		// No record was in range. Get an empty report by backtesting a range past the end of the log.
 		const pastAnyLog = 1 << 62
-		return reprise.Backtest(ctx, draft, q.log, nil, reprise.BacktestOptions{
+		merged, err = reprise.Backtest(ctx, draft, q.log, nil, reprise.BacktestOptions{
 			Filter: opts.Filter,
 			Scan:   ledger.ScanOptions{From: pastAnyLog},
 		})
+		if err != nil {
+			return nil, err
+		}
 	}
-	return merged, nil
+	return merged, backtest.NoteLostRecords(ctx, merged, q.log, q.store, opts.Scan)
 }

@@ -21,7 +21,7 @@ func TestEachPageInABrowser(t *testing.T) {
 		name, path, selector string
 		want                 []string
 	}{
-		{"log", "log", ".check.good", []string{"Intact", "Sealed", "Whole", "All published"}},
+		{"log", "log", ".check.good", []string{"Intact", "Sealed", "Verified", "All published"}},
 		{"run", link("run", "line", goldLine), "main", []string{`"total": 1188`, "discount_rate = 0.175", "file.read_json", "Approved by Tom"}},
 		{"loan", link("run", "line", resumedLine), "#effects", []string{"http.request GET", "→ 200", "checkpoint"}},
 		{"erased", link("run", "line", erasedLine), ".checks", []string{"Erased", "as line 8 records"}},
@@ -124,5 +124,5 @@ func TestByKeyboardAlone(t *testing.T) {
 	tabTo(t, tab, "[name=b]")
 	tab.Do(chromedp.KeyEvent(kb.ArrowDown))
 	tab.Follow(enter)
-	tab.Want(".notice", "They first part at the input")
+	tab.Want(".notice", "They first differ at the input")
 }

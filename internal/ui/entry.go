@@ -6,11 +6,9 @@ import (
 	"fmt"
 	"net/http"
 
-	"github.com/dustin/go-humanize"
-
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/record"
-	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/ledger"
 )
@@ -51,41 +49,16 @@ func (s *Site) entry(ctx context.Context, line int64) (_ entry, fault, err error
 		Text: fmt.Sprintf("The log has %s, counted from 1. Pick one from the list.", layout.Count(s.index.Head().Line, "record"))}
 }
 
-// journal reads a run's journal with an archive of its own. Without one, the check says why.
-func (s *Site) journal(ctx context.Context, run *reprise.Record) (*reprise.Journal, check) {
-	c := check{Name: "Journal", Tone: layout.Doubt}
-	if run.Journal.IsZero() {
-		c.Verdict, c.Detail = "None was kept", "The run was recorded without a journal, so only the hashes of its input and output are known."
-		return nil, c
-	} else if s.config.Journal == nil {
-		c.Verdict, c.Detail = "Not found", "There was no journal beside the log. If it is elsewhere, start the viewer with --journal."
-		return nil, c
-	} else if !record.RuntimeOf(run).Known() {
-		c.Verdict, c.Detail = "Not checked", "The run's runtime is unknown. If a newer reprise wrote it, upgrade."
-		return nil, c
+// journal returns a run's verified journal, or nil, and the card that says how its check came out.
+func (s *Site) journal(ctx context.Context, run *reprise.Record) (*reprise.Journal, card) {
+	found := check.Run(ctx, s.config.Log, s.config.Store, run)
+	if found.Kind == check.Erased {
+		// The erasure record was read from the log just now, so it counts only if the index has verified it too.
+		if _, err := s.index.Records(ctx, found.Line); err != nil {
+			return nil, card{Name: "Journal", Tone: layout.Bad, Verdict: "Missing", Detail: sentence(err.Error())}
+		}
 	}
-	j, err := s.archive().Journal(ctx, run)
-	found := runs.Diagnose(ctx, s.config.Log, s.config.Journal, run.Line, err)
-	switch {
-	case found.State == runs.Available:
-		c.Tone, c.Verdict, c.Detail = layout.Good, "Matches the record", "The input, effects and output have the hashes that the record names."
-	case found.State == runs.Erased && s.isVerified(ctx, found.ErasedBy):
-		c.Tone, c.Verdict, c.Line = layout.Plain, "Erased", found.ErasedBy
-		c.Detail = "The input, effects and output were removed on purpose, as line " + humanize.Comma(found.ErasedBy) + " records."
-	case found.State == runs.Erased, found.State == runs.Missing, found.State == runs.Unexplained:
-		c.Tone, c.Verdict, c.Detail = layout.Bad, "Missing", "No erasure accounts for this. "+sentence(err.Error())
-	case isFault(err):
-		c.Tone, c.Verdict, c.Detail = layout.Bad, "Does not match the record", sentence(err.Error())
-	default:
-		c.Verdict, c.Detail = "Could not be read", sentence(err.Error())
-	}
-	return j, c
+	return found.Journal, findingCard("Journal", found.Finding)
 }
 
-func (s *Site) archive() *reprise.Archive { return reprise.NewArchive(s.config.Journal.NewReader()) }
-
-// isVerified reports whether the index has verified the record at a line.
-func (s *Site) isVerified(ctx context.Context, line int64) bool {
-	_, err := s.index.Records(ctx, line)
-	return err == nil
-}
+func (s *Site) archive() *reprise.Archive { return reprise.NewArchive(s.config.Store.NewReader()) }

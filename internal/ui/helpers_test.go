@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/test/browsertest"
 	"github.com/reprise/reprise/internal/traffic/catalog"
@@ -87,11 +88,11 @@ func (f files) config(t *testing.T) Config {
 	c := Config{Catalog: catalog.New(f.path(".reprise"), nil)}
 	c.Log, _ = ledger.OpenFile(t.Context(), f.path("audit.jsonl"), ledger.Options{})
 	if journal, err := ledger.OpenDir(t.Context(), f.path("audit.jsonl.attachments"), ledger.Options{}); err == nil {
-		c.Journal = journal
+		c.Store = journal
 		t.Cleanup(func() { _ = journal.Close() })
 	}
 	if claim, err := seal.ReadClaim(f.path("audit.seal")); err == nil {
-		c.Seals, c.SealKeys = []SealFile{{"audit.seal", claim}}, must(seal.ReadPublicKeys(f.path("audit.pub")))
+		c.Seals, c.SealKeys = []check.SealFile{{Path: "audit.seal", Claim: claim}}, must(seal.ReadPublicKeys(f.path("audit.pub")))
 	}
 	if _, err := os.Stat(f.path("registry.jsonl")); err == nil {
 		c.Registry = f.path("registry.jsonl")

@@ -7,14 +7,15 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/diff"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/tape"
 )
 
 type comparePage struct {
 	A, B    entry
-	Verdict check
-	Chain   check
+	Verdict card
+	Chain   card
 	Steps   []step
 	Pages   pager
 }
@@ -58,7 +59,7 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 		if e.Run == nil {
 			return view{}, refusal
 		}
-		var journal check
+		var journal card
 		journals[i], journal = s.journal(ctx, e.Run)
 		if journals[i] == nil {
 			refusal.Tone, refusal.Text = journal.Tone, journal.Detail
@@ -72,8 +73,8 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	chain, _ := s.audits.chain.latest(ctx)
-	p.Chain, p.Verdict = chain.withFault(fault).chainCheck(), verdictOn(report)
+	p.Chain = aspectCard("Chain", s.status(ctx, fault).Chain)
+	p.Verdict = comparisonCard(report)
 
 	const stepsPerPage = 25
 	steps := stepsOf(report, journals)
@@ -87,17 +88,24 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 	return view{"compare.html", fmt.Sprintf("Lines %d and %d", p.A.Line, p.B.Line), p}, nil
 }
 
-func verdictOn(r *diff.Report) check {
-	c := check{Tone: layout.Good, Verdict: "The same", Detail: "The inputs, the effects and the outputs are the same."}
-	switch n := int64(len(r.Divergences)); {
-	case n > 0:
-		where := "the " + r.Divergences[0].Part
-		if r.Divergences[0].Part == diff.PartEffect {
-			where = fmt.Sprint("effect ", r.Divergences[0].Seq)
+func comparisonCard(r *diff.Report) card {
+	var c card
+	switch r.Verdict() {
+	case outcome.Passed:
+		c = card{Tone: layout.Good, Verdict: "The same", Detail: "The inputs, the effects and the outputs are the same."}
+	case outcome.Failed:
+		first := r.Divergences[0]
+		where := "the " + first.Part
+		if first.Part == diff.PartEffect {
+			where = fmt.Sprint("effect ", first.Seq)
 		}
-		c = check{Tone: layout.Info, Verdict: "They first part at " + where, Detail: "They differ in " + layout.Count(n, "step") + "."}
-	case len(r.Unchecked) > 0:
-		c = check{Tone: layout.Doubt, Verdict: "No difference found", Detail: "A body that was not kept could not be compared."}
+		c.Tone = layout.Info
+		c.Verdict = "They first differ at " + where
+		c.Detail = "They differ in " + layout.Count(int64(len(r.Divergences)), "step") + "."
+	default:
+		c.Tone = layout.Doubt
+		c.Verdict = "No difference found"
+		c.Detail = "A body that was not kept could not be compared."
 	}
 	if r.ByMeaning {
 		c.Detail += " HTTP calls are compared by meaning."

@@ -20,7 +20,8 @@ import (
 )
 
 type logPage struct {
-	Checks  []check
+	Verdict card
+	Checks  []card
 	Checked time.Time
 	Records int64
 	Broken  bool // so there may be lines that are not shown
@@ -62,19 +63,10 @@ func (s *Site) logPage(r *http.Request) (view, error) {
 		p.Problem, fault = problemOf(err), err
 	}
 
-	chain, fresh := s.audits.chain.latest(ctx)
-	chain = chain.withFault(fault)
-	journals, journalsFresh := s.audits.journals.latest(ctx)
-	p.Checked = chain.began
-	p.Checks = []check{
-		dated(chain.chainCheck(), chain, fresh),
-		dated(chain.sealCheck(len(s.config.Seals), p.Records), chain, fresh),
-		dated(journals.journalCheck(s.config.Journal != nil), journals, journalsFresh),
-		dated(chain.releaseCheck(s.config.Registry != ""), chain, fresh),
-	}
-	if chain.err != nil {
-		p.Checks[2] = unchecked("Journals", chainFirst)
-	}
+	status := s.status(ctx, fault)
+	p.Checked = status.quick.began
+	p.Verdict = status.verdictCard()
+	p.Checks = status.cards()
 	return view{"log.html", "Log", p}, nil
 }
 

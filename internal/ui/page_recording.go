@@ -17,7 +17,7 @@ import (
 type recordingPage struct {
 	*recording.Recording
 	Report     *inspect.Report
-	Checks     []check
+	Checks     []card
 	ShowValues bool
 
 	Periods periods
@@ -95,12 +95,12 @@ func (p *recordingPage) chart(v *survey) {
 	p.Chart = layout.Stacked("Operations by state", series, columns)
 }
 
-func recordingChecks(r *recording.Recording, v *survey) []check {
-	audit := check{Name: "Audit log", Tone: layout.Good, Verdict: "Matches its record", Detail: "It has the hash that was recorded when it ended."}
+func recordingChecks(r *recording.Recording, v *survey) []card {
+	audit := card{Name: "Audit log", Tone: layout.Good, Verdict: "Matches its record", Detail: "It has the hash that was recorded when it ended."}
 	if !v.Checked {
 		audit.Tone, audit.Verdict, audit.Detail = layout.Doubt, "Not checked", "The audit log has no record of it, as when it is unfinished or was copied here."
 	}
-	capture := check{Name: "Capture", Tone: layout.Doubt}
+	capture := card{Name: "Capture", Tone: layout.Doubt}
 	switch partial := len(v.operations) - v.States[recording.Complete]; {
 	case catalog.EntryOf(r).Running:
 		capture.Tone, capture.Verdict, capture.Detail = layout.Info, "Still recording", "Reload to see more."
@@ -117,7 +117,7 @@ func recordingChecks(r *recording.Recording, v *survey) []check {
 	default:
 		capture.Tone, capture.Verdict, capture.Detail = layout.Good, "Complete", "Every operation has a whole request and a whole response."
 	}
-	replay := check{Name: "A replay would send", Tone: layout.Info, Verdict: layout.Count(int64(v.Reads), "read"),
+	replay := card{Name: "A replay would send", Tone: layout.Info, Verdict: layout.Count(int64(v.Reads), "read"),
 		Detail: fmt.Sprintf("With --allow-write, also %s. It would leave out %s.", layout.Count(int64(v.Writes), "write"), layout.Count(int64(v.Inbound-v.Reads-v.Writes), "request"))}
-	return []check{audit, capture, replay}
+	return []card{audit, capture, replay}
 }

@@ -6,13 +6,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/effective"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/render/layout"
 )
 
 type releasesPage struct {
-	Check check
+	Check card
 	Rules []ruleHistory
 	Pages pager
 	Only  string // the one rule that is shown, with all of its versions
@@ -65,7 +66,7 @@ func (s *Site) releasesPage(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	const rulesPerPage, versionsPerRule, versionsPerPage = 20, 8, 50
-	p := &releasesPage{Check: registryCheck(registry), Only: r.URL.Query().Get("rule")}
+	p := &releasesPage{Check: aspectCard("", check.Registry(registry, nil)), Only: r.URL.Query().Get("rule")}
 	newestFirst := func(id string) []*release.Version {
 		versions := slices.Clone(registry.Versions(id))
 		slices.Reverse(versions)
@@ -88,25 +89,6 @@ func (s *Site) releasesPage(r *http.Request) (view, error) {
 		p.Rules = append(p.Rules, historyOf(registry, versions[:shown], len(versions)-shown))
 	}
 	return view{"releases.html", "Releases", p}, nil
-}
-
-func registryCheck(r *release.Registry) check {
-	c := check{Tone: layout.Doubt}
-	switch faults := r.CheckSignatures(); {
-	case len(faults) > 0:
-		c.Tone, c.Verdict = layout.Bad, layout.Count(int64(len(faults)), "version")+" approved without two trusted signatures"
-		c.Detail = sentence(faults[0].Error())
-	case r.Torn > 0:
-		c.Verdict, c.Detail = "The last line is torn", "A crash or a full disk leaves that. The records before it verify, and the next step sets it aside."
-	case r.Head.Line == 0:
-		c.Verdict, c.Detail = "The registry is empty", "reprise release propose adds a version."
-	case !r.HasKeys():
-		c.Verdict, c.Detail = "Signatures are not checked", "The chain, artifacts and evidence verify. "+sentence(release.LabelsOnly)+" Give --trusted-keys."
-	default:
-		c.Tone, c.Verdict = layout.Good, "The registry verifies"
-		c.Detail = fmt.Sprintf("Its chain of %s is intact, and two different trusted keys signed each approved version.", layout.Count(r.Head.Line, "record"))
-	}
-	return c
 }
 
 func historyOf(registry *release.Registry, versions []*release.Version, older int) ruleHistory {

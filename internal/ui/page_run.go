@@ -11,9 +11,11 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/receipt"
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/ledger"
 )
@@ -22,8 +24,8 @@ import (
 type runPage struct {
 	entry
 	Older, Newer int64 // lines, or 0
-	Checks       []check
-	Replay       *check // after the button, or if the run does not replay
+	Checks       []card
+	Replay       *card // after the button, or if the run does not replay
 	Stored       *listing
 
 	Version *release.Version // if the registry has this very artifact
@@ -54,10 +56,9 @@ func (s *Site) runPage(r *http.Request) (view, error) {
 	if e.Line < s.index.Head().Line {
 		p.Newer = e.Line + 1
 	}
-	chain, fresh := s.audits.chain.latest(ctx)
-	chain = chain.withFault(fault)
-	p.Checks = []check{chainCheckOf(e.Line, chain, fresh), sealCheckOf(e.Line, chain, len(s.config.Seals))}
-	p.Receipt = chain.sealed != nil && e.Line <= chain.sealed.Size
+	status := s.status(ctx, fault)
+	p.Checks = []card{status.chainCardOf(e.Line), status.sealCardOf(e.Line)}
+	p.Receipt = status.seals(e.Line)
 	if e.Run != nil {
 		j, journal := s.journal(ctx, e.Run)
 		p.Checks = append(p.Checks, journal, s.approval(ctx, p))
@@ -71,45 +72,51 @@ func (s *Site) runPage(r *http.Request) (view, error) {
 	return view{"run.html", "Line " + humanize.Comma(e.Line), p}, nil
 }
 
-func chainCheckOf(line int64, a *audit, fresh bool) check {
-	if a.err == nil {
-		return dated(check{Name: "Chain", Tone: layout.Good, Verdict: "Linked", Detail: "This record is in a chain that verifies from end to end."}, a, fresh)
+// chainCardOf shows the log's chain on the page of one record.
+func (s logStatus) chainCardOf(line int64) card {
+	c := aspectCard("Chain", s.Chain)
+	switch {
+	case s.Chain.Outcome() == outcome.Passed:
+		c.Verdict = "Linked"
+		c.Detail = "This record is in a chain that verifies from end to end."
+	case c.Line == line:
+		c.Line = 0
+		c.Detail += " This may be the record that was changed."
 	}
-	c := failure("Chain", a.err)
-	if c.Line == line {
-		c.Line, c.Detail = 0, c.Detail+" This may be the record that was changed."
-	}
-	return c
+	return s.quick.dated(c)
 }
 
-func sealCheckOf(line int64, a *audit, seals int) check {
-	c := a.sealCheck(seals, 0)
-	switch {
-	case a.sealed == nil:
-	case line <= a.sealed.Size:
-		c.Detail = fmt.Sprintf("It is under a seal of %s, signed by %s.", layout.Count(a.sealed.Size, "record"), a.signer)
-	default:
-		c.Tone, c.Verdict = layout.Doubt, "Newer than the seal"
-		c.Detail = fmt.Sprintf("The seal ends at line %s, so nothing vouches for this record yet.", humanize.Comma(a.sealed.Size))
+// seals reports whether a valid seal covers a line.
+func (s logStatus) seals(line int64) bool { return s.Sealed != nil && line <= s.Sealed.Size }
+
+// sealCardOf says whether a seal covers one record.
+func (s logStatus) sealCardOf(line int64) card {
+	if s.Sealed == nil {
+		return aspectCard("Seal", s.Seals)
 	}
-	return c
+	if s.seals(line) {
+		records := layout.Count(s.Sealed.Size, "record")
+		detail := fmt.Sprintf("It is under a seal of %s, signed by %s.", records, s.Sealed.Signer.ID())
+		return card{Name: "Seal", Tone: layout.Good, Verdict: "Sealed", Detail: detail}
+	}
+	detail := fmt.Sprintf("The seal ends at line %s, so it does not cover this record.", humanize.Comma(s.Sealed.Size))
+	return card{Name: "Seal", Tone: layout.Doubt, Verdict: "Newer than the seal", Detail: detail}
 }
 
 // approval says who let this version run.
-func (s *Site) approval(ctx context.Context, p *runPage) check {
+func (s *Site) approval(ctx context.Context, p *runPage) card {
 	registry, err := s.registry.get(ctx)
 	if err != nil {
-		c := failure("Approval", err)
-		c.Verdict, c.Line = "The registry does not verify", 0
-		return c
-	} else if registry == nil {
-		return unchecked("Approval", "Give --registry to see who approved this version.")
+		return findingCard("Approval", check.RegistryFindingOf(err))
+	}
+	if registry == nil {
+		return notCheckedCard("Approval", "Give --registry to see who approved this version.")
 	}
 	v := registry.Version(release.Identity{ID: p.Run.RuleID, Version: p.Run.RuleVersion})
 	if v != nil && v.Artifact == p.Run.Artifact {
 		p.Version, p.HasKeys = v, registry.HasKeys()
 	}
-	c := check{Name: "Approval", Tone: layout.Bad, Verdict: "Not a published run"}
+	c := card{Name: "Approval", Tone: layout.Bad, Verdict: "Not a published run"}
 	switch breach := registry.Breach(p.Run); {
 	case v == nil:
 		c.Verdict, c.Detail = "Not in the registry", "The registry has no such version. "+sentence(breach)
@@ -155,20 +162,20 @@ func (s *Site) replay(r *http.Request, p *runPage) error {
 	e, err := s.archive().Explain(r.Context(), p.Run)
 	switch {
 	case isFault(err):
-		p.Replay = &check{Tone: layout.Bad, Verdict: "Replay failed", Detail: sentence(err.Error())}
+		p.Replay = &card{Tone: layout.Bad, Verdict: "Replay failed", Detail: sentence(err.Error())}
 	case err != nil && !errors.Is(err, ledger.ErrNewerFormat):
 		return err
 	case err != nil:
-		p.Replay = &check{Tone: layout.Doubt, Verdict: "Replay inconclusive", Detail: sentence(err.Error())}
+		p.Replay = &card{Tone: layout.Doubt, Verdict: "Replay inconclusive", Detail: sentence(err.Error())}
 	case e.Verdict.Outcome != reprise.Passed:
-		p.Replay = &check{Tone: toneOf(e.Verdict.Outcome), Verdict: "Replay " + string(e.Verdict.Outcome), Detail: sentence(e.Verdict.Reason)}
+		p.Replay = &card{Tone: toneOf(e.Verdict.Outcome), Verdict: "Replay " + string(e.Verdict.Outcome), Detail: sentence(e.Verdict.Reason)}
 		if len(e.Verdict.Paths) > 0 {
 			p.Replay.Detail += " It differs at " + sentence(strings.Join(e.Verdict.Paths, ", "))
 		}
 	default:
 		p.Source, p.SourcePages = paged(r, "source", explained(e), linesPerPage)
 		if asked {
-			p.Replay = &check{Tone: layout.Good, Verdict: "Replay passed", Detail: fmt.Sprintf(
+			p.Replay = &card{Tone: layout.Good, Verdict: "Replay passed", Detail: fmt.Sprintf(
 				"With nothing live, the archived rule asked for the same %s and gave the same output in the same %s. That took %s.",
 				layout.Count(p.EffectPages.Total, "effect"), layout.Count(p.Run.Instructions, "instruction"), layout.Duration(time.Since(began)))}
 		}

@@ -41,7 +41,7 @@ func number(query url.Values, name string) int64 {
 
 var (
 	wholeHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
-	plainWord = regexp.MustCompile(`^[a-z]+ `) // and so not a file's name
+	plainWord = regexp.MustCompile(`^[a-z]+:? `) // and so not a file's name
 )
 
 // sentence makes an error's message into one, with short hashes.
@@ -62,15 +62,6 @@ func flagged(message string) (tokens []token) {
 		tokens, at = append(tokens, token{"", message[at:found[0]]}, token{"nowrap", message[found[0]:found[1]]}), found[1]
 	}
 	return append(tokens, token{"", message[at:]})
-}
-
-// check is the outcome of checking one thing.
-type check struct {
-	Name    string
-	Tone    layout.Tone
-	Verdict string
-	Detail  string
-	Line    int64 // of a record to look at, if any
 }
 
 // tones has the words that are coloured wherever they appear.

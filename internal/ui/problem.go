@@ -4,9 +4,7 @@ import (
 	"errors"
 	"net/http"
 
-	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/audit/release"
-	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/ui/logindex"
@@ -44,11 +42,9 @@ func problemOf(err error) *problem {
 		Next: "Reload the page once that is put right."}
 }
 
-// isFault reports whether err shows that something was read and is not what it should be.
+// isFault is [check.IsFault] with the faults of the index and of recordings.
 func isFault(err error) bool {
-	return is[*ledger.BrokenError](err) || is[*reprise.VerifyError](err) || is[*seal.ProofError](err) || is[*release.InvalidError](err) ||
-		errors.Is(err, logindex.ErrChanged) || errors.Is(err, reprise.ErrBadJournal) || errors.Is(err, reprise.ErrNotRun) ||
-		errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged) || errors.Is(err, recording.ErrDamaged)
+	return check.IsFault(err) || errors.Is(err, logindex.ErrChanged) || errors.Is(err, recording.ErrDamaged)
 }
 
 func is[E error](err error) bool {

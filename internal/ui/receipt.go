@@ -28,21 +28,20 @@ func (s *Site) receipt(r *http.Request, line int64) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	chain, _ := s.audits.chain.latest(ctx) // making the receipt verifies the sealed records again
-	chain = chain.withFault(fault)
-	if chain.sealed == nil || line > chain.sealed.Size {
-		return nil, &problem{Status: http.StatusConflict, Title: "A receipt needs a seal that covers the record", Text: sealCheckOf(line, chain, len(s.config.Seals)).Detail}
+	status := s.status(ctx, fault) // it may be out of date, but making the receipt verifies the sealed records again
+	if !status.seals(line) {
+		return nil, &problem{Status: http.StatusConflict, Title: "A receipt needs a seal that covers the record", Text: status.sealCardOf(line).Detail}
 	}
 	opts := receipt.Options{Disclose: r.URL.Query()["disclose"]}
 	if r.URL.Query().Has("journal") {
-		opts.Journal = s.config.Journal
+		opts.Journal = s.config.Store
 		if opts.Journal == nil {
 			err = reprise.ErrNoJournal
 		}
 	}
 	var file []byte
 	if err == nil {
-		file, err = receipt.Create(ctx, s.config.Log, chain.sealed.Claim, line, opts)
+		file, err = receipt.Create(ctx, s.config.Log, status.Sealed.Claim, line, opts)
 	}
 	if errors.Is(err, reprise.ErrErased) || errors.Is(err, reprise.ErrNoJournal) || errors.Is(err, reprise.ErrNotRun) {
 		return nil, &problem{Status: http.StatusConflict, Title: "There is no journal to put in the receipt", Text: "A receipt without the journal can still be made."}

@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/render/layout"
@@ -27,10 +28,12 @@ import (
 
 // Config says what to show. Each page says what to do about the parts that it lacks.
 type Config struct {
-	Log     *ledger.Log
-	Journal ledger.Store
+	Log   *ledger.Log
+	Store ledger.Store
+	// StoreDenied says that the log has a store, which could not be opened for lack of permission.
+	StoreDenied bool
 
-	Seals    []SealFile
+	Seals    []check.SealFile
 	SealKeys []seal.PublicKey
 
 	Registry    string // a path
@@ -44,21 +47,15 @@ type Config struct {
 	Progress func(done, total int64)
 }
 
-// SealFile is a seal whose signature has yet to be checked.
-type SealFile struct {
-	Path string
-	seal.Claim
-}
-
 // Site is the viewer. It is safe for concurrent use.
 type Site struct {
 	config Config
 	access access
 
-	index      *logindex.Index // nil without a log
-	audits     *audits
-	registry   registryFollower
-	recordings surveys
+	index       *logindex.Index // nil without a log
+	quick, slow *checker        // of the log without its store, and with it
+	registry    registryFollower
+	recordings  surveys
 }
 
 //go:embed templates
@@ -82,8 +79,7 @@ func New(ctx context.Context, c Config) (*Site, error) {
 	if err := s.index.CatchUp(ctx, c.Progress); err != nil && !isFault(err) {
 		return nil, err
 	}
-	s.audits = newAudits(ctx, s)
-	s.audits.start()
+	s.startCheckers(ctx)
 	return s, ctx.Err()
 }
 

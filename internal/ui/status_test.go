@@ -60,7 +60,7 @@ func TestEachFaultIsShownAsWhatItIs(t *testing.T) {
 		},
 		"a changed last record": {
 			damage: func(_ *testing.T, dir files) { dir.edit(auditLog, 124, count, count+"1") },
-			before: pages{"log": {"[good] Chain", "[bad] Seal Does not hold"}, goldRun: {"[bad] Seal", "!Download receipt"}},
+			before: pages{"log": {"[bad] Chain Failed at line 124", "[bad] Seal Does not verify"}, goldRun: {"[bad] Seal", "!Download receipt"}},
 			during: pages{"log": {"[bad] Chain", "changed after the viewer had verified it", "![good]"}},
 		},
 		"a cut tail": {
@@ -145,7 +145,7 @@ func TestWhatWasNotCheckedIsNotGreen(t *testing.T) {
 	c := dir.config(t)
 	c.TrustedKeys, c.SealKeys = nil, must(seal.ReadPublicKeys(dir.path("tom.pub")))
 	v := visit(t, c)
-	v.want("log", "[bad] Seal Does not hold", "[doubt] Releases Signatures not checked")
+	v.want("log", "[bad] Seal Does not verify", "[doubt] Releases Signatures not checked")
 	v.want(goldRun, "[doubt] Approval Signatures not checked", "[doubt] signature not checked", "![good] signed")
 	v.want("releases", "[doubt] Signatures are not checked")
 
@@ -168,17 +168,17 @@ func TestALongLogLosesItsGreenWhenItChanges(t *testing.T) {
 	}
 	must(dir.writing(t).Log.Append(t.Context(), drafts...))
 	v := visit(t, dir.config(t))
-	chain := &v.site.audits.chain
-	chain.few = 10
+	chain := v.site.quick
+	chain.maxWait = 10
 	v.want("log", "[good] Chain Intact")
 
 	// The pass is held up, and the change is far from the records that are shown.
-	chain.passing.Lock()
+	chain.running.Lock()
 	dir.edit(auditLog, 3, `"n":1002`, `"n":9002`)
 	try(os.Chtimes(dir.path(auditLog), time.Time{}, time.Now().Add(time.Hour)))
 	v.want("log", "[info] Chain Intact at", "being verified again")
 	v.want("log?rows=20", "[bad] Chain", "The log has been changed")
-	chain.passing.Unlock()
+	chain.running.Unlock()
 	for !strings.Contains(v.text("GET", "log"), "[bad] Chain Broken at line 4") {
 		v.want("log", "![good] Chain")
 		if t.Failed() {

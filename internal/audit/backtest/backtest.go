@@ -55,6 +55,9 @@ func Run(ctx context.Context, draft *rule.Program, log *ledger.Log, store ledger
 		report.From, report.To = scanned.First, scanned.Head.Line
 		report.Prev, report.Head = scanned.Prev, scanned.Head.Hash
 	}
+	if err := NoteLostRecords(ctx, report, log, store, opts.Scan); err != nil {
+		return nil, err
+	}
 	all := newTally()
 	for _, t := range tallies {
 		var part Report

@@ -31,6 +31,8 @@ type Report struct {
 	Prev ledger.Digest `json:"prev_sha256,omitzero"`
 	Head ledger.Digest `json:"head_sha256,omitzero"`
 	Torn int64         `json:"torn_bytes,omitzero"` // of an unfinished line after them
+	// Reached is set if the log ends before a line that its writers saw, and is that line.
+	Reached int64 `json:"reached_line,omitzero"`
 
 	Counts Counts `json:"counts"`
 	// Versions has the recorded versions on whose runs the draft was tried, most runs first.
@@ -232,6 +234,7 @@ func (r *Report) Merge(other *Report) error {
 	default:
 		merged.To, merged.Head, merged.Torn = second.To, second.Head, second.Torn
 	}
+	merged.Reached = max(first.Reached, second.Reached)
 	t := newTally()
 	if err := errors.Join(t.merge(first), t.merge(second)); err != nil {
 		return err

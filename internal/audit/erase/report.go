@@ -26,15 +26,21 @@ func (p *plan) report(ctx context.Context) error {
 			return nil
 		}
 	}
+	countHolder := func(h Holder) error {
+		if h.Likely {
+			p.result.likelyHolders++
+		}
+		return reportHolder(h)
+	}
 	if err := p.reportRuns(ctx, reportRun); err != nil {
 		return err
 	}
 	for place := range p.logs {
-		if err := p.reportHoldingRuns(ctx, place, reportHolder); err != nil {
+		if err := p.reportHoldingRuns(ctx, place, countHolder); err != nil {
 			return err
 		}
 	}
-	return p.reportUnrecordedHolders(reportHolder)
+	return p.reportUnrecordedHolders(countHolder)
 }
 
 func (p *plan) reportRuns(ctx context.Context, report func(ErasedRun) error) error {

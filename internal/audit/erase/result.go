@@ -37,6 +37,8 @@ type Result struct {
 	Damaged     []int64            `json:"damaged"`      // other runs, whose journals could not be read
 	Unjournaled int64              `json:"unjournaled"`  // runs to which a Where could not be applied
 	UnseenPaths []string           `json:"unseen_paths"` // of a Where, at which none of the journals has a value
+
+	likelyHolders int // counted even if the holders are reported and not kept
 }
 
 // ErasedRun is one run of an [Result].

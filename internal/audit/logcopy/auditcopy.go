@@ -11,6 +11,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/erase"
 	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -32,6 +33,15 @@ type Report struct {
 	Erased      int64           // runs whose journals were removed from the destination
 	MarksDenied bool            // the source's own marks may not be read, and were not copied
 	Torn        int64           // bytes of a torn last line, which were not copied
+	Reached     int64           // the line that the source's writers saw, if it now ends before that
+}
+
+// Verdict returns Inconclusive if the source is known to have lost records, and otherwise Passed.
+func (r Report) Verdict() outcome.Outcome {
+	if r.Reached > 0 {
+		return outcome.Inconclusive
+	}
+	return outcome.Passed
 }
 
 // ErrDiverged means that the destination has a record that the source does not.
@@ -71,13 +81,18 @@ func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, e
 		progress = func(int64) {}
 	}
 	c := &copier{from: from, to: to, progress: progress, erased: map[int64]bool{}}
+	reached, err := marks.Reached(ctx, from.Log, from.Store)
+	if err != nil {
+		return Report{}, err
+	}
+	c.report.Reached = reached
 	if err := c.compare(ctx); err != nil {
 		return c.report, err
 	}
 	if c.report.Head.Line == 0 {
 		return c.report, c.copyOwnMarks(ctx)
 	}
-	err := c.copyAll(ctx)
+	err = c.copyAll(ctx)
 	if err == nil && from.Store != nil && c.hasErasure {
 		err = c.finishErasures(ctx)
 	}

@@ -141,3 +141,30 @@ func (c *Checked) replay(ctx context.Context, attachments ledger.Reader) (err er
 	c.Replay = &verdict
 	return err
 }
+
+// Verdict returns the verdict on the receipt, and the reason if it did not pass. A receipt passes without a replay
+// if it has no journal, or if its run is of a Go function; [Checked.NotChecked] then says so.
+func (c *Checked) Verdict() (verdict outcome.Outcome, reason string) {
+	switch {
+	case c.Replay == nil, c.Replay.Outcome == outcome.Passed, c.Replay.Outcome == outcome.Unsupported:
+		return outcome.Passed, ""
+	case c.Replay.Outcome == outcome.Inconclusive:
+		return outcome.Inconclusive, "the record is under the seal, but its run could not be checked: " + c.Replay.Reason
+	}
+	return outcome.Failed, "the record is under the seal, but its run does not replay: " + c.Replay.Reason
+}
+
+// NotChecked lists what a receipt that passed does not prove.
+func (c *Checked) NotChecked() []string {
+	var list []string
+	switch {
+	case c.Run == nil:
+	case c.Replay == nil:
+		list = append(list, "the run's input and output, and that it replays: its journal is not inside")
+	case c.Replay.Outcome == outcome.Unsupported:
+		list = append(list, "that the run replays: "+c.Replay.Reason)
+	}
+	return append(list,
+		"that the signer shows everyone the same log",
+		"that the host recorded truthful inputs, answers and times")
+}

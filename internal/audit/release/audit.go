@@ -2,6 +2,7 @@ package release
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 
 	"github.com/reprise/reprise/internal/audit/effective"
@@ -10,8 +11,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Audit holds the runs of a log against a registry, during a scan of the log.
-// Give [Audit.Worker] to [check.Options.Also].
+// Audit verifies that a registry allowed each run of a log. It shares a scan of the log through [Audit.Worker].
 type Audit struct {
 	// Published counts the runs whose artifact was published, and in force, at the head that they name.
 	Published int64 `json:"published"`
@@ -36,62 +36,66 @@ type Breach struct {
 	Reason string `json:"reason"`
 }
 
-const mostBreaches = 1000
+const maxBreaches = 1000
 
 // NewAudit returns an audit against r.
 func NewAudit(r *Registry) *Audit { return &Audit{registry: r, Breaches: []Breach{}} }
 
-// Worker returns the audit's part of one worker of the scan.
+// Worker returns the audit's part of one goroutine of the scan.
 func (a *Audit) Worker() ledger.Worker {
-	var batch Audit
-	var run record.Record
-	return ledger.Worker{
-		Prepare: func(lines []ledger.Record) error {
-			batch = Audit{registry: a.registry}
-			for i := range lines {
-				if lines[i].IsKind(record.KindRun) {
-					if err := run.Read(&lines[i]); err != nil {
-						return &runs.VerifyError{Line: lines[i].Line, Err: err}
-					}
-					batch.judge(&run)
-				}
-			}
-			return nil
-		},
-		Visit: func([]ledger.Record) error {
-			if a.Late == 0 {
-				a.FirstLate = batch.FirstLate
-			}
-			if a.OtherDay == 0 {
-				a.FirstOtherDay = batch.FirstOtherDay
-			}
-			a.OtherDay += batch.OtherDay
-			a.Published, a.Unpublished, a.Late = a.Published+batch.Published, a.Unpublished+batch.Unpublished, a.Late+batch.Late
-			a.Breaches = append(a.Breaches, batch.Breaches[:min(len(batch.Breaches), mostBreaches-len(a.Breaches))]...)
-			return nil
-		},
-	}
+	// Only records are read, so the query needs no log, no store and no context.
+	q := runs.Query{Depth: runs.RecordOnly}
+	newWorker := runs.Workers(context.Background(), q, func() runs.Handler[auditedRun] {
+		return runs.Handler[auditedRun]{Examine: a.examine, Emit: a.count}
+	})
+	return newWorker()
 }
 
-func (a *Audit) judge(run *record.Record) {
-	id := Identity{run.RuleID, run.RuleVersion}
-	v, head := a.registry.Version(id), a.registry.LineOf(run.Registry)
-	if reason := a.registry.breachOf(run, v, head); reason != "" {
+// auditedRun is what the registry says of one run.
+type auditedRun struct {
+	rule     Identity
+	breach   string // why the run was not allowed, if it was not
+	late     bool
+	otherDay bool
+}
+
+func (a *Audit) examine(run *runs.Run) (result auditedRun, emit bool, err error) {
+	switch run.State {
+	case runs.NotRun:
+		return result, false, nil
+	case runs.Malformed:
+		return result, false, run.Err
+	}
+	rec := &run.Record
+	result.rule = Identity{rec.RuleID, rec.RuleVersion}
+	v := a.registry.Version(result.rule)
+	head := a.registry.LineOf(rec.Registry)
+	result.breach = a.registry.breachOf(rec, v, head)
+	if result.breach == "" {
+		result.late = isLate(rec, v, head)
+		result.otherDay = usedAnotherDay(rec)
+	}
+	return result, true, nil
+}
+
+func (a *Audit) count(line *ledger.Record, run *auditedRun) error {
+	if run.breach != "" {
 		a.Unpublished++
-		if len(a.Breaches) < mostBreaches {
-			a.Breaches = append(a.Breaches, Breach{run.Line, id.String(), reason})
+		if len(a.Breaches) < maxBreaches {
+			a.Breaches = append(a.Breaches, Breach{Line: line.Line, Rule: run.rule.String(), Reason: run.breach})
 		}
-		return
+		return nil
 	}
 	a.Published++
-	if isLate(run, v, head) {
+	if run.late {
 		a.Late++
-		a.FirstLate = cmp.Or(a.FirstLate, run.Line)
+		a.FirstLate = cmp.Or(a.FirstLate, line.Line)
 	}
-	if usedAnotherDay(run) {
+	if run.otherDay {
 		a.OtherDay++
-		a.FirstOtherDay = cmp.Or(a.FirstOtherDay, run.Line)
+		a.FirstOtherDay = cmp.Or(a.FirstOtherDay, line.Line)
 	}
+	return nil
 }
 
 // isLate reports whether a run that its head allowed would have been refused by the registry as it stood at the run's time.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
@@ -153,6 +154,28 @@ func (e *Evidence) Repeats(fresh *Evidence) error {
 	}
 	if !value.Equal(e.value().Field("coverage"), fresh.value().Field("coverage")) {
 		return invalid("the cases do not give the coverage that the evidence claims")
+	}
+	return nil
+}
+
+// Err returns an [*InvalidError] that counts the failed cases, or nil if all passed.
+func (e *Evidence) Err() error {
+	if e.Passed() {
+		return nil
+	}
+	return invalid("%d of %s failed", e.Totals.Failed, text.Count(e.Totals.Total, "case"))
+}
+
+// Verify returns an [*InvalidError] unless the evidence says that all cases passed and, if fresh is not nil,
+// that new run of the cases gave the same results.
+func (e *Evidence) Verify(fresh *Evidence) error {
+	if fresh != nil {
+		if err := e.Repeats(fresh); err != nil {
+			return err
+		}
+	}
+	if err := e.Err(); err != nil {
+		return invalid("the evidence is intact, and says that %v", err)
 	}
 	return nil
 }

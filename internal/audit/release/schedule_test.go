@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/ledger"
 )
@@ -247,7 +248,8 @@ func TestAuditHoldsRunsToTheirDays(t *testing.T) {
 			run.Resumes = ledger.Digest{1}
 		}
 		a := NewAudit(r)
-		a.judge(run)
+		audited, _, _ := a.examine(&runs.Run{Record: *run, Diagnosis: runs.Diagnosis{State: runs.NotRead}})
+		_ = a.count(&ledger.Record{Position: ledger.Position{Line: 1}}, &audited) // it never fails
 		want := map[string][3]int64{"breach": {1, 0, 0}, "late": {0, 1, 0}, "other day": {0, 0, 1}}[c.want]
 		if [3]int64{a.Unpublished, a.Late, a.OtherDay} != want {
 			t.Errorf("%s: %+v, want %s", name, a, c.want)

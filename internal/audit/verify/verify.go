@@ -1,4 +1,4 @@
-package check
+package verify
 
 import (
 	"context"
@@ -10,50 +10,45 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Options says what [Verify] checks besides the chain.
+// Options says what [Log] checks besides the chain.
 type Options struct {
 	// Anchors are hashes of records, kept elsewhere, that must be in the chain.
 	Anchors []ledger.Digest
-	// Journal, if set, has every attachment checked, and each journal verified against its record.
-	Journal ledger.Store
-	// Also has more checks share the scan: each is called for a worker on every goroutine.
+	// Store, if set, has every attachment checked, and each journal verified against its record.
+	Store ledger.Store
+	// Also adds checks to the same scan. Each function is called once per goroutine to make a worker.
 	Also     []func() ledger.Worker
 	Progress func(done, total int64)
 }
 
-// Verification is what [Verify] checked.
+// Verification is what [Log] checked.
 type Verification struct {
 	ledger.Summary
 	Anchors []int64 // the line of each anchor
 
 	// Unrecorded are the runs that began to write and have no record.
 	Unrecorded []marks.Unrecorded
-	// Reached is the line that the journal, or the log's own marks, have seen the log reach, if it now
-	// ends before that. It was cut, or is a copy that is unfinished or older than its journal.
+	// Reached is set if the log ends before a line that its store, or its own marks, saw it reach, and is that
+	// line. The log was cut, or is a copy that is unfinished or older than its store.
 	Reached int64
-	// MarksDenied says that the log's own marks may not be read, so those two may not be the whole truth.
+	// MarksDenied says that the log's own marks could not be read for lack of permission,
+	// so Unrecorded and Reached may be incomplete.
 	MarksDenied bool
 
-	// These are set only with a journal.
+	// These are set only with a store.
 	Journals       int64 // runs whose attachments match their hashes and their records
-	Unjournaled    int64 // runs that were recorded without any
+	Unjournaled    int64 // runs that were recorded without a journal
 	Erased         int64
 	Unerased       []int64 // runs whose journals an erasure has yet to remove
-	UnknownRuntime int64   // runs of which it is not known what was archived
-	Unexplained    int64   // runs that lack their journals, which an erasure after the log's end may account for
-	OtherLog       bool    // the journal is bound to a log that begins with another record
+	UnknownRuntime int64   // runs of an unknown runtime, whose attachments cannot be checked
+	Unexplained    int64   // runs that lack their journals, which a lost erasure record may explain
+	OtherLog       bool    // the store is bound to a log that begins with another record
 }
 
-// Conclusive reports whether a verification that found no fault also left nothing unchecked.
-func (v *Verification) Conclusive() bool {
-	return v.Records > 0 && v.Torn == 0 && len(v.Unrecorded)+len(v.Unerased) == 0 &&
-		v.Reached+v.UnknownRuntime+v.Unexplained == 0 && !v.OtherLog && !v.MarksDenied
-}
-
-// Verify checks a log in one pass, and stops at the first fault, which is a [*ledger.BrokenError] or a
+// Log verifies a log in one pass, and stops at the first fault, which is a [*ledger.BrokenError] or a
 // [*runs.VerifyError]. Any other error is a failure to read. What only leaves the result
 // inconclusive, such as a torn last line, is no error: see [Verification.Conclusive].
-func Verify(ctx context.Context, log *ledger.Log, opts Options) (Verification, error) {
+func Log(ctx context.Context, log *ledger.Log, opts Options) (Verification, error) {
 	v := &verifier{
 		Options:    opts,
 		log:        log,
@@ -92,7 +87,7 @@ func (v *verifier) verify(ctx context.Context) error {
 			"the log was cut or rewritten, or the anchor is another log's", v.Anchors[i])}
 	}
 	v.judgeHeads()
-	if err := v.findUnrecorded(ctx); err != nil || v.Journal == nil {
+	if err := v.findUnrecorded(ctx); err != nil || v.Store == nil {
 		return err
 	}
 	return v.checkStore(ctx)
@@ -101,7 +96,7 @@ func (v *verifier) verify(ctx context.Context) error {
 // scan makes the one pass over the log that all checks share.
 func (v *verifier) scan(ctx context.Context) (err error) {
 	checks := []func() ledger.Worker{inOrder(v.checkMarks), inOrder(v.findAnchors)}
-	if v.Journal != nil {
+	if v.Store != nil {
 		checks = append(checks, v.journalWorkers(ctx), inOrder(v.checkResumes))
 	}
 	checks = append(checks, v.Also...)
@@ -120,7 +115,7 @@ func inOrder(visit func([]ledger.Record) error) func() ledger.Worker {
 	return func() ledger.Worker { return ledger.Worker{Visit: visit} }
 }
 
-// workers are those of one goroutine, which each batch passes through in turn.
+// workers are one goroutine's workers. Each batch of records passes through them in order.
 type workers []ledger.Worker
 
 func (all workers) prepare(lines []ledger.Record) error {
@@ -158,14 +153,14 @@ func (v *verifier) findAnchors(lines []ledger.Record) error {
 	return nil
 }
 
-// checkStore looks at what no record names.
+// checkStore looks for unfinished erasures, and verifies the attachments that no record names.
 func (v *verifier) checkStore(ctx context.Context) (err error) {
 	if v.hasErasure {
-		if v.result.Unerased, err = runs.NewErasures(v.log, v.Journal).Unfinished(ctx); err != nil {
+		if v.result.Unerased, err = runs.NewErasures(v.log, v.Store).Unfinished(ctx); err != nil {
 			return err
 		}
 	}
-	return v.Journal.Walk(ctx, func(hash ledger.Digest, data []byte) error {
+	return v.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
 		if data == nil {
 			return &runs.VerifyError{Err: fmt.Errorf("attachment %v is %w", hash, ledger.ErrDamaged)}
 		}

@@ -1,4 +1,4 @@
-package check
+package verify
 
 import (
 	"context"
@@ -20,13 +20,13 @@ func (v *verifier) readAllMarks(ctx context.Context) error {
 	if err != nil && !v.result.MarksDenied {
 		return err
 	}
-	if v.Journal == nil {
+	if v.Store == nil {
 		return nil
 	}
-	if err := v.readMarks(ctx, v.Journal); err != nil {
+	if err := v.readMarks(ctx, v.Store); err != nil {
 		return err
 	}
-	v.mayBeShared, err = marks.MayBeShared(ctx, v.Journal)
+	v.mayBeShared, err = marks.MayBeShared(ctx, v.Store)
 	return err
 }
 
@@ -43,7 +43,7 @@ func (v *verifier) readMarks(ctx context.Context, place ledger.MarkStore) error 
 	return err
 }
 
-// checkMarks verifies a batch against any head that lies within it, and strikes off the markers that it names.
+// checkMarks verifies a batch against any head that lies within it, and drops the markers that its records name.
 func (v *verifier) checkMarks(lines []ledger.Record) error {
 	if lines[0].Line == 1 {
 		v.id = lines[0].Hash
@@ -79,10 +79,11 @@ func (v *verifier) judgeHeads() {
 		}
 	}
 	// The last finding is the store's. A log that shared it before it was bound is not listed until its next write.
-	v.result.OtherLog = v.Journal != nil && found.State == marks.OtherLog && !v.mayBeShared
+	v.result.OtherLog = v.Store != nil && found.State == marks.OtherLog && !v.mayBeShared
 }
 
-// findUnrecorded reads the marks that no record named. One that has gone since was of a run that has just ended.
+// findUnrecorded reads the marks that no record named. One that has since been removed
+// belonged to a run that ended during the scan.
 func (v *verifier) findUnrecorded(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(v.unrecorded)) {
 		u, ok, err := marks.ReadUnrecorded(ctx, v.unrecorded[name], name)

@@ -1,4 +1,4 @@
-package check
+package verify
 
 import (
 	"context"
@@ -19,7 +19,7 @@ type checkedRun struct {
 
 // journalWorkers returns the check of each run's artifact and journal.
 func (v *verifier) journalWorkers(ctx context.Context) func() ledger.Worker {
-	q := runs.Query{Log: v.log, Store: v.Journal, Depth: runs.WithArtifact}
+	q := runs.Query{Log: v.log, Store: v.Store, Depth: runs.WithArtifact}
 	return runs.Workers(ctx, q, func() runs.Handler[checkedRun] {
 		return runs.Handler[checkedRun]{Examine: checkRun, Emit: v.countRun}
 	})
@@ -33,16 +33,23 @@ func checkRun(run *runs.Run) (checked checkedRun, emit bool, err error) {
 	case runs.NoJournal, runs.Erased, runs.Unexplained, runs.UnknownRuntime:
 		return checked, true, nil
 	case runs.Available:
-		stored, recorded := journal.EndingOf(run.Contents.Journal.Output), run.Record.Ending()
-		if stored != recorded {
-			return checked, false, journal.Mismatchf("its output has the outcome %s, but the record says %s",
-				stored, recorded)
+		if err := CheckEnding(&run.Record, run.Contents.Journal); err != nil {
+			return checked, false, err
 		}
 		checked.marker = run.Contents.Header.Marker
 		return checked, true, nil
 	default:
 		return checked, false, run.Err
 	}
+}
+
+// CheckEnding returns an error that matches [journal.ErrBadJournal] unless a run's output ends as its record says.
+func CheckEnding(run *record.Record, j *journal.Journal) error {
+	stored := journal.EndingOf(j.Output)
+	if recorded := run.Ending(); stored != recorded {
+		return journal.Mismatchf("its output has the outcome %s, but the record says %s", stored, recorded)
+	}
+	return nil
 }
 
 func (v *verifier) countRun(_ *ledger.Record, run *checkedRun) error {

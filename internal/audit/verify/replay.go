@@ -1,17 +1,19 @@
-package check
+package verify
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/reprise/reprise/internal/audit/archive"
+	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 )
 
-// ReplayOptions limit and watch a replay. The root package documents them.
+// ReplayOptions limit a replay and report its progress. The root package documents them.
 type ReplayOptions struct {
 	Line      int64
 	Scan      ledger.ScanOptions
@@ -26,6 +28,14 @@ type ReplaySummary struct {
 	Log    ledger.Summary
 	// Prev is the hash that the first record links to, by which ranges can be joined.
 	Prev ledger.Digest
+}
+
+// Verdict returns the verdict on the whole replay. With strict, a record that this program cannot replay makes it
+// inconclusive. An erased run does not, because the log accounts for it and no later replay could do better.
+func (s ReplaySummary) Verdict(strict bool) outcome.Outcome {
+	counts := s.Counts
+	counts.Skipped = 0 // only erased runs are skipped
+	return counts.Verdict(strict)
 }
 
 // Replay verifies a log's chain and reproduces its runs from their journals, with nothing live.
@@ -56,7 +66,38 @@ func Replay(ctx context.Context, log *ledger.Log, store ledger.Store, opts Repla
 		err = fmt.Errorf("%w: line %d is past the end of %s, which is line %d",
 			ledger.ErrNoRecord, opts.Line, log, scanned.Head.Line)
 	}
+	err = Conclude(ctx, log, store, opts, &summary, err)
 	return summary, err
+}
+
+// Conclude adds to a replay's summary what is wrong with the log as a whole, and returns the replay's error.
+// err is the error with which its scan ended. A broken chain counts as one failure. If all of the log was
+// replayed and it is known to have lost records, those count as one inconclusive record, which is reported.
+//
+// [Replay] calls it. A caller that joins the replays of several ranges calls it once more, for the whole.
+func Conclude(ctx context.Context, log *ledger.Log, store ledger.Store, opts ReplayOptions,
+	summary *ReplaySummary, err error,
+) error {
+	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
+		summary.Counts.Failed++
+	}
+	wholeLog := opts.Line == 0 && opts.Scan.From == 0 && opts.Scan.To == 0
+	if err != nil || !wholeLog {
+		return err
+	}
+	reached, err := marks.Reached(ctx, log, store)
+	if err != nil || reached == 0 {
+		return err
+	}
+	summary.Counts.Inconclusive++
+	if opts.Report == nil {
+		return nil
+	}
+	return opts.Report(archive.Verdict{
+		Line:    summary.Log.Head.Line + 1,
+		Outcome: outcome.Inconclusive,
+		Reason:  marks.DescribeCutShort(log.String(), reached),
+	})
 }
 
 func (o *ReplayOptions) skips(line *ledger.Record) bool {
