@@ -25,11 +25,13 @@ Checkpoint "first" asking for a
 Checkpoint "second" asking for b saving context as later
 `)
 	const (
-		first  = `{"asking":["a"],"context":{"checkpoint":{}},"outputs":[],"paused":true,"prompt":"first","responded":false,"success":true}`
-		second = `{"asking":["b"],"context":{"later":{}},"outputs":[],"paused":true,"prompt":"second","responded":false,"success":true}`
+		first = `{"asking":["a"],"context":{"checkpoint":{}},"outputs":[],"paused":true,"prompt":"first",` +
+			`"responded":false,"success":true}`
+		second = `{"asking":["b"],"context":{"later":{}},"outputs":[],"paused":true,"prompt":"second",` +
+			`"responded":false,"success":true}`
 	)
 	for recordsAll, program := range map[bool]*rule.Program{false: p, true: inSet1(p)} {
-		s := newSite(t)
+		s := audittest.NewSite(t)
 		s.Write("watchlist", "Maria Zeta")
 		if got := s.Run(program, "{}").Output; string(got) != first {
 			t.Errorf("the run gives %s", got)
@@ -42,11 +44,12 @@ Checkpoint "second" asking for b saving context as later
 		if bytes.Contains(recorded, []byte(`"watchlist":"Maria Zeta"`)) != recordsAll {
 			t.Errorf("the journal has %s", recorded)
 		}
-		s.wantReplays(2)
+		s.WantReplays(2)
 		if report, changes := s.Backtest(p); report.Counts.Same != 2 {
 			t.Errorf("a backtest of the same source gives %+v: %s", report.Counts, changes)
 		}
-		s.Log, s.Journal = nil, nil
+		s.Log = nil
+		s.Journal = nil
 		if got := s.Run(program, "{}").Output; string(got) != first {
 			t.Errorf("with no log the run gives %s", got)
 		}

@@ -11,61 +11,60 @@ import (
 	"github.com/reprise/reprise/internal/audit/runs"
 )
 
-// Errors of running a rule.
+// Errors from running a rule. Test for these and the other Err values with [errors.Is].
 var (
-	// ErrNotInForce is matched by the error for a run on a day outside its rule's effective dates. Nothing has run.
+	// ErrNotInForce means that the day is outside the rule's effective dates. Nothing has run.
 	ErrNotInForce = engine.ErrNotInForce
-	// ErrBatchChanged is matched by the error for an input that an interrupted batch has run, when it is
-	// not clear that this is the same batch. [Options.CarryOn] or [Options.Restart] settles that.
+	// ErrBatchChanged means that an interrupted batch may have run one of the inputs, but it is not
+	// clear that this is the same batch. Set [Options.CarryOn] or [Options.Restart] to decide.
 	ErrBatchChanged = batch.ErrBatchChanged
-	// ErrBatchRunning is matched by the error for a batch that another process is running too.
+	// ErrBatchRunning means that another process is running the same batch.
 	ErrBatchRunning = batch.ErrBatchRunning
-	// ErrKeyReused is matched by the error for a key that was first sent with another request.
+	// ErrKeyReused means that an idempotency key was first sent with a different request.
 	ErrKeyReused = idempotency.ErrKeyReused
-	// ErrKeyInUse is matched by the error for a key whose first run has no record yet: it is still
-	// going, or was killed after it had begun to write.
+	// ErrKeyInUse means that a key's first run has no record yet: it is still
+	// running, or was killed after it had begun to write.
 	ErrKeyInUse = engine.ErrKeyInUse
 )
 
-// Errors of resuming a run.
+// Errors from resuming a run.
 var (
-	// ErrNotPaused is matched by the error of resuming a run that did not pause.
+	// ErrNotPaused means that the run did not pause.
 	ErrNotPaused = engine.ErrNotPaused
-	// ErrResumed is matched by the error of resuming a run again, whether or not the first try left a record.
+	// ErrResumed means that the run has already been resumed, whether or not that left a record.
 	ErrResumed = engine.ErrResumed
-	// ErrNoCredential is matched by the error of resuming without a credential that the run could use.
-	// It can be tried again.
+	// ErrNoCredential means that a credential that the run could use is missing. The resume can be retried.
 	ErrNoCredential = engine.ErrNoCredential
-	// ErrDiverged is matched by the error of resuming a run that does not replay.
+	// ErrDiverged means that the paused run does not replay.
 	ErrDiverged = engine.ErrDiverged
 )
 
-// Errors of reading and erasing runs.
+// Errors from reading and erasing runs.
 var (
-	// ErrNotRun is matched by the error for a record that is not a well-formed record of a run.
+	// ErrNotRun means that a line of the log is not a well-formed record of a run.
 	ErrNotRun = record.ErrNotRun
-	// ErrNoJournal is matched by the error for a run that was recorded without a journal.
+	// ErrNoJournal means that the run was recorded without a journal.
 	ErrNoJournal = archive.ErrNoJournal
-	// ErrBadJournal is matched by the error for an attachment that is no journal, or is not its record's own.
+	// ErrBadJournal means that an attachment is not a journal, or does not match its record.
 	ErrBadJournal = journal.ErrBadJournal
-	// ErrErased is matched by the error of using a run that was erased.
+	// ErrErased means that the run was erased.
 	ErrErased = runs.ErrErased
-	// ErrSharedStore is matched by the error of erasing from a store that other logs
-	// use, or may use, without naming them all in [EraseOptions].
+	// ErrSharedStore means that other logs use or may use the store, and [EraseOptions] does not name them all.
 	ErrSharedStore = erase.ErrSharedStore
 )
 
-// StorageError is a record, a journal or a mark that could not be written, and Err says why. The run
-// has no result, though its effects may have happened.
+// StorageError means that a record, a journal or a mark could not be written, and its Err says why. The run
+// has no result, but its effects may have happened, so check before running it again.
 type StorageError = engine.StorageError
 
-// FuncError wraps the Err that a [Func] returned, or its panic. The run is recorded as failed.
+// FuncError means that a [Func] failed and that the failure was recorded, unlike with other errors
+// from [Func.Run]. Its Err is the error that Do returned, or describes its panic.
 type FuncError = engine.FuncError
 
-// UnrecordedError is an input of a batch that was not run, because an earlier Run of it began to write
-// and has no record. Once that run's marker has been deleted, the batch runs it.
+// UnrecordedError means that an input of a batch was not run, because an earlier run of it began to write and
+// has no record. Run.Mark names that run's marker. Delete the marker to let the batch run the input again.
 type UnrecordedError = batch.UnrecordedError
 
-// VerifyError is a check, other than of the chain's links, that failed. Line is the record that it is
-// about, or 0, and Err says what is wrong.
+// VerifyError is a failed check of anything but the chain's links, which give a [*ledger.BrokenError].
+// Line is the record that failed, or 0, and Err says what is wrong.
 type VerifyError = runs.VerifyError

@@ -18,12 +18,12 @@ type Func[I, O any] struct {
 	// by [tape.Func]. Nothing can enforce that: any other call is made again in a replay.
 	Do func(ctx context.Context, deck tape.Deck, input I) (O, error)
 
-	// Concurrent replays its effects by request and not in strict order, for a Do whose goroutines race.
+	// Concurrent makes a replay match effects by request instead of by order. Set it if Do uses goroutines.
 	Concurrent bool
 }
 
-// Run calls Do with live effects, and returns once the run's record would survive a power
-// cut. Of opts it uses Log, which it needs, Journal, Packed, Salted, Unsalted and Labels.
+// Run calls Do with live effects, and returns once the run's record is durable. It needs
+// opts.Log, and also uses Journal, Packed, Salted, Unsalted and Labels.
 //
 // If Do fails, the error is a [*FuncError] and the run has a record. With any other
 // error it has none, and no output is returned.
@@ -34,7 +34,7 @@ func (f *Func[I, O]) Run(ctx context.Context, input I, opts Options) (output O, 
 	return (*engine.Func[I, O])(f).Run(ctx, input, opts.recording())
 }
 
-// Function is a [*Func] of any types.
+// Function is a [*Func] with any input and output types, for [ReplayOptions].
 type Function interface {
 	forReplay() archive.Function
 }

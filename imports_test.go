@@ -36,7 +36,8 @@ func TestImportGraph(t *testing.T) {
 		"./internal/traffic/replay":             `/traffic/capture`,
 		"./internal/lang/vm":                    `/internal/lang/host|/ledger|^net/http$`,
 	} {
-		out := must(exec.Command(testenv.Need(t, "go"), append([]string{"list", "-deps"}, strings.Fields(packages)...)...).Output())
+		args := append([]string{"list", "-deps"}, strings.Fields(packages)...)
+		out := must(exec.Command(testenv.Need(t, "go"), args...).Output())
 		for path := range strings.FieldsSeq(string(out)) {
 			if regexp.MustCompile(forbidden).MatchString(path) {
 				t.Errorf("%s depends on %s", packages, path)
@@ -85,9 +86,10 @@ func TestTheVMDoesNoIOAndReadsNoClock(t *testing.T) {
 			t.Errorf("the VM imports %s", path)
 		}
 	}
+	clock := []string{"Now", "Since", "Until", "Sleep", "After", "Local", "LoadLocation"}
 	for _, file := range sourcesOf("internal/lang/vm") {
 		selectors(file, func(pkg, name string) {
-			if pkg == "time" && slices.Contains([]string{"Now", "Since", "Until", "Sleep", "After", "Local", "LoadLocation"}, name) {
+			if pkg == "time" && slices.Contains(clock, name) {
 				t.Errorf("the VM uses time.%s", name)
 			}
 		})
@@ -103,7 +105,8 @@ var readOnlyAliases = []string{
 }
 
 func TestNoPublicSignatureNamesAnInternalType(t *testing.T) {
-	out := must(exec.Command(testenv.Need(t, "go"), "list", "-f", "{{.Dir}}", ".", "./rule", "./tape/...", "./ledger/...").Output())
+	list := exec.Command(testenv.Need(t, "go"), "list", "-f", "{{.Dir}}", ".", "./rule", "./tape/...", "./ledger/...")
+	out := must(list.Output())
 	for dir := range strings.Lines(string(out)) {
 		dir = strings.TrimSpace(dir)
 		if strings.Contains(filepath.ToSlash(dir)+"/", "/internal/") {
@@ -112,7 +115,8 @@ func TestNoPublicSignatureNamesAnInternalType(t *testing.T) {
 		for _, file := range sourcesOf(dir) {
 			hidden := map[string]bool{"apd": true, "jsontext": true}
 			for _, spec := range file.Imports {
-				if path := strings.Trim(spec.Path.Value, `"`); strings.HasPrefix(path, module) && strings.Contains(path, "/internal/") {
+				path := strings.Trim(spec.Path.Value, `"`)
+				if strings.HasPrefix(path, module) && strings.Contains(path, "/internal/") {
 					hidden[filepath.Base(path)] = true
 				}
 			}
@@ -131,7 +135,8 @@ func TestNoPublicSignatureNamesAnInternalType(t *testing.T) {
 					}
 					return false
 				case *ast.TypeSpec:
-					if n.Assign.IsValid() && file.Name.Name == "reprise" && slices.Contains(readOnlyAliases, n.Name.Name) {
+					isRootAlias := n.Assign.IsValid() && file.Name.Name == "reprise"
+					if isRootAlias && slices.Contains(readOnlyAliases, n.Name.Name) {
 						return false
 					}
 					check(n.Name, n.Type)
@@ -146,7 +151,8 @@ func receiverIsExported(receiver ast.Expr) (exported bool) {
 	seen := false
 	ast.Inspect(receiver, func(n ast.Node) bool {
 		if name, ok := n.(*ast.Ident); ok && !seen {
-			exported, seen = name.IsExported(), true
+			exported = name.IsExported()
+			seen = true
 		}
 		return !seen
 	})

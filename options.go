@@ -17,26 +17,27 @@ import (
 type Options struct {
 	// Log, opened for writing, gets a record of each run of a governed rule.
 	Log *ledger.Log
-	// Journal, opened for writing, gets what is needed to replay each of them. It needs a Log.
+	// Journal is the store, opened for writing, that gets each run's journal and artifact. It needs a Log.
 	Journal ledger.Store
-	// Packed puts journals in packs and not in a file each, which suits many runs.
+	// Packed stores journals in packs instead of one file each, which is faster for many runs.
 	Packed bool
 	// A run with a Journal is salted: a random salt, kept in the journal, is mixed into its input
 	// and output hashes, so that erased values cannot be guessed from them. Unsalted turns that
-	// off. Salted insists on it, and so refuses to run without a Journal.
+	// off. Salted requires it, and so refuses to run without a Journal.
 	Salted, Unsalted bool
-	// Restart has [Engine.RunAll] run every input, even those that an interrupted batch has run.
+	// Restart makes [Engine.RunAll] run every input, even those that an interrupted batch has run.
 	Restart bool
-	// CarryOn has it take an interrupted batch for this one even where it would give [ErrBatchChanged].
+	// CarryOn makes it continue an interrupted batch even where it would otherwise give [ErrBatchChanged].
 	CarryOn bool
-	// Labels go in each record. They can never be erased.
+	// Labels are written in each record. They can never be erased.
 	Labels map[string]string
-	// Registry, a registry's head, says in the record what allowed the version to run.
+	// Registry is the head of the registry that allowed this version to run. It is written in each record.
 	Registry ledger.Digest
 
-	// A rule runs only within its effective dates. Each run is judged by the day in UTC on which it starts, unless
-	// AsOf asks for another day, or ChosenOn says on which the caller chose the version, a moment ago. The record has
-	// the day. LastDay ends the dates earlier than the rule's header does, as a registry may. All are YYYY-MM-DD.
+	// A rule runs only within its effective dates. The day that is checked and recorded is AsOf, which asks for a
+	// particular day; or else ChosenOn, the day on which the caller has just chosen the version; or else the day in
+	// UTC on which the run starts. LastDay ends the dates earlier than the rule's header does, as a registry may.
+	// All are YYYY-MM-DD.
 	AsOf, ChosenOn, LastDay string
 
 	// Dir is where a rule's relative paths start. The default is the directory of the
@@ -76,7 +77,7 @@ type Model struct {
 	Model     string // for a rule that names none
 	MaxTokens int
 	Default   bool
-	// MaxCompletionTokens is in place of MaxTokens, for a server with OpenAI's API that wants the limit by that name.
+	// MaxCompletionTokens replaces MaxTokens for an OpenAI-compatible server that expects the limit under that name.
 	MaxCompletionTokens int
 }
 
@@ -86,9 +87,9 @@ type Service func(ctx context.Context, request []byte) (answer []byte, err error
 func (o *Options) check() error {
 	switch {
 	case o.Journal != nil && o.Log == nil:
-		return errors.New("a journal needs an audit log, whose records name it")
+		return errors.New("a store needs an audit log, whose records name its journals")
 	case o.Salted && o.Journal == nil:
-		return errors.New("salting needs a journal to keep the salt in")
+		return errors.New("salting needs a store, since the salt is kept in the run's journal")
 	case o.Salted && o.Unsalted:
 		return errors.New("a run cannot be both Salted and Unsalted")
 	}

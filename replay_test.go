@@ -26,8 +26,8 @@ import (
 var ledgerMembers = regexp.MustCompile(`"format":1,|"kind":"run",|"prev_sha256":[^,]*,|,"timestamp":\d+`)
 
 // forge appends a changed copy of the first record and its journal, with every hash
-// made right again. It is what someone who can write to the log could do.
-func (s *site) forge(inJournal, inRecord *strings.Replacer) {
+// recomputed. Anyone who can write to the log could do that.
+func forge(s *audittest.Site, inJournal, inRecord *strings.Replacer) {
 	ctx := s.T.Context()
 	run, stored := s.Record(1)
 	journal := inJournal.Replace(string(must(s.Journal.Get(ctx, run.Journal))))
@@ -51,7 +51,13 @@ func TestReplayCatchesForgeries(t *testing.T) {
 		check = `{"ability":"file","args":{"path":"b.txt"},"op":"exists","result":false,"seq":2}` + "\n"
 	)
 	// Both effects are inside a Try whose errors change nothing, so only the tape can tell.
-	program := audittest.Governed("Try:\n  Read text from file as a\nTry:\n  Check if \"b.txt\" exists as b\nRespond with record with n plus 1 as total\n")
+	program := audittest.Governed(`Try:
+  Read text from file as a
+Try:
+  Check if "b.txt" exists as b
+Respond with record with n plus 1 as total
+`)
+	swapped := strings.Replace(check, ":2}", ":1}", 1) + strings.Replace(read, ":1}", ":2}", 1)
 	type change []string
 	for name, c := range map[string]struct {
 		journal, record change
@@ -59,37 +65,64 @@ func TestReplayCatchesForgeries(t *testing.T) {
 		effect          int
 		path            string
 	}{
-		"nothing":        {},
-		"the output":     {journal: change{`"total":2`, `"total":3`}, reason: "output differs", path: "output.response.total"},
-		"the input":      {journal: change{`"n":1`, `"n":5`}, reason: "output differs", path: "output.response.total"},
-		"an argument":    {journal: change{`"path":"b.txt"`, `"path":"c.txt"`}, reason: "effect 2 (file.exists) differs", effect: 2, path: "args.path"},
-		"an op":          {journal: change{`"exists"`, `"info"`}, reason: "effect 2", effect: 2, path: "op"},
-		"the order":      {journal: change{read + check, strings.Replace(check, ":2}", ":1}", 1) + strings.Replace(read, ":1}", ":2}", 1)}, reason: "effect 1", effect: 1},
-		"one dropped":    {journal: change{check, ""}, reason: "effect 2 (file.exists) is not in the journal", effect: 2},
-		"all dropped":    {journal: change{read + check, ""}, reason: "effect 1 (file.read_text) is not in the journal", effect: 1},
-		"one left over":  {journal: change{check, check + strings.Replace(check, ":2}", ":3}", 1)}, reason: "never asked for", effect: 3},
-		"one hidden":     {journal: change{check, check + strings.Replace(check, ":2}", `:3,"within":2}`, 1)}, reason: "effect 3"},
-		"the limits":     {journal: change{`"instructions":100000000`, `"instructions":3`}, reason: "effect 1"},
-		"the success":    {record: change{`"success":true`, `"success":false`}, reason: "success", path: "success"},
-		"the pause":      {record: change{`"rule_id"`, `"paused":true,"rule_id"`}, reason: "paused", path: "paused"},
-		"the count":      {record: change{`"instruction_count":`, `"instruction_count":1`}, reason: "instructions", path: "instruction_count"},
-		"the id":         {record: change{"t.rule", "t.other"}, reason: "the artifact is t.rule@1.0.0"},
-		"the version":    {record: change{"1.0.0", "1.0.1"}, reason: "the artifact is t.rule@1.0.0"},
-		"the salt":       {record: change{`"success"`, `"salted":true,"success"`}, reason: "salt"},
-		"a lost member":  {record: change{`"rule_id":"t.rule",`, ""}, reason: "rule_id is missing"},
-		"the input hash": {record: change{`"input_sha256":"`, `"input_sha256":"` + strings.Repeat("1", 64) + `","input_was":"`}, reason: "input_sha256"},
+		"nothing": {},
+		"the output": {
+			journal: change{`"total":2`, `"total":3`},
+			reason:  "output differs", path: "output.response.total",
+		},
+		"the input": {
+			journal: change{`"n":1`, `"n":5`},
+			reason:  "output differs", path: "output.response.total",
+		},
+		"an argument": {
+			journal: change{`"path":"b.txt"`, `"path":"c.txt"`},
+			reason:  "effect 2 (file.exists) differs", effect: 2, path: "args.path",
+		},
+		"an op":     {journal: change{`"exists"`, `"info"`}, reason: "effect 2", effect: 2, path: "op"},
+		"the order": {journal: change{read + check, swapped}, reason: "effect 1", effect: 1},
+		"one dropped": {
+			journal: change{check, ""},
+			reason:  "effect 2 (file.exists) is not in the journal", effect: 2,
+		},
+		"all dropped": {
+			journal: change{read + check, ""},
+			reason:  "effect 1 (file.read_text) is not in the journal", effect: 1,
+		},
+		"one left over": {
+			journal: change{check, check + strings.Replace(check, ":2}", ":3}", 1)},
+			reason:  "never asked for", effect: 3,
+		},
+		"one hidden": {
+			journal: change{check, check + strings.Replace(check, ":2}", `:3,"within":2}`, 1)},
+			reason:  "effect 3",
+		},
+		"the limits":  {journal: change{`"instructions":100000000`, `"instructions":3`}, reason: "effect 1"},
+		"the success": {record: change{`"success":true`, `"success":false`}, reason: "success", path: "success"},
+		"the pause":   {record: change{`"rule_id"`, `"paused":true,"rule_id"`}, reason: "paused", path: "paused"},
+		"the count": {
+			record: change{`"instruction_count":`, `"instruction_count":1`},
+			reason: "instructions", path: "instruction_count",
+		},
+		"the id":        {record: change{"t.rule", "t.other"}, reason: "the artifact is t.rule@1.0.0"},
+		"the version":   {record: change{"1.0.0", "1.0.1"}, reason: "the artifact is t.rule@1.0.0"},
+		"the salt":      {record: change{`"success"`, `"salted":true,"success"`}, reason: "salt"},
+		"a lost member": {record: change{`"rule_id":"t.rule",`, ""}, reason: "rule_id is missing"},
+		"the input hash": {
+			record: change{`"input_sha256":"`, `"input_sha256":"` + strings.Repeat("1", 64) + `","input_was":"`},
+			reason: "input_sha256",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := newSite(t)
+			s := audittest.NewSite(t)
 			s.Unsalted = true
 			s.Write("a.txt", "A")
 			s.Run(program, `{"file": "a.txt", "n": 1}`)
-			s.forge(strings.NewReplacer(c.journal...), strings.NewReplacer(c.record...))
+			forge(s, strings.NewReplacer(c.journal...), strings.NewReplacer(c.record...))
 			if c.reason == "" {
-				s.wantReplays(2)
+				s.WantReplays(2)
 				return
 			}
-			_, verdicts := s.replay()
+			_, verdicts := s.Replay()
 			if len(verdicts) != 1 {
 				t.Fatalf("verdicts: %+v", verdicts)
 			}
@@ -102,17 +135,17 @@ func TestReplayCatchesForgeries(t *testing.T) {
 	}
 }
 
-func TestVerifyHoldsARecordsOutcomeAgainstItsJournal(t *testing.T) {
+func TestVerifyChecksARecordsEndingAgainstItsJournal(t *testing.T) {
 	for body, change := range map[string][]string{
 		"Respond with 1\n":   {`"success":true`, `"success":false`},
 		"Fail with \"no\"\n": {`"success":false`, `"success":true`},
 		"x equals 1\n":       {`"rule_id"`, `"paused":true,"rule_id"`},
 		"x equals 1\nExpect x equals 1 as \"one\"\nCheckpoint \"go on?\"\n": {`"paused":true,`, ""},
 	} {
-		s := newSite(t)
+		s := audittest.NewSite(t)
 		s.Run(audittest.Governed(body), "{}")
-		s.verify()
-		s.forge(strings.NewReplacer(), strings.NewReplacer(change...))
+		s.Verify()
+		forge(s, strings.NewReplacer(), strings.NewReplacer(change...))
 		_, err := reprise.Verify(t.Context(), s.Log, reprise.VerifyOptions{Journal: s.Journal})
 		if fault, ok := errors.AsType[*reprise.VerifyError](err); !ok || fault.Line != 2 {
 			t.Errorf("%q: %v", body, err)
@@ -121,24 +154,24 @@ func TestVerifyHoldsARecordsOutcomeAgainstItsJournal(t *testing.T) {
 }
 
 func TestLargeEffectsAreAttachments(t *testing.T) {
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	s.Write("big.txt", strings.Repeat("é", tape.SpillSize))
 	program := audittest.Governed("Read text from \"big.txt\" as a\nRespond with length of a\n")
 	s.Run(program, "{}")
-	s.wantReplays(1)
+	s.WantReplays(1)
 	parts := []ledger.Digest{ledger.Sum([]byte(strings.Repeat("é", tape.SpillSize)))}
 	if err := s.Journal.Remove(t.Context(), audittest.Choosing(parts...)); err != nil {
 		t.Fatal(err)
 	}
-	if counts, _ := s.replay(); counts != (outcome.Counts{Failed: 1}) {
+	if counts, _ := s.Replay(); counts != (outcome.Counts{Failed: 1}) {
 		t.Errorf("without the attachment: %+v", counts)
 	}
 }
 
 func TestRecordsOfOtherKindsVerifyAndAreNotPassed(t *testing.T) {
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	must(s.Log.Append(t.Context(), ledger.Draft{Kind: "note"}))
-	if counts, _ := s.replay(); s.verify().Records != 1 || counts != (outcome.Counts{Unsupported: 1}) || counts.OK() {
+	if counts, _ := s.Replay(); s.Verify().Records != 1 || counts != (outcome.Counts{Unsupported: 1}) || counts.OK() {
 		t.Errorf("got %+v", counts)
 	}
 }
@@ -149,17 +182,20 @@ func anyRule(t *rapid.T) string {
 	var expression func(depth int) string
 	expression = func(depth int) string {
 		if depth == 0 {
-			return pick("a", "b", "c", "given", "2", "-0.35", "7", `"x y"`, `"12"`, "nil", "yes", `"2028-02-29"`, "last_error")
+			return pick("a", "b", "c", "given", "2", "-0.35", "7", `"x y"`, `"12"`, "nil", "yes",
+				`"2028-02-29"`, "last_error")
 		}
-		form := pick("(%s plus %s)", "(%s times %s)", "(%s / %s)", "(%s modulo %s)", "(list of %s, %s)", "(record with %s as k and %s as l)",
-			"(%s > %s)", "(%s is %s)", "(join %s with %s)", "(map %s to list of item, %s)", "(union of %s and %s)", "(add %s days to %s)")
+		form := pick("(%s plus %s)", "(%s times %s)", "(%s / %s)", "(%s modulo %s)", "(list of %s, %s)",
+			"(record with %s as k and %s as l)", "(%s > %s)", "(%s is %s)", "(join %s with %s)",
+			"(map %s to list of item, %s)", "(union of %s and %s)", "(add %s days to %s)")
 		return fmt.Sprintf(form, expression(rapid.IntRange(0, depth-1).Draw(t, "")), expression(depth-1))
 	}
 	var block func(indent string) string
 	block = func(indent string) (text string) {
 		for range rapid.IntRange(1, 4).Draw(t, "") {
-			form := pick("V equals E", "V equals E", "Append E to V", "Pop from a and save as V", "Set V.k to E", "Print E",
-				"Get the current time as V", "Draw a random number between 0 and 9 as V", "Read JSON from E as V", `Read CSV from "t.csv" as V`,
+			form := pick("V equals E", "V equals E", "Append E to V", "Pop from a and save as V", "Set V.k to E",
+				"Print E", "Get the current time as V", "Draw a random number between 0 and 9 as V",
+				"Read JSON from E as V", `Read CSV from "t.csv" as V`,
 				`Append E to file "out.txt"`, `Read text from "out.txt" as V`, "Call probe service with E as V",
 				"If E:", "Try:", "Try:", "For each V in list of E, 1:", "Respond with E if given > 7", "Checkpoint E")
 			if strings.HasSuffix(form, ":") && len(indent) > 2 {
@@ -182,7 +218,7 @@ func anyRule(t *rapid.T) string {
 }
 
 func TestAnyRunReplays(t *testing.T) {
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	s.Packed = true
 	s.Write("t.csv", "k;l\n1;2\n")
 	calls := 0
@@ -197,20 +233,22 @@ func TestAnyRunReplays(t *testing.T) {
 	endings := map[string]int{}
 	for seed := range rules {
 		s.Salted = seed%2 == 0
-		endings[string(s.Run(audittest.Governed(rapid.Custom(anyRule).Example(seed)), fmt.Sprintf(`{"given": %d}`, seed%10)).Status)]++
+		program := audittest.Governed(rapid.Custom(anyRule).Example(seed))
+		result := s.Run(program, fmt.Sprintf(`{"given": %d}`, seed%10))
+		endings[string(result.Status)]++
 	}
 	if len(endings) != 4 {
 		t.Errorf("the rules do not end in all four ways: %v", endings)
 	}
 	before := calls
-	s.wantReplays(rules)
-	if s.verify().Journals != rules || calls != before {
+	s.WantReplays(rules)
+	if s.Verify().Journals != rules || calls != before {
 		t.Error("a journal was not checked, or the replay made a live call")
 	}
 }
 
 func TestAnyChangedByteIsCaught(t *testing.T) {
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	s.Write("t.csv", "k\n1\n")
 	s.Run(audittest.Governed(rapid.Custom(anyRule).Example(1)), `{"given": 1}`)
 	s.Packed = true
@@ -250,7 +288,11 @@ func TestAnyChangedByteIsCaught(t *testing.T) {
 		for _, stretch := range stretches {
 			start := bytes.Index(whole, stretch)
 			// Every byte of the records, and every fifth of the attachments, which one hash covers.
-			for i, step := 0, 1+4*min(len(path)-len(s.Path("audit.jsonl")), 1); start >= 0 && i < len(stretch); i += step {
+			step := 5
+			if path == s.Path("audit.jsonl") {
+				step = 1
+			}
+			for i := 0; start >= 0 && i < len(stretch); i += step {
 				changed := bytes.Clone(whole)
 				changed[start+i] ^= 1 << (i % 8)
 				err = errors.Join(err, os.WriteFile(path, changed, 0o600))
@@ -268,12 +310,13 @@ func TestAnyChangedByteIsCaught(t *testing.T) {
 }
 
 func TestARunOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	s.Unsalted = true
-	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
-	s.forge(strings.NewReplacer(), strings.NewReplacer(`"native"`, `"wasm"`))
-	counts, _ := s.replay()
-	if found := s.verify(); found.Conclusive() || found.UnknownRuntime != 1 || counts != (outcome.Counts{Passed: 1, Inconclusive: 1}) {
+	s.Run(audittest.Governed(audittest.Greet), `{"name":"anna"}`)
+	forge(s, strings.NewReplacer(), strings.NewReplacer(`"native"`, `"wasm"`))
+	counts, _ := s.Replay()
+	found := s.Verify()
+	if found.Conclusive() || found.UnknownRuntime != 1 || counts != (outcome.Counts{Passed: 1, Inconclusive: 1}) {
 		t.Errorf("verification gives %+v, and replay %+v", found, counts)
 	}
 }

@@ -7,19 +7,19 @@ import (
 	"github.com/reprise/reprise/internal/audit/engine"
 )
 
-// Resume carries on the paused run at a line of opts.Log. answer is a JSON object with
+// Resume continues the paused run at a line of opts.Log. answer is a JSON object with
 // exactly the keys that its checkpoint asked for. The archived rule runs again with its
-// earlier effects answered from opts.Journal, and goes live after the checkpoint. The new
-// record names the paused one, keeps its labels, and has a journal that stands alone.
+// earlier effects answered from its journal, and goes live after the checkpoint. The new
+// record names the paused one, keeps its labels, and has a complete journal.
 //
-// Before any live effect Resume takes a durable claim that only one caller gets. If it
-// then stops short of a record, [Verify] reports the claim and the run is never retried.
+// Before any live effect Resume stores a durable claim, which only one caller can do. If it
+// then stops without writing a record, [Verify] reports the claim and the run is never retried.
 //
-// The run keeps the limits and the protected paths that it began with, and its
-// directory unless opts.Dir is set. A salted run stays salted.
-// It keeps its day too, so it may end after its rule's effective dates have.
+// The run keeps the limits and the protected paths that it began with, and its directory unless
+// opts.Dir is set. A salted run stays salted. The run also keeps the day on which its version was
+// checked, so it may finish after its rule's effective dates have ended.
 func Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
-	return new(Resumer).Resume(ctx, line, answer, opts)
+	return new(Resumer).Do(ctx, line, Request{Input: answer}, opts)
 }
 
 // Resumer resumes many runs of one log. [Resume] verifies the log from the paused run to
@@ -27,17 +27,12 @@ func Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Resu
 // Resumer is ready, and it is safe for concurrent use.
 type Resumer struct{ resumer engine.Resumer }
 
-// Resume is the function [Resume].
-func (r *Resumer) Resume(ctx context.Context, line int64, answer []byte, opts Options) (*Result, error) {
-	return r.Do(ctx, line, Request{Input: answer}, opts)
-}
-
-// Do is [Resumer.Resume] for a request whose Input is the answer.
+// Do is like [Resume], for a request whose Input is the answer.
 func (r *Resumer) Do(ctx context.Context, line int64, req Request, opts Options) (*Result, error) {
 	if opts.Log == nil || opts.Journal == nil {
-		return nil, errors.New("resuming needs the audit log and the journal")
+		return nil, errors.New("resuming needs the audit log and the store")
 	}
-	opts.AsOf = "" // the run keeps its own
+	opts.AsOf = "" // the run keeps its original day
 	if err := opts.check(); err != nil {
 		return nil, err
 	}

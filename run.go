@@ -23,23 +23,23 @@ func Run(ctx context.Context, program *rule.Program, input []byte, opts Options)
 	return e.Run(ctx, input, nil)
 }
 
-// Result is what a run gave. It embeds a [rule.Result], whose Output has been through
+// Result is the result of a run. It embeds a [rule.Result], whose Output has been through
 // [rule.Program.ForCaller], and adds:
 //
 //   - Program, the rule that ran;
 //   - Record, the position of the run's record, which is zero if there was no log or the rule is not governed;
 //   - Earlier, which is set if nothing ran and this is an earlier run's answer to the same request; see [Keys].
-//     It is then that run's [Record], only what the output tells is filled in, and Program is nil.
+//     It is then that run's [Record]. Only the fields that can be read from the output are set, and Program is nil.
 type Result = engine.Result
 
-// Request is one run's input, and what goes with it.
+// Request is one run's input, with the settings that apply to that run alone.
 type Request struct {
 	Input  []byte
-	Labels map[string]string // are added to those of the options
+	Labels map[string]string // added to those of the options
 	Key    *Key              // from [Keys.Once], or nil
-	// Reserve, if set, is told of the memory that the run is about to hold, as [rule.Options] has
-	// it, and at the end of what its result and its journal hold. It may wait, or stop the run with
-	// an error; but once the run has ended, it is recorded whatever Reserve returns.
+	// Reserve, if set, is called with the memory that the run is about to use, as in [rule.Options], and
+	// finally with the size of its result and its journal. It may block, or return an error to stop the
+	// run. Once the run has ended, it is recorded whatever Reserve returns.
 	Reserve func(bytes int64) error
 }
 
@@ -52,7 +52,7 @@ func (r Request) forEngine() engine.Request {
 }
 
 // Engine runs one rule many times. It is safe for concurrent use, and runs that
-// end together share their syncs.
+// end at the same time are synced to disk together.
 type Engine struct {
 	engine *engine.Engine
 	batch  batch.Options
@@ -70,12 +70,12 @@ func NewEngine(program *rule.Program, opts Options) (*Engine, error) {
 	return &Engine{engine: e, batch: batch.Options{Restart: opts.Restart, CarryOn: opts.CarryOn}}, nil
 }
 
-// Run is the function [Run]. labels, which may be nil, are added to those of the options.
+// Run is like the function [Run]. labels, which may be nil, are added to those of the options.
 func (e *Engine) Run(ctx context.Context, input []byte, labels map[string]string) (*Result, error) {
 	return e.Do(ctx, Request{Input: input, Labels: labels})
 }
 
-// Do is [Engine.Run] for a request that may have a key or a share of memory.
+// Do is like [Engine.Run], for a request that may have an idempotency key or a memory budget.
 func (e *Engine) Do(ctx context.Context, req Request) (*Result, error) {
 	return e.engine.Do(ctx, req.forEngine())
 }

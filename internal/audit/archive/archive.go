@@ -12,18 +12,18 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// ErrNoJournal is matched by the error for a run that was recorded without a journal.
+// ErrNoJournal means that a run was recorded without a journal.
 var ErrNoJournal = errors.New("the run was recorded without a journal")
 
-// Archive reads what was archived with runs, and replays them. Whatever it returns
-// has been verified against the record's hashes. It is not safe for concurrent use.
+// Archive reads the artifacts and journals of runs, and replays those runs. Everything that it
+// returns has been verified against the record's hashes. It is not safe for concurrent use.
 type Archive struct {
 	attachments ledger.Reader
 	journals    journal.Reader
 	programs    map[ledger.Digest]*loadedArtifact
 	playback    *tape.Playback // of the replay under way
 
-	// Reserve, if set, is told of the memory that a replay is about to hold, as [rule.Options] has it.
+	// Reserve, if set, is called with the memory that a replay is about to use, as in [rule.Options].
 	Reserve func(bytes int64) error
 }
 
@@ -32,7 +32,7 @@ type loadedArtifact struct {
 	program     *rule.Program
 	id, version string
 	runner      *rule.Runner
-	limits      rule.Limits // that runner has
+	limits      rule.Limits // of runner
 }
 
 // New returns an archive of the attachments in a store, or in a receipt.
@@ -40,9 +40,9 @@ func New(attachments ledger.Reader) *Archive {
 	return &Archive{attachments: attachments, programs: map[ledger.Digest]*loadedArtifact{}}
 }
 
-// Journal returns a run's journal, which lasts until the next call of any method. The error
+// Journal returns a run's journal, which is valid until the next call of any method. The error
 // matches [ErrNoJournal], [journal.ErrBadJournal], [ledger.ErrMissing], [ledger.ErrDamaged] or
-// [ledger.ErrNewerFormat], or else is a failure to read.
+// [ledger.ErrNewerFormat], or else is an I/O error.
 func (a *Archive) Journal(ctx context.Context, rec *record.Record) (*journal.Journal, error) {
 	if rec.Journal.IsZero() {
 		return nil, ErrNoJournal
@@ -61,7 +61,7 @@ func (a *Archive) Journal(ctx context.Context, rec *record.Record) (*journal.Jou
 	return &a.journals.Journal, nil
 }
 
-// Contents is all that was archived for a run. It lasts until the next call of any method of its [Archive].
+// Contents is all that was archived for a run. It is valid until the next call of any method of its [Archive].
 type Contents struct {
 	Program *rule.Program // nil if the run's runtime archives no artifact
 	Journal *journal.Journal
@@ -88,7 +88,7 @@ func (a *Archive) Open(ctx context.Context, rec *record.Record) (Contents, error
 	return contents, nil
 }
 
-// Program returns the rule that a run ran. Ask for it before the run's journal.
+// Program returns the rule of a run. Call it before [Archive.Journal], whose result it invalidates.
 func (a *Archive) Program(ctx context.Context, rec *record.Record) (*rule.Program, error) {
 	p, err := a.load(ctx, rec)
 	if err != nil {
@@ -116,8 +116,8 @@ func (a *Archive) load(ctx context.Context, rec *record.Record) (*loadedArtifact
 		} else if err != nil {
 			return nil, journal.Mismatchf("what it names is %v", err)
 		}
-		const kept = 64
-		if len(a.programs) >= kept {
+		const maxCached = 64
+		if len(a.programs) >= maxCached {
 			clear(a.programs)
 		}
 		header := program.Header()
@@ -131,7 +131,7 @@ func (a *Archive) load(ctx context.Context, rec *record.Record) (*loadedArtifact
 	return p, nil
 }
 
-// UnknownRuntimeError is for a run of which it is not known what was archived, so that nothing can be checked.
+// UnknownRuntimeError is the name of a runtime that this build does not know. Nothing can be checked about its runs.
 type UnknownRuntimeError string
 
 func (e UnknownRuntimeError) Error() string {

@@ -2,7 +2,6 @@ package archive
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/audit/record"
@@ -56,7 +55,8 @@ func (a *Archive) Explain(ctx context.Context, rec *record.Record) (*Explanation
 	for _, source := range program.Sources() {
 		file := ExplainedFile{Name: source.Name}
 		for text := range strings.Lines(source.Text) {
-			file.Lines = append(file.Lines, ExplainedLine{Number: len(file.Lines) + 1, Text: strings.TrimSuffix(text, "\n")})
+			line := ExplainedLine{Number: len(file.Lines) + 1, Text: strings.TrimSuffix(text, "\n")}
+			file.Lines = append(file.Lines, line)
 		}
 		e.Files = append(e.Files, file)
 	}
@@ -83,7 +83,9 @@ func (e *Explanation) note(event rule.Event) {
 		line.False++
 	default:
 		line.Assignments++
-		line.Values = slices.Delete(line.Values, min(len(line.Values), valuesKept-1), len(line.Values))
+		if len(line.Values) == valuesKept {
+			line.Values = line.Values[:valuesKept-1] // the last value is always the latest
+		}
 		line.Values = append(line.Values, Assigned{event.Name, string(event.AppendValue(nil, bytesKept))})
 	}
 }

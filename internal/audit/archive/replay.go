@@ -33,7 +33,7 @@ type Function struct {
 }
 
 // Replay runs the archived rule on the journal's input and answers its effects from
-// the tape, with nothing live. An error is a failure to read, or the end of ctx.
+// the tape, with no live effects. An error means that reading failed or ctx ended.
 func (a *Archive) Replay(ctx context.Context, rec *record.Record) (Verdict, error) {
 	return a.replay(ctx, rec, nil)
 }
@@ -64,7 +64,8 @@ func (a *Archive) ReplayContents(ctx context.Context, rec *record.Record, c Cont
 			return f.Replay(ctx, rec, c.Journal)
 		}
 	}
-	reason := fmt.Sprintf("%s@%s is a Go function, which only a program that has it can replay", rec.RuleID, rec.RuleVersion)
+	reason := fmt.Sprintf("%s@%s is a Go function, which only a program that has it can replay",
+		rec.RuleID, rec.RuleVersion)
 	return Verdict{Outcome: outcome.Unsupported, Reason: reason}, nil
 }
 
@@ -101,7 +102,8 @@ func (a *Archive) replayRule(ctx context.Context, rec *record.Record, p *loadedA
 			return Verdict{}, err
 		}
 		if trace == nil {
-			p.runner, p.limits = runner, j.Limits
+			p.runner = runner
+			p.limits = j.Limits
 		}
 	}
 	a.playback = nil
@@ -134,19 +136,24 @@ func (a *Archive) replayRule(ctx context.Context, rec *record.Record, p *loadedA
 
 // hasAnswer reports whether a checkpoint on the tape was answered.
 func hasAnswer(t *tape.Tape) bool {
-	return t.Len() > 0 && slices.ContainsFunc(t.Entries(), func(e tape.Entry) bool {
-		return e.Ability == vm.AbilityCheckpoint && e.Result.String() != "null"
-	})
+	return t.Len() > 0 && slices.ContainsFunc(t.Entries(), IsAnsweredCheckpoint)
 }
 
-// PlaybackVerdict describes the verdict of a playback that failed.
+// IsAnsweredCheckpoint reports whether an effect is a checkpoint that a resume has answered.
+func IsAnsweredCheckpoint(e tape.Entry) bool {
+	return e.Ability == vm.AbilityCheckpoint && e.Result.String() != "null"
+}
+
+// PlaybackVerdict returns the verdict for the error of a playback.
 func PlaybackVerdict(err error) Verdict {
 	if miss, ok := errors.AsType[*tape.MismatchError](err); ok {
-		v := Failf("effect %d (%s.%s) differs from the journal", miss.Call.Seq, miss.Call.Ability, miss.Call.Op)
-		v.Effect, v.Paths = miss.Call.Seq, miss.Paths
+		effect := fmt.Sprintf("effect %d (%s.%s)", miss.Call.Seq, miss.Call.Ability, miss.Call.Op)
+		v := Verdict{Outcome: outcome.Failed, Effect: miss.Call.Seq}
 		if errors.Is(miss, tape.ErrExhausted) {
-			v.Reason = fmt.Sprintf("effect %d (%s.%s) is not in the journal", miss.Call.Seq, miss.Call.Ability, miss.Call.Op)
-			v.Paths = nil
+			v.Reason = effect + " is not in the journal"
+		} else {
+			v.Reason = effect + " differs from the journal"
+			v.Paths = miss.Paths
 		}
 		return v
 	}
@@ -165,7 +172,7 @@ func CompareOutput(rec *record.Record, j *journal.Journal, output []byte, succes
 	case !bytes.Equal(output, j.Output):
 		const shown = 20
 		v := Failf("the output differs from the record's")
-		recorded, _ := value.Parse(j.Output) // if it is not JSON, all of it differs
+		recorded, _ := value.Parse(j.Output) // if it is not JSON, the whole output is reported
 		replayed, _ := value.Parse(output)
 		differences := value.Diff(recorded, replayed)
 		for _, d := range differences[:min(len(differences), shown)] {

@@ -18,19 +18,19 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// Options limit and watch a backtest. The zero value tries every run of the draft's rule.
+// Options configure a backtest. The zero value tries every run of the draft's rule.
 type Options struct {
-	// Filter picks runs. Unless it names a rule, it takes the draft's id.
+	// Filter selects runs. If its RuleID is empty, the draft's id is used.
 	Filter runs.Filter
 	// Scan limits the backtest, and the check of the chain, to a range of lines. See [Report.Merge].
 	Scan ledger.ScanOptions
-	// Report is told of each run that changed or was inconclusive, in order. The run lasts
-	// until it returns; see [RunResult.Clone]. An error from it ends the backtest.
+	// Report is called in order for each run that changed or was inconclusive. The run is valid
+	// until Report returns; see [RunResult.Clone]. An error ends the backtest.
 	Report func(*RunResult) error
 }
 
-// Run tries a draft on the input of each recorded run of its rule, with nothing live and nothing
-// written, and reports what it would have changed. store may be nil, which leaves every run inconclusive.
+// Run tries a draft on the input of each recorded run of its rule, and reports what would have changed. It
+// makes no live effects and writes nothing. store may be nil, which leaves every run inconclusive.
 func Run(ctx context.Context, draft *rule.Program, log *ledger.Log, store ledger.Store, opts Options) (*Report, error) {
 	header := draft.Header()
 	if opts.Filter.RuleID == "" {
@@ -52,8 +52,10 @@ func Run(ctx context.Context, draft *rule.Program, log *ledger.Log, store ledger
 
 	report := &Report{RuleID: opts.Filter.RuleID, RuleVersion: header.Version, Artifact: draft.Hash(), Torn: scanned.Torn}
 	if scanned.First != 0 {
-		report.From, report.To = scanned.First, scanned.Head.Line
-		report.Prev, report.Head = scanned.Prev, scanned.Head.Hash
+		report.From = scanned.First
+		report.To = scanned.Head.Line
+		report.Prev = scanned.Prev
+		report.Head = scanned.Head.Hash
 	}
 	if err := NoteLostRecords(ctx, report, log, store, opts.Scan); err != nil {
 		return nil, err
@@ -73,24 +75,25 @@ func Run(ctx context.Context, draft *rule.Program, log *ledger.Log, store ledger
 // A backtester tries the draft on one goroutine.
 type backtester struct {
 	*Options
-	record *record.Record // of the run under way
+	record *record.Record // of the current run
 
-	program  *rule.Program  // the draft
-	draft    *versionRunner // nil until there is a run to try
-	given    recordedRun
-	versions map[ledger.Digest]*recordedVersion
-	version  *recordedVersion // of the last run
-	changes  uint8            // a bit for each of the last runs, set if it changed
+	program       *rule.Program  // the draft
+	draft         *versionRunner // nil until there is a run to try
+	recorded      recordedRun
+	versions      map[ledger.Digest]*recordedVersion
+	version       *recordedVersion // of the last run
+	recentChanges uint8            // a bit for each of the last 8 runs, set if it changed
 
 	comparison
 	results []RunResult // of this batch, for Report
 }
 
-// recordedVersion is an artifact that runs were recorded with, set beside the draft.
+// recordedVersion is a version of the rule that runs were recorded with, prepared for comparison with the draft.
 type recordedVersion struct {
 	count       *VersionCount
 	runner      *versionRunner
-	may, own    permissions // for the draft, and for itself
+	forDraft    permissions // for running the draft on this version's tapes
+	forItself   permissions // for running this version again
 	pair        *versionPair
 	divergences map[linePair]*knownDivergence
 }
@@ -114,7 +117,7 @@ func (w *backtester) handler(ctx context.Context) runs.Handler[int] {
 	return runs.Handler[int]{
 		Begin: func() {
 			w.results = w.results[:0]
-			w.release()
+			w.resetDifferences()
 		},
 		Examine: func(run *runs.Run) (int, bool, error) {
 			next := len(w.results)
@@ -137,23 +140,26 @@ func (w *backtester) examine(ctx context.Context, run *runs.Run) error {
 		w.tally.counts.Skipped++
 		return nil
 	case w.record.Journal.IsZero():
-		return w.inconclusive(archive.ErrNoJournal.Error(), "")
+		w.inconclusive(archive.ErrNoJournal.Error(), "")
 	case run.State == runs.NoStore:
-		return w.inconclusive("there is no journal to read the run from", "")
+		w.inconclusive("there is no store to read the run's journal from", "")
 	case run.State == runs.Newer || run.State == runs.UnknownRuntime:
-		return w.inconclusive(run.Err.Error(), "")
+		w.inconclusive(run.Err.Error(), "")
 	case run.State != runs.Available:
 		return run.Err
 	case run.Contents.Program == nil:
-		return w.inconclusive("it is the run of a Go function, whose effects are not a rule's", "")
+		w.inconclusive("it is the run of a Go function, whose effects are not a rule's", "")
+	default:
+		v, err := w.versionOf(run.Contents.Program)
+		if err != nil {
+			return err
+		}
+		return w.try(ctx, v, run.Contents.Journal)
 	}
-	v, err := w.versionOf(run.Contents.Program)
-	if err != nil {
-		return err
-	}
-	return w.try(ctx, v, run.Contents.Journal)
+	return nil
 }
 
+// versionOf returns the current run's version, from a cache if it can.
 func (w *backtester) versionOf(program *rule.Program) (v *recordedVersion, err error) {
 	artifact := w.record.Artifact
 	if w.version != nil && w.version.count.Artifact == artifact {
@@ -172,79 +178,95 @@ func (w *backtester) versionOf(program *rule.Program) (v *recordedVersion, err e
 	if err != nil {
 		return nil, err
 	}
-	const kept = 16
-	if len(w.versions) >= kept {
+	const maxCached = 16
+	if len(w.versions) >= maxCached {
 		clear(w.versions)
 	}
-	old, draft := host.PermitsOf(program.Header()), host.PermitsOf(w.program.Header())
+	old := host.PermitsOf(program.Header())
+	draft := host.PermitsOf(w.program.Header())
 	w.version = &recordedVersion{
-		count:  w.tally.version(w.record.RuleVersion, artifact),
-		runner: runner, pair: newVersionPair(runner, w.draft), divergences: map[linePair]*knownDivergence{},
-		may: permissions{Old: old, New: draft, Same: reflect.DeepEqual(old, draft)}, own: permissions{Old: old, New: old, Same: true},
+		count:       w.tally.version(w.record.RuleVersion, artifact),
+		runner:      runner,
+		forDraft:    permissions{old: old, draft: draft, same: reflect.DeepEqual(old, draft)},
+		forItself:   permissions{old: old, draft: old, same: true},
+		pair:        newVersionPair(runner, w.draft),
+		divergences: map[linePair]*knownDivergence{},
 	}
 	w.versions[artifact] = w.version
 	return w.version, nil
 }
 
+// try runs the draft on the current run's journal, and counts the outcome.
 func (w *backtester) try(ctx context.Context, v *recordedVersion, j *journal.Journal) error {
-	if err := w.given.Set(j.Input, j.Tape, j.Limits); err != nil {
+	if err := w.recorded.load(j); err != nil {
 		return journal.Mismatchf("the archived run cannot be repeated: %v", err)
 	}
-	// A changed run needs a trace, so when most change it is cheaper to trace the first time.
-	draft, traced := w.draft, bits.OnesCount8(w.changes) > 4
-	w.changes <<= 1
-	if err := draft.Run(ctx, &w.given, &v.may, traced); err != nil {
+	// A changed run needs a trace. When most runs change, tracing at once is cheaper than running twice.
+	traced := bits.OnesCount8(w.recentChanges) > 4
+	w.recentChanges <<= 1
+	draft := w.draft
+	if err := draft.run(ctx, &w.recorded, &v.forDraft, traced); err != nil {
 		return err
 	}
 	v.count.Runs++
-	if draft.Assumed {
+	if draft.assumed {
 		w.tally.assumed++
 	}
-	writes := draft.Writes()
+	writes := draft.changedWrites()
 	switch {
 	case len(writes) > 0:
-	case draft.Outcome == nil:
+		// A different write is a change, whatever the output is.
+	case draft.result == nil:
 		if err := w.leaveOut(w.record.Line, notKnown, j.Output); err != nil {
 			return journal.Mismatchf("the archived output cannot be read: %v", err)
 		}
-		return w.inconclusive(draft.Stopped, draft.Request)
-	case bytes.Equal(draft.Output, v.runner.Comparable(j.Output, draft)):
+		w.inconclusive(draft.stopReason, draft.stoppedAt)
+		return nil
+	case bytes.Equal(draft.output, v.runner.comparableOutput(j.Output, draft)):
 		w.tally.counts.Same++
 		return nil
 	}
 
-	w.changes |= 1
+	w.recentChanges |= 1
 	if !traced {
-		if err := draft.Run(ctx, &w.given, &v.may, true); err != nil {
+		if err := draft.run(ctx, &w.recorded, &v.forDraft, true); err != nil {
 			return err
 		}
-		writes = draft.Writes()
+		writes = draft.changedWrites()
 	}
-	if err := v.runner.Run(ctx, &w.given, &v.own, true); err != nil {
+	return w.countChange(ctx, v, j, writes)
+}
+
+// countChange describes and counts a run that the draft changes. The draft's last run must have been traced.
+func (w *backtester) countChange(ctx context.Context, v *recordedVersion, j *journal.Journal, writes []writeChange,
+) error {
+	if err := v.runner.run(ctx, &w.recorded, &v.forItself, true); err != nil {
 		return err
-	} else if v.runner.Outcome == nil || !bytes.Equal(v.runner.Output, j.Output) {
+	}
+	if v.runner.result == nil || !bytes.Equal(v.runner.output, j.Output) {
 		return journal.Mismatchf("the archived rule does not give the recorded output; see reprise replay")
 	}
-	w.begin(w.newRun(Changed, draft.Stopped, draft.Request))
+	draft := w.draft
+	w.begin(w.newRun(Changed, draft.stopReason, draft.stoppedAt))
 	w.run.Divergence = w.divergence(v)
 	var err error
-	if draft.Outcome == nil {
+	if draft.result == nil {
 		w.tally.unfinished++
 		err = w.leaveOut(w.record.Line, notKnown, j.Output)
 	} else {
-		err = w.outputs(v.runner, draft)
+		err = w.compareOutputs(v.runner, draft)
 	}
 	if err != nil {
 		return err
 	}
-	w.writes(writes)
+	w.addWrites(writes)
 	w.finish()
 	v.count.Changed++
 	w.tally.counts.Changed++
 	if w.Report != nil {
 		w.results = append(w.results, w.run)
 	} else {
-		w.release()
+		w.resetDifferences()
 	}
 	return nil
 }
@@ -257,8 +279,11 @@ func (w *backtester) divergence(v *recordedVersion) *Divergence {
 	}
 	known := v.divergences[at]
 	if known == nil {
-		line := func(l *Line) SourceLine { return SourceLine{l.File, l.Number, fmt.Sprintf("%.200s", l.Text)} }
-		known = &knownDivergence{Divergence: Divergence{w.record.RuleVersion, line(at.Old), line(at.New)}}
+		known = &knownDivergence{Divergence: Divergence{
+			Version: w.record.RuleVersion,
+			Old:     shortened(*at.old),
+			New:     shortened(*at.draft),
+		}}
 		known.count = countOf(w.tally.divergences, known.Divergence)
 		v.divergences[at] = known
 	}
@@ -266,18 +291,28 @@ func (w *backtester) divergence(v *recordedVersion) *Divergence {
 	return &known.Divergence
 }
 
+func shortened(line SourceLine) SourceLine {
+	line.Text = fmt.Sprintf("%.200s", line.Text)
+	return line
+}
+
 func (w *backtester) newRun(result outcome.Outcome, reason, request string) RunResult {
 	return RunResult{
-		Line: w.record.Line, Outcome: result, Version: w.record.RuleVersion, Labels: w.record.Labels,
-		Reason: reason, Request: request, Differences: []Difference{},
+		Line:        w.record.Line,
+		Outcome:     result,
+		Version:     w.record.RuleVersion,
+		Labels:      w.record.Labels,
+		Reason:      reason,
+		Request:     request,
+		Differences: []Difference{},
 	}
 }
 
-func (w *backtester) inconclusive(reason, request string) error {
+// inconclusive counts the current run as inconclusive.
+func (w *backtester) inconclusive(reason, request string) {
 	w.tally.counts.Inconclusive++
 	countOf(w.tally.causes, reason).add(1, w.record.Line)
 	if w.Report != nil {
 		w.results = append(w.results, w.newRun(outcome.Inconclusive, reason, request))
 	}
-	return nil
 }

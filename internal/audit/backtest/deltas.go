@@ -1,6 +1,7 @@
 package backtest
 
 import (
+	"cmp"
 	"errors"
 	"maps"
 	"math/big"
@@ -10,11 +11,11 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// deltaSum sums up changes to numbers. Nothing is rounded, so the order in which they come
-// makes no difference. Numbers cross as canonical JSON. The zero deltaSum is empty.
+// deltaSum summarizes changes to numbers. Nothing is rounded, so the order in which they are added
+// makes no difference. The zero deltaSum is empty.
 type deltaSum struct {
-	Count    int64
-	Min, Max extreme
+	count    int64
+	min, max extreme
 
 	total   value.Value
 	buckets map[bucket]int64
@@ -22,93 +23,116 @@ type deltaSum struct {
 
 // extreme is a delta and the first line that has it.
 type extreme struct {
-	Delta value.Value
-	Line  int64
+	delta value.Value
+	line  int64
 }
 
-// Add counts a delta, which is not zero. text is its canonical JSON.
-func (d *deltaSum) Add(delta value.Value, text string, line int64) {
-	d.widen(extreme{delta, line}, extreme{delta, line})
-	d.Count++
+// add counts a delta, which is not zero. text is its canonical JSON.
+func (d *deltaSum) add(delta value.Value, text string, line int64) {
+	only := extreme{delta: delta, line: line}
+	d.widen(only, only)
+	d.count++
 	d.buckets[bucketOf(text)]++
 	d.total = value.AddExactly(d.total, delta)
 }
 
+// widen extends the range to include low and high.
 func (d *deltaSum) widen(low, high extreme) {
-	if d.Count == 0 {
-		d.Min, d.Max, d.total, d.buckets = low, high, value.Int(0), map[bucket]int64{}
+	if d.count == 0 {
+		*d = deltaSum{min: low, max: high, total: value.Int(0), buckets: map[bucket]int64{}}
 		return
 	}
-	if order := value.Compare(low.Delta, d.Min.Delta); order < 0 || order == 0 && low.Line < d.Min.Line {
-		d.Min = low
+	if cmp.Or(value.Compare(low.delta, d.min.delta), cmp.Compare(low.line, d.min.line)) < 0 {
+		d.min = low
 	}
-	if order := value.Compare(high.Delta, d.Max.Delta); order > 0 || order == 0 && high.Line < d.Max.Line {
-		d.Max = high
+	if cmp.Or(value.Compare(high.delta, d.max.delta), cmp.Compare(d.max.line, high.line)) > 0 {
+		d.max = high
 	}
 }
 
-// Merge adds deltas that were summed up elsewhere.
-func (d *deltaSum) Merge(total string, low, high extreme, histogram []histogramBar) error {
-	exact, _ := value.Parse([]byte(total))
-	if exact.Kind() != value.KindNumber || low.Delta.Kind() != value.KindNumber || high.Delta.Kind() != value.KindNumber || len(histogram) == 0 {
+// merge adds the deltas of a report.
+func (d *deltaSum) merge(other *Deltas) error {
+	total, _ := value.Parse([]byte(other.Total))
+	if total.Kind() != value.KindNumber || len(other.Histogram) == 0 {
 		return errors.New("its deltas are malformed")
 	}
-	d.widen(low, high)
-	d.total = value.AddExactly(d.total, exact)
-	for _, bar := range histogram {
-		inner := bar.From
+	d.widen(
+		extreme{delta: other.Min.number(), line: other.MinLine},
+		extreme{delta: other.Max.number(), line: other.MaxLine},
+	)
+	d.total = value.AddExactly(d.total, total)
+	for _, b := range other.Histogram {
+		inner := string(b.From) // the bound nearer to zero, which is in the bucket
 		if strings.HasPrefix(inner, "-") {
-			inner = bar.To
+			inner = string(b.To)
 		}
 		if !value.SpellsNumber(inner) || !strings.ContainsAny(inner, "125") {
 			return errors.New("its histogram is malformed")
 		}
-		d.buckets[bucketOf(inner)] += bar.Count
-		d.Count += bar.Count
+		d.buckets[bucketOf(inner)] += b.Count
+		d.count += b.Count
 	}
 	return nil
 }
 
-// Sums returns the exact total, and the mean to four more decimal places than that has.
-func (d *deltaSum) Sums() (total, mean string) {
-	total = d.total.String()
-	exact, _ := new(big.Rat).SetString(total)
+// report returns the deltas as a report has them, or nil if there are none.
+func (d *deltaSum) report() *Deltas {
+	if d.count == 0 {
+		return nil
+	}
+	return &Deltas{
+		Count:     d.count,
+		Total:     Value(d.total.String()),
+		Mean:      d.mean(),
+		Min:       Value(d.min.delta.String()),
+		MinLine:   d.min.line,
+		Max:       Value(d.max.delta.String()),
+		MaxLine:   d.max.line,
+		Histogram: d.histogram(),
+	}
+}
+
+// mean has up to four more decimal places than the total.
+func (d *deltaSum) mean() Value {
+	exact, _ := new(big.Rat).SetString(d.total.String())
 	places, _ := exact.FloatPrec()
-	mean = exact.Quo(exact, big.NewRat(d.Count, 1)).FloatString(places + 4)
+	mean := exact.Quo(exact, big.NewRat(d.count, 1)).FloatString(places + 4)
 	mean = strings.TrimSuffix(strings.TrimRight(mean, "0"), ".")
 	if mean == "-0" {
 		mean = "0"
 	}
-	return total, mean
+	return Value(mean)
 }
 
-// histogramBar counts the deltas between two numbers, of which the one nearer to zero is included.
-type histogramBar struct {
-	From, To string
-	Count    int64
-}
-
-// Histogram returns the bars that are not empty, lowest first. Their bounds are 1, 2
-// and 5 times the powers of ten, which needs no first look at the data.
-func (d *deltaSum) Histogram() (bars []histogramBar) {
+// histogram returns the buckets that are not empty, lowest first.
+func (d *deltaSum) histogram() (buckets []Bucket) {
 	for _, b := range slices.Sorted(maps.Keys(d.buckets)) {
+		next := Bucket{Count: d.buckets[b]}
 		if b > 0 {
-			bars = append(bars, histogramBar{b.bound(), (b + 1).bound(), d.buckets[b]})
+			next.From = b.bound()
+			next.To = (b + 1).bound()
 		} else {
-			bars = append(bars, histogramBar{"-" + (1 - b).bound(), "-" + (-b).bound(), d.buckets[b]})
+			next.From = "-" + (1 - b).bound()
+			next.To = "-" + (-b).bound()
 		}
+		buckets = append(buckets, next)
 	}
-	return bars
+	return buckets
 }
 
-// A bucket has the sign of its deltas, and three steps to each power of ten.
+// A bucket numbers a range of the histogram. The bounds are 1, 2 and 5 times the powers of ten, so they need not
+// be chosen from the data, and any two histograms can be merged. Each power of ten thus has three buckets,
+// counted from bucketOfOne, and a negative delta has the negated bucket of its absolute value.
 type bucket int32
 
+// bucketOfOne is large enough that the bucket of every positive number is positive.
 const bucketOfOne = 3 << 20
 
+// bucketOf returns the bucket of a number in canonical JSON, which is not zero.
 func bucketOf(number string) bucket {
 	digits, negative := strings.CutPrefix(number, "-")
-	first, point := 0, strings.IndexByte(digits, '.')
+	point := strings.IndexByte(digits, '.')
+	first := 0 // the index of the first significant digit
 	for digits[first] == '0' || digits[first] == '.' {
 		first++
 	}
@@ -131,10 +155,12 @@ func bucketOf(number string) bucket {
 	return b
 }
 
-func (b bucket) bound() string {
-	digit, power := "125"[b%3:][:1], int(b/3-bucketOfOne/3)
+// bound returns the lower bound of a positive bucket.
+func (b bucket) bound() Value {
+	digit := []string{"1", "2", "5"}[b%3]
+	power := int(b/3 - bucketOfOne/3)
 	if power < 0 {
-		return "0." + strings.Repeat("0", -power-1) + digit
+		return Value("0." + strings.Repeat("0", -power-1) + digit)
 	}
-	return digit + strings.Repeat("0", power)
+	return Value(digit + strings.Repeat("0", power))
 }

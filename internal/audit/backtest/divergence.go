@@ -3,73 +3,86 @@ package backtest
 // versionPair is a recorded version and a draft, with what their sources have in common.
 type versionPair struct{ old, draft side }
 
+// A side is one version of a pair.
 type side struct {
 	*versionRunner
-	shared []int32 // by line: the same for lines that both versions have, and 0 for one that was edited
-	others []int32 // by variable: the other version's of that name, or -1
+	lineIDs       []int32 // for each line, an id of its text if both versions have that text, and otherwise 0
+	otherVariable []int32 // for each variable, the other version's variable of that name, or -1
 }
 
-// newVersionPair finds the lines and the names that two versions have in common.
+// newVersionPair finds the lines and the variables that two versions have in common.
 func newVersionPair(old, draft *versionRunner) *versionPair {
-	inOld, inBoth := map[string]bool{}, map[string]int32{}
+	inOld := map[string]bool{}
 	for _, l := range old.lines {
 		inOld[l.Text] = true
 	}
+	inBoth := map[string]int32{}
 	for _, l := range draft.lines {
 		if inOld[l.Text] && inBoth[l.Text] == 0 {
 			inBoth[l.Text] = int32(len(inBoth) + 1)
 		}
 	}
-	sideOf := func(this, other *versionRunner) side {
-		s, named := side{versionRunner: this}, map[string]int32{}
-		for _, l := range this.lines {
-			s.shared = append(s.shared, inBoth[l.Text])
-		}
-		for i, v := range other.artifact.Variables {
-			named[v.Key] = int32(i + 1)
-		}
-		for _, v := range this.artifact.Variables {
-			s.others = append(s.others, named[v.Key]-1)
-		}
-		return s
-	}
-	return &versionPair{sideOf(old, draft), sideOf(draft, old)}
+	return &versionPair{old: newSide(old, draft, inBoth), draft: newSide(draft, old, inBoth)}
 }
 
-// linePair is a line of the recorded version and one of the draft. It lasts as long as their stages.
-type linePair struct{ Old, New *Line }
+func newSide(this, other *versionRunner, lineIDs map[string]int32) side {
+	s := side{versionRunner: this}
+	for _, l := range this.lines {
+		s.lineIDs = append(s.lineIDs, lineIDs[l.Text])
+	}
+	byName := map[string]int32{} // from 1, so that a missing name gives -1 below
+	for i, v := range other.artifact.Variables {
+		byName[v.Key] = int32(i + 1)
+	}
+	for _, v := range this.artifact.Variables {
+		s.otherVariable = append(s.otherVariable, byName[v.Key]-1)
+	}
+	return s
+}
 
-// firstDifference returns the lines at which the last two runs, both traced, first do something different: a
-// verdict, a value, a write, or else their endings. An edit that does the same is passed over, and
-// so is an added or removed line that only finds a condition false or sets a name of its own.
+// linePair is a line of the recorded version and a line of the draft. They point into the runners' lines.
+type linePair struct{ old, draft *SourceLine }
+
+// firstDifference walks the traces of the two versions' last runs side by side, and returns the lines at which
+// they first do something different: a condition's result, an assigned value, a write, or else their endings.
+//
+// An edited line that has the same result is not a difference. Nor is an added or removed line that
+// only finds a condition false, or only sets a variable that the other run never sets.
 func (p *versionPair) firstDifference() (_ linePair, found bool) {
-	as, bs := p.old.trace.events, p.draft.trace.events
+	as := p.old.trace.events
+	bs := p.draft.trace.events
 	for len(as) > 0 && len(bs) > 0 {
 		a, b := &as[0], &bs[0]
 		if p.agree(a, b) {
 			as, bs = as[1:], bs[1:]
 			continue
 		}
-		aEdited, bEdited := p.old.shared[a.line] == 0, p.draft.shared[b.line] == 0
-		// Two edited conditions are taken for one, unless passing over one of them makes the runs agree.
-		rivals := aEdited && bEdited && a.isCondition() && b.isCondition()
+		aEdited := p.old.lineIDs[a.line] == 0
+		bEdited := p.draft.lineIDs[b.line] == 0
+		// Two edited conditions are treated as one that was changed, unless skipping one makes the runs agree.
+		bothConditions := aEdited && bEdited && a.isCondition() && b.isCondition()
+		canSkipA := aEdited && p.old.isHarmless(a, &p.draft)
+		canSkipB := bEdited && p.draft.isHarmless(b, &p.old)
 		switch {
-		case aEdited && p.old.idle(a, p.draft.versionRunner) && (!rivals || len(as) > 1 && p.agree(&as[1], b)):
+		case canSkipA && (!bothConditions || len(as) > 1 && p.agree(&as[1], b)):
 			as = as[1:]
-		case bEdited && p.draft.idle(b, p.old.versionRunner) && (!rivals || len(bs) > 1 && p.agree(a, &bs[1])):
+		case canSkipB && (!bothConditions || len(bs) > 1 && p.agree(a, &bs[1])):
 			bs = bs[1:]
 		default:
-			return linePair{&p.old.lines[a.line], &p.draft.lines[b.line]}, true
+			return linePair{old: &p.old.lines[a.line], draft: &p.draft.lines[b.line]}, true
 		}
 	}
 	return linePair{}, false
 }
 
+// agree reports whether an event of the recorded version and one of the draft do the same thing.
 func (p *versionPair) agree(a, b *event) bool {
-	return a.kind == b.kind && a.kind != ended && a.hash == b.hash && p.old.shared[a.line] == p.draft.shared[b.line] &&
-		(a.kind != assigned || p.old.others[a.variable] == b.variable)
+	return a.kind == b.kind && a.kind != ended && a.hash == b.hash &&
+		p.old.lineIDs[a.line] == p.draft.lineIDs[b.line] &&
+		(a.kind != assigned || p.old.otherVariable[a.variable] == b.variable)
 }
 
-func (s *side) idle(d *event, other *versionRunner) bool {
-	return d.kind == wasFalse || d.kind == assigned && !other.trace.assigns(s.others[d.variable])
+// isHarmless reports whether an event of s cannot by itself make its run differ from the other's.
+func (s *side) isHarmless(e *event, other *side) bool {
+	return e.kind == wasFalse || e.kind == assigned && !other.trace.assigns(s.otherVariable[e.variable])
 }

@@ -7,10 +7,12 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 )
 
-// LeftOut sums up the numbers at one path in runs whose two outputs could not be compared. They are in no total of deltas.
+// LeftOut sums the numbers at one path in the runs whose two outputs could not be compared. Those runs
+// have no delta, so without it a total of deltas would understate the change.
 type LeftOut struct {
 	Path string `json:"path,omitzero"` // empty in [Deltas]
 	// Why is "now_fails", "now_ends_otherwise" or "not_known", and Sum is of the recorded numbers.
@@ -29,9 +31,10 @@ const (
 
 // String says in words what a total leaves out.
 func (l LeftOut) String() string {
-	runs, fail, end := fmt.Sprintf("%d runs", l.Runs), "fail", "end"
+	runs := text.Count(l.Runs, "run")
+	fail, end := "fail", "end"
 	if l.Runs == 1 {
-		runs, fail, end = "1 run", "fails", "ends"
+		fail, end = "fails", "ends"
 	}
 	switch l.Why {
 	case nowFails:
@@ -44,7 +47,7 @@ func (l LeftOut) String() string {
 	return fmt.Sprintf("%s whose new output is not known (recorded sum %s)", runs, l.Sum)
 }
 
-// leftOutSums is what is left out at one path, by the reason.
+// leftOutSums has the sums at one path, keyed by [LeftOut.Why].
 type leftOutSums map[string]*leftOutSum
 
 type leftOutSum struct {
@@ -52,6 +55,7 @@ type leftOutSum struct {
 	sum            value.Value
 }
 
+// leftOutSum returns the sum for a path and a reason, or nil if the path is not among the shortest.
 func (t *tally) leftOutSum(path, why string) *leftOutSum {
 	sums, kept := t.leftOut.get(path, func() leftOutSums { return leftOutSums{} })
 	if !kept {
@@ -78,12 +82,15 @@ func (sums leftOutSums) list(path string) (list []LeftOut) {
 	for why, s := range sums {
 		list = append(list, LeftOut{Path: path, Why: why, Runs: s.runs, Sum: Value(s.sum.String())})
 	}
-	slices.SortFunc(list, func(a, b LeftOut) int { return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.Why, b.Why)) })
+	slices.SortFunc(list, func(a, b LeftOut) int {
+		return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.Why, b.Why))
+	})
 	return list
 }
 
 func (t *tally) fillLeftOut(r *Report) {
-	r.LeftOut, r.MoreLeftOut = []LeftOut{}, t.leftOut.more
+	r.LeftOut = []LeftOut{}
+	r.MoreLeftOut = t.leftOut.more
 	for _, path := range slices.Sorted(maps.Keys(t.leftOut.byPath)) {
 		r.LeftOut = append(r.LeftOut, t.leftOut.byPath[path].list(path)...)
 	}
@@ -94,13 +101,13 @@ func (t *tally) fillLeftOut(r *Report) {
 	}
 }
 
-// leaveOutEndings counts the numbers of the run at a line, which the draft ends in another way.
+// leaveOutEndings counts the numbers in both outputs of the run at a line, which the draft ends in another way.
 func (c *comparison) leaveOutEndings(line int64, old, draft *versionRunner) error {
 	why := nowEndsOtherwise
-	if draft.Outcome.Status == vm.Failed {
+	if draft.result.Status == vm.Failed {
 		why = nowFails
 	}
-	return cmp.Or(c.leaveOut(line, why, old.Output), c.leaveOut(line, endedOtherwise, draft.Output))
+	return cmp.Or(c.leaveOut(line, why, old.output), c.leaveOut(line, endedOtherwise, draft.output))
 }
 
 // leaveOut counts every number in an output, since which paths have a total is not known until the last run.
@@ -111,7 +118,8 @@ func (c *comparison) leaveOut(line int64, why string, output []byte) error {
 	}
 	root := "output"
 	if whole.Field("responded").Bool() {
-		root, whole = "response", whole.Field("response")
+		root = "response"
+		whole = whole.Field("response")
 	}
 	c.leaveOutPart(line, why, root, make(value.Path, 0, 8), whole)
 	return nil
@@ -128,12 +136,13 @@ func (c *comparison) leaveOutPart(line int64, why, root string, at value.Path, p
 			c.leaveOutPart(line, why, root, append(at, value.Step{Kind: value.StepAnyIndex}), item)
 		}
 	case value.KindNumber:
-		s := c.tally.leftOutSum(c.spell(root, at).pattern, why)
+		s := c.tally.leftOutSum(c.format(root, at).pattern, why)
 		if s == nil {
 			return
 		}
 		if s.lastLine != line {
-			s.runs, s.lastLine = s.runs+1, line
+			s.runs++
+			s.lastLine = line
 		}
 		s.sum = value.AddExactly(s.sum, part)
 	default:

@@ -11,16 +11,16 @@ import (
 
 // A tape does not show what a write changes: a POST to /pay may change /balance, a file or a model's
 // answer, and a service may read a file. During a checkpoint anything may change. So a recorded answer
-// holds only at the point where it was given, after the same writes and checkpoints. The exceptions
-// are the answers that cannot depend on those; see [player.holds].
+// is valid only at the point where it was given, after the same writes and checkpoints. The exceptions
+// are the answers that cannot depend on those; see [player.stillApplies].
 
-// A point is how far a run has come through a tape's writes and checkpoints. With as many writes and the
-// same latest one, two runs have made the same writes.
+// A point is how far a run has got through a tape's writes and checkpoints. Two runs that have made the same
+// number of its writes, with the same last one, have made the same writes.
 type point struct {
 	writes      int
 	lastWrite   int // the highest index on the tape among them
 	checkpoints int
-	offTape     bool // a write was added, or overtook another to the same file
+	offTape     bool // a write was added or moved, so no recorded point equals this one
 }
 
 // progress follows the writes and checkpoints of one run.
@@ -32,15 +32,16 @@ type progress struct {
 
 func (p *progress) reset() {
 	if p.files == nil {
-		p.files, p.directories = map[string]int{}, map[string]int{}
+		p.files = map[string]int{}
+		p.directories = map[string]int{}
 	}
 	p.point = point{}
 	clear(p.files)
 	clear(p.directories)
 }
 
-// pass notes that the run has had the answer at an index of the tape.
-func (p *progress) pass(e *tape.Entry, r *recorded, index int) {
+// advance notes that the run has used the entry at an index of the tape.
+func (p *progress) advance(e *tape.Entry, r *entryInfo, index int) {
 	if e.Ability == vm.AbilityCheckpoint {
 		p.checkpoints++
 	}
@@ -57,8 +58,9 @@ func (p *progress) pass(e *tape.Entry, r *recorded, index int) {
 	}
 }
 
-// overtook reports whether a later write on the tape has been made to a file, or to a path above or under it.
-func (p *progress) overtook(file string, index int) bool {
+// hasLaterWrite reports whether the run has already made a write that comes after index on the
+// tape, and that goes to the file or to a path above or under it.
+func (p *progress) hasLaterWrite(file string, index int) bool {
 	last := max(p.files[file], p.directories[file])
 	for parent := range parents(file) {
 		last = max(last, p.files[parent])
@@ -75,14 +77,15 @@ func parents(file string) iter.Seq[string] {
 	}
 }
 
-// holds reports whether the answer to the read at an index of the tape is still good where the draft is now.
-func (p *player) holds(index int) bool {
-	e, then := &p.entries[index], p.recorded[index].at
+// stillApplies reports whether the answer to the read at an index of the tape is valid at the draft's current point.
+func (p *player) stillApplies(index int) bool {
+	e := &p.entries[index]
+	then := p.info[index].at
 	switch {
 	case e.Ability == vm.AbilityRandom, e.Ability == vm.AbilityCheckpoint, wasRefused(e):
 		return true
 	case e.Ability == vm.AbilityClock && (e.Op != vm.OpNow || p.timesRead < 2):
-		// No write sets the clock, so the run might as well have begun a moment sooner.
+		// No write sets the clock, so moving one reading is like starting the run a moment sooner or later.
 		// But two readings of the time can measure how long a write took.
 		return then.checkpoints == p.done.checkpoints
 	}

@@ -4,16 +4,17 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/reprise/reprise/internal/audit/archive"
 	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
 
-// permissions is what the recorded version and the draft may do.
+// permissions are what the recorded version and the version being run may do.
 type permissions struct {
-	Old, New host.Permits
-	Same     bool
+	old, draft host.Permits
+	same       bool
 }
 
 // How a write can differ.
@@ -21,11 +22,11 @@ const (
 	writeAdded   = "added"
 	writeChanged = "changed"
 	writeDropped = "dropped"
-	writeMoved   = "moved" // it follows other writes or checkpoints than it did
+	writeMoved   = "moved" // it comes after different writes or checkpoints than it did
 )
 
-// Write is a write, or a checkpoint, in which the draft differs from the recorded run.
-type Write struct {
+// A writeChange is a write, or a checkpoint, in which the draft differs from the recorded run.
+type writeChange struct {
 	Effect   string // such as "file.append"
 	How      string
 	Old, New value.Value // the arguments; null on a side that did not make it
@@ -33,46 +34,68 @@ type Write struct {
 	target string
 }
 
-// player answers a draft's effects by request. It never guesses: an effect that the tape
-// cannot answer stops the run, past any Try. It is not safe for concurrent use.
+// player answers a draft's effects from a recorded tape. It never guesses: an effect that the tape cannot
+// answer stops the run, and no Try block can catch that. It is not safe for concurrent use.
+//
+// Most drafts make exactly the recorded effects in the recorded order, and the player just steps through the
+// tape. At the first effect that differs it indexes the tape, and from then on matches effects by request.
 type player struct {
-	// Stopped says why the draft could not go on, and Request what it had asked for.
-	Stopped, Request string
-	// Assumed is set if an answer was given under narrower scopes than it was recorded
+	// stopReason says why the draft could not continue, and stoppedAt what it had asked for.
+	stopReason, stoppedAt string
+	// assumed is set if an answer was given under narrower scopes than it was recorded
 	// with. The tape does not show where links and redirects led.
-	Assumed bool
+	assumed bool
 
-	may     *permissions
-	entries []tape.Entry
-	next    int // until the draft strays from the tape's order, how far it has followed it
+	permissions *permissions
+	entries     []tape.Entry
+	next        int // how many entries were used in order, before the tape was indexed
 
-	strayed   bool
-	recorded  []recorded
-	byRequest map[request][]int
-	done      progress
-	timesRead int // how often the run asked for the time
-	writes    []Write
+	// These are set by buildIndex.
+	indexed   bool
+	info      []entryInfo       // for each entry
+	byRequest map[request][]int // the unused entries
+	done      progress          // of the draft
+	timesRead int               // how often the recorded run asked for the time
+
+	writes []writeChange
 }
 
 type request struct{ ability, op, args string }
 
-type recorded struct {
+// entryInfo is what the player works out about an entry of the tape.
+type entryInfo struct {
 	args   value.Value
 	target string
 	writes bool
-	at     point // that the run had come to
+	at     point // where the recorded run was before it
 	used   bool
 }
 
-// start readies p for a run that had these effects.
-func (p *player) start(entries []tape.Entry, may *permissions) {
-	p.Stopped, p.Request, p.Assumed = "", "", false
-	p.may, p.entries, p.next, p.strayed, p.writes = may, entries, 0, false, p.writes[:0]
+// A call is an effect that the draft asks for.
+type call struct {
+	request
+	parsed value.Value
+	target string
+	writes bool
 }
 
-// stray does the work that a draft which follows the tape never needs.
-func (p *player) stray() {
-	p.strayed, p.recorded, p.byRequest = true, p.recorded[:0], make(map[request][]int, len(p.entries))
+// start prepares p for a run that had these effects.
+func (p *player) start(entries []tape.Entry, permissions *permissions) {
+	p.stopReason = ""
+	p.stoppedAt = ""
+	p.assumed = false
+	p.permissions = permissions
+	p.entries = entries
+	p.next = 0
+	p.indexed = false
+	p.writes = p.writes[:0]
+}
+
+// buildIndex switches from stepping through the tape to matching by request.
+func (p *player) buildIndex() {
+	p.indexed = true
+	p.info = p.info[:0]
+	p.byRequest = make(map[request][]int, len(p.entries))
 	p.done.reset()
 	p.timesRead = 0
 	for i := range p.entries {
@@ -81,58 +104,76 @@ func (p *player) stray() {
 		if e.Ability == vm.AbilityClock && e.Op == vm.OpNow {
 			p.timesRead++
 		}
-		p.recorded = append(p.recorded, recorded{
-			args: args, target: host.Target(e.Ability, args), writes: host.IsWrite(e.Ability, e.Op, args) && !wasRefused(e), at: p.done.point,
+		p.info = append(p.info, entryInfo{
+			args:   args,
+			target: host.Target(e.Ability, args),
+			writes: host.IsWrite(e.Ability, e.Op, args) && !wasRefused(e),
+			at:     p.done.point,
 		})
-		p.done.pass(e, &p.recorded[i], i)
+		p.done.advance(e, &p.info[i], i)
 		if i >= p.next {
 			asked := request{e.Ability, e.Op, e.Args.String()}
 			p.byRequest[asked] = append(p.byRequest[asked], i)
 		}
 	}
+	// So far p.done has followed the recorded run. Now bring it to where the draft is.
 	p.done.reset()
 	for i := range p.next {
-		p.recorded[i].used = true
-		p.done.pass(&p.entries[i], &p.recorded[i], i)
+		p.info[i].used = true
+		p.done.advance(&p.entries[i], &p.info[i], i)
 	}
 }
 
+// answer answers one effect of the draft.
 func (p *player) answer(ability, op string, text tape.Value) (tape.Value, error) {
-	if !p.strayed {
-		if p.may.Same && p.next < len(p.entries) {
+	if !p.indexed {
+		if p.permissions.same && p.next < len(p.entries) {
 			if e := &p.entries[p.next]; e.Ability == ability && e.Op == op && e.Args.String() == text.String() {
 				p.next++
 				return e.Result, e.Err
 			}
 		}
-		p.stray()
+		p.buildIndex()
 	}
 	args, _ := value.Parse([]byte(text.String())) // the VM wrote it
-	c := &call{request{ability, op, text.String()}, args, host.Target(ability, args), host.IsWrite(ability, op, args)}
+	c := &call{
+		request: request{ability, op, text.String()},
+		parsed:  args,
+		target:  host.Target(ability, args),
+		writes:  host.IsWrite(ability, op, args),
+	}
 	i := p.find(c)
 	if ability == vm.AbilityCheckpoint {
 		return p.checkpoint(c, i)
 	}
+	return p.answerIfPermitted(c, i)
+}
 
-	old, draft := p.may.Old, p.may.New
-	wider, narrower := draft.Covers(old, ability, op, args), old.Covers(draft, ability, op, args)
-	sure, denial := draft.Predict(ability, op, args, host.Environment{Providers: old.Providers()})
-	wasDenied := i >= 0 && host.IsDenial(p.entries[i].Err)
-	// Other providers among the permitted can change which of them answers.
-	onlyScopes := ability != vm.AbilityModel
+// answerIfPermitted answers a call under the draft's permissions, which may differ from the
+// recorded version's. i is the index of the matching entry, or -1.
+func (p *player) answerIfPermitted(c *call, i int) (tape.Value, error) {
+	old, draft := p.permissions.old, p.permissions.draft
+	recorded := i >= 0
+	wider := draft.Covers(old, c.ability, c.op, c.parsed)    // the draft may do all that the old version could
+	narrower := old.Covers(draft, c.ability, c.op, c.parsed) // it may do no more
+	sure, denial := draft.Predict(c.ability, c.op, c.parsed, host.Environment{Providers: old.Providers()})
+	wasDenied := recorded && host.IsDenial(p.entries[i].Err)
+	// Permissions only allow or deny a call, except that the permitted providers also decide which model answers.
+	onlyScopes := c.ability != vm.AbilityModel
 	switch {
-	case i >= 0 && wider && (narrower || onlyScopes && !wasDenied):
+	case recorded && wider && (narrower || onlyScopes && !wasDenied):
 		return p.serve(c, i)
 	case denial != nil:
 		return tape.Value{}, denial
 	case wasDenied && narrower && onlyScopes:
 		return p.serve(c, i)
-	case !sure && (i >= 0 || ability == vm.AbilityFile):
-		return p.stop(c, "the draft has other permissions for %s.%s, and the journal does not show what they would allow")
-	case i >= 0 && !wasDenied:
-		p.Assumed = p.Assumed || ability == vm.AbilityFile || ability == vm.AbilityHTTP
+	case !sure && (recorded || c.ability == vm.AbilityFile):
+		return p.stop(c,
+			"the draft has other permissions for %s.%s, and the journal does not show what they would allow")
+	case recorded && !wasDenied:
+		p.assumed = p.assumed || c.ability == vm.AbilityFile || c.ability == vm.AbilityHTTP
 		return p.serve(c, i)
-	case wasDenied && c.writes && p.recorded[i].writes:
+	case wasDenied && c.writes && p.info[i].writes:
 		return p.stop(c, "the draft may follow a redirect of %s.%s that the run was denied")
 	case c.writes:
 		return p.newWrite(c)
@@ -144,25 +185,20 @@ func (p *player) answer(ability, op string, text tape.Value) (tape.Value, error)
 	return p.stop(c, "the draft makes a %s.%s whose answer was never recorded")
 }
 
-type call struct {
-	request
-	parsed value.Value
-	target string
-	writes bool
-}
-
-// find returns the first unused entry for a call, or -1. A read needs one whose answer still holds.
+// find returns the first unused entry for a call, or -1. A read needs one whose answer still applies.
 func (p *player) find(c *call) int {
 	for _, i := range p.byRequest[c.request] {
-		if c.writes || p.holds(i) {
+		if c.writes || p.stillApplies(i) {
 			return i
 		}
 	}
 	return -1
 }
 
+// serve answers a call from the entry at index i, and notes a write that has moved.
 func (p *player) serve(c *call, i int) (tape.Value, error) {
-	e, r := &p.entries[i], &p.recorded[i]
+	e := &p.entries[i]
+	r := &p.info[i]
 	if waiting := p.byRequest[c.request]; waiting[0] == i {
 		p.byRequest[c.request] = waiting[1:]
 	} else {
@@ -171,50 +207,59 @@ func (p *player) serve(c *call, i int) (tape.Value, error) {
 	r.used = true
 	switch {
 	case !r.writes:
+		// find has checked that a read's answer still applies.
 	case e.Ability == vm.AbilityFile:
-		// It has no answer, so it may swap with a write to another file.
-		if p.done.overtook(r.target, i) || r.at.checkpoints != p.done.checkpoints {
-			p.moved(e, r)
+		// A file write has no answer, so it may swap places with a write to another file.
+		if p.done.hasLaterWrite(r.target, i) || r.at.checkpoints != p.done.checkpoints {
+			p.noteMoved(e, r)
 		}
 	case r.at != p.done.point:
 		// Even an answer that the draft ignores counts, since in this order it might be an error.
 		if !p.done.offTape {
-			p.moved(e, r)
+			p.noteMoved(e, r)
 		}
 		return p.stop(c, answerMayNotHold)
 	}
-	p.done.pass(e, r, i)
+	p.done.advance(e, r, i)
 	return e.Result, e.Err
 }
 
-const answerMayNotHold = "the draft makes a %s.%s after other writes or checkpoints than the run did, so the recorded answer may not hold"
+const answerMayNotHold = "the draft makes a %s.%s after other writes or checkpoints than the run did, " +
+	"so the recorded answer may not hold"
 
-func (p *player) moved(e *tape.Entry, r *recorded) {
-	p.writes = append(p.writes, Write{e.Ability + "." + e.Op, writeMoved, r.args, r.args, r.target})
+func (p *player) noteMoved(e *tape.Entry, r *entryInfo) {
+	p.writes = append(p.writes, writeChange{
+		Effect: e.Ability + "." + e.Op,
+		How:    writeMoved,
+		Old:    r.args,
+		New:    r.args,
+		target: r.target,
+	})
 	p.done.offTape = true
 }
 
-// checkpoint pauses at one that is not on the tape, as a live run would. But what
-// somebody would have said to another question than the one they answered is not known.
+// checkpoint answers a checkpoint from the tape, or pauses as a live run would. But if the recorded run had
+// an answer to a different question, the run is stopped: nobody knows how this one would have been answered.
 func (p *player) checkpoint(c *call, i int) (tape.Value, error) {
 	if i >= 0 {
 		return p.serve(c, i)
 	}
 	for j := range p.entries {
-		if !p.recorded[j].used && isAnswered(&p.entries[j]) {
+		if !p.info[j].used && archive.IsAnsweredCheckpoint(p.entries[j]) {
 			return p.stop(c, "the draft asks a %s.%s other than the one that was given")
 		}
 	}
-	p.writes = append(p.writes, Write{Effect: c.ability + "." + c.op, How: writeAdded, New: c.parsed})
+	p.writes = append(p.writes, c.asAdded(""))
 	return tape.Value{}, nil
 }
 
-func isAnswered(e *tape.Entry) bool {
-	return e.Ability == vm.AbilityCheckpoint && e.Result.String() != "null"
+func (c *call) asAdded(target string) writeChange {
+	return writeChange{Effect: c.ability + "." + c.op, How: writeAdded, New: c.parsed, target: target}
 }
 
+// newWrite notes a write that is not on the tape.
 func (p *player) newWrite(c *call) (tape.Value, error) {
-	p.writes = append(p.writes, Write{Effect: c.ability + "." + c.op, How: writeAdded, New: c.parsed, target: c.target})
+	p.writes = append(p.writes, c.asAdded(c.target))
 	p.done.offTape = true
 	if c.ability == vm.AbilityFile {
 		return tape.Value{}, nil // it has no answer to guess
@@ -222,19 +267,21 @@ func (p *player) newWrite(c *call) (tape.Value, error) {
 	return p.stop(c, "the draft makes a %s.%s that the run did not, so what follows is not known")
 }
 
+// stop stops the run. format gives the reason, and takes the call's ability and op.
 func (p *player) stop(c *call, format string) (tape.Value, error) {
-	p.Stopped = fmt.Sprintf(format, c.ability, c.op)
-	p.Request = string(value.AppendBrief(nil, c.parsed, 200))
+	p.stopReason = fmt.Sprintf(format, c.ability, c.op)
+	p.stoppedAt = string(value.AppendBrief(nil, c.parsed, 200))
 	return tape.Value{}, tape.ErrStopped
 }
 
-// Writes returns, once the draft has run, the writes and checkpoints in which it differs.
-// Of a draft that was stopped, none counts as dropped.
-func (p *player) Writes() []Write {
-	if !p.strayed && p.next == len(p.entries) {
+// changedWrites returns the writes and checkpoints in which the draft differs, once it has run. A write that was added
+// and one that was dropped, with the same effect and target, count as one that was changed. If the draft was
+// stopped, no write counts as dropped, since it might still have been made.
+func (p *player) changedWrites() []writeChange {
+	if !p.indexed && p.next == len(p.entries) {
 		return nil
-	} else if !p.strayed {
-		p.stray()
+	} else if !p.indexed {
+		p.buildIndex()
 	}
 	type place struct{ effect, target string }
 	added := map[place][]int{}
@@ -243,16 +290,20 @@ func (p *player) Writes() []Write {
 			added[place{w.Effect, w.target}] = append(added[place{w.Effect, w.target}], i)
 		}
 	}
-	for i := range p.recorded {
-		e, r := &p.entries[i], &p.recorded[i]
+	for i := range p.info {
+		e := &p.entries[i]
+		r := &p.info[i]
 		if r.used || !r.writes && e.Ability != vm.AbilityCheckpoint {
 			continue
 		}
 		at := place{e.Ability + "." + e.Op, r.target}
 		if instead := added[at]; len(instead) > 0 {
-			p.writes[instead[0]].How, p.writes[instead[0]].Old, added[at] = writeChanged, r.args, instead[1:]
-		} else if p.Stopped == "" {
-			p.writes = append(p.writes, Write{Effect: at.effect, How: writeDropped, Old: r.args})
+			changed := &p.writes[instead[0]]
+			changed.How = writeChanged
+			changed.Old = r.args
+			added[at] = instead[1:]
+		} else if p.stopReason == "" {
+			p.writes = append(p.writes, writeChange{Effect: at.effect, How: writeDropped, Old: r.args})
 		}
 	}
 	return p.writes

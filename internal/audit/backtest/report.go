@@ -18,7 +18,7 @@ const (
 )
 
 // Report is what a draft would have done to recorded runs. Its size does not
-// grow with the log, and it passes through JSON unchanged.
+// grow with the log, and it survives a round trip through JSON.
 type Report struct {
 	RuleID      string        `json:"rule_id"`
 	RuleVersion string        `json:"rule_version"` // the draft's
@@ -55,7 +55,7 @@ type Report struct {
 	MoreLeftOut bool      `json:"more_left_out,omitzero"`
 	// Largest has the 10 runs that changed most: by their largest delta, then by how many parts differ.
 	Largest []RunResult `json:"largest"`
-	// Divergences says where the changed runs first part from the draft's, most often first.
+	// Divergences says at which lines the changed runs first differ from the draft's, most often first.
 	Divergences []DivergenceCount `json:"partings"`
 	// Causes says why runs were inconclusive, most often first.
 	Causes []Cause `json:"causes"`
@@ -101,8 +101,9 @@ type Difference struct {
 	Path  string `json:"path"`
 	Old   Value  `json:"old,omitzero"`
 	New   Value  `json:"new,omitzero"`
-	Delta Value  `json:"delta,omitzero"` // New less Old, for numbers
-	// Write is "added", "changed", "dropped" or "moved" for a write or a checkpoint, whose arguments Old and New then are.
+	Delta Value  `json:"delta,omitzero"` // New minus Old, for numbers
+	// Write is "added", "changed", "dropped" or "moved" for a write or a checkpoint.
+	// Old and New are then its arguments.
 	Write string `json:"write,omitzero"`
 }
 
@@ -111,7 +112,7 @@ type PathChanges struct {
 	Path string `json:"path"`
 	Runs int64  `json:"runs"`
 	// Transitions counts the changes that are not from a number to a number, most often first.
-	// With more than 256 kinds the values are no categories: then it is empty and Varied is set.
+	// With more than 256 different changes the values are not categories, so it is empty and Varied is set.
 	Transitions []Transition `json:"transitions"`
 	Varied      bool         `json:"varied,omitzero"`
 	Deltas      *Deltas      `json:"deltas,omitzero"`
@@ -124,7 +125,7 @@ type Transition struct {
 	Count int64 `json:"count"`
 }
 
-// Deltas sums up the changes from a number to another. Total is exact.
+// Deltas summarizes the changes from one number to another. Total is exact.
 type Deltas struct {
 	Count     int64    `json:"count"`
 	Total     Value    `json:"total"`
@@ -167,7 +168,7 @@ type SourceLine struct {
 	Text string `json:"text"`
 }
 
-// DivergenceCount is how many runs part at one place.
+// DivergenceCount is how many runs first differ at one pair of lines.
 type DivergenceCount struct {
 	Divergence
 	Runs      int64 `json:"runs"`
@@ -193,7 +194,11 @@ func (v Value) String() string {
 	}
 	text := strings.Trim(string(v), `"`)
 	isPlain := v[0] == '"' && text != "" && text == strings.TrimSpace(text) && !strings.Contains(text, `\`)
-	if !isPlain || value.SpellsNumber(text) || strings.ContainsAny(text[:1], "[{") || slices.Contains([]string{"true", "false", "null", absent}, text) {
+	if !isPlain {
+		return string(v)
+	}
+	isKeyword := slices.Contains([]string{"true", "false", "null", absent}, text)
+	if isKeyword || value.SpellsNumber(text) || strings.ContainsAny(text[:1], "[{") {
 		return string(v)
 	}
 	return text
@@ -228,11 +233,14 @@ func (r *Report) Merge(other *Report) error {
 	case second.To == 0:
 		merged.Torn = max(first.Torn, second.Torn)
 	case second.From != first.To+1:
-		return fmt.Errorf("the reports are on lines %d-%d and %d-%d, which do not meet", first.From, first.To, second.From, second.To)
+		return fmt.Errorf("the reports are on lines %d-%d and %d-%d, which are not adjacent",
+			first.From, first.To, second.From, second.To)
 	case second.Prev != first.Head:
 		return &ledger.BrokenError{Line: second.From, Reason: "does not link to the last line of the other report"}
 	default:
-		merged.To, merged.Head, merged.Torn = second.To, second.Head, second.Torn
+		merged.To = second.To
+		merged.Head = second.Head
+		merged.Torn = second.Torn
 	}
 	merged.Reached = max(first.Reached, second.Reached)
 	t := newTally()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/internal/lang/vm"
@@ -13,7 +14,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// recordedRun is what a recorded run was given. Its input is decoded once, for every version that runs on it.
+// recordedRun is the input, tape and limits of a recorded run. The input is decoded once, for both versions.
 type recordedRun struct {
 	input   value.Value
 	entries []tape.Entry
@@ -23,20 +24,24 @@ type recordedRun struct {
 	arena   value.Arena
 }
 
-// Set takes the parts of a journal, which must not change while s is in use.
-func (s *recordedRun) Set(input []byte, effects *tape.Tape, limits rule.Limits) (err error) {
-	if limits, err = limits.Resolved(); err != nil {
+// load sets s from a journal, which must not change while s is in use.
+func (s *recordedRun) load(j *journal.Journal) error {
+	limits, err := j.Limits.Resolved()
+	if err != nil {
 		return err
 	}
 	s.limits = vm.Limits{Instructions: limits.Instructions, Memory: limits.MemoryBytes, Nesting: limits.Nesting}
 	s.entries = nil
-	if effects.Len() > 0 {
-		s.entries = effects.Entries()
+	if j.Tape.Len() > 0 {
+		s.entries = j.Tape.Entries()
 	}
 	s.arena.Reset()
-	s.decoder.Bounded, s.decoder.Tagged, s.decoder.MaxDepth = true, true, limits.Nesting
-	if s.input, err = s.decoder.Decode(input, &s.arena); err != nil || s.input.Kind() != value.KindRecord {
-		_, err = rule.ParseInput(input, limits) // which says why
+	s.decoder.Bounded = true
+	s.decoder.Tagged = true
+	s.decoder.MaxDepth = limits.Nesting
+	s.input, err = s.decoder.Decode(j.Input, &s.arena)
+	if err != nil || s.input.Kind() != value.KindRecord {
+		_, err = rule.ParseInput(j.Input, limits) // for its error message
 	}
 	return err
 }
@@ -44,21 +49,14 @@ func (s *recordedRun) Set(input []byte, effects *tape.Tape, limits rule.Limits) 
 // versionRunner runs one version of a rule on one recorded run after another. It is not safe for concurrent use.
 type versionRunner struct {
 	player
-	// Outcome and Output are those of the last run, until the next. Outcome is nil if the player stopped it.
-	Outcome *vm.Result
-	Output  []byte
+	// result and output are those of the last run, and valid until the next. result is nil if the player stopped it.
+	result *vm.Result
+	output []byte
 
 	artifact *bytecode.Artifact
 	machine  *vm.Machine
 	trace    trace
-	lines    []Line // by their numbers in the artifact
-}
-
-// Line is a line of a rule's source, without its indentation.
-type Line struct {
-	File   string // as its Import names it; empty for the main file
-	Number int
-	Text   string
+	lines    []SourceLine // without indentation, indexed by [bytecode.Line], which counts from 1
 }
 
 // newVersionRunner returns a runner for a program.
@@ -67,10 +65,15 @@ func newVersionRunner(program *rule.Program) (*versionRunner, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &versionRunner{artifact: a, machine: vm.Load(a).NewMachine(), trace: newTrace(a), lines: []Line{{}}}
+	s := &versionRunner{
+		artifact: a,
+		machine:  vm.Load(a).NewMachine(),
+		trace:    newTrace(a),
+		lines:    []SourceLine{{}},
+	}
 	for _, file := range a.Files {
 		for i, text := range slices.Collect(strings.Lines(file.Text)) {
-			s.lines = append(s.lines, Line{file.Name, i + 1, strings.TrimSpace(text)})
+			s.lines = append(s.lines, SourceLine{File: file.Name, Line: i + 1, Text: strings.TrimSpace(text)})
 		}
 	}
 	s.machine.Frames = host.StubFrames(func(ability, op string, args tape.Value) (tape.Value, error) {
@@ -82,24 +85,26 @@ func newVersionRunner(program *rule.Program) (*versionRunner, error) {
 	return s, nil
 }
 
-// Run runs the version on a given. traced readies the run for [versionPair.Part]. It fails only if ctx ends.
-func (s *versionRunner) Run(ctx context.Context, given *recordedRun, may *permissions, traced bool) (err error) {
+// run runs the version on a recorded run. If traced is set, it keeps a trace
+// for [versionPair.firstDifference]. It fails only if ctx ends.
+func (s *versionRunner) run(ctx context.Context, recorded *recordedRun, allowed *permissions, traced bool) (err error) {
 	m := s.machine
-	s.start(given.entries, may)
+	s.start(recorded.entries, allowed)
 	m.Arena.Reset()
-	m.Limits, m.Observer = given.limits, nil
+	m.Limits = recorded.limits
+	m.Observer = nil
 	if traced {
 		s.trace.reset()
 		m.Observer = &s.trace
 	}
-	s.Outcome, err = m.Run(ctx, given.input)
+	s.result, err = m.Run(ctx, recorded.input)
 	switch {
 	case err == nil:
-		s.Output = s.Outcome.AppendOutput(s.Output[:0])
+		s.output = s.result.AppendOutput(s.output[:0])
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case s.Stopped == "":
-		s.Stopped = "the draft cannot be run on what was recorded: " + err.Error()
+	case s.stopReason == "":
+		s.stopReason = "the draft cannot be run on what was recorded: " + err.Error()
 	}
 	if traced {
 		s.trace.add(ended, s.lastLine(), 0, 0)
@@ -107,22 +112,22 @@ func (s *versionRunner) Run(ctx context.Context, given *recordedRun, may *permis
 	return nil
 }
 
-// Comparable returns an output of s's version in the form in which to compare it with the draft's last.
+// comparableOutput returns an output of s's version in the form in which to compare it with the draft's last.
 // A pause of instruction set 1 recorded every variable, and one of a later set only those that it shows.
-func (s *versionRunner) Comparable(output []byte, draft *versionRunner) []byte {
-	if draft.Outcome.Status != vm.Paused || draft.artifact.InstructionSet == 1 {
+func (s *versionRunner) comparableOutput(output []byte, draft *versionRunner) []byte {
+	if draft.result.Status != vm.Paused || draft.artifact.InstructionSet == 1 {
 		return output
 	}
-	return s.machine.RestrictPause(output, draft.Outcome.Variables.Keys())
+	return s.machine.RestrictPause(output, draft.result.Variables.Keys())
 }
 
 // lastLine is where the run ended. For one that ran off the end, that is the last line at which it did something.
 func (s *versionRunner) lastLine() bytecode.Line {
 	switch events := s.trace.events; {
-	case s.Outcome == nil:
+	case s.result == nil:
 		return s.machine.Line()
-	case s.Outcome.Line == 0 && len(events) > 0:
+	case s.result.Line == 0 && len(events) > 0:
 		return events[len(events)-1].line
 	}
-	return s.Outcome.Line
+	return s.result.Line
 }

@@ -11,14 +11,15 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// What a tally leaves out never depends on the order of the runs, so tallies of parts add up to that of the whole.
+// These bound a report's size. What a tally drops never depends on the order of the runs, so
+// merging the tallies of parts gives exactly the tally of the whole.
 const (
-	mostPaths       = 256
-	mostTransitions = 256
-	mostLargest     = 10
+	maxPaths       = 256
+	maxTransitions = 256
+	maxLargest     = 10
 )
 
-// A tally sums up the runs of a backtest.
+// A tally accumulates the runs of a backtest.
 type tally struct {
 	counts              Counts
 	unfinished, assumed int64
@@ -38,6 +39,7 @@ type pathTally struct {
 	deltas         deltaSum
 }
 
+// A runCount is a number of runs, and the first line among them.
 type runCount struct{ runs, first int64 }
 
 func (c *runCount) add(runs, line int64) {
@@ -63,8 +65,10 @@ type rankedRun struct {
 
 func newTally() *tally {
 	return &tally{
-		versions: map[ledger.Digest]*VersionCount{}, writes: map[WriteChanges]int64{},
-		divergences: map[Divergence]*runCount{}, causes: map[string]*runCount{},
+		versions:    map[ledger.Digest]*VersionCount{},
+		writes:      map[WriteChanges]int64{},
+		divergences: map[Divergence]*runCount{},
+		causes:      map[string]*runCount{},
 	}
 }
 
@@ -77,20 +81,20 @@ func (t *tally) version(name string, artifact ledger.Digest) *VersionCount {
 
 func shorterPath(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) }
 
-// shortestPaths has something for each of the mostPaths shortest paths that it has been asked for.
+// shortestPaths is a map that keeps only its maxPaths shortest keys.
 type shortestPaths[T any] struct {
 	byPath  map[string]T
-	longest string // the one to go next, once it is full
-	more    bool   // some have been left out
+	longest string // the key to evict next, once the map is full
+	more    bool   // some keys have been dropped
 }
 
-// get returns what there is for a path, creating it if need be. It reports false if the path is not among the shortest.
+// get returns the value for a path, creating it if necessary. It reports false if the path is not among the shortest.
 func (s *shortestPaths[T]) get(path string, create func() T) (T, bool) {
 	item, found := s.byPath[path]
 	if found {
 		return item, true
 	}
-	if len(s.byPath) == mostPaths {
+	if len(s.byPath) == maxPaths {
 		s.more = true
 		if shorterPath(path, s.longest) > 0 {
 			return item, false
@@ -102,7 +106,7 @@ func (s *shortestPaths[T]) get(path string, create func() T) (T, bool) {
 	}
 	item = create()
 	s.byPath[path] = item
-	if len(s.byPath) == mostPaths {
+	if len(s.byPath) == maxPaths {
 		s.longest = slices.MaxFunc(slices.Collect(maps.Keys(s.byPath)), shorterPath)
 	}
 	return item, true
@@ -119,7 +123,7 @@ func (p *pathTally) transition(from, to Value, count int64) {
 		return
 	}
 	p.transitions[Transition{Old: from, New: to}] += count
-	if len(p.transitions) > mostTransitions {
+	if len(p.transitions) > maxTransitions {
 		p.transitions = nil
 	}
 }
@@ -131,12 +135,13 @@ func (t *tally) difference(line int64, pattern string, d *Difference, delta valu
 		return
 	}
 	if p.lastLine != line {
-		p.runs, p.lastLine = p.runs+1, line
+		p.runs++
+		p.lastLine = line
 	}
 	if delta.IsNil() {
 		p.transition(d.Old, d.New, 1)
 	} else {
-		p.deltas.Add(delta, string(d.Delta), line)
+		p.deltas.add(delta, string(d.Delta), line)
 	}
 }
 
@@ -150,21 +155,24 @@ func (t *tally) rank(run *RunResult, size value.Value) {
 	for at > 0 && t.largest[at-1].changedLessThan(run, size) {
 		at--
 	}
-	if at < mostLargest {
-		t.largest = slices.Insert(t.largest[:min(len(t.largest), mostLargest-1)], at, rankedRun{run.Clone(), size})
+	if at < maxLargest {
+		t.largest = t.largest[:min(len(t.largest), maxLargest-1)]
+		t.largest = slices.Insert(t.largest, at, rankedRun{RunResult: run.Clone(), size: size})
 	}
 }
 
 // Clone returns a copy that shares nothing with r.
 func (r *RunResult) Clone() RunResult {
 	c := *r
-	c.Labels, c.Differences = maps.Clone(r.Labels), slices.Clone(r.Differences)
+	c.Labels = maps.Clone(r.Labels)
+	c.Differences = slices.Clone(r.Differences)
 	if r.Divergence != nil {
 		c.Divergence = new(*r.Divergence)
 	}
 	return c
 }
 
+// number returns v as a number, or 0 if it is not one.
 func (v Value) number() value.Value {
 	if n, _ := value.Parse([]byte(v)); n.Kind() == value.KindNumber {
 		return n
@@ -172,11 +180,15 @@ func (v Value) number() value.Value {
 	return value.Int(0)
 }
 
-// merge adds all that a report sums up.
+// merge adds everything in a report.
 func (t *tally) merge(r *Report) error {
-	c := &t.counts
-	*c = Counts{c.Same + r.Counts.Same, c.Changed + r.Counts.Changed, c.Inconclusive + r.Counts.Inconclusive, c.Skipped + r.Counts.Skipped}
-	t.unfinished, t.assumed, t.paths.more = t.unfinished+r.Unfinished, t.assumed+r.Assumed, t.paths.more || r.MorePaths
+	t.counts.Same += r.Counts.Same
+	t.counts.Changed += r.Counts.Changed
+	t.counts.Inconclusive += r.Counts.Inconclusive
+	t.counts.Skipped += r.Counts.Skipped
+	t.unfinished += r.Unfinished
+	t.assumed += r.Assumed
+	t.paths.more = t.paths.more || r.MorePaths
 	t.mergeLeftOut(r)
 	for i := range r.Paths {
 		if p := t.path(r.Paths[i].Path); p != nil {
@@ -187,7 +199,8 @@ func (t *tally) merge(r *Report) error {
 	}
 	for _, v := range r.Versions {
 		sum := t.version(v.Version, v.Artifact)
-		sum.Runs, sum.Changed = sum.Runs+v.Runs, sum.Changed+v.Changed
+		sum.Runs += v.Runs
+		sum.Changed += v.Changed
 	}
 	for _, w := range r.Writes {
 		t.writes[WriteChanges{Path: w.Path, How: w.How}] += w.Count
@@ -212,73 +225,101 @@ func (p *pathTally) merge(c *PathChanges) error {
 	for _, t := range c.Transitions {
 		p.transition(t.Old, t.New, t.Count)
 	}
-	d := c.Deltas
-	if d == nil {
+	if c.Deltas == nil {
 		return nil
 	}
-	var bars []histogramBar
-	for _, b := range d.Histogram {
-		bars = append(bars, histogramBar{From: string(b.From), To: string(b.To), Count: b.Count})
-	}
-	return p.deltas.Merge(string(d.Total), extreme{Delta: d.Min.number(), Line: d.MinLine}, extreme{Delta: d.Max.number(), Line: d.MaxLine}, bars)
+	return p.deltas.merge(c.Deltas)
 }
 
-// fill sets all of a report but the draft and the lines that it is about.
+// fill sets every field of a report except those that identify the draft and the lines.
+// Its lists are never nil, so that they are arrays in JSON.
 func (t *tally) fill(r *Report) {
-	r.Counts, r.Unfinished, r.Assumed, r.MorePaths = t.counts, t.unfinished, t.assumed, t.paths.more
-	r.Paths, r.Writes, r.Largest, r.Divergences, r.Causes = []PathChanges{}, []WriteChanges{}, []RunResult{}, []DivergenceCount{}, []Cause{}
-	r.Versions = []VersionCount{}
-	for _, v := range t.versions {
-		r.Versions = append(r.Versions, *v)
-	}
-	slices.SortFunc(r.Versions, func(a, b VersionCount) int {
-		return cmp.Or(cmp.Compare(b.Runs, a.Runs), slices.Compare(a.Artifact[:], b.Artifact[:]))
-	})
-	for name, p := range t.paths.byPath {
-		r.Paths = append(r.Paths, p.changes(name))
-	}
-	t.fillLeftOut(r)
-	for w, count := range t.writes {
-		r.Writes = append(r.Writes, WriteChanges{w.Path, w.How, count})
-	}
+	r.Counts = t.counts
+	r.Unfinished = t.unfinished
+	r.Assumed = t.assumed
+	r.MorePaths = t.paths.more
+	r.Versions = t.listVersions()
+	r.Paths = t.listPaths()
+	r.Writes = t.listWrites()
+	r.Divergences = t.listDivergences()
+	r.Causes = t.listCauses()
+	r.Largest = []RunResult{}
 	for _, ranked := range t.largest {
 		r.Largest = append(r.Largest, ranked.RunResult)
 	}
-	for divergence, c := range t.divergences {
-		r.Divergences = append(r.Divergences, DivergenceCount{divergence, c.runs, c.first})
+	t.fillLeftOut(r)
+}
+
+func (t *tally) listVersions() []VersionCount {
+	list := []VersionCount{}
+	for _, v := range t.versions {
+		list = append(list, *v)
 	}
-	for reason, c := range t.causes {
-		r.Causes = append(r.Causes, Cause{reason, c.runs, c.first})
+	slices.SortFunc(list, func(a, b VersionCount) int {
+		return cmp.Or(cmp.Compare(b.Runs, a.Runs), slices.Compare(a.Artifact[:], b.Artifact[:]))
+	})
+	return list
+}
+
+func (t *tally) listPaths() []PathChanges {
+	list := []PathChanges{}
+	for name, p := range t.paths.byPath {
+		list = append(list, p.changes(name))
 	}
-	slices.SortFunc(r.Paths, func(a, b PathChanges) int { return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.Path, b.Path)) })
-	slices.SortFunc(r.Writes, func(a, b WriteChanges) int {
+	slices.SortFunc(list, func(a, b PathChanges) int {
+		return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.Path, b.Path))
+	})
+	return list
+}
+
+func (t *tally) listWrites() []WriteChanges {
+	list := []WriteChanges{}
+	for w, count := range t.writes {
+		w.Count = count
+		list = append(list, w)
+	}
+	slices.SortFunc(list, func(a, b WriteChanges) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Path, b.Path), cmp.Compare(a.How, b.How))
 	})
-	slices.SortFunc(r.Divergences, func(a, b DivergenceCount) int {
+	return list
+}
+
+func (t *tally) listDivergences() []DivergenceCount {
+	list := []DivergenceCount{}
+	for divergence, c := range t.divergences {
+		list = append(list, DivergenceCount{Divergence: divergence, Runs: c.runs, FirstLine: c.first})
+	}
+	slices.SortFunc(list, func(a, b DivergenceCount) int {
 		return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.FirstLine, b.FirstLine))
 	})
-	slices.SortFunc(r.Causes, func(a, b Cause) int {
+	return list
+}
+
+func (t *tally) listCauses() []Cause {
+	list := []Cause{}
+	for reason, c := range t.causes {
+		list = append(list, Cause{Reason: reason, Runs: c.runs, FirstLine: c.first})
+	}
+	slices.SortFunc(list, func(a, b Cause) int {
 		return cmp.Or(cmp.Compare(b.Runs, a.Runs), cmp.Compare(a.FirstLine, b.FirstLine))
 	})
+	return list
 }
 
 func (p *pathTally) changes(name string) PathChanges {
-	c := PathChanges{Path: name, Runs: p.runs, Transitions: []Transition{}, Varied: p.transitions == nil}
+	c := PathChanges{
+		Path:        name,
+		Runs:        p.runs,
+		Transitions: []Transition{},
+		Varied:      p.transitions == nil,
+		Deltas:      p.deltas.report(),
+	}
 	for t, count := range p.transitions {
-		c.Transitions = append(c.Transitions, Transition{t.Old, t.New, count})
+		t.Count = count
+		c.Transitions = append(c.Transitions, t)
 	}
 	slices.SortFunc(c.Transitions, func(a, b Transition) int {
 		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Old, b.Old), cmp.Compare(a.New, b.New))
 	})
-	if d := &p.deltas; d.Count > 0 {
-		total, mean := d.Sums()
-		c.Deltas = &Deltas{
-			Count: d.Count, Total: Value(total), Mean: Value(mean),
-			Min: Value(d.Min.Delta.String()), MinLine: d.Min.Line, Max: Value(d.Max.Delta.String()), MaxLine: d.Max.Line,
-		}
-		for _, bar := range d.Histogram() {
-			c.Deltas.Histogram = append(c.Deltas.Histogram, Bucket{Value(bar.From), Value(bar.To), bar.Count})
-		}
-	}
 	return c
 }

@@ -20,7 +20,7 @@ const (
 	ended
 )
 
-// An event is something that a run did and that can lead to another result.
+// An event is a step of a run that can affect its result.
 type event struct {
 	kind     eventKind
 	line     bytecode.Line
@@ -28,13 +28,13 @@ type event struct {
 	hash     uint64 // of what was assigned or written
 }
 
-func (d *event) isCondition() bool { return d.kind <= wasTrue }
+func (e *event) isCondition() bool { return e.kind == wasFalse || e.kind == wasTrue }
 
-// These bound a trace's memory and time. A trace that comes to one stops there, so two
-// runs that first differ later have no divergence, and never a wrong one.
+// These bound a trace's memory and time. A trace that reaches one is truncated, so two
+// runs that first differ after that have no divergence, rather than a wrong one.
 const (
 	maxEvents = 1 << 18
-	mostWork  = 1 << 22 // as [value.Hash] counts it
+	maxWork   = 1 << 22 // as [value.Hash] counts it
 )
 
 // A trace is the events of one run.
@@ -42,20 +42,23 @@ type trace struct {
 	sites     []site // by probe
 	variables []variable
 	events    []event
-	work      int  // that is left
-	cut       bool // it stopped before the run did
-	run       uint64
+	work      int    // how much hashing is still allowed
+	truncated bool   // it stopped before the run did
+	run       uint64 // counts the runs, so that variables need not be cleared between them
 }
 
+// A site is a place in the rule that the VM reports to its observer.
 type site struct {
-	line                      bytecode.Line
-	variable                  int32
-	decides, assigns, appends bool
+	line     bytecode.Line
+	variable int32
+	decides  bool // it is a condition
+	assigns  bool // it assigns variable
+	appends  bool // and does so by appending to it
 }
 
-// variable is what was last assigned to one.
+// variable describes the last value that was assigned to a variable.
 type variable struct {
-	run    uint64 // in which that was
+	run    uint64 // in which it was assigned
 	hash   uint64
 	length int // if it was a list, or else -1
 }
@@ -64,14 +67,27 @@ func newTrace(a *bytecode.Artifact) trace {
 	t := trace{variables: make([]variable, len(a.Variables))}
 	for _, p := range a.Probes {
 		t.sites = append(t.sites, site{
-			line: p.Line, variable: p.Variable, decides: p.Kind != bytecode.ProbeAssignment, assigns: p.Kind != bytecode.ProbeCondition,
-			appends: p.Kind == bytecode.ProbeAssignment && p.End > 0 && a.Code[p.End-1].Op == bytecode.Append && a.Code[p.End-1].Operands[0] == p.Variable,
+			line:     p.Line,
+			variable: p.Variable,
+			decides:  p.Kind != bytecode.ProbeAssignment,
+			assigns:  p.Kind != bytecode.ProbeCondition,
+			appends:  p.Kind == bytecode.ProbeAssignment && p.End > 0 && isAppendTo(a, int(p.End)-1, p.Variable),
 		})
 	}
 	return t
 }
 
-func (t *trace) reset() { t.events, t.work, t.cut, t.run = t.events[:0], mostWork, false, t.run+1 }
+// isAppendTo reports whether the instruction at an index appends to a variable.
+func isAppendTo(a *bytecode.Artifact, index int, variable int32) bool {
+	return a.Code[index].Op == bytecode.Append && a.Code[index].Operands[0] == variable
+}
+
+func (t *trace) reset() {
+	t.events = t.events[:0]
+	t.work = maxWork
+	t.truncated = false
+	t.run++
+}
 
 // Observe implements [vm.Observer].
 func (t *trace) Observe(probe int, held bool, v *value.Value) bool {
@@ -82,31 +98,34 @@ func (t *trace) Observe(probe int, held bool, v *value.Value) bool {
 		t.add(wasFalse, s.line, 0, 0)
 	}
 	if s.assigns && held {
-		last, items := &t.variables[s.variable], v.Items()
-		// Hashing all of a list for each element that it gains would take quadratic time.
+		last := &t.variables[s.variable]
+		items := v.Items()
+		// Hashing the whole list after each append would take quadratic time.
 		if s.appends && last.run == t.run && len(items) > 0 && last.length == len(items)-1 {
 			last.hash = value.HashAppend(last.hash, value.Hash(&items[last.length], &t.work))
 		} else {
 			last.hash = value.Hash(v, &t.work)
 		}
-		last.run, last.length = t.run, len(items)
+		last.run = t.run
+		last.length = len(items)
 		if v.Kind() != value.KindList {
 			last.length = -1
 		}
 		t.add(assigned, s.line, s.variable, last.hash)
 	}
-	return !t.cut
+	return !t.truncated
 }
 
 func (t *trace) add(kind eventKind, line bytecode.Line, variable int32, hash uint64) {
-	t.cut = t.cut || t.work < 0 || len(t.events) == maxEvents
-	if !t.cut {
-		t.events = append(t.events, event{kind, line, variable, hash})
+	t.truncated = t.truncated || t.work < 0 || len(t.events) == maxEvents
+	if !t.truncated {
+		t.events = append(t.events, event{kind: kind, line: line, variable: variable, hash: hash})
 	}
 }
 
 var seed = maphash.MakeSeed()
 
+// effect adds an event for a write or a checkpoint.
 func (t *trace) effect(line bytecode.Line, ability, op string, text tape.Value) {
 	var args value.Value
 	if ability == vm.AbilityHTTP {
@@ -117,7 +136,7 @@ func (t *trace) effect(line bytecode.Line, ability, op string, text tape.Value) 
 	}
 }
 
-// assigns reports whether the run gave, or may have given, a variable a value. It takes -1 for one that the rule does not have.
+// assigns reports whether the run assigned a variable, or may have. -1 stands for one that the rule does not have.
 func (t *trace) assigns(variable int32) bool {
-	return variable >= 0 && (t.cut || t.variables[variable].run == t.run)
+	return variable >= 0 && (t.truncated || t.variables[variable].run == t.run)
 }

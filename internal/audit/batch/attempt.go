@@ -19,10 +19,10 @@ import (
 )
 
 // Each try at a batch is an attempt. It has a random id, which its records carry together with their
-// inputs' ordinals, and a mark that stays until the batch has been finished. So the log itself says how
-// far an attempt got, and nothing about the inputs is kept outside their journals. Two more marks may
-// join the first: a heartbeat, which tells an attempt that is slow from one that was killed, and the id
-// of the attempt that has taken over from it.
+// inputs' ordinals (positions, from 1), and a mark that stays until the batch is finished. So the log itself
+// says how far an attempt got, and nothing about the inputs is stored outside their journals. An attempt may
+// have two more marks: a heartbeat, which distinguishes a slow attempt from a killed one, and the id of its
+// successor, the attempt that has taken over from it.
 const (
 	attemptPrefix   = "batch-"
 	heartbeatSuffix = ".alive"
@@ -30,10 +30,10 @@ const (
 )
 
 var (
-	// ErrBatchChanged is matched by the error for an input that an interrupted batch has run, when it is
-	// not clear that this is the same batch. [Options.CarryOn] or [Options.Restart] settles that.
+	// ErrBatchChanged means that an interrupted batch may have run one of the inputs, but it is not
+	// clear that this is the same batch. [Options.CarryOn] or [Options.Restart] decides.
 	ErrBatchChanged = errors.New("it is not clear whether this batch is one that was interrupted")
-	// ErrBatchRunning is matched by the error for a batch that another process is running too.
+	// ErrBatchRunning means that another process is running the same batch.
 	ErrBatchRunning = errors.New("another process is running this batch")
 )
 
@@ -43,26 +43,26 @@ type attemptMark struct {
 	FromLine int64         `json:"from_line"` // none of its records is before this
 	RuleID   string        `json:"rule_id"`
 	Started  time.Time     `json:"started"`
-	Terms    ledger.Digest `json:"terms_sha256"` // see [settingsHash]
+	Settings ledger.Digest `json:"terms_sha256"` // see [settingsHash]
 }
 
-// settingsHash returns a hash of what, besides the inputs, decides a batch's runs or tells it from another.
+// settingsHash hashes everything besides the inputs that affects a batch's runs or identifies the batch.
 func settingsHash(e *engine.Engine) (ledger.Digest, error) {
-	terms := struct {
+	settings := struct {
 		Artifact ledger.Digest     `json:"artifact_sha256"`
 		AsOf     string            `json:"as_of"`
 		Dir      string            `json:"dir"`
 		Labels   map[string]string `json:"labels"`
 	}{Artifact: e.Template.Artifact, AsOf: e.Template.AsOf, Labels: e.Template.Labels}
-	if isPermitted(e, "read", "write") {
-		terms.Dir = strings.ToValidUTF8(e.Dir(), "?")
+	if hasPermission(e, "read", "write") {
+		settings.Dir = strings.ToValidUTF8(e.Dir(), "?")
 	}
-	text, err := json.Marshal(terms, json.Deterministic(true))
+	text, err := json.Marshal(settings, json.Deterministic(true))
 	return ledger.Sum(text), err
 }
 
-// isPermitted reports whether the rule has effects, and a permission of one of some kinds.
-func isPermitted(e *engine.Engine, kinds ...string) bool {
+// hasPermission reports whether the rule has effects, and a permission of one of the given kinds.
+func hasPermission(e *engine.Engine, kinds ...string) bool {
 	return e.HasEffects && slices.ContainsFunc(e.Program.Header().Permissions, func(p rule.Permission) bool {
 		return slices.Contains(kinds, p.Kind)
 	})
@@ -70,29 +70,33 @@ func isPermitted(e *engine.Engine, kinds ...string) bool {
 
 // A matcher finds the inputs of a batch among the runs of its rule's unfinished attempts.
 type matcher interface {
-	// findEarlier fills in the answer to an input that has been run, or that must not be. It is told of refused ones too.
+	// findEarlier fills in the answer if the input has already been run, or refuses the input if it must not
+	// be run. It is called for every input, including those that are already refused.
 	findEarlier(ctx context.Context, answer *Answer, input []byte) error
-	// noteStored is told when a run has its marker or its record, or when those so far never will.
+	// noteStored is called with true when a run has stored its marker or its record, and
+	// with false when the runs so far never will.
 	noteStored(ctx context.Context, stored bool)
-	// finish is called after the last input. It returns the attempts that are over, and whether this one is.
-	finish(ctx context.Context) (over []*earlierAttempt, finished bool, err error)
+	// finish is called after the last input. It returns the earlier attempts whose marks can be
+	// removed, and reports whether this attempt's can be too.
+	finish(ctx context.Context) (obsolete []*earlierAttempt, finished bool, err error)
 }
 
-// attempt is this process's own.
+// attempt is the attempt that this process is making.
 type attempt struct {
 	id    string
 	marks ledger.MarkStore
 
 	stopBeating func()
 
-	mu      sync.Mutex // since end may be called while the batch's producer is still reading
+	mu      sync.Mutex // end may be called while the producer goroutine is still reading inputs
 	matcher matcher
 }
 
+// beginAttempt stores the mark of a new attempt, finds the earlier ones, and starts the heartbeat.
 func beginAttempt(ctx context.Context, e *engine.Engine, opts Options) (*attempt, error) {
 	const idLength = 12
 	a := &attempt{id: strings.ToLower(rand.Text()[:idLength]), marks: e.Committer.Marks()}
-	terms, err := settingsHash(e)
+	settings, err := settingsHash(e)
 	if err != nil {
 		return nil, err
 	}
@@ -105,7 +109,7 @@ func beginAttempt(ctx context.Context, e *engine.Engine, opts Options) (*attempt
 		FromLine: head.Line + 1,
 		RuleID:   e.Template.RuleID,
 		Started:  time.Now().UTC().Truncate(time.Second),
-		Terms:    terms,
+		Settings: settings,
 	})
 	if err != nil {
 		return nil, err
@@ -113,11 +117,12 @@ func beginAttempt(ctx context.Context, e *engine.Engine, opts Options) (*attempt
 	if err := a.marks.Mark(ctx, attemptPrefix+a.id, text); err != nil {
 		return nil, &engine.StorageError{Err: err}
 	}
-	past := newPastAttempts(e, opts, a.id, terms)
+	past := newPastAttempts(e, opts, a.id, settings)
 	if err := past.list(ctx); err != nil {
-		return nil, errors.Join(&engine.StorageError{Err: err}, removeAttempt(context.WithoutCancel(ctx), a.marks, a.id))
+		removeErr := removeAttempt(context.WithoutCancel(ctx), a.marks, a.id)
+		return nil, errors.Join(&engine.StorageError{Err: err}, removeErr)
 	}
-	if isPermitted(e, "write", "http", "service") {
+	if hasPermission(e, "write", "http", "service") {
 		a.matcher = newContentMatcher(past)
 	} else {
 		a.matcher = newPositionMatcher(past)
@@ -150,16 +155,16 @@ func (a *attempt) noteStored(ctx context.Context, stored bool) {
 	a.matcher.noteStored(ctx, stored)
 }
 
-// checkCurrent fails if another attempt has taken over, as it may from one that was suspended. That
-// one makes its mark and then looks for markers, and a run makes its marker and then calls this. So
-// they cannot both write for one input.
+// checkCurrent fails if another attempt has taken over, which can happen while this process is suspended.
+// The successor stores its mark and then looks for markers, while a run stores its marker and then calls
+// checkCurrent. At least one sees the other, so they cannot both write for the same input.
 func (a *attempt) checkCurrent(ctx context.Context) error {
 	taken, err := marks.Has(ctx, a.marks, attemptPrefix+a.id+successorSuffix)
 	if err == nil && !taken {
-		// A successor that has finished has removed both marks, this one first.
-		var there bool
-		there, err = marks.Has(ctx, a.marks, attemptPrefix+a.id)
-		taken = !there
+		// A successor that has finished has removed both marks, the attempt's own first.
+		var exists bool
+		exists, err = marks.Has(ctx, a.marks, attemptPrefix+a.id)
+		taken = !exists
 	}
 	if err != nil {
 		return &engine.StorageError{Err: err}
@@ -169,7 +174,8 @@ func (a *attempt) checkCurrent(ctx context.Context) error {
 	return nil
 }
 
-// end takes the batch's error and returns it. If the batch is finished, its attempts are forgotten.
+// end ends the attempt, given the batch's error, and returns the error to report. If the
+// batch is finished, it removes the marks of its attempts.
 func (a *attempt) end(ctx context.Context, failure error) error {
 	a.stopBeating()
 	a.mu.Lock()
@@ -181,27 +187,30 @@ func (a *attempt) end(ctx context.Context, failure error) error {
 		a.stop(ctx, failure)
 		return failure
 	}
-	if err := a.forget(ctx); err != nil {
-		return &engine.StorageError{Err: fmt.Errorf("every run is recorded, but the batch could not be marked as finished: %w", err)}
+	if err := a.cleanUp(ctx); err != nil {
+		err = fmt.Errorf("every run is recorded, but the batch could not be marked as finished: %w", err)
+		return &engine.StorageError{Err: err}
 	}
 	return nil
 }
 
-// stop leaves the attempt unfinished. If that fails, the next only has to wait for heartbeats that do not come.
+// stop records that the attempt stopped unfinished. If that fails, the next attempt
+// only has to wait a few seconds for a heartbeat.
 func (a *attempt) stop(ctx context.Context, why error) {
-	last := heartbeat{time.Now(), beatStopped}
+	last := heartbeat{at: time.Now(), state: beatStopped}
 	if errors.Is(why, ErrBatchChanged) {
-		last.state = beatAsked
+		last.state = beatAmbiguous
 	}
 	_ = last.write(ctx, a.marks, a.id)
 }
 
-func (a *attempt) forget(ctx context.Context) error {
-	over, finished, err := a.matcher.finish(ctx)
+// cleanUp removes the marks that are no longer needed after the last input.
+func (a *attempt) cleanUp(ctx context.Context) error {
+	obsolete, finished, err := a.matcher.finish(ctx)
 	if err != nil {
 		return err
 	}
-	for _, earlier := range over {
+	for _, earlier := range obsolete {
 		if err := removeAttempt(ctx, earlier.marks, earlier.id); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -13,14 +14,14 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// Inputs gives [Run] its inputs in turn.
+// Inputs supplies the inputs of [Run].
 type Inputs interface {
-	// Next returns the next input, which need last only until the next call, and a number
-	// by which to report it. A [*rule.InputError] refuses that input alone. Any other
-	// error ends the inputs, which [io.EOF] does without fault.
+	// Next returns the next input and a number that identifies it in messages, such as its line. The
+	// input need only be valid until the next call. A [*rule.InputError] refuses that one input,
+	// [io.EOF] ends the batch normally, and any other error ends it with that error.
 	Next() (input []byte, number int64, err error)
-	// Ready reports whether Next can answer without waiting for a writer. When it
-	// cannot, the runs so far are recorded and answered first.
+	// Ready reports whether Next can return without blocking. If it cannot, the
+	// runs so far are recorded and answered before Next is called.
 	Ready() bool
 }
 
@@ -29,7 +30,7 @@ type Answer struct {
 	Number int64
 	// Refused is why there was no run: a [*rule.InputError], or an [*UnrecordedError].
 	Refused error
-	// Earlier says that the run is that of an earlier try at the batch, which was interrupted.
+	// Earlier is set if an earlier, interrupted attempt at the batch made the run.
 	Earlier bool
 
 	Status rule.Status
@@ -39,23 +40,24 @@ type Answer struct {
 	Prints [][]byte
 	Record ledger.Position
 
-	ordinal  int64 // of the input, from 1
-	inputEnd int
+	ordinal  int64 // the position of the input, from 1
+	inputEnd int   // where the input ends in its group's inputs
 }
 
 // Options say what to do about an interrupted batch. The root package's Options document them.
 type Options struct {
 	Restart bool // run every input again
-	CarryOn bool // take an ambiguous match for a match
+	CarryOn bool // accept an ambiguous match
 }
 
-// Run runs the rule on each input, and passes the answers to emit in order, each once its record would
-// survive a power cut. The root package's Engine.RunAll documents what it promises.
+// Run runs the rule on each input, and passes the answers to emit in order, each once its
+// record is durable. The root package's Engine.RunAll documents what it promises.
 func Run(ctx context.Context, e *engine.Engine, inputs Inputs, opts Options, emit func([]Answer) error) (err error) {
 	if err := e.Committer.Bind(ctx); err != nil {
 		return err
 	}
-	b := &pipeline{Engine: e, source: lookahead{Inputs: inputs}, width: min(runtime.GOMAXPROCS(0), 8) + 3}
+	b := &pipeline{Engine: e, source: lookahead{Inputs: inputs}}
+	b.width = min(runtime.GOMAXPROCS(0), 8) + 3
 	if e.HasEffects {
 		b.width = 1 // so that no effect follows a record that could not be written
 	}
@@ -66,18 +68,34 @@ func Run(ctx context.Context, e *engine.Engine, inputs Inputs, opts Options, emi
 		}
 		defer func() { err = b.attempt.end(ctx, err) }()
 	}
+	return b.run(ctx, emit)
+}
 
+// A pipeline passes its inputs through three stages. One goroutine cuts them into groups. Each group then
+// has a goroutine that runs and records it. The caller's goroutine emits the groups in order.
+type pipeline struct {
+	*engine.Engine
+	source  lookahead
+	attempt *attempt // nil if the runs are not recorded
+	width   int      // how many groups may be in progress
+	// groupSize is how many inputs go in a group. It adapts to the size of the outputs.
+	groupSize atomic.Int64
+}
+
+// run starts the producer, and emits the groups in order.
+func (b *pipeline) run(ctx context.Context, emit func([]Answer) error) error {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
-	free, full := make(chan *group, b.width), make(chan *group, b.width)
+	free := make(chan *group, b.width)
+	full := make(chan *group, b.width)
 	for range b.width {
 		free <- new(group)
 	}
 	go b.produce(ctx, free, full)
 
 	var failure error
-	for g := range waitingFor(ctx, full) {
-		close(g.leading)
+	for g := range receiveGroups(ctx, full) {
+		close(g.atFront)
 		for answers := range g.recorded {
 			if failure == nil {
 				failure = emit(answers)
@@ -102,23 +120,12 @@ func Run(ctx context.Context, e *engine.Engine, inputs Inputs, opts Options, emi
 	return failure
 }
 
-// A pipeline passes its inputs through three stages. One goroutine cuts them into groups. Each group then
-// has a goroutine that runs and records it. The caller's goroutine emits the groups in order.
-type pipeline struct {
-	*engine.Engine
-	source  lookahead
-	attempt *attempt // nil if the runs are not recorded
-	width   int      // how many groups may be under way
-	// groupSize is how many inputs go in a group. It follows the size of the outputs.
-	groupSize atomic.Int64
-}
+// memoryPerGroup is the memory that a group may use without waiting for the groups before it.
+func (b *pipeline) memoryPerGroup() int64 { return b.Limits.MemoryBytes / 4 / int64(b.width) }
 
-// share is the memory that a group may use without waiting for those before it.
-func (b *pipeline) share() int64 { return b.Limits.MemoryBytes / 4 / int64(b.width) }
-
-// waitingFor yields the groups in hand. After ctx ends it does not wait for more,
-// since the producer may be stuck in a read.
-func waitingFor(ctx context.Context, full <-chan *group) func(func(*group) bool) {
+// receiveGroups yields the groups from full. After ctx ends it yields only those that are already
+// there, since the producer may be blocked reading an input.
+func receiveGroups(ctx context.Context, full <-chan *group) iter.Seq[*group] {
 	return func(yield func(*group) bool) {
 		for {
 			var g *group
@@ -137,11 +144,12 @@ func waitingFor(ctx context.Context, full <-chan *group) func(func(*group) bool)
 	}
 }
 
+// produce fills free groups with inputs, sends them to full, and starts their runs.
 func (b *pipeline) produce(ctx context.Context, free <-chan *group, full chan<- *group) {
 	defer close(full)
 	before := newCommitTurns()
 	before.pass()
-	for !b.source.broken && !errors.Is(b.source.peek(), io.EOF) {
+	for !b.source.failed && !errors.Is(b.source.peek(), io.EOF) {
 		var g *group
 		select {
 		case g = <-free:
@@ -150,22 +158,24 @@ func (b *pipeline) produce(ctx context.Context, free <-chan *group, full chan<- 
 		}
 		g.reset(before)
 		before = g.own
-		// The group is handed over before any run, so that none can end unrecorded.
+		// Hand the group over before any run starts, so that the emitter waits for every run to be recorded.
 		full <- g
-		g.err = b.mayGoOn(ctx)
+		g.err = b.checkContinue(ctx)
 		if g.err != nil {
 			g.own.pass()
 			close(g.recorded)
 			return
 		}
 		if b.HasEffects {
-			b.runInTurn(ctx, g)
+			b.runSerial(ctx, g)
 			continue
 		}
 		for b.take(ctx, g) && b.source.Ready() {
 		}
-		large, done := g.inputBytes() > b.share(), g.done
-		go b.runTaken(ctx, g)
+		// Read these before the goroutine starts, since g is reused once it has been emitted.
+		large := g.inputBytes() > b.memoryPerGroup()
+		done := g.done
+		go b.runParallel(ctx, g)
 		if large {
 			select {
 			case <-done:
@@ -175,27 +185,29 @@ func (b *pipeline) produce(ctx context.Context, free <-chan *group, full chan<- 
 	}
 }
 
-func (b *pipeline) mayGoOn(ctx context.Context) error {
+// checkContinue fails if ctx has ended or another attempt has taken over.
+func (b *pipeline) checkContinue(ctx context.Context) error {
 	if ctx.Err() != nil || b.attempt == nil {
 		return context.Cause(ctx)
 	}
 	return b.attempt.checkCurrent(ctx)
 }
 
-// lookahead is Inputs whose next one can be waited for without taking it.
+// lookahead wraps Inputs so that the next input can be read without consuming it.
 type lookahead struct {
 	Inputs
 	input           []byte
 	number, ordinal int64
 	err             error
-	held, broken    bool
+	peeked          bool // the fields above describe an input that has not been consumed
+	failed          bool // an error has ended the inputs
 }
 
 func (l *lookahead) peek() error {
-	if !l.held {
+	if !l.peeked {
 		l.input, l.number, l.err = l.Next()
 		l.ordinal++
-		l.held = true
+		l.peeked = true
 	}
 	return l.err
 }
@@ -206,18 +218,20 @@ func (b *pipeline) take(ctx context.Context, g *group) bool {
 	err := source.peek()
 	a := Answer{Number: source.number, ordinal: source.ordinal}
 	if isRefusal(err) {
-		a.Refused, err = err, nil
+		a.Refused = err
+		err = nil
 	}
 	if err == nil && b.attempt != nil {
 		err = b.attempt.findEarlier(ctx, &a, source.input)
 	}
 	if err != nil {
 		if !errors.Is(err, io.EOF) {
-			g.err, source.broken = err, true
+			g.err = err
+			source.failed = true
 		}
 		return false
 	}
-	source.held = false
+	source.peeked = false
 	if a.Refused == nil && a.Output == nil {
 		g.inputs = append(g.inputs, source.input...)
 	}
@@ -232,8 +246,9 @@ func isRefusal(err error) bool {
 	return ok
 }
 
-// runTaken runs a group of a rule that has no effects. If its outputs outgrow it, they go in several parts.
-func (b *pipeline) runTaken(ctx context.Context, g *group) {
+// runParallel runs a filled group of a rule that has no effects, in parallel with other groups.
+// If its outputs grow too large, they are delivered in several parts.
+func (b *pipeline) runParallel(ctx context.Context, g *group) {
 	defer close(g.recorded)
 	w := b.workerFor(ctx, g)
 	defer w.Release()
@@ -245,8 +260,8 @@ func (b *pipeline) runTaken(ctx context.Context, g *group) {
 	b.deliver(ctx, g, len(g.answers))
 }
 
-// runInTurn takes and runs inputs of a rule that has effects, until it is time to record them.
-func (b *pipeline) runInTurn(ctx context.Context, g *group) {
+// runSerial takes and runs inputs of a rule that has effects, one at a time, until it is time to record them.
+func (b *pipeline) runSerial(ctx context.Context, g *group) {
 	defer close(g.recorded)
 	w := b.workerFor(ctx, g)
 	defer w.Release()
@@ -256,26 +271,28 @@ func (b *pipeline) runInTurn(ctx context.Context, g *group) {
 		if i == len(g.answers) || !b.runOne(ctx, w, g, i) {
 			break
 		}
-		wrote := g.pending.Wrote()
-		if !room || wrote || ctx.Err() != nil || g.outputBytes() >= groupBytes || time.Now().After(deadline) || !b.source.Ready() {
+		isFull := !room || g.outputBytes() >= groupBytes
+		mustCommit := g.pending.Wrote() || ctx.Err() != nil
+		if isFull || mustCommit || time.Now().After(deadline) || !b.source.Ready() {
 			break
 		}
 	}
 	b.deliver(ctx, g, len(g.answers))
 }
 
-// workerFor returns a worker whose runs wait, once they need much memory, until g leads. So only one large run is under way.
+// workerFor returns a worker for g. A run that needs much memory waits until all earlier
+// groups have been emitted, so that only one large run is in progress at a time.
 func (b *pipeline) workerFor(ctx context.Context, g *group) *engine.Worker {
 	w := b.NewWorker()
 	if b.attempt != nil {
 		w.Attempt = b.attempt
 	}
 	w.Reserve = func(bytes int64) error {
-		if bytes <= b.share() || b.width == 1 {
+		if bytes <= b.memoryPerGroup() || b.width == 1 {
 			return nil
 		}
 		select {
-		case <-g.leading:
+		case <-g.atFront:
 			return nil
 		case <-ctx.Done():
 			return context.Cause(ctx)
@@ -286,10 +303,11 @@ func (b *pipeline) workerFor(ctx context.Context, g *group) *engine.Worker {
 
 // runOne runs g's input i. If the batch cannot go on, it drops that input and those after it.
 func (b *pipeline) runOne(ctx context.Context, w *engine.Worker, g *group, i int) bool {
-	a, start := &g.answers[i], 0
+	a := &g.answers[i]
 	if a.Refused != nil || a.Output != nil {
 		return true
 	}
+	start := 0
 	if i > 0 {
 		start = g.answers[i-1].inputEnd
 	}
@@ -307,7 +325,8 @@ func (b *pipeline) runOne(ctx context.Context, w *engine.Worker, g *group, i int
 	case isRefusal(err):
 		a.Refused = err
 	default:
-		g.answers, g.err = g.answers[:i], err
+		g.answers = g.answers[:i]
+		g.err = err
 		return false
 	}
 	return true

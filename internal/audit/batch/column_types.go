@@ -7,22 +7,22 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Mending one cell of a CSV file can turn a column of text into one of numbers, and so change every
-// input. These functions find a row again when that has happened.
+// Correcting one cell of a CSV file can turn a column of text into one of numbers, and so change every
+// input. These functions recognize a row when that has happened.
 
 // parseRow reports false for an input that is too large to be worth trying as a row.
 func parseRow(input []byte) (value.Value, bool) {
-	const largestRow, mostColumns = 64 << 10, 256
-	if len(input) > largestRow {
+	const maxRowBytes, maxColumns = 64 << 10, 256
+	if len(input) > maxRowBytes {
 		return value.Value{}, false
 	}
 	row, err := value.Parse(input)
-	return row, err == nil && row.Len() <= mostColumns
+	return row, err == nil && row.Len() <= maxColumns
 }
 
 func hashOfRow(row value.Value) ledger.Digest { return ledger.Sum(value.AppendJSON(nil, row)) }
 
-// typedHash returns the hash of an input with each text that spells a number, a boolean or nothing made that.
+// typedHash hashes an input after converting each text that spells a number or a boolean, and each empty text to null.
 func typedHash(input []byte) ledger.Digest {
 	row, ok := parseRow(input)
 	if !ok {
@@ -42,10 +42,10 @@ func isTypedCell(v value.Value) bool {
 	return v.Kind() != value.KindText && v.Kind() != value.KindList && v.Kind() != value.KindRecord
 }
 
-// untypedHashes guesses at an earlier input of which only the hash is known. It returns the hashes of
-// an input with some of its typed cells made text, the fewest first.
+// untypedHashes is for matching an earlier input of which only the hash is known. It returns the hashes of
+// input with some of its typed cells converted to text, starting with the fewest conversions.
 func untypedHashes(input []byte) (hashes []ledger.Digest) {
-	const mostGuesses = 256
+	const maxGuesses = 256
 	row, ok := parseRow(input)
 	if !ok {
 		return nil
@@ -56,7 +56,7 @@ func untypedHashes(input []byte) (hashes []ledger.Digest) {
 	}
 	keys := row.Keys()
 	for queue := []guess{{row, 0}}; len(queue) > 0; queue = queue[1:] {
-		for i := queue[0].next; i < len(keys) && len(hashes) < mostGuesses; i++ {
+		for i := queue[0].next; i < len(keys) && len(hashes) < maxGuesses; i++ {
 			cell := row.Field(keys[i])
 			if !isTypedCell(cell) {
 				continue
@@ -66,7 +66,8 @@ func untypedHashes(input []byte) (hashes []ledger.Digest) {
 				text = string(value.AppendJSON(nil, cell))
 			}
 			changed := queue[0].row.With(keys[i], value.Text(text))
-			hashes, queue = append(hashes, hashOfRow(changed)), append(queue, guess{changed, i + 1})
+			hashes = append(hashes, hashOfRow(changed))
+			queue = append(queue, guess{row: changed, next: i + 1})
 		}
 	}
 	return hashes

@@ -1,14 +1,21 @@
-// Package batch runs one rule on many inputs, and carries on a batch that was interrupted.
+// Package batch runs one rule on many inputs, and continues a batch that was interrupted.
 //
-// Start with [Run]. It cuts the inputs into groups, each of which is run, made durable with one commit,
-// and then answered, in the order of the inputs.
+// Start with [Run]. It cuts the inputs into groups. Each group is run, made durable with one commit (see
+// package engine), and then answered, in the order of the inputs.
 //
-// A batch that is run again learns from the log what has already run. Each try is an attempt with a random
-// id. Its records carry that id and their inputs' positions, and it keeps a mark until the batch is finished. A
-// new attempt finds the marks of unfinished ones, tells from their heartbeats whether they are dead, and reads
-// their records. An input that matches one gets the recorded answer and is not run.
+// # How a rerun knows what already ran
 //
-// How inputs are matched depends on what a mistake would cost. For a rule that cannot write, they are matched
-// by position. For one that may write, they are matched by content, wherever they now stand; an input that has a
-// marker and no record is refused; and where a match is ambiguous the batch stops with [ErrBatchChanged].
+// There is no progress file, which could disagree with the log after a crash. The log itself is the progress.
+// Each try at a batch is an attempt with a random id, and every record that it appends has that id and the
+// position of the input. The attempt also stores a mark, updates a heartbeat every second, and removes both
+// when the batch is finished. A mark whose heartbeat has stopped therefore shows an interrupted attempt.
+//
+// A new attempt reads the records of the interrupted ones, and compares each input with theirs. If an input
+// matches, the new attempt adopts the old one, and gives the recorded answer instead of running the rule. If the
+// old one turns out to be alive and the rule may write, the batch stops with [ErrBatchRunning].
+//
+// How inputs are matched depends on what a mistake would cost. If the rule cannot write, running an input twice
+// only adds a record, so inputs are matched by position. If it may write, running an input twice could repeat a
+// payment, and skipping one could lose it. So inputs are matched by content, even if they were reordered; an input
+// whose run left a marker but no record is refused; and an ambiguous match stops the batch with [ErrBatchChanged].
 package batch

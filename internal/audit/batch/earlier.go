@@ -27,36 +27,44 @@ const attemptLifetime = 30 * 24 * time.Hour
 
 // pastAttempts are the other unfinished attempts at batches of one rule.
 type pastAttempts struct {
-	engine  *engine.Engine
-	opts    Options
-	own     string           // the id of this process's attempt
-	terms   ledger.Digest    // and its terms
-	archive *archive.Archive // nil if there is no journal
-	erased  *runs.Erasures
-	// sawErased says that a run was found erased. Looking for the journals of more would read every pack's index.
+	engine   *engine.Engine
+	opts     Options
+	own      string           // the id of this process's attempt
+	settings ledger.Digest    // and its [settingsHash]
+	archive  *archive.Archive // nil if there is no store
+	erased   *runs.Erasures
+	// sawErased is set once a run has been found erased. From then on the log is checked before the
+	// store, since looking for a missing journal reads every pack's index.
 	sawErased bool
 	all       []*earlierAttempt // the oldest first
 }
 
+// An earlierAttempt is one of the pastAttempts.
 type earlierAttempt struct {
 	attemptMark
 	attemptRecords
 	marks   ledger.MarkStore
 	beat    heartbeat // the latest that has been read
 	seenAt  time.Time // when that heartbeat was first read
-	adopted bool      // it is dead, and was at this same batch
+	adopted bool      // it is dead, it ran this same batch, and this attempt continues it
 }
 
-func newPastAttempts(e *engine.Engine, opts Options, own string, terms ledger.Digest) *pastAttempts {
+func newPastAttempts(e *engine.Engine, opts Options, own string, settings ledger.Digest) *pastAttempts {
 	storage := e.Committer.Storage
-	p := &pastAttempts{engine: e, opts: opts, own: own, terms: terms, erased: runs.NewErasures(storage.Log, storage.Store)}
+	p := &pastAttempts{
+		engine:   e,
+		opts:     opts,
+		own:      own,
+		settings: settings,
+		erased:   runs.NewErasures(storage.Log, storage.Store),
+	}
 	if storage.Store != nil {
 		p.archive = archive.New(storage.Store.NewReader())
 	}
 	return p
 }
 
-// list adds the attempts that it has not seen yet, and clears away those that have expired.
+// list adds the attempts that it has not seen yet, and removes those that have expired.
 func (p *pastAttempts) list(ctx context.Context) error {
 	for _, marks := range p.engine.Committer.AllMarks() {
 		names, err := ledger.ListMarks(ctx, marks, attemptPrefix)
@@ -96,7 +104,7 @@ func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id stri
 	}
 	earlier := &earlierAttempt{marks: marks}
 	if json.Unmarshal(text, &earlier.attemptMark) != nil {
-		return nil //nolint:nilerr // It is not ours.
+		return nil //nolint:nilerr // It is some other mark with the same prefix.
 	}
 	earlier.attemptRecords = attemptRecords{log: p.engine.Committer.Log, id: id, from: earlier.FromLine}
 	if err := earlier.readBeat(ctx); err != nil {
@@ -111,18 +119,22 @@ func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id stri
 	return nil
 }
 
-// age is the time since the attempt is known to have been alive.
+// age is the time since the attempt was last known to be alive.
 func (e *earlierAttempt) age() time.Duration {
 	return min(time.Since(e.Started), time.Since(e.beat.at))
 }
 
 // diedWithoutRecords reports whether an attempt, all of whose records have been read, ended without any.
-func (e *earlierAttempt) diedWithoutRecords() bool { return e.count == 0 && e.beat.showsDeath() }
+func (e *earlierAttempt) diedWithoutRecords() bool { return e.count == 0 && e.beat.isFinal() }
 
-// errInputUnknown is for a salted run whose journal is erased or not at hand.
+// stoppedAsAmbiguous reports whether the attempt stopped with [ErrBatchChanged].
+func (e *earlierAttempt) stoppedAsAmbiguous() bool { return e.beat.state == beatAmbiguous }
+
+// errInputUnknown is for a salted run whose journal is erased or unavailable.
 var errInputUnknown = errors.New("its input cannot be compared")
 
-// inputOf returns the unsalted hash of a run's input and, if it had to be read, the input, which lasts until the next call.
+// inputOf returns the unsalted hash of a run's input. If it had to read the input, it also
+// returns that, valid until the next call.
 func (p *pastAttempts) inputOf(ctx context.Context, run *record.Record) (hash ledger.Digest, input []byte, err error) {
 	if !run.Salted {
 		return run.Input, nil, nil
@@ -141,7 +153,8 @@ func (p *pastAttempts) open(ctx context.Context, run *record.Record) (archive.Co
 		return archive.Contents{}, archive.ErrNoJournal
 	}
 	if p.sawErased {
-		if by, _ := p.erased.ErasedBy(ctx, run.Line); by != 0 { // if the log cannot be read, the journal is just missing
+		// If the log cannot be read, the journal is reported as missing below.
+		if by, _ := p.erased.ErasedBy(ctx, run.Line); by != 0 {
 			return archive.Contents{}, runs.ErrErased
 		}
 	}
@@ -159,7 +172,8 @@ func (p *pastAttempts) open(ctx context.Context, run *record.Record) (archive.Co
 	return contents, nil
 }
 
-// answerFrom gives an input the answer of an earlier run. It leaves the output out if running the rule again gives that.
+// answerFrom fills in an answer from an earlier run. If the run has no journal and the rule
+// has no effects, it leaves the output nil, for the caller to recompute.
 func (p *pastAttempts) answerFrom(ctx context.Context, run *record.Record, answer *Answer) error {
 	var output []byte
 	contents, err := p.open(ctx, run)

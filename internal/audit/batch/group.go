@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// A group of runs is recorded with one sync of the journal and one of the log.
+// A group of runs is recorded with one sync of the store and one of the log.
 const (
 	groupRuns      = 2048
 	firstGroupRuns = 256 // before the size of the outputs is known
@@ -18,29 +18,33 @@ const (
 	groupWait = 100 * time.Millisecond
 )
 
+// A group is consecutive inputs that are run and recorded together. Its buffers are reused.
 type group struct {
 	answers      []Answer
 	inputs       []byte
 	earlierBytes int // bytes of earlier answers' outputs
+	delivered    int // how many answers have been recorded and emitted
 
-	// These are of the answers that have not been delivered.
-	delivered int
-	outputs   []byte
-	loose     int // bytes of prints, and of an output that is still its runner's
-	pending   engine.Pending
+	// These belong to the answers that have not been delivered.
+	outputs    []byte
+	otherBytes int // bytes of prints, and of an output that is still in its runner's buffer
+	pending    engine.Pending
 
-	before, own *commitTurns
-	leading     chan struct{} // closed when all earlier groups have been emitted
-	recorded    chan []Answer // closed after the last
-	emitted     chan struct{} // answers each of those
-	done        chan struct{} // closed when all of it has been emitted
-	err         error         // what ended the runs, after those in answers
+	before, own *commitTurns  // of the previous group and of this one
+	atFront     chan struct{} // closed when all earlier groups have been emitted
+	recorded    chan []Answer // sends recorded answers to the emitter; closed after the last
+	emitted     chan struct{} // acknowledges each of those sends
+	done        chan struct{} // closed when the whole group has been emitted
+	err         error         // the error that stopped the batch, after the runs in answers
 }
 
-// commitTurns keep packs and records in the order of the inputs. Each is closed when a group has no more to add.
+// commitTurns keep packs and records in the order of the inputs. A group closes attached when it has stored
+// all of its journals, and appended when it has appended all of its records. The next group waits for each.
 type commitTurns struct{ attached, appended chan struct{} }
 
-func newCommitTurns() *commitTurns { return &commitTurns{make(chan struct{}), make(chan struct{})} }
+func newCommitTurns() *commitTurns {
+	return &commitTurns{attached: make(chan struct{}), appended: make(chan struct{})}
+}
 
 func (t *commitTurns) pass() {
 	close(t.attached)
@@ -49,25 +53,34 @@ func (t *commitTurns) pass() {
 
 func (g *group) reset(before *commitTurns) {
 	*g = group{
-		answers: g.answers[:0], inputs: engine.Reuse(g.inputs), outputs: g.outputs, pending: g.pending,
-		before: before, own: newCommitTurns(),
-		leading: make(chan struct{}), recorded: make(chan []Answer), emitted: make(chan struct{}), done: make(chan struct{}),
+		answers:  g.answers[:0],
+		inputs:   engine.Reuse(g.inputs),
+		outputs:  g.outputs,
+		pending:  g.pending,
+		before:   before,
+		own:      newCommitTurns(),
+		atFront:  make(chan struct{}),
+		recorded: make(chan []Answer),
+		emitted:  make(chan struct{}),
+		done:     make(chan struct{}),
 	}
 }
 
 func (g *group) inputBytes() int64 { return int64(len(g.inputs) + g.earlierBytes) }
 
-func (g *group) outputBytes() int { return len(g.outputs) + g.loose + g.pending.Size() }
+func (g *group) outputBytes() int { return len(g.outputs) + g.otherBytes + g.pending.Size() }
 
 // keep puts a run's result in its answer. An output that fills the group is not copied, since it is
 // delivered before its runner runs again.
 func (g *group) keep(a *Answer, result *rule.Result) {
-	a.Status, a.Prints, a.Output = result.Status, result.Prints, result.Output
+	a.Status = result.Status
+	a.Prints = result.Prints
+	a.Output = result.Output
 	for _, text := range a.Prints {
-		g.loose += len(text)
+		g.otherBytes += len(text)
 	}
 	if len(a.Output) >= groupBytes {
-		g.loose += len(a.Output)
+		g.otherBytes += len(a.Output)
 		return
 	}
 	start := len(g.outputs)
@@ -75,8 +88,8 @@ func (g *group) keep(a *Answer, result *rule.Result) {
 	a.Output = g.outputs[start:len(g.outputs):len(g.outputs)]
 }
 
-// deliver records the runs before g's input end, and returns once they have been emitted. If that
-// fails, it drops them and all that follow.
+// deliver records g's undelivered runs up to the index end, and returns once they have been emitted.
+// If recording fails, it drops them and all that follow.
 func (b *pipeline) deliver(ctx context.Context, g *group, end int) bool {
 	answers := g.answers[g.delivered:end]
 	if len(answers) > 0 {
@@ -88,30 +101,40 @@ func (b *pipeline) deliver(ctx context.Context, g *group, end int) bool {
 		b.attempt.noteStored(context.WithoutCancel(ctx), len(positions) > 0)
 	}
 	if err != nil {
-		g.answers, g.err = g.answers[:g.delivered], err
+		g.answers = g.answers[:g.delivered]
+		g.err = err
 	} else if len(answers) > 0 {
-		for i := range answers {
-			if a := &answers[i]; a.Refused == nil && !a.Earlier && len(positions) > 0 {
-				a.Record, positions = positions[0], positions[1:]
-			}
-		}
+		setPositions(answers, positions)
 		g.recorded <- answers
 		<-g.emitted
 		g.delivered = end
 	}
 	for i := range answers {
-		answers[i].Output, answers[i].Prints = nil, nil
+		answers[i].Output = nil
+		answers[i].Prints = nil
 	}
-	g.outputs, g.loose = engine.Reuse(g.outputs), 0
+	g.outputs = engine.Reuse(g.outputs)
+	g.otherBytes = 0
 	g.pending.Reset()
 	return err == nil
 }
 
-// commit takes g's turns. While it holds the store it waits only for an earlier group's last append,
-// and never for anything to be emitted. The runs have happened, so it goes on even if ctx has ended.
-func (b *pipeline) commit(ctx context.Context, g *group, last bool) ([]ledger.Position, error) {
+// setPositions gives the positions of the new records to the answers that were just run.
+func setPositions(answers []Answer, positions []ledger.Position) {
+	for i := range answers {
+		if a := &answers[i]; a.Refused == nil && !a.Earlier && len(positions) > 0 {
+			a.Record = positions[0]
+			positions = positions[1:]
+		}
+	}
+}
+
+// commit stores g's journals and appends its records, each after the previous group has done so. While it has a
+// writer open, which blocks erasures, it waits only for that group's append, and never for anything to be emitted.
+// The runs have already happened, so it continues even if ctx has ended.
+func (b *pipeline) commit(ctx context.Context, g *group, last bool) (_ []ledger.Position, err error) {
 	ctx = context.WithoutCancel(ctx)
-	release, err := func() {}, error(nil)
+	var release func()
 	<-g.before.attached
 	if b.Committer != nil {
 		release, err = b.Committer.Attach(ctx, &g.pending)

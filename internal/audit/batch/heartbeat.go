@@ -23,9 +23,9 @@ type heartbeat struct {
 type beatState string
 
 const (
-	beatRunning beatState = ""
-	beatStopped beatState = "stopped" // it knew that it was interrupted
-	beatAsked   beatState = "asked"   // it stopped with [ErrBatchChanged]
+	beatRunning   beatState = ""
+	beatStopped   beatState = "stopped" // it was interrupted, and had time to say so
+	beatAmbiguous beatState = "asked"   // it stopped with [ErrBatchChanged]
 )
 
 func (h heartbeat) write(ctx context.Context, marks ledger.MarkStore, id string) error {
@@ -33,8 +33,8 @@ func (h heartbeat) write(ctx context.Context, marks ledger.MarkStore, id string)
 	return marks.SetMark(ctx, attemptPrefix+id+heartbeatSuffix, []byte(text))
 }
 
-// showsDeath reports whether the heartbeat alone shows that no other will follow.
-func (h heartbeat) showsDeath() bool {
+// isFinal reports whether the heartbeat alone shows that no other will follow.
+func (h heartbeat) isFinal() bool {
 	const clockSkew = time.Minute
 	return h.state != beatRunning || time.Since(h.at) > clockSkew
 }
@@ -48,7 +48,7 @@ func startBeating(ctx context.Context, marks ledger.MarkStore, id string) (stop 
 			case <-ctx.Done():
 				return
 			case now := <-tick:
-				// An attempt that is wrongly taken for dead learns of that from checkCurrent.
+				// An attempt that is wrongly taken for dead finds that out in checkCurrent.
 				_ = heartbeat{at: now}.write(ctx, marks, id)
 			}
 		}
@@ -71,13 +71,14 @@ func (e *earlierAttempt) readBeat(ctx context.Context) error {
 	if e.seenAt.IsZero() || !beat.at.Equal(e.beat.at) {
 		e.seenAt = time.Now()
 	}
-	e.beat, e.lastAlive = beat, beat.at
+	e.beat = beat
+	e.lastAlive = beat.at
 	return nil
 }
 
-// isAlive waits for an attempt's next heartbeat, unless its last settles the matter. The wait counts from
-// when that was first read, so the waits for many attempts overlap. One that has finished since it was
-// listed counts as alive, since a dead one could not have.
+// isAlive waits for an attempt's next heartbeat, unless its last one is final. The wait counts from
+// when that was first read, so the waits for many attempts overlap. An attempt that has finished since it
+// was listed counts as alive, since a dead one could not have finished.
 func (e *earlierAttempt) isAlive(ctx context.Context) (bool, error) {
 	if err := e.readBeat(ctx); err != nil {
 		return false, err
@@ -86,7 +87,7 @@ func (e *earlierAttempt) isAlive(ctx context.Context) (bool, error) {
 		if there, err := marks.Has(ctx, e.marks, attemptPrefix+e.id); err != nil || !there {
 			return err == nil, err
 		}
-		if e.beat.showsDeath() || time.Since(e.seenAt) > 3*heartbeatEvery {
+		if e.beat.isFinal() || time.Since(e.seenAt) > 3*heartbeatEvery {
 			return false, nil
 		} else if !e.beat.at.Equal(first) {
 			return true, nil

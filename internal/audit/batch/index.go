@@ -8,41 +8,44 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// runIndex finds an earlier attempt's runs by their inputs, at about 100 bytes a run.
+// runIndex finds an earlier attempt's runs by their inputs. It takes about 100 bytes a run.
 type runIndex struct {
 	*earlierAttempt
-	ignored bool // it is another batch's
+	ignored bool // the attempt belongs to another batch
 
-	lines       map[inputKey][]int64  // of the runs that have answered no input yet, in order
-	byTyped     map[inputKey]inputKey // the inputs whose [typedHash] is not their own
+	lines       map[inputKey][]int64  // of the runs that have not been matched yet, in order
+	byTyped     map[inputKey]inputKey // from an input's [typedHash] to its hash, where the two differ
 	hasHashOnly bool                  // some input is known only by its hash
-	unknownLeft int                   // how many are known only by their place
+	unknownLeft int                   // how many unmatched inputs are known only by their position
 	lastLine    int64
 	lastOrdinal int64
 	reader      attemptRecords
 
-	successes, reached int   // runs that did not fail, and those of them that have answered an input
-	shift              int64 // the ordinal of the last run that was reached, less that of the input that it answered
+	successes int   // runs that did not fail
+	matched   int   // those of them that have been matched with an input
+	shift     int64 // the ordinal of the last matched run, minus that of the input that it matched
 }
 
 type inputKey [16]byte
 
 func keyOf(input ledger.Digest) inputKey { return inputKey(input[:len(inputKey{})]) }
 
-// placeKey stands for an input that is known only by its place.
-func placeKey(ordinal int64) (key inputKey) {
+// positionKey stands for an input that is known only by its position.
+func positionKey(ordinal int64) (key inputKey) {
 	binary.BigEndian.PutUint64(key[:], uint64(ordinal))
 	return key
 }
 
 func newRunIndex(earlier *earlierAttempt) *runIndex {
 	return &runIndex{
-		earlierAttempt: earlier, reader: attemptRecords{log: earlier.log, id: earlier.id},
-		lines: map[inputKey][]int64{}, byTyped: map[inputKey]inputKey{},
+		earlierAttempt: earlier,
+		reader:         attemptRecords{log: earlier.log, id: earlier.id},
+		lines:          map[inputKey][]int64{},
+		byTyped:        map[inputKey]inputKey{},
 	}
 }
 
-// readNew adds the runs that have been recorded since the last call.
+// catchUp adds the runs that have been recorded since the last call.
 func (x *runIndex) catchUp(ctx context.Context, past *pastAttempts) error {
 	for !x.ignored {
 		run, err := x.seek(ctx, x.lastOrdinal+1)
@@ -53,7 +56,7 @@ func (x *runIndex) catchUp(ctx context.Context, past *pastAttempts) error {
 		key := keyOf(hash)
 		switch {
 		case errors.Is(err, errInputUnknown) || err != nil && past.opts.Restart:
-			key = placeKey(run.ordinal)
+			key = positionKey(run.ordinal)
 			x.unknownLeft++
 		case err != nil:
 			return err
@@ -65,7 +68,8 @@ func (x *runIndex) catchUp(ctx context.Context, past *pastAttempts) error {
 			}
 		}
 		x.lines[key] = append(x.lines[key], run.Line)
-		x.lastLine, x.lastOrdinal = run.Line, run.ordinal
+		x.lastLine = run.Line
+		x.lastOrdinal = run.ordinal
 		if run.Success {
 			x.successes++
 		}
@@ -75,7 +79,7 @@ func (x *runIndex) catchUp(ctx context.Context, past *pastAttempts) error {
 
 func (x *runIndex) has(key inputKey) bool { return !x.ignored && len(x.lines[key]) > 0 }
 
-// take uses up the next run of an input that x has, to answer the input at an ordinal.
+// take removes and returns the next run with a key that x has, to answer the input at an ordinal.
 func (x *runIndex) take(ctx context.Context, key inputKey, ordinal int64) (*batchRun, error) {
 	run, err := x.reader.at(ctx, x.lines[key][0], x.lastLine)
 	if err != nil {
@@ -85,29 +89,32 @@ func (x *runIndex) take(ctx context.Context, key inputKey, ordinal int64) (*batc
 	if len(x.lines[key]) == 0 {
 		delete(x.lines, key)
 	}
-	if key == placeKey(run.ordinal) {
+	if key == positionKey(run.ordinal) {
 		x.unknownLeft--
 	}
 	x.shift = run.ordinal - ordinal
 	if run.Success {
-		x.reached++
+		x.matched++
 	}
 	return run, nil
 }
 
-// isSuperseded reports whether a batch has taken the attempt's place. If it had most of those inputs and
-// went on to others, the rest were dropped. If not, it was only a trial of a few.
-func (x *runIndex) isSuperseded(wentOn bool) bool {
-	return x.reached == x.successes || wentOn && 2*x.reached > x.successes
+// isSuperseded reports whether this batch replaces the attempt. It does if it matched all of the attempt's
+// successful runs. It also does if it matched most of them and ran new inputs, since the rest were then
+// dropped on purpose. Otherwise this batch was only a trial of a few inputs, and the attempt is still needed.
+func (x *runIndex) isSuperseded(ranNewInputs bool) bool {
+	return x.matched == x.successes || ranNewInputs && 2*x.matched > x.successes
 }
 
+// These complete the message of an [ErrBatchChanged].
 const (
-	ambiguousType  = "a field had another type there"
-	ambiguousPlace = "the journal of a run there was erased or is not at hand, so that its input is known only by its place; " +
-		"carry on only with the rows in their first order"
+	ambiguousType     = "a field had another type there"
+	ambiguousPosition = "the journal of a run there was erased or is unavailable, so its input is known only by " +
+		"its position; carry on only with the rows in their original order"
 )
 
-// findSimilar returns what x has that may be an input, and why that match is ambiguous.
+// findSimilar returns the key of a run that may have had this input, and why that match is ambiguous.
+// If there is none, ambiguity is empty.
 func (x *runIndex) findSimilar(input []byte, ordinal int64) (key inputKey, ambiguity string) {
 	if x.ignored || len(x.lines) == 0 {
 		return key, ""
@@ -124,10 +131,10 @@ func (x *runIndex) findSimilar(input []byte, ordinal int64) (key inputKey, ambig
 			return key, ambiguousType
 		}
 	}
-	// In this same batch any input may be the unknown one, if rows were moved.
-	key = placeKey(ordinal + x.shift)
+	// If this is the same batch and its rows were reordered, any input may be the unknown one.
+	key = positionKey(ordinal + x.shift)
 	if x.has(key) || x.adopted && x.unknownLeft > 0 {
-		return key, ambiguousPlace
+		return key, ambiguousPosition
 	}
 	return key, ""
 }

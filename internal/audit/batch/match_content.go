@@ -12,21 +12,21 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// sameBatchWithin is how soon after an interruption an equal input is taken for a retry without
-// asking. A day later it may be the same row of the next day's batch.
+// sameBatchWithin is how long after an interruption an equal input is assumed to be a retry.
+// A day later it may be the same row in the next day's batch.
 const sameBatchWithin = 12 * time.Hour
 
-// contentMatcher serves a rule that may write. People mend, drop, add and sort rows before they try
-// again, so it knows an input by its content, wherever it stands. Each earlier run answers one input.
-// Where either choice could be wrong, to repeat a write or to skip one, it stops and asks.
+// contentMatcher is the matcher for a rule that may write. People correct, drop, add and sort rows before they
+// try again, so it recognizes an input by its content, at any position. Each earlier run answers one input.
+// If it cannot tell whether an input has run, it returns [ErrBatchChanged] and lets the user decide.
 type contentMatcher struct {
 	*pastAttempts
 	startLock startLock
 	indexes   map[*earlierAttempt]*runIndex
 	unrecordedRuns
 
-	hasRefused bool // an input could not be read, so the batch will be mended and run again
-	hasRun     bool // a run of this attempt has its marker or its record
+	hasRefused bool // an input could not be read, so the batch will be corrected and run again
+	hasRun     bool // a run of this attempt has stored its marker or its record
 }
 
 func newContentMatcher(past *pastAttempts) *contentMatcher {
@@ -37,7 +37,8 @@ func newContentMatcher(past *pastAttempts) *contentMatcher {
 	}
 }
 
-// refresh reads what the other attempts have done since. A run's marker goes only after its record is there.
+// refresh reads what the other attempts have done since the last call. It reads markers before records: a
+// run's marker is removed only after its record is appended, so this order cannot miss both.
 func (r *contentMatcher) refresh(ctx context.Context) error {
 	if err := r.list(ctx); err != nil {
 		return &engine.StorageError{Err: err}
@@ -70,29 +71,31 @@ func (r *contentMatcher) findEarlier(ctx context.Context, answer *Answer, raw []
 			return err
 		}
 	}
-	if err := r.look(ctx, answer, input); err != nil || answer.Earlier || answer.Refused != nil {
+	if err := r.lookUp(ctx, answer, input); err != nil || answer.Earlier || answer.Refused != nil {
 		return err
 	}
 	if r.hasRun || r.startLock.isHeld() || r.opts.Restart {
 		return nil
 	}
-	// This is to be the first run. The same batch may have begun elsewhere just now.
+	// This would be the attempt's first run. Another process may have just begun the same batch.
 	if err := r.startLock.acquire(ctx); err != nil {
 		return err
 	}
 	if err := r.refresh(ctx); err != nil {
 		return err
 	}
-	return r.look(ctx, answer, input)
+	return r.lookUp(ctx, answer, input)
 }
 
-// look answers an input from an earlier run, or refuses it, or else leaves it to be run.
-func (r *contentMatcher) look(ctx context.Context, answer *Answer, input []byte) error {
+// lookUp answers an input from an earlier run, or refuses it, or else leaves it to be run.
+// It tries exact matches first, and ambiguous ones after.
+func (r *contentMatcher) lookUp(ctx context.Context, answer *Answer, input []byte) error {
 	hash := ledger.Sum(input)
-	// Adopting an attempt may add to the list.
+	// Adopting an attempt may add to the list, so this does not use range.
 	for i := 0; i < len(r.all); i++ {
 		if index := r.indexes[r.all[i]]; index.has(keyOf(hash)) {
-			if err := r.use(ctx, index, keyOf(hash), "", answer, hash); err != nil || answer.Earlier {
+			match := candidate{index: index, key: keyOf(hash)}
+			if err := r.use(ctx, match, answer, hash); err != nil || answer.Earlier {
 				return err
 			}
 		}
@@ -101,9 +104,10 @@ func (r *contentMatcher) look(ctx context.Context, answer *Answer, input []byte)
 		return err
 	}
 	for i := 0; i < len(r.all); i++ {
-		index := r.indexes[r.all[i]]
-		if like, ambiguity := index.findSimilar(input, answer.ordinal); ambiguity != "" {
-			if err := r.use(ctx, index, like, ambiguity, answer, hash); err != nil || answer.Earlier {
+		match := candidate{index: r.indexes[r.all[i]]}
+		match.key, match.ambiguity = match.index.findSimilar(input, answer.ordinal)
+		if match.ambiguity != "" {
+			if err := r.use(ctx, match, answer, hash); err != nil || answer.Earlier {
 				return err
 			}
 		}
@@ -111,32 +115,42 @@ func (r *contentMatcher) look(ctx context.Context, answer *Answer, input []byte)
 	return r.withholdErased(ctx, answer)
 }
 
-// use answers an input from an attempt's run, if that attempt was at this batch.
-// ambiguity is any reason to think it another input.
-func (r *contentMatcher) use(ctx context.Context, index *runIndex, key inputKey, ambiguity string, answer *Answer, input ledger.Digest) error {
+// A candidate is an earlier run that may have had the current input.
+type candidate struct {
+	index     *runIndex
+	key       inputKey
+	ambiguity string // why it may have had another input, if there is a reason
+}
+
+// use answers an input from a candidate, if the candidate's attempt was running this same batch.
+func (r *contentMatcher) use(ctx context.Context, match candidate, answer *Answer, input ledger.Digest) error {
+	index := match.index
 	earlier := index.earlierAttempt
+	ambiguity := match.ambiguity
 	if !earlier.adopted {
 		if dead, err := r.checkDead(ctx, earlier); err != nil || !dead {
 			return err
 		}
-		if earlier.Terms != r.terms {
+		if earlier.Settings != r.settings {
 			ambiguity = cmp.Or(ambiguity, "that batch had other labels, or another version, day or directory")
 		} else if earlier.age() > sameBatchWithin {
 			ambiguity = cmp.Or(ambiguity, "that was a while ago")
 		}
-		// An attempt that stopped to ask is this batch whatever the answer, and must not be repeated.
-		if r.opts.Restart && (ambiguity != "" || !r.hasAsked(earlier)) {
+		// An attempt that stopped with ErrBatchChanged belongs to this batch whatever the user decided,
+		// so even a restart must not repeat its runs.
+		if r.opts.Restart && (ambiguity != "" || !earlier.stoppedAsAmbiguous()) {
 			return engine.AsStorageError(r.discard(ctx, earlier))
 		}
 	}
 	if ambiguity != "" && !r.opts.CarryOn {
-		return fmt.Errorf("%w: the batch that began at %s, from line %d of the log, may have run the input at line %d, but %s",
+		return fmt.Errorf("%w: the batch that began at %s, from line %d of the log, "+
+			"may have run the input at line %d, but %s",
 			ErrBatchChanged, earlier.Started.Format(time.RFC3339), earlier.FromLine, answer.Number, ambiguity)
 	}
-	if err := r.adopt(ctx, earlier); err != nil || !index.has(key) {
+	if err := r.adopt(ctx, earlier); err != nil || !index.has(match.key) {
 		return err
 	}
-	run, err := index.take(ctx, key, answer.ordinal)
+	run, err := index.take(ctx, match.key, answer.ordinal)
 	if err != nil {
 		return err
 	}
@@ -146,24 +160,22 @@ func (r *contentMatcher) use(ctx context.Context, index *runIndex, key inputKey,
 	return r.answerFrom(ctx, &run.Record, answer)
 }
 
-func (r *contentMatcher) hasAsked(earlier *earlierAttempt) bool {
-	return earlier.beat.state == beatAsked
-}
-
-// checkDead is for an attempt that has an input of this batch. If it is alive, this batch is refused, unless it is clearly another.
+// checkDead reports whether an attempt that shares an input with this batch is dead. If it is alive,
+// the error is [ErrBatchRunning], unless it is clearly running a different batch.
 func (r *contentMatcher) checkDead(ctx context.Context, earlier *earlierAttempt) (bool, error) {
 	alive, err := earlier.isAlive(ctx)
 	if err != nil || !alive {
 		return err == nil, err
 	}
-	if earlier.Terms == r.terms && !r.opts.Restart {
-		return false, fmt.Errorf("%w, or one with the same input, since %s", ErrBatchRunning, earlier.Started.Format(time.RFC3339))
+	if earlier.Settings == r.settings && !r.opts.Restart {
+		return false, fmt.Errorf("%w, or one with the same input, since %s",
+			ErrBatchRunning, earlier.Started.Format(time.RFC3339))
 	}
 	r.indexes[earlier].ignored = true
 	return false, nil
 }
 
-// discard forgets an attempt, with those that it carried on and that carried it on.
+// discard removes an attempt, along with its predecessors and successors.
 func (r *contentMatcher) discard(ctx context.Context, earlier *earlierAttempt) error {
 	before, err := r.predecessorOf(ctx, earlier)
 	if err != nil {
@@ -175,7 +187,7 @@ func (r *contentMatcher) discard(ctx context.Context, earlier *earlierAttempt) e
 	}
 	r.indexes[earlier].ignored = true
 	for _, other := range []*earlierAttempt{before, after} {
-		if other != nil && !r.indexes[other].ignored && !r.hasAsked(other) {
+		if other != nil && !r.indexes[other].ignored && !other.stoppedAsAmbiguous() {
 			if err := r.discard(ctx, other); err != nil {
 				return err
 			}
@@ -196,19 +208,37 @@ func (r *contentMatcher) adopt(ctx context.Context, earlier *earlierAttempt) err
 	return r.refresh(ctx)
 }
 
-// fence keeps an attempt that was only suspended from writing again. The mark goes on naming a successor that has runs.
+// fence names this attempt as the successor of an earlier one, which stops that from writing again if it was
+// only suspended. An existing successor is kept if it has runs.
 func (r *contentMatcher) fence(ctx context.Context, earlier *earlierAttempt) error {
 	name := attemptPrefix + earlier.id + successorSuffix
 	if err := earlier.marks.Mark(ctx, name, []byte(r.own)); !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	if successor, err := r.successorOf(ctx, earlier); err != nil || successor != nil && (successor.count > 0 || r.hasTombstone(successor)) {
+	successor, err := r.successorOf(ctx, earlier)
+	if err != nil {
 		return err
+	}
+	if successor != nil && (successor.count > 0 || r.hasTombstone(successor)) {
+		return nil
 	}
 	return earlier.marks.SetMark(ctx, name, []byte(r.own))
 }
 
-// successorOf returns nil if no unfinished attempt has taken over from one.
+// predecessorOf returns the attempt that later took over from, or nil.
+func (r *contentMatcher) predecessorOf(ctx context.Context, later *earlierAttempt) (*earlierAttempt, error) {
+	var predecessor *earlierAttempt
+	for _, earlier := range r.all {
+		if successor, err := r.successorOf(ctx, earlier); err != nil {
+			return nil, err
+		} else if successor == later {
+			predecessor = earlier
+		}
+	}
+	return predecessor, nil
+}
+
+// successorOf returns the unfinished attempt that took over from earlier, or nil.
 func (r *contentMatcher) successorOf(ctx context.Context, earlier *earlierAttempt) (*earlierAttempt, error) {
 	id, err := earlier.marks.ReadMark(ctx, attemptPrefix+earlier.id+successorSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -222,8 +252,8 @@ func (r *contentMatcher) noteStored(ctx context.Context, stored bool) {
 	r.startLock.release(ctx)
 }
 
-// finish forgets the attempts at this batch all together or not at all, since each has a part of its runs.
-func (r *contentMatcher) finish(ctx context.Context) (over []*earlierAttempt, finished bool, err error) {
+// finish returns either all of the adopted attempts or none, since each has only a part of the batch's runs.
+func (r *contentMatcher) finish(ctx context.Context) (obsolete []*earlierAttempt, finished bool, err error) {
 	finished = !r.hasRefused && !r.withheld
 	var adopted []*earlierAttempt
 	for earlier, index := range r.indexes {
@@ -232,9 +262,9 @@ func (r *contentMatcher) finish(ctx context.Context) (over []*earlierAttempt, fi
 			adopted = append(adopted, earlier)
 			finished = finished && index.isSuperseded(r.hasRun)
 		case earlier.diedWithoutRecords() && !r.hasTombstone(earlier):
-			over = append(over, earlier)
+			obsolete = append(obsolete, earlier)
 		default:
-			// It may have begun the batch of which this one has only the later inputs.
+			// If its successor was adopted, it ran the start of a batch of which this one has only later inputs.
 			successor, err := r.successorOf(ctx, earlier)
 			if err != nil {
 				return nil, false, err
@@ -243,7 +273,7 @@ func (r *contentMatcher) finish(ctx context.Context) (over []*earlierAttempt, fi
 		}
 	}
 	if finished {
-		over = append(over, adopted...)
+		obsolete = append(obsolete, adopted...)
 	}
-	return over, finished, nil
+	return obsolete, finished, nil
 }

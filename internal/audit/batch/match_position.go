@@ -9,13 +9,13 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// positionMatcher serves a rule that cannot write. Running an input again then costs only a second
-// record, so it compares inputs by their place alone, in constant memory. An attempt is adopted if it
-// had the same terms and its first record is of the same input.
+// positionMatcher is the matcher for a rule that cannot write. Running an input again then costs only a second
+// record, so it compares inputs at the same position only, in constant memory. An attempt is adopted if it
+// had the same settings and its first record has the same input.
 type positionMatcher struct {
 	*pastAttempts
-	ahead []*earlierAttempt // those with records that no input has reached yet
-	over  []*earlierAttempt
+	ahead    []*earlierAttempt // those with records at positions that this batch has not reached yet
+	obsolete []*earlierAttempt
 }
 
 func newPositionMatcher(past *pastAttempts) *positionMatcher {
@@ -31,7 +31,7 @@ func (r *positionMatcher) findEarlier(ctx context.Context, answer *Answer, raw [
 		if run == nil {
 			r.drop(earlier)
 			if earlier.diedWithoutRecords() {
-				r.over = append(r.over, earlier)
+				r.obsolete = append(r.obsolete, earlier)
 			}
 		} else if run.ordinal == answer.ordinal {
 			if err := r.match(ctx, earlier, &run.Record, answer, raw); err != nil || answer.Earlier {
@@ -46,8 +46,10 @@ func (r *positionMatcher) drop(earlier *earlierAttempt) {
 	r.ahead = slices.DeleteFunc(r.ahead, func(other *earlierAttempt) bool { return other == earlier })
 }
 
-// match answers an input from an earlier attempt's run at the same ordinal, if that was of the same input.
-func (r *positionMatcher) match(ctx context.Context, earlier *earlierAttempt, run *record.Record, answer *Answer, raw []byte) error {
+// match answers an input from an earlier attempt's run at the same ordinal, if that had the same input.
+func (r *positionMatcher) match(ctx context.Context, earlier *earlierAttempt, run *record.Record,
+	answer *Answer, raw []byte,
+) error {
 	input := r.canonical(answer, raw)
 	if input == nil {
 		return nil
@@ -58,26 +60,26 @@ func (r *positionMatcher) match(ctx context.Context, earlier *earlierAttempt, ru
 	}
 	same := ran == ledger.Sum(input)
 	if !earlier.adopted {
-		if err := r.consider(ctx, earlier, same); err != nil || !earlier.adopted {
+		if err := r.adoptOrDrop(ctx, earlier, same); err != nil || !earlier.adopted {
 			return err
 		}
 	}
-	// An input that was erased is taken on trust, which is better than to store it again.
+	// An erased input is assumed to match, which is better than storing it again.
 	if same || errors.Is(err, errInputUnknown) {
 		return r.answerFrom(ctx, run, answer)
 	}
 	return nil
 }
 
-// consider adopts or drops an attempt at its first run.
-func (r *positionMatcher) consider(ctx context.Context, earlier *earlierAttempt, sameInput bool) error {
-	if sameInput && earlier.Terms == r.terms {
+// adoptOrDrop decides from an attempt's first run whether it was running this batch.
+func (r *positionMatcher) adoptOrDrop(ctx context.Context, earlier *earlierAttempt, sameInput bool) error {
+	if sameInput && earlier.Settings == r.settings {
 		alive, err := earlier.isAlive(ctx)
 		if err != nil {
 			return err
 		}
 		if !alive {
-			r.over = append(r.over, earlier)
+			r.obsolete = append(r.obsolete, earlier)
 			earlier.adopted = !r.opts.Restart
 		}
 	}
@@ -90,5 +92,5 @@ func (r *positionMatcher) consider(ctx context.Context, earlier *earlierAttempt,
 func (*positionMatcher) noteStored(context.Context, bool) {}
 
 func (r *positionMatcher) finish(context.Context) ([]*earlierAttempt, bool, error) {
-	return r.over, true, nil
+	return r.obsolete, true, nil
 }

@@ -24,6 +24,7 @@ type attemptRecords struct {
 	lastAlive time.Time
 }
 
+// A batchRun is a run with the position of its input in the batch.
 type batchRun struct {
 	record.Record
 	ordinal int64
@@ -38,7 +39,7 @@ func (r *attemptRecords) seek(ctx context.Context, ordinal int64) (*batchRun, er
 		if len(r.page) > 0 {
 			return &r.page[0], nil
 		}
-		// Most attempts turn out to be of other batches, which their first record shows.
+		// Pages start at one record and grow, since the first usually shows that an attempt ran another batch.
 		if err := r.readPage(ctx, min(16*r.count+1, 8192), 0); err != nil || len(r.page) == 0 {
 			return nil, err
 		}
@@ -52,7 +53,8 @@ func (r *attemptRecords) at(ctx context.Context, line, last int64) (*batchRun, e
 		return &r.page[i], nil
 	}
 	const pageSize = 256
-	r.from, r.page = line, nil
+	r.from = line
+	r.page = nil
 	if err := r.readPage(ctx, pageSize, last); err != nil {
 		return nil, err
 	} else if len(r.page) == 0 || r.page[0].Line != line {
@@ -61,14 +63,15 @@ func (r *attemptRecords) at(ctx context.Context, line, last int64) (*batchRun, e
 	return &r.page[0], nil
 }
 
-// readPage reads up to size runs, and no line after to unless that is 0.
+// readPage reads up to size runs. It stops after the line to, unless that is 0.
 func (r *attemptRecords) readPage(ctx context.Context, size int, to int64) error {
 	// Clocks differ, and a heartbeat is not durable.
 	const longestSilence = 3 * time.Hour
 	errFull := errors.New("the page is full")
 	member := strconv.Quote(r.id)
 	_, err := r.log.Scan(ctx, ledger.ScanOptions{From: r.from, To: to}, func(lines []ledger.Record) error {
-		if !r.lastAlive.IsZero() && lines[0].Time().Sub(r.lastAlive) > longestSilence && !mentions(lines, member) {
+		longDead := !r.lastAlive.IsZero() && lines[0].Time().Sub(r.lastAlive) > longestSilence
+		if longDead && !mentions(lines, member) {
 			return errFull
 		}
 		for i := range lines {

@@ -1,6 +1,7 @@
 package batch
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -10,12 +11,14 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// A startLock lets the batches of one rule begin their first runs one at a time, so that of two that begin
-// together the second finds the first's marker or record. It is a mark that holds an attempt's id. As with
-// a key's lock, one that a dead attempt holds is not removed at once, but gives the name of the next.
+// A startLock lets the batches of one rule begin their first runs one at a time, so that if two start
+// together, the second finds the first's marker or record. The lock is a mark that holds an attempt's id.
+//
+// A dead attempt's lock is not removed and retaken, since two waiters could then remove each other's. As with
+// an idempotency key's lock, the hash of the stale lock's name gives the name of the next lock to try.
 type startLock struct {
 	*pastAttempts
-	path []string // the stale marks that were passed, and then the one that is held
+	path []string // the stale marks that were skipped, and then the one that is held
 }
 
 const startLockPrefix = "gate-"
@@ -45,7 +48,7 @@ func (l *startLock) acquire(ctx context.Context) error {
 	}
 }
 
-// await returns once a mark has gone or changed hands, or its holder is dead.
+// await returns once a lock has been released or taken by another attempt, or its holder is dead.
 func (l *startLock) await(ctx context.Context, marks ledger.MarkStore, name string) (stale bool, err error) {
 	id, err := marks.ReadMark(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -53,21 +56,25 @@ func (l *startLock) await(ctx context.Context, marks ledger.MarkStore, name stri
 	} else if err != nil {
 		return false, &engine.StorageError{Err: err}
 	}
-	// It is listed now, so that its records are looked at even if it has finished by then.
+	// List the holder now, so that its records are read even if it finishes during the wait.
 	if err := l.list(ctx); err != nil {
 		return false, &engine.StorageError{Err: err}
 	}
 	holder := l.find(string(id))
 	for {
-		if now, err := marks.ReadMark(ctx, name); errors.Is(err, fs.ErrNotExist) || err == nil && string(now) != string(id) {
+		current, err := marks.ReadMark(ctx, name)
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
 			return false, nil
-		} else if err != nil {
+		case err != nil:
 			return false, &engine.StorageError{Err: err}
+		case !bytes.Equal(current, id):
+			return false, nil
 		}
-		if holder == nil || holder.beat.showsDeath() {
+		if holder == nil || holder.beat.isFinal() {
 			return true, nil
 		}
-		// Most holders leave long before a heartbeat could tell.
+		// Most holders release the lock well before their next heartbeat is due.
 		if time.Since(holder.seenAt) > heartbeatEvery {
 			if alive, err := holder.isAlive(ctx); err != nil || !alive {
 				return true, err
@@ -79,7 +86,7 @@ func (l *startLock) await(ctx context.Context, marks ledger.MarkStore, name stri
 	}
 }
 
-// release gives the lock up. A mark that stays behind keeps others waiting only until this attempt ends.
+// release removes the lock. If that fails, others wait only until this attempt ends.
 func (l *startLock) release(ctx context.Context) {
 	for _, name := range l.path {
 		_ = l.engine.Committer.Marks().Unmark(ctx, name)

@@ -16,7 +16,8 @@ import (
 type UnrecordedError struct{ Run marks.Unrecorded }
 
 func (e *UnrecordedError) Error() string {
-	return fmt.Sprintf("it was not run again: a run of it began to write at %s and has no record, so its effects may have happened (marker %s)",
+	return fmt.Sprintf("it was not run again: a run of it began to write at %s and has no record, "+
+		"so its effects may have happened (marker %s)",
 		e.Run.Started.Format(time.RFC3339), e.Run.Mark)
 }
 
@@ -24,12 +25,13 @@ func (e *UnrecordedError) Error() string {
 type unrecordedRuns struct {
 	markers    map[ledger.Digest][]marks.Unrecorded // by input
 	tombstones []marks.Unrecorded                   // of the markers that were erased
-	used       map[string]bool                      // the marks that have each accounted for one input
-	withheld   bool                                 // an input was kept from running
+	used       map[string]bool                      // the marks that have been matched with an input
+	withheld   bool                                 // an input was refused because of one
 }
 
 func (r *contentMatcher) readMarkers(ctx context.Context) error {
-	r.markers, r.tombstones = map[ledger.Digest][]marks.Unrecorded{}, nil
+	r.markers = map[ledger.Digest][]marks.Unrecorded{}
+	r.tombstones = nil
 	if r.opts.Restart {
 		return nil
 	}
@@ -61,8 +63,9 @@ func (r *contentMatcher) readUnrecorded(ctx context.Context, prefix string) (fou
 	return found, nil
 }
 
-// clearMarker removes the marker of a run that was killed just after it had its record.
-func (r *contentMatcher) clearMarker(ctx context.Context, owner *earlierAttempt, ordinal int64, input ledger.Digest) error {
+// clearMarker removes the marker of a run that was killed just after its record was appended.
+func (r *contentMatcher) clearMarker(ctx context.Context, owner *earlierAttempt, ordinal int64, input ledger.Digest,
+) error {
 	for _, u := range r.markers[input] {
 		if u.BatchID == owner.id && u.BatchInput == ordinal {
 			r.used[u.Mark] = true
@@ -73,7 +76,9 @@ func (r *contentMatcher) clearMarker(ctx context.Context, owner *earlierAttempt,
 }
 
 func (d *unrecordedRuns) refuse(answer *Answer, u marks.Unrecorded) {
-	answer.Refused, d.used[u.Mark], d.withheld = &UnrecordedError{u}, true, true
+	answer.Refused = &UnrecordedError{Run: u}
+	d.used[u.Mark] = true
+	d.withheld = true
 }
 
 // withhold refuses an input for which a killed batch has left a marker.
@@ -98,7 +103,7 @@ func (r *contentMatcher) withhold(ctx context.Context, answer *Answer, input led
 	return nil
 }
 
-// withholdErased refuses an input whose marker was erased. Only its place in its batch is left to know it by.
+// withholdErased refuses an input whose marker was erased. The tombstone identifies it only by its position.
 func (r *contentMatcher) withholdErased(ctx context.Context, answer *Answer) error {
 	for _, u := range r.tombstones {
 		owner := r.find(u.BatchID)
@@ -124,16 +129,4 @@ func (r *contentMatcher) withholdErased(ctx context.Context, answer *Answer) err
 
 func (d *unrecordedRuns) hasTombstone(owner *earlierAttempt) bool {
 	return slices.ContainsFunc(d.tombstones, func(u marks.Unrecorded) bool { return u.BatchID == owner.id })
-}
-
-// predecessorOf returns the attempt that one took over from, or nil.
-func (r *contentMatcher) predecessorOf(ctx context.Context, later *earlierAttempt) (predecessor *earlierAttempt, _ error) {
-	for _, earlier := range r.all {
-		if successor, err := r.successorOf(ctx, earlier); err != nil {
-			return nil, err
-		} else if successor == later {
-			predecessor = earlier
-		}
-	}
-	return predecessor, nil
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/compact"
 )
 
-func TestMapActsAsGosDoes(t *testing.T) {
+func TestMapMatchesABuiltInMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var got compact.Map[int]
 	want := map[compact.Key]int{}
@@ -17,7 +17,8 @@ func TestMapActsAsGosDoes(t *testing.T) {
 		key := compact.Key{random.Uint32N(6) << 15, random.Uint32N(8), random.Uint32N(8)}
 		wantValue, had := want[key]
 		if value, found := got.Get(key); found != had || value != wantValue || got.Len() != len(want) {
-			t.Fatalf("step %d: got %d, %t among %d; want %d, %t among %d", step, value, found, got.Len(), wantValue, had, len(want))
+			t.Fatalf("step %d: got %d, %t among %d; want %d, %t among %d",
+				step, value, found, got.Len(), wantValue, had, len(want))
 		}
 		if random.IntN(3) > 0 {
 			got.Put(key, step)
@@ -31,7 +32,7 @@ func TestMapActsAsGosDoes(t *testing.T) {
 	}
 }
 
-func TestLinesActAsGosMapDoes(t *testing.T) {
+func TestLinesMatchABuiltInMap(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var set compact.Lines
 	var first compact.LineMap

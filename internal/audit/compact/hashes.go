@@ -14,7 +14,11 @@ type Key [3]uint32
 
 // KeyOf returns the key of a hash.
 func KeyOf(hash [32]byte) Key {
-	return Key{binary.BigEndian.Uint32(hash[:]), binary.BigEndian.Uint32(hash[4:]), binary.BigEndian.Uint32(hash[8:])}
+	return Key{
+		binary.BigEndian.Uint32(hash[0:]),
+		binary.BigEndian.Uint32(hash[4:]),
+		binary.BigEndian.Uint32(hash[8:]),
+	}
 }
 
 // Map is a map whose entries take about an eighth more than their keys and values.
@@ -24,7 +28,7 @@ type Map[V any] struct {
 }
 
 type entry[V any] struct {
-	value V // first, so that an empty one takes no room
+	value V // first, since a zero-size last field would be padded
 	key   Key
 }
 

@@ -23,7 +23,7 @@ func (s Storage) Marks() ledger.MarkStore {
 	return s.Log.Marks()
 }
 
-// AllMarks returns [Storage.Marks], and then any that runs of this log with another store, or none, have left.
+// AllMarks returns [Storage.Marks], followed by the mark stores that this log's runs used with other settings.
 func (s Storage) AllMarks() []ledger.MarkStore { return s.Log.BoundMarks(s.Marks()) }
 
 // A Committer makes the runs of one program durable. It is safe for concurrent use.
@@ -31,12 +31,13 @@ type Committer struct {
 	Storage
 	packed bool
 
-	artifact []byte // nil for a Go function
-	stored   atomic.Bool
+	artifact []byte      // nil for a Go function
+	stored   atomic.Bool // the artifact is in the store
 	bound    atomic.Bool
 }
 
-// Bind comes before any run, so that none has an effect that the log would refuse to record.
+// Bind must be called before any run, so that no run has an effect that the log would refuse to record.
+// It does nothing if c is nil.
 func (c *Committer) Bind(ctx context.Context) error {
 	if c == nil || c.bound.Load() {
 		return nil
@@ -48,8 +49,8 @@ func (c *Committer) Bind(ctx context.Context) error {
 	return nil
 }
 
-// commit returns once the pending runs' records would survive a power cut. The runs have
-// happened, so it goes on even if ctx has ended.
+// commit returns once the pending runs' records are durable. The runs have already
+// happened, so it continues even if ctx has ended.
 func (c *Committer) commit(ctx context.Context, p *Pending) ([]ledger.Position, error) {
 	ctx = context.WithoutCancel(ctx)
 	if c.Store != nil && c.packed && (c.artifact == nil || c.stored.Load()) {
@@ -76,7 +77,7 @@ func (c *Committer) Attach(ctx context.Context, p *Pending) (release func(), err
 	if err := c.put(ctx, w, &p.attachments); err != nil {
 		return nil, &StorageError{errors.Join(err, w.Close())}
 	}
-	// All that the writer wrote is durable, so closing it only lets go of a lock.
+	// Everything written is durable, so closing the writer only releases a lock.
 	return func() { _ = w.Close() }, nil
 }
 
@@ -107,20 +108,20 @@ func (c *Committer) Append(ctx context.Context, p *Pending) ([]ledger.Position, 
 	return c.afterAppend(ctx, p, positions, err)
 }
 
-// afterAppend takes the result of appending the pending runs' records.
+// afterAppend takes the result of appending the pending runs' records, and removes their markers if it succeeded.
 func (c *Committer) afterAppend(ctx context.Context, p *Pending, positions []ledger.Position, err error,
 ) ([]ledger.Position, error) {
 	if err != nil {
 		return nil, &StorageError{err}
 	}
 	for _, name := range p.markers {
-		// A marker that stays behind is named by its run's journal or record, so it is not reported.
+		// A leftover marker is harmless: its run's journal or record names it, so verification ignores it.
 		_ = c.Marks().Unmark(ctx, name)
 	}
 	return positions, nil
 }
 
-// beginWriting makes a run's marker, and then makes sure that the run may write: the log would take
+// beginWriting creates a run's marker, and then checks that the run may write: the log would accept
 // its record, no other run has its key, and no other attempt has taken its batch over. It returns
 // the name of the key's lock. key and attempt may be nil.
 func (c *Committer) beginWriting(ctx context.Context, u marks.Unrecorded, key Key, attempt Attempt,
@@ -137,7 +138,7 @@ func (c *Committer) beginWriting(ctx context.Context, u marks.Unrecorded, key Ke
 		err = attempt.BeginWrite(ctx)
 	}
 	if err != nil {
-		// Nothing was written. If the marker stays all the same, that errs on the safe side.
+		// Nothing was written. If the marker cannot be removed, that errs on the safe side.
 		_ = c.Marks().Unmark(context.WithoutCancel(ctx), u.Mark)
 	}
 	return lock, err

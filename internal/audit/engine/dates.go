@@ -10,7 +10,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// ErrNotInForce is matched by the error for a run on a day outside its rule's effective dates. Nothing has run.
+// ErrNotInForce means that the day is outside the rule's effective dates. Nothing has run.
 var ErrNotInForce = errors.New("not in force")
 
 // dateCheck keeps an engine's runs within its rule's effective dates.
@@ -19,7 +19,7 @@ type dateCheck struct {
 	dates   effective.Dates
 	now     func() time.Time
 
-	// Unless one of these is set, each run is judged by the day on which it starts.
+	// Unless one of these is set, each run is checked against the day on which it starts.
 	asOf, chosenOn string
 	resumes        *record.Record // the paused run, whose dates were checked when it began
 }
@@ -38,7 +38,8 @@ func newDateCheck(h rule.Header, s *Settings) dateCheck {
 	return c
 }
 
-// admit returns the chosen_on of a run that starts now. That is "" if its record has an as_of or its rule has no dates.
+// admit checks the day of a run that starts now, and returns its record's chosen_on.
+// That is "" if the record has an as_of or the rule has no dates.
 func (c *dateCheck) admit() (chosenOn string, err error) {
 	switch {
 	case c.resumes != nil:

@@ -34,7 +34,7 @@ type Recording struct {
 	Labels map[string]string
 }
 
-// Request is one run's input, and what goes with it.
+// Request is one run's input, with the settings that apply to that run alone.
 type Request struct {
 	Input   []byte
 	Labels  map[string]string
@@ -46,7 +46,7 @@ type Request struct {
 type Key interface {
 	// Hashes returns the hash of the key, for the record, and of the request, for the journal.
 	Hashes() (key, request ledger.Digest)
-	// CheckFree fails if another run has the key. It comes before a run that has effects.
+	// CheckFree fails if another run has the key. It is called before a run that has effects.
 	CheckFree(ctx context.Context) error
 	// Lock takes the key for the run with a marker, before that run's first write. It fails if another run has
 	// the key, or if the log would refuse a record. It returns a mark to remove once the run is recorded.
@@ -63,14 +63,14 @@ type Attempt interface {
 	BeginWrite(ctx context.Context) error
 }
 
-// Result is what a run gave, and where its record is. Its Output has been through [rule.Program.ForCaller].
+// Result is a run's result and the position of its record. Its Output has been through [rule.Program.ForCaller].
 type Result struct {
 	rule.Result
-	Program *rule.Program // that ran
+	Program *rule.Program // the rule that ran
 	// Record is zero if there was no log, or the rule is not governed.
 	Record ledger.Position
-	// Earlier is set if nothing ran, and this is the answer that an earlier run gave to the same
-	// request; see Keys. Then only what the output tells is filled in, and Program is nil.
+	// Earlier is set if nothing ran, and this is the answer that an earlier run gave to the same request.
+	// Then only the fields that can be read from the output are set, and Program is nil.
 	Earlier *record.Record
 }
 

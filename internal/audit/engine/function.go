@@ -41,7 +41,7 @@ func (f *Func[I, O]) Run(ctx context.Context, input I, to Recording) (O, ledger.
 	if err != nil {
 		return none, ledger.Position{}, fmt.Errorf("the input of %s has no JSON form: %w", f.ID, err)
 	}
-	// Do gets what a replay will get, without the parts that JSON drops.
+	// Do gets the input after a round trip through JSON, exactly as a replay will.
 	if input, err = tape.As[I](given); err != nil {
 		return none, ledger.Position{}, fmt.Errorf("the input of %s cannot be read back from JSON: %w", f.ID, err)
 	}
@@ -130,7 +130,7 @@ func (e *FuncError) Error() string { return e.Err.Error() }
 
 func (e *FuncError) Unwrap() error { return e.Err }
 
-// executableHash stands in a Go function's record for an artifact's.
+// executableHash takes the place of the artifact's hash in a Go function's record.
 var executableHash = sync.OnceValues(func() (d ledger.Digest, err error) {
 	// Linux keeps this name for the running program even after a deploy has replaced the file.
 	path := "/proc/self/exe"
@@ -150,7 +150,7 @@ var executableHash = sync.OnceValues(func() (d ledger.Digest, err error) {
 	return d, err
 })
 
-// call returns Do's output, and the envelope that a rule would have for it.
+// call returns Do's output, and the same output in the JSON envelope that a rule's output has.
 func (f *Func[I, O]) call(ctx context.Context, deck tape.Deck, input I) (output O, envelope []byte, err error) {
 	defer func() {
 		if r := recover(); r != nil {

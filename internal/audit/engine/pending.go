@@ -13,11 +13,11 @@ const CommitBytes = 4 << 20
 // Pending holds finished runs that wait to be recorded together. The zero value is empty.
 type Pending struct {
 	attachments ledger.Batch
-	members     []byte // of each record in turn
-	ends        []int
+	members     []byte // the records' members, concatenated
+	ends        []int  // where each record ends in members
 	drafts      []ledger.Draft
-	markers     []string      // and locks, which go once the records are there
-	key         ledger.Digest // of its one run
+	markers     []string      // the markers and key locks to remove once the records are durable
+	key         ledger.Digest // the idempotency key's hash; a run with a key is committed alone
 	journals    journal.Writer
 	random      record.Random
 }
@@ -56,7 +56,7 @@ type finishedRun struct {
 	header        journal.Header
 	input, output []byte
 	entries       []tape.Entry
-	lock          string // of its key, if it wrote
+	lock          string // the lock on its idempotency key, if it wrote
 }
 
 func (c *Committer) add(p *Pending, template *record.Template, run *finishedRun) (err error) {
@@ -84,7 +84,7 @@ func (c *Committer) add(p *Pending, template *record.Template, run *finishedRun)
 	return nil
 }
 
-// Reuse empties a buffer, and lets go of one that a large run has grown.
+// Reuse returns an empty buffer with the same memory, or nil if a large run has made it too large to keep.
 func Reuse(buffer []byte) []byte {
 	if cap(buffer) > 2*CommitBytes {
 		return nil

@@ -25,17 +25,16 @@ import (
 )
 
 var (
-	// ErrNotPaused is matched by the error of resuming a run that did not pause.
+	// ErrNotPaused means that the run to be resumed did not pause.
 	ErrNotPaused = errors.New("it is not a paused run")
-	// ErrResumed is matched by the error of resuming a run again, whether or not the first try left a record.
+	// ErrResumed means that the run has already been resumed, whether or not that left a record.
 	ErrResumed = errors.New("a run resumes only once")
-	// ErrNoCredential is matched by the error of resuming without a credential that the run could use.
-	// It can be tried again.
+	// ErrNoCredential means that a credential that the run could use is missing. The resume can be retried.
 	ErrNoCredential = errors.New("a credential is missing")
-	// ErrDiverged is matched by the error of resuming a run that does not replay.
+	// ErrDiverged means that the paused run does not replay.
 	ErrDiverged = errors.New("the paused run does not replay")
-	// ErrKeyInUse is matched by the error for a key whose first run has no record yet: it is still
-	// going, or was killed after it had begun to write.
+	// ErrKeyInUse means that a key's first run has no record yet: it is still
+	// running, or was killed after it had begun to write.
 	ErrKeyInUse = errors.New("the first request with this key has no decision yet")
 )
 
@@ -45,10 +44,10 @@ type Resumer struct {
 	mu        sync.Mutex
 	from      int64                   // the first line that has been read
 	to        ledger.Position         // and the last
-	resumedBy map[ledger.Digest]int64 // of the records between them
+	resumedBy map[ledger.Digest]int64 // for each paused record's hash, the line in that range that resumes it
 }
 
-// Resume carries on the paused run at a line, with req.Input as the answer to its checkpoint.
+// Resume continues the paused run at a line, with req.Input as the answer to its checkpoint.
 //
 // A run resumes only once, so everything that can be checked is checked first. Then a durable claim is
 // taken, and the rule runs again with its earlier effects answered from the journal.
@@ -92,7 +91,7 @@ func (r *Resumer) Resume(ctx context.Context, line int64, req Request, s Setting
 	if err := e.Committer.claim(ctx, claim, line); err != nil {
 		return nil, err
 	}
-	// An erasure after this look sees the claim, and warns of it.
+	// Check again now that the claim exists. An erasure that comes later sees the claim, and warns of it.
 	if err := erasures.CheckNotErased(ctx, line); err != nil {
 		return nil, errors.Join(err, s.Store.Unmark(context.WithoutCancel(ctx), claim.Mark))
 	}
@@ -135,7 +134,7 @@ func newResumingEngine(paused *record.Record, contents archive.Contents, s Setti
 	}
 	e.dates.resumes = paused
 
-	// There is one try, so it must not be wasted on a mistake in the set-up.
+	// A run can be resumed only once, so check the credentials before taking the claim.
 	set, missing := e.host.Secrets()
 	for _, name := range before.Secrets {
 		if !slices.Contains(set, name) {
@@ -172,21 +171,23 @@ func (r *Resumer) findPaused(ctx context.Context, log *ledger.Log, line int64) (
 	return paused, nil
 }
 
-// extend extends what has been read, back to a line and on to the end of the log.
+// extend reads whatever has not been read yet, from a line to the end of the log.
 func (r *Resumer) extend(ctx context.Context, log *ledger.Log, line int64) error {
-	const mostKept = 1 << 18
-	afresh := r.resumedBy == nil || len(r.resumedBy) > mostKept
-	if !afresh {
-		// A log that was cut or replaced says nothing of what was read before.
+	const maxCached = 1 << 18
+	startOver := r.resumedBy == nil || len(r.resumedBy) > maxCached
+	if !startOver {
+		// If the log was cut or replaced, what was read before no longer applies.
 		last, err := log.Record(ctx, r.to.Line)
-		afresh = err != nil || last.Hash != r.to.Hash
+		startOver = err != nil || last.Hash != r.to.Hash
 	}
-	if afresh {
-		r.from, r.to, r.resumedBy = line, ledger.Position{Line: line}, map[ledger.Digest]int64{}
+	if startOver {
+		r.from = line
+		r.to = ledger.Position{Line: line}
+		r.resumedBy = map[ledger.Digest]int64{}
 	}
 	note := func(records []ledger.Record) error {
 		for i := range records {
-			if resumes, ok := records[i].Digest("resumes"); ok && r.resumedBy[resumes] == 0 {
+			if resumes, ok := record.ResumesOf(&records[i]); ok && r.resumedBy[resumes] == 0 {
 				r.resumedBy[resumes] = records[i].Line
 			}
 		}
@@ -226,6 +227,7 @@ func withAnswer(j *journal.Journal, answer []byte, maxBytes int64) (*tape.Tape, 
 	return tape.New(entries)
 }
 
+// claim stores the claim on the paused run at a line. It fails if another resume has claimed that run.
 func (c *Committer) claim(ctx context.Context, u marks.Unrecorded, line int64) error {
 	u.Resumes = line
 	err := AsStorageError(marks.WriteUnrecorded(ctx, c.Marks(), u))

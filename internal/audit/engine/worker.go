@@ -22,13 +22,13 @@ type Worker struct {
 	earlier  *tape.Playback // the effects that a resumed run has already had
 	run      finishedRun
 	pending  Pending // for a run that is committed alone
-	large    bool    // a run has left its buffers too large to keep
+	large    bool    // a run has made the buffers too large to pool
 
-	// These belong to whoever has the worker now. Each may be zero.
+	// These are set by the current user of the worker. Each may be zero.
 	key     Key
 	Reserve func(bytes int64) error
 	Attempt Attempt
-	ordinal int64 // of the input under way, in that attempt's batch
+	ordinal int64 // the position of the current input in the attempt's batch, from 1
 }
 
 // NewWorker returns a worker, which the caller should give back with [Worker.Release].
@@ -44,18 +44,18 @@ func (e *Engine) NewWorker() *Worker {
 }
 
 // Run runs the rule on the input at an ordinal of a batch, and adds the run to pending for the caller
-// to commit. The result lasts until the next run.
+// to commit. The result is valid until the next run.
 func (w *Worker) Run(ctx context.Context, input []byte, ordinal int64, pending *Pending) (*rule.Result, error) {
 	w.ordinal = ordinal
 	return w.execute(ctx, w.engine.Template, input, pending)
 }
 
-// Recompute runs a rule that has no effects, only to have an earlier run's output again. Nothing is recorded.
+// Recompute runs a rule that has no effects, to reproduce an earlier run's output. Nothing is recorded.
 func (w *Worker) Recompute(ctx context.Context, input []byte) (*rule.Result, error) {
 	return w.runner.Run(ctx, input)
 }
 
-// Release gives the worker back, without what a large run has made it hold.
+// Release returns the worker to the engine's pool, unless a large run has grown its buffers.
 func (w *Worker) Release() {
 	w.key = nil
 	w.Reserve = nil
@@ -69,8 +69,8 @@ func (w *Worker) Release() {
 }
 
 func (w *Worker) reserveMemory(bytes int64) error {
-	const mostKept = 1 << 20
-	w.large = w.large || bytes > mostKept
+	const maxPooledBytes = 1 << 20
+	w.large = w.large || bytes > maxPooledBytes
 	if w.Reserve == nil {
 		return nil
 	}
@@ -118,7 +118,8 @@ func (w *Worker) commitAlone(ctx context.Context, output []byte) (ledger.Positio
 	}
 	positions, err := w.engine.Committer.commit(ctx, &w.pending)
 	if _, taken := errors.AsType[*ledger.DuplicateError](err); taken && w.run.header.Marker != "" {
-		// A rival run that took another path, and so no lock, was recorded first. What wrote must have a record.
+		// Another run with this key was recorded first. It wrote nothing, so it took no lock.
+		// This run did write and must have a record, so record it without the key.
 		w.pending.key = ledger.Digest{}
 		positions, err = w.engine.Committer.commit(ctx, &w.pending)
 	}
@@ -129,7 +130,7 @@ func (w *Worker) commitAlone(ctx context.Context, output []byte) (ledger.Positio
 }
 
 // execute runs the rule, adds the run to pending, and returns the result as its caller may see it.
-// That lasts until the next run.
+// The result is valid until the next run.
 func (w *Worker) execute(ctx context.Context, template *record.Template, input []byte, pending *Pending,
 ) (*rule.Result, error) {
 	result, err := w.runAndRecord(ctx, template, input, pending)
@@ -207,9 +208,10 @@ func (w *Worker) collect(result *rule.Result, chosenOn string) {
 	}
 }
 
-// withMarker returns a context in which the run's first write effect leaves a marker
-// before it begins. If that fails the run is stopped, so that no Try goes past it.
-func (w *Worker) withMarker(ctx context.Context, template *record.Template, stop context.CancelCauseFunc) context.Context {
+// withMarker returns a context in which the run stores a marker before its first write effect.
+// If that fails the whole run is stopped, so that a Try block cannot catch the error and continue.
+func (w *Worker) withMarker(ctx context.Context, template *record.Template, stop context.CancelCauseFunc,
+) context.Context {
 	return host.BeforeWrite(ctx, func(ability, op string) error {
 		if w.run.header.Marker != "" {
 			return nil
@@ -221,7 +223,8 @@ func (w *Worker) withMarker(ctx context.Context, template *record.Template, stop
 		u := marks.NewUnrecorded(marks.NewMarkerName(), &template.Record, input)
 		u.Effect = ability + "." + op
 		if w.Attempt != nil {
-			u.BatchID, u.BatchInput = w.Attempt.ID(), w.ordinal
+			u.BatchID = w.Attempt.ID()
+			u.BatchInput = w.ordinal
 		}
 		if w.Attempt != nil && template.Salted {
 			u.CanonicalInput = input

@@ -25,19 +25,19 @@ type Options struct {
 
 	Execute       bool
 	DespiteDamage bool
-	Progress      func(done, total int64) // called while the store is held, so it must not block
+	Progress      func(done, total int64) // called during the removal, so it must not block
 
-	// Report and ReportHolder, if set, are given the Runs and then the Holders, which the result
-	// then lacks, so that millions take no memory. They are called once the store has been released.
+	// Report and ReportHolder, if set, receive the Runs and then the Holders instead of the result, so
+	// that millions take little memory. They are called after the removal has ended.
 	Report       func(ErasedRun) error
 	ReportHolder func(Holder) error
 
-	alreadyRecorded bool // the log has the erasure's record, and must get no other
+	alreadyRecorded bool // the log already has the erasure's record, and must not get another
 }
 
 // Check reports what is wrong with the options themselves.
 func (o *Options) Check() error {
-	const longestReason = 4096
+	const maxReasonBytes = 4096
 	switch {
 	case len(o.Lines) > 0 && len(o.Where) > 0:
 		return errors.New("runs are picked by their lines or by conditions, not both")
@@ -51,22 +51,23 @@ func (o *Options) Check() error {
 		return fmt.Errorf("a store can be shared by at most %d logs", maxLogs)
 	case o.Execute && strings.TrimSpace(o.Reason) == "":
 		return errors.New("an erasure needs a reason")
-	case len(o.Reason) > longestReason || !utf8.ValidString(o.Reason):
-		return fmt.Errorf("a reason is at most %d bytes of UTF-8", longestReason)
+	case len(o.Reason) > maxReasonBytes || !utf8.ValidString(o.Reason):
+		return fmt.Errorf("a reason is at most %d bytes of UTF-8", maxReasonBytes)
 	case slices.ContainsFunc(o.Where, func(w runs.Where) bool { return runs.IsRepeatedIn(w, o.Reason) }):
-		return errors.New("the reason repeats the value to be erased, and would keep it in the log for good; give a case number instead")
+		return errors.New("the reason repeats the value to be erased, and would keep it in the log for good; " +
+			"give a case number instead")
 	}
 	return nil
 }
 
-// Erase removes the journals of the runs that opts picks, or only says what would go. With any error, the
-// Records of the result tell whether the erasure was recorded. The root package's Erase documents the rest.
+// Erase removes the journals of the runs that opts selects, or only reports what it would remove. After any error,
+// the Records of the result tell whether the erasure was recorded. The root package's Erase documents the rest.
 func Erase(ctx context.Context, log *ledger.Log, store ledger.Store, opts Options) (Result, error) {
 	if err := opts.Check(); err != nil {
 		return Result{}, err
 	}
 	if store == nil {
-		return Result{}, errors.New("erasing needs the journal")
+		return Result{}, errors.New("erasing needs the store")
 	}
 	if checker, ok := store.(removalChecker); ok {
 		if err := checker.CheckRemoval(ctx); err != nil {
@@ -74,7 +75,7 @@ func Erase(ctx context.Context, log *ledger.Log, store ledger.Store, opts Option
 		}
 	}
 	if err := marks.CheckBinding(ctx, log, store); err != nil {
-		// A log that was edited does not fit its store either, and the break in its chain says more.
+		// An edited log also fails this check, and then the break in its chain is the better error.
 		if _, broken := log.Scan(ctx, ledger.ScanOptions{}, nil); broken != nil {
 			return Result{}, broken
 		}
@@ -84,7 +85,7 @@ func Erase(ctx context.Context, log *ledger.Log, store ledger.Store, opts Option
 	if err != nil {
 		return Result{}, err
 	}
-	// The head is read before the snapshot is taken, so that has the attachments of all runs up to it.
+	// Read the head before taking the snapshot, so that the snapshot has the attachments of all runs up to it.
 	head, err := log.Head(ctx)
 	if err != nil {
 		return Result{}, err
@@ -105,14 +106,19 @@ func Erase(ctx context.Context, log *ledger.Log, store ledger.Store, opts Option
 	return p.result, err
 }
 
-// Finish removes from a store what its log's erasure records list and it still has, as a copy
-// that was made before them does. Journals that no record names go with them. It adds
-// nothing to the log, and returns the lines of those runs.
+// Finish removes the journals that a log lists as erased but its store still has, as a backup made before
+// the erasure does. It also removes all orphans. It adds nothing to the log, and returns the lines of those runs.
 func Finish(ctx context.Context, log *ledger.Log, store ledger.Store) ([]int64, error) {
 	lines, err := runs.NewErasures(log, store).Unfinished(ctx)
 	if err != nil || len(lines) == 0 {
 		return nil, err
 	}
-	_, err = Erase(ctx, log, store, Options{Lines: lines, AllOrphans: true, Execute: true, Reason: "it is on record", alreadyRecorded: true})
+	_, err = Erase(ctx, log, store, Options{
+		Lines:           lines,
+		AllOrphans:      true,
+		Execute:         true,
+		Reason:          "already recorded", // required, but not written
+		alreadyRecorded: true,
+	})
 	return lines, err
 }

@@ -14,12 +14,12 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// removalChecker is a store that may be unable to remove for good, and can tell beforehand.
+// removalChecker is a store that may be unable to remove data permanently, and can check that beforehand.
 type removalChecker interface {
 	CheckRemoval(ctx context.Context) error
 }
 
-// preview decides from the store as it is.
+// preview makes the plan for a dry run, from the live store.
 func (p *plan) preview(ctx context.Context) error {
 	if err := p.decide(ctx, p.store); err != nil {
 		return err
@@ -27,7 +27,7 @@ func (p *plan) preview(ctx context.Context) error {
 	return p.listClaims(ctx)
 }
 
-// execute decides, records and removes, all within one removal.
+// execute makes the plan, records it and carries it out, all within one [ledger.Removal].
 func (p *plan) execute(ctx context.Context) (err error) {
 	removal, err := p.store.BeginRemoval(ctx)
 	if err != nil {
@@ -37,7 +37,7 @@ func (p *plan) execute(ctx context.Context) (err error) {
 	if err := p.decide(ctx, removal); err != nil {
 		return err
 	}
-	// Only now, so that a refusal does not leave an earlier release's store bound to the wrong log.
+	// Bind only now, so that a refused erasure does not leave a store from an earlier release bound to the wrong log.
 	if err := marks.Bind(ctx, p.own().Log, p.store); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func (p *plan) execute(ctx context.Context) (err error) {
 	if err := p.removeMarkers(ctx); err != nil {
 		return err
 	}
-	// The journals show what else must go, so they go last: whenever this is interrupted, the next try finds the rest.
+	// The journals name everything else, so they are removed last: after an interruption the next try finds the rest.
 	if p.bodies.Len()+p.orphanJournals.Len()+p.strays.Len() > 0 {
 		err := removal.Remove(ctx, func(hash ledger.Digest) bool {
 			key := compact.KeyOf(hash)
@@ -78,12 +78,12 @@ type erasureMembers struct {
 	Reason  string  `json:"reason"`
 }
 
-// appendRecords makes the erasure's records durable. They go one at a time, so that other appends get in between.
+// appendRecords makes the erasure's records durable. It appends them one at a time, so as not to block other writers.
 func (p *plan) appendRecords(ctx context.Context) error {
-	const linesInRecord = 100_000
+	const maxLinesPerRecord = 100_000
 	if p.alreadyRecorded {
 		for line := range p.runs.All() {
-			return fmt.Errorf("line %d would go too, and no erasure record lists it yet", line)
+			return fmt.Errorf("line %d would be erased too, and no erasure record lists it yet", line)
 		}
 		return nil
 	}
@@ -96,14 +96,14 @@ func (p *plan) appendRecords(ctx context.Context) error {
 		if p.kept.Has(line) {
 			members.Kept = append(members.Kept, line)
 		}
-		if len(members.Lines) == linesInRecord {
+		if len(members.Lines) == maxLinesPerRecord {
 			if err := p.appendRecord(ctx, members); err != nil {
 				return err
 			}
 			members = erasureMembers{}
 		}
 	}
-	// A trace of a run that has no record never goes without a word in the log.
+	// Removing a marker or an orphan is recorded too, even if no run is listed.
 	if len(members.Lines)+members.Markers+members.Orphans > 0 {
 		return p.appendRecord(ctx, members)
 	}
@@ -112,8 +112,9 @@ func (p *plan) appendRecords(ctx context.Context) error {
 }
 
 func (p *plan) appendRecord(ctx context.Context, members erasureMembers) error {
-	random := new(record.Random).Nonce()
-	members.Nonce, members.Reason = hex.EncodeToString(random[:]), p.Reason
+	nonce := new(record.Random).Nonce()
+	members.Nonce = hex.EncodeToString(nonce[:])
+	members.Reason = p.Reason
 	text, err := json.Marshal(members)
 	if err != nil {
 		return err

@@ -9,19 +9,22 @@ import (
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/tape"
 )
 
 // An inspector reads one journal after another for a survey. It is not safe for concurrent use.
 type inspector struct {
 	*survey
-	journalStore, bodyStore ledger.Reader // two, so that a body does not overwrite its journal
+	journalStore, bodyStore ledger.Reader // separate, so that reading a body does not overwrite its journal
 
+	// These describe the journal that is open.
 	record  record.Record
 	journal journal.Reader
+	effects []tape.Entry
 	bodies  []ledger.Digest
 }
 
-// newInspector is called after the records have been read, or the store's snapshot has been taken.
+// newInspector must be called after the records have been read, or the store's snapshot has been taken.
 func (s *survey) newInspector() *inspector {
 	return &inspector{survey: s, journalStore: s.store.NewSnapshotReader(), bodyStore: s.store.NewSnapshotReader()}
 }
@@ -43,7 +46,7 @@ func (w *inspector) open(ctx context.Context) error {
 	if err := w.journal.Read(&w.record, data); err != nil {
 		return err
 	}
-	return w.findBodies()
+	return w.readEffects()
 }
 
 // openOrphan is open for a journal that has no record to be verified against.
@@ -52,19 +55,30 @@ func (w *inspector) openOrphan(data []byte) error {
 		return err
 	}
 	w.record = record.Record{}
-	return w.findBodies()
+	return w.readEffects()
 }
 
-func (w *inspector) findBodies() (err error) {
-	w.bodies, err = w.journal.AppendBodies(w.bodies[:0])
+// readEffects sets w.effects and w.bodies.
+func (w *inspector) readEffects() (err error) {
+	w.effects, err = w.journal.AppendEffects(w.effects[:0])
+	w.bodies = w.bodies[:0]
+	for i := range w.effects {
+		for _, body := range w.effects[i].Attachments {
+			w.bodies = append(w.bodies, body.SHA256)
+		}
+	}
 	return err
 }
 
-// matches reports whether the journal meets every Where, of which there must be one.
+// bodyReader returns a function that reads a body.
+func (w *inspector) bodyReader(ctx context.Context) func(ledger.Digest) ([]byte, error) {
+	return func(hash ledger.Digest) ([]byte, error) { return w.bodyStore.Get(ctx, hash) }
+}
+
+// matches reports whether the journal matches every Where. It is false if there are none.
 func (w *inspector) matches(ctx context.Context) (bool, error) {
 	if slices.ContainsFunc(w.Where, runs.NeedsTape) {
-		get := func(hash ledger.Digest) ([]byte, error) { return w.bodyStore.Get(ctx, hash) }
-		if err := w.journal.LoadTape(&w.record, get); err != nil {
+		if err := w.journal.LoadTape(&w.record, w.bodyReader(ctx)); err != nil {
 			return false, err
 		}
 	}
@@ -82,8 +96,7 @@ func (w *inspector) holds(ctx context.Context) (bool, error) {
 	return found != nil, err
 }
 
+// find returns the places in the journal that have those values, or nil unless it has all of them.
 func (w *inspector) find(ctx context.Context) ([]hit, error) {
-	return w.search.inJournal(w.journal.Input, w.journal.Effects, w.journal.Output, func(hash ledger.Digest) ([]byte, error) {
-		return w.bodyStore.Get(ctx, hash)
-	})
+	return w.search.inJournal(w.journal.Input, w.effects, w.journal.Output, w.bodyReader(ctx))
 }

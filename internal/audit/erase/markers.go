@@ -11,15 +11,15 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// A marker may hold a run's input, or a hash that confirms a guess at it, so it goes with that input.
+// A marker may hold a run's input, or a hash that confirms a guess at it, so it is erased with that input.
 type marker struct {
 	marks.Unrecorded
-	marks    ledger.MarkStore // that has it
+	marks    ledger.MarkStore // where it is stored
 	recorded bool             // a run's journal names it, so it is stale
-	going    bool
+	toRemove bool
 }
 
-// readMarkers also reads the log's own, which are those of the runs that had no journal.
+// readMarkers reads the markers in the store, and those in the log's own marks, which runs without a store leave.
 func (s *survey) readMarkers(ctx context.Context) error {
 	s.markers = map[string]*marker{}
 	for _, markStore := range []ledger.MarkStore{s.store, s.own().Marks()} {
@@ -30,7 +30,8 @@ func (s *survey) readMarkers(ctx context.Context) error {
 			}
 			s.markers[name] = &marker{Unrecorded: u, marks: markStore}
 			if input := u.InputHash(); !input.IsZero() {
-				s.noteInput(compact.KeyOf(input), u.CanonicalInput != nil && s.matches(&journal.Journal{Input: u.CanonicalInput}))
+				matches := u.CanonicalInput != nil && s.matches(&journal.Journal{Input: u.CanonicalInput})
+				s.noteInput(compact.KeyOf(input), matches)
 			}
 			return nil
 		})
@@ -44,8 +45,8 @@ func (s *survey) readMarkers(ctx context.Context) error {
 func (p *plan) planMarkers() {
 	for _, name := range slices.Sorted(maps.Keys(p.markers)) {
 		m := p.markers[name]
-		if !m.recorded && (m.going || p.isPickedInput(compact.KeyOf(m.InputHash()))) {
-			m.going = true
+		if !m.recorded && (m.toRemove || p.isSelectedInput(compact.KeyOf(m.InputHash()))) {
+			m.toRemove = true
 			p.result.Markers = append(p.result.Markers, m.Unrecorded)
 		}
 	}
@@ -53,10 +54,11 @@ func (p *plan) planMarkers() {
 
 func (p *plan) removeMarkers(ctx context.Context) error {
 	for name, m := range p.markers {
-		if !m.going {
+		if !m.toRemove {
 			continue
 		}
-		// The tombstone comes first, and is looked for last, so nobody can miss both.
+		// The tombstone is written before the marker is removed, and readers check the
+		// marker first, so they cannot miss both.
 		if !m.recorded {
 			if err := marks.WriteTombstone(ctx, m.marks, m.Unrecorded); err != nil {
 				return err

@@ -13,7 +13,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// unnamed is the part of a survey about what no record names.
+// unnamed is the part of a survey that covers what no record names.
 type unnamed struct {
 	markers map[string]*marker // by name
 	orphans []orphan
@@ -21,7 +21,7 @@ type unnamed struct {
 	strays        compact.Set
 	damagedStrays []ledger.Digest
 
-	inputs        compact.Map[bool]        // the unsalted hashes of the markers' and orphans' inputs; true if picked
+	inputs        compact.Map[bool]        // the unsalted hashes of the markers' and orphans' inputs; true if selected
 	orphanOrigins compact.Map[compact.Key] // as survey.origins, for the runs that orphans resume
 }
 
@@ -32,19 +32,19 @@ type orphan struct {
 	bodies         []ledger.Digest
 	marker         string
 	found          []hit
-	picked         bool
+	selected       bool
 }
 
-func (s *survey) noteInput(input compact.Key, picked bool) {
-	s.inputs.Put(input, picked || s.isPickedInput(input))
+func (s *survey) noteInput(input compact.Key, selected bool) {
+	s.inputs.Put(input, selected || s.isSelectedInput(input))
 }
 
-func (s *survey) isPickedInput(input compact.Key) bool {
-	picked, _ := s.inputs.Get(input)
-	return picked
+func (s *survey) isSelectedInput(input compact.Key) bool {
+	selected, _ := s.inputs.Get(input)
+	return selected
 }
 
-// findUnnamed sorts what no record names into orphans and strays.
+// findUnnamed classifies the attachments that no record names as orphans or strays.
 func (s *survey) findUnnamed(ctx context.Context, snapshot walker, mayBeShared bool) error {
 	const enoughToRefuse = 10_000 // another log may have millions
 	var seen compact.Set
@@ -87,11 +87,16 @@ func (w *inspector) noteUnnamed(ctx context.Context, hash ledger.Digest, data []
 
 func (w *inspector) noteOrphan(ctx context.Context, hash ledger.Digest) (err error) {
 	header := &w.journal.Header
-	o := orphan{journal: hash, bodies: slices.Clone(w.bodies), marker: header.Marker}
-	o.input, o.resumes = compact.KeyOf(ledger.Sum(w.journal.Input)), compact.KeyOf(header.Resumes)
-	// Nothing vouches for an orphan's bodies, so it is no damage if they are gone.
-	o.picked, err = w.matches(ctx)
-	if !o.picked && (err == nil || journal.FailsVerification(err)) {
+	o := orphan{
+		journal: hash,
+		input:   compact.KeyOf(ledger.Sum(w.journal.Input)),
+		resumes: compact.KeyOf(header.Resumes),
+		bodies:  slices.Clone(w.bodies),
+		marker:  header.Marker,
+	}
+	// No record promises that an orphan's bodies exist, so a missing one is not damage.
+	o.selected, err = w.matches(ctx)
+	if !o.selected && (err == nil || journal.FailsVerification(err)) {
 		o.found, err = w.find(ctx)
 	}
 	if err != nil && !journal.FailsVerification(err) {
@@ -110,7 +115,8 @@ func isArtifact(data []byte) bool {
 	return err == nil || errors.Is(err, rule.ErrNewer)
 }
 
-// dropRecordedOrphans is for a dry run, which has no snapshot and so meets the journals of runs that are being recorded.
+// dropRecordedOrphans drops the orphans that have since got a record. A dry run has no
+// snapshot, so it can see the journal of a run that is just being recorded.
 func (s *survey) dropRecordedOrphans(ctx context.Context) error {
 	if s.Execute || len(s.orphans) == 0 {
 		return nil
@@ -120,13 +126,13 @@ func (s *survey) dropRecordedOrphans(ctx context.Context) error {
 	return err
 }
 
-// refuseOrphans fails if there are any.
+// refuseOrphans fails if there are any orphans, since they may be another log's journals.
 func (s *survey) refuseOrphans(ctx context.Context) error {
 	if err := s.dropRecordedOrphans(ctx); err != nil {
 		return err
 	}
 	if len(s.orphans) > 0 && !s.Execute {
-		time.Sleep(250 * time.Millisecond) // for the commits that are under way
+		time.Sleep(250 * time.Millisecond) // let commits in progress finish
 		if err := s.dropRecordedOrphans(ctx); err != nil {
 			return err
 		}
@@ -138,20 +144,21 @@ func (s *survey) refuseOrphans(ctx context.Context) error {
 		ErrSharedStore, s.store, s.own())
 }
 
-// pickOrphans picks those that hold a picked input. One that a Where picked takes the run that it resumes along.
-func (s *survey) pickOrphans() {
+// selectOrphans selects the orphans that hold a selected input. An orphan that
+// matches the Where also selects the run that it resumes.
+func (s *survey) selectOrphans() {
 	for _, o := range s.orphans {
-		if !o.picked {
+		if !o.selected {
 			continue
 		}
 		s.inputs.Put(o.input, true)
 		if origin, _ := s.orphanOrigins.Get(o.resumes); origin != (compact.Key{}) {
-			s.picked.Add(origin)
+			s.selected.Add(origin)
 		}
 	}
 	for i := range s.orphans {
 		o := &s.orphans[i]
 		origin, _ := s.orphanOrigins.Get(o.resumes)
-		o.picked = s.AllOrphans || s.isPickedInput(o.input) || s.picked.Has(origin)
+		o.selected = s.AllOrphans || s.isSelectedInput(o.input) || s.selected.Has(origin)
 	}
 }

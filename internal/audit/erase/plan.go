@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/compact"
 	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/internal/audit/marks"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -18,19 +19,20 @@ type plan struct {
 	mayBeShared bool // a journal that no record names may be another log's
 	result      Result
 
-	runs    compact.Lines // that go, without those that an earlier record lists
-	earlier compact.Lines // that are picked, and that an earlier record lists
-	kept    compact.Lines // those of both whose journals stay
-	// along has the origins of the runs that only go along with another, and for the report that run's line.
-	along compact.Map[int64]
+	runs    compact.Lines // to erase, apart from those that an earlier erasure record lists
+	earlier compact.Lines // selected, but already listed by an earlier erasure record
+	kept    compact.Lines // those of both sets whose journals must be kept
+	// related has the origins of the runs that are erased only because they share one with a
+	// selected run. The report fills in the line of that selected run.
+	related compact.Map[int64]
 
-	journals       compact.Set       // that go and have records
-	orphanJournals compact.Set       // that go
-	bodies         compact.Map[bool] // that go; true if a picked run has it, and not only one that was erased earlier
-	keptBodies     compact.Map[keeper]
-	soundBodies    compact.Set
+	journals       compact.Set         // to remove, of runs that have records
+	orphanJournals compact.Set         // to remove
+	bodies         compact.Map[bool]   // to remove; true if a selected run has it, and not only one erased earlier
+	keptBodies     compact.Map[keeper] // with the first run that needs each
+	verifiedBodies compact.Set
 	shared         compact.Set // what result.Shared lists
-	bodiesUnknown  bool        // a journal that stays could not be read
+	bodiesUnknown  bool        // a journal that is kept could not be read
 }
 
 // decide takes the survey and makes the plan.
@@ -38,14 +40,15 @@ func (p *plan) decide(ctx context.Context, snapshot walker) error {
 	if err := p.take(ctx, snapshot, p.mayBeShared); err != nil {
 		return err
 	}
-	p.journals, p.leftover = p.leftover, compact.Set{}
+	p.journals = p.leftover
+	p.leftover = compact.Set{}
 	if err := p.planRuns(ctx); err != nil {
 		return err
 	}
-	p.picked = compact.Set{}
-	for place := 1; place < len(p.logs); place++ {
-		if err := p.keepOtherLog(ctx, place); err != nil {
-			return fmt.Errorf("%s: %w", p.logs[place], err)
+	p.selected = compact.Set{}
+	for logIndex := 1; logIndex < len(p.logs); logIndex++ {
+		if err := p.keepOtherLog(ctx, logIndex); err != nil {
+			return fmt.Errorf("%s: %w", p.logs[logIndex], err)
 		}
 	}
 	p.planOrphans()
@@ -59,7 +62,7 @@ func (p *plan) decide(ctx context.Context, snapshot walker) error {
 		return p.damage
 	}
 	if p.bodiesUnknown {
-		p.strays = compact.Set{} // they may be those bodies
+		p.strays = compact.Set{} // any of them may be a body of that journal
 	}
 	if err := p.findKept(ctx); err != nil {
 		return err
@@ -68,76 +71,88 @@ func (p *plan) decide(ctx context.Context, snapshot walker) error {
 	return nil
 }
 
-// isTarget reports whether the run at a line is picked, by itself or along with another.
+// isTarget reports whether the run at a line is selected, directly or through its origin.
 func (p *plan) isTarget(line int64) bool { return p.runs.Has(line) || p.earlier.Has(line) }
 
-// planRuns finds all runs with a picked origin, and what the others need.
+// planRuns finds all runs with a selected origin, and the attachments that the other runs need.
 func (p *plan) planRuns(ctx context.Context) error {
 	w := p.newInspector()
-	return p.own().eachRun(ctx, func(r *ledger.Record, journal ledger.Digest) error {
-		resumes, _ := r.Digest("resumes")
-		origin := p.origin(journal, resumes)
-		picked, erased := p.picked.Has(origin), p.isErased(r.Line)
-		switch {
-		case picked && erased:
-			p.earlier.Add(r.Line)
-		case picked && r.Line <= p.head:
-			p.runs.Add(r.Line)
-			if !p.pickedLines.Has(r.Line) {
-				p.along.Put(origin, 0)
-			}
-		case picked:
-			p.later.Add(r.Line)
-		}
-		going := erased || p.runs.Has(r.Line)
-		by, needed := p.needed.Get(compact.KeyOf(journal))
-		switch {
-		case !going:
-			p.keepJournal(journal, keeperAt(0, r.Line), picked)
-			p.bodiesUnknown = p.bodiesUnknown || p.damaged.Has(r.Line)
-		case !p.gone.Has(r.Line):
-			if !erased { // or else it is there already
-				p.journals.Add(compact.KeyOf(journal))
-			}
-			if needed {
-				p.keepJournal(journal, by, picked)
-			}
-		}
+	return p.own().eachRun(ctx, func(r *ledger.Record, journalHash ledger.Digest) error {
+		selected := p.classifyRun(r, journalHash)
+		remove := p.isErased(r.Line) || p.runs.Has(r.Line)
+		p.planJournal(r.Line, journalHash, selected, remove)
 		if !p.withParts.Has(r.Line) {
 			return nil
 		}
-		err := w.openRun(ctx, r)
-		switch {
-		case err == nil && going:
-			err = p.dropParts(ctx, w)
-		case err == nil:
-			p.keepParts(w, keeperAt(0, r.Line))
-		default:
-			err = fmt.Errorf("line %d: %w", r.Line, err)
+		if err := w.openRun(ctx, r); err != nil {
+			return fmt.Errorf("line %d: %w", r.Line, err)
 		}
-		return err
+		if remove {
+			return p.dropParts(ctx, w)
+		}
+		p.keepParts(w, keeperAt(0, r.Line))
+		return nil
 	})
 }
 
-// keepOtherLog keeps all that the runs of another log have, unless that log has erased them.
-func (p *plan) keepOtherLog(ctx context.Context, place int) error {
-	l, w := p.logs[place], p.newInspector()
+// classifyRun reports whether a run has a selected origin, and if so adds it to p.earlier, p.runs or p.later.
+func (p *plan) classifyRun(r *ledger.Record, journalHash ledger.Digest) bool {
+	resumes, _ := record.ResumesOf(r)
+	origin := p.origin(journalHash, resumes)
+	switch {
+	case !p.selected.Has(origin):
+		return false
+	case p.isErased(r.Line):
+		p.earlier.Add(r.Line)
+	case r.Line > p.head:
+		p.later.Add(r.Line)
+	default:
+		p.runs.Add(r.Line)
+		if !p.selectedLines.Has(r.Line) {
+			p.related.Put(origin, 0)
+		}
+	}
+	return true
+}
+
+// planJournal decides whether to remove the journal of the run at a line.
+func (p *plan) planJournal(line int64, hash ledger.Digest, selected, remove bool) {
+	if !remove {
+		p.keepJournal(hash, keeperAt(0, line), selected)
+		p.bodiesUnknown = p.bodiesUnknown || p.damaged.Has(line)
+		return
+	}
+	if p.missing.Has(line) {
+		return
+	}
+	if !p.isErased(line) { // the journals of runs erased earlier are in the set from the start
+		p.journals.Add(compact.KeyOf(hash))
+	}
+	if by, needed := p.needed.Get(compact.KeyOf(hash)); needed {
+		p.keepJournal(hash, by, selected)
+	}
+}
+
+// keepOtherLog keeps the attachments of another log's runs, unless that log has erased them.
+func (p *plan) keepOtherLog(ctx context.Context, logIndex int) error {
+	l := p.logs[logIndex]
+	w := p.newInspector()
 	return l.eachRun(ctx, func(r *ledger.Record, journalHash ledger.Digest) error {
 		if l.erased.Lists(r.Line) {
 			return nil
 		}
-		p.keepJournal(journalHash, keeperAt(place, r.Line), true)
+		p.keepJournal(journalHash, keeperAt(logIndex, r.Line), true)
 		err := w.openRun(ctx, r)
 		if err == nil {
 			l.used = true
-			p.keepParts(w, keeperAt(place, r.Line))
+			p.keepParts(w, keeperAt(logIndex, r.Line))
 			var holds bool
 			holds, err = w.holds(ctx)
 			if holds {
 				l.holding.Add(r.Line)
 			}
 		}
-		if journal.FailsVerification(err) { // that is for its own verification to report
+		if journal.FailsVerification(err) { // verifying that log will report it
 			p.bodiesUnknown = true
 			return nil
 		}
@@ -147,28 +162,31 @@ func (p *plan) keepOtherLog(ctx context.Context, place int) error {
 
 func (p *plan) keepJournal(journal ledger.Digest, by keeper, report bool) {
 	if p.journals.Delete(compact.KeyOf(journal)) && report {
-		p.share(journal, by)
+		p.reportShared(journal, by)
 	}
 }
 
-func (p *plan) share(hash ledger.Digest, by keeper) {
+// reportShared notes in the result that an attachment is kept because another run needs it.
+func (p *plan) reportShared(hash ledger.Digest, by keeper) {
 	if p.shared.Add(compact.KeyOf(hash)) {
-		p.result.Shared = append(p.result.Shared, SharedAttachment{hash, int64(by / maxLogs), p.logName(int(by % maxLogs))})
+		shared := SharedAttachment{Hash: hash, Line: by.line(), Log: p.logName(by.logIndex())}
+		p.result.Shared = append(p.result.Shared, shared)
 	}
 }
 
-// logName is empty for the log that is erased from.
-func (p *plan) logName(place int) string {
-	if place == 0 {
+// logName returns the name of a log for the report. It is empty for the log that is being erased from.
+func (p *plan) logName(logIndex int) string {
+	if logIndex == 0 {
 		return ""
 	}
-	return p.logs[place].String()
+	return p.logs[logIndex].String()
 }
 
 // keepParts keeps the bodies and the marker of the run that w has open.
 func (p *plan) keepParts(w *inspector, by keeper) {
 	if m := p.markers[w.journal.Header.Marker]; m != nil {
-		m.recorded, m.going = true, false
+		m.recorded = true
+		m.toRemove = false
 	}
 	for _, body := range w.bodies {
 		key := compact.KeyOf(body)
@@ -177,25 +195,27 @@ func (p *plan) keepParts(w *inspector, by keeper) {
 			p.keptBodies.Put(key, by)
 		}
 		if report, _ := p.bodies.Get(key); p.bodies.Delete(key) && report {
-			p.share(body, by)
+			p.reportShared(body, by)
 		}
 	}
 }
 
-// dropParts dooms the bodies and the marker of the run that w has open. No erasure may hide damage, so it reads them first.
+// dropParts plans to remove the bodies and the marker of the run that w has open.
+// It verifies the bodies first, since an erasure must never hide damage.
 func (p *plan) dropParts(ctx context.Context, w *inspector) error {
 	line := w.record.Line
 	if m := p.markers[w.journal.Header.Marker]; m != nil && !m.recorded {
-		m.recorded, m.going = true, true
+		m.recorded = true
+		m.toRemove = true
 	}
 	for _, body := range w.bodies {
 		p.dropBody(body, p.isTarget(line))
-		if !p.runs.Has(line) || p.soundBodies.Has(compact.KeyOf(body)) {
+		if !p.runs.Has(line) || p.verifiedBodies.Has(compact.KeyOf(body)) {
 			continue
 		}
 		switch _, err := w.bodyStore.Get(ctx, body); {
 		case err == nil:
-			p.soundBodies.Add(compact.KeyOf(body))
+			p.verifiedBodies.Add(compact.KeyOf(body))
 		case journal.FailsVerification(err):
 			p.damaged.Add(line)
 			p.noteDamage(line, fmt.Errorf("a body: %w", err))
@@ -206,6 +226,7 @@ func (p *plan) dropParts(ctx context.Context, w *inspector) error {
 	return nil
 }
 
+// dropBody plans to remove a body, unless a run that is kept needs it.
 func (p *plan) dropBody(body ledger.Digest, report bool) {
 	key := compact.KeyOf(body)
 	p.strays.Delete(key)
@@ -217,13 +238,13 @@ func (p *plan) dropBody(body ledger.Digest, report bool) {
 		reported, _ := p.bodies.Get(key)
 		p.bodies.Put(key, report || reported)
 	} else if report {
-		p.share(body, by)
+		p.reportShared(body, by)
 	}
 }
 
 func (p *plan) planOrphans() {
 	for _, o := range p.orphans {
-		if !o.picked {
+		if !o.selected {
 			p.result.OtherOrphans++
 			for _, body := range o.bodies {
 				p.strays.Delete(compact.KeyOf(body))
@@ -235,7 +256,7 @@ func (p *plan) planOrphans() {
 			p.dropBody(body, true)
 		}
 		if m := p.markers[o.marker]; m != nil && !m.recorded {
-			m.going = true
+			m.toRemove = true
 		}
 	}
 }
@@ -255,20 +276,26 @@ func (p *plan) findKept(ctx context.Context) error {
 
 func (p *plan) summarize() {
 	e := &p.result
-	e.Earlier, e.Later, e.Kept = p.earlier.Slice(), p.later.Slice(), p.kept.Slice()
-	e.Journals, e.Bodies, e.Orphans, e.Strays = p.journals.Len(), p.bodies.Len(), p.orphanJournals.Len(), p.strays.Len()
+	e.Earlier = p.earlier.Slice()
+	e.Later = p.later.Slice()
+	e.Kept = p.kept.Slice()
+	e.Journals = p.journals.Len()
+	e.Bodies = p.bodies.Len()
+	e.Orphans = p.orphanJournals.Len()
+	e.Strays = p.strays.Len()
 	for line := range p.damaged.All() {
 		if !p.runs.Has(line) {
 			e.Damaged = append(e.Damaged, line)
 		}
 	}
 	if len(p.Where) > 0 {
-		e.Unjournaled, e.UnseenPaths = p.unjournaled, p.paths.Unseen()
+		e.Unjournaled = p.unjournaled
+		e.UnseenPaths = p.paths.Unseen()
 	}
 }
 
-// listClaims finds the resumes of picked runs that have no record. Their claims stay: they
-// hold no more than a record does, and keep a run from being resumed twice.
+// listClaims finds the resumes of selected runs that have no record. Their claims are kept: they
+// hold no more than a record does, and they stop a run from being resumed twice.
 func (p *plan) listClaims(ctx context.Context) error {
 	err := p.store.EachMark(ctx, marks.ClaimPrefix, func(name string) error {
 		paused, _ := ledger.ParseDigest(strings.TrimPrefix(name, marks.ClaimPrefix)) // zero is no record's hash
@@ -280,8 +307,8 @@ func (p *plan) listClaims(ctx context.Context) error {
 			return err
 		}
 		// In a shared store the line may be another log's.
-		record, err := p.own().Record(ctx, u.Resumes)
-		if err == nil && record.Hash == paused {
+		stored, err := p.own().Record(ctx, u.Resumes)
+		if err == nil && stored.Hash == paused {
 			p.result.Claims = append(p.result.Claims, u)
 		}
 		return err

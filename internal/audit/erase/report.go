@@ -11,7 +11,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// report lists the runs and then the holders. It reads the log again, so as not to have kept them.
+// report lists the runs and then the holders. It reads the log again, to avoid keeping them all in memory.
 func (p *plan) report(ctx context.Context) error {
 	reportRun, reportHolder := p.Report, p.ReportHolder
 	if reportRun == nil {
@@ -35,8 +35,8 @@ func (p *plan) report(ctx context.Context) error {
 	if err := p.reportRuns(ctx, reportRun); err != nil {
 		return err
 	}
-	for place := range p.logs {
-		if err := p.reportHoldingRuns(ctx, place, countHolder); err != nil {
+	for logIndex := range p.logs {
+		if err := p.reportHoldingRuns(ctx, logIndex, countHolder); err != nil {
 			return err
 		}
 	}
@@ -47,7 +47,7 @@ func (p *plan) reportRuns(ctx context.Context, report func(ErasedRun) error) err
 	if p.runs.IsEmpty() {
 		return nil
 	}
-	if err := p.findLeaders(ctx); err != nil {
+	if err := p.findSelectedRelatives(ctx); err != nil {
 		return err
 	}
 	var r record.Record
@@ -59,13 +59,17 @@ func (p *plan) reportRuns(ctx context.Context, report func(ErasedRun) error) err
 			return &runs.VerifyError{Line: line.Line, Err: err}
 		}
 		run := ErasedRun{
-			Line: r.Line, RuleID: r.RuleID, RuleVersion: r.RuleVersion,
-			Labels: r.Labels, Salted: r.Salted, Damaged: p.damaged.Has(r.Line),
+			Line:        r.Line,
+			RuleID:      r.RuleID,
+			RuleVersion: r.RuleVersion,
+			Labels:      r.Labels,
+			Salted:      r.Salted,
+			Damaged:     p.damaged.Has(r.Line),
 		}
-		if !p.pickedLines.Has(r.Line) {
+		if !p.selectedLines.Has(r.Line) {
 			// Two runs with one origin have one journal unless either resumes a run.
-			with, _ := p.along.Get(p.origin(r.Journal, r.Resumes))
-			if r.Resumes.IsZero() && !p.pickedResumes.Has(with) {
+			with, _ := p.related.Get(p.origin(r.Journal, r.Resumes))
+			if r.Resumes.IsZero() && !p.selectedResumes.Has(with) {
 				run.SharesWith = with
 			} else {
 				run.ResumedWith = with
@@ -75,29 +79,29 @@ func (p *plan) reportRuns(ctx context.Context, report func(ErasedRun) error) err
 	})
 }
 
-// findLeaders finds the first picked run of each origin that takes others along.
-func (p *plan) findLeaders(ctx context.Context) error {
-	if p.along.Len() == 0 {
+// findSelectedRelatives fills in p.related with the first selected run of each origin.
+func (p *plan) findSelectedRelatives(ctx context.Context) error {
+	if p.related.Len() == 0 {
 		return nil
 	}
 	return p.own().eachRun(ctx, func(r *ledger.Record, journal ledger.Digest) error {
-		resumes, _ := r.Digest("resumes")
+		resumes, _ := record.ResumesOf(r)
 		origin := p.origin(journal, resumes)
-		if leader, wanted := p.along.Get(origin); wanted && leader == 0 && p.pickedLines.Has(r.Line) {
-			p.along.Put(origin, r.Line)
+		if first, wanted := p.related.Get(origin); wanted && first == 0 && p.selectedLines.Has(r.Line) {
+			p.related.Put(origin, r.Line)
 		}
 		return nil
 	})
 }
 
-func (p *plan) reportHoldingRuns(ctx context.Context, place int, report func(Holder) error) error {
-	l := p.logs[place]
+func (p *plan) reportHoldingRuns(ctx context.Context, logIndex int, report func(Holder) error) error {
+	l := p.logs[logIndex]
 	if l.holding.IsEmpty() {
 		return nil
 	}
 	w := p.newInspector()
 	return l.eachRun(ctx, func(r *ledger.Record, _ ledger.Digest) error {
-		if !l.holding.Has(r.Line) || place == 0 && (p.runs.Has(r.Line) || p.later.Has(r.Line)) {
+		if !l.holding.Has(r.Line) || logIndex == 0 && (p.runs.Has(r.Line) || p.later.Has(r.Line)) {
 			return nil
 		}
 		var found []hit
@@ -112,14 +116,15 @@ func (p *plan) reportHoldingRuns(ctx context.Context, place int, report func(Hol
 			return fmt.Errorf("line %d of %s: %w", r.Line, l, err)
 		}
 		h := p.search.describe(found)
-		h.Log, h.Line = p.logName(place), r.Line
+		h.Log = p.logName(logIndex)
+		h.Line = r.Line
 		return report(h)
 	})
 }
 
 func (p *plan) reportUnrecordedHolders(report func(Holder) error) error {
 	for _, o := range p.orphans {
-		if o.picked || o.found == nil {
+		if o.selected || o.found == nil {
 			continue
 		}
 		h := p.search.describe(o.found)
@@ -130,7 +135,7 @@ func (p *plan) reportUnrecordedHolders(report func(Holder) error) error {
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.markers)) {
 		m := p.markers[name]
-		if m.going || m.recorded || m.CanonicalInput == nil {
+		if m.toRemove || m.recorded || m.CanonicalInput == nil {
 			continue
 		}
 		found, _ := p.search.inJournal(m.CanonicalInput, nil, nil, nil) // it has no bodies to read

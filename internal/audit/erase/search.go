@@ -1,7 +1,6 @@
 package erase
 
 import (
-	"bytes"
 	"encoding/base64"
 	"fmt"
 	"net/url"
@@ -10,13 +9,15 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/audit/compact"
+	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/internal/audit/runs"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/tape"
 )
 
-// Holder is a run that an erasure leaves in the store, and that has the value of every Where somewhere in its
-// input, effects or output. It never tells a value.
+// Holder is a run that an erasure leaves in the store, although it contains the value of every Where
+// somewhere in its input, effects or output. A Holder never reveals those values.
 type Holder struct {
 	// A run with a record has a Line, and a Log if that is one of the OtherLogs. Any other has an Orphan or a Marker.
 	Log    string        `json:"log,omitzero"`
@@ -24,17 +25,17 @@ type Holder struct {
 	Orphan ledger.Digest `json:"orphan_sha256,omitzero"`
 	Marker string        `json:"marker,omitzero"`
 
-	// Likely is false if it may well be chance, as when a short id equals some amount.
+	// Likely is false if the match may well be a coincidence, as when a short id equals some amount.
 	Likely bool `json:"likely"`
-	// Occurrences are the first few.
+	// Occurrences are the first few matches.
 	Occurrences []Occurrence `json:"occurrences"`
 }
 
 // Occurrence is where a [Holder] has a value.
 type Occurrence struct {
-	// Path is as a [runs.Where] has it, with * for a key that would tell the value.
+	// Path is written as in a [runs.Where], with * for a key that would reveal the value.
 	Path string `json:"path"`
-	// InText is set if the value is only a word of the text or the key there, which no Where picks.
+	// InText is set if the value is only a word within the text or the key there, so no Where can select it.
 	InText bool `json:"in_text,omitzero"`
 	// Effect is such as "file.read_csv", and Source its file, host or service.
 	Effect string `json:"effect,omitzero"`
@@ -45,13 +46,13 @@ type Occurrence struct {
 type valueSearch struct {
 	terms []*term
 
-	// Many runs may have one body, which is searched once.
+	// Many runs may share a body, so the result of searching each is cached.
 	mu          sync.Mutex
 	cleanBodies compact.Set
 	bodyHits    map[ledger.Digest][]hit
 }
 
-// A hit is a place that has a term.
+// A hit is a place where a term was found.
 type hit struct {
 	term           *term
 	path           value.Path
@@ -71,23 +72,22 @@ func newValueSearch(conditions []runs.Where) *valueSearch {
 	return s
 }
 
-// inJournal returns nil unless every term is in a journal's parts, or in the bodies that get reads.
-func (s *valueSearch) inJournal(input, effects, output []byte, get func(ledger.Digest) ([]byte, error)) ([]hit, error) {
+// inJournal searches a journal's parts, and the bodies that get reads. It returns nil unless it finds every term.
+func (s *valueSearch) inJournal(input []byte, effects []tape.Entry, output []byte,
+	get func(ledger.Digest) ([]byte, error),
+) ([]hit, error) {
 	if len(s.terms) == 0 {
 		return nil, nil
 	}
 	f := &finder{terms: s.terms}
 	f.inJSON(value.Path{{Key: runs.RootInput}}, input)
-	index := 0
-	for line := range bytes.Lines(effects) {
-		entry, _ := value.Parse(line) // the caller has seen that it is an entry
-		f.effect, f.source = entry.Field("ability").Text()+"."+entry.Field("op").Text(), sourceOf(entry.Field("args"))
-		if err := s.inEffect(f, value.Path{{Key: runs.RootEffects}}.Index(index), entry, get); err != nil {
-			return nil, fmt.Errorf("effect %d: %w", index+1, err)
+	for i := range effects {
+		if err := s.inEffect(f, value.Path{{Key: runs.RootEffects}}.Index(i), &effects[i], get); err != nil {
+			return nil, fmt.Errorf("effect %d: %w", i+1, err)
 		}
-		index++
 	}
-	f.effect, f.source = "", ""
+	f.effect = ""
+	f.source = ""
 	f.inJSON(value.Path{{Key: runs.RootOutput}}, output)
 	for _, t := range s.terms {
 		if !slices.ContainsFunc(f.hits, func(h hit) bool { return h.term == t }) {
@@ -97,21 +97,27 @@ func (s *valueSearch) inJournal(input, effects, output []byte, get func(ledger.D
 	return f.hits, nil
 }
 
-func (s *valueSearch) inEffect(f *finder, at value.Path, entry value.Value, get func(ledger.Digest) ([]byte, error)) error {
-	for _, key := range []string{"args", "result", "error"} {
-		f.inValue(at.Key(key), entry.Field(key))
+func (s *valueSearch) inEffect(f *finder, at value.Path, e *tape.Entry, get func(ledger.Digest) ([]byte, error)) error {
+	args, _ := value.Parse([]byte(e.Args.String())) // the entry was parsed from JSON
+	f.effect = e.Ability + "." + e.Op
+	f.source = sourceOf(args)
+	f.inValue(at.Key("args"), args)
+	if e.Err == nil {
+		f.inJSON(at.Key("result"), []byte(e.Result.String()))
+	} else {
+		f.inValue(at.Key("error"), journal.EffectValue(e).Field("error"))
 	}
-	for _, a := range entry.Field("attachments").Items() {
-		hash, _ := ledger.ParseDigest(a.Field("sha256").Text())
-		hits, err := s.inBody(hash, get)
+	for _, body := range e.Attachments {
+		hits, err := s.inBody(body.SHA256, get)
 		if err != nil {
 			return err
 		}
-		within, _ := value.ParsePath(a.Field("path").Text())
+		within, _ := value.ParsePath(body.Path)
 		for _, h := range hits {
-			// Only in a body of JSON does a path lead further.
-			if a.Field("form").Text() != "json" && len(h.path) > 0 {
-				h.path, h.inText = nil, true
+			// A path can lead into a body only if the body is stored as JSON.
+			if body.Form != "json" && len(h.path) > 0 {
+				h.path = nil
+				h.inText = true
 			}
 			f.add(h.term, slices.Concat(at, within, h.path), h.inText)
 		}
@@ -134,10 +140,10 @@ func (s *valueSearch) inBody(hash ledger.Digest, get func(ledger.Digest) ([]byte
 	f := &finder{terms: s.terms}
 	f.inJSON(nil, data)
 
-	const mostKept = 10_000
+	const maxCached = 10_000
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.bodyHits) >= mostKept {
+	if len(s.bodyHits) >= maxCached {
 		clear(s.bodyHits)
 	}
 	if f.hits == nil {
@@ -148,7 +154,7 @@ func (s *valueSearch) inBody(hash ledger.Digest, get func(ledger.Digest) ([]byte
 	return f.hits, nil
 }
 
-// sourceOf names what an effect went to. Of a URL it gives only the host, since the rest is data.
+// sourceOf names the file, host or service of an effect. For a URL it gives only the host, since the rest is data.
 func sourceOf(args value.Value) string {
 	if u, err := url.Parse(args.Field("url").Text()); err == nil && u.Host != "" {
 		return u.Host
@@ -159,11 +165,12 @@ func sourceOf(args value.Value) string {
 	return args.Field("name").Text()
 }
 
-// describe returns a holder with all but its name.
+// describe returns a holder for some hits, with the values masked. The caller fills in which run it is.
 func (s *valueSearch) describe(hits []hit) Holder {
 	holder := Holder{Likely: slices.ContainsFunc(hits, func(h hit) bool { return h.isLikely() })}
 	for _, h := range hits {
-		path, source := slices.Clone(h.path), h.source
+		path := slices.Clone(h.path)
+		source := h.source
 		for _, t := range s.terms {
 			source = t.mask(source)
 			for i := 1; i < len(path); i++ {
@@ -172,7 +179,8 @@ func (s *valueSearch) describe(hits []hit) Holder {
 				}
 			}
 		}
-		holder.Occurrences = append(holder.Occurrences, Occurrence{path.String(), h.inText, h.effect, source})
+		occurrence := Occurrence{Path: path.String(), InText: h.inText, Effect: h.effect, Source: source}
+		holder.Occurrences = append(holder.Occurrences, occurrence)
 	}
 	return holder
 }
@@ -187,7 +195,8 @@ type finder struct {
 // add keeps the first few hits of a term, and the first that is likely.
 func (f *finder) add(t *term, at value.Path, inText bool) {
 	const few = 3
-	count, anyLikely := 0, false
+	count := 0
+	anyLikely := false
 	for i := range f.hits {
 		if h := &f.hits[i]; h.term == t {
 			count++
@@ -197,15 +206,15 @@ func (f *finder) add(t *term, at value.Path, inText bool) {
 	if count >= few && (anyLikely || !t.isLikelyAt(at)) {
 		return
 	}
-	// The copies let go of the text that was searched.
+	// Copy the strings, so that the hit does not keep the searched text in memory.
 	at = slices.Clone(at)
 	for i := range at {
 		at[i].Key = strings.Clone(at[i].Key)
 	}
-	f.hits = append(f.hits, hit{t, at, inText, f.effect, strings.Clone(f.source)})
+	f.hits = append(f.hits, hit{term: t, path: at, inText: inText, effect: f.effect, source: strings.Clone(f.source)})
 }
 
-// inJSON takes what is not JSON as text.
+// inJSON searches data as JSON or, if it is not JSON, as text.
 func (f *finder) inJSON(at value.Path, data []byte) {
 	if v, err := value.Parse(data); err == nil {
 		f.inValue(at, v)
@@ -240,7 +249,8 @@ func (f *finder) inValue(at value.Path, v value.Value) {
 	}
 }
 
-// inText looks for words, also behind the escapes of JSON and of URLs. isValue says that a Where could pick the text.
+// inText searches text for whole words, also after undoing JSON and URL escapes.
+// isValue is set if the text is a value that a Where could select, and not a key or decoded bytes.
 func (f *finder) inText(at value.Path, text string, isValue bool) {
 	readings := append(make([]string, 0, 3), strings.ToLower(text))
 	if strings.Contains(text, `\`) {

@@ -16,8 +16,9 @@ import (
 var ErrSharedStore = errors.New("the store may be shared with another log")
 
 // checkOtherLogs fails unless opts names every other log that the store is known to serve. It reports
-// whether there may be more, of which only their journals would tell.
-func checkOtherLogs(ctx context.Context, log *ledger.Log, store ledger.Store, opts *Options) (mayBeShared bool, err error) {
+// whether there may be unknown ones, which only their journals would reveal.
+func checkOtherLogs(ctx context.Context, log *ledger.Log, store ledger.Store, opts *Options,
+) (mayBeShared bool, err error) {
 	heads, err := ledger.BoundLogs(ctx, store)
 	if err != nil {
 		return false, err
@@ -40,7 +41,8 @@ func checkOtherLogs(ctx context.Context, log *ledger.Log, store ledger.Store, op
 		delete(heads, id)
 	}
 	if len(heads) > 0 {
-		id := slices.MinFunc(slices.Collect(maps.Keys(heads)), func(a, b ledger.Digest) int { return slices.Compare(a[:], b[:]) })
+		byBytes := func(a, b ledger.Digest) int { return slices.Compare(a[:], b[:]) }
+		id := slices.MinFunc(slices.Collect(maps.Keys(heads)), byBytes)
 		return false, fmt.Errorf("%w: %s also serves the log whose first record has the hash %v "+
 			"(if that log is gone for good, delete the mark log-%[3]v there)", ErrSharedStore, store, id)
 	}
@@ -50,7 +52,8 @@ func checkOtherLogs(ctx context.Context, log *ledger.Log, store ledger.Store, op
 	return marks.MayBeShared(ctx, store)
 }
 
-// checkForked accepts a log that begins as this one does only if it has gone its own way. A mere copy would keep every run.
+// checkForked accepts another log with the same first record only if it has since diverged.
+// A plain backup of this log would make the erasure keep every run.
 func checkForked(ctx context.Context, log, other *ledger.Log) error {
 	head, err := other.Head(ctx)
 	if err != nil {
@@ -62,7 +65,7 @@ func checkForked(ctx context.Context, log, other *ledger.Log) error {
 	return fmt.Errorf("%w: %s is not another log, but %s or a copy of it", ErrSharedStore, other, log)
 }
 
-// rememberLogs tells the store what an erasure has learned of who uses it, so that the next need not trust the caller.
+// rememberLogs records in the store which logs use it, so that the next erasure need not rely on its caller.
 func (s *survey) rememberLogs(ctx context.Context) error {
 	for _, l := range s.logs[1:] {
 		if !l.used {

@@ -15,17 +15,17 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// A survey is what an erasure learns of a log and its store before it decides anything. It reads the
+// A survey is what an erasure learns about a log and its store before it decides anything. It reads the
 // records, then looks in the store for what they do not name, and then reads the runs' journals.
-// Of a run it keeps no more than a few bits and a key or two, since there may be millions.
+// It keeps only a few bits and a key or two for each run, since there may be millions.
 //
-// A run's origin is its journal or, if it resumes another, that run's origin. Runs with
-// one origin hold one input, and are erased together.
+// A run's origin is its journal or, if it resumes another run, that run's origin. Runs with
+// the same origin hold the same input, and are erased together.
 type survey struct {
 	*Options
 	store  ledger.Store
-	logs   []*surveyedLog // the one that is erased from, and then the others
-	head   int64          // the last line that may be picked
+	logs   []*surveyedLog // the one that is being erased from, and then the others
+	head   int64          // the last line that may be selected
 	search *valueSearch
 
 	// From the records.
@@ -37,15 +37,16 @@ type survey struct {
 	unnamed
 
 	// From the journals.
-	picked        compact.Set   // origins; dropped once the runs are planned
-	pickedLines   compact.Lines // by a line or a Where, and not along with another run
-	pickedResumes compact.Lines // those of them that resume a run
-	later         compact.Lines // would be picked, but are past the head
-	gone, damaged compact.Lines // the journal is missing; an attachment is missing or damaged, and not erased
-	withParts     compact.Lines // the journal names a body, or a marker that is there
-	leftover      compact.Set   // the journals of runs that were erased earlier
-	paths         *runs.PathCoverage
-	damage        error // the first that was found
+	selected        compact.Set   // origins; dropped once the runs are planned
+	selectedLines   compact.Lines // selected directly, by a line or a Where
+	selectedResumes compact.Lines // those of them that resume a run
+	later           compact.Lines // would be selected, but are past the head
+	missing         compact.Lines // the journal is missing
+	damaged         compact.Lines // an attachment is missing or damaged, and the run was not erased
+	withParts       compact.Lines // the journal names a body, or a marker that exists
+	leftover        compact.Set   // the journals of runs that were erased earlier
+	paths           *runs.PathCoverage
+	damage          error // the first that was found
 }
 
 type surveyedLog struct {
@@ -55,19 +56,22 @@ type surveyedLog struct {
 	used    bool           // the store has a journal of it
 }
 
-// A keeper is a record that needs an attachment: its line, and its log's place among the survey's.
+// A keeper is a record that needs an attachment. It packs the line and the log's index in the survey into one word.
 type keeper int64
 
 const maxLogs = 1 << 16
 
 func keeperAt(log int, line int64) keeper { return keeper(line*maxLogs + int64(log)) }
 
+func (k keeper) line() int64   { return int64(k / maxLogs) }
+func (k keeper) logIndex() int { return int(k % maxLogs) }
+
 // walker is a store, or the snapshot of a removal.
 type walker interface {
 	Walk(ctx context.Context, visit func(hash ledger.Digest, data []byte) error) error
 }
 
-// own returns the log that is erased from.
+// own returns the log that is being erased from.
 func (s *survey) own() *surveyedLog { return s.logs[0] }
 
 func (s *survey) isErased(line int64) bool { return s.own().erased.Lists(line) }
@@ -95,7 +99,7 @@ func (s *survey) take(ctx context.Context, snapshot walker, mayBeShared bool) er
 	s.recorded = compact.Set{}
 	lines := slices.Sorted(slices.Values(s.Lines))
 	err := s.own().scan(s.Progress, func(covered ledger.ScanOptions) (ledger.Summary, error) {
-		// The inspector reads the journals itself, since it needs their lines and seldom their bodies.
+		// The inspector reads the journals itself, since it must tolerate damage and seldom needs their bodies.
 		q := runs.Query{Log: s.own().Log, Range: covered, Depth: runs.RecordOnly}
 		scanned, err := runs.Scan(ctx, q, func() runs.Handler[surveyedRun] {
 			w := &surveyor{inspector: s.newInspector(), lines: lines}
@@ -106,12 +110,13 @@ func (s *survey) take(ctx context.Context, snapshot walker, mayBeShared bool) er
 	if err != nil {
 		return err
 	}
-	s.pickOrphans()
+	s.selectOrphans()
 	return nil
 }
 
 // scan calls read with the lines that the survey covers, and checks that it reached the last.
-func (l *surveyedLog) scan(progress func(done, total int64), read func(ledger.ScanOptions) (ledger.Summary, error)) error {
+func (l *surveyedLog) scan(progress func(done, total int64), read func(ledger.ScanOptions) (ledger.Summary, error),
+) error {
 	last := l.erased.LastRead()
 	if last == 0 {
 		return nil
@@ -124,11 +129,11 @@ func (l *surveyedLog) scan(progress func(done, total int64), read func(ledger.Sc
 }
 
 // eachRun calls visit, in order, for the runs with journals that the survey covers. It does not decode their records.
-func (l *surveyedLog) eachRun(ctx context.Context, visit func(r *ledger.Record, journalHash ledger.Digest) error) error {
+func (l *surveyedLog) eachRun(ctx context.Context, visit func(r *ledger.Record, journal ledger.Digest) error) error {
 	visitBatch := func(lines []ledger.Record) error {
 		for i := range lines {
 			r := &lines[i]
-			if journalHash, ok := r.Digest("journal_sha256"); ok && r.IsKind(record.KindRun) {
+			if journalHash, ok := record.JournalOf(r); ok && r.IsKind(record.KindRun) {
 				if err := visit(r, journalHash); err != nil {
 					return err
 				}
@@ -136,14 +141,16 @@ func (l *surveyedLog) eachRun(ctx context.Context, visit func(r *ledger.Record, 
 		}
 		return nil
 	}
-	return l.scan(nil, func(covered ledger.ScanOptions) (ledger.Summary, error) { return l.Scan(ctx, covered, visitBatch) })
+	return l.scan(nil, func(covered ledger.ScanOptions) (ledger.Summary, error) {
+		return l.Scan(ctx, covered, visitBatch)
+	})
 }
 
 // readRecords extends the survey to the present end of each log.
 func (s *survey) readRecords(ctx context.Context) error {
-	for place, l := range s.logs {
-		err := l.erased.CatchUp(ctx, func(r *ledger.Record) { s.noteRecord(place, r) })
-		if err != nil && place > 0 {
+	for logIndex, l := range s.logs {
+		err := l.erased.CatchUp(ctx, func(r *ledger.Record) { s.noteRecord(logIndex, r) })
+		if err != nil && logIndex > 0 {
 			return fmt.Errorf("%s: %w", l, err)
 		} else if err != nil {
 			return err
@@ -154,6 +161,7 @@ func (s *survey) readRecords(ctx context.Context) error {
 
 var hexDigest = regexp.MustCompile(`[0-9a-f]{64}`)
 
+// noteRecord notes the attachments that a record names. In a record of an unknown kind, any hash may name one.
 func (s *survey) noteRecord(log int, r *ledger.Record) {
 	if r.IsKind(record.KindErasure) { // its reason may quote a hash
 		return
@@ -165,15 +173,15 @@ func (s *survey) noteRecord(log int, r *ledger.Record) {
 		}
 		return
 	}
-	artifact, _ := r.Digest("artifact_sha256")
+	artifact, _ := record.ArtifactOf(r)
 	s.needed.Put(compact.KeyOf(artifact), keeperAt(log, r.Line))
-	if journal, ok := r.Digest("journal_sha256"); ok {
+	if journal, ok := record.JournalOf(r); ok {
 		s.recorded.Add(compact.KeyOf(journal))
 	} else if log == 0 {
 		s.unjournaled++
 	}
-	if resumes, ok := r.Digest("resumes"); ok && log == 0 {
-		s.origins.Put(compact.KeyOf(resumes), compact.Key{}) // until the journals are read
+	if resumes, ok := record.ResumesOf(r); ok && log == 0 {
+		s.origins.Put(compact.KeyOf(resumes), compact.Key{}) // notePaused fills it in
 	}
 }
 
@@ -198,15 +206,18 @@ type surveyor struct {
 	lines []int64 // sorted
 }
 
+// A surveyedRun is what a surveyor found out about one run.
 type surveyedRun struct {
 	ledger.Position
 	journal, resumes ledger.Digest
-	input            ledger.Digest // of a picked run, hashed without salt
+	input            ledger.Digest // of a selected run, hashed without salt
 
-	paused, picked, hasParts, holds bool
-	gone                            bool
-	fault                           error
-	refusal                         error // the line was picked, and has no journal
+	paused, selected bool
+	hasParts         bool  // see survey.withParts
+	holds            bool  // it is a [Holder]
+	missing          bool  // its journal is missing
+	damage           error // an attachment is missing or damaged
+	refusal          error // the line was selected, and has no journal
 }
 
 func (w *surveyor) handler(ctx context.Context) runs.Handler[surveyedRun] {
@@ -223,24 +234,30 @@ func (w *surveyor) handler(ctx context.Context) runs.Handler[surveyedRun] {
 }
 
 func (w *surveyor) examine(ctx context.Context, run *runs.Run) (found surveyedRun, emit bool, err error) {
-	_, picked := slices.BinarySearch(w.lines, run.Stored.Line)
+	_, selected := slices.BinarySearch(w.lines, run.Stored.Line)
 	switch {
 	case run.State == runs.Malformed:
 		return found, false, run.Err
 	case run.State == runs.NotRun:
-		return surveyedRun{refusal: run.Err}, picked, nil
+		return surveyedRun{refusal: run.Err}, selected, nil
 	case run.Record.Journal.IsZero():
-		return surveyedRun{refusal: archive.ErrNoJournal}, picked, nil
+		return surveyedRun{refusal: archive.ErrNoJournal}, selected, nil
 	}
 	w.record = run.Record
 	r := &w.record
-	found = surveyedRun{Position: r.Position, journal: r.Journal, resumes: r.Resumes, paused: r.Paused, picked: picked}
+	found = surveyedRun{
+		Position: r.Position,
+		journal:  r.Journal,
+		resumes:  r.Resumes,
+		paused:   r.Paused,
+		selected: selected,
+	}
 	if err := w.read(ctx, &found); journal.FailsVerification(err) {
-		found.fault = err
+		found.damage = err
 	} else if err != nil {
 		return found, false, err
 	}
-	if found.picked && !r.Salted {
+	if found.selected && !r.Salted {
 		found.input = r.Input
 	}
 	return found, true, nil
@@ -248,18 +265,18 @@ func (w *surveyor) examine(ctx context.Context, run *runs.Run) (found surveyedRu
 
 func (w *surveyor) read(ctx context.Context, run *surveyedRun) error {
 	if err := w.open(ctx); err != nil {
-		run.gone = errors.Is(err, ledger.ErrMissing)
+		run.missing = errors.Is(err, ledger.ErrMissing)
 		return err
 	}
 	run.hasParts = len(w.bodies) > 0 || w.markers[w.journal.Header.Marker] != nil
 	erased := w.isErased(run.Line)
 	matches, err := w.matches(ctx)
-	// An interrupted erasure may have taken the body that matched. The run's orphans must still go.
-	run.picked = run.picked || matches || erased && errors.Is(err, ledger.ErrMissing)
-	if run.picked {
+	// An interrupted erasure may have removed the body that matched. The run's orphans must still be removed.
+	run.selected = run.selected || matches || erased && errors.Is(err, ledger.ErrMissing)
+	if run.selected {
 		run.input = ledger.Sum(w.journal.Input)
 	}
-	if err != nil || run.picked || erased {
+	if err != nil || run.selected || erased {
 		return err
 	}
 	run.holds, err = w.holds(ctx)
@@ -267,23 +284,24 @@ func (w *surveyor) read(ctx context.Context, run *surveyedRun) error {
 }
 
 func (s *survey) noteRun(run *surveyedRun) {
-	origin, erased := s.origin(run.journal, run.resumes), s.isErased(run.Line)
+	origin := s.origin(run.journal, run.resumes)
+	erased := s.isErased(run.Line)
 	if run.paused {
 		s.notePaused(compact.KeyOf(run.Hash), origin)
 	}
-	if run.picked && run.Line <= s.head {
-		s.pickRun(run, origin)
-	} else if run.picked && !erased {
+	if run.selected && run.Line <= s.head {
+		s.selectRun(run, origin)
+	} else if run.selected && !erased {
 		s.later.Add(run.Line)
 	}
-	if run.gone {
-		s.gone.Add(run.Line)
+	if run.missing {
+		s.missing.Add(run.Line)
 	} else if erased {
 		s.leftover.Add(compact.KeyOf(run.journal))
 	}
-	if run.fault != nil && !erased {
+	if run.damage != nil && !erased {
 		s.damaged.Add(run.Line)
-		s.noteDamage(run.Line, run.fault)
+		s.noteDamage(run.Line, run.damage)
 	}
 	if run.hasParts {
 		s.withParts.Add(run.Line)
@@ -303,12 +321,12 @@ func (s *survey) notePaused(record, origin compact.Key) {
 	}
 }
 
-func (s *survey) pickRun(run *surveyedRun, origin compact.Key) {
-	s.pickedLines.Add(run.Line)
+func (s *survey) selectRun(run *surveyedRun, origin compact.Key) {
+	s.selectedLines.Add(run.Line)
 	if !run.resumes.IsZero() {
-		s.pickedResumes.Add(run.Line)
+		s.selectedResumes.Add(run.Line)
 	}
-	s.picked.Add(origin)
+	s.selected.Add(origin)
 	if input := compact.KeyOf(run.input); s.inputs.Has(input) {
 		s.inputs.Put(input, true)
 	}

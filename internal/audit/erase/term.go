@@ -12,19 +12,19 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// A term is the value of a [runs.Where], as it is looked for in the runs that the Where does not pick.
+// A term is the value of a [runs.Where], prepared for searching the runs that the Where does not select.
 type term struct {
 	value value.Value // a number, if the text spells one
 	text  string
 	word  string // text in lower case
-	// A short value turns up by chance, as an amount or a count.
+	// short is set for a value that could turn up by chance, as an amount or a count.
 	short bool
-	keys  []string // of the Where's path, as by keyName
+	keys  []string // the keys of the Where's path, normalized by keyName
 
-	anywhere *regexp.Regexp
+	anywhere *regexp.Regexp // matches text in any case, even within a word
 }
 
-// newTerm returns nil for a value that says nothing of anybody.
+// newTerm returns nil for a value that cannot identify anybody: empty text, null or a boolean.
 func newTerm(w runs.Where) *term {
 	path, parsed, written := runs.Target(w)
 	t := &term{value: parsed, text: written}
@@ -53,7 +53,7 @@ func newTerm(w runs.Where) *term {
 // mask hides the term in text, even within a word.
 func (t *term) mask(text string) string { return t.anywhere.ReplaceAllLiteralString(text, "***") }
 
-// keyName makes customer_id, customerId and "Customer ID" alike.
+// keyName normalizes a key, so that customer_id, customerId and "Customer ID" are equal.
 func keyName(key string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) {
@@ -65,8 +65,8 @@ func keyName(key string) string {
 
 var idKey = regexp.MustCompile(`((^|[^\pL])(?i:ids?)|\p{Ll}I[dD]s?)$`)
 
-// isLikelyAt reports whether the term, found at a path, is more than chance. A short one is
-// only under a key that is named as one of the Where's own, or as an id.
+// isLikelyAt reports whether finding the term at a path is more than a coincidence. For a short term it is
+// only if the nearest key is named like an id, or like the keys of the Where's own path.
 func (t *term) isLikelyAt(path value.Path) bool {
 	if !t.short {
 		return true
@@ -76,14 +76,14 @@ func (t *term) isLikelyAt(path value.Path) bool {
 			continue
 		}
 		name := keyName(step.Key)
-		// A record that is keyed by the value lists those who have it.
+		// A key that equals the value counts too, as in a record keyed by customer id.
 		return name == keyName(t.text) || idKey.MatchString(step.Key) || slices.Contains(t.keys, name) ||
 			name == strings.Join(t.keys, "")
 	}
 	return false
 }
 
-// isWordOf reports whether the term stands on its own in lower-case text.
+// isWordOf reports whether the term appears as a whole word in lower-case text.
 func (t *term) isWordOf(text string) bool {
 	first, _ := utf8.DecodeRuneInString(t.word)
 	last, _ := utf8.DecodeLastRuneInString(t.word)
@@ -92,7 +92,8 @@ func (t *term) isWordOf(text string) bool {
 		if i < 0 {
 			return false
 		}
-		before, after := text[:from+i], text[from+i+len(t.word):]
+		before := text[:from+i]
+		after := text[from+i+len(t.word):]
 		left, leftSize := utf8.DecodeLastRuneInString(before)
 		farLeft, _ := utf8.DecodeLastRuneInString(before[:len(before)-leftSize])
 		right, rightSize := utf8.DecodeRuneInString(after)
@@ -104,19 +105,23 @@ func (t *term) isWordOf(text string) bool {
 	}
 }
 
-// continues reports whether the word that has edge at one end goes on into next and beyond.
+// continues reports whether a word extends past a match. edge is the rune at one end of the
+// match, and next and beyond are the two runes outside it.
 func (t *term) continues(edge, next, beyond rune) bool {
 	if isInWord(edge) && isInWord(next) {
 		return true
 	}
-	// 42 is no word of 3.42, 10:42 or 2031-42.
+	// 42 is not a word in 3.42, 10:42 or 2031-42.
 	return t.short && unicode.IsDigit(edge) && strings.ContainsRune(".:-", next) && unicode.IsDigit(beyond)
 }
 
-// isInWord is false in scripts that put no spaces between words.
+// unspacedScripts put no spaces between words, so any of their letters may start or end one.
+var unspacedScripts = []*unicode.RangeTable{
+	unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar,
+}
+
 func isInWord(r rune) bool {
-	return unicode.IsDigit(r) || unicode.IsLetter(r) &&
-		!unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Thai, unicode.Lao, unicode.Khmer, unicode.Myanmar)
+	return unicode.IsDigit(r) || unicode.IsLetter(r) && !unicode.In(r, unspacedScripts...)
 }
 
 var (

@@ -25,14 +25,15 @@ import (
 )
 
 // firstAnswer reads back the answer of the run at a line.
-func (k *Keys) firstAnswer(ctx context.Context, key *Key, line int64, reserve func(int64) error) (*engine.Result, error) {
+func (k *Keys) firstAnswer(ctx context.Context, key *Key, line int64, reserve func(int64) error,
+) (*engine.Result, error) {
 	select {
 	case k.reading <- struct{}{}:
 		defer func() { <-k.reading }()
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
 	}
-	// The record's writer may have been killed before it was durable.
+	// The record's writer may have been killed before syncing it. Head makes it durable.
 	if _, err := k.storage.Log.Head(ctx); err != nil {
 		return nil, err
 	}
@@ -49,7 +50,7 @@ func (k *Keys) firstAnswer(ctx context.Context, key *Key, line int64, reserve fu
 	case rec.Journal.IsZero():
 		output, err = key.readAnswer(ctx, rec)
 	case k.storage.Store == nil:
-		err = fmt.Errorf("its answer is in a journal that is %w", ledger.ErrMissing)
+		err = fmt.Errorf("its answer is in a store that is %w", ledger.ErrMissing)
 	default:
 		output, err = k.journaledAnswer(ctx, key, rec)
 	}
@@ -75,9 +76,9 @@ func (k *Keys) journaledAnswer(ctx context.Context, key *Key, rec *record.Record
 	return contents.Program.ForCaller(contents.Journal.Output), nil
 }
 
-// Whoever runs without a journal has chosen to store no outputs. So an answer is then kept only for as
-// long as its key lasts, and under a cipher that takes the key and the whole request to open. The
-// mark's name has the hour in which it was made, and a hash of what the record says of the run.
+// A user who runs without a store has chosen not to keep outputs, but a retry needs its answer. So the answer
+// is kept in a mark only until its key expires, and is encrypted so that reading it takes both the key and the
+// whole request. The mark's name has the hour in which it was made, and a hash of the record's hashes.
 const answerPrefix = "answer-"
 
 // IsAnswerMark reports whether a mark holds the encrypted output of a run that had a key and no journal.
@@ -98,13 +99,15 @@ func (key *Key) cipher() cipher.AEAD {
 func (key *Key) KeepAnswer(ctx context.Context, run *record.RunFields, output []byte) error {
 	name := key.answerMark(time.Now(), run.InputHash, run.OutputHash)
 	sealed := key.cipher().Seal(nil, nil, output, nil)
-	// An earlier try that was killed may have left the same answer.
+	// An earlier try that was killed may already have stored the same answer.
 	return engine.AsStorageError(marks.Ensure(ctx, key.keys.storage.Marks(), name, sealed))
 }
 
+// readAnswer decrypts a kept answer. That was stored just before its record, so possibly in the previous hour.
 func (key *Key) readAnswer(ctx context.Context, rec *record.Record) ([]byte, error) {
 	for _, earlier := range []time.Duration{0, time.Hour} {
-		sealed, err := key.keys.storage.Log.Marks().ReadMark(ctx, key.answerMark(rec.Time.Add(-earlier), rec.Input, rec.Output))
+		name := key.answerMark(rec.Time.Add(-earlier), rec.Input, rec.Output)
+		sealed, err := key.keys.storage.Log.Marks().ReadMark(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -119,13 +122,13 @@ func (key *Key) readAnswer(ctx context.Context, rec *record.Record) ([]byte, err
 	return nil, fmt.Errorf("its answer is %w", ledger.ErrMissing)
 }
 
-// Expire removes the answers that were kept for keys which have expired. Call it about once an hour.
+// Expire removes the answers that were kept for expired keys. Call it about once an hour.
 func (k *Keys) Expire(ctx context.Context) error {
 	marks := k.storage.Log.Marks()
 	return marks.EachMark(ctx, answerPrefix, func(name string) error {
 		var hour int64
 		_, err := fmt.Sscanf(name, answerPrefix+"%d-", &hour)
-		// The record follows its answer, which was made by the end of that hour.
+		// The answer was stored by the end of that hour, and the extra minute allows for its record to follow.
 		if err != nil || time.Since(time.Unix((hour+1)*3600, 0)) < k.lifetime+time.Minute {
 			return ctx.Err()
 		}
@@ -133,15 +136,16 @@ func (k *Keys) Expire(ctx context.Context) error {
 	})
 }
 
-// resultOf returns as much of a run's result as its output tells.
+// resultOf rebuilds as much of a run's result as can be read from its output.
 func resultOf(output []byte) rule.Result {
 	result := rule.Result{Status: journal.StatusOf(output), Output: output}
 	switch result.Status {
 	case rule.Responded:
 		result.Response = bytes.TrimSuffix(output[len(vm.BeforeResponse):], []byte(vm.AfterResponse))
 	case rule.Failed, rule.Paused:
-		members, _ := value.Parse(output) // it has the hash of what a run gave
-		result.Error, result.Prompt = members.Field("error").Text(), members.Field("prompt").Text()
+		members, _ := value.Parse(output) // it was verified to be a run's output
+		result.Error = members.Field("error").Text()
+		result.Prompt = members.Field("prompt").Text()
 		for _, key := range members.Field("asking").Items() {
 			result.Asking = append(result.Asking, key.Text())
 		}

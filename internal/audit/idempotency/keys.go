@@ -20,28 +20,30 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// DefaultLifetime is how long an idempotency key stays taken unless [New] is told otherwise.
+// DefaultLifetime is how long an idempotency key is remembered, unless [New] is given a lifetime.
 const DefaultLifetime = 24 * time.Hour
 
-// ErrKeyReused is matched by the error for a key that was first sent with another request.
+// ErrKeyReused means that a key was first sent with a different request.
 var ErrKeyReused = errors.New("the key was used for another request")
 
 // Keys holds the idempotency keys of one log. It is safe for concurrent use.
 type Keys struct {
 	storage  engine.Storage
 	lifetime time.Duration
-	reading  chan struct{} // a place for each first answer that is in memory and not yet reserved
+	reading  chan struct{} // a semaphore for the answers that are in memory but not yet reserved
 
 	mu      sync.Mutex
 	secret  []byte
 	running map[ledger.Digest]ledger.Digest // the fingerprint of each key's request
 }
 
-// New returns the keys of a log and its journal, which may be nil. Both are open for writing.
+// New returns the idempotency keys of a log. The log and the store, which may be nil, must be open for writing.
 func New(log *ledger.Log, store ledger.Store, lifetime time.Duration) *Keys {
 	return &Keys{
-		storage: engine.Storage{Log: log, Store: store}, lifetime: cmp.Or(lifetime, DefaultLifetime),
-		reading: make(chan struct{}, 2), running: map[ledger.Digest]ledger.Digest{},
+		storage:  engine.Storage{Log: log, Store: store},
+		lifetime: cmp.Or(lifetime, DefaultLifetime),
+		reading:  make(chan struct{}, 2),
+		running:  map[ledger.Digest]ledger.Digest{},
 	}
 }
 
@@ -49,14 +51,14 @@ func New(log *ledger.Log, store ledger.Store, lifetime time.Duration) *Keys {
 type Request struct {
 	Scope string // what the key is unique within, such as a rule's id
 	Key   string
-	// Body and Terms must be the same in a retry. Body is JSON, whose layout and key order do not count.
+	// Body and Terms must be the same in a retry. Body is JSON, whose spacing and key order are ignored.
 	Body  []byte
 	Terms string
 	// Reserve is as in [engine.Request], for an answer that is read back.
 	Reserve func(bytes int64) error
 }
 
-// Key is an idempotency key that this process is running a request for. See [engine.Request].
+// Key is the idempotency key of a request that this process is running. See [engine.Request].
 type Key struct {
 	keys        *Keys
 	hash        ledger.Digest // goes in the record
@@ -67,10 +69,10 @@ type Key struct {
 // Hashes implements [engine.Key].
 func (key *Key) Hashes() (keyHash, requestHash ledger.Digest) { return key.hash, key.fingerprint }
 
-// Once returns the first answer to a request if there is one, with [engine.Result.Earlier] set. Otherwise it
-// calls run, which must pass the key in the [engine.Request] of one run on the same log and journal.
+// Once returns the earlier answer to a request if there is one, with [engine.Result.Earlier] set. Otherwise it
+// calls run, which must pass the key in the [engine.Request] of one run on the same log and store.
 //
-// Besides run's errors there are [ErrKeyReused], [engine.ErrKeyInUse], and [runs.ErrErased] for an answer that is gone.
+// Besides run's errors it may return [ErrKeyReused], [engine.ErrKeyInUse], or [runs.ErrErased].
 func (k *Keys) Once(ctx context.Context, req Request, run func(*Key) (*engine.Result, error)) (*engine.Result, error) {
 	key, err := k.derive(ctx, req)
 	if err != nil {
@@ -90,26 +92,29 @@ func (k *Keys) Once(ctx context.Context, req Request, run func(*Key) (*engine.Re
 	return k.firstAnswer(ctx, key, line, req.Reserve)
 }
 
-// start returns the line that has taken a key, or else notes that the key is running.
+// start returns the line of the record that has a key. If there is none, it notes that the key is running.
 func (k *Keys) start(key *Key) (line int64, err error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	if line, err = k.storage.Log.FindKey(key.hash); err != nil {
+	line, err = k.storage.Log.FindKey(key.hash)
+	first, running := k.running[key.hash]
+	switch {
+	case err != nil:
 		return 0, &engine.StorageError{Err: err}
-	} else if line != 0 {
+	case line != 0:
 		return line, nil
-	}
-	if first, running := k.running[key.hash]; running && first != key.fingerprint {
+	case running && first != key.fingerprint:
 		return 0, ErrKeyReused
-	} else if running {
+	case running:
 		return 0, fmt.Errorf("%w: it is still running", engine.ErrKeyInUse)
 	}
 	k.running[key.hash] = key.fingerprint
 	return 0, nil
 }
 
-// runFirst returns a line if another process turns out to have been first.
-func (k *Keys) runFirst(ctx context.Context, key *Key, run func(*Key) (*engine.Result, error)) (*engine.Result, int64, error) {
+// runFirst calls run. If another process records the key first, it returns that record's line instead of a result.
+func (k *Keys) runFirst(ctx context.Context, key *Key, run func(*Key) (*engine.Result, error),
+) (*engine.Result, int64, error) {
 	defer func() {
 		k.mu.Lock()
 		defer k.mu.Unlock()
@@ -117,8 +122,8 @@ func (k *Keys) runFirst(ctx context.Context, key *Key, run func(*Key) (*engine.R
 	}()
 	result, err := run(key)
 	if errors.Is(err, engine.ErrResumed) {
-		// The resume that won may be this same request.
-		err = cmp.Or(key.checkUnrecorded(ctx), err)
+		// The resume that won may have been this same request, in another process.
+		err = cmp.Or(key.checkNoRecord(ctx), err)
 	}
 	if taken, ok := errors.AsType[*ledger.DuplicateError](err); ok {
 		return nil, taken.Line, nil
@@ -126,7 +131,7 @@ func (k *Keys) runFirst(ctx context.Context, key *Key, run func(*Key) (*engine.R
 	return result, 0, err
 }
 
-// secretMark holds the random bytes under which keys are hashed, so that a log alone confirms no guess at one.
+// secretMark holds the secret with which keys are hashed, so that the log alone cannot confirm a guess at a key.
 const secretMark = "key-secret"
 
 func (k *Keys) loadSecret(ctx context.Context) ([]byte, error) {
@@ -135,25 +140,29 @@ func (k *Keys) loadSecret(ctx context.Context) ([]byte, error) {
 	if k.secret != nil {
 		return k.secret, nil
 	}
-	// Keys outlast a journal's being added or dropped.
-	secret, err := []byte(nil), fs.ErrNotExist
-	for _, markStore := range k.storage.AllMarks() {
-		if errors.Is(err, fs.ErrNotExist) {
-			secret, err = markStore.ReadMark(ctx, secretMark)
-		}
-	}
-	if errors.Is(err, fs.ErrNotExist) {
-		markStore := k.storage.Marks()
-		if err = marks.Ensure(ctx, markStore, secretMark, []byte(rand.Text())); err == nil {
-			secret, err = markStore.ReadMark(ctx, secretMark)
-		}
-	}
+	secret, err := k.readOrCreateSecret(ctx)
 	if err == nil {
 		k.secret = secret
 	}
 	return secret, err
 }
 
+func (k *Keys) readOrCreateSecret(ctx context.Context) ([]byte, error) {
+	// Look in every mark store, so that keys stay valid when a store is added or dropped.
+	for _, markStore := range k.storage.AllMarks() {
+		secret, err := markStore.ReadMark(ctx, secretMark)
+		if !errors.Is(err, fs.ErrNotExist) {
+			return secret, err
+		}
+	}
+	markStore := k.storage.Marks()
+	if err := marks.Ensure(ctx, markStore, secretMark, []byte(rand.Text())); err != nil {
+		return nil, err
+	}
+	return markStore.ReadMark(ctx, secretMark) // another process may have created it first
+}
+
+// derive computes the hashes of a request's key.
 func (k *Keys) derive(ctx context.Context, req Request) (*Key, error) {
 	if err := marks.Bind(ctx, k.storage.Log, k.storage.Store); err != nil {
 		return nil, err
@@ -172,7 +181,7 @@ func (k *Keys) derive(ctx context.Context, req Request) (*Key, error) {
 		mac.Sum(d[:0])
 		return d
 	}
-	// Numbers keep their spelling, since a float would not hold them all. What is not JSON is refused later.
+	// Numbers keep their spelling, since a float cannot hold them all. A body that is not JSON is refused later.
 	body := jsontext.Value(bytes.Clone(req.Body))
 	if body.Format(jsontext.ReorderRawObjects(true)) != nil {
 		body = req.Body

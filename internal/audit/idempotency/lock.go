@@ -13,12 +13,14 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// A key's lock is a mark that holds the name of a run's marker, and counts for as long as that marker or
-// its tombstone is there and the key has not expired. Nobody but its maker removes a lock, since two who both
-// found it stale could remove each other's. Instead a stale lock gives the name of the next, by a hash.
+// A key's lock is a mark that holds the name of a run's marker. It is in force while that marker or its
+// tombstone exists and the key has not expired; after that it is stale.
+//
+// Only the run that created a lock removes it. If others removed stale locks, two processes that found the same
+// one stale could remove each other's new lock. Instead, the hash of a stale lock's name is the next name to try.
 const lockPrefix = "lock-"
 
-// freeLock returns the name of the first lock that is not there. If one before it counts, the error
+// freeLock returns the first lock name that is not taken. If an earlier lock is in force, the error
 // matches [engine.ErrKeyInUse] or [runs.ErrErased].
 func (key *Key) freeLock(ctx context.Context, marks ledger.MarkStore) (string, error) {
 	for name := lockPrefix + key.hash.String(); ; name = lockPrefix + ledger.Sum([]byte(name)).String() {
@@ -34,7 +36,7 @@ func (key *Key) freeLock(ctx context.Context, marks ledger.MarkStore) (string, e
 	}
 }
 
-// checkStale fails if a lock that holds the name of a marker still counts.
+// checkStale fails if the lock of the run with the given marker is still in force.
 func (key *Key) checkStale(ctx context.Context, markStore ledger.MarkStore, marker string) error {
 	for _, name := range []string{marker, marks.TombstonePrefix + marker} {
 		holder, there, err := marks.ReadUnrecorded(ctx, markStore, name)
@@ -43,32 +45,35 @@ func (key *Key) checkStale(ctx context.Context, markStore ledger.MarkStore, mark
 		case err != nil:
 			return &engine.StorageError{Err: err}
 		case !there || time.Since(holder.Started) >= key.keys.lifetime+time.Second:
+			// This mark does not keep the lock in force.
 		case name == marker:
-			return fmt.Errorf("%w: it began to write at %s, and is still running or was killed (marker %s)", engine.ErrKeyInUse, began, name)
+			return fmt.Errorf("%w: it began to write at %s, and is still running or was killed (marker %s)",
+				engine.ErrKeyInUse, began, name)
 		default:
-			return fmt.Errorf("the first request with this key began to write at %s, and %w (marker %s)", began, runs.ErrErased, name)
+			return fmt.Errorf("the first request with this key began to write at %s, and %w (marker %s)",
+				began, runs.ErrErased, name)
 		}
 	}
 	return nil
 }
 
-// CheckFree comes before a run that has effects, and saves it from having any in vain.
+// CheckFree implements [engine.Key]. It saves a run from making effects whose result would be discarded.
 func (key *Key) CheckFree(ctx context.Context) error {
-	// A lock goes after its run's record is there, so looking in this order cannot miss both.
+	// A lock is removed only after its run's record is appended, so checking in this order cannot miss both.
 	var locked error
 	for _, marks := range key.keys.storage.AllMarks() {
 		if locked == nil {
 			_, locked = key.freeLock(ctx, marks)
 		}
 	}
-	if err := key.checkUnrecorded(ctx); err != nil {
+	if err := key.checkNoRecord(ctx); err != nil {
 		return err
 	}
 	return locked
 }
 
-// checkUnrecorded returns a [*ledger.DuplicateError] if any process has recorded a run with the key.
-func (key *Key) checkUnrecorded(ctx context.Context) error {
+// checkNoRecord returns a [*ledger.DuplicateError] if any process has recorded a run with the key.
+func (key *Key) checkNoRecord(ctx context.Context) error {
 	log := key.keys.storage.Log
 	if err := log.Check(ctx); err != nil {
 		return &engine.StorageError{Err: err}
@@ -104,5 +109,5 @@ func (key *Key) Lock(ctx context.Context, marker string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return name, key.checkUnrecorded(ctx)
+	return name, key.checkNoRecord(ctx)
 }

@@ -14,7 +14,7 @@ func FailsVerification(err error) bool {
 		errors.Is(err, ledger.ErrMissing) || errors.Is(err, ledger.ErrDamaged)
 }
 
-// ErrBadJournal is matched by the error for an attachment that is no journal, or is not its record's own.
+// ErrBadJournal means that an attachment is not a journal, or does not match its record.
 var ErrBadJournal = errors.New("the journal does not belong to the record")
 
 // Mismatchf returns an error that matches [ErrBadJournal].

@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// Journal is what a run was given, what it asked of the outside, and what it gave.
+// Journal is the input, effects and output of one run.
 type Journal struct {
 	Input, Output []byte // canonical JSON; Output is as [rule.Result] has it
 	Tape          *tape.Tape
@@ -36,7 +36,7 @@ type Header struct {
 	Salt     ledger.Digest   `json:"salt,omitzero"`
 }
 
-// PausedSettings is what a paused run had around it, and has again when it is resumed.
+// PausedSettings are the settings of a paused run that are restored when it is resumed.
 type PausedSettings struct {
 	Dir       string   `json:"dir"`
 	Protected []string `json:"protected,omitempty"`

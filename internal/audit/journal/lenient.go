@@ -9,7 +9,7 @@ import (
 )
 
 // ReadOrphan decodes an attachment that may be the journal of a run with no record. It needs only a valid
-// header: an input or an output that is malformed is left nil, so that erasure still finds what is left.
+// header: a malformed input or output is left nil, so that erasure can still search the rest.
 //
 // The error matches [ledger.ErrNewerFormat] only for a journal of a newer format. Any other attachment
 // gives [ErrBadJournal], even a body that happens to have a member named "format".

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
@@ -17,10 +18,10 @@ import (
 type Reader struct {
 	Journal // its Tape is set only by LoadTape
 	Header  Header
-	Effects []byte // one line for each effect
 
-	headerLine []byte
-	entries    []tape.Entry
+	effectLines []byte // one line for each effect
+	headerLine  []byte // what Header was read from
+	entries     []tape.Entry
 }
 
 // Read decodes a journal and verifies it against its record. It leaves the effects to [Reader.LoadTape]. The
@@ -59,29 +60,35 @@ func (r *Reader) split(data []byte) (complete bool, err error) {
 
 	var hasInput, hasOutput bool
 	r.Input, hasInput = unwrap(input, inputPrefix)
-	r.Effects = rest[:last]
+	r.effectLines = rest[:last]
 	r.Output, hasOutput = unwrap(rest[last:], outputPrefix)
 	return ended && hasInput && hasOutput, nil
 }
 
-// AppendBodies appends the hashes of the attachments that hold the effects' large bodies.
-func (r *Reader) AppendBodies(hashes []ledger.Digest) ([]ledger.Digest, error) {
-	for line := range bytes.Lines(r.Effects) {
+// AppendEffects appends the effects as they are stored: their large bodies are named in Attachments and are
+// not read. Unlike [Reader.LoadTape], it does not check that the effects form a valid tape.
+func (r *Reader) AppendEffects(effects []tape.Entry) ([]tape.Entry, error) {
+	for line := range bytes.Lines(r.effectLines) {
 		entry, err := tape.ParseEntry(bytes.TrimSuffix(line, []byte("\n")))
 		if err != nil {
-			return hashes, Mismatchf("an effect is malformed")
+			return effects, Mismatchf("an effect is malformed")
 		}
-		for _, a := range entry.Attachments {
-			hashes = append(hashes, a.SHA256)
-		}
+		effects = append(effects, entry)
 	}
-	return hashes, nil
+	return effects, nil
+}
+
+// EffectValue returns an effect of a journal as a record with "ability", "op", "args", and "result" or "error".
+func EffectValue(e *tape.Entry) value.Value {
+	line, _ := e.AppendJSON(nil) // it was read from such a line
+	effect, _ := value.Parse(line)
+	return effect
 }
 
 // saltTail is the length of the end of a salted header: the salt's digits, a quote and a brace.
 const saltTail = 2*sha256.Size + len(`"}`)
 
-// reuseHeader reports whether a line is the last header but for its salt, and then takes that salt.
+// reuseHeader reports whether a line equals the last header apart from its salt. If so, it reads the new salt.
 func (r *Reader) reuseHeader(line []byte) bool {
 	if len(line) == 0 || len(line) != len(r.headerLine) {
 		return false
@@ -94,6 +101,7 @@ func (r *Reader) reuseHeader(line []byte) bool {
 		bytes.HasSuffix(line, []byte(`"}`)) && r.Header.Salt.UnmarshalText(line[start:len(line)-len(`"}`)]) == nil
 }
 
+// unwrap returns the value in the line of an input or an output.
 func unwrap(line []byte, prefix string) ([]byte, bool) {
 	if n := len(line); n > len(prefix) && string(line[:len(prefix)]) == prefix && line[n-1] == '}' {
 		return line[len(prefix) : n-1 : n-1], true
@@ -124,15 +132,15 @@ func (r *Reader) readHeader(line []byte) error {
 
 var emptyTape = new(tape.Tape)
 
-// LoadTape sets Tape from Effects. get reads a body, and may overwrite the journal's bytes.
+// LoadTape decodes the effects and sets Tape. get reads a body, and may overwrite the journal's bytes.
 func (r *Reader) LoadTape(rec *record.Record, get func(ledger.Digest) ([]byte, error)) (err error) {
 	r.Tape = emptyTape
 	r.entries = r.entries[:0]
-	if len(r.Effects) == 0 {
+	if len(r.effectLines) == 0 {
 		return nil
 	}
 	attached := false
-	for line := range bytes.Lines(r.Effects) {
+	for line := range bytes.Lines(r.effectLines) {
 		entry, err := tape.ParseEntry(line[:len(line)-1])
 		if err != nil || entry.Seq != len(r.entries)+1 || entry.Within != 0 && record.RuntimeOf(rec).FlatEffects {
 			return Mismatchf("effect %d is malformed", len(r.entries)+1)
@@ -141,7 +149,8 @@ func (r *Reader) LoadTape(rec *record.Record, get func(ledger.Digest) ([]byte, e
 		attached = attached || len(entry.Attachments) > 0
 	}
 	if attached {
-		r.Input, r.Output = bytes.Clone(r.Input), bytes.Clone(r.Output)
+		r.Input = bytes.Clone(r.Input)
+		r.Output = bytes.Clone(r.Output)
 	}
 	for i := range r.entries {
 		var unread error

@@ -11,7 +11,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// Writer builds journals. Runs in a row tend to have one header, which it keeps.
+// A Writer encodes journals. It caches the last header, since consecutive runs usually have the same one.
 type Writer struct {
 	header     Header
 	headerLine []byte
@@ -20,7 +20,7 @@ type Writer struct {
 // Add puts a journal and its large parts in batch, and returns the journal's hash.
 func (w *Writer) Add(batch *ledger.Batch, header *Header, input []byte, entries []tape.Entry, output []byte,
 ) (ledger.Digest, error) {
-	// A salt is the last member, so another is written over it.
+	// The salt is the last member, so a new one can overwrite it in place.
 	if !header.Salt.IsZero() && !w.header.Salt.IsZero() {
 		w.header.Salt = header.Salt
 		hex.Encode(w.headerLine[len(w.headerLine)-len("\n")-saltTail:], header.Salt[:])
@@ -34,9 +34,12 @@ func (w *Writer) Add(batch *ledger.Batch, header *Header, input []byte, entries 
 		w.headerLine = append(line, '\n')
 	}
 	batch.Grow(len(w.headerLine) + len(input) + len(output) + sizeHint(entries))
+	addBody := func(_ [sha256.Size]byte, data []byte) error {
+		batch.Add(data)
+		return batch.Err()
+	}
 	for i := range entries {
-		err := entries[i].Spill(func(_ [sha256.Size]byte, data []byte) error { batch.Add(data); return batch.Err() })
-		if err != nil {
+		if err := entries[i].Spill(addBody); err != nil {
 			return ledger.Digest{}, err
 		}
 	}

@@ -10,55 +10,50 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// ErrErasedMeanwhile means that the copy would have had a run without its journal, and not yet the record that says why.
+// ErrErasedMeanwhile means that a run was erased during the copying, so the destination would
+// have lacked both its journal and the erasure record that explains that.
 var ErrErasedMeanwhile = errors.New("a run was erased while the log was being copied")
 
-func (c *copier) noteErasure(erasure *ledger.Record, after int64) {
-	for _, line := range runs.LinesIn(erasure, "lines") {
-		if line > after {
-			c.erased[line] = true
-		}
-	}
-}
-
-// checkJournals reads back the journal of each run that is about to be copied. Without that, a
-// copy from the wrong store, or from a stale one, would pass for a backup.
+// checkJournals reads back, from the destination, the journal of each run that is about to be copied.
+// Otherwise copying from the wrong store, or from a stale one, would appear to make a good backup.
 func (c *copier) checkJournals(ctx context.Context) error {
-	if c.report.Had >= c.report.Head.Line {
+	lines, ok := c.newLines()
+	if !ok {
 		return nil
 	}
-	var lacking int64
-	_, err := c.from.Log.ScanParallel(ctx, ledger.ScanOptions{From: c.report.Had + 1, To: c.report.Head.Line}, func() ledger.Worker {
+	q := runs.Query{Log: c.from.Log, Range: lines, Depth: runs.RecordOnly}
+	_, err := runs.Scan(ctx, q, func() runs.Handler[error] {
 		destination := c.to.Store.NewSnapshotReader()
-		var missing int64
-		return ledger.Worker{
-			Prepare: func(records []ledger.Record) error {
-				for i := range records {
-					journal, named := records[i].Digest("journal_sha256")
-					if !named || !records[i].IsKind(record.KindRun) || c.erased[records[i].Line] {
-						continue
-					}
-					if _, err := destination.Get(ctx, journal); errors.Is(err, ledger.ErrMissing) {
-						missing = records[i].Line
-						break
-					} else if err != nil {
-						return writing(err)
-					}
-				}
-				return nil
+		return runs.Handler[error]{
+			Examine: func(run *runs.Run) (readErr error, emit bool, err error) {
+				return c.readJournal(ctx, destination, run.Stored), true, nil
 			},
-			Visit: func(records []ledger.Record) error {
-				c.progress(int64(len(records)))
-				if missing == 0 {
-					return nil
-				}
-				lacking = missing
-				return fmt.Errorf("line %d: its journal is not in %s: %w", missing, c.from.Store, ledger.ErrMissing)
+			Emit: func(line *ledger.Record, readErr *error) error {
+				c.progress(1)
+				return c.explain(ctx, line.Line, *readErr)
 			},
 		}
 	})
-	if lacking != 0 && runs.Diagnose(ctx, c.from.Log, c.from.Store, lacking, err).State == runs.Erased {
+	return err
+}
+
+// readJournal reads the journal that a line names, if it is a run that has one and was not erased.
+func (c *copier) readJournal(ctx context.Context, store ledger.Reader, line *ledger.Record) error {
+	hash, ok := record.JournalOf(line)
+	if !ok || !line.IsKind(record.KindRun) || c.erased.Has(line.Line) {
+		return nil
+	}
+	_, err := store.Get(ctx, hash)
+	return err
+}
+
+// explain returns the error to report for a journal that could not be read from the destination.
+func (c *copier) explain(ctx context.Context, line int64, err error) error {
+	if !errors.Is(err, ledger.ErrMissing) {
+		return atDestination(err)
+	}
+	if runs.Diagnose(ctx, c.from.Log, c.from.Store, line, err).State == runs.Erased {
 		return ErrErasedMeanwhile
 	}
-	return err
+	return fmt.Errorf("line %d: its journal is not in %s: %w", line, c.from.Store, ledger.ErrMissing)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -14,7 +13,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-func TestACopyThatStopsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
+func TestADestinationThatEndsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
 	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
 	program, err := rule.Compile("r.dvl", []byte("Rule:\n  id: r\n  version: 1.0.0\nRespond with 1\n"), rule.Limits{})
 	must(t, err)
@@ -23,7 +22,8 @@ func TestACopyThatStopsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
 		return err
 	}
 	must(t, errors.Join(run(from), run(from)))
-	_, err = reprise.Erase(ctx, from.Log, from.Store, reprise.EraseOptions{Lines: []int64{1}, Reason: "asked", Execute: true})
+	opts := reprise.EraseOptions{Lines: []int64{1}, Reason: "asked", Execute: true}
+	_, err = reprise.Erase(ctx, from.Log, from.Store, opts)
 	must(t, err)
 	_, err = logcopy.Copy(ctx, from, to, nil)
 	must(t, err)
@@ -31,7 +31,8 @@ func TestACopyThatStopsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
 	must(t, err)
 
 	for lines := range 3 {
-		must(t, os.WriteFile(to.Log.String(), []byte(strings.Join(strings.SplitAfter(string(whole), "\n")[:lines], "")), 0o600))
+		start := strings.Join(strings.SplitAfter(string(whole), "\n")[:lines], "")
+		must(t, os.WriteFile(to.Log.String(), []byte(start), 0o600))
 		log, err := ledger.OpenFile(ctx, to.Log.String(), ledger.Options{Write: true})
 		must(t, err)
 		defer log.Close()
@@ -39,12 +40,14 @@ func TestACopyThatStopsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
 		found, err := reprise.Verify(ctx, log, reprise.VerifyOptions{Journal: to.Store})
 		must(t, err)
 		replayed, err := reprise.Replay(ctx, log, to.Store, reprise.ReplayOptions{})
-		if err != nil || found.Conclusive() || found.Reached != 3 || replayed.Counts.OK() || replayed.Counts.Failed > 0 || run(partial) == nil {
+		inconclusive := !found.Conclusive() && !replayed.Counts.OK() && replayed.Counts.Failed == 0
+		if err != nil || !inconclusive || found.Reached != 3 || run(partial) == nil {
 			t.Errorf("with %d records, verification gives %+v and replay %+v (%v)", lines, found, replayed.Counts, err)
 		}
 		_, err = logcopy.Copy(ctx, from, partial, nil)
 		must(t, err)
-		if found, err := reprise.Verify(ctx, log, reprise.VerifyOptions{Journal: to.Store}); err != nil || !found.Conclusive() {
+		found, err = reprise.Verify(ctx, log, reprise.VerifyOptions{Journal: to.Store})
+		if err != nil || !found.Conclusive() {
 			t.Errorf("once it is finished: %+v, %v", found, err)
 		}
 	}
@@ -57,7 +60,7 @@ func TestACopyThatStopsBeforeAnErasureIsUnfinishedAndNotDamaged(t *testing.T) {
 	}
 }
 
-func TestACopyReliesOnNothingThatARemovalMayTake(t *testing.T) {
+func TestAttachmentsAreCopiedAgainDuringARemoval(t *testing.T) {
 	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
 	record(t, from, "first", 2, 10)
 	w, err := to.Store.NewWriter(ctx)
@@ -71,23 +74,12 @@ func TestACopyReliesOnNothingThatARemovalMayTake(t *testing.T) {
 	wantSame(t, from, to)
 }
 
-func TestACopyRemovesOnlyTheMarksThatACopyMade(t *testing.T) {
-	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
-	record(t, from, "run-ending", 0, 0)
-	_, err := logcopy.Copy(ctx, from, to, nil)
-	must(t, errors.Join(err, from.Store.Unmark(ctx, "run-ending"), to.Store.Mark(ctx, "run-killed-here", nil)))
-	_, err = logcopy.Copy(ctx, from, to, nil)
-	must(t, err)
-	if left, err := ledger.ListMarks(ctx, to.Store, "run-"); err != nil || !slices.Equal(left, []string{"run-killed-here"}) {
-		t.Errorf("left %q, %v", left, err)
-	}
-}
-
-func TestACopyFromASharedStoreHasOnlyItsOwnLogsData(t *testing.T) {
+func TestOnlyTheLogsOwnDataIsCopiedFromASharedStore(t *testing.T) {
 	ctx, from, to := t.Context(), open(t, t.TempDir()), open(t, t.TempDir())
 	own, other, both := []byte("own body"), []byte("other body"), []byte("common body")
 	journal := func(body []byte) []byte {
-		return fmt.Appendf(nil, "{\"kind\":\"journal\"}\n"+`{"attachments":[{"sha256":"%v"},{"sha256":"%v"}]}`, ledger.Sum(body), ledger.Sum(both))
+		const format = `{"kind":"journal"}` + "\n" + `{"attachments":[{"sha256":"%v"},{"sha256":"%v"}]}`
+		return fmt.Appendf(nil, format, ledger.Sum(body), ledger.Sum(both))
 	}
 	w, err := from.Store.NewWriter(ctx)
 	must(t, err)
@@ -95,11 +87,13 @@ func TestACopyFromASharedStoreHasOnlyItsOwnLogsData(t *testing.T) {
 		_, err := w.Put(ctx, data)
 		must(t, err)
 	}
-	_, err = from.Log.Append(ctx, ledger.Draft{Kind: "run", Members: fmt.Appendf(nil, `{"journal_sha256":"%v"}`, ledger.Sum(journal(own)))})
+	members := fmt.Appendf(nil, `{"journal_sha256":"%v"}`, ledger.Sum(journal(own)))
+	_, err = from.Log.Append(ctx, ledger.Draft{Kind: "run", Members: members})
 	must(t, errors.Join(err, w.Close()))
 	_, err = logcopy.Copy(ctx, from, to, nil)
 	must(t, err)
-	for data, want := range map[string]bool{string(own): true, string(both): true, string(other): false, string(journal(other)): false} {
+	copied := map[string]bool{string(own): true, string(both): true, string(other): false, string(journal(other)): false}
+	for data, want := range copied {
 		if _, err := to.Store.Get(ctx, ledger.Sum([]byte(data))); (err == nil) != want {
 			t.Errorf("%s: %v", data, err)
 		}

@@ -12,11 +12,11 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// copiedMark lists, one name a line, the marks that copies have made in a place. Only those may a later
-// copy remove. Any other is of a run that was made there, and may be the only trace of its writes.
+// copiedMark lists, one name a line, the marks that were copied to a destination. A later [Copy] may remove only
+// those. Any other mark belongs to a run that was made there, and may be the only trace of its writes.
 const copiedMark = "copied"
 
-// listMarks leaves out those that do not go with a copy.
+// listMarks returns the sorted names of the marks that can be copied.
 func (c *copier) listMarks(ctx context.Context, place ledger.MarkStore) ([]string, error) {
 	names, err := ledger.ListMarks(ctx, place, "")
 	return slices.DeleteFunc(names, func(name string) bool {
@@ -29,10 +29,11 @@ func has(sorted []string, name string) bool {
 	return found
 }
 
+// copyMarks copies the marks that the destination lacks, and removes the copied ones that the source no longer has.
 func (c *copier) copyMarks(ctx context.Context, from, to ledger.MarkStore) error {
 	present, err := c.listMarks(ctx, to)
 	if err != nil {
-		return writing(err)
+		return atDestination(err)
 	}
 	names, err := c.listMarks(ctx, from)
 	if err != nil {
@@ -40,22 +41,25 @@ func (c *copier) copyMarks(ctx context.Context, from, to ledger.MarkStore) error
 	}
 	list, err := to.ReadMark(ctx, copiedMark)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return writing(err)
+		return atDestination(err)
 	}
 	var copied []string
 	for name := range strings.FieldsSeq(string(list)) {
 		if has(names, name) {
 			copied = append(copied, name)
-		} else if has(present, name) { // its run was under way then, and has ended since
+		} else if has(present, name) { // its run was in progress then, and has since ended
 			if err := to.Unmark(ctx, name); err != nil {
-				return writing(err)
+				return atDestination(err)
 			}
 		}
 	}
 	lacking := slices.DeleteFunc(names, func(name string) bool { return has(present, name) })
-	if now := strings.Join(slices.Compact(slices.Sorted(slices.Values(slices.Concat(copied, lacking)))), "\n"); now != string(list) {
-		if err := to.SetMark(ctx, copiedMark, []byte(now)); err != nil {
-			return writing(err)
+	// List the marks before creating them, so that after an interruption none is mistaken for the destination's own.
+	copied = append(copied, lacking...)
+	slices.Sort(copied)
+	if updated := strings.Join(slices.Compact(copied), "\n"); updated != string(list) {
+		if err := to.SetMark(ctx, copiedMark, []byte(updated)); err != nil {
+			return atDestination(err)
 		}
 	}
 	for _, name := range lacking {
@@ -66,7 +70,7 @@ func (c *copier) copyMarks(ctx context.Context, from, to ledger.MarkStore) error
 			return err
 		}
 		if err := to.Mark(ctx, name, value); err != nil {
-			return writing(err)
+			return atDestination(err)
 		}
 		c.report.Marks++
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/reprise/reprise/internal/audit/journal"
+	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -13,17 +14,17 @@ import (
 // confirms which logs they belong to. Such a store may be used by logs that [ledger.BoundLogs] does not list.
 const SharedMark = "maybe-shared"
 
-// A store serves one log, since an erasure takes whatever that log does not name to be nobody's.
-// [ledger.Log.Bind] holds a store to the log of its first record. A store that had journals before
-// anything bound it may be shared by several logs, and gets [SharedMark].
+// A store normally serves one log, because an erasure treats whatever that log does not name as garbage.
+// [ledger.Log.Bind] ties a store to one log, which it identifies by its first record. A store that had journals
+// before it was first bound may be shared by several logs, and gets [SharedMark].
 //
-// boundMark says that this has been looked into, and that every writer since has bound the store before adding to it.
+// boundMark records that this check has been made. Every writer since has bound the store before adding to it.
 const boundMark = "bound"
 
-// Bind ties a journal to a log, both open for writing, before anything is added to either. With no
-// journal it ties the log to its own marks. Running, resuming and erasing do this themselves; call
-// it to learn sooner of a log that has lost records ([ledger.ErrCut]), or of a journal that is
-// another log's ([ledger.ErrOtherLog]). Binding again costs nothing.
+// Bind ties a store to a log, both open for writing, before anything is added to either. If store is nil,
+// it ties the log to the log's own marks. Running, resuming and erasing do this themselves; call it to find
+// out sooner that the log has lost records ([ledger.ErrCut]), or that the store belongs to another log
+// ([ledger.ErrOtherLog]). Binding again costs nothing.
 func Bind(ctx context.Context, log *ledger.Log, store ledger.Store) error {
 	if store == nil {
 		return log.Bind(ctx, log.Marks())
@@ -34,9 +35,11 @@ func Bind(ctx context.Context, log *ledger.Log, store ledger.Store) error {
 	if err := noteEarlierJournals(ctx, store); err != nil {
 		return err
 	}
-	if shared, err := Has(ctx, store, SharedMark); err != nil {
+	shared, err := Has(ctx, store, SharedMark)
+	if err != nil {
 		return err
-	} else if shared {
+	}
+	if shared {
 		if err := admitEarlierLog(ctx, log, store); err != nil {
 			return err
 		}
@@ -44,15 +47,15 @@ func Bind(ctx context.Context, log *ledger.Log, store ledger.Store) error {
 	return log.Bind(ctx, store)
 }
 
-// BindCopy ties a store to the log with a [ledger.Log.ID], before any of that log is copied there.
-// If the store is another log's, the error matches [ledger.ErrOtherLog].
+// BindCopy ties a store to the log with the given [ledger.Log.ID], before any of that log is copied there.
+// If the store belongs to another log, the error matches [ledger.ErrOtherLog].
 func BindCopy(ctx context.Context, store ledger.Store, id ledger.Digest) error {
 	logs, err := ledger.BoundLogs(ctx, store)
 	if err != nil {
 		return err
 	}
 	if _, listed := logs[id]; !listed && len(logs) > 0 {
-		return fmt.Errorf("%s: %w\nhint: give the copy a journal of its own", store, ledger.ErrOtherLog)
+		return fmt.Errorf("%s: %w\nhint: give the destination its own store", store, ledger.ErrOtherLog)
 	}
 	if err := noteEarlierJournals(ctx, store); err != nil {
 		return err
@@ -60,7 +63,7 @@ func BindCopy(ctx context.Context, store ledger.Store, id ledger.Digest) error {
 	return ledger.AddBoundLog(ctx, store, id)
 }
 
-// IsBinding reports whether a mark speaks of the store that holds it, and so does not go with a copy.
+// IsBinding reports whether a mark describes the store that holds it, and so must not be copied to another.
 func IsBinding(name string) bool {
 	return name == boundMark || name == SharedMark || ledger.IsBindingMark(name)
 }
@@ -77,7 +80,7 @@ func MayBeShared(ctx context.Context, store ledger.Store) (bool, error) {
 	return len(logs) > 1, err
 }
 
-// noteEarlierJournals makes the marks of a store that has never been bound.
+// noteEarlierJournals gives a store that has never been bound its boundMark, and SharedMark if it has journals.
 func noteEarlierJournals(ctx context.Context, store ledger.Store) error {
 	if bound, err := Has(ctx, store, boundMark); err != nil || bound {
 		return err
@@ -110,7 +113,7 @@ func hasJournals(ctx context.Context, store ledger.Store) (bool, error) {
 	return false, err
 }
 
-// admitEarlierLog lets a log go on using a store that it used before the store was bound.
+// admitEarlierLog lets a log keep using a store that it used before the store was bound.
 func admitEarlierLog(ctx context.Context, log *ledger.Log, store ledger.Store) error {
 	logs, err := ledger.BoundLogs(ctx, store)
 	if err != nil {
@@ -123,27 +126,28 @@ func admitEarlierLog(ctx context.Context, log *ledger.Log, store ledger.Store) e
 	if id.IsZero() {
 		return fmt.Errorf("cannot append to %s: %w: %s has journals, and this log is empty\n"+
 			"hint: if the log was rotated or emptied, put its records back under this name; "+
-			"to start a new log, give it a journal of its own", log, ledger.ErrOtherLog, store)
+			"to start a new log, give it its own store", log, ledger.ErrOtherLog, store)
 	}
 	if _, listed := logs[id]; listed {
 		return nil
 	}
 	if len(logs) > 0 {
 		if used, err := hasUsed(ctx, log, store); err != nil || !used {
-			return err // and ledger.Log.Bind refuses it
+			return err // if nil, ledger.Log.Bind will refuse the log
 		}
 	}
 	return ledger.AddBoundLog(ctx, store, id)
 }
 
-// hasUsed reports whether a store has the journal of any run of a log. It asks for ever fewer as it
-// goes on, since a journal that is not there is slow to look for.
+// hasUsed reports whether a store has the journal of any run of a log. It samples the runs at growing
+// intervals, since looking for a missing journal is slow.
 func hasUsed(ctx context.Context, log *ledger.Log, store ledger.Store) (bool, error) {
 	errFound := errors.New("found a journal")
-	reader, next := store.NewSnapshotReader(), int64(1)
+	reader := store.NewSnapshotReader()
+	next := int64(1) // the first line that may be sampled
 	_, err := log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for i := range records {
-			journalHash, ok := records[i].Digest("journal_sha256")
+			journalHash, ok := record.JournalOf(&records[i])
 			if !ok || records[i].Line < next {
 				continue
 			}
@@ -179,7 +183,7 @@ func CheckBinding(ctx context.Context, log *ledger.Log, store ledger.Store) erro
 	if err != nil || !foreign {
 		return err
 	}
-	return fmt.Errorf("%w: %s does not serve %s\nhint: name this log's own journal; "+
+	return fmt.Errorf("%w: %s does not serve %s\nhint: name this log's own store; "+
 		"if the log was rotated or emptied, put its records back", ledger.ErrOtherLog, store, log)
 }
 

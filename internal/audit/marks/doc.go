@@ -2,5 +2,5 @@
 //
 // A mark is a small named object in a [ledger.MarkStore]. Markers, claims and tombstones stand for
 // runs that have no record: see [Unrecorded]. Other marks tie a store to its log ([Bind]) and remember
-// how far that log has reached, so that [Heads.Judge] can tell that it was cut short or rewritten.
+// that log's last known head, so that [Heads.Judge] can tell that the log was cut short or rewritten.
 package marks

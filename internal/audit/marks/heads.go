@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Heads is what one place remembers of the logs that it serves: for each log's id, a record that a writer saw there.
+// Heads has, for each log that a mark store serves, a record that a writer saw in that log.
 type Heads struct {
 	Place ledger.MarkStore
 	byLog map[ledger.Digest]ledger.Position
@@ -31,7 +31,7 @@ const (
 	CutShort                  // it ends before that record
 	Rewritten                 // it has another record at that line
 	OtherLog                  // the heads are all of logs that begin with another record
-	Emptied                   // it has no first record to be known by, so any of the heads may be its own
+	Emptied                   // it has no first record to identify it, so any of the heads may be its own
 )
 
 // A Finding is the result of comparing a log with heads.
@@ -58,8 +58,8 @@ func (f Finding) LostRecords(log *ledger.Log, store ledger.Store) error {
 // Judge compares a log with the heads. id is the hash of the log's first record, or zero if it has none.
 // hashAt returns the hash of the record at a line, or false if the log ends before it.
 //
-// Callers differ in what they make of [OtherLog] and [Emptied], because a store that several logs shared
-// before it was bound lists each of them only from that log's next write.
+// Callers treat [OtherLog] and [Emptied] differently, because a store that several logs shared
+// before it was bound lists each of them only after that log's next write.
 func (h Heads) Judge(id ledger.Digest, hashAt func(line int64) (ledger.Digest, bool)) Finding {
 	seen, listed := h.byLog[id]
 	switch {
@@ -113,9 +113,9 @@ func (h Heads) furthest() ledger.Position {
 	return last
 }
 
-// Reached returns the line that a log's writers saw it reach if it now ends before that, as an unfinished
-// copy does, and otherwise 0. store may be nil. Marks that may not be read are passed over, and a broken
-// chain is left for the caller's own scan to report.
+// Reached returns the last line that a log is known to have had, if it now ends before that line, as an
+// unfinished backup does. Otherwise it returns 0. store may be nil. Marks that the user has no permission to
+// read are skipped, and a broken chain is left for the caller's own scan to report.
 func Reached(ctx context.Context, log *ledger.Log, store ledger.Store) (int64, error) {
 	places := []ledger.MarkStore{log.Marks()}
 	if store != nil {

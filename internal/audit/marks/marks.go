@@ -17,7 +17,7 @@ func Has(ctx context.Context, marks ledger.MarkStore, name string) (bool, error)
 	return err == nil, err
 }
 
-// Ensure makes a mark, unless one of that name is there.
+// Ensure creates a mark, unless one of that name exists.
 func Ensure(ctx context.Context, marks ledger.MarkStore, name string, value []byte) error {
 	if err := marks.Mark(ctx, name, value); !errors.Is(err, fs.ErrExist) {
 		return err

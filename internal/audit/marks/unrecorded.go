@@ -18,16 +18,16 @@ import (
 
 // The prefixes of the names of the marks that stand for a run with no record.
 const (
-	// A marker is made before a run's first write effect, and removed once the run has its record.
+	// A marker is created before a run's first write effect, and removed once the run has its record.
 	MarkerPrefix = "run-"
-	// A claim is made before a paused run is resumed, and stays. The paused record's hash follows.
+	// A claim is created before a paused run is resumed, and is permanent. The paused record's hash follows.
 	ClaimPrefix = "resume-"
-	// A tombstone takes the place of a marker that is erased, and stays. The marker's name follows.
+	// A tombstone replaces a marker that is erased, and is permanent. The marker's name follows.
 	TombstonePrefix = "erased-"
 )
 
-// Unrecorded is a run that may have changed the outside and has no record: it was
-// killed, it could not be recorded, or it is still going.
+// Unrecorded is a run that may have changed the outside world and has no record: it was
+// killed, it could not be recorded, or it is still running.
 type Unrecorded struct {
 	Mark    string    `json:"mark"` // its name in the store, or among the log's own marks
 	Started time.Time `json:"started"`
@@ -39,14 +39,14 @@ type Unrecorded struct {
 	Input ledger.Digest `json:"input_sha256,omitzero"`
 	// Effect is its first write, such as "http.request". It is empty for a claim and for a Go function.
 	Effect string `json:"effect,omitzero"`
-	// Resumes is the line of the paused run that it carries on, or 0.
+	// Resumes is the line of the paused run that it continues, or 0.
 	Resumes int64 `json:"resumes_line,omitzero"`
-	// BatchID and BatchInput are its attempt at a batch, and its input's place there, from 1.
+	// BatchID and BatchInput identify its attempt at a batch, and its input's position there, from 1.
 	BatchID    string `json:"batch_id,omitzero"`
 	BatchInput int64  `json:"batch_input,omitzero"`
 
-	// CanonicalInput is the canonical input of a salted run of a batch, which must know that input again so as
-	// not to repeat it. Unlike a hash, an erasure can search it.
+	// CanonicalInput is set for a salted run of a batch, since a rerun of the batch must recognize the input
+	// in order not to repeat it. The input is kept instead of its hash so that an erasure can search it.
 	CanonicalInput []byte        `json:"-"`
 	KeyHash        ledger.Digest `json:"-"` // of a claim: the hash of the resume's idempotency key
 }
@@ -79,7 +79,8 @@ func ListUnrecorded(ctx context.Context, marks ledger.MarkStore) ([]string, erro
 	return slices.Concat(claims, markers), err
 }
 
-// ReadUnrecorded reports false for a mark that has been removed. One that cannot be read still has its name.
+// ReadUnrecorded reads a marker, a claim or a tombstone. It reports false if the mark does not exist.
+// For a mark that cannot be decoded, only the name is set.
 func ReadUnrecorded(ctx context.Context, marks ledger.MarkStore, name string) (Unrecorded, bool, error) {
 	text, err := marks.ReadMark(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -125,8 +126,8 @@ func WriteUnrecorded(ctx context.Context, marks ledger.MarkStore, u Unrecorded) 
 	return marks.Mark(ctx, u.Mark, text)
 }
 
-// WriteTombstone stores the tombstone of a marker, unless it exists. A tombstone keeps what stops a retry
-// or a batch from running the marker's input again, and nothing of that input.
+// WriteTombstone stores the tombstone of a marker, unless it exists. A tombstone keeps enough to stop a retry
+// or a batch from running the marker's input again, but nothing about the input itself.
 func WriteTombstone(ctx context.Context, marks ledger.MarkStore, marker Unrecorded) error {
 	err := WriteUnrecorded(ctx, marks, Unrecorded{
 		Mark:        TombstonePrefix + marker.Mark,

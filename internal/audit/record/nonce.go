@@ -5,11 +5,11 @@ import (
 	"math/rand/v2"
 )
 
-// A Nonce keeps a record from being guessed. A receipt's proof holds hashes over other
-// records, which would otherwise confirm a guess at one.
+// A Nonce makes a record unguessable. A receipt's proof contains hashes of other records, which
+// could otherwise be used to confirm a guess at their contents.
 type Nonce [12]byte
 
-// Random makes nonces and salts for one goroutine, without asking the system for each. The zero value is ready.
+// Random makes nonces and salts for one goroutine, without a system call for each. The zero value is ready.
 type Random struct{ stream *rand.ChaCha8 }
 
 // Nonce returns a new nonce.

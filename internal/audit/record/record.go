@@ -11,6 +11,36 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
+// KindErasure is the kind of a record that lists, under "lines", the runs whose journals were removed on purpose.
+const KindErasure = "erasure"
+
+// KindRun is the kind of a run's record.
+const KindRun = "run"
+
+// ErrNotRun means that a line is not a well-formed record of a run.
+var ErrNotRun = errors.New("not the record of a run")
+
+// Record is what an audit log says of one run. A hash that does not apply is zero.
+type Record struct {
+	ledger.Position
+	Time time.Time
+
+	RuleID, RuleVersion     string
+	Runtime, RuntimeVersion string
+
+	Artifact, Input, Output ledger.Digest
+	Journal                 ledger.Digest
+	Resumes                 ledger.Digest // the record of the paused run that this one continues
+	Registry                ledger.Digest
+
+	Success, Paused, Salted bool
+	Instructions            int64  // -1 for a Go function
+	AsOf, ChosenOn          string // see [Record.Day]
+	Labels                  map[string]string
+
+	runtimeText string // what Runtime and RuntimeVersion were read from
+}
+
 // Day returns the day, YYYY-MM-DD, on which the run's version had to be in force: its AsOf, or else its ChosenOn,
 // or else the day of its Time in UTC. A resumption has the day of its pause; if it does not repeat that, Day is "".
 func (r *Record) Day() string {
@@ -25,43 +55,14 @@ func (r *Record) Day() string {
 	return effective.Day(r.Time)
 }
 
-// KindErasure is the kind of a record that lists, under "lines", the runs whose journals were removed on purpose.
-const KindErasure = "erasure"
-
-// KindRun is the kind of a run's record.
-const KindRun = "run"
-
-// ErrNotRun is matched by the error for a record that is not a well-formed record of a run.
-var ErrNotRun = errors.New("not the record of a run")
-
-// Record is what an audit log says of one run. A hash that does not apply is zero.
-type Record struct {
-	ledger.Position
-	Time time.Time
-
-	RuleID, RuleVersion     string
-	Runtime, RuntimeVersion string
-
-	Artifact, Input, Output ledger.Digest
-	Journal                 ledger.Digest
-	Resumes                 ledger.Digest // the record of the paused run that this one carries on
-	Registry                ledger.Digest
-
-	Success, Paused, Salted bool
-	Instructions            int64  // -1 for a Go function
-	AsOf, ChosenOn          string // see [Record.Day]
-	Labels                  map[string]string
-
-	runtimeText string // what Runtime and RuntimeVersion were read from
-}
-
 // Read sets r from a line of a log, and keeps nothing of the line. Reading many
 // lines into one Record seldom allocates.
 func (r *Record) Read(line *ledger.Record) error {
 	if !line.IsKind(KindRun) {
 		return fmt.Errorf("%w: its kind is %.40q", ErrNotRun, line.Kind())
 	}
-	r.Position, r.Time = line.Position, line.Time()
+	r.Position = line.Position
+	r.Time = line.Time()
 	m := memberReader{line: line}
 	m.text("rule_id", &r.RuleID, true)
 	m.text("rule_version", &r.RuleVersion, true)
@@ -78,20 +79,30 @@ func (r *Record) Read(line *ledger.Record) error {
 	r.Salted = m.flag("salted", false)
 	r.Instructions = m.count("instruction_count")
 	r.Labels = m.texts("labels")
-	if raw := line.Member("runtime"); raw == nil || string(raw) != r.runtimeText {
-		runtime := m.texts("runtime")
-		r.Runtime, r.RuntimeVersion, r.runtimeText = runtime["kind"], runtime["version"], string(raw)
-		if r.Runtime == "" {
-			m.bad, r.runtimeText = "runtime", ""
-		}
-	}
+	r.readRuntime(&m)
 	if m.bad != "" {
 		return fmt.Errorf("%w: its %s is missing or malformed", ErrNotRun, m.bad)
 	}
 	return nil
 }
 
-// memberReader reads the members of a line, and remembers one that is wrong.
+// readRuntime decodes the runtime, unless it is the same as in the last line that was read.
+func (r *Record) readRuntime(m *memberReader) {
+	raw := m.line.Member("runtime")
+	if raw != nil && string(raw) == r.runtimeText {
+		return
+	}
+	runtime := m.texts("runtime")
+	r.Runtime = runtime["kind"]
+	r.RuntimeVersion = runtime["version"]
+	r.runtimeText = string(raw)
+	if r.Runtime == "" {
+		m.bad = "runtime"
+		r.runtimeText = ""
+	}
+}
+
+// memberReader reads the members of a line, and remembers the name of one that is missing or malformed.
 type memberReader struct {
 	line *ledger.Record
 	bad  string
@@ -105,6 +116,7 @@ func (m *memberReader) raw(key string, required bool) []byte {
 	return raw
 }
 
+// text sets *s, and avoids an allocation if *s already has the member's value.
 func (m *memberReader) text(key string, s *string, required bool) {
 	raw := m.raw(key, required)
 	if n := len(raw); n == 0 {

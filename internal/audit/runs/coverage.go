@@ -6,7 +6,8 @@ import (
 	"github.com/reprise/reprise/internal/audit/journal"
 )
 
-// PathCoverage learns which paths of some conditions lead to a value in any journal. It is safe for concurrent use.
+// PathCoverage tracks which paths of some conditions have a value in any journal, so that a misspelt
+// path can be reported. It is safe for concurrent use.
 type PathCoverage struct {
 	where   []Where
 	anyRead atomic.Bool
@@ -30,7 +31,7 @@ func (c *PathCoverage) Note(j *journal.Journal) {
 	}
 }
 
-// Unseen returns the paths that led nowhere, unless no journal was read.
+// Unseen returns the paths that had no value in any journal. It returns nil if no journal was read.
 func (c *PathCoverage) Unseen() (paths []string) {
 	for i, where := range c.where {
 		if c.anyRead.Load() && !c.seen[i].Load() {

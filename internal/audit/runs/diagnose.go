@@ -22,7 +22,7 @@ const (
 	Erased                      // it is gone, and an erasure record accounts for that
 	Missing                     // it is gone, and no erasure record accounts for that
 	Unexplained                 // as Missing, but the log is cut short, so an erasure record may be among those lost
-	Damaged                     // it is damaged or is not the record's own, or the artifact is missing
+	Damaged                     // it is damaged or does not match the record, or the artifact is missing
 	Newer                       // a newer reprise wrote it
 	UnknownRuntime              // it is not known what was archived
 
@@ -41,8 +41,8 @@ type Diagnosis struct {
 	Err      error // from reading the run
 	ErasedBy int64 // the line of the erasure record, for Erased
 
-	// LookupErr is a failure to read the log or its marks while looking for an erasure. The state then goes by
-	// what could be read. A broken chain is not reported here, but by the caller's own scan.
+	// LookupErr is a failure to read the log or its marks while looking for an erasure. The state is then based
+	// on what could be read. A broken chain is not reported here, but by the caller's own scan.
 	LookupErr error
 }
 

@@ -1,4 +1,4 @@
-// Package runs iterates over the runs of a log, and says what has become of each one's journal.
+// Package runs iterates over the runs of a log, and says whether each one's journal is available.
 //
 // Start with [Scan]. It verifies the chain, decodes records and reads journals on every core, applies
 // a [Filter], and hands results on in the order of the log. Listing, verifying, replaying, backtesting

@@ -12,10 +12,10 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// ErrErased is matched by the error of using a run that was erased.
+// ErrErased means that a run was erased.
 var ErrErased = errors.New("the run was erased")
 
-// Erasures finds which runs of a log were erased. It reads the log only when it is asked.
+// Erasures finds which runs of a log were erased. It reads the log lazily.
 type Erasures struct {
 	log   *ledger.Log
 	store ledger.Store // may be nil
@@ -25,12 +25,12 @@ type Erasures struct {
 	reachedErr  error
 
 	mu      sync.Mutex
-	read    int64           // the last line looked at
-	by      compact.LineMap // for each run listed, the first record that lists it
-	damaged compact.Lines   // the runs that had failed verification by then
-	kept    compact.Lines   // the runs whose journals had to stay for another's sake
-	gaveUp  bool
-	err     error
+	read    int64           // the last line that has been read
+	by      compact.LineMap // for each erased run, the first erasure record that lists it
+	damaged compact.Lines   // the runs that were already damaged when they were erased
+	kept    compact.Lines   // the runs whose journals were kept because another run needs them
+	gaveUp  bool            // a missing journal had no erasure record
+	err     error           // from the last read
 }
 
 // NewErasures returns the erasures of a log. store, which may be nil, helps to tell whether the log is cut short.
@@ -38,7 +38,7 @@ func NewErasures(log *ledger.Log, store ledger.Store) *Erasures {
 	return &Erasures{log: log, store: store}
 }
 
-// LastRead returns the last line that has been looked at. It must not be called during a lookup.
+// LastRead returns the last line that has been read. It must not be called during a lookup.
 func (e *Erasures) LastRead() int64 { return e.read }
 
 // Lists reports whether an erasure record up to [Erasures.LastRead] lists the run at a line, even as damaged.
@@ -49,8 +49,8 @@ func (e *Erasures) Lists(line int64) bool { return e.by.Get(line) != 0 }
 func (e *Erasures) ErasedBy(ctx context.Context, line int64) (int64, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	// An erasure may have run since the last look. Once one look was in vain the
-	// log has failed anyway, and a million lost journals must not cost a look each.
+	// An erasure may have run since the last read. But once one missing journal is unexplained the
+	// log has failed anyway, and a million more must not cost a read each.
 	if e.by.Get(line) == 0 && !e.gaveUp {
 		e.err = e.readNew(ctx)
 		e.gaveUp = e.by.Get(line) == 0
@@ -66,7 +66,7 @@ func (e *Erasures) readNew(ctx context.Context) error {
 	return e.CatchUp(ctx, func(*ledger.Record) {})
 }
 
-// CatchUp is readNew, and shows each of those records to see.
+// CatchUp reads the records that have been appended since the last read, and calls see for each.
 func (e *Erasures) CatchUp(ctx context.Context, see func(*ledger.Record)) error {
 	_, err := e.log.Scan(ctx, ledger.ScanOptions{From: e.read + 1}, func(records []ledger.Record) error {
 		for i := range records {
@@ -93,7 +93,7 @@ func (e *Erasures) note(erasure *ledger.Record) {
 	}
 }
 
-// LinesIn returns the earlier lines that a member of an erasure record lists. What is malformed lists none.
+// LinesIn returns the earlier lines that a member of an erasure record lists. A malformed member lists none.
 func LinesIn(erasure *ledger.Record, member string) (lines []int64) {
 	list, _ := value.Parse(erasure.Member(member))
 	for _, item := range list.Items() {
@@ -119,41 +119,14 @@ func (e *Erasures) Unfinished(ctx context.Context) ([]int64, error) {
 	if err := e.readNew(ctx); err != nil {
 		return nil, err
 	}
-	var (
-		lines      compact.Lines      // whose journals should be gone
-		present    compact.Map[bool]  // those journals, and whether they are in the store
-		lastWanted compact.Map[int64] // of those, the last line that has stored one again
-		paused     compact.Set
-	)
-	_, err := e.log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
-		for i := range records {
-			r := &records[i]
-			journal, ok := r.Digest("journal_sha256")
-			resumes, _ := r.Digest("resumes")
-			key := compact.KeyOf(journal)
-			if !ok || e.by.Get(r.Line) == 0 && !paused.Has(compact.KeyOf(resumes)) {
-				if present.Has(key) {
-					lastWanted.Put(key, r.Line)
-				}
-				continue
-			}
-			if !e.kept.Has(r.Line) {
-				lines.Add(r.Line)
-				present.Put(key, false)
-			}
-			if r.Member("paused") != nil {
-				paused.Add(compact.KeyOf(r.Hash))
-			}
-		}
-		return nil
-	})
-	if err != nil {
+	x := &unfinishedSearch{Erasures: e}
+	if err := e.eachRecord(ctx, x.noteRecord); err != nil {
 		return nil, err
 	}
 	anyPresent := false
-	err = e.store.Walk(ctx, func(hash ledger.Digest, _ []byte) error {
-		if key := compact.KeyOf(hash); present.Has(key) {
-			present.Put(key, true)
+	err := e.store.Walk(ctx, func(hash ledger.Digest, _ []byte) error {
+		if key := compact.KeyOf(hash); x.present.Has(key) {
+			x.present.Put(key, true)
 			anyPresent = true
 		}
 		return nil
@@ -162,25 +135,65 @@ func (e *Erasures) Unfinished(ctx context.Context) ([]int64, error) {
 		return nil, err
 	}
 	var unfinished compact.Lines
-	_, err = e.log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
-		for i := range records {
-			if !lines.Has(records[i].Line) {
-				continue
-			}
-			journal, _ := records[i].Digest("journal_sha256")
-			isPresent, _ := present.Get(compact.KeyOf(journal))
-			wanted, _ := lastWanted.Get(compact.KeyOf(journal))
-			if isPresent && wanted < records[i].Line {
-				unfinished.Add(records[i].Line)
-			}
+	err = e.eachRecord(ctx, func(r *ledger.Record) {
+		if x.isUnfinished(r) {
+			unfinished.Add(r.Line)
 		}
-		return nil
 	})
 	return unfinished.Slice(), err
 }
 
+func (e *Erasures) eachRecord(ctx context.Context, visit func(*ledger.Record)) error {
+	_, err := e.log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
+		for i := range records {
+			visit(&records[i])
+		}
+		return nil
+	})
+	return err
+}
+
+// unfinishedSearch is the state of [Erasures.Unfinished].
+type unfinishedSearch struct {
+	*Erasures
+	lines      compact.Lines      // the runs whose journals should be gone
+	present    compact.Map[bool]  // those journals, and whether they are in the store
+	lastStored compact.Map[int64] // for those journals, the last other run that stored the same bytes again
+	paused     compact.Set        // the records of the erased runs that paused
+}
+
+func (x *unfinishedSearch) noteRecord(r *ledger.Record) {
+	journalHash, hasJournal := record.JournalOf(r)
+	resumes, _ := record.ResumesOf(r)
+	key := compact.KeyOf(journalHash)
+	shouldBeGone := hasJournal && (x.Lists(r.Line) || x.paused.Has(compact.KeyOf(resumes)))
+	if !shouldBeGone {
+		if x.present.Has(key) {
+			x.lastStored.Put(key, r.Line)
+		}
+		return
+	}
+	if !x.kept.Has(r.Line) {
+		x.lines.Add(r.Line)
+		x.present.Put(key, false)
+	}
+	if r.Member("paused") != nil {
+		x.paused.Add(compact.KeyOf(r.Hash))
+	}
+}
+
+func (x *unfinishedSearch) isUnfinished(r *ledger.Record) bool {
+	if !x.lines.Has(r.Line) {
+		return false
+	}
+	journalHash, _ := record.JournalOf(r)
+	present, _ := x.present.Get(compact.KeyOf(journalHash))
+	lastStored, _ := x.lastStored.Get(compact.KeyOf(journalHash))
+	return present && lastStored < r.Line
+}
+
 // ErasedBy returns the line of the record that erased the run at a line. It returns 0 if
-// none did, or if the run was missing or damaged already, which no erasure makes good.
+// none did, or if the run was already missing or damaged, since an erasure never excuses damage.
 func ErasedBy(ctx context.Context, log *ledger.Log, line int64) (int64, error) {
 	e := NewErasures(log, nil)
 	e.read = line

@@ -1,12 +1,10 @@
 package runs
 
-import (
-	"fmt"
-)
+import "fmt"
 
-// VerifyError is a check, other than of the chain's links, that failed.
+// VerifyError is a failed check of anything but the chain's links.
 type VerifyError struct {
-	Line int64 // 0 if it is about no one record
+	Line int64 // 0 if it is not about one record
 	Err  error
 }
 

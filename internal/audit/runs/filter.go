@@ -8,7 +8,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/record"
 )
 
-// Filter picks runs. A run must meet all that is set, so the zero Filter picks every one.
+// Filter selects runs. A run must match every field that is set, so the zero Filter selects all runs.
 type Filter struct {
 	RuleID, RuleVersion string
 	Labels              map[string]string
@@ -17,18 +17,21 @@ type Filter struct {
 	Where               []Where // these need the runs' journals
 }
 
-// matchesRecord reports whether a record meets all of f but its Where.
+// matchesRecord reports whether a record matches every field of f except Where.
 func (f *Filter) matchesRecord(r *record.Record) bool {
 	for key, want := range f.Labels {
 		if got, ok := r.Labels[key]; !ok || got != want {
 			return false
 		}
 	}
-	return (f.RuleID == "" || f.RuleID == r.RuleID) && (f.RuleVersion == "" || f.RuleVersion == r.RuleVersion) &&
-		!r.Time.Before(f.Since) && (f.Until.IsZero() || r.Time.Before(f.Until)) && (f.Ending == "" || f.Ending == r.Ending())
+	return (f.RuleID == "" || f.RuleID == r.RuleID) &&
+		(f.RuleVersion == "" || f.RuleVersion == r.RuleVersion) &&
+		!r.Time.Before(f.Since) &&
+		(f.Until.IsZero() || r.Time.Before(f.Until)) &&
+		(f.Ending == "" || f.Ending == r.Ending())
 }
 
-// MatchesJournal reports whether a journal meets f's Where.
+// MatchesJournal reports whether a journal matches all of f's Where.
 func (f *Filter) MatchesJournal(j *journal.Journal) bool {
 	return !slices.ContainsFunc(f.Where, func(w Where) bool { return !w.matches(j) })
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Listing sums up a [List].
+// Listing summarizes a [List].
 type Listing struct {
 	ledger.Summary
 	Matched int64
@@ -19,16 +19,16 @@ type Listing struct {
 	UnseenPaths []string
 }
 
-// List verifies a log's chain and calls visit, in order, for each line that filter picks.
-// run is nil for a record of another kind, which only a filter by time alone picks.
-// Both last until visit returns. store is needed only for a Where.
+// List verifies a log's chain and calls visit, in order, for each line that filter selects.
+// run is nil for a record of another kind, which is selected only if the filter tests nothing but the time.
+// line and run are valid until visit returns. store is needed only for a Where.
 func List(ctx context.Context, log *ledger.Log, store ledger.Store, filter Filter, scan ledger.ScanOptions,
 	visit func(line *ledger.Record, run *record.Record) error,
 ) (Listing, error) {
 	q := Query{Log: log, Store: store, Range: scan, Filter: &filter, Paths: NewPathCoverage(filter.Where)}
 	if len(filter.Where) > 0 {
 		if store == nil {
-			return Listing{}, errors.New("a condition on inputs or outputs needs the journal")
+			return Listing{}, errors.New("a condition on inputs or outputs needs the store")
 		}
 		q.Depth = WithJournal
 	}

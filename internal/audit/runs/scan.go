@@ -27,7 +27,7 @@ type Query struct {
 	Range ledger.ScanOptions
 	Depth Depth
 
-	// Skip, if set, passes over a line before it is decoded. The handler never sees it.
+	// Skip, if set, is called before a line is decoded. The handler never sees a line for which it is true.
 	Skip func(*ledger.Record) bool
 	// Filter, if set, gives runs the state [Excluded]. Its Where is applied to the journals that are read.
 	Filter *Filter
@@ -35,7 +35,7 @@ type Query struct {
 	Paths *PathCoverage
 }
 
-// A Run is one line of a log, with what was read for it. It lasts until [Handler.Examine] returns.
+// A Run is one line of a log, with what was read for it. It is valid until [Handler.Examine] returns.
 type Run struct {
 	Stored *ledger.Record
 	Record record.Record // not valid in the states NotRun and Malformed
@@ -105,7 +105,7 @@ func Workers[T any](ctx context.Context, q Query, newHandler func() Handler[T]) 
 	}
 }
 
-// A worker keeps the results of a batch until it is that batch's turn. It reuses its buffers.
+// A worker keeps the results of a batch until the earlier batches have been emitted. It reuses its buffers.
 type worker[T any] struct {
 	reader
 	handler Handler[T]

@@ -33,7 +33,10 @@ func newLog(t *testing.T) (string, runs.Query) {
 	path := filepath.Join(dir, "audit.jsonl")
 	log := must(ledger.OpenFile(ctx, path, ledger.Options{Write: true}))
 	store := must(ledger.OpenDir(ctx, filepath.Join(dir, "store"), ledger.Options{Write: true}))
-	t.Cleanup(func() { _, _ = log.Close(), store.Close() })
+	t.Cleanup(func() {
+		_ = log.Close()
+		_ = store.Close()
+	})
 
 	source := []byte("Rule:\n  id: t.rule\n  version: 1.0.0\nRespond with n\n")
 	program := must(rule.Compile("t.dvl", source, rule.Limits{}))

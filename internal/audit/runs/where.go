@@ -11,7 +11,7 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// Where is a test of a run's input, effects or output.
+// Where is a condition on a run's input, effects or output.
 type Where struct {
 	source string
 	root   string
@@ -29,23 +29,24 @@ const (
 
 // ParseWhere reads PATH=VALUE, as in input.customer.id=42 or output.response.tier=gold.
 // "response" is short for "output.response". "effects" is a list of records with "ability", "op",
-// "args", and "result" or "error". VALUE matches the JSON value that it spells,
-// and text that is spelt like it, so 42 also finds "42"; in double quotes it finds only text.
-// With wildcards, one part that matches is enough.
+// "args", and "result" or "error". VALUE matches both as JSON and as text, so 42 finds 42 and "42";
+// in double quotes it finds only text. If the path has wildcards, one match is enough.
 func ParseWhere(s string) (Where, error) {
 	path, rest, err := value.CutPath(s, "=")
 	text, hasValue := strings.CutPrefix(rest, "=")
 	roots := []string{RootInput, RootEffects, RootOutput, "response"}
 	if err != nil || !hasValue || len(path) == 0 || !slices.Contains(roots, path[0].Key) {
-		// The value may be somebody's, so it is not repeated.
+		// The value may be personal data, so the message does not quote it.
 		return Where{}, errors.New("a condition is PATH=VALUE with a path from input, output, response or effects, " +
 			"such as input.customer.id=42")
 	}
 	w := Where{source: s, root: path[0].Key, path: path[1:], text: text}
 	if w.root == "response" {
-		w.root, w.path = RootOutput, path
+		w.root = RootOutput
+		w.path = path
 	}
-	if w.value, err = value.Parse([]byte(text)); err != nil {
+	w.value, err = value.Parse([]byte(text))
+	if err != nil {
 		w.value = value.Text(text)
 	}
 	return w, nil
@@ -92,15 +93,13 @@ func effectsOf(t *tape.Tape) value.Value {
 	}
 	var effects []value.Value
 	for _, entry := range t.Entries() {
-		text, _ := entry.AppendJSON(nil) // it was read from such text
-		effect, _ := value.Parse(text)
-		effects = append(effects, effect)
+		effects = append(effects, journal.EffectValue(&entry))
 	}
 	return value.List(effects)
 }
 
-// isComparableIn reports whether w's path leads to something that could be its value. In
-// input.customer=42 a customer that is a record is not: the path has stopped short.
+// isComparableIn reports whether w's path leads to something that could equal its value. For
+// input.customer=42, a customer that is a record could not: the path is too short.
 func (w Where) isComparableIn(j *journal.Journal) bool {
 	return slices.ContainsFunc(w.parts(j), func(part value.Value) bool {
 		kind := part.Kind()
@@ -114,7 +113,7 @@ func (w Where) matches(j *journal.Journal) bool {
 	})
 }
 
-// IsRepeatedIn reports whether w's value stands in text as a word of its own, in any case.
+// IsRepeatedIn reports whether w's value appears in text as a whole word, ignoring case.
 func IsRepeatedIn(w Where, text string) bool {
 	word := w.text
 	if w.value.Kind() == value.KindText {

@@ -2,10 +2,9 @@
 package audittest
 
 import (
-	"io"
+	"context"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/reprise/reprise"
@@ -13,7 +12,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// A Site is a directory with an open log and journal.
+// A Site is a directory with an open log and store, and the options for running rules there.
 type Site struct {
 	T *testing.T
 	reprise.Options
@@ -23,11 +22,36 @@ type Site struct {
 func NewSite(t *testing.T) *Site {
 	s := &Site{T: t}
 	s.Dir = t.TempDir()
-	s.Log = must(ledger.OpenFile(t.Context(), s.Path("audit.jsonl"), ledger.Options{Write: true}))
-	s.Journal = must(ledger.OpenDir(t.Context(), s.Path("journal"), ledger.Options{Write: true}))
-	log, journal := s.Log, s.Journal
-	t.Cleanup(func() { _, _ = log.Close(), journal.Close() })
+	s.open("audit.jsonl")
+	s.closeAtEnd()
 	return s
+}
+
+// Reopen returns the site as another process would have it, with the log of the given name.
+func (s *Site) Reopen(log string) *Site {
+	other := &Site{T: s.T, Options: s.Options}
+	other.open(log)
+	other.closeAtEnd()
+	if s.Journal == nil {
+		other.Journal = nil
+	}
+	return other
+}
+
+func (s *Site) open(log string) {
+	s.Log = must(ledger.OpenFile(s.T.Context(), s.Path(log), ledger.Options{Write: true}))
+	s.Journal = must(ledger.OpenDir(s.T.Context(), s.Path("journal"), ledger.Options{Write: true}))
+}
+
+func (s *Site) close() {
+	_ = s.Journal.Close()
+	_ = s.Log.Close()
+}
+
+// closeAtEnd closes the log and the store that are open now, even if the test replaces them.
+func (s *Site) closeAtEnd() {
+	opened := *s
+	s.T.Cleanup(opened.close)
 }
 
 // Path returns the path of a file in the site.
@@ -41,13 +65,6 @@ func (s *Site) Write(name, text string) {
 	}
 }
 
-const allowAll = "Rule:\n  id: t.rule\n  version: 1.0.0\nPermissions:\n  Filesystem operations\n  HTTP requests\n  Clock\n  Random\n  Call probe service\n"
-
-// Governed compiles a body under a header that allows it everything.
-func Governed(body string) *rule.Program {
-	return must(rule.Compile("t.dvl", []byte(allowAll+body), rule.Limits{}))
-}
-
 // Run runs a rule, and fails the test if there is no result.
 func (s *Site) Run(p *rule.Program, input string) *reprise.Result {
 	s.T.Helper()
@@ -58,54 +75,33 @@ func (s *Site) Run(p *rule.Program, input string) *reprise.Result {
 	return result
 }
 
+// RunAll runs a batch with a new engine.
+func (s *Site) RunAll(ctx context.Context, p *rule.Program, inputs reprise.Inputs, emit func([]reprise.Answer) error,
+) error {
+	return must(reprise.NewEngine(p, s.Options)).RunAll(ctx, inputs, emit)
+}
+
+// Once sends a request with the idempotency key "order-4711" to a process that has just started.
+func (s *Site) Once(ctx context.Context, p *rule.Program, input string) (*reprise.Result, error) {
+	request := reprise.KeyedRequest{Scope: "t", Key: "order-4711", Body: []byte(input)}
+	return reprise.NewKeys(s.Log, s.Journal, 0).Once(ctx, request, func(key *reprise.Key) (*reprise.Result, error) {
+		return must(reprise.NewEngine(p, s.Options)).Do(ctx, reprise.Request{Input: request.Body, Key: key})
+	})
+}
+
 // Record returns the run at a line, decoded and as it is stored.
 func (s *Site) Record(line int64) (*reprise.Record, ledger.Record) {
-	stored, record := must(s.Log.Record(s.T.Context(), line)), new(reprise.Record)
+	stored := must(s.Log.Record(s.T.Context(), line))
+	record := new(reprise.Record)
 	if err := record.Read(&stored); err != nil {
 		s.T.Fatal(err)
 	}
 	return record, stored
 }
 
-// Choosing returns a callback that has a store remove the given attachments.
+// Choosing returns a callback for [ledger.Store.Remove] that chooses the given attachments.
 func Choosing(hashes ...ledger.Digest) func() ([]ledger.Digest, error) {
 	return func() ([]ledger.Digest, error) { return hashes, nil }
-}
-
-// Backtest returns the report, and a line for each run that was not the same.
-func (s *Site) Backtest(draft *rule.Program) (*reprise.BacktestReport, string) {
-	s.T.Helper()
-	var lines []string
-	report, err := reprise.Backtest(s.T.Context(), draft, s.Log, s.Journal, reprise.BacktestOptions{Report: func(run *reprise.BacktestRun) error {
-		words := []string{string(run.Outcome)}
-		for _, d := range run.Differences {
-			words = append(words, strings.TrimSuffix(d.Path+":"+d.Write, ":"))
-		}
-		lines = append(lines, strings.Join(words, " "))
-		return nil
-	}})
-	if err != nil {
-		s.T.Fatal(err)
-	}
-	return report, strings.Join(lines, "; ")
-}
-
-// InputList is a batch's inputs, held in memory.
-type InputList struct {
-	Inputs []string
-	line   int64
-}
-
-// Ready implements [reprise.Inputs].
-func (l *InputList) Ready() bool { return true }
-
-// Next implements [reprise.Inputs].
-func (l *InputList) Next() ([]byte, int64, error) {
-	l.line++
-	if int(l.line) > len(l.Inputs) {
-		return nil, 0, io.EOF
-	}
-	return []byte(l.Inputs[l.line-1]), l.line, nil
 }
 
 func must[T any](v T, err error) T {

@@ -16,14 +16,14 @@ import (
 	"github.com/reprise/reprise/tape"
 )
 
-// The kinds of file that kindOfFile tells apart, besides those that a first line names.
+// The kinds of file that kindOfFile returns, besides any other that a first line names.
 const (
 	kindTape  = "tape"
 	kindAudit = "tape in audit form"
 )
 
-// kindOfFile returns what the file at path says that it is, such as kindTape or "run" for an
-// audit log, or "" if it cannot be read or does not say. It leaves a pipe unread.
+// kindOfFile returns the kind of the file at path, such as kindTape or "run" for an audit log, or ""
+// if the file cannot be read or does not say. It does not read a pipe, which could be read only once.
 func kindOfFile(path string) string {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return ""
@@ -67,7 +67,7 @@ func LoadTape(path string) (*tape.Tape, error) {
 // IsLog reports whether the file at path starts with a run's record.
 func IsLog(path string) bool { return kindOfFile(path) == record.KindRun }
 
-// CutLine splits LOG:LINE. A file that has such a name is not split.
+// CutLine splits LOG:LINE, unless a file has that whole name.
 func CutLine(ref string) (location string, line int64, ok bool) {
 	colon := strings.LastIndexByte(ref, ':')
 	line, err := strconv.ParseInt(ref[colon+1:], 10, 64)
@@ -81,6 +81,11 @@ func CutLine(ref string) (location string, line int64, ok bool) {
 func OfRun(record *record.Record, journal *journal.Journal) (Execution, error) {
 	input, errInput := value.Parse(journal.Input)
 	output, errOutput := value.Parse(journal.Output)
-	run := &Run{Program: record.RuleID + "@" + record.RuleVersion, Artifact: record.Artifact, Input: input, Output: output}
-	return Execution{journal.Tape, run}, errors.Join(errInput, errOutput)
+	run := &Run{
+		Program:  record.RuleID + "@" + record.RuleVersion,
+		Artifact: record.Artifact,
+		Input:    input,
+		Output:   output,
+	}
+	return Execution{Tape: journal.Tape, Run: run}, errors.Join(errInput, errOutput)
 }

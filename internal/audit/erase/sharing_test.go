@@ -1,7 +1,8 @@
-package reprise_test
+package erase_test
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"testing"
@@ -14,15 +15,15 @@ import (
 )
 
 // unbound returns a site for each group of inputs. They share a store, as they could before stores were bound.
-func unbound(t *testing.T, inputs ...[]string) (sites []*site) {
+func unbound(t *testing.T, inputs ...[]string) (sites []*audittest.Site) {
 	dir := t.TempDir()
 	store := must(ledger.OpenDir(t.Context(), dir, ledger.Options{Write: true}))
 	t.Cleanup(func() { _ = store.Close() })
 	for _, group := range inputs {
-		s := newSite(t)
-		s.echoing()
+		s := audittest.NewSite(t)
+		s.EchoProbe()
 		for _, input := range group {
-			s.Run(audittest.Governed(twoBodies), input)
+			s.Run(audittest.Governed(audittest.TwoBodies), input)
 		}
 		w := must(store.NewWriter(t.Context()))
 		must(0, s.Journal.Walk(t.Context(), func(_ ledger.Digest, data []byte) error {
@@ -32,23 +33,26 @@ func unbound(t *testing.T, inputs ...[]string) (sites []*site) {
 		must(0, errors.Join(w.Close(), os.RemoveAll(s.Path("journal"))))
 		log := must(ledger.OpenFile(t.Context(), s.Path("audit.jsonl"), ledger.Options{Write: true}))
 		t.Cleanup(func() { _ = log.Close() })
-		s.Log, s.Journal, s.Dir = log, store, dir
+		s.Log = log
+		s.Journal = store
+		s.Dir = dir
 		sites = append(sites, s)
 	}
 	return sites
 }
 
 // wantNoErasure tries a dry run, which must write nothing, and then an erasure.
-func (s *site) wantNoErasure(opts reprise.EraseOptions, want error) {
+func wantNoErasure(s *audittest.Site, opts reprise.EraseOptions, want error) {
 	s.T.Helper()
-	head, files := must(s.Log.Head(s.T.Context())), filesWith(s.Dir, "")
+	head := must(s.Log.Head(s.T.Context()))
+	files := audittest.FilesWith(s.Dir, "")
 	marks := must(ledger.ListMarks(s.T.Context(), s.Journal, ""))
 	for _, opts.Execute = range []bool{false, true} {
 		_, err := reprise.Erase(s.T.Context(), s.Log, s.Journal, opts)
 		if !errors.Is(err, want) || must(s.Log.Head(s.T.Context())) != head {
 			s.T.Fatalf("with Execute %t, got %v, want %v", opts.Execute, err, want)
 		}
-		if !opts.Execute && !slices.Equal(filesWith(s.Dir, ""), files) {
+		if !opts.Execute && !slices.Equal(audittest.FilesWith(s.Dir, ""), files) {
 			s.T.Fatal("the dry run wrote to the store")
 		}
 		if now := must(ledger.ListMarks(s.T.Context(), s.Journal, "")); !slices.Equal(now, marks) {
@@ -57,7 +61,7 @@ func (s *site) wantNoErasure(opts reprise.EraseOptions, want error) {
 	}
 }
 
-func with(opts reprise.EraseOptions, others ...*site) reprise.EraseOptions {
+func with(opts reprise.EraseOptions, others ...*audittest.Site) reprise.EraseOptions {
 	opts.NoOtherLogs = len(others) == 0
 	for _, other := range others {
 		opts.OtherLogs = append(opts.OtherLogs, other.Log)
@@ -66,27 +70,31 @@ func with(opts reprise.EraseOptions, others ...*site) reprise.EraseOptions {
 }
 
 func TestASharedStoreLosesNothing(t *testing.T) {
-	sites := unbound(t, []string{`{"name":"anna"}`, `{"name":"anna","year":1}`}, []string{`{"name":"anna","year":2}`, `{"name":"bert"}`})
+	sites := unbound(t,
+		[]string{`{"name":"anna"}`, `{"name":"anna","year":1}`},
+		[]string{`{"name":"anna","year":2}`, `{"name":"bert"}`},
+	)
 	old, current := sites[0], sites[1]
 	all := reprise.EraseOptions{AllOrphans: true, Reason: "tidy", Execute: true}
-	current.wantNoErasure(byName("anna"), reprise.ErrSharedStore)
-	current.wantNoErasure(all, reprise.ErrSharedStore)
-	current.wantNoErasure(with(all, current), reprise.ErrSharedStore)
+	wantNoErasure(current, audittest.ByName("anna"), reprise.ErrSharedStore)
+	wantNoErasure(current, all, reprise.ErrSharedStore)
+	wantNoErasure(current, with(all, current), reprise.ErrSharedStore)
 
-	current.erase(with(all, old))
-	e := current.erase(with(byName("anna"), old), 1)
-	if e.Journals != 1 || e.Bodies+e.Orphans+e.Strays > 0 || len(e.Holders) != 2 || e.Holders[0].Log != old.Log.String() ||
+	current.Erase(with(all, old))
+	e := current.Erase(with(audittest.ByName("anna"), old), 1)
+	if e.Journals != 1 || e.Bodies+e.Orphans+e.Strays > 0 ||
+		len(e.Holders) != 2 || e.Holders[0].Log != old.Log.String() ||
 		!slices.ContainsFunc(e.Shared, func(a erase.SharedAttachment) bool { return a.Log == old.Log.String() }) {
 		t.Errorf("got %+v", e)
 	}
-	old.wantReplays(2)
-	current.wantErased(`"year":2`, 1, 1)
+	old.WantReplays(2)
+	current.WantErased(`"year":2`, 1, 1)
 
 	// The store knows both logs by now.
-	current.wantNoErasure(with(byName("bert")), reprise.ErrSharedStore)
-	old.erase(with(byName("anna"), current), 1, 2)
-	old.wantErased("anna", 0, 2)
-	current.wantErased("anna", 1, 1)
+	wantNoErasure(current, with(audittest.ByName("bert")), reprise.ErrSharedStore)
+	old.Erase(with(audittest.ByName("anna"), current), 1, 2)
+	old.WantErased("anna", 0, 2)
+	current.WantErased("anna", 1, 1)
 }
 
 func TestTwoLogsThatNameOneJournal(t *testing.T) {
@@ -94,30 +102,34 @@ func TestTwoLogsThatNameOneJournal(t *testing.T) {
 	first, second := sites[0], sites[1]
 	_, stored := first.Record(1)
 	var members []byte
-	for _, key := range []string{"artifact_sha256", "input_sha256", "instruction_count", "journal_sha256", "output_sha256", "rule_id", "rule_version", "runtime", "salted", "success"} {
+	for _, key := range []string{
+		"artifact_sha256", "input_sha256", "instruction_count", "journal_sha256", "output_sha256",
+		"rule_id", "rule_version", "runtime", "salted", "success",
+	} {
 		if key == "output_sha256" { // or else the two logs would begin with one record, and be copies
 			members = append(members, `,"nonce":"00000000000000000000000000000001"`...)
 		}
 		if member := stored.Member(key); member != nil {
-			members = append(append(members, `,"`+key+`":`...), member...)
+			members = fmt.Appendf(members, ",%q:%s", key, member)
 		}
 	}
 	members[0] = '{'
 	must(second.Log.Append(t.Context(), ledger.Draft{Kind: record.KindRun, Members: append(members, '}')}))
 
-	if e := second.erase(with(byLine(1), first), 1); e.Journals+e.Bodies > 0 || !slices.Equal(e.Kept, []int64{1}) {
+	e := second.Erase(with(audittest.ByLine(1), first), 1)
+	if e.Journals+e.Bodies > 0 || !slices.Equal(e.Kept, []int64{1}) {
 		t.Errorf("got %+v", e)
 	}
-	first.wantReplays(2)
-	if found := second.verify(); found.Unerased != nil {
+	first.WantReplays(2)
+	if found := second.Verify(); found.Unerased != nil {
 		t.Errorf("a journal that had to stay counts as an unfinished erasure: %+v", found)
 	}
-	first.erase(with(byLine(1), second), 1)
-	first.wantErased("anna", 1, 1)
-	second.wantErased("anna", 0, 1)
+	first.Erase(with(audittest.ByLine(1), second), 1)
+	first.WantErased("anna", 1, 1)
+	second.WantErased("anna", 0, 1)
 }
 
-func TestAnUnsharedStoreAsksOnce(t *testing.T) {
+func TestAStoreNeedsConfirmingAsUnsharedOnlyOnce(t *testing.T) {
 	for _, orphaned := range []bool{false, true} {
 		s := unbound(t, []string{`{"name":"anna"}`, `{"name":"bert"}`})[0]
 		orphan := func(name string) {
@@ -125,32 +137,32 @@ func TestAnUnsharedStoreAsksOnce(t *testing.T) {
 				`{"input":{"name":"` + name + `"}}` + "\n" + `{"output":1}` + "\n"
 			s.Write(ledger.Sum([]byte(journal)).String(), journal)
 		}
-		opts := byName("anna")
+		opts := audittest.ByName("anna")
 		if orphaned {
 			orphan("anna")
-			s.wantNoErasure(opts, reprise.ErrSharedStore)
+			wantNoErasure(s, opts, reprise.ErrSharedStore)
 			opts = with(opts)
 		}
-		s.erase(opts, 1)
-		s.wantErased("anna", 1, 1)
+		s.Erase(opts, 1)
+		s.WantErased("anna", 1, 1)
 		orphan("bert")
-		s.erase(byName("bert"), 2)
-		s.wantErased("bert", 0, 2)
+		s.Erase(audittest.ByName("bert"), 2)
+		s.WantErased("bert", 0, 2)
 	}
 }
 
 func TestErasingThroughTheWrongLog(t *testing.T) {
-	s, other := newSite(t), newSite(t)
-	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
+	s, other := audittest.NewSite(t), audittest.NewSite(t)
+	s.Run(audittest.Governed(audittest.Greet), `{"name":"anna"}`)
 	other.Write("copy.jsonl", string(must(os.ReadFile(s.Path("audit.jsonl")))))
-	s.Run(audittest.Governed(greet), `{"name":"anna","n":2}`)
-	other.Run(audittest.Governed(greet), `{"name":"cleo"}`)
+	s.Run(audittest.Governed(audittest.Greet), `{"name":"anna","n":2}`)
+	other.Run(audittest.Governed(audittest.Greet), `{"name":"cleo"}`)
 	stale := must(ledger.OpenFile(t.Context(), other.Path("copy.jsonl"), ledger.Options{Write: true}))
 	defer stale.Close()
 	for log, want := range map[*ledger.Log]error{stale: ledger.ErrCut, other.Log: ledger.ErrOtherLog} {
 		wrong := *s
 		wrong.Log = log
-		wrong.wantNoErasure(byName("anna"), want)
+		wantNoErasure(&wrong, audittest.ByName("anna"), want)
 	}
-	s.wantReplays(2)
+	s.WantReplays(2)
 }

@@ -1,4 +1,4 @@
-package reprise_test
+package engine_test
 
 import (
 	"errors"
@@ -10,6 +10,13 @@ import (
 	"github.com/reprise/reprise/internal/test/audittest"
 	"github.com/reprise/reprise/rule"
 )
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
 
 // in2030 compiles a body that is in force for the year 2030.
 func in2030(body string) *rule.Program {
@@ -35,8 +42,11 @@ func TestARuleRunsOnlyWithinItsDates(t *testing.T) {
 		{now: "2030-06-01T00:00:00Z", lastDay: "2030-05-31"},
 		{now: "2031-06-01T00:00:00Z", lastDay: "2031-12-31"},
 	} {
-		s := newSite(t)
-		s.Now, s.AsOf, s.ChosenOn, s.LastDay = clockAt(c.now), c.asOf, c.chosenOn, c.lastDay
+		s := audittest.NewSite(t)
+		s.Now = clockAt(c.now)
+		s.AsOf = c.asOf
+		s.ChosenOn = c.chosenOn
+		s.LastDay = c.lastDay
 		_, err := reprise.Run(t.Context(), program, []byte("{}"), s.Options)
 		if c.want == "" {
 			if _, absent := os.Stat(s.Path("paid")); !errors.Is(err, reprise.ErrNotInForce) || absent == nil {
@@ -47,13 +57,14 @@ func TestARuleRunsOnlyWithinItsDates(t *testing.T) {
 		if r, _ := s.Record(1); r.Day() != c.want || r.AsOf != c.asOf || (r.ChosenOn == "") == (r.AsOf == "") {
 			t.Errorf("%+v: recorded %+v", c, r)
 		}
-		s.wantReplays(1)
+		s.WantReplays(1)
 	}
 }
 
 func TestDerivedEnginesKeepTheirOwnDays(t *testing.T) {
-	s := newSite(t)
-	s.Now, s.Labels = clockAt("2031-01-01T00:00:00Z"), map[string]string{"a": "b"}
+	s := audittest.NewSite(t)
+	s.Now = clockAt("2031-01-01T00:00:00Z")
+	s.Labels = map[string]string{"a": "b"}
 	engine := must(reprise.NewEngine(in2030("Respond with 1\n"), s.Options))
 	must(must(engine.AsOf("2030-02-03")).Run(t.Context(), []byte("{}"), map[string]string{"c": "d"}))
 	must(engine.ChosenAt(s.Now().Add(-time.Second)).Run(t.Context(), []byte("{}"), nil))
@@ -72,7 +83,7 @@ func TestDerivedEnginesKeepTheirOwnDays(t *testing.T) {
 
 func TestABatchStopsWhenItsLastDayEnds(t *testing.T) {
 	for _, body := range []string{"Respond with 1\n", "Append \"1\" to file \"paid\"\nRespond with 1\n"} {
-		s := newSite(t)
+		s := audittest.NewSite(t)
 		now := clockAt("2030-12-30T00:00:00Z")()
 		s.Now = func() time.Time {
 			now = now.Add(20 * time.Hour)
@@ -80,7 +91,7 @@ func TestABatchStopsWhenItsLastDayEnds(t *testing.T) {
 		}
 		answered := 0
 		inputs := &audittest.InputList{Inputs: []string{"{}", "{}", "{}", "{}"}}
-		err := must(reprise.NewEngine(in2030(body), s.Options)).RunAll(t.Context(), inputs, func(answers []reprise.Answer) error {
+		err := s.RunAll(t.Context(), in2030(body), inputs, func(answers []reprise.Answer) error {
 			answered += len(answers)
 			return nil
 		})
@@ -92,12 +103,12 @@ func TestABatchStopsWhenItsLastDayEnds(t *testing.T) {
 		if first.ChosenOn != "2030-12-30" || second.ChosenOn != "2030-12-31" {
 			t.Errorf("recorded %+v and %+v", first, second)
 		}
-		s.wantReplays(2)
+		s.WantReplays(2)
 	}
 }
 
 func TestAPausedRunKeepsItsDay(t *testing.T) {
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	s.Now = clockAt("2030-12-31T12:00:00Z")
 	s.Run(in2030("Checkpoint \"a\" asking for a\nCheckpoint \"b\" asking for b\nRespond with 1\n"), "{}")
 	s.Now = clockAt("2031-03-01T12:00:00Z")

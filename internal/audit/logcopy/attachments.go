@@ -10,16 +10,15 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// filter is a Bloom filter of hashes. In fixed memory it rules out most of what
-// a store lacks, which is slow to learn by asking. With 10 million hashes about
-// one in 600 others gets through.
-type filter []uint64
+// bloomFilter is a set of hashes in fixed memory. It rules out most of what a store lacks, which is
+// slow to find out by reading. With 10 million hashes, about one lookup in 600 is a false positive.
+type bloomFilter []uint64
 
 const filterBits = 1 << 27
 
-func (f *filter) add(hash ledger.Digest) {
+func (f *bloomFilter) add(hash ledger.Digest) {
 	if *f == nil {
-		*f = make(filter, filterBits/64)
+		*f = make(bloomFilter, filterBits/64)
 	}
 	for part := range slices.Chunk(hash[:], 4) {
 		bit := binary.LittleEndian.Uint32(part) % filterBits
@@ -27,7 +26,7 @@ func (f *filter) add(hash ledger.Digest) {
 	}
 }
 
-func (f filter) mayHave(hash ledger.Digest) bool {
+func (f bloomFilter) mayHave(hash ledger.Digest) bool {
 	for part := range slices.Chunk(hash[:], 4) {
 		if bit := binary.LittleEndian.Uint32(part) % filterBits; f == nil || f[bit/64]>>(bit%64)&1 == 0 {
 			return false
@@ -36,8 +35,9 @@ func (f filter) mayHave(hash ledger.Digest) bool {
 	return true
 }
 
-// reusable returns what need not be copied. During an erasure there that is nothing, since any of it may yet go.
-func (c *copier) reusable(ctx context.Context, w ledger.Writer) (present filter, err error) {
+// listPresent returns the attachments that the destination already has. During an
+// erasure there it returns none, since any of them may be about to be removed.
+func (c *copier) listPresent(ctx context.Context, w ledger.Writer) (present bloomFilter, err error) {
 	if w.DuringRemoval() {
 		return nil, nil
 	}
@@ -50,16 +50,17 @@ func (c *copier) reusable(ctx context.Context, w ledger.Writer) (present filter,
 	return present, err
 }
 
-// copyAttachments keeps the source's order, in which they are then quickest to read.
+// copyAttachments copies the journals in the source's order, in which they are quickest to read,
+// and then the artifacts and bodies.
 func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
-	present, err := c.reusable(ctx, w)
+	present, err := c.listPresent(ctx, w)
 	if err != nil {
-		return writing(err)
+		return atDestination(err)
 	}
 	var batch ledger.Batch
 	flush := func() error {
 		if err := w.PutBatch(ctx, &batch); err != nil {
-			return writing(err)
+			return atDestination(err)
 		}
 		c.report.Attachments += int64(batch.Len())
 		batch.Reset()
@@ -73,21 +74,22 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 		return flush()
 	}
 	destination := c.to.Store.NewReader()
-	var parts []ledger.Digest // that are no journals, and so wait until it is known whose they are
+	var parts []ledger.Digest // the other attachments, which must wait until all journals have been seen
 	err = c.from.Store.Walk(ctx, func(hash ledger.Digest, data []byte) error {
 		c.progress(1)
 		if data == nil {
-			// This copy is damaged. If another is sound, the walk comes to that too.
+			// These bytes are damaged. If the store also has them intact, the walk will visit those too.
 			_, err := c.from.Store.Get(ctx, hash)
 			return err
 		}
-		isJournal, own := c.sorter.noteJournal(hash, data)
+		isJournal, own := c.ownership.noteAttachment(hash, data)
 		if isJournal && !own {
 			return nil
 		}
 		if present.mayHave(hash) {
-			if _, err := destination.Get(ctx, hash); !errors.Is(err, ledger.ErrMissing) && !errors.Is(err, ledger.ErrDamaged) {
-				return writing(err)
+			_, err := destination.Get(ctx, hash)
+			if !errors.Is(err, ledger.ErrMissing) && !errors.Is(err, ledger.ErrDamaged) {
+				return atDestination(err)
 			}
 		}
 		if !isJournal {
@@ -108,7 +110,7 @@ func (c *copier) copyAttachments(ctx context.Context, w ledger.Writer) error {
 func (c *copier) readParts(ctx context.Context, parts []ledger.Digest, add func([]byte) error) error {
 	source := c.from.Store.NewReader()
 	for _, hash := range parts {
-		if !c.sorter.wants(hash) {
+		if !c.ownership.shouldCopy(hash) {
 			continue
 		}
 		data, err := source.Get(ctx, hash)

@@ -43,7 +43,8 @@ func record(t *testing.T, s logcopy.Side, name string, n, size int) {
 	var batch ledger.Batch
 	var drafts []ledger.Draft
 	for i := 0; ; i++ {
-		drafts = append(drafts, ledger.Draft{Kind: "run", Members: fmt.Appendf(nil, `{"journal_sha256":"%s","pad":"%*s"}`, hash, size/4, "")})
+		members := fmt.Appendf(nil, `{"journal_sha256":"%s","pad":"%*s"}`, hash, size/4, "")
+		drafts = append(drafts, ledger.Draft{Kind: "run", Members: members})
 		if i == n {
 			break
 		}
@@ -54,8 +55,8 @@ func record(t *testing.T, s logcopy.Side, name string, n, size int) {
 	must(t, err)
 }
 
-// wantSound checks that no record names a missing attachment.
-func wantSound(t *testing.T, s logcopy.Side) {
+// wantNothingMissing checks that no record names a missing attachment.
+func wantNothingMissing(t *testing.T, s logcopy.Side) {
 	t.Helper()
 	reader := s.Store.NewReader()
 	_, err := s.Log.Scan(t.Context(), ledger.ScanOptions{}, func(records []ledger.Record) error {
@@ -72,14 +73,15 @@ func wantSound(t *testing.T, s logcopy.Side) {
 
 func wantSame(t *testing.T, from, to logcopy.Side) {
 	t.Helper()
-	wantSound(t, to)
+	wantNothingMissing(t, to)
 	a, errA := os.ReadFile(from.Log.String())
 	b, errB := os.ReadFile(to.Log.String())
 	marksA, errC := ledger.ListMarks(t.Context(), from.Store, "")
 	marksB, errD := ledger.ListMarks(t.Context(), to.Store, "")
 	marksB = slices.DeleteFunc(marksB, func(name string) bool { return marks.IsBinding(name) || name == "copied" })
 	if err := errors.Join(errA, errB, errC, errD); err != nil || !bytes.Equal(a, b) || !slices.Equal(marksA, marksB) {
-		t.Errorf("the source has %d bytes and the marks %q, and the copy %d and %q (%v)", len(a), marksA, len(b), marksB, err)
+		t.Errorf("the source has %d bytes and the marks %q, and the destination %d and %q (%v)",
+			len(a), marksA, len(b), marksB, err)
 	}
 }
 
@@ -88,7 +90,8 @@ func TestCopiesOnlyWhatIsNew(t *testing.T) {
 	step := func(had, added, marks int64) {
 		t.Helper()
 		got, err := logcopy.Copy(t.Context(), from, to, nil)
-		if want := (logcopy.Report{Head: got.Head, Had: had, Records: added, Attachments: added, Marks: marks}); err != nil || got != want || got.Head.Line != had+added {
+		want := logcopy.Report{Head: got.Head, Had: had, Records: added, Attachments: added, Marks: marks}
+		if err != nil || got != want || got.Head.Line != had+added {
 			t.Errorf("got %+v (%v), want %+v", got, err, want)
 		}
 		wantSame(t, from, to)
@@ -102,17 +105,18 @@ func TestCopiesOnlyWhatIsNew(t *testing.T) {
 	step(1001, 3, 1)
 }
 
-func TestNoRecordGoesWithoutItsJournal(t *testing.T) {
+func TestNoRecordIsCopiedWithoutItsJournal(t *testing.T) {
 	from, to := open(t, t.TempDir()), open(t, t.TempDir())
 	record(t, from, "first", 2, 10)
 	must(t, from.Store.Remove(t.Context(), func() ([]ledger.Digest, error) {
 		return []ledger.Digest{ledger.Sum([]byte("journal of first"))}, nil
 	}))
-	if report, err := logcopy.Copy(t.Context(), from, to, nil); !errors.Is(err, ledger.ErrMissing) || report.Records != 0 {
+	report, err := logcopy.Copy(t.Context(), from, to, nil)
+	if !errors.Is(err, ledger.ErrMissing) || report.Records != 0 {
 		t.Errorf("got %+v, %v", report, err)
 	}
 	var once sync.Once
-	_, err := logcopy.Copy(t.Context(), from, to, func(int64) {
+	_, err = logcopy.Copy(t.Context(), from, to, func(int64) {
 		once.Do(func() {
 			_, err := from.Log.Append(t.Context(), ledger.Draft{Kind: "erasure", Members: []byte(`{"lines":[1]}`)})
 			must(t, err)
@@ -138,7 +142,7 @@ func TestInterruptedAnywhere(t *testing.T) {
 			}
 		})
 		to = open(t, dir)
-		wantSound(t, to)
+		wantNothingMissing(t, to)
 		_, err := logcopy.Copy(t.Context(), from, to, nil)
 		must(t, err)
 		wantSame(t, from, to)
@@ -161,13 +165,16 @@ func TestRefusals(t *testing.T) {
 
 	cancelled, cancel := context.WithCancel(t.Context())
 	_, stopped := logcopy.Copy(cancelled, from, fresh, func(int64) { cancel() })
-	must(t, os.WriteFile(filepath.Join(dir, "store", ledger.Sum([]byte("journal of ours")).String()), []byte("forged"), 0o600))
+	ours := filepath.Join(dir, "store", ledger.Sum([]byte("journal of ours")).String())
+	must(t, os.WriteFile(ours, []byte("forged"), 0o600))
 	_, damaged := logcopy.Copy(t.Context(), from, fresh, nil)
 	text, err := os.ReadFile(from.Log.String())
-	must(t, errors.Join(err, os.WriteFile(from.Log.String(), bytes.Replace(text, []byte("run"), []byte("fun"), 1), 0o600)))
+	must(t, err)
+	must(t, os.WriteFile(from.Log.String(), bytes.Replace(text, []byte("run"), []byte("fun"), 1), 0o600))
 	_, err = logcopy.Copy(t.Context(), from, fresh, nil)
 	_, broken := errors.AsType[*ledger.BrokenError](err)
-	if head, _ := fresh.Log.Head(t.Context()); !errors.Is(stopped, context.Canceled) || !errors.Is(damaged, ledger.ErrDamaged) || !broken || head.Line != 0 {
+	head, _ := fresh.Log.Head(t.Context())
+	if !errors.Is(stopped, context.Canceled) || !errors.Is(damaged, ledger.ErrDamaged) || !broken || head.Line != 0 {
 		t.Errorf("got %v, %v and %v, and copied %d records", stopped, damaged, err, head.Line)
 	}
 }

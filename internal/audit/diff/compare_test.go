@@ -16,13 +16,14 @@ func must[T any](v T, err error) T {
 }
 
 func run(input, rate, output string) Execution {
+	entry := tape.Entry{Seq: 1, Ability: "rates", Op: "get", Result: must(tape.JSON([]byte(rate)))}
 	return Execution{
-		Tape: must(tape.New([]tape.Entry{{Seq: 1, Ability: "rates", Op: "get", Result: must(tape.JSON([]byte(rate)))}})),
+		Tape: must(tape.New([]tape.Entry{entry})),
 		Run:  &Run{Input: must(value.Parse([]byte(input))), Output: must(value.Parse([]byte(output)))},
 	}
 }
 
-func TestRunsAreComparedInTheOrderOfCause(t *testing.T) {
+func TestInputThenEffectsThenOutputAreCompared(t *testing.T) {
 	base := run(`{"n":1}`, `2`, `{"total":2}`)
 	for _, c := range []struct {
 		other  Execution
@@ -32,7 +33,10 @@ func TestRunsAreComparedInTheOrderOfCause(t *testing.T) {
 		{base, nil, "[]"},
 		{run(`{"n":2}`, `3`, `{"total":6}`), nil, "[input.n: 1 -> 2 result: 2 -> 3 output.total: 2 -> 6]"},
 		{run(`{"n":2}`, `2`, `[]`), []string{"input.n"}, `[output: {"total":2} -> []]`},
-		{run(`{"n":"1"}`, `2`, `{}`), []string{"input.n", "**.total"}, `[input.n: 1 -> "1" output.total: 2 -> nothing]`},
+		{
+			run(`{"n":"1"}`, `2`, `{}`), []string{"input.n", "**.total"},
+			`[input.n: 1 -> "1" output.total: 2 -> nothing]`,
+		},
 		{run(`{"m":1}`, `2`, `{"total":2}`), []string{"input"}, "[]"},
 		{Execution{Tape: base.Tape}, nil, "[]"},
 	} {
@@ -49,11 +53,18 @@ func TestRunsAreComparedInTheOrderOfCause(t *testing.T) {
 func TestOnlyTheBoundaryOfAContentTypeIsLeftOut(t *testing.T) {
 	posts := func(boundary, other string) Execution {
 		post := func(seq int, contentType, body string) tape.Entry {
-			return tape.Entry{Seq: seq, Ability: "http", Op: "request", Result: must(tape.JSON([]byte(`{"status":200}`))), Args: must(tape.JSON(fmt.Appendf(nil,
-				`{"method":"POST","url":"http://a.test/","headers":[["Content-Type",%q]],"body":%q}`, contentType, body)))}
+			const request = `{"method":"POST","url":"http://a.test/","headers":[["Content-Type",%q]],"body":%q}`
+			return tape.Entry{
+				Seq:     seq,
+				Ability: "http",
+				Op:      "request",
+				Args:    must(tape.JSON(fmt.Appendf(nil, request, contentType, body))),
+				Result:  must(tape.JSON([]byte(`{"status":200}`))),
+			}
 		}
+		form := "--" + boundary + "\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--" + boundary + "--\r\n"
 		return Execution{Tape: must(tape.New([]tape.Entry{
-			post(1, "multipart/form-data; boundary="+boundary, "--"+boundary+"\r\nContent-Disposition: form-data; name=a\r\n\r\n1\r\n--"+boundary+"--\r\n"),
+			post(1, "multipart/form-data; boundary="+boundary, form),
 			post(2, other, "x"),
 		}))}
 	}

@@ -1,4 +1,4 @@
-package reprise_test
+package erase_test
 
 import (
 	"context"
@@ -26,65 +26,67 @@ func (s *interposed) BeginRemoval(ctx context.Context) (ledger.Removal, error) {
 	return removal, err
 }
 
-// TestRunsGoOnDuringAnErasure records runs from within the erasure, so it would never end if they waited for it.
-func TestRunsGoOnDuringAnErasure(t *testing.T) {
+// This records runs from within the erasure, so it would never end if they waited for it.
+func TestRunsContinueDuringAnErasure(t *testing.T) {
 	for _, packed := range []bool{false, true} {
 		for moment := range 3 {
-			s := newSite(t)
+			s := audittest.NewSite(t)
 			s.Packed = packed
-			s.echoing()
-			s.Run(audittest.Governed(twoBodies), `{"name":"anna"}`)
+			s.EchoProbe()
+			s.Run(audittest.Governed(audittest.TwoBodies), `{"name":"anna"}`)
 			steps := []func(){func() {}, func() {}, func() {}}
 			steps[moment] = sync.OnceFunc(func() {
-				s.Run(audittest.Governed(twoBodies), `{"name":"bert"}`) // with a body that only the erased run had
-				s.Run(audittest.Governed(greet), `{"name":"anna"}`)
+				// This run needs a body that only the erased run had.
+				s.Run(audittest.Governed(audittest.TwoBodies), `{"name":"bert"}`)
+				s.Run(audittest.Governed(audittest.Greet), `{"name":"anna"}`)
 			})
-			opts := byName("anna")
+			opts := audittest.ByName("anna")
 			opts.Progress = func(int64, int64) { steps[2]() }
 			e := must(reprise.Erase(t.Context(), s.Log, &interposed{s.Journal, steps[0], steps[1]}, opts))
 			// After the survey has read the log, it cannot know of more runs.
 			if len(e.Runs) != 1 || slices.Equal(e.Later, []int64{3}) != (moment < 2) {
 				t.Errorf("at moment %d: %+v", moment, e)
 			}
-			s.wantErased(`anna""anna`, 2, 1)
-			s.erase(byName("anna"), 3)
-			s.wantErased("anna", 1, 2)
+			s.WantErased(`anna""anna`, 2, 1)
+			s.Erase(audittest.ByName("anna"), 3)
+			s.WantErased("anna", 1, 2)
 		}
 	}
 }
 
 func TestAClaimTakenDuringAnErasureIsReported(t *testing.T) {
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	claimed, erased := make(chan struct{}), make(chan struct{})
-	s.probing(func() error {
+	s.OnProbe(func() error {
 		close(claimed)
 		<-erased
 		return nil
 	})
-	s.Run(audittest.Governed(asking), `{"name":"anna"}`)
+	s.Run(audittest.Governed(audittest.PauseTwice), `{"name":"anna"}`)
 	var resuming sync.WaitGroup
 	resume := sync.OnceFunc(func() {
 		resuming.Go(func() { must(reprise.Resume(t.Context(), 1, []byte(`{"x":1}`), s.Options)) })
 		<-claimed
 	})
-	opts := byLine(1)
+	opts := audittest.ByLine(1)
 	opts.Progress = func(int64, int64) { resume() }
-	if e := s.erase(opts, 1); len(e.Claims) != 1 {
+	if e := s.Erase(opts, 1); len(e.Claims) != 1 {
 		t.Errorf("no warning of the claim: %+v", e)
 	}
 	close(erased)
 	resuming.Wait()
 }
 
-func TestTheStoreIsLetGoBeforeTheReport(t *testing.T) {
-	s := newSite(t)
-	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
-	opts, reported := byLine(1), 0
+func TestTheStoreIsReleasedBeforeTheReport(t *testing.T) {
+	s := audittest.NewSite(t)
+	s.Run(audittest.Governed(audittest.Greet), `{"name":"anna"}`)
+	opts := audittest.ByLine(1)
+	reported := 0
 	opts.Report = func(reprise.ErasedRun) error {
 		reported++
 		return s.Journal.Remove(t.Context(), audittest.Choosing()) // which waits for any other removal
 	}
-	s.erase(opts)
+	s.Erase(opts)
 	if reported != 1 {
 		t.Errorf("%d runs were reported", reported)
 	}
@@ -101,12 +103,14 @@ func liveHeap() int64 {
 func TestErasingManyRunsTakesLittleMemory(t *testing.T) {
 	const inputs, bytesEach, fixed = 101_000, 64, 8 << 20
 	const runs = inputs - inputs/1000 // the others are refused
-	s := newSite(t)
+	s := audittest.NewSite(t)
 	s.Packed = true
-	engine := must(reprise.NewEngine(audittest.Governed("Respond with 1\n"), s.Options))
-	must(0, engine.RunAll(t.Context(), &counting{last: inputs, ready: true}, func([]reprise.Answer) error { return nil }))
-	opts := reprise.EraseOptions{Where: []reprise.Where{must(reprise.ParseWhere("response=1"))}, Reason: "asked", Execute: true}
-	before, grown, reported := liveHeap(), int64(0), 0
+	program := audittest.Governed("Respond with 1\n")
+	must(0, s.RunAll(t.Context(), program, &audittest.Counter{Last: inputs, IsReady: true}, audittest.IgnoreAnswers))
+	opts := audittest.ByWhere("response=1")
+	before := liveHeap()
+	var grown int64
+	reported := 0
 	opts.Report = func(reprise.ErasedRun) error {
 		reported++
 		if reported == runs {
@@ -114,16 +118,16 @@ func TestErasingManyRunsTakesLittleMemory(t *testing.T) {
 		}
 		return nil
 	}
-	e := s.erase(opts)
+	e := s.Erase(opts)
 	if reported != runs || len(e.Records) != 2 || grown > fixed+runs*bytesEach {
 		t.Errorf("%d runs in %d records took %d bytes", reported, len(e.Records), grown)
 	}
-	if found := s.verify(); found.Erased != runs || found.Unerased != nil {
+	if found := s.Verify(); found.Erased != runs || found.Unerased != nil {
 		t.Errorf("verification found %d erased and %d unerased runs", found.Erased, len(found.Unerased))
 	}
 }
 
-// snapshotsOnly is a store whose other readers, which pay for every miss, fail.
+// snapshotsOnly is a store that can be read only through a snapshot. Its other readers, for which a miss is slow, fail.
 type snapshotsOnly struct{ ledger.Store }
 
 func (s snapshotsOnly) NewReader() ledger.Reader { return s }
@@ -133,13 +137,14 @@ func (snapshotsOnly) Get(_ context.Context, hash ledger.Digest) ([]byte, error) 
 }
 
 func TestScansReadThroughSnapshots(t *testing.T) {
-	s := newSite(t)
-	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
-	s.Run(audittest.Governed(greet), `{"name":"bert"}`)
+	s := audittest.NewSite(t)
+	s.Run(audittest.Governed(audittest.Greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed(audittest.Greet), `{"name":"bert"}`)
 	s.Journal = snapshotsOnly{s.Journal}
-	s.erase(byName("anna"), 1)
-	s.wantErased("anna", 1, 1)
-	filter := reprise.Filter{Where: byName("bert").Where}
-	must(reprise.List(t.Context(), s.Log, s.Journal, filter, ledger.ScanOptions{}, func(*ledger.Record, *reprise.Record) error { return nil }))
-	must(reprise.Backtest(t.Context(), audittest.Governed(greet), s.Log, s.Journal, reprise.BacktestOptions{}))
+	s.Erase(audittest.ByName("anna"), 1)
+	s.WantErased("anna", 1, 1)
+	filter := reprise.Filter{Where: audittest.ByName("bert").Where}
+	ignore := func(*ledger.Record, *reprise.Record) error { return nil }
+	must(reprise.List(t.Context(), s.Log, s.Journal, filter, ledger.ScanOptions{}, ignore))
+	must(reprise.Backtest(t.Context(), audittest.Governed(audittest.Greet), s.Log, s.Journal, reprise.BacktestOptions{}))
 }

@@ -1,5 +1,5 @@
-// Package diff compares two executions for a person: tape files or runs, with HTTP
-// by meaning and with paths left out on request. Start at [Compare].
+// Package diff lists the differences between two tape files or two recorded runs. It compares HTTP calls
+// by their meaning and not their bytes, and can ignore given paths. Start with [Compare].
 package diff
 
 import (
@@ -28,7 +28,7 @@ type Run struct {
 	Input, Output value.Value
 }
 
-// Options says what does not count.
+// Options says which differences to ignore.
 type Options struct {
 	// Ignore lists paths from args, result, error, input or output.
 	Ignore []string
@@ -38,7 +38,7 @@ type Options struct {
 	Exact bool
 }
 
-// The parts of an execution, in the order in which they come about.
+// The parts of an execution, in the order in which they happen.
 const (
 	PartInput  = "input"
 	PartEffect = "effect"
@@ -55,12 +55,12 @@ type Divergence struct {
 	Differences []tape.Difference
 }
 
-// A Report is the outcome of a comparison.
+// A Report is the result of a comparison.
 type Report struct {
-	Divergences []Divergence // first one first
+	Divergences []Divergence // in the order in which they happened
 	ByMeaning   bool         // there were HTTP calls, and they were compared by meaning
 	Unchecked   []int        // the effects with an HTTP body of which only the size is known
-	Hits        []int        // for each of Options.Ignore, the differences that it hid
+	Hits        []int        // for each of Options.Ignore, how many differences it hid
 }
 
 // Compare returns where a and b differ. Inputs and outputs count only if both are runs.
@@ -76,10 +76,12 @@ func Compare(a, b Execution, opts Options) (*Report, error) {
 		if err != nil {
 			return nil, err
 		}
-		frames, report.ByMeaning = append(frames, frame), true
+		frames = append(frames, frame)
+		report.ByMeaning = true
 	}
+	isIgnored := func(d tape.Difference) bool { return report.hides(ignored, d) }
 	add := func(d Divergence) {
-		d.Differences = slices.DeleteFunc(d.Differences, func(d tape.Difference) bool { return report.hides(ignored, d) })
+		d.Differences = slices.DeleteFunc(d.Differences, isIgnored)
 		if len(d.Differences) > 0 || (d.A == nil) != (d.B == nil) {
 			report.Divergences = append(report.Divergences, d)
 		}
@@ -89,7 +91,7 @@ func Compare(a, b Execution, opts Options) (*Report, error) {
 		add(diffPart(PartInput, a.Run.Input, b.Run.Input))
 	}
 	for _, d := range tape.Diff(a.Tape, b.Tape, frames...) {
-		add(Divergence{PartEffect, d.Seq, d.A, d.B, d.Differences()})
+		add(Divergence{Part: PartEffect, Seq: d.Seq, A: d.A, B: d.B, Differences: d.Differences()})
 	}
 	if runs {
 		add(diffPart(PartOutput, a.Run.Output, b.Run.Output))
@@ -107,13 +109,14 @@ func diffPart(part string, a, b value.Value) Divergence {
 	divergence := Divergence{Part: part}
 	for _, d := range value.Diff(a, b) {
 		path := append(value.Path{}.Key(part), d.Path...)
-		divergence.Differences = append(divergence.Differences, tape.Difference{Path: path.String(), A: side(d.A, d.InA), B: side(d.B, d.InB)})
+		difference := tape.Difference{Path: path.String(), A: side(d.A, d.InA), B: side(d.B, d.InB)}
+		divergence.Differences = append(divergence.Differences, difference)
 	}
 	return divergence
 }
 
-// requestHeaders returns the names of the headers that say something of their own in the
-// tapes' HTTP requests, and whether there are such requests.
+// requestHeaders returns the names of the headers in the tapes' HTTP requests, apart from
+// those that only frame the body, and reports whether there are such requests.
 func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
 	seen := map[string]bool{"content-length": true, "transfer-encoding": true}
 	for _, t := range tapes {
@@ -122,10 +125,12 @@ func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
 				continue
 			}
 			found = true
-			req, _ := httpmsg.ParseRequest([]byte(e.Args.String())) // Diff compares what is not a request whole.
+			// If it is not a request, tape.Diff compares it as a whole.
+			req, _ := httpmsg.ParseRequest([]byte(e.Args.String()))
 			for _, f := range slices.Concat(req.Header, req.Trailer) {
 				if name := strings.ToLower(f.Name); !seen[name] {
-					names, seen[name] = append(names, name), true
+					names = append(names, name)
+					seen[name] = true
 				}
 			}
 		}
@@ -133,7 +138,8 @@ func requestHeaders(tapes ...*tape.Tape) (names []string, found bool) {
 	return names, found
 }
 
-// unchecked need look at one tape only: a body that just one of two lacks is a difference.
+// unchecked returns the effects with a body that was not stored. One tape is enough to
+// look at, since a body that only one of the two lacks is reported as a difference.
 func unchecked(t *tape.Tape) (seqs []int) {
 	lacksBody := func(message tape.Value) bool {
 		if !strings.Contains(message.String(), `"omitted"`) {
@@ -163,7 +169,7 @@ func (r *Report) hides(ignored ignore.List, d tape.Difference) bool {
 	return err == nil && ignored.Covers(at) && ignored.Excuses(at, kindOf(d.A) == kindOf(d.B), r.Hits)
 }
 
-// kindOf names the type of a rendering.
+// kindOf returns the JSON type of one side of a [tape.Difference].
 func kindOf(text string) string {
 	if v, err := value.Parse([]byte(text)); err == nil {
 		return v.Kind().String()

@@ -1,8 +1,8 @@
-package reprise_test
+package erase_test
 
 import (
-	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -11,19 +11,7 @@ import (
 	"github.com/reprise/reprise/internal/test/audittest"
 )
 
-func byWhere(conditions ...string) reprise.EraseOptions {
-	opts := reprise.EraseOptions{Reason: "asked", Execute: true}
-	for _, condition := range conditions {
-		opts.Where = append(opts.Where, must(reprise.ParseWhere(condition)))
-	}
-	return opts
-}
-
-func (s *site) answering(answer string) {
-	s.Services = map[string]reprise.Service{"Probe": func(context.Context, []byte) ([]byte, error) { return []byte(answer), nil }}
-}
-
-const probing = "Call probe service with 1 as answer\nRespond with true\n"
+const callProbe = "Call probe service with 1 as answer\nRespond with true\n"
 
 func TestOtherRunsThatHoldTheValue(t *testing.T) {
 	padding := strings.Repeat("x", 70_000)
@@ -47,18 +35,28 @@ func TestOtherRunsThatHoldTheValue(t *testing.T) {
 		{"input.name=anna", encoded("\xff anna"), "within effects[0].result"},
 		{"input.name=anna", encoded("\xff anna " + padding), "within effects[0].result"},
 		{"input.name=anna", `{"text":"` + padding + ` anna"}`, "within effects[0].result.text"},
-		{"input.name=anna", `[` + strings.Repeat(`{"who":"bert"},`, 5000) + `{"who":"anna"}]`, "at effects[0].result[5000].who"},
+		{
+			"input.name=anna", `[` + strings.Repeat(`{"who":"bert"},`, 5000) + `{"who":"anna"}]`,
+			"at effects[0].result[5000].who",
+		},
 		{"input.paid=true", `true`, ""},
 	} {
-		s := newSite(t)
-		s.answering(c.answer)
-		s.Run(audittest.Governed(probing), `{}`)
-		s.Run(audittest.Governed(probing), `{"again":1}`)
-		e, got := s.erase(byWhere(c.where)), ""
+		s := audittest.NewSite(t)
+		s.AnswerProbe(c.answer)
+		s.Run(audittest.Governed(callProbe), `{}`)
+		s.Run(audittest.Governed(callProbe), `{"again":1}`)
+		e := s.Erase(audittest.ByWhere(c.where))
+		got := ""
 		if len(e.Holders) == 2 {
 			h := e.Holders[1]
 			at := h.Occurrences[0]
-			got = map[bool]string{false: "by chance "}[h.Likely] + map[bool]string{false: "at ", true: "within "}[at.InText] + at.Path
+			got = "at " + at.Path
+			if at.InText {
+				got = "within " + at.Path
+			}
+			if !h.Likely {
+				got = "by chance " + got
+			}
 			if h.Line != 2 || at.Effect != "service.call" || !strings.EqualFold(at.Source, "probe") {
 				t.Errorf("%s: got %+v", c.where, h)
 			}
@@ -68,23 +66,35 @@ func TestOtherRunsThatHoldTheValue(t *testing.T) {
 		}
 		if path, ok := strings.CutPrefix(c.want, "at "); ok {
 			_, value, _ := strings.Cut(c.where, "=")
-			s.erase(byWhere(path+"="+value), 1, 2)
-			s.wantErased(c.answer, 0, 2)
+			s.Erase(audittest.ByWhere(path+"="+value), 1, 2)
+			s.WantErased(c.answer, 0, 2)
 		}
 	}
 }
 
-func TestHoldersNeverTellTheValue(t *testing.T) {
-	s := newSite(t)
+func TestAValueInAnEffectsErrorIsFound(t *testing.T) {
+	s := audittest.NewSite(t)
+	s.OnProbe(func() error { return errors.New("no account for anna") })
+	s.Run(audittest.Governed(callProbe), `{}`)
+	holders := s.Erase(audittest.ByName("anna")).Holders
+	if len(holders) != 1 || holders[0].Occurrences[0].Path != "effects[0].error.message" {
+		t.Errorf("got %+v", holders)
+	}
+}
+
+func TestHoldersNeverRevealTheValue(t *testing.T) {
+	s := audittest.NewSite(t)
 	s.Write("Anna2031.json", `{"anna_k":{"note":"for anna"}}`)
-	s.Run(audittest.Governed(greet), `{"name":"anna"}`)
-	s.Run(audittest.Governed("Read JSON from \"Anna2031.json\" as file\n"+greet), `{"name":"bert"}`)
+	s.Run(audittest.Governed(audittest.Greet), `{"name":"anna"}`)
+	s.Run(audittest.Governed("Read JSON from \"Anna2031.json\" as file\n"+audittest.Greet), `{"name":"bert"}`)
 	s.Run(audittest.Governed("Respond with friend\n"), `{"name":"cleo","friend":"anna"}`)
-	s.answering(`"anna"`)
-	s.orphan(probing, `{"name":"dora"}`)
-	e := s.erase(byName("anna"), 1)
+	s.AnswerProbe(`"anna"`)
+	s.Orphan(callProbe, `{"name":"dora"}`)
+	e := s.Erase(audittest.ByName("anna"), 1)
 	text := fmt.Sprintf("%+v", e.Holders)
-	for _, want := range []string{"Source:***2031.json", "Path:effects[0].result.*.note", "Path:input.friend", "Path:output.response"} {
+	for _, want := range []string{
+		"Source:***2031.json", "Path:effects[0].result.*.note", "Path:input.friend", "Path:output.response",
+	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("%s lacks %s", text, want)
 		}
@@ -92,26 +102,27 @@ func TestHoldersNeverTellTheValue(t *testing.T) {
 	if len(e.Holders) != 3 || e.Holders[2].Orphan.IsZero() || strings.Contains(strings.ToLower(text), "anna") {
 		t.Errorf("got %s", text)
 	}
-	if e := s.erase(byWhere("input.name=anna", "input.friend=bert")); len(e.Holders) != 1 || e.Holders[0].Line != 2 {
+	e = s.Erase(audittest.ByWhere("input.name=anna", "input.friend=bert"))
+	if len(e.Holders) != 1 || e.Holders[0].Line != 2 {
 		t.Errorf("with two conditions, got %+v", e.Holders)
 	}
 }
 
 func TestErasingTheMarkerOfASaltedBatchRun(t *testing.T) {
-	for _, opts := range []reprise.EraseOptions{byName("anna"), byLine(1)} {
-		s := newSite(t)
-		s.Run(audittest.Governed(greet), `{"name":"anna"}`)
+	for _, opts := range []reprise.EraseOptions{audittest.ByName("anna"), audittest.ByLine(1)} {
+		s := audittest.NewSite(t)
+		s.Run(audittest.Governed(audittest.Greet), `{"name":"anna"}`)
 		for name, input := range map[string]string{"run-a": `{"name":"anna"}`, "run-b": `{"name":"bert"}`} {
 			must(0, s.Journal.Mark(t.Context(), name, []byte(`{"format":1,"input":`+input+`}`)))
 		}
-		if e := s.erase(opts, 1); len(e.Markers) != 1 || e.Markers[0].Mark != "run-a" {
+		if e := s.Erase(opts, 1); len(e.Markers) != 1 || e.Markers[0].Mark != "run-a" {
 			t.Errorf("got %+v", e.Markers)
 		}
-		s.wantErased("anna", 0, 1)
-		if e := s.erase(byWhere("input.friend=bert")); len(e.Holders) != 1 || e.Holders[0].Marker != "run-b" {
+		s.WantErased("anna", 0, 1)
+		if e := s.Erase(audittest.ByWhere("input.friend=bert")); len(e.Holders) != 1 || e.Holders[0].Marker != "run-b" {
 			t.Errorf("got %+v", e.Holders)
 		}
-		s.erase(byName("bert"))
-		s.wantErased("bert", 0, 1)
+		s.Erase(audittest.ByName("bert"))
+		s.WantErased("bert", 0, 1)
 	}
 }
