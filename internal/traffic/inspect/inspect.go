@@ -18,7 +18,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
-// Operation is what may be shown of one operation.
+// An Operation holds the parts of one recorded operation that are safe to show.
 type Operation struct {
 	Seq         int                 `json:"seq"`
 	Direction   recording.Direction `json:"direction"`
@@ -28,12 +28,13 @@ type Operation struct {
 	Status      *int                `json:"status"`
 	State       recording.State     `json:"state"`
 	Effect      replay.Effect       `json:"effect"`
-	Reason      string              `json:"reason,omitzero"` // for the state
+	Reason      string              `json:"reason,omitzero"` // why the state is not complete
 	// Replay says what a replay would do with it.
 	Replay   string   `json:"replay"`
 	Redacted []string `json:"redacted,omitempty"`
 
-	// These are for the viewer. Line holds values, and Endpoint is nil past the first thousand.
+	// These are for the viewer. Line includes bodies and header values. Endpoint is nil if the operation's endpoint is
+	// not among the first maxEndpoints.
 	Start    time.Time      `json:"-"`
 	Duration time.Duration  `json:"-"`
 	Line     recording.Line `json:"-"`
@@ -43,7 +44,7 @@ type Operation struct {
 	credential string // the label of its credential
 }
 
-// Endpoint is the operations of one route that would be treated alike.
+// An Endpoint identifies the operations of one route that a replay would treat alike.
 type Endpoint struct {
 	Direction   recording.Direction `json:"direction"`
 	Destination string              `json:"destination"`
@@ -54,14 +55,14 @@ type Endpoint struct {
 	Replay      string              `json:"replay"`
 }
 
-// EndpointCount is an endpoint with what was recorded of it.
+// An EndpointCount is an endpoint with the number of its operations and their distinct statuses.
 type EndpointCount struct {
 	Endpoint
 	Count    int   `json:"count"`
 	Statuses []int `json:"statuses"`
 }
 
-// Report sums a recording up.
+// A Report summarises a recording.
 type Report struct {
 	Checked   bool                    `json:"checked"` // against the audit log
 	Inbound   int                     `json:"inbound"`
@@ -71,9 +72,9 @@ type Report struct {
 	Reads     int                     `json:"replayable_reads"`
 	Writes    int                     `json:"replayable_writes"`
 	Endpoints []*EndpointCount        `json:"endpoints"`
-	// Unlisted counts the operations of endpoints past the first thousand.
+	// Unlisted counts the operations whose endpoints are not among the first maxEndpoints.
 	Unlisted int `json:"unlisted,omitzero"`
-	// Credentials counts inbound requests by the label of their Authorization, for the first few.
+	// Credentials counts inbound requests by the label of their Authorization, for the first maxCredentials labels.
 	Credentials map[string]int `json:"credentials"`
 }
 
@@ -93,6 +94,7 @@ type Options struct {
 // operation to visit. Its memory does not grow with the recording.
 func Survey(ctx context.Context, r *recording.Recording, opts Options, visit func(Operation) error) (*Report, error) {
 	report := &Report{States: map[recording.State]int{}, Effects: map[replay.Effect]int{}, Credentials: map[string]int{}}
+	// The first pass hashes the recording and learns its routes. The second describes each operation.
 	var namer route.Namer
 	digest, err := r.Visit(ctx, func(op *recording.Operation, _ recording.Line) error {
 		namer.Learn(proto.SummaryOf(op).Path)
@@ -123,7 +125,7 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 			key.Route = namer.Name(o.Path)
 		}
 		o.Line = line
-		o.Endpoint = report.list(endpoints, key, o.Status)
+		o.Endpoint = report.countEndpoint(endpoints, key, o.Status)
 		return visit(o)
 	})
 	if err != nil {
@@ -175,7 +177,7 @@ func (opts Options) inReplay(op *recording.Operation, decision replay.Decision) 
 		if op.State == recording.Complete || op.State == recording.Pipelined {
 			return "answered from the recording"
 		}
-		return "no whole answer was recorded"
+		return "no complete response was recorded"
 	}
 	switch {
 	case !decision.Sends():
@@ -204,7 +206,8 @@ func (r *Report) count(o Operation) {
 	}
 }
 
-func (r *Report) list(endpoints map[Endpoint]*EndpointCount, key Endpoint, status *int) *EndpointCount {
+// countEndpoint adds an operation to its endpoint and returns that, or nil if there are too many endpoints.
+func (r *Report) countEndpoint(endpoints map[Endpoint]*EndpointCount, key Endpoint, status *int) *EndpointCount {
 	e := endpoints[key]
 	if e == nil && len(endpoints) == maxEndpoints {
 		r.Unlisted++

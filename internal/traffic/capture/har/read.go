@@ -56,7 +56,8 @@ func Read(
 		return nil, err
 	}
 	if c.missingBodies > 0 {
-		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, so a replay cannot compare them\n"+
+		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, "+
+			"so a replay cannot compare them\n"+
 			"hint: save the HAR with content, and with the browser's cache turned off", c.missingBodies))
 	}
 	return notes, nil

@@ -101,7 +101,7 @@ func stripLink(link Link, frame []byte) ([]byte, error) {
 			return frame[size:], nil
 		case 0x8100, 0x88a8, 0x9100: // a VLAN tag, which ends with the next type
 			typeAt = size + 2
-			size = size + 4
+			size += 4
 		default:
 			return nil, ErrNotTCP
 		}
@@ -163,7 +163,7 @@ func (s *Segment) parseIPv6(ip []byte, uncaptured int) error {
 			if be.Uint16(extension[2:])>>3 != 0 {
 				return ErrFragment
 			}
-			header = header + 8
+			header += 8
 			moreFragments = extension[3]&1 != 0
 		case authHeader:
 			header += (int(extension[1]) + 2) * 4

@@ -137,7 +137,7 @@ func (a *Assembler) flowOf(s *packet.Segment) (*flow, int) {
 			nearest = d
 		}
 		oldest = f
-		count = count + 1
+		count++
 	}
 	if best != nil {
 		return best, from

@@ -101,7 +101,7 @@ func (f *flow) skip(from int, to int64) {
 			// No packet of the client has been seen. Do not report a gap, so that the decoder calls each response
 			// unmatched, which it is.
 			h.next = to
-			h.unreported = h.unreported + size
+			h.unreported += size
 		} else {
 			f.gap(from, size, oneSidedCause)
 		}
@@ -111,7 +111,7 @@ func (f *flow) skip(from int, to int64) {
 func (f *flow) gap(from int, size int64, cause string) {
 	h := &f.halves[from]
 	f.ensureDecoder().Gap(f.side(from), h.unreported+size, cause, f.clock)
-	h.next = h.next + size
+	h.next += size
 	h.unreported = 0
 	h.mayHaveFIN = false
 }

@@ -72,7 +72,7 @@ func startsTLSRecord(data []byte) bool {
 // so may be waiting for an answer.
 func (p piece) lastByte() piece {
 	if n := len(p.data); n > 0 {
-		p.start = p.start + int64(n-1)
+		p.start += int64(n - 1)
 		p.data = p.data[n-1:]
 	}
 	return p

@@ -95,7 +95,7 @@ func (w *generator) newCall(pipelined, untilClose bool) call {
 	switch w.IntN(8) {
 	case 0:
 		c.request = "HEAD " + path + " HTTP/1.1\r\nHost: a\r\n\r\n"
-		c.response = c.response + fmt.Sprintf("Content-Length: %d\r\n\r\n", w.IntN(200))
+		c.response += fmt.Sprintf("Content-Length: %d\r\n\r\n", w.IntN(200))
 		c.responseBody = ""
 		w.calls[path] = c
 		return c
@@ -134,7 +134,7 @@ func (w *generator) framed(body string) string {
 	text := "Transfer-Encoding: chunked\r\n\r\n"
 	for body != "" {
 		n := 1 + w.IntN(len(body))
-		text = text + fmt.Sprintf("%x\r\n%s\r\n", n, body[:n])
+		text += fmt.Sprintf("%x\r\n%s\r\n", n, body[:n])
 		body = body[n:]
 	}
 	return text + "0\r\n\r\n"
@@ -257,8 +257,8 @@ func TestLossNeverGivesAWrongPairOrBody(t *testing.T) {
 	for seed := range *seeds {
 		w := newGenerator(seed)
 		ops, _ := assemble(Options{}, w.shuffle(w.lose(w.Packets)))
-		whole = whole + w.check(t, seed, ops)
-		calls = calls + len(w.calls)
+		whole += w.check(t, seed, ops)
+		calls += len(w.calls)
 	}
 	// Calling everything lost would pass the checks above, and so would losing nothing.
 	t.Logf("%d of %d calls were whole", whole, calls)
