@@ -85,7 +85,8 @@ ends before the line that its journal has seen, or if a run began to write and h
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVar(&c.anchors, "anchor", nil, "fail unless the record with this `hash` is in the chain (repeatable)")
+	flags.StringArrayVar(&c.anchors, "anchor", nil,
+		"fail unless the record with this `hash` is in the chain (repeatable)")
 	flags.StringVar(&c.journal, "journal", "", journalUsage)
 	flags.StringArrayVar(&c.seals, "seal", nil,
 		"fail unless the log begins with the records under the seal in this `file` (repeatable)")

@@ -57,7 +57,7 @@ func printEvidence(w io.Writer, e *release.Evidence, program *rule.Program) {
 		e.Totals.Passed, text.Count(e.Totals.Total, "case"), c.Lines.Covered, c.Lines.Total, c.Branches.Covered, c.Branches.Total)
 	const most = 20
 	printSome(w, "  ", c.NeverRun, most, func(p release.Place) string { return "never run: " + place(p) })
-	printSome(w, "  ", c.NeverTaken, most, func(b release.Branch) string { return fmt.Sprintf("never %t: %s", b.Verdict, place(b.Place)) })
+	printSome(w, "  ", c.NeverTaken, most, func(b release.Branch) string { return fmt.Sprintf("never %t: %s", b.Result, place(b.Place)) })
 	if e.Backtest != nil {
 		printBacktestSummary(w, e.Backtest)
 	}

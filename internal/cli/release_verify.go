@@ -37,11 +37,13 @@ func (c *releaseCommand) newVerify() *cobra.Command {
 With --trusted-keys, each version that was approved must be signed by two different ones.
 
 Exits 6 if a check fails, and 8 if the registry is empty or its last line is torn.`,
-		Example: "  reprise release verify\n  reprise release verify --trusted-keys trusted.keys --anchor \"$(cat registry.hash)\"",
-		Args:    arguments(),
-		RunE:    func(cmd *cobra.Command, _ []string) error { return c.verify(cmd.Context(), anchors) },
+		Example: "  reprise release verify\n  reprise release verify --trusted-keys trusted.keys --anchor \"$(cat " +
+			"registry.hash)\"",
+		Args: arguments(),
+		RunE: func(cmd *cobra.Command, _ []string) error { return c.verify(cmd.Context(), anchors) },
 	}
-	cmd.Flags().StringArrayVar(&anchors, "anchor", nil, "fail unless the record with this `hash` is in the registry (repeatable)")
+	cmd.Flags().StringArrayVar(&anchors, "anchor", nil,
+		"fail unless the record with this `hash` is in the registry (repeatable)")
 	return cmd
 }
 

@@ -23,8 +23,10 @@ type versionFlags struct{ governed, asOf, trusted string }
 
 func (f *versionFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.governed, "governed", "", "run only a version that this `registry` has published, from its approved artifact; needs --audit-log")
-	flags.StringVar(&f.asOf, "as-of", "", "run the version that is in force on this `day`, YYYY-MM-DD (default today in UTC)")
+	flags.StringVar(&f.governed, "governed", "",
+		"run only a version that this `registry` has published, from its approved artifact; needs --audit-log")
+	flags.StringVar(&f.asOf, "as-of", "", "run the version that is in force on this `day`, "+
+		"YYYY-MM-DD (default today in UTC)")
 	flags.StringVar(&f.trusted, "trusted-keys", "", trustedKeysUsage)
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) > 1 && f.asOf != "" {
@@ -32,7 +34,8 @@ func (f *versionFlags) add(cmd *cobra.Command) {
 		} else if len(args) > 1 && strings.EqualFold(filepath.Ext(args[1]), ".dvl") {
 			return usagef("several rules need --as-of to choose among them")
 		} else if len(args) == 2 {
-			return usagef("unexpected argument %q; give an input as --input JSON, --input @FILE or --inputs FILE", args[1])
+			return usagef("unexpected argument %q; give an input as --input JSON, --input @FILE or --inputs FILE",
+				args[1])
 		}
 		return arguments("the rule")(cmd, args)
 	}
@@ -109,7 +112,8 @@ func (c *runCommand) versionRequest(ctx context.Context, f versionFlags) (req re
 func choiceError(req *release.Request, err error) error {
 	if missing, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, fs.ErrNotExist) {
 		if req.Registry == nil && filepath.Ext(missing.Path) != ".dvl" {
-			return fmt.Errorf("%w\nhint: name the rule's .dvl file or, to run it by its id, add --governed REGISTRY", err)
+			return fmt.Errorf("%w\nhint: name the rule's .dvl file or, to run it by its id, add --governed REGISTRY",
+				err)
 		}
 		return err // the rule is missing, so the hint about a missing registry would mislead
 	}

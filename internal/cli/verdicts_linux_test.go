@@ -95,16 +95,28 @@ func TestTheCommandAndTheViewerGiveOneVerdict(t *testing.T) {
 		{name: "altered seal", flags: sealed, want: failed, title: "Does not verify", damage: func(s *verdictSite) {
 			s.replace("audit.seal", "\n3\n", "\n2\n")
 		}},
-		{name: "another log's seal", flags: sealed, want: failed, title: "Does not verify", damage: func(s *verdictSite) {
-			s.must("run", "echo.dvl", "--input", `{"n": 9}`, "--audit-log", "other.jsonl")
-			s.remove("audit.seal")
-			s.must("seal", "other.jsonl", "--key", "audit.key", "--output", "audit.seal")
-		}},
+		{
+			name:  "another log's seal",
+			flags: sealed,
+			want:  failed,
+			title: "Does not verify",
+			damage: func(s *verdictSite) {
+				s.must("run", "echo.dvl", "--input", `{"n": 9}`, "--audit-log", "other.jsonl")
+				s.remove("audit.seal")
+				s.must("seal", "other.jsonl", "--key", "audit.key", "--output", "audit.seal")
+			},
+		},
 		{name: "altered registry", flags: governed, want: failed, title: "The registry does not verify",
 			damage: func(s *verdictSite) { s.replace("releases.jsonl", `"by":"tom"`, `"by":"eve"`) }},
-		{name: "unpublished run", flags: governed, want: failed, title: "1 unpublished run", damage: func(s *verdictSite) {
-			s.must("run", "echo.dvl", "--input", `{"n": 4}`, "--audit-log", verdictLog, "--journal", verdictStore)
-		}},
+		{
+			name:  "unpublished run",
+			flags: governed,
+			want:  failed,
+			title: "1 unpublished run",
+			damage: func(s *verdictSite) {
+				s.must("run", "echo.dvl", "--input", `{"n": 4}`, "--audit-log", verdictLog, "--journal", verdictStore)
+			},
+		},
 		{name: "late runs", flags: governed, want: passed, title: "3 runs after retirement",
 			damage: (*verdictSite).retireInThePast},
 		{name: "no runs for the registry", flags: governed, want: inconclusive, title: "No runs", show: 2,

@@ -13,9 +13,10 @@ import (
 	"github.com/reprise/reprise/internal/test/browsertest"
 )
 
-func TestOnlyTheTokensHolderIsLetIn(t *testing.T) {
+func TestAccessNeedsTheToken(t *testing.T) {
 	site := must(New(t.Context(), copyOfDemo(t).config(t)))
-	a, handler := site.access, site.Handler()
+	a := site.access
+	handler := site.Handler()
 	cookie := "Cookie: " + cookieName + "=" + a.session
 	for _, c := range []struct {
 		request string
@@ -33,11 +34,20 @@ func TestOnlyTheTokensHolderIsLetIn(t *testing.T) {
 		{"GET http://127.0.0.1:1/log", []string{cookie}, http.StatusForbidden},
 		{"GET http://other.test:1" + site.Entrance(), nil, http.StatusMisdirectedRequest},
 		{"GET http://localhost.other.test" + a.base + "log", []string{cookie}, http.StatusMisdirectedRequest},
-		{"POST http://127.0.0.1:1" + a.base + goldRun, []string{cookie, "Sec-Fetch-Site: same-site"}, http.StatusForbidden},
-		{"POST http://127.0.0.1:1" + a.base + "verify", []string{cookie, "Origin: http://127.0.0.1:2"}, http.StatusForbidden},
+		{
+			"POST http://127.0.0.1:1" + a.base + goldRun,
+			[]string{cookie, "Sec-Fetch-Site: same-site"},
+			http.StatusForbidden,
+		},
+		{
+			"POST http://127.0.0.1:1" + a.base + "verify",
+			[]string{cookie, "Origin: http://127.0.0.1:2"},
+			http.StatusForbidden,
+		},
 	} {
 		method, address, _ := strings.Cut(c.request, " ")
-		r, w := httptest.NewRequest(method, address, nil), httptest.NewRecorder()
+		r := httptest.NewRequest(method, address, nil)
+		w := httptest.NewRecorder()
 		for _, header := range c.headers {
 			name, value, _ := strings.Cut(header, ": ")
 			r.Header.Set(name, value)
@@ -46,13 +56,16 @@ func TestOnlyTheTokensHolderIsLetIn(t *testing.T) {
 		if w.Code != c.want {
 			t.Errorf("%s with %q gives %d, want %d", c.request, c.headers, w.Code, c.want)
 		}
-		if h := w.Header(); !strings.HasPrefix(h.Get("Content-Security-Policy"), "default-src 'none'") || h.Get("Cache-Control") != "no-store" {
+		if h := w.Header(); !strings.HasPrefix(h.Get("Content-Security-Policy"), "default-src 'none'") ||
+			h.Get("Cache-Control") != "no-store" {
 			t.Errorf("%s has the headers %v", c.request, h)
 		}
-		if body := w.Body.String(); strings.Contains(body, a.token) || w.Code >= 400 && (strings.Contains(body, a.base) || w.Header().Get("Set-Cookie") != "") {
+		if body := w.Body.String(); strings.Contains(body, a.token) ||
+			w.Code >= 400 && (strings.Contains(body, a.base) || w.Header().Get("Set-Cookie") != "") {
 			t.Errorf("%s gives a secret away", c.request)
 		}
-		if set := w.Header().Get("Set-Cookie"); w.Code == http.StatusSeeOther && !strings.HasSuffix(set, "; HttpOnly; SameSite=Strict") {
+		if set := w.Header().Get("Set-Cookie"); w.Code == http.StatusSeeOther &&
+			!strings.HasSuffix(set, "; HttpOnly; SameSite=Strict") {
 			t.Errorf("the cookie is %s", set)
 		}
 	}
@@ -66,9 +79,12 @@ func TestAnotherLocalServerLearnsNothingAndTwoViewersCoexist(t *testing.T) {
 		}
 	}))
 	defer other.Close()
-	first, second := visit(t, Config{}), visit(t, Config{})
+	first := visit(t, Config{})
+	second := visit(t, Config{})
 	tab := browsertest.Open(t)
-	for _, address := range []string{first.origin + first.site.Entrance(), second.origin + second.site.Entrance(), other.URL, first.base, second.base} {
+	for _, address := range []string{
+		first.origin + first.site.Entrance(), second.origin + second.site.Entrance(), other.URL, first.base, second.base,
+	} {
 		if status := tab.Visit(address); status != http.StatusOK {
 			t.Errorf("%s gives %d", address, status)
 		}
@@ -91,7 +107,10 @@ func TestTheViewerWritesNothing(t *testing.T) {
 	v := visit(t, dir.config(t))
 	v.want("POST "+goldRun, "[good] Replay passed")
 	v.want("POST run?line=3", "[good] Replay passed") // its bureau has long gone
-	for _, page := range []string{"POST verify", "compare?a=1&b=2", "receipt?line=4&journal=1&disclose=file:rates.json", "releases", "recordings", "operation?name=checkout&seq=1"} {
+	for _, page := range []string{
+		"POST verify", "compare?a=1&b=2", "receipt?line=4&journal=1&disclose=file:rates.json", "releases",
+		"recordings", "operation?name=checkout&seq=1",
+	} {
 		v.want(page, "!could not")
 	}
 	if diff := cmp.Diff(before, stamps()); diff != "" {

@@ -22,16 +22,46 @@ func TestEachPageInABrowser(t *testing.T) {
 		want                 []string
 	}{
 		{"log", "log", ".check.good", []string{"Intact", "Sealed", "Verified", "All published"}},
-		{"run", link("run", "line", goldLine), "main", []string{`"total": 1188`, "discount_rate = 0.175", "file.read_json", "Approved by Tom"}},
+		{
+			"run",
+			link("run", "line", goldLine),
+			"main",
+			[]string{`"total": 1188`, "discount_rate = 0.175", "file.read_json", "Approved by Tom"},
+		},
 		{"loan", link("run", "line", resumedLine), "#effects", []string{"http.request GET", "→ 200", "checkpoint"}},
 		{"erased", link("run", "line", erasedLine), ".checks", []string{"Erased", "as line 8 records"}},
 		{"erasure", link("run", "line", erasureLine), "#record", []string{"at the customer's request"}},
-		{"compare", link("compare", "a", goldLine, "b", silverLine), ".first", []string{"Input first divergence", `input.customer.tier "gold" "silver"`}},
-		{"releases", "releases", "main", []string{"The registry verifies", "1.2.0 is in force today", "2.0.0 proposed", "1.0.0 retired"}},
-		{"version", "version?rule=shop.pricing&version=1.1.0", "main", []string{"approved by Tom", "never run", "response.discount", "replaced by 1.2.0"}},
+		{
+			"compare",
+			link("compare", "a", goldLine, "b", silverLine),
+			".first",
+			[]string{"Input first divergence", `input.customer.tier "gold" "silver"`},
+		},
+		{
+			"releases",
+			"releases",
+			"main",
+			[]string{"The registry verifies", "1.2.0 is in force today", "2.0.0 proposed", "1.0.0 retired"},
+		},
+		{
+			"version",
+			"version?rule=shop.pricing&version=1.1.0",
+			"main",
+			[]string{"approved by Tom", "never run", "response.discount", "replaced by 1.2.0"},
+		},
 		{"recordings", "recordings", "table", []string{"checkout", "finished"}},
-		{"recording", "recording?name=checkout", "main", []string{"Matches its record", "GET /orders/{id}", "not complete"}},
-		{"operation", "operation?name=checkout&seq=3", "main", []string{"POST https://pay.example.com/v1/charges", inBody}},
+		{
+			"recording",
+			"recording?name=checkout",
+			"main",
+			[]string{"Matches its record", "GET /orders/{id}", "not complete"},
+		},
+		{
+			"operation",
+			"operation?name=checkout&seq=3",
+			"main",
+			[]string{"POST https://pay.example.com/v1/charges", inBody},
+		},
 	} {
 		if status := tab.Visit(v.base + page.path); status != http.StatusOK {
 			t.Errorf("%s: status %d", page.path, status)
@@ -52,7 +82,8 @@ func TestTheFormOfAReceiptWithItsJournal(t *testing.T) {
 	}
 	query := browsertest.Eval[string](tab, form+`.querySelectorAll("[type=checkbox]").forEach(box => box.click());`+
 		"new URLSearchParams(new FormData("+form+")).toString()")
-	if status, file := v.fetch(http.MethodGet, "receipt?"+query); status != http.StatusOK || !strings.HasPrefix(file, `{"attachments"`) {
+	if status, file := v.fetch(http.MethodGet, "receipt?"+query); status != http.StatusOK ||
+		!strings.HasPrefix(file, `{"attachments"`) {
 		t.Errorf("%s: status %d", query, status)
 	}
 }
@@ -60,7 +91,12 @@ func TestTheFormOfAReceiptWithItsJournal(t *testing.T) {
 func TestEmptyAndErrorPagesSayWhatToDo(t *testing.T) {
 	v := visit(t, files(t.TempDir()).config(t))
 	tab := v.browse()
-	for page, want := range map[string]string{"log": "reprise ui audit.jsonl", "releases": "--registry", "recordings": "reprise record", "nowhere": "Choose a section"} {
+	for page, want := range map[string]string{
+		"log":        "reprise ui audit.jsonl",
+		"releases":   "--registry",
+		"recordings": "reprise record",
+		"nowhere":    "Choose a section",
+	} {
 		tab.Visit(v.base + page)
 		tab.Want("main", want)
 		tab.Check("empty-" + page)
@@ -97,7 +133,9 @@ func TestByKeyboardAlone(t *testing.T) {
 	v := visit(t, copyOfDemo(t).config(t))
 	tab := v.browse()
 	enter := chromedp.KeyEvent(kb.Enter)
-	if address := browsertest.Eval[string](tab, `location.href + document.referrer + document.cookie`); strings.Contains(address, v.site.access.token) || strings.Contains(address, v.site.access.session) {
+	if address := browsertest.Eval[string](tab,
+		`location.href + document.referrer + document.cookie`); strings.Contains(address, v.site.access.token) ||
+		strings.Contains(address, v.site.access.session) {
 		t.Errorf("a secret is within the page's reach: %s", address)
 	}
 	tabTo(t, tab, ".skip")

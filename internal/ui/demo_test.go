@@ -20,7 +20,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// demo writes a month in the life of two of the example rules.
+// demo writes a month of releases and runs of two of the example rules.
 type demo struct {
 	t *testing.T
 	files
@@ -37,7 +37,8 @@ const (
 	erasedLine, erasureLine           = 7, 8
 )
 
-const loanCases = `[{"name": "an incomplete application is refused", "input": {"applicant": {}, "principal": 900, "term_in_months": 12}, "expected_error": "The application is incomplete"}]`
+const loanCases = `[{"name": "an incomplete application is refused", "input": {"applicant": {}, "principal": 900, ` +
+	`"term_in_months": 12}, "expected_error": "The application is incomplete"}]`
 
 func writeDemo(t *testing.T, dir files, busy int) {
 	d := &demo{t: t, files: dir, now: time.Now().UTC().Truncate(day).Add(-30 * day), random: rand.New(rand.NewPCG(1, 2))}
@@ -58,11 +59,14 @@ func writeDemo(t *testing.T, dir files, busy int) {
 		must(seal.CreateKeyFiles(d.path(name), name))
 	}
 
-	source, cases := strings.Replace(example("pricing/pricing.dvl"), "  effective from 2026-01-01\n", "", 1), example("pricing/pricing.cases.json")
+	source := strings.Replace(example("pricing/pricing.dvl"), "  effective from 2026-01-01\n", "", 1)
+	cases := example("pricing/pricing.cases.json")
 	pricingAt := func(version, edit string) *rule.Program {
-		return compile(strings.NewReplacer("1.0.0", version, "discount equals round", edit+"discount equals round").Replace(source))
+		return compile(strings.NewReplacer("1.0.0", version, "discount equals round",
+			edit+"discount equals round").Replace(source))
 	}
-	loan, pricing := compile(example("loan/loan.dvl")), pricingAt("1.0.0", "")
+	loan := compile(example("loan/loan.dvl"))
+	pricing := pricingAt("1.0.0", "")
 	d.release(loan, loanCases)
 	d.release(pricing, cases)
 	d.beginning(loan, pricing)
@@ -73,7 +77,8 @@ func writeDemo(t *testing.T, dir files, busy int) {
 			next = pricingAt("1.1.0", "If region is \"export\":\n  discount rate equals discount rate plus 0.01\n")
 			d.propose(next, cases, pricing)
 		case 17:
-			next = pricingAt("1.2.0", "If region is \"export\" and amount > 500:\n  discount rate equals discount rate plus 0.02\n")
+			next = pricingAt("1.2.0", "If region is \"export\" and amount > 500:\n"+
+				"  discount rate equals discount rate plus 0.02\n")
 			d.propose(next, cases, pricing)
 		case 10, 18:
 			d.approve(next)
@@ -106,7 +111,11 @@ func (d *demo) beginning(loan, pricing *rule.Program) {
 	d.order(pricing, 1200, "silver", "home")
 	d.order(pricing, 40, "none", "moon")
 	d.order(pricing, 77, "none", "home")
-	must(reprise.Erase(d.t.Context(), d.opts.Log, d.opts.Journal, reprise.EraseOptions{Lines: []int64{erasedLine}, Reason: "at the customer's request", Execute: true}))
+	must(reprise.Erase(d.t.Context(), d.opts.Log, d.opts.Journal, reprise.EraseOptions{
+		Lines:   []int64{erasedLine},
+		Reason:  "at the customer's request",
+		Execute: true,
+	}))
 }
 
 func (d *demo) workday(n, busy int, loan, pricing *rule.Program) {
@@ -134,7 +143,8 @@ func (d *demo) order(pricing *rule.Program, amount int, tier, region string) {
 }
 
 func (d *demo) apply(loan *rule.Program, principal int) {
-	d.run(loan, "application", fmt.Sprintf(`{"applicant": {"id": "A-100", "born": "1988-05-14", "monthly_income": 5200}, "principal": %d, "term_in_months": 48}`, principal))
+	d.run(loan, "application", fmt.Sprintf(`{"applicant": {"id": "A-100", "born": "1988-05-14", `+
+		`"monthly_income": 5200}, "principal": %d, "term_in_months": 48}`, principal))
 }
 
 func (d *demo) run(program *rule.Program, label, input string) {

@@ -21,8 +21,12 @@ type effect struct {
 }
 
 func effectOf(e *tape.Entry) *effect {
-	const room, brief = 4 << 10, 60
-	args, result := []byte(e.Args.String()), []byte(e.Result.String())
+	const (
+		room  = 4 << 10 // bytes of each listing
+		brief = 60
+	)
+	args := []byte(e.Args.String())
+	result := []byte(e.Result.String())
 	shown := &effect{Seq: e.Seq, Within: e.Within, Name: e.Ability + "." + e.Op, Tone: layout.Info,
 		Answer: text.Shorten(string(result), brief), Args: listJSON(args, room), Result: listJSON(result, room)}
 	_, shown.Asked, _ = strings.Cut(e.Request(), " ")
@@ -30,12 +34,15 @@ func effectOf(e *tape.Entry) *effect {
 		shown.Asked = ""
 	}
 	if e.Err != nil {
-		shown.Tone, shown.Answer = layout.Bad, "error: "+text.Shorten(e.Err.Error(), brief)
-		shown.Result = listValue(value.Record(value.Field{Key: "error", Value: value.Text(strings.ToValidUTF8(e.Err.Error(), "\ufffd"))}), room)
-	} else if e.Ability == httpmsg.Ability && e.Op == httpmsg.Op && len(result) <= mostParsed {
-		// A stored body is text or base64 under its coding. The view has it decoded.
+		shown.Tone = layout.Bad
+		shown.Answer = "error: " + text.Shorten(e.Err.Error(), brief)
+		message := value.Text(strings.ToValidUTF8(e.Err.Error(), "\ufffd"))
+		shown.Result = listValue(value.Record(value.Field{Key: "error", Value: message}), room)
+	} else if e.Ability == httpmsg.Ability && e.Op == httpmsg.Op && len(result) <= maxParsed {
+		// A stored body may be compressed and in base64. The view has it decoded.
 		if response, err := httpmsg.ParseResponse(result); err == nil {
-			shown.Answer, shown.Result = strconv.Itoa(response.Status), listValue(response.View(httpmsg.Limits{MaxBody: mostParsed}), room)
+			shown.Answer = strconv.Itoa(response.Status)
+			shown.Result = listValue(response.View(httpmsg.Limits{MaxBody: maxParsed}), room)
 		}
 	}
 	return shown

@@ -13,7 +13,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// entry is a record that has been held against the index.
+// entry is a record that has been verified against the index.
 type entry struct {
 	*ledger.Record
 	Run       *reprise.Record // nil unless it is a well-formed run
@@ -21,7 +21,8 @@ type entry struct {
 }
 
 func entryOf(line ledger.Record) entry {
-	e, run := entry{Record: &line}, new(reprise.Record)
+	e := entry{Record: &line}
+	run := new(reprise.Record)
 	if err := run.Read(&line); err == nil {
 		e.Run = run
 	} else if line.IsKind(record.KindRun) {
@@ -30,7 +31,7 @@ func entryOf(line ledger.Record) entry {
 	return e
 }
 
-// entry reads a line, which may have been appended just now. fault is what is wrong with the log elsewhere.
+// entry reads a line, which may have been appended just now. fault is an error that the index met at another line.
 func (s *Site) entry(ctx context.Context, line int64) (_ entry, fault, err error) {
 	if s.index == nil {
 		return entry{}, nil, errNoLog
@@ -45,8 +46,12 @@ func (s *Site) entry(ctx context.Context, line int64) (_ entry, fault, err error
 	case fault != nil && line > 0:
 		return entry{}, nil, fault
 	}
-	return entry{}, nil, &problem{Status: http.StatusNotFound, Title: "There is no such line",
-		Text: fmt.Sprintf("The log has %s, counted from 1. Pick one from the list.", layout.Count(s.index.Head().Line, "record"))}
+	return entry{}, nil, &problem{
+		Status: http.StatusNotFound,
+		Title:  "There is no such line",
+		Text: fmt.Sprintf("The log has %s, counted from 1. Pick one from the list.",
+			layout.Count(s.index.Head().Line, "record")),
+	}
 }
 
 // journal returns a run's verified journal, or nil, and the card that says how its check came out.

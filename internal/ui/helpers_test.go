@@ -79,11 +79,14 @@ func (f files) writing(t *testing.T) reprise.Options {
 	opts := reprise.Options{Dir: string(f),
 		Log:     must(ledger.OpenFile(t.Context(), f.path("audit.jsonl"), ledger.Options{Write: true})),
 		Journal: must(ledger.OpenDir(t.Context(), f.path("audit.jsonl.attachments"), ledger.Options{Write: true}))}
-	t.Cleanup(func() { _, _ = opts.Log.Close(), opts.Journal.Close() })
+	t.Cleanup(func() {
+		_ = opts.Log.Close()
+		_ = opts.Journal.Close()
+	})
 	return opts
 }
 
-// config names all that the directory has.
+// config returns a Config for everything in the directory.
 func (f files) config(t *testing.T) Config {
 	c := Config{Catalog: catalog.New(f.path(".reprise"), nil)}
 	c.Log, _ = ledger.OpenFile(t.Context(), f.path("audit.jsonl"), ledger.Options{})
@@ -92,7 +95,8 @@ func (f files) config(t *testing.T) Config {
 		t.Cleanup(func() { _ = journal.Close() })
 	}
 	if claim, err := seal.ReadClaim(f.path("audit.seal")); err == nil {
-		c.Seals, c.SealKeys = []check.SealFile{{Path: "audit.seal", Claim: claim}}, must(seal.ReadPublicKeys(f.path("audit.pub")))
+		c.Seals = []check.SealFile{{Path: "audit.seal", Claim: claim}}
+		c.SealKeys = must(seal.ReadPublicKeys(f.path("audit.pub")))
 	}
 	if _, err := os.Stat(f.path("registry.jsonl")); err == nil {
 		c.Registry = f.path("registry.jsonl")
@@ -101,7 +105,7 @@ func (f files) config(t *testing.T) Config {
 	return c
 }
 
-// visitor has been let in to a site.
+// visitor is a client that has the session cookie of a site.
 type visitor struct {
 	*testing.T
 	*http.Client
@@ -145,7 +149,8 @@ func (v *visitor) want(page string, parts ...string) {
 	v.Helper()
 	method, path, named := strings.Cut(page, " ")
 	if !named {
-		method, path = http.MethodGet, page
+		method = http.MethodGet
+		path = page
 	}
 	text := v.text(method, path)
 	for _, part := range parts {
@@ -155,7 +160,7 @@ func (v *visitor) want(page string, parts ...string) {
 	}
 }
 
-// browse lets a browser in.
+// browse opens the site in a browser.
 func (v *visitor) browse() *browsertest.Tab {
 	tab := browsertest.Open(v.T)
 	tab.Visit(v.origin + v.site.Entrance())

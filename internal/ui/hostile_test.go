@@ -23,11 +23,13 @@ func TestRecordedTextStaysText(t *testing.T) {
 	const hostile, shown = browsertest.Hostile, browsertest.HostileShown
 	// Source and names take no control characters, and JSON has escapes of its own for some.
 	markup, _, _ := strings.Cut(hostile[1:], "\u202e")
-	inJSON, quoted := markup+`\u202eevil\u001b[2J`, value.Text(hostile).String()
+	inJSON := markup + `\u202eevil\u001b[2J`
+	quoted := value.Text(hostile).String()
 
 	dir := files(t.TempDir())
 	dir.write("note.txt", hostile)
-	program := compile("# " + markup + "\nRule:\n  id: notes\n  version: 1.0.0\nPermissions:\n  Read files\nAsk \"?\" as name\n" +
+	program := compile("# " + markup + "\nRule:\n  id: notes\n  version: 1.0.0\nPermissions:\n  Read files\n" +
+		"Ask \"?\" as name\n" +
 		"Read text from \"note.txt\" as note\nRespond with name if name is \"x\"\nRead text from name as other\n")
 	opts := dir.writing(t)
 	opts.Labels = map[string]string{"note": hostile, strings.ReplaceAll(hostile, "=", ""): "key"}
@@ -37,7 +39,8 @@ func TestRecordedTextStaysText(t *testing.T) {
 	forge(t, dir, 2, `"notes"`, quoted, `"1.0.0"`, quoted, `"native"`, quoted)
 	must(opts.Log.Append(t.Context(), ledger.Draft{Kind: "note", Members: []byte(`{` + quoted + `:` + quoted + `}`)}))
 	forge(t, dir, 4, `"kind":"note"`, `"kind":`+quoted)
-	evidence := evidenceOf(t.Context(), program, `[{"name":`+quoted+`,"input":{"name":"x"},"effects":[{"ability":"file","op":"read_text","result":""}],"expected":"x"}]`)
+	evidence := evidenceOf(t.Context(), program,
+		`[{"name":`+quoted+`,"input":{"name":"x"},"effects":[{"ability":"file","op":"read_text","result":""}],"expected":"x"}]`)
 	must(release.Writer{Path: dir.path("registry.jsonl")}.Propose(t.Context(), program, evidence, markup))
 
 	c := dir.config(t)
@@ -45,8 +48,12 @@ func TestRecordedTextStaysText(t *testing.T) {
 	start := time.Now()
 	for _, direction := range []recording.Direction{recording.Out, recording.In} {
 		op := exchange(direction, markup, "http://127.0.0.1:1", "/"+hostile+"?"+hostile, quoted, 200, quoted)
-		op.Start, op.Destination, op.State, op.Reason = start, hostile, recording.Malformed, hostile
-		http1.Of(op).Response.Header = append(http1.Of(op).Response.Header, httpmsg.Field{Name: hostile, Value: hostile + "\xff"})
+		op.Start = start
+		op.Destination = hostile
+		op.State = recording.Malformed
+		op.Reason = hostile
+		http1.Of(op).Response.Header = append(http1.Of(op).Response.Header,
+			httpmsg.Field{Name: hostile, Value: hostile + "\xff"})
 		w.Add(op)
 	}
 	must(w.Finish(catalog.Ending{Bypassed: []string{hostile}}))
@@ -59,7 +66,18 @@ func TestRecordedTextStaysText(t *testing.T) {
 		want map[string]string
 	}{
 		{link("log", "since", hostile), map[string]string{".notice": markup}},
-		{"run?line=1", map[string]string{".head": shown, "#input": inJSON, "#output": markup, "#effects": markup, ".comment": markup, ".notes": "</pre></title>", "#approval": markup}},
+		{
+			"run?line=1",
+			map[string]string{
+				".head":     shown,
+				"#input":    inJSON,
+				"#output":   markup,
+				"#effects":  markup,
+				".comment":  markup,
+				".notes":    "</pre></title>",
+				"#approval": markup,
+			},
+		},
 		{"run?line=3", map[string]string{"h1": shown + "@" + shown}},
 		{"run?line=5", map[string]string{"h1": shown, "#record": inJSON}},
 		{"compare?a=1&b=2", map[string]string{".changes del": inJSON, ".changes .path": markup}},
@@ -67,7 +85,16 @@ func TestRecordedTextStaysText(t *testing.T) {
 		{"version?rule=notes&version=1.0.0", map[string]string{"#cases": shown, "#history": markup, "#source": markup}},
 		{"recordings", map[string]string{"table": "</pre>"}},
 		{"recording?name=odd", map[string]string{".checks": shown, "#endpoints": shown, "#operations": shown}},
-		{"operation?name=odd&seq=2", map[string]string{"h1": shown, ".notice": shown, "#calls": shown, ".headers": shown + " " + shown + `\xff`, "#messages .listing": inJSON}},
+		{
+			"operation?name=odd&seq=2",
+			map[string]string{
+				"h1":                 shown,
+				".notice":            shown,
+				"#calls":             shown,
+				".headers":           shown + " " + shown + `\xff`,
+				"#messages .listing": inJSON,
+			},
+		},
 		{"log", map[string]string{".legend": shown, "td.name": shown + " record", ".chip": "note=" + shown}},
 	} {
 		tab.Visit(v.base + page.path)

@@ -11,22 +11,22 @@ import (
 type listing struct {
 	Tokens []token
 	Cut    bool
-	Size   int // of the whole
+	Size   int // of the whole value, in bytes
 
-	room int
+	room int // bytes that may still be added
 }
 
 // token is a run of text. In a listing its class is "key", "text", "atom" or, for punctuation, none.
 type token struct{ Class, Text string }
 
 const (
-	mostListed = 32 << 10 // bytes of one value on a page
-	mostParsed = 4 << 20
+	maxListed = 32 << 10 // bytes of one value on a page
+	maxParsed = 4 << 20
 )
 
-// listJSON lays out the start of JSON text. What is too long to parse for that, or is not JSON, stays as it is.
+// listJSON lays out the start of JSON text. Text that is too long to parse, or is not JSON, is shown as it is.
 func listJSON(text []byte, room int) *listing {
-	if len(text) <= mostParsed {
+	if len(text) <= maxParsed {
 		if v, err := value.Parse(text); err == nil {
 			l := listValue(v, room)
 			l.Size = len(text)
@@ -60,24 +60,30 @@ func (l *listing) quote(class, s string) {
 	l.add(class, string(value.AppendString(nil, text.Shorten(s, l.room))))
 }
 
-// value keeps a short list or record on one line. newline has the present indent.
+// value adds v, keeping a short list or record on one line. newline ends with the current indentation.
 func (l *listing) value(v value.Value, newline string) {
-	brackets, parts := "[]", v.Items()
+	brackets := "[]"
+	parts := v.Items()
 	switch v.Kind() {
 	case value.KindText:
 		l.quote("text", v.Text())
 		return
 	case value.KindRecord:
-		brackets, parts = "{}", v.Values()
+		brackets = "{}"
+		parts = v.Values()
 	case value.KindList:
 	default:
 		l.add("atom", v.String())
 		return
 	}
 	const short = 48
-	inner, comma := newline+"  ", ","
-	if brief := string(value.AppendBrief(nil, v, short)); len(parts) == 0 || newline != "\n" && !strings.HasSuffix(brief, "...") {
-		inner, newline, comma = "", "", ", "
+	inner := newline + "  "
+	comma := ","
+	brief := string(value.AppendBrief(nil, v, short))
+	if len(parts) == 0 || newline != "\n" && !strings.HasSuffix(brief, "...") {
+		inner = ""
+		newline = ""
+		comma = ", "
 	}
 	l.add("", brackets[:1]+inner)
 	for i := 0; i < len(parts) && !l.Cut; i++ {

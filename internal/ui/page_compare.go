@@ -27,7 +27,7 @@ type step struct {
 
 	Title       string
 	Differs     bool
-	First       bool // of those that differ
+	First       bool // it is the first step that differs
 	Unchecked   bool
 	Differences []tape.Difference
 	More        int // differences that are not listed
@@ -41,9 +41,15 @@ type side struct {
 }
 
 func (s *Site) comparePage(r *http.Request) (view, error) {
-	ctx, query := r.Context(), r.URL.Query()
+	ctx := r.Context()
+	query := r.URL.Query()
 	if s.index != nil && (number(query, "a") == 0 || number(query, "b") == 0) {
-		return view{}, &problem{Status: http.StatusBadRequest, Title: "Choose two runs", Text: "Mark one run as A and another as B in the list, or open a run and give the line to compare it with."}
+		return view{}, &problem{
+			Status: http.StatusBadRequest,
+			Title:  "Choose two runs",
+			Text: "Select one run as A and another as B in the list, " +
+				"or open a run and give the line to compare it with.",
+		}
 	}
 	var (
 		p          = new(comparePage)
@@ -55,14 +61,19 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 		if *e, fault, err = s.entry(ctx, number(query, "ab"[i:i+1])); err != nil {
 			return view{}, err
 		}
-		refusal := &problem{Status: http.StatusConflict, Title: fmt.Sprintf("Line %d cannot be compared", e.Line), Text: "It is not the record of a run."}
+		refusal := &problem{
+			Status: http.StatusConflict,
+			Title:  fmt.Sprintf("Line %d cannot be compared", e.Line),
+			Text:   "It is not the record of a run.",
+		}
 		if e.Run == nil {
 			return view{}, refusal
 		}
 		var journal card
 		journals[i], journal = s.journal(ctx, e.Run)
 		if journals[i] == nil {
-			refusal.Tone, refusal.Text = journal.Tone, journal.Detail
+			refusal.Tone = journal.Tone
+			refusal.Text = journal.Detail
 			return view{}, refusal
 		}
 		if executions[i], err = diff.OfRun(e.Run, journals[i]); err != nil {
@@ -143,7 +154,9 @@ func stepsOf(r *diff.Report, journals [2]*reprise.Journal) []step {
 			s = &steps[len(steps)-1]
 		}
 		const most = 20
-		s.Differs, s.First, s.Differences = true, i == 0, d.Differences[:min(len(d.Differences), most)]
+		s.Differs = true
+		s.First = i == 0
+		s.Differences = d.Differences[:min(len(d.Differences), most)]
 		s.More = len(d.Differences) - len(s.Differences)
 	}
 	return steps
@@ -152,9 +165,9 @@ func stepsOf(r *diff.Report, journals [2]*reprise.Journal) []step {
 func (s *step) of(j *reprise.Journal) side {
 	switch s.part {
 	case diff.PartInput:
-		return side{Value: listJSON(j.Input, mostListed)}
+		return side{Value: listJSON(j.Input, maxListed)}
 	case diff.PartOutput:
-		return side{Value: listJSON(j.Output, mostListed)}
+		return side{Value: listJSON(j.Output, maxListed)}
 	}
 	entries := j.Tape.Entries()
 	if i := slices.IndexFunc(entries, func(e tape.Entry) bool { return e.Seq == s.seq }); i >= 0 {

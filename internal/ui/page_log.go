@@ -52,7 +52,8 @@ func (s *Site) logPage(r *http.Request) (view, error) {
 	if s.index == nil {
 		return view{}, errNoLog
 	}
-	ctx, query := r.Context(), r.URL.Query()
+	ctx := r.Context()
+	query := r.URL.Query()
 	fault := s.index.CatchUp(ctx, nil)
 	p := &logPage{Records: s.index.Head().Line, Broken: is[*ledger.BrokenError](fault), Filter: logFilter{query}}
 	p.Rules, p.Outcomes = choices(s.index.Classes(), query.Get("rule"))
@@ -60,7 +61,8 @@ func (s *Site) logPage(r *http.Request) (view, error) {
 	if q, err := p.Filter.query(); err != nil {
 		p.Problem = &problem{Tone: layout.Doubt, Title: "That filter cannot be used", Text: sentence(err.Error())}
 	} else if err := s.search(r, q, p); err != nil {
-		p.Problem, fault = problemOf(err), err
+		p.Problem = problemOf(err)
+		fault = err
 	}
 
 	status := s.status(ctx, fault)
@@ -72,7 +74,7 @@ func (s *Site) logPage(r *http.Request) (view, error) {
 
 // search fills in the charts and the rows.
 func (s *Site) search(r *http.Request, q logindex.Query, p *logPage) error {
-	// Later pages keep to the records that the first one counted.
+	// Later pages show only the records that the first one counted, so rows do not shift as the log grows.
 	pinned := r.Clone(r.Context())
 	q.Through = number(p.Filter.Values, "through")
 	if q.Through == 0 || number(p.Filter.Values, "rows") <= 1 {
@@ -88,7 +90,7 @@ func (s *Site) search(r *http.Request, q logindex.Query, p *logPage) error {
 	if err != nil {
 		return err
 	}
-	registry, _ := s.registry.get(r.Context()) // the check of releases says what is wrong with it
+	registry, _ := s.registry.get(r.Context()) // the Releases card shows the error
 	for _, record := range records {
 		p.Rows = append(p.Rows, rowOf(entryOf(record), registry))
 	}
@@ -109,26 +111,29 @@ type logFilter struct{ url.Values }
 
 // Active reports whether it leaves anything out.
 func (f logFilter) Active() bool {
-	return slices.ContainsFunc([]string{"rule", "outcome", "since", "until", "label"}, func(name string) bool { return f.Get(name) != "" })
+	return slices.ContainsFunc([]string{"rule", "outcome", "since", "until", "label"}, func(name string) bool {
+		return f.Get(name) != ""
+	})
 }
 
 const otherKinds = "not a run"
 
-func outcomeOf(c logindex.Class) string { return cmp.Or(string(c.Ending), otherKinds) }
+func endingOf(c logindex.Class) string { return cmp.Or(string(c.Ending), otherKinds) }
 
-// versionOf spells a class as a page does, since that is how a form sends it back.
+// versionOf formats a class as the page shows it, because the form sends that text back.
 func versionOf(c logindex.Class) (id, version string) {
-	id = text.Escape(text.Shorten(c.RuleID, mostName))
-	return id, id + "@" + text.Escape(text.Shorten(c.RuleVersion, mostName))
+	id = text.Escape(text.Shorten(c.RuleID, maxNameLength))
+	return id, id + "@" + text.Escape(text.Shorten(c.RuleVersion, maxNameLength))
 }
 
-const mostName = 200
+const maxNameLength = 200
 
 func (f logFilter) query() (q logindex.Query, err error) {
-	rule, outcome := f.Get("rule"), f.Get("outcome")
+	rule := f.Get("rule")
+	outcome := f.Get("outcome")
 	q.Class = func(c logindex.Class) bool {
 		id, version := versionOf(c)
-		return (rule == "" || c.IsRun() && (rule == id || rule == version)) && (outcome == "" || outcome == outcomeOf(c))
+		return (rule == "" || c.IsRun() && (rule == id || rule == version)) && (outcome == "" || outcome == endingOf(c))
 	}
 	if q.Since, _, err = runs.ParseTime(strings.TrimSpace(f.Get("since"))); err != nil {
 		return q, errors.New("“Since” " + err.Error())
@@ -153,13 +158,19 @@ func choices(classes []logindex.Class, chosen string) (rules, outcomes []string)
 	for _, c := range slices.Backward(classes) {
 		if c.IsRun() && len(names) < most {
 			id, version := versionOf(c)
-			names[id], names[version] = true, true
+			names[id] = true
+			names[version] = true
 		}
 	}
 	if chosen != "" {
 		names[chosen] = true
 	}
-	return slices.Sorted(maps.Keys(names)), []string{string(reprise.EndedInSuccess), string(reprise.EndedInFailure), string(reprise.EndedInPause), otherKinds}
+	return slices.Sorted(maps.Keys(names)), []string{
+		string(reprise.EndedInSuccess),
+		string(reprise.EndedInFailure),
+		string(reprise.EndedInPause),
+		otherKinds,
+	}
 }
 
 func (p *logPage) chart(tally map[logindex.Class][]int64) {
@@ -167,10 +178,11 @@ func (p *logPage) chart(tally map[logindex.Class][]int64) {
 	if len(tally) == 0 {
 		return
 	}
-	versions, endings := map[string]int64{}, map[string]bool{}
+	versions := map[string]int64{}
+	endings := map[string]bool{}
 	for class, counts := range tally {
 		_, version := versionOf(class)
-		endings[outcomeOf(class)] = true
+		endings[endingOf(class)] = true
 		for _, n := range counts {
 			versions[version] += n
 		}
@@ -181,17 +193,19 @@ func (p *logPage) chart(tally map[logindex.Class][]int64) {
 			series = append(series, layout.Series{Name: outcome, Tone: toneOf(outcome)})
 		}
 	}
-	p.ByOutcome = p.stack("Runs by outcome", tally, series, outcomeOf)
-	p.ByVersion = p.stack("Runs by version", tally, commonest(versions), func(c logindex.Class) string {
+	p.ByOutcome = p.stack("Runs by outcome", tally, series, endingOf)
+	p.ByVersion = p.stack("Runs by version", tally, topSeries(versions), func(c logindex.Class) string {
 		_, version := versionOf(c)
 		return version
 	})
 }
 
-// commonest gives a colour to each of the names with the highest counts, and one to all the others.
-func commonest(counts map[string]int64) (series []layout.Series) {
-	names := slices.SortedFunc(maps.Keys(counts), func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) })
-	for i, name := range slices.Sorted(slices.Values(names[:min(len(names), layout.Hues)])) {
+// topSeries gives a colour to each of the names with the highest counts, and one to all the others.
+func topSeries(counts map[string]int64) (series []layout.Series) {
+	byCount := func(a, b string) int { return cmp.Or(cmp.Compare(counts[b], counts[a]), cmp.Compare(a, b)) }
+	names := slices.SortedFunc(maps.Keys(counts), byCount)
+	top := names[:min(len(names), layout.Hues)]
+	for i, name := range slices.Sorted(slices.Values(top)) {
 		series = append(series, layout.Series{Name: name, Tone: layout.Hue(i)})
 	}
 	if len(names) > layout.Hues {
@@ -201,7 +215,12 @@ func commonest(counts map[string]int64) (series []layout.Series) {
 }
 
 // stack counts each class under the series that has its name, or else under the last.
-func (p *logPage) stack(title string, tally map[logindex.Class][]int64, series []layout.Series, nameOf func(logindex.Class) string) *layout.Chart {
+func (p *logPage) stack(
+	title string,
+	tally map[logindex.Class][]int64,
+	series []layout.Series,
+	nameOf func(logindex.Class) string,
+) *layout.Chart {
 	columns := p.Periods.columns(len(series))
 	for class, counts := range tally {
 		name := nameOf(class)
@@ -215,7 +234,8 @@ func (p *logPage) stack(title string, tally map[logindex.Class][]int64, series [
 	}
 	for i := range columns {
 		first, last := p.Periods.bounds(i)
-		columns[i].URL = linkWith("log", p.Filter.Values, "since", first.Format(time.RFC3339), "until", last.Format(time.RFC3339), "rows", "", "through", "")
+		columns[i].URL = linkWith("log", p.Filter.Values, "since", first.Format(time.RFC3339), "until",
+			last.Format(time.RFC3339), "rows", "", "through", "")
 	}
 	return layout.Stacked(title, series, columns)
 }

@@ -51,8 +51,12 @@ func (s *Site) operationPage(r *http.Request) (view, error) {
 	seq := number(r.URL.Query(), "seq")
 	i := slices.IndexFunc(v.operations, func(o operation) bool { return int64(o.Seq) == seq })
 	if i < 0 {
-		return view{}, &problem{Status: http.StatusNotFound, Title: "There is no such operation",
-			Text: fmt.Sprintf("%s has %s, counted from 1.", opened.Name, layout.Count(int64(len(v.operations)), "operation"))}
+		return view{}, &problem{
+			Status: http.StatusNotFound,
+			Title:  "There is no such operation",
+			Text: fmt.Sprintf("%s has %s, counted from 1.", opened.Name,
+				layout.Count(int64(len(v.operations)), "operation")),
+		}
 	}
 	p := &operationPage{operation: &v.operations[i], Name: opened.Name, ShowValues: s.config.ShowValues}
 	op, err := p.read(opened)
@@ -80,9 +84,9 @@ func (p *operationPage) describe(op *recording.Operation) {
 		}
 	case proto.Exchange:
 		if p.ShowValues {
-			limits := recording.Limits{MaxBody: mostParsed}
-			request.Body = listValue(x.RequestValue(limits), mostListed)
-			response.Body = listValue(x.ResponseValue(limits), mostListed)
+			limits := recording.Limits{MaxBody: maxParsed}
+			request.Body = listValue(x.RequestValue(limits), maxListed)
+			response.Body = listValue(x.ResponseValue(limits), maxListed)
 		}
 	}
 	request.Title = "Request"
@@ -102,31 +106,35 @@ func (p *operationPage) message(m *httpmsg.Message) message {
 	if p.ShowValues {
 		shown.Redacted = m.Redacted
 		if len(m.Body.Data) > 0 {
-			body, _ := m.BodyView(httpmsg.Limits{MaxBody: mostParsed})
-			shown.Body = listValue(body, mostListed)
+			body, _ := m.BodyView(httpmsg.Limits{MaxBody: maxParsed})
+			shown.Body = listValue(body, maxListed)
 		}
 	}
 	return shown
 }
 
-func (p *operationPage) relate(v *survey, i int) {
+// relate lays out, on one time line, the operation at index i and those that it overlaps.
+func (p *operationPage) relate(v *recordingIndex, i int) {
 	const most = 100
 	var related []*operation
 	if p.Inbound() {
-		related, p.Overlapping = v.calls(i), len(v.underWay(p.start, p.end(), p.operation))
+		related = v.calls(i)
+		p.Overlapping = len(v.overlapping(p.start, p.end(), p.operation))
 	} else {
-		related = v.underWay(p.start, p.start, nil)
+		related = v.overlapping(p.start, p.start, nil)
 	}
 	if len(related) == 0 {
 		return
 	}
-	related, p.More = related[:min(len(related), most)], max(len(related)-most, 0)
+	p.More = max(len(related)-most, 0)
+	related = related[:min(len(related), most)]
 	if p.Inbound() {
 		related = slices.Insert(related, 0, p.operation)
 	} else {
 		related = append(related, p.operation)
 	}
-	start, end := related[0].Start(), related[0].Start()
+	start := related[0].Start()
+	end := related[0].Start()
 	for _, o := range related {
 		if ended := o.Start().Add(o.Duration); ended.After(end) {
 			end = ended
@@ -137,6 +145,8 @@ func (p *operationPage) relate(v *survey, i int) {
 		if o.Inbound() {
 			tone = layout.Hue(0)
 		}
-		p.Related = append(p.Related, timedOperation{o, spanOf(tone, "after "+layout.Duration(o.Start().Sub(start)), o.Start(), o.Start().Add(o.Duration), start, end)})
+		title := "after " + layout.Duration(o.Start().Sub(start))
+		bar := spanOf(tone, title, o.Start(), o.Start().Add(o.Duration), start, end)
+		p.Related = append(p.Related, timedOperation{o, bar})
 	}
 }

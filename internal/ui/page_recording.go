@@ -44,8 +44,14 @@ func (s *Site) recordingPage(r *http.Request) (view, error) {
 	}
 	defer opened.Close()
 	const endpointsPerPage, operationsPerPage = 15, 50
-	p := &recordingPage{Recording: opened, Report: v.Report, Checks: recordingChecks(opened, v), ShowValues: s.config.ShowValues,
-		Filter: r.URL.Query(), States: recording.States}
+	p := &recordingPage{
+		Recording:  opened,
+		Report:     v.Report,
+		Checks:     recordingChecks(opened, v),
+		ShowValues: s.config.ShowValues,
+		Filter:     r.URL.Query(),
+		States:     recording.States,
+	}
 	p.Endpoints, p.EndpointPages = paged(r, "endpoints", v.Endpoints, endpointsPerPage)
 	p.chart(v)
 	var picked []int
@@ -60,21 +66,34 @@ func (s *Site) recordingPage(r *http.Request) (view, error) {
 	return view{"recording.html", opened.Name, p}, nil
 }
 
-// pick returns the places of the operations that meet a filter. Its path is a part of a path, or a whole route.
-func (v *survey) pick(filter url.Values) (picked []int) {
-	direction, state, status, path := filter.Get("direction"), filter.Get("state"), strings.TrimSpace(filter.Get("status")), strings.TrimSpace(filter.Get("path"))
+// pick returns the indexes of the operations that match a filter. The filter's path is a substring of a path, or a
+// route.
+func (v *recordingIndex) pick(filter url.Values) (picked []int) {
+	direction := filter.Get("direction")
+	state := filter.Get("state")
+	status := strings.TrimSpace(filter.Get("status"))
+	path := strings.TrimSpace(filter.Get("path"))
 	for i := range v.operations {
-		o, kind := &v.operations[i], v.operations[i].Kind()
-		if (direction == "" || direction == string(kind.Direction)) && (state == "" || state == string(kind.State)) &&
-			(status == "" || strings.HasPrefix(strconv.Itoa(kind.Status), strings.TrimRight(status, "xX"))) &&
-			(path == "" || strings.Contains(kind.Method+" "+o.Path, path) || o.endpoint != nil && path == kind.Method+" "+o.endpoint.Route) {
+		o := &v.operations[i]
+		kind := v.operations[i].Kind()
+		switch {
+		case direction != "" && direction != string(kind.Direction):
+		case state != "" && state != string(kind.State):
+		case status != "" && !strings.HasPrefix(strconv.Itoa(kind.Status), strings.TrimRight(status, "xX")):
+		case path != "" && !o.matchesPath(path):
+		default:
 			picked = append(picked, i)
 		}
 	}
 	return picked
 }
 
-func (p *recordingPage) chart(v *survey) {
+func (o *operation) matchesPath(path string) bool {
+	method := o.Kind().Method
+	return strings.Contains(method+" "+o.Path, path) || o.endpoint != nil && path == method+" "+o.endpoint.Route
+}
+
+func (p *recordingPage) chart(v *recordingIndex) {
 	if len(v.operations) == 0 {
 		return
 	}
@@ -88,36 +107,60 @@ func (p *recordingPage) chart(v *survey) {
 	columns := p.Periods.columns(len(series))
 	for i := range v.operations {
 		o := &v.operations[i]
-		if at := slices.IndexFunc(series, func(s layout.Series) bool { return s.Name == string(o.Kind().State) }); at >= 0 {
+		if at := slices.IndexFunc(series, func(s layout.Series) bool {
+			return s.Name == string(o.Kind().State)
+		}); at >= 0 {
 			columns[p.Periods.of(o.Start())].Counts[at]++
 		}
 	}
 	p.Chart = layout.Stacked("Operations by state", series, columns)
 }
 
-func recordingChecks(r *recording.Recording, v *survey) []card {
-	audit := card{Name: "Audit log", Tone: layout.Good, Verdict: "Matches its record", Detail: "It has the hash that was recorded when it ended."}
+func recordingChecks(r *recording.Recording, v *recordingIndex) []card {
+	audit := card{
+		Name:    "Audit log",
+		Tone:    layout.Good,
+		Verdict: "Matches its record",
+		Detail:  "It has the hash that was recorded when it ended.",
+	}
 	if !v.Checked {
-		audit.Tone, audit.Verdict, audit.Detail = layout.Doubt, "Not checked", "The audit log has no record of it, as when it is unfinished or was copied here."
+		audit.Tone = layout.Doubt
+		audit.Verdict = "Not checked"
+		audit.Detail = "The audit log has no record of it, as when it is unfinished or was copied here."
 	}
 	capture := card{Name: "Capture", Tone: layout.Doubt}
-	switch partial := len(v.operations) - v.States[recording.Complete]; {
+	partial := len(v.operations) - v.States[recording.Complete]
+	switch {
 	case catalog.EntryOf(r).Running:
-		capture.Tone, capture.Verdict, capture.Detail = layout.Info, "Still recording", "Reload to see more."
+		capture.Tone = layout.Info
+		capture.Verdict = "Still recording"
+		capture.Detail = "Reload to see more."
 	case r.Interrupted:
-		capture.Verdict, capture.Detail = "Interrupted", "Its recorder was killed, so its last operations may be missing."
+		capture.Verdict = "Interrupted"
+		capture.Detail = "Its recorder was killed, so its last operations may be missing."
 	case r.Summary.Lost > 0:
-		capture.Verdict, capture.Detail = layout.Count(int64(r.Summary.Lost), "operation")+" lost", "They took place and could not be stored."
+		capture.Verdict = layout.Count(int64(r.Summary.Lost), "operation") + " lost"
+		capture.Detail = "They took place and could not be stored."
 	case len(r.Summary.Bypassed) > 0:
-		capture.Verdict, capture.Detail = "Some calls were not recorded", sentence("The service connected straight to "+strings.Join(r.Summary.Bypassed, ", "))
+		capture.Verdict = "Some calls were not recorded"
+		capture.Detail = sentence("The service connected straight to " + strings.Join(r.Summary.Bypassed, ", "))
 	case len(v.operations) == 0:
-		capture.Verdict, capture.Detail = "Empty", "No operation was recorded."
+		capture.Verdict = "Empty"
+		capture.Detail = "No operation was recorded."
 	case partial > 0:
-		capture.Verdict, capture.Detail = layout.Count(int64(partial), "operation")+" not complete", "Filter by state to see them, and open one for the reason."
+		capture.Verdict = layout.Count(int64(partial), "operation") + " not complete"
+		capture.Detail = "Filter by state to see them, and open one for the reason."
 	default:
-		capture.Tone, capture.Verdict, capture.Detail = layout.Good, "Complete", "Every operation has a whole request and a whole response."
+		capture.Tone = layout.Good
+		capture.Verdict = "Complete"
+		capture.Detail = "Every operation has a complete request and a complete response."
 	}
-	replay := card{Name: "A replay would send", Tone: layout.Info, Verdict: layout.Count(int64(v.Reads), "read"),
-		Detail: fmt.Sprintf("With --allow-write, also %s. It would leave out %s.", layout.Count(int64(v.Writes), "write"), layout.Count(int64(v.Inbound-v.Reads-v.Writes), "request"))}
+	replay := card{
+		Name:    "A replay would send",
+		Tone:    layout.Info,
+		Verdict: layout.Count(int64(v.Reads), "read"),
+		Detail: fmt.Sprintf("With --allow-write, also %s. It would leave out %s.",
+			layout.Count(int64(v.Writes), "write"), layout.Count(int64(v.Inbound-v.Reads-v.Writes), "request")),
+	}
 	return []card{audit, capture, replay}
 }

@@ -17,8 +17,13 @@ func (s *Site) recordingsPage(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	} else if len(entries) == 0 {
-		return view{}, &problem{Status: http.StatusOK, Title: "No recordings yet", Command: "reprise record --name checkout --listen 127.0.0.1:8080 -- ./service",
-			Text: s.config.Catalog.Dir + " has none. Record a service or import a capture, or start the viewer with --data-dir if they are elsewhere."}
+		return view{}, &problem{
+			Status:  http.StatusOK,
+			Title:   "No recordings yet",
+			Command: "reprise record --name checkout --listen 127.0.0.1:8080 -- ./service",
+			Text: s.config.Catalog.Dir + " has none. Record a service or import a capture, " +
+				"or start the viewer with --data-dir if they are elsewhere.",
+		}
 	}
 	slices.Reverse(entries)
 	p := new(recordingsPage)

@@ -23,12 +23,12 @@ type releasesPage struct {
 type ruleHistory struct {
 	ID       string
 	InForce  *release.Version
-	Versions []versionLife
+	Versions []versionTimeline
 	Older    int // versions that are left out
 	Start    time.Time
 }
 
-type versionLife struct {
+type versionTimeline struct {
 	*release.Version
 	Spans []span
 }
@@ -40,17 +40,22 @@ type span struct {
 	X, Width float64
 }
 
-// spanOf lays from..to on start..end. However short it is, it can be seen.
+// spanOf places the interval from..to on the time line start..end, with a minimum width so that it is visible.
 func spanOf(tone layout.Tone, title string, from, to, start, end time.Time) span {
 	const least = 0.8
 	at := func(t time.Time) float64 {
 		return min(max(float64(t.Sub(start))/float64(max(end.Sub(start), 1)), 0), 1) * (100 - least)
 	}
-	return span{tone, title, at(from), max(at(to)-at(from), 0) + least}
+	return span{Tone: tone, Title: title, X: at(from), Width: max(at(to)-at(from), 0) + least}
 }
 
-var errNoRegistry = &problem{Status: http.StatusOK, Title: "No registry is open", Command: "reprise ui audit.jsonl --registry registry.jsonl",
-	Text: "A registry says which versions of each rule were proposed, approved and published. reprise release propose makes one."}
+var errNoRegistry = &problem{
+	Status:  http.StatusOK,
+	Title:   "No registry is open",
+	Command: "reprise ui audit.jsonl --registry registry.jsonl",
+	Text: "A registry says which versions of each rule were proposed, approved and published. " +
+		"reprise release propose makes one.",
+}
 
 func (s *Site) openRegistry(r *http.Request) (*release.Registry, error) {
 	registry, err := s.registry.get(r.Context())
@@ -76,7 +81,11 @@ func (s *Site) releasesPage(r *http.Request) (view, error) {
 		var versions []*release.Version
 		versions, p.Pages = paged(r, "versions", newestFirst(p.Only), versionsPerPage)
 		if len(versions) == 0 {
-			return view{}, &problem{Status: http.StatusNotFound, Title: "The registry has no such rule", Text: "Choose one under Releases."}
+			return view{}, &problem{
+				Status: http.StatusNotFound,
+				Title:  "The registry has no such rule",
+				Text:   "Choose one under Releases.",
+			}
 		}
 		p.Rules = []ruleHistory{historyOf(registry, versions, 0)}
 		return view{"releases.html", p.Only, p}, nil
@@ -94,24 +103,26 @@ func (s *Site) releasesPage(r *http.Request) (view, error) {
 func historyOf(registry *release.Registry, versions []*release.Version, older int) ruleHistory {
 	now := time.Now()
 	h := ruleHistory{ID: versions[0].ID, Older: older, Start: now}
-	h.InForce, _ = registry.InForce(h.ID, effective.Day(now)) // the page says that none is
+	h.InForce, _ = registry.InForce(h.ID, effective.Day(now)) // without one, the page says so
 	for _, v := range versions {
 		if proposed := v.History[0].Time; proposed.Before(h.Start) {
 			h.Start = proposed
 		}
 	}
 	for _, v := range versions {
-		life := versionLife{Version: v}
+		timeline := versionTimeline{Version: v}
 		for i, e := range v.History {
-			until, status := now, v.StatusAt(e.Line)
+			until := now
+			status := v.StatusAt(e.Line)
 			if i+1 < len(v.History) {
 				until = v.History[i+1].Time
 			}
 			if status != release.Retired {
-				life.Spans = append(life.Spans, spanOf(toneOf(status), fmt.Sprintf("%s %s", status, e.Time.UTC().Format(time.DateTime)), e.Time, until, h.Start, now))
+				title := fmt.Sprintf("%s %s", status, e.Time.UTC().Format(time.DateTime))
+				timeline.Spans = append(timeline.Spans, spanOf(toneOf(status), title, e.Time, until, h.Start, now))
 			}
 		}
-		h.Versions = append(h.Versions, life)
+		h.Versions = append(h.Versions, timeline)
 	}
 	return h
 }

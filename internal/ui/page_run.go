@@ -28,23 +28,23 @@ type runPage struct {
 	Replay       *card // after the button, or if the run does not replay
 	Stored       *listing
 
-	Version *release.Version // if the registry has this very artifact
+	Version *release.Version // set if the registry has the same artifact
 	HasKeys bool
 
 	Receipt, Replayable bool
 	Sources             []receipt.Source // to be ticked for a receipt with the journal
-	ManySources         int              // in their place, if they are too many to list
+	ManySources         int              // their number, set instead if there are too many to list
 
 	Input, Output *listing
 	Effects       []*effect
 	EffectPages   pager
 	Source        []sourceLine
 	SourcePages   pager
-	NoSource      string // why
+	NoSource      string // why Source is empty
 }
 
-// mostExplained is the length of the longest run that is replayed just because its page was opened.
-const mostExplained = 2_000_000
+// maxExplained is the length of the longest run that is replayed just because its page was opened.
+const maxExplained = 2_000_000
 
 func (s *Site) runPage(r *http.Request) (view, error) {
 	ctx := r.Context()
@@ -52,7 +52,7 @@ func (s *Site) runPage(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	p := &runPage{entry: e, Older: e.Line - 1, Stored: listJSON(e.Raw, mostListed)}
+	p := &runPage{entry: e, Older: e.Line - 1, Stored: listJSON(e.Raw, maxListed)}
 	if e.Line < s.index.Head().Line {
 		p.Newer = e.Line + 1
 	}
@@ -114,19 +114,25 @@ func (s *Site) approval(ctx context.Context, p *runPage) card {
 	}
 	v := registry.Version(release.Identity{ID: p.Run.RuleID, Version: p.Run.RuleVersion})
 	if v != nil && v.Artifact == p.Run.Artifact {
-		p.Version, p.HasKeys = v, registry.HasKeys()
+		p.Version = v
+		p.HasKeys = registry.HasKeys()
 	}
 	c := card{Name: "Approval", Tone: layout.Bad, Verdict: "Not a published run"}
-	switch breach := registry.Breach(p.Run); {
+	breach := registry.Breach(p.Run)
+	switch {
 	case v == nil:
-		c.Verdict, c.Detail = "Not in the registry", "The registry has no such version. "+sentence(breach)
+		c.Verdict = "Not in the registry"
+		c.Detail = "The registry has no such version. " + sentence(breach)
 	case breach != "":
 		c.Detail = sentence(breach)
 	case !p.HasKeys:
-		c.Tone, c.Verdict = layout.Doubt, "Signatures not checked"
-		c.Detail = fmt.Sprintf("The registry says that %s approved it, but without --trusted-keys that name is only a label.", v.Approver)
+		c.Tone = layout.Doubt
+		c.Verdict = "Signatures not checked"
+		c.Detail = fmt.Sprintf("The registry says that %s approved it, "+
+			"but without --trusted-keys that name is only a label.", v.Approver)
 	default:
-		c.Tone, c.Verdict = layout.Good, "Approved by "+v.Approver
+		c.Tone = layout.Good
+		c.Verdict = "Approved by " + v.Approver
 		c.Detail = "Two trusted keys signed this version, and it was published when it was chosen."
 	}
 	return c
@@ -134,27 +140,28 @@ func (s *Site) approval(ctx context.Context, p *runPage) card {
 
 func (p *runPage) show(r *http.Request, j *reprise.Journal) {
 	const effectsPerPage = 50
-	p.Input, p.Output = listJSON(j.Input, mostListed), listJSON(j.Output, mostListed)
+	p.Input = listJSON(j.Input, maxListed)
+	p.Output = listJSON(j.Output, maxListed)
 	entries, pages := paged(r, "effects", j.Tape.Entries(), effectsPerPage)
 	for i := range entries {
 		p.Effects = append(p.Effects, effectOf(&entries[i]))
 	}
 	p.EffectPages = pages
-	if sources := receipt.Sources(p.Run, j); len(sources) > mostSources {
+	if sources := receipt.Sources(p.Run, j); len(sources) > maxSources {
 		p.ManySources = len(sources)
 	} else {
 		p.Sources = sources
 	}
 }
 
-// replay runs the archived rule again, with nothing live, for the path that it took and for the button.
+// replay runs the archived rule again, with nothing live, to show the path that it took and to answer the Replay button.
 func (s *Site) replay(r *http.Request, p *runPage) error {
 	asked := r.Method == http.MethodPost
 	p.Replayable = record.RuntimeOf(p.Run).HasArtifact
 	if !p.Replayable {
 		p.NoSource = "This is a run of a Go function. Only the program that has the function can replay it."
 		return nil
-	} else if !asked && p.Run.Instructions > mostExplained && !r.URL.Query().Has("source") {
+	} else if !asked && p.Run.Instructions > maxExplained && !r.URL.Query().Has("source") {
 		p.NoSource = "This is a long run. Replay it to see the path that it took."
 		return nil
 	}
@@ -168,16 +175,26 @@ func (s *Site) replay(r *http.Request, p *runPage) error {
 	case err != nil:
 		p.Replay = &card{Tone: layout.Doubt, Verdict: "Replay inconclusive", Detail: sentence(err.Error())}
 	case e.Verdict.Outcome != reprise.Passed:
-		p.Replay = &card{Tone: toneOf(e.Verdict.Outcome), Verdict: "Replay " + string(e.Verdict.Outcome), Detail: sentence(e.Verdict.Reason)}
+		p.Replay = &card{
+			Tone:    toneOf(e.Verdict.Outcome),
+			Verdict: "Replay " + string(e.Verdict.Outcome),
+			Detail:  sentence(e.Verdict.Reason),
+		}
 		if len(e.Verdict.Paths) > 0 {
 			p.Replay.Detail += " It differs at " + sentence(strings.Join(e.Verdict.Paths, ", "))
 		}
 	default:
 		p.Source, p.SourcePages = paged(r, "source", explained(e), linesPerPage)
 		if asked {
-			p.Replay = &card{Tone: layout.Good, Verdict: "Replay passed", Detail: fmt.Sprintf(
-				"With nothing live, the archived rule asked for the same %s and gave the same output in the same %s. That took %s.",
-				layout.Count(p.EffectPages.Total, "effect"), layout.Count(p.Run.Instructions, "instruction"), layout.Duration(time.Since(began)))}
+			p.Replay = &card{
+				Tone:    layout.Good,
+				Verdict: "Replay passed",
+				Detail: fmt.Sprintf(
+					"With nothing live, the archived rule asked for the same %s and gave the same output in the "+
+						"same %s. That took %s.",
+					layout.Count(p.EffectPages.Total, "effect"), layout.Count(p.Run.Instructions, "instruction"),
+					layout.Duration(time.Since(began))),
+			}
 		}
 		return nil
 	}

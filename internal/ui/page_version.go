@@ -22,7 +22,11 @@ func (s *Site) versionPage(r *http.Request) (view, error) {
 	}
 	v := registry.Version(release.Identity{ID: r.URL.Query().Get("rule"), Version: r.URL.Query().Get("version")})
 	if v == nil {
-		return view{}, &problem{Status: http.StatusNotFound, Title: "The registry has no such version", Text: "Choose one under Releases."}
+		return view{}, &problem{
+			Status: http.StatusNotFound,
+			Title:  "The registry has no such version",
+			Text:   "Choose one under Releases.",
+		}
 	}
 	const casesPerPage = 25
 	p := &versionPage{Version: v, HasKeys: registry.HasKeys(), HasLog: s.index != nil}

@@ -32,7 +32,10 @@ func TestFiltersPickWhatTheLogCommandDoes(t *testing.T) {
 		"since=" + middle.Format(time.DateOnly): {Since: middle},
 		"until=" + middle.Format(time.DateOnly): {Until: middle.Add(day)},
 	} {
-		listing := must(reprise.List(t.Context(), c.Log, nil, filter, ledger.ScanOptions{}, func(*ledger.Record, *reprise.Record) error { return nil }))
+		listing := must(reprise.List(t.Context(), c.Log, nil, filter, ledger.ScanOptions{},
+			func(*ledger.Record, *reprise.Record) error {
+				return nil
+			}))
 		v.want("log?"+query, fmt.Sprintf("1 to %d of %d ", min(listing.Matched, rowsPerPage), listing.Matched))
 	}
 	v.want("log?outcome=not+a+run", "1 to 1 of 1", "erasure record")
@@ -41,7 +44,7 @@ func TestFiltersPickWhatTheLogCommandDoes(t *testing.T) {
 	v.want("log?label=order", "key=value, such as")
 }
 
-func TestPagesHoldStillWhileTheLogGrows(t *testing.T) {
+func TestPagingIsStableWhileTheLogGrows(t *testing.T) {
 	dir := copyOfDemo(t)
 	v := visit(t, dir.config(t))
 	_, first := v.fetch(http.MethodGet, "log")
@@ -53,12 +56,20 @@ func TestPagesHoldStillWhileTheLogGrows(t *testing.T) {
 
 func TestNoAddressBreaksAPage(t *testing.T) {
 	v := visit(t, copyOfDemo(t).config(t))
-	for _, bad := range []string{"", "0", "-1", "x", "125", "99999999999999999999", "140737488355327", "%00", "..%2F..", "%ff"} {
-		for _, page := range []string{"log?rows=%s&through=%[1]s", "log?rule=%s&since=%[1]s", "run?line=%s", "run?line=4&effects=%s&source=%[1]s", "receipt?line=%s",
-			"compare?a=4&b=%s", "compare?a=4&b=5&steps=%s", "releases?rule=%s", "releases?rules=%s", "version?rule=%s", "recording?name=%s",
-			"recording?name=checkout&operations=%s&status=%[1]s", "operation?name=checkout&seq=%s"} {
-			if status, body := v.fetch(http.MethodGet, fmt.Sprintf(page, bad)); status >= 500 || !strings.Contains(body, "<h1") {
-				t.Errorf("%s gives %d: %s", fmt.Sprintf(page, bad), status, v.text(http.MethodGet, fmt.Sprintf(page, bad)))
+	for _, bad := range []string{
+		"", "0", "-1", "x", "125", "99999999999999999999", "140737488355327", "%00", "..%2F..", "%ff",
+	} {
+		for _, page := range []string{
+			"log?rows=%s&through=%[1]s", "log?rule=%s&since=%[1]s", "run?line=%s",
+			"run?line=4&effects=%s&source=%[1]s", "receipt?line=%s",
+			"compare?a=4&b=%s", "compare?a=4&b=5&steps=%s", "releases?rule=%s", "releases?rules=%s", "version?rule=%s",
+			"recording?name=%s",
+			"recording?name=checkout&operations=%s&status=%[1]s", "operation?name=checkout&seq=%s",
+		} {
+			if status, body := v.fetch(http.MethodGet, fmt.Sprintf(page, bad)); status >= 500 ||
+				!strings.Contains(body, "<h1") {
+				t.Errorf("%s gives %d: %s", fmt.Sprintf(page, bad), status,
+					v.text(http.MethodGet, fmt.Sprintf(page, bad)))
 			}
 		}
 	}
@@ -67,10 +78,14 @@ func TestNoAddressBreaksAPage(t *testing.T) {
 func TestADownloadedReceiptVerifies(t *testing.T) {
 	c := copyOfDemo(t).config(t)
 	v := visit(t, c)
-	for page, replays := range map[string]bool{"receipt?line=4": false, "receipt?line=4&journal=1&disclose=file:rates.json": true} {
+	for page, replays := range map[string]bool{
+		"receipt?line=4": false,
+		"receipt?line=4&journal=1&disclose=file:rates.json": true,
+	} {
 		_, file := v.fetch(http.MethodGet, page)
 		checked := must(receipt.Verify(t.Context(), strings.NewReader(file), c.SealKeys))
-		if checked.Record.Line != goldLine || (checked.Replay != nil && checked.Replay.Outcome == reprise.Passed) != replays {
+		if checked.Record.Line != goldLine ||
+			(checked.Replay != nil && checked.Replay.Outcome == reprise.Passed) != replays {
 			t.Errorf("%s is of line %d, with the replay %v", page, checked.Record.Line, checked.Replay)
 		}
 	}
@@ -86,10 +101,11 @@ func TestADownloadedReceiptVerifies(t *testing.T) {
 	}
 }
 
-func TestComparingMarksTheFirstDivergence(t *testing.T) {
+func TestComparingHighlightsTheFirstDivergence(t *testing.T) {
 	v := visit(t, copyOfDemo(t).config(t))
 	v.want("compare?a=4&b=4", "[good] The same", "!first divergence")
-	v.want("compare?a=2&b=3", "They first differ at effect 4", "Input [plain] same", "Effect 4 [info] first divergence", "Output [doubt] differs")
+	v.want("compare?a=2&b=3", "They first differ at effect 4", "Input [plain] same",
+		"Effect 4 [info] first divergence", "Output [doubt] differs")
 	v.want("compare?a=1&b=2", "Effect 4 [doubt] differs", "This run made no such call")
 	v.want("compare?a=4&b=7", "Line 7 cannot be compared", "The run was erased")
 	v.want("compare?a=8&b=4", "not the record of a run")
@@ -98,9 +114,15 @@ func TestComparingMarksTheFirstDivergence(t *testing.T) {
 func TestARecordingsValuesAreHiddenUnlessAskedFor(t *testing.T) {
 	c := copyOfDemo(t).config(t)
 	hidden := visit(t, c)
-	for _, page := range []string{"recordings", "recording?name=checkout", "operation?name=checkout&seq=3", "operation?name=checkout&seq=1"} {
+	for _, page := range []string{
+		"recordings",
+		"recording?name=checkout",
+		"operation?name=checkout&seq=3",
+		"operation?name=checkout&seq=1",
+	} {
 		status, body := hidden.fetch(http.MethodGet, page)
-		if status != http.StatusOK || strings.Contains(body, inQuery) || strings.Contains(body, inHeader) || strings.Contains(body, inBody) {
+		if status != http.StatusOK || strings.Contains(body, inQuery) || strings.Contains(body, inHeader) ||
+			strings.Contains(body, inBody) {
 			t.Errorf("%s gives %d, or shows a value", page, status)
 		}
 	}
@@ -114,17 +136,26 @@ func TestOperationsAreFilteredAndPairedWithTheirCalls(t *testing.T) {
 	dir := copyOfDemo(t)
 	c := dir.config(t)
 	v := visit(t, c)
-	for query, n := range map[string]int{"": 160, "direction=out": 40, "state=incomplete": 3, "status=2xx&path=POST+/orders": 20, "path=GET+/orders/{id}": 41} {
+	for query, n := range map[string]int{
+		"":                             160,
+		"direction=out":                40,
+		"state=incomplete":             3,
+		"status=2xx&path=POST+/orders": 20,
+		"path=GET+/orders/{id}":        41,
+	} {
 		v.want("recording?name=checkout&"+query, fmt.Sprintf(" of %d ", n))
 	}
 	v.want("operation?name=checkout&seq=3", "/v1/limits", "/v1/charges", "!overlapped")
 	v.want("operation?name=checkout&seq=2", "Requests under way", "POST /orders")
-	v.want("operation?name=checkout&seq=8", "[doubt] This operation is incomplete", "the client hung up", "None was seen")
+	v.want("operation?name=checkout&seq=8", "[doubt] This operation is incomplete", "the client hung up",
+		"None was seen")
 
-	w, start := must(c.Catalog.Create(catalog.Options{Name: "busy"})), time.Now()
+	w := must(c.Catalog.Create(catalog.Options{Name: "busy"}))
+	start := time.Now()
 	for _, direction := range []recording.Direction{recording.Out, recording.In, recording.In} {
 		op := exchange(direction, "GET", "http://127.0.0.1:1", "/", "", 200, "")
-		op.Start, op.Duration = start, time.Second
+		op.Start = start
+		op.Duration = time.Second
 		w.Add(op)
 	}
 	must(w.Finish(catalog.Ending{Lost: 2}))
@@ -149,14 +180,17 @@ func TestAnOperationWithAnUnknownAbilityIsShownAsUnsupported(t *testing.T) {
 
 func TestLargeRunsArePagedOrCut(t *testing.T) {
 	dir := files(t.TempDir())
-	source := "Rule:\n  id: big\n  version: 1.0.0\nPermissions:\n  Clock\nAsk \"?\" as items\nFor each item in items:\n  Get the current date as today\n" +
+	source := "Rule:\n  id: big\n  version: 1.0.0\nPermissions:\n  Clock\nAsk \"?\" as items\n" +
+		"For each item in items:\n  Get the current date as today\n" +
 		strings.Repeat("# a remark\n", 1000) + "Respond with today\n"
 	item := fmt.Sprintf("%q,", strings.Repeat("é", 2000))
 	for _, n := range []int{120, 119} {
-		must(reprise.Run(t.Context(), compile(source), []byte(`{"items": [`+strings.Repeat(item, n-1)+`1]}`), dir.writing(t)))
+		must(reprise.Run(t.Context(), compile(source), []byte(`{"items": [`+strings.Repeat(item, n-1)+`1]}`),
+			dir.writing(t)))
 	}
 	v := visit(t, dir.config(t))
-	v.want("run?line=1", "This is only the start of 465 KiB", "1 to 50 of 120", "1 to 500 of 1,009", "true, 120 times", "115 more values")
+	v.want("run?line=1", "This is only the start of 465 KiB", "1 to 50 of 120", "1 to 500 of 1,009", "true, 120 times",
+		"115 more values")
 	v.want("run?line=1&effects=3&source=3", "101 to 120 of 120", "Respond with today")
 	v.want("compare?a=1&b=2&steps=5", "Effect 120 [doubt] differs")
 	if _, body := v.fetch(http.MethodGet, "run?line=1"); len(body) > 256<<10 {
@@ -165,14 +199,15 @@ func TestLargeRunsArePagedOrCut(t *testing.T) {
 }
 
 func TestAListingIsTheValueOrItsStart(t *testing.T) {
-	const text = `{"a":[1,2.5,{"b":null}],"long":["` + "0123456789012345678901234567890123456789" + `","é\n\"...",true],"none":{},"z":9007199254740993}`
+	const text = `{"a":[1,2.5,{"b":null}],"long":["` + "0123456789012345678901234567890123456789" +
+		`","é\n\"...",true],"none":{},"z":9007199254740993}`
 	join := func(l *listing) (all string) {
 		for _, token := range l.Tokens {
 			all += token.Text
 		}
 		return all
 	}
-	whole := join(listJSON([]byte(text), mostListed))
+	whole := join(listJSON([]byte(text), maxListed))
 	if got := must(value.Parse([]byte(whole))).String(); got != text {
 		t.Fatalf("it reads back as %s", got)
 	}

@@ -16,10 +16,10 @@ import (
 	"github.com/reprise/reprise/internal/text"
 )
 
-// link returns the address of a page, given the names and values of its parameters in turn.
+// link returns the address of a page, given alternating names and values of its parameters.
 func link(page string, pairs ...any) string { return linkWith(page, nil, pairs...) }
 
-// linkWith is link that keeps other parameters. It drops those that are empty.
+// linkWith is like link, but starts from the parameters in kept. It drops empty ones.
 func linkWith(page string, kept url.Values, pairs ...any) string {
 	query := url.Values{}
 	maps.Copy(query, kept)
@@ -41,10 +41,10 @@ func number(query url.Values, name string) int64 {
 
 var (
 	wholeHash = regexp.MustCompile(`\b([0-9a-f]{12})[0-9a-f]{52}\b`)
-	plainWord = regexp.MustCompile(`^[a-z]+:? `) // and so not a file's name
+	plainWord = regexp.MustCompile(`^[a-z]+:? `) // a first word that is not a file's name, and so may be capitalized
 )
 
-// sentence makes an error's message into one, with short hashes.
+// sentence turns an error's message into a sentence, and shortens its hashes.
 func sentence(message string) string {
 	message = wholeHash.ReplaceAllString(text.Shorten(strings.TrimSpace(message), 2000), "$1…")
 	if plainWord.MatchString(message) {
@@ -55,22 +55,32 @@ func sentence(message string) string {
 
 var flagName = regexp.MustCompile(`--[a-z][a-z-]*`)
 
-// flagged picks out the flags in a message, which must not be broken at their hyphens.
+// flagged splits a message into tokens so that the browser does not wrap a flag at its hyphens.
 func flagged(message string) (tokens []token) {
 	at := 0
 	for _, found := range flagName.FindAllStringIndex(message, -1) {
-		tokens, at = append(tokens, token{"", message[at:found[0]]}, token{"nowrap", message[found[0]:found[1]]}), found[1]
+		tokens = append(tokens, token{"", message[at:found[0]]}, token{"nowrap", message[found[0]:found[1]]})
+		at = found[1]
 	}
 	return append(tokens, token{"", message[at:]})
 }
 
 // tones has the words that are coloured wherever they appear.
 var tones = map[string]layout.Tone{
-	string(reprise.EndedInSuccess): layout.Good, string(reprise.EndedInFailure): layout.Bad, string(reprise.EndedInPause): layout.Doubt,
-	string(reprise.Passed): layout.Good, string(reprise.Inconclusive): layout.Doubt,
-	string(release.Proposed): layout.Doubt, string(release.Approved): layout.Info, string(release.Published): layout.Good,
-	string(recording.Complete): layout.Good, string(recording.Malformed): layout.Bad, string(recording.AmbiguousLoss): layout.Bad,
-	string(recording.Incomplete): layout.Doubt, string(recording.Truncated): layout.Doubt, string(recording.Unmatched): layout.Doubt,
+	string(reprise.EndedInSuccess):  layout.Good,
+	string(reprise.EndedInFailure):  layout.Bad,
+	string(reprise.EndedInPause):    layout.Doubt,
+	string(reprise.Passed):          layout.Good,
+	string(reprise.Inconclusive):    layout.Doubt,
+	string(release.Proposed):        layout.Doubt,
+	string(release.Approved):        layout.Info,
+	string(release.Published):       layout.Good,
+	string(recording.Complete):      layout.Good,
+	string(recording.Malformed):     layout.Bad,
+	string(recording.AmbiguousLoss): layout.Bad,
+	string(recording.Incomplete):    layout.Doubt,
+	string(recording.Truncated):     layout.Doubt,
+	string(recording.Unmatched):     layout.Doubt,
 }
 
 func toneOf(word any) layout.Tone {
@@ -86,7 +96,7 @@ type pager struct {
 	First, Previous, Next, Last string
 }
 
-// newPager reads the page's number from a parameter, which also names the part of the page to come back to.
+// newPager reads the page's number from a parameter, whose name is also the fragment that the pager's links jump to.
 func newPager(r *http.Request, parameter string, total, size int64) pager {
 	query := r.URL.Query()
 	last := max((total+size-1)/size, 1)
@@ -94,10 +104,12 @@ func newPager(r *http.Request, parameter string, total, size int64) pager {
 	to := func(n int64) string { return linkWith(r.URL.Path[1:], query, parameter, n) + "#" + parameter }
 	p := pager{From: (page-1)*size + 1, To: min(page*size, total), Total: total}
 	if page > 1 {
-		p.First, p.Previous = to(1), to(page-1)
+		p.First = to(1)
+		p.Previous = to(page - 1)
 	}
 	if page < last {
-		p.Next, p.Last = to(page+1), to(last)
+		p.Next = to(page + 1)
+		p.Last = to(last)
 	}
 	return p
 }

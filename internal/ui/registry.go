@@ -8,8 +8,8 @@ import (
 	"github.com/reprise/reprise/internal/audit/seal"
 )
 
-// registryFollower keeps a registry as it is now.
-type registryFollower struct {
+// registryWatcher reads a registry again whenever its file changes.
+type registryWatcher struct {
 	path string
 	keys []seal.PublicKey
 
@@ -17,8 +17,8 @@ type registryFollower struct {
 	last *release.Registry // the last that verified, so that a registry that loses records is noticed
 }
 
-// get returns nil and no error if there is no registry to follow.
-func (f *registryFollower) get(ctx context.Context) (r *release.Registry, err error) {
+// get returns nil and no error if there is no registry to watch.
+func (f *registryWatcher) get(ctx context.Context) (r *release.Registry, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	switch {

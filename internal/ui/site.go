@@ -43,7 +43,7 @@ type Config struct {
 	Replay     config.Replay // says which requests are writes
 	ShowValues bool          // of recordings
 
-	// Progress is told how far New has read.
+	// Progress is called as New reads the log.
 	Progress func(done, total int64)
 }
 
@@ -54,8 +54,8 @@ type Site struct {
 
 	index       *logindex.Index // nil without a log
 	quick, slow *checker        // of the log without its store, and with it
-	registry    registryFollower
-	recordings  surveys
+	registry    registryWatcher
+	recordings  recordingCache
 }
 
 //go:embed templates
@@ -67,11 +67,12 @@ var templates = sync.OnceValue(func() *layout.Templates {
 	return layout.MustParse(files, template.FuncMap{"flagged": flagged, "link": link, "tone": toneOf})
 })
 
-// New reads the log. One that fails verification is no error, since the site is there to show that.
+// New reads the log. One that fails verification is not an error, because the site has to show the failure.
 // Checks in the background last until ctx ends.
 func New(ctx context.Context, c Config) (*Site, error) {
 	s := &Site{config: c, access: newAccess()}
-	s.registry.path, s.registry.keys = c.Registry, c.TrustedKeys
+	s.registry.path = c.Registry
+	s.registry.keys = c.TrustedKeys
 	if c.Log == nil {
 		return s, nil
 	}
@@ -85,7 +86,11 @@ func New(ctx context.Context, c Config) (*Site, error) {
 
 // Serve answers on a loopback listener until ctx ends.
 func (s *Site) Serve(ctx context.Context, l net.Listener) error {
-	server := &http.Server{Handler: s.Handler(), ReadHeaderTimeout: 10 * time.Second, BaseContext: func(net.Listener) context.Context { return ctx }}
+	server := &http.Server{
+		Handler:           s.Handler(),
+		ReadHeaderTimeout: 10 * time.Second,
+		BaseContext:       func(net.Listener) context.Context { return ctx },
+	}
 	// Nothing is written, so no request is worth waiting for.
 	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
 	if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
@@ -116,7 +121,11 @@ func (s *Site) Handler() http.Handler {
 	mux.Handle("GET /recording", s.page(sectionRecordings, s.recordingPage))
 	mux.Handle("GET /operation", s.page(sectionRecordings, s.operationPage))
 	mux.Handle("/", s.page("", func(*http.Request) (view, error) {
-		return view{}, &problem{Status: http.StatusNotFound, Title: "There is no such page", Text: "Choose a section above."}
+		return view{}, &problem{
+			Status: http.StatusNotFound,
+			Title:  "There is no such page",
+			Text:   "Choose a section above.",
+		}
 	}))
 	return s.guard(mux)
 }
@@ -146,18 +155,22 @@ func (s *Site) page(section string, gather func(*http.Request) (view, error)) ht
 			s.showProblem(w, section, err)
 			return
 		}
-		s.write(w, http.StatusOK, s.surround(section), v)
+		s.write(w, http.StatusOK, s.frame(section), v)
 	}
 }
 
 func (s *Site) showProblem(w http.ResponseWriter, section string, err error) {
 	p := problemOf(err)
-	s.write(w, p.Status, s.surround(section), p.view())
+	s.write(w, p.Status, s.frame(section), p.view())
 }
 
-func (s *Site) surround(section string) (page layout.Page) {
+func (s *Site) frame(section string) (page layout.Page) {
 	for _, name := range []string{sectionLog, sectionReleases, sectionRecordings} {
-		page.Nav = append(page.Nav, layout.Link{Text: strings.ToUpper(name[:1]) + name[1:], URL: s.access.base + name, Current: name == section})
+		page.Nav = append(page.Nav, layout.Link{
+			Text:    strings.ToUpper(name[:1]) + name[1:],
+			URL:     s.access.base + name,
+			Current: name == section,
+		})
 	}
 	switch {
 	case section == sectionLog && s.index != nil:
@@ -179,5 +192,5 @@ func (s *Site) write(w http.ResponseWriter, status int, page layout.Page, v view
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(status)
-	_, _ = document.WriteTo(w) // the browser has gone
+	_, _ = document.WriteTo(w) // an error means that the browser has disconnected
 }

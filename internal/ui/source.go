@@ -47,13 +47,14 @@ func explained(e *reprise.Explanation) (lines []sourceLine) {
 			line := newSourceLine(file.Name, l.Number, l.Text)
 			switch {
 			case l.Runs > 0:
-				line.Class, line.Notes = "ran", notesOn(&l)
+				line.Class = "ran"
+				line.Notes = notesOn(&l)
 				statement = line
 			case l.Statement:
 				line.Class = "idle"
 				statement = line
 			case line.Class == "" && indent(l.Text) > indent(statement.Text):
-				line.Class = statement.Class // it goes on here
+				line.Class = statement.Class // the statement continues on this line
 			}
 			lines = append(lines, line)
 		}
@@ -64,7 +65,7 @@ func explained(e *reprise.Explanation) (lines []sourceLine) {
 func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }
 
 func notesOn(l *archive.ExplainedLine) (notes []note) {
-	verdict := func(tone layout.Tone, word string, times int64) {
+	addResult := func(tone layout.Tone, word string, times int64) {
 		if times > 0 && l.True+l.False > 1 {
 			word += ", " + layout.Count(times, "time")
 		}
@@ -72,8 +73,8 @@ func notesOn(l *archive.ExplainedLine) (notes []note) {
 			notes = append(notes, note{Tone: tone, Text: word})
 		}
 	}
-	verdict(layout.Good, "true", l.True)
-	verdict(layout.Plain, "false", l.False)
+	addResult(layout.Good, "true", l.True)
+	addResult(layout.Plain, "false", l.False)
 	const first = 4
 	for i, v := range l.Values {
 		last := i == len(l.Values)-1
@@ -91,7 +92,7 @@ func notesOn(l *archive.ExplainedLine) (notes []note) {
 func covered(v *release.Version) (lines []sourceLine) {
 	gaps := map[release.Place][]note{}
 	for _, b := range v.Evidence.Coverage.NeverTaken {
-		gaps[b.Place] = append(gaps[b.Place], note{Tone: layout.Doubt, Text: fmt.Sprintf("never %t", b.Verdict)})
+		gaps[b.Place] = append(gaps[b.Place], note{Tone: layout.Doubt, Text: fmt.Sprintf("never %t", b.Result)})
 	}
 	for _, place := range v.Evidence.Coverage.NeverRun {
 		gaps[place] = []note{{Tone: layout.Doubt, Text: "never run"}}

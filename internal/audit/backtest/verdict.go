@@ -20,7 +20,13 @@ func (r *Report) Verdict() outcome.Outcome {
 
 // NoteLostRecords sets r.Reached, unless the range stops before the log's end. [Run] calls it, and so does
 // a caller that has merged the reports on closed ranges.
-func NoteLostRecords(ctx context.Context, r *Report, log *ledger.Log, store ledger.Store, scan ledger.ScanOptions) error {
+func NoteLostRecords(
+	ctx context.Context,
+	r *Report,
+	log *ledger.Log,
+	store ledger.Store,
+	scan ledger.ScanOptions,
+) error {
 	if scan.To != 0 {
 		return nil
 	}

@@ -69,7 +69,8 @@ func describeGap(gap verify.Gap, v *verify.Verification) []Finding {
 		f.Text = "an erasure is unfinished: the store still has the journal of " + lines + `; run "reprise erase" again`
 	case verify.MarksDenied:
 		f.Title = "Marks not readable"
-		f.Text = "you may not read the marks beside the log, so lost records and runs cannot be ruled out" + permissionHint
+		f.Text = "you may not read the marks beside the log, so lost records and runs cannot be ruled out" +
+			permissionHint
 	case verify.UnrecordedRuns:
 		return describeUnrecorded(v.Unrecorded)
 	}
@@ -93,7 +94,8 @@ func (r *Report) addChain() {
 			Outcome: outcome.Passed,
 			Count:   n,
 			Title:   "Intact",
-			Text:    fmt.Sprintf("the chain of %s is intact\nlatest hash: %v", text.Count(n, "record"), r.Facts.Head.Hash),
+			Text: fmt.Sprintf("the chain of %s is intact\nlatest hash: %v", text.Count(n, "record"),
+				r.Facts.Head.Hash),
 		})
 	}
 	for _, line := range r.Facts.Anchors {
@@ -139,5 +141,6 @@ func (r *Report) addAttachments(opts *Options) {
 		f.Count = n
 		r.Attachments.add(f)
 	}
-	r.Attachments.add(notChecked(TrustedHost, "that the host recorded truthful inputs or ran in a protected environment"))
+	r.Attachments.add(notChecked(TrustedHost,
+		"that the host recorded truthful inputs or ran in a protected environment"))
 }

@@ -119,7 +119,9 @@ func Stopped(f Finding) *Report {
 
 // All returns the findings of every aspect.
 func (r *Report) All() Aspect {
-	return Aspect{Findings: slices.Concat(r.Seals.Findings, r.Chain.Findings, r.Attachments.Findings, r.Registry.Findings)}
+	return Aspect{
+		Findings: slices.Concat(r.Seals.Findings, r.Chain.Findings, r.Attachments.Findings, r.Registry.Findings),
+	}
 }
 
 // Verdict returns Passed, Failed or Inconclusive for the whole log.

@@ -75,7 +75,8 @@ func diagnosed(d runs.Diagnosis) RunReport {
 			Kind:    Kind(verify.UnexplainedJournals),
 			Outcome: outcome.Inconclusive,
 			Title:   "Missing",
-			Text:    "its journal is missing, and the log lacks later records that may say why; see reprise audit-verify",
+			Text: "its journal is missing, and the log lacks later records that may say why; " +
+				"see reprise audit-verify",
 		}
 	}
 	return RunReport{Finding: f, Err: d.Err}

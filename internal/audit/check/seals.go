@@ -59,7 +59,12 @@ func (r *Report) openSeals(files []SealFile, keys []seal.PublicKey) sealSet {
 }
 
 func sealFault(path string, err error) Finding {
-	return Finding{Kind: SealFault, Outcome: outcome.Failed, Title: "Does not verify", Text: fmt.Sprintf("%s: %v", path, err)}
+	return Finding{
+		Kind:    SealFault,
+		Outcome: outcome.Failed,
+		Title:   "Does not verify",
+		Text:    fmt.Sprintf("%s: %v", path, err),
+	}
 }
 
 func (r *Report) addSeals(set sealSet) {
@@ -80,7 +85,8 @@ func (r *Report) addSeals(set sealSet) {
 			Outcome: outcome.Passed,
 			Count:   s.Size,
 			Title:   "Sealed",
-			Text:    fmt.Sprintf("%s covers %s of %s, signed by %s", s.Path, text.Count(s.Size, "record"), s.Origin, s.Signer.ID()),
+			Text: fmt.Sprintf("%s covers %s of %s, signed by %s", s.Path, text.Count(s.Size, "record"), s.Origin,
+				s.Signer.ID()),
 		})
 	}
 	var proved int64 // the last line that a seal or an anchor covers

@@ -1,5 +1,6 @@
-// Package effective has the arithmetic of a rule's effective dates. A day is text, YYYY-MM-DD in UTC,
-// as headers and records write it, so days compare as strings do.
+// Package effective does arithmetic on a rule's effective dates. Start with [Dates].
+//
+// A day is a string, YYYY-MM-DD in UTC, as in headers and records, so days can be compared as strings.
 package effective
 
 import (
@@ -27,7 +28,7 @@ func (d Dates) Overlap(other Dates) bool {
 	return d.Include(first) && other.Include(first)
 }
 
-// EndedOn returns d without the days after last. An empty last takes none away.
+// EndedOn returns d without the days after last. If last is empty, it returns d.
 func (d Dates) EndedOn(last string) Dates {
 	if last != "" && (d.Until == "" || last < d.Until) {
 		d.Until = last
@@ -59,7 +60,7 @@ func CheckDay(text string) error {
 	return nil
 }
 
-// AddDays returns the day that is n after another, or "" if that is not a day.
+// AddDays returns the date n days after day, or "" if day is not a valid date.
 func AddDays(day string, n int) string {
 	t, err := time.Parse(time.DateOnly, day)
 	if err != nil {

@@ -1,4 +1,4 @@
-// Package receipt makes and checks the file with which an outsider can check one
+// Package receipt creates and verifies receipts. A receipt is a file that lets a third party verify one
 // record of an audit log. Package seal proves that the record is under a seal; this
 // one adds what was archived for a run, and replays it. Start with [Create] and [Verify].
 package receipt
@@ -23,14 +23,14 @@ import (
 
 // Options are the settings of [Create].
 type Options struct {
-	// Journal, if set, is where to get the run's artifact, journal and bodies, which then go inside.
+	// Journal, if set, is the store from which the run's artifact, journal and bodies are copied into the receipt.
 	Journal ledger.Store
 	// Disclose must name each of the journal's [Sources], and nothing else, or the error is a [*DisclosureError].
 	Disclose []string
 	Progress func(done, total int64)
 }
 
-// Create returns the receipt for a line of a log, as one line of JSON. Of other records it holds only hashes.
+// Create returns the receipt for a line of a log, as one line of JSON. It reveals only hashes of other records.
 // If the log is not the sealed one, the error is a [*seal.ProofError]. Asking for the journal
 // of an erased run gives [runs.ErrErased].
 func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, opts Options) ([]byte, error) {
@@ -53,13 +53,14 @@ func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Opti
 	if err := run.Read(line); err != nil {
 		return nil, err
 	}
-	// Asked first, since the bytes may be there still, or again for a later run.
+	// Erasure is checked first, because the journal may not have been removed yet, or a later run may have stored
+	// it again.
 	if by, err := runs.ErasedBy(ctx, log, line.Line); err != nil {
 		return nil, err
 	} else if by != 0 {
 		return nil, fmt.Errorf("%w, as line %d records", runs.ErrErased, by)
 	}
-	read := newTally(opts.Journal)
+	read := newRecordingReader(opts.Journal)
 	contents, err := archive.New(read).Open(ctx, &run)
 	if err != nil {
 		return nil, err
@@ -70,23 +71,25 @@ func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Opti
 	return slices.Collect(maps.Values(read.got)), nil
 }
 
-// tally is a reader that keeps what was read through it.
-type tally struct {
+// recordingReader keeps a copy of every attachment that is read through it.
+type recordingReader struct {
 	from ledger.Reader
 	got  map[ledger.Digest][]byte
 }
 
-func newTally(from ledger.Reader) *tally { return &tally{from, map[ledger.Digest][]byte{}} }
+func newRecordingReader(from ledger.Reader) *recordingReader {
+	return &recordingReader{from, map[ledger.Digest][]byte{}}
+}
 
-func (t *tally) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
-	data, err := t.from.Get(ctx, hash)
+func (r *recordingReader) Get(ctx context.Context, hash ledger.Digest) ([]byte, error) {
+	data, err := r.from.Get(ctx, hash)
 	if err == nil {
-		t.got[hash] = bytes.Clone(data)
+		r.got[hash] = bytes.Clone(data)
 	}
 	return data, err
 }
 
-// Checked is a receipt whose record is under a trusted seal, and whose attachments are that record's own.
+// Checked is a receipt whose record is under a trusted seal, and whose attachments match that record.
 type Checked struct {
 	Record ledger.Record
 	Seal   seal.Seal
@@ -111,19 +114,24 @@ func Verify(ctx context.Context, file io.Reader, keys []seal.PublicKey) (*Checke
 			return nil, &seal.ProofError{Reason: fmt.Sprintf("the sealed record is %v", err)}
 		}
 	}
-	inside, read := opened.Attachments(), newTally(opened)
+	inside := opened.Attachments()
+	read := newRecordingReader(opened)
 	if len(inside) > 0 && c.Run != nil && !c.Run.Journal.IsZero() {
-		if err := c.replay(ctx, read); errors.Is(err, ledger.ErrNewerFormat) {
-			// It is not known which attachments such a run names, so none of them is shown or faulted.
+		err := c.replay(ctx, read)
+		if errors.Is(err, ledger.ErrNewerFormat) {
+			// It is not known which attachments such a run names, so none is shown or reported as unexpected.
 			c.Replay = &archive.Verdict{Line: c.Record.Line, Outcome: outcome.Inconclusive, Reason: err.Error()}
 			return c, nil
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
 	for _, hash := range inside {
 		if _, named := read.got[hash]; !named {
-			return nil, &seal.ProofError{Reason: fmt.Sprintf("the receipt holds attachment %v, which its record does not name", hash)}
+			return nil, &seal.ProofError{
+				Reason: fmt.Sprintf("the receipt holds attachment %v, which its record does not name", hash),
+			}
 		}
 	}
 	return c, nil
@@ -134,7 +142,7 @@ func (c *Checked) replay(ctx context.Context, attachments ledger.Reader) (err er
 	c.Journal = contents.Journal
 	if errors.Is(err, ledger.ErrNewerFormat) {
 		return err
-	} else if err != nil { // they are in memory, so it is no failure to read
+	} else if err != nil { // the attachments are in memory, so this is not an I/O error
 		return &seal.ProofError{Reason: fmt.Sprintf("the run does not match what is inside the receipt: %v", err)}
 	}
 	verdict, err := archive.New(attachments).Replay(ctx, c.Run)

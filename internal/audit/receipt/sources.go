@@ -15,7 +15,8 @@ import (
 )
 
 // Source is a file, URL, service or the like that a run got data from. That data may be other people's, and
-// a journal is hashed whole and cannot be cut. So a journal goes in a receipt only if each source is named.
+// a journal is hashed as a whole, so no part can be left out. So a journal goes in a receipt only if each source
+// is named.
 type Source struct {
 	Name  string // such as "file:watchlist.csv"; it has no control characters
 	Calls int
@@ -27,13 +28,14 @@ func Sources(run *record.Record, j *journal.Journal) []Source {
 	var sources []Source
 	places := map[string]int{}
 	for _, e := range j.Tape.Entries() {
-		if bringsNothing(run, &e) {
+		if needsNoConsent(run, &e) {
 			continue
 		}
 		name := text.Escape(sourceName(&e))
 		i, seen := places[name]
 		if !seen {
-			i, places[name] = len(sources), len(sources)
+			i = len(sources)
+			places[name] = i
 			sources = append(sources, Source{Name: name})
 		}
 		sources[i].Calls++
@@ -47,20 +49,20 @@ func Sources(run *record.Record, j *journal.Journal) []Source {
 	return sources
 }
 
-// bringsNothing lists the effects that are known to tell nothing of anyone else. Any other needs consent.
-func bringsNothing(run *record.Record, e *tape.Entry) bool {
+// needsNoConsent reports whether an effect is known to reveal nobody else's data.
+func needsNoConsent(run *record.Record, e *tape.Entry) bool {
 	if e.Ability == vm.AbilityClock {
 		return e.Op == vm.OpNow || e.Op == vm.OpToday || e.Op == "sleep"
 	}
 	if !record.RuntimeOf(run).BuiltinEffects {
-		return false // a Go function's random bytes may be a key, and its other effects are what it makes them
+		return false // a Go function's random bytes may be a key, and it defines its own effects
 	}
 	switch e.Ability {
 	case vm.AbilityRandom:
 		return true
-	case vm.AbilityFile: // what a rule writes, it made from its input and from its sources
+	case vm.AbilityFile: // a rule can write only what it derived from its input and its sources
 		return e.Op == vm.OpWrite || e.Op == vm.OpAppend
-	case vm.AbilityCheckpoint: // null is no answer: the run paused there
+	case vm.AbilityCheckpoint: // a null result means that the run paused there, unanswered
 		return e.Err == nil && e.Result.String() == "null"
 	}
 	return false

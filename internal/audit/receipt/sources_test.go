@@ -35,7 +35,8 @@ func must[T any](v T, err error) T {
 }
 
 func newLog(t *testing.T) reprise.Options {
-	path, write := filepath.Join(t.TempDir(), "log"), ledger.Options{Write: true}
+	path := filepath.Join(t.TempDir(), "log")
+	write := ledger.Options{Write: true}
 	opts := reprise.Options{
 		Log:     must(ledger.OpenFile(t.Context(), path, write)),
 		Journal: must(ledger.OpenDir(t.Context(), path+".attachments", write)),
@@ -51,7 +52,8 @@ func wantSources(t *testing.T, opts reprise.Options, names ...string) []receipt.
 	public := must(seal.CreateKeyFiles(stem, "key"))
 	claim := must(must(seal.NewSealer(opts.Log, must(seal.ReadKey(stem+".key")), "")).Seal(t.Context(), nil))
 	create := func(disclose []string) ([]byte, *receipt.DisclosureError) {
-		file, err := receipt.Create(t.Context(), opts.Log, claim, 1, receipt.Options{Journal: opts.Journal, Disclose: disclose})
+		file, err := receipt.Create(t.Context(), opts.Log, claim, 1,
+			receipt.Options{Journal: opts.Journal, Disclose: disclose})
 		refused, _ := errors.AsType[*receipt.DisclosureError](err)
 		if (file == nil) == (refused == nil) {
 			t.Fatalf("%q: %d bytes and %v", disclose, len(file), err)
@@ -63,15 +65,18 @@ func wantSources(t *testing.T, opts reprise.Options, names ...string) []receipt.
 		t.Fatalf("got %#v, want %q", all, names)
 	}
 	for i, name := range names {
-		if _, refused := create(slices.Delete(slices.Clone(names), i, i+1)); refused == nil || !slices.Equal(refused.Unnamed, []string{name}) {
+		if _, refused := create(slices.Delete(slices.Clone(names), i, i+1)); refused == nil ||
+			!slices.Equal(refused.Unnamed, []string{name}) {
 			t.Errorf("without %s: %+v", name, refused)
 		}
 	}
-	if _, refused := create(append(slices.Clone(names), "*")); refused == nil || !slices.Equal(refused.Unknown, []string{"*"}) {
+	if _, refused := create(append(slices.Clone(names), "*")); refused == nil ||
+		!slices.Equal(refused.Unknown, []string{"*"}) {
 		t.Errorf("with a name too many: %+v", refused)
 	}
 	file, _ := create(append(slices.Clone(names), names[0]))
-	if checked := must(receipt.Verify(t.Context(), strings.NewReader(string(file)), []seal.PublicKey{public})); checked.Journal == nil {
+	if checked := must(receipt.Verify(t.Context(), strings.NewReader(string(file)),
+		[]seal.PublicKey{public})); checked.Journal == nil {
 		t.Error("the journal is not inside")
 	}
 	return all.Sources
@@ -85,7 +90,9 @@ func TestARulesCallsMustBeNamed(t *testing.T) {
 	defer server.Close()
 	opts := newLog(t)
 	opts.Dir = t.TempDir()
-	opts.Services = map[string]reprise.Service{"bureau": func(context.Context, []byte) ([]byte, error) { return []byte("1"), nil }}
+	opts.Services = map[string]reprise.Service{
+		"bureau": func(context.Context, []byte) ([]byte, error) { return []byte("1"), nil },
+	}
 	program := must(rule.Compile("r.dvl", []byte(`Rule:
   id: r
   version: 1.0.0
@@ -113,17 +120,23 @@ Ask the model with "Is it safe?" as opinion
 }
 
 func TestAllButAGoFunctionsClockMustBeNamed(t *testing.T) {
-	f := reprise.Func[int, int]{ID: "f", Version: "1", Do: func(ctx context.Context, deck tape.Deck, _ int) (n int, err error) {
-		clock := hosttape.NewClock(deck)
-		must(0, clock.Sleep(ctx, clock.Since(clock.Now())))
-		hosttape.NewRandom(deck).Uint64()
-		must(fs.ReadFile(hosttape.NewFS(deck, fstest.MapFS{"list.txt": {Data: []byte("Maria")}}), "list.txt"))
-		must(tape.Func(deck, "file", "write", func(context.Context, int) (string, error) { return "Maria", nil })(ctx, 1))
-		db := must(sqltape.Open(deck, "sqlite", ":memory:", sqltape.Options{}))
-		defer db.Close()
-		err = db.QueryRowContext(ctx, "select\n  1").Scan(&n)
-		return n, err
-	}}
+	f := reprise.Func[int, int]{
+		ID:      "f",
+		Version: "1",
+		Do: func(ctx context.Context, deck tape.Deck, _ int) (n int, err error) {
+			clock := hosttape.NewClock(deck)
+			must(0, clock.Sleep(ctx, clock.Since(clock.Now())))
+			hosttape.NewRandom(deck).Uint64()
+			must(fs.ReadFile(hosttape.NewFS(deck, fstest.MapFS{"list.txt": {Data: []byte("Maria")}}), "list.txt"))
+			must(tape.Func(deck, "file", "write", func(context.Context, int) (string, error) {
+				return "Maria", nil
+			})(ctx, 1))
+			db := must(sqltape.Open(deck, "sqlite", ":memory:", sqltape.Options{}))
+			defer db.Close()
+			err = db.QueryRowContext(ctx, "select\n  1").Scan(&n)
+			return n, err
+		},
+	}
 	opts := newLog(t)
 	if _, _, err := f.Run(t.Context(), 1, opts); err != nil {
 		t.Fatal(err)
@@ -132,7 +145,8 @@ func TestAllButAGoFunctionsClockMustBeNamed(t *testing.T) {
 }
 
 func TestTheReceiptOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
-	opts, journal := newLog(t), []byte("a journal of some later kind")
+	opts := newLog(t)
+	journal := []byte("a journal of some later kind")
 	some := ledger.Sum(nil)
 	members := fmt.Sprintf(`{"artifact_sha256":"%v","input_sha256":"%v","instruction_count":1,"journal_sha256":"%v",`+
 		`"output_sha256":"%v","rule_id":"r","rule_version":"1.0.0","runtime":{"kind":"wasm","version":"9"},"success":true}`,
@@ -142,11 +156,13 @@ func TestTheReceiptOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
 	public := must(seal.CreateKeyFiles(stem, "key"))
 	claim := must(must(seal.NewSealer(opts.Log, must(seal.ReadKey(stem+".key")), "")).Seal(t.Context(), nil))
 
-	if _, err := receipt.Create(t.Context(), opts.Log, claim, 1, receipt.Options{Journal: opts.Journal}); !errors.Is(err, ledger.ErrNewerFormat) {
+	if _, err := receipt.Create(t.Context(), opts.Log, claim, 1,
+		receipt.Options{Journal: opts.Journal}); !errors.Is(err, ledger.ErrNewerFormat) {
 		t.Errorf("creating one with its journal: %v", err)
 	}
 	proof := must(seal.Prove(t.Context(), opts.Log, claim, 1, nil))
-	checked := must(receipt.Verify(t.Context(), strings.NewReader(string(must(proof.Receipt(journal)))), []seal.PublicKey{public}))
+	checked := must(receipt.Verify(t.Context(), strings.NewReader(string(must(proof.Receipt(journal)))),
+		[]seal.PublicKey{public}))
 	if checked.Journal != nil || checked.Replay.Outcome != reprise.Inconclusive {
 		t.Errorf("journal %v, replay %+v", checked.Journal, checked.Replay)
 	}

@@ -19,7 +19,7 @@ type Audit struct {
 	Unpublished int64    `json:"unpublished"`
 	Breaches    []Breach `json:"unpublished_runs"`
 	// Late counts the published ones that were recorded after their version was next retired or ended,
-	// as a long batch, a resumed run or a stale copy of the registry leads to. FirstLate is a line.
+	// which a long batch, a resumed run or a stale copy of the registry can cause. FirstLate is the first one's line.
 	Late      int64 `json:"after_retirement"`
 	FirstLate int64 `json:"first_after_retirement,omitzero"`
 	// OtherDay counts the published ones whose version was chosen for another day than their own, as --as-of does.
@@ -98,13 +98,17 @@ func (a *Audit) count(line *ledger.Record, run *auditedRun) error {
 	return nil
 }
 
-// isLate reports whether a run that its head allowed would have been refused by the registry as it stood at the run's time.
+// isLate reports whether a run that its head allowed would have been refused by the registry as it stood at the
+// run's time.
 func isLate(run *record.Record, v *Version, head int64) bool {
-	status, datesLine := Published, head
-	// Times are to the second, so within one the run gets the benefit of the doubt.
+	status := Published
+	datesLine := head
+	// Times have a resolution of one second, so a tie is resolved in the run's favour.
 	for i := range v.History {
-		if e := &v.History[i]; e.Line > head && (e.Time.Before(run.Time) || e.Action == Publish && e.Time.Equal(run.Time)) {
-			status = e.Action.leadsTo()
+		e := &v.History[i]
+		beforeRun := e.Time.Before(run.Time) || e.Action == Publish && e.Time.Equal(run.Time)
+		if e.Line > head && beforeRun {
+			status = e.Action.status()
 		}
 	}
 	for i := range v.EndChanges {
@@ -116,7 +120,7 @@ func isLate(run *record.Record, v *Version, head int64) bool {
 }
 
 // usedAnotherDay reports whether a run's version was chosen for a day other than the one on which it ran.
-// A run that was under way at midnight, or paused over it, was not.
+// A run that was under way at midnight, or paused over it, does not count.
 func usedAnotherDay(run *record.Record) bool {
 	if run.AsOf == "" && (run.ChosenOn == "" || !run.Resumes.IsZero()) {
 		return false
@@ -128,7 +132,7 @@ func usedAnotherDay(run *record.Record) bool {
 	return run.AsOf != "" || day != effective.Day(run.Time.AddDate(0, 0, -1))
 }
 
-// Breach says why the registry did not allow a run, as an [Audit] judges it, or returns "".
+// Breach says why the registry did not allow a run, as an [Audit] would, or returns "".
 func (r *Registry) Breach(run *record.Record) string {
 	return r.breachOf(run, r.Version(Identity{run.RuleID, run.RuleVersion}), r.LineOf(run.Registry))
 }
@@ -159,5 +163,5 @@ func inForce(run *record.Record, dates effective.Dates) bool {
 		return true
 	}
 	day := run.Day()
-	return day == "" || dates.Include(day) // a resumption with no day is judged at the record of its pause
+	return day == "" || dates.Include(day) // a resumption with no day is checked at the record of its pause
 }

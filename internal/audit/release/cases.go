@@ -17,7 +17,7 @@ import (
 
 const (
 	maxFileSize = 64 << 20 // of cases or of evidence
-	maxCases    = 100_000  // whose evidence fits that size, unless their names are long
+	maxCases    = 100_000  // the evidence for this many fits in maxFileSize, unless their names are long
 )
 
 // Expectation is what a case expects of its run.
@@ -32,15 +32,21 @@ const (
 )
 
 var expectationKeys = map[string]Expectation{
-	"expected": ExpectsResponse, "expected_error": ExpectsFailure, "expected_pause": ExpectsPause, "expected_output": ExpectsOutput,
+	"expected":        ExpectsResponse,
+	"expected_error":  ExpectsFailure,
+	"expected_pause":  ExpectsPause,
+	"expected_output": ExpectsOutput,
 }
 
 var (
-	caseKeys   = []string{"name", "input", "expected", "expected_error", "expected_pause", "expected_output", "effects", "description", "comment"}
+	caseKeys = []string{
+		"name", "input", "expected", "expected_error", "expected_pause", "expected_output", "effects", "description",
+		"comment",
+	}
 	answerKeys = []string{"ability", "op", "args", "result", "error", "seq", "description", "comment"}
 )
 
-// Case is an input, the answers to its effects, and what the rule must make of them.
+// Case is an input, the answers to its effects, and the result that the rule must give.
 type Case struct {
 	Name     string
 	Input    value.Value
@@ -49,10 +55,10 @@ type Case struct {
 	Effects  []Answer
 }
 
-// Answer is what one effect of a case is told.
+// Answer is the result that a case supplies for one effect.
 type Answer struct {
 	Ability, Op string
-	Args        value.Value // null stands for any
+	Args        value.Value // null matches any arguments
 	Result      value.Value
 	Error       string // if set, the effect fails with it
 }
@@ -62,7 +68,7 @@ func CasesPath(rulePath string) string {
 	return strings.TrimSuffix(rulePath, filepath.Ext(rulePath)) + ".cases.json"
 }
 
-// ReadText reads a file of cases or of evidence, as a person may have saved it.
+// ReadText reads a file of cases or of evidence, in any common text encoding.
 func ReadText(path string) ([]byte, error) { return textfile.ReadFile(path, maxFileSize) }
 
 // ReadCases reads a JSON array of cases, or one case. There must be at least one, and each needs its own name.
@@ -90,17 +96,22 @@ func ParseCases(text []byte) ([]Case, error) {
 		return nil, err
 	}
 	items := all.Items()
-	if all.Kind() == value.KindRecord && !slices.ContainsFunc(all.Keys(), func(key string) bool { return strings.EqualFold(key, "cases") }) {
+	// An object is a single case, unless it looks like a wrapper around a list of them.
+	isCasesKey := func(key string) bool { return strings.EqualFold(key, "cases") }
+	if all.Kind() == value.KindRecord && !slices.ContainsFunc(all.Keys(), isCasesKey) {
 		items = []value.Value{all}
 	} else if all.Kind() != value.KindList {
-		return nil, errors.New(`it must be an array of cases, such as [{"name": "small", "input": {"amount": 10}, "expected": 12}]`)
+		return nil, errors.New(`it must be an array of cases, such as [{"name": "small", "input": {"amount": 10}, ` +
+			`"expected": 12}]`)
 	}
 	if len(items) == 0 {
 		return nil, errNoCases
 	} else if len(items) > maxCases {
-		return nil, fmt.Errorf("it has %d cases, and the limit is %d\nhint: to try a rule on many recorded runs, use reprise backtest", len(items), maxCases)
+		return nil, fmt.Errorf("it has %d cases, and the limit is %d\n"+
+			"hint: to try a rule on many recorded runs, use reprise backtest", len(items), maxCases)
 	}
-	cases, numbers := make([]Case, len(items)), map[string]int{}
+	cases := make([]Case, len(items))
+	numbers := map[string]int{}
 	for i, item := range items {
 		c := &cases[i]
 		if err := c.read(item); err != nil && c.Name != "" {
@@ -112,14 +123,15 @@ func ParseCases(text []byte) ([]Case, error) {
 			c.Name = fmt.Sprintf("case %d", i+1)
 		}
 		if earlier := numbers[c.Name]; earlier != 0 {
-			return nil, fmt.Errorf("cases %d and %d have the duplicate name %.80q; give each its own", earlier, i+1, c.Name)
+			return nil, fmt.Errorf("cases %d and %d have the duplicate name %.80q; give each its own", earlier, i+1,
+				c.Name)
 		}
 		numbers[c.Name] = i + 1
 	}
 	return cases, nil
 }
 
-func asKey(written string) string { return strings.ToLower(strings.TrimSpace(written)) }
+func normalizeKey(written string) string { return strings.ToLower(strings.TrimSpace(written)) }
 
 // membersOf returns an object's members under their known keys, whatever case they were written in.
 func membersOf(object value.Value, known []string) (members map[string]value.Value, err error) {
@@ -128,7 +140,7 @@ func membersOf(object value.Value, known []string) (members map[string]value.Val
 	}
 	members = map[string]value.Value{}
 	for i, written := range object.Keys() {
-		key := asKey(written)
+		key := normalizeKey(written)
 		_, twice := members[key]
 		switch {
 		case twice:
@@ -158,7 +170,9 @@ func (c *Case) read(item value.Value) error {
 	stated := 0
 	for key, expects := range expectationKeys {
 		if expected, ok := members[key]; ok {
-			c.Expects, c.Expected, stated = expects, expected, stated+1
+			c.Expects = expects
+			c.Expected = expected
+			stated++
 		}
 	}
 	effects := members["effects"]
@@ -169,7 +183,8 @@ func (c *Case) read(item value.Value) error {
 		return errors.New(`its "input" must be a JSON object`)
 	case stated != 1:
 		return errors.New(`it needs exactly one of "expected", "expected_error", "expected_pause" and "expected_output"`)
-	case (c.Expects == ExpectsFailure || c.Expects == ExpectsPause) && c.Expected.Kind() != value.KindText && !c.Expected.Bool():
+	case (c.Expects == ExpectsFailure || c.Expects == ExpectsPause) && c.Expected.Kind() != value.KindText &&
+		!c.Expected.Bool():
 		return fmt.Errorf("the %s that it expects must be its whole message, or true for any", c.Expects)
 	case effects.Kind() != value.KindList && !effects.IsNil():
 		return errors.New(`its "effects" must be an array`)
@@ -188,7 +203,13 @@ func (a *Answer) read(item value.Value) error {
 	if err != nil {
 		return err
 	}
-	*a = Answer{asKey(members["ability"].Text()), asKey(members["op"].Text()), members["args"], members["result"], members["error"].Text()}
+	*a = Answer{
+		Ability: normalizeKey(members["ability"].Text()),
+		Op:      normalizeKey(members["op"].Text()),
+		Args:    members["args"],
+		Result:  members["result"],
+		Error:   members["error"].Text(),
+	}
 	_, hasResult := members["result"]
 	_, hasError := members["error"]
 	switch {
@@ -203,7 +224,8 @@ func (a *Answer) read(item value.Value) error {
 }
 
 func (a *Answer) value() value.Value {
-	v := value.Record(value.Field{Key: "ability", Value: value.Text(a.Ability)}, value.Field{Key: "op", Value: value.Text(a.Op)})
+	v := value.Record(value.Field{Key: "ability", Value: value.Text(a.Ability)},
+		value.Field{Key: "op", Value: value.Text(a.Op)})
 	if !a.Args.IsNil() {
 		v = v.With("args", a.Args)
 	}
@@ -221,7 +243,7 @@ func (c *Case) answers() value.Value {
 	return value.List(items)
 }
 
-// JSON returns the case as a file holds it, with its members in the order in which people read them.
+// JSON returns the case in the form of a cases file, with its members in reading order.
 func (c *Case) JSON() []byte {
 	members := []value.Field{{Key: "name", Value: value.Text(c.Name)}, {Key: "input", Value: c.Input}}
 	if len(c.Effects) > 0 {
@@ -234,7 +256,8 @@ func (c *Case) JSON() []byte {
 	}
 	var lines []string
 	for _, m := range members {
-		lines = append(lines, fmt.Sprintf("  %q: %s", m.Key, bytes.ReplaceAll(value.AppendIndented(nil, m.Value), []byte("\n"), []byte("\n  "))))
+		indented := strings.ReplaceAll(string(value.AppendIndented(nil, m.Value)), "\n", "\n  ")
+		lines = append(lines, fmt.Sprintf("  %q: %s", m.Key, indented))
 	}
 	return []byte("{\n" + strings.Join(lines, ",\n") + "\n}")
 }
@@ -252,13 +275,17 @@ func CaseOf(record *record.Record, j *journal.Journal) (Case, error) {
 	c.Input = parse(string(j.Input))
 	switch {
 	case record.Paused:
-		c.Expects, c.Expected = ExpectsPause, output.Field("prompt")
+		c.Expects = ExpectsPause
+		c.Expected = output.Field("prompt")
 	case !record.Success:
-		c.Expects, c.Expected = ExpectsFailure, output.Field("error")
+		c.Expects = ExpectsFailure
+		c.Expected = output.Field("error")
 	case output.Field("responded").Bool():
-		c.Expects, c.Expected = ExpectsResponse, output.Field("response")
+		c.Expects = ExpectsResponse
+		c.Expected = output.Field("response")
 	default:
-		c.Expects, c.Expected = ExpectsOutput, output
+		c.Expects = ExpectsOutput
+		c.Expected = output
 	}
 	for _, e := range j.Tape.Entries() {
 		a := Answer{Ability: e.Ability, Op: e.Op, Args: parse(e.Args.String()), Result: parse(e.Result.String())}

@@ -29,14 +29,14 @@ type Place struct {
 	Line int    `json:"line"`
 }
 
-// Branch is one verdict of a condition.
+// Branch is one result of a condition.
 type Branch struct {
 	Place
-	Verdict bool `json:"verdict"`
+	Result bool `json:"verdict"`
 }
 
-// reach is what some runs did at each line.
-type reach map[rule.Position]uint8
+// lineHits records, as a set of the bits below, what some runs did at each line.
+type lineHits map[rule.Position]uint8
 
 const (
 	ran = 1 << iota
@@ -44,7 +44,7 @@ const (
 	wasFalse
 )
 
-func (r reach) note(e rule.Event) {
+func (r lineHits) note(e rule.Event) {
 	switch {
 	case e.Kind == rule.Statement:
 		r[e.At] |= ran
@@ -55,13 +55,13 @@ func (r reach) note(e rule.Event) {
 	}
 }
 
-func (r reach) add(other reach) {
+func (r lineHits) add(other lineHits) {
 	for at, did := range other {
 		r[at] |= did
 	}
 }
 
-func (r reach) coverage(program *rule.Program) Coverage {
+func (r lineHits) coverage(program *rule.Program) Coverage {
 	c := Coverage{NeverRun: []Place{}, NeverTaken: []Branch{}}
 	sources := program.Sources()
 	statements, conditions := program.Sites()
@@ -79,7 +79,8 @@ func (r reach) coverage(program *rule.Program) Coverage {
 			}
 		}
 	}
-	c.Lines.Covered, c.Branches.Covered = c.Lines.Total-len(c.NeverRun), c.Branches.Total-len(c.NeverTaken)
+	c.Lines.Covered = c.Lines.Total - len(c.NeverRun)
+	c.Branches.Covered = c.Branches.Total - len(c.NeverTaken)
 	return c
 }
 
@@ -88,5 +89,7 @@ func distinct(places []rule.Position) []rule.Position {
 	for _, at := range places {
 		seen[at] = true
 	}
-	return slices.SortedFunc(maps.Keys(seen), func(a, b rule.Position) int { return cmp.Or(a.File-b.File, a.Line-b.Line) })
+	return slices.SortedFunc(maps.Keys(seen), func(a, b rule.Position) int {
+		return cmp.Or(a.File-b.File, a.Line-b.Line)
+	})
 }

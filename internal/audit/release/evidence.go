@@ -13,14 +13,14 @@ import (
 
 const (
 	evidenceFormat = 1
-	// leftOutFormat marks a bundle with members that a reader of format 1 would take for an alteration.
+	// leftOutFormat is for a bundle with members that a reader of format 1 would report as tampering.
 	leftOutFormat = 2
 
 	evidenceKind = "evidence"
 	ownHashKey   = "report_sha256"
 )
 
-// Evidence is a bundle that says how an artifact fared on its cases. It holds
+// Evidence is a bundle that records an artifact's results on its cases. It holds
 // their names and hashes, and none of their inputs or outputs.
 type Evidence struct {
 	Format    int           `json:"format"`
@@ -47,7 +47,7 @@ type Identity struct {
 
 func (i Identity) String() string { return i.ID + "@" + i.Version }
 
-// CaseVerdict is how one case fared. Each hash is of canonical JSON.
+// CaseVerdict is the verdict on one case. Each hash is of canonical JSON.
 type CaseVerdict struct {
 	Name     string        `json:"name"`
 	Passed   bool          `json:"passed"`
@@ -79,7 +79,7 @@ func totalsOf(cases []CaseVerdict) Totals {
 // Passed reports whether there are cases and all of them passed.
 func (e *Evidence) Passed() bool { return e.Totals.Total > 0 && e.Totals.Failed == 0 }
 
-// JSON returns the bundle for people to read. [ParseEvidence] takes it in any layout.
+// JSON returns the bundle as indented JSON. [ParseEvidence] takes it in any layout.
 func (e *Evidence) JSON() []byte { return append(value.AppendIndented(nil, e.value()), '\n') }
 
 func (e *Evidence) value() value.Value {
@@ -103,9 +103,9 @@ func hashOfBundle(bundle value.Value) ledger.Digest {
 	return ledger.Sum(value.AppendJSON(nil, value.Record(fields...)))
 }
 
-// ParseEvidence reads a bundle, and holds it against its own hash and totals. If it was
-// altered the error is an [*InvalidError]. Anyone can make a hash, so that shows only
-// that it is the bundle which that hash names.
+// ParseEvidence reads a bundle, and verifies it against its own hash and totals. If it was
+// altered the error is an [*InvalidError]. Anyone can compute a hash, so this shows only
+// that the bundle is the one that the hash identifies, not that its cases were run.
 func ParseEvidence(text []byte) (*Evidence, error) {
 	bundle, err := value.Parse(text)
 	if err != nil {
@@ -113,17 +113,20 @@ func ParseEvidence(text []byte) (*Evidence, error) {
 	}
 	stated, hasHash := bundle.Get(ownHashKey)
 	format, _ := bundle.Field("format").Int64()
-	switch isOurs := bundle.Field("kind").Text() == evidenceKind; {
+	isOurs := bundle.Field("kind").Text() == evidenceKind
+	switch {
 	case !isOurs && !hasHash:
 		return nil, errors.New("it is not a bundle of evidence")
 	case isOurs && format > leftOutFormat:
 		return nil, fmt.Errorf("the evidence was %w", ledger.ErrNewerFormat)
 	}
 	if hash := hashOfBundle(bundle); hash.String() != stated.Text() {
-		return nil, invalid("the evidence was altered: its contents have the hash %v, but its %s is %.80v", hash, ownHashKey, stated)
+		return nil, invalid("the evidence was altered: its contents have the hash %v, but its %s is %.80v", hash,
+			ownHashKey, stated)
 	}
 	e := new(Evidence)
-	switch err := json.Unmarshal(text, e); {
+	err = json.Unmarshal(text, e)
+	switch {
 	case err != nil || e.Kind != evidenceKind || e.Format != e.Backtest.format() || !value.Equal(e.value(), bundle):
 		return nil, invalid("the evidence has its hash, but is not a bundle as reprise writes them")
 	case len(e.Cases) == 0 || e.Totals != totalsOf(e.Cases):
@@ -133,7 +136,7 @@ func ParseEvidence(text []byte) (*Evidence, error) {
 }
 
 // Repeats returns an [*InvalidError] unless fresh, which was made just now, is about
-// the same artifact and the same cases as e, and came to the same.
+// the same artifact and the same cases as e, and has the same results.
 func (e *Evidence) Repeats(fresh *Evidence) error {
 	switch {
 	case e.Rule != fresh.Rule:

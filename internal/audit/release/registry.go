@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -20,8 +21,8 @@ var ErrNotRegistry = errors.New("it is not a registry")
 // LabelsOnly is what to tell someone who is shown names from a registry that was read without trusted keys.
 const LabelsOnly = "names are only labels: with no trusted keys, nothing shows who proposed or approved"
 
-// Registry is a registry as it stood when it was read, with every record held against
-// the rules of release. It never changes, and is safe for concurrent use.
+// Registry is a registry as it was when it was read. Every record has been verified to be a step
+// that was allowed. It never changes, and is safe for concurrent use.
 type Registry struct {
 	Path string
 	// Head is the last record. Its hash goes in the record of each run that the registry allows.
@@ -47,13 +48,13 @@ func Read(ctx context.Context, path string, trusted []seal.PublicKey) (*Registry
 	}
 	defer log.Close()
 	r := &Registry{Path: path, keys: trusted, rules: map[string][]*Version{}, lines: map[ledger.Digest]int64{}}
-	// The file is looked at first, so that a change during the scan shows as a change.
+	// Stat comes before the scan, so that [Registry.Changed] notices a write made during the scan.
 	if r.file, err = os.Stat(path); err != nil {
 		return nil, err
 	}
 	scanned, err := log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for i := range records {
-			if err := r.replay(&records[i]); err != nil {
+			if err := r.applyRecord(&records[i]); err != nil {
 				return err
 			}
 		}
@@ -69,7 +70,8 @@ func Read(ctx context.Context, path string, trusted []seal.PublicKey) (*Registry
 // Changed reports whether the file is no longer the one that was read. It costs one stat.
 func (r *Registry) Changed() bool {
 	now, err := os.Stat(r.Path)
-	return err != nil || !os.SameFile(r.file, now) || now.Size() != r.file.Size() || !now.ModTime().Equal(r.file.ModTime())
+	return err != nil || !os.SameFile(r.file, now) || now.Size() != r.file.Size() ||
+		!now.ModTime().Equal(r.file.ModTime())
 }
 
 // Refresh returns r if its file has not changed, and otherwise reads it again with the same keys.
@@ -80,7 +82,8 @@ func (r *Registry) Refresh(ctx context.Context) (*Registry, error) {
 	}
 	fresh, err := Read(ctx, r.Path, r.keys)
 	if err == nil && r.Head.Line > 0 && fresh.LineOf(r.Head.Hash) == 0 {
-		return nil, invalid("the registry %s was cut or rewritten: it no longer has the record %v, which was line %d", r.Path, r.Head.Hash, r.Head.Line)
+		return nil, invalid("the registry %s was cut or rewritten: it no longer has the record %v, which was line %d",
+			r.Path, r.Head.Hash, r.Head.Line)
 	}
 	return fresh, err
 }
@@ -93,10 +96,7 @@ func (r *Registry) LineOf(hash ledger.Digest) int64 { return r.lines[hash] }
 
 // IDs returns the ids of the rules, sorted.
 func (r *Registry) IDs() []string {
-	ids := make([]string, 0, len(r.rules))
-	for id := range r.rules {
-		ids = append(ids, id)
-	}
+	ids := slices.AppendSeq(make([]string, 0, len(r.rules)), maps.Keys(r.rules))
 	slices.Sort(ids)
 	return ids
 }
@@ -167,7 +167,7 @@ func (r *Registry) InForce(id, day string) (*Version, error) {
 }
 
 // CheckSignatures returns an [*InvalidError] for each version that has been approved or
-// published without the signatures that it needed. With no keys there is none.
+// published without the signatures that it needed. Without trusted keys it returns none.
 func (r *Registry) CheckSignatures() (faults []error) {
 	for _, v := range r.All() {
 		if !r.HasKeys() || len(v.History) < 2 {

@@ -22,14 +22,14 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// A desk is a registry under test.
-type desk struct {
+// A fixture is a registry under test.
+type fixture struct {
 	t *testing.T
 	Writer
 }
 
-func newDesk(t *testing.T) *desk {
-	return &desk{t, Writer{Path: filepath.Join(t.TempDir(), "registry.jsonl")}}
+func newFixture(t *testing.T) *fixture {
+	return &fixture{t, Writer{Path: filepath.Join(t.TempDir(), "registry.jsonl")}}
 }
 
 func id(version string) Identity { return Identity{"t.rule", version} }
@@ -37,7 +37,7 @@ func id(version string) Identity { return Identity{"t.rule", version} }
 const passing = `[{"name":"one","expected":1}]`
 
 // do takes a step: "propose V AUTHOR [FROM [UNTIL]]", "approve V NAME", "publish V", "replace V" or "retire V".
-func (d *desk) do(command string) (err error) {
+func (d *fixture) do(command string) (err error) {
 	words := append(strings.Split(command, " "), "", "", "")
 	switch ctx, v := d.t.Context(), id(words[1]); words[0] {
 	case "propose":
@@ -60,7 +60,7 @@ func (d *desk) do(command string) (err error) {
 	return err
 }
 
-func (d *desk) all(commands ...string) {
+func (d *fixture) all(commands ...string) {
 	d.t.Helper()
 	for _, command := range commands {
 		if err := d.do(command); err != nil {
@@ -70,18 +70,19 @@ func (d *desk) all(commands ...string) {
 }
 
 // refuses checks that a step is refused for a reason, and that the file stays as it was.
-func (d *desk) refuses(command, reason string) {
+func (d *fixture) refuses(command, reason string) {
 	d.t.Helper()
 	before, _ := os.ReadFile(d.Path)
 	err := d.do(command)
-	if after, _ := os.ReadFile(d.Path); !is[*RefusalError](err) || !strings.Contains(err.Error(), reason) || !bytes.Equal(before, after) {
+	if after, _ := os.ReadFile(d.Path); !is[*RefusalError](err) || !strings.Contains(err.Error(), reason) ||
+		!bytes.Equal(before, after) {
 		d.t.Errorf("%s: got %v, want %q", command, err, reason)
 	}
 }
 
-func (d *desk) read() *Registry { return must(Read(d.t.Context(), d.Path, d.Trusted)) }
+func (d *fixture) read() *Registry { return must(Read(d.t.Context(), d.Path, d.Trusted)) }
 
-func (d *desk) statuses() string {
+func (d *fixture) statuses() string {
 	var list []string
 	for _, v := range d.read().All() {
 		list = append(list, v.Version+" "+string(v.Status))
@@ -89,8 +90,8 @@ func (d *desk) statuses() string {
 	return strings.Join(list, ", ")
 }
 
-func TestLifeOfAVersion(t *testing.T) {
-	d := newDesk(t)
+func TestVersionLifecycle(t *testing.T) {
+	d := newFixture(t)
 	for _, command := range []string{"approve 1.9.0 bob", "publish 1.9.0", "retire 1.9.0"} {
 		if err := d.do(command); !errors.Is(err, fs.ErrNotExist) {
 			t.Errorf("%s: %v", command, err)
@@ -127,18 +128,23 @@ func TestLifeOfAVersion(t *testing.T) {
 	for line := range int64(9) {
 		story = append(story, string(v.StatusAt(line)))
 	}
-	if got := strings.Join(story, " "); got != " proposed approved published published published retired retired published" ||
-		d.statuses() != "1.9.0 published, 1.10.0 retired" || v.History[3].ReplacedBy != "1.10.0" || !v.History[4].Rollback || v.History[2].Rollback {
+	if got := strings.Join(story, " "); got != " proposed approved published published published retired retired "+
+		"published" ||
+		d.statuses() != "1.9.0 published, 1.10.0 retired" || v.History[3].ReplacedBy != "1.10.0" ||
+		!v.History[4].Rollback || v.History[2].Rollback {
 		t.Errorf("got %q, %s, %+v", got, d.statuses(), v.History)
 	}
 }
 
 func TestTheAuthorCannotApprove(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	program := compile("1.0.0", "  author: Pricing Team\nRespond with 1\n")
 	evidence, _ := try(t, program, passing)
 	must(d.Propose(t.Context(), program, evidence, "Zoë Strauß"))
-	for _, name := range []string{"zoë strauß", " ZOË  STRAUSS ", "ZoëStrauß", "Zoe\u0308\u00a0Strauß", "Zo\u200bë Strauß", "Ｚoë Strauß", "pricing  team"} {
+	for _, name := range []string{
+		"zoë strauß", " ZOË  STRAUSS ", "ZoëStrauß", "Zoe\u0308\u00a0Strauß", "Zo\u200bë Strauß", "Ｚoë Strauß",
+		"pricing  team",
+	} {
 		if _, err := d.Approve(t.Context(), id("1.0.0"), name); !is[*RefusalError](err) {
 			t.Errorf("%q: %v", name, err)
 		}
@@ -170,13 +176,19 @@ func TestEffectiveDates(t *testing.T) {
 		}
 	}
 
-	d := newDesk(t)
+	d := newFixture(t)
 	d.on("2027-06-30")
 	d.all("propose 1.0.0 a 2027-01-01 2027-06-30", "propose 2.0.0 a 2027-07-01", "propose 3.0.0 a 2027-06-30 2027-06-30",
 		"approve 1.0.0 b", "approve 2.0.0 b", "approve 3.0.0 b", "publish 1.0.0", "publish 2.0.0")
 	r := d.read()
-	for day, want := range map[string]string{"2026-12-31": "", "2027-01-01": "1.0.0", "2027-06-30": "1.0.0", "2027-07-01": "2.0.0"} {
-		if v, err := r.InForce("t.rule", day); want == "" && !is[*RefusalError](err) || want != "" && (err != nil || v.Version != want) {
+	for day, want := range map[string]string{
+		"2026-12-31": "",
+		"2027-01-01": "1.0.0",
+		"2027-06-30": "1.0.0",
+		"2027-07-01": "2.0.0",
+	} {
+		if v, err := r.InForce("t.rule", day); want == "" && !is[*RefusalError](err) ||
+			want != "" && (err != nil || v.Version != want) {
 			t.Errorf("%s: %+v, %v", day, v, err)
 		}
 	}
@@ -187,17 +199,24 @@ func TestEffectiveDates(t *testing.T) {
 }
 
 // forge appends a well-chained record that no Writer would.
-func (d *desk) forge(s step) {
+func (d *fixture) forge(s step) {
 	must(d.append(d.t.Context(), d.read().Head.Hash, &s, forgedAt))
 }
 
 var forgedAt = time.Unix(1_800_000_000, 0)
 
 func stepOn(v *Version, action Action, by string) step {
-	return step{Action: action, RuleID: v.ID, RuleVersion: v.Version, ArtifactHash: v.Artifact, EvidenceHash: v.Evidence.Hash, By: by}
+	return step{
+		Action:       action,
+		RuleID:       v.ID,
+		RuleVersion:  v.Version,
+		ArtifactHash: v.Artifact,
+		EvidenceHash: v.Evidence.Hash,
+		By:           by,
+	}
 }
 
-func TestRecordsPutInByHandDoNotVerify(t *testing.T) {
+func TestForgedRecordsDoNotVerify(t *testing.T) {
 	evil := compile("2.0.0", "Respond with 666\n")
 	for name, change := range map[string]func(s *step, v *Version){
 		"self-approval":    func(s *step, _ *Version) { s.By = "ANN" },
@@ -205,14 +224,23 @@ func TestRecordsPutInByHandDoNotVerify(t *testing.T) {
 		"no approval":      func(s *step, _ *Version) { s.Action = Publish },
 		"another artifact": func(s *step, _ *Version) { s.ArtifactHash = evil.Hash() },
 		"borrowed evidence": func(s *step, v *Version) {
-			s.Action, s.RuleVersion, s.Artifact, s.ArtifactHash, s.Evidence = Propose, "2.0.0", evil.Artifact(), evil.Hash(), v.Evidence.JSON()
+			s.Action = Propose
+			s.RuleVersion = "2.0.0"
+			s.Artifact = evil.Artifact()
+			s.ArtifactHash = evil.Hash()
+			s.Evidence = v.Evidence.JSON()
 		},
 		"an artifact that is not the hash's": func(s *step, _ *Version) {
 			good, _ := try(t, compile("2.0.0", "Respond with 1\n"), passing)
-			s.Action, s.RuleVersion, s.Artifact, s.ArtifactHash, s.Evidence, s.EvidenceHash = Propose, "2.0.0", evil.Artifact(), good.Artifact, good.JSON(), good.Hash
+			s.Action = Propose
+			s.RuleVersion = "2.0.0"
+			s.Artifact = evil.Artifact()
+			s.ArtifactHash = good.Artifact
+			s.Evidence = good.JSON()
+			s.EvidenceHash = good.Hash
 		},
 	} {
-		d := newDesk(t)
+		d := newFixture(t)
 		d.all("propose 1.0.0 ann")
 		v := d.read().All()[0]
 		s := stepOn(v, Approve, "bob")
@@ -241,12 +269,14 @@ func TestSignedApprovals(t *testing.T) {
 		untrusted          string
 	}{
 		{ann, bob, ""}, {nil, bob, "proposal is not signed"}, {ann, nil, "approval is not signed"},
-		{stranger, bob, "on its proposal is not a trusted key's"}, {ann, stranger, "on its approval is not a trusted key's"}, {ann, ann, "one key signed both"},
+		{stranger, bob, "on its proposal is not a trusted key's"},
+		{ann, stranger, "on its approval is not a trusted key's"}, {ann, ann, "one key signed both"},
 	} {
-		d := newDesk(t)
+		d := newFixture(t)
 		d.Key = c.proposer
 		d.all("propose 1.0.0 ann")
-		d.Key, d.Trusted = c.approver, trusted
+		d.Key = c.approver
+		d.Trusted = trusted
 		if c.untrusted != "" {
 			d.refuses("approve 1.0.0 bob", "")
 		}
@@ -259,7 +289,8 @@ func TestSignedApprovals(t *testing.T) {
 		} else {
 			d.all("approve 1.0.0 bob")
 		}
-		d.Key, d.Trusted = nil, trusted
+		d.Key = nil
+		d.Trusted = trusted
 		if c.untrusted != "" {
 			d.refuses("publish 1.0.0", c.untrusted)
 		}
@@ -269,29 +300,31 @@ func TestSignedApprovals(t *testing.T) {
 
 		d.Trusted = trusted
 		_, err := d.read().InForce("t.rule", "2027-01-01")
-		if faults := d.read().CheckSignatures(); (err == nil) != (c.untrusted == "") || (faults == nil) != (err == nil) || !strings.Contains(fmt.Sprint(err), c.untrusted) {
+		if faults := d.read().CheckSignatures(); (err == nil) != (c.untrusted == "") ||
+			(faults == nil) != (err == nil) || !strings.Contains(fmt.Sprint(err), c.untrusted) {
 			t.Errorf("got %v and %v, want %q", err, faults, c.untrusted)
 		}
 		d.all("retire 1.0.0")
 	}
 }
 
-func TestASignatureIsGoodOnlyWhereItWasMade(t *testing.T) {
+func TestASignatureIsValidOnlyAtItsOwnPosition(t *testing.T) {
 	ann, annPublic := newKey(t, "ann")
 	bob, bobPublic := newKey(t, "bob")
-	for name, change := range map[string]func(*desk, *step){
-		"":                func(*desk, *step) {},
-		"another name":    func(_ *desk, s *step) { s.By = "cy" },
-		"another history": func(d *desk, _ *step) { d.all("propose 2.0.0 ann") },
-		"another time": func(d *desk, s *step) {
+	for name, change := range map[string]func(*fixture, *step){
+		"":                func(*fixture, *step) {},
+		"another name":    func(_ *fixture, s *step) { s.By = "cy" },
+		"another history": func(d *fixture, _ *step) { d.all("propose 2.0.0 ann") },
+		"another time": func(d *fixture, s *step) {
 			s.Signature = must(bob.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt.Add(time.Second))))
 		},
-		"another purpose": func(d *desk, s *step) {
+		"another purpose": func(d *fixture, s *step) {
 			s.Signature = must(bob.Sign("release propose", s.statement(d.read().Head.Hash, forgedAt)))
 		},
 	} {
-		d := newDesk(t)
-		d.Key, d.Trusted = ann, []seal.PublicKey{annPublic, bobPublic}
+		d := newFixture(t)
+		d.Key = ann
+		d.Trusted = []seal.PublicKey{annPublic, bobPublic}
 		d.all("propose 1.0.0 ann")
 		s := stepOn(d.read().All()[0], Approve, "bob")
 		s.Signature = must(bob.Sign(s.purpose(), s.statement(d.read().Head.Hash, forgedAt)))
@@ -304,7 +337,7 @@ func TestASignatureIsGoodOnlyWhereItWasMade(t *testing.T) {
 }
 
 func TestConcurrentReleases(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.Key, _ = newKey(t, "ann")
 	const writers = 8
 	race := func(want int64, command func(i int) string) {
@@ -336,11 +369,13 @@ func TestConcurrentReleases(t *testing.T) {
 
 func TestEveryStepSurvivesEveryFault(t *testing.T) {
 	story := []struct{ command, after string }{
-		{"propose 1.0.0 ann", "1.0.0 proposed"}, {"approve 1.0.0 bob", "1.0.0 approved"}, {"publish 1.0.0", "1.0.0 published"},
-		{"propose 2.0.0 ann", "1.0.0 published, 2.0.0 proposed"}, {"approve 2.0.0 bob", "1.0.0 published, 2.0.0 approved"},
+		{"propose 1.0.0 ann", "1.0.0 proposed"}, {"approve 1.0.0 bob", "1.0.0 approved"},
+		{"publish 1.0.0", "1.0.0 published"},
+		{"propose 2.0.0 ann", "1.0.0 published, 2.0.0 proposed"},
+		{"approve 2.0.0 bob", "1.0.0 published, 2.0.0 approved"},
 		{"replace 2.0.0", "1.0.0 retired, 2.0.0 published"}, {"retire 2.0.0", "1.0.0 retired, 2.0.0 retired"},
 	}
-	lead := newDesk(t)
+	lead := newFixture(t)
 	for i, step := range story {
 		text, _ := os.ReadFile(lead.Path)
 		before := ""
@@ -352,7 +387,7 @@ func TestEveryStepSurvivesEveryFault(t *testing.T) {
 		}
 		t.Run(step.command, func(t *testing.T) {
 			faulttest.Each(t, func(t *testing.T, dir string, broken func(func())) {
-				d := &desk{t, Writer{Path: filepath.Join(dir, "registry.jsonl")}}
+				d := &fixture{t, Writer{Path: filepath.Join(dir, "registry.jsonl")}}
 				if text != nil {
 					if err := os.WriteFile(d.Path, text, 0o600); err != nil {
 						t.Fatal(err)
@@ -380,9 +415,10 @@ func TestEveryStepSurvivesEveryFault(t *testing.T) {
 }
 
 func TestRefresh(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	d.all("propose 1.0.0 ann", "approve 1.0.0 bob", "publish 1.0.0")
-	first, text := d.read(), must(os.ReadFile(d.Path))
+	first := d.read()
+	text := must(os.ReadFile(d.Path))
 	if must(first.Refresh(t.Context())) != first {
 		t.Error("it read an unchanged file again")
 	}
@@ -400,10 +436,10 @@ func TestRefresh(t *testing.T) {
 	}
 }
 
-// Another compiler is played by artifacts whose source this one would compile otherwise, or not at all.
-func TestACompilerUpgradeLocksNothingOut(t *testing.T) {
+// A different compiler is simulated with artifacts whose source this one would compile otherwise, or not at all.
+func TestPublishedVersionsRunAfterACompilerUpgrade(t *testing.T) {
 	for _, statement := range []string{"Respond with 2", "Answer thus: 1"} {
-		d := newDesk(t)
+		d := newFixture(t)
 		dir := filepath.Dir(d.Path)
 		write := func(name, text string) string {
 			if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600); err != nil {
@@ -434,16 +470,21 @@ func TestACompilerUpgradeLocksNothingOut(t *testing.T) {
 }
 
 func TestAuditNamesEachRunThatWasNotAllowed(t *testing.T) {
-	d := newDesk(t)
+	d := newFixture(t)
 	heads := []ledger.Digest{{}}
-	for _, command := range []string{"propose 1.0.0 ann 2020-01-01", "approve 1.0.0 bob", "publish 1.0.0", "retire 1.0.0", "propose 2.0.0 ann"} {
+	for _, command := range []string{
+		"propose 1.0.0 ann 2020-01-01", "approve 1.0.0 bob", "publish 1.0.0", "retire 1.0.0", "propose 2.0.0 ann",
+	} {
 		d.all(command)
 		heads = append(heads, d.read().Head.Hash)
 	}
 	r := d.read()
 	approved := r.All()[0].Program
 	now := time.Now().Add(-time.Hour)
-	log := must(ledger.OpenFile(t.Context(), d.Path+".log", ledger.Options{Write: true, Now: func() time.Time { return now }}))
+	log := must(ledger.OpenFile(t.Context(), d.Path+".log", ledger.Options{
+		Write: true,
+		Now:   func() time.Time { return now },
+	}))
 	defer log.Close()
 	runs := []struct {
 		program      *rule.Program
@@ -463,7 +504,8 @@ func TestAuditNamesEachRunThatWasNotAllowed(t *testing.T) {
 		if i == len(runs)-1 {
 			now = now.Add(2 * time.Hour)
 		}
-		must(reprise.Run(t.Context(), run.program, []byte("{}"), reprise.Options{Log: log, Registry: run.head, AsOf: run.asOf}))
+		must(reprise.Run(t.Context(), run.program, []byte("{}"),
+			reprise.Options{Log: log, Registry: run.head, AsOf: run.asOf}))
 	}
 	a := NewAudit(r)
 	must(reprise.Verify(t.Context(), log, reprise.VerifyOptions{Also: []func() ledger.Worker{a.Worker}}))
@@ -482,7 +524,7 @@ func TestOnceAPublicationIsSignedEachMustBe(t *testing.T) {
 	bob, bobPublic := newKey(t, "bob")
 	stranger, _ := newKey(t, "ann")
 	for _, forger := range []*seal.Key{nil, stranger} {
-		d := newDesk(t)
+		d := newFixture(t)
 		d.Trusted = []seal.PublicKey{annPublic, bobPublic}
 		as := func(key *seal.Key, commands ...string) { d.Key = key; d.all(commands...) }
 		as(ann, "propose 1.0.0 ann", "propose 2.0.0 ann")
@@ -509,7 +551,13 @@ func TestOnceAPublicationIsSignedEachMustBe(t *testing.T) {
 		r := d.read()
 		v := must(r.InForce("t.rule", "2027-01-01"))
 		for head, ok := range map[ledger.Digest]bool{allowed: true, forged: false, r.Head.Hash: true} {
-			run := &reprise.Record{RuleID: v.ID, RuleVersion: v.Version, Registry: head, Artifact: v.Artifact, Runtime: record.RuntimeNative}
+			run := &reprise.Record{
+				RuleID:      v.ID,
+				RuleVersion: v.Version,
+				Registry:    head,
+				Artifact:    v.Artifact,
+				Runtime:     record.RuntimeNative,
+			}
 			if breach := r.Breach(run); (breach == "") != ok {
 				t.Errorf("a run at line %d: %q", r.LineOf(head), breach)
 			}
@@ -523,8 +571,11 @@ func TestOnceAPublicationIsSignedEachMustBe(t *testing.T) {
 func TestImportsCompileAgainFromTheArtifact(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{
-		"devlish.toml":   {},
-		"main.dvl":       {Data: []byte("Import \"a/one.dvl\"\nImport \"b/two.dvl\"\nImport \"a/common.dvl\"\nImport \"shared.dvl\"\nRespond with x plus y plus z\n")},
+		"devlish.toml": {},
+		"main.dvl": {
+			Data: []byte("Import \"a/one.dvl\"\nImport \"b/two.dvl\"\nImport \"a/common.dvl\"\n" +
+				"Import \"shared.dvl\"\nRespond with x plus y plus z\n"),
+		},
 		"a/one.dvl":      {Data: []byte("Import \"shared.dvl\"\nImport \"common.dvl\"\nImport \"../main.dvl\"\n")},
 		"a/common.dvl":   {Data: []byte("x equals 1\n")},
 		"a/three.dvl":    {Data: []byte("Import \"common.dvl\"\n")},

@@ -14,20 +14,26 @@ import (
 
 // published returns the published versions of v's rule other than v, earliest first.
 func (r *Registry) published(v *Version) []*Version {
-	others := slices.DeleteFunc(slices.Clone(r.rules[v.ID]), func(w *Version) bool { return w == v || w.Status != Published })
+	var others []*Version
+	for _, w := range r.rules[v.ID] {
+		if w != v && w.Status == Published {
+			others = append(others, w)
+		}
+	}
 	slices.SortFunc(others, func(a, b *Version) int { return strings.Compare(a.From, b.From) })
 	return others
 }
 
 func (v *Version) endsEarly() bool { return v.Until != v.DeclaredUntil }
 
-// endedBy reports whether v ends early to make way for next.
+// endedBy reports whether v was ended early so that next could start.
 func (v *Version) endedBy(next *Version) bool {
 	return v.endsEarly() && v.Until == effective.AddDays(next.From, -1)
 }
 
 // planPublication returns the versions that publishing v retires, and the last days that it moves.
-// An overlap that needs replace and lacks it is left in, for [Registry.publish] to refuse.
+// If an overlap can be resolved only with replace and that is false, the plan keeps it, and [Registry.publish]
+// refuses the step.
 func (r *Registry) planPublication(v *Version, replace bool, today string) (replaces []string, ends map[string]string) {
 	ends = map[string]string{}
 	dates := v.DeclaredDates()
@@ -36,13 +42,13 @@ func (r *Registry) planPublication(v *Version, replace bool, today string) (repl
 		if !w.Dates().Overlap(dates) {
 			continue
 		}
-		var endsW, endsV bool
+		var endsW, endsV bool // which of the two is to end early
 		switch {
 		case w.From < v.From && replace:
 			endsW = w.From <= today && today < v.From // retiring it would leave no version until v starts
 		case w.From < v.From:
 			isOver := v.From <= today && !dates.Include(today)
-			endsW = !isOver || !w.Dates().Include(today) // a version of the past does not stop today's
+			endsW = !isOver || !w.Dates().Include(today) // a version whose dates are over does not end today's
 		case w.From > v.From && w.From > today:
 			// A fix to the current version takes that one's place, and does not cancel its successor.
 			endsV = !replace || slices.ContainsFunc(retired, func(old *Version) bool { return old.endedBy(w) })
@@ -54,31 +60,33 @@ func (r *Registry) planPublication(v *Version, replace bool, today string) (repl
 			dates.Until = effective.AddDays(w.From, -1)
 			ends[v.Version] = dates.Until
 		case replace:
-			retired, replaces = append(retired, w), append(replaces, w.Version)
+			retired = append(retired, w)
+			replaces = append(replaces, w.Version)
 		}
 	}
 	if v.Status == Published && v.endsEarly() && ends[v.Version] == "" {
 		ends[v.Version] = ""
 	}
 	remaining := slices.DeleteFunc(r.published(v), func(w *Version) bool { return slices.Contains(retired, w) })
-	giveDaysBack(ends, retired, remaining, v, today)
+	restoreEnds(ends, retired, remaining, v, today)
 	return replaces, ends
 }
 
 // planRetirement returns the last days that retiring v moves.
 func (r *Registry) planRetirement(v *Version, today string) map[string]string {
 	ends := map[string]string{}
-	giveDaysBack(ends, []*Version{v}, r.published(v), nil, today)
+	restoreEnds(ends, []*Version{v}, r.published(v), nil, today)
 	return ends
 }
 
-// giveDaysBack extends each remaining version that made way for one which is retired before it started, as far as
-// the next version. Retiring one that has started is a stop, and must not bring an older one back unasked.
+// restoreEnds undoes early ends that are no longer needed. If a version is retired before it starts, the version
+// that was ended early for it is extended as far as the next one. Retiring a version that has started is meant to
+// stop the rule, so that never brings an older version back.
 // added is the version that the step publishes, or nil.
-func giveDaysBack(ends map[string]string, retired, remaining []*Version, added *Version, today string) {
+func restoreEnds(ends map[string]string, retired, remaining []*Version, added *Version, today string) {
 	for _, w := range remaining {
 		_, moved := ends[w.Version]
-		if moved || !madeWayInVain(w, retired, today) {
+		if moved || !endedByUnstarted(w, retired, today) {
 			continue
 		}
 		dates := w.DeclaredDates()
@@ -97,8 +105,8 @@ func giveDaysBack(ends map[string]string, retired, remaining []*Version, added *
 	}
 }
 
-// madeWayInVain reports whether v was ended by one of the retired versions that has not started.
-func madeWayInVain(v *Version, retired []*Version, today string) bool {
+// endedByUnstarted reports whether v was ended by one of the retired versions that has not started.
+func endedByUnstarted(v *Version, retired []*Version, today string) bool {
 	return slices.ContainsFunc(retired, func(next *Version) bool { return next.From > today && v.endedBy(next) })
 }
 
@@ -123,9 +131,11 @@ func (r *Registry) publish(v *Version, s *step, e Event) error {
 		return refuse("it replaces a version that is not published on the same days")
 	}
 	retirement := e
-	retirement.Action, retirement.ReplacedBy = Retire, v.Version
+	retirement.Action = Retire
+	retirement.ReplacedBy = v.Version
 	for _, w := range retired {
-		w.Status, w.History = Retired, append(w.History, retirement)
+		w.Status = Retired
+		w.History = append(w.History, retirement)
 	}
 	ends := map[string]string{v.Version: ""} // a publication starts afresh from the header's dates
 	maps.Copy(ends, s.Ends)
@@ -139,34 +149,44 @@ func (r *Registry) retire(v *Version, s *step, e Event) error {
 	return r.moveEnds(s.Ends, r.published(v), []*Version{v}, v, e)
 }
 
-// moveEnds applies the ends of a step on subject, and checks that the versions which it leaves published share no day.
+// moveEnds applies the new last days of a step whose own version is subject, and checks that the versions which it
+// leaves published share no day.
 func (r *Registry) moveEnds(ends map[string]string, published, retired []*Version, subject *Version, e Event) error {
 	for _, version := range slices.Sorted(maps.Keys(ends)) {
 		i := slices.IndexFunc(published, func(w *Version) bool { return w.Version == version })
 		if i < 0 {
 			return refuse("it moves the end of %.40q, which is not published", version)
 		}
-		w, last := published[i], ends[version]
+		w := published[i]
+		last := ends[version]
 		startsNext := func(next *Version) bool { return last == effective.AddDays(next.From, -1) }
 		if last != "" && (!w.DeclaredDates().Include(last) || !slices.ContainsFunc(published, startsNext)) {
-			return refuse("it ends %v on %.40q, which is not a day of its own before another version starts", w.Identity, last)
+			return refuse("it ends %v on %.40q, which is not a day of its own before another version starts",
+				w.Identity, last)
 		}
 		dates := w.DeclaredDates().EndedOn(last)
 		if dates == w.Dates() {
 			continue
 		}
 		change := EndChange{Line: e.Line, Time: e.Time, Until: dates.Until, Action: e.Action, Version: subject.Version}
-		if extended := dates.EndedOn(w.Until) != dates; extended && w != subject {
-			if !madeWayInVain(w, retired, effective.Day(e.Time)) {
+		extended := dates.EndedOn(w.Until) != dates
+		if extended && w != subject {
+			if !endedByUnstarted(w, retired, effective.Day(e.Time)) {
 				return refuse("it extends %v, but does not retire a successor that has yet to start", w.Identity)
 			}
-			// This chooses what will run, as a publication does.
+			// An extension decides what will run, so it needs the same signature as a publication.
 			if r.signsPublications(w.ID) {
 				change.signatureFault = e.signatureFault("extension")
 			}
 		}
-		w.Until, w.EndChanges = dates.Until, append(w.EndChanges, change)
+		w.Until = dates.Until
+		w.EndChanges = append(w.EndChanges, change)
 	}
+	return checkNoOverlap(published, ends)
+}
+
+// checkNoOverlap returns a [*RefusalError] if a version in ends shares a day with another published version.
+func checkNoOverlap(published []*Version, ends map[string]string) error {
 	for _, v := range slices.Backward(published) {
 		if _, moved := ends[v.Version]; !moved {
 			continue
@@ -174,18 +194,22 @@ func (r *Registry) moveEnds(ends map[string]string, published, retired []*Versio
 		for _, w := range published {
 			if w != v && w.Dates().Overlap(v.Dates()) {
 				return refuse("the effective dates of %v (%v) overlap those of %v (%v), which is published\n"+
-					"hint: retire that first, or do both in one step with --replace", v.Identity, v.Dates(), w.Identity, w.Dates())
+					"hint: retire that first, or do both in one step with --replace", v.Identity, v.Dates(),
+					w.Identity, w.Dates())
 			}
 		}
 	}
 	return nil
 }
 
-// NextGap returns the first day, from a given one on, on which no published version of a rule is in force, or "" if there is none.
+// NextGap returns the first day, from a given one on, on which no published version of a rule is in force, or ""
+// if there is none.
 func (r *Registry) NextGap(id, day string) string {
 	const lastDay = "9999-12-31"
 	for {
-		i := slices.IndexFunc(r.rules[id], func(v *Version) bool { return v.Status == Published && v.Dates().Include(day) })
+		i := slices.IndexFunc(r.rules[id], func(v *Version) bool {
+			return v.Status == Published && v.Dates().Include(day)
+		})
 		if i < 0 {
 			return day
 		}

@@ -20,10 +20,10 @@ import (
 func noonOf(day string) time.Time { return must(time.Parse(time.DateOnly, day)).Add(12 * time.Hour) }
 
 // on sets the day of the steps that follow.
-func (d *desk) on(day string) { d.Now = func() time.Time { return noonOf(day) } }
+func (d *fixture) on(day string) { d.Now = func() time.Time { return noonOf(day) } }
 
 // schedule lists the published versions with their dates.
-func (d *desk) schedule() string {
+func (d *fixture) schedule() string {
 	var list []string
 	for _, v := range d.read().All() {
 		if v.Status == Published {
@@ -33,22 +33,30 @@ func (d *desk) schedule() string {
 	return strings.Join(list, ", ")
 }
 
-// datedVersions are approved on 2030-06-01 by newDatedDesk.
+// datedVersions are approved on 2030-06-01 by newDatedFixture.
 var datedVersions = map[string]string{
-	"0.1.0": "", "1.0.0": "2020-01-01", "1.0.1": "2020-01-01", "1.1.0": "2025-01-01", "1.2.0": "2021-01-01 2021-12-31",
-	"2.0.0": "2040-01-01", "2.0.1": "2040-01-01", "2.1.0": "2040-07-01", "2.2.0": "2040-01-01 2040-12-31", "3.0.0": "2050-01-01",
+	"0.1.0": "",
+	"1.0.0": "2020-01-01",
+	"1.0.1": "2020-01-01",
+	"1.1.0": "2025-01-01",
+	"1.2.0": "2021-01-01 2021-12-31",
+	"2.0.0": "2040-01-01",
+	"2.0.1": "2040-01-01",
+	"2.1.0": "2040-07-01",
+	"2.2.0": "2040-01-01 2040-12-31",
+	"3.0.0": "2050-01-01",
 }
 
-// newDatedDesk returns a function that gives a fresh copy of a registry of datedVersions.
-func newDatedDesk(t *testing.T) func() *desk {
-	first := newDesk(t)
+// newDatedFixture returns a function that gives a fresh copy of a registry of datedVersions.
+func newDatedFixture(t *testing.T) func() *fixture {
+	first := newFixture(t)
 	first.on("2030-06-01")
 	for version, dates := range datedVersions {
 		first.all("propose "+version+" ann "+dates, "approve "+version+" bob")
 	}
 	text := must(os.ReadFile(first.Path))
-	return func() *desk {
-		d := newDesk(t)
+	return func() *fixture {
+		d := newFixture(t)
 		d.on("2030-06-01")
 		must(0, os.WriteFile(d.Path, text, 0o600))
 		return d
@@ -57,8 +65,8 @@ func newDatedDesk(t *testing.T) func() *desk {
 
 func TestSchedules(t *testing.T) {
 	const open, ended, next = "1.0.0 from 2020-01-01", "1.0.0 2020-01-01 to 2039-12-31", "2.0.0 from 2040-01-01"
-	fresh := newDatedDesk(t)
-	// A step is that of desk.do, "on DAY", or "!" and one that is refused.
+	fresh := newDatedFixture(t)
+	// A step is that of fixture.do, "on DAY", or "!" and one that is refused.
 	for steps, want := range map[string]string{
 		"publish 1.0.0; publish 2.0.0; !publish 1.0.0; !publish 2.0.0; !replace 2.0.0": ended + ", " + next,
 
@@ -77,9 +85,11 @@ func TestSchedules(t *testing.T) {
 		"publish 1.0.0; publish 2.0.0; replace 1.0.0":                 open,
 		"publish 1.0.0; publish 2.0.0; retire 2.0.0; publish 2.0.0":   ended + ", " + next,
 		"publish 1.0.0; publish 2.0.0; !publish 2.0.1; replace 2.0.1": ended + ", 2.0.1 from 2040-01-01",
-		"publish 1.0.0; publish 2.0.0; replace 2.1.0":                 "1.0.0 2020-01-01 to 2040-06-30, 2.1.0 from 2040-07-01",
-		"publish 1.0.0; publish 2.1.0; replace 2.0.0":                 ended + ", " + next,
-		"publish 1.0.0; publish 2.0.0; publish 3.0.0; retire 2.0.0":   "1.0.0 2020-01-01 to 2049-12-31, 3.0.0 from 2050-01-01",
+		"publish 1.0.0; publish 2.0.0; replace 2.1.0": "1.0.0 2020-01-01 to 2040-06-30, " +
+			"2.1.0 from 2040-07-01",
+		"publish 1.0.0; publish 2.1.0; replace 2.0.0": ended + ", " + next,
+		"publish 1.0.0; publish 2.0.0; publish 3.0.0; retire 2.0.0": "1.0.0 2020-01-01 to 2049-12-31, " +
+			"3.0.0 from 2050-01-01",
 		"publish 1.0.0; publish 2.0.0; retire 1.0.0; retire 2.0.0":    "",
 		"publish 1.0.0; publish 2.0.0; !publish 1.0.1; replace 1.0.1": "1.0.1 2020-01-01 to 2039-12-31, " + next,
 		"publish 1.0.0; publish 2.0.0; replace 1.0.1; replace 1.0.0":  ended + ", " + next,
@@ -89,7 +99,8 @@ func TestSchedules(t *testing.T) {
 		"publish 1.0.0; publish 2.0.0; on 2040-01-01; retire 2.0.0":                  ended,
 		"publish 1.0.0; publish 2.0.0; on 2040-01-01; retire 2.0.0; publish 1.0.0":   open,
 		"publish 1.0.0; publish 2.0.0; on 2040-01-01; !publish 1.0.0; replace 1.0.0": open,
-		"publish 1.0.0; publish 2.0.0; publish 3.0.0; on 2041-01-01; replace 1.0.0":  "1.0.0 2020-01-01 to 2049-12-31, 3.0.0 from 2050-01-01",
+		"publish 1.0.0; publish 2.0.0; publish 3.0.0; on 2041-01-01; replace 1.0.0": "1.0.0 2020-01-01 to " +
+			"2049-12-31, 3.0.0 from 2050-01-01",
 	} {
 		d := fresh()
 		for step := range strings.SplitSeq(steps, "; ") {
@@ -109,7 +120,7 @@ func TestSchedules(t *testing.T) {
 
 func TestNoStepOnAFutureVersionChangesToday(t *testing.T) {
 	const today = "2030-06-01"
-	fresh := newDatedDesk(t)
+	fresh := newDatedFixture(t)
 	var versions []string
 	for version := range datedVersions {
 		versions = append(versions, version)
@@ -128,14 +139,17 @@ func TestNoStepOnAFutureVersionChangesToday(t *testing.T) {
 			after := d.read()
 			was, _ := before.InForce("t.rule", today)
 			now, _ := after.InForce("t.rule", today)
-			if v.From > today && was != nil && (now == nil || now.Version != was.Version) || verb == "publish" && was != nil && now == nil {
+			if v.From > today && was != nil && (now == nil || now.Version != was.Version) ||
+				verb == "publish" && was != nil && now == nil {
 				t.Fatalf("%s %s took %s out of force: %s", verb, v.Version, was.Version, d.schedule())
 			}
 			for _, w := range after.All() {
 				if w.DatesAt(before.Head.Line) != before.Version(w.Identity).Dates() {
 					t.Fatalf("%s %s changed the past of %s", verb, v.Version, w.Version)
 				}
-				if w.Status == Published && slices.ContainsFunc(after.published(w), func(u *Version) bool { return u.Dates().Overlap(w.Dates()) }) {
+				if w.Status == Published && slices.ContainsFunc(after.published(w), func(u *Version) bool {
+					return u.Dates().Overlap(w.Dates())
+				}) {
 					t.Fatal("an overlap:", d.schedule())
 				}
 			}
@@ -144,8 +158,8 @@ func TestNoStepOnAFutureVersionChangesToday(t *testing.T) {
 	}
 }
 
-func TestEndsPutInByHandDoNotVerify(t *testing.T) {
-	fresh := newDatedDesk(t)
+func TestForgedEndsDoNotVerify(t *testing.T) {
+	fresh := newDatedFixture(t)
 	for name, c := range map[string]struct {
 		action         Action
 		version        string
@@ -171,7 +185,7 @@ func TestEndsPutInByHandDoNotVerify(t *testing.T) {
 }
 
 func TestAStoredReplacementByALaterVersionStillRetires(t *testing.T) {
-	d := newDatedDesk(t)()
+	d := newDatedFixture(t)()
 	d.all("publish 1.0.0")
 	s := stepOn(d.read().Version(id("2.0.0")), Publish, "")
 	s.Replaces = []string{"1.0.0"}
@@ -185,11 +199,11 @@ func TestAStoredReplacementByALaterVersionStillRetires(t *testing.T) {
 	}
 }
 
-func TestGivingDaysBackNeedsTheKeyThatPublishingDoes(t *testing.T) {
+func TestRestoringAnEndDateNeedsAPublishingKey(t *testing.T) {
 	ann, annPublic := newKey(t, "ann")
 	bob, bobPublic := newKey(t, "bob")
 	stranger, _ := newKey(t, "ann")
-	d := newDesk(t)
+	d := newFixture(t)
 	d.Trusted = []seal.PublicKey{annPublic, bobPublic}
 	as := func(key *seal.Key, commands ...string) { d.Key = key; d.all(commands...) }
 	as(ann, "propose 1.0.0 ann", "propose 2.0.0 ann 2999-01-01")
@@ -213,8 +227,8 @@ func TestGivingDaysBackNeedsTheKeyThatPublishingDoes(t *testing.T) {
 	}
 }
 
-func TestAuditHoldsRunsToTheirDays(t *testing.T) {
-	d := newDatedDesk(t)()
+func TestAuditChecksTheDayOfEachRun(t *testing.T) {
+	d := newDatedFixture(t)()
 	d.all("publish 1.0.0")
 	stale := d.read().Head.Hash
 	d.all("publish 2.0.0")
@@ -226,23 +240,66 @@ func TestAuditHoldsRunsToTheirDays(t *testing.T) {
 		resumed                     bool
 		want                        string
 	}{
-		"in force":                 {version: "1.0.0", head: ended, at: "2039-12-31", want: "ok"},
-		"ended":                    {version: "1.0.0", head: ended, at: "2040-01-01", want: "breach"},
-		"not started":              {version: "2.0.0", head: ended, at: "2039-12-31", want: "breach"},
-		"across midnight":          {version: "1.0.0", head: ended, at: "2040-01-01", chosenOn: "2039-12-31", want: "ok"},
-		"chosen too late":          {version: "1.0.0", head: ended, at: "2040-01-01", chosenOn: "2040-01-01", want: "breach"},
-		"chosen long before":       {version: "1.0.0", head: ended, at: "2040-01-02", chosenOn: "2039-12-31", want: "other day"},
-		"as of yesterday":          {version: "1.0.0", head: ended, at: "2040-01-01", asOf: "2039-12-31", want: "other day"},
-		"as of today":              {version: "2.0.0", head: ended, at: "2040-01-01", asOf: "2040-01-01", want: "ok"},
-		"as of a day outside":      {version: "1.0.0", head: ended, at: "2039-01-01", asOf: "2040-01-01", want: "breach"},
-		"resumed":                  {version: "1.0.0", head: ended, at: "2041-01-01", chosenOn: "2039-12-31", resumed: true, want: "ok"},
+		"in force":    {version: "1.0.0", head: ended, at: "2039-12-31", want: "ok"},
+		"ended":       {version: "1.0.0", head: ended, at: "2040-01-01", want: "breach"},
+		"not started": {version: "2.0.0", head: ended, at: "2039-12-31", want: "breach"},
+		"across midnight": {
+			version:  "1.0.0",
+			head:     ended,
+			at:       "2040-01-01",
+			chosenOn: "2039-12-31",
+			want:     "ok",
+		},
+		"chosen too late": {
+			version:  "1.0.0",
+			head:     ended,
+			at:       "2040-01-01",
+			chosenOn: "2040-01-01",
+			want:     "breach",
+		},
+		"chosen long before": {
+			version:  "1.0.0",
+			head:     ended,
+			at:       "2040-01-02",
+			chosenOn: "2039-12-31",
+			want:     "other day",
+		},
+		"as of yesterday": {
+			version: "1.0.0",
+			head:    ended,
+			at:      "2040-01-01",
+			asOf:    "2039-12-31",
+			want:    "other day",
+		},
+		"as of today": {version: "2.0.0", head: ended, at: "2040-01-01", asOf: "2040-01-01", want: "ok"},
+		"as of a day outside": {
+			version: "1.0.0",
+			head:    ended,
+			at:      "2039-01-01",
+			asOf:    "2040-01-01",
+			want:    "breach",
+		},
+		"resumed": {
+			version:  "1.0.0",
+			head:     ended,
+			at:       "2041-01-01",
+			chosenOn: "2039-12-31",
+			resumed:  true,
+			want:     "ok",
+		},
 		"resumed with no day":      {version: "1.0.0", head: ended, at: "2041-01-01", resumed: true, want: "ok"},
 		"a stale registry":         {version: "1.0.0", head: stale, at: "2040-01-01", want: "late"},
 		"a stale one, before then": {version: "1.0.0", head: stale, at: "2039-12-31", want: "ok"},
 	} {
 		run := &reprise.Record{
-			RuleID: "t.rule", RuleVersion: c.version, Runtime: record.RuntimeNative, Artifact: r.Version(id(c.version)).Artifact,
-			Registry: c.head, Time: noonOf(c.at), AsOf: c.asOf, ChosenOn: c.chosenOn,
+			RuleID:      "t.rule",
+			RuleVersion: c.version,
+			Runtime:     record.RuntimeNative,
+			Artifact:    r.Version(id(c.version)).Artifact,
+			Registry:    c.head,
+			Time:        noonOf(c.at),
+			AsOf:        c.asOf,
+			ChosenOn:    c.chosenOn,
 		}
 		if c.resumed {
 			run.Resumes = ledger.Digest{1}

@@ -23,8 +23,8 @@ import (
 // KindRelease is the kind of a registry's records.
 const KindRelease = "release"
 
-// A step is the members of a registry's record. The same rules judge one that is about
-// to be written and one that is read, so a record that was put in by hand gains nothing.
+// A step is one change to a registry, as its record stores it. Writers and readers check a step with the same
+// code, so a record that was added by hand cannot do what a [Writer] would refuse.
 type step struct {
 	Action       Action        `json:"action"`
 	RuleID       string        `json:"rule_id"`
@@ -41,8 +41,8 @@ type step struct {
 	Evidence jsontext.Value `json:"evidence,omitzero"`
 }
 
-// supersede is how the action of a publication with Ends is stored. A release that does not know of Ends then
-// says that the registry is newer than itself, where it would take the overlapping dates for damage.
+// supersede is how the action of a publication with Ends is stored. A build of reprise that predates Ends
+// then reports a newer format, instead of reporting the overlapping dates as damage.
 const supersede Action = "supersede"
 
 func (s *step) action() Action {
@@ -56,8 +56,8 @@ func (s *step) identity() Identity { return Identity{s.RuleID, s.RuleVersion} }
 
 func (s *step) purpose() string { return "release " + string(s.Action) }
 
-// statement is what a signature covers. Through prev it vouches for the registry's
-// whole history, so it is good at no other place and in no other registry's.
+// statement returns the bytes that a signature covers. They include prev, and with it the registry's
+// whole history, so the signature is not valid at any other position or in any other registry.
 func (s *step) statement(prev ledger.Digest, at time.Time) []byte {
 	fields := []value.Field{{Key: "timestamp", Value: value.Int(at.Unix())}}
 	for key, text := range map[string]string{
@@ -76,8 +76,8 @@ func (s *step) statement(prev ledger.Digest, at time.Time) []byte {
 	return value.AppendJSON(nil, value.Record(fields...))
 }
 
-// replay applies a record that was read.
-func (r *Registry) replay(record *ledger.Record) error {
+// applyRecord applies a record that was read.
+func (r *Registry) applyRecord(record *ledger.Record) error {
 	if !record.IsKind(KindRelease) {
 		return fmt.Errorf("%w: line %d is a record of kind %.40q", ErrNotRegistry, record.Line, record.Kind())
 	}
@@ -91,22 +91,26 @@ func (r *Registry) replay(record *ledger.Record) error {
 	} else if err != nil {
 		return &InvalidError{record.Line, err.Error()}
 	}
-	r.Head, r.lines[record.Hash] = record.Position, record.Line
+	r.Head = record.Position
+	r.lines[record.Hash] = record.Line
 	return nil
 }
 
-// apply takes a step if the rules allow it. e says where and when its record is.
+// apply checks a step and applies it to the registry. e has the position and time of the step's record.
 func (r *Registry) apply(s *step, e Event) (v *Version, err error) {
-	e.Action, e.By = s.action(), s.By
+	e.Action = s.action()
+	e.By = s.By
 	e.Signed = s.Signature != ""
 	if e.Signed {
-		e.statement, e.signature = s.statement(r.Head.Hash, e.Time), s.Signature
+		e.statement = s.statement(r.Head.Hash, e.Time)
+		e.signature = s.Signature
 		if key, err := seal.Signer(r.keys, s.purpose(), e.statement, s.Signature); err == nil {
-			e.key, e.Signer = key, key.ID()
+			e.key = key
+			e.Signer = key.ID()
 		}
 	}
 	if s.Action == Propose {
-		v, err = r.admit(s)
+		v, err = r.addProposal(s)
 	} else if v, err = r.Find(s.identity()); err == nil {
 		err = r.advance(v, s, e)
 	}
@@ -117,7 +121,8 @@ func (r *Registry) apply(s *step, e Event) (v *Version, err error) {
 		e.Rollback = v.Status != Approved
 		e.mustSign = e.Signed || r.signsPublications(v.ID)
 	}
-	v.Status, v.History = e.Action.leadsTo(), append(v.History, e)
+	v.Status = e.Action.status()
+	v.History = append(v.History, e)
 	if r.HasKeys() {
 		v.Untrusted = v.untrustedAt(e.Line)
 		for version := range s.Ends {
@@ -136,10 +141,11 @@ func (r *Registry) signsPublications(id string) bool {
 	})
 }
 
-// admit adds the version that a proposal brings.
-func (r *Registry) admit(s *step) (*Version, error) {
+// addProposal adds the version that a step proposes.
+func (r *Registry) addProposal(s *step) (*Version, error) {
 	if old := r.Version(s.identity()); old != nil {
-		return nil, refuse("%v is already in the registry (%s), and a version never changes; give the rule a new version", old.Identity, old.Status)
+		return nil, refuse("%v is already in the registry (%s), and a version never changes; "+
+			"give the rule a new version", old.Identity, old.Status)
 	}
 	v, err := s.version()
 	if err != nil {
@@ -150,7 +156,7 @@ func (r *Registry) admit(s *step) (*Version, error) {
 	return v, nil
 }
 
-// version checks all of a proposal that does not depend on the registry.
+// version returns the proposed version, after the checks that do not depend on the registry.
 func (s *step) version() (*Version, error) {
 	if err := CheckName(s.By); err != nil {
 		return nil, err
@@ -169,21 +175,29 @@ func (s *step) version() (*Version, error) {
 		return nil, err
 	}
 	h := program.Header()
-	switch id := s.identity(); {
+	id := s.identity()
+	switch {
 	case !h.Governed() || id != Identity{h.ID, h.Version}:
 		return nil, refuse("it proposes %v, but its artifact is %s@%s", id, h.ID, h.Version)
 	case evidence.Hash != s.EvidenceHash || evidence.Artifact != s.ArtifactHash || evidence.Rule != id:
 		return nil, refuse("the evidence is not that of this artifact")
 	case !evidence.Passed():
-		return nil, refuse("a proposal needs passing evidence, but %d of %d cases failed", evidence.Totals.Failed, evidence.Totals.Total)
+		return nil, refuse("a proposal needs passing evidence, but %d of %d cases failed", evidence.Totals.Failed,
+			evidence.Totals.Total)
 	}
 	return &Version{
-		Identity: s.identity(), From: h.EffectiveFrom, Until: h.EffectiveUntil, DeclaredUntil: h.EffectiveUntil, Author: s.By,
-		Artifact: s.ArtifactHash, Program: program, Evidence: evidence,
+		Identity:      s.identity(),
+		From:          h.EffectiveFrom,
+		Until:         h.EffectiveUntil,
+		DeclaredUntil: h.EffectiveUntil,
+		Author:        s.By,
+		Artifact:      s.ArtifactHash,
+		Program:       program,
+		Evidence:      evidence,
 	}, nil
 }
 
-// advance judges any step but a proposal, and does what it does besides changing v's status.
+// advance checks and applies any step but a proposal. The caller changes v's status.
 func (r *Registry) advance(v *Version, s *step, e Event) error {
 	if s.ArtifactHash != v.Artifact || s.EvidenceHash != v.Evidence.Hash {
 		return refuse("it names another artifact or other evidence than the proposal of %v", v.Identity)
@@ -200,38 +214,43 @@ func (r *Registry) advance(v *Version, s *step, e Event) error {
 }
 
 func (v *Version) approve(approver string) error {
-	switch name := fold(approver); {
+	name := foldName(approver)
+	switch {
 	case v.Status != Proposed:
 		return refuse("%v is already %s; %s approved it", v.Identity, v.Status, v.Approver)
 	case CheckName(approver) != nil:
 		return CheckName(approver)
-	case name == fold(v.Author):
+	case name == foldName(v.Author):
 		return refuse("%s is the author of %v and cannot approve it; somebody else has to", v.Author, v.Identity)
-	case name == fold(v.Program.Header().Author):
-		return refuse("the header of %v names %s as its author, who cannot approve it; somebody else has to", v.Identity, approver)
+	case name == foldName(v.Program.Header().Author):
+		return refuse("the header of %v names %s as its author, who cannot approve it; somebody else has to",
+			v.Identity, approver)
 	}
 	v.Approver = approver
 	return nil
 }
 
-// CheckName returns an error unless name can stand for a person.
+// CheckName returns an error unless name is acceptable as a person's name.
 func CheckName(name string) error {
 	const longest = 200
 	switch {
 	case !utf8.ValidString(name) || strings.ContainsFunc(name, unicode.IsControl) || len(name) > longest:
 		return fmt.Errorf("a name is one line of UTF-8 text, of at most %d bytes", longest)
-	case fold(name) == "":
+	case foldName(name) == "":
 		return errors.New("a name cannot be blank")
 	}
 	return nil
 }
 
-// fold makes names equal that differ only in case, spacing, or characters that do not show.
-func fold(name string) string {
-	return norm.NFKC.String(strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Variation_Selector, unicode.Other_Default_Ignorable_Code_Point) {
+// foldName returns a form in which names are equal if they differ only in case, spacing or invisible characters.
+func foldName(name string) string {
+	dropInvisible := func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.In(r, unicode.Cf, unicode.Variation_Selector,
+			unicode.Other_Default_Ignorable_Code_Point) {
 			return -1
 		}
 		return r
-	}, cases.Fold().String(norm.NFKD.String(name))))
+	}
+	folded := cases.Fold().String(norm.NFKD.String(name))
+	return norm.NFKC.String(strings.Map(dropInvisible, folded))
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// Status is how far a version has come.
+// Status is a version's stage in the release process.
 type Status string
 
 // The statuses, in order. A retired version can be published again.
@@ -56,12 +56,12 @@ type Version struct {
 	Evidence *Evidence     `json:"evidence"`
 	History  []Event       `json:"history"` // the proposal, the approval, then publications and retirements
 
-	// Untrusted follows the version's name, and says which signatures of trusted keys it lacks.
+	// Untrusted says which trusted signatures the version lacks, worded to follow its name in a message.
 	// It is empty if it has them, or if the registry was read with no keys.
 	Untrusted string `json:"untrusted,omitzero"`
 }
 
-// Event is one step in a version's life.
+// Event is one step in a version's history.
 type Event struct {
 	Action Action        `json:"action"`
 	Line   int64         `json:"line"`
@@ -72,7 +72,7 @@ type Event struct {
 	Rollback   bool   `json:"rollback,omitzero"`    // it publishes a retired version
 	ReplacedBy string `json:"replaced_by,omitzero"` // the version whose publication retired this one
 
-	Signed bool   `json:"signed,omitzero"` // it bears a signature, good or not
+	Signed bool   `json:"signed,omitzero"` // it has a signature, which may not be valid
 	Signer string `json:"signer,omitzero"` // the ID of the trusted key that made it
 
 	mustSign  bool   // it is a publication, and it or an earlier one of its rule is signed
@@ -81,7 +81,7 @@ type Event struct {
 	key       seal.PublicKey
 }
 
-// EndChange is a move of a version's last day.
+// EndChange is a change of a version's last day.
 type EndChange struct {
 	Line  int64     `json:"line"`
 	Time  time.Time `json:"time"`
@@ -90,7 +90,8 @@ type EndChange struct {
 	Action  Action `json:"action"`
 	Version string `json:"version"`
 
-	// signatureFault is set if the step gave days back without the trusted signature that a publication would need.
+	// signatureFault is set if the step extended the version without the trusted signature that a publication
+	// would need.
 	signatureFault string
 }
 
@@ -102,7 +103,7 @@ func (v *Version) DeclaredDates() effective.Dates {
 	return effective.Dates{From: v.From, Until: v.DeclaredUntil}
 }
 
-// DatesAt returns the dates that the version had when a line was its registry's last.
+// DatesAt returns the dates that the version had when its registry ended at a line.
 func (v *Version) DatesAt(line int64) effective.Dates {
 	dates := v.DeclaredDates()
 	for i := range v.EndChanges {
@@ -113,20 +114,21 @@ func (v *Version) DatesAt(line int64) effective.Dates {
 	return dates
 }
 
-// StatusAt returns the status that the version had when a line was its registry's last, or "" if it was not there yet.
+// StatusAt returns the status that the version had when its registry ended at a line, or "" if it was not there yet.
 func (v *Version) StatusAt(line int64) Status {
-	if n := v.eventsBy(line); n > 0 {
-		return v.History[n-1].Action.leadsTo()
+	if n := v.eventsUpTo(line); n > 0 {
+		return v.History[n-1].Action.status()
 	}
 	return ""
 }
 
-// eventsBy counts the events up to a line.
-func (v *Version) eventsBy(line int64) int {
+// eventsUpTo counts the events up to a line.
+func (v *Version) eventsUpTo(line int64) int {
 	return sort.Search(len(v.History), func(i int) bool { return v.History[i].Line > line })
 }
 
-func (a Action) leadsTo() Status {
+// status returns the status that a version has after the action.
+func (a Action) status() Status {
 	switch a {
 	case Propose:
 		return Proposed
@@ -138,7 +140,8 @@ func (a Action) leadsTo() Status {
 	return Retired
 }
 
-// Runnable returns a [*RefusalError] unless the version is published and, if there are trusted keys, has their signatures.
+// Runnable returns a [*RefusalError] unless the version is published and, if there are trusted keys, has their
+// signatures.
 func (v *Version) Runnable() error {
 	if v.Status != Published {
 		return refuse("%v is %s, not published", v.Identity, v.Status)
@@ -153,9 +156,9 @@ func (v *Version) trusted() error {
 	return nil
 }
 
-// untrustedAt is what Untrusted was when a line was the last of a registry with trusted keys.
+// untrustedAt returns the value that Untrusted had when the registry ended at a line. It assumes trusted keys.
 func (v *Version) untrustedAt(line int64) string {
-	n := v.eventsBy(line)
+	n := v.eventsUpTo(line)
 	const notByTwo = "is not signed by two different trusted keys: "
 	for i, name := range []string{"proposal", "approval"}[:min(n, 2)] {
 		if fault := v.History[i].signatureFault(name); fault != "" {
@@ -172,11 +175,13 @@ func (v *Version) untrustedAt(line int64) string {
 			continue
 		}
 		if fault := e.signatureFault("publication"); e.mustSign && fault != "" {
-			return "was not published by a trusted key, as this rule's versions must be once one publication is signed: " + fault
+			return "was not published by a trusted key, " +
+				"as this rule's versions must be once one publication is signed: " + fault
 		}
 		for _, change := range v.EndChanges {
 			if e.Line < change.Line && change.Line <= line && change.signatureFault != "" {
-				return fmt.Sprintf("had its dates extended at line %d without a trusted key: %s", change.Line, change.signatureFault)
+				return fmt.Sprintf("had its dates extended at line %d without a trusted key: %s", change.Line,
+					change.signatureFault)
 			}
 		}
 		break
@@ -198,7 +203,8 @@ func (e *Event) signatureFault(name string) string {
 func ParseIdentity(s string) (Identity, error) {
 	id, version, _ := strings.Cut(strings.TrimSpace(s), "@")
 	if id == "" || version == "" {
-		return Identity{}, errors.New("a version is named ID@VERSION, such as shop.pricing@1.0.0; \"reprise release list\" shows them")
+		return Identity{}, errors.New("a version is named ID@VERSION, such as shop.pricing@1.0.0; " +
+			"\"reprise release list\" shows them")
 	}
 	return Identity{id, version}, nil
 }
@@ -206,5 +212,6 @@ func ParseIdentity(s string) (Identity, error) {
 // compareIdentities orders by id and then by version, number by number.
 func compareIdentities(a, b Identity) int {
 	byNumber := func(x, y string) int { return cmp.Or(len(x)-len(y), strings.Compare(x, y)) }
-	return cmp.Or(strings.Compare(a.ID, b.ID), slices.CompareFunc(strings.Split(a.Version, "."), strings.Split(b.Version, "."), byNumber))
+	byVersion := slices.CompareFunc(strings.Split(a.Version, "."), strings.Split(b.Version, "."), byNumber)
+	return cmp.Or(strings.Compare(a.ID, b.ID), byVersion)
 }

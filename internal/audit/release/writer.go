@@ -22,17 +22,17 @@ import (
 
 // Writer changes a registry. Each method adds one record, and returns the version once
 // that would survive a power cut. Any number of processes may write at once: a step is
-// judged against the very head that it is appended to.
+// checked against the same head that it is appended to.
 //
-// What the rules do not allow is a [*RefusalError], and changes nothing. A failure to
+// A step that is not allowed gives a [*RefusalError], and changes nothing. A failure to
 // write is a [*WriteError]. Other errors are those of [Read].
 type Writer struct {
 	Path string
 	// Key, if set, signs the step. Once one publication of a rule is signed, each later one must be.
 	Key *seal.Key
-	// Trusted, if set, refuses a step towards publishing what two of these keys have not signed.
+	// Trusted, if set, are the keys that must sign: a version needs two of them to be approved and published.
 	Trusted []seal.PublicKey
-	// OnTorn is told when a torn last line has been moved to the file at path.
+	// OnTorn is called when a torn last line has been moved to the file at path.
 	OnTorn func(path string)
 	// Now dates each step. The default is [time.Now].
 	Now func() time.Time
@@ -44,8 +44,13 @@ type WriteError struct{ Err error }
 func (e *WriteError) Error() string { return "the registry could not be written: " + e.Err.Error() }
 func (e *WriteError) Unwrap() error { return e.Err }
 
-// Propose adds a new version with its evidence, which must pass. It alone creates a registry.
-func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Evidence, author string) (*Version, error) {
+// Propose adds a new version with its evidence, which must pass. Only Propose creates a registry.
+func (w Writer) Propose(
+	ctx context.Context,
+	program *rule.Program,
+	evidence *Evidence,
+	author string,
+) (*Version, error) {
 	s := step{
 		Action: Propose, RuleID: evidence.Rule.ID, RuleVersion: evidence.Rule.Version, By: strings.TrimSpace(author),
 		ArtifactHash: program.Hash(), Artifact: program.Artifact(),
@@ -53,8 +58,9 @@ func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Ev
 	}
 	if _, err := os.Stat(w.Path); errors.Is(err, fs.ErrNotExist) {
 		// A proposal that is refused leaves no file behind.
-		trial := s
-		if _, err := w.try(&Registry{keys: w.Trusted, rules: map[string][]*Version{}}, &trial, w.now()); err != nil {
+		unsaved := s
+		empty := &Registry{keys: w.Trusted, rules: map[string][]*Version{}}
+		if _, err := w.signAndApply(empty, &unsaved, w.now()); err != nil {
 			return nil, err
 		}
 		log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{Write: true})
@@ -65,19 +71,22 @@ func (w Writer) Propose(ctx context.Context, program *rule.Program, evidence *Ev
 			return nil, &WriteError{err}
 		}
 	}
-	return w.take(ctx, func(*Registry, string) (step, error) { return s, nil })
+	return w.writeStep(ctx, func(*Registry, string) (step, error) { return s, nil })
 }
 
 // Approve approves a proposed version. The approver must not be its author, nor sign with the author's key,
 // and the artifact must be what this compiler makes of the source inside it.
 func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Version, error) {
-	return w.takeOn(ctx, id, Approve, approver, func(_ *Registry, v *Version, _ *step, _ string) error {
+	return w.writeStepOn(ctx, id, Approve, approver, func(_ *Registry, v *Version, _ *step, _ string) error {
 		if w.Key != nil && v.Status == Proposed && signedBy(w.Key, v.History[0]) {
-			return refuse("this key signed the proposal of %v, and so cannot approve it; the approver needs a key of their own", id)
+			return refuse("this key signed the proposal of %v, and so cannot approve it; "+
+				"the approver needs a key of their own", id)
 		}
 		if v.Status == Proposed && !isCompiledFromItsSource(v.Program) {
-			return refuse("the artifact of %v is not what its source compiles to, so reading the source does not show what would run\n"+
-				"hint: its evidence says that reprise %.40q made it; approve with that build, or have it proposed again as a new version", id, v.Evidence.Compiler)
+			return refuse("the artifact of %v is not what its source compiles to, "+
+				"so reading the source does not show what would run\n"+
+				"hint: its evidence says that reprise %.40q made it; "+
+				"approve with that build, or have it proposed again as a new version", id, v.Evidence.Compiler)
 		}
 		return nil
 	})
@@ -88,7 +97,7 @@ func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Ver
 // published versions whose dates overlap, so there is no moment with neither; those are returned. by may be empty.
 func (w Writer) Publish(ctx context.Context, id Identity, by string, replace bool) (*Version, []string, error) {
 	var replaced []string
-	v, err := w.takeOn(ctx, id, Publish, by, func(r *Registry, v *Version, s *step, today string) error {
+	v, err := w.writeStepOn(ctx, id, Publish, by, func(r *Registry, v *Version, s *step, today string) error {
 		s.Replaces, s.Ends = r.planPublication(v, replace, today)
 		if len(s.Ends) > 0 {
 			s.Action = supersede
@@ -102,27 +111,41 @@ func (w Writer) Publish(ctx context.Context, id Identity, by string, replace boo
 // Retire stops a published version from running. If it has not started yet, the version that it
 // would have ended gets those days back. by may be empty.
 func (w Writer) Retire(ctx context.Context, id Identity, by string) (*Version, error) {
-	return w.takeOn(ctx, id, Retire, by, func(r *Registry, v *Version, s *step, today string) error {
+	return w.writeStepOn(ctx, id, Retire, by, func(r *Registry, v *Version, s *step, today string) error {
 		s.Ends = r.planRetirement(v, today)
 		if len(s.Ends) > 0 && w.Key == nil && r.signsPublications(v.ID) {
-			return refuse("retiring %v keeps the version before it in force for longer, and a publication of %s is signed, so this must be\nhint: add --key", id, v.ID)
+			return refuse("retiring %v keeps the version before it in force for longer, "+
+				"and a publication of %s is signed, so this must be\nhint: add --key", id, v.ID)
 		}
 		return nil
 	})
 }
 
-// takeOn takes a step on a version that is in the registry. finish may add to the step, or refuse it.
-func (w Writer) takeOn(ctx context.Context, id Identity, action Action, by string, finish func(r *Registry, v *Version, s *step, today string) error) (*Version, error) {
+// writeStepOn writes a step on a version that is in the registry. finish may add to the step, or refuse it.
+func (w Writer) writeStepOn(
+	ctx context.Context,
+	id Identity,
+	action Action,
+	by string,
+	finish func(r *Registry, v *Version, s *step, today string) error,
+) (*Version, error) {
 	by = strings.TrimSpace(by)
 	if err := CheckName(by); err != nil && by != "" {
 		return nil, err
 	}
-	return w.take(ctx, func(r *Registry, today string) (step, error) {
+	return w.writeStep(ctx, func(r *Registry, today string) (step, error) {
 		v, err := r.Find(id)
 		if err != nil {
 			return step{}, err
 		}
-		s := step{Action: action, RuleID: id.ID, RuleVersion: id.Version, ArtifactHash: v.Artifact, EvidenceHash: v.Evidence.Hash, By: by}
+		s := step{
+			Action:       action,
+			RuleID:       id.ID,
+			RuleVersion:  id.Version,
+			ArtifactHash: v.Artifact,
+			EvidenceHash: v.Evidence.Hash,
+			By:           by,
+		}
 		err = finish(r, v, &s, today)
 		return s, err
 	})
@@ -136,8 +159,8 @@ func (w Writer) now() time.Time {
 	return clock().UTC().Truncate(time.Second)
 }
 
-// take appends the step that plan makes, and plans again whenever another writer was first.
-func (w Writer) take(ctx context.Context, plan func(r *Registry, today string) (step, error)) (*Version, error) {
+// writeStep appends the step that plan makes, and plans it again if another writer appended first.
+func (w Writer) writeStep(ctx context.Context, plan func(r *Registry, today string) (step, error)) (*Version, error) {
 	for {
 		r, err := Read(ctx, w.Path, w.Trusted)
 		if err != nil {
@@ -148,7 +171,7 @@ func (w Writer) take(ctx context.Context, plan func(r *Registry, today string) (
 		if err != nil {
 			return nil, err
 		}
-		v, err := w.try(r, &s, now)
+		v, err := w.signAndApply(r, &s, now)
 		if err != nil {
 			return nil, err
 		}
@@ -164,8 +187,8 @@ func (w Writer) take(ctx context.Context, plan func(r *Registry, today string) (
 	}
 }
 
-// try signs a step and applies it to r, which is then of no other use.
-func (w Writer) try(r *Registry, s *step, now time.Time) (v *Version, err error) {
+// signAndApply signs a step and applies it to r. The caller must then discard r, since the step is not stored yet.
+func (w Writer) signAndApply(r *Registry, s *step, now time.Time) (v *Version, err error) {
 	if w.Key != nil {
 		if s.Signature, err = w.Key.Sign(s.purpose(), s.statement(r.Head.Hash, now)); err != nil {
 			return nil, err
@@ -181,7 +204,8 @@ func (w Writer) try(r *Registry, s *step, now time.Time) (v *Version, err error)
 			}
 		}
 	}
-	switch e := v.History[len(v.History)-1]; {
+	e := v.History[len(v.History)-1]
+	switch {
 	case e.mustSign && !e.Signed:
 		return nil, refuse("an earlier publication of %s is signed, so this one must be\nhint: add --key", v.ID)
 	case s.Action == Retire, s.Action == Propose && e.Signer != "": // stopping a version needs no key
@@ -198,7 +222,12 @@ func (w Writer) append(ctx context.Context, head ledger.Digest, s *step, at time
 	if err != nil {
 		return ledger.Position{}, err
 	}
-	log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{Write: true, MustExist: true, OnTorn: w.OnTorn, Now: func() time.Time { return at }})
+	log, err := ledger.OpenFile(ctx, w.Path, ledger.Options{
+		Write:     true,
+		MustExist: true,
+		OnTorn:    w.OnTorn,
+		Now:       func() time.Time { return at },
+	})
 	if err != nil {
 		return ledger.Position{}, err
 	}
@@ -211,13 +240,13 @@ func (w Writer) append(ctx context.Context, head ledger.Digest, s *step, at time
 }
 
 // signedBy reports whether key signed a proposal, under any name. It needs no public key:
-// Ed25519 gives one signature for one key and one message.
+// Ed25519 is deterministic, so signing the proposal again gives the same signature.
 func signedBy(key *seal.Key, proposal Event) bool {
-	bare := func(signature string) []byte {
+	rawSignature := func(signature string) []byte {
 		_, encoded, _ := strings.Cut(signature, " ")
 		raw, _ := base64.StdEncoding.DecodeString(encoded)
 		return raw[max(0, len(raw)-ed25519.SignatureSize):]
 	}
 	again, err := key.Sign((&step{Action: Propose}).purpose(), proposal.statement)
-	return err == nil && proposal.Signed && bytes.Equal(bare(again), bare(proposal.signature))
+	return err == nil && proposal.Signed && bytes.Equal(rawSignature(again), rawSignature(proposal.signature))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Checker holds a log against any number of seals during one scan of the whole
+// Checker verifies a log against any number of seals during one scan of the whole
 // log. Give each of the scan's workers a [Checker.Worker], then call [Checker.Check].
 type Checker struct {
 	sizes []int64 // sorted
@@ -18,7 +18,7 @@ type Checker struct {
 
 // NewChecker returns a checker for the given seals.
 func NewChecker(seals ...Seal) *Checker {
-	c := &Checker{roots: map[int64]tlog.Hash{0: fold(nil)}}
+	c := &Checker{roots: map[int64]tlog.Hash{0: rootOf(nil)}}
 	for _, s := range seals {
 		c.sizes = append(c.sizes, s.Size)
 	}
@@ -37,10 +37,10 @@ func (c *Checker) Sealed() int64 {
 // Worker returns the checker's part of one worker of [ledger.Log.ScanParallel].
 // Neither of its functions is nil.
 func (c *Checker) Worker() ledger.Worker {
-	w := hashing(c.sizes, func(s span) {
+	w := hashingWorker(c.sizes, func(s span) {
 		c.tree.extend(s)
 		if _, sealed := slices.BinarySearch(c.sizes, c.tree.end); sealed {
-			c.roots[c.tree.end] = fold(c.tree.nodes)
+			c.roots[c.tree.end] = rootOf(c.tree.nodes)
 		}
 	})
 	prepare := w.Prepare
@@ -55,16 +55,18 @@ func (c *Checker) Worker() ledger.Worker {
 // records under s, which must be one of the checker's seals.
 func (c *Checker) Check(s Seal) error {
 	root, reached := c.roots[s.Size]
-	return matches(s.Claim, c.tree.end, reached && root == s.Root)
+	return compareWithClaim(s.Claim, c.tree.end, reached && root == s.Root)
 }
 
-// matches words the verdict on a log that was read up to the given number of records.
-func matches(c Claim, records int64, sameRoot bool) error {
+// compareWithClaim returns a [*ProofError] for a log that has too few records for a claim, or a different root.
+func compareWithClaim(c Claim, records int64, sameRoot bool) error {
 	switch {
 	case records < c.Size:
-		return disproved("the log ends at line %d, but the seal covers it up to line %d: its tail was cut off, or this is another log", records, c.Size)
+		return proofErrorf("the log ends at line %d, but the seal covers it up to line %d: its tail was cut off, "+
+			"or this is another log", records, c.Size)
 	case !sameRoot:
-		return disproved("lines 1 to %d are not the ones that were sealed: a record was changed, the chain was rewritten, or this is another log", c.Size)
+		return proofErrorf("lines 1 to %d are not the ones that were sealed: a record was changed, "+
+			"the chain was rewritten, or this is another log", c.Size)
 	}
 	return nil
 }

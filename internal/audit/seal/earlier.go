@@ -41,7 +41,7 @@ func CheckHeads(ctx context.Context, log *ledger.Log, place ledger.MarkStore) er
 		if err != nil || shared {
 			return err
 		}
-		return disproved("%s belongs to a log that begins with another record", place)
+		return proofErrorf("%s belongs to a log that begins with another record", place)
 	}
-	return disproved("%s has seen a record at line %d that the log no longer has", place, found.Seen.Line)
+	return proofErrorf("%s has seen a record at line %d that the log no longer has", place, found.Seen.Line)
 }

@@ -22,7 +22,7 @@ const privatePrefix = "PRIVATE+KEY+"
 // Key is a private Ed25519 key. Printing one shows only its name.
 type Key struct {
 	name string
-	// A function, because fmt would print the insides of anything else.
+	// signer is a function because fmt would print the private key inside a struct or a pointer.
 	signer func() note.Signer
 }
 
@@ -31,7 +31,7 @@ func (k Key) Name() string { return k.name }
 
 func (k Key) String() string { return k.name }
 
-// PublicKey checks what a [Key] signed.
+// PublicKey verifies the signatures of a [Key].
 type PublicKey struct {
 	verifier note.Verifier
 	text     string
@@ -53,17 +53,19 @@ func (k PublicKey) Same(other PublicKey) bool { return k.material() == other.mat
 
 func (k PublicKey) material() string { return strings.SplitN(k.text, "+", 3)[2] }
 
-// checkName accepts what can be both a key's name and a seal's origin.
+// checkName returns an error unless name is valid both as a key's name and as a seal's origin.
 func checkName(what, name string) error {
 	const maxLength = 200
-	odd := func(r rune) bool { return r == '+' || unicode.IsSpace(r) || !unicode.IsPrint(r) }
-	if name == "" || len(name) > maxLength || !utf8.ValidString(name) || strings.ContainsFunc(name, odd) || name[0] == '#' {
-		return fmt.Errorf(`%.80q cannot be %s: use up to %d bytes with no space, no "+" and no leading "#"`, name, what, maxLength)
+	forbidden := func(r rune) bool { return r == '+' || unicode.IsSpace(r) || !unicode.IsPrint(r) }
+	if name == "" || len(name) > maxLength || !utf8.ValidString(name) || strings.ContainsFunc(name, forbidden) ||
+		name[0] == '#' {
+		return fmt.Errorf(`%.80q cannot be %s: use up to %d bytes with no space, no "+" and no leading "#"`, name,
+			what, maxLength)
 	}
 	return nil
 }
 
-// CheckKeyName reports whether a key can have the given name.
+// CheckKeyName returns an error unless a key can have the given name.
 func CheckKeyName(name string) error { return checkName("a key's name", name) }
 
 // CreateKeyFiles makes a key pair in stem.key and stem.pub. If either exists
@@ -91,9 +93,9 @@ func CreateKeyFiles(stem, name string) (PublicKey, error) {
 	return PublicKey{verifier, public}, err
 }
 
-// ReadKey reads a private key's file. No error quotes the file.
+// ReadKey reads a private key's file. Its errors never include the file's contents.
 func ReadKey(path string) (Key, error) {
-	text, err := readSmall(path)
+	text, err := readSmallFile(path)
 	if err != nil {
 		return Key{}, err
 	}
@@ -108,12 +110,12 @@ func ReadKey(path string) (Key, error) {
 	return Key{}, fmt.Errorf("%s is not a private key as \"reprise keygen\" writes them, or it is damaged", path)
 }
 
-// ReadPublicKeys reads files that each have one or more public keys, one a
+// ReadPublicKeys reads files that each have one or more public keys, one per
 // line. Blank lines and lines that begin with "#" are skipped.
 func ReadPublicKeys(paths ...string) ([]PublicKey, error) {
 	var keys []PublicKey
 	for _, path := range paths {
-		text, err := readSmall(path)
+		text, err := readSmallFile(path)
 		if err != nil {
 			return nil, err
 		}
@@ -128,7 +130,8 @@ func ReadPublicKeys(paths ...string) ([]PublicKey, error) {
 			}
 			verifier, err := note.NewVerifier(line)
 			if err != nil {
-				return nil, fmt.Errorf("%s:%d: not a public key as \"reprise keygen\" writes them, or it is damaged", path, i+1)
+				return nil, fmt.Errorf("%s:%d: not a public key as \"reprise keygen\" writes them, or it is damaged",
+					path, i+1)
 			}
 			key := PublicKey{verifier, line}
 			found = true
@@ -143,8 +146,8 @@ func ReadPublicKeys(paths ...string) ([]PublicKey, error) {
 	return keys, nil
 }
 
-// readSmall reads a file of keys, or a seal.
-func readSmall(path string) (string, error) {
+// readSmallFile reads a file of keys, or a seal.
+func readSmallFile(path string) (string, error) {
 	const maxSize = 1 << 20
 	text, err := textfile.ReadFile(path, maxSize)
 	return string(text), err

@@ -46,14 +46,22 @@ type Proof struct {
 // Prove verifies the sealed part of a log and returns the proof for one line.
 // It needs no key: whoever gets the receipt checks the signature. If the log is
 // not the sealed one the error is a [*ProofError]. progress may be nil.
-func Prove(ctx context.Context, log *ledger.Log, claim Claim, line int64, progress func(done, total int64)) (*Proof, error) {
+func Prove(
+	ctx context.Context,
+	log *ledger.Log,
+	claim Claim,
+	line int64,
+	progress func(done, total int64),
+) (*Proof, error) {
 	if line < 1 || line > claim.Size {
-		return nil, fmt.Errorf("line %d is not under the seal, which covers lines 1 to %d: %w", line, claim.Size, ledger.ErrNoRecord)
+		return nil, fmt.Errorf("line %d is not under the seal, which covers lines 1 to %d: %w", line, claim.Size,
+			ledger.ErrNoRecord)
 	}
 	p := &Proof{claim: claim}
-	left, right := span{}, span{end: line}
+	left := span{}
+	right := span{end: line}
 	summary, err := log.ScanParallel(ctx, ledger.ScanOptions{To: claim.Size, Progress: progress}, func() ledger.Worker {
-		w := hashing([]int64{line - 1, line}, func(s span) {
+		w := hashingWorker([]int64{line - 1, line}, func(s span) {
 			if s.end < line {
 				left.extend(s)
 			} else if s.end > line {
@@ -75,14 +83,14 @@ func Prove(ctx context.Context, log *ledger.Log, claim Claim, line int64, progre
 	if summary.Records == claim.Size {
 		p.path = inclusionProof(left, right)
 	}
-	if err := matches(claim, summary.Records, included(p.path, claim, line, p.Record.Raw)); err != nil {
+	if err := compareWithClaim(claim, summary.Records, isIncluded(p.path, claim, line, p.Record.Raw)); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
-func included(path []tlog.Hash, c Claim, line int64, raw []byte) bool {
-	const maxSize = 1 << 62 // beyond which tlog's arithmetic overflows
+func isIncluded(path []tlog.Hash, c Claim, line int64, raw []byte) bool {
+	const maxSize = 1 << 62 // tlog's arithmetic overflows beyond this
 	return c.Size <= maxSize && tlog.CheckRecord(path, c.Size, c.Root, line-1, tlog.RecordHash(raw)) == nil
 }
 
@@ -90,8 +98,11 @@ func included(path []tlog.Hash, c Claim, line int64, raw []byte) bool {
 func (p *Proof) Receipt(attachments ...[]byte) ([]byte, error) {
 	file := receiptFile{
 		Attachments: map[ledger.Digest][]byte{},
-		Format:      receiptFormat, Kind: receiptKind,
-		Line: p.Record.Line, Record: p.Record.Raw, Seal: p.claim.text,
+		Format:      receiptFormat,
+		Kind:        receiptKind,
+		Line:        p.Record.Line,
+		Record:      p.Record.Raw,
+		Seal:        p.claim.text,
 	}
 	for _, hash := range p.path {
 		file.Proof = append(file.Proof, hash.String())
@@ -116,7 +127,7 @@ type Receipt struct {
 
 // OpenReceipt reads a receipt and verifies its signature, its proof and the
 // hashes of its attachments. If one of those fails the error is a [*ProofError].
-// How the JSON is laid out makes no difference.
+// White space in the JSON is ignored.
 func OpenReceipt(r io.Reader, keys []PublicKey) (*Receipt, error) {
 	file, err := readReceipt(r)
 	if err != nil {
@@ -124,7 +135,7 @@ func OpenReceipt(r io.Reader, keys []PublicKey) (*Receipt, error) {
 	}
 	claim, err := ParseClaim(file.Seal)
 	if err != nil {
-		return nil, disproved("the receipt's seal is damaged: %v", err)
+		return nil, proofErrorf("the receipt's seal is damaged: %v", err)
 	}
 	receipt := &Receipt{attachments: file.Attachments}
 	if receipt.Seal, err = claim.Verify(keys); err != nil {
@@ -134,19 +145,20 @@ func OpenReceipt(r io.Reader, keys []PublicKey) (*Receipt, error) {
 	for i, text := range file.Proof {
 		var ok bool
 		if path[i], ok = parseHash(text); !ok {
-			return nil, disproved("step %d of the receipt's proof is not a SHA-256 hash in base64", i+1)
+			return nil, proofErrorf("step %d of the receipt's proof is not a SHA-256 hash in base64", i+1)
 		}
 	}
 	raw, err := value.Canonical(file.Record)
-	if err != nil || !included(path, claim, file.Line, raw) {
-		return nil, disproved("the record is not line %d of the sealed log: the record, its line or its proof was changed", file.Line)
+	if err != nil || !isIncluded(path, claim, file.Line, raw) {
+		return nil, proofErrorf("the record is not line %d of the sealed log: the record, "+
+			"its line or its proof was changed", file.Line)
 	}
 	if receipt.Record, err = ledger.ParseRecord(file.Line, raw); err != nil {
 		return nil, err
 	}
 	for _, hash := range receipt.Attachments() {
 		if ledger.Sum(file.Attachments[hash]) != hash {
-			return nil, disproved("the receipt's attachment %s is %v", hash, ledger.ErrDamaged)
+			return nil, proofErrorf("the receipt's attachment %s is %v", hash, ledger.ErrDamaged)
 		}
 	}
 	return receipt, nil
@@ -170,26 +182,28 @@ func readReceipt(r io.Reader) (file receiptFile, err error) {
 	if header.Format > receiptFormat {
 		return file, fmt.Errorf("the receipt has format %d: %w", header.Format, ledger.ErrNewerFormat)
 	}
-	// Nothing may ride along unchecked in a file that is then called verified.
+	// Unknown members are rejected, because a file that is reported as verified must have no unchecked content.
 	if err := json.Unmarshal(text, &file, json.RejectUnknownMembers(true)); err != nil {
 		return file, notAReceipt(err)
 	}
 	return file, nil
 }
 
-// notAReceipt words a decoding error for someone who was handed the file, and may be no programmer.
+// notAReceipt explains a decoding error to the recipient of a receipt, who may not be a programmer.
 func notAReceipt(err error) error {
 	if bad, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return fmt.Errorf("not a receipt: it is not JSON from byte %d on; it may have been cut short or edited", bad.ByteOffset+1)
+		return fmt.Errorf("not a receipt: it is not JSON from byte %d on; it may have been cut short or edited",
+			bad.ByteOffset+1)
 	}
 	if bad, ok := errors.AsType[*json.SemanticError](err); ok && bad.JSONPointer != "" {
-		return fmt.Errorf("not a receipt: it has a %.80q that no receipt has", strings.TrimPrefix(string(bad.JSONPointer), "/"))
+		return fmt.Errorf("not a receipt: it has a %.80q that no receipt has",
+			strings.TrimPrefix(string(bad.JSONPointer), "/"))
 	}
 	return errors.New(`not a receipt: expected a JSON object with "format":1 and "kind":"receipt"`)
 }
 
 // Attachments returns the sorted hashes of the attachments inside. The seal
-// vouches only for those that the record names, directly or through another.
+// covers only those that the record names, directly or through another attachment.
 func (r *Receipt) Attachments() []ledger.Digest {
 	hashes := make([]ledger.Digest, 0, len(r.attachments))
 	for hash := range r.attachments {

@@ -1,8 +1,8 @@
-// Package seal makes proof about an audit log that an outsider can check.
+// Package seal signs audit logs, so that a third party can verify them.
 //
 // A seal is a C2SP tlog-checkpoint: a signed statement of how many records a
 // log has and of the RFC 6962 Merkle root over their lines. Start with
-// [NewSealer] to make one and [NewChecker] to hold a log against some. A
+// [NewSealer] to make one and [NewChecker] to verify a log against seals. A
 // [Receipt] proves that one record is under a seal, without the log.
 package seal
 
@@ -24,7 +24,7 @@ type ProofError struct{ Reason string }
 
 func (e *ProofError) Error() string { return e.Reason }
 
-func disproved(format string, args ...any) error { return &ProofError{fmt.Sprintf(format, args...)} }
+func proofErrorf(format string, args ...any) error { return &ProofError{fmt.Sprintf(format, args...)} }
 
 // Claim is what a seal says, before its signature has been checked.
 type Claim struct {
@@ -46,12 +46,12 @@ type Seal struct {
 
 func sign(key Key, origin string, size int64, root tlog.Hash) (Claim, error) {
 	text, err := note.Sign(&note.Note{Text: fmt.Sprintf("%s\n%d\n%s\n", origin, size, root)}, key.signer())
-	return Claim{origin, size, root, string(text)}, err
+	return Claim{Origin: origin, Size: size, Root: root, text: string(text)}, err
 }
 
 // ReadClaim reads a seal's file.
 func ReadClaim(path string) (Claim, error) {
-	text, err := readSmall(path)
+	text, err := readSmallFile(path)
 	if err != nil {
 		return Claim{}, err
 	}
@@ -72,23 +72,27 @@ func ParseClaim(text string) (Claim, error) {
 	_, err := note.Open([]byte(c.text), nil)
 	unsigned, ok := errors.AsType[*note.UnverifiedNoteError](err)
 	if !ok {
-		return Claim{}, errors.New("not a seal: expected three lines, a blank line and a signature, as \"reprise seal\" prints them")
+		return Claim{}, errors.New("not a seal: expected three lines, a blank line and a signature, " +
+			"as \"reprise seal\" prints them")
 	}
 	lines := strings.Split(strings.TrimSuffix(unsigned.Note.Text, "\n"), "\n")
 	if len(lines) < 3 || slices.Contains(lines, "") {
-		return Claim{}, errors.New("not one seal: expected an origin, a size and a root, each on a line; keep each seal in its own file")
+		return Claim{}, errors.New("not one seal: expected an origin, a size and a root, each on a line; " +
+			"keep each seal in its own file")
 	}
 	c.Origin = lines[0]
-	if c.Size, err = strconv.ParseInt(lines[1], 10, 64); err != nil || c.Size < 0 || strconv.FormatInt(c.Size, 10) != lines[1] {
+	c.Size, err = strconv.ParseInt(lines[1], 10, 64)
+	if err != nil || c.Size < 0 || strconv.FormatInt(c.Size, 10) != lines[1] {
 		return Claim{}, errors.New("not a seal: its second line is not a number of records")
 	}
-	if c.Root, ok = parseHash(lines[2]); !ok {
+	c.Root, ok = parseHash(lines[2])
+	if !ok {
 		return Claim{}, errors.New("not a seal: its third line is not a SHA-256 hash in base64")
 	}
 	return c, nil
 }
 
-// parseHash accepts only the one spelling of a hash.
+// parseHash accepts only the canonical encoding of a hash.
 func parseHash(text string) (tlog.Hash, bool) {
 	hash, err := tlog.ParseHash(text)
 	return hash, err == nil && hash.String() == text
@@ -96,7 +100,7 @@ func parseHash(text string) (tlog.Hash, bool) {
 
 // Verify returns the seal if one of keys signed it. Signatures of other keys, such as a witness's, are ignored.
 func (c Claim) Verify(keys []PublicKey) (Seal, error) {
-	signer, err := open(c.text, keys)
+	signer, err := findSigner(c.text, keys)
 	if err != nil {
 		return Seal{}, fmt.Errorf("the seal %w", err)
 	}
@@ -105,8 +109,8 @@ func (c Claim) Verify(keys []PublicKey) (Seal, error) {
 	return Seal{c, signer}, err
 }
 
-// open returns the first of keys to have signed a note. Its errors complete a sentence.
-func open(text string, keys []PublicKey) (PublicKey, error) {
+// findSigner returns the first of keys that signed a note. Its errors have no subject; the caller adds one.
+func findSigner(text string, keys []PublicKey) (PublicKey, error) {
 	var signers []note.Signature
 	for _, key := range keys {
 		n, err := note.Open([]byte(text), note.VerifierList(key.verifier))
@@ -117,12 +121,14 @@ func open(text string, keys []PublicKey) (PublicKey, error) {
 			signers = unsigned.Note.UnverifiedSigs
 			continue
 		}
-		return PublicKey{}, disproved("does not match its signature by %s: it was changed after it was signed", key.ID())
+		return PublicKey{}, proofErrorf("does not match its signature by %s: it was changed after it was signed",
+			key.ID())
 	}
 	if len(signers) == 0 {
-		return PublicKey{}, disproved("cannot be checked without a key")
+		return PublicKey{}, proofErrorf("cannot be checked without a key")
 	}
-	return PublicKey{}, disproved("is signed by %s, which is not among the keys given", keyID(signers[0].Name, signers[0].Hash))
+	return PublicKey{}, proofErrorf("is signed by %s, which is not among the keys given",
+		keyID(signers[0].Name, signers[0].Hash))
 }
 
 func canonicalBase64(text string) bool {

@@ -63,7 +63,10 @@ func newFixture(t *testing.T) *fixture {
 	f := &fixture{T: t, path: filepath.Join(t.TempDir(), "audit.jsonl"), peer: testonly.New(rfc6962.DefaultHasher)}
 	_, f.key, f.keys = newKey(t)
 	var err error
-	f.log, err = ledger.OpenFile(t.Context(), f.path, ledger.Options{Write: true, Now: func() time.Time { return time.Unix(1, 0) }})
+	f.log, err = ledger.OpenFile(t.Context(), f.path, ledger.Options{
+		Write: true,
+		Now:   func() time.Time { return time.Unix(1, 0) },
+	})
 	must(t, err)
 	t.Cleanup(func() { must(t, f.log.Close()) })
 	f.sealer, err = seal.NewSealer(f.log, f.key, "")
@@ -94,7 +97,8 @@ func (f *fixture) grow(n int) seal.Seal {
 	checkpoint, rest, _, err := formats.ParseCheckpoint([]byte(claim.Text()), origin, verifier)
 	must(f, err)
 	if checkpoint.Size != f.peer.Size() || !bytes.Equal(checkpoint.Hash, f.peer.Hash()) || rest != nil {
-		f.Fatalf("the peer has %d records with the root %x, and the seal is\n%s", f.peer.Size(), f.peer.Hash(), claim.Text())
+		f.Fatalf("the peer has %d records with the root %x, and the seal is\n%s", f.peer.Size(), f.peer.Hash(),
+			claim.Text())
 	}
 	s, err := claim.Verify(f.keys)
 	must(f, err)
@@ -119,7 +123,7 @@ func (f *fixture) receipt(s seal.Seal, line int64, attachments ...[]byte) []byte
 	return text
 }
 
-// peerAccepts reads a receipt as an outsider would, with none of our code.
+// peerAccepts reads a receipt as a third party would, with none of our code.
 func (f *fixture) peerAccepts(text []byte, size int64) {
 	var file struct {
 		Line   uint64
@@ -128,7 +132,8 @@ func (f *fixture) peerAccepts(text []byte, size int64) {
 	}
 	must(f, json.Unmarshal(text, &file))
 	leaf := rfc6962.DefaultHasher.HashLeaf(file.Record)
-	must(f, proof.VerifyInclusion(rfc6962.DefaultHasher, file.Line-1, uint64(size), leaf, file.Proof, f.peer.HashAt(uint64(size))))
+	must(f, proof.VerifyInclusion(rfc6962.DefaultHasher, file.Line-1, uint64(size), leaf, file.Proof,
+		f.peer.HashAt(uint64(size))))
 }
 
 func TestEverySmallLogAndProof(t *testing.T) {
@@ -154,7 +159,8 @@ func TestAcrossBatches(t *testing.T) {
 	for _, line := range []int64{1, 97, 1024, 1025, 4096, 4097, 7000, 7001} {
 		text := f.receipt(seals[0], line)
 		f.peerAccepts(text, 7001)
-		if r, err := seal.OpenReceipt(bytes.NewReader(text), f.keys); err != nil || r.Record.Line != line || r.Seal.Size != 7001 {
+		if r, err := seal.OpenReceipt(bytes.NewReader(text), f.keys); err != nil || r.Record.Line != line ||
+			r.Seal.Size != 7001 {
 			t.Errorf("line %d: %v", line, err)
 		}
 	}
@@ -166,7 +172,7 @@ func TestAcrossBatches(t *testing.T) {
 }
 
 // Each of these leaves a chain that verifies.
-func TestWhatAChainCannotShow(t *testing.T) {
+func TestSealsDetectWhatAChainCannot(t *testing.T) {
 	for name, c := range map[string]struct {
 		keep, add int
 		want      string
@@ -179,15 +185,17 @@ func TestWhatAChainCannotShow(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t)
-			early, late := f.grow(3), f.grow(2)
+			early := f.grow(3)
+			late := f.grow(2)
 			must(t, os.WriteFile(f.path, bytes.Join(slices.Collect(bytes.Lines(f.text()))[:c.keep], nil), 0o600))
-			// The log's own writer would refuse to go on, so the forger is another.
+			// The log's own writer would refuse to go on, so a second writer makes the forgery.
 			forged, err := ledger.OpenFile(t.Context(), f.path, ledger.Options{Write: true})
 			must(t, err)
 			(&fixture{T: t, log: forged}).append(c.add, "forged")
 			must(t, forged.Close())
 			verdicts := f.check(early, late)
-			if (verdicts[0] == nil) != (c.keep >= 3) || !isDisproof(verdicts[1]) || !strings.Contains(verdicts[1].Error(), c.want) {
+			if (verdicts[0] == nil) != (c.keep >= 3) || !isDisproof(verdicts[1]) ||
+				!strings.Contains(verdicts[1].Error(), c.want) {
 				t.Errorf("the verdicts are %v", verdicts)
 			}
 			if _, err := seal.Prove(t.Context(), f.log, late.Claim, 1, nil); !isDisproof(err) {
@@ -200,7 +208,7 @@ func TestWhatAChainCannotShow(t *testing.T) {
 	}
 }
 
-func TestNothingUnsoundIsSealed(t *testing.T) {
+func TestABrokenOrRewrittenLogIsNotSealed(t *testing.T) {
 	f := newFixture(t)
 	if _, err := f.sealer.Seal(t.Context(), nil); !errors.Is(err, seal.ErrEmpty) {
 		t.Errorf("an empty log: %v", err)
@@ -224,7 +232,8 @@ func TestEveryChangedByteOfAReceipt(t *testing.T) {
 	r, err := seal.OpenReceipt(bytes.NewReader(text), f.keys)
 	must(t, err)
 	journal, err := r.Get(t.Context(), ledger.Sum([]byte("the journal!")))
-	if _, absent := r.Get(t.Context(), ledger.Sum(nil)); err != nil || string(journal) != "the journal!" || !errors.Is(absent, ledger.ErrMissing) {
+	if _, absent := r.Get(t.Context(), ledger.Sum(nil)); err != nil || string(journal) != "the journal!" ||
+		!errors.Is(absent, ledger.ErrMissing) {
 		t.Errorf("got %q (%v), and %v for what is not inside", journal, err, absent)
 	}
 	for i := range len(text) - 1 {
@@ -240,17 +249,23 @@ func TestEveryChangedByteOfAReceipt(t *testing.T) {
 			t.Errorf("with the keys %v: %v", keys, err)
 		}
 	}
-	for old, new := range map[string]string{`"line":3`: `"line":-9223372036854775808`, `"line"`: `"approved":true,"line"`, `"proof":[`: `"proof":[null,`} {
-		if _, err := seal.OpenReceipt(strings.NewReader(strings.Replace(string(text), old, new, 1)), f.keys); err == nil {
+	for old, new := range map[string]string{
+		`"line":3`:  `"line":-9223372036854775808`,
+		`"line"`:    `"approved":true,"line"`,
+		`"proof":[`: `"proof":[null,`,
+	} {
+		if _, err := seal.OpenReceipt(strings.NewReader(strings.Replace(string(text), old, new, 1)),
+			f.keys); err == nil {
 			t.Errorf("accepted with %s", new)
 		}
 	}
-	if _, err := seal.OpenReceipt(strings.NewReader(`{"format":2,"kind":"receipt","line":"x"}`), f.keys); !errors.Is(err, ledger.ErrNewerFormat) {
+	if _, err := seal.OpenReceipt(strings.NewReader(`{"format":2,"kind":"receipt","line":"x"}`),
+		f.keys); !errors.Is(err, ledger.ErrNewerFormat) {
 		t.Errorf("a newer format: %v", err)
 	}
 }
 
-func TestAsPeopleSaveThem(t *testing.T) {
+func TestFilesInCommonEncodings(t *testing.T) {
 	f := newFixture(t)
 	s := f.grow(3)
 	var receipt bytes.Buffer
@@ -259,7 +274,9 @@ func TestAsPeopleSaveThem(t *testing.T) {
 	private, err := os.ReadFile(stem + ".key")
 	must(t, err)
 	for name, save := range map[string]func(string) string{
-		"CRLF and a mark":             func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") },
+		"CRLF and a mark": func(text string) string {
+			return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n")
+		},
 		"spaces at the ends of lines": func(text string) string { return strings.ReplaceAll(text, "\n", " \t\n") },
 		"no line end":                 strings.TrimSpace,
 		"blank lines":                 func(text string) string { return "\n" + text + "\n\n" },
@@ -278,7 +295,8 @@ func TestAsPeopleSaveThem(t *testing.T) {
 		claim, claimErr := seal.ReadClaim(file(s.Text()))
 		_, verifyErr := claim.Verify(keys)
 		_, receiptErr := seal.OpenReceipt(strings.NewReader(save(receipt.String())), keys)
-		if err := errors.Join(keyErr, keysErr, claimErr, verifyErr, receiptErr); err != nil || claim != s.Claim || len(keys) != 2 {
+		if err := errors.Join(keyErr, keysErr, claimErr, verifyErr, receiptErr); err != nil || claim != s.Claim ||
+			len(keys) != 2 {
 			t.Errorf("%s: %v", name, err)
 		}
 	}

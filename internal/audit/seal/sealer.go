@@ -12,7 +12,7 @@ import (
 // ErrEmpty means that a log has no record to seal.
 var ErrEmpty = errors.New("the log has no records, so there is nothing to seal")
 
-// Sealer seals one log again and again, reading only what is new each time. It
+// Sealer seals one log repeatedly, reading only what is new each time. It
 // never signs a log that does not extend the one it sealed before. It is not
 // safe for concurrent use.
 type Sealer struct {
@@ -24,7 +24,7 @@ type Sealer struct {
 	head ledger.Position
 }
 
-// NewSealer returns a sealer. origin names the log in its seals; if it is empty the key's name does.
+// NewSealer returns a sealer. origin is the log's name in its seals, and defaults to the key's name.
 func NewSealer(log *ledger.Log, key Key, origin string) (*Sealer, error) {
 	origin = cmp.Or(origin, key.Name())
 	if err := checkName("an origin", origin); err != nil {
@@ -48,18 +48,20 @@ func (s *Sealer) Seal(ctx context.Context, progress func(done, total int64)) (Cl
 			return Claim{}, err
 		}
 	}
-	return sign(s.key, s.origin, s.head.Line, fold(s.tree.nodes))
+	return sign(s.key, s.origin, s.head.Line, rootOf(s.tree.nodes))
 }
 
 func (s *Sealer) rewritten() error {
-	return disproved("the log no longer has the %d records that were sealed before: it was cut or rewritten", s.head.Line)
+	return proofErrorf("the log no longer has the %d records that were sealed before: it was cut or rewritten",
+		s.head.Line)
 }
 
+// advance adds the records after s.head, up to head, to the tree. It changes s only if they all verify.
 func (s *Sealer) advance(ctx context.Context, head ledger.Position, progress func(done, total int64)) error {
 	tree := span{s.tree.end, slices.Clone(s.tree.nodes)}
 	opts := ledger.ScanOptions{From: s.head.Line + 1, To: head.Line, Progress: progress}
 	summary, err := s.log.ScanParallel(ctx, opts, func() ledger.Worker {
-		w := hashing(nil, tree.extend)
+		w := hashingWorker(nil, tree.extend)
 		add := w.Visit
 		w.Visit = func(records []ledger.Record) error {
 			if records[0].Line == opts.From && records[0].Prev() != s.head.Hash {
@@ -73,8 +75,9 @@ func (s *Sealer) advance(ctx context.Context, head ledger.Position, progress fun
 		return err
 	}
 	if summary.Head != head {
-		return disproved("the log changed while it was being sealed: record %d is no longer %s", head.Line, head.Hash)
+		return proofErrorf("the log changed while it was being sealed: record %d is no longer %s", head.Line, head.Hash)
 	}
-	s.tree, s.head = tree, head
+	s.tree = tree
+	s.head = head
 	return nil
 }

@@ -9,8 +9,8 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// statement is the note that a signature on content covers. Its third line is
-// no Merkle root, so such a signature can never pass for a seal, nor a seal for one.
+// statement returns the note that is signed for some content. Its third line is never a valid Merkle root,
+// so a signed statement cannot be mistaken for a seal, or a seal for a statement.
 func statement(purpose string, content []byte) string {
 	return fmt.Sprintf("reprise statement 1\n%q\n%s\n", purpose, ledger.Sum(content))
 }
@@ -29,9 +29,9 @@ func (k Key) Sign(purpose string, content []byte) (string, error) {
 // Signer returns which of keys made a signature with [Key.Sign], or a [*ProofError].
 func Signer(keys []PublicKey, purpose string, content []byte, signature string) (PublicKey, error) {
 	if strings.Contains(signature, "\n") {
-		return PublicKey{}, disproved("the signature has more than one line")
+		return PublicKey{}, proofErrorf("the signature has more than one line")
 	}
-	key, err := open(statement(purpose, content)+"\n"+signaturePrefix+signature+"\n", keys)
+	key, err := findSigner(statement(purpose, content)+"\n"+signaturePrefix+signature+"\n", keys)
 	if err != nil {
 		return PublicKey{}, fmt.Errorf("the statement %w", err)
 	}

@@ -10,14 +10,20 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// node is the root of a whole subtree of 1<<level leaves.
+// The Merkle tree is that of RFC 6962, with one leaf per line of the log. It is never held in memory. Any range of
+// leaves is covered by a few complete subtrees, and their roots are enough to compute every hash above them. The
+// transparency literature calls this a compact range; here it is a span. Each worker of a scan hashes its batch of
+// lines into a span, and the spans are joined in order, so hashing runs in parallel and in logarithmic memory.
+// An inclusion proof is read off the two spans on either side of the leaf.
+
+// node is the root of a complete subtree of 1<<level leaves.
 type node struct {
 	level uint8
 	hash  tlog.Hash
 }
 
-// span stands for a run of leaves by the fewest whole subtrees that cover it,
-// from left to right: at most two of each level, however long the run.
+// span represents a range of leaves by the fewest complete subtrees that cover it, from left to right.
+// It has at most two of each level, however long the range is.
 type span struct {
 	end   int64 // the index after its last leaf
 	nodes []node
@@ -41,8 +47,8 @@ func (s *span) extend(next span) {
 	}
 }
 
-// fold returns the root over subtrees that get smaller from left to right, as those at a tree's right edge do.
-func fold(nodes []node) tlog.Hash {
+// rootOf returns the root over subtrees that get smaller from left to right, as those at a tree's right edge do.
+func rootOf(nodes []node) tlog.Hash {
 	if len(nodes) == 0 {
 		return sha256.Sum256(nil)
 	}
@@ -56,24 +62,28 @@ func fold(nodes []node) tlog.Hash {
 // inclusionProof returns the audit path of the leaf between two spans that cover the rest of a tree.
 func inclusionProof(left, right span) []tlog.Hash {
 	proof := []tlog.Hash{}
-	before, after := left.nodes, right.nodes
+	before := left.nodes
+	after := right.nodes
 	for level := uint8(0); len(before)+len(after) > 0; level++ {
 		switch {
 		case left.end>>level&1 == 1:
-			proof, before = append(proof, before[len(before)-1].hash), before[:len(before)-1]
+			proof = append(proof, before[len(before)-1].hash)
+			before = before[:len(before)-1]
 		case len(after) == 0:
 		case after[0].level == level:
-			proof, after = append(proof, after[0].hash), after[1:]
+			proof = append(proof, after[0].hash)
+			after = after[1:]
 		default: // the sibling is cut short by the tree's right edge
-			proof, after = append(proof, fold(after)), nil
+			proof = append(proof, rootOf(after))
+			after = nil
 		}
 	}
 	return proof
 }
 
-// hashing returns a scan's worker that hashes records as leaves and hands them
+// hashingWorker returns a scan's worker that hashes records as leaves and hands them
 // to add as spans, in order. A span ends at each size in cuts, which are sorted.
-func hashing(cuts []int64, add func(span)) ledger.Worker {
+func hashingWorker(cuts []int64, add func(span)) ledger.Worker {
 	var spans []span
 	leaves := leafHasher{Hash: sha256.New()}
 	return ledger.Worker{
@@ -88,7 +98,8 @@ func hashing(cuts []int64, add func(span)) ledger.Worker {
 				for i := range records[:n] {
 					s.push(node{hash: leaves.sum(records[i].Raw)})
 				}
-				spans, records = append(spans, s), records[n:]
+				spans = append(spans, s)
+				records = records[n:]
 			}
 			return nil
 		},

@@ -124,7 +124,8 @@ func replayRun(ctx context.Context, run *runs.Run, functions []archive.Function)
 		reason := fmt.Sprintf("it was erased, as line %d records", run.ErasedBy)
 		return archive.Verdict{Outcome: outcome.Skipped, Reason: reason}, nil
 	case runs.Unexplained:
-		const reason = "its journal is missing, and the log lacks later records that may say why; see reprise audit-verify"
+		const reason = "its journal is missing, and the log lacks later records that may say why; " +
+			"see reprise audit-verify"
 		return archive.Verdict{Outcome: outcome.Inconclusive, Reason: reason}, nil
 	default:
 		return archive.OpenErrorVerdict(run.Err)

@@ -46,9 +46,9 @@ const blockSize = 128
 
 type block struct {
 	rows []row
-	// labels has the hash of each label of each row, with the row's place in its lowest byte.
-	labels []uint64
-	last   ledger.Digest // the hash of the last row's record
+	// labels has the hash of each label of each row, with the row's index in its lowest byte.
+	labels   []uint64
+	lastHash ledger.Digest // the hash of the last row's record
 }
 
 type row struct {
@@ -56,7 +56,7 @@ type row struct {
 	class uint32
 }
 
-// New returns an index of none of a log's records.
+// New returns an empty index of a log.
 func New(log *ledger.Log) *Index {
 	return &Index{log: log, seed: maphash.MakeSeed(), numbers: map[Class]uint32{}}
 }
@@ -79,14 +79,16 @@ func (x *Index) CatchUp(ctx context.Context, progress func(done, total int64)) e
 			return nil
 		}}
 	})
-	if !joined && disproves(err) {
-		return fmt.Errorf("%w: line %d, which had the hash %v, is now different or gone", ErrChanged, known.Line, known.Hash)
+	if !joined && showsChange(err) {
+		return fmt.Errorf("%w: line %d, which had the hash %v, is now different or gone", ErrChanged, known.Line,
+			known.Hash)
 	}
 	return err
 }
 
-// disproves reports whether a scan that missed a record did so for another reason than a failure to read.
-func disproves(err error) bool {
+// showsChange reports whether a scan that did not find an indexed record shows that the log has changed,
+// as opposed to an I/O error.
+func showsChange(err error) bool {
 	_, broken := errors.AsType[*ledger.BrokenError](err)
 	return err == nil || broken || errors.Is(err, ErrChanged) || errors.Is(err, ledger.ErrNewerFormat)
 }
@@ -115,12 +117,19 @@ type batch struct {
 }
 
 func (b *batch) prepare(records []ledger.Record) error {
-	b.classes, b.labels, b.ends = b.classes[:0], b.labels[:0], b.ends[:0]
+	b.classes = b.classes[:0]
+	b.labels = b.labels[:0]
+	b.ends = b.ends[:0]
 	for i := range records {
 		if b.run.Read(&records[i]) != nil {
 			b.classes = append(b.classes, Class{Kind: records[i].Kind()})
 		} else {
-			b.classes = append(b.classes, Class{record.KindRun, b.run.RuleID, b.run.RuleVersion, b.run.Ending()})
+			b.classes = append(b.classes, Class{
+				Kind:        record.KindRun,
+				RuleID:      b.run.RuleID,
+				RuleVersion: b.run.RuleVersion,
+				Ending:      b.run.Ending(),
+			})
 			for key, text := range b.run.Labels {
 				b.labels = append(b.labels, b.index.hashLabel(key, text))
 			}
@@ -130,14 +139,15 @@ func (b *batch) prepare(records []ledger.Record) error {
 	return nil
 }
 
-const placeBits = 0xff
+const rowBits = 0xff
 
 func (x *Index) hashLabel(key, text string) uint64 {
-	return maphash.Comparable(x.seed, [2]string{key, text}) &^ placeBits
+	return maphash.Comparable(x.seed, [2]string{key, text}) &^ rowBits
 }
 
 func (b *batch) add(records []ledger.Record) {
-	x, start := b.index, 0
+	x := b.index
+	start := 0
 	for i := range records {
 		labels := b.labels[start:b.ends[i]]
 		start = b.ends[i]
@@ -151,8 +161,10 @@ func (b *batch) add(records []ledger.Record) {
 		for _, label := range labels {
 			last.labels = append(last.labels, label|uint64(len(last.rows)))
 		}
-		last.rows = append(last.rows, row{uint32(min(max(records[i].Time().Unix(), 0), math.MaxUint32)), x.number(b.classes[i])})
-		last.last, x.head = records[i].Hash, records[i].Position
+		seconds := min(max(records[i].Time().Unix(), 0), math.MaxUint32)
+		last.rows = append(last.rows, row{time: uint32(seconds), class: x.number(b.classes[i])})
+		last.lastHash = records[i].Hash
+		x.head = records[i].Position
 	}
 }
 
@@ -160,7 +172,8 @@ func (x *Index) number(c Class) uint32 {
 	n, ok := x.numbers[c]
 	if !ok {
 		n = uint32(len(x.classes))
-		x.classes, x.numbers[c] = append(x.classes, c), n
+		x.classes = append(x.classes, c)
+		x.numbers[c] = n
 	}
 	return n
 }

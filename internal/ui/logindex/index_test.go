@@ -43,7 +43,8 @@ func grow(t *testing.T, path string, random *rand.Rand, n int) *ledger.Log {
 }
 
 func TestASearchFindsWhatAScanDoes(t *testing.T) {
-	path, random := filepath.Join(t.TempDir(), "log"), rand.New(rand.NewPCG(5, 6))
+	path := filepath.Join(t.TempDir(), "log")
+	random := rand.New(rand.NewPCG(5, 6))
 	log := grow(t, path, random, 0)
 	index := logindex.New(log)
 	for _, more := range []int{0, 1, 126, 1, 1, 0, 600} {
@@ -52,21 +53,33 @@ func TestASearchFindsWhatAScanDoes(t *testing.T) {
 			t.Fatal(err)
 		}
 		for range 8 {
-			f := reprise.Filter{RuleID: fmt.Sprint("r", random.IntN(3)), Since: epoch.Add(time.Duration(random.IntN(4)) * time.Hour), Until: epoch.Add(8 * time.Hour)}
-			q := logindex.Query{Class: func(c logindex.Class) bool { return c.RuleID == f.RuleID }, Since: f.Since, Until: f.Until}
+			f := reprise.Filter{
+				RuleID: fmt.Sprint("r", random.IntN(3)),
+				Since:  epoch.Add(time.Duration(random.IntN(4)) * time.Hour),
+				Until:  epoch.Add(8 * time.Hour),
+			}
+			q := logindex.Query{
+				Class: func(c logindex.Class) bool { return c.RuleID == f.RuleID },
+				Since: f.Since,
+				Until: f.Until,
+			}
 			if random.IntN(2) == 0 {
-				q.LabelKey, q.Label = "b", fmt.Sprint(random.IntN(4))
+				q.LabelKey = "b"
+				q.Label = fmt.Sprint(random.IntN(4))
 				f.Labels = map[string]string{"b": q.Label}
 			}
 			var want []int64
-			hashes, failures := map[int64]ledger.Digest{}, make([]int64, 5)
-			must(reprise.List(t.Context(), log, nil, f, ledger.ScanOptions{}, func(_ *ledger.Record, run *reprise.Record) error {
-				want, hashes[run.Line] = slices.Insert(want, 0, run.Line), run.Hash
-				if !run.Success {
-					failures[run.Time.Sub(epoch)/(2*time.Hour)]++
-				}
-				return nil
-			}))
+			hashes := map[int64]ledger.Digest{}
+			failures := make([]int64, 5)
+			must(reprise.List(t.Context(), log, nil, f, ledger.ScanOptions{},
+				func(_ *ledger.Record, run *reprise.Record) error {
+					want = slices.Insert(want, 0, run.Line)
+					hashes[run.Line] = run.Hash
+					if !run.Success {
+						failures[run.Time.Sub(epoch)/(2*time.Hour)]++
+					}
+					return nil
+				}))
 			skip := random.IntN(len(want) + 1)
 			found := index.Search(q, int64(skip), 20)
 			if found.Total != int64(len(want)) || !slices.Equal(found.Lines, want[skip:min(skip+20, len(want))]) {
@@ -77,7 +90,12 @@ func TestASearchFindsWhatAScanDoes(t *testing.T) {
 					t.Fatalf("line %d is read as line %d", found.Lines[i], record.Line)
 				}
 			}
-			got := index.Tally(q, epoch, 2*time.Hour, 5)[logindex.Class{Kind: record.KindRun, RuleID: f.RuleID, RuleVersion: "1", Ending: reprise.EndedInFailure}]
+			got := index.Tally(q, epoch, 2*time.Hour, 5)[logindex.Class{
+				Kind:        record.KindRun,
+				RuleID:      f.RuleID,
+				RuleVersion: "1",
+				Ending:      reprise.EndedInFailure,
+			}]
 			if !slices.Equal(got, failures) && (got != nil || slices.Max(failures) > 0) {
 				t.Fatalf("%+v tallies %v, want %v", f, got, failures)
 			}

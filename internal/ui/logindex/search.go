@@ -11,30 +11,33 @@ type Query struct {
 	Class           func(Class) bool
 	Since, Until    time.Time // Until is excluded
 	LabelKey, Label string
-	// Through, if set, is the last line to look at, so that pages hold still while the log grows.
+	// Through, if set, is the last line to look at, so that pages stay the same while the log grows.
 	Through int64
 }
 
-// Found is what a search came to.
+// Found is the result of a search.
 type Found struct {
 	Total       int64
 	First, Last time.Time // the earliest and the latest
 	Lines       []int64   // of the page, newest first
 }
 
-// Search counts the records that q picks, and returns the lines of up to n after the newest skip.
+// Search counts the records that q picks, and returns up to n of their lines, newest first, after skipping skip.
 func (x *Index) Search(q Query, skip int64, n int) Found {
 	var found Found
-	first, last := ^uint32(0), uint32(0)
+	first := ^uint32(0)
+	last := uint32(0)
 	for line, r := range x.picked(q) {
 		found.Total++
 		if found.Total > skip && len(found.Lines) < n {
 			found.Lines = append(found.Lines, line)
 		}
-		first, last = min(first, r.time), max(last, r.time)
+		first = min(first, r.time)
+		last = max(last, r.time)
 	}
 	if found.Total > 0 {
-		found.First, found.Last = time.Unix(int64(first), 0).UTC(), time.Unix(int64(last), 0).UTC()
+		found.First = time.Unix(int64(first), 0).UTC()
+		found.Last = time.Unix(int64(last), 0).UTC()
 	}
 	return found
 }
@@ -42,7 +45,8 @@ func (x *Index) Search(q Query, skip int64, n int) Found {
 // Tally counts the records that q picks, by class, in each of n periods from start. A period is whole seconds.
 func (x *Index) Tally(q Query, start time.Time, period time.Duration, n int) map[Class][]int64 {
 	var counts [][]int64
-	from, seconds := start.Unix(), int64(period/time.Second)
+	from := start.Unix()
+	seconds := int64(period / time.Second)
 	for _, r := range x.picked(q) {
 		if at := (int64(r.time) - from) / seconds; int64(r.time) >= from && at < int64(n) {
 			if counts == nil {
@@ -72,7 +76,9 @@ func (x *Index) picked(q Query) iter.Seq2[int64, row] {
 		for i, class := range x.classes {
 			wanted[i] = q.Class == nil || q.Class(class)
 		}
-		since, until, through := q.Since.Unix(), q.Until.Unix(), q.Through
+		since := q.Since.Unix()
+		until := q.Until.Unix()
+		through := q.Through
 		if q.Until.IsZero() {
 			until = 1 << 32
 		}
@@ -84,14 +90,17 @@ func (x *Index) picked(q Query) iter.Seq2[int64, row] {
 			var labelled [blockSize]bool
 			if q.LabelKey != "" {
 				for _, l := range b.labels {
-					if l&^placeBits == label {
-						labelled[l&placeBits] = true
+					if l&^rowBits == label {
+						labelled[l&rowBits] = true
 					}
 				}
 			}
 			for i, r := range slices.Backward(b.rows) {
-				line, at := int64(n*blockSize+i+1), int64(r.time)
-				if wanted[r.class] && at >= since && at < until && line <= through && (q.LabelKey == "" || labelled[i]) && !yield(line, r) {
+				line := int64(n*blockSize + i + 1)
+				at := int64(r.time)
+				inRange := since <= at && at < until && line <= through
+				matches := wanted[r.class] && inRange && (q.LabelKey == "" || labelled[i])
+				if matches && !yield(line, r) {
 					return
 				}
 			}

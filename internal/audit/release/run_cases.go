@@ -29,7 +29,7 @@ type CaseOptions struct {
 	Repeating ledger.Digest
 }
 
-// Failure says why a case failed. It quotes values, so it is no part of the evidence.
+// Failure says why a case failed. It quotes values, so it is not part of the evidence.
 type Failure struct {
 	Case        string
 	Reason      string
@@ -40,7 +40,7 @@ type Failure struct {
 type Difference struct{ Path, Expected, Got string }
 
 // RunCases runs each case against the program's artifact, with nothing live.
-// A case that fails is in the evidence and among the failures, and is no error.
+// A case that fails is in the evidence and among the failures, and is not an error.
 func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts CaseOptions) (*Evidence, []Failure, error) {
 	header := program.Header()
 	if !header.Governed() {
@@ -48,17 +48,26 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 	} else if len(cases) == 0 {
 		return nil, nil, errNoCases
 	}
-	// What is tried is what a registry would keep, and it names no path of this machine.
+	// The cases run against the artifact as a registry would store it, which contains no local paths.
 	artifact := program.Artifact()
-	if named := artifactNamed(opts.Repeating, artifact); named != nil {
+	if named := artifactWithHash(opts.Repeating, artifact); named != nil {
 		artifact = named
 	}
 	stored, err := rule.Load(artifact)
 	if err != nil {
 		return nil, nil, err
 	}
-	t := &trial{permits: host.PermitsOf(header), outlook: host.Environment{Dir: program.Dir(), Providers: opts.Providers}, reached: reach{}}
-	if t.runner, err = stored.NewRunner(rule.Options{Limits: opts.Limits, Frames: host.StubFrames(t.answer), Trace: t.reached.note}); err != nil {
+	t := &caseRunner{
+		permits:     host.PermitsOf(header),
+		environment: host.Environment{Dir: program.Dir(), Providers: opts.Providers},
+		reached:     lineHits{},
+	}
+	t.runner, err = stored.NewRunner(rule.Options{
+		Limits: opts.Limits,
+		Frames: host.StubFrames(t.answer),
+		Trace:  t.reached.note,
+	})
+	if err != nil {
 		return nil, nil, err
 	}
 	e := &Evidence{
@@ -66,7 +75,7 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 		Artifact: stored.Hash(), Compiler: build.Version(), Generated: time.Now().Unix(),
 	}
 	var failures []Failure
-	covered := reach{}
+	covered := lineHits{}
 	for i := range cases {
 		verdict, failure, err := t.run(ctx, &cases[i])
 		if err != nil {
@@ -83,43 +92,53 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 			opts.Progress(int64(i+1), int64(len(cases)))
 		}
 	}
-	e.Totals, e.Coverage = totalsOf(e.Cases), covered.coverage(stored)
+	e.Totals = totalsOf(e.Cases)
+	e.Coverage = covered.coverage(stored)
 	e.rehash()
 	if len(e.JSON()) > maxFileSize {
-		return nil, nil, fmt.Errorf("the evidence would be larger than %d MiB, and could not be read back; give fewer cases, or shorter names", maxFileSize>>20)
+		return nil, nil, fmt.Errorf("the evidence would be larger than %d MiB, and could not be read back; "+
+			"give fewer cases, or shorter names", maxFileSize>>20)
 	}
 	return e, failures, nil
 }
 
-// A trial runs cases, one at a time, and answers their effects.
-type trial struct {
-	runner  *rule.Runner
-	permits host.Permits
-	outlook host.Environment
+// A caseRunner runs cases, one at a time, and answers their effects.
+type caseRunner struct {
+	runner      *rule.Runner
+	permits     host.Permits
+	environment host.Environment
 
-	reached reach
+	reached lineHits
 	unused  []Answer
-	denial  error    // the last that the permissions gave
+	denial  error    // the last denial from the rule's permissions
 	stopped *Failure // why the run could not go on
 }
 
-func (t *trial) run(ctx context.Context, c *Case) (CaseVerdict, *Failure, error) {
+func (t *caseRunner) run(ctx context.Context, c *Case) (CaseVerdict, *Failure, error) {
 	hash := func(v value.Value) ledger.Digest { return ledger.Sum(value.AppendJSON(nil, v)) }
 	clear(t.reached)
-	t.unused, t.denial, t.stopped = slices.Clone(c.Effects), nil, nil
+	t.unused = slices.Clone(c.Effects)
+	t.denial = nil
+	t.stopped = nil
 	result, err := t.runner.Run(ctx, value.AppendJSON(nil, c.Input))
 	if _, refused := errors.AsType[*rule.InputError](err); refused {
 		return CaseVerdict{}, nil, err
 	} else if ctx.Err() != nil {
 		return CaseVerdict{}, nil, context.Cause(ctx)
 	}
-	v := CaseVerdict{Name: c.Name, Expects: c.Expects, Input: ledger.Sum(t.runner.AppendInput(nil)), Expected: hash(c.Expected)}
+	v := CaseVerdict{
+		Name:     c.Name,
+		Expects:  c.Expects,
+		Input:    ledger.Sum(t.runner.AppendInput(nil)),
+		Expected: hash(c.Expected),
+	}
 	if len(c.Effects) > 0 {
 		v.Effects = hash(c.answers())
 	}
 	failure := t.stopped
 	if err == nil {
-		v.Output, failure = ledger.Sum(result.Output), t.judge(c, result)
+		v.Output = ledger.Sum(result.Output)
+		failure = t.judge(c, result)
 	} else if failure == nil {
 		failure = &Failure{Reason: "the run was stopped: " + err.Error()}
 	}
@@ -127,7 +146,7 @@ func (t *trial) run(ctx context.Context, c *Case) (CaseVerdict, *Failure, error)
 	return v, failure, nil
 }
 
-func (t *trial) judge(c *Case, result *rule.Result) *Failure {
+func (t *caseRunner) judge(c *Case, result *rule.Result) *Failure {
 	if failure := compare(c, result); failure != nil || len(t.unused) == 0 {
 		return failure
 	}
@@ -150,14 +169,16 @@ func compare(c *Case, result *rule.Result) *Failure {
 		path = path.Key("response")
 		got, _ = value.Parse(result.Response)
 	case c.Expects == ExpectsFailure && result.Status == rule.Failed:
-		path, got = path.Key("error"), value.Text(result.Error)
+		path = path.Key("error")
+		got = value.Text(result.Error)
 	case c.Expects == ExpectsPause && result.Status == rule.Paused:
-		path, got = path.Key("prompt"), value.Text(result.Prompt)
+		path = path.Key("prompt")
+		got = value.Text(result.Prompt)
 	default:
 		return &Failure{Reason: fmt.Sprintf("it expects a %s, but the rule %s", c.Expects, ending(result))}
 	}
-	anyWillDo := c.Expected.Bool() && (c.Expects == ExpectsFailure || c.Expects == ExpectsPause)
-	if anyWillDo || value.Equal(c.Expected, got) {
+	acceptsAny := c.Expected.Bool() && (c.Expects == ExpectsFailure || c.Expects == ExpectsPause)
+	if acceptsAny || value.Equal(c.Expected, got) {
 		return nil
 	}
 	expected, err := (&value.Decoder{Tagged: true}).DecodeString(c.Expected.String(), new(value.Arena))
@@ -191,7 +212,11 @@ func brief(v value.Value, present bool) string {
 
 func differences(under value.Path, expected, got value.Value) (found []Difference) {
 	for _, d := range value.Diff(expected, got) {
-		found = append(found, Difference{slices.Concat(under, d.Path).String(), brief(d.A, d.InA), brief(d.B, d.InB)})
+		found = append(found, Difference{
+			Path:     slices.Concat(under, d.Path).String(),
+			Expected: brief(d.A, d.InA),
+			Got:      brief(d.B, d.InB),
+		})
 	}
 	return found
 }
@@ -201,16 +226,18 @@ func request(ability, op string, args value.Value) string {
 }
 
 // answer gives an effect the first unused answer to its request, if the rule's permissions allow it.
-func (t *trial) answer(ability, op string, text tape.Value) (tape.Value, error) {
+func (t *caseRunner) answer(ability, op string, text tape.Value) (tape.Value, error) {
 	args, err := value.Parse([]byte(text.String()))
 	if err != nil {
 		return t.stop(&Failure{Reason: err.Error()})
 	}
 	sameOp := func(a Answer) bool { return a.Ability == ability && a.Op == op }
-	i := slices.IndexFunc(t.unused, func(a Answer) bool { return sameOp(a) && (a.Args.IsNil() || value.Equal(a.Args, args)) })
+	i := slices.IndexFunc(t.unused, func(a Answer) bool {
+		return sameOp(a) && (a.Args.IsNil() || value.Equal(a.Args, args))
+	})
 
 	// Where the settings choose a model's provider, they choose among the permitted ones.
-	sure, denial := t.permits.Predict(ability, op, args, t.outlook)
+	sure, denial := t.permits.Predict(ability, op, args, t.environment)
 	switch {
 	case denial != nil:
 		t.denial = denial
@@ -219,7 +246,10 @@ func (t *trial) answer(ability, op string, text tape.Value) (tape.Value, error) 
 		}
 		return tape.Value{}, denial
 	case !sure && ability == vm.AbilityFile:
-		return t.stop(&Failure{Reason: "whether the rule may do " + request(ability, op, args) + " depends on the directory that it runs in"})
+		return t.stop(&Failure{
+			Reason: "whether the rule may do " + request(ability, op, args) +
+				" depends on the directory that it runs in",
+		})
 	case i < 0 && ability == vm.AbilityCheckpoint && !slices.ContainsFunc(t.unused, sameOp):
 		return tape.Value{}, nil // nobody has answered, so it pauses
 	case i < 0:
@@ -233,20 +263,25 @@ func (t *trial) answer(ability, op string, text tape.Value) (tape.Value, error) 
 	if a.Error == "" {
 		return tape.JSON(value.AppendJSON(nil, a.Result))
 	}
-	if err = errors.New(a.Error); sure && host.IsDenial(err) && !host.IsRedirectDenial(err) {
-		return t.stop(&Failure{Reason: "the case answers " + request(ability, op, args) + " with a denial, but the rule has that permission"})
+	err = errors.New(a.Error)
+	if sure && host.IsDenial(err) && !host.IsRedirectDenial(err) {
+		return t.stop(&Failure{
+			Reason: "the case answers " + request(ability, op, args) +
+				" with a denial, but the rule has that permission",
+		})
 	}
 	return tape.Value{}, err
 }
 
-func (t *trial) use(i int) Answer {
+// use removes an answer from the unused ones, keeping their order, and returns it.
+func (t *caseRunner) use(i int) Answer {
 	a := t.unused[i]
 	copy(t.unused[1:], t.unused[:i])
 	t.unused = t.unused[1:]
 	return a
 }
 
-func (t *trial) stop(why *Failure) (tape.Value, error) {
+func (t *caseRunner) stop(why *Failure) (tape.Value, error) {
 	t.stopped = why
 	return tape.Value{}, tape.ErrStopped
 }

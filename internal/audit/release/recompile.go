@@ -13,36 +13,38 @@ import (
 // isCompiledFromItsSource reports whether the source inside a loaded artifact compiles to that artifact.
 // An approver reads the source, but it is the bytecode that runs, and the author supplied both.
 func isCompiledFromItsSource(program *rule.Program) bool {
-	const mostNesting = 5000 // that any setting allows
+	const maxNesting = 5000 // the highest limit that the settings allow
 	files := &storedFiles{rest: program.Sources(), given: map[string][]string{}}
-	artifact := compiler.Program(syntax.Parse(files.next("."), files.find, mostNesting))
+	artifact := compiler.Program(syntax.Parse(files.next("."), files.find, maxNesting))
 	if artifact == nil {
 		return false
 	}
 	encoded, err := artifact.Encode()
-	return err == nil && artifactNamed(program.Hash(), encoded) != nil
+	return err == nil && artifactWithHash(program.Hash(), encoded) != nil
 }
 
 // storedFiles answers imports from an artifact's sources, which are in the order of their first Import.
 type storedFiles struct {
 	rest   []rule.Source
 	loaded []syntax.Source
-	given  map[string][]string // to each file, by ID
+	given  map[string][]string // for each file's ID, the IDs of the files that it has imported
 }
 
 func (f *storedFiles) next(path string) syntax.Source {
 	source := syntax.Source{Path: path, ID: strconv.Itoa(len(f.loaded)), Text: f.rest[0].Text}
-	f.rest, f.loaded = f.rest[1:], append(f.loaded, source)
+	f.rest = f.rest[1:]
+	f.loaded = append(f.loaded, source)
 	return source
 }
 
 func (f *storedFiles) find(from syntax.Source, name string) (source syntax.Source, _ error) {
 	path := filepath.Join(filepath.Dir(from.Path), name)
 	again := slices.ContainsFunc(f.loaded, func(s syntax.Source) bool { return s.Path == path })
+	notYetGiven := func(s syntax.Source) bool { return !slices.Contains(f.given[from.ID], s.ID) }
 	if !again && len(f.rest) > 0 && f.rest[0].Name == name {
 		source = f.next(path)
-	} else if i := slices.IndexFunc(f.loaded, func(s syntax.Source) bool { return !slices.Contains(f.given[from.ID], s.ID) }); i >= 0 {
-		source = f.loaded[i] // a file that was imported before adds nothing, so any such file stands for it
+	} else if i := slices.IndexFunc(f.loaded, notYetGiven); i >= 0 {
+		source = f.loaded[i] // importing a loaded file again adds nothing, so any loaded file will do
 	}
 	f.given[from.ID] = append(f.given[from.ID], source.ID)
 	return source, nil

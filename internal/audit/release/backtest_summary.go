@@ -12,7 +12,7 @@ import (
 )
 
 // BacktestSummary is what an approver sees of a backtest. A registry is never erased,
-// so the only text from runs in it is text that the rule's source spells too.
+// so the summary includes text from runs only if that text also appears in the rule's source.
 type BacktestSummary struct {
 	Records  int64         `json:"records"`    // how many the log had
 	LogHead  ledger.Digest `json:"log_sha256"` // the last of them
@@ -46,7 +46,8 @@ type PathSummary struct {
 
 // format returns the lowest format of evidence that can hold s, which may be nil.
 func (s *BacktestSummary) format() int {
-	if s != nil && (s.MoreLeftOut || slices.ContainsFunc(s.Paths, func(p PathSummary) bool { return len(p.LeftOut) > 0 })) {
+	hasLeftOut := func(p PathSummary) bool { return len(p.LeftOut) > 0 }
+	if s != nil && (s.MoreLeftOut || slices.ContainsFunc(s.Paths, hasLeftOut)) {
 		return leftOutFormat
 	}
 	return evidenceFormat
@@ -65,32 +66,44 @@ func (e *Evidence) AddBacktest(r *backtest.Report, filtered bool, versions []*ru
 		}
 	}
 	words := vocabularyOf(source.String())
-	const mostPaths, mostTransitions = 20, 10
+	const maxPaths, maxTransitions = 20, 10
 	s := &BacktestSummary{
-		Records: r.To, LogHead: r.Head, Filtered: filtered, Counts: r.Counts, Unfinished: r.Unfinished, Assumed: r.Assumed,
-		Writes: r.Writes, Paths: []PathSummary{}, MorePaths: r.MorePaths || len(r.Paths) > mostPaths, MoreLeftOut: r.MoreLeftOut,
+		Records:     r.To,
+		LogHead:     r.Head,
+		Filtered:    filtered,
+		Counts:      r.Counts,
+		Unfinished:  r.Unfinished,
+		Assumed:     r.Assumed,
+		Writes:      r.Writes,
+		Paths:       []PathSummary{},
+		MorePaths:   r.MorePaths || len(r.Paths) > maxPaths,
+		MoreLeftOut: r.MoreLeftOut,
 	}
-	for _, p := range r.Paths[:min(len(r.Paths), mostPaths)] {
+	for _, p := range r.Paths[:min(len(r.Paths), maxPaths)] {
 		summary := PathSummary{Path: words.path(p.Path), Runs: p.Runs}
 		for _, t := range p.Transitions {
-			if len(summary.Transitions) < mostTransitions && words.has(t.Old) && words.has(t.New) {
+			if len(summary.Transitions) < maxTransitions && words.has(t.Old) && words.has(t.New) {
 				summary.Transitions = append(summary.Transitions, t)
 			} else {
 				summary.Withheld += t.Count
 			}
 		}
 		if d := p.Deltas; d != nil {
-			summary.Total, summary.Mean, summary.Min, summary.Max = d.Total, d.Mean, d.Min, d.Max
+			summary.Total = d.Total
+			summary.Mean = d.Mean
+			summary.Min = d.Min
+			summary.Max = d.Max
 			summary.LeftOut = d.LeftOut
 		}
 		s.Paths = append(s.Paths, summary)
 	}
-	e.Backtest, e.Format = s, s.format()
+	e.Backtest = s
+	e.Format = s.format()
 	e.rehash()
 	return nil
 }
 
-// A vocabulary is the text of some rules, which is nobody's data.
+// A vocabulary is the source text of some rules. A word that appears there is not personal data.
 type vocabulary struct{ source, keys string }
 
 // outputWords are those that reprise itself puts in a path or a transition.
@@ -104,16 +117,23 @@ func vocabularyOf(source string) vocabulary {
 
 // asWords leaves only letters and digits, with one space around each run of them.
 func asWords(text string) string {
-	return " " + strings.Join(strings.FieldsFunc(strings.ToLower(text), func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), " ") + " "
+	isSeparator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	words := strings.FieldsFunc(strings.ToLower(text), isSeparator)
+	return " " + strings.Join(words, " ") + " "
 }
 
+// has reports whether a value is safe to keep: a constant that identifies nobody, or a string from the source.
 func (w vocabulary) has(v backtest.Value) bool {
-	return slices.Contains([]backtest.Value{"", "null", "true", "false", "0", "[]", "{}"}, v) || v[0] == '"' && strings.Contains(w.source, string(v))
+	switch v {
+	case "", "null", "true", "false", "0", "[]", "{}":
+		return true
+	}
+	return v[0] == '"' && strings.Contains(w.source, string(v))
 }
 
 // path replaces the keys that came from data with *.
 func (w vocabulary) path(text string) string {
-	path, _ := value.ParsePath(text) // it was spelt from a path
+	path, _ := value.ParsePath(text) // the backtest formatted it from a valid path
 	for i, step := range path {
 		if step.Kind == value.StepKey && !strings.Contains(w.keys, asWords(step.Key)) {
 			path[i] = value.Step{Kind: value.StepAnyKey}

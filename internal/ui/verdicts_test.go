@@ -40,12 +40,13 @@ func lastJournal(t *testing.T, dir files) string {
 func forge(t *testing.T, dir files, line int64, replacements ...string) {
 	log := dir.writing(t).Log
 	record := must(log.Record(t.Context(), line))
-	text := strings.NewReplacer(append(replacements, record.Prev().String(), must(log.Head(t.Context())).Hash.String())...).Replace(string(record.Raw))
+	text := strings.NewReplacer(append(replacements, record.Prev().String(),
+		must(log.Head(t.Context())).Hash.String())...).Replace(string(record.Raw))
 	dir.write(auditLog, dir.read(auditLog)+text+"\n")
 }
 
 // Each fault must show whether it was there when the viewer started or came afterwards.
-func TestEachFaultIsShownAsWhatItIs(t *testing.T) {
+func TestEachFaultIsShown(t *testing.T) {
 	type pages = map[string][]string
 	for name, c := range map[string]struct {
 		damage         func(*testing.T, files)
@@ -54,13 +55,24 @@ func TestEachFaultIsShownAsWhatItIs(t *testing.T) {
 	}{
 		"a changed record": {
 			damage: func(_ *testing.T, dir files) { dir.edit(auditLog, 40, count, count+"1") },
-			always: pages{"log": {"[bad] Chain", "![good] Seal", "![good] Journals", "![good] Releases"}, "run?line=60": {"![good] Chain", "![good] Seal"}, "receipt?line=4": {"!proof"}},
-			before: pages{"log": {"Broken at line 41", "[bad] may be changed"}, "run?line=40": {"This may be the record that was changed"}, "compare?a=4&b=5": {"[bad] The chain does not verify"}},
+			always: pages{
+				"log":            {"[bad] Chain", "![good] Seal", "![good] Journals", "![good] Releases"},
+				"run?line=60":    {"![good] Chain", "![good] Seal"},
+				"receipt?line=4": {"!proof"},
+			},
+			before: pages{
+				"log":             {"Broken at line 41", "[bad] may be changed"},
+				"run?line=40":     {"This may be the record that was changed"},
+				"compare?a=4&b=5": {"[bad] The chain does not verify"},
+			},
 			during: pages{"run?line=40": {"The log has been changed"}},
 		},
 		"a changed last record": {
 			damage: func(_ *testing.T, dir files) { dir.edit(auditLog, 124, count, count+"1") },
-			before: pages{"log": {"[bad] Chain Failed at line 124", "[bad] Seal Does not verify"}, goldRun: {"[bad] Seal", "!Download receipt"}},
+			before: pages{
+				"log":   {"[bad] Chain Failed at line 124", "[bad] Seal Does not verify"},
+				goldRun: {"[bad] Seal", "!Download receipt"},
+			},
 			during: pages{"log": {"[bad] Chain", "changed after the viewer had verified it", "![good]"}},
 		},
 		"a cut tail": {
@@ -75,17 +87,34 @@ func TestEachFaultIsShownAsWhatItIs(t *testing.T) {
 		"a run that is newer than the seal and not in the registry": {
 			damage: func(t *testing.T, dir files) { appendRun(t, dir, nil) },
 			always: pages{
-				"log":              {"125 records", "[doubt] Seal 1 newer record", "[bad] Releases 1 unpublished run", "shop.adhoc@0.1.0 [bad] not published"},
-				lastRun:            {"[doubt] Seal Newer than the seal", "[bad] Approval Not in the registry", "!Download receipt", "n = 7"},
+				"log": {
+					"125 records",
+					"[doubt] Seal 1 newer record",
+					"[bad] Releases 1 unpublished run",
+					"shop.adhoc@0.1.0 [bad] not published",
+				},
+				lastRun: {
+					"[doubt] Seal Newer than the seal",
+					"[bad] Approval Not in the registry",
+					"!Download receipt",
+					"n = 7",
+				},
 				"receipt?line=125": {"needs a seal that covers"},
 			},
 		},
 		"a run with no journal": {
 			damage: func(t *testing.T, dir files) { appendRun(t, dir, func(o *reprise.Options) { o.Journal = nil }) },
-			always: pages{"log": {"[doubt] Journals 1 run without one"}, "POST " + lastRun: {"[doubt] Journal None was kept", "!Replay"}, "compare?a=4&b=125": {"Line 125 cannot be compared"}},
+			always: pages{
+				"log":               {"[doubt] Journals 1 run without one"},
+				"POST " + lastRun:   {"[doubt] Journal None was kept", "!Replay"},
+				"compare?a=4&b=125": {"Line 125 cannot be compared"},
+			},
 		},
 		"a missing journal": {
-			damage: func(t *testing.T, dir files) { appendRun(t, dir, nil); try(os.Remove(dir.path(lastJournal(t, dir)))) },
+			damage: func(t *testing.T, dir files) {
+				appendRun(t, dir, nil)
+				try(os.Remove(dir.path(lastJournal(t, dir))))
+			},
 			always: pages{"log": {"[bad] Journals Failed at line 125"}, lastRun: {"[bad] Journal Missing", "!Input"}},
 		},
 		"a changed journal": {
@@ -95,23 +124,37 @@ func TestEachFaultIsShownAsWhatItIs(t *testing.T) {
 			},
 			always: pages{"log": {"[bad] Journals"}, lastRun: {"[bad] Journal Does not match", "!Input"}},
 		},
-		"a record that its journal does not bear out": {
+		"a record that its journal contradicts": {
 			damage: func(t *testing.T, dir files) { forge(t, dir, goldLine, count, count+"1") },
-			always: pages{lastRun: {"[bad] Replay failed", "instruction_count", "!discount_rate ="}, "POST " + lastRun: {"!Replay passed"}},
+			always: pages{
+				lastRun:           {"[bad] Replay failed", "instruction_count", "!discount_rate ="},
+				"POST " + lastRun: {"!Replay passed"},
+			},
 		},
 		"a malformed run": {
 			damage: func(t *testing.T, dir files) { forge(t, dir, goldLine, `"success":true`, `"success":1`) },
-			always: pages{"log": {"[bad] Chain Failed at line 125", "[bad] malformed"}, lastRun: {"[bad] This record is malformed"}},
+			always: pages{
+				"log":   {"[bad] Chain Failed at line 125", "[bad] malformed"},
+				lastRun: {"[bad] This record is malformed"},
+			},
 		},
 		"a changed registry": {
 			damage: func(_ *testing.T, dir files) { dir.edit("registry.jsonl", 2, "Tom", "Thomas") },
-			always: pages{"log": {"[bad] Releases The registry does not verify"}, goldRun: {"[bad] Approval", "!Thomas"}, "releases": {"Verification failed"}},
+			always: pages{
+				"log":      {"[bad] Releases The registry does not verify"},
+				goldRun:    {"[bad] Approval", "!Thomas"},
+				"releases": {"Verification failed"},
+			},
 		},
 		"an unsigned approval": {
 			damage: func(t *testing.T, dir files) {
-				must(release.Writer{Path: dir.path("registry.jsonl")}.Approve(t.Context(), release.Identity{ID: "shop.pricing", Version: "2.0.0"}, "Zed"))
+				must(release.Writer{Path: dir.path("registry.jsonl")}.Approve(t.Context(),
+					release.Identity{ID: "shop.pricing", Version: "2.0.0"}, "Zed"))
 			},
-			always: pages{"releases": {"[bad] 1 version approved without", "[bad] untrusted"}, "version?rule=shop.pricing&version=2.0.0": {"by Zed [bad] unsigned"}},
+			always: pages{
+				"releases": {"[bad] 1 version approved without", "[bad] untrusted"},
+				"version?rule=shop.pricing&version=2.0.0": {"by Zed [bad] unsigned"},
+			},
 		},
 		"a changed recording": {
 			damage: func(_ *testing.T, dir files) {
@@ -120,7 +163,10 @@ func TestEachFaultIsShownAsWhatItIs(t *testing.T) {
 				dir.edit(path, 4, "Ada", "Eve")
 				try(os.Chtimes(dir.path(path), was, was))
 			},
-			always: pages{"recording?name=checkout": {"Verification failed"}, "operation?name=checkout&seq=3": {"Verification failed"}},
+			always: pages{
+				"recording?name=checkout":       {"Verification failed"},
+				"operation?name=checkout&seq=3": {"Verification failed"},
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -143,7 +189,8 @@ func TestEachFaultIsShownAsWhatItIs(t *testing.T) {
 func TestWhatWasNotCheckedIsNotGreen(t *testing.T) {
 	dir := copyOfDemo(t)
 	c := dir.config(t)
-	c.TrustedKeys, c.SealKeys = nil, must(seal.ReadPublicKeys(dir.path("tom.pub")))
+	c.TrustedKeys = nil
+	c.SealKeys = must(seal.ReadPublicKeys(dir.path("tom.pub")))
 	v := visit(t, c)
 	v.want("log", "[bad] Seal Does not verify", "[doubt] Releases Signatures not checked")
 	v.want(goldRun, "[doubt] Approval Signatures not checked", "[doubt] signature not checked", "![good] signed")
@@ -159,8 +206,8 @@ func TestWhatWasNotCheckedIsNotGreen(t *testing.T) {
 	visit(t, Config{Log: c.Log}).want("log", "[bad] Chain Broken at line 1", "Check that this file is an audit log")
 }
 
-// A long log is verified in the background. Meanwhile its last verdict must not pass for a present one.
-func TestALongLogLosesItsGreenWhenItChanges(t *testing.T) {
+// A long log is verified in the background. Meanwhile its last verdict must not look like a current one.
+func TestAStaleVerdictOnALongLogIsNotGreen(t *testing.T) {
 	dir := files(t.TempDir())
 	drafts := make([]ledger.Draft, 500)
 	for i := range drafts {
@@ -172,7 +219,7 @@ func TestALongLogLosesItsGreenWhenItChanges(t *testing.T) {
 	chain.maxWait = 10
 	v.want("log", "[good] Chain Intact")
 
-	// The pass is held up, and the change is far from the records that are shown.
+	// The pass is blocked, and the change is far from the records that are shown.
 	chain.running.Lock()
 	dir.edit(auditLog, 3, `"n":1002`, `"n":9002`)
 	try(os.Chtimes(dir.path(auditLog), time.Time{}, time.Now().Add(time.Hour)))

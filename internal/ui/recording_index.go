@@ -20,8 +20,8 @@ import (
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
-// survey is a recording as it was verified, without its values.
-type survey struct {
+// recordingIndex lists the operations of a verified recording, without their values.
+type recordingIndex struct {
 	*inspect.Report
 	operations []operation // by when they began
 	stamps     [2]stamp    // of its file and of the audit log
@@ -29,7 +29,7 @@ type survey struct {
 	hashed     time.Time
 }
 
-// operation is kept for each one of a recording, so it is small.
+// operation is kept small, because the index has one for each of a recording's operations.
 type operation struct {
 	Seq      int
 	Path     string
@@ -54,48 +54,73 @@ func (o *operation) Start() time.Time    { return time.UnixMicro(o.start).UTC() 
 func (o *operation) Inbound() bool       { return o.Kind().Direction == recording.In }
 func (o *operation) end() int64          { return o.start + o.Duration.Microseconds() }
 
-func sumOf(line string) [16]byte {
+func lineHash(line string) [16]byte {
 	sum := sha256.Sum256([]byte(line))
 	return [16]byte(sum[:])
 }
 
 func operationOf(o inspect.Operation) operation {
-	kind := operationKind{Reason: o.Reason, Endpoint: inspect.Endpoint{
-		Direction: o.Direction, Destination: o.Destination, Method: o.Method, State: o.State, Effect: o.Effect, Replay: o.Replay}}
+	kind := operationKind{
+		Reason: o.Reason,
+		Endpoint: inspect.Endpoint{
+			Direction:   o.Direction,
+			Destination: o.Destination,
+			Method:      o.Method,
+			State:       o.State,
+			Effect:      o.Effect,
+			Replay:      o.Replay,
+		},
+	}
 	if o.Status != nil {
 		kind.Status = *o.Status
 	}
 	// The strings share the line's memory. unique.Make copies them too.
-	return operation{Seq: o.Seq, Path: strings.Clone(text.Shorten(o.Path, 300)), Duration: o.Duration, start: o.Start.UnixMicro(),
-		kind: unique.Make(kind), endpoint: o.Endpoint, offset: o.Line.Offset, sum: sumOf(o.Line.Text)}
+	return operation{
+		Seq:      o.Seq,
+		Path:     strings.Clone(text.Shorten(o.Path, 300)),
+		Duration: o.Duration,
+		start:    o.Start.UnixMicro(),
+		kind:     unique.Make(kind),
+		endpoint: o.Endpoint,
+		offset:   o.Line.Offset,
+		sum:      lineHash(o.Line.Text),
+	}
 }
 
-// surveys keeps the last recording that was looked at.
-type surveys struct {
+// recordingCache keeps the index of the last recording that was viewed.
+type recordingCache struct {
 	mu   sync.Mutex
-	last *survey
+	last *recordingIndex
 }
 
-// openRecording opens the recording that a request names, for the caller to close, and verifies it unless that was just done.
-func (s *Site) openRecording(r *http.Request) (*recording.Recording, *survey, error) {
+// openRecording opens the recording that a request names, for the caller to close, and verifies it unless that was
+// just done.
+func (s *Site) openRecording(r *http.Request) (*recording.Recording, *recordingIndex, error) {
 	opened, err := s.config.Catalog.Open(r.URL.Query().Get("name"))
 	if errors.Is(err, catalog.ErrNotFound) || errors.Is(err, catalog.ErrBadName) {
-		return nil, nil, &problem{Status: http.StatusNotFound, Title: "There is no such recording", Text: "Choose one under Recordings."}
+		return nil, nil, &problem{
+			Status: http.StatusNotFound,
+			Title:  "There is no such recording",
+			Text:   "Choose one under Recordings.",
+		}
 	} else if err != nil {
 		return nil, nil, err
 	}
-	found, err := s.survey(r.Context(), opened)
+	found, err := s.indexRecording(r.Context(), opened)
 	if err != nil {
 		return nil, nil, errors.Join(err, opened.Close())
 	}
 	return opened, found, nil
 }
 
-func (s *Site) survey(ctx context.Context, r *recording.Recording) (_ *survey, err error) {
+func (s *Site) indexRecording(ctx context.Context, r *recording.Recording) (_ *recordingIndex, err error) {
 	kept := &s.recordings
 	kept.mu.Lock()
 	defer kept.mu.Unlock()
-	v := &survey{id: r.ID, stamps: [2]stamp{{r.Size, stampOf(r.Path).modified}, stampOf(s.config.Catalog.AuditPath())}}
+	v := &recordingIndex{
+		id:     r.ID,
+		stamps: [2]stamp{{r.Size, stampOf(r.Path).modified}, stampOf(s.config.Catalog.AuditPath())},
+	}
 	if last := kept.last; last != nil && last.id == v.id && last.stamps == v.stamps {
 		// A file's time can be set back, so it is hashed again unless that is slow and was just done.
 		const quick = 4 << 20
@@ -107,7 +132,8 @@ func (s *Site) survey(ctx context.Context, r *recording.Recording) (_ *survey, e
 			return last, nil
 		}
 	}
-	kept.last, v.hashed = nil, time.Now()
+	kept.last = nil
+	v.hashed = time.Now()
 	classifier, err := replay.NewClassifier(s.config.Replay)
 	if err != nil {
 		return nil, err
@@ -125,22 +151,25 @@ func (s *Site) survey(ctx context.Context, r *recording.Recording) (_ *survey, e
 	return v, nil
 }
 
-// read returns an operation with its values, if it still is what was verified.
+// read returns an operation with its values, unless it has changed since it was verified.
 func (o *operation) read(r *recording.Recording) (*recording.Operation, error) {
 	text, err := r.TextAt(o.offset)
 	if err != nil {
 		return nil, err
 	}
-	if sumOf(text) != o.sum {
-		return nil, fmt.Errorf("%w: operation %d was changed after the viewer had verified it", recording.ErrDamaged, o.Seq)
+	if lineHash(text) != o.sum {
+		return nil, fmt.Errorf("%w: operation %d was changed after the viewer had verified it", recording.ErrDamaged,
+			o.Seq)
 	}
 	return r.Parse(recording.Line{Text: text, Seq: o.Seq})
 }
 
 // calls returns the outbound operations that began while the inbound one at i was under way.
-func (v *survey) calls(i int) (calls []*operation) {
+func (v *recordingIndex) calls(i int) (calls []*operation) {
 	in := &v.operations[i]
-	first, _ := slices.BinarySearchFunc(v.operations, in.start, func(o operation, t int64) int { return cmp.Compare(o.start, t) })
+	first, _ := slices.BinarySearchFunc(v.operations, in.start, func(o operation, t int64) int {
+		return cmp.Compare(o.start, t)
+	})
 	for j := first; j < len(v.operations) && v.operations[j].start <= in.end(); j++ {
 		if !v.operations[j].Inbound() {
 			calls = append(calls, &v.operations[j])
@@ -149,10 +178,10 @@ func (v *survey) calls(i int) (calls []*operation) {
 	return calls
 }
 
-// underWay returns the other inbound operations that overlap a stretch of time.
-func (v *survey) underWay(from, to int64, but *operation) (found []*operation) {
+// overlapping returns the other inbound operations that overlap a stretch of time.
+func (v *recordingIndex) overlapping(from, to int64, except *operation) (found []*operation) {
 	for i := 0; i < len(v.operations) && v.operations[i].start <= to; i++ {
-		if o := &v.operations[i]; o != but && o.end() >= from && o.Inbound() {
+		if o := &v.operations[i]; o != except && o.end() >= from && o.Inbound() {
 			found = append(found, o)
 		}
 	}
