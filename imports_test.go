@@ -21,7 +21,7 @@ func TestImportGraph(t *testing.T) {
 	const heavy = `cobra|pflag|/internal/cli|jackc/|minio/|riverqueue/|cilium/|gopacket|prometheus/|modernc\.org|netlink`
 	const rules = `reprise$|/rule$|reprise/internal/(lang|host|release)`
 	for packages, forbidden := range map[string]string{
-		". ./rule ./tape/... ./ledger":          heavy + `|/internal/traffic`,
+		". ./rule ./tape/... ./ledger":          heavy + `|/internal/traffic|/audit/(seal|release)$`,
 		"./tape/... ./ledger/...":               rules + `|/internal/traffic`,
 		"./internal/audit/...":                  `reprise$`,
 		"./tape":                                `/ledger`,

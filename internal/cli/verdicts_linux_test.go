@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/marks"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/outcome"
@@ -28,6 +29,7 @@ type verdictSite struct {
 	flags []string // for audit-verify and the viewer alike
 	// unprivileged runs commands as a user whom file permissions bind. It makes a difference only for root.
 	unprivileged bool
+	denied       bool // some directory is unreadable
 }
 
 const (
@@ -143,6 +145,9 @@ func TestTheCommandAndTheViewerGiveOneVerdict(t *testing.T) {
 			if code != c.show {
 				t.Errorf("show exits %d, want %d:\n%s", code, c.show, output)
 			}
+			if !s.denied {
+				s.compareReplays()
+			}
 			page := s.view()
 			for _, want := range []string{"Verification " + string(c.want), c.title} {
 				if !strings.Contains(page, want) {
@@ -245,6 +250,7 @@ func (s *verdictSite) retireInThePast() {
 func (s *verdictSite) deny(name string) {
 	s.check(os.Chmod(s.path(name), 0))
 	s.Cleanup(func() { s.check(os.Chmod(s.path(name), 0o700)) })
+	s.denied = true
 	if os.Geteuid() != 0 {
 		return
 	}
@@ -283,6 +289,24 @@ func (s *verdictSite) must(args ...string) {
 	s.Helper()
 	if code, output := s.run(args...); code != outcome.ExitOK {
 		s.Fatalf("%q exits %d:\n%s", args, code, output)
+	}
+}
+
+// compareReplays requires "reprise replay" to exit by the verdict that a user of the library gets.
+func (s *verdictSite) compareReplays() {
+	ctx := s.Context()
+	log, err := ledger.OpenFile(ctx, s.path(verdictLog), ledger.Options{})
+	s.check(err)
+	defer log.Close()
+	var store ledger.Store
+	if dir, err := ledger.OpenDir(ctx, s.path(verdictStore), ledger.Options{}); err == nil {
+		store = dir
+		defer dir.Close()
+	}
+	summary, err := reprise.Replay(ctx, log, store, reprise.ReplayOptions{})
+	code, output := s.run("replay", verdictLog)
+	if verdict := summary.Verdict(false); code != verdict.ExitCode() {
+		s.Errorf("replay exits %d, but the library gives %s and the error %v:\n%s", code, verdict, err, output)
 	}
 }
 

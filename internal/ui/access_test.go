@@ -62,7 +62,7 @@ func TestAccessNeedsTheToken(t *testing.T) {
 		}
 		if body := w.Body.String(); strings.Contains(body, a.token) ||
 			w.Code >= 400 && (strings.Contains(body, a.base) || w.Header().Get("Set-Cookie") != "") {
-			t.Errorf("%s gives a secret away", c.request)
+			t.Errorf("%s reveals a secret", c.request)
 		}
 		if set := w.Header().Get("Set-Cookie"); w.Code == http.StatusSeeOther &&
 			!strings.HasSuffix(set, "; HttpOnly; SameSite=Strict") {

@@ -59,7 +59,8 @@ func writeCheckout(dir files, now time.Time, requests int) {
 	for n := range requests {
 		now = now.Add(time.Duration(80+random.IntN(900)) * ms)
 		took := time.Duration(400+random.IntN(4000)) * time.Microsecond
-		switch order := fmt.Sprintf(`{"id":%d,"name":%q,"sku":"cup","total":1745}`, 5000+n, inBody); {
+		order := fmt.Sprintf(`{"id":%d,"name":%q,"sku":"cup","total":1745}`, 5000+n, inBody)
+		switch {
 		case n%6 == 0:
 			add(exchange(recording.Out, "GET", payments, "/v1/limits", "", 200, `{"most":50000}`), 2*ms, 14*ms)
 			add(exchange(recording.Out, "POST", payments, "/v1/charges", `{"amount":1745}`, 201, `{"paid":true}`),

@@ -107,9 +107,8 @@ func (p *recordingPage) chart(v *recordingIndex) {
 	columns := p.Periods.columns(len(series))
 	for i := range v.operations {
 		o := &v.operations[i]
-		if at := slices.IndexFunc(series, func(s layout.Series) bool {
-			return s.Name == string(o.Kind().State)
-		}); at >= 0 {
+		at := slices.IndexFunc(series, func(s layout.Series) bool { return s.Name == string(o.Kind().State) })
+		if at >= 0 {
 			columns[p.Periods.of(o.Start())].Counts[at]++
 		}
 	}

@@ -40,8 +40,9 @@ func lastJournal(t *testing.T, dir files) string {
 func forge(t *testing.T, dir files, line int64, replacements ...string) {
 	log := dir.writing(t).Log
 	record := must(log.Record(t.Context(), line))
-	text := strings.NewReplacer(append(replacements, record.Prev().String(),
-		must(log.Head(t.Context())).Hash.String())...).Replace(string(record.Raw))
+	head := must(log.Head(t.Context()))
+	replacements = append(replacements, record.Prev().String(), head.Hash.String())
+	text := strings.NewReplacer(replacements...).Replace(string(record.Raw))
 	dir.write(auditLog, dir.read(auditLog)+text+"\n")
 }
 

@@ -102,7 +102,7 @@ func TestVersionLifecycle(t *testing.T) {
 	foreign, _ := try(t, compile("1.9.0", "Respond with 1\n"), passing)
 	for _, evidence := range []*Evidence{failing, foreign} {
 		if _, err := d.Propose(t.Context(), program, evidence, "ann"); !is[*RefusalError](err) {
-			t.Errorf("it took that evidence: %v", err)
+			t.Errorf("failing or foreign evidence was accepted: %v", err)
 		}
 	}
 	if files := must(os.ReadDir(filepath.Dir(d.Path))); len(files) > 0 {
@@ -425,7 +425,7 @@ func TestRefresh(t *testing.T) {
 	d.all("retire 1.0.0")
 	second := must(first.Refresh(t.Context()))
 	if first.All()[0].Status != Published || second.All()[0].Status != Retired {
-		t.Error("the retirement is in the wrong one")
+		t.Error("the retirement is not in the refreshed registry alone")
 	}
 	asWindowsHasIt := append([]byte("\uFEFF"), bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))...)
 	if err := os.WriteFile(d.Path, asWindowsHasIt, 0o600); err != nil {
@@ -587,9 +587,9 @@ func TestImportsCompileAgainFromTheArtifact(t *testing.T) {
 	}
 	artifact := must(rule.CompileFile(filepath.Join(dir, "main.dvl"), rule.Limits{})).Artifact()
 	if !isCompiledFromItsSource(must(rule.Load(artifact))) {
-		t.Error("an honest artifact is refused")
+		t.Error("an artifact that matches its source was refused")
 	}
 	if isCompiledFromItsSource(must(rule.Load(bytes.Replace(artifact, []byte("y equals 2"), []byte("y equals 7"), 1)))) {
-		t.Error("an import that says other than its bytecode is taken")
+		t.Error("an import whose source does not match its bytecode was accepted")
 	}
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -305,8 +306,10 @@ func TestAuditChecksTheDayOfEachRun(t *testing.T) {
 			run.Resumes = ledger.Digest{1}
 		}
 		a := NewAudit(r)
-		audited, _, _ := a.examine(&runs.Run{Record: *run, Diagnosis: runs.Diagnosis{State: runs.NotRead}})
-		_ = a.count(&ledger.Record{Position: ledger.Position{Line: 1}}, &audited) // it never fails
+		audited, _, err := a.examine(&runs.Run{Record: *run, Diagnosis: runs.Diagnosis{State: runs.NotRead}})
+		if err := errors.Join(err, a.count(new(ledger.Record), &audited)); err != nil {
+			t.Fatal(err)
+		}
 		want := map[string][3]int64{"breach": {1, 0, 0}, "late": {0, 1, 0}, "other day": {0, 0, 1}}[c.want]
 		if [3]int64{a.Unpublished, a.Late, a.OtherDay} != want {
 			t.Errorf("%s: %+v, want %s", name, a, c.want)
