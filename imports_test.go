@@ -34,6 +34,10 @@ func TestImportGraph(t *testing.T) {
 		"./internal/traffic/capture/pcapfile":   `/httpmsg|/http1`,
 		"./internal/traffic/capture/live":       `/httpmsg|/http1`,
 		"./internal/traffic/replay":             `/traffic/capture`,
+		"./internal/traffic/...":                `/internal/config$|/toml$`,
+		"./internal/traffic/answer":             `/httpmsg|/traffic/proto/`,
+		"./internal/traffic/fresh":              `/httpmsg|/traffic/proto/`,
+		"./internal/traffic/compare":            `/httpmsg|/redact|/traffic/(proto|fresh)`,
 		"./internal/lang/vm":                    `/internal/lang/host|/ledger|^net/http$`,
 	} {
 		args := append([]string{"list", "-deps"}, strings.Fields(packages)...)

@@ -1,16 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/doctor"
+	"github.com/reprise/reprise/internal/traffic/recorder"
 )
 
 func newDoctorCommand(a *app) *cobra.Command {
@@ -39,7 +42,7 @@ The modes are ` + strings.Join(names, ", ") + ".",
 				return usagef("%q is not a mode; they are %s", name, strings.Join(names, ", "))
 			}
 		}
-		report := doctor.Examine(a.configPath, catalog.New(dataDir, flagNames))
+		report := a.examine(dataDir)
 		if !asJSON {
 			a.printDoctor(report)
 		} else if err := a.printJSON(report); err != nil {
@@ -53,6 +56,29 @@ The modes are ` + strings.Join(names, ", ") + ".",
 		return nil
 	}
 	return cmd
+}
+
+// modeUses has the commands that each of the doctor's modes covers.
+var modeUses = map[string]string{
+	"basic":    "import, record --upstream, replay --target",
+	"command":  "record -- COMMAND, replay --isolate never -- COMMAND",
+	"isolated": "replay -- COMMAND",
+	"attach":   "record --pid, record --cgroup",
+	"ebpf":     "record --capture ebpf -- COMMAND",
+}
+
+func (a *app) examine(dataDir string) doctor.Report {
+	cfg, err := config.Load(a.configPath)
+	file := doctor.Config{Path: cmp.Or(a.configPath, config.DefaultFile), Err: err}
+	if err == nil {
+		file.Record = recorder.Settings{Redaction: cfg.Record.Redaction(), RingBytes: cfg.Record.RingBytes}
+		file.Replay = replaySettingsOf(cfg.Replay)
+	}
+	report := doctor.Examine(doctor.Options{Config: file, Catalog: catalog.New(dataDir, flagNames), Names: flagNames})
+	for i, mode := range report.Modes {
+		report.Modes[i].Use = modeUses[mode.Name]
+	}
+	return report
 }
 
 func (a *app) printDoctor(r doctor.Report) {

@@ -25,6 +25,9 @@ func TestEveryOptionHasAFlagThatExists(t *testing.T) {
 		}
 		description := strings.Trim(constant.Values[0].(*ast.BasicLit).Value, `"`)
 		spelling := flagNames[option.Option(description)]
+		if spelling == `"-- COMMAND"` {
+			continue // these are arguments, and not a flag
+		}
 		name, _, _ := strings.Cut(strings.TrimPrefix(spelling, "--"), " ")
 		hasFlag := func(cmd *cobra.Command) bool { return cmd.Flag(name) != nil }
 		if !slices.ContainsFunc(Commands().Commands(), hasFlag) {

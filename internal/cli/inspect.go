@@ -49,7 +49,7 @@ value is shown.`,
 			return err
 		}
 		defer r.Close()
-		classifier, err := replay.NewClassifier(cfg.Replay)
+		classifier, err := replay.NewClassifier(replaySettingsOf(cfg.Replay), flagNames)
 		if err != nil {
 			return err
 		}

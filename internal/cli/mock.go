@@ -38,6 +38,7 @@ the nearest recorded one; nothing is ever passed on.`,
 		if opts.Settings, err = a.replaySettings(noise); err != nil {
 			return err
 		}
+		opts.Names = flagNames
 		opts.Ready = func(info replay.MockInfo) {
 			if !info.Checked {
 				a.notef("warning: the recording is unchecked: the audit log has no record of it")

@@ -14,6 +14,7 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/outcome"
 	page "github.com/reprise/reprise/internal/render/htmlreport"
+	"github.com/reprise/reprise/internal/render/junit"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/replay"
@@ -45,12 +46,12 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 	f.Uint16Var(&o.Port, "port", 0, "the copy's `port`, if it listens on several")
 	f.DurationVar(&o.StartTimeout, "start-timeout", replay.DefaultStartTimeout, "how long the copy has to start listening")
 	f.StringVar(&o.Setup, "setup", "", "run this shell `command` in the copy's network once it listens at $REPRISE_TARGET")
-	f.DurationVar(&o.Settle, "settle", replay.DefaultSettle, "how long to wait for the copy's calls after its last response")
+	f.DurationVar(&o.QuietPeriod, "settle", replay.DefaultQuietPeriod, "how long to wait for the copy's calls after its last response")
 	f.StringArrayVar(&r.authEnv, "auth-env", nil, "take a fresh credential from a variable, as `[LABEL=]NAME` (repeatable)")
 
 	addNoiseFlags(f, &r.noise)
 	f.StringArrayVar((*[]string)(&r.noise.Carry), "carry", nil, "treat this `path` as holding an id (repeatable)")
-	f.BoolVar(&o.LearnNoise, "learn-noise", false, "against the recorded build: print the rules that would hide its differences")
+	f.BoolVar(&o.LearnNoise, "learn-noise", false, "against the recorded build: print the settings that would hide its differences")
 
 	f.StringArrayVar(&o.Routes, "route", nil, "replay only this `route`, such as 'GET /orders/*' (repeatable)")
 	f.StringArrayVar(&o.ExceptRoutes, "except-route", nil, "leave this `route` out (repeatable)")
@@ -65,17 +66,6 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 func addNoiseFlags(f *pflag.FlagSet, noise *config.Noise) {
 	f.StringArrayVar((*[]string)(&noise.Ignore), "ignore", nil, "compare only the type of this `path`, such as body.created_at (repeatable)")
 	f.StringArrayVar((*[]string)(&noise.Unordered), "unordered", nil, "allow any order in the list at this `path` (repeatable)")
-}
-
-// replaySettings returns the file's settings with the flags' rules added.
-func (a *app) replaySettings(flags config.Noise) (config.Replay, error) {
-	cfg, err := a.config()
-	if err != nil {
-		return config.Replay{}, err
-	}
-	s := cfg.Replay
-	s.Ignore, s.Unordered, s.Carry = append(s.Ignore, flags.Ignore...), append(s.Unordered, flags.Unordered...), append(s.Carry, flags.Carry...)
-	return s, nil
 }
 
 func (*recordingReplay) help() (long, example string) {
@@ -110,6 +100,7 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	req.html.options(cmd.Flags(), "service", "allow-read", "allow-write", "route", "except-route", "method", "forward", "keep-root", "concurrency", "speed", "timeout", "show-values")
 	opts.Settings.AuthEnv = append(opts.Settings.AuthEnv, r.authEnv...)
 	opts.Command, opts.FailFast, opts.Strict, opts.KeepResults, opts.Environ = req.command, req.failFast, req.strict, req.json, os.Environ()
+	opts.Names = flagNames
 	bar := a.progress("replaying", 1000)
 	opts.Progress = func(done, total int64) { bar.set(done*1000/total, 1000) }
 	opts.Warn = func(message string) { a.notef("warning: %s", message) }
@@ -117,6 +108,9 @@ func (r *recordingReplay) run(cmd *cobra.Command, a *app, req replayRequest) (er
 	bar.stop()
 	if report == nil {
 		return r.noResult(req.subject, err)
+	}
+	if report.Executed {
+		report.Hints = append(report.Hints, replayHints(report, &opts)...)
 	}
 	req.html.page = page.RecordingReplay{Report: report, ShowsValues: opts.ShowValues}
 	if failure := r.deliver(a, report, req.json); failure != nil {
@@ -149,16 +143,16 @@ func (r *recordingReplay) deliver(a *app, report *replay.Report, asJSON bool) (e
 	case asJSON:
 		err = a.reportReplayJSON(report)
 	case r.opts.LearnNoise && report.Executed:
-		// Standard output is then the rules alone, so that it can be added to reprise.toml.
+		// Standard output is then the proposed settings alone, so that it can be added to reprise.toml.
 		renderReplayReport(a.stderr, report)
-		_, err = fmt.Fprint(a.stdout, report.ProposedTOML())
+		_, err = fmt.Fprint(a.stdout, proposedTOML(report.Proposals))
 	default:
 		renderReplayReport(a.stdout, report)
 	}
 	for _, hint := range report.Hints {
 		fmt.Fprintf(a.stderr, "hint: %s\n", text.Escape(hint))
 	}
-	return errors.Join(err, r.saveJUnit(report.JUnit))
+	return errors.Join(err, r.saveJUnit(func() ([]byte, error) { return junit.Replay(report) }))
 }
 
 // noResult ends a replay that err left without a report. Unless it is bad usage,
@@ -170,7 +164,7 @@ func (r *recordingReplay) noResult(recording string, err error) error {
 	}
 	// The lines after the first may quote what a service printed.
 	why, _, _ := strings.Cut(hidePasswords(cause.Error()), "\n")
-	if failure := r.saveJUnit(func() ([]byte, error) { return replay.JUnitError(recording, why) }); failure != nil {
+	if failure := r.saveJUnit(func() ([]byte, error) { return junit.ReplayError(recording, why) }); failure != nil {
 		return outcome.Exit(outcome.ExitStorage, errors.Join(failure, cause))
 	}
 	return err

@@ -82,7 +82,7 @@ func renderReplayPlan(w io.Writer, subject string, r *replay.Report) {
 			action, sent = "send", sent+g.Count
 		}
 		if i < shownReplayGroups {
-			fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", g.Count, text.Escape(g.Title()), g.Effect, text.Escape(action))
+			fmt.Fprintf(table, "%d\t%s\t%s\t%s\n", g.Count, text.Escape(g.Title()), g.Class, text.Escape(action))
 		}
 	}
 	_ = table.Flush() // as for Fprintf
@@ -157,8 +157,8 @@ func replayNotes(r *replay.Report) (lines []string) {
 		addf("Dependencies: %s recorded, %d answered, %d extra, %d missing, %d excused, %d not checked",
 			text.Count(d.Recorded, "call"), d.Answered, d.Extra, d.Missing, d.Excused, d.Unchecked)
 	}
-	for _, use := range r.Rules {
-		addf("Rule: %s, %s", use, text.Count(use.Hits, "hit"))
+	for _, use := range r.Settings {
+		addf("Setting: %s, %s", use, text.Count(use.Hits, "hit"))
 	}
 	for _, b := range r.Bindings[:min(len(r.Bindings), shownReplayGroups)] {
 		addf("Carried: %s from %s of %s", text.Count(b.Count, "id"), b.Path, b.Route)
@@ -179,8 +179,8 @@ func replayNotes(r *replay.Report) (lines []string) {
 
 func replayDenials(r *replay.Report) (lines []string) {
 	for _, d := range r.Denied {
-		noun, remedy := string(d.Effect), "no flag allows"
-		if d.Effect == replay.Unknown {
+		noun, remedy := string(d.Class), "no flag allows"
+		if d.Class == replay.Unknown {
 			noun = "unknown effect"
 		}
 		if d.Flag != "" {

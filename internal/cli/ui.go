@@ -122,7 +122,7 @@ func (c *uiCommand) readFiles(ctx context.Context) (config ui.Config, err error)
 	if err != nil {
 		return config, err
 	}
-	config = ui.Config{Registry: c.registry, Catalog: catalog.New(c.dataDir, flagNames), Replay: settings.Replay, ShowValues: c.showValues}
+	config = ui.Config{Registry: c.registry, Catalog: catalog.New(c.dataDir, flagNames), Replay: replaySettingsOf(settings.Replay), ShowValues: c.showValues}
 	if c.registry != "" {
 		if config.TrustedKeys, err = trustedKeys(c.trustedKeys); err != nil {
 			return config, err

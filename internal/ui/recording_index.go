@@ -134,7 +134,7 @@ func (s *Site) indexRecording(ctx context.Context, r *recording.Recording) (_ *r
 	}
 	kept.last = nil
 	v.hashed = time.Now()
-	classifier, err := replay.NewClassifier(s.config.Replay)
+	classifier, err := replay.NewClassifier(s.config.Replay, s.config.Catalog.Names)
 	if err != nil {
 		return nil, err
 	}

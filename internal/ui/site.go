@@ -19,9 +19,9 @@ import (
 
 	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/seal"
-	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/replay"
 	"github.com/reprise/reprise/internal/ui/logindex"
 	"github.com/reprise/reprise/ledger"
 )
@@ -40,8 +40,8 @@ type Config struct {
 	TrustedKeys []seal.PublicKey
 
 	Catalog    catalog.Catalog
-	Replay     config.Replay // says which requests are writes
-	ShowValues bool          // of recordings
+	Replay     replay.Settings // says which requests are writes
+	ShowValues bool            // of recordings
 
 	// Progress is called as New reads the log.
 	Progress func(done, total int64)

@@ -33,8 +33,8 @@ type recordingPage struct {
 	Redacted             excerpt[replay.Redaction]
 	Latency              excerpt[latencyRow]
 	Dependencies         replay.Dependencies
-	Rules                excerpt[compare.RuleUse]
-	Carried              excerpt[compare.Binding]
+	Settings             excerpt[compare.Usage]
+	Carried              excerpt[replay.Binding]
 	Proposals            excerpt[replay.Proposal]
 	Hints                excerpt[string]
 }
@@ -69,7 +69,7 @@ func (r RecordingReplay) Write(w io.Writer, c Command) error {
 		Redacted:     first(30, r.NotCompared),
 		Latency:      first(30, latencyRows(r.Routes)),
 		Dependencies: r.Dependencies,
-		Rules:        first(200, r.Rules),
+		Settings:     first(200, r.Settings),
 		Carried:      first(30, r.Bindings),
 		Proposals:    first(50, r.Proposals),
 		Hints:        first(10, r.Hints),
@@ -163,7 +163,7 @@ func (r RecordingReplay) caveats() (caveats []string) {
 			remedy = d.Flag + " would allow"
 		}
 		operations := layout.Count(int64(d.Count), "operation")
-		caveats = append(caveats, fmt.Sprintf("denied: %s of the class %q, which %s", operations, d.Effect, remedy))
+		caveats = append(caveats, fmt.Sprintf("denied: %s of the class %q, which %s", operations, d.Class, remedy))
 	}
 	warnings := first(30, r.Warnings)
 	caveats = append(caveats, warnings.Items...)

@@ -142,7 +142,7 @@ func shop(text func(string) string) *replay.Report {
 			Method:    text(method),
 			Route:     text(route),
 			Reason:    text(reason),
-			Effect:    replay.Read,
+			Class:     replay.Read,
 		}
 		for i := range differences {
 			d := &differences[i]
@@ -180,8 +180,8 @@ func shop(text func(string) string) *replay.Report {
 		Seconds:      4.2,
 		Targets:      []replay.Mapping{{Recorded: text("https://shop.test"), Target: "http://127.0.0.1:8080"}},
 		Counts:       outcome.Counts{Passed: 4336, Failed: 432, Inconclusive: 12, Skipped: 220},
-		Denied:       []replay.Denial{{Effect: replay.Write, Count: 220, Flag: "--allow-write"}},
-		Dependencies: replay.Dependencies{Tally: answer.Tally{Recorded: 900, Answered: 860, Excused: 40}},
+		Denied:       []replay.Denial{{Class: replay.Write, Count: 220, Flag: "--allow-write"}},
+		Dependencies: replay.Dependencies{Counts: answer.Counts{Recorded: 900, Answered: 860, Excused: 40}},
 		Groups: []replay.Group{
 			group(outcome.Failed, 412, "GET", "/orders/{id}", "the response differs",
 				compare.Difference{Path: "body.total", Change: "differs", Recorded: "41.5", Replayed: "41.49"},
@@ -196,11 +196,11 @@ func shop(text func(string) string) *replay.Report {
 			route("GET", "/products", 2400, 0, 12.4, 7.9),
 			route("GET", "/search", 336, 20, 88, 91.2),
 		},
-		Rules: []compare.RuleUse{
+		Settings: []compare.Usage{
 			{Kind: "ignore", Path: text("body.created_at"), Hits: 2012},
 			{Kind: "ignore", Route: text("GET /health"), Path: "body", Sweeping: true},
 		},
-		Bindings:    []compare.Binding{{Route: text("POST /carts"), Path: text("body.id"), Count: 31}},
+		Bindings:    []replay.Binding{{Route: text("POST /carts"), Path: text("body.id"), Count: 31}},
 		NotCompared: []replay.Redaction{{Path: text("header.set-cookie"), Direction: recording.In, Count: 140}},
 		Proposals: []replay.Proposal{
 			{Route: text("GET /orders/{id}"), Kind: "ignore", Path: text("body.total"), Count: 412},
@@ -304,7 +304,7 @@ func TestAPageIsBounded(t *testing.T) {
 	for i := range 5000 {
 		big.Groups = append(big.Groups, big.Groups[i%4])
 		big.Routes = append(big.Routes, big.Routes[0])
-		big.Rules = append(big.Rules, big.Rules[0])
+		big.Settings = append(big.Settings, big.Settings[0])
 		big.NotCompared = append(big.NotCompared, big.NotCompared[0])
 		big.Warnings = append(big.Warnings, long)
 		replayed.Add(reprise.Verdict{Outcome: reprise.Failed, Reason: fmt.Sprint("why", i, long)})

@@ -1,307 +1,256 @@
-// Package answer stands in for a service's dependencies, with the answers in a recording. It has no
-// code that makes a connection, so no call can be passed on.
-//
-// A [Book] answers a replayed service and keeps account of the calls that it makes and fails to make.
-// A [Mock] answers without keeping account. A [Server] puts either on a listener.
 package answer
 
 import (
 	"fmt"
-	"hash/maphash"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
-	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/route"
 )
 
-// A Problem is a call that was made and should not have been, or the reverse.
-type Problem struct {
-	// Doubt is set if the call could not be judged, as opposed to being wrong.
-	Doubt  bool
-	Reason string
-	// Call is the live call, or the recorded one if none was made. Only the latter has a Seq.
-	Call Name
-	// During is the seq of the inbound operation that alone was in flight, or 0.
-	During int
-	// Nearest is the recorded call that is most like a live one, and Verdict how the two differ.
-	Nearest *Name
-	compare.Verdict
-}
-
-// A Name identifies a call without its query or body.
-type Name struct {
-	Seq                  int
-	Method, Origin, Path string
-}
-
-func nameOf(seq int, req *httpmsg.Request) Name {
-	return Name{seq, req.Method, httpmsg.NormalOrigin(req.Origin()), req.Path()}
-}
-
-func (n Name) String() string { return n.Method + " " + n.Origin + n.Path }
-
-// Tally counts what became of the calls.
-type Tally struct {
-	Recorded int `json:"recorded"`
-	Answered int `json:"answered"`
-	// Extra calls matched no recorded one, and missing ones were recorded and not made.
-	Extra   int `json:"extra"`
-	Missing int `json:"missing"`
-	// Excused calls were not made, and a skipped operation or a rule explains that.
-	Excused int `json:"excused"`
-	// Unchecked calls could not be judged.
-	Unchecked int `json:"unchecked"`
-}
-
-// A Book holds a recording's outbound calls for one replay. Each answer is given once, in order among
-// the calls that mean the same. Once sealed it is safe for concurrent use.
+// A Book is the state of one replay's calls. It gives each recorded answer once, in recorded order among equal calls.
+// It implements [proto.Answerer] for calls that have been redacted, and is safe for concurrent use.
+//
+// Tell it of each inbound request with [Book.Begin], and call [Book.Close] at the end.
 type Book struct {
-	rec     *recording.Recording
-	compare *compare.Comparer
-	index
+	index   *Index
+	fresh   *fresh.Table
+	compare compare.Options
+	report  func(Problem)
 
-	mu       sync.Mutex
-	own      compare.Origins
-	report   func(Problem)
-	flights  []*Flight
-	now      int // the position in calls that the replay has reached
-	guesses  []guess
-	tally    Tally
-	redacted map[string]int64
-	answered time.Time // when a call that counts was last answered
-	err      error
+	mu     sync.Mutex
+	states []callState // by position
+	// usedPrefix has, at the position of the first call of a key, how many of that key's calls are known to be used.
+	usedPrefix  []int32
+	inFlight    []*Request
+	position    int // of the first call of the request that began last
+	provisional []provisionalAnswer
+	counts      Counts
+	redacted    map[string]int64
+	lastAnswer  time.Time // when a call without any_count was last answered
+	err         error     // from reading the recording
 }
 
-// NewBook returns an empty book with room for a number of calls: see [Book.Add].
-func NewBook(rec *recording.Recording, c *compare.Comparer, calls int) *Book {
-	return &Book{rec: rec, compare: c, redacted: map[string]int64{}, index: index{
-		calls: make([]call, 0, calls), seed: maphash.MakeSeed(), samples: map[uint32]int32{}, skippedRoutes: map[uint32]bool{},
-	}}
+// A callState is what has happened to a recorded call in this replay.
+type callState struct {
+	use use
+	// inconclusive is true if a request to which the call is attributed got no verdict.
+	inconclusive bool
 }
 
-// Open has problems passed to report, one at a time, which must not call the book.
-func (b *Book) Open(report func(Problem)) { b.report = report }
+type use uint8
 
-// Rename sets the origins of the service, once the copy's own is known.
-func (b *Book) Rename(own compare.Origins) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.own = own
-}
+const (
+	unused use = iota
+	answeredProvisionally
+	used
+)
 
-// A Flight is an inbound operation that is being replayed.
-type Flight struct {
-	seq        int
-	first, end int // the calls that were recorded during it
-	// announced, which only a write has, gives the ids in its recorded response.
-	announced func() map[string]bool
-	// quoted gives the values in its recorded response that may have come from a dependency.
-	quoted func() map[string]bool
-	landed bool
-}
-
-// Begin notes that op is about to be sent.
-func (b *Book) Begin(op *recording.Operation, write bool) *Flight {
-	f := &Flight{seq: op.Seq, quoted: sync.OnceValue(func() map[string]bool { return b.compare.Quoted(&http1.Of(op).Request, *http1.Of(op).Response) })}
-	f.first, f.end = b.within(op)
-	if write {
-		f.announced = sync.OnceValue(func() map[string]bool { return b.compare.Announced(&http1.Of(op).Request, http1.Of(op).Response) })
+// NewBook returns a book in which no call has been made. It passes problems to report, one at a time, and report must
+// not call the book. With opts.Propose it also answers a changed call from the nearest recorded one, so that a run
+// which is learning noise sees the rest of it. The call is still reported.
+func NewBook(index *Index, values *fresh.Table, opts compare.Options, report func(Problem)) *Book {
+	return &Book{
+		index:      index,
+		fresh:      values,
+		compare:    opts,
+		report:     report,
+		states:     make([]callState, len(index.calls)),
+		usedPrefix: make([]int32, len(index.calls)),
+		redacted:   map[string]int64{},
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	b.flights, b.now = append(b.flights, f), f.first
-	return f
 }
 
-// End notes that f's response has been compared, so that the ids it gave are known. doubted says that
-// it was inconclusive, which the calls that it did not make then are too.
-func (b *Book) End(f *Flight, doubted bool) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	f.landed, b.flights = true, slices.DeleteFunc(b.flights, func(other *Flight) bool { return other == f })
-	for i := f.first; doubted && i < f.end; i++ {
-		b.calls[i].facts |= duringDoubt
-	}
-	b.guesses = slices.DeleteFunc(b.guesses, func(g guess) bool {
-		ripe := !slices.ContainsFunc(g.writes, func(f *Flight) bool { return !f.landed })
-		if ripe {
-			b.judge(g)
-		}
-		return ripe
-	})
+// A liveCall is a call that the service has made.
+type liveCall struct {
+	proto.Replayable
+	identity identity // in terms of the recorded ids
+	route    routeHash
+	during   int        // the seq of the only request that was in flight, or 0
+	writes   []*Request // the writes that were in flight
 }
 
-// A live is a call that the service has made.
-type live struct {
-	req     httpmsg.Request // redacted
-	meaning compare.Meaning
-	during  int
+// A choice is the recorded call whose answer is given, with the ids that were guessed in order to choose it.
+type choice struct {
+	at    int
+	guess fresh.Guess
 }
 
-// Answer implements [Answerer].
-func (b *Book) Answer(req httpmsg.Request) Reply {
-	b.compare.Redact(&req)
-	b.mu.Lock()
-	call, own := live{req: req}, b.own
-	if len(b.flights) == 1 {
-		call.during = b.flights[0].seq
-	}
-	// Taken first: a write that lands from now on is either among these or has had its ids bound.
-	writes := slices.DeleteFunc(slices.Clone(b.flights), func(f *Flight) bool { return f.announced == nil })
-	b.mu.Unlock()
-	call.meaning = b.compare.LiveCall(req, own, true)
+// Answer implements [proto.Answerer].
+func (b *Book) Answer(exchange proto.Replayable) proto.Reply {
+	call := &liveCall{Replayable: exchange, route: b.index.routeOf(exchange)}
+	// The writes are listed before the ids are translated. So a write that ends from now on either is in the list or
+	// has had its ids bound.
+	call.during, call.writes = b.requestsInFlight()
+	scope := b.index.scopeOf(exchange)
+	call.identity = b.index.identifyIn(scope, b.fresh.RecordedRequest(exchange, scope))
+	scope.CountHits()
 
-	at, pairs, refusal := b.choose(call, writes)
-	if at < 0 {
-		return refusal
+	chosen, problem := b.choose(call)
+	if problem != nil {
+		return proto.Reply{Refusal: problem.refusal()}
 	}
-	op, err := b.rec.At(b.calls[at].offset)
+	recorded, err := readCall(b.index.rec, b.index.calls[chosen.at].offset)
 	if err != nil {
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.err = err
-		return refuse("the recording could not be read")
+		return proto.Reply{Refusal: "the recording could not be read"}
 	}
-	if http1.Of(op).Response != nil {
-		b.compare.Answer(&http1.Of(op).Request, http1.Of(op).Response, pairs)
+	reply := recorded.reply()
+	if b.index.sendsWrites && recorded.HasResponse() {
+		reply.Recorded = b.fresh.LiveAnswer(reply.Recorded, chosen.guess, b.index.scopeOf(recorded))
 	}
-	return replyFrom(op)
+	return reply
 }
 
-// choose returns the position of the recorded call whose answer to give, or -1 and what to say instead.
-func (b *Book) choose(call live, writes []*Flight) (int, compare.Guess, Reply) {
-	key := call.meaning.Key()
+// choose picks the recorded call that answers a live one, or else reports and returns the problem.
+func (b *Book) choose(call *liveCall) (choice, *Problem) {
+	equal := b.index.withKey(call.identity.key())
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	all, next := b.alike(key)
-	if next >= 0 && b.calls[next].is(contested) {
-		for _, f := range b.flights {
-			if at, ok := b.quotedBy(f, next); ok {
-				next = at
-				break
-			}
+	next, found := b.nextUnused(equal)
+	if found && b.index.calls[next].ambiguous {
+		next = b.disambiguate(next)
+	}
+	// If ids are counters, a new id can equal one in a later recorded call. So a guess takes precedence over an equal
+	// call that belongs to no request in flight.
+	if !found || !b.belongsToRequestInFlight(next) {
+		if guessed, ok := b.guess(call); ok {
+			b.answerProvisionally(guessed.at, call)
+			return guessed, nil
 		}
 	}
-	// With counters for ids, a new id can spell one that a later recorded call has.
-	timely := slices.ContainsFunc(b.flights, func(f *Flight) bool { return f.first <= next && next < f.end })
-	if !timely {
-		if at, pairs := b.guess(call, writes); at >= 0 {
-			return at, pairs, Reply{}
-		}
-	}
-	if next < 0 && len(all) > 0 && b.calls[all[0]].is(anyCount) {
-		b.tally.Answered++
-		return int(all[len(all)-1]), compare.Guess{}, Reply{}
-	}
-	if next >= 0 {
-		// It has the recorded id, which is wrong if the write goes on to announce another.
-		if b.mentionsAnnounced(call, writes) {
-			// A retry within the write gets the next answer, though this one is not yet used up.
-			rest := all[slices.Index(all, int32(next)):]
-			if i := slices.IndexFunc(rest, func(at int32) bool { return !b.calls[at].is(used | lent) }); i >= 0 {
-				next = int(rest[i])
-			}
-			b.lend(next, call, writes)
-		} else {
-			b.use(next, call)
-		}
-		return next, compare.Guess{}, Reply{}
-	}
-	if b.compare.Learning() && len(all) == 0 {
-		if at, pairs := b.bluff(call, writes); at >= 0 {
-			return at, pairs, Reply{}
-		}
-	}
-	return -1, compare.Guess{}, refuse(b.miss(call, all).describe())
-}
-
-// use spends the recorded call at a position on a live one that means the same.
-func (b *Book) use(at int, call live) {
-	c := &b.calls[at]
-	c.facts |= used
-	if !c.is(anyCount) {
-		b.answered = time.Now()
-	}
-	op := b.read(at)
-	if op == nil {
-		return
-	}
-	var reason string
 	switch {
-	case !call.meaning.Exact:
-		reason = "its body could not be kept, so only its size was compared"
-	case c.is(cutShort):
-		reason = fmt.Sprintf("the recorded call is %s, so it could not be answered as it was", op.State)
-	case http1.Of(op).Response != nil && http1.Of(op).Response.Body.Omitted != "":
-		reason = fmt.Sprintf("the recording does not hold the answer's body (%s)", http1.Of(op).Response.Body.Omitted)
-	case c.foreign() && c.is(changes) && !fetchesToken(op):
-		reason = "in the recording only a skipped operation made this call"
-	default:
-		b.tally.Answered++
-		for _, path := range http1.Of(op).Request.Redacted {
-			if !strings.HasPrefix(path, "header") && (b.redacted[path] > 0 || len(b.redacted) < maxRoutes) {
-				b.redacted[strings.Clone(path)]++
-			}
+	case found && b.hasAnnouncedID(call):
+		// The call has the recorded id, which is wrong if the write goes on to announce another.
+		next = b.skipProvisional(equal, next)
+		b.answerProvisionally(next, call)
+		return choice{at: next}, nil
+	case found:
+		b.match(next, call)
+		return choice{at: next}, nil
+	case len(equal) > 0 && b.index.calls[equal[0]].anyCount:
+		b.counts.Answered++
+		return choice{at: int(equal[len(equal)-1])}, nil
+	case len(equal) == 0 && b.compare.Propose:
+		if similar, ok := b.similar(call); ok {
+			b.answerProvisionally(similar.at, call)
+			return similar, nil
 		}
+	}
+	return choice{}, b.miss(call, equal, b.position)
+}
+
+// The methods from here on are called with b.mu held, unless they are exported.
+
+// nextUnused returns the first of some equal calls that is not used.
+func (b *Book) nextUnused(equal []int32) (at int, found bool) {
+	if len(equal) == 0 {
+		return 0, false
+	}
+	n := &b.usedPrefix[equal[0]]
+	for int(*n) < len(equal) && b.states[equal[*n]].use == used {
+		*n++
+	}
+	if int(*n) == len(equal) {
+		return 0, false
+	}
+	at = int(equal[*n])
+	// A second charge must not pass as the one that a skipped request made.
+	if b.index.calls[at].skippedOnly() && !b.index.calls[equal[0]].skippedOnly() {
+		return 0, false
+	}
+	return at, true
+}
+
+// match uses up a recorded call for a live call that is equal to it.
+func (b *Book) match(at int, call *liveCall) {
+	b.states[at].use = used
+	if !b.index.calls[at].anyCount {
+		b.lastAnswer = time.Now()
+	}
+	recorded := b.read(at)
+	if recorded == nil {
 		return
 	}
-	b.tally.Unchecked++
-	b.report(Problem{Doubt: true, Reason: reason, Call: nameOf(op.Seq, &http1.Of(op).Request), During: call.during})
-}
-
-// fetchesToken reports whether a call got a credential, which whoever first needs it will do.
-func fetchesToken(op *recording.Operation) bool {
-	return http1.Of(op).Response != nil && slices.ContainsFunc(http1.Of(op).Response.Redacted, func(path string) bool {
-		return path == "body.access_token" || path == "body.token"
-	})
-}
-
-// read is called with b.mu held. After an error, which Close returns, it gives nil.
-func (b *Book) read(at int) *recording.Operation {
-	op, err := b.rec.At(b.calls[at].offset)
-	if err != nil {
-		b.err = err
+	if reason := whyUnchecked(&b.index.calls[at], recorded, call); reason != "" {
+		b.counts.Unchecked++
+		b.report(Problem{Inconclusive: true, Reason: reason, Call: recorded.name(), During: call.during})
+		return
 	}
-	return op
+	b.counts.Answered++
+	for _, path := range recorded.Summary().Redacted {
+		// Headers are left out, since they are not compared whether or not they are redacted.
+		if !strings.HasPrefix(path, "header") && (b.redacted[path] > 0 || len(b.redacted) < maxRoutes) {
+			b.redacted[strings.Clone(path)]++
+		}
+	}
 }
 
-// miss reports a live call that has no answer. spent is the recorded calls that mean the same.
-func (b *Book) miss(call live, spent []int32) Problem {
-	p := Problem{Call: nameOf(0, &call.req), During: call.during, Reason: "the call matches none in the recording"}
-	if b.compare.Rules().AnyCount(p.Call.Method, p.Call.Origin, p.Call.Path) {
-		b.tally.Excused++
+// whyUnchecked returns the reason why a match proves nothing, or "".
+func whyUnchecked(c *recordedCall, recorded *storedCall, call *liveCall) string {
+	stored := recorded.StoredAnswer()
+	switch {
+	case call.identity.sizeOnly:
+		return "its body could not be kept, so only its size was compared"
+	case c.endUnknown:
+		return fmt.Sprintf("the recorded call is %s, so it could not be answered as it was", recorded.state)
+	case stored.Omitted != "":
+		return fmt.Sprintf("the recording does not hold the answer's body (%s)", stored.Omitted)
+	case c.skippedOnly() && c.writes && !stored.GrantsCredential:
+		// Fetching a token is the exception, since whichever request first needs one does that.
+		return "in the recording only a skipped operation made this call"
+	}
+	return ""
+}
+
+// miss reports a live call that has no answer. equal is the recorded calls with its key, none of which is available.
+// The search for the nearest call starts at the position near.
+func (b *Book) miss(call *liveCall, equal []int32, near int) *Problem {
+	p := &Problem{Call: Name{Target: call.Target()}, During: call.during, Reason: "the call matches none in the recording"}
+	if b.index.settings.AnyCount(p.Call.Target) {
+		b.counts.Excused++
 		return p
 	}
-	if len(spent) > 0 {
+	if len(equal) > 0 {
 		p.Reason = "the call is made more often than in the recording"
-		if op := b.read(int(spent[0])); op != nil {
-			p.Nearest = new(nameOf(op.Seq, &http1.Of(op).Request))
+		if recorded := b.read(int(equal[0])); recorded != nil {
+			p.Nearest = new(recorded.name())
 		}
-	} else if _, op := b.nearest(call); op != nil {
-		p.Nearest, p.Verdict = new(nameOf(op.Seq, &http1.Of(op).Request)), b.compare.Calls(b.compare.RecordedCall(&http1.Of(op).Request, b.own), call.meaning)
-		if b.routeOf(&http1.Of(op).Request) != b.routeOf(&call.req) {
+	} else if at, recorded := b.nearest(call, near); recorded != nil {
+		p.Nearest = new(recorded.name())
+		p.Result = compare.Calls(b.index.identify(recorded).value, call.identity.value, b.compare)
+		if b.index.calls[at].route != call.route {
 			p.Proposals = nil
 		}
 	}
-	b.tally.Extra++
-	b.report(p)
+	b.counts.Extra++
+	b.report(*p)
 	return p
 }
 
-// Stray implements [Answerer].
-func (b *Book) Stray(address, reason string) {
+// read returns the call at a position. After an error it returns nil, and Close returns the error.
+func (b *Book) read(at int) *storedCall {
+	recorded, err := readCall(b.index.rec, b.index.calls[at].offset)
+	if err != nil {
+		b.err = err
+	}
+	return recorded
+}
+
+// UnexpectedConnection implements [proto.Answerer]. The connection counts as an extra call.
+func (b *Book) UnexpectedConnection(address, reason string) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	p := Problem{Call: Name{Origin: address}, Reason: reason}
-	if b.compare.Rules().AnyCount("", address, "/") {
-		b.tally.Excused++
+	if b.index.settings.AnyCount(route.Target{Origin: address, Path: "/"}) {
+		b.counts.Excused++
 		return
 	}
-	b.tally.Extra++
-	b.report(p)
+	b.counts.Extra++
+	b.report(Problem{Call: Name{Target: route.Target{Origin: address}}, Reason: reason})
 }

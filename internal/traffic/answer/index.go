@@ -1,254 +1,215 @@
 package answer
 
 import (
-	"bytes"
 	"cmp"
+	"fmt"
 	"hash/maphash"
 	"slices"
 	"sort"
-	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
-	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
-// A call is what stays in memory of a recorded outbound operation. The rest is read when it is needed.
-type call struct {
-	key    compare.Key
-	offset int64
-	start  int64 // Unix microseconds
-	route  uint32
-	answer uint32 // a hash of its status and body
-	during int32  // the seq of the inbound operation that alone was in flight, or 0
-	// next is, on the first call of a key, how many of that key's calls are used up.
-	next  int32
-	facts facts
+// IndexOptions say how to read a recording's calls.
+type IndexOptions struct {
+	// Scan calls visit with each operation of the recording, in order. It is called at most twice.
+	Scan func(visit func(*recording.Operation, recording.Line) error) error
+	// SizeHint is about the number of calls. It saves memory for a long recording.
+	SizeHint int
+	// Role says what the replay does with an inbound operation.
+	Role func(*recording.Operation) Role
+	// Settings may be nil.
+	Settings *compare.Settings
+	// Normalize, if set, is that of [proto.IdentityOptions]. It must be safe for concurrent use. It may come to
+	// recognise more addresses during a replay, as the copy's own is known only once it listens.
+	Normalize func([]byte) []byte
 }
 
-type facts uint16
+// An Index is what a recording says about its outbound calls. It does not change once it is built. It keeps 60 bytes
+// for each call, and reads the call itself from the recording when that is needed.
+type Index struct {
+	rec *recording.Recording
+	identifier
+	seed maphash.Seed
 
-const (
-	changes           facts = 1 << iota // by its method, the call may change something
-	anyCount                            // a rule allows it any number of times
-	contested                           // equal calls got different answers
-	cutShort                            // the recording does not show how it ended
-	duringSent                          // an operation that is replayed was in flight
-	duringSentWrite                     // and one of those is a write
-	duringSkipped                       // an operation that is not replayed was in flight
-	duringStream                        // so was a read that stayed open, which may have nothing to do with the call
-	afterSkipped                        // the last operation to end before it is not replayed
-	afterSkippedWrite                   // some write that ended before it is not replayed
-	onHeelsOfSkipped                    // the last to end is such a write, and had only just ended
-	duringDoubt                         // an operation in flight was inconclusive in this replay
-	lent                                // its answer was given on a guess
-	used
-)
-
-func (c *call) is(f facts) bool { return c.facts&f != 0 }
-
-// foreign reports whether the call was made only for operations that are not replayed.
-func (c *call) foreign() bool { return c.is(duringSkipped) && !c.is(duringSent|anyCount) }
-
-// heels is how soon after a response a service starts the work that it has put off.
-const heels = 100 * time.Millisecond
-
-// index holds the recorded calls.
-type index struct {
-	calls []call  // in order of their start, once sealed
-	byKey []int32 // by key, then own before foreign, then start
-	// samples has the first call of each route, and skippedRoutes the routes that skipped operations call.
-	samples       map[uint32]int32
-	skippedRoutes map[uint32]bool
-	seed          maphash.Seed
-
-	// The sweep through the inbound operations.
-	swept    int
-	behind   facts
-	previous int64 // when the last one ended
+	// calls is in order of start time. Elsewhere a call is known by its position in this list.
+	calls []recordedCall
+	// byKey has every position, sorted by key. Among equal calls, those of skipped requests come last.
+	byKey []int32
+	// samples has the position of the first call of each route.
+	samples map[routeHash]int32
+	// skippedRoutes has the routes that skipped requests call.
+	skippedRoutes map[routeHash]bool
+	// sendsWrites is true if the replay sends any write. If not, no id can be bound.
+	sendsWrites bool
 }
 
-// maxRoutes bounds samples and skippedRoutes.
+// maxRoutes bounds each table that has an entry for every route.
 const maxRoutes = 4096
 
-func (x *index) routeOf(req *httpmsg.Request) uint32 {
-	return uint32(maphash.Comparable(x.seed, [3]string{req.Method, route.Host(req.Origin()), route.Of(req.ComparablePath())}))
+// A recordedCall is what an index keeps of one call.
+type recordedCall struct {
+	key        key
+	offset     int64 // of its line in the recording
+	start      int64 // in Unix microseconds
+	route      routeHash
+	answerHash uint32
+	attribution
+
+	writes   bool // it may change the dependency's state
+	anyCount bool // a setting allows it any number of times
+	// ambiguous is true if equal calls got different answers, so that it matters who gets which.
+	ambiguous bool
+	// endUnknown is true if the recording does not show how the call ended.
+	endUnknown bool
 }
 
-// Add notes a recorded outbound operation that has a request, and whose line is at the given offset. Add them all, call
-// [Book.Sort], and then pass every operation to [Book.Study].
-func (b *Book) Add(op *recording.Operation, offset int64) {
-	c := call{offset: offset, start: op.Start.UnixMicro(), route: b.routeOf(&http1.Of(op).Request)}
-	if http1.Of(op).MayWrite() {
-		c.facts |= changes
-	}
-	if b.compare.Rules().AnyCount(http1.Of(op).Request.Method, http1.Of(op).Request.Origin(), http1.Of(op).Request.Path()) {
-		c.facts |= anyCount
-	}
-	if op.State != recording.Complete && op.State != recording.Incomplete {
-		c.facts |= cutShort
-	}
-	if resp := http1.Of(op).Response; resp != nil {
-		c.answer = uint32(maphash.Bytes(b.seed, resp.Body.Data)) + uint32(resp.Status)
-	}
-	b.calls = append(b.calls, c)
+// A routeHash stands for a method, a host and a [proto.Replayable.Route].
+type routeHash uint32
+
+func (x *Index) routeOf(call proto.Replayable) routeHash {
+	target := call.Target()
+	return routeHash(maphash.Comparable(x.seed, [3]string{target.Method, route.Host(target.Origin), call.Route()}))
 }
 
-// Sort ends the adding. own is the origins that the service had when it was recorded.
-func (b *Book) Sort(own compare.Origins) {
-	b.own = own
-	slices.SortFunc(b.calls, func(x, y call) int { return cmp.Or(cmp.Compare(x.start, y.start), cmp.Compare(x.offset, y.offset)) })
-}
-
-// from returns the position of the first call that started at t or later.
-func (x *index) from(t int64) int {
-	return sort.Search(len(x.calls), func(i int) bool { return x.calls[i].start >= t })
-}
-
-// within returns the range of the calls that started while op was in flight.
-func (x *index) within(op *recording.Operation) (first, end int) {
-	return x.from(op.Start.UnixMicro()), x.from(op.Start.Add(op.Duration).UnixMicro() + 1)
-}
-
-// A Role is what the plan does with an inbound operation.
-type Role struct{ Sent, Write bool }
-
-// streamAfter is how long a read that is not replayed must last to be taken for a stream. One of those
-// can span the whole recording, and must not excuse every call in it.
-const streamAfter = 5 * time.Second
-
-// Study takes each operation of the recording, in order: an outbound one for its meaning, and an
-// inbound one to learn which calls it may have caused.
-func (b *Book) Study(op *recording.Operation, offset int64, role Role) {
-	if op.Direction == recording.Out {
-		start := op.Start.UnixMicro()
-		i := sort.Search(len(b.calls), func(i int) bool {
-			return cmp.Or(cmp.Compare(b.calls[i].start, start), cmp.Compare(b.calls[i].offset, offset)) >= 0
-		})
-		if i < len(b.calls) && b.calls[i].offset == offset {
-			b.calls[i].key = b.compare.RecordedCall(&http1.Of(op).Request, b.own).Key()
-		}
-		return
+// NewIndex reads the calls of rec that [CallOf] accepts, and attributes them to inbound requests. rec must stay open
+// while the index is in use.
+func NewIndex(rec *recording.Recording, opts IndexOptions) (*Index, error) {
+	x := &Index{
+		rec:           rec,
+		identifier:    newIdentifier(rec, opts.Settings, opts.Normalize),
+		seed:          maphash.MakeSeed(),
+		calls:         make([]recordedCall, 0, opts.SizeHint),
+		samples:       map[routeHash]int32{},
+		skippedRoutes: map[routeHash]bool{},
 	}
-	mark := duringSkipped
-	switch {
-	case role.Sent && role.Write:
-		mark = duringSent | duringSentWrite
-	case role.Sent:
-		mark = duringSent
-	case !role.Write && op.State != recording.Complete && op.Duration > streamAfter:
-		mark = duringStream
+	if err := opts.Scan(x.addCall); err != nil {
+		return nil, err
 	}
-	first, end := b.within(op)
-	for i := first; i < end; i++ {
-		c := &b.calls[i]
-		c.during = 0
-		if !c.is(duringSent | duringSkipped | duringStream) {
-			c.during = int32(op.Seq)
-		}
-		c.facts |= mark
+	if len(x.calls) == 0 {
+		return x, nil
 	}
-	b.sweep(end)
-	b.behind, b.previous = b.behind&afterSkippedWrite, op.Start.Add(op.Duration).UnixMicro()
-	if !role.Sent {
-		b.behind |= afterSkipped
-		if role.Write {
-			b.behind |= afterSkippedWrite | onHeelsOfSkipped
-		}
-	}
-}
-
-// sweep tells the calls before end what had ended before them.
-func (x *index) sweep(end int) {
-	for ; x.swept < end; x.swept++ {
-		c := &x.calls[x.swept]
-		c.facts |= x.behind
-		if c.start-x.previous > heels.Microseconds() {
-			c.facts &^= onHeelsOfSkipped
-		}
-	}
-}
-
-// Seal ends the studying.
-func (b *Book) Seal() {
-	b.sweep(len(b.calls))
-	b.byKey = make([]int32, len(b.calls))
-	for i := range b.calls {
-		c := &b.calls[i]
-		b.byKey[i] = int32(i)
-		if _, ok := b.samples[c.route]; !ok && len(b.samples) < maxRoutes {
-			b.samples[c.route] = int32(i)
-		}
-		if c.foreign() && len(b.skippedRoutes) < maxRoutes {
-			b.skippedRoutes[c.route] = true
-		}
-	}
-	rank := map[bool]int{true: 1}
-	slices.SortFunc(b.byKey, func(i, j int32) int {
-		x, y := &b.calls[i], &b.calls[j]
-		if order := bytes.Compare(x.key[:], y.key[:]); order != 0 {
-			return order
-		}
-		return cmp.Or(rank[x.foreign()]-rank[y.foreign()], int(i-j))
+	slices.SortFunc(x.calls, func(a, b recordedCall) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.offset, b.offset))
 	})
-	for rest := b.byKey; len(rest) > 0; {
-		first, n, differ := &b.calls[rest[0]], 0, false
-		for ; n < len(rest) && b.calls[rest[n]].key == first.key; n++ {
-			differ = differ || b.calls[rest[n]].answer != first.answer
+	if err := x.attribute(opts); err != nil {
+		return nil, err
+	}
+	x.indexRoutes()
+	x.sortByKey()
+	x.findAmbiguous()
+	return x, nil
+}
+
+func (x *Index) addCall(op *recording.Operation, line recording.Line) error {
+	if call, ok := CallOf(op); ok && op.Direction == recording.Out {
+		x.calls = append(x.calls, recordedCall{
+			key:        x.identify(call).key(),
+			offset:     line.Offset,
+			start:      op.Start.UnixMicro(),
+			route:      x.routeOf(call),
+			answerHash: call.StoredAnswer().Hash,
+			writes:     call.MayWrite(),
+			anyCount:   x.settings.AnyCount(call.Target()),
+			endUnknown: op.State != recording.Complete && op.State != recording.Incomplete,
+		})
+	}
+	return nil
+}
+
+func (x *Index) indexRoutes() {
+	for at := range x.calls {
+		c := &x.calls[at]
+		if _, ok := x.samples[c.route]; !ok && len(x.samples) < maxRoutes {
+			x.samples[c.route] = int32(at)
+		}
+		if c.skippedOnly() && len(x.skippedRoutes) < maxRoutes {
+			x.skippedRoutes[c.route] = true
+		}
+	}
+}
+
+func (x *Index) sortByKey() {
+	x.byKey = make([]int32, len(x.calls))
+	for at := range x.byKey {
+		x.byKey[at] = int32(at)
+	}
+	slices.SortFunc(x.byKey, func(i, j int32) int {
+		a, b := &x.calls[i], &x.calls[j]
+		switch order := a.key.compare(b.key); {
+		case order != 0:
+			return order
+		case a.skippedOnly() == b.skippedOnly():
+			return cmp.Compare(i, j)
+		case a.skippedOnly():
+			return 1
+		}
+		return -1
+	})
+}
+
+func (x *Index) findAmbiguous() {
+	for rest := x.byKey; len(rest) > 0; {
+		first := &x.calls[rest[0]]
+		answersDiffer := false
+		n := 0
+		for ; n < len(rest) && x.calls[rest[n]].key == first.key; n++ {
+			answersDiffer = answersDiffer || x.calls[rest[n]].answerHash != first.answerHash
 		}
 		for _, at := range rest[:n] {
-			if differ && !first.is(anyCount) {
-				b.calls[at].facts |= contested
-			}
+			x.calls[at].ambiguous = answersDiffer && !first.anyCount
 		}
 		rest = rest[n:]
 	}
 }
 
-// alike returns the positions of the calls that have a key, and of the next one to use, or -1.
-func (x *index) alike(key compare.Key) (all []int32, next int) {
-	at := func(i int) int { return bytes.Compare(x.calls[x.byKey[i]].key[:], key[:]) }
-	all = x.byKey[sort.Search(len(x.byKey), func(i int) bool { return at(i) >= 0 }):sort.Search(len(x.byKey), func(i int) bool { return at(i) > 0 })]
-	if len(all) == 0 {
-		return nil, -1
-	}
-	first := &x.calls[all[0]]
-	for int(first.next) < len(all) && x.calls[all[first.next]].is(used) {
-		first.next++
-	}
-	// A second charge must not pass for one that a skipped operation made.
-	if int(first.next) == len(all) || x.calls[all[first.next]].foreign() && !first.foreign() {
-		return all, -1
-	}
-	return all, int(all[first.next])
+// withKey returns the positions of the calls that have a key, in the order in which their answers are given.
+func (x *Index) withKey(k key) []int32 {
+	order := func(i int) int { return x.calls[x.byKey[i]].key.compare(k) }
+	first := sort.Search(len(x.byKey), func(i int) bool { return order(i) >= 0 })
+	end := sort.Search(len(x.byKey), func(i int) bool { return order(i) > 0 })
+	return x.byKey[first:end]
 }
 
-// An excuse is what can be said for a recorded call that was not made.
-type excuse uint8
+// A span is the positions from first up to, but not including, end.
+type span struct{ first, end int }
 
-const (
-	noExcuse  excuse = iota
-	doubtful         // a skipped operation may have made it, and so may one that was replayed
-	explained        // a skipped operation made it, or a rule lets it go
-)
+func (s span) contains(at int) bool { return s.first <= at && at < s.end }
 
-func (x *index) excuse(c *call) excuse {
-	// A read seldom changes a dependency, and the write beside it does.
-	notByAReplayedOne, byAReplayedWrite := c.is(changes) && !c.is(duringSentWrite), c.is(changes) && c.is(duringSentWrite)
-	switch {
-	case c.is(anyCount), c.foreign():
-		return explained
-	case c.is(duringSkipped) && (notByAReplayedOne || !c.is(changes) && x.skippedRoutes[c.route]):
-		return explained
-	case !c.is(duringSent) && (c.is(afterSkipped) || c.is(afterSkippedWrite) && c.is(changes)):
-		return explained
-	case c.is(duringSkipped | duringDoubt | cutShort),
-		c.is(duringStream) && !byAReplayedWrite,
-		!c.is(duringSent) && c.is(afterSkippedWrite),
-		c.is(onHeelsOfSkipped) && notByAReplayedOne:
-		return doubtful
+// during returns the calls that started while an inbound operation was in flight.
+func (x *Index) during(op *recording.Operation) span {
+	firstFrom := func(micros int64) int {
+		return sort.Search(len(x.calls), func(at int) bool { return x.calls[at].start >= micros })
 	}
-	return noExcuse
+	return span{first: firstFrom(op.Start.UnixMicro()), end: firstFrom(op.Start.Add(op.Duration).UnixMicro() + 1)}
+}
+
+// A storedCall is a call that has been read from the recording.
+type storedCall struct {
+	proto.Replayable
+	seq   int
+	state recording.State
+}
+
+func (c *storedCall) name() Name { return Name{Seq: c.seq, Target: c.Target()} }
+
+// reply returns the call's own answer.
+func (c *storedCall) reply() proto.Reply {
+	return proto.Reply{Recorded: c.Replayable, CutShort: c.state == recording.Incomplete}
+}
+
+// readCall reads a call that was indexed at the given offset.
+func readCall(rec *recording.Recording, offset int64) (*storedCall, error) {
+	op, err := rec.At(offset)
+	if err != nil {
+		return nil, err
+	}
+	call, ok := CallOf(op)
+	if !ok {
+		return nil, fmt.Errorf("%s: %w: it changed while it was in use", rec.Path, recording.ErrDamaged)
+	}
+	return &storedCall{Replayable: call, seq: op.Seq, state: op.State}, nil
 }

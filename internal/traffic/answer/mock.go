@@ -1,130 +1,149 @@
 package answer
 
 import (
-	"bytes"
 	"cmp"
+	"context"
 	"slices"
 	"sync"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
-	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
-// A Mock gives a recording's answers to whoever asks: in order among the requests that mean the same,
-// and then the last one again and again. A request that names a recorded host, as one through a proxy
-// does, gets that host's answers. Any other gets the service's own, or failing that a dependency's.
-type Mock struct {
-	// Log, if set, is told of each request, one at a time. seq is 0 and why is set if it had no answer.
+// MockOptions configure a [Mock]. Each may be nil.
+type MockOptions struct {
+	Settings *compare.Settings
+	// Include chooses the operations whose answers are served. Without it, all are.
+	Include func(*recording.Operation) bool
+	// Log is told of each request, one at a time. If it had no answer, its Seq is 0 and why says why.
 	Log func(call Name, status int, why string)
+}
 
-	rec     *recording.Recording
-	compare *compare.Comparer
-	hosts   map[string]bool
-	samples map[string][]int64 // some offsets of each method and route
-	answers []stocked          // by shelf and then in recorded order, once sealed
+// A Mock gives a recording's answers to any client: in recorded order among equal requests, and then the last one
+// again each time. A request that names a recorded dependency, as one through a proxy does, gets that dependency's
+// answers. Any other gets the service's own, or failing that those of any dependency.
+//
+// It implements [proto.Answerer] for requests that have been redacted.
+type Mock struct {
+	rec *recording.Recording
+	identifier
+	log          func(call Name, status int, why string)
+	dependencies map[string]bool    // hosts
+	samples      map[string][]int64 // the offsets of some operations, by method and route
+	// entries is sorted by key, and then in recorded order. Each answer has two: under its exact key, and under its
+	// key for any origin.
+	entries []mockEntry
 
 	mu    sync.Mutex
-	taken map[shelf]int // of the shelves that have several answers
+	given map[key]int // how many answers have been passed, for a key that has several
 }
 
-// A stocked is one answer on one shelf. Each is on two.
-type stocked struct {
+type mockEntry struct {
+	key    key
 	offset int64
-	shelf  shelf
 }
 
-// A shelf holds the answers to one request: at its own origin, or else at any in one direction.
-type shelf compare.Key
-
-func exactShelf(m compare.Meaning) shelf { return shelf(m.Key()) }
-
-// anyShelf takes a meaning that has no origin.
-func anyShelf(m compare.Meaning, direction recording.Direction) shelf {
-	s := shelf(m.Key())
+// anyOriginKey returns the key of a request to any origin in one direction.
+func anyOriginKey(id identity, direction recording.Direction) key {
+	k := id.withoutOrigin().key()
 	if direction == recording.Out {
-		s[0] ^= 1
+		k[0] ^= 1
 	}
-	return s
+	return k
 }
 
-func (s shelf) compare(other shelf) int { return bytes.Compare(s[:], other[:]) }
+func sampleKey(call proto.Replayable) string { return call.Target().Method + " " + call.Route() }
 
-// NewMock returns a mock with no answers: see [Mock.Add] and [Mock.Seal].
-func NewMock(rec *recording.Recording, c *compare.Comparer) *Mock {
-	return &Mock{rec: rec, compare: c, hosts: map[string]bool{}, samples: map[string][]int64{}, taken: map[shelf]int{}}
+// NewMock indexes the complete operations of rec, which must stay open while the mock is in use. It also returns the
+// digest of what it read.
+func NewMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (*Mock, recording.Digest, error) {
+	m := &Mock{
+		rec:          rec,
+		identifier:   newIdentifier(rec, opts.Settings, nil),
+		log:          opts.Log,
+		dependencies: map[string]bool{},
+		samples:      map[string][]int64{},
+		given:        map[key]int{},
+	}
+	m.settings = m.settings.OnAnyHost()
+	if m.log == nil {
+		m.log = func(Name, int, string) {}
+	}
+	digest, err := rec.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
+		call, ok := CallOf(op)
+		if ok && op.State == recording.Complete && (opts.Include == nil || opts.Include(op)) {
+			m.add(call, op.Direction, line.Offset)
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, recording.Digest{}, err
+	}
+	slices.SortFunc(m.entries, func(a, b mockEntry) int {
+		return cmp.Or(a.key.compare(b.key), cmp.Compare(a.offset, b.offset))
+	})
+	return m, digest, nil
 }
 
-func sampleKey(req *httpmsg.Request) string { return req.Method + " " + route.Of(req.ComparablePath()) }
-
-// Add makes an answer of an operation, if it is complete. Its line is at the given offset.
-func (m *Mock) Add(op *recording.Operation, offset int64) {
-	if op.State != recording.Complete {
-		return
+func (m *Mock) add(call proto.Replayable, direction recording.Direction, offset int64) {
+	id := m.identify(call)
+	m.entries = append(m.entries,
+		mockEntry{key: id.key(), offset: offset},
+		mockEntry{key: anyOriginKey(id, direction), offset: offset})
+	if direction == recording.Out && len(m.dependencies) < maxRoutes {
+		m.dependencies[route.Host(call.Target().Origin)] = true
 	}
-	meaning := m.compare.RecordedCall(&http1.Of(op).Request, compare.Origins{})
-	m.answers = append(m.answers, stocked{offset, exactShelf(meaning)}, stocked{offset, anyShelf(meaning.Anywhere(), op.Direction)})
-	if op.Direction == recording.Out && len(m.hosts) < maxRoutes {
-		m.hosts[route.Host(http1.Of(op).Request.Origin())] = true
+	if k := sampleKey(call); len(m.samples[k]) < maxRead && len(m.samples) < maxRoutes {
+		m.samples[k] = append(m.samples[k], offset)
 	}
-	if key := sampleKey(&http1.Of(op).Request); len(m.samples[key]) < maxTried && len(m.samples) < maxRoutes {
-		m.samples[key] = append(m.samples[key], offset)
-	}
-}
-
-// Seal ends the adding.
-func (m *Mock) Seal() {
-	slices.SortFunc(m.answers, func(a, b stocked) int { return cmp.Or(a.shelf.compare(b.shelf), cmp.Compare(a.offset, b.offset)) })
-}
-
-// take returns the offset of a shelf's next answer.
-func (m *Mock) take(s shelf) (offset int64, ok bool) {
-	at, ok := slices.BinarySearchFunc(m.answers, s, func(a stocked, s shelf) int { return a.shelf.compare(s) })
-	if !ok {
-		return 0, false
-	}
-	at += m.taken[s]
-	if at+1 < len(m.answers) && m.answers[at+1].shelf == s {
-		m.taken[s]++
-	}
-	return m.answers[at].offset, true
 }
 
 // Len returns the number of answers.
-func (m *Mock) Len() int { return len(m.answers) / 2 }
+func (m *Mock) Len() int { return len(m.entries) / 2 }
 
-// Answer implements [Answerer].
-func (m *Mock) Answer(req httpmsg.Request) Reply {
-	m.compare.Redact(&req)
-	meaning := m.compare.LiveCall(req, compare.Origins{}, true)
-	shelves := []shelf{exactShelf(meaning)}
-	meaning = meaning.Anywhere()
-	if !m.hosts[route.Host(req.Origin())] {
-		shelves = append(shelves, anyShelf(meaning, recording.In), anyShelf(meaning, recording.Out))
+// Answer implements [proto.Answerer].
+func (m *Mock) Answer(call proto.Replayable) proto.Reply {
+	id := m.identify(call)
+	keys := []key{id.key()}
+	if !m.dependencies[route.Host(call.Target().Origin)] {
+		keys = append(keys, anyOriginKey(id, recording.In), anyOriginKey(id, recording.Out))
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for _, s := range shelves {
-		offset, ok := m.take(s)
+	for _, k := range keys {
+		offset, ok := m.take(k)
 		if !ok {
 			continue
 		}
-		op, err := m.rec.At(offset)
+		recorded, err := readCall(m.rec, offset)
 		if err != nil {
-			return m.refuse(&req, err.Error())
+			return m.refuse(call, err.Error())
 		}
-		reply := replyFrom(op)
-		m.log(nameOf(op.Seq, &req), reply.Response.Status, "")
-		return reply
+		m.log(Name{Seq: recorded.seq, Target: call.Target()}, recorded.StoredAnswer().ServedStatus, "")
+		return recorded.reply()
 	}
-	return m.refuse(&req, m.miss(&req, meaning).describe())
+	return m.refuse(call, m.miss(call, id.withoutOrigin()).refusal())
 }
 
-func (m *Mock) miss(req *httpmsg.Request, meaning compare.Meaning) Problem {
-	p := Problem{Call: nameOf(0, req), Reason: "the request matches none in the recording"}
-	candidates := m.samples[sampleKey(req)]
+// take returns the offset of the next answer for a key.
+func (m *Mock) take(k key) (offset int64, ok bool) {
+	at, ok := slices.BinarySearchFunc(m.entries, k, func(e mockEntry, k key) int { return e.key.compare(k) })
+	if !ok {
+		return 0, false
+	}
+	at += m.given[k]
+	if at+1 < len(m.entries) && m.entries[at+1].key == k {
+		m.given[k]++
+	}
+	return m.entries[at].offset, true
+}
+
+// miss describes a request that has no answer, with the nearest recorded one. id has no origin.
+func (m *Mock) miss(call proto.Replayable, id identity) Problem {
+	p := Problem{Call: Name{Target: call.Target()}, Reason: "the request matches none in the recording"}
+	candidates := m.samples[sampleKey(call)]
 	if len(candidates) == 0 {
 		for _, offsets := range m.samples {
 			candidates = append(candidates, offsets[0])
@@ -132,33 +151,29 @@ func (m *Mock) miss(req *httpmsg.Request, meaning compare.Meaning) Problem {
 	}
 	least := 0
 	for _, offset := range candidates {
-		op, err := m.rec.At(offset)
+		recorded, err := readCall(m.rec, offset)
 		if err != nil {
-			continue // a request that needs it will say so
+			continue // a request that needs this answer will report the error
 		}
-		recorded := m.compare.RecordedCall(&http1.Of(op).Request, compare.Origins{}).Anywhere()
-		if d := compare.Distance(recorded, meaning); p.Nearest == nil || d < least || d == least && op.Seq < p.Nearest.Seq {
-			least, p.Nearest, p.Verdict = d, new(nameOf(op.Seq, &http1.Of(op).Request)), m.compare.Calls(recorded, meaning)
+		recordedID := m.identify(recorded).withoutOrigin()
+		distance := compare.Distance(recordedID.value, id.value)
+		if p.Nearest == nil || distance < least || distance == least && recorded.seq < p.Nearest.Seq {
+			least = distance
+			p.Nearest = new(recorded.name())
+			p.Result = compare.Calls(recordedID.value, id.value, compare.Options{})
 		}
 	}
 	return p
 }
 
-func (m *Mock) refuse(req *httpmsg.Request, why string) Reply {
-	reply := refuse(why)
-	m.log(nameOf(0, req), reply.Response.Status, why)
-	return reply
+func (m *Mock) refuse(call proto.Replayable, why string) proto.Reply {
+	m.log(Name{Target: call.Target()}, 0, why)
+	return proto.Reply{Refusal: why}
 }
 
-func (m *Mock) log(call Name, status int, why string) {
-	if m.Log != nil {
-		m.Log(call, status, why)
-	}
-}
-
-// Stray implements [Answerer].
-func (m *Mock) Stray(address, reason string) {
+// UnexpectedConnection implements [proto.Answerer].
+func (m *Mock) UnexpectedConnection(address, reason string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.log(Name{Origin: address}, 0, address+": "+reason)
+	m.log(Name{Target: route.Target{Origin: address}}, 0, address+": "+reason)
 }

@@ -11,14 +11,13 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/traffic/catalog"
-	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/recorder"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
-// Check is the finding on one need.
+// Check is the result of checking one requirement.
 type Check struct {
 	Name   string `json:"name"`
 	OK     bool   `json:"ok"`
@@ -40,25 +39,26 @@ const (
 
 // Mode is a way of using reprise.
 type Mode struct {
-	Name  string   `json:"name"`
+	Name string `json:"name"`
+	// Use is left for the caller to fill with the commands that the mode covers.
 	Use   string   `json:"use"`
 	Ready bool     `json:"ready"`
 	Lacks []string `json:"lacks"` // names of checks
 }
 
-// modes lists what each needs, besides the config and the data directory.
+// modes lists the checks that each mode needs, besides the config and the data directory.
 var modes = []struct {
-	name, use string
-	needs     []string
+	name  string
+	needs []string
 }{
-	{"basic", "import, record --upstream, replay --target", nil},
-	{"command", "record -- COMMAND, replay --isolate never -- COMMAND", []string{checkCommands}},
-	{"isolated", "replay -- COMMAND", []string{checkCommands, checkNamespaces}},
-	{"attach", "record --pid, record --cgroup", []string{checkKernel, checkCgroup, checkPrivileges}},
-	{"ebpf", "record --capture ebpf -- COMMAND", []string{checkCommands, checkKernel, checkCgroup, checkPrivileges, checkNewCgroup}},
+	{"basic", nil},
+	{"command", []string{checkCommands}},
+	{"isolated", []string{checkCommands, checkNamespaces}},
+	{"attach", []string{checkKernel, checkCgroup, checkPrivileges}},
+	{"ebpf", []string{checkCommands, checkKernel, checkCgroup, checkPrivileges, checkNewCgroup}},
 }
 
-// ModeNames lists the modes, with the one that every other builds on first.
+// ModeNames lists the modes, starting with the one that every other needs.
 func ModeNames() (names []string) {
 	for _, m := range modes {
 		names = append(names, m.name)
@@ -72,11 +72,28 @@ type Report struct {
 	Modes  []Mode  `json:"modes"`
 }
 
-// Examine makes every check. configPath is as for [config.Load].
-func Examine(configPath string, recordings catalog.Catalog) Report {
-	r := Report{Checks: append([]Check{examineConfig(configPath), examineDataDir(recordings)}, examineSystem()...)}
+// Options say what to examine.
+type Options struct {
+	Config  Config
+	Catalog catalog.Catalog
+	Names   option.Names // for remedies
+}
+
+// Config is the result of reading the config file.
+type Config struct {
+	Path string // of the file, which need not exist
+	// Err is the error from reading it. If it is nil, Record and Replay are its settings.
+	Err    error
+	Record recorder.Settings
+	Replay replay.Settings
+}
+
+// Examine makes every check.
+func Examine(opts Options) Report {
+	r := Report{Checks: []Check{examineConfig(opts.Config, opts.Names), examineDataDir(opts.Catalog, opts.Names)}}
+	r.Checks = append(r.Checks, examineSystem(opts.Names)...)
 	for _, m := range modes {
-		mode := Mode{Name: m.name, Use: m.use}
+		mode := Mode{Name: m.name}
 		for _, c := range r.Checks {
 			if !c.OK && (c.Name == checkConfig || c.Name == checkDataDir || slices.Contains(m.needs, c.Name)) {
 				mode.Lacks = append(mode.Lacks, c.Name)
@@ -101,31 +118,26 @@ func failed(name string, err error, remedy string) Check {
 	return Check{Name: name, Detail: detail, Remedy: remedy}
 }
 
-func examineConfig(path string) Check {
-	cfg, err := config.Load(path)
+func examineConfig(c Config, names option.Names) Check {
+	err := c.Err
 	if err == nil {
-		_, effects := replay.NewClassifier(cfg.Replay)
-		_, rules := compare.NewRules(cfg.Replay)
-		record := recorder.Settings{Redaction: cfg.Record.Redaction(), RingBytes: cfg.Record.RingBytes}
-		err = errors.Join(record.Check(), effects, rules)
+		err = errors.Join(c.Record.Check(), c.Replay.Check())
 	}
 	if err != nil {
-		return failed(checkConfig, err, "correct the file, or name another with --config")
+		return failed(checkConfig, err, "correct the file, or name another with "+names.Of(option.Config))
 	}
-	if path == "" {
-		path = config.DefaultFile
+	if _, err := os.Stat(c.Path); err != nil {
+		return passed(checkConfig, "there is no %s, so the defaults apply", c.Path)
 	}
-	if _, err := os.Stat(path); err != nil {
-		return passed(checkConfig, "there is no %s, so the defaults apply", path)
-	}
-	return passed(checkConfig, "%s is valid", path)
+	return passed(checkConfig, "%s is valid", c.Path)
 }
 
-func examineDataDir(recordings catalog.Catalog) Check {
-	lack := func(err error) Check {
-		return failed(checkDataDir, err, "give this user a directory that it can write, with --data-dir or REPRISE_DATA_DIR; after sudo, chown -R the old one")
+func examineDataDir(recordings catalog.Catalog, names option.Names) Check {
+	unusable := func(err error) Check {
+		return failed(checkDataDir, err, names.Sprintf("give this user a directory that it can write, "+
+			"with %s or REPRISE_DATA_DIR; after sudo, chown -R the old one", option.DataDir))
 	}
-	// What does not exist yet will be made in the nearest directory that does.
+	// A directory that does not exist yet will be created in its nearest ancestor that does.
 	nearest := recordings.Dir
 	info, err := os.Stat(nearest)
 	for errors.Is(err, fs.ErrNotExist) && nearest != filepath.Dir(nearest) {
@@ -133,24 +145,27 @@ func examineDataDir(recordings catalog.Catalog) Check {
 		info, err = os.Stat(nearest)
 	}
 	if err != nil {
-		return lack(err)
+		return unusable(err)
 	}
 	if !info.IsDir() {
-		return lack(fmt.Errorf("%s is not a directory", nearest))
+		return unusable(fmt.Errorf("%s is not a directory", nearest))
 	}
 	for _, path := range []string{nearest, recordings.RecordingsDir(), recordings.AuditPath()} {
 		if err := writable(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return lack(fmt.Errorf("%s cannot be written: %w", path, err))
+			return unusable(fmt.Errorf("%s cannot be written: %w", path, err))
 		}
 	}
 	detail := recordings.Dir + " can be written"
 	if nearest != recordings.Dir {
 		detail = recordings.Dir + " can be made"
 	}
-	const least = 16 << 20
-	if free, known := freeBytes(nearest); known && free < least {
-		return failed(checkDataDir, fmt.Errorf("the disk of %s has only %d KiB free", recordings.Dir, free>>10), "free some space, or use another disk with --data-dir")
-	} else if known {
+	const minFree = 16 << 20
+	free, known := freeBytes(nearest)
+	if known && free < minFree {
+		err := fmt.Errorf("the disk of %s has only %d KiB free", recordings.Dir, free>>10)
+		return failed(checkDataDir, err, "free some space, or use another disk with "+names.Of(option.DataDir))
+	}
+	if known {
 		detail += fmt.Sprintf(", with %.1f GiB free", float64(free)/(1<<30))
 	}
 	return passed(checkDataDir, "%s", detail)

@@ -11,19 +11,21 @@ import (
 
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
-// examineSystem tries the real thing wherever that leaves no trace.
-func examineSystem() []Check {
+// examineSystem tests each feature by using it, wherever that changes nothing.
+func examineSystem(names option.Names) []Check {
 	probe := live.Probe()
 	tree, err := cgroup.Mounted()
 	mounted := passed(checkCgroup, "mounted at %s", tree.Mount)
-	made := failed(checkNewCgroup, cgroup.ErrNotMounted, "mount it first")
+	newCgroup := failed(checkNewCgroup, cgroup.ErrNotMounted, "mount it first")
 	if err != nil {
-		mounted = failed(checkCgroup, err, "boot with systemd.unified_cgroup_hierarchy=1, or mount it beside version 1: mount -t cgroup2 none DIRECTORY")
+		mounted = failed(checkCgroup, err, "boot with systemd.unified_cgroup_hierarchy=1, "+
+			"or mount it beside version 1: mount -t cgroup2 none DIRECTORY")
 	} else {
-		made = examineNewCgroup(tree)
+		newCgroup = examineNewCgroup(tree)
 	}
 	var system unix.Utsname
 	_ = unix.Uname(&system) // cannot fail
@@ -31,10 +33,13 @@ func examineSystem() []Check {
 		examineSandbox(checkCommands, false, "a command can be started and supervised",
 			"mount /proc, and allow this user more processes"),
 		examineSandbox(checkNamespaces, true, "a copy can have its own user, network, PID and mount namespaces",
-			"allow user namespaces (sysctl user.max_user_namespaces=15000; on Ubuntu kernel.apparmor_restrict_unprivileged_userns=0; "+
-				"in Docker a seccomp profile that permits unshare), or replay with --isolate never"),
+			"allow user namespaces (sysctl user.max_user_namespaces=15000; "+
+				"on Ubuntu kernel.apparmor_restrict_unprivileged_userns=0; "+
+				"in Docker a seccomp profile that permits unshare), or replay with "+names.Of(option.Isolate)+" never"),
 		examineKernel(unix.ByteSliceToString(system.Release[:]), probe),
-		mounted, examinePrivileges(probe), made,
+		mounted,
+		examinePrivileges(probe),
+		newCgroup,
 	}
 }
 
@@ -47,11 +52,12 @@ func examineSandbox(name string, isolate bool, detail, remedy string) Check {
 	return passed(name, "%s", detail)
 }
 
-// examineKernel goes by the version only if it may not try, since distributions add features to old kernels.
+// examineKernel relies on the version only if the probe was not permitted, since distributions add features to old
+// kernels.
 func examineKernel(release string, probe error) Check {
 	const remedy = "use Linux 5.8 or later, built with CONFIG_CGROUP_BPF; or capture with tcpdump and use reprise import"
 	var major, minor int
-	_, _ = fmt.Sscanf(release, "%d.%d", &major, &minor) // what cannot be read counts as old
+	_, _ = fmt.Sscanf(release, "%d.%d", &major, &minor) // a version that cannot be parsed counts as old
 	switch {
 	case probe == nil:
 		return passed(checkKernel, "Linux %s accepts the capture programs", release)
@@ -60,7 +66,8 @@ func examineKernel(release string, probe error) Check {
 	case major < 5 || major == 5 && minor < 8:
 		return failed(checkKernel, fmt.Errorf("the kernel is %s, which is older than 5.8", release), remedy)
 	}
-	return passed(checkKernel, "Linux %s is new enough; the capture programs could not be tried in full, for lack of privileges", release)
+	return passed(checkKernel, "Linux %s is new enough; "+
+		"the capture programs could not be tried in full, for lack of privileges", release)
 }
 
 func examinePrivileges(probe error) Check {
@@ -82,7 +89,8 @@ func examinePrivileges(probe error) Check {
 	}
 	if missing == nil {
 		check.Detail += ", though it has the capabilities"
-		check.Remedy = "run outside any user namespace or seccomp profile that blocks bpf(2); before Linux 5.11 also ulimit -l unlimited"
+		check.Remedy = "run outside any user namespace or seccomp profile that blocks bpf(2); " +
+			"before Linux 5.11 also ulimit -l unlimited"
 	} else {
 		check.Detail += ": it lacks " + strings.Join(missing, " and ")
 	}
@@ -90,12 +98,13 @@ func examinePrivileges(probe error) Check {
 }
 
 func examineNewCgroup(tree cgroup.Hierarchy) Check {
-	const remedy = "run as root, or in a delegated cgroup (systemd-run --user --scope -p Delegate=yes); in a container, mount cgroup v2 writable"
+	const remedy = "run as root, or in a delegated cgroup (systemd-run --user --scope -p Delegate=yes); " +
+		"in a container, mount cgroup v2 writable"
 	own, err := tree.Of(os.Getpid())
 	if err != nil {
 		return failed(checkNewCgroup, err, remedy)
 	}
-	// Starting a process in a child cgroup takes leave to write its parent's list.
+	// Starting a process in a child cgroup needs permission to write the parent's cgroup.procs.
 	for _, path := range []string{string(own), filepath.Join(string(own), "cgroup.procs")} {
 		if err := writable(path); err != nil {
 			return failed(checkNewCgroup, fmt.Errorf("%s cannot be written: %w", path, err), remedy)

@@ -6,15 +6,19 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
-func examineSystem() []Check {
+func examineSystem(names option.Names) []Check {
 	needsLinux := errors.New("this needs Linux")
-	const start = "start the service yourself, and use record --upstream and replay --target"
+	start := names.Sprintf("start the service yourself, and use record %s and replay %s", option.Upstream, option.Target)
 	const capture = "record through the relay, or capture with tcpdump or Wireshark and use reprise import"
 	return []Check{
-		failed(checkCommands, needsLinux, start), failed(checkNamespaces, needsLinux, start),
-		failed(checkKernel, needsLinux, capture), failed(checkCgroup, needsLinux, capture),
+		failed(checkCommands, needsLinux, start),
+		failed(checkNamespaces, needsLinux, start),
+		failed(checkKernel, needsLinux, capture),
+		failed(checkCgroup, needsLinux, capture),
 	}
 }
 

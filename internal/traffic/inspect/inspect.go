@@ -27,7 +27,7 @@ type Operation struct {
 	Path        string              `json:"path"` // without the query
 	Status      *int                `json:"status"`
 	State       recording.State     `json:"state"`
-	Effect      replay.Effect       `json:"effect"`
+	Effect      replay.Class        `json:"effect"`
 	Reason      string              `json:"reason,omitzero"` // why the state is not complete
 	// Replay says what a replay would do with it.
 	Replay   string   `json:"replay"`
@@ -51,7 +51,7 @@ type Endpoint struct {
 	Method      string              `json:"method"`
 	Route       string              `json:"route"`
 	State       recording.State     `json:"state"`
-	Effect      replay.Effect       `json:"effect"`
+	Effect      replay.Class        `json:"effect"`
 	Replay      string              `json:"replay"`
 }
 
@@ -68,7 +68,7 @@ type Report struct {
 	Inbound   int                     `json:"inbound"`
 	Outbound  int                     `json:"outbound"`
 	States    map[recording.State]int `json:"states"`
-	Effects   map[replay.Effect]int   `json:"effects"` // of inbound operations
+	Effects   map[replay.Class]int    `json:"effects"` // of inbound operations
 	Reads     int                     `json:"replayable_reads"`
 	Writes    int                     `json:"replayable_writes"`
 	Endpoints []*EndpointCount        `json:"endpoints"`
@@ -93,7 +93,7 @@ type Options struct {
 // Survey checks a recording against the audit log, and only then passes each
 // operation to visit. Its memory does not grow with the recording.
 func Survey(ctx context.Context, r *recording.Recording, opts Options, visit func(Operation) error) (*Report, error) {
-	report := &Report{States: map[recording.State]int{}, Effects: map[replay.Effect]int{}, Credentials: map[string]int{}}
+	report := &Report{States: map[recording.State]int{}, Effects: map[replay.Class]int{}, Credentials: map[string]int{}}
 	// The first pass hashes the recording and learns its routes. The second describes each operation.
 	var namer route.Namer
 	digest, err := r.Visit(ctx, func(op *recording.Operation, _ recording.Line) error {
@@ -107,7 +107,7 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 	if err != nil {
 		return nil, err
 	}
-	namer.Settle()
+	namer.Finish()
 	endpoints := map[Endpoint]*EndpointCount{}
 	_, err = r.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
 		o := opts.describe(op)
@@ -155,7 +155,7 @@ func (opts Options) describe(op *recording.Operation) Operation {
 		Method:      summary.Method,
 		Path:        summary.Path,
 		State:       op.State,
-		Effect:      decision.Effect,
+		Effect:      decision.Class,
 		Reason:      op.Reason,
 		Replay:      opts.inReplay(op, decision),
 		Redacted:    summary.Redacted,
@@ -182,7 +182,7 @@ func (opts Options) inReplay(op *recording.Operation, decision replay.Decision) 
 	switch {
 	case !decision.Sends():
 		return string(decision.Outcome) + ": " + strings.TrimPrefix(decision.Reason, string(op.State)+": ")
-	case decision.Effect == replay.Write:
+	case decision.Class == replay.Write:
 		return "sent with " + opts.Names.Of(option.AllowWrite)
 	}
 	return "sent"

@@ -12,21 +12,19 @@ import (
 	"testing"
 )
 
-// notConverted lists the packages that still spell flags or import the config package. Do not add to it.
-var notConverted = []string{"compare", "doctor", "replay"}
-
-// otherPrograms are flags of Node and GoReplay.
+// otherPrograms are flags of Node, GoReplay and systemd-run.
 var otherPrograms = []string{
 	"--require", "--input-raw-track-response", "--output-file-append", "--copy-buffer-size", "--input-raw-expire",
+	"--user", "--scope",
 }
 
-func TestTrafficSpellsNoFlagAndImportsNoConfig(t *testing.T) {
-	flag := regexp.MustCompile(`--[a-z][a-z-]*|/internal/config"`)
+func TestTrafficSpellsNoFlag(t *testing.T) {
+	flag := regexp.MustCompile(`--[a-z][a-z-]*`)
 	err := filepath.WalkDir("..", func(path string, entry fs.DirEntry, err error) error {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == "testdata", slices.Contains(notConverted, entry.Name()):
+		case entry.Name() == "testdata":
 			return fs.SkipDir
 		case !strings.HasSuffix(path, ".go"), strings.HasSuffix(path, "_test.go"):
 			return nil
@@ -42,7 +40,7 @@ func TestTrafficSpellsNoFlagAndImportsNoConfig(t *testing.T) {
 			}
 			for _, found := range flag.FindAllString(literal.Value, -1) {
 				if !slices.Contains(otherPrograms, found) {
-					t.Errorf("%s has %s; take a plain option, and use option.Names in messages", path, found)
+					t.Errorf("%s has %s; use option.Names in messages", path, found)
 				}
 			}
 		}

@@ -1,16 +1,20 @@
 // Package proto is the interface between a wire protocol and the code that records and replays traffic. Capture,
-// storage, redaction and listings go through it, and know no protocol.
+// storage, redaction, listings and the answering of calls go through it, and know no protocol.
 //
 // To add a protocol, implement [Protocol] in a new directory below this one, and add it to the table in package
-// protocols. Package http1 is the example to follow.
+// protocols. That is enough to record it. For a replay to answer its calls, also implement [Responder], and make its
+// exchanges [Replayable]. Package http1 is the example to follow.
 package proto
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 )
 
 // A Protocol decodes one wire protocol, and reads back what was stored of it. It is safe for concurrent use.
@@ -38,6 +42,8 @@ type Info struct {
 	Name string
 	// Roots are the parts of its messages that a redaction path can start with.
 	Roots []redact.Root
+	// Paths describes the paths that a comparison setting, such as an ignore path, can name in its messages.
+	Paths ignore.Syntax
 }
 
 // An Exchange is a request and its response, either of which may be missing.
@@ -100,4 +106,31 @@ func (t Table) Roots() []redact.Root {
 		}
 	}
 	return roots
+}
+
+// PathSyntax returns a syntax that accepts the comparison paths of all the protocols.
+func (t Table) PathSyntax() ignore.Syntax {
+	all := ignore.Syntax{AllowEverything: true}
+	for _, p := range t {
+		paths := p.Info().Paths
+		for _, root := range paths.Roots {
+			if !slices.Contains(all.Roots, root) {
+				all.Roots = append(all.Roots, root)
+			}
+		}
+		all.Caseless = append(all.Caseless, paths.Caseless...)
+		all.Example = cmp.Or(all.Example, paths.Example)
+	}
+	return all
+}
+
+// Responder returns the protocol whose ability is the scheme of origin, if there is one and it can answer calls.
+func (t Table) Responder(origin string) (Responder, bool) {
+	scheme, _, _ := strings.Cut(origin, "://")
+	for _, p := range t {
+		if responder, ok := p.(Responder); ok && p.Info().Ability == scheme {
+			return responder, true
+		}
+	}
+	return nil, false
 }

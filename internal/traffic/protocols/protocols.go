@@ -13,3 +13,12 @@ var All = proto.Table{
 
 // Default is the protocol that a captured connection is taken to speak.
 var Default proto.Protocol = http1.Protocol{}
+
+// Responder returns the protocol in which to answer calls to origin. For an unknown scheme, or none, that is HTTP/1,
+// which also serves HTTPS and acts as a proxy.
+func Responder(origin string) proto.Responder {
+	if responder, ok := All.Responder(origin); ok {
+		return responder
+	}
+	return http1.Protocol{}
+}

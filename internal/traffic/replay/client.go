@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -12,13 +11,12 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
 // A dialer connects to a target. It is the only way in which a replay reaches the network.
 type dialer func(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 
-// dialLoopback checks once more what the gates have checked.
+// dialLoopback refuses any other address, although the gates have done so already.
 func dialLoopback(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 	if !to.Addr().IsLoopback() {
 		return nil, errors.New("the target is not a loopback address")
@@ -31,19 +29,20 @@ func dialLoopback(ctx context.Context, to netip.AddrPort) (net.Conn, error) {
 type client struct {
 	dial   dialer
 	limits httpmsg.Limits
-	// keptAlive, which clients share, is set once any connection has carried a second response.
+	// keptAlive, which clients share, is set once any connection has carried a second response. That shows
+	// that the server keeps connections open.
 	keptAlive *atomic.Bool
 
 	conn     net.Conn
 	to       netip.AddrPort
 	in       *bufio.Reader
-	detach   func() bool // from the context
+	detach   func() bool // stops the context from closing conn
 	lastUsed time.Time
-	lastFor  int64 // the recorded connection
-	body     []byte
+	lastFor  int64  // the recorded connection of the last request
+	body     []byte // reused for each response
 }
 
-// A trip is one request on its way.
+// A trip is the arguments of one round trip.
 type trip struct {
 	to         netip.AddrPort
 	wire       []byte
@@ -59,20 +58,18 @@ type dialError struct{ error }
 func (e dialError) Unwrap() error { return e.error }
 
 const (
-	// freshFor is well within any server's limit on an idle connection.
-	freshFor = 250 * time.Millisecond
-	// directWrite is the size of request that a socket takes without the server reading any of it.
-	directWrite = 32 << 10
-	// keptBuffer bounds the memory that a client keeps after a large body.
-	keptBuffer = 256 << 10
+	// safeIdle is well within any server's limit on an idle connection.
+	safeIdle = 250 * time.Millisecond
+	// maxDirectWrite is the size of request that a socket accepts without the server reading any of it.
+	maxDirectWrite = 32 << 10
+	// maxKeptBuffer bounds the memory that a client keeps after a large body.
+	maxKeptBuffer = 256 << 10
 )
 
 // roundTrip returns the response, which is valid until the next call, and how long it took. A write is
 // put on the wire at most once.
 func (c *client) roundTrip(ctx context.Context, t trip) (httpmsg.Response, time.Duration, error) {
-	// A server may close an idle connection just as a request sets out. A read is then sent again. A
-	// write cannot be, so it takes a used connection only where that is not going to happen.
-	if c.conn != nil && (c.to != t.to || t.write && (time.Since(c.lastUsed) > freshFor || c.lastFor != t.connection && !c.keptAlive.Load())) {
+	if c.conn != nil && !c.canReuse(t) {
 		c.close()
 	}
 	reused := c.conn != nil
@@ -91,6 +88,17 @@ func (c *client) roundTrip(ctx context.Context, t trip) (httpmsg.Response, time.
 	return resp, took, err
 }
 
+// canReuse reports whether the open connection will do for t.
+//
+// A server may close an idle connection just as a request is sent. A read is then sent again. A write cannot be, so it
+// reuses a connection only if that was used very recently, and the server is known to keep connections open.
+func (c *client) canReuse(t trip) bool {
+	if c.to != t.to {
+		return false
+	}
+	return !t.write || time.Since(c.lastUsed) <= safeIdle && (c.lastFor == t.connection || c.keptAlive.Load())
+}
+
 func (c *client) open(ctx context.Context, t trip) error {
 	dialing, cancel := context.WithTimeout(ctx, t.timeout)
 	defer cancel()
@@ -102,7 +110,9 @@ func (c *client) open(ctx context.Context, t trip) error {
 		c.in = bufio.NewReaderSize(nil, 16<<10)
 	}
 	c.in.Reset(conn)
-	c.conn, c.to, c.detach = conn, t.to, context.AfterFunc(ctx, func() { _ = conn.Close() })
+	c.conn = conn
+	c.to = t.to
+	c.detach = context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return nil
 }
 
@@ -117,11 +127,12 @@ func (c *client) close() {
 var errNoReply = errors.New("the connection was closed with no response")
 
 func (c *client) exchange(t trip) (resp httpmsg.Response, took time.Duration, err error) {
-	conn, began := c.conn, time.Now()
+	conn := c.conn
+	began := time.Now()
 	_ = conn.SetDeadline(began.Add(t.timeout)) // fails only on a closed connection, and so will the read
-	// A write's error is not looked at, since a server may answer before it has read a large request.
+	// A write's error is ignored, since a server may answer before it has read a large request.
 	var writing chan struct{}
-	if len(t.wire) <= directWrite {
+	if len(t.wire) <= maxDirectWrite {
 		_, _ = conn.Write(t.wire)
 	} else {
 		writing = make(chan struct{})
@@ -130,19 +141,18 @@ func (c *client) exchange(t trip) (resp httpmsg.Response, took time.Duration, er
 			_, _ = conn.Write(t.wire)
 		}()
 	}
-	if _, err = c.in.Peek(1); err == nil {
+	_, err = c.in.Peek(1)
+	if err == nil {
 		resp, err = httpmsg.ReadResponse(c.in, t.method, c.limits, c.body)
 	} else if !errors.Is(err, os.ErrDeadlineExceeded) {
 		err = errNoReply
 	}
-	c.lastUsed, c.lastFor = time.Now(), t.connection
-	if size := cap(resp.Body.Data); size > cap(c.body) && size <= keptBuffer {
+	c.lastUsed = time.Now()
+	c.lastFor = t.connection
+	if size := cap(resp.Body.Data); size > cap(c.body) && size <= maxKeptBuffer {
 		c.body = resp.Body.Data
 	}
-	framing, _ := resp.Framing(t.method)
-	// After a server's error, or a body that it may not have read, the connection is in doubt.
-	if err != nil || writing != nil || !resp.KeepAlive() || framing == httpmsg.UntilClose || resp.Tunnels(t.method) || c.in.Buffered() > 0 ||
-		resp.Status >= 500 || resp.Status >= 400 && t.write {
+	if err != nil || writing != nil || c.in.Buffered() > 0 || endsConnection(&resp, t) {
 		c.close()
 	}
 	if writing != nil {
@@ -151,17 +161,10 @@ func (c *client) exchange(t trip) (resp httpmsg.Response, took time.Duration, er
 	return resp, c.lastUsed.Sub(began), err
 }
 
-// describeFailure says why there was no whole response, in words that are the same for one cause.
-func describeFailure(err error) string {
-	switch {
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return "no whole response came in time (--timeout)"
-	case errors.Is(err, io.ErrUnexpectedEOF), pipe.Broken(err):
-		return "the connection was closed in the middle of the response"
-	case errors.Is(err, httpmsg.ErrMalformed), errors.Is(err, httpmsg.ErrUnsupported), errors.Is(err, httpmsg.ErrHeadTooLarge):
-		return "the response cannot be read: " + err.Error()
-	case errors.Is(err, errNoReply):
-		return err.Error()
-	}
-	return "the connection failed"
+// endsConnection reports whether a connection must not be used after resp. That includes a server error, and a refused
+// write, whose body the server may not have read.
+func endsConnection(resp *httpmsg.Response, t trip) bool {
+	framing, _ := resp.Framing(t.method)
+	return !resp.KeepAlive() || framing == httpmsg.UntilClose || resp.Tunnels(t.method) ||
+		resp.Status >= 500 || resp.Status >= 400 && t.write
 }

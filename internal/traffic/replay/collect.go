@@ -2,32 +2,16 @@ package replay
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/compare"
-	"github.com/reprise/reprise/internal/traffic/proto/http1"
-	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
 )
-
-// A result is what became of one inbound operation.
-type result struct {
-	outcome outcome.Outcome
-	reason  string
-	effect  Effect
-	compare.Verdict
-	skippedWrite int
-	unauthorized bool
-	timed        bool
-	took         time.Duration
-}
 
 // Bounds on a report, whatever the length of the recording.
 const (
@@ -35,7 +19,7 @@ const (
 	maxGroups   = 4096
 	maxDetails  = 10_000
 	maxSeqs     = 5
-	maxListed   = 1000 // redacted paths, and proposals
+	maxListed   = 1000 // of each of redacted paths, bindings and proposals
 	otherRoutes = "(other routes)"
 )
 
@@ -43,80 +27,92 @@ const (
 type collector struct {
 	plan *Plan
 
-	mu                  sync.Mutex
-	counts              outcome.Counts
-	seen                int // inbound operations
-	routes              map[[2]string]*routeTally
-	groups              map[causeKey]*Group
-	causes              map[causeKey]*Cause
-	results             []Result
-	details             int
-	redactions          map[string]int64
-	proposals           map[Proposal]int64
-	unreadCalls         answer.Tally
-	otherCallsUnchecked bool // a call that is not HTTP was neither checked nor excused
-	unauthorized        int64
-	warnings            []string
-	hints               []string
+	mu      sync.Mutex
+	counts  outcome.Counts
+	inbound int // how many inbound operations have been added
+	routes  map[routeKey]*routeStats
+	groups  map[causeKey]*Group
+
+	results []Result
+	details int                 // how many results have a Detail
+	causes  map[causeKey]*Cause // shared by the results that have none
+
+	redactions   map[string]int64
+	bindings     map[Binding]int64
+	proposals    map[Proposal]int64
+	unauthorized int64
+
+	calls        answer.Summary // from the book
+	unanswerable answer.Counts  // the recorded calls that are not in the book
+	// otherProtocolUnchecked is true if a call in a protocol that cannot be replayed was not excused.
+	otherProtocolUnchecked bool
+
+	warnings []string
+	hints    []string
 }
 
-type routeTally struct {
-	method, route      string
+type routeKey struct{ method, route string }
+
+type routeStats struct {
+	routeKey
 	counts             outcome.Counts
 	recorded, replayed histogram
 }
 
+// A causeKey is a Cause that can be a map's key.
 type causeKey struct {
 	outcome                      outcome.Outcome
 	direction                    recording.Direction
-	effect                       Effect
+	class                        Class
 	method, route, reason, paths string
+}
+
+func (c *Cause) key() causeKey {
+	return causeKey{
+		outcome: c.Outcome, direction: c.Direction, class: c.Class,
+		method: c.Method, route: c.Route, reason: c.Reason, paths: strings.Join(c.Paths, "\n"),
+	}
 }
 
 func newCollector(p *Plan) *collector {
 	return &collector{
-		plan: p, routes: map[[2]string]*routeTally{}, groups: map[causeKey]*Group{}, causes: map[causeKey]*Cause{},
-		redactions: map[string]int64{}, proposals: map[Proposal]int64{},
+		plan:       p,
+		routes:     map[routeKey]*routeStats{},
+		groups:     map[causeKey]*Group{},
+		causes:     map[causeKey]*Cause{},
+		redactions: map[string]int64{},
+		bindings:   map[Binding]int64{},
+		proposals:  map[Proposal]int64{},
 	}
 }
 
-// routeOf names an inbound operation's route, without its method.
-func (p *Plan) routeOf(op *recording.Operation) string {
-	if http1.Of(op).Request.Method == "" {
-		return "(no request)"
+// countListed adds one to counts[key], unless key is new and the list is full.
+func countListed[K comparable](counts map[K]int64, key K) {
+	if counts[key] > 0 || len(counts) < maxListed {
+		counts[key]++
 	}
-	name := p.inNames.Name(http1.Of(op).Request.Path())
-	if len(p.services) > 1 {
-		return route.Host(http1.Of(op).Request.Origin()) + name
-	}
-	return name
 }
 
-func (c *collector) inbound(op *recording.Operation, res result) {
-	key := [2]string{http1.Of(op).Request.Method, c.plan.routeOf(op)}
+func (c *collector) addInbound(op *recording.Operation, class Class, res result) {
+	target := targetOf(op)
+	key := routeKey{method: target.Method, route: c.plan.inboundRoute(target)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.seen++
-	if c.routes[key] == nil && len(c.routes) >= maxRoutes {
-		key = [2]string{"", otherRoutes}
+	c.inbound++
+	stats := c.statsFor(key)
+	stats.counts.Add(res.outcome, 1)
+	if res.responded {
+		stats.recorded.add(op.Duration)
+		stats.replayed.add(res.took)
 	}
-	tally := c.routes[key]
-	if tally == nil {
-		tally = &routeTally{method: strings.Clone(key[0]), route: strings.Clone(key[1])}
-		c.routes[[2]string{tally.method, tally.route}] = tally
-	}
-	tally.counts.Add(res.outcome, 1)
-	if res.timed {
-		tally.recorded.add(op.Duration)
-		tally.replayed.add(res.took)
-	}
-	for _, text := range res.NotCompared {
+	for _, text := range res.Redacted {
 		if path, err := value.ParsePath(text); err == nil {
 			text = path.AnyIndex().String()
 		}
-		if c.redactions[text] > 0 || len(c.redactions) < maxListed {
-			c.redactions[strings.Clone(text)]++
-		}
+		countListed(c.redactions, strings.Clone(text))
+	}
+	for _, path := range res.bound {
+		countListed(c.bindings, Binding{Route: key.method + " " + key.route, Path: compare.Generalize(path).String()})
 	}
 	if res.unauthorized {
 		c.unauthorized++
@@ -125,132 +121,156 @@ func (c *collector) inbound(op *recording.Operation, res result) {
 		c.counts.Passed++
 		return
 	}
-	cause := Cause{Outcome: res.outcome, Direction: recording.In, Method: tally.method, Route: tally.route, Effect: res.effect, Reason: res.reason}
-	c.add(op.Seq, cause, res.Verdict, 1, func() *Detail {
-		return &Detail{Path: strings.Clone(http1.Of(op).Request.Path()), SkippedWrite: Seq(res.skippedWrite)}
-	})
+	cause := Cause{
+		Outcome:   res.outcome,
+		Direction: recording.In,
+		Method:    stats.method,
+		Route:     stats.route,
+		Class:     class,
+		Reason:    res.reason,
+	}
+	c.add(finding{seq: Seq(op.Seq), count: 1, cause: cause, Result: res.Result, detail: func() *Detail {
+		return &Detail{Path: strings.Clone(target.Path), SkippedWrite: Seq(res.skippedWrite)}
+	}})
 }
 
-// outbound takes a call that is wrong or in doubt.
-func (c *collector) outbound(p answer.Problem) {
-	cause := Cause{Outcome: outcome.Failed, Direction: recording.Out, Method: strings.Clone(p.Call.Method), Route: route.Host(p.Call.Origin), Reason: p.Reason}
-	if p.Doubt {
-		cause.Outcome = outcome.Inconclusive
+func (c *collector) statsFor(key routeKey) *routeStats {
+	stats := c.routes[key]
+	if stats == nil && len(c.routes) >= maxRoutes {
+		key = routeKey{route: otherRoutes}
+		stats = c.routes[key]
 	}
-	if p.Call.Path != "" {
-		name := c.plan.outNames.Name(p.Call.Path)
-		if strings.HasSuffix(name, "**") {
-			name = route.Of(p.Call.Path)
-		}
-		cause.Route += name
+	if stats == nil {
+		stats = &routeStats{routeKey: routeKey{method: strings.Clone(key.method), route: strings.Clone(key.route)}}
+		c.routes[stats.routeKey] = stats
 	}
+	return stats
+}
+
+func (c *collector) addCall(cause Cause, p answer.Problem) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.add(p.Call.Seq, cause, p.Verdict, 1, func() *Detail {
+	c.add(finding{seq: Seq(p.Call.Seq), count: 1, cause: cause, Result: p.Result, detail: func() *Detail {
 		d := &Detail{Path: p.Call.Origin + p.Call.Path, During: Seq(p.During)}
 		if n := p.Nearest; n != nil {
-			d.Nearest = &Call{Seq(n.Seq), strings.Clone(n.Method), n.Origin + n.Path}
+			d.Nearest = &Call{Seq: Seq(n.Seq), Method: strings.Clone(n.Method), URL: n.Origin + n.Path}
 		}
 		return d
-	})
+	}})
 }
 
-// unread takes a call that the recording shows only to have happened, so that its absence cannot be seen.
-func (c *collector) unread(op *recording.Operation, excused bool) {
-	cause := Cause{Outcome: outcome.Inconclusive, Direction: recording.Out, Route: strings.Clone(route.Host(op.Destination))}
-	if op.State == recording.Unsupported {
-		cause.Outcome = outcome.Unsupported
-	}
-	cause.Reason = fmt.Sprintf("the recorded call is %s and has no request, so nothing shows whether it is still made", op.State)
-	if !http1.Is(op) {
-		cause.Outcome = outcome.Unsupported
-		cause.Reason = otherProtocol(op)
-	}
+func (c *collector) excuseUnanswerable() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.unreadCalls.Recorded++
-	if excused {
-		c.unreadCalls.Excused++
-		return
-	}
-	c.unreadCalls.Unchecked++
-	if !http1.Is(op) {
-		c.otherCallsUnchecked = true
-	}
-	c.add(op.Seq, cause, compare.Verdict{}, 1, func() *Detail { return nil })
+	c.unanswerable.Recorded++
+	c.unanswerable.Excused++
 }
 
-// unseen takes n operations that cannot be told apart.
-func (c *collector) unseen(o outcome.Outcome, reason string, n int) {
+func (c *collector) addUnanswerable(op *recording.Operation, cause Cause) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unanswerable.Recorded++
+	c.unanswerable.Unchecked++
+	if !replayable(op) {
+		c.otherProtocolUnchecked = true
+	}
+	c.add(finding{seq: Seq(op.Seq), count: 1, cause: cause})
+}
+
+// addUnseen adds n inbound operations of which nothing is known but their number.
+func (c *collector) addUnseen(o outcome.Outcome, reason string, n int) {
 	if n > 0 {
 		c.mu.Lock()
 		defer c.mu.Unlock()
-		c.add(0, Cause{Outcome: o, Direction: recording.In, Reason: reason}, compare.Verdict{}, int64(n), func() *Detail { return nil })
+		c.add(finding{count: int64(n), cause: Cause{Outcome: o, Direction: recording.In, Reason: reason}})
 	}
 }
 
-// add counts n results that did not pass. Call it with c.mu held.
-func (c *collector) add(seq int, cause Cause, verdict compare.Verdict, n int64, detail func() *Detail) {
-	c.counts.Add(cause.Outcome, n)
-	for _, p := range verdict.Proposals {
-		if key := (Proposal{Route: cause.Method + " " + cause.Route, Kind: p.Kind, Path: p.Path}); c.proposals[key] > 0 || len(c.proposals) < maxListed {
-			c.proposals[key]++
-		}
-	}
-	general := cause
-	for _, d := range verdict.Differences {
-		cause.Paths = append(cause.Paths, d.Path)
-		if !slices.Contains(general.Paths, d.Pattern) {
-			general.Paths = append(general.Paths, d.Pattern)
-		}
-	}
-	// With another status comes another body, and its paths are no further cause.
-	if len(general.Paths) > 0 && general.Paths[0] == "status" {
-		general.Reason, general.Paths = general.Reason+": its status "+verdict.Differences[0].Change, general.Paths[:1]
-	}
-	whole := func() Result {
-		own, d := cause, detail()
-		if d != nil {
-			d.Differences = verdict.Differences
-		}
-		return Result{Seq(seq), &own, d}
-	}
+// A finding is one or more results that did not pass.
+type finding struct {
+	seq   Seq
+	count int64
+	cause Cause
+	compare.Result
+	// detail, if set, makes the Detail. Most results of a long list never need theirs.
+	detail func() *Detail
+}
 
-	if c.groups[general.key()] == nil && len(c.groups) >= maxGroups {
-		general = Cause{Outcome: cause.Outcome, Direction: cause.Direction, Route: otherRoutes, Reason: "there are too many causes to list"}
+func (f *finding) result() Result {
+	r := Result{Seq: f.seq, Cause: new(f.cause)}
+	if f.detail != nil {
+		r.Detail = f.detail()
+		r.Differences = f.Differences
 	}
-	g := c.groups[general.key()]
-	if g == nil {
-		g = &Group{Cause: general}
-		c.groups[general.key()] = g
-	}
-	if g.Count == 0 || Seq(seq) < g.First.Seq {
-		g.First = whole()
-	}
-	g.Count += n
-	if seq != 0 && (len(g.Seqs) < maxSeqs || Seq(seq) < g.Seqs[maxSeqs-1]) {
-		g.Seqs = append(g.Seqs, Seq(seq))
-		slices.Sort(g.Seqs)
-		g.Seqs = g.Seqs[:min(len(g.Seqs), maxSeqs)]
-	}
+	return r
+}
 
+// groupCause returns the cause with patterns for its paths.
+func (f *finding) groupCause() Cause {
+	cause := f.cause
+	cause.Paths = nil
+	for _, d := range f.Differences {
+		if !slices.Contains(cause.Paths, d.Pattern) {
+			cause.Paths = append(cause.Paths, d.Pattern)
+		}
+	}
+	// Another status comes with another body, whose differences are not a separate cause.
+	if cause.statusChanged() {
+		cause.Reason += ": its status " + f.Differences[0].Change
+		cause.Paths = cause.Paths[:1]
+	}
+	return cause
+}
+
+// add is called with c.mu held.
+func (c *collector) add(f finding) {
+	c.counts.Add(f.cause.Outcome, f.count)
+	for _, p := range f.Proposals {
+		countListed(c.proposals, Proposal{Route: f.cause.Method + " " + f.cause.Route, Kind: p.Kind, Path: p.Path})
+	}
+	for _, d := range f.Differences {
+		f.cause.Paths = append(f.cause.Paths, d.Path)
+	}
+	g := c.addToGroup(&f)
 	switch {
 	case !c.plan.opts.KeepResults:
 	case c.details < maxDetails || g.Count == 1:
 		c.details++
-		c.results = append(c.results, whole())
+		c.results = append(c.results, f.result())
 	default:
-		shared := c.causes[cause.key()]
-		if shared == nil {
-			shared = new(cause)
-			c.causes[cause.key()] = shared
+		key := f.cause.key()
+		if c.causes[key] == nil {
+			c.causes[key] = new(f.cause)
 		}
-		c.results = append(c.results, Result{Seq: Seq(seq), Cause: shared})
+		c.results = append(c.results, Result{Seq: f.seq, Cause: c.causes[key]})
 	}
 }
 
-func (c *Cause) key() causeKey {
-	return causeKey{c.Outcome, c.Direction, c.Effect, c.Method, c.Route, c.Reason, strings.Join(c.Paths, "\n")}
+func (c *collector) addToGroup(f *finding) *Group {
+	cause := f.groupCause()
+	if c.groups[cause.key()] == nil && len(c.groups) >= maxGroups {
+		cause = Cause{
+			Outcome:   cause.Outcome,
+			Direction: cause.Direction,
+			Route:     otherRoutes,
+			Reason:    "there are too many causes to list",
+		}
+	}
+	g := c.groups[cause.key()]
+	if g == nil {
+		g = &Group{Cause: cause}
+		c.groups[cause.key()] = g
+	}
+	if g.Count == 0 || f.seq < g.First.Seq {
+		g.First = f.result()
+	}
+	g.Count += f.count
+	if f.seq != 0 && (len(g.Seqs) < maxSeqs || f.seq < g.Seqs[maxSeqs-1]) {
+		g.Seqs = append(g.Seqs, f.seq)
+		slices.Sort(g.Seqs)
+		g.Seqs = g.Seqs[:min(len(g.Seqs), maxSeqs)]
+	}
+	return g
 }
 
 // warn tells the user now, and keeps the message for the report.
@@ -261,6 +281,7 @@ func (c *collector) warn(message string) {
 	c.warnings = append(c.warnings, message)
 }
 
+// tell tells the user now, and keeps nothing.
 func (c *collector) tell(message string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -275,52 +296,98 @@ func (c *collector) hint(message string) {
 	c.hints = append(c.hints, message)
 }
 
-var worstFirst = []outcome.Outcome{outcome.Failed, outcome.Inconclusive, outcome.Unsupported, outcome.Skipped}
-
-// fill puts what has been gathered into r, in a settled order. Nothing may be added afterwards.
+// fill puts what has been gathered into r, in a deterministic order. Nothing may be added afterwards.
 func (c *collector) fill(r *Report) {
-	r.Counts, r.Results, r.Warnings, r.Hints = c.counts, c.results, c.warnings, c.hints
-	r.Dependencies.Recorded += c.unreadCalls.Recorded
-	r.Dependencies.Excused += c.unreadCalls.Excused
-	r.Dependencies.Unchecked += c.unreadCalls.Unchecked
-	for _, g := range c.groups {
-		r.Groups = append(r.Groups, *g)
-	}
-	slices.SortFunc(r.Groups, func(a, b Group) int {
-		return cmp.Or(slices.Index(worstFirst, a.Outcome)-slices.Index(worstFirst, b.Outcome), cmp.Compare(b.Count, a.Count),
-			cmp.Compare(a.First.place(), b.First.place()), cmp.Compare(a.Route, b.Route), cmp.Compare(a.Reason, b.Reason))
-	})
-	slices.SortStableFunc(r.Results, func(a, b Result) int { return cmp.Compare(a.place(), b.place()) })
-	for _, t := range c.routes {
-		r.Routes = append(r.Routes, RouteStats{t.method, t.route, t.counts, t.recorded.latency(), t.replayed.latency()})
-	}
-	slices.SortFunc(r.Routes, func(a, b RouteStats) int {
-		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
-	})
-	for path, count := range c.redactions {
-		r.NotCompared = append(r.NotCompared, Redaction{path, recording.In, count})
-	}
-	if book := c.plan.book; book != nil {
-		for path, count := range book.Redacted() {
-			r.NotCompared = append(r.NotCompared, Redaction{path, recording.Out, count})
-		}
-	}
-	slices.SortFunc(r.NotCompared, func(a, b Redaction) int {
-		return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Path, b.Path))
-	})
-	for p, count := range c.proposals {
-		p.Count = count
-		r.Proposals = append(r.Proposals, p)
-	}
-	slices.SortFunc(r.Proposals, func(a, b Proposal) int {
-		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path))
-	})
+	r.Counts = c.counts
+	r.Warnings = c.warnings
+	r.Hints = c.hints
+	r.Facts.Unauthorized = c.unauthorized
+	r.Dependencies.Recorded += c.unanswerable.Recorded
+	r.Dependencies.Excused += c.unanswerable.Excused
+	r.Dependencies.Unchecked += c.unanswerable.Unchecked
+	r.Results = c.results
+	slices.SortStableFunc(r.Results, func(a, b Result) int { return cmp.Compare(a.position(), b.position()) })
+	r.Groups = c.sortedGroups()
+	r.Routes = c.sortedRoutes()
+	r.NotCompared = c.sortedRedactions()
+	r.Bindings = c.sortedBindings()
+	r.Proposals = c.sortedProposals()
 }
 
-// place orders results: a call that is not in the recording stands with the operation that made it, or last.
-func (r Result) place() uint {
+// position orders results. A call that is not in the recording goes with the request that made it, or else last.
+func (r Result) position() uint {
+	// A seq of 0 wraps around to the greatest position.
 	if r.Seq == 0 && r.Detail != nil {
 		return uint(r.During) - 1
 	}
 	return uint(r.Seq) - 1
+}
+
+var worstFirst = []outcome.Outcome{outcome.Failed, outcome.Inconclusive, outcome.Unsupported, outcome.Skipped}
+
+func (c *collector) sortedGroups() (groups []Group) {
+	for _, g := range c.groups {
+		groups = append(groups, *g)
+	}
+	slices.SortFunc(groups, func(a, b Group) int {
+		return cmp.Or(
+			cmp.Compare(slices.Index(worstFirst, a.Outcome), slices.Index(worstFirst, b.Outcome)),
+			cmp.Compare(b.Count, a.Count),
+			cmp.Compare(a.First.position(), b.First.position()),
+			cmp.Compare(a.Route, b.Route),
+			cmp.Compare(a.Reason, b.Reason),
+		)
+	})
+	return groups
+}
+
+func (c *collector) sortedRoutes() (routes []RouteStats) {
+	for _, s := range c.routes {
+		routes = append(routes, RouteStats{
+			Method:   s.method,
+			Route:    s.route,
+			Counts:   s.counts,
+			Recorded: s.recorded.latency(),
+			Replayed: s.replayed.latency(),
+		})
+	}
+	slices.SortFunc(routes, func(a, b RouteStats) int {
+		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
+	})
+	return routes
+}
+
+func (c *collector) sortedRedactions() (list []Redaction) {
+	for path, count := range c.redactions {
+		list = append(list, Redaction{Path: path, Direction: recording.In, Count: count})
+	}
+	for path, count := range c.calls.Redacted {
+		list = append(list, Redaction{Path: path, Direction: recording.Out, Count: count})
+	}
+	slices.SortFunc(list, func(a, b Redaction) int {
+		return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Path, b.Path))
+	})
+	return list
+}
+
+func (c *collector) sortedBindings() (list []Binding) {
+	for b, count := range c.bindings {
+		b.Count = count
+		list = append(list, b)
+	}
+	slices.SortFunc(list, func(a, b Binding) int {
+		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Path, b.Path))
+	})
+	return list
+}
+
+func (c *collector) sortedProposals() (list []Proposal) {
+	for p, count := range c.proposals {
+		p.Count = count
+		list = append(list, p)
+	}
+	slices.SortFunc(list, func(a, b Proposal) int {
+		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path))
+	})
+	return list
 }

@@ -16,131 +16,149 @@ import (
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
-// stopGrace is how long a copy has to end by itself, and make its last calls, once it is asked to.
+// stopGrace is how long a copy has to make its last calls and exit, once it is asked to.
 const stopGrace = 2 * time.Second
 
-// againstCopy starts the copy, replays to it, and leaves no process behind. It marks the report as
-// executed once there is anything to judge.
-func (r *run) againstCopy(ctx context.Context, report *Report) (err error) {
+// againstCopy starts the copy, replays to it, and leaves no process behind. It sets report.Executed if there is
+// anything to give a verdict on.
+func (r *run) againstCopy(ctx context.Context, report *Report) error {
 	box, err := r.openSandbox()
 	if err != nil {
 		return err
 	}
 	defer box.Stop(0)
 	r.isolated = box.Isolated()
-	r.book.Open(func(p answer.Problem) {
-		r.results.outbound(p)
-		if !p.Doubt && r.opts.FailFast {
-			r.halt(errFailFast)
-		}
-	})
-	stubs, err := r.openStubs(box)
+	r.book = answer.NewBook(r.calls, r.fresh, r.compareOptions(), r.reportCall)
+	listeners, err := r.openListeners(box)
 	if err != nil {
 		return outcome.Storagef("prepare the copy's dependencies: %w", err)
 	}
-	defer stubs.close()
+	defer listeners.close()
 
-	var own []uint16
-	if err = r.startCopy(ctx, box, stubs); err == nil {
-		report.Executed, own = true, box.Ports()
-		err = r.drive(ctx, box)
+	var ownPorts []uint16
+	err = r.startCopy(ctx, box, listeners.env)
+	if err == nil {
+		report.Executed = true
+		ownPorts = box.Ports()
+		err = r.replayToCopy(ctx, box)
 	}
-	own = append(own, box.Ports()...)
+	ownPorts = append(ownPorts, box.Ports()...)
 	finished := err == nil && r.halted.Err() == nil
 	box.Stop(stopGrace)
-	stubs.close()
+	listeners.close()
 
-	refused := stubs.refused(own)
+	refused := listeners.refused(ownPorts)
 	if report.Executed {
-		r.judgeRefused(refused)
+		r.reportRefused(refused)
 	}
-	tally, closeErr := r.book.Close(finished)
-	_, exited := errors.AsType[*sandbox.ExitError](err)
-	switch hint := forwardHint(refused); {
-	case hint != "" && report.Executed:
-		r.results.hint(hint)
-	case hint != "":
-		err = fmt.Errorf("%w\nhint: %s", err, hint)
-	case exited && r.isolated && !report.Executed && tally.Extra == 0:
-		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, forwardAdvice(5432))
-	}
-	if (exited || outcome.CodeOf(err) == outcome.ExitUnreachable) && r.strippedRoot() && !r.answered.Load() {
-		err = fmt.Errorf("%w\nhint: %s", err, keepRootAdvice)
-	}
-	report.Dependencies.Tally = tally
-	// A copy that died of a wrong call at start-up has been judged.
-	report.Executed = report.Executed || tally.Extra > 0
-	if err = cmp.Or(err, closeErr); err != nil {
+	calls, closeErr := r.book.Close(finished)
+	r.results.calls = calls
+	report.Dependencies.Counts = calls.Counts
+	err = cmp.Or(r.addIsolationHints(err, report, refused), closeErr)
+	// A copy that exited at start-up because of a wrong call has a verdict too.
+	report.Executed = report.Executed || calls.Extra > 0
+	if err != nil {
 		r.halt(err)
 	}
 	return err
 }
 
-// judgeRefused fails each connection that the recorded service is not known to have made too.
-func (r *run) judgeRefused(refused []address) {
-	for _, place := range refused {
-		if slices.ContainsFunc(r.rec.Summary.Bypassed, place.samePort) {
-			r.results.warn(fmt.Sprintf("the copy could not reach %s, which the recorded service reached without being recorded", place))
+// reportRefused fails each refused connection, unless the recorded service is known to have made it too.
+func (r *run) reportRefused(refused []address) {
+	for _, a := range refused {
+		if slices.ContainsFunc(r.rec.Summary.Bypassed, a.samePort) {
+			r.warnf("the copy could not reach %s, which the recorded service reached without being recorded", a)
 		} else {
-			r.book.Stray(place.String(), "a connection was tried, and the recording has no call to there")
+			r.book.UnexpectedConnection(a.String(), "a connection was tried, and the recording has no call to there")
 		}
 	}
 }
 
-func forwardAdvice(port uint16) string {
-	return fmt.Sprintf("--forward %d=127.0.0.1:PORT lets it reach one local port, such as a restored test database", port)
+// addIsolationHints says how the isolation may have got in the copy's way. A hint goes into err if that is all that
+// the user will see.
+func (r *run) addIsolationHints(err error, report *Report, refused []address) error {
+	const postgresPort = 5432
+	_, exited := errors.AsType[*sandbox.ExitError](err)
+	switch {
+	case len(refused) > 0 && report.Executed:
+		r.results.hint(r.refusedHint(refused))
+	case len(refused) > 0:
+		err = fmt.Errorf("%w\nhint: %s", err, r.refusedHint(refused))
+	case exited && r.isolated && !report.Executed && report.Dependencies.Extra == 0:
+		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, r.forwardHint(postgresPort))
+	}
+	if (exited || outcome.CodeOf(err) == outcome.ExitUnreachable) && r.droppedRoot() && !r.gotResponse.Load() {
+		err = fmt.Errorf("%w\nhint: %s", err, r.keepRootHint())
+	}
+	return err
 }
 
-func forwardHint(refused []address) string {
-	if len(refused) == 0 {
-		return ""
-	}
+func (r *run) forwardHint(port uint16) string {
+	return r.opts.Names.Sprintf("%s %d=127.0.0.1:PORT lets it reach one local port, such as a restored test database",
+		option.Forward, port)
+}
+
+func (r *run) refusedHint(refused []address) string {
 	const shown = 4
-	var places []string
+	var list []string
 	for _, a := range refused[:min(len(refused), shown)] {
-		places = append(places, a.String())
+		list = append(list, a.String())
 	}
-	return fmt.Sprintf("the copy is isolated, and tried to reach %s; %s; to have an HTTP service answered instead, record with --dependency LISTEN=URL",
-		strings.Join(places, ", "), forwardAdvice(refused[0].port))
+	return r.opts.Names.Sprintf("the copy is isolated, and tried to reach %s; %s; "+
+		"to have an HTTP service answered instead, record with %s LISTEN=URL",
+		strings.Join(list, ", "), r.forwardHint(refused[0].port), option.Dependency)
 }
 
-const keepRootAdvice = "an isolated copy has none of root's powers; --keep-root lets it switch to another user and reach that user's files"
+func (r *run) keepRootHint() string {
+	return r.opts.Names.Sprintf("an isolated copy has none of root's powers; "+
+		"%s lets it switch to another user and reach that user's files", option.KeepRoot)
+}
 
-func (r *run) strippedRoot() bool { return r.isolated && os.Geteuid() == 0 && !r.opts.KeepRoot }
+// droppedRoot reports whether we are root and the copy is not.
+func (r *run) droppedRoot() bool { return r.isolated && os.Geteuid() == 0 && !r.opts.KeepRoot }
 
-// silentFor is how much longer than when recorded a copy's first response may take before the user is
-// shown what it has printed. A server whose workers have died still listens.
-const silentFor = 3 * time.Second
-
-// watchSilence says why a copy that answers nothing may be stuck, long before each request has timed out.
-func (r *run) watchSilence(box *sandbox.Sandbox) (stop func()) {
-	timer := time.AfterFunc(min(silentFor, cmp.Or(r.opts.Timeout, DefaultTimeout))+r.firstTook, func() {
-		if r.answered.Load() || r.Sends[Read]+r.Sends[Write] == 0 {
+// warnIfSilent shows the copy's output if its first response is late, long before every request has timed out.
+// A server whose workers have died still listens.
+func (r *run) warnIfSilent(box *sandbox.Sandbox) (stop func()) {
+	const patience = 3 * time.Second // beyond the time that the first response took when recorded
+	wait := min(patience, cmp.Or(r.opts.Timeout, DefaultTimeout)) + r.firstSent.duration
+	timer := time.AfterFunc(wait, func() {
+		if r.gotResponse.Load() || r.Sends[Read]+r.Sends[Write] == 0 {
 			return
 		}
-		message := "the copy listens, and has answered nothing so far" + r.lastOutput(box.Output())
-		if r.strippedRoot() {
-			message += "\nhint: " + keepRootAdvice
+		message := "the copy listens, and has answered nothing so far" + r.quoteOutput(box.Output())
+		if r.droppedRoot() {
+			message += "\nhint: " + r.keepRootHint()
 		}
 		r.results.tell(message) // the output may hold values, so it stays out of the report
 	})
 	return func() { timer.Stop() }
 }
 
-// openSandbox isolates the copy, or goes on without that only where the user has said so or little is at stake.
+// openSandbox isolates the copy. It goes on without isolation only if the user has asked for that, or if the kernel
+// refuses and the replay neither writes nor has calls to answer.
 func (r *run) openSandbox() (*sandbox.Sandbox, error) {
-	const exposed = "it can reach whatever this machine can, and a call that ignores proxy variables goes to the real dependency"
-	box, err := sandbox.New(sandbox.Options{Isolate: r.opts.Isolate != IsolateNever, KeepRoot: r.opts.KeepRoot, Names: sandboxNames})
+	const risk = "it can reach whatever this machine can, " +
+		"and a call that ignores proxy variables goes to the real dependency"
+	names := r.opts.Names
+	box, err := sandbox.New(sandbox.Options{
+		Isolate:  r.opts.Isolate != IsolateNever,
+		KeepRoot: r.opts.KeepRoot,
+		Names:    names,
+	})
+	kernelRefused := errors.Is(err, sandbox.ErrNoIsolation)
 	switch {
 	case err == nil && !box.Isolated():
-		r.results.warn("the copy is not isolated: " + exposed)
-	case errors.Is(err, sandbox.ErrNoIsolation) && r.opts.Isolate == IsolateAlways:
+		r.warnf("the copy is not isolated: %s", risk)
+	case kernelRefused && r.opts.Isolate == IsolateAlways:
 		return nil, outcome.Refusedf("%w", err)
-	case errors.Is(err, sandbox.ErrNoIsolation) && (r.Sends[Write] > 0 || r.Outbound > 0 || len(r.forwards) > 0):
-		return nil, outcome.Refusedf("%w\nhint: --isolate never runs it all the same, but then %s", err, exposed)
-	case errors.Is(err, sandbox.ErrNoIsolation):
-		r.results.warn(fmt.Sprintf("%v; the copy is not isolated, and the replay goes on because it only reads and the recording has no outbound calls", err))
-		box, err = sandbox.New(sandbox.Options{Names: sandboxNames})
+	case kernelRefused && (r.sendsWrites || r.Outbound > 0 || len(r.forwards) > 0):
+		return nil, outcome.Refusedf("%w\nhint: %s never runs it all the same, but then %s",
+			err, names.Of(option.Isolate), risk)
+	case kernelRefused:
+		r.warnf("%v; the copy is not isolated, "+
+			"and the replay goes on because it only reads and the recording has no outbound calls", err)
+		box, err = sandbox.New(sandbox.Options{Names: names})
 	}
 	if err != nil {
 		return nil, outcome.Storage(err)
@@ -148,77 +166,74 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 	return box, nil
 }
 
-// startCopy brings the copy to where it can be sent requests.
-func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, stubs *stubs) error {
+// startCopy starts the copy and returns when it is ready for requests.
+func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, env []string) error {
 	for _, f := range r.forwards {
 		if err := box.Forward(f); err != nil {
-			return outcome.Storagef("--forward %s: %w", f, err)
+			return outcome.Storagef("%s %s: %w", r.opts.Names.Of(option.Forward), f, err)
 		}
-		r.results.warn(fmt.Sprintf("the copy can reach %s through its port %d, and can write there", f.To, f.Port))
+		r.warnf("the copy can reach %s through its port %d, and can write there", f.To, f.Port)
 	}
-	if err := box.Start(sandbox.Command{Args: r.opts.Command, Env: stubs.env}); err != nil {
+	if err := box.Start(sandbox.Command{Args: r.opts.Command, Env: env}); err != nil {
 		return outcome.Storage(err)
 	}
 	target, err := box.WaitListener(ctx, r.opts.Port, cmp.Or(r.opts.StartTimeout, DefaultStartTimeout))
-	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
-		errorf := outcome.Storagef
-		if exit.Code == 0 {
-			errorf = outcome.Refusedf // it ran, and was no service
-		}
-		return errorf("%w, and had opened no listener%s", exit, r.lastOutput(exit.Output))
-	}
-	if none, ok := errors.AsType[*sandbox.ListenerError](err); ok {
-		return outcome.Refusedf("%s%s\nhint: %s", none.Reason, r.lastOutput(box.Output()), none.Hint)
-	}
 	if err != nil {
-		return outcome.Storage(err)
+		return r.noListener(box, err)
 	}
 	for _, s := range r.chosenServices() {
-		s.aim(target)
+		s.setTarget(target)
 	}
 	r.dial = box.Dial
-	r.book.Rename(r.ownOrigins())
+	r.updateOwnOrigins()
 	if r.opts.Setup == "" {
 		return nil
 	}
-	return r.setUp(ctx, box, target)
+	return r.runSetup(ctx, box, target)
 }
 
-// drive replays to a copy that listens, and waits for its last calls.
-func (r *run) drive(ctx context.Context, box *sandbox.Sandbox) error {
-	stop := r.watchSilence(box)
+// noListener adds the copy's output and an exit code to an error from WaitListener.
+func (r *run) noListener(box *sandbox.Sandbox, err error) error {
+	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
+		errorf := outcome.Storagef
+		if exit.Code == 0 {
+			errorf = outcome.Refusedf // the command worked, but is not a service
+		}
+		return errorf("%w, and had opened no listener%s", exit, r.quoteOutput(exit.Output))
+	}
+	if none, ok := errors.AsType[*sandbox.ListenerError](err); ok {
+		return outcome.Refusedf("%s%s\nhint: %s", none.Reason, r.quoteOutput(box.Output()), none.Hint)
+	}
+	return outcome.Storage(err)
+}
+
+// replayToCopy sends the requests to a copy that listens, and waits for its last calls.
+func (r *run) replayToCopy(ctx context.Context, box *sandbox.Sandbox) error {
+	stop := r.warnIfSilent(box)
 	err := r.execute(ctx)
 	stop()
 	if err == nil && r.halted.Err() == nil {
-		r.book.Settle(ctx, r.opts.Settle)
+		r.book.WaitForQuiet(ctx, r.opts.QuietPeriod)
 	}
 	if outcome.CodeOf(context.Cause(r.halted)) == outcome.ExitUnreachable {
-		// Its listener goes a moment before its exit is known.
+		// A copy's listener closes a moment before we learn that it has exited.
 		select {
 		case <-box.Done():
 		case <-time.After(stopGrace):
 		}
 	}
 	if exit, ok := errors.AsType[*sandbox.ExitError](box.Err()); ok && err == nil {
-		return outcome.Unreachablef("the copy died during the replay: %s%s", exit.Error(), r.lastOutput(exit.Output))
+		return outcome.Unreachablef("the copy died during the replay: %s%s", exit.Error(), r.quoteOutput(exit.Output))
 	}
 	return cmp.Or(err, ctx.Err())
 }
 
-// lastOutput sets off what a process printed, less the credentials that we know of.
-func (r *run) lastOutput(output string) string {
+// quoteOutput formats what a process printed for the end of a message, without the credentials that we know of.
+func (r *run) quoteOutput(output string) string {
 	output = strings.TrimSpace(output)
 	if output == "" {
 		return ""
 	}
-	return "\nits last output:\n  | " + strings.ReplaceAll(r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n")), "\n", "\n  | ")
-}
-
-// sandboxNames spells the options that the sandbox mentions in its messages.
-var sandboxNames = option.Names{
-	option.Forward:      "--forward",
-	option.Port:         "--port",
-	option.StartTimeout: "--start-timeout",
-	option.Target:       "--target",
-	option.Upstream:     "--upstream",
+	output = r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n"))
+	return "\nits last output:\n  | " + strings.ReplaceAll(output, "\n", "\n  | ")
 }

@@ -22,14 +22,14 @@ import (
 
 func TestACopyMayBeReadAndNotWritten(t *testing.T) {
 	t.Parallel()
-	witness := serve(t, always("200"))
-	opts := command(t, behaviour{"/read": {"say SELF/a"}, "/write": {"need " + witness.addr}}, IsolateNever)
+	observer := serve(t, always("200"))
+	opts := command(t, behaviour{"/read": {"say SELF/a"}, "/write": {"need " + observer.addr}}, IsolateNever)
 	opts.Allowed.Write = false
-	// The recorded destination is alive, and is no fallback.
-	recordings := recordStarted(t, in("GET "+witness.url()+"/read", "200\n\n"+witness.url()+"/a"), in("POST "+witness.url()+"/write", "200"))
+	// The recorded destination is listening, and must not be used as a fallback.
+	recordings := recordStarted(t, in("GET "+observer.url()+"/read", "200\n\n"+observer.url()+"/a"), in("POST "+observer.url()+"/write", "200"))
 	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Skipped: 1})
-	witness.wantNothing(t)
+	observer.wantNothing(t)
 	wantText(t, report.Warnings[0], "not isolated")
 	if report.Isolated || report.Verdict != VerdictPassed {
 		t.Errorf("%+v", report)
@@ -41,9 +41,9 @@ func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	production, database := serve(t, always("200")), serve(t, always("200"))
 	opts := isolated(t, behaviour{"start": {"need localhost:5432"}, "/a": {"try " + production.addr, "try cache.test:6379"}})
 	recordings := recordStarted(t, in("GET /a", "200"))
-	report, err := Run(t.Context(), recordings, "r", opts)
+	report, err := runNamed(t.Context(), recordings, opts)
 	for _, mention := range []string{"the service gives up", "tried to reach 127.0.0.1:5432;", "--forward 5432="} {
-		wantKind(t, err, outcome.ExitStorage, mention)
+		wantError(t, err, outcome.ExitStorage, mention)
 	}
 	database.wantNothing(t)
 	if report != nil {
@@ -68,8 +68,8 @@ func TestACopyNeedsOneListenerOfItsOwn(t *testing.T) {
 	recordings := recordStarted(t, in("GET "+stranger.url()+"/a", "200"))
 	refused := func(opts Options, kind outcome.ExitCode, mention string) {
 		t.Helper()
-		_, err := Run(t.Context(), recordings, "r", opts)
-		wantKind(t, err, kind, mention)
+		_, err := runNamed(t.Context(), recordings, opts)
+		wantError(t, err, kind, mention)
 	}
 	refused(command(t, behaviour{"start": {"listen 127.0.0.1:0"}}, IsolateNever), outcome.ExitRefused, "--port")
 	opts := command(t, behaviour{}, IsolateNever)
@@ -82,16 +82,16 @@ func TestACopyNeedsOneListenerOfItsOwn(t *testing.T) {
 	stranger.wantNothing(t)
 }
 
-func TestNoProcessStartsBeforeThePlanIsWhole(t *testing.T) {
+func TestNoProcessStartsBeforeThePlanIsComplete(t *testing.T) {
 	t.Parallel()
 	started := filepath.Join(t.TempDir(), "started")
 	opts := Options{Copy: Copy{Command: []string{"touch", started}}}
 	recordings := recordStarted(t, in("GET /a", "200"), in("GET /b", "200\n\nold"))
 	edit(t, filepath.Join(recordings.Dir, "recordings", "r", "recording.jsonl"), "old", "new")
-	_, err := Run(t.Context(), recordings, "r", opts)
-	wantKind(t, err, outcome.ExitVerifyFailed, "changed")
-	_, err = Run(t.Context(), recordStarted(t, in("GET /a", "200"), in("GET http://other.test/b", "200")), "r", opts)
-	wantKind(t, err, outcome.ExitRefused, "--service")
+	_, err := runNamed(t.Context(), recordings, opts)
+	wantError(t, err, outcome.ExitVerifyFailed, "changed")
+	_, err = runNamed(t.Context(), recordStarted(t, in("GET /a", "200"), in("GET http://other.test/b", "200")), opts)
+	wantError(t, err, outcome.ExitRefused, "--service")
 	if _, err := os.Stat(started); err == nil {
 		t.Error("the command was started")
 	}
@@ -101,9 +101,9 @@ func TestACopyThatDiesShowsItsLastOutput(t *testing.T) {
 	t.Parallel()
 	opts := isolated(t, behaviour{"/b": {"die out of luck with AUTH"}})
 	opts.Settings.AuthEnv, opts.Environ = []string{"TOKEN"}, []string{"TOKEN=s3cret-token"}
-	report, err := Run(t.Context(), recordStarted(t,
-		in("GET /a", "200"), in("POST /b\nAuthorization: Bearer x", "200"), in("GET /c", "200"), in("GET /d", "200")), "r", opts)
-	wantKind(t, err, outcome.ExitUnreachable, "| the service gives up: out of luck")
+	report, err := runNamed(t.Context(), recordStarted(t,
+		in("GET /a", "200"), in("POST /b\nAuthorization: Bearer x", "200"), in("GET /c", "200"), in("GET /d", "200")), opts)
+	wantError(t, err, outcome.ExitUnreachable, "| the service gives up: out of luck")
 	if strings.Contains(fmt.Sprint(err), "s3cret") {
 		t.Errorf("the credential is in: %v", err)
 	}
@@ -142,21 +142,21 @@ func TestNginxPassesUntilItIsReconfigured(t *testing.T) {
 	}
 }
 
-func TestTheTreeIsGoneAfterAnInterruption(t *testing.T) {
+func TestTheProcessTreeIsGoneAfterAnInterruption(t *testing.T) {
 	t.Parallel()
 	ctx, interrupt := context.WithCancel(t.Context())
-	witness := serve(t, func(*httpmsg.Request) string {
+	observer := serve(t, func(*httpmsg.Request) string {
 		interrupt()
 		<-t.Context().Done()
 		return ""
 	})
-	mark := rand.Text()
-	opts := command(t, behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + mark + "' >/dev/null 2>&1 &", "need " + witness.addr}}, IsolateNever)
-	_, err := Run(ctx, recordStarted(t, in("GET /a", "200")), "r", opts)
-	wantKind(t, err, outcome.ExitInterrupted, "")
+	tag := rand.Text()
+	opts := command(t, behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + tag + "' >/dev/null 2>&1 &", "need " + observer.addr}}, IsolateNever)
+	_, err := runNamed(ctx, recordStarted(t, in("GET /a", "200")), opts)
+	wantError(t, err, outcome.ExitInterrupted, "")
 	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, file := range files {
-		if args, _ := os.ReadFile(file); strings.Contains(string(args), mark) {
+		if args, _ := os.ReadFile(file); strings.Contains(string(args), tag) {
 			t.Errorf("still running: %q", args)
 		}
 	}
@@ -172,14 +172,14 @@ func TestSetupRunsInTheCopysNetwork(t *testing.T) {
 	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 1})
 
 	opts.Setup = "echo ANN=minted-token-1; echo no seed for minted-token-1 >&2; exit 5"
-	_, err := Run(t.Context(), recordings, "r", opts)
-	wantKind(t, err, outcome.ExitStorage, "status 5\nits last output:\n  | no seed")
+	_, err := runNamed(t.Context(), recordings, opts)
+	wantError(t, err, outcome.ExitStorage, "status 5\nits last output:\n  | no seed")
 	if strings.Contains(fmt.Sprint(err), "minted") {
 		t.Errorf("the credential is in: %v", err)
 	}
 	opts.Setup = "true"
-	_, err = Run(t.Context(), recordings, "r", opts)
-	wantKind(t, err, outcome.ExitUsage, "ANN is not set")
+	_, err = runNamed(t.Context(), recordings, opts)
+	wantError(t, err, outcome.ExitUsage, "ANN is not set")
 }
 
 // The test runs itself again as the root of a user namespace in which no further one may be made.
@@ -203,8 +203,8 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 	if err := os.WriteFile("/proc/sys/user/max_user_namespaces", []byte("0"), 0); err != nil {
 		t.Fatal(err)
 	}
-	witness := serve(t, always("200"))
-	b, read := behaviour{"start": {"need " + witness.addr}}, in("GET /a", "200")
+	observer := serve(t, always("200"))
+	b, read := behaviour{"start": {"need " + observer.addr}}, in("GET /a", "200")
 	for _, c := range []struct {
 		isolate    Isolation
 		recordings catalog.Catalog
@@ -212,12 +212,12 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 	}{
 		{IsolateAlways, recordStarted(t, read), "refused to isolate"},
 		{IsolateAuto, recordStarted(t, in("POST /a", "200")), "--isolate never"},
-		{"", recordStarted(t, out("GET "+witness.url()+"/b", "200"), read), "--isolate never"},
+		{"", recordStarted(t, out("GET "+observer.url()+"/b", "200"), read), "--isolate never"},
 	} {
-		_, err := Run(t.Context(), c.recordings, "r", command(t, b, c.isolate))
-		wantKind(t, err, outcome.ExitRefused, c.mention)
+		_, err := runNamed(t.Context(), c.recordings, command(t, b, c.isolate))
+		wantError(t, err, outcome.ExitRefused, c.mention)
 	}
-	witness.wantNothing(t)
+	observer.wantNothing(t)
 	report := replay(t, recordStarted(t, read), command(t, b, IsolateAuto))
 	wantText(t, report.Warnings[0], "not isolated")
 	if report.Isolated || report.Verdict != VerdictPassed {

@@ -1,8 +1,6 @@
 package replay
 
 import (
-	"errors"
-	"fmt"
 	"maps"
 	"regexp"
 	"slices"
@@ -13,37 +11,48 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
-// credentials are the fresh secrets that go in the place of redacted ones.
+// credentials are the user's secrets, which are sent in place of redacted ones.
 type credentials struct {
 	// variables and values are by label. The label "" is for any other Authorization.
 	variables, values map[string]string
-	// seen has the header in which each label was first met: every label asked for, and some others.
-	seen map[string]string
+	// seen has the header in which a label first appears, for every label in variables and a few others.
+	seen  map[string]string
+	names option.Names
 }
 
 const maxLabelsListed = 8
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
-// newCredentials reads NAME and LABEL=NAME. Of two for one label, the later counts.
-func newCredentials(entries []string) (*credentials, error) {
-	c := &credentials{variables: map[string]string{}, values: map[string]string{}, seen: map[string]string{}}
+// newCredentials reads NAME and LABEL=NAME. Of two entries for one label, the later wins.
+func newCredentials(entries []string, names option.Names) (*credentials, error) {
+	c := &credentials{
+		variables: map[string]string{},
+		values:    map[string]string{},
+		seen:      map[string]string{},
+		names:     names,
+	}
 	for _, entry := range entries {
 		label, name, labelled := strings.Cut(entry, "=")
 		if !labelled {
-			label, name = "", entry
+			label = ""
+			name = entry
 		}
-		// The entry is not repeated, since a secret may have been put there by mistake.
-		if !variableName.MatchString(name) || labelled && (label == "" || redact.Label("__redacted_"+label+"__") != label) {
-			return nil, errors.New("--auth-env takes the name of an environment variable, or LABEL=NAME such as cred2=ADMIN_TOKEN, and never the credential itself")
+		validLabel := label != "" && redact.Label("__redacted_"+label+"__") == label
+		if !variableName.MatchString(name) || labelled && !validLabel {
+			// The error does not quote the entry, since a secret may have been put there by mistake.
+			return nil, names.Errorf("%s takes the name of an environment variable, "+
+				"or LABEL=NAME such as cred2=ADMIN_TOKEN, and never the credential itself", option.AuthEnv)
 		}
 		c.variables[label] = name
 	}
 	return c, nil
 }
 
+// survey notes the labels in a recorded request.
 func (c *credentials) survey(req *httpmsg.Request) {
 	if len(req.Redacted) == 0 {
 		return
@@ -74,16 +83,18 @@ func (c *credentials) labels() string {
 func (c *credentials) checkLabels() error {
 	for _, label := range slices.Sorted(maps.Keys(c.variables)) {
 		if label != "" && c.seen[label] == "" {
-			return fmt.Errorf("--auth-env %s: no request in the recording has that credential; it has %s", label, c.labels())
+			return c.names.Errorf("%s %s: no request in the recording has that credential; it has %s",
+				option.AuthEnv, label, c.labels())
 		}
 	}
 	return nil
 }
 
-// resolve takes the values from env, in which the last of a name counts, and has the redactor hide them.
+// resolve takes the values from env, where the last entry for a name wins, and adds them to the redactor.
 func (c *credentials) resolve(env []string, redactor *redact.Redactor) error {
 	for _, label := range slices.Sorted(maps.Keys(c.variables)) {
-		name, secret := c.variables[label], ""
+		name := c.variables[label]
+		secret := ""
 		for _, entry := range env {
 			if text, ok := strings.CutPrefix(entry, name+"="); ok {
 				secret = strings.TrimSpace(text)
@@ -91,14 +102,17 @@ func (c *credentials) resolve(env []string, redactor *redact.Redactor) error {
 		}
 		switch {
 		case secret == "" && len(name) > 16 && name != strings.ToUpper(name):
-			return errors.New("--auth-env names a variable that is not set; it takes the variable's name, and never the credential itself")
+			// The name looks like a credential, so the error does not quote it.
+			return c.names.Errorf("%s names a variable that is not set; "+
+				"it takes the variable's name, and never the credential itself", option.AuthEnv)
 		case secret == "":
-			return fmt.Errorf("--auth-env: the variable %s is not set, or is empty", name)
+			return c.names.Errorf("%s: the variable %s is not set, or is empty", option.AuthEnv, name)
 		case !httpguts.ValidHeaderFieldValue(secret):
-			return fmt.Errorf("--auth-env: the variable %s holds a line break or another character that a header cannot", name)
+			return c.names.Errorf("%s: the variable %s holds a line break or another character that a header cannot",
+				option.AuthEnv, name)
 		}
 		c.values[label] = secret
-		// A short one would be found in places that have nothing to do with it.
+		// A short secret would also match unrelated text.
 		if bare := secret[strings.LastIndexByte(secret, ' ')+1:]; len(bare) >= recording.MinSecret {
 			redactor.AddSecret(bare)
 		}
@@ -120,24 +134,24 @@ func (c *credentials) authorization(recorded string) string {
 	return secret
 }
 
-// refill returns text with a fresh credential for each placeholder, or "" unless it has some and each
-// has been given one by its label.
+// refill returns text with the user's credential in place of each placeholder. It returns "" if text has no
+// placeholder, or has one whose label was given no credential.
 func (c *credentials) refill(text string) string {
 	if len(c.values) == 0 || !redact.HasPlaceholder(text) {
 		return ""
 	}
-	whole := true
+	complete := true
 	text = redact.Refill(text, func(label string) string {
-		whole = whole && label != "" && c.values[label] != ""
+		complete = complete && label != "" && c.values[label] != ""
 		return c.values[label]
 	})
-	if !whole {
+	if !complete {
 		return ""
 	}
 	return text
 }
 
-// cookies returns those of a Cookie header that can be refilled.
+// cookies returns the cookies of a Cookie header that can be refilled.
 func (c *credentials) cookies(recorded string) string {
 	var kept []string
 	for cookie := range strings.SplitSeq(recorded, ";") {

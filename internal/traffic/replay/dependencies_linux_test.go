@@ -30,12 +30,12 @@ func TestCallsAreAnswered(t *testing.T) {
 	}
 	paid := ops{out(charge+`{"cents":5}`, "200\n\nok"), in("POST /pay", "200")}
 	for _, c := range []struct {
-		name, rules string
-		recorded    ops
-		service     behaviour
-		readsOnly   bool
-		want        outcome.Counts
-		mentions    []string
+		name, settings string
+		recorded       ops
+		service        behaviour
+		readsOnly      bool
+		want           outcome.Counts
+		mentions       []string
 	}{
 		{
 			name: "in order for each request, from start to stop",
@@ -97,7 +97,7 @@ func TestCallsAreAnswered(t *testing.T) {
 			service: behaviour{"/left": {"call " + stock}}, readsOnly: true, want: outcome.Counts{Passed: 1, Skipped: 1},
 		},
 		{
-			name: "a second charge does not pass for a skipped one", rules: "[[replay.routes]]\nroute = '/other'\neffect = 'publication'",
+			name: "a second charge does not pass for a skipped one", settings: "[[replay.routes]]\nroute = '/other'\neffect = 'publication'",
 			recorded: append(ops{paid[0], in("POST /other", "200")}, paid...),
 			service:  behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
 			want:     outcome.Counts{Passed: 1, Failed: 1, Skipped: 1},
@@ -128,7 +128,7 @@ func TestCallsAreAnswered(t *testing.T) {
 			service: behaviour{"/a": {"call POST https://pay.test/charges\nExpect: 100-continue\n\n1"}}, want: outcome.Counts{Passed: 1},
 		},
 		{
-			name: "noise, secrets and its own origin", rules: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
+			name: "noise, secrets and its own origin", settings: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
 			recorded: ops{
 				out("POST https://pay.test/c?t=1&api_key=old-key-1\nX-A: 1\n\n"+`{"at":1,"l":[1,2],"back":"http://shop.test/done"}`, "200\n\nok"), in("POST /a", "200\n\nok"),
 			},
@@ -136,12 +136,12 @@ func TestCallsAreAnswered(t *testing.T) {
 			want:    outcome.Counts{Passed: 1},
 		},
 		{
-			name: "a header that counts", rules: "match_headers = 'X-Account'",
+			name: "a header that counts", settings: "match_headers = 'X-Account'",
 			recorded: ops{out(stock+"\nX-Account: 1", "200"), in("GET /a", "200")}, service: behaviour{"/a": {"quietly " + stock + "\nX-Account: 2"}},
 			want: outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-account"},
 		},
 		{
-			name: "a poller", rules: "[[replay.routes]]\nroute = 'stock.test/**'\nany_count = true",
+			name: "a poller", settings: "[[replay.routes]]\nroute = 'stock.test/**'\nany_count = true",
 			recorded: ops{out(stock, "200\n\n1"), out(stock+"/unasked", "200"), in("GET /a", "200\n\n11")}, service: behaviour{"/a": {"call " + stock, "call " + stock}},
 			want: outcome.Counts{Passed: 1},
 		},
@@ -196,10 +196,10 @@ func TestCallsAreAnswered(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			opts := isolated(t, c.service)
-			opts.Settings, opts.Allowed.Write, opts.ShowValues = settings(t, c.rules), !c.readsOnly, true
+			opts.Settings, opts.Allowed.Write, opts.ShowValues = settings(t, c.settings), !c.readsOnly, true
 			for key := range c.service {
 				if strings.HasPrefix(key, "later") {
-					opts.Settle = 2 * time.Second
+					opts.QuietPeriod = 2 * time.Second
 				}
 			}
 			report := replay(t, recordStarted(t, c.recorded...), opts)
@@ -312,7 +312,7 @@ func TestACallThatWasNeverReadIsNotTakenAsChecked(t *testing.T) {
 	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'cache.test:81/**'\nany_count = true")
 	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Unsupported: 1})
-	if got, want := report.Dependencies.Tally, (answer.Tally{Recorded: 3, Excused: 1, Unchecked: 2}); got != want {
+	if got, want := report.Dependencies.Counts, (answer.Counts{Recorded: 3, Excused: 1, Unchecked: 2}); got != want {
 		t.Errorf("the calls are %+v, want %+v", got, want)
 	}
 }
@@ -332,8 +332,9 @@ func TestNoiseIsLearntFromCallsToo(t *testing.T) {
 	opts.LearnNoise = true
 	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Failed: 2})
-	wantText(t, report.ProposedTOML(), "route = \"POST /orders\"\nignore = [\"body.at\"]\n", "route = \"POST pay.test/charges\"\nignore = [\"body.at\"]\n")
-	opts.LearnNoise, opts.Settings = false, settings(t, report.ProposedTOML())
+	wantText(t, proposed(report), "POST /orders: ignore body.at\nPOST pay.test/charges: ignore body.at\n")
+	opts.LearnNoise = false
+	opts.Settings = accepted(report)
 	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 1})
 }
 

@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/value"
 )
 
 // Title names a group's route.
@@ -24,8 +22,8 @@ func (g Group) Title() string {
 // Summary says in one line what is wrong with a group.
 func (g Group) Summary() string {
 	const shown = 6
-	switch n := len(g.Paths); {
-	case n == 0 || g.Paths[0] == "status":
+	switch {
+	case len(g.Paths) == 0 || g.statusChanged():
 		return g.Reason
 	case g.Direction == recording.Out:
 		return g.Reason + "; the nearest differs in " + listed(g.Paths, shown)
@@ -43,32 +41,19 @@ func listed(items []string, shown int) string {
 
 // Example describes a group's first result, in a line for the operation and one for each difference.
 func (g Group) Example() []string {
-	shown, first := 8, g.First
-	if len(g.Paths) > 0 && g.Paths[0] == "status" {
-		shown = 3 // the rest follows from it
-	}
-	if first.Detail == nil {
+	if g.First.Detail == nil {
 		return nil
 	}
-	line := strings.TrimSpace(first.Method + " " + first.Path)
-	if first.Seq != 0 {
-		line = fmt.Sprintf("#%d %s", first.Seq, line)
+	shown := 8
+	if g.statusChanged() {
+		shown = 3 // the other differences follow from that
 	}
-	if first.SkippedWrite != 0 {
-		line += fmt.Sprintf(", after the skipped write #%d", first.SkippedWrite)
-	}
-	if first.During != 0 {
-		line += fmt.Sprintf(", during #%d", first.During)
-	}
-	if n := first.Nearest; n != nil {
-		line += fmt.Sprintf("; nearest is #%d %s %s", n.Seq, n.Method, n.URL)
-	}
-	lines := []string{line}
-	for i, d := range first.Differences {
+	lines := []string{g.First.describe()}
+	for i, d := range g.First.Differences {
 		if i == shown {
-			return append(lines, fmt.Sprintf("  and %d more", len(first.Differences)-shown))
+			return append(lines, fmt.Sprintf("  and %d more", len(g.First.Differences)-shown))
 		}
-		line = "  " + d.Path + " " + d.Change
+		line := "  " + d.Path + " " + d.Change
 		if d.Recorded != "" {
 			line += "; recorded " + d.Recorded
 		}
@@ -80,6 +65,24 @@ func (g Group) Example() []string {
 	return lines
 }
 
+// describe identifies a result that has a Detail.
+func (r Result) describe() string {
+	line := strings.TrimSpace(r.Method + " " + r.Path)
+	if r.Seq != 0 {
+		line = fmt.Sprintf("#%d %s", r.Seq, line)
+	}
+	if r.SkippedWrite != 0 {
+		line += fmt.Sprintf(", after the skipped write #%d", r.SkippedWrite)
+	}
+	if r.During != 0 {
+		line += fmt.Sprintf(", during #%d", r.During)
+	}
+	if n := r.Nearest; n != nil {
+		line += fmt.Sprintf("; nearest is #%d %s %s", n.Seq, n.Method, n.URL)
+	}
+	return line
+}
+
 // A Spread is a path that differs in the failed responses of several routes.
 type Spread struct {
 	Path   string
@@ -88,9 +91,10 @@ type Spread struct {
 }
 
 // Spreads lists what differs across routes, the widest first. A new setting or version changes a header
-// everywhere, and the groups alone would bury the one route whose body has changed too.
+// everywhere, and the groups alone would hide the one route whose body has changed too.
 func (r *Report) Spreads() (spreads []Spread) {
-	routes, counts := map[string]map[string]bool{}, map[string]int64{}
+	routes := map[string]map[string]bool{}
+	counts := map[string]int64{}
 	for _, g := range r.Groups {
 		if g.Outcome != outcome.Failed || g.Direction != recording.In {
 			continue
@@ -105,48 +109,9 @@ func (r *Report) Spreads() (spreads []Spread) {
 	}
 	for path, titles := range routes {
 		if len(titles) > 1 {
-			spreads = append(spreads, Spread{path, len(titles), counts[path]})
+			spreads = append(spreads, Spread{Path: path, Routes: len(titles), Count: counts[path]})
 		}
 	}
 	slices.SortFunc(spreads, func(a, b Spread) int { return cmp.Or(b.Routes-a.Routes, cmp.Compare(a.Path, b.Path)) })
 	return spreads
-}
-
-// ProposedTOML returns the proposals as tables that can be added to the end of any reprise.toml.
-func (r *Report) ProposedTOML() string {
-	if len(r.Proposals) == 0 {
-		return "# No noise rule is proposed.\n"
-	}
-	var b strings.Builder
-	b.WriteString("# Proposed by reprise replay --learn-noise. Keep a rule only if its path is noise:\n# what it names is no longer checked.\n")
-	for i, p := range r.Proposals {
-		sameRoute := func(j int) bool { return j >= 0 && j < len(r.Proposals) && r.Proposals[j].Route == p.Route }
-		sameKind := func(j int) bool { return sameRoute(j) && r.Proposals[j].Kind == p.Kind }
-		if !sameRoute(i - 1) {
-			fmt.Fprintf(&b, "\n[[replay.routes]]\nroute = %s\n", tomlString(p.Route))
-		}
-		if sameKind(i - 1) {
-			b.WriteString(", ")
-		} else {
-			fmt.Fprintf(&b, "%s = [", p.Kind)
-		}
-		b.WriteString(tomlString(p.Path))
-		if !sameKind(i + 1) {
-			b.WriteString("]\n")
-		}
-	}
-	return b.String()
-}
-
-// tomlString quotes text. JSON's escapes are TOML's too. What could steer a terminal is escaped as well.
-func tomlString(text string) string {
-	var b strings.Builder
-	for _, c := range value.Text(strings.ToValidUTF8(text, "\ufffd")).String() {
-		if c < 0x7f || unicode.IsLetter(c) {
-			b.WriteRune(c)
-		} else {
-			fmt.Fprintf(&b, `\U%08X`, c)
-		}
-	}
-	return b.String()
 }

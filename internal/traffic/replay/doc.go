@@ -1,8 +1,15 @@
-// Package replay checks a service against a recording of its traffic: it plans, sends and verifies.
+// Package replay checks a service against a recording of its traffic.
 //
-// Start with [Run], which returns a [Report]. Its first step is [NewPlan], which reads nothing but the
-// recording and settles every gate and denial before a process starts or a socket opens.
+// Start with [Run], which returns a [Report]. It first makes a [Plan], which reads nothing but the recording and
+// checks every gate before a process starts or a socket opens. Then each request that the plan allows goes through
+// four steps, each in the file of its name:
 //
-// Package compare decides whether two messages are the same, package answer stands in for the
-// service's dependencies, and package route names kinds of request.
+//   - prepare makes the request to send, with new credentials and fresh values;
+//   - send gets the response, and redacts it;
+//   - compare binds the response's fresh values, and compares it with the recorded one;
+//   - report adds the result to the report.
+//
+// Inbound requests are replayed only in HTTP/1. The service's own calls are answered by package answer, in any
+// protocol. Package fresh tracks fresh values, package compare finds differences, and package route names kinds of
+// request.
 package replay

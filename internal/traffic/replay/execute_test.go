@@ -22,7 +22,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
-func TestOneCauseReadsAsOneLine(t *testing.T) {
+func TestOneCauseIsOneGroup(t *testing.T) {
 	t.Parallel()
 	var ops []*recording.Operation
 	for i := range 600 {
@@ -43,7 +43,7 @@ func TestOneCauseReadsAsOneLine(t *testing.T) {
 	}
 }
 
-func TestOneCauseAcrossRoutesIsSummedUp(t *testing.T) {
+func TestOneCauseAcrossRoutesIsOneSpread(t *testing.T) {
 	t.Parallel()
 	recordings := record(t, recording.Header{}, in("GET /a", "200\nA: 1"), in("GET /a", "200\nA: 1"), in("GET /b", "200\nA: 1\n\nx"), in("GET /c", "200\nA: 2"))
 	got := replay(t, recordings, serve(t, always("200\nA: 2")).open()).Spreads()
@@ -57,8 +57,8 @@ func TestARouteThatSetsNothingIsRefused(t *testing.T) {
 	server := serve(t, always("200"))
 	opts := server.open()
 	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'POST /emails'\neffect = ''")
-	_, err := Run(t.Context(), record(t, recording.Header{}, in("POST /emails", "200")), "r", opts)
-	wantKind(t, err, outcome.ExitUsage, "sets nothing")
+	_, err := runNamed(t.Context(), record(t, recording.Header{}, in("POST /emails", "200")), opts)
+	wantError(t, err, outcome.ExitUsage, "sets nothing")
 	server.wantNothing(t)
 }
 
@@ -77,8 +77,8 @@ func TestContradictoryOptions(t *testing.T) {
 		"negative":                {Timeout: -1},
 		"has no path":             {Routes: []string{"orders"}},
 	} {
-		_, err := Run(t.Context(), recordings, "r", opts)
-		wantKind(t, err, outcome.ExitUsage, mention)
+		_, err := runNamed(t.Context(), recordings, opts)
+		wantError(t, err, outcome.ExitUsage, mention)
 	}
 }
 
@@ -119,7 +119,7 @@ func TestFiltersAndFailFast(t *testing.T) {
 			Failures []string `xml:"testsuite>testcase>failure"`
 			Errors   []string `xml:"testsuite>testcase>error"`
 		}
-		text, _ := report.JUnit()
+		text, _ := JUnit(report)
 		if err := xml.Unmarshal(text, &suites); err != nil || (len(suites.Failures) > 0) != (c.verdict == VerdictFailed) || (len(suites.Errors) > 0) != (c.verdict == VerdictInconclusive) {
 			t.Errorf("%v\n%s", err, text)
 		}
@@ -162,19 +162,19 @@ func TestConcurrencyKeepsOrderWithinAConnection(t *testing.T) {
 	}
 }
 
-func TestARequestWaitsForTheWriteThatMintsItsID(t *testing.T) {
+func TestARequestWaitsForTheWriteThatCreatesItsID(t *testing.T) {
 	t.Parallel()
 	var ops []*recording.Operation
 	for i := range 50 {
 		body := fmt.Sprintf(`{"id":"old_%04d"}`, i)
 		ops = append(ops, in("POST /orders", "201\n\n"+body), in(fmt.Sprintf("GET /orders/old_%04d", i), "200\n\n"+body))
 	}
-	var minted atomic.Int64
+	var created atomic.Int64
 	opts := serve(t, func(req *httpmsg.Request) string {
 		if id, ok := strings.CutPrefix(req.Path(), "/orders/"); ok {
 			return fmt.Sprintf("200\n\n"+`{"id":%q}`, strings.Replace(id, "old", "unknown", 1))
 		}
-		return fmt.Sprintf("201\n\n"+`{"id":"new_%04d"}`, minted.Add(1))
+		return fmt.Sprintf("201\n\n"+`{"id":"new_%04d"}`, created.Add(1))
 	}).open()
 	opts.Concurrency = 16
 	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), outcome.Counts{Passed: 100})
@@ -239,12 +239,12 @@ func TestATargetThatHangsOrIsNotThere(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer c.Close()
-	report, err = Run(t.Context(), recordings, "r", openTo("http://"+c.LocalAddr().String()))
-	wantKind(t, err, outcome.ExitUnreachable, c.LocalAddr().String())
+	report, err = runNamed(t.Context(), recordings, openTo("http://"+c.LocalAddr().String()))
+	wantError(t, err, outcome.ExitUnreachable, c.LocalAddr().String())
 	wantCounts(t, report, outcome.Counts{Inconclusive: 1, Skipped: 1})
 }
 
-func TestAnInterruptedReplayIsRecordedAndIsNoPass(t *testing.T) {
+func TestAnInterruptedReplayIsRecordedAndDoesNotPass(t *testing.T) {
 	t.Parallel()
 	ctx, interrupt := context.WithCancel(t.Context())
 	server := serve(t, func(req *httpmsg.Request) string {
@@ -255,8 +255,8 @@ func TestAnInterruptedReplayIsRecordedAndIsNoPass(t *testing.T) {
 		return "200"
 	})
 	recordings := record(t, recording.Header{}, in("GET /a", "200"), in("GET /b", "200"), in("GET /c", "200"))
-	report, err := Run(ctx, recordings, "r", server.open())
-	wantKind(t, err, outcome.ExitInterrupted, "")
+	report, err := runNamed(ctx, recordings, server.open())
+	wantError(t, err, outcome.ExitInterrupted, "")
 	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1})
 	server.wantLines(t, "GET /a", "GET /b")
 	log, _ := os.ReadFile(recordings.AuditPath())
@@ -275,8 +275,11 @@ func TestLostOperationsAreInconclusive(t *testing.T) {
 	wantCounts(t, replay(t, recordings, serve(t, always("200")).open()), outcome.Counts{Passed: 1, Inconclusive: 3})
 }
 
-func TestUnexpected401sPointToCredentials(t *testing.T) {
+func TestUnexpected401sAreCounted(t *testing.T) {
 	t.Parallel()
 	recordings := record(t, recording.Header{}, in("GET /me\nAuthorization: Bearer old-token-1", "200"))
-	wantText(t, replay(t, recordings, serve(t, always("401")).open()).Hints[0], "--auth-env", "--setup", "cred1 (Authorization)")
+	facts := replay(t, recordings, serve(t, always("401")).open()).Facts
+	if facts.Unauthorized != 1 || facts.CredentialLabels != "cred1 (Authorization)" {
+		t.Errorf("%+v", facts)
+	}
 }

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -21,14 +22,16 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // recordedAt is where the operations of these tests claim to have gone. Nothing is ever sent there.
 const recordedAt = "http://shop.test"
 
-// response reads a status, header lines, and perhaps a blank line and a body.
-func response(text string) *httpmsg.Response {
+// parseResponse reads a status, header lines, and perhaps a blank line and a body.
+func parseResponse(text string) *httpmsg.Response {
 	head, body, _ := strings.Cut(text, "\n\n")
 	line, fields, _ := strings.Cut(head, "\n")
 	status, _ := strconv.Atoi(line)
@@ -36,9 +39,9 @@ func response(text string) *httpmsg.Response {
 }
 
 func in(req, resp string) *recording.Operation {
-	r := request(req)
+	r := parseRequest(req)
 	return &recording.Operation{Direction: recording.In, Destination: r.Origin(), State: recording.Complete,
-		Exchange: &http1.Exchange{Request: r, Response: response(resp)}}
+		Exchange: &http1.Exchange{Request: r, Response: parseResponse(resp)}}
 }
 
 // out is a call made during the inbound operation that follows it in the list.
@@ -48,7 +51,7 @@ func out(req, resp string) *recording.Operation {
 	return op
 }
 
-// pause keeps the calls before it apart from the operation after it.
+// pause separates the calls before it from the operation after it.
 var pause *recording.Operation
 
 func with(op *recording.Operation, change func(*recording.Operation)) *recording.Operation {
@@ -80,7 +83,8 @@ func record(t *testing.T, header recording.Header, ops ...*recording.Operation) 
 		if op.Direction == recording.Out {
 			op.Start = now
 		} else if op.Start.IsZero() {
-			op.Start, op.Duration = began, now.Sub(began)
+			op.Start = began
+			op.Duration = now.Sub(began)
 			now = now.Add(time.Millisecond)
 			began = now
 		}
@@ -102,7 +106,7 @@ type target struct {
 	requests []httpmsg.Request
 }
 
-// serve answers with the text of a response, as the function response reads it, or hangs up on "".
+// serve answers with the text of a response, as parseResponse reads it, or hangs up on "".
 func serve(t *testing.T, answer func(req *httpmsg.Request) string) *target {
 	t.Helper()
 	l, err := net.Listen("tcp", "127.0.0.1:0")
@@ -118,13 +122,13 @@ func serve(t *testing.T, answer func(req *httpmsg.Request) string) *target {
 				return
 			}
 			s.peers <- c.RemoteAddr().String()
-			go s.converse(c, answer)
+			go s.serveConn(c, answer)
 		}
 	}()
 	return s
 }
 
-func (s *target) converse(c net.Conn, answer func(*httpmsg.Request) string) {
+func (s *target) serveConn(c net.Conn, answer func(*httpmsg.Request) string) {
 	defer c.Close()
 	for r := bufio.NewReader(c); ; {
 		req, err := httpmsg.ReadRequest(r, c, "http", httpmsg.Limits{})
@@ -138,7 +142,7 @@ func (s *target) converse(c net.Conn, answer func(*httpmsg.Request) string) {
 		if text == "" {
 			return
 		}
-		resp := response(text)
+		resp := parseResponse(text)
 		resp.Header = append(resp.Header, httpmsg.Field{Name: "Content-Length", Value: strconv.Itoa(len(resp.Body.Data))})
 		wire, _ := resp.AppendWire(nil, req.Method)
 		if _, err := c.Write(wire); err != nil {
@@ -151,7 +155,7 @@ func always(text string) func(*httpmsg.Request) string {
 	return func(*httpmsg.Request) string { return text }
 }
 
-// connections is exact: it waits for one of its own, which queues behind all earlier ones.
+// connections returns an exact count. It makes one more connection and waits for that, which is accepted last.
 func (s *target) connections(t *testing.T) int {
 	t.Helper()
 	c, err := net.Dial("tcp", s.addr)
@@ -198,9 +202,54 @@ func openTo(url string) Options {
 	return Options{KeepResults: true, Gates: Gates{Target: url, AllowHosts: []string{"127.0.0.1"}, Allowed: Allowed{true, true}, Execute: true}}
 }
 
+// flagNames spells the options that these tests look for in messages.
+var flagNames = option.Names{
+	option.AllowWrite:   "--allow-write",
+	option.Concurrency:  "--concurrency",
+	option.Forward:      "--forward",
+	option.Isolate:      "--isolate",
+	option.Port:         "--port",
+	option.Service:      "--service",
+	option.Speed:        "--speed",
+	option.StartTimeout: "--start-timeout",
+	option.Timeout:      "--timeout",
+}
+
+// runNamed is Run for the recording that record makes.
+func runNamed(ctx context.Context, recordings catalog.Catalog, opts Options) (*Report, error) {
+	opts.Names = flagNames
+	return Run(ctx, recordings, "r", opts)
+}
+
+// JUnit is set by junit_test.go. This package's own tests cannot import package junit, which imports this one.
+var JUnit func(*Report) ([]byte, error)
+
+// proposed lists a report's proposals, one on each line.
+func proposed(r *Report) string {
+	var b strings.Builder
+	for _, p := range r.Proposals {
+		fmt.Fprintf(&b, "%s: %s %s\n", p.Route, p.Kind, p.Path)
+	}
+	return b.String()
+}
+
+// accepted returns a report's proposals as settings.
+func accepted(r *Report) (s Settings) {
+	for _, p := range r.Proposals {
+		route := RouteSettings{Route: p.Route}
+		if p.Kind == compare.Unordered {
+			route.Unordered = []string{p.Path}
+		} else {
+			route.Ignore = []string{p.Path}
+		}
+		s.Routes = append(s.Routes, route)
+	}
+	return s
+}
+
 func replay(t *testing.T, recordings catalog.Catalog, opts Options) *Report {
 	t.Helper()
-	report, err := Run(t.Context(), recordings, "r", opts)
+	report, err := runNamed(t.Context(), recordings, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -214,14 +263,14 @@ func wantCounts(t *testing.T, r *Report, want outcome.Counts) {
 	}
 }
 
-func wantKind(t *testing.T, err error, kind outcome.ExitCode, mention string) {
+func wantError(t *testing.T, err error, code outcome.ExitCode, mention string) {
 	t.Helper()
-	if err == nil || outcome.CodeOf(err) != kind || !strings.Contains(err.Error(), mention) {
-		t.Errorf("got %v, want %v that mentions %q", err, kind, mention)
+	if err == nil || outcome.CodeOf(err) != code || !strings.Contains(err.Error(), mention) {
+		t.Errorf("got %v, want %v that mentions %q", err, code, mention)
 	}
 }
 
-// problems spells a report's groups.
+// problems formats a report's groups.
 func problems(r *Report) string {
 	var b strings.Builder
 	for _, g := range r.Groups {
@@ -243,14 +292,14 @@ func wantText(t *testing.T, got string, wants ...string) {
 func everything(t *testing.T, r *Report) string {
 	t.Helper()
 	asJSON, err := json.Marshal(r)
-	asXML, xmlErr := r.JUnit()
+	asXML, xmlErr := JUnit(r)
 	if err := errors.Join(err, xmlErr); err != nil {
 		t.Fatal(err)
 	}
 	return string(asJSON) + string(asXML) + problems(r)
 }
 
-// realServer is net/http's, for what a handwritten one would not show.
+// realServer starts a net/http server, for behaviour that the handwritten one lacks.
 func realServer(t *testing.T, handle func(w http.ResponseWriter, r *http.Request, body string)) string {
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)

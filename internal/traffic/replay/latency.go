@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// A histogram counts durations in buckets that are each a sixteenth of a doubling wide.
+// A histogram counts durations in buckets whose width grows with the duration: 16 for each power of two.
 type histogram struct {
 	buckets []uint32
 	count   int64
@@ -30,7 +30,7 @@ func (h *histogram) add(d time.Duration) {
 	h.max = max(h.max, d)
 }
 
-// percentile returns milliseconds: the middle of the bucket that holds that share of the durations.
+// percentile returns, in milliseconds, the middle of the bucket at or below which that share of the durations lies.
 func (h *histogram) percentile(share float64) float64 {
 	left := int64(math.Ceil(share * float64(h.count)))
 	for at, n := range h.buckets {

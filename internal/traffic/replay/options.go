@@ -1,23 +1,20 @@
 package replay
 
 import (
-	"errors"
-	"fmt"
 	"time"
 
-	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/traffic/option"
 )
 
 // Options say what to replay, against what, and how. The zero value is a dry run.
 type Options struct {
-	// Settings is reprise.toml's part, with whatever flags add to its lists.
-	Settings config.Replay
+	Settings Settings
 	Gates
 	// Copy is the service to start. With no Command, the replay goes to the targets in Gates.
 	Copy
 
-	// Routes and Methods, where not empty, are all that is replayed, less ExceptRoutes.
+	// Routes and Methods, where not empty, limit what is replayed. ExceptRoutes is then left out of that.
 	Routes, ExceptRoutes, Methods []string
 
 	Concurrency int           // 0 means 1
@@ -27,9 +24,11 @@ type Options struct {
 	Strict      bool
 	ShowValues  bool
 	LearnNoise  bool
-	// KeepResults fills Report.Results, which alone grows with the recording.
+	// KeepResults fills Report.Results, the only part of a report that grows with the recording.
 	KeepResults bool
 
+	// Names spells the options in messages.
+	Names option.Names
 	// Environ is the environment, for the copy and for credentials.
 	Environ []string
 	// Progress, if set, is told how many of how many steps are done.
@@ -38,7 +37,7 @@ type Options struct {
 	Warn func(message string)
 }
 
-// Gates are what a user must spell out, as flags, before anything is sent.
+// Gates are what a user must state explicitly before anything is sent. A config file cannot set them.
 type Gates struct {
 	Target string
 	// Service picks one of several recorded services, and Maps gives RECORDED=URL for each.
@@ -49,7 +48,7 @@ type Gates struct {
 	Execute    bool
 }
 
-// Copy describes a supervised copy of the service.
+// Copy describes the copy of the service that a replay starts.
 type Copy struct {
 	Command      []string
 	Isolate      Isolation
@@ -58,14 +57,14 @@ type Copy struct {
 	Port         uint16
 	StartTimeout time.Duration // 0 means DefaultStartTimeout
 	Setup        string        // a shell command
-	// Settle is how long calls are awaited after the last response.
-	Settle time.Duration
+	// QuietPeriod is how long calls are awaited after the last response.
+	QuietPeriod time.Duration
 }
 
 // Isolation says what to do about the copy's network.
 type Isolation string
 
-// The values of --isolate. The empty one means IsolateAuto.
+// The kinds of isolation. The empty one means IsolateAuto.
 const (
 	IsolateAuto   Isolation = "auto"
 	IsolateAlways Isolation = "always"
@@ -76,36 +75,39 @@ const (
 const (
 	DefaultTimeout      = 30 * time.Second
 	DefaultStartTimeout = 60 * time.Second
-	DefaultSettle       = time.Second
+	DefaultQuietPeriod  = time.Second
 	MaxConcurrency      = 1024
 )
 
-func (o *Options) commandMode() bool { return len(o.Command) > 0 }
+func (o *Options) startsCopy() bool { return len(o.Command) > 0 }
 
-// allowed is the effects that may be sent: a copy of our own may always be read.
+// allowed returns the classes that may be sent. A copy may always be read.
 func (o *Options) allowed() Allowed {
-	return Allowed{Read: o.Allowed.Read || o.commandMode(), Write: o.Allowed.Write}
+	return Allowed{Read: o.Allowed.Read || o.startsCopy(), Write: o.Allowed.Write}
 }
 
 // check refuses options that contradict each other.
 func (o *Options) check() error {
+	errorf := o.Names.Errorf
 	switch {
-	case o.commandMode() && (o.Target != "" || len(o.Maps) > 0):
-		return errors.New(`"-- COMMAND" finds its own target, so it cannot go with --target or --map`)
+	case o.startsCopy() && (o.Target != "" || len(o.Maps) > 0):
+		return errorf("%s finds its own target, so it cannot go with %s or %s", option.Command, option.Target, option.Map)
 	case o.Isolate != "" && o.Isolate != IsolateAuto && o.Isolate != IsolateAlways && o.Isolate != IsolateNever:
-		return fmt.Errorf("--isolate is %q; it can be auto, always or never", o.Isolate)
-	case !o.commandMode() && o.Isolate == IsolateAlways:
-		return outcome.Refusedf(`--isolate always cannot be met: only a copy started with "-- COMMAND" can be isolated`)
-	case !o.commandMode() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
-		return errors.New(`--forward, --keep-root, --port and --setup are for a copy started with "-- COMMAND"`)
+		return errorf("%s is %q; it can be auto, always or never", option.Isolate, o.Isolate)
+	case !o.startsCopy() && o.Isolate == IsolateAlways:
+		return outcome.Refusedf("%s always cannot be met: only a copy started with %s can be isolated",
+			o.Names.Of(option.Isolate), o.Names.Of(option.Command))
+	case !o.startsCopy() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
+		return errorf("%s, %s, %s and %s are for a copy started with %s",
+			option.Forward, option.KeepRoot, option.Port, option.Setup, option.Command)
 	case len(o.Forwards) > 0 && o.Isolate == IsolateNever:
-		return errors.New("--forward opens a way out of the isolation, so it cannot go with --isolate never")
+		return errorf("%s opens a way out of the isolation, so it cannot go with %s never", option.Forward, option.Isolate)
 	case o.Concurrency < 0 || o.Concurrency > MaxConcurrency:
-		return fmt.Errorf("--concurrency is %d; it can be from 1 to %d", o.Concurrency, MaxConcurrency)
-	case o.Speed != 0 && !(o.Speed >= 0.001):
-		return fmt.Errorf("--speed is %v; it is a multiple of the recorded pace, such as 1, 0.5 or 10", o.Speed)
-	case o.Timeout < 0 || o.StartTimeout < 0 || o.Settle < 0:
-		return errors.New("--timeout, --start-timeout and --settle cannot be negative")
+		return errorf("%s is %d; it can be from 1 to %d", option.Concurrency, o.Concurrency, MaxConcurrency)
+	case o.Speed != 0 && !(o.Speed >= 0.001): // which also refuses NaN
+		return errorf("%s is %v; it is a multiple of the recorded pace, such as 1, 0.5 or 10", option.Speed, o.Speed)
+	case o.Timeout < 0 || o.StartTimeout < 0 || o.QuietPeriod < 0:
+		return errorf("%s, %s and %s cannot be negative", option.Timeout, option.StartTimeout, option.QuietPeriod)
 	}
 	return nil
 }

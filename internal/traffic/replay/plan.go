@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
@@ -14,46 +15,64 @@ import (
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
+	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
-// A Plan is everything that can be settled from a recording and the options alone. It holds no list of
-// operations: what it does with each is a pure function of that operation.
+// A Plan is everything that can be decided from a recording and the options alone. It holds no list of operations:
+// what it does with each is a pure function of that operation.
 type Plan struct {
 	Digest            recording.Digest
 	Inbound, Outbound int
-	// Sends and Denied count the inbound operations by effect.
-	Sends, Denied map[Effect]int
+	// Sends and Denied count the inbound operations by class.
+	Sends, Denied map[Class]int
 	// Missing lists the gates that are not passed. Nothing is sent unless it is empty.
 	Missing []string
 
+	// From the options.
 	rec        *recording.Recording
 	opts       Options
 	classifier *Classifier
-	rules      *compare.Rules
+	settings   *compare.Settings
 	filter     filter
 	auth       *credentials
+	redactor   *redact.Redactor
 	forwards   []sandbox.Forward
 
-	services     map[string]*service // by origin
-	dependencies map[string]bool     // origins
-	inNames      route.Namer
-	outNames     route.Namer
-	marksMet     []bool // for each of the classifier's marks
-	otherCalls   string // why the first call that is not HTTP cannot be checked, if there is one
-	firstStart   time.Time
-	firstTook    time.Duration // by the operation that began first
-	// firstSkippedWrite began before any other write that is not sent.
-	firstSkippedWrite struct {
-		seq   int
-		start time.Time
-	}
+	// From the recording.
+	services      map[string]*service // by origin
+	dependencies  map[string]bool     // origins
+	inboundRoutes route.Namer
+	callRoutes    route.Namer
+	// routeClassUsed says, for each route class of the classifier, whether any request matches it.
+	routeClassUsed []bool
+	// otherCalls is why the first call in a protocol that cannot be replayed is unsupported, or "".
+	otherCalls  string
+	sendsWrites bool
+	// firstSent and firstSkippedWrite are the earliest of their kind by start time.
+	firstSent, firstSkippedWrite timing
 
-	comparer *compare.Comparer
-	redactor *redact.Redactor
-	book     *answer.Book
+	// calls is set if the replay starts a copy.
+	calls *answer.Index
+	// ownOrigins is every origin by which the chosen services are known. It gains the copy's once that listens.
+	ownOrigins atomic.Pointer[httpcompare.Origins]
+}
+
+// A timing says when an operation took place. The zero value is no operation.
+type timing struct {
+	seq      int
+	start    time.Time
+	duration time.Duration
+}
+
+func (t *timing) keepEarlier(op *recording.Operation) {
+	if t.seq == 0 || op.Start.Before(t.start) {
+		*t = timing{seq: op.Seq, start: op.Start, duration: op.Duration}
+	}
 }
 
 // Bounds on what a plan remembers.
@@ -66,8 +85,12 @@ const (
 // NewPlan reads the recording, and nothing else. It starts no process and opens no socket.
 func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan, error) {
 	p := &Plan{
-		Sends: map[Effect]int{}, Denied: map[Effect]int{},
-		rec: rec, opts: opts, services: map[string]*service{}, dependencies: map[string]bool{},
+		Sends:        map[Class]int{},
+		Denied:       map[Class]int{},
+		rec:          rec,
+		opts:         opts,
+		services:     map[string]*service{},
+		dependencies: map[string]bool{},
 	}
 	if err := p.readOptions(); err != nil {
 		return nil, err
@@ -76,43 +99,42 @@ func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan
 	if p.Digest, err = rec.Visit(ctx, p.survey); err != nil {
 		return nil, err
 	}
-	p.inNames.Settle()
-	p.outNames.Settle()
+	p.inboundRoutes.Finish()
+	p.callRoutes.Finish()
+	p.sendsWrites = p.Sends[Write] > 0
 	if err := p.auth.checkLabels(); err != nil {
 		return nil, err
 	}
-	if err := p.passGates(); err != nil {
+	if err := p.checkGates(); err != nil {
 		return nil, err
 	}
-	p.comparer = compare.New(p.compareOptions())
-	if opts.commandMode() {
+	if opts.startsCopy() {
 		err = p.indexCalls(ctx)
 	}
 	return p, err
 }
 
+func (p *Plan) limits() httpmsg.Limits { return httpmsg.Limits(p.rec.Limits()) }
+
 func (p *Plan) compareOptions() compare.Options {
-	return compare.Options{
-		Rules: p.rules, Redactor: p.redactor, Limits: httpmsg.Limits(p.rec.Limits()), Writes: p.Sends[Write] > 0,
-		SortedHeaders: p.rec.Source == recording.HAR, ShowValues: p.opts.ShowValues, Learn: p.opts.LearnNoise,
-	}
+	return compare.Options{ShowValues: p.opts.ShowValues, Propose: p.opts.LearnNoise}
 }
 
 func (p *Plan) readOptions() (err error) {
 	if err := p.opts.check(); err != nil {
 		return err
 	}
-	if p.classifier, err = NewClassifier(p.opts.Settings); err != nil {
+	if p.classifier, err = NewClassifier(p.opts.Settings, p.opts.Names); err != nil {
 		return err
 	}
-	p.marksMet = make([]bool, len(p.classifier.marks))
-	if p.rules, err = compare.NewRules(p.opts.Settings); err != nil {
+	p.routeClassUsed = make([]bool, len(p.classifier.routes))
+	if p.settings, err = p.opts.Settings.comparison(); err != nil {
 		return err
 	}
 	if p.filter, err = newFilter(&p.opts); err != nil {
 		return err
 	}
-	if p.auth, err = newCredentials(p.opts.Settings.AuthEnv); err != nil {
+	if p.auth, err = newCredentials(p.opts.Settings.AuthEnv, p.opts.Names); err != nil {
 		return err
 	}
 	if p.redactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {
@@ -121,9 +143,9 @@ func (p *Plan) readOptions() (err error) {
 	for _, text := range p.opts.Forwards {
 		f, err := sandbox.ParseForward(text)
 		if err != nil {
-			return fmt.Errorf("--forward: %w", err)
+			return p.opts.Names.Errorf("%s: %w", option.Forward, err)
 		}
-		if err := f.Check(sandboxNames); err != nil {
+		if err := f.Check(p.opts.Names); err != nil {
 			return outcome.Refusedf("%w", err)
 		}
 		p.forwards = append(p.forwards, f)
@@ -131,127 +153,148 @@ func (p *Plan) readOptions() (err error) {
 	return nil
 }
 
-// survey takes each operation once.
+// survey is the first pass over the recording.
 func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
-	p.progress(0, line.Offset)
+	p.progress(firstPass, line.Offset)
 	if op.Direction == recording.Out {
-		p.Outbound++
-		if !http1.Is(op) && p.otherCalls == "" {
-			p.otherCalls = otherProtocol(op)
-		}
-		p.outNames.Learn(http1.Of(op).Request.Path())
-		if origin := httpmsg.NormalOrigin(http1.Of(op).Request.Origin()); !p.dependencies[origin] && len(p.dependencies) < maxDependencies {
-			p.dependencies[strings.Clone(origin)] = true
-		}
+		p.surveyCall(op)
 		return nil
 	}
 	p.Inbound++
-	p.inNames.Learn(http1.Of(op).Request.Path())
-	p.auth.survey(&http1.Of(op).Request)
-	if unplaced(op) {
+	target := targetOf(op)
+	p.inboundRoutes.Learn(target.Path)
+	req := &http1.Of(op).Request
+	p.auth.survey(req)
+	if hasNoService(op) {
 		return nil
 	}
-	s := p.services[op.Destination]
-	if s == nil {
-		if len(p.services) >= maxServices {
-			return fmt.Errorf("the recording has more than %d services", maxServices)
-		}
-		s = &service{origin: strings.Clone(op.Destination), chosen: p.opts.Service == "" || names(p.opts.Service, op.Destination)}
-		p.services[s.origin] = s
+	if err := p.addService(op.Destination, target.Origin); err != nil {
+		return err
 	}
-	if alias := http1.Of(op).Request.Origin(); len(s.aliases) < maxAliases && !slices.Contains(s.aliases, alias) {
-		s.aliases = append(s.aliases, strings.Clone(alias))
+	for i, r := range p.classifier.routes {
+		p.routeClassUsed[i] = p.routeClassUsed[i] || r.matches(req, overridingMethods(req))
 	}
-	for i, m := range p.classifier.marks {
-		p.marksMet[i] = p.marksMet[i] || m.reaches(&http1.Of(op).Request, overridingMethods(&http1.Of(op).Request))
+	d := p.decide(op)
+	if d.Sends() {
+		p.Sends[d.Class]++
+		p.firstSent.keepEarlier(op)
 	}
-	switch d := p.decide(op); {
-	case d.Sends():
-		p.Sends[d.Effect]++
-		if p.firstStart.IsZero() || op.Start.Before(p.firstStart) {
-			p.firstStart, p.firstTook = op.Start, op.Duration
-		}
-	case d.Denied:
-		p.Denied[d.Effect]++
-		fallthrough
-	default:
-		if first := &p.firstSkippedWrite; p.leavesOutAWrite(op, d) && (first.seq == 0 || op.Start.Before(first.start)) {
-			first.seq, first.start = op.Seq, op.Start
-		}
+	if d.Denied {
+		p.Denied[d.Class]++
+	}
+	if p.skipsWrite(op, d) {
+		p.firstSkippedWrite.keepEarlier(op)
 	}
 	return nil
 }
 
-// unplaced reports whether op is a trace of loss whose service is not known, or is not HTTP. It is never
-// sent, and since it could be any service's, no choice of one leaves it out.
-func unplaced(op *recording.Operation) bool {
+func (p *Plan) surveyCall(op *recording.Operation) {
+	p.Outbound++
+	if !replayable(op) && p.otherCalls == "" {
+		p.otherCalls = otherProtocol(op)
+	}
+	target := targetOf(op)
+	p.callRoutes.Learn(target.Path)
+	if !p.dependencies[target.Origin] && len(p.dependencies) < maxDependencies {
+		p.dependencies[strings.Clone(target.Origin)] = true
+	}
+}
+
+// addService notes that a request which named the origin alias was delivered to destination.
+func (p *Plan) addService(destination, alias string) error {
+	s := p.services[destination]
+	if s == nil {
+		if len(p.services) >= maxServices {
+			return fmt.Errorf("the recording has more than %d services", maxServices)
+		}
+		s = &service{
+			origin: strings.Clone(destination),
+			chosen: p.opts.Service == "" || namesOrigin(p.opts.Service, destination),
+		}
+		p.services[s.origin] = s
+	}
+	if len(s.aliases) < maxAliases && !slices.Contains(s.aliases, alias) {
+		s.aliases = append(s.aliases, strings.Clone(alias))
+	}
+	return nil
+}
+
+// replayable reports whether op's protocol can take part in a replay.
+func replayable(op *recording.Operation) bool {
+	_, ok := op.Exchange.(proto.Replayable)
+	return ok
+}
+
+// targetOf returns what op's request is addressed to. Its method is empty if there is no request that can be read.
+func targetOf(op *recording.Operation) route.Target {
+	if exchange, ok := op.Exchange.(proto.Replayable); ok {
+		return exchange.Target()
+	}
+	return route.Target{Path: "/"}
+}
+
+// hasNoService reports whether an inbound operation is not HTTP, or records a loss at an unknown destination. It is
+// never sent. Since it could belong to any service, choosing one service does not leave it out.
+func hasNoService(op *recording.Operation) bool {
 	return op.Destination == "" && op.State != recording.Complete || !http1.Is(op)
 }
 
-// unread reports whether op is an outbound call, or a whole connection, of which no request was captured.
-func unread(op *recording.Operation) bool {
-	return op.Direction == recording.Out && http1.Of(op).Request.Method == ""
-}
-
-// decide says what becomes of an inbound operation.
+// decide says what happens to an inbound operation.
 func (p *Plan) decide(op *recording.Operation) Decision {
 	d := p.classifier.Decide(op, p.opts.allowed())
-	if s := p.services[op.Destination]; !unplaced(op) && (s == nil || !s.chosen) {
-		return Decision{Effect: d.Effect, Outcome: outcome.Skipped, Reason: "it is for another service than --service"}
+	if s := p.services[op.Destination]; !hasNoService(op) && (s == nil || !s.chosen) {
+		reason := "it is for another service than " + p.opts.Names.Of(option.Service)
+		return Decision{Class: d.Class, Outcome: outcome.Skipped, Reason: reason}
 	}
-	// A request that the capture lost may have been one of those asked for.
-	if lost := http1.Of(op).Request.Method == "" && d.Outcome == outcome.Inconclusive; !lost && !p.filter.passes(&http1.Of(op).Request) {
-		return Decision{Effect: d.Effect, Outcome: outcome.Skipped, Reason: "it is filtered out"}
+	// A request that the capture lost may have been one that the filter passes.
+	lost := !op.Exchange.HasRequest() && d.Outcome == outcome.Inconclusive
+	if !lost && !p.filter.passes(op) {
+		return Decision{Class: d.Class, Outcome: outcome.Skipped, Reason: "it is filtered out"}
 	}
 	return d
 }
 
-// leavesOutAWrite reports whether not sending op may leave the target in another state than the recorded
-// service was in. Signing in does not count, or nearly every recording would begin with such a write.
-func (p *Plan) leavesOutAWrite(op *recording.Operation, d Decision) bool {
+// skipsWrite reports whether not sending op may leave the target in another state than the recorded service was in.
+// Signing in does not count, or nearly every recording would begin with a skipped write.
+func (p *Plan) skipsWrite(op *recording.Operation, d Decision) bool {
+	if d.Sends() || d.Class == Read || d.Class == Authentication || !http1.Of(op).HasRequest() {
+		return false
+	}
 	s := p.services[op.Destination]
-	return !d.Sends() && d.Effect != Read && d.Effect != Authentication && http1.Of(op).Request.Method != "" && s != nil && s.chosen
+	return s != nil && s.chosen
 }
 
-// indexCalls makes the book from which a copy's calls are answered.
-func (p *Plan) indexCalls(ctx context.Context) error {
-	p.book = answer.NewBook(p.rec, p.comparer, p.Outbound)
-	if p.Outbound == 0 {
-		return nil
-	}
-	err := p.rescan(ctx, func(op *recording.Operation, line recording.Line) error {
-		if op.Direction == recording.Out && !unread(op) {
-			p.book.Add(op, line.Offset)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	p.book.Sort(p.ownOrigins())
-	err = p.rescan(ctx, func(op *recording.Operation, line recording.Line) error {
-		var role answer.Role
-		if op.Direction == recording.In {
+// indexCalls builds the index from which a copy's calls are answered.
+func (p *Plan) indexCalls(ctx context.Context) (err error) {
+	p.updateOwnOrigins()
+	p.calls, err = answer.NewIndex(p.rec, answer.IndexOptions{
+		Scan: func(visit func(*recording.Operation, recording.Line) error) error {
+			if p.Outbound == 0 {
+				return nil // the pass would find nothing
+			}
+			return p.rescan(ctx, visit)
+		},
+		SizeHint: p.Outbound,
+		Role: func(op *recording.Operation) answer.Role {
 			d := p.decide(op)
-			role = answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Effect == Write || p.leavesOutAWrite(op, d)}
-		}
-		p.book.Study(op, line.Offset, role)
-		return nil
+			return answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Class == Write || p.skipsWrite(op, d)}
+		},
+		Settings:  p.settings,
+		Normalize: func(text []byte) []byte { return p.ownOrigins.Load().Normalize(text) },
 	})
-	p.book.Seal()
 	return err
 }
 
-// ownOrigins is every origin by which the chosen services are known so far.
-func (p *Plan) ownOrigins() compare.Origins {
+func (p *Plan) updateOwnOrigins() {
 	var origins []string
 	for _, s := range p.chosenServices() {
-		origins = append(append(origins, s.aliases...), s.origin, "http://"+s.host)
+		origins = append(origins, s.origin, "http://"+s.host)
+		origins = append(origins, s.aliases...)
 	}
-	return compare.NewOrigins(origins...)
+	p.ownOrigins.Store(new(httpcompare.NewOrigins(origins...)))
 }
 
-// rescan visits a recording that must still be the one that was planned.
+// rescan makes another pass over the recording, and fails if that is no longer the one that was planned.
 func (p *Plan) rescan(ctx context.Context, visit func(*recording.Operation, recording.Line) error) error {
 	digest, err := p.rec.Visit(ctx, visit)
 	if err == nil && digest != p.Digest {
@@ -260,10 +303,23 @@ func (p *Plan) rescan(ctx context.Context, visit func(*recording.Operation, reco
 	return err
 }
 
-// progress reports a place in the first pass over the recording, or in the last, which takes far longer.
-func (p *Plan) progress(pass, offset int64) {
+// A pass is one of the two passes over the recording for which progress is shown.
+type pass uint8
+
+const (
+	firstPass pass = iota
+	lastPass
+)
+
+// progress reports an offset in a pass. The last pass sends the requests, so it has most of the weight.
+func (p *Plan) progress(in pass, offset int64) {
 	const lastPassWeight = 9
-	if p.opts.Progress != nil {
-		p.opts.Progress(pass*p.rec.Size+offset*max(1, pass*lastPassWeight), (1+lastPassWeight)*p.rec.Size)
+	if p.opts.Progress == nil {
+		return
 	}
+	done := offset
+	if in == lastPass {
+		done = p.rec.Size + offset*lastPassWeight
+	}
+	p.opts.Progress(done, (1+lastPassWeight)*p.rec.Size)
 }

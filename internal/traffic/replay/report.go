@@ -1,190 +1,89 @@
 package replay
 
 import (
-	"strconv"
+	"fmt"
+	"strings"
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
-	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/route"
 )
 
-// A Report is all that a replay found, as plain data. Unless values were asked for, it holds no body,
-// no query and no header's value. Its text comes from recorded traffic, so escape it for where it goes.
-type Report struct {
-	Verdict   Verdict `json:"verdict"`
-	Recording Subject `json:"recording"`
-	Executed  bool    `json:"executed"`
-	Isolated  bool    `json:"isolated"`
-	// Stopped says why the replay ended early, if it did.
-	Stopped string `json:"stopped,omitempty"`
-	// MissingGates is what a dry run lacks. Refused is set if it was meant to be executed.
-	Refused      bool      `json:"refused,omitzero"`
-	MissingGates []string  `json:"missing_gates,omitempty"`
-	Targets      []Mapping `json:"targets,omitempty"`
-	Seconds      float64   `json:"seconds"`
-
-	// Counts has every inbound operation, and each call to a dependency that is wrong or in doubt.
-	Counts       outcome.Counts `json:"counts"`
-	Denied       []Denial       `json:"denied,omitempty"`
-	Dependencies Dependencies   `json:"dependencies"`
-	// Groups has all that did not pass, by cause: the worst outcome first, and then the most frequent.
-	Groups []Group `json:"groups"`
-	// Results has the same one by one, in recorded order, if Options.KeepResults asked for that.
-	Results []Result `json:"results"`
-
-	Routes      []RouteStats      `json:"routes,omitempty"`
-	Rules       []compare.RuleUse `json:"rules,omitempty"`
-	Bindings    []compare.Binding `json:"bindings,omitempty"`
-	NotCompared []Redaction       `json:"not_compared,omitempty"`
-	Proposals   []Proposal        `json:"proposals,omitempty"`
-
-	Warnings []string `json:"warnings,omitempty"`
-	Hints    []string `json:"hints,omitempty"`
-	// Record is where the verdict stands in the data directory's audit log.
-	Record *RecordPlace `json:"record,omitzero"`
-}
-
-// A Verdict is a replay's result in one word.
-type Verdict string
-
-// The verdicts.
-const (
-	VerdictPassed       = Verdict(outcome.Passed)
-	VerdictFailed       = Verdict(outcome.Failed)
-	VerdictInconclusive = Verdict(outcome.Inconclusive)
-	VerdictDryRun       = Verdict("dry-run")
-)
-
-// Subject identifies the recording.
-type Subject struct {
-	Name   string `json:"name"`
-	ID     string `json:"id"`
-	SHA256 string `json:"sha256"`
-	// Checked is true if the audit log has the recording's record, with this hash.
-	Checked     bool `json:"checked"`
-	Interrupted bool `json:"interrupted"`
-	Inbound     int  `json:"inbound"`
-	Outbound    int  `json:"outbound"`
-	Lost        int  `json:"lost"`
-}
-
-// A Mapping is where one recorded service's operations went.
-type Mapping struct {
-	Recorded string `json:"recorded"`
-	Target   string `json:"target"`
-}
-
-// A Denial counts the operations that their effect kept from being sent.
-type Denial struct {
-	Effect Effect `json:"effect"`
-	Count  int    `json:"count"`
-	Flag   string `json:"flag,omitempty"` // that would allow them; none does if it is empty
-}
-
-// Dependencies is what became of the service's outbound calls.
-type Dependencies struct {
-	// Live is true if the target's calls were neither answered nor seen.
-	Live bool `json:"live"`
-	answer.Tally
-}
-
-// A Cause is what several results can have in common.
-type Cause struct {
-	Outcome   outcome.Outcome     `json:"outcome"`
-	Direction recording.Direction `json:"direction"`
-	Method    string              `json:"method"`
-	// Route is a path with {id} for each part that varies, after its host if the recording has several
-	// services or the call is outbound.
-	Route  string   `json:"route"`
-	Effect Effect   `json:"effect,omitempty"`
-	Reason string   `json:"reason"`
-	Paths  []string `json:"paths"`
-}
-
-// A Result is one operation, or one call, that did not pass.
-type Result struct {
-	Seq     Seq `json:"seq"`
-	*Cause  `json:",inline"`
-	*Detail `json:",inline"` // nil where there is none, and for all but the first results of a long list
-}
-
-// A Seq is an operation's place in the recording. It is 0, and null in JSON, for what has none.
-type Seq int
-
-// MarshalJSON implements json.Marshaler.
-func (s Seq) MarshalJSON() ([]byte, error) {
-	if s == 0 {
-		return []byte("null"), nil
+// report adds a request's result to the report, and tells the book that the request has ended.
+func (w *worker) report(j *job, res result) {
+	if j.inFlight != nil {
+		j.inFlight.End(res.outcome != outcome.Passed && res.outcome != outcome.Failed)
 	}
-	return strconv.AppendInt(nil, int64(s), 10), nil
+	w.results.addInbound(j.op, j.class, res)
+	if res.outcome == outcome.Failed {
+		w.noteFailure()
+	}
 }
 
-// Detail is what is particular to one result.
-type Detail struct {
-	// Path is the request's own, after its origin if it is outbound.
-	Path        string               `json:"path,omitempty"`
-	Differences []compare.Difference `json:"differences,omitempty"`
-	// SkippedWrite is the write that a mismatch follows.
-	SkippedWrite Seq `json:"skipped_write,omitzero"`
-	// During is the inbound operation that alone was in flight when a call was, or had been, made.
-	During  Seq   `json:"during,omitzero"`
-	Nearest *Call `json:"nearest,omitzero"`
+// reportCall adds a call that is wrong or could not be checked.
+func (r *run) reportCall(p answer.Problem) {
+	cause := Cause{
+		Outcome:   outcome.Failed,
+		Direction: recording.Out,
+		Method:    strings.Clone(p.Call.Method),
+		Route:     r.callRoute(p.Call.Target),
+		Reason:    p.Reason,
+	}
+	if p.Inconclusive {
+		cause.Outcome = outcome.Inconclusive
+	}
+	r.results.addCall(cause, p)
+	if !p.Inconclusive {
+		r.noteFailure()
+	}
 }
 
-// A Call is a recorded call to a dependency.
-type Call struct {
-	Seq    Seq    `json:"seq"`
-	Method string `json:"method"`
-	URL    string `json:"url"` // without its query
+// reportIfUnanswerable adds a recorded call that a copy cannot be answered for, because its request was not captured or
+// its protocol cannot be replayed. Nothing shows whether such a call is still made.
+func (r *run) reportIfUnanswerable(op *recording.Operation) {
+	if _, ok := answer.CallOf(op); ok || r.book == nil {
+		return
+	}
+	if r.settings.AnyCount(route.Target{Origin: op.Destination, Path: "/"}) {
+		r.results.excuseUnanswerable()
+		return
+	}
+	cause := Cause{
+		Outcome:   outcome.Inconclusive,
+		Direction: recording.Out,
+		Route:     strings.Clone(route.Host(op.Destination)),
+		Reason:    fmt.Sprintf("the recorded call is %s and has no request, so nothing shows whether it is still made", op.State),
+	}
+	if !replayable(op) {
+		cause.Reason = otherProtocol(op)
+	}
+	if op.State == recording.Unsupported || !replayable(op) {
+		cause.Outcome = outcome.Unsupported
+	}
+	r.results.addUnanswerable(op, cause)
 }
 
-// A Group is the results that have one cause. Its paths have wildcards for indexes and ids.
-type Group struct {
-	Cause `json:",inline"`
-	Count int64 `json:"count"`
-	// First is its earliest result, and Seqs the first few.
-	First Result `json:"first"`
-	Seqs  []Seq  `json:"seqs"`
+// inboundRoute names the route of an inbound request, without its method.
+func (p *Plan) inboundRoute(to route.Target) string {
+	if to.Method == "" {
+		return "(no request)"
+	}
+	name := p.inboundRoutes.Name(to.Path)
+	if len(p.services) > 1 {
+		return route.Host(to.Origin) + name
+	}
+	return name
 }
 
-// RouteStats is how one route fared.
-type RouteStats struct {
-	Method string         `json:"method"`
-	Route  string         `json:"route"`
-	Counts outcome.Counts `json:"counts"`
-	// Recorded and Replayed cover the same operations: those that got a response.
-	Recorded Latency `json:"recorded,omitzero"`
-	Replayed Latency `json:"replayed,omitzero"`
-}
-
-// Latency is the time from a request's first byte to its response's last, in milliseconds. The
-// percentiles are right to about 3%.
-type Latency struct {
-	P50 float64 `json:"p50_ms"`
-	P95 float64 `json:"p95_ms"`
-	Max float64 `json:"max_ms"`
-}
-
-// A Redaction is a path that could not be compared, because it held a secret, in Count responses or
-// outbound calls.
-type Redaction struct {
-	Path      string              `json:"path"`
-	Direction recording.Direction `json:"direction"`
-	Count     int64               `json:"count"`
-}
-
-// A Proposal is a noise rule that would have hidden a difference in Count results of a route.
-type Proposal struct {
-	Route string           `json:"route"`
-	Kind  compare.RuleKind `json:"kind"`
-	Path  string           `json:"path"`
-	Count int64            `json:"count"`
-}
-
-// RecordPlace identifies a record of an audit log.
-type RecordPlace struct {
-	Log    string `json:"log"`
-	Line   int64  `json:"line"`
-	SHA256 string `json:"sha256"`
+// callRoute names the host and the route of a call, without its method.
+func (p *Plan) callRoute(to route.Target) string {
+	if to.Path == "" {
+		return route.Host(to.Origin)
+	}
+	name := p.callRoutes.Name(to.Path)
+	if strings.HasSuffix(name, "**") {
+		name = route.Of(to.Path) // the recording has no such path
+	}
+	return route.Host(to.Origin) + name
 }

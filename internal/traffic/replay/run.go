@@ -1,10 +1,9 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -13,10 +12,10 @@ import (
 	"github.com/reprise/reprise/internal/traffic/catalog"
 )
 
-// Run replays the recording with the given name or id. A replay that was executed has its verdict in the
-// catalog's audit log before Run returns.
+// Run replays the recording with the given name or id. If the replay is executed, its verdict is in the catalog's
+// audit log before Run returns.
 //
-// It may return both a report and an error: the report of what was done before the error stopped it.
+// It may return both a report and an error. The report then covers what was done before the error.
 func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Options) (*Report, error) {
 	rec, err := recordings.Open(ref)
 	if err != nil {
@@ -27,27 +26,66 @@ func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Optio
 	if err != nil {
 		return nil, err
 	}
-	checked, err := check(ctx, recordings, rec, plan.Digest)
+	checked, err := verifyRecording(ctx, recordings, rec, plan.Digest)
 	if err != nil {
 		return nil, err
 	}
+	report := &Report{Recording: Subject{
+		Name:        rec.Name,
+		ID:          rec.ID,
+		SHA256:      plan.Digest.String(),
+		Checked:     checked,
+		Interrupted: rec.Interrupted,
+		Inbound:     plan.Inbound,
+		Outbound:    plan.Outbound,
+		Lost:        rec.Summary.Lost,
+	}}
 	r := newRun(ctx, plan)
 	defer r.halt(nil)
-	report := &Report{Recording: Subject{
-		Name: rec.Name, ID: rec.ID, SHA256: plan.Digest.String(), Checked: checked, Interrupted: rec.Interrupted,
-		Inbound: plan.Inbound, Outbound: plan.Outbound, Lost: rec.Summary.Lost,
-	}}
 	if len(plan.Missing) > 0 {
-		return r.rehearse(ctx, report)
+		return r.dryRun(ctx, report)
 	}
+	return r.realRun(ctx, recordings, report)
+}
 
-	// A setup command may still supply them.
-	if opts.Setup == "" {
-		if err := plan.auth.resolve(opts.Environ, plan.redactor); err != nil {
+// verifyRecording verifies a recording's digest against the audit log, and reports whether the log has a record of it.
+func verifyRecording(
+	ctx context.Context, recordings catalog.Catalog, rec *recording.Recording, digest recording.Digest,
+) (checked bool, err error) {
+	checked, err = recordings.Check(ctx, rec, digest)
+	if ctx.Err() == nil {
+		err = outcome.Storage(err)
+	}
+	return checked, err
+}
+
+// dryRun reports the plan of a replay that lacks a gate. It also returns a refusal if the user meant to execute it.
+func (r *run) dryRun(ctx context.Context, report *Report) (*Report, error) {
+	r.halt(errDryRun)
+	r.warnBefore(report)
+	if err := r.execute(ctx); err != nil {
+		return nil, err
+	}
+	r.conclude(report, nil)
+	report.Verdict = VerdictDryRun
+	report.MissingGates = r.Missing
+	report.Refused = r.opts.Execute || r.opts.startsCopy()
+	if report.Refused {
+		return report, outcome.Refusedf("refused, and nothing was sent; this replay still needs:\n  %s",
+			strings.Join(r.Missing, "\n  "))
+	}
+	return report, nil
+}
+
+// realRun executes a replay that has passed every gate, and records its verdict.
+func (r *run) realRun(ctx context.Context, recordings catalog.Catalog, report *Report) (*Report, error) {
+	// With a setup command, the credentials are resolved after it has run, since it may print them.
+	if r.opts.Setup == "" {
+		if err := r.auth.resolve(r.opts.Environ, r.redactor); err != nil {
 			return nil, err
 		}
 	}
-	// Opened first, so that nothing is sent whose verdict could not be kept.
+	// The log is opened first, so that nothing is sent if the verdict could not be recorded.
 	log, err := recordings.OpenAudit(ctx)
 	if err != nil {
 		return nil, outcome.Storagef("nothing was sent, because the verdict could not be recorded: %w", err)
@@ -55,12 +93,10 @@ func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Optio
 	defer log.Close()
 	r.warnBefore(report)
 	began := time.Now()
-	if opts.commandMode() {
+	if r.opts.startsCopy() {
 		err = r.againstCopy(ctx, report)
 	} else {
-		r.dial, report.Executed = dialLoopback, true
-		report.Dependencies.Live, report.Dependencies.Recorded, report.Dependencies.Unchecked = true, plan.Outbound, plan.Outbound
-		err = r.execute(ctx)
+		err = r.againstTargets(ctx, report)
 	}
 	if !report.Executed {
 		return nil, err
@@ -70,95 +106,62 @@ func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Optio
 	}
 	report.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
 	r.conclude(report, err)
-	if err := r.record(context.WithoutCancel(ctx), log, report); err != nil {
-		return nil, outcome.Storagef("the replay ran, but its verdict is withheld because it could not be recorded: %w", err)
+	if err := r.appendVerdict(context.WithoutCancel(ctx), log, report); err != nil {
+		return nil, outcome.Storagef(
+			"the replay ran, but its verdict is withheld because it could not be recorded: %w", err)
 	}
 	return report, err
 }
 
-// check holds a recording against its record.
-func check(ctx context.Context, recordings catalog.Catalog, rec *recording.Recording, digest recording.Digest) (bool, error) {
-	checked, err := recordings.Check(ctx, rec, digest)
-	if ctx.Err() == nil {
-		err = outcome.Storage(err)
-	}
-	return checked, err
+// againstTargets replays to services that the user has started. Their calls are not seen.
+func (r *run) againstTargets(ctx context.Context, report *Report) error {
+	r.dial = dialLoopback
+	report.Executed = true
+	report.Dependencies.Live = true
+	report.Dependencies.Recorded = r.Outbound
+	report.Dependencies.Unchecked = r.Outbound
+	return r.execute(ctx)
 }
 
-// rehearse reports the plan of a replay that lacks a gate. It is refused if it was meant to be executed.
-func (r *run) rehearse(ctx context.Context, report *Report) (*Report, error) {
-	r.halt(errDryRun)
-	r.warnBefore(report)
-	if err := r.execute(ctx); err != nil {
-		return nil, err
-	}
-	r.conclude(report, nil)
-	report.Verdict, report.MissingGates = VerdictDryRun, r.Missing
-	report.Refused = r.opts.Execute || r.opts.commandMode()
-	if report.Refused {
-		return report, outcome.Refusedf("refused, and nothing was sent; this replay still needs:\n  %s", strings.Join(r.Missing, "\n  "))
-	}
-	return report, nil
-}
-
-func (r *run) warnBefore(report *Report) {
-	switch {
-	case report.Recording.Interrupted:
-		r.results.warn("the recording was interrupted, so it is unchecked: it has no record in the audit log, and its last moments may be missing")
-	case !report.Recording.Checked:
-		r.results.warn("the recording is unchecked: the audit log has no record of it, so a change to it would not be noticed")
-	}
-	if r.otherCalls != "" {
-		r.results.warn("some of the recorded calls are unsupported and cannot be checked: " + r.otherCalls)
-	}
-	for _, name := range r.rec.Unset() {
-		r.results.warn(fmt.Sprintf("the value of $%s was redacted from the recording, and it is not set here, so it cannot be recognised or hidden", name))
-	}
-	for i, met := range r.marksMet {
-		if m := r.classifier.marks[i]; !met {
-			r.results.warn(fmt.Sprintf("the route %q, marked as %s, matches no operation", m.route, m.effect))
-		}
-	}
-	if !r.opts.commandMode() && (r.opts.Target != "" || len(r.opts.Maps) > 0) {
-		r.results.warn(`the target's dependencies are live: its own calls reach the real ones and are not checked; "-- COMMAND" isolates a copy and answers them`)
-	}
-}
-
-// conclude fills in the report. stopped is the error that ended the replay early, if one did.
-func (r *run) conclude(report *Report, stopped error) {
-	r.results.unseen(outcome.Inconclusive, "it was lost while recording", r.rec.Summary.Lost)
-	r.results.unseen(outcome.Skipped, r.haltReason(), r.Inbound-r.results.seen)
-	report.Isolated, report.Rules = r.isolated, r.rules.Uses()
-	var forgot bool
-	report.Bindings, forgot = r.comparer.Bindings()
+// conclude fills in the report. err is the error that ended the replay early, if one did.
+func (r *run) conclude(report *Report, err error) {
+	r.results.addUnseen(outcome.Inconclusive, "it was lost while recording", r.rec.Summary.Lost)
+	r.results.addUnseen(outcome.Skipped, r.haltReason(), r.Inbound-r.results.inbound)
+	report.Isolated = r.isolated
+	report.Settings = r.settings.Usage()
 	if report.Executed {
-		if cause := context.Cause(r.halted); stopped == nil {
-			stopped = cause
-		}
-		if errors.Is(stopped, context.Canceled) {
-			report.Stopped = "it was interrupted"
-		} else if stopped != nil {
-			report.Stopped, _, _ = strings.Cut(stopped.Error(), "\n")
-		}
-		r.warnAfter(report, forgot)
+		report.Stopped = whyStopped(cmp.Or(err, context.Cause(r.halted)))
+		r.warnAfter(report)
 	}
 	r.results.fill(report)
+	report.Facts.CredentialLabels = r.auth.labels()
+	report.Facts.SendsWrites = r.sendsWrites
+	report.Facts.RecorderStartedService = r.rec.StartedService
 	for _, s := range r.chosenServices() {
 		if s.target.IsValid() {
-			report.Targets = append(report.Targets, Mapping{s.origin, "http://" + s.host})
+			report.Targets = append(report.Targets, Mapping{Recorded: s.origin, Target: "http://" + s.host})
 		}
 	}
-	for _, effect := range effects {
-		if n := r.Denied[effect]; n > 0 {
-			report.Denied = append(report.Denied, Denial{effect, n, effect.Flag()})
+	for _, class := range classes {
+		if n := r.Denied[class]; n > 0 {
+			report.Denied = append(report.Denied, Denial{Class: class, Count: n, Flag: class.gate(r.opts.Names)})
 		}
 	}
 	verdict := report.Counts.Verdict(r.opts.Strict)
-	if verdict == outcome.Passed && (report.Stopped != "" || r.results.otherCallsUnchecked) {
+	if verdict == outcome.Passed && (report.Stopped != "" || r.results.otherProtocolUnchecked) {
 		verdict = outcome.Inconclusive
 	}
 	report.Verdict = Verdict(verdict)
-	if report.Executed {
-		report.Hints = slices.Concat(report.Hints, r.advice(report))
+}
+
+// whyStopped returns the first line of err, since the others may quote what a service printed.
+func whyStopped(err error) string {
+	switch {
+	case err == nil:
+		return ""
+	case errors.Is(err, context.Canceled):
+		return "it was interrupted"
 	}
+	line, _, _ := strings.Cut(err.Error(), "\n")
+	return line
 }

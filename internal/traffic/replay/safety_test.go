@@ -14,7 +14,6 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
@@ -34,7 +33,7 @@ func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 		if has(1) {
 			opts.AllowHosts = []string{"127.0.0.9", "127.0.0.1"}
 		}
-		report, err := Run(t.Context(), recordings, "r", opts)
+		report, err := runNamed(t.Context(), recordings, opts)
 		if !has(0) || !has(1) || !has(2) && !has(3) || !has(4) {
 			server.wantNothing(t)
 			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil || outcome.CodeOf(err) == outcome.ExitRefused != has(4) {
@@ -79,7 +78,7 @@ func TestThePlannerRefusesWhatIsNotALoopbackLiteral(t *testing.T) {
 		}
 	}
 	_, err = NewPlan(t.Context(), rec, Options{Copy: Copy{Command: []string{"true"}, Forwards: []string{"5432=192.0.2.1:5432"}}})
-	wantKind(t, err, outcome.ExitRefused, "loopback")
+	wantError(t, err, outcome.ExitRefused, "loopback")
 	for url, host := range map[string]string{"http://[::1]:81/": "[::1]", "HTTP://127.8.8.8": "127.8.8.8:80"} {
 		p, err := NewPlan(t.Context(), rec, Options{Gates: Gates{Target: url, AllowHosts: []string{host}, Allowed: Allowed{Read: true}, Execute: true}})
 		if err != nil || len(p.Missing) != 0 {
@@ -99,8 +98,8 @@ func TestOtherSpellingsOfALoopbackTargetAreRefused(t *testing.T) {
 	} {
 		opts := openTo(url)
 		opts.AllowHosts = hosts
-		report, err := Run(t.Context(), recordings, "r", opts)
-		wantKind(t, err, outcome.ExitRefused, "nothing was sent")
+		report, err := runNamed(t.Context(), recordings, opts)
+		wantError(t, err, outcome.ExitRefused, "nothing was sent")
 		if strings.Contains(fmt.Sprint(err)+everything(t, report), "hunter2") {
 			t.Error("the password is in a message")
 		}
@@ -124,14 +123,14 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 	}
 	for _, host := range hosts {
 		recordings := record(t, recording.Header{}, in("GET http://"+host+":"+port+"/a", "200"))
-		_, err := Run(t.Context(), recordings, "r", server.open())
-		wantKind(t, err, outcome.ExitRefused, "recorded destination")
+		_, err := runNamed(t.Context(), recordings, server.open())
+		wantError(t, err, outcome.ExitRefused, "recorded destination")
 	}
 	// Nor can one service be sent to another's destination.
 	opts := server.open()
 	opts.Service = "shop.test"
-	_, err = Run(t.Context(), record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), "r", opts)
-	wantKind(t, err, outcome.ExitRefused, "recorded destination")
+	_, err = runNamed(t.Context(), record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), opts)
+	wantError(t, err, outcome.ExitRefused, "recorded destination")
 	server.wantNothing(t)
 
 	replay(t, record(t, recording.Header{StartedService: true}, in("GET "+server.url()+"/a", "200")), server.open())
@@ -157,8 +156,8 @@ func TestEveryServiceNeedsAMapping(t *testing.T) {
 		gates("", "", "shop.test="+a.url(), recorded.addr+"="+b.url(), "typo.test="+b.url()),
 		{Copy: Copy{Command: []string{"reprise-never-started"}}},
 	} {
-		_, err := Run(t.Context(), recordings, "r", opts)
-		wantKind(t, err, outcome.ExitRefused, "nothing was sent")
+		_, err := runNamed(t.Context(), recordings, opts)
+		wantError(t, err, outcome.ExitRefused, "nothing was sent")
 	}
 	a.wantNothing(t)
 	b.wantNothing(t)
@@ -189,7 +188,7 @@ func TestWhatNoFlagAllowsIsNeverSent(t *testing.T) {
 	}
 	server := serve(t, always("200"))
 	opts := server.open()
-	opts.Settings.Routes = []config.Route{{Route: "POST /mail/send", Effect: "publication"}, {Route: "/sms", Effect: "publication"}}
+	opts.Settings.Routes = []RouteSettings{{Route: "POST /mail/send", Class: "publication"}, {Route: "/sms", Class: "publication"}}
 	report := replay(t, record(t, recording.Header{}, ops...), opts)
 	server.wantNothing(t)
 	wantCounts(t, report, outcome.Counts{Skipped: 10, Inconclusive: 4, Unsupported: 2})
@@ -199,14 +198,14 @@ func TestWhatNoFlagAllowsIsNeverSent(t *testing.T) {
 	if len(report.Results) != len(ops) || slices.ContainsFunc(report.Results, func(r Result) bool { return r.Reason == "" }) {
 		t.Errorf("not every operation has its reason:\n%s", problems(report))
 	}
-	wantText(t, strings.Join(report.Warnings, "\n"), `"/sms", marked as publication, matches no operation`)
+	wantText(t, strings.Join(report.Warnings, "\n"), `"/sms", classed as publication, matches no operation`)
 }
 
-func TestAWriteInDisguiseNeedsAllowWrite(t *testing.T) {
+func TestAWriteWithAReadMethodNeedsAllowWrite(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200"))
 	opts := server.open()
-	opts.Allowed.Write, opts.Settings.Routes = false, []config.Route{{Route: "GET /unsubscribe", Effect: "write"}}
+	opts.Allowed.Write, opts.Settings.Routes = false, []RouteSettings{{Route: "GET /unsubscribe", Class: "write"}}
 	report := replay(t, record(t, recording.Header{},
 		in("GET /a\nX-HTTP-Method-Override: DELETE", "200"), in("POST /a\nX-HTTP-Method-Override: GET", "200"),
 		in("GET /a?_method=PUT", "200"), in("GET /unsubscribe", "200"),
@@ -217,7 +216,7 @@ func TestAWriteInDisguiseNeedsAllowWrite(t *testing.T) {
 	}
 }
 
-func TestWhatARequestIsMadeOf(t *testing.T) {
+func TestWhichHeadersAreSent(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200"))
 	recordings := record(t, recording.Header{Redaction: recording.Redaction{Paths: []string{"header.x-tenant"}}}, in(`POST /a%2Fb//c?q=%zz+1
@@ -249,8 +248,8 @@ b-first: 3
 hello`, "200"), in("GET /b", "200"))
 	replay(t, recordings, server.open())
 	want := []httpmsg.Request{
-		request("POST " + server.url() + "/a%2Fb//c?q=%zz+1\nHost: " + server.addr + "\nb-first: 1\nA-Second: 2\nb-first: 3\nContent-Length: 5\n\nhello"),
-		request("GET " + server.url() + "/b\nHost: " + server.addr),
+		parseRequest("POST " + server.url() + "/a%2Fb//c?q=%zz+1\nHost: " + server.addr + "\nb-first: 1\nA-Second: 2\nb-first: 3\nContent-Length: 5\n\nhello"),
+		parseRequest("GET " + server.url() + "/b\nHost: " + server.addr),
 	}
 	for i := range server.requests {
 		server.requests[i].Body = httpmsg.Body{Data: append([]byte(nil), server.requests[i].Body.Data...)}
@@ -299,8 +298,8 @@ func TestCredentialsComeOnlyFromTheEnvironment(t *testing.T) {
 	} {
 		opts := server.open()
 		opts.Settings.AuthEnv, opts.Environ = []string{entry}, []string{"A=a", "SPLIT=s3cret\r\nX-Admin: 1"}
-		_, err := Run(t.Context(), recordings, "r", opts)
-		wantKind(t, err, outcome.ExitUsage, mention)
+		_, err := runNamed(t.Context(), recordings, opts)
+		wantError(t, err, outcome.ExitUsage, mention)
 		if strings.Contains(fmt.Sprint(err), "s3cret") {
 			t.Errorf("the error repeats a secret: %v", err)
 		}
@@ -349,7 +348,7 @@ func edit(t *testing.T, path, old, with string) {
 	}
 }
 
-func TestTheRecordingIsHeldAgainstItsRecordFirst(t *testing.T) {
+func TestTheRecordingIsVerifiedAgainstItsRecordFirst(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200\n\nnew"))
 	file := func(c catalog.Catalog) string { return filepath.Join(c.Dir, "recordings", "r", "recording.jsonl") }
@@ -359,15 +358,15 @@ func TestTheRecordingIsHeldAgainstItsRecordFirst(t *testing.T) {
 	for old, with := range map[string]string{`"old"`: `"new"`, `"seq":2`: `"seq":`} {
 		recordings := fresh()
 		edit(t, file(recordings), old, with)
-		_, err := Run(t.Context(), recordings, "r", server.open())
-		wantKind(t, err, outcome.ExitVerifyFailed, "")
+		_, err := runNamed(t.Context(), recordings, server.open())
+		wantError(t, err, outcome.ExitVerifyFailed, "")
 	}
 	recordings := fresh()
 	if err := errors.Join(os.Remove(recordings.AuditPath()), os.Mkdir(recordings.AuditPath(), 0o700)); err != nil {
 		t.Fatal(err)
 	}
-	_, err := Run(t.Context(), recordings, "r", server.open())
-	wantKind(t, err, outcome.ExitStorage, "")
+	_, err := runNamed(t.Context(), recordings, server.open())
+	wantError(t, err, outcome.ExitStorage, "")
 	server.wantNothing(t)
 
 	if err := os.Remove(recordings.AuditPath()); err != nil {

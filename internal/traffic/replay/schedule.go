@@ -5,19 +5,23 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/answer"
 )
 
 // A job is an operation that is to be sent.
 type job struct {
 	op    *recording.Operation
-	write bool
+	class Class // Read or Write
 	// skippedWrite is the seq of a write before it that was not sent, or 0.
 	skippedWrite int
-	// awaits are the earlier jobs that hold a name which it needs. done, if it holds any, is closed when it ends.
+	// inFlight is set while the book knows that the request is being replayed.
+	inFlight *answer.Request
+
+	// holds is the keys that later jobs may need. If there are any, done is closed when the job ends.
+	holds []string
+	done  chan struct{}
+	// awaits has the done channel of each earlier job that holds a key which this one needs.
 	awaits []chan struct{}
-	done   chan struct{}
-	holds  []string
 
 	weight int
 	next   *job // on the same recorded connection
@@ -27,43 +31,45 @@ type job struct {
 const windowBytes = 8 << 20
 
 // A schedule hands out jobs: always the earliest one whose recorded connection has no earlier job left.
-// So one worker gets them in recorded order, and a job that awaits an earlier one cannot starve it.
+// So a single worker gets them in recorded order, and the job that another awaits is always handed out first.
 type schedule struct {
-	mu          sync.Mutex
-	room, ready sync.Cond
-	heads       jobHeap
-	tails       map[int64]*job // by connection
-	holders     map[string]*job
-	weight      int
-	closed      bool
+	mu      sync.Mutex
+	room    sync.Cond       // signalled when the window has room for more jobs
+	ready   sync.Cond       // signalled when there is a job to hand out
+	heads   jobHeap         // the first job of each connection, unless a worker has it
+	tails   map[int64]*job  // the last job of each connection
+	holders map[string]*job // the last job to hold each key
+	weight  int             // of the unfinished jobs, in bytes
+	closed  bool
 }
 
 func newSchedule() *schedule {
 	s := &schedule{tails: map[int64]*job{}, holders: map[string]*job{}}
-	s.room.L, s.ready.L = &s.mu, &s.mu
+	s.room.L = &s.mu
+	s.ready.L = &s.mu
 	return s
 }
 
-// add waits for room. The job will await the last one to hold each name that it needs.
+// add waits for room in the window, and adds j. For each key in needs, j will await the last job that holds it.
 func (s *schedule) add(j *job, needs []string) {
 	// A body is held twice: in its line, and decoded.
-	j.weight = 2048 + 2*(len(http1.Of(j.op).Request.Body.Data)+len(http1.Of(j.op).Response.Body.Data))
+	j.weight = 512 + 2*j.op.Weight()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.weight > windowBytes {
 		s.room.Wait()
 	}
 	s.weight += j.weight
-	for _, name := range needs {
-		if earlier := s.holders[name]; earlier != nil {
+	for _, key := range needs {
+		if earlier := s.holders[key]; earlier != nil {
 			j.awaits = append(j.awaits, earlier.done)
 		}
 	}
 	if len(j.holds) > 0 {
 		j.done = make(chan struct{})
 	}
-	for _, name := range j.holds {
-		s.holders[name] = j
+	for _, key := range j.holds {
+		s.holders[key] = j
 	}
 	if tail := s.tails[j.op.Connection]; tail != nil {
 		tail.next = j
@@ -82,7 +88,7 @@ func (s *schedule) close() {
 	s.ready.Broadcast()
 }
 
-// next ends the job that a worker has finished, if any, and waits for its next. nil means there is none.
+// next ends the job that a worker has finished, if any, and waits for its next. It returns nil at the end.
 func (s *schedule) next(finished *job) *job {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -107,12 +113,12 @@ func (s *schedule) finish(j *job) {
 	if j.done != nil {
 		close(j.done)
 	}
-	for _, name := range j.holds {
-		if s.holders[name] == j {
-			delete(s.holders, name)
+	for _, key := range j.holds {
+		if s.holders[key] == j {
+			delete(s.holders, key)
 		}
 	}
-	// Waking the reader for each job would cost more than the job.
+	// Waking the reader after each job would cost more than the job, so it waits for an eighth of the window.
 	s.weight -= j.weight
 	if s.weight <= windowBytes*7/8 {
 		s.room.Signal()
@@ -128,8 +134,10 @@ func (h jobHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *jobHeap) Push(x any)        { *h = append(*h, x.(*job)) }
 
 func (h *jobHeap) Pop() any {
-	old, last := *h, len(*h)-1
+	old := *h
+	last := len(old) - 1
 	j := old[last]
-	old[last], *h = nil, old[:last]
+	old[last] = nil
+	*h = old[:last]
 	return j
 }

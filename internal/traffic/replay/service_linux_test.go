@@ -105,7 +105,7 @@ func actOne(step string, w io.Writer) error {
 		cmd.Stdout, cmd.Stderr = w, w
 		_ = cmd.Run()
 	case "call", "quietly", "direct":
-		r := request(arg)
+		r := parseRequest(arg)
 		req, err := http.NewRequest(r.Method, r.URL, strings.NewReader(string(r.Body.Data)))
 		if err != nil {
 			return err

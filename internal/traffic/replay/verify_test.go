@@ -12,10 +12,10 @@ import (
 
 	"github.com/BurntSushi/toml"
 
-	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
@@ -29,13 +29,45 @@ func zipped(level int, text string) string {
 	return "200\nContent-Encoding: gzip\n\n" + b.String()
 }
 
-func settings(t *testing.T, text string) config.Replay {
+// stringList is a list in TOML, or a single string.
+type stringList []string
+
+func (l *stringList) UnmarshalTOML(data any) error {
+	items, ok := data.([]any)
+	if !ok {
+		items = []any{data}
+	}
+	for _, item := range items {
+		*l = append(*l, item.(string))
+	}
+	return nil
+}
+
+// A settingsTable is a table of a config file, which is the shortest way to write settings in a test.
+type settingsTable struct {
+	Route, Effect            string
+	AnyCount                 bool `toml:"any_count"`
+	Ignore, Unordered, Carry stringList
+	MatchHeaders             stringList `toml:"match_headers"`
+	Routes                   []settingsTable
+}
+
+func (s settingsTable) paths() compare.Paths {
+	return compare.Paths{Ignore: s.Ignore, Unordered: s.Unordered, Carry: s.Carry, MatchHeaders: s.MatchHeaders}
+}
+
+// settings reads the contents of a [replay] table.
+func settings(t *testing.T, text string) Settings {
 	t.Helper()
-	var c config.Config
-	if _, err := toml.Decode("[replay]\n"+text, &c); err != nil {
+	var file struct{ Replay settingsTable }
+	if _, err := toml.Decode("[replay]\n"+text, &file); err != nil {
 		t.Fatal(err)
 	}
-	return c.Replay
+	s := Settings{Paths: file.Replay.paths()}
+	for _, r := range file.Replay.Routes {
+		s.Routes = append(s.Routes, RouteSettings{Route: r.Route, Class: r.Effect, AnyCount: r.AnyCount, Paths: r.paths()})
+	}
+	return s
 }
 
 // scripted answers with each text in turn, with its own origin for TARGET.
@@ -57,7 +89,7 @@ func TestComparingOneResponse(t *testing.T) {
 		start := "\r\n--" + boundary + "\r\nA: 1\r\n\r\n"
 		return "206\nContent-Type: multipart/byteranges; boundary=" + boundary + "\n\n" + start + strings.Join(parts, start) + "\r\n--" + boundary + "--\r\n"
 	}
-	for _, c := range []struct{ name, rules, recorded, live, differs string }{
+	for _, c := range []struct{ name, settings, recorded, live, differs string }{
 		{"status", "", "200", "201", "status"},
 		{"one byte", "", "200\n\nabc", "200\n\nabd", "body"},
 		{"an empty body", "", "200\n\nabc", "200", "body"},
@@ -95,10 +127,10 @@ func TestComparingOneResponse(t *testing.T) {
 		{"ignored, of another type", `ignore = "body.t"`, asJSON + `{"t":1}`, asJSON + `{"t":"1"}`, "body.t"},
 		{"ignored, and null", `ignore = "body.t"`, asJSON + `{"t":{}}`, asJSON + `{"t":null}`, "body.t"},
 		{"ignored, and gone", `ignore = "body.t"`, asJSON + `{"t":1}`, asJSON + `{}`, "body.t"},
-		{"a rule that misses", `ignore = "body.x"`, "200\nETag: a\n\n[1]", "200\nETag: b\n\n[1]", "header.etag"},
+		{"a path that matches nothing", `ignore = "body.x"`, "200\nETag: a\n\n[1]", "200\nETag: b\n\n[1]", "header.etag"},
 		{"status is never ignored", `ignore = "**"`, "200\nA: 1\n\na", "500\n\nb", "status"},
-		{"another route's rule", "[[replay.routes]]\nroute = 'POST /a'\nignore = 'body.t'", asJSON + `{"t":1}`, asJSON + `{"t":2}`, "body.t"},
-		{"this route's rule", "[[replay.routes]]\nroute = 'GET /a'\nignore = 'body.t'", asJSON + `{"t":1}`, asJSON + `{"t":2}`, ""},
+		{"another route's setting", "[[replay.routes]]\nroute = 'POST /a'\nignore = 'body.t'", asJSON + `{"t":1}`, asJSON + `{"t":2}`, "body.t"},
+		{"this route's setting", "[[replay.routes]]\nroute = 'GET /a'\nignore = 'body.t'", asJSON + `{"t":1}`, asJSON + `{"t":2}`, ""},
 		{"unordered", "unordered = ['body', '**.l']\nignore = '**.t'", asJSON + `[{"l":[1,2],"t":1},{"l":[0,3],"t":2}]`, asJSON + `[{"l":[3,0],"t":0},{"l":[2,1],"t":9}]`, ""},
 		{"unordered counts repeats", `unordered = "body"`, asJSON + `[1,1,2]`, asJSON + `[2,1,2]`, "body[1]"},
 		{"a stream", `ignore = "body[*].t"`, stream + "data: {\"t\":1,\"n\":1}\n\ndata: {\"n\":2}\n\n", stream + "data: {\"t\":2,\"n\":1}\n\ndata: {\"n\":3}\n\n", "body[2].n"},
@@ -106,11 +138,14 @@ func TestComparingOneResponse(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			opts := scripted(t, c.live).open()
-			opts.Settings = settings(t, c.rules)
+			opts.Settings = settings(t, c.settings)
 			report := replay(t, record(t, recording.Header{}, in("GET /a", c.recorded)), opts)
 			if c.differs == "" {
 				wantCounts(t, report, outcome.Counts{Passed: 1})
-			} else if wantCounts(t, report, outcome.Counts{Failed: 1}); !t.Failed() && strings.Join(report.Results[0].Paths, " ") != c.differs {
+				return
+			}
+			wantCounts(t, report, outcome.Counts{Failed: 1})
+			if !t.Failed() && strings.Join(report.Results[0].Paths, " ") != c.differs {
 				t.Errorf("differs in %q, want %s", report.Results[0].Paths, c.differs)
 			}
 		})
@@ -185,25 +220,25 @@ func TestValuesAreShownOnlyWhenAskedFor(t *testing.T) {
 	}
 }
 
-func TestRulesCountTheirHits(t *testing.T) {
+func TestSettingsCountTheirHits(t *testing.T) {
 	t.Parallel()
 	const body = asJSON + `{"t":1,"l":[]}`
 	opts := scripted(t, body, asJSON+`{"t":2,"l":[]}`).open()
 	opts.Settings = settings(t, "ignore = ['body.t', 'body.typo', 'header']\nunordered = 'body.l'")
 	report := replay(t, record(t, recording.Header{}, in("GET /a", body), in("GET /a", body)), opts)
-	if got := fmt.Sprint(report.Rules[0].Hits, report.Rules[1].Hits, report.Rules[3].Hits); got != "2 0 2" {
+	if got := fmt.Sprint(report.Settings[0].Hits, report.Settings[1].Hits, report.Settings[3].Hits); got != "2 0 2" {
 		t.Errorf("hits: %s", got)
 	}
 	wantText(t, strings.Join(report.Warnings, "\n"), `"ignore body.typo" hit nothing`, `"ignore header" is so wide`)
 
 	for _, bad := range []string{"ignore = 'status'", "ignore = 'created_at'", "ignore = 'body['", "carry = 'body.total_cents'", "[[replay.routes]]\nignore = 'body.t'"} {
-		if _, err := Run(t.Context(), record(t, recording.Header{}), "r", Options{Settings: settings(t, bad)}); err == nil {
+		if _, err := runNamed(t.Context(), record(t, recording.Header{}), Options{Settings: settings(t, bad)}); err == nil {
 			t.Errorf("accepted %s", bad)
 		}
 	}
 }
 
-func TestLearntRulesHideNoiseAndNothingElse(t *testing.T) {
+func TestProposedSettingsHideNoiseAndNothingElse(t *testing.T) {
 	t.Parallel()
 	page := func(at, price int, items string) string {
 		return fmt.Sprintf("200\nETag: %d\nX-Request-Id: %[1]d\n\n"+`{"2031":%[1]d,"a \"b\"":%[1]d,"fixed":[2,1],"items":[%s],"price":%d}`, at, strings.ReplaceAll(items, "AT", fmt.Sprint(at)), price)
@@ -214,14 +249,15 @@ func TestLearntRulesHideNoiseAndNothingElse(t *testing.T) {
 	opts.LearnNoise = true
 	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Failed: 1})
-	learnt := report.ProposedTOML()
-	wantText(t, learnt, `route = "GET /pages/{id}"
-ignore = ["body.2031", "body.items[*].at", "body[\"a \\\"b\\\"\"]", "header.x-request-id"]
-unordered = ["body.items"]
+	wantText(t, proposed(report), `GET /pages/{id}: ignore body.2031
+GET /pages/{id}: ignore body.items[*].at
+GET /pages/{id}: ignore body["a \"b\""]
+GET /pages/{id}: ignore header.x-request-id
+GET /pages/{id}: unordered body.items
 `)
 	for live, want := range map[string]outcome.Counts{page(3, 5, ba): {Passed: 1}, page(3, 6, ba): {Failed: 1}} {
 		opts = scripted(t, live).open()
-		opts.Settings = settings(t, learnt)
+		opts.Settings = accepted(report)
 		wantCounts(t, replay(t, recordings, opts), want)
 	}
 }
@@ -234,11 +270,11 @@ func TestCarriedIDs(t *testing.T) {
 	uuid := step{"POST /orders", created + `{"id":"ord_old1"}`, created + `{"id":"ord_new2"}`, ""}
 	counter := step{"POST /orders", created + `{"id":1}`, created + `{"id":7}`, ""}
 	for _, c := range []struct {
-		name, rules string
-		steps       []step
-		failures    string // by seq and path
+		name, settings string
+		steps          []step
+		failures       string // by seq and path
 	}{
-		{"everywhere that it stands whole", "", []step{uuid, {
+		{"everywhere that it is a whole value", "", []step{uuid, {
 			"PUT /orders/ord_old1/x?of=ord_old1&z=ord_old1z\n\n" + `{ "ref":"ord_old1", "note":"see ord_old1" }`,
 			"200\nLink: </orders/ord_old1?page=2>\nETag: a\n\n" + `{"ord_old1":["ord_old1"],"url":"http://shop.test/orders/ord_old1"}`,
 			"200\nLink: </orders/ord_new2?page=2>\nETag: b\n\n" + `{"ord_new2":["ord_new2"],"url":"TARGET/orders/ord_new2"}`,
@@ -296,14 +332,16 @@ func TestCarriedIDs(t *testing.T) {
 			var ops []*recording.Operation
 			var answers, failures []string
 			for _, s := range c.steps {
-				ops, answers = append(ops, in(s.request, s.recorded)), append(answers, s.live)
+				ops = append(ops, in(s.request, s.recorded))
+				answers = append(answers, s.live)
 			}
 			server := scripted(t, answers...)
 			opts := server.open()
-			opts.Settings = settings(t, c.rules)
+			opts.Settings = settings(t, c.settings)
 			report := replay(t, record(t, recording.Header{}, ops...), opts)
 			for _, r := range report.Results {
-				failures = append(append(failures, fmt.Sprint(r.Seq)), r.Paths...)
+				failures = append(failures, fmt.Sprint(r.Seq))
+				failures = append(failures, r.Paths...)
 			}
 			if got := strings.Join(failures, " "); got != c.failures || c.failures == "" && len(report.Bindings) == 0 {
 				t.Errorf("failures: %q, want %q; bindings: %v", got, c.failures, report.Bindings)
@@ -311,7 +349,7 @@ func TestCarriedIDs(t *testing.T) {
 			for i, s := range c.steps {
 				got, want := server.requests[i], http1.Of(ops[i]).Request
 				if s.sent != "" {
-					want = request(s.sent)
+					want = parseRequest(s.sent)
 				}
 				if got.Target() != want.Target() || !bytes.Equal(got.Body.Data, want.Body.Data) || got.Header.Get("If-None-Match") != want.Header.Get("If-None-Match") {
 					t.Errorf("sent %s %v %s, want %s %s", got.Target(), got.Header, got.Body.Data, want.Target(), want.Body.Data)

@@ -1,12 +1,10 @@
 package route
 
-import (
-	"strings"
-)
+import "strings"
 
 const (
 	variable = "{id}"
-	// Past these numbers of distinct words in one place, the place is taken to hold names of things.
+	// A position with more distinct words than this holds names of things, and becomes a variable.
 	maxWordsAtRoot = 256
 	maxWords       = 40
 	// maxNodes bounds a Namer's memory. Paths that would need more end in **.
@@ -14,9 +12,9 @@ const (
 	maxDepth = 16
 )
 
-// A Namer turns paths into routes. It sees every path first, through Learn, so that it can tell
-// /products/red-shoe from /products/search by how many words stand in that place. The zero Namer is
-// ready. Name may be called concurrently once learning is over.
+// A Namer turns paths into routes. It is first given every path, through Learn, so that it can tell
+// /products/red-shoe from /products/search by the number of distinct words in that position. The zero Namer is
+// ready to use. After Finish, Name is safe for concurrent use.
 type Namer struct {
 	root  node
 	nodes int
@@ -25,12 +23,14 @@ type Namer struct {
 type node struct {
 	next      map[string]*node
 	collapsed bool   // every word here is a variable
-	name      string // the route that ends here, once it has been learnt
+	name      string // the route that ends here, set by Finish
 }
 
-// Learn takes note of a path.
+// Learn adds a path to the tree.
 func (n *Namer) Learn(path string) {
-	at, limit, depth := &n.root, maxWordsAtRoot, 0
+	at := &n.root
+	limit := maxWordsAtRoot
+	depth := 0
 	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
 		depth++
 		if depth > maxDepth {
@@ -48,17 +48,18 @@ func (n *Namer) Learn(path string) {
 			n.nodes++
 			at.add(strings.Clone(word), new(node))
 		}
-		at, limit = at.next[word], maxWords
+		at = at.next[word]
+		limit = maxWords
 	}
 }
 
-// Settle ends the learning.
-func (n *Namer) Settle() { n.root.settle("") }
+// Finish ends the learning. Call it before Name.
+func (n *Namer) Finish() { n.root.setNames("") }
 
-func (at *node) settle(name string) {
+func (at *node) setNames(name string) {
 	at.name = name
 	for word, child := range at.next {
-		child.settle(name + "/" + word)
+		child.setNames(name + "/" + word)
 	}
 }
 
@@ -76,9 +77,11 @@ func (at *node) add(word string, child *node) {
 	at.next[word] = child
 }
 
+// collapse makes a variable of the position after at, and merges the subtrees of all its words.
 func (n *Namer) collapse(at *node) {
 	children := at.next
-	at.next, at.collapsed = nil, true
+	at.next = nil
+	at.collapsed = true
 	for word, child := range children {
 		n.merge(at, word, child)
 	}
@@ -101,7 +104,7 @@ func (n *Namer) merge(at *node, word string, child *node) {
 	}
 }
 
-// Name returns the route of a path that was learnt, in a form that [Parse] reads.
+// Name returns the route of a path that was given to Learn, in a form that [Parse] reads.
 func (n *Namer) Name(path string) string {
 	at := &n.root
 	for segment := range strings.SplitSeq(strings.TrimPrefix(path, "/"), "/") {
@@ -118,7 +121,7 @@ func (n *Namer) Name(path string) string {
 	return at.name
 }
 
-// Of returns the route of a path from its own looks alone.
+// Of returns the route of a path without a [Namer]: each segment that looks like an id becomes a variable.
 func Of(path string) string {
 	segments := strings.Split(path, "/")
 	for i, segment := range segments {
@@ -142,17 +145,19 @@ func LooksLikeID(word string) bool {
 				runs++
 			}
 		case c == '*' || c == '@' || c == '{' || c == ' ':
-			return true // someone's address, or what a pattern could not spell
+			return true // an email address, or a character that a pattern cannot hold
 		case c|0x20 >= 'a' && c|0x20 <= 'z':
 			letters++
 		}
 	}
-	return len(word) > long || digits > 0 && letters == 0 || digits >= 4 || len(word) >= 8 && runs >= 2 ||
-		digits > 0 && len(word) >= 12 && strings.Contains(word, "_") || hasRandomTail(word)
+	numeric := digits > 0 && letters == 0 || digits >= 4
+	mixed := len(word) >= 8 && runs >= 2
+	prefixed := digits > 0 && len(word) >= 12 && strings.Contains(word, "_")
+	return len(word) > long || numeric || mixed || prefixed || hasRandomTail(word)
 }
 
-// hasRandomTail finds a prefixed id that happens to have no digit, as one in sixty does in base32.
-// Words in a name are far shorter, or are told apart by their case.
+// hasRandomTail reports whether word is a prefixed id that happens to have no digit, as one base32 id in sixty does.
+// The words of an ordinary name are much shorter, or are separated by changes of case.
 func hasRandomTail(word string) bool {
 	const longerThanAWord = 18
 	_, tail, _ := strings.Cut(word, "_")

@@ -1,5 +1,5 @@
 // Package route names kinds of request, such as GET /orders/{id}. A [Namer] gives a request its route,
-// and a [Pattern] reads one back from a flag or a setting.
+// and a [Pattern] matches the routes that a user names.
 package route
 
 import (
@@ -22,12 +22,14 @@ type Pattern struct {
 // Parse reads a pattern.
 func Parse(text string) (Pattern, error) {
 	bad := func(why string) (Pattern, error) {
-		return Pattern{}, fmt.Errorf(`route %q: %s; write it like "GET /orders/{id}" or "POST pay.example.com/charges"`, text, why)
+		const examples = `"GET /orders/{id}" or "POST pay.example.com/charges"`
+		return Pattern{}, fmt.Errorf("route %q: %s; write it like %s", text, why, examples)
 	}
 	p := Pattern{text: text}
 	words := strings.Fields(text)
 	if len(words) == 2 && httpguts.ValidHeaderFieldName(words[0]) {
-		p.method, words = strings.TrimPrefix(strings.ToUpper(words[0]), "*"), words[1:]
+		p.method = strings.TrimPrefix(strings.ToUpper(words[0]), "*")
+		words = words[1:]
 	}
 	if len(words) != 1 {
 		return bad("it is not a path with perhaps a method before it")
@@ -41,7 +43,8 @@ func Parse(text string) (Pattern, error) {
 	case host != "*" && strings.Contains(host, "*"):
 		return bad("* stands for a whole host, not a part of one")
 	}
-	p.host, p.segments = strings.ToLower(host), strings.Split(rest, "/")
+	p.host = strings.ToLower(host)
+	p.segments = strings.Split(rest, "/")
 	for i, s := range p.segments {
 		switch {
 		case strings.HasPrefix(s, "{") && strings.HasSuffix(s, "}"):
@@ -66,12 +69,13 @@ func (p Pattern) OnAnyHost() Pattern {
 	return p
 }
 
-// Matches reports whether p names a request, given its origin and its escaped path.
-func (p Pattern) Matches(method, origin, escapedPath string) bool {
-	if p.method != "" && p.method != method || !p.matchesOrigin(origin) {
+// Matches reports whether p names a request to t.
+func (p Pattern) Matches(t Target) bool {
+	if p.method != "" && p.method != t.Method || !p.matchesOrigin(t.Origin) {
 		return false
 	}
-	rest, more := strings.TrimPrefix(escapedPath, "/"), true
+	rest := strings.TrimPrefix(t.Path, "/")
+	more := true
 	for _, want := range p.segments {
 		if want == "**" {
 			return true
@@ -88,18 +92,20 @@ func (p Pattern) Matches(method, origin, escapedPath string) bool {
 	return !more
 }
 
-// MayReach is Matches for a rule that forbids. It also accepts each spelling that some server takes for
-// the same route: other case, escapes, dot segments, spare slashes, ;parameters, a format suffix such
+// MayReach is Matches for a setting that forbids. It also accepts each spelling that some server treats as
+// the same route: other case, escapes, dot segments, repeated slashes, ;parameters, a format suffix such
 // as .json, HEAD for GET, and more segments after a final *.
-func (p Pattern) MayReach(method, origin, escapedPath string) bool {
-	if p.Matches(method, origin, escapedPath) {
+func (p Pattern) MayReach(t Target) bool {
+	if p.Matches(t) {
 		return true
 	}
-	method = strings.ToUpper(method)
-	if p.method != "" && p.method != method && p.method+method != "GETHEAD" || !p.matchesOrigin(origin) {
+	method := strings.ToUpper(t.Method)
+	methodMatches := p.method == "" || p.method == method || p.method == "GET" && method == "HEAD"
+	if !methodMatches || !p.matchesOrigin(t.Origin) {
 		return false
 	}
-	want, got := plainSegments(strings.Join(p.segments, "/")), plainSegments(escapedPath)
+	want := plainSegments(strings.Join(p.segments, "/"))
+	got := plainSegments(t.Path)
 	for i, segment := range want {
 		last := i == len(want)-1
 		switch {
@@ -114,6 +120,7 @@ func (p Pattern) MayReach(method, origin, escapedPath string) bool {
 	return len(got) == len(want)
 }
 
+// plainSegments splits a path after removing case, escapes, parameters, dot segments and repeated slashes.
 func plainSegments(escapedPath string) []string {
 	segments := strings.Split(strings.ToLower(unescape(escapedPath)), "/")
 	for i := range segments {
@@ -133,7 +140,7 @@ func (p Pattern) matchesOrigin(origin string) bool {
 	return p.host == host+":"+defaultPort(origin)
 }
 
-// Host returns an origin's host in lower case, with its port unless that is the scheme's own.
+// Host returns an origin's host in lower case, with its port unless that is the scheme's default.
 func Host(origin string) string {
 	host := origin
 	if _, after, ok := strings.Cut(origin, "://"); ok {

@@ -43,7 +43,10 @@ func TestPatterns(t *testing.T) {
 			t.Fatal(err)
 		}
 		method, path, _ := strings.Cut(c.request, " ")
-		if matches, reaches := p.Matches(method, origin, path), p.MayReach(method, origin, path); matches != c.matches || reaches != c.reaches {
+		target := Target{Method: method, Origin: origin, Path: path}
+		matches := p.Matches(target)
+		reaches := p.MayReach(target)
+		if matches != c.matches || reaches != c.reaches {
 			t.Errorf("%q on %q: matches %v, may reach %v", c.pattern, c.request, matches, reaches)
 		}
 	}
@@ -72,7 +75,7 @@ func TestNames(t *testing.T) {
 	for path := range want {
 		n.Learn(path)
 	}
-	n.Settle()
+	n.Finish()
 	for path, name := range want {
 		if got := n.Name(path); got != name {
 			t.Errorf("%s is named %s, want %s", path, got, name)
@@ -87,9 +90,9 @@ func TestANameReadsBackAsAPatternForItsPath(t *testing.T) {
 		for _, path := range paths {
 			n.Learn(path)
 		}
-		n.Settle()
+		n.Finish()
 		for _, path := range paths {
-			if p, err := Parse(n.Name(path)); err != nil || !p.Matches("GET", "", path) {
+			if p, err := Parse(n.Name(path)); err != nil || !p.Matches(Target{Method: "GET", Path: path}) {
 				t.Fatalf("%s is named %s: %v", path, n.Name(path), err)
 			}
 		}

@@ -1,5 +1,8 @@
 // Package http1 implements [proto.Protocol] for HTTP/1.0 and HTTP/1.1, on the messages of package httpmsg. Start with
 // [Protocol]. Code that is about HTTP by nature gets an operation's messages with [Of].
+//
+// Recording uses the decoder (decoder.go). Replay uses a call's identity (identity.go), the walk over a message's
+// values (walk.go) and the server of recorded answers (respond.go).
 package http1
 
 import (
@@ -11,6 +14,7 @@ import (
 	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/value/ignore"
 )
 
 // Protocol is HTTP/1.
@@ -18,7 +22,13 @@ type Protocol struct{}
 
 // Info implements [proto.Protocol].
 func (Protocol) Info() proto.Info {
-	return proto.Info{Ability: httpmsg.Ability, Name: "HTTP/1", Roots: httpredact.Roots}
+	return proto.Info{Ability: httpmsg.Ability, Name: "HTTP/1", Roots: httpredact.Roots, Paths: pathSyntax}
+}
+
+var pathSyntax = ignore.Syntax{
+	Roots:    []string{"body", "header", "trailer", "query", "path"},
+	Caseless: []string{"header", "trailer"},
+	Example:  "body.items[*].updated_at",
 }
 
 // StartsMessage implements [proto.Protocol].

@@ -1,0 +1,61 @@
+package cli
+
+import (
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/replay"
+)
+
+func TestProposalsReadBackAsSettings(t *testing.T) {
+	const quoted = `body["a \"b\""]`
+	text := proposedTOML([]replay.Proposal{
+		{Route: "GET /pages/{id}", Kind: compare.Ignore, Path: "body.2031"},
+		{Route: "GET /pages/{id}", Kind: compare.Ignore, Path: quoted},
+		{Route: "GET /pages/{id}", Kind: compare.Unordered, Path: "body.items"},
+		{Route: "POST pay.test/charges", Kind: compare.Ignore, Path: "body.at"},
+	})
+	const tables = `
+[[replay.routes]]
+route = "GET /pages/{id}"
+ignore = ["body.2031", "body[\"a \\\"b\\\"\"]"]
+unordered = ["body.items"]
+
+[[replay.routes]]
+route = "POST pay.test/charges"
+ignore = ["body.at"]
+`
+	if !strings.HasSuffix(text, tables) {
+		t.Errorf("got:\n%s", text)
+	}
+	path := filepath.Join(t.TempDir(), config.DefaultFile)
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	cfg, err := config.Load(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := []replay.RouteSettings{
+		{Route: "GET /pages/{id}", Paths: compare.Paths{Ignore: []string{"body.2031", quoted}, Unordered: []string{"body.items"}}},
+		{Route: "POST pay.test/charges", Paths: compare.Paths{Ignore: []string{"body.at"}}},
+	}
+	if got := replaySettingsOf(cfg.Replay).Routes; !reflect.DeepEqual(got, want) {
+		t.Errorf("got  %+v\nwant %+v", got, want)
+	}
+}
+
+func TestUnexpected401sPointToCredentials(t *testing.T) {
+	report := &replay.Report{Facts: replay.Facts{Unauthorized: 1, CredentialLabels: "cred1 (Authorization)"}}
+	hint := replayHints(report, new(replay.Options))[0]
+	for _, want := range []string{"--auth-env", "--setup", "cred1 (Authorization)"} {
+		if !strings.Contains(hint, want) {
+			t.Errorf("no %q in %q", want, hint)
+		}
+	}
+}

@@ -1,0 +1,75 @@
+package answer
+
+import (
+	"bytes"
+	"crypto/sha256"
+
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/route"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// CallOf returns the exchange of an operation, if it has a request in a protocol that can be answered.
+func CallOf(op *recording.Operation) (_ proto.Replayable, ok bool) {
+	call, ok := op.Exchange.(proto.Replayable)
+	return call, ok && call.HasRequest()
+}
+
+// An identity is what a call asks for, without what the settings ignore.
+type identity struct {
+	value    value.Value // a record with the method, the origin and the members of a proto.Identity
+	sizeOnly bool
+}
+
+// A key is a hash of an identity. Calls with the same key are equal.
+type key [16]byte
+
+func (id identity) key() key {
+	sum := sha256.Sum256(value.AppendJSON(nil, id.value))
+	return key(sum[:len(key{})])
+}
+
+func (k key) compare(other key) int { return bytes.Compare(k[:], other[:]) }
+
+func (id identity) withoutOrigin() identity {
+	id.value = id.value.With("origin", value.Text(""))
+	return id
+}
+
+// An identifier computes the identities of one recording's calls, and of the live calls that are matched with them.
+type identifier struct {
+	settings  *compare.Settings
+	limits    recording.Limits
+	normalize func([]byte) []byte
+}
+
+func newIdentifier(rec *recording.Recording, settings *compare.Settings, normalize func([]byte) []byte) identifier {
+	if settings == nil {
+		settings = new(compare.Settings)
+	}
+	if normalize == nil {
+		normalize = func(text []byte) []byte { return text }
+	}
+	return identifier{settings: settings, limits: rec.Limits(), normalize: normalize}
+}
+
+func (i identifier) scopeOf(call proto.Replayable) compare.Scope {
+	return i.settings.ForCall(call.Target())
+}
+
+// identify returns the identity of a call under its own settings, and counts no hits.
+func (i identifier) identify(call proto.Replayable) identity {
+	return i.identifyIn(i.scopeOf(call), call)
+}
+
+func (i identifier) identifyIn(scope compare.Scope, call proto.Replayable) identity {
+	id := call.Identity(proto.IdentityOptions{Limits: i.limits, Headers: scope.Headers(), Normalize: i.normalize})
+	target := call.Target()
+	v := scope.ApplyToCall(id.Value)
+	v = v.With("method", value.Text(route.EscapeNonASCII(target.Method)))
+	v = v.With("origin", value.Text(route.EscapeNonASCII(redact.Unlabel(target.Origin))))
+	return identity{value: v, sizeOnly: id.SizeOnly}
+}

@@ -1,0 +1,140 @@
+package fresh
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+var (
+	idWords     = []string{"id", "ids", "uuid", "uuids", "guid", "ulid", "uid"}
+	amountWords = []string{
+		"amount", "total", "subtotal", "price", "cost", "balance", "fee", "tax", "sum", "discount", "cents",
+		"quantity", "qty", "count", "rate", "paid", "due",
+	}
+	// wrappers are the names of containers, which do not say what kind of thing they hold.
+	wrappers = []string{
+		"body", "query", "header", "data", "item", "items", "result", "results", "records", "rows", "list",
+		"node", "nodes", "edges", "content", "value",
+	}
+	// nonIDs are what a program prints for an id that is missing.
+	nonIDs = []string{"0", "null", "nil", "none", "undefined", "nan", "00000000-0000-0000-0000-000000000000"}
+)
+
+// cutLastWord splits order_id, orderId, orderID or X-Order-Id before its last word.
+func cutLastWord(name string) (before, word string) {
+	separator := func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	name = strings.TrimRightFunc(name, separator)
+	for i := len(name) - 1; i > 0; i-- {
+		previous, c := name[i-1], name[i]
+		afterSeparator := previous < 0x80 && separator(rune(previous))
+		startsCapital := 'A' <= c && c <= 'Z' && (previous < 'A' || previous > 'Z')
+		if afterSeparator || startsCapital {
+			return name[:i], name[i:]
+		}
+	}
+	return "", name
+}
+
+func oneOf(words []string, word string) bool {
+	return slices.ContainsFunc(words, func(w string) bool { return len(w) == len(word) && strings.EqualFold(w, word) })
+}
+
+// idLike reports whether name is that of an id, such as order_id.
+func idLike(name string) bool {
+	if name == "" {
+		return false
+	}
+	// This runs for every member of every body, and the last byte rules out most names.
+	if last := name[len(name)-1]; last|0x20 != 'd' && last|0x20 != 's' && last != ']' {
+		return false
+	}
+	_, word := cutLastWord(name)
+	return oneOf(idWords, word)
+}
+
+// amountLike reports whether name is that of an amount, such as unit_price. A changed amount is never a fresh value.
+func amountLike(name string) bool {
+	for rest := name; rest != "" && !idLike(name); {
+		var word string
+		rest, word = cutLastWord(rest)
+		if oneOf(amountWords, word) || oneOf(amountWords, strings.TrimSuffix(word, "s")) {
+			return true
+		}
+	}
+	return false
+}
+
+// CheckCarryPath refuses a carry path that names an amount.
+func CheckCarryPath(text string) error {
+	path, err := value.ParsePath(text)
+	if err == nil && amountLike(lastKey(path)) {
+		return fmt.Errorf("path %q names an amount, and an amount is never carried", text)
+	}
+	return err
+}
+
+func lastKey(p value.Path) string {
+	for _, step := range slices.Backward(p) {
+		if step.Kind == value.StepKey {
+			return step.Key
+		}
+	}
+	return ""
+}
+
+// stem gives order, orders, Order and sales_order one spelling.
+func stem(noun string) string {
+	_, word := cutLastWord(noun)
+	word = strings.TrimRight(strings.ToLower(word), "se")
+	if rest, ok := strings.CutSuffix(word, "i"); ok {
+		return rest + "y"
+	}
+	return word
+}
+
+// A strength says how unlikely another value is to equal an id by chance. It decides where the id is substituted.
+type strength uint8
+
+const (
+	notID  strength = iota
+	weak            // such as 7: only where an id of the same kind of thing belongs
+	medium          // such as 81723645: wherever any id belongs
+	strong          // such as ord_8f3a1c: in any whole value
+)
+
+const maxIDLength = 200
+
+func strengthOf(text string) strength {
+	if len(text) > maxIDLength || oneOf(nonIDs, text) || strings.Contains(text, "__redacted_") {
+		return notID
+	}
+	digits, letters := 0, 0
+	for _, r := range text {
+		switch {
+		case r <= ' ' || r == 0x7f || r == '"' || r == '\\':
+			return notID
+		case unicode.IsDigit(r):
+			digits++
+		case unicode.IsLetter(r):
+			letters++
+		}
+	}
+	switch {
+	case digits+letters == 0, digits < len(text) && value.SpellsNumber(text):
+		return notID
+	case digits == len(text) && digits >= 6:
+		return medium
+	case digits < len(text) && (len(text) >= 8 || len(text) >= 4 && digits > 0 && letters > 0):
+		return strong
+	}
+	return weak
+}
+
+// couldBeGenerated distinguishes two ids from two words, such as the plans "gold" and "silver".
+func couldBeGenerated(recorded, live string) bool {
+	return strings.ContainsFunc(recorded+live, unicode.IsDigit) || len(recorded) == len(live) && len(live) >= 8
+}

@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// A result is the outcome of one inbound operation, with the details for the report.
+type result struct {
+	outcome outcome.Outcome
+	reason  string
+	compare.Result
+	// bound has the path of each fresh value that the response bound.
+	bound []value.Path
+	// skippedWrite is the seq of a skipped write that may explain the differences, or 0.
+	skippedWrite int
+	// unauthorized is true if the status changed to 401 or 403.
+	unauthorized bool
+	responded    bool
+	took         time.Duration
+}
+
+// compare returns the result for a response. It is also where the replay learns from a response: first its fresh
+// values, which the comparison needs, and afterwards what the comparison has confirmed.
+func (w *worker) compare(resp response) result {
+	if resp.result.outcome != "" {
+		return resp.result
+	}
+	res := result{outcome: outcome.Passed, responded: true, took: resp.took}
+	scope := w.settings.ForInbound(resp.target)
+	if resp.identical && len(scope) == 0 && !w.sendsWrites {
+		return res
+	}
+	defer scope.CountHits()
+
+	res.bound = w.bindFreshValues(&resp, scope)
+	want := w.expected(&resp, scope)
+	res.Result = httpcompare.Responses(&want, &resp.got, httpcompare.Options{
+		Options:       w.compareOptions(),
+		Scope:         scope,
+		Origins:       w.origins.get(resp.service, resp.target.Origin),
+		Limits:        w.limits(),
+		SortedHeaders: w.rec.Source == recording.HAR,
+		BodyRewritten: !bytes.Equal(want.Body.Data, resp.want.Body.Data),
+	})
+	w.learn(&resp, scope, res.Differences)
+
+	status := resp.got.Status
+	res.unauthorized = status != want.Status && (status == http.StatusUnauthorized || status == http.StatusForbidden)
+	res.setOutcome(resp.job)
+	return res
+}
+
+// with returns an exchange of the recorded request and the given response.
+func (r *response) with(message httpmsg.Response) *http1.Exchange {
+	return &http1.Exchange{Request: r.recorded.Request, Response: &message}
+}
+
+// bindFreshValues binds the new ids in the response to a write that succeeded as it did when recorded.
+func (w *worker) bindFreshValues(resp *response, scope compare.Scope) []value.Path {
+	status := resp.got.Status
+	if resp.job.class != Write || resp.identical || status != resp.want.Status || status >= http.StatusBadRequest {
+		return nil
+	}
+	return w.fresh.Bind(fresh.Write{
+		Recorded: resp.with(resp.want),
+		Live:     resp.with(resp.got),
+		Sent:     &http1.Exchange{Request: resp.sent},
+	}, scope)
+}
+
+// expected returns the recorded response with live ids, and with the live ETag if it has no body to compute one from.
+func (w *worker) expected(resp *response, scope compare.Scope) httpmsg.Response {
+	want := resp.want
+	if !w.fresh.Empty() {
+		want = *w.fresh.LiveResponse(resp.with(want), scope).(*http1.Exchange).Response
+	}
+	if len(want.Body.Data) == 0 {
+		want.Header = w.validators.InResponse(resp.target.Path, want.Header)
+	}
+	return want
+}
+
+// learn notes the stable ids and the validators of a response, as far as its differences allow.
+func (w *worker) learn(resp *response, scope compare.Scope, differences []compare.Difference) {
+	if len(differences) == 0 && w.sendsWrites {
+		w.fresh.NoteStable(resp.with(resp.got), scope)
+	}
+	// A difference in some other header must not also fail the conditional requests that follow.
+	if !slices.ContainsFunc(differences, func(d compare.Difference) bool { return http1.AffectsValidators(d.Path) }) {
+		w.validators.Learn(resp.target.Path, resp.recorded.Response.Header, resp.got.Header)
+	}
+}
+
+func (res *result) setOutcome(j *job) {
+	switch {
+	case len(res.Differences) > 0 && j.class != Write && j.skippedWrite != 0:
+		res.outcome = outcome.Inconclusive
+		res.reason = "the response differs, but it follows a skipped write, which may be why"
+		res.skippedWrite = j.skippedWrite
+		res.Proposals = nil
+	case len(res.Differences) > 0:
+		res.outcome = outcome.Failed
+		res.reason = "the response differs"
+	case res.Unchecked != "":
+		res.outcome = outcome.Inconclusive
+		res.reason = res.Unchecked
+	}
+}
+
+// An originCache holds the origins that count as equal in a response: the service's recorded address, its address in
+// the replay, and the alias by which the client called it.
+type originCache struct {
+	entries sync.Map // of httpcompare.Origins, by the service's origin and the alias
+	size    atomic.Int64
+}
+
+func (c *originCache) get(s *service, alias string) httpcompare.Origins {
+	const maxSize = 1024
+	if o, ok := c.entries.Load([2]string{s.origin, alias}); ok {
+		return o.(httpcompare.Origins)
+	}
+	o := httpcompare.NewOrigins(s.origin, alias, "http://"+s.host)
+	if c.size.Add(1) <= maxSize {
+		c.entries.Store([2]string{s.origin, strings.Clone(alias)}, o)
+	}
+	return o
+}

@@ -1,0 +1,97 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/redact/httpredact"
+	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
+	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/pipe"
+)
+
+// A response is a request with its recorded and its live response, both redacted. It is valid until its worker sends
+// the next request. If there was no whole response, the request's result has an outcome.
+type response struct {
+	request
+	want, got httpmsg.Response
+	// identical is true if got has the same bytes as the recorded response, and the recorder found no secret in those.
+	identical bool
+	took      time.Duration
+}
+
+// send sends a request and redacts its response. No later step sees a secret that the service sent.
+func (w *worker) send(ctx context.Context, req request) response {
+	resp := response{request: req}
+	if req.result.outcome != "" {
+		return resp
+	}
+	var err error
+	resp.got, resp.took, err = w.client.roundTrip(ctx, trip{
+		to:         req.service.target,
+		wire:       req.wire,
+		method:     req.sent.Method,
+		write:      req.job.class == Write,
+		connection: req.job.op.Connection,
+		timeout:    cmp.Or(w.opts.Timeout, DefaultTimeout) + req.job.op.Duration,
+	})
+	if err != nil {
+		resp.result = w.noResponse(ctx, req.service, err)
+		return resp
+	}
+	if !w.gotResponse.Load() {
+		w.gotResponse.Store(true)
+	}
+
+	resp.want = *req.recorded.Response
+	resp.identical = len(resp.want.Redacted) == 0 && httpcompare.Identical(&resp.want, &resp.got)
+	// An identical response has been through the recorder's redactor, so the usual case costs nothing. It is searched
+	// again only if a stale id could make it differ and put its values in the report.
+	if !resp.identical || w.opts.ShowValues && !w.fresh.Empty() {
+		w.redact(&resp)
+	}
+	return resp
+}
+
+func (w *worker) redact(resp *response) {
+	// The request comes first, so that the redactor finds echoes of its secrets.
+	sent := resp.sent
+	httpredact.Request(w.redactor, &sent)
+	httpredact.Response(w.redactor, &resp.got)
+	// By now the redactor may know a secret that the recorder only learned later.
+	if len(resp.got.Redacted) > 0 || w.redactor.KnowsSecrets() {
+		httpredact.Response(w.redactor, &resp.want)
+	}
+}
+
+// noResponse returns the result of a request that got no whole response. Its reason is the same text for the same
+// cause, so that the report can group them.
+func (w *worker) noResponse(ctx context.Context, s *service, err error) result {
+	if ctx.Err() != nil {
+		return result{outcome: outcome.Inconclusive, reason: "the replay was interrupted while it was in flight"}
+	}
+	if _, ok := errors.AsType[dialError](err); ok {
+		w.halt(outcome.Unreachablef("http://%s could not be reached: %w", s.host, err))
+		return result{outcome: outcome.Inconclusive, reason: "the target could not be reached"}
+	}
+	reason := "the connection failed"
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		reason = w.opts.Names.Sprintf("no whole response came in time (%s)", option.Timeout)
+	case errors.Is(err, io.ErrUnexpectedEOF), pipe.Broken(err):
+		reason = "the connection was closed in the middle of the response"
+	case errors.Is(err, httpmsg.ErrMalformed),
+		errors.Is(err, httpmsg.ErrUnsupported),
+		errors.Is(err, httpmsg.ErrHeadTooLarge):
+		reason = "the response cannot be read: " + err.Error()
+	case errors.Is(err, errNoReply):
+		reason = err.Error()
+	}
+	return result{outcome: outcome.Failed, reason: reason}
+}

@@ -1,0 +1,54 @@
+package replay
+
+import (
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/option"
+)
+
+// warnf is Names.Sprintf for a warning.
+func (r *run) warnf(format string, args ...any) {
+	r.results.warn(r.opts.Names.Sprintf(format, args...))
+}
+
+// warnBefore gives the warnings that are known before anything is sent.
+func (r *run) warnBefore(report *Report) {
+	switch {
+	case report.Recording.Interrupted:
+		r.warnf("the recording was interrupted, so it is unchecked: " +
+			"it has no record in the audit log, and its last moments may be missing")
+	case !report.Recording.Checked:
+		r.warnf("the recording is unchecked: the audit log has no record of it, so a change to it would not be noticed")
+	}
+	if r.otherCalls != "" {
+		r.warnf("some of the recorded calls are unsupported and cannot be checked: %s", r.otherCalls)
+	}
+	for _, name := range r.rec.Unset() {
+		r.warnf("the value of $%s was redacted from the recording, and it is not set here, "+
+			"so it cannot be recognised or hidden", name)
+	}
+	for i, setting := range r.classifier.routes {
+		if !r.routeClassUsed[i] {
+			r.warnf("the route %q, classed as %s, matches no operation", setting.pattern, setting.class)
+		}
+	}
+	if !r.opts.startsCopy() && (r.opts.Target != "" || len(r.opts.Maps) > 0) {
+		r.warnf("the target's dependencies are live: its own calls reach the real ones and are not checked; "+
+			"%s isolates a copy and answers them", option.Command)
+	}
+}
+
+// warnAfter points out the comparison settings that did too little or too much, and forgotten ids.
+func (r *run) warnAfter(report *Report) {
+	for _, usage := range report.Settings {
+		switch {
+		case usage.Sweeping:
+			r.warnf("the setting %q is so wide that hardly anything under it is compared", usage)
+		case usage.Hits == 0 && report.Stopped == "":
+			r.warnf("the setting %q hit nothing", usage)
+		}
+	}
+	if r.fresh.Forgot() && r.results.counts.Failed > 0 {
+		r.warnf("some carried ids were forgotten after %d others had been created since their last use, "+
+			"which may explain a failure", fresh.Remembered)
+	}
+}
