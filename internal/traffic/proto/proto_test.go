@@ -111,9 +111,13 @@ func (d *lineDecoder) Feed(s proto.Segment) {
 		return
 	}
 	d.began = s.Time
-	d.waiting = new(command)
-	d.waiting.verb, rest, _ = strings.Cut(line, " ")
-	d.waiting.key, d.waiting.value, _ = strings.Cut(rest, " ")
+	d.waiting = parseCommand(line)
+}
+
+func parseCommand(line string) *command {
+	verb, rest, _ := strings.Cut(line, " ")
+	key, text, _ := strings.Cut(rest, " ")
+	return &command{verb: verb, key: key, value: text}
 }
 
 func (d *lineDecoder) finish(state recording.State, reason string, at time.Time) {
@@ -166,7 +170,10 @@ func recordLines(t *testing.T, requests ...string) string {
 	relay := capture.Relay{
 		To:   pipe.Origin{Host: "store.test"},
 		Dial: dialEcho,
-		Taps: capture.NewTaps(lines{}, recording.Limits{}, w.Add),
+		Taps: capture.NewTaps(lines{}, recording.Limits{}, func(op *recording.Operation) {
+			op.Direction = recording.Out // as for a dependency
+			w.Add(op)
+		}),
 	}
 	client, accepted := net.Pipe()
 	var serving sync.WaitGroup
