@@ -42,7 +42,11 @@ ignore = ["body.at"]
 		t.Fatal(err)
 	}
 	want := []replay.RouteSettings{
-		{Route: "GET /pages/{id}", Paths: compare.Paths{Ignore: []string{"body.2031", quoted}, Unordered: []string{"body.items"}}},
+		{
+			Route: "GET /pages/{id}", Paths: compare.Paths{
+				Ignore: []string{"body.2031", quoted}, Unordered: []string{"body.items"},
+			},
+		},
 		{Route: "POST pay.test/charges", Paths: compare.Paths{Ignore: []string{"body.at"}}},
 	}
 	if got := replaySettingsOf(cfg.Replay).Routes; !reflect.DeepEqual(got, want) {

@@ -38,7 +38,10 @@ func TestMock(t *testing.T) {
 		{"GET pay.test/left", "200 funds", "#5 200"},
 		{"GET mock.test/rates", "200 rates", "#6 200"},
 		{`POST mock.test/orders {"sku":"a","at":2}`, "201 made", "#3 201"},
-		{`POST mock.test/orders {"sku":"b","at":2}`, "refused", "#3 POST http://shop.test/orders, which differs in body.sku"},
+		{
+			`POST mock.test/orders {"sku":"b","at":2}`, "refused",
+			"#3 POST http://shop.test/orders, which differs in body.sku",
+		},
 		{`POST pay.test/orders {"sku":"a","at":2}`, "refused", "matches none"},
 		{"GET mock.test/half", "refused", "matches none"},
 		{"GET hidden.test/hidden", "refused", "matches none"},

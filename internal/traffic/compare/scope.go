@@ -119,22 +119,28 @@ func (s Scope) Apply(v value.Value, at value.Path) (_ value.Value, matched bool)
 }
 
 func (s Scope) applyToRecord(v value.Value, at value.Path) (_ value.Value, matched bool) {
-	var fields []value.Field // nil until a member changes
-	for i, key := range v.Keys() {
-		member, changed := s.Apply(v.At(i), append(at, value.Step{Key: key}))
-		if !changed {
-			continue
+	original := v
+	var fields []value.Field // nil until a second member changes
+	for i, key := range original.Keys() {
+		member, changed := s.Apply(original.At(i), append(at, value.Step{Key: key}))
+		switch {
+		case !changed:
+		case !matched:
+			// One change is usual, and With is cheaper than a new record. For many it would take quadratic time.
+			v = v.With(key, member)
+			matched = true
+		default:
+			if fields == nil {
+				fields = fieldsOf(v)
+			}
+			fields[i].Value = member
 		}
-		if fields == nil {
-			fields = fieldsOf(v)
-		}
-		fields[i].Value = member
 	}
 	if fields != nil {
 		v = value.Record(fields...)
 	}
 	// For a record, Unordered allows its keys in another order.
-	return v, s.Matches(Unordered, at) || fields != nil
+	return v, s.Matches(Unordered, at) || matched
 }
 
 func fieldsOf(record value.Value) []value.Field {

@@ -50,7 +50,8 @@ func TestClasses(t *testing.T) {
 		Write: {
 			"POST /a", "PUT /a", "PATCH /a", "DELETE /a", "GET /logout", "HEAD /Logout/",
 			"GET /a\nX-HTTP-Method-Override: DELETE", "GET /a\nx-http-method: put", "GET /a\nX_Method_Override: GET, POST",
-			"POST /a\nX-HTTP-Method-Override: GET", "GET /a?_method=delete", "GET /a?_METHOD=PUT", "GET /a" + form + "%5Fmethod=PUT",
+			"POST /a\nX-HTTP-Method-Override: GET", "GET /a?_method=delete", "GET /a?_METHOD=PUT",
+			"GET /a" + form + "%5Fmethod=PUT",
 			"POST /a\n\n" + `{"has_password":true,"note":"password"}`,
 		},
 		Unknown: {"PURGE /a", "TRACE /a", "CONNECT a:1", "get /a", "GET /a\nX-HTTP-Method-Override: PURGE", "PURGE /token"},
@@ -77,7 +78,8 @@ func TestClasses(t *testing.T) {
 
 func TestSettingsCannotLoosenAClass(t *testing.T) {
 	for _, class := range []string{"read", "harmless"} {
-		if _, err := NewClassifier(Settings{Routes: []RouteSettings{{Route: "POST /search", Class: class}}}, nil); err == nil {
+		if _, err := NewClassifier(Settings{Routes: []RouteSettings{{Route: "POST /search", Class: class}}},
+			nil); err == nil {
 			t.Errorf("accepted effect = %q", class)
 		}
 	}

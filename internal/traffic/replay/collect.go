@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -93,8 +94,7 @@ func countListed[K comparable](counts map[K]int64, key K) {
 	}
 }
 
-func (c *collector) addInbound(op *recording.Operation, class Class, res result) {
-	target := targetOf(op)
+func (c *collector) addInbound(op *recording.Operation, target route.Target, class Class, res result) {
 	key := routeKey{method: target.Method, route: c.plan.inboundRoute(target)}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -129,8 +129,9 @@ func (c *collector) addInbound(op *recording.Operation, class Class, res result)
 		Class:     class,
 		Reason:    res.reason,
 	}
+	skippedWrite := Seq(res.skippedWrite) // so that the closure does not move res to the heap
 	c.add(finding{seq: Seq(op.Seq), count: 1, cause: cause, Result: res.Result, detail: func() *Detail {
-		return &Detail{Path: strings.Clone(target.Path), SkippedWrite: Seq(res.skippedWrite)}
+		return &Detail{Path: strings.Clone(target.Path), SkippedWrite: skippedWrite}
 	}})
 }
 

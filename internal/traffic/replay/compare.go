@@ -41,7 +41,7 @@ func (w *worker) compare(resp response) result {
 		return resp.result
 	}
 	res := result{outcome: outcome.Passed, responded: true, took: resp.took}
-	scope := w.settings.ForInbound(resp.target)
+	scope := w.settings.ForInbound(resp.job.target)
 	if resp.identical && len(scope) == 0 && !w.sendsWrites {
 		return res
 	}
@@ -49,48 +49,37 @@ func (w *worker) compare(resp response) result {
 
 	res.bound = w.bindFreshValues(&resp, scope)
 	want := w.expected(&resp, scope)
-	res.Result = httpcompare.Responses(&want, &resp.got, httpcompare.Options{
+	res.Result = httpcompare.Responses(&want, resp.got.Response, httpcompare.Options{
 		Options:       w.compareOptions(),
 		Scope:         scope,
-		Origins:       w.origins.get(resp.service, resp.target.Origin),
+		Origins:       w.origins.get(resp.service, resp.job.target.Origin),
 		Limits:        w.limits(),
 		SortedHeaders: w.rec.Source == recording.HAR,
-		BodyRewritten: !bytes.Equal(want.Body.Data, resp.want.Body.Data),
+		BodyRewritten: !bytes.Equal(want.Body.Data, resp.want.Response.Body.Data),
 	})
 	w.learn(&resp, scope, res.Differences)
 
-	status := resp.got.Status
+	status := resp.got.Response.Status
 	res.unauthorized = status != want.Status && (status == http.StatusUnauthorized || status == http.StatusForbidden)
 	res.setOutcome(resp.job)
 	return res
 }
 
-// with returns an exchange of the recorded request and the given response.
-func (r *response) with(message httpmsg.Response) *http1.Exchange {
-	return &http1.Exchange{Request: r.recorded.Request, Response: &message}
-}
-
 // bindFreshValues binds the new ids in the response to a write that succeeded as it did when recorded.
 func (w *worker) bindFreshValues(resp *response, scope compare.Scope) []value.Path {
-	status := resp.got.Status
-	if resp.job.class != Write || resp.identical || status != resp.want.Status || status >= http.StatusBadRequest {
+	status := resp.got.Response.Status
+	succeeded := status == resp.want.Response.Status && status < http.StatusBadRequest
+	if resp.job.class != Write || resp.identical || !succeeded {
 		return nil
 	}
-	return w.fresh.Bind(fresh.Write{
-		Recorded: resp.with(resp.want),
-		Live:     resp.with(resp.got),
-		Sent:     &http1.Exchange{Request: resp.sent},
-	}, scope)
+	return w.fresh.Bind(fresh.Write{Recorded: resp.want, Live: resp.got, Sent: resp.sent}, scope)
 }
 
 // expected returns the recorded response with live ids, and with the live ETag if it has no body to compute one from.
 func (w *worker) expected(resp *response, scope compare.Scope) httpmsg.Response {
-	want := resp.want
-	if !w.fresh.Empty() {
-		want = *w.fresh.LiveResponse(resp.with(want), scope).(*http1.Exchange).Response
-	}
+	want := *w.fresh.LiveResponse(resp.want, scope).(*http1.Exchange).Response
 	if len(want.Body.Data) == 0 {
-		want.Header = w.validators.InResponse(resp.target.Path, want.Header)
+		want.Header = w.validators.InResponse(resp.job.target.Path, want.Header)
 	}
 	return want
 }
@@ -98,11 +87,11 @@ func (w *worker) expected(resp *response, scope compare.Scope) httpmsg.Response 
 // learn notes the stable ids and the validators of a response, as far as its differences allow.
 func (w *worker) learn(resp *response, scope compare.Scope, differences []compare.Difference) {
 	if len(differences) == 0 && w.sendsWrites {
-		w.fresh.NoteStable(resp.with(resp.got), scope)
+		w.fresh.NoteStable(resp.got, scope)
 	}
 	// A difference in some other header must not also fail the conditional requests that follow.
 	if !slices.ContainsFunc(differences, func(d compare.Difference) bool { return http1.AffectsValidators(d.Path) }) {
-		w.validators.Learn(resp.target.Path, resp.recorded.Response.Header, resp.got.Header)
+		w.validators.Learn(resp.job.target.Path, resp.recorded.Response.Header, resp.got.Response.Header)
 	}
 }
 

@@ -26,7 +26,8 @@ func TestACopyMayBeReadAndNotWritten(t *testing.T) {
 	opts := command(t, behaviour{"/read": {"say SELF/a"}, "/write": {"need " + observer.addr}}, IsolateNever)
 	opts.Allowed.Write = false
 	// The recorded destination is listening, and must not be used as a fallback.
-	recordings := recordStarted(t, in("GET "+observer.url()+"/read", "200\n\n"+observer.url()+"/a"), in("POST "+observer.url()+"/write", "200"))
+	recordings := recordStarted(t, in("GET "+observer.url()+"/read", "200\n\n"+observer.url()+"/a"),
+		in("POST "+observer.url()+"/write", "200"))
 	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Skipped: 1})
 	observer.wantNothing(t)
@@ -38,8 +39,11 @@ func TestACopyMayBeReadAndNotWritten(t *testing.T) {
 
 func TestAnIsolatedCopyReachesOnlyWhatIsForwarded(t *testing.T) {
 	t.Parallel()
-	production, database := serve(t, always("200")), serve(t, always("200"))
-	opts := isolated(t, behaviour{"start": {"need localhost:5432"}, "/a": {"try " + production.addr, "try cache.test:6379"}})
+	production := serve(t, always("200"))
+	database := serve(t, always("200"))
+	opts := isolated(t, behaviour{
+		"start": {"need localhost:5432"}, "/a": {"try " + production.addr, "try cache.test:6379"},
+	})
 	recordings := recordStarted(t, in("GET /a", "200"))
 	report, err := runNamed(t.Context(), recordings, opts)
 	for _, mention := range []string{"the service gives up", "tried to reach 127.0.0.1:5432;", "--forward 5432="} {
@@ -76,9 +80,11 @@ func TestACopyNeedsOneListenerOfItsOwn(t *testing.T) {
 	port, _ := strconv.Atoi(stranger.addr[len("127.0.0.1:"):])
 	opts.Port = uint16(port)
 	refused(opts, outcome.ExitRefused, "did not start")
-	refused(Options{Copy: Copy{Command: []string{"sleep", "60"}, StartTimeout: time.Millisecond, Isolate: IsolateNever}}, outcome.ExitRefused, "--start-timeout")
+	refused(Options{Copy: Copy{Command: []string{"sleep", "60"}, StartTimeout: time.Millisecond, Isolate: IsolateNever}},
+		outcome.ExitRefused, "--start-timeout")
 	refused(Options{Copy: Copy{Command: []string{"true"}, Isolate: IsolateNever}}, outcome.ExitRefused, "no listener")
-	refused(Options{Copy: Copy{Command: []string{"reprise-no-such-program"}, Isolate: IsolateNever}}, outcome.ExitStorage, "reprise-no-such-program")
+	refused(Options{Copy: Copy{Command: []string{"reprise-no-such-program"}, Isolate: IsolateNever}}, outcome.ExitStorage,
+		"reprise-no-such-program")
 	stranger.wantNothing(t)
 }
 
@@ -100,7 +106,8 @@ func TestNoProcessStartsBeforeThePlanIsComplete(t *testing.T) {
 func TestACopyThatDiesShowsItsLastOutput(t *testing.T) {
 	t.Parallel()
 	opts := isolated(t, behaviour{"/b": {"die out of luck with AUTH"}})
-	opts.Settings.AuthEnv, opts.Environ = []string{"TOKEN"}, []string{"TOKEN=s3cret-token"}
+	opts.Settings.AuthEnv = []string{"TOKEN"}
+	opts.Environ = []string{"TOKEN=s3cret-token"}
 	report, err := runNamed(t.Context(), recordStarted(t,
 		in("GET /a", "200"), in("POST /b\nAuthorization: Bearer x", "200"), in("GET /c", "200"), in("GET /d", "200")), opts)
 	wantError(t, err, outcome.ExitUnreachable, "| the service gives up: out of luck")
@@ -116,7 +123,8 @@ func TestACopyThatAnswersNothingShowsItsOutputEarly(t *testing.T) {
 	t.Parallel()
 	opts := isolated(t, behaviour{"start": {"log no workers"}, "/a": {"sh exec sleep 60"}})
 	told := make(chan string, 8)
-	opts.Timeout, opts.Warn = 100*time.Millisecond, func(message string) { told <- message }
+	opts.Timeout = 100 * time.Millisecond
+	opts.Warn = func(message string) { told <- message }
 	report := replay(t, recordStarted(t, in("GET /a", "200"), in("GET /a", "200"), in("GET /a", "200")), opts)
 	wantCounts(t, report, outcome.Counts{Failed: 3})
 	if len(told) != 1 || strings.Contains(everything(t, report), "no workers") {
@@ -128,8 +136,10 @@ func TestACopyThatAnswersNothingShowsItsOutputEarly(t *testing.T) {
 // As root, nginx hands its work to another user.
 func TestNginxPassesUntilItIsReconfigured(t *testing.T) {
 	t.Parallel()
-	opts, dir := isolated(t, nil), t.TempDir()
-	opts.KeepRoot, opts.Command = true, []string{testenv.Need(t, "nginx"), "-e", "stderr", "-p", dir, "-c", "nginx.conf"}
+	opts := isolated(t, nil)
+	dir := t.TempDir()
+	opts.KeepRoot = true
+	opts.Command = []string{testenv.Need(t, "nginx"), "-e", "stderr", "-p", dir, "-c", "nginx.conf"}
 	recordings := recordStarted(t, in("GET /", "200\nContent-Type: text/plain\nX-Frame-Options: DENY\n\nhi"))
 	for frames, want := range map[string]outcome.Counts{"DENY": {Passed: 1}, "SAMEORIGIN": {Failed: 1}} {
 		conf := `daemon off; pid pid; events {} http { access_log off;
@@ -151,7 +161,9 @@ func TestTheProcessTreeIsGoneAfterAnInterruption(t *testing.T) {
 		return ""
 	})
 	tag := rand.Text()
-	opts := command(t, behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + tag + "' >/dev/null 2>&1 &", "need " + observer.addr}}, IsolateNever)
+	opts := command(t,
+		behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + tag + "' >/dev/null 2>&1 &", "need " + observer.addr}},
+		IsolateNever)
 	_, err := runNamed(ctx, recordStarted(t, in("GET /a", "200")), opts)
 	wantError(t, err, outcome.ExitInterrupted, "")
 	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
@@ -165,7 +177,9 @@ func TestTheProcessTreeIsGoneAfterAnInterruption(t *testing.T) {
 func TestSetupRunsInTheCopysNetwork(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "curl")
-	opts := isolated(t, behaviour{"/mint": {"say minted-token-1"}, "/me": {`sh test "AUTH" = "Bearer minted-token-1" && echo ann`}})
+	opts := isolated(t, behaviour{
+		"/mint": {"say minted-token-1"}, "/me": {`sh test "AUTH" = "Bearer minted-token-1" && echo ann`},
+	})
 	opts.Settings.AuthEnv = []string{"cred1=ANN"}
 	recordings := recordStarted(t, in("GET /me\nAuthorization: Bearer old-token-1", "200\n\nann\n"))
 	opts.Setup = `echo seeding; printf 'ANN=%s\r\n' "$(curl -sS "$REPRISE_TARGET/mint")"`
@@ -204,7 +218,8 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 		t.Fatal(err)
 	}
 	observer := serve(t, always("200"))
-	b, read := behaviour{"start": {"need " + observer.addr}}, in("GET /a", "200")
+	b := behaviour{"start": {"need " + observer.addr}}
+	read := in("GET /a", "200")
 	for _, c := range []struct {
 		isolate    Isolation
 		recordings catalog.Catalog
@@ -237,11 +252,13 @@ func TestAgainAsAnOrdinaryUser(t *testing.T) {
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	path := filepath.Join(dir, "test")
 	// Copied by another process, so that no fork of ours holds it open for writing.
-	if err := errors.Join(exec.Command("cp", os.Args[0], path).Run(), os.Chmod(dir, 0o755), os.Chmod(path, 0o755)); err != nil {
+	copyErr := exec.Command("cp", os.Args[0], path).Run()
+	if err := errors.Join(copyErr, os.Chmod(dir, 0o755), os.Chmod(path, 0o755)); err != nil {
 		t.Fatal(err)
 	}
 	cmd := exec.Command(path, "-test.run=TestAnIsolatedCopy|TestCallsAreAnswered/without_a_proxy")
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)

@@ -25,7 +25,9 @@ func TestCallsAreAnswered(t *testing.T) {
 	type ops = []*recording.Operation
 	throughout := func(req string, state recording.State) *recording.Operation {
 		return with(in(req, "200"), func(op *recording.Operation) {
-			op.Start, op.Duration, op.State = time.Now().Add(-time.Hour), 2*time.Hour, state
+			op.Start = time.Now().Add(-time.Hour)
+			op.Duration = 2 * time.Hour
+			op.State = state
 		})
 	}
 	paid := ops{out(charge+`{"cents":5}`, "200\n\nok"), in("POST /pay", "200")}
@@ -41,11 +43,13 @@ func TestCallsAreAnswered(t *testing.T) {
 			name: "in order for each request, from start to stop",
 			recorded: ops{
 				out("GET https://conf.test/", "200"), pause,
-				out(stock, "429\n\nbusy "), out(charge+`{"a":1,"b":2}`, "200\n\npaid "), out(stock, "200\n\n7"), in("POST /a", "200\n\npaid busy 7"),
+				out(stock, "429\n\nbusy "), out(charge+`{"a":1,"b":2}`, "200\n\npaid "), out(stock, "200\n\n7"),
+				in("POST /a", "200\n\npaid busy 7"),
 				out("POST https://mail.test/", "200"), out("POST https://log.test/", "200"),
 			},
 			service: behaviour{
-				"start": {"call GET https://conf.test/"}, "/a": {"call " + charge + `{"b":2, "a":1}`, "call " + stock, "call " + stock},
+				"start":    {"call GET https://conf.test/"},
+				"/a":       {"call " + charge + `{"b":2, "a":1}`, "call " + stock, "call " + stock},
 				"later /a": {"call POST https://mail.test/"}, "stop": {"call POST https://log.test/"},
 			},
 			want: outcome.Counts{Passed: 1},
@@ -53,97 +57,135 @@ func TestCallsAreAnswered(t *testing.T) {
 		{
 			name: "without a proxy",
 			recorded: ops{
-				out(charge+"1", "200\n\na"), out(stock, "200\n\nb"), out("GET https://127.0.0.9:8443/", "200\n\nc"), out("GET http://localhost:9000/", "200\n\nd"),
+				out(charge+"1", "200\n\na"), out(stock, "200\n\nb"), out("GET https://127.0.0.9:8443/", "200\n\nc"),
+				out("GET http://localhost:9000/", "200\n\nd"),
 				in("POST /a", "200\n\nabcd"),
 			},
-			service: behaviour{"/a": {"direct " + charge + "1", "direct " + stock, "direct GET https://127.0.0.9:8443/", "direct GET http://localhost:9000/"}},
-			want:    outcome.Counts{Passed: 1},
+			service: behaviour{
+				"/a": {"direct " + charge + "1", "direct " + stock, "direct GET https://127.0.0.9:8443/",
+					"direct GET http://localhost:9000/"},
+			},
+			want: outcome.Counts{Passed: 1},
 		},
 		{
 			name: "a dependency that was down, or broke off",
 			recorded: ops{
-				with(out(charge+"1", "200"), func(op *recording.Operation) { op.State, http1.Of(op).Response = recording.Incomplete, nil }),
-				with(out(charge+"2", "200\nContent-Length: 9\n\n, half"), func(op *recording.Operation) { op.State = recording.Incomplete }),
+				with(out(charge+"1", "200"),
+					func(op *recording.Operation) { op.State, http1.Of(op).Response = recording.Incomplete, nil }),
+				with(out(charge+"2", "200\nContent-Length: 9\n\n, half"),
+					func(op *recording.Operation) { op.State = recording.Incomplete }),
 				in("POST /a", "200\n\nno answer, half (cut off)"),
 			},
 			service: behaviour{"/a": {"call " + charge + "1", "call " + charge + "2"}},
 			want:    outcome.Counts{Passed: 1},
 		},
 		{
-			name: "charges twice", recorded: paid, service: behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
-			want: outcome.Counts{Passed: 1, Failed: 1}, mentions: []string{"more often", "during #2; nearest is #1 POST https://pay.test/charges"},
+			name:     "charges twice",
+			recorded: paid,
+			service:  behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
+			want:     outcome.Counts{Passed: 1, Failed: 1},
+			mentions: []string{"more often", "during #2; nearest is #1 POST https://pay.test/charges"},
 		},
 		{
 			name: "does not charge", recorded: paid, service: behaviour{},
-			want: outcome.Counts{Passed: 1, Failed: 1}, mentions: []string{"no longer made", "#1 POST https://pay.test/charges, during #2"},
+			want:     outcome.Counts{Passed: 1, Failed: 1},
+			mentions: []string{"no longer made", "#1 POST https://pay.test/charges, during #2"},
 		},
 		{
 			name: "charges another amount", recorded: paid, service: behaviour{"/pay": {"quietly " + charge + `{"cents":6}`}},
 			want: outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.cents"},
 		},
 		{
-			name: "calls after the last response", recorded: ops{in("GET /a", "200")}, service: behaviour{"later /a": {"direct POST https://new.test/x?api_key=s3cret-key"}},
-			want: outcome.Counts{Passed: 1, Failed: 1}, mentions: []string{"POST https://new.test/x\n"},
+			name:     "calls after the last response",
+			recorded: ops{in("GET /a", "200")},
+			service:  behaviour{"later /a": {"direct POST https://new.test/x?api_key=s3cret-key"}},
+			want:     outcome.Counts{Passed: 1, Failed: 1}, mentions: []string{"POST https://new.test/x\n"},
 		},
 		{
-			name: "drops its start-up call", recorded: ops{out(stock, "200"), pause, in("POST /pay", "200"), in("GET /a", "200")}, service: behaviour{}, readsOnly: true,
-			want: outcome.Counts{Passed: 1, Failed: 1, Skipped: 1}, mentions: []string{"no longer made"},
+			name:      "drops its start-up call",
+			recorded:  ops{out(stock, "200"), pause, in("POST /pay", "200"), in("GET /a", "200")},
+			service:   behaviour{},
+			readsOnly: true,
+			want:      outcome.Counts{Passed: 1, Failed: 1, Skipped: 1}, mentions: []string{"no longer made"},
 		},
 		{
 			name: "a skipped write explains its calls, and keeps its answers",
 			recorded: ops{
-				out(stock, "200\n\n7"), paid[0], paid[1], out("POST https://mail.test/", "200"), pause, out(stock, "200\n\n6"), in("GET /left", "200\n\n6"),
+				out(stock, "200\n\n7"), paid[0], paid[1], out("POST https://mail.test/", "200"), pause, out(stock, "200\n\n6"),
+				in("GET /left", "200\n\n6"),
 			},
 			service: behaviour{"/left": {"call " + stock}}, readsOnly: true, want: outcome.Counts{Passed: 1, Skipped: 1},
 		},
 		{
-			name: "a second charge does not pass for a skipped one", settings: "[[replay.routes]]\nroute = '/other'\neffect = 'publication'",
+			name:     "a second charge does not pass for a skipped one",
+			settings: "[[replay.routes]]\nroute = '/other'\neffect = 'publication'",
 			recorded: append(ops{paid[0], in("POST /other", "200")}, paid...),
 			service:  behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
 			want:     outcome.Counts{Passed: 1, Failed: 1, Skipped: 1},
 		},
 		{
-			name: "nor does a new one", recorded: append(ops{in("GET /a", "200")}, paid...), service: behaviour{"/a": {"quietly " + charge + `{"cents":5}`}}, readsOnly: true,
-			want: outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"only a skipped operation made this call"},
+			name:      "nor does a new one",
+			recorded:  append(ops{in("GET /a", "200")}, paid...),
+			service:   behaviour{"/a": {"quietly " + charge + `{"cents":5}`}},
+			readsOnly: true,
+			want:      outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1},
+			mentions:  []string{"only a skipped operation made this call"},
 		},
 		{
 			name: "an open stream does not excuse a lost charge", service: behaviour{},
 			recorded: ops{out(stock, "200"), pause, paid[0], paid[1], throughout("GET /events", recording.Incomplete)},
-			want:     outcome.Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"1 failed call POST"},
+			want:     outcome.Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 1},
+			mentions: []string{"1 failed call POST"},
 		},
 		{
-			name: "a charge that either of two writes may have made", service: behaviour{}, recorded: ops{paid[0], paid[1], throughout("PURGE /a", recording.Complete)},
-			want: outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"may explain"},
+			name:     "a charge that either of two writes may have made",
+			service:  behaviour{},
+			recorded: ops{paid[0], paid[1], throughout("PURGE /a", recording.Complete)},
+			want:     outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"may explain"},
 		},
 		{
-			name: "a token that a skipped operation had fetched", readsOnly: true, service: behaviour{"/a": {"quietly " + charge + "1"}},
-			recorded: ops{out(charge+"1", "200\n\n"+`{"access_token":"x"}`), paid[1], in("GET /a", "200")}, want: outcome.Counts{Passed: 1, Skipped: 1},
+			name:      "a token that a skipped operation had fetched",
+			readsOnly: true,
+			service:   behaviour{"/a": {"quietly " + charge + "1"}},
+			recorded:  ops{out(charge+"1", "200\n\n"+`{"access_token":"x"}`), paid[1], in("GET /a", "200")},
+			want:      outcome.Counts{Passed: 1, Skipped: 1},
 		},
 		{
-			name: "an answer that was not kept", service: behaviour{"/pay": {"quietly " + stock}}, recorded: ops{out(stock, asJSON+"{broken"), paid[1]},
-			want: outcome.Counts{Passed: 1, Inconclusive: 1}, mentions: []string{"does not hold the answer's body"},
+			name:     "an answer that was not kept",
+			service:  behaviour{"/pay": {"quietly " + stock}},
+			recorded: ops{out(stock, asJSON+"{broken"), paid[1]},
+			want:     outcome.Counts{Passed: 1, Inconclusive: 1}, mentions: []string{"does not hold the answer's body"},
 		},
 		{
 			name: "waits for 100 Continue", recorded: ops{out(charge+"1", "200\n\nok"), in("POST /a", "200\n\nok")},
-			service: behaviour{"/a": {"call POST https://pay.test/charges\nExpect: 100-continue\n\n1"}}, want: outcome.Counts{Passed: 1},
-		},
-		{
-			name: "noise, secrets and its own origin", settings: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
-			recorded: ops{
-				out("POST https://pay.test/c?t=1&api_key=old-key-1\nX-A: 1\n\n"+`{"at":1,"l":[1,2],"back":"http://shop.test/done"}`, "200\n\nok"), in("POST /a", "200\n\nok"),
-			},
-			service: behaviour{"/a": {"call POST https://pay.test/c?api_key=s3cret-key&t=NOW\nX-A: 2\n\n" + `{"at":NOW,"l":[2,1],"back":"SELF/done"}`}},
+			service: behaviour{"/a": {"call POST https://pay.test/charges\nExpect: 100-continue\n\n1"}},
 			want:    outcome.Counts{Passed: 1},
 		},
 		{
+			name:     "noise, secrets and its own origin",
+			settings: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
+			recorded: ops{
+				out("POST https://pay.test/c?t=1&api_key=old-key-1\nX-A: 1\n\n"+
+					`{"at":1,"l":[1,2],"back":"http://shop.test/done"}`, "200\n\nok"),
+				in("POST /a", "200\n\nok"),
+			},
+			service: behaviour{
+				"/a": {"call POST https://pay.test/c?api_key=s3cret-key&t=NOW\nX-A: 2\n\n" +
+					`{"at":NOW,"l":[2,1],"back":"SELF/done"}`},
+			},
+			want: outcome.Counts{Passed: 1},
+		},
+		{
 			name: "a header that counts", settings: "match_headers = 'X-Account'",
-			recorded: ops{out(stock+"\nX-Account: 1", "200"), in("GET /a", "200")}, service: behaviour{"/a": {"quietly " + stock + "\nX-Account: 2"}},
-			want: outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-account"},
+			recorded: ops{out(stock+"\nX-Account: 1", "200"), in("GET /a", "200")},
+			service:  behaviour{"/a": {"quietly " + stock + "\nX-Account: 2"}},
+			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-account"},
 		},
 		{
 			name: "a poller", settings: "[[replay.routes]]\nroute = 'stock.test/**'\nany_count = true",
-			recorded: ops{out(stock, "200\n\n1"), out(stock+"/unasked", "200"), in("GET /a", "200\n\n11")}, service: behaviour{"/a": {"call " + stock, "call " + stock}},
-			want: outcome.Counts{Passed: 1},
+			recorded: ops{out(stock, "200\n\n1"), out(stock+"/unasked", "200"), in("GET /a", "200\n\n11")},
+			service:  behaviour{"/a": {"call " + stock, "call " + stock}},
+			want:     outcome.Counts{Passed: 1},
 		},
 		{
 			name: "an id that is sent before it is announced",
@@ -153,17 +195,22 @@ func TestCallsAreAnswered(t *testing.T) {
 				out("PUT https://mail.test/orders/ord_old1", "200"),
 			},
 			service: behaviour{
-				"/orders": {`say {"id":"NEW","charge":`, "call " + charge + `{"order":"NEW"}`, "say }"}, "later /orders": {"call PUT https://mail.test/orders/NEW"},
+				"/orders":       {`say {"id":"NEW","charge":`, "call " + charge + `{"order":"NEW"}`, "say }"},
+				"later /orders": {"call PUT https://mail.test/orders/NEW"},
 			},
 			want: outcome.Counts{Passed: 1},
 		},
 		{
 			name: "a retry with an id that has not changed",
 			recorded: ops{
-				out(charge+`{"order_id":2}`, "429\n\n1"), out(charge+`{"order_id":2}`, "200\n\n2"), in("POST /orders", "200\n\n"+`{"id":2,"n":12}`),
+				out(charge+`{"order_id":2}`, "429\n\n1"), out(charge+`{"order_id":2}`, "200\n\n2"),
+				in("POST /orders", "200\n\n"+`{"id":2,"n":12}`),
 			},
-			service: behaviour{"/orders": {`say {"id":NEXT,"n":`, "call " + charge + `{"order_id":NEXT}`, "call " + charge + `{"order_id":NEXT}`, "say }"}},
-			want:    outcome.Counts{Passed: 1},
+			service: behaviour{
+				"/orders": {`say {"id":NEXT,"n":`, "call " + charge + `{"order_id":NEXT}`,
+					"call " + charge + `{"order_id":NEXT}`, "say }"},
+			},
+			want: outcome.Counts{Passed: 1},
 		},
 		{
 			name: "counters that have shifted",
@@ -187,16 +234,20 @@ func TestCallsAreAnswered(t *testing.T) {
 			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
 		},
 		{
-			name:     "cannot mint the dependency's id",
-			recorded: ops{out(charge+"1", "200\n\n"+`{"id":"ch_00001"}`), in("POST /orders", "200\n\n"+`{"charge_id":"ch_00001"}`)},
-			service:  behaviour{"/orders": {"quietly " + charge + "1", `say {"charge_id":"NEW"}`}},
-			want:     outcome.Counts{Failed: 1}, mentions: []string{"body.charge_id"},
+			name: "cannot mint the dependency's id",
+			recorded: ops{
+				out(charge+"1", "200\n\n"+`{"id":"ch_00001"}`), in("POST /orders", "200\n\n"+`{"charge_id":"ch_00001"}`),
+			},
+			service: behaviour{"/orders": {"quietly " + charge + "1", `say {"charge_id":"NEW"}`}},
+			want:    outcome.Counts{Failed: 1}, mentions: []string{"body.charge_id"},
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			opts := isolated(t, c.service)
-			opts.Settings, opts.Allowed.Write, opts.ShowValues = settings(t, c.settings), !c.readsOnly, true
+			opts.Settings = settings(t, c.settings)
+			opts.Allowed.Write = !c.readsOnly
+			opts.ShowValues = true
 			for key := range c.service {
 				if strings.HasPrefix(key, "later") {
 					opts.QuietPeriod = 2 * time.Second
@@ -215,8 +266,9 @@ func TestCallsAreAnswered(t *testing.T) {
 func TestEachKindOfClientIsAnswered(t *testing.T) {
 	t.Parallel()
 	for program, get := range map[string]string{
-		"curl":    "curl -sS %s",
-		"python3": `python3 -c 'import sys, urllib.request as u; sys.stdout.write(u.urlopen(sys.argv[1]).read().decode())' %s`,
+		"curl": "curl -sS %s",
+		"python3": `python3 -c 'import sys, urllib.request as u; ` +
+			`sys.stdout.write(u.urlopen(sys.argv[1]).read().decode())' %s`,
 		"node": `node -e 'const u = process.argv[1]; fetch(u + "?1").then(r => r.text()).then(t => ` +
 			`require(u.split(":")[0]).get(u, r => r.pipe(process.stdout)))' %s`,
 	} {
@@ -232,14 +284,16 @@ func TestEachKindOfClientIsAnswered(t *testing.T) {
 					if program == "node" {
 						ops = append(ops, out("GET "+url+"?1", "200"))
 					}
-					ops, steps = append(ops, out("GET "+url, "200\n\n"+url[len(url)-1:])), append(steps, "sh "+fmt.Sprintf(get, url))
+					ops = append(ops, out("GET "+url, "200\n\n"+url[len(url)-1:]))
+					steps = append(steps, "sh "+fmt.Sprintf(get, url))
 				}
 				opts := command(t, behaviour{"/": steps}, isolate)
 				if isolate == IsolateAlways {
 					opts = isolated(t, behaviour{"/": steps})
 				}
 				opts.ShowValues = true
-				wantCounts(t, replay(t, recordStarted(t, append(ops, in("GET /", "200\n\nab"))...), opts), outcome.Counts{Passed: 1})
+				wantCounts(t, replay(t, recordStarted(t, append(ops, in("GET /", "200\n\nab"))...), opts),
+					outcome.Counts{Passed: 1})
 			}
 			real.wantNothing(t)
 		})
@@ -251,7 +305,8 @@ func TestACallWithNoMatchIsNeverForwarded(t *testing.T) {
 	testenv.Need(t, "curl")
 	real := serve(t, always("200"))
 	curl := "sh curl -s -o /dev/null -d x "
-	report := replay(t, recordStarted(t, in("GET /", "200")), command(t, behaviour{"/": {curl + real.url(), curl + "https://" + real.addr}}, IsolateNever))
+	report := replay(t, recordStarted(t, in("GET /", "200")),
+		command(t, behaviour{"/": {curl + real.url(), curl + "https://" + real.addr}}, IsolateNever))
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
 	real.wantNothing(t)
 }
@@ -260,7 +315,8 @@ func TestACallThatCannotBeReadFails(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "curl")
 	report := replay(t, recordStarted(t, in("GET /", "200")), isolated(t, behaviour{"/": {
-		"sh curl -s --tls-max 1.2 --ciphers AES128-SHA https://pinned.test", "sh curl -s -o /dev/null -X 'NOT HTTP' http://odd.test; true",
+		"sh curl -s --tls-max 1.2 --ciphers AES128-SHA https://pinned.test",
+		"sh curl -s -o /dev/null -X 'NOT HTTP' http://odd.test; true",
 	}}))
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
 	wantText(t, problems(report), "pinned.test:443: a TLS handshake failed", "not a whole HTTP/1 request")
@@ -319,16 +375,23 @@ func TestACallThatWasNeverReadIsNotTakenAsChecked(t *testing.T) {
 
 func TestARelayStandsForItsDependency(t *testing.T) {
 	t.Parallel()
-	recordings := record(t, recording.Header{StartedService: true, Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9100", URL: "https://pay.test"}}},
+	recordings := record(t, recording.Header{
+		StartedService: true, Dependencies: []recording.Dependency{{Listen: "127.0.0.1:9100", URL: "https://pay.test"}},
+	},
 		out("GET https://pay.test/rates", "200\n\n7"), in("GET /", "200\n\n7"))
-	wantCounts(t, replay(t, recordings, isolated(t, behaviour{"/": {"direct GET http://127.0.0.1:9100/rates"}})), outcome.Counts{Passed: 1})
+	wantCounts(t, replay(t, recordings, isolated(t, behaviour{"/": {"direct GET http://127.0.0.1:9100/rates"}})),
+		outcome.Counts{Passed: 1})
 }
 
 func TestNoiseIsLearntFromCallsToo(t *testing.T) {
 	t.Parallel()
 	recordings := recordStarted(t,
-		out("POST https://pay.test/charges\n\n"+`{"at":1,"order":"ord_old1"}`, "200\n\n7"), in("POST /orders", "200\n\n"+`{"id":"ord_old1","at":1,"fee":7}`))
-	opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","at":NOW,"fee":`, "call POST https://pay.test/charges\n\n" + `{"at":NOW,"order":"NEW"}`, "say }"}})
+		out("POST https://pay.test/charges\n\n"+`{"at":1,"order":"ord_old1"}`, "200\n\n7"),
+		in("POST /orders", "200\n\n"+`{"id":"ord_old1","at":1,"fee":7}`))
+	opts := isolated(t, behaviour{
+		"/orders": {`say {"id":"NEW","at":NOW,"fee":`,
+			"call POST https://pay.test/charges\n\n" + `{"at":NOW,"order":"NEW"}`, "say }"},
+	})
 	opts.LearnNoise = true
 	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Failed: 2})
@@ -343,11 +406,13 @@ func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
 	const charge = "POST https://pay.test/\n\n" + `{"card_number":"4242"}`
 	overlapping := func(id string) *recording.Operation {
 		return with(in("POST /orders", "200\n\n"+`{"id":"`+id+`"}`), func(op *recording.Operation) {
-			op.Start, op.Duration = time.Now().Add(-time.Hour), 2*time.Hour
+			op.Start = time.Now().Add(-time.Hour)
+			op.Duration = 2 * time.Hour
 		})
 	}
 	recordings := recordStarted(t,
-		out(charge, "200\n\n"+`{"id":"ch_00001"}`), out(charge, "200\n\n"+`{"id":"ch_00002"}`), overlapping("ch_00002"), overlapping("ch_00001"))
+		out(charge, "200\n\n"+`{"id":"ch_00001"}`), out(charge, "200\n\n"+`{"id":"ch_00002"}`), overlapping("ch_00002"),
+		overlapping("ch_00001"))
 	report := replay(t, recordings, isolated(t, behaviour{"/orders": {"call " + charge}}))
 	wantCounts(t, report, outcome.Counts{Passed: 2})
 	if len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
@@ -363,10 +428,13 @@ func TestConcurrentOrdersEachGetTheirOwnAnswer(t *testing.T) {
 			var ops []*recording.Operation
 			for i := range 40 {
 				id := fmt.Sprint("ord_old", i)
-				ops = append(ops, out("POST https://pay.test/\n\n"+strings.Replace(call, "NEW", id, 1), fmt.Sprint("200\n\n", i)),
+				ops = append(ops,
+					out("POST https://pay.test/\n\n"+strings.Replace(call, "NEW", id, 1), fmt.Sprint("200\n\n", i)),
 					in("POST /orders", fmt.Sprintf("200\n\n"+`{"id":%q,"receipt":%d}`, id, i)))
 			}
-			opts := isolated(t, behaviour{"/orders": {`say {"id":"NEW","receipt":`, "call POST https://pay.test/\n\n" + call, "say }"}})
+			opts := isolated(t, behaviour{
+				"/orders": {`say {"id":"NEW","receipt":`, "call POST https://pay.test/\n\n" + call, "say }"},
+			})
 			opts.Concurrency = 8
 			report := replay(t, recordStarted(t, ops...), opts)
 			wantCounts(t, report, outcome.Counts{Passed: 40})

@@ -79,9 +79,24 @@ func (r *run) haltReason() string {
 type worker struct {
 	*run
 	client client
-	// header and wire are reused for each request.
-	header httpmsg.Header
-	wire   []byte
+	// The rest is memory that is reused for each request.
+	header    httpmsg.Header
+	wire      []byte
+	sent      http1.Exchange
+	want, got exchangeBuffer
+}
+
+// An exchangeBuffer is the memory of an exchange and of its response.
+type exchangeBuffer struct {
+	exchange http1.Exchange
+	response httpmsg.Response
+}
+
+// set returns an exchange with shallow copies of the given messages, which is valid until the next call.
+func (b *exchangeBuffer) set(req *httpmsg.Request, resp *httpmsg.Response) *http1.Exchange {
+	b.response = *resp
+	b.exchange = http1.Exchange{Request: *req, Response: &b.response}
+	return &b.exchange
 }
 
 // replay takes one request through the four steps. A step that cannot continue sets the result, and the later steps
@@ -142,7 +157,7 @@ func (r *run) execute(ctx context.Context) error {
 		if r.skipsWrite(op, d) {
 			lastSkippedWrite = op.Seq
 		}
-		r.results.addInbound(op, d.Class, result{outcome: d.Outcome, reason: d.Reason})
+		r.results.addInbound(op, targetOf(op), d.Class, result{outcome: d.Outcome, reason: d.Reason})
 		return nil
 	})
 	if err != nil {
@@ -153,7 +168,7 @@ func (r *run) execute(ctx context.Context) error {
 
 // newJob also returns the keys that the job must wait for: see [schedule.add].
 func (r *run) newJob(op *recording.Operation, class Class, lastSkippedWrite int) (_ *job, needs []string) {
-	j := &job{op: op, class: class, skippedWrite: lastSkippedWrite}
+	j := &job{op: op, target: targetOf(op), class: class, skippedWrite: lastSkippedWrite}
 	// A slow write can end after a read that has already seen its changes.
 	if first := r.firstSkippedWrite; j.skippedWrite == 0 && first.start.Before(op.Start.Add(op.Duration)) {
 		j.skippedWrite = first.seq
@@ -171,7 +186,7 @@ func (r *run) constraints(j *job) (needs, holds []string) {
 	exchange := j.op.Exchange.(proto.Replayable)
 	var announced map[string]bool
 	if j.class == Write {
-		announced = r.fresh.Announced(exchange, r.settings.ForInbound(exchange.Target()))
+		announced = r.fresh.Announced(exchange, r.settings.ForInbound(j.target))
 	}
 	if r.book != nil && r.Outbound > 0 {
 		needs = r.book.ConflictKeys(j.op, j.class == Write, announced)

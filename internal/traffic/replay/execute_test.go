@@ -26,7 +26,9 @@ func TestOneCauseIsOneGroup(t *testing.T) {
 	t.Parallel()
 	var ops []*recording.Operation
 	for i := range 600 {
-		ops = append(ops, in(fmt.Sprintf("GET /products/%c%c", 'a'+i%26, 'a'+i/26), asJSON+fmt.Sprintf(`{"by":{"u%04d":[%s0]}}`, i, strings.Repeat("1,", i%3))))
+		ops = append(ops,
+			in(fmt.Sprintf("GET /products/%c%c", 'a'+i%26, 'a'+i/26),
+				asJSON+fmt.Sprintf(`{"by":{"u%04d":[%s0]}}`, i, strings.Repeat("1,", i%3))))
 	}
 	opts := serve(t, func(req *httpmsg.Request) string {
 		i := int(req.Path()[10]-'a') + 26*int(req.Path()[11]-'a')
@@ -34,10 +36,12 @@ func TestOneCauseIsOneGroup(t *testing.T) {
 	}).open()
 	opts.Concurrency = 4
 	report := replay(t, record(t, recording.Header{}, ops...), opts)
-	if len(report.Groups) != 1 || len(report.Results) != 600 || !slices.Equal(report.Groups[0].Seqs, []Seq{1, 2, 3, 4, 5}) {
+	if len(report.Groups) != 1 || len(report.Results) != 600 ||
+		!slices.Equal(report.Groups[0].Seqs, []Seq{1, 2, 3, 4, 5}) {
 		t.Fatal(problems(report))
 	}
-	wantText(t, problems(report), "600 failed GET /products/{id}: the response differs: body.by.*[*]\n  #1 GET /products/aa")
+	wantText(t, problems(report),
+		"600 failed GET /products/{id}: the response differs: body.by.*[*]\n  #1 GET /products/aa")
 	if r := report.Routes; len(r) != 1 || r[0].Recorded.P50 < 0.97 || r[0].Recorded.P95 > 1.03 || r[0].Replayed.Max <= 0 {
 		t.Errorf("routes: %+v", r)
 	}
@@ -45,7 +49,8 @@ func TestOneCauseIsOneGroup(t *testing.T) {
 
 func TestOneCauseAcrossRoutesIsOneSpread(t *testing.T) {
 	t.Parallel()
-	recordings := record(t, recording.Header{}, in("GET /a", "200\nA: 1"), in("GET /a", "200\nA: 1"), in("GET /b", "200\nA: 1\n\nx"), in("GET /c", "200\nA: 2"))
+	recordings := record(t, recording.Header{}, in("GET /a", "200\nA: 1"), in("GET /a", "200\nA: 1"),
+		in("GET /b", "200\nA: 1\n\nx"), in("GET /c", "200\nA: 2"))
 	got := replay(t, recordings, serve(t, always("200\nA: 2")).open()).Spreads()
 	if want := []Spread{{Path: "header.a", Routes: 2, Count: 3}}; !slices.Equal(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -64,11 +69,14 @@ func TestARouteThatSetsNothingIsRefused(t *testing.T) {
 
 func TestContradictoryOptions(t *testing.T) {
 	t.Parallel()
-	recordings, command := record(t, recording.Header{}, in("GET /a", "200")), []string{"reprise-never-started"}
+	recordings := record(t, recording.Header{}, in("GET /a", "200"))
+	command := []string{"reprise-never-started"}
 	for mention, opts := range map[string]Options{
-		"auto, always or never":   {Copy: Copy{Command: command, Isolate: "off"}},
-		"are for a copy":          {Copy: Copy{Setup: "true"}},
-		"--isolate never":         {Copy: Copy{Command: command, Isolate: IsolateNever, Forwards: []string{"1=127.0.0.1:1"}}},
+		"auto, always or never": {Copy: Copy{Command: command, Isolate: "off"}},
+		"are for a copy":        {Copy: Copy{Setup: "true"}},
+		"--isolate never": {Copy: Copy{
+			Command: command, Isolate: IsolateNever, Forwards: []string{"1=127.0.0.1:1"},
+		}},
 		"PORT=IP:PORT":            {Copy: Copy{Command: command, Forwards: []string{"5432"}}},
 		"RECORDED=URL":            {Gates: Gates{Maps: []string{"shop.test"}}},
 		"which has " + recordedAt: {Gates: Gates{Service: "typo.test"}},
@@ -103,7 +111,10 @@ func TestFiltersAndFailFast(t *testing.T) {
 	}{
 		{func(*Options) {}, []string{"GET /a/1", "GET /a/2", "HEAD /a/3", "GET /b", "POST /a/4"}, VerdictFailed},
 		{func(o *Options) { o.FailFast = true }, []string{"GET /a/1", "GET /a/2"}, VerdictFailed},
-		{func(o *Options) { o.Routes, o.Methods = []string{"/a/{id}"}, []string{"head", "POST"} }, []string{"HEAD /a/3", "POST /a/4"}, VerdictPassed},
+		{
+			func(o *Options) { o.Routes, o.Methods = []string{"/a/{id}"}, []string{"head", "POST"} },
+			[]string{"HEAD /a/3", "POST /a/4"}, VerdictPassed,
+		},
 		{func(o *Options) { o.ExceptRoutes, o.Strict = []string{"/a/**"}, true }, []string{"GET /b"}, VerdictInconclusive},
 		{func(o *Options) { o.Routes = []string{"/typo"} }, nil, VerdictInconclusive},
 	} {
@@ -120,7 +131,10 @@ func TestFiltersAndFailFast(t *testing.T) {
 			Errors   []string `xml:"testsuite>testcase>error"`
 		}
 		text, _ := JUnit(report)
-		if err := xml.Unmarshal(text, &suites); err != nil || (len(suites.Failures) > 0) != (c.verdict == VerdictFailed) || (len(suites.Errors) > 0) != (c.verdict == VerdictInconclusive) {
+		err := xml.Unmarshal(text, &suites)
+		failed := len(suites.Failures) > 0
+		inconclusive := len(suites.Errors) > 0
+		if err != nil || failed != (c.verdict == VerdictFailed) || inconclusive != (c.verdict == VerdictInconclusive) {
 			t.Errorf("%v\n%s", err, text)
 		}
 	}
@@ -131,12 +145,15 @@ func TestConcurrencyKeepsOrderWithinAConnection(t *testing.T) {
 	const connections, each, workers = 6, 40, 4
 	var ops []*recording.Operation
 	for n := range connections * each {
-		ops = append(ops, with(in(fmt.Sprintf("POST /c/%d", n%connections), fmt.Sprint("200\n\n", n/connections)), func(op *recording.Operation) {
-			op.Connection = int64(1 + n%connections)
-		}))
+		op := in(fmt.Sprintf("POST /c/%d", n%connections), fmt.Sprint("200\n\n", n/connections))
+		op.Connection = int64(1 + n%connections)
+		ops = append(ops, op)
 	}
 	var mu sync.Mutex
-	counts, inFlight, peak, full := map[string]int{}, 0, 0, make(chan struct{})
+	counts := map[string]int{}
+	inFlight := 0
+	peak := 0
+	full := make(chan struct{})
 	opts := serve(t, func(req *httpmsg.Request) string {
 		mu.Lock()
 		n := counts[req.Path()]
@@ -183,11 +200,13 @@ func TestARequestWaitsForTheWriteThatCreatesItsID(t *testing.T) {
 func TestSpeedNeverSendsEarly(t *testing.T) {
 	t.Parallel()
 	at := func(seconds time.Duration) *recording.Operation {
-		return with(in("GET /a", "200"), func(op *recording.Operation) { op.Start = time.Unix(1, 0).Add(seconds * time.Second) })
+		return with(in("GET /a", "200"),
+			func(op *recording.Operation) { op.Start = time.Unix(1, 0).Add(seconds * time.Second) })
 	}
 	opts := serve(t, always("200")).open()
 	opts.Speed = 1000
-	if report := replay(t, record(t, recording.Header{}, at(0), at(200)), opts); report.Seconds < 0.2 || report.Counts.Passed != 2 {
+	report := replay(t, record(t, recording.Header{}, at(0), at(200)), opts)
+	if report.Seconds < 0.2 || report.Counts.Passed != 2 {
 		t.Errorf("%v s, %+v", report.Seconds, report.Counts)
 	}
 }
@@ -212,7 +231,8 @@ func TestRealServersFraming(t *testing.T) {
 		_, _ = io.WriteString(w, "<"+body)
 	})
 	report := replay(t, record(t, recording.Header{},
-		in("GET /hints", "200\n\n<"), in("HEAD /a", "200\nContent-Length: 1"), in("DELETE /none", "204"), in("GET /close", "200\n\nuntil close"),
+		in("GET /hints", "200\n\n<"), in("HEAD /a", "200\nContent-Length: 1"), in("DELETE /none", "204"),
+		in("GET /close", "200\n\nuntil close"),
 		in("PUT /echo\n\n"+large, "200\n\n<"+large), in("GET /short", "200\n\n<"), in("GET /a", "200\n\n<"),
 	), openTo(url))
 	wantCounts(t, report, outcome.Counts{Passed: 6, Failed: 1})

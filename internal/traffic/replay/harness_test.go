@@ -199,7 +199,11 @@ func (s *target) url() string { return "http://" + s.addr }
 func (s *target) open() Options { return openTo(s.url()) }
 
 func openTo(url string) Options {
-	return Options{KeepResults: true, Gates: Gates{Target: url, AllowHosts: []string{"127.0.0.1"}, Allowed: Allowed{true, true}, Execute: true}}
+	return Options{
+		KeepResults: true, Gates: Gates{
+			Target: url, AllowHosts: []string{"127.0.0.1"}, Allowed: Allowed{true, true}, Execute: true,
+		},
+	}
 }
 
 // flagNames spells the options that these tests look for in messages.
@@ -274,7 +278,8 @@ func wantError(t *testing.T, err error, code outcome.ExitCode, mention string) {
 func problems(r *Report) string {
 	var b strings.Builder
 	for _, g := range r.Groups {
-		fmt.Fprintf(&b, "%d %s %s: %s\n  %s\n", g.Count, g.Outcome, g.Title(), g.Summary(), strings.Join(g.Example(), "\n  "))
+		fmt.Fprintf(&b, "%d %s %s: %s\n  %s\n", g.Count, g.Outcome, g.Title(), g.Summary(),
+			strings.Join(g.Example(), "\n  "))
 	}
 	return b.String()
 }

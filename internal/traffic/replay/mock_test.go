@@ -19,13 +19,17 @@ func TestMock(t *testing.T) {
 	t.Parallel()
 	real := serve(t, always("200"))
 	recordings := record(t, recording.Header{},
-		in("GET /left", "429\n\nbusy"), in("GET /left", zipped(1, "7")), in("POST /orders\n\n"+`{"at":1,"sku":"a"}`, "201\n\nmade"),
-		out("GET https://pay.test/left", "200\n\nfunds"), out("GET https://pay.test/rates", "200\n\nrates"), out("GET "+real.url()+"/a", "200\n\na"))
+		in("GET /left", "429\n\nbusy"), in("GET /left", zipped(1, "7")),
+		in("POST /orders\n\n"+`{"at":1,"sku":"a"}`, "201\n\nmade"),
+		out("GET https://pay.test/left", "200\n\nfunds"), out("GET https://pay.test/rates", "200\n\nrates"),
+		out("GET "+real.url()+"/a", "200\n\na"))
 	ctx, stop := context.WithCancel(t.Context())
-	ready, done := make(chan MockInfo), make(chan error)
+	ready := make(chan MockInfo)
+	done := make(chan error)
 	go func() {
 		done <- ServeMock(ctx, recordings, "r", MockOptions{
-			Listen: ":0", Settings: settings(t, "[[replay.routes]]\nroute = '/orders'\nignore = 'body.at'"), Ready: func(info MockInfo) { ready <- info },
+			Listen: ":0", Settings: settings(t, "[[replay.routes]]\nroute = '/orders'\nignore = 'body.at'"),
+			Ready: func(info MockInfo) { ready <- info },
 		})
 	}()
 	info := <-ready
@@ -47,7 +51,10 @@ func TestMock(t *testing.T) {
 		{direct, "GET", "/left", "", "200 7"},
 		{direct, "GET", "/rates", "", "200 rates"},
 		{direct, "POST", "/orders", `{"sku":"a","at":2}`, "201 made"},
-		{direct, "POST", "/orders", `{"sku":"b","at":2}`, "nearest is #3 POST http://shop.test/orders, which differs in body.sku"},
+		{
+			direct, "POST", "/orders", `{"sku":"b","at":2}`,
+			"nearest is #3 POST http://shop.test/orders, which differs in body.sku",
+		},
 		{proxied, "GET", "https://pay.test/left", "", "200 funds"},
 		{proxied, "GET", real.url() + "/b", "", "502 reprise: GET"},
 	} {

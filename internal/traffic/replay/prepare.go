@@ -10,7 +10,6 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
-	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -18,11 +17,10 @@ import (
 type request struct {
 	job      *job
 	recorded *http1.Exchange
-	target   route.Target // of the recorded request
 	service  *service
 
-	sent httpmsg.Request
-	wire []byte // sent, as bytes
+	sent *http1.Exchange // with no response
+	wire []byte          // its request, as bytes
 	// result has an outcome if the request will not be sent.
 	result result
 }
@@ -36,21 +34,22 @@ func (w *worker) prepare(j *job) request {
 		j.inFlight = w.book.Begin(j.op, j.class == Write)
 	}
 	recorded := http1.Of(j.op) // the plan sends no other protocol
-	req := request{job: j, recorded: recorded, target: recorded.Target(), service: w.services[j.op.Destination]}
+	req := request{job: j, recorded: recorded, service: w.services[j.op.Destination]}
 
 	w.header = appendHeader(w.header[:0], &recorded.Request, req.service.host, w.auth)
-	req.sent = httpmsg.Request{Method: recorded.Request.Method, URL: recorded.Request.URL}
-	req.sent.Header = w.validators.InRequest(req.target.Path, w.header)
-	req.sent.Body.Data = recorded.Request.Body.Data
+	w.sent.Request = httpmsg.Request{Method: recorded.Request.Method, URL: recorded.Request.URL}
+	w.sent.Request.Header = w.validators.InRequest(j.target.Path, w.header)
+	w.sent.Request.Body.Data = recorded.Request.Body.Data
+	req.sent = &w.sent
 	if !w.fresh.Empty() {
-		scope := w.settings.ForInbound(req.target)
-		req.sent = w.fresh.LiveRequest(&http1.Exchange{Request: req.sent}, scope).(*http1.Exchange).Request
+		scope := w.settings.ForInbound(j.target)
+		req.sent = w.fresh.LiveRequest(req.sent, scope).(*http1.Exchange)
 		scope.CountHits()
 	}
-	addContentLength(&req.sent, &recorded.Request)
+	addContentLength(&req.sent.Request, &recorded.Request)
 
 	var err error
-	req.wire, err = req.sent.AppendWire(w.wire[:0])
+	req.wire, err = req.sent.Request.AppendWire(w.wire[:0])
 	if err != nil {
 		req.result = result{outcome: outcome.Unsupported, reason: "it cannot be written as HTTP/1.1: " + err.Error()}
 	} else if cap(req.wire) <= maxKeptBuffer {

@@ -15,7 +15,7 @@ func (w *worker) report(j *job, res result) {
 	if j.inFlight != nil {
 		j.inFlight.End(res.outcome != outcome.Passed && res.outcome != outcome.Failed)
 	}
-	w.results.addInbound(j.op, j.class, res)
+	w.results.addInbound(j.op, j.target, j.class, res)
 	if res.outcome == outcome.Failed {
 		w.noteFailure()
 	}
@@ -53,9 +53,11 @@ func (r *run) reportIfUnanswerable(op *recording.Operation) {
 		Outcome:   outcome.Inconclusive,
 		Direction: recording.Out,
 		Route:     strings.Clone(route.Host(op.Destination)),
-		Reason:    fmt.Sprintf("the recorded call is %s and has no request, so nothing shows whether it is still made", op.State),
 	}
-	if !replayable(op) {
+	if replayable(op) {
+		cause.Reason = fmt.Sprintf(
+			"the recorded call is %s and has no request, so nothing shows whether it is still made", op.State)
+	} else {
 		cause.Reason = otherProtocol(op)
 	}
 	if op.State == recording.Unsupported || !replayable(op) {

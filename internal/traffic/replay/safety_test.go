@@ -36,7 +36,8 @@ func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 		report, err := runNamed(t.Context(), recordings, opts)
 		if !has(0) || !has(1) || !has(2) && !has(3) || !has(4) {
 			server.wantNothing(t)
-			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil || outcome.CodeOf(err) == outcome.ExitRefused != has(4) {
+			if report.Executed || len(report.MissingGates) == 0 || report.Record != nil ||
+				outcome.CodeOf(err) == outcome.ExitRefused != has(4) {
 				t.Errorf("%05b: %v, %+v", given, err, report)
 			}
 			continue
@@ -64,23 +65,32 @@ func TestThePlannerRefusesWhatIsNotALoopbackLiteral(t *testing.T) {
 	}
 	defer rec.Close()
 	for url, host := range map[string]string{
-		"http://192.0.2.1:80": "192.0.2.1", "http://0.0.0.0:80": "0.0.0.0", "http://[::]:80": "::", "http://[2001:db8::1]": "2001:db8::1",
-		"http://[::ffff:192.0.2.1]": "192.0.2.1", "http://example.test": "example.test", "http://127.0.0.1.example.test": "127.0.0.1",
-		"http://127.0.0.1@192.0.2.1": "127.0.0.1", "http://2130706433": "127.0.0.1", "http://127.1": "127.0.0.1",
-		"http://0177.0.0.1": "127.0.0.1", "http://[::1%25eth0]": "::1", "http://127.0.0.1:0": "127.0.0.1", "http://127.0.0.1:65536": "127.0.0.1",
+		"http://192.0.2.1:80": "192.0.2.1", "http://0.0.0.0:80": "0.0.0.0", "http://[::]:80": "::",
+		"http://[2001:db8::1]":      "2001:db8::1",
+		"http://[::ffff:192.0.2.1]": "192.0.2.1", "http://example.test": "example.test",
+		"http://127.0.0.1.example.test": "127.0.0.1",
+		"http://127.0.0.1@192.0.2.1":    "127.0.0.1", "http://2130706433": "127.0.0.1", "http://127.1": "127.0.0.1",
+		"http://0177.0.0.1": "127.0.0.1", "http://[::1%25eth0]": "::1", "http://127.0.0.1:0": "127.0.0.1",
+		"http://127.0.0.1:65536": "127.0.0.1",
 	} {
 		for _, gates := range []Gates{{Target: url}, {Maps: []string{"shop.test=" + url}}} {
-			gates.AllowHosts, gates.Allowed, gates.Execute = []string{host}, Allowed{Read: true}, true
+			gates.AllowHosts = []string{host}
+			gates.Allowed = Allowed{Read: true}
+			gates.Execute = true
 			p, err := NewPlan(t.Context(), rec, Options{Gates: gates})
 			if err != nil || len(p.Missing) != 1 || p.services[recordedAt].target.IsValid() {
 				t.Errorf("%+v: %v, missing %q", gates, err, p.Missing)
 			}
 		}
 	}
-	_, err = NewPlan(t.Context(), rec, Options{Copy: Copy{Command: []string{"true"}, Forwards: []string{"5432=192.0.2.1:5432"}}})
+	_, err = NewPlan(t.Context(), rec, Options{
+		Copy: Copy{Command: []string{"true"}, Forwards: []string{"5432=192.0.2.1:5432"}},
+	})
 	wantError(t, err, outcome.ExitRefused, "loopback")
 	for url, host := range map[string]string{"http://[::1]:81/": "[::1]", "HTTP://127.8.8.8": "127.8.8.8:80"} {
-		p, err := NewPlan(t.Context(), rec, Options{Gates: Gates{Target: url, AllowHosts: []string{host}, Allowed: Allowed{Read: true}, Execute: true}})
+		p, err := NewPlan(t.Context(), rec, Options{
+			Gates: Gates{Target: url, AllowHosts: []string{host}, Allowed: Allowed{Read: true}, Execute: true},
+		})
 		if err != nil || len(p.Missing) != 0 {
 			t.Errorf("%s: %v, missing %q", url, err, p.Missing)
 		}
@@ -89,12 +99,15 @@ func TestThePlannerRefusesWhatIsNotALoopbackLiteral(t *testing.T) {
 
 func TestOtherSpellingsOfALoopbackTargetAreRefused(t *testing.T) {
 	t.Parallel()
-	recordings, server := record(t, recording.Header{}, in("GET /a", "200")), serve(t, always("200"))
+	recordings := record(t, recording.Header{}, in("GET /a", "200"))
+	server := serve(t, always("200"))
 	_, port, _ := strings.Cut(server.addr, ":")
 	for url, hosts := range map[string][]string{
-		"http://localhost:" + port: {"localhost", "127.0.0.1"}, "https://" + server.addr: {"127.0.0.1"}, server.addr: {"127.0.0.1"},
-		"http://ann:hunter2@" + server.addr: {"127.0.0.1"}, server.url() + "/api": {"127.0.0.1"}, server.url() + "?": {"127.0.0.1"},
-		server.url(): {"localhost", "127.0.0.2", "::1", "127.0.0.1:1", "127.0.0.0/8", "*", ""},
+		"http://localhost:" + port: {"localhost", "127.0.0.1"}, "https://" + server.addr: {"127.0.0.1"},
+		server.addr:                         {"127.0.0.1"},
+		"http://ann:hunter2@" + server.addr: {"127.0.0.1"}, server.url() + "/api": {"127.0.0.1"},
+		server.url() + "?": {"127.0.0.1"},
+		server.url():       {"localhost", "127.0.0.2", "::1", "127.0.0.1:1", "127.0.0.0/8", "*", ""},
 	} {
 		opts := openTo(url)
 		opts.AllowHosts = hosts
@@ -117,7 +130,10 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 	if err := errors.Join(err, addrErr); err != nil {
 		t.Fatal(err)
 	}
-	hosts := []string{"127.0.0.1", "localhost", "LocalHost.", "0.0.0.0", "[::1]", "[::]", "[::ffff:127.0.0.1]", "127.0.0.2", name, name + ".test"}
+	hosts := []string{
+		"127.0.0.1", "localhost", "LocalHost.", "0.0.0.0", "[::1]", "[::]", "[::ffff:127.0.0.1]", "127.0.0.2", name,
+		name + ".test",
+	}
 	for _, a := range addrs {
 		hosts = append(hosts, strings.TrimSuffix(net.JoinHostPort(a.(*net.IPNet).IP.String(), ""), ":"))
 	}
@@ -129,7 +145,8 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 	// Nor can one service be sent to another's destination.
 	opts := server.open()
 	opts.Service = "shop.test"
-	_, err = runNamed(t.Context(), record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), opts)
+	_, err = runNamed(t.Context(),
+		record(t, recording.Header{}, in("GET /a", "200"), in("GET "+server.url()+"/b", "200")), opts)
 	wantError(t, err, outcome.ExitRefused, "recorded destination")
 	server.wantNothing(t)
 
@@ -139,11 +156,14 @@ func TestTheRecordedDestinationIsRefused(t *testing.T) {
 
 func TestEveryServiceNeedsAMapping(t *testing.T) {
 	t.Parallel()
-	recorded, a, b := serve(t, always("200")), serve(t, always("200")), serve(t, always("200"))
+	recorded := serve(t, always("200"))
+	a := serve(t, always("200"))
+	b := serve(t, always("200"))
 	recordings := record(t, recording.Header{}, in("GET /a", "200"), in("GET "+recorded.url()+"/b", "200"))
 	gates := func(target, service string, maps ...string) Options {
 		opts := openTo(target)
-		opts.Service, opts.Maps = service, maps
+		opts.Service = service
+		opts.Maps = maps
 		return opts
 	}
 	for _, opts := range []Options{
@@ -163,7 +183,8 @@ func TestEveryServiceNeedsAMapping(t *testing.T) {
 	b.wantNothing(t)
 
 	wantCounts(t, replay(t, recordings, gates(a.url(), "Shop.test:80")), outcome.Counts{Passed: 1, Skipped: 1})
-	wantCounts(t, replay(t, recordings, gates("", "", recordedAt+"="+a.url(), recorded.addr+"="+b.url())), outcome.Counts{Passed: 2})
+	wantCounts(t, replay(t, recordings, gates("", "", recordedAt+"="+a.url(), recorded.addr+"="+b.url())),
+		outcome.Counts{Passed: 2})
 	a.wantLines(t, "GET /a", "GET /a")
 	b.wantLines(t, "GET /b")
 	recorded.wantNothing(t)
@@ -188,14 +209,18 @@ func TestWhatNoFlagAllowsIsNeverSent(t *testing.T) {
 	}
 	server := serve(t, always("200"))
 	opts := server.open()
-	opts.Settings.Routes = []RouteSettings{{Route: "POST /mail/send", Class: "publication"}, {Route: "/sms", Class: "publication"}}
+	opts.Settings.Routes = []RouteSettings{
+		{Route: "POST /mail/send", Class: "publication"}, {Route: "/sms", Class: "publication"},
+	}
 	report := replay(t, record(t, recording.Header{}, ops...), opts)
 	server.wantNothing(t)
 	wantCounts(t, report, outcome.Counts{Skipped: 10, Inconclusive: 4, Unsupported: 2})
-	if want := []Denial{{Unknown, 2, ""}, {Authentication, 2, ""}, {Publication, 1, ""}}; !slices.Equal(report.Denied, want) {
+	if want := []Denial{{Unknown, 2, ""}, {Authentication, 2, ""}, {Publication, 1, ""}}; !slices.Equal(report.Denied,
+		want) {
 		t.Errorf("denied: %v", report.Denied)
 	}
-	if len(report.Results) != len(ops) || slices.ContainsFunc(report.Results, func(r Result) bool { return r.Reason == "" }) {
+	if len(report.Results) != len(ops) ||
+		slices.ContainsFunc(report.Results, func(r Result) bool { return r.Reason == "" }) {
 		t.Errorf("not every operation has its reason:\n%s", problems(report))
 	}
 	wantText(t, strings.Join(report.Warnings, "\n"), `"/sms", classed as publication, matches no operation`)
@@ -205,13 +230,15 @@ func TestAWriteWithAReadMethodNeedsAllowWrite(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200"))
 	opts := server.open()
-	opts.Allowed.Write, opts.Settings.Routes = false, []RouteSettings{{Route: "GET /unsubscribe", Class: "write"}}
+	opts.Allowed.Write = false
+	opts.Settings.Routes = []RouteSettings{{Route: "GET /unsubscribe", Class: "write"}}
 	report := replay(t, record(t, recording.Header{},
 		in("GET /a\nX-HTTP-Method-Override: DELETE", "200"), in("POST /a\nX-HTTP-Method-Override: GET", "200"),
 		in("GET /a?_method=PUT", "200"), in("GET /unsubscribe", "200"),
 	), opts)
 	server.wantNothing(t)
-	if want := []Denial{{Write, 4, "--allow-write"}}; !slices.Equal(report.Denied, want) || report.Verdict != VerdictInconclusive {
+	if want := []Denial{{Write, 4, "--allow-write"}}; !slices.Equal(report.Denied, want) ||
+		report.Verdict != VerdictInconclusive {
 		t.Errorf("denied %v, verdict %s", report.Denied, report.Verdict)
 	}
 }
@@ -219,7 +246,8 @@ func TestAWriteWithAReadMethodNeedsAllowWrite(t *testing.T) {
 func TestWhichHeadersAreSent(t *testing.T) {
 	t.Parallel()
 	server := serve(t, always("200"))
-	recordings := record(t, recording.Header{Redaction: recording.Redaction{Paths: []string{"header.x-tenant"}}}, in(`POST /a%2Fb//c?q=%zz+1
+	header := recording.Header{Redaction: recording.Redaction{Paths: []string{"header.x-tenant"}}}
+	recordings := record(t, header, in(`POST /a%2Fb//c?q=%zz+1
 hOst: shop.test
 b-first: 1
 Connection: keep-alive, X-Hop
@@ -248,7 +276,8 @@ b-first: 3
 hello`, "200"), in("GET /b", "200"))
 	replay(t, recordings, server.open())
 	want := []httpmsg.Request{
-		parseRequest("POST " + server.url() + "/a%2Fb//c?q=%zz+1\nHost: " + server.addr + "\nb-first: 1\nA-Second: 2\nb-first: 3\nContent-Length: 5\n\nhello"),
+		parseRequest("POST " + server.url() + "/a%2Fb//c?q=%zz+1\nHost: " + server.addr +
+			"\nb-first: 1\nA-Second: 2\nb-first: 3\nContent-Length: 5\n\nhello"),
 		parseRequest("GET " + server.url() + "/b\nHost: " + server.addr),
 	}
 	for i := range server.requests {
@@ -270,7 +299,8 @@ func TestCredentialsComeOnlyFromTheEnvironment(t *testing.T) {
 	sent := func(entries ...string) (got []string) {
 		server := serve(t, always("200"))
 		opts := server.open()
-		opts.Settings.AuthEnv, opts.Environ = entries, []string{"A=fresh-a-0001", "B=Token fresh-b-0002", "AUTHORIZATION=ambient"}
+		opts.Settings.AuthEnv = entries
+		opts.Environ = []string{"A=fresh-a-0001", "B=Token fresh-b-0002", "AUTHORIZATION=ambient"}
 		if text := everything(t, replay(t, recordings, opts)); strings.Contains(text, "fresh-") {
 			t.Errorf("a credential is in the report:\n%s", text)
 		}
@@ -293,11 +323,13 @@ func TestCredentialsComeOnlyFromTheEnvironment(t *testing.T) {
 
 	server := serve(t, always("200"))
 	for entry, mention := range map[string]string{
-		"UNSET": "UNSET is not set", "SPLIT": "line break", "cred9=A": "cred1 (Authorization)", "Bearer s3cret": "never the credential",
-		"TOKEN=s3cret": "never the credential", "sk_live_s3cret_0123456789": "never the credential",
+		"UNSET": "UNSET is not set", "SPLIT": "line break", "cred9=A": "cred1 (Authorization)",
+		"Bearer s3cret": "never the credential",
+		"TOKEN=s3cret":  "never the credential", "sk_live_s3cret_0123456789": "never the credential",
 	} {
 		opts := server.open()
-		opts.Settings.AuthEnv, opts.Environ = []string{entry}, []string{"A=a", "SPLIT=s3cret\r\nX-Admin: 1"}
+		opts.Settings.AuthEnv = []string{entry}
+		opts.Environ = []string{"A=a", "SPLIT=s3cret\r\nX-Admin: 1"}
 		_, err := runNamed(t.Context(), recordings, opts)
 		wantError(t, err, outcome.ExitUsage, mention)
 		if strings.Contains(fmt.Sprint(err), "s3cret") {
@@ -316,7 +348,8 @@ func TestRedirectsAndProxiesAreNotFollowed(t *testing.T) {
 	server := serve(t, always(redirect))
 	opts := server.open()
 	opts.Environ = os.Environ()
-	wantCounts(t, replay(t, record(t, recording.Header{}, in("GET /a", redirect), in("POST /a", redirect)), opts), outcome.Counts{Passed: 2})
+	wantCounts(t, replay(t, record(t, recording.Header{}, in("GET /a", redirect), in("POST /a", redirect)), opts),
+		outcome.Counts{Passed: 2})
 	elsewhere.wantNothing(t)
 }
 
@@ -330,7 +363,9 @@ func TestAWriteIsNeverSentTwice(t *testing.T) {
 		return "200"
 	})
 	var ops []*recording.Operation
-	for _, req := range []string{"GET /a", "GET /a", "POST /pay", "GET /a", "GET /pay\nX-HTTP-Method: PUT", "GET /a", "GET /stale"} {
+	for _, req := range []string{
+		"GET /a", "GET /a", "POST /pay", "GET /a", "GET /pay\nX-HTTP-Method: PUT", "GET /a", "GET /stale",
+	} {
 		ops = append(ops, with(in(req, "200"), func(op *recording.Operation) { op.Connection = 1 }))
 	}
 	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), server.open()), outcome.Counts{Passed: 5, Failed: 2})
@@ -378,7 +413,8 @@ func TestTheRecordingIsVerifiedAgainstItsRecordFirst(t *testing.T) {
 		t.Errorf("%+v\n%s", report.Recording, log)
 	}
 	wantText(t, report.Warnings[0], "unchecked")
-	wantText(t, string(log), `"kind":"replay"`, `"checked":false`, `"verdict":"failed"`, `"failed":1,"inconclusive":0,"passed":1`, report.Recording.SHA256)
+	wantText(t, string(log), `"kind":"replay"`, `"checked":false`, `"verdict":"failed"`,
+		`"failed":1,"inconclusive":0,"passed":1`, report.Recording.SHA256)
 	if report := replay(t, fresh(), server.open()); !report.Recording.Checked || report.Record.Line != 2 {
 		t.Errorf("%+v, %+v", report.Recording, report.Record)
 	}

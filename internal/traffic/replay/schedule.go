@@ -6,12 +6,14 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/route"
 )
 
 // A job is an operation that is to be sent.
 type job struct {
-	op    *recording.Operation
-	class Class // Read or Write
+	op     *recording.Operation
+	target route.Target // of op's request
+	class  Class        // Read or Write
 	// skippedWrite is the seq of a write before it that was not sent, or 0.
 	skippedWrite int
 	// inFlight is set while the book knows that the request is being replayed.

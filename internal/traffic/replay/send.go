@@ -14,13 +14,15 @@ import (
 	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // A response is a request with its recorded and its live response, both redacted. It is valid until its worker sends
 // the next request. If there was no whole response, the request's result has an outcome.
 type response struct {
 	request
-	want, got httpmsg.Response
+	// want and got both have the recorded request.
+	want, got *http1.Exchange
 	// identical is true if got has the same bytes as the recorded response, and the recorder found no secret in those.
 	identical bool
 	took      time.Duration
@@ -32,11 +34,10 @@ func (w *worker) send(ctx context.Context, req request) response {
 	if req.result.outcome != "" {
 		return resp
 	}
-	var err error
-	resp.got, resp.took, err = w.client.roundTrip(ctx, trip{
+	got, took, err := w.client.roundTrip(ctx, trip{
 		to:         req.service.target,
 		wire:       req.wire,
-		method:     req.sent.Method,
+		method:     req.sent.Request.Method,
 		write:      req.job.class == Write,
 		connection: req.job.op.Connection,
 		timeout:    cmp.Or(w.opts.Timeout, DefaultTimeout) + req.job.op.Duration,
@@ -49,8 +50,11 @@ func (w *worker) send(ctx context.Context, req request) response {
 		w.gotResponse.Store(true)
 	}
 
-	resp.want = *req.recorded.Response
-	resp.identical = len(resp.want.Redacted) == 0 && httpcompare.Identical(&resp.want, &resp.got)
+	recorded := req.recorded
+	resp.took = took
+	resp.want = w.want.set(&recorded.Request, recorded.Response)
+	resp.got = w.got.set(&recorded.Request, &got)
+	resp.identical = len(recorded.Response.Redacted) == 0 && httpcompare.Identical(recorded.Response, &got)
 	// An identical response has been through the recorder's redactor, so the usual case costs nothing. It is searched
 	// again only if a stale id could make it differ and put its values in the report.
 	if !resp.identical || w.opts.ShowValues && !w.fresh.Empty() {
@@ -60,13 +64,16 @@ func (w *worker) send(ctx context.Context, req request) response {
 }
 
 func (w *worker) redact(resp *response) {
-	// The request comes first, so that the redactor finds echoes of its secrets.
-	sent := resp.sent
-	httpredact.Request(w.redactor, &sent)
-	httpredact.Response(w.redactor, &resp.got)
+	// The request comes first, so that the redactor finds echoes of its secrets. It has secrets only in places where
+	// the recorded request had them.
+	if len(resp.recorded.Request.Redacted) > 0 {
+		sent := resp.sent.Request
+		httpredact.Request(w.redactor, &sent)
+	}
+	httpredact.Response(w.redactor, resp.got.Response)
 	// By now the redactor may know a secret that the recorder only learned later.
-	if len(resp.got.Redacted) > 0 || w.redactor.KnowsSecrets() {
-		httpredact.Response(w.redactor, &resp.want)
+	if len(resp.got.Response.Redacted) > 0 || w.redactor.KnowsSecrets() {
+		httpredact.Response(w.redactor, resp.want.Response)
 	}
 }
 

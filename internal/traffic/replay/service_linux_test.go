@@ -52,7 +52,8 @@ func (b behaviour) serve() {
 	var count atomic.Int64
 	go func() {
 		_ = http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			fill := strings.NewReplacer("NEW", "new_"+rand.Text(), "NEXT", fmt.Sprint(count.Add(1)+1), "NOW", fmt.Sprint(time.Now().UnixNano()),
+			fill := strings.NewReplacer(
+				"NEW", "new_"+rand.Text(), "NEXT", fmt.Sprint(count.Add(1)+1), "NOW", fmt.Sprint(time.Now().UnixNano()),
 				"SELF", "http://"+r.Host, "AUTH", r.Header.Get("Authorization"))
 			steps := func(key string) (steps []string) {
 				for _, step := range b[key] {
@@ -102,7 +103,8 @@ func actOne(step string, w io.Writer) error {
 		}
 	case "sh":
 		cmd := exec.Command("sh", "-c", arg)
-		cmd.Stdout, cmd.Stderr = w, w
+		cmd.Stdout = w
+		cmd.Stderr = w
 		_ = cmd.Run()
 	case "call", "quietly", "direct":
 		r := parseRequest(arg)

@@ -87,13 +87,17 @@ func TestComparingOneResponse(t *testing.T) {
 	}
 	ranges := func(boundary string, parts ...string) string {
 		start := "\r\n--" + boundary + "\r\nA: 1\r\n\r\n"
-		return "206\nContent-Type: multipart/byteranges; boundary=" + boundary + "\n\n" + start + strings.Join(parts, start) + "\r\n--" + boundary + "--\r\n"
+		return "206\nContent-Type: multipart/byteranges; boundary=" + boundary + "\n\n" + start +
+			strings.Join(parts, start) + "\r\n--" + boundary + "--\r\n"
 	}
 	for _, c := range []struct{ name, settings, recorded, live, differs string }{
 		{"status", "", "200", "201", "status"},
 		{"one byte", "", "200\n\nabc", "200\n\nabd", "body"},
 		{"an empty body", "", "200\n\nabc", "200", "body"},
-		{"JSON paths", "", asJSON + `{"a":[1,{"b":2}],"c":3}`, asJSON + `{"a":[1,{"b":"2"}],"d":3}`, "body.a[1].b body.c body.d"},
+		{
+			"JSON paths", "", asJSON + `{"a":[1,{"b":2}],"c":3}`, asJSON + `{"a":[1,{"b":"2"}],"d":3}`,
+			"body.a[1].b body.c body.d",
+		},
 		{"large integers", "", asJSON + `[9007199254740993]`, asJSON + `[9007199254740992]`, "body[0]"},
 		{"key order", "", asJSON + `{"a":1,"b":2}`, asJSON + `{"b":2,"a":1}`, "body"},
 		{"spelling of a number", "", asJSON + `[1.0]`, asJSON + `[1]`, "body"},
@@ -102,11 +106,17 @@ func TestComparingOneResponse(t *testing.T) {
 		{"other compression", "", zipped(1, strings.Repeat("abc ", 99)), zipped(0, strings.Repeat("abc ", 99)), ""},
 		{"under compression", "", zipped(1, `{"a":1}`), zipped(1, `{"a":2}`), "body.a"},
 		{"unstable headers", "", "200\nDate: a\nServer: a\nSet-Cookie: a=1", "200\nDate: b\nKeep-Alive: 1", ""},
-		{"headers", "", "200\nA: 1\nB: 1\nB: 2\nC: 1", "200\nA: 2\nB: 2\nB: 1\nD: 1", "header.a header.b[0] header.b[1] header.c header.d"},
+		{
+			"headers", "", "200\nA: 1\nB: 1\nB: 2\nC: 1", "200\nA: 2\nB: 2\nB: 1\nD: 1",
+			"header.a header.b[0] header.b[1] header.c header.d",
+		},
 		{"header case", "", "200\nx-a: 1", "200\nX-A: 1", ""},
 		{"header order", "", "200\nA: 1\nB: 1", "200\nB: 1\nA: 1", "header"},
 		{"header order allowed", `unordered = "header"`, "200\nA: 1\nB: 1", "200\nB: 1\nA: 1", ""},
-		{"own origin", "", "302\nLocation: http://shop.test/a\nETag: 1\n\n<a href=http://shop.test>", "302\nLocation: TARGET/a\nETag: 2\n\n<a href=TARGET>", ""},
+		{
+			"own origin", "", "302\nLocation: http://shop.test/a\nETag: 1\n\n<a href=http://shop.test>",
+			"302\nLocation: TARGET/a\nETag: 2\n\n<a href=TARGET>", "",
+		},
 		{"a fixed origin", "", "200\nA: 1\n\nhttp://shop.test/a", "200\nA: 2\n\nhttp://shop.test/a", "header.a"},
 		{"a longer host", "", "302\nLocation: http://shop.test.au/a", "302\nLocation: TARGET.au/a", "header.location"},
 		{"another port", "", "302\nLocation: http://shop.test/a", "302\nLocation: TARGET1/a", "header.location"},
@@ -115,25 +125,46 @@ func TestComparingOneResponse(t *testing.T) {
 		{"a fixed expiry", "", dated("10:00:00", "11:00:00"), dated("10:30:00", "11:00:00"), ""},
 		{"another boundary", "", ranges("one", "ab", "cd"), ranges("three", "ab", "cd"), ""},
 		{"another part", "", ranges("one", "ab", "cd"), ranges("three", "ab", "ce"), `body[""][1].body`},
-		{"the old boundary in a part", "", ranges("one", "ab", "cd"), ranges("two", "ab\r\n--one\r\nA: 1\r\n\r\ncd"), `body[""] header.content-type`},
+		{
+			"the old boundary in a part", "", ranges("one", "ab", "cd"), ranges("two", "ab\r\n--one\r\nA: 1\r\n\r\ncd"),
+			`body[""] header.content-type`,
+		},
 		{"secrets", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"defg","n":1}`, ""},
 		{"beside a secret", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"def","n":2}`, "body.n"},
-		{"a secret that only the recorder knew", "", asJSON + `{"n":"is __redacted_cred1__."}`, asJSON + `{"n":"is k3y."}`, ""},
+		{
+			"a secret that only the recorder knew", "", asJSON + `{"n":"is __redacted_cred1__."}`, asJSON + `{"n":"is k3y."}`,
+			"",
+		},
 		{"the text around it", "", asJSON + `{"n":"is __redacted_cred1__."}`, asJSON + `{"n":"is not k3y."}`, "body.n"},
 		{"a lost secret", "", asJSON + `{"token":"abc"}`, asJSON + `{"token":null}`, "body.token"},
 
-		{"ignored", `ignore = ["body.l[*].t", "header.X-Id"]`, "200\nETag: a\nX-Id: 1\n\n" + `{"l":[{"t":1}]}`, "200\nETag: b\n\n" + `{"l":[{"t":22}]}`, ""},
+		{
+			"ignored", `ignore = ["body.l[*].t", "header.X-Id"]`, "200\nETag: a\nX-Id: 1\n\n" + `{"l":[{"t":1}]}`,
+			"200\nETag: b\n\n" + `{"l":[{"t":22}]}`, "",
+		},
 		{"beside the ignored", `ignore = "**.t"`, asJSON + `{"t":1,"n":1}`, asJSON + `{"t":2,"n":2}`, "body.n"},
 		{"ignored, of another type", `ignore = "body.t"`, asJSON + `{"t":1}`, asJSON + `{"t":"1"}`, "body.t"},
 		{"ignored, and null", `ignore = "body.t"`, asJSON + `{"t":{}}`, asJSON + `{"t":null}`, "body.t"},
 		{"ignored, and gone", `ignore = "body.t"`, asJSON + `{"t":1}`, asJSON + `{}`, "body.t"},
 		{"a path that matches nothing", `ignore = "body.x"`, "200\nETag: a\n\n[1]", "200\nETag: b\n\n[1]", "header.etag"},
 		{"status is never ignored", `ignore = "**"`, "200\nA: 1\n\na", "500\n\nb", "status"},
-		{"another route's setting", "[[replay.routes]]\nroute = 'POST /a'\nignore = 'body.t'", asJSON + `{"t":1}`, asJSON + `{"t":2}`, "body.t"},
-		{"this route's setting", "[[replay.routes]]\nroute = 'GET /a'\nignore = 'body.t'", asJSON + `{"t":1}`, asJSON + `{"t":2}`, ""},
-		{"unordered", "unordered = ['body', '**.l']\nignore = '**.t'", asJSON + `[{"l":[1,2],"t":1},{"l":[0,3],"t":2}]`, asJSON + `[{"l":[3,0],"t":0},{"l":[2,1],"t":9}]`, ""},
+		{
+			"another route's setting", "[[replay.routes]]\nroute = 'POST /a'\nignore = 'body.t'", asJSON + `{"t":1}`,
+			asJSON + `{"t":2}`, "body.t",
+		},
+		{
+			"this route's setting", "[[replay.routes]]\nroute = 'GET /a'\nignore = 'body.t'", asJSON + `{"t":1}`,
+			asJSON + `{"t":2}`, "",
+		},
+		{
+			"unordered", "unordered = ['body', '**.l']\nignore = '**.t'", asJSON + `[{"l":[1,2],"t":1},{"l":[0,3],"t":2}]`,
+			asJSON + `[{"l":[3,0],"t":0},{"l":[2,1],"t":9}]`, "",
+		},
 		{"unordered counts repeats", `unordered = "body"`, asJSON + `[1,1,2]`, asJSON + `[2,1,2]`, "body[1]"},
-		{"a stream", `ignore = "body[*].t"`, stream + "data: {\"t\":1,\"n\":1}\n\ndata: {\"n\":2}\n\n", stream + "data: {\"t\":2,\"n\":1}\n\ndata: {\"n\":3}\n\n", "body[2].n"},
+		{
+			"a stream", `ignore = "body[*].t"`, stream + "data: {\"t\":1,\"n\":1}\n\ndata: {\"n\":2}\n\n",
+			stream + "data: {\"t\":2,\"n\":1}\n\ndata: {\"n\":3}\n\n", "body[2].n",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -164,7 +195,8 @@ func TestConditionalRequestsFollowIgnoredValidators(t *testing.T) {
 		return in("GET "+path, "200\nAccept-Ranges: bytes\nETag: \"old"+path+"\"\nLast-Modified: "+then+"\n\nx")
 	}
 	recordings := record(t, recording.Header{}, whole("/long"), whole("/a"),
-		in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""), in("GET /long\nIf-Modified-Since: "+then, "304\nETag: \"old/long\""))
+		in("GET /a\nIf-None-Match: \"old/a\"", "304\nETag: \"old/a\""),
+		in("GET /long\nIf-Modified-Since: "+then, "304\nETag: \"old/long\""))
 	opts := openTo(url)
 	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Failed: 4})
 	opts.Settings = settings(t, `ignore = ["header.etag", "header.last-modified"]`)
@@ -189,10 +221,12 @@ func TestBodiesThatWereNotKept(t *testing.T) {
 	unkept := func(body httpmsg.Body) *recording.Operation {
 		return with(in("GET /a", "200"), func(op *recording.Operation) { http1.Of(op).Response.Body = body })
 	}
-	large, missing := httpmsg.Oversized([]byte("0123456789")), httpmsg.Body{Omitted: httpmsg.Missing, Size: -1}
+	large := httpmsg.Oversized([]byte("0123456789"))
+	missing := httpmsg.Body{Omitted: httpmsg.Missing, Size: -1}
 	recordings := record(t, recording.Header{Redaction: recording.Redaction{MaxBody: 8}},
 		unkept(large), unkept(large), unkept(missing), unkept(missing), in("GET /a", "200\n\nsmall"))
-	report := replay(t, recordings, scripted(t, "200\n\n0123456789", "200\n\n0123456780", "200\n\nany", "404", "200\n\n0123456789").open())
+	report := replay(t, recordings,
+		scripted(t, "200\n\n0123456789", "200\n\n0123456780", "200\n\nany", "404", "200\n\n0123456789").open())
 	var got []string
 	for _, r := range report.Results {
 		got = append(got, fmt.Sprint(r.Seq, " ", r.Outcome))
@@ -205,9 +239,12 @@ func TestBodiesThatWereNotKept(t *testing.T) {
 func TestValuesAreShownOnlyWhenAskedFor(t *testing.T) {
 	t.Parallel()
 	recordings := record(t, recording.Header{},
-		in("GET /a?q=private-query", "200\nX-A: private-old-header\n\n"+`{"name":"private-old-body","token":"t0ken-number-1"}`))
+		in("GET /a?q=private-query",
+			"200\nX-A: private-old-header\n\n"+`{"name":"private-old-body","token":"t0ken-number-1"}`))
 	for _, show := range []bool{false, true} {
-		opts := scripted(t, "200\nX-A: private-new-header\n\n"+`{"name":"private-new-body","token":"t0ken-number-2","echo":"t0ken-number-2"}`).open()
+		opts := scripted(t,
+			"200\nX-A: private-new-header\n\n"+
+				`{"name":"private-new-body","token":"t0ken-number-2","echo":"t0ken-number-2"}`).open()
 		opts.ShowValues = show
 		text := everything(t, replay(t, recordings, opts))
 		wantText(t, text, "body.name", "header.x-a", `"not_compared":[{"path":"body.echo"`)
@@ -231,7 +268,10 @@ func TestSettingsCountTheirHits(t *testing.T) {
 	}
 	wantText(t, strings.Join(report.Warnings, "\n"), `"ignore body.typo" hit nothing`, `"ignore header" is so wide`)
 
-	for _, bad := range []string{"ignore = 'status'", "ignore = 'created_at'", "ignore = 'body['", "carry = 'body.total_cents'", "[[replay.routes]]\nignore = 'body.t'"} {
+	for _, bad := range []string{
+		"ignore = 'status'", "ignore = 'created_at'", "ignore = 'body['", "carry = 'body.total_cents'",
+		"[[replay.routes]]\nignore = 'body.t'",
+	} {
 		if _, err := runNamed(t.Context(), record(t, recording.Header{}), Options{Settings: settings(t, bad)}); err == nil {
 			t.Errorf("accepted %s", bad)
 		}
@@ -241,9 +281,12 @@ func TestSettingsCountTheirHits(t *testing.T) {
 func TestProposedSettingsHideNoiseAndNothingElse(t *testing.T) {
 	t.Parallel()
 	page := func(at, price int, items string) string {
-		return fmt.Sprintf("200\nETag: %d\nX-Request-Id: %[1]d\n\n"+`{"2031":%[1]d,"a \"b\"":%[1]d,"fixed":[2,1],"items":[%s],"price":%d}`, at, strings.ReplaceAll(items, "AT", fmt.Sprint(at)), price)
+		return fmt.Sprintf("200\nETag: %d\nX-Request-Id: %[1]d\n\n"+
+			`{"2031":%[1]d,"a \"b\"":%[1]d,"fixed":[2,1],"items":[%s],"price":%d}`,
+			at, strings.ReplaceAll(items, "AT", fmt.Sprint(at)), price)
 	}
-	const ab, ba = `{"at":AT,"sku":"a","tags":[1,2]},{"at":AT,"sku":"b","tags":[3,4]}`, `{"at":AT,"sku":"b","tags":[3,4]},{"at":AT,"sku":"a","tags":[1,2]}`
+	const ab, ba = `{"at":AT,"sku":"a","tags":[1,2]},{"at":AT,"sku":"b","tags":[3,4]}`,
+		`{"at":AT,"sku":"b","tags":[3,4]},{"at":AT,"sku":"a","tags":[1,2]}`
 	recordings := record(t, recording.Header{}, in("GET /pages/1", page(1, 5, ab)))
 	opts := scripted(t, page(2, 5, ba)).open()
 	opts.LearnNoise = true
@@ -276,43 +319,88 @@ func TestCarriedIDs(t *testing.T) {
 	}{
 		{"everywhere that it is a whole value", "", []step{uuid, {
 			"PUT /orders/ord_old1/x?of=ord_old1&z=ord_old1z\n\n" + `{ "ref":"ord_old1", "note":"see ord_old1" }`,
-			"200\nLink: </orders/ord_old1?page=2>\nETag: a\n\n" + `{"ord_old1":["ord_old1"],"url":"http://shop.test/orders/ord_old1"}`,
+			"200\nLink: </orders/ord_old1?page=2>\nETag: a\n\n" +
+				`{"ord_old1":["ord_old1"],"url":"http://shop.test/orders/ord_old1"}`,
 			"200\nLink: </orders/ord_new2?page=2>\nETag: b\n\n" + `{"ord_new2":["ord_new2"],"url":"TARGET/orders/ord_new2"}`,
 			"PUT /orders/ord_new2/x?of=ord_new2&z=ord_old1z\n\n" + `{ "ref":"ord_new2", "note":"see ord_old1" }`,
 		}}, ""},
-		{"not inside a value", "", []step{uuid, {"GET /a", "200\n\n[\"x ord_old1\"]", "200\n\n[\"x ord_new2\"]", ""}}, "2 body[0]"},
-		{"the old id is now wrong", "", []step{uuid, {"GET /a", "200\n\n[\"ord_old1\"]", "200\n\n[\"ord_old1\"]", ""}}, "2 body[0]"},
-		{"the rest stays exact", "", []step{uuid, {"GET /a", "200\n\n[\"ord_old1\"]", "200\n\n[ \"ord_new2\"]", ""}}, "2 body"},
+		{
+			"not inside a value", "", []step{uuid, {"GET /a", "200\n\n[\"x ord_old1\"]", "200\n\n[\"x ord_new2\"]", ""}},
+			"2 body[0]",
+		},
+		{
+			"the old id is now wrong", "", []step{uuid, {"GET /a", "200\n\n[\"ord_old1\"]", "200\n\n[\"ord_old1\"]", ""}},
+			"2 body[0]",
+		},
+		{
+			"the rest stays exact", "", []step{uuid, {"GET /a", "200\n\n[\"ord_old1\"]", "200\n\n[ \"ord_new2\"]", ""}},
+			"2 body",
+		},
 		{"from Location", "", []step{
 			{"POST /orders", "201\nLocation: http://shop.test/orders/1", "201\nLocation: TARGET/orders/7", ""},
 			{"GET /orders/1", "200\n\n" + `{"id":1}`, "200\n\n" + `{"id":7}`, "GET /orders/7"},
 		}, ""},
-		{"another Location", "", []step{{"POST /orders", "201\nLocation: /v1/orders/1", "201\nLocation: /v2/orders/7", ""}}, "1 header.location"},
-		{"a word in Location", "", []step{{"POST /orders", "303\nLocation: /orders/thanks", "303\nLocation: /orders/error", ""}}, "1 header.location"},
+		{
+			"another Location", "",
+			[]step{{"POST /orders", "201\nLocation: /v1/orders/1", "201\nLocation: /v2/orders/7", ""}}, "1 header.location",
+		},
+		{
+			"a word in Location", "",
+			[]step{{"POST /orders", "303\nLocation: /orders/thanks", "303\nLocation: /orders/error", ""}},
+			"1 header.location",
+		},
 		{"a counter, only for its own kind", "", []step{counter,
 			{"GET /products/1?page=1", "200\n\n" + `{"id":1}`, "200\n\n" + `{"id":1}`, ""},
-			{"POST /refunds\n\n" + `{"orderId":1,"quantity":1,"user_id":1}`, "200", "200", "POST /refunds\n\n" + `{"orderId":7,"quantity":1,"user_id":1}`},
-			{"POST /refunds\nContent-Type: application/x-www-form-urlencoded\n\norder_id=1&n=1", "200", "200", "POST /refunds\n\norder_id=7&n=1"},
+			{
+				"POST /refunds\n\n" + `{"orderId":1,"quantity":1,"user_id":1}`, "200", "200",
+				"POST /refunds\n\n" + `{"orderId":7,"quantity":1,"user_id":1}`,
+			},
+			{
+				"POST /refunds\nContent-Type: application/x-www-form-urlencoded\n\norder_id=1&n=1", "200", "200",
+				"POST /refunds\n\norder_id=7&n=1",
+			},
 			{"GET /orders", "200\n\n" + `{"items":[{"id":1}]}`, "200\n\n" + `{"items":[{"id":7}]}`, ""},
 		}, ""},
 		{"never an amount", "", []step{
 			{"POST /orders", created + `{"id":100001,"total":100001}`, created + `{"id":200002,"total":200002}`, ""}, counter,
-			{"GET /orders/1", "200\n\n" + `{"id":1,"n":1,"user":{"id":1},"user_id":1}`, "200\n\n" + `{"id":7,"n":7,"user":{"id":7},"user_id":7}`, "GET /orders/7"},
+			{
+				"GET /orders/1", "200\n\n" + `{"id":1,"n":1,"user":{"id":1},"user_id":1}`,
+				"200\n\n" + `{"id":7,"n":7,"user":{"id":7},"user_id":7}`, "GET /orders/7",
+			},
 		}, "1 body.total 3 body.n body.user.id body.user_id"},
 		{"shifted counters", "", []step{
-			{"POST /orders", created + `{"id":1}`, created + `{"id":2}`, ""}, {"POST /orders", created + `{"id":2}`, created + `{"id":3}`, ""},
+			{"POST /orders", created + `{"id":1}`, created + `{"id":2}`, ""},
+			{"POST /orders", created + `{"id":2}`, created + `{"id":3}`, ""},
 			{"GET /orders/1", "200\n\n" + `{"id":1}`, "200\n\n" + `{"id":2}`, "GET /orders/2"},
 			{"GET /orders/2", "200\n\n" + `{"id":2}`, "200\n\n" + `{"id":2}`, "GET /orders/3"},
 		}, "4 body.id"},
-		{"one id for two things", "", []step{uuid, {"POST /orders", created + `{"id":"ord_old3"}`, created + `{"id":"ord_new2"}`, ""}}, "2 body.id"},
-		{"two ids for one thing", "", []step{counter, {"POST /orders/1/pay", "200\n\n" + `{"id":1}`, "200\n\n" + `{"id":8}`, "POST /orders/7/pay"}}, "2 body.id"},
-		{"not what the client said", "", []step{{"POST /orders\n\n" + `{"user":5}`, created + `{"user_id":5}`, created + `{"user_id":6}`, ""}}, "1 body.user_id"},
+		{
+			"one id for two things", "",
+			[]step{uuid, {"POST /orders", created + `{"id":"ord_old3"}`, created + `{"id":"ord_new2"}`, ""}}, "2 body.id",
+		},
+		{
+			"two ids for one thing", "",
+			[]step{counter, {"POST /orders/1/pay", "200\n\n" + `{"id":1}`, "200\n\n" + `{"id":8}`, "POST /orders/7/pay"}},
+			"2 body.id",
+		},
+		{
+			"not what the client said", "",
+			[]step{{"POST /orders\n\n" + `{"user":5}`, created + `{"user_id":5}`, created + `{"user_id":6}`, ""}},
+			"1 body.user_id",
+		},
 		{"not what was there before", "", []step{
 			{"GET /me", "200\n\n" + `{"user_id":"usr_0001"}`, "200\n\n" + `{"user_id":"usr_0001"}`, ""},
 			{"POST /orders", created + `{"user_id":"usr_0001"}`, created + `{"user_id":"usr_0002"}`, ""},
 		}, "2 body.user_id"},
-		{"not from a read", "", []step{{"GET /a", "200\n\n" + `{"id":1}`, "200\n\n" + `{"id":7}`, ""}, counter}, "1 body.id"},
-		{"not a reordering", "", []step{{"POST /search", "200\n\n" + `[{"id":1},{"id":2}]`, "200\n\n" + `[{"id":2},{"id":1}]`, ""}}, "1 body[0].id body[1].id"},
+		{
+			"not from a read", "", []step{{"GET /a", "200\n\n" + `{"id":1}`, "200\n\n" + `{"id":7}`, ""}, counter},
+			"1 body.id",
+		},
+		{
+			"not a reordering", "",
+			[]step{{"POST /search", "200\n\n" + `[{"id":1},{"id":2}]`, "200\n\n" + `[{"id":2},{"id":1}]`, ""}},
+			"1 body[0].id body[1].id",
+		},
 		{"not a lost id", "", []step{{
 			"POST /orders", created + `{"a_id":"ord_1","b_id":1,"c_id":"ord_2","d_id":3,"paid":1,"plan_id":"gold"}`,
 			created + `{"a_id":"","b_id":0,"c_id":"undefined","d_id":"4","paid":2,"plan_id":"silver"}`, "",
@@ -321,7 +409,10 @@ func TestCarriedIDs(t *testing.T) {
 			{"POST /invoices", created + `{"number":1001}`, created + `{"number":2001}`, ""},
 			{"GET /invoices/1001", "200\n\n" + `{"number":1001}`, "200\n\n" + `{"number":2001}`, "GET /invoices/2001"},
 		}, ""},
-		{"a wildcard takes no amount", "carry = 'body.*'", []step{{"POST /a", created + `{"n":11,"total":11}`, created + `{"n":12,"total":12}`, ""}}, "1 body.total"},
+		{
+			"a wildcard takes no amount", "carry = 'body.*'",
+			[]step{{"POST /a", created + `{"n":11,"total":11}`, created + `{"n":12,"total":12}`, ""}}, "1 body.total",
+		},
 		{"an ETag follows its body", "", []step{
 			{"POST /orders", "201\nETag: a\n\n" + `{"id":1}`, "201\nETag: b\n\n" + `{"id":7}`, ""},
 			{"GET /orders/1\nIf-None-Match: a", "304\nETag: a", "304\nETag: b", "GET /orders/7\nIf-None-Match: b"},
@@ -347,11 +438,13 @@ func TestCarriedIDs(t *testing.T) {
 				t.Errorf("failures: %q, want %q; bindings: %v", got, c.failures, report.Bindings)
 			}
 			for i, s := range c.steps {
-				got, want := server.requests[i], http1.Of(ops[i]).Request
+				got := server.requests[i]
+				want := http1.Of(ops[i]).Request
 				if s.sent != "" {
 					want = parseRequest(s.sent)
 				}
-				if got.Target() != want.Target() || !bytes.Equal(got.Body.Data, want.Body.Data) || got.Header.Get("If-None-Match") != want.Header.Get("If-None-Match") {
+				if got.Target() != want.Target() || !bytes.Equal(got.Body.Data, want.Body.Data) ||
+					got.Header.Get("If-None-Match") != want.Header.Get("If-None-Match") {
 					t.Errorf("sent %s %v %s, want %s %s", got.Target(), got.Header, got.Body.Data, want.Target(), want.Body.Data)
 				}
 			}

@@ -14,7 +14,7 @@ import (
 // They compare as equal. The zero value has none.
 type Origins struct {
 	spellings []spelling
-	hosts     [][]byte // every spelling contains one of these
+	probes    [][]byte // every spelling contains one of these
 }
 
 // A spelling is one way to write an origin, and the text that replaces it.
@@ -44,20 +44,26 @@ func NewOrigins(origins ...string) Origins {
 				as:   []byte(escape("http://" + ownHost)),
 			})
 		}
-		o.hosts = append(o.hosts, []byte(host))
+		o.addProbe(host)
 		// A name alone, such as "shop", could be any word.
 		if strings.Contains(host, ":") {
 			bare = append(bare, spelling{text: []byte(host), as: []byte(ownHost)})
-			o.hosts = append(o.hosts, []byte(url.QueryEscape(host)))
+			o.addProbe(url.QueryEscape(host))
 		}
 	}
 	o.spellings = append(o.spellings, bare...)
 	return o
 }
 
+// addProbe adds a host from its first dot on. Every body is searched for the probes, and a search is much faster if
+// its first byte is rare.
+func (o *Origins) addProbe(host string) {
+	o.probes = append(o.probes, []byte(host[max(0, strings.IndexByte(host, '.')):]))
+}
+
 // Normalize returns text with the same spelling for each of the origins. It does not write to text.
 func (o Origins) Normalize(text []byte) []byte {
-	if !slices.ContainsFunc(o.hosts, func(host []byte) bool { return bytes.Contains(text, host) }) {
+	if !slices.ContainsFunc(o.probes, func(probe []byte) bool { return bytes.Contains(text, probe) }) {
 		return text
 	}
 	for _, s := range o.spellings {

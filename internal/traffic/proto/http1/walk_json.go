@@ -12,9 +12,9 @@ import (
 
 // json walks text if it is one or more JSON objects or arrays, and returns it with the visitor's changes.
 //
-// The scanner is written by hand because each replayed write has its bodies walked several times: see
-// BenchmarkWalkJSON, which compares it with jsontext. It only finds where values start and end. It need not validate
-// them, since the comparison that follows is exact.
+// The scanner is written by hand because each replayed write has its bodies walked several times. The same walk on a
+// jsontext.Decoder takes nearly twice as long, which adds about 8% to "bench/replay -kind writes". The scanner only
+// finds where values start and end. It need not validate them, since the comparison that follows is exact.
 func (w *walker) json(text []byte) (_ []byte, ok bool) {
 	if start := bytes.TrimLeft(text, " \t\r\n"); len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		return nil, false

@@ -1,12 +1,9 @@
 package http1
 
 import (
-	"bytes"
 	"reflect"
 	"strings"
 	"testing"
-
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/proto"
@@ -24,7 +21,8 @@ func replaceValue(x *Exchange, from, to string) *Exchange {
 
 // A walk that changes nothing returns the same exchange, and one that changes an id can be undone.
 func FuzzWalk(f *testing.F) {
-	for _, mediaType := range []string{"", "application/x-www-form-urlencoded", "multipart/form-data", "text/event-stream"} {
+	mediaTypes := []string{"", "application/x-www-form-urlencoded", "multipart/form-data", "text/event-stream"}
+	for _, mediaType := range mediaTypes {
 		f.Add("/a/old_1/?x=old_1&y=%zz", "</old_1?a=old_1>; rel=next", mediaType, `{"old_1":["old_1",1e3,"\/x\/old_1"]} [`)
 		f.Add("/?", "//?=&", mediaType, "a=old_1&b=/old_1; name=\"a\"\r\n\r\nold_1\r\n--\ndata: [\"old_1\"]\n")
 	}
@@ -44,34 +42,6 @@ func FuzzWalk(f *testing.F) {
 		got := replaceValue(replaceValue(original, "old_1", "new_2"), "new_2", "old_1")
 		if !reflect.DeepEqual(got, original) {
 			t.Fatalf("came back as %+v", got)
-		}
-	})
-}
-
-// BenchmarkWalkJSON compares a whole walk for ids with the least that a walk on jsontext would do: read each token.
-func BenchmarkWalkJSON(b *testing.B) {
-	const item = `{"sku":"A-1042","name":"Walnut desk organiser","price_cents":4250,"in_stock":true},`
-	body := []byte(`{"items":[` + strings.Repeat(item, 12) + `{}],"id":"line_0123456789abcdef"}`)
-	b.Run("walk", func(b *testing.B) {
-		w := walker{Visitor: proto.Visitor{
-			Visit: func(_ proto.Site, text string) string { return text },
-			Only:  func(name string) bool { return name == "id" },
-		}}
-		for b.Loop() {
-			if _, ok := w.json(body); !ok {
-				b.Fatal("not JSON")
-			}
-		}
-	})
-	b.Run("jsontext", func(b *testing.B) {
-		var d jsontext.Decoder
-		for b.Loop() {
-			d.Reset(bytes.NewBuffer(body), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-			for more := true; more; more = d.StackDepth() > 0 {
-				if _, err := d.ReadToken(); err != nil {
-					b.Fatal(err)
-				}
-			}
 		}
 	})
 }
