@@ -13,7 +13,7 @@
 // unless they are allowed. A recorded call that the copy never makes is missing if only sent requests can have caused
 // it, and excused if a skipped request explains it. If it could be either's, it is unchecked, which is never a pass.
 // Attribution also limits answers: the calls of skipped requests are kept apart, so that a second charge by a sent
-// request is not taken for the charge that a skipped one made. The rules are in attribution.go.
+// request is not taken for the charge that a skipped one made. See attribution.go.
 //
 // # Provisional answers
 //
