@@ -19,7 +19,7 @@ const module = "github.com/reprise/reprise"
 
 func TestImportGraph(t *testing.T) {
 	const heavy = `cobra|pflag|/internal/cli|jackc/|minio/|riverqueue/|cilium/|gopacket|prometheus/|modernc\.org|netlink`
-	const rules = `reprise$|/rule$|reprise/internal/(lang|host|release)`
+	const rules = `reprise$|/rule$|reprise/internal/(lang|audit)`
 	for packages, forbidden := range map[string]string{
 		". ./rule ./tape/... ./ledger":          heavy + `|/internal/traffic|/audit/(seal|release)$`,
 		"./tape/... ./ledger/...":               rules + `|/internal/traffic`,
