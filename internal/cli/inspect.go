@@ -114,7 +114,7 @@ func (t *inspectText) operation(op inspect.Operation) error {
 		host = op.Destination
 	}
 	_, err := fmt.Fprintf(t.out, "%5d  %-3s  %s  %s  %s, %s; %s\n", op.Seq, op.Direction, status,
-		text.Escape(op.Method+" "+host+op.Path), op.State, op.Effect, text.Escape(op.Replay))
+		text.Escape(op.Method+" "+host+op.Path), op.State, op.Class, text.Escape(op.Replay))
 	return err
 }
 
@@ -136,7 +136,7 @@ func (t *inspectText) end(about recordingJSON, r *inspect.Report) error {
 			fmt.Fprintf(w, "\n%s\n  ENDPOINT\tCOUNT\tSTATUS\tSTATE\tEFFECT\tIN A REPLAY\n", heading(string(e.Direction)+"bound, to "+text.Escape(cmp.Or(e.Destination, "no server"))))
 		}
 		fmt.Fprintf(w, "  %s\t%d\t%s\t%s\t%s\t%s\n", text.Escape(cmp.Or(strings.TrimSpace(e.Method+" "+e.Route), "(no request)")), e.Count,
-			cmp.Or(strings.Trim(fmt.Sprint(e.Statuses), "[]"), "-"), e.State, e.Effect, text.Escape(e.Replay))
+			cmp.Or(strings.Trim(fmt.Sprint(e.Statuses), "[]"), "-"), e.State, e.Class, text.Escape(e.Replay))
 	}
 	if err := w.Flush(); err != nil {
 		return err

@@ -67,7 +67,7 @@ func operationOf(o inspect.Operation) operation {
 			Destination: o.Destination,
 			Method:      o.Method,
 			State:       o.State,
-			Effect:      o.Effect,
+			Class:       o.Class,
 			Replay:      o.Replay,
 		},
 	}

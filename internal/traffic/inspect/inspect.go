@@ -27,7 +27,7 @@ type Operation struct {
 	Path        string              `json:"path"` // without the query
 	Status      *int                `json:"status"`
 	State       recording.State     `json:"state"`
-	Effect      replay.Class        `json:"effect"`
+	Class       replay.Class        `json:"effect"`
 	Reason      string              `json:"reason,omitzero"` // why the state is not complete
 	// Replay says what a replay would do with it.
 	Replay   string   `json:"replay"`
@@ -51,7 +51,7 @@ type Endpoint struct {
 	Method      string              `json:"method"`
 	Route       string              `json:"route"`
 	State       recording.State     `json:"state"`
-	Effect      replay.Class        `json:"effect"`
+	Class       replay.Class        `json:"effect"`
 	Replay      string              `json:"replay"`
 }
 
@@ -68,7 +68,7 @@ type Report struct {
 	Inbound   int                     `json:"inbound"`
 	Outbound  int                     `json:"outbound"`
 	States    map[recording.State]int `json:"states"`
-	Effects   map[replay.Class]int    `json:"effects"` // of inbound operations
+	Classes   map[replay.Class]int    `json:"effects"` // of inbound operations
 	Reads     int                     `json:"replayable_reads"`
 	Writes    int                     `json:"replayable_writes"`
 	Endpoints []*EndpointCount        `json:"endpoints"`
@@ -93,7 +93,7 @@ type Options struct {
 // Survey checks a recording against the audit log, and only then passes each
 // operation to visit. Its memory does not grow with the recording.
 func Survey(ctx context.Context, r *recording.Recording, opts Options, visit func(Operation) error) (*Report, error) {
-	report := &Report{States: map[recording.State]int{}, Effects: map[replay.Class]int{}, Credentials: map[string]int{}}
+	report := &Report{States: map[recording.State]int{}, Classes: map[replay.Class]int{}, Credentials: map[string]int{}}
 	// The first pass hashes the recording and learns its routes. The second describes each operation.
 	var namer route.Namer
 	digest, err := r.Visit(ctx, func(op *recording.Operation, _ recording.Line) error {
@@ -118,7 +118,7 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 			Method:      o.Method,
 			Route:       o.Path,
 			State:       o.State,
-			Effect:      o.Effect,
+			Class:       o.Class,
 			Replay:      o.Replay,
 		}
 		if strings.HasPrefix(o.Path, "/") {
@@ -138,7 +138,7 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 			cmp.Compare(a.Route, b.Route),
 			cmp.Compare(a.Method, b.Method),
 			cmp.Compare(a.State, b.State),
-			cmp.Compare(a.Effect, b.Effect),
+			cmp.Compare(a.Class, b.Class),
 			cmp.Compare(a.Replay, b.Replay),
 		)
 	})
@@ -155,7 +155,7 @@ func (opts Options) describe(op *recording.Operation) Operation {
 		Method:      summary.Method,
 		Path:        summary.Path,
 		State:       op.State,
-		Effect:      decision.Class,
+		Class:       decision.Class,
 		Reason:      op.Reason,
 		Replay:      opts.inReplay(op, decision),
 		Redacted:    summary.Redacted,
@@ -195,8 +195,8 @@ func (r *Report) count(o Operation) {
 		return
 	}
 	r.Inbound++
-	r.Effects[o.Effect]++
-	if o.sent && o.Effect == replay.Write {
+	r.Classes[o.Class]++
+	if o.sent && o.Class == replay.Write {
 		r.Writes++
 	} else if o.sent {
 		r.Reads++
