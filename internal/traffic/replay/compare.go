@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
@@ -48,19 +47,19 @@ func (w *worker) compare(resp response) result {
 	defer scope.CountHits()
 
 	res.bound = w.bindFreshValues(&resp, scope)
-	want := w.expected(&resp, scope)
-	res.Result = httpcompare.Responses(&want, resp.got.Response, httpcompare.Options{
-		Options:       w.compareOptions(),
-		Scope:         scope,
-		Origins:       w.origins.get(resp.service, resp.job.target.Origin),
-		Limits:        w.limits(),
-		SortedHeaders: w.rec.Source == recording.HAR,
-		BodyRewritten: !bytes.Equal(want.Body.Data, resp.want.Response.Body.Data),
-	})
+	res.Result = w.compareResponses(&resp, resp.want, resp.got, scope)
+	if !matched(res.Result) && w.matchesUnredacted(&resp, scope) {
+		res.Result = compare.Result{}
+	}
+	// The expected response got its live ids after it was redacted, and one of them may be a secret by now.
+	for i, d := range res.Differences {
+		res.Differences[i].Recorded = w.redactor.Echoes(d.Recorded)
+	}
 	w.learn(&resp, scope, res.Differences)
 
 	status := resp.got.Response.Status
-	res.unauthorized = status != want.Status && (status == http.StatusUnauthorized || status == http.StatusForbidden)
+	refused := status == http.StatusUnauthorized || status == http.StatusForbidden
+	res.unauthorized = refused && status != resp.want.Response.Status
 	res.setOutcome(resp.job)
 	return res
 }
@@ -75,13 +74,34 @@ func (w *worker) bindFreshValues(resp *response, scope compare.Scope) []value.Pa
 	return w.fresh.Bind(fresh.Write{Recorded: resp.want, Live: resp.got, Sent: resp.sent}, scope)
 }
 
-// expected returns the recorded response with live ids, and with the live ETag if it has no body to compute one from.
-func (w *worker) expected(resp *response, scope compare.Scope) httpmsg.Response {
-	want := *w.fresh.LiveResponse(resp.want, scope).(*http1.Exchange).Response
+// compareResponses compares got with what the replay expects. That is the recorded response with live ids, and with
+// the live ETag if it has no body to compute one from.
+func (w *worker) compareResponses(resp *response, recorded, got *http1.Exchange, scope compare.Scope) compare.Result {
+	want := *w.fresh.LiveResponse(recorded, scope).(*http1.Exchange).Response
 	if len(want.Body.Data) == 0 {
 		want.Header = w.validators.InResponse(resp.job.target.Path, want.Header)
 	}
-	return want
+	return httpcompare.Responses(&want, got.Response, httpcompare.Options{
+		Options:       w.compareOptions(),
+		Scope:         scope,
+		Origins:       w.origins.get(resp.service, resp.job.target.Origin),
+		Limits:        w.limits(),
+		SortedHeaders: w.rec.Source == recording.HAR,
+		BodyRewritten: !bytes.Equal(want.Body.Data, recorded.Response.Body.Data),
+	})
+}
+
+func matched(r compare.Result) bool { return len(r.Differences) == 0 && r.Unchecked == "" }
+
+// matchesUnredacted reports whether only redaction made a read's response differ. Redaction can hide a live id that
+// has also been seen under a secret name, or drop a whole body because of a part that is ignored.
+func (w *worker) matchesUnredacted(resp *response, scope compare.Scope) bool {
+	if resp.job.class == Write || len(resp.recorded.Response.Redacted) > 0 {
+		return false
+	}
+	got := resp.got.Response
+	changed := len(got.Redacted)+len(resp.want.Response.Redacted) > 0 || got.Body.Omitted != ""
+	return changed && matched(w.compareResponses(resp, resp.recorded, resp.unredacted, scope))
 }
 
 // learn notes the stable ids and the validators of a response, as far as its differences allow.
@@ -91,7 +111,7 @@ func (w *worker) learn(resp *response, scope compare.Scope, differences []compar
 	}
 	// A difference in some other header must not also fail the conditional requests that follow.
 	if !slices.ContainsFunc(differences, func(d compare.Difference) bool { return http1.AffectsValidators(d.Path) }) {
-		w.validators.Learn(resp.job.target.Path, resp.recorded.Response.Header, resp.got.Response.Header)
+		w.validators.Learn(resp.job.target.Path, resp.recorded.Response.Header, resp.unredacted.Response.Header)
 	}
 }
 

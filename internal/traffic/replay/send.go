@@ -23,12 +23,14 @@ type response struct {
 	request
 	// want and got both have the recorded request.
 	want, got *http1.Exchange
+	// unredacted is got as the service sent it. Nothing from it may reach a result.
+	unredacted *http1.Exchange
 	// identical is true if got has the same bytes as the recorded response, and the recorder found no secret in those.
 	identical bool
 	took      time.Duration
 }
 
-// send sends a request and redacts its response. No later step sees a secret that the service sent.
+// send sends a request and redacts its response.
 func (w *worker) send(ctx context.Context, req request) response {
 	resp := response{request: req}
 	if req.result.outcome != "" {
@@ -54,6 +56,7 @@ func (w *worker) send(ctx context.Context, req request) response {
 	resp.took = took
 	resp.want = w.want.set(&recorded.Request, recorded.Response)
 	resp.got = w.got.set(&recorded.Request, &got)
+	resp.unredacted = w.unredacted.set(&recorded.Request, &got)
 	resp.identical = len(recorded.Response.Redacted) == 0 && httpcompare.Identical(recorded.Response, &got)
 	// An identical response has been through the recorder's redactor, so the usual case costs nothing. It is searched
 	// again only if a stale id could make it differ and put its values in the report.
@@ -70,6 +73,7 @@ func (w *worker) redact(resp *response) {
 		sent := resp.sent.Request
 		httpredact.Request(w.redactor, &sent)
 	}
+	httpcompare.AdoptBoundary(&resp.want.Response.Message, &resp.got.Response.Message, w.limits())
 	httpredact.Response(w.redactor, resp.got.Response)
 	// By now the redactor may know a secret that the recorder only learned later.
 	if len(resp.got.Response.Redacted) > 0 || w.redactor.KnowsSecrets() {

@@ -165,6 +165,14 @@ func TestComparingOneResponse(t *testing.T) {
 			"a stream", `ignore = "body[*].t"`, stream + "data: {\"t\":1,\"n\":1}\n\ndata: {\"n\":2}\n\n",
 			stream + "data: {\"t\":2,\"n\":1}\n\ndata: {\"n\":3}\n\n", "body[2].n",
 		},
+		{
+			"an ignored line that cannot be redacted", `ignore = "body[0]"`, stream + "data: done\n\n",
+			stream + "data: bad 'token': x\n\n", "",
+		},
+		{
+			"beside that line", `ignore = "body[0]"`, stream + "data: done\n\ndata: 1\n\n",
+			stream + "data: bad 'token': x\n\ndata: 2\n\n", "body",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
@@ -462,4 +470,42 @@ func TestAMismatchAfterASkippedWriteIsInconclusive(t *testing.T) {
 	report := replay(t, recordings, opts)
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 1, Inconclusive: 1, Skipped: 2})
 	wantText(t, problems(report), "1 failed GET /before", "1 inconclusive GET /after", "after the skipped write #3")
+}
+
+func TestABoundaryDoesNotChangeTheSizeOfABodyThatWasNotKept(t *testing.T) {
+	t.Parallel()
+	// A range of a JSON file is not valid JSON, so redaction keeps only the size of the body.
+	ranges := func(boundary string) string {
+		return "206\nContent-Type: multipart/byteranges; boundary=" + boundary + "\n\n--" + boundary +
+			"\r\nContent-Type: application/json\r\n\r\n{\"a\":\r\n--" + boundary + "--\r\n"
+	}
+	recordings := record(t, recording.Header{}, in("GET /a", ranges("one")))
+	wantCounts(t, replay(t, recordings, scripted(t, ranges("three")).open()), outcome.Counts{Inconclusive: 1})
+}
+
+func TestALiveIDThatBecomesASecret(t *testing.T) {
+	t.Parallel()
+	const (
+		recordedID = "0b0e8f4e-6f0c-4f6b-9d53-1c2a7e9b1111"
+		liveID     = "7c1d2a90-3b4e-4c5f-8a67-9e0f1b2c2222"
+		otherID    = "5e6f7a8b-9c0d-4e1f-a2b3-c4d5e6f73333"
+	)
+	order := func(id string) string { return asJSON + `{"id":"` + id + `"}` }
+	trace := func(id string) string { return asJSON + `{"debug":{"session_id":"` + id + `"}}` }
+	recordedTrace := in("GET /trace", asJSON+`{"debug":{}}`)
+	read := in("GET /orders/latest", order(recordedID))
+	recordings := record(t, recording.Header{},
+		in("POST /orders", order(recordedID)), recordedTrace, recordedTrace, read, read)
+
+	opts := scripted(t, order(liveID), trace(liveID), trace(otherID), order(liveID), order(otherID)).open()
+	opts.Settings = settings(t, `ignore = "body.debug"`)
+	opts.ShowValues = true
+	report := replay(t, recordings, opts)
+	wantCounts(t, report, outcome.Counts{Passed: 4, Failed: 1})
+	if !t.Failed() && report.Results[0].Seq != 5 {
+		t.Errorf("operation %d failed, want 5", report.Results[0].Seq)
+	}
+	if text := everything(t, report); strings.Contains(text, liveID) || strings.Contains(text, otherID) {
+		t.Errorf("a secret is in the report:\n%s", text)
+	}
 }

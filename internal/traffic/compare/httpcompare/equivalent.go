@@ -13,16 +13,15 @@ import (
 
 // This file handles the differences that HTTP itself causes between two equivalent responses.
 
-// withBoundaryOf gives got the multipart boundary of want, since a server picks one at random for each
-// response. It replaces got's slices and does not write to them.
-func withBoundaryOf(want, got *httpmsg.Message, limits httpmsg.Limits) {
+// AdoptBoundary gives got the multipart boundary of want, since a server picks one at random for each response. It
+// replaces got's slices and does not write to them.
+//
+// [Responses] does this itself. Call it before redacting got, because redaction may keep only the body's size, which
+// depends on the boundary.
+func AdoptBoundary(want, got *httpmsg.Message, limits httpmsg.Limits) {
 	was := boundary(want)
 	now := boundary(got)
-	if was == "" || now == "" || was == now {
-		return
-	}
-	removedByRedaction := got.Body.Omitted == httpmsg.Withheld || got.Body.Omitted == httpmsg.Undecodable
-	if !removedByRedaction && !replaceBoundary(got, now, was, limits) {
+	if was == "" || now == "" || was == now || !replaceBoundary(got, now, was, limits) {
 		return
 	}
 	got.Header = slices.Clone(got.Header)

@@ -50,7 +50,7 @@ func Identical(want, got *httpmsg.Response) bool {
 func Responses(want, got *httpmsg.Response, opts Options) compare.Result {
 	c := comparison{opts: opts, want: *want, got: *got, skipDigests: opts.BodyRewritten}
 	c.Options = opts.Options
-	withBoundaryOf(&c.want.Message, &c.got.Message, opts.Limits)
+	AdoptBoundary(&c.want.Message, &c.got.Message, opts.Limits)
 	withExpiryOf(&c.want.Message, &c.got.Message)
 
 	if want.Status != got.Status {
