@@ -73,3 +73,16 @@ func TestDiffAndProposals(t *testing.T) {
 		})
 	}
 }
+
+func TestASecretIsHiddenBeforeAValueIsShortened(t *testing.T) {
+	const secret = "SECRETSECRETSECRET"
+	hide := func(s string) string { return strings.ReplaceAll(s, secret, "*") }
+	// The secret takes every position around the end of the excerpt.
+	for padding := maxShown - 2*len(secret); padding < maxShown; padding++ {
+		c := Comparison{Options: Options{ShowValues: true, HideSecrets: hide}}
+		c.Diff(nil, value.Text(strings.Repeat("x", padding)+secret+" and more"), value.Text("y"))
+		if shown := c.Differences[0].Recorded; strings.Contains(shown, "S") {
+			t.Errorf("after %d bytes, a part of the secret is shown: %s", padding, shown)
+		}
+	}
+}

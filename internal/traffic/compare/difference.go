@@ -27,6 +27,8 @@ type Difference struct {
 type Options struct {
 	ShowValues bool // put the values in each Difference
 	Propose    bool // fill Result.Proposals
+	// HideSecrets, if set, is applied to each value that is shown, before that is shortened.
+	HideSecrets func(string) string
 }
 
 // A Result is what one comparison found. It shares no memory with the messages.
@@ -103,14 +105,18 @@ func (c *Comparison) note(at value.Path, change string, values value.Difference)
 	}
 	d := Difference{Path: at.String(), Pattern: pattern, Change: change}
 	if c.ShowValues {
-		d.Recorded, d.Replayed = excerpts(values)
+		d.Recorded, d.Replayed = c.excerpts(values)
 	}
 	c.Differences = append(c.Differences, d)
 }
 
 // excerpts returns the two sides of diff as JSON. Long values are shown from just before their first difference.
-func excerpts(diff value.Difference) (recorded, live string) {
+func (o Options) excerpts(diff value.Difference) (recorded, live string) {
 	a, b := format(diff.A), format(diff.B)
+	if o.HideSecrets != nil {
+		a = o.HideSecrets(a)
+		b = o.HideSecrets(b)
+	}
 	from := 0
 	if max(len(a), len(b)) > maxShown {
 		for from < min(len(a), len(b)) && a[from] == b[from] {

@@ -51,10 +51,6 @@ func (w *worker) compare(resp response) result {
 	if !matched(res.Result) && w.matchesUnredacted(&resp, scope) {
 		res.Result = compare.Result{}
 	}
-	// The expected response got its live ids after it was redacted, and one of them may be a secret by now.
-	for i, d := range res.Differences {
-		res.Differences[i].Recorded = w.redactor.Echoes(d.Recorded)
-	}
 	w.learn(&resp, scope, res.Differences)
 
 	status := resp.got.Response.Status

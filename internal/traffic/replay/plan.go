@@ -117,7 +117,12 @@ func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan
 func (p *Plan) limits() httpmsg.Limits { return httpmsg.Limits(p.rec.Limits()) }
 
 func (p *Plan) compareOptions() compare.Options {
-	return compare.Options{ShowValues: p.opts.ShowValues, Propose: p.opts.LearnNoise}
+	opts := compare.Options{ShowValues: p.opts.ShowValues, Propose: p.opts.LearnNoise}
+	if opts.ShowValues {
+		// An expected message gets its live ids after it was redacted, and one of them may be a secret by now.
+		opts.HideSecrets = p.redactor.Echoes
+	}
+	return opts
 }
 
 func (p *Plan) readOptions() (err error) {
