@@ -24,6 +24,7 @@ func TestImportGraph(t *testing.T) {
 		". ./rule ./tape/... ./ledger":          heavy + `|/internal/traffic|/audit/(seal|release)$`,
 		"./tape/... ./ledger/...":               rules + `|/internal/traffic`,
 		"./internal/audit/...":                  `reprise$`,
+		"./internal/render/...":                 `cobra|pflag|/internal/cli`,
 		"./tape":                                `/ledger`,
 		"./ledger":                              `/tape`,
 		"./internal/recording":                  `/internal/(httpmsg|redact|config|traffic)|/ledger`,

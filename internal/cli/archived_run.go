@@ -12,16 +12,16 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// archivedRun is one record of a log, with the means to read what was archived for it.
+// An archivedRun is one record of an open log, with the store that holds its attachments.
 type archivedRun struct {
 	log    *ledger.Log
-	store  ledger.Store // nil if there is no journal beside the log
+	store  ledger.Store // nil if the log has none
 	stored ledger.Record
-	record *reprise.Record // nil if it is not a run
+	record *reprise.Record // nil if the record is not a run
 }
 
-// withRun opens a log and its journal for a look at one line. Its errors carry their exit code.
-func (a *app) withRun(ctx context.Context, location, journal string, line int64, use func(*archivedRun) error) error {
+// withRun opens a log and its store, and calls use with the record on one line. Its errors carry their exit code.
+func (a *app) withRun(ctx context.Context, location, storeFlag string, line int64, use func(*archivedRun) error) error {
 	log, err := a.openLog(ctx, location, ledger.Options{})
 	if err != nil {
 		return err
@@ -32,7 +32,7 @@ func (a *app) withRun(ctx context.Context, location, journal string, line int64,
 	}
 	r := &archivedRun{log: log}
 	if r.stored, err = log.Record(ctx, line); err != nil {
-		return readingError(err)
+		return readErrors.classify(err)
 	}
 	if r.stored.IsKind(record.KindRun) {
 		r.record = new(reprise.Record)
@@ -40,16 +40,22 @@ func (a *app) withRun(ctx context.Context, location, journal string, line int64,
 			return outcome.Exit(outcome.ExitVerifyFailed, fmt.Errorf("line %d: %w", line, err))
 		}
 	}
-	if r.store, err = a.openJournal(ctx, journal, location, ledger.Options{}); err == nil {
-		defer r.store.Close()
-	} else if !errors.Is(err, errNoJournal) {
+	if r.store, err = openOptionalStore(ctx, location, storeFlag); err != nil {
 		return err
+	}
+	if r.store != nil {
+		defer r.store.Close()
 	}
 	return use(r)
 }
 
-// journal returns the run's journal, verified against its record. A command that needs the journal is
-// inconclusive if that was never made, is elsewhere or was erased.
+// isRuleRun reports whether the record is the run of a rule, and not of a Go function or of another kind.
+func (r *archivedRun) isRuleRun() bool {
+	return r.record != nil && record.RuntimeOf(r.record).HasArtifact
+}
+
+// journal returns the run's journal, verified against its record.
+// If that was never made, is in another store or was erased, the error has the exit code for inconclusive.
 func (r *archivedRun) journal(ctx context.Context) (*reprise.Journal, error) {
 	if r.record == nil {
 		return nil, fmt.Errorf("line %d is a record of kind %q, not a run", r.stored.Line, r.stored.Kind())
@@ -64,7 +70,7 @@ func (r *archivedRun) errorOf(found check.RunReport) error {
 	case found.Outcome == outcome.Passed:
 		return nil
 	case found.Kind == check.Unreadable:
-		return readingError(fmt.Errorf("line %d: %w", r.stored.Line, found.Err))
+		return readErrors.classify(fmt.Errorf("line %d: %w", r.stored.Line, found.Err))
 	case found.Outcome == outcome.Skipped:
 		return outcome.Exit(found.Outcome.ExitCode(), errors.New(found.Text))
 	}

@@ -21,14 +21,14 @@ var flagChoices = map[string][]string{
 	"outcome": {"success", "failed", "paused"},
 }
 
-// addCompletions tells the shell what cmd and the commands under it take. It goes by
-// what their help says, so that a new command or flag needs nothing here.
+// addCompletions sets up shell completion for cmd and its subcommands. It derives what they take from the
+// placeholders in their help, such as RECORDING or `file`, so a new command or flag rarely needs anything here.
 func addCompletions(cmd *cobra.Command) {
 	for _, sub := range cmd.Commands() {
 		addCompletions(sub)
 	}
 	register := func(flag *pflag.Flag) {
-		_ = cmd.RegisterFlagCompletionFunc(flag.Name, flagCompletion(flag)) // fails if it has its own
+		_ = cmd.RegisterFlagCompletionFunc(flag.Name, flagCompletion(flag)) // fails if it already has one
 	}
 	cmd.Flags().VisitAll(register)
 	cmd.PersistentFlags().VisitAll(register)
@@ -38,9 +38,11 @@ func addCompletions(cmd *cobra.Command) {
 }
 
 func flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
-	switch kind, _ := pflag.UnquoteUsage(flag); {
+	kind, _ := pflag.UnquoteUsage(flag)
+	switch {
 	case flagChoices[flag.Name] != nil:
-		return cobra.FixedCompletions(flagChoices[flag.Name], cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveKeepOrder)
+		const directive = cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
+		return cobra.FixedCompletions(flagChoices[flag.Name], directive)
 	case kind == "directory", kind == "PATH":
 		return cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs)
 	case kind == "file", kind == "log", kind == "registry":
@@ -50,44 +52,49 @@ func flagCompletion(flag *pflag.Flag) cobra.CompletionFunc {
 }
 
 func completeArgument(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
-	words := strings.FieldsFunc(cmd.Use, func(r rune) bool { return strings.ContainsRune(" []{}().", r) })[1:]
-	takes := func(names ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(names, word) })
-	}
-	var names []string
-	files := false
-	switch governed := flagText(cmd, "governed"); {
-	case len(words) == 0, governed != "" && !takes("ID"):
-	case len(args) > 0:
-		files = !takes("RECORDING", "ID", "ID@VERSION") || takes("COMMAND", "RULE")
-	case takes("RECORDING"):
-		names, files = recordingNames(flagText(cmd, "data-dir")), takes("LOG")
-	case governed != "":
-		names = ruleNames(cmd, governed, false)
-	case takes("ID", "ID@VERSION") && !takes("RULE"):
-		names = ruleNames(cmd, flagText(cmd, "registry"), takes("ID@VERSION"))
-	default:
-		files = true
-	}
+	names, takesFile := argumentCandidates(cmd, args)
 	names = slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, typed) })
 	switch {
-	case !files:
+	case !takesFile:
 		return names, cobra.ShellCompDirectiveNoFileComp
 	case len(names) == 0:
 		return nil, cobra.ShellCompDirectiveDefault
 	}
-	// A shell offers files only when there is nothing else, so these must be listed. No name
-	// has a slash, so they are in this directory.
+	// A shell offers files only when there is no other candidate, so they must be listed here.
+	// What was typed matches a name, so it has no slash, and the files are in this directory.
 	entries, _ := os.ReadDir(".")
 	for _, entry := range entries {
-		if name := entry.Name(); !entry.IsDir() && strings.HasPrefix(name, typed) && name[0] != '.' && text.Escape(name) == name {
+		name := entry.Name()
+		if !entry.IsDir() && strings.HasPrefix(name, typed) && name[0] != '.' && text.Escape(name) == name {
 			names = append(names, name)
 		}
 	}
 	return names, cobra.ShellCompDirectiveDefault
 }
 
-func flagText(cmd *cobra.Command, name string) string {
+// argumentCandidates returns the names that can follow args, and whether a file can.
+func argumentCandidates(cmd *cobra.Command, args []string) (names []string, takesFile bool) {
+	words := strings.FieldsFunc(cmd.Use, func(r rune) bool { return strings.ContainsRune(" []{}().", r) })[1:]
+	takes := func(placeholders ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(placeholders, word) })
+	}
+	governed := flagValue(cmd, "governed")
+	switch {
+	case len(words) == 0, governed != "" && !takes("ID"):
+		return nil, false
+	case len(args) > 0:
+		return nil, !takes("RECORDING", "ID", "ID@VERSION") || takes("COMMAND", "RULE")
+	case takes("RECORDING"):
+		return recordingNames(flagValue(cmd, "data-dir")), takes("LOG")
+	case governed != "":
+		return ruleNames(cmd, governed, false), false
+	case takes("ID", "ID@VERSION") && !takes("RULE"):
+		return ruleNames(cmd, flagValue(cmd, "registry"), takes("ID@VERSION")), false
+	}
+	return nil, true
+}
+
+func flagValue(cmd *cobra.Command, name string) string {
 	if flag := cmd.Flag(name); flag != nil {
 		return flag.Value.String()
 	}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -12,7 +11,10 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/erase"
+	"github.com/reprise/reprise/internal/fleet"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/render"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -20,32 +22,32 @@ type eraseCommand struct {
 	*app
 	opts         erase.Options
 	lines, where []string
-	journal      string
+	store        string
 	otherLogs    []string
-	asJSON       bool
+	json         bool
 }
 
-// noOtherLog is the value of --other-log that names no log.
+// noOtherLog is the value of --other-log that says that no other log shares the store.
 const noOtherLog = "none"
 
 func newEraseCommand(a *app) *cobra.Command {
 	c := &eraseCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "erase LOG (--line N | --where PATH=VALUE) --reason TEXT",
-		Short: "Remove the journals of some runs for good, and keep the log valid",
-		Long: `Shows what would go, and acts only with --execute. It then appends an erasure record
-with the lines and the reason, and removes those runs' inputs, effects and outputs from
-every file of the journal. The chain, its seals and all other runs still verify, and replay
-reports the runs as erased. Their records stay, with their labels.
+		Short: "Permanently remove the journals of some runs, and keep the log valid",
+		Long: `Shows what would be erased, and erases it only with --execute. It then appends an erasure
+record with the lines and the reason, and removes those runs' inputs, effects and outputs
+from the store. The chain, its seals and all other runs still verify, and replay reports
+the runs as erased. Their records stay, with their labels.
 
-With a run go the runs that share its journal, that resume it or that it resumes, and what
-runs with the same input left without getting a record. Other runs that hold the value of
-a --where, as in a file that they read, are named and not erased. Writers go on meanwhile.
-If it is interrupted, run it again.
+Erasing a run also erases the runs that share its journal, that resume it or that it resumes,
+and whatever was left by runs with the same input that never got a record. Other runs that
+hold the value of a --where, as in a file that they read, are listed and not erased.
+Writers need not stop meanwhile. If it is interrupted, run it again.
 
-Exits 4, having erased nothing, if other logs may share the journal, and 6 if the chain is
+Exits 4, having erased nothing, if other logs may share the store, and 6 if the chain is
 broken or an attachment is missing or damaged. Exits 8 if the value is still stored in
-other runs, if the run has no journal, if some runs could not be looked at, or if no
+other runs, if the run has no journal, if some runs could not be searched, or if no
 journal has a value at the path of a --where.`,
 		Example: `  reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077"
   reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077" --execute
@@ -54,40 +56,46 @@ journal has a value at the path of a --where.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.StringSliceVar(&c.lines, "line", nil, "erase the run with this `number` (repeatable)")
-	flags.StringArrayVar(&c.where, "where", nil, "erase the runs whose journal has `path=value`, from input, response or effects (repeatable: all must hold)")
-	flags.StringVar(&c.opts.Reason, "reason", "", "why, as `text` that stays in the log for good: a case number, not a name")
+	flags.StringSliceVar(&c.lines, "line", nil, "erase the run with this `number` (repeatable, or separated by commas)")
+	flags.StringArrayVar(&c.where, "where", nil,
+		"erase the runs whose journal has `path=value`, under input, response, output or effects "+
+			"(repeatable: all must match)")
+	flags.StringVar(&c.opts.Reason, "reason", "",
+		"why, as `text` that stays in the log permanently: give a case number, not a name")
 	flags.BoolVar(&c.opts.Execute, "execute", false, "erase; without it nothing is changed")
 	flags.BoolVar(&c.opts.AllOrphans, "all-orphans", false, "also remove every journal that no record names")
-	flags.BoolVar(&c.opts.DespiteDamage, "despite-damage", false, "go on though attachments are missing or damaged; those runs still fail verification")
-	flags.StringArrayVar(&c.otherLogs, "other-log", nil, "another `log` that shares the journal, whose runs are kept (repeatable), or none")
-	flags.StringVar(&c.journal, "journal", "", journalUsage)
-	flags.BoolVar(&c.asJSON, "json", false, "print the report as one JSON object")
+	flags.BoolVar(&c.opts.DespiteDamage, "despite-damage", false,
+		"erase even if attachments are missing or damaged; those runs still fail verification")
+	flags.StringArrayVar(&c.otherLogs, "other-log", nil,
+		"another `log` that shares the store, whose runs are kept (repeatable), or \"none\"")
+	addStoreFlag(flags, &c.store)
+	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
 	return cmd
 }
 
-func (c *eraseCommand) readFlags() error {
-	for _, text := range c.lines {
+// parseFlags completes c.opts.
+func (c *eraseCommand) parseFlags() (err error) {
+	for _, s := range c.lines {
 		var line lineFlag
-		if err := line.Set(text); err != nil {
-			return usagef("invalid argument %q for --line: %v", text, err)
+		if err := line.Set(s); err != nil {
+			return usagef("invalid argument %q for --line: %v", s, err)
 		}
 		c.opts.Lines = append(c.opts.Lines, int64(line))
 	}
-	filter, err := (&filterFlags{where: c.where}).filter()
-	c.opts.Where = filter.Where
-	switch {
-	case err != nil:
+	if c.opts.Where, err = parseWhere(c.where); err != nil {
 		return err
+	}
+	c.opts.NoOtherLogs = slices.Contains(c.otherLogs, noOtherLog)
+	switch {
 	case len(c.lines)+len(c.where) == 0 && !c.opts.AllOrphans:
 		return usagef("--line or --where is missing")
 	case c.opts.Execute && c.opts.Reason == "":
 		return usagef("--reason is missing")
-	case slices.Contains(c.otherLogs, noOtherLog) && len(c.otherLogs) > 1:
-		return usagef("--other-log none cannot go with another --other-log")
+	case c.opts.NoOtherLogs && len(c.otherLogs) > 1:
+		return usagef("--other-log none cannot be combined with another --other-log")
 	}
-	if slices.Contains(c.otherLogs, noOtherLog) {
-		c.opts.NoOtherLogs, c.otherLogs = true, nil
+	if c.opts.NoOtherLogs {
+		c.otherLogs = nil
 	}
 	if err := c.opts.Check(); err != nil {
 		return usageError{err}
@@ -96,7 +104,7 @@ func (c *eraseCommand) readFlags() error {
 }
 
 func (c *eraseCommand) run(ctx context.Context, location string) error {
-	if err := c.readFlags(); err != nil {
+	if err := c.parseFlags(); err != nil {
 		return err
 	}
 	collectOften()
@@ -106,15 +114,15 @@ func (c *eraseCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	defer log.Close()
-	store, err := c.openJournal(ctx, c.journal, location, access)
-	if errors.Is(err, errNoJournal) {
+	store, err := openStoreOf(ctx, location, c.store, access)
+	if errors.Is(err, errNoStore) {
 		return outcome.Exit(outcome.ExitInconclusive, err)
 	} else if err != nil {
 		return err
 	}
 	defer c.closeStore(store)
-	for _, location := range c.otherLogs {
-		other, err := c.openLog(ctx, location, ledger.Options{})
+	for _, otherLocation := range c.otherLogs {
+		other, err := c.openLog(ctx, otherLocation, ledger.Options{})
 		if err != nil {
 			return err
 		}
@@ -127,52 +135,70 @@ func (c *eraseCommand) run(ctx context.Context, location string) error {
 func (c *eraseCommand) erase(ctx context.Context, location string, log *ledger.Log, store ledger.Store) error {
 	bar := c.progress("reading the journals", 0)
 	defer bar.stop()
-	// These come after the store has been let go, and before any output, which may block or end the process.
-	wrapUp := sync.OnceFunc(func() {
+	// Erase reports only after it has unlocked the store. Output may block or end the process,
+	// so the jobs that could still quote erased runs are deleted first.
+	beforeOutput := sync.OnceFunc(func() {
 		if c.opts.Execute {
 			c.clearJobs(ctx, location)
 		}
 		bar.stop()
 	})
-	report := &erasureReport{eraseCommand: c, out: bufio.NewWriter(c.stdout)}
+	out := render.NewErasure(c.stdout, c.startReportIf(c.json, "runs"), c.opts.Execute)
 	c.opts.Progress = bar.set
 	c.opts.Report = func(run reprise.ErasedRun) error {
-		wrapUp()
-		return report.addRun(run)
+		beforeOutput()
+		return out.AddRun(run)
 	}
 	c.opts.ReportHolder = func(h erase.Holder) error {
-		wrapUp()
-		return report.addHolder(h)
+		beforeOutput()
+		return out.AddHolder(h)
 	}
 	erasure, err := erase.Erase(ctx, log, store, c.opts)
 	if err != nil {
-		return c.failure(&erasure, err)
+		return explainEraseError(&erasure, err)
 	}
-	wrapUp()
-	if err := report.finish(&erasure); err != nil {
+
+	beforeOutput()
+	warnings, err := out.Finish(&erasure)
+	for _, warning := range warnings {
+		c.notef("%s", text.Escape(warning))
+	}
+	if err != nil {
 		return err
 	}
-	var reason error // unless the report has given it
+	var reason error // nil if the report explains the verdict
 	if erasure.Damaged != nil {
 		reason = fmt.Errorf("the journal of %s could not be read: it may hold the same data, and its bodies stay",
-			linesText(erasure.Damaged))
+			render.Lines(erasure.Damaged))
 	}
 	return outcome.Exit(erasure.Verdict().ExitCode(), reason)
 }
 
-func (c *eraseCommand) failure(e *reprise.Erasure, err error) error {
-	_, faulted := errors.AsType[*reprise.VerifyError](err)
-	_, unprinted := errors.AsType[*outcome.Error](err)
+// clearJobs deletes the jobs of a log's distributed replays and backtests.
+func (c *eraseCommand) clearJobs(ctx context.Context, location string) {
+	if !isURL(location) {
+		return
+	}
+	if err := fleet.Clear(ctx, location); err != nil {
+		c.notef("jobs of --distribute may still quote the erased runs: %v\n"+
+			"hint: the next worker or --distribute command deletes those of commands that have ended", err)
+	}
+}
+
+// explainEraseError says how far an erasure got before err stopped it, and what to do next.
+func explainEraseError(e *reprise.Erasure, err error) error {
 	switch {
-	case unprinted:
+	case hasType[*outcome.Error](err): // printing the report failed
 		return err
 	case errors.Is(err, reprise.ErrSharedStore):
-		return outcome.Exit(outcome.ExitRefused, fmt.Errorf("nothing was erased: %w\n"+
-			"hint: name every other log that has used this journal with --other-log LOG; if there is none, say --other-log none", err))
+		return outcome.Refusedf("nothing was erased: %w\nhint: name every other log that has used this store "+
+			"with --other-log LOG; if there is none, say --other-log none", err)
 	case e.Records != nil:
-		err = fmt.Errorf("the erasure is recorded as line %d, but is unfinished: %w\nhint: run the same command again", e.Records[0].Line, err)
-	case faulted && !errors.Is(err, reprise.ErrNotRun):
-		err = fmt.Errorf("nothing was erased: %w\nhint: check that --journal is this log's, and restore the attachment; if it is lost, add --despite-damage", err)
+		err = fmt.Errorf("the erasure is recorded as line %d, but is unfinished: %w\nhint: run the same command again",
+			e.Records[0].Line, err)
+	case hasType[*reprise.VerifyError](err) && !errors.Is(err, reprise.ErrNotRun):
+		err = fmt.Errorf("nothing was erased: %w\nhint: check that --journal names this log's store, "+
+			"and restore the attachment; if it is lost, add --despite-damage", err)
 	}
-	return readingError(err)
+	return readErrors.classify(err)
 }

@@ -12,26 +12,14 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// usageError is a mistake on the command line, which gets a pointer to --help.
+// A usageError is a mistake on the command line. Its message is followed by a pointer to --help.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
 
-// arguments accepts exactly the named arguments, and names the first that is missing.
-func arguments(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		switch {
-		case len(args) < len(names):
-			return usagef("%s is missing", names[len(args)])
-		case len(args) > len(names):
-			return usagef("unexpected argument %q", args[len(names)])
-		}
-		return nil
-	}
-}
-
-// ending returns the exit code of a command that returned err, and the error to report, which may be nil.
-func ending(err error) (outcome.ExitCode, error) {
+// exitStatus returns the exit code of a command that returned err, and the error to show the user.
+// That is nil if the command's report has already said why it did not succeed.
+func exitStatus(err error) (outcome.ExitCode, error) {
 	code := outcome.CodeOf(err)
 	if e, ok := errors.AsType[*outcome.Error](err); ok && e.Err == nil {
 		return code, nil
@@ -42,30 +30,40 @@ func ending(err error) (outcome.ExitCode, error) {
 	return code, err
 }
 
-// finish reports how a command ended and returns the process's exit code.
+// finish reports how a command ended, and returns the process's exit code.
 func (a *app) finish(cmd *cobra.Command, err error) int {
-	code, err := ending(err)
-	if failure := a.closeJSON(cmd, err); failure != nil && err == nil {
-		code, err = outcome.ExitStorage, failure
+	code, err := exitStatus(err)
+	if closeErr := a.closeJSON(cmd, err); closeErr != nil && err == nil {
+		code = outcome.ExitStorage
+		err = closeErr
 	}
 	if err == nil {
 		return int(code)
 	}
-	if _, ok := errors.AsType[*rule.CompileError](err); ok {
-		fmt.Fprintln(a.stderr, printableMessage(err.Error())) // it starts with a place, which editors look for
+	if hasType[*rule.CompileError](err) {
+		a.printMessage(err.Error()) // it starts with a source position, which editors look for
 	} else {
 		a.notef("%v", err)
 	}
-	if _, ok := errors.AsType[usageError](err); ok {
+	if hasType[usageError](err) {
 		fmt.Fprintf(a.stderr, "hint: see %s --help\n", cmd.CommandPath())
 	}
 	return int(code)
 }
 
-// outputError is for a result that did not reach stdout.
-func outputError(err error) error {
-	if err == nil {
-		return nil
+// closeJSON makes sure that a command with --json has printed one whole object, even if it failed with cause.
+func (a *app) closeJSON(cmd *cobra.Command, cause error) error {
+	if a.report == nil {
+		asJSON, _ := cmd.Flags().GetBool("json") // false for a command without the flag
+		if !asJSON || cause == nil || a.printedJSON.Load() {
+			return nil
+		}
+		a.startReport("")
 	}
-	return outcome.Exit(outcome.ExitStorage, err)
+	failure := errors.Join(a.stoppedEarly, cause)
+	if failure != nil {
+		failure = errors.New(hidePasswords(failure.Error()))
+	}
+	// A check whose report file could not be saved has not passed, whatever its summary says.
+	return a.report.Close(failure, hasType[*reportFileError](cause))
 }

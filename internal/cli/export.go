@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -21,74 +22,87 @@ import (
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
+const uncheckedRecordingWarning = "the recording is unchecked: the audit log has no record of it"
+
+type exportCommand struct {
+	*app
+	dataDir string
+	output  outputFlags
+}
+
 func newExportCommand(a *app) *cobra.Command {
-	var (
-		dataDir, output string
-		overwrite       bool
-	)
+	c := &exportCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "export RECORDING",
 		Short: "Write a recording as a HAR file",
 		Long: `Checks a recording against the audit log and writes it as HAR, to standard
 output or to --output. Credentials stay redacted; other bodies and headers are
-written whole.`,
+written in full.`,
 		Example: "  reprise export checkout --output checkout.har",
 		Args:    arguments("the recording to export"),
+		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
-	addDataDirFlag(cmd.Flags(), &dataDir)
-	cmd.Flags().StringVarP(&output, "output", "o", "", "write to this `file`")
-	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "replace the file if it exists")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		recordings := catalog.New(dataDir, flagNames)
-		r, err := recordings.Open(args[0])
-		if err != nil {
-			return err
-		}
-		defer r.Close()
-		toFile, exists := output != "" && output != "-", usagef("%s exists; add --overwrite to replace it", output)
-		if _, err := os.Lstat(output); err == nil && toFile && !overwrite {
-			return exists
-		}
-		if checked, err := recordings.Verify(cmd.Context(), r); err != nil {
-			return err
-		} else if !checked {
-			a.notef("warning: the recording is unchecked: the audit log has no record of it")
-		}
-		if !toFile {
-			return a.export(cmd.Context(), text.JSONWriter(a.stdout), r)
-		}
-		if err := notAnInput("output", output); err != nil {
-			return err
-		}
-		file, err := durable.Begin(output)
-		if err != nil {
-			return outcome.Exit(outcome.ExitStorage, err)
-		}
-		defer file.Abort()
-		if err := a.export(cmd.Context(), file, r); err != nil {
-			return err
-		}
-		commit := file.CommitNew
-		if overwrite {
-			commit = file.Commit
-		}
-		if err := commit(); errors.Is(err, fs.ErrExist) {
-			return exists
-		} else if err != nil {
-			return outcome.Exit(outcome.ExitStorage, err)
-		}
-		a.notef("wrote %s", output)
-		return nil
-	}
+	addDataDirFlag(cmd.Flags(), &c.dataDir)
+	c.output.add(cmd.Flags())
 	return cmd
 }
 
-func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) error {
-	bar := a.progress("exporting", int64(r.Summary.Operations()))
-	defer bar.stop()
+func (c *exportCommand) run(ctx context.Context, name string) error {
+	if c.output.path == "-" {
+		return usagef("--output takes a file; leave it out to write to standard output")
+	}
+	recordings := catalog.New(c.dataDir, flagNames)
+	r, err := recordings.Open(name)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	if _, err := os.Lstat(c.output.path); err == nil && !c.output.overwrite {
+		return c.output.existsError()
+	}
+	checked, err := recordings.Verify(ctx, r)
+	if err != nil {
+		return err
+	}
+	if !checked {
+		c.warn(uncheckedRecordingWarning)
+	}
+	if c.output.path == "" {
+		return c.writeHAR(ctx, text.JSONWriter(c.stdout), r)
+	}
+	return c.writeFile(ctx, r)
+}
+
+func (c *exportCommand) writeFile(ctx context.Context, r *recording.Recording) error {
+	if err := checkOutputPath("output", c.output.path); err != nil {
+		return err
+	}
+	file, err := durable.Begin(c.output.path)
+	if err != nil {
+		return outcome.Storage(err)
+	}
+	defer file.Abort()
+	if err := c.writeHAR(ctx, file, r); err != nil {
+		return err
+	}
+	commit := file.CommitNew
+	if c.output.overwrite {
+		commit = file.Commit
+	}
+	if err := commit(); errors.Is(err, fs.ErrExist) {
+		return c.output.existsError()
+	} else if err != nil {
+		return outcome.Storage(err)
+	}
+	c.notef("wrote %s", c.output.path)
+	return nil
+}
+
+func (c *exportCommand) writeHAR(ctx context.Context, w io.Writer, r *recording.Recording) error {
+	bar := c.progress("exporting", int64(r.Summary.Operations()))
 	unsupported := 0
-	_, err := har.Write(w, build.Version(), httpmsg.Limits(r.Limits()), func(yield func(*recording.Operation, error) bool) {
-		last := r.Created
+	operations := func(yield func(*recording.Operation, error) bool) {
+		latest := r.Created
 		for op, err := range r.Operations() {
 			bar.add(1)
 			if !yield(op, cmp.Or(err, ctx.Err())) {
@@ -97,26 +111,34 @@ func (a *app) export(ctx context.Context, w io.Writer, r *recording.Recording) e
 			if op != nil && !http1.Is(op) {
 				unsupported++
 			}
-			if op != nil && op.Start.After(last) {
-				last = op.Start
+			if op != nil && op.Start.After(latest) {
+				latest = op.Start
 			}
 		}
 		if r.Summary.Lost > 0 {
-			// HAR has no place for the count, and without it a replay of the file could pass.
-			yield(&recording.Operation{
-				Direction: recording.In, Start: last, State: recording.AmbiguousLoss,
-				Exchange: new(http1.Exchange),
-				Reason:   "the recorder lost " + text.Count(r.Summary.Lost, "operation"),
-			}, nil)
+			yield(lossOperation(r.Summary.Lost, latest), nil)
 		}
-	})
+	}
+	_, err := har.Write(w, build.Version(), httpmsg.Limits(r.Limits()), operations)
+	bar.stop()
 	if unsupported > 0 {
-		bar.stop()
-		a.notef("warning: HAR holds only HTTP; it lists %s as unsupported, without the messages",
-			text.Count(unsupported, "operation"))
+		c.warn("HAR holds only HTTP; it lists " + text.Count(unsupported, "operation") +
+			" as unsupported, without the messages")
 	}
 	if err != nil && !errors.Is(err, recording.ErrDamaged) {
 		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	return err
+}
+
+// lossOperation stands for the operations that the recorder lost.
+// HAR has no place for their count, and without it a replay of the file could pass.
+func lossOperation(lost int, at time.Time) *recording.Operation {
+	return &recording.Operation{
+		Direction: recording.In,
+		Start:     at,
+		State:     recording.AmbiguousLoss,
+		Exchange:  new(http1.Exchange),
+		Reason:    "the recorder lost " + text.Count(lost, "operation"),
+	}
 }

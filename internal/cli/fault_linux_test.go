@@ -32,13 +32,17 @@ func runUntilFull(t *testing.T, dir string, freePages int) {
 	}
 	check(os.Mkdir(dir, 0o700))
 	defer func() { check(os.RemoveAll(dir)) }()
-	s, ballast := newCrashSite(t, dir), filepath.Join(dir, "ballast")
+	s := newCrashDir(t, dir)
+	ballast := filepath.Join(dir, "ballast")
 	var space syscall.Statfs_t
 	check(syscall.Statfs(dir, &space))
-	check(os.WriteFile(ballast, bytes.Repeat([]byte{1}, max(int(space.Bavail)-freePages, 0)*int(space.Bsize)), 0o600))
-	rule, inputs := "write.dvl", 1
+	ballastBytes := max(int(space.Bavail)-freePages, 0) * int(space.Bsize)
+	check(os.WriteFile(ballast, bytes.Repeat([]byte{1}, ballastBytes), 0o600))
+	rule := "write.dvl"
+	inputs := 1
 	if freePages%2 == 1 {
-		rule, inputs = "pure.dvl", 12
+		rule = "pure.dvl"
+		inputs = 12
 	}
 	for n := 0; ; n++ {
 		cmd := s.command(rule, fmt.Sprint(n), inputs)
@@ -49,7 +53,8 @@ func runUntilFull(t *testing.T, dir string, freePages int) {
 		if err == nil && answers == inputs && n < 100 {
 			continue
 		}
-		if cmd.ProcessState.ExitCode() != int(outcome.ExitStorage) || answers == inputs || !strings.Contains(stderr.String(), "no space left") {
+		if cmd.ProcessState.ExitCode() != int(outcome.ExitStorage) || answers == inputs ||
+			!strings.Contains(stderr.String(), "no space left") {
 			t.Fatalf("with %d pages, run %d gave %d answers and %v: %s", freePages, n, answers, err, &stderr)
 		}
 		break

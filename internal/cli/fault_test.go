@@ -20,8 +20,8 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// crashSite is a directory in which the real command records runs.
-type crashSite struct {
+// crashDir is a directory in which the real command records runs.
+type crashDir struct {
 	t   *testing.T
 	dir string
 
@@ -29,7 +29,7 @@ type crashSite struct {
 	acknowledged []ledger.Position
 }
 
-func newCrashSite(t *testing.T, dir string) *crashSite {
+func newCrashDir(t *testing.T, dir string) *crashDir {
 	const header = "Rule:\n  id: t.rule\n  version: 1.0.0\nPermissions:\n  Write files\ninputs:\n  name\n"
 	for name, text := range map[string]string{
 		"pure.dvl":  header + "Respond with name\n",
@@ -39,12 +39,13 @@ func newCrashSite(t *testing.T, dir string) *crashSite {
 			t.Fatal(err)
 		}
 	}
-	return &crashSite{t: t, dir: dir}
+	return &crashDir{t: t, dir: dir}
 }
 
 // command runs a rule once, or on as many inputs as are asked for. Each has a name of its own.
-func (s *crashSite) command(rule, name string, inputs int) *exec.Cmd {
-	cmd := exec.Command("reprise", "run", rule, "--json", "--salted=false", "--audit-log", "audit.jsonl", "--journal", "journal", "--input", "-")
+func (s *crashDir) command(rule, name string, inputs int) *exec.Cmd {
+	cmd := exec.Command("reprise", "run", rule, "--json", "--salted=false",
+		"--audit-log", "audit.jsonl", "--journal", "journal", "--input", "-")
 	var text bytes.Buffer
 	for i := range inputs {
 		fmt.Fprintf(&text, "{\"name\":\"%s-%d;\"}\n", name, i)
@@ -52,7 +53,9 @@ func (s *crashSite) command(rule, name string, inputs int) *exec.Cmd {
 	if inputs > 1 {
 		cmd.Args[len(cmd.Args)-2] = "--inputs"
 	}
-	cmd.Dir, cmd.Stdin, cmd.Env = s.dir, &text, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	cmd.Dir = s.dir
+	cmd.Stdin = &text
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0")
 	return cmd
 }
 
@@ -61,24 +64,28 @@ var (
 	answeredHash = regexp.MustCompile(`[0-9a-f]{64}`)
 )
 
-// note keeps what a command acknowledged, and returns how many runs that is.
-func (s *crashSite) note(stdout []byte) (answers int) {
+// note records what a command acknowledged, and returns how many runs that is.
+func (s *crashDir) note(stdout []byte) (answers int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for answer := range bytes.Lines(stdout) {
-		if line, hash := answeredLine.FindSubmatch(answer), answeredHash.Find(answer); line != nil && hash != nil {
+		line := answeredLine.FindSubmatch(answer)
+		hash := answeredHash.Find(answer)
+		if line != nil && hash != nil {
 			var at ledger.Position
 			at.Line, _ = strconv.ParseInt(string(line[1]), 10, 64) // the patterns admit nothing else
 			at.Hash, _ = ledger.ParseDigest(string(hash))
-			s.acknowledged, answers = append(s.acknowledged, at), answers+1
+			s.acknowledged = append(s.acknowledged, at)
+			answers++
 		}
 	}
 	return answers
 }
 
 // audit checks that nothing acknowledged is lost, that every record replays, and that no effect went unreported.
-func (s *crashSite) audit() reprise.Verification {
-	t, ctx := s.t, s.t.Context()
+func (s *crashDir) audit() reprise.Verification {
+	t := s.t
+	ctx := s.t.Context()
 	if out, err := s.command("write.dvl", "last", 1).CombinedOutput(); err != nil || s.note(out) != 1 {
 		t.Fatalf("the next run: %v: %s", err, out)
 	}
@@ -96,14 +103,17 @@ func (s *crashSite) audit() reprise.Verification {
 	if err != nil || found.Torn != 0 {
 		t.Fatalf("%+v: %v", found.Summary, err)
 	}
-	if replayed, err := reprise.Replay(ctx, log, store, reprise.ReplayOptions{}); err != nil || replayed.Counts.Passed != found.Records {
+	replayed, err := reprise.Replay(ctx, log, store, reprise.ReplayOptions{})
+	if err != nil || replayed.Counts.Passed != found.Records {
 		t.Errorf("of %d records: %+v, %v", found.Records, replayed.Counts, err)
 	}
-	positions, inputs := map[ledger.Position]bool{}, map[ledger.Digest]bool{}
+	positions := map[ledger.Position]bool{}
+	inputs := map[ledger.Digest]bool{}
 	_, err = log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for i := range records {
 			input, _ := records[i].Digest("input_sha256")
-			positions[records[i].Position], inputs[input] = true, true
+			positions[records[i].Position] = true
+			inputs[input] = true
 		}
 		return nil
 	})
@@ -127,7 +137,7 @@ func (s *crashSite) audit() reprise.Verification {
 	return found
 }
 
-// startReading returns once a command reads its input, so that kills are not spent on its start.
+// startReading returns once a command reads its input, so that no kill is wasted on its start-up.
 func startReading(cmd *exec.Cmd) error {
 	input := cmd.Stdin
 	cmd.Stdin = nil
@@ -141,30 +151,34 @@ func startReading(cmd *exec.Cmd) error {
 	const moreThanAPipeHolds = 80 << 10
 	first := make([]byte, 1)
 	_, _ = input.Read(first) // it is in memory
-	_, err = io.Copy(pipe, io.MultiReader(bytes.NewReader(first), strings.NewReader(strings.Repeat(" ", moreThanAPipeHolds)), input))
+	padding := strings.NewReader(strings.Repeat(" ", moreThanAPipeHolds))
+	_, err = io.Copy(pipe, io.MultiReader(bytes.NewReader(first), padding, input))
 	return errors.Join(err, pipe.Close())
 }
 
 func TestKilledRuns(t *testing.T) {
 	t.Parallel()
 	const writers, kills = 4, 200
-	s := newCrashSite(t, t.TempDir())
+	s := newCrashDir(t, t.TempDir())
 	var wg sync.WaitGroup
 	for w := range writers {
 		wg.Go(func() {
 			random := rand.New(rand.NewPCG(8, uint64(w)))
-			rule, inputs := []string{"pure.dvl", "write.dvl"}[w%2], []int{1, 1, 200, 5}[w]
+			rule := []string{"pure.dvl", "write.dvl"}[w%2]
+			inputs := []int{1, 1, 200, 5}[w]
 			// The wait follows the machine's speed, so that kills land around the time that a run takes.
 			wait := 10 * time.Millisecond
 			for n, killed := 0, 0; killed < kills/writers; n++ {
 				cmd := s.command(rule, fmt.Sprint(w, "-", n), inputs)
 				var stdout, stderr bytes.Buffer
-				cmd.Stdout, cmd.Stderr = &stdout, &stderr
+				cmd.Stdout = &stdout
+				cmd.Stderr = &stderr
 				if err := startReading(cmd); err != nil {
 					t.Error(err)
 					return
 				}
-				timer := time.AfterFunc(wait/2+time.Duration(random.Int64N(int64(wait))), func() { _ = cmd.Process.Kill() })
+				delay := wait/2 + time.Duration(random.Int64N(int64(wait)))
+				timer := time.AfterFunc(delay, func() { _ = cmd.Process.Kill() })
 				err := cmd.Wait()
 				onTime := timer.Stop()
 				switch answers := s.note(stdout.Bytes()); {
@@ -174,7 +188,8 @@ func TestKilledRuns(t *testing.T) {
 					t.Errorf("%d of %d answers: %v: %s", answers, inputs, err, &stderr)
 					return
 				default:
-					killed, wait = killed+1, wait+wait/8
+					killed = killed + 1
+					wait = wait + wait/8
 				}
 			}
 		})
@@ -183,6 +198,6 @@ func TestKilledRuns(t *testing.T) {
 	found := s.audit()
 	t.Logf("%d acknowledged, %d records, %d markers", len(s.acknowledged), found.Records, len(found.Unrecorded))
 	if len(s.acknowledged) < 2 || len(found.Unrecorded) == 0 {
-		t.Error("no run finished, or none was killed at work, so the kills showed nothing")
+		t.Error("no run finished, or none was killed while running, so the kills showed nothing")
 	}
 }

@@ -1,8 +1,6 @@
 package cli
 
-import (
-	"github.com/reprise/reprise/internal/traffic/option"
-)
+import "github.com/reprise/reprise/internal/traffic/option"
 
 // flagNames gives the traffic packages the flags to mention in their messages and hints.
 var flagNames = option.Names{

@@ -41,7 +41,8 @@ func newPacketDir(t *testing.T) packetDir { return packetDir{t, t.TempDir()} }
 
 func (d packetDir) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(d.t.Context(), "reprise", args...)
-	cmd.Dir, cmd.Env = d.dir, append(os.Environ(), "GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "TMPDIR="+d.dir, "no_proxy=*")
+	cmd.Dir = d.dir
+	cmd.Env = append(os.Environ(), "GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "TMPDIR="+d.dir, "no_proxy=*")
 	return cmd
 }
 
@@ -104,6 +105,11 @@ func (d packetDir) expectNoSecret() {
 	}
 }
 
+// replayArgs returns the arguments that replay a recording's reads against a server on loopback.
+func replayArgs(name, url string) []string {
+	return []string{"replay", name, "--target", url, "--allow-host", "127.0.0.1", "--allow-read", "--execute"}
+}
+
 func sendWithSecret(t *testing.T, client *http.Client, method, url, body string) {
 	t.Helper()
 	req, err := http.NewRequestWithContext(t.Context(), method, url, strings.NewReader(body))
@@ -131,7 +137,10 @@ func tcpdump(t *testing.T, server *httptest.Server, filter, snap string, send fu
 	if err := errors.Join(fileErr, err, cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
-	defer func() { _, _ = cmd.Process.Kill(), cmd.Wait() }()
+	defer func() {
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+	}()
 	if line, _ := bufio.NewReader(messages).ReadString('\n'); !strings.Contains(line, "listening on") {
 		testenv.Lacks(t, "tcpdump must be able to capture on lo: "+line)
 	}
@@ -162,19 +171,22 @@ func TestImportWhatTcpdumpCaptured(t *testing.T) {
 		body, _ := io.ReadAll(r.Body)
 		fmt.Fprint(w, r.URL.Path, len(body), strings.Repeat(" and so on", 20_000))
 	})
+	complete := map[string]int{"in GET 200 complete": 4, "in POST 200 complete": 1}
+	lost := map[string]int{"in GET 0 ambiguous-loss": 4, "in POST 0 ambiguous-loss": 1}
 	for name, test := range map[string]struct {
 		filter, snap, remedy string
 		want                 map[string]int
 	}{
-		"whole":             {"port", "0", "", map[string]int{"in GET 200 complete": 4, "in POST 200 complete": 1}},
-		"short snap length": {"port", "96", "tcpdump -s 0", map[string]int{"in GET 0 ambiguous-loss": 4, "in POST 0 ambiguous-loss": 1}},
-		"one direction":     {"dst port", "0", "not by 'src port' or 'dst port'", map[string]int{"in GET 0 ambiguous-loss": 4, "in POST 0 ambiguous-loss": 1}},
+		"whole":             {filter: "port", snap: "0", want: complete},
+		"short snap length": {filter: "port", snap: "96", remedy: "tcpdump -s 0", want: lost},
+		"one direction":     {filter: "dst port", snap: "0", remedy: "not by 'src port' or 'dst port'", want: lost},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server, copied := httptest.NewServer(handler), httptest.NewServer(handler)
+			server := httptest.NewServer(handler)
+			replayTarget := httptest.NewServer(handler)
 			defer server.Close()
-			defer copied.Close()
+			defer replayTarget.Close()
 			file := tcpdump(t, server, test.filter, test.snap, func() {
 				for i := range 4 {
 					sendWithSecret(t, server.Client(), http.MethodGet, fmt.Sprint(server.URL, "/", i), "")
@@ -185,12 +197,13 @@ func TestImportWhatTcpdumpCaptured(t *testing.T) {
 			d := newPacketDir(t)
 			cmd := d.command("import", "-")
 			cmd.Stdin = bytes.NewReader(file)
-			if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), test.remedy) || !strings.Contains(string(out), "cut off") {
+			out, err := cmd.CombinedOutput()
+			if err != nil || !strings.Contains(string(out), test.remedy) || !strings.Contains(string(out), "cut off") {
 				t.Fatalf("%v\n%s", err, out)
 			}
 			d.expect(test.want)
 			d.expectNoSecret()
-			replay := []string{"replay", "latest", "--target", copied.URL, "--allow-host", "127.0.0.1", "--allow-read", "--allow-write", "--execute"}
+			replay := append(replayArgs("latest", replayTarget.URL), "--allow-write")
 			if test.remedy != "" {
 				d.run(outcome.ExitInconclusive, replay...)
 			} else if out := d.run(outcome.ExitOK, replay...); !strings.Contains(out, "5 passed") {
@@ -200,27 +213,31 @@ func TestImportWhatTcpdumpCaptured(t *testing.T) {
 	}
 }
 
-func TestALostRequestIsNoServiceAndCannotBeFilteredOut(t *testing.T) {
+func TestALostRequestIsNotAServiceAndCannotBeFilteredOut(t *testing.T) {
 	t.Parallel()
-	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) }))
+	target := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusNoContent)
+	}))
 	defer target.Close()
 	const response = " 1700000000000000001 0\nHTTP/1.1 204 No Content\r\n\r\n\n🐵🙈🙉\n"
 	d := newPacketDir(t)
-	file := "2 lost" + response + "1 a 1700000000000000000 0\nGET /a HTTP/1.1\r\nHost: shop\r\n\r\n\n🐵🙈🙉\n2 a" + response
+	file := "2 lost" + response +
+		"1 a 1700000000000000000 0\nGET /a HTTP/1.1\r\nHost: shop\r\n\r\n\n🐵🙈🙉\n2 a" + response
 	if err := os.WriteFile(filepath.Join(d.dir, "log.gor"), []byte(file), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	d.run(outcome.ExitOK, "import", "log.gor")
 	for _, choice := range [][]string{nil, {"--service", "http://shop"}, {"--method", "GET"}} {
-		args := append([]string{"replay", "latest", "--target", target.URL, "--allow-host", "127.0.0.1", "--allow-read", "--execute"}, choice...)
-		if out := d.run(outcome.ExitInconclusive, args...); !strings.Contains(out, "1 passed, 0 failed, 1 inconclusive") {
+		args := append(replayArgs("latest", target.URL), choice...)
+		out := d.run(outcome.ExitInconclusive, args...)
+		if !strings.Contains(out, "1 passed, 0 failed, 1 inconclusive") {
 			t.Errorf("%q: %s", choice, out)
 		}
 	}
 }
 
 func TestPacketScripts(t *testing.T) {
-	runScripts(t, "testdata/packets", map[string]func(*testscript.TestScript, bool, []string){"captures": writeCaptures})
+	runScripts(t, "testdata/packets", scriptCommands{"captures": writeCaptures})
 }
 
 // writeCaptures writes a service's traffic, with one outbound call and one TLS connection, in several forms.
@@ -240,12 +257,13 @@ func writeCaptures(ts *testscript.TestScript, _ bool, _ []string) {
 	_, err := w.Write(packettest.Pcapng(c.Packets, medium))
 	ts.Check(errors.Join(err, w.Close()))
 	for name, data := range map[string][]byte{
-		"plain.har": medium.Pcap(c.Packets, 1<<16), // the name does not count
+		"plain.har": medium.Pcap(c.Packets, 1<<16), // the format is not taken from the name
 		"zipped":    zipped.Bytes(),
 		"cut.gz":    zipped.Bytes()[:zipped.Len()-4],
 		"wrong.gz":  append(bytes.Clone(zipped.Bytes()[:zipped.Len()-8]), "checksum"...),
 		"quiet":     medium.Pcap(c.Packets[:3], 1<<16),
-		"log.gor":   []byte("1 ab 1700000000000000000 0\n" + request + "\n🐵🙈🙉\n2 ab 1700000000000000001 0\n" + ok + "\n🐵🙈🙉\n"),
+		"log.gor": []byte("1 ab 1700000000000000000 0\n" + request + "\n🐵🙈🙉\n" +
+			"2 ab 1700000000000000001 0\n" + ok + "\n🐵🙈🙉\n"),
 	} {
 		ts.Check(os.WriteFile(ts.MkAbs(name), data, 0o600))
 	}

@@ -20,7 +20,7 @@ import (
 )
 
 // wantIncomplete checks that stdout is one object, which says why it is incomplete and cannot be taken for a pass.
-func (s reportSite) wantIncomplete(stdout, why string) (report map[string]any) {
+func (s reportDir) wantIncomplete(stdout, why string) (report map[string]any) {
 	s.t.Helper()
 	end := stdout[max(len(stdout)-600, 0):]
 	if err := json.Unmarshal([]byte(stdout), &report); err != nil {
@@ -40,7 +40,7 @@ func (s reportSite) wantIncomplete(stdout, why string) (report map[string]any) {
 
 // runUntilBlocked calls meanwhile once the command has begun to print. Its output is far
 // more than a pipe holds, so it is then in the middle of its work.
-func (s reportSite) runUntilBlocked(want outcome.ExitCode, line string, meanwhile func(*os.Process) error) string {
+func (s reportDir) runUntilBlocked(want outcome.ExitCode, line string, meanwhile func(*os.Process) error) string {
 	s.t.Helper()
 	var messages bytes.Buffer
 	cmd := s.command(strings.Fields(line + " --json")...)
@@ -59,7 +59,7 @@ func (s reportSite) runUntilBlocked(want outcome.ExitCode, line string, meanwhil
 }
 
 // blockReports puts a file where the directory "reports" was, so that nothing can be saved there.
-func (s reportSite) blockReports() error {
+func (s reportDir) blockReports() error {
 	if err := os.RemoveAll(s.path("reports")); err != nil {
 		return err
 	}
@@ -69,7 +69,7 @@ func (s reportSite) blockReports() error {
 func TestJSONAfterALateError(t *testing.T) {
 	t.Parallel()
 	const runs, header = 20_000, "Rule:\n  id: fee\n  version: 1.0.0\ninputs:\n  n\n"
-	whole := newReportSite(t)
+	whole := newReportDir(t)
 	var inputs strings.Builder
 	var paths []string
 	for n := range runs {
@@ -79,17 +79,20 @@ func TestJSONAfterALateError(t *testing.T) {
 	whole.write("fee.dvl", header+"Respond with n\n")
 	whole.write("draft.dvl", header+"Respond with n times 2\n")
 	whole.write("inputs.jsonl", inputs.String())
-	whole.run(outcome.ExitOK, "run", "fee.dvl", "--inputs", "inputs.jsonl", "--audit-log", "log", "--journal", "log.attachments")
+	whole.run(outcome.ExitOK, "run", "fee.dvl", "--inputs", "inputs.jsonl",
+		"--audit-log", "log", "--journal", "log.attachments")
 	whole.run(outcome.ExitOK, "audit-copy", "log", "bare", "--log-only") // its replay has a result for every run
 	whole.importGets(paths, "x", "{}")
 	streams := []string{"log log", "backtest draft.dvl log", "replay bare", "inspect shop"}
 
 	t.Run("none", func(t *testing.T) {
 		s := whole.clone(t)
-		for _, line := range []string{"log log", "backtest draft.dvl log", "replay log", "inspect shop", "replay shop"} {
+		lines := []string{"log log", "backtest draft.dvl log", "replay log", "inspect shop", "replay shop"}
+		for _, line := range lines {
 			stdout, _ := s.run(outcome.ExitOK, strings.Fields(line+" --json")...)
 			var report map[string]any
-			if err := json.Unmarshal([]byte(stdout), &report); err != nil || report["complete"] != true || report["error"] != nil {
+			err := json.Unmarshal([]byte(stdout), &report)
+			if err != nil || report["complete"] != true || report["error"] != nil {
 				t.Errorf("%s: %v, %v, %v", line, err, report["complete"], report["error"])
 			}
 		}
@@ -97,7 +100,8 @@ func TestJSONAfterALateError(t *testing.T) {
 	t.Run("Ctrl-C", func(t *testing.T) {
 		s := whole.clone(t)
 		for _, line := range streams {
-			stdout := s.runUntilBlocked(outcome.ExitInterrupted, line, func(p *os.Process) error { return p.Signal(os.Interrupt) })
+			interrupt := func(p *os.Process) error { return p.Signal(os.Interrupt) }
+			stdout := s.runUntilBlocked(outcome.ExitInterrupted, line, interrupt)
 			s.wantIncomplete(stdout, "interrupted")
 		}
 	})
@@ -159,19 +163,22 @@ func TestJSONAfterALateError(t *testing.T) {
 			s.wantIncomplete(stdout, "changed")
 		}
 	})
-	for _, line := range []string{"backtest draft.dvl log --csv", "backtest draft.dvl log --html", "replay bare --html"} {
+	for _, line := range []string{
+		"backtest draft.dvl log --csv", "backtest draft.dvl log --html", "replay bare --html",
+	} {
 		t.Run(line, func(t *testing.T) {
 			s := whole.clone(t)
-			stdout := s.runUntilBlocked(outcome.ExitStorage, line+" reports/file", func(*os.Process) error { return s.blockReports() })
+			block := func(*os.Process) error { return s.blockReports() }
+			stdout := s.runUntilBlocked(outcome.ExitStorage, line+" reports/file", block)
 			s.wantIncomplete(stdout, line[strings.Index(line, "--"):])
 		})
 	}
 }
 
-func TestAPassThatCannotBeSavedIsNoPass(t *testing.T) {
+func TestAReplayWhoseReportCannotBeSavedDoesNotPass(t *testing.T) {
 	t.Parallel()
 	for _, flag := range []string{"--junit", "--html"} {
-		s := newReportSite(t)
+		s := newReportDir(t)
 		s.importGets([]string{"/a"}, "x", "{}")
 		block := sync.OnceValue(s.blockReports)
 		replay := s.replayAgainst(func() (header, body string) {
@@ -186,9 +193,9 @@ func TestAPassThatCannotBeSavedIsNoPass(t *testing.T) {
 	}
 }
 
-func TestAnOldJUnitPassDoesNotOutliveAFailedReplay(t *testing.T) {
+func TestAFailedReplayReplacesAnOldJUnitFile(t *testing.T) {
 	t.Parallel()
-	s := newReportSite(t)
+	s := newReportDir(t)
 	s.importGets([]string{"/a"}, "x", "{}")
 	replay := append(s.replayAgainst(func() (header, body string) { return "x", "{}" }), "--junit", "junit.xml")
 	s.run(outcome.ExitOK, replay...)
@@ -206,7 +213,7 @@ func TestAnOldJUnitPassDoesNotOutliveAFailedReplay(t *testing.T) {
 
 func TestEveryCommandPrintsAnObjectWhenItFails(t *testing.T) {
 	t.Parallel()
-	s := newReportSite(t)
+	s := newReportDir(t)
 	var visit func(cmd *cobra.Command)
 	visit = func(cmd *cobra.Command) {
 		if cmd.Flag("json") != nil {

@@ -34,15 +34,16 @@ const emptyObject = "HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nX-Note
 
 func TestCtrlCKeepsAPipedCapture(t *testing.T) {
 	t.Parallel()
-	const gets = 5000 // far more than a pipe holds, so the command is at work once they are written
+	const gets = 5000 // far more than a pipe holds, so the command is running once they are written
 	for name, writerEnds := range map[string]bool{"tcpdump ends too": true, "tcpdump goes on": false} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := newReportSite(t)
+			s := newReportDir(t)
 			s.importGets([]string{"/old"}, "x", "{}")
 			var stdout, stderr bytes.Buffer
 			cmd := s.command("import", "-", "--name", "shop", "--overwrite", "--json")
-			cmd.Stdout, cmd.Stderr = &stdout, &stderr
+			cmd.Stdout = &stdout
+			cmd.Stderr = &stderr
 			pipe, err := cmd.StdinPipe()
 			s.check(err)
 			s.check(cmd.Start())
@@ -61,7 +62,8 @@ func TestCtrlCKeepsAPipedCapture(t *testing.T) {
 					t.Errorf("the older recording is gone:\n%s", list)
 				}
 			}
-			if report, _ := s.run(outcome.ExitOK, "inspect", "shop"); !strings.Contains(report, fmt.Sprint(gets, " complete")) {
+			report, _ := s.run(outcome.ExitOK, "inspect", "shop")
+			if !strings.Contains(report, fmt.Sprint(gets, " complete")) {
 				t.Errorf("got %s", report)
 			}
 		})
@@ -70,10 +72,11 @@ func TestCtrlCKeepsAPipedCapture(t *testing.T) {
 
 func TestTheRestOfADamagedCaptureIsNotPassed(t *testing.T) {
 	t.Parallel()
-	s := newReportSite(t)
+	s := newReportDir(t)
 	replay := s.replayAgainst(func() (header, body string) { return "x", "{}" })
 	whole := string(capturedGets(2, emptyObject))
-	for file, want := range map[string]outcome.ExitCode{whole: outcome.ExitOK, whole + strings.Repeat("\xff", 100): outcome.ExitInconclusive} {
+	damaged := whole + strings.Repeat("\xff", 100)
+	for file, want := range map[string]outcome.ExitCode{whole: outcome.ExitOK, damaged: outcome.ExitInconclusive} {
 		s.write("file", file)
 		s.run(outcome.ExitOK, "import", "file", "--name", "shop", "--overwrite")
 		s.run(want, replay...)
@@ -82,9 +85,9 @@ func TestTheRestOfADamagedCaptureIsNotPassed(t *testing.T) {
 
 func TestAnExportReplaysAsItsRecordingDoes(t *testing.T) {
 	t.Parallel()
-	s := newReportSite(t)
-	s.write("file", string(capturedGets(1, "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nTransfer-Encoding: chunked\r\n\r\n"+
-		"2\r\nok\r\n0\r\nX-Sum: 7\r\n\r\n")))
+	s := newReportDir(t)
+	s.write("file", string(capturedGets(1, "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\n"+
+		"Transfer-Encoding: chunked\r\n\r\n2\r\nok\r\n0\r\nX-Sum: 7\r\n\r\n")))
 	s.run(outcome.ExitOK, "import", "file", "--name", "whole")
 	recordings := catalog.New(filepath.Join(s.dir, ".reprise"), nil)
 	whole, err := recordings.Open("whole")
@@ -109,7 +112,7 @@ func TestAnExportReplaysAsItsRecordingDoes(t *testing.T) {
 		s.run(outcome.ExitOK, "export", name, "--output", name+".har")
 		s.run(outcome.ExitOK, "import", name+".har", "--name", name+"-again")
 		for _, name := range []string{name, name + "-again"} {
-			s.run(want, "replay", name, "--target", server.URL, "--allow-host", "127.0.0.1", "--allow-read", "--execute")
+			s.run(want, replayArgs(name, server.URL)...)
 		}
 	}
 }
@@ -118,7 +121,8 @@ func TestALogThatLostRecordsIsNotSealed(t *testing.T) {
 	t.Parallel()
 	for name, journal := range map[string]string{"with a journal": "--journal log.attachments", "without": ""} {
 		t.Run(name, func(t *testing.T) {
-			s, words := newReportSite(t), strings.Fields
+			s := newReportDir(t)
+			words := strings.Fields
 			s.write("r.dvl", "Rule:\n  id: r\n  version: 1.0.0\nRespond with 1\n")
 			s.run(outcome.ExitOK, "keygen", "audit")
 			s.run(outcome.ExitOK, words("run r.dvl --audit-log other")...)
@@ -126,13 +130,14 @@ func TestALogThatLostRecordsIsNotSealed(t *testing.T) {
 				s.run(outcome.ExitOK, words("run r.dvl --audit-log log "+journal)...)
 				s.run(outcome.ExitOK, words("seal log --key audit.key --output last.seal --overwrite")...)
 			}
-			sealed, lines := s.read("last.seal"), strings.SplitAfter(s.read("log"), "\n")
+			sealed := s.read("last.seal")
+			lines := strings.SplitAfter(s.read("log"), "\n")
 			for _, text := range []string{lines[0] + lines[1], s.read("other")} {
 				s.write("log", text)
 				if stdout, _ := s.run(outcome.ExitVerifyFailed, words("seal log --key audit.key")...); stdout != "" {
 					t.Errorf("it was sealed: %s", stdout)
 				}
-				s.write("moved", text) // nothing beside it remembers more
+				s.write("moved", text) // under this name it has no marks that record its length
 				s.run(outcome.ExitOK, words("seal moved --key audit.key")...)
 				s.run(outcome.ExitVerifyFailed, words("seal moved --key audit.key --output last.seal --overwrite")...)
 				if s.read("last.seal") != sealed {
@@ -143,9 +148,10 @@ func TestALogThatLostRecordsIsNotSealed(t *testing.T) {
 	}
 }
 
-func TestALogIsSealedThoughItsOldStoreKnowsOnlyAnother(t *testing.T) {
+func TestALogIsSealedIfItsOldStoreHasOnlyAnotherLogsHead(t *testing.T) {
 	t.Parallel()
-	s, words := newReportSite(t), strings.Fields
+	s := newReportDir(t)
+	words := strings.Fields
 	s.check(os.CopyFS(s.dir, os.DirFS("../compat/testdata/v1")))
 	s.write("r.dvl", "Rule:\n  id: r\n  version: 1.0.0\nRespond with 1\n")
 	s.run(outcome.ExitOK, "keygen", "new")
@@ -155,14 +161,15 @@ func TestALogIsSealedThoughItsOldStoreKnowsOnlyAnother(t *testing.T) {
 
 func TestACaptureWithDroppedPacketsIsNotPassed(t *testing.T) {
 	t.Parallel()
-	s := newReportSite(t)
+	s := newReportDir(t)
 	replay := s.replayAgainst(func() (header, body string) { return "x", "{}" })
 	var c packettest.Capture
 	c.Dial("10.0.0.1:50000", "10.0.0.2:8080", 1, 1).Exchange("GET /a HTTP/1.1\r\nHost: shop\r\n\r\n", emptyObject)
 	for dropped, want := range map[uint32]outcome.ExitCode{0: outcome.ExitOK, 7: outcome.ExitInconclusive} {
 		// An Interface Statistics Block: its type, length, interface and time, the option isb_ifdrop, and the end.
 		block := []uint32{5, 40, 0, 0, 0, 5 | 8<<16, dropped, 0, 0, 40}
-		file, err := binary.Append(packettest.Pcapng(c.Packets, packettest.Medium{Link: packet.Cooked2}), binary.LittleEndian, block)
+		capture := packettest.Pcapng(c.Packets, packettest.Medium{Link: packet.Cooked2})
+		file, err := binary.Append(capture, binary.LittleEndian, block)
 		s.check(err)
 		s.write("file", string(file))
 		s.run(outcome.ExitOK, "import", "file", "--name", "shop", "--overwrite")

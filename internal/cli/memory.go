@@ -5,17 +5,17 @@ import (
 	"runtime/debug"
 )
 
-// limitMemory keeps the process within about twice a budget of memory that is counted elsewhere. Left
-// to itself, the collector lets the heap grow to twice what is live. The user's own GOMEMLIMIT stands.
+// limitMemory keeps the process within about twice the memory that the rules may use. By default, the garbage
+// collector lets the heap grow to twice what is live. If the user has set GOMEMLIMIT, that takes precedence.
 func limitMemory(budget int64) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		const uncounted = 32 << 20
-		debug.SetMemoryLimit(budget + budget/2 + uncounted)
+		const overhead = 32 << 20
+		debug.SetMemoryLimit(budget + budget/2 + overhead)
 	}
 }
 
-// collectOften is for work whose live memory grows with the log, so that no limit would suit every log. It keeps
-// the heap close to what is live, which costs little if that has few pointers. The user's own GOGC stands.
+// collectOften keeps the heap close to what is live, which costs little if that has few pointers. It is for work
+// whose memory grows with the log, where no fixed limit would do. If the user has set GOGC, that takes precedence.
 func collectOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)

@@ -1,59 +1,67 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
+type mockCommand struct {
+	*app
+	opts    replay.MockOptions
+	paths   compare.Paths
+	dataDir string
+}
+
 func newMockCommand(a *app) *cobra.Command {
-	var (
-		opts    replay.MockOptions
-		noise   config.Noise
-		dataDir string
-	)
+	c := &mockCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "mock RECORDING",
 		Short: "Serve a recording's answers, for local development",
 		Long: `Answers a request with the recorded response to the same method, path, query and
 body: the service's own, or else a dependency's. Repeated requests get their
 answers in order, and then the last one again. It also works as an HTTP and
-HTTPS proxy for the recorded dependencies. A request with no match gets 502 and
-the nearest recorded one; nothing is ever passed on.`,
+HTTPS proxy for the recorded dependencies. A request with no match gets a 502 that
+names the nearest recorded request. Nothing is ever forwarded.`,
 		Example: `  reprise mock checkout --listen 127.0.0.1:9000
   reprise mock checkout --service pay.example.com --ignore body.sent_at`,
 		Args: arguments("the recording to serve"),
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
-	addDataDirFlag(cmd.Flags(), &dataDir)
-	addNoiseFlags(cmd.Flags(), &noise)
-	cmd.Flags().StringVar(&opts.Listen, "listen", "127.0.0.1:0", "listen on this `HOST:PORT`")
-	cmd.Flags().StringVar(&opts.Service, "service", "", "serve only this recorded `host`: a service or a dependency")
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if opts.Settings, err = a.replaySettings(noise); err != nil {
-			return err
-		}
-		opts.Names = flagNames
-		opts.Ready = func(info replay.MockInfo) {
-			if !info.Checked {
-				a.notef("warning: the recording is unchecked: the audit log has no record of it")
-			}
-			a.notef("serving %s; for HTTPS, a client must trust %s", text.Count(info.Answers, "answer"), info.Roots)
-			fmt.Fprintf(a.stderr, "listening on http://%s\n", info.Addr)
-		}
-		opts.Log = func(call answer.Name, status int, why string) {
-			if why != "" {
-				a.notef("%s", text.Escape(why))
-			} else {
-				fmt.Fprintf(a.stderr, "%d %s (#%d)\n", status, text.Escape(call.Method+" "+call.Path), call.Seq)
-			}
-		}
-		return replay.ServeMock(cmd.Context(), catalog.New(dataDir, flagNames), args[0], opts)
-	}
+	flags := cmd.Flags()
+	addDataDirFlag(flags, &c.dataDir)
+	addComparisonFlags(flags, &c.paths)
+	flags.StringVar(&c.opts.Listen, "listen", "127.0.0.1:0", "listen on this `HOST:PORT`")
+	flags.StringVar(&c.opts.Service, "service", "", "serve only this recorded `host`: a service or a dependency")
 	return cmd
+}
+
+func (c *mockCommand) run(ctx context.Context, name string) (err error) {
+	opts := c.opts
+	if opts.Settings, err = c.replaySettings(c.paths); err != nil {
+		return err
+	}
+	opts.Names = flagNames
+	opts.Ready = func(info replay.MockInfo) {
+		if !info.Checked {
+			c.warn(uncheckedRecordingWarning)
+		}
+		c.notef("serving %s; for HTTPS, a client must trust %s", text.Count(info.Answers, "answer"), info.Roots)
+		fmt.Fprintf(c.stderr, "listening on http://%s\n", info.Addr)
+	}
+	opts.Log = func(call answer.Name, status int, problem string) {
+		if problem != "" {
+			c.notef("%s", text.Escape(problem))
+		} else {
+			fmt.Fprintf(c.stderr, "%d %s (#%d)\n", status, text.Escape(call.Method+" "+call.Path), call.Seq)
+		}
+	}
+	return replay.ServeMock(ctx, catalog.New(c.dataDir, flagNames), name, opts)
 }

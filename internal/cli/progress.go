@@ -8,7 +8,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 )
 
-// progress shows how far long work has come. It stays hidden for the first
+// progress shows the progress of a long task. It stays hidden for the first
 // second, and always when stderr is not a terminal. It is safe for concurrent use.
 type progress struct {
 	done, total atomic.Int64
@@ -23,10 +23,14 @@ func (a *app) progress(label string, total int64) *progress {
 	if !isTerminal(a.stderr) {
 		return p
 	}
-	quit, gone := make(chan struct{}), make(chan struct{})
-	p.stop = sync.OnceFunc(func() { close(quit); <-gone })
+	quit := make(chan struct{})
+	cleared := make(chan struct{})
+	p.stop = sync.OnceFunc(func() {
+		close(quit)
+		<-cleared
+	})
 	go func() {
-		defer close(gone)
+		defer close(cleared)
 		select {
 		case <-quit:
 			return
@@ -34,10 +38,11 @@ func (a *app) progress(label string, total int64) *progress {
 		}
 		size := p.total.Load()
 		if size <= 0 {
-			size = -1
+			size = -1 // a spinner
 		}
 		// A bar that cannot be drawn must not stop the work, so its errors are dropped.
-		bar := progressbar.NewOptions64(size, progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(label))
+		bar := progressbar.NewOptions64(size,
+			progressbar.OptionSetWriter(a.stderr), progressbar.OptionSetDescription(label))
 		for tick := time.Tick(100 * time.Millisecond); ; {
 			_ = bar.Set64(p.done.Load())
 			select {
@@ -53,7 +58,7 @@ func (a *app) progress(label string, total int64) *progress {
 
 func (p *progress) add(n int64) { p.done.Add(n) }
 
-// set is for work that learns its own size.
+// set is for a task whose total is not known when it starts.
 func (p *progress) set(done, total int64) {
 	p.done.Store(done)
 	p.total.Store(total)

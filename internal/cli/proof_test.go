@@ -13,7 +13,7 @@ import (
 )
 
 func TestProofScripts(t *testing.T) {
-	runScripts(t, "testdata/proof", map[string]func(*testscript.TestScript, bool, []string){
+	runScripts(t, "testdata/proof", scriptCommands{
 		"addrecords": addRecords, "rewrite": rewriteFile, "holds": holdsText, "longfile": longFile,
 	})
 }

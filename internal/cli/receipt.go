@@ -3,13 +3,18 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/receipt"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -19,7 +24,7 @@ func newReceiptCommand(a *app) *cobra.Command {
 		Short: "Prove one record to someone who has no access to the log",
 		Example: `  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal > order.receipt
   reprise receipt verify order.receipt --key audit.pub`,
-		// Without these a mistyped "verify" would print the help and exit 0.
+		// Without Args and RunE, a mistyped "verify" would print the help and exit 0.
 		Args: cobra.ArbitraryArgs,
 		RunE: func(*cobra.Command, []string) error { return usagef(`"receipt" is followed by "create" or "verify"`) },
 	}
@@ -29,11 +34,11 @@ func newReceiptCommand(a *app) *cobra.Command {
 
 type receiptCreateCommand struct {
 	*app
-	line          int64
-	seal, journal string
-	withJournal   bool
-	disclose      []string
-	output        outputFile
+	line        int64
+	seal, store string
+	withJournal bool
+	disclose    []string
+	output      outputFlags
 }
 
 func newReceiptCreateCommand(a *app) *cobra.Command {
@@ -41,40 +46,43 @@ func newReceiptCreateCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create LOG --line N --seal FILE",
 		Short: "Print the receipt for one record",
-		Long: `Prints one self-contained file: the record, the seal, and the proof that the record is
-under the seal. Of other records it holds only hashes.
+		Long: `Prints one self-contained file: the record, the seal, and the proof that the seal covers
+the record. It contains only hashes of the other records.
 
 --with-journal adds the rule with its source, and the run's input, effects and output, so
 that whoever gets the receipt can replay the run. If the run read files, called anything or
 had a checkpoint answered, that data may be other people's. The command then lists it, and
 makes the receipt only if --disclose names every item.
 
-Exits 4 if an item is not named, 6 if the log is not the sealed one, and 8 if the journal
+Exits 4 if an item is not named, 6 if the log does not match the seal, and 8 if the journal
 was never made or was erased.`,
 		Example: `  reprise receipt create audit.jsonl --line 3 --seal monday.seal > order.receipt
-  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal --disclose file:rates.json -o order.receipt`,
+  reprise receipt create audit.jsonl --line 3 --seal monday.seal --with-journal --disclose file:rates.json`,
 		Args: arguments("the audit log"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd, args[0]) },
 	}
 	flags := cmd.Flags()
 	flags.Var((*lineFlag)(&c.line), "line", "the `number` of the record")
 	flags.StringVar(&c.seal, "seal", "", "the `file` of a seal that covers the record")
-	flags.BoolVar(&c.withJournal, "with-journal", false, "put the artifact and the journal inside")
-	flags.StringVar(&c.journal, "journal", "", "as --with-journal, from this `directory` and not LOG.attachments")
-	flags.StringArrayVar(&c.disclose, "disclose", nil, "hand out what the run read from the file or call of this `name` (repeatable)")
-	c.output.addFlags(flags)
+	flags.BoolVar(&c.withJournal, "with-journal", false, "include the artifact and the journal")
+	flags.StringVar(&c.store, "journal", "",
+		"the log's store: a `directory` or an s3:// URL (default LOG.attachments); implies --with-journal")
+	flags.StringArrayVar(&c.disclose, "disclose", nil,
+		"agree to include what the run read from the file or call of this `name` (repeatable)")
+	c.output.add(flags)
 	flags.Bool("json", false, "print an error as JSON too; a receipt is always one JSON object")
 	return cmd
 }
 
 func (c *receiptCreateCommand) run(cmd *cobra.Command, location string) error {
 	ctx := cmd.Context()
+	withJournal := c.withJournal || c.store != ""
 	switch {
 	case c.line < 1:
 		return usagef(`--line is missing; "reprise log LOG" lists the records`)
 	case c.seal == "":
 		return usagef(`--seal is missing; "reprise seal" makes one`)
-	case c.disclose != nil && !c.withJournal && c.journal == "":
+	case c.disclose != nil && !withJournal:
 		return usagef("--disclose is for --with-journal")
 	}
 	claim, err := seal.ReadClaim(c.seal)
@@ -87,31 +95,91 @@ func (c *receiptCreateCommand) run(cmd *cobra.Command, location string) error {
 	}
 	defer log.Close()
 	opts := receipt.Options{Disclose: c.disclose}
-	if c.withJournal || c.journal != "" {
-		if opts.Journal, err = c.openJournal(ctx, c.journal, location, ledger.Options{}); errors.Is(err, errNoJournal) {
-			return outcome.Exit(outcome.ExitInconclusive, err)
-		} else if err != nil {
+	if withJournal {
+		if opts.Journal, err = openOptionalStore(ctx, location, c.store); err != nil {
 			return err
+		}
+		if opts.Journal == nil {
+			return outcome.Exit(outcome.ExitInconclusive, errNoStore)
 		}
 		defer opts.Journal.Close()
 	}
+
 	bar := c.progress("proving", 0)
 	opts.Progress = bar.set
-	file, err := receipt.Create(ctx, log, claim, c.line, opts)
+	data, err := receipt.Create(ctx, log, claim, c.line, opts)
 	bar.stop()
 	if refused, ok := errors.AsType[*receipt.DisclosureError](err); ok {
-		return c.refuseDisclosure(refused, cmd.Flags(), log.String())
+		return c.explainDisclosure(refused, cmd.Flags(), log.String())
 	}
 	if errors.Is(err, reprise.ErrErased) {
-		return outcome.Exit(outcome.ExitInconclusive, fmt.Errorf("%w\nhint: a receipt without the journal can still be made", err))
+		return outcome.Exit(outcome.ExitInconclusive, withHint(err, "a receipt without the journal can still be made"))
 	} else if err != nil {
-		return readingError(err)
+		return readErrors.classify(err)
 	}
+	return c.write(data)
+}
+
+func (c *receiptCreateCommand) write(data []byte) error {
 	if c.output.path != "" {
-		return c.output.write(file, c.seal)
+		return c.output.write(data, c.seal)
 	}
 	if isTerminal(c.stdout) {
-		return c.printJSONText(file[:len(file)-1])
+		return c.printJSONText(data)
 	}
-	return c.printExactJSON(file[:len(file)-1]) // an escape would change the sealed record
+	// Escaping control characters would change the sealed record, so it is done only for a terminal.
+	c.printedJSON.Store(true)
+	_, err := c.stdout.Write(data)
+	return outcome.Storage(err)
+}
+
+// explainDisclosure returns an error that lists what the journal would disclose, and the command that agrees to it.
+func (c *receiptCreateCommand) explainDisclosure(e *receipt.DisclosureError, flags *pflag.FlagSet, log string) error {
+	var out strings.Builder
+	code := outcome.ExitRefused
+	if len(e.Unknown) > 0 {
+		code = outcome.ExitUsage
+		fmt.Fprintf(&out, "--disclose %s names nothing that the run on line %d read",
+			shellWord(text.Escape(e.Unknown[0])), c.line)
+		if len(e.Sources) == 0 {
+			return usagef("%s; its journal needs no --disclose", out.String())
+		}
+		out.WriteString("; it read:\n")
+	} else {
+		fmt.Fprintf(&out, "no receipt was made: the journal of line %d holds all that the run read, "+
+			"which may be other people's data:\n", c.line)
+	}
+
+	create := append([]string{"reprise receipt create", shellWord(log)}, givenFlagsExcept(flags, "disclose")...)
+	for _, s := range e.Sources {
+		about := humanize.IBytes(uint64(s.Bytes)) + " in " + text.Count(s.Calls, "call")
+		if slices.Contains(c.disclose, s.Name) {
+			about += ", already named"
+		}
+		fmt.Fprintf(&out, "  %s  (%s)\n", shellWord(s.Name), about)
+		create = append(create, "--disclose", shellWord(s.Name))
+	}
+
+	show := fmt.Sprintf("reprise show %s --line %d", shellWord(log), c.line)
+	if c.store != "" {
+		show += " --journal " + shellWord(c.store)
+	}
+	fmt.Fprintf(&out, "hint: a journal cannot be included in part, but a receipt without it still proves the record. "+
+		"To see the data: %s\n", show)
+	fmt.Fprintf(&out, "hint: to disclose all of it: %s", strings.Join(create, " "))
+	return outcome.Exit(code, errors.New(out.String()))
+}
+
+// givenFlagsExcept returns the flags that were given, as the words of a command line.
+func givenFlagsExcept(flags *pflag.FlagSet, except string) (words []string) {
+	flags.Visit(func(f *pflag.Flag) {
+		switch {
+		case f.Name == except:
+		case f.Value.Type() != "bool":
+			words = append(words, "--"+f.Name, shellWord(f.Value.String()))
+		case f.Value.String() == "true":
+			words = append(words, "--"+f.Name)
+		}
+	})
+	return words
 }

@@ -60,7 +60,8 @@ func startKernelRecorder(d packetDir, args ...string) *kernelRecorder {
 	var seen string
 	for lines := bufio.NewScanner(messages); lines.Scan(); seen += lines.Text() + "\n" {
 		if url, ok := strings.CutPrefix(lines.Text(), "listening on "); ok {
-			r.url, r.group = url, cgroup.Group(regexp.MustCompile(`attached to (.*): press`).FindStringSubmatch(seen)[1])
+			r.url = url
+			r.group = cgroup.Group(regexp.MustCompile(`attached to (.*): press`).FindStringSubmatch(seen)[1])
 			go func() { _, _ = io.Copy(io.Discard, messages) }()
 			return r
 		}
@@ -81,7 +82,7 @@ func (r *kernelRecorder) end(t *testing.T, signal os.Signal, want outcome.ExitCo
 	}
 }
 
-func awaitKernel(t *testing.T, what string, done func() bool) {
+func waitUntil(t *testing.T, what string, done func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -114,19 +115,21 @@ func runningService(t *testing.T) (cmd *exec.Cmd, group cgroup.Group, url string
 	return cmd, group, strings.TrimSpace(url)
 }
 
-func ownClient() *http.Client { return &http.Client{Transport: new(http.Transport)} }
+func newClient() *http.Client { return &http.Client{Transport: new(http.Transport)} }
 
 func TestRecordACommandInTheKernelAndReplayIt(t *testing.T) {
 	t.Parallel()
 	cgrouptest.New(t) // shows that one can be made
 	var calls atomic.Int64
-	dependency := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "call ", calls.Add(1)) }))
+	dependency := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, "call ", calls.Add(1))
+	}))
 	defer dependency.Close()
 	command := []string{"--", realPython(t), "-c", kernelService, dependency.URL}
 
 	d := newPacketDir(t)
 	r := startKernelRecorder(d, append([]string{"--capture", "ebpf"}, command...)...)
-	client := ownClient()
+	client := newClient()
 	for _, path := range []string{"/a", "/b", "/c"} {
 		sendWithSecret(t, client, http.MethodGet, r.url+path, "")
 	}
@@ -136,7 +139,8 @@ func TestRecordACommandInTheKernelAndReplayIt(t *testing.T) {
 	}
 	d.expect(map[string]int{"in GET 200 complete": 3, "out GET 200 complete": 3})
 	d.expectNoSecret()
-	if out := d.run(outcome.ExitOK, append([]string{"replay", "latest"}, command...)...); !strings.Contains(out, "3 passed") || calls.Load() != 3 {
+	out := d.run(outcome.ExitOK, append([]string{"replay", "latest"}, command...)...)
+	if !strings.Contains(out, "3 passed") || calls.Load() != 3 {
 		t.Errorf("the dependency was called %d times\n%s", calls.Load(), out)
 	}
 }
@@ -162,7 +166,7 @@ func TestAKilledKernelRecorderLeavesNoCommandOrCgroup(t *testing.T) {
 	r := startKernelRecorder(newPacketDir(t), "--capture", "ebpf", "--", realPython(t), "-c", kernelService)
 	r.end(t, os.Kill, 0)
 	// The kernel removes a cgroup only when it is empty.
-	awaitKernel(t, "the cgroup is gone", func() bool { return !r.group.Exists() })
+	waitUntil(t, "the cgroup is gone", func() bool { return !r.group.Exists() })
 }
 
 func TestAttachToARunningService(t *testing.T) {
@@ -175,7 +179,7 @@ func TestAttachToARunningService(t *testing.T) {
 			if signal == syscall.SIGTERM {
 				target = []string{"--cgroup", string(group)}
 			}
-			open := ownClient()
+			open := newClient()
 			sendWithSecret(t, open, http.MethodGet, url+"/before", "")
 
 			d := newPacketDir(t)
@@ -183,13 +187,13 @@ func TestAttachToARunningService(t *testing.T) {
 			if n := cgrouptest.Attached(t, group); r.url != url || r.group != group || n != 2 {
 				t.Fatalf("%d programs; %s in %s, want %s in %s", n, r.url, r.group, url, group)
 			}
-			for _, client := range []*http.Client{open, ownClient(), open} {
+			for _, client := range []*http.Client{open, newClient(), open} {
 				sendWithSecret(t, client, http.MethodGet, url+"/during", "")
 			}
-			awaitKernel(t, "the operations are on disk", func() bool { return d.counts()["in GET 200 complete"] == 3 })
+			waitUntil(t, "the operations are on disk", func() bool { return d.counts()["in GET 200 complete"] == 3 })
 			r.end(t, signal, outcome.ExitOK)
 
-			awaitKernel(t, "nothing is attached", func() bool { return cgrouptest.Attached(t, group) == 0 })
+			waitUntil(t, "nothing is attached", func() bool { return cgrouptest.Attached(t, group) == 0 })
 			sendWithSecret(t, open, http.MethodGet, url+"/after", "") // so it has had no signal
 			d.expect(map[string]int{"in GET 200 complete": 3})
 			d.expectNoSecret()
@@ -205,7 +209,7 @@ func TestAttachingEndsWithTheProcess(t *testing.T) {
 	service, _, url := runningService(t)
 	d := newPacketDir(t)
 	r := startKernelRecorder(d, "--pid", fmt.Sprint(service.Process.Pid))
-	sendWithSecret(t, ownClient(), http.MethodGet, url, "")
+	sendWithSecret(t, newClient(), http.MethodGet, url, "")
 	if err := service.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
@@ -221,10 +225,12 @@ func TestASharedCgroupNeedsTheFlag(t *testing.T) {
 	d := newPacketDir(t)
 	for _, target := range [][]string{{"--pid", fmt.Sprint(service.Process.Pid)}, {"--cgroup", string(group)}} {
 		args := append([]string{"record", "--duration", "10ms"}, target...)
-		if out := d.run(outcome.ExitRefused, args...); !strings.Contains(out, "is shared") || !strings.Contains(out, "--allow-shared-cgroup") {
+		out := d.run(outcome.ExitRefused, args...)
+		if !strings.Contains(out, "is shared") || !strings.Contains(out, "--allow-shared-cgroup") {
 			t.Error(out)
 		}
-		if out := d.run(outcome.ExitInconclusive, append(args, "--allow-shared-cgroup")...); !strings.Contains(out, "had no TCP traffic") {
+		out = d.run(outcome.ExitInconclusive, append(args, "--allow-shared-cgroup")...)
+		if !strings.Contains(out, "had no TCP traffic") {
 			t.Error(out)
 		}
 	}
@@ -240,15 +246,21 @@ func TestDoctorAgreesWithRecord(t *testing.T) {
 	// The same user, with only some capabilities.
 	with := func(capabilities string, args ...string) (string, outcome.ExitCode) {
 		cmd := d.command()
-		cmd.Args = append([]string{"setpriv", "--bounding-set=-all" + capabilities, "--inh-caps=-all", cmd.Path}, args...)
+		bounds := "--bounding-set=-all" + capabilities
+		cmd.Args = append([]string{"setpriv", bounds, "--inh-caps=-all", cmd.Path}, args...)
 		cmd.Path = testenv.Need(t, "setpriv")
 		out, _ := cmd.CombinedOutput()
 		return string(out), outcome.ExitCode(cmd.ProcessState.ExitCode())
 	}
 	attach := []string{"record", "--cgroup", string(group), "--duration", "10ms"}
-	for held, lacks := range map[string]string{"": "CAP_BPF and CAP_NET_ADMIN", ",+bpf": "CAP_NET_ADMIN", ",+net_admin": "CAP_BPF"} {
+	for held, lacks := range map[string]string{
+		"":            "CAP_BPF and CAP_NET_ADMIN",
+		",+bpf":       "CAP_NET_ADMIN",
+		",+net_admin": "CAP_BPF",
+	} {
 		out, code := with(held, "doctor", "attach")
-		if code != outcome.ExitStorage || !strings.Contains(out, "lacks "+lacks+"\n") || !strings.Contains(out, "remedy: run as root") {
+		if code != outcome.ExitStorage || !strings.Contains(out, "lacks "+lacks+"\n") ||
+			!strings.Contains(out, "remedy: run as root") {
 			t.Errorf("with %q: exit %d\n%s", held, code, out)
 		}
 		if out, code := with(held, attach...); code != outcome.ExitStorage || !strings.Contains(out, lacks) {
@@ -263,7 +275,8 @@ func TestDoctorAgreesWithRecord(t *testing.T) {
 	if out, code := with(documented, "doctor", "attach"); code != outcome.ExitOK {
 		t.Errorf("exit %d\n%s", code, out)
 	}
-	if out, code := with(documented, attach...); code != outcome.ExitInconclusive || !strings.Contains(out, "had no TCP traffic") {
+	out, code := with(documented, attach...)
+	if code != outcome.ExitInconclusive || !strings.Contains(out, "had no TCP traffic") {
 		t.Errorf("exit %d\n%s", code, out)
 	}
 }

@@ -16,7 +16,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/reprise/reprise/internal/test/testenv"
 )
@@ -30,7 +29,9 @@ type recordDir struct {
 
 func newRecordDir(t *testing.T) *recordDir {
 	dir := t.TempDir()
-	return &recordDir{t, dir, append(os.Environ(), "TMPDIR="+dir, "REPRISE_DATA_DIR=", "GORACE=atexit_sleep_ms=0", "no_proxy=127.0.0.1", "NO_PROXY=127.0.0.1")}
+	env := append(os.Environ(),
+		"TMPDIR="+dir, "REPRISE_DATA_DIR=", "GORACE=atexit_sleep_ms=0", "no_proxy=127.0.0.1", "NO_PROXY=127.0.0.1")
+	return &recordDir{t, dir, env}
 }
 
 func (d *recordDir) check(err error) {
@@ -42,7 +43,8 @@ func (d *recordDir) check(err error) {
 
 func (d *recordDir) command(args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(d.t.Context(), args[0], args[1:]...)
-	cmd.Dir, cmd.Env = d.dir, d.env
+	cmd.Dir = d.dir
+	cmd.Env = d.env
 	return cmd
 }
 
@@ -74,7 +76,8 @@ func (d *recordDir) record(args ...string) (url string, end func(sig syscall.Sig
 	d.check(err)
 	cmd.Stderr = cmd.Stdout
 	d.check(cmd.Start())
-	in, seen := bufio.NewReader(pipe), ""
+	in := bufio.NewReader(pipe)
+	seen := ""
 	for ready := false; !ready; {
 		line, err := in.ReadString('\n')
 		seen += line
@@ -112,7 +115,8 @@ func TestRecordRealServices(t *testing.T) {
 	for program, script := range map[string]string{"python3": "service.py", "node": "service.js"} {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
-			d, curl := newRecordDir(t), testenv.Need(t, "curl")
+			d := newRecordDir(t)
+			curl := testenv.Need(t, "curl")
 			script, err := filepath.Abs(filepath.Join("testdata", "record", script))
 			d.check(err)
 			var calls atomic.Int64
@@ -124,16 +128,23 @@ func TestRecordRealServices(t *testing.T) {
 			database, err := net.Listen("tcp", "127.0.0.1:0")
 			d.check(err)
 			defer database.Close()
-			d.check(os.WriteFile(filepath.Join(d.dir, "dependency.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: dependency.Certificate().Raw}), 0o600))
-			d.env = append(d.env, "SSL_CERT_FILE=dependency.pem", "DEPENDENCY="+dependency.URL+"/eur", "DATABASE="+database.Addr().String())
+			certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: dependency.Certificate().Raw})
+			d.check(os.WriteFile(filepath.Join(d.dir, "dependency.pem"), certificate, 0o600))
+			d.env = append(d.env,
+				"SSL_CERT_FILE=dependency.pem", "DEPENDENCY="+dependency.URL+"/eur", "DATABASE="+database.Addr().String())
 			service := []string{"--", testenv.Need(t, program), script}
 
 			url, end := d.record(append([]string{"env", "CONNECT=1", "reprise", "record", "--name", "a"}, service...)...)
-			d.run(0, []string{curl, "-sS", "--compressed", "-u", "me:hunter2-basic", "-b", "id=hunter2", url + "/one", url + "/rate"}, "1.25 for 11", "hunter2-issued")
+			d.run(0, []string{
+				curl, "-sS", "--compressed", "-u", "me:hunter2-basic", "-b", "id=hunter2", url + "/one", url + "/rate",
+			}, "1.25 for 11", "hunter2-issued")
 			d.run(0, []string{curl, "-sSI", url + "/head"}, "hunter2-cookie")
-			d.run(0, []string{curl, "-sS", "--compressed", "-H", "Expect: 100-continue", "-F", "password=hunter2", url + "/login"})
+			d.run(0, []string{
+				curl, "-sS", "--compressed", "-H", "Expect: 100-continue", "-F", "password=hunter2", url + "/login",
+			})
 			d.wantNoFileWith("PRIVATE KEY")
-			end(syscall.SIGINT, 0, "4 inbound and 1 outbound operations", "bypassed the proxy to reach "+database.Addr().String(), "snapshot")
+			end(syscall.SIGINT, 0, "4 inbound and 1 outbound operations",
+				"bypassed the proxy to reach "+database.Addr().String(), "snapshot")
 
 			d.run(0, []string{"reprise", "export", "a", "-o", "a.har"})
 			d.wantNoFileWith("hunter2")
@@ -141,7 +152,8 @@ func TestRecordRealServices(t *testing.T) {
 				t.Errorf("%v is left", left)
 			}
 			dependency.Close()
-			d.run(0, append([]string{"reprise", "replay", "a", "--isolate", "never"}, service...), "3 passed, 0 failed, 0 inconclusive, 1 skipped")
+			d.run(0, append([]string{"reprise", "replay", "a", "--isolate", "never"}, service...),
+				"3 passed, 0 failed, 0 inconclusive, 1 skipped")
 			if calls.Load() != 1 {
 				t.Errorf("the dependency had %d calls", calls.Load())
 			}
@@ -159,16 +171,19 @@ func TestRecordDependencyOnce(t *testing.T) {
 			d.check(err)
 			free, err := net.Listen("tcp", "127.0.0.1:0")
 			d.check(err)
-			dependency, relay := kilobyteService(t), free.Addr().String()
+			dependency := kilobyteService(t)
+			relay := free.Addr().String()
 			d.env = append(d.env, "DEPENDENCY=http://"+relay+"/eur", "DATABASE=:")
 			service := []string{"--", testenv.Need(t, program), script}
 			d.check(free.Close())
 
-			url, end := d.record(append([]string{"reprise", "record", "--name", "a", "--dependency", relay + "=" + dependency}, service...)...)
+			args := []string{"reprise", "record", "--name", "a", "--dependency", relay + "=" + dependency}
+			url, end := d.record(append(args, service...)...)
 			d.run(0, []string{testenv.Need(t, "curl"), "-sS", "--compressed", url + "/rate"}, "xxx")
 			end(syscall.SIGINT, 0, "1 inbound and 1 outbound operations")
 			d.run(0, []string{"reprise", "inspect", "a"}, "outbound, to "+dependency)
-			d.run(0, append([]string{"reprise", "replay", "a", "--isolate", "never"}, service...), "1 passed, 0 failed", "1 answered")
+			d.run(0, append([]string{"reprise", "replay", "a", "--isolate", "never"}, service...),
+				"1 passed, 0 failed", "1 answered")
 		})
 	}
 }
@@ -182,7 +197,7 @@ func TestRecordEndsWithItsCommand(t *testing.T) {
 	d.run(0, []string{"reprise", "inspect", "latest"}, "1 complete")
 }
 
-// fetchMany makes n requests, each of which must be answered whole.
+// fetchMany makes n requests, each of which must be answered in full.
 func (d *recordDir) fetchMany(url string, n int) {
 	d.t.Helper()
 	for range n {
@@ -197,7 +212,9 @@ func (d *recordDir) fetchMany(url string, n int) {
 }
 
 func kilobyteService(t *testing.T) string {
-	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, strings.Repeat("x", 1000)) }))
+	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprint(w, strings.Repeat("x", 1000))
+	}))
 	t.Cleanup(service.Close)
 	return service.URL
 }
@@ -207,16 +224,15 @@ func TestRecordSurvivesAKill(t *testing.T) {
 	d := newRecordDir(t)
 	url, end := d.record("reprise", "record", "--name", "a", "--upstream", kilobyteService(t))
 	d.fetchMany(url, 20)
-	for deadline := time.Now().Add(time.Minute); !strings.Contains(d.run(0, []string{"reprise", "list", "--json"}, `"status":"recording"`), `"inbound":20`); {
-		if time.Now().After(deadline) {
-			t.Fatal("the operations did not reach the file")
-		}
-	}
+	waitUntil(t, "the operations reach the file", func() bool {
+		list := d.run(0, []string{"reprise", "list", "--json"}, `"status":"recording"`)
+		return strings.Contains(list, `"inbound":20`)
+	})
 	end(syscall.SIGKILL, -1)
 	d.run(0, []string{"reprise", "list"}, "interrupted")
 	d.run(0, []string{"reprise", "inspect", "a"}, "interrupted", "unchecked", "20 complete")
 	d.run(2, []string{"reprise", "record", "--name", "a", "--upstream", kilobyteService(t)}, "in use")
-	d.run(0, []string{"reprise", "replay", "a", "--target", kilobyteService(t), "--allow-host", "127.0.0.1", "--allow-read", "--execute"}, "20 passed", "unchecked")
+	d.run(0, append([]string{"reprise"}, replayArgs("a", kilobyteService(t))...), "20 passed", "unchecked")
 }
 
 func TestRecordKeepsRelayingWhenItCannotWrite(t *testing.T) {
@@ -226,5 +242,5 @@ func TestRecordKeepsRelayingWhenItCannotWrite(t *testing.T) {
 	d.fetchMany(url, 200)
 	end(syscall.SIGTERM, 3, "operations are being lost", "of 200 operations were lost")
 	d.run(0, []string{"reprise", "list"}, " lost")
-	d.run(8, []string{"reprise", "replay", "a", "--target", kilobyteService(t), "--allow-host", "127.0.0.1", "--allow-read", "--execute"})
+	d.run(8, append([]string{"reprise"}, replayArgs("a", kilobyteService(t))...))
 }

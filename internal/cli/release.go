@@ -5,25 +5,24 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/audit/seal"
-	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
 
-const defaultRegistry = "registry.jsonl"
-
-// releaseCommand has the flags that every step of a release takes.
+// releaseCommand has the flags that the subcommands of release share.
+// This file has those that change a registry, and release_read.go those that only read one.
 type releaseCommand struct {
 	*app
-	registry, trusted, key string
-	json                   bool
+	registry, trustedKeys, key string
+	json                       bool
 }
 
 func newReleaseCommand(a *app) *cobra.Command {
@@ -31,7 +30,7 @@ func newReleaseCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "release",
 		Short: "Propose, approve, publish and retire versions of rules",
-		Long: `A registry is a hash-chained file, fit to keep in Git, that holds each version's artifact,
+		Long: `A registry is a hash-chained file, which you can keep in Git. It holds each version's artifact,
 its evidence and who did what. "reprise run --governed" runs only what it has published.
 
   propose -> approve -> publish <-> retire
@@ -41,82 +40,88 @@ Exits 4 if a step is not allowed, and 6 if a case fails or the registry does not
   reprise release approve shop.pricing@1.1.0 --approver finance
   reprise release publish shop.pricing@1.1.0 --replace`,
 		RunE: func(_ *cobra.Command, args []string) error {
-			const steps = "propose, approve, publish, retire, list, show or verify"
+			const subcommands = "propose, approve, publish, retire, list, show or verify"
 			if len(args) > 0 {
-				return usagef("%q is not %s", args[0], steps)
+				return usagef("%q is not %s", args[0], subcommands)
 			}
-			return usagef("say what to do: %s", steps)
+			return usagef("say what to do: %s", subcommands)
 		},
 	}
 	flags := cmd.PersistentFlags()
 	flags.StringVar(&c.registry, "registry", defaultRegistry, "the registry's `file`")
-	flags.StringVar(&c.trusted, "trusted-keys", "", trustedKeysUsage)
+	addTrustedKeysFlag(flags, &c.trustedKeys)
 	flags.BoolVar(&c.json, "json", false, "print one JSON object")
-	cmd.AddCommand(c.newPropose(), c.newApprove(), c.newPublish(), c.newRetire(), c.newList(), c.newShow(), c.newVerify())
+	cmd.AddCommand(c.newPropose(), c.newApprove(), c.newPublish(), c.newRetire())
+	cmd.AddCommand(c.newList(), c.newShow(), c.newVerify())
 	return cmd
 }
 
-const (
-	signingKeyUsage = `sign with the private key in this ` + "`file`" + `, from "reprise keygen"`
-	byUsage         = "the `name` of who does it, for the record"
-)
+const byUsage = "your `name`, to be recorded with the step"
 
-func (c *releaseCommand) writer() (w release.Writer, err error) {
-	w = release.Writer{Path: c.registry, OnTorn: func(path string) {
-		c.notef("the registry's last line was torn, and has been set aside in %s", path)
-	}}
+func (c *releaseCommand) addKeyFlag(flags *pflag.FlagSet) {
+	flags.StringVar(&c.key, "key", "", "sign with the private key in this `file`, from \"reprise keygen\"")
+}
+
+// newWriter returns a writer for the registry, with the keys that the flags name.
+func (c *releaseCommand) newWriter() (w release.Writer, err error) {
+	w.Path = c.registry
+	w.OnTorn = func(path string) { c.notef("the registry's last line was torn, and has been moved to %s", path) }
 	if c.key != "" {
-		w.Key = new(seal.Key)
-		if *w.Key, err = seal.ReadKey(c.key); err != nil {
+		key, err := seal.ReadKey(c.key)
+		if err != nil {
 			return w, err
 		}
+		w.Key = &key
 	}
-	w.Trusted, err = trustedKeys(c.trusted)
+	w.Trusted, err = readTrustedKeys(c.trustedKeys)
 	return w, err
 }
 
 func requireName(flag, name string) error {
 	if name == "" {
 		return usagef("--%s is missing", flag)
-	} else if err := release.CheckName(name); err != nil {
+	}
+	if err := release.CheckName(name); err != nil {
 		return usagef("--%s: %v", flag, err)
 	}
 	return nil
 }
 
-// step returns the body of a command that takes one step on ID@VERSION.
-func (c *releaseCommand) step(take func(context.Context, release.Writer, release.Identity) error) func(*cobra.Command, []string) error {
+// onVersion returns the RunE of a subcommand that takes one step on ID@VERSION.
+func (c *releaseCommand) onVersion(
+	step func(context.Context, release.Writer, release.Identity) error,
+) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
 		id, err := release.ParseIdentity(args[0])
 		if err != nil {
 			return usageError{err}
 		}
-		w, err := c.writer()
+		w, err := c.newWriter()
 		if err != nil {
 			return err
 		}
-		return take(cmd.Context(), w, id)
+		return step(cmd.Context(), w, id)
 	}
 }
 
-// done reports a step that was taken. Of a proposal or an approval it shows what was vouched for.
-func (c *releaseCommand) done(v *release.Version, format string, args ...any) error {
+// printStep reports a step that was taken.
+func (c *releaseCommand) printStep(v *release.Version, headline string) error {
 	if c.json {
 		return c.printJSON(v)
 	}
-	fmt.Fprintln(c.stdout, good(text.Escape(fmt.Sprintf(format, args...))))
-	if v.Status == release.Proposed || v.Status == release.Approved {
-		printEvidence(c.stdout, v.Evidence, v.Program)
-		if c.key == "" {
-			fmt.Fprintln(c.stdout, faint("not signed: without --key, names are only labels"))
-		}
-	}
+	render.ReleaseStep(c.stdout, v, headline, c.key != "")
 	return nil
 }
 
+type proposeCommand struct {
+	*releaseCommand
+	author, cases string
+	backtestLog   string
+	backtest      backtestCommand
+}
+
 func (c *releaseCommand) newPropose() *cobra.Command {
-	var author, cases, log string
-	history := &backtestCommand{app: c.app}
+	p := &proposeCommand{releaseCommand: c, backtest: backtestCommand{app: c.app}}
 	cmd := &cobra.Command{
 		Use:   "propose RULE --author NAME",
 		Short: "Add a new version, with evidence that it passes its cases",
@@ -128,61 +133,65 @@ see. It takes the filters of "reprise backtest".`,
 		Example: `  reprise release propose pricing.dvl --author pricing
   reprise release propose pricing.dvl --author pricing --key pricing.key --backtest audit.jsonl --since 30d`,
 		Args: arguments("the rule"),
+		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd.Context(), args[0]) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&author, "author", "", "the `name` of who proposes it")
-	flags.StringVar(&cases, "cases", "", casesUsage)
-	flags.StringVar(&c.key, "key", "", signingKeyUsage)
-	flags.StringVar(&log, "backtest", "", "put the summary of a backtest on this audit `log` in the evidence")
-	history.addFlags(flags)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		ctx := cmd.Context()
-		if err := requireName("author", author); err != nil {
-			return err
-		} else if log == "" && (history.filtered() || history.journal != "") {
-			return usagef("--journal and the filters are for the log of --backtest")
-		}
-		w, err := c.writer()
-		if err != nil {
-			return err
-		}
-		program, evidence, err := c.tryCases(ctx, args[0], cases, ledger.Digest{})
-		if err != nil {
-			return err
-		} else if err := releaseError(evidence.Err()); err != nil {
-			return fmt.Errorf("%w, and a proposal needs passing evidence", err)
-		}
-		if log != "" {
-			if err := c.addBacktest(ctx, history, log, program, evidence); err != nil {
-				return err
-			}
-		}
-		v, err := w.Propose(ctx, program, evidence, author)
-		if err != nil {
-			return releaseError(err)
-		}
-		return c.done(v, "proposed %v", v.Identity)
-	}
+	flags.StringVar(&p.author, "author", "", "the `name` of the author")
+	flags.StringVar(&p.cases, "cases", "", casesUsage)
+	c.addKeyFlag(flags)
+	flags.StringVar(&p.backtestLog, "backtest", "", "put the summary of a backtest on this audit `log` in the evidence")
+	p.backtest.addSelectionFlags(flags)
 	return cmd
 }
 
-func (c *releaseCommand) addBacktest(ctx context.Context, history *backtestCommand, log string, program *rule.Program, evidence *release.Evidence) error {
+func (c *proposeCommand) run(ctx context.Context, path string) error {
+	if err := requireName("author", c.author); err != nil {
+		return err
+	}
+	if c.backtestLog == "" && (c.backtest.filters.given() || c.backtest.store != "") {
+		return usagef("--journal and the filters are for the log of --backtest")
+	}
+	w, err := c.newWriter()
+	if err != nil {
+		return err
+	}
+	program, evidence, err := c.runCases(ctx, path, c.cases, ledger.Digest{})
+	if err != nil {
+		return err
+	}
+	if err := releaseErrors.classify(evidence.Err()); err != nil {
+		return fmt.Errorf("%w, and a proposal needs passing evidence", err)
+	}
+	if c.backtestLog != "" {
+		if err := c.addBacktest(ctx, program, evidence); err != nil {
+			return err
+		}
+	}
+	v, err := w.Propose(ctx, program, evidence, c.author)
+	if err != nil {
+		return releaseErrors.classify(err)
+	}
+	return c.printStep(v, fmt.Sprintf("proposed %v", v.Identity))
+}
+
+// addBacktest backtests program, and adds the summary to its evidence.
+func (c *proposeCommand) addBacktest(ctx context.Context, program *rule.Program, evidence *release.Evidence) error {
 	versions := []*rule.Program{program}
 	if registry, err := release.Read(ctx, c.registry, nil); err == nil {
 		for _, v := range registry.Versions(evidence.Rule.ID) {
 			versions = append(versions, v.Program)
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
-		return releaseError(err)
+		return releaseErrors.classify(err)
 	}
-	report, err := history.backtest(ctx, program, log, reprise.BacktestOptions{})
+	report, err := c.backtest.backtest(ctx, program, c.backtestLog, reprise.BacktestOptions{})
 	if err != nil {
 		return err
 	}
 	if report.Counts.Same+report.Counts.Changed == 0 {
-		c.notef("the backtest judged no run of %s, and the evidence says so", report.RuleID)
+		c.notef("the backtest compared no run of %s, and the evidence says so", report.RuleID)
 	}
-	return releaseError(evidence.AddBacktest(report, history.filtered(), versions))
+	return releaseErrors.classify(evidence.AddBacktest(report, c.backtest.filters.given(), versions))
 }
 
 func (c *releaseCommand) newApprove() *cobra.Command {
@@ -190,24 +199,24 @@ func (c *releaseCommand) newApprove() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "approve ID@VERSION --approver NAME",
 		Short: "Approve somebody else's proposal",
-		Long: `The author cannot approve, however the name is spelt. "reprise release show" prints what there is to
-approve. The source that it shows is compiled again, and must give the proposed artifact.`,
+		Long: `The author cannot approve, however the name is spelt. "reprise release show" prints what you
+are approving. The source that it shows is compiled again, and must give the proposed artifact.`,
 		Example: `  reprise release approve shop.pricing@1.1.0 --approver finance
   reprise release approve shop.pricing@1.1.0 --approver finance --key finance.key`,
 		Args: arguments("the version"),
-		RunE: c.step(func(ctx context.Context, w release.Writer, id release.Identity) error {
+		RunE: c.onVersion(func(ctx context.Context, w release.Writer, id release.Identity) error {
 			if err := requireName("approver", approver); err != nil {
 				return err
 			}
 			v, err := w.Approve(ctx, id, approver)
 			if err != nil {
-				return releaseError(err)
+				return releaseErrors.classify(err)
 			}
-			return c.done(v, "approved %v, which %s proposed", id, v.Author)
+			return c.printStep(v, fmt.Sprintf("approved %v, which %s proposed", id, v.Author))
 		}),
 	}
-	cmd.Flags().StringVar(&approver, "approver", "", "the `name` of who approves it")
-	cmd.Flags().StringVar(&c.key, "key", "", signingKeyUsage)
+	cmd.Flags().StringVar(&approver, "approver", "", "the `name` of the approver")
+	c.addKeyFlag(cmd.Flags())
 	return cmd
 }
 
@@ -217,33 +226,26 @@ func (c *releaseCommand) newPublish() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "publish ID@VERSION",
 		Short: "Let an approved version run, or roll back to a retired one",
-		Long: `One version of a rule is in force on any day. A published version that starts earlier than
-this one ends the day before it. Any other overlap needs --replace, which retires the other
-version, except that the one in force today runs until its successor starts.
+		Long: `Only one version of a rule is in force on any day. A published version that starts earlier
+than this one ends the day before this one starts. Any other overlap needs --replace, which
+retires the other version. The version in force today still runs until its successor starts.
 
 Once one publication of a rule is signed with --key, each later one must be. With
 --trusted-keys, nobody without such a key can then choose which approved version runs.`,
 		Example: `  reprise release publish shop.pricing@1.0.0
   reprise release publish shop.pricing@1.1.0 --replace`,
 		Args: arguments("the version"),
-		RunE: c.step(func(ctx context.Context, w release.Writer, id release.Identity) error {
+		RunE: c.onVersion(func(ctx context.Context, w release.Writer, id release.Identity) error {
 			v, replaced, err := w.Publish(ctx, id, by, replace)
 			if err != nil {
-				return releaseError(err)
+				return releaseErrors.classify(err)
 			}
-			text := fmt.Sprintf("published %v (%s)", id, v.Dates())
-			if v.History[len(v.History)-1].Rollback {
-				text += ", which is a rollback"
-			}
-			if len(replaced) > 0 {
-				text += ", and retired " + strings.Join(replaced, " and ")
-			}
-			return c.rescheduled(ctx, v, text)
+			return c.printScheduleChange(ctx, v, render.Publication(v, replaced))
 		}),
 	}
 	cmd.Flags().BoolVar(&replace, "replace", false, "retire the published versions whose dates overlap, in the same step")
 	cmd.Flags().StringVar(&by, "by", "", byUsage)
-	cmd.Flags().StringVar(&c.key, "key", "", signingKeyUsage)
+	c.addKeyFlag(cmd.Flags())
 	return cmd
 }
 
@@ -253,36 +255,31 @@ func (c *releaseCommand) newRetire() *cobra.Command {
 		Use:   "retire ID@VERSION",
 		Short: "Stop a published version from running",
 		Long: `The version stays in the registry, and publishing it again is a rollback. If it has not
-started yet, the version that it would have ended carries on.`,
+started yet, the version that it would have replaced stays in force.`,
 		Example: `  reprise release retire shop.pricing@1.1.0`,
 		Args:    arguments("the version"),
-		RunE: c.step(func(ctx context.Context, w release.Writer, id release.Identity) error {
+		RunE: c.onVersion(func(ctx context.Context, w release.Writer, id release.Identity) error {
 			v, err := w.Retire(ctx, id, by)
 			if err != nil {
-				return releaseError(err)
+				return releaseErrors.classify(err)
 			}
-			return c.rescheduled(ctx, v, "retired "+id.String())
+			return c.printScheduleChange(ctx, v, "retired "+id.String())
 		}),
 	}
 	cmd.Flags().StringVar(&by, "by", "", byUsage)
-	cmd.Flags().StringVar(&c.key, "key", "", signingKeyUsage)
+	c.addKeyFlag(cmd.Flags())
 	return cmd
 }
 
-// rescheduled reports a publication or a retirement, with the dates that it moved and the days that it leaves with no version.
-func (c *releaseCommand) rescheduled(ctx context.Context, v *release.Version, text string) error {
+// printScheduleChange reports a publication or a retirement. It adds the dates of other versions that changed,
+// and warns of the first day on which no version is in force.
+func (c *releaseCommand) printScheduleChange(ctx context.Context, v *release.Version, headline string) error {
 	registry, err := release.Read(ctx, c.registry, nil)
 	if err != nil {
 		c.notef("the step was taken, but the registry cannot be read again: %v", err)
-		return c.done(v, "%s", text)
+		return c.printStep(v, headline)
 	}
-	parts, line := []string{text}, v.History[len(v.History)-1].Line
-	for _, other := range registry.Versions(v.ID) {
-		if dates := other.DatesAt(line); other.Version != v.Version && dates != other.DatesAt(line-1) {
-			parts = append(parts, fmt.Sprintf("%s is now effective %v", other.Version, dates))
-		}
-	}
-	if err := c.done(v, "%s", strings.Join(parts, "; ")); err != nil {
+	if err := c.printStep(v, headline+render.DateChanges(registry, v)); err != nil {
 		return err
 	}
 	day := today()

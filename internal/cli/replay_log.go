@@ -1,219 +1,165 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/fleet"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/internal/render/htmlreport"
-	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
-const (
-	journalUsage = "the `directory` or s3:// URL of the log's attachments (default LOG.attachments)"
-	tornNote     = "the log's last line is torn and is no record; see reprise audit-verify"
-	matchCaveat  = "A match does not show that the rule is right for other inputs, or that a service's answer was true."
-)
-
+// logReplay is "reprise replay LOG".
 type logReplay struct {
-	line           int64
-	lines, journal string
-	distribute     distributeFlags
-}
+	*replayCommand
+	line         int64
+	lines, store string
+	distribute   distributeFlags
 
-func (r *logReplay) addFlags(flags *pflag.FlagSet) {
-	flags.Var((*lineFlag)(&r.line), "line", "replay only the record with this `number`")
-	flags.StringVar(&r.lines, "lines", "", linesUsage)
-	r.distribute.add(flags)
-	flags.StringVar(&r.journal, "journal", "", journalUsage)
-}
-
-func (*logReplay) help() (long, example string) {
-	return `Replaying a log verifies its chain and attachments, then runs each archived rule on
-its journal, with no live call. A run passes if it asks for the same effects in the
-same order and has the same output and instruction count. Exits 6 if anything
-differs, and 8 if a run could not be judged or none was.`,
-		`  reprise replay audit.jsonl
-  reprise replay audit.jsonl --line 3`
+	out      *render.LogReplay
+	page     *htmlreport.LogReplay // nil without --html
+	lastLine int64                 // of the latest verdict
 }
 
 var errFirstFailure = errors.New("stopped at the first failure")
 
-func (r *logReplay) run(cmd *cobra.Command, a *app, req replayRequest) error {
+func (r *logReplay) addFlags(flags *pflag.FlagSet) {
+	flags.Var((*lineFlag)(&r.line), "line", "replay only the record with this `number`")
+	addLinesFlag(flags, &r.lines)
+	r.distribute.add(flags)
+	addStoreFlag(flags, &r.store)
+}
+
+func (r *logReplay) run(ctx context.Context) error {
 	if r.line != 0 && (r.lines != "" || r.distribute.on) {
-		return usagef("--line is one record, so it goes with neither --lines nor --distribute")
+		return usagef("--line is one record, so it cannot be combined with --lines or --distribute")
 	}
 	scan, err := parseLines(r.lines)
 	if err != nil {
 		return err
 	}
-	if err := a.checkPage(req.html, logInputs(req.subject, r.journal)); err != nil {
+	if err := r.prepareReports(&r.html, pathsRead(r.subject, r.store)); err != nil {
 		return err
 	}
-	ctx := cmd.Context()
-	log, err := a.openLog(ctx, req.subject, ledger.Options{})
+	log, err := r.openLog(ctx, r.subject, ledger.Options{})
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	req.html.fact("Log", log.String())
-	journal, err := a.openJournal(ctx, r.journal, req.subject, ledger.Options{})
-	if errors.Is(err, errNoJournal) {
-		if !r.distribute.on {
-			a.notef("%v", err)
-		}
-	} else if err != nil {
+	r.html.addFact("Log", log.String())
+	store, err := openOptionalStore(ctx, r.subject, r.store)
+	if err != nil {
 		return err
-	} else {
-		defer journal.Close()
-		req.html.fact("Journal", journal.String())
 	}
-	req.html.options(cmd.Flags(), "line", "lines", "distribute")
-
-	replay := reprise.Replay
+	if store != nil {
+		defer store.Close()
+		r.html.addFact("Store", store.String())
+	} else if !r.distribute.on {
+		r.notef("%v", errNoStore)
+	}
+	r.html.addFlagFacts(r.flags, "line", "lines", "distribute")
+	var queue *fleet.Queue
 	if r.distribute.on {
-		queue, err := r.distribute.open(ctx, a, req.subject, log, journal)
-		if err != nil {
+		if queue, err = r.distribute.open(ctx, r.app, r.subject, log, store); err != nil {
 			return err
 		}
 		defer queue.Close()
-		replay = func(ctx context.Context, _ *ledger.Log, _ ledger.Store, opts reprise.ReplayOptions) (reprise.ReplaySummary, error) {
-			return queue.Replay(ctx, opts.Scan, opts.Report)
-		}
 	}
 
-	bar := a.progress("replaying", 0)
+	r.out = render.NewLogReplay(r.stdout, r.startReportIf(r.json, "results"))
+	if r.html.enabled {
+		r.page = new(htmlreport.LogReplay)
+	}
+	bar := r.progress("replaying", 0)
 	scan.Progress = bar.set
-	out := &verdictPrinter{out: bufio.NewWriter(a.stdout)}
-	if req.json {
-		out.json = a.startReport("results")
+	var summary reprise.ReplaySummary
+	if queue != nil {
+		summary, err = queue.Replay(ctx, scan, r.onVerdict)
+	} else {
+		opts := reprise.ReplayOptions{Line: r.line, Scan: scan, Report: r.onVerdict}
+		summary, err = reprise.Replay(ctx, log, store, opts)
 	}
-	if req.html.ready {
-		out.page = new(htmlreport.LogReplay)
-	}
-	summary, err := replay(ctx, log, journal, reprise.ReplayOptions{
-		Line: r.line, Scan: scan,
-		Report: func(v reprise.Verdict) error {
-			if err := out.add(v); err != nil {
-				return err
-			}
-			if req.failFast && v.Outcome == reprise.Failed {
-				return errFirstFailure
-			}
-			return nil
-		},
-	})
 	bar.stop()
-	var caveats []string
-	head := summary.Log.Head
-	if broken, ok := errors.AsType[*ledger.BrokenError](err); ok {
-		out.stopped = "the chain is broken, and no later record was replayed: " + broken.Error()
-		if err := out.add(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: out.stopped}); err != nil {
-			return err
-		}
-	} else if errors.Is(err, errFirstFailure) {
-		out.stopped = fmt.Sprintf("no record after line %d was replayed, because of --fail-fast", out.last)
-		head, caveats = ledger.Position{Line: out.last}, []string{out.stopped}
-	} else if err != nil {
-		_ = out.out.Flush() // the verdicts so far; err is what gets reported
-		return readingError(err)
-	}
-	note := func(text string) {
-		a.notef("%s", text)
-		caveats = append(caveats, text)
-	}
-	if n, last := summary.Log.Records, summary.Log.Head.Line; r.lines != "" && err == nil {
-		if n == 0 {
-			return outcome.Exit(outcome.ExitUsage, fmt.Errorf("--lines %s is past the end of %s", r.lines, log))
-		}
-		note(fmt.Sprintf("only lines %d-%d were replayed, and only their part of the chain was verified", last-n+1, last))
-	}
-	if summary.Log.Torn > 0 {
-		note(tornNote)
-	}
-	if out.page != nil {
-		if r.line != 0 && r.line <= head.Line {
-			head, caveats = ledger.Position{Line: r.line}, append(caveats, fmt.Sprintf("only line %d was replayed", r.line))
-		}
-		if err := out.page.Finish(ctx, log, summary.Counts, max(scan.From, r.line, 1), head); err != nil {
-			return readingError(err)
-		}
-		out.page.Caveats, req.html.page = caveats, out.page
-	}
-	// Last, since making the page reads the log again and may fail.
-	if err := out.finish(summary); err != nil {
-		return outcome.Exit(outcome.ExitStorage, err)
-	}
-	return outcome.Exit(summary.Verdict(req.strict).ExitCode(), nil)
+	return r.finish(ctx, log, scan, summary, err)
 }
 
-// verdictPrinter writes verdicts as they come, so that a million of them take no memory.
-type verdictPrinter struct {
-	out     *bufio.Writer // it keeps its first error for Flush
-	json    *jsonReport   // nil without --json
-	stopped string        // why the replay ended early, if it did
-	count   int64
-	last    int64 // the line of the latest
-	shown   map[reprise.Outcome]int
-	page    *htmlreport.LogReplay // nil unless one was asked for
-}
-
-func (p *verdictPrinter) add(v reprise.Verdict) error {
-	const shownOfEach = 50
-	p.last = v.Line
-	p.count++
-	if p.page != nil {
-		p.page.Add(v)
+// onVerdict reports a verdict, and stops the replay if --fail-fast says to.
+func (r *logReplay) onVerdict(v reprise.Verdict) error {
+	if err := r.addVerdict(v); err != nil {
+		return err
 	}
-	if p.json != nil {
-		return p.json.add(v)
-	}
-	if p.shown == nil {
-		p.shown = map[reprise.Outcome]int{}
-	}
-	p.shown[v.Outcome]++
-	switch {
-	case p.shown[v.Outcome] <= shownOfEach:
-		fmt.Fprintln(p.out, describeVerdict(v))
-	case p.shown[v.Outcome] == shownOfEach+1:
-		fmt.Fprintf(p.out, "more are %s; --json lists them all\n", v.Outcome)
+	if r.failFast && v.Outcome == reprise.Failed {
+		return errFirstFailure
 	}
 	return nil
 }
 
-func describeVerdict(v reprise.Verdict) string {
-	colour := doubt
-	if v.Outcome == reprise.Failed {
-		colour = bad
+func (r *logReplay) addVerdict(v reprise.Verdict) error {
+	r.lastLine = v.Line
+	if r.page != nil {
+		r.page.Add(v)
 	}
-	s := fmt.Sprintf("line %d: %s: %s", v.Line, colour(string(v.Outcome)), text.Escape(v.Reason))
-	if len(v.Paths) > 0 {
-		s += " at " + text.Escape(strings.Join(v.Paths, ", "))
-	}
-	return s
+	return r.out.Add(v)
 }
 
-func (p *verdictPrinter) finish(summary reprise.ReplaySummary) error {
-	counts := summary.Counts
-	if p.json == nil {
-		fmt.Fprintln(p.out, heading(counts.String()))
-		if counts.Passed > 0 {
-			fmt.Fprintln(p.out, faint(matchCaveat))
-		} else if p.count == 0 {
-			fmt.Fprintln(p.out, "The log has no records, so nothing was checked.")
+// finish completes the reports of a replay that ended with replayErr, and returns an error with its exit code.
+func (r *logReplay) finish(
+	ctx context.Context, log *ledger.Log, scan ledger.ScanOptions, summary reprise.ReplaySummary, replayErr error,
+) error {
+	var stopped string // why the replay ended early, if it did
+	var caveats []string
+	note := func(caveat string) {
+		r.notef("%s", caveat)
+		caveats = append(caveats, caveat)
+	}
+	end := summary.Log.Head
+	broken, isBroken := errors.AsType[*ledger.BrokenError](replayErr)
+	switch {
+	case isBroken:
+		stopped = "the chain is broken, and no later record was replayed: " + broken.Error()
+		if err := r.addVerdict(reprise.Verdict{Line: broken.Line, Outcome: reprise.Failed, Reason: stopped}); err != nil {
+			return err
 		}
-		return p.out.Flush()
+	case errors.Is(replayErr, errFirstFailure):
+		stopped = fmt.Sprintf("no record after line %d was replayed, because of --fail-fast", r.lastLine)
+		end = ledger.Position{Line: r.lastLine}
+		caveats = append(caveats, stopped)
+	case replayErr != nil:
+		_ = r.out.Flush() // replayErr matters more
+		return readErrors.classify(replayErr)
+	case r.lines != "" && summary.Log.Records == 0:
+		return fmt.Errorf("--lines %s is past the end of %s", r.lines, log)
+	case r.lines != "":
+		note(fmt.Sprintf("only lines %d-%d were replayed, and only their part of the chain was verified",
+			end.Line-summary.Log.Records+1, end.Line))
 	}
-	if p.stopped != "" {
-		p.json.markIncomplete(errors.New(p.stopped))
+	if summary.Log.Torn > 0 {
+		note(tornLogNote)
 	}
-	return p.json.summarize(map[string]any{"counts": summary.Counts, "records": summary.Log.Records, "not_shown": matchCaveat})
+
+	// The page is completed before the summary is printed, because it reads the log again and may fail.
+	if r.page != nil {
+		if r.line != 0 && r.line <= end.Line {
+			end = ledger.Position{Line: r.line}
+			caveats = append(caveats, fmt.Sprintf("only line %d was replayed", r.line))
+		}
+		if err := r.page.Finish(ctx, log, summary.Counts, max(scan.From, r.line, 1), end); err != nil {
+			return readErrors.classify(err)
+		}
+		r.page.Caveats = caveats
+		r.html.page = r.page
+	}
+	if stopped != "" {
+		r.stoppedEarly = errors.New(stopped)
+	}
+	if err := r.out.Finish(summary); err != nil {
+		return outcome.Storage(err)
+	}
+	return outcome.Exit(summary.Verdict(r.strict).ExitCode(), nil)
 }

@@ -16,13 +16,14 @@ import (
 
 func TestReplayRecordingScripts(t *testing.T) {
 	t.Parallel()
-	runScripts(t, "testdata/replay_recording", map[string]func(*testscript.TestScript, bool, []string){"serve-files": serveFiles})
+	runScripts(t, "testdata/replay_recording", scriptCommands{"serve-files": serveFiles})
 }
 
 // serveFiles is "serve-files DIR": a loopback server at $TARGET that answers with the files in DIR, and
 // keeps the number of connections that it has had in the file "connections".
 func serveFiles(ts *testscript.TestScript, _ bool, args []string) {
-	dir, counter := ts.MkAbs(args[0]), ts.MkAbs("connections")
+	dir := ts.MkAbs(args[0])
+	counter := ts.MkAbs("connections")
 	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		body, err := os.ReadFile(filepath.Join(dir, filepath.Base(r.URL.Path)))

@@ -34,10 +34,12 @@ func TestHARSamplesReplayAgainstTheirMocks(t *testing.T) {
 			t.Fatal(name, err)
 		}
 		mock, stop := startAnnounced(t, commandIn(t, dir, "reprise", "mock", "r"), "listening on ")
-		args, mapped := []string{"reprise", "replay", "r", "--json", "--allow-host", "127.0.0.1", "--allow-read", "--execute"}, map[string]bool{}
+		args := []string{"reprise", "replay", "r", "--json", "--allow-host", "127.0.0.1", "--allow-read", "--execute"}
+		mapped := map[string]bool{}
 		for _, op := range listing.Operations {
 			if !mapped[op.Destination] {
-				args, mapped[op.Destination] = append(args, "--map", op.Destination+"="+mock), true
+				args = append(args, "--map", op.Destination+"="+mock)
+				mapped[op.Destination] = true
 			}
 		}
 		out, _ = commandIn(t, dir, args...).Output()

@@ -33,8 +33,9 @@ class Handler(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers["Content-Length"]))
         order = {"id": str(uuid.uuid4()), "at": time.time()}
         for _ in range(int(os.environ["CHARGES"])):
+            charge = json.dumps({"order": order["id"]}).encode()
             try:
-                order["receipt"] = urllib.request.urlopen(os.environ["PAY"], json.dumps({"order": order["id"]}).encode()).read().decode()
+                order["receipt"] = urllib.request.urlopen(os.environ["PAY"], charge).read().decode()
             except OSError:
                 pass
         orders["/orders/" + order["id"]] = order
@@ -64,22 +65,28 @@ func TestServicesInOtherLanguagesReplay(t *testing.T) {
 			service := append([]string{"--", testenv.Need(t, program)}, args...)
 			needIsolation(t)
 			var charges atomic.Int64
-			provider := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "no. ", charges.Add(1)) }))
+			provider := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				fmt.Fprint(w, "no. ", charges.Add(1))
+			}))
 			defer provider.Close()
 			dir := t.TempDir()
 			roots := filepath.Join(dir, "roots.pem")
-			if err := os.WriteFile(roots, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw}), 0o600); err != nil {
+			certificate := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: provider.Certificate().Raw})
+			if err := os.WriteFile(roots, certificate, 0o600); err != nil {
 				t.Fatal(err)
 			}
-			recorder := commandIn(t, dir, append([]string{"reprise", "record", "--name", "r", "--listen", "127.0.0.1:0"}, service...)...)
+			record := []string{"reprise", "record", "--name", "r", "--listen", "127.0.0.1:0"}
+			recorder := commandIn(t, dir, append(record, service...)...)
 			recorder.Env = append(recorder.Env, "SSL_CERT_FILE="+roots, "PAY="+provider.URL, "CHARGES=1")
 			relay, stop := startAnnounced(t, recorder, "listening on ")
-			visit := commandIn(t, dir, "sh", "-ec", `for n in 1 2; do curl -sSf $0/orders/$(curl -sSf $0/orders -d n=$n | cut -d'"' -f4); done`, relay)
+			visit := commandIn(t, dir, "sh", "-ec",
+				`for n in 1 2; do curl -sSf $0/orders/$(curl -sSf $0/orders -d n=$n | cut -d'"' -f4); done`, relay)
 			if out, err := visit.CombinedOutput(); errors.Join(err, stop()) != nil {
 				t.Fatalf("%v\n%s", err, out)
 			}
 			for times, want := range map[string]string{"1": "PASSED: 4 passed", "2": "FAILED: 4 passed, 2 failed"} {
-				cmd := commandIn(t, dir, append([]string{"reprise", "replay", "r", "--allow-write", "--ignore", "body.at", "--settle", "0"}, service...)...)
+				replay := []string{"reprise", "replay", "r", "--allow-write", "--ignore", "body.at", "--settle", "0"}
+				cmd := commandIn(t, dir, append(replay, service...)...)
 				cmd.Env = append(cmd.Env, "PAY="+provider.URL, "CHARGES="+times)
 				if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), want) {
 					t.Errorf("charging %s times:\n%s", times, out)

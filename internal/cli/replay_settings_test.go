@@ -8,13 +8,14 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
 func TestProposalsReadBackAsSettings(t *testing.T) {
 	const quoted = `body["a \"b\""]`
-	text := proposedTOML([]replay.Proposal{
+	text := render.ProposedSettings([]replay.Proposal{
 		{Route: "GET /pages/{id}", Kind: compare.Ignore, Path: "body.2031"},
 		{Route: "GET /pages/{id}", Kind: compare.Ignore, Path: quoted},
 		{Route: "GET /pages/{id}", Kind: compare.Unordered, Path: "body.items"},

@@ -26,24 +26,115 @@ import (
 
 // shopRegressions are planted in one copy of the shop's source, each behind "if planted".
 var shopRegressions = []struct{ name, before, bug, caught string }{
-	{"free shipping starts a cent later", "q.Total = q.Subtotal", "if q.Subtotal == freeShippingFrom { q.Shipping = shippingFee }", "GET /quote  the response differs: body.shipping"},
-	{"a missing product is 200", `refuse(w, http.StatusNotFound, "no such product")`, `refuse(w, 200, "no such product"); return`, "from 404 to 200"},
-	{"a price becomes text", "reply(w, http.StatusOK, p)", `reply(w, 200, map[string]any{"sku": p.SKU, "name": p.Name, "price": strconv.Itoa(p.Price)}); return`, "body.price changed from number to string"},
-	{"the catalogue is reordered", "mux := http.NewServeMux()", "slices.Reverse(products)", "body[*].sku"},
-	{"a header changes", "w.WriteHeader(status)", `w.Header().Set("Content-Type", "text/plain")`, "header.content-type differs"},
-	{"Location names another order", "reply(w, http.StatusCreated, o)", `w.Header().Set("Location", "/orders/"+newID("ord"))`, "header.location differs"},
-	{"an ignored time becomes a number", "reply(w, http.StatusOK, o)", "reply(w, 200, struct{ order; At int `json:\"created_at\"` }{o, 1}); return", "body.created_at changed from string to number"},
-	{"the order is not stored", "s.mu.Lock()\n\ts.orders = append", "defer func() { s.orders = nil }()", "GET /orders/{id}  the response differs: its status changed from 200 to 404"},
-	{"every order has one id", "if s.payments != nil {", `o.ID = "ord_00000000000000000001"`, "body.id differs"},
-	{"people see each other's orders", "return slices.DeleteFunc(", "return s.orders", "GET /orders  the response differs"},
-	{"it charges twice", `o.Status = "paid"`, "_, _ = s.payments.charge(o)", "more often than in the recording"},
-	{"it charges again after answering", `o.Status = "paid"`, "time.AfterFunc(100*time.Millisecond, func() { _, _ = s.payments.charge(o) })", "more often than in the recording"},
-	{"it does not charge", "if s.payments != nil {", `p := s.payments; s.payments, o.Status = nil, "paid"; defer func() { s.payments = p }()`, "the recorded call is no longer made"},
-	{"it charges another amount", "body, err := json.Marshal(charge{", "o.Total++", "the nearest differs in body.amount"},
-	{"it makes up the charge's id", `o.Status = "paid"`, `o.ChargeID = newID("ch")`, "body.charge_id differs"},
-	{"it stops asking for the currency", "a, err := call[account]", `return "EUR", nil`, "/v1/account  the recorded call is no longer made"},
-	{"it calls something new", "reply(w, http.StatusOK, q)", `_, _ = call[account](s.payments, "POST", "/v1/track", nil)`, "/v1/track  the call matches none"},
-	{"it crashes", "reply(w, http.StatusOK, q)", `log.Fatal("index out of range")`, "| shop: index out of range"},
+	{
+		name:   "free shipping starts a cent later",
+		before: "q.Total = q.Subtotal",
+		bug:    "if q.Subtotal == freeShippingFrom { q.Shipping = shippingFee }",
+		caught: "GET /quote  the response differs: body.shipping",
+	},
+	{
+		name:   "a missing product is 200",
+		before: `refuse(w, http.StatusNotFound, "no such product")`,
+		bug:    `refuse(w, 200, "no such product"); return`,
+		caught: "from 404 to 200",
+	},
+	{
+		name:   "a price becomes text",
+		before: "reply(w, http.StatusOK, p)",
+		bug: `reply(w, 200, map[string]any{"sku": p.SKU, "name": p.Name, ` +
+			`"price": strconv.Itoa(p.Price)}); return`,
+		caught: "body.price changed from number to string",
+	},
+	{
+		name:   "the catalogue is reordered",
+		before: "mux := http.NewServeMux()",
+		bug:    "slices.Reverse(products)",
+		caught: "body[*].sku",
+	},
+	{
+		name:   "a header changes",
+		before: "w.WriteHeader(status)",
+		bug:    `w.Header().Set("Content-Type", "text/plain")`,
+		caught: "header.content-type differs",
+	},
+	{
+		name:   "Location names another order",
+		before: "reply(w, http.StatusCreated, o)",
+		bug:    `w.Header().Set("Location", "/orders/"+newID("ord"))`,
+		caught: "header.location differs",
+	},
+	{
+		name:   "an ignored time becomes a number",
+		before: "reply(w, http.StatusOK, o)",
+		bug:    "reply(w, 200, struct{ order; At int `json:\"created_at\"` }{o, 1}); return",
+		caught: "body.created_at changed from string to number",
+	},
+	{
+		name:   "the order is not stored",
+		before: "s.mu.Lock()\n\ts.orders = append",
+		bug:    "defer func() { s.orders = nil }()",
+		caught: "GET /orders/{id}  the response differs: its status changed from 200 to 404",
+	},
+	{
+		name:   "every order has one id",
+		before: "if s.payments != nil {",
+		bug:    `o.ID = "ord_00000000000000000001"`,
+		caught: "body.id differs",
+	},
+	{
+		name:   "people see each other's orders",
+		before: "return slices.DeleteFunc(",
+		bug:    "return s.orders",
+		caught: "GET /orders  the response differs",
+	},
+	{
+		name:   "it charges twice",
+		before: `o.Status = "paid"`,
+		bug:    "_, _ = s.payments.charge(o)",
+		caught: "more often than in the recording",
+	},
+	{
+		name:   "it charges again after answering",
+		before: `o.Status = "paid"`,
+		bug:    "time.AfterFunc(100*time.Millisecond, func() { _, _ = s.payments.charge(o) })",
+		caught: "more often than in the recording",
+	},
+	{
+		name:   "it does not charge",
+		before: "if s.payments != nil {",
+		bug:    `p := s.payments; s.payments, o.Status = nil, "paid"; defer func() { s.payments = p }()`,
+		caught: "the recorded call is no longer made",
+	},
+	{
+		name:   "it charges another amount",
+		before: "body, err := json.Marshal(charge{",
+		bug:    "o.Total++",
+		caught: "the nearest differs in body.amount",
+	},
+	{
+		name:   "it makes up the charge's id",
+		before: `o.Status = "paid"`,
+		bug:    `o.ChargeID = newID("ch")`,
+		caught: "body.charge_id differs",
+	},
+	{
+		name:   "it stops asking for the currency",
+		before: "a, err := call[account]",
+		bug:    `return "EUR", nil`,
+		caught: "/v1/account  the recorded call is no longer made",
+	},
+	{
+		name:   "it calls something new",
+		before: "reply(w, http.StatusOK, q)",
+		bug:    `_, _ = call[account](s.payments, "POST", "/v1/track", nil)`,
+		caught: "/v1/track  the call matches none",
+	},
+	{
+		name:   "it crashes",
+		before: "reply(w, http.StatusOK, q)",
+		bug:    `log.Fatal("index out of range")`,
+		caught: "| shop: index out of range",
+	},
 }
 
 // needIsolation also needs curl, which drives the services.
@@ -59,7 +150,11 @@ func shopModule(t *testing.T) (root, source string) {
 	needIsolation(t)
 	root = t.TempDir()
 	source = filepath.Join(root, "examples", "shop")
-	if err := errors.Join(os.CopyFS(source, os.DirFS("../../examples/shop")), os.WriteFile(filepath.Join(root, "go.mod"), []byte("module shop\n\ngo 1.26\n"), 0o600)); err != nil {
+	err := errors.Join(
+		os.CopyFS(source, os.DirFS("../../examples/shop")),
+		os.WriteFile(filepath.Join(root, "go.mod"), []byte("module shop\n\ngo 1.26\n"), 0o600),
+	)
+	if err != nil {
 		t.Fatal(err)
 	}
 	return root, source
@@ -67,7 +162,9 @@ func shopModule(t *testing.T) (root, source string) {
 
 func commandIn(t *testing.T, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
-	cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOFLAGS=-buildvcs=false", "GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "no_proxy=*", "PORT=")
+	cmd.Dir = dir
+	cmd.Env = append(os.Environ(),
+		"GOFLAGS=-buildvcs=false", "GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "no_proxy=*", "PORT=")
 	return cmd
 }
 
@@ -92,7 +189,8 @@ func plantShopRegressions(t *testing.T, source string) {
 		places := 0
 		for name, text := range files {
 			places += strings.Count(text, "\t"+r.before)
-			files[name] = strings.Replace(text, "\t"+r.before, fmt.Sprintf("if planted == %q { %s }\n\t%s", r.name, r.bug, r.before), 1)
+			planted := fmt.Sprintf("if planted == %q { %s }\n\t%s", r.name, r.bug, r.before)
+			files[name] = strings.Replace(text, "\t"+r.before, planted, 1)
 		}
 		if places != 1 {
 			t.Fatalf("%s: the shop has %q in %d places", r.name, r.before, places)
@@ -105,7 +203,7 @@ func plantShopRegressions(t *testing.T, source string) {
 	}
 }
 
-// startAnnounced starts cmd and returns the URL that follows the given words on its stderr, and a function that stops it.
+// startAnnounced starts cmd and returns the URL that follows words on its stderr, and a function that stops it.
 func startAnnounced(t *testing.T, cmd *exec.Cmd, words string) (url string, stop func() error) {
 	t.Helper()
 	stderr, err := cmd.StderrPipe()
@@ -126,7 +224,7 @@ func startAnnounced(t *testing.T, cmd *exec.Cmd, words string) (url string, stop
 	return "", nil
 }
 
-// visitShop is a guest and two customers.
+// visitShop sends the requests of a guest and two customers.
 func visitShop(t *testing.T, origin string) {
 	t.Helper()
 	client := &http.Client{Transport: new(http.Transport)}
@@ -145,7 +243,9 @@ func visitShop(t *testing.T, origin string) {
 		_ = json.Unmarshal(text, &answer, json.MatchCaseInsensitiveNames(true)) // a list has neither
 		return answer
 	}
-	for _, path := range []string{"/products", "/products/cup", "/products/spoon", "/quote?sku=cup&quantity=4", "/quote?sku=sencha&quantity=1"} {
+	for _, path := range []string{
+		"/products", "/products/cup", "/products/spoon", "/quote?sku=cup&quantity=4", "/quote?sku=sencha&quantity=1",
+	} {
 		ask("", "GET", path, "")
 	}
 	for _, user := range []string{"", "alice", "bob"} {
@@ -165,8 +265,10 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 	plantShopRegressions(t, source)
 	buildShop(t, root, "broken")
 
-	provider, stopProvider := startAnnounced(t, commandIn(t, root, "./shop", "payments", "-listen", "127.0.0.1:0"), "serving ")
-	recorder := commandIn(t, root, "reprise", "record", "--name", "shop", "--listen", "127.0.0.1:0", "--", "./shop", "-payments", provider)
+	payments := commandIn(t, root, "./shop", "payments", "-listen", "127.0.0.1:0")
+	provider, stopProvider := startAnnounced(t, payments, "serving ")
+	recorder := commandIn(t, root, "reprise", "record", "--name", "shop", "--listen", "127.0.0.1:0",
+		"--", "./shop", "-payments", provider)
 	recorder.Env = append(recorder.Env, "SSL_CERT_FILE="+filepath.Join(root, "payments.pem"))
 	relay, stopRecorder := startAnnounced(t, recorder, "listening on ")
 	visitShop(t, relay)
@@ -182,12 +284,13 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 		args := append([]string{"reprise", "replay", "shop", "--allow-write", "--setup", setup}, flags...)
 		cmd := commandIn(t, root, append(args, "--", build, "-payments", provider)...)
 		var messages bytes.Buffer
-		cmd.Env, cmd.Stderr = append(cmd.Env, "PLANTED="+planted), &messages
+		cmd.Env = append(cmd.Env, "PLANTED="+planted)
+		cmd.Stderr = &messages
 		out, _ := cmd.Output()
 		return string(out), messages.String(), cmd.ProcessState.ExitCode()
 	}
 
-	// A new user's way: the 401s name the labels, and the noise is learnt.
+	// Do as a new user would: read the credential labels from the hint about 401s, and then use --learn-noise.
 	_, messages, code := replayShop(t, "./shop", "", "--settle", "0")
 	labels := regexp.MustCompile(`(cred\d+) \(Authorization\)`).FindAllStringSubmatch(messages, -1)
 	if code != 6 || len(labels) != 2 {
@@ -230,14 +333,15 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 			if strings.Contains(r.bug, "AfterFunc") {
 				settle = "2s"
 			}
-			if out, messages, code := replayShop(t, "./broken", r.name, "--settle", settle); code != 6 || !strings.Contains(out+messages, r.caught) {
+			out, messages, code := replayShop(t, "./broken", r.name, "--settle", settle)
+			if code != 6 || !strings.Contains(out+messages, r.caught) {
 				t.Errorf("exit %d, want 6 and %q\n%s\n%s", code, r.caught, out, messages)
 			}
 		})
 	}
 }
 
-// The walk-through is the blocks between two marks: shell commands, and what the last of them prints.
+// The walk-through is the blocks between two HTML comments: shell commands, and what the last of them prints.
 func TestShopWalkThrough(t *testing.T) {
 	t.Parallel()
 	blocks := regexp.MustCompile("(?s)```(sh|text)\n(.*?)```")
@@ -248,7 +352,8 @@ func TestShopWalkThrough(t *testing.T) {
 		return blocks.FindAllStringSubmatch(text, -1)
 	}
 	steps := walkThrough("../../examples/shop/README.md")
-	if front := walkThrough("../../README.md"); len(steps) == 0 || front != nil && fmt.Sprint(front) != fmt.Sprint(steps) {
+	front := walkThrough("../../README.md")
+	if len(steps) == 0 || front != nil && fmt.Sprint(front) != fmt.Sprint(steps) {
 		t.Fatal("the walk-through is missing, or the two READMEs have different ones")
 	}
 	root, _ := shopModule(t)

@@ -2,32 +2,31 @@ package cli
 
 import (
 	"context"
-	"errors"
+	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/rule"
 )
 
 type resumeCommand struct {
 	*app
-	line                int64
-	input, journal, dir string
-	labels              []string
-	json                bool
+	line              int64
+	input, store, dir string
+	labels            []string
+	json              bool
 }
 
 func newResumeCommand(a *app) *cobra.Command {
 	c := &resumeCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "resume LOG --line N --input JSON",
-		Short: "Answer a paused run's checkpoint and carry it on",
-		Long: `The archived rule runs again with its earlier effects answered from the journal, so
-none happens twice, and goes live after the checkpoint. The answer must have exactly
-the keys that the checkpoint asked for. The new record names the paused one.
+		Short: "Answer a paused run's checkpoint, and continue the run",
+		Long: `The archived rule runs again. Its earlier effects are answered from the journal, so none
+happens twice, and those after the checkpoint are live. The answer must have exactly the
+keys that the checkpoint asked for. The new record names the paused one.
 
 A run resumes once. A second try exits 4, even if the first was killed before it had
 its record, since its effects may have happened. Other exit codes are those of run.`,
@@ -38,9 +37,10 @@ its record, since its effects may have happened. Other exit codes are those of r
 	flags := cmd.Flags()
 	flags.Var((*lineFlag)(&c.line), "line", "the `number` of the paused run's record")
 	flags.StringVar(&c.input, "input", "{}", "the answer: "+inputUsage)
-	flags.StringVar(&c.journal, "journal", "", journalUsage)
-	flags.StringArrayVar(&c.labels, "label", nil, labelUsage)
-	flags.StringVar(&c.dir, "dir", "", "take the rule's relative paths from this `directory` (default the one that the run began in)")
+	addStoreFlag(flags, &c.store)
+	addLabelFlag(flags, &c.labels)
+	flags.StringVar(&c.dir, "dir", "",
+		"resolve the rule's relative paths in this `directory` (default the one that the run began in)")
 	flags.BoolVar(&c.json, "json", false, "print the whole output, with the record's line and hash")
 	return cmd
 }
@@ -53,7 +53,7 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 	if err != nil {
 		return err
 	}
-	if opts.Labels, err = pairs("label", c.labels); err != nil {
+	if opts.Labels, err = parsePairs("label", c.labels); err != nil {
 		return err
 	}
 	answer, err := c.readInput(ctx, c.input, opts.Limits.Limits)
@@ -61,26 +61,43 @@ func (c *resumeCommand) run(ctx context.Context, location string) error {
 		return err
 	}
 	limitMemory(opts.Limits.MemoryBytes)
-	existing := ledger.Options{Write: true, MustExist: true}
-	if opts.Log, err = c.openLog(ctx, location, existing); err != nil {
+	access := ledger.Options{Write: true, MustExist: true}
+	if opts.Log, err = c.openLog(ctx, location, access); err != nil {
 		return err
 	}
 	defer opts.Log.Close()
-	if opts.Journal, err = c.openJournal(ctx, c.journal, location, existing); err != nil {
+	if opts.Journal, err = openStoreOf(ctx, location, c.store, access); err != nil {
 		return err
 	}
 	defer c.closeStore(opts.Journal)
-	opts.Dir, opts.Protected = c.dir, append(opts.Protected, trailPaths(location, c.journal)...)
+	opts.Dir = c.dir
+	opts.Protected = append(opts.Protected, protectedPaths(location, c.store)...)
 
 	result, err := reprise.Resume(ctx, c.line, answer, opts)
-	_, refused := errors.AsType[*rule.InputError](err)
-	switch {
-	case errors.Is(err, reprise.ErrResumed):
-		return outcome.Exit(outcome.ExitRefused, err)
-	case refused, errors.Is(err, reprise.ErrNoCredential), errors.Is(err, reprise.ErrNotPaused):
-		return err
-	case err != nil:
-		return readingError(err)
+	if err != nil {
+		return resumeErrors.classify(err)
 	}
-	return c.reportRun(result, trailArguments(opts, location, c.journal), c.json)
+	return c.finishRun(result, resumeArguments(opts, location, c.store), c.json)
+}
+
+// resumeArguments returns the arguments of "reprise resume" that name the open log and store in opts.
+func resumeArguments(opts reprise.Options, logLocation, storeFlag string) string {
+	arguments := shellWord(opts.Log.String())
+	if storeFlag != "" && storeFlag != defaultStore(logLocation) {
+		arguments += " --journal " + shellWord(opts.Journal.String())
+	}
+	return arguments
+}
+
+// resumeHint says how to resume a paused run. resumeArgs is empty if the run has no journal.
+func resumeHint(result *reprise.Result, resumeArgs string) string {
+	if resumeArgs == "" || result.Record.Line == 0 {
+		return "only a governed rule run with --audit-log and --journal can be resumed"
+	}
+	var members []string
+	for _, key := range result.Asking {
+		members = append(members, fmt.Sprintf("%q: ...", key))
+	}
+	return fmt.Sprintf("reprise resume %s --line %d --input '{%s}'",
+		resumeArgs, result.Record.Line, strings.Join(members, ", "))
 }

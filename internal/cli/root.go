@@ -1,5 +1,21 @@
-// Package cli is the reprise command: flags, rendering and exit codes. The work
-// is done by the packages that it calls. Start at [Main].
+// Package cli is the reprise command line. A command declares its flags, calls the library, passes the result to
+// package render, and returns an error. Start at [Main].
+//
+// Each command is in the file of its name, and a large one has further files with that prefix. The other files are
+// shared: flags.go, settings.go, input.go, storage.go, registry.go, output.go, output_files.go, exit.go and so on.
+//
+// To add a command:
+//
+//  1. Put its logic, and any verdict, in a library package.
+//  2. Put its text and JSON reports in package render.
+//  3. Create NAME.go here, with a function newNAMECommand(*app) *cobra.Command. list.go is a short example.
+//     Give it an Example, which a test requires, and a --json flag if it prints a result.
+//  4. Add that function to a group in [newRoot].
+//  5. Return usagef for a mistake on the command line, and pass the library's errors through a table in
+//     exit_codes.go. Do not exit, and do not print the error: [app.finish] does both.
+//  6. Test it with a script under testdata, and describe it in the manual.
+//
+// Shell completion is derived from the command's usage line and flags; see complete.go.
 package cli
 
 import (
@@ -9,7 +25,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/render"
 )
 
 // app is what every command shares. Results go to stdout and messages to stderr.
@@ -18,12 +34,11 @@ type app struct {
 	stdout, stderr io.Writer
 	configPath     string
 
-	report      *jsonReport // the object that finish has to close, if one was started
-	printedJSON atomic.Bool
+	// The state of the --json object, which finish completes.
+	report       *render.JSONReport // nil unless startReport was called
+	stoppedEarly error              // why the report is incomplete, if the command's error does not say
+	printedJSON  atomic.Bool        // a whole object has been printed
 }
-
-// config reads the file named by --config, or reprise.toml.
-func (a *app) config() (*config.Config, error) { return config.Load(a.configPath) }
 
 // Main runs the command line of this process and returns its exit code.
 func Main() int {
@@ -35,10 +50,10 @@ func Main() int {
 	return a.finish(cmd, err)
 }
 
-// Help lists commands in the order of their use.
+// The help lists commands in the order in which they are added.
 func init() { cobra.EnableCommandSorting = false }
 
-// Commands returns the tree of commands and flags, to be looked at and not run.
+// Commands returns the tree of commands and flags, for tests to examine. The commands cannot be run.
 func Commands() *cobra.Command { return newRoot(new(app)) }
 
 func newRoot(a *app) *cobra.Command {
@@ -56,19 +71,27 @@ func newRoot(a *app) *cobra.Command {
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
-	root.PersistentFlags().StringVar(&a.configPath, "config", "", "read settings from this `file` (default reprise.toml, if there is one)")
-	group := func(title string, commands ...func(*app) *cobra.Command) {
+	root.PersistentFlags().StringVar(&a.configPath, "config", "",
+		"read settings from this `file` (default reprise.toml, if there is one)")
+
+	group := func(title string, constructors ...func(*app) *cobra.Command) {
 		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
-		for _, build := range commands {
-			cmd := build(a)
+		for _, newCommand := range constructors {
+			cmd := newCommand(a)
 			cmd.GroupID = title
 			root.AddCommand(cmd)
 		}
 	}
-	group("Rules", newRunCommand, newCheckCommand, newResumeCommand, newServeCommand)
-	group("Audit and replay", newAuditVerifyCommand, newLogCommand, newShowCommand, newReplayCommand, newBacktestCommand, newDiffCommand)
-	group("Governance and proof", newEvidenceCommand, newReleaseCommand, newKeygenCommand, newSealCommand, newReceiptCommand, newEraseCommand, newAuditCopyCommand)
-	group("HTTP traffic", newRecordCommand, newImportCommand, newExportCommand, newListCommand, newInspectCommand, newMockCommand, newDoctorCommand)
+	group("Rules",
+		newRunCommand, newCheckCommand, newResumeCommand, newServeCommand)
+	group("Audit and replay",
+		newAuditVerifyCommand, newLogCommand, newShowCommand, newReplayCommand, newBacktestCommand, newDiffCommand)
+	group("Governance and proof",
+		newEvidenceCommand, newReleaseCommand, newKeygenCommand, newSealCommand, newReceiptCommand,
+		newEraseCommand, newAuditCopyCommand)
+	group("HTTP traffic",
+		newRecordCommand, newImportCommand, newExportCommand, newListCommand, newInspectCommand,
+		newMockCommand, newDoctorCommand)
 	root.AddCommand(newUICommand(a), newWorkerCommand(a), newVersionCommand(a))
 	addCompletions(root)
 	return root

@@ -13,7 +13,7 @@ import (
 )
 
 func TestRuleScripts(t *testing.T) {
-	runScripts(t, "testdata/rules", map[string]func(*testscript.TestScript, bool, []string){
+	runScripts(t, "testdata/rules", scriptCommands{
 		// substitute FILE OLD NEW changes the last OLD in a file.
 		"substitute": func(ts *testscript.TestScript, _ bool, args []string) {
 			text := ts.ReadFile(args[0])
@@ -54,7 +54,10 @@ func TestRuleScripts(t *testing.T) {
 			out, err := cmd.StdoutPipe()
 			ts.Check(err)
 			ts.Check(cmd.Start())
-			ts.Defer(func() { _, _ = cmd.Process.Kill(), cmd.Wait() })
+			ts.Defer(func() {
+				_ = cmd.Process.Kill()
+				_ = cmd.Wait()
+			})
 			line, err := bufio.NewReader(out).ReadString('\n')
 			ts.Check(err)
 			ts.Setenv("BUREAU", strings.Fields(line)[2])

@@ -13,14 +13,15 @@ import (
 	"github.com/reprise/reprise/internal/audit/batch"
 	"github.com/reprise/reprise/internal/lang/inputs"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/rule"
 )
 
-func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts reprise.Options) error {
+// runBatch runs the program on each input of --inputs.
+func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts reprise.Options) (err error) {
 	file := os.Stdin
 	if c.inputs != "-" {
-		var err error
 		if file, err = os.Open(c.inputs); err != nil {
 			return err
 		}
@@ -39,8 +40,11 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 	var closeSource func()
 	err = interruptibly(ctx, func() (err error) {
 		source, closeSource, err = inputs.Open(file, inputs.Options{
-			MaxBytes: opts.Limits.InputBytes, Columns: columns, Declared: program.Header().Inputs,
-			Progress: bar.set, Note: func(note string) { c.notef("%s", note) },
+			MaxBytes: opts.Limits.InputBytes,
+			Columns:  columns,
+			Declared: program.Header().Inputs,
+			Progress: bar.set,
+			Note:     func(note string) { c.notef("%s", note) },
 		})
 		return err
 	})
@@ -58,32 +62,35 @@ func (c *runCommand) runAll(ctx context.Context, program *rule.Program, opts rep
 	err = c.withEngine(ctx, program, opts, func(engine *reprise.Engine, _ string) error {
 		return engine.RunAll(ctx, source, func(answers []reprise.Answer) error {
 			for i := range answers {
-				c.note(&tally, &answers[i], file.Name())
-				start, rest := splitAnswer(out.AvailableBuffer(), &answers[i])
-				// The writer keeps its first error for Flush.
-				_, _ = out.Write(text.EscapeJSON(start))
-				_, _ = out.Write(text.EscapeJSON(rest))
-				_ = out.WriteByte('\n')
+				c.noteAnswer(&tally, &answers[i], file.Name())
+				render.BatchAnswer(out, &answers[i])
 			}
 			c.printedJSON.Store(true)
-			return outputError(out.Flush())
+			return outcome.Storage(out.Flush())
 		})
 	})
 	bar.stop()
-	if tally.Earlier > 0 {
-		c.notef("%s had been run before an interruption, and got the same answer again", text.Count(tally.Earlier, "input"))
-	}
-	if err != nil {
-		if tally.Inputs > 0 {
-			c.notef("stopped after answering %s", text.Count(tally.Inputs, "input"))
-		}
-		return runError(err)
-	}
-	return batchError(&tally, file.Name())
+	return c.finishBatch(&tally, file.Name(), err)
 }
 
-// pipedInputs tells a pipe's end from its writer's death by the same Ctrl-C that is on its way to this
-// process. A batch that was taken for finished would repeat its runs.
+func (c *runCommand) columnTypes() (map[string]inputs.Type, error) {
+	names, err := parsePairs("column", c.columns)
+	if err != nil {
+		return nil, err
+	}
+	types := map[string]inputs.Type{}
+	for column, name := range names {
+		if types[column], err = inputs.ParseType(name); err != nil {
+			return nil, usagef("--column %s: %v", column, err)
+		}
+	}
+	return types, nil
+}
+
+// pipedInputs waits a moment at the end of a pipe, in case the batch is being interrupted.
+//
+// Ctrl-C reaches both this process and the one that writes to the pipe, so the pipe can close before the signal
+// arrives here. If the batch were then recorded as finished, running it again would repeat its runs.
 type pipedInputs struct {
 	reprise.Inputs
 	interrupted <-chan struct{}
@@ -102,46 +109,44 @@ func (p pipedInputs) Next() ([]byte, int64, error) {
 	return input, number, err
 }
 
-func (c *runCommand) columnTypes() (map[string]inputs.Type, error) {
-	named, err := pairs("column", c.columns)
-	types := map[string]inputs.Type{}
-	for column, name := range named {
-		if types[column], err = inputs.ParseType(name); err != nil {
-			return nil, usagef("--column %s: %v", column, err)
-		}
-	}
-	return types, err
-}
-
-// note counts an answer, and says on standard error what its line of output does not.
-func (c *runCommand) note(t *batch.Tally, a *reprise.Answer, file string) {
-	const refusalsShown = 100
+// noteAnswer counts an answer, and writes to stderr what its line of output does not say.
+func (c *runCommand) noteAnswer(t *batch.Tally, a *reprise.Answer, file string) {
+	const shownRefusals = 100
 	t.Add(a)
-	c.printOutputs(a.Prints)
+	render.Prints(c.stderr, a.Prints)
 	if a.Earlier && t.Earlier == 1 {
-		c.notef("carrying on an interrupted batch, from line %d of the log; --restart would run all of it again",
+		c.notef("continuing an interrupted batch, from line %d of the log; --restart would run all of it again",
 			a.Record.Line)
 	}
-	_, unknown := errors.AsType[*reprise.UnrecordedError](a.Refused)
-	if unknown || a.Refused != nil && t.Refused <= refusalsShown {
+	if a.Refused != nil && (t.Refused <= shownRefusals || hasType[*reprise.UnrecordedError](a.Refused)) {
 		c.notef("%s, line %d: %v", file, a.Number, a.Refused)
 	}
 }
 
-// batchError returns the error that sums up a batch, or nil if every input succeeded.
-func batchError(t *batch.Tally, file string) error {
+// finishBatch returns the error that summarizes a batch, or nil if every input succeeded.
+func (c *runCommand) finishBatch(t *batch.Tally, file string, runErr error) error {
+	if t.Earlier > 0 {
+		c.notef("%s had been run before an interruption, and got the same answer again", text.Count(t.Earlier, "input"))
+	}
+	if runErr != nil {
+		if t.Inputs > 0 {
+			c.notef("stopped after answering %s", text.Count(t.Inputs, "input"))
+		}
+		return runErrors.classify(runErr)
+	}
 	code := t.ExitCode()
 	if code == outcome.ExitOK {
 		return nil
 	}
+	if t.Inputs == 0 {
+		return outcome.Exit(code, fmt.Errorf("%s holds no inputs", file))
+	}
 	summary := fmt.Errorf("of %s, %d failed, %d paused and %d could not be read",
 		text.Count(t.Inputs, "input"), t.Failed, t.Paused, t.Refused)
-	if t.Inputs == 0 {
-		summary = fmt.Errorf("%s holds no inputs", file)
-	} else if t.Unknown > 0 {
-		summary = fmt.Errorf("%w, and the outcome of %d is not known\n"+
-			"hint: find out whether its effects happened, and if so, take that input out; "+
-			"then delete its marker and run the batch again, which repeats no other", summary, t.Unknown)
+	if t.Unknown > 0 {
+		summary = withHint(fmt.Errorf("%w, and the outcome of %d is not known", summary, t.Unknown),
+			"find out whether its effects happened, and if so, remove that input; "+
+				"then delete its marker and run the batch again, which repeats no other input")
 	}
 	return outcome.Exit(code, summary)
 }

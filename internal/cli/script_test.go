@@ -2,6 +2,7 @@ package cli
 
 import (
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,16 +19,19 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata/script", nil) }
 
+func TestTapeScripts(t *testing.T) { runScripts(t, "testdata/tape", nil) }
+
+// scriptCommands are commands that scripts can use, by name.
+type scriptCommands = map[string]func(ts *testscript.TestScript, negated bool, args []string)
+
 // runScripts runs the scripts in dir. They find the repository at $REPO and can use the extra commands.
-func runScripts(t *testing.T, dir string, extra map[string]func(*testscript.TestScript, bool, []string)) {
+func runScripts(t *testing.T, dir string, extra scriptCommands) {
 	repo, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmds := map[string]func(*testscript.TestScript, bool, []string){"exits": exits}
-	for name, cmd := range extra {
-		cmds[name] = cmd
-	}
+	cmds := scriptCommands{"exits": exits}
+	maps.Copy(cmds, extra)
 	testscript.Run(t, testscript.Params{
 		Dir:  dir,
 		Cmds: cmds,

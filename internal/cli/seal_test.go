@@ -11,7 +11,7 @@ import (
 )
 
 func TestSealScripts(t *testing.T) {
-	runScripts(t, "testdata/seal", map[string]func(*testscript.TestScript, bool, []string){"addrecords": addRecords})
+	runScripts(t, "testdata/seal", scriptCommands{"addrecords": addRecords})
 }
 
 // addRecords is "addrecords FILE REMARK...": it appends a record for each remark.
@@ -20,7 +20,8 @@ func addRecords(ts *testscript.TestScript, _ bool, args []string) {
 	ts.Check(err)
 	defer log.Close()
 	for _, remark := range args[1:] {
-		_, err := log.Append(context.Background(), ledger.Draft{Kind: "test", Members: []byte(`{"remark":` + strconv.Quote(remark) + `}`)})
+		members := []byte(`{"remark":` + strconv.Quote(remark) + `}`)
+		_, err := log.Append(context.Background(), ledger.Draft{Kind: "test", Members: members})
 		ts.Check(err)
 	}
 }

@@ -15,8 +15,8 @@ func untilSignal() (context.Context, context.CancelFunc) {
 	if signal.Ignored(syscall.SIGHUP) { // as under nohup
 		return ctx, stop
 	}
-	// A terminal that closes sends SIGHUP twice, through the kernel and through the shell, so it stays
-	// caught. Whoever read our output may have gone too, and that must not cut the stopping short.
+	// A terminal that closes sends SIGHUP twice, through the kernel and through the shell, so the signal
+	// stays caught. The reader of our output may have gone too, and SIGPIPE must not interrupt the shutdown.
 	hangUps := make(chan os.Signal, 1)
 	signal.Notify(hangUps, syscall.SIGHUP)
 	go func() {

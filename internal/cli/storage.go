@@ -1,24 +1,29 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/reprise/reprise"
-	"github.com/reprise/reprise/internal/audit/seal"
-	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/ledger/postgres"
 	"github.com/reprise/reprise/ledger/s3"
 )
 
-// A scheme has two letters at least, so that a Windows drive is not one.
+const (
+	auditLogEnv = "REPRISE_AUDIT_LOG"
+	tornLogNote = "the log's last line is torn, so it is not a record; see reprise audit-verify"
+)
+
+var errNoStore = errors.New("there is no store beside the log\nhint: if it is elsewhere, name it with --journal")
+
+// A scheme has at least two letters, so that a Windows drive is not taken for one.
 var schemePattern = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]+)://`)
 
 // scheme returns the scheme of a location in lower case, or "" for a path.
@@ -29,27 +34,29 @@ func scheme(location string) string {
 	return ""
 }
 
+func isURL(location string) bool { return scheme(location) != "" }
+
 // openLog is how every command opens an audit log. Its errors carry their exit code.
-// In messages name the log by its String method, never by location, which may hold a password.
+// In messages, name the log by its String method and never by location, which may contain a password.
 func (a *app) openLog(ctx context.Context, location string, opts ledger.Options) (log *ledger.Log, err error) {
-	opts.OnTorn = a.noteTorn
+	opts.OnTorn = a.noteTornLine
 	switch s := scheme(location); s {
 	case "":
 		log, err = ledger.OpenFile(ctx, location, opts)
-	case "postgres", "postgresql":
+	case "postgres", "postgresql": // PostgreSQL defines both, and hosted databases hand out either
 		log, err = postgres.Open(ctx, location, opts)
 	default:
-		return nil, outcome.Exit(outcome.ExitUsage, fmt.Errorf("an audit log is a file or a postgres:// URL, not %s://", s))
+		return nil, fmt.Errorf("an audit log is a file or a postgres:// URL, not %s://", s)
 	}
-	return log, openingError(err, opts)
+	return log, classifyOpenError(err, opts)
 }
 
-// noteTorn is called while the log is locked, so it does not wait long for a terminal.
-func (a *app) noteTorn(path string) {
+// noteTornLine is called while the log is locked, so it does not wait long for a blocked terminal.
+func (a *app) noteTornLine(path string) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		a.notef("the log's last line was torn, and has been set aside in %s", path)
+		a.notef("the log's last line was torn, and has been moved to %s", path)
 	}()
 	select {
 	case <-done:
@@ -57,85 +64,83 @@ func (a *app) noteTorn(path string) {
 	}
 }
 
-// openStore is openLog for attachments.
-func (a *app) openStore(ctx context.Context, location string, opts ledger.Options) (store ledger.Store, err error) {
+// openStore is how every command opens a store. Its errors carry their exit code.
+func openStore(ctx context.Context, location string, opts ledger.Options) (store ledger.Store, err error) {
 	switch s := scheme(location); s {
 	case "":
 		store, err = ledger.OpenDir(ctx, location, opts)
 	case "s3":
 		store, err = s3.Open(ctx, location, opts)
 	default:
-		return nil, outcome.Exit(outcome.ExitUsage, fmt.Errorf("a journal is a directory or an s3:// URL, not %s://", s))
+		return nil, fmt.Errorf("a store is a directory or an s3:// URL, not %s://", s)
 	}
-	return store, openingError(err, opts)
+	return store, classifyOpenError(err, opts)
 }
 
-// defaultJournal returns where a log's attachments are unless a flag says otherwise, or "" for a log in a database.
-func defaultJournal(logLocation string) string {
-	if scheme(logLocation) != "" {
+// closeStore closes a store that was written to. A failure is only a warning, because closing only writes an index.
+func (a *app) closeStore(store ledger.Store) {
+	if err := store.Close(); err != nil && !errors.Is(err, context.Canceled) {
+		a.notef("the attachments are safe, but the store's index was not written: %v", err)
+	}
+}
+
+// defaultStore returns where a log's store is unless a flag says otherwise, or "" for a log in a database.
+func defaultStore(logLocation string) string {
+	if isURL(logLocation) {
 		return ""
 	}
 	return logLocation + ".attachments"
 }
 
-// openingError takes what cannot be read as bad input, and what cannot be reached or written as storage trouble.
-func openingError(err error, opts ledger.Options) error {
-	_, unreachable := errors.AsType[*net.OpError](err)
-	switch {
-	case err == nil:
-		return nil
-	case unreachable:
-	case !opts.Write, opts.MustExist && errors.Is(err, fs.ErrNotExist):
-		return outcome.Exit(outcome.ExitUsage, err)
+// openStoreOf opens a log's store: the one that flag names, or else the default one.
+// If the default one does not exist, the error is [errNoStore].
+func openStoreOf(ctx context.Context, logLocation, flag string, opts ledger.Options) (ledger.Store, error) {
+	if flag != "" {
+		return openStore(ctx, flag, opts)
 	}
-	return outcome.Exit(outcome.ExitStorage, err)
-}
-
-// readingError gives its exit code to an error from reading a log, an attachment or a proof.
-func readingError(err error) error {
-	_, broken := errors.AsType[*ledger.BrokenError](err)
-	_, disproved := errors.AsType[*seal.ProofError](err)
-	_, faulted := errors.AsType[*reprise.VerifyError](err)
-	switch {
-	case err == nil:
-		return nil
-	case broken, disproved, faulted, errors.Is(err, ledger.ErrMissing), errors.Is(err, ledger.ErrDamaged),
-		errors.Is(err, reprise.ErrBadJournal), errors.Is(err, reprise.ErrDiverged):
-		return outcome.Exit(outcome.ExitVerifyFailed, err)
-	case errors.Is(err, ledger.ErrNewerFormat), errors.Is(err, ledger.ErrNoRecord), errors.Is(err, reprise.ErrNotRun):
-		return outcome.Exit(outcome.ExitUsage, err)
-	case errors.Is(err, reprise.ErrNoJournal), errors.Is(err, reprise.ErrErased):
-		return outcome.Exit(outcome.ExitInconclusive, err)
+	if isURL(logLocation) {
+		return nil, errNoStore
 	}
-	return outcome.Exit(outcome.ExitStorage, err)
-}
-
-// The places where a connection string holds a password.
-var (
-	passwordInURL       = regexp.MustCompile(`(?i)(\b(?:postgres\w*|s3):/+[^\s:@/]*:)\S*@`)
-	passwordAsParameter = regexp.MustCompile(`(?i)((?:\bpostgres\w*:/\S*[?&]|\b(?:host|dbname|user)=.* )(?:ssl)?password=)(?:'[^']*'|[^\s&"]+)`)
-)
-
-// hidePasswords is for messages that quote an argument: a URL may be mistyped, or given to the wrong flag.
-func hidePasswords(message string) string {
-	return passwordAsParameter.ReplaceAllString(passwordInURL.ReplaceAllString(message, "${1}xxxxx@"), "${1}xxxxx")
-}
-
-// openJournal opens the attachments that --journal names, or those in the default
-// place. If that place does not exist, the error is [errNoJournal].
-func (a *app) openJournal(ctx context.Context, location, logLocation string, opts ledger.Options) (ledger.Store, error) {
-	if location != "" {
-		return a.openStore(ctx, location, opts)
-	}
-	location = defaultJournal(logLocation)
-	if location == "" {
-		return nil, errNoJournal
-	}
-	store, err := a.openStore(ctx, location, opts)
+	store, err := openStore(ctx, defaultStore(logLocation), opts)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, errNoJournal
+		return nil, errNoStore
 	}
 	return store, err
 }
 
-var errNoJournal = errors.New("there is no journal beside the log\nhint: if it is elsewhere, name it with --journal")
+// openOptionalStore is openStoreOf for a reader that can work without the default store.
+// The store is nil if that does not exist.
+func openOptionalStore(ctx context.Context, logLocation, flag string) (ledger.Store, error) {
+	store, err := openStoreOf(ctx, logLocation, flag, ledger.Options{})
+	if errors.Is(err, errNoStore) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return store, nil
+}
+
+// openStoreToCheck is openOptionalStore for a check that also goes on if it may not read the default store.
+func openStoreToCheck(ctx context.Context, logLocation, flag string) (store ledger.Store, denied bool, err error) {
+	store, err = openOptionalStore(ctx, logLocation, flag)
+	if flag == "" && errors.Is(err, fs.ErrPermission) {
+		return nil, true, nil
+	}
+	return store, false, err
+}
+
+// localPaths returns those locations that are files or directories.
+func localPaths(locations ...string) []string {
+	return slices.DeleteFunc(locations, func(location string) bool { return location == "" || isURL(location) })
+}
+
+// pathsRead returns the local paths that a reader of a log and its store uses.
+func pathsRead(logLocation, storeFlag string) []string {
+	return localPaths(logLocation, cmp.Or(storeFlag, defaultStore(logLocation)))
+}
+
+// protectedPaths returns the local paths that belong to a log. No rule may write to them.
+func protectedPaths(logLocation, storeFlag string) []string {
+	return localPaths(logLocation, logLocation+".marks", storeFlag, defaultStore(logLocation))
+}

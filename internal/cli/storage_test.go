@@ -16,8 +16,9 @@ import (
 // database and $S3 and $S3B to empty prefixes.
 func TestFleetScripts(t *testing.T) {
 	t.Parallel()
-	postgres, s3 := testserver.UsePostgres(t), testserver.UseS3(t)
-	runScripts(t, "testdata/fleet", map[string]func(*testscript.TestScript, bool, []string){
+	postgres := testserver.UsePostgres(t)
+	s3 := testserver.UseS3(t)
+	runScripts(t, "testdata/fleet", scriptCommands{
 		"addrecords": addRecords,
 		"holds":      holdsText,
 		"longfile":   longFile,
@@ -29,7 +30,8 @@ func TestFleetScripts(t *testing.T) {
 			under := minio.ListObjectsOptions{Prefix: strings.Trim(location.Path, "/") + "/", Recursive: true}
 			for object := range s3.Client.ListObjects(t.Context(), s3.Bucket, under) {
 				ts.Check(object.Err)
-				ts.Check(s3.Client.FGetObject(t.Context(), s3.Bucket, object.Key, filepath.Join(ts.MkAbs(args[1]), object.Key), minio.GetObjectOptions{}))
+				path := filepath.Join(ts.MkAbs(args[1]), object.Key)
+				ts.Check(s3.Client.FGetObject(t.Context(), s3.Bucket, object.Key, path, minio.GetObjectOptions{}))
 			}
 		},
 		"servers": func(ts *testscript.TestScript, _ bool, _ []string) {

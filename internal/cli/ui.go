@@ -19,8 +19,8 @@ import (
 
 type uiCommand struct {
 	*app
-	log, journal          string
-	seals, keys           []string
+	log, store            string
+	seals                 sealFlags
 	registry, trustedKeys string
 	dataDir, listen       string
 	showValues            bool
@@ -30,7 +30,7 @@ func newUICommand(a *app) *cobra.Command {
 	c := &uiCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "ui [LOG]",
-		Short: "Look at an audit log, releases and recordings in a browser",
+		Short: "View an audit log, releases and recordings in a browser",
 		Long: `Serves a read-only site on this machine, and prints its address with a token that is
 new each time. It writes nothing, and replays only from journals. Ctrl-C stops it.
 
@@ -51,28 +51,29 @@ LOG defaults to $` + auditLogEnv + `. Without one, the site shows releases and r
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&c.journal, "journal", "", journalUsage)
-	flags.StringArrayVar(&c.seals, "seal", nil, "verify the log against the seal in this `file`, and make receipts with it (repeatable)")
-	flags.StringArrayVar(&c.keys, "key", nil, "trust seals signed by a public key in this `file` (repeatable)")
-	flags.StringVar(&c.registry, "registry", "", "show this `registry`, and verify runs against it (default "+defaultRegistry+", if there is one)")
-	flags.StringVar(&c.trustedKeys, "trusted-keys", "", trustedKeysUsage)
+	addStoreFlag(flags, &c.store)
+	c.seals.add(flags, "verify the log against the seal in this `file`, and make receipts with it (repeatable)")
+	flags.StringVar(&c.registry, "registry", "",
+		"show this `registry`, and verify runs against it (default "+defaultRegistry+", if there is one)")
+	addTrustedKeysFlag(flags, &c.trustedKeys)
 	addDataDirFlag(flags, &c.dataDir)
 	flags.BoolVar(&c.showValues, "show-values", false, "show the queries, header values and bodies of recordings")
 	flags.StringVar(&c.listen, "listen", "127.0.0.1:0", "listen on this loopback `HOST:PORT`; port 0 picks a free one")
 	return cmd
 }
 
+// checkFlags refuses flags that do not go together, and fills in defaults.
 func (c *uiCommand) checkFlags() error {
 	if _, err := os.Stat(defaultRegistry); err == nil {
 		c.registry = cmp.Or(c.registry, defaultRegistry)
 	}
 	switch {
-	case c.log == "" && (c.journal != "" || c.seals != nil):
+	case c.log == "" && (c.store != "" || c.seals.seals != nil):
 		return usagef("--journal and --seal are for an audit log; name one")
 	case c.trustedKeys != "" && c.registry == "":
 		return usagef("--trusted-keys is for the registry of --registry; the key of a seal is --key")
 	}
-	// A pipe can be read only once, and the viewer reads again for each page.
+	// A pipe can be read only once, and the viewer reads the log again for each page.
 	if info, err := os.Stat(c.log); err == nil && !info.Mode().IsRegular() {
 		return usagef("the viewer needs the log in a file or a database, and %s is not a regular file", c.log)
 	}
@@ -80,7 +81,7 @@ func (c *uiCommand) checkFlags() error {
 }
 
 func (c *uiCommand) run(ctx context.Context) error {
-	config, err := c.readFiles(ctx)
+	cfg, err := c.readFiles(ctx)
 	if err != nil {
 		return err
 	}
@@ -90,69 +91,72 @@ func (c *uiCommand) run(ctx context.Context) error {
 	}
 	defer listener.Close()
 	if c.log != "" {
-		if config.Log, err = c.openLog(ctx, c.log, ledger.Options{}); err != nil {
+		if cfg.Log, err = c.openLog(ctx, c.log, ledger.Options{}); err != nil {
 			return err
 		}
-		defer config.Log.Close()
-		config.Store, config.StoreDenied, err = c.openStoreToCheck(ctx, c.journal, c.log)
+		defer cfg.Log.Close()
+		cfg.Store, cfg.StoreDenied, err = openStoreToCheck(ctx, c.log, c.store)
 		if err != nil {
 			return err
 		}
-		if config.Store != nil {
-			defer config.Store.Close()
+		if cfg.Store != nil {
+			defer cfg.Store.Close()
 		}
 	}
 	bar := c.progress("indexing", 0)
-	config.Progress = bar.set
-	site, err := ui.New(ctx, config)
+	cfg.Progress = bar.set
+	site, err := ui.New(ctx, cfg)
 	bar.stop()
 	if err != nil {
-		return readingError(err)
+		return readErrors.classify(err)
 	}
 	fmt.Fprintf(c.stderr, "listening on http://%s\nopen http://%[1]s%s\n", listener.Addr(), site.Entrance())
-	if err := site.Serve(ctx, listener); err != nil {
-		return outcome.Exit(outcome.ExitStorage, err)
-	}
-	return nil
+	return outcome.Storage(site.Serve(ctx, listener))
 }
 
-// readFiles refuses what cannot be read. What can be read and does not verify is for the site to show.
-func (c *uiCommand) readFiles(ctx context.Context) (config ui.Config, err error) {
-	settings, err := c.config()
+// readFiles returns an error for a file that cannot be read. One that only fails to verify is for the site to show.
+func (c *uiCommand) readFiles(ctx context.Context) (cfg ui.Config, err error) {
+	settings, err := c.loadConfig()
 	if err != nil {
-		return config, err
+		return cfg, err
 	}
-	config = ui.Config{Registry: c.registry, Catalog: catalog.New(c.dataDir, flagNames), Replay: replaySettingsOf(settings.Replay), ShowValues: c.showValues}
+	cfg = ui.Config{
+		Registry:   c.registry,
+		Catalog:    catalog.New(c.dataDir, flagNames),
+		Replay:     replaySettingsOf(settings.Replay),
+		ShowValues: c.showValues,
+	}
 	if c.registry != "" {
-		if config.TrustedKeys, err = trustedKeys(c.trustedKeys); err != nil {
-			return config, err
+		if cfg.TrustedKeys, err = readTrustedKeys(c.trustedKeys); err != nil {
+			return cfg, err
 		}
-		_, err := c.readRegistry(ctx, c.registry, c.trustedKeys)
-		if err != nil && !check.IsFault(err) {
-			return config, err
+		if _, err := readRegistry(ctx, c.registry, c.trustedKeys); err != nil && !check.IsFault(err) {
+			return cfg, err
 		}
 	}
-	config.Seals, config.SealKeys, err = readSeals(c.seals, c.keys)
-	return config, err
+	cfg.Seals, cfg.SealKeys, err = c.seals.read()
+	return cfg, err
 }
 
 func (c *uiCommand) bind() (net.Listener, error) {
 	if _, _, err := net.SplitHostPort(c.listen); err != nil {
 		return nil, usagef("--listen takes HOST:PORT: %v", err)
 	}
-	refusal := outcome.Exit(outcome.ExitRefused, fmt.Errorf("--listen %s: the viewer listens only on loopback\nhint: to reach it from another machine, forward its port with ssh -L", c.listen))
+	refusal := outcome.Refusedf("--listen %s: the viewer listens only on loopback\n"+
+		"hint: to reach it from another machine, forward its port with ssh -L", c.listen)
 	if !httpmsg.IsLoopbackHost(c.listen) {
 		return nil, refusal
 	}
 	address, err := net.ResolveTCPAddr("tcp", c.listen)
 	if err != nil {
 		return nil, usagef("--listen takes HOST:PORT: %v", err)
-	} else if !address.IP.IsLoopback() {
+	}
+	if !address.IP.IsLoopback() {
 		return nil, refusal
 	}
 	listener, err := net.ListenTCP("tcp", address)
 	if err != nil {
-		return nil, outcome.Exit(outcome.ExitStorage, err)
+		return nil, outcome.Storage(err)
 	}
 	return listener, nil
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func TestUIScripts(t *testing.T) {
-	runScripts(t, "testdata/ui", map[string]func(*testscript.TestScript, bool, []string){"view": view})
+	runScripts(t, "testdata/ui", scriptCommands{"view": view})
 }
 
 // view is "view PAGE ARGS...": start the viewer, open the address that it prints, put a page on stdout, and stop it.

@@ -22,8 +22,8 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// A verdictSite is a directory with a sealed log of three governed runs, which a test then damages.
-type verdictSite struct {
+// A verdictDir is a directory with a sealed log of three governed runs, which a test then damages.
+type verdictDir struct {
 	*testing.T
 	dir   string
 	flags []string // for audit-verify and the viewer alike
@@ -44,57 +44,57 @@ func TestTheCommandAndTheViewerGiveOneVerdict(t *testing.T) {
 	governed := []string{"--registry", "releases.jsonl"}
 	cases := []struct {
 		name   string
-		damage func(s *verdictSite)
+		damage func(s *verdictDir)
 		flags  []string
 		want   outcome.Outcome
 		title  string           // of the viewer's card
 		show   outcome.ExitCode // for line 2
 	}{
 		{name: "sound", flags: slices.Concat(sealed, governed), want: passed, title: "Sealed"},
-		{name: "no store", want: passed, title: "Not checked", damage: func(s *verdictSite) { s.remove(verdictStore) }},
-		{name: "broken chain", want: failed, title: "Broken at line 2", show: 6, damage: func(s *verdictSite) {
+		{name: "no store", want: passed, title: "Not checked", damage: func(s *verdictDir) { s.remove(verdictStore) }},
+		{name: "broken chain", want: failed, title: "Broken at line 2", show: 6, damage: func(s *verdictDir) {
 			s.replace(verdictLog, `"instruction_count":`, `"instruction_count":1`)
 		}},
-		{name: "torn tail", want: inconclusive, title: "Torn last line", damage: func(s *verdictSite) {
+		{name: "torn tail", want: inconclusive, title: "Torn last line", damage: func(s *verdictDir) {
 			s.write(verdictLog, s.read(verdictLog)+`{"artifact`)
 		}},
-		{name: "empty", want: inconclusive, title: "Empty", show: 2, damage: func(s *verdictSite) { s.cut(0) }},
-		{name: "cut short", want: inconclusive, title: "Records missing", damage: func(s *verdictSite) { s.cut(2) }},
+		{name: "empty", want: inconclusive, title: "Empty", show: 2, damage: func(s *verdictDir) { s.cut(0) }},
+		{name: "cut short", want: inconclusive, title: "Records missing", damage: func(s *verdictDir) { s.cut(2) }},
 		{name: "cut short, and a journal is missing", want: inconclusive, title: "1 journal missing", show: 8,
-			damage: func(s *verdictSite) {
+			damage: func(s *verdictDir) {
 				s.remove(s.journalOf(2))
 				s.cut(2)
 			}},
-		{name: "another log's store", want: inconclusive, title: "Another log", show: 2, damage: func(s *verdictSite) {
+		{name: "another log's store", want: inconclusive, title: "Another log", show: 2, damage: func(s *verdictDir) {
 			s.must("run", "echo.dvl", "--input", `{"n": 9}`, "--audit-log", "other.jsonl")
 			s.write(verdictLog, s.read("other.jsonl"))
 		}},
-		{name: "unreadable marks", want: inconclusive, title: "Marks not readable", damage: func(s *verdictSite) {
+		{name: "unreadable marks", want: inconclusive, title: "Marks not readable", damage: func(s *verdictDir) {
 			s.check(os.MkdirAll(s.path(verdictLog+".marks"), 0o700))
 			s.deny(verdictLog + ".marks")
 		}},
 		{name: "unreadable store", want: inconclusive, title: "Store not readable", show: 2,
-			damage: func(s *verdictSite) { s.deny(verdictStore) }},
-		{name: "unrecorded run", want: inconclusive, title: "1 run with no record", damage: (*verdictSite).addMarker},
-		{name: "unknown runtime", want: inconclusive, title: "Unknown runtime", damage: func(s *verdictSite) {
+			damage: func(s *verdictDir) { s.deny(verdictStore) }},
+		{name: "unrecorded run", want: inconclusive, title: "1 run with no record", damage: (*verdictDir).addMarker},
+		{name: "unknown runtime", want: inconclusive, title: "Unknown runtime", damage: func(s *verdictDir) {
 			s.appendLast(`"native"`, `"wasm"`)
 		}},
-		{name: "missing journal", want: failed, title: "Failed at line 2", show: 6, damage: func(s *verdictSite) {
+		{name: "missing journal", want: failed, title: "Failed at line 2", show: 6, damage: func(s *verdictDir) {
 			s.remove(s.journalOf(2))
 		}},
-		{name: "damaged journal", want: failed, title: "Failed at line 2", show: 6, damage: func(s *verdictSite) {
+		{name: "damaged journal", want: failed, title: "Failed at line 2", show: 6, damage: func(s *verdictDir) {
 			s.replace(s.journalOf(2), `"n":2`, `"n":7`)
 		}},
-		{name: "missing artifact", want: failed, title: "Failed at line 1", show: 6, damage: func(s *verdictSite) {
+		{name: "missing artifact", want: failed, title: "Failed at line 1", show: 6, damage: func(s *verdictDir) {
 			s.remove(s.attachmentOf(2, "artifact_sha256"))
 		}},
-		{name: "erased journal", want: passed, title: "whose journals were erased", damage: (*verdictSite).erase},
-		{name: "unfinished erasure", want: inconclusive, title: "Unfinished erasure", damage: func(s *verdictSite) {
+		{name: "erased journal", want: passed, title: "whose journals were erased", damage: (*verdictDir).erase},
+		{name: "unfinished erasure", want: inconclusive, title: "Unfinished erasure", damage: func(s *verdictDir) {
 			journal := s.read(s.journalOf(2))
 			s.erase()
 			s.write(s.journalOf(2), journal)
 		}},
-		{name: "altered seal", flags: sealed, want: failed, title: "Does not verify", damage: func(s *verdictSite) {
+		{name: "altered seal", flags: sealed, want: failed, title: "Does not verify", damage: func(s *verdictDir) {
 			s.replace("audit.seal", "\n3\n", "\n2\n")
 		}},
 		{
@@ -102,37 +102,37 @@ func TestTheCommandAndTheViewerGiveOneVerdict(t *testing.T) {
 			flags: sealed,
 			want:  failed,
 			title: "Does not verify",
-			damage: func(s *verdictSite) {
+			damage: func(s *verdictDir) {
 				s.must("run", "echo.dvl", "--input", `{"n": 9}`, "--audit-log", "other.jsonl")
 				s.remove("audit.seal")
 				s.must("seal", "other.jsonl", "--key", "audit.key", "--output", "audit.seal")
 			},
 		},
 		{name: "altered registry", flags: governed, want: failed, title: "The registry does not verify",
-			damage: func(s *verdictSite) { s.replace("releases.jsonl", `"by":"tom"`, `"by":"eve"`) }},
+			damage: func(s *verdictDir) { s.replace("releases.jsonl", `"by":"tom"`, `"by":"eve"`) }},
 		{
 			name:  "unpublished run",
 			flags: governed,
 			want:  failed,
 			title: "1 unpublished run",
-			damage: func(s *verdictSite) {
+			damage: func(s *verdictDir) {
 				s.must("run", "echo.dvl", "--input", `{"n": 4}`, "--audit-log", verdictLog, "--journal", verdictStore)
 			},
 		},
 		{name: "late runs", flags: governed, want: passed, title: "3 runs after retirement",
-			damage: (*verdictSite).retireInThePast},
+			damage: (*verdictDir).retireInThePast},
 		{name: "no runs for the registry", flags: governed, want: inconclusive, title: "No runs", show: 2,
-			damage: func(s *verdictSite) {
+			damage: func(s *verdictDir) {
 				s.remove(verdictStore)
 				s.write(verdictLog, s.read("releases.jsonl"))
 				s.cut(1)
 			}},
 	}
-	sound := newVerdictSite(t)
+	sound := newVerdictDir(t)
 	cards := regexp.MustCompile(`class="check .*`)
 	for _, c := range cases {
 		t.Run(c.name, func(t *testing.T) {
-			s := &verdictSite{T: t, dir: t.TempDir(), flags: c.flags}
+			s := &verdictDir{T: t, dir: t.TempDir(), flags: c.flags}
 			s.check(os.CopyFS(s.dir, os.DirFS(sound.dir)))
 			if c.damage != nil {
 				c.damage(s)
@@ -158,8 +158,27 @@ func TestTheCommandAndTheViewerGiveOneVerdict(t *testing.T) {
 	}
 }
 
-func newVerdictSite(t *testing.T) *verdictSite {
-	s := &verdictSite{T: t, dir: t.TempDir()}
+func TestShowIsInconclusiveForAnUnknownRuntime(t *testing.T) {
+	s := newVerdictDir(t)
+	s.appendLast(`"native"`, `"wasm"`)
+	code, output := s.run("show", verdictLog, "--line", "4")
+	if code != outcome.ExitInconclusive {
+		t.Errorf("exit %d, want %d", code, outcome.ExitInconclusive)
+	}
+	// The record is shown, and its unverified journal is not.
+	for _, want := range []string{"line 4: echo@1.0.0", "runtime   wasm", "journal   not shown:"} {
+		if !strings.Contains(output, want) {
+			t.Errorf("no %q in:\n%s", want, output)
+		}
+	}
+	if code, output := s.run("show", verdictLog, "--line", "4", "--json"); code != outcome.ExitInconclusive ||
+		!strings.Contains(output, `"ok":false`) || strings.Contains(output, `"input":`) {
+		t.Errorf("with --json: exit %d\n%s", code, output)
+	}
+}
+
+func newVerdictDir(t *testing.T) *verdictDir {
+	s := &verdictDir{T: t, dir: t.TempDir()}
 	s.write("echo.dvl", verdictRule)
 	s.write("echo.cases.json", `[{"input": {"n": 1}, "expected": 1}]`)
 	s.must("release", "propose", "echo.dvl", "--author", "maya", "--registry", "releases.jsonl")
@@ -174,26 +193,26 @@ func newVerdictSite(t *testing.T) *verdictSite {
 	return s
 }
 
-func (s *verdictSite) check(err error) {
+func (s *verdictDir) check(err error) {
 	s.Helper()
 	if err != nil {
 		s.Fatal(err)
 	}
 }
 
-func (s *verdictSite) path(name string) string { return filepath.Join(s.dir, name) }
-func (s *verdictSite) remove(name string)      { s.check(os.RemoveAll(s.path(name))) }
-func (s *verdictSite) write(name, text string) {
+func (s *verdictDir) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *verdictDir) remove(name string)      { s.check(os.RemoveAll(s.path(name))) }
+func (s *verdictDir) write(name, text string) {
 	s.check(os.WriteFile(s.path(name), []byte(text), 0o644))
 }
 
-func (s *verdictSite) read(name string) string {
+func (s *verdictDir) read(name string) string {
 	data, err := os.ReadFile(s.path(name))
 	s.check(err)
 	return string(data)
 }
 
-func (s *verdictSite) replace(name, old, replacement string) {
+func (s *verdictDir) replace(name, old, replacement string) {
 	text := s.read(name)
 	if !strings.Contains(text, old) {
 		s.Fatalf("%s has no %q", name, old)
@@ -201,11 +220,11 @@ func (s *verdictSite) replace(name, old, replacement string) {
 	s.write(name, strings.Replace(text, old, replacement, 1))
 }
 
-func (s *verdictSite) cut(lines int) {
+func (s *verdictDir) cut(lines int) {
 	s.write(verdictLog, strings.Join(strings.SplitAfter(s.read(verdictLog), "\n")[:lines], ""))
 }
 
-func (s *verdictSite) record(line int64) ledger.Record {
+func (s *verdictDir) record(line int64) ledger.Record {
 	log, err := ledger.OpenFile(s.Context(), s.path(verdictLog), ledger.Options{})
 	s.check(err)
 	defer log.Close()
@@ -214,40 +233,40 @@ func (s *verdictSite) record(line int64) ledger.Record {
 	return record
 }
 
-func (s *verdictSite) attachmentOf(line int64, member string) string {
+func (s *verdictDir) attachmentOf(line int64, member string) string {
 	record := s.record(line)
 	hash, _ := record.Digest(member)
 	return filepath.Join(verdictStore, hash.String())
 }
 
-func (s *verdictSite) journalOf(line int64) string { return s.attachmentOf(line, "journal_sha256") }
+func (s *verdictDir) journalOf(line int64) string { return s.attachmentOf(line, "journal_sha256") }
 
 // appendLast appends a well-chained copy of the last record, with some text replaced.
-func (s *verdictSite) appendLast(old, replacement string) {
+func (s *verdictDir) appendLast(old, replacement string) {
 	last := s.record(3)
 	line := strings.NewReplacer(old, replacement, last.Prev().String(), last.Hash.String()).Replace(string(last.Raw))
 	s.write(verdictLog, s.read(verdictLog)+line+"\n")
 }
 
-func (s *verdictSite) erase() {
+func (s *verdictDir) erase() {
 	s.must("erase", verdictLog, "--line", "2", "--reason", "test", "--execute")
 }
 
-func (s *verdictSite) addMarker() {
+func (s *verdictDir) addMarker() {
 	store, err := ledger.OpenDir(s.Context(), s.path(verdictStore), ledger.Options{Write: true})
 	s.check(err)
 	defer store.Close()
 	s.check(marks.WriteUnrecorded(s.Context(), store, marks.Unrecorded{Mark: marks.NewMarkerName(), RuleID: "echo"}))
 }
 
-func (s *verdictSite) retireInThePast() {
+func (s *verdictDir) retireInThePast() {
 	w := release.Writer{Path: s.path("releases.jsonl"), Now: func() time.Time { return time.Now().Add(-time.Hour) }}
 	_, err := w.Retire(s.Context(), release.Identity{ID: "echo", Version: "1.0.0"}, "")
 	s.check(err)
 }
 
 // deny makes a directory unreadable to the commands that follow.
-func (s *verdictSite) deny(name string) {
+func (s *verdictDir) deny(name string) {
 	s.check(os.Chmod(s.path(name), 0))
 	s.Cleanup(func() { s.check(os.Chmod(s.path(name), 0o700)) })
 	s.denied = true
@@ -264,7 +283,7 @@ func (s *verdictSite) deny(name string) {
 	s.check(os.WriteFile(s.path("reprise"), data, 0o755))
 }
 
-func (s *verdictSite) command(args ...string) *exec.Cmd {
+func (s *verdictDir) command(args ...string) *exec.Cmd {
 	cmd := exec.Command("reprise", args...)
 	if s.unprivileged {
 		const nobody = 65534
@@ -276,7 +295,7 @@ func (s *verdictSite) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (s *verdictSite) run(args ...string) (outcome.ExitCode, string) {
+func (s *verdictDir) run(args ...string) (outcome.ExitCode, string) {
 	cmd := s.command(args...)
 	output, err := cmd.CombinedOutput()
 	if cmd.ProcessState == nil {
@@ -285,7 +304,7 @@ func (s *verdictSite) run(args ...string) (outcome.ExitCode, string) {
 	return outcome.ExitCode(cmd.ProcessState.ExitCode()), string(output)
 }
 
-func (s *verdictSite) must(args ...string) {
+func (s *verdictDir) must(args ...string) {
 	s.Helper()
 	if code, output := s.run(args...); code != outcome.ExitOK {
 		s.Fatalf("%q exits %d:\n%s", args, code, output)
@@ -293,7 +312,7 @@ func (s *verdictSite) must(args ...string) {
 }
 
 // compareReplays requires "reprise replay" to exit by the verdict that a user of the library gets.
-func (s *verdictSite) compareReplays() {
+func (s *verdictDir) compareReplays() {
 	ctx := s.Context()
 	log, err := ledger.OpenFile(ctx, s.path(verdictLog), ledger.Options{})
 	s.check(err)
@@ -311,7 +330,7 @@ func (s *verdictSite) compareReplays() {
 }
 
 // view starts the viewer and returns its first page.
-func (s *verdictSite) view() string {
+func (s *verdictDir) view() string {
 	cmd := s.command(append([]string{"ui", verdictLog}, s.flags...)...)
 	stderr, err := cmd.StderrPipe()
 	s.check(err)

@@ -7,14 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/build"
+	"github.com/reprise/reprise/internal/render"
 )
-
-type versionJSON struct {
-	Version  string `json:"version"`
-	Commit   string `json:"commit,omitzero"`
-	Go       string `json:"go"`
-	Platform string `json:"platform"`
-}
 
 func newVersionCommand(a *app) *cobra.Command {
 	var asJSON bool
@@ -24,11 +18,16 @@ func newVersionCommand(a *app) *cobra.Command {
 		Example: "  reprise version",
 		Args:    arguments(),
 		RunE: func(*cobra.Command, []string) error {
-			v := versionJSON{build.Version(), build.Commit(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH}
-			if asJSON {
-				return a.printJSON(v)
+			b := render.Build{
+				Version:  build.Version(),
+				Commit:   build.Commit(),
+				Go:       runtime.Version(),
+				Platform: runtime.GOOS + "/" + runtime.GOARCH,
 			}
-			fmt.Fprintf(a.stdout, "reprise %s (%s, %s)\n", v.Version, v.Go, v.Platform)
+			if asJSON {
+				return a.printJSON(b)
+			}
+			fmt.Fprintln(a.stdout, b)
 			return nil
 		},
 	}

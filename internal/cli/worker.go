@@ -2,76 +2,69 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/reprise/reprise/internal/fleet"
-	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/ledger"
 )
 
+type workerCommand struct {
+	*app
+	store string
+}
+
 func newWorkerCommand(a *app) *cobra.Command {
-	var journal string
+	c := &workerCommand{app: a}
 	cmd := &cobra.Command{
-		Use:   "worker LOG --journal JOURNAL",
-		Short: "Do ranges of a distributed replay or backtest",
-		Long: `Takes ranges of a log in PostgreSQL from "replay --distribute" and "backtest --distribute",
-until it is stopped. It only reads the log and the journal; the jobs are in the schema
-reprise_jobs of the same database. One worker uses every core. If it is killed, another
-does its ranges. It must be the same version of reprise as the command that it works for.`,
+		Use:   "worker LOG --journal STORE",
+		Short: "Run the jobs of a distributed replay or backtest",
+		Long: `Takes jobs from "replay --distribute" and "backtest --distribute" until it is stopped.
+A job is a range of a log in PostgreSQL. The worker only reads the log and the store; the
+jobs are kept in the schema reprise_jobs of the same database. One worker uses every core.
+If it is killed, another takes over its jobs. It must be the same version of reprise as
+the command that it works for.`,
 		Example: `  reprise worker postgres://reprise@db/audit --journal s3://acme/audit
   reprise replay postgres://reprise@db/audit --distribute`,
 		Args: arguments("the audit log"),
-		RunE: func(cmd *cobra.Command, args []string) error { return a.work(cmd.Context(), args[0], journal) },
+		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
-	cmd.Flags().StringVar(&journal, "journal", "", "the `directory` or s3:// URL of the log's attachments")
+	cmd.Flags().StringVar(&c.store, "journal", "", "the log's store: a `directory` or an s3:// URL")
 	return cmd
 }
 
-func (a *app) work(ctx context.Context, location, journalLocation string) error {
-	if journalLocation == "" {
+func (c *workerCommand) run(ctx context.Context, location string) error {
+	if c.store == "" {
 		return usagef("--journal is missing")
 	}
-	log, err := a.openLog(ctx, location, ledger.Options{})
+	log, err := c.openLog(ctx, location, ledger.Options{})
 	if err != nil {
 		return err
 	}
 	defer log.Close()
-	journal, err := a.openStore(ctx, journalLocation, ledger.Options{})
+	store, err := openStore(ctx, c.store, ledger.Options{})
 	if err != nil {
 		return err
 	}
-	defer journal.Close()
-	queue, err := openQueue(ctx, location, log, journal)
+	defer store.Close()
+	queue, err := openQueue(ctx, location, log, store)
 	if err != nil {
 		return err
 	}
 	defer queue.Close()
-	return readingError(queue.Work(ctx, slog.New(slog.NewJSONHandler(text.JSONWriter(a.stderr), nil))))
+	return readErrors.classify(queue.Work(ctx, c.newLogger()))
 }
 
-func openQueue(ctx context.Context, location string, log *ledger.Log, journal ledger.Store) (*fleet.Queue, error) {
-	if scheme(location) == "" {
+func openQueue(ctx context.Context, location string, log *ledger.Log, store ledger.Store) (*fleet.Queue, error) {
+	if !isURL(location) {
 		return nil, usagef("workers share a log in PostgreSQL, not a file; audit-copy moves one there")
 	}
-	queue, err := fleet.Open(ctx, location, log, journal)
-	return queue, readingError(err)
+	queue, err := fleet.Open(ctx, location, log, store)
+	return queue, readErrors.classify(err)
 }
 
-// clearJobs deletes what distributed replays and backtests of a log hold, which may quote runs that were just erased.
-func (a *app) clearJobs(ctx context.Context, location string) {
-	if scheme(location) == "" {
-		return
-	}
-	if err := fleet.Clear(ctx, location); err != nil {
-		a.notef("jobs of --distribute may still quote the erased runs: %v\n"+
-			"hint: the next worker or --distribute command deletes those of commands that have ended", err)
-	}
-}
-
-// distributeFlags are those of a command whose work the workers can do.
+// distributeFlags are the flags of a command that can give its work to workers.
 type distributeFlags struct {
 	on        bool
 	rangeSize int64
@@ -79,21 +72,25 @@ type distributeFlags struct {
 
 func (f *distributeFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.on, "distribute", false, `share a log in PostgreSQL among "reprise worker" processes`)
-	flags.Int64Var(&f.rangeSize, "range-size", fleet.DefaultRangeSize, "with --distribute, the `number` of records in a job")
+	flags.Int64Var(&f.rangeSize, "range-size", fleet.DefaultRangeSize,
+		"with --distribute, the `number` of records in a job")
 }
 
-// open is given the journal only if the workers must have that one.
-func (f *distributeFlags) open(ctx context.Context, a *app, location string, log *ledger.Log, journal ledger.Store) (*fleet.Queue, error) {
+// open opens the queue of jobs. If store is not nil, the workers must use the same one.
+func (f *distributeFlags) open(
+	ctx context.Context, a *app, location string, log *ledger.Log, store ledger.Store,
+) (*fleet.Queue, error) {
 	if f.rangeSize < 1 {
 		return nil, usagef("--range-size must be at least 1")
 	}
-	queue, err := openQueue(ctx, location, log, journal)
+	queue, err := openQueue(ctx, location, log, store)
 	if err != nil {
 		return nil, err
 	}
 	queue.RangeSize = f.rangeSize
 	queue.Unattended = func() {
-		a.notef("waiting for a free worker\nhint: start one with reprise worker %s --journal JOURNAL", shellWord(log.String()))
+		a.notef("waiting for a free worker\nhint: start one with reprise worker %s --journal STORE",
+			shellWord(log.String()))
 	}
 	return queue, nil
 }

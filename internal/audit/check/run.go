@@ -53,7 +53,7 @@ func diagnosed(d runs.Diagnosis) RunReport {
 	case runs.NoJournal:
 		return RunReport{Finding: caveat("None was kept", notChecked(NoJournal, archive.ErrNoJournal.Error()))}
 	case runs.NoStore:
-		const reason = "there is no journal beside the log; if it is elsewhere, name it with --journal"
+		const reason = "there is no store beside the log; if it is elsewhere, name it with --journal"
 		return RunReport{Finding: caveat("Not found", notChecked(NoStore, reason))}
 	case runs.Erased:
 		f := notChecked(Erased, fmt.Sprintf("the run was erased, as line %d records", d.ErasedBy))

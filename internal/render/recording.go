@@ -1,0 +1,117 @@
+package render
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/recorder"
+)
+
+// NewRecording writes the summary of a recording that has just been made. verb is "recorded" or "imported".
+func NewRecording(w io.Writer, verb string, r *recorder.Result) {
+	fmt.Fprintf(w, "%s %s (%s): %d inbound and %d outbound operations\n",
+		verb, bold(r.Name), r.ID, r.Inbound, r.Outbound)
+	if r.States[recording.Complete] != r.Operations() {
+		fmt.Fprintf(w, "states: %s\n", yellow(describeStates(r.States)))
+	}
+	if r.Lost > 0 {
+		fmt.Fprintln(w, red("lost: "+text.Count(r.Lost, "operation")))
+	}
+}
+
+// describeStates returns a list such as "12 complete, 1 incomplete".
+func describeStates(counts map[recording.State]int) string {
+	var parts []string
+	for _, state := range recording.States {
+		if counts[state] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[state], state))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// recordingInfo is what both "reprise list" and "reprise inspect" say about a recording.
+type recordingInfo struct {
+	Name        string           `json:"name"`
+	ID          string           `json:"id"`
+	Created     time.Time        `json:"created,omitzero"`
+	Source      recording.Source `json:"source"`
+	Status      string           `json:"status"`
+	Interrupted bool             `json:"interrupted"`
+	Lost        int              `json:"lost"`
+	Bypassed    []string         `json:"bypassed,omitempty"`
+}
+
+func infoOf(e catalog.Entry) recordingInfo {
+	info := recordingInfo{
+		Name:        e.Name,
+		ID:          e.ID,
+		Created:     e.Created,
+		Source:      e.Source,
+		Status:      "finished",
+		Interrupted: e.Interrupted && !e.Running,
+		Lost:        e.Summary.Lost,
+		Bypassed:    e.Summary.Bypassed,
+	}
+	switch {
+	case e.Err != nil:
+		info.Status = "unreadable"
+	case e.Running:
+		info.Status = "recording"
+	case e.Interrupted:
+		info.Status = "interrupted"
+	}
+	return info
+}
+
+func (r recordingInfo) describeStatus() string {
+	if r.Lost > 0 {
+		return fmt.Sprintf("%s, %d lost", r.Status, r.Lost)
+	}
+	return r.Status
+}
+
+// Recordings writes a table of recordings.
+func Recordings(w io.Writer, entries []catalog.Entry) error {
+	table := newTable(w)
+	fmt.Fprintln(table, "NAME\tID\tCREATED\tSOURCE\tIN\tOUT\tSIZE\tSTATUS")
+	for _, e := range entries {
+		created := ""
+		if !e.Created.IsZero() {
+			created = e.Created.Local().Format(time.DateTime)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n",
+			text.Escape(e.Name), text.Escape(e.ID), created, text.Escape(string(e.Source)),
+			e.Summary.Inbound, e.Summary.Outbound, humanize.Bytes(uint64(e.Size)), infoOf(e).describeStatus())
+	}
+	return table.Flush()
+}
+
+// RecordingsJSON is the JSON form of [Recordings].
+func RecordingsJSON(entries []catalog.Entry) any {
+	type row struct {
+		recordingInfo
+		Operations int   `json:"operations"`
+		Inbound    int   `json:"inbound"`
+		Outbound   int   `json:"outbound"`
+		Bytes      int64 `json:"bytes"`
+	}
+	var rows []row
+	for _, e := range entries {
+		rows = append(rows, row{
+			recordingInfo: infoOf(e),
+			Operations:    e.Summary.Operations(),
+			Inbound:       e.Summary.Inbound,
+			Outbound:      e.Summary.Outbound,
+			Bytes:         e.Size,
+		})
+	}
+	return map[string][]row{"recordings": rows}
+}
