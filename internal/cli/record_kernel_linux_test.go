@@ -77,7 +77,8 @@ func (r *kernelRecorder) end(t *testing.T, signal os.Signal, want outcome.ExitCo
 			t.Fatal(err)
 		}
 	}
-	if err := r.Wait(); signal != os.Kill && r.ProcessState.ExitCode() != int(want) {
+	err := r.Wait()
+	if signal != os.Kill && r.ProcessState.ExitCode() != int(want) {
 		t.Fatalf("%v, want exit %d\n%s", err, want, &r.stdout)
 	}
 }
