@@ -53,7 +53,7 @@ func measure(dir string) error {
 	}
 	defer v.Stop()
 	fmt.Printf("%-44s %v\n", "start-up", time.Since(began).Round(time.Millisecond))
-	for v.get("log", ">Whole<") != nil {
+	for v.get("log", ">Verified<") != nil {
 		time.Sleep(time.Second)
 		if time.Since(began) > 10*time.Minute {
 			return errors.New("the journals did not verify")

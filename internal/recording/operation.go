@@ -74,7 +74,7 @@ func (op *Operation) check() error {
 		return fmt.Errorf(`the direction is %.20q, not "in" or "out"`, op.Direction)
 	case !slices.Contains(States, op.State):
 		return fmt.Errorf("%.20q is not a state", op.State)
-	case op.State == Complete && !(op.Exchange.HasRequest() && op.Exchange.HasResponse()):
+	case op.State == Complete && (!op.Exchange.HasRequest() || !op.Exchange.HasResponse()):
 		return errors.New("a complete operation lacks its request or its response")
 	}
 	return nil

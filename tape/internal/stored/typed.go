@@ -36,7 +36,7 @@ func fieldsOf(err, own error) (value.Value, bool) {
 func rebuild(fields value.Value, own error) error {
 	rebuilt := reflect.New(reflect.TypeOf(own).Elem()).Interface().(error)
 	if fields.IsNil() || json.Unmarshal(value.AppendJSON(nil, fields), rebuilt) != nil {
-		return nil
+		return nil //nolint:nilerr // The result is a value that was stored, not a failure.
 	}
 	return rebuilt
 }
