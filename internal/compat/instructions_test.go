@@ -7,6 +7,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"os"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -168,7 +169,7 @@ func stringOf(n ast.Node) string {
 func TestEveryOpAndBuiltInRuns(t *testing.T) {
 	wanted := []any{"reduce"}
 	for op := range bytecode.NumOps {
-		if op.InstructionSet() == 1 { // the others are not yet released
+		if op.InstructionSet() <= bytecode.LastReleasedSet {
 			wanted = append(wanted, op)
 		}
 	}
@@ -247,9 +248,12 @@ func wordings() (found []string) {
 	return slices.Compact(found)
 }
 
+// Every message of the VM must be raised by a released run or, if it is newer than those, by a case of the language.
+// A case cannot excuse a change to a released message: TestEveryRunGivesItsOutputAndItsCount compares each released
+// run's output byte for byte.
 func TestEveryErrorIsRaised(t *testing.T) {
 	runs := pastRuns(t)
-	messages := errorsOfOtherFrames(t, runs)
+	messages := slices.Concat(errorsOfOtherFrames(t, runs), errorsOfCases(t))
 	for _, r := range runs {
 		output := must(value.Parse(r.Output))
 		messages = append(messages, output.Field("error").Text(), output.Field("response").Field("message").Text())
@@ -258,12 +262,43 @@ func TestEveryErrorIsRaised(t *testing.T) {
 	for _, wording := range all {
 		re := regexp.MustCompile(regexp.MustCompile(`%[sdv]`).ReplaceAllString(regexp.QuoteMeta(wording), ".*"))
 		if !slices.ContainsFunc(messages, re.MatchString) {
-			t.Errorf("no released run raises %q", wording)
+			t.Errorf("nothing raises %q; add a case to rule/testdata that fails with the whole message", wording)
 		}
 	}
 	t.Logf("%d wordings", len(all))
 	if len(all) < 50 {
 		t.Error("the VM's messages were not found")
+	}
+}
+
+// errorsOfCases returns the messages that the language's cases expect. Package rule's tests check that they are raised.
+func errorsOfCases(t *testing.T) (messages []string) {
+	expectation := regexp.MustCompile(`(?m)^(?:[?!] .* )?=> fails: (.+)$`)
+	for _, path := range must(filepath.Glob("../../rule/testdata/*.cases")) {
+		for _, match := range expectation.FindAllStringSubmatch(string(must(os.ReadFile(path))), -1) {
+			messages = append(messages, match[1])
+		}
+	}
+	if len(messages) == 0 {
+		t.Error("the cases were not found")
+	}
+	return messages
+}
+
+func TestTheManualSaysWhichSetsAreReleased(t *testing.T) {
+	page := string(must(os.ReadFile("../../docs/formats.md")))
+	rows := map[string]bool{}
+	for op := range bytecode.NumOps {
+		released := "No"
+		if op.InstructionSet() <= bytecode.LastReleasedSet {
+			released = "Yes"
+		}
+		rows["| "+strconv.Itoa(op.InstructionSet())+" | "+released+" |"] = true
+	}
+	for row := range rows {
+		if !strings.Contains(page, row) {
+			t.Errorf("the table of instruction sets has no row that starts with %q", row)
+		}
 	}
 }
 

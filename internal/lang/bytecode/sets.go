@@ -25,11 +25,15 @@ type effectRow struct {
 
 const noPermission PermissionKind = ""
 
+// LastReleasedSet is the newest instruction set that is in a release, and so is frozen. A later set is unreleased
+// and may still change. Package compat requires a stored run for every op of a released set.
+const LastReleasedSet = 1
+
 // instructionSets says in which set each op and each header feature first appears. A built-in is an op, or a
 // loop that the compiler makes of ops. The compiler's choice of a set and the loader's check both follow from
 // this table, and the last entry is the newest set that this build runs.
 //
-// A released set never changes. Put anything new in the last set if that is unreleased, or else in a new one.
+// A released set never changes. Put anything new in the set after [LastReleasedSet], adding that set if need be.
 var instructionSets = []instructionSet{
 	1: {
 		header: []string{
@@ -172,7 +176,7 @@ var instructionSets = []instructionSet{
 			{Checkpoint, "checkpoint", "wrkt", noPermission},
 		},
 	},
-	2: {
+	2: { // unreleased; see LastReleasedSet
 		effects: []effectRow{
 			{Pause, "pause", "wrkt*", noPermission},
 		},
