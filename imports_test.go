@@ -35,7 +35,7 @@ func TestImportGraph(t *testing.T) {
 		"./internal/traffic/capture/pcapfile":   `/httpmsg|/http1`,
 		"./internal/traffic/capture/live":       `/httpmsg|/http1`,
 		"./internal/traffic/replay":             `/traffic/capture`,
-		"./internal/traffic/...":                `/internal/config$|/toml$`,
+		"./internal/traffic/...":                `cobra|pflag|/internal/config$|/toml$`,
 		"./internal/traffic/answer":             `/httpmsg|/traffic/proto/`,
 		"./internal/traffic/fresh":              `/httpmsg|/traffic/proto/`,
 		"./internal/traffic/compare":            `/httpmsg|/redact|/traffic/(proto|fresh)`,

@@ -53,10 +53,10 @@ const (
 // that those answers were true.
 //
 // With an error the counts prove nothing. A broken chain gives a [*ledger.BrokenError].
-func Replay(ctx context.Context, log *ledger.Log, journal ledger.Store, opts ReplayOptions) (ReplaySummary, error) {
+func Replay(ctx context.Context, log *ledger.Log, store ledger.Store, opts ReplayOptions) (ReplaySummary, error) {
 	replay := verify.ReplayOptions{Line: opts.Line, Scan: opts.Scan, Report: opts.Report}
 	for _, f := range opts.Functions {
 		replay.Functions = append(replay.Functions, f.forReplay())
 	}
-	return verify.Replay(ctx, log, journal, replay)
+	return verify.Replay(ctx, log, store, replay)
 }

@@ -11,6 +11,14 @@ const MaxAttachmentSize = pack.MaxSize
 
 // Store holds the attachments of one log, and marks. It is safe for concurrent use, and
 // any number of processes may have the same store open. See also [Log.Bind].
+//
+// A store that may be unable to delete permanently, such as a bucket that keeps old versions, should also have
+// the method
+//
+//	CheckRemoval(ctx context.Context) error
+//
+// which returns an error unless a [Removal] would be permanent. An erasure calls it first, even in a dry run, so it
+// must work on a store that is open only for reading. A store that wraps another should forward it.
 type Store interface {
 	MarkStore
 

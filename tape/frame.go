@@ -36,8 +36,9 @@ type Op struct {
 	Errors []error
 }
 
-// A Frame gives an ability its ops. A [Deck] wraps a frame in another, which is called
-// in the same way.
+// A Frame holds the handlers for one ability, that is, one kind of effect such as "http".
+// [Frame.Call] runs a handler by its op's name. To record or replay those calls, pass the
+// frame to a [Deck]'s Wrap method, and call the frame that it returns instead.
 type Frame struct {
 	ability string
 	ops     []Op
@@ -57,8 +58,9 @@ type Deck interface {
 	sealed()
 }
 
-// shared is where the adapters of one deck keep what they have in common.
-type shared = slot.Slot //nolint:unused // Package slot reaches it through the method that it promotes.
+// shared is embedded in each deck, and holds the state that the deck's adapters share. They get
+// it with [slot.Of]. The alias keeps the embedded field unexported.
+type shared = slot.Slot //nolint:unused // The linter misses its use by slot.Of, through an interface.
 
 // NewFrame returns a frame whose calls go to the handlers of ops. It panics if a name
 // is empty, is not UTF-8 or is used twice.

@@ -79,7 +79,7 @@ func measure(dir string) error {
 		return err
 	}
 	// This also shows that every decision made meanwhile has its journal.
-	return s.time("audit-verify after", fmt.Sprintf("%d runs whose journals were erased", erased), "audit-verify", log)
+	return s.time("audit-verify after", fmt.Sprintf("%d erased run", erased), "audit-verify", log)
 }
 
 func (s *site) command(args ...string) *exec.Cmd {

@@ -41,9 +41,9 @@ log. Exits 8, after copying, if FROM is known to have lost records.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&c.fromStore, "from-journal", "",
-		"the source's store: a `directory` or an s3:// URL (default FROM.attachments)")
+		"the source's store: "+storeForms+" (default FROM.attachments)")
 	flags.StringVar(&c.toStore, "to-journal", "",
-		"the destination's store: a `directory` or an s3:// URL (default TO.attachments)")
+		"the destination's store: "+storeForms+" (default TO.attachments)")
 	flags.BoolVar(&c.logOnly, "log-only", false, "copy no attachments, and so no inputs or outputs")
 	flags.BoolVar(&c.json, "json", false, "print the report as one JSON object")
 	cmd.MarkFlagsMutuallyExclusive("log-only", "from-journal")

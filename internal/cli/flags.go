@@ -41,7 +41,7 @@ func refuseEmptyFlags(cmd *cobra.Command, _ []string) (err error) {
 
 // addStoreFlag declares --journal for a command that reads a store. Its value goes to [openStoreOf].
 func addStoreFlag(flags *pflag.FlagSet, location *string) {
-	flags.StringVar(location, "journal", "", "the log's store: a `directory` or an s3:// URL (default LOG.attachments)")
+	flags.StringVar(location, "journal", "", "the log's store: "+storeForms+" (default LOG.attachments)")
 }
 
 // addDataDirFlag declares --data-dir. Its value goes to catalog.New.

@@ -6,7 +6,6 @@ import (
 	"io"
 	"log/slog"
 	"os"
-	"regexp"
 	"strings"
 
 	"golang.org/x/term"
@@ -38,19 +37,6 @@ func escapeMessage(message string) string {
 		}
 	}
 	return text.EscapeLines(message)
-}
-
-// The places where a connection string holds a password.
-var (
-	passwordInURL       = regexp.MustCompile(`(?i)(\b(?:postgres\w*|s3):/+[^\s:@/]*:)\S*@`)
-	passwordAsParameter = regexp.MustCompile(
-		`(?i)((?:\bpostgres\w*:/\S*[?&]|\b(?:host|dbname|user)=.* )(?:ssl)?password=)(?:'[^']*'|[^\s&"]+)`)
-)
-
-// hidePasswords is for messages that quote an argument, since a URL may be mistyped or given to the wrong flag.
-func hidePasswords(message string) string {
-	message = passwordInURL.ReplaceAllString(message, "${1}xxxxx@")
-	return passwordAsParameter.ReplaceAllString(message, "${1}xxxxx")
 }
 
 // shellWord quotes s if a shell would split or expand it. It is for commands that a hint suggests.

@@ -66,7 +66,7 @@ was never made or was erased.`,
 	flags.StringVar(&c.seal, "seal", "", "the `file` of a seal that covers the record")
 	flags.BoolVar(&c.withJournal, "with-journal", false, "include the artifact and the journal")
 	flags.StringVar(&c.store, "journal", "",
-		"the log's store: a `directory` or an s3:// URL (default LOG.attachments); implies --with-journal")
+		"the log's store: "+storeForms+" (default LOG.attachments); implies --with-journal")
 	flags.StringArrayVar(&c.disclose, "disclose", nil,
 		"agree to include what the run read from the file or call of this `name` (repeatable)")
 	c.output.add(flags)
@@ -96,13 +96,13 @@ func (c *receiptCreateCommand) run(cmd *cobra.Command, location string) error {
 	defer log.Close()
 	opts := receipt.Options{Disclose: c.disclose}
 	if withJournal {
-		if opts.Journal, err = openOptionalStore(ctx, location, c.store); err != nil {
+		if opts.Store, err = openOptionalStore(ctx, location, c.store); err != nil {
 			return err
 		}
-		if opts.Journal == nil {
+		if opts.Store == nil {
 			return outcome.Exit(outcome.ExitInconclusive, errNoStore)
 		}
-		defer opts.Journal.Close()
+		defer opts.Store.Close()
 	}
 
 	bar := c.progress("proving", 0)

@@ -4,16 +4,7 @@
 // Each command is in the file of its name, and a large one has further files with that prefix. The other files are
 // shared: flags.go, settings.go, input.go, storage.go, registry.go, output.go, output_files.go, exit.go and so on.
 //
-// To add a command:
-//
-//  1. Put its logic, and any verdict, in a library package.
-//  2. Put its text and JSON reports in package render.
-//  3. Create NAME.go here, with a function newNAMECommand(*app) *cobra.Command. list.go is a short example.
-//     Give it an Example, which a test requires, and a --json flag if it prints a result.
-//  4. Add that function to a group in [newRoot].
-//  5. Return usagef for a mistake on the command line, and pass the library's errors through a table in
-//     exit_codes.go. Do not exit, and do not print the error: [app.finish] does both.
-//  6. Test it with a script under testdata, and describe it in the manual.
+// To add a command, follow "A command" in docs/architecture.md.
 //
 // Shell completion is derived from the command's usage line and flags; see complete.go.
 package cli

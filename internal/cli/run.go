@@ -74,7 +74,7 @@ not be written, 4 if it is not published or not in force, and 7 if it paused at 
 	flags.StringVar(&c.log, "audit-log", "",
 		"append a record to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
 	flags.StringVar(&c.store, "journal", "", "archive the artifact, input, effects and output in this store: "+
-		"a `directory` or an s3:// URL; other commands look in LOG.attachments")
+		storeForms+"; other commands look in LOG.attachments")
 	addLabelFlag(flags, &c.labels)
 	flags.BoolVar(&c.restart, "restart", false, "run all of --inputs, even those that an interrupted batch has run")
 	flags.BoolVar(&c.carryOn, "carry-on", false,

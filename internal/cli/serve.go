@@ -67,7 +67,7 @@ SIGTERM, SIGHUP or Ctrl-C lets the requests in progress finish. Exits 3 if some 
 	flags.StringVar(&c.log, "audit-log", "",
 		"append records to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
 	flags.StringVar(&c.store, "journal", "",
-		"archive each run in this store: a `directory` or an s3:// URL; other commands look in LOG.attachments")
+		"archive each run in this store: "+storeForms+"; other commands look in LOG.attachments")
 	c.salted.add(flags)
 	flags.StringVar(&c.dir, "dir", "",
 		"resolve the rules' relative paths in this `directory` (default each rule's own, or the registry's)")

@@ -19,6 +19,9 @@ import (
 const (
 	auditLogEnv = "REPRISE_AUDIT_LOG"
 	tornLogNote = "the log's last line is torn, so it is not a record; see reprise audit-verify"
+
+	// storeForms is the part of a flag's help that lists the locations which [openStore] accepts.
+	storeForms = "a `directory` or an s3:// URL"
 )
 
 var errNoStore = errors.New("there is no store beside the log\nhint: if it is elsewhere, name it with --journal")
@@ -35,6 +38,19 @@ func scheme(location string) string {
 }
 
 func isURL(location string) bool { return scheme(location) != "" }
+
+// The places where a connection string holds a password.
+var (
+	passwordInURL       = regexp.MustCompile(`(?i)(\b(?:postgres\w*|s3):/+[^\s:@/]*:)\S*@`)
+	passwordAsParameter = regexp.MustCompile(
+		`(?i)((?:\bpostgres\w*:/\S*[?&]|\b(?:host|dbname|user)=.* )(?:ssl)?password=)(?:'[^']*'|[^\s&"]+)`)
+)
+
+// hidePasswords is for messages that quote an argument, since a URL may be mistyped or given to the wrong flag.
+func hidePasswords(message string) string {
+	message = passwordInURL.ReplaceAllString(message, "${1}xxxxx@")
+	return passwordAsParameter.ReplaceAllString(message, "${1}xxxxx")
+}
 
 // openLog is how every command opens an audit log. Its errors carry their exit code.
 // In messages, name the log by its String method and never by location, which may contain a password.

@@ -88,7 +88,7 @@ func TestTheCommandAndTheViewerGiveOneVerdict(t *testing.T) {
 		{name: "missing artifact", want: failed, title: "Failed at line 1", show: 6, damage: func(s *verdictDir) {
 			s.remove(s.attachmentOf(2, "artifact_sha256"))
 		}},
-		{name: "erased journal", want: passed, title: "whose journals were erased", damage: (*verdictDir).erase},
+		{name: "erased journal", want: passed, title: "erased run", damage: (*verdictDir).erase},
 		{name: "unfinished erasure", want: inconclusive, title: "Unfinished erasure", damage: func(s *verdictDir) {
 			journal := s.read(s.journalOf(2))
 			s.erase()

@@ -30,7 +30,7 @@ the command that it works for.`,
 		Args: arguments("the audit log"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
 	}
-	cmd.Flags().StringVar(&c.store, "journal", "", "the log's store: a `directory` or an s3:// URL")
+	cmd.Flags().StringVar(&c.store, "journal", "", "the log's store: "+storeForms)
 	return cmd
 }
 

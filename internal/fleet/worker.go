@@ -47,7 +47,7 @@ func (q *Queue) Work(ctx context.Context, logger *slog.Logger) error {
 	}
 	stopSweeping := everyHeartbeat(ctx, q.sweep)
 	defer stopSweeping()
-	logger.Info("working", "log", q.log.String(), "journal", q.store.String(), "worker", q.id)
+	logger.Info("working", "log", q.log.String(), "store", q.store.String(), "worker", q.id)
 	<-client.Stopped()
 	return nil
 }

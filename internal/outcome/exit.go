@@ -72,7 +72,7 @@ func CodeOf(err error) ExitCode {
 	return ExitUsage
 }
 
-// Refusedf is fmt.Errorf for something that a safety rule forbids.
+// Refusedf is fmt.Errorf for something that a safety check forbids.
 func Refusedf(format string, args ...any) error {
 	return &Error{ExitRefused, fmt.Errorf(format, args...)}
 }

@@ -50,6 +50,9 @@ func sentence(message string) string {
 	if plainWord.MatchString(message) {
 		message = strings.ToUpper(message[:1]) + message[1:]
 	}
+	if strings.HasSuffix(message, "…") {
+		return message
+	}
 	return strings.TrimSuffix(message, ".") + "."
 }
 

@@ -38,8 +38,8 @@ func (s *Site) receipt(r *http.Request, line int64) ([]byte, error) {
 	}
 	opts := receipt.Options{Disclose: r.URL.Query()["disclose"]}
 	if r.URL.Query().Has("journal") {
-		opts.Journal = s.config.Store
-		if opts.Journal == nil {
+		opts.Store = s.config.Store
+		if opts.Store == nil {
 			err = reprise.ErrNoJournal
 		}
 	}

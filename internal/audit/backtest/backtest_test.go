@@ -691,16 +691,16 @@ func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
 	const other = "Rule:\n  id: other\n  version: 1.0.0\nRespond with 1\n"
 	s.Run(must(rule.Compile("o.dvl", []byte(other), rule.Limits{})), "{}")
 	must(reprise.Run(t.Context(), program, []byte(`{"n":9}`), reprise.Options{Log: s.Log}))
-	counts := func(journal ledger.Store, filter reprise.Filter) (backtest.Counts, error) {
-		report, err := reprise.Backtest(t.Context(), program, s.Log, journal, reprise.BacktestOptions{Filter: filter})
+	counts := func(store ledger.Store, filter reprise.Filter) (backtest.Counts, error) {
+		report, err := reprise.Backtest(t.Context(), program, s.Log, store, reprise.BacktestOptions{Filter: filter})
 		if err != nil {
 			return backtest.Counts{}, err
 		}
 		return report.Counts, nil
 	}
-	check := func(journal ledger.Store, filter reprise.Filter, want backtest.Counts) {
+	check := func(store ledger.Store, filter reprise.Filter, want backtest.Counts) {
 		t.Helper()
-		if got := must(counts(journal, filter)); got != want {
+		if got := must(counts(store, filter)); got != want {
 			t.Errorf("got %+v, want %+v", got, want)
 		}
 	}

@@ -31,6 +31,6 @@ func NoteLostRecords(
 		return nil
 	}
 	var err error
-	r.Reached, err = marks.Reached(ctx, log, store)
+	r.Reached, err = marks.LostUpTo(ctx, log, store)
 	return err
 }

@@ -74,7 +74,7 @@ type matcher interface {
 	// be run. It is called for every input, including those that are already refused.
 	findEarlier(ctx context.Context, answer *Answer, input []byte) error
 	// noteStored is called with true when a run has stored its marker or its record, and
-	// with false when the runs so far never will.
+	// with false when the pending runs are abandoned.
 	noteStored(ctx context.Context, stored bool)
 	// finish is called after the last input. It returns the earlier attempts whose marks can be
 	// removed, and reports whether this attempt's can be too.
@@ -117,15 +117,15 @@ func beginAttempt(ctx context.Context, e *engine.Engine, opts Options) (*attempt
 	if err := a.marks.Mark(ctx, attemptPrefix+a.id, text); err != nil {
 		return nil, &engine.StorageError{Err: err}
 	}
-	past := newPastAttempts(e, opts, a.id, settings)
-	if err := past.list(ctx); err != nil {
+	attempts := newEarlierAttempts(e, opts, a.id, settings)
+	if err := attempts.list(ctx); err != nil {
 		removeErr := removeAttempt(context.WithoutCancel(ctx), a.marks, a.id)
 		return nil, errors.Join(&engine.StorageError{Err: err}, removeErr)
 	}
 	if hasPermission(e, "write", "http", "service") {
-		a.matcher = newContentMatcher(past)
+		a.matcher = newContentMatcher(attempts)
 	} else {
-		a.matcher = newPositionMatcher(past)
+		a.matcher = newPositionMatcher(attempts)
 	}
 	a.stopBeating = startBeating(ctx, a.marks, a.id)
 	return a, nil
@@ -188,7 +188,7 @@ func (a *attempt) end(ctx context.Context, failure error) error {
 		return failure
 	}
 	if err := a.cleanUp(ctx); err != nil {
-		err = fmt.Errorf("every run is recorded, but the batch could not be marked as finished: %w", err)
+		err = fmt.Errorf("every run is recorded, but the batch's marks could not be removed: %w", err)
 		return &engine.StorageError{Err: err}
 	}
 	return nil

@@ -25,8 +25,8 @@ import (
 // attemptLifetime is how long an unfinished attempt is remembered after its last heartbeat.
 const attemptLifetime = 30 * 24 * time.Hour
 
-// pastAttempts are the other unfinished attempts at batches of one rule.
-type pastAttempts struct {
+// earlierAttempts are the other unfinished attempts at batches of one rule.
+type earlierAttempts struct {
 	engine   *engine.Engine
 	opts     Options
 	own      string           // the id of this process's attempt
@@ -39,7 +39,7 @@ type pastAttempts struct {
 	all       []*earlierAttempt // the oldest first
 }
 
-// An earlierAttempt is one of the pastAttempts.
+// An earlierAttempt is one of the earlierAttempts.
 type earlierAttempt struct {
 	attemptMark
 	attemptRecords
@@ -49,9 +49,9 @@ type earlierAttempt struct {
 	adopted bool      // it is dead, it ran this same batch, and this attempt continues it
 }
 
-func newPastAttempts(e *engine.Engine, opts Options, own string, settings ledger.Digest) *pastAttempts {
+func newEarlierAttempts(e *engine.Engine, opts Options, own string, settings ledger.Digest) *earlierAttempts {
 	storage := e.Committer.Storage
-	p := &pastAttempts{
+	a := &earlierAttempts{
 		engine:   e,
 		opts:     opts,
 		own:      own,
@@ -59,41 +59,41 @@ func newPastAttempts(e *engine.Engine, opts Options, own string, settings ledger
 		erased:   runs.NewErasures(storage.Log, storage.Store),
 	}
 	if storage.Store != nil {
-		p.archive = archive.New(storage.Store.NewReader())
+		a.archive = archive.New(storage.Store.NewReader())
 	}
-	return p
+	return a
 }
 
 // list adds the attempts that it has not seen yet, and removes those that have expired.
-func (p *pastAttempts) list(ctx context.Context) error {
-	for _, marks := range p.engine.Committer.AllMarks() {
+func (a *earlierAttempts) list(ctx context.Context) error {
+	for _, marks := range a.engine.Committer.AllMarks() {
 		names, err := ledger.ListMarks(ctx, marks, attemptPrefix)
 		if err != nil {
 			return err
 		}
 		for _, name := range names {
 			id := strings.TrimPrefix(name, attemptPrefix)
-			if id == p.own || strings.Contains(id, ".") {
+			if id == a.own || strings.Contains(id, ".") {
 				continue
 			}
-			if err := p.read(ctx, marks, id); err != nil {
+			if err := a.read(ctx, marks, id); err != nil {
 				return err
 			}
 		}
 	}
-	slices.SortStableFunc(p.all, func(a, b *earlierAttempt) int { return cmp.Compare(a.FromLine, b.FromLine) })
+	slices.SortStableFunc(a.all, func(x, y *earlierAttempt) int { return cmp.Compare(x.FromLine, y.FromLine) })
 	return nil
 }
 
-func (p *pastAttempts) find(id string) *earlierAttempt {
-	if i := slices.IndexFunc(p.all, func(e *earlierAttempt) bool { return e.id == id }); i >= 0 {
-		return p.all[i]
+func (a *earlierAttempts) find(id string) *earlierAttempt {
+	if i := slices.IndexFunc(a.all, func(e *earlierAttempt) bool { return e.id == id }); i >= 0 {
+		return a.all[i]
 	}
 	return nil
 }
 
-func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id string) error {
-	if known := p.find(id); known != nil {
+func (a *earlierAttempts) read(ctx context.Context, marks ledger.MarkStore, id string) error {
+	if known := a.find(id); known != nil {
 		return known.readBeat(ctx)
 	}
 	text, err := marks.ReadMark(ctx, attemptPrefix+id)
@@ -106,15 +106,15 @@ func (p *pastAttempts) read(ctx context.Context, marks ledger.MarkStore, id stri
 	if json.Unmarshal(text, &earlier.attemptMark) != nil {
 		return nil //nolint:nilerr // It is some other mark with the same prefix.
 	}
-	earlier.attemptRecords = attemptRecords{log: p.engine.Committer.Log, id: id, from: earlier.FromLine}
+	earlier.attemptRecords = attemptRecords{log: a.engine.Committer.Log, id: id, from: earlier.FromLine}
 	if err := earlier.readBeat(ctx); err != nil {
 		return err
 	}
 	if earlier.age() > attemptLifetime {
 		return removeAttempt(ctx, marks, id)
 	}
-	if earlier.RuleID == p.engine.Template.RuleID {
-		p.all = append(p.all, earlier)
+	if earlier.RuleID == a.engine.Template.RuleID {
+		a.all = append(a.all, earlier)
 	}
 	return nil
 }
@@ -135,11 +135,12 @@ var errInputUnknown = errors.New("its input cannot be compared")
 
 // inputOf returns the unsalted hash of a run's input. If it had to read the input, it also
 // returns that, valid until the next call.
-func (p *pastAttempts) inputOf(ctx context.Context, run *record.Record) (hash ledger.Digest, input []byte, err error) {
+func (a *earlierAttempts) inputOf(ctx context.Context, run *record.Record,
+) (hash ledger.Digest, input []byte, err error) {
 	if !run.Salted {
 		return run.Input, nil, nil
 	}
-	contents, err := p.open(ctx, run)
+	contents, err := a.open(ctx, run)
 	if errors.Is(err, runs.ErrErased) || errors.Is(err, archive.ErrNoJournal) {
 		return hash, nil, errInputUnknown
 	} else if err != nil {
@@ -148,19 +149,19 @@ func (p *pastAttempts) inputOf(ctx context.Context, run *record.Record) (hash le
 	return ledger.Sum(contents.Journal.Input), contents.Journal.Input, nil
 }
 
-func (p *pastAttempts) open(ctx context.Context, run *record.Record) (archive.Contents, error) {
-	if p.archive == nil {
+func (a *earlierAttempts) open(ctx context.Context, run *record.Record) (archive.Contents, error) {
+	if a.archive == nil {
 		return archive.Contents{}, archive.ErrNoJournal
 	}
-	if p.sawErased {
+	if a.sawErased {
 		// If the log cannot be read, the journal is reported as missing below.
-		if by, _ := p.erased.ErasedBy(ctx, run.Line); by != 0 {
+		if by, _ := a.erased.ErasedBy(ctx, run.Line); by != 0 {
 			return archive.Contents{}, runs.ErrErased
 		}
 	}
-	contents, err := p.archive.Open(ctx, run)
-	if p.erased.Diagnose(ctx, run.Line, err).State == runs.Erased {
-		p.sawErased = true
+	contents, err := a.archive.Open(ctx, run)
+	if a.erased.Diagnose(ctx, run.Line, err).State == runs.Erased {
+		a.sawErased = true
 		return archive.Contents{}, runs.ErrErased
 	}
 	if err == nil && contents.Program == nil {
@@ -174,9 +175,9 @@ func (p *pastAttempts) open(ctx context.Context, run *record.Record) (archive.Co
 
 // answerFrom fills in an answer from an earlier run. If the run has no journal and the rule
 // has no effects, it leaves the output nil, for the caller to recompute.
-func (p *pastAttempts) answerFrom(ctx context.Context, run *record.Record, answer *Answer) error {
+func (a *earlierAttempts) answerFrom(ctx context.Context, run *record.Record, answer *Answer) error {
 	var output []byte
-	contents, err := p.open(ctx, run)
+	contents, err := a.open(ctx, run)
 	switch {
 	case err == nil:
 		output = bytes.Clone(contents.Program.ForCaller(contents.Journal.Output))
@@ -184,7 +185,7 @@ func (p *pastAttempts) answerFrom(ctx context.Context, run *record.Record, answe
 		output = placeholderOutput(run, runs.ErrErased.Error())
 	case !errors.Is(err, archive.ErrNoJournal):
 		return err
-	case p.engine.HasEffects:
+	case a.engine.HasEffects:
 		output = placeholderOutput(run, "the run has no journal")
 	}
 	answer.Earlier = true
@@ -195,11 +196,11 @@ func (p *pastAttempts) answerFrom(ctx context.Context, run *record.Record, answe
 }
 
 // canonical returns an input in canonical form, or refuses it and returns nil.
-func (p *pastAttempts) canonical(answer *Answer, raw []byte) []byte {
+func (a *earlierAttempts) canonical(answer *Answer, raw []byte) []byte {
 	if answer.Refused != nil {
 		return nil
 	}
-	parsed, err := rule.ParseInput(raw, p.engine.Limits)
+	parsed, err := rule.ParseInput(raw, a.engine.Limits)
 	answer.Refused = err
 	if err != nil {
 		return nil

@@ -46,16 +46,16 @@ func newRunIndex(earlier *earlierAttempt) *runIndex {
 }
 
 // catchUp adds the runs that have been recorded since the last call.
-func (x *runIndex) catchUp(ctx context.Context, past *pastAttempts) error {
+func (x *runIndex) catchUp(ctx context.Context, attempts *earlierAttempts) error {
 	for !x.ignored {
 		run, err := x.seek(ctx, x.lastOrdinal+1)
 		if err != nil || run == nil {
 			return err
 		}
-		hash, input, err := past.inputOf(ctx, &run.Record)
+		hash, input, err := attempts.inputOf(ctx, &run.Record)
 		key := keyOf(hash)
 		switch {
-		case errors.Is(err, errInputUnknown) || err != nil && past.opts.Restart:
+		case errors.Is(err, errInputUnknown) || err != nil && attempts.opts.Restart:
 			key = positionKey(run.ordinal)
 			x.unknownLeft++
 		case err != nil:

@@ -20,7 +20,7 @@ const sameBatchWithin = 12 * time.Hour
 // try again, so it recognizes an input by its content, at any position. Each earlier run answers one input.
 // If it cannot tell whether an input has run, it returns [ErrBatchChanged] and lets the user decide.
 type contentMatcher struct {
-	*pastAttempts
+	*earlierAttempts
 	startLock startLock
 	indexes   map[*earlierAttempt]*runIndex
 	unrecordedRuns
@@ -29,11 +29,11 @@ type contentMatcher struct {
 	hasRun     bool // a run of this attempt has stored its marker or its record
 }
 
-func newContentMatcher(past *pastAttempts) *contentMatcher {
+func newContentMatcher(attempts *earlierAttempts) *contentMatcher {
 	return &contentMatcher{
-		pastAttempts:   past,
-		startLock:      startLock{pastAttempts: past},
-		unrecordedRuns: unrecordedRuns{used: map[string]bool{}},
+		earlierAttempts: attempts,
+		startLock:       startLock{earlierAttempts: attempts},
+		unrecordedRuns:  unrecordedRuns{used: map[string]bool{}},
 	}
 }
 
@@ -53,7 +53,7 @@ func (r *contentMatcher) refresh(ctx context.Context) error {
 		if r.indexes[earlier] == nil {
 			r.indexes[earlier] = newRunIndex(earlier)
 		}
-		if err := r.indexes[earlier].catchUp(ctx, r.pastAttempts); err != nil {
+		if err := r.indexes[earlier].catchUp(ctx, r.earlierAttempts); err != nil {
 			return err
 		}
 	}

@@ -13,13 +13,13 @@ import (
 // record, so it compares inputs at the same position only, in constant memory. An attempt is adopted if it
 // had the same settings and its first record has the same input.
 type positionMatcher struct {
-	*pastAttempts
+	*earlierAttempts
 	ahead    []*earlierAttempt // those with records at positions that this batch has not reached yet
 	obsolete []*earlierAttempt
 }
 
-func newPositionMatcher(past *pastAttempts) *positionMatcher {
-	return &positionMatcher{pastAttempts: past, ahead: slices.Clone(past.all)}
+func newPositionMatcher(attempts *earlierAttempts) *positionMatcher {
+	return &positionMatcher{earlierAttempts: attempts, ahead: slices.Clone(attempts.all)}
 }
 
 func (r *positionMatcher) findEarlier(ctx context.Context, answer *Answer, raw []byte) error {

@@ -17,7 +17,7 @@ import (
 // A dead attempt's lock is not removed and retaken, since two waiters could then remove each other's. As with
 // an idempotency key's lock, the hash of the stale lock's name gives the name of the next lock to try.
 type startLock struct {
-	*pastAttempts
+	*earlierAttempts
 	path []string // the stale marks that were skipped, and then the one that is held
 }
 

@@ -43,7 +43,7 @@ func describeGap(gap verify.Gap, v *verify.Verification) []Finding {
 		f.Count = v.Reached - v.Head.Line
 		f.Title = "Records missing"
 		f.Text = fmt.Sprintf("the log has %s, but was seen to reach line %d: "+
-			"it was rotated or cut, or is a copy that is unfinished or older than its journal\n"+
+			"it was rotated or cut, or is a backup that is unfinished or older than its store\n"+
 			`hint: put the missing records back, or run "reprise audit-copy" again`,
 			text.Count(v.Records, "record"), v.Reached)
 	case verify.UnexplainedJournals:
@@ -137,7 +137,7 @@ func (r *Report) addAttachments(opts *Options) {
 		r.Attachments.add(caveat(text.Count(n, "run")+" without one", f))
 	}
 	if n := r.Facts.Erased; n > 0 {
-		f := notChecked(Erased, text.Count(n, "run")+" whose journals were erased")
+		f := notChecked(Erased, text.Count(n, "erased run"))
 		f.Count = n
 		r.Attachments.add(f)
 	}

@@ -99,7 +99,7 @@ func (r *Report) addSeals(set sealSet) {
 			Caveat:  newer > 0,
 			Count:   newer,
 			Title:   text.Count(newer, "newer record"),
-			Text:    text.Count(newer, "record") + " newer than the last seal",
+			Text:    describeUnsealed(newer),
 		})
 	}
 	for _, line := range r.Facts.Anchors {
@@ -134,4 +134,11 @@ func (set sealSet) mismatch(records int64) (Finding, bool) {
 		return f, true
 	}
 	return Finding{}, false
+}
+
+func describeUnsealed(records int64) string {
+	if records == 0 {
+		return "no record is newer than the last seal"
+	}
+	return text.Count(records, "record") + " newer than the last seal"
 }

@@ -26,10 +26,10 @@ type plan struct {
 	// selected run. The report fills in the line of that selected run.
 	related compact.Map[int64]
 
-	journals       compact.Set         // to remove, of runs that have records
-	orphanJournals compact.Set         // to remove
-	bodies         compact.Map[bool]   // to remove; true if a selected run has it, and not only one erased earlier
-	keptBodies     compact.Map[keeper] // with the first run that needs each
+	journals       compact.Set           // to remove, of runs that have records
+	orphanJournals compact.Set           // to remove
+	bodies         compact.Map[bool]     // to remove; true if a selected run has it, and not only one erased earlier
+	keptBodies     compact.Map[referrer] // with the first run that needs each
 	verifiedBodies compact.Set
 	shared         compact.Set // what result.Shared lists
 	bodiesUnknown  bool        // a journal that is kept could not be read
@@ -81,7 +81,7 @@ func (p *plan) planRuns(ctx context.Context) error {
 		selected := p.classifyRun(r, journalHash)
 		remove := p.isErased(r.Line) || p.runs.Has(r.Line)
 		p.planJournal(r.Line, journalHash, selected, remove)
-		if !p.withParts.Has(r.Line) {
+		if !p.withBodiesOrMarker.Has(r.Line) {
 			return nil
 		}
 		if err := w.openRun(ctx, r); err != nil {
@@ -90,7 +90,7 @@ func (p *plan) planRuns(ctx context.Context) error {
 		if remove {
 			return p.dropParts(ctx, w)
 		}
-		p.keepParts(w, keeperAt(0, r.Line))
+		p.keepParts(w, referrerAt(0, r.Line))
 		return nil
 	})
 }
@@ -118,7 +118,7 @@ func (p *plan) classifyRun(r *ledger.Record, journalHash ledger.Digest) bool {
 // planJournal decides whether to remove the journal of the run at a line.
 func (p *plan) planJournal(line int64, hash ledger.Digest, selected, remove bool) {
 	if !remove {
-		p.keepJournal(hash, keeperAt(0, line), selected)
+		p.keepJournal(hash, referrerAt(0, line), selected)
 		p.bodiesUnknown = p.bodiesUnknown || p.damaged.Has(line)
 		return
 	}
@@ -141,15 +141,15 @@ func (p *plan) keepOtherLog(ctx context.Context, logIndex int) error {
 		if l.erased.Lists(r.Line) {
 			return nil
 		}
-		p.keepJournal(journalHash, keeperAt(logIndex, r.Line), true)
+		p.keepJournal(journalHash, referrerAt(logIndex, r.Line), true)
 		err := w.openRun(ctx, r)
 		if err == nil {
 			l.used = true
-			p.keepParts(w, keeperAt(logIndex, r.Line))
+			p.keepParts(w, referrerAt(logIndex, r.Line))
 			var holds bool
 			holds, err = w.holds(ctx)
 			if holds {
-				l.holding.Add(r.Line)
+				l.containingValues.Add(r.Line)
 			}
 		}
 		if journal.FailsVerification(err) { // verifying that log will report it
@@ -160,14 +160,14 @@ func (p *plan) keepOtherLog(ctx context.Context, logIndex int) error {
 	})
 }
 
-func (p *plan) keepJournal(journal ledger.Digest, by keeper, report bool) {
+func (p *plan) keepJournal(journal ledger.Digest, by referrer, report bool) {
 	if p.journals.Delete(compact.KeyOf(journal)) && report {
 		p.reportShared(journal, by)
 	}
 }
 
 // reportShared notes in the result that an attachment is kept because another run needs it.
-func (p *plan) reportShared(hash ledger.Digest, by keeper) {
+func (p *plan) reportShared(hash ledger.Digest, by referrer) {
 	if p.shared.Add(compact.KeyOf(hash)) {
 		shared := SharedAttachment{Hash: hash, Line: by.line(), Log: p.logName(by.logIndex())}
 		p.result.Shared = append(p.result.Shared, shared)
@@ -183,7 +183,7 @@ func (p *plan) logName(logIndex int) string {
 }
 
 // keepParts keeps the bodies and the marker of the run that w has open.
-func (p *plan) keepParts(w *inspector, by keeper) {
+func (p *plan) keepParts(w *inspector, by referrer) {
 	if m := p.markers[w.journal.Header.Marker]; m != nil {
 		m.recorded = true
 		m.toRemove = false

@@ -96,12 +96,12 @@ func (p *plan) findSelectedRelatives(ctx context.Context) error {
 
 func (p *plan) reportHoldingRuns(ctx context.Context, logIndex int, report func(Holder) error) error {
 	l := p.logs[logIndex]
-	if l.holding.IsEmpty() {
+	if l.containingValues.IsEmpty() {
 		return nil
 	}
 	w := p.newInspector()
 	return l.eachRun(ctx, func(r *ledger.Record, _ ledger.Digest) error {
-		if !l.holding.Has(r.Line) || logIndex == 0 && (p.runs.Has(r.Line) || p.later.Has(r.Line)) {
+		if !l.containingValues.Has(r.Line) || logIndex == 0 && (p.runs.Has(r.Line) || p.later.Has(r.Line)) {
 			return nil
 		}
 		var found []hit

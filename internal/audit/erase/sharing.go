@@ -62,7 +62,7 @@ func checkForked(ctx context.Context, log, other *ledger.Log) error {
 	if has, err := log.Has(ctx, head); err != nil || !has {
 		return err
 	}
-	return fmt.Errorf("%w: %s is not another log, but %s or a copy of it", ErrSharedStore, other, log)
+	return fmt.Errorf("%w: %s is not another log, but %s or a backup of it", ErrSharedStore, other, log)
 }
 
 // rememberLogs records in the store which logs use it, so that the next erasure need not rely on its caller.

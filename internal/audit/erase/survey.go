@@ -30,41 +30,41 @@ type survey struct {
 
 	// From the records.
 	recorded    compact.Set              // journals; dropped once the store has been walked
-	needed      compact.Map[keeper]      // artifacts, and whatever records of other kinds name
+	needed      compact.Map[referrer]    // artifacts, and whatever records of other kinds name
 	origins     compact.Map[compact.Key] // of the paused runs that a record resumes, by their records' hashes
 	unjournaled int64
 
 	unnamed
 
 	// From the journals.
-	selected        compact.Set   // origins; dropped once the runs are planned
-	selectedLines   compact.Lines // selected directly, by a line or a Where
-	selectedResumes compact.Lines // those of them that resume a run
-	later           compact.Lines // would be selected, but are past the head
-	missing         compact.Lines // the journal is missing
-	damaged         compact.Lines // an attachment is missing or damaged, and the run was not erased
-	withParts       compact.Lines // the journal names a body, or a marker that exists
-	leftover        compact.Set   // the journals of runs that were erased earlier
-	paths           *runs.PathCoverage
-	damage          error // the first that was found
+	selected           compact.Set   // origins; dropped once the runs are planned
+	selectedLines      compact.Lines // selected directly, by a line or a Where
+	selectedResumes    compact.Lines // those of them that resume a run
+	later              compact.Lines // would be selected, but are past the head
+	missing            compact.Lines // the journal is missing
+	damaged            compact.Lines // an attachment is missing or damaged, and the run was not erased
+	withBodiesOrMarker compact.Lines // the journal names a body, or a marker that exists
+	leftover           compact.Set   // the journals of runs that were erased earlier
+	paths              *runs.PathCoverage
+	damage             error // the first that was found
 }
 
 type surveyedLog struct {
 	*ledger.Log
-	erased  *runs.Erasures // its LastRead is the last line that the survey covers
-	holding compact.Lines  // runs that have the values of the Where somewhere
-	used    bool           // the store has a journal of it
+	erased           *runs.Erasures // its LastRead is the last line that the survey covers
+	containingValues compact.Lines  // runs that have the values of the Where somewhere
+	used             bool           // the store has one of this log's journals
 }
 
-// A keeper is a record that needs an attachment. It packs the line and the log's index in the survey into one word.
-type keeper int64
+// A referrer is a record that needs an attachment. It packs the line and the log's index in the survey into one word.
+type referrer int64
 
 const maxLogs = 1 << 16
 
-func keeperAt(log int, line int64) keeper { return keeper(line*maxLogs + int64(log)) }
+func referrerAt(log int, line int64) referrer { return referrer(line*maxLogs + int64(log)) }
 
-func (k keeper) line() int64   { return int64(k / maxLogs) }
-func (k keeper) logIndex() int { return int(k % maxLogs) }
+func (r referrer) line() int64   { return int64(r / maxLogs) }
+func (r referrer) logIndex() int { return int(r % maxLogs) }
 
 // walker is a store, or the snapshot of a removal.
 type walker interface {
@@ -169,12 +169,12 @@ func (s *survey) noteRecord(log int, r *ledger.Record) {
 	if !r.IsKind(record.KindRun) {
 		for _, text := range hexDigest.FindAll(r.Raw, -1) {
 			hash, _ := ledger.ParseDigest(string(text)) // the pattern admits nothing else
-			s.needed.Put(compact.KeyOf(hash), keeperAt(log, r.Line))
+			s.needed.Put(compact.KeyOf(hash), referrerAt(log, r.Line))
 		}
 		return
 	}
 	artifact, _ := record.ArtifactOf(r)
-	s.needed.Put(compact.KeyOf(artifact), keeperAt(log, r.Line))
+	s.needed.Put(compact.KeyOf(artifact), referrerAt(log, r.Line))
 	if journal, ok := record.JournalOf(r); ok {
 		s.recorded.Add(compact.KeyOf(journal))
 	} else if log == 0 {
@@ -212,12 +212,12 @@ type surveyedRun struct {
 	journal, resumes ledger.Digest
 	input            ledger.Digest // of a selected run, hashed without salt
 
-	paused, selected bool
-	hasParts         bool  // see survey.withParts
-	holds            bool  // it is a [Holder]
-	missing          bool  // its journal is missing
-	damage           error // an attachment is missing or damaged
-	refusal          error // the line was selected, and has no journal
+	paused, selected  bool
+	hasBodiesOrMarker bool  // see survey.withBodiesOrMarker
+	holds             bool  // it is a [Holder]
+	missing           bool  // its journal is missing
+	damage            error // an attachment is missing or damaged
+	refusal           error // the line was selected, and has no journal
 }
 
 func (w *surveyor) handler(ctx context.Context) runs.Handler[surveyedRun] {
@@ -268,7 +268,7 @@ func (w *surveyor) read(ctx context.Context, run *surveyedRun) error {
 		run.missing = errors.Is(err, ledger.ErrMissing)
 		return err
 	}
-	run.hasParts = len(w.bodies) > 0 || w.markers[w.journal.Header.Marker] != nil
+	run.hasBodiesOrMarker = len(w.bodies) > 0 || w.markers[w.journal.Header.Marker] != nil
 	erased := w.isErased(run.Line)
 	matches, err := w.matches(ctx)
 	// An interrupted erasure may have removed the body that matched. The run's orphans must still be removed.
@@ -303,11 +303,11 @@ func (s *survey) noteRun(run *surveyedRun) {
 		s.damaged.Add(run.Line)
 		s.noteDamage(run.Line, run.damage)
 	}
-	if run.hasParts {
-		s.withParts.Add(run.Line)
+	if run.hasBodiesOrMarker {
+		s.withBodiesOrMarker.Add(run.Line)
 	}
 	if run.holds {
-		s.own().holding.Add(run.Line)
+		s.own().containingValues.Add(run.Line)
 	}
 }
 

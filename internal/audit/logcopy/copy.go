@@ -87,7 +87,7 @@ func Copy(ctx context.Context, from, to Side, progress func(n int64)) (Report, e
 		progress = func(int64) {}
 	}
 	c := &copier{from: from, to: to, progress: progress}
-	reached, err := marks.Reached(ctx, from.Log, from.Store)
+	reached, err := marks.LostUpTo(ctx, from.Log, from.Store)
 	if err != nil {
 		return Report{}, err
 	}

@@ -7,10 +7,10 @@ import (
 	"github.com/reprise/reprise/internal/text"
 )
 
-// DescribeCutShort says that a log ends before the line that [Reached] returned.
+// DescribeCutShort says that a log ends before the line that [LostUpTo] returned.
 func DescribeCutShort(log string, reached int64) string {
 	return fmt.Sprintf("%s was seen to reach line %d, and ends before that: it was rotated or cut, "+
-		"or is a copy that is unfinished or older than its journal", log, reached)
+		"or is a backup that is unfinished or older than its store", log, reached)
 }
 
 // DescribeUnrecorded says what is known of a run that has no record. The text is not escaped.
@@ -26,5 +26,5 @@ func DescribeUnrecorded(u Unrecorded) string {
 		what += " (" + text.Labels(u.Labels) + ")"
 	}
 	return fmt.Sprintf("%s and has no record: it was killed or is still going, "+
-		"and its effects may have happened (marker %s)", what, u.Mark)
+		"and its effects may have happened (mark %s)", what, u.Mark)
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// Heads has, for each log that a mark store serves, a record that a writer saw in that log.
+// Heads holds the last known head of each log that uses a store.
 type Heads struct {
 	Place ledger.MarkStore
 	byLog map[ledger.Digest]ledger.Position
@@ -51,7 +51,7 @@ func (f Finding) LostRecords(log *ledger.Log, store ledger.Store) error {
 		return nil
 	}
 	return fmt.Errorf("%w: %s has seen %s reach line %d, and that record is not there now\n"+
-		"hint: if it was rotated, cut or restored, put the records back; if it is a copy, name the original",
+		"hint: if it was rotated, cut or restored, put the records back; if it is a backup, name the original",
 		ledger.ErrCut, store, log, f.Seen.Line)
 }
 
@@ -113,10 +113,10 @@ func (h Heads) furthest() ledger.Position {
 	return last
 }
 
-// Reached returns the last line that a log is known to have had, if it now ends before that line, as an
+// LostUpTo returns the last line that a log is known to have had, if it now ends before that line, as an
 // unfinished backup does. Otherwise it returns 0. store may be nil. Marks that the user has no permission to
 // read are skipped, and a broken chain is left for the caller's own scan to report.
-func Reached(ctx context.Context, log *ledger.Log, store ledger.Store) (int64, error) {
+func LostUpTo(ctx context.Context, log *ledger.Log, store ledger.Store) (int64, error) {
 	places := []ledger.MarkStore{log.Marks()}
 	if store != nil {
 		places = append(places, store)

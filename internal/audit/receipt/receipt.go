@@ -23,8 +23,8 @@ import (
 
 // Options are the settings of [Create].
 type Options struct {
-	// Journal, if set, is the store from which the run's artifact, journal and bodies are copied into the receipt.
-	Journal ledger.Store
+	// Store, if set, is the store from which the run's artifact, journal and bodies are copied into the receipt.
+	Store ledger.Store
 	// Disclose must name each of the journal's [Sources], and nothing else, or the error is a [*DisclosureError].
 	Disclose []string
 	Progress func(done, total int64)
@@ -39,7 +39,7 @@ func Create(ctx context.Context, log *ledger.Log, claim seal.Claim, line int64, 
 		return nil, err
 	}
 	var attachments [][]byte
-	if opts.Journal != nil {
+	if opts.Store != nil {
 		if attachments, err = gather(ctx, log, &proof.Record, opts); err != nil {
 			return nil, fmt.Errorf("line %d: %w", line, err)
 		}
@@ -60,7 +60,7 @@ func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Opti
 	} else if by != 0 {
 		return nil, fmt.Errorf("%w, as line %d records", runs.ErrErased, by)
 	}
-	read := newRecordingReader(opts.Journal)
+	read := newRecordingReader(opts.Store)
 	contents, err := archive.New(read).Open(ctx, &run)
 	if err != nil {
 		return nil, err

@@ -53,7 +53,7 @@ func wantSources(t *testing.T, opts reprise.Options, names ...string) []receipt.
 	claim := must(must(seal.NewSealer(opts.Log, must(seal.ReadKey(stem+".key")), "")).Seal(t.Context(), nil))
 	create := func(disclose []string) ([]byte, *receipt.DisclosureError) {
 		file, err := receipt.Create(t.Context(), opts.Log, claim, 1,
-			receipt.Options{Journal: opts.Journal, Disclose: disclose})
+			receipt.Options{Store: opts.Journal, Disclose: disclose})
 		refused, _ := errors.AsType[*receipt.DisclosureError](err)
 		if (file == nil) == (refused == nil) {
 			t.Fatalf("%q: %d bytes and %v", disclose, len(file), err)
@@ -157,7 +157,7 @@ func TestTheReceiptOfAnUnknownRuntimeIsInconclusive(t *testing.T) {
 	claim := must(must(seal.NewSealer(opts.Log, must(seal.ReadKey(stem+".key")), "")).Seal(t.Context(), nil))
 
 	if _, err := receipt.Create(t.Context(), opts.Log, claim, 1,
-		receipt.Options{Journal: opts.Journal}); !errors.Is(err, ledger.ErrNewerFormat) {
+		receipt.Options{Store: opts.Journal}); !errors.Is(err, ledger.ErrNewerFormat) {
 		t.Errorf("creating one with its journal: %v", err)
 	}
 	proof := must(seal.Prove(t.Context(), opts.Log, claim, 1, nil))

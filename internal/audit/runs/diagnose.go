@@ -81,7 +81,7 @@ func (e *Erasures) explainMissing(ctx context.Context, line int64, d *Diagnosis)
 		d.ErasedBy = by
 		return
 	}
-	e.reachedOnce.Do(func() { e.reached, e.reachedErr = marks.Reached(ctx, e.log, e.store) })
+	e.reachedOnce.Do(func() { e.reached, e.reachedErr = marks.LostUpTo(ctx, e.log, e.store) })
 	d.LookupErr = cmp.Or(d.LookupErr, e.reachedErr)
 	d.State = Missing
 	if e.reached > 0 {

@@ -21,7 +21,7 @@ type Erasures struct {
 	store ledger.Store // may be nil
 
 	reachedOnce sync.Once
-	reached     int64 // see [marks.Reached]
+	reached     int64 // see [marks.LostUpTo]
 	reachedErr  error
 
 	mu      sync.Mutex

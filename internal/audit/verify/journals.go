@@ -3,6 +3,7 @@ package verify
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/internal/audit/marks"
@@ -52,7 +53,7 @@ func CheckEnding(run *record.Record, j *journal.Journal) error {
 	return nil
 }
 
-func (v *verifier) countRun(_ *ledger.Record, run *checkedRun) error {
+func (v *verifier) countRun(line *ledger.Record, run *checkedRun) error {
 	switch run.state {
 	case runs.Available:
 		v.result.Journals++
@@ -62,8 +63,10 @@ func (v *verifier) countRun(_ *ledger.Record, run *checkedRun) error {
 		v.result.Erased++
 	case runs.Unexplained:
 		v.result.Unexplained++
-	default:
+	case runs.UnknownRuntime:
 		v.result.UnknownRuntime++
+	default:
+		return fmt.Errorf("line %d: unexpected state %v of a run", line.Line, run.state)
 	}
 	if run.marker != "" {
 		delete(v.unrecorded, run.marker)

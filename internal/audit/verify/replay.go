@@ -85,7 +85,7 @@ func Conclude(ctx context.Context, log *ledger.Log, store ledger.Store, opts Rep
 	if err != nil || !wholeLog {
 		return err
 	}
-	reached, err := marks.Reached(ctx, log, store)
+	reached, err := marks.LostUpTo(ctx, log, store)
 	if err != nil || reached == 0 {
 		return err
 	}

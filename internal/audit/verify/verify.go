@@ -29,7 +29,7 @@ type Verification struct {
 	// Unrecorded are the runs that began to write and have no record.
 	Unrecorded []marks.Unrecorded
 	// Reached is set if the log ends before a line that its store, or its own marks, saw it reach, and is that
-	// line. The log was cut, or is a copy that is unfinished or older than its store.
+	// line. The log was cut, or is a backup that is unfinished or older than its store.
 	Reached int64
 	// MarksDenied says that the log's own marks could not be read for lack of permission,
 	// so Unrecorded and Reached may be incomplete.

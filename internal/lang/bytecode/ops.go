@@ -1,7 +1,7 @@
 package bytecode
 
-// Op is an operation. Its operands are called A, B, C and D. Artifacts store an op's name, not its number, so a
-// new op can go beside those that it resembles. It also needs a row in [instructionSets].
+// Op is a kind of instruction. Its operands are called A, B, C and D. Artifacts store an op's name, not its number,
+// so a new op can go beside those that it resembles. It also needs a row in [instructionSets].
 type Op uint8
 
 // The ops. Each comment shows what the op does.

@@ -8,8 +8,8 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// A function implements an op of the form A = f(B, C, D). It charges m for its work before doing it, and reports
-// an error with [raise].
+// A function implements an op of the form A = f(B, C, D): a, b and c are the values of the operands B, C and D, and
+// the result goes in A. It charges m for its work before doing it, and reports an error with [raise].
 type function func(m *Machine, a, b, c value.Value) value.Value
 
 // one, two and test adapt a Go function of fewer operands, or with a boolean result.

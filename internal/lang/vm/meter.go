@@ -15,13 +15,14 @@ import (
 //
 // Instructions are paid for from fuel, which is handed out in batches so that the context can be checked between
 // them. Memory is counted like a garbage-collected heap. Every new value adds its size to meter.used, and nothing
-// is subtracted when a value dies. When the count passes the limit, a census measures what the registers still
-// refer to and restarts the count from there. The run fails only if that is still over the limit.
+// is subtracted when a value dies. When the count passes the limit, the VM takes a census: a scan of the live heap,
+// like a collector's mark phase, that measures what the registers still refer to. The count restarts from there, and
+// the run fails only if that is still over the limit.
 
 // The costs of work in instructions, beyond the one that every op costs, and the sizes of values in bytes.
 // None depends on how a value is represented in memory.
 const (
-	bytesPerStep   = 32 // of text read or written, or of a value weighed
+	bytesPerStep   = 32 // of text read or written, or of a value measured
 	copiesPerStep  = 8  // of elements or fields copied unread
 	costOfText     = 1  // of making text, whatever its length
 	costOfCatch    = 64

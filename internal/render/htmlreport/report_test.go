@@ -78,16 +78,16 @@ func history(t *testing.T, note string) (*ledger.Log, ledger.Store) {
 }
 
 // backtestOf backtests a draft of the loan rule. edits is pairs of old and new text.
-func backtestOf(t *testing.T, log *ledger.Log, journal ledger.Store, edits ...string) Backtest {
+func backtestOf(t *testing.T, log *ledger.Log, store ledger.Store, edits ...string) Backtest {
 	source := strings.NewReplacer(append(edits, "1.0.0", "1.1.0")...).Replace(loan)
 	draft := must(rule.Compile("draft.dvl", []byte(source), rule.Limits{}))
-	return Backtest{BacktestReport: must(reprise.Backtest(t.Context(), draft, log, journal, reprise.BacktestOptions{}))}
+	return Backtest{BacktestReport: must(reprise.Backtest(t.Context(), draft, log, store, reprise.BacktestOptions{}))}
 }
 
 func TestPagesOfALog(t *testing.T) {
-	log, journal := history(t, "retail")
+	log, store := history(t, "retail")
 	tab := browsertest.Open(t)
-	page := backtestOf(t, log, journal, "> 4000", "> 3000", "10 + amount times 0.02", "18 + amount times 0.0125",
+	page := backtestOf(t, log, store, "> 4000", "> 3000", "10 + amount times 0.02", "18 + amount times 0.0125",
 		"Respond", "If amount < 50:\n  Get the current date as day\nRespond")
 	tab.Load(render(t, page, outcome.ExitInconclusive, Fact{"Draft", "draft.dvl"}))
 	tab.Check("backtest")
@@ -100,7 +100,7 @@ func TestPagesOfALog(t *testing.T) {
 	tab.Want("#compared", "draft.dvl", page.Artifact.String(), page.Head.String(), "1 to 40",
 		"1.0.0 40 38 "+page.Versions[0].Artifact.String())
 
-	tab.Load(render(t, backtestOf(t, log, journal), outcome.ExitOK))
+	tab.Load(render(t, backtestOf(t, log, store), outcome.ExitOK))
 	tab.Check("backtest-same")
 	tab.Want("#verdict.good", "No change")
 
@@ -277,8 +277,8 @@ func TestRecordedTextStaysText(t *testing.T) {
 		tab.Want(part, shown)
 	}
 
-	log, journal := history(t, hostile)
-	draft := backtestOf(t, log, journal, `"" as remark`, `note as remark # <script>alert(2)</script>`)
+	log, store := history(t, hostile)
+	draft := backtestOf(t, log, store, `"" as remark`, `note as remark # <script>alert(2)</script>`)
 	tab.Load(render(t, draft, outcome.ExitOK, fact))
 	tab.Check("hostile-backtest")
 	tab.Want(".path", "<script>alert(1)</script>")

@@ -51,8 +51,8 @@ const (
 )
 
 // NewBook returns a book in which no call has been made. It passes problems to report, one at a time, and report must
-// not call the book. With opts.Propose it also answers a changed call from the nearest recorded one, so that a run
-// which is learning noise sees the rest of it. The call is still reported.
+// not call the book. With opts.Propose it also answers a changed call from the nearest recorded one, so that the
+// service carries on and one replay finds all the values that vary. The call is still reported.
 func NewBook(index *Index, values *fresh.Table, opts compare.Options, report func(Problem)) *Book {
 	return &Book{
 		index:      index,

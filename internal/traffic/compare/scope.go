@@ -12,7 +12,7 @@ import (
 const (
 	bodyRoot   = "body"   // its keys may be ids
 	headerRoot = "header" // has the headers that a MatchHeader setting names
-	queryRoot  = "query"  // ignoring all of it is usual, and so not sweeping
+	queryRoot  = "query"  // users often ignore the whole query, so that is not a [Usage.Sweeping] path
 	pathRoot   = "path"   // the list of a URL's segments, in which each position has its own meaning
 )
 

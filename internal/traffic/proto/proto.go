@@ -2,8 +2,11 @@
 // storage, redaction, listings and the answering of calls go through it, and know no protocol.
 //
 // To add a protocol, implement [Protocol] in a new directory below this one, and add it to the table in package
-// protocols. That is enough to record it. For a replay to answer its calls, also implement [Responder], and make its
-// exchanges [Replayable]. Package http1 is the example to follow.
+// protocols. Its operations can then be stored, redacted and listed. For a replay to answer its calls, also implement
+// [Responder], and make its exchanges [Replayable]. Package http1 is the example to follow.
+//
+// That is not yet enough to record it. Package recorder decodes every connection as protocols.Default, and the
+// --dependency relay in package proxy speaks only HTTP. Both need a way to choose the protocol of a connection.
 package proto
 
 import (

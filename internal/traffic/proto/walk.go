@@ -27,7 +27,8 @@ type Site struct {
 	// Parameter is set for a query parameter of a URL, to its name.
 	Parameter string
 	Section   Section
-	// AboutOne is true if the request is about one thing and not a list. Its "items" are then things of another kind.
+	// AboutOne is true if the request is about one thing, such as /orders/7, and not a list, such as GET /orders.
+	// A member "items" then holds things of another kind (the order's lines), and not the orders themselves.
 	AboutOne bool
 
 	Segment     bool // a segment of a URL's path

@@ -72,7 +72,8 @@ func NewClassifier(settings Settings, names option.Names) (*Classifier, error) {
 				`route %q: effect = "read" would loosen its class, and a setting can only tighten one`, r.Route)
 		case !slices.Contains(classes, class):
 			return nil, fmt.Errorf(
-				"route %q: the effect is %q; it can be write, authentication, publication or unknown", r.Route, r.Class)
+				"route %q: effect = %q is not a class; it can be write, authentication, publication or unknown",
+				r.Route, r.Class)
 		default:
 			c.routes = append(c.routes, routeClass{pattern: pattern, class: class})
 		}

@@ -65,7 +65,7 @@ func otherProtocol(op *recording.Operation) string {
 var alwaysDenied = map[Class]string{
 	Authentication: "an authentication is never sent",
 	Publication:    "a publication is never sent",
-	Unknown:        "a request of unknown effect is never sent",
+	Unknown:        "a request of unknown class is never sent",
 }
 
 // obstacle says why a request cannot be sent whatever its class. It returns no outcome if it can.

@@ -69,7 +69,7 @@ func (r RouteSettings) group() (compare.Group, error) {
 	noPaths := r.Ignore == nil && r.Unordered == nil && r.Carry == nil && r.MatchHeaders == nil
 	if r.Class == "" && !r.AnyCount && noPaths {
 		return compare.Group{}, fmt.Errorf(
-			`route %q sets nothing; give it an effect, such as effect = "publication", or a comparison setting`, r.Route)
+			`route %q sets nothing; give it a class, such as effect = "publication", or a comparison setting`, r.Route)
 	}
 	if (r.AnyCount || len(r.MatchHeaders) > 0) && !pattern.HasHost() {
 		return compare.Group{}, fmt.Errorf("route %q: any_count and match_headers are for calls to a dependency, "+
