@@ -41,33 +41,41 @@ func (w *worker) compare(resp response) result {
 	}
 	res := result{outcome: outcome.Passed, responded: true, took: resp.took}
 	scope := w.settings.ForInbound(resp.job.target)
-	if resp.identical && len(scope) == 0 && !w.sendsWrites {
+	recorded, live := resp.recorded.Response, resp.live.Response
+	identical := len(recorded.Redacted) == 0 && httpcompare.Identical(recorded, live)
+	if identical && len(scope) == 0 && !w.sendsWrites {
 		return res
 	}
 	defer scope.CountHits()
 
-	res.bound = w.bindFreshValues(&resp, scope)
-	res.Result = w.compareResponses(&resp, resp.want, resp.got, scope)
-	if !matched(res.Result) && w.matchesUnredacted(&resp, scope) {
-		res.Result = compare.Result{}
+	// A response that matches as it was sent puts nothing in the report, so it needs no redaction. That is the usual
+	// case, and redaction could make it differ, as by dropping a whole body because of a part that is ignored.
+	got := resp.live
+	mayMatch := identical || len(recorded.Redacted) == 0 && resp.job.class != Write
+	if !mayMatch || !matched(w.compareResponses(&resp, resp.recorded, got, scope)) {
+		var want *http1.Exchange
+		want, got = w.redacted(&resp)
+		if !identical {
+			res.bound = w.bindFreshValues(&resp, want, got, scope)
+		}
+		res.Result = w.compareResponses(&resp, want, got, scope)
 	}
-	w.learn(&resp, scope, res.Differences)
+	w.learn(&resp, got, scope, res.Differences)
 
-	status := resp.got.Response.Status
-	refused := status == http.StatusUnauthorized || status == http.StatusForbidden
-	res.unauthorized = refused && status != resp.want.Response.Status
+	refused := live.Status == http.StatusUnauthorized || live.Status == http.StatusForbidden
+	res.unauthorized = refused && live.Status != recorded.Status
 	res.setOutcome(resp.job)
 	return res
 }
 
 // bindFreshValues binds the new ids in the response to a write that succeeded as it did when recorded.
-func (w *worker) bindFreshValues(resp *response, scope compare.Scope) []value.Path {
-	status := resp.got.Response.Status
-	succeeded := status == resp.want.Response.Status && status < http.StatusBadRequest
-	if resp.job.class != Write || resp.identical || !succeeded {
+func (w *worker) bindFreshValues(resp *response, want, got *http1.Exchange, scope compare.Scope) []value.Path {
+	status := got.Response.Status
+	succeeded := status == want.Response.Status && status < http.StatusBadRequest
+	if resp.job.class != Write || !succeeded {
 		return nil
 	}
-	return w.fresh.Bind(fresh.Write{Recorded: resp.want, Live: resp.got, Sent: resp.sent}, scope)
+	return w.fresh.Bind(fresh.Write{Recorded: want, Live: got, Sent: resp.sent}, scope)
 }
 
 // compareResponses compares got with what the replay expects. That is the recorded response with live ids, and with
@@ -89,25 +97,14 @@ func (w *worker) compareResponses(resp *response, recorded, got *http1.Exchange,
 
 func matched(r compare.Result) bool { return len(r.Differences) == 0 && r.Unchecked == "" }
 
-// matchesUnredacted reports whether only redaction made a read's response differ. Redaction can hide a live id that
-// has also been seen under a secret name, or drop a whole body because of a part that is ignored.
-func (w *worker) matchesUnredacted(resp *response, scope compare.Scope) bool {
-	if resp.job.class == Write || len(resp.recorded.Response.Redacted) > 0 {
-		return false
-	}
-	got := resp.got.Response
-	changed := len(got.Redacted)+len(resp.want.Response.Redacted) > 0 || got.Body.Omitted != ""
-	return changed && matched(w.compareResponses(resp, resp.recorded, resp.unredacted, scope))
-}
-
 // learn notes the stable ids and the validators of a response, as far as its differences allow.
-func (w *worker) learn(resp *response, scope compare.Scope, differences []compare.Difference) {
+func (w *worker) learn(resp *response, got *http1.Exchange, scope compare.Scope, differences []compare.Difference) {
 	if len(differences) == 0 && w.sendsWrites {
-		w.fresh.NoteStable(resp.got, scope)
+		w.fresh.NoteStable(got, scope)
 	}
 	// A difference in some other header must not also fail the conditional requests that follow.
 	if !slices.ContainsFunc(differences, func(d compare.Difference) bool { return http1.AffectsValidators(d.Path) }) {
-		w.validators.Learn(resp.job.target.Path, resp.recorded.Response.Header, resp.unredacted.Response.Header)
+		w.validators.Learn(resp.job.target.Path, resp.recorded.Response.Header, resp.live.Response.Header)
 	}
 }
 

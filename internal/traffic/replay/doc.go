@@ -5,8 +5,8 @@
 // four steps, each in the file of its name:
 //
 //   - prepare makes the request to send, with new credentials and fresh values;
-//   - send gets the response, and redacts it;
-//   - compare binds the response's fresh values, and compares it with the recorded one;
+//   - send gets the response;
+//   - compare gives the result, from the two responses without their secrets and with fresh values bound;
 //   - report adds the result to the report.
 //
 // Inbound requests are replayed only in HTTP/1. The service's own calls are answered by package answer, in any

@@ -80,10 +80,10 @@ type worker struct {
 	*run
 	client client
 	// The rest is memory that is reused for each request.
-	header                httpmsg.Header
-	wire                  []byte
-	sent                  http1.Exchange
-	want, got, unredacted exchangeBuffer
+	header          httpmsg.Header
+	wire            []byte
+	sent            http1.Exchange
+	live, want, got exchangeBuffer
 }
 
 // An exchangeBuffer is the memory of an exchange and of its response.

@@ -10,27 +10,22 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/redact/httpredact"
-	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
-// A response is a request with its recorded and its live response, both redacted. It is valid until its worker sends
-// the next request. If there was no whole response, the request's result has an outcome.
+// A response is a request with the service's response to it. It is valid until its worker sends the next request.
+// If there was no whole response, the request's result has an outcome.
 type response struct {
 	request
-	// want and got both have the recorded request.
-	want, got *http1.Exchange
-	// unredacted is got as the service sent it. Nothing from it may reach a result.
-	unredacted *http1.Exchange
-	// identical is true if got has the same bytes as the recorded response, and the recorder found no secret in those.
-	identical bool
-	took      time.Duration
+	// live has the recorded request and the response as the service sent it. It may hold secrets, so nothing from it
+	// may reach a result.
+	live *http1.Exchange
+	took time.Duration
 }
 
-// send sends a request and redacts its response.
+// send sends a request and reads its response.
 func (w *worker) send(ctx context.Context, req request) response {
 	resp := response{request: req}
 	if req.result.outcome != "" {
@@ -52,33 +47,9 @@ func (w *worker) send(ctx context.Context, req request) response {
 		w.gotResponse.Store(true)
 	}
 
-	recorded := req.recorded
 	resp.took = took
-	resp.want = w.want.set(&recorded.Request, recorded.Response)
-	resp.got = w.got.set(&recorded.Request, &got)
-	resp.unredacted = w.unredacted.set(&recorded.Request, &got)
-	resp.identical = len(recorded.Response.Redacted) == 0 && httpcompare.Identical(recorded.Response, &got)
-	// An identical response has been through the recorder's redactor, so the usual case costs nothing. It is searched
-	// again only if a stale id could make it differ and put its values in the report.
-	if !resp.identical || w.opts.ShowValues && !w.fresh.Empty() {
-		w.redact(&resp)
-	}
+	resp.live = w.live.set(&req.recorded.Request, &got)
 	return resp
-}
-
-func (w *worker) redact(resp *response) {
-	// The request comes first, so that the redactor finds echoes of its secrets. It has secrets only in places where
-	// the recorded request had them.
-	if len(resp.recorded.Request.Redacted) > 0 {
-		sent := resp.sent.Request
-		httpredact.Request(w.redactor, &sent)
-	}
-	httpcompare.AdoptBoundary(&resp.want.Response.Message, &resp.got.Response.Message, w.limits())
-	httpredact.Response(w.redactor, resp.got.Response)
-	// By now the redactor may know a secret that the recorder only learned later.
-	if len(resp.got.Response.Redacted) > 0 || w.redactor.KnowsSecrets() {
-		httpredact.Response(w.redactor, resp.want.Response)
-	}
 }
 
 // noResponse returns the result of a request that got no whole response. Its reason is the same text for the same
