@@ -3,6 +3,7 @@ package ledger
 import (
 	"bytes"
 	"errors"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
@@ -55,6 +56,21 @@ func (r *Record) Member(key string) []byte {
 		return r.members.value(r.Raw, i)
 	}
 	return nil
+}
+
+// Members yields the key and the JSON text of each member, in order. To read most of a record, it is faster than
+// calling [Record.Member] for each.
+func (r *Record) Members() iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		if r.members.shape == nil {
+			return
+		}
+		for i, key := range r.members.shape.keys {
+			if !yield(key, r.members.value(r.Raw, i)) {
+				return
+			}
+		}
+	}
 }
 
 // Digest returns the hash in a member. ok is false if the member is absent or holds anything else.

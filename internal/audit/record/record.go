@@ -3,11 +3,9 @@ package record
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/reprise/reprise/internal/audit/effective"
-	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -63,23 +61,24 @@ func (r *Record) Read(line *ledger.Record) error {
 	}
 	r.Position = line.Position
 	r.Time = line.Time()
-	m := memberReader{line: line}
-	m.text("rule_id", &r.RuleID, true)
-	m.text("rule_version", &r.RuleVersion, true)
-	m.text("as_of", &r.AsOf, false)
-	m.text("chosen_on", &r.ChosenOn, false)
-	r.Artifact = m.digest("artifact_sha256", true)
-	r.Input = m.digest("input_sha256", true)
-	r.Output = m.digest("output_sha256", true)
-	r.Journal = m.digest("journal_sha256", false)
-	r.Resumes = m.digest("resumes", false)
-	r.Registry = m.digest("registry_sha256", false)
-	r.Success = m.flag("success", true)
-	r.Paused = m.flag("paused", false)
-	r.Salted = m.flag("salted", false)
-	r.Instructions = m.count("instruction_count")
-	r.Labels = m.texts("labels")
-	r.readRuntime(&m)
+	raw := findMembers(line)
+	var m memberReader
+	m.text("rule_id", raw.ruleID, &r.RuleID, required)
+	m.text("rule_version", raw.ruleVersion, &r.RuleVersion, required)
+	m.text("as_of", raw.asOf, &r.AsOf, optional)
+	m.text("chosen_on", raw.chosenOn, &r.ChosenOn, optional)
+	r.Artifact = m.digest("artifact_sha256", raw.artifact, required)
+	r.Input = m.digest("input_sha256", raw.input, required)
+	r.Output = m.digest("output_sha256", raw.output, required)
+	r.Journal = m.digest("journal_sha256", raw.journal, optional)
+	r.Resumes = m.digest("resumes", raw.resumes, optional)
+	r.Registry = m.digest("registry_sha256", raw.registry, optional)
+	r.Success = m.flag("success", raw.success, required)
+	r.Paused = m.flag("paused", raw.paused, optional)
+	r.Salted = m.flag("salted", raw.salted, optional)
+	r.Instructions = m.count("instruction_count", raw.instructions)
+	r.Labels = m.texts("labels", raw.labels)
+	r.readRuntime(&m, raw.runtime)
 	if m.bad != "" {
 		return fmt.Errorf("%w: its %s is missing or malformed", ErrNotRun, m.bad)
 	}
@@ -87,12 +86,11 @@ func (r *Record) Read(line *ledger.Record) error {
 }
 
 // readRuntime decodes the runtime, unless it is the same as in the last line that was read.
-func (r *Record) readRuntime(m *memberReader) {
-	raw := m.line.Member("runtime")
+func (r *Record) readRuntime(m *memberReader, raw []byte) {
 	if raw != nil && string(raw) == r.runtimeText {
 		return
 	}
-	runtime := m.texts("runtime")
+	runtime := m.texts("runtime", raw)
 	r.Runtime = runtime["kind"]
 	r.RuntimeVersion = runtime["version"]
 	r.runtimeText = string(raw)
@@ -100,79 +98,4 @@ func (r *Record) readRuntime(m *memberReader) {
 		m.bad = "runtime"
 		r.runtimeText = ""
 	}
-}
-
-// memberReader reads the members of a line, and remembers the name of one that is missing or malformed.
-type memberReader struct {
-	line *ledger.Record
-	bad  string
-}
-
-func (m *memberReader) raw(key string, required bool) []byte {
-	raw := m.line.Member(key)
-	if raw == nil && required {
-		m.bad = key
-	}
-	return raw
-}
-
-// text sets *s, and avoids an allocation if *s already has the member's value.
-func (m *memberReader) text(key string, s *string, required bool) {
-	raw := m.raw(key, required)
-	if n := len(raw); n == 0 {
-		*s = ""
-	} else if n != len(*s)+2 || raw[0] != '"' || string(raw[1:n-1]) != *s {
-		v, _ := value.Parse(raw) // the ledger has checked that it is JSON
-		*s = v.Text()
-		if v.Kind() != value.KindText {
-			m.bad = key
-		}
-	}
-}
-
-func (m *memberReader) digest(key string, required bool) ledger.Digest {
-	d, ok := m.line.Digest(key)
-	if !ok && m.raw(key, required) != nil {
-		m.bad = key
-	}
-	return d
-}
-
-func (m *memberReader) flag(key string, required bool) bool {
-	raw := m.raw(key, required)
-	if raw != nil && string(raw) != "true" && string(raw) != "false" {
-		m.bad = key
-	}
-	return string(raw) == "true"
-}
-
-func (m *memberReader) count(key string) int64 {
-	raw := m.raw(key, true)
-	if string(raw) == "null" {
-		return -1
-	}
-	n, err := strconv.ParseInt(string(raw), 10, 64)
-	if err != nil || n < 0 {
-		m.bad = key
-	}
-	return n
-}
-
-func (m *memberReader) texts(key string) map[string]string {
-	raw := m.raw(key, false)
-	if raw == nil {
-		return nil
-	}
-	v, _ := value.Parse(raw)
-	texts := map[string]string{}
-	for i, name := range v.Keys() {
-		texts[name] = v.At(i).Text()
-		if v.At(i).Kind() != value.KindText {
-			m.bad = key
-		}
-	}
-	if v.Kind() != value.KindRecord {
-		m.bad = key
-	}
-	return texts
 }
