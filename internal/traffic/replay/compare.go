@@ -59,6 +59,8 @@ func (w *worker) compare(resp response) result {
 			res.bound = w.bindFreshValues(&resp, want, got, scope)
 		}
 		res.Result = w.compareResponses(&resp, want, got, scope)
+	} else if w.opts.ShowValues && !identical {
+		w.noteSecrets(&resp)
 	}
 	w.learn(&resp, got, scope, res.Differences)
 

@@ -41,7 +41,10 @@ type Plan struct {
 	filter     filter
 	auth       *credentials
 	redactor   *redact.Redactor
-	forwards   []sandbox.Forward
+	// reportRedactor learns the secrets of responses that matched unredacted, only to keep them out of shown values.
+	// It is separate so that showing values cannot change a verdict.
+	reportRedactor *redact.Redactor
+	forwards       []sandbox.Forward
 
 	// From the recording.
 	services      map[string]*service // by origin
@@ -119,8 +122,7 @@ func (p *Plan) limits() httpmsg.Limits { return httpmsg.Limits(p.rec.Limits()) }
 func (p *Plan) compareOptions() compare.Options {
 	opts := compare.Options{ShowValues: p.opts.ShowValues, Propose: p.opts.LearnNoise}
 	if opts.ShowValues {
-		// An expected message gets its live ids after it was redacted, and one of them may be a secret by now.
-		opts.HideSecrets = p.redactor.Echoes
+		opts.HideSecrets = p.hideSecrets
 	}
 	return opts
 }
@@ -140,6 +142,9 @@ func (p *Plan) readOptions() (err error) {
 		return err
 	}
 	if p.auth, err = newCredentials(p.opts.Settings.AuthEnv, p.opts.Names); err != nil {
+		return err
+	}
+	if p.reportRedactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {
 		return err
 	}
 	if p.redactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {

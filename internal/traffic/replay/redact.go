@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
@@ -24,4 +25,15 @@ func (w *worker) redacted(resp *response) (want, got *http1.Exchange) {
 		httpredact.Response(w.redactor, want.Response)
 	}
 	return want, got
+}
+
+// noteSecrets learns the secrets of a response that matched as it was sent, since a later difference may echo one.
+func (w *worker) noteSecrets(resp *response) {
+	httpredact.Response(w.reportRedactor, w.got.set(&resp.recorded.Request, resp.live.Response).Response)
+}
+
+// hideSecrets is for a value that is about to be shown. Redacting its message is not enough: an expected message gets
+// its live ids after it was redacted, and one of those may be a secret by now.
+func (p *Plan) hideSecrets(value string) string {
+	return redact.Unlabel(p.reportRedactor.Echoes(p.redactor.Echoes(value)))
 }
