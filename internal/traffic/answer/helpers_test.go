@@ -92,8 +92,13 @@ func record(t *testing.T, entries ...entry) *recording.Recording {
 	recordings := catalog.Catalog{Dir: t.TempDir()}
 	w := must(recordings.Create(catalog.Options{Name: "r"}))
 	for _, e := range entries {
+		// The writer redacts in place, and parallel tests share entries.
 		op := *e.op
-		op.Exchange = new(*http1.Of(e.op)) // the writer redacts it in place
+		exchange := *http1.Of(e.op)
+		if exchange.Response != nil {
+			exchange.Response = new(*exchange.Response)
+		}
+		op.Exchange = &exchange
 		w.Add(&op)
 	}
 	must(w.Finish(catalog.Ending{}))
