@@ -19,6 +19,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/test/audittest"
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/tape"
 )
@@ -160,7 +161,7 @@ func TestLargeEffectsAreAttachments(t *testing.T) {
 	s.Run(program, "{}")
 	s.WantReplays(1)
 	parts := []ledger.Digest{ledger.Sum([]byte(strings.Repeat("é", tape.SpillSize)))}
-	if err := s.Journal.Remove(t.Context(), audittest.Choosing(parts...)); err != nil {
+	if err := s.Journal.Remove(t.Context(), ledgertest.Choosing(parts...)); err != nil {
 		t.Fatal(err)
 	}
 	if counts, _ := s.Replay(); counts != (outcome.Counts{Failed: 1}) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/test/audittest"
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -56,7 +57,7 @@ func TestResumeRepeatsNoEffect(t *testing.T) {
 
 	// The last journal stands alone.
 	second, _ := s.Record(2)
-	if err := s.Journal.Remove(t.Context(), audittest.Choosing(second.Journal, third.Journal)); err != nil {
+	if err := s.Journal.Remove(t.Context(), ledgertest.Choosing(second.Journal, third.Journal)); err != nil {
 		t.Fatal(err)
 	}
 	if v := must(reprise.NewArchive(s.Journal.NewReader()).Replay(t.Context(), fourth)); v.Outcome != reprise.Passed {

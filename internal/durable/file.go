@@ -44,10 +44,6 @@ func OpenFile(path string, flag int) (*File, error) {
 // Name returns the path the file was opened with.
 func (f *File) Name() string { return f.f.Name() }
 
-// OS returns the underlying file, for locking it. Changes made through it are
-// not seen by [Intercept].
-func (f *File) OS() *os.File { return f.f }
-
 // Stat describes the open file, even if it has been renamed or removed.
 func (f *File) Stat() (fs.FileInfo, error) { return f.f.Stat() }
 

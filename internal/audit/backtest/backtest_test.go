@@ -22,6 +22,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/test/audittest"
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
@@ -711,7 +712,7 @@ func TestBacktestOfRunsThatCannotBeTried(t *testing.T) {
 	check(s.Journal, reprise.Filter{RuleID: "other"}, backtest.Counts{Changed: 1})
 
 	second, _ := s.Record(2)
-	if err := s.Journal.Remove(t.Context(), audittest.Choosing(second.Journal)); err != nil {
+	if err := s.Journal.Remove(t.Context(), ledgertest.Choosing(second.Journal)); err != nil {
 		t.Fatal(err)
 	}
 	_, err := counts(s.Journal, reprise.Filter{})

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/lang/vm"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/rule"
 )
@@ -173,7 +174,7 @@ func (c *comparison) brief(v value.Value, present bool) Value {
 	if c.text[len(c.text)-1] == '.' {
 		shortened := string(c.text)
 		if v.Kind() == value.KindText {
-			shortened = strings.ToValidUTF8(v.Text()[:min(v.Len(), maxBytes)], "") + "..."
+			shortened = text.Truncate(v.Text(), maxBytes) + "..."
 		}
 		c.text = value.AppendString(c.text[:0], strings.ToValidUTF8(shortened, ""))
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/test/audittest"
+	"github.com/reprise/reprise/internal/test/ledgertest"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -84,7 +85,7 @@ func TestTheStoreIsReleasedBeforeTheReport(t *testing.T) {
 	reported := 0
 	opts.Report = func(reprise.ErasedRun) error {
 		reported++
-		return s.Journal.Remove(t.Context(), audittest.Choosing()) // which waits for any other removal
+		return s.Journal.Remove(t.Context(), ledgertest.Choosing()) // which waits for any other removal
 	}
 	s.Erase(opts)
 	if reported != 1 {

@@ -99,11 +99,6 @@ func (s *Site) Record(line int64) (*reprise.Record, ledger.Record) {
 	return record, stored
 }
 
-// Choosing returns a callback for [ledger.Store.Remove] that chooses the given attachments.
-func Choosing(hashes ...ledger.Digest) func() ([]ledger.Digest, error) {
-	return func() ([]ledger.Digest, error) { return hashes, nil }
-}
-
 func must[T any](v T, err error) T {
 	if err != nil {
 		panic(err)
