@@ -170,3 +170,12 @@ func Compact(v Value) Value {
 	}
 	return copied
 }
+
+// MarshalJSON returns v as canonical JSON, so that a stored struct can hold a Value.
+func (v Value) MarshalJSON() ([]byte, error) { return AppendJSON(nil, v), nil }
+
+// UnmarshalJSON reads a value whose numbers are within a rule's range. It does not retain data.
+func (v *Value) UnmarshalJSON(data []byte) (err error) {
+	*v, err = (&Decoder{Bounded: true}).DecodeString(string(data), new(Arena))
+	return err
+}

@@ -3,6 +3,7 @@
 package bytecode
 
 import (
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -77,6 +78,20 @@ type Variable struct {
 	Bound    bool   `json:"bound,omitzero"`    // the program gives it a value
 	Declared bool   `json:"declared,omitzero"` // the input may give it a value
 	Answer   bool   `json:"answer,omitzero"`   // a checkpoint asks for it
+
+	// Type is that of a declared input, or nil if it may be anything.
+	Type *types.Type `json:"type,omitzero"`
+}
+
+// InputType returns a record of the inputs that have a type, in the order declared.
+func (a *Artifact) InputType() *types.Type {
+	t := &types.Type{Kind: types.Record}
+	for _, v := range a.Variables {
+		if v.Type != nil {
+			t.Fields = append(t.Fields, types.Field{Key: v.Key, Type: v.Type})
+		}
+	}
+	return t
 }
 
 // Instruction is one step.

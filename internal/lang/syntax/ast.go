@@ -8,7 +8,10 @@
 package syntax
 
 import (
+	"slices"
+
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -16,8 +19,31 @@ import (
 type Program struct {
 	Header bytecode.Header
 	Inputs []*Name
-	Body   []Stmt
+	// InputType is a record of the inputs that have a type. It has no fields if none does.
+	InputType *types.Type
+	Tables    []*Table
+	Functions []*Function
+	Body      []Stmt
 	*Sources
+}
+
+// Table declares a decision table.
+type Table struct {
+	Pos
+	Name      *Name
+	File      string
+	By        []*Name
+	Policy    string // the words after "hit policy", such as "collect sum"; empty for the default
+	Aggregate *Name  // the column in "collect sum of NAME", or nil
+	Layout    types.Layout
+}
+
+// Function defines a named function.
+type Function struct {
+	Pos
+	Name       *Name
+	Parameters []*Name
+	Body       []Stmt
 }
 
 // Pos is a place in the source. Column counts characters from 1.
@@ -43,7 +69,7 @@ type (
 	Name struct {
 		Pos
 		Key   string
-		Words []string // withMode lower case, without articles
+		Words []string // in lower case, without articles
 	}
 	// Paren is an expression in parentheses. They are kept because a name inside them is not treated as a bare name.
 	Paren struct {
@@ -102,6 +128,19 @@ type (
 		List, Start    Expr
 		Total, Element *Name
 		Body           Expr
+	}
+	// Invoke is a call of a named function.
+	Invoke struct {
+		Pos
+		Function *Name
+		Args     []Expr
+	}
+	// LookUp is "look up Table for Keys otherwise Default".
+	LookUp struct {
+		Pos
+		Table   *Name
+		Keys    []Expr
+		Default Expr // nil if no match is an error
 	}
 	// Compare is a test of equality or order. Op is the jump that is taken when the test is true.
 	Compare struct {
@@ -195,6 +234,11 @@ type (
 		bindsNothing
 		Op bytecode.Op
 		X  Expr
+	}
+	// Return ends a function with a value.
+	Return struct {
+		bindsNothing
+		X Expr
 	}
 	// Effect is an effect without a result.
 	Effect struct {
@@ -298,6 +342,13 @@ func Children(e Expr) []Expr {
 		return []Expr{e.X}
 	case *Call:
 		return e.Args
+	case *Invoke:
+		return e.Args
+	case *LookUp:
+		if e.Default == nil {
+			return e.Keys
+		}
+		return append(slices.Clip(e.Keys), e.Default)
 	case *List:
 		return e.Items
 	case *Record:

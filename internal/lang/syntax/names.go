@@ -25,7 +25,7 @@ var operatorPhrases = map[string]string{
 // knownNames is the names that a program binds or declares.
 type knownNames struct {
 	keys    map[string]bool
-	longest int // withMode tokens, articles aside
+	longest int // in tokens, articles aside
 }
 
 func (k *knownNames) add(names []*Name) {
@@ -277,7 +277,7 @@ func (p *parser) parsesAsName(tokens []token, n *Name) bool {
 const maxSplits = 6
 
 // split reads a statement whose parts are divided by a keyword that names and forms may also contain, as "to" is
-// withMode "Set debt to income to 5". It tries read at each occurrence, and picks the reading with the lowest score.
+// in "Set debt to income to 5". It tries read at each occurrence, and picks the reading with the lowest score.
 // A tie is an error.
 func (p *parser) split(phrase string, read func(at int) Stmt) Stmt {
 	places := p.find(phrase)

@@ -6,6 +6,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/types"
 )
 
 // Source is a file's text and where it was found.
@@ -54,7 +55,10 @@ func Parse(main Source, importer Importer, maxDepth int) (p *Program) {
 	l.known.add(f.header.inputs)
 	l.gatherNames()
 	body := (&blocks{loader: l, lines: f.lines}).statements("")
-	return &Program{Header: f.header.Header, Inputs: f.header.inputs, Body: body, Sources: l.Sources}
+	return &Program{
+		Header: f.header.Header, Inputs: f.header.inputs, InputType: &types.Type{Kind: types.Record},
+		Body: body, Sources: l.Sources,
+	}
 }
 
 var importLine = regexp.MustCompile(`(?i)^import(\s+|$|\b")`)

@@ -1,0 +1,113 @@
+package near
+
+import (
+	"strings"
+	"unicode"
+
+	"github.com/reprise/reprise/internal/lang/ucd"
+)
+
+// IsSlip reports whether given is name in another letter case, with other separators, or with a typo.
+//
+// An input is refused on this evidence, so it is stricter than [Closest], which only words a hint. Names that people
+// use side by side are not slips for each other: rate and date, min_age and max_age, line_1 and line_2, borrower and
+// coborrower.
+func IsSlip(given, name string) bool {
+	const longest = 128
+	if given == name || len(given) > longest || len(name) > longest {
+		return false
+	}
+	a, b := fold(ucd.SimpleLower(given)), fold(ucd.SimpleLower(name))
+	if a == b {
+		return true
+	}
+	if max(len(a)-len(b), len(b)-len(a)) > 2 || digitsOf(a) != digitsOf(b) {
+		return false
+	}
+	// A typo is judged within its word, so that long words around a short one do not excuse changing that.
+	x, y := wordsOf(given), wordsOf(name)
+	if len(x) != len(y) {
+		return len(b) >= 5 && isTypo(a, b) && distance(a, b) == 1 && !isExtraWord(x, y)
+	}
+	typos := 0
+	for i := range x {
+		if x[i] == y[i] {
+			continue
+		}
+		if !isTypo(x[i], y[i]) {
+			return false
+		}
+		typos++
+	}
+	return typos == 1
+}
+
+func digitsOf(s string) string {
+	return strings.Join(strings.FieldsFunc(s, func(r rune) bool { return r < '0' || r > '9' }), "")
+}
+
+// wordsOf splits a key at separators and where a capital follows a small letter.
+func wordsOf(key string) []string {
+	var spaced strings.Builder
+	afterLower := false
+	for _, r := range key {
+		if afterLower && ucd.IsUpper(r) {
+			spaced.WriteByte(' ')
+		}
+		spaced.WriteRune(r)
+		afterLower = ucd.IsLower(r)
+	}
+	isSeparator := func(r rune) bool { return r == '_' || r == '-' || r <= unicode.MaxASCII && unicode.IsSpace(r) }
+	return strings.FieldsFunc(ucd.SimpleLower(spaced.String()), isSeparator)
+}
+
+// isExtraWord reports whether one name is the other with a word added at an end, as plan_a is to plan.
+func isExtraWord(x, y []string) bool {
+	if len(x) < len(y) {
+		x, y = y, x
+	}
+	shorter := strings.Join(y, "")
+	return strings.Join(x[1:], "") == shorter || strings.Join(x[:len(x)-1], "") == shorter
+}
+
+// isTypo reports whether two different words are likely to be one word, mistyped. The shorter they are, the more
+// likely it is that both are real, so the less they may differ.
+func isTypo(a, b string) bool {
+	if len(a) < len(b) {
+		a, b = b, a
+	}
+	if len(b) < 2 {
+		return false
+	}
+	switch edits := distance(a, b); {
+	case edits > 2:
+		return false
+	case edits == 2:
+		return len(b) >= 7 && a[:3] == b[:3] && !strings.HasPrefix(a, b) && a[len(a)-1] == b[len(b)-1]
+	case isSwap(a, b), isDoubling(a, b):
+		return true
+	case len(a) > len(b):
+		return len(a) >= 4 && a[0] == b[0] || len(a) >= 6
+	}
+	return len(a) >= 5 && a[0] == b[0] || len(a) >= 7
+}
+
+// firstDifference returns the first position at which a differs from b, which is no longer than a.
+func firstDifference(a, b string) int {
+	i := 0
+	for i < len(b) && a[i] == b[i] {
+		i++
+	}
+	return i
+}
+
+// isSwap and isDoubling classify the one edit between a and b.
+func isSwap(a, b string) bool {
+	i := firstDifference(a, b)
+	return len(a) == len(b) && i+1 < len(a) && a[i+1] != b[i+1]
+}
+
+func isDoubling(a, b string) bool {
+	i := firstDifference(a, b)
+	return len(a) > len(b) && i > 0 && a[i] == a[i-1]
+}

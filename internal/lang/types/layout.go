@@ -1,0 +1,25 @@
+package types
+
+// Layout is what a rule or a command line says about how to read a sheet.
+type Layout struct {
+	Sheet   string   `json:"sheet,omitzero"` // of a workbook
+	Columns []Column `json:"columns,omitzero"`
+}
+
+// Column declares one column of a sheet.
+type Column struct {
+	Key      string   `json:"key"`
+	Type     *Type    `json:"type"`
+	Notation Notation `json:"notation,omitzero"`
+}
+
+// Notation settles how to read cells that countries write differently. With none, the column's cells must show it.
+type Notation string
+
+// The notations, as a rule writes them.
+const (
+	DecimalPoint Notation = "decimal point" // 1,250.5
+	DecimalComma Notation = "decimal comma" // 1.250,5
+	DayFirst     Notation = "day first"     // 25/4/1980
+	MonthFirst   Notation = "month first"   // 4/25/1980
+)
