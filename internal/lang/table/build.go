@@ -12,6 +12,7 @@ const (
 	spareWeight = 20_000
 
 	mostRoughCuts = 6  // on one path; each other branch settles a column, so the depth is bounded
+	mostPaths     = 16 // that one look-up follows
 	smallLeaf     = 2  // so few rows are tested as fast as a branch is followed
 	largestScan   = 12 // more rows get a sieve
 )
@@ -24,21 +25,13 @@ type builder struct {
 	parts   [][]int32 // scratch for each column: the part that starts at an atom
 }
 
-// A job is a node to build. Each of its rows reaches into the builder's bounds, and covers them unless the column is open.
+// A job is a node to build. Each of its rows reaches into the builder's bounds, and covers those of a closed column.
 type job struct {
 	rows      []int32
 	open      columnSet
 	budget    int // the greatest weight of its leaves
+	paths     int // the most that a look-up may follow from it
 	roughCuts int // how many are above it
-}
-
-// A cut divides a column into parts. It is exact if no test tells two atoms of a part apart, and otherwise rough.
-type cut struct {
-	column int
-	starts []int32 // the first atom of each part but the first
-	exact  bool
-	copies int // of rows, in all parts together
-	weight int // of those copies
 }
 
 func newTree(g *grid) *tree {
@@ -49,7 +42,7 @@ func newTree(g *grid) *tree {
 		b.parts = append(b.parts, make([]int32, a.atoms()+1))
 	}
 	slices.SortStableFunc(b.columns, func(x, y int) int { return cmp.Compare(g.axes[x].atoms(), g.axes[y].atoms()) })
-	root := job{rows: g.liveRows(), open: g.allColumns()}
+	root := job{rows: g.liveRows(), open: g.allColumns(), paths: mostPaths}
 	root.budget = growth*b.weigh(root.rows, root.open) + spareWeight
 	b.root = b.build(root)
 	return b.tree
@@ -78,8 +71,18 @@ func (b *builder) build(j job) node {
 	case b.firstOnly && j.open&(j.open-1) == 0:
 		return b.paint(j.rows, j.open.first())
 	}
-	if c, ok := b.choose(j); ok {
-		return b.split(j, c)
+	exact, tooHeavy := b.bestExactCut(j)
+	if exact != nil {
+		return b.split(j, exact)
+	}
+	if len(j.rows) <= largestScan {
+		return b.addLeaf(j)
+	}
+	if wide := rowsToSetAside(j, tooHeavy); wide != nil {
+		return b.fork(j, wide)
+	}
+	if rough := b.bestRoughCut(j, tooHeavy); rough != nil {
+		return b.split(j, rough)
 	}
 	return b.addLeaf(j)
 }
@@ -106,130 +109,16 @@ func (b *builder) simplify(j *job) {
 func (b *builder) addLeaf(j job) node {
 	l := leaf{rows: slices.Clone(j.rows), open: j.open}
 	if len(j.rows) > largestScan && j.open != 0 {
-		l.sieve = newSieve(b.grid, j.rows, j.open, b.bounds)
+		l.sieve = newSieve(b.grid, j.rows, j.open, b.bounds, min(leafBuckets, 2*len(j.rows)))
 	}
 	b.leaves = append(b.leaves, l)
 	return nodeOf(leafNode, len(b.leaves)-1)
 }
 
-// choose returns the exact cut that copies least, if the budget allows one, or else the rough cut with the most parts.
-func (b *builder) choose(j job) (best cut, ok bool) {
-	var tooHeavy []cut
-	for _, c := range b.columns {
-		if j.open&(1<<c) == 0 {
-			continue
-		}
-		exact := b.exactCut(j.rows, c)
-		b.measure(j, &exact)
-		switch {
-		case exact.weight > j.budget:
-			tooHeavy = append(tooHeavy, exact)
-		case exact.copies == len(j.rows):
-			return exact, true
-		case !ok || exact.copies < best.copies:
-			best = exact
-			ok = true
-		}
-	}
-	if ok || j.roughCuts == mostRoughCuts || len(j.rows) <= largestScan {
-		return best, ok
-	}
-	const fewestStarts = 3
-	for _, exact := range tooHeavy {
-		rough := thinned(exact, len(j.rows))
-		if len(rough.starts) < max(fewestStarts, len(best.starts)+1) {
-			continue
-		}
-		b.measure(j, &rough)
-		if rough.weight <= j.budget {
-			best = rough
-			ok = true
-		}
-	}
-	return best, ok
-}
-
-// exactCut cuts a column wherever a row's test starts or stops matching.
-func (b *builder) exactCut(rows []int32, c int) cut {
-	const seen = -1
-	bounds, marks := b.bounds[c], b.parts[c]
-	var starts []int32
-	for _, row := range rows {
-		for _, part := range b.axes[c].cells[row] {
-			for _, end := range [...]int32{part.low, part.high} {
-				if bounds.low < end && end < bounds.high && marks[end] != seen {
-					marks[end] = seen
-					starts = append(starts, end)
-				}
-			}
-		}
-	}
-	for _, start := range starts {
-		marks[start] = 0
-	}
-	slices.Sort(starts)
-	return cut{column: c, starts: starts, exact: true}
-}
-
-// thinned keeps evenly spaced starts of an exact cut, so few that about half of the rows cross one.
-func thinned(exact cut, rows int) cut {
-	stride := 2 + 2*(exact.copies-rows)/rows
-	rough := cut{column: exact.column}
-	for i := stride - 1; i < len(exact.starts); i += stride {
-		rough.starts = append(rough.starts, exact.starts[i])
-	}
-	return rough
-}
-
-// eachRun calls visit with each run of parts that each row reaches into, in the order of the rows.
-func (b *builder) eachRun(rows []int32, c *cut, visit func(row int32, parts span)) {
-	bounds, partAt := b.bounds[c.column], b.parts[c.column]
-	for i, start := range c.starts {
-		partAt[start] = int32(i + 1)
-	}
-	for _, row := range rows {
-		next := int32(0)
-		for _, atoms := range b.axes[c.column].cells[row].from(bounds.low) {
-			if atoms.low >= bounds.high {
-				break
-			}
-			run := span{0, int32(len(c.starts) + 1)}
-			switch {
-			case !c.exact:
-				run = span{int32(countUpTo(c.starts, atoms.low)), int32(countUpTo(c.starts, atoms.high-1) + 1)}
-			case atoms.low > bounds.low:
-				run.low = partAt[atoms.low]
-			}
-			if c.exact && atoms.high < bounds.high {
-				run.high = partAt[atoms.high]
-			}
-			visit(row, span{max(run.low, next), run.high})
-			next = run.high
-		}
-	}
-}
-
-// openBelow returns the columns that are open in the parts of c.
-func (c *cut) openBelow(j job) columnSet {
-	if c.exact {
-		return j.open &^ (1 << c.column)
-	}
-	return j.open
-}
-
-func (b *builder) measure(j job, c *cut) {
-	open := c.openBelow(j)
-	b.eachRun(j.rows, c, func(row int32, parts span) {
-		copies := int(parts.high - parts.low)
-		c.copies += copies
-		c.weight += copies * b.weigh([]int32{row}, open)
-	})
-}
-
-func (b *builder) split(j job, c cut) node {
+func (b *builder) split(j job, c *cut) node {
 	// The rows of all parts share one slice. ends starts as where each part begins, and moves on as the part fills.
 	ends := make([]int32, len(c.starts)+2)
-	b.eachRun(j.rows, &c, func(_ int32, parts span) {
+	b.eachRun(j.rows, c, func(_ int32, parts span) {
 		for part := parts.low; part < parts.high; part++ {
 			ends[part+1]++
 		}
@@ -238,7 +127,7 @@ func (b *builder) split(j job, c cut) node {
 		ends[part] += ends[part-1]
 	}
 	rows := make([]int32, c.copies)
-	b.eachRun(j.rows, &c, func(row int32, parts span) {
+	b.eachRun(j.rows, c, func(row int32, parts span) {
 		for part := parts.low; part < parts.high; part++ {
 			rows[ends[part]] = row
 			ends[part]++
@@ -250,7 +139,8 @@ func (b *builder) split(j job, c cut) node {
 	children := make([]node, len(c.starts)+1)
 	from := int32(0)
 	for part := range children {
-		child := job{rows: rows[from:ends[part]], open: c.openBelow(j), roughCuts: j.roughCuts + oneIf(!c.exact)}
+		child := job{rows: rows[from:ends[part]], open: c.openBelow(j), paths: j.paths}
+		child.roughCuts = j.roughCuts + oneIf(!c.exact)
 		child.budget = j.budget * b.weigh(child.rows, child.open) / c.weight
 		b.bounds[c.column] = span{edges[part], edges[part+1]}
 		children[part] = b.build(child)
@@ -260,13 +150,29 @@ func (b *builder) split(j job, c cut) node {
 	return b.addBranch(c, children)
 }
 
+func (b *builder) fork(j job, wide []int32) node {
+	narrow := slices.DeleteFunc(slices.Clone(j.rows), func(row int32) bool {
+		_, isWide := slices.BinarySearch(wide, row)
+		return isWide
+	})
+	widePaths := min(max(j.paths*len(wide)/len(j.rows), j.paths/4, 1), j.paths-1)
+	weight := b.weigh(j.rows, j.open)
+	side := func(rows []int32, paths int) node {
+		budget := j.budget * b.weigh(rows, j.open) / weight
+		return b.build(job{rows: rows, open: j.open, budget: budget, paths: paths, roughCuts: j.roughCuts})
+	}
+	sides := [2]node{side(narrow, j.paths-widePaths), side(wide, widePaths)}
+	b.forks = append(b.forks, sides)
+	return nodeOf(forkNode, len(b.forks)-1)
+}
+
 // paint settles the last open column when only the first match counts. Each part goes to the first row that reaches
 // it, so nothing is copied however much the rows overlap.
 func (b *builder) paint(rows []int32, column int) node {
 	c := b.exactCut(rows, column)
 	children := make([]node, len(c.starts)+1)
 	skip := countTo(len(children) + 1) // following it from a part leads to the next that has no row yet
-	b.eachRun(rows, &c, func(row int32, parts span) {
+	b.eachRun(rows, c, func(row int32, parts span) {
 		for part := parts.low; part < parts.high; part = skip[part] {
 			if skip[part] == part {
 				children[part] = nodeOf(rowNode, int(row))
@@ -278,7 +184,7 @@ func (b *builder) paint(rows []int32, column int) node {
 	return b.addBranch(c, children)
 }
 
-func (b *builder) addBranch(c cut, children []node) node {
+func (b *builder) addBranch(c *cut, children []node) node {
 	const entriesPerPart = 8 // a table with an entry for each atom is faster than a search, and worth this much memory
 	made := branch{column: int32(c.column), low: c.starts[0] - 1, cuts: c.starts, children: children}
 	if entries := int(c.starts[len(c.starts)-1]-made.low) + 1; entries <= entriesPerPart*len(children) {

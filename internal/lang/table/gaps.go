@@ -182,13 +182,15 @@ func (f *gapFinder) add(sort GapSort, c int, keys []value.Value) {
 	f.gaps = append(f.gaps, Gap{Sort: sort, Column: c, Keys: keys})
 }
 
-// addRefusedChoices reports the values of a domain's "one of" that column c's own type does not allow.
+// addRefusedChoices reports the values of a domain's "one of" that a look-up refuses in column c.
 func (f *gapFinder) addRefusedChoices(c int, domain *types.Type) {
-	if domain == nil {
+	if domain == nil || domain.Choices == nil {
 		return
 	}
+	column := newAxis(f.Table, c, f.order, nil)
+	column.foldTexts()
 	for _, choice := range domain.Choices {
-		if len(f.gaps) >= MaxGaps || f.axes[c].atom(&choice) != refused {
+		if len(f.gaps) >= MaxGaps || column.atom(&choice) != refused {
 			continue
 		}
 		keys := make([]value.Value, len(f.axes))

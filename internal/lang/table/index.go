@@ -66,7 +66,7 @@ func (x *Index) LookUp(keys []value.Value, scratch []int32) (result value.Value,
 			return value.Value{}, scratch[:0], a.refusal(g.Name, keys[c])
 		}
 	}
-	rows = x.tree.find(&point, scratch[:0])
+	rows = x.tree.find(&point, scratch)
 	switch {
 	case !x.tree.firstOnly:
 		result, err = x.combine(rows)

@@ -25,7 +25,8 @@ func newOverlapFinder(g *grid) *overlapFinder {
 	for _, a := range g.axes {
 		f.bounds = append(f.bounds, span{0, a.atoms()})
 	}
-	f.sieve = newSieve(g, countTo(len(g.order)), g.allColumns(), f.bounds)
+	const bucketsInAll = 2048 // which take 512 bytes for each row
+	f.sieve = newSieve(g, countTo(len(g.order)), g.allColumns(), f.bounds, max(leafBuckets, bucketsInAll/len(g.axes)))
 	words := f.sieve.words
 	for _, c := range f.sieve.columns {
 		buckets := slices.Collect(slices.Chunk(c.bits, words))

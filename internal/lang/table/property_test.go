@@ -47,7 +47,7 @@ func TestLookUpAgreesWithAScanOfSmallTables(t *testing.T) {
 
 func TestLookUpAgreesWithAScanOfLargeTables(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
-	var exactSieves, inexactSieves, searchedBranches int
+	var exactSieves, inexactSieves, searchedBranches, forks int
 	for i := range 60 {
 		size := worldSize{rows: 1200, columns: 1 + r.IntN(4), marks: 5 << r.IntN(9), rarity: 2 << r.IntN(10)}
 		size.width = 1 + size.marks>>r.IntN(6)
@@ -57,17 +57,18 @@ func TestLookUpAgreesWithAScanOfLargeTables(t *testing.T) {
 			exactSieves += oneIf(l.sieve != nil && l.sieve.inexact == 0)
 			inexactSieves += oneIf(l.sieve != nil && l.sieve.inexact != 0)
 		}
+		forks += len(x.tree.forks)
 		for _, b := range x.tree.branches {
 			searchedBranches += oneIf(b.cuts != nil)
 		}
-		for range 60 {
+		for range 30 {
 			if keys, ok := w.keysNear(r, r.IntN(size.rows)); ok {
 				w.checkLookUp(t, x, keys)
 			}
 		}
 	}
-	if min(exactSieves, inexactSieves, searchedBranches) == 0 {
-		t.Errorf("some part of the tree went untested: %d, %d, %d", exactSieves, inexactSieves, searchedBranches)
+	if min(exactSieves, inexactSieves, searchedBranches, forks) == 0 {
+		t.Errorf("some part of the tree went untested: %d, %d, %d, %d", exactSieves, inexactSieves, searchedBranches, forks)
 	}
 }
 

@@ -8,15 +8,15 @@ import (
 
 const (
 	wordBits    = 64
-	mostBuckets = 128
+	leafBuckets = 128
 )
 
 // A sieve tests 64 rows at a time, whatever their tests are.
 //
 // It divides each column into buckets, and keeps for each bucket a bit for each row that reaches into it. The rows
 // that hold a point are among those that have a bit in all of its buckets. A row has a bit in vain only if one of its
-// spans ends inside the bucket, and the buckets share those ends evenly. So a look-up reads one word for each 64 cells,
-// and tests in vain at most one row for each 64 spans.
+// spans ends inside the bucket, and the buckets share those ends evenly. So with leafBuckets a look-up reads one word for
+// each 64 cells, and tests in vain at most one row for each 64 spans.
 type sieve struct {
 	words   int // in one bucket
 	columns []sieveColumn
@@ -30,11 +30,11 @@ type sieveColumn struct {
 }
 
 // newSieve makes a sieve for points within bounds. It knows the rows by their positions in rows.
-func newSieve(g *grid, rows []int32, columns columnSet, bounds []span) *sieve {
+func newSieve(g *grid, rows []int32, columns columnSet, bounds []span, buckets int) *sieve {
 	s := &sieve{words: (len(rows) + wordBits - 1) / wordBits}
 	for ; columns != 0; columns &= columns - 1 {
 		c := columns.first()
-		starts, exact := bucketStarts(g.axes[c], rows, bounds[c])
+		starts, exact := bucketStarts(g.axes[c], rows, bounds[c], buckets)
 		if !exact {
 			s.inexact |= 1 << c
 		}
@@ -59,7 +59,7 @@ func newSieve(g *grid, rows []int32, columns columnSet, bounds []span) *sieve {
 }
 
 // bucketStarts divides a column. exact is whether no span ends inside a bucket.
-func bucketStarts(a *axis, rows []int32, bounds span) (starts []int32, exact bool) {
+func bucketStarts(a *axis, rows []int32, bounds span, buckets int) (starts []int32, exact bool) {
 	ends := make([]int32, 0, 2*len(rows))
 	for _, row := range rows {
 		for _, part := range a.cells[row] {
@@ -71,7 +71,6 @@ func bucketStarts(a *axis, rows []int32, bounds span) (starts []int32, exact boo
 		}
 	}
 	slices.Sort(ends)
-	buckets := min(mostBuckets, 2*len(rows))
 	for k := 1; k < buckets && len(ends) > 0; k++ {
 		starts = append(starts, ends[k*len(ends)/buckets])
 	}

@@ -1,32 +1,39 @@
 package table
 
-import "math/bits"
+import (
+	"math/bits"
+	"slices"
+)
 
 // A tree finds the rows of a grid that hold a point.
 //
 // Each branch cuts one column into parts, and hands each part the rows that reach into it. A row that spans several
-// parts is copied, and in the worst tables the copies would multiply with each column. So the tree has a budget, and
-// where that runs out it ends in a leaf that tests its rows: one by one if they are few, and otherwise with a sieve.
-// A look-up follows one path to one leaf, so its worst case is a sieve of the whole table.
+// parts is copied, and in the worst tables the copies would multiply with each column. So the tree has a budget.
+// Where that runs out, a fork sets the rows that span most parts aside in a tree of their own, and a look-up follows
+// both sides. Failing that, a leaf tests its rows: one by one if they are few, and otherwise with a sieve.
+//
+// A look-up reaches at most mostPaths leaves, and no row is in two of them. So its worst case is a sieve of the table.
 type tree struct {
 	*grid
 	firstOnly bool // only the first row that holds a point is wanted
 	reordered bool // the grid's rows may be in another order than the table's
 	root      node
 	branches  []branch
+	forks     [][2]node
 	leaves    []leaf
 }
 
-// A node is its kind in the low bits, and above them the number of a row, a branch or a leaf.
+// A node is its kind in the low bits, and above them the number of a row, a branch, a fork or a leaf.
 type node int32
 
 const (
 	noRow node = iota
 	rowNode
 	branchNode
+	forkNode
 	leafNode
 
-	kindBits = 2
+	kindBits = 3
 	kindMask = 1<<kindBits - 1
 )
 
@@ -54,9 +61,25 @@ type leaf struct {
 	sieve *sieve    // of rows, if they are many
 }
 
-// find appends to found the rows that hold a point, in order.
-func (t *tree) find(point *[MaxBy]int32, found []int32) []int32 {
-	n := t.root
+// find returns the rows that hold a point, in order, in the memory of scratch.
+func (t *tree) find(point *[MaxBy]int32, scratch []int32) []int32 {
+	found := t.findUnder(t.root, point, scratch[:0])
+	if len(found) > 1 && len(t.forks) > 0 {
+		slices.Sort(found)
+	}
+	return found
+}
+
+// add adds a row to those found.
+func (t *tree) add(found []int32, row int32) []int32 {
+	if t.firstOnly && len(found) > 0 {
+		found[0] = min(found[0], row)
+		return found
+	}
+	return append(found, row)
+}
+
+func (t *tree) findUnder(n node, point *[MaxBy]int32, found []int32) []int32 {
 	for n&kindMask == branchNode {
 		b := &t.branches[n>>kindBits]
 		if b.cuts == nil {
@@ -67,7 +90,11 @@ func (t *tree) find(point *[MaxBy]int32, found []int32) []int32 {
 	}
 	switch n & kindMask {
 	case rowNode:
-		return append(found, int32(n>>kindBits))
+		return t.add(found, int32(n>>kindBits))
+	case forkNode:
+		for _, side := range t.forks[n>>kindBits] {
+			found = t.findUnder(side, point, found)
+		}
 	case leafNode:
 		return t.findInLeaf(&t.leaves[n>>kindBits], point, found)
 	}
@@ -78,7 +105,7 @@ func (t *tree) findInLeaf(l *leaf, point *[MaxBy]int32, found []int32) []int32 {
 	if l.sieve == nil {
 		for _, row := range l.rows {
 			if t.holds(row, l.open, point) {
-				found = append(found, row)
+				found = t.add(found, row)
 				if t.firstOnly {
 					break
 				}
@@ -88,7 +115,7 @@ func (t *tree) findInLeaf(l *leaf, point *[MaxBy]int32, found []int32) []int32 {
 	}
 	for i := range l.sieve.candidates(point) {
 		if t.holds(l.rows[i], l.sieve.inexact, point) {
-			found = append(found, l.rows[i])
+			found = t.add(found, l.rows[i])
 			if t.firstOnly {
 				break
 			}

@@ -72,7 +72,7 @@ func (c *contest) winsACorner(row int32, keys region) bool {
 	}
 	var scratch [1]int32
 	for _, corner := range [...]*[MaxBy]int32{&thresholds, &least, &greatest} {
-		if c.tree.find(corner, scratch[:0])[0] == row {
+		if c.tree.find(corner, scratch[:])[0] == row {
 			return true
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -150,8 +151,10 @@ func naiveOrder(kind types.Kind, a, b value.Value) int {
 		return value.Compare(a, b)
 	case types.Time:
 		return must(time.Parse(time.RFC3339, a.Text())).Compare(must(time.Parse(time.RFC3339, b.Text())))
+	case types.Boolean:
+		return oneIf(a.Bool()) - oneIf(b.Bool())
 	}
-	return slices.Compare([]byte(a.String()), []byte(b.String()))
+	return strings.Compare(a.Text(), b.Text())
 }
 
 func passes(test Test, kind types.Kind, key value.Value) bool {
