@@ -22,7 +22,7 @@ func TestImportGraph(t *testing.T) {
 	const rules = `reprise$|/rule$|reprise/internal/(lang|audit)`
 	for packages, forbidden := range map[string]string{
 		". ./rule ./tape/... ./ledger":          heavy + `|/internal/traffic|/audit/(seal|release)$`,
-		"./tape/... ./ledger/...":               rules + `|/internal/traffic`,
+		"./tape/... ./ledger/...":               rules + `|/internal/traffic|excelize`,
 		"./internal/audit/...":                  `reprise$`,
 		"./internal/render/...":                 `cobra|pflag|/internal/cli`,
 		"./tape":                                `/ledger`,
@@ -39,7 +39,8 @@ func TestImportGraph(t *testing.T) {
 		"./internal/traffic/answer":             `/httpmsg|/traffic/proto/`,
 		"./internal/traffic/fresh":              `/httpmsg|/traffic/proto/`,
 		"./internal/traffic/compare":            `/httpmsg|/redact|/traffic/(proto|fresh)`,
-		"./internal/lang/vm":                    `/internal/lang/host|/ledger|^net/http$`,
+		"./internal/lang/vm":                    `/internal/lang/host|/ledger|^net/http$|excelize`,
+		"./internal/lang/sheet":                 `/rule$|/lang/(syntax|compile|vm)$`,
 	} {
 		args := append([]string{"list", "-deps"}, strings.Fields(packages)...)
 		out := must(exec.Command(testenv.Need(t, "go"), args...).Output())

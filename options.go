@@ -51,6 +51,10 @@ type Options struct {
 	Limits      Limits
 	// Now is the clock that rules read, and that effective dates are checked by. The default is [time.Now].
 	Now func() time.Time
+	// Note, if set, is told what "Read CSV" skipped or chose, such as a title above a header, once for each file.
+	// A note's first line has no text from the file's cells. Further lines may quote them. It may be called from
+	// several goroutines.
+	Note func(note string)
 }
 
 // Limits bounds a run. A zero field means its default.
@@ -134,6 +138,7 @@ func (o *Options) hostSettings() host.Settings {
 		ResponseBytes: o.Limits.ResponseBytes,
 		Timeout:       o.Limits.EffectTimeout,
 		Now:           o.Now,
+		Note:          o.Note,
 	}
 	for _, c := range o.Credentials {
 		s.Credentials = append(s.Credentials, host.Credential(c))

@@ -23,7 +23,7 @@ import (
 // runCommand is "reprise run". run_version.go chooses the program, and run_inputs.go runs a batch.
 type runCommand struct {
 	*app
-	input, inputs               string
+	input, inputs, sheet        string
 	log, store, dir             string
 	registry, trustedKeys, asOf string
 	labels, columns             []string
@@ -70,7 +70,8 @@ not be written, 4 if it is not published or not in force, and 7 if it paused at 
 	flags.StringVar(&c.inputs, "inputs", "",
 		"run once for each input in this JSON Lines or CSV `file`, or - for standard input")
 	flags.StringArrayVar(&c.columns, "column", nil,
-		"read a CSV column as `name=type`: text, number, decimal-comma or boolean (repeatable)")
+		"read a column of --inputs as `name=type`: "+inputs.TypeNames+" (repeatable)")
+	flags.StringVar(&c.sheet, "sheet", "", "read the sheet with this `name` from the workbook of --inputs")
 	flags.StringVar(&c.log, "audit-log", "",
 		"append a record to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
 	flags.StringVar(&c.store, "journal", "", "archive the artifact, input, effects and output in this store: "+
@@ -111,8 +112,8 @@ func (c *runCommand) run(ctx context.Context, args []string) error {
 		return usagef("--journal needs --audit-log, whose records name the journals")
 	case (c.restart || c.carryOn) && c.inputs == "":
 		return usagef("--restart and --carry-on are for the batch of --inputs")
-	case c.columns != nil && c.inputs == "":
-		return usagef("--column is for the CSV file of --inputs")
+	case (c.columns != nil || c.sheet != "") && c.inputs == "":
+		return usagef("--column and --sheet are for the CSV file or the workbook of --inputs")
 	}
 	if c.labels != nil && c.log == "" {
 		c.notef("without --audit-log there is no record to put a --label in")

@@ -36,13 +36,14 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 	if isTerminal(c.stdout) {
 		bar.stop() // the results show the progress
 	}
-	var source reprise.Inputs
-	var closeSource func()
+	var opened *inputs.File
 	err = interruptibly(ctx, func() (err error) {
-		source, closeSource, err = inputs.Open(file, inputs.Options{
+		opened, err = inputs.Open(file, inputs.Options{
 			MaxBytes: opts.Limits.InputBytes,
 			Columns:  columns,
-			Declared: program.Header().Inputs,
+			Sheet:    c.sheet,
+			Declared: program.InputType(),
+			Uses:     usesOf(program),
 			Progress: bar.set,
 			Note:     func(note string) { c.notef("%s", note) },
 		})
@@ -51,7 +52,8 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 	if err != nil {
 		return fmt.Errorf("%s: %w", file.Name(), err)
 	}
-	defer closeSource()
+	defer opened.Close()
+	source := opened.Inputs
 	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() && c.log != "" {
 		source = pipedInputs{source, ctx.Done()}
 	}
@@ -71,6 +73,14 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 	})
 	bar.stop()
 	return c.finishBatch(&tally, file.Name(), err)
+}
+
+func usesOf(program *rule.Program) map[string]inputs.Use {
+	uses := map[string]inputs.Use{}
+	for _, name := range program.Header().Inputs {
+		uses[name] = inputs.Use{}
+	}
+	return uses
 }
 
 func (c *runCommand) columnTypes() (map[string]inputs.Type, error) {

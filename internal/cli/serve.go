@@ -180,6 +180,11 @@ func (c *serveCommand) engineOptions(rulePaths []string) (reprise.Options, error
 		return opts, err
 	}
 	opts.Dir = c.dir
+	logger := c.newLogger()
+	opts.Note = func(note string) {
+		withoutCells, _, _ := strings.Cut(note, "\n")
+		logger.Warn("part of a file was skipped", "note", withoutCells)
+	}
 	opts.Protected = slices.Concat(
 		opts.Protected,
 		protectedPaths(c.log, c.store),

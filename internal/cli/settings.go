@@ -40,6 +40,7 @@ func (a *app) ruleOptions() (reprise.Options, error) {
 		},
 		Protected: []string{a.configFile()},
 		Models:    map[string]reprise.Model{},
+		Note:      func(note string) { a.notef("%s", note) },
 	}
 	for _, credential := range cfg.Credentials {
 		opts.Credentials = append(opts.Credentials, reprise.Credential(credential))

@@ -8,7 +8,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/backtest"
-	"github.com/reprise/reprise/internal/lang/sheet"
+	"github.com/reprise/reprise/internal/lang/formula"
 	"github.com/reprise/reprise/internal/text"
 )
 
@@ -95,7 +95,7 @@ func valueCell(v backtest.Value) string {
 // appendCell escapes control characters and formulas. Unlike encoding/csv, it also quotes a cell with a semicolon:
 // some spreadsheets split there, and could take the second half for a formula.
 func appendCell(dst []byte, cell string) []byte {
-	cell = sheet.EscapeFormula(text.Escape(cell))
+	cell = formula.Escape(text.Escape(cell))
 	if !strings.ContainsAny(cell, `,;"`) {
 		return append(dst, cell...)
 	}

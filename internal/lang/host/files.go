@@ -1,10 +1,8 @@
 package host
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -19,7 +17,6 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/lang/bytecode"
-	"github.com/reprise/reprise/internal/lang/sheet"
 	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -51,7 +48,8 @@ type unreadable struct {
 	cause error
 }
 
-func (h *Host) readAs(args value.Value, parse func(text []byte) (value.Value, error)) (value.Value, error) {
+// readBytes reads the file at the path in args, and passes its bytes to parse.
+func (h *Host) readBytes(args value.Value, parse func(data []byte) (value.Value, error)) (value.Value, error) {
 	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
 		info, err := root.Stat(name)
 		switch {
@@ -64,9 +62,17 @@ func (h *Host) readAs(args value.Value, parse func(text []byte) (value.Value, er
 		}
 		heap.Prepare(info.Size())
 		data, err := root.ReadFile(name)
-		if err == nil {
-			data, err = textfile.Decode(data)
+		if err != nil {
+			return value.Value{}, err
 		}
+		return parse(data)
+	})
+}
+
+// readAs is readBytes for a file of text.
+func (h *Host) readAs(args value.Value, parse func(text []byte) (value.Value, error)) (value.Value, error) {
+	return h.readBytes(args, func(data []byte) (value.Value, error) {
+		data, err := textfile.Decode(data)
 		if err != nil {
 			return value.Value{}, err
 		}
@@ -84,45 +90,6 @@ func (h *Host) readText(_ context.Context, args value.Value) (value.Value, error
 func (h *Host) readJSON(_ context.Context, args value.Value) (value.Value, error) {
 	return h.readAs(args, func(text []byte) (value.Value, error) {
 		return value.ParsePacked(value.AsString(text), h.withoutSecrets)
-	})
-}
-
-// cellsPerPack is how many cells of a table are held as values before they are turned into JSON, which is smaller.
-const cellsPerPack = 1 << 14
-
-func (h *Host) readCSV(_ context.Context, args value.Value) (value.Value, error) {
-	return h.readAs(args, func(text []byte) (value.Value, error) {
-		r, err := sheet.NewReader(bytes.NewReader(text), sheet.Key)
-		if errors.Is(err, io.EOF) {
-			return value.List(nil), nil
-		} else if err != nil {
-			return value.Value{}, err
-		}
-		// Each record repeats the keys, so a small file can produce a very large value.
-		size, keysSize := int64(0), int64(len(strings.Join(r.Keys, `"":null,`)))
-		shape := value.NewShape(slices.Sorted(slices.Values(r.Keys)))
-		var packed, rows []value.Value
-		for {
-			cells, _, err := r.Next()
-			if errors.Is(err, io.EOF) {
-				return value.List(append(packed, rows...)), nil
-			} else if err != nil {
-				return value.Value{}, err
-			}
-			size += keysSize
-			if size > 4*h.ResponseBytes {
-				return value.Value{}, h.tooLarge("as records it")
-			}
-			row, fields := shape.Record()
-			for i, cell := range cells {
-				fields[shape.Index(r.Keys[i])] = value.Text(cell)
-			}
-			rows = append(rows, row)
-			if len(rows)*len(fields) >= cellsPerPack {
-				packed = append(packed, value.Pack(h.withoutSecrets(value.List(rows)).Items()...))
-				rows = rows[:0]
-			}
-		}
 	})
 }
 

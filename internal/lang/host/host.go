@@ -27,6 +27,8 @@ type Settings struct {
 	Models      map[string]Model
 	Services    map[string]func(ctx context.Context, request []byte) ([]byte, error)
 	Protected   []string // no rule may write at or under these paths
+	// Note, if set, is told once of each thing that was skipped in a file. Only its first line is free of cells' text.
+	Note func(note string)
 
 	ResponseBytes int64         // default 64 MiB
 	Timeout       time.Duration // default 30 s
@@ -41,6 +43,7 @@ type Host struct {
 	secrets     *redact.Redactor // nil if there are none
 	client      *http.Client
 	frames      map[string]*tape.Frame
+	noted       notes
 }
 
 type handler func(ctx context.Context, args value.Value) (value.Value, error)

@@ -73,7 +73,7 @@ func TestFiles(t *testing.T) {
 	s := tree(t, map[string]string{
 		"d/a.txt": "\uFEFFné\r\n", "d/sub/b.txt": "\xff\xfeh\x00i\x00", "d/c.json": `{"n": 19.990, "big": 9007199254740993}`,
 		"latin.txt": "n\xe9", "bad.json": "{", "huge.json": "1e200", "old.txt": "old", "large.txt": strings.Repeat("x", 501),
-		"t.csv":    "Rates 2027\n\nUnit Price (€)\tName\t#\r\n1.5\t\"a\t\"\"b\"\"\"\r\n\t\t\r\n2\r\n",
+		"t.csv":    "Rates 2027\n\nUnit Price (€)\tName\t#\r\n1.5\t\"a\t\"\"b\"\"\"\t\r\n\t\t\r\n2\t\t7\r\n",
 		"wide.csv": "a,b\n1,2,,\n1,2,3\n", "open.csv": "a,b\n1,\"2\n3,4\n", "twice.csv": "A,a\n1,2\n",
 		"one.csv": "name\nx\ny\n", "none.csv": "\n\n",
 	})
@@ -93,7 +93,7 @@ func TestFiles(t *testing.T) {
 		{`Read JSON from "huge.json" as x`, `error: The result of file.read_json cannot be used…`},
 		{
 			`Read CSV from "t.csv" as x`,
-			`[{"field":null,"name":"a\t\"b\"","unit_price":"1.5"},{"field":null,"name":null,"unit_price":"2"}]`,
+			`[{"field":"","name":"a\t\"b\"","unit_price":"1.5"},{"field":"7","name":"","unit_price":"2"}]`,
 		},
 		{`Read CSV from "one.csv" as x`, `[{"name":"x"},{"name":"y"}]`},
 		{`Read CSV from "none.csv" as x`, `[]`},

@@ -1,4 +1,4 @@
-// Package inputs reads a file of many inputs, as JSON Lines or as CSV. Start at [Open].
+// Package inputs reads a file of many inputs, as JSON Lines, CSV or a workbook. Start at [Open].
 package inputs
 
 import (
@@ -13,6 +13,9 @@ import (
 	"unicode"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/lang/sheet"
+	"github.com/reprise/reprise/internal/lang/types"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/rule"
 )
@@ -20,46 +23,118 @@ import (
 // Options says how to read a file.
 type Options struct {
 	MaxBytes int64           // of one input
-	Columns  map[string]Type // for CSV, by title or key
-	Declared []string        // the keys that the rule reads
-	Note     func(string)    // is called with each warning
+	Sheet    string          // of a workbook
+	Columns  map[string]Type // of a sheet, by heading or key
+
+	// Declared is the type of the rule's input, a record, or nil. Uses has every name that the rule takes from it.
+	// If Uses is nil, the rule may read any column.
+	Declared *types.Type
+	Uses     map[string]Use
+
+	Note     func(string) // is called with each warning
 	Progress func(done, total int64)
 }
 
-// Open starts to read file. Each input's number is its line. Call closer before closing the file.
-func Open(file *os.File, opts Options) (_ reprise.Inputs, closer func(), err error) {
+// Use is what a rule does with a name that has no declared type.
+type Use struct {
+	ComparedWithBoolean bool
+	ComparedWithText    bool
+}
+
+// File is an open file of inputs. Each input's number is its line.
+type File struct {
+	reprise.Inputs
+	// Table describes a CSV file or a workbook. It is nil for JSON Lines.
+	Table *Table
+
+	spool *spool.File // holds a stream that has to be read twice
+}
+
+// Close releases what f holds. It does not close the underlying file.
+func (f *File) Close() {
+	if f.spool != nil {
+		f.spool.Close()
+	}
+}
+
+// Open starts to read file. It reads all of a sheet first, so that no row of an unusable one is run.
+func Open(file *os.File, opts Options) (*File, error) {
 	if opts.Note == nil {
 		opts.Note = func(string) {}
 	}
 	info, err := file.Stat()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	counted := &counter{Reader: file, total: info.Size(), report: opts.Progress}
-	in := bufio.NewReaderSize(textfile.NewReader(counted), 256<<10)
+	var head bytes.Buffer
+	watched := &watcher{Reader: counted, seen: &head}
+	in := bufio.NewReaderSize(textfile.NewReader(watched), 256<<10)
 	lines := &jsonLines{in: in, maxBytes: opts.MaxBytes, seekable: info.Mode().IsRegular()}
 	first, err := lines.firstText()
 	if err != nil && !errors.Is(err, io.EOF) {
-		return nil, nil, err
+		return nil, err
 	}
-	isJSON, err := isJSONLines(first, strings.ToLower(filepath.Ext(file.Name())))
-	switch {
-	case err != nil:
-		return nil, nil, err
-	case isJSON && len(opts.Columns) > 0:
-		return nil, nil, errors.New("it is JSON Lines, which has no columns to give a type")
-	case isJSON:
-		opts.noteMisspelt(KeysOf(first))
-		return lines, func() {}, nil
-	case !lines.seekable:
-		return spoolCSV(in, opts)
+	watched.seen = nil
+	if !sheet.IsWorkbook(head.Bytes()) {
+		isJSON, err := isJSONLines(first, strings.ToLower(filepath.Ext(file.Name())))
+		switch {
+		case err != nil:
+			return nil, err
+		case isJSON && (len(opts.Columns) > 0 || opts.Sheet != ""):
+			return nil, errors.New("it is JSON Lines, which has no sheets, and no columns to give a type")
+		case isJSON:
+			return &File{Inputs: lines}, nil
+		}
 	}
-	rewind := func() (io.Reader, error) {
+	f := new(File)
+	mark := byteOrderMark(head.Bytes())
+	if !lines.seekable {
+		if f.spool, err = spool.Copy(io.MultiReader(&head, file)); err != nil {
+			return nil, err
+		}
+		file = f.spool.File
+		counted.Reader = file
+	}
+	f.Table, err = openTable(func() (io.Reader, error) {
 		_, err := file.Seek(0, io.SeekStart)
 		counted.done = 0
-		return textfile.NewReader(counted), err
+		return counted, err
+	}, opts)
+	if err != nil {
+		f.Close()
+		return nil, err
 	}
-	return openCSV(rewind, opts, func() {})
+	f.Table.Mark = mark
+	f.Inputs = f.Table
+	return f, nil
+}
+
+// byteOrderMark returns the mark that a file starts with, or "".
+func byteOrderMark(start []byte) string {
+	for _, mark := range []string{MarkUTF8, "\xff\xfe", "\xfe\xff"} {
+		if bytes.HasPrefix(start, []byte(mark)) {
+			return mark
+		}
+	}
+	return ""
+}
+
+// MarkUTF8 is the byte-order mark of UTF-8.
+const MarkUTF8 = "\ufeff"
+
+// A watcher keeps the bytes that were read to tell a file's kind, since a pipe cannot give them again.
+type watcher struct {
+	io.Reader
+	seen *bytes.Buffer // nil once the kind is known
+}
+
+func (w *watcher) Read(p []byte) (int, error) {
+	n, err := w.Reader.Read(p)
+	if w.seen != nil {
+		w.seen.Write(p[:n])
+	}
+	return n, err
 }
 
 // isJSONLines tells JSON Lines from CSV by a file's first line and its extension. It fails if the file is neither.
@@ -80,10 +155,7 @@ func isJSONLines(first []byte, extension string) (bool, error) {
 
 // notText returns the error for a binary file, with advice that suits its extension.
 func notText(extension string) error {
-	switch extension {
-	case ".xlsx", ".xlsm", ".xls", ".ods", ".zip":
-		return errors.New("it is a workbook or an archive; save the sheet as CSV")
-	case ".gz":
+	if extension == ".gz" {
 		return errors.New("it is compressed; pipe it through gunzip, to --inputs -")
 	}
 	return errors.New("it is not UTF-8 text, nor UTF-16 with a byte-order mark; save it as CSV or JSON Lines, in UTF-8")

@@ -46,10 +46,3 @@ func Compare(declared, given []string) (misspelt, absent []string) {
 	}
 	return misspelt, absent
 }
-
-func (o *Options) noteMisspelt(given []string) {
-	misspelt, _ := Compare(o.Declared, given)
-	for _, note := range misspelt {
-		o.Note(note)
-	}
-}

@@ -2,216 +2,174 @@ package sheet
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
-	"strings"
 	"unicode/utf8"
-
-	"github.com/reprise/reprise/internal/value"
 )
 
-// Reader reads the rows of a table.
-type Reader struct {
-	Keys      []string // one for each column, all different
-	Separator rune
-	Titled    bool // rows above the header were taken for a title
-
-	csv *csv.Reader
-}
+// ErrEmpty is the error for a file that has only blank rows.
+var ErrEmpty = errors.New("it has no header")
 
 // RowError is one row that cannot be used. The rows after it can still be read.
 type RowError struct {
 	Line   int
-	Reason string
+	Reason string // it continues a sentence that starts with "the row"
 }
 
 func (e *RowError) Error() string { return fmt.Sprintf("the row on line %d %s", e.Line, e.Reason) }
 
-var notInKey = regexp.MustCompile(`[^\pL\pM\p{Nd}_]+`)
-
-// Key returns the key that a rule knows a column by.
-func Key(title string) string {
-	return cmp.Or(strings.Trim(notInKey.ReplaceAllString(strings.ToLower(title), "_"), "_"), "field")
+// A source gives the rows of a file that are not blank, with as many cells as each has. A row is valid until the next
+// call. The error is io.EOF at the end, and may be a *RowError.
+type source interface {
+	next() (Row, error)
 }
 
-// headBytes is how much of a file is looked at to find its header.
-const headBytes = 256 << 10
+// Reader reads the rows of a table, one at a time.
+type Reader struct {
+	Header
 
-// NewReader reads text up to its header, and names each column by key. It returns
-// io.EOF if there are only blank rows.
-func NewReader(text io.Reader, key func(title string) string) (*Reader, error) {
-	in := bufio.NewReaderSize(text, headBytes)
-	head, err := in.Peek(headBytes)
+	opts      Options
+	source    source
+	positions []int  // of each key's column in the file
+	spacers   []int  // columns within the table that have no heading and are expected to be blank
+	width     int    // of the header, with its spacers
+	cells     []Cell // reused for every row
+}
+
+// NewReader reads a file up to its header. It tells a workbook from CSV by the first bytes. CSV is streamed, and a
+// workbook is held in memory.
+func NewReader(file io.Reader, opts Options) (*Reader, error) {
+	opts.MaxBytes = cmp.Or(opts.MaxBytes, 64<<20)
+	if opts.Key == nil {
+		opts.Key = Key
+	}
+	in := bufio.NewReader(file)
+	start, err := in.Peek(SignatureBytes)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	if !bytes.Contains(head, []byte("\n")) && bytes.Contains(bytes.TrimRight(head, "\r"), []byte("\r")) {
-		return nil, errors.New("its lines end in a bare carriage return; save it with LF or CRLF line ends")
+	r := &Reader{opts: opts}
+	open := r.openCSV
+	if IsWorkbook(start) {
+		open = r.openWorkbook
 	}
-	l, err := layoutOf(head)
+	place, err := open(in, newHeadings(opts))
 	if err != nil {
 		return nil, err
 	}
-	r := &Reader{Separator: l.separator, csv: newCSV(in, l.separator)}
-	var titles []string
-	for range l.above + 1 {
-		r.Titled = r.Titled || err != nil || filled(titles) > 0
-		titles, err = r.csv.Read()
-		if errors.Is(err, io.EOF) {
-			return nil, err
-		}
-	}
-	if err != nil {
-		return nil, explain(err)
-	}
-	// If the header is written "a, b, c", the spaces are part of the separator, in every row.
-	if named := trimBlank(titles); len(named) > 1 && l.separator != '\t' {
-		unspaced := func(title string) bool { return !strings.HasPrefix(title, " ") }
-		r.csv.TrimLeadingSpace = !slices.ContainsFunc(named[1:], unspaced)
-	}
-	columns := map[string]int{}
-	for i, title := range trimBlank(titles) {
-		k := key(title)
-		if first, taken := columns[k]; taken {
-			return nil, fmt.Errorf("columns %d and %d would both be called %q; rename one", first+1, i+1, k)
-		}
-		r.Keys = append(r.Keys, k)
-		columns[k] = i
-	}
-	if r.Keys == nil {
-		return nil, io.EOF
+	if err := r.readHeader(place); err != nil {
+		return nil, err
 	}
 	return r, nil
 }
 
-func newCSV(r io.Reader, separator rune) *csv.Reader {
-	c := csv.NewReader(r)
-	c.Comma = separator
-	c.FieldsPerRecord = -1
-	return c
+// limit words a limit on size for a message.
+func (o *Options) limit(times int64) string {
+	switch size := fmt.Sprintf("%d bytes", times*o.MaxBytes); {
+	case o.Limit == "":
+		return size
+	case times == 1:
+		return fmt.Sprintf("%s (%s)", size, o.Limit)
+	default:
+		return fmt.Sprintf("%s (%d times %s)", size, times, o.Limit)
+	}
 }
 
-func isBlank(cell string) bool { return strings.TrimSpace(cell) == "" }
-
-func trimBlank(cells []string) []string {
-	for len(cells) > 0 && isBlank(cells[len(cells)-1]) {
-		cells = cells[:len(cells)-1]
-	}
-	return cells
-}
-
-func filled(cells []string) int { return len(slices.DeleteFunc(slices.Clone(cells), isBlank)) }
-
-// A layout is how a file would be read with one separator.
-type layout struct {
-	separator rune
-	above     int // rows above the header
-	width     int // of the header
-	agreeing  int // rows just below it that have as many cells
-}
-
-// layoutOf finds the separator that splits the header. Where several split some
-// row, as a comma does in a title, the one that the rows below agree with wins.
-func layoutOf(head []byte) (layout, error) {
-	var layouts []layout
-	for _, separator := range ",;\t" {
-		layouts = append(layouts, layoutWith(head, separator))
-	}
-	rank := func(a, b layout) int {
-		return cmp.Or(min(b.width, 2)-min(a.width, 2), b.agreeing-a.agreeing, b.width-a.width)
-	}
-	slices.SortStableFunc(layouts, rank)
-	if best, next := layouts[0], layouts[1]; best.width > 1 && rank(best, next) == 0 {
-		return best, fmt.Errorf("both %q and %q split its header; quote the cells that hold one of them",
-			best.separator, next.separator)
-	}
-	return layouts[0], nil
-}
-
-func layoutWith(head []byte, separator rune) layout {
-	const titleRows, sampleRows = 10, 10
-	var rows []sampleRow
-	c := newCSV(bytes.NewReader(head), separator)
-	for number := 0; len(rows) <= titleRows+sampleRows; number++ {
-		cells, err := c.Read()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			rows = append(rows, sampleRow{number, nil, 1})
-		} else if n := filled(cells); n > 0 {
-			rows = append(rows, sampleRow{number, cells, n})
+// readHeader skips the rows above the header, and names the columns.
+func (r *Reader) readHeader(place headerPlace) error {
+	var header Row
+	for header.Line < place.row.Line {
+		var err error
+		header, err = r.source.next()
+		if _, oneRow := errors.AsType[*RowError](err); err != nil && (!oneRow || header.Line >= place.row.Line) {
+			return err
 		}
 	}
-	if rows == nil {
-		return layout{separator: separator}
+	if note := place.note(); note != "" {
+		r.Notes = append(r.Notes, note)
 	}
-	wide := slices.IndexFunc(rows, func(r sampleRow) bool { return r.filled > 1 })
-	if wide > 0 && wide <= titleRows && headsTable(rows[wide:]) {
-		rows = rows[wide:]
-	}
-	l := layout{separator: separator, above: rows[0].number, width: max(len(trimBlank(rows[0].cells)), 1)}
-	for _, r := range rows[1:min(len(rows), 1+sampleRows)] {
-		if l.width > 1 && len(r.cells) == len(rows[0].cells) {
-			l.agreeing++
+	r.width = header.width()
+	names := newHeadings(r.opts)
+	taken := map[string]int{}
+	for i, cell := range header.Cells[:r.width] {
+		title := cell.Trimmed()
+		switch {
+		case title == "" && place.isBlankBelow(i):
+			r.spacers = append(r.spacers, i)
+			continue
+		case title != "" && cell.Problem != "":
+			return errors.New("in the header, " + cell.Problem)
+		case !utf8.ValidString(title):
+			return &RowError{header.Line, notUTF8}
 		}
+		key := names.key(title)
+		if first, twice := taken[key]; twice && title == "" {
+			return fmt.Errorf("columns %d and %d have no heading on line %d; give each one", first+1, i+1, header.Line)
+		} else if twice {
+			return fmt.Errorf("columns %d and %d would both be called %q; rename one", first+1, i+1, key)
+		}
+		taken[key] = i
+		r.Keys = append(r.Keys, key)
+		r.Titles = append(r.Titles, title)
+		r.positions = append(r.positions, i)
 	}
-	return l
+	if r.width == 1 {
+		r.Separator = 0
+	}
+	r.cells = make([]Cell, len(r.Keys))
+	return nil
 }
 
-type sampleRow struct {
-	number int
-	cells  []string
-	filled int
-}
+const notUTF8 = "is not UTF-8 text; save the file as UTF-8"
 
-// headsTable reports whether the first of rows is a header under a title. If not, it is
-// a stray "Smith, John" in a table of one column, and the rows above it are data.
-func headsTable(rows []sampleRow) bool {
-	wide := 0
-	for _, r := range rows[1:] {
-		if len(r.cells) > 1 {
-			wide++
+// Next returns the next row that is not blank, which is valid until the next call. At the end it returns io.EOF.
+// With a [*RowError], the row has whatever cells could be read.
+func (r *Reader) Next() (Row, error) {
+	row, err := r.source.next()
+	if err == nil {
+		if reason := r.fault(row); reason != "" {
+			err = &RowError{row.Line, reason}
 		}
 	}
-	return wide > 0 && 2*wide >= len(rows)-1 && !value.SpellsNumber(strings.TrimSpace(rows[0].cells[0]))
+	if r.spacers != nil || len(row.Cells) != len(r.Keys) {
+		for i, position := range r.positions {
+			r.cells[i] = row.at(position)
+		}
+		row.Cells = r.cells
+	}
+	return row, err
 }
 
-func explain(err error) error {
-	bad, ok := errors.AsType[*csv.ParseError](err)
-	switch {
-	case !ok:
-		return err
-	case errors.Is(bad.Err, csv.ErrBareQuote):
-		return &RowError{bad.StartLine, "has a quote inside a cell that is not quoted; quote the cell and double the quote"}
+// fault says why a row cannot be used, or returns "".
+func (r *Reader) fault(row Row) string {
+	separator := cmp.Or(r.Separator, ',')
+	switch width := row.width(); {
+	case row.hidden:
+		return "is hidden, by hand or by a filter; show it if it should count, and delete it if not"
+	case width > r.width && r.Workbook:
+		return fmt.Sprintf("has a value in %s, which is under no heading", cellName(width-1, row.Line))
+	case width > r.width:
+		return fmt.Sprintf("has %d cells, but the header has %d; a cell that holds %q must be quoted",
+			width, r.width, separator)
+	case len(row.Cells) < r.width && len(row.Cells) == 1 && !isFigure(row.Cells[0]):
+		return fmt.Sprintf("has only 1 of the header's %d cells, %s; delete it if it is a note",
+			r.width, row.excerpt())
+	case len(row.Cells) < r.width:
+		// Nothing shows which cell is missing, and the file may have been cut in the middle of a number.
+		return fmt.Sprintf("has only %d of the header's %d cells; an empty cell still needs its %q",
+			len(row.Cells), r.width, separator)
 	}
-	// The open quote may have consumed later rows, so reading cannot continue.
-	return fmt.Errorf("the row on line %d has a quote that is not closed, or text after a closing quote", bad.StartLine)
-}
-
-// Next returns the next row that is not blank, with at most a cell for each key,
-// and the line that it starts on. At the end it returns io.EOF.
-func (r *Reader) Next() (cells []string, line int, err error) {
-	for len(trimBlank(cells)) == 0 {
-		if cells, err = r.csv.Read(); err != nil {
-			return nil, 0, explain(err)
+	for _, i := range r.spacers {
+		if !row.Cells[i].isBlank() {
+			return fmt.Sprintf("has a value in column %d, which has no heading", i+1)
 		}
 	}
-	line, _ = r.csv.FieldPos(0)
-	if n := len(trimBlank(cells)); n > len(r.Keys) {
-		return nil, line, &RowError{
-			line,
-			fmt.Sprintf("has %d cells, but the header has %d; a cell that holds %q must be quoted",
-				n, len(r.Keys), r.Separator),
+	for i := range row.Cells {
+		if !utf8.ValidString(row.Cells[i].Text) {
+			return notUTF8
 		}
 	}
-	if slices.ContainsFunc(cells, func(cell string) bool { return !utf8.ValidString(cell) }) {
-		return nil, line, &RowError{line, "is not UTF-8 text; save the file as UTF-8"}
-	}
-	return cells[:min(len(cells), len(r.Keys))], line, nil
+	return ""
 }

@@ -3,7 +3,7 @@ package vm
 import (
 	"strings"
 
-	"github.com/reprise/reprise/internal/lang/sheet"
+	"github.com/reprise/reprise/internal/lang/formula"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -76,7 +76,7 @@ func (m *Machine) exportCSV(v value.Value) value.Value {
 }
 
 func (m *Machine) cell(v value.Value) string {
-	s := sheet.EscapeFormula(m.eachCharacter(m.text(v)))
+	s := formula.Escape(m.eachCharacter(m.text(v)))
 	if strings.ContainsAny(s, ",\"\r\n") {
 		return `"` + strings.ReplaceAll(s, `"`, `""`) + `"`
 	}
