@@ -15,7 +15,6 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
-	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/lang/vm"
 )
 
@@ -121,9 +120,6 @@ func (p *Program) Header() Header {
 	}
 	return h
 }
-
-// InputType returns a record of the inputs that have a type. The caller must not change it.
-func (p *Program) InputType() *types.Type { return p.artifact.InputType() }
 
 // Source is one of a program's files. The first is the main file.
 type Source struct {

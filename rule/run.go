@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
@@ -137,7 +138,9 @@ func (r *Runner) run(ctx context.Context, input value.Value) (*Result, error) {
 		}
 		r.machine = r.machine.Fresh()
 	}
-	if err != nil {
+	if misfit, ok := errors.AsType[*types.Misfit](err); ok {
+		return nil, &InputError{misfit}
+	} else if err != nil {
 		return nil, err
 	}
 	result.fill(r.program, ended, r.inputBytes)

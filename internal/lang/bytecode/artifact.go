@@ -3,6 +3,9 @@
 package bytecode
 
 import (
+	"strings"
+
+	"github.com/reprise/reprise/internal/lang/calendar"
 	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -20,6 +23,7 @@ type Artifact struct {
 	Constants   []value.Value
 	Code        []Instruction
 	Probes      []Probe
+	Zones       []*calendar.Zone
 }
 
 // LastError is the variable that a caught error is put in. It is always register 0.
@@ -78,10 +82,22 @@ type Variable struct {
 	Bound    bool   `json:"bound,omitzero"`    // the program gives it a value
 	Declared bool   `json:"declared,omitzero"` // the input may give it a value
 	Answer   bool   `json:"answer,omitzero"`   // a checkpoint asks for it
+	Local    bool   `json:"local,omitzero"`    // it belongs to a function, and its key is FUNCTION.NAME
 
 	// Type is that of a declared input, or nil if it may be anything.
 	Type *types.Type `json:"type,omitzero"`
 }
+
+// Name returns the key by which the source knows v.
+func (v Variable) Name() string {
+	if _, name, ok := strings.Cut(v.Key, "."); ok && v.Local {
+		return name
+	}
+	return v.Key
+}
+
+// IsInput reports whether the input may give v its value.
+func (v Variable) IsInput() bool { return v.Declared || !v.Bound }
 
 // InputType returns a record of the inputs that have a type, in the order declared.
 func (a *Artifact) InputType() *types.Type {

@@ -43,6 +43,9 @@ func (a *Artifact) Check() error {
 		}
 		seen[v.Key] = true
 	}
+	if err := a.checkParts(); err != nil {
+		return err
+	}
 	keyLists := map[int32]bool{}
 	for pc, in := range a.Code {
 		if in.Line < 0 || in.Line > lines || !a.isTarget(in.Catch) || !a.validOperands(in, keyLists) {
@@ -52,6 +55,27 @@ func (a *Artifact) Check() error {
 	for i, p := range a.Probes {
 		if p.Line < 1 || p.Line > lines || !a.validProbe(p) {
 			return fmt.Errorf("probe %d is out of range", i)
+		}
+	}
+	return nil
+}
+
+// checkParts verifies the types and zones.
+func (a *Artifact) checkParts() error {
+	for _, v := range a.Variables {
+		if v.Type == nil {
+			continue
+		}
+		if err := v.Type.Validate(); err != nil {
+			return fmt.Errorf("the type of %.40q: %w", v.Key, err)
+		}
+		if !v.Declared || v.Local {
+			return fmt.Errorf("%.40q has a type, and is not an input", v.Key)
+		}
+	}
+	for _, z := range a.Zones {
+		if err := z.Validate(); err != nil {
+			return err
 		}
 	}
 	return nil
@@ -93,7 +117,13 @@ func (a *Artifact) validOperands(in Instruction, keyLists map[int32]bool) bool {
 			return false
 		}
 	}
-	return in.Op != MakeRecord || a.Constant(in.Operands[1]).Len() == len(in.Operands)-2
+	switch in.Op {
+	case MakeRecord:
+		return a.Constant(in.Operands[1]).Len() == len(in.Operands)-2
+	case Part:
+		return slices.Contains(Parts, a.Constant(in.Operands[2]).Text())
+	}
+	return true
 }
 
 func isKeyList(v value.Value) bool {

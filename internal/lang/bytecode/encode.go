@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/reprise/reprise/internal/lang/calendar"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -23,18 +24,19 @@ var ErrNewer = errors.New("it was made by a newer version of reprise; upgrade to
 
 // stored is an artifact as JSON. Code, Lines and Catches run in parallel.
 type stored struct {
-	Format         int            `json:"format"`
-	Kind           string         `json:"kind"`
-	InstructionSet int            `json:"instruction_set"`
-	Header         Header         `json:"header"`
-	Files          []File         `json:"files"`
-	Variables      []Variable     `json:"variables"`
-	Temporaries    int            `json:"temporaries"`
-	Constants      jsontext.Value `json:"constants"`
-	Code           []string       `json:"code"`
-	Lines          []Line         `json:"lines"`
-	Catches        []int32        `json:"catches"`
-	Probes         []Probe        `json:"probes"`
+	Format         int              `json:"format"`
+	Kind           string           `json:"kind"`
+	InstructionSet int              `json:"instruction_set"`
+	Header         Header           `json:"header"`
+	Files          []File           `json:"files"`
+	Variables      []Variable       `json:"variables"`
+	Temporaries    int              `json:"temporaries"`
+	Constants      jsontext.Value   `json:"constants"`
+	Code           []string         `json:"code"`
+	Lines          []Line           `json:"lines"`
+	Catches        []int32          `json:"catches"`
+	Probes         []Probe          `json:"probes"`
+	Zones          []*calendar.Zone `json:"zones,omitempty"`
 }
 
 // Encode returns a's one stored form, which is canonical JSON.
@@ -49,6 +51,7 @@ func (a *Artifact) Encode() ([]byte, error) {
 		Temporaries:    a.Temporaries,
 		Constants:      value.AppendJSON(nil, value.List(a.Constants)),
 		Probes:         a.Probes,
+		Zones:          a.Zones,
 	}
 	var text []byte
 	for _, in := range a.Code {
@@ -127,6 +130,7 @@ func (s *stored) artifact() (*Artifact, error) {
 		Constants:      constants.Items(),
 		Code:           make([]Instruction, len(s.Code)),
 		Probes:         s.Probes,
+		Zones:          s.Zones,
 	}
 	for pc, text := range s.Code {
 		words := strings.Split(text, " ")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"reflect"
+	"slices"
 	"strings"
 )
 
@@ -31,6 +32,7 @@ type feature struct{ kind, name string }
 const (
 	opFeature         = "op"
 	headerFeature     = "header member"
+	memberFeature     = "member"
 	permissionFeature = "permission"
 )
 
@@ -47,6 +49,9 @@ func indexFeatures(sets []instructionSet) *featureIndex {
 		for _, name := range set.header {
 			index.firstSet[feature{headerFeature, name}] = number
 		}
+		for _, name := range set.members {
+			index.firstSet[feature{memberFeature, name}] = number
+		}
 		for _, kind := range set.permissions {
 			index.firstSet[feature{permissionFeature, string(kind)}] = number
 		}
@@ -60,8 +65,8 @@ func (x *featureIndex) addOp(op Op, info opInfo) {
 	x.firstSet[feature{opFeature, info.name}] = info.set
 }
 
-// LowestInstructionSet returns the lowest set that has everything that a uses. The compiler declares that set,
-// so that a rule's hash does not change when a set is added, and older builds can run what they understand.
+// LowestInstructionSet returns the lowest set that has everything that a uses. The compiler declares that set or
+// [StrictSet], so that a rule's hash does not change when a set is added, and older builds can run what they understand.
 func (a *Artifact) LowestInstructionSet() int {
 	lowest := 1
 	for used := range a.usedFeatures() {
@@ -99,6 +104,11 @@ func (a *Artifact) usedFeatures() iter.Seq[feature] {
 				return
 			}
 		}
+		for _, name := range a.optionalMembers() {
+			if !yield(feature{memberFeature, name}) {
+				return
+			}
+		}
 		var seen [NumOps]bool
 		for _, in := range a.Code {
 			if !seen[in.Op] && !yield(feature{opFeature, in.Op.String()}) {
@@ -107,4 +117,17 @@ func (a *Artifact) usedFeatures() iter.Seq[feature] {
 			seen[in.Op] = true
 		}
 	}
+}
+
+// optionalMembers returns the stored names of the members that a has and that not every instruction set does.
+func (a *Artifact) optionalMembers() (names []string) {
+	note := func(name string, used bool) {
+		if used {
+			names = append(names, name)
+		}
+	}
+	note("type", slices.ContainsFunc(a.Variables, func(v Variable) bool { return v.Type != nil }))
+	note("local", slices.ContainsFunc(a.Variables, func(v Variable) bool { return v.Local }))
+	note("zones", a.Zones != nil)
+	return names
 }

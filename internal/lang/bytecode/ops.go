@@ -25,12 +25,15 @@ const (
 	Respond               // end the run with the response A
 	Fail                  // raise an error whose message is A
 	Finish                // end the run with its variables
+	Unset                 // A = nil, as a name that has not been assigned
 
 	// Lists and records in registers.
 
 	MakeList   // A = a list of the other operands
 	MakeRecord // A = a record with the keys B and the other operands
 	Field      // A = field C of B, or nil
+	FieldIfAny // A = field C of B, or nil even if B is not a record
+	Part       // A = field C of the record B, or that one of Parts of the date or number B
 	SetField   // A = B with D at the path of keys C
 	Append     // add B to the end of the list in A
 	Pop        // B = the last element of the list in A, which is removed from it
@@ -76,32 +79,35 @@ const (
 
 	// Lists and records.
 
-	Count        // A = the number of elements of B
-	First        // A = the first element of B
-	Last         // A = the last element of B
-	Item         // A = element B of C, from 1
-	Slice        // A = elements C to D of B
-	Take         // A = the first B elements of C
-	Drop         // A = C without its first B elements
-	Sum          // A = the sum of B
-	Average      // A = the mean of B
-	Minimum      // A = the least element of B
-	Maximum      // A = the greatest element of B
-	Sort         // A = B in the order of the keys C
-	Reverse      // A = B, last element first
-	Unique       // A = the first occurrences in B
-	Flatten      // A = B with each element that is a list replaced by its elements
-	Union        // A = what is in B or C
-	Intersection // A = what is in B and in C
-	Difference   // A = what is in B and not in C
-	Zip          // A = the elements of B and C in pairs
-	Chunk        // A = B in lists of C
-	Group        // A = the elements of B in lists, by their field C
-	Index        // A = the last element of B for each value of the field C
-	Keys         // A = the keys of B
-	Values       // A = the values of B
-	Entries      // A = the keys and values of B
-	ValueOf      // A = field "value" of the record B, or else B
+	Count          // A = the number of elements of B
+	First          // A = the first element of B
+	Last           // A = the last element of B
+	Item           // A = element B of C, from 1
+	Slice          // A = elements C to D of B
+	Take           // A = the first B elements of C
+	Drop           // A = C without its first B elements
+	Sum            // A = the sum of B
+	Average        // A = the mean of B
+	Minimum        // A = the least element of B
+	Maximum        // A = the greatest element of B
+	Sort           // A = B in the order of the keys C
+	SortDescending // A = B in the reverse order of the keys C, with equal keys in their own order
+	Range          // A = the whole numbers from B to C
+	Get            // A = the field of C whose key is B; if there is none, nil, or an error if D
+	Reverse        // A = B, last element first
+	Unique         // A = the first occurrences in B
+	Flatten        // A = B with each element that is a list replaced by its elements
+	Union          // A = what is in B or C
+	Intersection   // A = what is in B and in C
+	Difference     // A = what is in B and not in C
+	Zip            // A = the elements of B and C in pairs
+	Chunk          // A = B in lists of C
+	Group          // A = the elements of B in lists, by their field C
+	Index          // A = the last element of B for each value of the field C
+	Keys           // A = the keys of B
+	Values         // A = the values of B
+	Entries        // A = the keys and values of B
+	ValueOf        // A = field "value" of the record B, or else B
 
 	// Text. Operands are taken in their text form.
 
@@ -133,13 +139,19 @@ const (
 
 	// Dates.
 
-	Date         // A = the date or time B as YYYY-MM-DD
-	AddDays      // A = the date B days after C
-	AddMonths    // A = the date B months after C
-	AddYears     // A = the date B years after C
-	DaysBetween  // A = the days from B to C
-	YearsBetween // A = the whole years from B to C
-	BusinessDays // A = the weekdays from B to C
+	Date                 // A = the date or time B as YYYY-MM-DD
+	AddDays              // A = the date B days after C
+	AddMonths            // A = the date B months after C
+	AddYears             // A = the date B years after C
+	DaysBetween          // A = the days from B to C
+	YearsBetween         // A = the whole years from B to C
+	BusinessDays         // A = the weekdays from B to C
+	BusinessDaysSkipping // A = the weekdays from B to C that are not in the list D
+	AddBusinessDays      // A = the date B business days after C, with the holidays D
+	MonthsBetween        // A = the whole months from B to C
+	MonthStart           // A = the first day of B's month
+	MonthEnd             // A = the last day of B's month
+	DateInZone           // A = the date in the zone C at the time B
 
 	// Formatting for Export.
 
@@ -156,6 +168,7 @@ const (
 	ReadText    // A = the text of the file B
 	ReadJSON    // A = the value in the file B
 	ReadCSV     // A = the rows of the file B
+	ReadSheet   // A = the rows of the file B, with the layout C
 	WriteFile   // A = nil; write C's text form to the file B
 	AppendFile  // A = nil; append C's text form to the file B
 	FileExists  // A = whether B exists
@@ -192,6 +205,12 @@ const (
 
 // IsFunction reports whether o has the form A = f(B, C, D).
 func (o Op) IsFunction() bool { return o >= Add }
+
+// ReadsField reports whether o has the form A = field C of B.
+func (o Op) ReadsField() bool { return o == Field || o == FieldIfAny || o == Part }
+
+// Parts are the names that Part computes for a date or a number.
+var Parts = []string{"year", "month", "day", "weekday", "floor", "ceiling"}
 
 // IsEffect reports whether o calls the outside.
 func (o Op) IsEffect() bool { return features.ops[o].isEffect }

@@ -7,6 +7,7 @@ type instructionSet struct {
 	ops         []opRow
 	effects     []effectRow
 	header      []string // the stored names of the members of [Header]
+	members     []string // the stored names of the members that an artifact or a variable may lack
 	permissions []PermissionKind
 }
 
@@ -28,6 +29,10 @@ const noPermission PermissionKind = ""
 // LastReleasedSet is the newest instruction set that is in a release, and so is frozen. A later set is unreleased
 // and may still change. Package compat requires a stored run for every op of a released set.
 const LastReleasedSet = 1
+
+// StrictSet is the first instruction set in which a slip stops the run. It changes what the older ops do with a
+// value that is missing or of the wrong kind, so the compiler never declares an earlier set.
+const StrictSet = 2
 
 // instructionSets says in which set each op and each header feature first appears. A built-in is an op, or a
 // loop that the compiler makes of ops. The compiler's choice of a set and the loader's check both follow from
@@ -177,7 +182,23 @@ var instructionSets = []instructionSet{
 		},
 	},
 	2: { // unreleased; see LastReleasedSet
+		members: []string{"type", "local", "zones"},
+		ops: []opRow{
+			{Unset, "unset", "w"},
+			{FieldIfAny, "field_if_any", "wrt"},
+			{Part, "part", "wrt"},
+			{SortDescending, "sort_descending", "wrr"},
+			{Range, "range", "wrr"},
+			{Get, "get", "wrrr"},
+			{BusinessDaysSkipping, "business_days_skipping", "wrrr"},
+			{AddBusinessDays, "add_business_days", "wrrr"},
+			{MonthsBetween, "months_between", "wrr"},
+			{MonthStart, "month_start", "wr"},
+			{MonthEnd, "month_end", "wr"},
+			{DateInZone, "date_in_zone", "wrr"},
+		},
 		effects: []effectRow{
+			{ReadSheet, "read_sheet", "wrr", MayRead},
 			{Pause, "pause", "wrkt*", noPermission},
 		},
 	},

@@ -63,24 +63,25 @@ func (e *Misfit) walk(t *Type, v value.Value, at value.Path) {
 		}
 	default:
 		for _, f := range t.Fields {
-			e.walkField(t, f, v, at.Key(f.Key))
+			e.CheckField(v, at, f, t.misspelling)
 		}
 	}
 }
 
-func (e *Misfit) walkField(t *Type, f Field, record value.Value, at value.Path) {
+// CheckField adds the problems of one field of the record at a path. A field with no type may be anything, or absent.
+// misspelling returns the key of a record that is a slip for an absent one, or "".
+func (e *Misfit) CheckField(record value.Value, at value.Path, f Field, misspelling func(string, *value.Shape) string) {
+	at = at.Key(f.Key)
 	if v, present := record.Get(f.Key); present {
-		e.walk(f.Type, v, at)
-	} else if given := t.misspelling(f.Key, record.Shape()); given != "" {
-		e.add(at, func() string { return MisspeltKey(given) })
-	} else if !f.Type.Optional {
+		if f.Type != nil {
+			e.walk(f.Type, v, at)
+		}
+	} else if given := misspelling(f.Key, record.Shape()); given != "" {
+		const message = "is missing, but there is a key %q: correct that key or, if it is something else, declare it too"
+		e.add(at, func() string { return fmt.Sprintf(message, given) })
+	} else if f.Type != nil && !f.Type.Optional {
 		e.add(at, func() string { return "is missing, and must be " + f.Type.Noun() })
 	}
-}
-
-// MisspeltKey is the message for a key that is absent while one that looks like it, given, is present.
-func MisspeltKey(given string) string {
-	return fmt.Sprintf("is missing, but there is a key %q: correct that, or give both if they are different things", given)
 }
 
 // Noun returns t as a phrase for a message, such as "a whole number from 1 to 9".

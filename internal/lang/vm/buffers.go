@@ -26,7 +26,9 @@ func (m *Machine) append(register uint32, x value.Value) {
 	b := &m.buffers[register]
 	copied := int64(0)
 	if !b.holds(list) {
-		copied = int64(len(m.list(*list)))
+		if !list.IsNil() || isMissing(*list) {
+			copied = int64(len(m.list(*list)))
+		}
 		b.items = nil
 		b.shared = 0
 	}

@@ -25,11 +25,18 @@ func (m *Machine) atMost(a, b value.Value) bool {
 }
 
 func (m *Machine) has(items []value.Value, x value.Value) bool {
-	for _, item := range items {
+	spelling := -1
+	for i, item := range items {
 		m.charge(1)
 		if m.equal(item, x) {
 			return true
 		}
+		if spelling < 0 && item.Kind() != x.Kind() && m.spellEachOther(item, x) {
+			spelling = i
+		}
+	}
+	if spelling >= 0 {
+		m.raiseNumberAndText(x, items[spelling])
 	}
 	return false
 }
@@ -39,7 +46,7 @@ func (m *Machine) isIn(x, list value.Value) bool { return m.has(m.list(list), x)
 func (m *Machine) contains(whole, part value.Value) bool {
 	switch whole.Kind() {
 	case value.KindNil, value.KindList:
-		return m.has(whole.Items(), part)
+		return m.has(m.list(whole), part)
 	case value.KindText:
 		return strings.Contains(m.strictText(whole), m.strictText(part))
 	}

@@ -1,48 +1,26 @@
 package vm
 
 import (
-	"regexp"
-	"strings"
 	"time"
 
+	"github.com/reprise/reprise/internal/lang/calendar"
 	"github.com/reprise/reprise/internal/value"
 )
 
-const (
-	secondsPerDay = 24 * 60 * 60
-	costOfDate    = 8
-)
-
-// parseDate reads year-month-day. The year must have four digits, so that no other order is mistaken for it.
-func parseDate(s string) (time.Time, bool) {
-	year, rest, _ := strings.Cut(s, "-")
-	month, day, _ := strings.Cut(rest, "-")
-	y, m, d := digits(year, 4, 4), digits(month, 1, 2), digits(day, 1, 2)
-	t := time.Date(y, time.Month(m), d, 0, 0, 0, 0, time.UTC)
-	return t, y >= 1 && m >= 1 && m <= 12 && t.Day() == d
-}
-
-// digits parses a number of fewest to most digits, or returns -1.
-func digits(s string, fewest, most int) int {
-	if len(s) < fewest || len(s) > most {
-		return -1
-	}
-	n := 0
-	for _, c := range []byte(s) {
-		if c-'0' > 9 {
-			return -1
-		}
-		n = n*10 + int(c-'0')
-	}
-	return n
-}
+const costOfDate = 8
 
 func (m *Machine) date(v value.Value) time.Time {
 	m.charge(costOfDate)
-	t, ok := parseDate(m.trimmed(m.reading(v.Text())))
-	if !ok {
-		raise(`Expected a date written YYYY-MM-DD, such as "2027-03-04", but found %s`, describe(v))
+	s := m.trimmed(m.reading(v.Text()))
+	t, ok := calendar.ParseDate(s)
+	if ok {
+		return t
 	}
+	m.refuseNil(v, "a date")
+	if m.strict && calendar.HasTimeForm(s) {
+		raise(`%s is a time, and its date depends on the place: write date from T in zone "Area/City"`, describe(v))
+	}
+	raise(`Expected a date written YYYY-MM-DD, such as "2027-03-04", but found %s`, describe(v))
 	return t
 }
 
@@ -53,18 +31,43 @@ func (m *Machine) dateText(t time.Time) value.Value {
 	return m.made(t.Format(time.DateOnly))
 }
 
-var rfc3339 = regexp.MustCompile(
-	`^(\d{4}-\d\d-\d\d)[Tt ]([01]\d|2[0-3]):[0-5]\d:([0-5]\d|60)(\.\d+)?([Zz]|[-+]([01]\d|2[0-3]):[0-5]\d)$`)
-
 func (m *Machine) dateFrom(v value.Value) value.Value {
-	const longestTime = 64
-	if s := m.trimmed(v.Text()); len(s) > len(time.DateOnly) && len(s) <= longestTime {
+	if s := m.trimmed(v.Text()); len(s) > len(time.DateOnly) && len(s) <= calendar.LongestTime {
 		m.charge(costOfDate)
-		if rfc3339.MatchString(s) {
+		if calendar.HasTimeForm(s) {
 			v = value.Text(s[:len(time.DateOnly)])
 		}
 	}
 	return m.dateText(m.date(v))
+}
+
+// instant reads an RFC 3339 time, or the Unix seconds that the clock gives.
+func (m *Machine) instant(v value.Value) time.Time {
+	m.charge(2 * costOfDate)
+	if v.Kind() == value.KindNumber {
+		const far = 1 << 40 // beyond the years of any zone
+		return time.Unix(max(-far, min(m.whole(value.Round(v, 0, value.Floor)), far)), 0)
+	}
+	t, ok := calendar.ParseTime(m.trimmed(m.reading(v.Text())))
+	if !ok {
+		m.refuseNil(v, "a time")
+		raise(`Expected a time with an offset, such as "2027-03-04T09:30:00Z", but found %s`, describe(v))
+	}
+	return t
+}
+
+func (m *Machine) dateInZone(v, name value.Value) value.Value {
+	t := m.instant(v)
+	zone := m.zones[m.strictText(name)]
+	if zone == nil {
+		raise("The rule has no time zone %s: a zone must be named in the rule, its types or its tables", describe(name))
+	}
+	local, ok := zone.WallClock(t)
+	if !ok {
+		raise("%s is outside the years %d to %d, for which a zone has rules",
+			describe(v), calendar.FirstZoneYear, calendar.LastZoneYear)
+	}
+	return m.dateText(local)
 }
 
 // clampOffset limits a count of days or months so that it cannot overflow. A count that it changes is still large
@@ -85,31 +88,33 @@ func addMonths(each int64) function {
 	})
 }
 
+func mapDate(f func(time.Time) time.Time) function {
+	return one(func(m *Machine, v value.Value) value.Value { return m.dateText(f(m.date(v))) })
+}
+
 func between(count func(from, to time.Time) int64) function {
 	return two(func(m *Machine, from, to value.Value) value.Value { return value.Int(count(m.date(from), m.date(to))) })
 }
 
-func daysBetween(from, to time.Time) int64 { return (to.Unix() - from.Unix()) / secondsPerDay }
-
-func yearsBetween(from, to time.Time) int64 {
-	if to.Before(from) {
-		return -yearsBetween(to, from)
+func (m *Machine) holidays(list value.Value) calendar.Holidays {
+	items := m.list(list)
+	m.charge(sortCost(len(items), 0))
+	m.allocate(int64(len(items)) * cellBytes)
+	dates := make([]time.Time, len(items))
+	for i, item := range items {
+		dates[i] = m.date(item)
 	}
-	years := to.Year() - from.Year()
-	if to.Month() < from.Month() || to.Month() == from.Month() && to.Day() < from.Day() {
-		years--
-	}
-	return int64(years)
+	return calendar.NewHolidays(dates)
 }
 
-func businessDays(from, to time.Time) int64 {
-	// The zero Time is a Monday, so this counts the weekdays before a day.
-	before := func(t time.Time, offset int64) int64 {
-		days := daysBetween(time.Time{}, t) + offset
-		return days/7*5 + min(days%7, 5)
-	}
-	if to.Before(from) {
-		return before(to, 0) - before(from, 0)
-	}
-	return before(to, 1) - before(from, 1)
+func (m *Machine) addBusinessDays(count, date, holidays value.Value) value.Value {
+	n := clampOffset(m.whole(count))
+	from := m.date(date)
+	m.charge(costOfDate)
+	return m.dateText(m.holidays(holidays).Add(int64(n), from))
+}
+
+func (m *Machine) businessDaysSkipping(from, to, holidays value.Value) value.Value {
+	first, last := m.date(from), m.date(to)
+	return value.Int(m.holidays(holidays).Between(first, last))
 }

@@ -48,14 +48,16 @@ func (m *Machine) step(in *instruction) {
 	switch in.op {
 	case bytecode.Move:
 		*at(r, in.a) = *at(r, in.b)
+	case bytecode.Unset:
+		*at(r, in.a) = unassigned
 	case bytecode.Jump:
 		m.next = in.a
 	case bytecode.JumpIf, bytecode.JumpUnless:
-		jumpIf(at(r, in.a).Truthy() == (in.op == bytecode.JumpIf), in.b)
+		jumpIf(m.truth(*at(r, in.a)) == (in.op == bytecode.JumpIf), in.b)
 	case bytecode.JumpNil, bytecode.JumpPresent:
 		jumpIf(at(r, in.a).IsNil() == (in.op == bytecode.JumpNil), in.b)
 	case bytecode.JumpEqual, bytecode.JumpUnequal:
-		jumpIf(m.equal(*at(r, in.a), *at(r, in.b)) == (in.op == bytecode.JumpEqual), in.c)
+		jumpIf(m.is(*at(r, in.a), *at(r, in.b)) == (in.op == bytecode.JumpEqual), in.c)
 	case bytecode.JumpLess, bytecode.JumpAtLeast:
 		jumpIf(m.order(*at(r, in.a), *at(r, in.b)) < 0 == (in.op == bytecode.JumpLess), in.c)
 	case bytecode.JumpGreater, bytecode.JumpAtMost:
@@ -70,8 +72,8 @@ func (m *Machine) step(in *instruction) {
 			*at(r, in.c) = value.Int(i + 1)
 			m.next = in.d
 		}
-	case bytecode.Field:
-		*at(r, in.a) = m.field(*at(r, in.b), in.d)
+	case bytecode.Field, bytecode.FieldIfAny, bytecode.Part:
+		*at(r, in.a) = m.field(in.op, *at(r, in.b), in.d)
 	case bytecode.SetField:
 		*at(r, in.a) = m.setField(*at(r, in.b), m.list(*at(r, in.c)), *at(r, in.d))
 	case bytecode.MakeList:
@@ -114,6 +116,9 @@ func (m *Machine) step(in *instruction) {
 		m.result.Response = *at(r, in.a)
 		m.end(Responded)
 	case bytecode.Finish:
+		if m.mustRespond {
+			raise("The rule reached its end without responding: end it with a Respond or a Fail for every other case")
+		}
 		m.result.Variables = m.snapshot()
 		m.result.withPrintsAndChecks = true
 		m.end(Finished)
@@ -126,21 +131,6 @@ func (m *Machine) gather(cells []value.Value, registers []int32) []value.Value {
 		cells[i] = m.registers[register]
 	}
 	return cells
-}
-
-func (m *Machine) field(record value.Value, site uint32) value.Value {
-	shape := record.Shape()
-	cache := &m.fields[site]
-	if shape == nil {
-		return value.Value{}
-	}
-	if shape != cache.shape {
-		*cache = fieldCache{shape, shape.Index(m.fieldKeys[site])}
-	}
-	if cache.index < 0 {
-		return value.Value{}
-	}
-	return record.At(cache.index)
 }
 
 func (m *Machine) check(label string, passed, validation bool) {

@@ -142,6 +142,10 @@ func onPath(op string) function {
 	return one(func(m *Machine, path value.Value) value.Value { return m.effect(AbilityFile, op, m.path(path)) })
 }
 
+func (m *Machine) readSheet(path, layout value.Value) value.Value {
+	return m.effect(AbilityFile, OpReadCSV, m.path(path), field("layout", layout))
+}
+
 func writeTo(op string) function {
 	return two(func(m *Machine, path, content value.Value) value.Value {
 		return m.effect(AbilityFile, op, m.path(path), field("text", value.Text(m.text(content))))

@@ -54,7 +54,7 @@ run:
 			case bytecode.Move:
 				*at(r, in.a) = *at(r, in.b)
 				continue
-			case bytecode.Field:
+			case bytecode.Field, bytecode.FieldIfAny, bytecode.Part:
 				record := at(r, in.b)
 				cache := &m.fields[in.d]
 				if record.Shape() != cache.shape || cache.index < 0 {
@@ -82,13 +82,12 @@ run:
 			// The rest are jumps. One that is taken sets target and leaves the switch.
 			case bytecode.Jump:
 				target = in.a
-			case bytecode.JumpIf:
-				if !at(r, in.a).Truthy() {
-					continue
+			case bytecode.JumpIf, bytecode.JumpUnless:
+				x := at(r, in.a)
+				if x.Kind() != value.KindBool {
+					break run
 				}
-				target = in.b
-			case bytecode.JumpUnless:
-				if at(r, in.a).Truthy() {
+				if x.Bool() != (in.op == bytecode.JumpIf) {
 					continue
 				}
 				target = in.b

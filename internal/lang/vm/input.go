@@ -5,58 +5,113 @@ import (
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/near"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
 
-// inputBinding caches how inputs of one shape are copied to the variables, or why they are refused.
+// inputBinding caches how inputs of one shape are copied to the variables, or why they cannot be.
 type inputBinding struct {
-	shape   *value.Shape
-	copies  []inputCopy
-	refusal string
+	shape  *value.Shape
+	copies []inputCopy
+	misfit bool // a required input is absent, or a key is misspelt
+
+	failure string // of a run that fails before its first line
 	line    bytecode.Line
 }
 
-type inputCopy struct{ position, register int }
+type inputCopy struct {
+	position, register int
+	checker            *types.Checker // nil for an input with no type
+}
 
-// bind sets the variables from the input, or fails the run.
-func (m *Machine) bind(input value.Value) {
+// initialValues returns what the variables hold before the input is copied to them.
+func (p *Program) initialValues() []value.Value {
+	values := make([]value.Value, len(p.artifact.Variables))
+	for i, v := range p.artifact.Variables {
+		if p.strict && v.Declared {
+			values[i] = value.MarkedNil(&origin{Kind: missingInput, Index: int32(i)})
+		} else if p.strict {
+			values[i] = unassigned
+		}
+	}
+	return values
+}
+
+// bind sets the variables from the input, or fails the run. It returns an error if the input is refused.
+func (m *Machine) bind(input value.Value) *types.Misfit {
 	b := &m.binding
 	if b.shape != input.Shape() {
 		m.planBinding(input.Shape())
 	}
-	if b.refusal != "" {
-		m.result.Status = Failed
-		m.result.Message = b.refusal
-		m.result.Line = b.line
-		return
+	if b.misfit {
+		return m.problems(input)
 	}
+	values := input.Values()
 	for _, c := range b.copies {
-		m.registers[c.register] = input.At(c.position)
+		if c.checker != nil && !c.checker.Fits(&values[c.position]) {
+			return m.problems(input)
+		}
+		m.registers[c.register] = values[c.position]
 	}
+	if b.failure != "" {
+		m.result.Status = Failed
+		m.result.Message = b.failure
+		m.result.Line = b.line
+	}
+	return nil
 }
 
 func (m *Machine) planBinding(shape *value.Shape) {
 	b := &m.binding
 	*b = inputBinding{shape: shape, copies: b.copies[:0]}
+	fail := func(v bytecode.Variable, format string, args ...any) {
+		if b.failure == "" {
+			b.failure = fmt.Sprintf(format, args...)
+			b.line = v.Line
+		}
+	}
 	for register, v := range m.artifact.Variables {
 		position := shape.Index(v.Key)
 		switch {
+		case v.Local:
 		case position >= 0 && v.Answer:
-			b.refusal = fmt.Sprintf("Input key %s is refused: only the answer to a checkpoint may supply it", v.Key)
+			fail(v, "Input key %s is refused: only the answer to a checkpoint may supply it", v.Key)
 		case position >= 0 && v.Bound && !v.Declared:
-			b.refusal = fmt.Sprintf("Input key %s is refused: the rule binds that name and does not declare it as an input",
-				v.Key)
+			fail(v, "Input key %s is refused: the rule binds that name and does not declare it as an input", v.Key)
 		case position >= 0:
-			b.copies = append(b.copies, inputCopy{position, register})
-		case !v.Bound && !v.Declared:
-			b.refusal = fmt.Sprintf("Unknown name %s: it is never bound, not declared and not in the input%s",
-				v.Key, m.nearKey(v.Key, shape))
-		}
-		if b.refusal != "" {
-			b.line = v.Line
-			return
+			b.copies = append(b.copies, inputCopy{position, register, m.checkers[register]})
+		case v.Declared:
+			b.misfit = b.misfit || v.Type != nil && !v.Type.Optional || m.misspelling(v.Key, shape) != ""
+		case !v.Bound && b.failure == "":
+			fail(v, "Unknown name %s: it is never bound, not declared and not in the input%s", v.Key, m.nearKey(v.Key, shape))
 		}
 	}
+}
+
+// problems lists everything for which an input is refused.
+func (m *Machine) problems(input value.Value) *types.Misfit {
+	found := new(types.Misfit)
+	for _, v := range m.artifact.Variables {
+		if v.Declared {
+			found.CheckField(input, value.Path{}, types.Field{Key: v.Key, Type: v.Type}, m.misspelling)
+		}
+	}
+	return found
+}
+
+// misspelling returns a key of the input that the rule has no use for and that is a slip for key, or "".
+func (m *Machine) misspelling(key string, shape *value.Shape) string {
+	if !m.strict {
+		return ""
+	}
+	for _, given := range shape.Keys() {
+		i, named := m.variables[given]
+		isRead := named && m.artifact.Variables[i].IsInput()
+		if !isRead && near.IsSlip(given, key) {
+			return given
+		}
+	}
+	return ""
 }
 
 // nearKey returns the end of a message that names the input's closest key, or "" if none is close.

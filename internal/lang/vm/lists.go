@@ -1,10 +1,7 @@
 package vm
 
 import (
-	"cmp"
-	"math/bits"
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/value"
 )
@@ -160,6 +157,7 @@ func groupBy(of func([]value.Value) value.Value) function {
 	return two(func(m *Machine, list, field value.Value) value.Value {
 		// Groups are only numbered here, and built once the memory limit is known to allow them.
 		items := m.list(list)
+		m.needFieldInSome(items, field.Text())
 		size := tally{m: m}
 		keyBytes := int64(0)
 		numbers := map[string]uint32{}
@@ -188,6 +186,22 @@ func groupBy(of func([]value.Value) value.Value) function {
 		}
 		return value.Record(fields...)
 	})
+}
+
+// needFieldInSome raises an error in a strict run if there are items and none has the field.
+func (m *Machine) needFieldInSome(items []value.Value, key string) {
+	hasField := func(item value.Value) bool {
+		_, has := item.Get(key)
+		return has
+	}
+	if !m.strict || len(items) == 0 || slices.ContainsFunc(items, hasField) {
+		return
+	}
+	remedy := "correct the name"
+	if like := m.closestKey(key, items[0].Shape()); like != "" {
+		remedy = "the closest is " + describe(value.Text(like))
+	}
+	raise("No element has the field %s: %s", describe(value.Text(key)), remedy)
 }
 
 // grouped puts each item in the group of its number.
@@ -221,71 +235,19 @@ func members(of func(m *Machine, key, v value.Value) value.Value) function {
 	})
 }
 
+// ofRecord makes f refuse an operand that is not a record, in a strict run.
+func ofRecord(f function) function {
+	return func(m *Machine, record, b, c value.Value) value.Value {
+		if m.strict {
+			m.needRecord(record)
+		}
+		return f(m, record, b, c)
+	}
+}
+
 func valueOf(_ *Machine, element value.Value) value.Value {
 	if element.Kind() == value.KindRecord {
 		return element.Field("value")
 	}
 	return element
-}
-
-type sortKey struct {
-	key      value.Value // a number, or text, which is ordered by its bytes
-	position int
-}
-
-// sortCost is the cost of the worst case, so that the charge does not depend on the algorithm.
-func sortCost(keys int, bytes int64) int64 {
-	return (2*int64(keys) + bytes/bytesPerStep) * int64(bits.Len(uint(keys)))
-}
-
-func (m *Machine) sort(list, by value.Value) value.Value {
-	items := m.list(list)
-	keys := m.walkedList(by)
-	if len(keys) != len(items) {
-		raise("Cannot sort %d elements by %d keys", len(items), len(keys))
-	}
-	m.allocate(int64(len(items)) * 2 * cellBytes)
-	sorted, bytes := m.sortKeys(keys)
-	m.charge(sortCost(len(keys), bytes))
-	slices.SortFunc(sorted, func(a, b sortKey) int {
-		order := strings.Compare(a.key.Text(), b.key.Text())
-		if a.key.Kind() == value.KindNumber {
-			order = value.Compare(a.key, b.key)
-		}
-		return cmp.Or(order, a.position-b.position)
-	})
-	cells := m.room(len(items))
-	for i, key := range sorted {
-		cells[i] = items[key.position]
-	}
-	return value.List(cells)
-}
-
-// sortKeys converts keys to all numbers or all text, and also returns their total size.
-func (m *Machine) sortKeys(keys []value.Value) ([]sortKey, int64) {
-	numeric := !slices.ContainsFunc(keys, func(key value.Value) bool {
-		m.reading(key.Text())
-		return !m.looksNumeric(key)
-	})
-	class := func(key value.Value) value.Kind {
-		if key.Kind() == value.KindNumber || key.Kind() == value.KindText {
-			return key.Kind()
-		}
-		return value.KindNil
-	}
-	sorted := make([]sortKey, len(keys))
-	size := tally{m: m}
-	for i, key := range keys {
-		switch {
-		case numeric:
-			key = m.number(key)
-		case class(key) != class(keys[0]):
-			raise("Cannot sort by a mix of kinds: one key is %s and another is %s", describe(keys[0]), describe(key))
-		case class(key) == value.KindNil:
-			key = value.Text(m.json(key))
-		}
-		size.add(scalarWeight(&key))
-		sorted[i] = sortKey{key, i}
-	}
-	return sorted, size.bytes
 }

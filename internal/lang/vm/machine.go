@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/pattern"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
 )
@@ -82,6 +83,7 @@ type Machine struct {
 	buffers   []buffer // by register; see buffers.go
 	appending []uint32 // the registers whose buffer is in use
 	binding   inputBinding
+	checkers  []*types.Checker // by variable
 	decoder   value.Decoder
 	scratch   []byte
 	widened   map[shapeAndKey]*value.Shape
@@ -91,30 +93,30 @@ type Machine struct {
 	runs         uint64 // a pattern whose lastRun equals this has been charged for in this run
 	patternsSize int64  // the total size of patterns
 
-	ctx     context.Context
-	input   value.Value
-	next    uint32 // offset of the instruction after the one being run
-	pending *bytecode.Probe
-	result  Result
+	ctx    context.Context
+	input  value.Value
+	next   uint32  // offset of the instruction after the one being run
+	open   []int32 // the probes that have started and not ended, innermost last
+	result Result
 	meter
 	reservation
 }
 
-// fieldCache remembers where a Field instruction last found its key, or -1.
-type fieldCache struct {
-	shape *value.Shape
-	index int
-}
-
 // NewMachine returns a machine for p. Set its Limits before the first run.
 func (p *Program) NewMachine() *Machine {
-	m := &Machine{Program: p, fields: make([]fieldCache, len(p.fieldKeys))}
+	m := &Machine{Program: p, fields: make([]fieldCache, len(p.fieldSites))}
 	writable := p.artifact.FirstConstant()
 	m.registers = append(make([]value.Value, writable, writable+len(p.artifact.Constants)), p.artifact.Constants...)
 	m.buffers = make([]buffer, writable)
 	m.search.Reserve = m.reserveExtra
 	for i := range m.fields {
 		m.fields[i].index = -1
+	}
+	m.checkers = make([]*types.Checker, len(p.artifact.Variables))
+	for i, v := range p.artifact.Variables {
+		if v.Type != nil {
+			m.checkers[i] = types.NewChecker(v.Type)
+		}
 	}
 	return m
 }
@@ -156,14 +158,16 @@ type (
 func raise(format string, args ...any) { panic(raised{message: fmt.Sprintf(format, args...)}) }
 
 // Run runs the program on input, which must be a record. If Reserve is set, [Machine.Begin] comes first.
-// An error means that the run has no result: ctx ended, a playback had no answer, or Reserve refused.
+// An error means that the run has no result: the input was refused (a [*types.Misfit]), ctx ended, a playback had
+// no answer, or Reserve refused.
 func (m *Machine) Run(ctx context.Context, input value.Value) (*Result, error) {
-	clear(m.registers[:len(m.buffers)])
+	clear(m.registers[len(m.initial):len(m.buffers)])
+	copy(m.registers, m.initial)
 	m.dropBuffers()
 	m.ctx = ctx
 	m.input = input
 	m.next = 0
-	m.pending = nil
+	m.open = m.open[:0]
 	m.result = Result{Checks: m.result.Checks[:0]}
 	m.runs++
 	if m.patternsSize > maxCachedPatternSize {
@@ -171,7 +175,9 @@ func (m *Machine) Run(ctx context.Context, input value.Value) (*Result, error) {
 		m.patternsSize = 0
 	}
 	m.start()
-	m.bind(input)
+	if misfit := m.bind(input); misfit != nil {
+		return nil, misfit
+	}
 	for m.result.Status == 0 {
 		if err := m.resume(); err != nil {
 			return nil, err
@@ -243,7 +249,7 @@ func (m *Machine) catch(r raised) {
 	copy(fields, []value.Value{value.Text(r.message), r.status})
 	m.registers[0] = record
 	m.next = uint32(target) * instructionSize
-	m.pending = nil
+	m.open = m.open[:0]
 }
 
 // snapshot returns every variable, and every key of the input that is not one.
@@ -253,7 +259,7 @@ func (m *Machine) snapshot() value.Value {
 		fields = append(fields, value.Field{Key: key, Value: m.input.At(i)})
 	}
 	for i, v := range m.artifact.Variables {
-		if i > 0 || !m.registers[i].IsNil() {
+		if i > 0 && !v.Local || i == 0 && !m.registers[i].IsNil() {
 			fields = append(fields, value.Field{Key: v.Key, Value: m.registers[i]})
 		}
 	}

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/spelled"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -35,9 +36,15 @@ func (m *Machine) add(a, b value.Value) value.Value {
 		return m.calculate(value.Add, a, b)
 	}
 	x, y := m.text(a), m.text(b)
+	m.refuseNil(a, "a number or text")
+	m.refuseNil(b, "a number or text")
 	if a.IsNil() || b.IsNil() || m.looksNumeric(a) && m.looksNumeric(b) {
 		raise(`Cannot tell what %s plus %s means: write "numeric value of" to add, or "join" to join text`,
 			describe(a), describe(b))
+	}
+	if m.strict && m.looksLikeAmount(a) && m.looksLikeAmount(b) {
+		raise(`Cannot tell what %s plus %s means: give the input the type number, or write "join" to join text`,
+			m.subject(a), m.subject(b))
 	}
 	m.charge(costOfText)
 	m.allocate(int64(len(x) + len(y)))
@@ -46,6 +53,11 @@ func (m *Machine) add(a, b value.Value) value.Value {
 
 func (m *Machine) looksNumeric(v value.Value) bool {
 	return v.Kind() == value.KindNumber || value.SpellsNumber(m.trimmed(v.Text()))
+}
+
+// looksLikeAmount is like looksNumeric, but also true of "1,200" and "$5".
+func (m *Machine) looksLikeAmount(v value.Value) bool {
+	return m.looksNumeric(v) || spelled.IsNumber(v.Text())
 }
 
 // What a power costs: a whole exponent for each of its digits, or a fractional one.
@@ -129,4 +141,18 @@ func minOrMax(sign int) function {
 		}
 		return best
 	}
+}
+
+func (m *Machine) rangeOf(from, to value.Value) value.Value {
+	first, last := m.whole(from), m.whole(to)
+	if max(first, last, -first, -last) >= 1e15 {
+		raise("The ends of a range can have at most 15 digits")
+	}
+	count := max(last-first+1, 0)
+	m.charge(count)
+	cells := m.cells(int(count))
+	for i := range cells {
+		cells[i] = value.Int(first + int64(i))
+	}
+	return value.List(cells)
 }

@@ -43,25 +43,17 @@ func (p *Program) buildObserverTable() *observerTable {
 func (m *Machine) dispatchObserved() {
 	t := m.observerTable()
 	probes := m.artifact.Probes
-	pending, end, otherwise := int32(-1), int32(-1), int32(-1)
 	for more := true; more && m.result.Status == 0; {
 		m.fastPath(t.code)
 		if m.fuel < 0 {
 			m.refuel()
 		}
 		pc := int32(m.next/instructionSize - 1)
-		if pc == end || pc == otherwise {
-			more = m.Observer.Observe(int(pending), pc == end, &m.registers[probes[pending].Variable])
-			end = -1
-			otherwise = -1
+		if probe := m.closeProbe(pc); probe >= 0 {
+			more = m.Observer.Observe(int(probe), pc == probes[probe].End, &m.registers[probes[probe].Variable])
 		}
-		if i := t.starting[pc]; i >= 0 {
-			pending = i
-			end = probes[i].End
-			otherwise = probes[i].Else
-			if probes[i].Kind == bytecode.ProbeAssignment {
-				otherwise = -1
-			}
+		if probe := t.starting[pc]; probe >= 0 {
+			m.openProbe(probe)
 		}
 		m.step(&m.code[pc])
 	}

@@ -5,9 +5,11 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/lang/calendar"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -55,6 +57,7 @@ func (m *Machine) number(v value.Value) value.Value {
 	}
 	n, ok := m.numeric(v)
 	if !ok {
+		m.refuseNil(v, "a number")
 		raise("Expected a number, but found %s", describe(v))
 	}
 	return n
@@ -74,8 +77,11 @@ func (m *Machine) whole(v value.Value) int64 {
 }
 
 func (m *Machine) list(v value.Value) []value.Value {
-	if v.Kind() != value.KindList && !v.IsNil() {
-		raise("Expected a list, but found %s", describe(v))
+	if v.Kind() != value.KindList && !isUnassigned(v) {
+		m.refuseNil(v, "a list")
+		if !v.IsNil() {
+			raise("Expected a list, but found %s", describe(v))
+		}
 	}
 	return v.Items()
 }
@@ -139,7 +145,7 @@ func (m *Machine) compare(a, b value.Value) int {
 	return value.Compare(a, b)
 }
 
-// ordered compares numbers, text that spells them, or dates.
+// ordered compares numbers, text that spells them, dates or, in a strict run, times.
 func (m *Machine) ordered(a, b value.Value) (int, bool) {
 	if x, ok := m.numeric(a); ok {
 		if y, ok := m.numeric(b); ok {
@@ -148,8 +154,14 @@ func (m *Machine) ordered(a, b value.Value) (int, bool) {
 		return 0, false
 	}
 	m.charge(costOfDate)
-	x, okX := parseDate(m.trimmed(a.Text()))
-	y, okY := parseDate(m.trimmed(m.reading(b.Text())))
+	first, second := m.trimmed(a.Text()), m.trimmed(m.reading(b.Text()))
+	parse := calendar.ParseDate
+	if m.strict && len(first) > len(time.DateOnly) {
+		m.charge(3 * costOfDate)
+		parse = calendar.ParseTime
+	}
+	x, okX := parse(first)
+	y, okY := parse(second)
 	return x.Compare(y), okX && okY
 }
 
@@ -158,7 +170,12 @@ func (m *Machine) order(a, b value.Value) int {
 		return m.compare(a, b)
 	}
 	order, ok := m.ordered(a, b)
-	if !ok {
+	if !ok && m.strict {
+		m.refuseNil(a, "a number or a date")
+		m.refuseNil(b, "a number or a date")
+		raise("Cannot order %s and %s: both must be numbers, dates written YYYY-MM-DD, or times with an offset",
+			m.subject(a), m.subject(b))
+	} else if !ok {
 		raise("Cannot order %s and %s: only numbers, and dates written YYYY-MM-DD, have an order", describe(a), describe(b))
 	}
 	return order

@@ -12,16 +12,22 @@ import (
 	"unsafe"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/calendar"
 	"github.com/reprise/reprise/internal/value"
 )
 
 // Program is an artifact made ready to run. It is safe for concurrent use.
 type Program struct {
-	artifact  *bytecode.Artifact
-	code      []instruction
-	shapes    []*value.Shape // of the records that the code makes
-	fieldKeys []string       // of the Field instructions, in order
-	variables map[string]int
+	artifact   *bytecode.Artifact
+	code       []instruction
+	shapes     []*value.Shape // of the records that the code makes
+	fieldSites []fieldSite    // in the order of the code
+	variables  map[string]int
+	initial    []value.Value // of the variables
+	zones      map[string]*calendar.Zone
+
+	strict      bool // a slip stops the run; see slips.go
+	mustRespond bool // reaching the end is a slip
 
 	hasOldPause bool // the code has the op checkpoint; see old_pause.go
 
@@ -30,7 +36,7 @@ type Program struct {
 }
 
 // instruction is the form that the dispatch loop reads. Registers and jump targets are byte offsets, so that
-// neither needs a multiplication. In a Field or a MakeRecord, d is an index into fieldKeys or shapes.
+// neither needs a multiplication. In a Field or a MakeRecord, d is an index into fieldSites or shapes.
 type instruction struct {
 	op         bytecode.Op
 	a, b, c, d uint32
@@ -45,6 +51,12 @@ const (
 func Load(a *bytecode.Artifact) *Program {
 	p := &Program{artifact: a, code: make([]instruction, len(a.Code)), variables: map[string]int{}}
 	p.hasOldPause = hasCheckpoint(a)
+	p.strict = a.InstructionSet >= bytecode.StrictSet
+	p.initial = p.initialValues()
+	p.zones = map[string]*calendar.Zone{}
+	for _, z := range a.Zones {
+		p.zones[z.Name] = z
+	}
 	p.probes = sync.OnceValue(p.buildProbes)
 	p.observerTable = sync.OnceValue(p.buildObserverTable)
 	for i, v := range a.Variables {
@@ -60,9 +72,12 @@ func Load(a *bytecode.Artifact) *Program {
 			}
 		}
 		switch in.Op {
-		case bytecode.Field:
-			operands[3] = uint32(len(p.fieldKeys))
-			p.fieldKeys = append(p.fieldKeys, a.Constant(in.Operands[2]).Text())
+		case bytecode.Field, bytecode.FieldIfAny, bytecode.Part:
+			operands[3] = uint32(len(p.fieldSites))
+			missing := origin{Kind: missingField, Index: int32(pc)}
+			p.fieldSites = append(p.fieldSites, fieldSite{a.Constant(in.Operands[2]).Text(), missing})
+		case bytecode.Respond:
+			p.mustRespond = p.strict && a.Header.ID != ""
 		case bytecode.MakeRecord:
 			keys := in.Operands[1]
 			if _, ok := shapes[keys]; !ok {

@@ -22,14 +22,14 @@ const opProbe = bytecode.NumOps
 
 type probeTable struct {
 	code     []instruction
-	starting [][]*bytecode.Probe // by instruction
+	starting [][]int32 // by instruction
 }
 
 func (p *Program) buildProbes() *probeTable {
-	t := &probeTable{code: slices.Clone(p.code), starting: make([][]*bytecode.Probe, len(p.code))}
+	t := &probeTable{code: slices.Clone(p.code), starting: make([][]int32, len(p.code))}
 	for i := range p.artifact.Probes {
 		probe := &p.artifact.Probes[i]
-		t.starting[probe.Start] = append(t.starting[probe.Start], probe)
+		t.starting[probe.Start] = append(t.starting[probe.Start], int32(i))
 		for _, pc := range []int32{probe.Start, probe.End, probe.Else} {
 			t.code[pc] = instruction{op: opProbe}
 		}
@@ -37,24 +37,46 @@ func (p *Program) buildProbes() *probeTable {
 	return t
 }
 
+// openProbe notes that a condition or an assignment has started. They nest, because one may call a function.
+func (m *Machine) openProbe(probe int32) {
+	if len(m.open) >= len(m.artifact.Probes) { // the compiler's probes all end, but a loaded artifact's need not
+		m.open = m.open[:0]
+	}
+	m.open = append(m.open, probe)
+}
+
+// closeProbe returns the innermost open probe if it ends at pc, and otherwise -1.
+func (m *Machine) closeProbe(pc int32) int32 {
+	if len(m.open) == 0 {
+		return -1
+	}
+	probe := m.open[len(m.open)-1]
+	p := &m.artifact.Probes[probe]
+	if pc != p.End && (pc != p.Else || p.Kind == bytecode.ProbeAssignment) {
+		return -1
+	}
+	m.open = m.open[:len(m.open)-1]
+	return probe
+}
+
 // trace reports the probes that end or start at the current instruction.
 func (m *Machine) trace() {
 	pc := int32(m.next/instructionSize - 1)
-	if p := m.pending; p != nil && (pc == p.End || pc == p.Else && p.Kind != bytecode.ProbeAssignment) {
-		m.pending = nil
+	if probe := m.closeProbe(pc); probe >= 0 {
+		p := &m.artifact.Probes[probe]
 		if p.Kind != bytecode.ProbeAssignment {
 			m.Trace(Event{Kind: bytecode.ProbeCondition, Line: p.Line, Result: pc == p.End})
 		}
 		if p.Kind != bytecode.ProbeCondition && pc == p.End {
-			name := m.artifact.Variables[p.Variable].Key
+			name := m.artifact.Variables[p.Variable].Name()
 			m.Trace(Event{Kind: bytecode.ProbeAssignment, Line: p.Line, Name: name, Value: m.registers[p.Variable]})
 		}
 	}
-	for _, p := range m.probes().starting[pc] {
-		if p.Kind == bytecode.ProbeStatement {
+	for _, probe := range m.probes().starting[pc] {
+		if p := &m.artifact.Probes[probe]; p.Kind == bytecode.ProbeStatement {
 			m.Trace(Event{Kind: p.Kind, Line: p.Line})
 		} else {
-			m.pending = p
+			m.openProbe(probe)
 		}
 	}
 }

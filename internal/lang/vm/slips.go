@@ -1,0 +1,145 @@
+package vm
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/spelled"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// From instruction set 2 on, a slip stops the run. This file finds those that show only in a run, and words them.
+//
+// A misspelt field may be assigned, passed to a function and put in a list before anything uses it. So the nil that
+// stands for something missing carries a mark that says where it came from. The mark costs nothing to copy, and no
+// test can see it. It decides only whether using the nil is an error, and how that is worded.
+
+// An origin is the mark on a nil.
+type origin = value.Mark
+
+// The kinds of origin. Index is a variable's register, or for a field the instruction that read it.
+const (
+	unassignedName = iota + 1
+	missingInput
+	missingField
+)
+
+// unassigned is the value of a name that the rule assigns and has not yet. It counts as false, and as an empty list.
+var unassigned = value.MarkedNil(&origin{Kind: unassignedName})
+
+func isUnassigned(v value.Value) bool { return v.Mark().Kind == unassignedName }
+func isMissing(v value.Value) bool    { return v.Mark().Kind >= missingInput }
+
+// refuseNil raises an error if v is nil in a strict run. use is what v was needed as, such as "a number".
+func (m *Machine) refuseNil(v value.Value, use string) {
+	if !m.strict || !v.IsNil() {
+		return
+	}
+	remedy := `test it first with "is present"`
+	var name string
+	switch mark := v.Mark(); mark.Kind {
+	case missingInput:
+		name = "The input " + m.artifact.Variables[mark.Index].Key
+		remedy = "supply it, or " + remedy
+	case missingField:
+		name = "The field " + m.fieldName(int(mark.Index))
+		remedy = "correct the name, or " + remedy
+		site := m.code[mark.Index].d
+		if like := m.closestKey(m.fieldSites[site].key, m.fields[site].missedIn); like != "" {
+			remedy = "the closest is " + describe(value.Text(like))
+		}
+	case unassignedName:
+		raise("%s cannot be used as %s: assign it a value first", m.subject(v), use)
+	default:
+		raise("%s cannot be used as %s: %s", m.subject(v), use, remedy)
+	}
+	raise("%s is missing, so it cannot be used as %s: %s", name, use, remedy)
+}
+
+// truth returns the result of a bare condition.
+func (m *Machine) truth(v value.Value) bool {
+	if m.strict && v.Kind() != value.KindBool && !isUnassigned(v) {
+		m.refuseNil(v, "a condition")
+		raise(`%s is not true or false: compare it with "is", or give the input the type boolean`, m.subject(v))
+	}
+	return v.Truthy()
+}
+
+// is tests equality as a rule's "is" does.
+func (m *Machine) is(a, b value.Value) bool {
+	if m.spellEachOther(a, b) {
+		m.raiseNumberAndText(a, b)
+	}
+	return m.equal(a, b)
+}
+
+// spellEachOther reports whether a strict run has a number and text that spells it.
+func (m *Machine) spellEachOther(a, b value.Value) bool {
+	if a.Kind() == value.KindText {
+		a, b = b, a
+	}
+	if !m.strict || a.Kind() != value.KindNumber || b.Kind() != value.KindText {
+		return false
+	}
+	m.charge(costOfSpelling)
+	return spelled.Is(b.Text(), a)
+}
+
+const costOfSpelling = 16
+
+func (m *Machine) raiseNumberAndText(a, b value.Value) {
+	raise(`%s and %s are a number and text, which are never equal: declare the input's type, or write "numeric value of"`,
+		m.subject(a), m.subject(b))
+}
+
+// subject describes an operand of the current instruction, with the name that the rule has for it if there is one.
+func (m *Machine) subject(v value.Value) string {
+	pc := int(m.next/instructionSize) - 1
+	in := m.current()
+	for i, letter := range in.Op.Operands() {
+		if letter != bytecode.Read || !isSame(m.registers[in.Operands[i]], v) {
+			continue
+		}
+		if name := m.nameBefore(pc, in.Operands[i]); name != "" {
+			return fmt.Sprintf("%s (%s)", name, describe(v))
+		}
+	}
+	return describe(v)
+}
+
+// isSame reports whether [describe] would show a and b alike.
+func isSame(a, b value.Value) bool {
+	return a.Kind() == b.Kind() && (a.Kind() >= value.KindList || a.Len() == b.Len() && describe(a) == describe(b))
+}
+
+// fieldName returns the path that the instruction at pc reads, as far as it has one.
+func (p *Program) fieldName(pc int) string {
+	in := p.artifact.Code[pc]
+	key := p.artifact.Constant(in.Operands[2]).Text()
+	if record := p.nameBefore(pc, in.Operands[1]); record != "" {
+		return record + "." + key
+	}
+	return key
+}
+
+// nameBefore returns the variable or path whose value a register has at an instruction, or "".
+func (p *Program) nameBefore(pc int, register int32) string {
+	const farthest = 16
+	if int(register) < len(p.artifact.Variables) {
+		return p.artifact.Variables[register].Name()
+	}
+	from := max(pc-farthest, 0)
+	for i, in := range slices.Backward(p.artifact.Code[from:pc]) {
+		writes := len(in.Operands) > 0 && in.Op.Operands()[0] == bytecode.Written && in.Operands[0] == register
+		switch {
+		case in.Op == bytecode.Each: // a loop's element is written after its body
+			return ""
+		case writes && in.Op.ReadsField() && in.Operands[1] != register:
+			return p.fieldName(from + i)
+		case writes:
+			return ""
+		}
+	}
+	return ""
+}
