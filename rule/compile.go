@@ -67,7 +67,7 @@ func newSourceReader(limits Limits) (*sourceReader, error) {
 
 func (f *sourceReader) compile(main syntax.Source, importer syntax.Importer) (*Program, error) {
 	parsed := syntax.Parse(main, importer, f.limits.Nesting)
-	artifact := compile.Program(parsed)
+	artifact := compile.Program(parsed, f)
 	if artifact == nil {
 		return nil, &CompileError{diagnostics(parsed.Sources, parsed.Errors)}
 	}

@@ -14,14 +14,16 @@ const (
 	Statement  EventKind = "statement"  // a statement begins
 	Condition  EventKind = "condition"  // a condition was evaluated; for For each, whether an element is left
 	Assignment EventKind = "assignment" // a variable has a new value
+	LookUp     EventKind = "look_up"    // a table was searched
 )
 
 // Event is one thing that a traced run did.
 type Event struct {
 	Kind   EventKind
 	At     Position
-	Result bool   // of a Condition
-	Name   string // the key of an Assignment's variable
+	Result bool    // of a Condition
+	Name   string  // the key of an Assignment's variable, or of a LookUp's table
+	Rows   []int32 // that a LookUp matched, as indexes in its table; valid until the trace function returns
 
 	value value.Value
 }
@@ -34,7 +36,7 @@ func (e Event) AppendValue(dst []byte, limit int) []byte {
 
 func (p *Program) tracer(trace func(Event)) func(vm.Event) {
 	return func(e vm.Event) {
-		trace(Event{Kind: EventKind(e.Kind), At: p.position(e.Line), Result: e.Result, Name: e.Name, value: e.Value})
+		trace(Event{Kind: EventKind(e.Kind), At: p.position(e.Line), Result: e.Result, Name: e.Name, Rows: e.Rows, value: e.Value})
 	}
 }
 

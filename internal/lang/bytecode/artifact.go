@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/lang/calendar"
+	"github.com/reprise/reprise/internal/lang/table"
 	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -23,6 +24,7 @@ type Artifact struct {
 	Constants   []value.Value
 	Code        []Instruction
 	Probes      []Probe
+	Tables      []*table.Table
 	Zones       []*calendar.Zone
 }
 

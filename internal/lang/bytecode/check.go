@@ -43,9 +43,6 @@ func (a *Artifact) Check() error {
 		}
 		seen[v.Key] = true
 	}
-	if err := a.checkParts(); err != nil {
-		return err
-	}
 	keyLists := map[int32]bool{}
 	for pc, in := range a.Code {
 		if in.Line < 0 || in.Line > lines || !a.isTarget(in.Catch) || !a.validOperands(in, keyLists) {
@@ -57,10 +54,10 @@ func (a *Artifact) Check() error {
 			return fmt.Errorf("probe %d is out of range", i)
 		}
 	}
-	return nil
+	return a.checkParts()
 }
 
-// checkParts verifies the types and zones.
+// checkParts verifies the types, tables and zones.
 func (a *Artifact) checkParts() error {
 	for _, v := range a.Variables {
 		if v.Type == nil {
@@ -73,9 +70,34 @@ func (a *Artifact) checkParts() error {
 			return fmt.Errorf("%.40q has a type, and is not an input", v.Key)
 		}
 	}
+	if err := a.checkTables(); err != nil {
+		return err
+	}
 	for _, z := range a.Zones {
 		if err := z.Validate(); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func (a *Artifact) checkTables() error {
+	keyCounts := map[string]int{}
+	for _, t := range a.Tables {
+		if t == nil || keyCounts[t.Name] != 0 {
+			return errors.New("a table is null, or has another's name")
+		}
+		if err := t.Validate(); err != nil {
+			return fmt.Errorf("the table %.40q: %w", t.Name, err)
+		}
+		keyCounts[t.Name] = len(t.By)
+	}
+	for pc, in := range a.Code {
+		if in.Op != LookUp {
+			continue
+		}
+		if keys, declared := keyCounts[a.Constant(in.Operands[1]).Text()]; !declared || keys != len(in.Operands)-3 {
+			return fmt.Errorf("instruction %d does not fit any table", pc)
 		}
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprise/reprise/internal/lang/calendar"
+	"github.com/reprise/reprise/internal/lang/table"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -36,6 +37,7 @@ type stored struct {
 	Lines          []Line           `json:"lines"`
 	Catches        []int32          `json:"catches"`
 	Probes         []Probe          `json:"probes"`
+	Tables         []*table.Table   `json:"tables,omitempty"`
 	Zones          []*calendar.Zone `json:"zones,omitempty"`
 }
 
@@ -51,6 +53,7 @@ func (a *Artifact) Encode() ([]byte, error) {
 		Temporaries:    a.Temporaries,
 		Constants:      value.AppendJSON(nil, value.List(a.Constants)),
 		Probes:         a.Probes,
+		Tables:         a.Tables,
 		Zones:          a.Zones,
 	}
 	var text []byte
@@ -130,6 +133,7 @@ func (s *stored) artifact() (*Artifact, error) {
 		Constants:      constants.Items(),
 		Code:           make([]Instruction, len(s.Code)),
 		Probes:         s.Probes,
+		Tables:         s.Tables,
 		Zones:          s.Zones,
 	}
 	for pc, text := range s.Code {

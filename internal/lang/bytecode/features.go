@@ -128,6 +128,7 @@ func (a *Artifact) optionalMembers() (names []string) {
 	}
 	note("type", slices.ContainsFunc(a.Variables, func(v Variable) bool { return v.Type != nil }))
 	note("local", slices.ContainsFunc(a.Variables, func(v Variable) bool { return v.Local }))
+	note("tables", a.Tables != nil)
 	note("zones", a.Zones != nil)
 	return names
 }

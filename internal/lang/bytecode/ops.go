@@ -34,6 +34,7 @@ const (
 	Field      // A = field C of B, or nil
 	FieldIfAny // A = field C of B, or nil even if B is not a record
 	Part       // A = field C of the record B, or that one of Parts of the date or number B
+	LookUp     // A = what the table B gives for the other operands; for no match, nil, or an error if C
 	SetField   // A = B with D at the path of keys C
 	Append     // add B to the end of the list in A
 	Pop        // B = the last element of the list in A, which is removed from it

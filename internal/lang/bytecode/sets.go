@@ -182,11 +182,12 @@ var instructionSets = []instructionSet{
 		},
 	},
 	2: { // unreleased; see LastReleasedSet
-		members: []string{"type", "local", "zones"},
+		members: []string{"type", "local", "tables", "zones"},
 		ops: []opRow{
 			{Unset, "unset", "w"},
 			{FieldIfAny, "field_if_any", "wrt"},
 			{Part, "part", "wrt"},
+			{LookUp, "look_up", "wtr*"},
 			{SortDescending, "sort_descending", "wrr"},
 			{Range, "range", "wrr"},
 			{Get, "get", "wrrr"},

@@ -1,22 +1,27 @@
-// Package compile turns a parsed rule into an artifact. Start at [Program]. It makes two passes. The resolver gives
-// each variable a register, expands short forms, and reports errors and likely mistakes. The compiler emits code.
+// Package compile turns a parsed rule into an artifact. Start at [Program]. The resolver gives each variable a
+// register, expands short forms, reads the tables, and reports errors and misreadings. The type checker and package
+// flow then report the slips that can be known without a run. Last, the compiler emits code.
 package compile
 
 import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/flow"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/value"
 )
 
 // Program resolves and compiles p. It adds what it finds to p's errors and
 // warnings, and returns nil if there are errors.
-func Program(p *syntax.Program) *bytecode.Artifact {
+func Program(p *syntax.Program, files Files) *bytecode.Artifact {
 	if len(p.Errors) > 0 {
 		return nil
 	}
-	r := resolve(p)
+	r := resolve(p, files)
+	if len(p.Errors) == 0 {
+		flow.Check(p)
+	}
 	if len(p.Errors) > 0 {
 		return nil
 	}
@@ -25,7 +30,11 @@ func Program(p *syntax.Program) *bytecode.Artifact {
 	c.line = 0
 	c.emit(bytecode.Finish)
 	a := c.link()
-	a.InstructionSet = a.LowestInstructionSet()
+	r.freezeZones(a)
+	if len(p.Errors) > 0 {
+		return nil
+	}
+	a.InstructionSet = max(a.LowestInstructionSet(), bytecode.StrictSet)
 	return a
 }
 
@@ -62,11 +71,19 @@ type compiler struct {
 	constantsByText map[string]register
 
 	temporaries, maxTemporaries int
-	locals                      []binding // of the enclosing list forms, innermost last
+	frame
+}
+
+// frame is where the compiler is in the rule, or in the function that it is compiling in.
+type frame struct {
+	locals []binding // of the enclosing list forms, innermost last
 
 	line                bytecode.Line
 	catch               *label
 	exit, nextIteration *label // of the innermost loop
+
+	result   register // of the function
+	returned *label
 }
 
 type binding struct {
@@ -132,6 +149,9 @@ func (c *compiler) link() *bytecode.Artifact {
 		Temporaries: c.maxTemporaries,
 		Constants:   c.constants,
 		Code:        make([]bytecode.Instruction, len(c.code)),
+	}
+	for _, d := range c.Tables {
+		a.Tables = append(a.Tables, c.tables[d.Name.Key].Table)
 	}
 	pc := func(l *label) int32 {
 		if l == nil {

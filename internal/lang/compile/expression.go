@@ -125,7 +125,17 @@ func (c *compiler) compute(dst register, e syntax.Expr) {
 	case *syntax.Paren:
 		c.compute(dst, e.X)
 	case *syntax.Field:
-		c.emit(bytecode.Field, dst, c.operand(e.X), c.text(e.Key))
+		op := bytecode.Field
+		if isPart(e) {
+			op = bytecode.Part
+		}
+		c.emit(op, dst, c.operand(e.X), c.text(e.Key))
+	case *syntax.Invoke:
+		c.inline(dst, e)
+	case *syntax.LookUp:
+		c.lookUpInTable(dst, e)
+	case *syntax.Get:
+		c.get(dst, e)
 	case *syntax.Call:
 		c.call(dst, e)
 	case *syntax.Chain:
@@ -158,6 +168,11 @@ func (c *compiler) compute(dst register, e syntax.Expr) {
 
 func (c *compiler) call(dst register, e *syntax.Call) {
 	switch e.Op {
+	case bytecode.ReadCSV:
+		if e.Layout.Sheet != "" || e.Layout.Columns != nil {
+			c.emit(bytecode.ReadSheet, dst, c.operand(e.Args[0]), c.constant(e.Layout.Value()))
+			return
+		}
 	case bytecode.Count, bytecode.First, bytecode.Last, bytecode.IsEmpty:
 		// These keep no reference to the list, so looking at a stack does not make it shared.
 		if n, ok := e.Args[0].(*syntax.Name); ok {
@@ -237,7 +252,8 @@ func (c *compiler) branch(e syntax.Expr, sense bool, target *label) {
 		}
 		var fields []syntax.Expr
 		for _, key := range e.Keys {
-			fields = append(fields, &syntax.Present{X: &syntax.Field{X: x, Key: key}})
+			field := &syntax.Call{Op: bytecode.FieldIfAny, Args: []syntax.Expr{x, &syntax.Literal{Value: value.Text(key)}}}
+			fields = append(fields, &syntax.Present{X: field})
 		}
 		c.logic(true, fields, sense, target)
 	default:

@@ -31,25 +31,29 @@ func (c *compiler) temporaryWith(v value.Value) register {
 func (c *compiler) each(dst register, e *syntax.Each) {
 	source := c.operand(e.List)
 	body := e.Body
+	sort := bytecode.Sort
+	if e.Descending {
+		sort = bytecode.SortDescending
+	}
 	if body == nil && e.Form == syntax.Sort {
-		c.emit(bytecode.Sort, dst, source, source)
+		c.emit(sort, dst, source, source)
 		return
 	}
 	if body == nil {
-		body = &syntax.Name{Key: element}
+		body = &syntax.Name{Key: elementKey}
 	}
 	switch e.Form {
 	case syntax.Map, syntax.Sort:
 		results := c.temporaryWith(value.List(nil))
-		c.walk(source, element, func(register, *label) { c.emit(bytecode.Append, results, c.operand(body)) })
+		c.walk(source, elementKey, func(register, *label) { c.emit(bytecode.Append, results, c.operand(body)) })
 		if e.Form == syntax.Sort {
-			c.emit(bytecode.Sort, dst, source, results)
+			c.emit(sort, dst, source, results)
 		} else {
 			c.emit(bytecode.Move, dst, results)
 		}
 	case syntax.Filter, syntax.Reject:
 		kept := c.temporaryWith(value.List(nil))
-		c.walk(source, element, func(item register, next *label) {
+		c.walk(source, elementKey, func(item register, next *label) {
 			c.branch(body, e.Form == syntax.Reject, next)
 			c.emit(bytecode.Append, kept, item)
 		})
@@ -57,7 +61,7 @@ func (c *compiler) each(dst register, e *syntax.Each) {
 	case syntax.Partition:
 		matched := c.temporaryWith(value.List(nil))
 		rejected := c.temporaryWith(value.List(nil))
-		c.walk(source, element, func(item register, next *label) {
+		c.walk(source, elementKey, func(item register, next *label) {
 			no := new(label)
 			c.branch(body, false, no)
 			c.emit(bytecode.Append, matched, item)
@@ -76,7 +80,7 @@ func (c *compiler) search(dst register, form syntax.EachForm, source register, c
 	hit, end := new(label), new(label)
 	found := c.boolean(form == syntax.Any)
 	exhausted := c.boolean(form == syntax.All)
-	c.walk(source, element, func(item register, _ *label) {
+	c.walk(source, elementKey, func(item register, _ *label) {
 		if form == syntax.Find {
 			found = item
 			exhausted = c.constant(value.Value{})

@@ -12,7 +12,7 @@ import (
 )
 
 // Any sequence of words is a valid name or field, so wording that the language lacks can still compile:
-// "amount exceeds limit of account" reads a field, and is nil. This file warns of such likely mistakes.
+// "amount exceeds limit of account" reads a field, and is nil. This file reports such misreadings.
 // Its checks run last, once it is known which names the rule binds or declares.
 
 const (
@@ -32,7 +32,7 @@ var notOperators = map[string]string{
 }
 
 // notBuiltins gives what to write for the field names that people mistake for built-ins. A name that is also a
-// common field gets a warning only if its operand does not look like a record.
+// common field is reported only if its operand does not look like a record.
 var notBuiltins = map[string]struct {
 	instead     string
 	commonField bool
@@ -40,10 +40,8 @@ var notBuiltins = map[string]struct {
 	"abs":         {instead: `write "absolute value of"`},
 	"sqrt":        {instead: `write "E ^ 0.5"`},
 	"square_root": {instead: `write "E ^ 0.5"`},
-	"ceil":        {instead: writeRound},
+	"ceil":        {instead: `write "ceiling of"`},
 	"len":         {instead: `write "length of"`},
-	"ceiling":     {instead: writeRound, commonField: true},
-	"floor":       {instead: writeRound, commonField: true},
 	"size":        {instead: `write "count of" or "length of"`, commonField: true},
 	"number":      {instead: `write "count of"`, commonField: true},
 	"total":       {instead: `write "sum of"`, commonField: true},
@@ -63,7 +61,7 @@ func builtinAdvice(f *syntax.Field) string {
 	}
 	switch x := operand.(type) {
 	case *syntax.Literal, *syntax.List, *syntax.Chain, *syntax.Round:
-		return cmp.Or(like.instead, "only a record has fields, so this is nil")
+		return cmp.Or(like.instead, "only a record has fields")
 	case *syntax.Name:
 		looksLikeList = plural.MatchString(x.Key)
 	case *syntax.Field:
@@ -112,13 +110,13 @@ func (r *resolver) checkWords(e syntax.Expr, words []string, what, otherwise str
 	}
 	instead := r.expressionAdvice(words, r.followsIs[e])
 	if instead != "" {
-		r.Warn(syntax.Errorf(e.Position(), "%.60q is read as one %s", strings.Join(words, " "), what).
+		r.Report(syntax.Errorf(e.Position(), "%.60q is read as one %s", strings.Join(words, " "), what).
 			Hintf("%s; %s", instead, otherwise))
 	}
 	return instead == ""
 }
 
-// checkSuspects warns of the expressions that noteSuspect kept, and of names that are never bound or declared.
+// checkSuspects checks the expressions that noteSuspect kept, and the names that are never bound or declared.
 func (r *resolver) checkSuspects() {
 	for _, e := range r.suspects {
 		switch e := e.(type) {
@@ -132,30 +130,33 @@ func (r *resolver) checkSuspects() {
 }
 
 func (r *resolver) checkField(f *syntax.Field) {
+	if r.realFields[f] || isPart(f) {
+		return
+	}
 	instead := builtinAdvice(f)
 	if instead == "" {
 		r.checkWords(f, f.Words, "field", "if it is a field, write it with underscores")
 		return
 	}
-	r.Warn(syntax.Errorf(f.Pos, `"%.60s of" is no built-in, so it reads a field`, strings.Join(f.Words, " ")).
+	r.Report(syntax.Errorf(f.Pos, `"%.60s of" is no built-in, so it reads a field`, strings.Join(f.Words, " ")).
 		Hintf("%s; if it is a field, put it in double quotes", instead))
 }
 
-// checkCountOperand warns that "item price of line" is the form "item N of L", with price as N.
+// checkCountOperand reports that "item price of line" is the form "item N of L", with price as N.
 func (r *resolver) checkCountOperand(c *syntax.Call) {
 	n := c.Args[0].(*syntax.Name)
 	if r.isKnown(n.Key) {
 		return
 	}
-	r.Warn(syntax.Errorf(n.Pos, `this is the form "%v N of L", and %.60s is never bound or declared`, c.Op, n.Key).
+	r.Report(syntax.Errorf(n.Pos, `this is the form "%v N of L", and %.60s is never bound or declared`, c.Op, n.Key).
 		Hintf(`for a field, write "%v_%.60s" of R; for an input, list it under inputs:`, c.Op, n.Key))
 }
 
-// checkUnknownNames warns of a name that is only read, if it looks like an expression or a misspelling.
+// checkUnknownNames reports a name that is only read if it looks like an expression, and warns of a misspelling.
 func (r *resolver) checkUnknownNames() {
 	var known []string
 	for _, v := range r.variables {
-		if r.isKnown(v.Key) {
+		if r.isKnown(v.Key) && !v.Local {
 			known = append(known, v.Key)
 		}
 	}
@@ -187,7 +188,7 @@ func (r *resolver) noteSuspect(e syntax.Expr) {
 	case *syntax.Logic:
 		for _, operand := range e.Operands[:len(e.Operands)-1] {
 			if c, ok := operand.(*syntax.Call); ok && e.And && (c.Op == bytecode.Minimum || c.Op == bytecode.Maximum) {
-				r.Warn(syntax.Errorf(c.Pos, `this takes one list, so the "and" after it is the logical word`).
+				r.Report(syntax.Errorf(c.Pos, `this takes one list, so the "and" after it is the logical word`).
 					Hintf(`for two values, write "%v of A and B" in full`, c.Op))
 			}
 		}

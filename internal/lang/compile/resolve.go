@@ -4,12 +4,13 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/calendar"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/value"
 )
 
-// element is the name by which a list form's body sees each element.
-const element = "item"
+// elementKey is the name by which a list form's body sees each element.
+const elementKey = "item"
 
 // resolver gives each variable its register and decides which names are fields.
 // It rewrites the short forms in the tree into their long forms.
@@ -23,10 +24,19 @@ type resolver struct {
 	locals []localName // the names that the enclosing list forms bind, innermost last
 	loops  int
 
-	suspects  []syntax.Expr
-	followsIs map[syntax.Expr]bool
-	permitted map[bytecode.Permission]bool // by kind, and for a service by name
-	folded    map[syntax.Expr]*value.Value // the list and record literals seen; nil if not constant
+	functions    map[string]*function
+	function     *function        // whose body is being resolved
+	calls        []*syntax.Invoke // in that body, or in the rule's
+	size         int              // of that body so far
+	tables       map[string]*declaredTable
+	zones        map[string]*calendar.Zone
+	computedZone syntax.Expr // a zone that is not a constant, or nil
+
+	suspects   []syntax.Expr
+	followsIs  map[syntax.Expr]bool
+	realFields map[*syntax.Field]bool       // the fields that their records are known to have
+	permitted  map[bytecode.Permission]bool // by kind, and for a service by name
+	folded     map[syntax.Expr]*value.Value // the list and record literals seen; nil if not constant
 }
 
 type localName struct {
@@ -34,21 +44,34 @@ type localName struct {
 	used bool
 }
 
-func resolve(p *syntax.Program) *resolver {
+func resolve(p *syntax.Program, files Files) *resolver {
 	r := &resolver{
-		Program:   p,
-		registers: map[string]register{},
-		firstRead: map[string]*syntax.Name{},
-		popped:    map[string]bool{},
-		followsIs: map[syntax.Expr]bool{},
-		permitted: permitted(p.Header),
-		folded:    map[syntax.Expr]*value.Value{},
+		Program:    p,
+		registers:  map[string]register{},
+		firstRead:  map[string]*syntax.Name{},
+		popped:     map[string]bool{},
+		followsIs:  map[syntax.Expr]bool{},
+		realFields: map[*syntax.Field]bool{},
+		functions:  map[string]*function{},
+		tables:     map[string]*declaredTable{},
+		zones:      map[string]*calendar.Zone{},
+		permitted:  permitted(p.Header),
+		folded:     map[syntax.Expr]*value.Value{},
 	}
 	r.variable(&syntax.Name{Key: bytecode.LastError}).Bound = true
 	for _, n := range p.Inputs {
 		r.variable(n).Declared = true
 	}
+	for _, f := range p.InputType.Fields {
+		r.variables[r.registers[f.Key]].Type = f.Type
+	}
+	r.readTables(files)
+	r.declareFunctions()
 	r.block(p.Body)
+	r.resolveFunctions()
+	if len(p.Errors) == 0 {
+		r.checkTypes()
+	}
 	r.checkSuspects()
 	return r
 }
@@ -64,6 +87,7 @@ func (r *resolver) variable(n *syntax.Name) *bytecode.Variable {
 }
 
 func (r *resolver) bind(n *syntax.Name, s syntax.Stmt) {
+	r.localize(n)
 	v := r.variable(n)
 	if !v.Bound {
 		v.Bound = true
@@ -97,6 +121,7 @@ func (r *resolver) loop(body []syntax.Stmt) {
 }
 
 func (r *resolver) statement(s syntax.Stmt) {
+	r.size++
 	if guarded, ok := s.(*syntax.Guarded); ok {
 		r.expressions(guarded.Condition)
 		s = guarded.Stmt
@@ -112,7 +137,12 @@ func (r *resolver) statement(s syntax.Stmt) {
 	case *syntax.Pop:
 		r.expressions(s.From)
 		r.popped[s.From.Key] = true
+		if r.function != nil && !r.variable(s.From).Local {
+			r.reportShadow(s.From)
+		}
 	case *syntax.Do:
+		r.expressions(s.X)
+	case *syntax.Return:
 		r.expressions(s.X)
 	case *syntax.Effect:
 		r.expressions(s.Call)
@@ -151,6 +181,7 @@ func (r *resolver) statement(s syntax.Stmt) {
 
 func (r *resolver) expressions(list ...syntax.Expr) {
 	for _, e := range list {
+		r.size++
 		r.review(e)
 		r.noteSuspect(e)
 		switch e := e.(type) {
@@ -159,6 +190,10 @@ func (r *resolver) expressions(list ...syntax.Expr) {
 			r.read(e)
 		case *syntax.Each:
 			r.each(e)
+		case *syntax.Invoke:
+			r.invoke(e)
+		case *syntax.LookUp:
+			r.lookUpTable(e)
 		case *syntax.Reduce:
 			r.expressions(e.List, e.Start)
 			r.withLocals(e.Body, e.Total.Key, e.Element.Key)
@@ -174,6 +209,10 @@ func (r *resolver) read(n *syntax.Name) {
 			r.locals[i].used = true
 			return
 		}
+	}
+	if !r.localize(n) && r.function != nil && !r.isKnown(n.Key) {
+		r.Report(syntax.Errorf(n.Pos, "%.60s is not a parameter, and neither the function nor the rule gives it a value", n.Key).
+			Hintf("correct the name, or pass the value to the function"))
 	}
 	r.variable(n)
 	if r.firstRead[n.Key] == nil {
@@ -203,16 +242,16 @@ func (r *resolver) each(e *syntax.Each) {
 		if bare && (e.Form == syntax.Sort || len(name.Words) == 1) {
 			e.Body = fieldOfElement(name.Pos, name.Key)
 		} else if quoted, ok := e.Body.(*syntax.Literal); ok && e.Form == syntax.Sort && quoted.Value.Len() > 0 {
-			e.Body = &syntax.Field{Pos: quoted.Pos, X: fieldOfElement(quoted.Pos, element), Key: quoted.Value.Text()}
+			e.Body = &syntax.Field{Pos: quoted.Pos, X: fieldOfElement(quoted.Pos, elementKey), Key: quoted.Value.Text()}
 		}
-		if !r.withLocals(e.Body, element) && e.Form == syntax.Sort {
-			r.Warn(syntax.Errorf(e.Body.Position(), "this key never mentions item, so it is the same for every element").
+		if !r.withLocals(e.Body, elementKey) && e.Form == syntax.Sort {
+			r.Report(syntax.Errorf(e.Body.Position(), "this key never mentions item, so it is the same for every element").
 				Hintf("write %.60s of item for a field of the element", firstName(e.Body)))
 		}
 	case !expandShortForm(e.Body) && e.Form == syntax.Partition:
 		r.Report(syntax.Errorf(e.Body.Position(), "partition takes only the short form: a field, one test and a value").
 			Hintf("write it like: partition vans where payload >= 900; for more, use filter and reject"))
-	case !r.withLocals(e.Body, element):
+	case !r.withLocals(e.Body, elementKey):
 		r.Report(syntax.Errorf(e.Body.Position(),
 			`this is the long form of "where", in which bare names are variables, but it never mentions item`).
 			Hintf("write %.60s of item for a field of the element", firstName(e.Body)))
@@ -220,8 +259,8 @@ func (r *resolver) each(e *syntax.Each) {
 }
 
 func fieldOfElement(at syntax.Pos, key string) syntax.Expr {
-	item := &syntax.Name{Pos: at, Key: element}
-	if key == element {
+	item := &syntax.Name{Pos: at, Key: elementKey}
+	if key == elementKey {
 		return item
 	}
 	return &syntax.Field{Pos: at, X: item, Key: key}
@@ -248,7 +287,7 @@ func expandShortForm(condition syntax.Expr) bool {
 	}
 	*subject = fieldOfElement(name.Pos, name.Key)
 	if name.Key == "value" {
-		*subject = &syntax.Call{Pos: name.Pos, Op: bytecode.ValueOf, Args: []syntax.Expr{fieldOfElement(name.Pos, element)}}
+		*subject = &syntax.Call{Pos: name.Pos, Op: bytecode.ValueOf, Args: []syntax.Expr{fieldOfElement(name.Pos, elementKey)}}
 	}
 	return true
 }
@@ -257,7 +296,7 @@ func readsFieldOfElement(e syntax.Expr) bool {
 	switch e := e.(type) {
 	case *syntax.Field:
 		if n, ok := e.X.(*syntax.Name); ok {
-			return n.Key == element
+			return n.Key == elementKey
 		}
 	case *syntax.Each: // its body has an element of its own
 		return readsFieldOfElement(e.List)
@@ -268,7 +307,7 @@ func readsFieldOfElement(e syntax.Expr) bool {
 func firstName(e syntax.Expr) string {
 	for {
 		if n, ok := e.(*syntax.Name); ok {
-			return n.Key
+			return sourceKey(n.Key)
 		}
 		children := syntax.Children(e)
 		if len(children) == 0 {

@@ -22,6 +22,8 @@ func (r *resolver) review(e syntax.Expr) {
 		switch {
 		case e.Op == bytecode.Power:
 			r.reviewLeftOperand(e.Args[0])
+		case e.Op == bytecode.DateInZone:
+			r.reviewZone(e.Args[1])
 		case strings.ContainsRune(e.Op.Operands(), bytecode.Pattern):
 			r.reviewPattern(e.Args[0])
 		case e.Op.Permission() != "":
@@ -32,7 +34,7 @@ func (r *resolver) review(e syntax.Expr) {
 
 func (r *resolver) reviewLeftOperand(e syntax.Expr) {
 	if round, ok := e.(*syntax.Round); ok && round.Places == nil {
-		r.Warn(syntax.Errorf(round.Pos, "this rounds only the operand that follows it, not the arithmetic after that").
+		r.Report(syntax.Errorf(round.Pos, "this rounds only the operand that follows it, not the arithmetic after that").
 			Hintf("show which is meant with parentheses: round (a times b), or (round a) times b"))
 	}
 }

@@ -64,6 +64,9 @@ func (c *compiler) statement(s syntax.Stmt) {
 		c.assigning(s.Target, func(v register) { c.emit(bytecode.Ask, v, c.text(s.Target.Key)) })
 	case *syntax.Do:
 		c.emit(s.Op, c.operand(s.X))
+	case *syntax.Return:
+		c.assign(c.result, s.X)
+		c.jump(bytecode.Jump, c.returned)
 	case *syntax.Effect:
 		c.operand(s.Call)
 	case *syntax.Require:

@@ -86,8 +86,9 @@ type (
 	// Call is a built-in, a test or an effect that compiles to one op.
 	Call struct {
 		Pos
-		Op   bytecode.Op
-		Args []Expr
+		Op     bytecode.Op
+		Args   []Expr
+		Layout types.Layout // of a Read CSV
 	}
 	// Chain is a sequence of arithmetic operators of equal precedence, applied from left to right.
 	Chain struct {
@@ -118,9 +119,10 @@ type (
 	// Each is a form that evaluates Body for the elements of List.
 	Each struct {
 		Pos
-		Form EachForm
-		List Expr
-		Body Expr // nil where the element itself is meant
+		Form       EachForm
+		List       Expr
+		Body       Expr // nil where the element itself is meant
+		Descending bool // of a Sort
 	}
 	// Reduce is a left fold.
 	Reduce struct {
@@ -141,6 +143,12 @@ type (
 		Table   *Name
 		Keys    []Expr
 		Default Expr // nil if no match is an error
+	}
+	// Get is "look up Key in Record otherwise Default".
+	Get struct {
+		Pos
+		Key, Record Expr
+		Default     Expr // nil if a missing key is an error
 	}
 	// Compare is a test of equality or order. Op is the jump that is taken when the test is true.
 	Compare struct {
@@ -344,6 +352,8 @@ func Children(e Expr) []Expr {
 		return e.Args
 	case *Invoke:
 		return e.Args
+	case *Get:
+		return append([]Expr{e.Key}, optional(e.Record, e.Default)...)
 	case *LookUp:
 		if e.Default == nil {
 			return e.Keys
@@ -380,4 +390,29 @@ func optional(always, maybe Expr) []Expr {
 		return []Expr{always}
 	}
 	return []Expr{always, maybe}
+}
+
+// Walk calls visit with each statement of body and of the blocks inside it, in order. It gives a statement with a
+// trailing "if" without that.
+func Walk(body []Stmt, visit func(Stmt)) {
+	for _, s := range body {
+		if guarded, ok := s.(*Guarded); ok {
+			s = guarded.Stmt
+		}
+		visit(s)
+		switch s := s.(type) {
+		case *Choice:
+			for _, arm := range s.Arms {
+				Walk(arm.Body, visit)
+			}
+			Walk(s.Otherwise, visit)
+		case *Try:
+			Walk(s.Body, visit)
+			Walk(s.Otherwise, visit)
+		case *ForEach:
+			Walk(s.Body, visit)
+		case *While:
+			Walk(s.Body, visit)
+		}
+	}
 }

@@ -2,6 +2,8 @@ package syntax
 
 import (
 	"strings"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
 )
 
 // line is one statement of a file, before it has been parsed.
@@ -125,6 +127,13 @@ func (b *blocks) statement(l line) Stmt {
 		b.skipBody(l)
 		for _, ok := b.otherwise(l); ok; _, ok = b.otherwise(l) {
 			b.skipBody(l)
+		}
+	case *Function, *Table:
+		b.define(l, s)
+		return nil
+	case *Assign:
+		if read, ok := s.Value.(*Call); ok && read.Op == bytecode.ReadCSV {
+			read.Layout.Columns = b.columns(l)
 		}
 	case *Choice:
 		if s.Subject != nil {

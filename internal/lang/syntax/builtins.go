@@ -47,6 +47,7 @@ var forms = []form{
 	{"chunk L by N", bytecode.Chunk},
 	{"group L by F", bytecode.Group},
 	{"index L by F", bytecode.Index},
+	{"range from A to B", bytecode.Range},
 	{"keys of R", bytecode.Keys},
 	{"values of R", bytecode.Values},
 	{"entries of R", bytecode.Entries},
@@ -73,12 +74,19 @@ var forms = []form{
 	{"starts with A in T", bytecode.Prefix},
 	{"ends with A in T", bytecode.Suffix},
 
+	{"date from T in zone Z", bytecode.DateInZone},
 	{"date from T", bytecode.Date},
+	{"start of [the] month of T", bytecode.MonthStart},
+	{"end of [the] month of T", bytecode.MonthEnd},
+	{"add N business days|day to T skipping L", bytecode.AddBusinessDays},
+	{"add N business days|day to T", bytecode.AddBusinessDays},
 	{"add N days|day to T", bytecode.AddDays},
 	{"add N months|month to T", bytecode.AddMonths},
 	{"add N years|year to T", bytecode.AddYears},
 	{"days between A and B", bytecode.DaysBetween},
+	{"months between A and B", bytecode.MonthsBetween},
 	{"years between A and B", bytecode.YearsBetween},
+	{"business days between A and B skipping L", bytecode.BusinessDaysSkipping},
 	{"business days between A and B", bytecode.BusinessDays},
 }
 
@@ -116,6 +124,9 @@ func (f form) usage() string { return strings.Replace(usualSpelling(f.wording), 
 // formStart returns where a form's keyword would stand, which is after any
 // article, or -1 if a known name starts here instead, as "zip code" may.
 func (p *parser) formStart() int {
+	if p.invocationEnd() >= 0 {
+		return -1
+	}
 	start := p.i
 	if isArticle(p.peek().raw) {
 		start++
@@ -230,6 +241,9 @@ func (p *parser) formOperands(f parsedForm, first int) (_ Expr, missing string) 
 		n := slices.Index(f.operands, 'P')
 		args[0], args[n] = args[n], args[0]
 		args[0] = p.withCase(args[0])
+	}
+	if f.op == bytecode.AddBusinessDays && len(args) == 2 {
+		args = append(args, &Literal{at, value.List(nil)})
 	}
 	return call(at, f.op, args...), ""
 }

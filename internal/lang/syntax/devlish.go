@@ -199,7 +199,11 @@ func (p *parser) unknownStatement() *Diagnostic {
 	case oneOf(first.word, "else|elif|elsif"):
 		return d.Hintf(`write "Otherwise:" or "Otherwise if C:"`)
 	case first.word == "return":
-		return d.Hintf(`write "Respond with E"`)
+		return d.Hintf(`write "Respond with E"; Return belongs in a Function`)
+	case first.word == "table":
+		return d.Hintf("the form is: %s", tableUsage)
+	case oneOf(first.word, "function|define|def"):
+		return d.Hintf("the form is: %s", functionUsage)
 	}
 	return p.suggestStatement(d, name)
 }

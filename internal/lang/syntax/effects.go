@@ -13,7 +13,7 @@ var effectForms = []statementForm{
 	{phrase: "patch to", read: send(bytecode.HTTPPatch), usage: "Patch to E with B as name"},
 	{phrase: "read text from", read: onPath(bytecode.ReadText), usage: "Read text from E as name"},
 	{phrase: "read json from", read: onPath(bytecode.ReadJSON), usage: "Read JSON from E as name"},
-	{phrase: "read csv from", read: onPath(bytecode.ReadCSV), usage: "Read CSV from E as name"},
+	{phrase: "read csv from", read: opener(named((*parser).readCSV)), usage: "Read CSV from E as name"},
 	{phrase: "write|overwrite", read: (*parser).write, usage: "Write E to P"},
 	{phrase: "export", read: (*parser).export, usage: "Export E to P"},
 	{phrase: "check if", read: named((*parser).exists), usage: "Check if E exists as name"},
@@ -51,6 +51,16 @@ func named(read func(*parser, Pos) Stmt) func(*parser, Pos) Stmt {
 
 func onPath(op bytecode.Op) func(*parser, Pos) Stmt {
 	return named(func(p *parser, at Pos) Stmt { return effect(at, op, p.expression()) })
+}
+
+func (p *parser) readCSV(at Pos) Stmt {
+	end := p.end
+	if end-2 > p.i && p.match(end-2, "sheet") >= 0 && p.tokens[end-1].kind == tokenText {
+		end -= 2
+	}
+	s := effect(at, bytecode.ReadCSV, upTo(p, end, p.expression))
+	s.Call.Layout.Sheet = p.sheetName()
+	return s
 }
 
 func clock(op bytecode.Op) func(*parser, Pos) Stmt {

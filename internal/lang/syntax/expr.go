@@ -72,7 +72,7 @@ func (p *parser) chain(operators []operator, operand func() Expr) Expr {
 	return &Chain{first.Position(), first, rest}
 }
 
-func call(at Pos, op bytecode.Op, args ...Expr) *Call { return &Call{at, op, args} }
+func call(at Pos, op bytecode.Op, args ...Expr) *Call { return &Call{Pos: at, Op: op, Args: args} }
 
 func (p *parser) unary() Expr {
 	if p.at("-") {
@@ -206,6 +206,8 @@ func (p *parser) atom() Expr {
 		return p.number()
 	case t.word == "(":
 		e = p.group()
+	case p.invocationEnd() >= 0:
+		e = p.invocation(p.invocationEnd())
 	case p.isNameWord(p.i) && !p.isOperatorPhrase(p.i):
 		n := p.takeName(p.nameEnd())
 		if constant, ok := constants[strings.Join(n.Words, " ")]; ok {
@@ -273,7 +275,7 @@ func (p *parser) value() Expr {
 	if !p.at("not") {
 		e := p.expression()
 		switch e.(type) {
-		case *List, *Record, *Each, *Reduce:
+		case *List, *Record, *Each, *Reduce, *LookUp, *Get:
 			return e
 		}
 		if !p.atTest() && !p.at("and|or") {

@@ -7,14 +7,18 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/types"
 )
 
 // header gathers the sections at the top of a file.
 type header struct {
 	bytecode.Header
-	inputs   []*Name
-	entries  map[string]Pos // of the Rule: section
-	warnings []*Diagnostic
+	inputs     []*Name
+	inputType  types.Type
+	inputLines []line         // of the section inputs:, until it ends
+	entries    map[string]Pos // of the Rule: section
+	warnings   []*Diagnostic
+	reader     *reader
 	scope
 }
 
@@ -36,8 +40,9 @@ func sectionOf(name string) func(*header, rawLine) {
 }
 
 // readHeader reads sections from r until the first statement.
-func readHeader(r *reader, s *Sources, within scope) *header {
-	h := &header{entries: map[string]Pos{}, scope: within}
+func (l *loader) readHeader(r *reader) *header {
+	h := &header{entries: map[string]Pos{}, inputType: types.Type{Kind: types.Record}, reader: r, scope: l.withoutNames()}
+	s := l.Sources
 	seen := map[string]Pos{}
 	for {
 		title, _ := r.peek()
@@ -57,14 +62,15 @@ func readHeader(r *reader, s *Sources, within scope) *header {
 			s.Report(Errorf(title.pos(), "a section's entries go on the lines below it, indented").
 				Hintf("add an indented entry, or remove the section"))
 		}
-		for l, _ := r.peek(); l.indent != ""; l, _ = r.peek() {
+		for raw, _ := r.peek(); raw.indent != ""; raw, _ = r.peek() {
 			r.next()
-			if l.indent != first.indent {
-				s.Report(misindented(l.pos(), l.indent, first.indent))
-			} else if d := catch(func() { entry(h, l) }); d != nil {
+			if raw.indent != first.indent && name != "inputs" {
+				s.Report(misindented(raw.pos(), raw.indent, first.indent))
+			} else if d := catch(func() { entry(h, raw) }); d != nil {
 				s.Report(d)
 			}
 		}
+		h.declareInputs(l)
 	}
 	if at, governed := seen["rule"]; governed {
 		h.checkRule(at, s)
@@ -234,11 +240,31 @@ func (h *header) boundary(l rawLine) {
 	p.finish()
 }
 
+// input scans a line of inputs:. The lines are parsed together, because they nest.
 func (h *header) input(l rawLine) {
-	p := h.parserOf(l)
-	if commas := p.find(",|:"); len(commas) > 0 {
-		panic(Errorf(p.tokens[commas[0]].Pos, "inputs: lists one name a line, and nothing else").
-			Hintf("put each name on a line of its own"))
+	h.inputLines = append(h.inputLines, line{Pos: l.pos(), indent: l.indent})
+	next := &h.inputLines[len(h.inputLines)-1]
+	if d := catch(func() { next.tokens = scan(l, h.reader) }); d != nil {
+		if strings.ContainsAny(l.text, "[]?|") {
+			d.Hintf(typesHint)
+		}
+		panic(d)
 	}
-	h.inputs = append(h.inputs, p.boundName(p.end))
+}
+
+func (h *header) declareInputs(l *loader) {
+	if h.inputLines == nil {
+		return
+	}
+	b := &blocks{loader: l, lines: h.inputLines}
+	for _, d := range b.declarations(h.inputLines[0].indent, ofInputs) {
+		h.inputs = append(h.inputs, d.name)
+		if d.typ != nil {
+			h.inputType.Fields = append(h.inputType.Fields, types.Field{Key: d.name.Key, Type: d.typ})
+		}
+	}
+	if len(b.lines) > 0 {
+		l.Report(misindented(b.lines[0].Pos, b.lines[0].indent, h.inputLines[0].indent))
+	}
+	h.inputLines = nil
 }

@@ -26,6 +26,13 @@ var operatorPhrases = map[string]string{
 type knownNames struct {
 	keys    map[string]bool
 	longest int // in tokens, articles aside
+
+	functions, tables map[string]bool
+	tableNames        []string // in the order of the source
+}
+
+func newKnownNames() *knownNames {
+	return &knownNames{keys: map[string]bool{}, functions: map[string]bool{}, tables: map[string]bool{}}
 }
 
 func (k *knownNames) add(names []*Name) {

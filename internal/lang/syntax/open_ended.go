@@ -5,6 +5,8 @@ import (
 	"slices"
 )
 
+const openFormWords = "list|record|map|filter|reject|find|partition|any|all|reduce|sort|look"
+
 // openForm reads an open-ended form: one that extends to the end of the expression, such as "list of" or "map".
 // It returns nil if none starts here.
 func (p *parser) openForm() Expr {
@@ -12,7 +14,7 @@ func (p *parser) openForm() Expr {
 	if isArticle(p.peek().raw) {
 		word = p.peekAt(p.i + 1).word
 	}
-	if word == "" || !oneOf(word, "list|record|map|filter|reject|find|partition|any|all|reduce|sort") {
+	if word == "" || !oneOf(word, openFormWords) {
 		return nil
 	}
 	start := p.formStart()
@@ -30,11 +32,11 @@ func (p *parser) openForm() Expr {
 		e = p.record(at)
 	case p.accept("any|all of"):
 		e = p.optionalBody(at, EachForm(word+" of"), "where", p.where)
-	case oneOf(word, "list|record|any|all") || !p.startsOperand(start+1):
+	case p.at("look up"):
+		e = p.lookUp(at)
+	case oneOf(word, "list|record|any|all|look") || !p.startsOperand(start+1):
 	case p.accept("sort"):
-		sort := p.optionalBody(at, Sort, "by", p.expression)
-		p.refuseSortOptions(sort.List, sort.Body)
-		e = sort
+		e = p.sort(at)
 	case p.accept("reduce"):
 		e = p.reduce(at)
 	case p.accept("map"):
@@ -82,8 +84,19 @@ func (p *parser) where() Expr {
 	return p.condition()
 }
 
-// refuseSortOptions rejects a direction or a second key at the end of a sort. "price descending" would otherwise
-// be read as a field that is nil in every element, and nothing would be sorted.
+func (p *parser) sort(at Pos) Expr {
+	const direction = "[in] ascending|descending"
+	e := withMode(p, optionally(direction), func() *Each { return p.optionalBody(at, Sort, "by", p.expression) })
+	p.refuseSortOptions(e.List, e.Body)
+	if p.accept(direction) {
+		e.Descending = p.tokens[p.i-1].word == "descending"
+		p.accept("order")
+	}
+	return e
+}
+
+// refuseSortOptions rejects a misworded direction or a second key at the end of a sort. "price desc" would otherwise
+// be read as a field.
 func (p *parser) refuseSortOptions(list, key Expr) {
 	last := cmp.Or(key, list)
 	for f, ok := last.(*Field); ok; f, ok = last.(*Field) {
@@ -98,9 +111,8 @@ func (p *parser) refuseSortOptions(list, key Expr) {
 	if ending == "order" {
 		ending = n.Words[len(n.Words)-2]
 	}
-	if oneOf(ending, "ascending|descending|asc|desc|reverse|reversed") {
-		panic(Errorf(n.Pos, "sort takes no direction: it is always ascending").
-			Hintf("write reverse of (sort L by F) for the other way" + orQuote))
+	if oneOf(ending, "asc|desc|reverse|reversed") {
+		panic(Errorf(n.Pos, "sort has no direction %q", ending).Hintf(`write "ascending" or "descending"` + orQuote))
 	}
 	if slices.Index(n.Words, "then") > 0 {
 		panic(Errorf(n.Pos, "sort takes one key").

@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
-	"github.com/reprise/reprise/internal/lang/types"
 )
 
 // Source is a file's text and where it was found.
@@ -23,9 +22,11 @@ type Importer func(from Source, name string) (Source, error)
 type loader struct {
 	*Sources
 	scope
-	importer Importer
-	reached  map[string]bool
-	files    []*file
+	importer  Importer
+	reached   map[string]bool
+	files     []*file
+	functions []*Function
+	tables    []*Table
 }
 
 type file struct {
@@ -37,7 +38,7 @@ type file struct {
 func Parse(main Source, importer Importer, maxDepth int) (p *Program) {
 	l := &loader{
 		Sources: new(Sources), importer: importer, reached: map[string]bool{},
-		scope: scope{known: &knownNames{keys: map[string]bool{}}, maxDepth: maxDepth, work: new(spareWork)},
+		scope: scope{known: newKnownNames(), maxDepth: maxDepth, work: new(spareWork)},
 	}
 	defer func() {
 		if r := recover(); r != nil {
@@ -53,11 +54,12 @@ func Parse(main Source, importer Importer, maxDepth int) (p *Program) {
 	f := l.load("", main)
 	l.Warnings = f.header.warnings
 	l.known.add(f.header.inputs)
+	l.gatherDefinitions()
 	l.gatherNames()
 	body := (&blocks{loader: l, lines: f.lines}).statements("")
 	return &Program{
-		Header: f.header.Header, Inputs: f.header.inputs, InputType: &types.Type{Kind: types.Record},
-		Body: body, Sources: l.Sources,
+		Header: f.header.Header, Inputs: f.header.inputs, InputType: &f.header.inputType,
+		Tables: l.tables, Functions: l.functions, Body: body, Sources: l.Sources,
 	}
 }
 
@@ -72,7 +74,7 @@ func (l *loader) load(name string, source Source) *file {
 		l.Report(d)
 		return f
 	}
-	f.header = readHeader(r, l.Sources, l.withoutNames())
+	f.header = l.readHeader(r)
 	imported := map[string]bool{}
 	for raw, ok := r.next(); ok && !l.full(); raw, ok = r.next() {
 		next := line{Pos: raw.pos(), indent: raw.indent}

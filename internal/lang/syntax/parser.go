@@ -12,18 +12,20 @@ type parser struct {
 	state
 	scope
 
-	afterLast token
-	groups    map[int]*Paren    // parentheses already read, by their first token
-	lastTwo   map[string][2]int // each word's last positions, counted from 1
-	abandoned string            // the usage of the last form that was tried and then read as a name, for hints
-	gathering bool              // this is the first pass, which only collects the names that are bound
+	afterLast   token
+	groups      map[int]*Paren    // parentheses already read, by their first token
+	invocations map[int]*Invoke   // likewise, calls
+	lastTwo     map[string][2]int // each word's last positions, counted from 1
+	abandoned   string            // the usage of the last form that was tried and then read as a name, for hints
+	gathering   bool              // this is the first pass, which only collects the names that are bound
 }
 
 // scope is what the statements of one rule share.
 type scope struct {
-	known    *knownNames
-	maxDepth int
-	work     *int // the budget that is left, which keeps backtracking linear in the size of the rule
+	known      *knownNames
+	maxDepth   int
+	inFunction bool // "Return" is a keyword
+	work       *int // the budget that is left, which keeps backtracking linear in the size of the rule
 }
 
 // The budget is counted in phrases tried. Each parse of a statement gets workPerToken for each of its tokens,
@@ -229,7 +231,7 @@ func (p *parser) leftover() *Diagnostic {
 	case t.word == ":":
 		return d.Hintf("a block starts on the next line, indented")
 	case t.word == "(":
-		return d.Hintf(`there are no function calls; built-ins are written like "sum of prices"`)
+		return d.Hintf(`no Function has that name; built-ins are written like "sum of prices"`)
 	case t.word == "as":
 		return d.Hintf(`a literal inside another has one member; put it in parentheses to give it more`)
 	case t.word == "half" || t.word == "up" || t.word == "down":

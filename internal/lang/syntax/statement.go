@@ -71,6 +71,14 @@ func (p *parser) statementForm() statementForm {
 	if p.serviceEnd() > 0 {
 		return statementForm{phrase: "call", read: named((*parser).service), usage: "Call Name service with E as name"}
 	}
+	switch {
+	case p.tableNameEnd() > 0:
+		return statementForm{phrase: "table", read: opener((*parser).table), usage: tableUsage}
+	case p.definesFunction():
+		return statementForm{phrase: "function", read: opener((*parser).function), usage: functionUsage}
+	case p.inFunction && p.at("return"):
+		return statementForm{phrase: "return", read: (*parser).returnLine, usage: "Return E", guarded: true}
+	}
 	for _, f := range statementForms {
 		if p.at(f.phrase) {
 			return f
@@ -90,10 +98,10 @@ func (p *parser) withTrailingIf(form statementForm, at Pos) Stmt {
 		s = upTo(p, ifs[0], func() Stmt { return form.read(p, at) })
 	}
 	switch s.(type) {
-	case *Assign, *Append, *Do:
+	case *Assign, *Append, *Do, *Return:
 	default:
 		panic(Errorf(p.tokens[ifs[0]].Pos, `this statement cannot end in "if"`).
-			Hintf(`only equals, Set, Append to a list, Respond with and Fail with can; put it in an If block`))
+			Hintf(`only equals, Set, Append to a list, Respond with, Return and Fail with can; put it in an If block`))
 	}
 	p.i++
 	if others := p.find("otherwise|else"); len(others) > 0 {

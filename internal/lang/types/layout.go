@@ -1,9 +1,22 @@
 package types
 
+import (
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
 // Layout is what a rule or a command line says about how to read a sheet.
 type Layout struct {
 	Sheet   string   `json:"sheet,omitzero"` // of a workbook
 	Columns []Column `json:"columns,omitzero"`
+}
+
+// Value returns l's JSON, as an effect's argument.
+func (l Layout) Value() value.Value {
+	data, _ := json.Marshal(l) // it holds only valid text and values
+	v, _ := value.Parse(data)
+	return v
 }
 
 // Column declares one column of a sheet.

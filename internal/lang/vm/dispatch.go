@@ -74,6 +74,8 @@ func (m *Machine) step(in *instruction) {
 		}
 	case bytecode.Field, bytecode.FieldIfAny, bytecode.Part:
 		*at(r, in.a) = m.field(in.op, *at(r, in.b), in.d)
+	case bytecode.LookUp:
+		*at(r, in.a) = m.lookUp(&m.tables[in.d], at(r, in.c).Bool())
 	case bytecode.SetField:
 		*at(r, in.a) = m.setField(*at(r, in.b), m.list(*at(r, in.c)), *at(r, in.d))
 	case bytecode.MakeList:

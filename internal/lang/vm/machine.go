@@ -86,6 +86,8 @@ type Machine struct {
 	checkers  []*types.Checker // by variable
 	decoder   value.Decoder
 	scratch   []byte
+	keys      []value.Value // of a look-up
+	rows      []int32       // that it matched
 	widened   map[shapeAndKey]*value.Shape
 
 	patterns     map[string]*compiledPattern

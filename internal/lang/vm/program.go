@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/calendar"
+	"github.com/reprise/reprise/internal/lang/table"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -24,6 +25,7 @@ type Program struct {
 	fieldSites []fieldSite    // in the order of the code
 	variables  map[string]int
 	initial    []value.Value // of the variables
+	tables     []indexedTable
 	zones      map[string]*calendar.Zone
 
 	strict      bool // a slip stops the run; see slips.go
@@ -36,7 +38,8 @@ type Program struct {
 }
 
 // instruction is the form that the dispatch loop reads. Registers and jump targets are byte offsets, so that
-// neither needs a multiplication. In a Field or a MakeRecord, d is an index into fieldSites or shapes.
+// neither needs a multiplication. In a Field or a MakeRecord, d is an index into fieldSites or shapes,
+// and in a LookUp into tables.
 type instruction struct {
 	op         bytecode.Op
 	a, b, c, d uint32
@@ -62,6 +65,11 @@ func Load(a *bytecode.Artifact) *Program {
 	for i, v := range a.Variables {
 		p.variables[v.Key] = i
 	}
+	tableNumbers := map[string]uint32{}
+	for i, t := range a.Tables {
+		tableNumbers[t.Name] = uint32(i)
+		p.tables = append(p.tables, indexedTable{t, sync.OnceValue(func() *table.Index { return table.NewIndex(t) })})
+	}
 	shapes := map[int32]uint32{}
 	for pc, in := range a.Code {
 		var operands [4]uint32
@@ -76,6 +84,8 @@ func Load(a *bytecode.Artifact) *Program {
 			operands[3] = uint32(len(p.fieldSites))
 			missing := origin{Kind: missingField, Index: int32(pc)}
 			p.fieldSites = append(p.fieldSites, fieldSite{a.Constant(in.Operands[2]).Text(), missing})
+		case bytecode.LookUp:
+			operands[3] = tableNumbers[a.Constant(in.Operands[1]).Text()]
 		case bytecode.Respond:
 			p.mustRespond = p.strict && a.Header.ID != ""
 		case bytecode.MakeRecord:

@@ -43,7 +43,7 @@ func (m *Machine) refuseNil(v value.Value, use string) {
 		name = "The input " + m.artifact.Variables[mark.Index].Key
 		remedy = "supply it, or " + remedy
 	case missingField:
-		name = "The field " + m.fieldName(int(mark.Index))
+		name = "The field " + m.fieldName(int(mark.Index), longestPath)
 		remedy = "correct the name, or " + remedy
 		site := m.code[mark.Index].d
 		if like := m.closestKey(m.fieldSites[site].key, m.fields[site].missedIn); like != "" {
@@ -101,7 +101,7 @@ func (m *Machine) subject(v value.Value) string {
 		if letter != bytecode.Read || !isSame(m.registers[in.Operands[i]], v) {
 			continue
 		}
-		if name := m.nameBefore(pc, in.Operands[i]); name != "" {
+		if name := m.nameBefore(pc, in.Operands[i], longestPath); name != "" {
 			return fmt.Sprintf("%s (%s)", name, describe(v))
 		}
 	}
@@ -113,18 +113,21 @@ func isSame(a, b value.Value) bool {
 	return a.Kind() == b.Kind() && (a.Kind() >= value.KindList || a.Len() == b.Len() && describe(a) == describe(b))
 }
 
+// longestPath is how many fields of a path a message shows.
+const longestPath = 8
+
 // fieldName returns the path that the instruction at pc reads, as far as it has one.
-func (p *Program) fieldName(pc int) string {
+func (p *Program) fieldName(pc, depth int) string {
 	in := p.artifact.Code[pc]
 	key := p.artifact.Constant(in.Operands[2]).Text()
-	if record := p.nameBefore(pc, in.Operands[1]); record != "" {
+	if record := p.nameBefore(pc, in.Operands[1], depth-1); record != "" {
 		return record + "." + key
 	}
 	return key
 }
 
 // nameBefore returns the variable or path whose value a register has at an instruction, or "".
-func (p *Program) nameBefore(pc int, register int32) string {
+func (p *Program) nameBefore(pc int, register int32, depth int) string {
 	const farthest = 16
 	if int(register) < len(p.artifact.Variables) {
 		return p.artifact.Variables[register].Name()
@@ -135,8 +138,8 @@ func (p *Program) nameBefore(pc int, register int32) string {
 		switch {
 		case in.Op == bytecode.Each: // a loop's element is written after its body
 			return ""
-		case writes && in.Op.ReadsField() && in.Operands[1] != register:
-			return p.fieldName(from + i)
+		case writes && in.Op.ReadsField() && depth > 0:
+			return p.fieldName(from+i, depth)
 		case writes:
 			return ""
 		}

@@ -12,9 +12,13 @@ type Event struct {
 	Kind   bytecode.ProbeKind // never ProbeLoop, which shows as a condition and an assignment
 	Line   bytecode.Line
 	Result bool        // of a condition
-	Name   string      // of an assignment
+	Name   string      // of an assignment's variable, or a look-up's table
+	Rows   []int32     // that a look-up matched, as indexes in the table; it lasts only until Trace returns
 	Value  value.Value // of an assignment; it lasts only until Trace returns
 }
+
+// LookedUp is the Kind of the event for a look-up in a table. It needs no probe.
+const LookedUp bytecode.ProbeKind = "look_up"
 
 // opProbe replaces an instruction at which a probe starts or ends, as a breakpoint does, in a copy of the code.
 // The fast path stops there. A run that is not traced uses the original code, and pays nothing for probes.

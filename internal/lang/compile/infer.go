@@ -1,0 +1,362 @@
+package compile
+
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/internal/lang/types"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// typeChecker works out the types that the source shows, so that slips.go can report a slip before any run. A nil
+// type is an unknown one, and leaves the check to the VM. Any value may also be nil.
+//
+// It makes one pass, in the order of the source. A variable's type covers all its assignments, wherever they are, so
+// it is known only once the last of them has been seen.
+type typeChecker struct {
+	*resolver
+	variableTypes map[string]*types.Type // of the assignments so far
+	unseen        map[string]int         // assignments still to come
+	elements      []element              // the names that the enclosing list forms bind, innermost last
+	results       map[string]*types.Type // of the functions that have been checked
+	returned      *types.Type            // by the function that is being checked
+
+	inferred map[*types.Type]bool // the records whose fields come from literals, not from a declaration
+	work     int                  // left for joining types, which can share parts and so be exponentially large
+}
+
+type element struct {
+	key string
+	typ *types.Type
+}
+
+var (
+	nilType     = &types.Type{Kind: types.Any, Optional: true} // of nil itself, which adds nothing to a join
+	textType    = &types.Type{Kind: types.Text}
+	numberType  = &types.Type{Kind: types.Number}
+	wholeType   = &types.Type{Kind: types.Number, Whole: true}
+	booleanType = &types.Type{Kind: types.Boolean}
+	dateType    = &types.Type{Kind: types.Date}
+	recordType  = &types.Type{Kind: types.Record}
+)
+
+// mostFields is the size above which a record's fields are not tracked.
+const mostFields = 256
+
+func listOf(t *types.Type) *types.Type { return &types.Type{Kind: types.List, Element: t} }
+
+func elementOf(t *types.Type) *types.Type {
+	if t == nil {
+		return nil
+	}
+	return known(t.Element)
+}
+
+// known returns t, or nil if it says nothing.
+func known(t *types.Type) *types.Type {
+	if t == nil || t.Kind == types.Any {
+		return nil
+	}
+	return t
+}
+
+func (r *resolver) checkTypes() {
+	c := &typeChecker{
+		resolver: r, variableTypes: map[string]*types.Type{}, unseen: map[string]int{},
+		results: map[string]*types.Type{}, inferred: map[*types.Type]bool{}, work: 1 << 22,
+	}
+	for _, v := range r.variables {
+		c.variableTypes[v.Key] = nilType
+		if v.IsInput() || v.Answer || v.Key == bytecode.LastError {
+			c.variableTypes[v.Key] = known(v.Type)
+		}
+	}
+	count := func(s syntax.Stmt) {
+		if _, asks := s.(*syntax.Ask); !asks {
+			for _, n := range s.Binds() {
+				c.unseen[n.Key]++
+			}
+		}
+	}
+	syntax.Walk(r.Body, count)
+	for _, f := range r.Functions {
+		syntax.Walk(f.Body, count)
+	}
+	c.block(r.Body)
+	for _, f := range r.Functions {
+		c.resultOf(f.Name.Key)
+	}
+}
+
+// resultOf checks a function, once, and returns the type of its result. Nothing is known of its parameters.
+func (c *typeChecker) resultOf(key string) *types.Type {
+	if t, checked := c.results[key]; checked {
+		return t
+	}
+	f := c.functions[key]
+	for _, n := range f.Parameters {
+		c.variableTypes[n.Key] = nil
+	}
+	outerElements, outerReturned := c.elements, c.returned
+	c.elements = nil
+	c.returned = nilType
+	c.block(f.Body)
+	c.results[key] = known(c.returned)
+	c.elements = outerElements
+	c.returned = outerReturned
+	return c.results[key]
+}
+
+func (c *typeChecker) assigned(n *syntax.Name, t *types.Type) {
+	c.variableTypes[n.Key] = c.join(c.variableTypes[n.Key], t)
+	c.unseen[n.Key]--
+}
+
+func (c *typeChecker) block(body []syntax.Stmt) {
+	for _, s := range body {
+		c.statement(s)
+	}
+}
+
+func (c *typeChecker) statement(s syntax.Stmt) {
+	switch s := s.(type) {
+	case *syntax.Guarded:
+		c.condition(s.Condition)
+		c.statement(s.Stmt)
+	case *syntax.Assign:
+		t := c.typeOrNil(s.Value)
+		for _, key := range slices.Backward(s.Path) {
+			t = c.record([]string{key}, []*types.Type{t})
+		}
+		c.assigned(s.Target, t)
+	case *syntax.Append:
+		c.assigned(s.Target, listOf(c.typeOrNil(s.Value)))
+	case *syntax.Pop:
+		c.assigned(s.Target, elementOf(c.list(s.From)))
+	case *syntax.ForEach:
+		c.assigned(s.Target, elementOf(c.list(s.List)))
+		c.block(s.Body)
+	case *syntax.Do:
+		c.typeOf(s.X)
+	case *syntax.Return:
+		t := c.typeOrNil(s.X)
+		c.returned = c.join(c.returned, t)
+	case *syntax.Effect:
+		c.typeOf(s.Call)
+	case *syntax.Require:
+		c.condition(s.Condition)
+		c.typeOf(s.Message)
+	case *syntax.Check:
+		c.condition(s.Test(s.Subject, s.Other))
+	case *syntax.Checkpoint:
+		c.typeOf(s.Prompt)
+	case *syntax.Choice:
+		c.choice(s)
+	case *syntax.Try:
+		c.block(s.Body)
+		c.block(s.Otherwise)
+	case *syntax.While:
+		c.condition(s.Condition)
+		c.block(s.Body)
+	}
+}
+
+func (c *typeChecker) choice(s *syntax.Choice) {
+	subject := c.operand(s.Subject)
+	for _, arm := range s.Arms {
+		if s.Subject == nil {
+			c.condition(arm.Test)
+		} else {
+			c.checkEquality(subject, c.operand(arm.Test))
+		}
+		c.block(arm.Body)
+	}
+	c.block(s.Otherwise)
+}
+
+// typeOrNil is like typeOf, but gives nilType for the literal nil.
+func (c *typeChecker) typeOrNil(e syntax.Expr) *types.Type {
+	if v, constant := c.constantOf(e); constant && v.IsNil() {
+		return nilType
+	}
+	return c.typeOf(e)
+}
+
+// typeOf checks e and returns its type.
+func (c *typeChecker) typeOf(e syntax.Expr) *types.Type {
+	switch e := e.(type) {
+	case *syntax.Literal:
+		return typeOfLiteral(e.Value)
+	case *syntax.Name:
+		return c.typeOfName(e)
+	case *syntax.Paren:
+		return c.typeOf(e.X)
+	case *syntax.Field:
+		return c.field(e, false)
+	case *syntax.Call:
+		return c.call(e)
+	case *syntax.Chain:
+		return c.chain(e)
+	case *syntax.Round:
+		c.number(c.operand(e.X))
+		c.typeOf(e.Places)
+		if e.Op == bytecode.Format {
+			return textType
+		} else if e.Places == nil {
+			return wholeType
+		}
+		return numberType
+	case *syntax.List:
+		t := nilType
+		for _, item := range e.Items {
+			t = c.join(t, c.typeOrNil(item))
+		}
+		return listOf(t)
+	case *syntax.Record:
+		fields := make([]*types.Type, len(e.Values))
+		for i, v := range e.Values {
+			fields[i] = c.typeOrNil(v)
+		}
+		return c.record(e.Keys, fields)
+	case *syntax.Each:
+		return c.each(e)
+	case *syntax.Reduce:
+		item := elementOf(c.list(e.List))
+		c.typeOf(e.Start)
+		c.elements = append(c.elements, element{e.Total.Key, nil}, element{e.Element.Key, item})
+		c.typeOf(e.Body)
+		c.elements = c.elements[:len(c.elements)-2]
+	case *syntax.Invoke:
+		c.all(e.Args)
+		return c.resultOf(e.Function.Key)
+	case *syntax.LookUp:
+		return known(c.checkLookUp(e))
+	case *syntax.Get:
+		c.all(syntax.Children(e))
+	case *syntax.Compare, *syntax.Between, *syntax.Present, *syntax.Not, *syntax.Logic:
+		c.test(e)
+		return booleanType
+	}
+	return nil
+}
+
+func (c *typeChecker) all(list []syntax.Expr) {
+	for _, e := range list {
+		c.typeOf(e)
+	}
+}
+
+func typeOfLiteral(v value.Value) *types.Type {
+	switch v.Kind() {
+	case value.KindBool:
+		return booleanType
+	case value.KindNumber:
+		if v.IsWhole() {
+			return wholeType
+		}
+		return numberType
+	case value.KindText:
+		return textType
+	case value.KindList:
+		return listOf(nilType) // only the empty list is a literal
+	case value.KindRecord:
+		return recordType
+	}
+	return nil
+}
+
+func (c *typeChecker) typeOfName(n *syntax.Name) *types.Type {
+	for _, e := range slices.Backward(c.elements) {
+		if e.key == n.Key {
+			return e.typ
+		}
+	}
+	if c.unseen[n.Key] > 0 {
+		return nil
+	}
+	return known(c.variableTypes[n.Key])
+}
+
+func (c *typeChecker) record(keys []string, fieldTypes []*types.Type) *types.Type {
+	if len(keys) > mostFields {
+		return recordType
+	}
+	t := &types.Type{Kind: types.Record}
+	for i, key := range slices.Backward(keys) { // the last of a repeated key wins
+		if !hasField(t, key) {
+			t.Fields = append(t.Fields, types.Field{Key: key, Type: fieldTypes[i]})
+		}
+	}
+	slices.Reverse(t.Fields)
+	c.inferred[t] = true
+	return t
+}
+
+func hasField(t *types.Type, key string) bool {
+	return slices.ContainsFunc(t.Fields, func(f types.Field) bool { return f.Key == key })
+}
+
+func (c *typeChecker) each(e *syntax.Each) *types.Type {
+	item := elementOf(c.list(e.List))
+	var body *types.Type
+	c.elements = append(c.elements, element{elementKey, item})
+	switch {
+	case e.Form == syntax.Map || e.Form == syntax.Sort:
+		body = c.typeOf(e.Body)
+	case e.Body != nil:
+		c.condition(e.Body)
+	default:
+		c.condition(&syntax.Name{Pos: e.Pos, Key: elementKey})
+	}
+	c.elements = c.elements[:len(c.elements)-1]
+	switch e.Form {
+	case syntax.Map:
+		return listOf(body)
+	case syntax.Find:
+		return item
+	case syntax.Any, syntax.All:
+		return booleanType
+	case syntax.Partition:
+		return c.record([]string{"matched", "rejected"}, []*types.Type{listOf(item), listOf(item)})
+	}
+	return listOf(item)
+}
+
+// join returns a type that has the values of both a and b.
+func (c *typeChecker) join(a, b *types.Type) *types.Type {
+	c.work--
+	switch {
+	case a == b || b == nilType:
+		return a
+	case a == nilType:
+		return b
+	case known(a) == nil || known(b) == nil || a.Kind.ValueKind() != b.Kind.ValueKind() || c.work < 0:
+		return nil
+	case a.Kind != b.Kind:
+		return textType // of dates, times and other text
+	case a.Kind == types.List:
+		return listOf(c.join(a.Element, b.Element))
+	case a.Kind == types.Record:
+		return c.joinRecords(a, b)
+	}
+	return &types.Type{Kind: a.Kind, Whole: a.Whole && b.Whole}
+}
+
+func (c *typeChecker) joinRecords(a, b *types.Type) *types.Type {
+	if a.Fields == nil || b.Fields == nil || max(len(a.Fields), len(b.Fields)) > mostFields {
+		return recordType
+	}
+	c.work -= len(a.Fields) * len(b.Fields) / 16
+	t := &types.Type{Kind: types.Record, Fields: slices.Clone(a.Fields)}
+	for _, f := range b.Fields {
+		i := slices.IndexFunc(t.Fields, func(g types.Field) bool { return g.Key == f.Key })
+		if i < 0 {
+			t.Fields = append(t.Fields, f)
+		} else {
+			t.Fields[i].Type = c.join(t.Fields[i].Type, f.Type)
+		}
+	}
+	c.inferred[t] = c.inferred[a] && c.inferred[b]
+	return t
+}
