@@ -1,12 +1,15 @@
 package release
 
 import (
+	"errors"
 	"path/filepath"
 	"slices"
 	"strconv"
 
+	"github.com/reprise/reprise/internal/lang/bytecode"
 	compiler "github.com/reprise/reprise/internal/lang/compile"
 	"github.com/reprise/reprise/internal/lang/syntax"
+	"github.com/reprise/reprise/internal/lang/table"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -14,8 +17,12 @@ import (
 // An approver reads the source, but it is the bytecode that runs, and the author supplied both.
 func isCompiledFromItsSource(program *rule.Program) bool {
 	const maxNesting = 5000 // the highest limit that the settings allow
+	stored, err := bytecode.Decode(program.Artifact())
+	if err != nil {
+		return false
+	}
 	files := &storedFiles{rest: program.Sources(), given: map[string][]string{}}
-	artifact := compiler.Program(syntax.Parse(files.next("."), files.find, maxNesting))
+	artifact := compiler.Program(syntax.Parse(files.next("."), files.find, maxNesting), storedParts{stored})
 	if artifact == nil {
 		return false
 	}
@@ -48,4 +55,16 @@ func (f *storedFiles) find(from syntax.Source, name string) (source syntax.Sourc
 	}
 	f.given[from.ID] = append(f.given[from.ID], source.ID)
 	return source, nil
+}
+
+// storedParts gives the compiler the tables of an artifact, which does not keep the files that they came from.
+type storedParts struct{ artifact *bytecode.Artifact }
+
+func (s storedParts) Table(_ string, declared *syntax.Table) (*table.Table, []string, error) {
+	for _, t := range s.artifact.Tables {
+		if t.Name == declared.Name.Key && t.Conflicts() == nil {
+			return t, nil, nil
+		}
+	}
+	return nil, nil, errors.New("the artifact has no such table")
 }

@@ -23,7 +23,7 @@ const (
 func compiled(t *testing.T, source string) []byte {
 	t.Helper()
 	parsed := syntax.Parse(syntax.Source{Text: source}, nil, 200)
-	a := compile.Program(parsed)
+	a := compile.Program(parsed, nil)
 	if a == nil {
 		t.Fatalf("%s: %s", source, parsed.Errors[0].Message)
 	}

@@ -76,7 +76,7 @@ type compiler struct {
 
 // frame is where the compiler is in the rule, or in the function that it is compiling in.
 type frame struct {
-	locals []binding // of the enclosing list forms, innermost last
+	bindings []binding // of the enclosing list forms, innermost last
 
 	line                bytecode.Line
 	catch               *label

@@ -84,7 +84,7 @@ func (c *compiler) existing(e syntax.Expr) (register, bool) {
 }
 
 func (c *compiler) lookUp(n *syntax.Name) register {
-	for _, b := range slices.Backward(c.locals) {
+	for _, b := range slices.Backward(c.bindings) {
 		if b.key == n.Key {
 			return b.register
 		}

@@ -14,9 +14,9 @@ func (c *compiler) walk(source register, key string, body func(item register, ne
 	c.emit(bytecode.Each, list, index, source)
 	c.jump(bytecode.Jump, next)
 	start := c.here()
-	c.locals = append(c.locals, binding{key, item})
+	c.bindings = append(c.bindings, binding{key, item})
 	body(item, next)
-	c.locals = c.locals[:len(c.locals)-1]
+	c.bindings = c.bindings[:len(c.bindings)-1]
 	c.place(next)
 	c.jump(bytecode.Next, start, item, list, index)
 }
@@ -98,8 +98,8 @@ func (c *compiler) reduce(dst register, e *syntax.Reduce) {
 	source := c.operand(e.List)
 	total := c.temporary()
 	c.assign(total, e.Start)
-	c.locals = append(c.locals, binding{e.Total.Key, total})
+	c.bindings = append(c.bindings, binding{e.Total.Key, total})
 	c.walk(source, e.Element.Key, func(register, *label) { c.assign(total, e.Body) })
-	c.locals = c.locals[:len(c.locals)-1]
+	c.bindings = c.bindings[:len(c.bindings)-1]
 	c.emit(bytecode.Move, dst, total)
 }

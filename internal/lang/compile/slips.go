@@ -226,6 +226,9 @@ func (c *typeChecker) checkEquality(a, b operand) {
 func (c *typeChecker) checkNeverEqual(a, b operand) {
 	text := b.value.Text()
 	switch {
+	case isWeekday(a) && b.constant && !b.value.IsNil() && !slices.ContainsFunc(weekdayType.Choices, b.value.Equal):
+		c.Report(syntax.Errorf(b.Position(), "a weekday is never %v", b).
+			Hintf(`write a name such as "Sunday"; for a record's field, write R.weekday`))
 	case a.typ == nil || !b.is(types.Text):
 	case a.is(types.Number):
 		if a.constant && b.constant && !spelled.Is(text, a.value) || b.constant && !spelled.IsNumber(text) {
@@ -246,10 +249,14 @@ func (c *typeChecker) checkNeverEqual(a, b operand) {
 		isMeant := func(choice value.Value) bool { return near.IsSlip(text, choice.Text()) }
 		if i := slices.IndexFunc(a.typ.Choices, isMeant); i >= 0 {
 			c.Report(syntax.Errorf(b.Position(), "%v is never %v", a, b).Hintf("the closest is %v", a.typ.Choices[i]))
-		} else if a.typ == weekdayType {
-			c.Report(syntax.Errorf(b.Position(), "a weekday is never %v", b).Hintf("it is %s", weekdayType.Noun()))
 		}
 	}
+}
+
+// isWeekday reports whether o is "weekday of X", for an X that is not known to be a record.
+func isWeekday(o operand) bool {
+	f, ok := o.Expr.(*syntax.Field)
+	return o.typ == weekdayType || ok && o.typ == nil && isPart(f) && f.Key == "weekday"
 }
 
 // checkMembership checks the equalities that "x is in list" stands for, unless the list has several kinds.

@@ -13,7 +13,7 @@ import (
 // Files gives the compiler what a rule names besides its source.
 type Files interface {
 	// Table returns the table that is declared in the source file at the path from, and any notes on how it was read.
-	// The table must have passed its Validate.
+	// The table must have passed its Validate, and have no Conflicts.
 	Table(from string, declared *syntax.Table) (_ *table.Table, notes []string, _ error)
 }
 
@@ -38,14 +38,6 @@ func (r *resolver) readTable(files Files, d *syntax.Table) *table.Table {
 	t, notes, err := files.Table(r.Paths[r.FileOf(d.Line)], d)
 	if err != nil {
 		r.Report(syntax.Errorf(d.Pos, "%v", err))
-		return nil
-	}
-	if conflicts := t.Conflicts(); conflicts != nil {
-		lines := make([]string, len(conflicts))
-		for i, c := range conflicts {
-			lines[i] = t.DescribeConflict(c)
-		}
-		r.Report(syntax.Errorf(d.Pos, "%s", strings.Join(lines, "\n")))
 		return nil
 	}
 	for _, note := range notes {

@@ -27,7 +27,7 @@ While i < 12:
   For each q in quotients:
     last equals q * 2 - i if q > 3
 Respond with last`
-	a := compile.Program(syntax.Parse(syntax.Source{Text: source}, nil, 200))
+	a := compile.Program(syntax.Parse(syntax.Source{Text: source}, nil, 200), nil)
 	a.Probes = nil
 	for pc := range a.Code {
 		a.Probes = append(a.Probes, bytecode.Probe{Kind: bytecode.ProbeStatement, Start: int32(pc)})
