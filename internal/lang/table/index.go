@@ -56,6 +56,8 @@ func recordsOf(g *grid) []value.Value {
 // If nothing matches, rows is empty. The result is then an empty list or 0, unless the policy [Policy.NeedsMatch],
 // for which it is nil and [Table.NoMatch] words the error.
 //
+// Under a single-hit policy it allocates nothing, unless a number or a time has too many digits for an int64.
+//
 // The error is for the leftmost key that its column does not accept, or for a sum that is out of range.
 func (x *Index) LookUp(keys []value.Value, scratch []int32) (result value.Value, rows []int32, err error) {
 	g := x.tree.grid

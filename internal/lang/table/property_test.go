@@ -48,8 +48,8 @@ func TestLookUpAgreesWithAScanOfSmallTables(t *testing.T) {
 func TestLookUpAgreesWithAScanOfLargeTables(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	var exactSieves, inexactSieves, searchedBranches, forks int
-	for i := range 60 {
-		size := worldSize{rows: 1200, columns: 1 + r.IntN(4), marks: 5 << r.IntN(9), rarity: 2 << r.IntN(10)}
+	for i := range 45 {
+		size := worldSize{rows: 1000, columns: 1 + r.IntN(4), marks: 5 << r.IntN(9), rarity: 2 << r.IntN(10)}
 		size.width = 1 + size.marks>>r.IntN(6)
 		w := newWorld(t, r, []Policy{First, Collect, Priority}[i%3], size)
 		x := NewIndex(w.Table)

@@ -55,12 +55,20 @@ func (r *ruler) slots() int32 { return int32(2*len(r.marks) + 1) }
 
 // slot returns the slot of the number v.
 func (r *ruler) slot(v *value.Value) int32 {
-	n, exact, ok := rescale(v, r.scale)
-	if !ok || r.scaled == nil {
+	if r.scaled == nil {
 		i, found := slices.BinarySearchFunc(r.marks, *v, value.Compare)
 		return int32(2*i + oneIf(found))
 	}
-	if n < r.scaled[0] {
+	n, exact, ok := rescale(v, r.scale)
+	if v.IsLong() {
+		// A quotient is usually long. Rounding it once costs much less than comparing it with each mark on the way.
+		floor := value.Round(*v, r.scale, value.Floor)
+		n, _, ok = rescale(&floor, r.scale)
+	}
+	switch {
+	case !ok && v.Sign() > 0:
+		return r.slots() - 1
+	case !ok || n < r.scaled[0]:
 		return 0
 	}
 	k := min(uint64(n-r.scaled[0])>>r.shift, uint64(len(r.directory)-2))

@@ -114,7 +114,7 @@ func smallSize(r *rand.Rand) worldSize {
 	return worldSize{rows: 1 + r.IntN(14), columns: 1 + r.IntN(3), marks: 3, width: 2, rarity: 1 + r.IntN(4)}
 }
 
-func newWorld(t *testing.T, r *rand.Rand, policy Policy, size worldSize) *world {
+func newWorld(t testing.TB, r *rand.Rand, policy Policy, size worldSize) *world {
 	grades := []value.Value{value.Text("high"), value.Text("low")}
 	w := &world{Table: &Table{Name: "w", File: "w.csv", Policy: policy, Results: []Column{
 		{Key: "rate", Type: &types.Type{Kind: types.Number}},
