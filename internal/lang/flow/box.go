@@ -148,12 +148,6 @@ func (p *pass) givenUp() state {
 	return start()
 }
 
-// The most boxes that a state may have. A proof can afford more, since it never joins them.
-const (
-	maxBoxes      = 16
-	maxProofBoxes = 64
-)
-
 // either returns the runs of two states.
 func (p *pass) either(s, t state) state {
 	switch {
@@ -169,15 +163,16 @@ func (p *pass) either(s, t state) state {
 	boxes := slices.Concat(s.boxes, t.boxes)
 	p.spend(1 + len(boxes)/copiesPerUnit)
 	switch {
-	case p.goal == prove && len(boxes) > maxProofBoxes:
+	case len(boxes) <= p.width:
+	case p.goal == prove:
 		// The two ends have the paths on which most tests held, and on which fewest did.
-		boxes = slices.Delete(boxes, maxProofBoxes/2, len(boxes)-maxProofBoxes/2)
-	case p.goal != prove && len(boxes) > maxBoxes:
-		for _, surplus := range boxes[maxBoxes:] {
-			i := p.nearest(boxes[:maxBoxes], surplus)
+		boxes = slices.Delete(boxes, p.width/2, len(boxes)-p.width/2)
+	default:
+		for _, surplus := range boxes[p.width:] {
+			i := p.nearest(boxes[:p.width], surplus)
 			boxes[i] = p.join(boxes[i], surplus)
 		}
-		boxes = boxes[:maxBoxes]
+		boxes = boxes[:p.width]
 	}
 	return state{boxes: boxes}
 }

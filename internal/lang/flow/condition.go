@@ -31,6 +31,11 @@ func (t test) negated() test {
 	return t
 }
 
+// isOneSided reports whether t could go only one way even if no test came before it.
+func (t test) isOneSided() bool {
+	return !t.term.domain.overlaps(t.yes.allowed) || !t.term.domain.overlaps(t.no.allowed)
+}
+
 // split returns the runs of s in which a condition holds, and those in which it does not.
 func (p *pass) split(s state, condition syntax.Expr) (yes, no state) {
 	if !s.reached() {
@@ -108,10 +113,10 @@ func (p *pass) splitBy(s state, testIn func(*box) test) (yes, no state) {
 func (p *pass) admit(s *state, b *box, t test) {
 	p.spend(cost(t.yes.allowed, t.term.domain))
 	switch {
-	case p.goal == findDead && t.setting && !(t.term.domain.overlaps(t.yes.allowed) && t.term.domain.overlaps(t.no.allowed)):
+	case p.goal == findDead && t.setting && t.isOneSided():
 		s.boxes = append(s.boxes, b) // with another setting, this could go the other way
-	case p.goal == prove && !t.term.isProvable() && p.values(b, t.term).overlaps(t.no.allowed):
-		// Nothing shows that it can go this way.
+	case p.goal == prove && !t.term.isProvable() && !p.values(b, t.term).within(t.yes.allowed):
+		// The caller cannot make it go this way, and it does not have to.
 	default:
 		if part := p.narrow(b, t.term, t.yes); part != nil {
 			s.boxes = append(s.boxes, part)
@@ -150,10 +155,10 @@ func (p *pass) nilIsFalse(b *box, condition syntax.Expr) bool {
 	}
 	v := p.variable(n.Key)
 	if p.goal != prove {
-		return p.open || v.writes > 0
+		return p.open || v.bound
 	}
 	_, assigned := b.findBinding(v)
-	return v.writes > 0 && !v.declared && !assigned
+	return v.bound && !v.declared && !assigned
 }
 
 // propertySets has the values for which each test of one operand holds.
@@ -195,9 +200,15 @@ func (p *pass) listTest(x *term, subject syntax.Expr, list *term) test {
 	if list.members == nil {
 		p.spend(32 * len(items))
 		list.members = setOfAll(items)
+		refused := []set{list.members}
+		if p.goal == prove { // an example must not depend on "5" being unequal to 5
+			for _, item := range items {
+				refused = append(refused, lookAlikes(item))
+			}
+		}
+		list.others = union(refused...).complement()
 	}
-	p.spend(len(list.members) / copiesPerUnit)
-	t := membership(x, subject, list.members)
+	t := newTest(x, subject, list.members, list.others)
 	t.no.unequal = items
 	t.setting = t.setting || list.setting
 	return t

@@ -26,6 +26,7 @@ func (p *pass) example(b *box) (clauses []string, ok bool) {
 		v, isPinned := pinned[t]
 		f := tested.fact(t)
 		unequal := unequalValues(f)
+		p.spend(len(unequal))
 		if !isPinned {
 			samples := p.samples(b, t)
 			if len(samples) == 0 {
@@ -177,20 +178,21 @@ func noneOf(values []value.Value) string {
 	case 1:
 		return prefix + "not " + describe(others[0])
 	}
-	return prefix + "none of " + strings.Join(describeAll(others), ", ")
+	return prefix + "none of " + describeAll(others, ", ")
 }
 
 // mostListed is how many values or clauses a message lists.
 const mostListed = 8
 
-func describeAll(values []value.Value) (words []string) {
+func describeAll(values []value.Value, separator string) string {
+	var words []string
 	for _, v := range values[:min(len(values), mostListed)] {
 		words = append(words, describe(v))
 	}
 	if len(values) > mostListed {
-		words = append(words, fmt.Sprintf("%d more", len(values)-mostListed))
+		return fmt.Sprintf("%s (and %d more)", strings.Join(words, separator), len(values)-mostListed)
 	}
-	return words
+	return strings.Join(words, separator)
 }
 
 // describe returns what follows "is" in a sentence about v.

@@ -48,6 +48,7 @@ type pass struct {
 	terms
 	program *syntax.Program
 	goal    goal
+	width   int // the most boxes that a state may have
 	// open is set where nothing is known of a name until it is assigned.
 	open bool
 
@@ -57,7 +58,7 @@ type pass struct {
 }
 
 func newPass(p *syntax.Program, s *survey, g goal, b *budget) *pass {
-	return &pass{budget: b, survey: s, terms: newTerms(), program: p, goal: g}
+	return &pass{budget: b, survey: s, terms: newTerms(), program: p, goal: g, width: 16}
 }
 
 // start returns the state in which nothing has been assigned or tested.
@@ -88,16 +89,28 @@ func checkEnd(p *syntax.Program, s *survey) {
 	}
 	const hint = `end the rule with a "Respond with" or a "Fail with" that has no condition`
 	last := p.Body[len(p.Body)-1].Position()
-	prover := newPass(p, s, prove, newBudget())
-	for _, b := range prover.block(p.Body, start()).boxes {
-		if clauses, ok := prover.example(b); ok {
-			p.Report(syntax.Errorf(last, "this governed rule reaches its end without responding%s", when(clauses)).Hintf(hint))
-			return
-		}
+	if clauses, ok := proveEnd(p, s); ok {
+		p.Report(syntax.Errorf(last, "this governed rule reaches its end without responding%s", when(clauses)).Hintf(hint))
+		return
 	}
 	p.Warn(syntax.Errorf(last, "this governed rule may reach its end without responding, and such a run fails").
 		Hintf(hint))
 }
 
+// proveEnd looks for an input that reaches the end of p. Following a few paths gets through a long rule within the
+// budget, and following many finds a narrow gap in a short one.
+func proveEnd(p *syntax.Program, s *survey) (clauses []string, ok bool) {
+	for _, width := range []int{4, 128} {
+		prover := newPass(p, s, prove, newBudget())
+		prover.width = width
+		for _, b := range prover.block(p.Body, start()).boxes {
+			if clauses, ok = prover.example(b); ok {
+				return clauses, true
+			}
+		}
+	}
+	return nil, false
+}
+
 // brief shortens a name for a message.
-func brief(key string) string { return text.Shorten(key, 60) }
+func brief(key string) string { return text.Shorten(key, 80) }

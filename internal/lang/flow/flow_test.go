@@ -130,7 +130,8 @@ func TestOnlyAGovernedRuleMustRespond(t *testing.T) {
 }
 
 func TestAMessageNamesAnotherFile(t *testing.T) {
-	p := parseWith(t, "Import \"limits.dvl\"\nRespond with 1 if n > 9", func(syntax.Source, string) (syntax.Source, error) {
+	const source = "Import \"limits.dvl\"\nRespond with 1 if n > 9"
+	p := parseWith(t, source, func(syntax.Source, string) (syntax.Source, error) {
 		return syntax.Source{Path: "limits.dvl", ID: "limits.dvl", Text: "\n\nRequire n < 5"}, nil
 	})
 	expect(t, p, "\n# warning: the test on line 3 of limits.dvl has already ruled it out")
@@ -227,7 +228,8 @@ func TestNothingIsFoundInTheProjectsOwnRules(t *testing.T) {
 		}
 	}
 	// The benchmarks are a module of their own, which this one cannot import.
-	workloads := regexp.MustCompile("`(Rule:[^`]*)`").FindAllStringSubmatch(read(t, root+"/bench/workload/workload.go"), -1)
+	benchmarks := read(t, root+"/bench/workload/workload.go")
+	workloads := regexp.MustCompile("`(Rule:[^`]*)`").FindAllStringSubmatch(benchmarks, -1)
 	for _, literal := range workloads {
 		check("workload.go", literal[1])
 	}
@@ -244,7 +246,7 @@ func TestNothingIsFoundInTheProjectsOwnRules(t *testing.T) {
 		}
 	}
 	if len(workloads) < 3 || len(examples) < 4 || shown < 4 {
-		t.Errorf("only %d workloads, %d examples and %d rules in the manual were found", len(workloads), len(examples), shown)
+		t.Errorf("found only %d workloads, %d examples and %d rules in the manual", len(workloads), len(examples), shown)
 	}
 }
 
@@ -288,8 +290,7 @@ func TestLargeRulesGetTheStructuralAnswerCheaply(t *testing.T) {
 		"tries":    nested("Try: # %d", repeat(n/2, "y equals %d if y is 1\n")),
 		"ifs":      nested("If x%d > 1:", repeat(n/2, "y equals x%d * 2\n")) + "Respond with 1 if z\n",
 	} {
-		source += "Respond with 1\nPrint 2  # warning: always responds"
-		p := parse(t, source)
+		p := parse(t, source+"Respond with 1 if last\nRespond with 1\nPrint 2")
 		p.Header.ID = "test"
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
@@ -299,8 +300,7 @@ func TestLargeRulesGetTheStructuralAnswerCheaply(t *testing.T) {
 			t.Errorf("%s: %.3q", name, found)
 		}
 
-		p = parse(t, strings.TrimSuffix(source, "Respond with 1\nPrint 2  # warning: always responds")+"Respond with 1 if last")
-		p.Header.ID = "test"
+		p.Body = p.Body[:len(p.Body)-2]
 		found = findings(t, p)
 		if !slices.ContainsFunc(found, func(f string) bool { return strings.Contains(f, "without responding") }) {
 			t.Errorf("%s: the end is not reported", name)

@@ -55,7 +55,7 @@ func (p *pass) forEach(f *syntax.ForEach, s state) state {
 		none = emptyValues
 	}
 	entered, skipped := p.splitBy(p.assume(s, f.List), func(b *box) test {
-		return newTest(p.term(b, f.List), f.List, none.complement().without(onlyNil), none)
+		return membership(p.term(b, f.List), f.List, none).negated()
 	})
 	if p.goal == prove {
 		return skipped

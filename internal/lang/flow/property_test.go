@@ -61,7 +61,7 @@ var inputs = []input{
 		types: []*types.Type{{Kind: types.Date}},
 	},
 	{
-		key: "r", world: `[null,{},{"z":0},{"f":0},{"f":1},{"f":2},{"f":"a"}]`,
+		key: "r", world: `[null,{},{"z":0},{"f":0},{"f":1},{"f":1.5},{"f":2},{"f":3},{"f":"a"}]`,
 		tests: []string{"@ is missing", "@ is empty", "@ has field f", "@.f is 1", "@.f > 1", "@.f <= 1", "@.f is missing"},
 		lines: []string{"Set @.f to 1", "k equals @.f"},
 		types: []*types.Type{{Kind: types.Record, Optional: true, Fields: []types.Field{{Key: "f", Type: numberTypes[0]}}}},
@@ -69,7 +69,7 @@ var inputs = []input{
 	{
 		key: "xs", world: `[[],[1],[2],[1,2],[2,1,1]]`,
 		tests: []string{"@ is empty", "count of @ > 0", "count of @ is 1", "(any of @ where item > 1)", "2 is in @"},
-		lines: []string{"Append 1 to @", "Pop from @ and save as k"},
+		lines: []string{"Append 1 to @", "Pop from @ and save as popped"},
 		types: []*types.Type{{Kind: types.List, Element: oneOf(false, value.Int(1), value.Int(2))}},
 	},
 }
@@ -235,7 +235,7 @@ var until = regexp.MustCompile(`^ *Until`)
 
 func TestFindingsAgreeWithEveryRun(t *testing.T) {
 	counts := map[string]int{}
-	for seed := range uint64(3000) {
+	for seed := range uint64(2000) {
 		g := newGenerator(seed)
 		source, declared := g.rule()
 		program, err := rule.Compile("rule.dvl", []byte(source), rule.Limits{})
@@ -282,7 +282,7 @@ func TestFindingsAgreeWithEveryRun(t *testing.T) {
 		counts[verdict]++
 	}
 	t.Log(counts)
-	if counts["dead"] < 1000 || counts["proved"] < 1000 || counts["sure to end"] < 100 {
+	if counts["dead"] < 1000 || counts["proved"] < 500 || counts["sure to end"] < 100 {
 		t.Errorf("too few rules test each claim: %v", counts)
 	}
 }

@@ -3,7 +3,6 @@ package flow
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/syntax"
@@ -52,7 +51,7 @@ func (p *pass) explain(at syntax.Pos, condition syntax.Expr, result bool, s stat
 			return reason{name + " has no value here", "assign it before this line, or correct the name"}
 		}
 		return reason{
-			fmt.Sprintf("%s is only ever %s here", name, strings.Join(describeAll(values), " or ")),
+			fmt.Sprintf("%s is only ever %s here", name, describeAll(values, " or ")),
 			"check the spelling of the value, and the lines that assign " + name,
 		}
 	}
@@ -160,7 +159,7 @@ func subjectName(e syntax.Expr) string {
 	case *syntax.Name:
 		return brief(e.Key)
 	case *syntax.Field:
-		return brief(e.Key) + " of " + subjectName(e.X)
+		return brief(e.Key + " of " + subjectName(e.X))
 	}
 	return "the value"
 }

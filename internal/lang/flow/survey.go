@@ -14,7 +14,8 @@ type variable struct {
 	key      string
 	declared bool        // under "inputs:", or by Ask
 	typed    *types.Type // or nil
-	writes   int         // the number of statements that give it a value
+	bound    bool        // the rule assigns it, so it is an input only if it is declared
+	writes   int         // the number of statements that change it
 	// topLevel is set if an assignment to it is outside any block and has no condition.
 	topLevel bool
 	// tracked is set if a test depends on it. Boxes know nothing of other variables.
@@ -82,10 +83,7 @@ func surveyBody(body []syntax.Stmt) *survey {
 func (s *survey) variable(key string) *variable {
 	v := s.variables[key]
 	if v == nil {
-		v = &variable{id: len(s.variables), key: key}
-		if key == bytecode.LastError {
-			v.writes = 1
-		}
+		v = &variable{id: len(s.variables), key: key, bound: key == bytecode.LastError}
 		s.variables[key] = v
 	}
 	return v
@@ -96,13 +94,19 @@ func (s *survey) note(statement syntax.Stmt) {
 		s.variable(key).writes++
 	}
 	switch statement := statement.(type) {
+	case *syntax.Guarded: // the statement inside it comes next
+		return
 	case *syntax.Ask:
 		s.variable(statement.Target.Key).declared = true
+		return
 	case *syntax.Assign:
 		v := s.variable(statement.Target.Key)
 		v.sources = append(v.sources, statement.Value)
 	case *syntax.Do:
 		s.responds = s.responds || statement.Op == bytecode.Respond
+	}
+	for _, n := range statement.Binds() {
+		s.variable(n.Key).bound = true
 	}
 }
 

@@ -12,9 +12,9 @@ type term struct {
 	id     int
 	domain set // the values that it may have before any test
 
-	constant *value.Value // if it is one
-	members  set          // of a constant list, once that is needed
-	setting  bool         // it comes from a variable that is configuration
+	constant        *value.Value // if it is one
+	members, others set          // the values that are in a constant list and those that are not, once that is needed
+	setting         bool         // it comes from a variable that is configuration
 
 	// controlled is set if the caller, or something outside that the rule asks, can give it any value in its domain.
 	controlled bool
@@ -40,7 +40,7 @@ func (t *term) isProvable() bool { return t.controlled || t.formula != nil }
 // name returns t as a rule would write it. t must be a variable or a field.
 func (t *term) name() string {
 	if t.parent != nil {
-		return brief(t.key) + " of " + t.parent.name()
+		return brief(t.key + " of " + t.parent.name())
 	}
 	return brief(t.key)
 }
@@ -130,7 +130,7 @@ func (p *pass) constant(v value.Value, setting bool) *term {
 
 // initial returns the term that v holds before any assignment.
 func (p *pass) initial(v *variable) *term {
-	if !p.open && !v.declared && v.writes > 0 {
+	if !p.open && !v.declared && v.bound {
 		return p.constant(value.Value{}, false)
 	}
 	return p.made(recipe{form: variableForm, text: v.key}, func(t *term) {
