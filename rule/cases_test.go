@@ -104,7 +104,11 @@ func (c ruleCase) compile(t testing.TB, save func(string) []byte) (*rule.Program
 	dir := filepath.Join(t.TempDir(), "rules")
 	for name, text := range c.files {
 		path := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, save(text), 0o600)); err != nil {
+		data := []byte(text)
+		if filepath.Ext(name) == ".dvl" {
+			data = save(text)
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, data, 0o600)); err != nil {
 			t.Fatal(err)
 		}
 	}

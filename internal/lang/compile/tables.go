@@ -37,7 +37,7 @@ func (r *resolver) readTables(files Files) {
 func (r *resolver) readTable(files Files, d *syntax.Table) *table.Table {
 	t, notes, err := files.Table(r.Paths[r.FileOf(d.Line)], d)
 	if err != nil {
-		r.Report(syntax.Errorf(d.Pos, "%v", err))
+		r.Report(syntax.Errorf(d.Pos, "%v", err).Hintf("correct the file, or this declaration of it"))
 		return nil
 	}
 	for _, note := range notes {
