@@ -62,6 +62,11 @@ func (p *pass) assume(s state, e syntax.Expr) state {
 		if e.Default == nil && p.readsTracked(e) {
 			return state{}
 		}
+	case *syntax.Get:
+		if e.Default == nil && p.readsTracked(e) {
+			return state{}
+		}
+		s = p.need(p.need(s, e.Key, present), e.Record, records)
 	}
 	for _, operand := range operands {
 		s = p.assume(s, operand)
@@ -120,7 +125,7 @@ func (p *pass) assumeCondition(s state, e syntax.Expr) state {
 		e = paren.X
 	}
 	return p.each(p.assume(s, e), func(b *box) *box {
-		return choose(p.nilIsFalse(b, e), b, p.restrict(b, e, booleans))
+		return choose(p.isUnassigned(b, e), b, p.restrict(b, e, booleans))
 	})
 }
 

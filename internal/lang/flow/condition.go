@@ -139,24 +139,22 @@ func (p *pass) test(b *box, condition syntax.Expr) test {
 			return t
 		}
 	}
+	t := p.term(b, condition)
 	no := only(falseClass)
-	if p.nilIsFalse(b, condition) {
+	// The nil of an unassigned name counts as false wherever it is copied to. Only what comes from outside cannot be it.
+	if p.goal != prove && !t.controlled || p.isUnassigned(b, condition) {
 		no = classes(nilClass, falseClass)
 	}
-	return newTest(p.term(b, condition), condition, only(trueClass), no)
+	return newTest(t, condition, only(trueClass), no)
 }
 
-// nilIsFalse reports whether a bare condition counts as false if it is nil, instead of failing. That is certain only
-// of a name that has yet to be assigned, and possible for any name that the rule assigns.
-func (p *pass) nilIsFalse(b *box, condition syntax.Expr) bool {
-	n, ok := condition.(*syntax.Name)
+// isUnassigned reports whether e is a name that the rule assigns and, in b, has not yet. It then counts as false.
+func (p *pass) isUnassigned(b *box, e syntax.Expr) bool {
+	n, ok := e.(*syntax.Name)
 	if !ok {
 		return false
 	}
 	v := p.variable(n.Key)
-	if p.goal != prove {
-		return p.open || v.bound
-	}
 	_, assigned := b.findBinding(v)
 	return v.bound && !v.declared && !assigned
 }
@@ -201,10 +199,8 @@ func (p *pass) listTest(x *term, subject syntax.Expr, list *term) test {
 		p.spend(32 * len(items))
 		list.members = setOfAll(items)
 		refused := []set{list.members}
-		if p.goal == prove { // an example must not depend on "5" being unequal to 5
-			for _, item := range items {
-				refused = append(refused, lookAlikes(item))
-			}
+		for _, item := range items {
+			refused = append(refused, lookAlikes(item))
 		}
 		list.others = union(refused...).complement()
 	}

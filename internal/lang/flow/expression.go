@@ -43,6 +43,8 @@ func (p *pass) term(b *box, e syntax.Expr) *term {
 		return p.listForm(b, e)
 	case *syntax.LookUp:
 		return p.other(b, e, anything, fmt.Sprint("look up ", e.Table.Key, e.Default != nil))
+	case *syntax.Get:
+		return p.other(b, e, anything, "get")
 	case *syntax.Compare:
 		return p.other(b, e, booleans, "compare "+e.Op.String())
 	case *syntax.Present:
@@ -157,9 +159,6 @@ func (p *pass) fieldOrPart(x *term, e *syntax.Field) *term {
 		if !x.domain.overlaps(records) {
 			t.domain = partDomains[e.Key]
 		}
-		if x.domain.overlaps(onlyNil) {
-			t.domain = union(t.domain, onlyNil)
-		}
 	})
 }
 
@@ -169,6 +168,7 @@ var counts = between(edge(integer, value.Int(0), false), classStarts[integer+1])
 var resultDomains = map[bytecode.Op]set{
 	bytecode.Count: counts, bytecode.Length: counts,
 	bytecode.DaysBetween: only(integer), bytecode.YearsBetween: only(integer), bytecode.BusinessDays: only(integer),
+	bytecode.MonthsBetween: only(integer), bytecode.BusinessDaysSkipping: only(integer),
 	bytecode.IsIn: booleans, bytecode.Contains: booleans, bytecode.StartsWith: booleans, bytecode.EndsWith: booleans,
 	bytecode.HasShape: booleans, bytecode.Matches: booleans, bytecode.FileExists: booleans,
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/rule"
 )
 
 func bound(n int64) *types.Bound { return &types.Bound{Value: value.Int(n)} }
@@ -137,60 +138,31 @@ func TestAMessageNamesAnotherFile(t *testing.T) {
 	expect(t, p, "\n# warning: the test on line 3 of limits.dvl has already ruled it out")
 }
 
-// asFunction returns a function whose body is the statements, with Return in place of Respond.
-func asFunction(body []syntax.Stmt) *syntax.Function {
-	for i, s := range body {
-		if do, ok := s.(*syntax.Do); ok {
-			r := &syntax.Return{X: do.X}
-			r.Pos = do.Pos
-			body[i] = r
-		}
+func TestCompilingReportsWhatIsFound(t *testing.T) {
+	const source = `Rule:
+  id: test
+  version: 1.0.0
+inputs:
+  tier: one of "gold", "silver"
+Function band(score):
+  found equals "low"
+  found equals "high" if score > 5
+  Return 1 if found is "top"
+  Return 2
+Respond with band(7) if tier is "gold"
+`
+	_, err := rule.Compile("rule.dvl", []byte(source), rule.Limits{})
+	if err == nil || !strings.Contains(err.Error(), `without responding when tier is "silver"`) {
+		t.Errorf("got %v", err)
 	}
-	return &syntax.Function{Name: &syntax.Name{Key: "f"}, Body: body}
-}
-
-func TestFunctions(t *testing.T) {
-	const source = `Fail with "no" if tier is "platinum" or later is 1
-later equals 2
-Fail with "no" if size > 5
-Fail with "no" if size > 6  # warning: the test on line 3 has already ruled it out
-Respond with 1
-Print 2  # warning: line 5 always returns`
-	p := parse(t, source)
-	p.InputType = inputType
-	p.Functions = []*syntax.Function{asFunction(p.Body)}
-	p.Body = nil
-	expect(t, p, source)
-}
-
-func TestCallsAndLookUps(t *testing.T) {
-	name := &syntax.Name{Key: "f"}
-	level := []syntax.Expr{&syntax.Name{Key: "level"}}
-	const proved, possible = `error: when level is not "gold"`, "warning: such a run fails"
-	for _, c := range []struct {
-		value          syntax.Expr
-		function, want string
-	}{
-		{&syntax.Invoke{Function: name, Args: level}, "Respond with 1", proved},
-		{&syntax.Invoke{Function: name, Args: level}, "Require level is \"gold\"\nRespond with 1", possible},
-		{&syntax.LookUp{Table: name, Keys: level, Default: &syntax.Literal{}}, "Respond with 1", proved},
-		{&syntax.LookUp{Table: name, Keys: level}, "Respond with 1", possible},
-	} {
-		source := "x equals 0\nRespond with x if level is \"gold\"  # " + c.want
-		p := parse(t, source)
-		p.Header.ID = "test"
-		p.Body[0].(*syntax.Assign).Value = c.value
-		p.Functions = []*syntax.Function{asFunction(parse(t, c.function).Body)}
-		expect(t, p, source)
+	p, err := rule.Compile("rule.dvl", []byte(source+`Respond with 0 if tier is "silver"`), rule.Limits{})
+	if err != nil {
+		t.Fatal(err)
 	}
-
-	// A function may read a variable that changes between two calls.
-	const source = "Respond with 1 if true\nlimit equals 2\nRespond with 2 if true"
-	p := parse(t, source)
-	for _, i := range []int{0, 2} {
-		p.Body[i].(*syntax.Guarded).Condition = &syntax.Invoke{Function: name, Args: level}
+	const want = `this branch can never run: found is only ever "high" or "low" here`
+	if warnings := p.Warnings(); len(warnings) != 1 || warnings[0].Message != want {
+		t.Errorf("got %v", warnings)
 	}
-	expect(t, p, source)
 }
 
 // Two expressions count as one value if what pass.term reads of them is the same. A field that it ignored would make
@@ -198,11 +170,13 @@ func TestCallsAndLookUps(t *testing.T) {
 func TestEveryFieldOfAnExpressionIsAccountedFor(t *testing.T) {
 	for want, node := range map[string]any{
 		"Pos X Key Words":               syntax.Field{},
-		"Pos Op Args":                   syntax.Call{},
+		"Pos Op Args Layout":            syntax.Call{},
 		"Pos First Rest":                syntax.Chain{},
 		"Pos Op X Places Mode Explicit": syntax.Round{},
 		"Pos Items":                     syntax.List{},
 		"Pos Table Keys Default":        syntax.LookUp{},
+		"Pos Key Record Default":        syntax.Get{},
+		"Pos Form List Body Descending": syntax.Each{},
 		"Pos Op A B":                    syntax.Compare{},
 		"Pos X Low High":                syntax.Between{},
 		"Pos X Keys":                    syntax.Present{},

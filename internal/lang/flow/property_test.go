@@ -35,7 +35,7 @@ func numberInput(key string) input {
 		tests = append(tests, "@ "+op+" 1", "@ "+op+" 2", "@ "+op+" k")
 	}
 	return input{
-		key: key, world: `[null,"a","b","1.75",-1,0,1,1.25,1.5,2,3,4]`, tests: tests, types: numberTypes,
+		key: key, world: `[null,"a","b","1.75","1","2.0",-1,0,1,1.25,1.5,2,3,4]`, tests: tests, types: numberTypes,
 		lines: []string{"k equals @", "k equals @ * 2", "@ equals 1", "@ must be at least 1", "Print @ * 2"},
 	}
 }
@@ -52,7 +52,11 @@ var inputs = []input{
 		lines: []string{`@ equals "b"`, `@ must be present`},
 		types: []*types.Type{oneOf(false, value.Text("a"), value.Text("b")), {Kind: types.Text, Optional: true}},
 	},
-	{key: "flag", world: `[true,false]`, tests: []string{"@"}, lines: []string{"seen equals @", "@ equals true"}},
+	{
+		key: "flag", world: `[true,false,null,"a"]`, tests: []string{"@", "@", "@ is true", "@ is missing"},
+		lines: []string{"seen equals @", "@ equals true", "@ equals seen"},
+		types: []*types.Type{{Kind: types.Boolean}, {Kind: types.Boolean, Optional: true}},
+	},
 	{
 		key: "day", world: `[null,"2026-12-30","2026-12-31","2027-01-01","2027-1-1","2027-01-02"]`,
 		tests: []string{
@@ -61,13 +65,13 @@ var inputs = []input{
 		types: []*types.Type{{Kind: types.Date}},
 	},
 	{
-		key: "r", world: `[null,{},{"z":0},{"f":0},{"f":1},{"f":1.5},{"f":2},{"f":3},{"f":"a"}]`,
+		key: "r", world: `[null,0,"",[],{},{"z":0},{"f":0},{"f":1},{"f":1.5},{"f":2},{"f":3},{"f":"a"}]`,
 		tests: []string{"@ is missing", "@ is empty", "@ has field f", "@.f is 1", "@.f > 1", "@.f <= 1", "@.f is missing"},
 		lines: []string{"Set @.f to 1", "k equals @.f"},
 		types: []*types.Type{{Kind: types.Record, Optional: true, Fields: []types.Field{{Key: "f", Type: numberTypes[0]}}}},
 	},
 	{
-		key: "xs", world: `[[],[1],[2],[1,2],[2,1,1]]`,
+		key: "xs", world: `[null,"","a",[],[1],[2],[1,2],[2,1,1]]`,
 		tests: []string{"@ is empty", "count of @ > 0", "count of @ is 1", "(any of @ where item > 1)", "2 is in @"},
 		lines: []string{"Append 1 to @", "Pop from @ and save as popped"},
 		types: []*types.Type{{Kind: types.List, Element: oneOf(false, value.Int(1), value.Int(2))}},

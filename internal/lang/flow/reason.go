@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/syntax"
@@ -157,7 +158,7 @@ func subjectName(e syntax.Expr) string {
 	case *syntax.Paren:
 		return subjectName(e.X)
 	case *syntax.Name:
-		return brief(e.Key)
+		return brief(bytecode.Variable{Key: e.Key, Local: strings.Contains(e.Key, ".")}.Name())
 	case *syntax.Field:
 		return brief(e.Key + " of " + subjectName(e.X))
 	}

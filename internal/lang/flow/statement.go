@@ -118,7 +118,7 @@ func (p *pass) set(s state, key string, valueIn func(*box) *term) state {
 
 func (p *pass) assign(a *syntax.Assign, s state) state {
 	key := a.Target.Key
-	setting := p.variable(key).isSetting()
+	setting := p.variable(key).isSetting() && !hasName(a.Value)
 	if isCondition(a.Value) {
 		yes, no := p.split(s, a.Value)
 		yes = p.set(yes, key, func(*box) *term { return p.constant(value.Bool(true), false) })
