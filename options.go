@@ -29,6 +29,9 @@ type Options struct {
 	Restart bool
 	// CarryOn makes it continue an interrupted batch even where it would otherwise give [ErrBatchChanged].
 	CarryOn bool
+	// AfterBatch, if set, is called by [Engine.RunAll] after the last answer. Until it has succeeded the batch counts as
+	// interrupted, so it is the place to save the answers: trying again will not repeat the runs.
+	AfterBatch func() error
 	// Labels are written in each record. They can never be erased.
 	Labels map[string]string
 	// Registry is the head of the registry that allowed this version to run. It is written in each record.

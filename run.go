@@ -67,7 +67,8 @@ func NewEngine(program *rule.Program, opts Options) (*Engine, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Engine{engine: e, batch: batch.Options{Restart: opts.Restart, CarryOn: opts.CarryOn}}, nil
+	batchOptions := batch.Options{Restart: opts.Restart, CarryOn: opts.CarryOn, AfterBatch: opts.AfterBatch}
+	return &Engine{engine: e, batch: batchOptions}, nil
 }
 
 // Run is like the function [Run]. labels, which may be nil, are added to those of the options.

@@ -50,7 +50,11 @@ func TestARunTakesAtMostTwiceItsMemoryLimit(t *testing.T) {
 		"write":     {rule: longText(limit*5/16) + "Write s to \"out\"\nRespond with 1"},
 		"input":     {rule: "Respond with c", input: listOf("0", maxMembers-10)},
 		"read JSON": {rule: `Read JSON from "data" as x`, data: listOf(`{"a":1}`, maxMembers/2-10), overLimit: true},
-		"read CSV":  {rule: `Read CSV from "data" as x`, data: strings.Repeat("a,b,c,d\n", maxMembers/5), overLimit: true},
+		"read CSV": {
+			rule:      `Read CSV from "data" as x`,
+			data:      "w,x,y,z\n" + strings.Repeat("a,b,c,d\n", maxMembers/5),
+			overLimit: true,
+		},
 		"read, again": {
 			rule:      looping(forever, `Read text from "data" as x`),
 			data:      strings.Repeat("line\n", 1<<20),

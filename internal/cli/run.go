@@ -23,6 +23,8 @@ import (
 // runCommand is "reprise run". run_version.go chooses the program, and run_inputs.go runs a batch.
 type runCommand struct {
 	*app
+	output                      string
+	keep                        []string
 	input, inputs, sheet        string
 	log, store, dir             string
 	registry, trustedKeys, asOf string
@@ -43,11 +45,12 @@ With --audit-log, a rule that has a Rule: header gets a record, even if it fails
 nothing is printed until that record is safely stored. With --journal too, the run can
 be replayed.
 
---inputs runs the rule on each line of a JSON Lines file or each row of a CSV file, and
-prints a line for each, in order. A CSV column is read as numbers if all its cells are
-numbers with no leading zeros, and as booleans if all are true or false; --column
-overrides that. A recorded batch that was interrupted continues when it is run again:
-inputs that have a record get their earlier answers, and are not run twice.
+--inputs runs the rule on each line of a JSON Lines file, or each row of a CSV file or an
+.xlsx workbook, and prints a line for each, in order. The types under the rule's inputs:
+decide how cells are read. A column that could be read in two ways is refused, and --column
+settles it. --output writes the results as a spreadsheet instead, beside the inputs' columns.
+A recorded batch that was interrupted continues when it is run again: inputs that have a
+record get their earlier answers, and are not run twice.
 
 A rule runs only if its effective dates include today in UTC, or the day of --as-of.
 That flag also chooses among several files.
@@ -60,7 +63,7 @@ Exits 1 if the rule failed, 2 if it or its input cannot be read, 3 if the record
 not be written, 4 if it is not published or not in force, and 7 if it paused at a checkpoint.`,
 		Example: `  reprise run pricing.dvl --input '{"amount": 100}'
   reprise run pricing.dvl --input @order.json --label order=A-1 --audit-log audit.jsonl --journal audit.jsonl.attachments
-  reprise run pricing.dvl --inputs orders.csv --column postcode=text > prices.jsonl
+  reprise run pricing.dvl --inputs orders.csv --column placed=day-first --output prices.csv --keep order,customer
   reprise run shop.pricing --governed registry.jsonl --as-of 2027-03-01 --input @order.json --audit-log audit.jsonl`,
 		Args: c.checkArguments,
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args) },
@@ -72,6 +75,8 @@ not be written, 4 if it is not published or not in force, and 7 if it paused at 
 	flags.StringArrayVar(&c.columns, "column", nil,
 		"read a column of --inputs as `name=type`: "+inputs.TypeNames+" (repeatable)")
 	flags.StringVar(&c.sheet, "sheet", "", "read the sheet with this `name` from the workbook of --inputs")
+	flags.StringVarP(&c.output, "output", "o", "", "write the results of --inputs to this CSV or .xlsx `file`")
+	flags.StringSliceVar(&c.keep, "keep", nil, "repeat only these `columns` of --inputs in --output (default all)")
 	flags.StringVar(&c.log, "audit-log", "",
 		"append a record to this `log`, a file or a postgres:// URL (default $"+auditLogEnv+")")
 	flags.StringVar(&c.store, "journal", "", "archive the artifact, input, effects and output in this store: "+
@@ -82,7 +87,7 @@ not be written, 4 if it is not published or not in force, and 7 if it paused at 
 		"continue the interrupted batch with --inputs, even if that was long ago or had other settings")
 	c.salted.add(flags)
 	flags.StringVar(&c.dir, "dir", "", "resolve the rule's relative paths in this `directory` (default the rule's own)")
-	flags.BoolVar(&c.json, "json", false, "print the whole output, with the record's line and hash")
+	flags.BoolVar(&c.json, "json", false, "print the whole output, with the record's line and hash, even with --output")
 	flags.StringVar(&c.registry, "governed", "",
 		"run only a version that this `registry` has published, from its approved artifact; needs --audit-log")
 	flags.StringVar(&c.asOf, "as-of", "",
@@ -114,6 +119,10 @@ func (c *runCommand) run(ctx context.Context, args []string) error {
 		return usagef("--restart and --carry-on are for the batch of --inputs")
 	case (c.columns != nil || c.sheet != "") && c.inputs == "":
 		return usagef("--column and --sheet are for the CSV file or the workbook of --inputs")
+	case c.output != "" && c.inputs == "":
+		return usagef("--output is for the results of --inputs")
+	case c.keep != nil && c.output == "":
+		return usagef("--keep chooses the columns of --output")
 	}
 	if c.labels != nil && c.log == "" {
 		c.notef("without --audit-log there is no record to put a --label in")
@@ -136,10 +145,13 @@ func (c *runCommand) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if c.inputs != "" {
-		return c.runBatch(ctx, program, opts)
+	if c.inputs == "" {
+		return c.runOne(ctx, program, opts)
 	}
-	return c.runOne(ctx, program, opts)
+	if err := c.checkOutput(args); err != nil {
+		return err
+	}
+	return c.runBatch(ctx, program, opts)
 }
 
 func (c *runCommand) runOne(ctx context.Context, program *rule.Program, opts reprise.Options) error {
@@ -151,18 +163,16 @@ func (c *runCommand) runOne(ctx context.Context, program *rule.Program, opts rep
 	if _, err := rule.ParseInput(input, opts.Limits.Limits); err != nil {
 		return err
 	}
-	misspelt, absent := inputs.Compare(program.Header().Inputs, inputs.KeysOf(input))
-	for _, note := range misspelt {
-		c.notef("%s", note)
-	}
 	return c.withEngine(ctx, program, opts, func(engine *reprise.Engine, resumeArgs string) error {
 		result, err := engine.Run(ctx, input, nil)
 		if err != nil {
 			return runErrors.classify(err)
 		}
 		err = c.finishRun(result, resumeArgs, c.json)
-		if result.Status == rule.Failed && absent != nil {
-			c.notef("the input has no %s, so the rule saw nil there", strings.Join(absent, " or "))
+		if result.Status == rule.Failed {
+			if absent := inputs.Absent(program.Header().Inputs, input); absent != nil {
+				c.notef("the input has no %s, so the rule saw nil there", strings.Join(absent, " or "))
+			}
 		}
 		return err
 	})

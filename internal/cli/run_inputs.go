@@ -14,6 +14,7 @@ import (
 	"github.com/reprise/reprise/internal/lang/inputs"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render"
+	"github.com/reprise/reprise/internal/render/results"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/rule"
 )
@@ -33,7 +34,8 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 	}
 	bar := c.progress("running", 0)
 	defer bar.stop()
-	if isTerminal(c.stdout) {
+	printsAnswers := c.output == "" || c.json
+	if printsAnswers && isTerminal(c.stdout) {
 		bar.stop() // the results show the progress
 	}
 	var opened *inputs.File
@@ -57,6 +59,18 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 	if info, err := file.Stat(); err == nil && !info.Mode().IsRegular() && c.log != "" {
 		source = pipedInputs{source, ctx.Done()}
 	}
+	var collected *results.Writer
+	if c.output != "" {
+		if collected, err = results.New(source, opened.Table, c.keep); err != nil {
+			return fmt.Errorf("%s: %w", file.Name(), err)
+		}
+		defer collected.Close()
+		source = collected
+		opts.AfterBatch = func() error {
+			bar.stop()
+			return c.saveOutput(collected)
+		}
+	}
 
 	var tally batch.Tally
 	out := bufio.NewWriterSize(c.stdout, 256<<10)
@@ -65,9 +79,16 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 		return engine.RunAll(ctx, source, func(answers []reprise.Answer) error {
 			for i := range answers {
 				c.noteAnswer(&tally, &answers[i], file.Name())
-				render.BatchAnswer(out, &answers[i])
+				if printsAnswers {
+					render.BatchAnswer(out, &answers[i])
+				}
+				if collected != nil {
+					if err := collected.Add(&answers[i]); err != nil {
+						return err
+					}
+				}
 			}
-			c.printedJSON.Store(true)
+			c.printedJSON.Store(printsAnswers)
 			return outcome.Storage(out.Flush())
 		})
 	})
@@ -77,8 +98,8 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 
 func usesOf(program *rule.Program) map[string]inputs.Use {
 	uses := map[string]inputs.Use{}
-	for _, name := range program.Header().Inputs {
-		uses[name] = inputs.Use{}
+	for name, use := range program.InputUses() {
+		uses[name] = inputs.Use(use)
 	}
 	return uses
 }

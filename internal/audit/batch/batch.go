@@ -48,6 +48,8 @@ type Answer struct {
 type Options struct {
 	Restart bool // run every input again
 	CarryOn bool // accept an ambiguous match
+	// AfterBatch, if set, is called after the last answer, while the batch can still be continued.
+	AfterBatch func() error
 }
 
 // Run runs the rule on each input, and passes the answers to emit in order, each once its
@@ -68,7 +70,10 @@ func Run(ctx context.Context, e *engine.Engine, inputs Inputs, opts Options, emi
 		}
 		defer func() { err = b.attempt.end(ctx, err) }()
 	}
-	return b.run(ctx, emit)
+	if err := b.run(ctx, emit); err != nil || opts.AfterBatch == nil {
+		return err
+	}
+	return opts.AfterBatch()
 }
 
 // A pipeline passes its inputs through three stages. One goroutine cuts them into groups. Each group then

@@ -18,8 +18,11 @@ import (
 	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/internal/audit/record"
 	"github.com/reprise/reprise/internal/audit/runs"
+	"github.com/reprise/reprise/internal/lang/host"
+	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
+	"github.com/reprise/reprise/tape"
 )
 
 // attemptLifetime is how long an unfinished attempt is remembered after its last heartbeat.
@@ -147,6 +150,18 @@ func (a *earlierAttempts) inputOf(ctx context.Context, run *record.Record,
 		return hash, nil, err
 	}
 	return ledger.Sum(contents.Journal.Input), contents.Journal.Input, nil
+}
+
+// failedBeforeWriting reports whether a run's journal shows that it failed and changed nothing.
+func (a *earlierAttempts) failedBeforeWriting(ctx context.Context, run *record.Record) bool {
+	if run.Success {
+		return false
+	}
+	contents, err := a.open(ctx, run)
+	return err == nil && !slices.ContainsFunc(contents.Journal.Tape.Entries(), func(e tape.Entry) bool {
+		args, err := value.ParseString(e.Args.String())
+		return err != nil || host.IsWrite(e.Ability, e.Op, args)
+	})
 }
 
 func (a *earlierAttempts) open(ctx context.Context, run *record.Record) (archive.Contents, error) {

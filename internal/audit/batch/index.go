@@ -8,13 +8,13 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-// runIndex finds an earlier attempt's runs by their inputs. It takes about 100 bytes a run.
+// runIndex finds an earlier attempt's runs by their inputs. It takes about 150 bytes a run.
 type runIndex struct {
 	*earlierAttempt
 	ignored bool // the attempt belongs to another batch
 
 	lines       map[inputKey][]int64  // of the runs that have not been matched yet, in order
-	byTyped     map[inputKey]inputKey // from an input's [typedHash] to its hash, where the two differ
+	byLoose     map[inputKey]inputKey // from each of an input's [looseKeys] to its own key
 	hasHashOnly bool                  // some input is known only by its hash
 	unknownLeft int                   // how many unmatched inputs are known only by their position
 	lastLine    int64
@@ -41,7 +41,7 @@ func newRunIndex(earlier *earlierAttempt) *runIndex {
 		earlierAttempt: earlier,
 		reader:         attemptRecords{log: earlier.log, id: earlier.id},
 		lines:          map[inputKey][]int64{},
-		byTyped:        map[inputKey]inputKey{},
+		byLoose:        map[inputKey]inputKey{},
 	}
 }
 
@@ -63,8 +63,13 @@ func (x *runIndex) catchUp(ctx context.Context, attempts *earlierAttempts) error
 		case input == nil:
 			x.hasHashOnly = true
 		default:
-			if typed := keyOf(typedHash(input)); typed != key {
-				x.byTyped[typed] = key
+			similar := looseKeys(input)
+			// If its cells now have other types, that is the correction of what made it fail.
+			if attempts.failedBeforeWriting(ctx, &run.Record) {
+				similar = nil
+			}
+			for _, loose := range similar {
+				x.byLoose[loose] = key
 			}
 		}
 		x.lines[key] = append(x.lines[key], run.Line)
@@ -119,10 +124,12 @@ func (x *runIndex) findSimilar(input []byte, ordinal int64) (key inputKey, ambig
 	if x.ignored || len(x.lines) == 0 {
 		return key, ""
 	}
-	typed := keyOf(typedHash(input))
-	guesses := []inputKey{typed, x.byTyped[typed]}
+	var guesses []inputKey
+	for _, loose := range looseKeys(input) {
+		guesses = append(guesses, x.byLoose[loose])
+	}
 	if x.hasHashOnly {
-		for _, hash := range untypedHashes(input) {
+		for _, hash := range guessedHashes(input) {
 			guesses = append(guesses, keyOf(hash))
 		}
 	}

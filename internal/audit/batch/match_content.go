@@ -112,6 +112,13 @@ func (r *contentMatcher) lookUp(ctx context.Context, answer *Answer, input []byt
 			}
 		}
 	}
+	if len(r.markers) > 0 {
+		for _, guess := range guessedHashes(input) {
+			if err := r.withhold(ctx, answer, guess); err != nil || answer.Refused != nil {
+				return err
+			}
+		}
+	}
 	return r.withholdErased(ctx, answer)
 }
 

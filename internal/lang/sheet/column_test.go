@@ -70,7 +70,7 @@ func TestNumbers(t *testing.T) {
 		{"₹12,34,567.89|1,00,000", "1234567.89|100000"},
 		{"CHF 1'250.50|3 CHF", "1250.5|3"},
 		{"R$ 1.250,00", "1250"},
-		{"Rs.500", "500"},
+		{"Rs.500|１２００．５", "500|1200.5"},
 		{"1.2005E+03|1e+05|2.5e-7", "1200.5|100000|0.00000025"},
 		{"1.23457E+15", `the x "1.23457E+15" has lost digits…`},
 		{"1.25E+05", `the x "1.25E+05" has lost digits…`},
@@ -80,7 +80,7 @@ func TestNumbers(t *testing.T) {
 		{"1.5|2,5", `line 3: the x "2,5" has a decimal comma, but "1.5" on line 2 has a decimal point`},
 		{"#N/A", `the x "#N/A" is a spreadsheet's error, not a value`},
 	})
-	for bad := range strings.SplitSeq("-|5.|1,23,4|12 34|1,234 567|--5|-(5)|(5|$5%|5 kg|5k|about 5|NaN|1/2|1-2|0x10|１２|5.-|1.2.3|usd 5", "|") {
+	for bad := range strings.SplitSeq("-|5.|1,23,4|12 34|1,234 567|--5|-(5)|(5|$5%|5 kg|5k|about 5|NaN|1/2|1-2|0x10|5.-|1.2.3|usd 5", "|") {
 		wantColumns(t, declare(types.Number, ""), ',', [][2]string{{bad, "the x … is not a number"}})
 	}
 	wantColumns(t, declare(types.Number, ""), ',', [][2]string{

@@ -117,7 +117,7 @@ func (p headerPlace) doubtOfShape(rows []Row) error {
 		switch {
 		case other.row.afterGap && allLabels(other.row) && (other.headsFigures() || next && oneColumn):
 			return twoHeaders(p.row, other.row)
-		case next && other.isUnits():
+		case next && other.isSubheader():
 			return fmt.Errorf("line %d, %s, looks like units or a second row of headings; delete it, "+
 				"or declare the columns if it is data", other.row.Line, other.row.excerpt())
 		}
@@ -155,16 +155,24 @@ func (p headerPlace) headsFigures() bool {
 	return false
 }
 
-// isUnits reports whether the row has no figure, and has words over the figures of the other rows or nothing else.
-func (p headerPlace) isUnits() bool {
-	if len(p.below) < 2 || slices.ContainsFunc(p.row.Cells, isFigure) {
-		return false
+// isSubheader reports whether the row has no figure, and has words over the figures of the other rows.
+func (p headerPlace) isSubheader() bool {
+	return len(p.below) > 1 && !slices.ContainsFunc(p.row.Cells, isFigure) && p.headsFigures()
+}
+
+// unitsLine returns the line of a row of units just under the header, or 0. It fills only columns of figures, and has
+// no digit.
+func (p headerPlace) unitsLine() int {
+	if len(p.below) < 3 || p.below[0].filled() >= p.below[1].filled() {
+		return 0
 	}
-	onlyOverFigures := p.row.filled() < p.below[0].filled()
-	for i, cell := range p.row.Cells {
-		onlyOverFigures = onlyOverFigures && (cell.isBlank() || p.hasFiguresBelow(i))
+	units := placeAt(p.below, 0)
+	for i, cell := range units.row.Cells {
+		if !cell.isBlank() && (isFigure(cell) || strings.ContainsFunc(cell.Text, isDigit) || !units.hasFiguresBelow(i)) {
+			return 0
+		}
 	}
-	return onlyOverFigures || p.headsFigures()
+	return units.row.Line
 }
 
 // hasFiguresBelow reports whether a column has figures below the row, and no labels.

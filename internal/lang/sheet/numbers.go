@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/currency"
+	"golang.org/x/text/width"
 
 	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
@@ -33,6 +34,14 @@ type numeral struct {
 // parseNumeral reports false if s is not a number in any notation.
 func parseNumeral(s string) (n numeral, ok bool) {
 	const longest = 256
+	// The full-width digits that East Asian keyboards type all start with these bytes.
+	if strings.Contains(s, "\xef\xbc") {
+		if narrow := width.Narrow.String(s); narrow != s {
+			n, ok = parseNumeral(narrow)
+			n.decorated = true
+			return n, ok
+		}
+	}
 	start := strings.IndexFunc(s, isDigit)
 	if start < 0 || len(s) > longest {
 		return accountingZero(s)

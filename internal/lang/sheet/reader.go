@@ -35,6 +35,7 @@ type Reader struct {
 	positions []int  // of each key's column in the file
 	spacers   []int  // columns within the table that have no heading and are expected to be blank
 	width     int    // of the header, with its spacers
+	unitsLine int    // of a row of units under the header, or 0
 	cells     []Cell // reused for every row
 }
 
@@ -91,6 +92,7 @@ func (r *Reader) readHeader(place headerPlace) error {
 		r.Notes = append(r.Notes, note)
 	}
 	r.width = header.width()
+	r.unitsLine = place.unitsLine()
 	names := newHeadings(r.opts)
 	taken := map[string]int{}
 	for i, cell := range header.Cells[:r.width] {
@@ -160,6 +162,10 @@ func (r *Reader) fault(row Row) string {
 		// Nothing shows which cell is missing, and the file may have been cut in the middle of a number.
 		return fmt.Sprintf("has only %d of the header's %d cells; an empty cell still needs its %q",
 			len(row.Cells), r.width, separator)
+	case row.Line == r.unitsLine:
+		return fmt.Sprintf("has only %s, so it looks like a row of units; delete it", row.excerpt())
+	case r.repeatsHeader(row):
+		return "repeats the header; delete it"
 	}
 	for _, i := range r.spacers {
 		if !row.Cells[i].isBlank() {
@@ -172,4 +178,14 @@ func (r *Reader) fault(row Row) string {
 		}
 	}
 	return ""
+}
+
+// repeatsHeader finds the second header of two files that were joined.
+func (r *Reader) repeatsHeader(row Row) bool {
+	for i, position := range r.positions {
+		if row.Cells[position].Trimmed() != r.Titles[i] {
+			return false
+		}
+	}
+	return len(r.positions) > 1
 }

@@ -83,6 +83,8 @@ func TestTheHeaderIsFoundOrInDoubt(t *testing.T) {
 
 func TestRowsThatAreNotData(t *testing.T) {
 	wantRecords(t, types.Layout{}, [][2]string{
+		{plans + "\ufeff" + plans, "error: the row on line 4 repeats the header…"},
+		{"plan,cover\n,%\nA,1\nB,2\n", `error: the row on line 2 has only "%", so it looks like a row of units…`},
 		{plans + "C", `error: the row on line 4 has only 1 of the header's 2 cells, "C"…`},
 		{plans + "Total,31\n", "error: line 4 begins with \"Total\", … `plan: one of …"},
 		{plans + "TOTAL:,30\nC,1\n", "error: line 4 begins with …"},

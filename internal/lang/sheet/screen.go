@@ -148,7 +148,7 @@ func totalsLabelOf(s string) totalsLabel {
 		return certain
 	case isAny(s, "total", "totals", "sum", "summe", "gesamt", "totaal", "totale"):
 		return bare
-	case isAny(firstWord, "total", "totals"), isAny(lastWord, "total", "totals", "result"):
+	case isAny(firstWord, "total", "totals"), isAny(lastWord, "total", "totals"):
 		return loose
 	}
 	return notTotals
