@@ -7,17 +7,17 @@ import (
 	"math/rand/v2"
 )
 
-// Tier is a governed rule with 5 scalar inputs, 8 comparisons and a 3-field result.
+// Tier is a governed rule with 5 typed scalar inputs, 8 comparisons and a 3-field result.
 const Tier = `Rule:
   id: bench.tier
   version: 1.0.0
 
 inputs:
-  age
-  country
-  orders
-  spend
-  verified
+  age: whole number
+  country: text
+  orders: whole number
+  spend: number
+  verified: boolean
 
 tier equals "standard"
 discount equals 0
@@ -57,7 +57,11 @@ const Cart = `Rule:
   version: 1.0.0
 
 inputs:
-  items
+  items: list of records
+    sku: text
+    price: number
+    quantity: whole number
+    in stock: boolean
 
 available equals filter items where in_stock is true
 subtotal equals sum of (map available to price of item times quantity of item)
@@ -72,7 +76,7 @@ const Loop = `Rule:
   version: 1.0.0
 
 inputs:
-  rounds
+  rounds: whole number
 
 s equals 0
 i equals 0
