@@ -19,7 +19,7 @@ type HiddenRow struct {
 const MaxHiddenRows = 20
 
 // Unreachable returns the rows that no look-up can give, by line. Under First, Any and Priority, that includes a row
-// whose keys all go to others. complete is false if there may be more, because it found MaxHiddenRows or ran out of steps.
+// whose keys all go to others. complete is false if there may be more: it found MaxHiddenRows, or ran out of steps.
 func (t *Table) Unreachable() (hidden []HiddenRow, complete bool) {
 	g := newGrid(t, t.precedence(), nil)
 	var rivalry *contest

@@ -27,7 +27,9 @@ type dimension struct {
 }
 
 func newDimension(r *rand.Rand, key string, marks int) dimension {
-	kinds := []types.Kind{types.Number, types.Number, types.Number, types.Text, types.Text, types.Boolean, types.Date, types.Time}
+	kinds := []types.Kind{
+		types.Number, types.Number, types.Number, types.Text, types.Text, types.Boolean, types.Date, types.Time,
+	}
 	of := &types.Type{Kind: kinds[r.IntN(len(kinds))], Optional: r.IntN(4) == 0}
 	d := dimension{Column: Column{Key: key, Type: of}}
 	// Steps of a half leave no whole number between some marks. The tiny step needs long numbers.

@@ -20,6 +20,7 @@ var (
 	// These are wider than what can be read, so that 31/2/2027 and 1/2/27 are refused and do not become text.
 	dateShape = regexp.MustCompile(`^(\d{4}-\d\d?-\d\d?|\d{1,4}/\d\d?/\d{2,4}|\d\d?[-.]\d\d?[-.]\d{4}|\d\d\.\d\d\.\d\d)$`)
 	timeShape = regexp.MustCompile(`^\d{1,4}[-/.]\d\d?[-/.]\d{1,4}[Tt, ]+\d\d?:\d\d`)
+	exponent  = regexp.MustCompile(`\d[eE][-+]\d+$`)
 
 	dateReader = sheet.NewColumn(types.Column{Type: &types.Type{Kind: types.Date}}, ',')
 )
@@ -61,8 +62,8 @@ func guessOf(o operand) guess {
 		return guess{kind: types.Boolean}
 	case sheet.IsNumber(s):
 		isCurrencySign := func(r rune) bool { return unicode.Is(unicode.Sc, r) }
-		if strings.ContainsFunc(s, isCurrencySign) || strings.Contains(s, "%") ||
-			s[0] != '+' && !strings.ContainsFunc(s, unicode.IsLetter) {
+		plain := s[0] != '+' && !strings.ContainsFunc(s, unicode.IsLetter)
+		if plain || strings.ContainsFunc(s, isCurrencySign) || strings.Contains(s, "%") || exponent.MatchString(s) {
 			return guess{kind: types.Number}
 		}
 		return guess{}

@@ -67,7 +67,8 @@ func (c *column) looksLikeTests() bool {
 		sign, rest := cutSign(s)
 		switch {
 		case s == "" || isDash(s):
-		case sign != "" && rest != "", strings.HasPrefix(s, "not("), strings.Contains("[](", s[:1]) && strings.Contains(s, ".."):
+		case sign != "" && rest != "", strings.HasPrefix(s, "not("),
+			strings.Contains("[](", s[:1]) && strings.Contains(s, ".."):
 			tests += e.count
 			if first < 0 {
 				first = n

@@ -55,11 +55,15 @@ func errNotRange(cell string) error {
 	return fmt.Errorf("%s is not a range; write one like `[18..25)`%s", quote(cell), orText(cell))
 }
 
+func errStrayQuotes(cell string) error {
+	return fmt.Errorf("%s has stray quotes; write each text as `\"CA\"`, with `\\\"` for a quote inside it", quote(cell))
+}
+
 // checkBare refuses a value without quotes that has the punctuation of a test, whatever the column's type.
 func checkBare(s, cell string) error {
 	switch {
 	case strings.ContainsFunc(s, isQuote), s[0] == '\'', strings.HasPrefix(s, "‘"):
-		return fmt.Errorf("%s has stray quotes; write each text as `\"CA\"`, with `\\\"` for a quote inside it", quote(cell))
+		return errStrayQuotes(cell)
 	case strings.ContainsAny(s, "<>=≤≥≠"), s[0] == '!':
 		if m := conjunction.FindStringSubmatch(cell); m != nil {
 			brackets := map[string]string{"": "()", "=": "[]"}
@@ -106,25 +110,32 @@ func spellingOf(s string) string {
 // checkWords refuses a value without quotes whose words say that it is a test. A declared "text" overrules that.
 func (c *column) checkWords(o operand) error {
 	s := o.Trimmed()
-	if o.marked != "" || o.Kind != sheet.Written || c.choices == nil && c.Type.Kind == types.Text || sheet.Lists(c.Type, s) {
+	if o.marked != "" || o.Kind != sheet.Written || c.choices == nil && c.Type.Kind == types.Text {
 		return nil
 	}
-	orElse := ""
-	if c.inferred {
-		orElse = orText(s)
+	err := errInWords(s)
+	switch {
+	case err == nil, sheet.Lists(c.Type, s):
+		return nil
+	case c.inferred:
+		return fmt.Errorf("%w%s", err, orText(s))
 	}
+	return err
+}
+
+func errInWords(s string) error {
 	if isAnyOf(strings.Trim(s, "."), "any", "anything", "all", "other", "others", "all other", "all others", "any other",
 		"else", "otherwise", "default", "rest", "n/a") {
-		return fmt.Errorf("%s is not a wildcard; write `-` to match anything%s", quote(s), orElse)
+		return fmt.Errorf("%s is not a wildcard; write `-` to match anything", quote(s))
 	}
 	if isAnyOf(s, "nil", "blank", "empty", "missing") {
-		return fmt.Errorf("%s is not a test; write `null` to match a missing key%s", quote(s), orElse)
+		return fmt.Errorf("%s is not a test; write `null` to match a missing key", quote(s))
 	}
 	if isAnyOf(s, "ditto", "same", "as above", "same as above", "〃") {
-		return fmt.Errorf("%s is not a test; repeat the cell above%s", quote(s), orElse)
+		return fmt.Errorf("%s is not a test; repeat the cell above", quote(s))
 	}
 	if spelling := spellingOf(s); spelling != "" {
-		return fmt.Errorf("%s is not a range; write %s%s", quote(s), quote(spelling), orElse)
+		return fmt.Errorf("%s is not a range; write %s", quote(s), quote(spelling))
 	}
 	return nil
 }

@@ -141,6 +141,8 @@ func (c *column) splitList(s string) (parts []string, err error) {
 	for i := 0; i <= len(s); i++ {
 		if n := quotedLength(s[i:]); n > 0 {
 			i += n - 1
+		} else if strings.IndexFunc(s[i:min(i+utf8.UTFMax, len(s))], isQuote) == 0 {
+			return nil, errStrayQuotes(s)
 		} else if i == len(s) || s[i] == ',' && !betweenDigits(s, i) {
 			more, err := c.splitDigits(trim(s[start:i]))
 			if err != nil {

@@ -156,6 +156,7 @@ func TestTests(t *testing.T) {
 		{"", "gold | silver | gold and silver", "!write `gold, silver`"},
 		{"", "CA\nNY", "!has a line break"},
 		{"", "'CA'", "!stray quotes"},
+		{"", `CA, "NY`, "!stray quotes"},
 		{"", `"CA`, "!stray quotes"},
 		{"", "[25..18]", "!nothing in it"},
 		{"", "[5..5)", "!nothing in it"},
@@ -183,6 +184,7 @@ func TestResults(t *testing.T) {
 	for _, c := range []columnCase{
 		{"", "$1,200.50 | 3 | -4 | (5) | +6 | 1.5E-05", "number: 1200.5 | 3 | -4 | -5 | 6 | 0.000015"},
 		{"", "12% | 0 | 0.5", "number: 0.12 | 0 | 0.5"},
+		{"", "1.25E+00 | 9.5E-01", "number: 1.25 | 0.95"},
 		{"", "007 | 12", `text: "007" | "12"`},
 		{"", "Yes | no | TRUE", "boolean: true | false | true"},
 		{"", "2027-01-31 | 25/4/2027", "date: 2027-01-31 | 2027-04-25"},
