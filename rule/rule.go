@@ -15,6 +15,7 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/vm"
 )
 
@@ -23,6 +24,7 @@ var ErrNewer = bytecode.ErrNewer
 
 // Program is a compiled rule. It is safe for concurrent use.
 type Program struct {
+	holder
 	artifact   *bytecode.Artifact
 	encoded    []byte
 	hash       [sha256.Size]byte
@@ -33,6 +35,9 @@ type Program struct {
 	firstLines []int // the number of each file's first line, among all the lines
 	runners    sync.Pool
 }
+
+// holder shares a program's artifact with the other packages of this module.
+type holder = compiled.Holder
 
 // Load reads an artifact, and checks it so that no run of it can crash.
 func Load(artifact []byte) (*Program, error) {
@@ -45,6 +50,7 @@ func Load(artifact []byte) (*Program, error) {
 
 func newProgram(a *bytecode.Artifact, encoded []byte) *Program {
 	p := &Program{artifact: a, encoded: encoded, hash: sha256.Sum256(encoded), code: vm.Load(a)}
+	p.holder = compiled.Hold(compiled.Parts{Artifact: a, Encoded: encoded, Code: p.code})
 	first := 1
 	for _, f := range a.Files {
 		p.paths = append(p.paths, f.Name)
@@ -92,7 +98,11 @@ type Header struct {
 
 // Permission allows a kind of effect: "read", "write", "http", "model", "service",
 // "clock" or "random". An empty Scope allows all of that kind.
-type Permission struct{ Kind, Scope string }
+type Permission struct {
+	Kind, Scope string
+	// Changing is set for "Read changing files". They are read at each run, and are not part of the version.
+	Changing bool
+}
 
 // Governed reports whether the rule has a Rule: section.
 func (h Header) Governed() bool { return h.ID != "" }
@@ -111,7 +121,7 @@ func (p *Program) Header() Header {
 		Callers:        slices.Clone(from.Callers),
 	}
 	for _, permission := range from.Permissions {
-		h.Permissions = append(h.Permissions, Permission{string(permission.Kind), permission.Scope})
+		h.Permissions = append(h.Permissions, Permission{string(permission.Kind), permission.Scope, permission.Changing})
 	}
 	for _, v := range p.artifact.Variables {
 		if v.Declared {

@@ -26,6 +26,7 @@ type Artifact struct {
 	Probes      []Probe
 	Tables      []*table.Table
 	Zones       []*calendar.Zone
+	Data        []DataFile // in the order of their keys
 }
 
 // LastError is the variable that a caught error is put in. It is always register 0.
@@ -52,6 +53,8 @@ func (h *Header) Restricted() bool { return h.ID != "" || len(h.Permissions) > 0
 type Permission struct {
 	Kind  PermissionKind `json:"kind"`
 	Scope string         `json:"scope,omitzero"`
+	// Changing marks a MayRead whose files are read at each run, and so are not part of a governed rule's version.
+	Changing bool `json:"changing,omitzero"`
 }
 
 // PermissionKind is a class of effects.

@@ -57,7 +57,7 @@ func (a *Artifact) Check() error {
 	return a.checkParts()
 }
 
-// checkParts verifies the types, tables and zones.
+// checkParts verifies the types, tables, zones and data.
 func (a *Artifact) checkParts() error {
 	for _, v := range a.Variables {
 		if v.Type == nil {
@@ -78,7 +78,7 @@ func (a *Artifact) checkParts() error {
 			return err
 		}
 	}
-	return nil
+	return a.checkData()
 }
 
 func (a *Artifact) checkTables() error {

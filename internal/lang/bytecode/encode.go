@@ -39,6 +39,7 @@ type stored struct {
 	Probes         []Probe          `json:"probes"`
 	Tables         []*table.Table   `json:"tables,omitempty"`
 	Zones          []*calendar.Zone `json:"zones,omitempty"`
+	Data           []DataFile       `json:"data,omitempty"`
 }
 
 // Encode returns a's one stored form, which is canonical JSON.
@@ -55,6 +56,7 @@ func (a *Artifact) Encode() ([]byte, error) {
 		Probes:         a.Probes,
 		Tables:         a.Tables,
 		Zones:          a.Zones,
+		Data:           a.Data,
 	}
 	var text []byte
 	for _, in := range a.Code {
@@ -135,6 +137,7 @@ func (s *stored) artifact() (*Artifact, error) {
 		Probes:         s.Probes,
 		Tables:         s.Tables,
 		Zones:          s.Zones,
+		Data:           s.Data,
 	}
 	for pc, text := range s.Code {
 		words := strings.Split(text, " ")

@@ -130,5 +130,7 @@ func (a *Artifact) optionalMembers() (names []string) {
 	note("local", slices.ContainsFunc(a.Variables, func(v Variable) bool { return v.Local }))
 	note("tables", a.Tables != nil)
 	note("zones", a.Zones != nil)
+	note("data", a.Data != nil)
+	note("changing", slices.ContainsFunc(a.Header.Permissions, func(p Permission) bool { return p.Changing }))
 	return names
 }

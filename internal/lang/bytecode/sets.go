@@ -7,7 +7,7 @@ type instructionSet struct {
 	ops         []opRow
 	effects     []effectRow
 	header      []string // the stored names of the members of [Header]
-	members     []string // the stored names of the members that an artifact or a variable may lack
+	members     []string // the stored names of the members that an artifact, a variable or a permission may lack
 	permissions []PermissionKind
 }
 
@@ -182,7 +182,7 @@ var instructionSets = []instructionSet{
 		},
 	},
 	2: { // unreleased; see LastReleasedSet
-		members: []string{"type", "local", "tables", "zones"},
+		members: []string{"type", "local", "tables", "zones", "data", "changing"},
 		ops: []opRow{
 			{Unset, "unset", "w"},
 			{FieldIfAny, "field_if_any", "wrt"},

@@ -169,7 +169,12 @@ func (h *header) permission(l rawLine) {
 		panic(Errorf(l.pos(), "a scope goes in double quotes").Hintf(`write it like: Read files from "data/rates"`))
 	}
 	p := h.parserOf(l)
+	if scope, ok := p.changingFiles(); ok {
+		h.Permissions = append(h.Permissions, bytecode.Permission{Kind: bytecode.MayRead, Scope: scope, Changing: true})
+		return
+	}
 	for _, f := range permissionForms {
+		p.i = 0
 		if !p.accept(f.phrase) {
 			continue
 		}
@@ -195,9 +200,22 @@ func (h *header) permission(l rawLine) {
 		panic(unsupportedConstruct(l.pos(), "Run catalog tool, with its permission entries,", callAService))
 	}
 	panic(Errorf(l.pos(), "this is not a permission").
-		Hintf(`the permissions are: Read files [from "path"]; Write files [to "path"]; ` +
-			`Filesystem operations [on "path"]; HTTP requests [to "scope"]; Call language models [via "provider"]; ` +
-			`Call Name service; Clock; Randomness`))
+		Hintf(`the permissions are: Read files [from "path"]; Read changing files [from "path"]; ` +
+			`Write files [to "path"]; Filesystem operations [on "path"]; HTTP requests [to "scope"]; ` +
+			`Call language models [via "provider"]; Call Name service; Clock; Randomness`))
+}
+
+// changingFiles reads `Read changing files [from "path"]`, or `Read files [from "path"] that change`.
+func (p *parser) changingFiles() (scope string, ok bool) {
+	changing := p.accept("read changing files")
+	if !changing && !p.accept("read files") {
+		return "", false
+	}
+	if p.accept("from") {
+		scope = p.scopeText(false)
+	}
+	changing = changing || p.accept("[,] that|which change|changes")
+	return scope, changing && p.done()
 }
 
 // scopeText reads the scope of a permission or a boundary.
