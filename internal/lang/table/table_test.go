@@ -141,7 +141,8 @@ func TestALookUpAllocatesNothing(t *testing.T) {
 		}
 	}
 	for _, s := range shapes {
-		if made, keys := s.make(2000); s.policy.SingleHit() {
+		if s.policy.SingleHit() {
+			made, keys := s.make(2000)
 			check(s.name, NewIndex(made), keys[1500])
 		}
 	}
