@@ -5,6 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/lang/loaded"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/rule"
@@ -25,7 +27,7 @@ mode. Exits 2 if any file has an error. Warnings do not change the exit code.`,
 			return a.check(paths, asJSON)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the errors and warnings as one JSON object")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the errors, the warnings and the schema of the input as one JSON object")
 	return cmd
 }
 
@@ -67,6 +69,7 @@ func checkFile(path string, limits rule.Limits) render.CheckedFile {
 		RuleID:      program.Header().ID,
 		RuleVersion: program.Header().Version,
 		Artifact:    program.Hash(),
+		InputSchema: new(loaded.Of(program).DeclaredInputs().Schema(types.JSONSchema2020)),
 		Warnings:    program.Warnings(),
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -43,7 +44,7 @@ func (a *app) finish(cmd *cobra.Command, err error) int {
 	if hasType[*rule.CompileError](err) {
 		a.printMessage(err.Error()) // it starts with a source position, which editors look for
 	} else {
-		a.notef("%v", err)
+		a.notef("%s", render.ErrorMessage(err))
 	}
 	if hasType[usageError](err) {
 		fmt.Fprintf(a.stderr, "hint: see %s --help\n", cmd.CommandPath())
@@ -58,7 +59,9 @@ func (a *app) closeJSON(cmd *cobra.Command, cause error) error {
 		if !asJSON || cause == nil || a.printedJSON.Load() {
 			return nil
 		}
-		a.startReport("")
+		if err := a.startReport("").SummarizeRefusal(cause); err != nil {
+			return err
+		}
 	}
 	failure := errors.Join(a.stoppedEarly, cause)
 	if failure != nil {

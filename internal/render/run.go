@@ -22,6 +22,7 @@ type CheckedFile struct {
 	RuleID      string            `json:"rule_id,omitzero"`
 	RuleVersion string            `json:"rule_version,omitzero"`
 	Artifact    ledger.Digest     `json:"artifact_sha256,omitzero"`
+	InputSchema *value.Value      `json:"input_schema,omitzero"` // as JSON Schema 2020-12
 	Errors      []rule.Diagnostic `json:"errors"`
 	Warnings    []rule.Diagnostic `json:"warnings"`
 }

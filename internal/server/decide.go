@@ -52,7 +52,7 @@ func (s *Server) admit() *problem {
 // noResult returns the problem for a run that may have started but produced no decision.
 func (s *Server) noResult(err error) *problem {
 	if _, refused := errors.AsType[*rule.InputError](err); refused {
-		return badInput.with("%v", err)
+		return refusedInput(err)
 	}
 	if s.runs.Err() != nil {
 		return notRecorded.with("the server stopped the run as it shut down")

@@ -1,8 +1,10 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/ledger"
 )
 
@@ -12,6 +14,10 @@ type problem struct {
 	Title  string `json:"title"`
 	Status int    `json:"status"`
 	Detail string `json:"detail"`
+
+	// These are set only for an input that does not fit the rule's declarations.
+	Errors     []types.Problem `json:"errors,omitzero"`
+	MoreErrors int             `json:"more_errors,omitzero"`
 
 	// These are set only when the rule itself failed, since that run has a record.
 	RuleID      string        `json:"rule_id,omitzero"`
@@ -54,4 +60,14 @@ var (
 // with returns a problem of this kind with a formatted detail.
 func (k problemKind) with(format string, args ...any) *problem {
 	return &problem{Type: "/problems/" + k.name, Title: k.title, Status: k.status, Detail: fmt.Sprintf(format, args...)}
+}
+
+// refusedInput returns the problem for an input that was refused before its run.
+func refusedInput(err error) *problem {
+	p := badInput.with("%v", err)
+	if misfit, ok := errors.AsType[*types.Misfit](err); ok {
+		p.Errors = misfit.Problems
+		p.MoreErrors = misfit.More
+	}
+	return p
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	_ "embed" // for the OpenAPI document
 	"log/slog"
 	"net/http"
 	"strconv"
@@ -11,9 +10,6 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
-
-//go:embed openapi.json
-var openAPI []byte
 
 type route struct {
 	method, path string
@@ -161,9 +157,4 @@ func (c *call) refuse(p *problem) {
 		c.w.Header().Set("Retry-After", "1")
 	}
 	c.answerJSON(p.Status, problemType, p)
-}
-
-func (*Server) showOpenAPI(c *call) *problem {
-	c.answer(http.StatusOK, jsonType, openAPI)
-	return nil
 }

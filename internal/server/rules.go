@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"net/http"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,7 +15,6 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/effective"
 	"github.com/reprise/reprise/internal/audit/release"
-	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -252,49 +248,5 @@ func (r *Rules) mayResume(ctx context.Context, paused *reprise.Record) *problem 
 	if err := snap.registry.CheckResume(paused); err != nil {
 		return notInForce.with("%v", err)
 	}
-	return nil
-}
-
-type listedRule struct {
-	ID       string        `json:"rule_id"`
-	Version  string        `json:"rule_version"`
-	Artifact ledger.Digest `json:"artifact_sha256"`
-	Inputs   []string      `json:"inputs"`
-	From     string        `json:"effective_from,omitzero"`
-	Until    string        `json:"effective_until,omitzero"`
-}
-
-func (s *Server) listRules(c *call) *problem {
-	asOf, p := readAsOf(c.URL.Query())
-	if p != nil {
-		return p
-	}
-	snap, p := s.Rules.latest(s.runs)
-	if p != nil {
-		return p
-	}
-	var list struct {
-		Rules    []listedRule  `json:"rules"`
-		Registry ledger.Digest `json:"registry_sha256,omitzero"`
-	}
-	ids := slices.Sorted(maps.Keys(snap.loaded))
-	if snap.registry != nil {
-		ids = snap.registry.IDs()
-		list.Registry = snap.registry.Head.Hash
-	}
-	day := cmp.Or(asOf, effective.Day(s.Rules.options.Now()))
-	for _, id := range ids {
-		if r, p := snap.inForce(id, day); p == nil {
-			list.Rules = append(list.Rules, listedRule{
-				ID:       r.id,
-				Version:  r.version,
-				Artifact: r.program.Hash(),
-				Inputs:   r.program.Header().Inputs,
-				From:     r.dates.From,
-				Until:    r.dates.Until,
-			})
-		}
-	}
-	c.answerJSON(http.StatusOK, jsonType, list)
 	return nil
 }

@@ -1,6 +1,6 @@
 // Package server serves decisions over HTTP. It sends a decision only after its record would survive a power cut.
 // Start with [New], [Listen] and [Server.Serve]. The routes are listed in routes.go and described in openapi.json,
-// and the tests validate every response against that document.
+// and the tests validate every response against that document. openapi.go adds a path for each rule that is served.
 //
 // A request for a decision goes through these steps:
 //

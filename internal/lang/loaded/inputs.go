@@ -1,0 +1,17 @@
+package loaded
+
+import "github.com/reprise/reprise/internal/lang/types"
+
+// DeclaredInputs returns a record of the inputs that p declares. One with no type may be anything, or absent.
+func (p Program) DeclaredInputs() *types.Type {
+	t := &types.Type{Kind: types.Record}
+	for _, v := range p.Variables {
+		switch {
+		case v.Type != nil:
+			t.Fields = append(t.Fields, types.Field{Key: v.Key, Type: v.Type})
+		case v.Declared:
+			t.Fields = append(t.Fields, types.Field{Key: v.Key, Type: types.Untyped})
+		}
+	}
+	return t
+}
