@@ -80,7 +80,7 @@ func TestCostsMatchTheInstructionSetPage(t *testing.T) {
 		`1 / 4`: 8, `1 / 3`: 8 + 64, `2 ** 10`: 400, `" 12345 " * 2`: 0, `t plus t`: 2 + 2 + 1,
 		`sum of xs`: 8, `average of xs`: 8 + 8, `max of xs`: 8, `reverse xs`: 1, `sort xs`: 8 + 16*4,
 		`unique of xs`:   8 * (8 + 1),
-		`zip xs with xs`: 8, `entries of r`: 1, `group xs by k`: 8*16 + 2, `join xs with ","`: 8 + 8 + 1,
+		`zip xs with xs`: 8, `entries of r`: 1, `group (list of r, r) by k`: 2*(16+1) + 2 + 1, `join xs with ","`: 8 + 8 + 1,
 		`uppercase t`: 2 + 16 + 3, `split t by ","`: 2 + 17*2, `replace "a" in t with ""`: 2 + 16 + 2, `length of t`: 2,
 		`add 1 days to day`: 8 + 1, `days between day and day`: 16,
 		`first match of "z+" in t`: 32*(2+3) + 2 + 65, `t matches pattern "(a|b)*\\d{2,3}"`: 32*(13+16) + 2 + 65*5,

@@ -109,7 +109,7 @@ func (s *set) list() value.Value {
 	return value.List(cells)
 }
 
-func (m *Machine) unique(list value.Value) value.Value { return m.union(list, value.Value{}) }
+func (m *Machine) unique(list value.Value) value.Value { return m.union(list, value.List(nil)) }
 
 func (m *Machine) union(a, b value.Value) value.Value {
 	seen := m.newSet(m.list(a), m.list(b))
