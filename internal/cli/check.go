@@ -5,7 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/reprise/reprise/internal/lang/loaded"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render"
@@ -69,7 +69,7 @@ func checkFile(path string, limits rule.Limits) render.CheckedFile {
 		RuleID:      program.Header().ID,
 		RuleVersion: program.Header().Version,
 		Artifact:    program.Hash(),
-		InputSchema: new(loaded.Of(program).DeclaredInputs().Schema(types.JSONSchema2020)),
+		InputSchema: new(compiled.Of(program).DeclaredInputs().Schema(types.JSONSchema2020)),
 		Warnings:    program.Warnings(),
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/reprise/reprise/internal/lang/loaded"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -54,5 +54,5 @@ func (r *served) operation(generic value.Value) value.Value {
 }
 
 func (r *served) inputSchema(d types.Dialect) value.Value {
-	return loaded.Of(r.program).DeclaredInputs().Schema(d)
+	return compiled.Of(r.program).DeclaredInputs().Schema(d)
 }

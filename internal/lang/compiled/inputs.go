@@ -1,11 +1,11 @@
-package loaded
+package compiled
 
 import "github.com/reprise/reprise/internal/lang/types"
 
-// DeclaredInputs returns a record of the inputs that p declares. One with no type may be anything, or absent.
-func (p Program) DeclaredInputs() *types.Type {
+// DeclaredInputs returns a record of the inputs that the rule declares. One with no type may be anything, or absent.
+func (p Parts) DeclaredInputs() *types.Type {
 	t := &types.Type{Kind: types.Record}
-	for _, v := range p.Variables {
+	for _, v := range p.Artifact.Variables {
 		switch {
 		case v.Type != nil:
 			t.Fields = append(t.Fields, types.Field{Key: v.Key, Type: v.Type})
