@@ -98,7 +98,10 @@ func (c *Column) Observe(cell Cell, line int) {
 }
 
 func (c *Column) observeNumber(cell Cell, s string, line int) {
-	if allDigits(s) {
+	if p, ok := scanPlain(s); ok {
+		if cell.Kind == Written {
+			c.evidence.addPlain(s, line, p)
+		}
 		return
 	}
 	n, ok := parseNumeral(s)

@@ -178,9 +178,9 @@ func (s *csvSource) next() (Row, error) {
 		if len(fields) > mostCells {
 			return Row{Line: line}, &RowError{line, fmt.Sprintf("has more than %d cells", mostCells)}
 		}
-		s.cells = s.cells[:0]
-		for _, field := range fields {
-			s.cells = append(s.cells, Cell{Text: field})
+		s.cells = slices.Grow(s.cells[:0], len(fields))[:len(fields)]
+		for i, field := range fields {
+			s.cells[i].Text = field
 		}
 		row := Row{Line: line, Cells: s.cells, afterGap: line > s.lastLine+1}
 		if row.width() == 0 || s.announced && line == 1 {

@@ -34,6 +34,9 @@ type numeral struct {
 // parseNumeral reports false if s is not a number in any notation.
 func parseNumeral(s string) (n numeral, ok bool) {
 	const longest = 256
+	if len(s) > longest || !mayBeNumeral(s) {
+		return n, false
+	}
 	// The full-width digits that East Asian keyboards type all start with these bytes.
 	if strings.Contains(s, "\xef\xbc") {
 		if narrow := width.Narrow.String(s); narrow != s {
@@ -43,7 +46,7 @@ func parseNumeral(s string) (n numeral, ok bool) {
 		}
 	}
 	start := strings.IndexFunc(s, isDigit)
-	if start < 0 || len(s) > longest {
+	if start < 0 {
 		return accountingZero(s)
 	}
 	end := strings.LastIndexFunc(s, isDigit) + 1

@@ -100,10 +100,9 @@ func roughNumber(cell *Cell) float64 {
 	if s == "" || s[0] >= 'A' && s[0] <= 'z' {
 		return math.NaN()
 	}
-	if strings.LastIndexByte(s, '-') <= 0 && strings.IndexByte(s, ',') < 0 {
-		if x, err := strconv.ParseFloat(s, 64); err == nil {
-			return x
-		}
+	if _, ok := scanPlain(s); ok {
+		x, _ := strconv.ParseFloat(s, 64) // one that is out of range matches no sum
+		return x
 	}
 	n, ok := parseNumeral(s)
 	if !ok {
@@ -133,7 +132,7 @@ const (
 
 func totalsLabelOf(s string) totalsLabel {
 	const shortest, longest = 3, 80
-	if len(s) < shortest || len(s) > longest || !strings.ContainsAny(s, "TtSs") {
+	if len(s) < shortest || len(s) > longest || allDigits(s) {
 		return notTotals
 	}
 	isAny := func(s string, words ...string) bool {
@@ -196,7 +195,7 @@ func (s *Screen) isSums() bool {
 			continue
 		}
 		// The addends may have been rounded for display.
-		if math.Abs(c.latest-c.sum) > math.Abs(c.sum)*1e-4 {
+		if isSum := math.Abs(c.latest-c.sum) <= math.Abs(c.sum)*1e-4; !isSum || math.IsInf(c.sum, 0) {
 			return false
 		}
 		found = found || c.addends > 1

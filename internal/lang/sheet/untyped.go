@@ -15,11 +15,6 @@ type untypedSurvey struct {
 	withComma      example // a number that is plain if the column has decimal commas
 }
 
-// isPlainNumber reports whether s is a number in plain digits that is not likely to be an identifier.
-func isPlainNumber(s string) bool {
-	return value.SpellsNumber(s) && !hasLeadingZero(s) && len(strings.TrimPrefix(s, "-")) <= value.MaxDigits+strings.Count(s, ".")
-}
-
 func hasLeadingZero(s string) bool {
 	s = strings.TrimPrefix(s, "-")
 	return len(s) > 1 && s[0] == '0' && isDigit(rune(s[1]))
@@ -34,20 +29,21 @@ func (c *Column) hasDecimalComma(s string, n numeral) bool {
 func (c *Column) observeUntyped(cell Cell, s string, line int) {
 	u := &c.untyped
 	u.cells++
-	switch {
-	case cell.Kind == Number, cell.Kind == Written && !strings.Contains(s, ".") && isPlainNumber(s):
+	if cell.Kind == Number {
 		u.numbers++
-		return
-	case cell.Kind != Written:
+	}
+	if cell.Kind != Written {
 		return
 	}
-	n, ok := parseNumeral(s)
-	switch {
-	case !ok || n.unusual:
+	if p, ok := scanPlain(s); ok {
+		if p.isQuantity() {
+			u.numbers++
+			c.evidence.addPlain(s, line, p)
+		}
 		return
-	case isPlainNumber(s):
-		c.evidence.add(s, line, n.asPoint, n.asComma, n.isAmbiguous())
-	case value.SpellsNumber(s), hasLeadingZero(s):
+	}
+	switch n, ok := parseNumeral(s); {
+	case !ok || n.unusual || hasLeadingZero(s):
 		return
 	case c.hasDecimalComma(s, n):
 		c.evidence.add(s, line, n.asPoint, n.asComma, n.isAmbiguous())
@@ -79,7 +75,8 @@ func (c *Column) readUntyped(cell Cell, s string) (value.Value, error) {
 		return value.Value{}, err
 	}
 	if cell.Kind == Written && c.notation == types.DecimalComma {
-		if n, ok := parseNumeral(s); ok && (isPlainNumber(s) || c.hasDecimalComma(s, n)) {
+		p, isPlain := scanPlain(s)
+		if n, ok := parseNumeral(s); ok && (isPlain && p.isQuantity() || c.hasDecimalComma(s, n)) {
 			return n.value(c.notation)
 		}
 	}
@@ -90,15 +87,12 @@ func (c *Column) readUntyped(cell Cell, s string) (value.Value, error) {
 // a table with this separator stays text.
 func ByItself(cell Cell, separator rune) value.Value {
 	s := cell.Plain()
-	switch {
+	switch p, isPlain := scanPlain(s); {
 	case s == "":
 		return value.Value{}
-	case cell.Kind == Code:
-	case isPlainNumber(s):
-		if cell.Kind == Written && separator != ',' && strings.Contains(s, ".") && isGrouped(strings.TrimPrefix(s, "-"), ',') {
-			break
-		}
-		if v, err := value.ParseNumber(s); err == nil {
+	case isPlain:
+		inDoubt := cell.Kind == Written && separator != ',' && p.isAmbiguous()
+		if v, err := value.ParseNumber(s); err == nil && p.isQuantity() && cell.Kind != Code && !inDoubt {
 			return v
 		}
 	case strings.EqualFold(s, "true"):
