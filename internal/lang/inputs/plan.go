@@ -49,7 +49,8 @@ func (o *Options) wanted() *types.Type {
 	}
 	for _, name := range slices.Sorted(maps.Keys(o.Uses)) {
 		if record.Field(name) == nil {
-			record.Fields = append(record.Fields, types.Field{Key: name, Type: &types.Type{Kind: types.Any, Optional: true}})
+			anything := &types.Type{Kind: types.Any, Optional: true}
+			record.Fields = append(record.Fields, types.Field{Key: name, Type: anything})
 		}
 	}
 	return record
@@ -185,8 +186,9 @@ func (p *planner) noteAbsent(path string, t *types.Type) {
 	for _, name := range append(pathsOf(t, path+"."), path) {
 		for i, key := range p.Keys {
 			if !slices.Contains(p.expected, key) && near.IsSlip(key, strings.ReplaceAll(name, ".", "_")) {
-				p.errs = append(p.errs, fmt.Errorf("it has no column for %s, which the rule reads, but has the heading %q; "+
-					"correct that, or give both if they are different things", name, p.Titles[i]))
+				p.errs = append(p.errs, fmt.Errorf("it has no column for %s, which the rule reads, "+
+					"but has the heading %q; correct that, or give both if they are different things",
+					name, p.Titles[i]))
 			}
 		}
 	}

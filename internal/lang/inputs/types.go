@@ -73,7 +73,8 @@ func withHint(err error, untyped bool) error {
 		flag := func(n types.Notation) string {
 			return "--column " + unclear.Key + "=" + strings.ReplaceAll(string(n), " ", "-")
 		}
-		hint := fmt.Sprintf("say how to read the column, with %s or %s", flag(unclear.Notations[0]), flag(unclear.Notations[1]))
+		hint := fmt.Sprintf("say how to read the column, with %s or %s",
+			flag(unclear.Notations[0]), flag(unclear.Notations[1]))
 		if untyped {
 			hint += fmt.Sprintf(", or --column %s=text; or declare its type under inputs:, as `%[1]s: number`", unclear.Key)
 		}

@@ -57,7 +57,7 @@ func (f *formats) cell(stored string, style int) (Cell, error) {
 	}
 	// Rounding to 15 digits and printing the shortest form gives the decimal that was typed.
 	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', spreadsheetDigits-1, 64), 64)
-	cell := Cell{Kind: Number, Stored: strconv.FormatFloat(rounded+0, 'f', -1, 64)}
+	cell := Cell{Kind: Number, Stored: strconv.FormatFloat(rounded, 'f', -1, 64)}
 	cell.Text = cmp.Or(f.display(rounded, format), cell.Stored)
 	switch {
 	case format.hasClock:
@@ -140,7 +140,10 @@ func (f *formats) display(x float64, format numberFormat) string {
 	if format.style == 0 {
 		return ""
 	}
-	err := errors.Join(f.scratch.SetCellFloat(sheet, cell, x, -1, 64), f.scratch.SetCellStyle(sheet, cell, cell, format.style))
+	err := errors.Join(
+		f.scratch.SetCellFloat(sheet, cell, x, -1, 64),
+		f.scratch.SetCellStyle(sheet, cell, cell, format.style),
+	)
 	if err != nil {
 		return ""
 	}

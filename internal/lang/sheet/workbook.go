@@ -83,7 +83,8 @@ func damaged(err error) error {
 func checkArchive(data []byte, opts *Options) error {
 	const resave = "save it as .xlsx or CSV"
 	limit := uint64(unzippedFactor * opts.MaxBytes)
-	tooLarge := fmt.Errorf("the workbook is larger than %s when unzipped; save the sheet as CSV", opts.limit(unzippedFactor))
+	tooLarge := fmt.Errorf("the workbook is larger than %s when unzipped; save the sheet as CSV",
+		opts.limit(unzippedFactor))
 	switch {
 	case uint64(len(data)) > limit:
 		return tooLarge

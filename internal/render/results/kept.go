@@ -86,14 +86,13 @@ func (w *Writer) keepMembers(input []byte) {
 		if err != nil {
 			return
 		}
-		i, known := w.kept.byPath[key]
-		if !known && !w.keepsAll {
+		if _, known := w.kept.byPath[key]; key == "" || !known && !w.keepsAll {
 			continue
-		} else if !known {
-			if i, known = w.kept.find(key, key); !known {
-				w.kept.set(w.kept.whole("input"), cell{kindText, string(input)})
-				return
-			}
+		}
+		i, hasRoom := w.kept.find(key, key)
+		if !hasRoom {
+			w.kept.set(w.kept.whole("input"), cell{kindText, string(input)})
+			return
 		}
 		if v, err := value.Parse(member); err == nil {
 			w.kept.setValue(i, v)

@@ -1,0 +1,1 @@
+printf 'Amount,Region\n40,home\n250,islands\n' >orders.csv
