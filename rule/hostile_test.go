@@ -39,6 +39,7 @@ While n < 1000:
   Append record with n as k to rows
   Append big to bigs if n < 20
 wide equals index rows by k
+twin equals doubled
 `
 
 // hostileStatements are each run again and again, with their errors caught.
@@ -50,7 +51,7 @@ var hostileStatements = []string{
 	`x equals format vast to 28 decimal places`,
 	`x equals long ** 9`, `x equals (1 + 10 ** -33) ** 10 ** 34`, `x equals 1 ** vast`, `x equals vast ** long`,
 	`x equals (1 + 10 ** -33) ** tiny`,
-	`x equals digits plus 1`, `x equals digits * 1`, `x equals blanks * 1`, `x equals blanks < blanks`,
+	`x equals digits plus 1`, `x equals digits * 1`, `x equals blanks * 1`, `x equals blanks < digits`,
 	`x equals "2027-01-01" < "2027-01-02"`,
 	`x equals blanks is blank`, `x equals blanks plus 1`, `x equals "a" plus "b"`, `x equals "a" plus long`,
 	`x equals "12.5" * "2"`,
@@ -60,7 +61,7 @@ var hostileStatements = []string{
 	`x equals intersection of rows and rows`, `x equals tiny is in longs`,
 	`x equals group rows by k`, `x equals index rows by k`, `x equals zip xs with xs`, `x equals chunk xs by 1`,
 	`x equals entries of wide`,
-	`x equals flatten list of xs, xs`, `x equals reverse xs`, `x equals drop 1 of xs`, `x equals doubled is doubled`,
+	`x equals flatten list of xs, xs`, `x equals reverse xs`, `x equals drop 1 of xs`, `x equals doubled is twin`,
 	`x equals "" plus doubled`,
 	`x equals "" plus longs`, `x equals rows matches shape list of record with "Number" as k`,
 	`x equals 1 matches shape greek`,
@@ -89,7 +90,7 @@ var hostileStatements = []string{
 	`x equals "" matches pattern "(?i)\\p{Lu}" plus n`,
 	`x equals "" matches pattern "[[:alpha:](]{1000}" plus n`, `x equals "" matches pattern big plus n`,
 	`x equals "" matches pattern groups plus "("`,
-	`Export doubled to "f"`, `Export (map keys of wide to wide) to "f" as CSV`, `Export bigs to "f" as CSV`,
+	`Export doubled to "f"`, `Export (map keys of wide to (wide)) to "f" as CSV`, `Export bigs to "f" as CSV`,
 	`Write big to "f"`, `Get the current time as x`,
 	`Fail with big`, `Fail with doubled`, `Fail with "x"`, `Ask "?" as absent`, `Print doubled`, `Print long`,
 	`Expect n equals 1 as "id"`,

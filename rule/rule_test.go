@@ -107,8 +107,8 @@ func TestTheHashCoversTheTextOfEveryFile(t *testing.T) {
 func TestLoadRefuses(t *testing.T) {
 	artifact := compiled(t, "Respond with 1").Artifact()
 	for _, c := range [][3]string{
-		{`"format":1`, `"format":2`, "newer version"}, {`"instruction_set":1`, `"instruction_set":3`, "newer version"},
-		{`"instruction_set":1`, `"instruction_set":0`, "no instruction set 0"},
+		{`"format":1`, `"format":2`, "newer version"}, {`"instruction_set":2`, `"instruction_set":3`, "newer version"},
+		{`"instruction_set":2`, `"instruction_set":0`, "no instruction set 0"},
 		{`"format":1`, `"format":0`, "canonical"}, {`"format":1`, `"format": 1`, "canonical"},
 		{`"format":1`, `"format":1,"g":1`, "canonical"},
 		{`"artifact"`, `"tape"`, "its kind"}, {"respond 1", "respond 2", "out of range"},

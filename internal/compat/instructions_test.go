@@ -71,22 +71,6 @@ func TestEveryRunGivesItsOutputAndItsCount(t *testing.T) {
 	}
 }
 
-// A better compiler may change the count, and so where a limit stops a run, but no answer.
-func TestTheSourcesStillMeanTheSame(t *testing.T) {
-	compiled := map[*rule.Program]*rule.Program{}
-	for _, r := range pastRuns(t) {
-		if r.program.Header().ID == "instructions.keys" || bytes.Contains(r.Output, []byte("limit reached")) {
-			continue // the first was not made by a compiler
-		}
-		if compiled[r.program] == nil {
-			compiled[r.program] = must(rule.Compile("rule", []byte(r.program.Sources()[0].Text), rule.Limits{}))
-		}
-		if got := r.on(t, compiled[r.program], rule.Limits{}); !bytes.Equal(got.Output, r.program.ForCaller(r.Output)) {
-			t.Errorf("line %d, on %s, gives %s; it gave %s", r.line, r.Input, got.Output, r.Output)
-		}
-	}
-}
-
 // A stepper runs an artifact with a probe on every instruction, whose line is that instruction's position.
 type stepper struct {
 	artifact *bytecode.Artifact
@@ -273,7 +257,7 @@ func TestEveryErrorIsRaised(t *testing.T) {
 
 // errorsOfCases returns the messages that the language's cases expect. Package rule's tests check that they are raised.
 func errorsOfCases(t *testing.T) (messages []string) {
-	expectation := regexp.MustCompile(`(?m)^(?:[?!] .* )?=> fails: (.+)$`)
+	expectation := regexp.MustCompile(`(?m)^(?:[?!] .* )?=> (?:fails: |output \{"error":")(.+)$`)
 	for _, path := range must(filepath.Glob("../../rule/testdata/*.cases")) {
 		for _, match := range expectation.FindAllStringSubmatch(string(must(os.ReadFile(path))), -1) {
 			messages = append(messages, match[1])

@@ -82,15 +82,15 @@ func TestEveryOpAndHeaderMemberIsInASet(t *testing.T) {
 }
 
 func TestAddingASetChangesNoArtifact(t *testing.T) {
-	for source, set := range map[string]int{plainRule: 1, pausesRule: 2} {
+	for _, source := range []string{plainRule, pausesRule} {
 		t.Run(source, func(t *testing.T) {
 			stored := compiled(t, source)
 			bytecode.AddSet(t)
 			if again := compiled(t, source); !bytes.Equal(again, stored) {
 				t.Errorf("it compiled to\n%s\nand now compiles to\n%s", stored, again)
 			}
-			if got := loadedSet(t, stored); got != set {
-				t.Errorf("it loads with set %d, want %d", got, set)
+			if got := loadedSet(t, stored); got != bytecode.StrictSet {
+				t.Errorf("it loads with set %d, want %d", got, bytecode.StrictSet)
 			}
 		})
 	}
@@ -108,7 +108,7 @@ func TestTheTableDecidesWhatIsEmittedAndWhatIsLoaded(t *testing.T) {
 			if got := loadedSet(t, artifact); got != added {
 				t.Errorf("a rule that uses it has set %d, want %d", got, added)
 			}
-			if got := loadedSet(t, compiled(t, plainRule)); got != 1 {
+			if got := loadedSet(t, compiled(t, plainRule)); got != bytecode.StrictSet {
 				t.Errorf("a rule that does not use it has set %d", got)
 			}
 			wantRefused(t, declaring(artifact, added-1), `"`+name+`"`)
