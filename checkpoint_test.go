@@ -20,7 +20,7 @@ func TestAPauseGivesItsCallerOnlyWhatItShows(t *testing.T) {
 	p := audittest.Governed(`Read text from "watchlist" as watchlist
 Print watchlist
 watchlist must contain "Zeta"
-Expect watchlist equals 1 as "Zeta"
+Expect watchlist equals "nobody" as "Zeta"
 Checkpoint "first" asking for a
 Checkpoint "second" asking for b saving context as later
 `)

@@ -103,6 +103,13 @@ func hostileSources(size int) map[string]string {
 		}
 		return b.String()
 	}
+	chain := func(format string) string {
+		var b strings.Builder
+		for i := 0; b.Len() < size; i++ {
+			fmt.Fprintf(&b, format, i, i+1)
+		}
+		return b.String()
+	}
 	deep := func(opening, middle, closing string) string {
 		return "x equals " + strings.Repeat(opening, 60) + middle + strings.Repeat(closing, 60)
 	}
@@ -128,6 +135,27 @@ func hostileSources(size int) map[string]string {
 		"patterns":    numbered(`x equals y matches pattern "(?i)[b-\\x{900}]%d"` + "\n"),
 		"errors":      fill("x equals equals\n"),
 		"ifs":         "x " + fill("if ") + "equals 1",
+
+		"typed inputs": "inputs:\n" + numbered("  input %d: optional whole number from 1 to 9\n"),
+		"typed fields": "inputs:\n  r: record\n" + numbered("    f%d: any\n") + numbered("Print r.f%d + 1\n"),
+		"typos":        "inputs:\n  r: record\n" + numbered("    field%d: number\n") + numbered("Print r.feild%d\n"),
+		"choices":      "inputs:\n  c: one of " + numbered(`"c%d", `) + `"z"` + "\n" + numbered("Print (c is \"c%d\")\n"),
+		"a deep type":  "inputs:\n  xs: " + fill("list of ") + "text",
+		"functions":    numbered("Function f%[1]d(n):\n  Return n + %[1]d\nPrint f%[1]d(1)\n"),
+		"a call chain": "Function f0(n):\n  Return n\n" + chain("Function f%[2]d(n):\n  Return f%[1]d(n)\n") +
+			fmt.Sprintf("Print f%d(1)", size/50),
+		"nested calls": "Function f(n):\n  Return n\n" + fill(deep("f(", "1", ")")+"\n"),
+		"parameters":   "Function f(" + numbered("p%d, ") + "q):\n  Return q\n",
+		"record chain": "r0 equals 1\n" + chain("r%[2]d equals record with r%[1]d as a and r%[1]d as b\n"),
+		"list chain":   "xs0 equals 1\n" + chain("xs%[2]d equals list of xs%[1]d, xs%[1]d\n"),
+		"a late chain": chain("v%[1]d equals v%[2]d if c\n"),
+		"sets":         "r equals empty record\n" + numbered("Set r.f%[1]d to %[1]d\n"),
+		"set chain":    "r0 equals empty record\n" + chain("Set r%[2]d.a.b to r%[1]d\n"),
+		"a long path":  "Set r" + fill(".a") + " to 1",
+		"look-ups":     "r equals record with " + numbered("1 as k%d, ") + "1 as z\n" + numbered("Print look up \"k%d\" in r\n"),
+		"zones":        numbered("Print \"Europe/Town%d\"\n") + "Print \"UTC\"\nPrint date from t in zone z\n",
+		"holidays":     "Print add 1 business day to d skipping (list of " + fill(`"2027-12-24", `) + `"2027-12-25")`,
+		"branches":     "Rule:\n  id: a\n  version: 1.0.0\n" + numbered("Respond with 1 if a%[1]d > 1 and b < %[1]d\n"),
 	}
 }
 

@@ -3,7 +3,6 @@ package rule_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"runtime"
 	"strings"
 	"testing"
@@ -40,6 +39,18 @@ While n < 1000:
   Append big to bigs if n < 20
 wide equals index rows by k
 twin equals doubled
+For each k in take 200 of xs:
+  Append add k days to "2027-01-01" to holidays
+  Append (add k days to "2027-01-01") plus "T10:00:00.5+05:45" to instants
+spelling equals join (list of "1,234,567,890,123,456,789,012,345,678.9") with ""
+`
+
+const hostileFunctions = `
+Function through(v):
+  Return v
+Function grown(v):
+  Append 1 to v
+  Return v
 `
 
 // hostileStatements are each run again and again, with their errors caught.
@@ -95,6 +106,24 @@ var hostileStatements = []string{
 	`Fail with big`, `Fail with doubled`, `Fail with "x"`, `Ask "?" as absent`, `Print doubled`, `Print long`,
 	`Expect n equals 1 as "id"`,
 
+	`x equals through(through(doubled))`, `x equals grown(xs)`, `x equals map xs to through(item)`,
+	`x equals look up n in wide otherwise 0`, `x equals look up big in wide`, `x equals look up long in wide`,
+	`x equals range from 1 to 5000`, `x equals range from 1 to (10 ** 14)`, `x equals floor of tiny`,
+	`x equals sort instants`, `x equals sort holidays descending`, `x equals max of instants`,
+	`x equals (first of instants) < (last of instants)`, `x equals weekday of first of holidays`,
+	`x equals date from (first of instants) in zone "America/New_York"`, `x equals date from vast in zone "UTC"`,
+	`x equals date from blanks in zone "UTC"`, "zone equals \"UTC\"\n    x equals date from n in zone (zone plus big)",
+	`x equals add 2000000 business days to "2027-01-01" skipping holidays`,
+	`x equals business days between "0001-01-01" and "9999-12-31" skipping holidays`,
+	`x equals months between "0001-01-01" and "9999-12-31"`,
+
+	// Slips, whose messages look for a close key or describe a large value.
+	`x equals wide.absent * 2`, `x equals sum of wide.absent.a.b`, `x equals group (first of (list of rows, 1)) by absent`,
+	`x equals not (first of (list of big, true))`, `x equals "absent" of first of (list of big, wide)`,
+	`x equals (first of (list of digits, 1)) is vast`, `x equals (first of (list of spelling, 1)) is long`,
+	`x equals (first of (list of spelling, 1)) is in longs`, `x equals (first of (list of long, big)) is in bigs`,
+	`x equals (first of (list of spelling, 1)) plus 1`,
+
 	// Values that grow without end.
 	`big equals big plus big`, `xs equals flatten list of xs, xs`,
 	"doubled equals list of doubled, doubled\n    Print doubled",
@@ -123,7 +152,7 @@ func TestHostileRulesStayWithinTheirLimits(t *testing.T) {
 		return tape.NewFrame(ability, tape.Op{Name: "write", Handler: nothing}, tape.Op{Name: "now", Handler: nothing})
 	}
 	for _, statement := range hostileStatements {
-		p := compiled(t, fmt.Sprintf("%sWhile true:\n  n equals n + 1\n  Try:\n    %s\n", hostileValues, statement))
+		p := compiled(t, hostileValues+"While true:\n  n equals n + 1\n  Try:\n    "+statement+hostileFunctions)
 		r, err := p.NewRunner(rule.Options{Limits: limits, Frames: frames})
 		if err != nil {
 			t.Fatal(err)
@@ -135,7 +164,7 @@ func TestHostileRulesStayWithinTheirLimits(t *testing.T) {
 		live, total := heap()
 		if err != nil || !strings.Contains(result.Error, " limit reached") ||
 			result.At.Line <= strings.Count(hostileValues, "\n") {
-			t.Fatalf("%s: %+v, %v", statement, result, err)
+			t.Fatalf("%s: %+.200v, %v", statement, result, err)
 		}
 		live = live - liveBefore
 		total = total - totalBefore

@@ -149,6 +149,32 @@ Require x is 2`)
 	}
 }
 
+func TestTraceOfNestedCalls(t *testing.T) {
+	p := compiled(t, `Function size(n):
+  Return -n if n < 0
+  Return n
+Function near(p, q):
+  gap equals size(p - q)
+  Return gap < size(-2)
+found equals near(size(1), 4) or near(3, 4)
+If not near(9, 0):
+  far equals size(5)`)
+	var got []string
+	run(t, p, "{}", rule.Options{Trace: func(e rule.Event) {
+		switch e.Kind {
+		case rule.Condition:
+			got = append(got, fmt.Sprintf("%d:%t", e.At.Line, e.Result))
+		case rule.Assignment:
+			got = append(got, fmt.Sprintf("%d:%s=%s", e.At.Line, e.Name, e.AppendValue(nil, 100)))
+		}
+	}})
+	const want = "2:false 2:true 5:gap=3 2:true 2:true 5:gap=1 2:true 7:found=true " +
+		"2:false 5:gap=9 2:true 8:true 2:false 9:far=5"
+	if strings.Join(got, " ") != want {
+		t.Errorf("got  %s\nwant %s", strings.Join(got, " "), want)
+	}
+}
+
 func TestTryCannotSwallowADivergence(t *testing.T) {
 	p := compiled(t, "Try:\n  Get the current time as now\nRespond with 1")
 	empty := new(tape.Tape).Play().Wrap(tape.NewFrame("clock", tape.Op{Name: "now"}))
