@@ -60,22 +60,23 @@ func newProgram(a *bytecode.Artifact, encoded []byte) *Program {
 	return p
 }
 
-// Artifact returns the compiled form. Its bytes depend on the source alone.
+// Artifact returns the compiled form. Its bytes depend only on the source, and on the tables, files and time zones
+// that are part of it.
 func (p *Program) Artifact() []byte { return bytes.Clone(p.encoded) }
 
 // Hash returns the SHA-256 of the artifact.
 func (p *Program) Hash() [sha256.Size]byte { return p.hash }
 
-// Dir returns the absolute directory of the file that p was compiled from, or "".
+// Dir returns the absolute directory where p's relative paths started when it was compiled: [CompileOptions.Dir], or
+// else that of its file. It returns "" if there was neither.
 func (p *Program) Dir() string { return p.dir }
 
 // Warnings returns the compiler's warnings. A program from [Load] has none.
 func (p *Program) Warnings() []Diagnostic { return slices.Clone(p.warnings) }
 
-// HasEffects reports whether any run of p could call the outside or pause.
-func (p *Program) HasEffects() bool {
-	return slices.ContainsFunc(p.artifact.Code, func(in bytecode.Instruction) bool { return in.Op.IsEffect() })
-}
+// HasEffects reports whether any run of p could call the outside or pause. Reading a file that is part of the
+// version is not an effect.
+func (p *Program) HasEffects() bool { return p.code.HasEffects() }
 
 // ForCaller returns the part of a run's output that may be shown to whoever asked for the run. That is all of it,
 // unless p uses instruction set 1 and the run paused. Such a pause records every variable, print and check, and

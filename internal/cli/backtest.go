@@ -83,7 +83,7 @@ func (c *backtestCommand) run(ctx context.Context, draftPath, location string) e
 	if opts.Scan, err = parseLines(c.lines); err != nil {
 		return err
 	}
-	draft, err := rule.CompileFile(draftPath, settings.Limits.Limits)
+	draft, err := rule.CompileFileWith(draftPath, compileOptions(&settings))
 	if err != nil {
 		return err
 	}

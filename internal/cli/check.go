@@ -38,7 +38,7 @@ func (a *app) check(paths []string, asJSON bool) error {
 	}
 	report := render.CheckReport{OK: true}
 	for _, path := range paths {
-		f := checkFile(path, opts.Limits.Limits)
+		f := checkFile(path, compileOptions(&opts))
 		report.Files = append(report.Files, f)
 		report.OK = report.OK && f.OK
 		if !asJSON {
@@ -55,8 +55,8 @@ func (a *app) check(paths []string, asJSON bool) error {
 	return err
 }
 
-func checkFile(path string, limits rule.Limits) render.CheckedFile {
-	program, err := rule.CompileFile(path, limits)
+func checkFile(path string, opts rule.CompileOptions) render.CheckedFile {
+	program, err := rule.CompileFileWith(path, opts)
 	if compileErr, ok := errors.AsType[*rule.CompileError](err); ok {
 		return render.CheckedFile{File: path, Errors: compileErr.Diagnostics}
 	}

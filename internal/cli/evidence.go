@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -78,8 +79,11 @@ func (a *app) runCases(
 	if err != nil {
 		return nil, nil, err
 	}
-	program, err := rule.CompileFile(path, opts.Limits.Limits)
-	if err != nil {
+	program, err := rule.CompileFileWith(path, compileOptions(&opts))
+	if err != nil && !repeating.IsZero() {
+		program = release.EarlierProgram(path, opts.Limits.Limits, repeating)
+	}
+	if program == nil {
 		return nil, nil, err
 	}
 	if !program.Header().Governed() {
@@ -93,10 +97,15 @@ func (a *app) runCases(
 	if err != nil {
 		return nil, nil, err
 	}
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, nil, err
+	}
 	bar := a.progress("running cases", 0)
 	evidence, failures, err := release.RunCases(ctx, program, cases, release.CaseOptions{
 		Limits:    opts.Limits.Limits,
 		Providers: slices.Collect(maps.Keys(opts.Models)),
+		Dir:       dir,
 		Progress:  bar.set,
 		Repeating: repeating,
 	})

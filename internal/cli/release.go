@@ -162,6 +162,9 @@ func (c *proposeCommand) run(ctx context.Context, path string) error {
 	if err := releaseErrors.classify(evidence.Err()); err != nil {
 		return fmt.Errorf("%w, and a proposal needs passing evidence", err)
 	}
+	if err := release.CheckSize(program); err != nil {
+		return releaseErrors.classify(err)
+	}
 	if c.backtestLog != "" {
 		if err := c.addBacktest(ctx, program, evidence); err != nil {
 			return err

@@ -22,7 +22,7 @@ func (c *runCommand) chooseProgram(ctx context.Context, args []string, opts *rep
 		return nil, err
 	}
 	req.Names = args
-	req.Limits = opts.Limits.Limits
+	req.Compile = compileOptions(opts)
 	chosen, err := release.Choose(req)
 	if err != nil {
 		return nil, explainChoiceError(&req, err)

@@ -204,7 +204,7 @@ func (c *serveCommand) readRules(
 		}
 	}
 	for _, path := range paths {
-		program, err := rule.CompileFile(path, opts.Limits.Limits)
+		program, err := rule.CompileFileWith(path, compileOptions(&opts))
 		if err != nil {
 			return source, err
 		}

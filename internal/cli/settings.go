@@ -51,6 +51,18 @@ func (a *app) ruleOptions() (reprise.Options, error) {
 	return opts, err
 }
 
+// compileOptions returns the settings for compiling a rule that would run with opts.
+func compileOptions(opts *reprise.Options) rule.CompileOptions {
+	compiling := rule.CompileOptions{Limits: opts.Limits.Limits, Dir: opts.Dir, FileBytes: opts.Limits.ResponseBytes}
+	for _, credential := range opts.Credentials {
+		compiling.SecretEnv = append(compiling.SecretEnv, credential.Env)
+	}
+	for _, model := range opts.Models {
+		compiling.SecretEnv = append(compiling.SecretEnv, model.Env)
+	}
+	return compiling
+}
+
 // recordSettingsOf converts the [record] table.
 func recordSettingsOf(cfg *config.Config) recorder.Settings {
 	return recorder.Settings{

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/host"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -99,6 +100,9 @@ func newEngine(program *rule.Program, s Settings, resumes ledger.Digest) (*Engin
 	if err != nil {
 		return nil, err
 	}
+	if err := checkOwnFiles(program, &s.Host); err != nil {
+		return nil, err
+	}
 	header := program.Header()
 	e := &Engine{
 		Program:    program,
@@ -126,7 +130,7 @@ func newEngine(program *rule.Program, s Settings, resumes ledger.Digest) (*Engin
 		return nil, err
 	}
 	if s.Log != nil && header.Governed() {
-		e.Committer = &Committer{Storage: s.Storage, packed: s.Packed, artifact: program.Artifact()}
+		e.Committer = &Committer{Storage: s.Storage, packed: s.Packed, artifact: compiled.Of(program).Encoded}
 	}
 	return e, nil
 }

@@ -20,8 +20,8 @@ type Request struct {
 	Registry *Registry
 
 	// Names are versions of one rule. Each is a file or, with a registry, an id or ID@VERSION.
-	Names  []string
-	Limits rule.Limits // for compiling those files
+	Names   []string
+	Compile rule.CompileOptions // for those files
 
 	// ID is looked up in the registry, or without one in Loaded. It is never taken for a file's name.
 	ID     string
@@ -125,13 +125,13 @@ func (req *Request) lookUpID() (Candidate, error) {
 
 func (req *Request) lookUpName(name string) (Candidate, error) {
 	if req.Registry == nil {
-		program, err := rule.CompileFile(name, req.Limits)
+		program, err := rule.CompileFileWith(name, req.Compile)
 		if err != nil {
 			return Candidate{}, err
 		}
 		return NewCandidate(name, program), nil
 	}
-	v, dir, err := req.Registry.resolve(name, req.Day, req.Limits)
+	v, dir, err := req.Registry.resolve(name, req.Day, req.Compile)
 	if err != nil {
 		return Candidate{}, err
 	}

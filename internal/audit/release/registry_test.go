@@ -586,10 +586,13 @@ func TestImportsCompileAgainFromTheArtifact(t *testing.T) {
 		t.Fatal(err)
 	}
 	artifact := must(rule.CompileFile(filepath.Join(dir, "main.dvl"), rule.Limits{})).Artifact()
-	if !isCompiledFromItsSource(must(rule.Load(artifact))) {
+	check := func(artifact []byte) error {
+		return checkIsCompiledFromItsSource(&Version{Program: must(rule.Load(artifact)), Evidence: new(Evidence)})
+	}
+	if check(artifact) != nil {
 		t.Error("an artifact that matches its source was refused")
 	}
-	if isCompiledFromItsSource(must(rule.Load(bytes.Replace(artifact, []byte("y equals 2"), []byte("y equals 7"), 1)))) {
+	if check(bytes.Replace(artifact, []byte("y equals 2"), []byte("y equals 7"), 1)) == nil {
 		t.Error("an import whose source does not match its bytecode was accepted")
 	}
 }

@@ -1,6 +1,7 @@
 package release
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"os"
@@ -8,16 +9,21 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json"
+
+	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/text/textfile"
+	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/rule"
 )
 
 // resolve returns the published version that a command line names, and the directory where its relative paths start.
 // The name is a file, ID@VERSION or an id. Only an id is resolved by day; [Choose] checks the dates of the others.
-func (r *Registry) resolve(name, day string, limits rule.Limits) (v *Version, dir string, err error) {
+func (r *Registry) resolve(name, day string, opts rule.CompileOptions) (v *Version, dir string, err error) {
 	if r.namesFile(name) {
-		v, err = r.ForFile(name, limits)
+		v, err = r.forFile(name, opts)
 		return v, filepath.Dir(name), err
 	}
 	dir = filepath.Dir(r.Path)
@@ -45,16 +51,25 @@ func (r *Registry) namesFile(name string) bool {
 	return r.Versions(id) == nil && (isFile || isSource || strings.ContainsAny(name, `/\`))
 }
 
-// ForFile returns the published version whose source is the file at path with its imports,
-// or a [*RefusalError]. It compares source text, not artifacts, so a published version still runs
-// after an upgrade to a compiler that emits different bytecode for it, or rejects it.
+// ForFile returns the published version that is the file at path with its imports, its tables and its own files,
+// or a [*RefusalError]. It compares those, not artifacts, so a published version still runs after an upgrade to a
+// compiler that emits different bytecode for it. One that has only source runs even if that compiler rejects it.
 func (r *Registry) ForFile(path string, limits rule.Limits) (*Version, error) {
-	program, err := rule.CompileFile(path, limits)
+	return r.forFile(path, rule.CompileOptions{Limits: limits})
+}
+
+func (r *Registry) forFile(path string, opts rule.CompileOptions) (*Version, error) {
+	program, err := rule.CompileFileWith(path, opts)
 	if _, uncompilable := errors.AsType[*rule.CompileError](err); uncompilable {
 		for _, v := range r.All() {
-			if isOnDisk(v.Program.Sources(), path) {
+			if !isOnDisk(v.Program.Sources(), path) {
+				continue
+			}
+			if a := compiled.Of(v.Program).Artifact; a.Tables == nil && a.Scopes() == nil {
 				return v, v.Runnable()
 			}
+			return nil, refuse("%s has the source of %v, but does not compile with the files that it reads now:\n%v\n"+
+				"hint: to run the published version with its own copies, name it as %v", path, v.Identity, err, v.Identity)
 		}
 		return nil, refuse("%s is not a published version, and does not compile:\n%v", path, err)
 	} else if err != nil {
@@ -81,7 +96,43 @@ func (r *Registry) ForFile(path string, limits rule.Limits) (*Version, error) {
 				path, given[i].Name, firstDifference(approved[i].Text, given[i].Text), v.Identity)
 		}
 	}
+	if program.Hash() == v.Program.Hash() {
+		return v, v.Runnable()
+	}
+	if file := changedFile(compiled.Of(v.Program).Artifact, compiled.Of(program).Artifact); file != "" {
+		return nil, refuse("%s is not a published version: %s differs from the %v in the registry\n"+
+			"hint: to release the change, give the rule a new version and propose that", path, file, v.Identity)
+	}
 	return v, v.Runnable()
+}
+
+// changedFile names a table's file or an own file in which two artifacts with the same source differ, or returns "".
+func changedFile(approved, given *bytecode.Artifact) string {
+	if approved.InstructionSet < bytecode.StrictSet {
+		return "" // it reads its files live, so none is part of it
+	}
+	for i, t := range given.Tables {
+		if i >= len(approved.Tables) || !isSameJSON(approved.Tables[i], t) {
+			return t.File
+		}
+	}
+	for _, f := range given.Data {
+		if old := approved.DataFile(f.Key()); old == nil || !value.Equal(old.Value, f.Value) {
+			return f.Path
+		}
+	}
+	for _, f := range approved.Data {
+		if given.DataFile(f.Key()) == nil {
+			return f.Path
+		}
+	}
+	return ""
+}
+
+func isSameJSON[T any](a, b T) bool {
+	textA, errA := json.Marshal(a)
+	textB, errB := json.Marshal(b)
+	return errA == nil && errB == nil && bytes.Equal(textA, textB)
 }
 
 func firstDifference(a, b string) (line int) {

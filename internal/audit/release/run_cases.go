@@ -1,6 +1,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,7 +10,9 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/build"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/host"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
@@ -24,6 +27,7 @@ var ErrUngoverned = errors.New("the rule has no Rule: header; give it one with a
 type CaseOptions struct {
 	Limits    rule.Limits
 	Providers []string // of language models, as the settings name them
+	Dir       string   // where relative paths start, for a program that does not know
 	Progress  func(done, total int64)
 	// Repeating is the artifact that earlier evidence names, if the cases are run to verify that.
 	Repeating ledger.Digest
@@ -49,17 +53,14 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 		return nil, nil, errNoCases
 	}
 	// The cases run against the artifact as a registry would store it, which contains no local paths.
-	artifact := program.Artifact()
-	if named := artifactWithHash(opts.Repeating, artifact); named != nil {
-		artifact = named
-	}
-	stored, err := rule.Load(artifact)
+	stored, err := rule.Load(artifactWithHash(opts.Repeating, program))
 	if err != nil {
 		return nil, nil, err
 	}
 	t := &caseRunner{
+		program:     compiled.Of(stored),
 		permits:     host.PermitsOf(header),
-		environment: host.Environment{Dir: program.Dir(), Providers: opts.Providers},
+		environment: host.Environment{Dir: cmp.Or(program.Dir(), opts.Dir), Providers: opts.Providers},
 		reached:     lineHits{},
 	}
 	t.runner, err = stored.NewRunner(rule.Options{
@@ -104,12 +105,14 @@ func RunCases(ctx context.Context, program *rule.Program, cases []Case, opts Cas
 
 // A caseRunner runs cases, one at a time, and answers their effects.
 type caseRunner struct {
+	program     compiled.Parts
 	runner      *rule.Runner
 	permits     host.Permits
 	environment host.Environment
 
 	reached lineHits
 	unused  []Answer
+	spare   []Answer // those that the run need not use
 	denial  error    // the last denial from the rule's permissions
 	stopped *Failure // why the run could not go on
 }
@@ -117,11 +120,14 @@ type caseRunner struct {
 func (t *caseRunner) run(ctx context.Context, c *Case) (CaseVerdict, *Failure, error) {
 	hash := func(v value.Value) ledger.Digest { return ledger.Sum(value.AppendJSON(nil, v)) }
 	clear(t.reached)
-	t.unused = slices.Clone(c.Effects)
+	var wrongCopy *Failure
+	t.unused, t.spare, wrongCopy = t.sortAnswers(c.Effects)
 	t.denial = nil
 	t.stopped = nil
 	result, err := t.runner.Run(ctx, value.AppendJSON(nil, c.Input))
-	if _, refused := errors.AsType[*rule.InputError](err); refused {
+	_, misfits := errors.AsType[*types.Misfit](err)
+	refusal, refused := errors.AsType[*rule.InputError](err)
+	if refused && !misfits {
 		return CaseVerdict{}, nil, err
 	} else if ctx.Err() != nil {
 		return CaseVerdict{}, nil, context.Cause(ctx)
@@ -136,19 +142,23 @@ func (t *caseRunner) run(ctx context.Context, c *Case) (CaseVerdict, *Failure, e
 		v.Effects = hash(c.answers())
 	}
 	failure := t.stopped
-	if err == nil {
+	switch {
+	case err == nil:
 		v.Output = ledger.Sum(result.Output)
-		failure = t.judge(c, result)
-	} else if failure == nil {
+		failure = cmp.Or(t.unusedCopy(), compare(c, result), t.unusedAnswer())
+	case refused:
+		failure = cmp.Or(compareRefusal(c, refusal), t.unusedAnswer())
+	case failure == nil:
 		failure = &Failure{Reason: "the run was stopped: " + err.Error()}
 	}
+	failure = cmp.Or(wrongCopy, failure)
 	v.Passed = failure == nil
 	return v, failure, nil
 }
 
-func (t *caseRunner) judge(c *Case, result *rule.Result) *Failure {
-	if failure := compare(c, result); failure != nil || len(t.unused) == 0 {
-		return failure
+func (t *caseRunner) unusedAnswer() *Failure {
+	if len(t.unused) == 0 {
+		return nil
 	}
 	first := t.unused[0]
 	reason := "the rule never used the answer to " + request(first.Ability, first.Op, first.Args)
@@ -156,6 +166,19 @@ func (t *caseRunner) judge(c *Case, result *rule.Result) *Failure {
 		reason += "; it was told: " + t.denial.Error()
 	}
 	return &Failure{Reason: reason}
+}
+
+// compareRefusal judges a case whose input the rule refused. The message may be given with or without its first words.
+func compareRefusal(c *Case, refusal *rule.InputError) *Failure {
+	expected := c.Expected.Text()
+	switch {
+	case c.Expects != ExpectsFailure:
+		return &Failure{Reason: fmt.Sprintf("it expects a %s, but %v", c.Expects, refusal)}
+	case c.Expected.Bool(), expected == refusal.Error(), expected == refusal.Err.Error():
+		return nil
+	}
+	found := differences(value.Path{}.Key("error"), c.Expected, value.Text(refusal.Error()))
+	return &Failure{Reason: "the failure differs", Differences: found}
 }
 
 func compare(c *Case, result *rule.Result) *Failure {
@@ -235,6 +258,11 @@ func (t *caseRunner) answer(ability, op string, text tape.Value) (tape.Value, er
 	i := slices.IndexFunc(t.unused, func(a Answer) bool {
 		return sameOp(a) && (a.Args.IsNil() || value.Equal(a.Args, args))
 	})
+	if spare := slices.IndexFunc(t.spare, sameOp); i < 0 && spare >= 0 {
+		i = len(t.unused)
+		t.unused = append(t.unused, t.spare[spare])
+		t.spare = slices.Delete(t.spare, spare, spare+1)
+	}
 
 	// Where the settings choose a model's provider, they choose among the permitted ones.
 	sure, denial := t.permits.Predict(ability, op, args, t.environment)

@@ -12,12 +12,13 @@ func TestAProposalInInstructionSet1IsWhatItsSourceCompilesTo(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	released := r.All()[0].Program
-	if !bytes.Contains(released.Artifact(), []byte(`"checkpoint `)) || !isCompiledFromItsSource(released) {
+	v := r.All()[0]
+	released := v.Program
+	if !bytes.Contains(released.Artifact(), []byte(`"checkpoint `)) || checkIsCompiledFromItsSource(v) != nil {
 		t.Error("a released artifact with a checkpoint cannot be approved")
 	}
-	altered, err := rule.Load(bytes.Replace(released.Artifact(), []byte("amount > 1000"), []byte("amount > 10"), 1))
-	if err != nil || isCompiledFromItsSource(altered) {
+	v.Program, err = rule.Load(bytes.Replace(released.Artifact(), []byte("amount > 1000"), []byte("amount > 10"), 1))
+	if err != nil || checkIsCompiledFromItsSource(v) == nil {
 		t.Errorf("an artifact with another's source can be approved, or %v", err)
 	}
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reprise/reprise/internal/audit/effective"
 	"github.com/reprise/reprise/internal/audit/seal"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -53,8 +54,11 @@ func (w Writer) Propose(
 ) (*Version, error) {
 	s := step{
 		Action: Propose, RuleID: evidence.Rule.ID, RuleVersion: evidence.Rule.Version, By: strings.TrimSpace(author),
-		ArtifactHash: program.Hash(), Artifact: program.Artifact(),
+		ArtifactHash: program.Hash(), Artifact: compiled.Of(program).Encoded,
 		EvidenceHash: evidence.Hash, Evidence: value.AppendJSON(nil, evidence.value()),
+	}
+	if err := checkSize(len(s.Artifact), len(s.Evidence)); err != nil {
+		return nil, err
 	}
 	if _, err := os.Stat(w.Path); errors.Is(err, fs.ErrNotExist) {
 		// A proposal that is refused leaves no file behind.
@@ -74,6 +78,20 @@ func (w Writer) Propose(
 	return w.writeStep(ctx, func(*Registry, string) (step, error) { return s, nil })
 }
 
+// CheckSize returns a [*RefusalError] if a program is too large to propose, whatever its evidence.
+func CheckSize(program *rule.Program) error { return checkSize(len(compiled.Of(program).Encoded), 0) }
+
+// checkSize refuses an artifact and evidence that would not fit in one record.
+func checkSize(artifact, evidence int) error {
+	const most = ledger.MaxRecordSize - 64<<10 // the rest is for the record's other members
+	if artifact+evidence <= most {
+		return nil
+	}
+	return refuse("the artifact is %.1f MiB, and a registry takes less than %d MiB for a version with its evidence\n"+
+		"hint: split the rule, or drop the columns of its tables and files that it does not use",
+		float64(artifact)/(1<<20), ledger.MaxRecordSize>>20)
+}
+
 // Approve approves a proposed version. The approver must not be its author, nor sign with the author's key,
 // and the artifact must be what this compiler makes of the source inside it.
 func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Version, error) {
@@ -82,11 +100,8 @@ func (w Writer) Approve(ctx context.Context, id Identity, approver string) (*Ver
 			return refuse("this key signed the proposal of %v, and so cannot approve it; "+
 				"the approver needs a key of their own", id)
 		}
-		if v.Status == Proposed && !isCompiledFromItsSource(v.Program) {
-			return refuse("the artifact of %v is not what its source compiles to, "+
-				"so reading the source does not show what would run\n"+
-				"hint: its evidence says that reprise %.40q made it; "+
-				"approve with that build, or have it proposed again as a new version", id, v.Evidence.Compiler)
+		if v.Status == Proposed {
+			return checkIsCompiledFromItsSource(v)
 		}
 		return nil
 	})

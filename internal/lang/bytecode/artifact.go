@@ -26,7 +26,8 @@ type Artifact struct {
 	Probes      []Probe
 	Tables      []*table.Table
 	Zones       []*calendar.Zone
-	Data        []DataFile // in the order of their keys
+	Data        []DataFile    // in the order of their keys
+	Written     []PathPattern // where a rule with [Scopes] may write; what it reads there is live
 }
 
 // LastError is the variable that a caught error is put in. It is always register 0.

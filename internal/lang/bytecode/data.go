@@ -88,9 +88,18 @@ func (k DataKey) Compare(other DataKey) int {
 	return cmp.Or(cmp.Compare(k.Path, other.Path), cmp.Compare(k.Form, other.Form), cmp.Compare(k.Detail, other.Detail))
 }
 
+// DataFile returns the file that has a key, or nil.
+func (a *Artifact) DataFile(key DataKey) *DataFile {
+	i, found := slices.BinarySearchFunc(a.Data, key, func(f DataFile, key DataKey) int { return f.Key().Compare(key) })
+	if !found {
+		return nil
+	}
+	return &a.Data[i]
+}
+
 func (a *Artifact) checkData() error {
-	if a.Data != nil && a.Header.ID == "" {
-		return errors.New("it has data, and is not a governed rule")
+	if (a.Data != nil || a.Written != nil) && a.Scopes() == nil {
+		return errors.New("it has data, and is not a governed rule that may read files of its own")
 	}
 	var previous DataKey
 	for i := range a.Data {

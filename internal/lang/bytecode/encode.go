@@ -40,6 +40,7 @@ type stored struct {
 	Tables         []*table.Table   `json:"tables,omitempty"`
 	Zones          []*calendar.Zone `json:"zones,omitempty"`
 	Data           []DataFile       `json:"data,omitempty"`
+	Written        []PathPattern    `json:"written,omitempty"`
 }
 
 // Encode returns a's one stored form, which is canonical JSON.
@@ -57,6 +58,7 @@ func (a *Artifact) Encode() ([]byte, error) {
 		Tables:         a.Tables,
 		Zones:          a.Zones,
 		Data:           a.Data,
+		Written:        a.Written,
 	}
 	var text []byte
 	for _, in := range a.Code {
@@ -138,6 +140,7 @@ func (s *stored) artifact() (*Artifact, error) {
 		Tables:         s.Tables,
 		Zones:          s.Zones,
 		Data:           s.Data,
+		Written:        s.Written,
 	}
 	for pc, text := range s.Code {
 		words := strings.Split(text, " ")

@@ -131,6 +131,7 @@ func (a *Artifact) optionalMembers() (names []string) {
 	note("tables", a.Tables != nil)
 	note("zones", a.Zones != nil)
 	note("data", a.Data != nil)
+	note("written", a.Written != nil)
 	note("changing", slices.ContainsFunc(a.Header.Permissions, func(p Permission) bool { return p.Changing }))
 	return names
 }

@@ -159,7 +159,7 @@ const (
 	ExportText // A = B's text form, with lists and records indented
 	ExportCSV  // A = B as CSV
 
-	// Effects.
+	// Effects. One that reads a governed rule's own file is answered from [Artifact.Data], and is then no effect.
 
 	HTTPGet     // A = the response to GET B with headers C and body D
 	HTTPDelete  // A = the response to DELETE B with headers C and body D
@@ -213,7 +213,7 @@ func (o Op) ReadsField() bool { return o == Field || o == FieldIfAny || o == Par
 // Parts are the names that Part computes for a date or a number.
 var Parts = []string{"year", "month", "day", "weekday", "floor", "ceiling"}
 
-// IsEffect reports whether o calls the outside.
+// IsEffect reports whether o can call the outside.
 func (o Op) IsEffect() bool { return features.ops[o].isEffect }
 
 // Permission returns the kind of permission that o needs, or "" if it needs none.

@@ -182,7 +182,7 @@ var instructionSets = []instructionSet{
 		},
 	},
 	2: { // unreleased; see LastReleasedSet
-		members: []string{"type", "local", "tables", "zones", "data", "changing"},
+		members: []string{"type", "local", "tables", "zones", "data", "written", "changing"},
 		ops: []opRow{
 			{Unset, "unset", "w"},
 			{FieldIfAny, "field_if_any", "wrt"},

@@ -1,6 +1,7 @@
 // Package compile turns a parsed rule into an artifact. Start at [Program]. The resolver gives each variable a
-// register, expands short forms, reads the tables, and reports errors and misreadings. The type checker and package
-// flow then report the slips that can be known without a run. Last, the compiler emits code.
+// register, expands short forms, reads the tables and a governed rule's own files, and reports errors and misreadings.
+// The type checker and package flow then report the slips that can be known without a run. Last, the compiler emits
+// code.
 package compile
 
 import (
@@ -149,6 +150,8 @@ func (c *compiler) link() *bytecode.Artifact {
 		Temporaries: c.maxTemporaries,
 		Constants:   c.constants,
 		Code:        make([]bytecode.Instruction, len(c.code)),
+		Data:        c.data,
+		Written:     c.written,
 	}
 	for _, d := range c.Tables {
 		a.Tables = append(a.Tables, c.tables[d.Name.Key].Table)

@@ -23,6 +23,7 @@ type typeChecker struct {
 	returned      *types.Type            // by the function that is being checked
 
 	inferred map[*types.Type]bool // the records whose fields come from literals, not from a declaration
+	open     map[*types.Type]bool // those whose fields come from a file, which may leave some out
 	work     int                  // left for joining types, which can share parts and so be exponentially large
 }
 
@@ -64,7 +65,8 @@ func known(t *types.Type) *types.Type {
 func (r *resolver) checkTypes() {
 	c := &typeChecker{
 		resolver: r, variableTypes: map[string]*types.Type{}, unseen: map[string]int{},
-		results: map[string]*types.Type{}, inferred: map[*types.Type]bool{}, work: 1 << 22,
+		results: map[string]*types.Type{}, inferred: map[*types.Type]bool{}, open: map[*types.Type]bool{},
+		work: 1 << 22,
 	}
 	for _, v := range r.variables {
 		c.variableTypes[v.Key] = nilType
@@ -358,5 +360,6 @@ func (c *typeChecker) joinRecords(a, b *types.Type) *types.Type {
 		}
 	}
 	c.inferred[t] = c.inferred[a] && c.inferred[b]
+	c.open[t] = c.open[a] || c.open[b]
 	return t
 }

@@ -32,6 +32,10 @@ type resolver struct {
 	zones        map[string]*calendar.Zone
 	computedZone syntax.Expr // a zone that is not a constant, or nil
 
+	data      []bytecode.DataFile
+	written   []bytecode.PathPattern
+	ownValues map[*syntax.Call]value.Value // of the reads that always give one own file
+
 	suspects   []syntax.Expr
 	followsIs  map[syntax.Expr]bool
 	realFields map[*syntax.Field]bool       // the fields that their records are known to have
@@ -55,6 +59,7 @@ func resolve(p *syntax.Program, files Files) *resolver {
 		functions:  map[string]*function{},
 		tables:     map[string]*declaredTable{},
 		zones:      map[string]*calendar.Zone{},
+		ownValues:  map[*syntax.Call]value.Value{},
 		permitted:  permitted(p.Header),
 		folded:     map[syntax.Expr]*value.Value{},
 	}
@@ -69,6 +74,9 @@ func resolve(p *syntax.Program, files Files) *resolver {
 	r.declareFunctions()
 	r.block(p.Body)
 	r.resolveFunctions()
+	if len(p.Errors) == 0 {
+		r.readData(files)
+	}
 	if len(p.Errors) == 0 {
 		r.checkTypes()
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/lang/types"
+	"github.com/reprise/reprise/internal/value"
 )
 
 // A signature is what the type checker knows of a built-in.
@@ -79,7 +80,9 @@ func (c *typeChecker) call(e *syntax.Call) *types.Type {
 		}
 	}
 	c.checkCall(e, args)
-	if s.result == nil {
+	if v, own := c.ownValues[e]; own && s.result == nil {
+		return c.shapeOf([]value.Value{v})
+	} else if s.result == nil {
 		return nil
 	}
 	return s.result(list)

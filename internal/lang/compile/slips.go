@@ -151,6 +151,10 @@ func (c *typeChecker) fieldOfRecord(at syntax.Pos, x operand, key string, tested
 	if x.typ.Fields == nil || hasField(x.typ, key) || tested && c.inferred[x.typ] {
 		return known(x.typ.Field(key))
 	}
+	isMeant := func(f types.Field) bool { return near.IsSlip(key, f.Key) }
+	if c.open[x.typ] && !slices.ContainsFunc(x.typ.Fields, isMeant) {
+		return nil
+	}
 	d := syntax.Errorf(at, "%v has no field %.60s", x, key).Hintf("its fields are %.200s", strings.Join(x.typ.Keys(), ", "))
 	if like := near.Closest(key, x.typ.Keys()); like != "" {
 		d.Hintf("the closest is %s", like)

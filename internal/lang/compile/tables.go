@@ -10,13 +10,6 @@ import (
 	"github.com/reprise/reprise/internal/lang/types"
 )
 
-// Files gives the compiler what a rule names besides its source.
-type Files interface {
-	// Table returns the table that is declared in the source file at the path from, and any notes on how it was read.
-	// The table must have passed its Validate, and have no Conflicts.
-	Table(from string, declared *syntax.Table) (_ *table.Table, notes []string, _ error)
-}
-
 // declaredTable is a table and where the rule declares it.
 type declaredTable struct {
 	*table.Table // nil if it could not be read

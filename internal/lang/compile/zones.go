@@ -37,7 +37,7 @@ func (r *resolver) loadZone(name string) error {
 }
 
 // freezeZones puts in a the rules of every zone that it can use. If it computes a zone's name, those are all the
-// zones that are named in its constants, its types and its tables.
+// zones that are named in its constants, its types, its tables and its own files.
 func (r *resolver) freezeZones(a *bytecode.Artifact) {
 	if r.computedZone != nil {
 		r.loadZonesIn(a.Constants)
@@ -46,6 +46,9 @@ func (r *resolver) freezeZones(a *bytecode.Artifact) {
 			for _, row := range t.Rows {
 				r.loadZonesIn(row.Results)
 			}
+		}
+		for _, f := range a.Data {
+			r.loadZonesIn([]value.Value{f.Value})
 		}
 		if len(r.zones) == 0 {
 			r.Report(syntax.Errorf(r.computedZone.Position(), "the rule names no time zone, so it cannot keep this one's rules").

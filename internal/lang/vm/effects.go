@@ -139,11 +139,11 @@ func (m *Machine) path(v value.Value) value.Field {
 }
 
 func onPath(op string) function {
-	return one(func(m *Machine, path value.Value) value.Value { return m.effect(AbilityFile, op, m.path(path)) })
+	return one(func(m *Machine, path value.Value) value.Value { return m.readFile(op, m.path(path)) })
 }
 
 func (m *Machine) readSheet(path, layout value.Value) value.Value {
-	return m.effect(AbilityFile, OpReadCSV, m.path(path), field("layout", layout))
+	return m.readFile(OpReadCSV, m.path(path), field("layout", layout))
 }
 
 func writeTo(op string) function {
@@ -153,7 +153,7 @@ func writeTo(op string) function {
 }
 
 func (m *Machine) findFiles(dir, glob value.Value) value.Value {
-	return m.effect(AbilityFile, OpFind, m.path(dir), field("pattern", value.Text(m.strictText(glob))))
+	return m.readFile(OpFind, m.path(dir), field("pattern", value.Text(m.strictText(glob))))
 }
 
 func clock(op string) function {

@@ -27,6 +27,7 @@ type Program struct {
 	initial    []value.Value // of the variables
 	tables     []indexedTable
 	zones      map[string]*calendar.Zone
+	own        ownFiles
 
 	strict      bool // a slip stops the run; see slips.go
 	mustRespond bool // reaching the end is a slip
@@ -60,6 +61,7 @@ func Load(a *bytecode.Artifact) *Program {
 	for _, z := range a.Zones {
 		p.zones[z.Name] = z
 	}
+	p.own = indexOwnFiles(a)
 	p.probes = sync.OnceValue(p.buildProbes)
 	p.observerTable = sync.OnceValue(p.buildObserverTable)
 	for i, v := range a.Variables {

@@ -1,4 +1,4 @@
-package rule
+package rulefile
 
 import (
 	"errors"
@@ -13,9 +13,9 @@ import (
 )
 
 // Table reads a decision table from beside the source file that declares it.
-func (f *sourceReader) Table(from string, declared *syntax.Table) (*table.Table, []string, error) {
-	if f.seen == nil {
-		return nil, nil, errors.New("cannot read the table: this rule was not compiled from a file")
+func (r *Reader) Table(from string, declared *syntax.Table) (*table.Table, []string, error) {
+	if r.seen == nil {
+		return nil, nil, fmt.Errorf("cannot read the table: %w", errNoFile)
 	}
 	path := declared.File
 	if !filepath.IsAbs(path) {
