@@ -41,11 +41,12 @@ type holder = compiled.Holder
 
 // Load reads an artifact, and checks it so that no run of it can crash.
 func Load(artifact []byte) (*Program, error) {
+	artifact = bytes.Clone(artifact)
 	a, err := bytecode.Decode(artifact)
 	if err != nil {
 		return nil, err
 	}
-	return newProgram(a, bytes.Clone(artifact)), nil
+	return newProgram(a, artifact), nil
 }
 
 func newProgram(a *bytecode.Artifact, encoded []byte) *Program {

@@ -45,6 +45,16 @@ type stored struct {
 
 // Encode returns a's one stored form, which is canonical JSON.
 func (a *Artifact) Encode() ([]byte, error) {
+	outline, err := a.encodeOutline()
+	if err != nil {
+		return nil, err
+	}
+	return a.withBulk(outline)
+}
+
+// encodeOutline returns a's stored form without its bulk; see bulk.go.
+func (a *Artifact) encodeOutline() ([]byte, error) {
+	tables, files := a.withoutBulk()
 	s := stored{
 		Format:         format,
 		Kind:           kind,
@@ -55,9 +65,9 @@ func (a *Artifact) Encode() ([]byte, error) {
 		Temporaries:    a.Temporaries,
 		Constants:      value.AppendJSON(nil, value.List(a.Constants)),
 		Probes:         a.Probes,
-		Tables:         a.Tables,
+		Tables:         tables,
 		Zones:          a.Zones,
-		Data:           a.Data,
+		Data:           files,
 		Written:        a.Written,
 	}
 	var text []byte
@@ -79,6 +89,7 @@ func (a *Artifact) Encode() ([]byte, error) {
 
 // Decode reads an artifact and checks it, so that running it cannot go outside
 // its registers or its code. It accepts only what [Artifact.Encode] writes.
+// The result refers to data, which must not change afterwards.
 func Decode(data []byte) (*Artifact, error) {
 	a, err := decode(data)
 	if err != nil {
@@ -87,7 +98,8 @@ func Decode(data []byte) (*Artifact, error) {
 	return a, nil
 }
 
-func decode(data []byte) (*Artifact, error) {
+func decode(whole []byte) (*Artifact, error) {
+	data, bulk := splitBulk(whole)
 	// The versions are read first and alone, since any other member may have another form in a later one.
 	var versions struct {
 		Format         int    `json:"format"`
@@ -111,10 +123,13 @@ func decode(data []byte) (*Artifact, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := bulk.addTo(a); err != nil {
+		return nil, err
+	}
 	if err := a.Check(); err != nil {
 		return nil, err
 	}
-	if again, err := a.Encode(); err != nil || !bytes.Equal(again, data) {
+	if again, err := a.encodeOutline(); err != nil || !bytes.Equal(again, data) {
 		return nil, errors.New("it is not in canonical form")
 	}
 	return a, nil
