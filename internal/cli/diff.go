@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/audit/archive"
 	"github.com/reprise/reprise/internal/audit/diff"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render"
@@ -27,7 +28,8 @@ func newDiffCommand(a *app) *cobra.Command {
 		Use:   "diff A B",
 		Short: "Show the first difference between two tapes or two runs",
 		Long: `A and B are tape files, in full or audit form, or runs, written LOG:LINE. Effects
-are paired by number. For two runs, the inputs and outputs are compared too.
+are paired by number. For two runs, the inputs and outputs are compared too. If they
+are of two versions of a rule, the input types, tables and files that differ are listed first.
 
 HTTP calls are compared by meaning: the formatting of JSON, content codings, chunk
 sizes and the headers Date and Content-Length do not count.
@@ -105,8 +107,13 @@ func (c *diffCommand) load(ctx context.Context, ref string) (x diff.Execution, e
 		if err != nil {
 			return err
 		}
-		x, err = diff.OfRun(r.record, journal)
-		return err
+		if x, err = diff.OfRun(r.record, journal); err != nil || !r.isRuleRun() {
+			return err
+		}
+		if x.Run.Rule, err = archive.New(r.store.NewReader()).Program(ctx, r.record); err != nil {
+			c.notef("line %d: its tables and files are not compared: %v", line, err)
+		}
+		return nil
 	})
 	if e, ok := errors.AsType[*outcome.Error](err); ok && e.Code == outcome.ExitInconclusive {
 		why := strings.TrimPrefix(e.Error(), fmt.Sprintf("line %d: ", line))

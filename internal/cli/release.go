@@ -104,13 +104,31 @@ func (c *releaseCommand) onVersion(
 	}
 }
 
-// printStep reports a step that was taken.
-func (c *releaseCommand) printStep(v *release.Version, headline string) error {
+// printStep reports a step that was taken. comparison may be nil.
+func (c *releaseCommand) printStep(v *release.Version, comparison *release.Comparison, headline string) error {
 	if c.json {
-		return c.printJSON(v)
+		return c.printJSON(render.VersionJSON(v, comparison))
 	}
-	render.ReleaseStep(c.stdout, v, headline, c.key != "")
+	render.ReleaseStep(c.stdout, v, comparison, headline, c.key != "")
 	return nil
+}
+
+// printReview reports a proposal or an approval, with how the version differs from the published one.
+func (c *releaseCommand) printReview(ctx context.Context, v *release.Version, headline string) error {
+	registry := c.readAfterStep(ctx)
+	if registry == nil {
+		return c.printStep(v, nil, headline)
+	}
+	return c.printStep(v, registry.Compare(v, today()), headline)
+}
+
+// readAfterStep reads the registry again. It returns nil if it cannot, which does not undo the step.
+func (c *releaseCommand) readAfterStep(ctx context.Context) *release.Registry {
+	registry, err := release.Read(ctx, c.registry, nil)
+	if err != nil {
+		c.notef("the step was taken, but the registry cannot be read again: %v", err)
+	}
+	return registry
 }
 
 type proposeCommand struct {
@@ -126,7 +144,8 @@ func (c *releaseCommand) newPropose() *cobra.Command {
 		Use:   "propose RULE --author NAME",
 		Short: "Add a new version, with evidence that it passes its cases",
 		Long: `Runs the rule's cases and, if all pass, stores its artifact and the evidence. The version
-must be new. This is the only step that creates a registry.
+must be new. This is the only step that creates a registry. It prints how the version's
+input types, tables and files differ from those of the published one.
 
 --backtest adds what the version would have changed in a log's runs, for the approver to
 see. It takes the filters of "reprise backtest".`,
@@ -174,7 +193,7 @@ func (c *proposeCommand) run(ctx context.Context, path string) error {
 	if err != nil {
 		return releaseErrors.classify(err)
 	}
-	return c.printStep(v, fmt.Sprintf("proposed %v", v.Identity))
+	return c.printReview(ctx, v, fmt.Sprintf("proposed %v", v.Identity))
 }
 
 // addBacktest backtests program, and adds the summary to its evidence.
@@ -215,7 +234,7 @@ are approving. The source that it shows is compiled again, and must give the pro
 			if err != nil {
 				return releaseErrors.classify(err)
 			}
-			return c.printStep(v, fmt.Sprintf("approved %v, which %s proposed", id, v.Author))
+			return c.printReview(ctx, v, fmt.Sprintf("approved %v, which %s proposed", id, v.Author))
 		}),
 	}
 	cmd.Flags().StringVar(&approver, "approver", "", "the `name` of the approver")
@@ -277,12 +296,11 @@ started yet, the version that it would have replaced stays in force.`,
 // printScheduleChange reports a publication or a retirement. It adds the dates of other versions that changed,
 // and warns of the first day on which no version is in force.
 func (c *releaseCommand) printScheduleChange(ctx context.Context, v *release.Version, headline string) error {
-	registry, err := release.Read(ctx, c.registry, nil)
-	if err != nil {
-		c.notef("the step was taken, but the registry cannot be read again: %v", err)
-		return c.printStep(v, headline)
+	registry := c.readAfterStep(ctx)
+	if registry == nil {
+		return c.printStep(v, nil, headline)
 	}
-	if err := c.printStep(v, headline+render.DateChanges(registry, v)); err != nil {
+	if err := c.printStep(v, nil, headline+render.DateChanges(registry, v)); err != nil {
 		return err
 	}
 	day := today()

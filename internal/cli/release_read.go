@@ -8,8 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/audit/check"
 	"github.com/reprise/reprise/internal/audit/release"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render"
 )
@@ -43,11 +45,17 @@ func (c *releaseCommand) list(ctx context.Context, args []string) error {
 }
 
 func (c *releaseCommand) newShow() *cobra.Command {
-	var source, evidence bool
+	var source, data, evidence bool
 	cmd := &cobra.Command{
 		Use:   "show ID@VERSION",
-		Short: "Print a version's history, permissions and evidence, or its source",
+		Short: "Print a version's history, permissions, changes and evidence, or what it holds",
+		Long: `The changes are to its input types, tables, files and time zones. They are against the version
+in force, or else the one published last. A version that has been published is compared with
+the one that it followed. --json lists every change.
+
+--source and --data together print all that the version will run.`,
 		Example: `  reprise release show shop.pricing@1.1.0
+  reprise release show shop.pricing@1.1.0 --data
   reprise release show shop.pricing@1.0.0 --source | diff - pricing.dvl`,
 		Args: arguments("the version"),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -64,20 +72,32 @@ func (c *releaseCommand) newShow() *cobra.Command {
 			case err != nil:
 				return err
 			case source:
-				return outcome.Storage(render.Source(c.stdout, v.Program, isTerminal(c.stdout)))
+				return c.printSource(v)
+			case data && c.json:
+				return c.printJSON(changes.ContentsOf(v.Program))
+			case data:
+				return outcome.Storage(render.Contents(c.stdout, changes.ContentsOf(v.Program)))
 			case evidence:
 				return c.printJSONText(v.Evidence.JSON())
 			case c.json:
-				return c.printJSON(v)
+				return c.printJSON(render.VersionJSON(v, registry.Compare(v, today())))
 			}
-			render.Version(c.stdout, registry, v)
+			render.Version(c.stdout, registry, v, registry.Compare(v, today()))
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&source, "source", false, "print the source in its artifact, followed by that of its imports")
+	cmd.Flags().BoolVar(&data, "data", false, "print the tables, files and time zones in its artifact")
 	cmd.Flags().BoolVar(&evidence, "evidence", false, "print its evidence in full")
-	cmd.MarkFlagsMutuallyExclusive("source", "evidence")
+	cmd.MarkFlagsMutuallyExclusive("source", "data", "evidence")
 	return cmd
+}
+
+func (c *releaseCommand) printSource(v *release.Version) error {
+	if a := compiled.Of(v.Program).Artifact; len(a.Tables)+len(a.Data) > 0 {
+		c.notef("the version also holds tables or files, which --data prints")
+	}
+	return outcome.Storage(render.Source(c.stdout, v.Program, isTerminal(c.stdout)))
 }
 
 func (c *releaseCommand) newVerify() *cobra.Command {

@@ -30,7 +30,8 @@ func newShowCommand(a *app) *cobra.Command {
 		Long: `Prints a run's version, input, effects and output, after verifying its journal against its record.
 
 --explain replays the run, with nothing live, and shows its source with the lines that
-ran, the result of each condition and each value assigned.
+ran, the result of each condition, each value assigned, and the row of a table that each
+look-up matched.
 
 Exits 6 if the journal does not verify, and 8 if it cannot be checked, as when a newer
 reprise recorded the run.`,

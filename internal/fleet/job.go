@@ -92,6 +92,9 @@ var allowInvalidUTF8 = jsontext.AllowInvalidUTF8(true)
 // River keeps 32 MiB of a job's output, and these bytes pass through base64 twice.
 const maxItemBytes = 16 << 20
 
+// maxFindingsBytes bounds the whole of a job's output, which passes through base64 once.
+const maxFindingsBytes = 23 << 20
+
 var errReportTooLarge = fmt.Errorf("a range has more than %d MiB to report; use a smaller --range-size", maxItemBytes>>20)
 
 // itemWriter encodes and compresses findings.Items, one item at a time.

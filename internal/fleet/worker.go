@@ -12,9 +12,9 @@ import (
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/archive"
 	"github.com/reprise/reprise/internal/build"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/rule"
 )
 
 // Work runs jobs until ctx ends. Jobs in progress then get a few seconds to finish, or return to the queue.
@@ -87,6 +87,9 @@ func (w *worker) Work(ctx context.Context, j *river.Job[job]) error {
 	if err != nil {
 		return err
 	}
+	if len(text) > maxFindingsBytes { // a backtest lists each changed row that a run used
+		return river.JobCancel(errReportTooLarge)
+	}
 	logger.Info("range done")
 	return river.RecordOutput(ctx, text)
 }
@@ -117,7 +120,7 @@ func (w *worker) runRange(ctx context.Context, j *job, found *findings, items *i
 		})
 		return err
 	}
-	draft, err := rule.Load(j.Draft)
+	draft, err := archive.Load(j.Draft)
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/reprise/reprise"
@@ -16,6 +17,7 @@ import (
 const (
 	shownChangedPaths = 30
 	shownGroups       = 10 // divergences, causes, and transitions at one path
+	shownVersions     = 3
 	shownChangedRuns  = 5
 	shownDifferences  = 5 // of one run
 )
@@ -37,6 +39,8 @@ func Backtest(w io.Writer, r *reprise.BacktestReport) error {
 	section("What changed", len(r.Paths)+len(r.Writes))
 	writeList(out, "  ", r.Paths, shownChangedPaths, describePathChanges)
 	writeList(out, "  ", r.Writes, len(r.Writes), describeWriteChanges)
+
+	writeVersionChanges(out, r.Versions)
 
 	section("The first difference between old and new", len(r.Divergences))
 	writeList(out, "  ", r.Divergences, shownGroups, describeDivergenceCount)
@@ -61,6 +65,18 @@ func Backtest(w io.Writer, r *reprise.BacktestReport) error {
 		fmt.Fprintf(out, "\n%s\n", yellow(strings.Join(caveats, "\n")))
 	}
 	return out.Flush()
+}
+
+// writeVersionChanges writes how the draft differs from the recorded versions with most runs, other than in its source.
+func writeVersionChanges(w io.Writer, versions []backtest.VersionCount) {
+	differing := slices.DeleteFunc(slices.Clone(versions), func(v backtest.VersionCount) bool { return v.Changes == nil })
+	for _, v := range first(differing, shownVersions) {
+		fmt.Fprintf(w, "\n%s\n", bold("Inputs, tables and files, against "+text.Escape(v.Name(versions))))
+		writeChanges(w, "  ", v.Changes)
+	}
+	if more := len(differing) - shownVersions; more > 0 {
+		fmt.Fprintf(w, "  and against %s, which --json lists\n", text.Count(more, "more recorded version"))
+	}
 }
 
 // BacktestCaveats returns a line for each thing that a backtest assumed or could not find out.
@@ -118,8 +134,12 @@ func writeLeftOut(w io.Writer, all []backtest.LeftOut) {
 
 func describeDivergenceCount(d backtest.DivergenceCount) string {
 	quote := func(l backtest.SourceLine) string { return sourcePlace(l.File, l.Line) + ": " + text.Escape(l.Text) }
-	return fmt.Sprintf("%s, first at log line %d\n    %s %s\n    draft %s",
+	s := fmt.Sprintf("%s, first at log line %d\n    %s %s\n    draft %s",
 		text.Count(d.Runs, "run"), d.FirstLine, text.Escape(d.Version), quote(d.Old), quote(d.New))
+	if d.At.Line != 0 {
+		s += "\n    used at " + quote(d.At)
+	}
+	return s
 }
 
 func describeTransition(t backtest.Transition) string {

@@ -79,8 +79,11 @@ func reasonCell(run *reprise.BacktestRun) string {
 }
 
 func sourceLineCell(l *backtest.SourceLine) string {
-	if l.File == "" {
+	switch {
+	case l.File == "":
 		return strconv.Itoa(l.Line)
+	case l.Line == 0:
+		return l.File
 	}
 	return l.File + ":" + strconv.Itoa(l.Line)
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"slices"
 
+	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/audit/diff"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
@@ -19,6 +20,7 @@ func Diff(w io.Writer, a, b diff.Execution, r *diff.Report, all bool) {
 	} else if bothRuns && a.Run.Artifact != b.Run.Artifact {
 		fmt.Fprintln(w, escapef("A and B ran different artifacts of %s", a.Run.Program))
 	}
+	writeChanges(w, "  ", r.Changes)
 	if len(r.Divergences) == 0 {
 		writeNoDifference(w, r, a.Tape.Len(), bothRuns)
 		return
@@ -79,6 +81,7 @@ type diffJSON struct {
 	HTTPByMeaning bool             `json:"http_by_meaning"`
 	Unchecked     []int            `json:"unchecked,omitzero"`
 	Divergences   []divergenceJSON `json:"divergences"`
+	Changes       *changes.Set     `json:"changes,omitzero"`
 }
 
 type divergenceJSON struct {
@@ -99,6 +102,7 @@ type differenceJSON struct {
 // DiffJSON is the JSON form of [Diff]. It has every divergence.
 func DiffJSON(r *diff.Report) any {
 	out := diffJSON{Same: r.Verdict() == outcome.Passed, Unchecked: r.Unchecked, HTTPByMeaning: r.ByMeaning}
+	out.Changes = r.Changes
 	for _, d := range r.Divergences {
 		j := divergenceJSON{Part: d.Part}
 		if d.Part == diff.PartEffect {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/rule"
@@ -36,10 +37,30 @@ func Evidence(w io.Writer, e *release.Evidence, program *rule.Program) {
 	writeList(w, "  ", c.NeverTaken, shown, func(b release.Branch) string {
 		return fmt.Sprintf("never %t: %s", b.Result, quotePlace(program, b.Place))
 	})
+	for _, t := range c.Tables {
+		writeTableCoverage(w, &t, program)
+	}
 	if e.Backtest != nil {
-		writeBacktestSummary(w, e.Backtest)
+		writeBacktestSummary(w, e.Backtest, program)
 	}
 	fmt.Fprintf(w, "artifact %v\nevidence %v\n", e.Artifact, e.Hash)
+}
+
+func writeTableCoverage(w io.Writer, t *release.TableCoverage, program *rule.Program) {
+	const shown = 5
+	fmt.Fprintln(w, escapef("  table %s (%s): %d of %s hit", t.Name, t.File, t.Rows.Covered, text.Count(t.Rows.Total, "row")))
+	lines := first(t.NeverHit, shown)
+	for _, line := range lines {
+		fmt.Fprintln(w, "    never hit: "+quoteRow(program, t.Name, line))
+	}
+	if more := t.Rows.Total - t.Rows.Covered - len(lines); more > 0 {
+		fmt.Fprintf(w, "    and %d more\n", more)
+	}
+}
+
+// quoteRow names a line of a table's sheet, and adds its cells if program has them.
+func quoteRow(program *rule.Program, table string, line int) string {
+	return strings.TrimSuffix(escapef("line %d: %s", line, changes.DescribeLine(program, table, line)), ": ")
 }
 
 // quotePlace names a place, and adds the start of its line if program has it.
@@ -62,7 +83,7 @@ func quotePlace(program *rule.Program, p release.Place) string {
 	return place
 }
 
-func writeBacktestSummary(w io.Writer, s *release.BacktestSummary) {
+func writeBacktestSummary(w io.Writer, s *release.BacktestSummary, program *rule.Program) {
 	log := "a log of " + text.Count(s.Records, "record")
 	if s.Filtered {
 		log += ", filtered"
@@ -81,6 +102,18 @@ func writeBacktestSummary(w io.Writer, s *release.BacktestSummary) {
 		}
 	}
 	writeList(w, "  ", s.Writes, len(s.Writes), describeWriteChanges)
+	for _, v := range s.Versions {
+		fmt.Fprintln(w, "  "+text.Escape(v.String()))
+		for _, t := range v.Tables {
+			fmt.Fprintln(w, "    "+text.Escape(t.String()))
+			for _, row := range t.MostUsed {
+				fmt.Fprintln(w, escapef("      %s (%v)", row.Describe(program, t.Name), row.Use))
+			}
+			if more := t.Used - len(t.MostUsed); more > 0 {
+				fmt.Fprintf(w, "      and %d more\n", more)
+			}
+		}
+	}
 	caveats := BacktestCaveats(&reprise.BacktestReport{
 		Unfinished:  s.Unfinished,
 		Assumed:     s.Assumed,

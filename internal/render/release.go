@@ -17,12 +17,13 @@ import (
 )
 
 // ReleaseStep writes a headline about a step that was taken. After a proposal or an approval it adds the evidence,
-// since that is what the step vouches for.
-func ReleaseStep(w io.Writer, v *release.Version, headline string, signed bool) {
+// and c if that is not nil, since they are what the step vouches for.
+func ReleaseStep(w io.Writer, v *release.Version, c *release.Comparison, headline string, signed bool) {
 	fmt.Fprintln(w, green(text.Escape(headline)))
 	if v.Status != release.Proposed && v.Status != release.Approved {
 		return
 	}
+	writeComparison(w, v, c)
 	Evidence(w, v.Evidence, v.Program)
 	if !signed {
 		writeNote(w, "not signed: without --key, names are only labels")
@@ -104,8 +105,8 @@ func actor(v *release.Version, action release.Action) string {
 	return "-"
 }
 
-// Version writes a version's history, permissions and evidence.
-func Version(w io.Writer, registry *release.Registry, v *release.Version) {
+// Version writes a version's history, permissions, changes and evidence.
+func Version(w io.Writer, registry *release.Registry, v *release.Version, c *release.Comparison) {
 	fmt.Fprintln(w, bold(escapef("%v: %s, effective %s", v.Identity, v.Status, v.Dates())))
 	for _, e := range v.History {
 		fmt.Fprintln(w, "  "+text.Escape(describeEvent(e, registry.HasKeys())))
@@ -119,8 +120,13 @@ func Version(w io.Writer, registry *release.Registry, v *release.Version) {
 		fmt.Fprintln(w, red("untrusted:"), "it", v.Untrusted)
 	}
 	for _, p := range v.Program.Header().Permissions {
-		fmt.Fprintln(w, escapef("permission: %s %s", p.Kind, cmp.Or(p.Scope, "(any)")))
+		line := escapef("permission: %s %s", p.Kind, cmp.Or(p.Scope, "(any)"))
+		if p.Changing {
+			line += yellow(", as it is at each run: not part of the version")
+		}
+		fmt.Fprintln(w, line)
 	}
+	writeComparison(w, v, c)
 	Evidence(w, v.Evidence, v.Program)
 	writeNote(w, unverifiedNamesNote(registry))
 }

@@ -65,10 +65,13 @@ func escapef(format string, args ...any) string { return text.Escape(fmt.Sprintf
 // newTable returns a writer that aligns tab-separated columns when it is flushed.
 func newTable(w io.Writer) *tabwriter.Writer { return tabwriter.NewWriter(w, 0, 0, 2, ' ', 0) }
 
-// sourcePlace names a line of a rule. file is empty for the rule's main file.
+// sourcePlace names a line of a rule. file is empty for the rule's main file, and line is 0 for a whole file.
 func sourcePlace(file string, line int) string {
-	if file == "" {
+	switch {
+	case file == "":
 		return fmt.Sprintf("line %d", line)
+	case line == 0:
+		return text.Escape(file)
 	}
 	return fmt.Sprintf("%s line %d", text.Escape(file), line)
 }

@@ -102,7 +102,8 @@ func writeExplanation(w io.Writer, e *reprise.Explanation) {
 	}
 }
 
-// writeExplainedLine writes a line of source, and under it the results of its condition and the values it assigned.
+// writeExplainedLine writes a line of source, and under it the rows that it looked up, the results of its condition
+// and the values that it assigned.
 func writeExplainedLine(w io.Writer, l *archive.ExplainedLine) {
 	source := text.Escape(strings.ReplaceAll(l.Text, "\t", "  "))
 	switch {
@@ -117,6 +118,12 @@ func writeExplainedLine(w io.Writer, l *archive.ExplainedLine) {
 	const margin = 9
 	depth := len(source) - len(strings.TrimLeft(source, " "))
 	arrow := strings.Repeat(" ", margin+depth) + "=>"
+	for i, lookUp := range l.LookUps {
+		if omitted := l.LookUpCount - int64(len(l.LookUps)); omitted > 0 && i == len(l.LookUps)-1 {
+			fmt.Fprintln(w, arrow, faint(fmt.Sprintf("(%s, and then)", text.Count(omitted, "more look-up"))))
+		}
+		writeLookUp(w, arrow, &lookUp)
+	}
 	switch {
 	case l.True+l.False > 1:
 		fmt.Fprintf(w, "%s %s %s, %s %s\n", arrow,
@@ -133,5 +140,17 @@ func writeExplainedLine(w io.Writer, l *archive.ExplainedLine) {
 			fmt.Fprintln(w, arrow, faint(fmt.Sprintf("(%d more, and then)", omitted)))
 		}
 		fmt.Fprintln(w, arrow, text.Escape(v.Name), "=", bold(text.Escape(v.Value)))
+	}
+}
+
+func writeLookUp(w io.Writer, arrow string, l *archive.LookUp) {
+	if l.Matched == 0 {
+		fmt.Fprintln(w, arrow, escapef("table %s, %s:", l.Table, l.File), yellow("no row matches"))
+	}
+	for _, row := range l.Rows {
+		fmt.Fprintln(w, arrow, escapef("table %s, %s line %d:", l.Table, l.File, row.Line), bold(text.Escape(row.Text)))
+	}
+	if more := l.Matched - len(l.Rows); more > 0 {
+		fmt.Fprintln(w, arrow, faint("and "+text.Count(more, "more row")))
 	}
 }

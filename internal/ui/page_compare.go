@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise"
+	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/audit/diff"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
@@ -13,11 +14,13 @@ import (
 )
 
 type comparePage struct {
-	A, B    entry
-	Verdict card
-	Chain   card
-	Steps   []step
-	Pages   pager
+	A, B        entry
+	Verdict     card
+	Chain       card
+	Changes     changes.Outline // between the two versions
+	MoreChanges int
+	Steps       []step
+	Pages       pager
 }
 
 // step is the input, one effect or the output, on both sides.
@@ -79,6 +82,8 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 		if executions[i], err = diff.OfRun(e.Run, journals[i]); err != nil {
 			return view{}, err
 		}
+		// A Go function has no artifact, and the runs can be compared without one.
+		executions[i].Run.Rule, _ = s.archive().Program(ctx, e.Run)
 	}
 	report, err := diff.Compare(executions[0], executions[1], diff.Options{})
 	if err != nil {
@@ -86,6 +91,10 @@ func (s *Site) comparePage(r *http.Request) (view, error) {
 	}
 	p.Chain = aspectCard("Chain", s.status(ctx, fault).Chain)
 	p.Verdict = comparisonCard(report)
+	const maxSections, itemsPerSection = 20, 20
+	p.Changes = report.Changes.Outline(itemsPerSection)
+	p.MoreChanges = max(len(p.Changes)-maxSections, 0)
+	p.Changes = p.Changes[:len(p.Changes)-p.MoreChanges]
 
 	const stepsPerPage = 25
 	steps := stepsOf(report, journals)

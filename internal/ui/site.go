@@ -64,7 +64,8 @@ var templateFiles embed.FS
 // templates are parsed on first use, so that other commands do not wait for that.
 var templates = sync.OnceValue(func() *layout.Templates {
 	files, _ := fs.Sub(templateFiles, "templates") // which fails only on a malformed name
-	return layout.MustParse(files, template.FuncMap{"flagged": flagged, "link": link, "tone": toneOf})
+	funcs := template.FuncMap{"flagged": flagged, "link": link, "sentence": sentence, "tone": toneOf}
+	return layout.MustParse(files, funcs)
 })
 
 // New reads the log. One that fails verification is not an error, because the site has to show the failure.
@@ -117,6 +118,7 @@ func (s *Site) Handler() http.Handler {
 	mux.Handle("GET /compare", s.page(sectionLog, s.comparePage))
 	mux.Handle("GET /releases", s.page(sectionReleases, s.releasesPage))
 	mux.Handle("GET /version", s.page(sectionReleases, s.versionPage))
+	mux.Handle("GET /data", s.page(sectionReleases, s.dataPage))
 	mux.Handle("GET /recordings", s.page(sectionRecordings, s.recordingsPage))
 	mux.Handle("GET /recording", s.page(sectionRecordings, s.recordingPage))
 	mux.Handle("GET /operation", s.page(sectionRecordings, s.operationPage))

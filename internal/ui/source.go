@@ -18,7 +18,11 @@ type sourceLine struct {
 	Text   string
 	Class  string // "ran", "idle" for a statement that did not, "gap" for one that no case ran, or "comment"
 	Notes  []note
+	Found  []found
 }
+
+// found is a row that a look-up matched, or a remark on the look-ups of a line.
+type found struct{ Place, Row string }
 
 // note is a value that was assigned if it has a Name, and otherwise a remark.
 type note struct {
@@ -56,10 +60,35 @@ func explained(e *reprise.Explanation) (lines []sourceLine) {
 			case line.Class == "" && indent(l.Text) > indent(statement.Text):
 				line.Class = statement.Class // the statement continues on this line
 			}
+			line.Found = foundOn(&l)
 			lines = append(lines, line)
 		}
 	}
 	return lines
+}
+
+func foundOn(l *archive.ExplainedLine) (all []found) {
+	const first = 4
+	for i, lookUp := range l.LookUps {
+		last := i == len(l.LookUps)-1
+		if hidden := l.LookUpCount - first - 1; last && hidden > 0 {
+			all = append(all, found{Place: layout.Count(hidden, "more look-up") + ", and then"})
+		}
+		if i >= first && !last {
+			continue
+		}
+		place := fmt.Sprintf("table %s, %s", lookUp.Table, lookUp.File)
+		if lookUp.Matched == 0 {
+			all = append(all, found{place + ":", "no row matches"})
+		}
+		for _, row := range lookUp.Rows {
+			all = append(all, found{fmt.Sprintf("%s line %d:", place, row.Line), row.Text})
+		}
+		if more := lookUp.Matched - len(lookUp.Rows); more > 0 {
+			all = append(all, found{Place: "and " + layout.Count(int64(more), "more row")})
+		}
+	}
+	return all
 }
 
 func indent(text string) int { return len(text) - len(strings.TrimLeft(text, " \t")) }

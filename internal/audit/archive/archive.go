@@ -110,7 +110,7 @@ func (a *Archive) load(ctx context.Context, rec *record.Record) (*loadedArtifact
 		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrArtifact, err)
 		}
-		program, err := rule.Load(data)
+		program, err := Load(data)
 		if errors.Is(err, rule.ErrNewer) {
 			return nil, fmt.Errorf("its artifact was %w", ledger.ErrNewerFormat)
 		} else if err != nil {

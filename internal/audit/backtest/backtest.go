@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"math/bits"
 	"reflect"
 
@@ -40,9 +39,10 @@ func Run(ctx context.Context, draft *rule.Program, log *ledger.Log, store ledger
 		opts.Filter.RuleID = header.ID
 	}
 	var tallies []*tally
+	shared := &draftChanges{draft: draft, byVersion: map[ledger.Digest]*versionChanges{}}
 	q := runs.Query{Log: log, Store: store, Range: opts.Scan, Depth: runs.WithArtifact, Filter: &opts.Filter}
 	scanned, err := runs.Scan(ctx, q, func() runs.Handler[int] {
-		w := newBacktester(draft, &opts)
+		w := newBacktester(shared, &opts)
 		tallies = append(tallies, w.tally)
 		return w.handler(ctx)
 	})
@@ -77,12 +77,13 @@ type backtester struct {
 	*Options
 	record *record.Record // of the current run
 
-	program       *rule.Program  // the draft
+	shared        *draftChanges
 	draft         *versionRunner // nil until there is a run to try
 	recorded      recordedRun
 	versions      map[ledger.Digest]*recordedVersion
 	version       *recordedVersion // of the last run
 	recentChanges uint8            // a bit for each of the last 8 runs, set if it changed
+	parting       firstDifference
 
 	comparison
 	results []RunResult // of this batch, for Report
@@ -90,12 +91,13 @@ type backtester struct {
 
 // recordedVersion is a version of the rule that runs were recorded with, prepared for comparison with the draft.
 type recordedVersion struct {
-	count       *VersionCount
+	count       *versionTally
+	changes     *versionChanges
 	runner      *versionRunner
-	forDraft    permissions // for running the draft on this version's tapes
-	forItself   permissions // for running this version again
+	forDraft    role // for running the draft on this version's tapes
+	forItself   role // for running this version again
 	pair        *versionPair
-	divergences map[linePair]*knownDivergence
+	divergences map[cause]*knownDivergence
 }
 
 type knownDivergence struct {
@@ -103,10 +105,10 @@ type knownDivergence struct {
 	count *runCount
 }
 
-func newBacktester(draft *rule.Program, opts *Options) *backtester {
+func newBacktester(shared *draftChanges, opts *Options) *backtester {
 	return &backtester{
 		Options:    opts,
-		program:    draft,
+		shared:     shared,
 		versions:   map[ledger.Digest]*recordedVersion{},
 		comparison: comparison{tally: newTally()},
 	}
@@ -150,50 +152,48 @@ func (w *backtester) examine(ctx context.Context, run *runs.Run) error {
 	case run.Contents.Program == nil:
 		w.inconclusive("it is the run of a Go function, whose effects are not a rule's", "")
 	default:
-		v, err := w.versionOf(run.Contents.Program)
-		if err != nil {
-			return err
-		}
-		return w.try(ctx, v, run.Contents.Journal)
+		return w.try(ctx, w.versionOf(run.Contents.Program), run.Contents.Journal)
 	}
 	return nil
 }
 
 // versionOf returns the current run's version, from a cache if it can.
-func (w *backtester) versionOf(program *rule.Program) (v *recordedVersion, err error) {
+func (w *backtester) versionOf(program *rule.Program) *recordedVersion {
 	artifact := w.record.Artifact
 	if w.version != nil && w.version.count.Artifact == artifact {
-		return w.version, nil
+		return w.version
 	}
 	w.version = w.versions[artifact]
 	if w.version != nil {
-		return w.version, nil
+		return w.version
 	}
 	if w.draft == nil {
-		if w.draft, err = newVersionRunner(w.program); err != nil {
-			return nil, err
-		}
-	}
-	runner, err := newVersionRunner(program)
-	if err != nil {
-		return nil, err
+		w.draft = newVersionRunner(w.shared.draft)
 	}
 	const maxCached = 16
 	if len(w.versions) >= maxCached {
 		clear(w.versions)
 	}
+	runner := newVersionRunner(program)
 	old := host.PermitsOf(program.Header())
-	draft := host.PermitsOf(w.program.Header())
-	w.version = &recordedVersion{
+	draft := host.PermitsOf(w.shared.draft.Header())
+	v := &recordedVersion{
 		count:       w.tally.version(w.record.RuleVersion, artifact),
+		changes:     w.shared.against(program),
 		runner:      runner,
-		forDraft:    permissions{old: old, draft: draft, same: reflect.DeepEqual(old, draft)},
-		forItself:   permissions{old: old, draft: old, same: true},
+		forDraft:    role{permissions: permissions{old: old, draft: draft, same: reflect.DeepEqual(old, draft)}},
+		forItself:   role{permissions: permissions{old: old, draft: old, same: true}},
 		pair:        newVersionPair(runner, w.draft),
-		divergences: map[linePair]*knownDivergence{},
+		divergences: map[cause]*knownDivergence{},
 	}
-	w.versions[artifact] = w.version
-	return w.version, nil
+	v.count.setChanges(v.changes.Set)
+	if len(v.changes.Tables) > 0 {
+		v.forDraft.changedRows = v.changes.draftRows
+		v.forItself.changedRows = v.changes.oldRows
+	}
+	w.versions[artifact] = v
+	w.version = v
+	return v
 }
 
 // try runs the draft on the current run's journal, and counts the outcome.
@@ -214,8 +214,8 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *journal.Jou
 	}
 	writes := draft.changedWrites()
 	switch {
-	case len(writes) > 0:
-		// A different write is a change, whatever the output is.
+	case len(writes) > 0, draft.refusal != nil:
+		// A different write is a change, whatever the output is, and so is having no run at all.
 	case draft.result == nil:
 		if err := w.leaveOut(w.record.Line, notKnown, j.Output); err != nil {
 			return journal.Mismatchf("the archived output cannot be read: %v", err)
@@ -224,7 +224,7 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *journal.Jou
 		return nil
 	case bytes.Equal(draft.output, v.runner.comparableOutput(j.Output, draft)):
 		w.tally.counts.Same++
-		return nil
+		return w.countRowsOfSameRun(ctx, v)
 	}
 
 	w.recentChanges |= 1
@@ -235,6 +235,24 @@ func (w *backtester) try(ctx context.Context, v *recordedVersion, j *journal.Jou
 		writes = draft.changedWrites()
 	}
 	return w.countChange(ctx, v, j, writes)
+}
+
+// countRowsOfSameRun counts the changed rows that a run used, although its result is the same.
+func (w *backtester) countRowsOfSameRun(ctx context.Context, v *recordedVersion) error {
+	if v.forItself.changedRows == nil {
+		return nil
+	}
+	if err := v.runner.run(ctx, &w.recorded, &v.forItself, false); err != nil {
+		return err
+	}
+	w.countRows(v, false)
+	return nil
+}
+
+// countRows counts the changed rows that either version matched in its last run.
+func (w *backtester) countRows(v *recordedVersion, changed bool) {
+	v.count.countRows(w.record.Line, changed, v.runner.lookUps.changed, v.changes.oldRows)
+	v.count.countRows(w.record.Line, changed, w.draft.lookUps.changed, v.changes.draftRows)
 }
 
 // countChange describes and counts a run that the draft changes. The draft's last run must have been traced.
@@ -248,18 +266,24 @@ func (w *backtester) countChange(ctx context.Context, v *recordedVersion, j *jou
 	}
 	draft := w.draft
 	w.begin(w.newRun(Changed, draft.stopReason, draft.stoppedAt))
-	w.run.Divergence = w.divergence(v)
 	var err error
-	if draft.result == nil {
+	switch {
+	case draft.refusal != nil:
+		err = w.compareRefusal(v.runner, draft.refusal)
+	case draft.result == nil:
 		w.tally.unfinished++
 		err = w.leaveOut(w.record.Line, notKnown, j.Output)
-	} else {
+	default:
 		err = w.compareOutputs(v.runner, draft)
 	}
 	if err != nil {
 		return err
 	}
 	w.addWrites(writes)
+	w.countRows(v, true)
+	if w.run.Divergence, err = w.divergence(ctx, v); err != nil {
+		return err
+	}
 	w.finish()
 	v.count.Changed++
 	w.tally.counts.Changed++
@@ -271,29 +295,27 @@ func (w *backtester) countChange(ctx context.Context, v *recordedVersion, j *jou
 	return nil
 }
 
-// divergence counts the first difference between the two runs that were just traced.
-func (w *backtester) divergence(v *recordedVersion) *Divergence {
-	at, found := v.pair.firstDifference()
-	if !found {
-		return nil
+// divergence counts the first difference between the two runs that were just traced. It may run them again.
+func (w *backtester) divergence(ctx context.Context, v *recordedVersion) (_ *Divergence, err error) {
+	var at cause
+	switch {
+	case w.draft.refusal != nil:
+		at = v.pair.refusalCause()
+	case !v.pair.firstDifference(&w.parting):
+		return nil, nil
+	default:
+		if at, err = w.causeOf(ctx, v, &w.parting); err != nil {
+			return nil, err
+		}
 	}
 	known := v.divergences[at]
 	if known == nil {
-		known = &knownDivergence{Divergence: Divergence{
-			Version: w.record.RuleVersion,
-			Old:     shortened(*at.old),
-			New:     shortened(*at.draft),
-		}}
+		known = &knownDivergence{Divergence: v.describe(at, w.record.RuleVersion)}
 		known.count = countOf(w.tally.divergences, known.Divergence)
 		v.divergences[at] = known
 	}
 	known.count.add(1, w.record.Line)
-	return &known.Divergence
-}
-
-func shortened(line SourceLine) SourceLine {
-	line.Text = fmt.Sprintf("%.200s", line.Text)
-	return line
+	return &known.Divergence, nil
 }
 
 func (w *backtester) newRun(result outcome.Outcome, reason, request string) RunResult {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
@@ -98,6 +99,21 @@ func (c *comparison) compareEndings(old, draft *vm.Result) {
 	if message.InA || message.InB {
 		c.addPart("output.error", "output.error", &message)
 	}
+}
+
+// compareRefusal is for a run whose input the draft refuses. It adds each path that does not fit.
+func (c *comparison) compareRefusal(old *versionRunner, refusal *types.Misfit) error {
+	replace := func(a, b string) *value.Difference {
+		return &value.Difference{A: value.Text(a), B: value.Text(b), InA: true, InB: true}
+	}
+	c.addPart("ending", "ending", replace(string(statusNames[old.result.Status]), "refused"))
+	for _, p := range refusal.Problems {
+		steps, _ := value.ParsePath(p.Path) // the VM formatted it from a valid path
+		path := c.format("input", steps)
+		c.addPart(path.text, path.pattern, replace("accepted", "refused: it "+p.Message))
+	}
+	c.run.Parts += refusal.More
+	return c.leaveOut(c.run.Line, nowRefused, old.output)
 }
 
 func (c *comparison) compareValues(root string, old, draft value.Value) {

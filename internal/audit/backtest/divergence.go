@@ -1,7 +1,14 @@
 package backtest
 
+import "github.com/reprise/reprise/internal/lang/bytecode"
+
 // versionPair is a recorded version and a draft, with what their sources have in common.
-type versionPair struct{ old, draft side }
+type versionPair struct {
+	old, draft side
+	// hasEditedCalls is set if there are functions and a statement was edited, which may then be one that a trace does
+	// not see.
+	hasEditedCalls bool
+}
 
 // A side is one version of a pair.
 type side struct {
@@ -22,7 +29,19 @@ func newVersionPair(old, draft *versionRunner) *versionPair {
 			inBoth[l.Text] = int32(len(inBoth) + 1)
 		}
 	}
-	return &versionPair{old: newSide(old, draft, inBoth), draft: newSide(draft, old, inBoth)}
+	p := &versionPair{old: newSide(old, draft, inBoth), draft: newSide(draft, old, inBoth)}
+	hasFunctions := p.old.hasLine(p.old.returns) || p.draft.hasLine(p.draft.returns)
+	p.hasEditedCalls = hasFunctions && (p.old.hasLine(p.old.isEdited) || p.draft.hasLine(p.draft.isEdited))
+	return p
+}
+
+func (s *side) hasLine(matches func(bytecode.Line) bool) bool {
+	for line := range s.statements {
+		if matches(line) {
+			return true
+		}
+	}
+	return false
 }
 
 func newSide(this, other *versionRunner, lineIDs map[string]int32) side {
@@ -40,20 +59,35 @@ func newSide(this, other *versionRunner, lineIDs map[string]int32) side {
 	return s
 }
 
-// linePair is a line of the recorded version and a line of the draft. They point into the runners' lines.
-type linePair struct{ old, draft *SourceLine }
+// A firstDifference is an event of the recorded version's trace and one of the draft's, by their indexes.
+type firstDifference struct {
+	old, draft int
+	files      []fileRead // that the runs read differently before it
+}
 
-// firstDifference walks the traces of the two versions' last runs side by side, and returns the lines at which
+type fileRead struct {
+	path     string
+	variable int32 // of the draft
+}
+
+// firstDifference walks the traces of the two versions' last runs side by side, and finds the events at which
 // they first do something different: a condition's result, an assigned value, a write, or else their endings.
 //
 // An edited line that has the same result is not a difference. Nor is an added or removed line that
-// only finds a condition false, or only sets a variable that the other run never sets.
-func (p *versionPair) firstDifference() (_ linePair, found bool) {
+// only finds a condition false, or only sets a variable that the other run never sets. Nor is reading
+// a file that was edited, since the run may use no value in it that changed.
+func (p *versionPair) firstDifference(at *firstDifference) (found bool) {
+	at.files = at.files[:0]
 	as := p.old.trace.events
 	bs := p.draft.trace.events
 	for len(as) > 0 && len(bs) > 0 {
 		a, b := &as[0], &bs[0]
 		if p.agree(a, b) {
+			as, bs = as[1:], bs[1:]
+			continue
+		}
+		if path := p.fileReadByBoth(a, b); path != "" {
+			at.files = append(at.files, fileRead{path, b.variable})
 			as, bs = as[1:], bs[1:]
 			continue
 		}
@@ -69,10 +103,26 @@ func (p *versionPair) firstDifference() (_ linePair, found bool) {
 		case canSkipB && (!bothConditions || len(bs) > 1 && p.agree(a, &bs[1])):
 			bs = bs[1:]
 		default:
-			return linePair{old: &p.old.lines[a.line], draft: &p.draft.lines[b.line]}, true
+			at.old = len(p.old.trace.events) - len(as)
+			at.draft = len(p.draft.trace.events) - len(bs)
+			return true
 		}
 	}
-	return linePair{}, false
+	return false
+}
+
+// fileReadByBoth returns the path of the draft's own file, if the two events read it by the same statement, or "".
+// The recorded version may have read it live.
+func (p *versionPair) fileReadByBoth(a, b *event) string {
+	id := p.draft.lineIDs[b.line]
+	if b.file == 0 || a.kind != assigned || id == 0 || id != p.old.lineIDs[a.line] {
+		return ""
+	}
+	path := p.draft.artifact.Data[b.file-1].Path
+	if a.file != 0 && p.old.artifact.Data[a.file-1].Path != path {
+		return ""
+	}
+	return path
 }
 
 // agree reports whether an event of the recorded version and one of the draft do the same thing.

@@ -15,7 +15,7 @@ import (
 // have no delta, so without it a total of deltas would understate the change.
 type LeftOut struct {
 	Path string `json:"path,omitzero"` // empty in [Deltas]
-	// Why is "now_fails", "now_ends_otherwise" or "not_known", and Sum is of the recorded numbers.
+	// Why is "now_fails", "now_refused", "now_ends_otherwise" or "not_known", and Sum is of the recorded numbers.
 	// Or it is "ended_otherwise", for runs that only the draft ends in this way, and Sum is of the draft's.
 	Why  string `json:"why"`
 	Runs int64  `json:"runs"`
@@ -24,10 +24,14 @@ type LeftOut struct {
 
 const (
 	nowFails         = "now_fails"
+	nowRefused       = "now_refused"
 	nowEndsOtherwise = "now_ends_otherwise"
 	notKnown         = "not_known"
 	endedOtherwise   = "ended_otherwise"
 )
+
+// IsRefusal reports whether the runs are those whose input the draft refuses.
+func (l LeftOut) IsRefusal() bool { return l.Why == nowRefused }
 
 // String says in words what a total leaves out.
 func (l LeftOut) String() string {
@@ -39,6 +43,8 @@ func (l LeftOut) String() string {
 	switch l.Why {
 	case nowFails:
 		return fmt.Sprintf("%s that now %s (recorded sum %s)", runs, fail, l.Sum)
+	case nowRefused:
+		return fmt.Sprintf("%s whose input is now refused (recorded sum %s)", runs, l.Sum)
 	case nowEndsOtherwise:
 		return fmt.Sprintf("%s that now %s in another way (recorded sum %s)", runs, end, l.Sum)
 	case endedOtherwise:

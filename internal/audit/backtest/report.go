@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
@@ -75,6 +76,19 @@ type VersionCount struct {
 	Artifact ledger.Digest `json:"artifact_sha256"`
 	Runs     int64         `json:"runs"`
 	Changed  int64         `json:"changed"`
+	// Changes is how the draft's input types, tables, files and zones differ from this version's, or nil if they do not.
+	// Of each table it lists the first 1,000 rows that differ and every other that a run used, and of each file the
+	// first 1,000 values.
+	Changes *changes.Set `json:"changes,omitzero"`
+}
+
+// Name returns v's version, with the start of its artifact's hash if another of all has the same version.
+func (v VersionCount) Name(all []VersionCount) string {
+	isNamesake := func(other VersionCount) bool { return other.Version == v.Version && other.Artifact != v.Artifact }
+	if slices.ContainsFunc(all, isNamesake) {
+		return fmt.Sprintf("%s (artifact %.12s)", v.Version, v.Artifact)
+	}
+	return v.Version
 }
 
 // RunResult is a run that changed or was inconclusive.
@@ -98,6 +112,7 @@ type RunResult struct {
 // Difference is one part in which a draft's run differs from the recorded one.
 type Difference struct {
 	// Path is "ending", a path from "response" or "output", or "effects." and an ability and op.
+	// For an input that the draft refuses, it is a path from "input".
 	Path  string `json:"path"`
 	Old   Value  `json:"old,omitzero"`
 	New   Value  `json:"new,omitzero"`
@@ -159,13 +174,16 @@ type Divergence struct {
 	Version string     `json:"rule_version"` // of Old
 	Old     SourceLine `json:"old"`
 	New     SourceLine `json:"new"`
+	// At is set if Old and New are in a table or a data file. It is the line of the draft that uses them.
+	At SourceLine `json:"at,omitzero"`
 }
 
-// SourceLine is a line of a rule.
+// SourceLine is a line of a rule, a row of a table, or something in a data file.
 type SourceLine struct {
-	File string `json:"file,omitzero"` // as its Import names it; empty for the main file
-	Line int    `json:"line"`
-	Text string `json:"text"`
+	File  string `json:"file,omitzero"` // as the rule names it; empty for the main file
+	Table string `json:"table,omitzero"`
+	Line  int    `json:"line"` // 0 in a data file, and where no one row is meant
+	Text  string `json:"text"`
 }
 
 // DivergenceCount is how many runs first differ at one pair of lines.

@@ -2,12 +2,13 @@ package backtest
 
 import (
 	"context"
-	"slices"
-	"strings"
+	"errors"
 
 	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/host"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/rule"
@@ -49,67 +50,122 @@ func (s *recordedRun) load(j *journal.Journal) error {
 // versionRunner runs one version of a rule on one recorded run after another. It is not safe for concurrent use.
 type versionRunner struct {
 	player
-	// result and output are those of the last run, and valid until the next. result is nil if the player stopped it.
-	result *vm.Result
-	output []byte
+	// These are of the last run, and valid until the next. result is nil if the player stopped the run, or if the
+	// version refused its input, which sets refusal.
+	result  *vm.Result
+	output  []byte
+	refusal *types.Misfit
+	lookUps lookUps
 
+	source
+	parts    compiled.Parts
 	artifact *bytecode.Artifact
 	machine  *vm.Machine
 	trace    trace
-	lines    []SourceLine // without indentation, indexed by [bytecode.Line], which counts from 1
+	traced   bool
+	onLookUp func(vm.Event)
 }
 
-// newVersionRunner returns a runner for a program.
-func newVersionRunner(program *rule.Program) (*versionRunner, error) {
-	a, err := bytecode.Decode(program.Artifact())
-	if err != nil {
-		return nil, err
-	}
+// newVersionRunner returns a runner for a program. All the runners of a program share its code and its tables.
+func newVersionRunner(program *rule.Program) *versionRunner {
+	parts := compiled.Of(program)
 	s := &versionRunner{
-		artifact: a,
-		machine:  vm.Load(a).NewMachine(),
-		trace:    newTrace(a),
-		lines:    []SourceLine{{}},
-	}
-	for _, file := range a.Files {
-		for i, text := range slices.Collect(strings.Lines(file.Text)) {
-			s.lines = append(s.lines, SourceLine{File: file.Name, Line: i + 1, Text: strings.TrimSpace(text)})
-		}
+		lookUps:  lookUps{seen: map[tableRow]bool{}},
+		source:   newSource(parts.Artifact),
+		parts:    parts,
+		artifact: parts.Artifact,
+		machine:  parts.Code.NewMachine(),
+		trace:    newTrace(parts.Artifact),
 	}
 	s.machine.Frames = host.StubFrames(func(ability, op string, args tape.Value) (tape.Value, error) {
-		if s.machine.Observer != nil {
+		if s.traced {
 			s.trace.effect(s.machine.Line(), ability, op, args)
 		}
 		return s.answer(ability, op, args)
 	})
-	return s, nil
+	s.onLookUp = func(e vm.Event) {
+		if s.traced {
+			s.lookUps.note(e, &s.trace)
+		} else {
+			s.lookUps.note(e, nil)
+		}
+	}
+	return s
+}
+
+// A role is what a version needs to run as one side of a comparison.
+type role struct {
+	permissions
+	changedRows rowIndex // nil unless the two versions differ in a table
 }
 
 // run runs the version on a recorded run. If traced is set, it keeps a trace
 // for [versionPair.firstDifference]. It fails only if ctx ends.
-func (s *versionRunner) run(ctx context.Context, recorded *recordedRun, allowed *permissions, traced bool) (err error) {
+func (s *versionRunner) run(ctx context.Context, recorded *recordedRun, as *role, traced bool) error {
 	m := s.machine
-	s.start(recorded.entries, allowed)
-	m.Arena.Reset()
-	m.Limits = recorded.limits
 	m.Observer = nil
+	m.Trace = nil
+	s.traced = traced
+	s.lookUps.reset(as.changedRows)
+	if as.changedRows != nil {
+		m.Observer = noObserver{}
+		m.Trace = s.onLookUp
+	}
 	if traced {
 		s.trace.reset()
 		m.Observer = &s.trace
 	}
-	s.result, err = m.Run(ctx, recorded.input)
-	switch {
-	case err == nil:
-		s.output = s.result.AppendOutput(s.output[:0])
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case s.stopReason == "":
-		s.stopReason = "the draft cannot be run on what was recorded: " + err.Error()
-	}
+	err := s.execute(ctx, recorded, as)
 	if traced {
 		s.trace.add(ended, s.lastLine(), 0, 0)
 	}
+	return err
+}
+
+// runWithStatements repeats the last run, and reports every event of it. It leaves the trace as it was.
+func (s *versionRunner) runWithStatements(ctx context.Context, recorded *recordedRun, as *role, report func(vm.Event),
+) error {
+	s.machine.Observer = nil
+	s.machine.Trace = report
+	s.traced = false
+	return s.execute(ctx, recorded, as)
+}
+
+func (s *versionRunner) execute(ctx context.Context, recorded *recordedRun, as *role) (err error) {
+	m := s.machine
+	s.start(recorded.entries, &as.permissions)
+	m.Arena.Reset()
+	m.Limits = recorded.limits
+	s.refusal = nil
+	s.result, err = m.Run(ctx, recorded.input)
+	if err == nil {
+		s.output = s.result.AppendOutput(s.output[:0])
+		return nil
+	}
+	s.refusal, _ = errors.AsType[*types.Misfit](err)
+	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case s.refusal == nil && s.stopReason == "":
+		s.stopReason = "the draft cannot be run on what was recorded: " + err.Error()
+	}
 	return nil
+}
+
+// refusedKey returns the key of the first input that the last run refused.
+func (s *versionRunner) refusedKey() string {
+	path, _ := value.ParsePath(s.refusal.Problems[0].Path) // the VM formatted it from a valid path
+	return path[0].Key
+}
+
+// lineOfVariable returns the line that declares an input, or else first uses it, or 0 if the version has no such name.
+func (s *versionRunner) lineOfVariable(key string) bytecode.Line {
+	for _, v := range s.artifact.Variables {
+		if v.Key == key {
+			return v.Line
+		}
+	}
+	return 0
 }
 
 // comparableOutput returns an output of s's version in the form in which to compare it with the draft's last.

@@ -24,7 +24,7 @@ type tally struct {
 	counts              Counts
 	unfinished, assumed int64
 
-	versions    map[ledger.Digest]*VersionCount
+	versions    map[ledger.Digest]*versionTally
 	paths       shortestPaths[*pathTally]
 	leftOut     shortestPaths[leftOutSums]
 	writes      map[WriteChanges]int64
@@ -65,16 +65,16 @@ type rankedRun struct {
 
 func newTally() *tally {
 	return &tally{
-		versions:    map[ledger.Digest]*VersionCount{},
+		versions:    map[ledger.Digest]*versionTally{},
 		writes:      map[WriteChanges]int64{},
 		divergences: map[Divergence]*runCount{},
 		causes:      map[string]*runCount{},
 	}
 }
 
-func (t *tally) version(name string, artifact ledger.Digest) *VersionCount {
+func (t *tally) version(name string, artifact ledger.Digest) *versionTally {
 	if t.versions[artifact] == nil {
-		t.versions[artifact] = &VersionCount{Version: name, Artifact: artifact}
+		t.versions[artifact] = &versionTally{VersionCount{Version: name, Artifact: artifact}, map[rowID]*usedRow{}}
 	}
 	return t.versions[artifact]
 }
@@ -198,9 +198,7 @@ func (t *tally) merge(r *Report) error {
 		}
 	}
 	for _, v := range r.Versions {
-		sum := t.version(v.Version, v.Artifact)
-		sum.Runs += v.Runs
-		sum.Changed += v.Changed
+		t.version(v.Version, v.Artifact).merge(&v)
 	}
 	for _, w := range r.Writes {
 		t.writes[WriteChanges{Path: w.Path, How: w.How}] += w.Count
@@ -253,7 +251,7 @@ func (t *tally) fill(r *Report) {
 func (t *tally) listVersions() []VersionCount {
 	list := []VersionCount{}
 	for _, v := range t.versions {
-		list = append(list, *v)
+		list = append(list, v.report())
 	}
 	slices.SortFunc(list, func(a, b VersionCount) int {
 		return cmp.Or(cmp.Compare(b.Runs, a.Runs), slices.Compare(a.Artifact[:], b.Artifact[:]))

@@ -25,6 +25,7 @@ type event struct {
 	kind     eventKind
 	line     bytecode.Line
 	variable int32  // that was assigned
+	file     int32  // from 1, the own file that was assigned
 	hash     uint64 // of what was assigned or written
 }
 
@@ -41,6 +42,7 @@ const (
 type trace struct {
 	sites     []site // by probe
 	variables []variable
+	files     ownFiles
 	events    []event
 	work      int    // how much hashing is still allowed
 	truncated bool   // it stopped before the run did
@@ -54,6 +56,8 @@ type site struct {
 	decides  bool // it is a condition
 	assigns  bool // it assigns variable
 	appends  bool // and does so by appending to it
+
+	reads bytecode.DataForm // if it assigns what it reads from a file
 }
 
 // variable describes the last value that was assigned to a variable.
@@ -64,7 +68,7 @@ type variable struct {
 }
 
 func newTrace(a *bytecode.Artifact) trace {
-	t := trace{variables: make([]variable, len(a.Variables))}
+	t := trace{variables: make([]variable, len(a.Variables)), files: ownFiles{a.Data, map[int]uint64{}}}
 	for _, p := range a.Probes {
 		t.sites = append(t.sites, site{
 			line:     p.Line,
@@ -72,6 +76,7 @@ func newTrace(a *bytecode.Artifact) trace {
 			decides:  p.Kind != bytecode.ProbeAssignment,
 			assigns:  p.Kind != bytecode.ProbeCondition,
 			appends:  p.Kind == bytecode.ProbeAssignment && p.End > 0 && isAppendTo(a, int(p.End)-1, p.Variable),
+			reads:    formRead(a, p),
 		})
 	}
 	return t
@@ -97,6 +102,9 @@ func (t *trace) Observe(probe int, held bool, v *value.Value) bool {
 	} else if s.decides {
 		t.add(wasFalse, s.line, 0, 0)
 	}
+	if s.reads != "" && t.observeFile(s, v) {
+		return !t.truncated
+	}
 	if s.assigns && held {
 		last := &t.variables[s.variable]
 		items := v.Items()
@@ -114,6 +122,20 @@ func (t *trace) Observe(probe int, held bool, v *value.Value) bool {
 		t.add(assigned, s.line, s.variable, last.hash)
 	}
 	return !t.truncated
+}
+
+// observeFile adds the event of reading v, if that is one of the version's own files.
+func (t *trace) observeFile(s *site, v *value.Value) bool {
+	index, hash := t.files.find(s.reads, v)
+	if index < 0 {
+		return false
+	}
+	t.variables[s.variable] = variable{run: t.run, hash: hash, length: -1}
+	t.add(assigned, s.line, s.variable, hash)
+	if !t.truncated {
+		t.events[len(t.events)-1].file = int32(index + 1)
+	}
+	return true
 }
 
 func (t *trace) add(kind eventKind, line bytecode.Line, variable int32, hash uint64) {

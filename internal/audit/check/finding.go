@@ -47,6 +47,7 @@ const (
 	NoRuns        Kind = "no runs"
 	OtherDay      Kind = "other day"
 	Late          Kind = "late"
+	Unversioned   Kind = "unversioned files"
 	Unsigned      Kind = "unsigned"
 )
 

@@ -80,6 +80,19 @@ func (r *Report) addReleases(a *release.Audit, hasKeys bool) {
 				text.Count(a.Late, "run"), a.FirstLate),
 		})
 	}
+	if a.UnversionedFiles > 0 {
+		runs := text.Count(a.UnversionedFiles, "run")
+		r.Registry.add(Finding{
+			Kind:    Unversioned,
+			Outcome: outcome.Passed,
+			Caveat:  true,
+			Line:    a.FirstUnversionedFiles,
+			Count:   a.UnversionedFiles,
+			Title:   runs + " with files outside the version",
+			Text: fmt.Sprintf("note: %s used a version of instruction set 1 that reads files, first at line %d; "+
+				"those files are not part of what was approved", runs, a.FirstUnversionedFiles),
+		})
+	}
 	if !hasKeys {
 		r.Registry.add(caveat("Signatures not checked",
 			notChecked(Unsigned, "the registry's signatures, so its names are only labels; give --trusted-keys")))

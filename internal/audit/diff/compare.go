@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/internal/value/ignore"
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
 )
@@ -26,6 +28,7 @@ type Run struct {
 	Program       string // its rule's id and version
 	Artifact      ledger.Digest
 	Input, Output value.Value
+	Rule          *rule.Program // nil if it was not loaded
 }
 
 // Options says which differences to ignore.
@@ -61,6 +64,9 @@ type Report struct {
 	ByMeaning   bool         // there were HTTP calls, and they were compared by meaning
 	Unchecked   []int        // the effects with an HTTP body of which only the size is known
 	Hits        []int        // for each of Options.Ignore, how many differences it hid
+	// Changes is how B's rule differs from A's in its input types, tables, files and zones, or nil. It explains
+	// divergences, and is not one.
+	Changes *changes.Set
 }
 
 // Compare returns where a and b differ. Inputs and outputs count only if both are runs.
@@ -88,6 +94,7 @@ func Compare(a, b Execution, opts Options) (*Report, error) {
 	}
 	runs := a.Run != nil && b.Run != nil
 	if runs {
+		report.Changes = changesBetween(a.Run, b.Run)
 		add(diffPart(PartInput, a.Run.Input, b.Run.Input))
 	}
 	for _, d := range tape.Diff(a.Tape, b.Tape, frames...) {
@@ -97,6 +104,17 @@ func Compare(a, b Execution, opts Options) (*Report, error) {
 		add(diffPart(PartOutput, a.Run.Output, b.Run.Output))
 	}
 	return report, nil
+}
+
+// changesBetween returns nil unless the two runs are of versions of one rule that differ in more than their source.
+func changesBetween(a, b *Run) *changes.Set {
+	if a.Artifact == b.Artifact || a.Rule == nil || b.Rule == nil || a.Rule.Header().ID != b.Rule.Header().ID {
+		return nil
+	}
+	if set := changes.Between(a.Rule, b.Rule); !set.IsEmpty() {
+		return set
+	}
+	return nil
 }
 
 func diffPart(part string, a, b value.Value) Divergence {

@@ -25,8 +25,13 @@ type Audit struct {
 	// OtherDay counts the published ones whose version was chosen for another day than their own, as --as-of does.
 	OtherDay      int64 `json:"other_day"`
 	FirstOtherDay int64 `json:"first_other_day,omitzero"`
+	// UnversionedFiles counts the published ones whose version reads files under instruction set 1, where they are no
+	// part of what was approved.
+	UnversionedFiles      int64 `json:"unversioned_files"`
+	FirstUnversionedFiles int64 `json:"first_unversioned_files,omitzero"`
 
-	registry *Registry
+	registry    *Registry
+	unversioned map[*Version]bool
 }
 
 // Breach is a run that the registry did not allow.
@@ -39,7 +44,15 @@ type Breach struct {
 const maxBreaches = 1000
 
 // NewAudit returns an audit against r.
-func NewAudit(r *Registry) *Audit { return &Audit{registry: r, Breaches: []Breach{}} }
+func NewAudit(r *Registry) *Audit {
+	a := &Audit{registry: r, Breaches: []Breach{}, unversioned: map[*Version]bool{}}
+	for _, v := range r.All() {
+		if v.readsUnversionedFiles() {
+			a.unversioned[v] = true
+		}
+	}
+	return a
+}
 
 // Worker returns the audit's part of one goroutine of the scan.
 func (a *Audit) Worker() ledger.Worker {
@@ -57,6 +70,8 @@ type auditedRun struct {
 	breach   string // why the run was not allowed, if it was not
 	late     bool
 	otherDay bool
+
+	unversionedFiles bool
 }
 
 func (a *Audit) examine(run *runs.Run) (result auditedRun, emit bool, err error) {
@@ -74,6 +89,7 @@ func (a *Audit) examine(run *runs.Run) (result auditedRun, emit bool, err error)
 	if result.breach == "" {
 		result.late = isLate(rec, v, head)
 		result.otherDay = usedAnotherDay(rec)
+		result.unversionedFiles = a.unversioned[v]
 	}
 	return result, true, nil
 }
@@ -90,6 +106,10 @@ func (a *Audit) count(line *ledger.Record, run *auditedRun) error {
 	if run.late {
 		a.Late++
 		a.FirstLate = cmp.Or(a.FirstLate, line.Line)
+	}
+	if run.unversionedFiles {
+		a.UnversionedFiles++
+		a.FirstUnversionedFiles = cmp.Or(a.FirstUnversionedFiles, line.Line)
 	}
 	if run.otherDay {
 		a.OtherDay++

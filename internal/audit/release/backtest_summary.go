@@ -6,13 +6,15 @@ import (
 	"unicode"
 
 	"github.com/reprise/reprise/internal/audit/backtest"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
 )
 
 // BacktestSummary is what an approver sees of a backtest. A registry is never erased,
-// so the summary includes text from runs only if that text also appears in the rule's source.
+// so the summary includes text from runs only if that text also appears in the rule's source, or among the
+// results of its tables.
 type BacktestSummary struct {
 	Records  int64         `json:"records"`    // how many the log had
 	LogHead  ledger.Digest `json:"log_sha256"` // the last of them
@@ -26,6 +28,9 @@ type BacktestSummary struct {
 	MorePaths  bool                    `json:"more_paths,omitzero"`
 
 	MoreLeftOut bool `json:"more_left_out,omitzero"`
+
+	// Versions has the first 10 recorded versions from which the draft differs in more than its source.
+	Versions []VersionSummary `json:"versions,omitempty"`
 }
 
 // PathSummary is how one part of the output changed.
@@ -47,7 +52,12 @@ type PathSummary struct {
 // format returns the lowest format of evidence that can hold s, which may be nil.
 func (s *BacktestSummary) format() int {
 	hasLeftOut := func(p PathSummary) bool { return len(p.LeftOut) > 0 }
-	if s != nil && (s.MoreLeftOut || slices.ContainsFunc(s.Paths, hasLeftOut)) {
+	hasRefusals := func(p PathSummary) bool { return slices.ContainsFunc(p.LeftOut, backtest.LeftOut.IsRefusal) }
+	switch {
+	case s == nil:
+	case len(s.Versions) > 0 || slices.ContainsFunc(s.Paths, hasRefusals):
+		return tablesFormat
+	case s.MoreLeftOut || slices.ContainsFunc(s.Paths, hasLeftOut):
 		return leftOutFormat
 	}
 	return evidenceFormat
@@ -64,6 +74,7 @@ func (e *Evidence) AddBacktest(r *backtest.Report, filtered bool, versions []*ru
 		for _, file := range program.Sources() {
 			source.WriteString(file.Text)
 		}
+		writeTableWords(&source, program)
 	}
 	words := vocabularyOf(source.String())
 	const maxPaths, maxTransitions = 20, 10
@@ -78,6 +89,7 @@ func (e *Evidence) AddBacktest(r *backtest.Report, filtered bool, versions []*ru
 		Paths:       []PathSummary{},
 		MorePaths:   r.MorePaths || len(r.Paths) > maxPaths,
 		MoreLeftOut: r.MoreLeftOut,
+		Versions:    summarizeVersions(r.Versions),
 	}
 	for _, p := range r.Paths[:min(len(r.Paths), maxPaths)] {
 		summary := PathSummary{Path: words.path(p.Path), Runs: p.Runs}
@@ -98,17 +110,34 @@ func (e *Evidence) AddBacktest(r *backtest.Report, filtered bool, versions []*ru
 		s.Paths = append(s.Paths, summary)
 	}
 	e.Backtest = s
-	e.Format = s.format()
 	e.rehash()
 	return nil
+}
+
+// writeTableWords writes the keys of a program's result columns, and each text in them as JSON.
+func writeTableWords(w *strings.Builder, program *rule.Program) {
+	seen := map[string]bool{}
+	for _, t := range compiled.Of(program).Artifact.Tables {
+		for _, column := range t.Results {
+			w.WriteString(" " + column.Key + " ")
+		}
+		for _, row := range t.Rows {
+			for _, result := range row.Results {
+				if result.Kind() == value.KindText && !seen[result.Text()] {
+					seen[result.Text()] = true
+					w.WriteString(result.String() + " ")
+				}
+			}
+		}
+	}
 }
 
 // A vocabulary is the source text of some rules. A word that appears there is not personal data.
 type vocabulary struct{ source, keys string }
 
 // outputWords are those that reprise itself puts in a path or a transition.
-const outputWords = `"responded" "failed" "paused" "finished" ending response output error prompt asking context checkpoint
-variables outputs assertions validations validation id passed last error message status`
+const outputWords = `"responded" "failed" "paused" "finished" "refused" ending input response output error prompt asking
+context checkpoint variables outputs assertions validations validation id passed last error message status`
 
 func vocabularyOf(source string) vocabulary {
 	source += outputWords

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/reprise/reprise/internal/lang/compiled"
+	"github.com/reprise/reprise/internal/lang/table"
 	"github.com/reprise/reprise/rule"
 )
 
@@ -15,7 +17,20 @@ type Coverage struct {
 	Branches   Ratio    `json:"branches"`
 	NeverRun   []Place  `json:"lines_never_run"`
 	NeverTaken []Branch `json:"branches_never_taken"`
+	// Tables is absent for a rule that has none.
+	Tables []TableCoverage `json:"tables,omitempty"`
 }
+
+// TableCoverage is how many of a decision table's rows gave the result of a look-up.
+type TableCoverage struct {
+	Name string `json:"name"`
+	File string `json:"file"`
+	Rows Ratio  `json:"rows"`
+	// NeverHit has the lines in the sheet of the first 20 rows that did not.
+	NeverHit []int `json:"lines_never_hit"`
+}
+
+const maxNeverHit = 20
 
 // Ratio is how many were covered, of how many.
 type Ratio struct {
@@ -35,8 +50,15 @@ type Branch struct {
 	Result bool `json:"verdict"`
 }
 
-// lineHits records, as a set of the bits below, what some runs did at each line.
-type lineHits map[rule.Position]uint8
+// lineHits records, as a set of the bits below, what some runs did at each line of source and row of a table.
+type lineHits map[site]uint8
+
+// A site is a line of source, or a row of a table.
+type site struct {
+	at    rule.Position
+	table string
+	row   int32
+}
 
 const (
 	ran = 1 << iota
@@ -47,11 +69,15 @@ const (
 func (r lineHits) note(e rule.Event) {
 	switch {
 	case e.Kind == rule.Statement:
-		r[e.At] |= ran
+		r[site{at: e.At}] |= ran
 	case e.Kind == rule.Condition && e.Result:
-		r[e.At] |= wasTrue
+		r[site{at: e.At}] |= wasTrue
 	case e.Kind == rule.Condition:
-		r[e.At] |= wasFalse
+		r[site{at: e.At}] |= wasFalse
+	case e.Kind == rule.LookUp:
+		for _, row := range e.Rows {
+			r[site{table: e.Name, row: row}] = ran
+		}
 	}
 }
 
@@ -67,20 +93,35 @@ func (r lineHits) coverage(program *rule.Program) Coverage {
 	statements, conditions := program.Sites()
 	for _, at := range distinct(statements) {
 		c.Lines.Total++
-		if r[at]&ran == 0 {
+		if r[site{at: at}]&ran == 0 {
 			c.NeverRun = append(c.NeverRun, Place{sources[at.File].Name, at.Line})
 		}
 	}
 	for _, at := range distinct(conditions) {
 		c.Branches.Total += 2
 		for _, bit := range []uint8{wasTrue, wasFalse} {
-			if r[at]&bit == 0 {
+			if r[site{at: at}]&bit == 0 {
 				c.NeverTaken = append(c.NeverTaken, Branch{Place{sources[at.File].Name, at.Line}, bit == wasTrue})
 			}
 		}
 	}
 	c.Lines.Covered = c.Lines.Total - len(c.NeverRun)
 	c.Branches.Covered = c.Branches.Total - len(c.NeverTaken)
+	for _, t := range compiled.Of(program).Artifact.Tables {
+		c.Tables = append(c.Tables, r.tableCoverage(t))
+	}
+	return c
+}
+
+func (r lineHits) tableCoverage(t *table.Table) TableCoverage {
+	c := TableCoverage{Name: t.Name, File: t.File, Rows: Ratio{Total: len(t.Rows)}, NeverHit: []int{}}
+	for i, row := range t.Rows {
+		if r[site{table: t.Name, row: int32(i)}] != 0 {
+			c.Rows.Covered++
+		} else if len(c.NeverHit) < maxNeverHit {
+			c.NeverHit = append(c.NeverHit, row.Line)
+		}
+	}
 	return c
 }
 

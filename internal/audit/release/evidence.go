@@ -15,6 +15,8 @@ const (
 	evidenceFormat = 1
 	// leftOutFormat is for a bundle with members that a reader of format 1 would report as tampering.
 	leftOutFormat = 2
+	// tablesFormat is likewise for a bundle with the coverage of tables, or a backtest of changed types, rows or files.
+	tablesFormat = 3
 
 	evidenceKind = "evidence"
 	ownHashKey   = "report_sha256"
@@ -91,7 +93,19 @@ func (e *Evidence) value() value.Value {
 	return v
 }
 
-func (e *Evidence) rehash() { e.Hash = hashOfBundle(e.value()) }
+// rehash sets the format and the hash, which follow from the other members.
+func (e *Evidence) rehash() {
+	e.Format = e.lowestFormat()
+	e.Hash = hashOfBundle(e.value())
+}
+
+// lowestFormat returns the lowest format that can hold e.
+func (e *Evidence) lowestFormat() int {
+	if len(e.Coverage.Tables) > 0 {
+		return tablesFormat
+	}
+	return e.Backtest.format()
+}
 
 func hashOfBundle(bundle value.Value) ledger.Digest {
 	var fields []value.Field
@@ -117,7 +131,7 @@ func ParseEvidence(text []byte) (*Evidence, error) {
 	switch {
 	case !isOurs && !hasHash:
 		return nil, errors.New("it is not a bundle of evidence")
-	case isOurs && format > leftOutFormat:
+	case isOurs && format > tablesFormat:
 		return nil, fmt.Errorf("the evidence was %w", ledger.ErrNewerFormat)
 	}
 	if hash := hashOfBundle(bundle); hash.String() != stated.Text() {
@@ -127,7 +141,7 @@ func ParseEvidence(text []byte) (*Evidence, error) {
 	e := new(Evidence)
 	err = json.Unmarshal(text, e)
 	switch {
-	case err != nil || e.Kind != evidenceKind || e.Format != e.Backtest.format() || !value.Equal(e.value(), bundle):
+	case err != nil || e.Kind != evidenceKind || e.Format != e.lowestFormat() || !value.Equal(e.value(), bundle):
 		return nil, invalid("the evidence has its hash, but is not a bundle as reprise writes them")
 	case len(e.Cases) == 0 || e.Totals != totalsOf(e.Cases):
 		return nil, invalid("the totals of the evidence are not those of its cases")

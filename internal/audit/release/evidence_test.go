@@ -129,7 +129,7 @@ const graded = "If n > 10:\n  Respond with \"high\"\nIf n > 5:\n  Respond with \
 func TestCoverageCountsOnlyCasesThatPass(t *testing.T) {
 	e, _ := try(t, compile("1.0.0", graded),
 		`[{"name":"a","input":{"n":11},"expected":"high"},{"name":"b","input":{"n":1},"expected":"low"},{"name":"c","input":{"n":6},"expected":"wrong"}]`)
-	want := Coverage{Ratio{4, 5}, Ratio{3, 4}, []Place{{Line: 7}}, []Branch{{Place{Line: 6}, true}}}
+	want := Coverage{Ratio{4, 5}, Ratio{3, 4}, []Place{{Line: 7}}, []Branch{{Place{Line: 6}, true}}, nil}
 	if diff := cmp.Diff(want, e.Coverage); diff != "" || e.Totals != (Totals{3, 2, 1}) {
 		t.Error(e.Totals, diff)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/backtest"
+	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
 )
@@ -25,11 +26,29 @@ type backtestPage struct {
 	Caveats     []string
 	Paths       excerpt[pathCard]
 	Writes      []backtest.WriteChanges
+	Edits       excerpt[versionEdits]
 	Divergences excerpt[backtest.DivergenceCount]
 	Largest     []changedRun
 	Labelled    bool // at least one of Largest has labels
 	Causes      excerpt[backtest.Cause]
 	Versions    excerpt[backtest.VersionCount]
+}
+
+// versionEdits is how the draft differs from one recorded version, other than in its source.
+type versionEdits struct {
+	backtest.VersionCount
+	Name    string
+	Outline excerpt[changes.Section]
+}
+
+func editsOf(versions []backtest.VersionCount) excerpt[versionEdits] {
+	var all []versionEdits
+	for _, v := range versions {
+		if v.Changes != nil {
+			all = append(all, versionEdits{v, v.Name(versions), first(20, v.Changes.Outline(50))})
+		}
+	}
+	return first(5, all)
 }
 
 type pathCard struct {
@@ -66,6 +85,7 @@ func (b Backtest) Write(w io.Writer, c Command) error {
 		Counts:      n,
 		Caveats:     b.Caveats,
 		Writes:      b.Writes,
+		Edits:       editsOf(b.Versions),
 		Divergences: first(10, b.Divergences),
 		Causes:      first(20, b.Causes),
 		Versions:    first(20, b.Versions),

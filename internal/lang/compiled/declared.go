@@ -1,6 +1,9 @@
 package compiled
 
-import "github.com/reprise/reprise/internal/lang/types"
+import (
+	"github.com/reprise/reprise/internal/lang/table"
+	"github.com/reprise/reprise/internal/lang/types"
+)
 
 // DeclaredInputs returns a record of the inputs that the rule declares. One with no type may be anything, or absent.
 func (p Parts) DeclaredInputs() *types.Type {
@@ -14,4 +17,14 @@ func (p Parts) DeclaredInputs() *types.Type {
 		}
 	}
 	return t
+}
+
+// Table returns the decision table with a name, or nil.
+func (p Parts) Table(name string) *table.Table {
+	for _, t := range p.Artifact.Tables {
+		if t.Name == name {
+			return t
+		}
+	}
+	return nil
 }
