@@ -62,7 +62,7 @@ func (s *Site) versionPage(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	const casesPerPage, sectionsPerPage, itemsPerSection, filesPerPage = 25, 20, 100, 50
+	const casesPerPage, sectionsPerPage, itemsPerSection, filesPerPage = 25, 20, 50, 50
 	comparison := registry.Compare(v, effective.Day(time.Now()))
 	p := &versionPage{Version: v, HasKeys: registry.HasKeys(), HasLog: s.index != nil, Against: comparison.Against}
 	p.Changes, p.ChangePages = paged(r, "changes", comparison.Outline(itemsPerSection), sectionsPerPage)

@@ -116,7 +116,7 @@ func (p *versionPair) differingFile(at *firstDifference, line bytecode.Line) (c 
 // describe puts a cause in words. version is that of the recorded run.
 func (v *recordedVersion) describe(c cause, version string) Divergence {
 	old, draft := &v.pair.old, &v.pair.draft
-	d := Divergence{Version: version}
+	d := Divergence{Version: version, Table: c.table}
 	switch c.kind {
 	case inSource:
 		d.Old = old.lines[c.old]
@@ -146,14 +146,14 @@ func shortened(line SourceLine) SourceLine {
 func (s *side) describeRow(name string, row int32) SourceLine {
 	t := s.parts.Table(name)
 	if row < 0 {
-		return SourceLine{File: t.File, Table: name, Text: "no row matches"}
+		return SourceLine{File: t.File, Text: "no row matches"}
 	}
-	return SourceLine{File: t.File, Table: name, Line: t.Rows[row].Line, Text: t.DescribeRow(int(row))}
+	return SourceLine{File: t.File, Line: t.Rows[row].Line, Text: t.DescribeRow(int(row))}
 }
 
 func (s *side) describePolicy(name string) SourceLine {
 	t := s.parts.Table(name)
-	return SourceLine{File: t.File, Table: name, Text: "hit policy " + changes.HitPolicy(t)}
+	return SourceLine{File: t.File, Text: "hit policy " + changes.HitPolicy(t)}
 }
 
 // describeFile gives both sides of a file that differs. It names a value only if no other could be the cause.
@@ -164,7 +164,7 @@ func describeFile(set *changes.Set, path string) (old, draft SourceLine) {
 		switch {
 		case f.Path != path || f.How != changes.Changed:
 		case f.Count == 1:
-			at := cmp.Or(f.Values[0].Path, "its content")
+			at := f.Values[0].Place()
 			old.Text = at + " is " + cmp.Or(string(f.Values[0].Old), "absent")
 			draft.Text = at + " is " + cmp.Or(string(f.Values[0].New), "absent")
 		default:

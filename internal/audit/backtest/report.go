@@ -175,15 +175,15 @@ type Divergence struct {
 	Old     SourceLine `json:"old"`
 	New     SourceLine `json:"new"`
 	// At is set if Old and New are in a table or a data file. It is the line of the draft that uses them.
-	At SourceLine `json:"at,omitzero"`
+	At    SourceLine `json:"at,omitzero"`
+	Table string     `json:"table,omitzero"` // the name of that table
 }
 
 // SourceLine is a line of a rule, a row of a table, or something in a data file.
 type SourceLine struct {
-	File  string `json:"file,omitzero"` // as the rule names it; empty for the main file
-	Table string `json:"table,omitzero"`
-	Line  int    `json:"line"` // 0 in a data file, and where no one row is meant
-	Text  string `json:"text"`
+	File string `json:"file,omitzero"` // as the rule names it; empty for the main file
+	Line int    `json:"line"`          // 0 in a data file, and where no one row is meant
+	Text string `json:"text"`
 }
 
 // DivergenceCount is how many runs first differ at one pair of lines.

@@ -24,7 +24,8 @@ func withFiles(t *testing.T, body, sheet, data string) *rule.Program {
 	for name, text := range map[string]string{"t.dvl": header + body, "t.csv": sheet, "d.json": data} {
 		must(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
-	return must(rule.CompileFile(filepath.Join(dir, "t.dvl"), rule.Limits{}))
+	// Loading its artifact lets it run in any directory.
+	return must(rule.Load(must(rule.CompileFile(filepath.Join(dir, "t.dvl"), rule.Limits{})).Artifact()))
 }
 
 func TestTheFirstDifferenceBehindALineThatIsTheSame(t *testing.T) {

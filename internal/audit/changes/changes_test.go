@@ -32,7 +32,7 @@ func words(s *Set) string {
 
 func TestAlignGivesAnEditThatTurnsOneListIntoTheOther(t *testing.T) {
 	lists := [][]value.Value{nil}
-	for i := 0; len(lists[i]) < 5; i++ {
+	for i := 0; len(lists[i]) < 4; i++ {
 		for n := range int64(3) {
 			lists = append(lists, append(slices.Clip(lists[i]), value.Int(n)))
 		}

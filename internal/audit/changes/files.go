@@ -27,7 +27,7 @@ type File struct {
 
 // Value is one place at which a file differs.
 type Value struct {
-	// Path is such as tiers.gold or [3].rate, "line 7" in text, or empty for the whole file. A position is that in the
+	// Path is such as tiers.gold or [3].rate, "line 7" in text, or "." for the whole file. A position is that in the
 	// new file, unless the element or the line was removed.
 	Path string         `json:"path"`
 	Old  jsontext.Value `json:"old,omitzero"`

@@ -209,7 +209,7 @@ func (f *File) section(limit int) Section {
 		s.Title += text.Count(f.Count, "value") + " changed"
 	}
 	for _, v := range f.Values[:min(len(f.Values), limit)] {
-		item := Item{Subject: cmp.Or(v.Path, "its content"), Old: string(v.Old), New: string(v.New)}
+		item := Item{Subject: v.Place(), Old: string(v.Old), New: string(v.New)}
 		if v.Row != "" {
 			item.Remark = "in " + v.Row
 		}
@@ -217,6 +217,14 @@ func (f *File) section(limit int) Section {
 	}
 	s.More = f.Count - len(s.Items)
 	return s
+}
+
+// Place returns v's path in words.
+func (v Value) Place() string {
+	if v.Path == "." {
+		return "its content"
+	}
+	return v.Path
 }
 
 func (s *Set) zoneSection(limit int) Section {
