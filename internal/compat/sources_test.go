@@ -9,13 +9,14 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// sourceSlips are the slips in the stored sources that would keep every run from starting, each with an edit that
-// gets past it. The first three do not compile. The last is a key of every input that looks like a slip for "rates".
-var sourceSlips = strings.NewReplacer(
+// upgrade edits what would keep every run of a stored source from starting. The first three slips do not compile.
+// Every input has a key that looks like a slip for "rates". The files that the runs read are on their tapes.
+var upgrade = strings.NewReplacer(
 	"t is t and t is not u and rows is rows", "t is (t plus \"\") and t is not u and rows is (take 3 of rows)",
 	`x equals "1" plus 1`, `x equals (trim "1") plus 1`,
 	"(x is x)", "(x is first of (list of x))",
 	"inputs:\n  absent\n", "inputs:\n  absent\n  rate\n",
+	"  Filesystem operations\n", "  Filesystem operations\n  Read changing files\n",
 )
 
 // runSlips gives, by the "which" of its input, each stored run that now stops, and how its message starts.
@@ -40,7 +41,7 @@ func TestTheSourcesStillMeanTheSame(t *testing.T) {
 			continue // the first was not made by a compiler
 		}
 		if compiled[r.program] == nil {
-			source := sourceSlips.Replace(r.program.Sources()[0].Text)
+			source := upgrade.Replace(r.program.Sources()[0].Text)
 			compiled[r.program] = must(rule.Compile("rule", []byte(source), rule.Limits{}))
 		}
 		got := r.on(t, compiled[r.program], rule.Limits{})

@@ -28,7 +28,7 @@ func TestRecordedTextStaysText(t *testing.T) {
 
 	dir := files(t.TempDir())
 	dir.write("note.txt", hostile)
-	program := compile("# " + markup + "\nRule:\n  id: notes\n  version: 1.0.0\nPermissions:\n  Read files\n" +
+	program := compile("# " + markup + "\nRule:\n  id: notes\n  version: 1.0.0\nPermissions:\n  Read changing files\n" +
 		"Ask \"?\" as name\n" +
 		"Read text from \"note.txt\" as note\nRespond with name if name is \"x\"\nRead text from name as other\n")
 	opts := dir.writing(t)

@@ -65,7 +65,7 @@ func TestBacktestEffects(t *testing.T) {
 		"TRY ", "Try:\n  ",
 		" / ", "\n",
 	)
-	const all, readA = `Filesystem operations; HTTP requests; Clock; Random`, "READ_A / Respond with a"
+	const all, readA = `Write files; Read changing files; HTTP requests; Clock; Random`, "READ_A / Respond with a"
 	const withProbe, withModel = all + "; Call probe service", all + "; Call language models"
 	const tryA, tryAsk = "a equals 0 / TRY READ_A / Respond with a", "TRY ASK / Respond with 1"
 	for _, c := range []struct{ name, mayOld, old, mayNew, draft, want string }{
@@ -240,8 +240,8 @@ func TestBacktestEffects(t *testing.T) {
 		},
 		{
 			"read moved past a denied write",
-			"Read files", "TRY POST 1 as r / " + readA,
-			"Read files", "READ_A / TRY POST 1 as r / Respond with a",
+			"Read changing files", "TRY POST 1 as r / " + readA,
+			"Read changing files", "READ_A / TRY POST 1 as r / Respond with a",
 			"",
 		},
 		{
@@ -314,9 +314,9 @@ func TestBacktestEffects(t *testing.T) {
 			"", `TRY Write "1" to "o" / Respond with 1`,
 			"changed effects.file.write:dropped",
 		},
-		{"path no longer in scope", all, tryA, `Read files from "dat"`, tryA, "changed response"},
-		{"path still in scope", all, readA, `Read files from "data"`, readA, ""},
-		{"scope that depends on the directory", all, readA, `Read files from "/srv"`, readA, "inconclusive"},
+		{"path no longer in scope", all, tryA, `Read changing files from "dat"`, tryA, "changed response"},
+		{"path still in scope", all, readA, `Read changing files from "data"`, readA, ""},
+		{"scope that depends on the directory", all, readA, `Read changing files from "/srv"`, readA, "inconclusive"},
 		{
 			"boundary added",
 			all, `Write "1" to "o"`,
@@ -333,8 +333,8 @@ func TestBacktestEffects(t *testing.T) {
 		{"denied then, permitted now", "", tryA, all, tryA, "inconclusive"},
 		{
 			"path denied then, permitted now",
-			`Read files from "b"`, tryA,
-			`Read files from "data"`, tryA,
+			`Read changing files from "b"`, tryA,
+			`Read changing files from "data"`, tryA,
 			"inconclusive",
 		},
 		{

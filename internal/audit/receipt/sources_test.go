@@ -100,7 +100,7 @@ Permissions:
   HTTP requests to "`+server.URL+`"
   Call Bureau service
   Call language models
-  Read files
+  Read changing files
 inputs:
   name
 Get the url at "`+server.URL+`/list?page=1" as page

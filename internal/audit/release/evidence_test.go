@@ -41,7 +41,7 @@ func try(t *testing.T, program *rule.Program, cases string) (*Evidence, []Failur
 
 func TestCaseVerdicts(t *testing.T) {
 	const (
-		mayRead = "Permissions:\n  Read files from \"data\"\n"
+		mayRead = "Permissions:\n  Read changing files from \"data\"\n"
 		read    = "Read text from \"data/a\" as a\nRespond with a\n"
 		tryRead = "a equals 0\nTry:\n  Read text from \"data/a\" as a\nRespond with a\n"
 		answer  = `{"ability":"file","op":"read_text","args":{"path":"data/a"},"result":"x"}`

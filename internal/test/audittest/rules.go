@@ -25,6 +25,7 @@ const allowAll = `Rule:
   version: 1.0.0
 Permissions:
   Filesystem operations
+  Read changing files
   HTTP requests
   Clock
   Random
