@@ -10,9 +10,10 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// inSet1 returns the artifact that the compiler of instruction set 1 made of p's source.
+// inSet1 returns the artifact that the compiler of instruction set 1 made of p's source, when all files were changing.
 func inSet1(p *rule.Program) *rule.Program {
-	older := strings.NewReplacer(`"pause `, `"checkpoint `, `"instruction_set":2`, `"instruction_set":1`)
+	older := strings.NewReplacer(`"pause `, `"checkpoint `, `"instruction_set":2`, `"instruction_set":1`,
+		`"changing":true,`, "")
 	return must(rule.Load([]byte(older.Replace(string(p.Artifact())))))
 }
 

@@ -75,7 +75,7 @@ func TestTheFormOfAReceiptWithItsJournal(t *testing.T) {
 	v := visit(t, copyOfDemo(t).config(t))
 	tab := v.browse()
 	tab.Visit(v.base + link("run", "line", resumedLine))
-	tab.Want("#receipt", "file:policy.json", "checkpoint:", "in 1 call")
+	tab.Want("#receipt", "checkpoint:", "in 1 call")
 	const form = `document.querySelector("#receipt form")`
 	if browsertest.Eval[bool](tab, form+".checkValidity()") {
 		t.Error("it can be sent with nothing ticked")

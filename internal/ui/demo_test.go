@@ -38,7 +38,7 @@ const (
 )
 
 const loanCases = `[{"name": "an incomplete application is refused", "input": {"applicant": {}, "principal": 900, ` +
-	`"term_in_months": 12}, "expected_error": "The application is incomplete"}]`
+	`"term_in_months": 12}, "expected_error": true}]`
 
 func writeDemo(t *testing.T, dir files, busy int) {
 	d := &demo{t: t, files: dir, now: time.Now().UTC().Truncate(day).Add(-30 * day), random: rand.New(rand.NewPCG(1, 2))}
@@ -59,13 +59,16 @@ func writeDemo(t *testing.T, dir files, busy int) {
 		must(seal.CreateKeyFiles(d.path(name), name))
 	}
 
-	source := strings.Replace(example("pricing/pricing.dvl"), "  effective from 2026-01-01\n", "", 1)
-	cases := example("pricing/pricing.cases.json")
+	// The rates are read live, so that the pages have a file's effect to show. The loan's policy is in its version.
+	source := strings.NewReplacer("  effective from 2026-01-01\n", "", "Read files", "Read changing files").
+		Replace(example("pricing/pricing.dvl"))
+	cases := strings.ReplaceAll(example("pricing/pricing.cases.json"), `"effects": [`,
+		`"effects": [{"ability": "file", "op": "read_json", "result": `+example("pricing/rates.json")+"}, ")
 	pricingAt := func(version, edit string) *rule.Program {
-		return compile(strings.NewReplacer("1.0.0", version, "discount equals round",
+		return d.compile(strings.NewReplacer("1.0.0", version, "discount equals round",
 			edit+"discount equals round").Replace(source))
 	}
-	loan := compile(example("loan/loan.dvl"))
+	loan := d.compile(example("loan/loan.dvl"))
 	pricing := pricingAt("1.0.0", "")
 	d.release(loan, loanCases)
 	d.release(pricing, cases)
@@ -101,6 +104,12 @@ func example(name string) string {
 
 func compile(source string) *rule.Program {
 	return must(rule.Compile("rule.dvl", []byte(source), rule.Limits{}))
+}
+
+// compile compiles a rule beside the files that it reads.
+func (d *demo) compile(source string) *rule.Program {
+	d.write("rule.dvl", source)
+	return must(rule.CompileFile(d.path("rule.dvl"), rule.Limits{}))
 }
 
 func (d *demo) beginning(loan, pricing *rule.Program) {

@@ -30,7 +30,8 @@ func TestRecordedTextStaysText(t *testing.T) {
 	dir.write("note.txt", hostile)
 	program := compile("# " + markup + "\nRule:\n  id: notes\n  version: 1.0.0\nPermissions:\n  Read changing files\n" +
 		"Ask \"?\" as name\n" +
-		"Read text from \"note.txt\" as note\nRespond with name if name is \"x\"\nRead text from name as other\n")
+		"Read text from \"note.txt\" as note\nRespond with name if name is \"x\"\nRead text from name as other\n" +
+		"Respond with other\n")
 	opts := dir.writing(t)
 	opts.Labels = map[string]string{"note": hostile, strings.ReplaceAll(hostile, "=", ""): "key"}
 	for _, input := range []string{`{"name":` + quoted + `}`, `{"name":"x",` + quoted + `:1}`} {

@@ -672,12 +672,12 @@ Respond with record with verdict as verdict and (list of fee, fee) as fees
 		got = append(got, fmt.Sprint(run.Line, paths))
 	}
 	for _, p := range report.Divergences {
-		got = append(got, fmt.Sprint(p.Runs, p.FirstLine, p.Old, p.New))
+		got = append(got, fmt.Sprintf("%d %d {%d %s} {%d %s}", p.Runs, p.FirstLine, p.Old.Line, p.Old.Text, p.New.Line, p.New.Text))
 	}
 	if diff := cmp.Diff([]string{
 		"2 [response.fees[0] response.fees[1]]", "1 [response.fees[0] response.fees[1]]",
 		"6 [response.verdict]", "7 [response.verdict]", "8 [response.verdict]",
-		"3 6 { 6 If n > 8:} { 8 If n > limit:}", "2 1 { 10 fee equals n times 0.25} { 12 fee equals n times 0.1}",
+		"3 6 {6 If n > 8:} {8 If n > limit:}", "2 1 {10 fee equals n times 0.25} {12 fee equals n times 0.1}",
 	}, got); diff != "" {
 		t.Error(diff)
 	}
