@@ -180,16 +180,18 @@ func TestRecordsOfOtherKindsVerifyAndAreNotPassed(t *testing.T) {
 // anyRule draws a rule that mixes values of every kind, so that many of its statements fail.
 func anyRule(t *rapid.T) string {
 	pick := func(choices ...string) string { return rapid.SampledFrom(choices).Draw(t, "") }
+	// The compiler refuses a slip that it can see, so every value passes through a list of mixed kinds.
+	hidden := func(expression string) string { return "(first of (list of " + expression + ", given))" }
 	var expression func(depth int) string
 	expression = func(depth int) string {
 		if depth == 0 {
-			return pick("a", "b", "c", "given", "2", "-0.35", "7", `"x y"`, `"12"`, "nil", "yes",
-				`"2028-02-29"`, "last_error")
+			return hidden(pick("a", "b", "c", "given", "2", "-0.35", "7", `"x y"`, `"12"`, "nil", "yes",
+				`"2028-02-29"`, "last_error"))
 		}
 		form := pick("(%s plus %s)", "(%s times %s)", "(%s / %s)", "(%s modulo %s)", "(list of %s, %s)",
 			"(record with %s as k and %s as l)", "(%s > %s)", "(%s is %s)", "(join %s with %s)",
 			"(map %s to list of item, %s)", "(union of %s and %s)", "(add %s days to %s)")
-		return fmt.Sprintf(form, expression(rapid.IntRange(0, depth-1).Draw(t, "")), expression(depth-1))
+		return hidden(fmt.Sprintf(form, expression(rapid.IntRange(0, depth-1).Draw(t, "")), expression(depth-1)))
 	}
 	var block func(indent string) string
 	block = func(indent string) (text string) {
@@ -198,7 +200,8 @@ func anyRule(t *rapid.T) string {
 				"Print E", "Get the current time as V", "Draw a random number between 0 and 9 as V",
 				"Read JSON from E as V", `Read CSV from "t.csv" as V`,
 				`Append E to file "out.txt"`, `Read text from "out.txt" as V`, "Call probe service with E as V",
-				"If E:", "Try:", "Try:", "For each V in list of E, 1:", "Respond with E if given > 7", "Checkpoint E")
+				"If E:", "If E is present:", "Try:", "Try:", "For each V in list of E, 1:",
+				"Respond with E if given > 7", "Checkpoint E")
 			if strings.HasSuffix(form, ":") && len(indent) > 2 {
 				continue
 			}
@@ -215,7 +218,12 @@ func anyRule(t *rapid.T) string {
 		}
 		return text
 	}
-	return "a equals list of 1, 2\nb equals 3\nc equals nil\n" + block("") + block("")
+	source := fmt.Sprintf("a equals %s\nb equals %s\nc equals %s\n", hidden("(list of 1, 2)"), hidden("3"), hidden("nil")) +
+		block("") + block("")
+	if strings.Contains(source, "Respond") {
+		source += "Respond with a\n"
+	}
+	return source
 }
 
 func TestAnyRunReplays(t *testing.T) {

@@ -184,6 +184,7 @@ func TestHostileSourcesTakeLinearWork(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
+	f.Add(compiledWithEveryPart(f).Artifact())
 	for i, c := range readCases(f) {
 		if p, err := rule.Compile(mainFile, []byte(c.files[mainFile]), rule.Limits{}); i%16 == 0 && err == nil {
 			f.Add(p.Artifact())
@@ -192,6 +193,7 @@ func FuzzLoad(f *testing.F) {
 	f.Fuzz(func(t *testing.T, artifact []byte) {
 		if p, err := rule.Load(artifact); err == nil {
 			exercise(t, p, `{"a":[1,"b"]}`)
+			exercise(t, p, withEveryPart.input)
 		}
 	})
 }

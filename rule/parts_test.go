@@ -13,12 +13,18 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// withEveryPart has types of each form, tables of several policies, a zone and a function.
+// withEveryPart has types of each form, tables of several policies, a zone, a file and a function.
 var withEveryPart = ruleCase{
 	files: map[string]string{
 		"rates.csv": "state,age,since,rate,band\nCA,[18..25),-,1.5,high\n\"NY, NJ\",>= 18,< 2027-01-01,2,low\n" +
 			"not(CA),-,>= 2026-01-01,3,none\n",
-		mainFile: `inputs:
+		"fees.json": `{"flat": 0}`,
+		mainFile: `Rule:
+  id: parts
+  version: 1.0.0
+Permissions:
+  Read files from "fees.json"
+inputs:
   state: one of "CA", "NY", "TX"
   sent: time at least "2020-01-01T00:00:00Z"
   drivers: list of records
@@ -28,10 +34,11 @@ Table leading from "rates.csv" by state, age, since with hit policy first
 Table added from "rates.csv" by state, age, since with hit policy collect sum of rate
 Table ranked from "rates.csv" by state, age, since with hit policy priority
   band: one of "high", "low", "none"
+Read JSON from "fees.json" as fees
 Function rate for(driver):
   row equals look up leading for state, driver.age, driver.since
   best equals look up ranked for state, driver.age, driver.since
-  Return row.rate + best.rate + (look up added for state, driver.age, driver.since)
+  Return fees.flat + row.rate + best.rate + (look up added for state, driver.age, driver.since)
 Respond with list of (map drivers to rate for(item)), (date from sent in zone "Asia/Kathmandu")
 `,
 	},

@@ -104,9 +104,9 @@ func TestADownloadedReceiptVerifies(t *testing.T) {
 func TestComparingHighlightsTheFirstDivergence(t *testing.T) {
 	v := visit(t, copyOfDemo(t).config(t))
 	v.want("compare?a=4&b=4", "[good] The same", "!first divergence")
-	v.want("compare?a=2&b=3", "They first differ at effect 4", "Input [plain] same",
-		"Effect 4 [info] first divergence", "Output [doubt] differs")
-	v.want("compare?a=1&b=2", "Effect 4 [doubt] differs", "This run made no such call")
+	v.want("compare?a=2&b=3", "They first differ at effect 3", "Input [plain] same",
+		"Effect 3 [info] first divergence", "Output [doubt] differs")
+	v.want("compare?a=1&b=2", "Effect 3 [doubt] differs", "This run made no such call")
 	v.want("compare?a=4&b=7", "Line 7 cannot be compared", "The run was erased")
 	v.want("compare?a=8&b=4", "not the record of a run")
 }

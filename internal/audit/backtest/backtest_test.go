@@ -672,7 +672,8 @@ Respond with record with verdict as verdict and (list of fee, fee) as fees
 		got = append(got, fmt.Sprint(run.Line, paths))
 	}
 	for _, p := range report.Divergences {
-		got = append(got, fmt.Sprintf("%d %d {%d %s} {%d %s}", p.Runs, p.FirstLine, p.Old.Line, p.Old.Text, p.New.Line, p.New.Text))
+		got = append(got, fmt.Sprintf("%d %d {%d %s} {%d %s}",
+			p.Runs, p.FirstLine, p.Old.Line, p.Old.Text, p.New.Line, p.New.Text))
 	}
 	if diff := cmp.Diff([]string{
 		"2 [response.fees[0] response.fees[1]]", "1 [response.fees[0] response.fees[1]]",
