@@ -41,7 +41,10 @@ func newBacktestCommand(a *app) *cobra.Command {
 nothing is written: each effect is answered from the run's own tape, by matching its request,
 and under the draft's permissions. A run is inconclusive if the draft reads something that
 was not recorded, or moves a read past a write. A write that is changed, added, dropped or
-moved counts as a change.
+moved counts as a change, and so does an input that the draft's types refuse.
+
+The draft uses its own tables and files. The report lists how they and its input types differ
+from each recorded version's, and how many runs used each changed row.
 
 Exits 8 if a run was inconclusive or none was compared, and 6 if the log or a journal does
 not verify. Changes exit 0, or 1 with --fail-on-change.`,
@@ -87,10 +90,7 @@ func (c *backtestCommand) run(ctx context.Context, draftPath, location string) e
 	if err != nil {
 		return err
 	}
-	read := pathsRead(location, c.store)
-	for _, source := range draft.Sources() {
-		read = append(read, source.Name)
-	}
+	read := append(pathsRead(location, c.store), filesOf(draft)...)
 	if err := c.prepareReports(&c.html, append(read, draftPath), reportFile{"csv", c.csv}); err != nil {
 		return err
 	}

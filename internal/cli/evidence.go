@@ -123,6 +123,9 @@ func (c *evidenceCommand) run(ctx context.Context, path string) error {
 		return err
 	}
 	if c.output != "" {
+		if err := checkOutputPath("output", c.output, filesOf(program)...); err != nil {
+			return err
+		}
 		if err := durable.WriteFile(c.output, evidence.JSON()); err != nil {
 			return outcome.Storage(err)
 		}
