@@ -48,7 +48,8 @@ func Evidence(w io.Writer, e *release.Evidence, program *rule.Program) {
 
 func writeTableCoverage(w io.Writer, t *release.TableCoverage, program *rule.Program) {
 	const shown = 5
-	fmt.Fprintln(w, escapef("  table %s (%s): %d of %s hit", t.Name, t.File, t.Rows.Covered, text.Count(t.Rows.Total, "row")))
+	rows := text.Count(t.Rows.Total, "row")
+	fmt.Fprintln(w, escapef("  table %s (%s): %d of %s hit", t.Name, t.File, t.Rows.Covered, rows))
 	lines := first(t.NeverHit, shown)
 	for _, line := range lines {
 		fmt.Fprintln(w, "    never hit: "+quoteRow(program, t.Name, line))

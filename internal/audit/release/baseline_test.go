@@ -46,7 +46,8 @@ func TestTheEvidenceOfALargeTableIsSmall(t *testing.T) {
 	for n := range 5000 {
 		fmt.Fprintf(&sheet, "%d,1\n", n)
 	}
-	const source = "Rule:\n  id: t.rule\n  version: 1.0.0\nTable t from \"t.csv\" by n\nRespond with rate of look up t for 0\n"
+	const source = "Rule:\n  id: t.rule\n  version: 1.0.0\n" +
+		"Table t from \"t.csv\" by n\nRespond with rate of look up t for 0\n"
 	must(0, os.WriteFile(filepath.Join(dir, "t.csv"), []byte(sheet.String()), 0o600))
 	must(0, os.WriteFile(filepath.Join(dir, "t.dvl"), []byte(source), 0o600))
 	e, _ := try(t, must(rule.CompileFile(filepath.Join(dir, "t.dvl"), rule.Limits{})), passing)
