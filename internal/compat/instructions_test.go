@@ -244,7 +244,7 @@ func TestEveryErrorIsRaised(t *testing.T) {
 	}
 	all := wordings()
 	for _, wording := range all {
-		re := regexp.MustCompile(regexp.MustCompile(`%[sdv]`).ReplaceAllString(regexp.QuoteMeta(wording), ".*"))
+		re := regexp.MustCompile(regexp.MustCompile(`%[sdvq]`).ReplaceAllString(regexp.QuoteMeta(wording), ".*"))
 		if !slices.ContainsFunc(messages, re.MatchString) {
 			t.Errorf("nothing raises %q; add a case to rule/testdata that fails with the whole message", wording)
 		}
