@@ -82,7 +82,7 @@ func (c *Committer) Attach(ctx context.Context, p *Pending) (release func(), err
 }
 
 func (c *Committer) put(ctx context.Context, w ledger.Writer, batch *ledger.Batch) error {
-	if c.artifact != nil && (!c.packed || !c.stored.Load()) {
+	if c.artifact != nil && !c.stored.Load() {
 		if _, err := w.Put(ctx, c.artifact); err != nil {
 			return err
 		}

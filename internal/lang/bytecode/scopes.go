@@ -21,9 +21,10 @@ const (
 type Scopes struct {
 	Plain    []string // of "Read files"
 	Changing []string // of "Read changing files"
+	Writable []string // of "Write files"
 
-	writable, bounds []string
-	written          []PathPattern
+	bounds  []string
+	written []PathPattern
 }
 
 // ScopesOf returns the scopes of a rule that writes to the given paths. It returns nil if the rule can have no files
@@ -37,7 +38,7 @@ func ScopesOf(h *Header, written []PathPattern) *Scopes {
 		}
 		switch {
 		case p.Kind == MayWrite:
-			s.writable = append(s.writable, scope)
+			s.Writable = append(s.Writable, scope)
 		case p.Kind == MayRead && p.Changing:
 			s.Changing = append(s.Changing, scope)
 		case p.Kind == MayRead:
@@ -96,7 +97,7 @@ func narrowest(scopes []string, cleaned string) (best string, found bool) {
 
 // Changes reports whether a write to a path with the pattern w could change what key names.
 func (s *Scopes) Changes(w PathPattern, key DataKey) bool {
-	if w.Matches(key.Path) && s.MayWrite(key.Path) {
+	if w.Matches(key.Path) && s.MayWrite(w, key.Path) {
 		return true
 	}
 	if key.Form.IsContent() {
@@ -104,20 +105,23 @@ func (s *Scopes) Changes(w PathPattern, key DataKey) bool {
 	}
 	// A write also creates its directories, and adds to their listings.
 	dir := key.SearchedDir()
-	return slices.ContainsFunc(w.Roots(s.writable), func(root string) bool {
+	return slices.ContainsFunc(w.Roots(s.Writable), func(root string) bool {
 		return Covers(dir, root) || key.Form.IsDirectory() && Covers(root, dir)
 	})
 }
 
-// MayWrite reports whether the header could allow a write to a cleaned path.
-func (s *Scopes) MayWrite(cleaned string) bool {
-	// Whether a relative path is under an absolute one, or the reverse, depends on where the rule runs.
-	mayCover := func(scope string) bool { return Covers(scope, cleaned) || path.IsAbs(scope) != path.IsAbs(cleaned) }
-	return slices.ContainsFunc(s.writable, mayCover) && (s.bounds == nil || slices.ContainsFunc(s.bounds, mayCover))
+// MayWrite reports whether the header could allow a write with the pattern w to reach a cleaned path.
+func (s *Scopes) MayWrite(w PathPattern, cleaned string) bool {
+	// Whether a relative path is under an absolute one, or the reverse, depends on where the rule runs. If the source
+	// spells the path that way, it is taken to be.
+	mayCover := func(scope string) bool {
+		return Covers(scope, cleaned) || w.Start != "" && path.IsAbs(scope) != path.IsAbs(cleaned)
+	}
+	return slices.ContainsFunc(s.Writable, mayCover) && (s.bounds == nil || slices.ContainsFunc(s.bounds, mayCover))
 }
 
 // HasLive reports whether any path could be read live.
-func (s *Scopes) HasLive() bool { return s.Changing != nil || s.written != nil && s.writable != nil }
+func (s *Scopes) HasLive() bool { return s.Changing != nil || s.written != nil && s.Writable != nil }
 
 // SearchedDir returns k's path, with the directories that its pattern names before any wildcard.
 func (k DataKey) SearchedDir() string {

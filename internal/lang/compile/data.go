@@ -25,6 +25,7 @@ type embedder struct {
 	scopes *bytecode.Scopes
 	writes []write
 	read   map[bytecode.DataKey]bytecode.DataFile
+	kept   map[string]bool // the paths in read
 	bytes  int64
 
 	tests []existenceTest
@@ -41,7 +42,12 @@ func (r *resolver) readData(files Files) {
 	if bytecode.ScopesOf(&r.Header, nil) == nil {
 		return
 	}
-	e := &embedder{pathFinder: r.newPathFinder(), files: files, read: map[bytecode.DataKey]bytecode.DataFile{}}
+	e := &embedder{
+		pathFinder: r.newPathFinder(),
+		files:      files,
+		read:       map[bytecode.DataKey]bytecode.DataFile{},
+		kept:       map[string]bool{},
+	}
 	reads := e.findStatements()
 	if reads == nil {
 		return
@@ -189,17 +195,18 @@ func (e *embedder) computedPath(at syntax.Pos, wanted bytecode.DataFile, p bytec
 
 // ownRoots returns the paths at or under which a path with the pattern p could be the rule's own.
 func (e *embedder) ownRoots(form bytecode.DataForm, p bytecode.PathPattern) []string {
-	isWritten := func(w write) bool {
-		return !w.pattern.Exact && strings.HasPrefix(p.Start, w.pattern.Start) && strings.HasSuffix(p.End, w.pattern.End)
-	}
-	allAreWritten := slices.ContainsFunc(e.writes, isWritten)
 	var roots []string
 	for _, root := range p.Roots(e.scopes.Plain) {
+		writesAll := func(w write) bool {
+			q := w.pattern
+			return !q.Exact && strings.HasPrefix(p.Start, q.Start) && strings.HasSuffix(p.End, q.End) &&
+				e.scopes.MayWrite(q, root)
+		}
 		access := e.scopes.Permitted(root)
 		if p.Exact {
 			access = e.scopes.Access(bytecode.DataKey{Path: root, Form: form})
 		}
-		if access == bytecode.Own && !(allAreWritten && e.scopes.MayWrite(root)) && !slices.Contains(roots, root) {
+		if access == bytecode.Own && !slices.ContainsFunc(e.writes, writesAll) && !slices.Contains(roots, root) {
 			roots = append(roots, root)
 		}
 	}
@@ -212,10 +219,11 @@ func (e *embedder) mayBeLive(p bytecode.PathPattern) bool {
 	overlaps := func(w write) bool {
 		q := w.pattern
 		if q.Exact {
-			return p.Matches(q.Start) && e.scopes.MayWrite(q.Start)
+			return p.Matches(q.Start) && e.scopes.MayWrite(q, q.Start)
 		}
 		return (strings.HasPrefix(p.Start, q.Start) || strings.HasPrefix(q.Start, p.Start)) &&
-			(strings.HasSuffix(p.End, q.End) || strings.HasSuffix(q.End, p.End))
+			(strings.HasSuffix(p.End, q.End) || strings.HasSuffix(q.End, p.End)) &&
+			(e.scopes.MayWrite(q, p.Dir()) || p.Roots(e.scopes.Writable) != nil)
 	}
 	return slices.ContainsFunc(p.Roots(e.scopes.Changing), isLive) || slices.ContainsFunc(e.writes, overlaps)
 }
@@ -262,7 +270,7 @@ func (e *embedder) embed(at syntax.Pos, wanted bytecode.DataFile, anyEnding bool
 	if _, done := e.read[key]; done {
 		return nil
 	}
-	if len(e.read) == MaxDataFiles {
+	if len(e.kept) == MaxDataFiles && !e.kept[wanted.Path] {
 		return syntax.Errorf(at, "a version can have %d files of its own, and this one has more", MaxDataFiles).
 			Hintf("narrow the path or the permission; or, %s", ifItChanges(path.Dir(wanted.Path)))
 	}
@@ -296,5 +304,6 @@ func (e *embedder) embed(at syntax.Pos, wanted bytecode.DataFile, anyEnding bool
 	}
 	wanted.Value = v
 	e.read[key] = wanted
+	e.kept[wanted.Path] = true
 	return nil
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// mostEntries bounds how much of a tree of directories one rule's compilation looks at.
+// mostEntries bounds how much of a tree of directories one path is looked for in.
 const mostEntries = 200_000
 
 var errTooManyEntries = fmt.Errorf("there are more than %d files and folders to look through", mostEntries)
@@ -65,6 +65,7 @@ func (r *Reader) list(root *os.Root, name string, wanted *bytecode.DataFile) (va
 		return value.Value{}, err
 	}
 	defer inner.Close()
+	r.entries = 0
 	var names []string
 	if wanted.Form == bytecode.AsMatches {
 		names, err = find(r.counted(inner.FS()), wanted)
@@ -105,6 +106,7 @@ func (r *Reader) Walk(wanted *bytecode.DataFile, within *bytecode.Scopes, visit 
 	if r.Dir == "" {
 		return errNoDir
 	}
+	r.entries = 0
 	return r.walk(wanted.Path, within, visit, nil)
 }
 

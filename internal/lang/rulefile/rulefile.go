@@ -27,7 +27,7 @@ type Reader struct {
 
 	left    int64 // bytes of source that may still be read
 	seen    []seenFile
-	entries int // of directories, read so far
+	entries int // of directories, read for the current path
 }
 
 type seenFile struct {
