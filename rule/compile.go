@@ -80,7 +80,7 @@ func compileParsed(parsed *syntax.Program, files *rulefile.Reader) (*Program, er
 	if err != nil {
 		return nil, err
 	}
-	p := newProgram(artifact, encoded)
+	p := newProgram(artifact, encoded, parsed.Notes)
 	p.paths = parsed.Paths
 	p.dir = files.Dir
 	p.warnings = diagnostics(parsed.Sources, parsed.Warnings)

@@ -46,12 +46,12 @@ func Load(artifact []byte) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newProgram(a, artifact), nil
+	return newProgram(a, artifact, nil), nil
 }
 
-func newProgram(a *bytecode.Artifact, encoded []byte) *Program {
+func newProgram(a *bytecode.Artifact, encoded []byte, notes []string) *Program {
 	p := &Program{artifact: a, encoded: encoded, hash: sha256.Sum256(encoded), code: vm.Load(a)}
-	p.holder = compiled.Hold(compiled.Parts{Artifact: a, Encoded: encoded, Code: p.code})
+	p.holder = compiled.Hold(compiled.Parts{Artifact: a, Encoded: encoded, Code: p.code, Notes: notes})
 	first := 1
 	for _, f := range a.Files {
 		p.paths = append(p.paths, f.Name)

@@ -71,7 +71,8 @@ Exits 6 if a case fails or the evidence does not verify.`,
 	return cmd
 }
 
-// runCases compiles a rule, runs its cases and prints those that fail. repeating is as in [release.CaseOptions].
+// runCases compiles a rule, runs its cases, and prints its warnings and the cases that fail.
+// repeating is as in [release.CaseOptions].
 func (a *app) runCases(
 	ctx context.Context, path, casesFlag string, repeating ledger.Digest,
 ) (*rule.Program, *release.Evidence, error) {
@@ -85,6 +86,9 @@ func (a *app) runCases(
 	}
 	if program == nil {
 		return nil, nil, err
+	}
+	if repeating.IsZero() {
+		a.printDiagnostics(render.CheckedFile{Warnings: program.Warnings()})
 	}
 	if !program.Header().Governed() {
 		return nil, nil, fmt.Errorf("%s: %w", path, release.ErrUngoverned)

@@ -27,6 +27,7 @@ func (c *runCommand) chooseProgram(ctx context.Context, args []string, opts *rep
 	if err != nil {
 		return nil, explainChoiceError(&req, err)
 	}
+	noteSheets(chosen.Program, opts)
 	if req.AsOf {
 		opts.AsOf = req.Day
 	} else if c.inputs == "" {

@@ -208,6 +208,7 @@ func (c *serveCommand) readRules(
 		if err != nil {
 			return source, err
 		}
+		noteSheets(program, &opts)
 		source.Programs = append(source.Programs, program)
 	}
 	return source, source.Check(opts)

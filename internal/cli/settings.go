@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/config"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/recorder"
 	"github.com/reprise/reprise/internal/traffic/replay"
@@ -61,6 +62,13 @@ func compileOptions(opts *reprise.Options) rule.CompileOptions {
 		compiling.SecretEnv = append(compiling.SecretEnv, model.Env)
 	}
 	return compiling
+}
+
+// noteSheets passes on what the compiler skipped in a rule's sheets, as a run does for a sheet that it reads live.
+func noteSheets(program *rule.Program, opts *reprise.Options) {
+	for _, note := range compiled.Of(program).Notes {
+		opts.Note(note)
+	}
 }
 
 // recordSettingsOf converts the [record] table.

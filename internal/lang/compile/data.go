@@ -2,6 +2,7 @@ package compile
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"path"
 	"slices"
@@ -295,7 +296,7 @@ func (e *embedder) embed(at syntax.Pos, wanted bytecode.DataFile, anyEnding bool
 		return syntax.Errorf(at, "cannot read %.200q: %v", wanted.Path, err).Hintf("%s", keepOrChange(wanted.Path))
 	}
 	for _, note := range notes {
-		e.Warn(syntax.Errorf(at, "%q: %s", wanted.Path, note))
+		e.Note(at, fmt.Sprintf("%q: %s", wanted.Path, note))
 	}
 	e.bytes += value.JSONLength(v)
 	if e.bytes > MaxDataBytes {
