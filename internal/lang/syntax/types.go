@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/reprise/reprise/internal/lang/near"
@@ -32,6 +33,7 @@ func (b *blocks) declarations(indent string, place declarationPlace) (list []dec
 		var d declaration
 		if l.tokens != nil {
 			if err := catch(func() { d = b.withoutNames().parser(l.tokens).declaration(place) }); err != nil {
+				err.Hint = cmp.Or(err.Hint, typesHint)
 				b.Report(err)
 				d = declaration{}
 			}
