@@ -194,6 +194,18 @@ func ParseInput(data []byte, limits Limits) (*Input, error) {
 	return &Input{v, len(data)}, nil
 }
 
+// CheckInput returns the [*InputError] that a run of p on input would give, or nil. It runs nothing.
+func (p *Program) CheckInput(input []byte, limits Limits) error {
+	parsed, err := ParseInput(input, limits)
+	if err != nil {
+		return err
+	}
+	if misfit := p.code.Refusal(parsed.value); misfit != nil {
+		return &InputError{misfit}
+	}
+	return nil
+}
+
 // JSON returns the input's canonical text.
 func (in *Input) JSON() []byte { return value.AppendJSON(nil, in.value) }
 

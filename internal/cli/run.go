@@ -148,7 +148,7 @@ func (c *runCommand) run(ctx context.Context, args []string) error {
 	if c.inputs == "" {
 		return c.runOne(ctx, program, opts)
 	}
-	if err := c.checkOutput(args); err != nil {
+	if err := c.checkOutput(append(filesOf(program), args...)); err != nil {
 		return err
 	}
 	return c.runBatch(ctx, program, opts)
@@ -160,7 +160,7 @@ func (c *runCommand) runOne(ctx context.Context, program *rule.Program, opts rep
 		return err
 	}
 	// Check the input before opening the log, so that a refused input leaves no new files behind.
-	if _, err := rule.ParseInput(input, opts.Limits.Limits); err != nil {
+	if err := program.CheckInput(input, opts.Limits.Limits); err != nil {
 		return err
 	}
 	return c.withEngine(ctx, program, opts, func(engine *reprise.Engine, resumeArgs string) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/batch"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/inputs"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render"
@@ -38,14 +39,15 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 	if printsAnswers && isTerminal(c.stdout) {
 		bar.stop() // the results show the progress
 	}
+	artifact := compiled.Of(program).Artifact
 	var opened *inputs.File
 	err = interruptibly(ctx, func() (err error) {
 		opened, err = inputs.Open(file, inputs.Options{
 			MaxBytes: opts.Limits.InputBytes,
 			Columns:  columns,
 			Sheet:    c.sheet,
-			Declared: program.InputType(),
-			Uses:     usesOf(program),
+			Declared: artifact.InputType(),
+			Uses:     inputs.UsesOf(artifact),
 			Progress: bar.set,
 			Note:     func(note string) { c.notef("%s", note) },
 		})
@@ -94,14 +96,6 @@ func (c *runCommand) runBatch(ctx context.Context, program *rule.Program, opts r
 	})
 	bar.stop()
 	return c.finishBatch(&tally, file.Name(), err)
-}
-
-func usesOf(program *rule.Program) map[string]inputs.Use {
-	uses := map[string]inputs.Use{}
-	for name, use := range program.InputUses() {
-		uses[name] = inputs.Use(use)
-	}
-	return uses
 }
 
 func (c *runCommand) columnTypes() (map[string]inputs.Type, error) {

@@ -29,7 +29,8 @@ func (p PathPattern) Cleaned() PathPattern {
 	}
 	dir, name := path.Split(p.Start)
 	p.Start = MatchPrefix(path.Clean(dir)) + name
-	if slash := strings.IndexByte(p.End, '/'); strings.Contains(p.End, "/..") {
+	slash := strings.IndexByte(p.End, '/')
+	if strings.Contains(p.End, "/..") {
 		p.End = ""
 	} else if slash >= 0 {
 		p.End = p.End[:slash] + strings.TrimSuffix(path.Clean(p.End[slash:]), "/")

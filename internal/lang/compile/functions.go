@@ -19,6 +19,7 @@ type function struct {
 	calls    []*syntax.Invoke
 	size     int // of its body, in statements and expressions
 	expanded int // likewise, with its calls compiled in; -1 while that is being worked out
+	depth    int // of the calls beneath it
 }
 
 // maxExpansion bounds what calls may add to a rule, in statements and expressions.
@@ -191,10 +192,14 @@ func (r *resolver) expansion(f *function, depth int) int {
 		if callee.expanded < 0 {
 			r.Report(syntax.Errorf(call.Pos, "%s would call itself, and a function cannot", callee.Name.Key).
 				Hintf("use a While or a For each"))
-		} else if depth == deepest {
-			r.Report(syntax.Errorf(call.Pos, "calls are nested more than %d deep", deepest).Hintf("merge some functions"))
-		} else {
+			continue
+		}
+		if depth < deepest {
 			size = min(size+r.expansion(callee, depth+1), maxExpansion+1)
+			f.depth = max(f.depth, callee.depth+1)
+		}
+		if depth == deepest || f.depth > deepest {
+			r.Report(syntax.Errorf(call.Pos, "calls are nested more than %d deep", deepest).Hintf("merge some functions"))
 		}
 	}
 	f.expanded = size

@@ -24,7 +24,7 @@ type typeChecker struct {
 
 	inferred map[*types.Type]bool // the records whose fields come from literals, not from a declaration
 	open     map[*types.Type]bool // those whose fields come from a file, which may leave some out
-	work     int                  // left for joining types, which can share parts and so be exponentially large
+	work     int                  // left for searching choices, and for joining types, which can be exponentially large
 }
 
 type element struct {

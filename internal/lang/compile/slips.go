@@ -20,13 +20,14 @@ import (
 type operand struct {
 	syntax.Expr
 	typ      *types.Type
+	inList   bool        // it stands for any element of Expr
 	value    value.Value // if it is constant
 	constant bool
 }
 
 func (c *typeChecker) operand(e syntax.Expr) operand {
 	v, constant := c.constantOf(e)
-	return operand{e, c.typeOf(e), v, constant}
+	return operand{Expr: e, typ: c.typeOf(e), value: v, constant: constant}
 }
 
 func (o operand) is(kinds ...types.Kind) bool {
@@ -35,7 +36,9 @@ func (o operand) is(kinds ...types.Kind) bool {
 
 // String names o for a message.
 func (o operand) String() string {
-	if path := pathOf(o.Expr); path != "" {
+	if o.inList {
+		return "each element of " + operand{Expr: o.Expr}.String()
+	} else if path := pathOf(o.Expr); path != "" {
 		return fmt.Sprintf("%.80s", path)
 	} else if o.constant {
 		return string(value.AppendBrief(nil, o.value, 60))
@@ -155,6 +158,9 @@ func (c *typeChecker) fieldOfRecord(at syntax.Pos, x operand, key string, tested
 	if c.open[x.typ] && !slices.ContainsFunc(x.typ.Fields, isMeant) {
 		return nil
 	}
+	if !c.HasRoom(at.Line) { // the hint is slow to work out
+		return nil
+	}
 	d := syntax.Errorf(at, "%v has no field %.60s", x, key).Hintf("its fields are %.200s", strings.Join(x.typ.Keys(), ", "))
 	if like := near.Closest(key, x.typ.Keys()); like != "" {
 		d.Hintf("the closest is %s", like)
@@ -229,6 +235,9 @@ func (c *typeChecker) checkEquality(a, b operand) {
 // checkNeverEqual reports a test of a for b that looks as if it could hold, and cannot.
 func (c *typeChecker) checkNeverEqual(a, b operand) {
 	text := b.value.Text()
+	if a.typ != nil {
+		c.work -= len(a.typ.Choices)
+	}
 	switch {
 	case isWeekday(a) && b.constant && !b.value.IsNil() && !slices.ContainsFunc(weekdayType.Choices, b.value.Equal):
 		c.Report(syntax.Errorf(b.Position(), "a weekday is never %v", b).
@@ -248,7 +257,7 @@ func (c *typeChecker) checkNeverEqual(a, b operand) {
 		c.Report(syntax.Errorf(b.Position(), "%v is a date, so it is never %v", a, b).Hintf(`write it like "2027-03-04"`))
 	case a.is(types.Time) && calendar.IsDate(text):
 		c.Report(syntax.Errorf(b.Position(), "%v is a time, so it is never %v", a, b).Hintf(writeZone))
-	case a.typ.Choices != nil && !slices.ContainsFunc(a.typ.Choices, b.value.Equal):
+	case a.typ.Choices != nil && c.work > 0 && !slices.ContainsFunc(a.typ.Choices, b.value.Equal):
 		// A value that is simply not among the choices may be left from an older version, and gets only a warning.
 		isMeant := func(choice value.Value) bool { return near.IsSlip(text, choice.Text()) }
 		if i := slices.IndexFunc(a.typ.Choices, isMeant); i >= 0 {
@@ -269,11 +278,11 @@ func (c *typeChecker) checkMembership(x, list operand) {
 	if t == nil || x.constant && list.constant {
 		return
 	}
-	members := []operand{{Expr: list.Expr, typ: t}}
+	members := []operand{{Expr: list.Expr, typ: t, inList: true}}
 	if list.constant {
 		members = members[:0]
 		for _, v := range list.value.Items() {
-			members = append(members, operand{list.Expr, typeOfLiteral(v), v, true})
+			members = append(members, operand{Expr: list.Expr, typ: typeOfLiteral(v), value: v, constant: true})
 		}
 	}
 	for _, member := range members {

@@ -35,12 +35,6 @@ type Options struct {
 	Progress func(done, total int64)
 }
 
-// Use is what a rule does with a name that has no declared type.
-type Use struct {
-	ComparedWithBoolean bool
-	ComparedWithText    bool
-}
-
 // File is an open file of inputs. Each input's number is its line.
 type File struct {
 	reprise.Inputs

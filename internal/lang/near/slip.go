@@ -1,6 +1,7 @@
 package near
 
 import (
+	"math/bits"
 	"strings"
 	"unicode"
 
@@ -12,20 +13,64 @@ import (
 // An input is refused on this evidence, so it is stricter than [Closest], which only words a hint. Names that people
 // use side by side are not slips for each other: rate and date, min_age and max_age, line_1 and line_2, borrower and
 // coborrower.
-func IsSlip(given, name string) bool {
+func IsSlip(given, name string) bool { return spell(given).isSlipFor(spell(name)) }
+
+// Slips returns, for each of names that has one, the first of given that is a slip for it.
+func Slips(given, names []string) map[string]string {
+	if len(given) == 0 || len(names) == 0 {
+		return nil
+	}
+	wanted := make([]spelling, len(names))
+	for i, name := range names {
+		wanted[i] = spell(name)
+	}
+	found := map[string]string{}
+	for _, key := range given {
+		s := spell(key)
+		for i := range wanted {
+			if s.isNear(&wanted[i]) && found[names[i]] == "" && s.isSlipFor(wanted[i]) {
+				found[names[i]] = key
+			}
+		}
+	}
+	return found
+}
+
+// A spelling is a key, prepared so that nearly every other key can be told from it in a few instructions.
+type spelling struct {
+	key, folded, digits string
+	bytes               uint64 // a bit for each byte of folded, modulo 64
+}
+
+func spell(key string) spelling {
 	const longest = 128
-	if given == name || len(given) > longest || len(name) > longest {
+	if len(key) > longest {
+		return spelling{}
+	}
+	s := spelling{key: key, folded: fold(ucd.SimpleLower(key))}
+	s.digits = digitsOf(s.folded)
+	for _, c := range []byte(s.folded) {
+		s.bytes |= 1 << (c % 64)
+	}
+	return s
+}
+
+// isNear is false if s and other are more than two edits apart, or have different digits.
+func (s *spelling) isNear(other *spelling) bool {
+	return bits.OnesCount64(s.bytes^other.bytes) <= 4 && s.digits == other.digits &&
+		max(len(s.folded)-len(other.folded), len(other.folded)-len(s.folded)) <= 2
+}
+
+func (s spelling) isSlipFor(name spelling) bool {
+	a, b := s.folded, name.folded
+	if s.key == name.key || a == "" || !s.isNear(&name) {
 		return false
 	}
-	a, b := fold(ucd.SimpleLower(given)), fold(ucd.SimpleLower(name))
 	if a == b {
 		return true
 	}
-	if max(len(a)-len(b), len(b)-len(a)) > 2 || digitsOf(a) != digitsOf(b) {
-		return false
-	}
 	// A typo is judged within its word, so that long words around a short one do not excuse changing that.
-	x, y := wordsOf(given), wordsOf(name)
+	x, y := wordsOf(s.key), wordsOf(name.key)
 	if len(x) != len(y) {
 		return len(b) >= 5 && isTypo(a, b) && distance(a, b) == 1 && !isExtraWord(x, y)
 	}

@@ -2,7 +2,10 @@ package syntax
 
 import "slices"
 
-const functionUsage = "Function name(parameter, parameter):"
+const (
+	functionUsage = "Function name(parameter, parameter):"
+	maxParameters = 100
+)
 
 // Binds implements [Stmt]. A function's name is not a variable, and its parameters are its own.
 func (*Function) Binds() []*Name { return nil }
@@ -22,6 +25,9 @@ func (p *parser) function(at Pos) Stmt {
 	p.expect("(")
 	for _, end := range p.commaEnds(closer) {
 		n := p.boundName(end)
+		if len(f.Parameters) == maxParameters {
+			panic(Errorf(n.Pos, "a function can have at most %d parameters", maxParameters).Hintf("pass a record"))
+		}
 		if slices.ContainsFunc(f.Parameters, func(other *Name) bool { return other.Key == n.Key }) {
 			panic(Errorf(n.Pos, "%s is a parameter twice", brief(n.Key)).Hintf("rename one"))
 		}

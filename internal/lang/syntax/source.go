@@ -43,10 +43,14 @@ type Sources struct {
 
 // Report adds an error, unless its line already has one or there are already maxErrors.
 func (s *Sources) Report(d *Diagnostic) {
-	sameLine := func(e *Diagnostic) bool { return e.Line == d.Line }
-	if !s.full() && !slices.ContainsFunc(s.Errors, sameLine) {
+	if s.HasRoom(d.Line) {
 		s.Errors = append(s.Errors, d)
 	}
+}
+
+// HasRoom reports whether [Sources.Report] would keep an error on a line.
+func (s *Sources) HasRoom(line bytecode.Line) bool {
+	return !s.full() && !slices.ContainsFunc(s.Errors, func(e *Diagnostic) bool { return e.Line == line })
 }
 
 // Warn adds a warning.

@@ -33,7 +33,7 @@ func (b *blocks) declarations(indent string, place declarationPlace) (list []dec
 		var d declaration
 		if l.tokens != nil {
 			if err := catch(func() { d = b.withoutNames().parser(l.tokens).declaration(place) }); err != nil {
-				err.Hint = cmp.Or(err.Hint, typesHint)
+				err.Hint = cmp.Or(err.Hint, "a declaration is written like: income: number at least 0")
 				b.Report(err)
 				d = declaration{}
 			}
@@ -71,6 +71,10 @@ func (b *blocks) fields(opener line, t *types.Type, place declarationPlace) {
 		b.under(opener, func(indent string) {
 			for _, d := range b.declarations(indent, ofFields) {
 				t.Fields = append(t.Fields, types.Field{Key: d.name.Key, Type: d.typ})
+			}
+			if len(t.Fields) > types.MaxFields {
+				b.Report(Errorf(opener.Pos, "a record can declare at most %d fields", types.MaxFields).
+					Hintf("group them in records of their own"))
 			}
 		})
 	}

@@ -15,7 +15,8 @@ import (
 type Checker struct {
 	*Type
 	kind    value.Kind
-	plain   bool // every value of the kind fits
+	plain   bool            // every value of the kind fits
+	texts   map[string]bool // the Choices, if they are many texts
 	element *Checker
 	fields  []*Checker
 
@@ -38,6 +39,12 @@ func NewChecker(t *Type) *Checker {
 	c := &Checker{Type: t, kind: t.Kind.ValueKind()}
 	c.plain = t.Kind != Any && t.Kind != Date && t.Kind != Time &&
 		!t.Whole && t.Choices == nil && t.Low == nil && t.High == nil && t.Element == nil && t.Fields == nil
+	if t.Kind == Text && len(t.Choices) > 8 {
+		c.texts = map[string]bool{}
+		for _, choice := range t.Choices {
+			c.texts[choice.Text()] = true
+		}
+	}
 	if t.Element != nil {
 		c.element = NewChecker(t.Element)
 	}
@@ -65,6 +72,9 @@ func (c *Checker) Fits(v *value.Value) bool {
 		}
 		return true
 	}
+	if c.texts != nil {
+		return c.texts[v.Text()]
+	}
 	return c.plain || c.allows(*v)
 }
 
@@ -84,13 +94,13 @@ func (c *Checker) recordFits(v *value.Value) bool {
 
 func (c *Checker) learn(shape *value.Shape) {
 	c.shape = shape
-	c.shapeFits = true
+	c.shapeFits = len(c.misspellings(shape)) == 0
 	c.present = c.present[:0]
 	for i, f := range c.Fields {
 		position := shape.Index(f.Key)
 		switch {
 		case position < 0:
-			c.shapeFits = c.shapeFits && f.Type.Optional && c.misspelling(f.Key, shape) == ""
+			c.shapeFits = c.shapeFits && f.Type.Optional
 		case c.fields[i].plain:
 			c.present = append(c.present, presentField{position, c.fields[i].kind, c.fields[i]})
 		default:
@@ -99,14 +109,24 @@ func (c *Checker) learn(shape *value.Shape) {
 	}
 }
 
-// misspelling returns a key of a record that t does not declare and that looks like a slip for key, or "".
-func (t *Type) misspelling(key string, shape *value.Shape) string {
-	for _, given := range shape.Keys() {
-		if near.IsSlip(given, key) && t.Field(given) == nil {
-			return given
+// misspellings returns, for each of t's fields that a record lacks, any undeclared key that is a slip for it.
+func (t *Type) misspellings(shape *value.Shape) map[string]string {
+	var absent []string
+	for _, f := range t.Fields {
+		if shape.Index(f.Key) < 0 {
+			absent = append(absent, f.Key)
 		}
 	}
-	return ""
+	if absent == nil || len(t.Fields)-len(absent) == len(shape.Keys()) {
+		return nil
+	}
+	undeclared := slices.Clone(shape.Keys())
+	for _, f := range t.Fields {
+		if i := shape.Index(f.Key); i >= 0 {
+			undeclared[i] = ""
+		}
+	}
+	return near.Slips(undeclared, absent)
 }
 
 // allows tests a value that is not nil, without looking inside a list or a record.

@@ -9,6 +9,7 @@ import (
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/go-json-experiment/json"
 
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/rule"
@@ -24,7 +25,7 @@ func must[T any](v T, err error) T {
 // inputs compiles declarations, in which a semicolon starts a new line.
 func inputs(declarations string) *types.Type {
 	source := "inputs:\n  " + strings.ReplaceAll(declarations, ";", "\n ") + "\nRespond with 1\n"
-	return must(rule.Compile("t.dvl", []byte(source), rule.Limits{})).InputType()
+	return compiled.Of(must(rule.Compile("t.dvl", []byte(source), rule.Limits{}))).Artifact.InputType()
 }
 
 // world returns types of the one field x, and enough values to tell any two of them apart.

@@ -61,22 +61,23 @@ func (e *Misfit) walk(t *Type, v value.Value, at value.Path) {
 		for i, item := range v.Items() {
 			e.walk(t.Element, item, at.Index(i))
 		}
-	default:
+	case t.Fields != nil:
+		misspellings := t.misspellings(v.Shape())
 		for _, f := range t.Fields {
-			e.CheckField(v, at, f, t.misspelling)
+			e.CheckField(v, at, f, misspellings[f.Key])
 		}
 	}
 }
 
 // CheckField adds the problems of one field of the record at a path. A field with no type may be anything, or absent.
-// misspelling returns the key of a record that is a slip for an absent one, or "".
-func (e *Misfit) CheckField(record value.Value, at value.Path, f Field, misspelling func(string, *value.Shape) string) {
+// given is the key of the record that is a slip for the field's, or "".
+func (e *Misfit) CheckField(record value.Value, at value.Path, f Field, given string) {
 	at = at.Key(f.Key)
 	if v, present := record.Get(f.Key); present {
 		if f.Type != nil {
 			e.walk(f.Type, v, at)
 		}
-	} else if given := misspelling(f.Key, record.Shape()); given != "" {
+	} else if given != "" {
 		const message = "is missing, but there is a key %q: correct that key or, if it is something else, declare it too"
 		e.add(at, func() string { return fmt.Sprintf(message, given) })
 	} else if f.Type != nil && !f.Type.Optional {

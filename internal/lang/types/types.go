@@ -42,6 +42,12 @@ type Type struct {
 	Fields  []Field `json:"fields,omitzero"`  // of a Record, in the order written; none allows any record
 }
 
+// The most fields that a record may declare, and the most values of a "one of".
+const (
+	MaxFields  = 1000
+	MaxChoices = 10_000
+)
+
 // Bound is one end of a range.
 type Bound struct {
 	Value     value.Value `json:"value"`
@@ -140,6 +146,8 @@ func (t *Type) Validate() error {
 		return errors.New("there is no such type")
 	case t.Whole && t.Kind != Number, t.Element != nil && t.Kind != List, t.Fields != nil && t.Kind != Record:
 		return fmt.Errorf("%s has a part that belongs to another type", t.Kind)
+	case len(t.Choices) > MaxChoices:
+		return fmt.Errorf(`"one of" can list at most %d values`, MaxChoices)
 	case t.Element != nil:
 		if err := t.Element.Validate(); err != nil {
 			return err

@@ -44,9 +44,12 @@ func (m *Machine) has(items []value.Value, x value.Value) bool {
 func (m *Machine) isIn(x, list value.Value) bool { return m.has(m.list(list), x) }
 
 func (m *Machine) contains(whole, part value.Value) bool {
+	if !isUnassigned(whole) {
+		m.refuseNil(whole, "text or a list")
+	}
 	switch whole.Kind() {
 	case value.KindNil, value.KindList:
-		return m.has(m.list(whole), part)
+		return m.has(whole.Items(), part)
 	case value.KindText:
 		return strings.Contains(m.strictText(whole), m.strictText(part))
 	}
@@ -56,6 +59,7 @@ func (m *Machine) contains(whole, part value.Value) bool {
 
 func affix(has func(s, affix string) bool) function {
 	return test(func(m *Machine, whole, part value.Value) bool {
+		m.refuseMisspelt(whole)
 		return !whole.IsNil() && has(m.strictText(whole), m.strictText(part))
 	})
 }

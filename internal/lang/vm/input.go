@@ -15,6 +15,8 @@ type inputBinding struct {
 	copies []inputCopy
 	misfit bool // a required input is absent, or a key is misspelt
 
+	misspellings map[string]string // the input's keys that are slips, by the declared name that is absent
+
 	failure string // of a run that fails before its first line
 	line    bytecode.Line
 }
@@ -63,7 +65,8 @@ func (m *Machine) bind(input value.Value) *types.Misfit {
 
 func (m *Machine) planBinding(shape *value.Shape) {
 	b := &m.binding
-	*b = inputBinding{shape: shape, copies: b.copies[:0]}
+	*b = inputBinding{shape: shape, copies: b.copies[:0], misspellings: m.misspellings(shape)}
+	b.misfit = len(b.misspellings) > 0
 	fail := func(v bytecode.Variable, format string, args ...any) {
 		if b.failure == "" {
 			b.failure = fmt.Sprintf(format, args...)
@@ -81,7 +84,7 @@ func (m *Machine) planBinding(shape *value.Shape) {
 		case position >= 0:
 			b.copies = append(b.copies, inputCopy{position, register, m.checkers[register]})
 		case v.Declared:
-			b.misfit = b.misfit || v.Type != nil && !v.Type.Optional || m.misspelling(v.Key, shape) != ""
+			b.misfit = b.misfit || v.Type != nil && !v.Type.Optional
 		case !v.Bound && b.failure == "":
 			fail(v, "Unknown name %s: it is never bound, not declared and not in the input%s", v.Key, m.nearKey(v.Key, shape))
 		}
@@ -93,26 +96,33 @@ func (m *Machine) problems(input value.Value) *types.Misfit {
 	found := new(types.Misfit)
 	for _, v := range m.artifact.Variables {
 		if v.Declared {
-			found.CheckField(input, value.Path{}, types.Field{Key: v.Key, Type: v.Type}, m.misspelling)
+			found.CheckField(input, value.Path{}, types.Field{Key: v.Key, Type: v.Type}, m.binding.misspellings[v.Key])
 		}
 	}
 	return found
 }
 
-// misspelling returns a key of the input that the rule has no use for and that is a slip for key, or "".
-func (m *Machine) misspelling(key string, shape *value.Shape) string {
-	if !m.strict {
-		return ""
-	}
-	for _, given := range shape.Keys() {
-		i, named := m.variables[given]
-		isRead := named && m.artifact.Variables[i].IsInput()
-		if !isRead && near.IsSlip(given, key) {
-			return given
+// misspellings finds the keys of the input that the rule has no use for and that are slips for absent names.
+func (m *Machine) misspellings(shape *value.Shape) map[string]string {
+	var absent, unused []string
+	for _, v := range m.artifact.Variables {
+		if m.strict && v.Declared && shape.Index(v.Key) < 0 {
+			absent = append(absent, v.Key)
 		}
 	}
-	return ""
+	if absent == nil {
+		return nil
+	}
+	for _, key := range shape.Keys() {
+		if i, named := m.variables[key]; !named || !m.artifact.Variables[i].IsInput() {
+			unused = append(unused, key)
+		}
+	}
+	return near.Slips(unused, absent)
 }
+
+// Refusal returns why an input would be refused before its run, or nil.
+func (p *Program) Refusal(input value.Value) *types.Misfit { return p.NewMachine().bind(input) }
 
 // nearKey returns the end of a message that names the input's closest key, or "" if none is close.
 func (m *Machine) nearKey(key string, shape *value.Shape) string {

@@ -70,7 +70,7 @@ type Machine struct {
 	Frames func(ability string) *tape.Frame
 	// Trace, if set, is called for each statement, condition and assignment.
 	Trace func(Event)
-	// Observer, if set, is told of conditions and assignments. Trace must then be nil.
+	// Observer, if set, is told of conditions and assignments. Trace is then told only of look-ups.
 	Observer Observer
 	// Reserve, if set, is called with a run's new memory total before the run grows to it. An error aborts the run.
 	Reserve func(bytes int64) error

@@ -104,6 +104,7 @@ func (m *Machine) strictText(v value.Value) string {
 func (m *Machine) text(v value.Value) string {
 	switch v.Kind() {
 	case value.KindNil:
+		m.refuseMisspelt(v)
 		return ""
 	case value.KindText:
 		return m.reading(v.Text())

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/near"
 	"github.com/reprise/reprise/internal/lang/spelled"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -55,6 +56,20 @@ func (m *Machine) refuseNil(v value.Value, use string) {
 		raise("%s cannot be used as %s: %s", m.subject(v), use, remedy)
 	}
 	raise("%s is missing, so it cannot be used as %s: %s", name, use, remedy)
+}
+
+// refuseMisspelt is for the forms that take nil as empty text. It raises an error only if v is a missing field whose
+// record has a key that looks like the one meant.
+func (m *Machine) refuseMisspelt(v value.Value) {
+	mark := v.Mark()
+	if mark.Kind != missingField {
+		return
+	}
+	site := m.code[mark.Index].d
+	key := m.fieldSites[site].key
+	if near.IsSlip(m.closestKey(key, m.fields[site].missedIn), key) {
+		m.refuseNil(v, "text")
+	}
 }
 
 // truth returns the result of a bare condition.

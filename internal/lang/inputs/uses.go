@@ -1,27 +1,22 @@
-package rule
+package inputs
 
 import (
 	"github.com/reprise/reprise/internal/lang/bytecode"
-	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
 
-// InputType returns a record of the inputs that have a type. The caller must not change it.
-func (p *Program) InputType() *types.Type { return p.artifact.InputType() }
-
-// InputUse says what a rule compares an input with. A reader of untyped cells needs it, because "Yes" is not true.
-type InputUse struct {
+// Use is what a rule does with a name that has no declared type.
+type Use struct {
 	ComparedWithBoolean bool
 	ComparedWithText    bool
 }
 
-// InputUses has an entry for every key that p can take from its input.
-func (p *Program) InputUses() map[string]InputUse {
-	a := p.artifact
-	uses := map[string]InputUse{}
+// UsesOf has an entry for every key that a rule can take from its input.
+func UsesOf(a *bytecode.Artifact) map[string]Use {
+	uses := map[string]Use{}
 	for _, v := range a.Variables {
 		if v.IsInput() {
-			uses[v.Key] = InputUse{}
+			uses[v.Key] = Use{}
 		}
 	}
 	note := func(variable, constant int32) {
