@@ -40,8 +40,9 @@ The cases are a JSON array:
   [{"name": "small order", "input": {"amount": 10}, "expected": {"total": 12}}]
 
 Instead of "expected", a case may have "expected_error" or "expected_pause", with the
-message or true. Its "effects" answer the rule's calls. "reprise show --as-case"
-turns a recorded run into a case.
+message or true. An input that the rule refuses counts as an error. Its "effects" answer
+the rule's calls, but not its reads of files that are part of the version.
+"reprise show --as-case" turns a recorded run into a case.
 
 --verify checks evidence against its own hash. If you name the rule too, it runs the
 cases again and compares the results.

@@ -19,7 +19,11 @@ import (
 )
 
 const (
-	maxQueued   = 256 // how many ranges may be in the queue at once
+	maxQueued = 256 // how many ranges may be in the queue at once
+	// Fewer are queued if their copies of a draft would take more than maxQueuedBytes.
+	minQueued      = 4
+	maxQueuedBytes = 32 << 20
+
 	maxAttempts = 4
 	pollEvery   = 20 * time.Millisecond
 	checkEvery  = 500 * time.Millisecond
@@ -85,9 +89,10 @@ func (q *Queue) distribute(ctx context.Context, next job, scan ledger.ScanOption
 		q.sweep(ctx)
 	})
 	defer stopRenewing()
+	room := min(max(maxQueuedBytes/(len(next.Draft)+1), minQueued), maxQueued)
 	for next.To < last || len(d.ids) > 0 {
 		var more []job
-		for next.To < last && len(d.ids)+len(more) < maxQueued {
+		for next.To < last && len(d.ids)+len(more) < room {
 			next.From = next.To + 1
 			next.To += min(size, last-next.To)
 			more = append(more, next)

@@ -21,12 +21,28 @@ type job struct {
 	From    int64  `json:"from"`
 	To      int64  `json:"to"`
 	// Draft and Filter are set for a backtest. They are bytes, since the database rewrites JSON.
+	// Draft is a compressed artifact, because each job has a copy and one with tables can be tens of megabytes.
 	Draft  []byte `json:"draft,omitempty"`
 	Filter []byte `json:"filter,omitempty"`
 }
 
 // Kind implements river.JobArgs.
 func (job) Kind() string { return "reprise_range" }
+
+func compressDraft(artifact []byte) []byte {
+	zip, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1)) // the options are valid
+	return zip.EncodeAll(artifact, nil)
+}
+
+// draftArtifact returns the artifact of a backtest's draft.
+func (j *job) draftArtifact() ([]byte, error) {
+	unzip, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(ledger.MaxAttachmentSize))
+	if err != nil {
+		return nil, err
+	}
+	defer unzip.Close()
+	return unzip.DecodeAll(j.Draft, nil)
+}
 
 // findings is the result of a range. A transient failure is not a finding: it is the job's error, and is retried.
 type findings struct {

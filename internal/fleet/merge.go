@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise"
 	"github.com/reprise/reprise/internal/audit/backtest"
 	"github.com/reprise/reprise/internal/audit/verify"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/ledger"
 	"github.com/reprise/reprise/rule"
@@ -94,7 +95,8 @@ func (q *Queue) Backtest(
 		return nil, err
 	}
 	var merged *reprise.BacktestReport
-	err = q.distribute(ctx, job{Draft: draft.Artifact(), Filter: filter}, opts.Scan, func(j job, found *findings) error {
+	each := job{Draft: compressDraft(compiled.Of(draft).Encoded), Filter: filter}
+	err = q.distribute(ctx, each, opts.Scan, func(j job, found *findings) error {
 		if opts.Report != nil {
 			if err := eachItem(found.Items, opts.Report); err != nil {
 				return err

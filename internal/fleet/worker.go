@@ -120,7 +120,11 @@ func (w *worker) runRange(ctx context.Context, j *job, found *findings, items *i
 		})
 		return err
 	}
-	draft, err := archive.Load(j.Draft)
+	artifact, err := j.draftArtifact()
+	if err != nil {
+		return err
+	}
+	draft, err := archive.Load(artifact)
 	if err != nil {
 		return err
 	}
