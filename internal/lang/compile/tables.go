@@ -34,7 +34,7 @@ func (r *resolver) readTable(files Files, d *syntax.Table) *table.Table {
 		return nil
 	}
 	for _, note := range notes {
-		r.Note(d.Pos, note)
+		r.Warn(syntax.Errorf(d.Pos, "%s", note))
 	}
 	hidden, _ := t.Unreachable()
 	for _, row := range hidden {

@@ -12,7 +12,7 @@ type Parts struct {
 	Artifact *bytecode.Artifact
 	Encoded  []byte
 	Code     *vm.Program
-	Notes    []string // on how its sheets were read, if it was compiled from them
+	Notes    []string // of its Read CSV statements, if it was compiled from files
 }
 
 // A Holder is what a rule.Program embeds. It has no exported member, so it adds nothing to that type's API.

@@ -35,7 +35,7 @@ type Sources struct {
 	Paths    []string // where each file was found, for messages
 	Errors   []*Diagnostic
 	Warnings []*Diagnostic
-	Notes    []string // what was skipped or chosen in reading sheets; each is among the warnings too
+	Notes    []string // what was skipped or chosen in the own files of Read CSV; each is among the warnings too
 
 	firstLines []bytecode.Line
 	nextLine   bytecode.Line
@@ -56,7 +56,7 @@ func (s *Sources) HasRoom(line bytecode.Line) bool {
 // Warn adds a warning.
 func (s *Sources) Warn(d *Diagnostic) { s.Warnings = append(s.Warnings, d) }
 
-// Note adds a note on how the sheet that a statement names was read.
+// Note adds a note on how a Read CSV read its own file.
 func (s *Sources) Note(at Pos, note string) {
 	s.Notes = append(s.Notes, note)
 	s.Warn(Errorf(at, "%s", note).Hintf("if that is not what is meant, correct the file"))
