@@ -85,9 +85,6 @@ func (p *parser) declaration(place declarationPlace) declaration {
 	if commas := p.find(","); len(commas) > 0 && commas[0] < colon {
 		panic(Errorf(p.tokens[commas[0]].Pos, "each line declares one name").Hintf("put each name on a line of its own"))
 	}
-	if colon == p.i {
-		panic(p.expected("a name").Hintf(`write the name and then its type, like "amount: number"`))
-	}
 	var d declaration
 	if place == ofInputs {
 		d.name = p.boundName(colon)
