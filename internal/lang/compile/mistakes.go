@@ -51,25 +51,34 @@ var notBuiltins = map[string]struct {
 
 var plural = regexp.MustCompile(`[^sui]s$`)
 
+func withoutParens(e syntax.Expr) syntax.Expr {
+	for group, ok := e.(*syntax.Paren); ok; group, ok = e.(*syntax.Paren) {
+		e = group.X
+	}
+	return e
+}
+
+// looksLikeList reports whether e is a plural name or field, or a form that gives a list.
+func looksLikeList(e syntax.Expr) bool {
+	switch e := withoutParens(e).(type) {
+	case *syntax.Name:
+		return plural.MatchString(e.Key)
+	case *syntax.Field:
+		return plural.MatchString(e.Key)
+	case *syntax.Each:
+		return e.Form != syntax.Find
+	}
+	return false
+}
+
 // builtinAdvice returns what to write instead if f looks like a built-in, or else "".
 func builtinAdvice(f *syntax.Field) string {
 	like, suspect := notBuiltins[f.Key]
-	operand := f.X
-	looksLikeList := false
-	for group, ok := operand.(*syntax.Paren); ok; group, ok = operand.(*syntax.Paren) {
-		operand = group.X
-	}
-	switch x := operand.(type) {
+	switch withoutParens(f.X).(type) {
 	case *syntax.Literal, *syntax.List, *syntax.Chain, *syntax.Round:
 		return cmp.Or(like.instead, "only a record has fields")
-	case *syntax.Name:
-		looksLikeList = plural.MatchString(x.Key)
-	case *syntax.Field:
-		looksLikeList = plural.MatchString(x.Key)
-	case *syntax.Each:
-		looksLikeList = x.Form != syntax.Find
 	}
-	if suspect && (!like.commonField || looksLikeList) {
+	if suspect && (!like.commonField || looksLikeList(f.X)) {
 		return like.instead
 	}
 	return ""
@@ -145,7 +154,7 @@ func (r *resolver) checkField(f *syntax.Field) {
 // checkCountOperand reports that "item price of line" is the form "item N of L", with price as N.
 func (r *resolver) checkCountOperand(c *syntax.Call) {
 	n := c.Args[0].(*syntax.Name)
-	if r.isKnown(n.Key) {
+	if r.isKnown(n.Key) || r.realLists[c] || looksLikeList(c.Args[1]) {
 		return
 	}
 	r.Report(syntax.Errorf(n.Pos, `this is the form "%v N of L", and %.60s is never bound or declared`, c.Op, n.Key).

@@ -39,6 +39,7 @@ type resolver struct {
 	suspects   []syntax.Expr
 	followsIs  map[syntax.Expr]bool
 	realFields map[*syntax.Field]bool       // the fields that their records are known to have
+	realLists  map[*syntax.Call]bool        // the built-ins whose list is known to be one
 	permitted  map[bytecode.Permission]bool // by kind, and for a service by name
 	folded     map[syntax.Expr]*value.Value // the list and record literals seen; nil if not constant
 }
@@ -56,6 +57,7 @@ func resolve(p *syntax.Program, files Files) *resolver {
 		popped:     map[string]bool{},
 		followsIs:  map[syntax.Expr]bool{},
 		realFields: map[*syntax.Field]bool{},
+		realLists:  map[*syntax.Call]bool{},
 		functions:  map[string]*function{},
 		tables:     map[string]*declaredTable{},
 		zones:      map[string]*calendar.Zone{},

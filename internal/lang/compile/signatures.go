@@ -44,7 +44,7 @@ var signatures = func() map[bytecode.Op]signature {
 	add("ln", listOf, bytecode.Chunk)
 	add("l", always(recordType), bytecode.Group, bytecode.Index)
 	add("nn", always(listOf(wholeType)), bytecode.Range)
-	add("", always(listOf(nil)), bytecode.Values, bytecode.Entries)
+	add("", always(listOf(nil)), bytecode.Values, bytecode.Entries, bytecode.ReadCSV)
 	add("", always(listOf(textType)), bytecode.Keys, bytecode.Words, bytecode.Split, bytecode.AllMatches,
 		bytecode.SplitMatches, bytecode.ListFiles, bytecode.FindFiles)
 	add("", always(textType), bytecode.Uppercase, bytecode.Lowercase, bytecode.Trim, bytecode.Normalize,
@@ -77,6 +77,7 @@ func (c *typeChecker) call(e *syntax.Call) *types.Type {
 		case 'l':
 			c.need(args[i], "a list", types.List)
 			list = args[i].typ
+			c.realLists[e] = list != nil
 		}
 	}
 	c.checkCall(e, args)
