@@ -12,7 +12,7 @@ import (
 	"github.com/xuri/excelize/v2"
 )
 
-// A sheet has a title, an empty row, the headings and then its rows.
+// A sheet has headings and rows. A title and an empty row may come above them.
 type sheet struct {
 	name, title string
 	headings    []string
@@ -20,12 +20,16 @@ type sheet struct {
 	rows        [][]any
 }
 
-const headingRow = 3
+func (s sheet) headingRow() int {
+	if s.title == "" {
+		return 1
+	}
+	return 3
+}
 
 var sheets = []sheet{
 	{
 		name:     "Underwriting",
-		title:    "Underwriting: the most severe decision wins",
 		headings: []string{"Age", "Claims", "Convicted", "Price", "Decision", "Reason"},
 		rows: [][]any{
 			{"-", "-", "-", "-", "accept", "Standard risk"},
@@ -53,7 +57,6 @@ var sheets = []sheet{
 	},
 	{
 		name:     "Territories",
-		title:    "Territory factors: the first row that matches",
 		headings: []string{"ZIP", "Factor", "Notes"},
 		formats:  map[string]string{"A": "@", "B": "0.00"},
 		rows: [][]any{
@@ -64,7 +67,6 @@ var sheets = []sheet{
 	},
 	{
 		name:     "Vehicles",
-		title:    "Vehicle factors: the first row that matches",
 		headings: []string{"Body", "Price", "Factor", "Notes"},
 		formats:  map[string]string{"C": "0.00"},
 		rows: [][]any{
@@ -76,7 +78,6 @@ var sheets = []sheet{
 	},
 	{
 		name:     "Discounts",
-		title:    "Discounts: every row that matches is added",
 		headings: []string{"Experience", "Claims", "Miles", "Homeowner", "Discount", "Notes"},
 		formats:  map[string]string{"E": "0.0%"},
 		rows: [][]any{
@@ -127,14 +128,14 @@ func (s sheet) style(book *excelize.File) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(book.SetRowStyle(s.name, 1, headingRow, bold), book.SetColWidth(s.name, "A", "F", 18))
+	return errors.Join(book.SetRowStyle(s.name, 1, s.headingRow(), bold), book.SetColWidth(s.name, "A", "F", 18))
 }
 
 func (s sheet) fill(book *excelize.File) error {
 	setRow := func(number int, cells any) error { return book.SetSheetRow(s.name, fmt.Sprint("A", number), cells) }
-	err := errors.Join(setRow(1, &[]string{s.title}), setRow(headingRow, &s.headings))
+	err := errors.Join(setRow(1, &[]string{s.title}), setRow(s.headingRow(), &s.headings))
 	for i, row := range s.rows {
-		err = errors.Join(err, setRow(headingRow+1+i, &row))
+		err = errors.Join(err, setRow(s.headingRow()+1+i, &row))
 	}
 	return err
 }

@@ -34,7 +34,7 @@ func (r *resolver) readTable(files Files, d *syntax.Table) *table.Table {
 		return nil
 	}
 	for _, note := range notes {
-		r.Warn(syntax.Errorf(d.Pos, "%s", note))
+		r.Note(d.Pos, fmt.Sprintf("%q, for the table %s: %s", t.File, t.Name, note))
 	}
 	hidden, _ := t.Unreachable()
 	for _, row := range hidden {
