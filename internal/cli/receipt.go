@@ -49,10 +49,11 @@ func newReceiptCreateCommand(a *app) *cobra.Command {
 		Long: `Prints one self-contained file: the record, the seal, and the proof that the seal covers
 the record. It contains only hashes of the other records.
 
---with-journal adds the rule with its source, and the run's input, effects and output, so
-that whoever gets the receipt can replay the run. If the run read files, called anything or
-had a checkpoint answered, that data may be other people's. The command then lists it, and
-makes the receipt only if --disclose names every item.
+--with-journal adds the rule with its source, tables and own files, and the run's input,
+effects and output, so that whoever gets the receipt can replay the run. If the rule has
+tables or files, or the run read files, called anything or had a checkpoint answered, that
+data may be other people's. The command then lists it, and makes the receipt only if
+--disclose names every item.
 
 Exits 4 if an item is not named, 6 if the log does not match the seal, and 8 if the journal
 was never made or was erased.`,
@@ -68,7 +69,7 @@ was never made or was erased.`,
 	flags.StringVar(&c.store, "journal", "",
 		"the log's store: "+storeForms+" (default LOG.attachments); implies --with-journal")
 	flags.StringArrayVar(&c.disclose, "disclose", nil,
-		"agree to include what the run read from the file or call of this `name` (repeatable)")
+		"agree to include all the data of the file or call of this `name` (repeatable)")
 	c.output.add(flags)
 	flags.Bool("json", false, "print an error as JSON too; a receipt is always one JSON object")
 	return cmd
@@ -139,20 +140,20 @@ func (c *receiptCreateCommand) explainDisclosure(e *receipt.DisclosureError, fla
 	code := outcome.ExitRefused
 	if len(e.Unknown) > 0 {
 		code = outcome.ExitUsage
-		fmt.Fprintf(&out, "--disclose %s names nothing that the run on line %d read",
+		fmt.Fprintf(&out, "--disclose %s names nothing that the run on line %d read or its rule holds",
 			shellWord(text.Escape(e.Unknown[0])), c.line)
 		if len(e.Sources) == 0 {
 			return usagef("%s; its journal needs no --disclose", out.String())
 		}
-		out.WriteString("; it read:\n")
+		out.WriteString("; they have:\n")
 	} else {
-		fmt.Fprintf(&out, "no receipt was made: the journal of line %d holds all that the run read, "+
+		fmt.Fprintf(&out, "no receipt was made: with the journal of line %d it would hold all of the following, "+
 			"which may be other people's data:\n", c.line)
 	}
 
 	create := append([]string{"reprise receipt create", shellWord(log)}, givenFlagsExcept(flags, "disclose")...)
 	for _, s := range e.Sources {
-		about := humanize.IBytes(uint64(s.Bytes)) + " in " + text.Count(s.Calls, "call")
+		about := humanize.IBytes(uint64(s.Bytes)) + " " + s.Where()
 		if slices.Contains(c.disclose, s.Name) {
 			about += ", already named"
 		}
@@ -164,8 +165,13 @@ func (c *receiptCreateCommand) explainDisclosure(e *receipt.DisclosureError, fla
 	if c.store != "" {
 		show += " --journal " + shellWord(c.store)
 	}
-	fmt.Fprintf(&out, "hint: a journal cannot be included in part, but a receipt without it still proves the record. "+
-		"To see the data: %s\n", show)
+	out.WriteString("hint: no part can be left out, but a receipt without the journal still proves the record\n")
+	if slices.ContainsFunc(e.Sources, func(s receipt.Source) bool { return s.InRule }) {
+		out.WriteString("hint: a file in the rule is included whole, as it was in that version, whatever the run used\n")
+	}
+	if slices.ContainsFunc(e.Sources, func(s receipt.Source) bool { return s.Calls > 0 }) {
+		fmt.Fprintf(&out, "hint: to see the data of the calls: %s\n", show)
+	}
 	fmt.Fprintf(&out, "hint: to disclose all of it: %s", strings.Join(create, " "))
 	return outcome.Exit(code, errors.New(out.String()))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/dustin/go-humanize"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprise/reprise"
@@ -47,6 +48,7 @@ type ReceiptCheckReport struct {
 	Replay     *reprise.Verdict `json:"replay,omitzero"`
 	Input      jsontext.Value   `json:"input,omitzero"`
 	Output     jsontext.Value   `json:"output,omitzero"`
+	Files      []string         `json:"files,omitempty"` // the names of the rule's files that are inside
 	NotChecked []string         `json:"not_checked"`
 }
 
@@ -68,6 +70,9 @@ func ReceiptCheckJSON(c *receipt.Checked) *ReceiptCheckReport {
 	}
 	r.Replayed = c.Replay != nil && c.Replay.Outcome == outcome.Passed
 	r.NotChecked = c.NotChecked()
+	for _, file := range c.Files {
+		r.Files = append(r.Files, file.Name)
+	}
 	if c.Journal != nil {
 		r.Input = c.Journal.Input
 		r.Output = c.Journal.Output
@@ -94,6 +99,9 @@ func ReceiptCheck(w io.Writer, c *receipt.Checked) error {
 		Run:         c.Run,
 		Journal:     c.Journal,
 	})
+	for _, file := range c.Files {
+		fmt.Fprintf(out, "%s %s (%s)\n", faint("rule has "), file.Name, humanize.IBytes(uint64(file.Bytes)))
+	}
 	writeNotChecked(out, r.NotChecked)
 	return out.Flush()
 }

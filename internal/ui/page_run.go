@@ -18,6 +18,7 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/ledger"
+	"github.com/reprise/reprise/rule"
 )
 
 // runPage shows a record of any kind. Most of it is for runs.
@@ -63,7 +64,9 @@ func (s *Site) runPage(r *http.Request) (view, error) {
 		j, journal := s.journal(ctx, e.Run)
 		p.Checks = append(p.Checks, journal, s.approval(ctx, p))
 		if j != nil {
-			p.show(r, j)
+			// If the artifact cannot be loaded there is no receipt with it, and the replay says why.
+			program, _ := s.archive().Program(ctx, e.Run)
+			p.show(r, program, j)
 			if err := s.replay(r, p); err != nil {
 				return view{}, err
 			}
@@ -138,7 +141,7 @@ func (s *Site) approval(ctx context.Context, p *runPage) card {
 	return c
 }
 
-func (p *runPage) show(r *http.Request, j *reprise.Journal) {
+func (p *runPage) show(r *http.Request, program *rule.Program, j *reprise.Journal) {
 	const effectsPerPage = 50
 	p.Input = listJSON(j.Input, maxListed)
 	p.Output = listJSON(j.Output, maxListed)
@@ -147,7 +150,7 @@ func (p *runPage) show(r *http.Request, j *reprise.Journal) {
 		p.Effects = append(p.Effects, effectOf(&entries[i]))
 	}
 	p.EffectPages = pages
-	if sources := receipt.Sources(p.Run, j); len(sources) > maxSources {
+	if sources := receipt.Sources(p.Run, program, j); len(sources) > maxSources {
 		p.ManySources = len(sources)
 	} else {
 		p.Sources = sources

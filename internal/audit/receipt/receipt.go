@@ -25,7 +25,7 @@ import (
 type Options struct {
 	// Store, if set, is the store from which the run's artifact, journal and bodies are copied into the receipt.
 	Store ledger.Store
-	// Disclose must name each of the journal's [Sources], and nothing else, or the error is a [*DisclosureError].
+	// Disclose must name each of the run's [Sources], and nothing else, or the error is a [*DisclosureError].
 	Disclose []string
 	Progress func(done, total int64)
 }
@@ -65,7 +65,7 @@ func gather(ctx context.Context, log *ledger.Log, line *ledger.Record, opts Opti
 	if err != nil {
 		return nil, err
 	}
-	if err := checkDisclosure(Sources(&run, contents.Journal), opts.Disclose); err != nil {
+	if err := checkDisclosure(Sources(&run, contents.Program, contents.Journal), opts.Disclose); err != nil {
 		return nil, err
 	}
 	return slices.Collect(maps.Values(read.got)), nil
@@ -98,6 +98,7 @@ type Checked struct {
 	// These are nil unless the journal is inside. The replay may have failed. If it is inconclusive, Journal is nil.
 	Journal *journal.Journal
 	Replay  *archive.Verdict
+	Files   []Source // the [RuleFiles] of the artifact that is inside
 }
 
 // Verify checks a receipt against trusted keys, with no log and no network, and replays
@@ -145,6 +146,7 @@ func (c *Checked) replay(ctx context.Context, attachments ledger.Reader) (err er
 	} else if err != nil { // the attachments are in memory, so this is not an I/O error
 		return &seal.ProofError{Reason: fmt.Sprintf("the run does not match what is inside the receipt: %v", err)}
 	}
+	c.Files = RuleFiles(contents.Program)
 	verdict, err := archive.New(attachments).Replay(ctx, c.Run)
 	c.Replay = &verdict
 	return err

@@ -8,45 +8,102 @@ import (
 
 	"github.com/reprise/reprise/internal/audit/journal"
 	"github.com/reprise/reprise/internal/audit/record"
+	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/rule"
 	"github.com/reprise/reprise/tape"
 )
 
-// Source is a file, URL, service or the like that a run got data from. That data may be other people's, and
-// a journal is hashed as a whole, so no part can be left out. So a journal goes in a receipt only if each source
-// is named.
+// Source is a file, URL, service or the like that a run got data from, or a file that is part of its rule. That data
+// may be other people's, and a journal and an artifact are each hashed as a whole, so no part can be left out. So they
+// go in a receipt only if each source is named.
 type Source struct {
-	Name  string // such as "file:watchlist.csv"; it has no control characters
-	Calls int
-	Bytes int // of the arguments and results of those calls
+	Name   string // such as "file:watchlist.csv"; it has no control characters
+	InRule bool   // the artifact holds it, as a table or an own file
+	Calls  int
+	Bytes  int // of what the artifact holds, and of the arguments and results of those calls
 }
 
-// Sources returns the sources of a run's journal, in the order of their first use.
-func Sources(run *record.Record, j *journal.Journal) []Source {
-	var sources []Source
-	places := map[string]int{}
+// Where says where a receipt has the source's data, as in "in 2 calls".
+func (s Source) Where() string {
+	switch {
+	case !s.InRule:
+		return "in " + text.Count(s.Calls, "call")
+	case s.Calls == 0:
+		return "in the rule"
+	}
+	return "in the rule and " + text.Count(s.Calls, "call")
+}
+
+// Sources returns the [RuleFiles] of a run's program, and then the sources of its journal in the order of their first
+// use. program is nil for a run that has no artifact.
+func Sources(run *record.Record, program *rule.Program, j *journal.Journal) []Source {
+	var list sourceList
+	list.addRuleFiles(program)
 	for _, e := range j.Tape.Entries() {
 		if needsNoConsent(run, &e) {
 			continue
 		}
-		name := text.Escape(sourceName(&e))
-		i, seen := places[name]
-		if !seen {
-			i = len(sources)
-			places[name] = i
-			sources = append(sources, Source{Name: name})
-		}
-		sources[i].Calls++
-		sources[i].Bytes += len(e.Args.String())
+		s := list.named(sourceName(&e))
+		s.Calls++
+		s.Bytes += len(e.Args.String())
 		if e.Err != nil {
-			sources[i].Bytes += len(e.Err.Error())
+			s.Bytes += len(e.Err.Error())
 		} else {
-			sources[i].Bytes += len(e.Result.String())
+			s.Bytes += len(e.Result.String())
 		}
 	}
-	return sources
+	return list.sources
+}
+
+// RuleFiles returns the files whose content is in a program's artifact, whichever of them a run reads.
+// program may be nil.
+func RuleFiles(program *rule.Program) []Source {
+	var list sourceList
+	list.addRuleFiles(program)
+	return list.sources
+}
+
+// A sourceList has one source for each name.
+type sourceList struct {
+	sources []Source
+	indexes map[string]int
+}
+
+// named returns the source with a name, which it adds if need be. The result is valid until the next call.
+func (l *sourceList) named(name string) *Source {
+	name = text.Escape(name)
+	if l.indexes == nil {
+		l.indexes = map[string]int{}
+	}
+	i, seen := l.indexes[name]
+	if !seen {
+		i = len(l.sources)
+		l.indexes[name] = i
+		l.sources = append(l.sources, Source{Name: name})
+	}
+	return &l.sources[i]
+}
+
+func (l *sourceList) addRuleFiles(program *rule.Program) {
+	if program == nil {
+		return
+	}
+	add := func(path string, stored []byte) {
+		s := l.named(vm.AbilityFile + ":" + path)
+		s.InRule = true
+		s.Bytes += len(stored)
+	}
+	artifact := compiled.Of(program).Artifact
+	for _, t := range artifact.Tables {
+		rows, _ := t.Rows.MarshalJSON() // it never fails
+		add(t.File, rows)
+	}
+	for i := range artifact.Data {
+		add(artifact.Data[i].Path, value.Marshal(artifact.Data[i].Value))
+	}
 }
 
 // needsNoConsent reports whether an effect is known to reveal nobody else's data.
@@ -94,9 +151,9 @@ func sourceName(e *tape.Entry) string {
 	return e.Ability + ":" + cmp.Or(subject, e.Op)
 }
 
-// DisclosureError is a journal whose sources are not exactly those of [Options.Disclose].
+// DisclosureError is a run whose sources are not exactly those of [Options.Disclose].
 type DisclosureError struct {
-	Sources []Source // all that the journal has
+	Sources []Source // all that the run has
 	Unnamed []string // those of them that were not named
 	Unknown []string // the names that match none
 }
@@ -105,7 +162,7 @@ func (e *DisclosureError) Error() string {
 	if len(e.Unknown) > 0 {
 		return fmt.Sprintf("the run has no source named %q", e.Unknown[0])
 	}
-	return "its journal holds what the run read, in full, and that may be other people's data"
+	return "the receipt would hold the rule's files and what the run read, in full, and that may be other people's data"
 }
 
 func checkDisclosure(sources []Source, named []string) error {
