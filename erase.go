@@ -36,8 +36,9 @@ type EraseOptions struct {
 }
 
 // Erasure reports what [Erase] removed, or would remove. Runs lists the erased runs, and Records has the
-// positions of the erasure records that were appended. Check Holders, Kept and Later for data that remains:
-// Holders, for example, are the runs that were not selected but contain the values of the Where somewhere.
+// positions of the erasure records that were appended. StillStored says whether data remains, and Holders, Artifacts,
+// Kept and Later say where: Holders are the runs that were not selected but contain the values of the Where somewhere,
+// and Artifacts are the versions of rules that have them in a table or an own file.
 type Erasure = erase.Result
 
 // ErasedRun identifies one run of an [Erasure] by its Line, RuleID and RuleVersion. Its record stays in the log,

@@ -43,12 +43,13 @@ the runs as erased. Their records stay, with their labels.
 Erasing a run also erases the runs that share its journal, that resume it or that it resumes,
 and whatever was left by runs with the same input that never got a record. Other runs that
 hold the value of a --where, as in a file that they read, are listed and not erased.
+So are the versions of rules that hold it in a table or an own file, which cannot be erased.
 Writers need not stop meanwhile. If it is interrupted, run it again.
 
 Exits 4, having erased nothing, if other logs may share the store, and 6 if the chain is
 broken or an attachment is missing or damaged. Exits 8 if the value is still stored in
-other runs, if the run has no journal, if some runs could not be searched, or if no
-journal has a value at the path of a --where.`,
+other runs or in a rule, if the run has no journal, if some runs or rules could not be
+searched, or if no journal has a value at the path of a --where.`,
 		Example: `  reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077"
   reprise erase audit.jsonl --where input.customer.id=42 --reason "request DSR-1077" --execute
   reprise erase audit.jsonl --line 3 --line 9 --reason "card number sent by mistake" --execute`,

@@ -85,6 +85,7 @@ func (r *Erasure) Finish(e *reprise.Erasure) (warnings []string, err error) {
 	r.writeSummary(e)
 	r.likelyHolders.write(r.out, "the value is still stored in")
 	r.chanceHolders.write(r.out, "the same short value, perhaps by chance, is in")
+	writeHoldingArtifacts(r.out, e.Artifacts)
 	return warnings, outcome.Storage(r.out.Flush())
 }
 
@@ -222,6 +223,9 @@ func (r *Erasure) warnings(e *reprise.Erasure) (warnings []string) {
 	}
 	if e.Unjournaled > 0 {
 		warnf("not searched: %s recorded without a journal", text.Count(e.Unjournaled, "run"))
+	}
+	for _, hash := range e.UnreadArtifacts {
+		warnf("not searched: the artifact %v, which is damaged or from a newer reprise", hash)
 	}
 	for _, path := range e.UnseenPaths {
 		warnf(`no journal has a value at %s; check the path against "reprise show"`, path)

@@ -31,4 +31,6 @@
 //
 // A person's id may also appear in a run that the conditions do not select, such as in a list that the run
 // fetched. Erase does not guess: it searches the other runs for the values (search.go), and reports each [Holder].
+// It also searches the tables and own files of every artifact in the store (artifacts.go), and reports each
+// [HoldingArtifact].
 package erase

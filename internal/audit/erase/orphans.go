@@ -44,13 +44,19 @@ func (s *survey) isSelectedInput(input compact.Key) bool {
 	return selected
 }
 
-// findUnnamed classifies the attachments that no record names as orphans or strays.
+// findUnnamed classifies the attachments that no record names as orphans or strays. On its way through the store it
+// searches the artifacts.
 func (s *survey) findUnnamed(ctx context.Context, snapshot walker, mayBeShared bool) error {
 	const enoughToRefuse = 10_000 // another log may have millions
 	var seen compact.Set
 	w := s.newInspector()
 	err := snapshot.Walk(ctx, func(hash ledger.Digest, data []byte) error {
-		if key := compact.KeyOf(hash); s.recorded.Has(key) || s.needed.Has(key) || !seen.Add(key) {
+		key := compact.KeyOf(hash)
+		if s.needed.Has(key) {
+			s.artifacts.search(hash, data)
+			return nil
+		}
+		if s.recorded.Has(key) || !seen.Add(key) {
 			return nil
 		}
 		if err := w.noteUnnamed(ctx, hash, data); err != nil {
@@ -79,7 +85,9 @@ func (w *inspector) noteUnnamed(ctx context.Context, hash ledger.Digest, data []
 		return w.noteOrphan(ctx, hash)
 	case errors.Is(err, ledger.ErrNewerFormat):
 		return err
-	case !isArtifact(data): // an engine stores its artifact once, maybe long before a record names it
+	case isArtifact(data): // an engine stores its artifact once, maybe long before a record names it
+		w.artifacts.search(hash, data)
+	default:
 		w.strays.Add(compact.KeyOf(hash))
 	}
 	return nil

@@ -291,6 +291,8 @@ func (p *plan) summarize() {
 	if len(p.Where) > 0 {
 		e.Unjournaled = p.unjournaled
 		e.UnseenPaths = p.paths.Unseen()
+		e.Artifacts = p.artifacts.holders()
+		e.UnreadArtifacts = p.artifacts.unread()
 	}
 }
 

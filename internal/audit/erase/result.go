@@ -25,6 +25,10 @@ type Result struct {
 
 	// Holders are other runs that contain the values of the Where.
 	Holders []Holder `json:"holders"`
+	// Artifacts are versions of rules whose tables or own files contain those values. They cannot be erased.
+	Artifacts []HoldingArtifact `json:"artifacts"`
+	// UnreadArtifacts could not be searched, because they are damaged or are from a newer reprise.
+	UnreadArtifacts []ledger.Digest `json:"unread_artifacts"`
 	// Later are runs that match, but were recorded after the erasure began.
 	Later []int64 `json:"later"`
 	// Kept are selected runs whose journals were kept, because a later run or another log has an identical one.

@@ -58,6 +58,7 @@ type hit struct {
 	path           value.Path
 	inText         bool
 	effect, source string
+	table          string
 }
 
 func (h *hit) isLikely() bool { return h.term.isLikelyAt(h.path) }
@@ -89,10 +90,8 @@ func (s *valueSearch) inJournal(input []byte, effects []tape.Entry, output []byt
 	f.effect = ""
 	f.source = ""
 	f.inJSON(value.Path{{Key: runs.RootOutput}}, output)
-	for _, t := range s.terms {
-		if !slices.ContainsFunc(f.hits, func(h hit) bool { return h.term == t }) {
-			return nil, nil
-		}
+	if !f.foundAll() {
+		return nil, nil
 	}
 	return f.hits, nil
 }
@@ -167,22 +166,39 @@ func sourceOf(args value.Value) string {
 
 // describe returns a holder for some hits, with the values masked. The caller fills in which run it is.
 func (s *valueSearch) describe(hits []hit) Holder {
-	holder := Holder{Likely: slices.ContainsFunc(hits, func(h hit) bool { return h.isLikely() })}
+	holder := Holder{Likely: anyLikely(hits)}
 	for _, h := range hits {
-		path := slices.Clone(h.path)
-		source := h.source
-		for _, t := range s.terms {
-			source = t.mask(source)
-			for i := 1; i < len(path); i++ {
-				if t.mask(path[i].Key) != path[i].Key {
-					path[i] = value.Step{Kind: value.StepAnyKey}
-				}
-			}
-		}
-		occurrence := Occurrence{Path: path.String(), InText: h.inText, Effect: h.effect, Source: source}
-		holder.Occurrences = append(holder.Occurrences, occurrence)
+		holder.Occurrences = append(holder.Occurrences, Occurrence{
+			Path:   s.maskPath(h.path).String(),
+			InText: h.inText,
+			Effect: h.effect,
+			Source: s.mask(h.source),
+		})
 	}
 	return holder
+}
+
+func anyLikely(hits []hit) bool {
+	return slices.ContainsFunc(hits, func(h hit) bool { return h.isLikely() })
+}
+
+// mask hides every term in text.
+func (s *valueSearch) mask(text string) string {
+	for _, t := range s.terms {
+		text = t.mask(text)
+	}
+	return text
+}
+
+// maskPath returns a path with * for each key, after its root, that would reveal a term.
+func (s *valueSearch) maskPath(path value.Path) value.Path {
+	path = slices.Clone(path)
+	for i := 1; i < len(path); i++ {
+		if s.mask(path[i].Key) != path[i].Key {
+			path[i] = value.Step{Kind: value.StepAnyKey}
+		}
+	}
+	return path
 }
 
 // A finder gathers a few hits for each term.
@@ -190,20 +206,24 @@ type finder struct {
 	terms          []*term
 	effect, source string // of what is being searched
 	hits           []hit
+
+	// These are for the files of an artifact.
+	table    string
+	hasRates bool // a record of numbers may be rates by age or ZIP code, whose keys are no sign of an id
 }
 
 // add keeps the first few hits of a term, and the first that is likely.
 func (f *finder) add(t *term, at value.Path, inText bool) {
 	const few = 3
 	count := 0
-	anyLikely := false
+	hasLikely := false
 	for i := range f.hits {
 		if h := &f.hits[i]; h.term == t {
 			count++
-			anyLikely = anyLikely || h.isLikely()
+			hasLikely = hasLikely || h.isLikely()
 		}
 	}
-	if count >= few && (anyLikely || !t.isLikelyAt(at)) {
+	if count >= few && (hasLikely || !t.isLikelyAt(at)) {
 		return
 	}
 	// Copy the strings, so that the hit does not keep the searched text in memory.
@@ -211,7 +231,24 @@ func (f *finder) add(t *term, at value.Path, inText bool) {
 	for i := range at {
 		at[i].Key = strings.Clone(at[i].Key)
 	}
-	f.hits = append(f.hits, hit{term: t, path: at, inText: inText, effect: f.effect, source: strings.Clone(f.source)})
+	f.hits = append(f.hits, hit{
+		term:   t,
+		path:   at,
+		inText: inText,
+		effect: f.effect,
+		source: strings.Clone(f.source),
+		table:  f.table,
+	})
+}
+
+// foundAll reports whether every term has a hit.
+func (f *finder) foundAll() bool {
+	for _, t := range f.terms {
+		if !slices.ContainsFunc(f.hits, func(h hit) bool { return h.term == t }) {
+			return false
+		}
+	}
+	return true
 }
 
 // inJSON searches data as JSON or, if it is not JSON, as text.
@@ -244,7 +281,11 @@ func (f *finder) inValue(at value.Path, v value.Value) {
 	}
 	for i, key := range v.Keys() {
 		below := append(at, value.Step{Key: key}) //nolint:gocritic // add copies what it keeps
-		f.inText(below, key, false)
+		if f.hasRates && v.At(i).Kind() == value.KindNumber {
+			f.inText(at, key, false) // so the name of the record decides whether a short key is likely
+		} else {
+			f.inText(below, key, false)
+		}
 		f.inValue(below, v.At(i))
 	}
 }

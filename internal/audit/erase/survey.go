@@ -34,7 +34,9 @@ type survey struct {
 	origins     compact.Map[compact.Key] // of the paused runs that a record resumes, by their records' hashes
 	unjournaled int64
 
+	// From the store.
 	unnamed
+	artifacts *artifactSearch
 
 	// From the journals.
 	selected           compact.Set   // origins; dropped once the runs are planned
@@ -78,6 +80,7 @@ func (s *survey) isErased(line int64) bool { return s.own().erased.Lists(line) }
 
 func newSurvey(log *ledger.Log, store ledger.Store, head int64, opts *Options) *survey {
 	s := &survey{Options: opts, store: store, head: head, search: newValueSearch(opts.Where)}
+	s.artifacts = newArtifactSearch(s.search)
 	s.paths = runs.NewPathCoverage(opts.Where)
 	for _, l := range slices.Concat([]*ledger.Log{log}, opts.OtherLogs) {
 		s.logs = append(s.logs, &surveyedLog{Log: l, erased: runs.NewErasures(l, store)})

@@ -7,11 +7,15 @@ cat >screen.dvl <<-'END'
 	  id: screen
 	  version: 1.0.0
 	Permissions:
-	  Read files
+	  Read changing files
 	Read CSV from "watch.csv" as watchlist
 	Respond with (any of watchlist where ssn is who)
 END
 printf '{"who":"%s"}\n' 7 9 111-22-3333 | reprise run screen.dvl --inputs - --audit-log screen.jsonl --journal screen.jsonl.attachments
+
+# A rule that has the list as its own file.
+sed -e 's/changing files/files/' -e 's/id: screen/id: onboard/' screen.dvl >onboard.dvl
+reprise run onboard.dvl --input '{"who":"111-22-3333"}' --audit-log onboard.jsonl --journal onboard.jsonl.attachments
 
 # Two logs in one store. Without its marks a store is as an earlier release left it.
 for year in 2026 2027; do
