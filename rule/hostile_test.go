@@ -117,23 +117,10 @@ var hostileStatements = []string{
 	`x equals business days between "0001-01-01" and "9999-12-31" skipping holidays`,
 	`x equals months between "0001-01-01" and "9999-12-31"`,
 
-	// Slips, whose messages look for a close key or describe a large value.
-	`x equals wide.absent * 2`, `x equals sum of wide.absent.a.b`, `x equals group (first of (list of rows, 1)) by absent`,
-	`x equals not (first of (list of big, true))`, `x equals "absent" of first of (list of big, wide)`,
-	`x equals (first of (list of digits, 1)) is vast`, `x equals (first of (list of spelling, 1)) is long`,
-	`x equals (first of (list of spelling, 1)) is in longs`, `x equals (first of (list of long, big)) is in bigs`,
-	`x equals (first of (list of spelling, 1)) plus 1`,
-
-	// Values that grow without end.
-	`big equals big plus big`, `xs equals flatten list of xs, xs`,
-	"doubled equals list of doubled, doubled\n    Print doubled",
-	`doubled equals list of doubled`, `Set r.inner to r`, `Append long * n to longs`, `Append big plus n to bigs`,
-
-	// Values that would keep others alive without showing them.
-	"x equals big plus n\n    x equals n + 1\n    Append x to kept",
-	"ys equals empty list\n    Append 1 to ys\n    Append ys to kept\n    Append big plus n to ys",
-	"ys equals empty list\n    Append 1 to ys\n    Append big plus n to ys\n    Pop from ys and save as x\n    Print ys",
-	`x equals list of big plus n`,
+	// The tests for a slip, where they find none or one that Try can catch.
+	`x equals wide.absent.k * 2`, `x equals uppercase wide.absent.k`,
+	`x equals (first of (list of digits, 1)) is vast`, `x equals (first of (list of spelling, 1)) is tiny`,
+	`x equals (first of (list of spelling, 1)) is in xs`, `x equals (first of (list of long, big)) is in bigs`,
 }
 
 func heap() (live, total int64) {

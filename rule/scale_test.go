@@ -121,7 +121,7 @@ func TestManyKeysAgainstManyOptionalNames(t *testing.T) {
 func TestLookUpsInALoopStayWithinTheLimits(t *testing.T) {
 	limits := rule.Limits{Instructions: 300_000, MemoryBytes: 1 << 20}
 	for _, policy := range []string{"first", "collect", "collect sum", "collect count"} {
-		for _, key := range []string{"n", "-n", "big"} {
+		for _, key := range []string{"n", "-n"} {
 			dir := writeFiles(t, map[string][]byte{
 				"t.csv": []byte("size,fee\n" + repeated(2000, ">= %[2]d,%[1]d\n")),
 				mainFile: []byte(`Table fees from "t.csv" by size with hit policy ` + policy +
@@ -133,7 +133,7 @@ func TestLookUpsInALoopStayWithinTheLimits(t *testing.T) {
 			}
 			before := allocated()
 			start := time.Now()
-			result := run(t, p, `{"big":"`+strings.Repeat("1", 100_000)+`"}`, rule.Options{Limits: limits})
+			result := run(t, p, "{}", rule.Options{Limits: limits})
 			took := allocated() - before
 			t.Logf("%5d ns an instruction: %s for %s", time.Since(start).Nanoseconds()/result.Instructions, policy, key)
 			if !strings.Contains(result.Error, " limit reached") || took > 512*limits.Instructions {

@@ -9,11 +9,14 @@ import (
 	"github.com/reprise/reprise/rule"
 )
 
-// upgrade edits what would keep every run of a stored source from starting. The first three slips do not compile.
-// Every input has a key that looks like a slip for "rates". The files that the runs read are on their tapes.
+// upgrade edits what would keep every run of a stored source from starting. The first five slips do not compile; hiding
+// the type of n leaves its slips to the run. Every input has a key that looks like a slip for "rates". The files that the runs
+// read are on their tapes.
 var upgrade = strings.NewReplacer(
 	"t is t and t is not u and rows is rows", "t is (t plus \"\") and t is not u and rows is (take 3 of rows)",
 	`x equals "1" plus 1`, `x equals (trim "1") plus 1`,
+	"r.k, r.absent", "r.k, r.other",
+	"\nn equals 7\n", "\nn equals first of (list of 7, \"\")\n",
 	"(x is x)", "(x is first of (list of x))",
 	"inputs:\n  absent\n", "inputs:\n  absent\n  rate\n",
 	"  Filesystem operations\n", "  Filesystem operations\n  Read changing files\n",
@@ -24,7 +27,7 @@ var runSlips = map[string]string{
 	"3":   "n (7) is not true or false",
 	"9":   "n (7) is not true or false",
 	"13":  "n (7) has no field k",
-	"38":  "The input absent is missing, so it cannot be used as a list",
+	"38":  "The input absent is missing, so it cannot be used as text or a list",
 	"65":  "3 is not true or false",
 	"66":  "3 is not true or false",
 	"121": "Missing input for rates",

@@ -1,7 +1,9 @@
 package release
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/audit/changes"
 	"github.com/reprise/reprise/internal/audit/effective"
@@ -99,7 +101,22 @@ func (v *Version) Caveat() string {
 	case compiled.Of(v.Program).Artifact.InstructionSet < bytecode.StrictSet:
 		return "it uses instruction set 1, so a slip does not stop its runs" + remedy
 	}
+	if paths := rewrittenPaths(compiled.Of(v.Program).Artifact); paths != nil {
+		return fmt.Sprintf("it may write %.200s, so what it reads there is not part of it and can change without approval",
+			strings.Join(paths, ", "))
+	}
 	return ""
+}
+
+// rewrittenPaths returns the paths that a rule may write and that its plain read permissions reach.
+func rewrittenPaths(a *bytecode.Artifact) (paths []string) {
+	scopes := a.Scopes()
+	for _, w := range a.Written {
+		if scopes != nil && scopes.Writable != nil && len(w.Roots(scopes.Plain)) > 0 {
+			paths = append(paths, fmt.Sprintf("%q", w))
+		}
+	}
+	return paths
 }
 
 // readsUnversionedFiles reports whether v reads files under an instruction set whose artifacts cannot hold them.

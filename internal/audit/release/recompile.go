@@ -68,7 +68,7 @@ func firstError(parsed *syntax.Program) string {
 func changedZone(stored, local []*calendar.Zone) string {
 	for _, z := range stored {
 		i := slices.IndexFunc(local, func(other *calendar.Zone) bool { return other.Name == z.Name })
-		if i >= 0 && !(slices.Equal(z.Starts, local[i].Starts) && slices.Equal(z.Offsets, local[i].Offsets)) {
+		if i >= 0 && (!slices.Equal(z.Starts, local[i].Starts) || !slices.Equal(z.Offsets, local[i].Offsets)) {
 			return z.Name
 		}
 	}

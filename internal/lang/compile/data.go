@@ -138,7 +138,7 @@ func (e *embedder) literalPath(at syntax.Pos, wanted bytecode.DataFile) *syntax.
 			Hintf("under Permissions:, add Read files from %.200q", wanted.Path))
 		return nil
 	case bytecode.Live:
-		e.warnIfLiveByChance(at, wanted.Key())
+		e.refuseLiveByChance(at, wanted.Key())
 		return nil
 	}
 	if wanted.Form == bytecode.AsInfo {

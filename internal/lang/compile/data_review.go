@@ -51,15 +51,15 @@ func (e *embedder) checkHasNoChangingFiles(at syntax.Pos, key bytecode.DataKey) 
 	return nil
 }
 
-// warnIfLiveByChance warns of a path that is live only because some write could reach it.
-func (e *embedder) warnIfLiveByChance(at syntax.Pos, key bytecode.DataKey) {
+// refuseLiveByChance reports a file that is live only because some write could reach it.
+func (e *embedder) refuseLiveByChance(at syntax.Pos, key bytecode.DataKey) {
 	isWritten := func(w write) bool { return w.pattern.Exact && w.pattern.Start == key.Path }
-	if e.scopes.Permitted(key.Path) == bytecode.Live || slices.ContainsFunc(e.writes, isWritten) {
+	if !key.Form.IsContent() || e.scopes.Permitted(key.Path) == bytecode.Live || slices.ContainsFunc(e.writes, isWritten) {
 		return
 	}
 	i := slices.IndexFunc(e.writes, func(w write) bool { return e.scopes.Changes(w.pattern, key) })
 	_, line := e.Locate(e.writes[i].at.Line)
-	e.Warn(syntax.Errorf(at, "%.200q is not part of the version, because the write at line %d could change it", key.Path, line).
+	e.Report(syntax.Errorf(at, "%.200q cannot be part of the version, because the write at line %d could change it", key.Path, line).
 		Hintf("narrow the permission to write; or, %s", ifItChanges(key.Path)))
 }
 

@@ -14,12 +14,13 @@ import (
 // function is what the resolver knows of a definition.
 type function struct {
 	*syntax.Function
-	keys     map[string]string // of its own variables, by the key in the source
-	assigned []*syntax.Name    // the first binding of each that is not a parameter
-	calls    []*syntax.Invoke
-	size     int // of its body, in statements and expressions
-	expanded int // likewise, with its calls compiled in; -1 while that is being worked out
-	depth    int // of the calls beneath it
+	keys        map[string]string // of its own variables, by the key in the source
+	assigned    []*syntax.Name    // the first binding of each that is not a parameter
+	calls       []*syntax.Invoke
+	size        int  // of its body, in statements and expressions
+	expanded    int  // likewise, with its calls compiled in; -1 while that is being worked out
+	testsShapes bool // it uses "matches shape" or "has field"
+	depth       int  // of the calls beneath it
 }
 
 // maxExpansion bounds what calls may add to a rule, in statements and expressions.

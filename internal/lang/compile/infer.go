@@ -12,19 +12,27 @@ import (
 // typeChecker works out the types that the source shows, so that slips.go can report a slip before any run. A nil
 // type is an unknown one, and leaves the check to the VM. Any value may also be nil.
 //
-// It makes one pass, in the order of the source. A variable's type covers all its assignments, wherever they are, so
-// it is known only once the last of them has been seen.
+// It makes one pass, in the order of the source, and checks a function afresh at each call. A variable's type covers
+// all its assignments so far. Inside a loop, a later assignment can come first, so a variable that the loop assigns is
+// unknown until the last such assignment has been seen.
 type typeChecker struct {
 	*resolver
 	variableTypes map[string]*types.Type // of the assignments so far
-	unseen        map[string]int         // assignments still to come
-	elements      []element              // the names that the enclosing list forms bind, innermost last
-	results       map[string]*types.Type // of the functions that have been checked
-	returned      *types.Type            // by the function that is being checked
+	checkedFrame
+	checked map[*function]bool
 
-	inferred map[*types.Type]bool // the records whose fields come from literals, not from a declaration
-	open     map[*types.Type]bool // those whose fields come from a file, which may leave some out
-	work     int                  // left for searching choices, and for joining types, which can be exponentially large
+	members  map[*types.Type]*types.Type // of the records that index and group give: the type of any field
+	inferred map[*types.Type]bool        // the records whose fields come from literals, not from a declaration
+	open     map[*types.Type]bool        // those whose fields come from a file, which may leave some out
+	work     int                         // left for searching choices, and for joining types, which can be exponentially large
+}
+
+// checkedFrame is where the checker is in the rule, or in the function that it is checking.
+type checkedFrame struct {
+	unseen   map[string]int // the assignments still to come in the outermost loop
+	inLoop   bool
+	elements []element   // the names that the enclosing loops and list forms bind, innermost last
+	returned *types.Type // by the function
 }
 
 type element struct {
@@ -64,8 +72,8 @@ func known(t *types.Type) *types.Type {
 
 func (r *resolver) checkTypes() {
 	c := &typeChecker{
-		resolver: r, variableTypes: map[string]*types.Type{}, unseen: map[string]int{},
-		results: map[string]*types.Type{}, inferred: map[*types.Type]bool{}, open: map[*types.Type]bool{},
+		resolver: r, variableTypes: map[string]*types.Type{}, members: map[*types.Type]*types.Type{},
+		checked: map[*function]bool{}, inferred: map[*types.Type]bool{}, open: map[*types.Type]bool{},
 		work: 1 << 22,
 	}
 	for _, v := range r.variables {
@@ -74,45 +82,95 @@ func (r *resolver) checkTypes() {
 			c.variableTypes[v.Key] = known(v.Type)
 		}
 	}
-	count := func(s syntax.Stmt) {
-		if _, asks := s.(*syntax.Ask); !asks {
-			for _, n := range s.Binds() {
-				c.unseen[n.Key]++
-			}
-		}
-	}
-	syntax.Walk(r.Body, count)
-	for _, f := range r.Functions {
-		syntax.Walk(f.Body, count)
-	}
 	c.block(r.Body)
-	for _, f := range r.Functions {
-		c.resultOf(f.Name.Key)
+	for _, definition := range r.Functions {
+		if f := r.functions[definition.Name.Key]; !c.checked[f] {
+			c.resultOf(f, nil)
+		}
 	}
 }
 
-// resultOf checks a function, once, and returns the type of its result. Nothing is known of its parameters.
-func (c *typeChecker) resultOf(key string) *types.Type {
-	if t, checked := c.results[key]; checked {
-		return t
+// resultOf checks a function with the types of its arguments, if any, and returns the type of its result.
+func (c *typeChecker) resultOf(f *function, args []*types.Type) *types.Type {
+	c.work -= f.size
+	if c.work < 0 && c.checked[f] {
+		return nil
 	}
-	f := c.functions[key]
-	for _, n := range f.Parameters {
+	c.checked[f] = true
+	for i, n := range f.Parameters {
 		c.variableTypes[n.Key] = nil
+		// A function that tests shapes may have branches that are meant for other callers.
+		if args != nil && !f.testsShapes {
+			c.variableTypes[n.Key] = args[i]
+		}
 	}
-	outerElements, outerReturned := c.elements, c.returned
-	c.elements = nil
-	c.returned = nilType
+	for _, n := range f.assigned {
+		c.variableTypes[n.Key] = nilType
+	}
+	outer := c.checkedFrame
+	c.checkedFrame = checkedFrame{unseen: outer.unseen, returned: nilType}
 	c.block(f.Body)
-	c.results[key] = known(c.returned)
-	c.elements = outerElements
-	c.returned = outerReturned
-	return c.results[key]
+	result := known(c.returned)
+	c.checkedFrame = outer
+	return result
 }
 
 func (c *typeChecker) assigned(n *syntax.Name, t *types.Type) {
 	c.variableTypes[n.Key] = c.join(c.variableTypes[n.Key], t)
-	c.unseen[n.Key]--
+	if c.unseen[n.Key] > 0 {
+		c.unseen[n.Key]--
+	}
+}
+
+// loop checks a loop's condition, if it has one, and its body.
+func (c *typeChecker) loop(condition syntax.Expr, body []syntax.Stmt) {
+	if !c.inLoop {
+		if c.unseen == nil {
+			c.unseen = map[string]int{}
+		}
+		forEachAssigned(body, func(key string) { c.unseen[key]++ })
+		c.inLoop = true
+		defer func() { c.inLoop = false }()
+	}
+	if condition != nil {
+		c.condition(condition)
+	}
+	c.block(body)
+}
+
+func forEachAssigned(body []syntax.Stmt, visit func(key string)) {
+	syntax.Walk(body, func(s syntax.Stmt) {
+		switch s.(type) {
+		case *syntax.Ask, *syntax.Checkpoint: // they leave the type as it was at the start
+		default:
+			for _, n := range s.Binds() {
+				visit(n.Key)
+			}
+		}
+	})
+}
+
+func (c *typeChecker) forEach(s *syntax.ForEach) {
+	item := elementOf(c.list(s.List))
+	c.assigned(s.Target, item)
+	replaced := false
+	syntax.Walk(s.Body, func(inner syntax.Stmt) {
+		if !slices.ContainsFunc(inner.Binds(), func(n *syntax.Name) bool { return n.Key == s.Target.Key }) {
+			return
+		}
+		// Setting one of the element's own fields changes only the type of that field.
+		if set, ok := inner.(*syntax.Assign); ok && set.Path != nil && item != nil && item.Fields != nil {
+			item = c.join(item, c.record(set.Path[:1], []*types.Type{nil}))
+		} else {
+			replaced = true
+		}
+	})
+	outer := c.elements
+	if !replaced {
+		c.elements = append(c.elements, element{s.Target.Key, item})
+	}
+	c.loop(nil, s.Body)
+	c.elements = outer
 }
 
 func (c *typeChecker) block(body []syntax.Stmt) {
@@ -137,8 +195,7 @@ func (c *typeChecker) statement(s syntax.Stmt) {
 	case *syntax.Pop:
 		c.assigned(s.Target, elementOf(c.list(s.From)))
 	case *syntax.ForEach:
-		c.assigned(s.Target, elementOf(c.list(s.List)))
-		c.block(s.Body)
+		c.forEach(s)
 	case *syntax.Do:
 		c.typeOf(s.X)
 	case *syntax.Return:
@@ -159,8 +216,7 @@ func (c *typeChecker) statement(s syntax.Stmt) {
 		c.block(s.Body)
 		c.block(s.Otherwise)
 	case *syntax.While:
-		c.condition(s.Condition)
-		c.block(s.Body)
+		c.loop(s.Condition, s.Body)
 	}
 }
 
@@ -230,12 +286,15 @@ func (c *typeChecker) typeOf(e syntax.Expr) *types.Type {
 		c.typeOf(e.Body)
 		c.elements = c.elements[:len(c.elements)-2]
 	case *syntax.Invoke:
-		c.all(e.Args)
-		return c.resultOf(e.Function.Key)
+		args := make([]*types.Type, len(e.Args))
+		for i, arg := range e.Args {
+			args[i] = c.typeOf(arg)
+		}
+		return c.resultOf(c.functions[e.Function.Key], args)
 	case *syntax.LookUp:
 		return known(c.checkLookUp(e))
 	case *syntax.Get:
-		c.all(syntax.Children(e))
+		return c.get(e)
 	case *syntax.Compare, *syntax.Between, *syntax.Present, *syntax.Not, *syntax.Logic:
 		c.test(e)
 		return booleanType
@@ -243,10 +302,21 @@ func (c *typeChecker) typeOf(e syntax.Expr) *types.Type {
 	return nil
 }
 
-func (c *typeChecker) all(list []syntax.Expr) {
-	for _, e := range list {
-		c.typeOf(e)
+// get returns a type for any field of the record that is looked in.
+func (c *typeChecker) get(e *syntax.Get) *types.Type {
+	c.typeOf(e.Key)
+	record := c.typeOf(e.Record)
+	t := c.members[record]
+	if record != nil && c.inferred[record] {
+		t = nilType
+		for _, f := range record.Fields {
+			t = c.join(t, f.Type)
+		}
 	}
+	if e.Default != nil {
+		t = c.join(t, c.typeOrNil(e.Default))
+	}
+	return known(t)
 }
 
 func typeOfLiteral(v value.Value) *types.Type {

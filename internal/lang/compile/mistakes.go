@@ -136,6 +136,7 @@ func (r *resolver) checkSuspects() {
 		}
 	}
 	r.checkUnknownNames()
+	r.checkUnreadNames()
 }
 
 func (r *resolver) checkField(f *syntax.Field) {
@@ -154,7 +155,7 @@ func (r *resolver) checkField(f *syntax.Field) {
 // checkCountOperand reports that "item price of line" is the form "item N of L", with price as N.
 func (r *resolver) checkCountOperand(c *syntax.Call) {
 	n := c.Args[0].(*syntax.Name)
-	if r.isKnown(n.Key) || r.realLists[c] || looksLikeList(c.Args[1]) {
+	if r.isKnown(n.Key) || r.realLists[c] || looksLikeList(c.Args[1]) || len(n.Key) == 1 {
 		return
 	}
 	r.Report(syntax.Errorf(n.Pos, `this is the form "%v N of L", and %.60s is never bound or declared`, c.Op, n.Key).
@@ -169,7 +170,7 @@ func (r *resolver) checkUnknownNames() {
 			known = append(known, v.Key)
 		}
 	}
-	const maxComparisons = 1 << 16
+	isTyped := r.InputType.Fields != nil
 	tooManyNames := len(known)*(len(r.variables)-len(known)) > maxComparisons
 	for _, v := range r.variables {
 		if r.isKnown(v.Key) {
@@ -177,15 +178,52 @@ func (r *resolver) checkUnknownNames() {
 		}
 		n := r.firstRead[v.Key]
 		isName := r.checkWords(n, n.Words, "name", "if it is the name of an input, list it under inputs:")
-		if !isName || len(v.Key) <= 4 || tooManyNames {
-			continue
+		meant := ""
+		if isName && len(v.Key) > 4 && !tooManyNames {
+			meant = near.Closest(v.Key, known)
 		}
-		if meant := near.Closest(v.Key, known); meant != "" && !sameStem(meant, v.Key) {
+		resembles := meant != "" && !sameStem(meant, v.Key)
+		switch {
+		case !isName:
+		case resembles && isTyped && near.IsSlip(v.Key, meant):
+			r.Report(syntax.Errorf(n.Pos, "%s is never bound or declared; closest is %s", v.Key, meant).Hintf(correctOrDeclare))
+		case resembles:
 			const message = "%s is never bound or declared, so the input must have it; closest is %s"
-			r.Warn(syntax.Errorf(n.Pos, message, v.Key, meant).Hintf("correct the name, or list it under inputs:"))
+			r.Warn(syntax.Errorf(n.Pos, message, v.Key, meant).Hintf(correctOrDeclare))
+		case isTyped:
+			r.Warn(syntax.Errorf(n.Pos, "%.60s is never bound or declared, so the input must have it", v.Key).
+				Hintf(correctOrDeclare))
 		}
 	}
 }
+
+const correctOrDeclare = "correct the name, or list it under inputs:"
+
+// checkUnreadNames warns of an assignment that is never read, to a name that looks like a typo for one that is.
+func (r *resolver) checkUnreadNames() {
+	var read, unread []string
+	for _, v := range r.variables {
+		if r.firstRead[v.Key] != nil {
+			read = append(read, v.Key)
+		} else if v.Bound && !v.Declared && v.Line != 0 {
+			unread = append(unread, v.Key)
+		}
+	}
+	if len(read)*len(unread) > maxComparisons {
+		return
+	}
+	slips := near.Slips(read, unread)
+	for _, key := range unread {
+		if meant := slips[key]; meant != "" && !sameStem(meant, key) {
+			at := syntax.Pos{Line: r.variables[r.registers[key]].Line}
+			r.Warn(syntax.Errorf(at, "%s is assigned and never read; closest is %s", sourceKey(key), sourceKey(meant)).
+				Hintf("correct the name, or remove the assignment"))
+		}
+	}
+}
+
+// maxComparisons bounds the pairs of names that are compared for a warning.
+const maxComparisons = 1 << 16
 
 // noteSuspect keeps e for checkSuspects if its author may have meant something else.
 func (r *resolver) noteSuspect(e syntax.Expr) {

@@ -18,8 +18,14 @@ func (r *resolver) review(e syntax.Expr) {
 		for _, operand := range syntax.Children(e)[:len(e.Rest)] {
 			r.reviewLeftOperand(operand)
 		}
+	case *syntax.Present:
+		if e.Keys != nil && r.function != nil {
+			r.function.testsShapes = true
+		}
 	case *syntax.Call:
 		switch {
+		case e.Op == bytecode.HasShape && r.function != nil:
+			r.function.testsShapes = true
 		case e.Op == bytecode.Power:
 			r.reviewLeftOperand(e.Args[0])
 		case e.Op == bytecode.DateInZone:

@@ -42,7 +42,7 @@ var signatures = func() map[bytecode.Op]signature {
 	add("ll", sameElements, bytecode.Intersection, bytecode.Difference)
 	add("ll", always(listOf(nil)), bytecode.Union, bytecode.Zip, bytecode.Flatten)
 	add("ln", listOf, bytecode.Chunk)
-	add("l", always(recordType), bytecode.Group, bytecode.Index)
+	add("l", nil, bytecode.Group, bytecode.Index)
 	add("nn", always(listOf(wholeType)), bytecode.Range)
 	add("", always(listOf(nil)), bytecode.Values, bytecode.Entries, bytecode.ReadCSV)
 	add("", always(listOf(textType)), bytecode.Keys, bytecode.Words, bytecode.Split, bytecode.AllMatches,
@@ -81,10 +81,23 @@ func (c *typeChecker) call(e *syntax.Call) *types.Type {
 		}
 	}
 	c.checkCall(e, args)
+	if e.Op == bytecode.Group || e.Op == bytecode.Index {
+		return c.grouped(e.Op, elementOf(list))
+	}
 	if v, own := c.ownValues[e]; own && s.result == nil {
 		return c.shapeOf([]value.Value{v})
 	} else if s.result == nil {
 		return nil
 	}
 	return s.result(list)
+}
+
+// grouped returns the type of what Group or Index makes of a list's elements.
+func (c *typeChecker) grouped(op bytecode.Op, item *types.Type) *types.Type {
+	t := &types.Type{Kind: types.Record}
+	c.members[t] = item
+	if op == bytecode.Group {
+		c.members[t] = listOf(item)
+	}
+	return t
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/calendar"
@@ -11,6 +12,7 @@ import (
 	"github.com/reprise/reprise/internal/lang/spelled"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/lang/types"
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -102,7 +104,7 @@ func (c *typeChecker) condition(e syntax.Expr) {
 		c.Report(syntax.Errorf(e.Position(), "%v is a list, not true or false", o).Hintf(`test it with "is not empty"`))
 	case o.typ != nil && !o.is(types.Boolean):
 		c.Report(syntax.Errorf(e.Position(), "%v is %s, not true or false", o, nounOf(o.typ)).
-			Hintf(`compare it with "is" or ">", or test it with "is present"`))
+			Hintf(`compare it with a value, or test it with "is present"`))
 	case o.constant && o.value.IsNil():
 		c.Report(syntax.Errorf(e.Position(), "nil is not true or false").Hintf("write false"))
 	}
@@ -124,6 +126,9 @@ func (c *typeChecker) field(f *syntax.Field, tested bool) *types.Type {
 	case isPart(f) && f.Key == "weekday":
 		c.date(x)
 		return weekdayType
+	case isPart(f) && f.Key == "month":
+		c.date(x)
+		return monthType
 	case isPart(f):
 		c.date(x)
 		return wholeType
@@ -139,6 +144,8 @@ func (c *typeChecker) field(f *syntax.Field, tested bool) *types.Type {
 	return nil
 }
 
+var monthType = &types.Type{Kind: types.Number, Whole: true}
+
 var weekdayType = func() *types.Type {
 	t := &types.Type{Kind: types.Text}
 	for day := range strings.FieldsSeq("Monday Tuesday Wednesday Thursday Friday Saturday Sunday") {
@@ -151,11 +158,17 @@ var weekdayType = func() *types.Type {
 func isPart(f *syntax.Field) bool { return f.Words != nil && slices.Contains(bytecode.Parts, f.Key) }
 
 func (c *typeChecker) fieldOfRecord(at syntax.Pos, x operand, key string, tested bool) *types.Type {
+	if t, ok := c.members[x.typ]; ok {
+		return t
+	}
 	if x.typ.Fields == nil || hasField(x.typ, key) || tested && c.inferred[x.typ] {
 		return known(x.typ.Field(key))
 	}
 	isMeant := func(f types.Field) bool { return near.IsSlip(key, f.Key) }
-	if c.open[x.typ] && !slices.ContainsFunc(x.typ.Fields, isMeant) {
+	_, isVariable := c.registers[key]
+	// A literal whose keys are data, such as "CA", is a map. Reading a field of it was probably meant as a look-up.
+	isMap := !c.open[x.typ] && (isVariable || slices.ContainsFunc(x.typ.Fields, hasDataKey))
+	if (c.open[x.typ] || c.inferred[x.typ]) && !isMap && !slices.ContainsFunc(x.typ.Fields, isMeant) {
 		return nil
 	}
 	if !c.HasRoom(at.Line) { // the hint is slow to work out
@@ -164,11 +177,17 @@ func (c *typeChecker) fieldOfRecord(at syntax.Pos, x operand, key string, tested
 	d := syntax.Errorf(at, "%v has no field %.60s", x, key).Hintf("its fields are %.200s", strings.Join(x.typ.Keys(), ", "))
 	if like := near.Closest(key, x.typ.Keys()); like != "" {
 		d.Hintf("the closest is %s", like)
-	} else if _, isVariable := c.registers[key]; isVariable || c.inferred[x.typ] {
+	} else if isMap {
 		d.Hint += fmt.Sprintf(`; for the field that a name holds, write "look up %.60s in %v"`, key, x)
 	}
 	c.Report(d)
 	return nil
+}
+
+// hasDataKey reports whether f's key starts as no name's does.
+func hasDataKey(f types.Field) bool {
+	first, _ := utf8.DecodeRuneInString(f.Key)
+	return ucd.IsUpper(first) || ucd.IsDigit(first)
 }
 
 func (c *typeChecker) test(e syntax.Expr) {
@@ -200,14 +219,31 @@ func (c *typeChecker) test(e syntax.Expr) {
 }
 
 func (c *typeChecker) checkNotItself(a, b operand) {
-	if path := pathOf(a.Expr); path == "" || path != pathOf(b.Expr) {
+	if a.constant || !isSameRead(a.Expr, b.Expr) {
 		return
 	}
 	d := syntax.Errorf(b.Position(), "%v is compared with itself", a).Hintf("correct one of the names")
-	if n, bare := a.Expr.(*syntax.Name); bare && len(c.elements) > 0 {
-		d.Hintf(`in the long form of "where", a bare name is a variable; write item.%.60s for the field`, sourceKey(n.Key))
+	isItem := func(e element) bool { return e.key == elementKey }
+	if name := firstName(a.Expr); name != elementKey && slices.ContainsFunc(c.elements, isItem) {
+		d.Hintf(`in the long form of "where", a bare name is a variable; write item.%.60s for the field`, name)
 	}
 	c.Report(d)
+}
+
+// isSameRead reports whether a and b are one variable, or the same fields or built-ins of one operand applied to it.
+func isSameRead(a, b syntax.Expr) bool {
+	switch a := withoutParens(a).(type) {
+	case *syntax.Name:
+		b, ok := withoutParens(b).(*syntax.Name)
+		return ok && a.Key == b.Key
+	case *syntax.Field:
+		b, ok := withoutParens(b).(*syntax.Field)
+		return ok && a.Key == b.Key && isSameRead(a.X, b.X)
+	case *syntax.Call:
+		b, ok := withoutParens(b).(*syntax.Call)
+		return ok && a.Op == b.Op && len(a.Args) == 1 && isSameRead(a.Args[0], b.Args[0])
+	}
+	return false
 }
 
 func (c *typeChecker) checkOrder(a, b operand) {
@@ -242,6 +278,14 @@ func (c *typeChecker) checkNeverEqual(a, b operand) {
 	case isWeekday(a) && b.constant && !b.value.IsNil() && !slices.ContainsFunc(weekdayType.Choices, b.value.Equal):
 		c.Report(syntax.Errorf(b.Position(), "a weekday is never %v", b).
 			Hintf(`write a name such as "Sunday"; for a record's field, write R.weekday`))
+	case a.is(types.Record) && a.typ.Fields != nil && !c.inferred[a.typ] && b.is(types.Text, types.Number, types.Boolean):
+		c.Report(syntax.Errorf(a.Position(), "%v is a record, so it is never %v", a, b).
+			Hintf("compare one of its fields: %.200s", strings.Join(a.typ.Keys(), ", ")))
+	case a.is(types.Text) && a.typ != textType && b.constant && b.is(types.Boolean):
+		c.Report(syntax.Errorf(a.Position(), "%v is text, so it is never %v", a, b).
+			Hintf("give it the type boolean, or compare it with text"))
+	case a.typ == monthType && b.constant && b.is(types.Text):
+		c.Report(syntax.Errorf(b.Position(), "a month is never %v", b).Hintf("write a number from 1 to 12"))
 	case a.typ == nil || !b.is(types.Text):
 	case a.is(types.Number):
 		if a.constant && b.constant && !spelled.Is(text, a.value) || b.constant && !spelled.IsNumber(text) {
@@ -295,7 +339,10 @@ func (c *typeChecker) checkCall(e *syntax.Call, args []operand) {
 	switch e.Op {
 	case bytecode.IsIn:
 		c.checkMembership(args[0], args[1])
+	case bytecode.StartsWith, bytecode.EndsWith:
+		c.checkNotItself(args[0], args[1])
 	case bytecode.Contains, bytecode.Includes:
+		c.checkNotItself(args[0], args[1])
 		c.checkMembership(args[1], args[0])
 	case bytecode.Ordered:
 		c.checkOrder(args[0], args[1])
@@ -316,12 +363,25 @@ func (c *typeChecker) checkCall(e *syntax.Call, args []operand) {
 
 func (c *typeChecker) chain(e *syntax.Chain) *types.Type {
 	left := c.operand(e.First)
+	before := e.First
 	for _, step := range e.Rest {
+		if step.Op == bytecode.Multiply || step.Op == bytecode.Divide {
+			c.checkNotRoundedEarly(before)
+		}
+		before = step.X
 		right := c.operand(step.X)
 		result := c.arithmetic(step.Op, left, right)
 		left = operand{Expr: e, typ: result}
 	}
 	return left.typ
+}
+
+// checkNotRoundedEarly reports "ceiling of weight" before "/ 5".
+func (c *typeChecker) checkNotRoundedEarly(e syntax.Expr) {
+	if f, ok := e.(*syntax.Field); ok && isPart(f) && (f.Key == "floor" || f.Key == "ceiling") && !c.realFields[f] {
+		c.Report(syntax.Errorf(f.Pos, "this rounds only the operand that follows it, not the arithmetic after that").
+			Hintf("show which is meant with parentheses: %[1]s of (a / b), or (%[1]s of a) / b", f.Key))
+	}
 }
 
 func (c *typeChecker) arithmetic(op bytecode.Op, a, b operand) *types.Type {

@@ -2,9 +2,12 @@ package compile
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/near"
 	"github.com/reprise/reprise/internal/lang/syntax"
 	"github.com/reprise/reprise/internal/lang/table"
 	"github.com/reprise/reprise/internal/lang/types"
@@ -14,7 +17,9 @@ import (
 type declaredTable struct {
 	*table.Table // nil if it could not be read
 	declaration  *syntax.Table
-	searched     map[string]bool // the types of key for which it has been searched for gaps
+	result       *types.Type          // of a look-up
+	compared     map[*types.Type]bool // the types of key that checkListedTexts has seen
+	searched     map[string]bool      // the types of key for which it has been searched for gaps
 }
 
 func (r *resolver) readTables(files Files) {
@@ -23,11 +28,14 @@ func (r *resolver) readTables(files Files) {
 			r.reportTwice(d.Name, "table", earlier.declaration.Line)
 			continue
 		}
-		r.tables[d.Name.Key] = &declaredTable{Table: r.readTable(files, d), declaration: d, searched: map[string]bool{}}
+		r.tables[d.Name.Key] = &declaredTable{
+			Table: r.readTable(files, d), declaration: d, compared: map[*types.Type]bool{}, searched: map[string]bool{},
+		}
 	}
 }
 
 func (r *resolver) readTable(files Files, d *syntax.Table) *table.Table {
+	r.inheritBooleans(d)
 	t, notes, err := files.Table(r.Paths[r.FileOf(d.Line)], d)
 	if err != nil {
 		r.Report(syntax.Errorf(d.Pos, "%v", err).Hintf("correct the file, or this declaration of it"))
@@ -41,6 +49,16 @@ func (r *resolver) readTable(files Files, d *syntax.Table) *table.Table {
 		r.Warn(syntax.Errorf(d.Pos, "%s: %v", t.File, row).Hintf("remove the row, or correct its tests or its place"))
 	}
 	return t
+}
+
+// inheritBooleans declares each column of tests that has the name of a boolean input, so that Y and 1 are read as true.
+func (r *resolver) inheritBooleans(d *syntax.Table) {
+	for _, by := range d.By {
+		isDeclared := slices.ContainsFunc(d.Layout.Columns, func(c types.Column) bool { return c.Key == by.Key })
+		if t := r.InputType.Field(by.Key); t != nil && t.Kind == types.Boolean && !isDeclared {
+			d.Layout.Columns = append(d.Layout.Columns, types.Column{Key: by.Key, Type: t})
+		}
+	}
 }
 
 func (r *resolver) lookUpTable(e *syntax.LookUp) {
@@ -62,6 +80,9 @@ func keysOf(names []*syntax.Name) string {
 // checkLookUp compares the types of a look-up's keys with its table, and returns the type of its result.
 func (c *typeChecker) checkLookUp(e *syntax.LookUp) *types.Type {
 	t := c.tables[e.Table.Key]
+	if t.result == nil {
+		t.result = withChoices(t.Table)
+	}
 	keyTypes := make([]*types.Type, len(e.Keys))
 	for i, key := range e.Keys {
 		keyTypes[i] = c.typeOf(key)
@@ -72,13 +93,62 @@ func (c *typeChecker) checkLookUp(e *syntax.LookUp) *types.Type {
 			c.Report(syntax.Errorf(key.Position(), "%v", err).Hintf("the keys are %s, in that order", keysOf(t.declaration.By)))
 			return nil
 		}
+		c.checkListedTexts(t, i, keyTypes[i])
 	}
 	c.checkKeyOrder(e, t.declaration.By)
 	c.warnOfGaps(t, keyTypes, e.Default != nil)
 	if e.Default != nil {
-		return c.withDefault(t.ResultType(), e.Default)
+		return c.withDefault(t.result, e.Default)
 	}
-	return t.ResultType()
+	return t.result
+}
+
+// withChoices returns the type of t's results, in which a column of a few different texts is "one of" those.
+func withChoices(t *table.Table) *types.Type {
+	const most = 64
+	result := t.ResultType()
+	if !t.Policy.SingleHit() {
+		return result
+	}
+	row := &types.Type{Kind: types.Record, Fields: slices.Clone(result.Fields)}
+	for i, column := range t.Results {
+		narrowed := *column.Type
+		if narrowed.Kind != types.Text || narrowed.Choices != nil {
+			continue
+		}
+		for _, r := range t.Rows {
+			if v := r.Results[i]; !v.IsNil() && len(narrowed.Choices) <= most && !slices.ContainsFunc(narrowed.Choices, v.Equal) {
+				narrowed.Choices = append(narrowed.Choices, v)
+			}
+		}
+		if len(narrowed.Choices) <= most {
+			row.Fields[slices.Index(row.Keys(), column.Key)].Type = &narrowed
+		}
+	}
+	return row
+}
+
+// checkListedTexts reports a cell that misspells a value of its key's "one of" which no other cell lists.
+func (c *typeChecker) checkListedTexts(t *declaredTable, column int, key *types.Type) {
+	if key.Kind != types.Text || key.Choices == nil || t.compared[key] {
+		return
+	}
+	t.compared[key] = true
+	strangers := t.ListedTexts(column)
+	var unlisted []string
+	for _, choice := range key.Choices {
+		if _, listed := strangers[choice.Text()]; !listed {
+			unlisted = append(unlisted, choice.Text())
+		}
+		delete(strangers, choice.Text())
+	}
+	slips := near.Slips(slices.Sorted(maps.Keys(strangers)), unlisted)
+	for _, choice := range unlisted {
+		if cell := slips[choice]; cell != "" {
+			c.Report(syntax.Errorf(t.declaration.Pos, "%s:%d: the %s is never %q", t.File, strangers[cell], t.By[column].Key, cell).
+				Hintf("the closest is %q; if that is another value, give it a row too", choice))
+		}
+	}
 }
 
 // checkKeyOrder reports keys that have the names of the table's columns, in another order.

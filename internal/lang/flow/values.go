@@ -15,7 +15,6 @@ var (
 	lists       = classes(emptyList, filledList)
 	records     = classes(emptyRecord, filledRecord)
 	numbers     = classes(integer, fraction)
-	numeric     = classes(integer, numeral)
 	orderable   = classes(integer, instant)
 	texts       = classes(numeral, plainText)
 	emptyText   = setOf(value.Text(""))

@@ -2,6 +2,7 @@ package near
 
 import (
 	"math/bits"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -84,7 +85,7 @@ func (s spelling) isSlipFor(name spelling) bool {
 		}
 		typos++
 	}
-	return typos == 1
+	return typos == 1 || typos == 2 && distance(a, b) == 2
 }
 
 func digitsOf(s string) string {
@@ -121,20 +122,36 @@ func isTypo(a, b string) bool {
 	if len(a) < len(b) {
 		a, b = b, a
 	}
-	if len(b) < 2 {
+	if len(b) < 2 || areBothWords(a, b) {
 		return false
 	}
 	switch edits := distance(a, b); {
 	case edits > 2:
 		return false
 	case edits == 2:
-		return len(b) >= 7 && a[:3] == b[:3] && !strings.HasPrefix(a, b) && a[len(a)-1] == b[len(b)-1]
+		return len(b) >= 7 && !strings.HasPrefix(a, b) && (a[:7] == b[:7] || a[:3] == b[:3] && a[len(a)-1] == b[len(b)-1])
 	case isSwap(a, b), isDoubling(a, b):
 		return true
 	case len(a) > len(b):
 		return len(a) >= 4 && a[0] == b[0] || len(a) >= 6
 	}
 	return len(a) >= 5 && a[0] == b[0] || len(a) >= 7
+}
+
+// realPairs are words that differ by one edit and that records often have side by side.
+var realPairs = [][2]string{
+	{"country", "county"}, {"contract", "contact"}, {"stage", "state"}, {"states", "status"}, {"price", "prize"},
+	{"trial", "trail"}, {"unit", "unity"}, {"plan", "plant"}, {"score", "store"}, {"score", "scope"},
+	{"owned", "owed"}, {"rate", "rated"}, {"lease", "leave"}, {"charge", "change"}, {"file", "filed"},
+}
+
+// areBothWords reports whether a and b are such a pair, or two roles such as payer and payee.
+func areBothWords(a, b string) bool {
+	if slices.Contains(realPairs, [2]string{a, b}) || slices.Contains(realPairs, [2]string{b, a}) {
+		return true
+	}
+	isRole := func(word string) bool { return slices.Contains([]string{"er", "ee", "ed"}, word[len(word)-2:]) }
+	return len(a) == len(b) && a[:len(a)-2] == b[:len(b)-2] && isRole(a) && isRole(b)
 }
 
 // firstDifference returns the first position at which a differs from b, which is no longer than a.

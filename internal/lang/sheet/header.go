@@ -105,7 +105,8 @@ func findByShape(rows []Row) headerPlace {
 }
 
 func (p headerPlace) doubtOfShape(rows []Row) error {
-	if len(p.above) > 0 && !(allLabels(p.row) && (p.row.afterGap || p.headsFigures())) {
+	isHeader := allLabels(p.row) && (p.row.afterGap || p.headsFigures())
+	if len(p.above) > 0 && !isHeader {
 		return fmt.Errorf("it is not clear whether the header is line %d, %s, or line %d, %s; "+
 			"give each column a heading, and delete any lines above the header",
 			rows[0].Line, rows[0].excerpt(), p.row.Line, p.row.excerpt())

@@ -38,6 +38,9 @@ func Records(data []byte, layout types.Layout, limits RecordOptions) (list value
 	}
 	var columns []*Column
 	if err == nil {
+		err = r.checkHasHeader(declared)
+	}
+	if err == nil {
 		columns, err = r.settleColumns(declared)
 	}
 	if err == nil {
@@ -50,6 +53,19 @@ func Records(data []byte, layout types.Layout, limits RecordOptions) (list value
 		return value.Value{}, nil, WithDeclarationHint(err, layout)
 	}
 	return list, r.Notes, nil
+}
+
+// checkHasHeader refuses a first row that looks like data, which would otherwise be lost. Whole numbers beside a label
+// are taken for headings, such as years, and a declared column shows that the row is a header.
+func (r *Reader) checkHasHeader(declared map[string]types.Column) error {
+	for i, title := range r.Titles {
+		isWhole := strings.Trim(title, "0123456789") == ""
+		if len(declared) == 0 && isFigure(Cell{Text: title}) && (i == 0 || !isWhole) {
+			return fmt.Errorf("its first row has %.40q, so it looks like data; add a row of headings or, "+
+				"if it is one, declare a column on an indented line", title)
+		}
+	}
+	return nil
 }
 
 // WithDeclarationHint adds to an error of this package what a rule with this layout can declare to resolve it.

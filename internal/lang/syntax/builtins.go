@@ -78,6 +78,7 @@ var forms = []form{
 	{"date from T", bytecode.Date},
 	{"start of [the] month of T", bytecode.MonthStart},
 	{"end of [the] month of T", bytecode.MonthEnd},
+	{"last day of [the] month of T", bytecode.MonthEnd},
 	{"add N business days|day to T skipping L", bytecode.AddBusinessDays},
 	{"add N business days|day to T", bytecode.AddBusinessDays},
 	{"add N days|day to T", bytecode.AddDays},

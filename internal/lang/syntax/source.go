@@ -37,6 +37,7 @@ type Sources struct {
 	Warnings []*Diagnostic
 	Notes    []string // what was skipped or chosen in the own files of Read CSV; each is among the warnings too
 
+	warned     map[Diagnostic]bool
 	firstLines []bytecode.Line
 	nextLine   bytecode.Line
 }
@@ -53,8 +54,16 @@ func (s *Sources) HasRoom(line bytecode.Line) bool {
 	return !s.full() && !slices.ContainsFunc(s.Errors, func(e *Diagnostic) bool { return e.Line == line })
 }
 
-// Warn adds a warning.
-func (s *Sources) Warn(d *Diagnostic) { s.Warnings = append(s.Warnings, d) }
+// Warn adds a warning, unless it has been given. A function is checked at each of its calls.
+func (s *Sources) Warn(d *Diagnostic) {
+	if s.warned == nil {
+		s.warned = map[Diagnostic]bool{}
+	}
+	if !s.warned[*d] {
+		s.warned[*d] = true
+		s.Warnings = append(s.Warnings, d)
+	}
+}
 
 // Note adds a note on how a Read CSV read its own file.
 func (s *Sources) Note(at Pos, note string) {

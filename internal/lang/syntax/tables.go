@@ -42,6 +42,7 @@ func (p *parser) table(at Pos) Stmt {
 	if p.accept(policyClause) {
 		end := append(p.find("of"), p.end)[0]
 		t.Policy = strings.ToLower(strings.Join(rawWords(p.tokens[p.i:end]), " "))
+		t.Policy = strings.Replace(t.Policy, "collect with ", "collect ", 1)
 		if t.Policy == "" {
 			panic(p.expected("a hit policy").Hintf("write it like: with hit policy first"))
 		}

@@ -2,6 +2,7 @@ package table
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/lang/near"
@@ -51,10 +52,20 @@ func (a *axis) textSlot(key string) int32 {
 			return slot
 		}
 	}
-	if a.Inferred && a.lookalike(key) != "" {
+	if a.Inferred && a.lookalike(key) != "" || a.lostZeros(key) {
 		return refused
 	}
 	return int32(len(a.named))
+}
+
+// lostZeros reports whether the column names key without its leading zeros, which a spreadsheet drops.
+func (a *axis) lostZeros(key string) bool {
+	if len(key) > value.MaxDigits || !strings.HasPrefix(key, "0") || a.Type.Choices != nil {
+		return false
+	}
+	rest := strings.TrimLeft(key, "0")
+	_, named := a.textSlots[rest]
+	return named && value.SpellsNumber(rest)
 }
 
 // longestFolded is the length of the longest text in which a slip of letter case or space is noticed.
@@ -128,6 +139,9 @@ func (a *axis) refusal(table string, key value.Value) error {
 	switch {
 	case key.IsNil():
 		why = fmt.Sprintf("%s; give it a value, or add a row whose test of %s is null", wanted, a.Key)
+	case isText && a.kind == types.Text && a.lostZeros(key.Text()):
+		why = fmt.Sprintf("the table has %q; if the zeros matter, write them in its cells, and format those as text",
+			strings.TrimLeft(key.Text(), "0"))
 	case isText && a.kind == types.Text && a.Type.Choices == nil:
 		why = fmt.Sprintf("the table has %s; correct the key, or declare \"%s: text\" under the table if they differ",
 			brief(value.Text(a.lookalike(key.Text()))), a.Key)
@@ -192,4 +206,18 @@ func (t *Table) CheckKeyType(c int, key *types.Type) error {
 	}
 	return fmt.Errorf("column %s of table %s tests %s, but this key is %s; declare the same type for both",
 		column.Key, t.Name, column.Type.Noun(), key.Noun())
+}
+
+// ListedTexts returns the texts that the tests of column c of By name, each with the first line that has it.
+func (t *Table) ListedTexts(c int) map[string]int {
+	lines := map[string]int{}
+	for _, row := range slices.Backward(t.Rows) {
+		test, _ := parseTest(row.Tests[c], t.By[c].Type.Kind)
+		for _, term := range test.Terms {
+			if term.Low.Kind() == value.KindText {
+				lines[term.Low.Text()] = row.Line
+			}
+		}
+	}
+	return lines
 }

@@ -98,7 +98,7 @@ var builtins = [bytecode.NumOps]function{
 	bytecode.Replace:      (*Machine).replace,
 	bytecode.Split:        two((*Machine).split),
 	bytecode.Join:         two((*Machine).join),
-	bytecode.Inside:       textTest(strings.Contains),
+	bytecode.Inside:       inside,
 	bytecode.Prefix:       textTest(strings.HasPrefix),
 	bytecode.Suffix:       textTest(strings.HasSuffix),
 

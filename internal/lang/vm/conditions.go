@@ -36,7 +36,7 @@ func (m *Machine) has(items []value.Value, x value.Value) bool {
 		}
 	}
 	if spelling >= 0 {
-		m.raiseNumberAndText(x, items[spelling])
+		m.refuseNumberAndText(x, items[spelling])
 	}
 	return false
 }
@@ -59,7 +59,7 @@ func (m *Machine) contains(whole, part value.Value) bool {
 
 func affix(has func(s, affix string) bool) function {
 	return test(func(m *Machine, whole, part value.Value) bool {
-		m.refuseMisspelt(whole)
+		m.refuseMisspelt(whole, "text")
 		return !whole.IsNil() && has(m.strictText(whole), m.strictText(part))
 	})
 }
@@ -158,3 +158,13 @@ func (m *Machine) fitsShape(v, shape value.Value) bool {
 	}
 	return true
 }
+
+// inside is "contains A in T". People also write it for a list, so it refuses a T that is missing.
+func inside(m *Machine, part, whole, _ value.Value) value.Value {
+	if isMissing(whole) {
+		m.refuseNil(whole, "text or a list")
+	}
+	return textContains(m, part, whole, value.Value{})
+}
+
+var textContains = textTest(strings.Contains)

@@ -16,7 +16,7 @@ func (m *Machine) date(v value.Value) time.Time {
 	if ok {
 		return t
 	}
-	m.refuseNil(v, "a date")
+	m.raiseIfNil(v, "a date")
 	if m.strict && calendar.HasTimeForm(s) {
 		raise(`%s is a time, and its date depends on the place: write date from T in zone "Area/City"`, describe(v))
 	}
@@ -50,7 +50,7 @@ func (m *Machine) instant(v value.Value) time.Time {
 	}
 	t, ok := calendar.ParseTime(m.trimmed(m.reading(v.Text())))
 	if !ok {
-		m.refuseNil(v, "a time")
+		m.raiseIfNil(v, "a time")
 		raise(`Expected a time with an offset, such as "2027-03-04T09:30:00Z", but found %s`, describe(v))
 	}
 	return t

@@ -3,6 +3,7 @@ package vm
 import (
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/near"
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -31,7 +32,7 @@ func (m *Machine) field(op bytecode.Op, record value.Value, number uint32) value
 	case op == bytecode.FieldIfAny || !m.strict:
 		return value.Value{}
 	case !record.IsNil():
-		raise("%s has no field %s: only a record has fields, and no built-in has that name", m.subject(record), site.key)
+		slip("%s has no field %s: only a record has fields, and no built-in has that name", m.subject(record), site.key)
 	case isMissing(record):
 		return record // the first thing that was missing is the one to name
 	}
@@ -57,7 +58,7 @@ func (m *Machine) part(v value.Value, name string) value.Value {
 	case "ceiling":
 		return m.round(v, value.Int(0), value.Int(int64(value.Ceiling)))
 	}
-	m.refuseNil(v, "a date or a record")
+	m.raiseIfNil(v, "a date or a record")
 	switch t := m.date(v); name {
 	case "year":
 		return value.Int(int64(t.Year()))
@@ -80,7 +81,17 @@ func (m *Machine) get(key, record, required value.Value) value.Value {
 	m.needRecord(record)
 	text := m.text(key)
 	v := record.Field(text)
-	if !v.IsNil() || !required.Truthy() {
+	if !v.IsNil() {
+		return v
+	}
+	// A default must not hide that a record's keys are written in another case, as those of a literal are.
+	for _, other := range []string{ucd.Lower(text), ucd.Upper(text)} {
+		if _, has := record.Get(m.reading(other)); has && other != text {
+			slip("There is no key %s, but there is %s: write them alike, with quotes around a key in a record",
+				describe(key), describe(value.Text(other)))
+		}
+	}
+	if !required.Truthy() {
 		return v
 	}
 	remedy := `add it, or give a default with "otherwise"`
@@ -95,7 +106,7 @@ func (m *Machine) get(key, record, required value.Value) value.Value {
 func (m *Machine) needRecord(v value.Value) {
 	if v.Kind() != value.KindRecord && !isUnassigned(v) {
 		m.refuseNil(v, "a record")
-		raise("Expected a record, but found %s", describe(v))
+		slip("Expected a record, but found %s", describe(v))
 	}
 }
 

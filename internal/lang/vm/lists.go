@@ -201,7 +201,7 @@ func (m *Machine) needFieldInSome(items []value.Value, key string) {
 	if like := m.closestKey(key, items[0].Shape()); like != "" {
 		remedy = "the closest is " + describe(value.Text(like))
 	}
-	raise("No element has the field %s: %s", describe(value.Text(key)), remedy)
+	slip("No element has the field %s: %s", describe(value.Text(key)), remedy)
 }
 
 // grouped puts each item in the group of its number.

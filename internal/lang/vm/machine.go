@@ -153,6 +153,8 @@ type (
 	}
 	// exceeded is a limit that was reached. It fails the run, and Try cannot catch it.
 	exceeded struct{ message string }
+	// slipped is a slip. It too fails the run, since a Try that was meant for a failed request would hide it.
+	slipped struct{ message string }
 	// aborted stops the run without a result.
 	aborted struct{ err error }
 )
@@ -200,6 +202,8 @@ func (m *Machine) resume() (err error) {
 		case raised:
 			m.catch(r)
 		case exceeded:
+			m.fail(r.message)
+		case slipped:
 			m.fail(r.message)
 		case aborted:
 			err = r.err

@@ -36,14 +36,14 @@ func (m *Machine) add(a, b value.Value) value.Value {
 		return m.calculate(value.Add, a, b)
 	}
 	x, y := m.text(a), m.text(b)
-	m.refuseNil(a, "a number or text")
-	m.refuseNil(b, "a number or text")
+	m.raiseIfNil(a, "a number or text")
+	m.raiseIfNil(b, "a number or text")
 	if a.IsNil() || b.IsNil() || m.looksNumeric(a) && m.looksNumeric(b) {
 		raise(`Cannot tell what %s plus %s means: write "numeric value of" to add, or "join" to join text`,
 			describe(a), describe(b))
 	}
-	if m.strict && m.looksLikeAmount(a) && m.looksLikeAmount(b) {
-		raise(`Cannot tell what %s plus %s means: give the input the type number, or write "join" to join text`,
+	if m.strict && m.looksLikeAmount(a) && m.looksLikeAmount(b) && !m.continuesJoin(a) {
+		slip(`Cannot tell what %s plus %s means: give the input the type number, or write "join" to join text`,
 			m.subject(a), m.subject(b))
 	}
 	m.charge(costOfText)

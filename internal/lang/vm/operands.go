@@ -57,7 +57,7 @@ func (m *Machine) number(v value.Value) value.Value {
 	}
 	n, ok := m.numeric(v)
 	if !ok {
-		m.refuseNil(v, "a number")
+		m.raiseIfNil(v, "a number")
 		raise("Expected a number, but found %s", describe(v))
 	}
 	return n
@@ -104,7 +104,7 @@ func (m *Machine) strictText(v value.Value) string {
 func (m *Machine) text(v value.Value) string {
 	switch v.Kind() {
 	case value.KindNil:
-		m.refuseMisspelt(v)
+		m.refuseMisspelt(v, "text")
 		return ""
 	case value.KindText:
 		return m.reading(v.Text())
@@ -172,8 +172,8 @@ func (m *Machine) order(a, b value.Value) int {
 	}
 	order, ok := m.ordered(a, b)
 	if !ok && m.strict {
-		m.refuseNil(a, "a number or a date")
-		m.refuseNil(b, "a number or a date")
+		m.raiseIfNil(a, "a number or a date")
+		m.raiseIfNil(b, "a number or a date")
 		raise("Cannot order %s and %s: both must be numbers, dates written YYYY-MM-DD, or times with an offset",
 			m.subject(a), m.subject(b))
 	} else if !ok {

@@ -34,6 +34,7 @@ type Program struct {
 
 	hasOldPause bool // the code has the op checkpoint; see old_pause.go
 
+	fieldKeys     func() map[string]bool
 	probes        func() *probeTable
 	observerTable func() *observerTable
 }
@@ -62,6 +63,7 @@ func Load(a *bytecode.Artifact) *Program {
 		p.zones[z.Name] = z
 	}
 	p.own = indexOwnFiles(a)
+	p.fieldKeys = sync.OnceValue(p.findFieldKeys)
 	p.probes = sync.OnceValue(p.buildProbes)
 	p.observerTable = sync.OnceValue(p.buildObserverTable)
 	for i, v := range a.Variables {

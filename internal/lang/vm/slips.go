@@ -7,6 +7,7 @@ import (
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/near"
 	"github.com/reprise/reprise/internal/lang/spelled"
+	"github.com/reprise/reprise/internal/lang/types"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -32,11 +33,62 @@ var unassigned = value.MarkedNil(&origin{Kind: unassignedName})
 func isUnassigned(v value.Value) bool { return v.Mark().Kind == unassignedName }
 func isMissing(v value.Value) bool    { return v.Mark().Kind >= missingInput }
 
-// refuseNil raises an error if v is nil in a strict run. use is what v was needed as, such as "a number".
+func slip(format string, args ...any) { panic(slipped{fmt.Sprintf(format, args...)}) }
+
+// refuseNil stops a strict run if v is nil. use is what v was needed as, such as "a list".
 func (m *Machine) refuseNil(v value.Value, use string) {
-	if !m.strict || !v.IsNil() {
+	if m.strict && v.IsNil() {
+		panic(slipped{m.describeNil(v, use)})
+	}
+}
+
+// raiseIfNil is refuseNil for a number or a date. Rules use Try to deal with one that may be absent, so unless v comes
+// from a misspelt field, the error can be caught.
+func (m *Machine) raiseIfNil(v value.Value, use string) {
+	if m.strict && v.IsNil() {
+		m.refuseMisspelt(v, use)
+		panic(raised{message: m.describeNil(v, use)})
+	}
+}
+
+// refuseMisspelt stops the run if v is a missing field, and its record has a key that looks like the one meant and
+// that the rule has no other use for.
+func (m *Machine) refuseMisspelt(v value.Value, use string) {
+	mark := v.Mark()
+	if mark.Kind != missingField {
 		return
 	}
+	site := m.code[mark.Index].d
+	key := m.fieldSites[site].key
+	like := m.closestKey(key, m.fields[site].missedIn)
+	if near.IsSlip(like, key) && !m.fieldKeys()[like] {
+		m.refuseNil(v, use)
+	}
+}
+
+// findFieldKeys returns the keys of all the fields that the rule reads or declares.
+func (p *Program) findFieldKeys() map[string]bool {
+	keys := map[string]bool{}
+	for _, site := range p.fieldSites {
+		keys[site.key] = true
+	}
+	var declare func(t *types.Type)
+	declare = func(t *types.Type) {
+		if t.Element != nil {
+			declare(t.Element)
+		}
+		for _, f := range t.Fields {
+			keys[f.Key] = true
+			declare(f.Type)
+		}
+	}
+	for _, input := range p.artifact.InputType().Fields {
+		declare(input.Type)
+	}
+	return keys
+}
+
+func (m *Machine) describeNil(v value.Value, use string) string {
 	remedy := `test it first with "is present"`
 	var name string
 	switch mark := v.Mark(); mark.Kind {
@@ -51,32 +103,18 @@ func (m *Machine) refuseNil(v value.Value, use string) {
 			remedy = "the closest is " + describe(value.Text(like))
 		}
 	case unassignedName:
-		raise("%s cannot be used as %s: assign it a value first", m.subject(v), use)
+		return fmt.Sprintf("%s cannot be used as %s: assign it a value first", m.subject(v), use)
 	default:
-		raise("%s cannot be used as %s: %s", m.subject(v), use, remedy)
+		return fmt.Sprintf("%s cannot be used as %s: %s", m.subject(v), use, remedy)
 	}
-	raise("%s is missing, so it cannot be used as %s: %s", name, use, remedy)
-}
-
-// refuseMisspelt is for the forms that take nil as empty text. It raises an error only if v is a missing field whose
-// record has a key that looks like the one meant.
-func (m *Machine) refuseMisspelt(v value.Value) {
-	mark := v.Mark()
-	if mark.Kind != missingField {
-		return
-	}
-	site := m.code[mark.Index].d
-	key := m.fieldSites[site].key
-	if near.IsSlip(m.closestKey(key, m.fields[site].missedIn), key) {
-		m.refuseNil(v, "text")
-	}
+	return fmt.Sprintf("%s is missing, so it cannot be used as %s: %s", name, use, remedy)
 }
 
 // truth returns the result of a bare condition.
 func (m *Machine) truth(v value.Value) bool {
 	if m.strict && v.Kind() != value.KindBool && !isUnassigned(v) {
 		m.refuseNil(v, "a condition")
-		raise(`%s is not true or false: compare it with "is", or give the input the type boolean`, m.subject(v))
+		slip("%s is not true or false: declare its type as boolean, or compare it with the value that is meant", m.subject(v))
 	}
 	return v.Truthy()
 }
@@ -84,7 +122,7 @@ func (m *Machine) truth(v value.Value) bool {
 // is tests equality as a rule's "is" does.
 func (m *Machine) is(a, b value.Value) bool {
 	if m.spellEachOther(a, b) {
-		m.raiseNumberAndText(a, b)
+		m.refuseNumberAndText(a, b)
 	}
 	return m.equal(a, b)
 }
@@ -103,8 +141,8 @@ func (m *Machine) spellEachOther(a, b value.Value) bool {
 
 const costOfSpelling = 16
 
-func (m *Machine) raiseNumberAndText(a, b value.Value) {
-	raise(`%s and %s are a number and text, which are never equal: declare the input's type, or write "numeric value of"`,
+func (m *Machine) refuseNumberAndText(a, b value.Value) {
+	slip(`%s and %s are a number and text, which are never equal: declare the input's type, or write "numeric value of"`,
 		m.subject(a), m.subject(b))
 }
 
@@ -143,21 +181,37 @@ func (p *Program) fieldName(pc, depth int) string {
 
 // nameBefore returns the variable or path whose value a register has at an instruction, or "".
 func (p *Program) nameBefore(pc int, register int32, depth int) string {
-	const farthest = 16
 	if int(register) < len(p.artifact.Variables) {
 		return p.artifact.Variables[register].Name()
 	}
-	from := max(pc-farthest, 0)
-	for i, in := range slices.Backward(p.artifact.Code[from:pc]) {
-		writes := len(in.Operands) > 0 && in.Op.Operands()[0] == bytecode.Written && in.Operands[0] == register
-		switch {
-		case in.Op == bytecode.Each: // a loop's element is written after its body
-			return ""
-		case writes && in.Op.ReadsField() && depth > 0:
-			return p.fieldName(from+i, depth)
-		case writes:
-			return ""
-		}
+	if writer := p.writerBefore(pc, register); writer >= 0 && p.artifact.Code[writer].Op.ReadsField() && depth > 0 {
+		return p.fieldName(writer, depth)
 	}
 	return ""
+}
+
+// writerBefore returns the nearby instruction whose result a temporary holds at pc, or -1.
+func (p *Program) writerBefore(pc int, register int32) int {
+	const farthest = 32
+	from := max(pc-farthest, 0)
+	for i, in := range slices.Backward(p.artifact.Code[from:pc]) {
+		if in.Op == bytecode.Each { // a loop's element is written after its body
+			break
+		}
+		if len(in.Operands) > 0 && in.Op.Operands()[0] == bytecode.Written && in.Operands[0] == register {
+			return from + i
+		}
+	}
+	return -1
+}
+
+// continuesJoin reports whether the current Add has text on its left that the same chain of "plus" has built, as
+// "$" plus dollars plus ".00" does.
+func (m *Machine) continuesJoin(left value.Value) bool {
+	register := m.current().Operands[1]
+	if left.Kind() != value.KindText || int(register) < len(m.artifact.Variables) {
+		return false
+	}
+	writer := m.writerBefore(int(m.next/instructionSize)-1, register)
+	return writer >= 0 && m.artifact.Code[writer].Op == bytecode.Add
 }

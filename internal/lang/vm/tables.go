@@ -2,6 +2,7 @@ package vm
 
 import (
 	"github.com/reprise/reprise/internal/lang/table"
+	"github.com/reprise/reprise/internal/lang/ucd"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -27,7 +28,7 @@ func (m *Machine) lookUp(t *indexedTable, required bool) value.Value {
 	}
 	result, rows, err := t.index().LookUp(m.keys, m.rows[:0])
 	if err != nil {
-		m.raiseTableError(err)
+		m.refuseKeys(err)
 	}
 	m.rows = rows
 	m.charge(costOfTableRow * int64(len(rows)))
@@ -45,12 +46,12 @@ func (m *Machine) lookUp(t *indexedTable, required bool) value.Value {
 	return result
 }
 
-// raiseTableError prefers to name a misspelt field, which the table knows only as nil.
-func (m *Machine) raiseTableError(err error) {
+// refuseKeys prefers to name a misspelt field, which the table knows only as nil.
+func (m *Machine) refuseKeys(err error) {
 	for _, key := range m.keys {
 		if key.Mark().Kind == missingField {
 			m.refuseNil(key, "a key")
 		}
 	}
-	must(value.Value{}, err)
+	slip("%s", ucd.Capitalize(err.Error()))
 }

@@ -87,7 +87,8 @@ func (w *Writer) Close() {
 // Add takes the answer to the next input.
 func (w *Writer) Add(a *reprise.Answer) error {
 	w.rows++
-	status, message := string(a.Status), ""
+	status := string(a.Status)
+	var message string
 	if a.Refused != nil {
 		status = "refused"
 		if _, unknown := errors.AsType[*reprise.UnrecordedError](a.Refused); unknown {

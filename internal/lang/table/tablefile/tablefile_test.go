@@ -222,7 +222,7 @@ func TestErrorsOfAWholeFile(t *testing.T) {
 		{"state age", "collect sum", "", bands, `say which is meant, as in "hit policy collect sum of rate"`},
 		{"state age", "collect sum", "age", bands, `needs a column of results, and "age" is not one`},
 		{"state age", "first", "fee", bands, "takes no column"},
-		{"state age", "firts", "", bands, `closest is "first"`},
+		{"state age", "firsst", "", bands, `closest is "first"`},
 		{"sate age", "", "", bands, `t.csv: it has no column for sate; the closest heading is "State"`},
 		{"age age", "", "", bands, "age comes twice"},
 		{"state age rate fee", "", "", bands, "it has no column of results"},
