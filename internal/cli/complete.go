@@ -119,7 +119,7 @@ func ruleNames(cmd *cobra.Command, path string, versions bool) (names []string) 
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	registry, err := release.Read(cmd.Context(), path, nil)
+	registry, err := release.Open(cmd.Context(), path, nil)
 	if err != nil {
 		return nil
 	}

@@ -33,13 +33,26 @@ func readTrustedKeys(flag string) ([]seal.PublicKey, error) {
 	return nil, nil
 }
 
-// readRegistry is how every command reads a registry. Its errors carry their exit code.
+// readRegistry reads a registry for a command that gives a verdict on it. Its errors carry their exit code.
 func readRegistry(ctx context.Context, path, keysFlag string) (*release.Registry, error) {
+	return registryFrom(ctx, release.Read, path, keysFlag)
+}
+
+// openRegistry is [readRegistry] for a command that only uses some of its versions.
+func openRegistry(ctx context.Context, path, keysFlag string) (*release.Registry, error) {
+	return registryFrom(ctx, release.Open, path, keysFlag)
+}
+
+func registryFrom(
+	ctx context.Context,
+	read func(context.Context, string, []seal.PublicKey) (*release.Registry, error),
+	path, keysFlag string,
+) (*release.Registry, error) {
 	keys, err := readTrustedKeys(keysFlag)
 	if err != nil {
 		return nil, err
 	}
-	registry, err := release.Read(ctx, path, keys)
+	registry, err := read(ctx, path, keys)
 	return registry, releaseErrors.classify(err)
 }
 

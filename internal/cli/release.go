@@ -109,7 +109,11 @@ func (c *releaseCommand) printStep(v *release.Version, comparison *release.Compa
 	if c.json {
 		return c.printJSON(render.VersionJSON(v, comparison))
 	}
-	render.ReleaseStep(c.stdout, v, comparison, headline, c.key != "")
+	program, err := v.Program()
+	if err != nil {
+		return err
+	}
+	render.ReleaseStep(c.stdout, v, program, comparison, headline, c.key != "")
 	return nil
 }
 
@@ -119,12 +123,16 @@ func (c *releaseCommand) printReview(ctx context.Context, v *release.Version, he
 	if registry == nil {
 		return c.printStep(v, nil, headline)
 	}
-	return c.printStep(v, registry.Compare(v, today()), headline)
+	comparison, err := registry.Compare(v, today())
+	if err != nil {
+		c.notef("the step was taken, but the published version cannot be read: %v", err)
+	}
+	return c.printStep(v, comparison, headline)
 }
 
 // readAfterStep reads the registry again. It returns nil if it cannot, which does not undo the step.
 func (c *releaseCommand) readAfterStep(ctx context.Context) *release.Registry {
-	registry, err := release.Read(ctx, c.registry, nil)
+	registry, err := release.Open(ctx, c.registry, nil)
 	if err != nil {
 		c.notef("the step was taken, but the registry cannot be read again: %v", err)
 	}
@@ -199,9 +207,13 @@ func (c *proposeCommand) run(ctx context.Context, path string) error {
 // addBacktest backtests program, and adds the summary to its evidence.
 func (c *proposeCommand) addBacktest(ctx context.Context, program *rule.Program, evidence *release.Evidence) error {
 	versions := []*rule.Program{program}
-	if registry, err := release.Read(ctx, c.registry, nil); err == nil {
+	if registry, err := release.Open(ctx, c.registry, nil); err == nil {
 		for _, v := range registry.Versions(evidence.Rule.ID) {
-			versions = append(versions, v.Program)
+			earlier, err := v.Program()
+			if err != nil {
+				return releaseErrors.classify(err)
+			}
+			versions = append(versions, earlier)
 		}
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return releaseErrors.classify(err)

@@ -14,6 +14,7 @@ import (
 	"github.com/reprise/reprise/internal/lang/compiled"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render"
+	"github.com/reprise/reprise/rule"
 )
 
 func (c *releaseCommand) newList() *cobra.Command {
@@ -27,7 +28,7 @@ func (c *releaseCommand) newList() *cobra.Command {
 }
 
 func (c *releaseCommand) list(ctx context.Context, args []string) error {
-	registry, err := readRegistry(ctx, c.registry, c.trustedKeys)
+	registry, err := openRegistry(ctx, c.registry, c.trustedKeys)
 	if err != nil {
 		return err
 	}
@@ -63,26 +64,35 @@ the one that it followed. --json lists every change.
 			if err != nil {
 				return usageError{err}
 			}
-			registry, err := readRegistry(cmd.Context(), c.registry, c.trustedKeys)
+			registry, err := openRegistry(cmd.Context(), c.registry, c.trustedKeys)
 			if err != nil {
 				return err
 			}
 			v, err := registry.Find(id)
+			if err != nil {
+				return err
+			}
+			program, err := v.Program()
 			switch {
 			case err != nil:
-				return err
+				return releaseErrors.classify(err)
 			case source:
-				return c.printSource(v)
+				return c.printSource(program)
 			case data && c.json:
-				return c.printJSON(changes.ContentsOf(v.Program))
+				return c.printJSON(changes.ContentsOf(program))
 			case data:
-				return outcome.Storage(render.Contents(c.stdout, changes.ContentsOf(v.Program)))
+				return outcome.Storage(render.Contents(c.stdout, changes.ContentsOf(program)))
 			case evidence:
 				return c.printJSONText(v.Evidence.JSON())
-			case c.json:
-				return c.printJSON(render.VersionJSON(v, registry.Compare(v, today())))
 			}
-			render.Version(c.stdout, registry, v, registry.Compare(v, today()))
+			comparison, err := registry.Compare(v, today())
+			if err != nil {
+				return releaseErrors.classify(err)
+			}
+			if c.json {
+				return c.printJSON(render.VersionJSON(v, comparison))
+			}
+			render.Version(c.stdout, registry, v, program, comparison)
 			return nil
 		},
 	}
@@ -93,11 +103,11 @@ the one that it followed. --json lists every change.
 	return cmd
 }
 
-func (c *releaseCommand) printSource(v *release.Version) error {
-	if a := compiled.Of(v.Program).Artifact; len(a.Tables)+len(a.Data) > 0 {
+func (c *releaseCommand) printSource(program *rule.Program) error {
+	if a := compiled.Of(program).Artifact; len(a.Tables)+len(a.Data) > 0 {
 		c.notef("the version also holds tables or files, which --data prints")
 	}
-	return outcome.Storage(render.Source(c.stdout, v.Program, isTerminal(c.stdout)))
+	return outcome.Storage(render.Source(c.stdout, program, isTerminal(c.stdout)))
 }
 
 func (c *releaseCommand) newVerify() *cobra.Command {

@@ -55,7 +55,7 @@ func (c *runCommand) chooseProgram(ctx context.Context, args []string, opts *rep
 		signers = "signed by " + v.History[0].Signer + " and " + v.History[1].Signer
 	}
 	c.notef("running %v, which %s proposed and %s approved (%s)", v.Identity, v.Author, v.Approver, signers)
-	return v.Program, nil
+	return chosen.Program, nil
 }
 
 // versionRequest reads the day and the registry that the flags name.
@@ -75,7 +75,7 @@ func (c *runCommand) versionRequest(ctx context.Context) (req release.Request, e
 		}
 		return req, nil
 	}
-	req.Registry, err = readRegistry(ctx, c.registry, c.trustedKeys)
+	req.Registry, err = openRegistry(ctx, c.registry, c.trustedKeys)
 	if err == nil && req.Registry.Torn > 0 {
 		c.notef("the registry's last line is torn, so it is not a record; see reprise release verify")
 	}

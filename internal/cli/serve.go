@@ -199,8 +199,11 @@ func (c *serveCommand) readRules(
 	ctx context.Context, paths []string, opts reprise.Options,
 ) (source server.Source, err error) {
 	if c.registry != "" {
-		if source.Registry, err = readRegistry(ctx, c.registry, c.trustedKeys); err != nil {
+		if source.Registry, err = openRegistry(ctx, c.registry, c.trustedKeys); err != nil {
 			return source, err
+		}
+		if err := source.Registry.LoadRunnable(); err != nil {
+			return source, releaseErrors.classify(err)
 		}
 	}
 	for _, path := range paths {

@@ -130,7 +130,7 @@ func (c *uiCommand) readFiles(ctx context.Context) (cfg ui.Config, err error) {
 		if cfg.TrustedKeys, err = readTrustedKeys(c.trustedKeys); err != nil {
 			return cfg, err
 		}
-		if _, err := readRegistry(ctx, c.registry, c.trustedKeys); err != nil && !check.IsFault(err) {
+		if _, err := openRegistry(ctx, c.registry, c.trustedKeys); err != nil && !check.IsFault(err) {
 			return cfg, err
 		}
 	}

@@ -18,13 +18,15 @@ import (
 
 // ReleaseStep writes a headline about a step that was taken. After a proposal or an approval it adds the evidence,
 // and c if that is not nil, since they are what the step vouches for.
-func ReleaseStep(w io.Writer, v *release.Version, c *release.Comparison, headline string, signed bool) {
+func ReleaseStep(w io.Writer, v *release.Version, program *rule.Program, c *release.Comparison, headline string,
+	signed bool,
+) {
 	fmt.Fprintln(w, green(text.Escape(headline)))
 	if v.Status != release.Proposed && v.Status != release.Approved {
 		return
 	}
 	writeComparison(w, v, c)
-	Evidence(w, v.Evidence, v.Program)
+	Evidence(w, v.Evidence, program)
 	if !signed {
 		writeNote(w, "not signed: without --key, names are only labels")
 	}
@@ -106,7 +108,9 @@ func actor(v *release.Version, action release.Action) string {
 }
 
 // Version writes a version's history, permissions, changes and evidence.
-func Version(w io.Writer, registry *release.Registry, v *release.Version, c *release.Comparison) {
+func Version(w io.Writer, registry *release.Registry, v *release.Version, program *rule.Program,
+	c *release.Comparison,
+) {
 	fmt.Fprintln(w, bold(escapef("%v: %s, effective %s", v.Identity, v.Status, v.Dates())))
 	for _, e := range v.History {
 		fmt.Fprintln(w, "  "+text.Escape(describeEvent(e, registry.HasKeys())))
@@ -119,7 +123,7 @@ func Version(w io.Writer, registry *release.Registry, v *release.Version, c *rel
 	if isUntrusted(v) {
 		fmt.Fprintln(w, red("untrusted:"), "it", v.Untrusted)
 	}
-	for _, p := range v.Program.Header().Permissions {
+	for _, p := range program.Header().Permissions {
 		line := escapef("permission: %s %s", p.Kind, cmp.Or(p.Scope, "(any)"))
 		if p.Changing {
 			line += yellow(", as it is at each run: not part of the version")
@@ -127,7 +131,7 @@ func Version(w io.Writer, registry *release.Registry, v *release.Version, c *rel
 		fmt.Fprintln(w, line)
 	}
 	writeComparison(w, v, c)
-	Evidence(w, v.Evidence, v.Program)
+	Evidence(w, v.Evidence, program)
 	writeNote(w, unverifiedNamesNote(registry))
 }
 

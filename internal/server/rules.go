@@ -102,9 +102,14 @@ func (s Source) load(opts reprise.Options) (*snapshot, error) {
 		opts.Registry = s.Registry.Head.Hash
 		opts.Dir = cmp.Or(opts.Dir, filepath.Dir(s.Registry.Path))
 		for _, v := range s.Registry.All() {
-			if v.Runnable() == nil {
-				errs = append(errs, snap.add(v.Program, v.Dates(), opts))
+			if v.Runnable() != nil {
+				continue
 			}
+			program, err := v.Program()
+			if err != nil {
+				return nil, err
+			}
+			errs = append(errs, snap.add(program, v.Dates(), opts))
 		}
 	}
 	return snap, errors.Join(errs...)
@@ -150,6 +155,9 @@ func (r *Rules) reload(ctx context.Context) (*snapshot, *problem) {
 	}
 	snap := r.current.Load()
 	registry, err := snap.registry.Refresh(ctx)
+	if err == nil {
+		err = registry.LoadRunnable()
+	}
 	if err != nil {
 		if time.Since(r.failedAt) > 10*time.Second { // log only the first of a series of failures
 			r.logger.Error("the registry cannot be used, so no rule runs", "error", err)

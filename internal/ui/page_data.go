@@ -22,7 +22,11 @@ func (s *Site) dataPage(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	parts := compiled.Of(v.Program)
+	program, err := v.Program()
+	if err != nil {
+		return view{}, err
+	}
+	parts := compiled.Of(program)
 	t := parts.Table(r.URL.Query().Get("table"))
 	file := number(r.URL.Query(), "file")
 	p := &dataPage{Version: v}

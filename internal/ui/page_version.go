@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/effective"
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/lang/compiled"
+	"github.com/reprise/reprise/rule"
 )
 
 type versionPage struct {
@@ -63,11 +64,18 @@ func (s *Site) versionPage(r *http.Request) (view, error) {
 		return view{}, err
 	}
 	const casesPerPage, sectionsPerPage, itemsPerSection, filesPerPage = 25, 20, 50, 50
-	comparison := registry.Compare(v, effective.Day(time.Now()))
+	program, err := v.Program()
+	if err != nil {
+		return view{}, err
+	}
+	comparison, err := registry.Compare(v, effective.Day(time.Now()))
+	if err != nil {
+		return view{}, err
+	}
 	p := &versionPage{Version: v, HasKeys: registry.HasKeys(), HasLog: s.index != nil, Against: comparison.Against}
 	p.Changes, p.ChangePages = paged(r, "changes", comparison.Outline(itemsPerSection), sectionsPerPage)
-	p.Tables = heldTables(v)
-	artifact := compiled.Of(v.Program).Artifact
+	p.Tables = heldTables(v, program)
+	artifact := compiled.Of(program).Artifact
 	for i, f := range artifact.Data {
 		p.Files = append(p.Files, heldFile{i + 1, f.Path, changes.SizeOf(&f)})
 	}
@@ -76,14 +84,14 @@ func (s *Site) versionPage(r *http.Request) (view, error) {
 		p.Zones = append(p.Zones, z.Name)
 	}
 	p.Cases, p.CasePages = paged(r, "cases", v.Evidence.Cases, casesPerPage)
-	p.Source, p.SourcePages = paged(r, "source", covered(v), linesPerPage)
+	p.Source, p.SourcePages = paged(r, "source", covered(v, program), linesPerPage)
 	return view{"version.html", v.String(), p}, nil
 }
 
 // heldTables lists the artifact's tables, whatever the evidence says of them.
-func heldTables(v *release.Version) (tables []heldTable) {
+func heldTables(v *release.Version, program *rule.Program) (tables []heldTable) {
 	const shown = 5
-	for _, t := range compiled.Of(v.Program).Artifact.Tables {
+	for _, t := range compiled.Of(program).Artifact.Tables {
 		held := heldTable{TableCoverage: release.TableCoverage{Name: t.Name, File: t.File}}
 		held.Rows.Total = len(t.Rows)
 		for _, c := range v.Evidence.Coverage.Tables {
@@ -92,7 +100,7 @@ func heldTables(v *release.Version) (tables []heldTable) {
 			}
 			held.Rows.Covered = c.Rows.Covered
 			for _, line := range c.NeverHit[:min(len(c.NeverHit), shown)] {
-				row := changes.DescribeLine(v.Program, t.Name, line)
+				row := changes.DescribeLine(program, t.Name, line)
 				held.NeverHit = append(held.NeverHit, found{fmt.Sprintf("line %d:", line), row})
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/audit/release"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/rule"
 )
 
 // sourceLine is a line of a rule with notes beside it, for the template "source".
@@ -118,7 +119,7 @@ func notesOn(l *archive.ExplainedLine) (notes []note) {
 }
 
 // covered returns a version's source with what its cases left out.
-func covered(v *release.Version) (lines []sourceLine) {
+func covered(v *release.Version, program *rule.Program) (lines []sourceLine) {
 	gaps := map[release.Place][]note{}
 	for _, b := range v.Evidence.Coverage.NeverTaken {
 		gaps[b.Place] = append(gaps[b.Place], note{Tone: layout.Doubt, Text: fmt.Sprintf("never %t", b.Result)})
@@ -126,7 +127,7 @@ func covered(v *release.Version) (lines []sourceLine) {
 	for _, place := range v.Evidence.Coverage.NeverRun {
 		gaps[place] = []note{{Tone: layout.Doubt, Text: "never run"}}
 	}
-	for _, source := range v.Program.Sources() {
+	for _, source := range program.Sources() {
 		number := 0
 		for text := range strings.Lines(source.Text) {
 			number++

@@ -49,8 +49,12 @@ func (b *Baseline) Reason() string {
 }
 
 // Compare compares v with the version whose place it would take if it were published today, or whose place it took
-// when it was first published.
-func (r *Registry) Compare(v *Version, today string) *Comparison {
+// when it was first published. Its errors are those of [Version.Program].
+func (r *Registry) Compare(v *Version, today string) (*Comparison, error) {
+	program, err := v.Program()
+	if err != nil {
+		return nil, err
+	}
 	line := r.Head.Line
 	day := today
 	first := slices.IndexFunc(v.History, func(e Event) bool { return e.Action == Publish })
@@ -61,7 +65,11 @@ func (r *Registry) Compare(v *Version, today string) *Comparison {
 	day = max(day, v.From)
 	old, inForce := r.predecessor(v, line, day)
 	if old == nil {
-		return &Comparison{Set: changes.Between(nil, v.Program)}
+		return &Comparison{Set: changes.Between(nil, program)}, nil
+	}
+	oldProgram, err := old.Program()
+	if err != nil {
+		return nil, err
 	}
 	against := &Baseline{Version: old.Version, Artifact: old.Artifact, Why: LastPublished}
 	if first >= 0 {
@@ -70,7 +78,7 @@ func (r *Registry) Compare(v *Version, today string) *Comparison {
 		against.Why = InForce
 		against.Day = day
 	}
-	return &Comparison{Against: against, Set: changes.Between(old.Program, v.Program)}
+	return &Comparison{Against: against, Set: changes.Between(oldProgram, program)}, nil
 }
 
 // predecessor returns the version of v's rule that was in force on a day when the registry ended at a line, or else
@@ -94,14 +102,19 @@ func (r *Registry) predecessor(v *Version, line int64, day string) (last *Versio
 // Caveat says what an approver cannot rely on in a version from an earlier compiler, or returns "".
 func (v *Version) Caveat() string {
 	const remedy = "; propose it again under a new version to change that"
+	program, err := v.Program()
+	if err != nil {
+		return "its artifact cannot be read: " + err.Error()
+	}
+	a := compiled.Of(program).Artifact
 	switch {
 	case v.readsUnversionedFiles():
 		return "it uses instruction set 1, so the files that it reads are not part of it and can change without " +
 			"approval, and a slip does not stop its runs" + remedy
-	case compiled.Of(v.Program).Artifact.InstructionSet < bytecode.StrictSet:
+	case a.InstructionSet < bytecode.StrictSet:
 		return "it uses instruction set 1, so a slip does not stop its runs" + remedy
 	}
-	if paths := rewrittenPaths(compiled.Of(v.Program).Artifact); paths != nil {
+	if paths := rewrittenPaths(a); paths != nil {
 		return fmt.Sprintf("it may write %.200s, so what it reads there is not part of it and can change without approval",
 			strings.Join(paths, ", "))
 	}
@@ -121,7 +134,10 @@ func rewrittenPaths(a *bytecode.Artifact) (paths []string) {
 
 // readsUnversionedFiles reports whether v reads files under an instruction set whose artifacts cannot hold them.
 func (v *Version) readsUnversionedFiles() bool {
-	a := compiled.Of(v.Program).Artifact
+	if v.artifact.InstructionSet >= bytecode.StrictSet {
+		return false
+	}
+	a := compiled.Of(v.artifact.program.Load()).Artifact // one of an earlier set is always loaded
 	reads := func(in bytecode.Instruction) bool { return in.Op.DataForm() != "" }
-	return a.InstructionSet < bytecode.StrictSet && slices.ContainsFunc(a.Code, reads)
+	return slices.ContainsFunc(a.Code, reads)
 }

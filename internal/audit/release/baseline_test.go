@@ -30,7 +30,7 @@ func TestWhichVersionAnotherIsComparedWith(t *testing.T) {
 		}
 		registry := d.read()
 		got := "none"
-		if b := registry.Compare(registry.Version(id(c.version)), "2030-06-01").Against; b != nil {
+		if b := must(registry.Compare(registry.Version(id(c.version)), "2030-06-01")).Against; b != nil {
 			got = strings.TrimSpace(fmt.Sprint(b.Version, " ", b.Why, " ", b.Day))
 		}
 		if got != c.want {

@@ -46,8 +46,9 @@ func NewCandidate(name string, program *rule.Program) Candidate {
 	return Candidate{Identity: Identity{h.ID, h.Version}, Name: name, Program: program, Dates: effective.Of(h)}
 }
 
-func (v *Version) candidate(name, dir string) Candidate {
-	return Candidate{Identity: v.Identity, Name: name, Program: v.Program, Dates: v.Dates(), Published: v, Dir: dir}
+func (v *Version) candidate(name, dir string) (Candidate, error) {
+	program, err := v.Program()
+	return Candidate{Identity: v.Identity, Name: name, Program: program, Dates: v.Dates(), Published: v, Dir: dir}, err
 }
 
 // ErrUnknownID is the error for a [Request] whose ID is not that of any rule.
@@ -114,7 +115,7 @@ func (req *Request) lookUpID() (Candidate, error) {
 		if err != nil {
 			return Candidate{}, err
 		}
-		return v.candidate(req.ID, ""), nil
+		return v.candidate(req.ID, "")
 	}
 	c, ok := req.Loaded[req.ID]
 	if !ok {
@@ -135,7 +136,7 @@ func (req *Request) lookUpName(name string) (Candidate, error) {
 	if err != nil {
 		return Candidate{}, err
 	}
-	return v.candidate(name, dir), nil
+	return v.candidate(name, dir)
 }
 
 // onlyInForce returns the one candidate that is in force on a day. The same artifact may be named twice.

@@ -20,8 +20,12 @@ import (
 // that artifact. An approver reads the source, but it is the bytecode that runs, and the author supplied both.
 func checkIsCompiledFromItsSource(v *Version) error {
 	const maxNesting = 5000 // the highest limit that the settings allow
-	stored := compiled.Of(v.Program)
-	files := &storedFiles{rest: v.Program.Sources(), given: map[string][]string{}}
+	program, err := v.Program()
+	if err != nil {
+		return err
+	}
+	stored := compiled.Of(program)
+	files := &storedFiles{rest: program.Sources(), given: map[string][]string{}}
 	parsed := syntax.Parse(files.next("."), files.find, maxNesting)
 	isEarlier := stored.Artifact.InstructionSet < bytecode.StrictSet
 	var again []byte

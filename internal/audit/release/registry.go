@@ -34,6 +34,9 @@ type Registry struct {
 	rules map[string][]*Version   // each in the order of their numbers
 	lines map[ledger.Digest]int64 // of every record
 	file  fs.FileInfo
+
+	checksAll bool                   // it is from [Read], not [Open]
+	checked   map[ledger.Digest]bool // the artifacts that an earlier reading found well-formed
 }
 
 // Read reads and verifies a registry. With trusted keys, a version runs only if two
@@ -42,14 +45,26 @@ type Registry struct {
 // If it does not verify, the error is a [*ledger.BrokenError] or an [*InvalidError].
 // If it is not there, the error matches [fs.ErrNotExist].
 func Read(ctx context.Context, path string, trusted []seal.PublicKey) (*Registry, error) {
-	log, err := ledger.OpenFile(ctx, path, ledger.Options{})
+	return read(ctx, &Registry{Path: path, keys: trusted, checksAll: true})
+}
+
+// Open is [Read] for a caller that uses a few versions, and gives no verdict on the registry. It verifies every
+// record, hash and step too, but leaves it to [Version.Program] to check that a large artifact is well-formed.
+func Open(ctx context.Context, path string, trusted []seal.PublicKey) (*Registry, error) {
+	return read(ctx, &Registry{Path: path, keys: trusted})
+}
+
+// read fills in a registry that has only its settings.
+func read(ctx context.Context, r *Registry) (*Registry, error) {
+	log, err := ledger.OpenFile(ctx, r.Path, ledger.Options{})
 	if err != nil {
 		return nil, err
 	}
 	defer log.Close()
-	r := &Registry{Path: path, keys: trusted, rules: map[string][]*Version{}, lines: map[ledger.Digest]int64{}}
+	r.rules = map[string][]*Version{}
+	r.lines = map[ledger.Digest]int64{}
 	// Stat comes before the scan, so that [Registry.Changed] notices a write made during the scan.
-	if r.file, err = os.Stat(path); err != nil {
+	if r.file, err = os.Stat(r.Path); err != nil {
 		return nil, err
 	}
 	scanned, err := log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
@@ -61,7 +76,7 @@ func Read(ctx context.Context, path string, trusted []seal.PublicKey) (*Registry
 		return nil
 	})
 	if err != nil {
-		return nil, fmt.Errorf("the registry %s: %w", path, err)
+		return nil, fmt.Errorf("the registry %s: %w", r.Path, err)
 	}
 	r.Torn = scanned.Torn
 	return r, nil
@@ -80,12 +95,20 @@ func (r *Registry) Refresh(ctx context.Context) (*Registry, error) {
 	if !r.Changed() {
 		return r, nil
 	}
-	fresh, err := Read(ctx, r.Path, r.keys)
-	if err == nil && r.Head.Line > 0 && fresh.LineOf(r.Head.Hash) == 0 {
+	checked := map[ledger.Digest]bool{}
+	for _, v := range r.All() {
+		checked[v.Artifact] = r.checksAll
+	}
+	fresh, err := read(ctx, &Registry{Path: r.Path, keys: r.keys, checksAll: r.checksAll, checked: checked})
+	if err != nil {
+		return nil, err
+	}
+	if r.Head.Line > 0 && fresh.LineOf(r.Head.Hash) == 0 {
 		return nil, invalid("the registry %s was cut or rewritten: it no longer has the record %v, which was line %d",
 			r.Path, r.Head.Hash, r.Head.Line)
 	}
-	return fresh, err
+	fresh.inheritPrograms(r)
+	return fresh, nil
 }
 
 // HasKeys reports whether the registry was read with trusted keys. If not, see [LabelsOnly].

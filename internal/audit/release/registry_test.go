@@ -459,7 +459,7 @@ func TestPublishedVersionsRunAfterACompilerUpgrade(t *testing.T) {
 
 		path := write("r.dvl", "\uFEFF"+strings.NewReplacer("Respond with 1", statement, "\n", "\r\n").Replace(source))
 		v := must(d.read().ForFile(path, rule.Limits{}))
-		if got := must(v.Program.Run(t.Context(), []byte("{}"), rule.Options{})); string(got.Response) != "1" {
+		if got := must(must(v.Program()).Run(t.Context(), []byte("{}"), rule.Options{})); string(got.Response) != "1" {
 			t.Errorf("it did not run the approved artifact: %s", got.Output)
 		}
 		write("lib.dvl", "x equals 2\n")
@@ -479,7 +479,7 @@ func TestAuditNamesEachRunThatWasNotAllowed(t *testing.T) {
 		heads = append(heads, d.read().Head.Hash)
 	}
 	r := d.read()
-	approved := r.All()[0].Program
+	approved := must(r.All()[0].Program())
 	now := time.Now().Add(-time.Hour)
 	log := must(ledger.OpenFile(t.Context(), d.Path+".log", ledger.Options{
 		Write: true,
@@ -497,7 +497,7 @@ func TestAuditNamesEachRunThatWasNotAllowed(t *testing.T) {
 		{approved, heads[2], "", "was approved, not published"},
 		{approved, heads[4], "", "was retired, not published"},
 		{compile("1.0.0", "Respond with 2\n"), heads[3], "", "is not the one in the registry"},
-		{r.All()[1].Program, heads[3], "", "had not been proposed"},
+		{must(r.All()[1].Program()), heads[3], "", "had not been proposed"},
 		{approved, heads[3], "2020-01-01", ""},
 	}
 	for i, run := range runs {
@@ -587,7 +587,7 @@ func TestImportsCompileAgainFromTheArtifact(t *testing.T) {
 	}
 	artifact := must(rule.CompileFile(filepath.Join(dir, "main.dvl"), rule.Limits{})).Artifact()
 	check := func(artifact []byte) error {
-		return checkIsCompiledFromItsSource(&Version{Program: must(rule.Load(artifact)), Evidence: new(Evidence)})
+		return checkIsCompiledFromItsSource(versionOf(must(rule.Load(artifact))))
 	}
 	if check(artifact) != nil {
 		t.Error("an artifact that matches its source was refused")

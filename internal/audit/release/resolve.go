@@ -62,10 +62,14 @@ func (r *Registry) forFile(path string, opts rule.CompileOptions) (*Version, err
 	program, err := rule.CompileFileWith(path, opts)
 	if _, uncompilable := errors.AsType[*rule.CompileError](err); uncompilable {
 		for _, v := range r.All() {
-			if !isOnDisk(v.Program.Sources(), path) {
+			if !isOnDisk(v.artifact.Files, path) {
 				continue
 			}
-			if a := compiled.Of(v.Program).Artifact; a.Tables == nil && a.Scopes() == nil {
+			published, loadErr := v.Program()
+			if loadErr != nil {
+				return nil, loadErr
+			}
+			if a := compiled.Of(published).Artifact; a.Tables == nil && a.Scopes() == nil {
 				return v, v.Runnable()
 			}
 			return nil, refuse("%s has the source of %v, but does not compile with the files that it reads now:\n%v\n"+
@@ -83,7 +87,7 @@ func (r *Registry) forFile(path string, opts rule.CompileOptions) (*Version, err
 	if err != nil {
 		return nil, err
 	}
-	approved := v.Program.Sources()
+	approved := v.artifact.Files
 	given := program.Sources()
 	for i := range max(len(approved), len(given)) {
 		if i >= len(approved) || i >= len(given) {
@@ -96,10 +100,14 @@ func (r *Registry) forFile(path string, opts rule.CompileOptions) (*Version, err
 				path, given[i].Name, firstDifference(approved[i].Text, given[i].Text), v.Identity)
 		}
 	}
-	if program.Hash() == v.Program.Hash() {
+	if program.Hash() == v.Artifact {
 		return v, v.Runnable()
 	}
-	if file := changedFile(compiled.Of(v.Program).Artifact, compiled.Of(program).Artifact); file != "" {
+	published, err := v.Program()
+	if err != nil {
+		return nil, err
+	}
+	if file := changedFile(compiled.Of(published).Artifact, compiled.Of(program).Artifact); file != "" {
 		return nil, refuse("%s is not a published version: %s differs from the %v in the registry\n"+
 			"hint: to release the change, give the rule a new version and propose that", path, file, v.Identity)
 	}
@@ -144,7 +152,7 @@ func firstDifference(a, b string) (line int) {
 }
 
 // isOnDisk reports whether the main source is at path, and each import is beside a file that was found before it.
-func isOnDisk(sources []rule.Source, path string) bool {
+func isOnDisk(sources []bytecode.File, path string) bool {
 	found := []string{path}
 	if !fileContains(path, sources[0].Text) {
 		return false

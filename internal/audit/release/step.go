@@ -17,7 +17,6 @@ import (
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/rule"
 )
 
 // KindRelease is the kind of a registry's records.
@@ -39,6 +38,8 @@ type step struct {
 
 	Artifact jsontext.Value `json:"artifact,omitzero"` // of a proposal
 	Evidence jsontext.Value `json:"evidence,omitzero"`
+
+	canBeReadAgain bool // it was read from a file that is not a pipe
 }
 
 // supersede is how the action of a publication with Ends is stored. A build of reprise that predates Ends
@@ -85,15 +86,22 @@ func (r *Registry) applyRecord(record *ledger.Record) error {
 	if err := json.Unmarshal(record.Raw, &s); err != nil {
 		return &InvalidError{record.Line, "it is not a well-formed record of a release"}
 	}
+	s.canBeReadAgain = r.file.Mode().IsRegular()
 	_, err := r.apply(&s, Event{Line: record.Line, Hash: record.Hash, Time: record.Time().UTC()})
-	if errors.Is(err, ledger.ErrNewerFormat) {
-		return fmt.Errorf("line %d: %w", record.Line, err)
-	} else if err != nil {
-		return &InvalidError{record.Line, err.Error()}
+	if err != nil {
+		return errorAtLine(record.Line, err)
 	}
 	r.Head = record.Position
 	r.lines[record.Hash] = record.Line
 	return nil
+}
+
+// errorAtLine returns the error for a record that cannot be applied.
+func errorAtLine(line int64, err error) error {
+	if errors.Is(err, ledger.ErrNewerFormat) {
+		return fmt.Errorf("line %d: %w", line, err)
+	}
+	return &InvalidError{line, err.Error()}
 }
 
 // apply checks a step and applies it to the registry. e has the position and time of the step's record.
@@ -147,7 +155,7 @@ func (r *Registry) addProposal(s *step) (*Version, error) {
 		return nil, refuse("%v is already in the registry (%s), and a version never changes; "+
 			"give the rule a new version", old.Identity, old.Status)
 	}
-	v, err := s.version()
+	v, err := r.proposedVersion(s)
 	if err != nil {
 		return nil, err
 	}
@@ -156,28 +164,26 @@ func (r *Registry) addProposal(s *step) (*Version, error) {
 	return v, nil
 }
 
-// version returns the proposed version, after the checks that do not depend on the registry.
-func (s *step) version() (*Version, error) {
+// proposedVersion returns the version that a step proposes, after the checks that do not depend on other steps.
+func (r *Registry) proposedVersion(s *step) (*Version, error) {
 	if err := CheckName(s.By); err != nil {
 		return nil, err
 	}
 	if ledger.Sum(s.Artifact) != s.ArtifactHash {
 		return nil, refuse("its artifact does not have its artifact_sha256")
 	}
-	program, err := rule.Load(s.Artifact)
-	if errors.Is(err, rule.ErrNewer) {
-		return nil, fmt.Errorf("its artifact was %w", ledger.ErrNewerFormat)
-	} else if err != nil {
+	artifact, err := r.readArtifact(s)
+	if err != nil {
 		return nil, err
 	}
 	evidence, err := ParseEvidence(s.Evidence)
 	if err != nil {
 		return nil, err
 	}
-	h := program.Header()
+	h := artifact.Header
 	id := s.identity()
 	switch {
-	case !h.Governed() || id != Identity{h.ID, h.Version}:
+	case h.ID == "" || id != Identity{h.ID, h.Version}:
 		return nil, refuse("it proposes %v, but its artifact is %s@%s", id, h.ID, h.Version)
 	case evidence.Hash != s.EvidenceHash || evidence.Artifact != s.ArtifactHash || evidence.Rule != id:
 		return nil, refuse("the evidence is not that of this artifact")
@@ -187,13 +193,13 @@ func (s *step) version() (*Version, error) {
 	}
 	return &Version{
 		Identity:      s.identity(),
-		From:          h.EffectiveFrom,
-		Until:         h.EffectiveUntil,
-		DeclaredUntil: h.EffectiveUntil,
+		From:          h.From,
+		Until:         h.Until,
+		DeclaredUntil: h.Until,
 		Author:        s.By,
 		Artifact:      s.ArtifactHash,
-		Program:       program,
 		Evidence:      evidence,
+		artifact:      artifact,
 	}, nil
 }
 
@@ -222,7 +228,7 @@ func (v *Version) approve(approver string) error {
 		return CheckName(approver)
 	case name == foldName(v.Author):
 		return refuse("%s is the author of %v and cannot approve it; somebody else has to", v.Author, v.Identity)
-	case name == foldName(v.Program.Header().Author):
+	case name == foldName(v.artifact.Header.Author):
 		return refuse("the header of %v names %s as its author, who cannot approve it; somebody else has to",
 			v.Identity, approver)
 	}

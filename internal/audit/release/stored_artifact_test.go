@@ -13,12 +13,12 @@ func TestAProposalInInstructionSet1IsWhatItsSourceCompilesTo(t *testing.T) {
 		t.Fatal(err)
 	}
 	v := r.All()[0]
-	released := v.Program
+	released := must(v.Program())
 	if !bytes.Contains(released.Artifact(), []byte(`"checkpoint `)) || checkIsCompiledFromItsSource(v) != nil {
 		t.Error("a released artifact with a checkpoint cannot be approved")
 	}
-	v.Program, err = rule.Load(bytes.Replace(released.Artifact(), []byte("amount > 1000"), []byte("amount > 10"), 1))
-	if err != nil || checkIsCompiledFromItsSource(v) == nil {
+	forged, err := rule.Load(bytes.Replace(released.Artifact(), []byte("amount > 1000"), []byte("amount > 10"), 1))
+	if err != nil || checkIsCompiledFromItsSource(versionOf(forged)) == nil {
 		t.Errorf("an artifact with another's source can be approved, or %v", err)
 	}
 }

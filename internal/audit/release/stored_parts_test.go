@@ -70,7 +70,7 @@ func TestApprovalChecksStoredPartsAgainstTheSource(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			a := must(bytecode.Decode(bytes.Clone(artifact)))
 			c.alter(a)
-			err := checkIsCompiledFromItsSource(&Version{Program: must(rule.Load(must(a.Encode()))), Evidence: new(Evidence)})
+			err := checkIsCompiledFromItsSource(versionOf(must(rule.Load(must(a.Encode())))))
 			if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
 				t.Errorf("got %v, want %q", err, c.want)
 			}

@@ -12,7 +12,6 @@ import (
 	"github.com/reprise/reprise/internal/audit/effective"
 	"github.com/reprise/reprise/internal/audit/seal"
 	"github.com/reprise/reprise/ledger"
-	"github.com/reprise/reprise/rule"
 )
 
 // Status is a version's stage in the release process.
@@ -52,13 +51,14 @@ type Version struct {
 	Approver string `json:"approver,omitzero"`
 
 	Artifact ledger.Digest `json:"artifact_sha256"`
-	Program  *rule.Program `json:"-"` // loaded from that artifact
 	Evidence *Evidence     `json:"evidence"`
 	History  []Event       `json:"history"` // the proposal, the approval, then publications and retirements
 
 	// Untrusted says which trusted signatures the version lacks, worded to follow its name in a message.
 	// It is empty if it has them, or if the registry was read with no keys.
 	Untrusted string `json:"untrusted,omitzero"`
+
+	artifact *proposedArtifact
 }
 
 // Event is one step in a version's history.

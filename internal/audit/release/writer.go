@@ -153,6 +153,9 @@ func (w Writer) writeStepOn(
 		if err != nil {
 			return step{}, err
 		}
+		if _, err := v.Program(); err != nil { // no step is taken on a malformed artifact
+			return step{}, err
+		}
 		s := step{
 			Action:       action,
 			RuleID:       id.ID,
@@ -177,7 +180,7 @@ func (w Writer) now() time.Time {
 // writeStep appends the step that plan makes, and plans it again if another writer appended first.
 func (w Writer) writeStep(ctx context.Context, plan func(r *Registry, today string) (step, error)) (*Version, error) {
 	for {
-		r, err := Read(ctx, w.Path, w.Trusted)
+		r, err := Open(ctx, w.Path, w.Trusted)
 		if err != nil {
 			return nil, err
 		}
