@@ -168,11 +168,11 @@ func targets() []target {
 	var list []target
 	for _, task := range []string{"tier", "cart"} {
 		list = append(list,
-			target{task: task, needed: 2, aim: 4, among: notGoccy},
+			target{task: task, needed: 8, aim: 10, among: notGoccy},
 			target{task: task, needed: 1, aim: 2, among: goccy},
 			target{task: task, decoded: true, needed: 1, aim: 2, among: all})
 	}
-	return append(list, target{task: "loop", decoded: true, needed: 4, aim: 8, among: all})
+	return append(list, target{task: "loop", decoded: true, needed: 8, aim: 10, among: all})
 }
 
 // print prints the measured ratio beside the target.

@@ -14,11 +14,12 @@ import (
 // concurrent use.
 type Checker struct {
 	*Type
-	kind    value.Kind
-	plain   bool            // every value of the kind fits
-	texts   map[string]bool // the Choices, if they are many texts
-	element *Checker
-	fields  []*Checker
+	kind     value.Kind
+	plain    bool            // every value of the kind fits
+	anyWhole bool            // every whole number fits
+	texts    map[string]bool // the Choices, if they are many texts
+	element  *Checker
+	fields   []*Checker
 
 	shape     *value.Shape
 	shapeFits bool
@@ -37,8 +38,10 @@ const noKind = value.KindRecord + 1
 // NewChecker returns a checker of t.
 func NewChecker(t *Type) *Checker {
 	c := &Checker{Type: t, kind: t.Kind.ValueKind()}
-	c.plain = t.Kind != Any && t.Kind != Date && t.Kind != Time &&
-		!t.Whole && t.Choices == nil && t.Low == nil && t.High == nil && t.Element == nil && t.Fields == nil
+	unlimited := t.Kind != Any && t.Kind != Date && t.Kind != Time &&
+		t.Choices == nil && t.Low == nil && t.High == nil && t.Element == nil && t.Fields == nil
+	c.plain = unlimited && !t.Whole
+	c.anyWhole = unlimited && t.Whole
 	if t.Kind == Text && len(t.Choices) > 8 {
 		c.texts = map[string]bool{}
 		for _, choice := range t.Choices {
@@ -61,6 +64,9 @@ func (c *Checker) Fits(v *value.Value) bool {
 		return c.Optional
 	case v.Kind() != c.kind:
 		return c.kind == value.KindNil
+	case c.anyWhole:
+		_, isInteger := v.Whole()
+		return isInteger || v.IsWhole()
 	case c.fields != nil:
 		return c.recordFits(v)
 	case c.element != nil:
