@@ -66,7 +66,7 @@ func TestARunTakesAtMostTwiceItsMemoryLimit(t *testing.T) {
 			s.prefix = []string{"peak", "peak.txt"}
 			s.env = append(s.env, "GOMEMLIMIT=", "GOGC=")
 			s.write("reprise.toml", fmt.Sprintf("[limits]\nmemory_bytes = %d\ninstructions = %d\n", limit<<20, forever))
-			s.writeRule("r.dvl", "Permissions:\n  Filesystem operations\ninputs:\n  c\n"+c.rule)
+			s.writeRule("r.dvl", "Permissions:\n  Write files\n  Read changing files\ninputs:\n  c\n"+c.rule)
 			s.write("data", c.data)
 			s.write("input", cmp.Or(c.input, "{}"))
 			command := "run r.dvl --input @input"
