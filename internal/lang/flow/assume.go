@@ -43,8 +43,9 @@ func (p *pass) assume(s state, e syntax.Expr) state {
 	case *syntax.Compare:
 		s = p.assumeCompared(s, e)
 	case *syntax.Between:
-		s = p.assumeCompared(s, &syntax.Compare{Op: bytecode.JumpAtLeast, A: e.X, B: e.Low})
-		s = p.assumeCompared(s, &syntax.Compare{Op: bytecode.JumpAtMost, A: e.X, B: e.High})
+		low, high := endTests(e)
+		s = p.assumeCompared(s, low)
+		s = p.assumeCompared(s, high)
 	case *syntax.Logic, *syntax.Not:
 		for _, operand := range operands {
 			s = p.assumeCondition(s, operand)

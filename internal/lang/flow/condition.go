@@ -50,10 +50,8 @@ func (p *pass) split(s state, condition syntax.Expr) (yes, no state) {
 	case *syntax.Logic:
 		return p.splitAll(s, e.And, e.Operands)
 	case *syntax.Between:
-		return p.splitAll(s, true, []syntax.Expr{
-			&syntax.Compare{Op: bytecode.JumpAtLeast, A: e.X, B: e.Low},
-			&syntax.Compare{Op: bytecode.JumpAtMost, A: e.X, B: e.High},
-		})
+		low, high := endTests(e)
+		return p.splitAll(s, true, []syntax.Expr{low, high})
 	case *syntax.Present:
 		if e.Keys != nil {
 			return p.splitFields(s, e)
@@ -64,6 +62,13 @@ func (p *pass) split(s state, condition syntax.Expr) (yes, no state) {
 		}
 	}
 	return p.splitBy(p.assume(s, condition), func(b *box) test { return p.test(b, condition) })
+}
+
+// endTests returns the two comparisons that a "between" stands for.
+func endTests(e *syntax.Between) (low, high *syntax.Compare) {
+	low = &syntax.Compare{Op: bytecode.JumpAtLeast, A: e.X, B: e.Low}
+	high = &syntax.Compare{Op: bytecode.JumpAtMost, A: e.X, B: e.High}
+	return low, high
 }
 
 // splitAll splits s by conditions that are joined by "and", or else by "or".
