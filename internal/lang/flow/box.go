@@ -35,6 +35,17 @@ type step struct {
 	previous *step
 }
 
+// steps returns the tests that narrowed f, the latest first. f may be nil.
+func (f *fact) steps() (steps []*step) {
+	if f == nil {
+		return nil
+	}
+	for s := f.history; s != nil; s = s.previous {
+		steps = append(steps, s)
+	}
+	return steps
+}
+
 func (b *box) findBinding(v *variable) (int, bool) {
 	return slices.BinarySearchFunc(b.bindings, v.id, func(x *binding, id int) int { return x.variable.id - id })
 }

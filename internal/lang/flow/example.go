@@ -130,15 +130,7 @@ func deleteConstants(pinned map[*term]value.Value, terms []*term) {
 
 // wasStated reports whether a condition tested the term of f, which may be nil.
 func wasStated(f *fact) bool {
-	if f == nil {
-		return false
-	}
-	for s := f.history; s != nil; s = s.previous {
-		if s.stated {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(f.steps(), func(s *step) bool { return s.stated })
 }
 
 // hasStatedField reports whether a test of a field of t shows that t is a record.
@@ -153,17 +145,10 @@ func (t *term) hasFewValues() bool {
 
 // unequalValues returns the values that the term of f was tested against, if it was only ever found not to equal them.
 func unequalValues(f *fact) (values []value.Value) {
-	if f == nil {
-		return nil
-	}
-	var steps []*step
-	for s := f.history; s != nil; s = s.previous {
+	for _, s := range slices.Backward(f.steps()) {
 		if s.stated && s.unequal == nil {
 			return nil
 		}
-		steps = append(steps, s)
-	}
-	for _, s := range slices.Backward(steps) {
 		values = append(values, s.unequal...)
 	}
 	return values

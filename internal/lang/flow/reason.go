@@ -90,7 +90,9 @@ func (p *pass) culprit(c *conflict, current bytecode.Line) bytecode.Line {
 	}
 	var line bytecode.Line
 	for ; t != nil && line == 0; t = t.parent { // a test of a record can settle one of its field
-		for _, s := range slices.Backward(p.history(c.box, t)) {
+		steps := c.box.fact(t).steps()
+		p.spend(len(steps))
+		for _, s := range slices.Backward(steps) {
 			if s.line == current || left.isEmpty() && t == c.test.term || p.exhausted() {
 				break
 			}
@@ -102,17 +104,6 @@ func (p *pass) culprit(c *conflict, current bytecode.Line) bytecode.Line {
 		}
 	}
 	return line
-}
-
-// history returns the steps that narrowed t in b, the latest first.
-func (p *pass) history(b *box, t *term) (steps []*step) {
-	if f := b.fact(t); f != nil {
-		for s := f.history; s != nil; s = s.previous {
-			steps = append(steps, s)
-		}
-	}
-	p.spend(len(steps))
-	return steps
 }
 
 func (p *pass) explainByType(c *conflict) (reason, bool) {
