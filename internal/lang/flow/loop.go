@@ -65,13 +65,13 @@ func (p *pass) forEach(f *syntax.ForEach, s state) state {
 		return skipped
 	}
 	element := p.elementOf(entered, f.List)
-	entered = p.set(p.forget(entered, f.Body), f.Target.Key, element)
+	entered = p.set(p.forget(entered, f.Body), f.Target.Key, func(*box) *term { return element })
 	again, broken := p.iterate(f.Body, entered)
 	return p.either(skipped, p.either(again, broken))
 }
 
-// elementOf returns a function that makes a term for an element of list, as that is in s.
-func (p *pass) elementOf(s state, list syntax.Expr) func(*box) *term {
+// elementOf returns a term for an element of list, as that is in s.
+func (p *pass) elementOf(s state, list syntax.Expr) *term {
 	element := p.unknown(anything)
 	if !p.exhausted() {
 		typed := p.term(s.boxes[0], list).typed
@@ -80,13 +80,13 @@ func (p *pass) elementOf(s state, list syntax.Expr) func(*box) *term {
 			p.declare(element, typed.Element)
 		}
 	}
-	return func(*box) *term { return element }
+	return element
 }
 
 // forget returns s after any number of the statements in body have run, in any order.
 func (p *pass) forget(s state, body []syntax.Stmt) state {
 	if p.exhausted() {
-		return p.each(s, nil)
+		return choose(s.reached(), p.givenUp(), s)
 	}
 	var keys []string
 	assigned := map[string][]set{}
