@@ -159,7 +159,8 @@ func mayEndRun(s syntax.Stmt) bool {
 	return false
 }
 
-// walk visits each statement of a body, and those inside it.
+// walk visits each statement of a body, and those inside it. Unlike [syntax.Walk] it also visits a trailing "if",
+// whose condition is a test like any other.
 func walk(body []syntax.Stmt, visit func(syntax.Stmt)) {
 	for _, s := range body {
 		visit(s)
