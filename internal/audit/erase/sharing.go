@@ -41,8 +41,7 @@ func checkOtherLogs(ctx context.Context, log *ledger.Log, store ledger.Store, op
 		delete(heads, id)
 	}
 	if len(heads) > 0 {
-		byBytes := func(a, b ledger.Digest) int { return slices.Compare(a[:], b[:]) }
-		id := slices.MinFunc(slices.Collect(maps.Keys(heads)), byBytes)
+		id := slices.MinFunc(slices.Collect(maps.Keys(heads)), compareDigests)
 		return false, fmt.Errorf("%w: %s also serves the log whose first record has the hash %v "+
 			"(if that log is gone for good, delete the mark log-%[3]v there)", ErrSharedStore, store, id)
 	}
