@@ -60,7 +60,7 @@ func ContentsOf(program *rule.Program) *Contents {
 		zone := ZoneContents{Name: z.Name}
 		for _, start := range z.Starts {
 			from := time.Unix(start, 0).UTC()
-			zone.Offsets = append(zone.Offsets, ZoneOffset{from, Offset(z, from)})
+			zone.Offsets = append(zone.Offsets, ZoneOffset{from, offsetAt(z, from)})
 		}
 		c.Zones = append(c.Zones, zone)
 	}
@@ -92,13 +92,10 @@ func DescribeLine(program *rule.Program, name string, line int) string {
 		return ""
 	}
 	if row, found := RowAt(t, line); found {
-		return Describe(t, row)
+		return text.Shorten(t.DescribeRow(row), maxBytes)
 	}
 	return ""
 }
-
-// Describe is [table.Table.DescribeRow], shortened.
-func Describe(t *table.Table, row int) string { return text.Shorten(t.DescribeRow(row), maxBytes) }
 
 // RowAt returns the index of the row at a line of a table's sheet.
 func RowAt(t *table.Table, line int) (row int, found bool) {

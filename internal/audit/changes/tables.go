@@ -92,8 +92,8 @@ func compareTables(old, now []*table.Table, listRows bool) []Table {
 			How:       p.how(),
 			Size:      len(latest.Rows),
 			HitPolicy: HitPolicy(latest),
-			Old:       HeadingsOf(p.old),
-			New:       HeadingsOf(p.now),
+			Old:       headingsOf(p.old),
+			New:       headingsOf(p.now),
 			Rows:      []Row{},
 		}
 		if listRows {
@@ -116,8 +116,8 @@ func HitPolicy(t *table.Table) string {
 	return string(t.Policy) + " of " + t.Aggregate
 }
 
-// HeadingsOf returns a table's headings, or nil for no table.
-func HeadingsOf(t *table.Table) *Headings {
+// headingsOf returns a table's headings, or nil for no table.
+func headingsOf(t *table.Table) *Headings {
 	if t == nil {
 		return nil
 	}

@@ -33,18 +33,18 @@ func (z *Zone) findFirstDifference(old, now *calendar.Zone) (found bool) {
 	slices.Sort(starts)
 	for _, start := range starts {
 		t := time.Unix(start, 0).UTC()
-		if Offset(old, t) != Offset(now, t) {
+		if offsetAt(old, t) != offsetAt(now, t) {
 			z.From = t
-			z.OldOffset = Offset(old, t)
-			z.NewOffset = Offset(now, t)
+			z.OldOffset = offsetAt(old, t)
+			z.NewOffset = offsetAt(now, t)
 			return true
 		}
 	}
 	return false
 }
 
-// Offset returns a zone's offset from UTC at an instant, such as -05:00, or "" if its rules do not cover that.
-func Offset(z *calendar.Zone, t time.Time) string {
+// offsetAt returns a zone's offset from UTC at an instant, such as -05:00, or "" if its rules do not cover that.
+func offsetAt(z *calendar.Zone, t time.Time) string {
 	clock, covered := z.WallClock(t)
 	if !covered {
 		return ""
