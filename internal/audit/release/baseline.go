@@ -99,7 +99,8 @@ func (r *Registry) predecessor(v *Version, line int64, day string) (last *Versio
 	return last, false
 }
 
-// Caveat says what an approver cannot rely on in a version from an earlier compiler, or returns "".
+// Caveat says what an approver cannot rely on, or returns "". There is one if the version is from an earlier compiler,
+// if it may write files that it reads, or if its artifact cannot be read.
 func (v *Version) Caveat() string {
 	const remedy = "; propose it again under a new version to change that"
 	program, err := v.Program()
