@@ -14,8 +14,8 @@ import (
 // A case may answer a read that the artifact answers itself, as one that was made from an older run does. Such a copy
 // is never used. It must agree with the artifact, or the case would seem to test data that the rule does not have.
 
-// sortAnswers returns the answers that the run has to use, and those that it may. It fails if a copy differs.
-func (t *caseRunner) sortAnswers(all []Answer) (needed, spare []Answer, _ *Failure) {
+// splitAnswers returns the answers that the run has to use, and those that it may. It fails if a copy differs.
+func (t *caseRunner) splitAnswers(all []Answer) (needed, spare []Answer, _ *Failure) {
 	for _, a := range all {
 		form := vm.FormOfEffect[a.Op]
 		r := vm.FileRequest{Form: form, Path: a.Args.Field("path").Text(), Detail: a.Args.Field("layout")}

@@ -121,7 +121,7 @@ func (t *caseRunner) run(ctx context.Context, c *Case) (CaseVerdict, *Failure, e
 	hash := func(v value.Value) ledger.Digest { return ledger.Sum(value.AppendJSON(nil, v)) }
 	clear(t.reached)
 	var wrongCopy *Failure
-	t.unused, t.spare, wrongCopy = t.sortAnswers(c.Effects)
+	t.unused, t.spare, wrongCopy = t.splitAnswers(c.Effects)
 	t.denial = nil
 	t.stopped = nil
 	result, err := t.runner.Run(ctx, value.AppendJSON(nil, c.Input))
