@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/reprise/reprise/internal/lang/sheet"
@@ -33,15 +34,18 @@ func newPhrase(pattern, spelling string) phrase {
 	return phrase{regexp.MustCompile(`(?i)^` + strings.ReplaceAll(pattern, "N", figure) + `(?: \pL+)?$`), spelling}
 }
 
-var phrases = []phrase{
-	newPhrase(`(?:from |between )?N ?(?:-|–|—|to|through|thru|and|\.\.\.?|…) ?N`, "[$1..$2]"),
-	newPhrase(`N ?(?:\+|-|–|plus|(?:and|or|&) (?:up|over|above|more|older|higher|greater|later))`, ">= $1"),
-	newPhrase(`N (?:and|or|&) (?:under|below|less|fewer|younger|lower|earlier)`, "<= $1"),
-	newPhrase(`(?:over|above|after|(?:more|greater|older) than) N`, "> $1"),
-	newPhrase(`(?:under|below|before|(?:less|fewer|younger) than) N`, "< $1"),
-	newPhrase(`(?:at least|from|min\.?|minimum) N`, ">= $1"),
-	newPhrase(`(?:at most|up to|until|max\.?|maximum) N`, "<= $1"),
-}
+// phrases are compiled on first use, since they are large and most commands read no table.
+var phrases = sync.OnceValue(func() []phrase {
+	return []phrase{
+		newPhrase(`(?:from |between )?N ?(?:-|–|—|to|through|thru|and|\.\.\.?|…) ?N`, "[$1..$2]"),
+		newPhrase(`N ?(?:\+|-|–|plus|(?:and|or|&) (?:up|over|above|more|older|higher|greater|later))`, ">= $1"),
+		newPhrase(`N (?:and|or|&) (?:under|below|less|fewer|younger|lower|earlier)`, "<= $1"),
+		newPhrase(`(?:over|above|after|(?:more|greater|older) than) N`, "> $1"),
+		newPhrase(`(?:under|below|before|(?:less|fewer|younger) than) N`, "< $1"),
+		newPhrase(`(?:at least|from|min\.?|minimum) N`, ">= $1"),
+		newPhrase(`(?:at most|up to|until|max\.?|maximum) N`, "<= $1"),
+	}
+})
 
 var (
 	bracketed   = regexp.MustCompile(`^([\[\](]) ?` + figure + ` ?(?:-|–|,|;|to|\.\.\.|…) ?` + figure + ` ?([\[\])])$`)
@@ -99,7 +103,7 @@ func spellingOf(s string) string {
 	if !hasDigit(s) || value.SpellsNumber(s) || isDate(s) {
 		return ""
 	}
-	for _, p := range phrases {
+	for _, p := range phrases() {
 		if p.pattern.MatchString(s) {
 			return p.pattern.ReplaceAllString(s, p.spelling)
 		}
