@@ -24,6 +24,9 @@ type workbookEncoder struct {
 	table     *inputs.Table
 	dateStyle int
 	line      int
+
+	// findsNumbers is set if the inputs are CSV without decimal commas, so that a cell may be a plain number.
+	findsNumbers bool
 }
 
 func newWorkbook(file io.Writer, table *inputs.Table, rows int) (_ *workbookEncoder, err error) {
@@ -32,6 +35,7 @@ func newWorkbook(file io.Writer, table *inputs.Table, rows int) (_ *workbookEnco
 		return nil, fmt.Errorf("a workbook has room for %d rows of results, not %d; write CSV", excelize.TotalRows-1, rows)
 	}
 	e := &workbookEncoder{file: file, book: excelize.NewFile(), table: table}
+	e.findsNumbers = table != nil && !table.Workbook && !table.HasDecimalComma()
 	e.dateStyle, err = e.book.NewStyle(&excelize.Style{CustomNumFmt: new("yyyy-mm-dd")})
 	if err = errors.Join(err, e.book.SetSheetName("Sheet1", name)); err != nil {
 		return nil, err
@@ -64,7 +68,7 @@ func (e *workbookEncoder) row(cells []cell) error {
 // valueOf returns a cell as the library takes it.
 func (e *workbookEncoder) valueOf(c cell) any {
 	const spreadsheetDigits = 15
-	if c.kind == kindWritten && !e.table.Workbook && !e.table.HasDecimalComma() &&
+	if c.kind == kindWritten && e.findsNumbers &&
 		sheet.ByItself(sheet.Cell{Text: c.text}, e.table.Separator).Kind() == value.KindNumber {
 		c.kind = kindNumber
 	}
