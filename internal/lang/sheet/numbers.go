@@ -83,7 +83,7 @@ func endsInLetter(s string) bool {
 func accountingZero(s string) (numeral, bool) {
 	sign := strings.TrimSpace(strings.Trim(s, "-"))
 	r, size := utf8.DecodeRuneInString(sign)
-	ok := size == len(sign) && len(s) > size && unicode.Is(unicode.Sc, r)
+	ok := size == len(sign) && len(s) > size && isCurrencySign(r)
 	return numeral{digits: "0", currency: sign, decorated: true, asPoint: true, asComma: true}, ok
 }
 
@@ -223,9 +223,9 @@ func (n numeral) value(notation types.Notation) (value.Value, error) {
 	if n.percent {
 		point -= 2
 	}
-	v, err := value.ParseNumber(withPointAt(whole+fraction, point))
+	v, err := parseNumber(withPointAt(whole+fraction, point))
 	if err != nil {
-		return v, fmt.Errorf("cannot be used: %w", err)
+		return v, err
 	}
 	if n.negative {
 		v = value.Neg(v)

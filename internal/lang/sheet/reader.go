@@ -56,11 +56,12 @@ func NewReader(file io.Reader, opts Options) (*Reader, error) {
 	if IsWorkbook(start) {
 		open = r.openWorkbook
 	}
-	place, err := open(in, newHeadings(opts))
+	names := newHeadings(opts)
+	place, err := open(in, names)
 	if err != nil {
 		return nil, err
 	}
-	if err := r.readHeader(place); err != nil {
+	if err := r.readHeader(place, names); err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -79,7 +80,7 @@ func (o *Options) limit(times int64) string {
 }
 
 // readHeader skips the rows above the header, and names the columns.
-func (r *Reader) readHeader(place headerPlace) error {
+func (r *Reader) readHeader(place headerPlace, names *headings) error {
 	var header Row
 	for header.Line < place.row.Line {
 		var err error
@@ -93,7 +94,6 @@ func (r *Reader) readHeader(place headerPlace) error {
 	}
 	r.width = header.width()
 	r.unitsLine = place.unitsLine()
-	names := newHeadings(r.opts)
 	taken := map[string]int{}
 	for i, cell := range header.Cells[:r.width] {
 		title := cell.Trimmed()
