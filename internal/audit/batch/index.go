@@ -63,7 +63,7 @@ func (x *runIndex) catchUp(ctx context.Context, attempts *earlierAttempts) error
 		case input == nil:
 			x.hasHashOnly = true
 		default:
-			similar := looseKeys(input)
+			similar := looseKeys(input) // first, since input is not valid once the journal is opened again
 			// If its cells now have other types, that is the correction of what made it fail.
 			if attempts.failedBeforeWriting(ctx, &run.Record) {
 				similar = nil
