@@ -1,13 +1,12 @@
 // Package sheet reads tables as people save them, in CSV files and .xlsx workbooks.
 //
-// Start at [ReadAll], or [NewReader] for a stream. Both find the header and give rows of cells. A [Column] turns the
-// cells of one column into values of a declared type, and [Records] does all of that for "Read CSV".
+// Start at [NewReader], which finds the header and gives rows of cells. A [Column] turns the cells of one column
+// into values of a declared type, and [Records] does all of that for "Read CSV".
 //
 // Nothing is guessed silently. What could be read in two ways is an error, and what was skipped is in the notes.
 package sheet
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -55,12 +54,6 @@ type Format struct {
 	Separator rune
 	// Announced is set if the first line names the separator, as "sep=;" does.
 	Announced bool
-}
-
-// Sheet is a whole table.
-type Sheet struct {
-	Header
-	Rows []Row
 }
 
 // Row is a row that is not blank.
@@ -167,24 +160,6 @@ func (r Row) clone() Row {
 const shownBytes = 60
 
 func quote(s string) string { return fmt.Sprintf("%q", text.Shorten(s, shownBytes)) }
-
-// ReadAll reads a whole file. Any row that cannot be used is an error, and so is what a [Screen] refuses.
-// A file with only blank rows gives [ErrEmpty].
-func ReadAll(data []byte, opts Options) (*Sheet, error) {
-	r, err := NewReader(bytes.NewReader(data), opts)
-	if err != nil {
-		return nil, err
-	}
-	s := &Sheet{Header: r.Header}
-	err = r.each(func(row Row) error {
-		s.Rows = append(s.Rows, row.clone())
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	return s, nil
-}
 
 // each screens every row and passes it to use.
 func (r *Reader) each(use func(Row) error) error {
