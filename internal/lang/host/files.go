@@ -7,9 +7,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"slices"
-	"strings"
-	"syscall"
 	"unicode/utf8"
 
 	"github.com/bmatcuk/doublestar/v4"
@@ -17,6 +14,7 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/fileaccess"
 	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/internal/value"
 )
@@ -32,7 +30,7 @@ func (h *Host) reading(args value.Value, f readFunc) (result value.Value, err er
 	if err != nil {
 		return result, err
 	}
-	err = p.open(func(root *os.Root, name string) (err error) {
+	err = fileaccess.Open(p.root, p.path, func(root *os.Root, name string) (err error) {
 		result, err = f(root, name)
 		return err
 	})
@@ -98,8 +96,7 @@ func (h *Host) exists(_ context.Context, args value.Value) (value.Value, error) 
 		_, err := root.Stat(name)
 		return value.Bool(true), err
 	})
-	if e, ok := errors.AsType[unreadable](err); ok &&
-		(errors.Is(e.cause, fs.ErrNotExist) || errors.Is(e.cause, syscall.ENOTDIR)) {
+	if e, ok := errors.AsType[unreadable](err); ok && fileaccess.IsAbsent(e.cause) {
 		return value.Bool(false), nil
 	}
 	return found, err
@@ -124,38 +121,12 @@ func (h *Host) info(_ context.Context, args value.Value) (value.Value, error) {
 	})
 }
 
-func sortedTexts(names []string) value.Value {
-	for i, name := range names {
-		names[i] = strings.ToValidUTF8(name, "\uFFFD")
-	}
-	slices.Sort(names)
-	items := make([]value.Value, len(names))
-	for i, name := range names {
-		items[i] = value.Text(name)
-	}
-	return value.List(items)
-}
-
-// needDirectory must be called before opening a directory, because opening a named pipe would wait for a writer.
-func needDirectory(root *os.Root, name string) error {
-	info, err := root.Stat(name)
-	if err == nil && !info.IsDir() {
-		return syscall.ENOTDIR
-	}
-	return err
-}
-
 func (h *Host) list(_ context.Context, args value.Value) (value.Value, error) {
 	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
-		if err := needDirectory(root, name); err != nil {
+		if err := fileaccess.NeedDirectory(root, name); err != nil {
 			return value.Value{}, err
 		}
-		entries, err := fs.ReadDir(root.FS(), filepath.ToSlash(name))
-		names := make([]string, len(entries))
-		for i, entry := range entries {
-			names[i] = entry.Name()
-		}
-		return sortedTexts(names), err
+		return fileaccess.List(root.FS(), filepath.ToSlash(name))
 	})
 }
 
@@ -169,32 +140,19 @@ func (h *Host) find(ctx context.Context, args value.Value) (value.Value, error) 
 	ctx, cancel := h.withTimeout(ctx)
 	defer cancel()
 	return h.reading(args, func(root *os.Root, name string) (value.Value, error) {
-		if err := needDirectory(root, name); err != nil {
-			return value.Value{}, err
-		}
-		// Opening the directory as a root keeps links under it from leading outside it.
-		inner, err := root.OpenRoot(name)
+		inner, err := fileaccess.OpenDirectory(root, name)
 		if err != nil {
 			return value.Value{}, err
 		}
 		defer inner.Close()
-		prefix := strings.TrimRight(dir, "/") + "/"
 		size := int64(0)
-		if dir == "." {
-			prefix = ""
-		}
-		var matches []string
-		err = doublestar.GlobWalk(inner.FS(), path.Clean(pattern), func(match string, _ fs.DirEntry) error {
-			size += int64(len(prefix) + len(match))
+		return fileaccess.Find(inner.FS(), dir, pattern, func(match string) error {
+			size += int64(len(match))
 			if size > h.ResponseBytes {
 				return h.tooLarge("the list of matches")
 			}
-			if match != "." {
-				matches = append(matches, prefix+match)
-			}
 			return context.Cause(ctx)
-		}, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
-		return sortedTexts(matches), err
+		})
 	})
 }
 
@@ -228,7 +186,7 @@ func (h *Host) write(_ context.Context, args value.Value) (value.Value, error) {
 
 func (h *Host) appendTo(_ context.Context, args value.Value) (value.Value, error) {
 	return h.writing(args, func(p resolvedPath, old fs.FileInfo, text []byte) error {
-		return p.open(func(root *os.Root, name string) error {
+		return fileaccess.Open(p.root, p.path, func(root *os.Root, name string) error {
 			file, err := root.OpenFile(name, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 			if err != nil {
 				return err

@@ -1,15 +1,13 @@
 package host
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"syscall"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/fileaccess"
 )
 
 // A resolvedPath is a permitted path, with its links and ".." resolved.
@@ -54,18 +52,13 @@ func (h *Host) resolve(path string) (string, error) {
 	}
 }
 
-func within(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
 // locate resolves a path and checks it against the rule's permissions of one kind.
 func (h *Host) locate(written string, kind bytecode.PermissionKind) (resolvedPath, error) {
 	path, err := h.resolve(written)
 	p := resolvedPath{written: written, path: path, root: filepath.Dir(path)}
 	under := func(scope string) bool {
 		dir, scopeErr := h.resolve(scope)
-		return err == nil && scopeErr == nil && within(dir, path)
+		return err == nil && scopeErr == nil && fileaccess.IsWithin(dir, path)
 	}
 	inScope := func(scope string) bool {
 		if dir, _ := h.resolve(scope); under(scope) && dir != path {
@@ -76,7 +69,7 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (resolvedPat
 	// Most macOS file systems ignore case, and resolving a path does not normalize it.
 	underInAnyCase := func(scope string) bool {
 		dir, scopeErr := h.resolve(scope)
-		return scopeErr == nil && within(strings.ToLower(dir), strings.ToLower(path))
+		return scopeErr == nil && fileaccess.IsWithin(strings.ToLower(dir), strings.ToLower(path))
 	}
 	writing := kind == bytecode.MayWrite
 	switch {
@@ -84,7 +77,7 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (resolvedPat
 		return p, denied("%q is outside the paths that the rule may %s", written, kind)
 	case err != nil:
 		return p, p.failed("reach", err)
-	case within("/proc", path):
+	case fileaccess.IsWithin("/proc", path):
 		return p, denied("%q would show the environment of a process", written)
 	case writing && len(h.permits.writeBounds) > 0 && !slices.ContainsFunc(h.permits.writeBounds, under):
 		return p, denied(`%q is beyond the rule's "No writes outside" boundary`, written)
@@ -94,27 +87,7 @@ func (h *Host) locate(written string, kind bytecode.PermissionKind) (resolvedPat
 	return p, nil
 }
 
-// open calls f with an os.Root, so that a link created after the permission check cannot lead outside it.
-func (p resolvedPath) open(f func(root *os.Root, name string) error) error {
-	if info, err := os.Stat(p.root); err == nil && !info.IsDir() {
-		return syscall.ENOTDIR
-	}
-	root, err := os.OpenRoot(p.root)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	name, err := filepath.Rel(p.root, p.path)
-	if err != nil {
-		return err
-	}
-	return f(root, name)
-}
-
 // failed returns an error that names the path as the rule wrote it, and not where it is on this machine.
 func (p resolvedPath) failed(verb string, err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return failure("Cannot %s %q: %v", verb, p.written, err)
+	return failure("Cannot %s %q: %v", verb, p.written, fileaccess.WithoutPath(err))
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/fileaccess"
 	"github.com/reprise/reprise/internal/lang/vm"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/tape"
@@ -113,7 +114,7 @@ func lexicallyWithin(scope, written, dir string) (inside, sure bool) {
 	if filepath.IsAbs(scope) != filepath.IsAbs(written) {
 		return false, false
 	}
-	inside = within(scope, written)
+	inside = fileaccess.IsWithin(scope, written)
 	return inside, inside || !hasDotDot(scope) && !hasDotDot(written)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
 	"github.com/reprise/reprise/internal/lang/compile"
+	"github.com/reprise/reprise/internal/lang/fileaccess"
 	"github.com/reprise/reprise/internal/lang/sheet"
 	"github.com/reprise/reprise/internal/text/textfile"
 	"github.com/reprise/reprise/internal/value"
@@ -20,7 +21,7 @@ func (r *Reader) Read(wanted *bytecode.DataFile, within *bytecode.Scopes) (v val
 	if err != nil {
 		return v, nil, err
 	}
-	err = at.open(func(root *os.Root, name string) (err error) {
+	err = fileaccess.Open(at.root, at.path, func(root *os.Root, name string) (err error) {
 		switch wanted.Form {
 		case bytecode.AsExistence:
 			v = value.Bool(true)
@@ -35,7 +36,7 @@ func (r *Reader) Read(wanted *bytecode.DataFile, within *bytecode.Scopes) (v val
 	if err == nil && r.Secrets != nil {
 		err = r.Secrets.check(value.Marshal(v))
 	}
-	return v, notes, withoutPath(err)
+	return v, notes, fileaccess.WithoutPath(err)
 }
 
 func (r *Reader) content(root *os.Root, name string, wanted *bytecode.DataFile) (value.Value, []string, error) {

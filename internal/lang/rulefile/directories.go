@@ -15,6 +15,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/fileaccess"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -56,49 +57,23 @@ func (c countedFS) ReadDir(name string) ([]fs.DirEntry, error) {
 
 // list reads a directory as "List files" or "Find files" does.
 func (r *Reader) list(root *os.Root, name string, wanted *bytecode.DataFile) (value.Value, error) {
-	if info, err := root.Stat(name); err == nil && !info.IsDir() {
-		return value.Value{}, syscall.ENOTDIR
-	}
-	// Opening the directory as a root keeps links under it from leading outside it.
-	inner, err := root.OpenRoot(name)
+	inner, err := fileaccess.OpenDirectory(root, name)
 	if err != nil {
 		return value.Value{}, err
 	}
 	defer inner.Close()
 	r.entries = 0
-	var names []string
-	if wanted.Form == bytecode.AsMatches {
-		names, err = find(r.counted(inner.FS()), wanted)
-	} else {
-		var entries []fs.DirEntry
-		entries, err = r.counted(inner.FS()).ReadDir(".")
-		for _, entry := range entries {
-			names = append(names, entry.Name())
-		}
+	files := r.counted(inner.FS())
+	if wanted.Form == bytecode.AsListing {
+		return fileaccess.List(files, ".")
 	}
-	for i := range names {
-		names[i] = strings.ToValidUTF8(names[i], "\uFFFD")
-	}
-	slices.Sort(names)
-	items := make([]value.Value, len(names))
-	for i := range names {
-		items[i] = value.Text(names[i])
-	}
-	return value.List(items), err
-}
-
-func find(files fs.FS, wanted *bytecode.DataFile) (matches []string, err error) {
 	glob := wanted.Pattern
 	if !doublestar.ValidatePattern(glob) || path.IsAbs(glob) || slices.Contains(strings.Split(glob, "/"), "..") {
-		return nil, fmt.Errorf(`%q is not a pattern of paths under a directory; it may use *, ?, [...] and **, and no ".."`, glob)
+		return value.Value{}, fmt.Errorf(
+			`%q is not a pattern of paths under a directory; it may use *, ?, [...] and **, and no ".."`, glob)
 	}
-	err = doublestar.GlobWalk(files, path.Clean(glob), func(match string, _ fs.DirEntry) error {
-		if match != "." {
-			matches = append(matches, bytecode.MatchPrefix(wanted.Path)+match)
-		}
-		return nil
-	}, doublestar.WithNoFollow(), doublestar.WithFailOnIOErrors())
-	return matches, err
+	anyMatch := func(string) error { return nil } // files counts its entries
+	return fileaccess.Find(files, wanted.Path, glob, anyMatch)
 }
 
 // Walk implements [compile.Files]. It follows a link only to where the rule may read.
@@ -118,10 +93,10 @@ func (r *Reader) walk(at string, within *bytecode.Scopes, visit func(string, boo
 		info, err = os.Stat(resolved)
 	}
 	switch {
-	case isAbsent(err), !utf8.ValidString(at): // no rule can spell such a name
+	case fileaccess.IsAbsent(err), !utf8.ValidString(at): // no rule can spell such a name
 		return nil
 	case err != nil:
-		return fmt.Errorf("%.200q: %w", at, withoutPath(err))
+		return fmt.Errorf("%.200q: %w", at, fileaccess.WithoutPath(err))
 	case !visit(at, info.IsDir()) || !info.IsDir():
 		return nil
 	case slices.Contains(above, resolved):
@@ -133,7 +108,7 @@ func (r *Reader) walk(at string, within *bytecode.Scopes, visit func(string, boo
 		entries, err = r.counted(os.DirFS(resolved)).ReadDir(".")
 	}
 	if err != nil {
-		return fmt.Errorf("%.200q: %w", at, withoutPath(err))
+		return fmt.Errorf("%.200q: %w", at, fileaccess.WithoutPath(err))
 	}
 	for _, entry := range entries {
 		if err := r.walk(path.Join(at, entry.Name()), within, visit, append(above, resolved)); err != nil {

@@ -3,12 +3,10 @@ package rulefile
 import (
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/lang/fileaccess"
 )
 
 // A place is a path that exists and that a plain scope covers, with its links resolved.
@@ -25,10 +23,10 @@ func (r *Reader) locate(cleaned string, within *bytecode.Scopes) (place, error) 
 		return place{}, errNoDir
 	}
 	path, err := r.resolve(cleaned)
-	if isAbsent(err) {
+	if fileaccess.IsAbsent(err) {
 		return place{}, fmt.Errorf("there is no %s", r.absolute(cleaned))
 	} else if err != nil {
-		return place{}, withoutPath(err)
+		return place{}, fileaccess.WithoutPath(err)
 	}
 	plain, isPlain := r.narrowest(within.Plain, path)
 	changing, isChanging := r.narrowest(within.Changing, path)
@@ -37,7 +35,7 @@ func (r *Reader) locate(cleaned string, within *bytecode.Scopes) (place, error) 
 		return place{}, errors.New("it leads to a file that the permissions call changing")
 	case !isPlain:
 		return place{}, errors.New("a link leads outside the paths that the rule may read")
-	case isWithin("/proc", path):
+	case fileaccess.IsWithin("/proc", path):
 		return place{}, errors.New("it would show the environment of a process")
 	case plain == "" || plain == path:
 		return place{path: path, root: filepath.Dir(path)}, nil
@@ -65,41 +63,10 @@ func (r *Reader) narrowest(scopes []string, path string) (best string, found boo
 	for _, scope := range scopes {
 		if scope == "" {
 			found = true
-		} else if dir, err := r.resolve(scope); err == nil && isWithin(dir, path) && len(dir) > len(best) {
+		} else if dir, err := r.resolve(scope); err == nil && fileaccess.IsWithin(dir, path) && len(dir) > len(best) {
 			best = dir
 			found = true
 		}
 	}
 	return best, found
-}
-
-func isWithin(dir, path string) bool {
-	rel, err := filepath.Rel(dir, path)
-	return err == nil && filepath.IsLocal(rel)
-}
-
-func isAbsent(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
-}
-
-// open calls f with an os.Root, so that a link that is made after the check cannot lead outside it.
-func (p place) open(f func(root *os.Root, name string) error) error {
-	root, err := os.OpenRoot(p.root)
-	if err != nil {
-		return err
-	}
-	defer root.Close()
-	name, err := filepath.Rel(p.root, p.path)
-	if err != nil {
-		return err
-	}
-	return f(root, name)
-}
-
-// withoutPath drops the path from an error, since the message names it as the rule does.
-func withoutPath(err error) error {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return pathErr.Err
-	}
-	return err
 }
