@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 
@@ -28,27 +27,20 @@ type boundCredential struct {
 	secret string // empty if the variable is not set, or too short to use
 }
 
-// shortestSecret is the minimum length of a secret. A dummy such as "none" would be redacted from every result.
-const shortestSecret = 8
-
 func missingSecret(env string) string {
-	return fmt.Sprintf("set the environment variable %s to a secret of at least %d characters", env, shortestSecret)
+	return fmt.Sprintf("set the environment variable %s to a secret of at least %d characters", env, redact.ShortestCredential)
 }
 
 // secret reads an environment variable, whose value will be kept out of every result.
 func (h *Host) secret(env string) string {
-	secret := strings.TrimSpace(os.Getenv(env))
-	if len(secret) < shortestSecret {
+	secret := redact.CredentialIn(env)
+	if secret == "" {
 		return ""
 	}
 	if h.secrets == nil {
 		h.secrets, _ = redact.New(redact.Options{}) // only a path can fail it
 	}
-	h.secrets.AddSecret(secret)
-	// A server may echo the token without its scheme.
-	if _, token, ok := strings.Cut(secret, " "); ok && len(token) >= shortestSecret {
-		h.secrets.AddSecret(strings.TrimSpace(token))
-	}
+	h.secrets.AddCredential(secret)
 	return secret
 }
 
@@ -100,7 +92,7 @@ var sendOnce = &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAliv
 // rule may use: those that are set, and those that are not.
 func (h *Host) Secrets() (set, unset []string) {
 	note := func(env string) {
-		if len(strings.TrimSpace(os.Getenv(env))) >= shortestSecret {
+		if redact.CredentialIn(env) != "" {
 			set = append(set, env)
 		} else {
 			unset = append(unset, env)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -130,8 +131,8 @@ func showsPartOf(word, key string) bool {
 			return true
 		}
 	}
-	for i := 0; i+shortestSecret <= len(key); i++ {
-		if strings.Contains(word, key[i:i+shortestSecret]) {
+	for i := 0; i+redact.ShortestCredential <= len(key); i++ {
+		if strings.Contains(word, key[i:i+redact.ShortestCredential]) {
 			return true
 		}
 	}

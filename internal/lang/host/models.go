@@ -13,6 +13,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/lang/bytecode"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -121,7 +122,7 @@ func (h *Host) askModel(ctx context.Context, args value.Value) (value.Value, err
 	}
 	m := h.Models[name]
 	key := strings.TrimSpace(os.Getenv(m.Env))
-	if m.Env != "" && len(key) < shortestSecret {
+	if m.Env != "" && len(key) < redact.ShortestCredential {
 		return value.Value{}, failure("The key for %s is missing: %s, or leave env out if it needs no key",
 			name, missingSecret(m.Env))
 	}

@@ -68,18 +68,14 @@ type Secrets struct {
 
 // SecretsIn returns the secrets in some environment variables, or nil if there are none.
 func SecretsIn(names []string) *Secrets {
-	const shortest = 8 // the host uses none that is shorter
 	s := new(Secrets)
 	for _, name := range names {
-		secret := strings.TrimSpace(os.Getenv(name))
-		if len(secret) < shortest {
+		secret := redact.CredentialIn(name)
+		if secret == "" {
 			continue
 		}
 		finder, _ := redact.New(redact.Options{}) // only a path can fail it
-		finder.AddSecret(secret)
-		if _, token, hasScheme := strings.Cut(secret, " "); hasScheme && len(token) >= shortest {
-			finder.AddSecret(strings.TrimSpace(token))
-		}
+		finder.AddCredential(secret)
 		s.names = append(s.names, name)
 		s.finders = append(s.finders, finder)
 	}
