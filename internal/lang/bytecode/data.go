@@ -75,13 +75,11 @@ type DataKey struct {
 // Key returns what tells f from the other files of its artifact.
 func (f *DataFile) Key() DataKey {
 	key := DataKey{Path: f.Path, Form: f.Form, Detail: f.Pattern}
-	if f.hasLayout() {
+	if !f.Layout.IsEmpty() {
 		key.Detail = f.Layout.Value().String()
 	}
 	return key
 }
-
-func (f *DataFile) hasLayout() bool { return f.Layout.Sheet != "" || f.Layout.Columns != nil }
 
 // Compare gives the order of [Artifact.Data].
 func (k DataKey) Compare(other DataKey) int {
@@ -120,17 +118,12 @@ func (f *DataFile) check() error {
 	switch {
 	case f.Path != path.Clean(f.Path):
 		return errors.New("its path is not in its shortest form")
-	case f.hasLayout() && f.Form != AsCSV, f.Pattern != "" && f.Form != AsMatches:
+	case !f.Layout.IsEmpty() && f.Form != AsCSV, f.Pattern != "" && f.Form != AsMatches:
 		return errors.New("it has a part that belongs to another form")
 	case !f.hasValueOfItsForm():
 		return fmt.Errorf("its value does not have the form %.40q", f.Form)
 	}
-	for _, column := range f.Layout.Columns {
-		if err := column.Type.Validate(); err != nil {
-			return fmt.Errorf("column %.40q: %w", column.Key, err)
-		}
-	}
-	return nil
+	return f.Layout.Validate()
 }
 
 func (f *DataFile) hasValueOfItsForm() bool {

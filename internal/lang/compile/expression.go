@@ -169,7 +169,7 @@ func (c *compiler) compute(dst register, e syntax.Expr) {
 func (c *compiler) call(dst register, e *syntax.Call) {
 	switch e.Op {
 	case bytecode.ReadCSV:
-		if e.Layout.Sheet != "" || e.Layout.Columns != nil {
+		if !e.Layout.IsEmpty() {
 			c.emit(bytecode.ReadSheet, dst, c.operand(e.Args[0]), c.constant(e.Layout.Value()))
 			return
 		}

@@ -43,12 +43,7 @@ func layoutOf(arg value.Value) (layout types.Layout, err error) {
 	if err := json.Unmarshal(value.Marshal(arg), &layout); err != nil {
 		return layout, err
 	}
-	for _, column := range layout.Columns {
-		if err := column.Type.Validate(); err != nil {
-			return layout, fmt.Errorf("%s: %w", column.Key, err)
-		}
-	}
-	return layout, nil
+	return layout, layout.Validate()
 }
 
 // notes remembers what has been noted, since a batch or a server reads the same file for every run.

@@ -1,6 +1,8 @@
 package types
 
 import (
+	"fmt"
+
 	"github.com/go-json-experiment/json"
 
 	"github.com/reprise/reprise/internal/value"
@@ -10,6 +12,19 @@ import (
 type Layout struct {
 	Sheet   string   `json:"sheet,omitzero"` // of a workbook
 	Columns []Column `json:"columns,omitzero"`
+}
+
+// IsEmpty reports whether l declares nothing.
+func (l Layout) IsEmpty() bool { return l.Sheet == "" && l.Columns == nil }
+
+// Validate reports whether a loaded layout can be used.
+func (l Layout) Validate() error {
+	for _, column := range l.Columns {
+		if err := column.Type.Validate(); err != nil {
+			return fmt.Errorf("column %.40q: %w", column.Key, err)
+		}
+	}
+	return nil
 }
 
 // Value returns l's JSON, as an effect's argument.
