@@ -56,13 +56,16 @@ func (r FileRequest) key() bytecode.DataKey {
 }
 
 // IsLive reports whether a request is an effect.
-func (p *Program) IsLive(r FileRequest) bool {
-	return p.own.scopes == nil || p.own.scopes.Access(r.key()) == bytecode.Live
+func (p *Program) IsLive(r FileRequest) bool { return p.isLive(r.key()) }
+
+func (p *Program) isLive(key bytecode.DataKey) bool {
+	return p.own.scopes == nil || p.own.scopes.Access(key) == bytecode.Live
 }
 
 // Answer returns what a request that is not live gives. The error is one that a rule can catch.
-func (p *Program) Answer(r FileRequest) (value.Value, error) {
-	key := r.key()
+func (p *Program) Answer(r FileRequest) (value.Value, error) { return p.answer(r, r.key()) }
+
+func (p *Program) answer(r FileRequest, key bytecode.DataKey) (value.Value, error) {
 	v, found := p.own.values[key]
 	switch {
 	case p.own.scopes.Permitted(key.Path) == bytecode.Denied:
@@ -109,15 +112,16 @@ func (m *Machine) readFile(op string, args ...value.Field) value.Value {
 	if len(args) > 1 {
 		r.Detail = args[1].Value
 	}
-	if m.IsLive(r) {
+	key := r.key()
+	if m.isLive(key) {
 		return m.effect(AbilityFile, op, slices.Clone(args)...)
 	}
 	m.charge(costOfOwnFile + int64(len(r.Path)+len(r.Detail.Text()))/bytesPerStep)
-	if key := r.key(); r.Form == bytecode.AsMatches && r.Path != key.Path {
+	if r.Form == bytecode.AsMatches && r.Path != key.Path {
 		matches := m.own.values[key]
 		m.writing(m.weigh(matches) + int64(matches.Len())*int64(len(r.Path)))
 	}
-	v, err := m.Answer(r)
+	v, err := m.answer(r, key)
 	if err != nil {
 		panic(raised{message: err.Error()})
 	}
