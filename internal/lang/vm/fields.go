@@ -22,32 +22,44 @@ type fieldCache struct {
 
 // field runs Field, FieldIfAny or Part.
 func (m *Machine) field(op bytecode.Op, record value.Value, number uint32) value.Value {
-	site := &m.fieldSites[number]
-	cache := &m.fields[number]
 	shape := record.Shape()
-	switch {
-	case shape != nil:
-	case op == bytecode.Part:
-		return m.part(record, site.key)
-	case op == bytecode.FieldIfAny || !m.strict:
-		return value.Value{}
-	case !record.IsNil():
-		slip("%s has no field %s: only a record has fields, and no built-in has that name", m.subject(record), site.key)
-	case isMissing(record):
-		return record // the first thing that was missing is the one to name
+	if shape == nil {
+		return m.fieldOfOther(op, record, number)
 	}
-	if shape != nil && shape != cache.shape {
+	cache := &m.fields[number]
+	if shape != cache.shape {
 		cache.shape = shape
-		cache.index = shape.Index(site.key)
+		cache.index = shape.Index(m.fieldSites[number].key)
 	}
-	if shape != nil && cache.index >= 0 {
+	if cache.index >= 0 {
 		return record.At(cache.index)
 	}
+	return m.absentField(shape, number)
+}
+
+// fieldOfOther is field for a value that is not a record.
+func (m *Machine) fieldOfOther(op bytecode.Op, v value.Value, number uint32) value.Value {
+	key := m.fieldSites[number].key
+	switch {
+	case op == bytecode.Part:
+		return m.part(v, key)
+	case op == bytecode.FieldIfAny || !m.strict:
+		return value.Value{}
+	case !v.IsNil():
+		slip("%s has no field %s: only a record has fields, and no built-in has that name", m.subject(v), key)
+	case isMissing(v):
+		return v // the first thing that was missing is the one to name
+	}
+	return m.absentField(nil, number)
+}
+
+// absentField returns the nil for a field that a shape lacks. The shape may be nil.
+func (m *Machine) absentField(shape *value.Shape, number uint32) value.Value {
 	if !m.strict {
 		return value.Value{}
 	}
-	cache.missedIn = shape
-	return value.MarkedNil(&site.origin)
+	m.fields[number].missedIn = shape
+	return value.MarkedNil(&m.fieldSites[number].origin)
 }
 
 // part computes one of [bytecode.Parts] of a date or a number.
@@ -59,7 +71,8 @@ func (m *Machine) part(v value.Value, name string) value.Value {
 		return m.round(v, value.Int(0), value.Int(int64(value.Ceiling)))
 	}
 	m.raiseIfNil(v, "a date or a record")
-	switch t := m.date(v); name {
+	t := m.date(v)
+	switch name {
 	case "year":
 		return value.Int(int64(t.Year()))
 	case "month":
@@ -102,7 +115,7 @@ func (m *Machine) get(key, record, required value.Value) value.Value {
 	return v
 }
 
-// needRecord raises an error unless v is a record, or a name that has no value yet.
+// needRecord stops the run unless v is a record, or a name that has no value yet.
 func (m *Machine) needRecord(v value.Value) {
 	if v.Kind() != value.KindRecord && !isUnassigned(v) {
 		m.refuseNil(v, "a record")

@@ -188,7 +188,7 @@ func groupBy(of func([]value.Value) value.Value) function {
 	})
 }
 
-// needFieldInSome raises an error in a strict run if there are items and none has the field.
+// needFieldInSome stops a strict run if there are items and none has the field.
 func (m *Machine) needFieldInSome(items []value.Value, key string) {
 	hasField := func(item value.Value) bool {
 		_, has := item.Get(key)

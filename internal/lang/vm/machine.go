@@ -151,10 +151,9 @@ type (
 		message string
 		status  value.Value // of an HTTP error
 	}
-	// exceeded is a limit that was reached. It fails the run, and Try cannot catch it.
-	exceeded struct{ message string }
-	// slipped is a slip. It too fails the run, since a Try that was meant for a failed request would hide it.
-	slipped struct{ message string }
+	// fatal fails the run, and Try cannot catch it. It is a limit that was reached, or a slip, which a Try that was
+	// meant for a failed request would hide.
+	fatal struct{ message string }
 	// aborted stops the run without a result.
 	aborted struct{ err error }
 )
@@ -201,9 +200,7 @@ func (m *Machine) resume() (err error) {
 		case nil:
 		case raised:
 			m.catch(r)
-		case exceeded:
-			m.fail(r.message)
-		case slipped:
+		case fatal:
 			m.fail(r.message)
 		case aborted:
 			err = r.err

@@ -90,7 +90,7 @@ func (m *Machine) refuel() {
 	m.fuel += more
 	if m.fuel < 0 {
 		const message = "Instruction limit reached: the run needs more than %d instructions (limits.instructions)"
-		panic(exceeded{fmt.Sprintf(message, m.Limits.Instructions)})
+		panic(fatal{fmt.Sprintf(message, m.Limits.Instructions)})
 	}
 }
 
@@ -189,7 +189,7 @@ func (m *Machine) relocate(register int, compact bool) {
 
 func (m *Machine) outOfMemory() {
 	const message = "Memory limit reached: the run needs more than %d bytes of values (limits.memory_bytes)"
-	panic(exceeded{fmt.Sprintf(message, m.Limits.Memory)})
+	panic(fatal{fmt.Sprintf(message, m.Limits.Memory)})
 }
 
 // weigh returns the size of v, counting a shared part each time it appears, and charges for one pass over v.
@@ -243,7 +243,7 @@ func scalarWeight(v *value.Value) int64 {
 func (m *Machine) addWeight(size, most int64, v value.Value, depth int) int64 {
 	if depth >= m.Limits.Nesting {
 		const message = "Nesting limit reached: a value is more than %d levels deep (limits.nesting)"
-		panic(exceeded{fmt.Sprintf(message, m.Limits.Nesting)})
+		panic(fatal{fmt.Sprintf(message, m.Limits.Nesting)})
 	}
 	members := v.Items()
 	if v.Kind() == value.KindRecord {

@@ -33,12 +33,12 @@ var unassigned = value.MarkedNil(&origin{Kind: unassignedName})
 func isUnassigned(v value.Value) bool { return v.Mark().Kind == unassignedName }
 func isMissing(v value.Value) bool    { return v.Mark().Kind >= missingInput }
 
-func slip(format string, args ...any) { panic(slipped{fmt.Sprintf(format, args...)}) }
+func slip(format string, args ...any) { panic(fatal{fmt.Sprintf(format, args...)}) }
 
 // refuseNil stops a strict run if v is nil. use is what v was needed as, such as "a list".
 func (m *Machine) refuseNil(v value.Value, use string) {
 	if m.strict && v.IsNil() {
-		panic(slipped{m.describeNil(v, use)})
+		panic(fatal{m.describeNil(v, use)})
 	}
 }
 
