@@ -56,15 +56,15 @@ func (c *typeChecker) checkNotItself(a, b operand) {
 
 // isSameRead reports whether a and b are one variable, or the same fields or built-ins of one operand applied to it.
 func isSameRead(a, b syntax.Expr) bool {
-	switch a := withoutParens(a).(type) {
+	switch a := syntax.WithoutParens(a).(type) {
 	case *syntax.Name:
-		b, ok := withoutParens(b).(*syntax.Name)
+		b, ok := syntax.WithoutParens(b).(*syntax.Name)
 		return ok && a.Key == b.Key
 	case *syntax.Field:
-		b, ok := withoutParens(b).(*syntax.Field)
+		b, ok := syntax.WithoutParens(b).(*syntax.Field)
 		return ok && a.Key == b.Key && isSameRead(a.X, b.X)
 	case *syntax.Call:
-		b, ok := withoutParens(b).(*syntax.Call)
+		b, ok := syntax.WithoutParens(b).(*syntax.Call)
 		return ok && a.Op == b.Op && len(a.Args) == 1 && isSameRead(a.Args[0], b.Args[0])
 	}
 	return false

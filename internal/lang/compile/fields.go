@@ -24,7 +24,7 @@ func (c *typeChecker) field(f *syntax.Field, tested bool) *types.Type {
 		t := c.fieldOfRecord(f.Pos, x, f.Key, tested)
 		c.realFields[f] = hasField(x.typ, f.Key)
 		return t
-	case isPart(f) && (f.Key == "floor" || f.Key == "ceiling"):
+	case isRounding(f):
 		c.number(x)
 		return wholeType
 	case isPart(f) && f.Key == "weekday":
@@ -60,6 +60,9 @@ var weekdayType = func() *types.Type {
 
 // isPart reports whether f is written like "year of X", which is a built-in unless X turns out to be a record.
 func isPart(f *syntax.Field) bool { return f.Words != nil && slices.Contains(bytecode.Parts, f.Key) }
+
+// isRounding reports whether f is a part of a number, and not of a date.
+func isRounding(f *syntax.Field) bool { return isPart(f) && (f.Key == "floor" || f.Key == "ceiling") }
 
 func (c *typeChecker) fieldOfRecord(at syntax.Pos, x operand, key string, tested bool) *types.Type {
 	if t, ok := c.members[x.typ]; ok {

@@ -184,7 +184,7 @@ func (r *resolver) invoke(e *syntax.Invoke) {
 func (r *resolver) expansion(f *function, depth int) int {
 	const deepest = 100
 	if f.expanded != 0 {
-		return max(f.expanded, 0)
+		return f.expanded
 	}
 	f.expanded = -1
 	size := f.size

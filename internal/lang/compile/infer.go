@@ -9,7 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// typeChecker works out the types that the source shows, so that slips.go can report a slip before any run. A nil
+// typeChecker works out the types that the source shows, so that it can report a slip before any run. A nil
 // type is an unknown one, and leaves the check to the VM. Any value may also be nil.
 //
 // It makes one pass, in the order of the source, and checks a function afresh at each call. A variable's type covers

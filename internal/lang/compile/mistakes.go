@@ -51,16 +51,9 @@ var notBuiltins = map[string]struct {
 
 var plural = regexp.MustCompile(`[^sui]s$`)
 
-func withoutParens(e syntax.Expr) syntax.Expr {
-	for group, ok := e.(*syntax.Paren); ok; group, ok = e.(*syntax.Paren) {
-		e = group.X
-	}
-	return e
-}
-
 // looksLikeList reports whether e is a plural name or field, or a form that gives a list.
 func looksLikeList(e syntax.Expr) bool {
-	switch e := withoutParens(e).(type) {
+	switch e := syntax.WithoutParens(e).(type) {
 	case *syntax.Name:
 		return plural.MatchString(e.Key)
 	case *syntax.Field:
@@ -74,7 +67,7 @@ func looksLikeList(e syntax.Expr) bool {
 // builtinAdvice returns what to write instead if f looks like a built-in, or else "".
 func builtinAdvice(f *syntax.Field) string {
 	like, suspect := notBuiltins[f.Key]
-	switch withoutParens(f.X).(type) {
+	switch syntax.WithoutParens(f.X).(type) {
 	case *syntax.Literal, *syntax.List, *syntax.Chain, *syntax.Round:
 		return cmp.Or(like.instead, "only a record has fields")
 	}

@@ -148,7 +148,7 @@ func (c *typeChecker) chain(e *syntax.Chain) *types.Type {
 
 // checkNotRoundedEarly reports "ceiling of weight" before "/ 5".
 func (c *typeChecker) checkNotRoundedEarly(e syntax.Expr) {
-	if f, ok := e.(*syntax.Field); ok && isPart(f) && (f.Key == "floor" || f.Key == "ceiling") && !c.realFields[f] {
+	if f, ok := e.(*syntax.Field); ok && isRounding(f) && !c.realFields[f] {
 		c.Report(syntax.Errorf(f.Pos, "this rounds only the operand that follows it, not the arithmetic after that").
 			Hintf("show which is meant with parentheses: %[1]s of (a / b), or (%[1]s of a) / b", f.Key))
 	}

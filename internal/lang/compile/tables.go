@@ -173,8 +173,8 @@ func lastKey(e syntax.Expr) string {
 	return ""
 }
 
-// withDefault returns the type of a look-up that has a default. A default record must have a row's fields, or the
-// ones that it lacks would be nil only for the rare input that no row matches.
+// withDefault returns the type of a look-up that has a default. Where a row is a record, the default must be one too,
+// and must not have another field in place of a row's. The slip would show only for the rare input that no row matches.
 func (c *typeChecker) withDefault(result *types.Type, otherwise syntax.Expr) *types.Type {
 	t := c.typeOf(otherwise)
 	if t == nil || t == nilType || result.Kind != types.Record {

@@ -385,6 +385,14 @@ func Children(e Expr) []Expr {
 	return nil
 }
 
+// WithoutParens returns what is inside the parentheses around e, if there are any.
+func WithoutParens(e Expr) Expr {
+	for group, ok := e.(*Paren); ok; group, ok = e.(*Paren) {
+		e = group.X
+	}
+	return e
+}
+
 func optional(always, maybe Expr) []Expr {
 	if maybe == nil {
 		return []Expr{always}

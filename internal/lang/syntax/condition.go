@@ -21,10 +21,7 @@ func (p *parser) logic(word string, operand func() Expr) Expr {
 		l.Operands = append(l.Operands, operand())
 	}
 	for _, e := range l.Operands {
-		for group, ok := e.(*Paren); ok; group, ok = e.(*Paren) {
-			e = group.X
-		}
-		if c, ok := e.(*Literal); ok && (c.Value.Kind() == value.KindNumber || c.Value.Kind() == value.KindText) {
+		if c, ok := WithoutParens(e).(*Literal); ok && (c.Value.Kind() == value.KindNumber || c.Value.Kind() == value.KindText) {
 			panic(Errorf(c.Pos, "a number or text literal is always true, so it cannot be an operand of %q", word).
 				Hintf(`repeat the test, or write "A is in list of 1, 2"; inside a condition a list uses commas`))
 		}
