@@ -122,9 +122,7 @@ func (p *pass) assumeCompared(s state, e *syntax.Compare) state {
 }
 
 func (p *pass) assumeCondition(s state, e syntax.Expr) state {
-	for paren, ok := e.(*syntax.Paren); ok; paren, ok = e.(*syntax.Paren) {
-		e = paren.X
-	}
+	e = syntax.WithoutParens(e)
 	return p.each(p.assume(s, e), func(b *box) *box {
 		return choose(p.isUnassigned(b, e), b, p.restrict(b, e, booleans))
 	})
