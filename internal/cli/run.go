@@ -71,7 +71,7 @@ not be written, 4 if it is not published or not in force, and 7 if it paused at 
 	flags := cmd.Flags()
 	flags.StringVar(&c.input, "input", "{}", inputUsage)
 	flags.StringVar(&c.inputs, "inputs", "",
-		"run once for each input in this JSON Lines or CSV `file`, or - for standard input")
+		"run once for each input in this JSON Lines, CSV or .xlsx `file`, or - for standard input")
 	flags.StringArrayVar(&c.columns, "column", nil,
 		"read a column of --inputs as `name=type`: "+inputs.TypeNames+" (repeatable)")
 	flags.StringVar(&c.sheet, "sheet", "", "read the sheet with this `name` from the workbook of --inputs")
