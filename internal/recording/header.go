@@ -113,6 +113,9 @@ type Summary struct {
 	Lost int `json:"lost"`
 	// Bypassed lists addresses that the service called without being recorded.
 	Bypassed []string `json:"bypassed,omitempty"`
+	// Ended is when the recorder stopped watching, on the same clock as the operations' starts. For a packet capture
+	// it is the time of the last packet. It is zero if that is not known.
+	Ended time.Time `json:"ended,omitzero"`
 }
 
 // Operations returns how many operations are stored.

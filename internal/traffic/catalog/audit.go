@@ -44,6 +44,7 @@ func (c Catalog) OpenAudit(ctx context.Context) (*ledger.Log, error) {
 // interrupt is the usual way to finish a recording.
 func (c Catalog) appendAuditRecord(rec auditRecord) error {
 	rec.Bypassed = nil // the audit log holds only hashes and counts, never addresses
+	rec.Ended = time.Time{}
 	text, err := json.Marshal(rec)
 	if err != nil {
 		return err

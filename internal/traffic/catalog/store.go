@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/proto"
@@ -37,9 +38,10 @@ func (w *Writer) redactEnvelope(op *recording.Operation) {
 
 // Ending holds what the recorder knows at the end and the Writer does not.
 type Ending struct {
-	Bypassed []string // see [recording.Summary]
-	Lost     int      // operations that never reached Add
-	CutShort bool     // the source was interrupted, so keep any recording that this was to overwrite
+	Bypassed []string  // see [recording.Summary]
+	Ended    time.Time // see [recording.Summary]
+	Lost     int       // operations that never reached Add
+	CutShort bool      // the source was interrupted, so keep any recording that this was to overwrite
 }
 
 // Finish stores what is left, closes the recording and appends its record to
@@ -51,6 +53,7 @@ func (w *Writer) Finish(end Ending) (recording.Summary, error) {
 	out := w.out
 	out.summary.Lost += w.dropped + end.Lost
 	out.summary.Bypassed = end.Bypassed
+	out.summary.Ended = end.Ended.UTC().Truncate(time.Microsecond)
 	if w.dropped > 0 {
 		out.fail(errStalled)
 	}

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/netip"
 	"strings"
+	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -27,8 +28,14 @@ type format struct {
 	name   string // for messages
 	// detect reports whether the format's own parser accepts the start of a file.
 	detect func(start []byte) bool
-	// read emits the file's operations. Its notes say what the file lacks, each with a hint.
-	read func(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (notes []string, err error)
+	// read emits the file's operations.
+	read func(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error)
+}
+
+// fileReport is what a file says apart from its operations.
+type fileReport struct {
+	notes []string  // what the file lacks, each with a hint
+	ended time.Time // see [recording.Summary]
 }
 
 type emitFunc = func(*recording.Operation)
@@ -39,20 +46,23 @@ var formats = []format{
 	{source: gorfile.Source, name: "GoReplay", detect: gorfile.Detect, read: readGoReplay},
 }
 
-func readHAR(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
-	return har.Read(ctx, f.content, f.reopen, httpmsg.Limits(limits), emit)
+func readHAR(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
+	notes, err := har.Read(ctx, f.content, f.reopen, httpmsg.Limits(limits), emit)
+	return fileReport{notes: notes}, err
 }
 
-func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
+func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
 	opts := reassembly.Options{Protocol: protocols.Default, Limits: limits}
 	if f.port != 0 {
 		opts.Inbound = func(server netip.AddrPort, _ bool) bool { return server.Port() == f.port }
 	}
-	return pcapfile.Read(ctx, f.content, opts, emit)
+	report, err := pcapfile.Read(ctx, f.content, opts, emit)
+	return fileReport{notes: report.Warnings, ended: report.Ended}, err
 }
 
-func readGoReplay(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) ([]string, error) {
-	return gorfile.Read(ctx, f.content, httpmsg.Limits(limits), emit)
+func readGoReplay(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
+	notes, err := gorfile.Read(ctx, f.content, httpmsg.Limits(limits), emit)
+	return fileReport{notes: notes}, err
 }
 
 // A trafficFile is traffic that another tool captured.

@@ -46,7 +46,7 @@ func Import(
 	if piped && source.format.source != recording.HAR { // a partial HAR file is not valid JSON
 		reading = context.WithoutCancel(ctx)
 	}
-	notes, err := source.format.read(reading, source, w.Header.Limits(), func(op *recording.Operation) {
+	report, err := source.format.read(reading, source, w.Header.Limits(), func(op *recording.Operation) {
 		w.Add(op)
 		progress(1)
 	})
@@ -54,7 +54,7 @@ func Import(
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), outcome.Storage(w.Discard()))
 	}
 	cutShort := piped && ctx.Err() != nil
-	result, err := finish(w, catalog.Ending{CutShort: cutShort}, notes)
+	result, err := finish(w, catalog.Ending{CutShort: cutShort, Ended: report.ended}, report.notes)
 	if cutShort && result != nil {
 		kept := fmt.Errorf("%w; what was read from %s is kept as %q", ctx.Err(), name, result.Name)
 		return result, errors.Join(kept, err)
@@ -64,8 +64,8 @@ func Import(
 	}
 	if errors.Is(err, ErrNothing) {
 		err = fmt.Errorf("%s holds no HTTP traffic, so %w", name, err)
-		if len(notes) > 0 {
-			err = fmt.Errorf("%w\n%s", err, strings.Join(notes, "\n"))
+		if len(report.notes) > 0 {
+			err = fmt.Errorf("%w\n%s", err, strings.Join(report.notes, "\n"))
 		}
 	}
 	if err == nil && t.ServicePort != 0 && result.Inbound == 0 {

@@ -117,6 +117,7 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		notes = s.wait(ctx)
 	}
 	s.stop()
+	ended := time.Now()
 	// A script that only makes outbound calls exits without listening, and that is not a failure.
 	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok && exit.Code == 0 && w.Added() > 0 {
 		notes = []string{"the command exited without listening, so only its outbound calls were recorded"}
@@ -126,7 +127,8 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		return nil, errors.Join(err, outcome.Storage(w.Discard()))
 	}
 	bypassed := s.bypassed.addresses()
-	result, err := finish(w, catalog.Ending{Bypassed: bypassed}, append(notes, bypassNotes(bypassed, s.Names)...))
+	end := catalog.Ending{Bypassed: bypassed, Ended: ended}
+	result, err := finish(w, end, append(notes, bypassNotes(bypassed, s.Names)...))
 	if errors.Is(err, ErrNothing) {
 		for _, note := range notes {
 			s.Warn(note)

@@ -103,10 +103,16 @@ func (c *Capture) Start(emit func(*recording.Operation)) {
 	}()
 }
 
-// drain reassembles what the ring holds, and reports whether that was all of it.
-func (c *Capture) drain() bool {
+// now reads the clock that the packets are stamped with.
+func (c *Capture) now() time.Time {
 	var now unix.Timespec
 	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail: it worked in Attach
+	return c.boot.Add(time.Duration(now.Nano()))
+}
+
+// drain reassembles what the ring holds, and reports whether that was all of it.
+func (c *Capture) drain() bool {
+	now := c.now()
 	var segment packet.Segment
 	all := c.ring.read(func(record []byte) {
 		order := binary.NativeEndian
@@ -118,7 +124,7 @@ func (c *Capture) drain() bool {
 		}
 	})
 	if all {
-		c.assembler.Advance(c.boot.Add(time.Duration(now.Nano())))
+		c.assembler.Advance(now)
 	}
 	return all
 }
@@ -129,6 +135,7 @@ func (c *Capture) Stop() (report Report, err error) {
 	if c.assembler == nil {
 		return Report{}, errors.Join(err, c.release())
 	}
+	report.Ended = c.now()
 	close(c.quit)
 	<-c.done
 	// A program that was running as we detached still finishes its record.

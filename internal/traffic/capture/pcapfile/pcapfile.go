@@ -20,28 +20,42 @@ import (
 // Source is the source of a recording made from a capture file.
 const Source recording.Source = "pcap"
 
-// Read passes the operations in a capture file to emit. It returns a warning, with a hint, for each kind of data that
-// the capture lacks. If the file is truncated or damaged, it emits the operations before that point.
+// maxTime is the first time that RFC 3339 cannot spell. Only a damaged packet claims to be that late.
+var maxTime = time.Date(10000, time.January, 1, 0, 0, 0, 0, time.UTC)
+
+// Report describes a capture file that has been read.
+type Report struct {
+	Warnings []string  // one, with a hint, for each kind of data that the capture lacks
+	Ended    time.Time // the latest time of any packet; zero if none has a usable time
+}
+
+// Read passes the operations in a capture file to emit. If the file is truncated or damaged, it emits the operations
+// before that point.
 func Read(
 	ctx context.Context, r *bufio.Reader, opts reassembly.Options, emit func(*recording.Operation),
-) (warnings []string, err error) {
+) (Report, error) {
 	file, err := open(r)
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
 	var (
 		assembler = reassembly.New(opts, emit)
 		seen      = packetCounts{unknownLinks: map[packet.Link]int{}}
 		segment   packet.Segment
 		f         frame
-		last      time.Time
+		last      time.Time // of a TCP segment
+		ended     time.Time
+		warnings  []string
 	)
 	for ; ; seen.packets++ {
 		if seen.packets%1024 == 0 && ctx.Err() != nil {
-			return nil, ctx.Err()
+			return Report{}, ctx.Err()
 		}
 		if err = file.next(&f); err != nil {
 			break
+		}
+		if f.time.After(ended) && f.time.Unix() > 0 && f.time.Before(maxTime) {
+			ended = f.time
 		}
 		if err := packet.Parse(&segment, f.link, f.data, f.uncaptured); err != nil {
 			seen.skip(f.link, err)
@@ -53,7 +67,7 @@ func Read(
 	}
 	// After a wrong gzip checksum, say, any of what was read may be wrong.
 	if err := file.input.err; err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return nil, err
+		return Report{}, err
 	}
 	var loss string
 	if file.dropped() > 0 {
@@ -73,7 +87,7 @@ func Read(
 	if loss != "" && seen.segments > 0 {
 		assembler.EmitLoss(loss, last)
 	}
-	return append(warnings, seen.warnings(report, file.dropped())...), nil
+	return Report{Warnings: append(warnings, seen.warnings(report, file.dropped())...), Ended: ended}, nil
 }
 
 // packetCounts counts a file's packets by whether they could be used.

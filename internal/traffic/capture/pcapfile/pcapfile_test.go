@@ -46,14 +46,14 @@ func traffic4() []packettest.Packet { return traffic("10.0.0.1:999", "10.0.0.2:5
 // read fails on a complete operation with a wrong body.
 func read(t testing.TB, file []byte) (states []string, warnings string, err error) {
 	t.Helper()
-	list, err := Read(t.Context(), bufio.NewReader(bytes.NewReader(file)),
+	report, err := Read(t.Context(), bufio.NewReader(bytes.NewReader(file)),
 		reassembly.Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) {
 			if op.State == recording.Complete && string(http1.Of(op).Response.Body.Data) != body {
 				t.Errorf("%s is complete, with the body %q", http1.Of(op).Request.URL, http1.Of(op).Response.Body.Data)
 			}
 			states = append(states, fmt.Sprint(op.Destination, http1.Of(op).Request.Target(), " ", op.State))
 		})
-	return states, strings.Join(list, "\n"), err
+	return states, strings.Join(report.Warnings, "\n"), err
 }
 
 func TestEveryLinkTypeAndFormat(t *testing.T) {
