@@ -1,0 +1,143 @@
+package services
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"os"
+	"path"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/test/sandboxtest"
+)
+
+var (
+	rounds = flag.Int("rounds", 1, "replay each unchanged build this many times")
+	keep   = flag.String("keep", "", "leave each service's files, with its replay.sh, in this `directory`")
+	binary = flag.String("reprise", "", "test the binary at this `path`, and build none")
+)
+
+const (
+	annPassword   = "Tulip-harbour-41!"
+	bobPassword   = "granite Owl&ferry 7"
+	newPassword   = "Meadow.copper.903"
+	wrongPassword = "Tulip-harbour-14!"
+
+	minOperations    = 40
+	minPercentPassed = 95
+	exitMismatch     = 6
+)
+
+// A service is a directory of testdata, and how to use it.
+type service struct {
+	name        string
+	users       []string // the variables that hold the passwords of the users that setup.sh creates
+	env         []string
+	refusesRoot bool
+	// drive uses the service while it is recorded, and checks that each step worked.
+	drive func(*visit)
+	// afterRecording stops whatever the service depends on, so that a replay cannot reach it.
+	afterRecording func()
+	// canary is in a response and is no secret. A search of the recording that misses it would miss a secret too.
+	canary  string
+	changes []change
+}
+
+// A change is a regression that a service has when $PLANT is its name.
+type change struct {
+	name  string
+	route string // the method and route on which it must fail, as a pattern for path.Match
+}
+
+// report is the part of replay's --json output that the tests read.
+type report struct {
+	Counts  outcome.Counts `json:"counts"`
+	Results []result       `json:"results"`
+	Hints   []string       `json:"hints"`
+
+	exit   int
+	stderr string
+}
+
+type result struct {
+	Seq     int      `json:"seq"`
+	Outcome string   `json:"outcome"`
+	Method  string   `json:"method"`
+	Route   string   `json:"route"`
+	Reason  string   `json:"reason"`
+	Paths   []string `json:"paths"`
+}
+
+func TestMain(m *testing.M) {
+	code := m.Run()
+	_ = os.RemoveAll(scratch) // what is left of a temporary directory changes no verdict
+	os.Exit(code)
+}
+
+// prove records a service, calibrates, and replays the unchanged build and each changed one.
+func prove(t *testing.T, s service) {
+	sandboxtest.Need(t)
+	w := newWorkspace(t, s)
+	v := w.record(t)
+	if s.afterRecording != nil {
+		s.afterRecording()
+	}
+	t.Run("calibrate", func(t *testing.T) {
+		if r := w.replay(t, "", "--calibrate"); r.exit != 0 {
+			t.Errorf("want exit 0, got %s", r)
+		}
+	})
+	for round := range *rounds {
+		t.Run(fmt.Sprint("unchanged-", round+1), func(t *testing.T) {
+			r := w.replay(t, "")
+			if r.exit != 0 || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
+				t.Errorf("want exit 0 with %d%% of %d operations passed, got %s", minPercentPassed, v.operations, r)
+			}
+		})
+	}
+	for _, c := range s.changes {
+		t.Run("changed-"+c.name, func(t *testing.T) {
+			if r := w.replay(t, c.name); r.exit != exitMismatch || !slices.ContainsFunc(r.Results, c.isShownBy) {
+				t.Errorf("want exit %d with a failure on %s, got %s", exitMismatch, c.route, r)
+			}
+		})
+	}
+	// This comes last because a replay also writes to the data directory.
+	t.Run("secrets", func(t *testing.T) {
+		checkNoSecretIsStored(t, w.path(".reprise"), v.secrets, s.canary)
+	})
+}
+
+func (c change) isShownBy(r result) bool {
+	matches, _ := path.Match(c.route, r.Method+" "+r.Route) // a bad pattern matches nothing, which fails the test
+	return matches && r.Outcome == "failed"
+}
+
+// replay restores the service's state and replays the recording, with a planted change if one is named.
+func (w *workspace) replay(t *testing.T, plant string, flags ...string) report {
+	t.Helper()
+	var stderr strings.Builder
+	cmd := w.command(t, w.path("replay.sh"), append(flags, "--json")...)
+	cmd.Env = append(cmd.Env, "PLANT="+plant)
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	r := report{exit: cmd.ProcessState.ExitCode(), stderr: stderr.String()}
+	if json.Unmarshal(stdout, &r) != nil {
+		t.Fatalf("the replay printed no report (%v):\n%s%s", err, stdout, r.stderr)
+	}
+	t.Logf("exit %d, %+v", r.exit, r.Counts)
+	return r
+}
+
+func (r report) String() string {
+	const shown = 15
+	lines := []string{fmt.Sprintf("exit %d with %d results that did not pass", r.exit, len(r.Results))}
+	for _, one := range r.Results[:min(len(r.Results), shown)] {
+		lines = append(lines, fmt.Sprintf("#%d %s %s %s: %s %.300s",
+			one.Seq, one.Outcome, one.Method, one.Route, one.Reason, strings.Join(one.Paths, " ")))
+	}
+	return strings.Join(slices.Concat(lines, r.Hints, []string{r.stderr}), "\n")
+}

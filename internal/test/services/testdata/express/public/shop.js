@@ -1,0 +1,1 @@
+for (const time of document.querySelectorAll("time")) time.title = new Date(time.dateTime).toLocaleString();

@@ -1,0 +1,3 @@
+#!/bin/sh
+cd "$APP"
+NODE_ENV=production exec node server.js
