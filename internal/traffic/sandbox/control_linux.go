@@ -16,9 +16,10 @@ import (
 const (
 	opReady  = 'R' // from the supervisor; the files are the sockets of openRefusalWatchers
 	opFailed = 'F' // from the supervisor, with the reason
-	opEmpty  = 'E' // from the supervisor: the tree has no process left
+	opEmpty  = 'E' // from the supervisor: the copy has been started, and the tree has no process left
 	opSpawn  = 'P' // to the supervisor, with stdin, stdout and stderr
 	opSocket = 'S' // to the supervisor, with the family and type as two bytes
+	opFilter = 'I' // to the supervisor: install the seccomp filter that follows, and send back its listener
 )
 
 // A spawn sends a spawnRequest, and receives a spawnReply and later the wait status. They are encoded with gob, because
@@ -27,6 +28,7 @@ type spawnRequest struct {
 	Path, Dir string
 	Args, Env []string
 	Cgroup    string
+	IsCopy    bool // as opposed to a command that runs beside it
 }
 
 type spawnReply struct {

@@ -21,6 +21,9 @@
 // socket inside, and it passes the descriptor out over a Unix socket (SCM_RIGHTS). [Sandbox.Dial] and [Sandbox.Listen]
 // then connect or bind that descriptor as usual (network_linux.go). A [Forward] uses the same means to let one port
 // through to the host.
+//
+// The tree can have a wall clock of its own, isolated or not (clock_linux.go). Package clock explains how. For that the
+// supervisor puts its commands under a seccomp filter, whose notifications come to us (watch_linux.go).
 package sandbox
 
 import (
@@ -49,6 +52,10 @@ type Options struct {
 	// KeepRoot, when the caller is root, lets an isolated tree switch to other users and access their files. It grants
 	// no capability over the network, and changes nothing for any other caller.
 	KeepRoot bool
+	// MoveClock gives the tree a wall clock that [Sandbox.SetClock] moves. Where that cannot be done New still
+	// succeeds, and [Sandbox.ClockErr] says why. Unless the caller has CAP_SYS_ADMIN, a moved clock keeps set-user-ID
+	// programs from gaining privileges, even in a tree that is not isolated.
+	MoveClock bool
 	// Names are for messages and hints.
 	Names option.Names
 }

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/sandbox/clock"
 )
 
 var errSupervisorGone = errors.New("the supervisor has exited")
@@ -30,6 +31,8 @@ type Sandbox struct {
 	control    *net.UnixConn
 	refusals   refusals
 	output     output
+	clock      *clock.Clock // nil if the tree has the real clock
+	clockErr   error        // why it has
 
 	started, listened atomic.Bool
 	empty             chan struct{} // closed when the tree has no process left
@@ -44,6 +47,28 @@ type Sandbox struct {
 // New makes an empty sandbox, so that the caller can listen for the copy's calls before the copy starts. The caller
 // must call Stop.
 func New(opts Options) (*Sandbox, error) {
+	s, err := startSupervisor(opts)
+	if err != nil {
+		return nil, err
+	}
+	if !opts.MoveClock {
+		s.clockErr = errors.New("the clock was not asked to move")
+		return s, nil
+	}
+	refusal := s.moveClock()
+	if refusal == nil {
+		return s, nil
+	}
+	// A seccomp filter cannot be taken off, so we start again without one.
+	s.Stop(0)
+	if s, err = startSupervisor(opts); err != nil {
+		return nil, err
+	}
+	s.clockErr = refusal
+	return s, nil
+}
+
+func startSupervisor(opts Options) (*Sandbox, error) {
 	control, theirs, err := socketPair(unix.SOCK_SEQPACKET)
 	if err != nil {
 		return nil, err
@@ -131,7 +156,7 @@ func (s *Sandbox) request(p message) (*net.UnixConn, error) {
 }
 
 // spawn starts c and returns a function that waits for it to end.
-func (s *Sandbox) spawn(c Command, out *output) (wait func() *ExitError, err error) {
+func (s *Sandbox) spawn(c Command, out *output, isCopy bool) (wait func() *ExitError, err error) {
 	if len(c.Args) == 0 {
 		return nil, errors.New("no command to start")
 	}
@@ -142,7 +167,14 @@ func (s *Sandbox) spawn(c Command, out *output) (wait func() *ExitError, err err
 	}
 	lookup.Env = c.Env
 	lookup.Dir = c.Dir
-	req := spawnRequest{Path: lookup.Path, Dir: c.Dir, Args: c.Args, Env: lookup.Environ(), Cgroup: c.Cgroup}
+	req := spawnRequest{
+		Path:   lookup.Path,
+		Dir:    c.Dir,
+		Args:   c.Args,
+		Env:    lookup.Environ(),
+		Cgroup: c.Cgroup,
+		IsCopy: isCopy,
+	}
 
 	stdio := []*os.File{c.Stdin}
 	if c.Stdin == nil {
@@ -194,7 +226,7 @@ func (s *Sandbox) spawn(c Command, out *output) (wait func() *ExitError, err err
 
 // Start starts the copy. It may be called once.
 func (s *Sandbox) Start(c Command) error {
-	wait, err := s.spawn(c, &s.output)
+	wait, err := s.spawn(c, &s.output, true)
 	if err != nil {
 		return fmt.Errorf("start the command: %w", err)
 	}
@@ -217,7 +249,7 @@ func (s *Sandbox) Start(c Command) error {
 // first, the command keeps running until Stop.
 func (s *Sandbox) Run(ctx context.Context, c Command) error {
 	out := new(output)
-	wait, err := s.spawn(c, out)
+	wait, err := s.spawn(c, out, false)
 	if err != nil {
 		return err
 	}

@@ -32,6 +32,8 @@ func (*Sandbox) Done() <-chan struct{}                       { return nil }
 func (*Sandbox) Err() error                                  { return ErrUnsupported }
 func (*Sandbox) Output() string                              { return "" }
 func (*Sandbox) Stop(time.Duration)                          {}
+func (*Sandbox) SetClock(time.Duration)                      {}
+func (*Sandbox) ClockErr() error                             { return ErrUnsupported }
 func (*Sandbox) Refused() []netip.AddrPort                   { return nil }
 func (*Sandbox) Ports() []uint16                             { return nil }
 func (*Sandbox) Connections() ([]Connection, error)          { return nil, ErrUnsupported }

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"encoding/gob"
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/signal"
@@ -26,10 +27,14 @@ const (
 // init turns this process into the isolator or the supervisor if it was started under one of those names. So any
 // program that links this package, a test included, can be its own supervisor.
 func init() {
+	if slices.Equal(os.Args, []string{selfPath, clockProbeArg}) {
+		fmt.Print(time.Now().Unix())
+		unix.Exit(0)
+	}
 	if len(os.Args) != 1 || !slices.Contains([]string{isolatorName, rootIsolatorName, supervisorName}, os.Args[0]) {
 		return
 	}
-	// Capabilities and the parent-death signal belong to a thread.
+	// Capabilities, a seccomp filter and the parent-death signal belong to a thread.
 	runtime.LockOSThread()
 	file := os.NewFile(controlFD, "control")
 	conn, err := net.FileConn(file)
@@ -57,6 +62,8 @@ type supervisor struct {
 	control *net.UnixConn
 	waiting map[int]func(syscall.WaitStatus) // by process id
 	cgroups []string
+	// copyStarted keeps a command that ends before the copy starts from being reported as the end of the tree.
+	copyStarted bool
 }
 
 // supervise serves the control socket until it closes, and then kills the tree.
@@ -99,7 +106,7 @@ func supervise(control *net.UnixConn) error {
 			}
 			s.serve(p)
 		case <-children:
-			if s.reap() {
+			if s.reap() && s.copyStarted {
 				_ = send(control, message{op: opEmpty}) // a closed socket shows up in requests
 			}
 		}
@@ -131,6 +138,8 @@ func (s *supervisor) serve(p message) {
 	case p.op == opSpawn && len(p.files) == 4:
 		s.spawn(reply, p.files[1:])
 		return
+	case p.op == opFilter:
+		installFilter(reply)
 	case p.op == opSocket && len(p.text) == 2:
 		answer := message{op: opReady}
 		family := int(p.text[0])
@@ -164,6 +173,7 @@ func (s *supervisor) spawn(reply *net.UnixConn, stdio []*os.File) {
 		_ = reply.Close()
 		return
 	}
+	s.copyStarted = s.copyStarted || req.IsCopy
 	s.waiting[pid] = func(status syscall.WaitStatus) {
 		_ = enc.Encode(status)
 		_ = reply.Close()

@@ -1,0 +1,9 @@
+// Package seccomp lets one process answer chosen system calls of others, through the kernel's user notifications
+// (seccomp_unotify(2)). It needs Linux 5.5.
+//
+// A process can be under only one filter that notifies. So everything that wants a system call adds a [Watch] to one
+// list. [Compile] makes the list into a filter, [Install] puts a thread and its future children under it, and [Listen]
+// hands each call to its Watch.
+//
+// The filter is no security boundary: it lets through every call made in another convention, such as the 32-bit one.
+package seccomp
