@@ -15,11 +15,13 @@ import (
 	"time"
 )
 
+// validFrom precedes any recording, since a copy's clock shows the time of its recording. A long validity does no harm:
+// the keys end with the run, and clients limit it only for public authorities or for certificates of recent date.
+var validFrom = time.Unix(1, 0)
+
 const (
-	// backdate allows for a service whose clock is behind ours.
-	backdate = 24 * time.Hour
-	// lifetime outlasts any run, and is within what clients accept of a server's certificate.
-	lifetime = 365 * 24 * time.Hour
+	// lifetime outlasts any run, even of a recording that was made by a clock far ahead of ours.
+	lifetime = 20 * 365 * 24 * time.Hour
 	// maxLeaves bounds the certificates cached for a service that calls very many hosts.
 	maxLeaves = 1024
 )
@@ -45,7 +47,7 @@ func NewAuthority() (*Authority, error) {
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{Organization: []string{"reprise"}, CommonName: "reprise run " + rand.Text()[:8]},
-		NotBefore:             time.Now().Add(-backdate),
+		NotBefore:             validFrom,
 		NotAfter:              time.Now().Add(lifetime),
 		KeyUsage:              x509.KeyUsageCertSign,
 		IsCA:                  true,
