@@ -31,6 +31,7 @@ const (
 	checkDataDir    = "data directory"
 	checkCommands   = "commands"
 	checkNamespaces = "namespaces"
+	checkClock      = "clock"
 	checkKernel     = "kernel"
 	checkCgroup     = "cgroup v2"
 	checkPrivileges = "privileges"

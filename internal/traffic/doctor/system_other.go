@@ -17,6 +17,7 @@ func examineSystem(names option.Names) []Check {
 	return []Check{
 		failed(checkCommands, needsLinux, start),
 		failed(checkNamespaces, needsLinux, start),
+		failed(checkClock, needsLinux, "replay on Linux a service that depends on the date"),
 		failed(checkKernel, needsLinux, capture),
 		failed(checkCgroup, needsLinux, capture),
 	}
