@@ -75,6 +75,7 @@ func appendEntry(dst []byte, op *Operation) []byte {
 		}
 		dst = op.Exchange.AppendResult(append(dst, `,"result":`...))
 	}
+	dst = appendSecrets(dst, op.Secrets)
 	number(`,"seq":`, int64(op.Seq))
 	number(`,"start_us":`, op.Start.UnixMicro())
 	text(`,"state":`, string(op.State))

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	format     = 1
+	format     = 2
 	headerKind = "recording"
 	endKind    = "end"
 )
@@ -39,6 +39,8 @@ type Header struct {
 	StartedService bool `json:"started_service,omitzero"`
 	// Dependencies are the explicit relays that the service was pointed at.
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// KeyID identifies the key of the fingerprints and seals. It is set when the recording is created.
+	KeyID string `json:"key_id,omitempty"`
 	Redaction
 }
 
@@ -68,6 +70,8 @@ type Redaction struct {
 	Env     []string `json:"redact_env,omitempty"` // names of variables that hold secrets
 	MaxHead int      `json:"head_bytes,omitzero"`
 	MaxBody int64    `json:"body_bytes,omitzero"`
+	// FirstFormat is true for a recording of format 1, in which fewer secrets were found and no label is described.
+	FirstFormat bool `json:"-"`
 }
 
 // Limits bounds, in bytes, what is kept of a message. A zero field means the protocol's default.
@@ -177,6 +181,7 @@ func parseHeader(line []byte) (Header, error) {
 	if json.Unmarshal(line, &h) != nil || !validID(h.ID) {
 		return Header{}, damaged(errNotRecording)
 	}
+	h.FirstFormat = version == 1
 	return h.Header, nil
 }
 

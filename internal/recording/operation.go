@@ -11,6 +11,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/reprise/reprise/internal/secret"
 )
 
 // Direction says who made a request.
@@ -54,6 +56,9 @@ type Operation struct {
 	Duration    time.Duration
 	State       State
 	Reason      string // why the state is not Complete, such as a failed connection's error
+
+	// Secrets describes each label that occurs in the operation, and each JSON number or boolean that was redacted.
+	Secrets []secret.Info
 
 	// Exchange is never nil. If no message was seen it has neither a request nor a response.
 	Exchange Exchange

@@ -105,6 +105,8 @@ func (op *Operation) readEnvelope(entry value.Value) error {
 			op.Direction = Direction(member.Text())
 		case "duration_us":
 			op.Duration = time.Duration(number(member)) * time.Microsecond
+		case "secrets":
+			op.Secrets = secretsFrom(member)
 		case "seq":
 			op.Seq = int(number(member))
 		case "start_us":

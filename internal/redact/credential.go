@@ -2,7 +2,6 @@ package redact
 
 import (
 	"bytes"
-	"encoding/base64"
 	"slices"
 	"strings"
 )
@@ -79,23 +78,14 @@ func isSecretParameter(name, value string, grant bool) bool {
 	return name == "key" && strings.HasPrefix(value, "AIza") || name == "code" && grant
 }
 
-// jwtStart is {" and a letter, in base64.
-const jwtStart = "eyJ"
+// sessionWords occur in the names of cookies that authenticate a user.
+var sessionWords = []string{"sess", "sid", "auth", "token", "csrf", "xsrf", "jwt", "secret", "remember"}
 
-// IsJWT reports whether a whole value, perhaps after a scheme, is a signed or encrypted JSON Web Token.
-// Services issue those under any name, such as "access", and before any request shows what they are.
-func IsJWT(text string) bool {
-	if !strings.Contains(text, jwtStart) {
-		return false
-	}
-	_, text = CutScheme(text)
-	header, _, _ := strings.Cut(text, ".")
-	dots := strings.Count(text, ".")
-	if dots != 2 && dots != 4 || strings.ContainsAny(text, " \t\r\n") {
-		return false
-	}
-	plain, err := base64.RawURLEncoding.DecodeString(header)
-	return err == nil && bytes.Contains(plain, []byte(`"alg"`))
+// IsSessionCookie reports whether a cookie by this name authenticates a user or a form.
+func IsSessionCookie(name string) bool {
+	name = strings.ToLower(name)
+	return IsSecretName(name) ||
+		slices.ContainsFunc(sessionWords, func(w string) bool { return strings.Contains(name, w) })
 }
 
 // authSchemes are left readable in front of a redacted credential. An unknown

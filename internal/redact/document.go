@@ -46,7 +46,7 @@ func (p *Pass) Document(
 		return nil, declared, false
 	default:
 		ok = true
-		edits = p.redactURLs(asString(text))
+		edits = p.inText(asString(text))
 		if edits != nil {
 			p.Note(at)
 		}
@@ -64,10 +64,7 @@ func (p *Pass) mayKeepMalformed(text []byte, at value.Path) bool {
 
 // DocumentEchoes returns the edits that remove known secrets from a document. JSON stays valid under them.
 func (p *Pass) DocumentEchoes(text []byte, syntax document.Syntax, at value.Path) []Edit {
-	if !p.KnowsSecrets() {
-		return nil
-	}
-	edits := findEchoes(text, p.search)
+	edits := p.echoes(text)
 	if len(edits) == 0 {
 		return nil
 	}
@@ -82,17 +79,24 @@ func (p *Pass) DocumentEchoes(text []byte, syntax document.Syntax, at value.Path
 // start with it are examined, and they need not be JSON.
 func (p *Pass) lines(text []byte, prefix string, at value.Path) (edits []Edit, ok bool) {
 	end := 0
+	index := 0
 	for line := range bytes.Lines(text) {
 		end += len(line)
 		line, prefixed := bytes.CutPrefix(line, asBytes(prefix))
 		switch {
 		case !prefixed, len(bytes.TrimSpace(line)) == 0:
 		case document.ValidJSON(line):
+			outer := p.outer
+			if p.registry != nil {
+				p.outer = p.fullPath(at).Index(index)
+			}
 			edits = append(edits, Shift(p.json(line, at), end-len(line))...)
+			p.outer = outer
+			index++
 		case prefix == "", MentionsSecretMember(line):
 			return nil, false
 		default:
-			if found := p.redactURLs(asString(line)); found != nil {
+			if found := p.inText(asString(line)); found != nil {
 				p.Note(at)
 				edits = append(edits, Shift(found, end-len(line))...)
 			}
@@ -123,16 +127,16 @@ func (p *Pass) form(text string, root value.Path) (edits []Edit, wellFormed bool
 		}
 		var clean string
 		if decision != Retain {
-			clean = p.Hide(plain, decision == HideByName)
+			clean = p.Hide(plain, decision.Role(name))
 		} else {
-			clean = p.Value(plain)
+			clean = p.Value(plain, func() value.Path { return root.Key(name) })
 			if clean == plain {
 				continue
 			}
 		}
 		p.Note(root.Key(name))
 		if clean != plain {
-			edits = append(edits, Edit{item.Offset, item.Offset + len(item.Value), url.QueryEscape(clean)})
+			edits = append(edits, Replace(item.Offset, item.Offset+len(item.Value), url.QueryEscape(clean)))
 		}
 	}
 	return edits, wellFormed

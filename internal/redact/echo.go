@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"encoding/base64"
 	"html"
 	"slices"
 	"strconv"
@@ -17,17 +18,87 @@ import (
 // findEchoes returns the edits, in order, that remove what search finds in text, also under up to two layers of
 // percent escapes, JSON escapes and HTML entities.
 func findEchoes(text []byte, search func([]Edit, []byte) []Edit) []Edit {
-	found := searchEscaped(text, search, 2)
+	found := searchEscaped(text, search, escapeLayers)
 	if len(found) == 0 {
 		return nil
 	}
 	// A short secret may happen to be part of a placeholder.
-	placeholders := placeholderPattern.FindAllIndex(text, -1)
+	placeholders := placeholderSpans(asString(text))
 	return joinOverlaps(slices.DeleteFunc(found, func(e Edit) bool {
-		i, _ := slices.BinarySearchFunc(placeholders, e.end, func(at []int, end int) int { return at[1] - end })
-		return i < len(placeholders) && placeholders[i][0] <= e.start
+		around, ok := spanAround(placeholders, e)
+		return ok && e.start >= around.signature
 	}))
 }
+
+// A span is where a placeholder lies. For a JWT, start is that of its header; otherwise it equals signature.
+type span struct{ start, signature, end int }
+
+func placeholderSpans(text string) (spans []span) {
+	for at := 0; ; {
+		start, end, _, ok := FindPlaceholder(text[at:])
+		if !ok {
+			return spans
+		}
+		signature := strings.LastIndex(text[:at+end], placeholderStart)
+		spans = append(spans, span{at + start, signature, at + end})
+		at += end
+	}
+}
+
+// spanAround returns the span that holds all that an edit replaces.
+func spanAround(spans []span, e Edit) (_ span, ok bool) {
+	i, _ := slices.BinarySearchFunc(spans, e.end, func(s span, end int) int { return s.end - end })
+	if i == len(spans) || spans[i].start > e.start {
+		return span{}, false
+	}
+	return spans[i], true
+}
+
+// Echoes removes the secrets that are known from a part of the message.
+func (p *Pass) Echoes(text string) string { return applyToString(text, p.echoes(asBytes(text))) }
+
+func (p *Pass) echoes(text []byte) []Edit {
+	p.registry.observe(text)
+	if len(text) == 0 || !p.KnowsSecrets() {
+		return nil
+	}
+	edits := findEchoes(text, p.search)
+	if len(edits) == 0 || p.rules != ForRecording {
+		return edits
+	}
+	spans := placeholderSpans(asString(text))
+	for i, e := range edits {
+		if around, ok := spanAround(spans, e); ok {
+			// It is in the claims of a JWT, which must stay valid base64.
+			edits[i] = Replace(around.start, around.end, p.redactStoredJWT(string(text[around.start:around.end])))
+			continue
+		}
+		p.registry.echoed(e.echoOf, p.Side)
+	}
+	return joinOverlaps(edits)
+}
+
+// Spells reports whether all of text is the secret, in any spelling whose echo would be removed.
+func Spells(text, secret string) bool {
+	if text == secret {
+		return true
+	}
+	if secret == "" || len(text) < len(secret) {
+		return false
+	}
+	forms := spellings(secret)
+	forms = append(forms, base64.RawStdEncoding.EncodeToString([]byte(secret)))
+	forms = append(forms, base64.RawURLEncoding.EncodeToString([]byte(secret)))
+	whole := func(found []Edit, plain []byte) []Edit {
+		if slices.Contains(forms, asString(plain)) {
+			return append(found, Edit{end: len(plain)})
+		}
+		return found
+	}
+	return len(searchEscaped(asBytes(text), whole, escapeLayers)) > 0
+}
+
+const escapeLayers = 2
 
 // escaping is one kind of escape sequence, which starts with the lead character.
 type escaping struct {
@@ -64,7 +135,9 @@ func searchEscaped(text []byte, search func([]Edit, []byte) []Edit, layers int) 
 			return ends[i-1][1] + at - ends[i-1][0]
 		}
 		for _, e := range inner {
-			found = append(found, Edit{locate(e.start), locate(e.end), e.text})
+			e.start = locate(e.start)
+			e.end = locate(e.end)
+			found = append(found, e)
 		}
 	}
 	return found

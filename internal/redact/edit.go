@@ -10,6 +10,7 @@ import (
 type Edit struct {
 	start, end int
 	text       string
+	echoOf     *entry // the secret, if the range is an echo
 }
 
 // Apply returns a changed copy of text. The edits are in order and do not overlap.
@@ -26,7 +27,7 @@ func Apply(text []byte, edits []Edit) []byte {
 
 // joinOverlaps puts edits in order, and merges those that overlap.
 func joinOverlaps(edits []Edit) []Edit {
-	slices.SortFunc(edits, func(a, b Edit) int { return cmp.Or(a.start-b.start, b.end-a.end) })
+	slices.SortStableFunc(edits, func(a, b Edit) int { return cmp.Or(a.start-b.start, b.end-a.end) })
 	joined := edits[:0]
 	for _, e := range edits {
 		if last := len(joined) - 1; last >= 0 && e.start < joined[last].end {
@@ -36,6 +37,14 @@ func joinOverlaps(edits []Edit) []Edit {
 		}
 	}
 	return joined
+}
+
+// merge combines two lists of edits, each of which is in order.
+func merge(a, b []Edit) []Edit {
+	if len(b) == 0 {
+		return a
+	}
+	return joinOverlaps(append(a, b...))
 }
 
 // MoveChunks returns the sizes of a text's chunks after the edits. A boundary inside an edit moves to its end.
@@ -63,7 +72,7 @@ func MoveChunks(chunks []int, edits []Edit) []int {
 }
 
 // Replace returns the edit that puts text in place of the bytes from start to end.
-func Replace(start, end int, text string) Edit { return Edit{start, end, text} }
+func Replace(start, end int, text string) Edit { return Edit{start: start, end: end, text: text} }
 
 // Shift moves edits that were made for a part of a text to that part's offset, and returns them.
 func Shift(edits []Edit, by int) []Edit {

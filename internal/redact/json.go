@@ -90,7 +90,7 @@ func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
 		}
 		p.Note(l.at)
 		if clean != string(l.raw) {
-			edits = append(edits, Edit{l.start, l.start + len(l.raw), clean})
+			edits = append(edits, Replace(l.start, l.start+len(l.raw), clean))
 		}
 	})
 	return edits
@@ -113,9 +113,25 @@ func (p *Pass) jsonLeaf(l leaf) (clean string, redacted bool) {
 	case '"':
 		return p.jsonString(l, decision)
 	case '0':
-		return "0", decision != Retain
+		clean = "0"
+		redacted = decision != Retain
+	default:
+		clean = "false"
+		redacted = decision == HideByPath
 	}
-	return "false", decision == HideByPath
+	if redacted {
+		p.describeLiteral(l, l.role(decision))
+	}
+	return clean, redacted
+}
+
+// describeLiteral describes a number or a boolean, which has no room for a label.
+func (p *Pass) describeLiteral(l leaf, role Role) {
+	if p.registry == nil || p.Side == "" {
+		return
+	}
+	literal := string(l.raw)
+	p.registry.literal(p.labels.entryOf(literal), literal, role, string(p.Side)+"."+p.fullPath(l.at).String())
 }
 
 func (p *Pass) jsonString(l leaf, decision Decision) (clean string, redacted bool) {
@@ -129,27 +145,23 @@ func (p *Pass) jsonString(l leaf, decision Decision) (clean string, redacted boo
 		decision = p.Decide(l.at, true)
 	}
 	if decision == Retain {
-		clean = p.Value(plain)
+		clean = p.Value(plain, func() value.Path { return l.at })
 		if clean == plain {
 			return "", false
 		}
 	} else {
 		scheme, credential := CutScheme(plain)
-		remember := isToken || decision == HideByName && !l.inherited()
-		clean = scheme + p.Hide(credential, remember)
-	}
-	return string(value.AppendString(nil, clean)), true
-}
-
-// inherited reports whether the leaf is secret only because of an object that contains it, like the user name inside
-// "credentials". Echoes of such a value are not removed.
-func (l leaf) inherited() bool {
-	for _, step := range slices.Backward(l.at) {
-		if step.Kind == value.StepKey {
-			return !IsSecretName(step.Key)
+		role := l.role(decision)
+		if isToken && decision == HideByName {
+			role = Token
+		}
+		if p.rules == ForRecording {
+			clean = scheme + p.HideAuthorization(scheme, credential, role)
+		} else {
+			clean = scheme + p.Hide(credential, role)
 		}
 	}
-	return true
+	return string(value.AppendString(nil, clean)), true
 }
 
 // editsInJSON notes the path of each echo, and returns edits that leave the text valid JSON: a number that contains an
@@ -176,7 +188,8 @@ func (p *Pass) editsInJSON(text []byte, root value.Path, echoes []Edit) (edits [
 		if l.raw.Kind() == '"' {
 			edits = append(edits, echoes[:n]...)
 		} else {
-			edits = append(edits, Edit{l.start, end, "0"})
+			p.describeLiteral(l, Token)
+			edits = append(edits, Replace(l.start, end, "0"))
 		}
 		echoes = echoes[n:]
 	})

@@ -11,8 +11,12 @@ import (
 
 // spelling is one way in which a secret may be written.
 type spelling struct {
-	text        []byte
-	placeholder string
+	text []byte
+	of   *entry
+}
+
+func (sp spelling) endingAt(end int) Edit {
+	return Edit{start: end - len(sp.text), end: end, text: sp.of.placeholder, echoOf: sp.of}
 }
 
 const (
@@ -33,7 +37,7 @@ type secretSet struct {
 	filter *[1 << filterBits / 64]uint64
 }
 
-func (s *secretSet) add(secret, placeholder string) {
+func (s *secretSet) add(secret string, of *entry) {
 	if secret == "" || s.secrets[secret] {
 		return
 	}
@@ -43,7 +47,7 @@ func (s *secretSet) add(secret, placeholder string) {
 	s.secrets[strings.Clone(secret)] = true
 	for _, text := range spellings(secret) {
 		s.size += len(text) + 128
-		sp := spelling{[]byte(text), placeholder}
+		sp := spelling{[]byte(text), of}
 		if len(text) < suffixSize || len(s.listed) < indexFrom && s.filter == nil {
 			s.listed = append(s.listed, sp)
 			continue
@@ -116,7 +120,7 @@ func (s *secretSet) search(found []Edit, text []byte) []Edit {
 				break
 			}
 			at += i + len(sp.text)
-			found = append(found, Edit{at - len(sp.text), at, sp.placeholder})
+			found = append(found, sp.endingAt(at))
 		}
 	}
 	filter := s.filter
@@ -130,7 +134,7 @@ func (s *secretSet) search(found []Edit, text []byte) []Edit {
 		}
 		for _, sp := range s.indexed[ending] {
 			if bytes.HasSuffix(text[:end], sp.text) {
-				found = append(found, Edit{end - len(sp.text), end, sp.placeholder})
+				found = append(found, sp.endingAt(end))
 			}
 		}
 	}
@@ -147,7 +151,7 @@ type secretMemory struct {
 	young, old secretSet
 }
 
-func (m *secretMemory) add(secret, placeholder string) {
+func (m *secretMemory) add(secret string, of *entry) {
 	m.mu.RLock()
 	known := m.young.secrets[secret]
 	m.mu.RUnlock()
@@ -160,7 +164,7 @@ func (m *secretMemory) add(secret, placeholder string) {
 		m.old = m.young
 		m.young = secretSet{}
 	}
-	m.young.add(secret, placeholder)
+	m.young.add(secret, of)
 }
 
 func (m *secretMemory) empty() bool {

@@ -7,16 +7,29 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
+// A Side is one of the two messages of an exchange, by the name that its entry gives it.
+type Side string
+
+// The sides.
+const (
+	Request  Side = "args"
+	Response Side = "result"
+)
+
 // A Pass is the redaction of one message. It collects the paths of the values that it replaces.
 type Pass struct {
 	*Redactor
+	// Side says which message of an exchange this is.
+	Side Side
+	// outer is the path of the value that holds the document being searched, if that is not the message's own.
+	outer value.Path
 	found []string
 	depth int // of documents inside documents
 }
 
 // NewPass starts on a message. redacted is the paths that an earlier pass over it found, and is not written to.
-func (r *Redactor) NewPass(redacted []string) Pass {
-	return Pass{Redactor: r, found: slices.Clip(redacted)}
+func (r *Redactor) NewPass(side Side, redacted []string) Pass {
+	return Pass{Redactor: r, Side: side, found: slices.Clip(redacted)}
 }
 
 // Redacted returns the paths that have been noted.
@@ -50,11 +63,45 @@ func (p *Pass) Nested(redactParts func() bool) bool {
 	return redactParts()
 }
 
-// Value redacts the JSON or the URLs inside a value that is not secret itself. The caller notes its path if it changes.
-func (p *Pass) Value(text string) string {
+// Value redacts the JSON, URLs and tokens inside a value that is not secret itself. The caller notes its path if it
+// changes. at is called only if that path is needed.
+func (p *Pass) Value(text string, at func() value.Path) string {
 	if p.depth < document.MaxNesting && document.StartsJSON(asBytes(text)) && document.ValidJSON(asBytes(text)) {
-		nested := Pass{Redactor: p.Redactor, depth: p.depth + 1}
+		nested := p.inside(p.fullPath(at()))
 		return applyToString(text, nested.json(asBytes(text), bodyPath))
 	}
-	return applyToString(text, p.redactURLs(text))
+	if len(p.keep) > 0 && p.keeps(at()) {
+		return applyToString(text, p.redactURLs(text))
+	}
+	return applyToString(text, p.inText(text))
+}
+
+// inside returns a pass for a document that lies in the value at a path. Paths within it start with body.
+func (p *Pass) inside(outer value.Path) *Pass {
+	return &Pass{Redactor: p.Redactor, Side: p.Side, outer: outer, depth: p.depth + 1}
+}
+
+// fullPath returns a path from the root of the message.
+func (p *Pass) fullPath(at value.Path) value.Path {
+	if p.outer == nil {
+		return at
+	}
+	return slices.Concat(p.outer, at[1:])
+}
+
+// inTextRole returns the role of a secret that only [Pass.inText] finds. A tape's request does not remember it: older
+// tapes hold its echoes in clear, and must still match.
+func (p *Pass) inTextRole(role Role) Role {
+	if p.rules == ForTape && p.Side == Request {
+		return Confined
+	}
+	return role
+}
+
+// inText returns the edits that remove the secrets that can be recognised in any text.
+func (p *Pass) inText(text string) []Edit {
+	if p.rules == ForFirstFormat {
+		return p.redactURLs(text)
+	}
+	return merge(p.redactURLs(text), p.jwts(text))
 }

@@ -1,88 +1,88 @@
 package redact
 
 import (
-	"crypto/hmac"
-	"crypto/rand"
-	"crypto/sha256"
-	"encoding/hex"
-	"regexp"
-	"strconv"
 	"strings"
-	"sync"
 )
 
 // A placeholder is "__redacted_" + label + "__". It has only characters that
 // no URL, form, JSON string, header or cookie needs to escape.
 const (
 	placeholderStart = "__redacted_"
+	labelStart       = "cred"
 	unlabelled       = "__redacted__"
 )
 
-var placeholderPattern = regexp.MustCompile(`__redacted_(?:(cred[0-9a-f]+)_)?_`)
+// FindPlaceholder returns the span and the label of the first placeholder in text. If it is a JWT's signature, the span
+// starts at the JWT's header. label is "" for a placeholder that has none.
+func FindPlaceholder(text string) (start, end int, label string, ok bool) {
+	for from := 0; ; from = start + 1 {
+		i := strings.Index(text[from:], placeholderStart)
+		if i < 0 {
+			return 0, 0, "", false
+		}
+		start = from + i
+		label, n := labelAt(text[start:])
+		if n > 0 {
+			return storedJWTStart(text, start), start + n, label, true
+		}
+	}
+}
+
+// labelAt returns the label and the length of the placeholder that text starts with. The length is 0 if there is none.
+func labelAt(text string) (label string, length int) {
+	if strings.HasPrefix(text, unlabelled) {
+		return "", len(unlabelled)
+	}
+	digits, ok := strings.CutPrefix(text, placeholderStart+labelStart)
+	if !ok {
+		return "", 0
+	}
+	rest := strings.TrimLeft(digits, "0123456789abcdef")
+	if len(rest) == len(digits) || !strings.HasPrefix(rest, "__") {
+		return "", 0
+	}
+	end := len(text) - len(rest)
+	return text[len(placeholderStart):end], end + len("__")
+}
 
 // HasPlaceholder reports whether text holds something that a Redactor put there.
 func HasPlaceholder(text string) bool {
-	return strings.Contains(text, placeholderStart) && placeholderPattern.MatchString(text)
+	_, _, _, ok := FindPlaceholder(text)
+	return ok
 }
 
+// isPlaceholder reports whether all of text is a placeholder, or a JWT with one for its signature.
 func isPlaceholder(text string) bool {
-	return strings.HasPrefix(text, placeholderStart) && placeholderPattern.FindString(text) == text
+	start, end, _, ok := FindPlaceholder(text)
+	return ok && start == 0 && end == len(text)
 }
 
 // Label returns the label, such as "cred1", of the first placeholder in text, or "".
 func Label(text string) string {
-	_, rest, _ := strings.Cut(text, placeholderStart)
-	label, _, closed := strings.Cut(rest, "__")
-	digits, ok := strings.CutPrefix(label, "cred")
-	if !closed || !ok || digits == "" || strings.Trim(digits, "0123456789abcdef") != "" {
-		return ""
-	}
+	_, _, label, _ := FindPlaceholder(text)
 	return label
 }
 
-// Unlabel makes every placeholder in text the same. Labels belong to one
-// Redactor, so messages from two must be compared without them.
+// Unlabel makes every placeholder in text the same, and drops the header and claims of a stored JWT. Labels belong to
+// one Redactor, so messages from two must be compared without them.
 func Unlabel(text string) string {
-	if !strings.Contains(text, placeholderStart) {
+	return Refill(text, func(string) string { return unlabelled })
+}
+
+// Refill replaces each span that [FindPlaceholder] finds with the value that lookUp returns for its label.
+func Refill(text string, lookUp func(label string) string) string {
+	start, end, label, ok := FindPlaceholder(text)
+	if !ok {
 		return text
 	}
-	return placeholderPattern.ReplaceAllLiteralString(text, unlabelled)
-}
-
-// Refill replaces each placeholder in text with the value that lookUp returns for its label.
-func Refill(text string, lookUp func(label string) string) string {
-	return placeholderPattern.ReplaceAllStringFunc(text, func(found string) string { return lookUp(Label(found)) })
-}
-
-// maxNumbered bounds the memory that labels take.
-const maxNumbered = 1 << 14
-
-// labeler gives each distinct secret its own placeholder. The first secrets are numbered cred1, cred2 and so on, which
-// reveals nothing about them and gives the same labels when a tape is recorded again. Later ones get an HMAC under a
-// key that is never stored.
-type labeler struct {
-	mu       sync.Mutex
-	numbered map[[sha256.Size]byte]string
-	key      []byte
-}
-
-func (l *labeler) placeholder(secret string) string {
-	sum := sha256.Sum256([]byte(secret))
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if p, ok := l.numbered[sum]; ok {
-		return p
+	var out strings.Builder
+	out.Grow(len(text))
+	for ok {
+		out.WriteString(text[:start])
+		out.WriteString(lookUp(label))
+		text = text[end:]
+		start, end, label, ok = FindPlaceholder(text)
 	}
-	if l.numbered == nil {
-		l.numbered = map[[sha256.Size]byte]string{}
-		l.key = []byte(rand.Text())
-	}
-	if len(l.numbered) < maxNumbered {
-		p := placeholderStart + "cred" + strconv.Itoa(len(l.numbered)+1) + "__"
-		l.numbered[sum] = p
-		return p
-	}
-	mac := hmac.New(sha256.New, l.key)
-	mac.Write([]byte(secret))
-	return placeholderStart + "cred" + hex.EncodeToString(mac.Sum(nil)[:8]) + "__"
+	out.WriteString(text)
+	return out.String()
 }

@@ -21,16 +21,32 @@ package redact
 
 import (
 	"errors"
-	"strings"
 	"sync"
 	"sync/atomic"
-	"unicode"
 
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/value/ignore"
+)
+
+// Rules say what a [Redactor] looks for, and in which form it stores it.
+type Rules uint8
+
+// The rules.
+const (
+	// ForTape replaces a JWT or a Basic credential as a whole.
+	ForTape Rules = iota
+	// ForRecording keeps what a replay needs: a JWT's header and claims, a Basic credential's user, a cookie's quotes.
+	ForRecording
+	// ForFirstFormat finds only what was found for a recording of format 1, so that a live call still matches its own.
+	ForFirstFormat
 )
 
 // Options add to what a [Redactor] removes by itself.
 type Options struct {
+	Rules Rules
+	// Keyring, if set, makes the Redactor describe its labels: see [Redactor.TakeSecrets]. Only one goroutine at a time
+	// may then use it.
+	Keyring *secret.Keyring
 	// Paths names further values to remove, from requests and responses: header.x-tenant, query.key, body.customer.ssn,
 	// **.iban, or body for all of it.
 	Paths []string
@@ -52,6 +68,8 @@ type Options struct {
 //
 // It is safe for concurrent use.
 type Redactor struct {
+	rules         Rules
+	registry      *registry // nil unless labels are described
 	paths, keep   ignore.List
 	matched       []atomic.Bool // for each of paths, whether it has matched a value
 	keepMalformed bool
@@ -71,14 +89,18 @@ func New(opts Options) (*Redactor, error) {
 		return nil, err
 	}
 	r := &Redactor{
+		rules:         opts.Rules,
 		paths:         paths,
 		keep:          keep,
 		matched:       make([]atomic.Bool, len(paths)),
 		keepMalformed: opts.KeepMalformed,
 		maxDecoded:    opts.MaxDecoded,
 	}
-	for _, secret := range opts.Secrets {
-		r.AddSecret(secret)
+	if opts.Keyring != nil {
+		r.registry = &registry{keyring: opts.Keyring}
+	}
+	for _, given := range opts.Secrets {
+		r.AddSecret(given)
 	}
 	return r, nil
 }
@@ -86,21 +108,25 @@ func New(opts Options) (*Redactor, error) {
 // MaxDecoded returns the option of that name.
 func (r *Redactor) MaxDecoded() int64 { return r.maxDecoded }
 
-// AddSecret makes r remove secret wherever it appears from now on.
-func (r *Redactor) AddSecret(secret string) {
-	if secret == "" {
+// Rules returns the option of that name.
+func (r *Redactor) Rules() Rules { return r.rules }
+
+// AddSecret makes r remove a secret wherever it appears from now on.
+func (r *Redactor) AddSecret(text string) {
+	if text == "" {
 		return
 	}
-	placeholder := r.labels.placeholder(secret)
+	e := r.labels.entryOf(text)
+	r.registry.describe(e, text, Chosen)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.given.add(secret, placeholder)
+	r.given.add(text, e)
 }
 
 // Text removes known secrets, and those in URLs, from text such as an error message.
 func (r *Redactor) Text(text string) string {
 	p := Pass{Redactor: r}
-	text = applyToString(text, p.redactURLs(text))
+	text = applyToString(text, p.inText(text))
 	text = p.Echoes(text)
 	return p.webhookSecrets(text)
 }
@@ -126,6 +152,9 @@ func (r *Redactor) KnowsSecrets() bool {
 	return r.given.size > 0 || !r.seen.empty()
 }
 
+// SearchesEchoes reports whether the parts of a message need to be given to [Pass.Echoes].
+func (r *Redactor) SearchesEchoes() bool { return r.registry != nil || r.KnowsSecrets() }
+
 func (r *Redactor) search(found []Edit, text []byte) []Edit {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -135,49 +164,6 @@ func (r *Redactor) search(found []Edit, text []byte) []Edit {
 
 // Echoes removes the secrets that r knows from text.
 func (r *Redactor) Echoes(text string) string {
-	if text == "" {
-		return text
-	}
-	return applyToString(text, findEchoes(asBytes(text), r.search))
-}
-
-// Hide returns the placeholder for a secret. With remember, r also removes the secret's echoes from now on.
-func (r *Redactor) Hide(secret string, remember bool) string {
-	if secret == "" || isPlaceholder(secret) {
-		return secret
-	}
-	placeholder := r.labels.placeholder(secret)
-	if remember && distinctive(secret) {
-		r.seen.add(secret, placeholder)
-	}
-	return placeholder
-}
-
-// distinctive reports whether another occurrence of secret is likely to be an echo and not a coincidence. Removing
-// every "password" or "12345678" would hide real differences.
-func distinctive(secret string) bool {
-	const (
-		short = 8
-		long  = 16
-		huge  = 8 << 10
-	)
-	if len(secret) < short || len(secret) > huge || HasPlaceholder(secret) {
-		return false
-	}
-	if len(secret) >= long {
-		return true
-	}
-	notLetter := func(r rune) bool { return !unicode.IsLetter(r) }
-	return strings.ContainsFunc(secret, unicode.IsLetter) && strings.ContainsFunc(secret, notLetter)
-}
-
-// RememberPassword makes r replace echoes of the password in "user:password" with placeholder.
-func (r *Redactor) RememberPassword(userAndPassword, placeholder string) {
-	user, password, _ := strings.Cut(userAndPassword, ":")
-	if password == "" {
-		password = user // some APIs take the key as the user
-	}
-	if distinctive(password) {
-		r.seen.add(password, placeholder)
-	}
+	p := Pass{Redactor: r}
+	return p.Echoes(text)
 }

@@ -13,15 +13,14 @@ func (p *Pass) URL(text string) string {
 	if at := strings.LastIndexByte(origin, '@'); at >= 0 {
 		start := strings.Index(origin, "://") + len("://")
 		user := document.Unescape(origin[start:at])
-		placeholder := p.Hide(user, true)
-		p.RememberPassword(user, placeholder)
+		placeholder := p.hideUserInfo(user)
 		p.Note(urlPath)
 		text = origin[:start] + placeholder + origin[at:] + rest
 	}
 	rest, fragment, hasFragment := strings.Cut(text, "#")
 	before, query, hasQuery := strings.Cut(rest, "?")
 	// Servlet containers put the session in the path, after a semicolon.
-	if edits := p.redactURLs(before); edits != nil {
+	if edits := p.inText(before); edits != nil {
 		p.Note(urlPath)
 		before = applyToString(before, edits)
 	}
@@ -33,14 +32,14 @@ func (p *Pass) URL(text string) string {
 		before += "?" + applyToString(query, edits)
 	}
 	if hasFragment {
-		before += applyToString("#"+fragment, p.redactURLs("#"+fragment))
+		before += applyToString("#"+fragment, p.inText("#"+fragment))
 	}
 	return before
 }
 
 // FinishURL removes echoes from a URL's path and query, and the credential from the path of a known webhook.
 func (p *Pass) FinishURL(text string) string {
-	if p.KnowsSecrets() {
+	if p.SearchesEchoes() {
 		before, query, hasQuery := strings.Cut(text, "?")
 		origin, path := document.SplitURL(before)
 		if clean := p.Echoes(path); clean != path {
@@ -82,8 +81,12 @@ func (p *Pass) redactURLs(text string) []Edit {
 		if n < 0 {
 			n = len(text) - at
 		}
-		if clean := p.Hide(document.Unescape(text[at:at+n]), secret); clean != text[at:at+n] {
-			edits = append(edits, Edit{at, at + n, clean})
+		role := Chosen
+		if secret {
+			role = roleOfName(name)
+		}
+		if clean := p.Hide(document.Unescape(text[at:at+n]), role); clean != text[at:at+n] {
+			edits = append(edits, Replace(at, at+n, clean))
 		}
 		at += n
 	}
@@ -113,7 +116,7 @@ func (p *Pass) redactURLPasswords(text string, others []Edit) (edits []Edit) {
 			others = others[1:]
 		}
 		if len(others) == 0 || others[0].start >= end {
-			edits = append(edits, Edit{end - len(password), end, p.Hide(document.Unescape(password), true)})
+			edits = append(edits, Replace(end-len(password), end, p.Hide(document.Unescape(password), Password)))
 		}
 	}
 }

@@ -28,7 +28,7 @@ func replaceWebhookSecrets(text string, hide func(secret string) string) string 
 		for _, match := range webhookURL.FindAllStringSubmatchIndex(text, -1) {
 			start := match[2]
 			end := match[3]
-			edits = append(edits, Edit{start, end, hide(text[start:end])})
+			edits = append(edits, Replace(start, end, hide(text[start:end])))
 		}
 		return applyToString(text, edits)
 	}
@@ -36,7 +36,7 @@ func replaceWebhookSecrets(text string, hide func(secret string) string) string 
 }
 
 func (p *Pass) webhookSecrets(text string) string {
-	return replaceWebhookSecrets(text, func(secret string) string { return p.Hide(secret, false) })
+	return replaceWebhookSecrets(text, func(secret string) string { return p.Hide(secret, Confined) })
 }
 
 // MaskWebhookSecrets replaces the credential in the path of a known webhook with a placeholder that has no label.

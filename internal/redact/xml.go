@@ -45,8 +45,8 @@ func (p *Pass) xml(text string, root value.Path) (edits []Edit) {
 		}
 		p.Note(root.Key(name))
 		start := len(text) - len(rest)
-		if clean := p.Hide(unescape(content), decision == HideByName); clean != content {
-			edits = append(edits, Edit{start, start + len(content), clean})
+		if clean := p.Hide(unescape(content), decision.Role(name)); clean != content {
+			edits = append(edits, Replace(start, start+len(content), clean))
 		}
 		rest = rest[len(content):]
 	}

@@ -21,6 +21,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/internal/secrets"
 )
@@ -113,13 +114,16 @@ func New(d tape.Deck, opts Options) (*Transport, error) {
 	if err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}
-	t.redactor, err = secrets.For(d).Redactor(redact.Options{
+	redaction := redact.Options{
 		Paths:         inMessage(opts.Redact),
 		Keep:          inMessage(opts.Keep),
-		Secrets:       opts.Secrets,
+		Roots:         httpredact.Roots,
 		MaxDecoded:    opts.MaxBody,
 		KeepMalformed: true,
-	}, patterns)
+	}
+	t.matcher.redaction = new(redaction)
+	redaction.Secrets = opts.Secrets
+	t.redactor, err = secrets.For(d).Redactor(redaction, patterns)
 	if err != nil {
 		return nil, fmt.Errorf("httptape: %w", err)
 	}

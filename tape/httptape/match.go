@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/internal/value/ignore"
 	"github.com/reprise/reprise/tape"
@@ -35,6 +37,9 @@ type matcher struct {
 	inRequest, inResponse ignore.List
 	patterns              secrets.Patterns
 	limits                httpmsg.Limits
+	// redaction, if set, is applied to each request again. A tape may be from a version that found fewer secrets, or
+	// from a recording, which stores some in other forms.
+	redaction *redact.Options
 }
 
 var ignoreSyntax = ignore.Syntax{
@@ -89,6 +94,14 @@ func (m *matcher) request(args tape.Value) (tape.Value, error) {
 	req, err := httpmsg.ParseRequest([]byte(args.String()))
 	if err != nil {
 		return tape.Value{}, err
+	}
+	if m.redaction != nil {
+		// A new redactor remembers nothing, so the result does not depend on the order of the requests.
+		redactor, err := redact.New(*m.redaction)
+		if err != nil {
+			return tape.Value{}, err
+		}
+		httpredact.Request(redactor, &req)
 	}
 	headers := m.headers
 	if m.ignoreHost {

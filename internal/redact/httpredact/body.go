@@ -47,6 +47,7 @@ func (p *pass) decodedBody(m *httpmsg.Message, plain []byte) bool {
 			changed = true
 		}
 	}
+	redact.Adopt(p.Redactor, plain)
 	apply(edits)
 	apply(p.DocumentEchoes(plain, syntax, bodyPath))
 	if !changed {
@@ -84,7 +85,7 @@ func (p *pass) parts(text []byte, contentType string, root value.Path) (edits []
 		decision := p.Decide(at, redact.IsSecretName(part.Name))
 		if decision != redact.Retain && len(content) > 0 {
 			p.Note(at)
-			placeholder := p.Hide(string(content), decision == redact.HideByName)
+			placeholder := p.Hide(string(content), decision.Role(part.Name))
 			edits = append(edits, redact.Replace(part.Start, part.End, placeholder))
 			continue
 		}

@@ -1,7 +1,6 @@
 package httpredact
 
 import (
-	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -33,13 +32,14 @@ func (p *pass) headers(m *httpmsg.Message) {
 }
 
 func (p *pass) field(f httpmsg.Field) string {
+	redact.Adopt(p.Redactor, f.Value)
 	decision := redact.Retain
 	secret := redact.IsSecretName(f.Name) || redact.IsJWT(f.Value)
 	if f.Value != "" && (secret || p.HasPaths() && !describesBody(f)) {
 		decision = p.Decide(fieldPath(f), secret)
 	}
 	if decision == redact.Retain {
-		clean := p.Value(f.Value)
+		clean := p.Value(f.Value, func() value.Path { return fieldPath(f) })
 		if clean != f.Value {
 			p.Note(fieldPath(f))
 		}
@@ -50,21 +50,15 @@ func (p *pass) field(f httpmsg.Field) string {
 	case f.Is("Cookie"):
 		cookies := strings.Split(f.Value, ";")
 		for i, cookie := range cookies {
-			cookies[i] = p.cookie(cookie)
+			cookies[i] = p.cookie(cookie, decision)
 		}
 		return strings.Join(cookies, ";")
 	case f.Is("Set-Cookie") && !strings.Contains(f.Value, "\n"):
 		cookie, _, _ := strings.Cut(f.Value, ";")
-		return p.cookie(cookie) + f.Value[len(cookie):]
+		return p.cookie(cookie, decision) + f.Value[len(cookie):]
 	}
 	scheme, credential := redact.CutScheme(f.Value)
-	placeholder := p.Hide(credential, decision == redact.HideByName)
-	if strings.EqualFold(strings.TrimSpace(scheme), "basic") {
-		if plain, err := base64.StdEncoding.DecodeString(credential); err == nil {
-			p.RememberPassword(string(plain), placeholder)
-		}
-	}
-	return scheme + placeholder
+	return scheme + p.HideAuthorization(scheme, credential, decision.Role(f.Name))
 }
 
 // describesBody reports whether the field is needed to read the body.
@@ -72,19 +66,19 @@ func describesBody(f httpmsg.Field) bool {
 	return f.Is("Content-Type") || f.Is("Content-Encoding") || f.Is("Content-Length") || f.Is("Transfer-Encoding")
 }
 
-func (p *pass) cookie(cookie string) string {
+func (p *pass) cookie(cookie string, decision redact.Decision) string {
 	name, text, found := strings.Cut(cookie, "=")
 	// Base64 padding makes a nameless token look like a name.
 	if !found || strings.Trim(text, "=") == "" && (text != "" || len(name) > 20) {
 		bare := strings.Trim(cookie, " \t")
-		return strings.Replace(cookie, bare, p.Hide(bare, true), 1)
+		return strings.Replace(cookie, bare, p.Hide(bare, redact.Token), 1)
 	}
-	return name + "=" + p.Hide(strings.Trim(text, `"`), isSessionCookie(name) || redact.IsJWT(text))
+	return name + "=" + p.HideCookie(name, text, decision)
 }
 
 // headerEchoes removes echoes from the headers. It comes last, when the body's secrets are known too.
 func (p *pass) headerEchoes(m *httpmsg.Message) {
-	if !p.KnowsSecrets() {
+	if !p.SearchesEchoes() {
 		return
 	}
 	clean := func(f httpmsg.Field) string {
@@ -99,13 +93,4 @@ func (p *pass) headerEchoes(m *httpmsg.Message) {
 	}
 	m.Header = mapFields(m.Header, clean)
 	m.Trailer = mapFields(m.Trailer, clean)
-}
-
-// sessionWords occur in the names of cookies that authenticate a user.
-var sessionWords = []string{"sess", "sid", "auth", "token", "csrf", "xsrf", "jwt", "secret", "remember"}
-
-func isSessionCookie(name string) bool {
-	name = strings.ToLower(name)
-	return redact.IsSecretName(name) ||
-		slices.ContainsFunc(sessionWords, func(w string) bool { return strings.Contains(name, w) })
 }

@@ -23,7 +23,8 @@ type pass struct{ redact.Pass }
 
 // Request redacts req. It does not modify req's existing slices, so a shallow copy keeps the original.
 func Request(r *redact.Redactor, req *httpmsg.Request) {
-	p := pass{r.NewPass(req.Redacted)}
+	p := pass{r.NewPass(redact.Request, req.Redacted)}
+	redact.Adopt(r, req.URL)
 	// Headers come first, so that the first Authorization gets the label cred1.
 	p.headers(&req.Message)
 	req.URL = p.URL(req.URL)
@@ -35,7 +36,7 @@ func Request(r *redact.Redactor, req *httpmsg.Request) {
 
 // Response is [Request] for a response. Redact its request first, so that echoes of its secrets are found.
 func Response(r *redact.Redactor, resp *httpmsg.Response) {
-	p := pass{r.NewPass(resp.Redacted)}
+	p := pass{r.NewPass(redact.Response, resp.Redacted)}
 	p.headers(&resp.Message)
 	p.body(&resp.Message)
 	p.headerEchoes(&resp.Message)

@@ -20,11 +20,12 @@ var attachFrom = 1 << 20
 // appender appends operations to a recording's file. After the first failure it stores nothing more, so the file always
 // holds a prefix of the operations that it was given.
 type appender struct {
-	file    *durable.File
-	size    int64
-	hash    hash.Hash
-	summary recording.Summary // of what is in the file
-	failure error
+	file     *durable.File
+	size     int64
+	hash     hash.Hash
+	summary  recording.Summary // of what is in the file
+	failure  error
+	warnings []string
 
 	encoder  recording.Encoder
 	buf      []byte       // lines that have not been written yet

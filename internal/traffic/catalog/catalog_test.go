@@ -186,7 +186,7 @@ func TestEditedFiles(t *testing.T) {
 		{"added to", text + l[3], 3, true, "something follows its last line"},
 		{"unknown state", strings.Replace(text, `"state":"complete"`, `"state":"fine"`, 1), 0, false,
 			`"fine" is not a state`},
-		{"newer", strings.Replace(text, `"format":1`, `"format":2`, 1), 0, false, "upgrade reprise"},
+		{"newer", strings.Replace(text, `"format":2`, `"format":3`, 1), 0, false, "upgrade reprise"},
 		{"empty", "", 0, false, "not the header of a recording"},
 	} {
 		must(0, os.WriteFile(r.Path, []byte(e.text), 0o600))

@@ -15,6 +15,7 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/protocols"
 )
 
@@ -41,7 +42,14 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	if err := CheckName(name); err != nil {
 		return nil, err
 	}
-	redactor, err := NewRedactor(opts.Header.Redaction)
+	key, keyWarning, err := keyForRecording()
+	if err != nil {
+		return nil, err
+	}
+	keyring := key.Keyring(opts.Header.ID)
+	opts.Header.KeyID = keyring.KeyID()
+	opts.Header.FirstFormat = false
+	redactor, err := newRedactor(opts.Header.Redaction, keyring)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +70,11 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newWriter(opts, dir, redactor, newAppender(file, first)), nil
+	out := newAppender(file, first)
+	if keyWarning != "" {
+		out.warnings = append(out.warnings, keyWarning)
+	}
+	return newWriter(opts, dir, redactor, out), nil
 }
 
 func defaultName(h recording.Header) string {
@@ -72,7 +84,17 @@ func defaultName(h recording.Header) string {
 // NewRedactor returns a redactor that applies a recording's settings to the messages of any protocol. It takes the
 // secrets that the settings name from this process's environment: see [recording.Redaction.Unset].
 func NewRedactor(settings recording.Redaction) (*redact.Redactor, error) {
+	return newRedactor(settings, nil)
+}
+
+func newRedactor(settings recording.Redaction, keyring *secret.Keyring) (*redact.Redactor, error) {
+	rules := redact.ForRecording
+	if settings.FirstFormat {
+		rules = redact.ForFirstFormat
+	}
 	return redact.New(redact.Options{
+		Rules:      rules,
+		Keyring:    keyring,
 		Paths:      settings.Paths,
 		Keep:       settings.Keep,
 		Roots:      protocols.All.Roots(),

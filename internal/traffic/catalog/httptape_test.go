@@ -112,7 +112,7 @@ func TestHTTPTapeRefusesARecordingThatMayLackCalls(t *testing.T) {
 		strings.Replace(whole, `"ability":"http"`, `"ability":"telex"`, 1): `ability "telex" (op "request"); upgrade`,
 		whole + lines[1]:             "follows",
 		`{"format":1,"kind":"tape"}`: "not the header of a recording",
-		strings.Replace(whole, `"format":1`, `"format":2`, 1): "format 2",
+		strings.Replace(whole, `"format":2`, `"format":3`, 1): "format 3",
 		strings.Replace(whole, `"lost":0`, `"lost":3`, 1):     "lost 3",
 	} {
 		path := filepath.Join(t.TempDir(), "copy.jsonl")

@@ -22,6 +22,7 @@ func (w *Writer) store(op *recording.Operation) {
 	if w.out.failure == nil {
 		exchange.Redact(w.redactor)
 		w.redactEnvelope(op)
+		op.Secrets = w.redactor.TakeSecrets()
 	}
 	w.out.add(op)
 }
@@ -87,6 +88,9 @@ func (w *Writer) Finish(end Ending) (recording.Summary, error) {
 
 // UnusedPaths lists, after Finish, the redaction paths that matched nothing.
 func (w *Writer) UnusedPaths() []string { return w.redactor.Unused() }
+
+// Warnings lists, after Finish, what the user should know of how the recording's secrets were stored.
+func (w *Writer) Warnings() []string { return w.out.warnings }
 
 // Discard removes the recording, and restores one that it was to overwrite.
 func (w *Writer) Discard() error {

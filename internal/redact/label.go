@@ -1,0 +1,85 @@
+package redact
+
+import (
+	"crypto/hmac"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/reprise/reprise/internal/secret"
+)
+
+// An entry is what is kept of one secret, which is not the secret itself.
+type entry struct {
+	placeholder string
+	// plainClaims is true for a JWT whose claims were searched and had no secret.
+	plainClaims atomic.Bool
+
+	// The rest belongs to the registry.
+	info   secret.Info
+	role   Role // the strictest that it has had
+	listed int  // the number of the last operation that lists it
+}
+
+func (e *entry) label() string {
+	return e.placeholder[len(placeholderStart) : len(e.placeholder)-len("__")]
+}
+
+// maxNumbered bounds the memory that labels take.
+const maxNumbered = 1 << 14
+
+// labeler gives each distinct secret its own placeholder. The first secrets are numbered cred1, cred2 and so on, which
+// reveals nothing about them and gives the same labels when a tape is recorded again. Later ones get an HMAC under a
+// key that is never stored, and only the most recent of their entries are kept.
+type labeler struct {
+	mu                   sync.Mutex
+	numbered, young, old map[[sha256.Size]byte]*entry
+	key                  []byte
+}
+
+func (l *labeler) entryOf(text string) *entry { return l.lookUp(text, true) }
+
+// unnumberedEntryOf is for a secret whose label will seldom be used, and so should leave no gap in the numbers.
+func (l *labeler) unnumberedEntryOf(text string) *entry { return l.lookUp(text, false) }
+
+func (l *labeler) lookUp(text string, number bool) *entry {
+	sum := sha256.Sum256(asBytes(text))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if e, ok := l.numbered[sum]; ok {
+		return e
+	}
+	if l.numbered == nil {
+		l.numbered = map[[sha256.Size]byte]*entry{}
+		l.key = []byte(rand.Text())
+	}
+	if !number || len(l.numbered) == maxNumbered || l.young[sum] != nil || l.old[sum] != nil {
+		return l.hashedEntry(sum)
+	}
+	e := &entry{placeholder: placeholderOf(labelStart + strconv.Itoa(len(l.numbered)+1))}
+	l.numbered[sum] = e
+	return e
+}
+
+func (l *labeler) hashedEntry(sum [sha256.Size]byte) *entry {
+	if e, ok := l.young[sum]; ok {
+		return e
+	}
+	e := l.old[sum]
+	if e == nil {
+		mac := hmac.New(sha256.New, l.key)
+		mac.Write(sum[:])
+		e = &entry{placeholder: placeholderOf(labelStart + hex.EncodeToString(mac.Sum(nil)[:8]))}
+	}
+	if l.young == nil || len(l.young) == maxNumbered/4 {
+		l.old = l.young
+		l.young = map[[sha256.Size]byte]*entry{}
+	}
+	l.young[sum] = e
+	return e
+}
+
+func placeholderOf(label string) string { return placeholderStart + label + "__" }

@@ -1,0 +1,169 @@
+package redact
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/secret"
+)
+
+// A registry describes the labels of a recording, one operation at a time. Its methods do nothing if it is nil.
+type registry struct {
+	keyring *secret.Keyring
+
+	operation int // counts from 0
+	uses      []use
+	adopted   map[string]bool // the labels of placeholders that were in the operation already
+	infos     []secret.Info   // reused
+}
+
+// A use is the occurrence of a secret in the current operation.
+type use struct {
+	entry  *entry
+	at     string // for a number or a boolean
+	shape  secret.Shape
+	sealed string // if the entry does not keep it
+}
+
+// maxKeptSeal is the length of the longest value whose seal stays in its entry.
+const maxKeptSeal = 256
+
+// describe brings the description of e up to date with a role that its secret has.
+func (g *registry) describe(e *entry, text string, role Role) {
+	if g == nil || role <= e.role {
+		return
+	}
+	e.role = role
+	if e.info.Label == "" {
+		e.info.Label = e.label()
+		e.info.Fingerprint = g.keyring.Fingerprint(text)
+	}
+	e.info.Sealed = ""
+	switch role {
+	case Setting:
+		e.info.Kind = secret.Named
+	case KeyLike:
+		e.info.Kind = secret.KeyLike
+	default:
+		e.info.Kind = secret.Credential
+	}
+	if role.sealed() && len(text) <= maxKeptSeal {
+		e.info.Sealed = g.keyring.Seal(e.info.Label, text)
+	}
+	if role == Password {
+		e.info.Shape = secret.PasswordShape(text)
+	} else {
+		e.info.Shape = secret.ShapeOf(text)
+	}
+}
+
+// list adds e to the current operation, and reports whether it is new there.
+func (g *registry) list(e *entry) bool {
+	if e.listed == g.operation+1 {
+		return false
+	}
+	e.listed = g.operation + 1
+	g.uses = append(g.uses, use{entry: e})
+	return true
+}
+
+// hidden notes that a secret was replaced where it has a role.
+func (g *registry) hidden(e *entry, text string, role Role) {
+	if g == nil {
+		return
+	}
+	g.describe(e, text, role)
+	if g.list(e) && e.role.sealed() && e.info.Sealed == "" {
+		g.uses[len(g.uses)-1].sealed = g.keyring.Seal(e.info.Label, text)
+	}
+}
+
+// jwt notes that a token was stored without its signature.
+func (g *registry) jwt(e *entry, token string) {
+	if g == nil {
+		return
+	}
+	if e.info.Kind != secret.JWT {
+		g.describe(e, token, Password)
+		e.info.Kind = secret.JWT
+		e.info.Shape = secret.SignatureShape(token[strings.LastIndexByte(token, '.')+1:])
+	}
+	g.list(e)
+}
+
+// echoed notes that an echo was replaced.
+func (g *registry) echoed(e *entry, _ Side) {
+	if g != nil {
+		g.list(e)
+	}
+}
+
+// literal notes that a JSON number or boolean was replaced.
+func (g *registry) literal(e *entry, literal string, role Role, at string) {
+	g.describe(e, literal, role)
+	g.uses = append(g.uses, use{entry: e, at: at, shape: secret.LiteralShape(literal)})
+}
+
+func (g *registry) observe([]byte) {}
+
+// Adopt notes the placeholders that a part of a message has before it is redacted, as one does that was exported from
+// another recording.
+func Adopt[T string | []byte](r *Redactor, part T) {
+	if r.registry == nil {
+		return
+	}
+	switch text := any(part).(type) {
+	case string:
+		r.registry.adopt(text)
+	case []byte:
+		r.registry.adopt(asString(text))
+	}
+}
+
+func (g *registry) adopt(text string) {
+	for {
+		_, end, label, ok := FindPlaceholder(text)
+		if !ok {
+			return
+		}
+		if label != "" && !g.adopted[label] {
+			if g.adopted == nil {
+				g.adopted = map[string]bool{}
+			}
+			g.adopted[strings.Clone(label)] = true
+		}
+		text = text[end:]
+	}
+}
+
+// TakeSecrets describes the labels that r has put in place since the last call, which should be those of one
+// operation. The result is valid until the next call. It is nil unless [Options.Keyring] was set.
+func (r *Redactor) TakeSecrets() []secret.Info {
+	g := r.registry
+	if g == nil {
+		return nil
+	}
+	g.infos = g.infos[:0]
+	for _, u := range g.uses {
+		info := u.entry.info
+		if u.at != "" {
+			info.At = u.at
+			info.Shape = u.shape
+		}
+		if u.sealed != "" && u.entry.role.sealed() {
+			info.Sealed = u.sealed
+		}
+		g.infos = append(g.infos, info)
+		delete(g.adopted, info.Label)
+	}
+	described := len(g.infos)
+	for label := range g.adopted {
+		g.infos = append(g.infos, secret.Info{Label: label})
+	}
+	slices.SortFunc(g.infos[described:], func(a, b secret.Info) int { return strings.Compare(a.Label, b.Label) })
+	clear(g.adopted)
+	clear(g.uses)
+	g.uses = g.uses[:0]
+	g.operation++
+	return g.infos
+}

@@ -1,0 +1,4 @@
+package proto_test
+
+// Package testenv gives the recordings of these tests a made-up key.
+import _ "github.com/reprise/reprise/internal/test/testenv"
