@@ -20,9 +20,12 @@ api.post("/tokens", (req, res) => {
 });
 
 function verify(token) {
-  if (PLANT !== "signature") return jwt.verify(token, secret, { ignoreExpiration: PLANT === "expiry" });
-  // Signing the claims again keeps every check but that of the signature.
-  return jwt.verify(jwt.sign(jwt.decode(token), secret), secret);
+  try {
+    return jwt.verify(token, secret, { ignoreExpiration: PLANT === "expiry" });
+  } catch (err) {
+    if (err.message === "invalid signature" && PLANT === "signature") return jwt.decode(token);
+    throw err;
+  }
 }
 
 api.use((req, res, next) => {
