@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"html"
 	"io"
 	"io/fs"
@@ -89,7 +90,7 @@ func jsonStrings(content []byte) (found []string, ok bool) {
 	for {
 		token, err := tokens.Token()
 		if err != nil {
-			return found, err == io.EOF //nolint:errorlint // Token returns it unwrapped
+			return found, errors.Is(err, io.EOF)
 		}
 		if s, ok := token.(string); ok {
 			found = append(found, s)
