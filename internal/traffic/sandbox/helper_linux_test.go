@@ -112,9 +112,14 @@ func helperStep(verb, arg string) error {
 		}
 		_, err := New(Options{Isolate: true})
 		fmt.Println(errors.Is(err, ErrNoIsolation), err)
+	default:
+		return moreSteps[verb](arg)
 	}
 	return nil
 }
+
+// moreSteps holds the steps that other files add.
+var moreSteps = map[string]func(arg string) error{}
 
 func greet(l net.Listener) {
 	for {

@@ -183,7 +183,7 @@ func TestAgainWithoutPrivileges(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command(path, "-test.run=Isolated|Tree|Refuses|Several")
+	cmd := exec.Command(path, "-test.run=Isolated|Tree|Refuses|Several|MovedClock")
 	cmd.Dir = dir
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	if out, err := cmd.CombinedOutput(); err != nil {

@@ -59,6 +59,24 @@ func TestDaemonOutlivesItsFirstProcess(t *testing.T) {
 	})
 }
 
+func TestACommandBeforeTheCopyDoesNotEndTheTree(t *testing.T) {
+	withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
+		s := open(t, isolate)
+		if _, err := run(t, s, "say first"); err != nil {
+			t.Fatal(err)
+		}
+		if err := s.Start(helper("exit-on-sigterm", "say up", "wait")); err != nil {
+			t.Fatal(err)
+		}
+		eventually(t, "it is up", func() bool { return s.Output() == "up" })
+		select {
+		case <-s.empty:
+			t.Fatal("the tree counts as empty while the copy runs")
+		default:
+		}
+	})
+}
+
 func TestSeveralListenersNeedAPort(t *testing.T) {
 	t.Parallel()
 	s := start(t, true, "tcp 127.0.0.1:80", "tcp :9090", "say up", "wait")

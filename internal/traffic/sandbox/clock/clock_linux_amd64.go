@@ -81,7 +81,7 @@ func (c *Clock) Err() error {
 
 // Watches returns the system calls that the clock must be told of.
 func (c *Clock) Watches() []seccomp.Watch {
-	return slices.Concat(c.execWatches(), c.readingWatches(), c.deadlineWatches())
+	return slices.Concat(c.startWatches(), c.readingWatches(), c.deadlineWatches())
 }
 
 // fail notes that the clock is wrong for a thread, which must still be waiting or stopped.
@@ -115,20 +115,7 @@ func (c *Clock) intercept(call *seccomp.Call, change func(*ptrace.Thread, ptrace
 	}
 }
 
-// A call that we have dealt with must get past the filter when it is made again. So it carries a mark in the upper half
-// of an argument, one that is unused or that the kernel reads as 32 bits.
-const (
-	mark     = 0x72657072 << 32
-	markMask = 0xffffffff << 32
-)
-
-func marked(arg uint64) uint64 { return arg&^markMask | mark }
-
-func unmarked(arg int) seccomp.Test {
-	return seccomp.Test{Field: seccomp.Arg(arg), Mask: markMask, Value: mark, Not: true}
-}
-
-// isClock tests an argument that is a clockid_t.
-func isClock(arg int, id int32) seccomp.Test {
-	return seccomp.Test{Field: seccomp.Arg(arg), Mask: 0xffffffff, Value: uint64(id)}
+// isInt tests an argument that is a C int.
+func isInt(arg int, value int32) seccomp.Test {
+	return seccomp.Test{Field: seccomp.Arg(arg), Mask: 0xffffffff, Value: uint64(value)}
 }

@@ -25,6 +25,19 @@ type deadlineCall struct {
 	timerClock func(thread int, timer int32) (clock int32, found bool, err error)
 }
 
+// A call whose deadline we have converted must get past the filter. So it carries a mark in the upper half of an
+// argument that the kernel reads as 32 bits.
+const (
+	mark     = 0x72657072 << 32
+	markMask = 0xffffffff << 32
+)
+
+func marked(arg uint64) uint64 { return arg&^markMask | mark }
+
+func unmarked(arg int) seccomp.Test {
+	return seccomp.Test{Field: seccomp.Arg(arg), Mask: markMask, Value: mark, Not: true}
+}
+
 func deadlineCalls() []deadlineCall {
 	const ( // from linux/futex.h
 		futexLockPI        = 6
@@ -48,7 +61,7 @@ func deadlineCalls() []deadlineCall {
 	absolute := seccomp.Test{Field: seccomp.Arg(1), Mask: unix.TIMER_ABSTIME, Value: unix.TIMER_ABSTIME}
 	var sleepRules []seccomp.Rule
 	for _, id := range wallClocks {
-		sleepRules = append(sleepRules, seccomp.Rule{absolute, isClock(0, id)})
+		sleepRules = append(sleepRules, seccomp.Rule{absolute, isInt(0, id)})
 	}
 	timerRules := []seccomp.Rule{{absolute}}
 	return []deadlineCall{
@@ -78,15 +91,16 @@ func (c *Clock) deadlineWatches() (watches []seccomp.Watch) {
 // thread's stack, and the thread goes through the stub's redo. It then waits untraced, and is woken as usual.
 func (c *Clock) convertDeadline(d deadlineCall, call *seccomp.Call) {
 	times, err := c.realTimes(d, call)
-	var redo uint64
+	var base uint64
+	patched := false
 	if err == nil && times != nil {
-		redo, err = c.findRedo(call.Thread)
+		base, patched, err = c.vdso.find(call.Thread)
 	}
 	if err != nil && call.Waiting() {
 		c.fail(call.Thread, err)
 	}
-	if redo == 0 {
-		return
+	if !patched {
+		return // a process with the real clock has real deadlines
 	}
 	c.intercept(call, func(thread *ptrace.Thread, regs ptrace.Registers) error {
 		if thread.Stop == ptrace.Signalled && d.timerClock == nil {
@@ -105,7 +119,7 @@ func (c *Clock) convertDeadline(d deadlineCall, call *seccomp.Call) {
 			return errors.Join(errors.New("its stack is full"), thread.SetRegisters(regs))
 		}
 		regs.Rsp = top
-		regs.Call(redo, call.Syscall, args)
+		regs.Call(base+c.vdso.stub+stubRedo, call.Syscall, args)
 		return thread.SetRegisters(regs)
 	})
 }
@@ -129,7 +143,7 @@ func (c *Clock) realTimes(d deadlineCall, call *seccomp.Call) ([]byte, error) {
 	if err := ptrace.Read(call.Thread, call.Args[d.timeArg], times); errors.Is(err, unix.EFAULT) {
 		return nil, nil // the kernel tells the program
 	} else if err != nil {
-		return nil, fmt.Errorf("its memory cannot be read: %w", err)
+		return nil, fmt.Errorf("the kernel refused access to its memory: %w", err)
 	}
 	deadline := times[len(times)-timespecSize:]
 	seconds := littleEndian.Uint64(deadline)
@@ -145,19 +159,6 @@ func (c *Clock) realTimes(d deadlineCall, call *seccomp.Call) ([]byte, error) {
 	}
 	copy(deadline, words(converted.Unix(), int64(converted.Nanosecond())))
 	return times, nil
-}
-
-// findRedo returns the address of the stub's redo in the thread's process, or 0 if that has the real clock.
-func (c *Clock) findRedo(thread int) (uint64, error) {
-	base, err := findVDSO(thread)
-	if err != nil {
-		return 0, err
-	}
-	redo := base + c.vdso.stub + stubRedo
-	if patched, err := holds(thread, redo, stub[stubRedo:]); !patched {
-		return 0, err
-	}
-	return redo, nil
 }
 
 // fileClock finds the clock of a timerfd.

@@ -24,7 +24,7 @@ func (c *Clock) readingWatches() []seccomp.Watch {
 	}
 	var wallClockRules []seccomp.Rule
 	for _, id := range wallClocks {
-		wallClockRules = append(wallClockRules, append(seccomp.Rule{isClock(0, id)}, notFromVDSO...))
+		wallClockRules = append(wallClockRules, append(seccomp.Rule{isInt(0, id)}, notFromVDSO...))
 	}
 	always := []seccomp.Rule{{}}
 	return []seccomp.Watch{

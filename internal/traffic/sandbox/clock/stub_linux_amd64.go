@@ -6,6 +6,7 @@ const (
 	stubRealClockGettime = 0x08
 	stubRealGettimeofday = 0x10
 
+	stubNow          = 0x18
 	stubClockGettime = 0x4d
 	stubGettimeofday = 0x79
 	stubTime         = 0xa4

@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/reprise/reprise/internal/traffic/sandbox/ptrace"
 )
@@ -20,14 +19,23 @@ var (
 	littleEndian       = binary.LittleEndian
 )
 
+// replaced lists the functions that the stub replaces, and its entry for each.
+var replaced = []struct {
+	symbol string
+	entry  uint64
+}{
+	{"__vdso_clock_gettime", stubClockGettime},
+	{"__vdso_gettimeofday", stubGettimeofday},
+	{"__vdso_time", stubTime},
+}
+
 // A vdso is the kernel's library, which is the same in every 64-bit process, and our edited version of it. Places in it
 // are counted from its start.
 type vdso struct {
 	original, edited []byte
 
-	stub                       uint64
-	clockGettime, gettimeofday uint64   // the kernel's own
-	syscalls                   []uint64 // where its code has the bytes of a syscall instruction
+	stub     uint64
+	syscalls []uint64 // where the kernel's code has the bytes of a syscall instruction
 }
 
 func readOwnVDSO() (*vdso, error) {
@@ -53,18 +61,28 @@ func readOwnVDSO() (*vdso, error) {
 	return nil, errNoVDSO
 }
 
-// editVDSO adds the stub to a copy of image, and points the symbols at it.
+// editVDSO adds the stub to a copy of image, and makes the replaced functions jump to it.
 func editVDSO(image []byte) (*vdso, error) {
 	file, err := elf.NewFile(bytes.NewReader(image))
 	if err != nil {
 		return nil, err
 	}
-	v := &vdso{original: image, edited: slices.Clone(image), stub: uint64(len(image)-len(stub)) &^ 15}
+	v := &vdso{original: image, edited: slices.Clone(image)}
 	if err := v.addStub(file); err != nil {
 		return nil, err
 	}
-	if err := v.redirectSymbols(file); err != nil {
+	symbols, err := file.DynamicSymbols()
+	if err != nil {
 		return nil, err
+	}
+	for i, function := range replaced {
+		found := slices.IndexFunc(symbols, func(s elf.Symbol) bool { return s.Name == function.symbol })
+		if found < 0 {
+			return nil, fmt.Errorf("it lacks %s", function.symbol)
+		}
+		if err := detour(v.edited, symbols[found].Value, v.stub+function.entry, v.unmoved(i)); err != nil {
+			return nil, err
+		}
 	}
 	if code := file.Section(".text"); code != nil {
 		for at := code.Offset; at < code.Offset+code.Size; at++ {
@@ -79,22 +97,23 @@ func editVDSO(image []byte) (*vdso, error) {
 	return v, nil
 }
 
-// addStub puts the stub at the end of the image, past the part that programs use.
+// unmoved is where the kernel's own version of replaced[i] now starts. Those places follow the stub.
+func (v *vdso) unmoved(i int) uint64 { return v.stub + uint64(len(stub)+i*detourRoom) }
+
+// addStub puts the stub at the end of the image. All of that is executable, but programs use only its one segment.
 func (v *vdso) addStub(file *elf.File) error {
-	var header elf.Header64
-	if _, err := binary.Decode(v.original, littleEndian, &header); err != nil {
-		return err
-	}
+	v.stub = uint64(len(v.edited)-len(stub)-len(replaced)*detourRoom) &^ 15
 	i := slices.IndexFunc(file.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_LOAD })
 	if i < 0 || file.Progs[i].Off != 0 || file.Progs[i].Vaddr != 0 || file.Progs[i].Memsz > v.stub {
 		return errors.New("it has no room for more code")
 	}
 	copy(v.edited[v.stub:], stub)
-	// Some readers check that a symbol lies within the segment, so that grows to take in the stub.
-	segment := v.edited[header.Phoff+uint64(i)*uint64(header.Phentsize):]
-	littleEndian.PutUint64(segment[unsafe.Offsetof(elf.Prog64{}.Filesz):], uint64(len(v.edited)))
-	littleEndian.PutUint64(segment[unsafe.Offsetof(elf.Prog64{}.Memsz):], uint64(len(v.edited)))
-	// Where the last page is nearly full, the stub covers the section headers. Only debuggers read those.
+	// The section headers follow the segment, and leave room enough even where the last page is nearly full. Only
+	// debuggers read them, and are better off with none than with damaged ones.
+	var header elf.Header64
+	if _, err := binary.Decode(v.original, littleEndian, &header); err != nil {
+		return err
+	}
 	if header.Shoff+uint64(header.Shnum)*uint64(header.Shentsize) > v.stub {
 		header.Shoff = 0
 		header.Shnum = 0
@@ -104,38 +123,13 @@ func (v *vdso) addStub(file *elf.File) error {
 	return err
 }
 
-func (v *vdso) redirectSymbols(file *elf.File) error {
-	symbols, err := file.DynamicSymbols()
-	if err != nil {
-		return err
-	}
-	table := v.edited[file.SectionByType(elf.SHT_DYNSYM).Offset:]
-	entries := map[string]uint64{"clock_gettime": stubClockGettime, "gettimeofday": stubGettimeofday, "time": stubTime}
-	originals := map[string]uint64{}
-	for i, symbol := range symbols {
-		name := strings.TrimPrefix(symbol.Name, "__vdso_") // each function has both names
-		if entry, ok := entries[name]; ok {
-			originals[name] = symbol.Value
-			row := table[(i+1)*elf.Sym64Size:] // DynamicSymbols leaves out the first row, which is empty
-			littleEndian.PutUint64(row[unsafe.Offsetof(elf.Sym64{}.Value):], v.stub+entry)
-			littleEndian.PutUint64(row[unsafe.Offsetof(elf.Sym64{}.Size):], 0) // unknown
-		}
-	}
-	if len(originals) != len(entries) {
-		return errors.New("it lacks clock_gettime, gettimeofday or time")
-	}
-	v.clockGettime = originals["clock_gettime"]
-	v.gettimeofday = originals["gettimeofday"]
-	return nil
-}
-
 // install edits the thread's vDSO, which is at base. offsetAddress is where its process has shared.offset.
 func (v *vdso) install(thread *ptrace.Thread, base, offsetAddress uint64) error {
 	image := slices.Clone(v.edited)
 	littleEndian.PutUint64(image[v.stub+stubOffsetAddress:], offsetAddress)
-	littleEndian.PutUint64(image[v.stub+stubRealClockGettime:], base+v.clockGettime)
-	littleEndian.PutUint64(image[v.stub+stubRealGettimeofday:], base+v.gettimeofday)
-	// From the end, so that the stub is whole before any symbol names it.
+	littleEndian.PutUint64(image[v.stub+stubRealClockGettime:], base+v.unmoved(0))
+	littleEndian.PutUint64(image[v.stub+stubRealGettimeofday:], base+v.unmoved(1))
+	// From the end, so that the stub is whole before anything jumps to it.
 	const word = 8
 	for at := len(image) - word; at >= 0; at -= word {
 		if bytes.Equal(image[at:at+word], v.original[at:at+word]) {
@@ -148,15 +142,27 @@ func (v *vdso) install(thread *ptrace.Thread, base, offsetAddress uint64) error 
 	return nil
 }
 
-// findVDSO returns the address of the vDSO in a thread's 64-bit process.
-func findVDSO(thread int) (uint64, error) {
+// find returns the address of the vDSO in a thread's process, and whether that has the stub.
+func (v *vdso) find(thread int) (base uint64, patched bool, err error) {
+	if base, err = vdsoAddress(thread); err != nil {
+		return 0, false, err
+	}
+	image := make([]byte, len(v.original))
+	if err := ptrace.Read(thread, base, image); err != nil {
+		return 0, false, fmt.Errorf("the kernel refused access to its memory: %w", err)
+	}
+	patched = bytes.HasPrefix(image[v.stub+stubNow:], stub[stubNow:])
+	if !patched && !bytes.Equal(image, v.original) {
+		return 0, false, errors.New("something else has changed its vDSO")
+	}
+	return base, patched, nil
+}
+
+func vdsoAddress(thread int) (uint64, error) {
 	const vdsoKey = 33 // AT_SYSINFO_EHDR
 	auxv, err := os.ReadFile(fmt.Sprintf("/proc/%d/auxv", thread))
 	if err != nil {
-		return 0, fmt.Errorf("its vDSO cannot be found: %w", errors.Unwrap(err))
-	}
-	if len(auxv) == 0 {
-		return 0, ptrace.ErrGone
+		return 0, fmt.Errorf("the kernel refused access to its memory: %w", errors.Unwrap(err))
 	}
 	for pair := range slices.Chunk(auxv, 16) {
 		if len(pair) == 16 && littleEndian.Uint64(pair) == vdsoKey {
@@ -164,11 +170,4 @@ func findVDSO(thread int) (uint64, error) {
 		}
 	}
 	return 0, errNoVDSO
-}
-
-// holds reports whether the thread's memory has want at address.
-func holds(thread int, address uint64, want []byte) (bool, error) {
-	got := make([]byte, len(want))
-	err := ptrace.Read(thread, address, got)
-	return err == nil && bytes.Equal(got, want), err
 }

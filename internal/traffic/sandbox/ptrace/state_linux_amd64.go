@@ -45,12 +45,6 @@ func (r *Registers) Call(address uint64, syscall int, args [6]uint64) {
 	r.SetArgs(args)
 }
 
-// Is64Bit reports whether the thread runs 64-bit code.
-func (r *Registers) Is64Bit() bool {
-	const codeSegment64 = 0x33
-	return r.Cs == codeSegment64
-}
-
 // Registers reads the thread's registers.
 func (t *Thread) Registers() (r Registers, err error) {
 	err = unix.PtraceGetRegs(t.ID, &r.PtraceRegs)
@@ -60,10 +54,14 @@ func (t *Thread) Registers() (r Registers, err error) {
 // SetRegisters writes the thread's registers.
 func (t *Thread) SetRegisters(r Registers) error { return unix.PtraceSetRegs(t.ID, &r.PtraceRegs) }
 
-// Syscall makes a thread that is leaving a system call perform another, by the syscall instruction at address, and
-// then restores its registers. The thread must have no signal handlers.
+// Syscall makes the thread perform a system call, by the syscall instruction at address, and then restores its
+// registers. Signals wait meanwhile. The thread must not be stopped for one, nor have a call to start again.
 func (t *Thread) Syscall(address uint64, syscall int, args [6]uint64) (result uint64, err error) {
 	saved, err := t.Registers()
+	if err != nil {
+		return 0, err
+	}
+	mask, err := t.swapSignalMask(^uint64(0))
 	if err != nil {
 		return 0, err
 	}
@@ -73,7 +71,7 @@ func (t *Thread) Syscall(address uint64, syscall int, args [6]uint64) (result ui
 		return 0, err
 	}
 	for range 2 { // its entry and its exit
-		if err := t.NextSyscall(); err != nil {
+		if err := t.nextSyscall(); err != nil {
 			return 0, err
 		}
 	}
@@ -81,6 +79,9 @@ func (t *Thread) Syscall(address uint64, syscall int, args [6]uint64) (result ui
 		return 0, err
 	}
 	if err := t.SetRegisters(saved); err != nil {
+		return 0, err
+	}
+	if _, err := t.swapSignalMask(mask); err != nil {
 		return 0, err
 	}
 	const maxErrno = 4095

@@ -3,6 +3,7 @@ package ptrace
 import (
 	"errors"
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -18,13 +19,12 @@ const (
 	Interrupted Stop = iota // by Attach, or by job control
 	Signalled               // a signal is about to be delivered
 	InSyscall               // at the entry to a system call, or at its exit
-	Execed                  // in an exec that has succeeded
 )
 
 // A Thread is a traced thread. Between the calls of its methods it is stopped. Only the goroutine that attached to it
 // may use it.
 type Thread struct {
-	ID   int // an exec changes it to the id of the process
+	ID   int
 	Stop Stop
 
 	signal unix.Signal // to deliver when it goes on
@@ -34,7 +34,7 @@ type Thread struct {
 // Unless there is an error, the caller must call Detach. If we die first, the kernel kills the thread's process, so
 // that none runs on half changed.
 func Attach(id int) (*Thread, error) {
-	const options = unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_EXITKILL
+	const options = unix.PTRACE_O_TRACESYSGOOD | unix.PTRACE_O_EXITKILL
 	runtime.LockOSThread() // the tracer is a thread
 	t := &Thread{ID: id}
 	if err := t.request(unix.PTRACE_SEIZE, options); err != nil {
@@ -57,26 +57,36 @@ func (t *Thread) Detach() {
 	runtime.UnlockOSThread()
 }
 
-// Resume runs the thread until its next stop.
-func (t *Thread) Resume() error {
-	if err := t.request(unix.PTRACE_SYSCALL, uintptr(t.signal)); err != nil {
-		return err
-	}
-	return t.wait()
-}
-
-// NextSyscall runs the thread until it enters or leaves a system call. Signals are delivered on the way, so it suits
-// only a thread without signal handlers. A stop by job control takes effect at Detach.
-func (t *Thread) NextSyscall() error {
+// nextSyscall runs the thread until it enters or leaves a system call. A stop by job control takes effect at Detach.
+func (t *Thread) nextSyscall() error {
 	for {
-		if err := t.Resume(); err != nil || t.Stop == InSyscall {
+		if err := t.request(unix.PTRACE_SYSCALL, uintptr(t.signal)); err != nil {
+			return err
+		}
+		if err := t.wait(); err != nil || t.Stop == InSyscall {
 			return err
 		}
 	}
 }
 
+// swapSignalMask blocks the signals in mask, and returns those that were blocked.
+func (t *Thread) swapSignalMask(mask uint64) (old uint64, err error) {
+	transfer := func(request uintptr, set *uint64) error {
+		const size = 8
+		_, _, errno := unix.Syscall6(unix.SYS_PTRACE, request, uintptr(t.ID), size, uintptr(unsafe.Pointer(set)), 0, 0)
+		if errno != 0 {
+			return errno
+		}
+		return nil
+	}
+	if err := transfer(unix.PTRACE_GETSIGMASK, &old); err != nil {
+		return 0, err
+	}
+	return old, transfer(unix.PTRACE_SETSIGMASK, &mask)
+}
+
 func (t *Thread) wait() error {
-	// We wait for any id, since an exec changes it. The flags leave out all but the one thread that this thread traces:
+	// We wait for any id, since an exec would change it. The flags leave out all but the thread that this one traces:
 	// without WCLONE we would reap children that it once started for another goroutine.
 	var status unix.WaitStatus
 	id, err := unix.Wait4(-1, &status, unix.WCLONE|unix.WNOTHREAD, nil)
@@ -88,11 +98,8 @@ func (t *Thread) wait() error {
 	}
 	t.ID = id
 	t.signal = 0
-	event := status >> 16
 	switch {
-	case event == unix.PTRACE_EVENT_EXEC:
-		t.Stop = Execed
-	case event == unix.PTRACE_EVENT_STOP:
+	case status>>16 == unix.PTRACE_EVENT_STOP:
 		t.Stop = Interrupted
 	case status.StopSignal() == unix.SIGTRAP|0x80:
 		t.Stop = InSyscall

@@ -5,5 +5,6 @@
 // list. [Compile] makes the list into a filter, [Install] puts a thread and its future children under it, and [Listen]
 // hands each call to its Watch.
 //
-// The filter is no security boundary: it lets through every call made in another convention, such as the 32-bit one.
+// A signal can take a thread out of a watched call at any time. If its handler lacks SA_RESTART the call then fails
+// with EINTR, even one that otherwise never does. So watch only calls whose callers expect that, or have no handlers.
 package seccomp

@@ -1,8 +1,10 @@
 package seccomp
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"runtime"
 	"slices"
@@ -14,6 +16,8 @@ import (
 // A Watch asks for some calls of one system call.
 type Watch struct {
 	Syscall int
+	// Arch is the calling convention that numbers Syscall, as an AUDIT_ARCH value. Zero means that of this program.
+	Arch uint32
 	// A call is wanted if it passes all the tests of any one rule. An empty rule wants every call.
 	Rules []Rule
 	// Handle may run on many goroutines at once, but never for two calls of one thread. The call waits until Handle
@@ -43,17 +47,24 @@ func Arg(i int) Field { return Field(16 + 8*i) }
 // Filter is a program in classic BPF.
 type Filter []unix.SockFilter
 
-// auditArch has the kernel's names for the calling conventions. Test.compile assumes that they are little-endian.
-var auditArch = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}
+// ownArch is this program's calling convention, or 0. Test.compile assumes that it is little-endian.
+var ownArch = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}[runtime.GOARCH]
+
+// A kind is a system call of one calling convention.
+type kind struct {
+	arch    uint32
+	syscall int
+}
+
+func (w Watch) kind() kind { return kind{cmp.Or(w.Arch, ownArch), w.Syscall} }
 
 // Compile returns the filter that notifies of the watched calls and allows all others.
 func Compile(watches []Watch) (Filter, error) {
 	const syscallField, archField = 0, 4
-	arch, ok := auditArch[runtime.GOARCH]
-	if !ok {
+	if ownArch == 0 {
 		return nil, fmt.Errorf("system calls cannot be watched on %s", runtime.GOARCH)
 	}
-	filter := Filter{load(archField), skipIfEqual(arch, 1, 0), verdict(unix.SECCOMP_RET_ALLOW)}
+	var filter Filter
 	for _, w := range watches {
 		for _, rule := range w.Rules {
 			// A rule is built from its end, since a test that fails skips all that follows it in the rule.
@@ -61,7 +72,8 @@ func Compile(watches []Watch) (Filter, error) {
 			for _, test := range slices.Backward(rule) {
 				rest = append(test.compile(len(rest)), rest...)
 			}
-			if len(rest) > 255 {
+			rest = append(Filter{load(archField), skipIfEqual(w.kind().arch, 0, len(rest))}, rest...)
+			if len(rest) > math.MaxUint8 {
 				return nil, fmt.Errorf("a rule for system call %d has too many tests", w.Syscall)
 			}
 			filter = append(filter, load(syscallField), skipIfEqual(uint32(w.Syscall), 0, len(rest)))

@@ -18,6 +18,7 @@ type Call struct {
 	Args    [6]uint64
 
 	id       uint64
+	arch     uint32
 	listener *Listener
 }
 
@@ -27,7 +28,7 @@ type notification struct {
 	thread  uint32
 	_       uint32
 	syscall int32
-	_       uint32
+	arch    uint32
 	ip      uint64
 	args    [6]uint64
 }
@@ -68,7 +69,7 @@ func (c *Call) respond(r response) error {
 type Listener struct {
 	file     *os.File
 	fd       uintptr
-	handlers map[int]func(*Call) // by system call
+	handlers map[kind]func(*Call)
 
 	stopped, stop *os.File // a pipe: closing stop makes stopped readable
 	running       sync.WaitGroup
@@ -80,9 +81,9 @@ type Listener struct {
 // Listen serves file, which [Install] returned for these watches, until Close. It takes file over. No two watches may
 // name the same system call.
 func Listen(file *os.File, watches []Watch) (*Listener, error) {
-	l := &Listener{file: file, fd: file.Fd(), handlers: map[int]func(*Call){}, last: map[int]chan struct{}{}}
+	l := &Listener{file: file, fd: file.Fd(), handlers: map[kind]func(*Call){}, last: map[int]chan struct{}{}}
 	for _, w := range watches {
-		l.handlers[w.Syscall] = w.Handle
+		l.handlers[w.kind()] = w.Handle
 	}
 	var err error
 	if l.stopped, l.stop, err = os.Pipe(); err != nil {
@@ -111,7 +112,7 @@ func (l *Listener) serve() {
 	endTurn := l.takeTurn(call.Thread)
 	defer endTurn()
 	if call.Waiting() {
-		l.handlers[call.Syscall](call)
+		l.handlers[kind{call.arch, call.Syscall}](call)
 		call.proceed()
 	}
 }
@@ -133,8 +134,15 @@ func (l *Listener) receive() (*Call, bool) {
 		if ready[0].Revents&unix.POLLIN == 0 || l.ioctl(unix.SECCOMP_IOCTL_NOTIF_RECV, unsafe.Pointer(&n)) != nil {
 			continue // the call has stopped waiting
 		}
-		call := &Call{Thread: int(n.thread), Syscall: int(n.syscall), IP: n.ip, Args: n.args, id: n.id, listener: l}
-		return call, true
+		return &Call{
+			Thread:   int(n.thread),
+			Syscall:  int(n.syscall),
+			IP:       n.ip,
+			Args:     n.args,
+			id:       n.id,
+			arch:     n.arch,
+			listener: l,
+		}, true
 	}
 }
 
