@@ -17,3 +17,17 @@ func Need(t testing.TB) {
 	}
 	box.Stop(0)
 }
+
+// WithClock returns a sandbox, not isolated, whose clock can be moved. It skips or fails the test if there is none.
+func WithClock(t testing.TB) *sandbox.Sandbox {
+	t.Helper()
+	box, err := sandbox.New(sandbox.Options{MoveClock: true})
+	if err == nil {
+		t.Cleanup(func() { box.Stop(0) })
+		err = box.ClockErr()
+	}
+	if err != nil {
+		testenv.Lacks(t, "allow seccomp and ptrace to run this test: "+err.Error())
+	}
+	return box
+}

@@ -53,6 +53,23 @@ func TestAuthoritySignsForNamesAndAddresses(t *testing.T) {
 	}
 }
 
+// clients returns the arguments with which each program prints what is at the URL that follows them.
+func clients(t *testing.T, dir string) map[string][]string {
+	t.Helper()
+	java := filepath.Join(dir, "Get.java")
+	source := `class Get { public static void main(String[] a) throws Exception {
+		new java.net.URL(a[0]).openStream().transferTo(System.out); } }`
+	if err := os.WriteFile(java, []byte(source), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return map[string][]string{
+		"curl":    {"-sS"},
+		"python3": {"-c", "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())"},
+		"node":    {"-e", "fetch(process.argv[1]).then(r => r.text()).then(console.log)"},
+		"java":    {"-XX:TieredStopAtLevel=1", java},
+	}
+}
+
 func TestClientsTrustTheAuthorityOnlyWithItsEnvironment(t *testing.T) {
 	a, addr := serveAs(t)
 	dir := filepath.Join(t.TempDir(), "with space")
@@ -64,18 +81,7 @@ func TestClientsTrustTheAuthorityOnlyWithItsEnvironment(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	java := filepath.Join(dir, "Get.java")
-	source := `class Get { public static void main(String[] a) throws Exception {
-		new java.net.URL(a[0]).openStream().transferTo(System.out); } }`
-	if err := os.WriteFile(java, []byte(source), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for program, args := range map[string][]string{
-		"curl":    {"-sS"},
-		"python3": {"-c", "import sys, urllib.request as u; print(u.urlopen(sys.argv[1]).read().decode())"},
-		"node":    {"-e", "fetch(process.argv[1]).then(r => r.text()).then(console.log)"},
-		"java":    {"-XX:TieredStopAtLevel=1", java},
-	} {
+	for program, args := range clients(t, dir) {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
 			get := func(env []string) string {
