@@ -53,7 +53,8 @@ func checkFormatters(t *testing.T, times []time.Time, rows [][]string) {
 			if s.TimeOnly {
 				want = time.Unix(0, want.UnixNano()%int64(day))
 			}
-			if want = want.Truncate(s.Precision); !want.Equal(s.Time) && !want.Equal(s.Other) {
+			want = want.Truncate(s.Precision)
+			if !want.Equal(s.Time) && !want.Equal(s.Other) {
 				t.Errorf("%q is read as %v, want %v", row[column], s.Time, want.UTC())
 				break
 			}

@@ -194,8 +194,8 @@ func (s *scanner) endsWord() bool { return s.at == len(s.text) || !isWord(s.text
 
 // continuesWith reports whether a separator and a digit come next.
 func (s *scanner) continuesWith(separator byte) bool {
-	t := *s
-	return t.mark(separator) && t.digitsAhead() > 0
+	char, size := s.peek()
+	return char == separator && s.at+size < len(s.text) && isDigit(s.text[s.at+size])
 }
 
 // follows reports whether a digit and a separator come just before the timestamp.

@@ -4,7 +4,10 @@
 // a URL, a JSON string or HTML. Nothing here allocates.
 package timestamp
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // maxLength bounds a timestamp's bytes, and so how far Covering looks back.
 const maxLength = 160
@@ -97,13 +100,26 @@ func neverInside(c byte) bool {
 
 // mayStart is the quick test that rules out most offsets.
 func mayStart(text string, i int) bool {
-	switch c := text[i]; {
-	case c == '/' || c == '\\':
-		return i+1 < len(text) && (text[i+1] == 'D' || text[i+1] == '/')
-	case isDigit(c) || isUpper(c) || c == 'n' || c == 'm':
-		return i == 0 || !isWord(text[i-1]) || followsEscape(text[:i])
+	return firstBytes[text[i]] && startsWord(text, i)
+}
+
+var firstBytes = func() (set [256]bool) {
+	for _, c := range `0123456789ADFJMNOSTWmn/\` {
+		set[c] = true
 	}
-	return false
+	return set
+}()
+
+func startsWord(text string, i int) bool {
+	rest := text[i:]
+	if rest[0] == '/' || rest[0] == '\\' {
+		return strings.HasPrefix(rest, "/Date(") || strings.HasPrefix(rest, `\/Date(`)
+	}
+	if i > 0 && isWord(text[i-1]) && !followsEscape(text[:i]) {
+		return false
+	}
+	return isDigit(rest[0]) || startsName(rest) ||
+		strings.HasPrefix(rest, "noon") || strings.HasPrefix(rest, "midnight")
 }
 
 // followsEscape reports whether text ends in an escape such as %3D, %253D or \u0022.
@@ -117,22 +133,17 @@ func followsEscape(text string) bool {
 
 func read(text string, start int) (Stamp, bool) {
 	s := scanner{text: text, start: start, at: start}
+	digits := s.digitsAhead()
 	switch c := text[start]; {
-	case isDigit(c):
-		if s.digitsAhead() >= minUnixDigits {
-			return s.unixTime()
-		}
-	case isUpper(c):
-		if !startsName(text[start:]) {
-			return Stamp{}, false
-		}
+	case digits >= minUnixDigits:
+		return s.unixTime()
 	case c == '/' || c == '\\':
 		return s.dotNetDate()
-	default:
+	case c == 'n' || c == 'm':
 		return s.timeOfDay()
 	}
-	if stamp, ok := s.dated(); ok {
-		return stamp, true
+	if stamp, ok := s.dated(); ok || digits == 0 || digits > 2 {
+		return stamp, ok
 	}
 	return s.timeOfDay()
 }

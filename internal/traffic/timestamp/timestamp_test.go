@@ -93,7 +93,9 @@ func TestSpellings(t *testing.T) {
 
 func TestFoundFromEveryOffset(t *testing.T) {
 	for _, c := range spellings {
-		for _, around := range [][2]string{{"", ""}, {"due ", ", ok"}, {`{"a":"`, `"}`}, {"q%3D", "%26b"}, {"x_", ".csv"}} {
+		for _, around := range [][2]string{
+			{"", ""}, {"due ", ", ok"}, {`{"a":"`, `"}`}, {"q%3D", "%26b"}, {"x_", ".csv"},
+		} {
 			text := around[0] + c.text + around[1]
 			want, _ := Next(text, 0)
 			if got := text[want.Start:want.End]; got != c.text {

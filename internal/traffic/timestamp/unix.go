@@ -30,7 +30,8 @@ func (s scanner) unixTime() (Stamp, bool) {
 		s.precision = unit
 		since := time.Duration(number) * unit
 		t := s
-		if part := t.fraction(".", unit); t.endsWord() {
+		part := t.fraction(".", unit)
+		if t.endsWord() {
 			s = t
 			since += part
 		}
