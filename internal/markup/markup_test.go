@@ -24,19 +24,21 @@ func show(read reader, text string) string {
 func TestHTMLValues(t *testing.T) {
 	const page = `{"#doctype":"html","#order":"#doctype html","html":{"#order":"head body","@lang":"en",` +
 		`"body":"Hi","head":{"title":"A b"}}}`
-	if got := show(HTML, "<!DOCTYPE HTML>\n<html lang=en>\n<title> A\n b </title>\n<body>\n Hi\n</html>\n"); got != page {
+	got := show(HTML, "<!DOCTYPE HTML>\n<html lang=en>\n<title> A\n b </title>\n<body>\n Hi\n</html>\n")
+	if got != page {
 		t.Errorf("the page is %s", got)
 	}
 	for text, want := range map[string]string{
 		"<ul>\n <li>a\n <li> <a href=/b> b </a>\n</ul>": `{"ul":{"li":["a",{"a":{"#text":"b","@href":"/b"}}]}}`,
 		"a  <b>b</b>\n<!--c-->d": `{"#comment":"c","#order":"#text b #text #comment #text",` +
 			`"#text":["a "," ","d"],"b":"b"}`,
-		"<pre> a  <b> b </b></pre>":                       `{"pre":{"#order":"#text b","#text":" a  ","b":" b "}}`,
-		"<tr><td>1<td>2":                                  `{"tr":{"td":["1","2"]}}`,
-		"<td>1</td>":                                      `{"td":"1"}`,
-		"<p><template><tr><td>1</template>":               `{"p":{"template":{"tr":{"td":"1"}}}}`,
-		"<p><noscript><img src=a></noscript>":             `{"p":{"noscript":"<img src=a>"}}`,
-		"<svg>\n<use xlink:href=#a />\n<clipPath/></svg>": `{"svg":{"#order":"use clipPath","clipPath":"","use":{"@xlink:href":"#a"}}}`,
+		"<pre> a  <b> b </b></pre>":           `{"pre":{"#order":"#text b","#text":" a  ","b":" b "}}`,
+		"<tr><td>1<td>2":                      `{"tr":{"td":["1","2"]}}`,
+		"<td>1</td>":                          `{"td":"1"}`,
+		"<p><template><tr><td>1</template>":   `{"p":{"template":{"tr":{"td":"1"}}}}`,
+		"<p><noscript><img src=a></noscript>": `{"p":{"noscript":"<img src=a>"}}`,
+		"<svg>\n<use xlink:href=#a />\n<clipPath/></svg>": `{"svg":{"#order":"use clipPath",` +
+			`"clipPath":"","use":{"@xlink:href":"#a"}}}`,
 		"caf\xe9": `"café"`,
 	} {
 		v, _ := HTML([]byte(text))
@@ -48,9 +50,11 @@ func TestHTMLValues(t *testing.T) {
 
 func TestXMLValues(t *testing.T) {
 	for text, want := range map[string]string{
-		`<?xml version="1.0"?><s:Envelope xmlns:s="urn:s"> <s:Body><Sent xmlns="urn:m">1</Sent></s:Body> </s:Envelope>`: `{"Envelope":{"#namespace":"urn:s","Body":{"Sent":{"#namespace":"urn:m","#text":"1"}}}}`,
-		`<a n="1"><b> x<![CDATA[<y>]]> </b><b/><?go on?></a>`: `{"a":{"#instruction":"go on","#order":"b b #instruction",` +
-			`"@n":"1","b":[" x<y> ",""]}}`,
+		`<?xml version="1.0"?><s:Envelope xmlns:s="urn:s"> ` +
+			`<s:Body><Sent xmlns="urn:m">1</Sent></s:Body> </s:Envelope>`: `{"Envelope":{"#namespace":"urn:s",` +
+			`"Body":{"Sent":{"#namespace":"urn:m","#text":"1"}}}}`,
+		`<a n="1"><b> x<![CDATA[<y>]]> </b><b/><?go on?></a>`: `{"a":{"#instruction":"go on",` +
+			`"#order":"b b #instruction","@n":"1","b":[" x<y> ",""]}}`,
 		`<!DOCTYPE a><a xmlns:p="urn:p" p:n="1" xml:lang="en"/>`: `{"#doctype":"a","#order":"#doctype a",` +
 			`"a":{"@xml:lang":"en","@{urn:p}n":"1"}}`,
 		"\xff\xfe<\x00a\x00/\x00>\x00": `{"#encoding":"UTF-16LE","a":""}`,
@@ -111,11 +115,13 @@ func TestWhatDiffersInHTML(t *testing.T) {
 func TestWhatDiffersInXML(t *testing.T) {
 	const xsi = `="http://www.w3.org/2001/XMLSchema-instance"`
 	checkGroups(t, XML, [][]string{
-		{`<a x="1" y='2'><b/></a>`, "<?xml version='1.0' encoding='utf-8'?>\n<a y=\"2\"\n x=\"&#49;\">\n <b></b>\n</a>\n"},
+		{`<a x="1" y='2'><b/></a>`,
+			"<?xml version='1.0' encoding='utf-8'?>\n<a y=\"2\"\n x=\"&#49;\">\n <b></b>\n</a>\n"},
 		{`<p:a xmlns:p="urn:1"><p:b/></p:a>`, `<a xmlns="urn:1" xmlns:unused="urn:2"><b/></a>`},
 		{`<p:a xmlns:p="urn:1"><b/></p:a>`},
 		{`<p:a xmlns:p="urn:2"><p:b/></p:a>`},
-		{`<a xmlns:i` + xsi + ` xmlns:p="urn:1" i:type="p:T"/>`, `<a xmlns:j` + xsi + ` xmlns:q="urn:1" j:type="q:T"/>`},
+		{`<a xmlns:i` + xsi + ` xmlns:p="urn:1" i:type="p:T"/>`,
+			`<a xmlns:j` + xsi + ` xmlns:q="urn:1" j:type="q:T"/>`},
 		{`<a xmlns:i` + xsi + ` xmlns:p="urn:2" i:type="p:T"/>`},
 		{`<faultcode xmlns:p="urn:1">p:Server</faultcode>`, `<faultcode xmlns:q="urn:1">q:Server</faultcode>`},
 		{`<a xmlns:p="urn:1">/p:b</a>`},
@@ -171,10 +177,11 @@ func TestMemoryIsLinear(t *testing.T) {
 		read reader
 		text string
 	}{
-		"rows":            {HTML, "<table>" + numbered("<tr><td><a href=/%d>x</a>\n", n)},
-		"copied tags":     {HTML, "<p>" + numbered("<b id=%d>", 100) + strings.Repeat("<p>x", n)},
-		"copied members":  {HTML, "<p><b" + numbered(" a%d", 500) + ">" + strings.Repeat("<p>x", n)},
-		"ignored ends":    {HTML, "<div>" + numbered("<b id=%d><table></b></table>", 100) + strings.Repeat("</div><div>x", n)},
+		"rows":           {HTML, "<table>" + numbered("<tr><td><a href=/%d>x</a>\n", n)},
+		"copied tags":    {HTML, "<p>" + numbered("<b id=%d>", 100) + strings.Repeat("<p>x", n)},
+		"copied members": {HTML, "<p><b" + numbered(" a%d", 500) + ">" + strings.Repeat("<p>x", n)},
+		"ignored ends": {HTML, "<div>" + numbered("<b id=%d><table></b></table>", 100) +
+			strings.Repeat("</div><div>x", n)},
 		"merged members":  {HTML, numbered("<body a%d>", n)},
 		"text in a table": {HTML, "<table>" + strings.Repeat("text<tr>", n)},
 		"distinct tags":   {XML, "<a>" + numbered("<b%d/>", n) + "</a>"},

@@ -19,6 +19,8 @@ const (
 	solid
 	// unseen is transparent at the start of a line, and solid after that, where a script may write text.
 	unseen
+	// zeroWidth is <wbr> or a zero-width space. It shows a run of spaces, but hides one that has a newline.
+	zeroWidth
 )
 
 // A line follows text as a browser lays it out. Of a run of white space, which may pass through several inline
@@ -27,6 +29,10 @@ type line struct {
 	started bool
 	// trailing is the text that ends in a space, if nothing visible has followed.
 	trailing *html.Node
+	// hasNewline describes the run of white space that trailing ends in.
+	hasNewline bool
+	// afterZeroWidth is set until something visible follows a zeroWidth edge.
+	afterZeroWidth bool
 }
 
 // collapseSpace removes from the text under root the white space that a browser would not show.
@@ -46,17 +52,27 @@ func (l *line) children(n *html.Node) {
 }
 
 func (l *line) text(n *html.Node) {
+	if strings.Contains(n.Data, "\u200b") {
+		l.cross(zeroWidth)
+		return
+	}
+	visible := strings.TrimRight(n.Data, whiteSpace)
+	endsInNewline := strings.Contains(n.Data[len(visible):], "\n")
+	if l.afterZeroWidth {
+		l.afterZeroWidth = visible == ""
+		return
+	}
 	n.Data = collapse(n.Data)
 	if !l.started || l.trailing != nil {
 		n.Data = strings.TrimPrefix(n.Data, " ")
 	}
-	if n.Data == "" {
-		return
+	if n.Data != "" {
+		l.cross(solid)
 	}
-	l.cross(solid)
 	if strings.HasSuffix(n.Data, " ") {
 		l.trailing = n
 	}
+	l.hasNewline = l.hasNewline || endsInNewline
 }
 
 func (l *line) element(n *html.Node) {
@@ -86,6 +102,11 @@ func (l *line) cross(e edge) {
 		*l = line{started: true}
 	case unseen:
 		l.trailing = nil
+	case zeroWidth:
+		if l.trailing != nil && l.hasNewline {
+			l.trailing.Data += "\n"
+		}
+		*l = line{started: true, afterZeroWidth: true}
 	}
 }
 
@@ -133,8 +154,10 @@ func defaultEdges(n *html.Node) (outside, inside edge) {
 			return unseen, lineBreak
 		}
 		return solid, lineBreak
-	case atom.Canvas, atom.Object, atom.Q, atom.Rp, atom.Rt, atom.Ruby, atom.Wbr:
+	case atom.Canvas, atom.Object, atom.Q, atom.Rp, atom.Rt, atom.Ruby:
 		return solid, solid
+	case atom.Wbr:
+		return zeroWidth, solid
 	case atom.Base, atom.Link, atom.Meta, atom.Noscript, atom.Script, atom.Source, atom.Style, atom.Title, atom.Track:
 		return unseen, lineBreak
 	case atom.Template:
@@ -148,6 +171,8 @@ func keepsSpace(n *html.Node) bool {
 	switch n.DataAtom {
 	case atom.Iframe, atom.Listing, atom.Noembed, atom.Noframes, atom.Noscript, atom.Plaintext, atom.Pre, atom.Script,
 		atom.Style, atom.Textarea, atom.Xmp:
+		return true
+	case atom.Ruby: // even blocks are inline in it
 		return true
 	}
 	style, _ := attribute(n, "style")

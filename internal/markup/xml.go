@@ -19,6 +19,7 @@ import (
 // xml:space preserves it. A declaration that only states the defaults is dropped too.
 //
 // It returns false if the text is malformed or too deep, or uses an entity of its own, which is never expanded.
+// It also does for character references in an encoding other than Unicode or Latin-1.
 func XML(text []byte) (value.Value, bool) {
 	source, encoding, ok := decodeXML(text)
 	if !ok {
@@ -71,7 +72,8 @@ func decodeXML(text []byte) (source, encoding string, ok bool) {
 	}
 	// In another encoding, a byte and the reference with the same number are different characters.
 	isGuess := encoding == latin1 && !strings.EqualFold(name, latin1)
-	return source, encoding, ok && !(isGuess && strings.Contains(source, "&#"))
+	isAmbiguous := isGuess && strings.Contains(source, "&#")
+	return source, encoding, ok && !isAmbiguous
 }
 
 type xmlReader struct {
@@ -112,7 +114,8 @@ func (r *xmlReader) read(token xml.Token, raw string, isFirst bool) bool {
 	}
 	switch token := token.(type) {
 	case xml.StartElement:
-		return !(inDocument && e.hasElements) && len(r.open) <= maxDepth && r.start(e, token, raw)
+		isSecondRoot := inDocument && e.hasElements
+		return !isSecondRoot && len(r.open) <= maxDepth && r.start(e, token, raw)
 	case xml.EndElement:
 		if inDocument || token.Name != e.name {
 			return false
