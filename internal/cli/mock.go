@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/mock"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
@@ -18,6 +19,7 @@ type mockCommand struct {
 	opts    replay.MockOptions
 	paths   compare.Paths
 	dataDir string
+	cors    []string
 }
 
 func newMockCommand(a *app) *cobra.Command {
@@ -29,8 +31,12 @@ func newMockCommand(a *app) *cobra.Command {
 body: the service's own, or else a dependency's. Repeated requests get their
 answers in order, and then the last one again. It also works as an HTTP and
 HTTPS proxy for the recorded dependencies. A request with no match gets a 502 that
-names the nearest recorded request. Nothing is ever forwarded.`,
+names the nearest recorded request. Nothing is ever forwarded.
+
+Links and cookies for the recorded service lead back to the mock, unless the
+client uses it as a proxy. With --cors, pages on that origin can call it.`,
 		Example: `  reprise mock checkout --listen 127.0.0.1:9000
+  reprise mock checkout --cors http://localhost:5173
   reprise mock checkout --service pay.example.com --ignore body.sent_at`,
 		Args: arguments("the recording to serve"),
 		RunE: func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
@@ -40,11 +46,16 @@ names the nearest recorded request. Nothing is ever forwarded.`,
 	addComparisonFlags(flags, &c.paths)
 	flags.StringVar(&c.opts.Listen, "listen", "127.0.0.1:0", "listen on this `HOST:PORT`")
 	flags.StringVar(&c.opts.Service, "service", "", "serve only this recorded `host`: a service or a dependency")
+	flags.StringArrayVar(&c.cors, "cors", nil,
+		"let pages on this `ORIGIN`, or * for any, read the answers (repeatable)")
 	return cmd
 }
 
 func (c *mockCommand) run(ctx context.Context, name string) (err error) {
 	opts := c.opts
+	if opts.CORS, err = mock.ParseCORS(c.cors); err != nil {
+		return usagef("--cors: %v", err)
+	}
 	if opts.Settings, err = c.replaySettings(c.paths); err != nil {
 		return err
 	}

@@ -33,18 +33,23 @@ func TestHARSamplesReplayAgainstTheirMocks(t *testing.T) {
 		if err := errors.Join(importErr, err, json.Unmarshal(out, &listing)); err != nil {
 			t.Fatal(name, err)
 		}
-		mock, stop := startAnnounced(t, commandIn(t, dir, "reprise", "mock", "r"), "listening on ")
 		args := []string{"reprise", "replay", "r", "--json", "--allow-host", "127.0.0.1", "--allow-read", "--execute"}
-		mapped := map[string]bool{}
+		stops := map[string]func() error{}
 		for _, op := range listing.Operations {
-			if !mapped[op.Destination] {
+			if stops[op.Destination] == nil {
+				cmd := commandIn(t, dir, "reprise", "mock", "r", "--service", op.Destination)
+				mock, stop := startAnnounced(t, cmd, "listening on ")
 				args = append(args, "--map", op.Destination+"="+mock)
-				mapped[op.Destination] = true
+				stops[op.Destination] = stop
 			}
 		}
 		out, _ = commandIn(t, dir, args...).Output()
 		var report replay.Report
-		if err := errors.Join(json.Unmarshal(out, &report), stop()); err != nil || report.Counts != want {
+		err = json.Unmarshal(out, &report)
+		for _, stop := range stops {
+			err = errors.Join(err, stop())
+		}
+		if err != nil || report.Counts != want {
 			t.Errorf("%s: %v\n%s", name, err, out)
 		}
 	}

@@ -24,9 +24,10 @@ type Tab struct {
 	t   testing.TB
 	ctx context.Context
 
-	mu       sync.Mutex
-	origin   string
-	problems []string
+	mu        sync.Mutex
+	origin    string
+	problems  []string
+	unchecked bool
 }
 
 const desktop, phone = 1280, 375
@@ -54,9 +55,22 @@ func Open(t testing.TB) *Tab {
 	return tab
 }
 
+// OpenUnchecked is [Open] for pages that are not ours, which may run scripts, request anything and log errors.
+func OpenUnchecked(t testing.TB) *Tab {
+	t.Helper()
+	tab := Open(t)
+	tab.mu.Lock()
+	defer tab.mu.Unlock()
+	tab.unchecked = true
+	return tab
+}
+
 func (tab *Tab) watch(event any) {
 	tab.mu.Lock()
 	defer tab.mu.Unlock()
+	if tab.unchecked {
+		return
+	}
 	switch e := event.(type) {
 	case *log.EventEntryAdded:
 		// The test checks a document's status itself, and any other request is reported below.

@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/mock"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proxy"
@@ -23,6 +24,7 @@ type MockOptions struct {
 	Listen string
 	// Service, if set, keeps only the answers of one recorded service or dependency.
 	Service string
+	CORS    mock.CORS
 	// Ready is called once the mock accepts requests.
 	Ready func(MockInfo)
 	// Log is told of each request, one at a time. why is set if it had no answer.
@@ -55,11 +57,11 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	if err != nil {
 		return err
 	}
-	mock, digest, err := loadMock(ctx, rec, opts)
+	answers, digest, err := loadMock(ctx, rec, opts)
 	if err != nil {
 		return err
 	}
-	info := MockInfo{Answers: mock.Len()}
+	info := MockInfo{Answers: answers.Len()}
 	if info.Checked, err = verifyRecording(ctx, recordings, rec, digest); err != nil {
 		return err
 	}
@@ -69,6 +71,10 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	}
 	if info.Answers == 0 {
 		return fmt.Errorf("the recording %q has no complete operation to answer with", rec.Name)
+	}
+	site, err := mock.NewSite(ctx, rec, opts.includes)
+	if err != nil {
+		return err
 	}
 
 	authority, err := proxy.NewAuthority()
@@ -86,7 +92,7 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	}
 	info.Roots = proxy.Bundle(trust)
 	server := answer.NewServer(answer.ServerOptions{
-		Answerer: mock,
+		Answerer: answers,
 		Redactor: redactor,
 		Limits:   rec.Limits(),
 		TLS:      authority.ServerConfig,
@@ -94,7 +100,7 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	defer server.Close()
 	info.Addr = l.Addr()
 	opts.Ready(info)
-	server.Serve(l, web, "")
+	server.Serve(l, mock.Responder{Site: site, CORS: opts.CORS}, "")
 	<-ctx.Done()
 	return nil
 }
@@ -104,9 +110,10 @@ func loadMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (
 	if err != nil {
 		return nil, recording.Digest{}, err
 	}
-	include := func(op *recording.Operation) bool {
-		return opts.Service == "" ||
-			namesOrigin(opts.Service, op.Destination) || namesOrigin(opts.Service, targetOf(op).Origin)
-	}
-	return answer.NewMock(ctx, rec, answer.MockOptions{Settings: settings, Include: include, Log: opts.Log})
+	return answer.NewMock(ctx, rec, answer.MockOptions{Settings: settings, Include: opts.includes, Log: opts.Log})
+}
+
+func (opts MockOptions) includes(op *recording.Operation) bool {
+	return opts.Service == "" ||
+		namesOrigin(opts.Service, op.Destination) || namesOrigin(opts.Service, targetOf(op).Origin)
 }
