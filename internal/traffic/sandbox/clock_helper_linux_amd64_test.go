@@ -21,15 +21,16 @@ import (
 
 func init() {
 	maps.Copy(moreSteps, map[string]func(string) error{
-		"year":             printYear,
-		"readings":         printReadings,
-		"deadlines":        waitForDeadlines,
-		"follow":           printYearForEachLine,
-		"start-dates":      startDates,
-		"exec-from-thread": execFromThread,
-		"become":           becomeUser,
-		"refuse":           refuseSyscall,
-		"nest":             nestSandbox,
+		"year":              printYear,
+		"readings":          printReadings,
+		"deadlines":         waitForDeadlines,
+		"interrupted-waits": waitUnderSignals,
+		"follow":            printYearForEachLine,
+		"start-dates":       startDates,
+		"exec-from-thread":  execFromThread,
+		"become":            becomeUser,
+		"refuse":            refuseSyscall,
+		"nest":              nestSandbox,
 	})
 }
 
@@ -118,9 +119,38 @@ func waitForDeadlines(string) error {
 	return nil
 }
 
+// waitUnderSignals makes many waits with the same registers but new deadlines, while signals interrupt them.
+func waitUnderSignals(string) error {
+	runtime.LockOSThread()
+	thread := unix.Gettid()
+	// Go's handlers all have SA_RESTART, so take it off one. The second word of the kernel's sigaction has the flags.
+	const signal, restart = unix.SIGUSR1, 0x10000000
+	var action [4]uint64
+	_, _, _ = unix.Syscall6(unix.SYS_RT_SIGACTION, uintptr(signal), 0, uintptr(unsafe.Pointer(&action)), 8, 0, 0)
+	action[1] &^= restart
+	_, _, _ = unix.Syscall6(unix.SYS_RT_SIGACTION, uintptr(signal), uintptr(unsafe.Pointer(&action)), 0, 8, 0, 0)
+	go func() {
+		for i := int64(0); unix.Tgkill(os.Getpid(), thread, signal) == nil; i++ {
+			_ = unix.Nanosleep(&unix.Timespec{Nsec: i % 40 * 10_000}, nil)
+		}
+	}()
+	until := new(unix.ItimerSpec)
+	for range 4000 {
+		deadline := time.Now().UnixNano() + int64(100*time.Microsecond)
+		until.Value = unix.NsecToTimespec(deadline)
+		err := waitOnFutex(until)
+		if early := deadline - time.Now().UnixNano(); !errors.Is(err, unix.EINTR) && early > 0 {
+			return fmt.Errorf("%v early: %w", time.Duration(early), err)
+		}
+	}
+	return nil
+}
+
+var futexWord uint32
+
 func waitOnFutex(until *unix.ItimerSpec) error {
 	const waitBitsetByWallClock, anyBit = 9 | 0x100, 0xffffffff
-	word := new(uint32)
+	word := &futexWord
 	_, _, errno := unix.Syscall6(unix.SYS_FUTEX,
 		uintptr(unsafe.Pointer(word)), waitBitsetByWallClock, 0, uintptr(unsafe.Pointer(&until.Value)), 0, anyBit)
 	return errno

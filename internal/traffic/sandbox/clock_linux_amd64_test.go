@@ -149,6 +149,11 @@ func TestMovedClockConvertsDeadlines(t *testing.T) {
 	})
 }
 
+func TestClockConvertsDeadlinesUnderSignals(t *testing.T) {
+	t.Parallel()
+	wantPrinted(t, openAt(t, Options{}, past), "", helper("interrupted-waits").Args...)
+}
+
 func TestMovedClockLeavesProcessesAsTheyWere(t *testing.T) {
 	withAndWithoutIsolation(t, func(t *testing.T, isolate bool) {
 		const script = `trap '' TRAP USR1

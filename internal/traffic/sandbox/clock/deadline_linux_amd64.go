@@ -106,6 +106,11 @@ func (c *Clock) convertDeadline(d deadlineCall, call *seccomp.Call) {
 		if thread.Stop == ptrace.Signalled && d.timerClock == nil {
 			return nil // the signal interrupts the wait, as it should
 		}
+		// Read it again: a signal may have ended the call, and the thread made another with the same registers.
+		times, err := c.realTimes(d, call)
+		if times == nil {
+			return err
+		}
 		const redZone = 128 // bytes below the stack pointer that the program may be using
 		frame, _ := binary.Append(nil, littleEndian, redoFrame{Args: call.Args, IP: regs.Rip, SP: regs.Rsp})
 		args := call.Args

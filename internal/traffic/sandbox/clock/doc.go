@@ -20,8 +20,9 @@
 // These are the limits:
 //   - The monotonic clocks do not move. Nor does any time that the kernel itself writes down, such as a file's.
 //   - A wait that has begun keeps its length when the offset changes.
-//   - Deadlines given to io_uring, futex_wait or futex_waitv, which no C library uses, are not converted.
+//   - Deadlines given to io_uring, futex_wait or futex_waitv are not converted.
 //   - A program that never sets its thread pointer with arch_prctl goes unnoticed. It has no C library or Go runtime.
+//   - The stub has no unwind tables, so pthread_cancel runs no C++ destructors in a thread that is in a converted wait.
 //   - If a signal arrives just as a thread bypasses the vDSO or arms a timer with an absolute time, and its handler
 //     lacks SA_RESTART, the call fails with EINTR.
 package clock
