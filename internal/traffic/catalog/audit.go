@@ -3,9 +3,9 @@ package catalog
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -16,7 +16,12 @@ import (
 	"github.com/reprise/reprise/ledger"
 )
 
-const recordKind = "recording"
+// The kinds of record that this package appends. See check.go for why a start is recorded.
+const (
+	recordKind    = "recording"
+	startedKind   = "recording_started"
+	discardedKind = "recording_discarded"
+)
 
 // auditRecord holds the members of a finished recording's record in the audit log.
 type auditRecord struct {
@@ -27,6 +32,12 @@ type auditRecord struct {
 	Source  recording.Source `json:"source"`
 	Bytes   int64            `json:"bytes"`
 	recording.Summary
+}
+
+// nameRecord holds the members of a record of startedKind or discardedKind.
+type nameRecord struct {
+	ID   string `json:"recording_id"`
+	Name string `json:"name"`
 }
 
 // AuditPath returns the path of the data directory's audit log.
@@ -40,12 +51,17 @@ func (c Catalog) OpenAudit(ctx context.Context) (*ledger.Log, error) {
 	return ledger.OpenFile(ctx, c.AuditPath(), ledger.Options{Write: true})
 }
 
-// appendAuditRecord appends a finished recording's record. It takes no context, since an
-// interrupt is the usual way to finish a recording.
+// appendAuditRecord appends a finished recording's record.
 func (c Catalog) appendAuditRecord(rec auditRecord) error {
 	rec.Bypassed = nil // the audit log holds only hashes and counts, never addresses
 	rec.Ended = time.Time{}
-	text, err := json.Marshal(rec)
+	return c.appendRecord(recordKind, rec)
+}
+
+// appendRecord appends a record with the members of a struct. It takes no context, since an interrupt is the usual way
+// to finish a recording.
+func (c Catalog) appendRecord(kind string, record any) error {
+	text, err := json.Marshal(record)
 	if err != nil {
 		return err
 	}
@@ -57,66 +73,43 @@ func (c Catalog) appendAuditRecord(rec auditRecord) error {
 	if err != nil {
 		return err
 	}
-	_, err = log.Append(context.Background(), ledger.Draft{Kind: recordKind, Members: members})
+	_, err = log.Append(context.Background(), ledger.Draft{Kind: kind, Members: members})
 	return errors.Join(err, log.Close())
 }
 
-// Check verifies a recording's digest against its record in the audit log. The digest comes from a [recording.Scanner]
-// that has read the whole recording. checked is false if there is no record, as when the recording was interrupted or
-// copied here. The error wraps [recording.ErrDamaged] if the digests differ or the log's hash chain is broken.
-func (c Catalog) Check(ctx context.Context, r *recording.Recording, digest recording.Digest) (checked bool, err error) {
+// recordingEvent is a record about a recording. Only one of recordKind has more than the id and the name.
+type recordingEvent struct {
+	kind string
+	line int64
+	auditRecord
+}
+
+// visitRecordingEvents verifies the audit log, if there is one, and visits its records about recordings in order.
+func (c Catalog) visitRecordingEvents(ctx context.Context, visit func(recordingEvent) error) error {
 	log, err := ledger.OpenFile(ctx, c.AuditPath(), ledger.Options{})
 	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
+		return nil
 	}
 	if err != nil {
-		return false, err
+		return err
 	}
 	defer log.Close()
+	kinds := []string{recordKind, startedKind, discardedKind}
 	_, err = log.Scan(ctx, ledger.ScanOptions{}, func(records []ledger.Record) error {
 		for i := range records {
-			if !records[i].IsKind(recordKind) {
+			kind := slices.IndexFunc(kinds, records[i].IsKind)
+			if kind < 0 {
 				continue
 			}
-			var rec auditRecord
-			if err := json.Unmarshal(records[i].Raw, &rec); err != nil {
-				return &ledger.BrokenError{Line: records[i].Line, Reason: "is not the record of a recording"}
+			event := recordingEvent{kind: kinds[kind], line: records[i].Line}
+			if err := json.Unmarshal(records[i].Raw, &event.auditRecord); err != nil {
+				return &ledger.BrokenError{Line: event.line, Reason: "is not the record of a recording"}
 			}
-			// Matching by name and time as well finds the record of a recording whose id was edited.
-			if rec.ID != r.ID && (rec.Name != r.Name || !rec.Created.Equal(r.Created)) {
-				continue
-			}
-			checked = true
-			if rec.SHA256 != digest.String() {
-				return fmt.Errorf(
-					"%w: %q has changed since it was recorded: its SHA-256 is %s, and line %d of %s has %.64s",
-					recording.ErrDamaged, r.Name, digest, records[i].Line, c.AuditPath(), rec.SHA256)
+			if err := visit(event); err != nil {
+				return err
 			}
 		}
 		return nil
 	})
-	if _, broken := errors.AsType[*ledger.BrokenError](err); broken {
-		err = brokenLog{fmt.Errorf("cannot check %q against %s: %w", r.Name, c.AuditPath(), err)}
-	}
-	return checked && err == nil, err
-}
-
-// brokenLog matches recording.ErrDamaged, but its message does not say that the recording is at fault.
-type brokenLog struct{ error }
-
-func (e brokenLog) Unwrap() []error { return []error{e.error, recording.ErrDamaged} }
-
-// Verify is [Catalog.Check] for a caller that has not read the recording. It
-// hashes the lines and does not parse them.
-func (c Catalog) Verify(ctx context.Context, r *recording.Recording) (checked bool, err error) {
-	s := r.Scan()
-	for s.Next() {
-		if err := ctx.Err(); err != nil {
-			return false, err
-		}
-	}
-	if err := s.Err(); err != nil {
-		return false, err
-	}
-	return c.Check(ctx, r, s.Digest())
+	return err
 }

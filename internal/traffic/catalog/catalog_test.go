@@ -208,6 +208,7 @@ func TestCheckAgainstTheAuditLog(t *testing.T) {
 	r, _, _, _ := readAll(c, "a")
 	text := string(must(os.ReadFile(r.Path)))
 	log := string(must(os.ReadFile(c.AuditPath())))
+	newHeader := string(must(recording.Header{ID: recording.NewID(), Source: recording.Relay}.Line()))
 	if strings.Contains(log, "teapot") || !strings.Contains(log, `"inbound":2,"kind":"recording"`) {
 		t.Errorf("the log is %s", log)
 	}
@@ -219,6 +220,8 @@ func TestCheckAgainstTheAuditLog(t *testing.T) {
 		{"a changed body", strings.Replace(text, "teapot", "kettle", 1), log, false, true},
 		{"a changed id", strings.Replace(text, r.ID, recording.NewID(), 1), log, false, true},
 		{"made to look interrupted", strings.Join(strings.SplitAfter(text, "\n")[:2], ""), log, false, true},
+		{"a new header", newHeader + strings.SplitAfterN(text, "\n", 2)[1], log, false, true},
+		{"a new header and no end", newHeader + strings.SplitAfter(text, "\n")[1], log, false, true},
 		{"copied here", text, "", false, false},
 		{"a changed log", text, strings.Replace(log, `"inbound":2`, `"inbound":3`, 1), false, true},
 	} {

@@ -70,6 +70,9 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := dir.logStart(opts.Header.ID); err != nil {
+		return nil, errors.Join(err, file.Close(), dir.abandon())
+	}
 	out := newAppender(file, first)
 	if keyWarning != "" {
 		out.warnings = append(out.warnings, keyWarning)
@@ -109,7 +112,8 @@ type directory struct {
 	name     string
 	path     string
 	lock     *flock.Flock
-	replaced string // where the recording that had this name is now
+	replaced string      // where the recording that had this name is now
+	started  *nameRecord // set if the audit log has a record of this recording's start
 }
 
 func (d *directory) file() string { return filepath.Join(d.path, recording.FileName) }
@@ -194,10 +198,10 @@ func (d *directory) abandon() error {
 	}
 	d.release()
 	_ = os.Remove(d.path) // fails if it holds something that is not ours
-	if err != nil || d.replaced == "" {
-		return err
+	if err == nil && d.replaced != "" {
+		err = durable.Rename(d.replaced, d.path)
 	}
-	return durable.Rename(d.replaced, d.path)
+	return errors.Join(err, d.logDiscard())
 }
 
 // removeReplaced removes the recording that has been overwritten: its file first,
