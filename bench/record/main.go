@@ -2,6 +2,7 @@
 
 // Record measures the rate of a service behind reprise record, as a share of its direct rate, beside
 // two proxies that record nothing. It needs wrk and nginx, and about 1 GB of temporary space.
+// With -bodies it measures peak memory under 32 concurrent bodies of 60 MB instead, which needs 2 GB.
 package main
 
 import (
@@ -23,13 +24,19 @@ var (
 	rounds  = flag.Int("rounds", 3, "how many times each is run, in turn")
 	bearer  = flag.Bool("bearer", false, "send a bearer token, which must be redacted and looked for in every response")
 	binary  = flag.String("reprise", "", "measure this binary, and do not build one")
+	bodies  = flag.Bool("bodies", false, "measure memory under large bodies")
+	only    = flag.String("only", "", "with -bodies, run only the transfers whose names have this text")
 )
+
+const token = "tok_5f2b8c1d9e7a4b30"
 
 func main() {
 	rig.Main(
 		measure,
 		rig.Role{Name: "serve", Run: rig.Serve},
 		rig.Role{Name: "proxy", Run: func() error { return reverseProxy(flag.Arg(0)) }},
+		rig.Role{Name: "bodies", Run: serveBodies},
+		rig.Role{Name: "caller", Run: func() error { return callOut(flag.Arg(0)) }},
 	)
 }
 
@@ -47,6 +54,9 @@ type contender struct {
 func measure(dir string) error {
 	if err := rig.Build(binary, dir); err != nil {
 		return err
+	}
+	if *bodies {
+		return measureBodies(dir)
 	}
 	service, err := rig.Start(os.Args[0], "-role", "serve")
 	if err != nil {
@@ -88,7 +98,7 @@ func measure(dir string) error {
 
 func wrk(url string) (rate float64, responses int, err error) {
 	if *bearer {
-		return rig.Wrk(url, *seconds, "-H", "Authorization: Bearer tok_5f2b8c1d9e7a4b30")
+		return rig.Wrk(url, *seconds, "-H", "Authorization: Bearer "+token)
 	}
 	return rig.Wrk(url, *seconds)
 }

@@ -53,6 +53,7 @@ func (c *importCommand) run(ctx context.Context, path string) error {
 		name = path
 		in = file
 	}
+	defer limitRecorderMemory(target.Settings)()
 	bar := c.progress("importing", 0)
 	result, err := recorder.Import(ctx, target, name, in, bar.add)
 	bar.stop()

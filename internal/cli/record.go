@@ -11,6 +11,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/catalog"
@@ -42,6 +44,17 @@ func (f *newRecordingFlags) target(a *app) (recorder.Target, error) {
 		Settings:  recordSettingsOf(cfg),
 		Names:     flagNames,
 	}, nil
+}
+
+// limitRecorderMemory keeps the garbage of one large body from lying beside the next. Redaction works on a body and a
+// copy of it. If the user has set GOMEMLIMIT, that takes precedence.
+func limitRecorderMemory(settings recorder.Settings) (stop func()) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	const overhead = 32 << 20
+	const largest = 1 << 40 // so that the sum cannot overflow
+	return heap.Limit(2*min(max(settings.MaxBody, httpmsg.DefaultMaxBody), largest) + overhead)
 }
 
 // printSummary prints the summary of a new recording. result is nil if none was made.
@@ -150,6 +163,7 @@ func (c *recordCommand) recordThroughRelay(ctx context.Context) (_ *recorder.Res
 	if opts.Target, err = c.recording.target(c.app); err != nil {
 		return nil, err
 	}
+	defer limitRecorderMemory(opts.Settings)()
 	opts.Warn = c.warn
 	opts.Ready = func(r recorder.Ready) {
 		c.notef("recording %q: send traffic to http://%s, and press Ctrl-C to finish", r.Name, r.Listen)
@@ -203,6 +217,7 @@ func (c *recordCommand) recordInKernel(ctx context.Context) (_ *recorder.Result,
 	if opts.Target, err = c.recording.target(c.app); err != nil {
 		return nil, err
 	}
+	defer limitRecorderMemory(opts.Settings)()
 	return recorder.RecordInKernel(ctx, opts)
 }
 

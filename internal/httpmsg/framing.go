@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/reprise/reprise/internal/spool"
 )
 
 // Framing says where a body ends. It is the body's length in bytes, or one of the constants below.
@@ -94,6 +96,9 @@ const (
 // BodyScanner collects one body from bytes that arrive in pieces. Past Limits.MaxBody it discards the bytes and keeps
 // only their count and hash.
 type BodyScanner struct {
+	// Budget, if set, bounds the memory of large bodies, which Fill then gives as [Body.Spooled].
+	Budget *spool.Budget
+
 	limits  Limits
 	framing Framing
 	state   bodyState
@@ -101,16 +106,17 @@ type BodyScanner struct {
 	line    []byte // an unfinished chunk-size line, or the trailers so far
 	size    int64
 	data    []byte
-	blocks  [][]byte // full buffers that precede data, for a long body with no declared length
+	blocks  [][]byte      // full buffers that precede data, for a long body with no declared length
+	spooled *spool.Buffer // takes the place of data and blocks
 	chunks  []int
-	hash    hash.Hash // set once the body is past the limit
+	hash    hash.Hash // set once the body is past the limit, or is spooled and may get there
 	hasGap  bool      // some of its bytes were not captured
 	trailer Header
 }
 
 // Start begins a body. Its bytes are appended to buf[:0], which may be nil.
 func (s *BodyScanner) Start(f Framing, limits Limits, buf []byte) {
-	*s = BodyScanner{limits: limits, framing: f, state: inData, left: int64(f), data: buf[:0]}
+	*s = BodyScanner{Budget: s.Budget, limits: limits, framing: f, state: inData, left: int64(f), data: buf[:0]}
 	switch {
 	case f == 0:
 		s.state = bodyDone
@@ -119,6 +125,9 @@ func (s *BodyScanner) Start(f Framing, limits Limits, buf []byte) {
 	case int64(f) > limits.body():
 		s.data = nil
 		s.hash = sha256.New()
+	case f > spoolFrom && s.Budget != nil:
+		s.data = nil
+		s.spooled = s.Budget.NewBuffer()
 	case f > 0:
 		s.data = slices.Grow(s.data, int(min(f, maxPrealloc)))
 	}
@@ -168,9 +177,7 @@ func (s *BodyScanner) Scan(p []byte) (n int, err error) {
 // so that its end can still be found. Either way the body's bytes are no longer kept.
 func (s *BodyScanner) Skip(n int64) bool {
 	s.hasGap = true
-	s.data = nil
-	s.blocks = nil
-	s.chunks = nil
+	s.discard()
 	if n <= 0 || s.state != inData || s.framing != UntilClose && n > s.left {
 		return false
 	}
@@ -179,27 +186,60 @@ func (s *BodyScanner) Skip(n int64) bool {
 }
 
 func (s *BodyScanner) keep(p []byte) {
-	switch {
-	case s.hasGap:
-	case s.hash != nil:
-		s.hash.Write(p)
-	case s.size+int64(len(p)) > s.limits.body():
-		s.hash = sha256.New()
-		for _, block := range append(s.blocks, s.data, p) {
-			s.hash.Write(block)
-		}
+	if s.hasGap {
+		return
+	}
+	switch size := s.size + int64(len(p)); {
+	case s.tooLarge():
+	case size > s.limits.body():
+		s.startHash()
+		s.discard()
+	case size > spoolFrom && s.Budget != nil && s.spooled == nil:
+		// Its length is not known. If it passes the limit, its start could be hashed only by waiting for the disk.
+		s.startHash()
+		s.spooled = s.Budget.NewBuffer()
+		s.spooled.Append(s.data)
 		s.data = nil
-		s.blocks = nil
-		s.chunks = nil
+	}
+	if s.hash != nil {
+		s.hash.Write(p)
+	}
+	switch {
+	case s.tooLarge():
+		return
+	case s.spooled != nil:
+		s.spooled.Append(p)
 	default:
 		if len(s.data)+len(p) > cap(s.data) {
 			s.grow()
 		}
 		s.data = append(s.data, p...)
-		if len(s.chunks) > 0 {
-			s.chunks[len(s.chunks)-1] += len(p)
-		}
 	}
+	if len(s.chunks) > 0 {
+		s.chunks[len(s.chunks)-1] += len(p)
+	}
+}
+
+// tooLarge reports whether only the body's size and hash are being kept.
+func (s *BodyScanner) tooLarge() bool { return s.hash != nil && s.spooled == nil }
+
+// startHash hashes the bytes so far, unless they are hashed already.
+func (s *BodyScanner) startHash() {
+	if s.hash != nil {
+		return
+	}
+	s.hash = sha256.New()
+	for _, block := range append(s.blocks, s.data) {
+		s.hash.Write(block)
+	}
+}
+
+func (s *BodyScanner) discard() {
+	s.spooled.Release()
+	s.spooled = nil
+	s.data = nil
+	s.blocks = nil
+	s.chunks = nil
 }
 
 // grow is called when s.data is full. It leaves a small body for append to grow.
@@ -255,7 +295,7 @@ func (s *BodyScanner) endLine() (err error) {
 		s.state = inData
 		if size == 0 {
 			s.state = inTrailer
-		} else if s.hash == nil && !s.hasGap && len(s.chunks) < maxChunks {
+		} else if !s.tooLarge() && !s.hasGap && len(s.chunks) < maxChunks {
 			s.chunks = append(s.chunks, 0)
 		}
 	case inTrailer:
@@ -278,16 +318,23 @@ func (s *BodyScanner) Fill(m *Message) {
 	switch {
 	case s.hasGap:
 		m.Body = Body{Omitted: Missing, Size: s.size}
-	case s.hash != nil:
+	case s.tooLarge():
 		m.Body = Body{Omitted: TooLarge, Size: s.size, SHA256: hex.EncodeToString(s.hash.Sum(nil))}
+	case s.spooled != nil && s.size > 0:
+		m.Body = spooledBody(s.spooled, s.size, s.chunkSizes())
 	case len(s.data) > 0:
 		if s.blocks != nil {
 			s.data = slices.Concat(append(s.blocks, s.data)...)
 			s.blocks = nil
 		}
 		m.Body.Data = s.data
-		if len(s.chunks) > 1 {
-			m.Body.Chunks = s.chunks
-		}
+		m.Body.Chunks = s.chunkSizes()
 	}
+}
+
+func (s *BodyScanner) chunkSizes() []int {
+	if len(s.chunks) > 1 {
+		return s.chunks
+	}
+	return nil
 }

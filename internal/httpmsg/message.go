@@ -17,6 +17,7 @@ import (
 
 	"github.com/reprise/reprise/internal/document"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/spool"
 )
 
 // The ability and op of an HTTP effect on a tape.
@@ -104,6 +105,9 @@ type Body struct {
 	Omitted Omission
 	Size    int64
 	SHA256  string
+
+	// Spooled holds the bytes of a large body on its way to a recording. The body is Missing until [Body.Load].
+	Spooled *spool.Buffer
 }
 
 // Len returns the body's size as it was sent, whether or not it was kept.

@@ -1,4 +1,5 @@
-// Package spool keeps data in a temporary file while a command runs, so that it need not fit in memory.
+// Package spool keeps data in a temporary file while a command runs, so that it need not fit in memory. A [File]
+// holds it as it is. A [Buffer] is for secrets, and uses the disk only when a shared [Budget] of memory is spent.
 package spool
 
 import (
@@ -10,8 +11,11 @@ import (
 type File struct{ *os.File }
 
 // New returns an empty file.
-func New() (*File, error) {
-	file, err := os.CreateTemp("", "reprise-spool-")
+func New() (*File, error) { return newIn("") }
+
+// newIn returns an empty file in a directory, or in the temporary directory if dir is empty.
+func newIn(dir string) (*File, error) {
+	file, err := os.CreateTemp(dir, "reprise-spool-")
 	if err != nil {
 		return nil, err
 	}

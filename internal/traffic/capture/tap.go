@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
@@ -14,6 +15,7 @@ import (
 type Taps struct {
 	protocol proto.Protocol
 	limits   recording.Limits
+	budget   *spool.Budget
 	emit     func(*recording.Operation)
 
 	mu       sync.Mutex
@@ -23,10 +25,13 @@ type Taps struct {
 }
 
 // NewTaps returns taps that pass operations to emit, which must be safe for concurrent use.
-func NewTaps(protocol proto.Protocol, limits recording.Limits, emit func(*recording.Operation)) *Taps {
+func NewTaps(
+	protocol proto.Protocol, limits recording.Limits, budget *spool.Budget, emit func(*recording.Operation),
+) *Taps {
 	return &Taps{
 		protocol: protocol,
 		limits:   limits,
+		budget:   budget,
 		emit:     emit,
 		open:     map[*tap]struct{}{},
 		draining: map[recording.Direction]bool{},
@@ -35,7 +40,7 @@ func NewTaps(protocol proto.Protocol, limits recording.Limits, emit func(*record
 
 // New returns the tap for a new connection to the given server.
 func (t *Taps) New(direction recording.Direction, to pipe.Origin) pipe.Tap {
-	conn := proto.Connection{Direction: direction, Destination: to.String(), Limits: t.limits}
+	conn := proto.Connection{Direction: direction, Destination: to.String(), Limits: t.limits, Budget: t.budget}
 	if direction == recording.Out {
 		conn.Scheme = to.Scheme()
 	}

@@ -1,29 +1,35 @@
 package catalog
 
 import (
-	"errors"
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/heap"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/spool"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 const (
 	// queueBytes bounds the operations that wait to be stored.
 	queueBytes = 16 << 20
+	// spoolBytes bounds the memory of large bodies, from their first byte until it is their turn to be stored.
+	spoolBytes = 8 << 20
 	// wakeBytes is the amount in the queue at which the storing goroutine is woken before its next tick.
 	wakeBytes = 128 << 10
 	// An operation of largeWeight or more is slow to store on any disk, so Add waits largeTimeoutFactor times as long
 	// for it.
 	largeWeight        = 2 << 20
 	largeTimeoutFactor = 10
+	// An operation of sweepWeight or more may leave much garbage, since gzip can grow a thousandfold.
+	sweepWeight = 32 << 10
 
 	flushEvery = 50 * time.Millisecond
 	syncEvery  = time.Second
 )
 
-var errStalled = errors.New("the disk is not keeping up")
+var errStalled = spool.ErrStalled
 
 // A Writer redacts operations and appends them to a recording. It is the only way into a recording, so no source of
 // traffic can store a secret by forgetting to redact. An operation survives a kill about a tenth of a second after Add,
@@ -36,6 +42,10 @@ var errStalled = errors.New("the disk is not keeping up")
 // more slowly, and a relay delays its clients. A live service must not hang because a disk has, so after
 // [Options.StallTimeout] Add drops operations and counts them, until the queue is next emptied.
 //
+// Large bodies share [Writer.Budget] while they arrive and while they wait. Redaction needs a body whole, so the
+// storing goroutine loads them, one operation at a time. Memory is therefore bounded by the largest operation, however
+// many are in progress.
+//
 // A failure never leaves a recording that looks complete. If a write fails, the file is truncated to its last whole
 // line, and that operation and all later ones are counted as lost. Finish puts the number lost in the summary line, so
 // a replay cannot pass. If the process is killed or the summary cannot be written, the recording opens as interrupted
@@ -43,6 +53,9 @@ var errStalled = errors.New("the disk is not keeping up")
 type Writer struct {
 	Name   string
 	Header recording.Header
+	// Budget is for the source of the operations to give to its decoders. Its files are in the recording's directory,
+	// because the temporary directory is often in memory.
+	Budget *spool.Budget
 
 	opts       Options
 	dir        *directory
@@ -73,6 +86,7 @@ func newWriter(opts Options, dir *directory, redactor *redact.Redactor, out *app
 	w := &Writer{
 		Name:     dir.name,
 		Header:   opts.Header,
+		Budget:   spool.NewBudget(spoolBytes, dir.path, opts.StallTimeout*largeTimeoutFactor),
 		opts:     opts,
 		dir:      dir,
 		redactor: redactor,
@@ -104,8 +118,10 @@ func (w *Writer) Add(op *recording.Operation) {
 	}
 	switch {
 	case w.closed:
+		release(op)
 		return
 	case room.stalled:
+		release(op)
 		w.dropped++
 	default:
 		w.queue = append(w.queue, op)
@@ -165,16 +181,50 @@ func (w *Writer) storeLoop() {
 			last = true
 		}
 		batch = w.takeQueue(batch)
-		for i, op := range batch {
-			w.store(op)
-			batch[i] = nil
+		for i := range batch {
+			if batch[i].Weight() < sweepWeight {
+				w.loadAndStore(&batch[i])
+			} else {
+				heap.Sweep(func() { w.loadAndStore(&batch[i]) })
+			}
 		}
 		if flush {
 			w.out.flush()
 		}
 		if w.out.failure != nil {
+			w.Budget.Stop(w.out.failure)
 			w.report(w.out.failure)
 		}
+	}
+}
+
+// loadAndStore stores the operation in a slot of a batch, and empties the slot so that it becomes garbage.
+func (w *Writer) loadAndStore(slot **recording.Operation) {
+	w.load(*slot)
+	w.store(*slot)
+	*slot = nil
+}
+
+// load brings op's spooled bodies into memory. If it cannot, the recording fails, so that op is counted as lost.
+func (w *Writer) load(op *recording.Operation) {
+	exchange, ok := op.Exchange.(proto.Spooled)
+	if !ok {
+		return
+	}
+	defer exchange.Release()
+	if w.out.failure != nil {
+		return
+	}
+	if err := exchange.Load(); err != nil {
+		w.out.flush()
+		w.out.fail(err)
+	}
+}
+
+// release drops the spooled bodies of an operation that will not be stored.
+func release(op *recording.Operation) {
+	if exchange, ok := op.Exchange.(proto.Spooled); ok {
+		exchange.Release()
 	}
 }
 

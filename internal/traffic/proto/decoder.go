@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 )
 
 // Side is one end of a connection.
@@ -23,8 +24,19 @@ type Connection struct {
 	// Scheme is the scheme for the URLs of requests, such as "https". Empty means the protocol's default.
 	Scheme string
 	Limits recording.Limits
+	// Budget, if set, bounds the memory of large messages. The operations' exchanges may then be [Spooled].
+	Budget *spool.Budget
 	// Joined is true if the capture missed the start of the connection.
 	Joined bool
+}
+
+// Spooled is an [Exchange] that can keep its large parts in a [spool.Buffer] between its decoder and its recording.
+// Its Weight includes them.
+type Spooled interface {
+	// Load brings the parts into memory. Call it before the exchange is redacted or encoded.
+	Load() error
+	// Release drops the parts that have not been loaded.
+	Release()
 }
 
 // NoAck is the Acked of a source that does not see TCP.

@@ -170,7 +170,7 @@ func recordLines(t *testing.T, requests ...string) string {
 	relay := capture.Relay{
 		To:   pipe.Origin{Host: "store.test"},
 		Dial: dialEcho,
-		Taps: capture.NewTaps(lines{}, recording.Limits{}, func(op *recording.Operation) {
+		Taps: capture.NewTaps(lines{}, recording.Limits{}, nil, func(op *recording.Operation) {
 			op.Direction = recording.Out // as for a dependency
 			w.Add(op)
 		}),

@@ -57,7 +57,7 @@ func newFixture(t *testing.T, change func(*fixture)) *fixture {
 	r.secure.EnableHTTP2 = true
 	r.secure.TLS = &tls.Config{NextProtos: []string{"h2", "http/1.1"}}
 	r.secure.StartTLS()
-	taps := capture.NewTaps(http1.Protocol{}, recording.Limits{}, func(op *recording.Operation) { r.ops <- op })
+	taps := capture.NewTaps(http1.Protocol{}, recording.Limits{}, nil, func(op *recording.Operation) { r.ops <- op })
 	r.Proxy = &proxy.Proxy{
 		Authority: must(proxy.NewAuthority()),
 		Roots:     r.secure.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs,

@@ -15,6 +15,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/capture/gorfile"
 	"github.com/reprise/reprise/internal/traffic/capture/har"
 	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
@@ -47,12 +48,12 @@ var formats = []format{
 }
 
 func readHAR(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
-	notes, err := har.Read(ctx, f.content, f.reopen, httpmsg.Limits(limits), emit)
+	notes, err := har.Read(ctx, f.content, f.reopen, httpmsg.Limits(limits), f.budget, emit)
 	return fileReport{notes: notes}, err
 }
 
 func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
-	opts := reassembly.Options{Protocol: protocols.Default, Limits: limits}
+	opts := reassembly.Options{Protocol: protocols.Default, Limits: limits, Budget: f.budget}
 	if f.port != 0 {
 		opts.Inbound = func(server netip.AddrPort, _ bool) bool { return server.Port() == f.port }
 	}
@@ -61,7 +62,7 @@ func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, e
 }
 
 func readGoReplay(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
-	notes, err := gorfile.Read(ctx, f.content, httpmsg.Limits(limits), emit)
+	notes, err := gorfile.Read(ctx, f.content, httpmsg.Limits(limits), f.budget, emit)
 	return fileReport{notes: notes}, err
 }
 
@@ -71,7 +72,8 @@ type trafficFile struct {
 	content *bufio.Reader
 	// reopen returns the content from its start. It is nil for a pipe.
 	reopen func() (io.Reader, error)
-	port   uint16 // the service's, if it was given
+	budget *spool.Budget // of the recording that it goes into
+	port   uint16        // the service's, if it was given
 }
 
 const detectSize = 512

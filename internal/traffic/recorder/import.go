@@ -42,6 +42,7 @@ func Import(
 	if err != nil {
 		return nil, err
 	}
+	source.budget = w.Budget
 	reading := ctx
 	if piped && source.format.source != recording.HAR { // a partial HAR file is not valid JSON
 		reading = context.WithoutCancel(ctx)

@@ -79,7 +79,7 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 		_, stopErr := s.capture.Stop()
 		return nil, errors.Join(err, stopErr)
 	}
-	s.capture.Start(func(op *recording.Operation) {
+	s.capture.Start(w.Budget, func(op *recording.Operation) {
 		if op.Direction == recording.In || !s.InboundOnly {
 			w.Add(op)
 		}

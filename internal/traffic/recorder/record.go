@@ -100,7 +100,7 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.taps = capture.NewTaps(protocols.Default, w.Header.Limits(), func(op *recording.Operation) {
+	s.taps = capture.NewTaps(protocols.Default, w.Header.Limits(), w.Budget, func(op *recording.Operation) {
 		if redirectsPastRelay(op) {
 			s.warnOnce("redirect", "the service redirects to its own address, "+op.Destination+
 				", and a client that follows is no longer recorded\n"+

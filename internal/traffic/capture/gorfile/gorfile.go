@@ -12,6 +12,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
@@ -30,16 +31,16 @@ func Detect(start []byte) bool {
 }
 
 // Read passes the operations in a GoReplay file to emit. It returns a warning, with a hint, for each kind of data that
-// the file lacks.
+// the file lacks. budget may be nil.
 func Read(
-	ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, emit func(*recording.Operation),
+	ctx context.Context, r *bufio.Reader, limits httpmsg.Limits, budget *spool.Budget, emit func(*recording.Operation),
 ) (warnings []string, err error) {
 	start, _ := r.Peek(maxRecordLine)
 	if _, size := parseLine(start); bytes.HasSuffix(start[:size], []byte("\r\n")) {
 		return nil, errors.New("its line ends were changed to CRLF, and its messages with them\n" +
 			"hint: copy it again, in binary mode")
 	}
-	p := pairer{limits: limits, emit: emit, byID: map[string]*list.Element{}}
+	p := pairer{limits: limits, budget: budget, emit: emit, byID: map[string]*list.Element{}}
 	records := 0
 	for err == nil && ctx.Err() == nil {
 		var rec *record
@@ -77,6 +78,7 @@ func Read(
 // pairer joins requests and responses by their ids. Either may come first.
 type pairer struct {
 	limits httpmsg.Limits
+	budget *spool.Budget
 	emit   func(*recording.Operation)
 
 	pending list.List // of *pendingMessage, oldest first
@@ -146,7 +148,12 @@ func (p *pairer) decode(req, resp *pendingMessage) {
 	p.connections++
 	var state recording.State
 	reason := "the file has no response for it"
-	conn := proto.Connection{ID: p.connections, Direction: recording.In, Limits: recording.Limits(p.limits)}
+	conn := proto.Connection{
+		ID:        p.connections,
+		Direction: recording.In,
+		Limits:    recording.Limits(p.limits),
+		Budget:    p.budget,
+	}
 	d := http1.Protocol{}.NewDecoder(conn, func(op *recording.Operation) {
 		op.Destination = http1.Of(op).Request.Origin()
 		if state != "" {

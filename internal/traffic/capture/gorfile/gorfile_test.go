@@ -31,7 +31,7 @@ func read(t *testing.T, file string) (ops []*recording.Operation, summary, warni
 	t.Helper()
 	var lines []string
 	list, err := Read(t.Context(), bufio.NewReader(strings.NewReader(file)),
-		httpmsg.Limits{MaxHead: 1000, MaxBody: 20_000}, func(op *recording.Operation) {
+		httpmsg.Limits{MaxHead: 1000, MaxBody: 20_000}, nil, func(op *recording.Operation) {
 			line := strings.TrimSuffix(http1.Of(op).Request.Target(), "/") + ">"
 			if http1.Of(op).Response != nil && op.State != recording.Truncated {
 				line += string(http1.Of(op).Response.Body.Data)
@@ -109,7 +109,7 @@ func TestFileTruncatedAtEveryByte(t *testing.T) {
 
 func TestCRLFConversionIsReported(t *testing.T) {
 	file := strings.ReplaceAll(get("a", 1), "\n", "\r\n")
-	_, err := Read(t.Context(), bufio.NewReader(strings.NewReader(file)), httpmsg.Limits{}, nil)
+	_, err := Read(t.Context(), bufio.NewReader(strings.NewReader(file)), httpmsg.Limits{}, nil, nil)
 	if !Detect([]byte(file)) || err == nil || !strings.Contains(err.Error(), "CRLF") {
 		t.Error(err)
 	}

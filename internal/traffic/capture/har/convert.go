@@ -19,12 +19,14 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // converter turns entries into operations.
 type converter struct {
 	limits        httpmsg.Limits
+	budget        *spool.Budget
 	connections   map[string]int64
 	missingBodies int
 }
@@ -72,6 +74,7 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 	if req.Body.Omitted == httpmsg.Missing || req.Body.Omitted == httpmsg.TooLarge {
 		setState(recording.Truncated, "the request's body is not in the file, or is larger than the limit")
 	}
+	req.Body.Spool(c.budget)
 
 	status := int(e.Response.Status)
 	if status < 100 || status > 999 {
@@ -88,6 +91,7 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 			responseBody(m, &e.Response)
 		}
 	})
+	resp.Body.Spool(c.budget)
 	exchange.Response = resp
 	if resp.Tunnels(req.Method) {
 		setState(recording.Unsupported, "the connection became a tunnel")

@@ -24,7 +24,7 @@ func read(t *testing.T, text string) ([]*recording.Operation, error) {
 	var results [2][]*recording.Operation
 	var err error
 	for i, reopen := range []func() (io.Reader, error){open, nil} {
-		_, err = Read(t.Context(), strings.NewReader(text), reopen, httpmsg.Limits{}, func(op *recording.Operation) {
+		_, err = Read(t.Context(), strings.NewReader(text), reopen, httpmsg.Limits{}, nil, func(op *recording.Operation) {
 			results[i] = append(results[i], op)
 		})
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/text/textfile"
 )
 
@@ -28,9 +29,10 @@ func Detect(start []byte) bool {
 //
 // reopen, if it is not nil, returns the file from its start. Read then finds the order in a first pass, and holds in
 // memory only the entries that come early. Otherwise it sorts the entries within a window of bounded size.
+// Large bodies are spooled, unless budget is nil.
 func Read(
 	ctx context.Context, in io.Reader, reopen func() (io.Reader, error), limits httpmsg.Limits,
-	emit func(*recording.Operation),
+	budget *spool.Budget, emit func(*recording.Operation),
 ) (notes []string, err error) {
 	var sorter sorter = &window{emit: emit, limit: windowBytes}
 	if reopen != nil {
@@ -41,7 +43,7 @@ func Read(
 			return nil, err
 		}
 	}
-	c := converter{limits: limits, connections: map[string]int64{}}
+	c := converter{limits: limits, budget: budget, connections: map[string]int64{}}
 	err = entries(ctx, in, func(index int, e *entry) error {
 		at, err := parseTime(e.Started)
 		if err != nil {

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
@@ -75,13 +76,14 @@ func Attach(group cgroup.Group, opts Options) (*Capture, error) {
 	return c, nil
 }
 
-// Start passes operations to emit, from one goroutine, until Stop.
-func (c *Capture) Start(emit func(*recording.Operation)) {
+// Start passes operations to emit, from one goroutine, until Stop. budget may be nil.
+func (c *Capture) Start(budget *spool.Budget, emit func(*recording.Operation)) {
 	c.quit = make(chan struct{})
 	c.done = make(chan struct{})
 	c.assembler = reassembly.New(reassembly.Options{
 		Protocol:  c.opts.Protocol,
 		Limits:    c.opts.Limits,
+		Budget:    budget,
 		Reorder:   reorder,
 		MaxDelay:  maxDelay,
 		LossCause: "packets did not reach the ring buffer",

@@ -157,7 +157,7 @@ func TestInboundOutboundAndOwnCalls(t *testing.T) {
 	s.call("/1/before", nil) // leaves a connection open, which capture joins
 
 	c := s.attach(Options{})
-	c.Start(s.emit)
+	c.Start(nil, s.emit)
 	s.call("/2/joined", nil)
 	s.call("/3/outer?call="+dependency.URL+"/4/dependency", nil)
 	s.call("/5/outer?call="+s.url+"/6/itself", nil)
@@ -185,7 +185,7 @@ func TestEverySizeOfPacket(t *testing.T) {
 				s.call(path, bodyFor(path))
 				want = append(want, "in "+path+" complete")
 			}
-			c.Start(s.emit)
+			c.Start(nil, s.emit)
 			if got, report := s.stop(c); !slices.Equal(got, want) || report != (Report{}) {
 				t.Errorf("%q %+v", got, report)
 			}
@@ -197,7 +197,7 @@ func TestRecordsThatWrapAroundTheRing(t *testing.T) {
 	t.Parallel()
 	s := startService(t, "127.0.0.1:0")
 	c := s.attach(Options{RingBytes: minRing})
-	c.Start(s.emit)
+	c.Start(nil, s.emit)
 	var want []string
 	for i := range 40 {
 		path := fmt.Sprintf("/%d/x", 200_000+i)
@@ -223,7 +223,7 @@ func TestDropsAreCountedAndRecorded(t *testing.T) {
 	// Nobody reads the ring yet, so it overflows.
 	s.call("/10/first", nil)
 	s.call("/4000000/large", nil)
-	c.Start(s.emit)
+	c.Start(nil, s.emit)
 	awaitEmpty(c)
 	s.call("/10/next", nil)
 	s.call("/10/last", nil)
@@ -254,7 +254,7 @@ func TestStopDetachesWhileALinkIsStillOpenElsewhere(t *testing.T) {
 		}
 		t.Cleanup(func() { _ = unix.Close(fd) })
 	}
-	c.Start(s.emit)
+	c.Start(nil, s.emit)
 	s.stop(c) // fails the test if a program is left attached
 }
 

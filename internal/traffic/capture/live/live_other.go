@@ -4,6 +4,7 @@ package live
 
 import (
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 )
 
@@ -24,5 +25,5 @@ func WatchProcess(int) (ended <-chan struct{}, stop func(), err error) {
 	return nil, nil, ErrUnsupported
 }
 
-func (*Capture) Start(func(*recording.Operation)) {}
-func (*Capture) Stop() (Report, error)            { return Report{}, ErrUnsupported }
+func (*Capture) Start(*spool.Budget, func(*recording.Operation)) {}
+func (*Capture) Stop() (Report, error)                           { return Report{}, ErrUnsupported }

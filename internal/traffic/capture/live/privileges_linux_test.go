@@ -76,7 +76,7 @@ func captureRestricted(t *testing.T) {
 	url, group, _ := strings.Cut(os.Getenv(restricted), " ")
 	s := newService(t, cgroup.Group(group), url)
 	c := s.attach(Options{})
-	c.Start(s.emit)
+	c.Start(nil, s.emit)
 	s.call("/1/small", nil)
 	s.call("/900000/large", bodyFor("/900000/large"))
 	want := []string{"in /1/small complete", "in /900000/large complete"}

@@ -31,6 +31,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
@@ -52,6 +53,7 @@ type Options struct {
 	// Protocol decodes every connection. It is required.
 	Protocol proto.Protocol
 	Limits   recording.Limits
+	Budget   *spool.Budget // see [proto.Connection]
 	// Reorder is how long a packet may be captured after the packet that acknowledges it. Zero means a second.
 	Reorder time.Duration
 	// MaxDelay, if set, is how long a finished operation may wait for earlier ones.

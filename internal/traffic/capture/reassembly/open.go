@@ -180,6 +180,7 @@ func (f *flow) connection() proto.Connection {
 		Direction:   recording.In,
 		Destination: a.opts.Protocol.Info().Ability + "://" + f.key[server].String(),
 		Limits:      a.opts.Limits,
+		Budget:      a.opts.Budget,
 		Joined:      !f.halves[f.client].hasISN,
 	}
 	if a.opts.Inbound != nil && !a.opts.Inbound(f.key[server], f.halves[server].local) {

@@ -75,6 +75,7 @@ func (Protocol) NewDecoder(conn proto.Connection, emit func(*recording.Operation
 	d := &decoder{conn: conn, limits: httpmsg.Limits(conn.Limits), emit: emit}
 	for _, s := range []*stream{&d.client, &d.server} {
 		s.head.Limits = d.limits
+		s.body.Budget = conn.Budget
 		s.lost = conn.Joined
 	}
 	d.recovery = recovery{pairByAcks: conn.Joined, unansweredAt: -1, clientAcked: math.MaxInt64, serverAcked: proto.NoAck}
@@ -169,7 +170,7 @@ func (d *decoder) finish(x *pending) {
 	if x.unproven && x.answered {
 		// What looks like its body may be the next response, after one to a HEAD that was lost.
 		d.held = x
-		if !x.clientWaited && startsResponse(x.response.Body.Data) {
+		if !x.clientWaited && startsResponse(x.response.Body.Prefix()) {
 			d.pipelines = true
 			d.revokeHeld()
 		}

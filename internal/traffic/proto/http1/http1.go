@@ -114,6 +114,9 @@ func (x *Exchange) Weight() int {
 
 func messageWeight(m *httpmsg.Message) int {
 	n := cap(m.Body.Data) + 8*len(m.Body.Chunks)
+	if m.Body.Spooled != nil {
+		n += int(m.Body.Size)
+	}
 	for _, f := range m.Header {
 		n += 32 + len(f.Name) + len(f.Value)
 	}
