@@ -21,7 +21,7 @@ import (
 // Every body is in progress at once, and together they are more than twice the bound. bench/record measures larger
 // ones.
 func TestRecordKeepsOneMemoryBudget(t *testing.T) {
-	const clients, size, boundMiB = 24, 16 << 20, 160
+	const clients, size, boundMiB = 24, 12 << 20, 128
 	s := newShell(t)
 	s.env = append(s.env, "GOMEMLIMIT=", "GOGC=")
 	body := make([]byte, size)
@@ -76,8 +76,10 @@ func TestRecordKeepsOneMemoryBudget(t *testing.T) {
 	check(p.Process.Signal(syscall.SIGTERM))
 	p.exits(0)
 
+	sameBuild := httptest.NewServer(service.Config.Handler)
+	defer sameBuild.Close()
 	report := s.run(0, "replay large --allow-host 127.0.0.1 --allow-read --allow-write --execute --strict --json",
-		"--target", service.URL)
+		"--target", sameBuild.URL)
 	if !strings.Contains(report, fmt.Sprintf(`"passed":%d`, clients)) {
 		t.Errorf("%.2000s", report)
 	}

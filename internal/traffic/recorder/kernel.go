@@ -97,7 +97,7 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 	if err != nil {
 		return nil, errors.Join(outcome.Storage(err), stopErr, outcome.Storage(w.Discard()))
 	}
-	result, err = finish(w, catalog.Ending{Ended: report.Ended}, append(notes, report.Warnings()...))
+	result, err = finish(w, catalog.Ending{Ended: s.capture.Ended()}, append(notes, report.Warnings()...))
 	if errors.Is(err, ErrNothing) {
 		err = s.explainNothing(err, notes)
 	}

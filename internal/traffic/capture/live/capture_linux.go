@@ -38,6 +38,7 @@ type Capture struct {
 	links   []*link.RawLink
 	ring    *ring
 	boot    time.Time // when the kernel's monotonic clock was 0
+	ended   time.Time
 
 	assembler  *reassembly.Assembler
 	quit, done chan struct{}
@@ -137,7 +138,7 @@ func (c *Capture) Stop() (report Report, err error) {
 	if c.assembler == nil {
 		return Report{}, errors.Join(err, c.release())
 	}
-	report.Ended = c.now()
+	c.ended = c.now()
 	close(c.quit)
 	<-c.done
 	// A program that was running as we detached still finishes its record.
@@ -153,6 +154,9 @@ func (c *Capture) Stop() (report Report, err error) {
 	}
 	return report, errors.Join(err, c.release())
 }
+
+// Ended returns, after Stop, when the capture stopped, on the clock of its packets.
+func (c *Capture) Ended() time.Time { return c.ended }
 
 // detach removes the programs from the cgroup.
 //

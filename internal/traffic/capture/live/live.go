@@ -11,7 +11,6 @@ package live
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
@@ -54,7 +53,6 @@ func CheckRing(size int64) error {
 
 // Report counts what a capture lost or could not decode.
 type Report struct {
-	Ended time.Time // when the programs were detached, on the clock of the packets
 	reassembly.Report
 	Dropped int // packets for which the ring buffer had no room
 }

@@ -3,6 +3,8 @@
 package live
 
 import (
+	"time"
+
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
@@ -27,3 +29,6 @@ func WatchProcess(int) (ended <-chan struct{}, stop func(), err error) {
 
 func (*Capture) Start(*spool.Budget, func(*recording.Operation)) {}
 func (*Capture) Stop() (Report, error)                           { return Report{}, ErrUnsupported }
+
+// Ended returns the zero time.
+func (*Capture) Ended() time.Time { return time.Time{} }
