@@ -15,15 +15,26 @@ import (
 // ok is false if the document cannot be searched, and must therefore not be stored: it does not have its declared
 // syntax, or actual is [document.Multipart], whose parts the caller has to find and pass in one by one.
 func (p *Pass) Document(
-	text []byte, declared document.Syntax, at value.Path,
+	text []byte, contentType string, at value.Path,
 ) (edits []Edit, actual document.Syntax, ok bool) {
-	if len(text) == 0 {
+	declared := document.SyntaxOf(contentType)
+	switch {
+	case p.sweeping && document.StartsJSON(text) && document.ValidJSON(text):
+		return nil, document.JSON, true
+	case p.sweeping, len(text) == 0:
 		return nil, document.Opaque, true
+	case p.Side == Response && p.depth == 0 && p.registry != nil:
+		p.registry.signers.SawResponse(text)
 	}
-	if declared == document.JSON || document.StartsJSON(text) {
-		if document.ValidJSON(text) {
-			return p.json(text, at), document.JSON, true
-		}
+	mayBeJSON := declared == document.JSON || document.StartsJSON(text)
+	if mayBeJSON && document.ValidJSON(text) {
+		return p.json(text, at), document.JSON, true
+	}
+	if start, end, wrapped := document.Unwrap(text); wrapped && p.rules != ForFirstFormat {
+		edits = p.searchAnew(func() []Edit { return p.json(text[start:end], at) })
+		return Shift(edits, start), document.Opaque, true
+	}
+	if mayBeJSON {
 		// JSON Lines is often sent as application/json.
 		if edits, ok := p.lines(text, "", at); ok {
 			return edits, document.JSONLines, true
@@ -46,15 +57,17 @@ func (p *Pass) Document(
 		return nil, declared, false
 	default:
 		ok = true
-		edits = p.inText(asString(text))
-		if edits != nil {
-			p.Note(at)
-		}
-		if declared == document.XML {
-			edits = joinOverlaps(append(edits, p.xml(asString(text), at)...))
-		}
+		edits = p.text(asString(text), contentType, at)
 	}
 	return edits, declared, ok
+}
+
+// searchAnew makes a search that [ForFirstFormat] would not make.
+func (p *Pass) searchAnew(search func() []Edit) []Edit {
+	was := p.foundAnew
+	p.foundAnew = true
+	defer func() { p.foundAnew = was }()
+	return search()
 }
 
 // mayKeepMalformed applies Options.KeepMalformed. A \u escape could spell a secret name that no search would find.
@@ -96,10 +109,7 @@ func (p *Pass) lines(text []byte, prefix string, at value.Path) (edits []Edit, o
 		case prefix == "", MentionsSecretMember(line):
 			return nil, false
 		default:
-			if found := p.inText(asString(line)); found != nil {
-				p.Note(at)
-				edits = append(edits, Shift(found, end-len(line))...)
-			}
+			edits = append(edits, Shift(p.text(asString(line), "", at), end-len(line))...)
 		}
 	}
 	return edits, true
@@ -120,14 +130,9 @@ func (p *Pass) form(text string, root value.Path) (edits []Edit, wellFormed bool
 		if plain == "" {
 			continue
 		}
-		decision := Retain
-		secret := IsSecretName(name) || isSecretParameter(name, plain, grant) || IsJWT(plain)
-		if secret || len(p.paths) > 0 {
-			decision = p.Decide(root.Key(name), secret)
-		}
 		var clean string
-		if decision != Retain {
-			clean = p.Hide(plain, decision.Role(name))
+		if role := p.fieldRole(root, name, plain, text, grant); role != 0 {
+			clean = p.Hide(plain, role)
 		} else {
 			clean = p.Value(plain, func() value.Path { return root.Key(name) })
 			if clean == plain {
@@ -140,4 +145,18 @@ func (p *Pass) form(text string, root value.Path) (edits []Edit, wellFormed bool
 		}
 	}
 	return edits, wellFormed
+}
+
+// fieldRole returns the role of a field of a form, or 0 if it is not to be hidden as a whole.
+func (p *Pass) fieldRole(root value.Path, name, plain, form string, grant bool) Role {
+	var role Role
+	if IsSecretName(name) || isSecretParameter(name, plain, grant) || IsJWT(plain) {
+		role = roleOfName(name)
+	} else {
+		role = p.judgeParameter(name, plain, form[:min(len(form), 8*nearby)])
+	}
+	if role == 0 && p.isKeyLike(name, plain) {
+		role = KeyLike
+	}
+	return p.DecideField(root, name, role != 0).Or(role)
 }

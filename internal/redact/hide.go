@@ -28,10 +28,21 @@ func (p *Pass) Hide(text string, role Role) string {
 	if isPlaceholder(text) {
 		return p.hideAgain(text)
 	}
+	if p.sweeping {
+		return text
+	}
+	if p.probing {
+		return unlabelled
+	}
+	if p.foundAnew {
+		role = p.inTextRole(role)
+	}
+	if role == Password {
+		p.password = text
+	}
 	e := p.labels.entryOf(text)
-	if role.remembered() || p.rules == ForRecording && role == Confined && isLongRandom(text) ||
-		role == Chosen && IsJWT(text) {
-		p.remember(text, e)
+	if p.hasEchoes(text, role) {
+		p.remember(text, e, role)
 	}
 	if p.rules == ForRecording && role != Chosen && e.role != Chosen {
 		if stored, ok := p.storedJWT(text, e); ok {
@@ -43,6 +54,23 @@ func (p *Pass) Hide(text string, role Role) string {
 	return e.placeholder
 }
 
+// hasEchoes reports whether other occurrences of a secret are to be removed too.
+func (p *Pass) hasEchoes(text string, role Role) bool {
+	switch {
+	case role == Chosen:
+		return IsJWT(text)
+	case p.rules != ForRecording:
+		return role.remembered()
+	case role == Confined:
+		return isLongRandom(text)
+	case role == Password && len(text) < longEcho && IsSecretName(text) && strings.HasPrefix(text, "pass"):
+		return false // forms have fields named password1
+	case p.Side == Response && strings.Contains(text, " "):
+		return role.remembered() && secret.LooksRandom(text) // translations have "password": "Your password"
+	}
+	return role.remembered()
+}
+
 // hideAgain returns a placeholder as these rules store it. A tape may be given the calls of a recording.
 func (p *Pass) hideAgain(placeholder string) string {
 	if p.rules == ForRecording {
@@ -51,9 +79,9 @@ func (p *Pass) hideAgain(placeholder string) string {
 	return placeholder[strings.LastIndex(placeholder, placeholderStart):]
 }
 
-func (p *Pass) remember(text string, e *entry) {
-	if distinctive(text) {
-		p.seen.add(text, e)
+func (p *Pass) remember(text string, e *entry, role Role) {
+	if distinctive(text) && p.seen.add(text, e) {
+		p.registry.reveal(text, e, role, p.Side)
 	}
 }
 
@@ -132,7 +160,7 @@ func (p *Pass) HideAuthorization(scheme, credential string, role Role) string {
 	// The password may be too short for its own echoes to be found.
 	encoded := p.labels.unnumberedEntryOf(credential)
 	p.registry.describe(encoded, credential, Password)
-	p.remember(credential, encoded)
+	p.remember(credential, encoded, Token)
 	return stored
 }
 
@@ -144,7 +172,7 @@ func (p *Pass) hideWithPassword(text, userAndPassword string, role Role) string 
 		password = user // some APIs take the key as the user
 	}
 	if text != "" && placeholder != text {
-		p.remember(password, p.labels.entryOf(text))
+		p.remember(password, p.labels.entryOf(text), Password)
 	}
 	return placeholder
 }

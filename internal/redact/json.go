@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -12,9 +13,6 @@ import (
 
 // MentionsSecretMember reports whether text has a secret name followed by a
 // quote and a colon. It needs no valid JSON, and may give false positives.
-//
-// It scans the bytes by hand because it runs on every recorded body, and lets most of them skip the JSON decoder.
-// bench/record measures that path.
 func MentionsSecretMember(text []byte) bool {
 	for at := 0; ; at++ {
 		i := bytes.IndexByte(text[at:], ':')
@@ -80,9 +78,10 @@ func walkJSON(text []byte, root value.Path, visit func(leaf)) {
 
 // json returns the edits that redact a valid JSON text, which keeps its layout.
 func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
-	if !p.mayHoldSecret(text, root) {
+	if p.sweeping || !p.mayHoldSecret(text, root) {
 		return nil
 	}
+	p.grant = p.rules == ForRecording && bytes.Contains(text, []byte(`"grant_type"`))
 	walkJSON(text, root, func(l leaf) {
 		clean, redacted := p.jsonLeaf(l)
 		if !redacted {
@@ -98,12 +97,16 @@ func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
 
 // mayHoldSecret is a quick test of whether a JSON text needs to be decoded. Escapes can hide a name or a URL from it.
 func (p *Pass) mayHoldSecret(text []byte, root value.Path) bool {
-	return p.hasPathUnder(root) || p.hasPathUnder(queryPath) || p.hasPathUnder(bodyPath) ||
-		MentionsSecretMember(text) ||
+	if p.hasPathUnder(root) || p.hasPathUnder(queryPath) || p.hasPathUnder(bodyPath) ||
+		p.outer != nil && p.hasPathUnder(p.outer) || p.Creation != nil ||
 		bytes.Contains(text, []byte(jwtStart)) ||
 		bytes.Contains(text, []byte(`\u00`)) ||
-		bytes.Contains(text, []byte(`:\/\/`)) ||
-		p.redactURLs(asString(text)) != nil
+		bytes.Contains(text, []byte(`:\/\/`)) {
+		return true
+	}
+	probe := Pass{Redactor: p.Redactor, probing: true}
+	raw := asString(text)
+	return len(probe.literals(raw, prose)) > 0 || len(probe.redactURLs(raw, prose)) > 0 || mentionsField(raw)
 }
 
 // jsonLeaf returns the JSON that takes a leaf's place, if it is to be redacted. The leaf keeps its type.
@@ -127,11 +130,27 @@ func (p *Pass) jsonLeaf(l leaf) (clean string, redacted bool) {
 
 // describeLiteral describes a number or a boolean, which has no room for a label.
 func (p *Pass) describeLiteral(l leaf, role Role) {
-	if p.registry == nil || p.Side == "" {
+	if p.registry == nil {
 		return
 	}
-	literal := string(l.raw)
-	p.registry.literal(p.labels.entryOf(literal), literal, role, string(p.Side)+"."+p.fullPath(l.at).String())
+	e := p.labels.entryOf(asString(l.raw))
+	p.registry.describe(e, string(l.raw), role)
+	p.listLiteral(l, e)
+}
+
+// describeEcho describes a number that holds the echo of a secret, and perhaps other digits.
+func (p *Pass) describeEcho(l leaf, of *entry) {
+	if p.sweeping {
+		p.listLiteral(l, of) // a sweep makes no labels
+	} else {
+		p.describeLiteral(l, Token)
+	}
+}
+
+func (p *Pass) listLiteral(l leaf, e *entry) {
+	if !p.inClaims {
+		p.registry.literal(e, asString(l.raw), string(p.Side)+"."+p.fullPath(l.at).String())
+	}
 }
 
 func (p *Pass) jsonString(l leaf, decision Decision) (clean string, redacted bool) {
@@ -140,28 +159,43 @@ func (p *Pass) jsonString(l leaf, decision Decision) (clean string, redacted boo
 	if plain == "" {
 		return "", false
 	}
-	isToken := IsJWT(plain)
-	if isToken {
-		decision = p.Decide(l.at, true)
-	}
-	if decision == Retain {
+	role := p.stringRole(l, plain, decision)
+	scheme, credential := CutScheme(plain)
+	switch {
+	case role == 0:
 		clean = p.Value(plain, func() value.Path { return l.at })
+		if strings.Contains(clean, " ") {
+			clean = applyToString(clean, p.appendKeys(nil, clean, 0, len(clean)))
+		}
 		if clean == plain {
 			return "", false
 		}
-	} else {
-		scheme, credential := CutScheme(plain)
-		role := l.role(decision)
-		if isToken && decision == HideByName {
-			role = Token
-		}
-		if p.rules == ForRecording {
-			clean = scheme + p.HideAuthorization(scheme, credential, role)
-		} else {
-			clean = scheme + p.Hide(credential, role)
-		}
+	case p.rules == ForRecording:
+		clean = scheme + p.HideAuthorization(scheme, credential, role)
+	default:
+		clean = scheme + p.Hide(credential, role)
 	}
 	return string(value.AppendString(nil, clean)), true
+}
+
+// stringRole returns the role of a string, or 0 if it is not to be hidden as a whole.
+func (p *Pass) stringRole(l leaf, plain string, decision Decision) Role {
+	name := lastName(l.at)
+	var role Role
+	switch {
+	case IsJWT(plain), p.grant && name == "code":
+		role = Token
+	case decision != Retain:
+		return l.role(decision)
+	case p.isKeyLike(name, plain):
+		role = KeyLike
+	default:
+		role = p.Judge(name, plain)
+	}
+	if role == 0 {
+		return 0
+	}
+	return p.Decide(l.at, true).Or(role)
 }
 
 // editsInJSON notes the path of each echo, and returns edits that leave the text valid JSON: a number that contains an
@@ -188,7 +222,7 @@ func (p *Pass) editsInJSON(text []byte, root value.Path, echoes []Edit) (edits [
 		if l.raw.Kind() == '"' {
 			edits = append(edits, echoes[:n]...)
 		} else {
-			p.describeLiteral(l, Token)
+			p.describeEcho(l, echoes[0].echoOf)
 			edits = append(edits, Replace(l.start, end, "0"))
 		}
 		echoes = echoes[n:]

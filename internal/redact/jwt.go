@@ -150,7 +150,8 @@ func (p *Pass) redactStoredJWT(stored string) string {
 // redactClaims returns claims, whose JSON is plain, without their secrets.
 func (p *Pass) redactClaims(claims string, plain []byte) (_ string, ok bool) {
 	nested := p.inside(nil)
-	nested.Side = "" // a number in the claims has no path in the message
+	nested.inClaims = true
+	nested.Creation = nil
 	clean := Apply(plain, nested.json(plain, bodyPath))
 	clean = Apply(clean, nested.DocumentEchoes(clean, document.JSON, bodyPath))
 	if bytes.Equal(clean, plain) {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/reprise/reprise/internal/secret"
 )
@@ -15,13 +16,16 @@ import (
 // An entry is what is kept of one secret, which is not the secret itself.
 type entry struct {
 	placeholder string
+	numbered    bool // if not, the entry may be forgotten and made again
 	// plainClaims is true for a JWT whose claims were searched and had no secret.
 	plainClaims atomic.Bool
 
 	// The rest belongs to the registry.
-	info   secret.Info
-	role   Role // the strictest that it has had
-	listed int  // the number of the last operation that lists it
+	info      secret.Info
+	role      Role      // the strictest that it has had
+	stored    bool      // an operation that describes it has been taken
+	notBefore time.Time // in a sweep, the operations that began earlier keep their echoes
+	listed    int       // the number of the last operation that lists it
 }
 
 func (e *entry) label() string {
@@ -59,7 +63,7 @@ func (l *labeler) lookUp(text string, number bool) *entry {
 	if !number || len(l.numbered) == maxNumbered || l.young[sum] != nil || l.old[sum] != nil {
 		return l.hashedEntry(sum)
 	}
-	e := &entry{placeholder: placeholderOf(labelStart + strconv.Itoa(len(l.numbered)+1))}
+	e := &entry{placeholder: placeholderOf(labelStart + strconv.Itoa(len(l.numbered)+1)), numbered: true}
 	l.numbered[sum] = e
 	return e
 }

@@ -151,20 +151,23 @@ type secretMemory struct {
 	young, old secretSet
 }
 
-func (m *secretMemory) add(secret string, of *entry) {
+// add reports whether the secret was unknown, or had been forgotten.
+func (m *secretMemory) add(secret string, of *entry) (isNew bool) {
 	m.mu.RLock()
 	known := m.young.secrets[secret]
 	m.mu.RUnlock()
 	if known {
-		return
+		return false
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	isNew = !m.old.secrets[secret]
 	if m.young.size > generationSize {
 		m.old = m.young
 		m.young = secretSet{}
 	}
 	m.young.add(secret, of)
+	return isNew
 }
 
 func (m *secretMemory) empty() bool {

@@ -21,10 +21,19 @@ type Pass struct {
 	*Redactor
 	// Side says which message of an exchange this is.
 	Side Side
+	// Creation is set for a response that may show a new token.
+	Creation *Creation
 	// outer is the path of the value that holds the document being searched, if that is not the message's own.
 	outer value.Path
 	found []string
 	depth int // of documents inside documents
+
+	password  string // the last one that was hidden
+	grant     bool   // the JSON being searched is an OAuth token request
+	unparsed  bool   // the text being searched is a document in which Options.Paths could name something
+	foundAnew bool   // ForFirstFormat would not search this text: see inTextRole
+	inClaims  bool   // of a JWT, where a number has no path in the message
+	probing   bool   // the search only asks whether there may be a secret, and hides nothing
 }
 
 // NewPass starts on a message. redacted is the paths that an earlier pass over it found, and is not written to.
@@ -71,14 +80,21 @@ func (p *Pass) Value(text string, at func() value.Path) string {
 		return applyToString(text, nested.json(asBytes(text), bodyPath))
 	}
 	if len(p.keep) > 0 && p.keeps(at()) {
-		return applyToString(text, p.redactURLs(text))
+		return applyToString(text, p.redactURLs(text, prose))
 	}
-	return applyToString(text, p.inText(text))
+	inner := Pass{Redactor: p.Redactor, Side: p.Side, depth: p.depth, foundAnew: p.foundAnew}
+	inner.unparsed = p.HasPaths() && document.StartsJSON(asBytes(text))
+	return applyToString(text, inner.inText(text))
 }
 
 // inside returns a pass for a document that lies in the value at a path. Paths within it start with body.
 func (p *Pass) inside(outer value.Path) *Pass {
-	return &Pass{Redactor: p.Redactor, Side: p.Side, outer: outer, depth: p.depth + 1}
+	nested := *p
+	nested.outer = outer
+	nested.found = nil
+	nested.unparsed = false
+	nested.depth++
+	return &nested
 }
 
 // fullPath returns a path from the root of the message.
@@ -87,21 +103,4 @@ func (p *Pass) fullPath(at value.Path) value.Path {
 		return at
 	}
 	return slices.Concat(p.outer, at[1:])
-}
-
-// inTextRole returns the role of a secret that only [Pass.inText] finds. A tape's request does not remember it: older
-// tapes hold its echoes in clear, and must still match.
-func (p *Pass) inTextRole(role Role) Role {
-	if p.rules == ForTape && p.Side == Request {
-		return Confined
-	}
-	return role
-}
-
-// inText returns the edits that remove the secrets that can be recognised in any text.
-func (p *Pass) inText(text string) []Edit {
-	if p.rules == ForFirstFormat {
-		return p.redactURLs(text)
-	}
-	return merge(p.redactURLs(text), p.jwts(text))
 }

@@ -2,6 +2,8 @@ package redact
 
 import (
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/reprise/reprise/internal/value"
 	"github.com/reprise/reprise/internal/value/ignore"
@@ -55,6 +57,35 @@ func (r *Redactor) Decide(at value.Path, looksSecret bool) Decision {
 	return Retain
 }
 
+// Decide is [Redactor.Decide], but a value in a nested document also has the path that leads through its holder.
+func (p *Pass) Decide(at value.Path, looksSecret bool) Decision {
+	if p.outer != nil && p.HasPaths() && p.rules != ForFirstFormat && p.MatchesPath(p.fullPath(at)) {
+		return HideByPath
+	}
+	return p.Redactor.Decide(at, looksSecret)
+}
+
+// DecideField decides on a field of a form. A path may give its name as it is, or as steps: user.ssn for user[ssn].
+func (p *Pass) DecideField(root value.Path, name string, looksSecret bool) Decision {
+	if !looksSecret && !p.HasPaths() {
+		return Retain
+	}
+	if p.HasPaths() && p.rules != ForFirstFormat && strings.ContainsAny(name, "[.") {
+		steps := slices.Clone(root)
+		for part := range strings.FieldsFuncSeq(name, func(r rune) bool { return strings.ContainsRune("[].", r) }) {
+			if index, err := strconv.Atoi(part); err == nil {
+				steps = steps.Index(index)
+			} else {
+				steps = steps.Key(part)
+			}
+		}
+		if p.MatchesPath(steps) {
+			return HideByPath
+		}
+	}
+	return p.Decide(root.Key(name), looksSecret)
+}
+
 // keeps reports whether one of Options.Keep covers the value at a path. It matches a name after a wildcard
 // case-sensitively, so that **.Authorization, meant for a member of a body, does not also expose the header.
 func (r *Redactor) keeps(at value.Path) bool {
@@ -64,7 +95,7 @@ func (r *Redactor) keeps(at value.Path) bool {
 // MatchesPath reports whether one of Options.Paths covers the value at a path.
 func (r *Redactor) MatchesPath(at value.Path) (found bool) {
 	for i, pattern := range r.paths {
-		if pattern.Covers(at) {
+		if pattern.Covers(at) || r.rules != ForFirstFormat && coversLoosely(pattern.Pattern, at) {
 			r.matched[i].Store(true)
 			found = true
 		}
@@ -78,9 +109,56 @@ func (r *Redactor) HasPaths() bool { return len(r.paths) > 0 }
 
 // hasPathUnder reports whether one of Options.Paths could name something under the first step of at.
 func (r *Redactor) hasPathUnder(at value.Path) bool {
-	return slices.ContainsFunc(r.paths, func(p ignore.Path) bool {
-		return p.Pattern[0].Kind == value.StepAnyDepth || p.Pattern[0].Key == at[0].Key
-	})
+	return slices.ContainsFunc(r.paths, func(p ignore.Path) bool { return isUnder(p.Pattern, at) })
+}
+
+func isUnder(pattern, at value.Path) bool {
+	return pattern[0].Kind == value.StepAnyDepth || pattern[0].Key == at[0].Key
+}
+
+// lastName returns the last name in a path, apart from its root, or "".
+func lastName(path value.Path) string {
+	for _, step := range slices.Backward(path[1:]) {
+		if step.Kind == value.StepKey {
+			return step.Key
+		}
+	}
+	return ""
+}
+
+// coversLoosely is [value.Path.Covers] for a pattern that must not miss its value when a message is built a little
+// differently. Names may have another case, and a list may stand where the pattern has none, or be missing where it
+// has one. Markup's @ before an attribute is optional.
+func coversLoosely(pattern, at value.Path) bool {
+	for ; len(pattern) > 0; pattern = pattern[1:] {
+		step := pattern[0]
+		isIndex := step.Kind == value.StepIndex || step.Kind == value.StepAnyIndex
+		for !isIndex && len(at) > 0 && at[0].Kind == value.StepIndex {
+			at = at[1:]
+		}
+		switch {
+		case step.Kind == value.StepAnyDepth:
+			return coversAnySuffix(pattern[1:], at)
+		case isIndex && (len(at) == 0 || at[0].Kind != value.StepIndex), step.Key == "#text":
+			continue
+		case len(at) == 0, step.Kind == value.StepIndex && step != at[0]:
+			return false
+		case step.Kind == value.StepKey && !strings.EqualFold(step.Key, at[0].Key) &&
+			!strings.EqualFold(strings.TrimPrefix(step.Key, "@"), at[0].Key):
+			return false
+		}
+		at = at[1:]
+	}
+	return true
+}
+
+func coversAnySuffix(pattern, at value.Path) bool {
+	for i := range len(at) + 1 {
+		if coversLoosely(pattern, at[i:]) {
+			return true
+		}
+	}
+	return false
 }
 
 // Unused lists those of Options.Paths that have matched nothing so far.

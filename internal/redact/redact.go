@@ -5,14 +5,14 @@
 // Start with [New], and make a [Pass] for each message.
 //
 // A secret is first found by name. A header, parameter or member called "password" or "X-Api-Key" is secret (see
-// [IsSecretName]), and so is a value with the shape of a JSON Web Token, and whatever [Options.Paths] matches. Only the
-// secret's own bytes are replaced, so the rest of the message stays exactly as it was sent. A document that cannot be
-// parsed may hide a secret name, so the caller must not store it.
+// [IsSecretName]), and so is a JSON Web Token, and whatever [Options.Paths] matches. Only the secret's own bytes are
+// replaced, so the rest of the message stays exactly as it was sent. A document that does not have its declared syntax
+// may hide a secret name, so the caller must not store it. Pages, scripts and other text are scanned: see text.go.
 //
 // A secret often appears again under a harmless name, as when an error message quotes a token. That is an echo. The
 // [Redactor] remembers recent secrets, and searches the current message and later ones for them: as they are, in
 // base64, and under percent, JSON and HTML escapes. It does not remember values so short or plain that they would match
-// by coincidence, and it cannot find an echo in a message that came before the secret was first seen.
+// by coincidence. A [Sweep] takes echoes out of the messages that came before the secret was first seen.
 //
 // Each placeholder has a label, as in __redacted_cred1__. Equal secrets get equal labels, so a recording still shows
 // which requests shared a credential, and a replay can put the user's value in each place. A label reveals nothing
@@ -21,8 +21,10 @@ package redact
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/value/ignore"
@@ -41,12 +43,23 @@ const (
 	ForFirstFormat
 )
 
+// Signers finds the keys that signed a recording's JWTs.
+type Signers interface {
+	// SawToken returns [secret.Info.Signer] for a whole token, or "" if no key that is known verifies it.
+	SawToken(label, token string) (signer string)
+	// SawResponse is given the decoded body of each response, which may publish keys, before it is redacted. It
+	// must not retain the body.
+	SawResponse(body []byte)
+}
+
 // Options add to what a [Redactor] removes by itself.
 type Options struct {
 	Rules Rules
 	// Keyring, if set, makes the Redactor describe its labels: see [Redactor.TakeSecrets]. Only one goroutine at a time
 	// may then use it.
 	Keyring *secret.Keyring
+	// Signers must be set if Keyring is.
+	Signers Signers
 	// Paths names further values to remove, from requests and responses: header.x-tenant, query.key, body.customer.ssn,
 	// **.iban, or body for all of it.
 	Paths []string
@@ -77,8 +90,12 @@ type Redactor struct {
 	labels        labeler
 	seen          secretMemory
 
-	mu    sync.RWMutex
-	given secretSet
+	sweeping   bool
+	sweptBegan time.Time // when the operation that is being swept began
+
+	mu       sync.RWMutex
+	given    secretSet
+	keyPages []string
 }
 
 // New returns a redactor. It fails only if a path is invalid.
@@ -97,7 +114,7 @@ func New(opts Options) (*Redactor, error) {
 		maxDecoded:    opts.MaxDecoded,
 	}
 	if opts.Keyring != nil {
-		r.registry = &registry{keyring: opts.Keyring}
+		r.registry = &registry{keyring: opts.Keyring, signers: opts.Signers, stored: newStoredFilter()}
 	}
 	for _, given := range opts.Secrets {
 		r.AddSecret(given)
@@ -159,6 +176,9 @@ func (r *Redactor) search(found []Edit, text []byte) []Edit {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	found = r.given.search(found, text)
+	if r.sweeping {
+		return slices.DeleteFunc(found, func(e Edit) bool { return r.sweptBegan.Before(e.echoOf.notBefore) })
+	}
 	return r.seen.search(found, text)
 }
 

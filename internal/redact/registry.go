@@ -9,7 +9,12 @@ import (
 
 // A registry describes the labels of a recording, one operation at a time. Its methods do nothing if it is nil.
 type registry struct {
-	keyring *secret.Keyring
+	keyring *secret.Keyring // nil in a sweep, which describes nothing new
+	signers Signers
+
+	stored   storedFilter
+	revealed []revelation // since the last Collect
+	unsealed []string     // the labels whose seals must go, since the last Collect
 
 	operation int // counts from 0
 	uses      []use
@@ -33,11 +38,34 @@ func (g *registry) describe(e *entry, text string, role Role) {
 	if g == nil || role <= e.role {
 		return
 	}
-	e.role = role
 	if e.info.Label == "" {
 		e.info.Label = e.label()
 		e.info.Fingerprint = g.keyring.Fingerprint(text)
 	}
+	if role.sealed() && !e.numbered && g.stored.has(g.stored.fact(e.label(), wasCredential)) {
+		role = Confined
+	}
+	g.setRole(e, role)
+	if role.sealed() && len(text) <= maxKeptSeal {
+		e.info.Sealed = g.keyring.Seal(e.info.Label, text)
+	}
+	if role == Password {
+		e.info.Shape = secret.PasswordShape(text)
+	} else {
+		e.info.Shape = secret.ShapeOf(text)
+	}
+}
+
+// What the filter remembers of a label whose entry may be forgotten.
+const (
+	wasCredential = " credential"
+	wasSealed     = " sealed"
+)
+
+// setRole gives e a stricter role, and the kind that follows from it. It drops the seal.
+func (g *registry) setRole(e *entry, role Role) {
+	sealIsStored := e.role.sealed() && e.stored
+	e.role = role
 	e.info.Sealed = ""
 	switch role {
 	case Setting:
@@ -47,13 +75,16 @@ func (g *registry) describe(e *entry, text string, role Role) {
 	default:
 		e.info.Kind = secret.Credential
 	}
-	if role.sealed() && len(text) <= maxKeptSeal {
-		e.info.Sealed = g.keyring.Seal(e.info.Label, text)
+	switch {
+	case e.numbered:
+	case role.sealed():
+		g.stored.add(g.stored.fact(e.label(), wasSealed))
+	default:
+		g.stored.add(g.stored.fact(e.label(), wasCredential))
+		sealIsStored = g.stored.has(g.stored.fact(e.label(), wasSealed))
 	}
-	if role == Password {
-		e.info.Shape = secret.PasswordShape(text)
-	} else {
-		e.info.Shape = secret.ShapeOf(text)
+	if sealIsStored && !role.sealed() {
+		g.unsealed = append(g.unsealed, e.label())
 	}
 }
 
@@ -88,28 +119,31 @@ func (g *registry) jwt(e *entry, token string) {
 		e.info.Kind = secret.JWT
 		e.info.Shape = secret.SignatureShape(token[strings.LastIndexByte(token, '.')+1:])
 	}
-	g.list(e)
-}
-
-// echoed notes that an echo was replaced.
-func (g *registry) echoed(e *entry, _ Side) {
-	if g != nil {
-		g.list(e)
+	if g.list(e) && e.info.Signer == "" {
+		e.info.Signer = g.signers.SawToken(e.info.Label, strings.Clone(token))
 	}
 }
 
-// literal notes that a JSON number or boolean was replaced.
-func (g *registry) literal(e *entry, literal string, role Role, at string) {
-	g.describe(e, literal, role)
-	g.uses = append(g.uses, use{entry: e, at: at, shape: secret.LiteralShape(literal)})
+// echoed notes that an echo was replaced. What looked like a key is a credential once a request has presented it.
+func (g *registry) echoed(e *entry, side Side) {
+	if g == nil {
+		return
+	}
+	if e.role == KeyLike && side == Request && g.keyring != nil {
+		g.setRole(e, Token)
+	}
+	g.list(e)
 }
 
-func (g *registry) observe([]byte) {}
+// literal notes that a JSON number or boolean was replaced.
+func (g *registry) literal(e *entry, literal, at string) {
+	g.uses = append(g.uses, use{entry: e, at: at, shape: secret.LiteralShape(literal)})
+}
 
 // Adopt notes the placeholders that a part of a message has before it is redacted, as one does that was exported from
 // another recording.
 func Adopt[T string | []byte](r *Redactor, part T) {
-	if r.registry == nil {
+	if r.registry == nil || r.sweeping {
 		return
 	}
 	switch text := any(part).(type) {
@@ -145,6 +179,7 @@ func (r *Redactor) TakeSecrets() []secret.Info {
 	}
 	g.infos = g.infos[:0]
 	for _, u := range g.uses {
+		u.entry.stored = true
 		info := u.entry.info
 		if u.at != "" {
 			info.At = u.at

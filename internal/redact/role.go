@@ -34,6 +34,17 @@ func (d Decision) Role(name string) Role {
 	return roleOfName(name)
 }
 
+// Or returns the role of a value that would have the given one if it were hidden by name. It is 0 if d is Retain.
+func (d Decision) Or(byName Role) Role {
+	switch d {
+	case HideByPath:
+		return Chosen
+	case HideByName:
+		return byName
+	}
+	return 0
+}
+
 func roleOfName(name string) Role {
 	if hasWord(name, "pass", "pwd") {
 		return Password

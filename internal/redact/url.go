@@ -9,6 +9,9 @@ import (
 // URL redacts the user, the password and the parameters of a message's own URL. Call [Pass.FinishURL] once the rest
 // of the message has been searched.
 func (p *Pass) URL(text string) string {
+	if p.sweeping {
+		return text
+	}
 	origin, rest := document.SplitURL(text)
 	if at := strings.LastIndexByte(origin, '@'); at >= 0 {
 		start := strings.Index(origin, "://") + len("://")
@@ -61,36 +64,92 @@ func (p *Pass) FinishURL(text string) string {
 }
 
 // redactURLs returns the edits that remove the secret parameters and passwords of URLs in any text.
-func (p *Pass) redactURLs(text string) []Edit {
+func (p *Pass) redactURLs(text string, d dialect) []Edit {
 	var edits []Edit
+	examined := 0 // the end of the last value that was not secret, within which other parameters may start
 	for at := 0; ; {
 		i := strings.IndexByte(text[at:], '=')
 		if i < 0 {
 			break
 		}
-		name := parameterBefore(text[at:at+i], at == 0)
+		name := p.parameterBefore(text[at:at+i], at == 0)
+		before := text[:at+i-len(name)]
 		at += i + 1
 		if name == "" {
 			continue
 		}
-		secret := IsSecretName(name)
-		if !secret && len(p.paths) == 0 || p.Decide(queryPath.Key(name), secret) == Retain {
+		isSecret := IsSecretName(name)
+		decision := Retain
+		if isSecret || p.HasPaths() {
+			decision = p.Decide(queryPath.Key(name), isSecret)
+		}
+		if decision == Retain && (isSecret || at < examined || p.rules == ForFirstFormat) {
 			continue
 		}
-		n := strings.IndexAny(text[at:], "&#;\"'<>\\) \t\r\n")
-		if n < 0 {
-			n = len(text) - at
+		end := p.parameterEnd(text, at, name, d)
+		plain := document.Unescape(text[at:end])
+		role := decision.Role(name)
+		if decision == Retain {
+			examined = end
+			role = p.judgeParameter(name, plain, text[max(0, at-nearby):min(len(text), end+nearby)])
 		}
-		role := Chosen
-		if secret {
-			role = roleOfName(name)
+		switch {
+		case decision == HideByName && p.rules == ForRecording && isCode(before, name, plain, d):
+			at = end
+		case role == 0:
+			edits = append(edits, Shift(p.nestedURLs(text[at:end]), at)...)
+		case decision != Retain || !p.keeps(queryPath.Key(name)):
+			edits = p.appendHidden(edits, text, at, end, plain, role)
+			at = end
 		}
-		if clean := p.Hide(document.Unescape(text[at:at+n]), role); clean != text[at:at+n] {
-			edits = append(edits, Replace(at, at+n, clean))
-		}
-		at += n
 	}
-	return p.redactURLPasswords(text, edits)
+	return p.redactURLPasswords(text, joinOverlaps(edits))
+}
+
+// nearby is how far from a parameter the others of its URL are looked for.
+const nearby = 256
+
+// parameterEnd returns where the value that starts at an offset ends.
+func (p *Pass) parameterEnd(text string, at int, name string, d dialect) int {
+	const terminators = "&#;\"'<>\\) \t\r\n"
+	switch {
+	case p.rules != ForRecording:
+	case strings.EqualFold(name, "jsessionid"):
+		return indexAnyFrom(text, at, terminators+"?/")
+	case d == code:
+		return indexAnyFrom(text, at, terminators+"`,")
+	}
+	return indexAnyFrom(text, at, terminators)
+}
+
+// isCode reports whether what looks like a secret parameter, after the given text, is part of a program: an assignment
+// such as ;token=t, or a template such as ?token=${t}.
+func isCode(before, name, value string, d dialect) bool {
+	isStatement := before == "" || strings.HasSuffix(before, "&&") ||
+		strings.HasSuffix(before, ";") && !strings.HasSuffix(before, "&amp;")
+	switch {
+	case d == page && strings.EqualFold(name, "jsessionid"):
+		return false
+	case d == code && isStatement:
+		return !isToken(value) || strings.Contains(value, ".") && !strings.ContainsAny(value, "0123456789")
+	case d == code, d == page && isStatement:
+		return !isPlausible(value)
+	}
+	return false
+}
+
+// nestedURLs returns the edits for a parameter's value that may hold another URL, or JSON, in percent escapes.
+func (p *Pass) nestedURLs(spelled string) []Edit {
+	if strings.IndexByte(spelled, '%') < 0 || p.depth >= document.MaxNesting {
+		return nil
+	}
+	plain := undoEscapes(spelled, percents)
+	inner := Pass{Redactor: p.Redactor, Side: p.Side, depth: p.depth + 1, probing: p.probing, foundAnew: true}
+	edits := inner.inDialect(plain, prose)
+	if !strings.Contains(plain, "=") && plain != spelled {
+		edits = merge(edits, inner.nestedURLs(plain))
+	}
+	return percents.relocate(edits, asBytes(spelled))
 }
 
 // redactURLPasswords finds the passwords of scheme://user:password@host, and merges their edits in order with others.
@@ -123,10 +182,14 @@ func (p *Pass) redactURLPasswords(text string, others []Edit) (edits []Edit) {
 
 // parameterBefore returns the name at the end of text, if it follows one of the characters that introduce a URL's
 // parameter. If first is true, a name at the very start also counts, as the first field of a form.
-func parameterBefore(text string, first bool) string {
+func (p *Pass) parameterBefore(text string, first bool) string {
 	start := len(text)
 	for start > 0 && (foldName(text[start-1]) != 0 || strings.IndexByte("_-.[]%", text[start-1]) >= 0) {
 		start--
+	}
+	// JSON encoders write the & of a URL as \u0026.
+	if name, ok := strings.CutPrefix(text[max(0, start-1):], `\u0026`); ok && p.rules == ForRecording {
+		return name
 	}
 	if start == 0 && !first || start > 0 && strings.IndexByte("?&#;", text[start-1]) < 0 {
 		return ""

@@ -100,7 +100,7 @@ func TestErrorsAreRedacted(t *testing.T) {
 func TestMalformedJSONThatMayHoldASecretIsNotKept(t *testing.T) {
 	for body, opts := range map[string]httptape.Options{
 		`{"password":"LIVE`:      {},
-		`)]}' {"token":"LIVE"}`:  {},
+		`)]}' {"token":"LIVE"`:   {},
 		`{"pass\u0077ord":"LIVE`: {},
 		`{"ssn":"LIVE`:           {Redact: []string{"body.ssn"}},
 	} {

@@ -64,7 +64,7 @@ func (p *pass) decodedBody(m *httpmsg.Message, plain []byte) bool {
 
 // content is like [redact.Pass.Document], but also handles multipart bodies.
 func (p *pass) content(text []byte, contentType string, at value.Path) ([]redact.Edit, document.Syntax, bool) {
-	edits, syntax, ok := p.Document(text, document.SyntaxOf(contentType), at)
+	edits, syntax, ok := p.Document(text, contentType, at)
 	if syntax == document.Multipart {
 		ok = p.Nested(func() (searched bool) {
 			edits, searched = p.parts(text, contentType, at)
@@ -82,10 +82,14 @@ func (p *pass) parts(text []byte, contentType string, root value.Path) (edits []
 	for _, part := range parts {
 		at := root.Key(part.Name)
 		content := text[part.Start:part.End]
-		decision := p.Decide(at, redact.IsSecretName(part.Name))
-		if decision != redact.Retain && len(content) > 0 {
+		role := redact.HideByName.Role(part.Name)
+		if !redact.IsSecretName(part.Name) {
+			role = p.Judge(part.Name, value.AsString(content))
+		}
+		role = p.DecideField(root, part.Name, role != 0).Or(role)
+		if role != 0 && len(content) > 0 {
 			p.Note(at)
-			placeholder := p.Hide(string(content), decision.Role(part.Name))
+			placeholder := p.Hide(string(content), role)
 			edits = append(edits, redact.Replace(part.Start, part.End, placeholder))
 			continue
 		}

@@ -27,6 +27,9 @@ func mapFields(h httpmsg.Header, change func(httpmsg.Field) string) httpmsg.Head
 func fieldPath(f httpmsg.Field) value.Path { return headerPath.Key(strings.ToLower(f.Name)) }
 
 func (p *pass) headers(m *httpmsg.Message) {
+	if p.Sweeping() {
+		return
+	}
 	m.Header = mapFields(m.Header, p.field)
 	m.Trailer = mapFields(m.Trailer, p.field)
 }
@@ -34,7 +37,13 @@ func (p *pass) headers(m *httpmsg.Message) {
 func (p *pass) field(f httpmsg.Field) string {
 	redact.Adopt(p.Redactor, f.Value)
 	decision := redact.Retain
-	secret := redact.IsSecretName(f.Name) || redact.IsJWT(f.Value)
+	var role redact.Role
+	if redact.IsSecretName(f.Name) || redact.IsJWT(f.Value) {
+		role = redact.HideByName.Role(f.Name)
+	} else {
+		role = p.Judge(f.Name, f.Value)
+	}
+	secret := role != 0
 	if f.Value != "" && (secret || p.HasPaths() && !describesBody(f)) {
 		decision = p.Decide(fieldPath(f), secret)
 	}
@@ -58,7 +67,7 @@ func (p *pass) field(f httpmsg.Field) string {
 		return p.cookie(cookie, decision) + f.Value[len(cookie):]
 	}
 	scheme, credential := redact.CutScheme(f.Value)
-	return scheme + p.HideAuthorization(scheme, credential, decision.Role(f.Name))
+	return scheme + p.HideAuthorization(scheme, credential, decision.Or(role))
 }
 
 // describesBody reports whether the field is needed to read the body.

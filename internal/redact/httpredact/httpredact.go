@@ -35,8 +35,20 @@ func Request(r *redact.Redactor, req *httpmsg.Request) {
 }
 
 // Response is [Request] for a response. Redact its request first, so that echoes of its secrets are found.
-func Response(r *redact.Redactor, resp *httpmsg.Response) {
+func Response(r *redact.Redactor, resp *httpmsg.Response) { response(r, resp, nil) }
+
+// Exchange redacts a request and then its response, which may be nil. Knowing the request, it also finds what looks
+// like a token that the request has made.
+func Exchange(r *redact.Redactor, req *httpmsg.Request, resp *httpmsg.Response) {
+	Request(r, req)
+	if resp != nil {
+		response(r, resp, creationIn(r, req, resp))
+	}
+}
+
+func response(r *redact.Redactor, resp *httpmsg.Response, creation *redact.Creation) {
 	p := pass{r.NewPass(redact.Response, resp.Redacted)}
+	p.Creation = creation
 	p.headers(&resp.Message)
 	p.body(&resp.Message)
 	p.headerEchoes(&resp.Message)

@@ -251,13 +251,19 @@ func FuzzRedact(f *testing.F) {
 	f.Add(multipartType, multipartBody("B", "password", "x", "a", ""))
 	f.Add("text/xml", "<a:pin b>1&lt;</pin><token><![CDATA[")
 	f.Add("text/event-stream", "data: {\"token\":1}\n\n")
+	for _, m := range secretsInText {
+		f.Add(m.contentType, m.text)
+	}
 	f.Fuzz(func(t *testing.T, contentType, body string) {
 		req := post(contentType, body)
 		req.URL += body
 		req.Header = append(req.Header, httpmsg.Field{Name: "Cookie", Value: body},
 			httpmsg.Field{Name: "Link", Value: body})
 		req.View(httpmsg.Limits{})
-		Request(newRedactor(t, redact.Options{}), &req)
+		opts := redact.Options{Rules: redact.Rules(len(body) % 3), Paths: []string{"body.a.b"}[:len(body)%2]}
+		resp := httpmsg.Response{Message: req.Message}
+		Exchange(newRedactor(t, opts), &httpmsg.Request{Method: "POST", URL: "http://h/tokens"}, &resp)
+		Request(newRedactor(t, opts), &req)
 		if contentType == jsonType && document.ValidJSON([]byte(body)) && req.Body.Omitted == "" &&
 			!document.ValidJSON(req.Body.Data) {
 			t.Fatalf("%s is no longer JSON", req.Body.Data)

@@ -6,9 +6,12 @@ import (
 	"hash"
 	"os"
 	"path/filepath"
+	"sync"
+	"sync/atomic"
 
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 )
 
 const flushSize = 256 << 10
@@ -20,16 +23,45 @@ var attachFrom = 1 << 20
 // appender appends operations to a recording's file. After the first failure it stores nothing more, so the file always
 // holds a prefix of the operations that it was given.
 type appender struct {
-	file     *durable.File
-	size     int64
+	path     string
+	file     *liveFile
+	size     atomic.Int64 // a rewrite reads it
 	hash     hash.Hash
 	summary  recording.Summary // of what is in the file
 	failure  error
 	warnings []string
+	sweeper  sweeper
+	signers  *signers
 
 	encoder  recording.Encoder
 	buf      []byte       // lines that have not been written yet
 	buffered []bufferedOp // one for each of those lines
+}
+
+// A liveFile is a recording's file, which one goroutine writes and may replace while another syncs it.
+type liveFile struct {
+	*durable.File
+	replacing sync.RWMutex
+}
+
+// Sync may be called from any goroutine.
+func (f *liveFile) Sync() error {
+	f.replacing.RLock()
+	defer f.replacing.RUnlock()
+	return f.File.Sync()
+}
+
+// reopen closes the file, calls replace, and opens the file that then has its name. After an error every write fails.
+func (f *liveFile) reopen(replace func()) error {
+	f.replacing.Lock()
+	defer f.replacing.Unlock()
+	_ = f.Close() // the caller has synced it
+	replace()
+	file, err := durable.OpenFile(f.Name(), os.O_WRONLY)
+	if err == nil {
+		f.File = file
+	}
+	return err
 }
 
 type bufferedOp struct {
@@ -37,8 +69,10 @@ type bufferedOp struct {
 	state     recording.State
 }
 
-func newAppender(file *durable.File, header []byte) *appender {
-	a := &appender{file: file, size: int64(len(header)), hash: sha256.New()}
+func newAppender(file *durable.File, header []byte, signers *signers) *appender {
+	a := &appender{path: file.Name(), file: &liveFile{File: file}, hash: sha256.New(), signers: signers}
+	a.size.Store(int64(len(header)))
+	a.sweeper = sweeper{out: a, waiting: new(redact.Sweep)}
 	a.encoder = recording.Encoder{AttachFrom: attachFrom, Attach: a.attach}
 	a.hash.Write(header)
 	return a
@@ -71,8 +105,16 @@ func (a *appender) reject(why error) {
 }
 
 func (a *appender) attach(sum recording.Digest, data []byte) error {
-	dir := recording.AttachmentsDir(a.file.Name())
-	path := recording.AttachmentPath(a.file.Name(), sum)
+	if a.sweeper.attached != nil {
+		a.sweeper.attached[sum.String()] = true
+	}
+	return attach(a.path, sum, data)
+}
+
+// attach stores an attachment of the recording in the given file.
+func attach(file string, sum recording.Digest, data []byte) error {
+	dir := recording.AttachmentsDir(file)
+	path := recording.AttachmentPath(file, sum)
 	if _, err := os.Stat(path); err == nil {
 		return nil
 	}
@@ -88,7 +130,13 @@ func (a *appender) attach(sum recording.Digest, data []byte) error {
 	return durable.WriteFile(path, data)
 }
 
+// flush writes the buffered lines. It is called at least once a tick, which is what moves the sweeper on.
 func (a *appender) flush() {
+	a.writeBuffered()
+	a.sweeper.advance()
+}
+
+func (a *appender) writeBuffered() {
 	if len(a.buf) == 0 {
 		return
 	}
@@ -112,10 +160,10 @@ func (a *appender) fail(err error) {
 
 // write appends whole lines, and after a failed write truncates the file to its previous size.
 func (a *appender) write(lines []byte) error {
-	if _, err := a.file.WriteAt(lines, a.size); err != nil {
-		return errors.Join(err, a.file.Truncate(a.size))
+	if _, err := a.file.WriteAt(lines, a.size.Load()); err != nil {
+		return errors.Join(err, a.file.Truncate(a.size.Load()))
 	}
-	a.size += int64(len(lines))
+	a.size.Add(int64(len(lines)))
 	a.hash.Write(lines)
 	return nil
 }
@@ -127,7 +175,7 @@ func (a *appender) end() error {
 		return err
 	}
 	// A failed write may have left bytes that could not be truncated at the time.
-	if err := a.file.Truncate(a.size); err != nil {
+	if err := a.file.Truncate(a.size.Load()); err != nil {
 		return err
 	}
 	if err := a.file.Sync(); err != nil {

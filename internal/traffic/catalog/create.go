@@ -15,7 +15,6 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
-	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/protocols"
 )
 
@@ -49,7 +48,11 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	keyring := key.Keyring(opts.Header.ID)
 	opts.Header.KeyID = keyring.KeyID()
 	opts.Header.FirstFormat = false
-	redactor, err := newRedactor(opts.Header.Redaction, keyring)
+	redaction := redactOptions(opts.Header.Redaction)
+	redaction.Keyring = keyring
+	signers := new(signers)
+	redaction.Signers = signers
+	redactor, err := redact.New(redaction)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +76,7 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	if err := dir.logStart(opts.Header.ID); err != nil {
 		return nil, errors.Join(err, file.Close(), dir.abandon())
 	}
-	out := newAppender(file, first)
+	out := newAppender(file, first, signers)
 	if keyWarning != "" {
 		out.warnings = append(out.warnings, keyWarning)
 	}
@@ -87,23 +90,22 @@ func defaultName(h recording.Header) string {
 // NewRedactor returns a redactor that applies a recording's settings to the messages of any protocol. It takes the
 // secrets that the settings name from this process's environment: see [recording.Redaction.Unset].
 func NewRedactor(settings recording.Redaction) (*redact.Redactor, error) {
-	return newRedactor(settings, nil)
+	return redact.New(redactOptions(settings))
 }
 
-func newRedactor(settings recording.Redaction, keyring *secret.Keyring) (*redact.Redactor, error) {
+func redactOptions(settings recording.Redaction) redact.Options {
 	rules := redact.ForRecording
 	if settings.FirstFormat {
 		rules = redact.ForFirstFormat
 	}
-	return redact.New(redact.Options{
+	return redact.Options{
 		Rules:      rules,
-		Keyring:    keyring,
 		Paths:      settings.Paths,
 		Keep:       settings.Keep,
 		Roots:      protocols.All.Roots(),
 		Secrets:    settings.Secrets(),
 		MaxDecoded: settings.MaxBody,
-	})
+	}
 }
 
 // directory holds the files of a recording that is being written.

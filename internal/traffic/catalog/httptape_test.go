@@ -123,3 +123,24 @@ func TestHTTPTapeRefusesARecordingThatMayLackCalls(t *testing.T) {
 		}
 	}
 }
+
+func TestHTTPTapeMatchesTheFormsThatOnlyARecordingHas(t *testing.T) {
+	jwt := unsigned(`{"sub":"ann"}`) + "c2ln"
+	op := asCall(call(1, "POST /", basic("ann:pw")+"\nCookie: a=\"b\"\n"+asJSON+`{"t":"`+jwt+`"}`, "\n\nok"))
+	c := Catalog{Dir: t.TempDir()}
+	save(t, c, Options{Name: "shop"}, op)
+	recorded, opts, err := httptape.LoadRecording(c.dirOf("shop"))
+	must(0, err)
+	opts.MatchHeaders = []string{"Authorization", "Cookie"}
+	req := must(http.NewRequest("POST", "http://shop/", strings.NewReader(`{"t":"`+unsigned(`{}`)+`bmV3"}`)))
+	req.SetBasicAuth("bo", "other")
+	req.Header.Set("Cookie", "a=c")
+	resp, err := must(httptape.New(recorded.Play(), opts)).Client().Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	if got := string(must(io.ReadAll(resp.Body))); got != "ok" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -20,9 +20,11 @@ func (w *Writer) store(op *recording.Operation) {
 		return
 	}
 	if w.out.failure == nil {
+		w.out.signers.outbound = op.Direction == recording.Out
 		exchange.Redact(w.redactor)
 		w.redactEnvelope(op)
-		op.Secrets = w.redactor.TakeSecrets()
+		op.Secrets = w.out.signers.appendLate(w.redactor.TakeSecrets())
+		w.out.sweeper.collect(w.redactor, op.Start)
 	}
 	w.out.add(op)
 }
@@ -52,6 +54,7 @@ func (w *Writer) Finish(end Ending) (recording.Summary, error) {
 	w.stop()
 	defer w.dir.release()
 	out := w.out
+	unswept := out.sweeper.finish()
 	out.summary.Lost += w.dropped + end.Lost
 	out.summary.Bypassed = end.Bypassed
 	out.summary.Ended = end.Ended.UTC().Truncate(time.Microsecond)
@@ -63,6 +66,7 @@ func (w *Writer) Finish(end Ending) (recording.Summary, error) {
 		lost = fmt.Errorf("%d of %d operations were lost: %w",
 			out.summary.Lost, out.summary.Lost+out.summary.Operations(), out.failure)
 	}
+	lost = errors.Join(lost, unswept)
 	if err := errors.Join(out.end(), out.file.Close()); err != nil {
 		err = fmt.Errorf("the recording could not be finished and will be listed as interrupted: %w", err)
 		return out.summary, errors.Join(lost, err)
@@ -73,7 +77,7 @@ func (w *Writer) Finish(end Ending) (recording.Summary, error) {
 		Name:    w.Name,
 		Created: w.Header.Created,
 		Source:  w.Header.Source,
-		Bytes:   out.size,
+		Bytes:   out.size.Load(),
 		Summary: out.summary,
 	}
 	if err := w.dir.catalog.appendAuditRecord(rec); err != nil {
@@ -95,5 +99,6 @@ func (w *Writer) Warnings() []string { return w.out.warnings }
 // Discard removes the recording, and restores one that it was to overwrite.
 func (w *Writer) Discard() error {
 	w.stop()
+	w.out.sweeper.cancel()
 	return errors.Join(w.out.file.Close(), w.dir.abandon())
 }

@@ -174,8 +174,5 @@ func (x *Exchange) ResponseValue(limits recording.Limits) value.Value {
 
 // Redact implements [proto.Exchange].
 func (x *Exchange) Redact(r *redact.Redactor) {
-	httpredact.Request(r, &x.Request)
-	if x.Response != nil {
-		httpredact.Response(r, x.Response)
-	}
+	httpredact.Exchange(r, &x.Request, x.Response)
 }
