@@ -120,6 +120,11 @@ type Summary struct {
 	// Ended is when the recorder stopped watching, on the same clock as the operations' starts. For a packet capture
 	// it is the time of the last packet. It is zero if that is not known.
 	Ended time.Time `json:"ended,omitzero"`
+	// SetAside counts the entries of an imported file that no server answered, by the reason, such as "cache". They are
+	// not operations.
+	SetAside map[string]int `json:"set_aside,omitempty"`
+	// Sanitized is true if a browser removed Authorization, Cookie and Set-Cookie from the imported file, or may have.
+	Sanitized bool `json:"sanitized,omitzero"`
 }
 
 // Operations returns how many operations are stored.

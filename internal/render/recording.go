@@ -3,6 +3,8 @@ package render
 import (
 	"fmt"
 	"io"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -20,6 +22,13 @@ func NewRecording(w io.Writer, verb string, r *recorder.Result) {
 		verb, bold(r.Name), r.ID, r.Inbound, r.Outbound)
 	if r.States[recording.Complete] != r.Operations() {
 		fmt.Fprintf(w, "states: %s\n", yellow(describeStates(r.States)))
+	}
+	if len(r.SetAside) > 0 {
+		var parts []string
+		for _, why := range slices.Sorted(maps.Keys(r.SetAside)) {
+			parts = append(parts, fmt.Sprintf("%d %s", r.SetAside[why], why))
+		}
+		fmt.Fprintf(w, "set aside, since no server answered them: %s\n", yellow(strings.Join(parts, ", ")))
 	}
 	if r.Lost > 0 {
 		fmt.Fprintln(w, red("lost: "+text.Count(r.Lost, "operation")))
@@ -47,6 +56,8 @@ type recordingInfo struct {
 	Interrupted bool             `json:"interrupted"`
 	Lost        int              `json:"lost"`
 	Bypassed    []string         `json:"bypassed,omitempty"`
+	SetAside    map[string]int   `json:"set_aside,omitempty"`
+	Sanitized   bool             `json:"sanitized,omitzero"`
 }
 
 func infoOf(e catalog.Entry) recordingInfo {
@@ -59,6 +70,8 @@ func infoOf(e catalog.Entry) recordingInfo {
 		Interrupted: e.Interrupted && !e.Running,
 		Lost:        e.Summary.Lost,
 		Bypassed:    e.Summary.Bypassed,
+		SetAside:    e.Summary.SetAside,
+		Sanitized:   e.Summary.Sanitized,
 	}
 	switch {
 	case e.Err != nil:
@@ -72,10 +85,21 @@ func infoOf(e catalog.Entry) recordingInfo {
 }
 
 func (r recordingInfo) describeStatus() string {
+	status := r.Status
 	if r.Lost > 0 {
-		return fmt.Sprintf("%s, %d lost", r.Status, r.Lost)
+		status += fmt.Sprintf(", %d lost", r.Lost)
 	}
-	return r.Status
+	setAside := 0
+	for _, n := range r.SetAside {
+		setAside += n
+	}
+	if setAside > 0 {
+		status += fmt.Sprintf(", %d set aside", setAside)
+	}
+	if r.Sanitized {
+		status += ", sanitized"
+	}
+	return status
 }
 
 // Recordings writes a table of recordings.

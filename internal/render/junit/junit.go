@@ -1,10 +1,15 @@
 // Package junit writes the report of a replay as JUnit XML, for CI systems. Start with [Replay].
+//
+// The output fits both junit-10.xsd of Jenkins's xUnit plugin and Windy Road's schema for Ant, which is the stricter:
+// it allows no attributes on the root and no output in a case. The cases fit Maven Surefire's schema too.
 package junit
 
 import (
 	"encoding/xml"
 	"fmt"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/text"
@@ -12,37 +17,45 @@ import (
 )
 
 type testSuites struct {
-	XMLName xml.Name `xml:"testsuites"`
-	totals
-	Suite testSuite `xml:"testsuite"`
+	XMLName xml.Name  `xml:"testsuites"`
+	Suite   testSuite `xml:"testsuite"`
 }
 
-type totals struct {
-	Name     string  `xml:"name,attr"`
-	Tests    int     `xml:"tests,attr"`
-	Failures int     `xml:"failures,attr"`
-	Errors   int     `xml:"errors,attr"`
-	Skipped  int     `xml:"skipped,attr"`
-	Time     float64 `xml:"time,attr"`
-}
-
+// testSuite has its elements in the order that the schema requires.
 type testSuite struct {
-	totals
-	Cases []testCase `xml:"testcase"`
+	Name      string `xml:"name,attr"`
+	Tests     int    `xml:"tests,attr"`
+	Failures  int    `xml:"failures,attr"`
+	Errors    int    `xml:"errors,attr"`
+	Skipped   int    `xml:"skipped,attr"`
+	Time      string `xml:"time,attr"`
+	Timestamp string `xml:"timestamp,attr"`
+	Hostname  string `xml:"hostname,attr"`
+	Package   string `xml:"package,attr"`
+	ID        int    `xml:"id,attr"`
+
+	Properties  struct{}   `xml:"properties"`
+	Cases       []testCase `xml:"testcase"`
+	Output      string     `xml:"system-out"`
+	ErrorOutput string     `xml:"system-err"`
+
+	output []string // the lines of Output
 }
 
 type testCase struct {
-	Class   string       `xml:"classname,attr"`
-	Name    string       `xml:"name,attr"`
+	Class string `xml:"classname,attr"`
+	Name  string `xml:"name,attr"`
+	// Time is required, and always zero, since the operations of different cases overlap.
+	Time    int          `xml:"time,attr"`
 	Failure *caseMessage `xml:"failure"`
 	Error   *caseMessage `xml:"error"`
 	Skipped *caseMessage `xml:"skipped"`
-	Output  string       `xml:"system-out,omitempty"`
 }
 
 type caseMessage struct {
-	Message string `xml:"message,attr"`
-	Text    string `xml:",chardata"`
+	Message string          `xml:"message,attr"`
+	Type    outcome.Outcome `xml:"type,attr,omitempty"` // required of a failure and an error, and not allowed in a skip
+	Text    string          `xml:",chardata"`
 }
 
 // newCase and newMessage escape recorded text. XML has no form for most control characters,
@@ -59,27 +72,40 @@ func newMessage(message string, lines []string) *caseMessage {
 	return &caseMessage{Message: text.Escape(message), Text: strings.TrimSpace(strings.Join(escaped, "\n"))}
 }
 
-func newSuite(recording string) *testSuite {
-	return &testSuite{totals: totals{Name: "reprise replay " + text.Escape(recording)}}
+// newSuite returns the suite of a replay that has just ended.
+func newSuite(recording string, seconds float64) *testSuite {
+	began := time.Now().Add(-time.Duration(seconds * float64(time.Second)))
+	return &testSuite{
+		Name:      "reprise replay " + text.Escape(recording),
+		Time:      strconv.FormatFloat(seconds, 'f', 3, 64),
+		Timestamp: began.UTC().Format("2006-01-02T15:04:05"), // the schema allows no zone
+		Hostname:  "localhost",
+		Package:   "reprise",
+	}
 }
+
+// println adds a line to the suite's output.
+func (s *testSuite) println(line string) { s.output = append(s.output, text.Escape(line)) }
 
 // addVerdict adds an error for the replay as a whole, so that a suite with no other error is not shown as passed.
 func (s *testSuite) addVerdict(recording, message string, lines []string) {
 	c := newCase(recording, "verdict")
 	c.Error = newMessage(message, lines)
+	c.Error.Type = outcome.Inconclusive
 	s.Cases = append(s.Cases, c)
 	s.Errors++
 }
 
 func (s *testSuite) marshal() ([]byte, error) {
 	s.Tests = len(s.Cases)
-	data, err := xml.MarshalIndent(testSuites{totals: s.totals, Suite: *s}, "", "  ")
+	s.Output = strings.Join(s.output, "\n")
+	data, err := xml.MarshalIndent(testSuites{Suite: *s}, "", "  ")
 	return []byte(xml.Header + string(data) + "\n"), err
 }
 
 // ReplayError returns JUnit XML for a replay that ended without a report.
 func ReplayError(recording, why string) ([]byte, error) {
-	suite := newSuite(recording)
+	suite := newSuite(recording, 0)
 	suite.addVerdict(recording, "the replay could not finish", []string{why})
 	return suite.marshal()
 }
@@ -87,13 +113,12 @@ func ReplayError(recording, why string) ([]byte, error) {
 // Replay returns the report as JUnit XML, with a case for each route that had a pass and for each group.
 // An inconclusive group is an error, so a replay that did not pass is never shown as passed.
 func Replay(r *replay.Report) ([]byte, error) {
-	suite := newSuite(r.Recording.Name)
-	suite.Time = r.Seconds
+	suite := newSuite(r.Recording.Name, r.Seconds)
 	for _, route := range r.Routes {
 		if route.Counts.Passed > 0 {
-			c := newCase(r.Recording.Name, route.Method+" "+route.Route)
-			c.Output = fmt.Sprintf("%d passed", route.Counts.Passed)
-			suite.Cases = append(suite.Cases, c)
+			name := route.Method + " " + route.Route
+			suite.Cases = append(suite.Cases, newCase(r.Recording.Name, name))
+			suite.println(fmt.Sprintf("%s: %d passed", name, route.Counts.Passed))
 		}
 	}
 	for _, g := range r.Groups {
@@ -101,9 +126,11 @@ func Replay(r *replay.Report) ([]byte, error) {
 		message := newMessage(fmt.Sprintf("%d %s: %s", g.Count, g.Outcome, g.Summary()), g.Example())
 		switch g.Outcome {
 		case outcome.Failed:
+			message.Type = g.Outcome
 			c.Failure = message
 			suite.Failures++
 		case outcome.Inconclusive:
+			message.Type = g.Outcome
 			c.Error = message
 			suite.Errors++
 		default:

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/netip"
 	"strings"
-	"time"
 
 	"github.com/klauspost/compress/gzip"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/har"
 	"github.com/reprise/reprise/internal/traffic/capture/pcapfile"
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/protocols"
 )
 
@@ -35,8 +35,8 @@ type format struct {
 
 // fileReport is what a file says apart from its operations.
 type fileReport struct {
-	notes []string  // what the file lacks, each with a hint
-	ended time.Time // see [recording.Summary]
+	notes  []string // what the file lacks, each with a hint
+	ending catalog.Ending
 }
 
 type emitFunc = func(*recording.Operation)
@@ -48,8 +48,9 @@ var formats = []format{
 }
 
 func readHAR(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
-	notes, err := har.Read(ctx, f.content, f.reopen, httpmsg.Limits(limits), f.budget, emit)
-	return fileReport{notes: notes}, err
+	report, err := har.Read(ctx, f.content, f.reopen, httpmsg.Limits(limits), f.budget, emit)
+	ending := catalog.Ending{SetAside: report.SetAside, Sanitized: report.Sanitized}
+	return fileReport{notes: report.Warnings, ending: ending}, err
 }
 
 func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
@@ -58,7 +59,7 @@ func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, e
 		opts.Inbound = func(server netip.AddrPort, _ bool) bool { return server.Port() == f.port }
 	}
 	report, err := pcapfile.Read(ctx, f.content, opts, emit)
-	return fileReport{notes: report.Warnings, ended: report.Ended}, err
+	return fileReport{notes: report.Warnings, ending: catalog.Ending{Ended: report.Ended}}, err
 }
 
 func readGoReplay(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {

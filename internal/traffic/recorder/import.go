@@ -55,7 +55,8 @@ func Import(
 		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), outcome.Storage(w.Discard()))
 	}
 	cutShort := piped && ctx.Err() != nil
-	result, err := finish(w, catalog.Ending{CutShort: cutShort, Ended: report.ended}, report.notes)
+	report.ending.CutShort = cutShort
+	result, err := finish(w, report.ending, report.notes)
 	if cutShort && result != nil {
 		kept := fmt.Errorf("%w; what was read from %s is kept as %q", ctx.Err(), name, result.Name)
 		return result, errors.Join(kept, err)
@@ -65,6 +66,9 @@ func Import(
 	}
 	if errors.Is(err, ErrNothing) {
 		err = fmt.Errorf("%s holds no HTTP traffic, so %w", name, err)
+		if len(report.ending.SetAside) > 0 {
+			err = fmt.Errorf("%w: no server answered any of its entries", err)
+		}
 		if len(report.notes) > 0 {
 			err = fmt.Errorf("%w\n%s", err, strings.Join(report.notes, "\n"))
 		}

@@ -25,13 +25,28 @@ import (
 
 // converter turns entries into operations.
 type converter struct {
-	limits        httpmsg.Limits
-	budget        *spool.Budget
-	connections   map[string]int64
+	limits      httpmsg.Limits
+	budget      *spool.Budget
+	connections map[string]int64
+	creator     string // the program that wrote the file
+
 	missingBodies int
+	setAside      map[string]int
+	credentials   credentialEvidence
 }
 
+// operation returns nil for an entry that is set aside.
 func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
+	made := browserMade(e, c.creator)
+	if made == fromWorker && mayHideWrite(e, c.creator) {
+		e.Response = response{Error: new(looseString("a service worker answered, and may have passed it on"))}
+	} else if made != "" {
+		if c.setAside == nil {
+			c.setAside = map[string]int{}
+		}
+		c.setAside[made]++
+		return nil
+	}
 	exchange := new(http1.Exchange)
 	op := &recording.Operation{
 		Direction: recording.In,
@@ -57,9 +72,14 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 	req := &exchange.Request
 	req.Method = e.Request.Method
 	req.URL, _, _ = strings.Cut(strings.ReplaceAll(e.Request.URL, " ", "%20"), "#")
+	// Whoever has edited the entry's URL since it was exported means the new one.
+	if ext.URL != nil && uriOf(&httpmsg.Request{Method: req.Method, URL: *ext.URL}) == e.Request.URL {
+		req.URL = *ext.URL
+	}
 	switch scheme, _, _ := strings.Cut(strings.ToLower(req.URL), ":"); {
 	case !httpguts.ValidHeaderFieldName(req.Method), !strings.Contains(req.URL, ":"):
 		setState(recording.Malformed, "the entry lacks a method or an absolute URL")
+	case req.Method == http.MethodConnect && !strings.Contains(req.URL, "/"): // a bare host and port
 	case scheme == "ws", scheme == "wss":
 		setState(recording.Unsupported, "it is a WebSocket")
 	case scheme != "http" && scheme != "https" || req.Origin() == "":
@@ -71,6 +91,9 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 	op.Destination = cmp.Or(ext.Destination, httpmsg.NormalOrigin(req.Origin()))
 	op.Connection = c.connection(op.Destination + " " + string(e.Connection))
 	req.Message = c.message(&e.Request.message, ext.Request, func(m *httpmsg.Message) { requestBody(m, &e.Request) })
+	if e.Reprise == nil {
+		req.Header = joinCookies(req.Header)
+	}
 	if req.Body.Omitted == httpmsg.Missing || req.Body.Omitted == httpmsg.TooLarge {
 		setState(recording.Truncated, "the request's body is not in the file, or is larger than the limit")
 	}
@@ -78,8 +101,12 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 
 	status := int(e.Response.Status)
 	if status < 100 || status > 999 {
-		setState(recording.Incomplete, strings.TrimSuffix("no response came: "+string(e.Response.Error), ": "))
+		why := cmp.Or(e.Response.Error, new(looseString))
+		setState(recording.Incomplete, strings.TrimSuffix("no response came: "+string(*why), ": "))
 		return op
+	}
+	if c.creator == chrome {
+		c.credentials.add(e, req)
 	}
 	resp := &httpmsg.Response{Status: status}
 	if e.Response.StatusText != http.StatusText(status) {
@@ -91,6 +118,9 @@ func (c *converter) operation(e *entry, at time.Time) *recording.Operation {
 			responseBody(m, &e.Response)
 		}
 	})
+	if e.Reprise == nil && c.creator != chrome && c.creator != firefox {
+		resp.Header = splitSetCookies(resp.Header)
+	}
 	resp.Body.Spool(c.budget)
 	exchange.Response = resp
 	if resp.Tunnels(req.Method) {
@@ -110,18 +140,9 @@ func (c *converter) connection(key string) int64 {
 }
 
 func (c *converter) message(from *message, ext messageExtension, body func(*httpmsg.Message)) httpmsg.Message {
-	m := httpmsg.Message{Redacted: ext.Redacted}
+	m := httpmsg.Message{Header: headerOf(from.Headers), Redacted: ext.Redacted}
 	if strings.EqualFold(from.Version, "HTTP/1.0") {
 		m.Version = "HTTP/1.0"
-	}
-	for _, h := range from.Headers {
-		if strings.HasPrefix(h.Name, ":") {
-			continue
-		}
-		// Browsers join the values of a repeated header with line breaks.
-		for text := range strings.SplitSeq(string(h.Value), "\n") {
-			m.Header = append(m.Header, httpmsg.Field{Name: h.Name, Value: strings.TrimSpace(text)})
-		}
 	}
 	for _, t := range ext.Trailers {
 		m.Trailer = append(m.Trailer, httpmsg.Field{Name: t.Name, Value: string(t.Value)})

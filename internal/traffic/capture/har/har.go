@@ -26,6 +26,11 @@ type entry struct {
 	Timings    jsontext.Value `json:"timings"`
 	Connection looseString    `json:"connection"`
 	Reprise    *extension     `json:"_reprise,omitzero"`
+
+	// These are only read. See browser.go.
+	ServerAddress looseString `json:"serverIPAddress,omitzero"`
+	FromCache     looseString `json:"_fromCache,omitzero"` // Chrome's
+	FetchType     looseString `json:"_fetchType,omitzero"` // Safari's
 }
 
 type extension struct {
@@ -33,8 +38,10 @@ type extension struct {
 	Destination string              `json:"destination"`
 	State       recording.State     `json:"state"`
 	Reason      string              `json:"reason,omitzero"`
-	Request     messageExtension    `json:"request,omitzero"`
-	Response    messageExtension    `json:"response,omitzero"`
+	// URL is the request's as it was sent, if HAR does not allow that.
+	URL      *string          `json:"url,omitzero"`
+	Request  messageExtension `json:"request,omitzero"`
+	Response messageExtension `json:"response,omitzero"`
 }
 
 type messageExtension struct {
@@ -65,9 +72,10 @@ type response struct {
 	Status     looseNumber `json:"status"`
 	StatusText string      `json:"statusText"`
 	message
-	Content     content     `json:"content"`
-	RedirectURL string      `json:"redirectURL"`
-	Error       looseString `json:"_error,omitzero"`
+	Content     content      `json:"content"`
+	RedirectURL string       `json:"redirectURL"`
+	Error       *looseString `json:"_error,omitzero"`
+	ViaWorker   looseString  `json:"_fetchedViaServiceWorker,omitzero"` // Chrome's
 }
 
 type pair struct {

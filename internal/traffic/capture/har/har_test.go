@@ -86,6 +86,10 @@ func TestEntries(t *testing.T) {
 		{"pseudo-headers", `,"httpVersion":"h3"` + headers(":authority", "h", "a", "1"),
 			`,"httpVersion":""` + headers(":status", "200"), `complete GET http://h/ [{a 1}] ""` + empty},
 		{"joined cookies", "", headers("set-cookie", "a=1\nb=2"), get + ` -> 200 [{set-cookie a=1} {set-cookie b=2}] ""`},
+		{"cookies joined with commas", "", headers("set-cookie", "a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT, b=2,3\n"),
+			get + ` -> 200 [{set-cookie a=1; Expires=Wed, 21 Oct 2037 07:28:00 GMT} {set-cookie b=2,3}] ""`},
+		{"split cookies", headers("a", "1", "cookie", "x=1", "b", "2", "Cookie", "y=2\nz=3"), "",
+			`complete GET http://h/ [{a 1} {cookie x=1; y=2; z=3} {b 2}] ""` + empty},
 		{"no response", "", `,"status":0`, `incomplete GET http://h/ [] ""`},
 		{"loose types", `,"bodySize":null,"headers":[{"name":"n","value":5}]`, `,"status":"200"`,
 			`complete GET http://h/ [{n 5}] ""` + empty},
@@ -111,7 +115,8 @@ func TestEntries(t *testing.T) {
 		{"an upload left out", headers("Content-Length", "900") + `,"postData":{"text":"--B"}`, "",
 			`truncated GET http://h/ [{Content-Length 900}] <missing 900>` + empty},
 		{"a request's body left out", `,"bodySize":7`, "", `truncated GET http://h/ [] <missing 7>` + empty},
-		{"data URL", `,"url":"data:text/plain,private"`, "", `unsupported GET data: [] ""`},
+		{"data URL", `,"url":"data:text/plain,private"`, "", ""},
+		{"another scheme", `,"url":"intent:private"`, "", `unsupported GET intent: [] ""`},
 		{"WebSocket", `,"url":"wss://h/"`, `,"status":101`, `unsupported GET wss://h/ [] "" -> 101 [] ""`},
 		{"no method", `,"method":""`, "", `malformed  http://h/ [] ""` + empty},
 	} {
@@ -125,15 +130,9 @@ func TestEntries(t *testing.T) {
 
 func roundTrip(t *testing.T, ops []*recording.Operation) {
 	t.Helper()
-	var out strings.Builder
-	_, err := Write(&out, "test", httpmsg.Limits{}, func(yield func(*recording.Operation, error) bool) {
-		for _, op := range ops {
-			yield(op, nil)
-		}
-	})
-	reread, readErr := read(t, out.String())
-	if diff := cmp.Diff(summary(ops...), summary(reread...)); diff != "" || err != nil || readErr != nil {
-		t.Errorf("written and read back: %v, %v\n%.2000s", err, readErr, diff)
+	reread, err := read(t, export(t, ops...))
+	if diff := cmp.Diff(summary(ops...), summary(reread...)); diff != "" || err != nil {
+		t.Errorf("written and read back: %v\n%.2000s", err, diff)
 	}
 }
 

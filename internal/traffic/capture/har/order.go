@@ -13,6 +13,7 @@ import (
 
 // A sorter emits a file's operations in the order in which they began.
 type sorter interface {
+	// add takes the entry at an index of the file. op is nil if the entry is set aside.
 	add(index int, op *recording.Operation) error
 	end() error
 }
@@ -34,7 +35,7 @@ func readOrder(ctx context.Context, in io.Reader, emit func(*recording.Operation
 	type startOnly struct {
 		Started string `json:"startedDateTime"`
 	}
-	err := entries(ctx, in, func(index int, e *startOnly) error {
+	err := entries(ctx, in, new(string), func(index int, e *startOnly) error {
 		at, err := parseTime(e.Started)
 		t.remaining = append(t.remaining, position{at.UnixMicro(), index})
 		return err
@@ -49,10 +50,13 @@ func (t *knownOrder) add(index int, op *recording.Operation) error {
 	t.early[index] = op
 	for len(t.remaining) > 0 {
 		next := t.remaining[0].index
-		if t.early[next] == nil {
+		op, arrived := t.early[next]
+		if !arrived {
 			break
 		}
-		t.emit(t.early[next])
+		if op != nil {
+			t.emit(op)
+		}
 		delete(t.early, next)
 		t.remaining = t.remaining[1:]
 	}
@@ -77,6 +81,9 @@ type window struct {
 }
 
 func (w *window) add(_ int, op *recording.Operation) error {
+	if op == nil {
+		return nil
+	}
 	if op.Start.Before(w.lastEmitted) {
 		return errors.New("it is too far out of order to be sorted from a pipe\nhint: import the file by its name")
 	}

@@ -25,7 +25,8 @@ func Detect(start []byte) bool {
 	return bytes.HasPrefix(bytes.TrimSpace(text), []byte("{"))
 }
 
-// Read emits a HAR file's entries as operations, in the order in which they began.
+// Read emits a HAR file's entries as operations, in the order in which they began. It sets aside
+// those that no server answered.
 //
 // reopen, if it is not nil, returns the file from its start. Read then finds the order in a first pass, and holds in
 // memory only the entries that come early. Otherwise it sorts the entries within a window of bounded size.
@@ -33,18 +34,18 @@ func Detect(start []byte) bool {
 func Read(
 	ctx context.Context, in io.Reader, reopen func() (io.Reader, error), limits httpmsg.Limits,
 	budget *spool.Budget, emit func(*recording.Operation),
-) (notes []string, err error) {
+) (_ Report, err error) {
 	var sorter sorter = &window{emit: emit, limit: windowBytes}
 	if reopen != nil {
 		if sorter, err = readOrder(ctx, in, emit); err == nil {
 			in, err = reopen()
 		}
 		if err != nil {
-			return nil, err
+			return Report{}, err
 		}
 	}
 	c := converter{limits: limits, budget: budget, connections: map[string]int64{}}
-	err = entries(ctx, in, func(index int, e *entry) error {
+	err = entries(ctx, in, &c.creator, func(index int, e *entry) error {
 		at, err := parseTime(e.Started)
 		if err != nil {
 			return err
@@ -55,14 +56,9 @@ func Read(
 		err = sorter.end()
 	}
 	if err != nil {
-		return nil, err
+		return Report{}, err
 	}
-	if c.missingBodies > 0 {
-		notes = append(notes, fmt.Sprintf("the file lacks the bodies of %d of its messages, "+
-			"so a replay cannot compare them\n"+
-			"hint: save the HAR with content, and with the browser's cache turned off", c.missingBodies))
-	}
-	return notes, nil
+	return c.report(), nil
 }
 
 var timeLayouts = []string{
@@ -84,8 +80,9 @@ func parseTime(text string) (time.Time, error) {
 
 var errNoEntries = errors.New(`it is JSON but not HAR, which has a list under "log"."entries"`)
 
-// entries decodes each member of log.entries in turn, and checks that the rest of the file is JSON.
-func entries[T any](ctx context.Context, in io.Reader, visit func(index int, e *T) error) error {
+// entries decodes each member of log.entries in turn, and checks that the rest of the file is JSON. It sets
+// creator to log.creator.name, which browsers write before the entries.
+func entries[T any](ctx context.Context, in io.Reader, creator *string, visit func(index int, e *T) error) error {
 	dec := jsontext.NewDecoder(textfile.NewReader(in), document.Lenient...)
 	found := false
 	index := 0
@@ -113,8 +110,10 @@ func entries[T any](ctx context.Context, in io.Reader, visit func(index int, e *
 		_, err := dec.ReadToken()
 		return err
 	}
-	readLog := func() error { return member(dec, "entries", readList) }
-	if err := member(dec, "log", readLog); err != nil {
+	readName := func() error { return json.UnmarshalDecode(dec, (*looseString)(creator)) }
+	readCreator := func() error { return members(dec, readers{"name": readName}) }
+	readLog := func() error { return members(dec, readers{"creator": readCreator, "entries": readList}) }
+	if err := members(dec, readers{"log": readLog}); err != nil {
 		return withoutContent(err)
 	}
 	if !found {
@@ -126,8 +125,11 @@ func entries[T any](ctx context.Context, in io.Reader, visit func(index int, e *
 	return nil
 }
 
-// member consumes the next value. If that is an object, it calls read to consume the member with the given name.
-func member(dec *jsontext.Decoder, name string, read func() error) error {
+// readers has a function that consumes the value of each member that is wanted.
+type readers map[string]func() error
+
+// members consumes the next value. If that is an object, it skips the members that have no reader.
+func members(dec *jsontext.Decoder, read readers) error {
 	if dec.PeekKind() != '{' {
 		return dec.SkipValue()
 	}
@@ -137,8 +139,8 @@ func member(dec *jsontext.Decoder, name string, read func() error) error {
 		case err != nil, token.Kind() == '}':
 			return err
 		case token.Kind() == '{':
-		case token.String() == name:
-			err = read()
+		case read[token.String()] != nil:
+			err = read[token.String()]()
 		default:
 			err = dec.SkipValue()
 		}

@@ -16,11 +16,16 @@ import (
 
 func TestSamples(t *testing.T) {
 	dir := testenv.Samples(t)
+	const inChrome = "map[complete GET 200:6 complete GET 200 missing:1 complete GET 301:1 complete GET 304:1 " +
+		"complete POST 200:1 incomplete GET:1] " +
+		"map[blocked:2 cache:3 internal-redirect:1 not-http:1 service-worker:2]"
 	for name, want := range map[string]string{
-		"firefox.har":             "map[complete GET 200:5 complete GET 200 missing:5 complete GET 304:4]",
-		"incomplete_log.har":      "map[incomplete GET:2 incomplete POST:2]",
-		"response-compressed.har": "map[complete GET 200:1]",
-		"response-binary.har":     "map[complete GET 200:1]",
+		"firefox.har":             "map[complete GET 200:1 complete GET 304:4] map[cache:9] false",
+		"chrome.har":              inChrome + " false",
+		"chrome-sanitized.har":    inChrome + " true",
+		"incomplete_log.har":      "map[incomplete GET:2 incomplete POST:2] map[] false",
+		"response-compressed.har": "map[complete GET 200:1] map[] false",
+		"response-binary.har":     "map[complete GET 200:1] map[] false",
 	} {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		if err != nil {
@@ -38,7 +43,8 @@ func TestSamples(t *testing.T) {
 			}
 			counts[key]++
 		}
-		if got := fmt.Sprint(counts); got != want || err != nil {
+		report := reportOf(t, string(text))
+		if got := fmt.Sprint(counts, report.SetAside, report.Sanitized); got != want || err != nil {
 			t.Errorf("%s: %s, %v", name, got, err)
 		}
 		roundTrip(t, ops)

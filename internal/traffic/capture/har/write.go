@@ -61,11 +61,11 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 	ms := float64(op.Duration) / float64(time.Millisecond)
 	timingsJSON, _ := json.Marshal(timings{Wait: ms}) // a finite number cannot fail
 	e := &entry{
-		Started: op.Start.UTC().Format("2006-01-02T15:04:05.000000Z"),
+		Started: formatTime(op.Start),
 		Time:    looseNumber(ms),
 		Request: request{
 			Method:  exchange.Request.Method,
-			URL:     exchange.Request.URL,
+			URL:     uriOf(&exchange.Request),
 			message: messageOf(&exchange.Request.Message),
 		},
 		Cache:      jsontext.Value("{}"),
@@ -78,6 +78,9 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 			Reason:      op.Reason,
 			Request:     extensionOf(&exchange.Request.Message),
 		},
+	}
+	if sent := exchange.Request.URL; sent != e.Request.URL && utf8.ValidString(sent) {
+		e.Reprise.URL = &sent
 	}
 	if !http1.Is(op) {
 		// HAR has no form for it. The entry keeps it in the count, so that a replay of the file cannot pass it.
@@ -95,7 +98,7 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 		e.Response = response{
 			message: messageOf(new(httpmsg.Message)),
 			Content: content{Size: new(looseNumber)},
-			Error:   looseString(op.Reason),
+			Error:   new(looseString(op.Reason)),
 		}
 		return e
 	}
@@ -108,6 +111,14 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 		RedirectURL: resp.Header.Get("Location"),
 	}
 	return e
+}
+
+// formatTime gives a time from a damaged capture as the start of 1970, if its year would not have four digits.
+func formatTime(t time.Time) string {
+	if t = t.UTC(); t.Year() < 0 || t.Year() > 9999 {
+		t = time.Unix(0, 0).UTC()
+	}
+	return t.Format("2006-01-02T15:04:05.000000Z")
 }
 
 func extensionOf(m *httpmsg.Message) messageExtension {
