@@ -22,9 +22,10 @@ func newInspectCommand(a *app) *cobra.Command {
 	c := &inspectCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "inspect RECORDING",
-		Short: "Show a recording's endpoints, states and classes, and what would be replayed",
+		Short: "Show a recording's endpoints, states, classes and labels, and what would be replayed",
 		Long: `RECORDING is a recording's name, its id or "latest". No body, query or header value
-is shown. A request's class says what it does, such as read or write.`,
+is shown, apart from the user name beside a credential. A request's class says what it
+does, such as read or write. A label stands for one redacted value.`,
 		Example: `  reprise inspect checkout
   reprise inspect latest --operations`,
 		Args: arguments("the recording to inspect"),
@@ -52,7 +53,7 @@ func (c *inspectCommand) run(ctx context.Context, name string) error {
 		return err
 	}
 
-	opts := inspect.Options{Catalog: recordings, Classifier: classifier, Names: flagNames}
+	opts := inspect.Options{Catalog: recordings, Classifier: classifier, Names: flagNames, Labels: true}
 	out := render.NewInspection(c.stdout, c.startReportIf(c.json, "operations"), c.listOperations)
 	bar := c.progress("reading", 0)
 	report, err := inspect.Survey(ctx, r, opts, func(op inspect.Operation) error {

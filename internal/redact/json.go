@@ -133,6 +133,13 @@ func (p *Pass) describeLiteral(l leaf, role Role) {
 	if p.registry == nil {
 		return
 	}
+	if literal := asString(l.raw); p.again && (literal == "0" || literal == "false") {
+		// It stands for a value of which nothing is known here, so it gets no fingerprint.
+		unknown := p.labels.unnumberedEntryOf(unlabelled + p.fullPath(l.at).String())
+		unknown.info.Label = unknown.label()
+		p.listLiteral(l, unknown)
+		return
+	}
 	e := p.labels.entryOf(asString(l.raw))
 	p.registry.describe(e, string(l.raw), role)
 	p.listLiteral(l, e)

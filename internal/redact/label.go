@@ -41,6 +41,7 @@ const maxNumbered = 1 << 14
 type labeler struct {
 	mu                   sync.Mutex
 	numbered, young, old map[[sha256.Size]byte]*entry
+	hashOnly             bool // no more are numbered
 	key                  []byte
 }
 
@@ -60,12 +61,19 @@ func (l *labeler) lookUp(text string, number bool) *entry {
 		l.numbered = map[[sha256.Size]byte]*entry{}
 		l.key = []byte(rand.Text())
 	}
-	if !number || len(l.numbered) == maxNumbered || l.young[sum] != nil || l.old[sum] != nil {
+	if !number || l.hashOnly || len(l.numbered) == maxNumbered || l.young[sum] != nil || l.old[sum] != nil {
 		return l.hashedEntry(sum)
 	}
 	e := &entry{placeholder: placeholderOf(labelStart + strconv.Itoa(len(l.numbered)+1)), numbered: true}
 	l.numbered[sum] = e
 	return e
+}
+
+// stopNumbering is for traffic that has labels of its own, which a new number might repeat.
+func (l *labeler) stopNumbering() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.hashOnly = true
 }
 
 func (l *labeler) hashedEntry(sum [sha256.Size]byte) *entry {

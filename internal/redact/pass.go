@@ -33,12 +33,13 @@ type Pass struct {
 	unparsed  bool   // the text being searched is a document in which Options.Paths could name something
 	foundAnew bool   // ForFirstFormat would not search this text: see inTextRole
 	inClaims  bool   // of a JWT, where a number has no path in the message
+	again     bool   // the message has been redacted before
 	probing   bool   // the search only asks whether there may be a secret, and hides nothing
 }
 
 // NewPass starts on a message. redacted is the paths that an earlier pass over it found, and is not written to.
 func (r *Redactor) NewPass(side Side, redacted []string) Pass {
-	return Pass{Redactor: r, Side: side, found: slices.Clip(redacted)}
+	return Pass{Redactor: r, Side: side, found: slices.Clip(redacted), again: len(redacted) > 0}
 }
 
 // Redacted returns the paths that have been noted.

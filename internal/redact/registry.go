@@ -152,6 +152,9 @@ func Adopt[T string | []byte](r *Redactor, part T) {
 	case []byte:
 		r.registry.adopt(asString(text))
 	}
+	if len(r.registry.adopted) > 0 {
+		r.labels.stopNumbering()
+	}
 }
 
 func (g *registry) adopt(text string) {
@@ -183,6 +186,8 @@ func (r *Redactor) TakeSecrets() []secret.Info {
 		info := u.entry.info
 		if u.at != "" {
 			info.At = u.at
+		}
+		if u.at != "" && info.Fingerprint != "" {
 			info.Shape = u.shape
 		}
 		if u.sealed != "" && u.entry.role.sealed() {

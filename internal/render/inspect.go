@@ -77,6 +77,7 @@ func (in *Inspection) Finish(entry catalog.Entry, r *inspect.Report) error {
 	fmt.Fprintf(w, "%d inbound and %d outbound operations: %s\n",
 		r.Inbound, r.Outbound, cmp.Or(describeStates(r.States), "none"))
 	writeEndpoints(w, r)
+	writeLabels(w, r)
 
 	fmt.Fprintf(w, "\nwould be replayed: %s, and %s with --allow-write; %d would not\n",
 		text.Count(r.Reads, "read"), text.Count(r.Writes, "write"), r.Inbound-r.Reads-r.Writes)
@@ -109,5 +110,31 @@ func writeEndpoints(w *bufio.Writer, r *inspect.Report) {
 	_ = table.Flush() // w keeps the error
 	if r.Unlisted > 0 {
 		fmt.Fprintf(w, "  and %s of other endpoints; see --operations\n", text.Count(r.Unlisted, "operation"))
+	}
+}
+
+// writeLabels writes a table of the redacted values.
+func writeLabels(w *bufio.Writer, r *inspect.Report) {
+	if len(r.Labels) == 0 {
+		return
+	}
+	show := func(recorded string) string { return text.Escape(text.Shorten(recorded, 100)) }
+	table := newTable(w)
+	fmt.Fprintf(table, "\n%s\n  LABEL\tKIND\tFIRST IN\tUSER\tISSUED\tPRESENTED IN\tSHAPE\n", bold("redacted values"))
+	for _, l := range r.Labels {
+		issued := "no"
+		if l.Issued {
+			issued = "yes"
+		}
+		presented := text.Count(l.Requests, "request")
+		if l.Calls > 0 {
+			presented += ", " + text.Count(l.Calls, "call")
+		}
+		fmt.Fprintf(table, "  %s\t%s\t#%d %s\t%s\t%s\t%s\t%s\n", l.Label, show(string(l.Kind)), l.Seq, show(l.Place),
+			show(cmp.Or(l.User, "-")), issued, presented, show(l.Shape))
+	}
+	_ = table.Flush() // w keeps the error
+	if r.MoreLabels {
+		fmt.Fprintln(w, "  and others, which are too many to list")
 	}
 }

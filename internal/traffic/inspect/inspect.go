@@ -1,5 +1,5 @@
 // Package inspect describes a recording without its bodies or header values:
-// its endpoints, and what a replay would do with them. Start with [Survey].
+// its endpoints, what a replay would do with them, and its labels. Start with [Survey].
 package inspect
 
 import (
@@ -76,6 +76,9 @@ type Report struct {
 	Unlisted int `json:"unlisted,omitzero"`
 	// Credentials counts inbound requests by the label of their Authorization, for the first maxCredentials labels.
 	Credentials map[string]int `json:"credentials"`
+	// Labels describes the first maxLabels labels, if [Options.Labels] is set. MoreLabels is true if there are others.
+	Labels     []*Label `json:"labels"`
+	MoreLabels bool     `json:"more_labels,omitzero"`
 }
 
 const (
@@ -88,6 +91,8 @@ type Options struct {
 	Catalog    catalog.Catalog // has the audit log
 	Classifier *replay.Classifier
 	Names      option.Names
+	// Labels asks for [Report.Labels], which means searching every body.
+	Labels bool
 }
 
 // Survey checks a recording against the audit log, and only then passes each
@@ -108,10 +113,14 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 		return nil, err
 	}
 	namer.Finish()
+	labels := labelSurvey{report: report, limits: r.Limits(), byName: map[string]*Label{}}
 	endpoints := map[Endpoint]*EndpointCount{}
 	_, err = r.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
 		o := opts.describe(op)
 		report.count(o)
+		if opts.Labels {
+			labels.add(op)
+		}
 		key := Endpoint{
 			Direction:   o.Direction,
 			Destination: o.Destination,
