@@ -5,6 +5,11 @@ import "github.com/reprise/reprise/internal/traffic/option"
 // flagNames gives the traffic packages the flags to mention in their messages and hints.
 var flagNames = option.Names{
 	option.DataDir:           "--data-dir",
+	option.AllowSignIn:       "--allow-sign-in",
+	option.SecretEnv:         "--secret-env",
+	option.Calibrate:         "--calibrate",
+	option.LearnNoise:        "--learn-noise",
+	option.Clock:             "--clock",
 	option.Name:              "--name",
 	option.Overwrite:         "--overwrite",
 	option.Listen:            "--listen",

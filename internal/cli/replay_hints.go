@@ -11,11 +11,10 @@ import (
 
 // replayHints returns the next steps that the report of an executed replay suggests.
 func replayHints(r *replay.Report, opts *replay.Options) (hints []string) {
-	if n := r.Facts.Unauthorized; n > 0 {
-		hints = append(hints, fmt.Sprintf("%d got 401 or 403, and recorded credentials are never sent: "+
-			"give a new one with --auth-env NAME, or one for each user with --auth-env LABEL=NAME; "+
-			"--setup COMMAND can create them in the copy and print NAME=value. The recording's labels: %s",
-			n, r.Facts.CredentialLabels))
+	hints = signInHints(r, opts)
+	if r.Facts.UnsentWrites > 0 {
+		hints = append(hints, "with --allow-write, a write that is not sent is inconclusive; "+
+			"--calibrate against the recorded build accepts those that are meant to be left out")
 	}
 	writesDenied := slices.ContainsFunc(r.Denied, func(d replay.Denial) bool { return d.Class == replay.Write })
 	if writesDenied && slices.ContainsFunc(r.Groups, followsSkippedWrite) {
@@ -37,6 +36,28 @@ func replayHints(r *replay.Report, opts *replay.Options) (hints []string) {
 	return hints
 }
 
+// signInHints says how to supply the secrets that a replay lacked.
+func signInHints(r *replay.Report, opts *replay.Options) (hints []string) {
+	signInsDenied := slices.ContainsFunc(r.Denied, func(d replay.Denial) bool { return d.Class == replay.Authentication })
+	lacks := len(r.Facts.Lacking) > 0 || signInsDenied && r.Verdict != replay.VerdictPassed
+	if lacks && r.Isolated && !opts.Allowed.SignIn {
+		hints = append(hints, "recorded credentials are never sent; --allow-sign-in sends the requests that "+
+			"authenticate, with the secrets that you give by --secret-env NAME and a stand-in for each other")
+	}
+	for _, s := range r.Facts.Lacking {
+		whose := "the secret"
+		if s.User != "" {
+			whose = fmt.Sprintf("the secret of the user %q", s.User)
+		}
+		remedy := "--auth-env " + s.Label + "=NAME sends a new one from $NAME"
+		if opts.Allowed.SignIn {
+			remedy = "put its value in $NAME and add --secret-env NAME"
+		}
+		hints = append(hints, fmt.Sprintf("%s is lacking (%s, in %s): %s", whose, s.Label, s.Place, remedy))
+	}
+	return hints
+}
+
 func followsSkippedWrite(g replay.Group) bool {
 	return g.First.Detail != nil && g.First.SkippedWrite != 0
 }
@@ -48,12 +69,19 @@ func couldBeNoise(g replay.Group) bool {
 }
 
 func noiseHints(r *replay.Report, opts *replay.Options) []string {
-	const ignore = "if a path is only noise, --ignore it; --learn-noise against the recorded build proposes such paths"
+	remedy := "if it varies between two runs of one build, --calibrate against the recorded build excuses it"
+	if r.Baseline != nil {
+		remedy = "if a path is only noise, --ignore it"
+	}
+	learns := opts.LearnNoise || opts.Calibrate
 	switch {
-	case !opts.LearnNoise && opts.ShowValues:
-		return []string{ignore}
-	case !opts.LearnNoise:
-		return []string{"--show-values prints what differs; " + ignore}
+	case !learns && opts.ShowValues:
+		return []string{remedy}
+	case !learns:
+		return []string{"--show-values prints what differs; " + remedy}
+	case opts.Calibrate:
+		return []string{"a calibration does not excuse a change of status, type, amount or length, or what follows from " +
+			"one; check that this is the recorded build, in the state in which the recording began"}
 	case opts.Speed == 0 && r.Facts.SendsWrites:
 		return []string{
 			"the replay may be too fast for a service that finishes a write after it responds; " +

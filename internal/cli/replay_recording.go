@@ -41,6 +41,10 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 	f.StringArrayVar(&o.AllowHosts, "allow-host", nil, "allow sending to this `address` (repeatable)")
 	f.BoolVar(&o.Allowed.Read, "allow-read", false, "allow GET, HEAD and OPTIONS; a copy may always be read")
 	f.BoolVar(&o.Allowed.Write, "allow-write", false, "allow POST, PUT, PATCH and DELETE")
+	f.BoolVar(&o.Allowed.SignIn, "allow-sign-in", false,
+		"also send an isolated copy the requests that authenticate, with a stand-in for each secret that you do not supply")
+	f.BoolVar(&o.KeepHost, "keep-host", false, "send the recorded Host header, for a service that routes by it")
+	f.BoolVar(&o.KeepForwarded, "keep-forwarded", false, "send the recorded Forwarded, X-Forwarded-* and X-Real-IP headers")
 	f.BoolVar(&o.Execute, "execute", false, "send to --target; without it, only print the plan")
 
 	// The copy.
@@ -56,16 +60,22 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&o.Setup, "setup", "",
 		"run this shell `command` in the copy's network once it listens at $REPRISE_TARGET")
 	f.DurationVar(&o.QuietPeriod, "settle", replay.DefaultQuietPeriod,
-		"how long to wait for the copy's calls after its last response")
+		"how long to wait for the copy's calls after its last response; if not given, at least as long as the recording did")
+	f.StringVar((*string)(&o.Clock), "clock", "",
+		"the `time` that the copy sees: recording (the default) or now")
+	f.StringArrayVar(&o.SecretEnv, "secret-env", nil,
+		"send the test password or token in this `variable` wherever the recording had the same value (repeatable)")
 	f.StringArrayVar(&r.authEnv, "auth-env", nil,
 		"take a new credential from an environment variable, as `[LABEL=]NAME` (repeatable)")
 
 	// Comparison settings.
 	addComparisonFlags(f, &r.paths)
 	f.StringArrayVar(&r.paths.Carry, "carry", nil,
-		"treat the value at this `path` as an id, and use its new value in later requests (repeatable)")
+		"treat the value at this `path` as fresh, and use its new value in later requests (repeatable)")
+	f.BoolVar(&o.Calibrate, "calibrate", false,
+		"find what varies between two runs of the recorded build, and save it as the baseline for later replays")
 	f.BoolVar(&o.LearnNoise, "learn-noise", false,
-		"print the comparison settings that would hide the differences; use it against the recorded build")
+		"print what --calibrate finds as comparison settings, and save nothing")
 
 	// Which requests are sent, how fast, and the report.
 	f.StringArrayVar(&o.Routes, "route", nil, "replay only this `route`, such as 'GET /orders/*' (repeatable)")
@@ -91,6 +101,7 @@ func (r *recordingReplay) options() (opts replay.Options, err error) {
 		return opts, err
 	}
 	opts.Settings.AuthEnv = append(opts.Settings.AuthEnv, r.authEnv...)
+	opts.OnlyQuietPeriod = r.flags.Changed("settle")
 	opts.Command = r.command
 	opts.FailFast = r.failFast
 	opts.Strict = r.strict
@@ -115,7 +126,8 @@ func (r *recordingReplay) run(ctx context.Context) error {
 	if r.command != nil {
 		r.html.addFact("Copy", r.command[0]) // its arguments may contain secrets
 	}
-	r.html.addFlagFacts(r.flags, "service", "allow-read", "allow-write", "route", "except-route", "method",
+	r.html.addFlagFacts(r.flags, "service", "allow-read", "allow-write", "allow-sign-in", "keep-host", "keep-forwarded",
+		"route", "except-route", "method",
 		"forward", "keep-root", "concurrency", "speed", "timeout", "show-values")
 
 	const barSteps = 1000

@@ -55,12 +55,20 @@ ignore = ["body.at"]
 	}
 }
 
-func TestUnexpected401sPointToCredentials(t *testing.T) {
-	report := &replay.Report{Facts: replay.Facts{Unauthorized: 1, CredentialLabels: "cred1 (Authorization)"}}
-	hint := replayHints(report, new(replay.Options))[0]
-	for _, want := range []string{"--auth-env", "--setup", "cred1 (Authorization)"} {
-		if !strings.Contains(hint, want) {
-			t.Errorf("no %q in %q", want, hint)
+func TestALackingSecretPointsToItsRemedy(t *testing.T) {
+	lacking := replay.LackingSecret{Label: "cred1", User: "ann", Place: "request body.password of #2 POST /login"}
+	report := &replay.Report{Isolated: true, Facts: replay.Facts{Lacking: []replay.LackingSecret{lacking}}}
+	for signIn, wants := range map[bool][]string{
+		false: {"--allow-sign-in", "--auth-env cred1=NAME"},
+		true:  {"--secret-env NAME", `"ann"`, lacking.Place},
+	} {
+		var opts replay.Options
+		opts.Allowed.SignIn = signIn
+		hints := strings.Join(replayHints(report, &opts), "\n")
+		for _, want := range wants {
+			if !strings.Contains(hints, want) {
+				t.Errorf("no %q in %q", want, hints)
+			}
 		}
 	}
 }

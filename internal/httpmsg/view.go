@@ -43,18 +43,22 @@ func (r *Request) Meaning(headers []string, limits Limits) (meaning value.Value,
 
 func (r *Request) view(h Header, limits Limits) value.Value {
 	body, bodyType := r.BodyView(limits)
-	query, ok := pairsView(redact.Unlabel(r.Query()))
-	if !ok {
-		query = textValue(redact.Unlabel(r.Query()))
-	}
 	return value.Record(
 		value.Field{Key: "body", Value: body},
 		value.Field{Key: "body_type", Value: value.Text(bodyType)},
 		value.Field{Key: "header", Value: h.View()},
 		value.Field{Key: "method", Value: textValue(r.Method)},
-		value.Field{Key: "query", Value: query},
+		value.Field{Key: "query", Value: QueryView(redact.Unlabel(r.Query()))},
 		value.Field{Key: "url", Value: textValue(redact.Unlabel(NormalOrigin(r.Origin())) + r.ComparablePath())},
 	)
+}
+
+// QueryView returns a query's parameters as a record, or its text if an escape is broken.
+func QueryView(query string) value.Value {
+	if v, ok := pairsView(query); ok {
+		return v
+	}
+	return textValue(query)
 }
 
 // NormalOrigin lowercases an origin and drops its scheme's default port.
@@ -100,9 +104,9 @@ func (m *Message) BodyView(limits Limits) (body value.Value, bodyType string) {
 	return contentView(redact.Unlabel(string(plain)), m.Header.Get("Content-Type"), 0)
 }
 
-// PlainJSON reports whether the view of a decoded body is just what parsing it as JSON gives, if that succeeds.
-func PlainJSON(plain []byte) bool {
-	return document.StartsJSON(plain) && !redact.HasPlaceholder(asString(plain))
+// ContentView is [Message.BodyView] for a decoded body. Its placeholders keep their labels.
+func ContentView(text, contentType string) (body value.Value, bodyType string) {
+	return contentView(text, contentType, 0)
 }
 
 func contentView(text, contentType string, depth int) (value.Value, string) {

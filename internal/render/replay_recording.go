@@ -43,7 +43,11 @@ func RecordingReplay(w io.Writer, r *replay.Report) {
 		writePlan(w, subject, r)
 		return
 	}
-	fmt.Fprintf(w, "%s against %s\n", bold("Replay of "+subject), describeTargets(r))
+	title := "Replay of "
+	if r.Calibration {
+		title = "Calibration of "
+	}
+	fmt.Fprintf(w, "%s against %s\n", bold(title+subject), describeTargets(r))
 	writeGroups(w, r.Groups)
 	writeLatency(w, r.Routes)
 
@@ -174,8 +178,13 @@ func writeReplayNotes(w io.Writer, r *replay.Report) {
 	for _, use := range r.Settings {
 		notef("Setting: %s, %s", use, text.Count(use.Hits, "hit"))
 	}
-	for _, b := range first(r.Bindings, shownReplayGroups) {
-		notef("Carried: %s from %s of %s", text.Count(b.Count, "id"), b.Path, b.Route)
+	excuses := r.Excuses()
+	for _, e := range first(excuses, shownReplayRoutes) {
+		notef("Excused: %s", e)
+	}
+	writeOmitted(w, len(excuses)-shownReplayRoutes, "excused path")
+	if r.Baseline != nil {
+		notef("Baseline: %s", r.DescribeBaseline())
 	}
 	for _, redacted := range first(r.NotCompared, shownReplayGroups) {
 		noun := "response"

@@ -34,7 +34,7 @@ type recordingPage struct {
 	Latency              excerpt[latencyRow]
 	Dependencies         replay.Dependencies
 	Settings             excerpt[compare.Usage]
-	Carried              excerpt[replay.Binding]
+	Excused              excerpt[replay.Excuse]
 	Proposals            excerpt[replay.Proposal]
 	Hints                excerpt[string]
 }
@@ -70,7 +70,7 @@ func (r RecordingReplay) Write(w io.Writer, c Command) error {
 		Latency:      first(30, latencyRows(r.Routes)),
 		Dependencies: r.Dependencies,
 		Settings:     first(200, r.Settings),
-		Carried:      first(30, r.Bindings),
+		Excused:      first(100, r.Excuses()),
 		Proposals:    first(50, r.Proposals),
 		Hints:        first(10, r.Hints),
 	}

@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"slices"
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
@@ -67,16 +68,41 @@ func (c *recordedCall) skippedOnly() bool {
 // attribute sets the attribution of every call.
 func (x *Index) attribute(opts IndexOptions) error {
 	a := attributor{calls: x.calls}
+	var ended []endedRequest
 	err := opts.Scan(func(op *recording.Operation, _ recording.Line) error {
 		if op.Direction == recording.In {
-			role := opts.Role(op)
-			x.sendsWrites = x.sendsWrites || role.Sent && role.Write
-			a.addRequest(op, role, x.during(op))
+			during := x.during(op)
+			a.addRequest(op, opts.Role(op), during)
+			ended = x.countOvertaken(ended, op, during)
 		}
 		return nil
 	})
 	a.advance(len(x.calls))
 	return err
+}
+
+// An endedRequest is one whose calls may be mistaken for another's.
+type endedRequest struct {
+	seq   int32
+	start time.Time
+	route routeHash
+}
+
+// countOvertaken counts op for each request that began after it and has ended already. It returns the latest requests.
+func (x *Index) countOvertaken(ended []endedRequest, op *recording.Operation, during span) []endedRequest {
+	request, ok := CallOf(op)
+	calls := x.calls[during.first:min(during.end, during.first+maxOverlapping)]
+	if !ok || !slices.ContainsFunc(calls, func(c recordedCall) bool { return c.ambiguous }) {
+		return ended
+	}
+	route := x.routeOf(request)
+	for _, earlier := range ended {
+		if earlier.route == route && earlier.start.After(op.Start) {
+			x.overtaken[earlier.seq]++
+		}
+	}
+	ended = append(ended, endedRequest{seq: int32(op.Seq), start: op.Start, route: route})
+	return ended[max(0, len(ended)-maxOverlapping):]
 }
 
 // An attributor goes through the inbound requests in recorded order, which is the order in which they ended.

@@ -6,59 +6,74 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/credential"
 	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
+	"github.com/reprise/reprise/internal/value"
 )
 
+// BookOptions say how a [Book] matches calls, and whom it tells.
+type BookOptions struct {
+	Compare compare.Options
+	Secrets *credential.Source
+	// Redactor must remove what the recording's redactor did.
+	Redactor *redact.Redactor
+	// Baseline, if set, returns the entries for a recorded call.
+	Baseline func(route.Target) baseline.Entries
+	// Learning, if set, says what a calibration may learn from a call that is made now.
+	Learning func() compare.Learning
+	// Now, if set, reads the service's clock.
+	Now func() time.Time
+
+	// Report is told of each problem, and Matched, if set, of each call that matched. They are called one at a time,
+	// and must not call the book.
+	Report  func(Problem)
+	Matched func(recorded route.Target, found compare.Result)
+}
+
 // A Book is the state of one replay's calls. It gives each recorded answer once, in recorded order among equal calls.
-// It implements [proto.Answerer] for calls that have been redacted, and is safe for concurrent use.
+// It implements [proto.Answerer], and is safe for concurrent use.
 //
 // Tell it of each inbound request with [Book.Begin], and call [Book.Close] at the end.
 type Book struct {
-	index   *Index
-	fresh   *fresh.Table
-	compare compare.Options
-	report  func(Problem)
+	index *Index
+	opts  BookOptions
 
-	mu     sync.Mutex
-	states []callState // by position
+	mu      sync.Mutex
+	matcher *compare.Matcher
+	states  []callState // by position
 	// usedPrefix has, at the position of the first call of a key, how many of that key's calls are known to be used.
-	usedPrefix  []int32
-	inFlight    []*Request
-	position    int // of the first call of the request that began last
-	provisional []provisionalAnswer
-	counts      Counts
-	redacted    map[string]int64
-	lastAnswer  time.Time // when a call without any_count was last answered
-	err         error     // from reading the recording
+	usedPrefix []int32
+	inFlight   []*Request
+	position   int // of the first call of the request that began last
+	counts     Counts
+	redacted   map[string]int64
+	lastAnswer time.Time // when a call without any_count was last answered
+	err        error     // from reading the recording
 }
 
 // A callState is what has happened to a recorded call in this replay.
 type callState struct {
-	use use
+	used bool
 	// inconclusive is true if a request to which the call is attributed got no verdict.
 	inconclusive bool
+	// contested is true if it was one of several answers among which nothing showed a request's own.
+	contested bool
 }
 
-type use uint8
-
-const (
-	unused use = iota
-	answeredProvisionally
-	used
-)
-
-// NewBook returns a book in which no call has been made. It passes problems to report, one at a time, and report must
-// not call the book. With opts.Propose it also answers a changed call from the nearest recorded one, so that the
-// service carries on and one replay finds all the values that vary. The call is still reported.
-func NewBook(index *Index, values *fresh.Table, opts compare.Options, report func(Problem)) *Book {
+// NewBook returns a book in which no call has been made.
+func NewBook(index *Index, opts BookOptions) *Book {
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
 	return &Book{
 		index:      index,
-		fresh:      values,
-		compare:    opts,
-		report:     report,
+		opts:       opts,
+		matcher:    compare.NewMatcher(opts.Compare),
 		states:     make([]callState, len(index.calls)),
 		usedPrefix: make([]int32, len(index.calls)),
 		redacted:   map[string]int64{},
@@ -67,136 +82,132 @@ func NewBook(index *Index, values *fresh.Table, opts compare.Options, report fun
 
 // A liveCall is a call that the service has made.
 type liveCall struct {
-	proto.Replayable
-	identity identity // in terms of the recorded ids
-	route    routeHash
-	during   int        // the seq of the only request that was in flight, or 0
-	writes   []*Request // the writes that were in flight
-}
-
-// A choice is the recorded call whose answer is given, with the ids that were guessed in order to choose it.
-type choice struct {
-	at    int
-	guess fresh.Guess
+	target route.Target // without its secrets
+	// value is what is compared. It has the call's secrets, so nothing but the matcher may see it.
+	value    value.Value
+	sizeOnly bool
+	// equal has the recorded calls that have the same key, in terms of the recorded values.
+	equal []int32
+	route routeHash
+	scope compare.Scope
+	at    time.Time // by the service's clock
 }
 
 // Answer implements [proto.Answerer].
 func (b *Book) Answer(exchange proto.Replayable) proto.Reply {
-	call := &liveCall{Replayable: exchange, route: b.index.routeOf(exchange)}
-	// The writes are listed before the ids are translated. So a write that ends from now on either is in the list or
-	// has had its ids bound.
-	call.during, call.writes = b.requestsInFlight()
-	scope := b.index.scopeOf(exchange)
-	call.identity = b.index.identifyIn(scope, b.fresh.RecordedRequest(exchange, scope))
-	scope.CountHits()
-
+	draft := b.opts.Compare.Values.NewDraft()
+	call := b.newLiveCall(exchange, draft)
+	b.mu.Lock()
 	chosen, problem := b.choose(call)
+	b.mu.Unlock()
+	call.scope.CountHits()
 	if problem != nil {
 		return proto.Reply{Refusal: problem.refusal()}
 	}
-	recorded, err := readCall(b.index.rec, b.index.calls[chosen.at].offset)
-	if err != nil {
-		b.mu.Lock()
-		defer b.mu.Unlock()
-		b.err = err
-		return proto.Reply{Refusal: "the recording could not be read"}
+	return b.reply(chosen, call, draft)
+}
+
+func (b *Book) newLiveCall(exchange proto.Replayable, draft *fresh.Draft) *liveCall {
+	call := &liveCall{at: b.opts.Now()}
+	clean := exchange.Clone()
+	clean.Redact(b.opts.Redactor)
+	call.target = clean.Target()
+	call.route = b.index.routeOf(clean)
+	call.scope = b.index.settings.ForCall(call.target)
+	call.value, call.sizeOnly = b.index.valueOf(call.scope, exchange)
+	if b.opts.Compare.Values.HasBindings() {
+		clean = clean.WalkRequest(proto.Visitor{Limits: b.index.limits, Visit: func(at proto.Site, text string) string {
+			return draft.Recorded(&at, text, call.scope.Matches(compare.Carry, at.Path))
+		}})
+	}
+	call.equal = b.index.withKey(b.index.identify(clean).key())
+	return call
+}
+
+// reply returns a recorded answer with live values and secrets in it.
+//
+// The ids that the dependency itself made up are the same in every replay, so it notes them as unchanged.
+func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Reply {
+	recorded := chosen.call
+	filler := credential.Filler{
+		Source:  b.opts.Secrets,
+		Draft:   draft,
+		Policy:  credential.Policy{Restore: true, Sign: true, StandIn: true},
+		Secrets: recorded.secrets,
+		Shift:   call.at.Sub(recorded.start),
+		Carried: func(at *proto.Site) bool { return call.scope.Matches(compare.Carry, at.Path) },
 	}
 	reply := recorded.reply()
-	if b.index.sendsWrites && recorded.HasResponse() {
-		reply.Recorded = b.fresh.LiveAnswer(reply.Recorded, chosen.guess, b.index.scopeOf(recorded))
+	reply.Recorded = recorded.WalkResponse(proto.Visitor{
+		Limits:   b.index.limits,
+		Document: b.opts.Secrets.KeySet,
+		Visit: func(at proto.Site, text string) string {
+			for _, echo := range chosen.echoes {
+				if echo.Recorded == text && (fresh.Distinctive(text) || echo.Name == fresh.NameAt(&at)) {
+					return echo.Live
+				}
+			}
+			live := filler.Visit(at, text)
+			if live == text && at.Section == proto.Content && fresh.HoldsID(&at) {
+				draft.Unchanged(&at, text)
+			}
+			draft.NoteUUIDs(live)
+			return live
+		},
+	})
+	draft.Commit()
+	if filler.LacksKey {
+		b.mu.Lock()
+		defer b.mu.Unlock()
+		b.noteUnanswered()
+		b.opts.Report(Problem{Inconclusive: true, Reason: needsKey, Call: recorded.name(), During: b.soleRequest()})
 	}
 	return reply
 }
 
-// choose picks the recorded call that answers a live one, or else reports and returns the problem.
-func (b *Book) choose(call *liveCall) (choice, *Problem) {
-	equal := b.index.withKey(call.identity.key())
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	next, found := b.nextUnused(equal)
-	if found && b.index.calls[next].ambiguous {
-		next = b.disambiguate(next)
-	}
-	// If ids are counters, a new id can equal one in a later recorded call. So a guess takes precedence over an equal
-	// call that belongs to no request in flight.
-	if !found || !b.belongsToRequestInFlight(next) {
-		if guessed, ok := b.guess(call); ok {
-			b.answerProvisionally(guessed.at, call)
-			return guessed, nil
-		}
-	}
-	switch {
-	case found && b.hasAnnouncedID(call):
-		// The call has the recorded id, which is wrong if the write goes on to announce another.
-		next = b.skipProvisional(equal, next)
-		b.answerProvisionally(next, call)
-		return choice{at: next}, nil
-	case found:
-		b.match(next, call)
-		return choice{at: next}, nil
-	case len(equal) > 0 && b.index.calls[equal[0]].anyCount:
-		b.counts.Answered++
-		return choice{at: int(equal[len(equal)-1])}, nil
-	case len(equal) == 0 && b.compare.Propose:
-		if similar, ok := b.similar(call); ok {
-			b.answerProvisionally(similar.at, call)
-			return similar, nil
-		}
-	}
-	return choice{}, b.miss(call, equal, b.position)
-}
+const needsKey = "a part of its answer is encrypted under another key than this user's, so a stand-in was given"
 
 // The methods from here on are called with b.mu held, unless they are exported.
 
-// nextUnused returns the first of some equal calls that is not used.
-func (b *Book) nextUnused(equal []int32) (at int, found bool) {
-	if len(equal) == 0 {
-		return 0, false
-	}
-	n := &b.usedPrefix[equal[0]]
-	for int(*n) < len(equal) && b.states[equal[*n]].use == used {
-		*n++
-	}
-	if int(*n) == len(equal) {
-		return 0, false
-	}
-	at = int(equal[*n])
-	// A second charge must not pass as the one that a skipped request made.
-	if b.index.calls[at].skippedOnly() && !b.index.calls[equal[0]].skippedOnly() {
-		return 0, false
-	}
-	return at, true
-}
-
-// match uses up a recorded call for a live call that is equal to it.
-func (b *Book) match(at int, call *liveCall) {
-	b.states[at].use = used
-	if !b.index.calls[at].anyCount {
+// match uses up a recorded call for a live call that the matcher has just found equal to it.
+func (b *Book) match(at int, recorded *storedCall, call *liveCall) choice {
+	chosen := choice{call: recorded, echoes: b.matcher.Echoes()}
+	b.matcher.Commit()
+	found := b.matcher.Result()
+	c := &b.index.calls[at]
+	b.states[at].used = true
+	if !c.anyCount {
 		b.lastAnswer = time.Now()
 	}
-	recorded := b.read(at)
-	if recorded == nil {
-		return
+	for _, r := range b.inFlight {
+		r.guessed = r.guessed || b.states[at].contested && r.calls.contains(at)
 	}
-	if reason := whyUnchecked(&b.index.calls[at], recorded, call); reason != "" {
+	if reason := whyUnchecked(c, recorded, call, found); reason != "" {
 		b.counts.Unchecked++
-		b.report(Problem{Inconclusive: true, Reason: reason, Call: recorded.name(), During: call.during})
-		return
+		b.opts.Report(Problem{Inconclusive: true, Reason: reason, Call: recorded.name(), During: b.soleRequest()})
+		return chosen
 	}
 	b.counts.Answered++
-	for _, path := range recorded.Summary().Redacted {
-		// Headers are left out, since they are not compared whether or not they are redacted.
-		if !strings.HasPrefix(path, "header") && (b.redacted[path] > 0 || len(b.redacted) < maxRoutes) {
+	for _, path := range found.Redacted {
+		if b.redacted[path] > 0 || len(b.redacted) < maxRoutes {
 			b.redacted[strings.Clone(path)]++
 		}
 	}
+	if b.opts.Matched != nil {
+		b.opts.Matched(recorded.Target(), found)
+	}
+	return chosen
 }
 
 // whyUnchecked returns the reason why a match proves nothing, or "".
-func whyUnchecked(c *recordedCall, recorded *storedCall, call *liveCall) string {
+func whyUnchecked(c *recordedCall, recorded *storedCall, call *liveCall, found compare.Result) string {
 	stored := recorded.StoredAnswer()
 	switch {
-	case call.identity.sizeOnly:
+	case len(found.Differences) > 0:
+		return "it " + found.Differences[0].Change
+	case found.Unchecked != "":
+		return found.Unchecked
+	case call.sizeOnly:
 		return "its body could not be kept, so only its size was compared"
 	case c.endUnknown:
 		return fmt.Sprintf("the recorded call is %s, so it could not be answered as it was", recorded.state)
@@ -209,29 +220,32 @@ func whyUnchecked(c *recordedCall, recorded *storedCall, call *liveCall) string 
 	return ""
 }
 
-// miss reports a live call that has no answer. equal is the recorded calls with its key, none of which is available.
-// The search for the nearest call starts at the position near.
-func (b *Book) miss(call *liveCall, equal []int32, near int) *Problem {
-	p := &Problem{Call: Name{Target: call.Target()}, During: call.during, Reason: "the call matches none in the recording"}
-	if b.index.settings.AnyCount(p.Call.Target) {
+// miss reports a live call that has no answer.
+func (b *Book) miss(call *liveCall) *Problem {
+	p := &Problem{Call: Name{Target: call.target}, During: b.soleRequest(), Reason: "the call matches none in the recording"}
+	if b.index.settings.AnyCount(call.target) {
 		b.counts.Excused++
 		return p
 	}
-	if len(equal) > 0 {
-		p.Reason = "the call is made more often than in the recording"
-		if recorded := b.read(int(equal[0])); recorded != nil {
-			p.Nearest = new(recorded.name())
-		}
-	} else if at, recorded := b.nearest(call, near); recorded != nil {
+	if at, recorded := b.nearest(call); recorded != nil {
 		p.Nearest = new(recorded.name())
-		p.Result = compare.Calls(b.index.identify(recorded).value, call.identity.value, b.compare)
-		if b.index.calls[at].route != call.route {
-			p.Proposals = nil
+		b.compareCall(at, recorded, call, compare.LearnNothing)
+		p.Differences = b.matcher.Result().Differences
+		if len(p.Differences) == 0 {
+			p.Reason = "the call is made more often than in the recording"
 		}
 	}
 	b.counts.Extra++
-	b.report(*p)
+	b.noteUnanswered()
+	b.opts.Report(*p)
 	return p
+}
+
+// noteUnanswered tells the requests in flight that one of them has not had its answer.
+func (b *Book) noteUnanswered() {
+	for _, r := range b.inFlight {
+		r.unanswered = true
+	}
 }
 
 // read returns the call at a position. After an error it returns nil, and Close returns the error.
@@ -252,5 +266,6 @@ func (b *Book) UnexpectedConnection(address, reason string) {
 		return
 	}
 	b.counts.Extra++
-	b.report(Problem{Call: Name{Target: route.Target{Origin: address}}, Reason: reason})
+	b.noteUnanswered()
+	b.opts.Report(Problem{Call: Name{Target: route.Target{Origin: address}}, Reason: reason})
 }

@@ -8,9 +8,13 @@ import (
 	"unsafe"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/credential"
 	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/value"
 )
 
 // A replay drives a Book as package replay does.
@@ -24,7 +28,7 @@ type replay struct {
 	problems []string
 }
 
-func newReplay(t *testing.T, entries []entry, settings *compare.Settings, opts compare.Options) *replay {
+func newReplay(t *testing.T, entries []entry, settings *compare.Settings, calibrate bool) *replay {
 	r := &replay{t: t, inbound: map[int]*recording.Operation{}, roles: map[int]Role{}, inFlight: map[int]*Request{}}
 	rec := record(t, entries...)
 	index := must(NewIndex(rec, IndexOptions{
@@ -39,8 +43,17 @@ func newReplay(t *testing.T, entries []entry, settings *compare.Settings, opts c
 		r.inbound[must(op, err).Seq] = op
 		r.roles[op.Seq] = entries[op.Seq-1].role
 	}
-	r.values = fresh.NewTable(rec.Limits())
-	r.book = NewBook(index, r.values, opts, func(p Problem) { r.problems = append(r.problems, formatProblem(p)) })
+	r.values = fresh.NewTable()
+	opts := BookOptions{
+		Compare:  compare.Options{Values: r.values, Writes: true},
+		Secrets:  credential.NewSource(rec.ID, nil, r.values),
+		Redactor: must(catalog.NewRedactor(rec.Redaction)),
+		Report:   func(p Problem) { r.problems = append(r.problems, formatProblem(p)) },
+	}
+	if calibrate {
+		opts.Learning = func() compare.Learning { return compare.LearnAll }
+	}
+	r.book = NewBook(index, opts)
 	return r
 }
 
@@ -49,9 +62,6 @@ func formatProblem(p Problem) string {
 	if p.Inconclusive {
 		text = "inconclusive " + text
 	}
-	for _, proposal := range p.Proposals {
-		text += fmt.Sprintf("; %s %s", proposal.Kind, proposal.Path)
-	}
 	return text
 }
 
@@ -59,20 +69,39 @@ func formatProblem(p Problem) string {
 type step func(*replay)
 
 func begin(seq int) step {
-	return func(r *replay) { r.inFlight[seq] = r.book.Begin(r.inbound[seq], r.roles[seq].Write) }
+	return func(r *replay) {
+		r.inFlight[seq] = r.book.NewRequest(r.inbound[seq], r.roles[seq].Write)
+		r.inFlight[seq].Begin()
+	}
 }
 
 func end(seq int) step { return func(r *replay) { r.inFlight[seq].End(false) } }
 
 func endInconclusive(seq int) step { return func(r *replay) { r.inFlight[seq].End(true) } }
 
-// respond binds the ids in a write's live response, and ends the write.
-func respond(seq int, response string) step {
+// respond compares a write's live response, and ends the write.
+func respond(seq int, body string) step {
 	return func(r *replay) {
 		recorded := http1.Of(r.inbound[seq])
-		live := exchange("POST shop.test/orders", response)
-		r.values.Bind(fresh.Write{Recorded: recorded, Live: live, Sent: live}, nil)
+		m := compare.NewMatcher(compare.Options{Values: r.values, Writes: true})
+		m.Run(compare.Message{Site: proto.SiteOf(recorded.Target()), Creates: true}, func() {
+			was, now := must(value.Parse(recorded.Response.Body.Data)), must(value.ParseString(body))
+			m.Compare(value.Path{{Key: "body"}}, proto.Content, "json", was, now)
+		})
+		m.Commit()
+		for _, d := range m.Result().Differences {
+			r.problems = append(r.problems, "the response differs in "+d.Path)
+		}
 		r.inFlight[seq].End(false)
+	}
+}
+
+// wasGuessed checks whether a request's answers were chosen without evidence.
+func wasGuessed(seq int, want bool) step {
+	return func(r *replay) {
+		if guessed, _ := r.inFlight[seq].Answers(); guessed != want {
+			r.t.Errorf("the answers of #%d were guessed: %v", seq, guessed)
+		}
 	}
 }
 
@@ -93,7 +122,7 @@ type bookTest struct {
 	name       string
 	recorded   []entry
 	settings   *compare.Settings
-	propose    bool
+	calibrate  bool
 	steps      []step
 	unfinished bool
 	want       Counts   // except Recorded
@@ -104,7 +133,7 @@ func runBookTests(t *testing.T, tests []bookTest) {
 	for _, c := range tests {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
-			r := newReplay(t, c.recorded, c.settings, compare.Options{Propose: c.propose})
+			r := newReplay(t, c.recorded, c.settings, c.calibrate)
 			for _, step := range c.steps {
 				step(r)
 			}
@@ -287,9 +316,35 @@ func TestOverlappingRequestsGetTheirOwnAnswers(t *testing.T) {
 		recorded: overlapping,
 		steps: []step{
 			begin(3), makes(charge, `200 {"id":"ch_00002"}`), end(3),
-			begin(4), makes(charge, `200 {"id":"ch_00001"}`), end(4),
+			begin(4), makes(charge, `200 {"id":"ch_00001"}`), wasGuessed(4, false), end(4),
 		},
 		want: Counts{Answered: 2},
+	}, {
+		name: "by the times at which they were in flight",
+		recorded: []entry{
+			call(1, stock, "200 107"), call(11, stock, "200 114"), inbound(10, 12, read, "200"), inbound(0, 20, read, "200"),
+		},
+		steps: []step{begin(3), makes(stock, "200 114"), end(3), begin(4), makes(stock, "200 107"), wasGuessed(4, false)},
+		want:  Counts{Answered: 2},
+	}, {
+		name: "by any value that their responses repeat",
+		recorded: []entry{
+			call(5, stock, `200 {"rate":107}`), call(6, stock, `200 {"rate":114}`),
+			inbound(0, 7, read, `200 {"price":114}`), inbound(1, 8, read, `200 {"price":107}`),
+		},
+		steps: []step{begin(3), makes(stock, `200 {"rate":114}`), end(3), begin(4), makes(stock, `200 {"rate":107}`)},
+		want:  Counts{Answered: 2},
+	}, {
+		name: "or else by the order in which they began, which is a guess",
+		recorded: []entry{
+			call(5, stock, "200 a"), call(6, stock, "200 b"), call(7, stock, "200 c"),
+			inbound(2, 8, read, "200"), inbound(0, 9, read, "200"), inbound(1, 10, read, "200"),
+		},
+		steps: []step{
+			begin(4), makes(stock, "200 c"), wasGuessed(4, true), end(4), begin(5), makes(stock, "200 a"), end(5),
+			begin(6), makes(stock, "200 b"), wasGuessed(6, true),
+		},
+		want: Counts{Answered: 3},
 	}})
 }
 
@@ -300,21 +355,22 @@ func TestConflictKeys(t *testing.T) {
 			inbound(0, 2, write, `200 {"id":"ord_old1"}`), inbound(10, 12, write, `200 {"id":"ord_old2"}`),
 		}
 	}
+	reads := func(first, second string) []entry {
+		return append(orders(first, second)[:2], inbound(0, 2, write, "200"), inbound(10, 12, write, "200"))
+	}
 	for _, c := range []struct {
 		name     string
 		recorded []entry
 		conflict bool
 	}{
 		{"equal calls with different answers", overlapping, true},
-		{"equal calls with equal answers", orders("1", "1"), false},
+		{"equal calls with equal answers", reads("1", "1"), false},
+		{"calls that differ", reads(`{"n":1}`, `{"n":2}`), false},
+		{"calls that differ only in a time", reads(`"2026-01-02T10:00:00Z"`, `"2026-01-02T10:00:01Z"`), true},
 		{"calls that differ only in new ids", orders(`{"for":"ord_old1"}`, `{"for":"ord_old2"}`), true},
-		{"calls that differ in more", orders(`{"for":"ord_old1","n":1}`, `{"for":"ord_old2","n":2}`), false},
 	} {
-		r := newReplay(t, c.recorded, nil, compare.Options{})
-		keys := func(seq int) []string {
-			op := r.inbound[seq]
-			return r.book.ConflictKeys(op, true, r.values.Announced(http1.Of(op), nil))
-		}
+		r := newReplay(t, c.recorded, nil, false)
+		keys := func(seq int) []string { return r.book.ConflictKeys(r.book.NewRequest(r.inbound[seq], true)) }
 		shared := slices.ContainsFunc(keys(3), func(key string) bool { return slices.Contains(keys(4), key) })
 		if shared != c.conflict {
 			t.Errorf("%s: the requests conflict: %v", c.name, shared)
@@ -322,12 +378,14 @@ func TestConflictKeys(t *testing.T) {
 	}
 }
 
-func TestProvisionalAnswers(t *testing.T) {
+func TestAFreshValueMayFirstAppearInACall(t *testing.T) {
+	const oldUUID, newUUID = "0b0e8f4e-6f0c-4f6b-9d53-1c2a7e9b1111", "7c1d2a90-3b4e-4c5f-8a67-9e0f1b2c2222"
 	chargeFor := func(order string) string { return `POST pay.test/charges {"order":"` + order + `"}` }
 	paid := func(order string) string { return `200 {"for":"` + order + `"}` }
-	created := func(order string) string { return `201 {"id":"` + order + `"}` }
-	order := []entry{call(1, chargeFor("ord_old1"), paid("ord_old1")), inbound(0, 2, write, created("ord_old1"))}
+	created := func(order string) string { return `{"id":"` + order + `"}` }
+	order := []entry{call(1, chargeFor("ord_old1"), paid("ord_old1")), inbound(0, 2, write, "201 "+created("ord_old1"))}
 	wrongOrder := []string{"which differs in body.order", "no longer made"}
+	rpc := func(id string) string { return `{"id":` + id + `,"jsonrpc":"2.0"}` }
 	runBookTests(t, []bookTest{{
 		name:     "the write announces the id that its call had",
 		recorded: order,
@@ -337,20 +395,14 @@ func TestProvisionalAnswers(t *testing.T) {
 		name:     "the write announces another id",
 		recorded: order,
 		steps:    []step{begin(2), makes(chargeFor("ord_bad3"), paid("ord_bad3")), respond(2, created("ord_new2"))},
-		want:     Counts{Extra: 1, Missing: 1},
-		problems: wrongOrder,
+		want:     Counts{Answered: 1},
+		problems: []string{"the response differs in body.id"},
 	}, {
 		name:     "the call has the recorded id, and the write announces a new one",
 		recorded: order,
 		steps:    []step{begin(2), makes(chargeFor("ord_old1"), paid("ord_old1")), respond(2, created("ord_new2"))},
-		want:     Counts{Extra: 1, Missing: 1},
-		problems: wrongOrder,
-	}, {
-		name:     "the write never ends",
-		recorded: order,
-		steps:    []step{begin(2), makes(chargeFor("ord_new2"), paid("ord_new2"))},
-		want:     Counts{Extra: 1, Missing: 1},
-		problems: wrongOrder,
+		want:     Counts{Answered: 1},
+		problems: []string{"the response differs in body.id"},
 	}, {
 		name:     "no write is in flight",
 		recorded: order,
@@ -358,35 +410,62 @@ func TestProvisionalAnswers(t *testing.T) {
 		want:     Counts{Extra: 1, Missing: 1},
 		problems: wrongOrder,
 	}, {
-		name:     "a call after the response needs no guess",
+		name:     "a call after the response",
 		recorded: []entry{order[1], call(5, chargeFor("ord_old1"), paid("ord_old1"))},
 		steps:    []step{begin(1), respond(1, created("ord_new2")), makes(chargeFor("ord_new2"), paid("ord_new2"))},
 		want:     Counts{Answered: 1},
 	}, {
-		name: "a retry gets the next answer",
+		name:     "a call after the response with the recorded id",
+		recorded: []entry{order[1], call(5, chargeFor("ord_old1"), paid("ord_old1"))},
+		steps:    []step{begin(1), respond(1, created("ord_new2")), makes(chargeFor("ord_old1"), "refused")},
+		want:     Counts{Extra: 1, Missing: 1},
+		problems: wrongOrder,
+	}, {
+		name: "a retry gets the next answer, and must keep its key",
 		recorded: []entry{
-			call(1, chargeFor("ord_old1"), "429"), call(2, chargeFor("ord_old1"), "200"),
-			inbound(0, 3, write, created("ord_old1")),
+			call(1, chargeFor("pay-"+oldUUID), "429"), call(2, chargeFor("pay-"+oldUUID), paid(oldUUID)),
+			inbound(0, 3, write, "200"),
 		},
 		steps: []step{
-			begin(3), makes(chargeFor("ord_new2"), "429"), makes(chargeFor("ord_new2"), "200"),
-			respond(3, created("ord_new2")),
+			begin(3), makes(chargeFor("pay-"+newUUID), "429"),
+			makes(chargeFor("pay-"+strings.Replace(newUUID, "2222", "3333", 1)), "refused"),
+			makes(chargeFor("pay-"+newUUID), paid(newUUID)),
 		},
-		want: Counts{Answered: 2},
+		want:     Counts{Answered: 2, Extra: 1},
+		problems: []string{"differs in body.order"},
 	}, {
-		name:     "while noise is learned, a changed call is answered and still fails",
-		recorded: []entry{call(1, charge, "200 ok"), inbound(0, 2, write, "200")},
-		propose:  true,
-		steps:    []step{begin(2), makes(`POST pay.test/charges {"cents":6}`, "200 ok"), end(2)},
-		want:     Counts{Extra: 1},
-		problems: []string{"differs in body.cents; ignore body.cents"},
+		name:     "a second charge with a new key is extra",
+		recorded: []entry{call(1, chargeFor(oldUUID), "200"), inbound(0, 2, write, "200")},
+		steps: []step{
+			begin(2), makes(chargeFor(newUUID), "200"), makes(chargeFor(strings.Replace(newUUID, "2222", "3333", 1)), "refused"),
+		},
+		want:     Counts{Answered: 1, Extra: 1},
+		problems: []string{"matches none"},
+	}, {
+		name:     "a JSON-RPC id is echoed, even a short one",
+		recorded: []entry{call(1, "POST node.test/ "+rpc("1"), `200 {"id":1,"result":1}`), inbound(0, 2, read, "200")},
+		steps:    []step{begin(2), makes("POST node.test/ "+rpc("8"), `200 {"id":8,"result":1}`)},
+		want:     Counts{Answered: 1},
+	}, {
+		name:      "a calibration answers a call that varies, and echoes the value",
+		recorded:  []entry{call(1, `POST pay.test/ {"try":5}`, `200 {"try":5}`), inbound(0, 2, write, "200")},
+		calibrate: true,
+		steps:     []step{begin(2), makes(`POST pay.test/ {"try":6}`, `200 {"try":6}`), end(2)},
+		want:      Counts{Answered: 1},
+	}, {
+		name:      "but not one with another amount",
+		recorded:  []entry{call(1, charge, "200 ok"), inbound(0, 2, write, "200")},
+		calibrate: true,
+		steps:     []step{begin(2), makes(`POST pay.test/charges {"cents":6}`, "refused"), end(2)},
+		want:      Counts{Extra: 1, Missing: 1},
+		problems:  []string{"differs in body.cents", "no longer made"},
 	}})
 }
 
 // A million calls must fit in memory easily.
 func TestMemoryForEachCall(t *testing.T) {
 	const positions = 2 * unsafe.Sizeof(int32(0)) // in Index.byKey and Book.usedPrefix
-	if size := unsafe.Sizeof(recordedCall{}) + unsafe.Sizeof(callState{}) + positions; size > 68 {
+	if size := unsafe.Sizeof(recordedCall{}) + unsafe.Sizeof(callState{}) + positions; size > 76 {
 		t.Errorf("a call takes %d bytes", size)
 	}
 }

@@ -44,7 +44,7 @@ func (b *Book) WaitForQuiet(ctx context.Context, quiet time.Duration) {
 // and would be missing if the replay ended now. It returns -1 if there is none.
 func (b *Book) lastExpectedInBackground(from int) int {
 	for at := from; at >= 0; at-- {
-		if b.states[at].use != used && b.index.calls[at].sent == noSent && b.absenceAt(at) == missing {
+		if !b.states[at].used && b.index.calls[at].sent == noSent && b.absenceAt(at) == missing {
 			return at
 		}
 	}
@@ -63,7 +63,7 @@ func (b *Book) absenceAt(at int) absence {
 // A Summary is what a book found.
 type Summary struct {
 	Counts
-	// Redacted counts, by path, the answered calls in which a value could not be compared because it was a secret.
+	// Redacted counts, by path, the answered calls in which a value was a secret with no fingerprint.
 	Redacted map[string]int64
 }
 
@@ -72,12 +72,9 @@ type Summary struct {
 func (b *Book) Close(finished bool) (Summary, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	for _, p := range b.provisional {
-		b.recheck(p)
-	}
 	b.counts.Recorded = len(b.index.calls)
 	for at, state := range b.states {
-		if state.use == used {
+		if state.used {
 			continue
 		}
 		switch a := b.absenceAt(at); {
@@ -103,6 +100,6 @@ func (b *Book) reportAbsent(at int, p Problem) {
 	if recorded := b.read(at); recorded != nil {
 		p.Call = recorded.name()
 		p.During = int(b.index.calls[at].soleRequest)
-		b.report(p)
+		b.opts.Report(p)
 	}
 }

@@ -15,12 +15,10 @@
 // Attribution also limits answers: the calls of skipped requests are kept apart, so that a second charge by a sent
 // request is not taken for the charge that a skipped one made. See attribution.go.
 //
-// # Provisional answers
+// # Matching
 //
-// A service often sends a new id to a dependency before it returns the id to its client: it charges for order 9, and
-// then responds "created order 9". When the call arrives, the replay does not know yet that 9 stands for the recorded
-// order 4, so the call matches nothing. The book then looks for a recorded call that differs only in ids which a write
-// in flight returned when it was recorded, and gives that call's answer provisionally. Once those writes have
-// responded, their ids are bound, and the live call is matched again, exactly this time. A guess can therefore choose an
-// answer, but only an exact match counts as a pass. See provisional.go.
+// A live call is compared with a recorded one as a response is, by package compare. So a fresh value can first appear
+// in a call: a service charges for order 9 where the recording has order 4, and only then responds "created order 9".
+// The two ids are bound at the call, the answer repeats 9 where it repeated 4, and the response must agree. Nothing is
+// matched by similarity. See choose.go for where candidates come from, and overlap.go for the choice among them.
 package answer

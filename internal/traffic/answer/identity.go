@@ -20,15 +20,18 @@ func CallOf(op *recording.Operation) (_ proto.Replayable, ok bool) {
 
 // An identity is what a call asks for, without what the settings ignore.
 type identity struct {
-	value    value.Value // a record with the method, the origin and the members of a proto.Identity
-	sizeOnly bool
+	value value.Value // a record with the method, the origin and the members of a proto.Identity
 }
 
 // A key is a hash of an identity. Calls with the same key are equal.
 type key [16]byte
 
-func (id identity) key() key {
-	sum := sha256.Sum256(value.AppendJSON(nil, id.value))
+func (id identity) text() string { return redact.Unlabel(id.value.String()) }
+
+func (id identity) key() key { return keyOf(id.text()) }
+
+func keyOf(text string) key {
+	sum := sha256.Sum256([]byte(text))
 	return key(sum[:len(key{})])
 }
 
@@ -44,6 +47,8 @@ type identifier struct {
 	settings  *compare.Settings
 	limits    recording.Limits
 	normalize func([]byte) []byte
+	// meaningfulHeaders is false for a mock, whose clients send whatever headers they like.
+	meaningfulHeaders bool
 }
 
 func newIdentifier(rec *recording.Recording, settings *compare.Settings, normalize func([]byte) []byte) identifier {
@@ -56,20 +61,23 @@ func newIdentifier(rec *recording.Recording, settings *compare.Settings, normali
 	return identifier{settings: settings, limits: rec.Limits(), normalize: normalize}
 }
 
-func (i identifier) scopeOf(call proto.Replayable) compare.Scope {
-	return i.settings.ForCall(call.Target())
-}
-
 // identify returns the identity of a call under its own settings, and counts no hits.
 func (i identifier) identify(call proto.Replayable) identity {
-	return i.identifyIn(i.scopeOf(call), call)
+	scope := i.settings.ForCall(call.Target())
+	v, _ := i.valueOf(scope, call)
+	return identity{value: scope.ApplyToCall(v)}
 }
 
-func (i identifier) identifyIn(scope compare.Scope, call proto.Replayable) identity {
-	id := call.Identity(proto.IdentityOptions{Limits: i.limits, Headers: scope.Headers(), Normalize: i.normalize})
+// valueOf returns a call as package compare takes it. sizeOnly is as in a [proto.Identity].
+func (i identifier) valueOf(scope compare.Scope, call proto.Replayable) (_ value.Value, sizeOnly bool) {
+	id := call.Identity(proto.IdentityOptions{
+		Limits:     i.limits,
+		Headers:    scope.Headers(),
+		Meaningful: i.meaningfulHeaders,
+		Normalize:  i.normalize,
+	})
 	target := call.Target()
-	v := scope.ApplyToCall(id.Value)
-	v = v.With("method", value.Text(route.EscapeNonASCII(target.Method)))
+	v := id.Value.With("method", value.Text(route.EscapeNonASCII(target.Method)))
 	v = v.With("origin", value.Text(route.EscapeNonASCII(redact.Unlabel(target.Origin))))
-	return identity{value: v, sizeOnly: id.SizeOnly}
+	return v, id.SizeOnly
 }

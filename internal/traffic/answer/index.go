@@ -6,8 +6,10 @@ import (
 	"hash/maphash"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
@@ -26,9 +28,11 @@ type IndexOptions struct {
 	// Normalize, if set, is that of [proto.IdentityOptions]. It must be safe for concurrent use. It may come to
 	// recognise more addresses during a replay, as the copy's own is known only once it listens.
 	Normalize func([]byte) []byte
+	// Varies, if set, reports whether a baseline lets some part of a call vary.
+	Varies func(route.Target) bool
 }
 
-// An Index is what a recording says about its outbound calls. It does not change once it is built. It keeps 60 bytes
+// An Index is what a recording says about its outbound calls. It does not change once it is built. It keeps 64 bytes
 // for each call, and reads the call itself from the recording when that is needed.
 type Index struct {
 	rec *recording.Recording
@@ -41,10 +45,12 @@ type Index struct {
 	byKey []int32
 	// samples has the position of the first call of each route.
 	samples map[routeHash]int32
-	// skippedRoutes has the routes that skipped requests call.
-	skippedRoutes map[routeHash]bool
-	// sendsWrites is true if the replay sends any write. If not, no id can be bound.
-	sendsWrites bool
+	// skippedRoutes has the routes that skipped requests call, sentRoutes those that others do, and variesRoutes those
+	// for which IndexOptions.Varies is true.
+	skippedRoutes, sentRoutes, variesRoutes map[routeHash]bool
+	// overtaken counts, for a request whose calls are ambiguous, the requests of its route that began before it and
+	// ended after it. It is by seq.
+	overtaken map[int32]int32
 }
 
 // maxRoutes bounds each table that has an entry for every route.
@@ -57,11 +63,13 @@ type recordedCall struct {
 	start      int64 // in Unix microseconds
 	route      routeHash
 	answerHash uint32
+	// alike is the same for calls that are equal apart from what may be a timestamp or a fresh value.
+	alike uint32
 	attribution
 
 	writes   bool // it may change the dependency's state
 	anyCount bool // a setting allows it any number of times
-	// ambiguous is true if equal calls got different answers, so that it matters who gets which.
+	// ambiguous is true if calls that are alike got different answers, so that it matters who gets which.
 	ambiguous bool
 	// endUnknown is true if the recording does not show how the call ended.
 	endUnknown bool
@@ -85,8 +93,18 @@ func NewIndex(rec *recording.Recording, opts IndexOptions) (*Index, error) {
 		calls:         make([]recordedCall, 0, opts.SizeHint),
 		samples:       map[routeHash]int32{},
 		skippedRoutes: map[routeHash]bool{},
+		sentRoutes:    map[routeHash]bool{},
+		variesRoutes:  map[routeHash]bool{},
+		overtaken:     map[int32]int32{},
 	}
-	if err := opts.Scan(x.addCall); err != nil {
+	x.meaningfulHeaders = true
+	err := opts.Scan(func(op *recording.Operation, line recording.Line) error {
+		if call, ok := CallOf(op); ok && op.Direction == recording.Out {
+			x.addCall(op, call, line.Offset, opts.Varies != nil && opts.Varies(call.Target()))
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, err
 	}
 	if len(x.calls) == 0 {
@@ -95,29 +113,32 @@ func NewIndex(rec *recording.Recording, opts IndexOptions) (*Index, error) {
 	slices.SortFunc(x.calls, func(a, b recordedCall) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.offset, b.offset))
 	})
+	x.findAmbiguous()
 	if err := x.attribute(opts); err != nil {
 		return nil, err
 	}
 	x.indexRoutes()
 	x.sortByKey()
-	x.findAmbiguous()
 	return x, nil
 }
 
-func (x *Index) addCall(op *recording.Operation, line recording.Line) error {
-	if call, ok := CallOf(op); ok && op.Direction == recording.Out {
-		x.calls = append(x.calls, recordedCall{
-			key:        x.identify(call).key(),
-			offset:     line.Offset,
-			start:      op.Start.UnixMicro(),
-			route:      x.routeOf(call),
-			answerHash: call.StoredAnswer().Hash,
-			writes:     call.MayWrite(),
-			anyCount:   x.settings.AnyCount(call.Target()),
-			endUnknown: op.State != recording.Complete && op.State != recording.Incomplete,
-		})
+func (x *Index) addCall(op *recording.Operation, call proto.Replayable, offset int64, varies bool) {
+	text := x.identify(call).text()
+	c := recordedCall{
+		key:        keyOf(text),
+		offset:     offset,
+		start:      op.Start.UnixMicro(),
+		route:      x.routeOf(call),
+		answerHash: call.StoredAnswer().Hash,
+		alike:      uint32(maphash.String(x.seed, compare.Blurred(text))),
+		writes:     call.MayWrite(),
+		anyCount:   x.settings.AnyCount(call.Target()),
+		endUnknown: op.State != recording.Complete && op.State != recording.Incomplete,
 	}
-	return nil
+	x.calls = append(x.calls, c)
+	if varies && len(x.variesRoutes) < maxRoutes {
+		x.variesRoutes[c.route] = true
+	}
 }
 
 func (x *Index) indexRoutes() {
@@ -129,14 +150,14 @@ func (x *Index) indexRoutes() {
 		if c.skippedOnly() && len(x.skippedRoutes) < maxRoutes {
 			x.skippedRoutes[c.route] = true
 		}
+		if !c.skippedOnly() && len(x.sentRoutes) < maxRoutes {
+			x.sentRoutes[c.route] = true
+		}
 	}
 }
 
 func (x *Index) sortByKey() {
-	x.byKey = make([]int32, len(x.calls))
-	for at := range x.byKey {
-		x.byKey[at] = int32(at)
-	}
+	x.byKey = positions(len(x.calls))
 	slices.SortFunc(x.byKey, func(i, j int32) int {
 		a, b := &x.calls[i], &x.calls[j]
 		switch order := a.key.compare(b.key); {
@@ -152,18 +173,29 @@ func (x *Index) sortByKey() {
 }
 
 func (x *Index) findAmbiguous() {
-	for rest := x.byKey; len(rest) > 0; {
+	order := positions(len(x.calls))
+	slices.SortFunc(order, func(i, j int32) int { return cmp.Compare(x.calls[i].alike, x.calls[j].alike) })
+	for rest := order; len(rest) > 0; {
 		first := &x.calls[rest[0]]
-		answersDiffer := false
+		differ := false
 		n := 0
-		for ; n < len(rest) && x.calls[rest[n]].key == first.key; n++ {
-			answersDiffer = answersDiffer || x.calls[rest[n]].answerHash != first.answerHash
+		for ; n < len(rest) && x.calls[rest[n]].alike == first.alike; n++ {
+			// With different fresh values, even equal answers cannot be swapped: each binds another value.
+			differ = differ || x.calls[rest[n]].answerHash != first.answerHash || x.calls[rest[n]].key != first.key
 		}
 		for _, at := range rest[:n] {
-			x.calls[at].ambiguous = answersDiffer && !first.anyCount
+			x.calls[at].ambiguous = differ && !first.anyCount
 		}
 		rest = rest[n:]
 	}
+}
+
+func positions(n int) []int32 {
+	all := make([]int32, n)
+	for at := range all {
+		all[at] = int32(at)
+	}
+	return all
 }
 
 // withKey returns the positions of the calls that have a key, in the order in which their answers are given.
@@ -190,8 +222,10 @@ func (x *Index) during(op *recording.Operation) span {
 // A storedCall is a call that has been read from the recording.
 type storedCall struct {
 	proto.Replayable
-	seq   int
-	state recording.State
+	seq     int
+	state   recording.State
+	start   time.Time
+	secrets []secret.Info
 }
 
 func (c *storedCall) name() Name { return Name{Seq: c.seq, Target: c.Target()} }
@@ -211,5 +245,5 @@ func readCall(rec *recording.Recording, offset int64) (*storedCall, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s: %w: it changed while it was in use", rec.Path, recording.ErrDamaged)
 	}
-	return &storedCall{Replayable: call, seq: op.Seq, state: op.State}, nil
+	return &storedCall{Replayable: call, seq: op.Seq, state: op.State, start: op.Start, secrets: op.Secrets}, nil
 }

@@ -7,14 +7,18 @@ import (
 	"sync"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
-// MockOptions configure a [Mock]. Each may be nil.
+// MockOptions configure a [Mock].
 type MockOptions struct {
 	Settings *compare.Settings
+	// Redactor must remove what the recording's redactor did. It may not be nil.
+	Redactor *redact.Redactor
 	// Include chooses the operations whose answers are served. Without it, all are.
 	Include func(*recording.Operation) bool
 	// Log is told of each request, one at a time. If it had no answer, its Seq is 0 and why says why.
@@ -25,10 +29,11 @@ type MockOptions struct {
 // again each time. A request that names a recorded dependency, as one through a proxy does, gets that dependency's
 // answers. Any other gets the service's own, or failing that those of any dependency.
 //
-// It implements [proto.Answerer] for requests that have been redacted.
+// It implements [proto.Answerer].
 type Mock struct {
 	rec *recording.Recording
 	identifier
+	redactor     *redact.Redactor
 	log          func(call Name, status int, why string)
 	dependencies map[string]bool    // hosts
 	samples      map[string][]int64 // the offsets of some operations, by method and route
@@ -62,6 +67,7 @@ func NewMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (*
 	m := &Mock{
 		rec:          rec,
 		identifier:   newIdentifier(rec, opts.Settings, nil),
+		redactor:     opts.Redactor,
 		log:          opts.Log,
 		dependencies: map[string]bool{},
 		samples:      map[string][]int64{},
@@ -105,6 +111,8 @@ func (m *Mock) Len() int { return len(m.entries) / 2 }
 
 // Answer implements [proto.Answerer].
 func (m *Mock) Answer(call proto.Replayable) proto.Reply {
+	call = call.Clone()
+	call.Redact(m.redactor)
 	id := m.identify(call)
 	keys := []key{id.key()}
 	if !m.dependencies[route.Host(call.Target().Origin)] {
@@ -124,7 +132,7 @@ func (m *Mock) Answer(call proto.Replayable) proto.Reply {
 		m.log(Name{Seq: recorded.seq, Target: call.Target()}, recorded.StoredAnswer().ServedStatus, "")
 		return recorded.reply()
 	}
-	return m.refuse(call, m.miss(call, id.withoutOrigin()).refusal())
+	return m.refuse(call, m.miss(call).refusal())
 }
 
 // take returns the offset of the next answer for a key.
@@ -140,8 +148,8 @@ func (m *Mock) take(k key) (offset int64, ok bool) {
 	return m.entries[at].offset, true
 }
 
-// miss describes a request that has no answer, with the nearest recorded one. id has no origin.
-func (m *Mock) miss(call proto.Replayable, id identity) Problem {
+// miss describes a request that has no answer, with the nearest recorded one.
+func (m *Mock) miss(call proto.Replayable) Problem {
 	p := Problem{Call: Name{Target: call.Target()}, Reason: "the request matches none in the recording"}
 	candidates := m.samples[sampleKey(call)]
 	if len(candidates) == 0 {
@@ -149,18 +157,22 @@ func (m *Mock) miss(call proto.Replayable, id identity) Problem {
 			candidates = append(candidates, offsets[0])
 		}
 	}
+	matcher := compare.NewMatcher(compare.Options{Values: fresh.NewTable()})
+	scope := m.settings.ForCall(call.Target())
+	live, _ := m.valueOf(scope, call)
 	least := 0
 	for _, offset := range candidates {
 		recorded, err := readCall(m.rec, offset)
 		if err != nil {
 			continue // a request that needs this answer will report the error
 		}
-		recordedID := m.identify(recorded).withoutOrigin()
-		distance := compare.Distance(recordedID.value, id.value)
+		was, _ := m.valueOf(scope, recorded)
+		matcher.Call(m.message(recorded, scope), was.With("origin", live.Field("origin")), live)
+		distance := matcher.Distance()
 		if p.Nearest == nil || distance < least || distance == least && recorded.seq < p.Nearest.Seq {
 			least = distance
 			p.Nearest = new(recorded.name())
-			p.Result = compare.Calls(recordedID.value, id.value, compare.Options{})
+			p.Differences = matcher.Result().Differences
 		}
 	}
 	return p

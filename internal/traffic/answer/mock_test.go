@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
@@ -25,6 +26,7 @@ func TestMock(t *testing.T) {
 	var logged string
 	mock, _, err := NewMock(t.Context(), rec, MockOptions{
 		Settings: settings("/orders", false, compare.Paths{Ignore: []string{"body.at"}}),
+		Redactor: must(catalog.NewRedactor(rec.Redaction)),
 		Include:  func(op *recording.Operation) bool { return op.Destination != "http://hidden.test" },
 		Log:      func(call Name, status int, why string) { logged = fmt.Sprintf("#%d %d %s", call.Seq, status, why) },
 	})

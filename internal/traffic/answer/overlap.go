@@ -1,9 +1,12 @@
 package answer
 
 import (
+	"encoding/binary"
 	"slices"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // This file keeps overlapping requests from getting each other's answers.
@@ -11,88 +14,102 @@ import (
 // maxOverlapping is how many of a request's recorded calls are examined.
 const maxOverlapping = 256
 
-// disambiguate chooses among equal calls with different answers, of which next is the first unused one.
-//
-// If the calls were recorded while several requests were in flight, their order does not say which request made
-// which. But a response often repeats an id from the answer that its request got. So a request whose recorded response
-// has an id from one of the answers gets that answer. Otherwise the next in order is given. Call it with b.mu held.
-func (b *Book) disambiguate(next int) int {
-	for _, r := range b.inFlight {
-		if at, ok := b.answerRepeatedBy(r, next); ok {
-			return at
-		}
-	}
-	return next
-}
-
-// answerRepeatedBy returns the call, equal to next, whose answer r is known to have got.
-func (b *Book) answerRepeatedBy(r *Request, next int) (at int, ok bool) {
-	c := &b.index.calls[next]
-	if int(c.soleRequest) == r.seq {
-		return next, true
-	}
-	if c.writes && !r.write && len(b.inFlight) > 1 {
-		return 0, false // a read is not the likely caller
-	}
-	candidates := b.unusedEqualDuring(r, next)
-	noAlternative := len(candidates) == 0 || len(candidates) == 1 && candidates[0] == next
-	if noAlternative || len(r.distinctive()) == 0 {
-		return 0, false
-	}
-	first := b.read(next)
-	if first == nil || !first.HasResponse() {
-		return 0, false
-	}
-	for _, at := range candidates {
-		recorded := b.read(at)
-		// Only answers with the same status are reordered, so that an error still comes before its retry.
-		if recorded == nil || !recorded.HasResponse() || recorded.Summary().Status != first.Summary().Status {
-			continue
-		}
-		for id := range b.fresh.Announced(recorded, b.index.settings.ForInbound(recorded.Target())) {
-			if r.distinctive()[id] {
-				return at, true
-			}
-		}
-	}
-	return 0, false
-}
-
-// unusedEqualDuring lists the unused calls, from next on, that are equal to it and were recorded during r.
-func (b *Book) unusedEqualDuring(r *Request, next int) (positions []int) {
-	end := min(r.calls.end, r.calls.first+maxScanned)
-	for at := max(r.calls.first, next); at < end && len(positions) < maxOverlapping; at++ {
+// chooseDuring picks among the calls that were recorded during a request, and leaves its comparison in b.matcher. Call
+// it with b.mu held.
+func (b *Book) chooseDuring(r *Request, call *liveCall) (_ candidate, ok bool) {
+	var matches []candidate
+	for _, at := range b.unusedDuring(r, call) {
 		c := &b.index.calls[at]
-		if c.key == b.index.calls[next].key && b.states[at].use == unused && !c.skippedOnly() {
-			positions = append(positions, at)
+		if c.writes && !r.write && c.sent == sentWrite {
+			continue // the write that overlapped this read is the likely caller
 		}
-	}
-	return positions
-}
-
-// ConflictKeys returns a key for each call of an inbound request that could be mistaken for another request's call,
-// and so be given the wrong answer: one that is equal to it, or equal except for a new id. Two requests that share a
-// key must not be in flight together. announced is the ids in the request's recorded response, if it is a write.
-func (b *Book) ConflictKeys(op *recording.Operation, write bool, announced map[string]bool) (keys []string) {
-	during := b.index.during(op)
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	for at := during.first; at < min(during.end, during.first+maxOverlapping); at++ {
-		c := &b.index.calls[at]
-		if c.ambiguous && (write || !c.writes || int(c.soleRequest) == op.Seq) {
-			keys = append(keys, string(c.key[:]))
-		}
-		// A used call belongs to a request that has been sent already.
-		if len(announced) == 0 || b.states[at].use == used {
-			continue
-		}
-		recorded := b.read(at)
+		recorded := b.matching(at, call, compare.LearnNothing)
 		if recorded == nil {
 			continue
 		}
-		if masked, found := b.fresh.Mask(recorded, announced); found {
-			k := b.index.identify(masked).key()
-			keys = append(keys, string(k[:]))
+		matches = append(matches, candidate{at: at, call: recorded})
+		if len(matches) == 1 && int(c.soleRequest) == r.op.Seq {
+			return matches[0], true
+		}
+	}
+	if len(matches) == 0 {
+		return candidate{}, false
+	}
+	slices.SortFunc(matches, func(a, b candidate) int { return a.at - b.at })
+	own := b.ownAmong(r, matches)
+	b.compareCall(own.at, own.call, call, compare.LearnNothing)
+	return own, true
+}
+
+// ownAmong chooses among calls that all match, and that were recorded while other requests were in flight too.
+//
+// Their order does not say which request made which. But a response often repeats a value from its call or from the
+// answer, so the call that shares most with the recorded response is chosen. Failing that, requests are taken to have
+// called in the order in which they began, and a mismatch that follows is inconclusive.
+func (b *Book) ownAmong(r *Request, matches []candidate) candidate {
+	// Only answers with the same status are reordered, so that an error still comes before its retry.
+	status := matches[0].call.Summary().Status
+	matches = slices.DeleteFunc(matches, func(c candidate) bool { return c.call.Summary().Status != status })
+	if len(matches) == 1 {
+		return matches[0]
+	}
+	var best []candidate
+	most := -1
+	for _, c := range matches {
+		shared := 0
+		for text := range scalars(b.index.limits, c.call.WalkRequest, c.call.WalkResponse) {
+			if r.responseValues()[text] {
+				shared += len(text)
+			}
+		}
+		if shared > most {
+			best = nil
+			most = shared
+		}
+		if shared == most {
+			best = append(best, c)
+		}
+	}
+	firstAnswer := b.index.calls[best[0].at].answerHash
+	if !slices.ContainsFunc(best, func(c candidate) bool { return b.index.calls[c.at].answerHash != firstAnswer }) {
+		return best[0]
+	}
+	for _, c := range best {
+		b.states[c.at].contested = true
+	}
+	return best[min(int(b.index.overtaken[int32(r.op.Seq)]), len(best)-1)]
+}
+
+// scalars returns the values that some walks visit.
+func scalars(limits recording.Limits, walks ...func(proto.Visitor) proto.Replayable) map[string]bool {
+	values := map[string]bool{}
+	for _, walk := range walks {
+		walk(proto.Visitor{Limits: limits, Visit: func(at proto.Site, text string) string {
+			if !at.Key && at.Section != proto.Metadata {
+				values[text] = true
+			}
+			return text
+		}})
+	}
+	return values
+}
+
+// ConflictKeys returns a key for each call of an inbound request that could be mistaken for another request's call,
+// and so be given the wrong answer. Two requests that share a key must not be in flight together.
+//
+// Calls are alike if they are equal apart from what may be a timestamp or a fresh value. A short id does not look like
+// one, so the calls of a write that announces an id conflict with every call of their route.
+func (b *Book) ConflictKeys(r *Request) (keys []string) {
+	for at := r.calls.first; at < min(r.calls.end, r.calls.first+maxOverlapping); at++ {
+		c := &b.index.calls[at]
+		if c.writes && !r.write && c.sent == sentWrite {
+			continue
+		}
+		if c.ambiguous {
+			keys = append(keys, string(binary.BigEndian.AppendUint32([]byte{'a'}, c.alike)))
+		}
+		if len(r.announced()) > 0 || b.index.variesRoutes[c.route] {
+			keys = append(keys, string(binary.BigEndian.AppendUint32([]byte{'r'}, uint32(c.route))))
 		}
 	}
 	slices.Sort(keys)

@@ -17,9 +17,9 @@ type Problem struct {
 	Call Name
 	// During is the seq of the only inbound request that was in flight, or 0.
 	During int
-	// Nearest is the recorded call that is most like a live one, and Result says how the two differ.
-	Nearest *Name
-	compare.Result
+	// Nearest is the recorded call that is most like a live one, and Differences says how the two differ.
+	Nearest     *Name
+	Differences []compare.Difference
 }
 
 // refusal tells the caller why its call has no answer. It reveals no value.

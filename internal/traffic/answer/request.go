@@ -3,79 +3,109 @@ package answer
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
-// A Request is an inbound request that is being replayed.
+// A Request is an inbound request that is to be replayed.
 type Request struct {
 	book  *Book
-	seq   int
+	op    *recording.Operation
 	write bool
 	calls span // those that were recorded during it
-	// announced returns the ids in its recorded response. Only a write has it.
-	announced func() map[string]bool
-	// distinctive returns the values in its recorded response that may have come from a dependency's answer.
-	distinctive func() map[string]bool
-	ended       bool // guarded by book.mu
+	// announced returns the ids in the recorded response of a write, with their kinds.
+	announced func() map[string]string
+	// responseValues returns all the values in its recorded response.
+	responseValues func() map[string]bool
+
+	// The rest is guarded by book.mu.
+	began      time.Time // by the service's clock
+	usedCalls  int       // how many of its first calls are known to be used
+	guessed    bool
+	unanswered bool
 }
 
-// Begin notes that a recorded request is about to be sent. Its exchange must be [proto.Replayable].
-func (b *Book) Begin(op *recording.Operation, write bool) *Request {
+// NewRequest takes a recorded request whose exchange is [proto.Replayable].
+func (b *Book) NewRequest(op *recording.Operation, write bool) *Request {
 	exchange := op.Exchange.(proto.Replayable)
-	r := &Request{
-		book:        b,
-		seq:         op.Seq,
-		write:       write,
-		calls:       b.index.during(op),
-		distinctive: sync.OnceValue(func() map[string]bool { return b.fresh.DistinctiveValues(exchange) }),
+	limits := b.index.limits
+	return &Request{
+		book:  b,
+		op:    op,
+		write: write,
+		calls: b.index.during(op),
+		announced: sync.OnceValue(func() map[string]string {
+			if !write {
+				return nil
+			}
+			scope := b.index.settings.ForInbound(exchange.Target())
+			return fresh.Announced(exchange, limits, func(at *proto.Site) bool { return scope.Matches(compare.Carry, at.Path) })
+		}),
+		responseValues: sync.OnceValue(func() map[string]bool { return scalars(limits, exchange.WalkResponse) }),
 	}
-	if write {
-		r.announced = sync.OnceValue(func() map[string]bool {
-			return b.fresh.Announced(exchange, b.index.settings.ForInbound(exchange.Target()))
-		})
-	}
+}
+
+// Begin notes that the request is about to be sent.
+func (r *Request) Begin() {
+	b := r.book
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	r.began = b.opts.Now()
 	b.inFlight = append(b.inFlight, r)
 	b.position = r.calls.first
-	return r
 }
 
-// End notes that the response has been compared, and so that its ids are bound. If the request neither passed nor
-// failed, the calls that it did not make are inconclusive too.
+// Answers says whether the request's calls may have been given the answers of an overlapping one, and whether a call
+// that was made meanwhile went without its answer.
+func (r *Request) Answers() (guessed, unanswered bool) {
+	r.book.mu.Lock()
+	defer r.book.mu.Unlock()
+	return r.guessed, r.unanswered
+}
+
+// End notes that the response has been compared. If the request neither passed nor failed, the calls that it did not
+// make are inconclusive too.
 func (r *Request) End(inconclusive bool) {
 	b := r.book
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	r.ended = true
 	b.inFlight = slices.DeleteFunc(b.inFlight, func(other *Request) bool { return other == r })
 	if inconclusive {
 		for at := r.calls.first; at < r.calls.end; at++ {
 			b.states[at].inconclusive = true
 		}
 	}
-	b.recheckProvisional()
 }
 
-// requestsInFlight returns the seq of the request in flight, or 0 unless there is just one, and the writes in flight.
-func (b *Book) requestsInFlight() (sole int, writes []*Request) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
+// soleRequest returns the seq of the request in flight, or 0 unless there is just one. Call it with b.mu held.
+func (b *Book) soleRequest() int {
 	if len(b.inFlight) == 1 {
-		sole = b.inFlight[0].seq
+		return b.inFlight[0].op.Seq
 	}
-	for _, r := range b.inFlight {
-		if r.write {
-			writes = append(writes, r)
+	return 0
+}
+
+// inFlight implements [compare.Request] for the requests during which a call is made.
+type inFlight []*Request
+
+func (all inFlight) Mentions(kind, text string) bool {
+	return slices.ContainsFunc(all, func(r *Request) bool {
+		return fresh.Mentions(r.op.Exchange.(proto.Replayable), r.book.index.limits, kind, text)
+	})
+}
+
+// Presents is false, since it matters only for a cookie that a response sets.
+func (inFlight) Presents(string) bool { return false }
+
+func (all inFlight) Announces(id string) (kind string, ok bool) {
+	for _, r := range all {
+		if kind, ok := r.announced()[id]; ok {
+			return kind, true
 		}
 	}
-	return sole, writes
-}
-
-// belongsToRequestInFlight reports whether a call was recorded during a request that is in flight now.
-// Call it with b.mu held.
-func (b *Book) belongsToRequestInFlight(at int) bool {
-	return slices.ContainsFunc(b.inFlight, func(r *Request) bool { return r.calls.contains(at) })
+	return "", false
 }

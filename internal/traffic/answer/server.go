@@ -8,17 +8,13 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // ServerOptions configure a [Server].
 type ServerOptions struct {
-	// Answerer is given each call after it has been redacted.
 	Answerer proto.Answerer
-	// Redactor must remove what the recording's redactor did.
-	Redactor *redact.Redactor
 	Limits   recording.Limits
 	// TLS returns a configuration whose certificate the clients accept for a host.
 	TLS func(host string) *tls.Config
@@ -49,7 +45,7 @@ func (s *Server) Serve(l net.Listener, protocol proto.Responder, origin string) 
 		s.mu.Unlock()
 	}
 	opts := proto.RespondOptions{
-		Answerer: redacting{Answerer: s.opts.Answerer, redactor: s.opts.Redactor},
+		Answerer: s.opts.Answerer,
 		Limits:   s.opts.Limits,
 		Origin:   origin,
 		Resolve:  s.resolve,
@@ -70,15 +66,4 @@ func (s *Server) Close() {
 	const drainFor = 20 * time.Millisecond
 	time.Sleep(drainFor)
 	s.group.Close()
-}
-
-// redacting removes the secrets of each call before its Answerer sees the call.
-type redacting struct {
-	proto.Answerer
-	redactor *redact.Redactor
-}
-
-func (r redacting) Answer(call proto.Replayable) proto.Reply {
-	call.Redact(r.redactor)
-	return r.Answerer.Answer(call)
 }

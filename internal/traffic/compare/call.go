@@ -1,8 +1,11 @@
 package compare
 
 import (
+	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -11,50 +14,83 @@ import (
 // typeSuffix ends the name of a member that says how another member was encoded, as body_type does for body.
 const typeSuffix = "_type"
 
-// ApplyToCall applies the scope to each member of a call's identity, other than those that give an encoding.
-func (s Scope) ApplyToCall(identity value.Value) value.Value {
-	if len(s) == 0 {
-		return identity
+// Call compares a live call with a recorded one.
+func (m *Matcher) Call(msg Message, recorded, live value.Value) {
+	msg.Call = true
+	for _, name := range slices.Concat(recorded.Field(headerRoot).Keys(), live.Field(headerRoot).Keys()) {
+		msg.Scope.Matches(MatchHeader, value.Path{{Key: headerRoot}, {Key: name}}) // only to note the hit
 	}
-	for _, name := range identity.Field(headerRoot).Keys() {
-		s.Matches(MatchHeader, value.Path{{Key: headerRoot}, {Key: name}}) // only to note the hit
-	}
-	fields := fieldsOf(identity)
-	for i, f := range fields {
-		root := value.Path{{Key: f.Key}}
-		if !strings.HasSuffix(f.Key, typeSuffix) && s.Loosens(root) {
-			fields[i].Value, _ = s.Apply(f.Value, root)
+	m.Run(msg, func() {
+		for i, name := range recorded.Keys() {
+			if !strings.HasSuffix(name, typeSuffix) {
+				m.callMember(name, recorded.At(i), live.Field(name), recorded, live)
+			}
 		}
+	})
+}
+
+func (m *Matcher) callMember(name string, was, now, recorded, live value.Value) {
+	root := value.Path{{Key: name}}
+	wasType, nowType := recorded.Field(name+typeSuffix), live.Field(name+typeSuffix)
+	before := len(m.differences)
+	switch name {
+	case "method", "origin":
+		if !value.Equal(was, now) {
+			m.NoteValues(root, changeDiffers, was, now)
+		}
+	case pathRoot:
+		m.segments(was.Items(), now.Items())
+	case headerRoot:
+		m.Compare(root, proto.Metadata, "", was, now)
+	default:
+		m.Compare(root, proto.Content, wasType.Text(), was, now)
 	}
-	return value.Record(fields...)
+	if len(m.differences) == before && !value.Equal(wasType, nowType) {
+		m.NoteValues(value.Path{{Key: name + typeSuffix}}, changeDiffers, wasType, nowType)
+	}
+}
+
+// segments compares the path of a call. Each segment has its own meaning, and the one before says what it identifies.
+func (m *Matcher) segments(recorded, live []value.Value) {
+	root := value.Path{{Key: pathRoot}}
+	// A secret may have had slashes in it.
+	if whole := joinSegments(recorded); len(recorded) < len(live) && redact.HasPlaceholder(whole.Text()) {
+		m.Compare(root, proto.Content, "", whole, joinSegments(live))
+		return
+	}
+	if len(recorded) != len(live) || m.msg.Scope.Matches(Ignore, root) {
+		m.Compare(root, proto.Content, "", value.List(recorded), value.List(live))
+		return
+	}
+	m.Compare(root, proto.Content, "", value.Value{}, value.Value{})
+	m.site.Segment = true
+	m.site.Subject = ""
+	for i := range recorded {
+		m.site.LastSegment = i == len(recorded)-1
+		m.item(recorded, i, live[i], len(m.msg.Scope) > 0)
+		m.site.Subject = recorded[i].Text()
+	}
+}
+
+func joinSegments(segments []value.Value) value.Value {
+	var path strings.Builder
+	for _, segment := range segments {
+		path.WriteString("/" + segment.Text())
+	}
+	return value.Text(path.String())
 }
 
 // distanceWeights make a call to another server or path count as further away than any call with other values.
 var distanceWeights = map[string]int{"origin": 100_000, "method": 1000, pathRoot: 1000}
 
-// Distance measures how much two calls differ. It is 0 if they are equal.
-func Distance(recorded, live value.Value) int {
+// Distance measures how much the last two calls that were compared differ. It is 0 if they match.
+func (m *Matcher) Distance() int {
 	distance := 0
-	for _, d := range value.Diff(recorded, live) {
-		distance += max(1, distanceWeights[d.Path[0].Key])
+	for _, d := range m.differences[:min(len(m.differences), maxNoted)] {
+		distance += max(1, distanceWeights[d.path[0].Key])
 	}
 	return distance
 }
 
-// Calls lists the differences between a recorded call and a live one. It proposes no setting for a method, an origin
-// or a path, since a call in which those differ is another call.
-func Calls(recorded, live value.Value, opts Options) Result {
-	c := Comparison{Options: opts}
-	for _, diff := range value.Diff(recorded, live) {
-		content, isType := strings.CutSuffix(diff.Path[0].Key, typeSuffix)
-		if !isType || value.Equal(recorded.Field(content), live.Field(content)) {
-			c.add(nil, diff)
-		}
-	}
-	for _, name := range recorded.Keys() {
-		if name != pathRoot {
-			c.ProposeFor(value.Path{{Key: name}}, recorded.Field(name), live.Field(name))
-		}
-	}
-	return c.Result
-}
+// Learned returns how many changes the last comparison took for findings.
+func (m *Matcher) Learned() int { return len(m.excuses) + len(m.firsts) }

@@ -99,6 +99,11 @@ func (s *Settings) OnAnyHost() *Settings {
 	return &Settings{all: all}
 }
 
+// Has reports whether any setting is of the given kind.
+func (s *Settings) Has(kind Kind) bool {
+	return slices.ContainsFunc(s.all, func(one *setting) bool { return one.kind == kind })
+}
+
 // AnyCount reports whether calls to a target may be made any number of times.
 func (s *Settings) AnyCount(to route.Target) bool {
 	return slices.ContainsFunc(s.all, func(one *setting) bool { return one.kind == AnyCount && one.route.Matches(to) })

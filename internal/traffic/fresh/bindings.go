@@ -1,11 +1,9 @@
 package fresh
 
 import (
-	"strings"
+	"slices"
 	"sync/atomic"
 
-	"github.com/reprise/reprise/internal/traffic/compare"
-	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/recent"
 )
 
@@ -17,10 +15,21 @@ type binding struct {
 	recorded, live string
 	kind           string
 	strength       strength
+	// inURL is true if a URL in a response has shown the pair.
+	inURL bool
 	// A small number can be the id of several kinds of thing, so the bindings of one text form a list on each side.
 	sameRecorded, sameLive *binding
 	// lastUse is the value of bindings.added when this binding was last found.
 	lastUse atomic.Int64
+}
+
+func newBinding(recorded, live, kind string) *binding {
+	b := &binding{recorded: recorded, live: live, kind: kind, strength: min(strengthOf(recorded), strengthOf(live))}
+	// A random token can have only digits by chance.
+	if b.strength == medium && min(len(recorded), len(live)) >= distinctiveLength {
+		b.strength = max(strengthOf(recorded), strengthOf(live))
+	}
+	return b
 }
 
 // A side is the recording or the replay.
@@ -38,12 +47,20 @@ func (b *binding) next(on side) *binding {
 	return b.sameRecorded
 }
 
+// taken reports whether a value whose list starts at b is bound already, for the given kind of thing.
+func (b *binding) taken(on side, kind string) bool {
+	for ; b != nil; b = b.next(on) {
+		if b.strength > weak || b.kind == kind {
+			return true
+		}
+	}
+	return false
+}
+
 // bindings indexes bindings by the text on either side.
 type bindings struct {
 	byRecorded, byLive recent.Map[string, *binding]
 	added              int64
-	// lengths has the lengthBit of every text. It rejects most other values without a look-up.
-	lengths uint64
 }
 
 func newBindings() *bindings {
@@ -54,52 +71,69 @@ func newBindings() *bindings {
 	return bs
 }
 
-func lengthBit(text string) uint64 { return 1 << (len(text) % 64) }
-
-func (bs *bindings) add(recorded, live, kind string) {
-	// Each string may point into a whole message, which the binding must not keep alive.
-	b := &binding{
-		recorded: strings.Clone(recorded),
-		live:     strings.Clone(live),
-		kind:     strings.Clone(kind),
-		strength: min(strengthOf(recorded), strengthOf(live)),
-	}
+func (bs *bindings) add(b *binding) {
 	bs.added++
-	bs.lengths |= lengthBit(recorded) | lengthBit(live)
 	b.lastUse.Store(bs.added)
-	b.sameRecorded, _ = bs.byRecorded.Get(recorded)
-	b.sameLive, _ = bs.byLive.Get(live)
+	b.sameRecorded, _ = bs.byRecorded.Get(b.recorded)
+	b.sameLive, _ = bs.byLive.Get(b.live)
 	bs.byRecorded.Put(b.recorded, b)
 	bs.byLive.Put(b.live, b)
 }
 
-// find returns the binding that applies to text at a site on the given side, or nil. It prefers a binding of the
-// site's own kind. At a site that a carry setting names, one of any kind applies.
-func (bs *bindings) find(on side, at *proto.Site, text string, scope compare.Scope) *binding {
-	if bs.lengths&lengthBit(text) == 0 {
-		return nil
-	}
+// first returns the start of the list for a text, or nil.
+func (bs *bindings) first(on side, text string) *binding {
 	index := &bs.byRecorded
 	if on == liveSide {
 		index = &bs.byLive
 	}
-	first, _ := index.Get(text)
-	if first == nil || !at.InURL() && amountLike(nameAt(at)) {
-		return nil
+	b, _ := index.Get(text)
+	if b != nil {
+		b.lastUse.Store(bs.added)
 	}
-	first.lastUse.Store(bs.added)
-	carried := !at.Key && scope.Matches(compare.Carry, at.Path)
-	isIDSite := carried || holdsID(at)
-	kind := kindAt(at)
-	var otherKind *binding
-	for b := first; b != nil; b = b.next(on) {
-		if isIDSite && b.kind == kind {
-			return b
+	return b
+}
+
+// A filter rules out most texts as bound values without a lock or a look-up. Every word of every text in a message is
+// tried against it. It never forgets.
+type filter struct {
+	// bits has a bit for each combination of a length, a first byte and a last byte.
+	bits [1 << filterBits / 64]atomic.Uint64
+	// lengths has the lengths of the texts, longest first. It is replaced, and never changed.
+	lengths atomic.Pointer[[]int]
+}
+
+const filterBits = 16
+
+func filterBit(text string) uint32 {
+	key := uint32(len(text))<<16 | uint32(text[0])<<8 | uint32(text[len(text)-1])
+	return key * 0x9e3779b1 >> (32 - filterBits)
+}
+
+func (f *filter) mayHave(text string) bool {
+	bit := filterBit(text)
+	return f.bits[bit/64].Load()&(1<<(bit%64)) != 0
+}
+
+func (f *filter) allLengths() []int {
+	if lengths := f.lengths.Load(); lengths != nil {
+		return *lengths
+	}
+	return nil
+}
+
+func (f *filter) add(text string) {
+	if bit := filterBit(text); !f.mayHave(text) {
+		f.bits[bit/64].Or(1 << (bit % 64))
+	}
+	for {
+		old := f.lengths.Load()
+		var lengths []int
+		if old != nil {
+			lengths = *old
 		}
-		applies := carried || b.strength == strong || b.strength == medium && (isIDSite || at.Key)
-		if applies && otherKind == nil {
-			otherKind = b
+		at, found := slices.BinarySearchFunc(lengths, len(text), func(have, want int) int { return want - have })
+		if found || f.lengths.CompareAndSwap(old, new(slices.Insert(slices.Clone(lengths), at, len(text)))) {
+			return
 		}
 	}
-	return otherKind
 }

@@ -1,103 +1,177 @@
 package fresh
 
 import (
-	"cmp"
+	"net/url"
 	"slices"
-	"strconv"
+	"strings"
 
-	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/proto"
-	"github.com/reprise/reprise/internal/value"
+	"github.com/reprise/reprise/internal/traffic/timestamp"
 )
 
-// An occurrence is a value in a message, with the facts about its site that are needed after the walk.
-type occurrence struct {
-	text, kind string
-	path       value.Path
-	number     bool
-	carried    bool // a carry setting names it
+// A fit says how well a binding suits a site at which its recorded value stands.
+type fit uint8
+
+const (
+	noFit    fit = iota
+	possible     // the value may be that thing's id, or may equal it by chance
+	certain
+)
+
+func (d *Draft) fit(b *binding, at *proto.Site, carried bool) fit {
+	switch {
+	case b.strength == strong && len(b.recorded) >= distinctiveLength:
+		return certain
+	case HoldsAmount(at):
+		return noFit
+	case carried && !at.Part, b.strength == strong && (!at.Part || at.Segment):
+		return certain
+	case b.strength > weak && (HoldsID(at) || at.Key):
+		return certain
+	case b.strength > weak:
+		return possible
+	case at.Key || b.kind != KindAt(at):
+		return noFit
+	case !HoldsID(at), at.Segment && !b.inURL && d.isNumberToo(b):
+		return possible
+	}
+	return certain
 }
 
-// occurrences holds values by place. A place is a string that is the same for the same position in another message.
-type occurrences map[string]occurrence
+// isNumberToo reports whether a binding's recorded id is also the public number of a thing of its kind.
+func (d *Draft) isNumberToo(b *binding) bool {
+	fingerprint := d.table.numberFingerprint(b.kind, b.recorded)
+	return slices.Contains(d.stable, fingerprint) || d.table.isStable(fingerprint)
+}
 
-// collect returns a function that adds to found each possible id that keep accepts.
-func (found occurrences) collect(scope compare.Scope, keep func(*proto.Site, string, bool) bool) visitFunc {
-	urlParts := map[string]int{} // how many have been visited in the string at each path
-	var at proto.Site            // declared here so that it is not allocated for each value
-	return func(site proto.Site, text string) string {
-		if site.Key {
-			return text
-		}
-		at = site
-		var place string
-		if at.InURL() {
-			path := at.Path.String()
-			urlParts[path]++
-			place = path + "#" + strconv.Itoa(urlParts[path])
-		}
-		carried := scope.Matches(compare.Carry, at.Path)
-		if keep(&at, text, carried) && strengthOf(text) != notID {
-			found[cmp.Or(place, at.Path.String())] = occurrence{
-				text:    text,
-				kind:    kindAt(&at),
-				path:    slices.Clone(at.Path),
-				number:  at.Number,
-				carried: carried,
+// best returns the binding that suits a text at a site best. It prefers one of the site's own kind.
+func (d *Draft) best(on side, at *proto.Site, text string, carried bool) (best *binding, how fit) {
+	own, committed := d.lists(on, text)
+	for _, b := range [...]*binding{own, committed} {
+		for ; b != nil; b = b.next(on) {
+			f := d.fit(b, at, carried)
+			if f > how || f == how && f != noFit && b.kind == KindAt(at) {
+				best = b
+				how = f
 			}
 		}
-		return text
 	}
+	return best, how
 }
 
-// announced returns the ids that the response to a write gives.
-func (t *Table) announced(x proto.Replayable, scope compare.Scope) occurrences {
-	found := occurrences{}
-	v := t.visitor(found.collect(scope, announcesID))
-	if !scope.Has(compare.Carry) {
-		v.Only = idLike
-	}
-	x.WalkResponse(v)
-	return found
-}
-
-// Announced returns the ids that the response to a write gives.
-func (t *Table) Announced(x proto.Replayable, scope compare.Scope) map[string]bool {
-	ids := map[string]bool{}
-	for _, o := range t.announced(x, scope) {
-		ids[o.text] = true
-	}
-	return ids
-}
-
-// DistinctiveValues returns the values of a response that are too long to equal an id by chance.
-func (t *Table) DistinctiveValues(x proto.Replayable) map[string]bool {
-	values := map[string]bool{}
-	x.WalkResponse(t.visitor(func(at proto.Site, text string) string {
-		if !at.Key && strengthOf(text) > weak {
-			values[text] = true
+// Accepts reports whether live may stand at a site for recorded, because the two are bound. With anyKind, the site
+// need not be one for their kind of thing.
+func (d *Draft) Accepts(at *proto.Site, recorded, live string, anyKind bool) bool {
+	own, committed := d.lists(recordedSide, recorded)
+	for _, b := range [...]*binding{own, committed} {
+		for ; b != nil; b = b.sameRecorded {
+			if b.live != live || d.fit(b, at, false) == noFit && (!anyKind || HoldsAmount(at)) {
+				continue
+			}
+			if at.Segment && own != nil && slices.Contains(d.added, b) {
+				b.inURL = true
+			}
+			return true
 		}
-		return text
-	}))
-	return values
+	}
+	return false
 }
 
-// RequestValues calls found with each value of a request.
-func (t *Table) RequestValues(x proto.Replayable, found func(text string)) {
-	x.WalkRequest(t.visitor(func(_ proto.Site, text string) string {
-		found(text)
-		return text
-	}))
+// An Occurrence is a recorded value within a text, and the live value that belongs in its place.
+type Occurrence struct {
+	Start, End int
+	Live       string
 }
 
-// Mask returns x with the same text in place of each of the given ids in its request, and whether it has any.
-func (t *Table) Mask(x proto.Replayable, ids map[string]bool) (_ proto.Replayable, found bool) {
-	masked := x.WalkRequest(t.visitor(func(at proto.Site, text string) string {
-		if ids[text] && (holdsID(&at) || strengthOf(text) == strong) {
-			found = true
-			return "0"
+// Next returns the first bound value in a recorded text, from an offset on, whose live value must stand in its place.
+// at is the site of the whole text, and carried is true if a carry setting names it.
+func (d *Draft) Next(at *proto.Site, text string, from int, carried bool) (Occurrence, bool) {
+	return d.next(at, text, from, carried, false)
+}
+
+// next is Next. With joined, it also finds a short value that is joined to the name of its kind, as in order-7.
+func (d *Draft) next(at *proto.Site, text string, from int, carried, joined bool) (Occurrence, bool) {
+	filter := &d.table.filter
+	lengths := filter.allLengths()
+	if len(lengths) == 0 {
+		return Occurrence{}, false
+	}
+	shortest := lengths[len(lengths)-1]
+	for start := from; start+shortest <= len(text); start++ {
+		if !startsWord(text, start) {
+			continue
 		}
+		for _, length := range lengths {
+			end := start + length
+			if end > len(text) || !endsWord(text, end) || !filter.mayHave(text[start:end]) {
+				continue
+			}
+			site := Within(at, text, start, end)
+			b, how := d.best(recordedSide, &site, text[start:end], carried)
+			isJoined := joined && start > 0 && (text[start-1] == '-' || text[start-1] == '_')
+			if how == certain || how == possible && isJoined {
+				return Occurrence{Start: start, End: end, Live: b.live}, true
+			}
+		}
+	}
+	return Occurrence{}, false
+}
+
+// BindEscaped makes the last pair that was bound apply in URLs too, or outside them if it was found in one.
+func (d *Draft) BindEscaped() {
+	b := d.added[len(d.added)-1]
+	recorded, live := url.QueryEscape(b.recorded), url.QueryEscape(b.live)
+	if strings.Contains(b.recorded+b.live, "%") {
+		recorded, _ = url.PathUnescape(b.recorded) // a broken escape gives "", which is not bound
+		live, _ = url.PathUnescape(b.live)
+	}
+	if recorded != b.recorded && live != b.live {
+		d.Bind(new(proto.Site), recorded, live, b.kind)
+	}
+}
+
+// Substitute returns a recorded text with live values and timestamps in place of the recorded ones.
+func (d *Draft) Substitute(at *proto.Site, text string, carried bool) string {
+	var out strings.Builder
+	copied := 0
+	for {
+		o, ok := d.next(at, text, copied, carried, true)
+		if !ok {
+			break
+		}
+		out.WriteString(d.substituteTimes(text[copied:o.Start]))
+		out.WriteString(o.Live)
+		copied = o.End
+	}
+	if copied == 0 {
+		return d.substituteTimes(text)
+	}
+	return out.String() + d.substituteTimes(text[copied:])
+}
+
+func (d *Draft) substituteTimes(text string) string {
+	if !d.table.hasTimes.Load() {
 		return text
-	}))
-	return masked, found
+	}
+	var out strings.Builder
+	copied := 0
+	for s, ok := timestamp.Next(text, 0); ok; s, ok = timestamp.Next(text, s.End) {
+		if live := d.Time(text[s.Start:s.End]); live != "" {
+			out.WriteString(text[copied:s.Start])
+			out.WriteString(live)
+			copied = s.End
+		}
+	}
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
+}
+
+// Recorded returns the recorded value for a whole live one, or else text.
+func (d *Draft) Recorded(at *proto.Site, text string, carried bool) string {
+	if b, how := d.best(liveSide, at, text, carried); how == certain {
+		return b.recorded
+	}
+	return text
 }

@@ -3,8 +3,6 @@ package fresh
 import (
 	"fmt"
 	"testing"
-
-	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 func TestNames(t *testing.T) {
@@ -35,17 +33,15 @@ func TestNames(t *testing.T) {
 
 func TestAnIDInUseIsNeverForgotten(t *testing.T) {
 	ids := newBindings()
-	ids.add("old_account", "new_account", "account")
-	ids.add("old_unused", "new_unused", "account")
+	ids.add(newBinding("old_account", "new_account", "account"))
+	ids.add(newBinding("old_unused", "new_unused", "account"))
 	for i := range 3 * Remembered {
-		ids.add(fmt.Sprint("old_", i), fmt.Sprint("new_", i), "order")
-		if i%(Remembered/2) == 0 && ids.find(recordedSide, new(proto.Site), "old_account", nil) == nil {
+		ids.add(newBinding(fmt.Sprint("old_", i), fmt.Sprint("new_", i), "order"))
+		if i%(Remembered/2) == 0 && ids.first(recordedSide, "old_account") == nil {
 			t.Fatalf("forgotten after %d others", i)
 		}
 	}
-	kept := ids.find(liveSide, new(proto.Site), "new_account", nil)
-	dropped := ids.find(recordedSide, new(proto.Site), "old_unused", nil)
-	if kept == nil || dropped != nil || !ids.byRecorded.Forgot() {
+	if ids.first(liveSide, "new_account") == nil || ids.first(recordedSide, "old_unused") != nil || !ids.byRecorded.Forgot() {
 		t.Error("the wrong ids were kept")
 	}
 }

@@ -1,118 +1,126 @@
-// Package fresh tracks the values that a service makes up anew in each run, such as the ids of what it creates. It
-// knows no protocol, and reaches a message's values through the walk of a [proto.Replayable].
+// Package fresh tracks the values that a service makes up anew in each run: ids, tokens, cookies, cursors and salts.
+// It knows no protocol.
 //
-// Start with [NewTable]. When the response to a write has another id than the recorded response had in the same place,
-// [Table.Bind] pairs the two, one to one. From then on the live id is sent and expected wherever the recorded one
-// stood ([Table.LiveRequest], [Table.LiveResponse]), and the service's calls are translated back before they are looked
-// up in the recording ([Table.RecordedRequest]).
+// Start with [NewTable]. Where a fresh value first appears, in a response or in a call, package compare pairs the
+// recorded value with the live one in a [Draft], one to one, and commits the draft to the table. From then on the live
+// value is sent ([Draft.Substitute]) and expected ([Draft.Next]) wherever the recorded one stood, also inside a text.
 //
-// A wrong binding would hide a regression, so a value is bound only on evidence. It must have the name of an id, or be
-// named by a carry setting. It must also be new: not in the request, and not seen unchanged earlier in the replay. A
-// short id such as 7 is substituted only where an id of the same kind of thing belongs.
+// A wrong binding would hide a regression. So a value is bound only if it is new on both sides: not bound already, and
+// not seen unchanged earlier in the replay. A short value such as 7 applies only where an id of the same kind of thing
+// belongs.
+//
+// The recording has only a label in place of a secret, so a secret is bound by its label. See [Secret].
 package fresh
 
 import (
 	"hash/maphash"
+	"strings"
 	"sync"
 	"sync/atomic"
 
-	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/traffic/compare"
-	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/recent"
 )
 
 // A Table holds what one replay has learned about fresh values. It is safe for concurrent use.
-//
-// Its methods change no exchange. Those that take a scope look only at its carry settings.
 type Table struct {
-	limits      recording.Limits
-	seed        maphash.Seed
-	hasBindings atomic.Bool // so that Empty needs no lock
+	seed   maphash.Seed
+	filter filter
+	// These save taking the lock.
+	hasBindings, hasTimes atomic.Bool
 
 	mu    sync.RWMutex
 	bound *bindings
-	// stable has the fingerprints of ids that were the same in the recording and the replay. They are never bound.
+	// stable has the fingerprints of values that were the same in the recording and the replay. They are never bound.
 	stable recent.Map[uint64, struct{}]
+	// secrets is by label, and labels by the secret's live value.
+	secrets recent.Map[string, Secret]
+	labels  recent.Map[string, string]
+	// times has the live spelling of each recorded timestamp that was found equal to it. They are not one to one.
+	times recent.Map[string, string]
 }
 
-// NewTable returns an empty table for the messages of a recording with the given limits.
-func NewTable(limits recording.Limits) *Table {
-	t := &Table{limits: limits, seed: maphash.MakeSeed(), bound: newBindings()}
+// NewTable returns an empty table.
+func NewTable() *Table {
+	t := &Table{seed: maphash.MakeSeed(), bound: newBindings()}
 	t.stable.Limit = 4 * Remembered
+	t.secrets.Limit = Remembered
+	t.labels.Limit = Remembered
+	t.times.Limit = Remembered / 2
 	return t
 }
 
-// Empty reports whether nothing has been bound, so that no substitution would change anything.
-func (t *Table) Empty() bool { return !t.hasBindings.Load() }
+// Empty reports whether no value or timestamp has been bound, so that no substitution would change anything.
+func (t *Table) Empty() bool { return !t.hasBindings.Load() && !t.hasTimes.Load() }
+
+// HasBindings reports whether any value has been bound, so that a text can be wrong although it is as recorded.
+func (t *Table) HasBindings() bool { return t.hasBindings.Load() }
 
 // Forgot reports whether a binding has been dropped: see [Remembered].
 func (t *Table) Forgot() bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	return t.bound.byRecorded.Forgot()
+	return t.bound.byRecorded.Forgot() || t.secrets.Forgot()
 }
 
-// LiveRequest returns a recorded exchange with live values in its request.
-func (t *Table) LiveRequest(recorded proto.Replayable, scope compare.Scope) proto.Replayable {
-	if t.Empty() {
-		return recorded
-	}
+// A Secret is the value that a label has in this replay.
+type Secret struct {
+	// Plain is the value itself. AsCookie is how the service spelled it in a cookie, or "".
+	Plain, AsCookie string
+	Origin          Origin
+}
+
+// An Origin says where a replay got the value for a label.
+type Origin uint8
+
+// The origins.
+const (
+	Issued   Origin = iota // the service made it up
+	Supplied               // by the user
+	Restored               // it is no credential, and was stored encrypted
+	Signed                 // a JWT, by this run's key
+	StandIn
+)
+
+// Secret returns the value of a label.
+func (t *Table) Secret(label string) (Secret, bool) {
 	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return recorded.WalkRequest(t.visitor(t.toLive(scope)))
-}
-
-// LiveResponse returns a recorded exchange with live values in its response.
-func (t *Table) LiveResponse(recorded proto.Replayable, scope compare.Scope) proto.Replayable {
-	if t.Empty() {
-		return recorded
+	s, ok := t.secrets.Get(label)
+	inUse := t.secrets.IsNew(label)
+	t.mu.RUnlock()
+	if ok && !inUse {
+		t.SetSecret(label, s) // so that a session is not forgotten while it is used
 	}
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return recorded.WalkResponse(t.visitor(t.toLive(scope)))
+	return s, ok
 }
 
-// RecordedRequest returns a live exchange with recorded values in its request.
-func (t *Table) RecordedRequest(live proto.Replayable, scope compare.Scope) proto.Replayable {
-	if t.Empty() {
-		return live
-	}
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return live.WalkRequest(t.visitor(func(at proto.Site, text string) string {
-		if b := t.bound.find(liveSide, &at, text, scope); b != nil {
-			return b.recorded
-		}
-		// The thing has another id in this replay. A call with its recorded id is wrong, and must match nothing.
-		if t.bound.find(recordedSide, &at, text, scope) != nil {
-			return "not-" + text
-		}
-		return text
-	}))
+// SetSecret gives a label its value.
+func (t *Table) SetSecret(label string, s Secret) {
+	// Each string may point into a whole message, which the table must not keep alive.
+	label = strings.Clone(label)
+	s.Plain = strings.Clone(s.Plain)
+	s.AsCookie = strings.Clone(s.AsCookie)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.secrets.Put(label, s)
+	t.labels.Put(s.Plain, label)
 }
 
-// A visitFunc is the Visit of a [proto.Visitor].
-type visitFunc = func(at proto.Site, text string) string
-
-func (t *Table) visitor(visit visitFunc) proto.Visitor {
-	return proto.Visitor{Visit: visit, Limits: t.limits}
-}
-
-// toLive returns a function that turns recorded values into live ones. Hold t.mu while it is used.
-func (t *Table) toLive(scope compare.Scope) visitFunc {
-	return func(at proto.Site, text string) string {
-		if b := t.bound.find(recordedSide, &at, text, scope); b != nil {
-			return b.live
-		}
-		return text
-	}
-}
-
-// fingerprint identifies an id within a set. A weak id is identified together with its kind.
+// fingerprint identifies a value within a set. A weak value is identified together with its kind.
 func (t *Table) fingerprint(kind, text string) uint64 {
 	if strengthOf(text) != weak {
 		kind = ""
 	}
 	return maphash.Comparable(t.seed, [2]string{kind, text})
+}
+
+// numberFingerprint identifies the number of a thing of some kind, as opposed to its id.
+func (t *Table) numberFingerprint(kind, text string) uint64 {
+	return maphash.Comparable(t.seed, [3]string{kind, text})
+}
+
+func (t *Table) isStable(fingerprint uint64) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	_, ok := t.stable.Get(fingerprint)
+	return ok
 }

@@ -47,6 +47,11 @@ const (
 	Timeout           Option = "timeout"
 	QuietPeriod       Option = "quiet period"
 	FailFast          Option = "the option to fail fast"
+	AllowSignIn       Option = "permission to sign in"
+	SecretEnv         Option = "the secret's variable"
+	Calibrate         Option = "calibration"
+	LearnNoise        Option = "learning noise"
+	Clock             Option = "the clock"
 	Config            Option = "the config option"
 )
 

@@ -23,6 +23,8 @@ type Replayable interface {
 	// Identity returns what the request asks for. Two calls with the same method, origin and identity are equal,
 	// so either can be given the other's answer.
 	Identity(IdentityOptions) Identity
+	// Clone returns a copy that can be redacted without changing the exchange.
+	Clone() Replayable
 	// WalkRequest and WalkResponse visit each value of a message. They return the exchange itself if the visitor
 	// changed nothing or the message is missing. Otherwise they return a copy that has the new values, and in which
 	// all other bytes are the same.
@@ -35,8 +37,10 @@ type Replayable interface {
 // IdentityOptions say what belongs in an [Identity].
 type IdentityOptions struct {
 	Limits recording.Limits
-	// Headers names, in lower case, the headers that count. No others do.
+	// Headers names, in lower case, headers that count.
 	Headers []string
+	// Meaningful makes every other header count too, apart from those that are known to vary.
+	Meaningful bool
 	// Normalize gives the calling service's own addresses one spelling, since they change from run to run. Apply it
 	// to any text that could hold a URL. It does not write to its argument, and is never nil.
 	Normalize func(text []byte) []byte
@@ -44,8 +48,8 @@ type IdentityOptions struct {
 
 // An Identity is a request without the details that cannot affect its answer, such as the spelling of its JSON.
 type Identity struct {
-	// Value is a record whose members are the roots of ignore paths, such as query and body. Its placeholders have no
-	// labels. The names method and origin are reserved.
+	// Value is a record whose members are the roots of ignore paths, such as query and body. The names method
+	// and origin are reserved.
 	//
 	// A member named X_type says how the member X was encoded. It cannot be ignored, and a report mentions it only if
 	// X itself is equal.
@@ -87,7 +91,7 @@ type RespondOptions struct {
 
 // An Answerer chooses the replies of a [Responder]. It is safe for concurrent use.
 type Answerer interface {
-	// Answer is given an exchange with a whole request and no response. It may redact the exchange and keep it.
+	// Answer is given an exchange with a whole request and no response. It may keep the exchange.
 	Answer(call Replayable) Reply
 	// UnexpectedConnection is told of a connection to address, a host and port, on which no request could be read.
 	UnexpectedConnection(address, reason string)
@@ -103,3 +107,9 @@ type Reply struct {
 	// Refusal says why there is no answer, if Recorded is nil. The responder sends it as the protocol's error.
 	Refusal string
 }
+
+// The values of an identity's X_type member for which X is a tree of package markup.
+const (
+	TypeHTML = "html"
+	TypeXML  = "xml"
+)

@@ -12,7 +12,9 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/credential"
 	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
@@ -38,12 +40,14 @@ func (c *command) Target() route.Target {
 	return route.Target{Method: c.verb, Origin: storeOrigin, Path: "/" + c.key}
 }
 
+func (c *command) Clone() proto.Replayable { return new(*c) }
+
 func (c *command) Route() string { return c.key }
 
 func (c *command) Identity(proto.IdentityOptions) proto.Identity {
 	return proto.Identity{Value: value.Record(
 		value.Field{Key: "key", Value: value.Text(c.key)},
-		value.Field{Key: "value", Value: value.Text(redact.Unlabel(c.value))},
+		value.Field{Key: "value", Value: value.Record(value.Field{Key: c.key, Value: value.Text(c.value)})},
 	)}
 }
 
@@ -81,14 +85,19 @@ func replayLines(t *testing.T, path string, requests []string) (replies, problem
 			return err
 		},
 	}))
-	book := answer.NewBook(index, fresh.NewTable(rec.Limits()), compare.Options{}, func(p answer.Problem) {
-		problems = append(problems, p.Call.String()+": "+p.Reason)
+	values := fresh.NewTable()
+	keyring := must(catalog.Catalog{}.Keyring(rec))
+	book := answer.NewBook(index, answer.BookOptions{
+		Compare:  compare.Options{Values: values, Keyring: keyring},
+		Secrets:  credential.NewSource(rec.ID, keyring, values),
+		Redactor: must(redact.New(redact.Options{})),
+		Report:   func(p answer.Problem) { problems = append(problems, p.Call.String()+": "+p.Reason) },
 	})
 	responder, ok := table.Responder(storeOrigin)
 	if !ok {
 		t.Fatal("the table has no responder")
 	}
-	server := answer.NewServer(answer.ServerOptions{Answerer: book, Redactor: must(redact.New(redact.Options{}))})
+	server := answer.NewServer(answer.ServerOptions{Answerer: book})
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	server.Serve(listener, responder, storeOrigin)
 
@@ -107,7 +116,7 @@ func replayLines(t *testing.T, path string, requests []string) (replies, problem
 func TestANewProtocolIsAnsweredWithNoChangeElsewhere(t *testing.T) {
 	path := recordLines(t, "SET colour red", "SET password made-up-secret-1")
 	const (
-		okPassword = "OK SET password __redacted_cred1__"
+		okPassword = "OK SET password made-up-secret-"
 		changed    = "SET lines://store.test/colour: the call matches none in the recording"
 		dropped    = "SET lines://store.test/colour: the recorded call is no longer made"
 	)
@@ -118,20 +127,20 @@ func TestANewProtocolIsAnsweredWithNoChangeElsewhere(t *testing.T) {
 	}{{
 		name:     "the same calls, in another order and with another secret",
 		requests: []string{"SET password made-up-secret-2", "SET colour red"},
-		replies:  []string{okPassword, "OK SET colour red"},
+		replies:  []string{okPassword + "2", "OK SET colour red"},
 		counts:   answer.Counts{Recorded: 2, Answered: 2},
 	}, {
 		name:     "a changed call",
 		requests: []string{"SET colour blue", "SET password made-up-secret-1"},
 		replies: []string{
-			"ERROR " + changed + "; the nearest is #1 SET lines://store.test/colour, which differs in value", okPassword,
+			"ERROR " + changed + "; the nearest is #1 SET lines://store.test/colour, which differs in value.colour", okPassword + "1",
 		},
 		problems: []string{changed, dropped},
 		counts:   answer.Counts{Recorded: 2, Answered: 1, Extra: 1, Missing: 1},
 	}, {
 		name:     "a dropped call",
 		requests: []string{"SET password made-up-secret-1"},
-		replies:  []string{okPassword},
+		replies:  []string{okPassword + "1"},
 		problems: []string{dropped},
 		counts:   answer.Counts{Recorded: 2, Answered: 1, Missing: 1},
 	}} {

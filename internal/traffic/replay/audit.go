@@ -24,6 +24,11 @@ type verdictRecord struct {
 	Forwards        int            `json:"forwards"`
 	Stopped         bool           `json:"stopped"`
 	Strict          bool           `json:"strict"`
+	SignIn          bool           `json:"sign_in,omitzero"`
+	Clock           Clock          `json:"clock"`
+	// Calibration is true if the verdict is on the recorded build itself, with whatever varied excused.
+	Calibration    bool   `json:"calibration,omitzero"`
+	BaselineSHA256 string `json:"baseline_sha256,omitempty"`
 	// Comparison settings weaken a pass, so the record has their number and their hash.
 	Settings       int    `json:"rules"`
 	SettingsSHA256 string `json:"rules_sha256"`
@@ -32,7 +37,15 @@ type verdictRecord struct {
 
 // appendVerdict appends the verdict to the audit log, and notes its place in the report.
 func (r *run) appendVerdict(ctx context.Context, log *ledger.Log, report *Report) error {
+	baselineSHA256 := ""
+	if report.Baseline != nil {
+		baselineSHA256 = report.Baseline.SHA256
+	}
 	members, err := json.Marshal(verdictRecord{
+		SignIn:          r.opts.Allowed.SignIn,
+		Clock:           report.Clock,
+		Calibration:     report.Calibration,
+		BaselineSHA256:  baselineSHA256,
 		RecordingID:     report.Recording.ID,
 		RecordingSHA256: report.Recording.SHA256,
 		Checked:         report.Recording.Checked,

@@ -15,7 +15,7 @@ import (
 // A Class says what sending a request may do. Config files and JSON call it the request's "effect".
 type Class string
 
-// The classes. Only reads and writes are ever sent.
+// The classes. A publication, and a request of unknown class, is never sent.
 const (
 	Read           Class = "read"
 	Write          Class = "write"
@@ -41,6 +41,8 @@ func (c Class) gate(names option.Names) string {
 		return names.Of(option.AllowRead)
 	case Write:
 		return names.Of(option.AllowWrite)
+	case Authentication:
+		return names.Of(option.AllowSignIn)
 	}
 	return ""
 }
@@ -84,20 +86,31 @@ func NewClassifier(settings Settings, names option.Names) (*Classifier, error) {
 // Classify returns the strictest class that the request's method, its overriding methods, its content and the
 // settings give it.
 func (c *Classifier) Classify(req *httpmsg.Request) Class {
-	class := methodClass(req.Method)
+	class, _ := c.classify(req)
+	return class
+}
+
+// classify also returns the class that the request would have if it were no authentication.
+func (c *Classifier) classify(req *httpmsg.Request) (class, otherwise Class) {
+	otherwise = methodClass(req.Method)
 	overrides := overridingMethods(req)
 	for _, method := range overrides {
-		class = stricter(class, methodClass(method))
+		otherwise = stricter(otherwise, methodClass(method))
 	}
-	if signsIn(req) {
-		class = Authentication
-	}
+	authenticates := signsIn(req)
 	for _, r := range c.routes {
-		if r.matches(req, overrides) {
-			class = stricter(class, r.class)
+		switch {
+		case !r.matches(req, overrides):
+		case r.class == Authentication:
+			authenticates = true
+		default:
+			otherwise = stricter(otherwise, r.class)
 		}
 	}
-	return class
+	if authenticates {
+		return stricter(otherwise, Authentication), otherwise
+	}
+	return otherwise, otherwise
 }
 
 // matches reports whether the request may reach the route, by its own method or an overriding one.
@@ -202,7 +215,7 @@ func signInName(name string) bool {
 }
 
 // signsIn reports whether a request presents a password, a client secret or a token grant. Its
-// Authorization header does not count, since that is never sent.
+// Authorization header does not count, since the recorded one is never sent.
 func signsIn(req *httpmsg.Request) bool {
 	// Redaction has listed the secrets, even those of a body that it then withheld.
 	for _, text := range req.Redacted {

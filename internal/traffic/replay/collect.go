@@ -11,7 +11,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/route"
-	"github.com/reprise/reprise/internal/value"
 )
 
 // Bounds on a report, whatever the length of the recording.
@@ -20,7 +19,7 @@ const (
 	maxGroups   = 4096
 	maxDetails  = 10_000
 	maxSeqs     = 5
-	maxListed   = 1000 // of each of redacted paths, bindings and proposals
+	maxListed   = 1000 // of each of redacted paths and excused paths
 	otherRoutes = "(other routes)"
 )
 
@@ -39,9 +38,9 @@ type collector struct {
 	causes  map[causeKey]*Cause // shared by the results that have none
 
 	redactions   map[string]int64
-	bindings     map[Binding]int64
-	proposals    map[Proposal]int64
-	unauthorized int64
+	excuses      map[excuseKey]int64
+	lacking      []LackingSecret
+	unsentWrites int64
 
 	calls        answer.Summary // from the book
 	unanswerable answer.Counts  // the recorded calls that are not in the book
@@ -82,8 +81,7 @@ func newCollector(p *Plan) *collector {
 		groups:     map[causeKey]*Group{},
 		causes:     map[causeKey]*Cause{},
 		redactions: map[string]int64{},
-		bindings:   map[Binding]int64{},
-		proposals:  map[Proposal]int64{},
+		excuses:    map[excuseKey]int64{},
 	}
 }
 
@@ -106,18 +104,10 @@ func (c *collector) addInbound(op *recording.Operation, target route.Target, cla
 		stats.replayed.add(res.took)
 	}
 	for _, text := range res.Redacted {
-		if path, err := value.ParsePath(text); err == nil {
-			text = path.AnyIndex().String()
-		}
 		countListed(c.redactions, strings.Clone(text))
 	}
-	for _, path := range res.bound {
-		countListed(c.bindings, Binding{Route: key.method + " " + key.route, Path: compare.Generalize(path).String()})
-	}
-	if res.unauthorized {
-		c.unauthorized++
-	}
 	if res.outcome == outcome.Passed {
+		c.countExcuses(stats.routeKey, recording.In, res.Excuses)
 		c.counts.Passed++
 		return
 	}
@@ -129,9 +119,12 @@ func (c *collector) addInbound(op *recording.Operation, target route.Target, cla
 		Class:     class,
 		Reason:    res.reason,
 	}
-	skippedWrite := Seq(res.skippedWrite) // so that the closure does not move res to the heap
-	c.add(finding{seq: Seq(op.Seq), count: 1, cause: cause, Result: res.Result, detail: func() *Detail {
-		return &Detail{Path: strings.Clone(target.Path), SkippedWrite: skippedWrite}
+	// This is copied so that the closure does not move res to the heap.
+	others := Detail{SkippedWrite: Seq(res.skippedWrite), RacingWrite: Seq(res.racingWrite), DependsOn: Seq(res.dependsOn)}
+	c.add(finding{seq: Seq(op.Seq), count: 1, cause: cause, differences: res.Differences, detail: func() *Detail {
+		d := others
+		d.Path = strings.Clone(target.Path)
+		return &d
 	}})
 }
 
@@ -151,7 +144,7 @@ func (c *collector) statsFor(key routeKey) *routeStats {
 func (c *collector) addCall(cause Cause, p answer.Problem) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.add(finding{seq: Seq(p.Call.Seq), count: 1, cause: cause, Result: p.Result, detail: func() *Detail {
+	c.add(finding{seq: Seq(p.Call.Seq), count: 1, cause: cause, differences: p.Differences, detail: func() *Detail {
 		d := &Detail{Path: p.Call.Origin + p.Call.Path, During: Seq(p.During)}
 		if n := p.Nearest; n != nil {
 			d.Nearest = &Call{Seq: Seq(n.Seq), Method: strings.Clone(n.Method), URL: n.Origin + n.Path}
@@ -189,10 +182,10 @@ func (c *collector) addUnseen(o outcome.Outcome, reason string, n int) {
 
 // A finding is one or more results that did not pass.
 type finding struct {
-	seq   Seq
-	count int64
-	cause Cause
-	compare.Result
+	seq         Seq
+	count       int64
+	cause       Cause
+	differences []compare.Difference
 	// detail, if set, makes the Detail. Most results of a long list never need theirs.
 	detail func() *Detail
 }
@@ -201,7 +194,7 @@ func (f *finding) result() Result {
 	r := Result{Seq: f.seq, Cause: new(f.cause)}
 	if f.detail != nil {
 		r.Detail = f.detail()
-		r.Differences = f.Differences
+		r.Differences = f.differences
 	}
 	return r
 }
@@ -210,14 +203,14 @@ func (f *finding) result() Result {
 func (f *finding) groupCause() Cause {
 	cause := f.cause
 	cause.Paths = nil
-	for _, d := range f.Differences {
+	for _, d := range f.differences {
 		if !slices.Contains(cause.Paths, d.Pattern) {
 			cause.Paths = append(cause.Paths, d.Pattern)
 		}
 	}
 	// Another status comes with another body, whose differences are not a separate cause.
 	if cause.statusChanged() {
-		cause.Reason += ": its status " + f.Differences[0].Change
+		cause.Reason += ": its status " + f.differences[0].Change
 		cause.Paths = cause.Paths[:1]
 	}
 	return cause
@@ -226,10 +219,7 @@ func (f *finding) groupCause() Cause {
 // add is called with c.mu held.
 func (c *collector) add(f finding) {
 	c.counts.Add(f.cause.Outcome, f.count)
-	for _, p := range f.Proposals {
-		countListed(c.proposals, Proposal{Route: f.cause.Method + " " + f.cause.Route, Kind: p.Kind, Path: p.Path})
-	}
-	for _, d := range f.Differences {
+	for _, d := range f.differences {
 		f.cause.Paths = append(f.cause.Paths, d.Path)
 	}
 	g := c.addToGroup(&f)
@@ -302,7 +292,8 @@ func (c *collector) fill(r *Report) {
 	r.Counts = c.counts
 	r.Warnings = c.warnings
 	r.Hints = c.hints
-	r.Facts.Unauthorized = c.unauthorized
+	r.Facts.Lacking = c.lacking
+	r.Facts.UnsentWrites = c.unsentWrites
 	r.Dependencies.Recorded += c.unanswerable.Recorded
 	r.Dependencies.Excused += c.unanswerable.Excused
 	r.Dependencies.Unchecked += c.unanswerable.Unchecked
@@ -311,8 +302,8 @@ func (c *collector) fill(r *Report) {
 	r.Groups = c.sortedGroups()
 	r.Routes = c.sortedRoutes()
 	r.NotCompared = c.sortedRedactions()
-	r.Bindings = c.sortedBindings()
-	r.Proposals = c.sortedProposals()
+	r.Excused = c.sortedExcuses()
+	r.Bindings = bindingsAmong(r.Excused)
 }
 
 // position orders results. A call that is not in the recording goes with the request that made it, or else last.
@@ -356,39 +347,4 @@ func (c *collector) sortedRoutes() (routes []RouteStats) {
 		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Method, b.Method))
 	})
 	return routes
-}
-
-func (c *collector) sortedRedactions() (list []Redaction) {
-	for path, count := range c.redactions {
-		list = append(list, Redaction{Path: path, Direction: recording.In, Count: count})
-	}
-	for path, count := range c.calls.Redacted {
-		list = append(list, Redaction{Path: path, Direction: recording.Out, Count: count})
-	}
-	slices.SortFunc(list, func(a, b Redaction) int {
-		return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Path, b.Path))
-	})
-	return list
-}
-
-func (c *collector) sortedBindings() (list []Binding) {
-	for b, count := range c.bindings {
-		b.Count = count
-		list = append(list, b)
-	}
-	slices.SortFunc(list, func(a, b Binding) int {
-		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Path, b.Path))
-	})
-	return list
-}
-
-func (c *collector) sortedProposals() (list []Proposal) {
-	for p, count := range c.proposals {
-		p.Count = count
-		list = append(list, p)
-	}
-	slices.SortFunc(list, func(a, b Proposal) int {
-		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path))
-	})
-	return list
 }

@@ -28,7 +28,9 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 	}
 	defer box.Stop(0)
 	r.isolated = box.Isolated()
-	r.book = answer.NewBook(r.calls, r.fresh, r.compareOptions(), r.reportCall)
+	r.secrets.MakeKeys()
+	r.startClock(box)
+	r.book = r.newBook()
 	listeners, err := r.openListeners(box)
 	if err != nil {
 		return outcome.Storagef("prepare the copy's dependencies: %w", err)
@@ -43,6 +45,9 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 		err = r.replayToCopy(ctx, box)
 	}
 	ownPorts = append(ownPorts, box.Ports()...)
+	if err := box.ClockErr(); err != nil && r.clock.kind() == ClockRecording {
+		r.warnf("a part of the copy saw today's date and time, and not the recording's: %v", err)
+	}
 	finished := err == nil && r.halted.Err() == nil
 	box.Stop(stopGrace)
 	listeners.close()
@@ -61,6 +66,22 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 		r.halt(err)
 	}
 	return err
+}
+
+func (r *run) newBook() *answer.Book {
+	opts := answer.BookOptions{
+		Compare:  r.compareOptions(),
+		Secrets:  r.secrets,
+		Redactor: r.redactor,
+		Baseline: r.callEntries,
+		Now:      r.clock.now,
+		Report:   r.reportCall,
+		Matched:  r.reportMatchedCall,
+	}
+	if r.learner != nil {
+		opts.Learning = r.learning
+	}
+	return answer.NewBook(r.calls, opts)
 }
 
 // reportRefused fails each refused connection, unless the recorded service is known to have made it too.
@@ -123,7 +144,7 @@ func (r *run) warnIfSilent(box *sandbox.Sandbox) (stop func()) {
 	const patience = 3 * time.Second // beyond the time that the first response took when recorded
 	wait := min(patience, cmp.Or(r.opts.Timeout, DefaultTimeout)) + r.firstSent.duration
 	timer := time.AfterFunc(wait, func() {
-		if r.gotResponse.Load() || r.Sends[Read]+r.Sends[Write] == 0 {
+		if r.gotResponse.Load() || r.firstSent.seq == 0 {
 			return
 		}
 		message := "the copy listens, and has answered nothing so far" + r.quoteOutput(box.Output())
@@ -141,16 +162,18 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 	const risk = "it can reach whatever this machine can, " +
 		"and a call that ignores proxy variables goes to the real dependency"
 	names := r.opts.Names
+	moveClock := r.opts.Clock != ClockNow
 	box, err := sandbox.New(sandbox.Options{
-		Isolate:  r.opts.Isolate != IsolateNever,
-		KeepRoot: r.opts.KeepRoot,
-		Names:    names,
+		MoveClock: moveClock,
+		Isolate:   r.opts.Isolate != IsolateNever,
+		KeepRoot:  r.opts.KeepRoot,
+		Names:     names,
 	})
 	kernelRefused := errors.Is(err, sandbox.ErrNoIsolation)
 	switch {
 	case err == nil && !box.Isolated():
 		r.warnf("the copy is not isolated: %s", risk)
-	case kernelRefused && r.opts.Isolate == IsolateAlways:
+	case kernelRefused && (r.opts.Isolate == IsolateAlways || r.opts.Allowed.SignIn):
 		return nil, outcome.Refusedf("%w", err)
 	case kernelRefused && (r.sendsWrites || r.Outbound > 0 || len(r.forwards) > 0):
 		return nil, outcome.Refusedf("%w\nhint: %s never runs it all the same, but then %s",
@@ -158,7 +181,7 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 	case kernelRefused:
 		r.warnf("%v; the copy is not isolated, "+
 			"and the replay goes on because it only reads and the recording has no outbound calls", err)
-		box, err = sandbox.New(sandbox.Options{Names: names})
+		box, err = sandbox.New(sandbox.Options{MoveClock: moveClock, Names: names})
 	}
 	if err != nil {
 		return nil, outcome.Storage(err)
@@ -174,6 +197,7 @@ func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, env []string)
 		}
 		r.warnf("the copy can reach %s through its port %d, and can write there", f.To, f.Port)
 	}
+	began := r.clock.now()
 	if err := box.Start(sandbox.Command{Args: r.opts.Command, Env: env}); err != nil {
 		return outcome.Storage(err)
 	}
@@ -184,6 +208,7 @@ func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, env []string)
 	for _, s := range r.chosenServices() {
 		s.setTarget(target)
 	}
+	r.noteStartup(began)
 	r.dial = box.Dial
 	r.updateOwnOrigins()
 	if r.opts.Setup == "" {
@@ -213,7 +238,7 @@ func (r *run) replayToCopy(ctx context.Context, box *sandbox.Sandbox) error {
 	err := r.execute(ctx)
 	stop()
 	if err == nil && r.halted.Err() == nil {
-		r.book.WaitForQuiet(ctx, r.opts.QuietPeriod)
+		r.awaitLateCalls(ctx, box)
 	}
 	if outcome.CodeOf(context.Cause(r.halted)) == outcome.ExitUnreachable {
 		// A copy's listener closes a moment before we learn that it has exited.
@@ -226,6 +251,32 @@ func (r *run) replayToCopy(ctx context.Context, box *sandbox.Sandbox) error {
 		return outcome.Unreachablef("the copy died during the replay: %s%s", exit.Error(), r.quoteOutput(exit.Output))
 	}
 	return cmp.Or(err, ctx.Err())
+}
+
+// awaitLateCalls waits for as long as the recording watched after its last response, and until the copy is quiet.
+func (r *run) awaitLateCalls(ctx context.Context, box *sandbox.Sandbox) {
+	const worthTelling = 5 * time.Second
+	var watched time.Duration
+	if ended := r.rec.Summary.Ended; !ended.IsZero() && !r.lastEnd.IsZero() {
+		watched = ended.Sub(r.lastEnd).Round(10 * time.Millisecond)
+	}
+	switch {
+	case watched <= r.opts.QuietPeriod:
+	case r.opts.OnlyQuietPeriod && watched > DefaultQuietPeriod:
+		r.warnf("%s %s: the recording watched for %s after its last response, and a call that comes that late is not seen",
+			option.QuietPeriod, r.opts.QuietPeriod, watched)
+	case !r.opts.OnlyQuietPeriod:
+		if watched >= worthTelling {
+			r.results.tell(r.opts.Names.Sprintf("waiting %s for late calls, as long as the recording did; %s sets another time",
+				watched.Round(time.Second), option.QuietPeriod))
+		}
+		select {
+		case <-time.After(watched - r.opts.QuietPeriod):
+		case <-box.Done():
+		case <-ctx.Done():
+		}
+	}
+	r.book.WaitForQuiet(ctx, r.opts.QuietPeriod)
 }
 
 // quoteOutput formats what a process printed for the end of a message, without the credentials that we know of.

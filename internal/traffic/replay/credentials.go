@@ -1,6 +1,8 @@
 package replay
 
 import (
+	"bytes"
+	"encoding/base64"
 	"maps"
 	"regexp"
 	"slices"
@@ -11,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/credential"
 	"github.com/reprise/reprise/internal/traffic/option"
 )
 
@@ -57,7 +60,8 @@ func (c *credentials) survey(req *httpmsg.Request) {
 	if len(req.Redacted) == 0 {
 		return
 	}
-	for _, f := range req.Header {
+	content := httpmsg.Header{{Name: "the URL", Value: req.URL}, {Name: "the body", Value: asString(req.Body.Data)}}
+	for _, f := range slices.Concat(req.Header, content) {
 		for rest := f.Value; redact.Label(rest) != ""; {
 			label := redact.Label(rest)
 			if c.seen[label] == "" && (len(c.seen) < maxLabelsListed || c.variables[label] != "") {
@@ -94,20 +98,12 @@ func (c *credentials) checkLabels() error {
 func (c *credentials) resolve(env []string, redactor *redact.Redactor) error {
 	for _, label := range slices.Sorted(maps.Keys(c.variables)) {
 		name := c.variables[label]
-		secret := ""
-		for _, entry := range env {
-			if text, ok := strings.CutPrefix(entry, name+"="); ok {
-				secret = strings.TrimSpace(text)
-			}
+		secret, err := lookUp(env, name, option.AuthEnv, c.names)
+		if err != nil {
+			return err
 		}
-		switch {
-		case secret == "" && len(name) > 16 && name != strings.ToUpper(name):
-			// The name looks like a credential, so the error does not quote it.
-			return c.names.Errorf("%s names a variable that is not set; "+
-				"it takes the variable's name, and never the credential itself", option.AuthEnv)
-		case secret == "":
-			return c.names.Errorf("%s: the variable %s is not set, or is empty", option.AuthEnv, name)
-		case !httpguts.ValidHeaderFieldValue(secret):
+		secret = strings.TrimSpace(secret)
+		if !httpguts.ValidHeaderFieldValue(secret) {
 			return c.names.Errorf("%s: the variable %s holds a line break or another character that a header cannot",
 				option.AuthEnv, name)
 		}
@@ -120,6 +116,26 @@ func (c *credentials) resolve(env []string, redactor *redact.Redactor) error {
 	return nil
 }
 
+// lookUp returns the value of a variable in env, where the last entry for a name wins. source is the option that named
+// it.
+func lookUp(env []string, name string, source option.Option, names option.Names) (value string, _ error) {
+	for _, entry := range env {
+		if text, ok := strings.CutPrefix(entry, name+"="); ok {
+			value = text
+		}
+	}
+	looksLikeName := variableName.MatchString(name) && (name == strings.ToUpper(name) || len(name) <= 16 && source == option.AuthEnv)
+	switch {
+	case strings.TrimSpace(value) != "":
+		return value, nil
+	case !looksLikeName:
+		// It may be a credential, so the error does not quote it.
+		return "", names.Errorf("%s names a variable that is not set; "+
+			"it takes the variable's name, and never the credential itself", source)
+	}
+	return "", names.Errorf("%s: the variable %s is not set, or is empty", source, name)
+}
+
 // authorization returns what to send in place of a recorded Authorization, or "". A value that is one
 // word gets the recorded scheme before it.
 func (c *credentials) authorization(recorded string) string {
@@ -128,37 +144,26 @@ func (c *credentials) authorization(recorded string) string {
 		secret = c.values[""]
 	}
 	scheme, rest, _ := strings.Cut(recorded, " ")
+	// A label in "Basic user:LABEL" is that of the password, and the user may have given just that.
+	if ok && isBasic(scheme) && strings.Contains(rest, ":") && !hasUserAndPassword(secret[strings.LastIndexByte(secret, ' ')+1:]) {
+		return ""
+	}
 	if secret != "" && !strings.Contains(secret, " ") && redact.HasPlaceholder(rest) && !redact.HasPlaceholder(scheme) {
 		return scheme + " " + secret
 	}
 	return secret
 }
 
-// refill returns text with the user's credential in place of each placeholder. It returns "" if text has no
-// placeholder, or has one whose label was given no credential.
-func (c *credentials) refill(text string) string {
-	if len(c.values) == 0 || !redact.HasPlaceholder(text) {
-		return ""
-	}
-	complete := true
-	text = redact.Refill(text, func(label string) string {
-		complete = complete && label != "" && c.values[label] != ""
-		return c.values[label]
-	})
-	if !complete {
-		return ""
-	}
-	return text
-}
-
-// cookies returns the cookies of a Cookie header that can be refilled.
-func (c *credentials) cookies(recorded string) string {
-	var kept []string
-	for cookie := range strings.SplitSeq(recorded, ";") {
-		cookie = c.refill(strings.TrimSpace(cookie))
-		if cookie != "" {
-			kept = append(kept, cookie)
+// supply gives each label that has a value of the user's to a source, for its places other than Authorization.
+func (c *credentials) supply(source *credential.Source) {
+	for label, value := range c.values {
+		if label != "" {
+			source.SupplyLabel(label, value)
 		}
 	}
-	return strings.Join(kept, "; ")
+}
+
+func hasUserAndPassword(encoded string) bool {
+	plain, err := base64.StdEncoding.DecodeString(encoded)
+	return err == nil && bytes.Contains(plain, []byte(":"))
 }

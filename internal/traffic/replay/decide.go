@@ -7,21 +7,25 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // Allowed is the classes that the user has allowed.
-type Allowed struct{ Read, Write bool }
+type Allowed struct{ Read, Write, SignIn bool }
 
 // A Decision says whether an inbound operation is sent.
 type Decision struct {
 	Class Class
+	// Writes is true unless the operation is known only to read.
+	Writes bool
 	// Outcome and Reason are empty for an operation that is sent.
 	Outcome outcome.Outcome
 	Reason  string
-	// Denied is true if the operation is not sent because of its class.
-	Denied bool
+	// Denied is the class because of which the operation is not sent, or "".
+	Denied Class
+	// Unwanted is true if the user has asked for other routes or services only.
+	Unwanted bool
 }
 
 // Sends reports whether the operation is sent.
@@ -33,24 +37,37 @@ func (c *Classifier) Decide(op *recording.Operation, allowed Allowed) Decision {
 	if !ok {
 		return Decision{Class: Unknown, Outcome: outcome.Unsupported, Reason: "unsupported: " + otherProtocol(op)}
 	}
-	d := Decision{Class: c.Classify(&exchange.Request)}
+	class, otherwise := c.classify(&exchange.Request)
+	d := Decision{Class: class, Writes: otherwise != Read}
 	d.Outcome, d.Reason = obstacle(op.State, &exchange.Request)
-	permitted := d.Class == Read && allowed.Read || d.Class == Write && allowed.Write
+	lacks := Class("") // the class whose gate is closed
 	switch {
-	case permitted, !exchange.HasRequest():
-	case alwaysDenied[d.Class] != "" && op.State == recording.Complete:
-		return denied(d.Class, alwaysDenied[d.Class])
+	case alwaysDenied[otherwise] != "":
+		lacks = otherwise
+	case class == Authentication && !allowed.SignIn:
+		lacks = Authentication
+	case otherwise == Read && !allowed.Read, otherwise == Write && !allowed.Write:
+		lacks = otherwise
+	}
+	switch {
+	case lacks == "", !exchange.HasRequest():
+	case alwaysDenied[lacks] != "" && op.State == recording.Complete:
+		d.deny(lacks, alwaysDenied[lacks])
 	case d.Outcome == outcome.Inconclusive:
 		// It would not have been sent even if it had been captured whole.
 		d.Outcome = outcome.Skipped
+	case d.Sends() && lacks == Authentication:
+		d.deny(lacks, c.names.Sprintf("an authentication needs %s, and an isolated copy", option.AllowSignIn))
 	case d.Sends():
-		return denied(d.Class, "a "+string(d.Class)+" needs "+d.Class.gate(c.names))
+		d.deny(lacks, "a "+string(lacks)+" needs "+lacks.gate(c.names))
 	}
 	return d
 }
 
-func denied(class Class, reason string) Decision {
-	return Decision{Class: class, Outcome: outcome.Skipped, Reason: reason, Denied: true}
+func (d *Decision) deny(class Class, reason string) {
+	d.Outcome = outcome.Skipped
+	d.Reason = reason
+	d.Denied = class
 }
 
 // otherProtocol says why an operation cannot be replayed in its protocol.
@@ -63,9 +80,8 @@ func otherProtocol(op *recording.Operation) string {
 
 // alwaysDenied has the reason for each class that no option allows.
 var alwaysDenied = map[Class]string{
-	Authentication: "an authentication is never sent",
-	Publication:    "a publication is never sent",
-	Unknown:        "a request of unknown class is never sent",
+	Publication: "a publication is never sent",
+	Unknown:     "a request of unknown class is never sent",
 }
 
 // obstacle says why a request cannot be sent whatever its class. It returns no outcome if it can.
@@ -89,11 +105,8 @@ func obstacle(state recording.State, req *httpmsg.Request) (outcome.Outcome, str
 		return outcome.Unsupported, "unsupported: it is not plain HTTP/1, or it leaves it by an upgrade or a tunnel"
 	}
 	switch {
-	case req.ContentRedacted(),
-		req.Body.Omitted == httpmsg.Withheld,
-		redact.HasPlaceholder(req.URL),
-		redact.HasPlaceholder(string(req.Body.Data)):
-		return outcome.Skipped, "its query or body was redacted, so it no longer says what the client said"
+	case req.Body.Omitted == httpmsg.Withheld:
+		return outcome.Skipped, "its whole body was redacted, so it no longer says what the client said"
 	case req.Body.Omitted != "":
 		return outcome.Inconclusive, fmt.Sprintf("the recording does not hold the request's body (%s)", req.Body.Omitted)
 	}

@@ -121,7 +121,7 @@ func TestCallsAreAnswered(t *testing.T) {
 			settings: "[[replay.routes]]\nroute = '/other'\neffect = 'publication'",
 			recorded: append(ops{paid[0], in("POST /other", "200")}, paid...),
 			service:  behaviour{"/pay": {"quietly " + charge + `{"cents":5}`, "quietly " + charge + `{"cents":5}`}},
-			want:     outcome.Counts{Passed: 1, Failed: 1, Skipped: 1},
+			want:     outcome.Counts{Passed: 1, Failed: 1, Inconclusive: 1},
 		},
 		{
 			name:      "nor does a new one",
@@ -141,7 +141,7 @@ func TestCallsAreAnswered(t *testing.T) {
 			name:     "a charge that either of two writes may have made",
 			service:  behaviour{},
 			recorded: ops{paid[0], paid[1], throughout("PURGE /a", recording.Complete)},
-			want:     outcome.Counts{Passed: 1, Inconclusive: 1, Skipped: 1}, mentions: []string{"may explain"},
+			want:     outcome.Counts{Passed: 1, Inconclusive: 2}, mentions: []string{"may explain"},
 		},
 		{
 			name:      "a token that a skipped operation had fetched",
@@ -165,18 +165,36 @@ func TestCallsAreAnswered(t *testing.T) {
 			name:     "noise, secrets and its own origin",
 			settings: "ignore = 'query.t'\n[[replay.routes]]\nroute = 'pay.test/**'\nignore = 'body.at'\nunordered = 'body.l'",
 			recorded: ops{
-				out("POST https://pay.test/c?t=1&api_key=old-key-1\nX-A: 1\n\n"+
+				out("POST https://pay.test/c?t=1&api_key=old-key-1\nX-Request-Id: 1\n\n"+
 					`{"at":1,"l":[1,2],"back":"http://shop.test/done"}`, "200\n\nok"),
 				in("POST /a", "200\n\nok"),
 			},
 			service: behaviour{
-				"/a": {"call POST https://pay.test/c?api_key=s3cret-key&t=NOW\nX-A: 2\n\n" +
+				"/a": {"call POST https://pay.test/c?api_key=s3cret-key&t=NOW\nX-Request-Id: 2\n\n" +
 					`{"at":NOW,"l":[2,1],"back":"SELF/done"}`},
 			},
 			want: outcome.Counts{Passed: 1},
 		},
 		{
-			name: "a header that counts", settings: "match_headers = 'X-Account'",
+			name: "a header that is known to vary, and is named", settings: "match_headers = 'X-Request-Id'",
+			recorded: ops{out(stock+"\nX-Request-Id: 1", "200"), in("GET /a", "200")},
+			service:  behaviour{"/a": {"quietly " + stock + "\nX-Request-Id: 2"}},
+			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-request-id"},
+		},
+		{
+			name:     "a credential and a range that are lost",
+			recorded: ops{out(stock+"\nAuthorization: Bearer old-key-1\nRange: bytes=0-9", "200"), in("GET /a", "200")},
+			service:  behaviour{"/a": {"quietly " + stock}},
+			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"header.authorization, header.range"},
+		},
+		{
+			name:     "another credential",
+			recorded: ops{out(stock+"\nAuthorization: Bearer old-key-1", "200"), in("GET /a", "200")},
+			service:  behaviour{"/a": {"quietly " + stock + "\nAuthorization: Bearer s3cret-key\nUser-Agent: new/2"}},
+			want:     outcome.Counts{Passed: 1},
+		},
+		{
+			name:     "a vendor's own header",
 			recorded: ops{out(stock+"\nX-Account: 1", "200"), in("GET /a", "200")},
 			service:  behaviour{"/a": {"quietly " + stock + "\nX-Account: 2"}},
 			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"header.x-account"},
@@ -225,13 +243,13 @@ func TestCallsAreAnswered(t *testing.T) {
 			name:     "charges for another order than it announces",
 			recorded: ops{out(charge+`{"order":"ord_old1"}`, "200"), in("POST /orders", "200\n\n"+`{"id":"ord_old1"}`)},
 			service:  behaviour{"/orders": {"call " + charge + `{"order":"ord_wrong1"}`, `say {"id":"NEW"}`}},
-			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
+			want:     outcome.Counts{Failed: 1}, mentions: []string{"the response differs: body.id"},
 		},
 		{
 			name:     "charges for the recorded order and announces a new one",
 			recorded: ops{out(charge+`{"order":"ord_old1"}`, "200"), in("POST /orders", "200\n\n"+`{"id":"ord_old1"}`)},
 			service:  behaviour{"/orders": {"call " + charge + `{"order":"ord_old1"}`, `say {"id":"NEW"}`}},
-			want:     outcome.Counts{Passed: 1, Failed: 2}, mentions: []string{"the nearest differs in body.order"},
+			want:     outcome.Counts{Failed: 1}, mentions: []string{"the response differs: body.id"},
 		},
 		{
 			name: "cannot mint the dependency's id",
@@ -352,7 +370,7 @@ func TestASecretInACallsPathIsNamedByItsVariable(t *testing.T) {
 
 	t.Setenv("HOOK", "")
 	report := replay(t, recordings, opts)
-	wantCounts(t, report, outcome.Counts{Failed: 3})
+	wantCounts(t, report, outcome.Counts{Passed: 1})
 	wantText(t, fmt.Sprint(report.Warnings), "$HOOK was redacted")
 }
 
@@ -415,7 +433,7 @@ func TestEqualCallsRecordedTogetherGoToTheirOwnOperations(t *testing.T) {
 		overlapping("ch_00001"))
 	report := replay(t, recordings, isolated(t, behaviour{"/orders": {"call " + charge}}))
 	wantCounts(t, report, outcome.Counts{Passed: 2})
-	if len(report.Bindings) != 0 || fmt.Sprint(report.NotCompared) != "[{body.card_number out 2}]" {
+	if len(report.Bindings) != 0 || len(report.NotCompared) != 0 {
 		t.Errorf("bindings: %v; not compared: %v", report.Bindings, report.NotCompared)
 	}
 }

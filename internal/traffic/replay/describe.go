@@ -8,6 +8,8 @@ import (
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
 // Title names a group's route.
@@ -74,6 +76,12 @@ func (r Result) describe() string {
 	if r.SkippedWrite != 0 {
 		line += fmt.Sprintf(", after the skipped write #%d", r.SkippedWrite)
 	}
+	if r.RacingWrite != 0 {
+		line += fmt.Sprintf(", overlapping the write #%d", r.RacingWrite)
+	}
+	if r.DependsOn != 0 {
+		line += fmt.Sprintf(", which depends on #%d", r.DependsOn)
+	}
 	if r.During != 0 {
 		line += fmt.Sprintf(", during #%d", r.During)
 	}
@@ -114,4 +122,61 @@ func (r *Report) Spreads() (spreads []Spread) {
 	}
 	slices.SortFunc(spreads, func(a, b Spread) int { return cmp.Or(b.Routes-a.Routes, cmp.Compare(a.Path, b.Path)) })
 	return spreads
+}
+
+// An Excuse is what was excused at one path, for one reason, across routes.
+type Excuse struct {
+	Excused // with the first of the routes, and the count in all of them
+	Routes  int
+}
+
+var evidence = map[compare.Why]string{
+	compare.FreshValue: "fresh",
+	compare.Timestamp:  "a timestamp",
+	compare.Varied:     "varies under calibration",
+	compare.Reordered:  "in another order under calibration",
+}
+
+// String describes the excuse in one line.
+func (e Excuse) String() string {
+	where := e.Route
+	if e.Direction == recording.Out {
+		where = "the call " + where
+	}
+	if e.Routes > 1 {
+		where += " and " + text.Count(e.Routes-1, "other route")
+	}
+	return fmt.Sprintf("%s (%s), %s in %s", e.Path, evidence[e.Why], text.Count(e.Count, "value"), where)
+}
+
+// Excuses lists what was excused, with what rests on a calibration first, and then the most frequent.
+func (r *Report) Excuses() (excuses []Excuse) {
+	positions := map[Excused]int{}
+	for _, e := range r.Excused {
+		key := Excused{Direction: e.Direction, Path: e.Path, Why: e.Why}
+		at, seen := positions[key]
+		if !seen {
+			positions[key] = len(excuses)
+			excuses = append(excuses, Excuse{Excused: e, Routes: 1})
+			continue
+		}
+		excuses[at].Count += e.Count
+		excuses[at].Routes++
+	}
+	order := []compare.Why{compare.Varied, compare.Reordered, compare.FreshValue, compare.Timestamp}
+	slices.SortStableFunc(excuses, func(a, b Excuse) int {
+		return cmp.Or(slices.Index(order, a.Why)-slices.Index(order, b.Why), cmp.Compare(b.Count, a.Count))
+	})
+	return excuses
+}
+
+// DescribeBaseline says in one line which baseline a replay used or saved. The report must have one.
+func (r *Report) DescribeBaseline() string {
+	b := r.Baseline
+	verb := "used"
+	if r.Calibration {
+		verb = "saved"
+	}
+	return fmt.Sprintf("%s %s, with %s and %s",
+		verb, b.File, text.Count(b.Entries, "place"), text.Count(b.Skips, "accepted skip"))
 }

@@ -6,10 +6,10 @@
 //
 //   - prepare makes the request to send, with new credentials and fresh values;
 //   - send gets the response;
-//   - compare gives the result, from the two responses without their secrets and with fresh values bound;
+//   - compare gives the result, from the two responses and from what else may explain them (doubt.go);
 //   - report adds the result to the report.
 //
 // Inbound requests are replayed only in HTTP/1. The service's own calls are answered by package answer, in any
-// protocol. Package fresh tracks fresh values, package compare finds differences, and package route names kinds of
-// request.
+// protocol. Package compare finds differences, package fresh tracks fresh values, package credential gives secrets
+// their values, package baseline holds what a calibration learned, and package route names kinds of request.
 package replay

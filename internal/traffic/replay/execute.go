@@ -3,7 +3,6 @@ package replay
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -11,10 +10,13 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/baseline"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
 	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/option"
-	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
@@ -25,9 +27,16 @@ type run struct {
 	began   time.Time
 	dial    dialer // nil in a dry run
 
-	fresh      *fresh.Table
+	clock      serviceClock
+	timeline   compare.Timeline
 	validators *http1.Validators
 	origins    originCache
+
+	// learner is set if the target is the recorded build. diverged is set once a write has not gone as recorded.
+	learner  *baseline.Learner
+	diverged atomic.Bool
+	// readsGiveValues is true if a fresh value may have any form, so that any read may give one.
+	readsGiveValues bool
 
 	// book answers the calls of a copy. It is nil if the replay starts none.
 	book     *answer.Book
@@ -45,11 +54,24 @@ func newRun(ctx context.Context, p *Plan) *run {
 	r := &run{
 		Plan:       p,
 		results:    newCollector(p),
-		fresh:      fresh.NewTable(p.rec.Limits()),
 		validators: http1.NewValidators(),
 	}
+	if p.opts.Calibrate || p.opts.LearnNoise {
+		r.learner = new(baseline.Learner)
+	}
+	r.readsGiveValues = r.learner != nil || p.baseline.Has(baseline.Fresh) || p.settings.Has(compare.Carry)
 	r.halted, r.halt = context.WithCancelCause(ctx)
 	return r
+}
+
+func (r *run) compareOptions() compare.Options {
+	return compare.Options{
+		Values:   r.fresh,
+		Timeline: &r.timeline,
+		Keyring:  r.keyring,
+		Writes:   r.sendsWrites,
+		Display:  compare.Display{ShowValues: r.opts.ShowValues, HideText: r.redactor.Echoes, HideValue: r.hideValue},
+	}
 }
 
 // The reasons to halt that are not errors.
@@ -78,25 +100,15 @@ func (r *run) haltReason() string {
 // A worker replays one request at a time.
 type worker struct {
 	*run
-	client client
+	client   client
+	draft    *fresh.Draft
+	comparer httpcompare.Comparer
 	// The rest is memory that is reused for each request.
-	header          httpmsg.Header
-	wire            []byte
-	sent            http1.Exchange
-	live, want, got exchangeBuffer
-}
-
-// An exchangeBuffer is the memory of an exchange and of its response.
-type exchangeBuffer struct {
-	exchange http1.Exchange
-	response httpmsg.Response
-}
-
-// set returns an exchange with shallow copies of the given messages, which is valid until the next call.
-func (b *exchangeBuffer) set(req *httpmsg.Request, resp *httpmsg.Response) *http1.Exchange {
-	b.response = *resp
-	b.exchange = http1.Exchange{Request: *req, Response: &b.response}
-	return &b.exchange
+	header   httpmsg.Header
+	wire     []byte
+	sent     http1.Exchange
+	live     httpmsg.Response
+	response response
 }
 
 // replay takes one request through the four steps. A step that cannot continue sets the result, and the later steps
@@ -105,11 +117,16 @@ func (w *worker) replay(ctx context.Context, j *job) {
 	req := w.prepare(j)
 	resp := w.send(ctx, req)
 	res := w.compare(resp)
-	w.report(j, res)
+	w.report(resp, res)
 }
 
 func (r *run) work(ctx context.Context, jobs *schedule) {
-	w := &worker{run: r, client: client{dial: r.dial, limits: r.limits(), keptAlive: &r.keptAlive}}
+	w := &worker{
+		run:      r,
+		client:   client{dial: r.dial, limits: r.limits(), keptAlive: &r.keptAlive},
+		draft:    r.fresh.NewDraft(),
+		comparer: httpcompare.Comparer{Matcher: compare.NewMatcher(r.compareOptions())},
+	}
 	defer w.client.close()
 	for j := jobs.next(nil); j != nil; j = jobs.next(j) {
 		r.awaitTurn(j)
@@ -151,13 +168,13 @@ func (r *run) execute(ctx context.Context) error {
 		r.progress(lastPass, line.Offset)
 		d := r.decide(op)
 		if d.Sends() {
-			jobs.add(r.newJob(op, d.Class, lastSkippedWrite))
+			jobs.add(r.newJob(op, d, lastSkippedWrite))
 			return nil
 		}
 		if r.skipsWrite(op, d) {
 			lastSkippedWrite = op.Seq
 		}
-		r.results.addInbound(op, targetOf(op), d.Class, result{outcome: d.Outcome, reason: d.Reason})
+		r.reportUnsent(op, d)
 		return nil
 	})
 	if err != nil {
@@ -166,39 +183,32 @@ func (r *run) execute(ctx context.Context) error {
 	return err
 }
 
-// newJob also returns the keys that the job must wait for: see [schedule.add].
-func (r *run) newJob(op *recording.Operation, class Class, lastSkippedWrite int) (_ *job, needs []string) {
-	j := &job{op: op, target: targetOf(op), class: class, skippedWrite: lastSkippedWrite}
+func (r *run) newJob(op *recording.Operation, d Decision, lastSkippedWrite int) *job {
+	j := &job{op: op, target: targetOf(op), class: d.Class, writes: d.Writes, skippedWrite: lastSkippedWrite}
+	if r.baseline != nil || r.learner != nil || len(op.Secrets) > 0 {
+		j.route = j.target.Method + " " + r.inboundRoute(j.target)
+	}
 	// A slow write can end after a read that has already seen its changes.
 	if first := r.firstSkippedWrite; j.skippedWrite == 0 && first.start.Before(op.Start.Add(op.Duration)) {
 		j.skippedWrite = first.seq
 	}
+	if r.book != nil {
+		j.calls = r.book.NewRequest(op, j.writes)
+	}
 	if r.opts.Concurrency > 1 {
-		needs, j.holds = r.constraints(j)
+		j.followsReads = j.writes || r.mayUseFreshValue(j)
+		if j.calls != nil {
+			j.conflicts = r.book.ConflictKeys(j.calls)
+		}
 	}
-	return j, needs
+	return j
 }
 
-// constraints returns the keys that a job must wait for, and those that it holds until it has ended. It needs the ids
-// that it uses, and holds those that it creates. It both needs and holds its calls that could be given another
-// request's answers.
-func (r *run) constraints(j *job) (needs, holds []string) {
-	exchange := j.op.Exchange.(proto.Replayable)
-	var announced map[string]bool
-	if j.class == Write {
-		announced = r.fresh.Announced(exchange, r.settings.ForInbound(j.target))
-	}
-	if r.book != nil && r.Outbound > 0 {
-		needs = r.book.ConflictKeys(j.op, j.class == Write, announced)
-	}
-	holds = slices.AppendSeq(slices.Clone(needs), maps.Keys(announced))
-	if r.sendsWrites {
-		needs = r.appendRequestValues(needs, exchange)
-	}
-	return needs, holds
-}
-
-func (r *run) appendRequestValues(list []string, exchange proto.Replayable) []string {
-	r.fresh.RequestValues(exchange, func(text string) { list = append(list, text) })
-	return list
+// mayUseFreshValue reports whether a read may have a value that an earlier read gave, such as a cookie or a cursor.
+func (r *run) mayUseFreshValue(j *job) bool {
+	req := &http1.Of(j.op).Request
+	wasIssued := func(info secret.Info) bool { return r.labels.get(info.Label).issuedBy != 0 }
+	hasUUID := func(f httpmsg.Field) bool { return fresh.NextUUID(f.Value, 0) >= 0 }
+	return r.readsGiveValues || slices.ContainsFunc(j.op.Secrets, wasIssued) ||
+		fresh.NextUUID(req.URL, 0) >= 0 || slices.ContainsFunc(req.Header, hasUUID) || http1.IsConditional(req.Header)
 }

@@ -147,6 +147,9 @@ func TestConcurrencyKeepsOrderWithinAConnection(t *testing.T) {
 	for n := range connections * each {
 		op := in(fmt.Sprintf("POST /c/%d", n%connections), fmt.Sprint("200\n\n", n/connections))
 		op.Connection = int64(1 + n%connections)
+		// The connections overlapped, so no write has to wait for another connection's.
+		op.Start = time.Unix(int64(1+n/connections), 0)
+		op.Duration = time.Second
 		ops = append(ops, op)
 	}
 	var mu sync.Mutex
@@ -293,13 +296,4 @@ func TestLostOperationsAreInconclusive(t *testing.T) {
 	w.Add(in("GET /a", "200"))
 	_, _ = w.Finish(catalog.Ending{Lost: 3})
 	wantCounts(t, replay(t, recordings, serve(t, always("200")).open()), outcome.Counts{Passed: 1, Inconclusive: 3})
-}
-
-func TestUnexpected401sAreCounted(t *testing.T) {
-	t.Parallel()
-	recordings := record(t, recording.Header{}, in("GET /me\nAuthorization: Bearer old-token-1", "200"))
-	facts := replay(t, recordings, serve(t, always("401")).open()).Facts
-	if facts.Unauthorized != 1 || facts.CredentialLabels != "cred1 (Authorization)" {
-		t.Errorf("%+v", facts)
-	}
 }

@@ -201,7 +201,7 @@ func (s *target) open() Options { return openTo(s.url()) }
 func openTo(url string) Options {
 	return Options{
 		KeepResults: true, Gates: Gates{
-			Target: url, AllowHosts: []string{"127.0.0.1"}, Allowed: Allowed{true, true}, Execute: true,
+			Target: url, AllowHosts: []string{"127.0.0.1"}, Allowed: Allowed{Read: true, Write: true}, Execute: true,
 		},
 	}
 }
@@ -209,6 +209,9 @@ func openTo(url string) Options {
 // flagNames spells the options that these tests look for in messages.
 var flagNames = option.Names{
 	option.AllowWrite:   "--allow-write",
+	option.AllowSignIn:  "--allow-sign-in",
+	option.Calibrate:    "--calibrate",
+	option.SecretEnv:    "--secret-env",
 	option.Concurrency:  "--concurrency",
 	option.Forward:      "--forward",
 	option.Isolate:      "--isolate",

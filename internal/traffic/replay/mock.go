@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/mock"
@@ -57,7 +58,7 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	if err != nil {
 		return err
 	}
-	answers, digest, err := loadMock(ctx, rec, opts)
+	answers, digest, err := loadMock(ctx, rec, redactor, opts)
 	if err != nil {
 		return err
 	}
@@ -93,7 +94,6 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	info.Roots = proxy.Bundle(trust)
 	server := answer.NewServer(answer.ServerOptions{
 		Answerer: answers,
-		Redactor: redactor,
 		Limits:   rec.Limits(),
 		TLS:      authority.ServerConfig,
 	})
@@ -105,12 +105,16 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	return nil
 }
 
-func loadMock(ctx context.Context, rec *recording.Recording, opts MockOptions) (*answer.Mock, recording.Digest, error) {
+func loadMock(
+	ctx context.Context, rec *recording.Recording, redactor *redact.Redactor, opts MockOptions,
+) (*answer.Mock, recording.Digest, error) {
 	settings, err := opts.Settings.comparison()
 	if err != nil {
 		return nil, recording.Digest{}, err
 	}
-	return answer.NewMock(ctx, rec, answer.MockOptions{Settings: settings, Include: opts.includes, Log: opts.Log})
+	return answer.NewMock(ctx, rec, answer.MockOptions{
+		Settings: settings, Redactor: redactor, Include: opts.includes, Log: opts.Log,
+	})
 }
 
 func (opts MockOptions) includes(op *recording.Operation) bool {

@@ -23,7 +23,13 @@ type Options struct {
 	FailFast    bool
 	Strict      bool
 	ShowValues  bool
-	LearnNoise  bool
+	// Calibrate says that the target is the recorded build, and saves what varies as the recording's baseline.
+	// LearnNoise proposes the same findings as comparison settings instead.
+	Calibrate, LearnNoise bool
+	// KeepHost sends the recorded Host, and KeepForwarded the recorded Forwarded, X-Forwarded-* and X-Real-IP.
+	KeepHost, KeepForwarded bool
+	// SecretEnv names variables whose values are sent wherever the recording had the same value. It needs Allowed.SignIn.
+	SecretEnv []string
 	// KeepResults fills Report.Results, the only part of a report that grows with the recording.
 	KeepResults bool
 
@@ -57,8 +63,11 @@ type Copy struct {
 	Port         uint16
 	StartTimeout time.Duration // 0 means DefaultStartTimeout
 	Setup        string        // a shell command
-	// QuietPeriod is how long calls are awaited after the last response.
-	QuietPeriod time.Duration
+	Clock        Clock
+	// QuietPeriod is how long calls are awaited after the last response. Unless OnlyQuietPeriod is set, they are also
+	// awaited for as long as the recording watched after its own.
+	QuietPeriod     time.Duration
+	OnlyQuietPeriod bool
 }
 
 // Isolation says what to do about the copy's network.
@@ -83,7 +92,7 @@ func (o *Options) startsCopy() bool { return len(o.Command) > 0 }
 
 // allowed returns the classes that may be sent. A copy may always be read.
 func (o *Options) allowed() Allowed {
-	return Allowed{Read: o.Allowed.Read || o.startsCopy(), Write: o.Allowed.Write}
+	return Allowed{Read: o.Allowed.Read || o.startsCopy(), Write: o.Allowed.Write, SignIn: o.Allowed.SignIn}
 }
 
 // check refuses options that contradict each other.
@@ -100,6 +109,18 @@ func (o *Options) check() error {
 	case !o.startsCopy() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
 		return errorf("%s, %s, %s and %s are for a copy started with %s",
 			option.Forward, option.KeepRoot, option.Port, option.Setup, option.Command)
+	case o.Allowed.SignIn && (!o.startsCopy() || o.Isolate == IsolateNever):
+		return outcome.Refusedf("%s", o.Names.Sprintf(
+			"%s is only for an isolated copy, started with %s; for any other target, give a credential with %s",
+			option.AllowSignIn, option.Command, option.AuthEnv))
+	case len(o.SecretEnv) > 0 && !o.Allowed.SignIn:
+		return errorf("%s needs %s", option.SecretEnv, option.AllowSignIn)
+	case o.Calibrate && o.LearnNoise:
+		return errorf("%s saves what %s prints, so give one of them", option.Calibrate, option.LearnNoise)
+	case o.Clock != "" && o.Clock != ClockRecording && o.Clock != ClockNow:
+		return errorf("%s is %q; it can be recording or now", option.Clock, o.Clock)
+	case o.Clock == ClockRecording && !o.startsCopy():
+		return errorf("%s recording is for a copy started with %s", option.Clock, option.Command)
 	case len(o.Forwards) > 0 && o.Isolate == IsolateNever:
 		return errorf("%s opens a way out of the isolation, so it cannot go with %s never", option.Forward, option.Isolate)
 	case o.Concurrency < 0 || o.Concurrency > MaxConcurrency:

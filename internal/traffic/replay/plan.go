@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -12,10 +13,14 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
+	"github.com/reprise/reprise/internal/traffic/credential"
+	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
@@ -41,12 +46,20 @@ type Plan struct {
 	filter     filter
 	auth       *credentials
 	redactor   *redact.Redactor
-	// reportRedactor learns the secrets of responses that matched unredacted, only to keep them out of shown values.
-	// It is separate so that showing values cannot change a verdict.
-	reportRedactor *redact.Redactor
-	forwards       []sandbox.Forward
+	forwards   []sandbox.Forward
+
+	// From what is stored with the recording. Each may be nil.
+	keyring  *secret.Keyring
+	baseline *baseline.Baseline
+
+	// fresh is empty until the plan is executed, and secrets gives labels their values in it.
+	fresh   *fresh.Table
+	secrets *credential.Source
 
 	// From the recording.
+	labels        labelLog
+	hasSecrets    bool
+	writes        writeLog
 	services      map[string]*service // by origin
 	dependencies  map[string]bool     // origins
 	inboundRoutes route.Namer
@@ -56,8 +69,9 @@ type Plan struct {
 	// otherCalls is why the first call in a protocol that cannot be replayed is unsupported, or "".
 	otherCalls  string
 	sendsWrites bool
-	// firstSent and firstSkippedWrite are the earliest of their kind by start time.
-	firstSent, firstSkippedWrite timing
+	// These are the earliest of their kind by start time. lastEnd is when the last inbound operation ended.
+	earliest, firstSent, firstSkippedWrite timing
+	lastEnd                                time.Time
 
 	// calls is set if the replay starts a copy.
 	calls *answer.Index
@@ -85,9 +99,18 @@ const (
 	maxDependencies = 1024
 )
 
+// Companions are what is stored beside a recording. Each may be nil.
+type Companions struct {
+	Keyring  *secret.Keyring
+	Baseline *baseline.Baseline
+}
+
 // NewPlan reads the recording, and nothing else. It starts no process and opens no socket.
-func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan, error) {
+func NewPlan(ctx context.Context, rec *recording.Recording, with Companions, opts Options) (*Plan, error) {
 	p := &Plan{
+		keyring:      with.Keyring,
+		baseline:     with.Baseline,
+		fresh:        fresh.NewTable(),
 		Sends:        map[Class]int{},
 		Denied:       map[Class]int{},
 		rec:          rec,
@@ -95,6 +118,7 @@ func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan
 		services:     map[string]*service{},
 		dependencies: map[string]bool{},
 	}
+	p.secrets = credential.NewSource(rec.ID, p.keyring, p.fresh)
 	if err := p.readOptions(); err != nil {
 		return nil, err
 	}
@@ -104,8 +128,9 @@ func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan
 	}
 	p.inboundRoutes.Finish()
 	p.callRoutes.Finish()
-	p.sendsWrites = p.Sends[Write] > 0
-	if err := p.auth.checkLabels(); err != nil {
+	p.writes.finish()
+	p.sendsWrites = len(p.writes.writes) > 0
+	if err := cmp.Or(p.auth.checkLabels(), p.checkSupplied()); err != nil {
 		return nil, err
 	}
 	if err := p.checkGates(); err != nil {
@@ -118,14 +143,6 @@ func NewPlan(ctx context.Context, rec *recording.Recording, opts Options) (*Plan
 }
 
 func (p *Plan) limits() httpmsg.Limits { return httpmsg.Limits(p.rec.Limits()) }
-
-func (p *Plan) compareOptions() compare.Options {
-	opts := compare.Options{ShowValues: p.opts.ShowValues, Propose: p.opts.LearnNoise}
-	if opts.ShowValues {
-		opts.HideSecrets = p.hideSecrets
-	}
-	return opts
-}
 
 func (p *Plan) readOptions() (err error) {
 	if err := p.opts.check(); err != nil {
@@ -144,10 +161,10 @@ func (p *Plan) readOptions() (err error) {
 	if p.auth, err = newCredentials(p.opts.Settings.AuthEnv, p.opts.Names); err != nil {
 		return err
 	}
-	if p.reportRedactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {
+	if p.redactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {
 		return err
 	}
-	if p.redactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {
+	if err := p.supplySecrets(); err != nil {
 		return err
 	}
 	for _, text := range p.opts.Forwards {
@@ -166,6 +183,8 @@ func (p *Plan) readOptions() (err error) {
 // survey is the first pass over the recording.
 func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 	p.progress(firstPass, line.Offset)
+	p.earliest.keepEarlier(op)
+	p.hasSecrets = p.hasSecrets || len(op.Secrets) > 0
 	if op.Direction == recording.Out {
 		p.surveyCall(op)
 		return nil
@@ -175,6 +194,11 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 	p.inboundRoutes.Learn(target.Path)
 	req := &http1.Of(op).Request
 	p.auth.survey(req)
+	p.secrets.Survey(op, nil)
+	p.labels.survey(op, p.limits())
+	if end := op.Start.Add(op.Duration); end.After(p.lastEnd) && op.State == recording.Complete {
+		p.lastEnd = end
+	}
 	if hasNoService(op) {
 		return nil
 	}
@@ -189,8 +213,11 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 		p.Sends[d.Class]++
 		p.firstSent.keepEarlier(op)
 	}
-	if d.Denied {
-		p.Denied[d.Class]++
+	if d.Sends() && d.Writes {
+		p.writes.add(op)
+	}
+	if d.Denied != "" {
+		p.Denied[d.Denied]++
 	}
 	if p.skipsWrite(op, d) {
 		p.firstSkippedWrite.keepEarlier(op)
@@ -200,6 +227,11 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 
 func (p *Plan) surveyCall(op *recording.Operation) {
 	p.Outbound++
+	var answer []byte
+	if resp := http1.Of(op).Response; resp != nil && p.opts.startsCopy() {
+		answer, _ = resp.Decoded(p.limits()) // a body that was not kept has no keys
+	}
+	p.secrets.Survey(op, answer)
 	if !replayable(op) && p.otherCalls == "" {
 		p.otherCalls = otherProtocol(op)
 	}
@@ -254,20 +286,31 @@ func (p *Plan) decide(op *recording.Operation) Decision {
 	d := p.classifier.Decide(op, p.opts.allowed())
 	if s := p.services[op.Destination]; !hasNoService(op) && (s == nil || !s.chosen) {
 		reason := "it is for another service than " + p.opts.Names.Of(option.Service)
-		return Decision{Class: d.Class, Outcome: outcome.Skipped, Reason: reason}
+		return Decision{Class: d.Class, Writes: d.Writes, Outcome: outcome.Skipped, Reason: reason, Unwanted: true}
 	}
 	// A request that the capture lost may have been one that the filter passes.
 	lost := !op.Exchange.HasRequest() && d.Outcome == outcome.Inconclusive
 	if !lost && !p.filter.passes(op) {
-		return Decision{Class: d.Class, Outcome: outcome.Skipped, Reason: "it is filtered out"}
+		return Decision{Class: d.Class, Writes: d.Writes, Outcome: outcome.Skipped, Reason: "it is filtered out", Unwanted: true}
+	}
+	if d.Sends() && (!p.opts.startsCopy() || p.opts.Isolate == IsolateNever) && p.hasCardNumber(op) {
+		d.Outcome = outcome.Skipped
+		d.Reason = "it has a card number, and a made-up one is sent only to an isolated copy, since it could be someone's"
 	}
 	return d
 }
 
+func (p *Plan) hasCardNumber(op *recording.Operation) bool {
+	return slices.ContainsFunc(op.Secrets, func(info secret.Info) bool {
+		return info.Shape.Alphabet == secret.Card &&
+			(presents(&http1.Of(op).Request, info.Label, p.limits()) || strings.HasPrefix(info.At, "args."))
+	})
+}
+
 // skipsWrite reports whether not sending op may leave the target in another state than the recorded service was in.
-// Signing in does not count, or nearly every recording would begin with a skipped write.
+// Signing in does not count, or nearly every recording would begin with a skipped write. Signing up does.
 func (p *Plan) skipsWrite(op *recording.Operation, d Decision) bool {
-	if d.Sends() || d.Class == Read || d.Class == Authentication || !http1.Of(op).HasRequest() {
+	if d.Sends() || !d.Writes || !http1.Of(op).HasRequest() || d.Class == Authentication && isSignInPath(targetOf(op).Path) {
 		return false
 	}
 	s := p.services[op.Destination]
@@ -287,12 +330,21 @@ func (p *Plan) indexCalls(ctx context.Context) (err error) {
 		SizeHint: p.Outbound,
 		Role: func(op *recording.Operation) answer.Role {
 			d := p.decide(op)
-			return answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Class == Write || p.skipsWrite(op, d)}
+			return answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Writes || p.skipsWrite(op, d)}
 		},
 		Settings:  p.settings,
+		Varies:    func(to route.Target) bool { return p.opts.Calibrate || p.opts.LearnNoise || len(p.callEntries(to)) > 0 },
 		Normalize: func(text []byte) []byte { return p.ownOrigins.Load().Normalize(text) },
 	})
 	return err
+}
+
+// callEntries returns the baseline's entries for a recorded call.
+func (p *Plan) callEntries(to route.Target) baseline.Entries {
+	if p.baseline == nil {
+		return nil
+	}
+	return p.baseline.ForCall(to.Method + " " + p.callRoute(to))
 }
 
 func (p *Plan) updateOwnOrigins() {

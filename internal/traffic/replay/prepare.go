@@ -2,15 +2,15 @@ package replay
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/credential"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
-	"github.com/reprise/reprise/internal/value"
 )
 
 // A request is a recorded request that is ready to send. It is valid until its worker prepares the next.
@@ -18,33 +18,39 @@ type request struct {
 	job      *job
 	recorded *http1.Exchange
 	service  *service
+	scope    compare.Scope
+	limits   recording.Limits
 
 	sent *http1.Exchange // with no response
 	wire []byte          // its request, as bytes
+	// lacking has the secrets that it goes without, and lacksKey is true if the user's key would have restored one.
+	lacking  []credential.Given
+	lacksKey bool
 	// result has an outcome if the request will not be sent.
 	result result
 }
 
-// prepare makes the request to send for a job, and tells the book that it is in flight.
+// prepare makes the request to send for a job, and sets the service's clock for it.
 func (w *worker) prepare(j *job) request {
 	if w.halted.Err() != nil {
-		return request{result: result{outcome: outcome.Skipped, reason: w.haltReason()}}
+		return request{job: j, result: result{outcome: outcome.Skipped, reason: w.haltReason()}}
 	}
-	if w.book != nil {
-		j.inFlight = w.book.Begin(j.op, j.class == Write)
-	}
+	w.clock.advance(j.op.Start)
 	recorded := http1.Of(j.op) // the plan sends no other protocol
-	req := request{job: j, recorded: recorded, service: w.services[j.op.Destination]}
-
-	w.header = appendHeader(w.header[:0], &recorded.Request, req.service.host, w.auth)
+	req := request{
+		job:      j,
+		recorded: recorded,
+		service:  w.services[j.op.Destination],
+		scope:    w.settings.ForInbound(j.target),
+		limits:   w.rec.Limits(),
+	}
+	w.header = w.appendHeader(w.header[:0], &req)
 	w.sent.Request = httpmsg.Request{Method: recorded.Request.Method, URL: recorded.Request.URL}
 	w.sent.Request.Header = w.validators.InRequest(j.target.Path, w.header)
 	w.sent.Request.Body.Data = recorded.Request.Body.Data
 	req.sent = &w.sent
-	if !w.fresh.Empty() {
-		scope := w.settings.ForInbound(j.target)
-		req.sent = w.fresh.LiveRequest(req.sent, scope).(*http1.Exchange)
-		scope.CountHits()
+	if len(recorded.Request.Redacted) > 0 || !w.fresh.Empty() {
+		w.fill(&req)
 	}
 	addContentLength(&req.sent.Request, &recorded.Request)
 
@@ -52,66 +58,45 @@ func (w *worker) prepare(j *job) request {
 	req.wire, err = req.sent.Request.AppendWire(w.wire[:0])
 	if err != nil {
 		req.result = result{outcome: outcome.Unsupported, reason: "it cannot be written as HTTP/1.1: " + err.Error()}
-	} else if cap(req.wire) <= maxKeptBuffer {
+		return req
+	}
+	if cap(req.wire) <= maxKeptBuffer {
 		w.wire = req.wire
 	}
+	w.draft.NoteUUIDs(asString(req.wire))
+	w.draft.Commit()
 	return req
 }
 
-// appendHeader appends the header to send to host in place of a recorded request's. A recorded credential is replaced
-// by one of the user's, or else left out.
-func appendHeader(header httpmsg.Header, recorded *httpmsg.Request, host string, auth *credentials) httpmsg.Header {
-	header = append(header, httpmsg.Field{Name: "Host", Value: host})
-	hopByHop := recorded.Header.Tokens("Connection")
-	authorized := false
-	for _, f := range recorded.Header {
-		switch {
-		case f.Is("Authorization") && !authorized:
-			f.Value = auth.authorization(f.Value)
-			authorized = true
-		case f.Is("Cookie"):
-			f.Value = auth.cookies(f.Value)
-		case neverCopied(f.Name), slices.ContainsFunc(hopByHop, f.Is):
-			continue
-		case redact.HasPlaceholder(f.Value) || wasRedacted(recorded, f):
-			f.Value = auth.refill(f.Value)
-		default:
-			header = append(header, f)
-			continue
+// fill puts live values and secrets into a request.
+//
+// A stand-in in a query or a body lets a write be sent, and gives nothing away. One in a header is a way of signing in,
+// so it needs that gate.
+func (w *worker) fill(req *request) {
+	signIn := w.opts.Allowed.SignIn
+	inContent := credential.Policy{ToService: true, Restore: w.isolated, Sign: signIn, StandIn: true}
+	inHeader := credential.Policy{ToService: true, Restore: signIn, Sign: signIn, StandIn: signIn}
+	filler := credential.Filler{Source: w.secrets, Draft: w.draft, Secrets: req.job.op.Secrets}
+	if len(filler.Secrets) > 0 {
+		filler.Shift = w.clock.now().Sub(req.job.op.Start)
+	}
+	if req.scope.Has(compare.Carry) {
+		scope := req.scope
+		filler.Carried = func(at *proto.Site) bool { return scope.Matches(compare.Carry, at.Path) }
+	}
+	filled := req.sent.WalkRequest(proto.Visitor{Limits: req.limits, Visit: func(at proto.Site, text string) string {
+		filler.Policy = inHeader
+		if at.Section == proto.Content {
+			filler.Policy = inContent
 		}
-		if f.Value != "" {
-			header = append(header, f)
-		}
+		return filler.Visit(at, text)
+	}})
+	req.sent = filled.(*http1.Exchange)
+	req.lacking = append(req.lacking, lacking(filler.Given)...)
+	req.lacksKey = filler.LacksKey
+	if len(req.recorded.Request.Redacted) > 0 {
+		req.sent.Request.Header = finishCredentials(req.sent.Request.Header, req.recorded.Request.Header)
 	}
-	return header
-}
-
-// neverCopied reports whether a header belongs to the recorded connection, or identifies the recorded client. Some
-// servers read an underscore as a hyphen, so this does too.
-func neverCopied(name string) bool {
-	var buf [32]byte
-	folded := buf[:copy(buf[:], name)]
-	for i, c := range folded {
-		if c == '_' {
-			folded[i] = '-'
-		} else if 'A' <= c && c <= 'Z' {
-			folded[i] = c | 0x20
-		}
-	}
-	switch string(folded) {
-	case "host", "content-length", "expect",
-		"connection", "proxy-connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "http2-settings",
-		"authorization", "proxy-authorization", "proxy-authenticate", "cookie", "forwarded", "x-real-ip":
-		return true
-	}
-	return strings.HasPrefix(string(folded), "x-forwarded-")
-}
-
-func wasRedacted(req *httpmsg.Request, f httpmsg.Field) bool {
-	if len(req.Redacted) == 0 {
-		return false
-	}
-	return slices.Contains(req.Redacted, value.Path{{Key: "header"}, {Key: strings.ToLower(f.Name)}}.String())
 }
 
 // addContentLength adds that header to req, if it needs one. Call it once the body is final.

@@ -1,39 +1,48 @@
 package replay
 
 import (
+	"slices"
+	"unsafe"
+
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/redact/httpredact"
-	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
-	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/value"
 )
 
-// redacted returns the recorded and the live exchange without their secrets, as a report may show them.
-// They are valid until the next call.
-func (w *worker) redacted(resp *response) (want, got *http1.Exchange) {
-	want = w.want.set(&resp.recorded.Request, resp.recorded.Response)
-	got = w.got.set(&resp.recorded.Request, resp.live.Response)
-	// The request comes first, so that the redactor finds echoes of its secrets. It has secrets only in places where
-	// the recorded request had them.
-	if len(resp.recorded.Request.Redacted) > 0 {
-		sent := resp.sent.Request
-		httpredact.Request(w.redactor, &sent)
-	}
-	httpcompare.AdoptBoundary(&want.Response.Message, &got.Response.Message, w.limits())
-	httpredact.Response(w.redactor, got.Response)
-	// By now the redactor may know a secret that the recorder only learned later.
-	if len(got.Response.Redacted) > 0 || w.redactor.KnowsSecrets() {
-		httpredact.Response(w.redactor, want.Response)
-	}
-	return want, got
-}
+// A live response is compared with its secrets in it. This file keeps them out of the report.
 
-// noteSecrets learns the secrets of a response that matched as it was sent, since a later difference may echo one.
+// noteSecrets lets the redactor learn the secrets of an exchange, before anything from it is put in a result.
 func (w *worker) noteSecrets(resp *response) {
-	httpredact.Response(w.reportRedactor, w.got.set(&resp.recorded.Request, resp.live.Response).Response)
+	sent := resp.sent.Request
+	httpredact.Request(w.redactor, &sent)
+	live := *resp.live
+	httpredact.Response(w.redactor, &live)
+	// The recorder may have known more, from a later request that presented a value as a credential.
+	for _, info := range resp.job.op.Secrets {
+		if s, ok := w.fresh.Secret(info.Label); ok {
+			w.redactor.Hide(s.Plain, true)
+		}
+	}
 }
 
-// hideSecrets is for a value that is about to be shown. Redacting its message is not enough: an expected message gets
-// its live ids after it was redacted, and one of those may be a secret by now.
-func (p *Plan) hideSecrets(value string) string {
-	return redact.Unlabel(p.reportRedactor.Echoes(p.redactor.Echoes(value)))
+// hideValue removes the secrets from the JSON of a live value that is about to be shown.
+func (p *Plan) hideValue(at value.Path, json string) string {
+	const hidden = `"__redacted__"`
+	const attributeDepth = 4 // of header.set-cookie.NAME.ATTRIBUTE
+	if len(at) >= attributeDepth && at[1].Key == "set-cookie" && at[len(at)-1].Key != "value" && json[0] != '{' {
+		return json
+	}
+	underSecretName := slices.ContainsFunc(at, func(s value.Step) bool { return redact.IsSecretName(s.Key) })
+	if p.redactor.Decide(at, underSecretName) != redact.Retain {
+		return hidden
+	}
+	pass := p.redactor.NewPass(redact.Response, nil)
+	edits, _, ok := pass.Document([]byte(json), "application/json", at)
+	if !ok {
+		return hidden
+	}
+	return string(redact.Apply([]byte(json), edits))
 }
+
+// asString converts without copying. Pass the result only to code that does not retain it.
+func asString(b []byte) string { return unsafe.String(unsafe.SliceData(b), len(b)) }

@@ -1,24 +1,78 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/baseline"
+	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
 // report adds a request's result to the report, and tells the book that the request has ended.
-func (w *worker) report(j *job, res result) {
-	if j.inFlight != nil {
-		j.inFlight.End(res.outcome != outcome.Passed && res.outcome != outcome.Failed)
+func (w *worker) report(resp *response, res result) {
+	j := resp.job
+	resp.scope.CountHits()
+	unanswered := false
+	if j.calls != nil {
+		_, unanswered = j.calls.Answers()
+		j.calls.End(res.outcome != outcome.Passed && res.outcome != outcome.Failed)
+	}
+	if j.writes && (res.outcome != outcome.Passed || unanswered) {
+		w.diverged.Store(true)
+	}
+	if res.outcome == outcome.Passed && !unanswered {
+		if unsettled := w.learn(j.route, res.Findings); unsettled != nil {
+			res.outcome = outcome.Failed
+			res.reason = "the response differs"
+			res.Differences = unsettled
+		}
 	}
 	w.results.addInbound(j.op, j.target, j.class, res)
 	if res.outcome == outcome.Failed {
 		w.noteFailure()
 	}
+}
+
+// reportUnsent adds an inbound operation that the plan does not send.
+//
+// Whoever allows writes takes a pass to cover them. So a write that is left out all the same is inconclusive, unless
+// the user has filtered it out or a calibration has accepted it.
+func (r *run) reportUnsent(op *recording.Operation, d Decision) {
+	target := targetOf(op)
+	res := result{outcome: d.Outcome, reason: d.Reason}
+	isWrite := d.Writes && op.Exchange.HasRequest()
+	if r.opts.Allowed.Write && isWrite && !d.Unwanted && d.Outcome != outcome.Inconclusive {
+		skip := baseline.Skip{Route: target.Method + " " + r.inboundRoute(target), Why: cmp.Or(string(d.Denied), string(op.State))}
+		if r.opts.Calibrate {
+			r.learner.AddSkip(skip)
+		}
+		if r.opts.Calibrate || r.baseline.Accepts(skip) {
+			res.reason += "; the baseline accepts that"
+		} else {
+			res.outcome = outcome.Inconclusive
+			res.reason = "the write was not sent: " + d.Reason
+			r.results.addUnsentWrite()
+		}
+	}
+	r.results.addInbound(op, target, d.Class, res)
+}
+
+// reportMatchedCall adds what was excused in a call.
+func (r *run) reportMatchedCall(recorded route.Target, found compare.Result) {
+	if len(found.Excuses)+len(found.Findings) == 0 {
+		return
+	}
+	key := routeKey{method: strings.Clone(recorded.Method), route: r.callRoute(recorded)}
+	if unsettled := r.learn(key.method+" "+key.route, found.Findings); unsettled != nil {
+		r.reportCall(answer.Problem{Reason: "the call varies", Call: answer.Name{Target: recorded}, Differences: unsettled})
+		return
+	}
+	r.results.addCallExcuses(key, found.Excuses)
 }
 
 // reportCall adds a call that is wrong or could not be checked.

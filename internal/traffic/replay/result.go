@@ -16,6 +16,12 @@ type Report struct {
 	Recording Subject `json:"recording"`
 	Executed  bool    `json:"executed"`
 	Isolated  bool    `json:"isolated"`
+	// Clock is the time that the service saw.
+	Clock Clock `json:"clock,omitempty"`
+	// Calibration is true if the target was taken to be the recorded build. Baseline is then the one that was saved,
+	// and otherwise the one that was used.
+	Calibration bool          `json:"calibration,omitzero"`
+	Baseline    *BaselineInfo `json:"baseline,omitzero"`
 	// Stopped says why the replay ended early, if it did.
 	Stopped string `json:"stopped,omitempty"`
 	// MissingGates is what a dry run lacks. Refused is set if it was meant to be executed.
@@ -35,6 +41,7 @@ type Report struct {
 
 	Routes      []RouteStats    `json:"routes,omitempty"`
 	Settings    []compare.Usage `json:"rules,omitempty"`
+	Excused     []Excused       `json:"excused,omitempty"`
 	Bindings    []Binding       `json:"bindings,omitempty"`
 	NotCompared []Redaction     `json:"not_compared,omitempty"`
 	Proposals   []Proposal      `json:"proposals,omitempty"`
@@ -49,13 +56,37 @@ type Report struct {
 
 // Facts are what a caller needs, besides the rest of a report, in order to suggest next steps.
 type Facts struct {
-	// Unauthorized counts the responses whose status changed to 401 or 403.
-	Unauthorized int64
-	// CredentialLabels lists some of the recording's credentials, as in "cred1 (Authorization)", or is "none".
-	CredentialLabels string
-	SendsWrites      bool
+	// Lacking has the first secrets for want of which an operation was inconclusive.
+	Lacking []LackingSecret
+	// UnsentWrites counts the writes that are inconclusive because they were not sent.
+	UnsentWrites int64
+	SendsWrites  bool
 	// RecorderStartedService is true if the recorder ran the service, and so would have seen its calls.
 	RecorderStartedService bool
+}
+
+// A LackingSecret is one that the user could supply.
+type LackingSecret struct {
+	Label string
+	User  string // whose it is, if the request says
+	Place string // where the recording has it
+}
+
+// BaselineInfo identifies a baseline.
+type BaselineInfo struct {
+	File    string `json:"file"`
+	SHA256  string `json:"sha256"`
+	Entries int    `json:"entries"`
+	Skips   int    `json:"skips"`
+}
+
+// Excused is a place in a route's messages at which Count values differed from the recorded ones, and were accepted.
+type Excused struct {
+	Route     string              `json:"route"`
+	Direction recording.Direction `json:"direction"`
+	Path      string              `json:"path"`
+	Why       compare.Why         `json:"why"`
+	Count     int64               `json:"count"`
 }
 
 // A Verdict is a replay's result in one word.
@@ -143,6 +174,10 @@ type Detail struct {
 	Differences []compare.Difference `json:"differences,omitempty"`
 	// SkippedWrite is the write that a mismatch follows.
 	SkippedWrite Seq `json:"skipped_write,omitzero"`
+	// RacingWrite is a write that the operation overlapped when it was recorded.
+	RacingWrite Seq `json:"racing_write,omitzero"`
+	// DependsOn is the operation whose response should have given it a secret.
+	DependsOn Seq `json:"depends_on,omitzero"`
 	// During is the inbound operation that was in flight when a call was made or recorded, if there was just one.
 	During  Seq   `json:"during,omitzero"`
 	Nearest *Call `json:"nearest,omitzero"`
@@ -182,7 +217,7 @@ type Latency struct {
 	Max float64 `json:"max_ms"`
 }
 
-// A Redaction is a path that could not be compared, because it held a secret, in Count responses or
+// A Redaction is a path that could not be compared, because the recording has no fingerprint of its secret, in Count responses or
 // outbound calls.
 type Redaction struct {
 	Path      string              `json:"path"`
@@ -190,7 +225,7 @@ type Redaction struct {
 	Count     int64               `json:"count"`
 }
 
-// A Binding is a place in a route's responses at which Count fresh values were bound.
+// A Binding is a place in a route's messages at which Count fresh values were bound.
 type Binding struct {
 	Route string `json:"route"`
 	Path  string `json:"path"`

@@ -22,7 +22,11 @@ func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Optio
 		return nil, err
 	}
 	defer rec.Close()
-	plan, err := NewPlan(ctx, rec, opts)
+	with, stored, err := readCompanions(recordings, rec, &opts)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := NewPlan(ctx, rec, with, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -40,12 +44,32 @@ func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Optio
 		Outbound:    plan.Outbound,
 		Lost:        rec.Summary.Lost,
 	}}
+	if stored != nil {
+		if err := recordings.CheckBaseline(ctx, stored, plan.Digest, checked); err != nil {
+			return nil, err
+		}
+		report.Baseline = describeBaseline(stored)
+	}
 	r := newRun(ctx, plan)
 	defer r.halt(nil)
 	if len(plan.Missing) > 0 {
 		return r.dryRun(ctx, report)
 	}
 	return r.realRun(ctx, recordings, report)
+}
+
+// readCompanions reads the user's key and the recording's baseline. A calibration starts without a baseline.
+func readCompanions(
+	recordings catalog.Catalog, rec *recording.Recording, opts *Options,
+) (with Companions, stored *catalog.StoredBaseline, err error) {
+	if with.Keyring, err = recordings.Keyring(rec); err != nil || opts.Calibrate || opts.LearnNoise {
+		return with, nil, err
+	}
+	stored, err = recordings.ReadBaseline(rec)
+	if stored != nil {
+		with.Baseline = stored.Baseline
+	}
+	return with, stored, err
 }
 
 // verifyRecording verifies a recording's digest against the audit log, and reports whether the log has a record of it.
@@ -84,6 +108,7 @@ func (r *run) realRun(ctx context.Context, recordings catalog.Catalog, report *R
 		if err := r.auth.resolve(r.opts.Environ, r.redactor); err != nil {
 			return nil, err
 		}
+		r.auth.supply(r.secrets)
 	}
 	// The log is opened first, so that nothing is sent if the verdict could not be recorded.
 	log, err := recordings.OpenAudit(ctx)
@@ -106,6 +131,11 @@ func (r *run) realRun(ctx context.Context, recordings catalog.Catalog, report *R
 	}
 	report.Seconds = time.Since(began).Round(time.Millisecond).Seconds()
 	r.conclude(report, err)
+	if r.opts.Calibrate && report.Stopped == "" {
+		if err := r.saveBaseline(context.WithoutCancel(ctx), log, report); err != nil {
+			return nil, outcome.Storagef("the calibration ran, but its baseline could not be saved: %w", err)
+		}
+	}
 	if err := r.appendVerdict(context.WithoutCancel(ctx), log, report); err != nil {
 		return nil, outcome.Storagef(
 			"the replay ran, but its verdict is withheld because it could not be recorded: %w", err)
@@ -131,10 +161,14 @@ func (r *run) conclude(report *Report, err error) {
 	report.Settings = r.settings.Usage()
 	if report.Executed {
 		report.Stopped = whyStopped(cmp.Or(err, context.Cause(r.halted)))
+		report.Clock = r.clock.kind()
+		report.Calibration = r.opts.Calibrate
 		r.warnAfter(report)
 	}
+	if r.opts.LearnNoise {
+		report.Proposals = r.proposals()
+	}
 	r.results.fill(report)
-	report.Facts.CredentialLabels = r.auth.labels()
 	report.Facts.SendsWrites = r.sendsWrites
 	report.Facts.RecorderStartedService = r.rec.StartedService
 	for _, s := range r.chosenServices() {

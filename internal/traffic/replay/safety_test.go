@@ -26,7 +26,7 @@ func TestOnlyAllTheGatesTogetherSendAnything(t *testing.T) {
 	for given := range 32 {
 		server := serve(t, always("200"))
 		has := func(bit int) bool { return given>>bit&1 == 1 }
-		opts := Options{Gates: Gates{Allowed: Allowed{has(2), has(3)}, Execute: has(4)}}
+		opts := Options{Gates: Gates{Allowed: Allowed{Read: has(2), Write: has(3)}, Execute: has(4)}}
 		if has(0) {
 			opts.Target = server.url()
 		}
@@ -77,18 +77,18 @@ func TestThePlannerRefusesWhatIsNotALoopbackLiteral(t *testing.T) {
 			gates.AllowHosts = []string{host}
 			gates.Allowed = Allowed{Read: true}
 			gates.Execute = true
-			p, err := NewPlan(t.Context(), rec, Options{Gates: gates})
+			p, err := NewPlan(t.Context(), rec, Companions{}, Options{Gates: gates})
 			if err != nil || len(p.Missing) != 1 || p.services[recordedAt].target.IsValid() {
 				t.Errorf("%+v: %v, missing %q", gates, err, p.Missing)
 			}
 		}
 	}
-	_, err = NewPlan(t.Context(), rec, Options{
+	_, err = NewPlan(t.Context(), rec, Companions{}, Options{
 		Copy: Copy{Command: []string{"true"}, Forwards: []string{"5432=192.0.2.1:5432"}},
 	})
 	wantError(t, err, outcome.ExitRefused, "loopback")
 	for url, host := range map[string]string{"http://[::1]:81/": "[::1]", "HTTP://127.8.8.8": "127.8.8.8:80"} {
-		p, err := NewPlan(t.Context(), rec, Options{
+		p, err := NewPlan(t.Context(), rec, Companions{}, Options{
 			Gates: Gates{Target: url, AllowHosts: []string{host}, Allowed: Allowed{Read: true}, Execute: true},
 		})
 		if err != nil || len(p.Missing) != 0 {
@@ -199,9 +199,7 @@ func TestWhatNoFlagAllowsIsNeverSent(t *testing.T) {
 		in("POST /mail/send/", "200"),
 		in("PURGE /a", "200"),
 		in("GET /a\nX-HTTP-Method-Override: PURGE", "200"),
-		in("GET /a?api_key=k3y-k3y-k3y", "200"),
-		in("POST /a\n\n"+`{"card_number":"4242"}`, "200"),
-		in("POST /a\n\n"+`{"pin":1234}`, "200"),
+		in("POST /a\n\n"+`{"card_number":"4242424242424242"}`, "200"),
 		in("POST /a\nContent-Type: application/json\n\n{broken", "200"),
 	}
 	for _, state := range recording.States[1:] {
@@ -214,9 +212,9 @@ func TestWhatNoFlagAllowsIsNeverSent(t *testing.T) {
 	}
 	report := replay(t, record(t, recording.Header{}, ops...), opts)
 	server.wantNothing(t)
-	wantCounts(t, report, outcome.Counts{Skipped: 10, Inconclusive: 4, Unsupported: 2})
-	if want := []Denial{{Unknown, 2, ""}, {Authentication, 2, ""}, {Publication, 1, ""}}; !slices.Equal(report.Denied,
-		want) {
+	wantCounts(t, report, outcome.Counts{Skipped: 2, Inconclusive: 10, Unsupported: 2})
+	want := []Denial{{Unknown, 2, ""}, {Authentication, 2, "--allow-sign-in"}, {Publication, 1, ""}}
+	if !slices.Equal(report.Denied, want) {
 		t.Errorf("denied: %v", report.Denied)
 	}
 	if len(report.Results) != len(ops) ||

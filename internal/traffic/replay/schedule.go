@@ -13,36 +13,48 @@ import (
 type job struct {
 	op     *recording.Operation
 	target route.Target // of op's request
-	class  Class        // Read or Write
+	route  string       // its method and route, as a baseline names them
+	class  Class
+	writes bool
 	// skippedWrite is the seq of a write before it that was not sent, or 0.
 	skippedWrite int
-	// inFlight is set while the book knows that the request is being replayed.
-	inFlight *answer.Request
+	// calls is set if the replay answers the service's calls.
+	calls *answer.Request
 
-	// holds is the keys that later jobs may need. If there are any, done is closed when the job ends.
-	holds []string
-	done  chan struct{}
-	// awaits has the done channel of each earlier job that holds a key which this one needs.
-	awaits []chan struct{}
+	// followsReads is true if it may need what an earlier read gave, or change what that read sees.
+	followsReads bool
+	// conflicts has a key for each of its calls that another job's could be mistaken for. If there are any, done is
+	// closed when the job ends, and awaits has the done channel of the last earlier job with each.
+	conflicts []string
+	done      chan struct{}
+	awaits    []chan struct{}
 
-	weight int
-	next   *job // on the same recorded connection
+	interval
+	weight       int
+	next         *job // on the same recorded connection
+	older, newer *job // among the unfinished jobs
 }
 
 // windowBytes bounds the memory of the jobs that have been read and not finished.
 const windowBytes = 8 << 20
 
-// A schedule hands out jobs: always the earliest one whose recorded connection has no earlier job left.
-// So a single worker gets them in recorded order, and the job that another awaits is always handed out first.
+// A schedule hands out jobs: always the earliest one whose recorded connection has no earlier job left. So a single
+// worker gets them in recorded order, and the job that another awaits is always handed out first.
+//
+// It keeps the order that the recording shows between a write and any other request. If one had ended before the other
+// began, the client may have waited for it, and so the replay does.
 type schedule struct {
 	mu      sync.Mutex
 	room    sync.Cond       // signalled when the window has room for more jobs
-	ready   sync.Cond       // signalled when there is a job to hand out
+	ready   sync.Cond       // signalled when there may be a job to hand out
 	heads   jobHeap         // the first job of each connection, unless a worker has it
 	tails   map[int64]*job  // the last job of each connection
-	holders map[string]*job // the last job to hold each key
-	weight  int             // of the unfinished jobs, in bytes
-	closed  bool
+	holders map[string]*job // the last job with each conflict key
+	// oldest and newest are the ends of the list of unfinished jobs, of which writes counts the writes.
+	oldest, newest *job
+	writes         int
+	weight         int // of the unfinished jobs, in bytes
+	closed         bool
 }
 
 func newSchedule() *schedule {
@@ -52,25 +64,25 @@ func newSchedule() *schedule {
 	return s
 }
 
-// add waits for room in the window, and adds j. For each key in needs, j will await the last job that holds it.
-func (s *schedule) add(j *job, needs []string) {
+// add waits for room in the window, and adds j.
+func (s *schedule) add(j *job) {
 	// A body is held twice: in its line, and decoded.
 	j.weight = 512 + 2*j.op.Weight()
+	j.interval = intervalOf(j.op)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.weight > windowBytes {
 		s.room.Wait()
 	}
 	s.weight += j.weight
-	for _, key := range needs {
+	s.link(j)
+	if len(j.conflicts) > 0 {
+		j.done = make(chan struct{})
+	}
+	for _, key := range j.conflicts {
 		if earlier := s.holders[key]; earlier != nil {
 			j.awaits = append(j.awaits, earlier.done)
 		}
-	}
-	if len(j.holds) > 0 {
-		j.done = make(chan struct{})
-	}
-	for _, key := range j.holds {
 		s.holders[key] = j
 	}
 	if tail := s.tails[j.op.Connection]; tail != nil {
@@ -80,6 +92,37 @@ func (s *schedule) add(j *job, needs []string) {
 		s.ready.Signal()
 	}
 	s.tails[j.op.Connection] = j
+}
+
+func (s *schedule) link(j *job) {
+	if j.writes {
+		s.writes++
+	}
+	j.older = s.newest
+	if s.newest != nil {
+		s.newest.newer = j
+	} else {
+		s.oldest = j
+	}
+	s.newest = j
+}
+
+func (s *schedule) unlink(j *job) {
+	if j.writes {
+		s.writes--
+	}
+	if j.older != nil {
+		j.older.newer = j.newer
+	} else {
+		s.oldest = j.newer
+	}
+	if j.newer != nil {
+		j.newer.older = j.older
+	} else {
+		s.newest = j.older
+	}
+	j.older = nil
+	j.newer = nil
 }
 
 // close says that no more jobs will be added.
@@ -97,16 +140,39 @@ func (s *schedule) next(finished *job) *job {
 	if finished != nil {
 		s.finish(finished)
 	}
-	for len(s.heads) == 0 {
-		if s.closed {
+	for !s.hasReady() {
+		if s.closed && len(s.heads) == 0 {
+			s.ready.Broadcast()
 			return nil // each job that is left follows one that a worker has
 		}
 		s.ready.Wait()
 	}
-	return heap.Pop(&s.heads).(*job)
+	j := heap.Pop(&s.heads).(*job)
+	if s.hasReady() {
+		s.ready.Signal()
+	}
+	return j
+}
+
+// hasReady reports whether the earliest job that no worker has may start.
+func (s *schedule) hasReady() bool {
+	if len(s.heads) == 0 {
+		return false
+	}
+	j := s.heads[0]
+	if s.writes == 0 && !j.followsReads {
+		return true
+	}
+	for earlier := s.oldest; earlier != j; earlier = earlier.newer {
+		if earlier.end <= j.start && (earlier.writes || j.followsReads) {
+			return false
+		}
+	}
+	return true
 }
 
 func (s *schedule) finish(j *job) {
+	s.unlink(j)
 	if j.next != nil {
 		heap.Push(&s.heads, j.next)
 	} else {
@@ -115,7 +181,7 @@ func (s *schedule) finish(j *job) {
 	if j.done != nil {
 		close(j.done)
 	}
-	for _, key := range j.holds {
+	for _, key := range j.conflicts {
 		if s.holders[key] == j {
 			delete(s.holders, key)
 		}
@@ -131,7 +197,7 @@ func (s *schedule) finish(j *job) {
 type jobHeap []*job
 
 func (h jobHeap) Len() int           { return len(h) }
-func (h jobHeap) Less(i, j int) bool { return h[i].op.Seq < h[j].op.Seq }
+func (h jobHeap) Less(i, j int) bool { return h[i].seq < h[j].seq }
 func (h jobHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *jobHeap) Push(x any)        { *h = append(*h, x.(*job)) }
 

@@ -10,32 +10,37 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
-	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // A response is a request with the service's response to it. It is valid until its worker sends the next request.
 // If there was no whole response, the request's result has an outcome.
 type response struct {
 	request
-	// live has the recorded request and the response as the service sent it. It may hold secrets, so nothing from it
-	// may reach a result.
-	live *http1.Exchange
-	took time.Duration
+	// live is the response as the service sent it. It may hold secrets, so nothing from it may reach a result.
+	live   *httpmsg.Response
+	took   time.Duration
+	window compare.Window
 }
 
-// send sends a request and reads its response.
-func (w *worker) send(ctx context.Context, req request) response {
-	resp := response{request: req}
+// send tells the book that a request is in flight, sends it and reads its response.
+func (w *worker) send(ctx context.Context, req request) *response {
+	w.response = response{request: req}
+	resp := &w.response
 	if req.result.outcome != "" {
 		return resp
 	}
+	if req.job.calls != nil {
+		req.job.calls.Begin()
+	}
+	began := w.clock.now()
 	got, took, err := w.client.roundTrip(ctx, trip{
 		to:         req.service.target,
 		wire:       req.wire,
 		method:     req.sent.Request.Method,
-		write:      req.job.class == Write,
+		write:      req.job.writes,
 		connection: req.job.op.Connection,
 		timeout:    cmp.Or(w.opts.Timeout, DefaultTimeout) + req.job.op.Duration,
 	})
@@ -48,7 +53,9 @@ func (w *worker) send(ctx context.Context, req request) response {
 	}
 
 	resp.took = took
-	resp.live = w.live.set(&req.recorded.Request, &got)
+	resp.window = windowOf(req.job.op, req.job.writes, began, w.clock.now())
+	w.live = got
+	resp.live = &w.live
 	return resp
 }
 

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"net/netip"
-	"slices"
 	"strings"
 	"sync"
 
@@ -18,7 +17,7 @@ import (
 func (r *run) runSetup(ctx context.Context, box *sandbox.Sandbox, target netip.AddrPort) error {
 	var stdout, stderr tail
 	// The user's own proxy cannot be reached from the sandbox, and ours is only for the copy.
-	env := append(slices.Clip(r.opts.Environ), "REPRISE_TARGET=http://"+target.String(), "no_proxy=*", "NO_PROXY=*")
+	env := append(withoutKey(r.opts.Environ), "REPRISE_TARGET=http://"+target.String(), "no_proxy=*", "NO_PROXY=*")
 	err := box.Run(ctx, sandbox.Command{
 		Args: []string{"sh", "-c", r.opts.Setup}, Env: env, Stdout: &stdout, Stderr: &stderr,
 	})
@@ -29,6 +28,7 @@ func (r *run) runSetup(ctx context.Context, box *sandbox.Sandbox, target netip.A
 		env = append(env, strings.TrimSpace(line))
 	}
 	unresolved := r.auth.resolve(env, r.redactor)
+	r.auth.supply(r.secrets)
 	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
 		// Its standard output has the credentials, so only standard error is shown.
 		exit.Program = r.opts.Names.Sprintf("the %s command", option.Setup)

@@ -105,7 +105,7 @@ func TestComparingOneResponse(t *testing.T) {
 		{"JSON that is cut off", "", asJSON + `{"a":1}`, asJSON + `{"a":`, "body"},
 		{"other compression", "", zipped(1, strings.Repeat("abc ", 99)), zipped(0, strings.Repeat("abc ", 99)), ""},
 		{"under compression", "", zipped(1, `{"a":1}`), zipped(1, `{"a":2}`), "body.a"},
-		{"unstable headers", "", "200\nDate: a\nServer: a\nSet-Cookie: a=1", "200\nDate: b\nKeep-Alive: 1", ""},
+		{"unstable headers", "", "200\nDate: a\nServer: a", "200\nDate: b\nKeep-Alive: 1", ""},
 		{
 			"headers", "", "200\nA: 1\nB: 1\nB: 2\nC: 1", "200\nA: 2\nB: 2\nB: 1\nD: 1",
 			"header.a header.b[0] header.b[1] header.c header.d",
@@ -129,8 +129,9 @@ func TestComparingOneResponse(t *testing.T) {
 			"the old boundary in a part", "", ranges("one", "ab", "cd"), ranges("two", "ab\r\n--one\r\nA: 1\r\n\r\ncd"),
 			`body[""] header.content-type`,
 		},
-		{"secrets", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"defg","n":1}`, ""},
-		{"beside a secret", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"def","n":2}`, "body.n"},
+		{"secrets", "", asJSON + `{"token":"t0ken-one","n":1}`, asJSON + `{"token":"t0ken-other","n":1}`, ""},
+		{"beside a secret", "", asJSON + `{"token":"abc","n":1}`, asJSON + `{"token":"abc","n":2}`, "body.n"},
+		{"what is secret only by name", "", asJSON + `{"token":"ETH"}`, asJSON + `{"token":"BTC"}`, "body.token"},
 		{
 			"a secret that only the recorder knew", "", asJSON + `{"n":"is __redacted_cred1__."}`, asJSON + `{"n":"is k3y."}`,
 			"",
@@ -171,7 +172,7 @@ func TestComparingOneResponse(t *testing.T) {
 		},
 		{
 			"beside that line", `ignore = "body[0]"`, stream + "data: done\n\ndata: 1\n\n",
-			stream + "data: bad 'token': x\n\ndata: 2\n\n", "body",
+			stream + "data: bad 'token': x\n\ndata: 2\n\n", "body[2]",
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
@@ -255,7 +256,7 @@ func TestValuesAreShownOnlyWhenAskedFor(t *testing.T) {
 				`{"name":"private-new-body","token":"t0ken-number-2","echo":"t0ken-number-2"}`).open()
 		opts.ShowValues = show
 		text := everything(t, replay(t, recordings, opts))
-		wantText(t, text, "body.name", "header.x-a", `"not_compared":[{"path":"body.echo"`)
+		wantText(t, text, "body.name", "header.x-a", "body.echo")
 		if strings.Contains(text, "t0ken") || !show && strings.Contains(text, "private") {
 			t.Errorf("a value is in:\n%s", text)
 		}
@@ -325,16 +326,15 @@ func TestCarriedIDs(t *testing.T) {
 		steps          []step
 		failures       string // by seq and path
 	}{
-		{"everywhere that it is a whole value", "", []step{uuid, {
+		{"everywhere that it stands", "", []step{uuid, {
 			"PUT /orders/ord_old1/x?of=ord_old1&z=ord_old1z\n\n" + `{ "ref":"ord_old1", "note":"see ord_old1" }`,
 			"200\nLink: </orders/ord_old1?page=2>\nETag: a\n\n" +
 				`{"ord_old1":["ord_old1"],"url":"http://shop.test/orders/ord_old1"}`,
 			"200\nLink: </orders/ord_new2?page=2>\nETag: b\n\n" + `{"ord_new2":["ord_new2"],"url":"TARGET/orders/ord_new2"}`,
-			"PUT /orders/ord_new2/x?of=ord_new2&z=ord_old1z\n\n" + `{ "ref":"ord_new2", "note":"see ord_old1" }`,
+			"PUT /orders/ord_new2/x?of=ord_new2&z=ord_old1z\n\n" + `{ "ref":"ord_new2", "note":"see ord_new2" }`,
 		}}, ""},
 		{
-			"not inside a value", "", []step{uuid, {"GET /a", "200\n\n[\"x ord_old1\"]", "200\n\n[\"x ord_new2\"]", ""}},
-			"2 body[0]",
+			"inside a value", "", []step{uuid, {"GET /a", "200\n\n[\"x ord_old1\"]", "200\n\n[\"x ord_new2\"]", ""}}, "",
 		},
 		{
 			"the old id is now wrong", "", []step{uuid, {"GET /a", "200\n\n[\"ord_old1\"]", "200\n\n[\"ord_old1\"]", ""}},

@@ -19,6 +19,7 @@ func (r *run) warnBefore(report *Report) {
 	case !report.Recording.Checked:
 		r.warnf("the recording is unchecked: the audit log has no record of it, so a change to it would not be noticed")
 	}
+	r.warnOfKey()
 	if r.otherCalls != "" {
 		r.warnf("some of the recorded calls are unsupported and cannot be checked: %s", r.otherCalls)
 	}
@@ -37,7 +38,7 @@ func (r *run) warnBefore(report *Report) {
 	}
 }
 
-// warnAfter points out the comparison settings that did too little or too much, and forgotten ids.
+// warnAfter points out the comparison settings that did too little or too much, and forgotten values.
 func (r *run) warnAfter(report *Report) {
 	for _, usage := range report.Settings {
 		switch {
@@ -48,7 +49,7 @@ func (r *run) warnAfter(report *Report) {
 		}
 	}
 	if r.fresh.Forgot() && r.results.counts.Failed > 0 {
-		r.warnf("some carried ids were forgotten after %d others had been created since their last use, "+
+		r.warnf("some fresh values were forgotten after %d others had been created since their last use, "+
 			"which may explain a failure", fresh.Remembered)
 	}
 }

@@ -5,14 +5,15 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/internal/value"
 )
 
 // unstable lists the headers that are never compared, because they vary between responses or only describe framing.
 var unstable = []string{
-	"Date", "Content-Length", "Server", "Set-Cookie", "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer",
+	"Date", "Content-Length", "Server", "Connection", "Keep-Alive", "Transfer-Encoding", "Trailer",
 }
 
 // digests lists the headers that are computed from the body.
@@ -36,51 +37,68 @@ func sameFields(a, b httpmsg.Header) bool {
 }
 
 // compareFields compares headers or trailers.
-func (c *comparison) compareFields(root value.Path, want, got httpmsg.Header) {
+func (c *Comparer) compareFields(root value.Path, want, got httpmsg.Header) {
 	scope := c.opts.Scope
-	if len(want)+len(got) == 0 || !scope.Loosens(root) && sameFields(want, got) {
+	if len(want)+len(got) == 0 || !scope.Loosens(root) && sameFields(want, got) && !mayHoldFreshValue(want) {
 		return
 	}
-	want = c.fieldsThatCount(root, want)
-	got = c.fieldsThatCount(root, got)
-	if slices.Equal(want, got) && !scope.Loosens(root) {
+	if scope.Matches(compare.Ignore, root) && !want.Has("Set-Cookie") {
 		return
 	}
-	wantValue, _ := scope.Apply(want.View(), slices.Clip(root))
-	gotValue, _ := scope.Apply(got.View(), slices.Clip(root))
-	if found, _ := c.Diff(root, wantValue, gotValue); found {
-		// A digest changes with its body, so it needs no setting once the body has one.
-		if len(c.Proposals) > 0 {
-			wantValue = want.Without(digests...).View()
-			gotValue = got.Without(digests...).View()
+	wantFields, wantCookies := c.fieldsThatCount(root, want)
+	gotFields, gotCookies := c.fieldsThatCount(root, got)
+	before := c.Differences()
+	if root[0] == headerPath[0] {
+		c.compareCookies(wantCookies, gotCookies)
+	}
+	if scope.Matches(compare.Ignore, root) {
+		return
+	}
+	for _, section := range []proto.Section{proto.Metadata, proto.Location} {
+		other := func(f httpmsg.Field) bool { return http1.SectionOf(f) != section }
+		was := slices.DeleteFunc(slices.Clone(wantFields), other)
+		now := slices.DeleteFunc(slices.Clone(gotFields), other)
+		if len(was)+len(now) > 0 {
+			c.Compare(root, section, "", http1.HeaderValue(was), http1.HeaderValue(now))
 		}
-		c.propose(root, wantValue, gotValue)
+	}
+	if c.Differences() > before || c.opts.SortedHeaders {
 		return
 	}
+	ignored := func(f httpmsg.Field) bool { return len(scope) > 0 && scope.Matches(compare.Ignore, root.Key(f.Name)) }
 	sameName := func(a, b httpmsg.Field) bool { return a.Name == b.Name }
-	if !c.opts.SortedHeaders && !slices.EqualFunc(want, got, sameName) && !scope.Matches(compare.Unordered, root) {
+	sameOrder := slices.EqualFunc(slices.DeleteFunc(wantFields, ignored), slices.DeleteFunc(gotFields, ignored), sameName)
+	if !sameOrder && !c.AllowsLayout(root, proto.Metadata) {
 		c.Note(root, "has the same fields in another order")
-		c.proposeUnordered(root)
 	}
 }
 
-// fieldsThatCount returns the fields of h to compare, with names in lower case and origins normalized.
-func (c *comparison) fieldsThatCount(root value.Path, h httpmsg.Header) httpmsg.Header {
-	scope := c.opts.Scope
-	if scope.Matches(compare.Ignore, root) {
-		return nil
-	}
-	var kept httpmsg.Header
+// mayHoldFreshValue reports whether a header could be wrong, or show a stable value, although it has not changed.
+func mayHoldFreshValue(h httpmsg.Header) bool {
+	return slices.ContainsFunc(h, func(f httpmsg.Field) bool {
+		return !f.Is("Content-Type") && !slices.ContainsFunc(unstable, f.Is)
+	})
+}
+
+// fieldsThatCount returns the fields of h to compare, with names in lower case and origins normalized, and the values
+// of Set-Cookie apart from the others.
+func (c *Comparer) fieldsThatCount(root value.Path, h httpmsg.Header) (fields httpmsg.Header, cookies []string) {
 	for _, f := range h {
-		// This comes first so that a redundant ignore path gets its hit, and is not reported as misspelt.
-		ignored := len(scope) > 0 && scope.Matches(compare.Ignore, root.Key(strings.ToLower(f.Name)))
-		if ignored || slices.ContainsFunc(unstable, f.Is) || c.skipDigests && slices.ContainsFunc(digests, f.Is) {
-			continue
+		name := strings.ToLower(f.Name)
+		text := string(c.opts.Origins.Normalize([]byte(f.Value)))
+		switch {
+		case slices.ContainsFunc(unstable, f.Is):
+			// A redundant ignore path still gets its hit, so that it is not reported as misspelt.
+			c.opts.Scope.Matches(compare.Ignore, root.Key(name))
+		case f.Is("Set-Cookie") && root[0] == headerPath[0]:
+			cookies = append(cookies, f.Value)
+		case c.skipDigests && slices.ContainsFunc(digests, f.Is):
+			if !c.opts.Scope.Matches(compare.Ignore, root.Key(name)) {
+				fields = append(fields, httpmsg.Field{Name: name, Value: "(computed from the body)"})
+			}
+		default:
+			fields = append(fields, httpmsg.Field{Name: name, Value: text})
 		}
-		kept = append(kept, httpmsg.Field{
-			Name:  strings.ToLower(f.Name),
-			Value: redact.Unlabel(string(c.opts.Origins.Normalize([]byte(f.Value)))),
-		})
 	}
-	return kept
+	return fields, cookies
 }

@@ -1,9 +1,9 @@
 // Package httpcompare compares a live HTTP response with the recorded one. It knows which headers count and how a
-// body is decoded, and leaves the comparison of values to package compare. Start with [Responses].
+// body is decoded, and leaves the comparison of values to package compare. Start with [Comparer.Responses].
 //
-// Without comparison settings, two responses are equal if they have the same status, the same headers in the same
-// order and the same decoded bytes. The only exceptions are the headers in [unstable], the service's own origins, a
-// multipart boundary, and an Expires that moves with Date.
+// Two responses are equal if they have the same status, the same headers in the same order and the same decoded bytes,
+// apart from what package compare excuses. HTTP adds only these exceptions: the headers in [unstable], the service's
+// own origins, a multipart boundary, an Expires that moves with Date, and the spelling of HTML and XML.
 package httpcompare
 
 import (
@@ -18,15 +18,12 @@ import (
 
 // Options describe one comparison.
 type Options struct {
-	compare.Options
-	Scope   compare.Scope
+	compare.Message
 	Origins Origins
 	Limits  httpmsg.Limits
 	// SortedHeaders is true if the recording has lost the order of headers with different names, and its trailers,
 	// as a HAR file has.
 	SortedHeaders bool
-	// BodyRewritten is true if the caller has substituted values in the recorded body. Its digests no longer apply.
-	BodyRewritten bool
 }
 
 var (
@@ -46,51 +43,42 @@ func Identical(want, got *httpmsg.Response) bool {
 		bytes.Equal(want.Body.Data, got.Body.Data)
 }
 
+// A Comparer makes one comparison at a time, and reuses its memory. Its Matcher has the result, until the next.
+type Comparer struct {
+	*compare.Matcher
+
+	opts      Options
+	want, got httpmsg.Response
+	bodies    bodies
+	// skipDigests is set if a body is not compared as the bytes from which its digests were computed.
+	skipDigests bool
+	decoder     value.Decoder
+	arena       value.Arena
+}
+
 // Responses compares a live response with the recorded one. It changes neither.
-func Responses(want, got *httpmsg.Response, opts Options) compare.Result {
-	c := comparison{opts: opts, want: *want, got: *got, skipDigests: opts.BodyRewritten}
-	c.Options = opts.Options
+func (c *Comparer) Responses(want, got *httpmsg.Response, opts Options) {
+	c.opts = opts
+	c.want = *want
+	c.got = *got
 	AdoptBoundary(&c.want.Message, &c.got.Message, opts.Limits)
 	withExpiryOf(&c.want.Message, &c.got.Message)
+	c.readBodies()
+	c.opts.Redacted = want.Redacted
+	c.Run(c.opts.Message, c.compareParts)
+}
 
-	if want.Status != got.Status {
-		c.Note(statusPath, fmt.Sprintf("changed from %d to %d", want.Status, got.Status))
+func (c *Comparer) compareParts() {
+	if c.want.Status != c.got.Status {
+		c.Note(statusPath, fmt.Sprintf("changed from %d to %d", c.want.Status, c.got.Status))
 	}
-	if want.Body.Omitted != "" || got.Body.Omitted != "" {
+	if c.want.Body.Omitted != "" || c.got.Body.Omitted != "" {
 		c.compareOmittedBodies()
 	} else {
 		c.compareBodies()
 	}
 	c.compareFields(headerPath, c.want.Header, c.got.Header)
-	if !opts.SortedHeaders {
+	if !c.opts.SortedHeaders {
 		c.compareFields(trailerPath, c.want.Trailer, c.got.Trailer)
-	}
-	for _, path := range slices.Concat(want.Redacted, got.Redacted) {
-		if path != "header.set-cookie" && !slices.Contains(c.Redacted, path) {
-			c.Redacted = append(c.Redacted, path)
-		}
-	}
-	return c.Result
-}
-
-// comparison is the state of one call of Responses.
-type comparison struct {
-	compare.Comparison
-	opts      Options
-	want, got httpmsg.Response
-	// skipDigests is set once a setting, a fresh value, an origin or redaction has changed what a body is compared as.
-	skipDigests bool
-}
-
-// propose makes no proposal after a change of status, which is never noise.
-func (c *comparison) propose(root value.Path, want, got value.Value) {
-	if c.want.Status == c.got.Status {
-		c.ProposeFor(root, want, got)
-	}
-}
-
-func (c *comparison) proposeUnordered(root value.Path) {
-	if c.Propose {
-		c.Proposals = append(c.Proposals, compare.Proposal{Kind: compare.Unordered, Path: root.String()})
 	}
 }

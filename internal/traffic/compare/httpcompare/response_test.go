@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/fresh"
 )
 
 // response reads a status, header lines, and perhaps a blank line and a body.
@@ -49,7 +51,9 @@ func TestResponses(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			want, got := response(c.want), response(c.got)
 			var paths []string
-			for _, d := range Responses(want, got, opts).Differences {
+			comparer := Comparer{Matcher: compare.NewMatcher(compare.Options{Values: fresh.NewTable()})}
+			comparer.Responses(want, got, opts)
+			for _, d := range comparer.Result().Differences {
 				paths = append(paths, d.Path)
 			}
 			if differs := strings.Join(paths, " "); differs != c.differs {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/document"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
@@ -23,33 +24,62 @@ func (x *Exchange) Target() route.Target {
 // Route returns the path, with {id} for each segment that looks like one.
 func (x *Exchange) Route() string { return route.Of(x.Request.ComparablePath()) }
 
+// Clone implements [proto.Replayable].
+func (x *Exchange) Clone() proto.Replayable {
+	clone := *x
+	if x.Response != nil {
+		clone.Response = new(*x.Response)
+	}
+	return &clone
+}
+
 // Identity returns the path as a list of segments, the query, the decoded body with its type, and the headers that
-// the options name.
+// count.
 func (x *Exchange) Identity(opts proto.IdentityOptions) proto.Identity {
-	limits := httpmsg.Limits(opts.Limits)
 	req := x.Request
 	origin := req.Origin()
 	req.URL = origin + string(opts.Normalize([]byte(req.URL[len(origin):])))
-	if plain, err := req.Decoded(limits); err == nil {
-		req.Header = req.Header.Without("Content-Encoding")
-		req.Body = httpmsg.Body{Data: opts.Normalize(plain)}
-	}
-	view, exact := req.Meaning(opts.Headers, limits)
 
+	var body value.Value
+	var bodyType string
+	if plain, err := req.Decoded(httpmsg.Limits(opts.Limits)); err == nil {
+		body, bodyType = BodyValue(opts.Normalize(plain), req.Header.Get("Content-Type"))
+	} else {
+		body, bodyType = req.BodyView(httpmsg.Limits(opts.Limits))
+	}
 	var segments []value.Value
-	for segment := range strings.SplitSeq(strings.TrimPrefix(req.ComparablePath(), "/"), "/") {
+	for segment := range strings.SplitSeq(strings.TrimPrefix(req.Path(), "/"), "/") {
 		segments = append(segments, value.Text(route.EscapeNonASCII(segment)))
 	}
 	return proto.Identity{
 		Value: value.Record(
-			value.Field{Key: "body", Value: view.Field("body")},
-			value.Field{Key: "body_type", Value: view.Field("body_type")},
-			value.Field{Key: "header", Value: view.Field("header")},
+			value.Field{Key: "body", Value: body},
+			value.Field{Key: "body_type", Value: value.Text(bodyType)},
+			value.Field{Key: "header", Value: HeaderValue(headersThatCount(req.Header, opts))},
 			value.Field{Key: "path", Value: value.List(segments)},
-			value.Field{Key: "query", Value: view.Field("query")},
+			value.Field{Key: "query", Value: httpmsg.QueryView(req.Query())},
 		),
-		SizeOnly: !exact,
+		SizeOnly: req.Body.Omitted != "" && req.Body.SHA256 == "",
 	}
+}
+
+func headersThatCount(h httpmsg.Header, opts proto.IdentityOptions) (kept httpmsg.Header) {
+	hopByHop := h.Tokens("Connection")
+	for _, f := range h {
+		name := strings.ToLower(f.Name)
+		switch {
+		case slices.Contains(opts.Headers, name):
+		case !opts.Meaningful, knownToVary(name), slices.Contains(hopByHop, name):
+			continue
+		case name == "accept" && f.Value == "*/*", name == "accept-language" && f.Value == "*":
+			continue // that is what no such header means
+		case name == "content-type":
+			f.Value = document.MediaType(f.Value) // a multipart boundary is random
+		}
+		f.Value = string(opts.Normalize([]byte(f.Value)))
+		kept = append(kept, f)
+	}
+	return kept
 }
 
 var answerSeed = maphash.MakeSeed()

@@ -54,6 +54,9 @@ func (v *Validators) Learn(path string, recorded, live httpmsg.Header) {
 
 var conditionalHeaders = []string{"If-Match", "If-None-Match", "If-Range", "If-Modified-Since", "If-Unmodified-Since"}
 
+// IsConditional reports whether a request's header has a validator.
+func IsConditional(h httpmsg.Header) bool { return slices.ContainsFunc(conditionalHeaders, h.Has) }
+
 // InRequest returns a request's header with live validators in its conditions. It does not write to h.
 func (v *Validators) InRequest(path string, h httpmsg.Header) httpmsg.Header {
 	return v.replace(path, h, conditionalHeaders)

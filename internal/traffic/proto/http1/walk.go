@@ -2,16 +2,13 @@ package http1
 
 import (
 	"bytes"
-	"net/http"
 	"net/url"
-	"path"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/document"
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/proto"
-	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -25,7 +22,7 @@ var (
 
 // WalkRequest visits the URL's segments and parameters, the headers and the body.
 func (x *Exchange) WalkRequest(v proto.Visitor) proto.Replayable {
-	w := newWalker(&x.Request, v)
+	w := walker{Visitor: v, common: proto.SiteOf(x.Target())}
 	req := x.Request
 	req.URL = w.url(req.URL, req.Origin())
 	if changed := w.message(&req.Message); !changed && req.URL == x.Request.URL {
@@ -39,7 +36,7 @@ func (x *Exchange) WalkResponse(v proto.Visitor) proto.Replayable {
 	if x.Response == nil {
 		return x
 	}
-	w := newWalker(&x.Request, v)
+	w := walker{Visitor: v, common: proto.SiteOf(x.Target())}
 	message := x.Response.Message
 	if !w.message(&message) {
 		return x
@@ -56,14 +53,6 @@ type walker struct {
 	common proto.Site // the fields that are the same for all values in the current section
 }
 
-func newWalker(req *httpmsg.Request, v proto.Visitor) walker {
-	p := req.Path()
-	return walker{Visitor: v, common: proto.Site{
-		Subject:  route.Subject(p),
-		AboutOne: req.Method != http.MethodGet || route.LooksLikeID(path.Base(p)),
-	}}
-}
-
 func (w *walker) site(at value.Path) proto.Site {
 	s := w.common
 	s.Path = at
@@ -73,7 +62,7 @@ func (w *walker) site(at value.Path) proto.Site {
 // url walks what follows the origin in a request's URL.
 func (w *walker) url(whole, origin string) string {
 	oldPath, oldQuery, hasQuery := strings.Cut(whole[len(origin):], "?")
-	newPath := w.links(urlPath, oldPath)
+	newPath := w.segments(oldPath)
 	newQuery := oldQuery
 	if hasQuery {
 		newQuery = w.pairs(queryPath, oldQuery)
@@ -95,29 +84,26 @@ func (w *walker) message(m *httpmsg.Message) (changed bool) {
 		return changed
 	}
 	w.common.Section = proto.Content
-	body := w.body(plain, m.MediaType())
+	body := w.body(plain, m)
 	if !bytes.Equal(body, plain) && m.SetDecoded(body) == nil {
 		return true
 	}
 	return changed
 }
 
-// skippedHeaders never hold an id.
-var skippedHeaders = []string{
-	"Accept", "Accept-Encoding", "Authorization", "Connection", "Content-Encoding", "Content-Length", "Content-Type",
+// skippedHeaders never hold a fresh value or a secret. The validators in conditions are replaced by [Validators].
+var skippedHeaders = append([]string{
+	"Accept", "Accept-Encoding", "Connection", "Content-Encoding", "Content-Length", "Content-Type",
 	"Date", "Host", "Server", "Transfer-Encoding", "User-Agent",
-}
+}, conditionalHeaders...)
 
 func (w *walker) header(m *httpmsg.Message) (changed bool) {
 	for i, f := range m.Header {
 		if slices.ContainsFunc(skippedHeaders, f.Is) {
 			continue
 		}
-		w.common.Section = proto.Metadata
-		if f.Is("Location") {
-			w.common.Section = proto.Location
-		}
-		text := w.value(w.site(headerPath.Key(strings.ToLower(f.Name))), f.Value)
+		w.common.Section = SectionOf(f)
+		text := w.Visit(w.site(headerPath.Key(strings.ToLower(f.Name))), f.Value)
 		if text == f.Value {
 			continue
 		}
@@ -130,127 +116,101 @@ func (w *walker) header(m *httpmsg.Message) (changed bool) {
 	return changed
 }
 
-func (w *walker) body(plain []byte, mediaType string) []byte {
-	if out, ok := w.json(plain); ok {
+// SectionOf says what a header is for.
+func SectionOf(f httpmsg.Field) proto.Section {
+	switch {
+	case f.Is("Location"):
+		return proto.Location
+	case f.Is("Cookie"), f.Is("Set-Cookie"):
+		return proto.Cookie
+	}
+	return proto.Metadata
+}
+
+func (w *walker) body(plain []byte, m *httpmsg.Message) []byte {
+	if w.Document != nil {
+		if out, replaced := w.Document(plain); replaced {
+			return out
+		}
+	}
+	return w.content(bodyPath, plain, m.Header.Get("Content-Type"))
+}
+
+// content walks a body, or a part of one, whose path is root.
+func (w *walker) content(root value.Path, plain []byte, contentType string) []byte {
+	if out, ok := w.json(root, plain); ok {
 		return out
 	}
+	syntax := document.SyntaxOf(contentType)
 	switch {
-	case mediaType == "application/x-www-form-urlencoded":
-		return []byte(w.pairs(bodyPath, string(plain)))
-	case strings.HasPrefix(mediaType, "multipart/"):
-		return w.multipart(plain)
-	case mediaType == "text/event-stream":
-		return w.events(plain)
-	case strings.HasPrefix(mediaType, "text/"), strings.HasSuffix(mediaType, "xml"), mediaType == "":
-		return []byte(w.value(w.site(bodyPath), string(plain)))
+	case syntax == document.Form:
+		return []byte(w.pairs(root, string(plain)))
+	case syntax == document.Multipart && len(root) <= document.MaxNesting:
+		return w.multipart(root, plain, contentType)
+	case syntax == document.Events:
+		return w.events(root, plain)
+	case !isText(plain):
+		return plain
 	}
-	return plain
+	s := w.site(root)
+	s.Markup = syntax == document.XML || isHTML(contentType)
+	return []byte(w.Visit(s, string(plain)))
 }
 
-var multipartField = regexp.MustCompile(`; name="([^"]*)"\r\n\r\n([^\r\n]*)\r\n--`)
-
-// multipart walks the fields of a form that are one line of text.
-func (w *walker) multipart(plain []byte) []byte {
-	return multipartField.ReplaceAllFunc(plain, func(field []byte) []byte {
-		match := multipartField.FindSubmatchIndex(field)
-		name := string(field[match[2]:match[3]])
-		start, end := match[4], match[5]
-		text := w.value(w.site(bodyPath.Key(name)), string(field[start:end]))
-		return slices.Concat(field[:start], []byte(text), field[end:])
-	})
+func (w *walker) multipart(root value.Path, plain []byte, contentType string) []byte {
+	parts, _, _ := httpmsg.SplitParts(plain, contentType) // a body that cannot be split has no parts
+	var out []byte
+	copied := 0
+	for _, p := range parts {
+		out = append(out, plain[copied:p.Start]...)
+		out = append(out, w.content(root.Key(p.Name), plain[p.Start:p.End], p.Header.Get("Content-Type"))...)
+		copied = p.End
+	}
+	return append(out, plain[copied:]...)
 }
 
-// events walks the JSON in each data line of an event stream.
-func (w *walker) events(plain []byte) []byte {
+// events walks each line of an event stream, as JSON if it is that.
+func (w *walker) events(root value.Path, plain []byte) []byte {
 	const prefix = "data:"
 	var out []byte
 	for line := range bytes.Lines(plain) {
-		if data, isData := bytes.CutPrefix(line, []byte(prefix)); isData {
-			if walked, isJSON := w.json(data); isJSON {
-				line = append([]byte(prefix), walked...)
-			}
+		data, isData := bytes.CutPrefix(line, []byte(prefix))
+		if isData {
+			out = append(out, prefix...)
 		}
-		out = append(out, line...)
+		out = append(out, w.content(root, data, "")...)
 	}
 	return out
 }
 
-// value visits text as a whole. If that changes nothing, it visits the URLs in it.
-func (w *walker) value(s proto.Site, text string) string {
-	if changed := w.Visit(s, text); changed != text || s.Key {
-		return changed
-	}
-	return w.links(s.Path, text)
-}
-
-// urlEnds are the characters that end a path segment or a parameter in running text.
-const urlEnds = "/?#&;,\"'<>() \t\r\n\\"
-
-// links visits the segment after each slash in text, and the query parameters that follow those segments.
-func (w *walker) links(at value.Path, text string) string {
-	var (
-		out      strings.Builder
-		copied   int    // how much of text is in out
-		previous string // the segment before this one
-		subject  string // the last segment that was not an id
-	)
-	for i := strings.IndexByte(text, '/'); i >= 0 && i < len(text); {
-		start := i + 1
-		end := len(text)
-		if n := strings.IndexAny(text[start:], urlEnds); n >= 0 {
-			end = start + n
+// segments visits each segment of a request's path, unescaped.
+func (w *walker) segments(path string) string {
+	s := w.site(urlPath)
+	s.Segment = true
+	s.Subject = ""
+	var out []byte
+	copied := 0
+	end := -1
+	for escaped := range strings.SplitSeq(path, "/") {
+		start := end + 1
+		end = start + len(escaped)
+		plain, err := url.PathUnescape(escaped)
+		if err != nil || plain == "" {
+			continue
 		}
-		s := w.site(at)
-		if text[i] == '/' {
-			s.Segment = true
-			s.LastSegment = end+1 >= len(text) || text[end] != '/'
-			s.Subject = previous
-			previous = text[start:end]
-			if !route.LooksLikeID(previous) {
-				subject = previous
-			}
-		} else if name, _, ok := strings.Cut(text[start:end], "="); ok && name != "" {
-			s.Parameter = name
-			s.Subject = subject
-			start += len(name) + 1
-		}
-		if escaped, changed := w.urlPart(s, text[start:end]); changed {
-			out.WriteString(text[copied:start])
-			out.WriteString(escaped)
+		s.LastSegment = end+1 >= len(path)
+		if text := w.Visit(s, plain); text != plain {
+			out = append(out, path[copied:start]...)
+			// A servlet's ";jsessionid=" is a part of the segment, and means nothing once it is escaped.
+			out = append(out, strings.ReplaceAll(url.PathEscape(text), "%3B", ";")...)
 			copied = end
 		}
-		i = end
-		if i < len(text) && strings.IndexByte("/?&", text[i]) < 0 {
-			// This URL has ended. Look for the next.
-			n := strings.IndexByte(text[i:], '/')
-			if n < 0 {
-				break
-			}
-			i += n
-			previous = ""
-		}
+		s.Subject = plain
 	}
-	if copied == 0 {
-		return text
+	if out == nil {
+		return path
 	}
-	return out.String() + text[copied:]
-}
-
-// urlPart visits one escaped segment or parameter. If the visitor changes it, urlPart returns the new text, escaped.
-func (w *walker) urlPart(s proto.Site, escaped string) (_ string, changed bool) {
-	unescape, escape := url.QueryUnescape, url.QueryEscape
-	if s.Segment {
-		unescape, escape = url.PathUnescape, url.PathEscape
-	}
-	plain, err := unescape(escaped)
-	if err != nil || plain == "" || !s.InURL() {
-		return "", false
-	}
-	text := w.Visit(s, plain)
-	if text == plain {
-		return "", false
-	}
-	return escape(text), true
+	return string(out) + path[copied:]
 }
 
 // pairs visits the values of a query or a form.
@@ -263,7 +223,7 @@ func (w *walker) pairs(root value.Path, text string) string {
 		if nameErr != nil || err != nil || plain == "" {
 			continue
 		}
-		if changed := w.value(w.site(root.Key(name)), plain); changed != plain {
+		if changed := w.Visit(w.site(root.Key(name)), plain); changed != plain {
 			items[i] = escapedName + "=" + url.QueryEscape(changed)
 		}
 	}

@@ -12,16 +12,15 @@ import (
 
 // json walks text if it is one or more JSON objects or arrays, and returns it with the visitor's changes.
 //
-// The scanner is written by hand because each replayed write has its bodies walked several times. The same walk on a
-// jsontext.Decoder takes nearly twice as long, which adds about 8% to "bench/replay -kind writes". The scanner only
-// finds where values start and end. It need not validate them, since the comparison that follows is exact.
-func (w *walker) json(text []byte) (_ []byte, ok bool) {
+// The scanner is written by hand because it runs on the body of each replayed write, and the same walk on a
+// jsontext.Decoder takes nearly twice as long. It only finds where values start and end, and need not validate them.
+func (w *walker) json(root value.Path, text []byte) (_ []byte, ok bool) {
 	if start := bytes.TrimLeft(text, " \t\r\n"); len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		return nil, false
 	}
-	j := jsonWalk{walker: w, text: string(text), at: append(make(value.Path, 0, 8), bodyPath...)}
+	j := jsonWalk{walker: w, text: string(text), at: append(make(value.Path, 0, 8), root...)}
 	for j.skipSpace(); j.next < len(text); j.skipSpace() {
-		if !j.walk(false) {
+		if !j.walk() {
 			return nil, false
 		}
 	}
@@ -59,31 +58,28 @@ func (j *jsonWalk) take(c byte) bool {
 	return true
 }
 
-// walk reads one value. wanted is true if the visitor's Only accepts the nearest key above it.
-func (j *jsonWalk) walk(wanted bool) bool {
+// walk reads one value.
+func (j *jsonWalk) walk() bool {
 	switch {
 	case j.take('{'):
-		return j.members('}', wanted)
+		return j.members('}')
 	case j.take('['):
-		return j.members(']', wanted)
+		return j.members(']')
 	}
 	raw, escaped := j.scalar()
-	if raw == "" {
+	switch {
+	case raw == "":
 		return false
-	}
-	if j.Only != nil && !wanted && !escaped && strings.IndexByte(raw, '/') < 0 {
-		return true
-	}
-	if raw[0] == '"' {
+	case raw[0] == '"':
 		j.visitString(j.site(j.at), raw, escaped)
-	} else if raw[0] <= '9' {
-		j.visitNumber(raw)
+	case raw != "null":
+		j.visitLiteral(raw)
 	}
 	return true
 }
 
 // members reads the rest of an object or an array, up to the byte that ends it.
-func (j *jsonWalk) members(end byte, wanted bool) bool {
+func (j *jsonWalk) members(end byte) bool {
 	if j.take(end) {
 		return true
 	}
@@ -96,19 +92,15 @@ func (j *jsonWalk) members(end byte, wanted bool) bool {
 				return false
 			}
 			step = value.Step{Key: unquote(raw, escaped)}
-			if j.Only != nil {
-				wanted = j.Only(step.Key)
-			} else {
-				s := j.site(j.at)
-				s.Key = true
-				j.visitString(s, raw, escaped)
-			}
+			s := j.site(j.at)
+			s.Key = true
+			j.visitString(s, raw, escaped)
 			if !j.take(':') {
 				return false
 			}
 		}
 		j.at = append(j.at, step)
-		ok := j.walk(wanted)
+		ok := j.walk()
 		j.at = j.at[:depth]
 		if !ok || !j.take(',') {
 			return ok && j.take(end)
@@ -160,7 +152,7 @@ func unquote(raw string, escaped bool) string {
 
 func (j *jsonWalk) visitString(s proto.Site, raw string, escaped bool) {
 	text := unquote(raw, escaped)
-	changed := j.value(s, text)
+	changed := j.Visit(s, text)
 	if changed == text {
 		return
 	}
@@ -174,14 +166,14 @@ func (j *jsonWalk) visitString(s proto.Site, raw string, escaped bool) {
 	j.replace(raw, spelled)
 }
 
-func (j *jsonWalk) visitNumber(raw string) {
+func (j *jsonWalk) visitLiteral(raw string) {
 	s := j.site(j.at)
-	s.Number = true
+	s.Literal = true
 	changed := j.Visit(s, raw)
 	if changed == raw {
 		return
 	}
-	if !value.SpellsNumber(changed) {
+	if !value.SpellsNumber(changed) && changed != "true" && changed != "false" {
 		changed = string(value.AppendString(nil, changed))
 	}
 	j.replace(raw, changed)

@@ -20,8 +20,10 @@ var (
 		"body", "query", "header", "data", "item", "items", "result", "results", "records", "rows", "list",
 		"node", "nodes", "edges", "content", "value",
 	}
-	// nonIDs are what a program prints for an id that is missing.
-	nonIDs = []string{"0", "null", "nil", "none", "undefined", "nan", "00000000-0000-0000-0000-000000000000"}
+	// timeWords make total_ms a measurement, and not an amount.
+	timeWords = []string{"ms", "us", "ns", "millis", "micros", "nanos", "second", "seconds", "time", "duration"}
+	// numberWords name the number by which people, and often URLs, know a thing that also has an id.
+	numberWords = []string{"number", "index", "iid", "no", "num"}
 )
 
 // cutLastWord splits order_id, orderId, orderID or X-Order-Id before its last word.
@@ -61,6 +63,9 @@ func amountLike(name string) bool {
 	for rest := name; rest != "" && !idLike(name); {
 		var word string
 		rest, word = cutLastWord(rest)
+		if oneOf(timeWords, word) {
+			return false
+		}
 		if oneOf(amountWords, word) || oneOf(amountWords, strings.TrimSuffix(word, "s")) {
 			return true
 		}
@@ -94,47 +99,4 @@ func stem(noun string) string {
 		return rest + "y"
 	}
 	return word
-}
-
-// A strength says how unlikely another value is to equal an id by chance. It decides where the id is substituted.
-type strength uint8
-
-const (
-	notID  strength = iota
-	weak            // such as 7: only where an id of the same kind of thing belongs
-	medium          // such as 81723645: wherever any id belongs
-	strong          // such as ord_8f3a1c: in any whole value
-)
-
-const maxIDLength = 200
-
-func strengthOf(text string) strength {
-	if len(text) > maxIDLength || oneOf(nonIDs, text) || strings.Contains(text, "__redacted_") {
-		return notID
-	}
-	digits, letters := 0, 0
-	for _, r := range text {
-		switch {
-		case r <= ' ' || r == 0x7f || r == '"' || r == '\\':
-			return notID
-		case unicode.IsDigit(r):
-			digits++
-		case unicode.IsLetter(r):
-			letters++
-		}
-	}
-	switch {
-	case digits+letters == 0, digits < len(text) && value.SpellsNumber(text):
-		return notID
-	case digits == len(text) && digits >= 6:
-		return medium
-	case digits < len(text) && (len(text) >= 8 || len(text) >= 4 && digits > 0 && letters > 0):
-		return strong
-	}
-	return weak
-}
-
-// couldBeGenerated distinguishes two ids from two words, such as the plans "gold" and "silver".
-func couldBeGenerated(recorded, live string) bool {
-	return strings.ContainsFunc(recorded+live, unicode.IsDigit) || len(recorded) == len(live) && len(live) >= 8
 }

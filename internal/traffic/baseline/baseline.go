@@ -1,0 +1,172 @@
+// Package baseline holds what a calibration learned about a recording: what varies between two runs of one build, what
+// looks as if it might and does not, and which writes are accepted as skipped. It knows no protocol.
+//
+// A [Learner] turns the findings of a calibration into a [Baseline]. [Parse] reads a stored one, and
+// [Baseline.ForRoute] gives the entries that a comparison needs.
+package baseline
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reprise/reprise/internal/value"
+)
+
+const format = 1
+
+// A Kind says what an entry allows.
+type Kind string
+
+// The kinds of entry.
+const (
+	Fresh     Kind = "fresh"     // the value is made up in each run, and is bound one to one
+	Varies    Kind = "varies"    // any value of the same shape will do
+	Unordered Kind = "unordered" // the items may be in any order
+	Layout    Kind = "layout"    // the same value may come in other bytes, such as with its keys in another order
+	Stable    Kind = "stable"    // the value looks fresh and is not, so it is compared exactly
+)
+
+var kinds = []Kind{Fresh, Varies, Unordered, Layout, Stable}
+
+// AnyRoute is the route of an entry that applies to every response.
+const AnyRoute = "*"
+
+// An Entry is one place in the messages of a route.
+type Entry struct {
+	// Route is a method and a route, as reports give them.
+	Route string `json:"route"`
+	Kind  Kind   `json:"kind"`
+	Path  string `json:"path"`
+	// After is set if only a part of the text at Path is meant. It is the [Context] of that part.
+	After string `json:"after,omitempty"`
+	Shape Shape  `json:"shape,omitempty"`
+
+	pattern value.Path
+}
+
+// A Skip accepts that the writes of a route are not sent.
+type Skip struct {
+	Route string `json:"route"`
+	// Why is the class or the state that keeps them from being sent.
+	Why string `json:"why"`
+}
+
+// A Baseline does not change once it is made. A nil Baseline has no entries and accepts no skip.
+type Baseline struct {
+	Format int `json:"format"`
+	// RecordingSHA256 is the digest of the recording that was calibrated.
+	RecordingSHA256 string  `json:"recording_sha256"`
+	Entries         []Entry `json:"entries"`
+	Skips           []Skip  `json:"skips"`
+
+	byRoute map[string]Entries
+}
+
+// Parse reads what [Baseline.Marshal] wrote.
+func Parse(data []byte) (*Baseline, error) {
+	var version struct {
+		Format int `json:"format"`
+	}
+	if err := json.Unmarshal(data, &version); err != nil || version.Format < 1 {
+		return nil, errors.New("it is not a baseline")
+	}
+	if version.Format > format {
+		return nil, fmt.Errorf("it has format %d and this version of reprise reads up to %d; upgrade reprise",
+			version.Format, format)
+	}
+	b := new(Baseline)
+	if err := json.Unmarshal(data, b, json.RejectUnknownMembers(true)); err != nil {
+		return nil, err
+	}
+	for i := range b.Entries {
+		e := &b.Entries[i]
+		if !slices.Contains(kinds, e.Kind) || e.Shape != "" && !slices.Contains(shapes, e.Shape) {
+			return nil, fmt.Errorf("entry %d has an unknown kind or shape", i+1)
+		}
+		var err error
+		if e.pattern, err = value.ParsePath(e.Path); err != nil {
+			return nil, fmt.Errorf("entry %d: %w", i+1, err)
+		}
+	}
+	b.index()
+	return b, nil
+}
+
+func (b *Baseline) index() {
+	b.byRoute = map[string]Entries{}
+	for i := range b.Entries {
+		e := &b.Entries[i]
+		b.byRoute[e.Route] = append(b.byRoute[e.Route], e)
+	}
+}
+
+// Marshal returns the baseline as JSON with one entry on each line, so that it reads well and a diff of it is short.
+func (b *Baseline) Marshal() ([]byte, error) {
+	var out bytes.Buffer
+	fmt.Fprintf(&out, "{\n  \"format\": %d,\n  \"recording_sha256\": %q,\n", b.Format, b.RecordingSHA256)
+	err := writeList(&out, "entries", b.Entries)
+	out.WriteString(",\n")
+	err = errors.Join(err, writeList(&out, "skips", b.Skips))
+	out.WriteString("\n}\n")
+	return out.Bytes(), err
+}
+
+func writeList[T any](out *bytes.Buffer, name string, items []T) error {
+	lines := make([]string, len(items))
+	for i, item := range items {
+		line, err := json.Marshal(item,
+			jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true), jsontext.AllowInvalidUTF8(true))
+		if err != nil {
+			return err
+		}
+		lines[i] = "\n    " + string(line)
+	}
+	fmt.Fprintf(out, "  %q: [%s\n  ]", name, strings.Join(lines, ","))
+	return nil
+}
+
+// Entries are those that apply to one message.
+type Entries []*Entry
+
+// ForRoute returns the entries for the responses of a route.
+func (b *Baseline) ForRoute(route string) Entries {
+	if b == nil {
+		return nil
+	}
+	return slices.Concat(b.byRoute[route], b.byRoute[AnyRoute])
+}
+
+// ForCall returns the entries for the calls of a route.
+func (b *Baseline) ForCall(route string) Entries {
+	if b == nil {
+		return nil
+	}
+	return b.byRoute[route]
+}
+
+// Has reports whether any entry is of the given kind.
+func (b *Baseline) Has(kind Kind) bool {
+	return b != nil && slices.ContainsFunc(b.Entries, func(e Entry) bool { return e.Kind == kind })
+}
+
+// Accepts reports whether a skipped write is accepted.
+func (b *Baseline) Accepts(s Skip) bool { return b != nil && slices.Contains(b.Skips, s) }
+
+// Names reports whether an entry of the given kind is for the path at.
+func (es Entries) Names(kind Kind, at value.Path) bool {
+	return slices.ContainsFunc(es, func(e *Entry) bool { return e.Kind == kind && e.pattern.Matches(at) })
+}
+
+// Allows reports whether an entry of the given kind lets recorded become live. Those are the value at a path or, with
+// after, a part of it.
+func (es Entries) Allows(kind Kind, at value.Path, after, recorded, live string) bool {
+	return slices.ContainsFunc(es, func(e *Entry) bool {
+		return e.Kind == kind && e.After == after && e.pattern.Matches(at) && e.Shape.Fits(recorded, live)
+	})
+}

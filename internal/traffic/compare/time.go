@@ -1,0 +1,177 @@
+package compare
+
+import (
+	"sync"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/timestamp"
+)
+
+// A service reads its clock at some moment of a request, adds something to that, and writes the result. The moment is
+// not known, but it lies within the request. So two timestamps are equal if some moment of the recorded request and
+// some moment of the live one are as far apart as they are.
+//
+// A timestamp may have been stored by an earlier request, and is then judged by that one. That is a request during
+// which the timestamp lies, or a write from which it lies a whole number of minutes, as an expiry does.
+
+// A Window is when one request took place in the recording, and in the replay by the service's clock. Its times are
+// Unix microseconds.
+type Window struct {
+	RecordedStart, RecordedEnd int64
+	LiveStart, LiveEnd         int64
+	Write                      bool
+}
+
+// maxWindows is how many requests a timeline remembers.
+const maxWindows = 1 << 15
+
+// A Timeline holds the windows of a replay's latest requests, and of the service's start. It is safe for concurrent
+// use. The zero value is empty.
+type Timeline struct {
+	mu      sync.RWMutex
+	startup []Window
+	ring    []Window
+	next    int
+}
+
+// AddStartup adds the time from the start of the service to its first request. It is never forgotten.
+func (t *Timeline) AddStartup(w Window) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.startup = append(t.startup, w)
+}
+
+// Add adds a request that has ended.
+func (t *Timeline) Add(w Window) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.ring) < maxWindows {
+		t.ring = append(t.ring, w)
+		return
+	}
+	t.ring[t.next] = w
+	t.next = (t.next + 1) % maxWindows
+}
+
+func (t *Timeline) explains(recorded, live reading) bool {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	for _, windows := range [][]Window{t.startup, t.ring} {
+		for _, w := range windows {
+			if w.mayHaveStored(recorded) && w.explains(recorded, live) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Durations in microseconds.
+const (
+	second = int64(time.Second / time.Microsecond)
+	minute = 60 * second
+	hour   = 60 * minute
+	day    = 24 * hour
+	year   = 365 * day
+	// clockSlack allows for a clock that is read once for each tick of the kernel or turn of an event loop.
+	clockSlack = second / 100
+)
+
+// A reading is a timestamp in microseconds. It stands for a moment from at up to at+precision.
+type reading struct {
+	at, precision int64
+	zoned         bool
+	offset        int64
+	timeOnly      bool
+}
+
+func readingOf(s timestamp.Stamp, t time.Time) reading {
+	return reading{
+		at:        t.UnixMicro(),
+		precision: max(1, s.Precision.Microseconds()),
+		zoned:     s.Zoned,
+		offset:    s.Offset.Microseconds(),
+		timeOnly:  s.TimeOnly,
+	}
+}
+
+func (w Window) mayHaveStored(r reading) bool {
+	from := w.RecordedStart - clockSlack - r.precision
+	length := w.RecordedEnd + clockSlack - from
+	const widestZone, zoneStep = 14 * hour, 15 * minute
+	switch distance := r.at - from; {
+	case w.Write:
+		return mod(distance, minute) <= length
+	case r.zoned:
+		return 0 <= distance && distance <= length
+	default:
+		return (r.timeOnly || max(distance, -distance) <= widestZone+length) && mod(distance, zoneStep) <= length
+	}
+}
+
+func (w Window) explains(recorded, live reading) bool {
+	least := w.LiveStart - w.RecordedEnd - clockSlack
+	most := w.LiveEnd - w.RecordedStart + clockSlack
+	// Only a change of daylight time may change a zone's offset.
+	if moved := live.offset - recorded.offset; moved != 0 && (max(moved, -moved) != hour || max(most, -least) < day) {
+		return false
+	}
+	apart := live.at - recorded.at
+	if recorded.timeOnly {
+		apart = mod(apart-least+hour, day) + least - hour
+	}
+	if recorded.precision < minute && apart+live.precision > least && apart-recorded.precision < most {
+		return true
+	}
+	// A minute or a day is too coarse to be a tolerance: a date that is one day out must fail. So it must have moved by
+	// as many whole units as the clock has. A timestamp at midnight is a date, however it is written.
+	unit := recorded.precision
+	if unit < minute {
+		unit = day
+	}
+	if mod(recorded.at+recorded.offset, unit) != 0 || mod(live.at+live.offset, unit) != 0 {
+		return false
+	}
+	_, local := time.UnixMicro(w.LiveStart).Zone()
+	for _, zone := range []int64{recorded.offset, int64(local) * second} {
+		units := func(micros int64) int64 { return (micros + zone) / unit }
+		fewest := units(w.LiveStart-clockSlack) - units(w.RecordedEnd+clockSlack)
+		greatest := units(w.LiveEnd+clockSlack) - units(w.RecordedStart-clockSlack)
+		if moved := (apart + live.offset - recorded.offset) / unit; fewest <= moved && moved <= greatest {
+			return true
+		}
+	}
+	return false
+}
+
+func mod(n, by int64) int64 { return (n%by + by) % by }
+
+// sameTime reports whether two timestamps, spelled was and now, lie equally far from their requests.
+func (m *Matcher) sameTime(at *proto.Site, recorded, live timestamp.Stamp, was, now string) bool {
+	if !timestamp.SameFormat(recorded, live) || recorded.Numeric && !m.mayBeUnixTime(at, recorded) {
+		return false
+	}
+	explained := func(recordedAt, liveAt time.Time) bool {
+		a, b := readingOf(recorded, recordedAt), readingOf(live, liveAt)
+		return m.msg.Window.explains(a, b) || m.opts.Timeline != nil && m.opts.Timeline.explains(a, b)
+	}
+	known := m.draft.Time(was) == now
+	hasOther := !recorded.Other.IsZero() && !live.Other.IsZero()
+	if !known && !explained(recorded.Time, live.Time) && (!hasOther || !explained(recorded.Other, live.Other)) {
+		return false
+	}
+	if !known && !recorded.TimeOnly {
+		m.draft.BindTime(was, now)
+	}
+	m.excuse(Timestamp)
+	return true
+}
+
+// mayBeUnixTime distinguishes a time from another number of its size.
+func (m *Matcher) mayBeUnixTime(at *proto.Site, s timestamp.Stamp) bool {
+	const before, after = year, 30 * year
+	distance := s.Time.UnixMicro() - m.msg.Window.RecordedStart
+	return !fresh.HoldsAmount(at) && -before <= distance && distance <= after
+}

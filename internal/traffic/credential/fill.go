@@ -1,0 +1,193 @@
+package credential
+
+import (
+	"bytes"
+	"html"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/secret"
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/issuer"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// A Filler puts live values and secrets into one recorded message. It is not safe for concurrent use.
+type Filler struct {
+	Source *Source
+	Draft  *fresh.Draft
+	Policy Policy
+	// Secrets describes the labels of the message's operation.
+	Secrets []secret.Info
+	// Shift is how much later the service's clock is than the recording's. The times in a JWT's claims move with it.
+	Shift time.Duration
+	// Carried, if set, reports whether a carry setting names a site.
+	Carried func(*proto.Site) bool
+
+	// Given has what each placeholder got, or failed to get.
+	Given []Given
+	// LacksKey is set if a value could have been restored with the user's key.
+	LacksKey bool
+}
+
+// Given is what one placeholder got.
+type Given struct {
+	Info   secret.Info
+	Origin fresh.Origin
+	// Withheld is true if the policy allowed no value.
+	Withheld bool
+	// Name is that under which it stood, Field that of the whole value which held it, such as a header's, and Section
+	// the part of the message.
+	Name, Field string
+	Section     proto.Section
+	// Expires is the exp claim of a JWT, if it has one.
+	Expires time.Time
+}
+
+// Visit is that of a [proto.Visitor]. A placeholder for which the policy allows no value stays as it is.
+func (f *Filler) Visit(at proto.Site, text string) string {
+	if at.Literal && len(f.Secrets) > 0 && (text == "0" || text == "false") {
+		return f.literal(&at, text)
+	}
+	carried := f.Carried != nil && f.Carried(&at)
+	var out strings.Builder
+	copied := 0
+	for {
+		start, end, label, found := redact.FindPlaceholder(text[copied:])
+		if !found {
+			break
+		}
+		start += copied
+		end += copied
+		out.WriteString(f.Draft.Substitute(&at, text[copied:start], false))
+		out.WriteString(f.placeholder(&at, text, start, end, label))
+		copied = end
+	}
+	if copied == 0 {
+		return f.Draft.Substitute(&at, text, carried)
+	}
+	return out.String() + f.Draft.Substitute(&at, text[copied:], false)
+}
+
+func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label string) string {
+	info := secret.Info{Label: label}
+	if i := slices.IndexFunc(f.Secrets, func(i secret.Info) bool { return i.Label == label && i.At == "" }); i >= 0 {
+		info = f.Secrets[i]
+	}
+	stored := text[start:end]
+	site := fresh.Within(at, text, start, end)
+	s, ok := f.Source.value(info, stored, f)
+	f.Given = append(f.Given, Given{
+		Info:     info,
+		Origin:   s.Origin,
+		Withheld: !ok,
+		Name:     fresh.NameAt(&site),
+		Field:    fresh.NameAt(at),
+		Section:  at.Section,
+		Expires:  expiry(stored),
+	})
+	switch {
+	case !ok:
+		return stored
+	case at.Section == proto.Cookie:
+		return asCookie(s)
+	case at.Markup:
+		return html.EscapeString(s.Plain)
+	case site.Part && strings.HasSuffix(text[:start], "=") && strings.ContainsAny(text[:start], "?#"):
+		return url.QueryEscape(s.Plain)
+	}
+	return s.Plain
+}
+
+// asCookie spells a secret as the service did, or else with escapes for what a cookie cannot hold.
+func asCookie(s fresh.Secret) string {
+	if s.AsCookie != "" {
+		return s.AsCookie
+	}
+	if s.Origin != fresh.Supplied && strings.ContainsAny(s.Plain, " \";,\\") {
+		return url.PathEscape(s.Plain)
+	}
+	return s.Plain
+}
+
+// literal gives a value to a number or a boolean that redaction has replaced.
+func (f *Filler) literal(at *proto.Site, text string) string {
+	message := "result."
+	if f.Policy.ToService {
+		message = "args."
+	}
+	place := message + at.Path.String()
+	i := slices.IndexFunc(f.Secrets, func(info secret.Info) bool { return info.At == place })
+	if i < 0 {
+		return text
+	}
+	s, ok := f.Source.value(f.Secrets[i], "", f)
+	f.Given = append(f.Given, Given{Info: f.Secrets[i], Origin: s.Origin, Withheld: !ok, Name: fresh.NameAt(at)})
+	if !ok {
+		return text
+	}
+	return s.Plain
+}
+
+// timeClaims are the claims that hold Unix seconds, from RFC 7519 and OpenID Connect.
+var timeClaims = []string{"exp", "nbf", "iat", "auth_time"}
+
+// unsigned returns the header and the claims of a stored JWT as this replay needs them: with live values such as a
+// nonce, and with times that lie as far from the service's clock as they did.
+func (f *Filler) unsigned(stored string) (_ string, isJWS bool) {
+	header, claims, _, ok := issuer.Split(stored)
+	if !ok {
+		return "", false
+	}
+	var out []byte
+	copied := 0
+	dec := jsontext.NewDecoder(bytes.NewReader(claims))
+	// Split has checked that the claims are an object, so no read fails.
+	_, _ = dec.ReadToken()
+	for dec.PeekKind() == '"' {
+		token, _ := dec.ReadToken()
+		name := token.String()
+		raw, _ := dec.ReadValue()
+		end := int(dec.InputOffset())
+		out = append(out, claims[copied:end-len(raw)]...)
+		out = append(out, f.claim(name, raw)...)
+		copied = end
+	}
+	return issuer.Join(header, append(out, claims[copied:]...)), true
+}
+
+func (f *Filler) claim(name string, raw jsontext.Value) []byte {
+	if seconds, err := strconv.ParseInt(string(raw), 10, 64); err == nil && slices.Contains(timeClaims, name) {
+		return strconv.AppendInt(nil, seconds+int64(f.Shift/time.Second), 10)
+	}
+	v, err := value.Parse(raw)
+	if err != nil || v.Kind() != value.KindText {
+		return raw
+	}
+	// A secret among the claims has been accounted for with the token.
+	inner := *f
+	inner.Given = nil
+	if live := inner.Visit(proto.Site{Path: value.Path{{Key: name}}}, v.Text()); live != v.Text() {
+		return value.AppendString(nil, live)
+	}
+	return raw
+}
+
+func expiry(stored string) time.Time {
+	_, claims, _, ok := issuer.Split(stored)
+	if !ok {
+		return time.Time{}
+	}
+	v, _ := value.Parse(claims) // claims with a repeated name have no expiry that can be relied on
+	if seconds, ok := v.Field("exp").Int64(); ok {
+		return time.Unix(seconds, 0)
+	}
+	return time.Time{}
+}

@@ -1,0 +1,176 @@
+// Package credential decides what a replay puts where the recording has a placeholder. It knows no protocol, and it
+// never has a captured credential to give. Start with [NewSource], tell it of each operation with [Source.Survey], and
+// then call [Source.Fill].
+//
+// A label gets the first of these that there is:
+//
+//  1. the value that the service issued for it in this replay, such as a session cookie;
+//  2. a value that the user supplied, found by its fingerprint or named by its label;
+//  3. its own value, if that is no credential and was stored encrypted;
+//  4. for a JWT that a recorded key verified, its claims signed with a key made for this run;
+//  5. a stand-in of the same shape.
+package credential
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/secret"
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/issuer"
+)
+
+// A Source gives the labels of one recording their values. After the survey it is safe for concurrent use.
+type Source struct {
+	recordingID string
+	keyring     *secret.Keyring // nil without the user's key
+	values      *fresh.Table
+
+	// supplied is by fingerprint, and found has those that some label has.
+	supplied map[string]string
+	found    map[string]bool
+	keys     *issuer.Keys
+	signers  map[string]string // by label
+	keySets  [][]byte
+	// resigned has the signers whose tokens this replay signs. Only their key sets are replaced.
+	resigned map[string]bool
+}
+
+// NewSource returns a source that keeps the values which it gives in a replay's table. keyring may be nil.
+func NewSource(recordingID string, keyring *secret.Keyring, values *fresh.Table) *Source {
+	return &Source{
+		recordingID: recordingID,
+		keyring:     keyring,
+		values:      values,
+		supplied:    map[string]string{},
+		found:       map[string]bool{},
+		keys:        issuer.NewKeys(),
+		signers:     map[string]string{},
+		resigned:    map[string]bool{},
+	}
+}
+
+// Supply offers a value for whichever label has its fingerprint. Call it before the survey, with a keyring.
+func (s *Source) Supply(value string) { s.supplied[s.keyring.Fingerprint(value)] = value }
+
+// Has reports, after the survey, whether the recording had a value that was supplied.
+func (s *Source) Has(value string) bool { return s.found[s.keyring.Fingerprint(value)] }
+
+// SupplyLabel gives a label the user's value.
+func (s *Source) SupplyLabel(label, value string) {
+	s.values.SetSecret(label, fresh.Secret{Plain: value, Origin: fresh.Supplied})
+}
+
+// Bounds on what a survey remembers. A token past them gets a stand-in for its signature.
+const (
+	maxSigned  = 1 << 20
+	maxKeySets = 64
+)
+
+// Survey notes the secrets of an operation. answer is the decoded body of a dependency's answer, or nil.
+func (s *Source) Survey(op *recording.Operation, answer []byte) {
+	for _, info := range op.Secrets {
+		if _, ok := s.supplied[info.Fingerprint]; ok {
+			s.found[strings.Clone(info.Fingerprint)] = true
+		}
+		if info.Signer != "" && len(s.signers) < maxSigned && s.signers[info.Label] == "" {
+			s.signers[strings.Clone(info.Label)] = strings.Clone(info.Signer)
+			s.resigned[strings.Clone(info.Signer)] = true
+		}
+	}
+	isKnown := func(set []byte) bool { return string(set) == string(answer) }
+	if len(issuer.Signers(answer)) > 0 && len(s.keySets) < maxKeySets && !slices.ContainsFunc(s.keySets, isKnown) {
+		s.keys.Note(answer)
+		s.keySets = append(s.keySets, slices.Clone(answer))
+	}
+}
+
+// MakeKeys makes this run's signing keys, which would otherwise delay the answer that has them.
+func (s *Source) MakeKeys() {
+	for _, set := range s.keySets {
+		s.KeySet(set)
+	}
+}
+
+// KeySet returns an answer with this run's public keys, if it is the key set of an issuer whose tokens are signed again.
+func (s *Source) KeySet(body []byte) (_ []byte, replaced bool) {
+	if len(s.resigned) == 0 || !slices.ContainsFunc(issuer.Signers(body), func(id string) bool { return s.resigned[id] }) {
+		return body, false
+	}
+	return s.keys.Replace(body)
+}
+
+// A Policy says which values may be given, besides those that the service issued and those given to a label by name.
+type Policy struct {
+	Restore bool // what was stored encrypted
+	Sign    bool // a JWT that is signed again
+	StandIn bool
+	// ToService is true for a request to the service, and false for a dependency's answer to it.
+	ToService bool
+}
+
+// value returns what a label gets under a policy. stored is its placeholder, with the claims of a JWT.
+func (s *Source) value(info secret.Info, stored string, f *Filler) (_ fresh.Secret, ok bool) {
+	policy := f.Policy
+	if known, ok := s.values.Secret(info.Label); ok && policy.allows(known.Origin) {
+		return known, true
+	}
+	given, ok := s.newValue(info, stored, f)
+	if ok && info.Label != "" {
+		s.values.SetSecret(info.Label, given)
+	}
+	return given, ok
+}
+
+func (p Policy) allows(o fresh.Origin) bool {
+	switch o {
+	case fresh.Restored:
+		return p.Restore
+	case fresh.Signed:
+		return p.Sign
+	case fresh.StandIn:
+		return p.StandIn
+	default:
+		return true
+	}
+}
+
+func (s *Source) newValue(info secret.Info, stored string, f *Filler) (_ fresh.Secret, ok bool) {
+	policy := f.Policy
+	signer := s.signers[info.Label]
+	// A real token of that issuer would not verify with this run's keys.
+	if plain, ok := s.supplied[info.Fingerprint]; ok && signer == "" {
+		return fresh.Secret{Plain: plain, Origin: fresh.Supplied}, true
+	}
+	// What only looks like a key may be one, so it is never presented to the service.
+	if info.Sealed != "" && policy.Restore && (info.Kind == secret.Named || !policy.ToService) {
+		if plain, ok := s.open(info); ok {
+			return fresh.Secret{Plain: plain, Origin: fresh.Restored}, true
+		}
+		f.LacksKey = true
+	}
+	unsigned, isJWS := f.unsigned(stored)
+	if isJWS && signer != "" && policy.Sign {
+		if token, ok := s.keys.Sign(signer, unsigned); ok {
+			return fresh.Secret{Plain: token, Origin: fresh.Signed}, true
+		}
+	}
+	if !policy.StandIn {
+		return fresh.Secret{}, false
+	}
+	standIn := secret.StandIn(s.recordingID, info)
+	if isJWS {
+		standIn = s.keys.UpdateThumbprints(unsigned + "." + standIn)
+	}
+	return fresh.Secret{Plain: standIn, Origin: fresh.StandIn}, true
+}
+
+func (s *Source) open(info secret.Info) (plain string, ok bool) {
+	if s.keyring == nil {
+		return "", false
+	}
+	plain, err := s.keyring.Open(info)
+	return plain, err == nil && !redact.HasPlaceholder(plain)
+}

@@ -1,0 +1,94 @@
+package replay
+
+import (
+	"context"
+	"slices"
+
+	"github.com/reprise/reprise/internal/traffic/baseline"
+	"github.com/reprise/reprise/internal/traffic/catalog"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/ledger"
+)
+
+// This file has what a replay does when its target is the recorded build: for Options.Calibrate and Options.LearnNoise.
+
+// learning says what may be learned now. Once a write has gone otherwise than it was recorded, the service's state
+// could explain any change but a random one.
+func (r *run) learning() compare.Learning {
+	switch {
+	case r.learner == nil:
+		return compare.LearnNothing
+	case r.diverged.Load():
+		return compare.LearnRandom
+	}
+	return compare.LearnAll
+}
+
+// learningFrom says what may be learned from the response to a job.
+func (r *run) learningFrom(j *job) compare.Learning {
+	learning := r.learning()
+	if learning == compare.LearnAll && (j.skippedWrite != 0 || r.writes.racingWith(j.op) != 0) {
+		return compare.LearnRandom
+	}
+	return learning
+}
+
+// learn takes the findings of a message that matched. For Options.LearnNoise it returns them as differences, since no
+// setting is applied that the user has not seen.
+func (r *run) learn(route string, findings []baseline.Finding) (unsettled []compare.Difference) {
+	if r.learner == nil {
+		return nil
+	}
+	r.learner.Add(route, findings)
+	if !r.opts.LearnNoise {
+		return nil
+	}
+	for _, f := range findings {
+		d := compare.Difference{
+			Path:    baseline.FormatPath(f.Path),
+			Pattern: baseline.FormatPath(compare.Generalize(f.Path)),
+			Change:  "varies",
+		}
+		if f.Kind != baseline.Stable && !f.ByForm && !slices.Contains(unsettled, d) {
+			unsettled = append(unsettled, d)
+		}
+	}
+	return unsettled
+}
+
+// proposalKinds has the setting that comes nearest to each kind of finding.
+var proposalKinds = map[baseline.Kind]compare.Kind{
+	baseline.Fresh:     compare.Carry,
+	baseline.Varies:    compare.Ignore,
+	baseline.Unordered: compare.Unordered,
+	baseline.Layout:    compare.Unordered,
+}
+
+// proposals returns the findings as comparison settings, sorted by route and then by kind.
+func (r *run) proposals() []Proposal {
+	counts := map[Proposal]int64{}
+	for _, p := range r.learner.Places() {
+		if kind, ok := proposalKinds[p.Kind]; ok {
+			counts[Proposal{Route: p.Route, Kind: kind, Path: p.Path}] += p.Count
+		}
+	}
+	return sortedProposals(counts)
+}
+
+// saveBaseline stores what a calibration that ran to its end has learned.
+func (r *run) saveBaseline(ctx context.Context, log *ledger.Log, report *Report) error {
+	learned, err := r.learner.Baseline(r.Digest.String())
+	if err != nil {
+		return err
+	}
+	stored, err := catalog.SaveBaseline(ctx, log, r.rec, learned)
+	if err != nil {
+		return err
+	}
+	report.Baseline = describeBaseline(stored)
+	return nil
+}
+
+func describeBaseline(b *catalog.StoredBaseline) *BaselineInfo {
+	return &BaselineInfo{File: b.Path, SHA256: b.SHA256, Entries: len(b.Entries), Skips: len(b.Skips)}
+}

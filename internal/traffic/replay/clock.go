@@ -1,0 +1,114 @@
+package replay
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/sandbox"
+)
+
+// A Clock says which time a service sees.
+type Clock string
+
+// The clocks. The empty one means ClockRecording for a copy.
+const (
+	ClockRecording Clock = "recording"
+	ClockNow       Clock = "now"
+)
+
+// calibrationSkew is how far ahead of the recording a calibration runs the copy's clock. What a service derives from
+// the time, such as a signed cookie or the hash of a commit, then differs for certain. With no skew it would usually
+// be the same, and fail the rare replay in which a request crosses into the next second.
+const calibrationSkew = 2 * time.Second
+
+// A serviceClock is the wall clock of the service under replay. The zero value is the real clock.
+//
+// It never goes back, since a service may order things by time. So it falls behind while the replay is slower than the
+// recording, and catches up at the next pause.
+type serviceClock struct {
+	offset atomic.Int64 // from the real clock, in nanoseconds
+	skew   time.Duration
+
+	mu  sync.Mutex
+	box *sandbox.Sandbox // nil if the clock is not moved
+}
+
+func (c *serviceClock) now() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }
+
+// follow takes over a sandbox's clock, and sets it to a recorded time.
+func (c *serviceClock) follow(box *sandbox.Sandbox, recorded time.Time) {
+	c.box = box
+	c.set(time.Until(recorded.Add(c.skew)))
+}
+
+// advance moves the clock forward to a recorded time.
+func (c *serviceClock) advance(recorded time.Time) {
+	if c.box == nil {
+		return
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if offset := time.Until(recorded.Add(c.skew)); int64(offset) > c.offset.Load() {
+		c.set(offset)
+	}
+}
+
+func (c *serviceClock) set(offset time.Duration) {
+	c.box.SetClock(offset)
+	c.offset.Store(int64(offset))
+}
+
+func (c *serviceClock) kind() Clock {
+	if c.box == nil {
+		return ClockNow
+	}
+	return ClockRecording
+}
+
+// startClock sets the copy's clock to the time at which the recorded service started, if that is wanted and possible.
+func (r *run) startClock(box *sandbox.Sandbox) {
+	if r.opts.Clock == ClockNow {
+		return
+	}
+	if err := box.ClockErr(); err != nil {
+		r.warnf("the copy sees today's date and time, and not the recording's: %v; %s now says that this is meant",
+			err, option.Clock)
+		return
+	}
+	if r.learner != nil {
+		r.clock.skew = calibrationSkew
+	}
+	r.clock.follow(box, r.recordedStart())
+}
+
+// recordedStart returns when the recorded service started, or else a time just before its first operation.
+func (p *Plan) recordedStart() time.Time {
+	if p.earliest.seq == 0 || p.rec.StartedService && p.rec.Created.Before(p.earliest.start) {
+		return p.rec.Created
+	}
+	return p.earliest.start.Add(-time.Second)
+}
+
+// noteStartup adds the copy's start to the timeline, for the timestamps that it took then.
+func (r *run) noteStartup(began time.Time) {
+	r.timeline.AddStartup(compare.Window{
+		RecordedStart: r.recordedStart().UnixMicro(),
+		RecordedEnd:   r.firstSent.start.UnixMicro(),
+		LiveStart:     began.UnixMicro(),
+		LiveEnd:       r.clock.now().UnixMicro(),
+	})
+}
+
+func windowOf(op *recording.Operation, write bool, began, ended time.Time) compare.Window {
+	return compare.Window{
+		RecordedStart: op.Start.UnixMicro(),
+		RecordedEnd:   op.Start.Add(op.Duration).UnixMicro(),
+		LiveStart:     began.UnixMicro(),
+		LiveEnd:       ended.UnixMicro(),
+		Write:         write,
+	}
+}

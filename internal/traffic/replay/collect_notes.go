@@ -1,0 +1,106 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
+)
+
+// This file has the part of a collector that gathers what a verdict depends on, as opposed to the results.
+
+type excuseKey struct {
+	routeKey
+	direction recording.Direction
+	compare.Excuse
+}
+
+// countExcuses is called with c.mu held.
+func (c *collector) countExcuses(route routeKey, direction recording.Direction, excuses []compare.Excuse) {
+	for _, e := range excuses {
+		key := excuseKey{routeKey: route, direction: direction, Excuse: e}
+		if len(c.excuses) >= maxListed && c.excuses[key] == 0 {
+			key = excuseKey{routeKey: routeKey{route: otherRoutes}, direction: direction, Excuse: compare.Excuse{Path: "**", Why: e.Why}}
+		}
+		c.excuses[key]++
+	}
+}
+
+func (c *collector) addCallExcuses(route routeKey, excuses []compare.Excuse) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.countExcuses(route, recording.Out, excuses)
+}
+
+func (c *collector) addUnsentWrite() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.unsentWrites++
+}
+
+// maxLacking bounds the secrets that a report asks for.
+const maxLacking = 8
+
+// hasLacking reports whether a label need not be added to those that are lacking.
+func (c *collector) hasLacking(label string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return label == "" || len(c.lacking) >= maxLacking || slices.ContainsFunc(c.lacking, func(s LackingSecret) bool { return s.Label == label })
+}
+
+func (c *collector) addLacking(s LackingSecret) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lacking = append(c.lacking, s)
+}
+
+func (c *collector) sortedRedactions() (list []Redaction) {
+	for path, count := range c.redactions {
+		list = append(list, Redaction{Path: path, Direction: recording.In, Count: count})
+	}
+	for path, count := range c.calls.Redacted {
+		list = append(list, Redaction{Path: path, Direction: recording.Out, Count: count})
+	}
+	slices.SortFunc(list, func(a, b Redaction) int {
+		return cmp.Or(cmp.Compare(a.Direction, b.Direction), cmp.Compare(a.Path, b.Path))
+	})
+	return list
+}
+
+func (c *collector) sortedExcuses() (list []Excused) {
+	for key, count := range c.excuses {
+		list = append(list, Excused{
+			Route:     strings.TrimSpace(key.method + " " + key.route),
+			Direction: key.direction,
+			Path:      key.Path,
+			Why:       key.Why,
+			Count:     count,
+		})
+	}
+	slices.SortFunc(list, func(a, b Excused) int {
+		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Path, b.Path), cmp.Compare(a.Why, b.Why))
+	})
+	return list
+}
+
+func bindingsAmong(excused []Excused) (list []Binding) {
+	for _, e := range excused {
+		if e.Why == compare.FreshValue {
+			list = append(list, Binding{Route: e.Route, Path: e.Path, Count: e.Count})
+		}
+	}
+	return list
+}
+
+func sortedProposals(counts map[Proposal]int64) (list []Proposal) {
+	for p, count := range counts {
+		p.Count = count
+		list = append(list, p)
+	}
+	slices.SortFunc(list, func(a, b Proposal) int {
+		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path))
+	})
+	return list
+}

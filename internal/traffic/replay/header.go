@@ -1,0 +1,142 @@
+package replay
+
+import (
+	"encoding/base64"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/traffic/credential"
+	"github.com/reprise/reprise/internal/traffic/proto"
+)
+
+// appendHeader appends the header to send in place of a recorded request's. A credential is left in only as its
+// placeholder, so one that the recording kept in clear is never sent.
+func (w *worker) appendHeader(header httpmsg.Header, req *request) httpmsg.Header {
+	recorded := &req.recorded.Request
+	host := req.service.host
+	if w.opts.KeepHost && recorded.Header.Has("Host") {
+		host = recorded.Header.Get("Host")
+	} else if w.opts.KeepHost {
+		_, host, _ = strings.Cut(recorded.Origin(), "://")
+	}
+	header = append(header, httpmsg.Field{Name: "Host", Value: host})
+	hopByHop := recorded.Header.Tokens("Connection")
+	authorized := false
+	for _, f := range recorded.Header {
+		switch role := roleOf(f.Name); {
+		case f.Is("Authorization") && !authorized:
+			authorized = true
+			f.Value = w.authorization(req, f.Value)
+		case f.Is("Cookie"):
+			f.Value = keepCookies(f.Value, redact.HasPlaceholder)
+		case role == neverCopied, role == forwarding && !w.opts.KeepForwarded, slices.ContainsFunc(hopByHop, f.Is):
+			continue
+		case (f.Is("Origin") || f.Is("Referer")) && !w.opts.KeepHost:
+			// A service checks these against Host, to refuse a form that another site has posted.
+			f.Value = withOrigin(f.Value, recorded.Origin(), "http://"+host)
+			fallthrough
+		default:
+			header = append(header, f)
+			continue
+		}
+		if f.Value != "" {
+			header = append(header, f)
+		}
+	}
+	return header
+}
+
+// authorization returns the user's header in place of a recorded one, or else one with a placeholder, or else "".
+func (w *worker) authorization(req *request, recorded string) string {
+	if given := w.auth.authorization(recorded); given != "" {
+		return given
+	}
+	if redact.HasPlaceholder(recorded) {
+		return recorded
+	}
+	req.lacking = append(req.lacking, credential.Given{Withheld: true, Section: proto.Metadata})
+	return ""
+}
+
+// withOrigin returns a URL with another origin, if it has the given one.
+func withOrigin(url, from, to string) string {
+	own := (&httpmsg.Request{URL: url}).Origin()
+	_, ownHost, _ := strings.Cut(httpmsg.NormalOrigin(own), "://")
+	_, host, _ := strings.Cut(httpmsg.NormalOrigin(from), "://")
+	// The schemes differ if TLS ended before the point of capture.
+	if own == "" || ownHost != host {
+		return url
+	}
+	return to + url[len(own):]
+}
+
+func keepCookies(header string, keep func(cookie string) bool) string {
+	var kept []string
+	for cookie := range strings.SplitSeq(header, ";") {
+		if keep(cookie) {
+			kept = append(kept, strings.TrimSpace(cookie))
+		}
+	}
+	return strings.Join(kept, "; ")
+}
+
+// finishCredentials takes a header whose placeholders have been filled. It leaves out what got no value, and encodes
+// Basic credentials, which a recording stores decoded.
+func finishCredentials(filled, recorded httpmsg.Header) httpmsg.Header {
+	_, stored := redact.CutScheme(recorded.Get("Authorization"))
+	var header httpmsg.Header
+	for _, f := range filled {
+		scheme, credential := redact.CutScheme(f.Value)
+		switch {
+		case f.Is("Cookie"):
+			f.Value = keepCookies(f.Value, func(cookie string) bool { return !redact.HasPlaceholder(cookie) })
+			if f.Value == "" {
+				continue
+			}
+		case redact.HasPlaceholder(f.Value):
+			continue
+		case f.Is("Authorization") && isBasic(scheme) && strings.Contains(stored, ":") && strings.Contains(credential, ":"):
+			f.Value = scheme + base64.StdEncoding.EncodeToString([]byte(credential))
+		}
+		header = append(header, f)
+	}
+	return header
+}
+
+func isBasic(scheme string) bool { return strings.EqualFold(strings.TrimSpace(scheme), "basic") }
+
+// A headerRole says whether a recorded header is sent.
+type headerRole uint8
+
+const (
+	copied      headerRole = iota
+	forwarding             // it identifies the recorded client, or the proxy in front of the service
+	neverCopied            // it belongs to the recorded connection, or is a credential
+)
+
+// roleOf takes a header's name. Some servers read an underscore as a hyphen, so this does too.
+func roleOf(name string) headerRole {
+	var buf [32]byte
+	folded := buf[:copy(buf[:], name)]
+	for i, c := range folded {
+		if c == '_' {
+			folded[i] = '-'
+		} else if 'A' <= c && c <= 'Z' {
+			folded[i] = c | 0x20
+		}
+	}
+	switch string(folded) {
+	case "host", "content-length", "expect",
+		"connection", "proxy-connection", "keep-alive", "te", "trailer", "transfer-encoding", "upgrade", "http2-settings",
+		"authorization", "proxy-authorization", "proxy-authenticate", "cookie":
+		return neverCopied
+	case "forwarded", "x-real-ip":
+		return forwarding
+	}
+	if strings.HasPrefix(string(folded), "x-forwarded-") {
+		return forwarding
+	}
+	return copied
+}

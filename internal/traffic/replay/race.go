@@ -1,0 +1,74 @@
+package replay
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/compare"
+)
+
+// writeLog has when each write that the replay sends was in flight in the recording.
+//
+// A recording does not show in which order a service handled two requests that overlapped. If one of them is a write,
+// the other's response may be right for one order and not for the other.
+type writeLog struct {
+	writes  []interval // by their ends, after finish
+	longest int64
+}
+
+// An interval is in Unix microseconds.
+type interval struct {
+	start, end int64
+	seq        int
+}
+
+func intervalOf(op *recording.Operation) interval {
+	return interval{start: op.Start.UnixMicro(), end: op.Start.Add(op.Duration).UnixMicro(), seq: op.Seq}
+}
+
+func (l *writeLog) add(op *recording.Operation) {
+	w := intervalOf(op)
+	l.writes = append(l.writes, w)
+	l.longest = max(l.longest, w.end-w.start)
+}
+
+func (l *writeLog) finish() {
+	slices.SortFunc(l.writes, func(a, b interval) int { return cmp.Compare(a.end, b.end) })
+}
+
+// racingWith returns the seq of another write that overlapped op, or 0.
+func (l *writeLog) racingWith(op *recording.Operation) int {
+	own := intervalOf(op)
+	first, _ := slices.BinarySearchFunc(l.writes, own.start+1, func(w interval, t int64) int { return cmp.Compare(w.end, t) })
+	for _, w := range l.writes[first:] {
+		if w.end-l.longest >= own.end {
+			break
+		}
+		if w.start < own.end && w.seq != own.seq {
+			return w.seq
+		}
+	}
+	return 0
+}
+
+// stateHeaders are the headers that describe a service's data, and not its build.
+var stateHeaders = []string{
+	"header.etag", "header.last-modified", "header.location", "header.link", "header.x-total", "header.content-range",
+}
+
+// stateCanExplain reports whether a response could differ as it does only because the service held other data. That
+// is not so for a new server error, a header of another kind, or a JSON member that has come or gone.
+func stateCanExplain(recordedStatus, liveStatus int, differences []compare.Difference) bool {
+	const serverErrors = 500
+	if liveStatus != recordedStatus {
+		return liveStatus < serverErrors
+	}
+	return !slices.ContainsFunc(differences, func(d compare.Difference) bool {
+		if strings.HasPrefix(d.Path, "body") {
+			return d.InSchema
+		}
+		return !slices.ContainsFunc(stateHeaders, func(prefix string) bool { return strings.HasPrefix(d.Path, prefix) })
+	})
+}
