@@ -67,6 +67,12 @@ func (r *Request) Answers() (guessed, unanswered bool) {
 	return r.guessed, r.unanswered
 }
 
+// MadeNone reports whether no call was recorded during the request, and none has gone unanswered since it began.
+func (r *Request) MadeNone() bool {
+	_, unanswered := r.Answers()
+	return r.calls.first == r.calls.end && !unanswered
+}
+
 // End notes that the response has been compared. If the request neither passed nor failed, the calls that it did not
 // make are inconclusive too.
 func (r *Request) End(inconclusive bool) {

@@ -30,9 +30,11 @@ const (
 	Unordered Kind = "unordered" // the items may be in any order
 	Layout    Kind = "layout"    // the same value may come in other bytes, such as with its keys in another order
 	Stable    Kind = "stable"    // the value looks fresh and is not, so it is compared exactly
+	// Paced has no path. The route shows that the service finishes writes after it responds, so every request waits.
+	Paced Kind = "paced"
 )
 
-var kinds = []Kind{Fresh, Varies, Unordered, Layout, Stable}
+var kinds = []Kind{Fresh, Varies, Unordered, Layout, Stable, Paced}
 
 // AnyRoute is the route of an entry that applies to every response.
 const AnyRoute = "*"
@@ -42,7 +44,7 @@ type Entry struct {
 	// Route is a method and a route, as reports give them.
 	Route string `json:"route"`
 	Kind  Kind   `json:"kind"`
-	Path  string `json:"path"`
+	Path  string `json:"path,omitempty"`
 	// After is set if only a part of the text at Path is meant. It is the [Context] of that part.
 	After string `json:"after,omitempty"`
 	Shape Shape  `json:"shape,omitempty"`
@@ -88,6 +90,9 @@ func Parse(data []byte) (*Baseline, error) {
 		e := &b.Entries[i]
 		if !slices.Contains(kinds, e.Kind) || e.Shape != "" && !slices.Contains(shapes, e.Shape) {
 			return nil, fmt.Errorf("entry %d has an unknown kind or shape", i+1)
+		}
+		if e.Kind == Paced {
+			continue
 		}
 		var err error
 		if e.pattern, err = value.ParsePath(e.Path); err != nil {
@@ -168,5 +173,12 @@ func (es Entries) Names(kind Kind, at value.Path) bool {
 func (es Entries) Allows(kind Kind, at value.Path, after, recorded, live string) bool {
 	return slices.ContainsFunc(es, func(e *Entry) bool {
 		return e.Kind == kind && e.After == after && e.pattern.Matches(at) && e.Shape.Fits(recorded, live)
+	})
+}
+
+// AllowsNearTime reports whether an entry has the shape [NearTime] for a place.
+func (es Entries) AllowsNearTime(at value.Path, after string) bool {
+	return slices.ContainsFunc(es, func(e *Entry) bool {
+		return e.Shape == NearTime && e.After == after && e.pattern.Matches(at)
 	})
 }

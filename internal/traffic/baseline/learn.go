@@ -196,14 +196,14 @@ func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
 	}
 	routes := map[Place]int{}
 	for _, f := range all {
-		if f.shared && f.Kind != Stable && f.Shape != Word && f.Shape != Text {
+		if f.shared && f.Kind != Stable && f.Kind != Fresh && f.Shape != Word && f.Shape != Text {
 			routes[everywhere(f)]++
 		}
 	}
 	patterns := map[Place]value.Path{}
 	for _, f := range all {
 		p := f.Place
-		if n := routes[everywhere(f)]; f.shared && f.Kind != Fresh && (n > 1 || n == 1 && f.Shape == Duration) {
+		if n := routes[everywhere(f)]; f.shared && (n > 1 || n == 1 && f.Shape == Duration) {
 			p = everywhere(f)
 		}
 		patterns[p] = f.path
@@ -223,6 +223,9 @@ func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
 
 // FormatPath is [value.Path.String], without quotes around the keys of markup, such as @href and #text.
 func FormatPath(p value.Path) string {
+	if len(p) == 0 {
+		return ""
+	}
 	text := p.String()
 	for _, step := range p {
 		if len(step.Key) < 2 || step.Key[0] != '@' && step.Key[0] != '#' {

@@ -14,7 +14,9 @@ type Shape string
 
 // The shapes.
 const (
-	Time         Shape = "time" // in the recorded value's spelling
+	Time Shape = "time" // in the recorded value's spelling
+	// NearTime is a time that is out by less than a minute, as one that background work has stored is.
+	NearTime     Shape = "time within a minute"
 	UUID         Shape = "uuid"
 	Duration     Shape = "duration" // a number and a unit of time, such as 3ms
 	Number       Shape = "number"   // not negative
@@ -26,13 +28,13 @@ const (
 	Secret       Shape = "secret" // a redacted value
 )
 
-// shapes goes from the narrowest to the widest.
-var shapes = []Shape{Time, UUID, Duration, Number, SignedNumber, Hex, Token, Word, Text, Secret}
+// shapes goes from the narrowest to the widest, and ends with those that two texts alone do not show.
+var shapes = []Shape{Time, UUID, Duration, Number, SignedNumber, Hex, Token, Word, Text, Secret, NearTime}
 
 // ShapeOf returns the narrowest shape that two values have, or "" if one of them is missing.
 func ShapeOf(recorded, live string) Shape {
 	for _, s := range shapes {
-		if s != Secret && s.Fits(recorded, live) {
+		if s != Secret && s != NearTime && s.Fits(recorded, live) {
 			return s
 		}
 	}
@@ -53,6 +55,8 @@ func (s Shape) Fits(recorded, live string) bool {
 		now, isTime := timestamp.At(live, 0)
 		return wasTime && isTime && was.End == len(recorded) && now.End == len(live) &&
 			timestamp.SameFormat(was, now) && !was.Numeric
+	case NearTime:
+		return false // see [Entries.AllowsNearTime]
 	case UUID:
 		return both(fresh.IsUUID[string]) && !fresh.Missing(live)
 	case Duration:
@@ -98,7 +102,12 @@ func Context(before string) string {
 		}
 		out = append(out, []rune(word)...)
 	}
-	return string(out[max(0, len(out)-kept):])
+	// It starts with a whole word, so that it reads well.
+	start := max(0, len(out)-kept)
+	for start > 0 && start < len(out)-1 && unicode.IsLetter(out[start-1]) && unicode.IsLetter(out[start]) {
+		start++
+	}
+	return string(out[start:])
 }
 
 // splitWords yields each run of letters and digits, and each run of other characters.

@@ -44,7 +44,7 @@ func (m *Matcher) judge(c *cursor, ch change) bool {
 	}
 	was, now := ch.whole.texts(c)
 	site := fresh.Within(&m.site, c.was, ch.whole.start, ch.whole.end)
-	if ch.recorded != nil && m.sameTime(&site, *ch.recorded, *ch.live, was, now) {
+	if m.sameTime(c, ch, &site) {
 		return true
 	}
 	if m.matches(Carry) && !fresh.HoldsAmount(&site) && m.bind(&site, was, now, nil, fresh.KindAt(&site)) {

@@ -63,8 +63,8 @@ func (m *Matcher) findStable() { m.find(baseline.Finding{Kind: baseline.Stable})
 
 // findStableID is findStable for an id in the response to a write. The id of what it created is left open, since a
 // counter repeats only as long as the service starts in the same state.
-func (m *Matcher) findStableID() {
-	if m.msg.Learning != LearnNothing && m.msg.Creates && fresh.HoldsOthersID(&m.site) {
+func (m *Matcher) findStableID(id string) {
+	if m.msg.Learning != LearnNothing && m.msg.Creates && !fresh.Missing(id) && fresh.HoldsOthersID(&m.site) {
 		m.findStable()
 	}
 }

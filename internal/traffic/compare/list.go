@@ -31,6 +31,22 @@ func (m *Matcher) list(recorded, live []value.Value, scoped bool) {
 	case m.learns() && m.isReordered(recorded, live) && m.allowOrder(baseline.Unordered):
 		m.unordered(recorded, live, scoped)
 	default:
+		m.inOrder(recorded, live, scoped)
+	}
+}
+
+// inOrder compares lists whose order counts. If only that has changed, it is one difference.
+func (m *Matcher) inOrder(recorded, live []value.Value, scoped bool) {
+	before := m.mark()
+	m.ordered(recorded, live, scoped)
+	if m.trying || len(m.differences)-before.differences < 2 || !m.isReordered(recorded, live) {
+		return
+	}
+	m.rollback(before)
+	if m.try(func() { m.unordered(recorded, live, scoped) }) {
+		m.unordered(recorded, live, scoped)
+		m.differ("has the same items in another order", value.List(recorded), value.List(live))
+	} else {
 		m.ordered(recorded, live, scoped)
 	}
 }

@@ -275,11 +275,7 @@ func (m *Matcher) hiddenLiteral(recorded, live value.Value) bool {
 	if len(m.msg.Redacted) == 0 || recorded.Bool() || recorded.Kind() == value.KindNumber && recorded.Sign() != 0 {
 		return false
 	}
-	message := "result."
-	if m.msg.Call {
-		message = "args."
-	}
-	at := message + m.site.Path.String()
+	at := m.placeInOperation()
 	i := slices.IndexFunc(m.msg.Secrets, func(info secret.Info) bool { return info.At == at })
 	if i < 0 {
 		return m.undescribedLiteral(recorded, live)
@@ -297,6 +293,36 @@ func (m *Matcher) hiddenLiteral(recorded, live value.Value) bool {
 	default:
 		m.add(difference{change: changeDiffers + ", by its fingerprint"})
 	}
+	m.changed++
+	return true
+}
+
+// placeInOperation returns the present path as a [secret.Info] has it.
+func (m *Matcher) placeInOperation() string {
+	if m.msg.Call {
+		return "args." + m.site.Path.String()
+	}
+	return "result." + m.site.Path.String()
+}
+
+// nestedJSON compares two texts as JSON if redaction has replaced a number or a boolean inside the recorded one.
+func (m *Matcher) nestedJSON(was, now string, scoped bool) bool {
+	if len(m.msg.Secrets) == 0 || !strings.ContainsAny(was, "{[") {
+		return false
+	}
+	place := m.placeInOperation()
+	isInside := func(info secret.Info) bool {
+		return strings.HasPrefix(info.At, place+".") || strings.HasPrefix(info.At, place+"[")
+	}
+	if !slices.ContainsFunc(m.msg.Secrets, isInside) {
+		return false
+	}
+	recorded, recordedErr := value.ParseString(was)
+	live, liveErr := value.ParseString(now)
+	if recordedErr != nil || liveErr != nil {
+		return false
+	}
+	m.value(recorded, live, scoped)
 	m.changed++
 	return true
 }

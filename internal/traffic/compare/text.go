@@ -18,6 +18,9 @@ const (
 // text compares two texts: by lines if either has several, and otherwise word by word.
 func (m *Matcher) text(recorded, live value.Value, scoped bool) {
 	was, now := recorded.Text(), live.Text()
+	if m.nestedJSON(was, now, scoped) {
+		return
+	}
 	if was == now && !redact.HasPlaceholder(was) {
 		// Splitting it into lines is needed only to say where it is wrong, or to count the hits of settings.
 		if !scoped && m.unchanged(was) {
@@ -113,7 +116,7 @@ func (m *Matcher) unchanged(text string) bool {
 	}
 	if m.opts.Writes && !m.site.Key {
 		if m.holdsIDByName() || fresh.Distinctive(text) && m.isAnnounced(text) {
-			m.findStableID()
+			m.findStableID(text)
 			return m.draft.Unchanged(&m.site, text)
 		}
 		if m.site.Literal && fresh.IsNumberName(fresh.NameAt(&m.site)) {

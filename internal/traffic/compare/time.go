@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/timestamp"
@@ -55,12 +56,12 @@ func (t *Timeline) Add(w Window) {
 	t.next = (t.next + 1) % maxWindows
 }
 
-func (t *Timeline) explains(recorded, live reading) bool {
+func (t *Timeline) explains(recorded, live reading, slack int64) bool {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, windows := range [][]Window{t.startup, t.ring} {
 		for _, w := range windows {
-			if w.mayHaveStored(recorded) && w.explains(recorded, live) {
+			if w.mayHaveStored(recorded, slack) && w.explains(recorded, live, slack) {
 				return true
 			}
 		}
@@ -97,9 +98,9 @@ func readingOf(s timestamp.Stamp, t time.Time) reading {
 	}
 }
 
-func (w Window) mayHaveStored(r reading) bool {
-	from := w.RecordedStart - clockSlack - r.precision
-	length := w.RecordedEnd + clockSlack - from
+func (w Window) mayHaveStored(r reading, slack int64) bool {
+	from := w.RecordedStart - slack - r.precision
+	length := w.RecordedEnd + slack - from
 	const widestZone, zoneStep = 14 * hour, 15 * minute
 	switch distance := r.at - from; {
 	case w.Write:
@@ -111,9 +112,9 @@ func (w Window) mayHaveStored(r reading) bool {
 	}
 }
 
-func (w Window) explains(recorded, live reading) bool {
-	least := w.LiveStart - w.RecordedEnd - clockSlack
-	most := w.LiveEnd - w.RecordedStart + clockSlack
+func (w Window) explains(recorded, live reading, slack int64) bool {
+	least := w.LiveStart - w.RecordedEnd - slack
+	most := w.LiveEnd - w.RecordedStart + slack
 	// Only a change of daylight time may change a zone's offset.
 	if moved := live.offset - recorded.offset; moved != 0 && (max(moved, -moved) != hour || max(most, -least) < day) {
 		return false
@@ -148,24 +149,49 @@ func (w Window) explains(recorded, live reading) bool {
 
 func mod(n, by int64) int64 { return (n%by + by) % by }
 
-// sameTime reports whether two timestamps, spelled was and now, lie equally far from their requests.
-func (m *Matcher) sameTime(at *proto.Site, recorded, live timestamp.Stamp, was, now string) bool {
-	if !timestamp.SameFormat(recorded, live) || recorded.Numeric && !m.mayBeUnixTime(at, recorded) {
+// sameTime reports whether a change is of timestamps that lie equally far from their requests.
+func (m *Matcher) sameTime(c *cursor, ch change, at *proto.Site) bool {
+	if ch.recorded == nil || !timestamp.SameFormat(*ch.recorded, *ch.live) ||
+		ch.recorded.Numeric && !m.mayBeUnixTime(at, *ch.recorded) {
 		return false
 	}
-	explained := func(recordedAt, liveAt time.Time) bool {
-		a, b := readingOf(recorded, recordedAt), readingOf(live, liveAt)
-		return m.msg.Window.explains(a, b) || m.opts.Timeline != nil && m.opts.Timeline.explains(a, b)
-	}
-	known := m.draft.Time(was) == now
-	hasOther := !recorded.Other.IsZero() && !live.Other.IsZero()
-	if !known && !explained(recorded.Time, live.Time) && (!hasOther || !explained(recorded.Other, live.Other)) {
+	was, now := ch.whole.texts(c)
+	switch {
+	case m.draft.Time(was) == now:
+		m.excuse(Timestamp)
+		return true
+	case m.explainsTime(ch, clockSlack):
+		m.excuse(Timestamp)
+	case m.nearTime(c.was[:ch.whole.start], ch):
+		m.excuse(Varied)
+	default:
 		return false
 	}
-	if !known && !recorded.TimeOnly {
+	if !ch.recorded.TimeOnly {
 		m.draft.BindTime(was, now)
 	}
-	m.excuse(Timestamp)
+	return true
+}
+
+func (m *Matcher) explainsTime(ch change, slack int64) bool {
+	explains := func(recordedAt, liveAt time.Time) bool {
+		a, b := readingOf(*ch.recorded, recordedAt), readingOf(*ch.live, liveAt)
+		return m.msg.Window.explains(a, b, slack) || m.opts.Timeline != nil && m.opts.Timeline.explains(a, b, slack)
+	}
+	hasOther := !ch.recorded.Other.IsZero() && !ch.live.Other.IsZero()
+	return explains(ch.recorded.Time, ch.live.Time) || hasOther && explains(ch.recorded.Other, ch.live.Other)
+}
+
+// nearTime reports whether a timestamp is a little out, at a place where a calibration found it so.
+func (m *Matcher) nearTime(before string, ch change) bool {
+	if len(m.msg.Baseline) == 0 && !m.learns() {
+		return false
+	}
+	after := baseline.Context(before)
+	if !m.learns() && !m.msg.Baseline.AllowsNearTime(m.site.Path, after) || !m.explainsTime(ch, minute) {
+		return false
+	}
+	m.find(baseline.Finding{Kind: baseline.Varies, After: after, Shape: baseline.NearTime})
 	return true
 }
 

@@ -20,8 +20,11 @@ var (
 		"body", "query", "header", "data", "item", "items", "result", "results", "records", "rows", "list",
 		"node", "nodes", "edges", "content", "value",
 	}
-	// timeWords make total_ms a measurement, and not an amount.
-	timeWords = []string{"ms", "us", "ns", "millis", "micros", "nanos", "second", "seconds", "time", "duration"}
+	// timeWords make total_ms a measurement and paid_at a time, and neither an amount.
+	timeWords = []string{
+		"ms", "us", "ns", "millis", "micros", "nanos", "second", "seconds", "time", "duration",
+		"at", "on", "by", "until", "date", "ts", "timestamp", "reset", "expires", "expiry",
+	}
 	// numberWords name the number by which people, and often URLs, know a thing that also has an id.
 	numberWords = []string{"number", "index", "iid", "no", "num"}
 )

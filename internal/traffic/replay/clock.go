@@ -37,7 +37,10 @@ type serviceClock struct {
 	box *sandbox.Sandbox // nil if the clock is not moved
 }
 
-func (c *serviceClock) now() time.Time { return time.Now().Add(time.Duration(c.offset.Load())) }
+func (c *serviceClock) now() time.Time { return c.at(time.Now()) }
+
+// at returns the clock's reading at a real time that has only just passed.
+func (c *serviceClock) at(real time.Time) time.Time { return real.Add(time.Duration(c.offset.Load())) }
 
 // follow takes over a sandbox's clock, and sets it to a recorded time.
 func (c *serviceClock) follow(box *sandbox.Sandbox, recorded time.Time) {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -32,13 +33,21 @@ type result struct {
 
 // compare returns the result for a response. It is also where the replay learns from a response: its fresh values,
 // its validators, and in a calibration what varies.
-func (w *worker) compare(resp *response) result {
+func (w *worker) compare(ctx context.Context, resp *response) result {
 	if resp.result.outcome != "" {
 		return resp.result
 	}
 	res := result{outcome: outcome.Passed, responded: true, took: resp.took}
 	if !w.passesAsItIs(resp) {
-		res.Result = w.compareResponses(resp)
+		w.compareResponses(resp)
+		if w.comparer.Differences() > 0 && w.mayHaveBeenEarly(resp) {
+			w.sendAgain(ctx, resp)
+		}
+		w.comparer.Commit()
+		if w.comparer.Differences() > 0 || w.opts.ShowValues {
+			w.noteSecrets(resp)
+		}
+		res.Result = w.comparer.Result()
 		w.learnValidators(resp, res.Differences)
 	}
 	w.timeline.Add(resp.window)
@@ -62,7 +71,8 @@ func (w *worker) passesAsItIs(resp *response) bool {
 	return true
 }
 
-func (w *worker) compareResponses(resp *response) compare.Result {
+// compareResponses leaves its result in w.comparer.
+func (w *worker) compareResponses(resp *response) {
 	j := resp.job
 	want := *resp.recorded.Response
 	if len(want.Body.Data) == 0 {
@@ -87,11 +97,6 @@ func (w *worker) compareResponses(resp *response) compare.Result {
 		Limits:        w.limits(),
 		SortedHeaders: w.rec.Source == recording.HAR,
 	})
-	w.comparer.Commit()
-	if w.comparer.Differences() > 0 || w.opts.ShowValues {
-		w.noteSecrets(resp)
-	}
-	return w.comparer.Result()
 }
 
 // Mentions implements [compare.Request].

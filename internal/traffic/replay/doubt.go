@@ -131,11 +131,10 @@ func (w *worker) turnedDown(resp *response, g credential.Given, facts labelFacts
 	return formAgain || recorded.Status == live.Status && slices.ContainsFunc(resp.job.op.Secrets, notIssued)
 }
 
-// noteTaken notes that the service has taken a stand-in, as it does at a sign-up. A page with status 200 may be the
-// form again, and a route that needs no credential takes any header.
+// noteTaken notes that the service has taken a stand-in, as it does at a sign-up. A header shows nothing, since a route
+// that needs no credential takes any.
 func (w *worker) noteTaken(resp *response, g credential.Given) {
-	isPage := resp.live.Status == http.StatusOK && resp.live.MediaType() == "text/html"
-	if !g.Withheld && g.Section == proto.Content && resp.live.Status < http.StatusBadRequest && !isPage {
+	if !g.Withheld && g.Section == proto.Content && takesForm(resp.live) {
 		w.labels.update(g.Info.Label, func(f *labelFacts) { f.works = true })
 	}
 }

@@ -38,6 +38,10 @@ type run struct {
 	// readsGiveValues is true if a fresh value may have any form, so that any read may give one.
 	readsGiveValues bool
 
+	// pacer is told of writes if keepsPace is true.
+	pacer     pacer
+	keepsPace bool
+
 	// book answers the calls of a copy. It is nil if the replay starts none.
 	book     *answer.Book
 	isolated bool
@@ -59,6 +63,8 @@ func newRun(ctx context.Context, p *Plan) *run {
 	if p.opts.Calibrate || p.opts.LearnNoise {
 		r.learner = new(baseline.Learner)
 	}
+	r.pacer.pauses.Store(p.baseline.Has(baseline.Paced))
+	r.keepsPace = p.opts.Calibrate || r.pacer.pauses.Load()
 	r.readsGiveValues = r.learner != nil || p.baseline.Has(baseline.Fresh) || p.settings.Has(compare.Carry)
 	r.halted, r.halt = context.WithCancelCause(ctx)
 	return r
@@ -116,7 +122,7 @@ type worker struct {
 func (w *worker) replay(ctx context.Context, j *job) {
 	req := w.prepare(j)
 	resp := w.send(ctx, req)
-	res := w.compare(resp)
+	res := w.compare(ctx, resp)
 	w.report(resp, res)
 }
 
@@ -140,11 +146,9 @@ func (r *run) awaitTurn(j *job) {
 		<-earlier
 	}
 	if r.opts.Speed > 0 {
-		due := r.began.Add(time.Duration(float64(j.op.Start.Sub(r.firstSent.start)) / r.opts.Speed))
-		select {
-		case <-time.After(time.Until(due)):
-		case <-r.halted.Done():
-		}
+		r.waitUntil(r.began.Add(time.Duration(float64(j.op.Start.Sub(r.firstSent.start)) / r.opts.Speed)))
+	} else if r.pacer.pauses.Load() {
+		r.waitUntil(r.pacer.due(j))
 	}
 }
 

@@ -38,7 +38,7 @@ func (l *labelLog) survey(op *recording.Operation, limits httpmsg.Limits) {
 		presented := presents(&x.Request, info.Label, limits) || strings.HasPrefix(info.At, "args.")
 		_, seen := l.facts[info.Label]
 		switch {
-		case presented && x.Response != nil && !isRefusal(x.Response):
+		case presented && x.Response != nil && !isRefusal(x.Response) && !turnsDownForm(x, info.Label):
 			l.update(info.Label, func(f *labelFacts) { f.accepted = true })
 		case presented:
 			l.update(info.Label, func(*labelFacts) {})
@@ -46,6 +46,18 @@ func (l *labelLog) survey(op *recording.Operation, limits httpmsg.Limits) {
 			l.update(info.Label, func(f *labelFacts) { f.issuedBy = op.Seq })
 		}
 	}
+}
+
+// turnsDownForm reports whether a label is not in a header, and the response is an error or may be its form again.
+func turnsDownForm(x *http1.Exchange, label string) bool {
+	inHeader := presents(&httpmsg.Request{Message: httpmsg.Message{Header: x.Request.Header}}, label, httpmsg.Limits{})
+	return !inHeader && !takesForm(x.Response)
+}
+
+// takesForm reports whether a response shows that the content of its request was accepted.
+func takesForm(resp *httpmsg.Response) bool {
+	isPage := resp.Status == http.StatusOK && resp.MediaType() == "text/html"
+	return resp.Status < http.StatusBadRequest && !isPage && !isRefusal(resp)
 }
 
 func (l *labelLog) get(label string) labelFacts {

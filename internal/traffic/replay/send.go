@@ -21,6 +21,7 @@ type response struct {
 	request
 	// live is the response as the service sent it. It may hold secrets, so nothing from it may reach a result.
 	live   *httpmsg.Response
+	sentAt time.Time // by the real clock
 	took   time.Duration
 	window compare.Window
 }
@@ -35,7 +36,15 @@ func (w *worker) send(ctx context.Context, req request) *response {
 	if req.job.calls != nil {
 		req.job.calls.Begin()
 	}
-	began := w.clock.now()
+	w.roundTrip(ctx, resp)
+	return resp
+}
+
+// roundTrip sends the request of resp, and sets the rest.
+func (w *worker) roundTrip(ctx context.Context, resp *response) {
+	req := &resp.request
+	resp.sentAt = time.Now()
+	began := w.clock.at(resp.sentAt)
 	got, took, err := w.client.roundTrip(ctx, trip{
 		to:         req.service.target,
 		wire:       req.wire,
@@ -46,7 +55,7 @@ func (w *worker) send(ctx context.Context, req request) *response {
 	})
 	if err != nil {
 		resp.result = w.noResponse(ctx, req.service, err)
-		return resp
+		return
 	}
 	if !w.gotResponse.Load() {
 		w.gotResponse.Store(true)
@@ -56,7 +65,9 @@ func (w *worker) send(ctx context.Context, req request) *response {
 	resp.window = windowOf(req.job.op, req.job.writes, began, w.clock.now())
 	w.live = got
 	resp.live = &w.live
-	return resp
+	if req.job.writes && w.keepsPace {
+		w.pacer.addWrite(req.job)
+	}
 }
 
 // noResponse returns the result of a request that got no whole response. Its reason is the same text for the same
