@@ -144,6 +144,12 @@ func (r RecordingReplay) facts() []Fact {
 		took := time.Duration(r.Seconds * float64(time.Second))
 		facts = append(facts, Fact{"Isolated", isolated}, Fact{"Took", layout.Duration(took)})
 	}
+	if r.Clock != "" {
+		facts = append(facts, Fact{"Clock", string(r.Clock)})
+	}
+	if r.Baseline != nil {
+		facts = append(facts, Fact{"Baseline", r.DescribeBaseline()}, Fact{"The baseline's hash", r.Baseline.SHA256})
+	}
 	if at := r.Record; at != nil {
 		facts = append(facts,
 			Fact{"Verdict's record", fmt.Sprintf("line %d of %s", at.Line, at.Log)},
@@ -154,6 +160,9 @@ func (r RecordingReplay) facts() []Fact {
 }
 
 func (r RecordingReplay) caveats() (caveats []string) {
+	if r.Calibration {
+		caveats = append(caveats, "this is a calibration: it takes the build to be the recorded one, and excuses what varied")
+	}
 	if r.Stopped != "" {
 		caveats = append(caveats, "the replay stopped early: "+r.Stopped)
 	}

@@ -200,7 +200,7 @@ func shop(text func(string) string) *replay.Report {
 			{Kind: "ignore", Path: text("body.created_at"), Hits: 2012},
 			{Kind: "ignore", Route: text("GET /health"), Path: "body", Sweeping: true},
 		},
-		Bindings:    []replay.Binding{{Route: text("POST /carts"), Path: text("body.id"), Count: 31}},
+		Excused:     []replay.Excused{{Route: text("POST /carts"), Path: text("body.id"), Why: compare.FreshValue, Count: 31}},
 		NotCompared: []replay.Redaction{{Path: text("header.set-cookie"), Direction: recording.In, Count: 140}},
 		Proposals: []replay.Proposal{
 			{Route: text("GET /orders/{id}"), Kind: "ignore", Path: text("body.total"), Count: 412},

@@ -121,6 +121,15 @@ func Replay(r *replay.Report) ([]byte, error) {
 			suite.println(fmt.Sprintf("%s: %d passed", name, route.Counts.Passed))
 		}
 	}
+	for _, e := range r.Excuses() {
+		suite.println("Excused: " + e.String())
+	}
+	for _, use := range r.Settings {
+		suite.println(fmt.Sprintf("Setting: %s, %s", use, text.Count(use.Hits, "hit")))
+	}
+	if r.Baseline != nil {
+		suite.println("Baseline: " + r.DescribeBaseline())
+	}
 	for _, g := range r.Groups {
 		c := newCase(r.Recording.Name, g.Title()+": "+g.Summary())
 		message := newMessage(fmt.Sprintf("%d %s: %s", g.Count, g.Outcome, g.Summary()), g.Example())

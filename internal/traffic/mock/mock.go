@@ -6,6 +6,8 @@ package mock
 import (
 	"bytes"
 	"net"
+	"net/url"
+	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/proto"
@@ -59,6 +61,9 @@ func (a answerer) Answer(call proto.Replayable) proto.Reply {
 		return proto.Reply{Recorded: &http1.Exchange{Request: live, Response: resp}}
 	}
 	isDirect := !a.client.usesProxy()
+	if isDirect && a.isRebound(&live) {
+		return proto.Reply{Refusal: "a browser must call the mock as localhost, by its address, or by a recorded host's name"}
+	}
 	if isDirect {
 		call = &http1.Exchange{Request: a.site.toRecorded(live)}
 	}
@@ -67,6 +72,18 @@ func (a answerer) Answer(call proto.Replayable) proto.Reply {
 		reply.Recorded = withResponse(recorded, a.site.toClient(recorded, &live))
 	}
 	return a.cors.share(reply, &live)
+}
+
+// isRebound reports whether a web page may have pointed its own name at a mock on loopback, in order to read the
+// recording (DNS rebinding). A page cannot do that without its name in Host, nor hide that it is in a browser.
+func (a answerer) isRebound(req *httpmsg.Request) bool {
+	host := req.Header.Get("Host")
+	if !strings.HasPrefix(req.Header.Get("User-Agent"), "Mozilla/") && !req.Header.Has("Accept-Language") ||
+		!httpmsg.IsLoopbackHost(a.client.LocalAddr().String()) || httpmsg.IsLoopbackHost(host) {
+		return false
+	}
+	name := (&url.URL{Host: strings.ToLower(host)}).Hostname()
+	return !strings.HasSuffix(name, ".localhost") && !a.site.hasHost(name)
 }
 
 func withResponse(x *http1.Exchange, resp httpmsg.Response) *http1.Exchange {

@@ -280,3 +280,25 @@ func TestCORSTakesOnlyOrigins(t *testing.T) {
 		}
 	}
 }
+
+func TestAPageCannotReadTheMockUnderItsOwnName(t *testing.T) {
+	origin := serve(t, nil, "GET /orders", "200\n\nprivate")
+	for _, c := range []struct {
+		host, agent string
+		want        int
+	}{
+		{"elsewhere.test:9000", "Mozilla/5.0", http.StatusBadGateway},
+		{"elsewhere.test:9000", "curl/8", http.StatusOK},
+		{"localhost:9000", "Mozilla/5.0", http.StatusOK},
+		{"shop.test:9000", "Mozilla/5.0", http.StatusOK},
+	} {
+		req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, origin+"/orders", nil))
+		req.Host = c.host
+		req.Header.Set("User-Agent", c.agent)
+		resp := must(new(http.Transport).RoundTrip(req))
+		_ = resp.Body.Close()
+		if resp.StatusCode != c.want {
+			t.Errorf("%s as %s got %d, want %d", c.agent, c.host, resp.StatusCode, c.want)
+		}
+	}
+}

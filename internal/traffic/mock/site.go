@@ -227,3 +227,15 @@ func (s *Site) rewriteBody(m *httpmsg.Message, to func(string, link) string) boo
 	rewritten := rewrite(text, to)
 	return rewritten != text && m.SetDecoded([]byte(rewritten)) == nil
 }
+
+// hasHost reports whether the service or a dependency was known by a name, on any port.
+func (s *Site) hasHost(name string) bool {
+	for _, origins := range []map[string]bool{s.service, s.dependencies} {
+		for origin := range origins {
+			if u, err := url.Parse(origin); err == nil && u.Hostname() == name {
+				return true
+			}
+		}
+	}
+	return false
+}

@@ -9,6 +9,8 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -16,6 +18,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/sandbox/clock"
 )
@@ -155,6 +158,9 @@ func (s *Sandbox) request(p message) (*net.UnixConn, error) {
 	return reply, nil
 }
 
+// isUsersKey finds the user's key in an environment. A service has no use for it, and may print what it is given.
+func isUsersKey(entry string) bool { return strings.HasPrefix(entry, secret.KeyVariable+"=") }
+
 // spawn starts c and returns a function that waits for it to end.
 func (s *Sandbox) spawn(c Command, out *output, isCopy bool) (wait func() *ExitError, err error) {
 	if len(c.Args) == 0 {
@@ -171,7 +177,7 @@ func (s *Sandbox) spawn(c Command, out *output, isCopy bool) (wait func() *ExitE
 		Path:   lookup.Path,
 		Dir:    c.Dir,
 		Args:   c.Args,
-		Env:    lookup.Environ(),
+		Env:    slices.DeleteFunc(lookup.Environ(), isUsersKey),
 		Cgroup: c.Cgroup,
 		IsCopy: isCopy,
 	}
