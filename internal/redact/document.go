@@ -24,7 +24,7 @@ func (p *Pass) Document(
 	case p.sweeping, len(text) == 0:
 		return nil, document.Opaque, true
 	case p.Side == Response && p.depth == 0 && p.registry != nil:
-		p.registry.signers.SawResponse(text)
+		p.registry.sawResponse(text)
 	}
 	mayBeJSON := declared == document.JSON || document.StartsJSON(text)
 	if mayBeJSON && document.ValidJSON(text) {
@@ -127,6 +127,10 @@ func (p *Pass) form(text string, root value.Path) (edits []Edit, wellFormed bool
 			plain = document.Unescape(item.Value)
 			wellFormed = false
 		}
+		// curl -d sends a bare token as a form, in which it is a name.
+		if p.rules != ForFirstFormat && strings.Contains(item.Name, jwtStart) {
+			edits = append(edits, p.jwtsInName(item, root)...)
+		}
 		if plain == "" {
 			continue
 		}
@@ -145,6 +149,18 @@ func (p *Pass) form(text string, root value.Path) (edits []Edit, wellFormed bool
 		}
 	}
 	return edits, wellFormed
+}
+
+func (p *Pass) jwtsInName(item document.Pair, root value.Path) []Edit {
+	edits := p.jwts(item.Name)
+	if len(edits) > 0 {
+		p.Note(root)
+	}
+	start := item.Offset - len(item.Name)
+	if !item.Bare {
+		start -= len("=")
+	}
+	return Shift(edits, start)
 }
 
 // fieldRole returns the role of a field of a form, or 0 if it is not to be hidden as a whole.

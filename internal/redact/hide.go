@@ -37,6 +37,9 @@ func (p *Pass) Hide(text string, role Role) string {
 	if p.foundAnew {
 		role = p.inTextRole(role)
 	}
+	if role == Setting && len(text) >= shortestEcho && len(findEchoes(asBytes(text), p.search)) > 0 {
+		role = Confined // its seal would hold a credential
+	}
 	if role == Password {
 		p.password = text
 	}
@@ -128,7 +131,10 @@ func (p *Pass) HideCookie(name, spelled string, decision Decision) string {
 	switch {
 	case decision == HideByPath:
 		role = Chosen
-	case role == Confined && !hasWord(name, "pass", "pwd", "key") && !secret.LooksRandom(plain):
+	case role == Token:
+	case isLongRandom(plain):
+		role = Token
+	case !hasWord(name, "pass", "pwd", "key") && !secret.LooksRandom(plain):
 		role = Setting
 	}
 	start := strings.Index(spelled, bare)

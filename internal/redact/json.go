@@ -92,7 +92,15 @@ func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
 			edits = append(edits, Replace(l.start, l.start+len(l.raw), clean))
 		}
 	})
-	return edits
+	if p.rules == ForFirstFormat {
+		return edits
+	}
+	// A token may be a member's name too.
+	names := p.jwtsBefore(asString(text), `":`)
+	if len(names) > 0 {
+		p.Note(root)
+	}
+	return merge(edits, names)
 }
 
 // mayHoldSecret is a quick test of whether a JSON text needs to be decoded. Escapes can hide a name or a URL from it.
@@ -101,7 +109,7 @@ func (p *Pass) mayHoldSecret(text []byte, root value.Path) bool {
 		p.outer != nil && p.hasPathUnder(p.outer) || p.Creation != nil ||
 		bytes.Contains(text, []byte(jwtStart)) ||
 		bytes.Contains(text, []byte(`\u00`)) ||
-		bytes.Contains(text, []byte(`:\/\/`)) {
+		bytes.Contains(text, []byte(`\/\/`)) {
 		return true
 	}
 	probe := Pass{Redactor: p.Redactor, probing: true}

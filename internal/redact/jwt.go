@@ -69,7 +69,10 @@ func storedJWTStart(text string, placeholder int) int {
 }
 
 // jwts returns the edits that redact the JSON Web Tokens anywhere in a text.
-func (p *Pass) jwts(text string) (edits []Edit) {
+func (p *Pass) jwts(text string) []Edit { return p.jwtsBefore(text, "") }
+
+// jwtsBefore is [Pass.jwts] for the tokens that the given text follows.
+func (p *Pass) jwtsBefore(text, next string) (edits []Edit) {
 	for at := 0; ; {
 		i := strings.Index(text[at:], jwtStart)
 		if i < 0 {
@@ -87,7 +90,7 @@ func (p *Pass) jwts(text string) (edits []Edit) {
 		for ; segments > 1 && strings.HasPrefix(text[at:], "."); segments-- {
 			at = segmentEnd(text, at+1)
 		}
-		if segments > 1 {
+		if segments > 1 || !strings.HasPrefix(text[at:], next) {
 			continue
 		}
 		if clean := p.Hide(text[start:at], p.inTextRole(Token)); clean != text[start:at] {

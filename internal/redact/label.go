@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -21,11 +22,12 @@ type entry struct {
 	plainClaims atomic.Bool
 
 	// The rest belongs to the registry.
-	info      secret.Info
-	role      Role      // the strictest that it has had
-	stored    bool      // an operation that describes it has been taken
-	notBefore time.Time // in a sweep, the operations that began earlier keep their echoes
-	listed    int       // the number of the last operation that lists it
+	info       secret.Info
+	role       Role      // the strictest that it has had
+	verifiedAt int       // 1 + registry.keyChanges when a signer was last looked for
+	stored     bool      // an operation that describes it has been taken
+	notBefore  time.Time // in a sweep, the operations that began earlier keep their echoes
+	listed     int       // the number of the last operation that lists it
 }
 
 func (e *entry) label() string {
@@ -83,7 +85,7 @@ func (l *labeler) hashedEntry(sum [sha256.Size]byte) *entry {
 	e := l.old[sum]
 	if e == nil {
 		mac := hmac.New(sha256.New, l.key)
-		mac.Write(sum[:])
+		mac.Write(slices.Clone(sum[:])) // a copy, so that sum stays off the heap in the usual case
 		e = &entry{placeholder: placeholderOf(labelStart + hex.EncodeToString(mac.Sum(nil)[:8]))}
 	}
 	if l.young == nil || len(l.young) == maxNumbered/4 {

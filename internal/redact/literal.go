@@ -22,7 +22,7 @@ func (p *Pass) literals(text string, d dialect) []Edit {
 
 func (p *Pass) literalsAfter(separator byte, text string, d dialect) []Edit {
 	paths := pathSearch{Redactor: p.Redactor, text: text}
-	l := literal{Pass: p, text: text, dialect: d}
+	l := literal{Pass: *p, text: text, dialect: d}
 	for at := 0; ; {
 		i := strings.IndexByte(text[at:], separator)
 		if i < 0 {
@@ -89,7 +89,7 @@ func nameBefore(text string, all bool) (name string, quoted bool) {
 
 // A literal is the search for the values after secret names. name and what follows it describe the current one.
 type literal struct {
-	*Pass
+	Pass     // a copy, since a pointer would move the pass of every message to the heap
 	text     string
 	dialect  dialect
 	searched int // the end of the last container
@@ -128,8 +128,21 @@ func (l *literal) value(at int) int {
 		return start + n
 	case isData:
 		l.bare(start, wordEnd(l.text, start))
+	case l.dialect != code && l.text[at-1] == ':':
+		return l.afterCaption(start)
 	}
 	return at
+}
+
+// afterCaption redacts a token that follows a caption, as in "Your secret: TOKEN", and returns where it starts.
+func (l *literal) afterCaption(at int) int {
+	scheme, _ := CutScheme(l.text[at:min(len(l.text), at+maxName)])
+	start := at + len(scheme)
+	end := indexAnyFrom(l.text, start, blanks+"\"'`<>()[]{},;:&\\")
+	if word := strings.TrimRight(l.text[start:end], "."); isToken(word) {
+		l.replace(start, start+len(word), word, roleOfName(l.name))
+	}
+	return start
 }
 
 // skipVariableType returns where the default of a GraphQL variable starts, as in $password: String! = "x". If there is

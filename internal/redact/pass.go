@@ -2,6 +2,7 @@ package redact
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/document"
 	"github.com/reprise/reprise/internal/value"
@@ -42,8 +43,30 @@ func (r *Redactor) NewPass(side Side, redacted []string) Pass {
 	return Pass{Redactor: r, Side: side, found: slices.Clip(redacted), again: len(redacted) > 0}
 }
 
-// Redacted returns the paths that have been noted.
-func (p *Pass) Redacted() []string { return p.found }
+// Redacted returns the paths that have been noted. Call it last, since a name in a path may be a secret too.
+func (p *Pass) Redacted() []string {
+	copied := false
+	for i, path := range p.found {
+		if strings.HasPrefix(path, "header.") {
+			continue
+		}
+		if clean := p.cleanPath(path); clean != path {
+			if !copied {
+				p.found = slices.Clone(p.found)
+				copied = true
+			}
+			p.found[i] = clean
+		}
+	}
+	return p.found
+}
+
+func (p *Pass) cleanPath(path string) string {
+	if p.rules != ForFirstFormat {
+		path = applyToString(path, p.jwts(path))
+	}
+	return p.Echoes(path)
+}
 
 // maxNoted bounds the paths noted for one message. Past it, list indexes become [*]. Past twice as many, a path is
 // cut to its root.
@@ -76,6 +99,9 @@ func (p *Pass) Nested(redactParts func() bool) bool {
 // Value redacts the JSON, URLs and tokens inside a value that is not secret itself. The caller notes its path if it
 // changes. at is called only if that path is needed.
 func (p *Pass) Value(text string, at func() value.Path) string {
+	if !strings.ContainsAny(text, ":=.<[") {
+		return text // it has no URL, JSON, JWT or tag
+	}
 	if p.depth < document.MaxNesting && document.StartsJSON(asBytes(text)) && document.ValidJSON(asBytes(text)) {
 		nested := p.inside(p.fullPath(at()))
 		return applyToString(text, nested.json(asBytes(text), bodyPath))
@@ -89,13 +115,13 @@ func (p *Pass) Value(text string, at func() value.Path) string {
 }
 
 // inside returns a pass for a document that lies in the value at a path. Paths within it start with body.
-func (p *Pass) inside(outer value.Path) *Pass {
+func (p *Pass) inside(outer value.Path) Pass {
 	nested := *p
 	nested.outer = outer
 	nested.found = nil
 	nested.unparsed = false
 	nested.depth++
-	return &nested
+	return nested
 }
 
 // fullPath returns a path from the root of the message.

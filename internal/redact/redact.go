@@ -48,8 +48,8 @@ type Signers interface {
 	// SawToken returns [secret.Info.Signer] for a whole token, or "" if no key that is known verifies it.
 	SawToken(label, token string) (signer string)
 	// SawResponse is given the decoded body of each response, which may publish keys, before it is redacted. It
-	// must not retain the body.
-	SawResponse(body []byte)
+	// must not retain the body. It returns false if the keys are certainly the same as before.
+	SawResponse(body []byte) (changed bool)
 }
 
 // Options add to what a [Redactor] removes by itself.

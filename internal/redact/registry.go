@@ -9,8 +9,9 @@ import (
 
 // A registry describes the labels of a recording, one operation at a time. Its methods do nothing if it is nil.
 type registry struct {
-	keyring *secret.Keyring // nil in a sweep, which describes nothing new
-	signers Signers
+	keyring    *secret.Keyring // nil in a sweep, which describes nothing new
+	signers    Signers
+	keyChanges int // how often the keys that signers knows may have changed
 
 	stored   storedFilter
 	revealed []revelation // since the last Collect
@@ -42,7 +43,7 @@ func (g *registry) describe(e *entry, text string, role Role) {
 		e.info.Label = e.label()
 		e.info.Fingerprint = g.keyring.Fingerprint(text)
 	}
-	if role.sealed() && !e.numbered && g.stored.has(g.stored.fact(e.label(), wasCredential)) {
+	if role.sealed() && g.wasCredential(e) {
 		role = Confined
 	}
 	g.setRole(e, role)
@@ -61,6 +62,11 @@ const (
 	wasCredential = " credential"
 	wasSealed     = " sealed"
 )
+
+// wasCredential reports whether another entry for the same secret may have been a credential.
+func (g *registry) wasCredential(e *entry) bool {
+	return !e.numbered && g.stored.has(g.stored.fact(e.label(), wasCredential))
+}
 
 // setRole gives e a stricter role, and the kind that follows from it. It drops the seal.
 func (g *registry) setRole(e *entry, role Role) {
@@ -119,8 +125,16 @@ func (g *registry) jwt(e *entry, token string) {
 		e.info.Kind = secret.JWT
 		e.info.Shape = secret.SignatureShape(token[strings.LastIndexByte(token, '.')+1:])
 	}
-	if g.list(e) && e.info.Signer == "" {
+	g.list(e)
+	if e.info.Signer == "" && e.verifiedAt != g.keyChanges+1 {
+		e.verifiedAt = g.keyChanges + 1
 		e.info.Signer = g.signers.SawToken(e.info.Label, strings.Clone(token))
+	}
+}
+
+func (g *registry) sawResponse(body []byte) {
+	if g.signers.SawResponse(body) {
+		g.keyChanges++
 	}
 }
 
@@ -129,7 +143,7 @@ func (g *registry) echoed(e *entry, side Side) {
 	if g == nil {
 		return
 	}
-	if e.role == KeyLike && side == Request && g.keyring != nil {
+	if e.role == KeyLike && g.keyring != nil && (side == Request || g.wasCredential(e)) {
 		g.setRole(e, Token)
 	}
 	g.list(e)
@@ -179,6 +193,13 @@ func (r *Redactor) TakeSecrets() []secret.Info {
 	g := r.registry
 	if g == nil {
 		return nil
+	}
+	p := Pass{Redactor: r}
+	for i := range g.uses {
+		if at := g.uses[i].at; at != "" {
+			clean := p.cleanPath(at) // which may add to uses
+			g.uses[i].at = clean
+		}
 	}
 	g.infos = g.infos[:0]
 	for _, u := range g.uses {

@@ -78,6 +78,9 @@ func (s *Sweep) Apply(
 	if s.redactor != nil {
 		s.redactor.sweptBegan = began
 		redactMessages(s.redactor)
+		for i := range infos {
+			infos[i].At = s.redactor.Echoes(infos[i].At)
+		}
 		for _, info := range s.redactor.TakeSecrets() {
 			changed = true
 			same := func(other secret.Info) bool { return other.Label == info.Label && other.At == info.At }

@@ -103,7 +103,7 @@ func (p *Pass) redactURLs(text string, d dialect) []Edit {
 			at = end
 		}
 	}
-	return p.redactURLPasswords(text, joinOverlaps(edits))
+	return p.redactURLPasswords(text, d, joinOverlaps(edits))
 }
 
 // nearby is how far from a parameter the others of its URL are looked for.
@@ -153,7 +153,7 @@ func (p *Pass) nestedURLs(spelled string) []Edit {
 }
 
 // redactURLPasswords finds the passwords of scheme://user:password@host, and merges their edits in order with others.
-func (p *Pass) redactURLPasswords(text string, others []Edit) (edits []Edit) {
+func (p *Pass) redactURLPasswords(text string, d dialect, others []Edit) (edits []Edit) {
 	for at := 0; ; {
 		i := strings.IndexByte(text[at:], '@')
 		if i < 0 && edits == nil {
@@ -168,6 +168,9 @@ func (p *Pass) redactURLPasswords(text string, others []Edit) (edits []Edit) {
 		start := strings.LastIndexAny(before, "/?#\"'<>\\ \t\r\n") + 1
 		_, password, _ := strings.Cut(before[start:], ":")
 		if password == "" || isPlaceholder(password) || !strings.HasSuffix(before[:start], "://") {
+			continue
+		}
+		if d == code && p.rules == ForRecording && !isPlausible(password) {
 			continue
 		}
 		for len(others) > 0 && others[0].end <= end-len(password) {

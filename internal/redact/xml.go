@@ -14,7 +14,7 @@ const maxXMLDepth = 64
 // An xmlSearch redacts the text of elements, such as SOAP's wsse:Password, and attributes. It goes by local names, and
 // the document need not be well formed.
 type xmlSearch struct {
-	*Pass
+	Pass  // a copy, as in a literal
 	text  string
 	root  value.Path
 	edits []Edit
@@ -26,10 +26,11 @@ type xmlSearch struct {
 }
 
 func (p *Pass) xml(text string, root value.Path) []Edit {
-	x := xmlSearch{Pass: p, text: text, root: root, open: slices.Clone(root)}
+	x := xmlSearch{Pass: *p, text: text, root: root, open: slices.Clone(root)}
 	for at := 0; ; {
 		t, ok := nextTag(text, at)
 		if !ok {
+			p.found = x.found
 			return x.edits
 		}
 		name := localName(t.name)
@@ -106,7 +107,8 @@ func (x *xmlSearch) roleOf(name string, whole value.Path, isSecret bool) Role {
 
 // attribute redacts an attribute of an element whose own content has the given role.
 func (x *xmlSearch) attribute(a attribute, element Role) {
-	if a.start == a.end || strings.HasPrefix(a.name, "xmlns") {
+	isShortcut := a.name == "accesskey" && a.end-a.start == 1 // XHTML's key to press
+	if a.start == a.end || isShortcut || strings.HasPrefix(a.name, "xmlns") {
 		return
 	}
 	name := localName(a.name)

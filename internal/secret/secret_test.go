@@ -75,6 +75,7 @@ func TestAStandInHasTheShapeOfItsSecret(t *testing.T) {
 		{PasswordShape("Tr0ub4dor&3"), `[a-z][A-Z]\d![a-zA-Z0-9]{7}`},
 		{PasswordShape("9f86d081-884c7d659a2f"), `[a-z]\d![a-z0-9]{18}`},
 		{PasswordShape("größe"), `[a-z]é[a-z]{3}`},
+		{ShapeOf("x7#Kp2$vL9qWz3Rt8b"), `[a-z][A-Z]\d![a-zA-Z0-9]{14}`},
 		{PasswordShape("0042"), `\d{4}`},
 		{LiteralShape("4711"), `[1-9]\d{3}`},
 		{SignatureShape(strings.Repeat("a", 43)), `\w{42}[AQgw]`},

@@ -82,8 +82,9 @@ func ShapeOf(value string) Shape {
 	}
 	classes := classesOf(body)
 	shape.Classes = classes.marks()
-	// Where the words of a phrase end would help to guess it, and it may be a password after all.
-	if classes&nonASCII != 0 || !shape.Random && classes&(lower|upper) != 0 {
+	// Unless it is plainly a token or a number it may be a password, whose symbols would help to guess it.
+	isToken := shape.Random && len(value) >= longRandom || classes&(lower|upper) == 0
+	if !isToken || strings.ContainsFunc(body, isForeignToTokens) {
 		return shape
 	}
 	inAlphabet := alphabetSymbols(body)
@@ -101,6 +102,8 @@ func ShapeOf(value string) Shape {
 	}
 	return shape
 }
+
+func isForeignToTokens(r rune) bool { return notAlnum(r) && !strings.ContainsRune("-_.:=|~+/ ", r) }
 
 // alphabetSymbols returns the symbols that are part of a token's alphabet, and so are no separators.
 func alphabetSymbols(token string) string {

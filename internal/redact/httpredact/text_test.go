@@ -52,6 +52,7 @@ var secretsInText = []marked{
 	{htmlType, `<body hx-headers='{"x-csrf-token": "«T»"}' data-api-key="«abc123def»">`},
 	{htmlType, `<div data-page="{&quot;token&quot;:&quot;«T»&quot;}">`},
 	{htmlType, `<a href="/a;jsessionid=«A1B2»?page=2">x</a><a href="/b?a=1&amp;token=«x»">y</a>`},
+	{htmlType, `<p>Or enter the secret: «T».</p><pre>Authorization: Bearer «T»</pre><p>Token: expired</p>`},
 	{scriptType, `fetch(u, {headers: {Authorization: "Bearer «T»"}})`},
 	{scriptType, `/**/ typeof cb === 'function' && cb({"access_token":"«x»","n":1});`},
 	{jsonType, ")]}',\n" + `[{"password":"«x»"}]`},
@@ -67,6 +68,8 @@ var secretsInText = []marked{
 	{"text/plain", `/cb?state=1&code=«abc123def» /cb#access_token=«x» /cb?code=«T»`},
 	{"text/plain", `token «eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.c2ln». «eyJhbGciOiJkaXIiLCJlbmMiOiJBIn0..aXY.Y3Q.dGFn»!`},
 	{formType, "_csrf=«T»"},
+	{formType, "«eyJhbGciOiJIUzI1NiJ9.e30.c2ln»&a=1&«eyJhbGciOiJIUzI1NiJ9.e30.c2lo»=b"},
+	{jsonType, `{"«eyJhbGciOiJIUzI1NiJ9.e30.c2ln»":{"a":1}}`},
 	{multipartType, multipartBody("B", "_csrf", "«T»")},
 }
 
@@ -87,6 +90,8 @@ func TestOrdinaryTextIsLeftAlone(t *testing.T) {
 		{htmlType, `<input type=submit name=reset_password value="Reset"><input type=checkbox name=show_token value=1>`},
 		{htmlType, `<a onclick="f();token=t">x</a><input name="token" value="{{ token }}"><p>Token: "none"</p>`},
 		{htmlType, `<a href="/s?code=US&amp;state=CA">x</a><input type=hidden name=code value=SUMMER24>`},
+		{scriptType, "u=`https://${user}:${password}@${host}`"},
+		{"application/xhtml+xml", `<a accesskey="u">x</a>`},
 		{"text/css", `input[type=password]{a:b;--token:"x"}`},
 		{jsonType, `{"query":"query ($token: String!) { user(token: $token) { password } }","csrf":"off"}`},
 		{jsonType, `{"sha":"` + token + `","code":"` + token + `","next":"eyJpZCI6MX0.a.b"}`},
@@ -141,7 +146,7 @@ func TestARecordingOfTheFirstFormatFindsNoMore(t *testing.T) {
 func TestRepetitiveTextIsSearchedInOnePass(t *testing.T) {
 	for _, unit := range []string{
 		"?a=", "?token=", "?a=%3F", `"auth":{`, `token:\"`, "token:'a", "<a ", "<a>", "<input a=", "<script>", "</", "eyJ", "eyJ.",
-		"<password><!--", `"ssn":[`, "__redacted_", "a.__redacted__", "=", "<textarea name=token>", ";token=",
+		"<password><!--", `"ssn":[`, "__redacted_", "a.__redacted__", "=", "<textarea name=token>", ";token=", "token:",
 	} {
 		for _, contentType := range []string{htmlType, scriptType, xmlType} {
 			req := post(contentType, "user "+strings.Repeat(unit, 2<<20/len(unit)))

@@ -3,8 +3,10 @@ package catalog
 import (
 	"encoding/base64"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -140,7 +142,7 @@ func TestOnlyWhatIsPlainlyNoCredentialIsSealed(t *testing.T) {
 		"auth": {"role": "viewer", "key": "k1", "id": "Zk3vQ8xLm2Tq9Xw7Rb", "username": "same"},
 		"items": [{"cost_per_token": 0.25}, {"cost_per_token": 0.25}], "token": {"symbol": "EUR", "price": 1200},
 		"pin": 4711, "sms_token": 123456, "password": {"first": "p1"}, "credentials": {"ann": "p2", "type": "basic"},
-		"passwd": "same"}`))
+		"passwd": "same", "secret": "hunter22", "authentication": {"note": "use hunter22"}}`))
 	for _, plain := range []string{"en", "viewer", "0.25", "EUR", "1200", "basic"} {
 		info := infoOf(t, ops[0], keyring, plain)
 		if opened, err := keyring.Open(info); info.Kind != secret.Named || opened != plain {
@@ -151,6 +153,9 @@ func TestOnlyWhatIsPlainlyNoCredentialIsSealed(t *testing.T) {
 		if info := infoOf(t, ops[0], keyring, plain); info.Kind != secret.Credential || info.Sealed != "" {
 			t.Errorf("%s: %+v", plain, info)
 		}
+	}
+	if info := infoOf(t, ops[0], keyring, "use hunter22"); info.Sealed != "" {
+		t.Error("a seal holds a credential")
 	}
 	var places []string
 	for _, info := range ops[0].Secrets {
@@ -240,5 +245,46 @@ func TestTheKeyIsMadeOnceAndOnlyByRecording(t *testing.T) {
 	must(w.Finish(Ending{}))
 	if warnings := w.Warnings(); len(warnings) != 1 || !strings.Contains(warnings[0], "set REPRISE_KEY") {
 		t.Errorf("the warnings are %q", warnings)
+	}
+}
+
+// Bodies are made of the pieces of every syntax that is searched, so most are malformed in some way.
+func TestAnyTextLosesItsCredentialsAndHasItsLabelsDescribed(t *testing.T) {
+	pieces := append(strings.Fields(`" ' \" \ &quot; """ : = => ? & ; , { } [ ] ( ) < > </ /> <!-- --> <![CDATA[ ]]> % %3D %3F .
+		@ :// <input <meta <script> </script> <textarea <?xml <password> <user> name= value= type=password token password
+		_csrf code auth user ssn mutation $v String! cb( )]}' \u0026 eyJ 1234 abc123def é jsessionid __redacted_`),
+		" ", "\n", " "+lateToken+" ", unsigned(`{"token":"a"}`), "9f86d081884c7d659a2feaa0")
+	types := strings.Fields(`text/html text/plain text/javascript text/xml application/json text/event-stream
+		application/x-www-form-urlencoded`)
+	r := rand.New(rand.NewPCG(1, 2))
+	var ops []*recording.Operation
+	for n := range 6000 {
+		var text strings.Builder
+		for range r.IntN(14) {
+			text.WriteString(pieces[r.IntN(len(pieces))])
+		}
+		body := text.String()
+		if n%4 == 0 {
+			body = `{"a":` + string(value.AppendString(nil, body)) + "}"
+		}
+		m := "Link: " + strings.ReplaceAll(text.String(), "\n", "") + "\nContent-Type: " + types[n%len(types)] + "\n\n" + body
+		ops = append(ops, call(n+1, []string{"GET /", "POST /tokens"}[n%2], []string{m, "", ""}[n%3], m))
+	}
+	c := Catalog{Dir: t.TempDir()}
+	header := recording.Header{Redaction: recording.Redaction{Paths: []string{"body.user.ssn"}}}
+	save(t, c, Options{Name: "a", Header: header}, slices.Insert(ops, len(ops)/2, call(0, "GET /", presented, ""))...)
+	_, ops, _, err := readAll(c, "a")
+	must(0, err)
+	for line := range strings.Lines(onDisk(c)) {
+		if strings.Contains(line, lateToken) {
+			t.Fatalf("the credential is stored in %s", line)
+		}
+	}
+	for _, op := range ops {
+		for _, place := range http1.Of(op).LabelPlaces(recording.Limits{}) {
+			if !slices.ContainsFunc(op.Secrets, func(info secret.Info) bool { return info.Label == place.Label }) {
+				t.Fatalf("%+v is not described in %s", place, op.Exchange.AppendResult(nil))
+			}
+		}
 	}
 }

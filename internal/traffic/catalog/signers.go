@@ -16,10 +16,11 @@ type signers struct {
 
 func (s *signers) SawToken(label, token string) string { return s.verifier.Saw(label, token) }
 
-func (s *signers) SawResponse(body []byte) {
+func (s *signers) SawResponse(body []byte) (changed bool) {
 	if s.outbound {
 		s.late = append(s.late, s.verifier.Learn(body)...)
 	}
+	return s.outbound
 }
 
 // appendLate adds to an operation's descriptions the signers of the earlier tokens that its response verifies.

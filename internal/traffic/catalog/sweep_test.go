@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,6 +57,17 @@ func TestACredentialGoesFromWhatWasStoredBeforeItWasPresented(t *testing.T) {
 	}
 	if len(ops) != 8 || bodyOf(ops[5]) != large || strings.Contains(onDisk(c), lateTail) {
 		t.Error("an operation was lost, or the credential is in a file")
+	}
+}
+
+func TestACredentialGoesFromThePathsThatItIsANameIn(t *testing.T) {
+	sessions := asJSON + `{"` + lateToken + `":{"pin":1234}}`
+	c, ops, _ := stored(t, call(1, "GET /", "", sessions), call(2, "GET /", presented, sessions))
+	for _, op := range ops {
+		at := func(info secret.Info) bool { return info.At == `result.body["__redacted_cred2__"].pin` }
+		if !slices.ContainsFunc(op.Secrets, at) || strings.Contains(onDisk(c), lateTail) {
+			t.Errorf("the recording is\n%s", onDisk(c))
+		}
 	}
 }
 
@@ -224,4 +236,18 @@ func TestATokenHasItsSignerWhicheverCameFirst(t *testing.T) {
 			t.Errorf("operation %d has %+v", i+1, infos)
 		}
 	}
+}
+
+// BenchmarkWriteWithSecrets stores requests that each present a session and a JWT.
+func BenchmarkWriteWithSecrets(b *testing.B) {
+	w := must(Catalog{Dir: b.TempDir()}.Create(Options{}))
+	op := sample(1, 1000)
+	http1.Of(op).Request.Message = message("Cookie: sid=" + lateToken + "; lang=en\nAuthorization: Bearer " +
+		unsigned(`{"sub":"ann"}`) + lateTail)
+	for b.Loop() {
+		copied := *op
+		copied.Exchange = &http1.Exchange{Request: http1.Of(op).Request, Response: new(*http1.Of(op).Response)}
+		w.Add(&copied)
+	}
+	must(w.Finish(Ending{}))
 }
