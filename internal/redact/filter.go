@@ -7,7 +7,7 @@ import (
 
 // A storedFilter tells, in bounded memory, whether a text may have been stored in clear. It is a Bloom filter over the
 // endings of words: the last 8 bytes before each place where a run of letters and digits ends. No escape changes those,
-// and it is where tokens of one kind differ. As it fills it says "maybe" more often, which costs time and hides nothing.
+// and it is where tokens of one kind differ. As it fills it says "maybe" more often, which only costs time.
 type storedFilter struct {
 	words *[filterWords]uint64
 	seed  maphash.Seed

@@ -77,7 +77,8 @@ func nameBefore(text string, all bool) (name string, quoted bool) {
 	}
 	// A name in quotes may have any character, as "api key" has.
 	from := max(0, end-maxName)
-	if i := strings.LastIndexAny(text[from:end], `"'`); quoted && i >= 0 && strings.IndexByte(text[from+i:end], ';') < 0 {
+	i := strings.LastIndexAny(text[from:end], `"'`)
+	if quoted && i >= 0 && strings.IndexByte(text[from+i:end], ';') < 0 {
 		return text[from+i+1 : end], true
 	}
 	start := end

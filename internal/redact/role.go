@@ -88,7 +88,8 @@ func appendFolded(dst []byte, name string) []byte {
 var (
 	// contentWords end the names of members that hold an object's secret itself.
 	contentWords = strings.Fields(`key keys code codes value values val data hash pw answer phrase number raw text plain
-		new old current confirm confirmation access refresh signature salt seed nonce header basic digest secrets tokens`)
+		new old current confirm confirmation access refresh signature salt seed nonce header basic digest
+		secrets tokens`)
 	// descriptionWords end the names of members that only describe a secret.
 	descriptionWords = strings.Fields(`name user login email role roles type kind scope scopes method provider label
 		status version region length count at expires expiresin ttl algorithm description`)

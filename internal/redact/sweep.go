@@ -48,7 +48,12 @@ func (r *Redactor) Collect(s *Sweep, began, latest time.Time) {
 			continue
 		}
 		if s.redactor == nil {
-			s.redactor = &Redactor{rules: ForRecording, maxDecoded: r.maxDecoded, registry: new(registry), sweeping: true}
+			s.redactor = &Redactor{
+				rules:      ForRecording,
+				maxDecoded: r.maxDecoded,
+				registry:   new(registry),
+				sweeping:   true,
+			}
 		}
 		copied := &entry{placeholder: found.entry.placeholder, info: found.entry.info, role: found.entry.role}
 		if found.ordinary {

@@ -144,7 +144,8 @@ func (x *xmlSearch) content(at int, name string, role Role) int {
 		content, _, _ := strings.Cut(rest, terminator)
 		start := len(x.text) - len(rest)
 		at = start + len(content)
-		if content = strings.TrimRight(content, " \t\r\n"); content != "" {
+		content = strings.TrimRight(content, " \t\r\n")
+		if content != "" {
 			x.Note(x.root.Key(name))
 			x.edits = x.appendHidden(x.edits, x.text, start, start+len(content), unescape(content), role)
 		}

@@ -152,7 +152,7 @@ func (k *Keyring) Open(info Info) (string, error) {
 		plain, err = k.sealer.Open(nil, nil, sealed, []byte(info.Label))
 	}
 	if err != nil {
-		return "", fmt.Errorf("the sealed value of %.40q is damaged, or belongs to another key or recording", info.Label)
+		return "", fmt.Errorf("the sealed value of %.40q is damaged, or is from another key or recording", info.Label)
 	}
 	return string(plain), nil
 }

@@ -116,7 +116,8 @@ func evidenceOfChance(text string) (total, best float64) {
 	return total, best
 }
 
-// writingCost returns how surprising r is after previous in what people write, in bits. previous is 0 at a word's start.
+// writingCost returns how surprising r is after previous in what people write, in bits. At a word's start previous
+// is 0.
 func writingCost(previous, r rune, followsCapital bool) float64 {
 	var next struct{ lower, upper, digit float64 }
 	before := classOf(previous)

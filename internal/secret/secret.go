@@ -9,7 +9,7 @@ type Kind string
 
 // The kinds.
 const (
-	// Credential is a password, token, session cookie or key, or what the user's settings name. It is never recoverable.
+	// Credential is a password, token, session cookie or key, or what the user's settings name. It is never stored.
 	Credential Kind = "credential"
 	// Named was redacted only for its name and is plainly no credential, as auth.role is. It is sealed.
 	Named Kind = "named"

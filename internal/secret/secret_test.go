@@ -64,7 +64,8 @@ func TestAStandInHasTheShapeOfItsSecret(t *testing.T) {
 	}{
 		{ShapeOf("9f86d081884c7d659a2feaa0c55ad015"), `[0-9a-f]{32}`},
 		{ShapeOf("9F86D081884C7D659A2F"), `[0-9A-F]{20}`},
-		{ShapeOf("3b241101-e2bb-4255-8caf-4136c566a962"), `[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}`},
+		{ShapeOf("3b241101-e2bb-4255-8caf-4136c566a962"),
+			`[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}`},
 		{ShapeOf("sk_test_Zk3vQ8xLm2Tq9Xw7Rb"), `sk_test_[a-zA-Z0-9]{18}`},
 		{ShapeOf("acme_live_Zk3vQ8xLm2-q9Xw7Rb"), `\w{4}_\w{4}_[\w-]{18}`},
 		{ShapeOf("s:Zk3vQ8xLm2Tq9Xw7Rb.m2Tq9X/7"), `s:\w{18}\.\w{8}`},

@@ -62,9 +62,9 @@ func LiteralShape(literal string) Shape {
 
 // publicPrefixes are the starts that vendors give their tokens, and frameworks their signed cookies. A longer one comes
 // before any that it starts with.
-var publicPrefixes = strings.Fields(`sk_live_ sk_test_ pk_live_ pk_test_ rk_live_ rk_test_ whsec_ tok_ sk-ant- sk-proj- sk-
-	ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gta_ gto_ xoxb- xoxp- xoxa- xapp- AKIA ASIA AIza ya29. SG. npm_ pypi- hf_
-	shpat_ dop_v1_ hvs. s:`)
+var publicPrefixes = strings.Fields(`sk_live_ sk_test_ pk_live_ pk_test_ rk_live_ rk_test_ whsec_ tok_
+	sk-ant- sk-proj- sk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gta_ gto_ xoxb- xoxp- xoxa- xapp-
+	AKIA ASIA AIza ya29. SG. npm_ pypi- hf_ shpat_ dop_v1_ hvs. s:`)
 
 // maxSeparators bounds a layout.
 const maxSeparators = 16

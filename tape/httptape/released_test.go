@@ -15,7 +15,8 @@ import (
 // Never regenerate it. Each secret is made up, and is sent again under a harmless name in the last call.
 const (
 	releasedJWT  = "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJhbm4ifQ.c2lnbmVk"
-	releasedEcho = "xml-secret-1 gql-secret-2 csrf-secret-3 url-secret-4 jsonp-secret-5 Zk3vQ8xLm2Tq9Xw7Rb sniffed-secret-6"
+	releasedEcho = "xml-secret-1 gql-secret-2 csrf-secret-3 url-secret-4 jsonp-secret-5 " +
+		"Zk3vQ8xLm2Tq9Xw7Rb sniffed-secret-6"
 )
 
 var (

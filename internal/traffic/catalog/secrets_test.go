@@ -97,7 +97,8 @@ func TestASecretHasOneLabelAndEachOperationDescribesIt(t *testing.T) {
 	const password, session = "pw &1", "s:Zk3vQ8x/Lm2Tq9Xw7Rb"
 	c, ops, keyring := stored(t,
 		call(1, "GET /", basic("ann:"+password), asJSON+`{"saw":"`+basic("ann:"+password)+`"}`),
-		call(2, "POST /", asForm+"user%5Bemail%5D=ann%40x&password=pw+%261", `Set-Cookie: sid="s%3AZk3vQ8x%2FLm2Tq9Xw7Rb"; Secure`),
+		call(2, "POST /", asForm+"user%5Bemail%5D=ann%40x&password=pw+%261",
+			`Set-Cookie: sid="s%3AZk3vQ8x%2FLm2Tq9Xw7Rb"; Secure`),
 		call(3, "POST /", "X-Auth: "+session+"\n"+asJSON+`{"a":[{"login":"bo","password":"pw \u00261"}]}`, ""),
 		call(4, "GET /", "", "\n\nit was "+session),
 	)
@@ -250,8 +251,9 @@ func TestTheKeyIsMadeOnceAndOnlyByRecording(t *testing.T) {
 
 // Bodies are made of the pieces of every syntax that is searched, so most are malformed in some way.
 func TestAnyTextLosesItsCredentialsAndHasItsLabelsDescribed(t *testing.T) {
-	pieces := append(strings.Fields(`" ' \" \ &quot; """ : = => ? & ; , { } [ ] ( ) < > </ /> <!-- --> <![CDATA[ ]]> % %3D %3F .
-		@ :// <input <meta <script> </script> <textarea <?xml <password> <user> name= value= type=password token password
+	pieces := append(strings.Fields(`" ' \" \ &quot; """ : = => ? & ; , { } [ ] ( ) < > </ /> <!-- -->
+		<![CDATA[ ]]> % %3D %3F . @ :// <input <meta <script> </script> <textarea <?xml <password> <user>
+		name= value= type=password token password
 		_csrf code auth user ssn mutation $v String! cb( )]}' \u0026 eyJ 1234 abc123def é jsessionid __redacted_`),
 		" ", "\n", " "+lateToken+" ", unsigned(`{"token":"a"}`), "9f86d081884c7d659a2feaa0")
 	types := strings.Fields(`text/html text/plain text/javascript text/xml application/json text/event-stream
@@ -267,7 +269,8 @@ func TestAnyTextLosesItsCredentialsAndHasItsLabelsDescribed(t *testing.T) {
 		if n%4 == 0 {
 			body = `{"a":` + string(value.AppendString(nil, body)) + "}"
 		}
-		m := "Link: " + strings.ReplaceAll(text.String(), "\n", "") + "\nContent-Type: " + types[n%len(types)] + "\n\n" + body
+		link := strings.ReplaceAll(text.String(), "\n", "")
+		m := "Link: " + link + "\nContent-Type: " + types[n%len(types)] + "\n\n" + body
 		ops = append(ops, call(n+1, []string{"GET /", "POST /tokens"}[n%2], []string{m, "", ""}[n%3], m))
 	}
 	c := Catalog{Dir: t.TempDir()}

@@ -129,7 +129,8 @@ func TestANewKeyIsSealedUntilItIsPresented(t *testing.T) {
 	http1.Of(redirect).Response.Status = 303
 	c, ops, keyring := stored(t,
 		call(1, "POST /users/x/tokens", "", asJSON+`{"sha1":"`+used+`"}`),
-		call(2, "POST /users/x/tokens", asJSON+`["`+sent+`"]`, asJSON+`{"sha1":"`+unused+`","id":"`+id+`","n":"`+sent+`"}`),
+		call(2, "POST /users/x/tokens", asJSON+`["`+sent+`"]`,
+			asJSON+`{"sha1":"`+unused+`","id":"`+id+`","n":"`+sent+`"}`),
 		redirect,
 		call(4, "GET /user/settings/applications", "", "\n\n"+`<a href="/c/`+commit+`">x</a><p>Copy `+shown+`.</p>`),
 		call(5, "POST /repos", "", asJSON+`{"sha1":"`+commit+`"}`),
@@ -193,7 +194,8 @@ func TestEveryFaultOfASweep(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if checked, err := c.Check(t.Context(), r, digest); err != nil || failure == nil && (!checked || len(ops) != 2) {
+		checked, err := c.Check(t.Context(), r, digest)
+		if err != nil || failure == nil && (!checked || len(ops) != 2) {
 			t.Errorf("checked is %t, with %d operations: %v", checked, len(ops), err)
 		}
 		if failure == nil && strings.Contains(onDisk(c), lateTail) {

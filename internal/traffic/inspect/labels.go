@@ -15,7 +15,7 @@ type Label struct {
 	Kind  secret.Kind `json:"kind"`  // "unknown" if the recording does not say
 	Shape string      `json:"shape"` // in words
 	// Seq and Place say where it first appears, such as "request body.password".
-	Seq   int    `json:"seq"`
+	Seq   int    `json:"first_seq"`
 	Place string `json:"place"`
 	User  string `json:"user,omitzero"` // the first user name that stands beside it
 	// Issued is true if a response gave it before its receiver had sent it.

@@ -65,7 +65,8 @@ func (f *placeFinder) text(at value.Path, text, user string) {
 			if redact.HasPlaceholder(name) {
 				name = ""
 			}
-			f.places = append(f.places, secret.Place{Label: label, InRequest: f.inRequest, Path: at.String(), User: name})
+			place := secret.Place{Label: label, InRequest: f.inRequest, Path: at.String(), User: name}
+			f.places = append(f.places, place)
 		}
 		f.text(at, claims, "")
 		text = text[end:]
