@@ -24,10 +24,7 @@ import (
 	"github.com/reprise/reprise/bench/internal/rig"
 )
 
-const (
-	clients  = 32
-	bodySize = 60_000_000
-)
+const bodySize = 60_000_000
 
 // A transfer is one way for a large body to pass through the recorder.
 type transfer struct {
@@ -159,7 +156,7 @@ func measureBodies(dir string) error {
 func (t transfer) run(dataDir, upstream string) error {
 	defer func() { _ = os.RemoveAll(dataDir) }()
 	source := []string{"--upstream", upstream}
-	operations := clients
+	operations := *clients
 	if t.outbound {
 		source = []string{"--", os.Args[0], "-bearer=" + strconv.FormatBool(*bearer), "-role", "caller", upstream}
 		operations *= 2
@@ -174,7 +171,7 @@ func (t transfer) run(dataDir, upstream string) error {
 	}
 	began := time.Now()
 	client := &http.Client{Transport: &http.Transport{DisableCompression: true}}
-	failures := make([]error, clients)
+	failures := make([]error, *clients)
 	var wg sync.WaitGroup
 	for i := range failures {
 		wg.Go(func() { failures[i] = send(client, p.URL+t.path, body) })

@@ -25,6 +25,7 @@ var (
 	bearer  = flag.Bool("bearer", false, "send a bearer token, which must be redacted and looked for in every response")
 	binary  = flag.String("reprise", "", "measure this binary, and do not build one")
 	bodies  = flag.Bool("bodies", false, "measure memory under large bodies")
+	clients = flag.Int("clients", 32, "with -bodies, how many are moved at once")
 	only    = flag.String("only", "", "with -bodies, run only the transfers whose names have this text")
 )
 

@@ -52,9 +52,8 @@ func limitRecorderMemory(settings recorder.Settings) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
 	}
-	const overhead = 32 << 20
-	const largest = 1 << 40 // so that the sum cannot overflow
-	return heap.Limit(2*min(max(settings.MaxBody, httpmsg.DefaultMaxBody), largest) + overhead)
+	const largest = 1 << 40 // so that the product cannot overflow
+	return heap.Limit(2 * min(max(settings.MaxBody, httpmsg.DefaultMaxBody), largest))
 }
 
 // printSummary prints the summary of a new recording. result is nil if none was made.
