@@ -44,7 +44,8 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 	f.BoolVar(&o.Allowed.SignIn, "allow-sign-in", false,
 		"also send an isolated copy the requests that authenticate, with a stand-in for each secret that you do not supply")
 	f.BoolVar(&o.KeepHost, "keep-host", false, "send the recorded Host header, for a service that routes by it")
-	f.BoolVar(&o.KeepForwarded, "keep-forwarded", false, "send the recorded Forwarded, X-Forwarded-* and X-Real-IP headers")
+	f.BoolVar(&o.KeepForwarded, "keep-forwarded", false,
+		"send the recorded Forwarded, X-Forwarded-* and X-Real-IP headers")
 	f.BoolVar(&o.Execute, "execute", false, "send to --target; without it, only print the plan")
 
 	// The copy.
@@ -127,8 +128,7 @@ func (r *recordingReplay) run(ctx context.Context) error {
 		r.html.addFact("Copy", r.command[0]) // its arguments may contain secrets
 	}
 	r.html.addFlagFacts(r.flags, "service", "allow-read", "allow-write", "allow-sign-in", "keep-host", "keep-forwarded",
-		"route", "except-route", "method",
-		"forward", "keep-root", "concurrency", "speed", "timeout", "show-values")
+		"route", "except-route", "method", "forward", "keep-root", "concurrency", "speed", "timeout", "show-values")
 
 	const barSteps = 1000
 	bar := r.progress("replaying", barSteps)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/credential"
@@ -38,7 +39,7 @@ type BookOptions struct {
 // A Book is the state of one replay's calls. It gives each recorded answer once, in recorded order among equal calls.
 // It implements [proto.Answerer], and is safe for concurrent use.
 //
-// Tell it of each inbound request with [Book.Begin], and call [Book.Close] at the end.
+// Tell it of each inbound request with [Request.Begin], and call [Book.Close] at the end.
 type Book struct {
 	index *Index
 	opts  BookOptions
@@ -130,12 +131,13 @@ func (b *Book) newLiveCall(exchange proto.Replayable, draft *fresh.Draft) *liveC
 func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Reply {
 	recorded := chosen.call
 	filler := credential.Filler{
-		Source:  b.opts.Secrets,
-		Draft:   draft,
-		Policy:  credential.Policy{Restore: true, Sign: true, StandIn: true},
-		Secrets: recorded.secrets,
-		Shift:   call.at.Sub(recorded.start),
-		Carried: func(at *proto.Site) bool { return call.scope.Matches(compare.Carry, at.Path) },
+		Source:   b.opts.Secrets,
+		Draft:    draft,
+		Policy:   credential.Policy{Restore: true, Sign: true, StandIn: true},
+		Secrets:  recorded.secrets,
+		Recorded: recorded.start,
+		Now:      call.at,
+		Carried:  func(at *proto.Site) bool { return call.scope.Matches(compare.Carry, at.Path) },
 	}
 	reply := recorded.reply()
 	reply.Recorded = recorded.WalkResponse(proto.Visitor{
@@ -156,6 +158,7 @@ func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Re
 		},
 	})
 	draft.Commit()
+	b.hideSecrets(recorded)
 	if filler.LacksKey {
 		b.mu.Lock()
 		defer b.mu.Unlock()
@@ -163,6 +166,16 @@ func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Re
 		b.opts.Report(Problem{Inconclusive: true, Reason: needsKey, Call: recorded.name(), During: b.soleRequest()})
 	}
 	return reply
+}
+
+// hideSecrets lets the redactor learn the values that a call's labels have now: a token that the service has sent, or
+// a key that it is given. It may print them, or put them in a later call.
+func (b *Book) hideSecrets(recorded *storedCall) {
+	for _, info := range recorded.secrets {
+		if s, ok := b.opts.Compare.Values.Secret(info.Label); ok && info.Kind != secret.Named {
+			b.opts.Redactor.Hide(s.Plain, true)
+		}
+	}
 }
 
 const needsKey = "a part of its answer is encrypted under another key than this user's, so a stand-in was given"
@@ -222,7 +235,8 @@ func whyUnchecked(c *recordedCall, recorded *storedCall, call *liveCall, found c
 
 // miss reports a live call that has no answer.
 func (b *Book) miss(call *liveCall) *Problem {
-	p := &Problem{Call: Name{Target: call.target}, During: b.soleRequest(), Reason: "the call matches none in the recording"}
+	p := &Problem{Call: Name{Target: call.target}, During: b.soleRequest()}
+	p.Reason = "the call matches none in the recording"
 	if b.index.settings.AnyCount(call.target) {
 		b.counts.Excused++
 		return p

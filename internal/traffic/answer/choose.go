@@ -186,6 +186,9 @@ func (b *Book) learn(call *liveCall) (best candidate, ok bool) {
 		}
 	}
 	learning := b.opts.Learning()
+	if slices.ContainsFunc(b.inFlight, func(r *Request) bool { return r.unanswered }) {
+		learning = min(learning, compare.LearnRandom) // this call may differ because that one was refused
+	}
 	fewest := 0
 	for _, at := range list {
 		if recorded := b.matching(at, call, learning); recorded != nil && (!ok || b.matcher.Learned() < fewest) {

@@ -26,8 +26,8 @@ type Filler struct {
 	Policy Policy
 	// Secrets describes the labels of the message's operation.
 	Secrets []secret.Info
-	// Shift is how much later the service's clock is than the recording's. The times in a JWT's claims move with it.
-	Shift time.Duration
+	// Recorded is the time of the message, and Now the service's. The times in a JWT's claims move by the difference.
+	Recorded, Now time.Time
 	// Carried, if set, reports whether a carry setting names a site.
 	Carried func(*proto.Site) bool
 
@@ -47,6 +47,7 @@ type Given struct {
 	// the part of the message.
 	Name, Field string
 	Section     proto.Section
+	InBody      bool
 	// Expires is the exp claim of a JWT, if it has one.
 	Expires time.Time
 }
@@ -91,6 +92,7 @@ func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label 
 		Name:     fresh.NameAt(&site),
 		Field:    fresh.NameAt(at),
 		Section:  at.Section,
+		InBody:   inBody(at),
 		Expires:  expiry(stored),
 	})
 	switch {
@@ -105,6 +107,8 @@ func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label 
 	}
 	return s.Plain
 }
+
+func inBody(at *proto.Site) bool { return len(at.Path) > 0 && at.Path[0].Key == "body" }
 
 // asCookie spells a secret as the service did, or else with escapes for what a cookie cannot hold.
 func asCookie(s fresh.Secret) string {
@@ -129,7 +133,9 @@ func (f *Filler) literal(at *proto.Site, text string) string {
 		return text
 	}
 	s, ok := f.Source.value(f.Secrets[i], "", f)
-	f.Given = append(f.Given, Given{Info: f.Secrets[i], Origin: s.Origin, Withheld: !ok, Name: fresh.NameAt(at)})
+	f.Given = append(f.Given, Given{
+		Info: f.Secrets[i], Origin: s.Origin, Withheld: !ok, Name: fresh.NameAt(at), InBody: inBody(at),
+	})
 	if !ok {
 		return text
 	}
@@ -165,7 +171,7 @@ func (f *Filler) unsigned(stored string) (_ string, isJWS bool) {
 
 func (f *Filler) claim(name string, raw jsontext.Value) []byte {
 	if seconds, err := strconv.ParseInt(string(raw), 10, 64); err == nil && slices.Contains(timeClaims, name) {
-		return strconv.AppendInt(nil, seconds+int64(f.Shift/time.Second), 10)
+		return strconv.AppendInt(nil, seconds+int64(f.Now.Sub(f.Recorded)/time.Second), 10)
 	}
 	v, err := value.Parse(raw)
 	if err != nil || v.Kind() != value.KindText {
@@ -178,6 +184,13 @@ func (f *Filler) claim(name string, raw jsontext.Value) []byte {
 		return value.AppendString(nil, live)
 	}
 	return raw
+}
+
+// outlived reports whether a JWT had expired when the message was recorded, and the one that it has been given has
+// not. That happens if the service's clock does not follow the recording's pauses.
+func (f *Filler) outlived(stored, given string) bool {
+	expires := expiry(stored)
+	return !expires.IsZero() && expires.Before(f.Recorded) && !expiry(given).Before(f.Now)
 }
 
 func expiry(stored string) time.Time {

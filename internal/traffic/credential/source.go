@@ -1,6 +1,6 @@
 // Package credential decides what a replay puts where the recording has a placeholder. It knows no protocol, and it
 // never has a captured credential to give. Start with [NewSource], tell it of each operation with [Source.Survey], and
-// then call [Source.Fill].
+// then walk each message with a [Filler].
 //
 // A label gets the first of these that there is:
 //
@@ -12,6 +12,7 @@
 package credential
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -24,6 +25,10 @@ import (
 
 // A Source gives the labels of one recording their values. After the survey it is safe for concurrent use.
 type Source struct {
+	// RealTokens, which must be set before the survey, says that requests get tokens from their real issuer and are not
+	// signed again. Its key set is then left as it is, unless its own answers have tokens to sign.
+	RealTokens bool
+
 	recordingID string
 	keyring     *secret.Keyring // nil without the user's key
 	values      *fresh.Table
@@ -75,7 +80,8 @@ func (s *Source) Survey(op *recording.Operation, answer []byte) {
 		if _, ok := s.supplied[info.Fingerprint]; ok {
 			s.found[strings.Clone(info.Fingerprint)] = true
 		}
-		if info.Signer != "" && len(s.signers) < maxSigned && s.signers[info.Label] == "" {
+		signs := info.Signer != "" && (!s.RealTokens || bytes.Contains(answer, []byte("_"+info.Label+"__")))
+		if signs && len(s.signers) < maxSigned && s.signers[info.Label] == "" {
 			s.signers[strings.Clone(info.Label)] = strings.Clone(info.Signer)
 			s.resigned[strings.Clone(info.Signer)] = true
 		}
@@ -94,9 +100,10 @@ func (s *Source) MakeKeys() {
 	}
 }
 
-// KeySet returns an answer with this run's public keys, if it is the key set of an issuer whose tokens are signed again.
+// KeySet returns an answer with this run's public keys, if it is the key set of an issuer for whom this run signs.
 func (s *Source) KeySet(body []byte) (_ []byte, replaced bool) {
-	if len(s.resigned) == 0 || !slices.ContainsFunc(issuer.Signers(body), func(id string) bool { return s.resigned[id] }) {
+	isResigned := func(signer string) bool { return s.resigned[signer] }
+	if len(s.resigned) == 0 || !slices.ContainsFunc(issuer.Signers(body), isResigned) {
 		return body, false
 	}
 	return s.keys.Replace(body)
@@ -114,7 +121,8 @@ type Policy struct {
 // value returns what a label gets under a policy. stored is its placeholder, with the claims of a JWT.
 func (s *Source) value(info secret.Info, stored string, f *Filler) (_ fresh.Secret, ok bool) {
 	policy := f.Policy
-	if known, ok := s.values.Secret(info.Label); ok && policy.allows(known.Origin) {
+	known, ok := s.values.Secret(info.Label)
+	if ok && policy.allows(known.Origin, info) && (known.Origin != fresh.Signed || !f.outlived(stored, known.Plain)) {
 		return known, true
 	}
 	given, ok := s.newValue(info, stored, f)
@@ -124,10 +132,11 @@ func (s *Source) value(info secret.Info, stored string, f *Filler) (_ fresh.Secr
 	return given, ok
 }
 
-func (p Policy) allows(o fresh.Origin) bool {
+func (p Policy) allows(o fresh.Origin, info secret.Info) bool {
 	switch o {
 	case fresh.Restored:
-		return p.Restore
+		// What only looks like a key may be one, so it is never presented to the service.
+		return p.Restore && (info.Kind == secret.Named || !p.ToService)
 	case fresh.Signed:
 		return p.Sign
 	case fresh.StandIn:
@@ -144,8 +153,7 @@ func (s *Source) newValue(info secret.Info, stored string, f *Filler) (_ fresh.S
 	if plain, ok := s.supplied[info.Fingerprint]; ok && signer == "" {
 		return fresh.Secret{Plain: plain, Origin: fresh.Supplied}, true
 	}
-	// What only looks like a key may be one, so it is never presented to the service.
-	if info.Sealed != "" && policy.Restore && (info.Kind == secret.Named || !policy.ToService) {
+	if info.Sealed != "" && policy.allows(fresh.Restored, info) {
 		if plain, ok := s.open(info); ok {
 			return fresh.Secret{Plain: plain, Origin: fresh.Restored}, true
 		}

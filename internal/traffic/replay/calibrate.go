@@ -2,7 +2,6 @@ package replay
 
 import (
 	"context"
-	"slices"
 
 	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/catalog"
@@ -18,19 +17,23 @@ func (r *run) learning() compare.Learning {
 	switch {
 	case r.learner == nil:
 		return compare.LearnNothing
-	case r.diverged.Load():
+	case r.diverged.Load(), r.racing.Load() > 0:
 		return compare.LearnRandom
 	}
 	return compare.LearnAll
 }
 
-// learningFrom says what may be learned from the response to a job.
-func (r *run) learningFrom(j *job) compare.Learning {
-	learning := r.learning()
-	if learning == compare.LearnAll && (j.skippedWrite != 0 || r.writes.racingWith(j.op) != 0) {
-		return compare.LearnRandom
+// limitLearning keeps a calibration from learning, in a job's response or its calls, what another operation may
+// explain. Call the result when the job has ended.
+func (r *run) limitLearning(j *job) (end func()) {
+	if j.skippedWrite != 0 {
+		r.diverged.Store(true)
 	}
-	return learning
+	if r.writes.racingWith(j.op) == 0 && r.writes.unorderedBefore(j.op, j.target.Path) == 0 {
+		return func() {}
+	}
+	r.racing.Add(1)
+	return func() { r.racing.Add(-1) }
 }
 
 // learn takes the findings of a message that matched. For Options.LearnNoise it returns them as differences, since no
@@ -43,13 +46,15 @@ func (r *run) learn(route string, findings []baseline.Finding) (unsettled []comp
 	if !r.opts.LearnNoise {
 		return nil
 	}
+	listed := map[string]bool{}
 	for _, f := range findings {
 		d := compare.Difference{
 			Path:    baseline.FormatPath(f.Path),
 			Pattern: baseline.FormatPath(compare.Generalize(f.Path)),
 			Change:  "varies",
 		}
-		if f.Kind != baseline.Stable && !f.ByForm && !slices.Contains(unsettled, d) {
+		if f.Kind != baseline.Stable && !f.ByForm && !listed[d.Path] {
+			listed[d.Path] = true
 			unsettled = append(unsettled, d)
 		}
 	}

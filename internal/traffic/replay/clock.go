@@ -27,8 +27,8 @@ const calibrationSkew = 2 * time.Second
 
 // A serviceClock is the wall clock of the service under replay. The zero value is the real clock.
 //
-// It never goes back, since a service may order things by time. So it falls behind while the replay is slower than the
-// recording, and catches up at the next pause.
+// It never goes back, since a service may order things by time. So it runs ahead while the replay is slower than the
+// recording, until the next recorded pause.
 type serviceClock struct {
 	offset atomic.Int64 // from the real clock, in nanoseconds
 	skew   time.Duration

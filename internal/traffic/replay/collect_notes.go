@@ -22,7 +22,8 @@ func (c *collector) countExcuses(route routeKey, direction recording.Direction, 
 	for _, e := range excuses {
 		key := excuseKey{routeKey: route, direction: direction, Excuse: e}
 		if len(c.excuses) >= maxListed && c.excuses[key] == 0 {
-			key = excuseKey{routeKey: routeKey{route: otherRoutes}, direction: direction, Excuse: compare.Excuse{Path: "**", Why: e.Why}}
+			key.routeKey = routeKey{route: otherRoutes}
+			key.Excuse = compare.Excuse{Path: "**", Why: e.Why}
 		}
 		c.excuses[key]++
 	}
@@ -43,17 +44,14 @@ func (c *collector) addUnsentWrite() {
 // maxLacking bounds the secrets that a report asks for.
 const maxLacking = 8
 
-// hasLacking reports whether a label need not be added to those that are lacking.
-func (c *collector) hasLacking(label string) bool {
+// addLacking adds the secret with a label, unless it is listed already or the list is full.
+func (c *collector) addLacking(label string, describe func() LackingSecret) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return label == "" || len(c.lacking) >= maxLacking || slices.ContainsFunc(c.lacking, func(s LackingSecret) bool { return s.Label == label })
-}
-
-func (c *collector) addLacking(s LackingSecret) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.lacking = append(c.lacking, s)
+	listed := slices.ContainsFunc(c.lacking, func(s LackingSecret) bool { return s.Label == label })
+	if !listed && len(c.lacking) < maxLacking {
+		c.lacking = append(c.lacking, describe())
+	}
 }
 
 func (c *collector) sortedRedactions() (list []Redaction) {

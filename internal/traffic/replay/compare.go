@@ -24,7 +24,7 @@ type result struct {
 	outcome outcome.Outcome
 	reason  string
 	compare.Result
-	// Each of these is the seq of an operation that may explain the differences, or 0.
+	// Each of these is the seq of an operation that may explain the outcome, or 0.
 	skippedWrite, racingWrite, dependsOn int
 
 	responded bool
@@ -40,12 +40,19 @@ func (w *worker) compare(ctx context.Context, resp *response) result {
 	res := result{outcome: outcome.Passed, responded: true, took: resp.took}
 	if !w.passesAsItIs(resp) {
 		w.compareResponses(resp)
-		if w.comparer.Differences() > 0 && w.mayHaveBeenEarly(resp) {
+		if w.mayHaveBeenEarly(resp) {
 			w.sendAgain(ctx, resp)
 		}
 		w.comparer.Commit()
-		if w.comparer.Differences() > 0 || w.opts.ShowValues {
+		differs := w.comparer.Differences() > 0
+		if differs || w.opts.ShowValues {
 			w.noteSecrets(resp)
+		}
+		if differs || len(resp.recorded.Response.Redacted) > 0 {
+			w.noteLabels(resp.job.op)
+		}
+		if !differs && resp.job.calls != nil {
+			w.noteIssued(resp.job)
 		}
 		res.Result = w.comparer.Result()
 		w.learnValidators(resp, res.Differences)
@@ -60,7 +67,8 @@ func (w *worker) compare(ctx context.Context, resp *response) result {
 func (w *worker) passesAsItIs(resp *response) bool {
 	recorded := resp.recorded.Response
 	if w.sendsWrites || w.learner != nil || len(resp.scope) > 0 || w.fresh.HasBindings() ||
-		len(recorded.Redacted) > 0 || recorded.Header.Has("Content-Encoding") || !httpcompare.Identical(recorded, resp.live) {
+		len(recorded.Redacted) > 0 || recorded.Header.Has("Content-Encoding") ||
+		!httpcompare.Identical(recorded, resp.live) {
 		return false
 	}
 	w.draft.NoteUUIDs(asString(recorded.Body.Data))
@@ -86,7 +94,7 @@ func (w *worker) compareResponses(resp *response) {
 			Scope:     resp.scope,
 			Baseline:  w.baseline.ForRoute(j.route),
 			Window:    resp.window,
-			Learning:  w.learningFrom(j),
+			Learning:  w.learning(),
 			Secrets:   j.op.Secrets,
 			Creates:   j.writes && want.Status == resp.live.Status && want.Status < http.StatusBadRequest,
 			SignsIn:   j.class == Authentication,

@@ -263,7 +263,7 @@ func (r *run) awaitLateCalls(ctx context.Context, box *sandbox.Sandbox) {
 	switch {
 	case watched <= r.opts.QuietPeriod:
 	case r.opts.OnlyQuietPeriod && watched > DefaultQuietPeriod:
-		r.warnf("%s %s: the recording watched for %s after its last response, and a call that comes that late is not seen",
+		r.warnf("%s %s: the recording watched for %s after its last response, and a call that late is not seen",
 			option.QuietPeriod, r.opts.QuietPeriod, watched)
 	case !r.opts.OnlyQuietPeriod:
 		if watched >= worthTelling {
@@ -273,7 +273,7 @@ func (r *run) awaitLateCalls(ctx context.Context, box *sandbox.Sandbox) {
 		select {
 		case <-time.After(watched - r.opts.QuietPeriod):
 		case <-box.Done():
-		case <-ctx.Done():
+		case <-r.halted.Done():
 		}
 	}
 	r.book.WaitForQuiet(ctx, r.opts.QuietPeriod)
@@ -285,6 +285,6 @@ func (r *run) quoteOutput(output string) string {
 	if output == "" {
 		return ""
 	}
-	output = r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n"))
+	output = r.hideShort(r.redactor.Text(strings.ReplaceAll(output, "\r\n", "\n")))
 	return "\nits last output:\n  | " + strings.ReplaceAll(output, "\n", "\n  | ")
 }

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"maps"
 	"regexp"
@@ -11,9 +12,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/reprise/reprise/internal/httpmsg"
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
-	"github.com/reprise/reprise/internal/traffic/credential"
 	"github.com/reprise/reprise/internal/traffic/option"
 )
 
@@ -94,26 +93,29 @@ func (c *credentials) checkLabels() error {
 	return nil
 }
 
-// resolve takes the values from env, where the last entry for a name wins, and adds them to the redactor.
-func (c *credentials) resolve(env []string, redactor *redact.Redactor) error {
+// resolveCredentials takes the values of Settings.AuthEnv from env, and returns the first error. It hides every one
+// that it finds, since the error may come with what a process has printed.
+func (p *Plan) resolveCredentials(env []string) (first error) {
+	c := p.auth
 	for _, label := range slices.Sorted(maps.Keys(c.variables)) {
 		name := c.variables[label]
 		secret, err := lookUp(env, name, option.AuthEnv, c.names)
-		if err != nil {
-			return err
-		}
 		secret = strings.TrimSpace(secret)
-		if !httpguts.ValidHeaderFieldValue(secret) {
-			return c.names.Errorf("%s: the variable %s holds a line break or another character that a header cannot",
+		if err == nil && !httpguts.ValidHeaderFieldValue(secret) {
+			err = c.names.Errorf("%s: the variable %s holds a line break or another character that a header cannot",
 				option.AuthEnv, name)
 		}
+		p.hideSupplied(secret[strings.LastIndexByte(secret, ' ')+1:])
+		if err != nil {
+			first = cmp.Or(first, err)
+			continue
+		}
 		c.values[label] = secret
-		// A short secret would also match unrelated text.
-		if bare := secret[strings.LastIndexByte(secret, ' ')+1:]; len(bare) >= recording.MinSecret {
-			redactor.AddSecret(bare)
+		if label != "" {
+			p.secrets.SupplyLabel(label, secret) // for its places other than Authorization
 		}
 	}
-	return nil
+	return first
 }
 
 // lookUp returns the value of a variable in env, where the last entry for a name wins. source is the option that named
@@ -124,7 +126,8 @@ func lookUp(env []string, name string, source option.Option, names option.Names)
 			value = text
 		}
 	}
-	looksLikeName := variableName.MatchString(name) && (name == strings.ToUpper(name) || len(name) <= 16 && source == option.AuthEnv)
+	isShort := len(name) <= 16 && source == option.AuthEnv // a token is longer, but a password need not be
+	looksLikeName := variableName.MatchString(name) && (name == strings.ToUpper(name) || isShort)
 	switch {
 	case strings.TrimSpace(value) != "":
 		return value, nil
@@ -145,7 +148,7 @@ func (c *credentials) authorization(recorded string) string {
 	}
 	scheme, rest, _ := strings.Cut(recorded, " ")
 	// A label in "Basic user:LABEL" is that of the password, and the user may have given just that.
-	if ok && isBasic(scheme) && strings.Contains(rest, ":") && !hasUserAndPassword(secret[strings.LastIndexByte(secret, ' ')+1:]) {
+	if ok && isBasic(scheme) && strings.Contains(rest, ":") && !hasUserAndPassword(secret) {
 		return ""
 	}
 	if secret != "" && !strings.Contains(secret, " ") && redact.HasPlaceholder(rest) && !redact.HasPlaceholder(scheme) {
@@ -154,16 +157,9 @@ func (c *credentials) authorization(recorded string) string {
 	return secret
 }
 
-// supply gives each label that has a value of the user's to a source, for its places other than Authorization.
-func (c *credentials) supply(source *credential.Source) {
-	for label, value := range c.values {
-		if label != "" {
-			source.SupplyLabel(label, value)
-		}
-	}
-}
-
-func hasUserAndPassword(encoded string) bool {
+// hasUserAndPassword reports whether a value is a whole Basic credential, with or without its scheme.
+func hasUserAndPassword(value string) bool {
+	_, encoded := redact.CutScheme(value)
 	plain, err := base64.StdEncoding.DecodeString(encoded)
 	return err == nil && bytes.Contains(plain, []byte(":"))
 }

@@ -70,6 +70,10 @@ func (d *Decision) deny(class Class, reason string) {
 	d.Denied = class
 }
 
+func (d Decision) unwanted(reason string) Decision {
+	return Decision{Class: d.Class, Writes: d.Writes, Outcome: outcome.Skipped, Reason: reason, Unwanted: true}
+}
+
 // otherProtocol says why an operation cannot be replayed in its protocol.
 func otherProtocol(op *recording.Operation) string {
 	if _, unknown := op.Exchange.(recording.Opaque); unknown {

@@ -1,16 +1,7 @@
 package replay
 
 import (
-	"fmt"
-	"net/http"
-	"slices"
-
 	"github.com/reprise/reprise/internal/outcome"
-	"github.com/reprise/reprise/internal/redact"
-	"github.com/reprise/reprise/internal/secret"
-	"github.com/reprise/reprise/internal/traffic/credential"
-	"github.com/reprise/reprise/internal/traffic/fresh"
-	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // This file turns a comparison into an outcome. A response that matches proves nothing if the request lacked what made
@@ -18,136 +9,64 @@ import (
 
 // setOutcome sets the outcome of a response that has been compared.
 func (w *worker) setOutcome(resp *response, res *result) {
-	doubt := w.doubtFromCredentials(resp, res)
-	if doubt == "" && len(res.Differences) > 0 {
-		doubt = w.doubtFromOthers(resp, res)
+	differs := len(res.Differences) > 0
+	m := mismatch{
+		differs: differs,
+		byState: differs && stateCanExplain(resp.recorded.Response.Status, resp.live.Status, res.Differences),
+	}
+	doubt := w.doubtFromSecrets(resp, m, res)
+	if doubt == "" && differs {
+		doubt = w.doubtFromOthers(resp.job, m, res)
 	}
 	switch {
 	case doubt != "":
 		res.outcome = outcome.Inconclusive
 		res.reason = doubt
-	case len(res.Differences) > 0:
+	case differs:
 		res.outcome = outcome.Failed
-		res.reason = "the response differs"
+		res.reason = reasonDiffers
 	case res.Unchecked != "":
 		res.outcome = outcome.Inconclusive
 		res.reason = res.Unchecked
 	}
+	if j := resp.job; doubt != "" && differs && j.writes && !isSignIn(j.class, j.target.Path) {
+		w.doubtfulWrite.Store(int64(j.op.Seq))
+	}
 }
 
-// doubtFromOthers returns how another operation may explain a mismatch, or "".
-func (w *worker) doubtFromOthers(resp *response, res *result) string {
-	j := resp.job
-	byState := stateCanExplain(resp.recorded.Response.Status, resp.live.Status, res.Differences)
-	if j.skippedWrite != 0 && (byState || !j.writes) {
+const reasonDiffers = "the response differs"
+
+// A mismatch says how a live response relates to the recorded one.
+type mismatch struct {
+	differs bool
+	byState bool // it differs, and see [stateCanExplain]
+}
+
+// doubtFromOthers returns how another operation may explain a response that differs, or "".
+func (w *worker) doubtFromOthers(j *job, m mismatch, res *result) string {
+	if j.skippedWrite != 0 && (m.byState || !j.writes) {
 		res.skippedWrite = j.skippedWrite
-		return "the response differs, but it follows a skipped write, which may be why"
+		return reasonDiffers + ", but it follows a skipped write, which may be why"
+	}
+	if !m.byState {
+		return ""
 	}
 	if j.calls != nil {
-		if guessed, _ := j.calls.Answers(); guessed && byState {
-			return "the response differs, but the recording does not show which of several answers to its calls was its own"
+		if guessed, _ := j.calls.Answers(); guessed {
+			return reasonDiffers + ", but the recording does not show which of several answers to its calls was its own"
 		}
 	}
-	if write := w.writes.racingWith(j.op); write != 0 && byState {
+	if write := w.writes.racingWith(j.op); write != 0 {
 		res.racingWrite = write
-		return "the response differs, but it overlapped a write when it was recorded, which may be why"
+		return reasonDiffers + ", but it overlapped a write when it was recorded, which may be why"
 	}
-	if resp.lacksKey && byState {
-		return "the response differs, but a part of the request is encrypted under another key than this user's"
+	if write := w.writes.unorderedBefore(j.op, j.target.Path); write != 0 {
+		res.dependsOn = write
+		return reasonDiffers + ", but it follows writes to its path whose order the recording does not show"
 	}
-	return ""
-}
-
-// lacking returns the secrets of a request that were withheld or given a stand-in, and on which a response may depend.
-func lacking(given []credential.Given) (list []credential.Given) {
-	for _, g := range given {
-		matters := g.Section == proto.Content || g.Info.Kind == secret.JWT
-		switch g.Section {
-		case proto.Cookie:
-			matters = matters || redact.IsSessionCookie(g.Name)
-		case proto.Metadata:
-			matters = matters || redact.IsSecretName(g.Field)
-		default:
-		}
-		if matters && g.Info.Kind != secret.Named && (g.Withheld || g.Origin == fresh.StandIn) {
-			list = append(list, g)
-		}
-	}
-	return list
-}
-
-// doubtFromCredentials returns why a result proves nothing for want of a secret, or "".
-func (w *worker) doubtFromCredentials(resp *response, res *result) string {
-	differs := len(res.Differences) > 0
-	wasRefusal := isRefusal(resp.recorded.Response)
-	for _, g := range resp.lacking {
-		facts := w.labels.get(g.Info.Label)
-		// A stand-in is as good as a secret that the service never took, such as a wrong password, or takes now.
-		expired := !g.Expires.IsZero() && g.Expires.Before(resp.job.op.Start)
-		asGood := !g.Withheld && (facts.works || wasRefusal && !facts.accepted && !expired)
-		switch {
-		case facts.issuedBy != 0 && facts.issuedBy < resp.job.op.Seq:
-			byState := differs && stateCanExplain(resp.recorded.Response.Status, resp.live.Status, res.Differences)
-			if byState || wasRefusal && !differs {
-				res.dependsOn = facts.issuedBy
-				return "it needs a secret that an earlier response gave when it was recorded, and did not give now"
-			}
-		case asGood:
-		case wasRefusal && (!differs || isRefusal(resp.live)):
-			w.noteLacking(resp, g)
-			return "the recorded refusal was replayed without its credential, which proves nothing"
-		case differs && w.turnedDown(resp, g, facts):
-			w.labels.update(g.Info.Label, func(f *labelFacts) { f.rejected = true })
-			w.noteLacking(resp, g)
-			if g.Withheld {
-				return "it was refused, and it was sent without its credential"
-			}
-			return "it was refused, and it had a stand-in for a secret"
-		case !differs:
-			w.noteTaken(resp, g)
-		}
+	if write := w.doubtfulWrite.Load(); write != 0 {
+		res.dependsOn = int(write)
+		return reasonDiffers + ", but it follows an inconclusive write, which may be why"
 	}
 	return ""
-}
-
-// turnedDown reports whether a live response is one to a request whose secret was not good.
-func (w *worker) turnedDown(resp *response, g credential.Given, facts labelFacts) bool {
-	recorded, live := resp.recorded.Response, resp.live
-	newClientError := live.Status/100 == 4 && recorded.Status < http.StatusBadRequest
-	switch {
-	case isRefusal(live):
-		return !isRefusal(recorded)
-	case newClientError:
-		return g.Section == proto.Content || facts.rejected
-	case resp.job.class != Authentication || live.Status >= http.StatusInternalServerError:
-		return false
-	}
-	// A form is often shown again with status 200. What gives the failure away is that no session began.
-	notIssued := func(info secret.Info) bool {
-		_, bound := w.fresh.Secret(info.Label)
-		return !bound && info.Kind != secret.Named && w.labels.get(info.Label).issuedBy == resp.job.op.Seq
-	}
-	formAgain := recorded.Status/100 == 3 && live.Status == http.StatusOK
-	return formAgain || recorded.Status == live.Status && slices.ContainsFunc(resp.job.op.Secrets, notIssued)
-}
-
-// noteTaken notes that the service has taken a stand-in, as it does at a sign-up. A header shows nothing, since a route
-// that needs no credential takes any.
-func (w *worker) noteTaken(resp *response, g credential.Given) {
-	if !g.Withheld && g.Section == proto.Content && takesForm(resp.live) {
-		w.labels.update(g.Info.Label, func(f *labelFacts) { f.works = true })
-	}
-}
-
-// noteLacking adds a secret to those that the report asks the user for.
-func (w *worker) noteLacking(resp *response, g credential.Given) {
-	if w.results.hasLacking(g.Info.Label) {
-		return
-	}
-	place, user := resp.recorded.DescribeLabel(g.Info.Label, w.rec.Limits())
-	w.results.addLacking(LackingSecret{
-		Label: g.Info.Label,
-		User:  user,
-		Place: fmt.Sprintf("%s of #%d %s", place, resp.job.op.Seq, resp.job.route),
-	})
 }

@@ -35,6 +35,10 @@ type run struct {
 	// learner is set if the target is the recorded build. diverged is set once a write has not gone as recorded.
 	learner  *baseline.Learner
 	diverged atomic.Bool
+	// racing counts, in a calibration, the requests in flight that overlapped a write when they were recorded.
+	racing atomic.Int32
+	// doubtfulWrite is the seq of the last write that was inconclusive with another response than the recorded one.
+	doubtfulWrite atomic.Int64
 	// readsGiveValues is true if a fresh value may have any form, so that any read may give one.
 	readsGiveValues bool
 
@@ -60,7 +64,7 @@ func newRun(ctx context.Context, p *Plan) *run {
 		results:    newCollector(p),
 		validators: http1.NewValidators(),
 	}
-	if p.opts.Calibrate || p.opts.LearnNoise {
+	if p.opts.learns() {
 		r.learner = new(baseline.Learner)
 	}
 	r.pacer.pauses.Store(p.baseline.Has(baseline.Paced))
@@ -76,7 +80,7 @@ func (r *run) compareOptions() compare.Options {
 		Timeline: &r.timeline,
 		Keyring:  r.keyring,
 		Writes:   r.sendsWrites,
-		Display:  compare.Display{ShowValues: r.opts.ShowValues, HideText: r.redactor.Echoes, HideValue: r.hideValue},
+		Display:  compare.Display{ShowValues: r.opts.ShowValues, HideText: r.hideText, HideValue: r.hideValue},
 	}
 }
 
@@ -120,6 +124,9 @@ type worker struct {
 // replay takes one request through the four steps. A step that cannot continue sets the result, and the later steps
 // pass it on.
 func (w *worker) replay(ctx context.Context, j *job) {
+	if w.learner != nil {
+		defer w.limitLearning(j)()
+	}
 	req := w.prepare(j)
 	resp := w.send(ctx, req)
 	res := w.compare(ctx, resp)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/credential"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
@@ -30,12 +31,12 @@ func (w *worker) appendHeader(header httpmsg.Header, req *request) httpmsg.Heade
 			authorized = true
 			f.Value = w.authorization(req, f.Value)
 		case f.Is("Cookie"):
-			f.Value = keepCookies(f.Value, redact.HasPlaceholder)
+			f.Value = keepCookies(f.Value, req.keepsCookie)
 		case role == neverCopied, role == forwarding && !w.opts.KeepForwarded, slices.ContainsFunc(hopByHop, f.Is):
 			continue
 		case (f.Is("Origin") || f.Is("Referer")) && !w.opts.KeepHost:
 			// A service checks these against Host, to refuse a form that another site has posted.
-			f.Value = withOrigin(f.Value, recorded.Origin(), "http://"+host)
+			f.Value = withOrigin(f.Value, recorded.Origin(), w.apparentOrigin(recorded, host))
 			fallthrough
 		default:
 			header = append(header, f)
@@ -60,13 +61,40 @@ func (w *worker) authorization(req *request, recorded string) string {
 	return ""
 }
 
-// withOrigin returns a URL with another origin, if it has the given one.
+// keepsCookie reports whether a recorded cookie is a placeholder. It notes any other that may be a credential.
+func (r *request) keepsCookie(cookie string) bool {
+	if redact.HasPlaceholder(cookie) {
+		return true
+	}
+	name, value, _ := strings.Cut(strings.TrimSpace(cookie), "=")
+	if value != "" && maySignIn(name, secret.LooksRandom(value)) {
+		r.lacking = append(r.lacking, credential.Given{Withheld: true, Section: proto.Cookie})
+	}
+	return false
+}
+
+// apparentOrigin returns the origin at which a service takes itself to be called, or "" for the recorded one.
+func (w *worker) apparentOrigin(recorded *httpmsg.Request, host string) string {
+	if !w.opts.KeepForwarded {
+		return "http://" + host
+	}
+	forwarded := strings.ToLower(recorded.Header.Get("Forwarded"))
+	switch {
+	case recorded.Header.Has("X-Forwarded-Host"), strings.Contains(forwarded, "host="):
+		return ""
+	case recorded.Header.Get("X-Forwarded-Proto") == "https", strings.Contains(forwarded, "proto=https"):
+		return "https://" + host
+	}
+	return "http://" + host
+}
+
+// withOrigin returns a URL with the origin to, if that is not empty and it has the origin from.
 func withOrigin(url, from, to string) string {
 	own := (&httpmsg.Request{URL: url}).Origin()
 	_, ownHost, _ := strings.Cut(httpmsg.NormalOrigin(own), "://")
 	_, host, _ := strings.Cut(httpmsg.NormalOrigin(from), "://")
 	// The schemes differ if TLS ended before the point of capture.
-	if own == "" || ownHost != host {
+	if own == "" || to == "" || ownHost != host {
 		return url
 	}
 	return to + url[len(own):]

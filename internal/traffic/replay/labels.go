@@ -38,7 +38,7 @@ func (l *labelLog) survey(op *recording.Operation, limits httpmsg.Limits) {
 		presented := presents(&x.Request, info.Label, limits) || strings.HasPrefix(info.At, "args.")
 		_, seen := l.facts[info.Label]
 		switch {
-		case presented && x.Response != nil && !isRefusal(x.Response) && !turnsDownForm(x, info.Label):
+		case presented && x.Response != nil && takes(x, info.Label):
 			l.update(info.Label, func(f *labelFacts) { f.accepted = true })
 		case presented:
 			l.update(info.Label, func(*labelFacts) {})
@@ -48,16 +48,26 @@ func (l *labelLog) survey(op *recording.Operation, limits httpmsg.Limits) {
 	}
 }
 
-// turnsDownForm reports whether a label is not in a header, and the response is an error or may be its form again.
-func turnsDownForm(x *http1.Exchange, label string) bool {
-	inHeader := presents(&httpmsg.Request{Message: httpmsg.Message{Header: x.Request.Header}}, label, httpmsg.Limits{})
-	return !inHeader && !takesForm(x.Response)
+// takes reports whether a recorded response shows that the service took a label of its request.
+func takes(x *http1.Exchange, label string) bool {
+	header := httpmsg.Request{Message: httpmsg.Message{Header: x.Request.Header}}
+	if presents(&header, label, httpmsg.Limits{}) {
+		return !isRefusal(x.Response)
+	}
+	return takesForm(x.Request.Path(), x.Response)
 }
 
-// takesForm reports whether a response shows that the content of its request was accepted.
-func takesForm(resp *httpmsg.Response) bool {
+// takesForm reports whether a response shows that the content of a request to a path was accepted. A page may be the
+// form again.
+func takesForm(path string, resp *httpmsg.Response) bool {
 	isPage := resp.Status == http.StatusOK && resp.MediaType() == "text/html"
-	return resp.Status < http.StatusBadRequest && !isPage && !isRefusal(resp)
+	return resp.Status < http.StatusBadRequest && !isPage && !refusesForm(path, resp)
+}
+
+// refusesForm is isRefusal for a secret in the body of a request to a path. A sign-up or a change of password that goes
+// on to the sign-in page has succeeded.
+func refusesForm(path string, resp *httpmsg.Response) bool {
+	return isRefusal(resp) && (resp.Status >= http.StatusBadRequest || isSignIn(Authentication, path))
 }
 
 func (l *labelLog) get(label string) labelFacts {
@@ -91,12 +101,21 @@ func presents(req *httpmsg.Request, label string, limits httpmsg.Limits) bool {
 	return bytes.Contains(plain, []byte(placeholder))
 }
 
-// signInPathWords are in the path of a page at which one signs in.
-var signInPathWords = []string{"login", "logon", "signin", "session", "auth", "token", "sso", "securitycheck"}
+// Words in the paths of pages at which one signs in. Those in accountWords change an account, as /auth/register does.
+var (
+	loginWords   = []string{"login", "logon", "signin", "authorize"}
+	signInPaths  = append([]string{"session", "auth", "token", "sso", "securitycheck"}, loginWords...)
+	accountWords = []string{"register", "signup", "join", "create", "reset", "change", "authors"}
+)
 
-func isSignInPath(path string) bool {
+func hasAnyWord(path string, words []string) bool {
 	path = fold(path)
-	return slices.ContainsFunc(signInPathWords, func(word string) bool { return strings.Contains(path, word) })
+	return slices.ContainsFunc(words, func(word string) bool { return strings.Contains(path, word) })
+}
+
+// isSignIn reports whether a request only begins a session, and so changes nothing that another client could see.
+func isSignIn(class Class, path string) bool {
+	return class == Authentication && hasAnyWord(path, signInPaths) && !hasAnyWord(path, accountWords)
 }
 
 // isRefusal reports whether a response turns a client away for its credentials.
@@ -106,10 +125,12 @@ func isRefusal(resp *httpmsg.Response) bool {
 		return true
 	case http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect:
 		to := httpmsg.Request{URL: resp.Header.Get("Location")}
-		path := fold(to.Path())
-		return slices.ContainsFunc([]string{"login", "logon", "signin", "authorize"}, func(word string) bool {
-			return strings.Contains(path, word)
-		})
+		return hasAnyWord(to.Path(), loginWords)
 	}
 	return false
+}
+
+// mayHaveRefused is also true for 404, with which many services hide what a user may not see.
+func mayHaveRefused(resp *httpmsg.Response) bool {
+	return isRefusal(resp) || resp.Status == http.StatusNotFound
 }

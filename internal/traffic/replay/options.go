@@ -28,7 +28,7 @@ type Options struct {
 	Calibrate, LearnNoise bool
 	// KeepHost sends the recorded Host, and KeepForwarded the recorded Forwarded, X-Forwarded-* and X-Real-IP.
 	KeepHost, KeepForwarded bool
-	// SecretEnv names variables whose values are sent wherever the recording had the same value. It needs Allowed.SignIn.
+	// SecretEnv names variables whose values are sent wherever the recording had them. It needs Allowed.SignIn.
 	SecretEnv []string
 	// KeepResults fills Report.Results, the only part of a report that grows with the recording.
 	KeepResults bool
@@ -89,6 +89,9 @@ const (
 )
 
 func (o *Options) startsCopy() bool { return len(o.Command) > 0 }
+
+// learns reports whether the target is the recorded build.
+func (o *Options) learns() bool { return o.Calibrate || o.LearnNoise }
 
 // allowed returns the classes that may be sent. A copy may always be read.
 func (o *Options) allowed() Allowed {

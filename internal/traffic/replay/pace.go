@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +20,7 @@ import (
 const (
 	// maxPause bounds the time that is left after a write.
 	maxPause = 5 * time.Second
-	// maxVainRetries bounds the reads that a calibration sends again to no effect.
+	// maxVainRetries bounds the reads that a calibration sends again to no effect, for each kind of lag.
 	maxVainRetries = 8
 )
 
@@ -27,7 +28,7 @@ const (
 type pacer struct {
 	// pauses is true if the service is known to need them.
 	pauses      atomic.Bool
-	vainRetries atomic.Int32
+	vainRetries [caughtUp]atomic.Int32 // by lag
 
 	mu     sync.Mutex
 	writes [64]endedWrite
@@ -65,33 +66,65 @@ func (r *run) waitUntil(t time.Time) {
 	}
 }
 
-// mayHaveBeenEarly reports whether a calibration should send a request again, after a response that differs.
+// mayHaveBeenEarly reports whether a calibration should send a request again, given the comparison in w.comparer.
 func (w *worker) mayHaveBeenEarly(resp *response) bool {
 	j := resp.job
-	return w.opts.Calibrate && !j.writes && !w.diverged.Load() && j.skippedWrite == 0 &&
-		(j.calls == nil || j.calls.MadeNone()) &&
-		w.pacer.vainRetries.Load() < maxVainRetries && resp.sentAt.Before(w.pacer.due(j))
+	if !w.opts.Calibrate || j.writes || w.diverged.Load() || j.calls != nil && !j.calls.MadeNone() {
+		return false
+	}
+	lag := w.lag()
+	return lag != caughtUp && w.pacer.vainRetries[lag].Load() < maxVainRetries && resp.sentAt.Before(w.pacer.due(j))
 }
 
-// sendAgain sends a read again when it is due. It leaves in w.comparer the comparison of the new response if that
-// matches, and otherwise that of the first.
+// A lag is the sign that a response gives of a service whose work is not done.
+type lag uint8
+
+const (
+	stillDiffers lag = iota
+	// seemsToVary is a change that would be learned. A status that is still "pending" must not be excused for good.
+	seemsToVary
+	caughtUp
+)
+
+// lag judges the comparison in w.comparer.
+func (w *worker) lag() lag {
+	mayBeState := func(f baseline.Finding) bool {
+		return f.Kind == baseline.Varies && slices.Contains(stateShapes, f.Shape)
+	}
+	switch {
+	case w.comparer.Differences() > 0:
+		return stillDiffers
+	case slices.ContainsFunc(w.comparer.Result().Findings, mayBeState):
+		return seemsToVary
+	}
+	return caughtUp
+}
+
+var stateShapes = []baseline.Shape{baseline.Number, baseline.SignedNumber, baseline.Word, baseline.Text}
+
+// sendAgain sends a read again when it is due. It leaves in w.comparer the comparison of the new response if that is
+// better, and otherwise that of the first.
 func (w *worker) sendAgain(ctx context.Context, resp *response) {
+	firstLag := w.lag()
 	first := *resp
 	firstLive := *resp.live
-	firstLive.Body.Data = append([]byte(nil), firstLive.Body.Data...) // the client reuses its memory
+	firstLive.Body.Data = slices.Clone(firstLive.Body.Data) // the client reuses its memory
 	first.live = &firstLive
 
 	w.waitUntil(w.pacer.due(resp.job))
+	if w.halted.Err() != nil {
+		return
+	}
 	w.roundTrip(ctx, resp)
 	if resp.result.outcome == "" {
 		w.compareResponses(resp)
-		if w.comparer.Differences() == 0 {
+		if w.lag() > firstLag {
 			w.pacer.pauses.Store(true)
 			w.learner.Add(resp.job.route, []baseline.Finding{{Kind: baseline.Paced}})
 			return
 		}
 	}
-	w.pacer.vainRetries.Add(1)
+	w.pacer.vainRetries[firstLag].Add(1)
 	*resp = first
 	w.compareResponses(resp)
 }

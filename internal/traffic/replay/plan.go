@@ -47,6 +47,8 @@ type Plan struct {
 	auth       *credentials
 	redactor   *redact.Redactor
 	forwards   []sandbox.Forward
+	// shortSecrets are those of the user's that are too short for the redactor, which would find them in other text.
+	shortSecrets []string
 
 	// From what is stored with the recording. Each may be nil.
 	keyring  *secret.Keyring
@@ -119,6 +121,7 @@ func NewPlan(ctx context.Context, rec *recording.Recording, with Companions, opt
 		dependencies: map[string]bool{},
 	}
 	p.secrets = credential.NewSource(rec.ID, p.keyring, p.fresh)
+	p.secrets.RealTokens = len(opts.Settings.AuthEnv) > 0 && !opts.Allowed.SignIn
 	if err := p.readOptions(); err != nil {
 		return nil, err
 	}
@@ -214,7 +217,7 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 		p.firstSent.keepEarlier(op)
 	}
 	if d.Sends() && d.Writes {
-		p.writes.add(op)
+		p.writes.add(op, target.Path)
 	}
 	if d.Denied != "" {
 		p.Denied[d.Denied]++
@@ -285,17 +288,16 @@ func hasNoService(op *recording.Operation) bool {
 func (p *Plan) decide(op *recording.Operation) Decision {
 	d := p.classifier.Decide(op, p.opts.allowed())
 	if s := p.services[op.Destination]; !hasNoService(op) && (s == nil || !s.chosen) {
-		reason := "it is for another service than " + p.opts.Names.Of(option.Service)
-		return Decision{Class: d.Class, Writes: d.Writes, Outcome: outcome.Skipped, Reason: reason, Unwanted: true}
+		return d.unwanted("it is for another service than " + p.opts.Names.Of(option.Service))
 	}
 	// A request that the capture lost may have been one that the filter passes.
 	lost := !op.Exchange.HasRequest() && d.Outcome == outcome.Inconclusive
 	if !lost && !p.filter.passes(op) {
-		return Decision{Class: d.Class, Writes: d.Writes, Outcome: outcome.Skipped, Reason: "it is filtered out", Unwanted: true}
+		return d.unwanted("it is filtered out")
 	}
 	if d.Sends() && (!p.opts.startsCopy() || p.opts.Isolate == IsolateNever) && p.hasCardNumber(op) {
 		d.Outcome = outcome.Skipped
-		d.Reason = "it has a card number, and a made-up one is sent only to an isolated copy, since it could be someone's"
+		d.Reason = "it has a card number, and a made-up one could be someone's, so it goes only to an isolated copy"
 	}
 	return d
 }
@@ -310,7 +312,7 @@ func (p *Plan) hasCardNumber(op *recording.Operation) bool {
 // skipsWrite reports whether not sending op may leave the target in another state than the recorded service was in.
 // Signing in does not count, or nearly every recording would begin with a skipped write. Signing up does.
 func (p *Plan) skipsWrite(op *recording.Operation, d Decision) bool {
-	if d.Sends() || !d.Writes || !http1.Of(op).HasRequest() || d.Class == Authentication && isSignInPath(targetOf(op).Path) {
+	if d.Sends() || !d.Writes || !http1.Of(op).HasRequest() || isSignIn(d.Class, targetOf(op).Path) {
 		return false
 	}
 	s := p.services[op.Destination]
@@ -333,7 +335,7 @@ func (p *Plan) indexCalls(ctx context.Context) (err error) {
 			return answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Writes || p.skipsWrite(op, d)}
 		},
 		Settings:  p.settings,
-		Varies:    func(to route.Target) bool { return p.opts.Calibrate || p.opts.LearnNoise || len(p.callEntries(to)) > 0 },
+		Varies:    func(to route.Target) bool { return p.opts.learns() || len(p.callEntries(to)) > 0 },
 		Normalize: func(text []byte) []byte { return p.ownOrigins.Load().Normalize(text) },
 	})
 	return err

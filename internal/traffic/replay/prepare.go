@@ -78,7 +78,8 @@ func (w *worker) fill(req *request) {
 	inHeader := credential.Policy{ToService: true, Restore: signIn, Sign: signIn, StandIn: signIn}
 	filler := credential.Filler{Source: w.secrets, Draft: w.draft, Secrets: req.job.op.Secrets}
 	if len(filler.Secrets) > 0 {
-		filler.Shift = w.clock.now().Sub(req.job.op.Start)
+		filler.Recorded = req.job.op.Start
+		filler.Now = w.clock.now()
 	}
 	if req.scope.Has(compare.Carry) {
 		scope := req.scope

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"cmp"
+	"path"
 	"slices"
 	"strings"
 
@@ -16,7 +17,13 @@ import (
 type writeLog struct {
 	writes  []interval // by their ends, after finish
 	longest int64
+	// lastTo has the last write to each path. unordered has, for a path and for its parent, the first write to it that
+	// overlapped the one before.
+	lastTo, unordered map[string]interval
 }
+
+// maxWrittenPaths bounds each of a writeLog's maps.
+const maxWrittenPaths = 1 << 16
 
 // An interval is in Unix microseconds.
 type interval struct {
@@ -28,20 +35,47 @@ func intervalOf(op *recording.Operation) interval {
 	return interval{start: op.Start.UnixMicro(), end: op.Start.Add(op.Duration).UnixMicro(), seq: op.Seq}
 }
 
-func (l *writeLog) add(op *recording.Operation) {
+// add takes the writes in recorded order, which is that of their ends.
+func (l *writeLog) add(op *recording.Operation, to string) {
 	w := intervalOf(op)
 	l.writes = append(l.writes, w)
 	l.longest = max(l.longest, w.end-w.start)
+
+	if l.unordered == nil {
+		l.unordered = map[string]interval{}
+	}
+	if l.lastTo == nil || len(l.lastTo) >= maxWrittenPaths {
+		l.lastTo = map[string]interval{} // only a recent write can overlap the next
+	}
+	to = strings.Clone(strings.TrimSuffix(to, "/"))
+	if last, ok := l.lastTo[to]; ok && w.start < last.end && len(l.unordered) < maxWrittenPaths {
+		l.unordered[to] = cmp.Or(l.unordered[to], w)
+		if list := path.Dir(to); list != "/" {
+			l.unordered[list] = cmp.Or(l.unordered[list], w)
+		}
+	}
+	l.lastTo[to] = w
+}
+
+// unorderedBefore returns the seq of an earlier write to a path, or to an item of it, that overlapped another. Both
+// may have the same responses in either order, and leave another state behind. It returns 0 if there is none.
+func (l *writeLog) unorderedBefore(op *recording.Operation, to string) int {
+	if w, ok := l.unordered[strings.TrimSuffix(to, "/")]; ok && w.seq < op.Seq {
+		return w.seq
+	}
+	return 0
 }
 
 func (l *writeLog) finish() {
+	l.lastTo = nil
 	slices.SortFunc(l.writes, func(a, b interval) int { return cmp.Compare(a.end, b.end) })
 }
 
 // racingWith returns the seq of another write that overlapped op, or 0.
 func (l *writeLog) racingWith(op *recording.Operation) int {
 	own := intervalOf(op)
-	first, _ := slices.BinarySearchFunc(l.writes, own.start+1, func(w interval, t int64) int { return cmp.Compare(w.end, t) })
+	byEnd := func(w interval, t int64) int { return cmp.Compare(w.end, t) }
+	first, _ := slices.BinarySearchFunc(l.writes, own.start+1, byEnd)
 	for _, w := range l.writes[first:] {
 		if w.end-l.longest >= own.end {
 			break

@@ -2,10 +2,15 @@ package replay
 
 import (
 	"slices"
+	"strings"
+	"unicode"
+	"unicode/utf8"
 	"unsafe"
 
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/redact/httpredact"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -17,17 +22,56 @@ func (w *worker) noteSecrets(resp *response) {
 	httpredact.Request(w.redactor, &sent)
 	live := *resp.live
 	httpredact.Response(w.redactor, &live)
-	// The recorder may have known more, from a later request that presented a value as a credential.
-	for _, info := range resp.job.op.Secrets {
-		if s, ok := w.fresh.Secret(info.Label); ok {
+}
+
+// noteLabels lets the redactor learn the live values of an operation's labels. Even after a pass that matters: the copy
+// may print a session that it has issued, or put it in the path of a call.
+func (w *worker) noteLabels(op *recording.Operation) {
+	for _, info := range op.Secrets {
+		if s, ok := w.fresh.Secret(info.Label); ok && info.Kind != secret.Named {
 			w.redactor.Hide(s.Plain, true)
 		}
 	}
 }
 
+// hideSupplied keeps a secret of the user's out of all that is shown. Call it before any request is sent.
+func (p *Plan) hideSupplied(value string) {
+	if len(value) >= recording.MinSecret {
+		p.redactor.AddSecret(value)
+	} else if value != "" {
+		p.shortSecrets = append(p.shortSecrets, value)
+	}
+}
+
+// hideShort removes the user's short secrets from text, where they stand as words of their own.
+func (p *Plan) hideShort(text string) string {
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	for _, short := range p.shortSecrets {
+		parts := strings.Split(text, short)
+		var out strings.Builder
+		for i, part := range parts[:len(parts)-1] {
+			before, _ := utf8.DecodeLastRuneInString(part)
+			after, _ := utf8.DecodeRuneInString(parts[i+1])
+			out.WriteString(part)
+			if inWord(before) || inWord(after) {
+				out.WriteString(short)
+			} else {
+				out.WriteString(hiddenText)
+			}
+		}
+		text = out.String() + parts[len(parts)-1]
+	}
+	return text
+}
+
+const hiddenText = "__redacted__"
+
+// hideText removes every secret that is known from a part of a message.
+func (p *Plan) hideText(text string) string { return p.hideShort(p.redactor.Echoes(text)) }
+
 // hideValue removes the secrets from the JSON of a live value that is about to be shown.
 func (p *Plan) hideValue(at value.Path, json string) string {
-	const hidden = `"__redacted__"`
+	const hidden = `"` + hiddenText + `"`
 	const attributeDepth = 4 // of header.set-cookie.NAME.ATTRIBUTE
 	if len(at) >= attributeDepth && at[1].Key == "set-cookie" && at[len(at)-1].Key != "value" && json[0] != '{' {
 		return json

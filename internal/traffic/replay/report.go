@@ -17,6 +17,9 @@ import (
 func (w *worker) report(resp *response, res result) {
 	j := resp.job
 	resp.scope.CountHits()
+	if res.outcome == outcome.Unsupported && j.writes {
+		w.requireWrite(j.target, string(res.outcome), &res)
+	}
 	unanswered := false
 	if j.calls != nil {
 		_, unanswered = j.calls.Answers()
@@ -28,7 +31,7 @@ func (w *worker) report(resp *response, res result) {
 	if res.outcome == outcome.Passed && !unanswered {
 		if unsettled := w.learn(j.route, res.Findings); unsettled != nil {
 			res.outcome = outcome.Failed
-			res.reason = "the response differs"
+			res.reason = reasonDiffers
 			res.Differences = unsettled
 		}
 	}
@@ -39,27 +42,36 @@ func (w *worker) report(resp *response, res result) {
 }
 
 // reportUnsent adds an inbound operation that the plan does not send.
-//
-// Whoever allows writes takes a pass to cover them. So a write that is left out all the same is inconclusive, unless
-// the user has filtered it out or a calibration has accepted it.
 func (r *run) reportUnsent(op *recording.Operation, d Decision) {
 	target := targetOf(op)
 	res := result{outcome: d.Outcome, reason: d.Reason}
-	isWrite := d.Writes && op.Exchange.HasRequest()
-	if r.opts.Allowed.Write && isWrite && !d.Unwanted && d.Outcome != outcome.Inconclusive {
-		skip := baseline.Skip{Route: target.Method + " " + r.inboundRoute(target), Why: cmp.Or(string(d.Denied), string(op.State))}
-		if r.opts.Calibrate {
-			r.learner.AddSkip(skip)
+	if d.Writes && op.Exchange.HasRequest() && !d.Unwanted && d.Outcome != outcome.Inconclusive {
+		why := cmp.Or(string(d.Denied), string(op.State))
+		if why == string(recording.Complete) {
+			why = "redacted"
 		}
-		if r.opts.Calibrate || r.baseline.Accepts(skip) {
-			res.reason += "; the baseline accepts that"
-		} else {
-			res.outcome = outcome.Inconclusive
-			res.reason = "the write was not sent: " + d.Reason
-			r.results.addUnsentWrite()
-		}
+		r.requireWrite(target, why, &res)
 	}
 	r.results.addInbound(op, target, d.Class, res)
+}
+
+// requireWrite changes the result of a write that is not sent. Whoever allows writes takes a pass to cover them, so it
+// is inconclusive unless a calibration has accepted it. why is that of a [baseline.Skip].
+func (r *run) requireWrite(target route.Target, why string, res *result) {
+	if !r.opts.Allowed.Write {
+		return
+	}
+	skip := baseline.Skip{Route: target.Method + " " + r.inboundRoute(target), Why: why}
+	if r.opts.Calibrate {
+		r.learner.AddSkip(skip)
+	}
+	if r.opts.Calibrate || r.baseline.Accepts(skip) {
+		res.reason += "; the baseline accepts that"
+		return
+	}
+	res.outcome = outcome.Inconclusive
+	res.reason = "the write was not sent: " + res.reason
+	r.results.addUnsentWrite()
 }
 
 // reportMatchedCall adds what was excused in a call.

@@ -176,7 +176,7 @@ type Detail struct {
 	SkippedWrite Seq `json:"skipped_write,omitzero"`
 	// RacingWrite is a write that the operation overlapped when it was recorded.
 	RacingWrite Seq `json:"racing_write,omitzero"`
-	// DependsOn is the operation whose response should have given it a secret.
+	// DependsOn is an operation that should have given it a secret, or a write that may have left another state.
 	DependsOn Seq `json:"depends_on,omitzero"`
 	// During is the inbound operation that was in flight when a call was made or recorded, if there was just one.
 	During  Seq   `json:"during,omitzero"`
@@ -217,8 +217,8 @@ type Latency struct {
 	Max float64 `json:"max_ms"`
 }
 
-// A Redaction is a path that could not be compared, because the recording has no fingerprint of its secret, in Count responses or
-// outbound calls.
+// A Redaction is a path that could not be compared in Count responses or outbound calls, because the recording has no
+// fingerprint of its secret.
 type Redaction struct {
 	Path      string              `json:"path"`
 	Direction recording.Direction `json:"direction"`

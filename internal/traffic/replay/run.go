@@ -62,7 +62,7 @@ func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Optio
 func readCompanions(
 	recordings catalog.Catalog, rec *recording.Recording, opts *Options,
 ) (with Companions, stored *catalog.StoredBaseline, err error) {
-	if with.Keyring, err = recordings.Keyring(rec); err != nil || opts.Calibrate || opts.LearnNoise {
+	if with.Keyring, err = recordings.Keyring(rec); err != nil || opts.learns() {
 		return with, nil, err
 	}
 	stored, err = recordings.ReadBaseline(rec)
@@ -105,10 +105,9 @@ func (r *run) dryRun(ctx context.Context, report *Report) (*Report, error) {
 func (r *run) realRun(ctx context.Context, recordings catalog.Catalog, report *Report) (*Report, error) {
 	// With a setup command, the credentials are resolved after it has run, since it may print them.
 	if r.opts.Setup == "" {
-		if err := r.auth.resolve(r.opts.Environ, r.redactor); err != nil {
+		if err := r.resolveCredentials(r.opts.Environ); err != nil {
 			return nil, err
 		}
-		r.auth.supply(r.secrets)
 	}
 	// The log is opened first, so that nothing is sent if the verdict could not be recorded.
 	log, err := recordings.OpenAudit(ctx)

@@ -27,8 +27,7 @@ func (r *run) runSetup(ctx context.Context, box *sandbox.Sandbox, target netip.A
 	for line := range strings.Lines(stdout.last(maxKeptOutput)) {
 		env = append(env, strings.TrimSpace(line))
 	}
-	unresolved := r.auth.resolve(env, r.redactor)
-	r.auth.supply(r.secrets)
+	unresolved := r.resolveCredentials(env)
 	if exit, ok := errors.AsType[*sandbox.ExitError](err); ok {
 		// Its standard output has the credentials, so only standard error is shown.
 		exit.Program = r.opts.Names.Sprintf("the %s command", option.Setup)

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/option"
@@ -23,10 +22,7 @@ func (p *Plan) supplySecrets() error {
 			if p.keyring != nil {
 				p.secrets.Supply(value)
 			}
-			// A short secret would also match unrelated text.
-			if len(value) >= recording.MinSecret {
-				p.redactor.AddSecret(value)
-			}
+			p.hideSupplied(value)
 		}
 	}
 	return nil
@@ -60,8 +56,8 @@ func (r *run) warnOfKey() {
 	switch {
 	case r.keyring != nil:
 	case len(r.opts.SecretEnv) > 0:
-		r.warnf("%s cannot find the places of its values, because the recording has no fingerprints under this user's key; "+
-			"set $%s to the key under which it was made, or use %s LABEL=NAME",
+		r.warnf("%s cannot find the places of its values, because the recording has no fingerprints "+
+			"under this user's key; set $%s to the key under which it was made, or use %s LABEL=NAME",
 			option.SecretEnv, secret.KeyVariable, option.AuthEnv)
 	case r.hasSecrets:
 		r.warnf("the recording was made under another key than this user's ($%s), "+

@@ -108,7 +108,7 @@ func TestComparingOneResponse(t *testing.T) {
 		{"unstable headers", "", "200\nDate: a\nServer: a", "200\nDate: b\nKeep-Alive: 1", ""},
 		{
 			"headers", "", "200\nA: 1\nB: 1\nB: 2\nC: 1", "200\nA: 2\nB: 2\nB: 1\nD: 1",
-			"header.a header.b[0] header.b[1] header.c header.d",
+			"header.a header.b header.c header.d",
 		},
 		{"header case", "", "200\nx-a: 1", "200\nX-A: 1", ""},
 		{"header order", "", "200\nA: 1\nB: 1", "200\nB: 1\nA: 1", "header"},
@@ -407,7 +407,7 @@ func TestCarriedIDs(t *testing.T) {
 		{
 			"not a reordering", "",
 			[]step{{"POST /search", "200\n\n" + `[{"id":1},{"id":2}]`, "200\n\n" + `[{"id":2},{"id":1}]`, ""}},
-			"1 body[0].id body[1].id",
+			"1 body",
 		},
 		{"not a lost id", "", []step{{
 			"POST /orders", created + `{"a_id":"ord_1","b_id":1,"c_id":"ord_2","d_id":3,"paid":1,"plan_id":"gold"}`,

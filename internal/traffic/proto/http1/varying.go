@@ -31,8 +31,14 @@ var (
 	}
 )
 
+// idempotencyHeaders keep a retry from taking effect twice, although they are named like a header for tracing.
+var idempotencyHeaders = []string{"paypal-request-id", "repeatability-request-id"}
+
 // knownToVary takes a header's name in lower case.
 func knownToVary(name string) bool {
+	if slices.Contains(idempotencyHeaders, name) {
+		return false
+	}
 	return slices.Contains(varyingHeaders, name) ||
 		slices.ContainsFunc(varyingPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) }) ||
 		slices.ContainsFunc(varyingSuffixes, func(suffix string) bool { return strings.HasSuffix(name, suffix) })
