@@ -9,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -316,4 +317,67 @@ func realServer(t *testing.T, handle func(w http.ResponseWriter, r *http.Request
 	}))
 	t.Cleanup(s.Close)
 	return s.URL
+}
+
+var epoch = time.Now().Add(-time.Hour).Truncate(time.Second)
+
+// at puts an operation between two times, in milliseconds.
+func at(start, end time.Duration, op *recording.Operation) *recording.Operation {
+	op.Start = epoch.Add(start * time.Millisecond)
+	op.Duration = (end - start) * time.Millisecond
+	return op
+}
+
+// recordAsTimed is record for operations that have their times, each on a connection of its own.
+func recordAsTimed(t *testing.T, end catalog.Ending, ops ...*recording.Operation) catalog.Catalog {
+	t.Helper()
+	recordings := catalog.Catalog{Dir: t.TempDir()}
+	w, err := recordings.Create(catalog.Options{Name: "r", Header: recording.Header{StartedService: true}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, op := range ops {
+		op.Connection = int64(1 + i)
+		w.Add(op)
+	}
+	if _, err := w.Finish(end); err != nil {
+		t.Fatal(err)
+	}
+	return recordings
+}
+
+// wantOutcomes checks the first letter of each inbound operation's outcome, and that no call has a result. Unless all
+// pass, each operation must make the same number of calls.
+func wantOutcomes(t *testing.T, r *Report, want string) {
+	t.Helper()
+	got := []byte(strings.Repeat("p", r.Recording.Inbound))
+	step := (r.Recording.Inbound + r.Recording.Outbound) / r.Recording.Inbound
+	for _, result := range r.Results {
+		if i := (int(result.Seq) - 1) / step; result.Direction == recording.In && i < len(got) {
+			got[i] = result.Outcome[0]
+		} else {
+			got = append(got, '!')
+		}
+	}
+	if string(got) != want {
+		t.Errorf("the outcomes are %s, want %s\n%s", got, want, problems(r))
+	}
+}
+
+func wantHidden(t *testing.T, got string, secrets ...string) {
+	t.Helper()
+	for _, secret := range secrets {
+		if strings.Contains(got, secret) {
+			t.Errorf("%q is in:\n%s", secret, got)
+		}
+	}
+}
+
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(data)
 }

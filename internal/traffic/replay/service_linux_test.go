@@ -33,6 +33,9 @@ func TestMain(m *testing.M) {
 		}
 		b.serve()
 	}
+	if len(os.Args) == 3 && os.Args[1] == bankArg {
+		serveBank(os.Args[2])
+	}
 	os.Exit(m.Run())
 }
 
