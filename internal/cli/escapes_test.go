@@ -111,8 +111,9 @@ func TestReportsOfRecordingsKeepControlCharactersAsEscapes(t *testing.T) {
 	s := newReportDir(t)
 	const header, path = "Ha\tb\u0085c\u009bd\u202ee", "/Pa\u0085b\u009bc\u202ed" // all that HTTP lets through
 	key := "K" + controls
-	recorded := "R" + controls
-	replayed := "N" + controls
+	oneLine := strings.ReplaceAll(controls, "\n", "") + "\n" // only the lines that differ are shown
+	recorded := "R" + oneLine
+	replayed := "N" + oneLine
 	s.importGets([]string{path}, header, s.json(map[string]string{key: recorded}))
 	body := s.json(map[string]string{key: replayed})
 	replay := s.replayAgainst(func() (string, string) { return "other", body })

@@ -49,7 +49,7 @@ var shopRegressions = []struct{ name, before, bug, caught string }{
 		name:   "the catalogue is reordered",
 		before: "mux := http.NewServeMux()",
 		bug:    "slices.Reverse(products)",
-		caught: "body[*].sku",
+		caught: "body has the same items in another order",
 	},
 	{
 		name:   "a header changes",
@@ -64,7 +64,7 @@ var shopRegressions = []struct{ name, before, bug, caught string }{
 		caught: "header.location differs",
 	},
 	{
-		name:   "an ignored time becomes a number",
+		name:   "a time becomes a number",
 		before: "reply(w, http.StatusOK, o)",
 		bug:    "reply(w, 200, struct{ order; At int `json:\"created_at\"` }{o, 1}); return",
 		caught: "body.created_at changed from string to number",
@@ -277,52 +277,40 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 	}
 	_ = stopProvider() // it dies of the signal; from here on the dependency is down
 
-	const setup = `for user in alice bob; do
-		echo "$user=$(curl -sS "$REPRISE_TARGET/login" -d '{"user":"'$user'","password":"open-sesame"}' | cut -d'"' -f4)"
-	done`
 	replayShop := func(t *testing.T, build, planted string, flags ...string) (stdout, stderr string, code int) {
-		args := append([]string{"reprise", "replay", "shop", "--allow-write", "--setup", setup}, flags...)
+		args := append([]string{"reprise", "replay", "shop", "--allow-write", "--allow-sign-in"}, flags...)
 		cmd := commandIn(t, root, append(args, "--", build, "-payments", provider)...)
 		var messages bytes.Buffer
-		cmd.Env = append(cmd.Env, "PLANTED="+planted)
+		cmd.Env = append(cmd.Env, "PLANTED="+planted, "PASSWORD=open-sesame")
 		cmd.Stderr = &messages
 		out, _ := cmd.Output()
 		return string(out), messages.String(), cmd.ProcessState.ExitCode()
 	}
 
-	// Do as a new user would: read the credential labels from the hint about 401s, and then use --learn-noise.
-	_, messages, code := replayShop(t, "./shop", "", "--settle", "0")
-	labels := regexp.MustCompile(`(cred\d+) \(Authorization\)`).FindAllStringSubmatch(messages, -1)
-	if code != 6 || len(labels) != 2 {
-		t.Fatalf("with no credentials: exit %d\n%s", code, messages)
+	// Do as a new user would: supply the secret that the hint asks for, and then calibrate.
+	out, messages, code := replayShop(t, "./shop", "", "--settle", "0")
+	if code != 8 || !strings.Contains(messages, `the secret of the user "alice" is lacking`) {
+		t.Fatalf("with no password: exit %d\n%s\n%s", code, out, messages)
 	}
-	signIn := fmt.Sprintf("[replay]\nauth_env = ['%s=alice', '%s=bob']\n", labels[0][1], labels[1][1])
-	configure := func(text string) {
-		if err := os.WriteFile(filepath.Join(root, "reprise.toml"), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+	withPassword := func(flags ...string) []string { return append(flags, "--secret-env", "PASSWORD") }
+	if out, messages, code := replayShop(t, "./shop", "", withPassword("--calibrate", "--settle", "0")...); code != 0 {
+		t.Fatalf("the calibration: exit %d\n%s\n%s", code, out, messages)
 	}
-	configure(signIn)
-	learnt, messages, _ := replayShop(t, "./shop", "", "--learn-noise", "--settle", "0")
-	if strings.Count(learnt, "ignore") != 3 || strings.Count(learnt, `created_at"]`) != 3 {
-		t.Fatalf("learnt:\n%s\n%s", learnt, messages)
-	}
-	configure(signIn + learnt)
 
 	for i := range 20 {
 		t.Run(fmt.Sprint("unchanged ", i), func(t *testing.T) {
 			t.Parallel()
-			out, messages, code := replayShop(t, "./shop", "", "--json", "--settle", "0")
+			out, messages, code := replayShop(t, "./shop", "", withPassword("--json", "--settle", "0")...)
 			var report replay.Report
 			if err := json.Unmarshal([]byte(out), &report); err != nil || code != 0 || !report.Isolated ||
-				report.Counts != (outcome.Counts{Passed: 14, Skipped: 2}) || report.Dependencies.Answered != 4 {
+				report.Counts != (outcome.Counts{Passed: 16}) || report.Dependencies.Answered != 4 {
 				t.Errorf("exit %d, %v\n%s\n%s", code, err, out, messages)
 			}
 		})
 	}
 	t.Run("nothing planted", func(t *testing.T) {
 		t.Parallel()
-		if out, messages, code := replayShop(t, "./broken", "", "--settle", "0"); code != 0 {
+		if out, messages, code := replayShop(t, "./broken", "", withPassword("--settle", "0")...); code != 0 {
 			t.Errorf("exit %d\n%s\n%s", code, out, messages)
 		}
 	})
@@ -333,7 +321,7 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 			if strings.Contains(r.bug, "AfterFunc") {
 				settle = "2s"
 			}
-			out, messages, code := replayShop(t, "./broken", r.name, "--settle", settle)
+			out, messages, code := replayShop(t, "./broken", r.name, withPassword("--settle", settle)...)
 			if code != 6 || !strings.Contains(out+messages, r.caught) {
 				t.Errorf("exit %d, want 6 and %q\n%s\n%s", code, r.caught, out, messages)
 			}

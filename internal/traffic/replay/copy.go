@@ -240,8 +240,8 @@ func (r *run) replayToCopy(ctx context.Context, box *sandbox.Sandbox) error {
 	if err == nil && r.halted.Err() == nil {
 		r.awaitLateCalls(ctx, box)
 	}
-	if outcome.CodeOf(context.Cause(r.halted)) == outcome.ExitUnreachable {
-		// A copy's listener closes a moment before we learn that it has exited.
+	if outcome.CodeOf(context.Cause(r.halted)) == outcome.ExitUnreachable || r.cutOff.Load() && ctx.Err() == nil {
+		// A copy's sockets close a moment before we learn that it has exited.
 		select {
 		case <-box.Done():
 		case <-time.After(stopGrace):

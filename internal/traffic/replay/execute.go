@@ -52,6 +52,8 @@ type run struct {
 
 	keptAlive   atomic.Bool // see client.keptAlive
 	gotResponse atomic.Bool
+	// cutOff is true if the latest request's connection failed, as it does when the service dies.
+	cutOff atomic.Bool
 
 	// halted is cancelled when nothing more may be sent. Requests in flight continue.
 	halted context.Context

@@ -53,6 +53,9 @@ func (w *worker) roundTrip(ctx context.Context, resp *response) {
 		connection: req.job.op.Connection,
 		timeout:    cmp.Or(w.opts.Timeout, DefaultTimeout) + req.job.op.Duration,
 	})
+	if cutOff := err != nil && !errors.Is(err, os.ErrDeadlineExceeded); cutOff != w.cutOff.Load() {
+		w.cutOff.Store(cutOff)
+	}
 	if err != nil {
 		resp.result = w.noResponse(ctx, req.service, err)
 		return
