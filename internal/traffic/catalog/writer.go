@@ -22,6 +22,9 @@ const (
 	// for it.
 	largeWeight        = 2 << 20
 	largeTimeoutFactor = 10
+	// maxOverflow is how many large operations are queued without room once the wait for it has timed out. They wait on
+	// the disk, and on a busy machine the delay is as likely to be redaction as a stall.
+	maxOverflow = 64
 	// An operation of sweepWeight or more may leave much garbage, since gzip can grow a thousandfold.
 	sweepWeight = 32 << 10
 
@@ -78,8 +81,9 @@ type Writer struct {
 
 // A budget counts the memory that one size of operation uses in the queue.
 type budget struct {
-	used    int
-	stalled bool // a wait for room has timed out
+	used     int
+	stalled  bool // a wait for room has timed out
+	overflow int  // operations that were queued since then
 }
 
 func newWriter(opts Options, dir *directory, redactor *redact.Redactor, out *appender) *Writer {
@@ -104,6 +108,12 @@ func newWriter(opts Options, dir *directory, redactor *redact.Redactor, out *app
 // calls. Add is quick unless the disk has fallen behind, and is safe for concurrent use. Failures are counted and
 // reported by Finish, after which operations are ignored.
 func (w *Writer) Add(op *recording.Operation) {
+	if dropped := w.enqueue(op); dropped {
+		w.report(errStalled)
+	}
+}
+
+func (w *Writer) enqueue(op *recording.Operation) (dropped bool) {
 	weight := op.Weight()
 	room := &w.small
 	timeout := w.opts.StallTimeout
@@ -116,11 +126,15 @@ func (w *Writer) Add(op *recording.Operation) {
 	for room.used >= queueBytes && !w.closed && !room.stalled {
 		w.waitForRoom(room, timeout)
 	}
+	if room.stalled {
+		room.overflow++
+		dropped = room == &w.small || room.overflow > maxOverflow
+	}
 	switch {
 	case w.closed:
 		release(op)
-		return
-	case room.stalled:
+		return false
+	case dropped:
 		release(op)
 		w.dropped++
 	default:
@@ -134,6 +148,7 @@ func (w *Writer) Add(op *recording.Operation) {
 		}
 	}
 	w.added++
+	return dropped
 }
 
 // waitForRoom is called with mu held, which it releases while it waits.
@@ -148,7 +163,6 @@ func (w *Writer) waitForRoom(room *budget, timeout time.Duration) {
 	case <-emptied:
 		w.mu.Lock()
 	case <-giveUp:
-		w.report(errStalled)
 		w.mu.Lock()
 		room.stalled = room.used >= queueBytes
 	}

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"io/fs"
 	"path/filepath"
+	"sync"
 	"testing"
+	"time"
 
+	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/spool"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
@@ -37,6 +40,28 @@ func TestBodyThatCouldNotBeSpooledIsCountedAsLost(t *testing.T) {
 	w.Add(large)
 	w.Add(sample(3, 0))
 	if summary, err := w.Finish(Ending{}); !errors.Is(err, fs.ErrNotExist) || summary.Inbound != 1 || summary.Lost != 2 {
+		t.Errorf("%+v, %v", summary, err)
+	}
+}
+
+func TestLargeOperationsOutwaitASlowWriter(t *testing.T) {
+	c := Catalog{Dir: t.TempDir()}
+	w := must(c.Create(Options{StallTimeout: time.Millisecond}))
+	stuck := make(chan struct{})
+	resume := make(chan struct{})
+	once := sync.OnceFunc(func() { close(stuck) })
+	defer durable.Intercept(c.Dir, func(_ durable.Step, do func() error) error { once(); <-resume; return do() })()
+	w.Add(sample(1, 0))
+	<-stuck
+	heavy := append(make([]byte, 0, queueBytes), '1')
+	// The first has room, and the last is one too many.
+	for n := range maxOverflow + 2 {
+		op := sample(n, 0)
+		http1.Of(op).Response.Body.Data = heavy
+		w.Add(op)
+	}
+	close(resume)
+	if summary, err := w.Finish(Ending{}); summary.Lost != 1 || !errors.Is(err, errStalled) {
 		t.Errorf("%+v, %v", summary, err)
 	}
 }
