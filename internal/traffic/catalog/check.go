@@ -73,7 +73,8 @@ func (h *history) add(e recordingEvent) error {
 }
 
 func (h *history) hashes(e recordingEvent) string {
-	return fmt.Sprintf("its SHA-256 is %s, and line %d of %s has %.64s", h.digest, e.line, h.catalog.AuditPath(), e.SHA256)
+	return fmt.Sprintf("its SHA-256 is %s, and line %d of %s has %.64s",
+		h.digest, e.line, h.catalog.AuditPath(), e.SHA256)
 }
 
 func (h *history) nameTaken() error {

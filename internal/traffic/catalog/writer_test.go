@@ -39,7 +39,8 @@ func TestBodyThatCouldNotBeSpooledIsCountedAsLost(t *testing.T) {
 	w.Add(sample(1, 0))
 	w.Add(large)
 	w.Add(sample(3, 0))
-	if summary, err := w.Finish(Ending{}); !errors.Is(err, fs.ErrNotExist) || summary.Inbound != 1 || summary.Lost != 2 {
+	summary, err := w.Finish(Ending{})
+	if !errors.Is(err, fs.ErrNotExist) || summary.Inbound != 1 || summary.Lost != 2 {
 		t.Errorf("%+v, %v", summary, err)
 	}
 }

@@ -89,6 +89,7 @@ func finish(w *catalog.Writer, end catalog.Ending, notes []string) (*Result, err
 		return nil, errors.Join(ErrNothing, outcome.Storage(w.Discard()))
 	}
 	summary, err := w.Finish(end)
+	notes = append(notes, w.Warnings()...)
 	for _, path := range w.UnusedPaths() {
 		notes = append(notes, fmt.Sprintf("record.redact: %s matched nothing; "+
 			"if it is misspelt, the recording holds what it was meant to remove", path))

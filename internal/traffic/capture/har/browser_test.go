@@ -25,7 +25,8 @@ func reportOf(t *testing.T, text string) Report {
 }
 
 func TestEntriesThatNoServerAnswered(t *testing.T) {
-	const post, hsts = `,"method":"POST"`, `,"status":307,"headers":[{"name":"Non-Authoritative-Reason","value":"HSTS"}]`
+	const post = `,"method":"POST"`
+	const hsts = `,"status":307,"headers":[{"name":"Non-Authoritative-Reason","value":"HSTS"}]`
 	// want is a reason for setting the entry aside, or else its state.
 	for _, c := range []struct{ creator, entry, request, response, want string }{
 		{chrome, `"_fromCache":"memory",`, "", "", fromCache},
@@ -83,7 +84,8 @@ func TestStrippedCredentialsAreReported(t *testing.T) {
 	} {
 		report := reportOf(t, madeBy(c.creator, entryText(c.request, c.response)))
 		warnings := strings.Join(report.Warnings, "\n")
-		if report.Sanitized != (c.want != "") || report.Sanitized != (warnings != "") || !strings.Contains(warnings, c.want) {
+		if report.Sanitized != (c.want != "") || report.Sanitized != (warnings != "") ||
+			!strings.Contains(warnings, c.want) {
 			t.Errorf("%+v: %+v", c, report)
 		}
 	}

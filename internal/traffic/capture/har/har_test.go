@@ -24,9 +24,10 @@ func read(t *testing.T, text string) ([]*recording.Operation, error) {
 	var results [2][]*recording.Operation
 	var err error
 	for i, reopen := range []func() (io.Reader, error){open, nil} {
-		_, err = Read(t.Context(), strings.NewReader(text), reopen, httpmsg.Limits{}, nil, func(op *recording.Operation) {
-			results[i] = append(results[i], op)
-		})
+		_, err = Read(t.Context(), strings.NewReader(text), reopen, httpmsg.Limits{}, nil,
+			func(op *recording.Operation) {
+				results[i] = append(results[i], op)
+			})
 	}
 	if err == nil && summary(results[0]...) != summary(results[1]...) {
 		t.Errorf("a file gives %s\nand a pipe %s", summary(results[0]...), summary(results[1]...))
