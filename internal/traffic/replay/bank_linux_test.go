@@ -100,6 +100,12 @@ func (b *bank) respond(w http.ResponseWriter, r *http.Request, fields map[string
 		token := answer["access_token"]
 		b.sessions[token] = "partner"
 		return http.StatusOK, fmt.Sprintf(`{"partner":%q,"access_token":%q}`, claimsOf(token).Sub, token)
+	case "/pay":
+		if b.bug == "new call" {
+			b.call(http.MethodPost, "http://pay.test/charges")
+			return http.StatusPaymentRequired, `{}`
+		}
+		return http.StatusCreated, `{}`
 	case "/cart":
 		return b.cart(w, r, fields["cart_token"])
 	case "/trials":

@@ -1,8 +1,6 @@
 package replay
 
-import (
-	"github.com/reprise/reprise/internal/outcome"
-)
+import "github.com/reprise/reprise/internal/outcome"
 
 // This file turns a comparison into an outcome. A response that matches proves nothing if the request lacked what made
 // the recorded service refuse it. One that differs is no fault of the build if the replay itself can explain that.
@@ -14,9 +12,18 @@ func (w *worker) setOutcome(resp *response, res *result) {
 		differs: differs,
 		byState: differs && stateCanExplain(resp.recorded.Response.Status, resp.live.Status, res.Differences),
 	}
-	doubt := w.doubtFromSecrets(resp, m, res)
+	j := resp.job
+	unanswered := false
+	if j.calls != nil && differs {
+		m.guessed, unanswered = j.calls.Answers()
+	}
+	doubt := ""
+	// A call that got no answer explains a refusal better than a stand-in does.
+	if !unanswered || isRefusal(resp.live) {
+		doubt = w.doubtFromSecrets(resp, m, res)
+	}
 	if doubt == "" && differs {
-		doubt = w.doubtFromOthers(resp.job, m, res)
+		doubt = w.doubtFromOthers(j, m, res)
 	}
 	switch {
 	case doubt != "":
@@ -29,7 +36,8 @@ func (w *worker) setOutcome(resp *response, res *result) {
 		res.outcome = outcome.Inconclusive
 		res.reason = res.Unchecked
 	}
-	if j := resp.job; doubt != "" && differs && j.writes && !isSignIn(j.class, j.target.Path) {
+	otherStatus := resp.live.Status != resp.recorded.Response.Status
+	if doubt != "" && otherStatus && j.writes && !isSignIn(j.class, j.target.Path) {
 		w.doubtfulWrite.Store(int64(j.op.Seq))
 	}
 }
@@ -40,6 +48,7 @@ const reasonDiffers = "the response differs"
 type mismatch struct {
 	differs bool
 	byState bool // it differs, and see [stateCanExplain]
+	guessed bool // it differs, and its calls may have had another request's answers
 }
 
 // doubtFromOthers returns how another operation may explain a response that differs, or "".
@@ -51,10 +60,8 @@ func (w *worker) doubtFromOthers(j *job, m mismatch, res *result) string {
 	if !m.byState {
 		return ""
 	}
-	if j.calls != nil {
-		if guessed, _ := j.calls.Answers(); guessed {
-			return reasonDiffers + ", but the recording does not show which of several answers to its calls was its own"
-		}
+	if m.guessed {
+		return reasonDiffers + ", but the recording does not show which of several answers to its calls was its own"
 	}
 	if write := w.writes.racingWith(j.op); write != 0 {
 		res.racingWrite = write

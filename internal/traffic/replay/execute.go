@@ -37,7 +37,7 @@ type run struct {
 	diverged atomic.Bool
 	// racing counts, in a calibration, the requests in flight that overlapped a write when they were recorded.
 	racing atomic.Int32
-	// doubtfulWrite is the seq of the last write that was inconclusive with another response than the recorded one.
+	// doubtfulWrite is the seq of the last write that was inconclusive with another status than the recorded one.
 	doubtfulWrite atomic.Int64
 	// readsGiveValues is true if a fresh value may have any form, so that any read may give one.
 	readsGiveValues bool

@@ -346,8 +346,8 @@ func recordAsTimed(t *testing.T, end catalog.Ending, ops ...*recording.Operation
 	return recordings
 }
 
-// wantOutcomes checks the first letter of each inbound operation's outcome, and that no call has a result. Unless all
-// pass, each operation must make the same number of calls.
+// wantOutcomes checks the first letter of each inbound operation's outcome, with a ! for each result of a call.
+// Unless all pass, each operation must make the same number of calls.
 func wantOutcomes(t *testing.T, r *Report, want string) {
 	t.Helper()
 	got := []byte(strings.Repeat("p", r.Recording.Inbound))

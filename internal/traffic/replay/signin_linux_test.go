@@ -180,6 +180,14 @@ func TestAGuestNeedsNoSignIn(t *testing.T) {
 	wantOutcomes(t, replay(t, v.record(), opts), "pppp")
 }
 
+func TestAStandInIsNotBlamedForAWrongCall(t *testing.T) {
+	v := newVisit(t)
+	v.ask(201, "POST /pay\nContent-Type: application/json\n\n"+`{"payment_token":%q}`, randomToken)
+	recordings := v.record()
+	wantOutcomes(t, replay(t, recordings, bankCopy(t, "")), "p")
+	wantOutcomes(t, replay(t, recordings, bankCopy(t, "new call")), "f!")
+}
+
 func TestNoSecretIsShown(t *testing.T) {
 	v := newVisit(t)
 	v.ask(200, postJSON, "/login", "bob", bobsPassword)
