@@ -2,6 +2,7 @@ package httpmsg
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -88,8 +89,10 @@ func decode(coding string, data []byte, limit int64) ([]byte, error) {
 	src := bytes.NewReader(data)
 	var r io.Reader
 	var err error
+	var size int64 // of the result, if the coding says
 	switch coding {
 	case "gzip", "x-gzip":
+		size = min(gzipSize(data), limit)
 		z := gzipReaders.Get().(*gzip.Reader)
 		defer gzipReaders.Put(z)
 		r = z
@@ -115,7 +118,7 @@ func decode(coding string, data []byte, limit int64) ([]byte, error) {
 	}
 	var plain []byte
 	if err == nil {
-		plain, err = io.ReadAll(io.LimitReader(r, limit+1))
+		plain, err = readAll(io.LimitReader(r, limit+1), size)
 	}
 	if int64(len(plain)) > limit {
 		return nil, fmt.Errorf("%w of %d bytes once decoded", ErrBodyTooLarge, limit)
@@ -125,6 +128,25 @@ func decode(coding string, data []byte, limit int64) ([]byte, error) {
 		return nil, fmt.Errorf("%w: it is not valid %s", ErrUndecodable, coding)
 	}
 	return plain, nil
+}
+
+// gzipSize returns the size that a gzip stream's trailer claims, but no more than its bytes could hold.
+func gzipSize(data []byte) int64 {
+	const trailer, maxRatio = 4, 1032
+	if len(data) < trailer {
+		return 0
+	}
+	return min(int64(binary.LittleEndian.Uint32(data[len(data)-trailer:])), maxRatio*int64(len(data)))
+}
+
+// readAll is [io.ReadAll], which briefly needs twice the result, for a caller that may know the size.
+func readAll(r io.Reader, size int64) ([]byte, error) {
+	if size == 0 {
+		return io.ReadAll(r)
+	}
+	out := bytes.NewBuffer(make([]byte, 0, size+bytes.MinRead))
+	_, err := out.ReadFrom(r)
+	return out.Bytes(), err
 }
 
 func encode(coding string, plain []byte) ([]byte, error) {

@@ -14,7 +14,7 @@ import (
 // findEchoes returns the edits, in order, that remove what search finds in text, also under up to two layers of
 // percent escapes, JSON escapes and HTML entities.
 func findEchoes(text []byte, search func([]Edit, []byte) []Edit) []Edit {
-	found := searchEscaped(text, search, escapeLayers)
+	found := searchInWindows(text, search)
 	if len(found) == 0 {
 		return nil
 	}
@@ -94,6 +94,26 @@ func Spells(text, secret string) bool {
 }
 
 const escapeLayers = 2
+
+// Undoing escapes takes a copy of the text for each layer, so a long text is searched a window at a time. An escaped
+// secret is found if it is no longer than the overlap.
+const (
+	echoWindow  = 2 << 20
+	echoOverlap = 256 << 10
+)
+
+// searchInWindows may return an edit more than once.
+func searchInWindows(text []byte, search func([]Edit, []byte) []Edit) []Edit {
+	if len(text) <= echoWindow {
+		return searchEscaped(text, search, escapeLayers)
+	}
+	found := search(nil, text)
+	for start := 0; start+echoOverlap < len(text); start += echoWindow - echoOverlap {
+		window := text[start:min(start+echoWindow, len(text))]
+		found = append(found, Shift(searchEscaped(window, search, escapeLayers), start)...)
+	}
+	return found
+}
 
 func searchEscaped(text []byte, search func([]Edit, []byte) []Edit, layers int) []Edit {
 	found := search(nil, text)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"unsafe"
+
+	"github.com/reprise/reprise/internal/heap"
 )
 
 // An Edit replaces one range of a text. Redaction works by edits so that all other bytes stay as they were.
@@ -15,6 +17,7 @@ type Edit struct {
 
 // Apply returns a changed copy of text. The edits are in order and do not overlap.
 func Apply(text []byte, edits []Edit) []byte {
+	heap.Prepare(int64(len(text)))
 	out := make([]byte, 0, len(text)+len(edits)*len(unlabelled))
 	at := 0
 	for _, e := range edits {
