@@ -1,5 +1,5 @@
-// Package baseline holds what a calibration learned about a recording: what varies between two runs of one build, what
-// looks as if it might and does not, and which writes are accepted as skipped. It knows no protocol.
+// Package baseline holds what a calibration learned about a recording: what varies between two runs of one build,
+// what looks as if it might and does not, and which writes are accepted as skipped. It knows no protocol.
 //
 // A [Learner] turns the findings of a calibration into a [Baseline]. [Parse] reads a stored one, and
 // [Baseline.ForRoute] gives the entries that a comparison needs.
@@ -45,9 +45,8 @@ type Entry struct {
 	Route string `json:"route"`
 	Kind  Kind   `json:"kind"`
 	Path  string `json:"path,omitempty"`
-	// After is set if only a part of the text at Path is meant. It is the [Context] of that part.
-	After string `json:"after,omitempty"`
-	Shape Shape  `json:"shape,omitempty"`
+	Context
+	Shape Shape `json:"shape,omitempty"`
 
 	pattern value.Path
 }
@@ -168,17 +167,23 @@ func (es Entries) Names(kind Kind, at value.Path) bool {
 	return slices.ContainsFunc(es, func(e *Entry) bool { return e.Kind == kind && e.pattern.Matches(at) })
 }
 
-// Allows reports whether an entry of the given kind lets recorded become live. Those are the value at a path or, with
-// after, a part of it.
-func (es Entries) Allows(kind Kind, at value.Path, after, recorded, live string) bool {
+// Allows reports whether an entry of the given kind lets recorded become live, in a context of the text at a path.
+func (es Entries) Allows(kind Kind, at value.Path, in Context, recorded, live string) bool {
 	return slices.ContainsFunc(es, func(e *Entry) bool {
-		return e.Kind == kind && e.After == after && e.pattern.Matches(at) && e.Shape.Fits(recorded, live)
+		return e.Kind == kind && e.Context == in && e.pattern.Matches(at) && e.Shape.Fits(recorded, live)
 	})
 }
 
-// AllowsNearTime reports whether an entry has the shape [NearTime] for a place.
-func (es Entries) AllowsNearTime(at value.Path, after string) bool {
+// HasShape reports whether an entry gives a place a shape. It is for the shapes that two texts alone do not show.
+func (es Entries) HasShape(shape Shape, at value.Path, in Context) bool {
 	return slices.ContainsFunc(es, func(e *Entry) bool {
-		return e.Shape == NearTime && e.After == after && e.pattern.Matches(at)
+		return e.Shape == shape && e.Context == in && e.pattern.Matches(at)
+	})
+}
+
+// AllowsSecret reports whether an entry of the given kind is for a redacted value at a place.
+func (es Entries) AllowsSecret(kind Kind, at value.Path, in Context) bool {
+	return slices.ContainsFunc(es, func(e *Entry) bool {
+		return e.Kind == kind && e.Shape == Secret && e.Context == in && e.pattern.Matches(at)
 	})
 }

@@ -17,8 +17,8 @@ type Finding struct {
 	Path value.Path
 	// Lengths has, for each index in Path, the length of its list.
 	Lengths []int
-	After   string
-	Shape   Shape
+	Context
+	Shape Shape
 	// Shared is true for a place that the responses of many routes may have from one source: a header, or markup.
 	Shared bool
 	// ByForm is true for a fresh value that needs no entry, since its form proves it fresh.
@@ -42,7 +42,7 @@ type Place struct {
 	Route string
 	Kind  Kind
 	Path  string
-	After string
+	Context
 	Shape Shape
 }
 
@@ -66,7 +66,7 @@ func (l *Learner) Add(route string, findings []Finding) {
 		if f.Kind == Stable || f.ByForm {
 			f.Path = f.Path.AnyIndex()
 		}
-		p := Place{Route: route, Kind: f.Kind, Path: FormatPath(f.Path), After: f.After, Shape: f.Shape}
+		p := Place{Route: route, Kind: f.Kind, Path: FormatPath(f.Path), Context: f.Context, Shape: f.Shape}
 		switch known := l.found[p]; {
 		case len(l.found)+len(l.bound) >= maxFindings && known == nil:
 			l.overflow = true
@@ -103,7 +103,7 @@ type Counted struct {
 	Count int64
 }
 
-// Places returns the findings, route by route, with a wildcard for an index where every item of the list varied.
+// Places returns the findings, route by route, with a wildcard for an index where the whole list varied.
 func (l *Learner) Places() []Counted {
 	var places []Counted
 	for _, f := range l.merged() {
@@ -135,10 +135,11 @@ func (l *Learner) merged() []*found {
 
 func (p Place) compare(q Place) int {
 	return cmp.Or(cmp.Compare(p.Route, q.Route), cmp.Compare(p.Kind, q.Kind), cmp.Compare(p.Path, q.Path),
-		cmp.Compare(p.After, q.After), cmp.Compare(p.Shape, q.Shape))
+		cmp.Compare(p.After, q.After), cmp.Compare(p.Before, q.Before), cmp.Compare(p.Shape, q.Shape))
 }
 
-// mergeItems joins the findings that differ only in the index at one step of their paths, if they cover the whole list.
+// mergeItems joins the findings that differ only in the index at one step of their paths, if they cover nine
+// items in ten. In a long list, a few values that vary are the same in two runs by chance.
 func mergeItems(all []*found, step int) (merged []*found) {
 	groups := map[Place][]*found{}
 	for _, f := range all {
@@ -156,7 +157,7 @@ func mergeItems(all []*found, step int) (merged []*found) {
 		for _, f := range group {
 			whole.merge(f.lengths, f.count)
 		}
-		if len(group) < whole.lengths[indexesBefore(whole.path, step)] {
+		if 10*len(group) < 9*whole.lengths[indexesBefore(whole.path, step)] {
 			merged = append(merged, group...)
 		} else {
 			merged = append(merged, whole)
@@ -182,10 +183,14 @@ func indexesBefore(p value.Path, step int) (n int) {
 
 // Baseline returns what has been learned about the recording with the given digest.
 //
-// A value that varies can be the same in two runs by chance, as the time taken to render a page often is. So a shared
-// place that varies on several routes is taken to vary on all of them, and so is a shared place that holds a duration.
+// A value that varies can be the same in two runs by chance, as the time taken to render a page often is. So a
+// shared place that varies on several routes is taken to vary on all of them, and so is one that holds a duration.
 func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
-	if l.overflow {
+	l.mu.Lock()
+	overflow := l.overflow
+	skips := slices.Collect(maps.Keys(l.skips))
+	l.mu.Unlock()
+	if overflow {
 		return nil, fmt.Errorf("more than %d places vary, which is too many for a baseline", maxFindings)
 	}
 	all := l.merged()
@@ -212,9 +217,9 @@ func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
 	b := &Baseline{Format: format, RecordingSHA256: recordingSHA256}
 	for _, p := range slices.SortedFunc(maps.Keys(patterns), Place.compare) {
 		b.Entries = append(b.Entries,
-			Entry{Route: p.Route, Kind: p.Kind, Path: p.Path, After: p.After, Shape: p.Shape, pattern: patterns[p]})
+			Entry{Route: p.Route, Kind: p.Kind, Path: p.Path, Context: p.Context, Shape: p.Shape, pattern: patterns[p]})
 	}
-	b.Skips = slices.SortedFunc(maps.Keys(l.skips), func(a, b Skip) int {
+	b.Skips = slices.SortedFunc(slices.Values(skips), func(a, b Skip) int {
 		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Why, b.Why))
 	})
 	b.index()

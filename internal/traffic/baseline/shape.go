@@ -22,19 +22,24 @@ const (
 	Number       Shape = "number"   // not negative
 	SignedNumber Shape = "signed number"
 	Hex          Shape = "hex"   // about as long as the recorded value
-	Token        Shape = "token" // about as long as the recorded value, with no white space
+	Token        Shape = "token" // about as long as the recorded value, in the characters of base64 or base64url
 	Word         Shape = "word"
 	Text         Shape = "text"
 	Secret       Shape = "secret" // a redacted value
+	// KnownID is an id that is bound elsewhere, in a place whose name does not say what it identifies.
+	KnownID Shape = "known id"
 )
 
-// shapes goes from the narrowest to the widest, and ends with those that two texts alone do not show.
-var shapes = []Shape{Time, UUID, Duration, Number, SignedNumber, Hex, Token, Word, Text, Secret, NearTime}
+var (
+	// textShapes are those that two texts alone show, from the narrowest to the widest.
+	textShapes = []Shape{Time, UUID, Duration, Number, SignedNumber, Hex, Token, Word, Text}
+	shapes     = append([]Shape{Secret, NearTime, KnownID}, textShapes...)
+)
 
 // ShapeOf returns the narrowest shape that two values have, or "" if one of them is missing.
 func ShapeOf(recorded, live string) Shape {
-	for _, s := range shapes {
-		if s != Secret && s != NearTime && s.Fits(recorded, live) {
+	for _, s := range textShapes {
+		if s.Fits(recorded, live) {
 			return s
 		}
 	}
@@ -55,8 +60,8 @@ func (s Shape) Fits(recorded, live string) bool {
 		now, isTime := timestamp.At(live, 0)
 		return wasTime && isTime && was.End == len(recorded) && now.End == len(live) &&
 			timestamp.SameFormat(was, now) && !was.Numeric
-	case NearTime:
-		return false // see [Entries.AllowsNearTime]
+	case Secret, NearTime, KnownID:
+		return false // see [Entries.HasShape]
 	case UUID:
 		return both(fresh.IsUUID[string]) && !fresh.Missing(live)
 	case Duration:
@@ -75,7 +80,7 @@ func (s Shape) Fits(recorded, live string) bool {
 		const shortest = 16
 		return len(recorded) >= shortest && both(isHex) && aboutAsLong(recorded, live)
 	case Token:
-		return len(recorded) >= 8 && !strings.ContainsFunc(recorded+live, unicode.IsSpace) && aboutAsLong(recorded, live)
+		return areTokens(recorded, live)
 	case Word:
 		return !strings.ContainsFunc(recorded+live, unicode.IsSpace)
 	}
@@ -84,43 +89,20 @@ func (s Shape) Fits(recorded, live string) bool {
 
 func isHex(text string) bool { return strings.Trim(text, "0123456789abcdefABCDEF") == "" }
 
-// aboutAsLong allows for a token whose leading zeros are dropped, or of which some characters are escaped.
+func areTokens(recorded, live string) bool {
+	const shortest = 8
+	if len(recorded) < shortest || fresh.TokenEnd(recorded, 0) < len(recorded) || fresh.TokenEnd(live, 0) < len(live) {
+		return false
+	}
+	// Base64 can lack symbols by chance. A slash that also makes the value longer has been added to it.
+	if !fresh.HasSymbols(recorded) && fresh.HasSymbols(live) && !fresh.IsPadded(live) {
+		return fresh.TokenLength(recorded) == fresh.TokenLength(live)
+	}
+	return aboutAsLong(recorded, live)
+}
+
+// aboutAsLong allows for a token whose leading zeros are dropped.
 func aboutAsLong(recorded, live string) bool {
-	length := func(text string) int { return len(text) - 2*strings.Count(text, "%") }
-	was, now := length(recorded), length(live)
+	was, now := fresh.TokenLength(recorded), fresh.TokenLength(live)
 	return max(was-now, now-was) <= 1+was/8
-}
-
-// Context returns the end of the text before a value, which tells that value from others in the same text. Each word
-// with a digit in it becomes #, so the context is the same in messages with other numbers and ids.
-func Context(before string) string {
-	const looked, kept = 200, 24
-	var out []rune
-	for word := range splitWords(before[max(0, len(before)-looked):]) {
-		if strings.ContainsAny(word, "0123456789") {
-			word = "#"
-		}
-		out = append(out, []rune(word)...)
-	}
-	// It starts with a whole word, so that it reads well.
-	start := max(0, len(out)-kept)
-	for start > 0 && start < len(out)-1 && unicode.IsLetter(out[start-1]) && unicode.IsLetter(out[start]) {
-		start++
-	}
-	return string(out[start:])
-}
-
-// splitWords yields each run of letters and digits, and each run of other characters.
-func splitWords(text string) func(yield func(string) bool) {
-	return func(yield func(string) bool) {
-		for start, end := 0, 1; start < len(text); end++ {
-			if end < len(text) && fresh.IsAlphanumeric(text[end]) == fresh.IsAlphanumeric(text[start]) {
-				continue
-			}
-			if !yield(text[start:end]) {
-				return
-			}
-			start = end
-		}
-	}
 }

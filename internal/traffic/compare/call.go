@@ -26,6 +26,11 @@ func (m *Matcher) Call(msg Message, recorded, live value.Value) {
 				m.callMember(name, recorded.At(i), live.Field(name), recorded, live)
 			}
 		}
+		for j, name := range live.Keys() {
+			if !strings.HasSuffix(name, typeSuffix) && recorded.Shape().Index(name) < 0 {
+				m.callMember(name, value.Value{}, live.At(j), recorded, live)
+			}
+		}
 	})
 }
 

@@ -89,7 +89,7 @@ const (
 )
 
 func (m *Matcher) add(d difference) {
-	if !m.trying && !m.ignoring && len(m.differences) < maxNoted {
+	if !m.trying && !m.ignoring && !m.estimating && len(m.differences) < maxNoted {
 		d.path = slices.Clone(m.site.Path)
 	}
 	m.differences = append(m.differences, d)
@@ -131,6 +131,9 @@ func (m *Matcher) pattern() string {
 	for _, step := range m.site.Path {
 		_, _ = h.WriteString(step.Key) // a Hash never fails
 		_ = h.WriteByte(byte(step.Kind))
+		if m.site.Path[0].Key == pathRoot {
+			maphash.WriteComparable(&h, step.Index) // see [Generalize]
+		}
 	}
 	pattern, ok := m.patterns[h.Sum64()]
 	if !ok {
@@ -189,7 +192,8 @@ func (o *Display) appendDifference(list []Difference, d difference) []Difference
 	if len(list) >= maxAlike && slices.ContainsFunc(list, func(d Difference) bool { return d.Pattern == pattern }) {
 		return list
 	}
-	formatted := Difference{Path: o.hideText(baseline.FormatPath(d.path)), Pattern: pattern, Change: d.change, InSchema: d.inSchema}
+	path := o.hideText(baseline.FormatPath(d.path))
+	formatted := Difference{Path: path, Pattern: pattern, Change: d.change, InSchema: d.inSchema}
 	if o.ShowValues {
 		formatted.Recorded, formatted.Replayed = o.excerpts(d)
 	}
@@ -206,8 +210,8 @@ func (o *Display) hideText(text string) string {
 // excerpts returns the two sides of d as JSON. Long values are shown from just before their first difference.
 func (o *Display) excerpts(d difference) (recorded, live string) {
 	a, b := d.recorded.String(), d.live.String()
-	// The live text has that secret too, and where it could not be aligned, nothing says how far it extends.
-	if d.recorded.Kind() == value.KindText && redact.HasPlaceholder(a) {
+	// The live value has that secret too, and where it could not be aligned, nothing says how far it extends.
+	if redact.HasPlaceholder(a) {
 		d.inLive = false
 	}
 	if o.HideValue != nil {
@@ -258,5 +262,5 @@ func Generalize(p value.Path) value.Path {
 // isID reports whether a step of a path is a key in a body that names one thing.
 func isID(p value.Path, step int) bool {
 	key := p[step].Key
-	return p[0].Key == bodyRoot && strings.ContainsAny(key, "0123456789") && route.LooksLikeID(key)
+	return p[0].Key == bodyRoot && hasDigit(key) && route.LooksLikeID(key)
 }

@@ -1,7 +1,7 @@
 package compare
 
 import (
-	"strings"
+	"slices"
 
 	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/fresh"
@@ -26,40 +26,43 @@ func (m *Matcher) wholeValue(was, now string, carried bool) bool {
 	if len(was) > fresh.UUIDLength && fresh.NextUUID(was, 0) >= 0 {
 		return false
 	}
-	return m.bindByForm(&m.site, was, now) || m.bindByBaseline(&m.site, "", was, now) || m.learnToken(was, now)
+	return m.bindByForm(&m.site, was, now) || m.bindByBaseline(&m.site, baseline.Context{}, was, now)
 }
 
-// judge reports whether a change within a line is excused.
-func (m *Matcher) judge(c *cursor, ch change) bool {
-	spans := []span{ch.whole}
-	if ch.core != ch.whole {
-		spans = append(spans, ch.core)
-	}
-	for _, s := range spans {
-		site := fresh.Within(&m.site, c.was, s.start, s.end)
+// judge reports whether a change within a line is excused, and how far it extends.
+func (m *Matcher) judge(c *cursor, ch change) (_ span, excused bool) {
+	for _, s := range ch.spans() {
+		site := m.within(c, s)
 		was, now := s.texts(c)
 		if m.draft.Accepts(&site, was, now, false) || m.bindByForm(&site, was, now) {
-			return true
+			return ch.whole, true
 		}
 	}
 	was, now := ch.whole.texts(c)
-	site := fresh.Within(&m.site, c.was, ch.whole.start, ch.whole.end)
-	if m.sameTime(c, ch, &site) {
-		return true
+	site := m.within(c, ch.whole)
+	switch {
+	case m.sameTime(c, ch, &site),
+		m.matches(Carry) && !fresh.HoldsAmount(&site) && m.bind(&site, was, now, nil, fresh.KindAt(&site)),
+		m.inBaseline(c, ch.extent):
+		return ch.whole, true
+	case ch.other != extent{} && m.inBaseline(c, ch.other):
+		return ch.other.whole, true
 	}
-	if m.matches(Carry) && !fresh.HoldsAmount(&site) && m.bind(&site, was, now, nil, fresh.KindAt(&site)) {
-		return true
-	}
-	for _, s := range spans {
-		site := fresh.Within(&m.site, c.was, s.start, s.end)
+	return ch.whole, m.learn(c, ch.core)
+}
+
+func (m *Matcher) within(c *cursor, s span) proto.Site {
+	return fresh.Within(&m.site, c.was, s.start, s.end)
+}
+
+// inBaseline reports whether a calibration found a part of a line fresh, or saw it vary.
+func (m *Matcher) inBaseline(c *cursor, e extent) bool {
+	return len(m.msg.Baseline) > 0 && slices.ContainsFunc(e.spans(), func(s span) bool {
+		site := m.within(c, s)
 		was, now := s.texts(c)
-		if m.bindByBaseline(&site, c.was[:s.start], was, now) || m.variesByBaseline(c.was[:s.start], was, now) {
-			return true
-		}
-	}
-	site = fresh.Within(&m.site, c.was, ch.core.start, ch.core.end)
-	was, now = ch.core.texts(c)
-	return m.learn(&site, c.was[:ch.core.start], was, now, c.was[ch.core.end:])
+		in := s.context(c)
+		return m.bindByBaseline(&site, in, was, now) || m.variesByBaseline(in, was, now)
+	})
 }
 
 // holdsIDByName reports whether the value being compared is named as an id. An element's id in HTML is only a label.
@@ -81,7 +84,7 @@ func (m *Matcher) provenKind(at *proto.Site, was, now string) (kind string, ok b
 	switch {
 	case fresh.IsRandomUUID(was) && fresh.IsRandomUUID(now):
 		return "", true
-	case !fresh.CouldBeGenerated(was, now) || fresh.HoldsAmount(at):
+	case !fresh.CouldBeGenerated(was, now) || !fresh.SameForm(was, now) || fresh.HoldsAmount(at):
 		return "", false
 	case !at.Part && fresh.NameAt(at) == "jti":
 		return "", true // a JWT's own id
@@ -96,12 +99,12 @@ func (m *Matcher) provenKind(at *proto.Site, was, now string) (kind string, ok b
 	return "", false
 }
 
-// bindByBaseline binds two values if a calibration found their place fresh. before is the text before them.
-func (m *Matcher) bindByBaseline(at *proto.Site, before, was, now string) bool {
-	if len(m.msg.Baseline) == 0 || !m.msg.Baseline.Allows(baseline.Fresh, m.site.Path, baseline.Context(before), was, now) {
-		return false
+// bindByBaseline binds two values if a calibration found their place fresh.
+func (m *Matcher) bindByBaseline(at *proto.Site, in baseline.Context, was, now string) bool {
+	if m.msg.Baseline.Allows(baseline.Fresh, m.site.Path, in, was, now) {
+		return m.draft.Accepts(at, was, now, true) || m.bind(at, was, now, nil, m.kindFor(at, was))
 	}
-	return m.draft.Accepts(at, was, now, true) || m.bind(at, was, now, nil, m.kindFor(at, was))
+	return m.msg.Baseline.HasShape(baseline.KnownID, m.site.Path, in) && m.draft.Accepts(at, was, now, true)
 }
 
 // kindFor returns the kind under which to bind a value that only a calibration shows to be fresh.
@@ -125,15 +128,13 @@ func (m *Matcher) bind(at *proto.Site, was, now string, finding *baseline.Findin
 	if !m.draft.Bind(at, was, now, kinds...) {
 		return false
 	}
-	if strings.ContainsAny(was, "+/=%") || strings.ContainsAny(now, "+/=%") {
-		m.draft.BindEscaped()
-	}
-	m.firsts = append(m.firsts, first{recorded: was, excuse: Excuse{Path: m.pattern(), Why: FreshValue}, finding: finding})
+	excuse := Excuse{Path: m.pattern(), Why: FreshValue}
+	m.firsts = append(m.firsts, first{recorded: fresh.UnescapeToken(was), excuse: excuse, finding: finding})
 	return true
 }
 
-func (m *Matcher) variesByBaseline(before, was, now string) bool {
-	if len(m.msg.Baseline) == 0 || !m.msg.Baseline.Allows(baseline.Varies, m.site.Path, baseline.Context(before), was, now) {
+func (m *Matcher) variesByBaseline(in baseline.Context, was, now string) bool {
+	if !m.msg.Baseline.Allows(baseline.Varies, m.site.Path, in, was, now) {
 		return false
 	}
 	m.excuse(Varied)
@@ -143,6 +144,9 @@ func (m *Matcher) variesByBaseline(before, was, now string) bool {
 
 // varies reports whether a place may have another value than the one that its recorded value is bound to. That is so
 // where a value repeated by chance in the recording, as a cached one does.
-func (m *Matcher) varies(before, was, now string) bool {
-	return m.variesByBaseline(before, was, now) || m.learnRepeated(before, was, now)
+func (m *Matcher) varies(c *cursor, s span) bool {
+	was, now := s.texts(c)
+	in := s.context(c)
+	// The recorded value is what a service returns if it has not stored the new one.
+	return was != now && (m.variesByBaseline(in, was, now) || m.learnRepeated(in, was, now))
 }

@@ -1,12 +1,11 @@
 package compare
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 
-	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/fresh"
@@ -49,7 +48,7 @@ func (m *Matcher) finding(f baseline.Finding) *baseline.Finding {
 	}
 	f.Lengths = slices.Clone(m.lengths)
 	f.Shared = !m.msg.Call && (m.syntax == proto.TypeHTML || m.site.Section != proto.Content)
-	return &f
+	return new(f) // &f would be allocated in a replay that learns nothing too
 }
 
 func (m *Matcher) find(f baseline.Finding) {
@@ -74,53 +73,54 @@ func looksRandom(shape baseline.Shape, was, now string) bool {
 	switch shape {
 	case baseline.UUID, baseline.Hex:
 		return true
+	case baseline.Number:
+		return !strings.Contains(was+now, ".") && secret.LooksRandom(was)
 	case baseline.Token:
-		return secret.LooksRandom(was) || secret.LooksRandom(now) || isMixed(was) && isMixed(now)
+		// One of two short tokens often has only letters, or only digits.
+		sameLength := fresh.TokenLength(was) == fresh.TokenLength(now)
+		return secret.LooksRandom(was) || secret.LooksRandom(now) || isMixed(was) && isMixed(now) ||
+			sameLength && (isUnlikeWords(was) || isUnlikeWords(now))
 	}
 	return false
 }
 
 // isMixed reports whether a word has both letters and digits.
-func isMixed(word string) bool {
-	return strings.ContainsFunc(word, unicode.IsDigit) && strings.ContainsFunc(word, unicode.IsLetter)
+func isMixed(word string) bool { return hasDigit(word) && strings.ContainsFunc(word, unicode.IsLetter) }
+
+// isUnlikeWords reports whether a token has digits among its letters, or two capitals together among small letters.
+func isUnlikeWords(token string) bool {
+	return isMixed(token) || twoCapitals.MatchString(token) && strings.ContainsFunc(token, unicode.IsLower)
 }
 
-// learnToken binds a whole value that is one random token with characters that a word lacks, as base64 has.
-func (m *Matcher) learnToken(was, now string) bool {
-	if m.msg.Learning < LearnRandom || m.ignoring || runEnd(was+now, 0, inWord) == len(was+now) {
-		return false
-	}
-	shape := baseline.ShapeOf(was, now)
-	isOneToken := runEnd(was+now, 0, inToken) == len(was+now) && !strings.Contains(strings.TrimRight(was, "="), "=")
-	if !isOneToken || !secret.LooksRandom(was) || !looksRandom(shape, was, now) {
-		return false
-	}
-	return m.bind(&m.site, was, now, m.finding(baseline.Finding{Kind: baseline.Fresh, Shape: shape}), "")
-}
+var twoCapitals = regexp.MustCompile(`[A-Z]{2}`)
 
-// learn takes a change within a line for a finding, if it may. before and after are the recorded text around it.
-func (m *Matcher) learn(at *proto.Site, before, was, now, after string) bool {
+// learn takes a change within a line for a finding, if it may.
+func (m *Matcher) learn(c *cursor, s span) bool {
 	if m.msg.Learning < LearnRandom || m.ignoring {
 		return false
 	}
-	f := baseline.Finding{Kind: baseline.Fresh, After: baseline.Context(before), Shape: baseline.ShapeOf(was, now)}
-	isNumber := f.Shape == baseline.Number || f.Shape == baseline.SignedNumber
-	if f.Shape == "" || isNumber && (fresh.HoldsAmount(at) || besideCurrency(before, after)) {
+	at := new(m.within(c, s))
+	was, now := s.texts(c)
+	f := baseline.Finding{Kind: baseline.Fresh, Context: s.context(c), Shape: baseline.ShapeOf(was, now)}
+	random := looksRandom(f.Shape, was, now)
+	if f.Shape == "" || isBoolean(at, was, now) || isAmount(at, c, s, f.Shape, random) {
 		return false
 	}
 	if m.draft.Accepts(at, was, now, true) {
-		m.find(f) // an id, in a place whose name does not say what it identifies
+		f.Shape = baseline.KnownID
+		m.find(f)
 		return true
 	}
-	random := looksRandom(f.Shape, was, now)
 	isID := m.learns() && fresh.CouldBeGenerated(was, now) && f.Shape != baseline.Time &&
 		(at.Segment || fresh.HoldsID(at) && at.Section == proto.Content || m.isAnnounced(was))
 	if random || isID {
 		// If it is not new, it is another thing's, which no run of the same build explains.
 		return m.bind(at, was, now, m.finding(f), m.kindFor(at, was))
 	}
+	// A word in the path of a call says what the call does, however long it is.
 	inCallsPath := m.msg.Call && m.site.Path[0].Key == pathRoot
-	if !m.learns() && f.Shape != baseline.Duration || inCallsPath && f.Shape == baseline.Word {
+	isWord := f.Shape == baseline.Word || f.Shape == baseline.Token
+	if !m.learns() && f.Shape != baseline.Duration || inCallsPath && isWord {
 		return false
 	}
 	f.Kind = baseline.Varies
@@ -137,19 +137,13 @@ func (m *Matcher) isAnnounced(id string) (ok bool) {
 	return ok
 }
 
-func besideCurrency(before, after string) bool {
-	last, _ := utf8.DecodeLastRuneInString(strings.TrimRight(before, " \u00a0"))
-	next, _ := utf8.DecodeRuneInString(strings.TrimLeft(after, " \u00a0"))
-	return unicode.Is(unicode.Sc, last) || unicode.Is(unicode.Sc, next)
-}
-
 // learnRepeated takes a random value for one that varies, if it is not the one that its recorded value is bound to.
-func (m *Matcher) learnRepeated(before, was, now string) bool {
+func (m *Matcher) learnRepeated(in baseline.Context, was, now string) bool {
 	shape := baseline.ShapeOf(was, now)
-	if !m.learns() || was == now || !looksRandom(shape, was, now) {
+	if !m.learns() || !looksRandom(shape, was, now) {
 		return false
 	}
-	m.find(baseline.Finding{Kind: baseline.Varies, After: baseline.Context(before), Shape: shape})
+	m.find(baseline.Finding{Kind: baseline.Varies, Context: in, Shape: shape})
 	m.excuse(Varied)
 	return true
 }
@@ -159,19 +153,14 @@ func (m *Matcher) learnText(was, now string) bool {
 	if !m.learns() || m.site.Literal || m.site.Key || m.site.Section != proto.Content || m.msg.Call {
 		return false
 	}
-	_, hasBound := m.draft.Next(&m.site, was, 0, false)
 	// A line whose words align has a change that may not be learned, such as that of an amount.
-	if hasBound || redact.HasPlaceholder(was) || fresh.HoldsAmount(&m.site) || besideCurrencyAnywhere(was) ||
-		wordsAlign(was, now) || !baseline.Text.Fits(was, now) {
+	hasAmount := fresh.HoldsAmount(&m.site) || currency.MatchString(was)
+	if hasAmount || wordsAlign(was, now) || !baseline.Text.Fits(was, now) {
 		return false
 	}
 	m.find(baseline.Finding{Kind: baseline.Varies, Shape: baseline.Text})
 	m.excuse(Varied)
 	return true
-}
-
-func besideCurrencyAnywhere(text string) bool {
-	return strings.ContainsFunc(text, func(r rune) bool { return unicode.Is(unicode.Sc, r) })
 }
 
 // wordsAlign reports whether two lines differ only by changes that [findChange] finds.

@@ -1,13 +1,9 @@
 package compare
 
 import (
-	"hash/maphash"
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/traffic/baseline"
-	"github.com/reprise/reprise/internal/traffic/fresh"
-	"github.com/reprise/reprise/internal/traffic/timestamp"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -16,6 +12,7 @@ import (
 const (
 	maxLookAhead  = 200
 	maxCandidates = 64
+	maxFailures   = 256 // items for which none was found
 )
 
 // list compares two lists, and pairs their items so that one change is one difference.
@@ -43,8 +40,7 @@ func (m *Matcher) inOrder(recorded, live []value.Value, scoped bool) {
 		return
 	}
 	m.rollback(before)
-	if m.try(func() { m.unordered(recorded, live, scoped) }) {
-		m.unordered(recorded, live, scoped)
+	if m.attempt(func() { m.unordered(recorded, live, scoped) }) {
 		m.differ("has the same items in another order", value.List(recorded), value.List(live))
 	} else {
 		m.ordered(recorded, live, scoped)
@@ -58,11 +54,22 @@ func (m *Matcher) item(recorded []value.Value, i int, live value.Value, scoped b
 	m.leaveItem()
 }
 
-func (m *Matcher) itemMatches(recorded []value.Value, i int, live value.Value, scoped bool) bool {
+// learnOnlyRandom is for the search for a counterpart, in which any two items would otherwise match.
+func (m *Matcher) learnOnlyRandom() (restore func()) {
 	learning := m.msg.Learning
-	m.msg.Learning = min(learning, LearnRandom) // or any two items would match
-	defer func() { m.msg.Learning = learning }()
-	return m.try(func() { m.item(recorded, i, live, scoped) })
+	m.msg.Learning = min(learning, LearnRandom)
+	return func() { m.msg.Learning = learning }
+}
+
+// attemptItem compares two items if they match, and otherwise does nothing.
+func (m *Matcher) attemptItem(recorded []value.Value, i int, live value.Value, scoped bool) bool {
+	defer m.learnOnlyRandom()()
+	return m.attempt(func() { m.item(recorded, i, live, scoped) })
+}
+
+func (m *Matcher) itemMatches(recorded []value.Value, i int, live value.Value, scoped bool) bool {
+	defer m.rollback(m.mark())
+	return m.attemptItem(recorded, i, live, scoped)
 }
 
 func (m *Matcher) missingItem(recorded []value.Value, i int) {
@@ -82,20 +89,21 @@ func (m *Matcher) newItem(live []value.Value, j int) {
 func (m *Matcher) ordered(recorded, live []value.Value, scoped bool) {
 	before := len(m.differences)
 	i, j := 0, 0
+	failures := 0
 	for i < len(recorded) && j < len(live) && !m.givesUp(before) {
 		surplus := (len(live) - j) - (len(recorded) - i)
-		for ahead := 0; surplus != 0 && ahead <= min(max(surplus, -surplus), maxLookAhead); ahead++ {
-			if surplus > 0 && m.itemMatches(recorded, i, live[j+ahead], scoped) {
-				for end := j + ahead; j < end; j++ {
-					m.newItem(live, j)
-				}
-				break
+		if surplus != 0 && failures <= maxFailures {
+			ahead, found := m.lookAhead(recorded, live, i, j, scoped)
+			if !found {
+				failures++
 			}
-			if surplus < 0 && m.itemMatches(recorded, i+ahead, live[j], scoped) {
-				for end := i + ahead; i < end; i++ {
-					m.missingItem(recorded, i)
-				}
-				break
+			for ; ahead > 0 && surplus > 0; ahead-- {
+				m.newItem(live, j)
+				j++
+			}
+			for ; ahead > 0; ahead-- {
+				m.missingItem(recorded, i)
+				i++
 			}
 		}
 		m.item(recorded, i, live[j], scoped)
@@ -110,48 +118,95 @@ func (m *Matcher) ordered(recorded, live []value.Value, scoped bool) {
 	}
 }
 
-// A blur says how much of a value its hash leaves out.
-type blur uint8
-
-const (
-	sharp          blur = iota // only what is ignored, and the order of lists
-	withoutRandom              // also timestamps and long words with digits
-	withoutNumbers             // also every number
-)
-
-var blurs = []blur{sharp, withoutRandom, withoutNumbers}
+// lookAhead returns how many items of the longer remainder come before the next item of the shorter.
+func (m *Matcher) lookAhead(recorded, live []value.Value, i, j int, scoped bool) (ahead int, found bool) {
+	surplus := (len(live) - j) - (len(recorded) - i)
+	for ahead := range 1 + min(max(surplus, -surplus), maxLookAhead) {
+		if surplus > 0 && m.itemMatches(recorded, i, live[j+ahead], scoped) ||
+			surplus < 0 && m.itemMatches(recorded, i+ahead, live[j], scoped) {
+			return ahead, true
+		}
+	}
+	return 0, false
+}
 
 // unordered pairs the items that match, in any order. It finds candidates by ever more blurred hashes, so that it takes
 // linear time for usual lists. Each item that is left is then paired with the one that it differs from least.
+//
+// No pair is compared twice where that can be avoided, since in nested lists that takes exponential time.
 func (m *Matcher) unordered(recorded, live []value.Value, scoped bool) {
 	m.loosened++
-	left := positions(len(recorded))
-	liveLeft := positions(len(live))
+	before := len(m.differences)
+	p := pairing{recorded: recorded, live: live, left: positions(len(recorded)), liveLeft: positions(len(live))}
 	for _, b := range blurs {
-		candidates := map[uint64][]int{}
-		for _, j := range liveLeft {
-			hash := m.hashItem(live, j, b, false)
-			candidates[hash] = append(candidates[hash], j)
+		hash := func(items []value.Value, i int, substitute bool) uint64 { return m.hashItem(items, i, b, substitute) }
+		m.pairByHash(&p, hash, scoped)
+		if m.givesUp(before) {
+			return
 		}
-		taken := make([]bool, len(live))
-		left = slices.DeleteFunc(left, func(i int) bool {
-			hash := m.hashItem(recorded, i, b, true)
-			same := candidates[hash]
-			at := slices.IndexFunc(same[:min(len(same), maxCandidates)], func(j int) bool {
-				return m.itemMatches(recorded, i, live[j], scoped)
-			})
-			if at < 0 {
-				return false
-			}
-			m.item(recorded, i, live[same[at]], scoped)
-			taken[same[at]] = true
-			copy(same[1:], same[:at])
-			candidates[hash] = same[1:]
-			return true
-		})
-		liveLeft = slices.DeleteFunc(liveLeft, func(j int) bool { return taken[j] })
 	}
-	m.pairNearest(recorded, live, left, liveLeft, scoped)
+	m.pairByHash(&p, func([]value.Value, int, bool) uint64 { return 0 }, scoped)
+	switch {
+	case len(p.left)+len(p.liveLeft) == 0:
+	case m.trying:
+		m.add(difference{})
+	default:
+		m.pairNearest(&p, scoped)
+	}
+}
+
+// A pairing has two lists, and the positions of the items in each that have no counterpart yet.
+type pairing struct {
+	recorded, live []value.Value
+	left, liveLeft []int
+}
+
+// pairByHash pairs the items that have the same hash and match. Two that alone have a hash need not match.
+func (m *Matcher) pairByHash(p *pairing, hash func(_ []value.Value, i int, substitute bool) uint64, scoped bool) {
+	if len(p.left) == 0 || len(p.liveLeft) == 0 {
+		return
+	}
+	candidates := map[uint64][]int{}
+	for _, j := range p.liveLeft {
+		h := hash(p.live, j, false)
+		candidates[h] = append(candidates[h], j)
+	}
+	hashes := make([]uint64, len(p.recorded))
+	rivals := map[uint64]int{}
+	for _, i := range p.left {
+		hashes[i] = hash(p.recorded, i, true)
+		rivals[hashes[i]]++
+	}
+	taken := make([]bool, len(p.live))
+	failures := 0
+	p.left = slices.DeleteFunc(p.left, func(i int) bool {
+		same := candidates[hashes[i]]
+		at := 0
+		if len(same) == 1 && rivals[hashes[i]] == 1 {
+			m.item(p.recorded, i, p.live[same[0]], scoped)
+		} else {
+			at = slices.IndexFunc(same[:min(len(same), candidatesAfter(failures))], func(j int) bool {
+				return m.attemptItem(p.recorded, i, p.live[j], scoped)
+			})
+		}
+		if at < 0 {
+			failures += min(1, len(same))
+			return false
+		}
+		taken[same[at]] = true
+		copy(same[1:], same[:at])
+		candidates[hashes[i]] = same[1:]
+		return true
+	})
+	p.liveLeft = slices.DeleteFunc(p.liveLeft, func(j int) bool { return taken[j] })
+}
+
+// candidatesAfter returns how many counterparts to try for an item, once so many others have found none.
+func candidatesAfter(failures int) int {
+	if failures > maxFailures {
+		return 1
+	}
+	return maxCandidates
 }
 
 func positions(n int) []int {
@@ -162,119 +217,49 @@ func positions(n int) []int {
 	return all
 }
 
-// pairNearest compares the items at the given positions, starting with the pairs that differ least.
-func (m *Matcher) pairNearest(recorded, live []value.Value, left, liveLeft []int, scoped bool) {
-	type pair struct{ i, j, differences int }
-	var pairs []pair
-	learning := m.msg.Learning
-	m.msg.Learning = min(learning, LearnRandom)
-	for n, i := range left {
+// A pair is a recorded item and a live one, by their positions.
+type pair struct{ i, j, differences int }
+
+// likelyPairs returns pairs of the items that are left, starting with those that differ least.
+func (m *Matcher) likelyPairs(p *pairing, scoped bool) (pairs []pair) {
+	if m.estimating || len(p.left) > maxFailures {
+		for n := range min(len(p.left), len(p.liveLeft)) {
+			pairs = append(pairs, pair{i: p.left[n], j: p.liveLeft[n]})
+		}
+		return pairs
+	}
+	defer m.learnOnlyRandom()()
+	for n, i := range p.left {
 		// In a long list, only the items near the same position are tried.
-		from := max(0, min(n-maxCandidates/2, len(liveLeft)-maxCandidates))
-		for _, j := range liveLeft[from:min(len(liveLeft), from+maxCandidates)] {
-			count := m.countDifferences(m.trying, func() { m.item(recorded, i, live[j], scoped) })
+		from := max(0, min(n-maxCandidates/2, len(p.liveLeft)-maxCandidates))
+		for _, j := range p.liveLeft[from:min(len(p.liveLeft), from+maxCandidates)] {
+			count := m.estimate(func() { m.item(p.recorded, i, p.live[j], scoped) })
 			pairs = append(pairs, pair{i: i, j: j, differences: count})
 		}
 	}
-	m.msg.Learning = learning
 	slices.SortStableFunc(pairs, func(a, b pair) int { return a.differences - b.differences })
+	return pairs
+}
 
-	done := make([]bool, len(recorded))
-	liveDone := make([]bool, len(live))
-	for _, p := range pairs {
-		if !done[p.i] && !liveDone[p.j] {
-			done[p.i] = true
-			liveDone[p.j] = true
-			m.item(recorded, p.i, live[p.j], scoped)
+// pairNearest compares the items that are left, and notes those that only one list has.
+func (m *Matcher) pairNearest(p *pairing, scoped bool) {
+	done := make([]bool, len(p.recorded))
+	liveDone := make([]bool, len(p.live))
+	for _, next := range m.likelyPairs(p, scoped) {
+		if !done[next.i] && !liveDone[next.j] {
+			done[next.i] = true
+			liveDone[next.j] = true
+			m.item(p.recorded, next.i, p.live[next.j], scoped)
 		}
 	}
-	for _, i := range left {
+	for _, i := range p.left {
 		if !done[i] {
-			m.missingItem(recorded, i)
+			m.missingItem(p.recorded, i)
 		}
 	}
-	for _, j := range liveLeft {
+	for _, j := range p.liveLeft {
 		if !liveDone[j] {
-			m.newItem(live, j)
+			m.newItem(p.live, j)
 		}
 	}
-}
-
-// isReordered reports whether two lists seem to have the same items in another order.
-func (m *Matcher) isReordered(recorded, live []value.Value) bool {
-	if len(recorded) != len(live) || len(recorded) < 2 || slices.EqualFunc(recorded, live, value.Equal) {
-		return false
-	}
-	for _, b := range blurs {
-		was := make([]uint64, len(recorded))
-		now := make([]uint64, len(live))
-		for i := range recorded {
-			was[i] = m.hashItem(recorded, i, b, true)
-			now[i] = m.hashItem(live, i, b, false)
-		}
-		if slices.Equal(was, now) {
-			return false
-		}
-		slices.Sort(was)
-		slices.Sort(now)
-		if slices.Equal(was, now) {
-			return true
-		}
-	}
-	return false
-}
-
-// hashItem hashes items[i]. With substitute, it hashes what that recorded item is expected to be in the replay.
-func (m *Matcher) hashItem(items []value.Value, i int, b blur, substitute bool) uint64 {
-	m.enterItem(i, len(items))
-	defer m.leaveItem()
-	return m.hash(items[i], b, substitute)
-}
-
-func (m *Matcher) hash(v value.Value, b blur, substitute bool) (sum uint64) {
-	if m.matches(Ignore) {
-		return 0
-	}
-	switch v.Kind() {
-	case value.KindList:
-		for i := range v.Items() {
-			sum += maphash.Comparable(m.seed, m.hashItem(v.Items(), i, b, substitute))
-		}
-	case value.KindRecord:
-		for i, key := range v.Keys() {
-			m.enter(value.Step{Key: key})
-			member := m.hash(v.At(i), b, substitute)
-			m.leave()
-			sum += maphash.Comparable(m.seed, [2]uint64{member, maphash.String(m.seed, blurred(key, b))})
-		}
-	default:
-		text := scalarText(v)
-		if substitute {
-			text = m.draft.Substitute(&m.site, text, false)
-		}
-		sum = maphash.String(m.seed, blurred(text, b))
-	}
-	return sum
-}
-
-// blurred returns text without what a blur leaves out.
-func blurred(text string, b blur) string {
-	if b == sharp || !strings.ContainsAny(text, "0123456789") {
-		return text
-	}
-	var out strings.Builder
-	for i := 0; i < len(text); {
-		if stamp, ok := timestamp.At(text, i); ok {
-			i = stamp.End
-			continue
-		}
-		end := max(i+1, runEnd(text, i, inWord))
-		word := text[i:end]
-		hasDigit := strings.ContainsAny(word, "0123456789")
-		if !hasDigit || b == withoutRandom && !fresh.Distinctive(word) {
-			out.WriteString(word)
-		}
-		i = end
-	}
-	return out.String()
 }

@@ -69,10 +69,13 @@ type Matcher struct {
 	verifying bool
 	// trying is true while only the fact of a difference is wanted, and ignoring while none is.
 	trying, ignoring bool
+	// estimating is true while only a rough count of differences is wanted.
+	estimating bool
 
 	notes
 	seed     maphash.Seed
 	patterns map[uint64]string // see [Matcher.pattern]
+	secrets  map[secretKey]int // positions in msg.Secrets; see [Matcher.described]
 }
 
 // notes are what a comparison has found so far.
@@ -97,7 +100,13 @@ type first struct {
 
 // NewMatcher returns a matcher for one replay.
 func NewMatcher(opts Options) *Matcher {
-	return &Matcher{opts: opts, draft: opts.Values.NewDraft(), seed: maphash.MakeSeed(), patterns: map[uint64]string{}}
+	return &Matcher{
+		opts:     opts,
+		draft:    opts.Values.NewDraft(),
+		seed:     maphash.MakeSeed(),
+		patterns: map[uint64]string{},
+		secrets:  map[secretKey]int{},
+	}
 }
 
 // Run makes a comparison. compareParts calls [Matcher.Compare] and [Matcher.Note] for the parts of the message.
@@ -107,6 +116,7 @@ func NewMatcher(opts Options) *Matcher {
 func (m *Matcher) Run(msg Message, compareParts func()) {
 	m.msg = msg
 	m.verifying = false
+	clear(m.secrets)
 	m.rollback(mark{})
 	compareParts()
 	if m.draft.Bound() == 0 {
@@ -160,9 +170,15 @@ func (m *Matcher) mark() mark {
 func (m *Matcher) rollback(to mark) {
 	m.draft.Rollback(to.draft)
 	m.notes = notes{
-		differences: m.differences[:to.differences], excuses: m.excuses[:to.excuses], findings: m.findings[:to.findings],
-		echoes: m.echoes[:to.echoes], firsts: m.firsts[:to.firsts], notCompared: m.notCompared[:to.notCompared],
-		unchecked: m.unchecked[:to.unchecked], changed: to.changed, loosened: to.loosened,
+		differences: m.differences[:to.differences],
+		excuses:     m.excuses[:to.excuses],
+		findings:    m.findings[:to.findings],
+		echoes:      m.echoes[:to.echoes],
+		firsts:      m.firsts[:to.firsts],
+		notCompared: m.notCompared[:to.notCompared],
+		unchecked:   m.unchecked[:to.unchecked],
+		changed:     to.changed,
+		loosened:    to.loosened,
 	}
 }
 
@@ -261,20 +277,32 @@ func (m *Matcher) leaveItem() {
 
 // try reports whether compare finds no difference, and then takes back all that it did.
 func (m *Matcher) try(compare func()) bool {
-	return m.countDifferences(true, compare) == 0
+	defer m.rollback(m.mark())
+	return m.attempt(compare)
 }
 
-// countDifferences returns how many differences compare finds, and takes back all that it did. With stopAtFirst, the
-// count may be too low, though never 0 wrongly.
-func (m *Matcher) countDifferences(stopAtFirst bool, compare func()) int {
+// attempt reports whether compare finds no difference. It takes back what compare did only if there is one.
+func (m *Matcher) attempt(compare func()) bool {
 	before := m.mark()
 	trying := m.trying
-	m.trying = stopAtFirst
+	m.trying = true
 	compare()
 	m.trying = trying
-	count := len(m.differences) - before.differences
+	if len(m.differences) == before.differences {
+		return true
+	}
 	m.rollback(before)
-	return count
+	return false
+}
+
+// estimate returns roughly how many differences compare finds, and takes back all that it did.
+func (m *Matcher) estimate(compare func()) int {
+	before := m.mark()
+	defer m.rollback(before)
+	m.estimating = true
+	compare()
+	m.estimating = false
+	return len(m.differences) - before.differences
 }
 
 // givesUp reports whether a trial has found a difference since the given count.

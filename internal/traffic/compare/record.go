@@ -114,8 +114,8 @@ func (m *Matcher) anyKeyIsBound(keys []string) bool {
 	})
 }
 
-// maxKeyTrials bounds the pairs of keys that are tried in one record.
-const maxKeyTrials = 4096
+// maxKeyFailures bounds the pairs of keys that are tried in vain in one record.
+const maxKeyFailures = 4096
 
 // pairKeys returns, for each recorded key, the position of its live key, or -1. A key can be a fresh value, a
 // timestamp or a secret.
@@ -136,24 +136,57 @@ func (m *Matcher) pairKeys(recorded, live value.Value) []int {
 			m.loosened++
 		}
 	}
-	trials := 0
+	m.pairNewKeys(recorded, live, paired, used)
+	return paired
+}
+
+// pairNewKeys pairs the keys that are left. Each is tried first with those whose members have the same blurred hash.
+func (m *Matcher) pairNewKeys(recorded, live value.Value, paired []int, used []bool) {
+	var left, liveLeft []int
 	for i, key := range recorded.Keys() {
-		if paired[i] >= 0 || !mayVary(key) {
-			continue
+		if paired[i] < 0 && mayVary(key) {
+			left = append(left, i)
 		}
-		for j, liveKey := range live.Keys() {
-			if used[j] || trials >= maxKeyTrials {
-				continue
-			}
-			trials++
-			if m.keysPair(key, liveKey, recorded.At(i), live.At(j), recorded.Len() == 1) {
+	}
+	if len(left) == 0 {
+		return
+	}
+	alike := map[uint64][]int{}
+	for j := range live.Len() {
+		if !used[j] {
+			hash := m.hashMember(live, j, withoutRandom, false)
+			alike[hash] = append(alike[hash], j)
+			liveLeft = append(liveLeft, j)
+		}
+	}
+	failures := 0
+	pairWith := func(i int, candidates []int) {
+		for _, j := range candidates {
+			switch {
+			case failures >= maxKeyFailures:
+				return
+			case used[j]:
+			case m.keysPair(recorded.Keys()[i], live.Keys()[j], recorded.At(i), live.At(j), recorded.Len() == 1):
 				paired[i] = j
 				used[j] = true
-				break
+				return
+			default:
+				failures++
 			}
 		}
 	}
-	return paired
+	for _, i := range left {
+		hash := m.hashMember(recorded, i, withoutRandom, true)
+		for len(alike[hash]) > 0 && used[alike[hash][0]] {
+			alike[hash] = alike[hash][1:]
+		}
+		pairWith(i, alike[hash])
+	}
+	for _, i := range left {
+		if paired[i] < 0 {
+			pairWith(i, liveLeft)
+		}
+	}
 }
 
 // mayVary reports whether a key could be anything but a fixed name.
@@ -166,7 +199,7 @@ func mayVary(key string) bool {
 func (m *Matcher) keysPair(key, liveKey string, member, liveMember value.Value, only bool) bool {
 	keysMatch := func() {
 		if !m.line(key, liveKey) {
-			m.differ("differs", value.Text(key), value.Text(liveKey))
+			m.differ(changeDiffers, value.Text(key), value.Text(liveKey))
 		}
 	}
 	fits := m.try(func() {

@@ -1,7 +1,6 @@
 package compare
 
 import (
-	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -22,55 +21,80 @@ const needsKey = "a redacted value could not be compared, because the recording 
 
 // secret advances past a placeholder, and the live value in its place.
 func (m *Matcher) secret(c *cursor, s special) (accepted, aligned bool) {
-	info := secret.Info{Label: s.label}
-	if i := slices.IndexFunc(m.msg.Secrets, func(i secret.Info) bool { return i.Label == s.label && i.At == "" }); i >= 0 {
-		info = m.msg.Secrets[i]
+	info, described := m.described(secretKey{label: s.label})
+	if !described {
+		info = secret.Info{Label: s.label}
 	}
 	end, ok := m.secretEnd(c, s, info)
 	if !ok {
 		return false, false
 	}
-	stored, live := c.was[s.start:s.end], c.now[c.j:end]
-	site := fresh.Within(&m.site, c.was, s.start, s.end)
-	accepted = m.sameSecret(&site, c.was[:s.start], info, stored, live)
-	c.i = s.end
+	stored, live := c.was[s.Start:s.End], c.now[c.j:end]
+	site := fresh.Within(&m.site, c.was, s.Start, s.End)
+	accepted = m.sameSecret(&site, c.was[:s.Start], info, stored, live)
+	c.i = s.End
 	c.j = end
 	return accepted, true
+}
+
+// A secretKey is the label of a secret that has a placeholder, or else its place.
+type secretKey struct{ label, at string }
+
+// described returns what the recording says of a secret.
+func (m *Matcher) described(key secretKey) (_ secret.Info, ok bool) {
+	if len(m.secrets) == 0 {
+		for i, info := range slices.Backward(m.msg.Secrets) {
+			if info.At == "" {
+				m.secrets[secretKey{label: info.Label}] = i
+			} else {
+				m.secrets[secretKey{at: info.At}] = i
+			}
+		}
+	}
+	i, ok := m.secrets[key]
+	if !ok {
+		return secret.Info{}, false
+	}
+	return m.msg.Secrets[i], true
 }
 
 // secretEnd finds the end of the live value that stands where the recording has a placeholder.
 func (m *Matcher) secretEnd(c *cursor, s special, info secret.Info) (end int, ok bool) {
 	rest := c.now[c.j:]
-	if s.start == 0 && s.end == len(c.was) {
+	if s.Start == 0 && s.End == len(c.was) {
 		return len(c.now), rest != ""
 	}
-	follows := c.was[s.end:]
+	follows := c.was[s.End:]
 	if start, _, _, found := redact.FindPlaceholder(follows); found {
 		follows = follows[:start]
 	}
 	// What follows may itself vary, so only its start is looked for.
-	follows = follows[:min(len(follows), max(1, runEnd(follows, 0, inToken)), 4)]
+	follows = follows[:min(len(follows), max(1, fresh.TokenEnd(follows, 0)), 4)]
 	endsAt := func(length int) bool {
 		return 0 < length && length <= len(rest) && strings.HasPrefix(rest[length:], follows) &&
-			(s.end < len(c.was) || length == len(rest))
+			(s.End < len(c.was) || length == len(rest))
 	}
 	if known, _ := m.draft.Secret(s.label); strings.HasPrefix(rest, known.Plain) && endsAt(len(known.Plain)) {
 		return c.j + len(known.Plain), true
 	}
-	length := strings.IndexAny(rest+" ", " \t\r\n\"'<>")
+	const longest = 16 << 10
+	limit := max(longest, 3*info.Shape.Length) // each of its characters may be escaped
+	length := runEnd(rest[:min(len(rest), limit)], 0, func(c byte) bool { return !endsSecret[c] })
 	switch {
 	case info.Kind == secret.JWT:
-		length = runEnd(rest, 0, func(c byte) bool { return inWord(c) || c == '.' })
+		length = runEnd(rest, 0, func(c byte) bool { return fresh.InWord(c) || c == '.' })
 		length = len(strings.TrimRight(rest[:length], "."))
 	case endsAt(info.Shape.Length) && (info.Shape.Length <= length || !info.Shape.Random):
 		length = info.Shape.Length
-	case follows == "." && s.end+1 == len(c.was):
+	case follows == "." && s.End+1 == len(c.was):
 		length = len(strings.TrimSuffix(rest[:length], "."))
 	case follows != "" && strings.Contains(rest[:length], follows):
 		length = strings.Index(rest, follows)
 	}
 	return c.j + length, length > 0
 }
+
+var endsSecret = [256]bool{' ': true, '\t': true, '\r': true, '\n': true, '"': true, '\'': true, '<': true, '>': true}
 
 // unescaped returns a live secret as the recorder would have labelled it.
 func unescaped(at *proto.Site, live string) string {
@@ -184,12 +208,12 @@ func (m *Matcher) isFreshSecret(at *proto.Site, before string, info secret.Info,
 		m.find(baseline.Finding{Kind: baseline.Fresh, ByForm: true})
 		return true
 	}
-	after := baseline.Context(before)
-	if m.matches(Carry) || m.ignoring || m.msg.Baseline.Allows(baseline.Fresh, m.site.Path, after, plain, plain) {
+	in := baseline.ContextOf(before, "")
+	if m.matches(Carry) || m.ignoring || m.msg.Baseline.AllowsSecret(baseline.Fresh, m.site.Path, in) {
 		return true
 	}
 	if m.learns() && m.opts.Keyring != nil && !fresh.HoldsAmount(at) {
-		m.find(baseline.Finding{Kind: baseline.Fresh, After: after, Shape: baseline.Secret})
+		m.find(baseline.Finding{Kind: baseline.Fresh, Context: in, Shape: baseline.Secret})
 		return true
 	}
 	return false
@@ -217,11 +241,11 @@ func isConfigured(at *proto.Site) bool {
 
 // secretVaries reports whether a secret may break the rule of one to one, because it did so in a calibration.
 func (m *Matcher) secretVaries(before, plain string) bool {
-	after := baseline.Context(before)
+	in := baseline.ContextOf(before, "")
 	switch {
-	case m.msg.Baseline.Allows(baseline.Varies, m.site.Path, after, plain, plain):
+	case m.msg.Baseline.AllowsSecret(baseline.Varies, m.site.Path, in):
 	case m.learns() && secret.LooksRandom(plain):
-		m.find(baseline.Finding{Kind: baseline.Varies, After: after, Shape: baseline.Secret})
+		m.find(baseline.Finding{Kind: baseline.Varies, Context: in, Shape: baseline.Secret})
 	default:
 		return false
 	}
@@ -267,87 +291,4 @@ func (m *Matcher) tokenPart(name string, recorded, live []byte) {
 	m.enter(value.Step{Key: name})
 	m.value(parse(recorded), parse(live), len(m.msg.Scope) > 0)
 	m.leave()
-}
-
-// hiddenLiteral compares a number or a boolean that redaction has replaced with 0 or false. It returns false if the
-// recorded one is not such.
-func (m *Matcher) hiddenLiteral(recorded, live value.Value) bool {
-	if len(m.msg.Redacted) == 0 || recorded.Bool() || recorded.Kind() == value.KindNumber && recorded.Sign() != 0 {
-		return false
-	}
-	at := m.placeInOperation()
-	i := slices.IndexFunc(m.msg.Secrets, func(info secret.Info) bool { return info.At == at })
-	if i < 0 {
-		return m.undescribedLiteral(recorded, live)
-	}
-	info := m.msg.Secrets[i]
-	known, _ := m.draft.Secret(info.Label)
-	text := live.String()
-	switch {
-	case known.Plain == text, m.hasFingerprint(info, literalSpellings(text)...):
-	case m.opts.Keyring == nil:
-		m.unchecked = append(m.unchecked, needsKey)
-	case live.Kind() == value.KindNumber && known.Plain == "" && m.isFreshSecret(&m.site, "", info, text):
-		m.draft.BindSecret(cmp.Or(info.Label, at), fresh.Secret{Plain: text})
-		m.excuse(FreshValue)
-	default:
-		m.add(difference{change: changeDiffers + ", by its fingerprint"})
-	}
-	m.changed++
-	return true
-}
-
-// placeInOperation returns the present path as a [secret.Info] has it.
-func (m *Matcher) placeInOperation() string {
-	if m.msg.Call {
-		return "args." + m.site.Path.String()
-	}
-	return "result." + m.site.Path.String()
-}
-
-// nestedJSON compares two texts as JSON if redaction has replaced a number or a boolean inside the recorded one.
-func (m *Matcher) nestedJSON(was, now string, scoped bool) bool {
-	if len(m.msg.Secrets) == 0 || !strings.ContainsAny(was, "{[") {
-		return false
-	}
-	place := m.placeInOperation()
-	isInside := func(info secret.Info) bool {
-		return strings.HasPrefix(info.At, place+".") || strings.HasPrefix(info.At, place+"[")
-	}
-	if !slices.ContainsFunc(m.msg.Secrets, isInside) {
-		return false
-	}
-	recorded, recordedErr := value.ParseString(was)
-	live, liveErr := value.ParseString(now)
-	if recordedErr != nil || liveErr != nil {
-		return false
-	}
-	m.value(recorded, live, scoped)
-	m.changed++
-	return true
-}
-
-// literalSpellings returns the usual ways to write a number, given its shortest.
-func literalSpellings(number string) []string {
-	if strings.Contains(number, ".") {
-		return []string{number, number + "0"}
-	}
-	return []string{number, number + ".0", number + ".00"}
-}
-
-// undescribedLiteral accepts any value for one that was redacted with no fingerprint.
-func (m *Matcher) undescribedLiteral(recorded, live value.Value) bool {
-	described := slices.ContainsFunc(m.msg.Secrets, func(info secret.Info) bool { return info.Fingerprint != "" })
-	redacted := slices.ContainsFunc(m.msg.Redacted, func(text string) bool {
-		path, err := value.ParsePath(text)
-		return err == nil && path.Matches(m.site.Path)
-	})
-	if described || !redacted {
-		return false
-	}
-	m.notCompared = append(m.notCompared, m.pattern())
-	if !value.Equal(recorded, live) {
-		m.changed++
-	}
-	return true
 }

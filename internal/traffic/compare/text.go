@@ -96,15 +96,13 @@ func (m *Matcher) scalar(recorded, live value.Value, was, now string) {
 	}
 	// What was learned about its parts does not explain it.
 	m.findings = m.findings[:before.findings]
-	m.echo(was, now)
-	if m.msg.Baseline.Allows(baseline.Varies, m.site.Path, "", was, now) {
-		m.excuse(Varied)
-		m.changed++
-	} else if m.learnText(was, now) {
-		m.changed++
-	} else if _, stale := m.draft.Next(&m.site, was, 0, false); stale {
+	_, hasBound := m.draft.Next(&m.site, was, 0, false)
+	switch {
+	case hasBound:
 		m.differ(changeDiffers+", and should have a value that the service made up earlier in this run", recorded, live)
-	} else {
+	case !redact.HasPlaceholder(was) && (m.variesByBaseline(baseline.Context{}, was, now) || m.learnText(was, now)):
+		m.changed++
+	default:
 		m.differ(changeDiffers, recorded, live)
 	}
 }
@@ -154,20 +152,25 @@ func (m *Matcher) line(was, now string) bool {
 		return true
 	}
 	equal := true
+	placeholder := nextPlaceholder(&c)
 	for {
-		s := m.nextSpecial(&c, carried)
-		accepted, aligned := m.between(&c, s.start)
+		s := placeholder
+		if o, ok := m.draft.Next(&m.site, was[:s.Start], c.i, carried); ok {
+			s = special{Occurrence: o}
+		}
+		accepted, aligned := m.between(&c, s.Start)
 		equal = equal && accepted
 		if !aligned || !equal && m.trying {
 			return false
 		}
-		if s.start == len(was) {
+		if s.Start == len(was) {
 			return equal
 		}
 		if s.isSecret {
 			accepted, aligned = m.secret(&c, s)
+			placeholder = nextPlaceholder(&c)
 		} else {
-			accepted, aligned = m.boundValue(&c, s)
+			accepted = m.boundValue(&c, s.Occurrence)
 		}
 		equal = equal && accepted
 		if !aligned {
@@ -178,22 +181,18 @@ func (m *Matcher) line(was, now string) bool {
 
 // A special is a part of a recorded text that the live text must not simply repeat.
 type special struct {
-	start, end int
-	isSecret   bool
-	label      string // of a secret
-	live       string // of a bound value
+	fresh.Occurrence // with no live value for a secret
+	isSecret         bool
+	label            string
 }
 
-// nextSpecial returns an empty one at the end of the text if there is none.
-func (m *Matcher) nextSpecial(c *cursor, carried bool) special {
-	s := special{start: len(c.was), end: len(c.was)}
-	if start, end, label, ok := redact.FindPlaceholder(c.was[c.i:]); ok {
-		s = special{start: c.i + start, end: c.i + end, isSecret: true, label: label}
+// nextPlaceholder returns an empty one at the end of the text if there is none.
+func nextPlaceholder(c *cursor) special {
+	start, end, label, ok := redact.FindPlaceholder(c.was[c.i:])
+	if !ok {
+		return special{Occurrence: fresh.Occurrence{Start: len(c.was), End: len(c.was)}}
 	}
-	if o, ok := m.draft.Next(&m.site, c.was[:s.start], c.i, carried); ok {
-		s = special{start: o.Start, end: o.End, live: o.Live}
-	}
-	return s
+	return special{Occurrence: fresh.Occurrence{Start: c.i + start, End: c.i + end}, isSecret: true, label: label}
 }
 
 // between advances to the offset end of the recorded text. aligned is false if it cannot tell where that is in the live
@@ -214,9 +213,10 @@ func (m *Matcher) between(c *cursor, end int) (accepted, aligned bool) {
 			return false, false
 		}
 		accepted = m.unchangedUUIDs(c.was[c.i:ch.whole.start]) && accepted
-		accepted = m.judge(c, ch) && accepted
-		c.i = ch.whole.end
-		c.j = ch.whole.liveEnd
+		s, excused := m.judge(c, ch)
+		accepted = accepted && excused
+		c.i = s.end
+		c.j = s.liveEnd
 		if !accepted && m.trying {
 			return false, false
 		}
@@ -224,20 +224,28 @@ func (m *Matcher) between(c *cursor, end int) (accepted, aligned bool) {
 }
 
 // boundValue advances past a bound value, for which the live text must have the live one.
-func (m *Matcher) boundValue(c *cursor, s special) (accepted, aligned bool) {
-	recorded := c.was[s.start:s.end]
-	end := c.j + len(s.live)
-	accepted = strings.HasPrefix(c.now[c.j:], s.live)
-	if accepted {
-		site := fresh.Within(&m.site, c.was, s.start, s.end)
-		m.draft.Accepts(&site, recorded, s.live, true) // so that it knows that a URL has shown the pair
-	} else {
-		end = runEnd(c.now, c.j, inWord)
-		accepted = m.varies(c.was[:s.start], recorded, c.now[c.j:end])
+func (m *Matcher) boundValue(c *cursor, o fresh.Occurrence) (accepted bool) {
+	s := span{start: o.Start, end: o.End, liveStart: c.j}
+	recorded, rest := c.was[o.Start:o.End], c.now[c.j:]
+	switch {
+	case strings.HasPrefix(rest, o.Live):
+		site := m.within(c, s)
+		m.draft.Accepts(&site, recorded, o.Live, true) // so that it knows that a URL has shown the pair
+		s.liveEnd = c.j + len(o.Live)
+		accepted = true
+	case o.Escaped != "" && strings.HasPrefix(rest, o.Escaped):
+		s.liveEnd = c.j + len(o.Escaped)
+		accepted = true
+	default:
+		s.liveEnd = runEnd(c.now, c.j, fresh.InWord)
+		if fresh.Distinctive(recorded) && fresh.TokenEnd(c.was, o.Start) == o.End {
+			s.liveEnd = fresh.TokenEnd(c.now, c.j)
+		}
+		accepted = m.varies(c, s)
 	}
 	c.i = s.end
-	c.j = end
-	return accepted, true
+	c.j = s.liveEnd
+	return accepted
 }
 
 func commonPrefix(a, b string) int {

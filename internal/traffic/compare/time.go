@@ -162,7 +162,7 @@ func (m *Matcher) sameTime(c *cursor, ch change, at *proto.Site) bool {
 		return true
 	case m.explainsTime(ch, clockSlack):
 		m.excuse(Timestamp)
-	case m.nearTime(c.was[:ch.whole.start], ch):
+	case m.nearTime(c, ch):
 		m.excuse(Varied)
 	default:
 		return false
@@ -183,15 +183,15 @@ func (m *Matcher) explainsTime(ch change, slack int64) bool {
 }
 
 // nearTime reports whether a timestamp is a little out, at a place where a calibration found it so.
-func (m *Matcher) nearTime(before string, ch change) bool {
+func (m *Matcher) nearTime(c *cursor, ch change) bool {
 	if len(m.msg.Baseline) == 0 && !m.learns() {
 		return false
 	}
-	after := baseline.Context(before)
-	if !m.learns() && !m.msg.Baseline.AllowsNearTime(m.site.Path, after) || !m.explainsTime(ch, minute) {
+	in := ch.whole.context(c)
+	if !m.learns() && !m.msg.Baseline.HasShape(baseline.NearTime, m.site.Path, in) || !m.explainsTime(ch, minute) {
 		return false
 	}
-	m.find(baseline.Finding{Kind: baseline.Varies, After: after, Shape: baseline.NearTime})
+	m.find(baseline.Finding{Kind: baseline.Varies, Context: in, Shape: baseline.NearTime})
 	return true
 }
 

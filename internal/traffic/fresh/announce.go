@@ -22,7 +22,10 @@ func Announced(write proto.Replayable, limits recording.Limits, carried func(*pr
 			return text
 		}
 		for start := 0; start < len(text); {
-			length := strings.IndexAny(text[start:]+"/", urlEnds+"=")
+			length := strings.IndexAny(text[start:], urlEnds+"=")
+			if length < 0 {
+				length = len(text) - start
+			}
 			note(new(Within(&at, text, start, start+length)), text[start:start+length])
 			start += length + 1
 		}

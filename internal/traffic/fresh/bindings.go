@@ -17,6 +17,8 @@ type binding struct {
 	strength       strength
 	// inURL is true if a URL in a response has shown the pair.
 	inURL bool
+	// escaped is true for the second binding of a pair, which has its spelling in a URL.
+	escaped bool
 	// A small number can be the id of several kinds of thing, so the bindings of one text form a list on each side.
 	sameRecorded, sameLive *binding
 	// lastUse is the value of bindings.added when this binding was last found.
@@ -50,7 +52,7 @@ func (b *binding) next(on side) *binding {
 // taken reports whether a value whose list starts at b is bound already, for the given kind of thing.
 func (b *binding) taken(on side, kind string) bool {
 	for ; b != nil; b = b.next(on) {
-		if b.strength > weak || b.kind == kind {
+		if (b.strength > weak || b.kind == kind) && (on == recordedSide || !b.escaped) {
 			return true
 		}
 	}

@@ -15,7 +15,8 @@ type Draft struct {
 
 	added              []*binding
 	byRecorded, byLive map[string]*binding
-	secrets            []labelled
+	secrets            []*labelled
+	byLabel, byPlain   map[string]*labelled
 	times              [][2]string // recorded and live
 	stable             []uint64
 }
@@ -23,11 +24,19 @@ type Draft struct {
 type labelled struct {
 	label string
 	Secret
+	// These are the earlier ones that it hides.
+	sameLabel, samePlain *labelled
 }
 
 // NewDraft returns a draft with no additions.
 func (t *Table) NewDraft() *Draft {
-	return &Draft{table: t, byRecorded: map[string]*binding{}, byLive: map[string]*binding{}}
+	return &Draft{
+		table:      t,
+		byRecorded: map[string]*binding{},
+		byLive:     map[string]*binding{},
+		byLabel:    map[string]*labelled{},
+		byPlain:    map[string]*labelled{},
+	}
 }
 
 // A Mark is a point to which a draft can be rolled back.
@@ -44,13 +53,17 @@ func (d *Draft) Rollback(to Mark) {
 		restore(d.byRecorded, b.recorded, b.sameRecorded)
 		restore(d.byLive, b.live, b.sameLive)
 	}
+	for _, s := range slices.Backward(d.secrets[to.secrets:]) {
+		restore(d.byLabel, s.label, s.sameLabel)
+		restore(d.byPlain, s.Plain, s.samePlain)
+	}
 	d.added = d.added[:to.added]
 	d.secrets = d.secrets[:to.secrets]
 	d.times = d.times[:to.times]
 	d.stable = d.stable[:to.stable]
 }
 
-func restore(index map[string]*binding, text string, earlier *binding) {
+func restore[T any](index map[string]*T, text string, earlier *T) {
 	if earlier == nil {
 		delete(index, text)
 	} else {
@@ -64,20 +77,31 @@ func (d *Draft) Reset() { d.Rollback(Mark{}) }
 // Bound returns how many values the draft binds, not counting secrets.
 func (d *Draft) Bound() int { return len(d.added) }
 
-// Bind pairs two values of the kinds that are given, unless either is not new or cannot be a fresh value.
+// Bind pairs two values of the kinds that are given, unless either is not new or cannot be a fresh value. The pair then
+// applies both as it is spelled in a URL and as it is elsewhere.
 func (d *Draft) Bind(at *proto.Site, recorded, live string, kinds ...string) bool {
-	if strengthOf(recorded) == notFresh || strengthOf(live) == notFresh {
+	plain, livePlain := UnescapeToken(recorded), UnescapeToken(live)
+	if strengthOf(plain) == notFresh || strengthOf(livePlain) == notFresh {
 		return false
 	}
 	for _, kind := range kinds {
-		if !d.isNew(recordedSide, recorded, kind) || !d.isNew(liveSide, live, kind) {
+		if !d.isNew(recordedSide, plain, kind) || !d.isNew(liveSide, livePlain, kind) {
 			return false
 		}
 	}
+	if recorded == plain && HasSymbols(plain) {
+		recorded = tokenEscaper.Replace(plain)
+		live = tokenEscaper.Replace(livePlain)
+	}
 	for _, kind := range kinds {
-		b := newBinding(recorded, live, kind)
+		b := newBinding(plain, livePlain, kind)
 		b.inURL = at.Segment
 		d.add(b)
+		if recorded != plain {
+			b = newBinding(recorded, live, kind)
+			b.escaped = true
+			d.add(b)
+		}
 	}
 	return true
 }
@@ -186,20 +210,16 @@ func (d *Draft) NoteUUIDs(text string) {
 
 // Secret returns the value of a label.
 func (d *Draft) Secret(label string) (Secret, bool) {
-	for _, s := range slices.Backward(d.secrets) {
-		if s.label == label {
-			return s.Secret, true
-		}
+	if s := d.byLabel[label]; s != nil {
+		return s.Secret, true
 	}
 	return d.table.Secret(label)
 }
 
 // LabelOf returns the label that has a value, or "".
 func (d *Draft) LabelOf(plain string) string {
-	for _, s := range slices.Backward(d.secrets) {
-		if s.Plain == plain {
-			return s.label
-		}
+	if s := d.byPlain[plain]; s != nil {
+		return s.label
 	}
 	d.table.mu.RLock()
 	defer d.table.mu.RUnlock()
@@ -209,11 +229,18 @@ func (d *Draft) LabelOf(plain string) string {
 
 // BindSecret gives a label its value.
 func (d *Draft) BindSecret(label string, s Secret) {
-	d.secrets = append(d.secrets, labelled{label: label, Secret: s})
+	l := &labelled{label: label, Secret: s, sameLabel: d.byLabel[label], samePlain: d.byPlain[s.Plain]}
+	d.byLabel[label] = l
+	d.byPlain[s.Plain] = l
+	d.secrets = append(d.secrets, l)
 }
 
 // DropSecrets takes back every BindSecret.
-func (d *Draft) DropSecrets() { d.secrets = d.secrets[:0] }
+func (d *Draft) DropSecrets() {
+	none := d.Mark()
+	none.secrets = 0
+	d.Rollback(none)
+}
 
 // BindTime notes that two timestamps stand for the same moment of their runs.
 func (d *Draft) BindTime(recorded, live string) { d.times = append(d.times, [2]string{recorded, live}) }
@@ -264,7 +291,7 @@ func (d *Draft) Commit() (consistent bool) {
 // commit is called with t.mu held.
 func (t *Table) commit(b *binding) (consistent bool) {
 	same := t.bound.first(recordedSide, b.recorded)
-	if same.taken(recordedSide, b.kind) || t.bound.first(liveSide, b.live).taken(liveSide, b.kind) {
+	if same.taken(recordedSide, b.kind) || !b.escaped && t.bound.first(liveSide, b.live).taken(liveSide, b.kind) {
 		for ; same != nil; same = same.sameRecorded {
 			if same.live == b.live {
 				return true

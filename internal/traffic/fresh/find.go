@@ -1,7 +1,6 @@
 package fresh
 
 import (
-	"net/url"
 	"slices"
 	"strings"
 
@@ -49,6 +48,9 @@ func (d *Draft) best(on side, at *proto.Site, text string, carried bool) (best *
 	own, committed := d.lists(on, text)
 	for _, b := range [...]*binding{own, committed} {
 		for ; b != nil; b = b.next(on) {
+			if on == liveSide && b.escaped {
+				continue
+			}
 			f := d.fit(b, at, carried)
 			if f > how || f == how && f != noFit && b.kind == KindAt(at) {
 				best = b
@@ -63,12 +65,12 @@ func (d *Draft) best(on side, at *proto.Site, text string, carried bool) (best *
 // need not be one for their kind of thing.
 func (d *Draft) Accepts(at *proto.Site, recorded, live string, anyKind bool) bool {
 	own, committed := d.lists(recordedSide, recorded)
-	for _, b := range [...]*binding{own, committed} {
+	for list, b := range [...]*binding{own, committed} {
 		for ; b != nil; b = b.sameRecorded {
 			if b.live != live || d.fit(b, at, false) == noFit && (!anyKind || HoldsAmount(at)) {
 				continue
 			}
-			if at.Segment && own != nil && slices.Contains(d.added, b) {
+			if isOwn := list == 0; isOwn && at.Segment {
 				b.inURL = true
 			}
 			return true
@@ -81,6 +83,9 @@ func (d *Draft) Accepts(at *proto.Site, recorded, live string, anyKind bool) boo
 type Occurrence struct {
 	Start, End int
 	Live       string
+	// Escaped is set if the live value has symbols and the recorded one has none, so that the recording does not show
+	// whether the text escapes them. It is the live value as a URL spells it.
+	Escaped string
 }
 
 // Next returns the first bound value in a recorded text, from an offset on, whose live value must stand in its place.
@@ -103,31 +108,23 @@ func (d *Draft) next(at *proto.Site, text string, from int, carried, joined bool
 		}
 		for _, length := range lengths {
 			end := start + length
-			if end > len(text) || !endsWord(text, end) || !filter.mayHave(text[start:end]) {
+			if end > len(text) || !endsWord(text, end) || !filter.mayHave(text[start:end]) ||
+				inDecimal(text, start, end) {
 				continue
 			}
 			site := Within(at, text, start, end)
 			b, how := d.best(recordedSide, &site, text[start:end], carried)
 			isJoined := joined && start > 0 && (text[start-1] == '-' || text[start-1] == '_')
 			if how == certain || how == possible && isJoined {
-				return Occurrence{Start: start, End: end, Live: b.live}, true
+				o := Occurrence{Start: start, End: end, Live: b.live}
+				if site.Part && HasSymbols(b.live) && !HasSymbols(b.recorded) {
+					o.Escaped = tokenEscaper.Replace(b.live)
+				}
+				return o, true
 			}
 		}
 	}
 	return Occurrence{}, false
-}
-
-// BindEscaped makes the last pair that was bound apply in URLs too, or outside them if it was found in one.
-func (d *Draft) BindEscaped() {
-	b := d.added[len(d.added)-1]
-	recorded, live := url.QueryEscape(b.recorded), url.QueryEscape(b.live)
-	if strings.Contains(b.recorded+b.live, "%") {
-		recorded, _ = url.PathUnescape(b.recorded) // a broken escape gives "", which is not bound
-		live, _ = url.PathUnescape(b.live)
-	}
-	if recorded != b.recorded && live != b.live {
-		d.Bind(new(proto.Site), recorded, live, b.kind)
-	}
 }
 
 // Substitute returns a recorded text with live values and timestamps in place of the recorded ones.
@@ -140,13 +137,27 @@ func (d *Draft) Substitute(at *proto.Site, text string, carried bool) string {
 			break
 		}
 		out.WriteString(d.substituteTimes(text[copied:o.Start]))
-		out.WriteString(o.Live)
+		if o.Escaped != "" && inURL(text, o.Start) {
+			out.WriteString(o.Escaped)
+		} else {
+			out.WriteString(o.Live)
+		}
 		copied = o.End
 	}
 	if copied == 0 {
 		return d.substituteTimes(text)
 	}
 	return out.String() + d.substituteTimes(text[copied:])
+}
+
+// inURL reports whether a segment of a path, or the value of a query's parameter, starts at an offset.
+func inURL(text string, start int) bool {
+	before, isValue := strings.CutSuffix(text[:start], "=")
+	if !isValue {
+		return strings.HasSuffix(before, "/")
+	}
+	before = strings.TrimSuffix(before, lastWord(before))
+	return strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&")
 }
 
 func (d *Draft) substituteTimes(text string) string {

@@ -22,6 +22,7 @@ const (
 
 const (
 	distinctiveLength = 8
+	tokenDigits       = 16 // a number this long equals no count and no amount by chance
 	maxLength         = 4096
 )
 
@@ -49,6 +50,8 @@ func strengthOf(text string) strength {
 	switch {
 	case digits+letters == 0, digits+letters < len(text) && value.SpellsNumber(text):
 		return notFresh
+	case digits == len(text) && digits >= tokenDigits:
+		return strong
 	case digits == len(text) && digits >= 6:
 		return medium
 	case digits < len(text) && (len(text) >= distinctiveLength || len(text) >= 4 && digits > 0 && letters > 0):
@@ -64,6 +67,28 @@ func Distinctive(text string) bool { return strengthOf(text) > weak }
 func CouldBeGenerated(recorded, live string) bool {
 	return strings.ContainsFunc(recorded, unicode.IsDigit) || strings.ContainsFunc(live, unicode.IsDigit) ||
 		len(recorded) == len(live) && len(live) >= distinctiveLength
+}
+
+// SameForm reports whether one generator could have made two ids. A UUID does not become a number, a long id does not
+// lose half its length, and ord_ does not become usr_.
+func SameForm(recorded, live string) bool {
+	if isDigits(recorded) && isDigits(live) {
+		return true
+	}
+	shorter, longer := min(len(recorded), len(live)), max(len(recorded), len(live))
+	was, now := typePrefix(recorded), typePrefix(live)
+	return IsUUID(recorded) == IsUUID(live) && (longer < distinctiveLength || 2*shorter > longer) &&
+		(was == now || was == "" || now == "")
+}
+
+// typePrefix returns the lower-case word and the underscore with which an id starts, or "".
+func typePrefix(id string) string {
+	const shortest = 2
+	n := len(id) - len(strings.TrimLeftFunc(id, func(r rune) bool { return 'a' <= r && r <= 'z' }))
+	if n < shortest || n == len(id) || id[n] != '_' {
+		return ""
+	}
+	return id[:n+1]
 }
 
 // UUIDLength is the length of a UUID with its hyphens.
@@ -119,24 +144,18 @@ func AfterEscape(text string, at int) bool {
 	return at >= 3 && text[at-3] == '%' && IsAlphanumeric(text[at-2]) && IsAlphanumeric(text[at-1])
 }
 
-// startsWord reports whether a word or a number starts at an offset. The fraction of a number does not.
 func startsWord(text string, at int) bool {
-	switch {
-	case at == 0 || AfterEscape(text, at):
-		return true
-	case text[at-1] == '.' && at > 1 && isDigit(text[at-2]) && isDigit(text[at]):
-		return false
-	}
-	return !IsAlphanumeric(text[at-1])
+	return at == 0 || !IsAlphanumeric(text[at-1]) || AfterEscape(text, at)
 }
 
-// endsWord reports whether a word or a number ends at an offset.
-func endsWord(text string, at int) bool {
-	switch {
-	case at == len(text):
-		return true
-	case text[at] == '.' && at+1 < len(text) && isDigit(text[at-1]) && isDigit(text[at+1]):
-		return false
+func endsWord(text string, at int) bool { return at == len(text) || !IsAlphanumeric(text[at]) }
+
+// inDecimal reports whether text[start:end] is a short whole part or fraction of a decimal number.
+func inDecimal(text string, start, end int) bool {
+	isPoint := func(at int) bool {
+		return 0 < at && at+1 < len(text) && text[at] == '.' && isDigit(text[at-1]) && isDigit(text[at+1])
 	}
-	return !IsAlphanumeric(text[at])
+	return end-start < distinctiveLength && (isPoint(start-1) || isPoint(end)) && isDigits(text[start:end])
 }
+
+func isDigits(text string) bool { return strings.Trim(text, "0123456789") == "" }

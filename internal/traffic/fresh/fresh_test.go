@@ -23,7 +23,8 @@ func TestNames(t *testing.T) {
 		}
 	}
 	for one, many := range map[string]string{
-		"order": "Orders", "category": "categories", "address": "addresses", "box": "boxes", "invoice": "sales_invoices",
+		"order": "Orders", "category": "categories", "address": "addresses", "box": "boxes",
+		"invoice": "sales_invoices",
 	} {
 		if stem(one) != stem(many) || stem(stem(one)) != stem(one) {
 			t.Errorf("%s is %s, and %s is %s", one, stem(one), many, stem(many))
@@ -41,7 +42,8 @@ func TestAnIDInUseIsNeverForgotten(t *testing.T) {
 			t.Fatalf("forgotten after %d others", i)
 		}
 	}
-	if ids.first(liveSide, "new_account") == nil || ids.first(recordedSide, "old_unused") != nil || !ids.byRecorded.Forgot() {
+	if ids.first(liveSide, "new_account") == nil || ids.first(recordedSide, "old_unused") != nil ||
+		!ids.byRecorded.Forgot() {
 		t.Error("the wrong ids were kept")
 	}
 }

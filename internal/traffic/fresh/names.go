@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/reprise/reprise/internal/markup"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -15,6 +16,7 @@ var (
 		"amount", "total", "subtotal", "price", "cost", "balance", "fee", "tax", "sum", "discount", "cents",
 		"quantity", "qty", "count", "rate", "paid", "due",
 	}
+	flagWords = []string{"is", "has", "can", "enabled", "disabled", "active", "admin", "verified", "deleted"}
 	// wrappers are the names of containers, which do not say what kind of thing they hold.
 	wrappers = []string{
 		"body", "query", "header", "data", "item", "items", "result", "results", "records", "rows", "list",
@@ -76,6 +78,18 @@ func amountLike(name string) bool {
 	return false
 }
 
+// flagLike reports whether name is that of a boolean.
+func flagLike(name string) bool {
+	for rest := name; rest != ""; {
+		var word string
+		rest, word = cutLastWord(rest)
+		if oneOf(flagWords, word) {
+			return true
+		}
+	}
+	return false
+}
+
 // CheckCarryPath refuses a carry path that names an amount.
 func CheckCarryPath(text string) error {
 	path, err := value.ParsePath(text)
@@ -87,11 +101,22 @@ func CheckCarryPath(text string) error {
 
 func lastKey(p value.Path) string {
 	for _, step := range slices.Backward(p) {
-		if step.Kind == value.StepKey {
+		if isName(step) {
 			return step.Key
 		}
 	}
 	return ""
+}
+
+// isName reports whether a step names a value. An element's text has the name of the element.
+func isName(step value.Step) bool { return step.Kind == value.StepKey && step.Key != markup.TextKey }
+
+// quantityKey is lastKey, but is total for total.value.
+func quantityKey(p value.Path) string {
+	if last := len(p) - 1; last > 0 && (p[last].Key == "value" || p[last].Key == "@value") {
+		p = p[:last]
+	}
+	return lastKey(p)
 }
 
 // stem gives order, orders, Order and sales_order one spelling.

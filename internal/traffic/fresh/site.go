@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/traffic/proto"
-	"github.com/reprise/reprise/internal/value"
 )
 
 // This file says what a value's place shows.
@@ -42,11 +41,9 @@ func Within(whole *proto.Site, text string, start, end int) proto.Site {
 
 // lastWord returns the name, such as order_id, with which text ends.
 func lastWord(text string) string {
+	const longest = 100
 	start := len(text)
-	for start > 0 && !AfterEscape(text, start) {
-		if c := text[start-1]; !IsAlphanumeric(c) && c != '_' && c != '-' {
-			break
-		}
+	for start > max(0, len(text)-longest) && InWord(text[start-1]) && !AfterEscape(text, start) {
 		start--
 	}
 	return text[start:]
@@ -65,8 +62,11 @@ func HoldsID(s *proto.Site) bool { return s.Segment || !s.Key && idLike(NameAt(s
 
 // HoldsAmount reports whether a site is named like an amount, or is in a text that is.
 func HoldsAmount(s *proto.Site) bool {
-	return !s.Segment && !s.Key && !HoldsID(s) && (amountLike(s.Word) || amountLike(lastKey(s.Path)))
+	return !s.Segment && !s.Key && !HoldsID(s) && (amountLike(s.Word) || amountLike(quantityKey(s.Path)))
 }
+
+// HoldsFlag reports whether a site is named like a boolean, as is_admin is.
+func HoldsFlag(s *proto.Site) bool { return flagLike(NameAt(s)) }
 
 // HoldsOthersID reports whether a site has the id of another kind of thing than the request is about, as user_id does
 // in an order.
@@ -102,7 +102,7 @@ func ownerKind(s *proto.Site) string {
 	}
 	aboveOwn := false
 	for _, step := range slices.Backward(s.Path) {
-		if step.Kind != value.StepKey {
+		if !isName(step) {
 			continue
 		}
 		if aboveOwn && (!oneOf(wrappers, step.Key) || s.AboutOne && stem(step.Key) == "item") {

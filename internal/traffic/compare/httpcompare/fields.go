@@ -67,8 +67,9 @@ func (c *Comparer) compareFields(root value.Path, want, got httpmsg.Header) {
 	}
 	ignored := func(f httpmsg.Field) bool { return len(scope) > 0 && scope.Matches(compare.Ignore, root.Key(f.Name)) }
 	sameName := func(a, b httpmsg.Field) bool { return a.Name == b.Name }
-	sameOrder := slices.EqualFunc(slices.DeleteFunc(wantFields, ignored), slices.DeleteFunc(gotFields, ignored), sameName)
-	if !sameOrder && !c.AllowsLayout(root, proto.Metadata) {
+	wantFields = slices.DeleteFunc(wantFields, ignored)
+	gotFields = slices.DeleteFunc(gotFields, ignored)
+	if !slices.EqualFunc(wantFields, gotFields, sameName) && !c.AllowsLayout(root, proto.Metadata) {
 		c.Note(root, "has the same fields in another order")
 	}
 }

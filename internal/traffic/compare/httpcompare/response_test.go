@@ -44,8 +44,8 @@ func TestResponses(t *testing.T) {
 		{name: "JSON member", want: "200\n\n{\"a\":1}", got: "200\n\n{\"a\":2}", differs: "body.a"},
 		{name: "JSON spacing", want: "200\n\n[1,2]", got: "200\n\n[1, 2]", differs: "body"},
 		{name: "digest", want: "200\nETag: 1\n\nx", got: "200\nETag: 2\n\nx", differs: "header.etag"},
-		{name: "own origin", want: "200\nETag: 1\n\nhttp://shop.test/a", got: "200\nETag: 2\n\nhttp://127.0.0.1:8080/a"},
-		{name: "longer port", want: "200\n\nhttp://shop.test/a", got: "200\n\nhttp://127.0.0.1:80801/a", differs: "body"},
+		{name: "origin", want: "200\nETag: 1\n\nhttp://shop.test/", got: "200\nETag: 2\n\nhttp://127.0.0.1:8080/"},
+		{name: "longer port", want: "200\n\nhttp://shop.test", got: "200\n\nhttp://127.0.0.1:80801", differs: "body"},
 		{name: "boundary", want: multipart("one"), got: multipart("three")},
 	} {
 		t.Run(c.name, func(t *testing.T) {

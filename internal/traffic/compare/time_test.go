@@ -1,0 +1,88 @@
+package compare_test
+
+import (
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/compare"
+)
+
+const day = 24 * time.Hour
+
+var recordedAt = time.Date(2026, time.March, 10, 12, 0, 17, 0, time.UTC)
+
+// window is that of a request of 50 ms, which is replayed so much later.
+func window(at time.Time, later time.Duration) compare.Window {
+	const length = 50_000
+	start, liveStart := at.UnixMicro(), at.Add(later).UnixMicro()
+	return compare.Window{
+		RecordedStart: start, RecordedEnd: start + length, LiveStart: liveStart, LiveEnd: liveStart + length,
+	}
+}
+
+func TestATimestampKeepsItsDistanceFromItsRequest(t *testing.T) {
+	in := func(layout string) func(time.Time) string {
+		return func(at time.Time) string { return `{"at":"due ` + at.Format(layout) + ` or so"}` }
+	}
+	spellings := []func(time.Time) string{
+		in(time.RFC3339), in("2006-01-02T15:04:05.000Z07:00"), in(time.RFC1123), in(time.DateTime), in(time.DateOnly),
+		in("Jan 2, 2006"),
+		func(at time.Time) string { return in(time.RFC3339)(at.In(time.FixedZone("", -5*60*60))) },
+		func(at time.Time) string { return `{"at":` + strconv.FormatInt(at.Unix(), 10) + "}" },
+		func(at time.Time) string { return `{"at":` + strconv.FormatInt(at.UnixMilli(), 10) + "}" },
+	}
+	for _, later := range []time.Duration{0, 90 * time.Second, 365*day + 7*time.Second} {
+		for _, spell := range spellings {
+			for _, c := range []struct {
+				was, now time.Duration
+				differs  string
+			}{
+				{was: 0, now: 30 * time.Millisecond},
+				{was: 30 * day, now: 30 * day},
+				{was: 30 * day, now: 3 * day, differs: "body.at"},
+				{was: 30 * day, now: 31 * day, differs: "body.at"},
+				{was: 0, now: -day, differs: "body.at"},
+			} {
+				was, now := spell(recordedAt.Add(c.was)), spell(recordedAt.Add(later+c.now))
+				r := newReplay(t, compare.Options{})
+				r.msg.Window = window(recordedAt, later)
+				r.run(step{was: was, now: now, differs: c.differs})
+			}
+		}
+	}
+}
+
+func TestTimestamps(t *testing.T) {
+	// A write, and ten minutes later a read. The replay is an hour later, and has no pause between them.
+	write := window(recordedAt, time.Hour)
+	write.Write = true
+	for _, s := range []step{
+		{was: "2026-03-10T12:00:17Z", now: "2026-03-10T13:00:17Z"},
+		{was: "2026-04-09T12:00:17Z", now: "2026-04-09T13:00:17Z"},
+		{was: "2026-03-10T12:00:17Z", now: "2026-03-10T13:00:25Z", differs: "body"},
+		{was: "2020-01-01T09:30:41Z", now: "2020-01-01T10:30:41Z", differs: "body"},
+		{was: "2026-03-10T12:00:17Z", now: "2026-03-10 13:00:17", differs: "body"},
+		{was: "2026-03-10T13:00:17+01:00", now: "2026-03-10T15:00:17+02:00", differs: "body"},
+		{was: `{"total":1773144017}`, now: `{"total":1773147617}`, differs: "body.total"},
+	} {
+		timeline := new(compare.Timeline)
+		timeline.Add(write)
+		r := newReplay(t, compare.Options{Timeline: timeline})
+		r.msg.Window = window(recordedAt.Add(10*time.Minute), 50*time.Minute+time.Second)
+		r.run(s)
+	}
+}
+
+func TestALateTimestampStaysNear(t *testing.T) {
+	at := func(b *replay) *replay {
+		b.msg.Window = window(recordedAt, 0)
+		return b
+	}
+	const was = "2026-03-10T12:00:17Z"
+	learned := at(newReplay(t, compare.Options{})).calibrate(was, "2026-03-10T12:00:22Z")
+	at(newReplay(t, compare.Options{})).using(learned).run(
+		step{was: was, now: "2026-03-10T12:00:29Z"},
+		step{was: was, now: "2026-03-10T12:09:17Z", differs: "body"},
+	)
+}
