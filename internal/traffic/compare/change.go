@@ -86,7 +86,7 @@ func findChange(c *cursor, limit, same int) (_ change, ok bool) {
 	case token == word || !f.fits(token):
 		return change{extent: f.extent(word)}, f.fits(word)
 	case !f.fits(word):
-		return change{extent: f.extent(token)}, f.isBase64(token)
+		return change{extent: f.extent(token)}, token.sameLength() || f.isBase64(token)
 	case f.isBase64(token) && !f.isSegment(word, token):
 		return change{extent: f.extent(token), other: f.extent(word)}, true
 	}
@@ -258,7 +258,7 @@ func unitLength(text string) int {
 
 // isBase64 distinguishes two tokens from two paths.
 func (f *finder) isBase64(token span) bool {
-	const shortest, long = 10, 16
+	const shortest, long = 6, 16
 	was, now := token.texts(&f.cursor)
 	hasBothCases := func(text string) bool { return text != strings.ToLower(text) && text != strings.ToUpper(text) }
 	was, now = fresh.UnescapeToken(was), fresh.UnescapeToken(now)

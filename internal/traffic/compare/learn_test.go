@@ -184,6 +184,25 @@ func TestRandomTokens(t *testing.T) {
 	}
 }
 
+// Django shows the first six characters of a password's hash, which are too few to bind.
+func TestAMaskedHashVaries(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	generate := drawn(6, digits+lower+strings.ToUpper(lower)+"+/")
+	masked := func() string { return "hash: " + generate(random) + "******" }
+	const rounds, allowed = 1000, 5 // two such short values can have a symbol in one place by chance
+	failed := 0
+	for range rounds {
+		was := masked()
+		learned := newReplay(t, compare.Options{}).calibrate(was, masked())
+		if newReplay(t, compare.Options{}).using(learned).differs(was, masked()) != "" {
+			failed++
+		}
+	}
+	if failed > allowed {
+		t.Errorf("%d of %d failed", failed, rounds)
+	}
+}
+
 func checkTokens(t *testing.T, context, recorded, calibrated, live string) error {
 	was, now := fill(context, recorded), fill(context, live)
 	learned := newReplay(t, compare.Options{}).calibrate(was, fill(context, calibrated))
