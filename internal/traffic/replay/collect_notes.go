@@ -35,6 +35,14 @@ func (c *collector) addCallExcuses(route routeKey, excuses []compare.Excuse) {
 	c.countExcuses(route, recording.Out, excuses)
 }
 
+// mostFailed reports whether more operations have failed than passed, which suggests one cause outside the build.
+func (c *collector) mostFailed() bool {
+	const enough = 5
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.counts.Failed >= enough && c.counts.Failed > c.counts.Passed
+}
+
 func (c *collector) addUnsentWrite() {
 	c.mu.Lock()
 	defer c.mu.Unlock()

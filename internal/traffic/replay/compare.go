@@ -104,6 +104,7 @@ func (w *worker) compareResponses(resp *response) {
 		Origins:       origins.Origins,
 		Limits:        w.limits(),
 		SortedHeaders: w.rec.Source == recording.HAR,
+		NoCookies: w.rec.Summary.Sanitized,
 	})
 }
 

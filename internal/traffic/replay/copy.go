@@ -108,6 +108,9 @@ func (r *run) addIsolationHints(err error, report *Report, refused []address) er
 	case exited && r.isolated && !report.Executed && report.Dependencies.Extra == 0:
 		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, r.forwardHint(postgresPort))
 	}
+	if report.Executed && r.droppedRoot() && r.gotResponse.Load() && r.results.mostFailed() {
+		r.results.hint(r.keepRootHint())
+	}
 	if (exited || outcome.CodeOf(err) == outcome.ExitUnreachable) && r.droppedRoot() && !r.gotResponse.Load() {
 		err = fmt.Errorf("%w\nhint: %s", err, r.keepRootHint())
 	}
@@ -251,32 +254,6 @@ func (r *run) replayToCopy(ctx context.Context, box *sandbox.Sandbox) error {
 		return outcome.Unreachablef("the copy died during the replay: %s%s", exit.Error(), r.quoteOutput(exit.Output))
 	}
 	return cmp.Or(err, ctx.Err())
-}
-
-// awaitLateCalls waits for as long as the recording watched after its last response, and until the copy is quiet.
-func (r *run) awaitLateCalls(ctx context.Context, box *sandbox.Sandbox) {
-	const worthTelling = 5 * time.Second
-	var watched time.Duration
-	if ended := r.rec.Summary.Ended; !ended.IsZero() && !r.lastEnd.IsZero() {
-		watched = ended.Sub(r.lastEnd).Round(10 * time.Millisecond)
-	}
-	switch {
-	case watched <= r.opts.QuietPeriod:
-	case r.opts.OnlyQuietPeriod && watched > DefaultQuietPeriod:
-		r.warnf("%s %s: the recording watched for %s after its last response, and a call that late is not seen",
-			option.QuietPeriod, r.opts.QuietPeriod, watched)
-	case !r.opts.OnlyQuietPeriod:
-		if watched >= worthTelling {
-			r.results.tell(r.opts.Names.Sprintf("waiting %s for late calls, as long as the recording did; %s sets another time",
-				watched.Round(time.Second), option.QuietPeriod))
-		}
-		select {
-		case <-time.After(watched - r.opts.QuietPeriod):
-		case <-box.Done():
-		case <-r.halted.Done():
-		}
-	}
-	r.book.WaitForQuiet(ctx, r.opts.QuietPeriod)
 }
 
 // quoteOutput formats what a process printed for the end of a message, without the credentials that we know of.

@@ -58,7 +58,9 @@ func (w *worker) doubtFromSecrets(resp *response, m mismatch, res *result) strin
 		case g.Info.Kind == secret.Named:
 			doubt = doubtFromNamed(resp, m)
 		case facts.issuedBy != 0 && facts.issuedBy < resp.job.op.Seq:
-			if m.byState || !m.differs && mayHaveRefused(resp.recorded.Response) {
+			// Without its session or its token, a request may get another kind of body altogether.
+			byLack := m.byState || m.differs && resp.live.Status < http.StatusInternalServerError && inBody(res.Differences)
+			if byLack || !m.differs && mayHaveRefused(resp.recorded.Response) {
 				res.dependsOn = facts.issuedBy
 				doubt = "it needs a secret that an earlier response gave when it was recorded, and did not give now"
 			}
@@ -75,7 +77,14 @@ func (w *worker) doubtFromSecrets(resp *response, m mismatch, res *result) strin
 	if !m.differs {
 		w.noteTaken(resp)
 	}
+	if w.rec.Summary.Sanitized && isRefusal(resp.live) && !resp.sent.Request.Header.Has("Authorization") {
+		return "it was refused, and the browser had removed any credential that it had from the HAR file"
+	}
 	return ""
+}
+
+func inBody(differences []compare.Difference) bool {
+	return slices.ContainsFunc(differences, func(d compare.Difference) bool { return strings.HasPrefix(d.Path, "body") })
 }
 
 // refuses reports whether a response to r, recorded or live, may be a refusal of one of its secrets.
@@ -149,7 +158,7 @@ func (w *worker) turnedDown(resp *response, g credential.Given, facts labelFacts
 	newClientError := live.Status/100 == 4 && recorded.Status < http.StatusBadRequest
 	switch {
 	case isRefusal(live):
-		return !isRefusal(recorded)
+		return !isRefusal(recorded) && recorded.Status < http.StatusBadRequest
 	case newClientError:
 		return g.Section == proto.Content || facts.rejected
 	case resp.job.class != Authentication || live.Status >= http.StatusInternalServerError:

@@ -46,6 +46,8 @@ type run struct {
 	pacer     pacer
 	keepsPace bool
 
+	// watchUntil is how long after began a copy must be watched for late calls, in nanoseconds.
+	watchUntil atomic.Int64
 	// book answers the calls of a copy. It is nil if the replay starts none.
 	book     *answer.Book
 	isolated bool

@@ -21,6 +21,14 @@ func TestCallsAreAwaitedAsLongAsTheRecordingWatched(t *testing.T) {
 	wantText(t, strings.Join(replay(t, recordings, opts).Warnings, "\n"), "the recording watched for 3s")
 }
 
+func TestAnEarlierResponseIsWatchedToo(t *testing.T) {
+	t.Parallel()
+	first, last := at(0, 1, in("GET /a", "200")), at(3000, 3001, in("GET /b", "200"))
+	recordings := recordAsTimed(t, catalog.Ending{Ended: last.Start.Add(last.Duration)}, first, last)
+	opts := isolated(t, behaviour{"later /a": {"sh sleep 0.5", "quietly POST http://pay.test/charges"}})
+	wantCounts(t, replay(t, recordings, opts), outcome.Counts{Passed: 2, Failed: 1})
+}
+
 func TestACalibrationLearnsNothingFromACallAfterASkippedWrite(t *testing.T) {
 	t.Parallel()
 	const call = "POST http://mail.test/send\nContent-Type: application/json\n\n"

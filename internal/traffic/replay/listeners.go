@@ -93,7 +93,7 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 		}
 	}()
 
-	if err := l.serveProxy(authority, dir, withoutKey(r.opts.Environ)); err != nil {
+	if err := l.serveProxy(authority, dir, r.opts.Environ); err != nil {
 		return nil, err
 	}
 	for _, relay := range r.rec.Dependencies {

@@ -68,6 +68,9 @@ func (w *worker) roundTrip(ctx context.Context, resp *response) {
 	resp.window = windowOf(req.job.op, req.job.writes, began, w.clock.now())
 	w.live = got
 	resp.live = &w.live
+	if req.job.calls != nil {
+		w.watchAfter(req.job)
+	}
 	if req.job.writes && w.keepsPace {
 		w.pacer.addWrite(req.job)
 	}

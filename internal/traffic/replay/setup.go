@@ -17,7 +17,7 @@ import (
 func (r *run) runSetup(ctx context.Context, box *sandbox.Sandbox, target netip.AddrPort) error {
 	var stdout, stderr tail
 	// The user's own proxy cannot be reached from the sandbox, and ours is only for the copy.
-	env := append(withoutKey(r.opts.Environ), "REPRISE_TARGET=http://"+target.String(), "no_proxy=*", "NO_PROXY=*")
+	env := append(slices.Clip(r.opts.Environ), "REPRISE_TARGET=http://"+target.String(), "no_proxy=*", "NO_PROXY=*")
 	err := box.Run(ctx, sandbox.Command{
 		Args: []string{"sh", "-c", r.opts.Setup}, Env: env, Stdout: &stdout, Stderr: &stderr,
 	})

@@ -64,10 +64,3 @@ func (r *run) warnOfKey() {
 			"so whatever needs a redacted value is inconclusive", secret.KeyVariable)
 	}
 }
-
-// withoutKey returns an environment for a service, which has no use for the user's key.
-func withoutKey(env []string) []string {
-	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {
-		return strings.HasPrefix(entry, secret.KeyVariable+"=")
-	})
-}

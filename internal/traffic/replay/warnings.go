@@ -20,6 +20,9 @@ func (r *run) warnBefore(report *Report) {
 		r.warnf("the recording is unchecked: the audit log has no record of it, so a change to it would not be noticed")
 	}
 	r.warnOfKey()
+	if r.rec.Summary.Sanitized {
+		r.warnf("the browser removed cookies and Authorization from the HAR file, so Set-Cookie is not compared")
+	}
 	if r.otherCalls != "" {
 		r.warnf("some of the recorded calls are unsupported and cannot be checked: %s", r.otherCalls)
 	}
