@@ -54,7 +54,8 @@ Exits 6 if anything differs, and 8 if something was inconclusive or nothing was 
 		Example: `  reprise replay audit.jsonl
   reprise replay audit.jsonl --line 3
   reprise replay checkout -- ./my-app
-  reprise replay checkout --allow-write --ignore body.created_at -- ./my-app
+  reprise replay checkout --calibrate --allow-write --allow-sign-in --secret-env ANN -- ./my-app
+  reprise replay checkout --allow-write --allow-sign-in --secret-env ANN -- ./my-app-next
   reprise replay checkout --target http://127.0.0.1:8080 --allow-host 127.0.0.1 --allow-read --execute`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			kind, err := c.parseArguments(cmd, args)

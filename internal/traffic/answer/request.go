@@ -21,6 +21,7 @@ type Request struct {
 	announced func() map[string]string
 	// responseValues returns all the values in its recorded response.
 	responseValues func() map[string]bool
+	mentions       func() *fresh.Mentions
 
 	// The rest is guarded by book.mu.
 	began      time.Time // by the service's clock
@@ -46,6 +47,7 @@ func (b *Book) NewRequest(op *recording.Operation, write bool) *Request {
 			return fresh.Announced(exchange, limits, func(at *proto.Site) bool { return scope.Matches(compare.Carry, at.Path) })
 		}),
 		responseValues: sync.OnceValue(func() map[string]bool { return scalars(limits, exchange.WalkResponse) }),
+		mentions:       sync.OnceValue(func() *fresh.Mentions { return fresh.MentionsOf(exchange, limits) }),
 	}
 }
 
@@ -99,9 +101,7 @@ func (b *Book) soleRequest() int {
 type inFlight []*Request
 
 func (all inFlight) Mentions(kind, text string) bool {
-	return slices.ContainsFunc(all, func(r *Request) bool {
-		return fresh.Mentions(r.op.Exchange.(proto.Replayable), r.book.index.limits, kind, text)
-	})
+	return slices.ContainsFunc(all, func(r *Request) bool { return r.mentions().Has(kind, text) })
 }
 
 // Presents is false, since it matters only for a cookie that a response sets.

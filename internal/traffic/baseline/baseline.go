@@ -47,6 +47,8 @@ type Entry struct {
 	Path  string `json:"path,omitempty"`
 	Context
 	Shape Shape `json:"shape,omitempty"`
+	// Only narrows a stable entry to some recorded values, or labels, at a place that also has fresh ones. It is sorted.
+	Only []string `json:"only,omitempty"`
 
 	pattern value.Path
 }
@@ -93,6 +95,7 @@ func Parse(data []byte) (*Baseline, error) {
 		if e.Kind == Paced {
 			continue
 		}
+		slices.Sort(e.Only)
 		var err error
 		if e.pattern, err = value.ParsePath(e.Path); err != nil {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
@@ -165,6 +168,17 @@ func (b *Baseline) Accepts(s Skip) bool { return b != nil && slices.Contains(b.S
 // Names reports whether an entry of the given kind is for the path at.
 func (es Entries) Names(kind Kind, at value.Path) bool {
 	return slices.ContainsFunc(es, func(e *Entry) bool { return e.Kind == kind && e.pattern.Matches(at) })
+}
+
+// IsStable reports whether a recorded value, or the label of a secret, is stable at a path.
+func (es Entries) IsStable(at value.Path, recorded string) bool {
+	return slices.ContainsFunc(es, func(e *Entry) bool {
+		if e.Kind != Stable || !e.pattern.Matches(at) {
+			return false
+		}
+		_, listed := slices.BinarySearch(e.Only, recorded)
+		return listed || len(e.Only) == 0
+	})
 }
 
 // Allows reports whether an entry of the given kind lets recorded become live, in a context of the text at a path.

@@ -23,10 +23,16 @@ type Finding struct {
 	Shared bool
 	// ByForm is true for a fresh value that needs no entry, since its form proves it fresh.
 	ByForm bool
+	// Value is what was stable: a recorded value, or the label of a secret.
+	Value string
 }
 
-// maxFindings bounds a learner's memory.
-const maxFindings = 200_000
+// These bound a learner's memory, and the length of an entry.
+const (
+	maxFindings         = 200_000
+	maxStableValues     = 200_000
+	maxValuesOfOneEntry = 1000
+)
 
 // A Learner gathers findings. It is safe for concurrent use. The zero value is ready.
 type Learner struct {
@@ -34,6 +40,7 @@ type Learner struct {
 	found    map[Place]*found
 	bound    map[Place]bool // the places, with wildcards for their indexes, at which a value was bound
 	skips    map[Skip]bool
+	values   int // in all of found
 	overflow bool
 }
 
@@ -52,6 +59,8 @@ type found struct {
 	lengths []int
 	shared  bool
 	count   int64
+	values  map[string]bool // that were stable
+	only    []string        // see [Entry.Only]
 }
 
 // Add takes the findings of one message, which it may keep.
@@ -74,10 +83,23 @@ func (l *Learner) Add(route string, findings []Finding) {
 			l.bound[Place{Route: route, Path: p.Path}] = true
 		case known == nil:
 			l.found[p] = &found{Place: p, path: f.Path, lengths: f.Lengths, shared: f.Shared, count: 1}
+			l.addValue(l.found[p], f.Value)
 		default:
 			known.merge(f.Lengths, 1)
+			l.addValue(known, f.Value)
 		}
 	}
+}
+
+func (l *Learner) addValue(f *found, stable string) {
+	if stable == "" || f.values[stable] || len(f.values) >= maxValuesOfOneEntry || l.values >= maxStableValues {
+		return
+	}
+	if f.values == nil {
+		f.values = map[string]bool{}
+	}
+	f.values[strings.Clone(stable)] = true
+	l.values++
 }
 
 func (f *found) merge(lengths []int, count int64) {
@@ -118,13 +140,17 @@ func (l *Learner) merged() []*found {
 	var all []*found
 	deepest := 0
 	for _, f := range l.found {
+		copied := *f
+		copied.lengths = slices.Clone(f.lengths)
 		// A place that has had a new value must stay open to one.
-		if f.Kind != Stable || !l.bound[Place{Route: f.Route, Path: f.Path}] {
-			copied := *f
-			copied.lengths = slices.Clone(f.lengths)
-			all = append(all, &copied)
-			deepest = max(deepest, len(f.path))
+		if f.Kind == Stable && l.bound[Place{Route: f.Route, Path: f.Path}] {
+			if len(f.values) == 0 {
+				continue
+			}
+			copied.only = slices.Sorted(maps.Keys(f.values))
 		}
+		all = append(all, &copied)
+		deepest = max(deepest, len(f.path))
 	}
 	for step := deepest - 1; step >= 0; step-- {
 		all = mergeItems(all, step)
@@ -201,23 +227,25 @@ func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
 	}
 	routes := map[Place]int{}
 	for _, f := range all {
-		if f.shared && f.Kind != Stable && f.Kind != Fresh && f.Shape != Word && f.Shape != Text {
+		if f.shared && f.Kind != Stable && f.Kind != Fresh && f.Shape != Word && f.Shape != Text && f.Shape != Time {
 			routes[everywhere(f)]++
 		}
 	}
-	patterns := map[Place]value.Path{}
+	byPlace := map[Place]*found{}
 	for _, f := range all {
 		p := f.Place
 		if n := routes[everywhere(f)]; f.shared && (n > 1 || n == 1 && f.Shape == Duration) {
 			p = everywhere(f)
 		}
-		patterns[p] = f.path
+		byPlace[p] = f
 	}
 
 	b := &Baseline{Format: format, RecordingSHA256: recordingSHA256}
-	for _, p := range slices.SortedFunc(maps.Keys(patterns), Place.compare) {
-		b.Entries = append(b.Entries,
-			Entry{Route: p.Route, Kind: p.Kind, Path: p.Path, Context: p.Context, Shape: p.Shape, pattern: patterns[p]})
+	for _, p := range slices.SortedFunc(maps.Keys(byPlace), Place.compare) {
+		b.Entries = append(b.Entries, Entry{
+			Route: p.Route, Kind: p.Kind, Path: p.Path, Context: p.Context, Shape: p.Shape,
+			Only: byPlace[p].only, pattern: byPlace[p].path,
+		})
 	}
 	b.Skips = slices.SortedFunc(slices.Values(skips), func(a, b Skip) int {
 		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Why, b.Why))

@@ -73,7 +73,7 @@ func (m *Matcher) holdsIDByName() bool {
 // bindByForm binds two values if they, or their place, prove them fresh.
 func (m *Matcher) bindByForm(at *proto.Site, was, now string) bool {
 	kind, ok := m.provenKind(at, was, now)
-	if !ok || m.msg.Baseline.Names(baseline.Stable, m.site.Path) {
+	if !ok || m.msg.Baseline.IsStable(m.site.Path, was) {
 		return false
 	}
 	return m.bind(at, was, now, m.finding(baseline.Finding{Kind: baseline.Fresh, ByForm: true}), kind)
@@ -137,8 +137,7 @@ func (m *Matcher) variesByBaseline(in baseline.Context, was, now string) bool {
 	if !m.msg.Baseline.Allows(baseline.Varies, m.site.Path, in, was, now) {
 		return false
 	}
-	m.excuse(Varied)
-	m.echo(was, now)
+	m.varied(was, now)
 	return true
 }
 

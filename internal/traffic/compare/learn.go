@@ -57,14 +57,16 @@ func (m *Matcher) find(f baseline.Finding) {
 	}
 }
 
-// findStable notes that the value being compared looks fresh and has not changed.
-func (m *Matcher) findStable() { m.find(baseline.Finding{Kind: baseline.Stable}) }
+// findStable notes that a recorded value, or the secret with a label, looks fresh and has not changed.
+func (m *Matcher) findStable(recorded string) {
+	m.find(baseline.Finding{Kind: baseline.Stable, Value: recorded})
+}
 
 // findStableID is findStable for an id in the response to a write. The id of what it created is left open, since a
 // counter repeats only as long as the service starts in the same state.
 func (m *Matcher) findStableID(id string) {
 	if m.msg.Learning != LearnNothing && m.msg.Creates && !fresh.Missing(id) && fresh.HoldsOthersID(&m.site) {
-		m.findStable()
+		m.findStable(id)
 	}
 }
 
@@ -125,8 +127,7 @@ func (m *Matcher) learn(c *cursor, s span) bool {
 	}
 	f.Kind = baseline.Varies
 	m.find(f)
-	m.excuse(Varied)
-	m.echo(was, now)
+	m.varied(was, now)
 	return true
 }
 

@@ -250,3 +250,19 @@ func FuzzOnlyEqualTextsMatch(f *testing.F) {
 		}
 	})
 }
+
+func TestAnOldUUIDIsComparedAmongNewOnes(t *testing.T) {
+	list := func(a, b string) string { return `["` + a + `","` + b + `"]` }
+	was := list(uuidA, uuidB)
+	learned := newReplay(t, compare.Options{}).calibrate(was, list(uuidA, uuidC))
+	newReplay(t, compare.Options{}).using(learned).run(step{was: was, now: list(uuidA, uuidD)})
+	newReplay(t, compare.Options{}).using(learned).run(step{was: was, now: list(uuidC, uuidD), differs: "body[0]"})
+}
+
+func TestWhatIsLeftOfARateLimitIsNoAmount(t *testing.T) {
+	for _, name := range []string{"X-RateLimit-Remaining", "X-Rate-Limit-Remaining"} {
+		if newReplay(t, compare.Options{}).calibrate(name+": 97\n\n", name+": 94\n\n") == nil {
+			t.Errorf("%s was not learned", name)
+		}
+	}
+}

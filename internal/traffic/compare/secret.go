@@ -124,15 +124,15 @@ func (m *Matcher) sameSecret(at *proto.Site, before string, info secret.Info, st
 	case info.Fingerprint == "":
 		return m.undescribedSecret(info.Label, found)
 	case m.hasFingerprint(info, found.Plain, live):
-		inRead := !m.msg.Call && !m.msg.Creates && at.Section == proto.Content
-		if inRead && !at.Part && info.Kind != secret.JWT && m.isFreshByForm(at, info, found.Plain) {
-			m.findStable()
+		// A calibration runs at another time than the recording, so a token that it repeats is derived from the state.
+		if !m.msg.Call && info.Kind != secret.JWT && m.isFreshByForm(at, info, found.Plain) {
+			m.findStable(info.Label)
 		}
 		m.draft.BindSecret(info.Label, found)
 		return true
 	case info.Kind == secret.JWT && !m.sameClaims(stored, found.Plain):
 		return false
-	case isKnown && !m.mayReissue(at, info):
+	case isKnown && !m.mayReissue(at, info) && !m.isSignedAgain(known.Plain, found.Plain):
 		return m.secretVaries(before, found.Plain)
 	}
 	if m.isFreshSecret(at, before, info, found.Plain) {
@@ -186,12 +186,16 @@ func (m *Matcher) mayReissue(at *proto.Site, info secret.Info) bool {
 }
 
 // mayRepeat is the reverse of mayReissue: it reports whether a value that has one label may be given another.
-func (m *Matcher) mayRepeat(at *proto.Site, info secret.Info, other string) bool {
-	if at.Section == proto.Cookie && redact.IsSessionCookie(m.cookieName()) {
+func (m *Matcher) mayRepeat(at *proto.Site, info secret.Info, other, plain string) bool {
+	isSession := at.Section == proto.Cookie && redact.IsSessionCookie(m.cookieName())
+	if isSession && m.presented(other) {
 		// A session id that survives signing in is open to fixation.
-		return m.presented(other) && !m.msg.SignsIn
+		return !m.msg.SignsIn
 	}
-	return at.Section == proto.Cookie || info.Kind == secret.JWT || m.msg.Call
+	if _, justSigned := m.signedPayload(plain); justSigned {
+		return true
+	}
+	return !isSession && (at.Section == proto.Cookie || info.Kind == secret.JWT || m.msg.Call)
 }
 
 // isFreshSecret reports whether a new value may be bound to a label.
@@ -200,11 +204,11 @@ func (m *Matcher) isFreshSecret(at *proto.Site, before string, info secret.Info,
 	if fresh.Missing(plain) || shrunk && !m.msg.Call {
 		return false
 	}
-	if other := m.draft.LabelOf(plain); other != "" && other != info.Label && !m.mayRepeat(at, info, other) {
+	if other := m.draft.LabelOf(plain); other != "" && other != info.Label && !m.mayRepeat(at, info, other, plain) {
 		return m.secretVaries(before, plain)
 	}
 	byForm := m.isFreshByForm(at, info, plain) || m.msg.Call && info.Kind == secret.Credential && isConfigured(at)
-	if byForm && !m.msg.Baseline.Names(baseline.Stable, m.site.Path) {
+	if byForm && !m.msg.Baseline.IsStable(m.site.Path, info.Label) {
 		m.find(baseline.Finding{Kind: baseline.Fresh, ByForm: true})
 		return true
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/compare"
@@ -115,5 +116,41 @@ func TestNoSecretReachesAResult(t *testing.T) {
 				t.Errorf("%s: %s", was, got)
 			}
 		}
+	}
+}
+
+func TestATokenThatACalibrationRepeatsIsCompared(t *testing.T) {
+	cookie := func(text string) string { return "Set-Cookie: remember_token=" + text + "\n\n" }
+	replay := func() *replay {
+		r := newReplay(t, compare.Options{Keyring: keyring})
+		r.msg.Secrets = []secret.Info{describe("cred1", secret.Credential, tokenA)}
+		r.msg.Creates = true
+		return r
+	}
+	was := labelled(cookie("$1"))
+	learned := replay().calibrate(was, cookie(tokenA))
+	replay().using(learned).run(step{was: was, now: cookie(tokenA)})
+	replay().using(learned).run(step{was: was, now: cookie(tokenB), differs: "header.set-cookie.remember_token.value"})
+}
+
+func TestASignedValueFollowsTheSeconds(t *testing.T) {
+	at := time.UnixMilli(1773144017_300)
+	// The two seconds as itsdangerous, Django and Tornado spell them.
+	for _, seconds := range [][2]string{
+		{".abAH0Q.", ".abAH0g."}, {":1vzvl3:", ":1vzvl4:"}, {"|10:1773144017|", "|10:1773144018|"},
+	} {
+		first, second := `{"token":"ann`+seconds[0]+tokenB+`"}`, `{"token":"ann`+seconds[1]+tokenC+`"}`
+		r := newReplay(t, compare.Options{Keyring: keyring})
+		for _, label := range []string{"cred1", "cred2", "cred3"} {
+			r.msg.Secrets = append(r.msg.Secrets, describe(label, secret.Credential, tokenA+label))
+		}
+		r.msg.Window = window(at, 0)
+		r.run(step{was: labelled(`{"token":"$1"}`), now: first}, step{was: labelled(`{"token":"$2"}`), now: first})
+		r.msg.Window = window(at, time.Second)
+		r.run(
+			step{was: labelled(`{"token":"$1"}`), now: second},
+			step{was: labelled(`{"token":"$2"}`), now: strings.Replace(second, "ann", "bob", 1), differs: "body.token"},
+			step{was: `{"token":"__redacted_cred3__"}`, now: first, differs: "body.token"},
+		)
 	}
 }

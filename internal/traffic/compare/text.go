@@ -126,8 +126,9 @@ func (m *Matcher) unchanged(text string) bool {
 
 func (m *Matcher) unchangedUUIDs(text string) bool {
 	for at := fresh.NextUUID(text, 0); at >= 0; at = fresh.NextUUID(text, at+fresh.UUIDLength) {
-		m.findStable()
-		if !m.draft.Unchanged(&m.site, text[at:at+fresh.UUIDLength]) {
+		uuid := text[at : at+fresh.UUIDLength]
+		m.findStable(uuid)
+		if !m.draft.Unchanged(&m.site, uuid) {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -22,7 +23,17 @@ import (
 type Window struct {
 	RecordedStart, RecordedEnd int64
 	LiveStart, LiveEnd         int64
-	Write                      bool
+	// Ahead is how far the service's clock is ahead of the real one, which files and forwarded servers still have.
+	Ahead int64
+	Write bool
+}
+
+// inRealTime returns the window with its live times by the real clock.
+func (w Window) inRealTime() Window {
+	w.LiveStart -= w.Ahead
+	w.LiveEnd -= w.Ahead
+	w.Ahead = 0
+	return w
 }
 
 // maxWindows is how many requests a timeline remembers.
@@ -33,6 +44,7 @@ const maxWindows = 1 << 15
 type Timeline struct {
 	mu      sync.RWMutex
 	startup []Window
+	timers  []Window // the first moments of each startup
 	ring    []Window
 	next    int
 }
@@ -42,6 +54,12 @@ func (t *Timeline) AddStartup(w Window) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.startup = append(t.startup, w)
+	// A service sets its timers as it starts, such as the end of a rate limiter's period. The wait for the first
+	// request is left out, since every timestamp lies a whole number of minutes from a long one.
+	const longestStart = 10 * second
+	w.RecordedEnd = min(w.RecordedEnd, w.RecordedStart+longestStart)
+	w.Write = true
+	t.timers = append(t.timers, w)
 }
 
 // Add adds a request that has ended.
@@ -56,17 +74,17 @@ func (t *Timeline) Add(w Window) {
 	t.next = (t.next + 1) % maxWindows
 }
 
-func (t *Timeline) explains(recorded, live reading, slack int64) bool {
+// explains reports whether some moment before the present request explains two timestamps.
+func (t *Timeline) explains(present Window, recorded, live reading, slack int64) bool {
+	explains := func(w Window) bool { return w.mayHaveStored(recorded, slack) && w.explains(recorded, live, slack) }
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	for _, windows := range [][]Window{t.startup, t.ring} {
-		for _, w := range windows {
-			if w.mayHaveStored(recorded, slack) && w.explains(recorded, live, slack) {
-				return true
-			}
-		}
+	if slices.ContainsFunc(t.startup, explains) || slices.ContainsFunc(t.ring, explains) {
+		return true
 	}
-	return false
+	// An expiry that the present request may have set is judged by it alone, since a start gives a wider tolerance.
+	present.Write = true
+	return !present.mayHaveStored(recorded, slack) && slices.ContainsFunc(t.timers, explains)
 }
 
 // Durations in microseconds.
@@ -113,6 +131,11 @@ func (w Window) mayHaveStored(r reading, slack int64) bool {
 }
 
 func (w Window) explains(recorded, live reading, slack int64) bool {
+	return w.spans(recorded, live, slack) || w.Ahead != 0 && w.inRealTime().spans(recorded, live, slack)
+}
+
+// spans reports whether two timestamps are as far apart as some recorded and some live moment of the window.
+func (w Window) spans(recorded, live reading, slack int64) bool {
 	least := w.LiveStart - w.RecordedEnd - slack
 	most := w.LiveEnd - w.RecordedStart + slack
 	// Only a change of daylight time may change a zone's offset.
@@ -176,7 +199,8 @@ func (m *Matcher) sameTime(c *cursor, ch change, at *proto.Site) bool {
 func (m *Matcher) explainsTime(ch change, slack int64) bool {
 	explains := func(recordedAt, liveAt time.Time) bool {
 		a, b := readingOf(*ch.recorded, recordedAt), readingOf(*ch.live, liveAt)
-		return m.msg.Window.explains(a, b, slack) || m.opts.Timeline != nil && m.opts.Timeline.explains(a, b, slack)
+		present, earlier := m.msg.Window, m.opts.Timeline
+		return present.explains(a, b, slack) || earlier != nil && earlier.explains(present, a, b, slack)
 	}
 	hasOther := !ch.recorded.Other.IsZero() && !ch.live.Other.IsZero()
 	return explains(ch.recorded.Time, ch.live.Time) || hasOther && explains(ch.recorded.Other, ch.live.Other)
@@ -200,4 +224,16 @@ func (m *Matcher) mayBeUnixTime(at *proto.Site, s timestamp.Stamp) bool {
 	const before, after = year, 30 * year
 	distance := s.Time.UnixMicro() - m.msg.Window.RecordedStart
 	return !fresh.HoldsAmount(at) && -before <= distance && distance <= after
+}
+
+// varied excuses a change that a calibration has seen. A timestamp is sent back as the service gave it, since a form
+// may present it as the version that it edits.
+func (m *Matcher) varied(was, now string) {
+	m.excuse(Varied)
+	m.echo(was, now)
+	s, ok := timestamp.At(was, 0)
+	if ok && s.End == len(was) && !s.TimeOnly && s.Precision <= time.Second &&
+		(!s.Numeric || m.mayBeUnixTime(&m.site, s)) {
+		m.draft.BindTime(was, now)
+	}
 }

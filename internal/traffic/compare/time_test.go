@@ -86,3 +86,49 @@ func TestALateTimestampStaysNear(t *testing.T) {
 		step{was: was, now: "2026-03-10T12:09:17Z", differs: "body"},
 	)
 }
+
+func TestFilesKeepTheRealTime(t *testing.T) {
+	const week = 7 * day
+	for now, differs := range map[string]string{
+		"2026-03-10T12:00:17Z": "",
+		"2026-03-17T12:00:17Z": "",
+		"2026-03-17T12:00:27Z": "body",
+		"2026-03-14T12:00:17Z": "body",
+	} {
+		r := newReplay(t, compare.Options{})
+		r.msg.Window = window(recordedAt, 0)
+		r.msg.Window.Ahead = -week.Microseconds()
+		r.run(step{was: "2026-03-10T12:00:17Z", now: now, differs: differs})
+	}
+}
+
+func TestATimerIsJudgedByTheStart(t *testing.T) {
+	start := window(recordedAt, time.Hour)
+	start.RecordedEnd += (20 * time.Second).Microseconds()
+	start.LiveEnd += (4 * time.Second).Microseconds()
+	for _, c := range []struct {
+		after time.Duration
+		step
+	}{
+		{30 * time.Second, step{was: "2026-03-10T12:15:18Z", now: "2026-03-10T13:15:20Z"}},
+		{30 * time.Second, step{was: "2026-03-10T12:15:18Z", now: "2026-03-10T13:10:20Z", differs: "body"}},
+		{30 * time.Second, step{was: "2026-03-10T12:15:35Z", now: "2026-03-10T13:15:32Z", differs: "body"}},
+		{time.Minute + time.Second, step{was: "2026-03-10T12:15:18Z", now: "2026-03-10T13:15:20Z", differs: "body"}},
+	} {
+		timeline := new(compare.Timeline)
+		timeline.AddStartup(start)
+		r := newReplay(t, compare.Options{Timeline: timeline})
+		r.msg.Window = window(recordedAt.Add(c.after), time.Hour)
+		r.run(c.step)
+	}
+}
+
+func TestATimestampThatVariesIsSentBack(t *testing.T) {
+	const was, now = `{"version":1773000000}`, `{"version":1773100000}`
+	r := newReplay(t, compare.Options{})
+	r.msg.Window = window(recordedAt, 0)
+	r.calibrate(was, now)
+	if got := r.values.NewDraft().Substitute(&r.msg.Site, "1773000000", false); got != "1773100000" {
+		t.Errorf("sends %s", got)
+	}
+}

@@ -33,14 +33,3 @@ func Announced(write proto.Replayable, limits recording.Limits, carried func(*pr
 	}})
 	return ids
 }
-
-// Mentions reports whether a request has a value, as an id of the given kind if it is short.
-func Mentions(request proto.Replayable, limits recording.Limits, kind, text string) (found bool) {
-	distinctive := Distinctive(text)
-	request.WalkRequest(proto.Visitor{Limits: limits, Visit: func(at proto.Site, given string) string {
-		found = found || given == text && (distinctive || KindAt(&at) == kind) ||
-			len(text) >= distinctiveLength && strings.Contains(given, text)
-		return given
-	}})
-	return found
-}

@@ -68,7 +68,8 @@ func amountLike(name string) bool {
 	for rest := name; rest != "" && !idLike(name); {
 		var word string
 		rest, word = cutLastWord(rest)
-		if oneOf(timeWords, word) {
+		// What is left of a rate limit depends on the pace of the requests.
+		if oneOf(timeWords, word) || strings.EqualFold(word, "limit") && hasLastWord(rest, "rate") {
 			return false
 		}
 		if oneOf(amountWords, word) || oneOf(amountWords, strings.TrimSuffix(word, "s")) {
@@ -76,6 +77,11 @@ func amountLike(name string) bool {
 		}
 	}
 	return false
+}
+
+func hasLastWord(name, word string) bool {
+	_, last := cutLastWord(name)
+	return strings.EqualFold(last, word)
 }
 
 // flagLike reports whether name is that of a boolean.

@@ -5,7 +5,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
@@ -37,10 +36,10 @@ type serviceClock struct {
 	box *sandbox.Sandbox // nil if the clock is not moved
 }
 
-func (c *serviceClock) now() time.Time { return c.at(time.Now()) }
+func (c *serviceClock) now() time.Time { return time.Now().Add(c.ahead()) }
 
-// at returns the clock's reading at a real time that has only just passed.
-func (c *serviceClock) at(real time.Time) time.Time { return real.Add(time.Duration(c.offset.Load())) }
+// ahead returns how far the clock is ahead of the real one.
+func (c *serviceClock) ahead() time.Duration { return time.Duration(c.offset.Load()) }
 
 // follow takes over a sandbox's clock, and sets it to a recorded time.
 func (c *serviceClock) follow(box *sandbox.Sandbox, recorded time.Time) {
@@ -103,15 +102,18 @@ func (r *run) noteStartup(began time.Time) {
 		RecordedEnd:   r.firstSent.start.UnixMicro(),
 		LiveStart:     began.UnixMicro(),
 		LiveEnd:       r.clock.now().UnixMicro(),
+		Ahead:         r.clock.ahead().Microseconds(),
 	})
 }
 
-func windowOf(op *recording.Operation, write bool, began, ended time.Time) compare.Window {
+// windowOf returns the window of a job that has just ended. It was sent at a real time, when the clock was so far ahead.
+func (c *serviceClock) windowOf(j *job, sent time.Time, ahead time.Duration) compare.Window {
 	return compare.Window{
-		RecordedStart: op.Start.UnixMicro(),
-		RecordedEnd:   op.Start.Add(op.Duration).UnixMicro(),
-		LiveStart:     began.UnixMicro(),
-		LiveEnd:       ended.UnixMicro(),
-		Write:         write,
+		RecordedStart: j.op.Start.UnixMicro(),
+		RecordedEnd:   j.op.Start.Add(j.op.Duration).UnixMicro(),
+		LiveStart:     sent.Add(ahead).UnixMicro(),
+		LiveEnd:       c.now().UnixMicro(),
+		Ahead:         ahead.Microseconds(),
+		Write:         j.writes,
 	}
 }

@@ -104,16 +104,23 @@ func (w *worker) compareResponses(resp *response) {
 		Origins:       origins.Origins,
 		Limits:        w.limits(),
 		SortedHeaders: w.rec.Source == recording.HAR,
-		NoCookies: w.rec.Summary.Sanitized,
+		NoCookies:     w.rec.Summary.Sanitized,
 	})
 }
 
 // Mentions implements [compare.Request].
 func (r *request) Mentions(kind, text string) bool {
-	// Most requests plainly lack the value, and need no walk.
-	wire := asString(r.wire)
-	mayBeEscaped := strings.ContainsAny(wire, `%\`) || r.sent.Request.Header.Has("Content-Encoding")
-	return (mayBeEscaped || strings.Contains(wire, text)) && fresh.Mentions(r.sent, r.limits, kind, text)
+	if r.mentions == nil {
+		// Most requests are short and plainly lack the value, and need no walk.
+		const short = 4 << 10
+		wire := asString(r.wire)
+		mayBeEscaped := strings.ContainsAny(wire, `%\`) || r.sent.Request.Header.Has("Content-Encoding")
+		if len(wire) <= short && !mayBeEscaped && !strings.Contains(wire, text) {
+			return false
+		}
+		r.mentions = fresh.MentionsOf(r.sent, r.limits)
+	}
+	return r.mentions.Has(kind, text)
 }
 
 // Presents implements [compare.Request].

@@ -186,15 +186,15 @@ func TestARequestWaitsForTheWriteThatCreatesItsID(t *testing.T) {
 	t.Parallel()
 	var ops []*recording.Operation
 	for i := range 50 {
-		body := fmt.Sprintf(`{"id":"old_%04d"}`, i)
-		ops = append(ops, in("POST /orders", "201\n\n"+body), in(fmt.Sprintf("GET /orders/old_%04d", i), "200\n\n"+body))
+		body := fmt.Sprintf(`{"id":"ord_a%04d"}`, i)
+		ops = append(ops, in("POST /orders", "201\n\n"+body), in(fmt.Sprintf("GET /orders/ord_a%04d", i), "200\n\n"+body))
 	}
 	var created atomic.Int64
 	opts := serve(t, func(req *httpmsg.Request) string {
 		if id, ok := strings.CutPrefix(req.Path(), "/orders/"); ok {
 			return fmt.Sprintf("200\n\n"+`{"id":%q}`, strings.Replace(id, "old", "unknown", 1))
 		}
-		return fmt.Sprintf("201\n\n"+`{"id":"new_%04d"}`, created.Add(1))
+		return fmt.Sprintf("201\n\n"+`{"id":"ord_b%04d"}`, created.Add(1))
 	}).open()
 	opts.Concurrency = 16
 	wantCounts(t, replay(t, record(t, recording.Header{}, ops...), opts), outcome.Counts{Passed: 100})

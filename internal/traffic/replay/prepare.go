@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/credential"
+	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
@@ -21,8 +22,9 @@ type request struct {
 	scope    compare.Scope
 	limits   recording.Limits
 
-	sent *http1.Exchange // with no response
-	wire []byte          // its request, as bytes
+	sent     *http1.Exchange // with no response
+	wire     []byte          // its request, as bytes
+	mentions *fresh.Mentions // of sent; nil until it is needed
 	// lacking has the secrets that it goes without, and lacksKey is true if the user's key would have restored one.
 	lacking  []credential.Given
 	lacksKey bool

@@ -44,7 +44,7 @@ func (w *worker) send(ctx context.Context, req request) *response {
 func (w *worker) roundTrip(ctx context.Context, resp *response) {
 	req := &resp.request
 	resp.sentAt = time.Now()
-	began := w.clock.at(resp.sentAt)
+	ahead := w.clock.ahead()
 	got, took, err := w.client.roundTrip(ctx, trip{
 		to:         req.service.target,
 		wire:       req.wire,
@@ -65,7 +65,7 @@ func (w *worker) roundTrip(ctx context.Context, resp *response) {
 	}
 
 	resp.took = took
-	resp.window = windowOf(req.job.op, req.job.writes, began, w.clock.now())
+	resp.window = w.clock.windowOf(req.job, resp.sentAt, ahead)
 	w.live = got
 	resp.live = &w.live
 	if req.job.calls != nil {

@@ -56,7 +56,7 @@ func (b behaviour) serve() {
 	go func() {
 		_ = http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			fill := strings.NewReplacer(
-				"NEW", "new_"+rand.Text(), "NEXT", fmt.Sprint(count.Add(1)+1), "NOW", fmt.Sprint(time.Now().UnixNano()),
+				"NEW", "ord_"+rand.Text()[:8], "NEXT", fmt.Sprint(count.Add(1)+1), "NOW", fmt.Sprint(time.Now().UnixNano()),
 				"SELF", "http://"+r.Host, "AUTH", r.Header.Get("Authorization"))
 			steps := func(key string) (steps []string) {
 				for _, step := range b[key] {

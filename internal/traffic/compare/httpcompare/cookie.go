@@ -14,7 +14,7 @@ var cookiePath = headerPath.Key("set-cookie")
 // compareCookies compares the values of Set-Cookie by name, so that header.set-cookie.sid.secure is a path. Cookies
 // that are ignored are still bound, since later requests present them.
 func (c *Comparer) compareCookies(want, got []string) {
-	if len(want)+len(got) == 0 {
+	if len(want)+len(got) == 0 || c.opts.NoCookies {
 		return
 	}
 	if c.opts.Scope.Matches(compare.Ignore, headerPath) {

@@ -24,6 +24,8 @@ type Options struct {
 	// SortedHeaders is true if the recording has lost the order of headers with different names, and its trailers,
 	// as a HAR file has.
 	SortedHeaders bool
+	// NoCookies is true if the recording has lost its Set-Cookie headers, as a sanitized HAR file has.
+	NoCookies bool
 }
 
 var (
