@@ -116,8 +116,11 @@ func (m *Matcher) learn(c *cursor, s span) bool {
 	isID := m.learns() && fresh.CouldBeGenerated(was, now) && f.Shape != baseline.Time &&
 		(at.Segment || fresh.HoldsID(at) && at.Section == proto.Content || m.isAnnounced(was))
 	if random || isID {
-		// If it is not new, it is another thing's, which no run of the same build explains.
-		return m.bind(at, was, now, m.finding(f), m.kindFor(at, was))
+		// If it is not new, it is another thing's, which no run of the same build explains. But an ETag belongs to
+		// its resource, and two resources may share one by chance.
+		if bound := m.bind(at, was, now, m.finding(f), m.kindFor(at, was)); bound || !isETag(m.site.Path) {
+			return bound
+		}
 	}
 	// A word in the path of a call says what the call does, however long it is.
 	inCallsPath := m.msg.Call && m.site.Path[0].Key == pathRoot
@@ -130,6 +133,8 @@ func (m *Matcher) learn(c *cursor, s span) bool {
 	m.varied(was, now)
 	return true
 }
+
+func isETag(at value.Path) bool { return isHeader(at) && at[1].Key == "etag" }
 
 func (m *Matcher) isAnnounced(id string) (ok bool) {
 	if m.msg.Call && m.msg.Request != nil {

@@ -266,3 +266,11 @@ func TestWhatIsLeftOfARateLimitIsNoAmount(t *testing.T) {
 		}
 	}
 }
+
+func TestTwoResourcesMayShareAnETag(t *testing.T) {
+	tagged := func(tag string) string { return `ETag: "` + tag + "\"\n\n" }
+	r := newReplay(t, compare.Options{})
+	if r.calibrate(tagged(tokenA), tagged(tokenC)) == nil || r.calibrate(tagged(tokenB), tagged(tokenC)) == nil {
+		t.Error("the second was not learned")
+	}
+}

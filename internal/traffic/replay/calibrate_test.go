@@ -172,3 +172,23 @@ func TestACalibrationFindsThatAServiceFinishesWritesLate(t *testing.T) {
 		wantOutcomes(t, replay(t, recordings, finishing(time.Hour)), "pf")
 	}
 }
+
+func TestACookieIsSentUnderItsLiveName(t *testing.T) {
+	t.Parallel()
+	recordings := record(t, recording.Header{},
+		in("GET /", "200\nSet-Cookie: session-127-0-0-1-8888=x7Gq2LmZp9Rt4VbK8sWd\n\n"),
+		in("GET /me\nCookie: session-127-0-0-1-8888=x7Gq2LmZp9Rt4VbK8sWd", "200\n\nann"))
+	service := func(cookie string) Options {
+		return serve(t, func(req *httpmsg.Request) string {
+			switch {
+			case !strings.HasSuffix(req.URL, "/me"):
+				return "200\nSet-Cookie: " + cookie + "\n\n"
+			case req.Header.Get("Cookie") == cookie:
+				return "200\n\nann"
+			}
+			return "403\n\n"
+		}).open()
+	}
+	wantOutcomes(t, replay(t, recordings, calibrating(service("session-127-0-0-1-9001=Hn3Jc6YfQ1uE5kTz0PaX"))), "pp")
+	wantOutcomes(t, replay(t, recordings, service("session-127-0-0-1-9002=b8Mw4DrS7gNv2XeL9qUj")), "pp")
+}

@@ -51,6 +51,9 @@ func (w *worker) compare(ctx context.Context, resp *response) result {
 		if differs || len(resp.recorded.Response.Redacted) > 0 {
 			w.noteLabels(resp.job.op)
 		}
+		if !differs {
+			w.cookieNames.learn(resp.recorded.Response.Header, resp.live.Header)
+		}
 		if !differs && resp.job.calls != nil {
 			w.noteIssued(resp.job)
 		}

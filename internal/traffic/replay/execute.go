@@ -27,10 +27,11 @@ type run struct {
 	began   time.Time
 	dial    dialer // nil in a dry run
 
-	clock      serviceClock
-	timeline   compare.Timeline
-	validators *http1.Validators
-	origins    originCache
+	clock       serviceClock
+	timeline    compare.Timeline
+	validators  *http1.Validators
+	cookieNames cookieNames
+	origins     originCache
 
 	// learner is set if the target is the recorded build. diverged is set once a write has not gone as recorded.
 	learner  *baseline.Learner

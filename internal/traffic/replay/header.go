@@ -31,7 +31,7 @@ func (w *worker) appendHeader(header httpmsg.Header, req *request) httpmsg.Heade
 			authorized = true
 			f.Value = w.authorization(req, f.Value)
 		case f.Is("Cookie"):
-			f.Value = keepCookies(f.Value, req.keepsCookie)
+			f.Value = w.cookieNames.rename(keepCookies(f.Value, req.keepsCookie))
 		case role == neverCopied, role == forwarding && !w.opts.KeepForwarded, slices.ContainsFunc(hopByHop, f.Is):
 			continue
 		case (f.Is("Origin") || f.Is("Referer")) && !w.opts.KeepHost:
