@@ -27,6 +27,7 @@ func appendSecrets(dst []byte, infos []secret.Info) []byte {
 		dst = append(dst, '{')
 		text(`"alphabet":`, string(info.Shape.Alphabet))
 		text(`"at":`, info.At)
+		text(`"challenge":`, info.Challenge)
 		text(`"classes":`, info.Shape.Classes)
 		text(`"fingerprint":`, info.Fingerprint)
 		text(`"kind":`, string(info.Kind))
@@ -36,6 +37,9 @@ func appendSecrets(dst []byte, infos []secret.Info) []byte {
 		if info.Shape.Length != 0 {
 			dst = strconv.AppendInt(append(dst, `"length":`...), int64(info.Shape.Length), 10)
 			dst = append(dst, ',')
+		}
+		if info.Password {
+			dst = append(dst, `"password":true,`...)
 		}
 		text(`"prefix":`, info.Shape.Prefix)
 		if info.Shape.Random {
@@ -65,6 +69,8 @@ func setSecretMember(info *secret.Info, key string, member value.Value) {
 		info.Shape.Alphabet = secret.Alphabet(member.Text())
 	case "at":
 		info.At = member.Text()
+	case "challenge":
+		info.Challenge = member.Text()
 	case "classes":
 		info.Shape.Classes = member.Text()
 	case "fingerprint":
@@ -78,6 +84,8 @@ func setSecretMember(info *secret.Info, key string, member value.Value) {
 	case "length":
 		length, _ := member.Int64()
 		info.Shape.Length = int(length)
+	case "password":
+		info.Password = member.Bool()
 	case "prefix":
 		info.Shape.Prefix = member.Text()
 	case "random":

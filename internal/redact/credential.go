@@ -22,8 +22,6 @@ var (
 		"functionskey", "sessionkey", "sessionid", "phpsessid", "clientassertion", "codeverifier",
 		"samlresponse", "cardnumber", "amzsignature", "googsignature", "oauthsignature",
 	}
-	// formTokenEndings are secret only if the value is a plausible token: see isFormTokenName.
-	formTokenEndings = []string{"csrf", "xsrf", "csrfnonce", "csrfkey", "csrfvalue", "wpnonce", "formkey", "sesskey"}
 	// harmlessEndings look secret and are not: cursors, deduplication keys and a CORS switch.
 	harmlessEndings = []string{
 		"pagetoken", "nexttoken", "continuationtoken", "paginationtoken", "synctoken", "cursortoken",
@@ -34,7 +32,7 @@ var (
 // secretTails holds the last two characters of every secret name. It rules
 // out nearly all other names at once, which matters because every JSON key is tested.
 var secretTails = func() (tails [128][128]bool) {
-	for _, name := range slices.Concat(secretNames, secretEndings, formTokenEndings) {
+	for _, name := range slices.Concat(secretNames, secretEndings, formTokenEndings, coinedEndings, formTokenWords) {
 		tails[name[len(name)-2]][name[len(name)-1]] = true
 	}
 	return tails

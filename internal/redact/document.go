@@ -119,7 +119,10 @@ func (p *Pass) lines(text []byte, prefix string, at value.Path) (edits []Edit, o
 func (p *Pass) form(text string, root value.Path) (edits []Edit, wellFormed bool) {
 	wellFormed = true
 	grant := strings.Contains(text, "grant_type=")
+	passwords := p.passwordsInForm(text, root)
+	index := -1
 	for item := range document.Pairs(text) {
+		index++
 		name, nameErr := url.QueryUnescape(item.Name)
 		plain, err := url.QueryUnescape(item.Value)
 		if nameErr != nil || err != nil {
@@ -135,8 +138,12 @@ func (p *Pass) form(text string, root value.Path) (edits []Edit, wellFormed bool
 			continue
 		}
 		var clean string
-		if role := p.fieldRole(root, name, plain, text, grant); role != 0 {
-			clean = p.Hide(plain, role)
+		role := p.fieldRole(root, name, plain, text, grant)
+		if passwords[index] {
+			role = p.DecideField(root, name, true).Or(Password)
+		}
+		if role != 0 {
+			clean = p.HideField(Field{Name: name, Value: plain}, role, passwords[index])
 		} else {
 			clean = p.Value(plain, func() value.Path { return root.Key(name) })
 			if clean == plain {

@@ -10,6 +10,7 @@ import (
 func (p *Pass) html(text string) (edits []Edit) {
 	outside := prose
 	searched := 0
+	forms := p.newFormReader()
 	search := func(end int, d dialect) {
 		edits = append(edits, Shift(p.inDialect(text[searched:end], d), searched)...)
 		searched = end
@@ -22,6 +23,7 @@ func (p *Pass) html(text string) (edits []Edit) {
 		}
 		edits = p.appendKeys(edits, text, at, t.start)
 		at = t.end
+		forms.read(text, t)
 		switch {
 		case t.closes:
 			outside = page
@@ -38,6 +40,7 @@ func (p *Pass) html(text string) (edits []Edit) {
 			edits = p.appendField(edits, text, t, attribute{start: t.end, end: indexAnyFrom(text, t.end, "<")})
 		}
 	}
+	forms.finish(text)
 	search(len(text), outside)
 	return joinOverlaps(edits)
 }
@@ -45,12 +48,16 @@ func (p *Pass) html(text string) (edits []Edit) {
 // captionTypes are the inputs whose value is a caption or a fixed choice.
 var captionTypes = []string{"submit", "button", "reset", "checkbox", "radio", "image"}
 
+func fieldName(text string, t tag) string {
+	return cmp.Or(t.attribute(text, "name").value(text), t.attribute(text, "id").value(text))
+}
+
 // appendField appends the edit for the content of a form's field or a meta tag.
 func (p *Pass) appendField(edits []Edit, text string, t tag, content attribute) []Edit {
 	if content.start == content.end {
 		return edits
 	}
-	name := cmp.Or(t.attribute(text, "name").value(text), t.attribute(text, "id").value(text))
+	name := fieldName(text, t)
 	inputType := strings.ToLower(t.attribute(text, "type").value(text))
 	plain := content.value(text)
 	isTemplate := strings.HasPrefix(plain, "{{") || strings.HasPrefix(plain, "${")
@@ -59,7 +66,7 @@ func (p *Pass) appendField(edits []Edit, text string, t tag, content attribute) 
 	}
 	role := p.judgeParameter(name, plain, "")
 	switch {
-	case inputType == "password":
+	case inputType == "password", p.rules == ForRecording && isPasswordInput(text, t):
 		role = Password
 	case IsSecretName(name):
 		role = roleOfName(name)

@@ -43,6 +43,7 @@ type leaf struct {
 	raw        jsontext.Value
 	start      int
 	secretName bool // it, or an object or array that contains it, has a secret name
+	isPassword bool // it is one of [Pass.Passwords]
 }
 
 // walkJSON visits the leaves of a valid JSON text in order.
@@ -78,11 +79,13 @@ func walkJSON(text []byte, root value.Path, visit func(leaf)) {
 
 // json returns the edits that redact a valid JSON text, which keeps its layout.
 func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
-	if p.sweeping || !p.mayHoldSecret(text, root) {
+	passwords := p.passwordsInJSON(text, root)
+	if p.sweeping || len(passwords) == 0 && !p.mayHoldSecret(text, root) {
 		return nil
 	}
 	p.grant = p.rules == ForRecording && bytes.Contains(text, []byte(`"grant_type"`))
 	walkJSON(text, root, func(l leaf) {
+		l.isPassword = passwords[l.start]
 		clean, redacted := p.jsonLeaf(l)
 		if !redacted {
 			return
@@ -119,7 +122,7 @@ func (p *Pass) mayHoldSecret(text []byte, root value.Path) bool {
 
 // jsonLeaf returns the JSON that takes a leaf's place, if it is to be redacted. The leaf keeps its type.
 func (p *Pass) jsonLeaf(l leaf) (clean string, redacted bool) {
-	decision := p.Decide(l.at, l.secretName)
+	decision := p.Decide(l.at, l.secretName || l.isPassword)
 	switch l.raw.Kind() {
 	case '"':
 		return p.jsonString(l, decision)
@@ -163,6 +166,9 @@ func (p *Pass) describeEcho(l leaf, of *entry) {
 }
 
 func (p *Pass) listLiteral(l leaf, e *entry) {
+	if l.isPassword {
+		p.registry.submitted(e.label())
+	}
 	if !p.inClaims {
 		p.registry.literal(e, asString(l.raw), string(p.Side)+"."+p.fullPath(l.at).String())
 	}
@@ -187,6 +193,7 @@ func (p *Pass) jsonString(l leaf, decision Decision) (clean string, redacted boo
 		}
 	case p.rules == ForRecording:
 		clean = scheme + p.HideAuthorization(scheme, credential, role)
+		p.noteField(Field{Name: lastName(l.at), Value: credential}, clean, role, l.isPassword)
 	default:
 		clean = scheme + p.Hide(credential, role)
 	}
@@ -198,6 +205,8 @@ func (p *Pass) stringRole(l leaf, plain string, decision Decision) Role {
 	name := lastName(l.at)
 	var role Role
 	switch {
+	case l.isPassword && decision != Retain:
+		return l.role(decision)
 	case IsJWT(plain), p.grant && name == "code":
 		role = Token
 	case decision != Retain:

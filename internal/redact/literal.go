@@ -201,11 +201,15 @@ func (l *literal) quoted(at int, inContainer bool) int {
 	case l.dialect == graphQL && IsSecretName(l.name):
 	case inContainer:
 		return next
-	case end == len(l.text) || !isPlausible(plain):
+	case end == len(l.text) || !isSecretLiteral(l.name, plain):
 		return start // it may be no string at all, as in "?token=" + token + "&page="
 	}
 	l.replace(start+len(scheme), end, plain, role)
 	return next
+}
+
+func isSecretLiteral(name, text string) bool {
+	return IsSecretName(name) && isPlausible(text) || isFormToken(name, text)
 }
 
 func isKey(after string) bool { return strings.HasPrefix(strings.TrimLeft(after, " \t"), ":") }

@@ -22,6 +22,8 @@ type Pass struct {
 	*Redactor
 	// Side says which message of an exchange this is.
 	Side Side
+	// Target is set if the request of the exchange is known.
+	Target Target
 	// Creation is set for a response that may show a new token.
 	Creation *Creation
 	// outer is the path of the value that holds the document being searched, if that is not the message's own.
@@ -109,7 +111,7 @@ func (p *Pass) Value(text string, at func() value.Path) string {
 	if len(p.keep) > 0 && p.keeps(at()) {
 		return applyToString(text, p.redactURLs(text, prose))
 	}
-	inner := Pass{Redactor: p.Redactor, Side: p.Side, depth: p.depth, foundAnew: p.foundAnew}
+	inner := Pass{Redactor: p.Redactor, Side: p.Side, Target: p.Target, depth: p.depth, foundAnew: p.foundAnew}
 	inner.unparsed = p.HasPaths() && document.StartsJSON(asBytes(text))
 	return applyToString(text, inner.inText(text))
 }

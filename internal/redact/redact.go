@@ -89,6 +89,7 @@ type Redactor struct {
 	maxDecoded    int64
 	labels        labeler
 	seen          secretMemory
+	forms         formMemory
 
 	sweeping   bool
 	sweptBegan time.Time // when the operation that is being swept began

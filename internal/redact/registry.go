@@ -17,10 +17,12 @@ type registry struct {
 	revealed []revelation // since the last Collect
 	unsealed []string     // the labels whose seals must go, since the last Collect
 
-	operation int // counts from 0
-	uses      []use
-	adopted   map[string]bool // the labels of placeholders that were in the operation already
-	infos     []secret.Info   // reused
+	operation  int // counts from 0
+	uses       []use
+	adopted    map[string]bool   // the labels of placeholders that were in the operation already
+	passwords  map[string]bool   // the labels that its request submits in a password field
+	challenges map[string]string // by label, of the PKCE verifiers in its request
+	infos      []secret.Info     // reused
 }
 
 // A use is the occurrence of a secret in the current operation.
@@ -154,6 +156,14 @@ func (g *registry) literal(e *entry, literal, at string) {
 	g.uses = append(g.uses, use{entry: e, at: at, shape: secret.LiteralShape(literal)})
 }
 
+// submitted notes that a label stands in a password field of the request.
+func (g *registry) submitted(label string) {
+	if g.passwords == nil {
+		g.passwords = map[string]bool{}
+	}
+	g.passwords[strings.Clone(label)] = true
+}
+
 // Adopt notes the placeholders that a part of a message has before it is redacted, as one does that was exported from
 // another recording.
 func Adopt[T string | []byte](r *Redactor, part T) {
@@ -222,6 +232,13 @@ func (r *Redactor) TakeSecrets() []secret.Info {
 		g.infos = append(g.infos, secret.Info{Label: label})
 	}
 	slices.SortFunc(g.infos[described:], func(a, b secret.Info) int { return strings.Compare(a.Label, b.Label) })
+	for i := range g.infos {
+		info := &g.infos[i]
+		info.Password = g.passwords[info.Label]
+		info.Challenge = g.challenges[info.Label]
+	}
+	clear(g.passwords)
+	clear(g.challenges)
 	clear(g.adopted)
 	clear(g.uses)
 	g.uses = g.uses[:0]

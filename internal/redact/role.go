@@ -103,6 +103,8 @@ func (l leaf) role(decision Decision) Role {
 	name, holder := secretNamesIn(l.at)
 	isNumber := l.raw.Kind() == '0'
 	switch {
+	case l.isPassword:
+		return Password
 	case IsSecretName(name) && isNumber && isQuantity(name, asString(l.raw)):
 		return Setting
 	case IsSecretName(name):

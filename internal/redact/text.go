@@ -82,15 +82,6 @@ func isPlausible(text string) bool {
 	return strings.ContainsAny(text, "0123456789") && strings.ContainsFunc(text, isLetter)
 }
 
-// isFormTokenName reports whether a name is one that frameworks give to a token against request forgery, but that also
-// names switches such as csrf: "off".
-func isFormTokenName(name string) bool {
-	if n := len(name); n < 2 || !secretTails[foldName(name[n-2])][foldName(name[n-1])] {
-		return false
-	}
-	return endsInWord(name, formTokenEndings...)
-}
-
 // isRepeatName reports whether a field by this name may ask for a password a second time.
 func isRepeatName(name string) bool {
 	return hasWord(name, "pass", "pw", "retype", "repeat", "confirm", "again", "verif")
@@ -100,7 +91,7 @@ func isRepeatName(name string) bool {
 func (p *Pass) Judge(name, text string) Role {
 	switch {
 	case p.rules == ForFirstFormat:
-	case isFormTokenName(name) && isPlausible(text):
+	case isFormToken(name, text):
 		return p.inTextRole(Token)
 	case p.rules == ForRecording && text == p.password && text != "" && isRepeatName(name):
 		return Password // an older tape could not be matched, since it no longer has the password to compare with

@@ -37,6 +37,10 @@ type Info struct {
 	At string
 	// Signer identifies the key in the recording that verified a JWT's signature.
 	Signer string
+	// Password is true if this operation's request submits the value in a password field, whatever that is called.
+	Password bool
+	// Challenge is set if this operation's request presents the value as a PKCE verifier. See [Challenge].
+	Challenge string
 }
 
 // A Place is where a label stands in an exchange.

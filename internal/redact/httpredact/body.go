@@ -79,17 +79,24 @@ func (p *pass) parts(text []byte, contentType string, root value.Path) (edits []
 	if !ok || redact.MentionsSecretMember([]byte(outside)) {
 		return nil, false
 	}
-	for _, part := range parts {
+	fields := make([]redact.Field, len(parts))
+	for i, part := range parts {
+		fields[i] = redact.Field{Name: part.Name, Value: value.AsString(text[part.Start:part.End])}
+	}
+	passwords := p.Passwords(fields)
+	for i, part := range parts {
 		at := root.Key(part.Name)
 		content := text[part.Start:part.End]
 		role := redact.HideByName.Role(part.Name)
-		if !redact.IsSecretName(part.Name) {
+		if passwords[i] {
+			role = redact.Password
+		} else if !redact.IsSecretName(part.Name) {
 			role = p.Judge(part.Name, value.AsString(content))
 		}
 		role = p.DecideField(root, part.Name, role != 0).Or(role)
 		if role != 0 && len(content) > 0 {
 			p.Note(at)
-			placeholder := p.Hide(string(content), role)
+			placeholder := p.HideField(redact.Field{Name: part.Name, Value: string(content)}, role, passwords[i])
 			edits = append(edits, redact.Replace(part.Start, part.End, placeholder))
 			continue
 		}

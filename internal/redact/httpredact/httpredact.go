@@ -3,6 +3,7 @@
 package httpredact
 
 import (
+	"net/http"
 	"slices"
 
 	"github.com/reprise/reprise/internal/httpmsg"
@@ -24,6 +25,7 @@ type pass struct{ redact.Pass }
 // Request redacts req. It does not modify req's existing slices, so a shallow copy keeps the original.
 func Request(r *redact.Redactor, req *httpmsg.Request) {
 	p := pass{r.NewPass(redact.Request, req.Redacted)}
+	p.Target = targetOf(req)
 	redact.Adopt(r, req.URL)
 	// Headers come first, so that the first Authorization gets the label cred1.
 	p.headers(&req.Message)
@@ -35,19 +37,26 @@ func Request(r *redact.Redactor, req *httpmsg.Request) {
 }
 
 // Response is [Request] for a response. Redact its request first, so that echoes of its secrets are found.
-func Response(r *redact.Redactor, resp *httpmsg.Response) { response(r, resp, nil) }
+func Response(r *redact.Redactor, resp *httpmsg.Response) { response(r, resp, redact.Target{}, nil) }
 
 // Exchange redacts a request and then its response, which may be nil. Knowing the request, it also finds what looks
 // like a token that the request has made.
 func Exchange(r *redact.Redactor, req *httpmsg.Request, resp *httpmsg.Response) {
+	target := targetOf(req)
 	Request(r, req)
 	if resp != nil {
-		response(r, resp, creationIn(r, req, resp))
+		response(r, resp, target, creationIn(r, req, resp))
 	}
 }
 
-func response(r *redact.Redactor, resp *httpmsg.Response, creation *redact.Creation) {
+func targetOf(req *httpmsg.Request) redact.Target {
+	reads := req.Method == http.MethodGet || req.Method == http.MethodHead || req.Method == http.MethodOptions
+	return redact.Target{Path: req.Path(), Referer: req.Header.Get("Referer"), Writes: !reads}
+}
+
+func response(r *redact.Redactor, resp *httpmsg.Response, target redact.Target, creation *redact.Creation) {
 	p := pass{r.NewPass(redact.Response, resp.Redacted)}
+	p.Target = target
 	p.Creation = creation
 	p.headers(&resp.Message)
 	p.body(&resp.Message)

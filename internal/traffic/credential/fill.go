@@ -31,7 +31,7 @@ type Filler struct {
 	// Carried, if set, reports whether a carry setting names a site.
 	Carried func(*proto.Site) bool
 
-	// Given has what each placeholder got, or failed to get.
+	// Given has what each placeholder got, or failed to get. It leaves out a PKCE verifier that fits its challenge.
 	Given []Given
 	// LacksKey is set if a value could have been restored with the user's key.
 	LacksKey bool
@@ -57,6 +57,7 @@ func (f *Filler) Visit(at proto.Site, text string) string {
 	if at.Literal && len(f.Secrets) > 0 && (text == "0" || text == "false") {
 		return f.literal(&at, text)
 	}
+	f.noteChallenge(&at, text)
 	carried := f.Carried != nil && f.Carried(&at)
 	var out strings.Builder
 	copied := 0
@@ -85,7 +86,7 @@ func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label 
 	stored := text[start:end]
 	site := fresh.Within(at, text, start, end)
 	s, ok := f.Source.value(info, stored, f)
-	f.Given = append(f.Given, Given{
+	given := Given{
 		Info:     info,
 		Origin:   s.Origin,
 		Withheld: !ok,
@@ -94,7 +95,10 @@ func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label 
 		Section:  at.Section,
 		InBody:   inBody(at),
 		Expires:  expiry(stored),
-	})
+	}
+	if !ok || s.Origin != fresh.StandIn || !f.Source.fitsChallenge(label) {
+		f.Given = append(f.Given, given)
+	}
 	switch {
 	case !ok:
 		return stored

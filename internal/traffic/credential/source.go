@@ -15,6 +15,7 @@ import (
 	"bytes"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
@@ -41,6 +42,11 @@ type Source struct {
 	keySets  [][]byte
 	// resigned has the signers whose tokens this replay signs. Only their key sets are replaced.
 	resigned map[string]bool
+	// verifiers has the label for each recorded challenge that is bound. seenEarlier has the labels that could be
+	// verifiers, and first appeared as something else.
+	verifiers   map[string]string
+	seenEarlier map[string]bool
+	challenged  sync.Map // the labels whose challenge has been put in a request
 }
 
 // NewSource returns a source that keeps the values which it gives in a replay's table. keyring may be nil.
@@ -54,6 +60,8 @@ func NewSource(recordingID string, keyring *secret.Keyring, values *fresh.Table)
 		keys:        issuer.NewKeys(),
 		signers:     map[string]string{},
 		resigned:    map[string]bool{},
+		verifiers:   map[string]string{},
+		seenEarlier: map[string]bool{},
 	}
 }
 
@@ -65,6 +73,9 @@ func (s *Source) Has(value string) bool { return s.found[s.keyring.Fingerprint(v
 
 // SupplyLabel gives a label the user's value.
 func (s *Source) SupplyLabel(label, value string) {
+	if label != "" && s.verifiers[secret.Challenge(value)] == label {
+		return // it is the recorded verifier, whose stand-in fits the challenge that will be sent
+	}
 	s.values.SetSecret(label, fresh.Secret{Plain: value, Origin: fresh.Supplied})
 }
 
@@ -80,6 +91,7 @@ func (s *Source) Survey(op *recording.Operation, answer []byte) {
 		if _, ok := s.supplied[info.Fingerprint]; ok {
 			s.found[strings.Clone(info.Fingerprint)] = true
 		}
+		s.surveyVerifier(op, info)
 		signs := info.Signer != "" && (!s.RealTokens || bytes.Contains(answer, []byte("_"+info.Label+"__")))
 		if signs && len(s.signers) < maxSigned && s.signers[info.Label] == "" {
 			s.signers[strings.Clone(info.Label)] = strings.Clone(info.Signer)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/route"
 	"github.com/reprise/reprise/internal/value"
@@ -86,18 +87,21 @@ func NewClassifier(settings Settings, names option.Names) (*Classifier, error) {
 // Classify returns the strictest class that the request's method, its overriding methods, its content and the
 // settings give it.
 func (c *Classifier) Classify(req *httpmsg.Request) Class {
-	class, _ := c.classify(req)
+	class, _, _ := c.classify(req, nil)
 	return class
 }
 
-// classify also returns the class that the request would have if it were no authentication.
-func (c *Classifier) classify(req *httpmsg.Request) (class, otherwise Class) {
+// classify also goes by the descriptions of the operation's secrets. It also returns the class that the request would
+// have if it were no authentication, and whether it may write.
+func (c *Classifier) classify(req *httpmsg.Request, secrets []secret.Info) (class, otherwise Class, writes bool) {
 	otherwise = methodClass(req.Method)
+	writes = !isSafe(req.Method)
 	overrides := overridingMethods(req)
 	for _, method := range overrides {
 		otherwise = stricter(otherwise, methodClass(method))
+		writes = writes || !isSafe(method)
 	}
-	authenticates := signsIn(req)
+	authenticates := slices.ContainsFunc(secrets, func(info secret.Info) bool { return info.Password }) || signsIn(req)
 	for _, r := range c.routes {
 		switch {
 		case !r.matches(req, overrides):
@@ -105,12 +109,13 @@ func (c *Classifier) classify(req *httpmsg.Request) (class, otherwise Class) {
 			authenticates = true
 		default:
 			otherwise = stricter(otherwise, r.class)
+			writes = true
 		}
 	}
 	if authenticates {
-		return stricter(otherwise, Authentication), otherwise
+		return stricter(otherwise, Authentication), otherwise, writes
 	}
-	return otherwise, otherwise
+	return otherwise, otherwise, writes
 }
 
 // matches reports whether the request may reach the route, by its own method or an overriding one.
@@ -129,6 +134,13 @@ func methodClass(method string) Class {
 		return Write
 	}
 	return Unknown
+}
+
+// isSafe reports whether IANA's registry of HTTP methods says that a method changes nothing. It says so of PRI too,
+// but that starts an HTTP/2 connection, which may carry anything.
+func isSafe(method string) bool {
+	return methodClass(method) == Read ||
+		slices.Contains([]string{"PROPFIND", "QUERY", "REPORT", "SEARCH", http.MethodTrace}, method)
 }
 
 // overridingMethods returns the methods that a framework may use in place of the request's own: from

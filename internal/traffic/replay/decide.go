@@ -37,8 +37,8 @@ func (c *Classifier) Decide(op *recording.Operation, allowed Allowed) Decision {
 	if !ok {
 		return Decision{Class: Unknown, Outcome: outcome.Unsupported, Reason: "unsupported: " + otherProtocol(op)}
 	}
-	class, otherwise := c.classify(&exchange.Request)
-	d := Decision{Class: class, Writes: otherwise != Read}
+	class, otherwise, writes := c.classify(&exchange.Request, op.Secrets)
+	d := Decision{Class: class, Writes: writes}
 	d.Outcome, d.Reason = obstacle(op.State, &exchange.Request)
 	lacks := Class("") // the class whose gate is closed
 	switch {
