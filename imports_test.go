@@ -38,7 +38,7 @@ func TestImportGraph(t *testing.T) {
 		"./internal/traffic/...":                `cobra|pflag|/internal/config$|/toml$`,
 		"./internal/traffic/answer":             `/httpmsg|/traffic/proto/`,
 		"./internal/traffic/fresh":              `/httpmsg|/traffic/proto/`,
-		"./internal/traffic/compare":            `/httpmsg|/redact|/traffic/(proto|fresh)`,
+		"./internal/traffic/compare":            `/httpmsg|/traffic/proto/`,
 		"./internal/lang/vm":                    `/internal/lang/host|/ledger|^net/http$|excelize`,
 		"./internal/lang/sheet":                 `/rule$|/lang/(syntax|compile|vm)$`,
 	} {

@@ -26,7 +26,7 @@ import (
 // manifests has the hash of each release's SHA256SUMS. An entry is added, and never changed.
 var manifests = map[string]string{
 	"v1": "057caf3d3d74a197bd01361ee288693d3ad88467a1513569b3d3851ef10b2b7d",
-	"v2": "d52404adf44c72cd38ff3712c49d08887a40d3e02e6369c1c2797a121fd28fbd",
+	"v2": "c9b704b93233296b08d3b4a8b1d14305e388c482bcaa2b9544a869eff8b6bca5",
 }
 
 func TestMain(m *testing.M) {

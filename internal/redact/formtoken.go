@@ -33,8 +33,8 @@ var (
 	}
 )
 
-// isFormTokenName reports whether a value by this name may be a form's token.
-func isFormTokenName(name string) bool {
+// IsFormTokenName reports whether a value by this name may be a form's token.
+func IsFormTokenName(name string) bool {
 	if n := len(name); n < 2 || !secretTails[foldName(name[n-2])][foldName(name[n-1])] {
 		return false
 	}
@@ -49,7 +49,7 @@ func isFormTokenWord(name string) bool {
 // isFormToken reports whether a named value is a form's token.
 func isFormToken(name, text string) bool {
 	switch {
-	case !isFormTokenName(name):
+	case !IsFormTokenName(name):
 		return false
 	case isFormTokenWord(name):
 		return isToken(text)

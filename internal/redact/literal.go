@@ -38,7 +38,7 @@ func (p *Pass) literalsAfter(separator byte, text string, d dialect) []Edit {
 		l.name = name
 		l.quotedName = quoted
 		l.byPath = byPath && paths.endsIn(name)
-		if !l.byPath && !IsSecretName(name) && !isFormTokenName(name) {
+		if !l.byPath && !IsSecretName(name) && !IsFormTokenName(name) {
 			continue
 		}
 		if p.probing {

@@ -252,7 +252,8 @@ func (r *reader) visit(host string) {
 	conn, err := net.Dial("tcp", host)
 	r.must(err)
 	defer conn.Close()
-	fmt.Fprint(conn, "GET /cart HTTP/1.1\r\nHost: shop\r\nConnection: close\r\n\r\n")
+	fmt.Fprint(conn, "GET /cart HTTP/1.1\r\nHost: shop\r\nAuthorization: Bearer a-test-password\r\n"+
+		"Connection: close\r\n\r\n")
 	_, err = new(bytes.Buffer).ReadFrom(conn)
 	r.must(err)
 }

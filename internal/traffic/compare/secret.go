@@ -210,6 +210,10 @@ func (m *Matcher) isFreshSecret(at *proto.Site, before string, info secret.Info,
 	byForm := m.isFreshByForm(at, info, plain) || m.msg.Call && info.Kind == secret.Credential && isConfigured(at)
 	if byForm && !m.msg.Baseline.IsStable(m.site.Path, info.Label) {
 		m.find(baseline.Finding{Kind: baseline.Fresh, ByForm: true})
+		// A short token may look like a word in the next run.
+		if m.learns() && !m.msg.Call && !m.isFreshByForm(at, info, "") {
+			m.find(baseline.Finding{Kind: baseline.Fresh, Context: baseline.ContextOf(before, ""), Shape: baseline.Secret})
+		}
 		return true
 	}
 	in := baseline.ContextOf(before, "")
@@ -233,7 +237,7 @@ func (m *Matcher) isFreshByForm(at *proto.Site, info secret.Info, plain string) 
 		return redact.IsSessionCookie(m.cookieName())
 	}
 	return info.Kind == secret.Credential && info.Shape.Length >= shortestToken &&
-		redact.IsSecretName(fresh.NameAt(at)) && isMixed(plain)
+		redact.IsSecretName(fresh.NameAt(at)) && isUnlikeWords(plain)
 }
 
 // isConfigured reports whether a site in a call holds a credential of the service's own, which a copy need not share.

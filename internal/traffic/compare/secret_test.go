@@ -154,3 +154,14 @@ func TestASignedValueFollowsTheSeconds(t *testing.T) {
 		)
 	}
 }
+
+func TestAShortTokenMayLookLikeAWord(t *testing.T) {
+	replay := func() *replay {
+		r := newReplay(t, compare.Options{Keyring: keyring})
+		r.msg.Secrets = []secret.Info{describe("cred1", secret.Credential, "ab3de...vwxyz")}
+		return r
+	}
+	was := labelled(`{"token":"$1"}`)
+	learned := replay().calibrate(was, `{"token":"k7mno...pqrst"}`)
+	replay().using(learned).run(step{was: was, now: `{"token":"fghij...klmno"}`})
+}

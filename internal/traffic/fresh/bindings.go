@@ -124,7 +124,8 @@ func (f *filter) allLengths() []int {
 }
 
 func (f *filter) add(text string) {
-	if bit := filterBit(text); !f.mayHave(text) {
+	if !f.mayHave(text) {
+		bit := filterBit(text)
 		f.bits[bit/64].Or(1 << (bit % 64))
 	}
 	for {

@@ -59,8 +59,9 @@ func (w *worker) doubtFromSecrets(resp *response, m mismatch, res *result) strin
 		case g.Info.Kind == secret.Named:
 			doubt = doubtFromNamed(resp, m)
 		case facts.issuedBy != 0 && facts.issuedBy < resp.job.op.Seq:
-			// Without its session or its token, a request may get another kind of body altogether.
-			byLack := m.byState || m.differs && resp.live.Status < http.StatusInternalServerError && inBody(res.Differences)
+			// Without its session or its token, a request may get another kind of body altogether, and other cookies.
+			byLack := m.byState ||
+				resp.live.Status < http.StatusInternalServerError && slices.ContainsFunc(res.Differences, followsSession)
 			if byLack || !m.differs && mayHaveRefused(resp.recorded.Response) {
 				res.dependsOn = facts.issuedBy
 				doubt = "it needs a secret that an earlier response gave when it was recorded, and did not give now"
@@ -84,8 +85,8 @@ func (w *worker) doubtFromSecrets(resp *response, m mismatch, res *result) strin
 	return ""
 }
 
-func inBody(differences []compare.Difference) bool {
-	return slices.ContainsFunc(differences, func(d compare.Difference) bool { return strings.HasPrefix(d.Path, "body") })
+func followsSession(d compare.Difference) bool {
+	return strings.HasPrefix(d.Path, "body") || strings.HasPrefix(d.Path, "header.set-cookie")
 }
 
 // refuses reports whether a response to r, recorded or live, may be a refusal of one of its secrets.
@@ -150,7 +151,7 @@ func isStillWrong(resp *response, m mismatch, g credential.Given, facts labelFac
 
 func isCSRFName(name string) bool {
 	name = fold(name)
-	return strings.Contains(name, "csrf") || strings.Contains(name, "xsrf")
+	return strings.Contains(name, "csrf") || strings.Contains(name, "xsrf") || redact.IsFormTokenName(name)
 }
 
 // turnedDown reports whether a live response is one to a request whose secret was not good.

@@ -140,7 +140,8 @@ func TestHostAndTheHeadersThatGoWithIt(t *testing.T) {
 		wantOutcomes(t, replay(t, record(t, recording.Header{}, in(c.request, "200")), opts), "p")
 		h := server.requests[0].Header
 		got := strings.Join([]string{h.Get("Host"), h.Get("Origin"), h.Get("Referer"), h.Get("X-Real-IP")}, " ")
-		if got = strings.ReplaceAll(got, server.addr, "TARGET"); got != c.want {
+		got = strings.ReplaceAll(got, server.addr, "TARGET")
+		if got != c.want {
 			t.Errorf("%s: got %q, want %q", c.name, got, c.want)
 		}
 	}
@@ -172,4 +173,18 @@ func TestCookiesAndBasicOfTheFirstFormat(t *testing.T) {
 		opts.Settings.AuthEnv = []string{entry, "cred3=OLD"}
 		wantOutcomes(t, replay(t, recordings, opts), "pppp")
 	}
+}
+
+func TestARequestWithoutItsSessionMayGetOtherCookies(t *testing.T) {
+	t.Parallel()
+	recordings := record(t, recording.Header{},
+		in("GET /start", "200\nSet-Cookie: sid="+randomToken+"\n\n"),
+		in("GET /ping\nCookie: sid="+randomToken, "200"))
+	server := serve(t, func(req *httpmsg.Request) string {
+		if strings.HasSuffix(req.URL, "/ping") {
+			return "200\nSet-Cookie: sid=; Max-Age=0\n\n"
+		}
+		return "200"
+	})
+	wantOutcomes(t, replay(t, recordings, server.open()), "fi")
 }

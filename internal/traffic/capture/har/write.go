@@ -115,7 +115,8 @@ func entryOf(op *recording.Operation, limits httpmsg.Limits) *entry {
 
 // formatTime gives a time from a damaged capture as the start of 1970, if its year would not have four digits.
 func formatTime(t time.Time) string {
-	if t = t.UTC(); t.Year() < 0 || t.Year() > 9999 {
+	t = t.UTC()
+	if t.Year() < 0 || t.Year() > 9999 {
 		t = time.Unix(0, 0).UTC()
 	}
 	return t.Format("2006-01-02T15:04:05.000000Z")

@@ -172,7 +172,7 @@ func (f *placeFinder) value(at value.Path, v value.Value, user string) {
 }
 
 // userNames are the names of fields that say who signs in, the surest first, in lower case and without punctuation.
-var userNames = []string{"username", "jusername", "login", "user", "email"}
+var userNames = []string{"username", "jusername", "login", "user", "email", "log", "u"}
 
 // userIn returns the user name among the members of a form or a JSON object, or "".
 func userIn(record value.Value) (user string) {

@@ -1,0 +1,2 @@
+recorded
+ln -s my-app the-recorded-build
