@@ -1,2 +1,3 @@
 recorded
-ln -s my-app the-recorded-build
+printf '#!/bin/sh\nexec ./my-app\n' >the-recorded-build
+chmod +x the-recorded-build
