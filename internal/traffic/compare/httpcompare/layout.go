@@ -35,6 +35,9 @@ func sameJSONLayout(a, b []byte, accepted int) bool {
 			if isKey || accepted < 0 {
 				return false
 			}
+			if bytes.Equal(a[n:], b[m:]) {
+				return true
+			}
 		}
 		a = a[n:]
 		b = b[m:]
