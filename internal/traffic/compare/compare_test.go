@@ -199,3 +199,11 @@ func BenchmarkOneNewID(b *testing.B) {
 		m.Run(compare.Message{Creates: true}, func() { m.Compare(root, proto.Content, "", was, now) })
 	}
 }
+
+func TestAnIDIsRequiredBeforeItsFirstPlaceToo(t *testing.T) {
+	for _, link := range []string{"/o/ord_8f3a1c", `/o/ord\u005f8f3a1c`} {
+		body := func(id string) string { return `{"link":"` + link + `","id":"` + id + `"}` }
+		newReplay(t, compare.Options{}).run(
+			step{was: body("ord_8f3a1c"), now: body("ord_77b2e0"), creates: true, differs: "body.link"})
+	}
+}

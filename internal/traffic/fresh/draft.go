@@ -77,6 +77,14 @@ func (d *Draft) Reset() { d.Rollback(Mark{}) }
 // Bound returns how many values the draft binds, not counting secrets.
 func (d *Draft) Bound() int { return len(d.added) }
 
+// OnlyBinding returns the values that the draft binds, if it binds exactly one pair in one spelling.
+func (d *Draft) OnlyBinding() (recorded, live string, ok bool) {
+	if len(d.added) != 1 {
+		return "", "", false
+	}
+	return d.added[0].recorded, d.added[0].live, true
+}
+
 // Bind pairs two values of the kinds that are given, unless either is not new or cannot be a fresh value. The pair then
 // applies both as it is spelled in a URL and as it is elsewhere.
 func (d *Draft) Bind(at *proto.Site, recorded, live string, kinds ...string) bool {

@@ -22,7 +22,13 @@ func (b *bodies) sameLayout(accepted int) bool {
 // sameJSONLayout takes two valid JSON texts. They must have the same keys, punctuation and white space, and no more
 // scalars with other bytes than were accepted.
 func sameJSONLayout(a, b []byte, accepted int) bool {
-	for len(a) > 0 && len(b) > 0 {
+	for nextSkip := len(a); len(a) > 0 && len(b) > 0; {
+		if len(a) <= nextSkip {
+			same := sameTokens(a, b)
+			a = a[same:]
+			b = b[same:]
+			nextSkip = len(a) - layoutChunk
+		}
 		n, m := scalarLength(a), scalarLength(b)
 		switch {
 		case n == 0 && m == 0 && a[0] == b[0]:
@@ -35,14 +41,34 @@ func sameJSONLayout(a, b []byte, accepted int) bool {
 			if isKey || accepted < 0 {
 				return false
 			}
-			if bytes.Equal(a[n:], b[m:]) {
-				return true
-			}
 		}
 		a = a[n:]
 		b = b[m:]
 	}
 	return len(a) == len(b)
+}
+
+const layoutChunk = 64
+
+// sameTokens returns the length of some whole tokens with which two texts start. It leaves at least a byte of each.
+func sameTokens(a, b []byte) int {
+	n := 0
+	for n+layoutChunk < min(len(a), len(b)) {
+		chunk := a[n : n+layoutChunk]
+		if !bytes.Equal(chunk, b[n:n+layoutChunk]) || bytes.IndexByte(chunk, '\\') >= 0 {
+			break
+		}
+		n += layoutChunk
+	}
+	// With no escapes, the quotes alternate between opening a string and closing it.
+	afterQuote := bytes.LastIndexByte(a[:n], '"') + 1
+	if bytes.Count(a[:n], []byte(`"`))%2 == 1 {
+		return afterQuote - 1
+	}
+	for n > afterQuote && inLiteral(a[n-1]) {
+		n--
+	}
+	return n
 }
 
 // scalarLength returns the length of the string, number or literal with which text starts, or 0.

@@ -10,6 +10,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/compare"
@@ -56,6 +57,7 @@ type Comparer struct {
 	skipDigests bool
 	decoder     value.Decoder
 	arena       value.Arena
+	once        func(recorded, live string) bool // standOnce, bound once
 }
 
 // Responses compares a live response with the recorded one. It changes neither.
@@ -67,7 +69,23 @@ func (c *Comparer) Responses(want, got *httpmsg.Response, opts Options) {
 	withExpiryOf(&c.want.Message, &c.got.Message)
 	c.readBodies()
 	c.opts.Redacted = want.Redacted
+	if c.once == nil {
+		c.once = c.standOnce
+	}
+	c.opts.Once = c.once
 	c.Run(c.opts.Message, c.compareParts)
+}
+
+// standOnce is [compare.Message.Once]. It is sure only of JSON with no escape that could hide a value.
+func (c *Comparer) standOnce(recorded, live string) bool {
+	once := func(text string, body []byte, m *httpmsg.Message) bool {
+		has := func(f httpmsg.Field) bool { return strings.Contains(f.Value, text) || strings.Contains(f.Name, text) }
+		return bytes.Count(body, []byte(text)) == 1 && !bytes.Contains(body, []byte(`\u`)) &&
+			!slices.ContainsFunc(m.Header, has) && !slices.ContainsFunc(m.Trailer, has)
+	}
+	b := &c.bodies
+	return b.wantType == httpmsg.TypeJSON &&
+		once(recorded, b.wantText, &c.want.Message) && once(live, b.gotText, &c.got.Message)
 }
 
 func (c *Comparer) compareParts() {
