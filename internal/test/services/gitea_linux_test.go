@@ -20,6 +20,7 @@ func TestGitea(t *testing.T) {
 		name:        "gitea",
 		users:       []string{"ANN"},
 		refusesRoot: true,
+		erratic:     true, // a repository's page lists some icons in the order of a Go map
 		drive: func(v *visit) {
 			ann, bob := giteaUsers(v)
 			giteaFiles(ann, bob)
@@ -29,7 +30,7 @@ func TestGitea(t *testing.T) {
 		},
 		canary: "Powered by Gitea",
 		changes: []change{
-			{"template", "GET /ann/notes"},             // one more tab
+			{"template", "GET /ann/notes/issues"},      // one more tab
 			{"visibility", "POST /api/v1/admin/users"}, // new users are hidden from visitors
 			{"time-zone", "POST /api/v1/user/repos"},   // the same instants, with another offset
 			{"remember", "POST /user/login"},           // the sign-in lasts 30 days for 31

@@ -37,6 +37,8 @@ type service struct {
 	users       []string // the variables that hold the passwords of the users that setup.sh creates
 	env         []string
 	refusesRoot bool
+	// erratic is true if an unchanged build differs now and then, in a way that one calibration can miss.
+	erratic bool
 	// drive uses the service while it is recorded, and checks that each step worked.
 	drive func(*visit)
 	// afterRecording stops whatever the service depends on, so that a replay cannot reach it.
@@ -85,18 +87,15 @@ func prove(t *testing.T, s service) {
 	if s.afterRecording != nil {
 		s.afterRecording()
 	}
-	t.Run("calibrate", func(t *testing.T) {
-		if r := w.replay(t, "", "--calibrate"); r.exit != 0 {
-			t.Errorf("want exit 0, got %s", r)
+	unchanged := func(t *testing.T, flags ...string) {
+		r := w.replay(t, "", flags...)
+		if r.exit != 0 && !s.erratic || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
+			t.Errorf("want exit 0, and %d%% of %d operations passed; got %s", minPercentPassed, v.operations, r)
 		}
-	})
+	}
+	t.Run("calibrate", func(t *testing.T) { unchanged(t, "--calibrate") })
 	for round := range *rounds {
-		t.Run(fmt.Sprint("unchanged-", round+1), func(t *testing.T) {
-			r := w.replay(t, "")
-			if r.exit != 0 || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
-				t.Errorf("want exit 0 with %d%% of %d operations passed, got %s", minPercentPassed, v.operations, r)
-			}
-		})
+		t.Run(fmt.Sprint("unchanged-", round+1), func(t *testing.T) { unchanged(t) })
 	}
 	for _, c := range s.changes {
 		t.Run("changed-"+c.name, func(t *testing.T) {
