@@ -5,11 +5,16 @@ import (
 	"fmt"
 	"net/http"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 const giteaRepo = "/api/v1/repos/ann/notes"
+
+// giteaQueues is how long Gitea may take to finish a push or an issue in the background. A read that is recorded sooner
+// sees that half done, which no replay can reproduce.
+const giteaQueues = 4 * time.Second
 
 func TestGitea(t *testing.T) {
 	t.Parallel()
@@ -86,6 +91,8 @@ func giteaFiles(ann, bob *client) {
 	bob.get(giteaRepo+"/commits").shows("Initial commit", "Add a plan", "Extend the plan")
 	bob.get(giteaRepo + "/git/commits/" + created.member("commit.sha")).shows("Add a plan")
 	bob.get(giteaRepo + "/branches").shows(`"name":"main"`)
+	time.Sleep(giteaQueues)
+	bob.get(giteaRepo).shows(`"empty":false`)
 }
 
 func giteaIssues(ann, bob *client) {
@@ -105,6 +112,8 @@ func giteaIssues(ann, bob *client) {
 	first := bob.get(giteaRepo+"/issues?state=all&limit=2").shows("number 3", "number 2").lacks("number 1")
 	bob.get(first.nextLink()).shows("Leak number 1").lacks("Leak number 2")
 	bob.get(giteaRepo + "/issues?labels=bug").shows("Leak number 2").lacks("Leak number 3")
+	time.Sleep(giteaQueues)
+	ann.get("/api/v1/notifications/new").shows(`"new":`)
 	bob.get(giteaRepo).shows(`"open_issues_count":2`)
 }
 

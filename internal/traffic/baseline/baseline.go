@@ -30,7 +30,7 @@ const (
 	Unordered Kind = "unordered" // the items may be in any order
 	Layout    Kind = "layout"    // the same value may come in other bytes, such as with its keys in another order
 	Stable    Kind = "stable"    // the value looks fresh and is not, so it is compared exactly
-	// Paced has no path. The route shows that the service finishes writes after it responds, so every request waits.
+	// Paced has no path. The route suggests that the service finishes writes after it responds, so every request waits.
 	Paced Kind = "paced"
 )
 

@@ -173,6 +173,14 @@ func TestACalibrationFindsThatAServiceFinishesWritesLate(t *testing.T) {
 	}
 }
 
+func TestACalibrationThatWaitedInVainKeepsThePauses(t *testing.T) {
+	t.Parallel()
+	recordings := recordAsTimed(t, catalog.Ending{},
+		at(0, 1, in("POST /jobs", status("5", "up"))), at(1500, 1501, in("GET /status", status("3", "up"))))
+	report := replay(t, recordings, calibrating(serve(t, always(status("5", "up"))).open()))
+	wantText(t, readFile(t, report.Baseline.File), `"kind": "paced"`, `"path": "body.worker"`)
+}
+
 func TestACookieIsSentUnderItsLiveName(t *testing.T) {
 	t.Parallel()
 	recordings := record(t, recording.Header{},

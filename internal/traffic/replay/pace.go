@@ -14,8 +14,8 @@ import (
 // time for that, and a replay with no pauses does not.
 //
 // A calibration finds this out: a read that differs is sent again once it is as long after the writes as it was when
-// recorded. If it then matches, the baseline says so, and every replay keeps the pauses that follow writes. No other
-// replay sends a read twice, since a build that is wrong only the first time would pass.
+// recorded. The baseline then says so, and every replay keeps the pauses that follow writes. No other replay
+// sends a read twice, since a build that is wrong only the first time would pass.
 
 const (
 	// maxPause bounds the time that is left after a write.
@@ -111,6 +111,8 @@ func (w *worker) sendAgain(ctx context.Context, resp *response) {
 	firstLive.Body.Data = slices.Clone(firstLive.Body.Data) // the client reuses its memory
 	first.live = &firstLive
 
+	// Even a wait that does not help this read may help the next, which a replay with no pauses would then fail.
+	w.learner.Add(resp.job.route, []baseline.Finding{{Kind: baseline.Paced}})
 	w.waitUntil(w.pacer.due(resp.job))
 	if w.halted.Err() != nil {
 		return
@@ -120,7 +122,6 @@ func (w *worker) sendAgain(ctx context.Context, resp *response) {
 		w.compareResponses(resp)
 		if w.lag() > firstLag {
 			w.pacer.pauses.Store(true)
-			w.learner.Add(resp.job.route, []baseline.Finding{{Kind: baseline.Paced}})
 			return
 		}
 	}

@@ -51,6 +51,10 @@ func (r *run) warnAfter(report *Report) {
 			r.warnf("the setting %q hit nothing", usage)
 		}
 	}
+	if r.pacer.pauses.Load() && r.results.counts.Failed > 0 {
+		r.results.hint("the service may finish writes in the background; if a failure comes and goes, the recording " +
+			"may have caught that half done, so record again with a pause after such writes")
+	}
 	if r.fresh.Forgot() && r.results.counts.Failed > 0 {
 		r.warnf("some fresh values were forgotten after %d others had been created since their last use, "+
 			"which may explain a failure", fresh.Remembered)
