@@ -21,7 +21,8 @@ func TestLargeBodyIsRelayedWhenTheDiskIsFull(t *testing.T) {
 		defer service.Close()
 		p := s.start("record --json --data-dir", dir, "--upstream", service.URL)
 		for range 2 {
-			resp := must(http.Get(p.url()))
+			resp, err := http.Get(p.url())
+			check(err)
 			if n, err := io.Copy(io.Discard, resp.Body); n != size || err != nil {
 				t.Errorf("%d bytes came: %v", n, err)
 			}

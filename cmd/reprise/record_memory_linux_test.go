@@ -63,7 +63,8 @@ func TestRecordKeepsOneMemoryBudget(t *testing.T) {
 			req = must(http.NewRequest(http.MethodPut, url, bytes.NewReader(body)))
 		}
 		done.Go(func() {
-			resp := must(http.DefaultClient.Do(req))
+			resp, err := http.DefaultClient.Do(req)
+			check(err)
 			defer resp.Body.Close()
 			must(io.Copy(io.Discard, resp.Body))
 		})

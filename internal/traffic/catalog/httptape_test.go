@@ -132,7 +132,7 @@ func TestHTTPTapeMatchesTheFormsThatOnlyARecordingHas(t *testing.T) {
 	recorded, opts, err := httptape.LoadRecording(c.dirOf("shop"))
 	must(0, err)
 	opts.MatchHeaders = []string{"Authorization", "Cookie"}
-	req := must(http.NewRequest("POST", "http://shop/", strings.NewReader(`{"t":"`+unsigned(`{}`)+`bmV3"}`)))
+	req := must(http.NewRequest(http.MethodPost, "http://shop/", strings.NewReader(`{"t":"`+unsigned(`{}`)+`bmV3"}`)))
 	req.SetBasicAuth("bo", "other")
 	req.Header.Set("Cookie", "a=c")
 	resp, err := must(httptape.New(recorded.Play(), opts)).Client().Do(req)

@@ -95,15 +95,18 @@ func serve(t *testing.T, cors []string, messages ...string) string {
 }
 
 // send follows no redirect.
-func send(via http.RoundTripper, text string) (*http.Response, string) {
+func send(via http.RoundTripper, text string) (http.Response, string) {
 	line, m := message(text)
 	method, address, _ := strings.Cut(line, " ")
 	req := must(http.NewRequest(method, address, strings.NewReader(string(m.Body.Data))))
 	req.Header = m.Header.HTTP()
 	req.Host = m.Header.Get("Host")
-	resp := must(via.RoundTrip(req))
+	resp, err := via.RoundTrip(req)
+	if err != nil {
+		panic(err)
+	}
 	defer resp.Body.Close()
-	return resp, string(must(io.ReadAll(resp.Body)))
+	return *resp, string(must(io.ReadAll(resp.Body)))
 }
 
 var direct = &http.Transport{DisableKeepAlives: true}
@@ -295,7 +298,10 @@ func TestAPageCannotReadTheMockUnderItsOwnName(t *testing.T) {
 		req := must(http.NewRequestWithContext(t.Context(), http.MethodGet, origin+"/orders", nil))
 		req.Host = c.host
 		req.Header.Set("User-Agent", c.agent)
-		resp := must(new(http.Transport).RoundTrip(req))
+		resp, err := direct.RoundTrip(req)
+		if err != nil {
+			t.Fatal(err)
+		}
 		_ = resp.Body.Close()
 		if resp.StatusCode != c.want {
 			t.Errorf("%s as %s got %d, want %d", c.agent, c.host, resp.StatusCode, c.want)

@@ -1,6 +1,7 @@
 package proto
 
 import (
+	"net/http"
 	"path"
 
 	"github.com/reprise/reprise/internal/recording"
@@ -56,6 +57,6 @@ const (
 func SiteOf(to route.Target) Site {
 	return Site{
 		Subject:  route.Subject(to.Path),
-		AboutOne: to.Method != "GET" || route.LooksLikeID(path.Base(to.Path)),
+		AboutOne: to.Method != http.MethodGet || route.LooksLikeID(path.Base(to.Path)),
 	}
 }

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"net/http"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -153,7 +154,7 @@ func TestACalibrationFindsThatAServiceFinishesWritesLate(t *testing.T) {
 		finishing := func(after time.Duration) Options {
 			var written atomic.Pointer[time.Time]
 			return serve(t, func(req *httpmsg.Request) string {
-				if req.Method == "POST" {
+				if req.Method == http.MethodPost {
 					written.Store(new(time.Now()))
 					return "202"
 				}

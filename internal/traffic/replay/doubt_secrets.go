@@ -28,10 +28,10 @@ func lacking(given []credential.Given) (list []credential.Given) {
 }
 
 func mayMatter(g credential.Given) bool {
-	switch {
-	case g.Section == proto.Content:
+	switch g.Section {
+	case proto.Content:
 		return true
-	case g.Section == proto.Cookie:
+	case proto.Cookie:
 		return g.Info.Kind != secret.Named && maySignIn(g.Name, g.Info.Shape.Random || g.Info.Kind == secret.JWT)
 	}
 	return g.Field != "referer"

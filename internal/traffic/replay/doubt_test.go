@@ -2,6 +2,7 @@ package replay
 
 import (
 	"encoding/base64"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -33,7 +34,7 @@ func TestARefusalWithoutItsCredentialProvesNothing(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			var header recording.Header
-			header.Redaction.Keep = strings.Fields(c.keep)
+			header.Keep = strings.Fields(c.keep)
 			recordings := record(t, header, in(c.request, "403"))
 			server := serve(t, always("403"))
 			wantOutcomes(t, replay(t, recordings, server.open()), c.want)
@@ -102,7 +103,7 @@ func TestAWriteKeepsItsPlaceAmongOtherConnections(t *testing.T) {
 	var writes atomic.Int32
 	opts := serve(t, func(req *httpmsg.Request) string {
 		time.Sleep(time.Millisecond) // so that a request which does not wait overtakes
-		if req.Method == "POST" {
+		if req.Method == http.MethodPost {
 			writes.Add(1)
 			return "204"
 		}

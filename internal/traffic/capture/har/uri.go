@@ -2,6 +2,7 @@ package har
 
 import (
 	"fmt"
+	"net/http"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -23,7 +24,7 @@ func uriOf(req *httpmsg.Request) string {
 		return noURL
 	}
 	parts := absoluteURL.FindStringSubmatch(req.URL)
-	if parts == nil && req.Method == "CONNECT" {
+	if parts == nil && req.Method == http.MethodConnect {
 		return "http://" + escapeAuthority(req.URL)
 	}
 	if parts == nil {
