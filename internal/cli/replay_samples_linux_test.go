@@ -19,8 +19,8 @@ func TestHARSamplesReplayAgainstTheirMocks(t *testing.T) {
 	t.Parallel()
 	samples := testenv.Samples(t)
 	for name, want := range map[string]outcome.Counts{
-		// A mock has no answer where the browser saved no body.
-		"firefox": {Passed: 9, Failed: 5}, "response-compressed": {Passed: 1}, "response-binary": {Passed: 1},
+		// Firefox took its nine other entries from its cache.
+		"firefox": {Passed: 5}, "response-compressed": {Passed: 1}, "response-binary": {Passed: 1},
 	} {
 		dir := t.TempDir()
 		var listing struct {
