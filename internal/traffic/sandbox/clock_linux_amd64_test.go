@@ -301,7 +301,7 @@ func TestClockOfOtherLanguages(t *testing.T) {
 	for program, args := range map[string][]string{
 		"python3": {"-c", pythonProgram},
 		"node":    {"-e", nodeProgram},
-		"java":    {"-XX:TieredStopAtLevel=1", writeProgram(t, "Main.java", javaProgram)},
+		"java":    {"-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", writeProgram(t, "Main.java", javaProgram)},
 	} {
 		t.Run(program, func(t *testing.T) {
 			t.Parallel()
