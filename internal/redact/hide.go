@@ -141,11 +141,12 @@ func (p *Pass) HideCookie(name, spelled string, decision Decision) string {
 	return spelled[:start] + p.Hide(plain, role) + spelled[start+len(bare):]
 }
 
-func isBasic(scheme string) bool { return strings.EqualFold(strings.TrimSpace(scheme), "basic") }
+// IsBasic reports whether a scheme, as [CutScheme] returns it, is Basic.
+func IsBasic(scheme string) bool { return strings.EqualFold(strings.TrimSpace(scheme), "basic") }
 
 // HideAuthorization returns what is stored in place of the credential that follows a scheme, which may be empty.
 func (p *Pass) HideAuthorization(scheme, credential string, role Role) string {
-	if !isBasic(scheme) {
+	if !IsBasic(scheme) {
 		return p.Hide(credential, role)
 	}
 	if strings.Contains(credential, ":") && HasPlaceholder(credential) {

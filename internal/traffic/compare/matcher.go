@@ -43,8 +43,8 @@ type Message struct {
 	Request Request
 	// Normalize, if set, is that of [proto.IdentityOptions]. It is for text that the caller cannot see, such as claims.
 	Normalize func([]byte) []byte
-	// Once, if set, reports whether each of two values certainly stands only once in its side of the message.
-	Once func(recorded, live string) bool
+	// EachOccursOnce, if set, reports whether each of two values certainly occurs only once in its side of the message.
+	EachOccursOnce func(recorded, live string) bool
 }
 
 // A Request is the inbound request that a response answers, or those during which a call is made.
@@ -136,11 +136,11 @@ func (m *Matcher) Run(msg Message, compareParts func()) {
 // boundOnlyLoneValue reports whether a walk that matched has bound one value, which stands nowhere else. That is the
 // usual response to a write, and a second walk could find nothing more in it.
 func (m *Matcher) boundOnlyLoneValue() bool {
-	if m.msg.Once == nil || len(m.differences) > 0 || len(m.msg.Secrets) > 0 || m.msg.Learning != LearnNothing {
+	if m.msg.EachOccursOnce == nil || len(m.differences) > 0 || len(m.msg.Secrets) > 0 || m.msg.Learning != LearnNothing {
 		return false
 	}
 	recorded, live, ok := m.draft.OnlyBinding()
-	return ok && m.msg.Once(recorded, live)
+	return ok && m.msg.EachOccursOnce(recorded, live)
 }
 
 // Compare compares the recorded and the live value of one part of a message. bodyType is as in a [proto.Identity].

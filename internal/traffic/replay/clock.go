@@ -106,7 +106,8 @@ func (r *run) noteStartup(began time.Time) {
 	})
 }
 
-// windowOf returns the window of a job that has just ended. It was sent at a real time, when the clock was so far ahead.
+// windowOf returns the window of a job that has just ended. sent is by the real clock, and ahead is the
+// service clock's offset at that moment.
 func (c *serviceClock) windowOf(j *job, sent time.Time, ahead time.Duration) compare.Window {
 	return compare.Window{
 		RecordedStart: j.op.Start.UnixMicro(),

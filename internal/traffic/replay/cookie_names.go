@@ -20,13 +20,13 @@ func (c *cookieNames) learn(recorded, live httpmsg.Header) {
 		return
 	}
 	was, now := namesSet(recorded), namesSet(live)
-	gone := slices.DeleteFunc(slices.Clone(was), func(name string) bool { return slices.Contains(now, name) })
-	come := slices.DeleteFunc(now, func(name string) bool { return slices.Contains(was, name) })
-	if len(gone) != len(come) {
+	onlyRecorded := slices.DeleteFunc(slices.Clone(was), func(name string) bool { return slices.Contains(now, name) })
+	onlyLive := slices.DeleteFunc(now, func(name string) bool { return slices.Contains(was, name) })
+	if len(onlyRecorded) != len(onlyLive) {
 		return
 	}
-	for i := range gone {
-		c.live.Store(strings.Clone(gone[i]), strings.Clone(come[i]))
+	for i := range onlyRecorded {
+		c.live.Store(strings.Clone(onlyRecorded[i]), strings.Clone(onlyLive[i]))
 	}
 }
 

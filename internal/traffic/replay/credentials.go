@@ -148,7 +148,7 @@ func (c *credentials) authorization(recorded string) string {
 	}
 	scheme, rest, _ := strings.Cut(recorded, " ")
 	// A label in "Basic user:LABEL" is that of the password, and the user may have given just that.
-	if ok && isBasic(scheme) && strings.Contains(rest, ":") && !hasUserAndPassword(secret) {
+	if ok && redact.IsBasic(scheme) && strings.Contains(rest, ":") && !hasUserAndPassword(secret) {
 		return ""
 	}
 	if secret != "" && !strings.Contains(secret, " ") && redact.HasPlaceholder(rest) && !redact.HasPlaceholder(scheme) {

@@ -125,15 +125,13 @@ func finishCredentials(filled, recorded httpmsg.Header) httpmsg.Header {
 			}
 		case redact.HasPlaceholder(f.Value):
 			continue
-		case f.Is("Authorization") && isBasic(scheme) && strings.Contains(stored, ":") && strings.Contains(credential, ":"):
+		case f.Is("Authorization") && redact.IsBasic(scheme) && strings.Contains(stored, ":") && strings.Contains(credential, ":"):
 			f.Value = scheme + base64.StdEncoding.EncodeToString([]byte(credential))
 		}
 		header = append(header, f)
 	}
 	return header
 }
-
-func isBasic(scheme string) bool { return strings.EqualFold(strings.TrimSpace(scheme), "basic") }
 
 // A headerRole says whether a recorded header is sent.
 type headerRole uint8

@@ -48,6 +48,8 @@ func sameJSONLayout(a, b []byte, accepted int) bool {
 	return len(a) == len(b)
 }
 
+// layoutChunk is how many equal bytes are skipped at a time. After a skip, that many are read token by token, so
+// that the next skip starts beyond whatever ended this one.
 const layoutChunk = 64
 
 // sameTokens returns the length of some whole tokens with which two texts start. It leaves at least a byte of each.

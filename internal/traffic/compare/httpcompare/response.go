@@ -57,7 +57,7 @@ type Comparer struct {
 	skipDigests bool
 	decoder     value.Decoder
 	arena       value.Arena
-	once        func(recorded, live string) bool // standOnce, bound once
+	once        func(recorded, live string) bool // eachOccursOnce, bound once
 }
 
 // Responses compares a live response with the recorded one. It changes neither.
@@ -70,14 +70,14 @@ func (c *Comparer) Responses(want, got *httpmsg.Response, opts Options) {
 	c.readBodies()
 	c.opts.Redacted = want.Redacted
 	if c.once == nil {
-		c.once = c.standOnce
+		c.once = c.eachOccursOnce
 	}
-	c.opts.Once = c.once
+	c.opts.EachOccursOnce = c.once
 	c.Run(c.opts.Message, c.compareParts)
 }
 
-// standOnce is [compare.Message.Once]. It is sure only of JSON with no escape that could hide a value.
-func (c *Comparer) standOnce(recorded, live string) bool {
+// eachOccursOnce is [compare.Message.EachOccursOnce]. It is sure only of JSON with no escape that could hide a value.
+func (c *Comparer) eachOccursOnce(recorded, live string) bool {
 	once := func(text string, body []byte, m *httpmsg.Message) bool {
 		has := func(f httpmsg.Field) bool { return strings.Contains(f.Value, text) || strings.Contains(f.Name, text) }
 		return bytes.Count(body, []byte(text)) == 1 && !bytes.Contains(body, []byte(`\u`)) &&
