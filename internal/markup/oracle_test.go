@@ -67,11 +67,15 @@ func randomBody(random *rand.Rand, depth int) string {
 }
 
 // describeLayout is a script that lays out each body, and lists where its elements and visible characters are.
+//
+// It writes into an element that the debugger has not been told of. Each change to <body> itself sends events, and
+// chromedp deadlocks when more than 4,096 arrive while it is still asking for the document.
 const describeLayout = `.map(body => {
-	document.body.innerHTML = body;
+	const stage = document.getElementById("stage");
+	stage.innerHTML = body;
 	const parts = [];
 	const place = r => r.width && r.height ? [r.x, r.y, r.width].map(Math.round).join() : "";
-	const nodes = document.createTreeWalker(document.body, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
+	const nodes = document.createTreeWalker(stage, NodeFilter.SHOW_ELEMENT | NodeFilter.SHOW_TEXT);
 	for (let n; n = nodes.nextNode(); ) {
 		if (n.tagName) {
 			parts.push(n.cloneNode().outerHTML, n.value, !!n.form);
@@ -104,7 +108,7 @@ func TestEqualPagesLookTheSameInABrowser(t *testing.T) {
 		}
 	}
 	tab := browsertest.Open(t)
-	tab.Load([]byte(`<!doctype html><body style="font: 20px monospace">`))
+	tab.Load([]byte(`<!doctype html><body style="font: 20px monospace"><div><div id=stage></div></div>`))
 	list, _ := json.Marshal(bodies)
 	checkOracle(t, HTML, pages, browsertest.Eval[[]string](tab, string(list)+describeLayout))
 }
