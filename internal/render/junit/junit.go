@@ -1,7 +1,6 @@
 // Package junit writes the report of a replay as JUnit XML, for CI systems. Start with [Replay].
 //
-// The output fits both junit-10.xsd of Jenkins's xUnit plugin and Windy Road's schema for Ant, which is the stricter:
-// it allows no attributes on the root and no output in a case. The cases fit Maven Surefire's schema too.
+// The output fits Windy Road's schema for Ant, which allows no attributes on the root and no output in a case.
 package junit
 
 import (

@@ -1,12 +1,9 @@
 package services
 
 import (
-	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
 	"net/http"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -17,8 +14,7 @@ import (
 func TestExpress(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "node")
-	modules := filepath.Join(cmp.Or(os.Getenv("REPRISE_CI_TOOLS"), "/opt/reprise-ci"), "express", "node_modules")
-	needFile(t, modules, "install testdata/express/package.json in "+modules+", as .ci/run does,")
+	modules := testenv.Installed(t, "express/node_modules")
 	payments := startPayments(t)
 	oidc := startIssuer(t)
 	prove(t, service{

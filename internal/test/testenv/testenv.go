@@ -3,8 +3,10 @@
 package testenv
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"testing"
 )
 
@@ -14,6 +16,16 @@ func Need(t testing.TB, program string) string {
 	path, err := exec.LookPath(program)
 	if err != nil {
 		Lacks(t, "install "+program+" to run this test")
+	}
+	return path
+}
+
+// Installed returns the path of a file that .ci/run installs, given its name in the tools' directory.
+func Installed(t testing.TB, name string) string {
+	t.Helper()
+	path := filepath.Join(cmp.Or(os.Getenv("REPRISE_CI_TOOLS"), "/opt/reprise-ci"), name)
+	if _, err := os.Stat(path); err != nil {
+		Lacks(t, "install "+path+", as .ci/run does, to run this test")
 	}
 	return path
 }

@@ -2,11 +2,13 @@ package har
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 const safari = "WebKit Web Inspector"
@@ -89,4 +91,41 @@ func TestStrippedCredentialsAreReported(t *testing.T) {
 			t.Errorf("%+v: %+v", c, report)
 		}
 	}
+}
+
+// The two files are what Chromium's developer tools exported, with and without sanitizing, for one visit to a
+// loopback server with made-up credentials, cached and blocked requests and a service worker.
+func TestChromesOwnExports(t *testing.T) {
+	const entries = "map[complete GET 200:6 complete GET 200 missing:1 complete GET 301:1 complete GET 304:1 " +
+		"complete POST 200:1 incomplete GET:1] " +
+		"map[blocked:2 cache:3 internal-redirect:1 not-http:1 service-worker:2]"
+	checkExport(t, "testdata/chrome.har", entries+" false")
+	checkExport(t, "testdata/chrome-sanitized.har", entries+" true")
+}
+
+// checkExport reads a file that another tool wrote. want gives the counts of its operations and of the entries set
+// aside, and whether it was sanitized.
+func checkExport(t *testing.T, path, want string) {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ops, err := read(t, string(text))
+	counts := map[string]int{}
+	for _, op := range ops {
+		key := fmt.Sprint(op.State, " ", http1.Of(op).Request.Method)
+		if r := http1.Of(op).Response; r != nil {
+			key = strings.TrimSpace(fmt.Sprint(key, " ", r.Status, " ", r.Body.Omitted))
+			if _, err := r.Decoded(httpmsg.Limits{}); err != nil && r.Body.Omitted == "" {
+				t.Errorf("%s: %v", path, err)
+			}
+		}
+		counts[key]++
+	}
+	report := reportOf(t, string(text))
+	if got := fmt.Sprint(counts, report.SetAside, report.Sanitized); got != want || err != nil {
+		t.Errorf("%s: %s, %v", path, got, err)
+	}
+	roundTrip(t, ops)
 }

@@ -1,9 +1,6 @@
-//go:build samples
-
 package har
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -49,7 +46,7 @@ func everyShape() (ops []*recording.Operation) {
 func TestExportFitsTheSchema(t *testing.T) {
 	compiler := jsonschema.NewCompiler()
 	compiler.AssertFormat()
-	schema, err := compiler.Compile(filepath.Join(testenv.Samples(t), "har-schema", "har.json"))
+	schema, err := compiler.Compile(testenv.Installed(t, "har-schema/lib/har.json"))
 	if err != nil {
 		t.Fatal(err)
 	}
