@@ -16,7 +16,8 @@ import (
 // some moment of the live one are as far apart as they are.
 //
 // A timestamp may have been stored by an earlier request, and is then judged by that one. That is a request during
-// which the timestamp lies, or a write from which it lies a whole number of minutes, as an expiry does.
+// which the timestamp lies, or a write from which it lies a whole number of minutes, as an expiry does. Or it
+// was stored by work that a write left for later, and then both timestamps lie shortly after that write.
 
 // A Window is when one request took place in the recording, and in the replay by the service's clock. Its times are
 // Unix microseconds.
@@ -26,6 +27,8 @@ type Window struct {
 	// Ahead is how far the service's clock is ahead of the real one, which files and forwarded servers still have.
 	Ahead int64
 	Write bool
+	// Deferred is for how long after its end the service may still have been working on the request.
+	Deferred int64
 }
 
 // inRealTime returns the window with its live times by the real clock.
@@ -82,9 +85,30 @@ func (t *Timeline) explains(present Window, recorded, live reading, slack int64)
 	if slices.ContainsFunc(t.startup, explains) || slices.ContainsFunc(t.ring, explains) {
 		return true
 	}
+	if t.explainsAsDeferred(present, recorded, live) {
+		return true
+	}
 	// An expiry that the present request may have set is judged by it alone, since a start gives a wider tolerance.
 	present.Write = true
 	return !present.mayHaveStored(recorded, slack) && slices.ContainsFunc(t.timers, explains)
+}
+
+// explainsAsDeferred reports whether background work for one earlier request may have stored both timestamps. That
+// work keeps no schedule, so this is the widest tolerance. It is not given to a timestamp that is still to come, or to
+// one that is precise enough to show that it was taken during a request.
+func (t *Timeline) explainsAsDeferred(present Window, recorded, live reading) bool {
+	if recorded.precision > second || recorded.offset != live.offset ||
+		recorded.at > present.RecordedEnd || live.at > present.LiveEnd {
+		return false
+	}
+	tookIt := func(w Window) bool {
+		return w.RecordedStart-clockSlack <= recorded.at && recorded.at+recorded.precision <= w.RecordedEnd+clockSlack
+	}
+	deferredIt := func(w Window) bool {
+		return w.Deferred > 0 && recorded.overlaps(w.RecordedStart, w.RecordedEnd+w.Deferred) &&
+			live.overlaps(w.LiveStart, w.LiveEnd+w.Deferred)
+	}
+	return slices.ContainsFunc(t.ring, deferredIt) && !tookIt(present) && !slices.ContainsFunc(t.ring, tookIt)
 }
 
 // Durations in microseconds.
@@ -115,6 +139,8 @@ func readingOf(s timestamp.Stamp, t time.Time) reading {
 		timeOnly:  s.TimeOnly,
 	}
 }
+
+func (r reading) overlaps(from, to int64) bool { return from < r.at+r.precision && r.at <= to }
 
 func (w Window) mayHaveStored(r reading, slack int64) bool {
 	from := w.RecordedStart - slack - r.precision

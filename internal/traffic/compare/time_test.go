@@ -74,6 +74,36 @@ func TestTimestamps(t *testing.T) {
 	}
 }
 
+func TestBackgroundWorkMayStoreATimestampShortlyAfterItsWrite(t *testing.T) {
+	const deferred = 5 * time.Second
+	// The write is at 12:00:17, and its replay an hour later.
+	for _, c := range []struct {
+		deferred, readAfter time.Duration
+		step
+	}{
+		{deferred, time.Minute, step{was: "2026-03-10T12:00:20Z", now: "2026-03-10T13:00:17Z"}},
+		{deferred, time.Minute, step{was: "2026-03-10T12:00:17Z", now: "2026-03-10T13:00:21Z"}},
+		{deferred, time.Minute, step{was: "2026-03-10T12:00:18.300Z", now: "2026-03-10T13:00:17.400Z"}},
+		{0, time.Minute, step{was: "2026-03-10T12:00:20Z", now: "2026-03-10T13:00:17Z", differs: "body"}},
+		// Too late, before the write, an expiry, another zone, taken by the write itself, and still to come.
+		{deferred, time.Minute, step{was: "2026-03-10T12:00:20Z", now: "2026-03-10T13:00:23Z", differs: "body"}},
+		{deferred, time.Minute, step{was: "2026-03-10T12:00:20Z", now: "2026-03-10T13:00:16Z", differs: "body"}},
+		{deferred, time.Minute, step{was: "2026-03-10T12:30:17Z", now: "2026-03-10T13:30:20Z", differs: "body"}},
+		{deferred, time.Minute, step{was: "2026-03-10T13:00:20+01:00", now: "2026-03-10T15:00:17+02:00", differs: "body"}},
+		{deferred, time.Minute, step{was: "2026-03-10T12:00:17.020Z", now: "2026-03-10T13:00:19.020Z", differs: "body"}},
+		{deferred, time.Second, step{was: "2026-03-10T12:00:19Z", now: "2026-03-10T13:00:22Z", differs: "body"}},
+	} {
+		write := window(recordedAt, time.Hour)
+		write.Write = true
+		write.Deferred = c.deferred.Microseconds()
+		timeline := new(compare.Timeline)
+		timeline.Add(write)
+		r := newReplay(t, compare.Options{Timeline: timeline})
+		r.msg.Window = window(recordedAt.Add(c.readAfter), time.Hour)
+		r.run(c.step)
+	}
+}
+
 func TestALateTimestampStaysNear(t *testing.T) {
 	at := func(b *replay) *replay {
 		b.msg.Window = window(recordedAt, 0)

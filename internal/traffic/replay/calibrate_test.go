@@ -147,29 +147,66 @@ func TestAWriteThatIsNotSentIsInconclusiveUntilAccepted(t *testing.T) {
 	wantOutcomes(t, replay(t, recordings, opts), "psi")
 }
 
+// finishingLate serves a job whose status is early until so long after it was posted.
+func finishingLate(t *testing.T, after time.Duration, early string) Options {
+	var written atomic.Pointer[time.Time]
+	return serve(t, func(req *httpmsg.Request) string {
+		if req.Method == http.MethodPost {
+			written.Store(new(time.Now()))
+			return "202"
+		}
+		if time.Since(*written.Load()) < after {
+			return early
+		}
+		return status("3", "done")
+	}).open()
+}
+
+func TestPausesAreKeptThoughACalibrationSawNoLag(t *testing.T) {
+	t.Parallel()
+	recordings := recordAsTimed(t, catalog.Ending{},
+		at(0, 1, in("POST /jobs", "202")), at(1500, 1501, in("GET /status", status("3", "done"))))
+	wantOutcomes(t, replay(t, recordings, calibrating(finishingLate(t, 0, "404"))), "pp")
+	wantOutcomes(t, replay(t, recordings, finishingLate(t, 1400*time.Millisecond, "404")), "pp")
+	wantOutcomes(t, replay(t, recordings, finishingLate(t, time.Hour, "404")), "pf")
+}
+
+func TestWhichPausesAreWorthKeeping(t *testing.T) {
+	// Each letter is a write or a read, and each dot a second with no request.
+	for requests, want := range map[string]bool{
+		"w.r":                          true,
+		"wrw":                          false,
+		"r.....r.w":                    false,
+		"w...r...r...r...r...r...r.r":  true,
+		"w.....w.....w.....w........r": true,
+		"w.....w.....w.....w.....w.r":  false,
+	} {
+		var tally pauseTally
+		now := time.Unix(1e9, 0)
+		for _, c := range requests {
+			if c == '.' {
+				now = now.Add(time.Second)
+			} else {
+				tally.add(&recording.Operation{Start: now}, c == 'w')
+			}
+		}
+		if tally.worthKeeping() != want {
+			t.Errorf("%s: %v in all, at most %v", requests, tally.total, tally.longest)
+		}
+	}
+}
+
 func TestACalibrationFindsThatAServiceFinishesWritesLate(t *testing.T) {
 	t.Parallel()
 	// The second could be taken for a word that varies, and a build that never finished would then pass.
 	for _, early := range []string{"404", status("3", "pending")} {
-		finishing := func(after time.Duration) Options {
-			var written atomic.Pointer[time.Time]
-			return serve(t, func(req *httpmsg.Request) string {
-				if req.Method == http.MethodPost {
-					written.Store(new(time.Now()))
-					return "202"
-				}
-				if time.Since(*written.Load()) < after {
-					return early
-				}
-				return status("3", "done")
-			}).open()
-		}
+		finishing := func(after time.Duration) Options { return finishingLate(t, after, early) }
 		recordings := recordAsTimed(t, catalog.Ending{},
-			at(0, 1, in("POST /jobs", "202")), at(1500, 1501, in("GET /status", status("3", "done"))))
-		report := replay(t, recordings, calibrating(finishing(1400*time.Millisecond)))
+			at(0, 1, in("POST /jobs", "202")), at(950, 951, in("GET /status", status("3", "done"))))
+		report := replay(t, recordings, calibrating(finishing(900*time.Millisecond)))
 		wantOutcomes(t, report, "pp")
 		wantText(t, readFile(t, report.Baseline.File), `"kind": "paced"`)
-		wantOutcomes(t, replay(t, recordings, finishing(1400*time.Millisecond)), "pp")
+		wantOutcomes(t, replay(t, recordings, finishing(900*time.Millisecond)), "pp")
 		wantOutcomes(t, replay(t, recordings, finishing(time.Hour)), "pf")
 	}
 }
@@ -177,7 +214,7 @@ func TestACalibrationFindsThatAServiceFinishesWritesLate(t *testing.T) {
 func TestACalibrationThatWaitedInVainKeepsThePauses(t *testing.T) {
 	t.Parallel()
 	recordings := recordAsTimed(t, catalog.Ending{},
-		at(0, 1, in("POST /jobs", status("5", "up"))), at(1500, 1501, in("GET /status", status("3", "up"))))
+		at(0, 1, in("POST /jobs", status("5", "up"))), at(950, 951, in("GET /status", status("3", "up"))))
 	report := replay(t, recordings, calibrating(serve(t, always(status("5", "up"))).open()))
 	wantText(t, readFile(t, report.Baseline.File), `"kind": "paced"`, `"path": "body.worker"`)
 }

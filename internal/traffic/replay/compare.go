@@ -60,6 +60,9 @@ func (w *worker) compare(ctx context.Context, resp *response) result {
 		res.Result = w.comparer.Result()
 		w.learnValidators(resp, res.Differences)
 	}
+	if resp.job.writes && w.pacer.pauses() {
+		resp.window.Deferred = maxPause.Microseconds()
+	}
 	w.timeline.Add(resp.window)
 	w.setOutcome(resp, &res)
 	return res

@@ -72,8 +72,7 @@ func newRun(ctx context.Context, p *Plan) *run {
 	if p.opts.learns() {
 		r.learner = new(baseline.Learner)
 	}
-	r.pacer.pauses.Store(p.baseline.Has(baseline.Paced))
-	r.keepsPace = p.opts.Calibrate || r.pacer.pauses.Load()
+	r.startPacing()
 	r.readsGiveValues = r.learner != nil || p.baseline.Has(baseline.Fresh) || p.settings.Has(compare.Carry)
 	r.halted, r.halt = context.WithCancelCause(ctx)
 	return r
@@ -159,7 +158,7 @@ func (r *run) awaitTurn(j *job) {
 	}
 	if r.opts.Speed > 0 {
 		r.waitUntil(r.began.Add(time.Duration(float64(j.op.Start.Sub(r.firstSent.start)) / r.opts.Speed)))
-	} else if r.pacer.pauses.Load() {
+	} else if r.pacer.pauses() {
 		r.waitUntil(r.pacer.due(j))
 	}
 }

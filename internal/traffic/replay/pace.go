@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/baseline"
 )
 
@@ -16,18 +17,54 @@ import (
 // A calibration finds this out: a read that differs is sent again once it is as long after the writes as it was when
 // recorded. The baseline then says so, and every replay keeps the pauses that follow writes. No other replay
 // sends a read twice, since a build that is wrong only the first time would pass.
+//
+// But the work may happen to be done in time for each read of a calibration, and the fewer the pauses, the likelier
+// that is. So a calibrated recording whose pauses are few keeps them whatever was found.
 
 const (
 	// maxPause bounds the time that is left after a write.
 	maxPause = 5 * time.Second
 	// maxVainRetries bounds the reads that a calibration sends again to no effect, for each kind of lag.
 	maxVainRetries = 8
+	// cheapPauses is how long a replay pauses in all with no evidence that it must.
+	cheapPauses = 20 * time.Second
+	// minPause tells a client that waited from one that sent its requests as fast as it could.
+	minPause = time.Second
 )
+
+// A pauseTally sums the time in which the recorded service had no request, up to maxPause after a write.
+type pauseTally struct {
+	total, longest        time.Duration
+	lastEnd, lastWriteEnd time.Time
+}
+
+// add takes the requests in recorded order, which is that of their ends.
+func (t *pauseTally) add(op *recording.Operation, writes bool) {
+	if !t.lastWriteEnd.IsZero() {
+		pause := max(0, min(op.Start.Sub(t.lastEnd), t.lastWriteEnd.Add(maxPause).Sub(t.lastEnd)))
+		t.total += pause
+		t.longest = max(t.longest, pause)
+	}
+	t.lastEnd = op.Start.Add(op.Duration)
+	if writes {
+		t.lastWriteEnd = t.lastEnd
+	}
+}
+
+func (t *pauseTally) worthKeeping() bool { return t.longest >= minPause && t.total <= cheapPauses }
+
+// startPacing decides whether the replay keeps the pauses from its start.
+func (r *run) startPacing() {
+	r.pacer.lags.Store(r.baseline.Has(baseline.Paced))
+	r.pacer.precaution = (r.opts.Calibrate || r.baseline != nil) && r.pauses.worthKeeping()
+	r.keepsPace = r.opts.Calibrate || r.pacer.pauses()
+}
 
 // A pacer knows when the latest writes ended. It is safe for concurrent use.
 type pacer struct {
-	// pauses is true if the service is known to need them.
-	pauses      atomic.Bool
+	// lags is true if the service is known to need the pauses, and precaution if they are kept anyway.
+	lags        atomic.Bool
+	precaution  bool
 	vainRetries [caughtUp]atomic.Int32 // by lag
 
 	mu     sync.Mutex
@@ -37,6 +74,8 @@ type pacer struct {
 
 // An endedWrite has the end of a write in the recording, and in the replay by the real clock.
 type endedWrite struct{ recorded, live time.Time }
+
+func (p *pacer) pauses() bool { return p.precaution || p.lags.Load() }
 
 func (p *pacer) addWrite(j *job) {
 	p.mu.Lock()
@@ -121,7 +160,7 @@ func (w *worker) sendAgain(ctx context.Context, resp *response) {
 	if resp.result.outcome == "" {
 		w.compareResponses(resp)
 		if w.lag() > firstLag {
-			w.pacer.pauses.Store(true)
+			w.pacer.lags.Store(true)
 			return
 		}
 	}

@@ -62,6 +62,7 @@ type Plan struct {
 	labels        labelLog
 	hasSecrets    bool
 	writes        writeLog
+	pauses        pauseTally
 	services      map[string]*service // by origin
 	dependencies  map[string]bool     // origins
 	inboundRoutes route.Namer
@@ -215,6 +216,7 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 	if d.Sends() {
 		p.Sends[d.Class]++
 		p.firstSent.keepEarlier(op)
+		p.pauses.add(op, d.Writes)
 	}
 	if d.Sends() && d.Writes {
 		p.writes.add(op, target.Path)

@@ -51,7 +51,7 @@ func (r *run) warnAfter(report *Report) {
 			r.warnf("the setting %q hit nothing", usage)
 		}
 	}
-	if r.pacer.pauses.Load() && r.results.counts.Failed > 0 {
+	if r.pacer.lags.Load() && r.results.counts.Failed > 0 {
 		r.results.hint("the service may finish writes in the background; if a failure comes and goes, the recording " +
 			"may have caught that half done, so record again with a pause after such writes")
 	}
