@@ -3,12 +3,14 @@ package services
 import (
 	"net/http"
 	"testing"
+
+	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 func TestDjango(t *testing.T) {
 	t.Parallel()
-	needFile(t, "/usr/lib/python3/dist-packages/django", "install Debian's python3-django")
-	needFile(t, "/usr/lib/python3/dist-packages/gunicorn", "install Debian's gunicorn")
+	testenv.NeedFile(t, "/usr/lib/python3/dist-packages/django", "install Debian's python3-django")
+	testenv.NeedFile(t, "/usr/lib/python3/dist-packages/gunicorn", "install Debian's gunicorn")
 	prove(t, service{
 		name:   "django",
 		users:  []string{"ANN"},

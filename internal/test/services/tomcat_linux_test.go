@@ -11,8 +11,8 @@ import (
 func TestTomcat(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "javac")
-	needFile(t, "/usr/share/java/tomcat10-embed-core.jar", "install Debian's libtomcat10-embed-java")
-	needFile(t, "/usr/share/java/jakarta-annotation-api.jar", "install Debian's libjakarta-annotation-api-java")
+	testenv.NeedFile(t, "/usr/share/java/tomcat10-embed-core.jar", "install Debian's libtomcat10-embed-java")
+	testenv.NeedFile(t, "/usr/share/java/jakarta-annotation-api.jar", "install Debian's libjakarta-annotation-api-java")
 	prove(t, service{
 		name:  "tomcat",
 		users: []string{"ANN", "BOB"},

@@ -258,14 +258,6 @@ func freePort(t *testing.T) string {
 	return ""
 }
 
-// needFile skips or fails a test if a library is not installed.
-func needFile(t *testing.T, path, remedy string) {
-	t.Helper()
-	if _, err := os.Stat(path); err != nil {
-		testenv.Lacks(t, remedy+" to run this test")
-	}
-}
-
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

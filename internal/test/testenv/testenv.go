@@ -20,13 +20,19 @@ func Need(t testing.TB, program string) string {
 	return path
 }
 
+// NeedFile is [Need] for a library or data. remedy says what to install.
+func NeedFile(t testing.TB, path, remedy string) {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		Lacks(t, remedy+" to run this test")
+	}
+}
+
 // Installed returns the path of a file that .ci/run installs, given its name in the tools' directory.
 func Installed(t testing.TB, name string) string {
 	t.Helper()
 	path := filepath.Join(cmp.Or(os.Getenv("REPRISE_CI_TOOLS"), "/opt/reprise-ci"), name)
-	if _, err := os.Stat(path); err != nil {
-		Lacks(t, "install "+path+", as .ci/run does, to run this test")
-	}
+	NeedFile(t, path, "install "+path+", as .ci/run does,")
 	return path
 }
 

@@ -89,7 +89,9 @@ func TestBackgroundWorkMayStoreATimestampShortlyAfterItsWrite(t *testing.T) {
 		{deferred, time.Minute, step{was: "2026-03-10T12:00:20Z", now: "2026-03-10T13:00:23Z", differs: "body"}},
 		{deferred, time.Minute, step{was: "2026-03-10T12:00:20Z", now: "2026-03-10T13:00:16Z", differs: "body"}},
 		{deferred, time.Minute, step{was: "2026-03-10T12:30:17Z", now: "2026-03-10T13:30:20Z", differs: "body"}},
-		{deferred, time.Minute, step{was: "2026-03-10T13:00:20+01:00", now: "2026-03-10T15:00:17+02:00", differs: "body"}},
+		{deferred, time.Minute, step{
+			was: "2026-03-10T13:00:20+01:00", now: "2026-03-10T15:00:17+02:00", differs: "body",
+		}},
 		{deferred, time.Minute, step{was: "2026-03-10T12:00:17.020Z", now: "2026-03-10T13:00:19.020Z", differs: "body"}},
 		{deferred, time.Second, step{was: "2026-03-10T12:00:19Z", now: "2026-03-10T13:00:22Z", differs: "body"}},
 	} {

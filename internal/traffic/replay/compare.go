@@ -60,7 +60,7 @@ func (w *worker) compare(ctx context.Context, resp *response) result {
 		res.Result = w.comparer.Result()
 		w.learnValidators(resp, res.Differences)
 	}
-	if resp.job.writes && w.pacer.pauses() {
+	if resp.job.writes && w.pacer.keepsPauses() {
 		resp.window.Deferred = maxPause.Microseconds()
 	}
 	w.timeline.Add(resp.window)

@@ -158,7 +158,7 @@ func (r *run) awaitTurn(j *job) {
 	}
 	if r.opts.Speed > 0 {
 		r.waitUntil(r.began.Add(time.Duration(float64(j.op.Start.Sub(r.firstSent.start)) / r.opts.Speed)))
-	} else if r.pacer.pauses() {
+	} else if r.pacer.keepsPauses() {
 		r.waitUntil(r.pacer.due(j))
 	}
 }

@@ -28,7 +28,7 @@ const (
 	maxVainRetries = 8
 	// cheapPauses is how long a replay pauses in all with no evidence that it must.
 	cheapPauses = 20 * time.Second
-	// minPause tells a client that waited from one that sent its requests as fast as it could.
+	// minPause is the shortest gap which shows that the client waited on purpose.
 	minPause = time.Second
 )
 
@@ -57,7 +57,7 @@ func (t *pauseTally) worthKeeping() bool { return t.longest >= minPause && t.tot
 func (r *run) startPacing() {
 	r.pacer.lags.Store(r.baseline.Has(baseline.Paced))
 	r.pacer.precaution = (r.opts.Calibrate || r.baseline != nil) && r.pauses.worthKeeping()
-	r.keepsPace = r.opts.Calibrate || r.pacer.pauses()
+	r.keepsPace = r.opts.Calibrate || r.pacer.keepsPauses()
 }
 
 // A pacer knows when the latest writes ended. It is safe for concurrent use.
@@ -75,7 +75,8 @@ type pacer struct {
 // An endedWrite has the end of a write in the recording, and in the replay by the real clock.
 type endedWrite struct{ recorded, live time.Time }
 
-func (p *pacer) pauses() bool { return p.precaution || p.lags.Load() }
+// keepsPauses reports whether requests wait until they are due.
+func (p *pacer) keepsPauses() bool { return p.precaution || p.lags.Load() }
 
 func (p *pacer) addWrite(j *job) {
 	p.mu.Lock()
