@@ -20,7 +20,7 @@ var (
 	// wrappers are the names of containers, which do not say what kind of thing they hold.
 	wrappers = []string{
 		"body", "query", "header", "data", "item", "items", "result", "results", "records", "rows", "list",
-		"node", "nodes", "edges", "content", "value",
+		"node", "nodes", "edges", "content", "value", "params", "values", "where", "args", "reply",
 	}
 	// timeWords make total_ms a measurement and paid_at a time, and neither an amount.
 	timeWords = []string{

@@ -3,6 +3,7 @@ package proto
 import (
 	"crypto/tls"
 	"net"
+	"time"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/route"
@@ -80,7 +81,9 @@ type Responder interface {
 // RespondOptions are what a [Responder] needs for one connection.
 type RespondOptions struct {
 	Answerer Answerer
-	Limits   recording.Limits
+	// NewSession is for a protocol of [Statement]s, which calls it once and asks the result in place of Answerer.Answer.
+	NewSession func() Session
+	Limits     recording.Limits
 	// Origin is the dependency that the listener stands for. If it is empty, a request must name its own.
 	Origin string
 	// Resolve returns the dependency for a request that names one of our listeners as its origin, and otherwise "".
@@ -106,6 +109,11 @@ type Reply struct {
 	CutShort bool
 	// Refusal says why there is no answer, if Recorded is nil. The responder sends it as the protocol's error.
 	Refusal string
+	// Usual is set by a [Session] if there is no recorded answer and nothing is wrong. The responder gives the answer
+	// that says the least: success for a Commit or a Rollback, and a timeout for a Wait.
+	Usual bool
+	// Took is set by a Session to how long the recorded answer took to come.
+	Took time.Duration
 }
 
 // The values of an identity's X_type member for which X is a tree of package markup.
