@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -17,6 +18,8 @@ import (
 
 // PostgresPassword is the superuser's password on the servers that are started here.
 const PostgresPassword = "open-sesame-4711"
+
+const initdbArgs = "--no-sync --encoding=UTF8 --locale=C --username=reprise --auth=scram-sha-256 --pwfile=password"
 
 // Postgres is a PostgreSQL server.
 type Postgres struct {
@@ -42,8 +45,7 @@ func StartPostgres(t testing.TB) *Postgres {
 
 // LaunchPostgres starts a server with the default settings for durability. The caller must close it.
 func LaunchPostgres() (*Postgres, error) {
-	return launchPostgres("initdb", "--no-sync", "--encoding=UTF8", "--locale=C",
-		"--username=reprise", "--auth=scram-sha-256", "--pwfile=password")
+	return launchPostgres("initdb", strings.Fields(initdbArgs)...)
 }
 
 // launchPostgres starts a server on the data directory that one of PostgreSQL's programs makes.
@@ -65,17 +67,9 @@ func launchPostgres(program string, args ...string) (_ *Postgres, err error) {
 			err = errors.Join(err, p.Close())
 		}
 	}()
-	asUser, err := notAsRoot(p.dir)
+	asUser, err := createCluster(p.dir, filepath.Join(bin, program), append(args, "-D", "data"))
 	if err != nil {
 		return nil, err
-	}
-	if err := os.WriteFile(filepath.Join(p.dir, "password"), []byte(PostgresPassword), 0o644); err != nil {
-		return nil, err
-	}
-	create := asUser(exec.Command(filepath.Join(bin, program), append(args, "-D", "data")...))
-	create.Dir = p.dir
-	if out, err := create.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%s: %w\n%s", program, err, out)
 	}
 	location := fmt.Sprintf("postgres://reprise:%s@127.0.0.1:%d/postgres?sslmode=disable", PostgresPassword, ports[0])
 	server := &Postgres{Process: p, URL: location}
@@ -85,6 +79,23 @@ func launchPostgres(program string, args ...string) (_ *Postgres, err error) {
 	}
 	p.ready = func(ctx context.Context) error { return Exec(ctx, server.URL, "SELECT") }
 	return server, p.Start()
+}
+
+// createCluster runs the program that makes a data directory in dir. It returns what [notAsRoot] does.
+func createCluster(dir, program string, args []string) (func(*exec.Cmd) *exec.Cmd, error) {
+	asUser, err := notAsRoot(dir)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.WriteFile(filepath.Join(dir, "password"), []byte(PostgresPassword), 0o644); err != nil {
+		return nil, err
+	}
+	create := asUser(exec.Command(program, args...))
+	create.Dir = dir
+	if out, err := create.CombinedOutput(); err != nil {
+		return nil, fmt.Errorf("%s: %w\n%s", program, err, out)
+	}
+	return asUser, nil
 }
 
 // StartStandby starts a streaming standby of a server that was started here, and makes it synchronous.

@@ -1,6 +1,6 @@
-// Package testserver gives tests and benchmarks a real PostgreSQL and a real S3
-// server on loopback. Start with [UsePostgres] and [UseS3]. Where a server is
-// not installed the test is skipped, or fails under REPRISE_CI=1.
+// Package testserver gives tests and benchmarks real PostgreSQL, Redis and S3 servers on loopback. Start with
+// [UsePostgres] and [UseS3], or with [StartScratchPostgres] and [StartRedis] for a database that a test records and
+// then stops. Where a server is not installed the test is skipped, or fails under REPRISE_CI=1.
 package testserver
 
 import (
@@ -92,6 +92,15 @@ func (p *Process) Close() error {
 		_ = os.Remove(path)
 	}
 	return os.RemoveAll(p.dir)
+}
+
+// publicTempDir makes a temporary directory that any user can enter, to reach a socket or a certificate.
+func publicTempDir(prefix string) (string, error) {
+	dir, err := os.MkdirTemp("", prefix)
+	if err != nil {
+		return "", err
+	}
+	return dir, os.Chmod(dir, 0o755)
 }
 
 // freePorts returns ports from below the range that the system hands out by

@@ -1,9 +1,11 @@
 package testserver
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"os/user"
+	"path/filepath"
 	"strconv"
 	"syscall"
 )
@@ -16,7 +18,7 @@ func dieWithParent(cmd *exec.Cmd, signal os.Signal) {
 	cmd.SysProcAttr.Pdeathsig, _ = signal.(syscall.Signal)
 }
 
-// notAsRoot gives dir to an ordinary user, and returns a function that makes a command run as that user.
+// notAsRoot gives dir and its files to an ordinary user, and returns a function that makes a command run as that user.
 func notAsRoot(dir string) (func(*exec.Cmd) *exec.Cmd, error) {
 	if os.Geteuid() != 0 {
 		return func(cmd *exec.Cmd) *exec.Cmd { return cmd }, nil
@@ -28,7 +30,12 @@ func notAsRoot(dir string) (func(*exec.Cmd) *exec.Cmd, error) {
 	uid, _ := strconv.Atoi(nobody.Uid) // on Linux they are numbers
 	gid, _ := strconv.Atoi(nobody.Gid)
 	return func(cmd *exec.Cmd) *exec.Cmd {
-		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
-		return cmd
-	}, os.Chown(dir, uid, gid)
+			cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}}
+			return cmd
+		}, filepath.WalkDir(dir, func(path string, _ fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			return os.Lchown(path, uid, gid)
+		})
 }
