@@ -228,7 +228,9 @@ func (b *Book) repeat(call *liveCall) (_ choice, ok bool) {
 
 // message describes the comparison of a live call with a recorded one.
 func (i identifier) message(recorded *storedCall, scope compare.Scope) compare.Message {
+	_, isStatement := recorded.Replayable.(proto.Statement)
 	return compare.Message{
+		Statement: isStatement,
 		Site:      proto.SiteOf(recorded.Target()),
 		Scope:     scope,
 		Secrets:   recorded.secrets,

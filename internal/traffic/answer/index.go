@@ -30,6 +30,8 @@ type IndexOptions struct {
 	Normalize func([]byte) []byte
 	// Varies, if set, reports whether a baseline lets some part of a call vary.
 	Varies func(route.Target) bool
+	// Observed, if set, reports whether the copy reaches a real server at an origin. Calls to it are left out.
+	Observed func(origin string) bool
 }
 
 // An Index is what a recording says about its outbound calls. It does not change once it is built. It keeps 64 bytes
@@ -100,6 +102,9 @@ func NewIndex(rec *recording.Recording, opts IndexOptions) (*Index, error) {
 	x.meaningfulHeaders = true
 	err := opts.Scan(func(op *recording.Operation, line recording.Line) error {
 		if call, ok := CallOf(op); ok && op.Direction == recording.Out {
+			if opts.Observed != nil && opts.Observed(call.Target().Origin) {
+				return nil
+			}
 			x.addCall(op, call, line.Offset, opts.Varies != nil && opts.Varies(call.Target()))
 		}
 		return nil
@@ -228,7 +233,7 @@ type storedCall struct {
 	secrets []secret.Info
 }
 
-func (c *storedCall) name() Name { return Name{Seq: c.seq, Target: c.Target()} }
+func (c *storedCall) name() Name { return NameOf(c.seq, c.Replayable) }
 
 // reply returns the call's own answer.
 func (c *storedCall) reply() proto.Reply {

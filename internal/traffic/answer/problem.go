@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
@@ -17,6 +18,9 @@ type Problem struct {
 	Call Name
 	// During is the seq of the only inbound request that was in flight, or 0.
 	During int
+	// Request is, for a statement, the request that During names. Rivals has the seqs of others that may have made it.
+	Request route.Target
+	Rivals  []int
 	// Nearest is the recorded call that is most like a live one, and Differences says how the two differ.
 	Nearest     *Name
 	Differences []compare.Difference
@@ -40,6 +44,8 @@ func (p Problem) refusal() string {
 type Name struct {
 	Seq int
 	route.Target
+	// Text is that of a [proto.Statement].
+	Text string
 }
 
 func (n Name) String() string { return n.Method + " " + n.Origin + n.Path }
@@ -55,4 +61,13 @@ type Counts struct {
 	Excused int `json:"excused"`
 	// Unchecked calls could not be found right or wrong.
 	Unchecked int `json:"unchecked"`
+}
+
+// NameOf names a call that has no secrets in it. seq is 0 for one that is not in the recording.
+func NameOf(seq int, call proto.Replayable) Name {
+	name := Name{Seq: seq, Target: call.Target()}
+	if statement, ok := call.(proto.Statement); ok {
+		name.Text = statement.Text()
+	}
+	return name
 }

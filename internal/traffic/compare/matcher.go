@@ -37,6 +37,8 @@ type Message struct {
 
 	// Call is true for a call to a dependency, and false for a response.
 	Call bool
+	// Statement is true for a call to a database, which keeps what it is given and gives it back.
+	Statement bool
 	// Creates is true for the response to a write that succeeded, and SignsIn for one to an authentication.
 	Creates, SignsIn bool
 	// Request is what led to the message. It may be nil.

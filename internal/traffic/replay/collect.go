@@ -61,16 +61,16 @@ type routeStats struct {
 
 // A causeKey is a Cause that can be a map's key.
 type causeKey struct {
-	outcome                      outcome.Outcome
-	direction                    recording.Direction
-	class                        Class
-	method, route, reason, paths string
+	outcome                               outcome.Outcome
+	direction                             recording.Direction
+	class                                 Class
+	method, route, request, reason, paths string
 }
 
 func (c *Cause) key() causeKey {
 	return causeKey{
 		outcome: c.Outcome, direction: c.Direction, class: c.Class,
-		method: c.Method, route: c.Route, reason: c.Reason, paths: strings.Join(c.Paths, "\n"),
+		method: c.Method, route: c.Route, request: c.Request, reason: c.Reason, paths: strings.Join(c.Paths, "\n"),
 	}
 }
 
@@ -145,9 +145,11 @@ func (c *collector) addCall(cause Cause, p answer.Problem) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.add(finding{seq: Seq(p.Call.Seq), count: 1, cause: cause, differences: p.Differences, detail: func() *Detail {
-		d := &Detail{Path: p.Call.Origin + p.Call.Path, During: Seq(p.During)}
+		d := &Detail{Path: p.Call.Origin + p.Call.Path, During: Seq(p.During), Rivals: p.Rivals}
+		d.Statement = strings.Clone(p.Call.Text)
 		if n := p.Nearest; n != nil {
 			d.Nearest = &Call{Seq: Seq(n.Seq), Method: strings.Clone(n.Method), URL: n.Origin + n.Path}
+			d.Nearest.Statement = strings.Clone(n.Text)
 		}
 		return d
 	}})

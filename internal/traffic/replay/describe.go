@@ -15,7 +15,10 @@ import (
 // Title names a group's route.
 func (g Group) Title() string {
 	title := strings.TrimSpace(g.Method + " " + g.Route)
-	if g.Direction == recording.Out {
+	switch {
+	case g.Request != "":
+		return g.Request
+	case g.Direction == recording.Out:
 		return "call " + title
 	}
 	return title
@@ -50,7 +53,7 @@ func (g Group) Example() []string {
 	if g.statusChanged() {
 		shown = 3 // the other differences follow from that
 	}
-	lines := []string{g.First.describe()}
+	lines := append([]string{g.First.describe()}, g.First.statements()...)
 	for i, d := range g.First.Differences {
 		if i == shown {
 			return append(lines, fmt.Sprintf("  and %d more", len(g.First.Differences)-shown))
@@ -85,10 +88,36 @@ func (r Result) describe() string {
 	if r.During != 0 {
 		line += fmt.Sprintf(", during #%d", r.During)
 	}
-	if n := r.Nearest; n != nil {
+	for _, seq := range r.Rivals {
+		line += fmt.Sprintf(" or #%d", seq)
+	}
+	if n := r.Nearest; n != nil && n.Statement != "" {
+		line += fmt.Sprintf("; nearest is #%d", n.Seq)
+	} else if n != nil {
 		line += fmt.Sprintf("; nearest is #%d %s %s", n.Seq, n.Method, n.URL)
 	}
 	return line
+}
+
+// statements shows a result's statement, and the nearest recorded one if that is another. Long ones are shown from just
+// before their first difference.
+func (r Result) statements() []string {
+	const width, before = 200, 60
+	switch {
+	case r.Statement == "":
+		return nil
+	case r.Nearest == nil || r.Nearest.Statement == r.Statement:
+		return []string{"  " + text.Excerpt(r.Statement, 0, width)}
+	}
+	was, now := r.Nearest.Statement, r.Statement
+	from := 0
+	if max(len(was), len(now)) > width {
+		for from < min(len(was), len(now)) && was[from] == now[from] {
+			from++
+		}
+		from = max(0, from-before)
+	}
+	return []string{"  recorded " + text.Excerpt(was, from, width), "  now      " + text.Excerpt(now, from, width)}
 }
 
 // A Spread is a path that differs in the failed responses of several routes.

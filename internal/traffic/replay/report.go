@@ -96,6 +96,9 @@ func (r *run) reportCall(p answer.Problem) {
 		Route:     r.callRoute(p.Call.Target),
 		Reason:    p.Reason,
 	}
+	if p.Request.Method != "" {
+		cause.Request = p.Request.Method + " " + r.inboundRoute(p.Request)
+	}
 	if p.Inconclusive {
 		cause.Outcome = outcome.Inconclusive
 	}

@@ -140,10 +140,12 @@ type Cause struct {
 	Method    string              `json:"method"`
 	// Route is a path with {id} for each part that varies, after its host if the recording has several
 	// services or the call is outbound.
-	Route  string   `json:"route"`
-	Class  Class    `json:"effect,omitempty"`
-	Reason string   `json:"reason"`
-	Paths  []string `json:"paths"`
+	Route string `json:"route"`
+	// Request is, for a statement, the method and the route of the request that made it.
+	Request string   `json:"request,omitempty"`
+	Class   Class    `json:"effect,omitempty"`
+	Reason  string   `json:"reason"`
+	Paths   []string `json:"paths"`
 }
 
 // statusChanged reports whether the first difference is in the status.
@@ -179,15 +181,20 @@ type Detail struct {
 	// DependsOn is an operation that should have given it a secret, or a write that may have left another state.
 	DependsOn Seq `json:"depends_on,omitzero"`
 	// During is the inbound operation that was in flight when a call was made or recorded, if there was just one.
-	During  Seq   `json:"during,omitzero"`
-	Nearest *Call `json:"nearest,omitzero"`
+	During Seq `json:"during,omitzero"`
+	// Rivals are other requests that were in flight when a statement was recorded, and may have made it.
+	Rivals []int `json:"rivals,omitempty"`
+	// Statement is the SQL or the command, without its values.
+	Statement string `json:"statement,omitempty"`
+	Nearest   *Call  `json:"nearest,omitzero"`
 }
 
 // A Call is a recorded call to a dependency.
 type Call struct {
-	Seq    Seq    `json:"seq"`
-	Method string `json:"method"`
-	URL    string `json:"url"` // without its query
+	Seq       Seq    `json:"seq"`
+	Method    string `json:"method"`
+	URL       string `json:"url"` // without its query
+	Statement string `json:"statement,omitempty"`
 }
 
 // A Group is the results that have one cause. Its paths have wildcards for indexes and ids.
