@@ -68,7 +68,11 @@ func (p *Pass) echoes(text []byte) (edits []Edit) {
 			edits[i] = Replace(around.start, around.end, p.redactStoredJWT(string(text[around.start:around.end])))
 			continue
 		}
-		p.registry.echoed(e.echoOf, p.Side)
+		if p.statement && !p.sweeping {
+			edits[i].text = p.keepEcho(e, string(text[e.start:e.end]))
+			continue
+		}
+		p.noteEcho(e)
 	}
 	return joinOverlaps(edits)
 }

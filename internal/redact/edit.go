@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/reprise/reprise/internal/heap"
+	"github.com/reprise/reprise/internal/secret"
 )
 
 // An Edit replaces one range of a text. Redaction works by edits so that all other bytes stay as they were.
@@ -13,6 +14,9 @@ type Edit struct {
 	start, end int
 	text       string
 	echoOf     *entry // the secret, if the range is an echo
+	// kept is set for the echo of what a database holds. The range may be escaped, and plain is what it spells.
+	kept  secret.Kind
+	plain string
 }
 
 // Apply returns a changed copy of text. The edits are in order and do not overlap.
@@ -76,6 +80,9 @@ func MoveChunks(chunks []int, edits []Edit) []int {
 
 // Replace returns the edit that puts text in place of the bytes from start to end.
 func Replace(start, end int, text string) Edit { return Edit{start: start, end: end, text: text} }
+
+// Splice is [Apply] for a string, and for edits in any order, which may overlap.
+func Splice(text string, edits []Edit) string { return applyToString(text, joinOverlaps(edits)) }
 
 // Shift moves edits that were made for a part of a text to that part's offset, and returns them.
 func Shift(edits []Edit, by int) []Edit {

@@ -31,7 +31,7 @@ func (p *Pass) Hide(text string, role Role) string {
 	if p.sweeping {
 		return text
 	}
-	if p.probing {
+	if p.probing || p.locating {
 		return unlabelled
 	}
 	if p.foundAnew {
@@ -47,6 +47,7 @@ func (p *Pass) Hide(text string, role Role) string {
 	if p.hasEchoes(text, role) {
 		p.remember(text, e, role)
 	}
+	p.noteHolder(e, text, role)
 	if p.rules == ForRecording && role != Chosen && e.role != Chosen {
 		if stored, ok := p.storedJWT(text, e); ok {
 			p.registry.jwt(e, text)
@@ -138,7 +139,13 @@ func (p *Pass) HideCookie(name, spelled string, decision Decision) string {
 		role = Setting
 	}
 	start := strings.Index(spelled, bare)
-	return spelled[:start] + p.Hide(plain, role) + spelled[start+len(bare):]
+	p.inCookie = true
+	stored := p.Hide(plain, role)
+	p.inCookie = false
+	if role == Token {
+		p.rememberSessionID(plain)
+	}
+	return spelled[:start] + stored + spelled[start+len(bare):]
 }
 
 // IsBasic reports whether a scheme, as [CutScheme] returns it, is Basic.

@@ -77,6 +77,12 @@ func walkJSON(text []byte, root value.Path, visit func(leaf)) {
 	walk(append(make(value.Path, 0, 16), root...), false)
 }
 
+// EachLeaf visits the strings, numbers and booleans of a valid JSON text in order, each with its path from root, its
+// spelling and its offset. The path is valid only during the visit.
+func EachLeaf(text string, root value.Path, visit func(at value.Path, spelled string, start int)) {
+	walkJSON(asBytes(text), root, func(l leaf) { visit(l.at, text[l.start:l.start+len(l.raw)], l.start) })
+}
+
 // json returns the edits that redact a valid JSON text, which keeps its layout.
 func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
 	passwords := p.passwordsInJSON(text, root)
@@ -110,6 +116,7 @@ func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
 func (p *Pass) mayHoldSecret(text []byte, root value.Path) bool {
 	if p.hasPathUnder(root) || p.hasPathUnder(queryPath) || p.hasPathUnder(bodyPath) ||
 		p.outer != nil && p.hasPathUnder(p.outer) || p.Creation != nil ||
+		p.Side == Request && p.kept.used.Load() && bytes.Contains(text, []byte(`ode"`)) || // see isKeptCode
 		bytes.Contains(text, []byte(jwtStart)) ||
 		bytes.Contains(text, []byte(`\u00`)) ||
 		bytes.Contains(text, []byte(`\/\/`)) {

@@ -28,6 +28,10 @@ type entry struct {
 	stored     bool      // an operation that describes it has been taken
 	notBefore  time.Time // in a sweep, the operations that began earlier keep their echoes
 	listed     int       // the number of the last operation that lists it
+	// kept is the kind that a database has given it. That is its kind unless it is presented too.
+	kept      secret.Kind
+	presented bool   // by a client, or the user's settings say that it is never to be stored
+	rowSeal   string // in a sweep, for the statements that have it
 }
 
 func (e *entry) label() string {
@@ -69,6 +73,13 @@ func (l *labeler) lookUp(text string, number bool) *entry {
 	e := &entry{placeholder: placeholderOf(labelStart + strconv.Itoa(len(l.numbered)+1)), numbered: true}
 	l.numbered[sum] = e
 	return e
+}
+
+// hasNumbersToSpare reports whether most numbers are left, so that a database's many secrets may take some.
+func (l *labeler) hasNumbersToSpare() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return len(l.numbered) < maxNumbered/2
 }
 
 // stopNumbering is for traffic that has labels of its own, which a new number might repeat.

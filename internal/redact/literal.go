@@ -44,7 +44,7 @@ func (p *Pass) literalsAfter(separator byte, text string, d dialect) []Edit {
 		if p.probing {
 			return []Edit{{}}
 		}
-		if l.byPath || !p.keeps(bodyPath.Key(name)) {
+		if l.byPath || !p.Keeps(bodyPath.Key(name)) {
 			at = l.value(at)
 		}
 	}

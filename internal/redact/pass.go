@@ -37,6 +37,9 @@ type Pass struct {
 	foundAnew bool   // ForFirstFormat would not search this text: see inTextRole
 	inClaims  bool   // of a JWT, where a number has no path in the message
 	again     bool   // the message has been redacted before
+	statement bool   // the message is to or from a database
+	inCookie  bool   // the value being hidden is a cookie's
+	keptCount int    // how many values have been given to Keep
 	probing   bool   // the search only asks whether there may be a secret, and hides nothing
 }
 
@@ -108,7 +111,7 @@ func (p *Pass) Value(text string, at func() value.Path) string {
 		nested := p.inside(p.fullPath(at()))
 		return applyToString(text, nested.json(asBytes(text), bodyPath))
 	}
-	if len(p.keep) > 0 && p.keeps(at()) {
+	if len(p.keep) > 0 && p.Keeps(at()) {
 		return applyToString(text, p.redactURLs(text, prose))
 	}
 	inner := Pass{Redactor: p.Redactor, Side: p.Side, Target: p.Target, depth: p.depth, foundAnew: p.foundAnew}

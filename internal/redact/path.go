@@ -51,7 +51,7 @@ func (r *Redactor) Decide(at value.Path, looksSecret bool) Decision {
 	switch {
 	case r.MatchesPath(at):
 		return HideByPath
-	case looksSecret && !r.keeps(at):
+	case looksSecret && !r.Keeps(at):
 		return HideByName
 	}
 	return Retain
@@ -86,9 +86,9 @@ func (p *Pass) DecideField(root value.Path, name string, looksSecret bool) Decis
 	return p.Decide(root.Key(name), looksSecret)
 }
 
-// keeps reports whether one of Options.Keep covers the value at a path. It matches a name after a wildcard
+// Keeps reports whether one of Options.Keep covers the value at a path. It matches a name after a wildcard
 // case-sensitively, so that **.Authorization, meant for a member of a body, does not also expose the header.
-func (r *Redactor) keeps(at value.Path) bool {
+func (r *Redactor) Keeps(at value.Path) bool {
 	return slices.ContainsFunc(r.keep, func(p ignore.Path) bool { return p.Pattern.Covers(at) })
 }
 
@@ -102,6 +102,17 @@ func (r *Redactor) MatchesPath(at value.Path) (found bool) {
 	}
 	return found
 }
+
+// MatchesColumn is [Redactor.MatchesPath] for a path root.TABLE.rest whose table is not known, and so may be any.
+func (r *Redactor) MatchesColumn(root string, rest value.Path) bool {
+	return slices.ContainsFunc(r.paths, func(p ignore.Path) bool {
+		return len(p.Pattern) > 2 && p.Pattern[0].Key == root && p.Pattern[1].Kind == value.StepKey &&
+			r.MatchesPath(slices.Concat(p.Pattern[:2], rest))
+	})
+}
+
+// HasKeeps reports whether r was given any path to keep.
+func (r *Redactor) HasKeeps() bool { return len(r.keep) > 0 }
 
 // HasPaths reports whether r was given any path. Without one, a caller need not build the path of a value that does
 // not look secret.

@@ -14,6 +14,8 @@
 // base64, and under percent, JSON and HTML escapes. It does not remember values so short or plain that they would match
 // by coincidence. A [Sweep] takes echoes out of the messages that came before the secret was first seen.
 //
+// What a database holds is needed again in a replay, so it is sealed and not dropped: see [Pass.Keep].
+//
 // Each placeholder has a label, as in __redacted_cred1__. Equal secrets get equal labels, so a recording still shows
 // which requests shared a credential, and a replay can put the user's value in each place. A label reveals nothing
 // about its secret, and has meaning only for one Redactor: use [Unlabel] to compare messages from two.
@@ -89,7 +91,9 @@ type Redactor struct {
 	maxDecoded    int64
 	labels        labeler
 	seen          secretMemory
+	kept          keptMemory
 	forms         formMemory
+	locating      bool // it only finds where secrets are, and gives them no labels
 
 	sweeping   bool
 	sweptBegan time.Time // when the operation that is being swept began
@@ -136,6 +140,7 @@ func (r *Redactor) AddSecret(text string) {
 	}
 	e := r.labels.entryOf(text)
 	r.registry.describe(e, text, Chosen)
+	r.registry.present(e)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.given.add(text, e)
@@ -167,7 +172,7 @@ func (r *Redactor) RemoveGiven(data []byte) []byte {
 func (r *Redactor) KnowsSecrets() bool {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return r.given.size > 0 || !r.seen.empty()
+	return r.given.size > 0 || !r.seen.empty() || r.kept.used.Load()
 }
 
 // SearchesEchoes reports whether the parts of a message need to be given to [Pass.Echoes].
@@ -176,7 +181,7 @@ func (r *Redactor) SearchesEchoes() bool { return r.registry != nil || r.KnowsSe
 func (r *Redactor) search(found []Edit, text []byte) []Edit {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	found = r.given.search(found, text)
+	found = r.given.search(r.searchKept(found, text), text)
 	if r.sweeping {
 		return slices.DeleteFunc(found, func(e Edit) bool { return r.sweptBegan.Before(e.echoOf.notBefore) })
 	}

@@ -15,7 +15,11 @@ type registry struct {
 
 	stored   storedFilter
 	revealed []revelation // since the last Collect
-	unsealed []string     // the labels whose seals must go, since the last Collect
+	unsealed []unsealing  // since the last Collect
+
+	inbound     bool      // the current operation is a client's request to the service
+	hasDatabase bool      // a statement has been redacted
+	presented   recentSet // the labels that clients have presented, and whose entries may be forgotten
 
 	operation  int // counts from 0
 	uses       []use
@@ -31,6 +35,8 @@ type use struct {
 	at     string // for a number or a boolean
 	shape  secret.Shape
 	sealed string // if the entry does not keep it
+	// rowSeal is the seal of what a database holds, if a replay of the operation needs the value.
+	rowSeal string
 }
 
 // maxKeptSeal is the length of the longest value whose seal stays in its entry.
@@ -52,7 +58,7 @@ func (g *registry) describe(e *entry, text string, role Role) {
 	if role.sealed() && len(text) <= maxKeptSeal {
 		e.info.Sealed = g.keyring.Seal(e.info.Label, text)
 	}
-	if role == Password {
+	if role == Password && secret.HashScheme(text) == "" {
 		e.info.Shape = secret.PasswordShape(text)
 	} else {
 		e.info.Shape = secret.ShapeOf(text)
@@ -63,6 +69,7 @@ func (g *registry) describe(e *entry, text string, role Role) {
 const (
 	wasCredential = " credential"
 	wasSealed     = " sealed"
+	wasKept       = " kept"
 )
 
 // wasCredential reports whether another entry for the same secret may have been a credential.
@@ -92,7 +99,7 @@ func (g *registry) setRole(e *entry, role Role) {
 		sealIsStored = g.stored.has(g.stored.fact(e.label(), wasSealed))
 	}
 	if sealIsStored && !role.sealed() {
-		g.unsealed = append(g.unsealed, e.label())
+		g.unsealed = append(g.unsealed, unsealing{label: e.label()})
 	}
 }
 
@@ -119,6 +126,13 @@ func (g *registry) hidden(e *entry, text string, role Role) {
 
 // jwt notes that a token was stored without its signature.
 func (g *registry) jwt(e *entry, token string) {
+	if g != nil {
+		g.describeJWT(e, token)
+		g.list(e)
+	}
+}
+
+func (g *registry) describeJWT(e *entry, token string) {
 	if g == nil {
 		return
 	}
@@ -127,7 +141,6 @@ func (g *registry) jwt(e *entry, token string) {
 		e.info.Kind = secret.JWT
 		e.info.Shape = secret.SignatureShape(token[strings.LastIndexByte(token, '.')+1:])
 	}
-	g.list(e)
 	if e.info.Signer == "" && e.verifiedAt != g.keyChanges+1 {
 		e.verifiedAt = g.keyChanges + 1
 		e.info.Signer = g.signers.SawToken(e.info.Label, strings.Clone(token))
@@ -224,6 +237,7 @@ func (r *Redactor) TakeSecrets() []secret.Info {
 		if u.sealed != "" && u.entry.role.sealed() {
 			info.Sealed = u.sealed
 		}
+		g.describeKept(&info, u)
 		g.infos = append(g.infos, info)
 		delete(g.adopted, info.Label)
 	}

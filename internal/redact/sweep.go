@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"slices"
 	"strings"
 	"time"
 
@@ -16,12 +15,18 @@ type revelation struct {
 	ordinary bool
 }
 
+// An unsealing is a label whose stored seals must go.
+type unsealing struct {
+	label   string
+	rowsToo bool // even those of what a database holds
+}
+
 // A Sweep is what must still be taken out of operations that were stored before it was known: the secrets that later
 // ones revealed, and the seals of values that turned out to be credentials. [Redactor.Collect] fills it. After that it
 // shares nothing with the Redactor, so another goroutine may apply it. The zero value is empty.
 type Sweep struct {
 	redactor *Redactor
-	unsealed map[string]bool // by label
+	unsealed map[string]bool // by label: whether the seals of what a database holds go too
 }
 
 // Empty reports whether there is nothing to take out.
@@ -56,16 +61,17 @@ func (r *Redactor) Collect(s *Sweep, began, latest time.Time) {
 			}
 		}
 		copied := &entry{placeholder: found.entry.placeholder, info: found.entry.info, role: found.entry.role}
+		g.prepareForRows(copied, found)
 		if found.ordinary {
 			copied.notBefore = began
 		}
 		s.redactor.given.add(found.text, copied)
 	}
-	for _, label := range g.unsealed {
+	for _, u := range g.unsealed {
 		if s.unsealed == nil {
 			s.unsealed = map[string]bool{}
 		}
-		s.unsealed[label] = true
+		s.unsealed[u.label] = s.unsealed[u.label] || u.rowsToo
 	}
 	clear(g.revealed)
 	g.revealed = g.revealed[:0]
@@ -86,22 +92,41 @@ func (s *Sweep) Apply(
 		for i := range infos {
 			infos[i].At = s.redactor.Echoes(infos[i].At)
 		}
-		for _, info := range s.redactor.TakeSecrets() {
-			changed = true
-			same := func(other secret.Info) bool { return other.Label == info.Label && other.At == info.At }
-			if !slices.ContainsFunc(infos, same) {
-				infos = append(infos, info)
-			}
-		}
+		found := s.redactor.TakeSecrets()
+		changed = len(found) > 0
+		infos = appendNew(infos, found)
 	}
 	for i, info := range infos {
-		if info.Sealed != "" && s.unsealed[info.Label] {
-			infos[i].Kind = secret.Credential
-			infos[i].Sealed = ""
-			changed = true
+		rowsToo, listed := s.unsealed[info.Label]
+		isOwn := info.Kind == secret.Named || info.Kind == secret.KeyLike
+		if info.Sealed == "" || !listed || !isOwn && !rowsToo {
+			continue
 		}
+		if info.Kind != secret.JWT {
+			infos[i].Kind = secret.Credential
+		}
+		infos[i].Sealed = ""
+		changed = true
 	}
 	return infos, changed
+}
+
+// appendNew appends those of found that describe another label or place than infos do.
+func appendNew(infos, found []secret.Info) []secret.Info {
+	if len(found) == 0 {
+		return infos
+	}
+	has := make(map[[2]string]bool, len(infos))
+	for _, info := range infos {
+		has[[2]string{info.Label, info.At}] = true
+	}
+	for _, info := range found {
+		if !has[[2]string{info.Label, info.At}] {
+			has[[2]string{info.Label, info.At}] = true
+			infos = append(infos, info)
+		}
+	}
+	return infos
 }
 
 // reveal notes a secret whose echoes were not being removed until now.

@@ -91,7 +91,7 @@ func isRepeatName(name string) bool {
 func (p *Pass) Judge(name, text string) Role {
 	switch {
 	case p.rules == ForFirstFormat:
-	case isFormToken(name, text):
+	case isFormToken(name, text), p.isKeptCode(name, text):
 		return p.inTextRole(Token)
 	case p.rules == ForRecording && text == p.password && text != "" && isRepeatName(name):
 		return Password // an older tape could not be matched, since it no longer has the password to compare with

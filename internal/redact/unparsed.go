@@ -15,7 +15,7 @@ func (p *Pass) text(text, contentType string, at value.Path) (edits []Edit) {
 	p.unparsed = p.hasPathUnder(at)
 	defer func() { p.unparsed = false }()
 	switch {
-	case p.rules == ForFirstFormat, len(p.keep) > 0 && p.keeps(at):
+	case p.rules == ForFirstFormat, len(p.keep) > 0 && p.Keeps(at):
 		edits = p.redactURLs(text, prose)
 	case p.unparsed && document.StartsJSON(asBytes(text)) && p.cannotFollowPaths(text, at):
 		edits = p.appendHidden(nil, text, 0, len(text), text, Chosen)

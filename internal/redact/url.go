@@ -98,7 +98,7 @@ func (p *Pass) redactURLs(text string, d dialect) []Edit {
 			at = end
 		case role == 0:
 			edits = append(edits, Shift(p.nestedURLs(text[at:end]), at)...)
-		case decision != Retain || !p.keeps(queryPath.Key(name)):
+		case decision != Retain || !p.Keeps(queryPath.Key(name)):
 			edits = p.appendHidden(edits, text, at, end, plain, role)
 			at = end
 		}

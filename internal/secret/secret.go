@@ -18,7 +18,17 @@ const (
 	KeyLike Kind = "key-like"
 	// JWT is a signed JSON Web Token. Its header and claims are stored, and the placeholder is its signature.
 	JWT Kind = "jwt"
+	// Stored is a secret that a database holds, such as a password's hash. It is sealed, until a client presents it
+	// and so makes it a Credential.
+	Stored Kind = "stored"
+	// Session is a session's state in a form that cannot be searched, as a database holds it. It is sealed.
+	Session Kind = "session"
+	// Private is a value in a database that the user's settings name. It is sealed.
+	Private Kind = "private"
 )
+
+// IsData reports whether a value of this kind is known to be no credential, so that a request may be given it.
+func (k Kind) IsData() bool { return k == Named || k == Private }
 
 // Info describes one label. All but Label is empty if nothing more is known, as in a recording of format 1.
 type Info struct {
@@ -28,7 +38,8 @@ type Info struct {
 	Fingerprint string
 	// Shape is that of the value, or of the signature for a JWT.
 	Shape Shape
-	// Sealed is the encrypted value, for [Keyring.Open]. Only Named and KeyLike have it.
+	// Sealed is the encrypted value, for [Keyring.Open]. A Credential never has it. What a database holds has it only
+	// in the operations that need it, such as one whose rows give the value.
 	Sealed string
 	// At is set only for a JSON number or boolean, which has 0 or false in its place and no placeholder. It is "args."
 	// or "result." and the value's path, such as result.body.items[2].cost_per_token. If the JSON lies inside a string

@@ -16,7 +16,7 @@ type Shape struct {
 	// ! for symbols, _ for spaces and u for the rest. It is set only if Alphabet is empty.
 	Classes  string
 	Alphabet Alphabet
-	// Prefix is a well-known public start, such as sk_live_.
+	// Prefix is a well-known public start, such as sk_live_, or the [HashScheme] of a hash.
 	Prefix string
 	// Layout gives the separators after the prefix, with the lengths of the runs between them, such as 3-2-4.
 	Layout string
@@ -41,6 +41,23 @@ const (
 // PasswordShape returns a shape that has only the length and the classes of character of a value.
 func PasswordShape(value string) Shape {
 	return Shape{Length: utf8.RuneCountInString(value), Random: LooksRandom(value), Classes: classesOf(value).marks()}
+}
+
+// StoredShape returns the shape of a value that a database holds, which may be a password in clear.
+func StoredShape(value string) Shape {
+	const longestJudged = 256
+	switch {
+	case HashScheme(value) != "":
+	case len(value) < longRandom:
+		return PasswordShape(value)
+	case !utf8.ValidString(value):
+		return Shape{Length: len(value), Random: isVaried(value), Classes: alphanumeric.marks()}
+	case len(value) > longestJudged:
+		shape := PasswordShape(value[:longestJudged])
+		shape.Length = utf8.RuneCountInString(value)
+		return shape
+	}
+	return ShapeOf(value)
 }
 
 // SignatureShape returns the shape of a JWT's signature.
@@ -71,6 +88,9 @@ const maxSeparators = 16
 
 // ShapeOf returns the shape of a value that is not known to be a password.
 func ShapeOf(value string) Shape {
+	if scheme := HashScheme(value); scheme != "" {
+		return hashShape(scheme, value)
+	}
 	shape := PasswordShape(value)
 	body := value
 	for _, prefix := range publicPrefixes {

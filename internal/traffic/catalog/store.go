@@ -21,6 +21,7 @@ func (w *Writer) store(op *recording.Operation) {
 	}
 	if w.out.failure == nil {
 		w.out.signers.outbound = op.Direction == recording.Out
+		w.redactor.SetInbound(op.Direction == recording.In)
 		exchange.Redact(w.redactor)
 		w.redactEnvelope(op)
 		op.Secrets = w.out.signers.appendLate(w.redactor.TakeSecrets())

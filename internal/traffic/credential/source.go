@@ -148,7 +148,7 @@ func (p Policy) allows(o fresh.Origin, info secret.Info) bool {
 	switch o {
 	case fresh.Restored:
 		// What only looks like a key may be one, so it is never presented to the service.
-		return p.Restore && (info.Kind == secret.Named || !p.ToService)
+		return p.Restore && (info.Kind.IsData() || !p.ToService)
 	case fresh.Signed:
 		return p.Sign
 	case fresh.StandIn:

@@ -1,0 +1,282 @@
+package redact
+
+import (
+	"encoding/base64"
+	"encoding/hex"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/reprise/reprise/internal/secret"
+)
+
+// What a database holds is kept: it is sealed under the user's key, because a replay must give it back to the service.
+// It stays so wherever the service itself sends it. Only a value that a client presents, or is given as a cookie, is a
+// credential that must never be stored. That one has the same label in the request, the statement and the rows, so a
+// replay gives it the same value in all three.
+
+// NewStatementPass is [Redactor.NewPass] for a message to or from a database.
+func (r *Redactor) NewStatementPass(side Side) Pass {
+	if r.registry != nil {
+		r.registry.hasDatabase = true
+	}
+	return Pass{Redactor: r, Side: side, statement: true}
+}
+
+// SetInbound says whether the operation that is redacted next is a client's request to the service.
+func (r *Redactor) SetInbound(inbound bool) {
+	if r.registry != nil {
+		r.registry.inbound = inbound
+	}
+}
+
+// fewKept is how many of a message's values are numbered, and are also sought in base64. More come from a bulk read.
+const fewKept = 64
+
+// Keep returns the placeholder for a value that a database holds, and removes its echoes from now on. kind is
+// [secret.Stored], [secret.Session] or [secret.Private].
+func (p *Pass) Keep(text string, kind secret.Kind) string {
+	if text == "" || p.sweeping || isPlaceholder(text) {
+		return text
+	}
+	p.keptCount++
+	e := p.labels.lookUp(text, p.keptCount <= fewKept && p.labels.hasNumbersToSpare())
+	stored := e.placeholder
+	if kind == secret.Stored && e.role != Chosen {
+		if token, ok := p.storedJWT(text, e); ok {
+			p.registry.describeJWT(e, text)
+			stored = token
+		}
+	}
+	p.listKept(e, text, kind)
+	p.rememberKept(e, text, kind)
+	return stored
+}
+
+// listKept adds a value that a database holds to the current operation.
+func (p *Pass) listKept(e *entry, text string, kind secret.Kind) {
+	g := p.registry
+	if g == nil {
+		return
+	}
+	g.markKept(e, text, kind)
+	if !g.list(e) || e.presented {
+		return
+	}
+	// A replay learns a value that the service sends. So a new session's key is never sealed, and the cookie that
+	// issues it causes no sweep.
+	isGiven := p.Side == Response && (p.statement || !g.inbound)
+	if isGiven || e.kept != secret.Stored {
+		at := len(g.uses) - 1
+		sealed := g.keyring.Seal(e.label(), p.withoutCredentials(text))
+		g.uses[at].rowSeal = sealed
+	}
+}
+
+// withoutCredentials returns a value that is to be sealed, with placeholders for the credentials that it spells out.
+// A replay fills those in. One that is encoded stays, since the value could not be put together again.
+func (p *Pass) withoutCredentials(text string) string {
+	edits := slices.DeleteFunc(p.search(nil, asBytes(text)), func(e Edit) bool {
+		return !p.registry.isPresented(e.echoOf) || e.echoOf.info.Kind == secret.JWT ||
+			p.registry.keyring.Fingerprint(text[e.start:e.end]) != e.echoOf.info.Fingerprint
+	})
+	for _, e := range edits {
+		p.registry.list(e.echoOf)
+	}
+	return Splice(text, edits)
+}
+
+func (p *Pass) rememberKept(e *entry, text string, kind secret.Kind) {
+	if isOneTimeCode(text) {
+		p.kept.addWhole(text, kind)
+	}
+	if !distinctive(text) || !p.kept.add(text, kind) {
+		return
+	}
+	if !utf8.ValidString(text) {
+		p.kept.add(hex.EncodeToString(asBytes(text)), kind)
+		p.kept.add(base64.RawStdEncoding.EncodeToString(asBytes(text)), kind)
+		return
+	}
+	if kind == secret.Stored && p.keptCount <= fewKept && len(text) <= maxKeptSeal {
+		// Each of these is labelled and sealed as it is spelled, so a replay gives back the same spelling.
+		for _, spelled := range spellings(text) {
+			p.kept.add(spelled, kind)
+		}
+	}
+	p.registry.reveal(text, e, KeyLike, p.Side)
+}
+
+// isOneTimeCode reports whether text could be a one-time code, which is too short for its echoes to be sought.
+func isOneTimeCode(text string) bool {
+	const shortest = 4
+	return len(text) >= shortest && len(text) < longEcho && strings.Trim(text, "0123456789") == ""
+}
+
+// isKeptCode reports whether a named value of a request is a one-time code that a database holds.
+func (p *Pass) isKeptCode(name, text string) bool {
+	return p.kept.used.Load() && p.Side == Request && isOneTimeCode(text) && endsInWord(name, "code", "otp", "pin") &&
+		p.kept.kindOf(text) == secret.Stored
+}
+
+// keepEcho returns what a statement stores in place of an echo. It labels the echo as it is spelled, so that no row
+// comes back changed.
+func (p *Pass) keepEcho(echo Edit, spelled string) string {
+	if p.registry != nil && echo.echoOf.role >= Password && p.registry.isPresented(echo.echoOf) &&
+		echo.echoOf.info.Kind != secret.JWT {
+		p.registry.list(echo.echoOf) // no spelling of a password is sealed
+		return echo.text
+	}
+	if echo.kept != "" {
+		return p.Keep(spelled, echo.kept)
+	}
+	return p.Keep(spelled, secret.Stored)
+}
+
+// noteEcho notes an echo that is replaced by the placeholder of its secret.
+func (p *Pass) noteEcho(echo Edit) {
+	g := p.registry
+	if g == nil {
+		return
+	}
+	e := echo.echoOf
+	if echo.kept != "" {
+		g.markKept(e, echo.plain, echo.kept)
+	}
+	if g.inbound && p.Side == Request && !e.kept.IsData() {
+		g.present(e)
+	}
+	if echo.kept != "" {
+		p.listKept(e, echo.plain, echo.kept)
+	}
+	if p.sweeping && e.rowSeal != "" && (p.statement || e.kept != "") && g.list(e) {
+		g.uses[len(g.uses)-1].rowSeal = e.rowSeal
+	}
+	g.echoed(e, p.Side)
+}
+
+// noteHolder notes who has a secret that is being hidden outside a statement: a client, or only the service.
+func (p *Pass) noteHolder(e *entry, text string, role Role) {
+	g := p.registry
+	switch {
+	case g == nil:
+	case g.inbound && !role.sealed() && (p.Side == Request || p.inCookie):
+		g.present(e)
+		// A cookie may be a session's id with a signature, or in base64.
+		for _, part := range p.searchKept(nil, asBytes(text)) {
+			if part.kept == secret.Stored {
+				g.present(part.echoOf)
+			}
+		}
+	case g.hasDatabase:
+		if kind := p.kept.kindOf(text); kind != "" {
+			p.listKept(e, text, kind)
+		}
+	}
+}
+
+// rememberSessionID removes the echoes of the id in a signed cookie such as s:ID.SIGNATURE, which is what a database
+// knows the session by.
+func (p *Pass) rememberSessionID(cookie string) {
+	if p.sweeping || p.registry != nil && !p.registry.hasDatabase || IsJWT(cookie) || HasPlaceholder(cookie) {
+		return
+	}
+	id, _, isSigned := strings.Cut(strings.TrimPrefix(cookie, "s:"), ".")
+	if !isSigned || !isToken(id) {
+		return
+	}
+	e := p.labels.unnumberedEntryOf(id)
+	p.registry.describe(e, id, Token)
+	p.registry.present(e)
+	p.remember(id, e, Token)
+}
+
+// locator finds secrets by the rules for text, and labels none.
+var locator = &Redactor{rules: ForRecording, locating: true}
+
+// KeepInText keeps the secrets that can be recognised in a text of unknown syntax, such as a URL's password.
+func (p *Pass) KeepInText(text string) string {
+	if p.sweeping || !strings.ContainsAny(text, ":=.<") {
+		return text
+	}
+	finder := Pass{Redactor: locator, Side: Response}
+	edits := finder.inText(text)
+	for i, e := range edits {
+		edits[i].text = text[e.start:e.end]
+		if !HasPlaceholder(edits[i].text) {
+			edits[i].text = p.Keep(edits[i].text, secret.Stored)
+		}
+	}
+	return applyToString(text, edits)
+}
+
+// markKept notes that a database holds the secret of e.
+func (g *registry) markKept(e *entry, text string, kind secret.Kind) {
+	if e.kept == "" || e.kept == secret.Private {
+		e.kept = kind
+	}
+	g.isPresented(e)
+	if e.info.Label == "" {
+		e.info = secret.Info{
+			Label:       e.label(),
+			Kind:        secret.Credential,
+			Fingerprint: g.keyring.Fingerprint(text),
+			Shape:       secret.StoredShape(text),
+		}
+	}
+}
+
+// isPresented reports whether a client has presented the secret of e, also before e was forgotten and made again.
+func (g *registry) isPresented(e *entry) bool {
+	if !e.presented && !e.numbered && g.presented.has(g.stored.fact(e.label(), "")) {
+		e.presented = true
+	}
+	return e.presented
+}
+
+// present makes a secret one that is never stored, even if a database holds it.
+func (g *registry) present(e *entry) {
+	if g == nil || e.presented {
+		return
+	}
+	e.presented = true
+	if !e.numbered {
+		g.presented.add(g.stored.fact(e.label(), ""))
+	}
+	if g.hasDatabase && g.stored.has(g.stored.fact(e.label(), wasKept)) {
+		g.unsealed = append(g.unsealed, unsealing{label: e.label(), rowsToo: true})
+	}
+}
+
+// describeKept completes the description of a use of what a database holds.
+func (g *registry) describeKept(info *secret.Info, u use) {
+	kind := u.entry.kept
+	if kind == "" && u.rowSeal != "" {
+		kind = secret.Stored // a sweep has found it in a row
+	}
+	switch {
+	case kind == "":
+	case u.entry.presented && info.Kind != secret.JWT:
+		info.Kind = secret.Credential
+		info.Sealed = ""
+	case u.entry.presented:
+	default:
+		if info.Kind != secret.JWT {
+			info.Kind = kind
+		}
+		info.Sealed = u.rowSeal
+		if u.rowSeal != "" && g.keyring != nil {
+			g.stored.add(g.stored.fact(info.Label, wasKept))
+		}
+	}
+}
+
+// prepareForRows gives a sweep's copy of an entry the seal that a row needs, unless the secret is never to be stored.
+func (g *registry) prepareForRows(copied *entry, found revelation) {
+	if !g.hasDatabase || g.isPresented(found.entry) {
+		return
+	}
+	copied.kept = found.entry.kept
+	copied.rowSeal = g.keyring.Seal(found.entry.label(), found.text)
+	g.stored.add(g.stored.fact(found.entry.label(), wasKept))
+}
