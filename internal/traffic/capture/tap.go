@@ -24,7 +24,8 @@ type Taps struct {
 	draining map[recording.Direction]bool
 }
 
-// NewTaps returns taps that pass operations to emit, which must be safe for concurrent use.
+// NewTaps returns taps that pass operations to emit, which must be safe for concurrent use. protocol is for
+// [Taps.New].
 func NewTaps(
 	protocol proto.Protocol, limits recording.Limits, budget *spool.Budget, emit func(*recording.Operation),
 ) *Taps {
@@ -38,12 +39,41 @@ func NewTaps(
 	}
 }
 
-// New returns the tap for a new connection to the given server.
+// New returns the tap for a new connection to the given server, in the protocol that NewTaps was given.
 func (t *Taps) New(direction recording.Direction, to pipe.Origin) pipe.Tap {
-	conn := proto.Connection{Direction: direction, Destination: to.String(), Limits: t.limits, Budget: t.budget}
+	conn := proto.Connection{Direction: direction, Destination: to.String()}
 	if direction == recording.Out {
 		conn.Scheme = to.Scheme()
 	}
+	return t.Open(t.protocol, conn)
+}
+
+// Open returns the tap for a new connection in any protocol. It fills in conn's id, limits and budget.
+func (t *Taps) Open(protocol proto.Protocol, conn proto.Connection) pipe.Tap {
+	return t.add(conn, func(conn proto.Connection) proto.Decoder { return protocol.NewDecoder(conn, t.emit) })
+}
+
+// Opaque returns the tap for an outbound connection that cannot be read. When it closes, it emits one unsupported
+// operation, which has no request and lasts from start until then.
+func (t *Taps) Opaque(destination, reason string, start time.Time) pipe.Tap {
+	conn := proto.Connection{Direction: recording.Out, Destination: destination}
+	return t.add(conn, func(conn proto.Connection) proto.Decoder {
+		return &opaque{emit: t.emit, op: &recording.Operation{
+			Direction:   conn.Direction,
+			Connection:  conn.ID,
+			Destination: destination,
+			Start:       start,
+			State:       recording.Unsupported,
+			Reason:      reason,
+			Exchange:    t.protocol.Empty(),
+		}}
+	})
+}
+
+func (t *Taps) add(conn proto.Connection, newDecoder func(proto.Connection) proto.Decoder) pipe.Tap {
+	direction := conn.Direction
+	conn.Limits = t.limits
+	conn.Budget = t.budget
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.lastID++
@@ -51,7 +81,7 @@ func (t *Taps) New(direction recording.Direction, to pipe.Origin) pipe.Tap {
 	c := &tap{
 		taps:      t,
 		direction: direction,
-		decoder:   t.protocol.NewDecoder(conn, t.emit),
+		decoder:   newDecoder(conn),
 		draining:  t.draining[direction],
 	}
 	t.open[c] = struct{}{}

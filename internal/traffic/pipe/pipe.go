@@ -99,7 +99,7 @@ func copyToClient(client, server net.Conn, tap Tap) bool {
 		return true
 	}
 	// Reset the client's connection, so that a truncated response does not look complete.
-	if tcp, ok := client.(*net.TCPConn); ok && readErr != nil && tap.Busy() {
+	if tcp, ok := Unwrap(client).(*net.TCPConn); ok && readErr != nil && tap.Busy() {
 		_ = tcp.SetLinger(0)
 	}
 	return false

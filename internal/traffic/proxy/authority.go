@@ -80,31 +80,47 @@ func (a *Authority) ServerConfig(host string) *tls.Config {
 
 func (a *Authority) leaf(host string) (*tls.Certificate, error) {
 	host = strings.ToLower(strings.Trim(host, "[]"))
+	names := new(x509.Certificate)
+	if ip := net.ParseIP(host); ip != nil {
+		names.IPAddresses = []net.IP{ip}
+	} else {
+		names.DNSNames = []string{host}
+	}
+	return a.issue(names, true)
+}
+
+// issue returns a certificate for the same names as another. If trusted is false it is self-signed, so that only a
+// client that verifies nothing accepts it.
+func (a *Authority) issue(like *x509.Certificate, trusted bool) (*tls.Certificate, error) {
+	key := fmt.Sprintf("%t %q %q %s", trusted, like.Subject.CommonName, like.DNSNames, like.IPAddresses)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if leaf := a.leaves[host]; leaf != nil {
+	if leaf := a.leaves[key]; leaf != nil {
 		return leaf, nil
 	}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{Organization: []string{"reprise"}},
+		Subject:               pkix.Name{Organization: []string{"reprise"}, CommonName: like.Subject.CommonName},
+		DNSNames:              like.DNSNames,
+		IPAddresses:           like.IPAddresses,
 		NotBefore:             a.root.NotBefore,
 		NotAfter:              a.root.NotAfter,
 		KeyUsage:              x509.KeyUsageDigitalSignature,
 		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
 		BasicConstraintsValid: true,
 	}
-	if ip := net.ParseIP(host); ip != nil {
-		template.IPAddresses = []net.IP{ip}
-	} else {
-		template.DNSNames = []string{host}
+	issuer := a.root
+	signer := a.key
+	if !trusted {
+		issuer = template
+		signer = a.leafKey
 	}
-	der, err := x509.CreateCertificate(rand.Reader, template, a.root, a.leafKey.Public(), a.key)
+	der, err := x509.CreateCertificate(rand.Reader, template, issuer, a.leafKey.Public(), signer)
 	if err != nil {
-		return nil, fmt.Errorf("sign a certificate for %q: %w", host, err)
+		return nil, fmt.Errorf("sign a certificate for %q: %w", like.DNSNames, err)
 	}
 	if len(a.leaves) >= maxLeaves {
 		clear(a.leaves)
 	}
-	a.leaves[host] = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}
-	return a.leaves[host], nil
+	a.leaves[key] = &tls.Certificate{Certificate: [][]byte{der}, PrivateKey: a.leafKey}
+	return a.leaves[key], nil
 }

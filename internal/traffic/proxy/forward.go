@@ -88,8 +88,8 @@ func (f *forwarder) reject() {
 	}
 	err := fmt.Errorf("the service sent something other than plain HTTP/1 to its %s address",
 		f.Names.Of(option.Dependency))
-	f.Tap(*f.relayTo).Unsupported(err.Error())
-	f.OnError(*f.relayTo, err)
+	f.tap(*f.relayTo).Unsupported(err.Error())
+	f.OnError(f.relayTo.String(), err)
 }
 
 // rewrite returns the head as the service would have sent it to the server itself. setHost is true if the service
@@ -120,7 +120,7 @@ func (f *forwarder) connect(ctx context.Context, to pipe.Origin, head string) bo
 		return true
 	}
 	f.closeUpstream()
-	l := &upstream{to: to, tap: f.Tap(to), done: make(chan struct{})}
+	l := &upstream{to: to, tap: f.tap(to), done: make(chan struct{})}
 	var err error
 	// Proxies seldom allow a tunnel to a plain port, so send them an ordinary proxy request.
 	if next, _ := f.next(to); next != nil && !to.TLS {

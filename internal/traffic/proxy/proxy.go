@@ -1,8 +1,8 @@
-// Package proxy is an intercepting proxy between a service and its dependencies, through which the service's outbound
-// HTTP and HTTPS calls are recorded.
+// Package proxy stands between a service and its dependencies, and shows what they say to a decoder.
 //
-// Start with [Proxy]. [Environment] points a service at it, and an [Authority] made for one run lets it read the
-// service's TLS.
+// Start with [Proxy.Observe], which relays one connection and tells its protocol from its bytes. An [Authority] made
+// for one run lets it read TLS. Where a service's connections cannot be caught, [Environment] points the service at
+// [Proxy.Serve], an HTTP proxy.
 package proxy
 
 import (
@@ -18,8 +18,11 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/capture"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
 // Proxy forwards a service's calls to the real dependencies. Where one cannot be
@@ -38,13 +41,18 @@ type Proxy struct {
 	Relayed func(called pipe.Origin) (pipe.Origin, bool)
 	// Next gives the proxy through which this machine reaches a URL, if any. It may be nil.
 	Next func(*url.URL) (*url.URL, error)
-	// Tap returns the tap for a new connection to a dependency.
-	Tap func(to pipe.Origin) pipe.Tap
+	// Taps decode the connections, in HTTP/1 unless one of Protocols is detected.
+	Taps      *capture.Taps
+	Protocols proto.Table
 	// Names are for messages.
 	Names option.Names
 	// OnError is called when a call could not be made.
-	OnError func(to pipe.Origin, err error)
+	OnError func(origin string, err error)
+
+	verdicts verdicts
 }
+
+func (p *Proxy) tap(to pipe.Origin) pipe.Tap { return p.Taps.New(recording.Out, to) }
 
 // Serve speaks the proxy protocol on a connection from the service.
 func (p *Proxy) Serve(ctx context.Context, conn net.Conn) {
@@ -146,7 +154,7 @@ func proxyAuthorization(next *url.URL) string {
 
 func (p *Proxy) refuse(ctx context.Context, client net.Conn, tap pipe.Tap, to pipe.Origin, err error) {
 	if ctx.Err() == nil {
-		p.OnError(to, err)
+		p.OnError(to.String(), err)
 	}
 	pipe.Refuse(client, tap, err)
 }

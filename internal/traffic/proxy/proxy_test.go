@@ -61,8 +61,8 @@ func newFixture(t *testing.T, change func(*fixture)) *fixture {
 	r.Proxy = &proxy.Proxy{
 		Authority: must(proxy.NewAuthority()),
 		Roots:     r.secure.Client().Transport.(*http.Transport).TLSClientConfig.RootCAs,
-		Tap:       func(to pipe.Origin) pipe.Tap { return taps.New(recording.Out, to) },
-		OnError:   func(_ pipe.Origin, err error) { r.errs <- err },
+		Taps:      taps,
+		OnError:   func(_ string, err error) { r.errs <- err },
 	}
 	if change != nil {
 		change(r)

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"io"
 	"net"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -17,13 +15,8 @@ import (
 	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
-const (
-	// firstByteWait is how long a tunnel waits for the client before it assumes that the server speaks first.
-	firstByteWait = 5 * time.Second
-
-	tlsHandshake    = 0x16
-	tlsRecordHeader = 5
-)
+// firstByteWait is how long a tunnel waits for the client before it assumes that the server speaks first.
+const firstByteWait = 5 * time.Second
 
 // tunnel serves a CONNECT. It decrypts TLS that may carry HTTP/1, and passes the rest through.
 func (p *Proxy) tunnel(ctx context.Context, client *bufferedConn, address string) {
@@ -52,19 +45,21 @@ func (p *Proxy) tunnel(ctx context.Context, client *bufferedConn, address string
 		to.TLS = to.URL().Port() == "443"
 	}
 	_, to.Host, _ = strings.Cut(httpmsg.NormalOrigin(to.String()), "://")
-	tap := p.Tap(to)
+	tap := p.tap(to)
 	defer tap.Close(pipe.Closed)
 
-	var inner net.Conn = client
+	peeked := pipe.Peek(client)
+	var inner net.Conn = peeked
 	dial := p.dial
 	if to.TLS {
-		if why := p.passThroughReason(client, to); why != "" {
+		_, at := pipe.SplitOrigin(to.String())
+		if why := p.passThroughReason(readHello(peeked), at); why != "" {
 			tap.Unsupported(why)
 			dial = p.dialTCP
-		} else if inner, err = p.terminateTLS(ctx, client, to); err != nil {
+		} else if inner, err = p.terminateTLS(ctx, peeked, to); err != nil {
 			if ctx.Err() == nil && !errors.Is(err, io.EOF) {
 				tap.Unsupported(err.Error())
-				p.OnError(to, err)
+				p.OnError(to.String(), err)
 			}
 			return
 		}
@@ -87,41 +82,3 @@ func (p *Proxy) terminateTLS(ctx context.Context, client net.Conn, to pipe.Origi
 	return inner, nil
 }
 
-// passThroughReason says why a TLS connection must be passed through as it is, or returns "".
-func (p *Proxy) passThroughReason(client *bufferedConn, to pipe.Origin) string {
-	matches := func(host string) bool {
-		return strings.EqualFold(host, to.URL().Hostname()) || strings.EqualFold(host, to.Address())
-	}
-	if slices.ContainsFunc(p.Direct, matches) {
-		return "its host is listed in record.direct"
-	}
-	if offered := offeredProtocols(client); len(offered) > 0 && !slices.Contains(offered, "http/1.1") {
-		return "the client does not offer HTTP/1.1, as with gRPC"
-	}
-	return ""
-}
-
-// offeredProtocols returns the ALPN protocols in the ClientHello, without consuming it.
-func offeredProtocols(client *bufferedConn) (offered []string) {
-	header, err := client.in.Peek(tlsRecordHeader)
-	if err != nil {
-		return nil
-	}
-	record, _ := client.in.Peek(tlsRecordHeader + int(header[3])<<8 + int(header[4]))
-	_ = tls.Server(peekConn{client, bytes.NewReader(record)}, &tls.Config{
-		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-			offered = hello.SupportedProtos
-			return nil, io.EOF
-		},
-	}).Handshake()
-	return offered
-}
-
-// peekConn is a connection that reads bytes which were already peeked, and discards what is written.
-type peekConn struct {
-	net.Conn
-	peeked io.Reader
-}
-
-func (r peekConn) Read(p []byte) (int, error)  { return r.peeked.Read(p) }
-func (r peekConn) Write(p []byte) (int, error) { return len(p), nil }

@@ -105,9 +105,9 @@ func (s *session) serveOutbound(h recording.Header) ([]string, error) {
 		Direct: s.Settings.Direct,
 		Names:  s.Names,
 		Next:   httpproxy.FromEnvironment().ProxyFunc(),
-		Tap:    func(to pipe.Origin) pipe.Tap { return s.taps.New(recording.Out, to) },
-		OnError: func(to pipe.Origin, err error) {
-			s.warnOnce(to.String(), fmt.Sprintf("a call to %s failed: %v", to, err))
+		Taps:   s.taps,
+		OnError: func(origin string, err error) {
+			s.warnOnce(origin, fmt.Sprintf("a call to %s failed: %v", origin, err))
 		},
 	}
 	relays := s.listeners[1:]
