@@ -12,7 +12,9 @@ import (
 	"net/http/cookiejar"
 	"net/url"
 	"regexp"
+	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -25,10 +27,38 @@ var credentialName = regexp.MustCompile(`(?i)session|csrf|connect\.sid|i_like_gi
 // A visit is all the traffic of one recording.
 type visit struct {
 	*testing.T
-	origin     string
+	origin string
+
+	mu         sync.Mutex
 	traffic    io.Writer
 	operations int
 	secrets    map[string]string // what must not be stored, and what each is
+}
+
+// together has some users act at the same time, and ends the test if one of them fails.
+func (v *visit) together(steps ...func()) {
+	v.Helper()
+	var users sync.WaitGroup
+	for _, step := range steps {
+		users.Go(step)
+	}
+	users.Wait()
+	if v.Failed() {
+		v.FailNow()
+	}
+}
+
+// Fatal is the test's, but any user's goroutine may call it, and it ends only that goroutine.
+func (v *visit) Fatal(args ...any) {
+	v.Helper()
+	v.Error(args...)
+	runtime.Goexit()
+}
+
+// Fatalf formats a message for Fatal.
+func (v *visit) Fatalf(format string, args ...any) {
+	v.Helper()
+	v.Fatal(fmt.Sprintf(format, args...))
 }
 
 // secret notes a value that must not be stored, and returns it. Of a JWT, that is the signature.
@@ -38,6 +68,8 @@ func (v *visit) secret(kind, value string) string {
 		hidden = value[strings.LastIndex(value, ".")+1:]
 	}
 	if len(hidden) >= 16 { // a deleted cookie has a value such as ""
+		v.mu.Lock()
+		defer v.mu.Unlock()
 		v.secrets[hidden] = kind
 	}
 	return value
@@ -145,9 +177,11 @@ func (c *client) exchange(request *http.Request, sent string) *page {
 	if c.jar != nil {
 		c.jar.SetCookies(request.URL, response.Cookies())
 	}
-	c.operations++
 	c.noteCredentials(request.URL, response.Cookies())
 
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.operations++
 	var log strings.Builder
 	fmt.Fprintf(&log, "=== %d %s %s\n", c.operations, request.Method, request.URL.RequestURI())
 	must(c, request.Header.Write(&log))

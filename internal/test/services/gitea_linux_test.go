@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/test/testenv"
+	"github.com/reprise/reprise/internal/test/testserver"
 )
 
 const giteaRepo = "/api/v1/repos/ann/notes"
@@ -16,37 +17,79 @@ const giteaRepo = "/api/v1/repos/ann/notes"
 // sees that half done, which no replay can reproduce.
 const giteaQueues = 4 * time.Second
 
-func TestGitea(t *testing.T) {
+// giteaChanges are the changes that show in a response, whatever the database.
+var giteaChanges = [][]change{{
+	{"template", "GET /ann/notes/issues", "body"},          // one more tab
+	{"remember", "POST /user/login", "(?i)max-age|expire"}, // the sign-in lasts 30 days for 31
+	{"samesite", "POST /user/login", "(?i)samesite"},       // Strict for Lax
+}, {
+	{"visibility", "POST /api/v1/admin/users", "visibility"}, // new users are hidden from visitors
+	{"time-zone", "GET /api/v1/user", "created"},             // the same instants, with another offset
+	{"signin-view", "GET /explore/repos", "status"},          // visitors must sign in
+}}
+
+func TestGiteaOnSQLite(t *testing.T) {
 	t.Parallel()
+	s := gitea(t, "gitea-sqlite")
+	s.changes = giteaChanges
+	prove(t, s)
+}
+
+// Gitea reaches PostgreSQL at 127.0.0.1, with no TLS.
+func TestGiteaOnPostgres(t *testing.T) {
+	t.Parallel()
+	s := gitea(t, "gitea-postgres")
+	postgres := startPostgres(t, testserver.PostgresOptions{})
+	s.env = postgresEnv("127.0.0.1", postgres)
+	s.drive = func(v *visit) {
+		driveGitea(v)
+		v.noteColumn(postgres, "password hash", `SELECT passwd FROM "user"`)
+		v.noteColumn(postgres, "token hash", "SELECT token_hash FROM access_token")
+	}
+	s.afterRecording = postgres.Stop
+	s.changes = [][]change{
+		append([]change{
+			{"watch", "POST /api/v1/user/repos", "INSERT.*watch"}, // an owner no longer watches a new repository
+			{"paging", "GET /explore/repos", "FROM .?repository"}, // another LIMIT, and the same rows
+		}, giteaChanges[0]...),
+		{{"organizations", "POST /api/v1/admin/users", "allow_create_organization"}}, // no response has this column
+	}
+	prove(t, s)
+}
+
+func gitea(t *testing.T, name string) service {
 	for _, program := range []string{"gitea", "git", "openssl"} {
 		testenv.Need(t, program)
 	}
-	prove(t, service{
-		name:        "gitea",
+	return service{
+		name:        name,
+		source:      "gitea",
 		users:       []string{"ANN"},
 		refusesRoot: true,
+		snapshot:    true,
 		erratic:     true, // a repository's page lists some icons in the order of a Go map
-		drive: func(v *visit) {
-			ann, bob := giteaUsers(v)
-			giteaFiles(ann, bob)
-			giteaIssues(ann, bob)
-			giteaPages(v)
-			giteaRevocation(v, bob)
-		},
-		canary: "Powered by Gitea",
-		changes: []change{
-			{"template", "GET /ann/notes/issues"},      // one more tab
-			{"visibility", "POST /api/v1/admin/users"}, // new users are hidden from visitors
-			{"time-zone", "POST /api/v1/user/repos"},   // the same instants, with another offset
-			{"remember", "POST /user/login"},           // the sign-in lasts 30 days for 31
-			{"samesite", "POST /user/login"},           // Strict for Lax
-			{"signin-view", "GET /explore/repos"},      // visitors must sign in
-		},
-	})
+		drive:       driveGitea,
+		canary:      "Powered by Gitea",
+	}
 }
 
-// giteaUsers creates bob, and returns a client with a token for each user.
-func giteaUsers(v *visit) (ann, bob *client) {
+func driveGitea(v *visit) {
+	ann, bob, cat := giteaUsers(v)
+	giteaFiles(ann, bob)
+	v.together(
+		func() { giteaRead(ann) },
+		func() { giteaRead(bob) },
+		func() { giteaRead(cat) })
+	giteaIssues(ann, bob, cat)
+	v.together(
+		func() { giteaPages(v) },
+		func() { giteaVisitor(v, "bob", bobPassword) },
+		func() { giteaVisitor(v, "cat", catPassword) })
+	giteaRevocation(v, bob)
+}
+
+// giteaUsers creates bob and cat, and returns a client with a token for each user.
+func giteaUsers(v *visit) (ann, bob, cat *client) {
 	withToken := func(user, password string, scopes ...string) *client {
 		request := object{"name": "laptop", "scopes": scopes}
 		created := v.program(basic(user, password)).sendJSON(http.MethodPost, "/api/v1/users/"+user+"/tokens", request)
@@ -57,16 +100,20 @@ func giteaUsers(v *visit) (ann, bob *client) {
 	v.program(basic("ann", wrongPassword)).get("/api/v1/user").expect(http.StatusUnauthorized)
 	v.program(basic("ann", annPassword)).get("/api/v1/user").shows(`"is_admin":true`)
 	ann = withToken("ann", annPassword, "all")
-	user := object{
-		"username": "bob", "email": "bob@example.com", "password": bobPassword, "must_change_password": false,
+	create := func(name, password string) *client {
+		user := object{
+			"username": name, "email": name + "@example.com", "password": password, "must_change_password": false,
+		}
+		ann.sendJSON(http.MethodPost, "/api/v1/admin/users", user).expect(http.StatusCreated, `"visibility":"public"`)
+		return withToken(name, password, "write:issue", "write:repository", "read:user")
 	}
-	ann.sendJSON(http.MethodPost, "/api/v1/admin/users", user).expect(http.StatusCreated, `"visibility":"public"`)
-	bob = withToken("bob", bobPassword, "write:issue", "write:repository", "read:user")
+	bob = create("bob", bobPassword)
+	cat = create("cat", catPassword)
 	bob.get("/api/v1/user").shows(`"login":"bob"`)
 	bob.get("/api/v1/admin/users").expect(http.StatusForbidden)
 	ann.get("/api/v1/admin/users").shows(`"login":"ann"`, `"login":"bob"`)
 	v.program(basic("ann", annPassword)).get("/api/v1/users/ann/tokens").shows("token_last_eight")
-	return ann, bob
+	return ann, bob, cat
 }
 
 func giteaFiles(ann, bob *client) {
@@ -86,27 +133,36 @@ func giteaFiles(ann, bob *client) {
 	edit = object{"content": encoded("# Plan\n\nRow daily.\n"), "message": "Extend the plan"}
 	edit["sha"] = ann.get(file).shows(encoded("# Plan\n")).member("sha")
 	ann.sendJSON(http.MethodPut, file, edit).shows("Extend the plan")
-	bob.get(giteaRepo + "/raw/docs/plan.md").shows("Row daily")
 	bob.get(giteaRepo + "/raw/docs/plan.md?ref=" + created.member("commit.sha")).shows("# Plan").lacks("Row daily")
-	bob.get(giteaRepo+"/commits").shows("Initial commit", "Add a plan", "Extend the plan")
 	bob.get(giteaRepo + "/git/commits/" + created.member("commit.sha")).shows("Add a plan")
-	bob.get(giteaRepo + "/branches").shows(`"name":"main"`)
 	time.Sleep(giteaQueues)
-	bob.get(giteaRepo).shows(`"empty":false`)
 }
 
-func giteaIssues(ann, bob *client) {
+func giteaRead(c *client) {
+	c.get(giteaRepo + "/raw/docs/plan.md").shows("Row daily")
+	c.get(giteaRepo+"/commits").shows("Initial commit", "Add a plan", "Extend the plan")
+	c.get(giteaRepo + "/branches").shows(`"name":"main"`)
+	c.get(giteaRepo).shows(`"empty":false`)
+}
+
+func giteaIssues(ann, bob, cat *client) {
 	label := object{"name": "bug", "color": "#ee0701"}
 	ann.sendJSON(http.MethodPost, giteaRepo+"/labels", label).expect(http.StatusCreated)
-	for i, author := range []*client{ann, bob, bob} {
+	for i, author := range []*client{ann, bob, cat} {
 		issue := object{"title": fmt.Sprint("Leak number ", i+1), "body": "The boat takes **water**."}
 		author.sendJSON(http.MethodPost, giteaRepo+"/issues", issue).expect(http.StatusCreated)
 	}
 	ann.sendJSON(http.MethodPost, giteaRepo+"/issues/2/labels", object{"labels": []string{"bug"}}).shows("ee0701")
-	comment := bob.sendJSON(http.MethodPost, giteaRepo+"/issues/1/comments", object{"body": "Which side?"})
-	address := giteaRepo + "/issues/comments/" + comment.expect(http.StatusCreated).member("id")
-	bob.sendJSON(http.MethodPatch, address, object{"body": "Port or starboard?"}).shows("starboard")
-	ann.get(giteaRepo + "/issues/1/comments").shows("starboard")
+	discuss := func(c *client, draft, text string) {
+		comment := c.sendJSON(http.MethodPost, giteaRepo+"/issues/1/comments", object{"body": draft})
+		address := giteaRepo + "/issues/comments/" + comment.expect(http.StatusCreated).member("id")
+		c.sendJSON(http.MethodPatch, address, object{"body": text}).shows(text)
+		c.get(giteaRepo + "/issues/1/comments").shows(text)
+	}
+	ann.together(
+		func() { discuss(ann, "Near the bow.", "Near the stern.") },
+		func() { discuss(bob, "Which side?", "Port or starboard?") },
+		func() { discuss(cat, "I have tape.", "I have tar.") })
 	bob.sendJSON(http.MethodPatch, giteaRepo+"/issues/1", object{"state": "closed"}).expect(http.StatusForbidden)
 	ann.sendJSON(http.MethodPatch, giteaRepo+"/issues/1", object{"state": "closed"}).expect(http.StatusCreated)
 	first := bob.get(giteaRepo+"/issues?state=all&limit=2").shows("number 3", "number 2").lacks("number 1")
@@ -134,9 +190,10 @@ func giteaPages(v *visit) {
 	p = p.shows("Your profile has been updated", "Ann Archer")
 	giteaSignOut(p)
 	ann.get("/user/settings").shows(`name="user_name"`).lacks("Ann Archer")
+}
 
-	bob := v.browser()
-	p = bob.get("/user/login").submit("user_name", fields{"user_name": "bob", "password": bobPassword})
+func giteaVisitor(v *visit, name, password string) {
+	p := v.browser().get("/user/login").submit("user_name", fields{"user_name": name, "password": password})
 	p.shows("Dashboard").open("/ann/diary").expect(http.StatusNotFound)
 	p.open("/-/admin").expect(http.StatusForbidden)
 	giteaSignOut(p)

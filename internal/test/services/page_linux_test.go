@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/net/html"
 )
@@ -25,7 +26,7 @@ type page struct {
 
 func (p *page) fail(format string, args ...any) {
 	p.client.Helper()
-	p.client.Fatalf("operation %d, %s: %s\n%.1500s", p.client.operations, p.url, fmt.Sprintf(format, args...), p.body)
+	p.client.Fatalf("%s: %s\n%.1500s", p.url, fmt.Sprintf(format, args...), p.body)
 }
 
 // expect checks the status, and that the body has each text.
@@ -119,6 +120,19 @@ func (p *page) click(text string) *page {
 		}
 	}
 	p.fail("no link reads %q", text)
+	return nil
+}
+
+// await gets an address again and again, as a waiting user would, until its body has the text.
+func (c *client) await(address, text string) *page {
+	c.Helper()
+	for range 200 {
+		if p := c.get(address).shows(); strings.Contains(p.body, text) {
+			return p
+		}
+		time.Sleep(300 * time.Millisecond)
+	}
+	c.Fatalf("%s never had %q", address, text)
 	return nil
 }
 

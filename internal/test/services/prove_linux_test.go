@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +17,7 @@ import (
 
 var (
 	rounds = flag.Int("rounds", 1, "replay each unchanged build this many times")
+	each   = flag.Bool("each", false, "replay each planted change alone, and not with the others of its build")
 	keep   = flag.String("keep", "", "leave each service's files, with its replay.sh, in this `directory`")
 	binary = flag.String("reprise", "", "test the binary at this `path`, and build none")
 )
@@ -23,6 +25,7 @@ var (
 const (
 	annPassword   = "Tulip-harbour-41!"
 	bobPassword   = "granite Owl&ferry 7"
+	catPassword   = "Saffron#pier-2268"
 	newPassword   = "Meadow.copper.903"
 	wrongPassword = "Tulip-harbour-14!"
 
@@ -34,9 +37,11 @@ const (
 // A service is a directory of testdata, and how to use it.
 type service struct {
 	name        string
+	source      string   // the directory, if it has another name
 	users       []string // the variables that hold the passwords of the users that setup.sh creates
 	env         []string
 	refusesRoot bool
+	snapshot    bool // whether it keeps state in files that it reads back
 	// erratic is true if an unchanged build differs now and then, in a way that one calibration can miss.
 	erratic bool
 	// drive uses the service while it is recorded, and checks that each step worked.
@@ -44,14 +49,18 @@ type service struct {
 	// afterRecording stops whatever the service depends on, so that a replay cannot reach it.
 	afterRecording func()
 	// canary is in a response and is no secret. A search of the recording that misses it would miss a secret too.
-	canary  string
-	changes []change
+	canary string
+	// changes has a list for each faulty build. A replay takes seconds, so a build has several changes, none of which
+	// can hide or cause another's failure.
+	changes [][]change
 }
 
-// A change is a regression that a service has when $PLANT is its name.
+// A change is a regression that a service has when $PLANT lists its name.
 type change struct {
 	name  string
-	route string // the method and route on which it must fail, as a pattern for path.Match
+	route string // the method and route of the request that must fail, as a pattern for path.Match
+	// evidence is a regular expression for what that failure must say in its reason, paths or statements.
+	evidence string
 }
 
 // report is the part of replay's --json output that the tests read.
@@ -71,6 +80,11 @@ type result struct {
 	Route   string   `json:"route"`
 	Reason  string   `json:"reason"`
 	Paths   []string `json:"paths"`
+
+	Statement string `json:"statement"`
+	Nearest   struct {
+		Statement string `json:"statement"`
+	} `json:"nearest"`
 }
 
 func TestMain(m *testing.M) {
@@ -97,12 +111,12 @@ func prove(t *testing.T, s service) {
 	for round := range *rounds {
 		t.Run(fmt.Sprint("unchanged-", round+1), func(t *testing.T) { unchanged(t) })
 	}
-	for _, c := range s.changes {
-		t.Run("changed-"+c.name, func(t *testing.T) {
-			if r := w.replay(t, c.name); r.exit != exitMismatch || !slices.ContainsFunc(r.Results, c.isShownBy) {
-				t.Errorf("want exit %d with a failure on %s, got %s", exitMismatch, c.route, r)
-			}
-		})
+	builds := s.changes
+	if *each {
+		builds = slices.Collect(slices.Chunk(slices.Concat(builds...), 1))
+	}
+	for _, build := range builds {
+		t.Run("changed-"+names(build), func(t *testing.T) { w.checkFails(t, build) })
 	}
 	// This comes last because a replay also writes to the data directory.
 	t.Run("secrets", func(t *testing.T) {
@@ -110,12 +124,40 @@ func prove(t *testing.T, s service) {
 	})
 }
 
-func (c change) isShownBy(r result) bool {
-	matches, _ := path.Match(c.route, r.Method+" "+r.Route) // a bad pattern matches nothing, which fails the test
-	return matches && r.Outcome == "failed"
+func names(changes []change) string {
+	var all []string
+	for _, c := range changes {
+		all = append(all, c.name)
+	}
+	return strings.Join(all, ",")
 }
 
-// replay restores the service's state and replays the recording, with a planted change if one is named.
+// checkFails replays a build with some changes, each of which must have a failure of its own.
+func (w *workspace) checkFails(t *testing.T, changes []change) {
+	r := w.replay(t, names(changes))
+	if r.exit != exitMismatch {
+		t.Errorf("want exit %d", exitMismatch)
+	}
+	for _, c := range changes {
+		if !slices.ContainsFunc(r.Results, c.isShownBy) {
+			t.Errorf("%s: want a failure on %s that says %q", c.name, c.route, c.evidence)
+		}
+	}
+	if t.Failed() {
+		t.Logf("got %s", r)
+	}
+}
+
+func (c change) isShownBy(r result) bool {
+	matches, _ := path.Match(c.route, r.Method+" "+r.Route) // a bad pattern matches nothing, which fails the test
+	return matches && r.Outcome == "failed" && regexp.MustCompile(c.evidence).MatchString(r.says())
+}
+
+func (r result) says() string {
+	return strings.Join(slices.Concat([]string{r.Reason}, r.Paths, []string{r.Statement, r.Nearest.Statement}), " ")
+}
+
+// replay replays the recording, with the planted changes that plant lists.
 func (w *workspace) replay(t *testing.T, plant string, flags ...string) report {
 	t.Helper()
 	var stderr strings.Builder
@@ -132,11 +174,10 @@ func (w *workspace) replay(t *testing.T, plant string, flags ...string) report {
 }
 
 func (r report) String() string {
-	const shown = 15
+	const shown = 40
 	lines := []string{fmt.Sprintf("exit %d with %d results that did not pass", r.exit, len(r.Results))}
 	for _, one := range r.Results[:min(len(r.Results), shown)] {
-		lines = append(lines, fmt.Sprintf("#%d %s %s %s: %s %.300s",
-			one.Seq, one.Outcome, one.Method, one.Route, one.Reason, strings.Join(one.Paths, " ")))
+		lines = append(lines, fmt.Sprintf("#%d %s %s %s: %.400s", one.Seq, one.Outcome, one.Method, one.Route, one.says()))
 	}
 	return strings.Join(slices.Concat(lines, r.Hints, []string{r.stderr}), "\n")
 }

@@ -2,6 +2,7 @@ package services
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,7 +28,7 @@ const (
 	commandTimeout = 5 * time.Minute
 )
 
-var passwords = map[string]string{"ANN": annPassword, "BOB": bobPassword}
+var passwords = map[string]string{"ANN": annPassword, "BOB": bobPassword, "CAT": catPassword}
 
 // scratch is the temporary directory, if one was made. It outlasts each test because they share the binary.
 var scratch string
@@ -65,11 +66,11 @@ var reprise = sync.OnceValues(func() (string, error) {
 // A workspace is the directory in which one service is recorded and replayed:
 //
 //	app          the service's code
-//	state        what it reads and writes, and initial, from which that is restored
+//	state        the files that it reads and writes
 //	home         the user's files, such as reprise's key
 //	.reprise     the data directory
 //	traffic.txt  what the clients sent and received, unredacted
-//	replay.sh    restores the state, and replays
+//	replay.sh    replays, with any further flags
 type workspace struct {
 	service
 	dir    string
@@ -90,7 +91,7 @@ func newWorkspace(t *testing.T, s service) *workspace {
 	must(t, os.Mkdir(w.dir, 0o755))
 	must(t, os.Mkdir(w.path("home"), 0o755))
 	must(t, os.Mkdir(w.path("state"), 0o755))
-	must(t, os.CopyFS(w.path("app"), os.DirFS(filepath.Join("testdata", s.name))))
+	must(t, os.CopyFS(w.path("app"), os.DirFS(filepath.Join("testdata", cmp.Or(s.source, s.name)))))
 
 	switchesUser := s.refusesRoot && os.Geteuid() == 0
 	if switchesUser {
@@ -104,7 +105,6 @@ func newWorkspace(t *testing.T, s service) *workspace {
 		w.run(t, "chown", "-R", nobody+":"+nobody, w.dir)
 	}
 	w.run(t, append(w.withPasswords(), "app/setup.sh")...)
-	w.run(t, "cp", "-a", "state", "initial")
 	return w
 }
 
@@ -124,26 +124,28 @@ func (w *workspace) replayScript() string {
 		flags += " --secret-env " + user
 	}
 	var changes []string
-	for _, c := range w.changes {
+	for _, c := range slices.Concat(w.changes...) {
 		changes = append(changes, c.name)
 	}
 	return fmt.Sprintf(`#!/bin/sh
-# Restores the state and replays, with any further flags. $REPRISE names another binary.
-# $PLANT names a change: %s.
+# Replays, with any further flags. $REPRISE names another binary.
+# $PLANT lists changes, with commas: %s.
 set -e
 cd %s
-rm -rf state
-cp -a initial state
 REPRISE=${REPRISE:-%s}
 exec %s PLANT="$PLANT" \
-	"$REPRISE" replay %s %s --settle 100ms "$@" -- app/start.sh
+	"$REPRISE" replay %s %s "$@" -- app/start.sh
 `, strings.Join(changes, ", "), quote(w.dir), quote(w.binary), quote(w.withPasswords()...), w.name, flags)
 }
 
 // record records the service while its driver uses it. The recorder is told no password.
 func (w *workspace) record(t *testing.T) *visit {
 	var stdout strings.Builder
-	args := []string{w.binary, "record", "--name", w.name, "--listen", w.listen, "--json", "--", "app/start.sh"}
+	args := []string{w.binary, "record", "--name", w.name, "--listen", w.listen, "--json"}
+	if w.snapshot {
+		args = append(args, "--snapshot", "state")
+	}
+	args = append(args, "--", "app/start.sh")
 	cmd := w.command(t, w.as[0], slices.Concat(w.as[1:], args)...)
 	cmd.Stdout = &stdout
 	stderr, err := cmd.StderrPipe()
@@ -170,7 +172,9 @@ func (w *workspace) record(t *testing.T) *visit {
 	must(t, err)
 	defer traffic.Close()
 	v := &visit{T: t, origin: "http://" + w.listen, traffic: traffic, secrets: map[string]string{}}
-	for _, password := range []string{annPassword, bobPassword, newPassword, wrongPassword} {
+	for _, password := range []string{
+		annPassword, bobPassword, catPassword, newPassword, wrongPassword, databasePassword, redisPassword,
+	} {
 		v.secrets[password] = "password"
 	}
 	w.drive(v)

@@ -1,6 +1,6 @@
 import os
 
-PLANT = os.environ.get("PLANT", "")
+PLANT = os.environ.get("PLANT", "").split(",")
 
 SECRET_KEY = "made-up-for-tests-5k2v9x7q1m4z8c3b6n0w"
 DEBUG = False
@@ -36,15 +36,21 @@ TEMPLATES = [{
     ]},
 }]
 DATABASES = {"default": {
-    "ENGINE": "django.db.backends.sqlite3",
-    "NAME": os.path.join(os.environ["STATE"], "db.sqlite3"),
+    "ENGINE": "django.db.backends.postgresql",
+    "HOST": os.environ["DB_HOST"],
+    "PORT": os.environ["DB_PORT"],
+    "NAME": os.environ["DB_NAME"],
+    "USER": os.environ["DB_USER"],
+    "PASSWORD": os.environ["DB_PASSWORD"],
+    "CONN_MAX_AGE": 60,
 }}
+CACHES = {"default": {"BACKEND": "django_redis.cache.RedisCache", "LOCATION": os.environ["REDIS_URL"]}}
 AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation." + name + "Validator"}
     for name in ("UserAttributeSimilarity", "MinimumLength", "CommonPassword", "NumericPassword")
 ]
 
-if PLANT == "httponly":
+if "httponly" in PLANT:
     SESSION_COOKIE_HTTPONLY = False
-if PLANT == "session-age":
+if "session-age" in PLANT:
     SESSION_COOKIE_AGE = 13 * 24 * 3600

@@ -1,18 +1,20 @@
 const crypto = require("node:crypto");
 const express = require("express");
 const jwt = require("jsonwebtoken");
+const db = require("./db");
 const orders = require("./orders");
+const planted = require("./plant");
+const products = require("./products");
 const users = require("./users");
 
-const { PLANT } = process.env;
 const secret = "made-up-signing-secret-for-tests";
-const lifetime = PLANT === "token-life" ? 7200 : 3600;
+const lifetime = planted("token-life") ? 7200 : 3600;
 const api = (module.exports = express.Router());
 
 api.use(express.json());
 
-api.post("/tokens", (req, res) => {
-  const user = users.check(req.body.username, req.body.password);
+api.post("/tokens", async (req, res) => {
+  const user = await users.check(req.body.username, req.body.password);
   if (!user) return res.status(401).json({ error: "wrong name or password" });
   const expiresIn = Math.min(req.body.ttl ?? lifetime, lifetime);
   const options = { subject: user.id, jwtid: crypto.randomUUID(), expiresIn };
@@ -21,9 +23,9 @@ api.post("/tokens", (req, res) => {
 
 function verify(token) {
   try {
-    return jwt.verify(token, secret, { ignoreExpiration: PLANT === "expiry" });
+    return jwt.verify(token, secret, { ignoreExpiration: planted("expiry") });
   } catch (err) {
-    if (err.message === "invalid signature" && PLANT === "signature") return jwt.decode(token);
+    if (err.message === "invalid signature" && planted("signature")) return jwt.decode(token);
     throw err;
   }
 }
@@ -37,44 +39,59 @@ api.use((req, res, next) => {
   next();
 });
 
-api.get("/me", (req, res) => {
-  const { id, name, role } = users.all.find((user) => user.id === req.claims.sub);
+api.get("/me", async (req, res) => {
+  const { id, name, role } = await users.find(req.claims.sub);
   res.json({ id, name, auth: { role } });
 });
 
-api.get("/products", (req, res) => res.json(orders.prices));
+api.get("/products", async (req, res) => res.json(await products.list()));
 
-api.post("/orders", (req, res) => {
-  if (!orders.prices[req.body.item]) return res.status(422).json({ error: "no such item" });
-  const order = orders.create(req.claims.sub, req.body.item, req.body.quantity);
-  res.status(201).location(`/api/orders/${order.id}`).json(order);
+api.patch("/products/:name", async (req, res) => {
+  if (req.claims.role !== "admin") return res.status(403).json({ error: "admins only" });
+  res.json(await products.rename(req.params.name, req.body.title));
 });
 
-api.get("/orders", (req, res) => {
-  const own = orders.all.filter((order) => order.owner === req.claims.sub);
+api.post("/orders", async (req, res) => {
+  try {
+    const order = await orders.create(req.claims.sub, req.body.item, req.body.quantity ?? 1);
+    if (!order) return res.status(422).json({ error: "no such item" });
+    res.status(201).location(`/api/orders/${order.id}`).json(order);
+  } catch (err) {
+    if (err.constraint !== "products_stock_check") throw err;
+    res.status(409).json({ error: "out of stock" });
+  }
+});
+
+api.get("/orders", async (req, res) => {
   const after = req.query.cursor && JSON.parse(Buffer.from(req.query.cursor, "base64url"));
-  const start = after ? own.findIndex((order) => order.id === after.id) + 1 : 0;
-  const items = own.slice(start, start + 2);
+  const [page, { total }] = await Promise.all([
+    db.rows(
+      `SELECT * FROM orders WHERE owner = $1 AND ($2::uuid IS NULL OR (created_at, id) > ($3, $2))
+       ORDER BY created_at, id LIMIT 3`,
+      [req.claims.sub, after?.id, after?.at]),
+    db.row("SELECT count(*)::int AS total FROM orders WHERE owner = $1", [req.claims.sub]),
+  ]);
+  const items = page.slice(0, 2);
   const last = items.at(-1);
   let cursor = null;
-  if (start + 2 < own.length) {
+  if (page.length > items.length) {
     cursor = Buffer.from(JSON.stringify({ id: last.id, at: last.created_at })).toString("base64url");
     res.links({ next: `${req.protocol}://${req.host}/api/orders?cursor=${cursor}` });
   }
-  res.json({ items, total: own.length, next_cursor: cursor });
+  res.json({ items, total, next_cursor: cursor });
 });
 
-api.param("id", (req, res, next, id) => {
-  req.order = orders.all.find((order) => order.id === id);
+api.param("id", async (req, res, next, id) => {
+  req.order = await orders.find(id);
   if (!req.order) return res.status(404).json({ error: `order ${id} does not exist` });
-  const allowed = req.order.owner === req.claims.sub || req.claims.role === "admin" || PLANT === "owner";
+  const allowed = req.order.owner === req.claims.sub || req.claims.role === "admin" || planted("owner");
   return allowed ? next() : res.status(403).json({ error: "this is not your order" });
 });
 
 api.get("/orders/:id", (req, res) => res.json(req.order));
 
-api.delete("/orders/:id", (req, res) => {
-  orders.all.splice(orders.all.indexOf(req.order), 1);
+api.delete("/orders/:id", async (req, res) => {
+  await orders.remove(req.order);
   res.sendStatus(204);
 });
 
@@ -84,7 +101,10 @@ api.post("/orders/:id/payments", async (req, res) => {
   res.status(201).json(req.order.payment);
 });
 
-api.get("/payments/:reference", (req, res) => {
-  const order = orders.all.find((order) => order.payment?.reference === req.params.reference);
-  return order?.owner === req.claims.sub ? res.json({ order_id: order.id, ...order.payment }) : res.sendStatus(404);
+api.get("/payments/:reference", async (req, res) => {
+  const byReference = "SELECT id, payment FROM orders WHERE payment->>'reference' = $1";
+  const order = planted("where-same-rows")
+    ? await db.row(byReference, [req.params.reference])
+    : await db.row(`${byReference} AND owner = $2`, [req.params.reference, req.claims.sub]);
+  return order ? res.json({ order_id: order.id, ...order.payment }) : res.sendStatus(404);
 });

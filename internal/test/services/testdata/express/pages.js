@@ -1,12 +1,15 @@
 const crypto = require("node:crypto");
+const { RedisStore } = require("connect-redis");
 const cookieParser = require("cookie-parser");
 const { csrfSync } = require("csrf-sync");
 const express = require("express");
 const session = require("express-session");
+const db = require("./db");
 const orders = require("./orders");
+const planted = require("./plant");
+const redis = require("./redis");
 const users = require("./users");
 
-const { PLANT } = process.env;
 const secret = "made-up-cookie-secret";
 const pages = (module.exports = express.Router());
 
@@ -14,9 +17,10 @@ pages.use(express.urlencoded());
 pages.use(cookieParser(secret));
 pages.use(session({
   secret,
+  store: new RedisStore({ client: redis }),
   resave: false,
   saveUninitialized: false,
-  cookie: { maxAge: 8 * 3600 * 1000, sameSite: PLANT === "samesite" ? false : "lax" },
+  cookie: { maxAge: 8 * 3600 * 1000, sameSite: planted("samesite") ? false : "lax" },
 }));
 const csrf = csrfSync({ getTokenFromRequest: (req) => req.body?._csrf ?? req.get("X-CSRF-Token") });
 pages.use(csrf.csrfSynchronisedProtection);
@@ -46,8 +50,8 @@ const loginForm = (req) => form(req, "/login", '<input name="username"><input ty
 pages.get("/", (req, res) => render(req, res, "<h1>Everything for tea</h1>"));
 pages.get("/login", (req, res) => render(req, res, loginForm(req)));
 
-pages.post("/login", (req, res, next) => {
-  const user = users.check(req.body.username, req.body.password);
+pages.post("/login", async (req, res, next) => {
+  const user = await users.check(req.body.username, req.body.password);
   if (!user) return render(req, res.status(401), `<p class="error">Wrong name or password.</p>${loginForm(req)}`);
   req.session.regenerate((err) => {
     if (err) return next(err);
@@ -62,19 +66,20 @@ pages.post("/theme", (req, res) => {
   res.cookie("theme", req.body.theme, { signed: true, maxAge: 365 * 24 * 3600 * 1000 }).sendStatus(204);
 });
 
-pages.get("/orders", signedIn, (req, res) => {
-  const rows = orders.all
-    .filter((order) => order.owner === req.session.user.id)
-    .map((order) => `<li><a href="/orders/${order.id}">Order ${order.number}</a> is ${order.status}</li>`);
+pages.get("/orders", signedIn, async (req, res) => {
+  const rows = (await orders.withTitles(req.session.user.id)).map(({ id, number, title, status }) =>
+    `<li><a href="/orders/${id}">Order ${number}</a>, ${escape(title)}, is ${status}</li>`);
   render(req, res, `<ul>${rows.join("\n")}</ul>${form(req, "/orders", '<input name="item"><input name="quantity">')}`);
 });
 
-pages.post("/orders", signedIn, (req, res) => {
-  res.redirect(`/orders/${orders.create(req.session.user.id, req.body.item, Number(req.body.quantity)).id}`);
+pages.post("/orders", signedIn, async (req, res) => {
+  const order = await orders.create(req.session.user.id, req.body.item, Number(req.body.quantity));
+  res.redirect(`/orders/${order.id}`);
 });
 
-pages.param("id", (req, res, next, id) => {
-  req.order = orders.all.find((order) => order.id === id && order.owner === req.session.user?.id);
+pages.param("id", async (req, res, next, id) => {
+  const order = await orders.find(id);
+  if (order?.owner === req.session.user?.id) req.order = order;
   return req.order ? next() : render(req, res.status(404), "<p>No such order.</p>");
 });
 
@@ -92,7 +97,8 @@ pages.post("/orders/:id/pay", async (req, res) => {
   render(req, res.status(402), '<p class="error">The card was declined.</p>');
 });
 
-pages.get("/admin", signedIn, (req, res) => {
+pages.get("/admin", signedIn, async (req, res) => {
   if (req.session.user.role !== "admin") return render(req, res.status(403), "<p>Admins only.</p>");
-  render(req, res, `<p>${users.all.length} users have placed ${orders.all.length} orders.</p>`);
+  const counts = await db.row("SELECT (SELECT count(*) FROM users) AS users, (SELECT count(*) FROM orders) AS orders");
+  render(req, res, `<p>${counts.users} users have placed ${counts.orders} orders.</p>`);
 });

@@ -1,9 +1,11 @@
 // Routes for other companies, whose tokens come from an OpenID Connect issuer.
 const express = require("express");
 const jose = require("jose");
+const db = require("./db");
 const orders = require("./orders");
+const planted = require("./plant");
 
-const { PLANT, ISSUER_URL } = process.env;
+const { ISSUER_URL } = process.env;
 const partner = (module.exports = express.Router());
 let keys;
 
@@ -16,7 +18,7 @@ async function verify(token) {
     return (await jose.jwtVerify(token, keys, { issuer: ISSUER_URL, audience: "tea-shop" })).payload;
   } catch (err) {
     const forged = err instanceof jose.errors.JWSSignatureVerificationFailed;
-    if (forged && PLANT === "oidc-signature") return jose.decodeJwt(token);
+    if (forged && planted("oidc-signature")) return jose.decodeJwt(token);
     throw err;
   }
 }
@@ -32,12 +34,12 @@ const needs = (scope) => async (req, res, next) => {
 
 partner.get("/whoami", needs("read"), (req, res) => res.json({ client: req.claims.sub, expires: req.claims.exp }));
 
-partner.get("/shipments", needs("read"), (req, res) => {
-  res.json(orders.all.filter((order) => order.status === "paid").map(({ id, item }) => ({ order_id: id, item })));
+partner.get("/shipments", needs("read"), async (req, res) => {
+  const due = planted("where") ? "status <> 'shipped'" : "status = 'paid'";
+  res.json(await db.rows(`SELECT id AS order_id, item FROM orders WHERE ${due} ORDER BY number`));
 });
 
-partner.post("/shipments", needs("ship"), express.json(), (req, res) => {
-  const order = orders.all.find((order) => order.id === req.body.order_id);
-  order.status = "shipped";
-  res.status(201).json({ order_id: order.id, carrier: req.claims.sub, shipped_at: new Date() });
+partner.post("/shipments", needs("ship"), express.json(), async (req, res) => {
+  await orders.ship(req.body.order_id);
+  res.status(201).json({ order_id: req.body.order_id, carrier: req.claims.sub, shipped_at: new Date() });
 });

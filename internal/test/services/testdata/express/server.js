@@ -1,6 +1,7 @@
 const crypto = require("node:crypto");
 const compression = require("compression");
 const express = require("express");
+const redis = require("./redis");
 
 const app = express();
 app.use(compression());
@@ -12,4 +13,4 @@ app.use((req, res, next) => {
 app.use("/api", require("./api"));
 app.use("/partner", require("./partner"));
 app.use(require("./pages"));
-app.listen(process.env.PORT, "127.0.0.1");
+redis.connect().then(() => app.listen(process.env.PORT, "127.0.0.1"));

@@ -1,16 +1,21 @@
 const crypto = require("node:crypto");
-const fs = require("node:fs");
+const { promisify } = require("node:util");
+const db = require("./db");
 
-const file = `${process.env.STATE}/users.json`;
-const all = fs.existsSync(file) ? JSON.parse(fs.readFileSync(file)) : [];
-const hash = (password, salt) => crypto.scryptSync(String(password), salt, 32).toString("hex");
+const scrypt = promisify(crypto.scrypt);
+const hash = async (password, salt) => (await scrypt(String(password), salt, 32)).toString("hex");
 
-exports.all = all;
-
-exports.create = (name, password, role) => {
+exports.create = async (name, password, role) => {
   const salt = crypto.randomBytes(16).toString("hex");
-  all.push({ id: crypto.randomUUID(), name, role, salt, hash: hash(password, salt) });
-  fs.writeFileSync(file, JSON.stringify(all));
+  const values = [name, role, salt, await hash(password, salt)];
+  await db.rows("INSERT INTO users (name, role, salt, password_hash) VALUES ($1, $2, $3, $4)", values);
 };
 
-exports.check = (name, password) => all.find((user) => user.name === name && user.hash === hash(password, user.salt));
+exports.check = async (name, password) => {
+  const user = await db.row("SELECT * FROM users WHERE name = $1", [name]);
+  if (!user || user.password_hash !== (await hash(password, user.salt))) return undefined;
+  await db.rows("UPDATE users SET last_sign_in = $2 WHERE id = $1", [user.id, new Date()]);
+  return user;
+};
+
+exports.find = (id) => db.row("SELECT id, name, role FROM users WHERE id = $1", [id]);

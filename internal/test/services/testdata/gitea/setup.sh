@@ -2,6 +2,15 @@
 set -e
 export GITEA_WORK_DIR="$STATE"
 mkdir -p "$STATE/custom/conf" "$STATE/data/jwt"
+database="DB_TYPE = sqlite3
+SQLITE_TIMEOUT = 20000"
+if [ -n "$DB_HOST" ]; then
+	database="DB_TYPE = postgres
+HOST = $DB_HOST:$DB_PORT
+NAME = $DB_NAME
+USER = $DB_USER
+PASSWD = $DB_PASSWORD"
+fi
 cat >"$STATE/custom/conf/app.ini" <<END
 [server]
 HTTP_ADDR = 127.0.0.1
@@ -12,7 +21,7 @@ OFFLINE_MODE = true
 DISABLE_SSH = true
 
 [database]
-DB_TYPE = sqlite3
+$database
 
 [security]
 INSTALL_LOCK = true

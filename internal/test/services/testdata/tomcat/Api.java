@@ -1,7 +1,7 @@
-import jakarta.servlet.http.HttpServlet;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.sql.SQLException;
 import java.time.Instant;
 import java.util.List;
 import javax.xml.parsers.DocumentBuilderFactory;
@@ -10,12 +10,20 @@ import org.w3c.dom.Element;
 import org.xml.sax.SAXException;
 
 /** The bank's XML interface. */
-public class Api extends HttpServlet {
+public class Api extends DatabaseServlet {
     @Override
-    protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
+    void handle(HttpServletRequest request, HttpServletResponse response) throws IOException, SQLException {
+        switch (request.getMethod()) {
+            case "GET" -> get(request, response);
+            case "POST" -> post(request, response);
+            default -> response.sendError(405);
+        }
+    }
+
+    private void get(HttpServletRequest request, HttpServletResponse response) throws IOException, SQLException {
         String user = request.getRemoteUser();
         if (request.getServletPath().equals("/ledger")) {
-            statement(response, Transfer.ALL);
+            statement(response, Transfer.all());
         } else if (request.getPathInfo() == null) {
             statement(response, Transfer.of(user));
         } else {
@@ -28,8 +36,7 @@ public class Api extends HttpServlet {
         }
     }
 
-    @Override
-    protected void doPost(HttpServletRequest request, HttpServletResponse response) throws IOException {
+    private void post(HttpServletRequest request, HttpServletResponse response) throws IOException, SQLException {
         Element order;
         try {
             DocumentBuilderFactory parsers = DocumentBuilderFactory.newInstance();
@@ -40,7 +47,7 @@ public class Api extends HttpServlet {
             return;
         }
         String user = request.getRemoteUser();
-        Transfer refunded = Transfer.find(user, order.getAttribute("refunds"));
+        Transfer refunded = order.hasAttribute("refunds") ? Transfer.find(user, order.getAttribute("refunds")) : null;
         Transfer booked = refunded == null
             ? Transfer.book(user, order.getAttribute("to"), order.getTextContent())
             : Transfer.book(user, refunded.from(), refunded.amount().toString());

@@ -1,10 +1,21 @@
+import java.security.NoSuchAlgorithmException;
+import java.sql.Connection;
+import java.sql.SQLException;
+import java.util.List;
 import org.apache.catalina.Context;
-import org.apache.catalina.realm.MemoryRealm;
-import org.apache.catalina.realm.MessageDigestCredentialHandler;
+import org.apache.catalina.CredentialHandler;
+import org.apache.catalina.realm.DataSourceRealm;
+import org.apache.catalina.realm.SecretKeyCredentialHandler;
 import org.apache.catalina.startup.Tomcat;
 
 public class Main {
-    static final String PLANT = System.getenv().getOrDefault("PLANT", "");
+    static boolean planted(String change) {
+        return List.of(System.getenv().getOrDefault("PLANT", "").split(",")).contains(change);
+    }
+
+    static CredentialHandler credentials() throws NoSuchAlgorithmException {
+        return new SecretKeyCredentialHandler();
+    }
 
     public static void main(String[] args) throws Exception {
         String state = System.getenv("STATE");
@@ -14,11 +25,23 @@ public class Main {
         tomcat.getConnector().setProperty("address", "127.0.0.1");
         tomcat.setAddDefaultWebXmlToWebapp(false); // it would load the JSP engine
 
-        MessageDigestCredentialHandler digests = new MessageDigestCredentialHandler();
-        digests.setAlgorithm("SHA-256");
-        MemoryRealm realm = new MemoryRealm();
-        realm.setPathname(state + "/tomcat-users.xml");
-        realm.setCredentialHandler(digests);
+        DataSourceRealm realm = new DataSourceRealm() {
+            @Override
+            protected Connection open() {
+                try {
+                    return Database.POOL.getConnection();
+                } catch (SQLException e) {
+                    containerLog.error("no connection for the realm", e);
+                    return null;
+                }
+            }
+        };
+        realm.setUserTable("users");
+        realm.setUserNameCol("user_name");
+        realm.setUserCredCol("user_pass");
+        realm.setUserRoleTable("user_roles");
+        realm.setRoleNameCol("role_name");
+        realm.setCredentialHandler(credentials());
         tomcat.getEngine().setRealm(realm);
 
         for (String name : new String[] {"bank", "api"}) {
@@ -26,6 +49,7 @@ public class Main {
             context.setUseHttpOnly(Boolean.getBoolean("httponly"));
             Tomcat.addDefaultMimeTypeMappings(context);
         }
+        Outbox.startPolling();
         tomcat.start();
         tomcat.getServer().await();
     }

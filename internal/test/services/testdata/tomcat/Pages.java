@@ -1,29 +1,29 @@
 import jakarta.servlet.http.Cookie;
-import jakarta.servlet.http.HttpServlet;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.sql.SQLException;
 import java.time.format.DateTimeFormatter;
 import java.util.Date;
 import java.util.Locale;
 import org.apache.tomcat.util.security.Escape;
 
 /** The bank's pages. Links go through encodeURL, which adds the CSRF nonce, and the session id if cookies are off. */
-public class Pages extends HttpServlet {
+public class Pages extends DatabaseServlet {
     private static final DateTimeFormatter BOOKED = DateTimeFormatter.ofPattern("d MMM yyyy, HH:mm:ss", Locale.US);
 
     @Override
-    protected void service(HttpServletRequest request, HttpServletResponse response) throws IOException {
+    void handle(HttpServletRequest request, HttpServletResponse response) throws IOException, SQLException {
         String user = request.getRemoteUser();
         switch (request.getServletPath()) {
             case "/login" -> page(request, response, login(response));
             case "/login-failed" -> page(request, response, "<p>Wrong name or password.</p>" + login(response));
             case "/account" -> page(request, response, account(request, response));
-            case "/audit" -> page(request, response, "<p>Transfers booked: " + Transfer.ALL.size() + "</p>");
+            case "/audit" -> page(request, response, "<p>Transfers booked: " + Transfer.countFor(user) + "</p>");
             case "/transfer" -> {
                 Transfer booked = Transfer.book(user, request.getParameter("to"), request.getParameter("amount"));
                 Cookie payee = new Cookie("payee", booked.to());
-                payee.setMaxAge((Main.PLANT.equals("cookie-age") ? 9 : 90) * 24 * 3600);
+                payee.setMaxAge((Main.planted("cookie-age") ? 9 : 90) * 24 * 3600);
                 response.addCookie(payee);
                 response.sendRedirect(response.encodeRedirectURL("/bank/receipt?id=" + booked.id()));
             }
@@ -47,7 +47,7 @@ public class Pages extends HttpServlet {
             </form>""".formatted(url(response, "j_security_check"));
     }
 
-    private static String account(HttpServletRequest request, HttpServletResponse response) {
+    private static String account(HttpServletRequest request, HttpServletResponse response) throws SQLException {
         StringBuilder rows = new StringBuilder();
         for (Transfer t : Transfer.of(request.getRemoteUser())) {
             rows.append("<tr><td><a href=\"%s\">Transfer %d</a><td>%s<td>%s\n"

@@ -1,11 +1,9 @@
 #!/bin/sh
 set -e
 cd "$APP"
-javac -cp /usr/share/java/tomcat10-embed-core.jar -d classes ./*.java
-digest() { printf %s "$1" | sha256sum | cut -d ' ' -f 1; }
-cat >"$STATE/tomcat-users.xml" <<END
-<tomcat-users>
-  <user username="ann" password="$(digest "$ANN")" roles="customer,manager"/>
-  <user username="bob" password="$(digest "$BOB")" roles="customer"/>
-</tomcat-users>
-END
+mkdir lib
+for jar in tomcat10-embed-core jakarta-annotation-api HikariCP slf4j-api slf4j-nop postgresql; do
+	ln -s "/usr/share/java/$jar.jar" lib
+done
+javac -J-XX:TieredStopAtLevel=1 -cp 'lib/*' -d classes ./*.java
+java -XX:TieredStopAtLevel=1 -cp 'classes:lib/*' Setup

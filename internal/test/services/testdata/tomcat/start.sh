@@ -4,10 +4,7 @@ cd "$APP"
 auditors=manager
 csrf=true
 httponly=true
-case $PLANT in
-role) auditors=customer ;;
-csrf) csrf=false ;;
-httponly) httponly=false ;;
-esac
-exec java -cp classes:/usr/share/java/tomcat10-embed-core.jar:/usr/share/java/jakarta-annotation-api.jar \
-	-Dauditors=$auditors -Dcsrf=$csrf -Dhttponly=$httponly Main
+case ,$PLANT, in *,role,*) auditors=customer ;; esac
+case ,$PLANT, in *,csrf,*) csrf=false ;; esac
+case ,$PLANT, in *,httponly,*) httponly=false ;; esac
+exec java -XX:TieredStopAtLevel=1 -cp 'classes:lib/*' -Dauditors=$auditors -Dcsrf=$csrf -Dhttponly=$httponly Main

@@ -6,12 +6,13 @@ from django.contrib.auth import login
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import UserCreationForm
 from django.core.exceptions import PermissionDenied
+from django.db import transaction
 from django.forms import modelform_factory
 from django.http import JsonResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.csrf import csrf_exempt
 
-from .models import Expense, Membership
+from .models import Activity, Expense, Membership
 
 ExpenseForm = modelform_factory(Expense, fields=["title", "amount", "receipt"])
 
@@ -19,7 +20,7 @@ ExpenseForm = modelform_factory(Expense, fields=["title", "amount", "receipt"])
 def home(request):
     expenses = Expense.objects.filter(owner=request.user.pk)
     total = sum(expense.amount for expense in expenses)
-    if settings.PLANT == "total":
+    if "total" in settings.PLANT:
         total = sum(round(expense.amount, 1) for expense in expenses)
     return render(request, "club/home.html", {"expenses": expenses, "total": total})
 
@@ -39,13 +40,17 @@ def signup(request):
 def new_expense(request):
     form = ExpenseForm(request.POST or None, request.FILES or None, instance=Expense(owner=request.user))
     if form.is_valid():
-        saved = form.save()
+        with transaction.atomic():
+            saved = form.save()
+            if "activity" not in settings.PLANT:
+                details = {"expense": str(saved.reference), "amount": str(saved.amount)}
+                Activity.objects.create(user=request.user, verb="claimed", details=details)
         messages.success(request, f"Saved as {saved.reference}.")
         return redirect(saved)
     return render(request, "club/form.html", {"form": form})
 
 
-if settings.PLANT == "csrf":
+if "csrf" in settings.PLANT:
     new_expense = csrf_exempt(new_expense)
 
 
@@ -54,7 +59,7 @@ def expense(request, reference):
     found = get_object_or_404(Expense, reference=reference)
     if found.owner != request.user and not request.user.is_staff:
         raise PermissionDenied
-    due = found.created + timedelta(days=15 if settings.PLANT == "due-date" else 14)
+    due = found.created + timedelta(days=15 if "due-date" in settings.PLANT else 14)
     return render(request, "club/expense.html", {"expense": found, "due": due})
 
 
@@ -74,7 +79,7 @@ def account(request):
 
 @login_required
 def staff(request):
-    allowed = request.user.is_active if settings.PLANT == "staff" else request.user.is_staff
+    allowed = request.user.is_active if "staff" in settings.PLANT else request.user.is_staff
     if not allowed:
         raise PermissionDenied
     return render(request, "club/staff.html", {"memberships": Membership.objects.order_by("pk")})

@@ -7,11 +7,20 @@
     <url-pattern>/transfers/*</url-pattern>
     <url-pattern>/ledger</url-pattern>
   </servlet-mapping>
+  <servlet><servlet-name>accounts</servlet-name><servlet-class>Accounts</servlet-class></servlet>
+  <servlet-mapping>
+    <servlet-name>accounts</servlet-name>
+    <url-pattern>/limit</url-pattern>
+    <url-pattern>/notices</url-pattern>
+    <url-pattern>/balances</url-pattern>
+  </servlet-mapping>
 
   <security-constraint>
     <web-resource-collection>
       <web-resource-name>customers</web-resource-name>
       <url-pattern>/transfers/*</url-pattern>
+      <url-pattern>/limit</url-pattern>
+      <url-pattern>/notices</url-pattern>
     </web-resource-collection>
     <auth-constraint><role-name>customer</role-name></auth-constraint>
   </security-constraint>
@@ -19,6 +28,7 @@
     <web-resource-collection>
       <web-resource-name>auditors</web-resource-name>
       <url-pattern>/ledger</url-pattern>
+      <url-pattern>/balances</url-pattern>
     </web-resource-collection>
     <auth-constraint><role-name>${auditors}</role-name><role-name>manager</role-name></auth-constraint>
   </security-constraint>

@@ -1,0 +1,1 @@
+module.exports = (name) => (process.env.PLANT ?? "").split(",").includes(name);

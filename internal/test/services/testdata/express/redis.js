@@ -1,0 +1,3 @@
+const { createClient } = require("redis");
+
+module.exports = createClient({ url: process.env.REDIS_URL }).on("error", (err) => console.error("redis:", err.message));
