@@ -1,7 +1,7 @@
-// Shop is a small HTTP service to record and replay. It mints ids, prints
-// timestamps, signs people in and, if it is given one, calls a payment provider.
+// Shop is a small HTTP service to record and replay. It mints ids, prints timestamps and signs people in. If it is
+// given them, it keeps its data in PostgreSQL and calls a payment provider.
 //
-//	shop [-listen ADDR] [-payments URL]
+//	shop [-listen ADDR] [-database URL] [-payments URL] [-drop-write]
 //	shop payments [-listen ADDR] [-cert FILE]
 //
 // The second form is a stand-in for the provider.
@@ -9,6 +9,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"log"
 	"net"
@@ -26,12 +27,24 @@ func main() {
 		"127.0.0.1:"+cmp.Or(os.Getenv("PORT"), "0"), "`address` to serve on; port 0 picks a free one")
 	paymentsURL := flag.String("payments",
 		os.Getenv("PAYMENTS_URL"), "`URL` of the payment provider; without one, orders are invoiced")
+	databaseURL := flag.String("database",
+		os.Getenv("SHOP_DATABASE"), "`URL` of a PostgreSQL database; without one, data is kept in memory")
+	dropWrite := flag.Bool("drop-write", false, "plant a bug: an order takes nothing from the stock")
 	flag.Parse()
 
-	s := newShop(cmp.Or(os.Getenv("SHOP_PASSWORD"), "open-sesame"))
+	s := &shop{currency: "EUR"}
+	password := cmp.Or(os.Getenv("SHOP_PASSWORD"), "open-sesame")
+	var err error
+	if *databaseURL == "" {
+		s.store, err = newMemoryStore(password, *dropWrite)
+	} else {
+		s.store, err = openPostgres(context.Background(), *databaseURL, password, *dropWrite)
+	}
+	if err != nil {
+		log.Fatalf("opening the store: %v", err)
+	}
 	if *paymentsURL != "" {
 		s.payments = newPayments(*paymentsURL, cmp.Or(os.Getenv("PAYMENTS_KEY"), "sk-demo-0001"))
-		var err error
 		if s.currency, err = s.payments.currency(); err != nil {
 			log.Fatalf("asking the payment provider for the account: %v", err)
 		}

@@ -2,14 +2,12 @@ package main
 
 import (
 	"crypto/rand"
-	"crypto/subtle"
 	"encoding/json"
 	"log"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
@@ -32,8 +30,6 @@ var products = []product{
 	{"sencha", "Sencha, 100 g", 890},
 }
 
-var users = []string{"alice", "bob"}
-
 type order struct {
 	ID        string    `json:"id"`
 	User      string    `json:"user"`
@@ -47,22 +43,16 @@ type order struct {
 }
 
 type shop struct {
-	password, currency string
-	payments           *payments // nil if there is no provider
-
-	mu       sync.Mutex
-	sessions map[string]string // user by token
-	orders   []order
-}
-
-func newShop(password string) *shop {
-	return &shop{password: password, currency: "EUR", sessions: map[string]string{}}
+	store    store
+	currency string
+	payments *payments // nil if there is no provider
 }
 
 func (s *shop) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /products", func(w http.ResponseWriter, _ *http.Request) { reply(w, http.StatusOK, products) })
 	mux.HandleFunc("GET /products/{sku}", s.getProduct)
+	mux.HandleFunc("GET /products/{sku}/stock", s.getStock)
 	mux.HandleFunc("GET /quote", s.getQuote)
 	mux.HandleFunc("POST /login", s.login)
 	mux.HandleFunc("POST /orders", s.placeOrder)
@@ -83,6 +73,11 @@ func refuse(w http.ResponseWriter, status int, why string) {
 	reply(w, status, map[string]string{"error": why})
 }
 
+func fail(w http.ResponseWriter, err error) {
+	log.Print(err)
+	refuse(w, http.StatusInternalServerError, "the database failed")
+}
+
 func newID(prefix string) string { return prefix + "_" + strings.ToLower(rand.Text()[:20]) }
 
 func findProduct(sku string) (product, bool) {
@@ -100,6 +95,20 @@ func (s *shop) getProduct(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	reply(w, http.StatusOK, p)
+}
+
+func (s *shop) getStock(w http.ResponseWriter, r *http.Request) {
+	p, ok := findProduct(r.PathValue("sku"))
+	if !ok {
+		refuse(w, http.StatusNotFound, "no such SKU")
+		return
+	}
+	quantity, err := s.store.stock(r.Context(), p.SKU)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	reply(w, http.StatusOK, map[string]int{"quantity": quantity})
 }
 
 type quote struct {
@@ -128,37 +137,6 @@ func (s *shop) getQuote(w http.ResponseWriter, r *http.Request) {
 	reply(w, http.StatusOK, q)
 }
 
-func (s *shop) login(w http.ResponseWriter, r *http.Request) {
-	var form struct{ User, Password string }
-	if json.NewDecoder(r.Body).Decode(&form) != nil || !slices.Contains(users, form.User) ||
-		subtle.ConstantTimeCompare([]byte(form.Password), []byte(s.password)) != 1 {
-		refuse(w, http.StatusUnauthorized, "wrong user or password")
-		return
-	}
-	token := newID("tok")
-	s.mu.Lock()
-	s.sessions[token] = form.User
-	s.mu.Unlock()
-	reply(w, http.StatusOK, map[string]string{"token": token})
-}
-
-const guest = "guest"
-
-// user returns who is asking. Someone with no token is a guest; a wrong token is refused.
-func (s *shop) user(w http.ResponseWriter, r *http.Request) (string, bool) {
-	authorization := r.Header.Get("Authorization")
-	if authorization == "" {
-		return guest, true
-	}
-	s.mu.Lock()
-	user, ok := s.sessions[strings.TrimPrefix(authorization, "Bearer ")]
-	s.mu.Unlock()
-	if !ok {
-		refuse(w, http.StatusUnauthorized, "sign in again")
-	}
-	return user, ok
-}
-
 func (s *shop) placeOrder(w http.ResponseWriter, r *http.Request) {
 	user, ok := s.user(w, r)
 	if !ok {
@@ -176,7 +154,7 @@ func (s *shop) placeOrder(w http.ResponseWriter, r *http.Request) {
 	}
 	o := order{
 		ID: newID("ord"), User: user, SKU: form.SKU, Quantity: form.Quantity,
-		Total: q.Total, Currency: s.currency, Status: "invoiced", CreatedAt: time.Now().UTC(),
+		Total: q.Total, Currency: s.currency, Status: "invoiced", CreatedAt: time.Now().UTC().Truncate(time.Microsecond),
 	}
 	if s.payments != nil {
 		if o.ChargeID, err = s.payments.charge(o); err != nil {
@@ -186,27 +164,29 @@ func (s *shop) placeOrder(w http.ResponseWriter, r *http.Request) {
 		}
 		o.Status = "paid"
 	}
-	s.mu.Lock()
-	s.orders = append(s.orders, o)
-	s.mu.Unlock()
+	if err := s.store.addOrder(r.Context(), o); err != nil {
+		fail(w, err)
+		return
+	}
 	w.Header().Set("Location", "/orders/"+o.ID)
 	reply(w, http.StatusCreated, o)
 }
 
-func (s *shop) ordersOf(user string) []order {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return slices.DeleteFunc(append([]order{}, s.orders...), func(o order) bool { return o.User != user })
-}
-
 func (s *shop) listOrders(w http.ResponseWriter, r *http.Request) {
-	switch user, ok := s.user(w, r); {
-	case !ok:
-	case user == guest:
-		refuse(w, http.StatusUnauthorized, "sign in first")
-	default:
-		reply(w, http.StatusOK, s.ordersOf(user))
+	user, ok := s.user(w, r)
+	if !ok {
+		return
 	}
+	if user == guest {
+		refuse(w, http.StatusUnauthorized, "sign in first")
+		return
+	}
+	orders, err := s.store.ordersOf(r.Context(), user)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	reply(w, http.StatusOK, orders)
 }
 
 func (s *shop) getOrder(w http.ResponseWriter, r *http.Request) {
@@ -214,7 +194,12 @@ func (s *shop) getOrder(w http.ResponseWriter, r *http.Request) {
 	if !ok {
 		return
 	}
-	for _, o := range s.ordersOf(user) {
+	orders, err := s.store.ordersOf(r.Context(), user)
+	if err != nil {
+		fail(w, err)
+		return
+	}
+	for _, o := range orders {
 		if o.ID == r.PathValue("id") {
 			reply(w, http.StatusOK, o)
 			return

@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -71,7 +69,7 @@ var shopRegressions = []struct{ name, before, bug, caught string }{
 	},
 	{
 		name:   "the order is not stored",
-		before: "s.mu.Lock()\n\ts.orders = append",
+		before: "s.orders = append",
 		bug:    "defer func() { s.orders = nil }()",
 		caught: "GET /orders/{id}  the response differs: its status changed from 200 to 404",
 	},
@@ -84,7 +82,7 @@ var shopRegressions = []struct{ name, before, bug, caught string }{
 	{
 		name:   "people see each other's orders",
 		before: "return slices.DeleteFunc(",
-		bug:    "return s.orders",
+		bug:    "return s.orders, nil",
 		caught: "GET /orders  the response differs",
 	},
 	{
@@ -150,10 +148,11 @@ func shopModule(t *testing.T) (root, source string) {
 	needIsolation(t)
 	root = t.TempDir()
 	source = filepath.Join(root, "examples", "shop")
-	err := errors.Join(
-		os.CopyFS(source, os.DirFS("../../examples/shop")),
-		os.WriteFile(filepath.Join(root, "go.mod"), []byte("module shop\n\ngo 1.26\n"), 0o600),
-	)
+	err := os.CopyFS(source, os.DirFS("../../examples/shop"))
+	for _, name := range []string{"go.mod", "go.sum"} {
+		text, readErr := os.ReadFile(filepath.Join("../..", name))
+		err = errors.Join(err, readErr, os.WriteFile(filepath.Join(root, name), text, 0o600))
+	}
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -163,8 +162,9 @@ func shopModule(t *testing.T) (root, source string) {
 func commandIn(t *testing.T, dir string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), args[0], args[1:]...)
 	cmd.Dir = dir
-	cmd.Env = append(os.Environ(),
-		"GOFLAGS=-buildvcs=false", "GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "no_proxy=*", "PORT=")
+	// With the tests' own flags, a build finds the shop's dependencies compiled already.
+	cmd.Env = append(os.Environ(), "GOFLAGS="+os.Getenv("GOFLAGS")+" -buildvcs=false",
+		"GORACE=atexit_sleep_ms=0", "REPRISE_DATA_DIR=", "no_proxy=*", "PORT=")
 	return cmd
 }
 
@@ -178,7 +178,7 @@ func buildShop(t *testing.T, root, name string) {
 func plantShopRegressions(t *testing.T, source string) {
 	t.Helper()
 	files := map[string]string{"planted.go": "package main\nimport \"os\"\nvar planted = os.Getenv(\"PLANTED\")\n"}
-	for _, name := range []string{"shop.go", "payments.go"} {
+	for _, name := range []string{"shop.go", "store.go", "payments.go"} {
 		text, err := os.ReadFile(filepath.Join(source, name))
 		if err != nil {
 			t.Fatal(err)
@@ -326,49 +326,5 @@ func TestShopRegressionsAreCaught(t *testing.T) {
 				t.Errorf("exit %d, want 6 and %q\n%s\n%s", code, r.caught, out, messages)
 			}
 		})
-	}
-}
-
-// The walk-through is the blocks between two HTML comments: shell commands, and what the last of them prints.
-func TestShopWalkThrough(t *testing.T) {
-	t.Parallel()
-	blocks := regexp.MustCompile("(?s)```(sh|text)\n(.*?)```")
-	walkThrough := func(path string) [][]string {
-		page, _ := os.ReadFile(path)
-		_, text, _ := strings.Cut(string(page), "<!-- shop walk-through -->")
-		text, _, _ = strings.Cut(text, "<!-- end -->")
-		return blocks.FindAllStringSubmatch(text, -1)
-	}
-	steps := walkThrough("../../examples/shop/README.md")
-	front := walkThrough("../../README.md")
-	if len(steps) == 0 || front != nil && fmt.Sprint(front) != fmt.Sprint(steps) {
-		t.Fatal("the walk-through is missing, or the two READMEs have different ones")
-	}
-	root, _ := shopModule(t)
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	if err := errors.Join(err, free.Close()); err != nil {
-		t.Fatal(err)
-	}
-	var script, printed string
-	for _, step := range steps {
-		if step[1] == "sh" {
-			script += strings.ReplaceAll(step[2], "127.0.0.1:8080", free.Addr().String())
-		} else {
-			printed += step[2]
-		}
-	}
-	// Every command must succeed but the last, which catches the break.
-	cmd := commandIn(t, root, "sh", "-ec", script)
-	out, _ := cmd.CombinedOutput()
-	if !strings.Contains(string(out), "PASSED: 2 passed") || cmd.ProcessState.ExitCode() != 6 {
-		t.Errorf("exit %d", cmd.ProcessState.ExitCode())
-	}
-	for line := range strings.Lines(printed) {
-		if line != "...\n" && !strings.Contains(string(out), line) {
-			t.Errorf("it does not print %q", line)
-		}
-	}
-	if t.Failed() {
-		t.Log(string(out))
 	}
 }

@@ -41,8 +41,8 @@ type step struct {
 }
 
 var (
-	// The shop's walk-through needs the source tree, and has a test of its own.
-	walkThrough = regexp.MustCompile(`(?s)<!-- shop walk-through -->.*?<!-- end -->`)
+	// The shop's walk-throughs need the source tree, and have tests of their own.
+	walkThrough = regexp.MustCompile(`(?s)<!-- [\w-]+ walk-through -->.*?<!-- end -->`)
 	blocks      = regexp.MustCompile("(?ms)^```(\\w*)\n(.*?)^```$|^((?:    [^\n]*\n)+)")
 	isCommand   = regexp.MustCompile(`^(\w+=\S* )*(reprise|curl|export|go run \./cmd/reprise) `)
 	exitComment = regexp.MustCompile(`# exits (\d)`)

@@ -31,7 +31,7 @@ func BehindPgBouncer(t testing.TB, location string, settings ...string) string {
 	}
 	u, err := url.Parse(location)
 	check(err)
-	ports, err := freePorts(1)
+	ports, err := FreePorts(1)
 	check(err)
 	p := &Process{stopSignal: syscall.SIGKILL}
 	p.dir, err = os.MkdirTemp("", "reprise-pgbouncer")

@@ -54,7 +54,7 @@ func launchPostgres(program string, args ...string) (_ *Postgres, err error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := freePorts(1)
+	ports, err := FreePorts(1)
 	if err != nil {
 		return nil, err
 	}

@@ -103,9 +103,9 @@ func publicTempDir(prefix string) (string, error) {
 	return dir, os.Chmod(dir, 0o755)
 }
 
-// freePorts returns ports from below the range that the system hands out by
+// FreePorts returns ports from below the range that the system hands out by
 // itself, so that nothing takes them before the server does, or while it is stopped.
-func freePorts(n int) (ports []int, err error) {
+func FreePorts(n int) (ports []int, err error) {
 	for range 100 * n {
 		port := 12000 + rand.IntN(18000)
 		var l net.Listener

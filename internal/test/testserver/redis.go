@@ -43,7 +43,7 @@ func LaunchRedis(options RedisOptions) (_ *Redis, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("redis-server is %w: install it (Debian: redis-server)", ErrNotInstalled)
 	}
-	ports, err := freePorts(2)
+	ports, err := FreePorts(2)
 	if err != nil {
 		return nil, err
 	}

@@ -99,7 +99,7 @@ func LaunchS3() (_ *S3, err error) {
 		return nil, fmt.Errorf("SeaweedFS is %w: install it (conda-forge: seaweedfs) with weed on the path", ErrNotInstalled)
 	}
 	services := []string{"s3", "master", "volume", "filer"}
-	ports, err := freePorts(2 * len(services))
+	ports, err := FreePorts(2 * len(services))
 	if err != nil {
 		return nil, err
 	}

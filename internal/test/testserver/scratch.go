@@ -49,7 +49,7 @@ func LaunchScratchPostgres(options PostgresOptions) (_ *ScratchPostgres, err err
 	if err != nil {
 		return nil, err
 	}
-	ports, err := freePorts(1)
+	ports, err := FreePorts(1)
 	if err != nil {
 		return nil, err
 	}
