@@ -138,7 +138,7 @@ func (w *walker) body(plain []byte, m *httpmsg.Message) []byte {
 
 // content walks a body, or a part of one, whose path is root.
 func (w *walker) content(root value.Path, plain []byte, contentType string) []byte {
-	if out, ok := w.json(root, plain); ok {
+	if out, ok := w.WalkJSON(w.site(root), plain); ok {
 		return out
 	}
 	syntax := document.SyntaxOf(contentType)

@@ -1,4 +1,4 @@
-package http1
+package proto
 
 import (
 	"bytes"
@@ -6,19 +6,19 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/value"
 )
 
-// json walks text if it is one or more JSON objects or arrays, and returns it with the visitor's changes.
+// WalkJSON walks text if it is one or more JSON objects or arrays, and returns it with the visitor's changes. whole is
+// the site of all of text.
 //
 // The scanner is written by hand because it runs on the body of each replayed write, and the same walk on a
 // jsontext.Decoder takes nearly twice as long. It only finds where values start and end, and need not validate them.
-func (w *walker) json(root value.Path, text []byte) (_ []byte, ok bool) {
+func (v Visitor) WalkJSON(whole Site, text []byte) (_ []byte, ok bool) {
 	if start := bytes.TrimLeft(text, " \t\r\n"); len(start) == 0 || start[0] != '{' && start[0] != '[' {
 		return nil, false
 	}
-	j := jsonWalk{walker: w, text: string(text), at: append(make(value.Path, 0, 8), root...)}
+	j := jsonWalk{Visitor: v, common: whole, text: string(text), at: append(make(value.Path, 0, 8), whole.Path...)}
 	for j.skipSpace(); j.next < len(text); j.skipSpace() {
 		if !j.walk() {
 			return nil, false
@@ -32,7 +32,8 @@ func (w *walker) json(root value.Path, text []byte) (_ []byte, ok bool) {
 
 // A jsonWalk is the state of a walk over one body.
 type jsonWalk struct {
-	*walker
+	Visitor
+	common Site
 	text   string
 	next   int // the offset in text
 	at     value.Path
@@ -41,6 +42,12 @@ type jsonWalk struct {
 }
 
 const maxJSONDepth = 10_000
+
+func (j *jsonWalk) site() Site {
+	s := j.common
+	s.Path = j.at
+	return s
+}
 
 func (j *jsonWalk) skipSpace() {
 	for j.next < len(j.text) && j.text[j.next] <= ' ' {
@@ -71,7 +78,7 @@ func (j *jsonWalk) walk() bool {
 	case raw == "":
 		return false
 	case raw[0] == '"':
-		j.visitString(j.site(j.at), raw, escaped)
+		j.visitString(j.site(), raw, escaped)
 	case raw != "null":
 		j.visitLiteral(raw)
 	}
@@ -92,7 +99,7 @@ func (j *jsonWalk) members(end byte) bool {
 				return false
 			}
 			step = value.Step{Key: unquote(raw, escaped)}
-			s := j.site(j.at)
+			s := j.site()
 			s.Key = true
 			j.visitString(s, raw, escaped)
 			if !j.take(':') {
@@ -150,7 +157,7 @@ func unquote(raw string, escaped bool) string {
 	return string(text)
 }
 
-func (j *jsonWalk) visitString(s proto.Site, raw string, escaped bool) {
+func (j *jsonWalk) visitString(s Site, raw string, escaped bool) {
 	text := unquote(raw, escaped)
 	changed := j.Visit(s, text)
 	if changed == text {
@@ -167,7 +174,7 @@ func (j *jsonWalk) visitString(s proto.Site, raw string, escaped bool) {
 }
 
 func (j *jsonWalk) visitLiteral(raw string) {
-	s := j.site(j.at)
+	s := j.site()
 	s.Literal = true
 	changed := j.Visit(s, raw)
 	if changed == raw {
