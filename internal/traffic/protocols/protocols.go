@@ -4,11 +4,13 @@ package protocols
 import (
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/proto/redis"
 )
 
 // All has one line for each protocol.
 var All = proto.Table{
 	http1.Protocol{},
+	redis.Protocol{},
 }
 
 // Default is the protocol that a captured connection is taken to speak.

@@ -37,13 +37,15 @@ func timeoutIn(resp int) node {
 // convert returns the reply to c, which is in the other version of RESP, in this one.
 func (c *command) convert(reply node, resp int) (_ node, ok bool) {
 	n := reply.bare()
-	withScores := c.name[:min(len(c.name), 1)] == "Z" &&
+	withScores := strings.HasPrefix(c.name, "Z") &&
 		slices.ContainsFunc(c.args, func(arg string) bool { return strings.EqualFold(arg, "WITHSCORES") })
 	hasCount := (c.name == "LPOP" || c.name == "RPOP") && len(c.args) > 1
+	// A script can return a map or a double, which RESP2 shows as an array or a string.
+	mayHideTypes := resp == resp3 && (strings.HasPrefix(c.name, "EVAL") || strings.HasPrefix(c.name, "FCALL"))
 	switch {
 	case n.kind.isNull() && (c.is(givesNullArray) || hasCount):
 		return timeoutIn(resp), true
-	case (c.is(reshaped) || withScores) && (len(n.items) > 0 || n.kind == bulk || n.kind == dictionary):
+	case (c.is(reshaped) || withScores || mayHideTypes) && (len(n.items) > 0 || n.kind == bulk || n.kind == dictionary):
 		return n, false
 	case resp == resp2:
 		return toRESP2(n), true
