@@ -120,12 +120,12 @@ var clusterTemplate = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer os.RemoveAll(work)
+	defer func() { _ = os.RemoveAll(work) }()
 	if _, err := createCluster(work, initdb, args); err != nil {
 		return "", err
 	}
 	staging := template + "-" + uniqueName()
-	defer os.RemoveAll(staging)
+	defer func() { _ = os.RemoveAll(staging) }()
 	if err := copyCluster(staging, filepath.Join(work, "data")); err != nil {
 		return "", err
 	}

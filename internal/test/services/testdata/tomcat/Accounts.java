@@ -33,9 +33,8 @@ public class Accounts extends DatabaseServlet {
                     .forEach(response.getWriter()::println);
             }
             case "DELETE /notices" -> {
-                Database.transaction(
-                    connection -> Database.update(connection, "UPDATE notices SET seen = true WHERE recipient = ?", user),
-                    Main.planted("rollback"));
+                String sql = "UPDATE notices SET seen = true WHERE recipient = ?";
+                Database.transaction(connection -> Database.update(connection, sql, user), Main.planted("rollback"));
                 response.setStatus(204);
             }
             case "GET /balances" -> balances().forEach(response.getWriter()::println);
