@@ -183,6 +183,10 @@ func writeReplayNotes(w io.Writer, r *replay.Report) {
 		notef("Excused: %s", e)
 	}
 	writeOmitted(w, len(excuses)-shownReplayRoutes, "excused path")
+	for _, h := range first(r.Habits, shownReplayRoutes) {
+		notef("Excused: %s", h)
+	}
+	writeOmitted(w, len(r.Habits)-shownReplayRoutes, "excused statement")
 	if r.Baseline != nil {
 		notef("Baseline: %s", r.DescribeBaseline())
 	}

@@ -25,6 +25,8 @@ const (
 type attribution struct {
 	// soleRequest is the seq of the request that was in flight when the call started, or 0 unless there was just one.
 	soleRequest int32
+	// request is the greatest seq of a sent request that was in flight. With none, it is that of the last to have ended.
+	request int32
 	// sent and skipped describe the requests that were in flight.
 	sent    sentOverlap
 	skipped skippedOverlap
@@ -67,17 +69,25 @@ func (c *recordedCall) skippedOnly() bool {
 
 // attribute sets the attribution of every call.
 func (x *Index) attribute(opts IndexOptions) error {
-	a := attributor{calls: x.calls}
+	ofCalls := attributor{calls: x.calls}
+	ofStatements := attributor{calls: x.statements.calls}
 	var ended []endedRequest
-	err := opts.Scan(func(op *recording.Operation, _ recording.Line) error {
-		if op.Direction == recording.In {
-			during := x.during(op)
-			a.addRequest(op, opts.Role(op), during)
-			ended = x.countOvertaken(ended, op, during)
+	err := opts.Scan(func(op *recording.Operation, line recording.Line) error {
+		if op.Direction != recording.In {
+			return nil
+		}
+		role := opts.Role(op)
+		during := x.during(op)
+		ofCalls.addRequest(op, role, during)
+		ended = x.countOvertaken(ended, op, during)
+		if len(x.statements.calls) > 0 {
+			ofStatements.addRequest(op, role, x.statements.during(op))
+			x.statements.addRequest(op, line.Offset, role)
 		}
 		return nil
 	})
-	a.advance(len(x.calls))
+	ofCalls.advance(len(x.calls))
+	ofStatements.advance(len(x.statements.calls))
 	return err
 }
 
@@ -112,6 +122,7 @@ type attributor struct {
 
 	// These describe the requests so far.
 	previous          previousRequest
+	previousSeq       int32
 	previousEnd       int64 // in Unix microseconds
 	afterSkippedWrite bool
 }
@@ -124,11 +135,15 @@ func (a *attributor) addRequest(op *recording.Operation, role Role, during span)
 		if c.sent == noSent && c.skipped == noSkipped {
 			c.soleRequest = int32(op.Seq)
 		}
+		if role.Sent {
+			c.request = int32(op.Seq)
+		}
 		c.sent = max(c.sent, sent)
 		c.skipped = max(c.skipped, skipped)
 	}
 	a.advance(during.end)
 
+	a.previousSeq = int32(op.Seq)
 	a.previousEnd = op.Start.Add(op.Duration).UnixMicro()
 	switch {
 	case role.Sent:
@@ -157,6 +172,9 @@ func overlapOf(op *recording.Operation, role Role) (sentOverlap, skippedOverlap)
 func (a *attributor) advance(end int) {
 	for ; a.done < end; a.done++ {
 		c := &a.calls[a.done]
+		if c.sent == noSent {
+			c.request = a.previousSeq
+		}
 		c.previous = a.previous
 		c.afterSkippedWrite = a.afterSkippedWrite
 		if c.previous == previousSkippedWrite && c.start-a.previousEnd > deferredWorkWindow.Microseconds() {

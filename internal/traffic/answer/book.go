@@ -27,13 +27,20 @@ type BookOptions struct {
 	Baseline func(route.Target) baseline.Entries
 	// Learning, if set, says what a calibration may learn from a call that is made now.
 	Learning func() compare.Learning
-	// Now, if set, reads the service's clock.
+	// LearnHabit, if set, is told by a calibration of each statement that the service does not make as it did.
+	LearnHabit func(statement string, habit baseline.Habit)
+	// Noun, if set, returns the word for a statement to the server at an origin, such as "query".
+	Noun func(origin string) string
+	// Now, if set, reads the service's clock, and Ago says what that read a short while ago.
 	Now func() time.Time
+	Ago func(time.Duration) time.Time
 
 	// Report is told of each problem, and Matched, if set, of each call that matched. They are called one at a time,
 	// and must not call the book.
 	Report  func(Problem)
 	Matched func(recorded route.Target, found compare.Result)
+	// ExcusedByHabit, if set, is told in the same way of each statement that only a baseline allows to be extra or missing.
+	ExcusedByHabit func(statement string, habit baseline.Habit)
 }
 
 // A Book is the state of one replay's calls. It gives each recorded answer once, in recorded order among equal calls.
@@ -43,10 +50,15 @@ type BookOptions struct {
 type Book struct {
 	index *Index
 	opts  BookOptions
+	// statements answers the calls to databases. It is nil in its own embedded book.
+	statements *statementBook
+	// rewrite, if set, may give the live value for a whole value of an answer.
+	rewrite func(text string) (_ string, ok bool)
 
-	mu      sync.Mutex
-	matcher *compare.Matcher
-	states  []callState // by position
+	mu       sync.Mutex
+	matcher  *compare.Matcher
+	compared *storedCall // what the matcher compared last
+	states   []callState // by position
 	// usedPrefix has, at the position of the first call of a key, how many of that key's calls are known to be used.
 	usedPrefix []int32
 	inFlight   []*Request
@@ -64,6 +76,13 @@ type callState struct {
 	inconclusive bool
 	// contested is true if it was one of several answers among which nothing showed a request's own.
 	contested bool
+
+	// The rest is for statements. certain is true if nothing suggests that it was another's than its user's.
+	certain bool
+	// replaced is true if a changed statement has been reported in its place, and owed if its answer has been lent.
+	replaced, owed bool
+	// afterNews is true if it was recorded soon after a poll or a message that has been delivered.
+	afterNews bool
 }
 
 // NewBook returns a book in which no call has been made.
@@ -71,13 +90,22 @@ func NewBook(index *Index, opts BookOptions) *Book {
 	if opts.Now == nil {
 		opts.Now = time.Now
 	}
+	if opts.Ago == nil {
+		opts.Ago = func(d time.Duration) time.Time { return opts.Now().Add(-d) }
+	}
+	b := newEmptyBook(index, opts)
+	b.usedPrefix = make([]int32, len(index.calls))
+	b.statements = newStatementBook(index.statements, opts)
+	return b
+}
+
+func newEmptyBook(index *Index, opts BookOptions) *Book {
 	return &Book{
-		index:      index,
-		opts:       opts,
-		matcher:    compare.NewMatcher(opts.Compare),
-		states:     make([]callState, len(index.calls)),
-		usedPrefix: make([]int32, len(index.calls)),
-		redacted:   map[string]int64{},
+		index:    index,
+		opts:     opts,
+		matcher:  compare.NewMatcher(opts.Compare),
+		states:   make([]callState, len(index.calls)),
+		redacted: map[string]int64{},
 	}
 }
 
@@ -87,8 +115,12 @@ type liveCall struct {
 	// value is what is compared. It has the call's secrets, so nothing but the matcher may see it.
 	value    value.Value
 	sizeOnly bool
-	// equal has the recorded calls that have the same key, in terms of the recorded values.
+	// identity is the text of what it asks for, in terms of the recorded values, and key is the hash of that.
+	identity string
+	key      key
+	// equal has the recorded calls that have its key. It is not set for a statement.
 	equal []int32
+	text  string // that of a statement
 	route routeHash
 	scope compare.Scope
 	at    time.Time // by the service's clock
@@ -98,6 +130,7 @@ type liveCall struct {
 func (b *Book) Answer(exchange proto.Replayable) proto.Reply {
 	draft := b.opts.Compare.Values.NewDraft()
 	call := b.newLiveCall(exchange, draft)
+	call.equal = b.index.withKey(call.key)
 	b.mu.Lock()
 	chosen, problem := b.choose(call)
 	b.mu.Unlock()
@@ -114,6 +147,9 @@ func (b *Book) newLiveCall(exchange proto.Replayable, draft *fresh.Draft) *liveC
 	clean.Redact(b.opts.Redactor)
 	call.target = clean.Target()
 	call.route = b.index.routeOf(clean)
+	if statement, ok := clean.(proto.Statement); ok {
+		call.text = statement.Text()
+	}
 	call.scope = b.index.settings.ForCall(call.target)
 	call.value, call.sizeOnly = b.index.valueOf(call.scope, exchange)
 	if b.opts.Compare.Values.HasBindings() {
@@ -121,16 +157,15 @@ func (b *Book) newLiveCall(exchange proto.Replayable, draft *fresh.Draft) *liveC
 			return draft.Recorded(&at, text, call.scope.Matches(compare.Carry, at.Path))
 		}})
 	}
-	call.equal = b.index.withKey(b.index.identify(clean).key())
+	call.identity = b.index.identify(clean).text()
+	call.key = keyOf(call.identity)
 	return call
 }
 
-// reply returns a recorded answer with live values and secrets in it.
-//
-// The ids that the dependency itself made up are the same in every replay, so it notes them as unchanged.
-func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Reply {
-	recorded := chosen.call
-	filler := credential.Filler{
+func (c *liveCall) name() Name { return Name{Target: c.target, Text: c.text} }
+
+func (b *Book) newFiller(recorded *storedCall, call *liveCall, draft *fresh.Draft) *credential.Filler {
+	return &credential.Filler{
 		Source:   b.opts.Secrets,
 		Draft:    draft,
 		Policy:   credential.Policy{Restore: true, Sign: true, StandIn: true},
@@ -139,6 +174,14 @@ func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Re
 		Now:      call.at,
 		Carried:  func(at *proto.Site) bool { return call.scope.Matches(compare.Carry, at.Path) },
 	}
+}
+
+// reply returns a recorded answer with live values and secrets in it.
+//
+// The ids that the dependency itself made up are the same in every replay, so it notes them as unchanged.
+func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Reply {
+	recorded := chosen.call
+	filler := b.newFiller(recorded, call, draft)
 	reply := recorded.reply()
 	reply.Recorded = recorded.WalkResponse(proto.Visitor{
 		Limits:   b.index.limits,
@@ -147,6 +190,11 @@ func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Re
 			for _, echo := range chosen.echoes {
 				if echo.Recorded == text && (fresh.Distinctive(text) || echo.Name == fresh.NameAt(&at)) {
 					return echo.Live
+				}
+			}
+			if b.rewrite != nil {
+				if live, ok := b.rewrite(text); ok {
+					return live
 				}
 			}
 			live := filler.Visit(at, text)
@@ -184,12 +232,11 @@ const needsKey = "a part of its answer is encrypted under another key than this 
 
 // match uses up a recorded call for a live call that the matcher has just found equal to it.
 func (b *Book) match(at int, recorded *storedCall, call *liveCall) choice {
-	chosen := choice{call: recorded, echoes: b.matcher.Echoes()}
-	b.matcher.Commit()
+	chosen := b.choiceOf(recorded)
 	found := b.matcher.Result()
 	c := &b.index.calls[at]
 	b.states[at].used = true
-	if !c.anyCount {
+	if !c.anyCount && c.poll != idlePoll {
 		b.lastAnswer = time.Now()
 	}
 	for _, r := range b.inFlight {
@@ -209,6 +256,14 @@ func (b *Book) match(at int, recorded *storedCall, call *liveCall) choice {
 	if b.opts.Matched != nil {
 		b.opts.Matched(recorded.Target(), found)
 	}
+	return chosen
+}
+
+// choiceOf commits the comparison of a recorded call that has just matched.
+func (b *Book) choiceOf(recorded *storedCall) choice {
+	changed, exact := b.matcher.Accepted()
+	chosen := choice{call: recorded, echoes: b.matcher.Echoes(), differs: changed > 0 || !exact}
+	b.matcher.Commit()
 	return chosen
 }
 
@@ -258,13 +313,15 @@ func (b *Book) miss(call *liveCall) *Problem {
 // noteUnanswered tells the requests in flight that one of them has not had its answer.
 func (b *Book) noteUnanswered() {
 	for _, r := range b.inFlight {
-		r.unanswered = true
+		r.shared.unanswered.Store(true)
 	}
 }
 
 // read returns the call at a position. After an error it returns nil, and Close returns the error.
-func (b *Book) read(at int) *storedCall {
-	recorded, err := readCall(b.index.rec, b.index.calls[at].offset)
+func (b *Book) read(at int) *storedCall { return b.readAt(b.index.calls[at].offset) }
+
+func (b *Book) readAt(offset int64) *storedCall {
+	recorded, err := readCall(b.index.rec, offset)
 	if err != nil {
 		b.err = err
 	}

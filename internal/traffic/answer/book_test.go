@@ -75,9 +75,9 @@ func begin(seq int) step {
 	}
 }
 
-func end(seq int) step { return func(r *replay) { r.inFlight[seq].End(false) } }
+func end(seq int) step { return func(r *replay) { r.inFlight[seq].End(Judged) } }
 
-func endInconclusive(seq int) step { return func(r *replay) { r.inFlight[seq].End(true) } }
+func endInconclusive(seq int) step { return func(r *replay) { r.inFlight[seq].End(Inconclusive) } }
 
 // respond compares a write's live response, and ends the write.
 func respond(seq int, body string) step {
@@ -92,14 +92,14 @@ func respond(seq int, body string) step {
 		for _, d := range m.Result().Differences {
 			r.problems = append(r.problems, "the response differs in "+d.Path)
 		}
-		r.inFlight[seq].End(false)
+		r.inFlight[seq].End(Judged)
 	}
 }
 
 // wasGuessed checks whether a request's answers were chosen without evidence.
 func wasGuessed(seq int, want bool) step {
 	return func(r *replay) {
-		if guessed, _ := r.inFlight[seq].Answers(); guessed != want {
+		if guessed := r.inFlight[seq].Answers().Guessed; guessed != want {
 			r.t.Errorf("the answers of #%d were guessed: %v", seq, guessed)
 		}
 	}

@@ -24,12 +24,16 @@ const (
 type choice struct {
 	call   *storedCall
 	echoes []compare.Echo
+	// differs is true if the live call has some other value than the recorded one.
+	differs bool
 }
 
 // A candidate is a recorded call that matches a live one.
 type candidate struct {
 	at   int
 	call *storedCall
+	// standsFor is, for a statement, the position of the equal one that is used up if this one answers.
+	standsFor int
 }
 
 // choose picks the recorded call that answers a live one, or else reports and returns the problem.
@@ -71,8 +75,13 @@ func (b *Book) matching(at int, call *liveCall, learning compare.Learning) *stor
 
 // compareCall leaves the result in b.matcher.
 func (b *Book) compareCall(at int, recorded *storedCall, call *liveCall, learning compare.Learning) {
+	b.compareIn(b.windowOf(at, call), recorded, call, learning)
+}
+
+func (b *Book) compareIn(window compare.Window, recorded *storedCall, call *liveCall, learning compare.Learning) {
+	b.compared = recorded
 	msg := b.index.message(recorded, call.scope)
-	msg.Window = b.windowOf(at, call)
+	msg.Window = window
 	msg.Request = inFlight(b.inFlight)
 	msg.Learning = learning
 	if learning == compare.LearnNothing && b.opts.Learning != nil {
@@ -186,7 +195,7 @@ func (b *Book) learn(call *liveCall) (best candidate, ok bool) {
 		}
 	}
 	learning := b.opts.Learning()
-	if slices.ContainsFunc(b.inFlight, func(r *Request) bool { return r.unanswered }) {
+	if slices.ContainsFunc(b.inFlight, func(r *Request) bool { return r.shared.unanswered.Load() }) {
 		learning = min(learning, compare.LearnRandom) // this call may differ because that one was refused
 	}
 	fewest := 0

@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"cmp"
 	"context"
 	"time"
 )
@@ -13,12 +14,18 @@ const maxBackgroundWait = 10 * time.Second
 func (b *Book) WaitForQuiet(ctx context.Context, quiet time.Duration) {
 	const pollEvery = 20 * time.Millisecond
 	began := time.Now()
+	b.statements.awaitEnd(ctx)
 	expected := len(b.index.calls) - 1
 	for {
 		b.mu.Lock()
 		expected = b.lastExpectedInBackground(expected)
 		lastAnswer := b.lastAnswer
 		b.mu.Unlock()
+		b.statements.mu.Lock()
+		if b.statements.lastAnswer.After(lastAnswer) {
+			lastAnswer = b.statements.lastAnswer
+		}
+		b.statements.mu.Unlock()
 
 		quietFrom := began
 		if expected >= 0 {
@@ -70,6 +77,17 @@ type Summary struct {
 // Close reports the recorded calls that were never made. If the replay did not finish, it counts them as unchecked and
 // does not report them. Its error is the last from reading the recording. The book must not be used afterwards.
 func (b *Book) Close(finished bool) (Summary, error) {
+	calls, callsErr := b.closeCalls(finished)
+	statements, statementsErr := b.statements.close(finished)
+	calls.add(statements.Counts)
+	calls.Statements = statements.Recorded
+	for path, n := range statements.Redacted {
+		calls.Redacted[path] += n
+	}
+	return calls, cmp.Or(callsErr, statementsErr)
+}
+
+func (b *Book) closeCalls(finished bool) (Summary, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.counts.Recorded = len(b.index.calls)

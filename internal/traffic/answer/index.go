@@ -10,6 +10,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/secret"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
@@ -30,11 +31,15 @@ type IndexOptions struct {
 	Normalize func([]byte) []byte
 	// Varies, if set, reports whether a baseline lets some part of a call vary.
 	Varies func(route.Target) bool
+	// Habit, if set, returns what a calibration saw of the statements with a text.
+	Habit func(statement string) baseline.Habit
+	// StatementHint is to statements what SizeHint is to other calls.
+	StatementHint int
 	// Observed, if set, reports whether the copy reaches a real server at an origin. Calls to it are left out.
 	Observed func(origin string) bool
 }
 
-// An Index is what a recording says about its outbound calls. It does not change once it is built. It keeps 64 bytes
+// An Index is what a recording says about its outbound calls. It does not change once it is built. It keeps about 80 bytes
 // for each call, and reads the call itself from the recording when that is needed.
 type Index struct {
 	rec *recording.Recording
@@ -53,6 +58,9 @@ type Index struct {
 	// overtaken counts, for a request whose calls are ambiguous, the requests of its route that began before it and
 	// ended after it. It is by seq.
 	overtaken map[int32]int32
+
+	// statements has the calls to databases, which are in none of the above. It is nil in its own embedded index.
+	statements *statementIndex
 }
 
 // maxRoutes bounds each table that has an entry for every route.
@@ -75,6 +83,22 @@ type recordedCall struct {
 	ambiguous bool
 	// endUnknown is true if the recording does not show how the call ended.
 	endUnknown bool
+
+	statementFacts
+}
+
+// statementFacts are what only the index of statements keeps.
+type statementFacts struct {
+	connection, transaction int32  // by the index's own numbers
+	took                    uint32 // in microseconds
+	origin                  uint8  // a hash
+	purpose                 proto.Purpose
+	poll                    pollKind
+	// opening is true if its connection had made only settings before it.
+	opening bool
+	// empty is true if its answer has no rows and no error, and unanswered if it has no answer.
+	empty, unanswered bool
+	hasSecrets        bool
 }
 
 // A routeHash stands for a method, a host and a [proto.Replayable.Route].
@@ -88,58 +112,77 @@ func (x *Index) routeOf(call proto.Replayable) routeHash {
 // NewIndex reads the calls of rec that [CallOf] accepts, and attributes them to inbound requests. rec must stay open
 // while the index is in use.
 func NewIndex(rec *recording.Recording, opts IndexOptions) (*Index, error) {
-	x := &Index{
+	id := newIdentifier(rec, opts.Settings, opts.Normalize)
+	id.meaningfulHeaders = true
+	x := newEmptyIndex(rec, id, opts.SizeHint)
+	x.statements = newStatementIndex(newEmptyIndex(rec, id, opts.StatementHint))
+	err := opts.Scan(func(op *recording.Operation, line recording.Line) error {
+		call, ok := CallOf(op)
+		if !ok || op.Direction != recording.Out || opts.Observed != nil && opts.Observed(call.Target().Origin) {
+			return nil
+		}
+		if statement, ok := call.(proto.Statement); ok {
+			x.statements.add(op, statement, line.Offset, &opts)
+		} else {
+			x.addCall(op, call, line.Offset, opts.Varies != nil && opts.Varies(call.Target()))
+		}
+		return nil
+	})
+	if err != nil || len(x.calls)+len(x.statements.calls) == 0 {
+		return x, err
+	}
+	x.sortByStart()
+	x.statements.sortByStart()
+	x.findAmbiguous()
+	x.statements.findAmbiguous()
+	if err := x.attribute(opts); err != nil {
+		return nil, err
+	}
+	x.indexRoutes()
+	x.sortByKey()
+	x.statements.indexRoutes()
+	x.statements.finish()
+	return x, nil
+}
+
+func newEmptyIndex(rec *recording.Recording, id identifier, sizeHint int) *Index {
+	return &Index{
 		rec:           rec,
-		identifier:    newIdentifier(rec, opts.Settings, opts.Normalize),
+		identifier:    id,
 		seed:          maphash.MakeSeed(),
-		calls:         make([]recordedCall, 0, opts.SizeHint),
+		calls:         make([]recordedCall, 0, sizeHint),
 		samples:       map[routeHash]int32{},
 		skippedRoutes: map[routeHash]bool{},
 		sentRoutes:    map[routeHash]bool{},
 		variesRoutes:  map[routeHash]bool{},
 		overtaken:     map[int32]int32{},
 	}
-	x.meaningfulHeaders = true
-	err := opts.Scan(func(op *recording.Operation, line recording.Line) error {
-		if call, ok := CallOf(op); ok && op.Direction == recording.Out {
-			if opts.Observed != nil && opts.Observed(call.Target().Origin) {
-				return nil
-			}
-			x.addCall(op, call, line.Offset, opts.Varies != nil && opts.Varies(call.Target()))
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	if len(x.calls) == 0 {
-		return x, nil
-	}
+}
+
+func (x *Index) sortByStart() {
 	slices.SortFunc(x.calls, func(a, b recordedCall) int {
 		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.offset, b.offset))
 	})
-	x.findAmbiguous()
-	if err := x.attribute(opts); err != nil {
-		return nil, err
-	}
-	x.indexRoutes()
-	x.sortByKey()
-	return x, nil
 }
 
-func (x *Index) addCall(op *recording.Operation, call proto.Replayable, offset int64, varies bool) {
-	text := x.identify(call).text()
-	c := recordedCall{
+// newCall takes the text of the call's identity.
+func (x *Index) newCall(op *recording.Operation, call proto.Replayable, offset int64, text string) recordedCall {
+	return recordedCall{
 		key:        keyOf(text),
 		offset:     offset,
 		start:      op.Start.UnixMicro(),
 		route:      x.routeOf(call),
 		answerHash: call.StoredAnswer().Hash,
-		alike:      uint32(maphash.String(x.seed, compare.Blurred(text))),
 		writes:     call.MayWrite(),
 		anyCount:   x.settings.AnyCount(call.Target()),
 		endUnknown: op.State != recording.Complete && op.State != recording.Incomplete,
 	}
+}
+
+func (x *Index) addCall(op *recording.Operation, call proto.Replayable, offset int64, varies bool) {
+	text := x.identify(call).text()
+	c := x.newCall(op, call, offset, text)
+	c.alike = uint32(maphash.String(x.seed, compare.Blurred(text)))
 	x.calls = append(x.calls, c)
 	if varies && len(x.variesRoutes) < maxRoutes {
 		x.variesRoutes[c.route] = true
@@ -230,6 +273,7 @@ type storedCall struct {
 	seq     int
 	state   recording.State
 	start   time.Time
+	took    time.Duration
 	secrets []secret.Info
 }
 
@@ -250,5 +294,7 @@ func readCall(rec *recording.Recording, offset int64) (*storedCall, error) {
 	if !ok {
 		return nil, fmt.Errorf("%s: %w: it changed while it was in use", rec.Path, recording.ErrDamaged)
 	}
-	return &storedCall{Replayable: call, seq: op.Seq, state: op.State, start: op.Start, secrets: op.Secrets}, nil
+	return &storedCall{
+		Replayable: call, seq: op.Seq, state: op.State, start: op.Start, took: op.Duration, secrets: op.Secrets,
+	}, nil
 }

@@ -58,7 +58,7 @@ func (b *Book) ownAmong(r *Request, matches []candidate) candidate {
 	for _, c := range matches {
 		shared := 0
 		for text := range scalars(b.index.limits, c.call.WalkRequest, c.call.WalkResponse) {
-			if r.responseValues()[text] {
+			if r.shared.responseValues()[text] {
 				shared += len(text)
 			}
 		}
@@ -108,10 +108,28 @@ func (b *Book) ConflictKeys(r *Request) (keys []string) {
 		if c.ambiguous {
 			keys = append(keys, string(binary.BigEndian.AppendUint32([]byte{'a'}, c.alike)))
 		}
-		if len(r.announced()) > 0 || b.index.variesRoutes[c.route] {
+		if len(r.shared.announced()) > 0 || b.index.variesRoutes[c.route] {
 			keys = append(keys, string(binary.BigEndian.AppendUint32([]byte{'r'}, uint32(c.route))))
 		}
 	}
+	keys = append(keys, b.statements.conflictKeys(r.statements)...)
 	slices.Sort(keys)
 	return slices.Compact(keys)
+}
+
+// conflictKeys is [Book.ConflictKeys] for statements. Requests that share a statement's text go one at a time, unless
+// it is a read that the recording has only one answer to.
+func (b *statementBook) conflictKeys(r *Request) (keys []string) {
+	seen := map[routeHash]bool{}
+	for at := r.calls.first; at < r.calls.end; at++ {
+		c := &b.index.calls[at]
+		if seen[c.route] || c.endsTransaction() || c.poll != notPoll {
+			continue
+		}
+		if c.writes || c.hasSecrets || c.ambiguous || b.index.variesRoutes[c.route] {
+			seen[c.route] = true
+			keys = append(keys, string(binary.BigEndian.AppendUint32([]byte{'s'}, uint32(c.route))))
+		}
+	}
+	return keys
 }

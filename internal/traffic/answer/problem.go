@@ -53,7 +53,11 @@ func (n Name) String() string { return n.Method + " " + n.Origin + n.Path }
 // Counts are the numbers of calls in one replay, by what happened to them.
 type Counts struct {
 	Recorded int `json:"recorded"`
-	Answered int `json:"answered"`
+	// Statements is how many of the recorded calls are to databases, without health checks and the like.
+	Statements int `json:"statements,omitzero"`
+	Answered   int `json:"answered"`
+	// Polled counts the polls that were told nothing new, of which there may be any number.
+	Polled int `json:"polled,omitzero"`
 	// Extra calls matched no recorded one. Missing calls were recorded and not made.
 	Extra   int `json:"extra"`
 	Missing int `json:"missing"`
@@ -70,4 +74,14 @@ func NameOf(seq int, call proto.Replayable) Name {
 		name.Text = statement.Text()
 	}
 	return name
+}
+
+func (c *Counts) add(other Counts) {
+	c.Recorded += other.Recorded
+	c.Answered += other.Answered
+	c.Polled += other.Polled
+	c.Extra += other.Extra
+	c.Missing += other.Missing
+	c.Excused += other.Excused
+	c.Unchecked += other.Unchecked
 }

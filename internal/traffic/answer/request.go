@@ -1,8 +1,10 @@
 package answer
 
 import (
+	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
@@ -13,32 +15,41 @@ import (
 
 // A Request is an inbound request that is to be replayed.
 type Request struct {
-	book  *Book
-	op    *recording.Operation
-	write bool
-	calls span // those that were recorded during it
+	book   *Book
+	op     *recording.Operation
+	write  bool
+	calls  span // those that were recorded during it
+	shared *requestFacts
+	// statements is the same request in the book of statements. It is nil in that one.
+	statements *Request
+
+	// The rest is guarded by book.mu.
+	began     time.Time // by the service's clock
+	ended     bool
+	usedCalls int // how many of its first calls are known to be used
+	guessed   bool
+	// last is the position of the statement that answered it last, or -1.
+	last  int
+	tally *tally
+}
+
+// requestFacts are what a request's calls and its statements have in common.
+type requestFacts struct {
 	// announced returns the ids in the recorded response of a write, with their kinds.
 	announced func() map[string]string
 	// responseValues returns all the values in its recorded response.
 	responseValues func() map[string]bool
 	mentions       func() *fresh.Mentions
-
-	// The rest is guarded by book.mu.
-	began      time.Time // by the service's clock
-	usedCalls  int       // how many of its first calls are known to be used
-	guessed    bool
-	unanswered bool
+	clues          func() *clues
+	// unanswered is true once something that was asked while it was in flight has gone without its answer.
+	unanswered atomic.Bool
 }
 
 // NewRequest takes a recorded request whose exchange is [proto.Replayable].
 func (b *Book) NewRequest(op *recording.Operation, write bool) *Request {
 	exchange := op.Exchange.(proto.Replayable)
 	limits := b.index.limits
-	return &Request{
-		book:  b,
-		op:    op,
-		write: write,
-		calls: b.index.during(op),
+	shared := &requestFacts{
 		announced: sync.OnceValue(func() map[string]string {
 			if !write {
 				return nil
@@ -48,11 +59,33 @@ func (b *Book) NewRequest(op *recording.Operation, write bool) *Request {
 		}),
 		responseValues: sync.OnceValue(func() map[string]bool { return scalars(limits, exchange.WalkResponse) }),
 		mentions:       sync.OnceValue(func() *fresh.Mentions { return fresh.MentionsOf(exchange, limits) }),
+		clues:          sync.OnceValue(func() *clues { return cluesOf(limits, exchange) }),
 	}
+	in := func(book *Book) *Request {
+		return &Request{book: book, op: op, write: write, calls: book.index.during(op), shared: shared, last: -1}
+	}
+	r := in(b)
+	r.statements = in(b.statements.Book)
+	r.statements.tally = newTally(op, exchange.Target())
+	return r
+}
+
+// Await waits for the background work that the recorded service had done before the request began.
+func (r *Request) Await(ctx context.Context) {
+	b := r.book.statements
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.catchUp(ctx, r.op.Start.UnixMicro())
 }
 
 // Begin notes that the request is about to be sent.
 func (r *Request) Begin() {
+	r.begin()
+	r.statements.begin()
+	r.book.statements.noteBegun(r.statements)
+}
+
+func (r *Request) begin() {
 	b := r.book
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -61,28 +94,62 @@ func (r *Request) Begin() {
 	b.position = r.calls.first
 }
 
-// Answers says whether the request's calls may have been given the answers of an overlapping one, and whether a call
-// that was made meanwhile went without its answer.
-func (r *Request) Answers() (guessed, unanswered bool) {
+// Answers describes what a request's calls were given.
+type Answers struct {
+	// Guessed is true if they may have been given the answers of an overlapping request.
+	Guessed bool
+	// Unanswered is true if a call that was made meanwhile went without its answer, and Refused if that was a statement.
+	Unanswered, Refused bool
+	// Wrong is true if that statement fails the replay.
+	Wrong bool
+}
+
+// Answers says what the request's calls have been given so far.
+func (r *Request) Answers() Answers {
+	a := Answers{Unanswered: r.shared.unanswered.Load()}
 	r.book.mu.Lock()
-	defer r.book.mu.Unlock()
-	return r.guessed, r.unanswered
+	a.Guessed = r.guessed
+	r.book.mu.Unlock()
+
+	s := r.statements
+	s.book.mu.Lock()
+	defer s.book.mu.Unlock()
+	a.Guessed = a.Guessed || s.guessed
+	a.Refused = s.tally.refused
+	a.Wrong = s.tally.wrong
+	return a
 }
 
 // MadeNone reports whether no call was recorded during the request, and none has gone unanswered since it began.
 func (r *Request) MadeNone() bool {
-	_, unanswered := r.Answers()
-	return r.calls.first == r.calls.end && !unanswered
+	return r.calls.first == r.calls.end && r.statements.calls.first == r.statements.calls.end &&
+		!r.shared.unanswered.Load()
 }
 
-// End notes that the response has been compared. If the request neither passed nor failed, the calls that it did not
-// make are inconclusive too.
-func (r *Request) End(inconclusive bool) {
+// An Ending says how far a request's outcome explains its calls.
+type Ending uint8
+
+// The endings.
+const (
+	Judged       Ending = iota // it passed or failed
+	Inconclusive               // so are the calls that it did not make
+	Lacking                    // it went without a secret, so the statements that it made instead are inconclusive too
+)
+
+// End notes that the response has been compared.
+func (r *Request) End(how Ending) {
+	r.end(how)
+	r.statements.end(how)
+	r.book.statements.noteEnded(r.statements, how)
+}
+
+func (r *Request) end(how Ending) {
 	b := r.book
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	r.ended = true
 	b.inFlight = slices.DeleteFunc(b.inFlight, func(other *Request) bool { return other == r })
-	if inconclusive {
+	if how != Judged {
 		for at := r.calls.first; at < r.calls.end; at++ {
 			b.states[at].inconclusive = true
 		}
@@ -101,7 +168,7 @@ func (b *Book) soleRequest() int {
 type inFlight []*Request
 
 func (all inFlight) Mentions(kind, text string) bool {
-	return slices.ContainsFunc(all, func(r *Request) bool { return r.mentions().Has(kind, text) })
+	return slices.ContainsFunc(all, func(r *Request) bool { return r.shared.mentions().Has(kind, text) })
 }
 
 // Presents is false, since it matters only for a cookie that a response sets.
@@ -109,7 +176,7 @@ func (inFlight) Presents(string) bool { return false }
 
 func (all inFlight) Announces(id string) (kind string, ok bool) {
 	for _, r := range all {
-		if kind, ok := r.announced()[id]; ok {
+		if kind, ok := r.shared.announced()[id]; ok {
 			return kind, true
 		}
 	}

@@ -15,7 +15,9 @@ import (
 // ServerOptions configure a [Server].
 type ServerOptions struct {
 	Answerer proto.Answerer
-	Limits   recording.Limits
+	// NewSession may be nil if no listener is for a database.
+	NewSession func() proto.Session
+	Limits     recording.Limits
 	// TLS returns a configuration whose certificate the clients accept for a host.
 	TLS func(host string) *tls.Config
 }
@@ -45,11 +47,12 @@ func (s *Server) Serve(l net.Listener, protocol proto.Responder, origin string) 
 		s.mu.Unlock()
 	}
 	opts := proto.RespondOptions{
-		Answerer: s.opts.Answerer,
-		Limits:   s.opts.Limits,
-		Origin:   origin,
-		Resolve:  s.resolve,
-		TLS:      s.opts.TLS,
+		Answerer:   s.opts.Answerer,
+		NewSession: s.opts.NewSession,
+		Limits:     s.opts.Limits,
+		Origin:     origin,
+		Resolve:    s.resolve,
+		TLS:        s.opts.TLS,
 	}
 	s.group.Serve(l, func(_ context.Context, conn net.Conn) { protocol.Respond(conn, opts) })
 }

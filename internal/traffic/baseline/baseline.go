@@ -60,6 +60,25 @@ type Skip struct {
 	Why string `json:"why"`
 }
 
+// A Habit is a way in which a service does not make a statement just as it did when it was recorded.
+type Habit string
+
+// The habits. Each allows at least what the ones before it do.
+const (
+	Background Habit = "background" // it is made as often, but not always during the same request
+	Optional   Habit = "optional"   // it is not always made: a cached read, or work on a timer
+	Uncounted  Habit = "uncounted"  // it is a read that is made more or less often
+	Polled     Habit = "polled"     // the service repeats it by itself
+)
+
+var habits = []Habit{Background, Optional, Uncounted, Polled}
+
+// A Statement gives the habit of the statements that have a text.
+type Statement struct {
+	Habit Habit  `json:"habit"`
+	Text  string `json:"text"`
+}
+
 // A Baseline does not change once it is made. A nil Baseline has no entries and accepts no skip.
 type Baseline struct {
 	Format int `json:"format"`
@@ -67,6 +86,11 @@ type Baseline struct {
 	RecordingSHA256 string  `json:"recording_sha256"`
 	Entries         []Entry `json:"entries"`
 	Skips           []Skip  `json:"skips"`
+	// Statements is sorted by text.
+	Statements []Statement `json:"statements"`
+	// Unsettled has the seqs of the requests that overlapped a write and did not pass, in order. Any other that did is
+	// known to pass in the order in which a replay sends it. It is nil if that was not noted.
+	Unsettled []int `json:"unsettled"`
 
 	byRoute map[string]Entries
 }
@@ -101,6 +125,11 @@ func Parse(data []byte) (*Baseline, error) {
 			return nil, fmt.Errorf("entry %d: %w", i+1, err)
 		}
 	}
+	for i, s := range b.Statements {
+		if !slices.Contains(habits, s.Habit) {
+			return nil, fmt.Errorf("statement %d has an unknown habit", i+1)
+		}
+	}
 	b.index()
 	return b, nil
 }
@@ -120,6 +149,14 @@ func (b *Baseline) Marshal() ([]byte, error) {
 	err := writeList(&out, "entries", b.Entries)
 	out.WriteString(",\n")
 	err = errors.Join(err, writeList(&out, "skips", b.Skips))
+	if len(b.Statements) > 0 {
+		out.WriteString(",\n")
+		err = errors.Join(err, writeList(&out, "statements", b.Statements))
+	}
+	if b.Unsettled != nil {
+		out.WriteString(",\n")
+		err = errors.Join(err, writeList(&out, "unsettled", b.Unsettled))
+	}
 	out.WriteString("\n}\n")
 	return out.Bytes(), err
 }
@@ -164,6 +201,27 @@ func (b *Baseline) Has(kind Kind) bool {
 
 // Accepts reports whether a skipped write is accepted.
 func (b *Baseline) Accepts(s Skip) bool { return b != nil && slices.Contains(b.Skips, s) }
+
+// HabitOf returns the habit of the statements that have a text, or "".
+func (b *Baseline) HabitOf(text string) Habit {
+	if b == nil {
+		return ""
+	}
+	byText := func(s Statement, text string) int { return strings.Compare(s.Text, text) }
+	if i, ok := slices.BinarySearchFunc(b.Statements, text, byText); ok {
+		return b.Statements[i].Habit
+	}
+	return ""
+}
+
+// IsSettled reports whether a request that overlapped a write passed the calibration all the same.
+func (b *Baseline) IsSettled(seq int) bool {
+	if b == nil || b.Unsettled == nil {
+		return false
+	}
+	_, listed := slices.BinarySearch(b.Unsettled, seq)
+	return !listed
+}
 
 // Names reports whether an entry of the given kind is for the path at.
 func (es Entries) Names(kind Kind, at value.Path) bool {

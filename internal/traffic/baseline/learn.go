@@ -36,12 +36,15 @@ const (
 
 // A Learner gathers findings. It is safe for concurrent use. The zero value is ready.
 type Learner struct {
-	mu       sync.Mutex
-	found    map[Place]*found
-	bound    map[Place]bool // the places, with wildcards for their indexes, at which a value was bound
-	skips    map[Skip]bool
-	values   int // in all of found
-	overflow bool
+	mu     sync.Mutex
+	found  map[Place]*found
+	bound  map[Place]bool // the places, with wildcards for their indexes, at which a value was bound
+	skips  map[Skip]bool
+	habits map[string]Habit
+	// unsettled is nil unless [Learner.NoteOrder] has been called.
+	unsettled []int
+	values    int // in all of found
+	overflow  bool
 }
 
 // A Place is an [Entry] that can be a map's key.
@@ -117,6 +120,30 @@ func (l *Learner) AddSkip(s Skip) {
 		l.skips = map[Skip]bool{}
 	}
 	l.skips[s] = true
+}
+
+// AddHabit notes a habit of the statements that have a text. Of two, it keeps the one that allows more.
+func (l *Learner) AddHabit(text string, habit Habit) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.habits == nil {
+		l.habits = map[string]Habit{}
+	}
+	if slices.Index(habits, habit) > slices.Index(habits, l.habits[text]) {
+		l.habits[text] = habit
+	}
+}
+
+// NoteOrder takes a request whose outcome may depend on the order of writes that overlapped. See [Baseline.Unsettled].
+func (l *Learner) NoteOrder(seq int, passed bool) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unsettled == nil {
+		l.unsettled = []int{}
+	}
+	if !passed {
+		l.unsettled = append(l.unsettled, seq)
+	}
 }
 
 // A Counted is a place, and the number of times that it was found.
@@ -215,7 +242,12 @@ func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
 	l.mu.Lock()
 	overflow := l.overflow
 	skips := slices.Collect(maps.Keys(l.skips))
+	b := &Baseline{Format: format, RecordingSHA256: recordingSHA256, Unsettled: slices.Clone(l.unsettled)}
+	for _, text := range slices.Sorted(maps.Keys(l.habits)) {
+		b.Statements = append(b.Statements, Statement{Habit: l.habits[text], Text: text})
+	}
 	l.mu.Unlock()
+	slices.Sort(b.Unsettled)
 	if overflow {
 		return nil, fmt.Errorf("more than %d places vary, which is too many for a baseline", maxFindings)
 	}
@@ -240,7 +272,6 @@ func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
 		byPlace[p] = f
 	}
 
-	b := &Baseline{Format: format, RecordingSHA256: recordingSHA256}
 	for _, p := range slices.SortedFunc(maps.Keys(byPlace), Place.compare) {
 		b.Entries = append(b.Entries, Entry{
 			Route: p.Route, Kind: p.Kind, Path: p.Path, Context: p.Context, Shape: p.Shape,

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/reprise/reprise/internal/traffic/timestamp"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -26,6 +27,20 @@ func (s Scope) ApplyToCall(identity value.Value) value.Value {
 
 // Blurred returns text without its timestamps and its long words with digits, any of which may be a fresh value.
 func Blurred(text string) string { return blurred(text, withoutRandom) }
+
+// Timeless returns text without its timestamps.
+func Timeless(text string) string {
+	var out strings.Builder
+	copied := 0
+	for s, ok := timestamp.Next(text, 0); ok; s, ok = timestamp.Next(text, s.End) {
+		out.WriteString(text[copied:s.Start])
+		copied = s.End
+	}
+	if copied == 0 {
+		return text
+	}
+	return out.String() + text[copied:]
+}
 
 // apply returns v, the value at the given path, with each ignored part reduced to its JSON type and each unordered
 // list sorted. Inner lists are sorted before the lists that hold them. It uses the spare capacity of at.

@@ -43,6 +43,8 @@ type Info struct {
 	Ability string
 	// Name is for messages, such as "HTTP/1".
 	Name string
+	// Noun is what reports call one of its statements, such as "query". It is empty for a protocol that has none.
+	Noun string
 	// Roots are the parts of its messages that a redaction path can start with.
 	Roots []redact.Root
 	// Paths describes the paths that a comparison setting, such as an ignore path, can name in its messages.
@@ -136,4 +138,15 @@ func (t Table) Responder(origin string) (Responder, bool) {
 		}
 	}
 	return nil, false
+}
+
+// Noun returns the word for a statement to the server at an origin.
+func (t Table) Noun(origin string) string {
+	scheme, _, _ := strings.Cut(origin, "://")
+	for _, p := range t {
+		if info := p.Info(); info.Ability == scheme && info.Noun != "" {
+			return info.Noun
+		}
+	}
+	return "statement"
 }

@@ -76,7 +76,8 @@ type Session interface {
 	// Wait it blocks until a recorded answer is due or ctx ends, so give ctx the statement's own timeout.
 	Answer(ctx context.Context, call Statement) Reply
 	// Describe is for a Lookup that any recorded call of the same Route can answer, such as the request for a
-	// statement's columns before its values are known. It prefers a recorded Lookup, and uses nothing up.
+	// statement's columns before its values are known. It prefers a recorded Lookup and uses nothing up. A refusal from
+	// it is not reported, so pass the same call to Answer if it should be.
 	Describe(call Statement) Reply
 	// Push blocks until a message for one of the session's subscriptions is due. ok is false once ctx has ended.
 	Push(ctx context.Context) (message Statement, ok bool)

@@ -29,11 +29,16 @@ func (r *run) limitLearning(j *job) (end func()) {
 	if j.skippedWrite != 0 {
 		r.diverged.Store(true)
 	}
-	if r.writes.racingWith(j.op) == 0 && r.writes.unorderedBefore(j.op, j.target.Path) == 0 {
+	if !r.dependsOnOrder(j) {
 		return func() {}
 	}
 	r.racing.Add(1)
 	return func() { r.racing.Add(-1) }
+}
+
+// dependsOnOrder reports whether a job's response may depend on the order of requests that overlapped.
+func (r *run) dependsOnOrder(j *job) bool {
+	return r.writes.racingWith(j.op) != 0 || r.writes.unorderedBefore(j.op, j.target.Path) != 0
 }
 
 // learn takes the findings of a message that matched. For Options.LearnNoise it returns them as differences, since no

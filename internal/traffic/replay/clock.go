@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -34,9 +35,32 @@ type serviceClock struct {
 
 	mu  sync.Mutex
 	box *sandbox.Sandbox // nil if the clock is not moved
+	// moves has the latest moves, the oldest first.
+	moves []clockMove
 }
 
 func (c *serviceClock) now() time.Time { return time.Now().Add(c.ahead()) }
+
+// A clockMove is a moment, by the real clock, until which the service's clock had an offset.
+type clockMove struct {
+	at     time.Time
+	before time.Duration
+}
+
+// rememberedMoves is for how long a clock knows what it read.
+const rememberedMoves = 2 * time.Second
+
+// ago returns what the clock read a short while ago.
+func (c *serviceClock) ago(d time.Duration) time.Time {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	then := time.Now().Add(-d)
+	i, _ := slices.BinarySearchFunc(c.moves, then, func(m clockMove, t time.Time) int { return m.at.Compare(t) })
+	if i < len(c.moves) {
+		return then.Add(c.moves[i].before)
+	}
+	return then.Add(c.ahead())
+}
 
 // ahead returns how far the clock is ahead of the real one.
 func (c *serviceClock) ahead() time.Duration { return time.Duration(c.offset.Load()) }
@@ -55,6 +79,11 @@ func (c *serviceClock) advance(recorded time.Time) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if offset := time.Until(recorded.Add(c.skew)); int64(offset) > c.offset.Load() {
+		now := time.Now()
+		for len(c.moves) > 0 && now.Sub(c.moves[0].at) > rememberedMoves {
+			c.moves = c.moves[1:]
+		}
+		c.moves = append(c.moves, clockMove{at: now, before: c.ahead()})
 		c.set(offset)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
@@ -39,6 +40,7 @@ type collector struct {
 
 	redactions   map[string]int64
 	excuses      map[excuseKey]int64
+	habits       map[baseline.Statement]int64
 	lacking      []LackingSecret
 	unsentWrites int64
 
@@ -81,6 +83,7 @@ func newCollector(p *Plan) *collector {
 		groups:     map[causeKey]*Group{},
 		causes:     map[causeKey]*Cause{},
 		redactions: map[string]int64{},
+		habits:     map[baseline.Statement]int64{},
 		excuses:    map[excuseKey]int64{},
 	}
 }
@@ -305,6 +308,7 @@ func (c *collector) fill(r *Report) {
 	r.Routes = c.sortedRoutes()
 	r.NotCompared = c.sortedRedactions()
 	r.Excused = c.sortedExcuses()
+	r.Habits = c.sortedHabits()
 	r.Bindings = bindingsAmong(r.Excused)
 }
 

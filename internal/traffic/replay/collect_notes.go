@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
@@ -109,4 +110,20 @@ func sortedProposals(counts map[Proposal]int64) (list []Proposal) {
 		return cmp.Or(cmp.Compare(a.Route, b.Route), cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Path, b.Path))
 	})
 	return list
+}
+
+func (c *collector) addHabit(statement string, habit baseline.Habit) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	countListed(c.habits, baseline.Statement{Habit: habit, Text: statement})
+}
+
+func (c *collector) sortedHabits() (habits []Habit) {
+	for statement, count := range c.habits {
+		habits = append(habits, Habit{Statement: statement, Count: count})
+	}
+	slices.SortFunc(habits, func(a, b Habit) int {
+		return cmp.Or(cmp.Compare(b.Count, a.Count), cmp.Compare(a.Text, b.Text), cmp.Compare(a.Habit, b.Habit))
+	})
+	return habits
 }

@@ -26,6 +26,8 @@ type result struct {
 	compare.Result
 	// Each of these is the seq of an operation that may explain the outcome, or 0.
 	skippedWrite, racingWrite, dependsOn int
+	// lacking is true if it is inconclusive for want of a secret.
+	lacking bool
 
 	responded bool
 	took      time.Duration

@@ -12,7 +12,9 @@ import (
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/protocols"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -70,16 +72,25 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 
 func (r *run) newBook() *answer.Book {
 	opts := answer.BookOptions{
-		Compare:  r.compareOptions(),
-		Secrets:  r.secrets,
-		Redactor: r.redactor,
-		Baseline: r.callEntries,
-		Now:      r.clock.now,
-		Report:   r.reportCall,
-		Matched:  r.reportMatchedCall,
+		Compare:        r.compareOptions(),
+		Secrets:        r.secrets,
+		Redactor:       r.redactor,
+		Baseline:       r.callEntries,
+		Now:            r.clock.now,
+		Ago:            r.clock.ago,
+		Noun:           protocols.All.Noun,
+		ExcusedByHabit: r.results.addHabit,
+		Report:         r.reportCall,
+		Matched:        r.reportMatchedCall,
 	}
 	if r.learner != nil {
 		opts.Learning = r.learning
+	}
+	if r.opts.Calibrate {
+		opts.LearnHabit = func(statement string, habit baseline.Habit) {
+			r.learner.AddHabit(statement, habit)
+			r.results.addHabit(statement, habit)
+		}
 	}
 	return answer.NewBook(r.calls, opts)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
@@ -197,6 +198,20 @@ func (r *Report) Excuses() (excuses []Excuse) {
 		return cmp.Or(slices.Index(order, a.Why)-slices.Index(order, b.Why), cmp.Compare(b.Count, a.Count))
 	})
 	return excuses
+}
+
+var habitMeanings = map[baseline.Habit]string{
+	baseline.Background: "made during another request",
+	baseline.Optional:   "not made",
+	baseline.Uncounted:  "made more or less often",
+	baseline.Polled:     "made more or less often by a poller",
+}
+
+// String describes the habit in one line.
+func (h Habit) String() string {
+	const shown = 120
+	return fmt.Sprintf("%s (%s, as under calibration), %s",
+		text.Shorten(h.Text, shown), habitMeanings[h.Habit], text.Count(h.Count, "time"))
 }
 
 // DescribeBaseline says in one line which baseline a replay used or saved. The report must have one.

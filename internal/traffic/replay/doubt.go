@@ -1,6 +1,9 @@
 package replay
 
-import "github.com/reprise/reprise/internal/outcome"
+import (
+	"github.com/reprise/reprise/internal/outcome"
+	"github.com/reprise/reprise/internal/traffic/answer"
+)
 
 // This file turns a comparison into an outcome. A response that matches proves nothing if the request lacked what made
 // the recorded service refuse it. One that differs is no fault of the build if the replay itself can explain that.
@@ -13,14 +16,19 @@ func (w *worker) setOutcome(resp *response, res *result) {
 		byState: differs && stateCanExplain(resp.recorded.Response.Status, resp.live.Status, res.Differences),
 	}
 	j := resp.job
-	unanswered := false
+	var answers answer.Answers
 	if j.calls != nil && differs {
-		m.guessed, unanswered = j.calls.Answers()
+		answers = j.calls.Answers()
+		m.guessed = answers.Guessed
 	}
 	doubt := ""
 	// A call that got no answer explains a refusal better than a stand-in does.
-	if !unanswered || isRefusal(resp.live) {
+	if !answers.Unanswered || isRefusal(resp.live) {
 		doubt = w.doubtFromSecrets(resp, m, res)
+		res.lacking = doubt != ""
+	}
+	if doubt == "" && answers.Refused {
+		doubt = reasonDiffers + ", but one of its statements had no answer, which may be why"
 	}
 	if doubt == "" && differs {
 		doubt = w.doubtFromOthers(j, m, res)
@@ -37,7 +45,8 @@ func (w *worker) setOutcome(resp *response, res *result) {
 		res.reason = res.Unchecked
 	}
 	otherStatus := resp.live.Status != resp.recorded.Response.Status
-	if doubt != "" && otherStatus && j.writes && !isSignIn(j.class, j.target.Path) {
+	// A database that is answered from the recording goes on as if the write had been made.
+	if doubt != "" && otherStatus && j.writes && !isSignIn(j.class, j.target.Path) && !answers.Refused {
 		w.doubtfulWrite.Store(int64(j.op.Seq))
 	}
 }
@@ -63,11 +72,12 @@ func (w *worker) doubtFromOthers(j *job, m mismatch, res *result) string {
 	if m.guessed {
 		return reasonDiffers + ", but the recording does not show which of several answers to its calls was its own"
 	}
-	if write := w.writes.racingWith(j.op); write != 0 {
+	settled := w.opts.Concurrency <= 1 && w.baseline.IsSettled(j.op.Seq)
+	if write := w.writes.racingWith(j.op); write != 0 && !settled {
 		res.racingWrite = write
 		return reasonDiffers + ", but it overlapped a write when it was recorded, which may be why"
 	}
-	if write := w.writes.unorderedBefore(j.op, j.target.Path); write != 0 {
+	if write := w.writes.unorderedBefore(j.op, j.target.Path); write != 0 && !settled {
 		res.dependsOn = write
 		return reasonDiffers + ", but it follows writes to its path whose order the recording does not show"
 	}

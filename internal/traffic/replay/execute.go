@@ -156,6 +156,9 @@ func (r *run) awaitTurn(j *job) {
 	for _, earlier := range j.awaits {
 		<-earlier
 	}
+	if j.calls != nil {
+		j.calls.Await(r.halted)
+	}
 	if r.opts.Speed > 0 {
 		r.waitUntil(r.began.Add(time.Duration(float64(j.op.Start.Sub(r.firstSent.start)) / r.opts.Speed)))
 	} else if r.pacer.keepsPauses() {

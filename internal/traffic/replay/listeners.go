@@ -73,9 +73,10 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 	l := &listeners{
 		box: box,
 		server: answer.NewServer(answer.ServerOptions{
-			Answerer: r.book,
-			Limits:   r.rec.Limits(),
-			TLS:      authority.ServerConfig,
+			Answerer:   r.book,
+			NewSession: r.book.NewSession,
+			Limits:     r.rec.Limits(),
+			TLS:        authority.ServerConfig,
 		}),
 		reserved:  map[uint16]bool{r.opts.Port: true},
 		serving:   map[uint16]bool{},

@@ -70,8 +70,10 @@ type Plan struct {
 	// routeClassUsed says, for each route class of the classifier, whether any request matches it.
 	routeClassUsed []bool
 	// otherCalls is why the first call in a protocol that cannot be replayed is unsupported, or "".
-	otherCalls  string
-	sendsWrites bool
+	otherCalls string
+	// statements counts the calls to databases, and countedStatements those of them that a replay counts.
+	statements, countedStatements int
+	sendsWrites                   bool
 	// These are the earliest of their kind by start time. lastEnd is when the last inbound operation ended.
 	earliest, firstSent, firstSkippedWrite timing
 	lastEnd                                time.Time
@@ -232,6 +234,12 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 
 func (p *Plan) surveyCall(op *recording.Operation) {
 	p.Outbound++
+	if statement, ok := op.Exchange.(proto.Statement); ok {
+		p.statements++
+		if purpose := statement.Purpose(); purpose != proto.Housekeeping && purpose != proto.Lookup {
+			p.countedStatements++
+		}
+	}
 	var answer []byte
 	if resp := http1.Of(op).Response; resp != nil && p.opts.startsCopy() {
 		answer, _ = resp.Decoded(p.limits()) // a body that was not kept has no keys
@@ -331,7 +339,9 @@ func (p *Plan) indexCalls(ctx context.Context) (err error) {
 			}
 			return p.rescan(ctx, visit)
 		},
-		SizeHint: p.Outbound,
+		SizeHint:      p.Outbound - p.statements,
+		StatementHint: p.countedStatements,
+		Habit:         p.baseline.HabitOf,
 		Role: func(op *recording.Operation) answer.Role {
 			d := p.decide(op)
 			return answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Writes || p.skipsWrite(op, d)}

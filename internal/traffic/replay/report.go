@@ -20,15 +20,18 @@ func (w *worker) report(resp *response, res result) {
 	if res.outcome == outcome.Unsupported && j.writes {
 		w.requireWrite(j.target, string(res.outcome), &res)
 	}
-	unanswered := false
+	var answers answer.Answers
 	if j.calls != nil {
-		_, unanswered = j.calls.Answers()
-		j.calls.End(res.outcome != outcome.Passed && res.outcome != outcome.Failed)
+		answers = j.calls.Answers()
+		j.calls.End(res.ending())
 	}
-	if j.writes && (res.outcome != outcome.Passed || unanswered) {
+	if w.opts.Calibrate && w.opts.Concurrency <= 1 && w.dependsOnOrder(j) {
+		w.learner.NoteOrder(j.op.Seq, res.outcome == outcome.Passed)
+	}
+	if j.writes && (res.outcome != outcome.Passed || answers.Unanswered) {
 		w.diverged.Store(true)
 	}
-	if res.outcome == outcome.Passed && !unanswered {
+	if res.outcome == outcome.Passed && !answers.Unanswered {
 		if unsettled := w.learn(j.route, res.Findings); unsettled != nil {
 			res.outcome = outcome.Failed
 			res.reason = reasonDiffers
@@ -36,9 +39,19 @@ func (w *worker) report(resp *response, res result) {
 		}
 	}
 	w.results.addInbound(j.op, j.target, j.class, res)
-	if res.outcome == outcome.Failed {
+	if res.outcome == outcome.Failed || answers.Wrong {
 		w.noteFailure()
 	}
+}
+
+func (res *result) ending() answer.Ending {
+	switch {
+	case res.lacking:
+		return answer.Lacking
+	case res.outcome == outcome.Passed, res.outcome == outcome.Failed:
+		return answer.Judged
+	}
+	return answer.Inconclusive
 }
 
 // reportUnsent adds an inbound operation that the plan does not send.

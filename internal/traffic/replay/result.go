@@ -6,6 +6,7 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 )
 
@@ -43,6 +44,7 @@ type Report struct {
 	Settings    []compare.Usage `json:"rules,omitempty"`
 	Excused     []Excused       `json:"excused,omitempty"`
 	Bindings    []Binding       `json:"bindings,omitempty"`
+	Habits      []Habit         `json:"habits,omitempty"`
 	NotCompared []Redaction     `json:"not_compared,omitempty"`
 	Proposals   []Proposal      `json:"proposals,omitempty"`
 
@@ -87,6 +89,12 @@ type Excused struct {
 	Path      string              `json:"path"`
 	Why       compare.Why         `json:"why"`
 	Count     int64               `json:"count"`
+}
+
+// A Habit is a statement that was extra or missing Count times, and was accepted because the calibration saw the same.
+type Habit struct {
+	baseline.Statement `json:",inline"`
+	Count              int64 `json:"count"`
 }
 
 // A Verdict is a replay's result in one word.

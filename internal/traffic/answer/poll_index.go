@@ -1,0 +1,166 @@
+package answer
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/baseline"
+	"github.com/reprise/reprise/internal/traffic/proto"
+)
+
+// A poller asks the same question again and again, so how often it does that depends only on how long it runs. This
+// file finds a recording's polls, and among them the few whose answers told the service something new.
+
+// A pollKind says whether a call is a poll, and how its answer is given.
+type pollKind uint8
+
+const (
+	notPoll pollKind = iota
+	// idlePoll found nothing, or the same as the one before. Its answer is given any number of times, or never.
+	idlePoll
+	// changedPoll found a new state, which lasted. Its answer is given when it is due, and may then be repeated.
+	changedPoll
+	// eventPoll found something that the next did not, such as a job. Its answer is given once, when it is due.
+	eventPoll
+)
+
+// isNews reports whether the call's answer must reach the service at its time.
+func (c *recordedCall) isNews() bool { return c.poll == changedPoll || c.poll == eventPoll }
+
+// minPeriod tells a poller from a loop: calls that are closer together belong to one round.
+const minPeriod = 5 * time.Millisecond
+
+// findPolls sets the poll of every call, and the polls of every route.
+func (x *statementIndex) findPolls() {
+	for first := 0; first < len(x.byRoute); {
+		hash := x.calls[x.byRoute[first]].route
+		group := x.routeRange(hash)
+		if r := x.routes[hash]; r != nil {
+			x.findPollsOf(r, x.byRoute[group.first:group.end])
+		}
+		first = group.end
+	}
+}
+
+// findPollsOf takes all the calls of a route if they are regular, and otherwise those with the same values. Requests
+// may make a poller's statement too.
+func (x *statementIndex) findPollsOf(r *statementRoute, calls []int32) {
+	purpose := x.calls[calls[0]].purpose
+	isWait := purpose == proto.Wait
+	if !isWait && (purpose != proto.Work || !r.inBackground && r.habit != baseline.Polled) {
+		return
+	}
+	whole := x.rhythmOf(calls)
+	all := isWait || r.habit == baseline.Polled || whole.regular && x.isPolling(calls, whole)
+	for _, class := range x.classesOf(calls) {
+		own := whole
+		if !all {
+			own = x.rhythmOf(class)
+		}
+		if all || x.isPolling(class, own) {
+			x.markPolls(class)
+			r.polls = append(r.polls, class...)
+			r.period = max(r.period, own.period)
+		}
+	}
+	slices.Sort(r.polls)
+}
+
+// classesOf divides calls into those that are equal apart from their timestamps.
+func (x *statementIndex) classesOf(calls []int32) (classes [][]int32) {
+	rest := slices.Clone(calls)
+	slices.SortStableFunc(rest, func(i, j int32) int { return cmp.Compare(x.calls[i].alike, x.calls[j].alike) })
+	for len(rest) > 0 {
+		n := 1
+		for n < len(rest) && x.calls[rest[n]].alike == x.calls[rest[0]].alike {
+			n++
+		}
+		classes = append(classes, rest[:n])
+		rest = rest[n:]
+	}
+	return classes
+}
+
+// A rhythm describes the pauses between some calls.
+type rhythm struct {
+	pauses int
+	period time.Duration // the median pause
+	// regular is true if most calls follow a pause of about that length, or come in rounds of a few.
+	regular bool
+	// uncaused counts the pauses in and around which the service had no request.
+	uncaused int
+}
+
+func (x *statementIndex) rhythmOf(calls []int32) (r rhythm) {
+	var pauses []time.Duration
+	for i := 1; i < len(calls); i++ {
+		before, c := &x.calls[calls[i-1]], &x.calls[calls[i]]
+		pause := time.Duration(c.start-before.end()) * time.Microsecond
+		if pause < minPeriod {
+			continue
+		}
+		pauses = append(pauses, pause)
+		if before.inBackground() && c.inBackground() && before.request == c.request {
+			r.uncaused++
+		}
+	}
+	if len(pauses) == 0 {
+		return r
+	}
+	slices.Sort(pauses)
+	r.pauses = len(pauses)
+	r.period = pauses[len(pauses)/2]
+	const largestRound = 8
+	shortOnes, longOnes := pauses[len(pauses)/4], pauses[len(pauses)*3/4]
+	r.regular = longOnes < 2*shortOnes && len(calls) <= largestRound*(len(pauses)+1)
+	return r
+}
+
+// isPolling reports whether calls were repeated with no request to cause them, until the recording ended.
+func (x *statementIndex) isPolling(calls []int32, r rhythm) bool {
+	const (
+		slow     = 500 * time.Millisecond // two calls this far apart are not a statement and its retry
+		shutdown = 3 * time.Second
+	)
+	first, last := &x.calls[calls[0]], &x.calls[calls[len(calls)-1]]
+	ended := x.calls[len(x.calls)-1].start
+	if at := x.rec.Summary.Ended; !at.IsZero() {
+		ended = at.UnixMicro()
+	}
+	lasts := time.Duration(ended-last.start)*time.Microsecond <= 2*r.period+shutdown
+	// A service that is never idle shows its poller only by its beat, which began before any request did.
+	beats := r.regular && r.pauses >= 3 && first.inBackground() && first.request == 0 && !x.eachFollowsRequest(calls)
+	return lasts && (beats || r.uncaused >= 2 || r.uncaused == 1 && (r.pauses > 1 && r.regular || r.period >= slow))
+}
+
+// eachFollowsRequest reports whether the calls after the first came with as many requests as could have made one each.
+func (x *statementIndex) eachFollowsRequest(calls []int32) bool {
+	return !slices.ContainsFunc(calls, func(at int32) bool { return x.calls[at].inBackground() && x.calls[at].request != 0 }) &&
+		len(x.requests) < 2*len(calls)
+}
+
+// markPolls goes through the runs of equal answers in a class. A short run that ends is an event, such as a job that
+// was found and done. A long one, or the last, is a state.
+func (x *statementIndex) markPolls(class []int32) {
+	const shortestState = 3
+	for rest := class; len(rest) > 0; {
+		first := &x.calls[rest[0]]
+		n := 1
+		for n < len(rest) && x.calls[rest[n]].answerHash == first.answerHash {
+			n++
+		}
+		isState := first.purpose != proto.Wait && (n >= shortestState || n == len(rest) && n > 1)
+		for i, at := range rest[:n] {
+			switch c := &x.calls[at]; {
+			case c.empty, isState && i > 0:
+				c.poll = idlePoll
+			case isState:
+				c.poll = changedPoll
+			default:
+				c.poll = eventPoll
+			}
+		}
+		rest = rest[n:]
+	}
+}

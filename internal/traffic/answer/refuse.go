@@ -1,0 +1,238 @@
+package answer
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto"
+)
+
+// This file describes a statement that has no answer. The recorded statement that is nearest to it goes only into the
+// report. Every method in it is called with b.mu held.
+
+// refuse notes a live statement that has no answer, and returns its problem.
+func (b *statementBook) refuse(live *liveStatement) *Problem {
+	p := &Problem{Call: live.name(), Reason: "the statement is new"}
+	if b.index.settings.AnyCount(live.target) {
+		b.counts.Excused++
+		return p
+	}
+	maker := b.maker(live)
+	if near, ok := b.nearestStatement(live, maker); ok {
+		p.Nearest = new(near.call.name())
+		p.Differences = b.differencesFrom(near, live)
+		sameTarget := near.call.Target().Method == live.target.Method && near.call.Route() == live.statement.Route() ||
+			near.call.Target() == live.target
+		if near.at >= 0 && sameTarget && b.isOpenTo(maker, near.at) {
+			p.Reason = "the statement has changed"
+			b.states[near.at].replaced = true
+		}
+		if maker != nil && maker.guessed && p.Nearest.Text == p.Call.Text {
+			p.Inconclusive = true
+			p.Reason = "the statement has other values, but the recording does not show which of several answers " +
+				"to an earlier one was this request's"
+		}
+	}
+	b.noteRefusal(live, p)
+	return p
+}
+
+// isOpenTo reports whether a recorded statement is one that a request, or else the background, has still to make.
+func (b *statementBook) isOpenTo(r *Request, at int) bool {
+	return !b.states[at].used && (b.index.calls[at].inBackground() || r != nil && r.calls.contains(at))
+}
+
+// refuseEnd notes a transaction that ends in another way than it did.
+func (b *statementBook) refuseEnd(live *liveStatement, end int) *Problem {
+	p := &Problem{Call: live.name(), Reason: "the transaction ends in another way"}
+	switch was := b.index.calls[end].purpose; {
+	case was == live.purpose:
+	case was == proto.Commit:
+		p.Reason = "a transaction that was committed is now rolled back"
+	default:
+		p.Reason = "a transaction that was rolled back is now committed"
+	}
+	if recorded := b.read(end); recorded != nil {
+		p.Nearest = new(recorded.name())
+	}
+	b.states[end].replaced = true
+	// A service that rolls back after an error has not chosen to.
+	if r := b.maker(live); r != nil && r.shared.unanswered.Load() {
+		p.Inconclusive = true
+		p.Reason += ", but that follows a call that had no answer"
+	}
+	b.noteRefusal(live, p)
+	return p
+}
+
+// maxTallies bounds the requests whose problems wait for the end of the replay.
+const maxTallies = 10_000
+
+func (b *statementBook) noteRefusal(live *liveStatement, p *Problem) {
+	b.refused = true
+	b.counts.Extra++
+	t := &live.session.transaction
+	t.refused = true
+	// The rest of its transaction is lost with it.
+	for _, id := range t.recorded {
+		b.abandoned[id] = true
+	}
+	maker := b.maker(live)
+	if maker == nil {
+		b.noteUnanswered()
+		b.backgroundRefused = true
+		b.opts.Report(*p)
+		return
+	}
+	if maker.shared.unanswered.Swap(true) && !maker.tally.refused && !p.Inconclusive {
+		p.Inconclusive = true
+		p.Reason += ", but follows a call that had no answer"
+	}
+	maker.tally.refused = true
+	maker.tally.add(live.route, *p, 1, false)
+	b.tallies[int32(maker.op.Seq)] = maker.tally.keep()
+	if len(b.tallies) > maxTallies {
+		b.reportExtras(maker.tally, nil)
+	}
+}
+
+// nearestStatement returns the recorded statement that is most like a live one. Its position is -1 for a Lookup.
+func (b *statementBook) nearestStatement(live *liveStatement, maker *Request) (best candidate, ok bool) {
+	least := 0
+	consider := func(at int, recorded *storedCall) {
+		if recorded == nil {
+			return
+		}
+		distance := b.distance(at, recorded, live, maker)
+		if !ok || distance < least {
+			best = candidate{at: at, call: recorded}
+			least = distance
+			ok = true
+		}
+	}
+	for _, at := range b.likeStatements(live, maker) {
+		consider(at, b.read(at))
+	}
+	if lookups := b.index.route(live.route).lookups; !ok && len(lookups) > 0 {
+		consider(-1, b.readAt(lookups[0]))
+	}
+	return best, ok
+}
+
+// likeStatements lists the statements that the maker has still to make, some of the live one's route, and one of each of
+// the routes whose text is nearest to its own.
+func (b *statementBook) likeStatements(live *liveStatement, maker *Request) (list []int) {
+	if maker != nil {
+		for at := maker.calls.first; at < min(maker.calls.end, maker.calls.first+maxScanned); at++ {
+			if !b.states[at].used && !b.index.calls[at].endsTransaction() && len(list) < 2*maxRead {
+				list = append(list, at)
+			}
+		}
+	}
+	list = append(list, b.byRoute.around(live.sameRoute, b.position, maxRead/2)...)
+	if live.sameRoute.first == live.sameRoute.end {
+		for _, hash := range b.nearestRoutes(live) {
+			group := b.index.routeRange(hash)
+			list = append(list, b.byRoute.unused(group, span{end: len(b.index.calls)}, 1)...)
+			list = append(list, b.byRoute.around(group, b.position, 1)...)
+		}
+	}
+	return list
+}
+
+// nearestRoutes returns the few routes whose text differs least from a statement's.
+func (b *statementBook) nearestRoutes(live *liveStatement) []routeHash {
+	if known, ok := b.nearRoutes.Get(live.route); ok {
+		return known
+	}
+	distances := map[routeHash]int{}
+	for hash, r := range b.index.routes {
+		distances[hash] = textDistance(r.text, live.text)
+	}
+	nearest := slices.SortedFunc(maps.Keys(distances), func(x, y routeHash) int {
+		if distances[x] != distances[y] {
+			return distances[x] - distances[y]
+		}
+		return strings.Compare(b.index.routes[x].text, b.index.routes[y].text)
+	})
+	const few = 3
+	nearest = slices.Clone(nearest[:min(len(nearest), few)])
+	b.nearRoutes.Put(live.route, nearest)
+	return nearest
+}
+
+// distance ranks a recorded statement as the nearest. One that the request has still to make, on the same table, is the
+// one that the live statement replaces, however much it differs.
+func (b *statementBook) distance(at int, recorded *storedCall, live *liveStatement, maker *Request) int {
+	const otherTable, notOpen, otherText, notNext = 4000, 2000, 100, 1
+	distance := 0
+	if to := recorded.Target(); to != live.target && recorded.Route() != live.statement.Route() {
+		distance += otherTable
+	}
+	if at < 0 || !b.isOpenTo(maker, at) {
+		distance += notOpen
+	}
+	if maker != nil && at >= 0 && b.index.before(at, maker.calls.first) != maker.last {
+		distance += notNext
+	}
+	if was := recorded.statement().Text(); was != live.text {
+		return distance + otherText + textDistance(was, live.text)
+	}
+	b.compareCandidate(candidate{at: at, call: recorded}, live)
+	return distance + min(2*b.matcher.Distance(), otherText-2)
+}
+
+func (b *statementBook) compareCandidate(c candidate, live *liveStatement) {
+	if c.at >= 0 {
+		b.compareCall(c.at, c.call, live.liveCall, learnNothing)
+		return
+	}
+	b.compareIn(b.backgroundWindow(c.call.start.UnixMicro(), live), c.call, live.liveCall, learnNothing)
+}
+
+// textDistance returns the share of two texts that lies between their first and last differences, in thousandths.
+func textDistance(a, b string) int {
+	was, now := differingWords(a, b)
+	return 1000 * (len(was) + len(now)) / max(1, len(a)+len(b))
+}
+
+// differingWords returns what is left of two texts without the words with which both start and end.
+func differingWords(a, b string) (was, now string) {
+	x, y := strings.Fields(a), strings.Fields(b)
+	for len(x) > 0 && len(y) > 0 && x[0] == y[0] {
+		x = x[1:]
+		y = y[1:]
+	}
+	for len(x) > 0 && len(y) > 0 && x[len(x)-1] == y[len(y)-1] {
+		x = x[:len(x)-1]
+		y = y[:len(y)-1]
+	}
+	return strings.Join(x, " "), strings.Join(y, " ")
+}
+
+// differencesFrom says how a live statement differs from a recorded one. If its text does, its values are in other
+// places, and so only the text is mentioned.
+func (b *statementBook) differencesFrom(near candidate, live *liveStatement) []compare.Difference {
+	b.compareCandidate(near, live)
+	differences := b.matcher.Result().Differences
+	at := slices.IndexFunc(differences, func(d compare.Difference) bool { return d.Pattern == "sql" })
+	if at < 0 {
+		return differences
+	}
+	const shown = 120
+	d := compare.Difference{Path: "sql", Pattern: "sql"}
+	switch was, now := differingWords(near.call.statement().Text(), live.text); {
+	case was == "" && now == "":
+		d.Change = differences[at].Change
+	case was == "":
+		d.Change = "has gained " + text.Shorten(now, shown)
+	case now == "":
+		d.Change = "has lost " + text.Shorten(was, shown)
+	default:
+		d.Change = "has " + text.Shorten(now, shown) + " in place of " + text.Shorten(was, shown)
+	}
+	return []compare.Difference{d}
+}

@@ -1,0 +1,317 @@
+package answer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/baseline"
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto"
+)
+
+// This file finds the recorded statement that answers a live one. Every method in it is called with b.mu held.
+
+const learnNothing = compare.LearnNothing
+
+// chooseWork looks among the statements of the requests in flight, then among those that no request need have made,
+// and last among all the others. One of those is only lent: see debt.go.
+func (b *statementBook) chooseWork(live *liveStatement) (choice, bool) {
+	requests := b.inFlight
+	if r := live.session.transaction.request; r != nil && !r.ended {
+		requests = []*Request{r}
+	}
+	for _, r := range requests {
+		if own, ok := b.chooseOwn(r, live); ok {
+			return b.giveOwn(r, own, live), true
+		}
+	}
+	if other, ok := b.chooseMoved(live); ok {
+		return b.give(other, other.at, live, nil), true
+	}
+	if other, ok := b.chooseLent(live); ok {
+		return b.lend(other, live), true
+	}
+	return b.learnFrom(requests, live)
+}
+
+// chooseOwn picks among the statements that were recorded during a request, and leaves its comparison in b.matcher.
+func (b *statementBook) chooseOwn(r *Request, live *liveStatement) (_ candidate, ok bool) {
+	equal := b.byKey.unused(live.sameKey, r.calls, maxRead)
+	if own, ok := b.chooseAmong(r, live, equal); ok {
+		return own, true
+	}
+	// A timestamp or a new fresh value gives the statement another key.
+	others := slices.DeleteFunc(b.byRoute.unused(live.sameRoute, r.calls, 2*maxRead), func(at int) bool {
+		return slices.Contains(equal, at)
+	})
+	if len(others) > 1 {
+		alike := b.index.alikeOf(live.identity)
+		same := slices.DeleteFunc(slices.Clone(others), func(at int) bool { return b.index.calls[at].alike != alike })
+		if own, ok := b.chooseAmong(r, live, same); ok {
+			return own, true
+		}
+		others = slices.DeleteFunc(others, func(at int) bool { return b.index.calls[at].alike == alike })
+	}
+	return b.chooseAmong(r, live, others)
+}
+
+// giveOwn answers with a statement that was recorded during a request. If that was only for its answer, since another
+// request has used it up, an equal one is used up in its place.
+func (b *statementBook) giveOwn(r *Request, own candidate, live *liveStatement) choice {
+	b.affinity.note(b.index, r, own.at, live.session.transaction.latest())
+	r.last = own.at
+	if live.session.transaction.number != 0 {
+		live.session.transaction.request = r
+	}
+	return b.give(own, own.standsFor, live, r)
+}
+
+func (b *statementBook) give(answer candidate, useUp int, live *liveStatement, by *Request) choice {
+	chosen := b.use(useUp, answer.call, live, by)
+	b.checkSetup(live, answer)
+	b.follow(live, answer.at)
+	return chosen
+}
+
+// chooseMoved finds an unused statement that the service may make at another time than it did: one that the replay has
+// passed by, or one that was recorded in the background.
+func (b *statementBook) chooseMoved(live *liveStatement) (_ candidate, ok bool) {
+	mayMove := func(at int) bool {
+		c := &b.index.calls[at]
+		return c.poll == notPoll && (c.inBackground() || b.progress.hasPassed(c) && b.mayMove(at, b.maker(live).tallyOrNil()))
+	}
+	for _, list := range b.unusedNear(live) {
+		for _, at := range list {
+			if !mayMove(at) {
+				continue
+			}
+			if recorded := b.matchingInBackground(at, live, learnNothing); recorded != nil {
+				if len(b.inFlight) == 0 {
+					b.position = max(b.position, at)
+				}
+				return candidate{at: at, call: recorded}, true
+			}
+		}
+	}
+	return candidate{}, false
+}
+
+// unusedNear returns lists of the unused statements that may be a live one, the likeliest first.
+func (b *statementBook) unusedNear(live *liveStatement) [][]int {
+	all := span{end: len(b.index.calls)}
+	recent := span{first: max(0, b.position-maxScanned), end: all.end}
+	// Background work tends to go on as it did, on its own connection.
+	next := span{first: live.session.last + 1, end: all.end}
+	last := live.session.last
+	onSameConnection := func(list []int) []int {
+		return slices.DeleteFunc(list, func(at int) bool {
+			return last < 0 || b.index.calls[at].connection != b.index.calls[last].connection ||
+				b.index.calls[at].transaction != live.session.transaction.latest()
+		})
+	}
+	var inTransaction []int
+	if live.session.transaction.latest() != 0 {
+		inTransaction = onSameConnection(b.byRoute.unused(live.sameRoute, next, maxRead))
+	}
+	return [][]int{
+		inTransaction,
+		b.byKey.unused(live.sameKey, recent, maxRead),
+		b.byKey.unused(live.sameKey, span{end: recent.first}, maxRead),
+		b.byRoute.unused(live.sameRoute, recent, maxRead),
+		b.byRoute.unused(live.sameRoute, next, maxRead/4),
+		b.byRoute.unused(live.sameRoute, span{first: b.position, end: all.end}, maxRead/4),
+	}
+}
+
+// mayMove reports whether a recorded statement that its request did not make may be made by another, which may be nil.
+//
+// A read may, since a cache in the service is filled by whichever request comes first. A write may only if something
+// shows that it is background work, or that the two requests could have swapped it.
+func (b *statementBook) mayMove(at int, to *tally) bool {
+	c := &b.index.calls[at]
+	route := b.index.route(c.route)
+	switch {
+	case c.skippedOnly() && c.writes:
+		return false // a second charge must not pass as the one that a skipped request made
+	case !c.writes, to == nil, c.inBackground(), route.inBackground, route.habit != "", b.states[at].afterNews:
+		return true
+	}
+	return slices.ContainsFunc(b.index.requestsDuring(c.start, c.start), func(q *recordedRequest) bool {
+		return q.start <= to.end && to.start <= q.end
+	})
+}
+
+// chooseLent finds any recorded statement that matches, the nearest first.
+func (b *statementBook) chooseLent(live *liveStatement) (_ candidate, ok bool) {
+	position := b.position
+	if r := b.maker(live); r != nil && r.last >= 0 {
+		position = r.last + 1
+	}
+	for _, list := range [][]int{
+		b.byKey.around(live.sameKey, position, maxRead),
+		b.byRoute.around(live.sameRoute, position, maxRead),
+	} {
+		for _, at := range list {
+			if b.index.calls[at].unanswered {
+				continue
+			}
+			if recorded := b.matchingInBackground(at, live, learnNothing); recorded != nil {
+				return candidate{at: at, call: recorded}, true
+			}
+		}
+	}
+	return candidate{}, false
+}
+
+// learnFrom finds, in a calibration, the statement from which the live one differs in the fewest values that may vary.
+func (b *statementBook) learnFrom(requests []*Request, live *liveStatement) (_ choice, ok bool) {
+	if b.opts.Learning == nil {
+		return choice{}, false
+	}
+	learning := b.opts.Learning()
+	if slices.ContainsFunc(b.inFlight, func(r *Request) bool { return r.guessed || r.shared.unanswered.Load() }) {
+		learning = min(learning, compare.LearnRandom) // its values may follow from a wrong answer
+	}
+	for _, r := range requests {
+		list := b.byRoute.unused(live.sameRoute, r.calls, maxRead)
+		best := b.leastLearned(list, func(at int) *storedCall { return b.matching(at, live.liveCall, learning) })
+		if len(best) > 0 {
+			own := b.ownAmong(r, live, best)
+			b.compareCall(own.at, own.call, live.liveCall, learning)
+			return b.giveOwn(r, own, live), true
+		}
+	}
+	// A statement that another request made is no evidence of what varies in this one.
+	list := slices.DeleteFunc(slices.Concat(b.unusedNear(live)...), func(at int) bool {
+		return !b.index.calls[at].inBackground() && !b.states[at].afterNews
+	})
+	best := b.leastLearned(list, func(at int) *storedCall { return b.matchingInBackground(at, live, learning) })
+	if len(best) == 0 {
+		return choice{}, false
+	}
+	b.matchingInBackground(best[0].at, live, learning)
+	if b.index.calls[best[0].at].poll == idlePoll {
+		b.route(live.route).polled = true
+		return b.borrow(best[0].call, live), true
+	}
+	return b.give(best[0], best[0].at, live, nil), true
+}
+
+func (b *statementBook) leastLearned(list []int, matching func(at int) *storedCall) (best []candidate) {
+	fewest := 0
+	for _, at := range list {
+		recorded := matching(at)
+		if recorded == nil {
+			continue
+		}
+		if learned := b.matcher.Learned(); len(best) == 0 || learned < fewest {
+			best = nil
+			fewest = learned
+		}
+		if b.matcher.Learned() == fewest {
+			best = append(best, candidate{at: at, standsFor: at, call: recorded})
+		}
+	}
+	return best
+}
+
+// matchingInBackground is [Book.matching] for a statement that is not tied to a request in flight.
+func (b *statementBook) matchingInBackground(at int, live *liveStatement, learning compare.Learning) *storedCall {
+	recorded := b.read(at)
+	if recorded == nil {
+		return nil
+	}
+	b.compareIn(b.backgroundWindow(recorded.start.UnixMicro(), live), recorded, live.liveCall, learning)
+	if b.matcher.Differences() > 0 {
+		return nil
+	}
+	return recorded
+}
+
+// backgroundWindow returns the time within which a service read its clock for a statement that no request bounds. It
+// may have waited for a connection since, and the replay may have moved its clock meanwhile.
+func (b *statementBook) backgroundWindow(recordedStart int64, live *liveStatement) compare.Window {
+	const before = time.Second
+	return compare.Window{
+		RecordedStart: recordedStart - before.Microseconds(),
+		RecordedEnd:   recordedStart,
+		LiveStart:     min(b.opts.Ago(before).UnixMicro(), live.at.UnixMicro()),
+		LiveEnd:       live.at.UnixMicro(),
+	}
+}
+
+// endTransaction answers a commit or a rollback with the end of the recorded transaction that it has followed.
+func (b *statementBook) endTransaction(live *liveStatement) (choice, *Problem) {
+	t := &live.session.transaction
+	defer func() { *t = transaction{} }()
+	if t.refused || !t.counted {
+		return b.uncountedEnd(live), nil
+	}
+	var own []int
+	for _, id := range slices.Backward(t.recorded) {
+		if end := int(b.index.ends[id]); end >= 0 && !b.states[end].used {
+			own = append(own, end)
+		}
+	}
+	// Equal statements of two transactions may have been given to each other, and then so must their ends be.
+	list := slices.Clone(own)
+	if len(own) == 0 || t.request != nil && t.request.guessed {
+		list = append(list, b.endsOfOthers(live)...)
+	}
+	for _, at := range list {
+		if b.index.calls[at].purpose != live.purpose {
+			continue
+		}
+		if recorded := b.matching(at, live.liveCall, learnNothing); recorded != nil {
+			return b.use(at, recorded, live, nil), nil
+		}
+	}
+	if len(own) > 0 {
+		return choice{}, b.refuseEnd(live, own[0])
+	}
+	if t.owes || b.index.route(b.index.calls[live.session.last].route).habit == baseline.Uncounted {
+		return choice{}, nil // its statements are judged by themselves
+	}
+	return choice{}, b.refuse(live)
+}
+
+// uncountedEnd returns the recorded answer to the end of a transaction that only polled, if that was an error.
+func (b *statementBook) uncountedEnd(live *liveStatement) choice {
+	t := &live.session.transaction
+	end := int(b.index.ends[t.latest()])
+	if end < 0 || t.refused || b.index.calls[end].purpose != live.purpose || b.index.calls[end].empty {
+		return choice{}
+	}
+	return choice{call: b.read(end)}
+}
+
+// endsOfOthers lists the unused ends of the recorded transactions of which some statement has been used.
+func (b *statementBook) endsOfOthers(live *liveStatement) []int {
+	within := span{first: max(0, b.position-maxScanned), end: len(b.index.calls)}
+	return slices.DeleteFunc(b.byRoute.unused(live.sameRoute, within, maxScanned/8), func(at int) bool {
+		return !b.begun[b.index.calls[at].transaction]
+	})
+}
+
+// checkSetup compares the settings with which a connection began. Each may be made any number of times, so nothing else
+// would show that one is gone. It does so where a statement was the first of its connection both then and now.
+func (b *statementBook) checkSetup(live *liveStatement, answer candidate) {
+	c := &b.index.calls[answer.at]
+	s := live.session
+	conn := b.index.numbered[c.connection]
+	pair := [2]uint32{conn.setup, s.setup}
+	if s.worked || !c.opening || live.purpose == proto.Setting || conn.setup == s.setup || b.reportedSetups[pair] {
+		return
+	}
+	b.reportedSetups[pair] = true
+	for _, setting := range conn.preamble {
+		if slices.Contains(s.settings, setting.alike) {
+			continue
+		}
+		if recorded := b.readAt(setting.offset); recorded != nil {
+			b.counts.Missing++
+			p := Problem{Reason: "a connection no longer begins with this setting", Call: recorded.name()}
+			b.reportFor(b.maker(live).tallyOrNil(), p)
+		}
+	}
+}

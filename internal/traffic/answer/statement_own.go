@@ -1,0 +1,227 @@
+package answer
+
+import (
+	"slices"
+
+	"github.com/reprise/reprise/internal/traffic/proto"
+)
+
+// Requests that overlapped in the recording may have made the same statement and had different answers, because a
+// write came between them. This file decides which answer was whose. Every method in it is called with b.mu held.
+
+// chooseAmong picks a request's own among unused statements, and leaves its comparison in b.matcher.
+func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int) (_ candidate, ok bool) {
+	var matches []candidate
+	for _, at := range list {
+		c := &b.index.calls[at]
+		if c.poll != notPoll || c.unanswered && len(matches) > 0 {
+			continue
+		}
+		recorded := b.like(matches, at)
+		if recorded == nil {
+			recorded = b.matching(at, live.liveCall, learnNothing)
+		}
+		if recorded == nil {
+			continue
+		}
+		matches = append(matches, candidate{at: at, standsFor: at, call: recorded})
+		if int(c.soleRequest) == r.op.Seq && !c.mayBeBackground(b.index) {
+			break // no other request was there to make it, so any later one comes after it
+		}
+	}
+	if len(matches) == 0 {
+		return candidate{}, false
+	}
+	if !live.writes && int(b.index.calls[matches[0].at].soleRequest) != r.op.Seq {
+		matches = b.withTaken(r, live, matches)
+	}
+	own := b.ownAmong(r, live, matches)
+	if b.compared != own.call {
+		b.compareCall(own.at, own.call, live.liveCall, learnNothing)
+	}
+	return own, true
+}
+
+// mayBeBackground reports whether a statement that was recorded during one request need not be that request's.
+func (c *recordedCall) mayBeBackground(x *statementIndex) bool {
+	return c.transaction != 0 && x.route(c.route).inBackground
+}
+
+// like returns a match that the statement at a position equals in every way, which saves reading that. Or it is nil.
+func (b *statementBook) like(matches []candidate, at int) *storedCall {
+	for _, m := range matches {
+		if b.index.calls[m.at].equals(&b.index.calls[at]) {
+			return m.call
+		}
+	}
+	return nil
+}
+
+// equals reports whether two calls asked the same and were told the same. A key does not tell secrets apart.
+func (c *recordedCall) equals(other *recordedCall) bool {
+	return c.key == other.key && c.answerHash == other.answerHash && !c.hasSecrets && !other.hasSecrets
+}
+
+// withTaken adds the equal reads that were recorded during a request and that others have used up. They may have taken
+// them for want of evidence, and an answer is not lost by being given.
+func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []candidate) []candidate {
+	unused := matches[0].at
+	group := b.index.keyRange(b.index.calls[unused].key)
+	for i := b.byKey.seek(group, max(r.calls.first, r.last-maxScanned)); i < group.end && len(matches) < maxRead; i++ {
+		at := int(b.byKey.order[i])
+		if at >= r.calls.end || at > unused+maxScanned {
+			break
+		}
+		c := &b.index.calls[at]
+		if !b.states[at].used || int(b.usedBy[at]) == r.op.Seq || b.states[at].certain || c.unanswered {
+			continue
+		}
+		recorded := b.like(matches, at)
+		if recorded == nil {
+			recorded = b.matching(at, live.liveCall, learnNothing)
+		}
+		if recorded != nil {
+			matches = append(matches, candidate{at: at, standsFor: unused, call: recorded})
+		}
+	}
+	slices.SortFunc(matches, func(a, b candidate) int { return a.at - b.at })
+	return matches
+}
+
+// The weights of what shows that a statement was a request's own.
+const (
+	weightSameTransaction = 100
+	weightEvidence        = 12 // the request or its response has the values in which it differs from the others
+	weightReliableLink    = 16 // it is next on the connection of the request's last statement, in a service that keeps one
+	weightLink            = 6  // the same in any service
+	weightOtherSetup      = -8
+	weightTooEarly        = -8 // it began before the request's last statement had ended
+	weightOthersChain     = -4 // it follows, on its connection, a statement that the request has not made
+	weightTaken           = -3
+	weightReadWrites      = -5 // it writes, and the request is a read that overlapped a write
+	weightHint            = 2
+	// decisiveLead is how far ahead of every other answer a choice must be, not to count as a guess.
+	decisiveLead = 10
+)
+
+// ownAmong chooses among statements that all match, in order of position.
+func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []candidate) candidate {
+	if len(matches) == 1 {
+		b.states[matches[0].at].certain = !b.anyOtherEqual(r, matches[0].at)
+		return matches[0]
+	}
+	scores := make([]int, len(matches))
+	for i, m := range matches {
+		scores[i] = b.placeScore(r, live, m.at) - min(i, -weightOthersChain)
+	}
+	differs := func(i, j int) bool {
+		a, c := matches[i], matches[j]
+		return a.call != c.call && !sameCall(&b.index.calls[a.at], &b.index.calls[c.at], a.call, c.call)
+	}
+	allSame := true
+	for i := range matches {
+		allSame = allSame && !differs(0, i)
+	}
+	if !allSame {
+		b.addEvidence(r, matches, scores)
+	}
+	best := slices.Index(scores, slices.Max(scores))
+	guessed := false
+	for i := range matches {
+		guessed = guessed || differs(best, i) && scores[best]-scores[i] < decisiveLead
+	}
+	r.guessed = r.guessed || guessed
+	b.states[matches[best].at].certain = !guessed && !allSame && !b.states[matches[best].at].used
+	return matches[best]
+}
+
+// anyOtherEqual reports whether a statement has an equal that another request in flight with it could have made.
+func (b *statementBook) anyOtherEqual(r *Request, at int) bool {
+	c := &b.index.calls[at]
+	if int(c.soleRequest) == r.op.Seq {
+		return false
+	}
+	group := b.index.keyRange(c.key)
+	return slices.ContainsFunc(b.byKey.around(group, at, 3), func(other int) bool {
+		return other != at && r.calls.contains(other) && int(b.usedBy[other]) != r.op.Seq
+	})
+}
+
+// sameCall is [recordedCall.equals] for calls that have been read, and so can be told apart by their labels.
+func sameCall(a, b *recordedCall, storedA, storedB *storedCall) bool {
+	return a.key == b.key && a.answerHash == b.answerHash &&
+		slices.EqualFunc(storedA.secrets, storedB.secrets, sameLabel)
+}
+
+// placeScore weighs where a statement stands among those that the request has made.
+func (b *statementBook) placeScore(r *Request, live *liveStatement, at int) (score int) {
+	c := &b.index.calls[at]
+	s := live.session
+	if c.transaction != 0 && c.transaction == s.transaction.latest() && at > s.last {
+		score += weightSameTransaction
+	}
+	if b.states[at].used {
+		score += weightTaken
+	}
+	if c.writes && !r.write && c.sent == sentWrite {
+		score += weightReadWrites
+	}
+	if c.opening && !s.worked && live.purpose != proto.Setting && b.index.numbered[c.connection].setup != s.setup {
+		score += weightOtherSetup
+	}
+	if r.last >= 0 && c.start < b.index.calls[r.last].end() {
+		score += weightTooEarly
+	}
+	switch before := b.index.before(at, r.calls.first); {
+	case before < 0:
+	case before == r.last && b.affinity.reliable():
+		score += weightReliableLink
+	case before == r.last:
+		score += weightLink
+	case !b.states[before].used:
+		score += weightOthersChain
+	}
+	return score
+}
+
+// neighbourhood bounds a search for the next or the last statement on a connection.
+const neighbourhood = 256
+
+// before returns the position of the last statement before one on its connection, from a position on, or -1. It passes
+// over the end of a transaction, which is not chosen by itself.
+func (x *statementIndex) before(at, from int) int {
+	for i := at - 1; i >= max(from, at-neighbourhood); i-- {
+		if x.calls[i].connection == x.calls[at].connection && !x.calls[i].endsTransaction() {
+			return i
+		}
+	}
+	return -1
+}
+
+// after is like before, up to a position.
+func (x *statementIndex) after(at, end int) int {
+	for i := at + 1; i < min(end, at+neighbourhood); i++ {
+		if x.calls[i].connection == x.calls[at].connection && !x.calls[i].endsTransaction() {
+			return i
+		}
+	}
+	return -1
+}
+
+// An affinity learns whether the recorded service kept one connection for a whole request, as one with a thread for
+// each does, or took one from its pool for each statement. Only overlapping requests show that.
+type affinity struct{ kept, changed int }
+
+// note takes a request's next statement, and the recorded transaction that its session has been following.
+func (a *affinity) note(x *statementIndex, r *Request, at int, transaction int32) {
+	c := &x.calls[at]
+	switch {
+	case r.last < 0 || c.soleRequest != 0 || transaction != 0 || x.calls[r.last].origin != c.origin:
+	case x.calls[r.last].connection == c.connection:
+		a.kept++
+	default:
+		a.changed++
+	}
+}
+
+func (a *affinity) reliable() bool { return a.kept >= 8 && a.kept >= 20*a.changed }

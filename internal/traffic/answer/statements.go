@@ -1,0 +1,326 @@
+package answer
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/recent"
+)
+
+// A statementBook is the part of a [Book] that answers databases. The embedded book has the states of the statements,
+// and its mutex guards everything here.
+type statementBook struct {
+	*Book
+	index          *statementIndex
+	byKey, byRoute queue
+	// usedBy has, by position, the seq of the request that made a statement, or 0.
+	usedBy []int32
+	routes map[routeHash]*routeState
+	// debts are the statements that were given an answer which was not theirs to use up.
+	debts    []debt
+	affinity affinity
+	written  *written
+	progress progress
+	// begun has, by recorded transaction, whether a statement of it that counts has been used up. abandoned has those
+	// that a refusal cut short.
+	begun     []bool
+	abandoned map[int32]bool
+	// tallies has the requests that made an extra statement, and doubtful those whose statements prove nothing. Both are
+	// by seq.
+	tallies  map[int32]*tally
+	doubtful map[int32]bool
+	// refused is true once any statement has gone without an answer, and backgroundRefused if no request made it.
+	refused, backgroundRefused bool
+	// learning is true at the end of a calibration in which none did.
+	learning   bool
+	nearRoutes recent.Map[routeHash, []routeHash]
+	// reportedSetups has the pairs of a recorded and a live setup that have been reported.
+	reportedSetups map[[2]uint32]bool
+}
+
+// A routeState is what has happened to a route's statements in this replay.
+type routeState struct {
+	polled bool
+	// nextNews is the index in the route's polls before which no news is left.
+	nextNews int
+	// madeIdle counts those that the service made when it had had no request for a while.
+	madeIdle int
+	// awaitedInVain is true once one did not come when it was waited for.
+	awaitedInVain bool
+}
+
+func newStatementBook(index *statementIndex, opts BookOptions) *statementBook {
+	inner := newEmptyBook(index.Index, opts)
+	b := &statementBook{
+		Book:           inner,
+		index:          index,
+		byKey:          newQueue(index.byKey, inner.states),
+		byRoute:        newQueue(index.byRoute, inner.states),
+		usedBy:         make([]int32, len(index.calls)),
+		routes:         map[routeHash]*routeState{},
+		written:        newWritten(),
+		begun:          make([]bool, len(index.ends)),
+		abandoned:      map[int32]bool{},
+		tallies:        map[int32]*tally{},
+		doubtful:       map[int32]bool{},
+		nearRoutes:     recent.Map[routeHash, []routeHash]{Limit: maxRoutes},
+		progress:       newProgress(index),
+		reportedSetups: map[[2]uint32]bool{},
+	}
+	inner.rewrite = b.written.substitute
+	return b
+}
+
+func (b *statementBook) route(hash routeHash) *routeState {
+	state := b.routes[hash]
+	if state == nil {
+		state = new(routeState)
+		if b.index.routes[hash] != nil {
+			b.routes[hash] = state
+		}
+	}
+	return state
+}
+
+// NewSession returns the [proto.Session] for a new connection to a database.
+func (b *Book) NewSession() proto.Session {
+	return &session{book: b.statements, last: -1}
+}
+
+// A session is one of the copy's connections. Its fields are guarded by book.mu.
+type session struct {
+	book *statementBook
+	// worked is true once it has made a statement other than a setting. Until then settings gets the alike of each,
+	// and setup their sum.
+	worked   bool
+	settings []uint32
+	setup    uint32
+	// last is the position of the recorded statement that answered it last, or -1.
+	last        int
+	transaction transaction
+	// subscriptions has, for each recorded connection whose part it plays, the index of the next push there.
+	subscriptions map[int32]int
+}
+
+// A transaction is the one that is open on a session.
+type transaction struct {
+	number int
+	// recorded has the transactions from which its answers came, the latest last.
+	recorded []int32
+	request  *Request // that made it, if that is known
+	// counted is true if it used up a recorded statement or owes one, and refused if one had no answer.
+	counted, refused bool
+	owes             bool
+}
+
+// A liveStatement is a statement that the service has made.
+type liveStatement struct {
+	*liveCall
+	statement proto.Statement
+	session   *session
+	draft     *fresh.Draft
+	purpose   proto.Purpose
+	writes    bool
+	// sameKey and sameRoute are the parts of the book's queues that may have it.
+	sameKey, sameRoute span
+}
+
+func (s *session) newLiveStatement(call proto.Statement) *liveStatement {
+	b := s.book
+	live := &liveStatement{
+		statement: call,
+		session:   s,
+		draft:     b.opts.Compare.Values.NewDraft(),
+		purpose:   call.Purpose(),
+		writes:    call.MayWrite(),
+	}
+	live.liveCall = b.newLiveCall(call, live.draft)
+	live.sameKey = b.index.keyRange(live.key)
+	live.sameRoute = b.index.routeRange(live.route)
+	return live
+}
+
+// Answer implements [proto.Session].
+func (s *session) Answer(ctx context.Context, call proto.Statement) proto.Reply {
+	b := s.book
+	live := s.newLiveStatement(call)
+	b.mu.Lock()
+	if number := call.Transaction(); number != s.transaction.number {
+		s.transaction = transaction{number: number}
+	}
+	chosen, problem := b.chooseFor(ctx, live)
+	s.worked = s.worked || live.purpose != proto.Setting && live.purpose != proto.Lookup
+	b.progress.note()
+	b.mu.Unlock()
+	live.scope.CountHits()
+	return b.replyTo(live, chosen, problem)
+}
+
+// chooseFor returns the answer to a statement, or its problem, or neither if it is to get the usual answer.
+func (b *statementBook) chooseFor(ctx context.Context, live *liveStatement) (choice, *Problem) {
+	switch live.purpose {
+	case proto.Lookup:
+		return b.lookUp(live)
+	case proto.Commit, proto.Rollback:
+		return b.endTransaction(live)
+	case proto.Wait:
+		return b.wait(ctx, live)
+	}
+	if b.progress.idle(len(b.inFlight)) {
+		b.route(live.route).madeIdle++
+	}
+	if chosen, ok := b.poll(live); ok {
+		return chosen, nil
+	}
+	if chosen, ok := b.chooseWork(live); ok {
+		return chosen, nil
+	}
+	return choice{}, b.refuse(live)
+}
+
+func (b *statementBook) replyTo(live *liveStatement, chosen choice, problem *Problem) proto.Reply {
+	switch {
+	case problem != nil:
+		return proto.Reply{Refusal: problem.refusal()}
+	case chosen.call == nil:
+		return proto.Reply{Usual: true}
+	}
+	if live.writes && chosen.differs {
+		b.written.learn(b.index.limits, chosen.call, live.statement)
+	}
+	reply := b.reply(chosen, live.liveCall, live.draft)
+	reply.Took = chosen.call.took
+	return reply
+}
+
+// lookUp answers a question about the server, and uses nothing up.
+func (b *statementBook) lookUp(live *liveStatement) (choice, *Problem) {
+	offsets := b.index.route(live.route).lookups
+	if offset, ok := b.index.lookup(live.key); ok {
+		offsets = append([]int64{offset}, offsets...)
+	}
+	for _, offset := range offsets {
+		recorded := b.readAt(offset)
+		if recorded == nil {
+			continue
+		}
+		b.compareIn(b.backgroundWindow(recorded.start.UnixMicro(), live), recorded, live.liveCall, learnNothing)
+		if b.matcher.Differences() == 0 {
+			return choice{call: recorded, echoes: b.matcher.Echoes()}, nil
+		}
+	}
+	return choice{}, b.refuse(live)
+}
+
+// Describe implements [proto.Session].
+func (s *session) Describe(call proto.Statement) proto.Reply {
+	b := s.book
+	live := s.newLiveStatement(call)
+	b.mu.Lock()
+	recorded := b.description(live)
+	b.mu.Unlock()
+	if recorded == nil {
+		return proto.Reply{Refusal: Problem{Call: live.name(), Reason: "the recording has no such statement"}.refusal()}
+	}
+	return b.replyTo(live, choice{call: recorded}, nil)
+}
+
+// description returns a recorded call of the live one's route, or nil. It prefers one that did not fail.
+func (b *statementBook) description(live *liveStatement) (found *storedCall) {
+	var offsets []int64
+	if offset, ok := b.index.lookup(live.key); ok {
+		offsets = append(offsets, offset)
+	}
+	offsets = append(offsets, b.index.route(live.route).lookups...)
+	for _, at := range b.byRoute.around(live.sameRoute, b.position, maxRead) {
+		offsets = append(offsets, b.index.calls[at].offset)
+	}
+	for _, offset := range offsets {
+		recorded := b.readAt(offset)
+		switch {
+		case recorded == nil || !recorded.HasResponse() || recorded.Route() != live.statement.Route():
+		case !recorded.statement().Failed():
+			return recorded
+		case found == nil:
+			found = recorded
+		}
+	}
+	return found
+}
+
+// Close implements [proto.Session]. A transaction that was left open shows as a commit that is no longer made.
+func (*session) Close() {}
+
+// use gives a live statement the answer that the matcher has just found equal to it, and uses up the one at a position.
+func (b *statementBook) use(at int, recorded *storedCall, live *liveStatement, by *Request) choice {
+	chosen := b.match(at, recorded, live.liveCall)
+	if by != nil {
+		b.usedBy[at] = int32(by.op.Seq)
+		by.tally.made++
+	}
+	// A transaction that only reads the news is not counted, as one that finds none is not.
+	if c := &b.index.calls[at]; c.poll == notPoll || c.writes && c.poll == eventPoll {
+		live.session.transaction.counted = true
+		b.begun[c.transaction] = true
+	}
+	return chosen
+}
+
+// borrow gives a live statement the answer that the matcher has just found equal to it, and uses nothing up.
+func (b *statementBook) borrow(recorded *storedCall, live *liveStatement) choice {
+	chosen := b.choiceOf(recorded)
+	found := b.matcher.Result()
+	if found.Unchecked != "" {
+		b.counts.Unchecked++
+		b.opts.Report(Problem{Inconclusive: true, Reason: found.Unchecked, Call: live.name()})
+	} else if b.opts.Matched != nil {
+		b.opts.Matched(recorded.Target(), found)
+	}
+	return chosen
+}
+
+// follow notes that a session has been given the answer at a position.
+func (b *statementBook) follow(live *liveStatement, at int) {
+	s := live.session
+	c := &b.index.calls[at]
+	s.last = at
+	t := &s.transaction
+	if c.transaction != 0 && len(t.recorded) < maxRead && (len(t.recorded) == 0 || t.latest() != c.transaction) {
+		t.recorded = append(t.recorded, c.transaction)
+	}
+	switch {
+	case live.purpose == proto.Setting && !s.worked && len(s.settings) < maxPreamble:
+		s.settings = append(s.settings, c.alike)
+		s.setup += c.alike
+	case live.purpose == proto.Subscribe:
+		b.subscribe(s, at)
+	}
+}
+
+// latest returns the recorded transaction from which the last answer came, or 0.
+func (t *transaction) latest() int32 {
+	if len(t.recorded) == 0 {
+		return 0
+	}
+	return t.recorded[len(t.recorded)-1]
+}
+
+// maker returns the request that is making a statement, or nil if that is not known.
+func (b *statementBook) maker(live *liveStatement) *Request {
+	if r := live.session.transaction.request; r != nil && !r.ended {
+		return r
+	}
+	if len(b.inFlight) == 1 {
+		return b.inFlight[0]
+	}
+	return nil
+}
+
+func (c *storedCall) statement() proto.Statement { return c.Replayable.(proto.Statement) }
+
+func cloneText(s proto.Statement) string { return strings.Clone(s.Text()) }
+
+func microseconds(n int64) time.Duration { return time.Duration(n) * time.Microsecond }
