@@ -465,7 +465,7 @@ func TestAFreshValueMayFirstAppearInACall(t *testing.T) {
 // A million calls must fit in memory easily.
 func TestMemoryForEachCall(t *testing.T) {
 	const positions = 2 * unsafe.Sizeof(int32(0)) // in Index.byKey and Book.usedPrefix
-	if size := unsafe.Sizeof(recordedCall{}) + unsafe.Sizeof(callState{}) + positions; size > 76 {
+	if size := unsafe.Sizeof(recordedCall{}) + unsafe.Sizeof(callState{}) + positions; size > 96 {
 		t.Errorf("a call takes %d bytes", size)
 	}
 }

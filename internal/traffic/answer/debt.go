@@ -192,7 +192,7 @@ func (b *statementBook) reportExtras(t *tally, dropped []int) {
 		switch {
 		case t.lacking:
 			p.Inconclusive = true
-			p.Reason += ", but its request went without a secret"
+			p.Reason += ", but its request went without a secret or a server"
 		case afterRefusal, e.lent && t.refused && !repeats:
 			p.Inconclusive = true
 			p.Reason = "the request did not make this statement, but has had no answer to another"

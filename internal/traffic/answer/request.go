@@ -133,7 +133,7 @@ type Ending uint8
 const (
 	Judged       Ending = iota // it passed or failed
 	Inconclusive               // so are the calls that it did not make
-	Lacking                    // it went without a secret, so the statements that it made instead are inconclusive too
+	Lacking                    // it went without a secret or a server, so the statements that it made instead are inconclusive too
 )
 
 // End notes that the response has been compared.

@@ -26,7 +26,7 @@ type result struct {
 	compare.Result
 	// Each of these is the seq of an operation that may explain the outcome, or 0.
 	skippedWrite, racingWrite, dependsOn int
-	// lacking is true if it is inconclusive for want of a secret.
+	// lacking is true if the service went without a secret or a connection that the recorded one had.
 	lacking bool
 
 	responded bool

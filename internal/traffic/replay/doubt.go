@@ -30,6 +30,13 @@ func (w *worker) setOutcome(resp *response, res *result) {
 	if doubt == "" && answers.Refused {
 		doubt = reasonDiffers + ", but one of its statements had no answer, which may be why"
 	}
+	if conn := w.unreadable.neededBy(j.op); conn != 0 && doubt == "" {
+		res.dependsOn = conn
+		res.lacking = true
+		if differs {
+			doubt = reasonDiffers + ", but the service had a connection that could not be recorded, which may be why"
+		}
+	}
 	if doubt == "" && differs {
 		doubt = w.doubtFromOthers(j, m, res)
 	}

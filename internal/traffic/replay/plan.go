@@ -62,6 +62,7 @@ type Plan struct {
 	labels        labelLog
 	hasSecrets    bool
 	writes        writeLog
+	unreadable unreadableLog
 	pauses        pauseTally
 	services      map[string]*service // by origin
 	dependencies  map[string]bool     // origins
@@ -239,6 +240,9 @@ func (p *Plan) surveyCall(op *recording.Operation) {
 		if purpose := statement.Purpose(); purpose != proto.Housekeeping && purpose != proto.Lookup {
 			p.countedStatements++
 		}
+	}
+	if isUnreadable(op) {
+		p.unreadable.add(op)
 	}
 	var answer []byte
 	if resp := http1.Of(op).Response; resp != nil && p.opts.startsCopy() {

@@ -142,8 +142,11 @@ func (r *run) reportIfUnanswerable(op *recording.Operation) {
 	} else {
 		cause.Reason = otherProtocol(op)
 	}
-	if op.State == recording.Unsupported || !replayable(op) {
+	switch {
+	case !replayable(op):
 		cause.Outcome = outcome.Unsupported
+	case isUnreadable(op):
+		cause.Reason = "the connection could not be recorded, so nothing shows what the service does on it now: " + op.Reason
 	}
 	r.results.addUnanswerable(op, cause)
 }
