@@ -6,7 +6,9 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -37,7 +39,7 @@ func newExportCommand(a *app) *cobra.Command {
 		Short: "Write a recording as a HAR file",
 		Long: `Checks a recording against the audit log and writes it as HAR, to standard
 output or to --output. Credentials stay redacted; other bodies and headers are
-written in full.`,
+written in full. HAR holds only HTTP, so statements to a database are left out.`,
 		Example: "  reprise export checkout --output checkout.har",
 		Args:    arguments("the recording to export"),
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.run(cmd.Context(), args[0]) },
@@ -101,10 +103,15 @@ func (c *exportCommand) writeFile(ctx context.Context, r *recording.Recording) e
 func (c *exportCommand) writeHAR(ctx context.Context, w io.Writer, r *recording.Recording) error {
 	bar := c.progress("exporting", int64(r.Summary.Operations()))
 	unsupported := 0
+	var left leftOut
 	operations := func(yield func(*recording.Operation, error) bool) {
 		latest := r.Created
 		for op, err := range r.Operations() {
 			bar.add(1)
+			if err == nil && ctx.Err() == nil && op.IsStatement() {
+				left.add(op)
+				continue
+			}
 			if !yield(op, cmp.Or(err, ctx.Err())) {
 				return
 			}
@@ -115,12 +122,22 @@ func (c *exportCommand) writeHAR(ctx context.Context, w io.Writer, r *recording.
 				latest = op.Start
 			}
 		}
+		for _, op := range left.operations(latest) {
+			if !yield(op, nil) {
+				return
+			}
+		}
 		if r.Summary.Lost > 0 {
 			yield(lossOperation(r.Summary.Lost, latest), nil)
 		}
 	}
 	_, err := har.Write(w, build.Version(), httpmsg.Limits(r.Limits()), operations)
 	bar.stop()
+	if left.total > 0 {
+		c.warn("HAR holds only HTTP, so it leaves out " + text.Count(left.total, "statement") +
+			"; a replay of the file cannot answer or check them\n" +
+			"hint: to move the whole recording, copy its directory")
+	}
 	if unsupported > 0 {
 		c.warn("HAR holds only HTTP; it lists " + text.Count(unsupported, "operation") +
 			" as unsupported, without the messages")
@@ -129,6 +146,36 @@ func (c *exportCommand) writeHAR(ctx context.Context, w io.Writer, r *recording.
 		return outcome.Exit(outcome.ExitStorage, err)
 	}
 	return err
+}
+
+// leftOut counts the statements that a HAR file lacks.
+type leftOut struct {
+	total      int
+	byDatabase map[string]int
+}
+
+func (l *leftOut) add(op *recording.Operation) {
+	if l.byDatabase == nil {
+		l.byDatabase = map[string]int{}
+	}
+	l.total++
+	l.byDatabase[op.Destination]++
+}
+
+// operations returns one unsupported call for each database. Without it, a replay of the file could pass as if the
+// service had no database.
+func (l *leftOut) operations(at time.Time) (ops []*recording.Operation) {
+	for _, database := range slices.Sorted(maps.Keys(l.byDatabase)) {
+		ops = append(ops, &recording.Operation{
+			Direction:   recording.Out,
+			Destination: database,
+			Start:       at,
+			State:       recording.Unsupported,
+			Exchange:    new(http1.Exchange),
+			Reason:      "the export to HAR left out " + text.Count(l.byDatabase[database], "statement"),
+		})
+	}
+	return ops
 }
 
 // lossOperation stands for the operations that the recorder lost.

@@ -64,6 +64,9 @@ func (c *mockCommand) run(ctx context.Context, name string) (err error) {
 		if !info.Checked {
 			c.warn(uncheckedRecordingWarning)
 		}
+		if info.Statements > 0 {
+			c.warn("a mock answers only HTTP, and not the recording's " + text.Count(info.Statements, "statement"))
+		}
 		c.notef("serving %s; for HTTPS, a client must trust %s", text.Count(info.Answers, "answer"), info.Roots)
 		fmt.Fprintf(c.stderr, "listening on http://%s\n", info.Addr)
 	}

@@ -110,9 +110,11 @@ func secretIn(variable string) string {
 
 // Summary is what is known of a recording when it finishes: its last line.
 type Summary struct {
-	Inbound  int           `json:"inbound"`
-	Outbound int           `json:"outbound"`
-	States   map[State]int `json:"states"`
+	Inbound  int `json:"inbound"`
+	Outbound int `json:"outbound"`
+	// Statements counts those of the outbound operations that are calls to a database.
+	Statements int           `json:"statements,omitzero"`
+	States     map[State]int `json:"states"`
 	// Lost counts operations that took place and could not be stored.
 	Lost int `json:"lost"`
 	// Bypassed lists addresses that the service called without being recorded.
@@ -130,8 +132,8 @@ type Summary struct {
 // Operations returns how many operations are stored.
 func (s Summary) Operations() int { return s.Inbound + s.Outbound }
 
-// Add counts one more operation.
-func (s *Summary) Add(direction Direction, state State) {
+// Add counts one more operation. statement is what [Operation.IsStatement] says of it.
+func (s *Summary) Add(direction Direction, state State, statement bool) {
 	if s.States == nil {
 		s.States = map[State]int{}
 	}
@@ -140,6 +142,9 @@ func (s *Summary) Add(direction Direction, state State) {
 		s.Inbound++
 	} else {
 		s.Outbound++
+	}
+	if direction == Out && statement {
+		s.Statements++
 	}
 }
 

@@ -70,6 +70,12 @@ func (op *Operation) Ability() string {
 	return ability
 }
 
+// IsStatement reports whether op is a call to a database, which is what an exchange with transactions is.
+func (op *Operation) IsStatement() bool {
+	_, ok := op.Exchange.(interface{ Transaction() int })
+	return ok
+}
+
 // Weight estimates the memory that op holds, in bytes.
 func (op *Operation) Weight() int { return 512 + op.Exchange.Weight() }
 

@@ -184,7 +184,7 @@ func (r *Recording) Count() (Summary, error) {
 		if err != nil {
 			return s, err
 		}
-		s.Add(op.Direction, op.State)
+		s.Add(op.Direction, op.State, op.IsStatement())
 	}
 	return s, nil
 }

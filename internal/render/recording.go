@@ -18,8 +18,7 @@ import (
 
 // NewRecording writes the summary of a recording that has just been made. verb is "recorded" or "imported".
 func NewRecording(w io.Writer, verb string, r *recorder.Result) {
-	fmt.Fprintf(w, "%s %s (%s): %d inbound and %d outbound operations\n",
-		verb, bold(r.Name), r.ID, r.Inbound, r.Outbound)
+	fmt.Fprintf(w, "%s %s (%s): %s\n", verb, bold(r.Name), r.ID, describeCounts(r.Inbound, r.Outbound, r.Statements))
 	if r.States[recording.Complete] != r.Operations() {
 		fmt.Fprintf(w, "states: %s\n", yellow(describeStates(r.States)))
 	}
@@ -33,6 +32,15 @@ func NewRecording(w io.Writer, verb string, r *recorder.Result) {
 	if r.Lost > 0 {
 		fmt.Fprintln(w, red("lost: "+text.Count(r.Lost, "operation")))
 	}
+}
+
+// describeCounts counts statements apart from the other outbound operations.
+func describeCounts(inbound, outbound, statements int) string {
+	counts := fmt.Sprintf("%d inbound and %d outbound operations", inbound, outbound-statements)
+	if statements > 0 {
+		counts += ", and " + text.Count(statements, "statement")
+	}
+	return counts
 }
 
 // describeStates returns a list such as "12 complete, 1 incomplete".
@@ -105,15 +113,24 @@ func (r recordingInfo) describeStatus() string {
 // Recordings writes a table of recordings.
 func Recordings(w io.Writer, entries []catalog.Entry) error {
 	table := newTable(w)
-	fmt.Fprintln(table, "NAME\tID\tCREATED\tSOURCE\tIN\tOUT\tSIZE\tSTATUS")
+	hasStatements := slices.ContainsFunc(entries, func(e catalog.Entry) bool { return e.Summary.Statements > 0 })
+	outbound := "OUT"
+	if hasStatements {
+		outbound += "\tSTATEMENTS"
+	}
+	fmt.Fprintf(table, "NAME\tID\tCREATED\tSOURCE\tIN\t%s\tSIZE\tSTATUS\n", outbound)
 	for _, e := range entries {
 		created := ""
 		if !e.Created.IsZero() {
 			created = e.Created.Local().Format(time.DateTime)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%d\t%s\t%s\n",
+		outbound := fmt.Sprint(e.Summary.Outbound - e.Summary.Statements)
+		if hasStatements {
+			outbound += fmt.Sprint("\t", e.Summary.Statements)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%d\t%s\t%s\t%s\n",
 			text.Escape(e.Name), text.Escape(e.ID), created, text.Escape(string(e.Source)),
-			e.Summary.Inbound, e.Summary.Outbound, humanize.Bytes(uint64(e.Size)), infoOf(e).describeStatus())
+			e.Summary.Inbound, outbound, humanize.Bytes(uint64(e.Size)), infoOf(e).describeStatus())
 	}
 	return table.Flush()
 }
@@ -125,6 +142,7 @@ func RecordingsJSON(entries []catalog.Entry) any {
 		Operations int   `json:"operations"`
 		Inbound    int   `json:"inbound"`
 		Outbound   int   `json:"outbound"`
+		Statements int   `json:"statements"`
 		Bytes      int64 `json:"bytes"`
 	}
 	var rows []row
@@ -134,6 +152,7 @@ func RecordingsJSON(entries []catalog.Entry) any {
 			Operations:    e.Summary.Operations(),
 			Inbound:       e.Summary.Inbound,
 			Outbound:      e.Summary.Outbound,
+			Statements:    e.Summary.Statements,
 			Bytes:         e.Size,
 		})
 	}

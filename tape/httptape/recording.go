@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
@@ -18,8 +20,9 @@ import (
 // The entries keep their numbers, which are in the order in which the calls ended, so play
 // a concurrent service's with [tape.ByRequest]. A call that went through a --dependency
 // relay has the dependency's URL. One that was not captured whole fails the playback that
-// reaches it. A recording with no outbound call is an error, and so is one with a call
-// in another protocol than HTTP, which no playback could check.
+// reaches it. Statements to a database are left out, and so are connections that the recorder
+// could not read. A recording with no HTTP call is an error, and so is one with a call in a
+// protocol that this version does not know, which no playback could check.
 //
 // If the recording was made with record.redact_env, [Options.Secrets] has the values that
 // those variables have now. Set them as the code under test needs before the call.
@@ -29,11 +32,11 @@ func LoadRecording(path string) (*tape.Tape, Options, error) {
 		return nil, Options{}, fmt.Errorf("httptape: %w", err)
 	}
 	defer r.Close()
-	calls, err := outboundCalls(r)
+	calls, others, err := outboundCalls(r)
 	if err != nil {
 		return nil, Options{}, fmt.Errorf("httptape: %w", err)
 	}
-	recorded, err := tapeOf(r, calls)
+	recorded, err := tapeOf(r, calls, others)
 	if err != nil {
 		return nil, Options{}, fmt.Errorf("httptape: %s: %w", r.Path, err)
 	}
@@ -50,14 +53,25 @@ func parseHTTPOnly(ability, op string, args, result value.Value) (*recording.Ope
 
 func isHTTP(ability, op string) bool { return ability == httpmsg.Ability && op == httpmsg.Op }
 
-func outboundCalls(r *recording.Recording) ([]tape.Entry, error) {
+// bypassesHTTP reports whether op is a statement to a database, or stands for a connection that the recorder could not
+// read. Neither passes through an HTTP transport.
+func bypassesHTTP(op *recording.Operation) bool {
+	scheme, _, _ := strings.Cut(op.Destination, "://")
+	return slices.Contains([]string{"postgres", "redis", "tcp", "unix"}, scheme)
+}
+
+// outboundCalls returns a recording's HTTP calls, and counts its other outbound operations.
+func outboundCalls(r *recording.Recording) (calls []tape.Entry, others int, err error) {
 	relayed := map[string]bool{}
 	for _, dependency := range r.Dependencies {
 		relayed[httpmsg.NormalOrigin(dependency.URL)] = true
 	}
-	var calls []tape.Entry
-	_, err := r.Visit(context.Background(), func(op *recording.Operation, line recording.Line) error {
+	_, err = r.Visit(context.Background(), func(op *recording.Operation, line recording.Line) error {
 		if op.Direction != recording.Out {
+			return nil
+		}
+		if bypassesHTTP(op) {
+			others++
 			return nil
 		}
 		if !isHTTP(op.Exchange.Kind()) {
@@ -80,7 +94,7 @@ func outboundCalls(r *recording.Recording) ([]tape.Entry, error) {
 		calls = append(calls, call)
 		return nil
 	})
-	return calls, err
+	return calls, others, err
 }
 
 // redirect addresses a request that was sent to a relay to the dependency behind it.
@@ -95,15 +109,17 @@ func redirect(args tape.Value, dependency string) (tape.Value, error) {
 }
 
 // tapeOf returns a tape of the calls, unless the recording may lack some.
-func tapeOf(r *recording.Recording, calls []tape.Entry) (*tape.Tape, error) {
+func tapeOf(r *recording.Recording, calls []tape.Entry, others int) (*tape.Tape, error) {
 	switch {
 	case r.Interrupted:
 		return nil, errors.New("the recording was interrupted or is still running, so calls may be missing from it")
-	case len(calls) != r.Summary.Outbound:
+	case len(calls)+others != r.Summary.Outbound:
 		return nil, fmt.Errorf("%w: it has %d outbound calls and its last line says %d",
-			recording.ErrDamaged, len(calls), r.Summary.Outbound)
+			recording.ErrDamaged, len(calls)+others, r.Summary.Outbound)
 	case r.Summary.Lost > 0:
 		return nil, fmt.Errorf("the recording lost %d of its operations, so calls may be missing from it", r.Summary.Lost)
+	case len(calls) == 0 && others > 0:
+		return nil, errors.New("the recording has no outbound calls in HTTP; reprise inspect shows its others")
 	case len(calls) == 0:
 		return nil, errors.New("the recording has no outbound calls; " +
 			"they are recorded by reprise record -- COMMAND, or with --dependency")

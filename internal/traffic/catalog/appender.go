@@ -67,6 +67,7 @@ func (f *liveFile) reopen(replace func()) error {
 type bufferedOp struct {
 	direction recording.Direction
 	state     recording.State
+	statement bool
 }
 
 func newAppender(file *durable.File, header []byte, signers *signers) *appender {
@@ -91,7 +92,7 @@ func (a *appender) add(op *recording.Operation) {
 		return
 	}
 	a.buf = append(buf, '\n')
-	a.buffered = append(a.buffered, bufferedOp{op.Direction, op.State})
+	a.buffered = append(a.buffered, bufferedOp{op.Direction, op.State, op.IsStatement()})
 	if len(a.buf) >= flushSize {
 		a.flush()
 	}
@@ -145,7 +146,7 @@ func (a *appender) writeBuffered() {
 		a.summary.Lost += len(a.buffered)
 	} else {
 		for _, t := range a.buffered {
-			a.summary.Add(t.direction, t.state)
+			a.summary.Add(t.direction, t.state, t.statement)
 		}
 	}
 	a.buf = a.buf[:0]

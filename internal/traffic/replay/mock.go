@@ -36,7 +36,9 @@ type MockOptions struct {
 type MockInfo struct {
 	Addr    net.Addr
 	Answers int
-	Checked bool
+	// Statements counts the recording's calls to databases, which a mock does not answer.
+	Statements int
+	Checked    bool
 	// Roots is a file of the certificates that a client must trust to be answered over HTTPS.
 	Roots string
 }
@@ -62,9 +64,13 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	if err != nil {
 		return err
 	}
-	info := MockInfo{Answers: answers.Len()}
+	info := MockInfo{Answers: answers.Len(), Statements: rec.Summary.Statements}
 	if info.Checked, err = verifyRecording(ctx, recordings, rec, digest); err != nil {
 		return err
+	}
+	if info.Answers == 0 && info.Statements > 0 {
+		return fmt.Errorf("a mock answers only HTTP, and the recording %q has no complete HTTP operation%s\n"+
+			"hint: reprise replay %[1]s -- COMMAND answers a service's statements", rec.Name, opts.forService())
 	}
 	if info.Answers == 0 && opts.Service != "" {
 		return opts.Names.Errorf("the recording has no complete operation for %s %q; reprise inspect shows what it has",
@@ -117,7 +123,17 @@ func loadMock(
 	})
 }
 
+func (opts MockOptions) forService() string {
+	if opts.Service == "" {
+		return ""
+	}
+	return fmt.Sprintf(" for %s %q", opts.Names.Of(option.Service), opts.Service)
+}
+
 func (opts MockOptions) includes(op *recording.Operation) bool {
+	if op.IsStatement() {
+		return false // a mock speaks only HTTP
+	}
 	return opts.Service == "" ||
 		namesOrigin(opts.Service, op.Destination) || namesOrigin(opts.Service, targetOf(op).Origin)
 }
