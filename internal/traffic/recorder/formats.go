@@ -54,7 +54,7 @@ func readHAR(ctx context.Context, f *trafficFile, limits recording.Limits, emit 
 }
 
 func readPackets(ctx context.Context, f *trafficFile, limits recording.Limits, emit emitFunc) (fileReport, error) {
-	opts := reassembly.Options{Protocol: protocols.Default, Limits: limits, Budget: f.budget}
+	opts := reassembly.Options{Protocols: protocols.All, Limits: limits, Budget: f.budget}
 	if f.port != 0 {
 		opts.Inbound = func(server netip.AddrPort, _ bool) bool { return server.Port() == f.port }
 	}

@@ -79,6 +79,10 @@ func Import(
 			t.ServicePort, t.Names.Of(option.Port))
 		result.Warnings = append(result.Warnings, warning)
 	}
+	if err == nil && t.ServicePort == 0 && result.Inbound == 0 && result.Statements > 0 {
+		result.Warnings = append(result.Warnings, "it has statements and no request to the service, "+
+			"so there is nothing to replay\nhint: capture the service's port too, as in 'tcp port 8080 or tcp port 5432'")
+	}
 	return result, err
 }
 

@@ -61,7 +61,7 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 		return nil, err
 	}
 	s.capture, err = live.Attach(s.group, live.Options{
-		Protocol:  protocols.Default,
+		Protocols: protocols.All,
 		Limits:    s.Settings.Limits(),
 		RingBytes: s.Settings.RingBytes,
 	})

@@ -82,7 +82,7 @@ func (c *Capture) Start(budget *spool.Budget, emit func(*recording.Operation)) {
 	c.quit = make(chan struct{})
 	c.done = make(chan struct{})
 	c.assembler = reassembly.New(reassembly.Options{
-		Protocol:  c.opts.Protocol,
+		Protocols: c.opts.Protocols,
 		Limits:    c.opts.Limits,
 		Budget:    budget,
 		Reorder:   reorder,

@@ -36,9 +36,8 @@ const (
 
 // Options configure a capture.
 type Options struct {
-	// Protocol decodes every connection. It is required.
-	Protocol proto.Protocol
-	Limits   recording.Limits
+	Protocols proto.Table // see [reassembly.Options]
+	Limits    recording.Limits
 	// RingBytes is the size of the kernel's buffer. Zero is DefaultRing.
 	RingBytes int64
 }

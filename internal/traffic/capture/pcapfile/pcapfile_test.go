@@ -15,6 +15,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/reassembly"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/protocols"
 )
 
 const fullSnap = 1 << 18 // a snap length
@@ -47,7 +48,7 @@ func traffic4() []packettest.Packet { return traffic("10.0.0.1:999", "10.0.0.2:5
 func read(t testing.TB, file []byte) (states []string, warnings string, err error) {
 	t.Helper()
 	report, err := Read(t.Context(), bufio.NewReader(bytes.NewReader(file)),
-		reassembly.Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) {
+		reassembly.Options{Protocols: protocols.All}, func(op *recording.Operation) {
 			if op.State == recording.Complete && string(http1.Of(op).Response.Body.Data) != body {
 				t.Errorf("%s is complete, with the body %q", http1.Of(op).Request.URL, http1.Of(op).Response.Body.Data)
 			}
@@ -151,7 +152,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(ethernet.Pcap(traffic4(), fullSnap))
 	f.Add(packettest.Pcapng(traffic("[fd00::1]:50000", "[fd00::2]:443"), media...))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		_, _ = Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{Protocol: http1.Protocol{}},
+		_, _ = Read(t.Context(), bufio.NewReader(bytes.NewReader(file)), reassembly.Options{Protocols: protocols.All},
 			func(op *recording.Operation) {
 				if op.State == recording.Complete && (http1.Of(op).Response == nil || http1.Of(op).Request.Method == "") ||
 					op.State != recording.Complete && op.Reason == "" {

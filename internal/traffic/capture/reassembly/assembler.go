@@ -18,10 +18,11 @@
 //
 // Addresses alone do not identify a connection, because ports are reused. Of the connections that have had a segment's
 // addresses, it belongs to the one whose sequence numbers are nearest to its own. If the handshake was not captured,
-// the first segment that starts a message of the protocol shows which end is the client.
+// the first segment that starts a message shows which end is the client, and which protocol the two speak.
 //
 // In the code, a connection is a flow (flow.go), each of its directions is a half (half.go), and the payload of a
-// segment is a piece. loss.go turns holes into gaps, and open.go finds where the streams start.
+// segment is a piece. loss.go turns holes into gaps, open.go finds where the streams start, and detect.go chooses the
+// protocol of a connection whose handshake was captured.
 package reassembly
 
 import (
@@ -50,10 +51,10 @@ const (
 
 // Options configure an Assembler.
 type Options struct {
-	// Protocol decodes every connection. It is required.
-	Protocol proto.Protocol
-	Limits   recording.Limits
-	Budget   *spool.Budget // see [proto.Connection]
+	// Protocols are those that a connection may speak. The first, which is required, is for one that shows no other.
+	Protocols proto.Table
+	Limits    recording.Limits
+	Budget    *spool.Budget // see [proto.Connection]
 	// Reorder is how long a packet may be captured after the packet that acknowledges it. Zero means a second.
 	Reorder time.Duration
 	// MaxDelay, if set, is how long a finished operation may wait for earlier ones.
@@ -62,6 +63,7 @@ type Options struct {
 	LossCause string
 	// Inbound reports whether a connection is made to the service; local is true if
 	// that end was seen to be a [Sender] or a [Receiver]. If nil, every connection is.
+	// It is not asked about a connection to a database, which is always outbound.
 	Inbound func(server netip.AddrPort, local bool) bool
 }
 
@@ -87,6 +89,7 @@ type Assembler struct {
 	waiting []*flow
 	queued  int
 	lastID  int64
+	servers map[netip.AddrPort]proto.Protocol // see learn
 
 	now, lastSweep time.Time
 }
@@ -98,7 +101,12 @@ type key [2]netip.AddrPort
 func New(opts Options, emit func(*recording.Operation)) *Assembler {
 	opts.Reorder = cmp.Or(opts.Reorder, time.Second)
 	opts.LossCause = cmp.Or(opts.LossCause, "the capture lacks packets")
-	return &Assembler{opts: opts, order: order{emit: emit}, flows: map[key]*flow{}}
+	return &Assembler{
+		opts:    opts,
+		order:   order{emit: emit},
+		flows:   map[key]*flow{},
+		servers: map[netip.AddrPort]proto.Protocol{},
+	}
 }
 
 // Add takes the next segment of the capture, and does not retain it.
@@ -283,6 +291,6 @@ func (a *Assembler) EmitLoss(cause string, at time.Time) {
 		Start:     at,
 		State:     recording.AmbiguousLoss,
 		Reason:    cause + ", so whole operations may be missing",
-		Exchange:  a.opts.Protocol.Empty(),
+		Exchange:  a.opts.Protocols[0].Empty(),
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/protocols"
 )
 
 const client, server = "10.0.0.1:40000", "10.0.0.2:8080"
@@ -20,7 +21,7 @@ const client, server = "10.0.0.1:40000", "10.0.0.2:8080"
 type packets = []packettest.Packet
 
 func assemble(opts Options, list packets) (ops []*recording.Operation, _ Report) {
-	opts.Protocol = http1.Protocol{}
+	opts.Protocols = protocols.All
 	a := New(opts, func(op *recording.Operation) { ops = append(ops, op) })
 	for _, p := range list {
 		a.Add(&p.Segment, p.Time, Wire)
@@ -251,7 +252,7 @@ func TestDirectionsComeFromWherePacketsWereSeen(t *testing.T) {
 		var c packettest.Capture
 		threeExchanges(&c, 1, 1)
 		var got []string
-		a := New(Options{Protocol: http1.Protocol{}, Inbound: func(_ netip.AddrPort, local bool) bool {
+		a := New(Options{Protocols: protocols.All, Inbound: func(_ netip.AddrPort, local bool) bool {
 			return local
 		}}, func(op *recording.Operation) {
 			got = append(got, fmt.Sprint(op.Direction, " ", op.Destination, " ", op.State))
@@ -274,7 +275,7 @@ func TestDirectionsComeFromWherePacketsWereSeen(t *testing.T) {
 
 func TestMemoryIsBounded(t *testing.T) {
 	states := map[recording.State]int{}
-	a := New(Options{Protocol: http1.Protocol{}}, func(op *recording.Operation) { states[op.State]++ })
+	a := New(Options{Protocols: protocols.All}, func(op *recording.Operation) { states[op.State]++ })
 	c := packettest.Capture{Step: time.Nanosecond}
 	feed := func(list packets) {
 		for _, p := range list {

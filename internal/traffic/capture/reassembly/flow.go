@@ -20,9 +20,10 @@ type flow struct {
 	older      *flow // the connection that had these addresses before
 	prev, next *flow // in the assembler's open or closed list
 
-	halves  [2]half // as the ends are ordered in key
-	client  int     // which half, or unknown
-	decoder proto.Decoder
+	halves   [2]half        // as the ends are ordered in key
+	client   int            // which half, or unknown
+	protocol proto.Protocol // nil until it is known
+	decoder  proto.Decoder
 	// clock is the time of what was delivered last. It never runs backwards.
 	clock      time.Time
 	snapshotAt time.Time

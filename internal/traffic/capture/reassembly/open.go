@@ -24,6 +24,7 @@ func (f *flow) handshake(from int, syn piece) {
 	h.hasISN = true
 	h.base = syn.start
 	f.handshakeOverdue = false
+	f.protocol = nil // the client's first bytes are better evidence than any that were seen so far
 	if syn.ack == noAck {
 		f.client = from
 	} else {
@@ -52,7 +53,7 @@ func (f *flow) addBeforeOpen(from int, p piece) {
 	f.sawPayload = f.sawPayload || p.end()-p.start > 1 // one byte may be a keep-alive probe
 	f.sawTLS = f.sawTLS || startsTLSRecord(p.data)
 	f.sawTruncated = f.sawTruncated || p.missing > 0
-	_, starts := f.assembler.opts.Protocol.StartsMessage(p.data)
+	starts := f.startOf(from, &p).decides()
 	if f.handshakeOverdue && !starts {
 		f.clearQueue(from)
 		p = p.lastByte()
@@ -82,7 +83,7 @@ func (p piece) lastByte() piece {
 func (f *flow) openMidstream() {
 	f.handshakeOverdue = true
 	if f.client == unknown {
-		f.client = f.clientByContent()
+		f.joinByContent()
 	}
 	if f.client == unknown || !f.halves[0].anchored || !f.halves[1].anchored {
 		for from := range f.halves {
@@ -113,31 +114,68 @@ func (f *flow) openMidstream() {
 			}
 		}
 	}
+	if f.protocol != nil {
+		f.assembler.learn(f.key[1-f.client], f.protocol)
+	}
 	f.open()
 }
 
-// clientByContent returns the client's half, judging by the earliest piece that starts a message.
-func (f *flow) clientByContent() int {
+// joinByContent sets the protocol and the client of a flow, judging by the earliest piece that shows them.
+func (f *flow) joinByContent() {
 	var first *piece
-	client := unknown
 	for from := range f.halves {
 		for i := range f.halves[from].queue {
 			p := &f.halves[from].queue[i]
-			sender, starts := f.assembler.opts.Protocol.StartsMessage(p.data)
-			if !starts {
+			start := f.startOf(from, p)
+			if !start.decides() {
 				continue
 			}
 			if first == nil || p.time.Before(first.time) {
 				first = p
-				client = from
-				if sender == proto.Server {
-					client = 1 - from
-				}
+				f.protocol = start.protocol
+				f.client = start.clientGiven(from)
 			}
 			break
 		}
 	}
-	return client
+}
+
+// clientGiven returns the client's half, given the half that sent m.
+func (m messageStart) clientGiven(sender int) int {
+	if m.from == proto.Server {
+		return 1 - sender
+	}
+	return sender
+}
+
+// startOf says what message a piece of a flow that is not open starts. An answer of Redis can have the very form of a
+// command, and so can a part of an upload, so what is known of the two ends comes before the look of a statement.
+func (f *flow) startOf(from int, p *piece) messageStart {
+	start := f.assembler.startOf(p.data)
+	if start.protocol == nil || !isDatabase(start.protocol) {
+		return start
+	}
+	if known := f.assembler.servers[f.key[1-from]]; known != nil && known != start.protocol {
+		return messageStart{}
+	}
+	if f.looksLikeServer(from) {
+		start.from = proto.Server
+	}
+	return start
+}
+
+// looksLikeServer reports whether a half has been seen to be a server, or has a port of its own choosing while the other
+// has one that the system chose.
+func (f *flow) looksLikeServer(half int) bool {
+	const firstEphemeralPort = 32768
+	servers := f.assembler.servers
+	switch {
+	case servers[f.key[half]] != nil:
+		return true
+	case servers[f.key[1-half]] != nil:
+		return false
+	}
+	return f.key[half].Port() < firstEphemeralPort && f.key[1-half].Port() >= firstEphemeralPort
 }
 
 // emitUndecoded emits one operation for a connection in which no message was found.
@@ -149,28 +187,35 @@ func (f *flow) emitUndecoded() {
 	}
 	if f.client == unknown {
 		f.client = 1 // a guess: servers have the lower ports
+		if f.looksLikeServer(1) {
+			f.client = 0
+		}
+	}
+	if f.protocol == nil {
+		f.protocol = f.presumedProtocol()
 	}
 	conn := f.connection()
-	protocol := f.assembler.opts.Protocol
 	op := &recording.Operation{
 		Direction:   conn.Direction,
 		Connection:  conn.ID,
 		Destination: conn.Destination,
 		Start:       f.clock,
 		State:       recording.Unsupported,
-		Exchange:    protocol.Empty(),
-		Reason:      "no " + protocol.Info().Name + " message starts in the part of the connection that was captured",
+		Exchange:    f.protocol.Empty(),
+		Reason:      "no " + f.protocol.Info().Name + " message starts in the part of the connection that was captured",
 	}
-	if f.sawTLS {
+	switch {
+	case f.sawTLS:
 		op.Reason = proto.ReasonTLS
-	} else if f.sawTruncated {
+	case f.sawTruncated:
 		op.State = recording.Truncated
 		op.Reason = "bytes were lost: " + snapCause
 		f.assembler.report.Cut++
 	}
-	f.assembler.emit(op)
+	f.emitter(conn)(op)
 }
 
+// connection describes a flow whose client and protocol are known, and gives it an id.
 func (f *flow) connection() proto.Connection {
 	a := f.assembler
 	server := 1 - f.client
@@ -178,22 +223,48 @@ func (f *flow) connection() proto.Connection {
 	conn := proto.Connection{
 		ID:          a.lastID,
 		Direction:   recording.In,
-		Destination: a.opts.Protocol.Info().Ability + "://" + f.key[server].String(),
+		Destination: f.protocol.Info().Ability + "://" + f.key[server].String(),
 		Limits:      a.opts.Limits,
 		Budget:      a.opts.Budget,
 		Joined:      !f.halves[f.client].hasISN,
 	}
-	if a.opts.Inbound != nil && !a.opts.Inbound(f.key[server], f.halves[server].local) {
+	if isDatabase(f.protocol) || a.opts.Inbound != nil && !a.opts.Inbound(f.key[server], f.halves[server].local) {
 		conn.Direction = recording.Out
 	}
 	return conn
 }
 
+// emitter returns the function that takes the flow's operations.
+func (f *flow) emitter(conn proto.Connection) func(*recording.Operation) {
+	a := f.assembler
+	if !isDatabase(f.protocol) {
+		return a.emit
+	}
+	if f.halves[1-f.client].local && !f.halves[f.client].local {
+		// The database runs beside the service, and this is another of its clients.
+		a.report.OtherClients++
+		return func(*recording.Operation) {}
+	}
+	if conn.Joined && !f.sawTLS {
+		a.report.Joined++
+	}
+	return a.emit
+}
+
+func (f *flow) newDecoder() proto.Decoder {
+	conn := f.connection()
+	return f.protocol.NewDecoder(conn, f.emitter(conn))
+}
+
 // ensureDecoder returns the flow's decoder. It is created on first use, so that a connection that carries nothing costs
 // little.
 func (f *flow) ensureDecoder() proto.Decoder {
-	if f.decoder == nil {
-		f.decoder = f.assembler.opts.Protocol.NewDecoder(f.connection(), f.assembler.emit)
+	switch {
+	case f.decoder != nil:
+	case f.protocol == nil:
+		f.decoder = &detector{flow: f}
+	default:
+		f.decoder = f.newDecoder()
 	}
 	return f.decoder
 }
