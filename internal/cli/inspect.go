@@ -22,10 +22,10 @@ func newInspectCommand(a *app) *cobra.Command {
 	c := &inspectCommand{app: a}
 	cmd := &cobra.Command{
 		Use:   "inspect RECORDING",
-		Short: "Show a recording's endpoints, states, classes and labels, and what would be replayed",
-		Long: `RECORDING is a recording's name, its id or "latest". No body, query or header value
-is shown, apart from the user name beside a credential. A request's class says what it
-does, such as read or write. A label stands for one redacted value.`,
+		Short: "Show a recording's endpoints, statements, states and labels, and what would be replayed",
+		Long: `RECORDING is a recording's name, its id or "latest". No body, query, header value or
+row is shown, apart from the user name beside a credential. A request's class says what
+it does, such as read or write. A label stands for one redacted value.`,
 		Example: `  reprise inspect checkout
   reprise inspect latest --operations`,
 		Args: arguments("the recording to inspect"),
@@ -33,7 +33,7 @@ does, such as read or write. A label stands for one redacted value.`,
 	}
 	addDataDirFlag(cmd.Flags(), &c.dataDir)
 	cmd.Flags().BoolVar(&c.json, "json", false, "print one JSON object, with every operation")
-	cmd.Flags().BoolVar(&c.listOperations, "operations", false, "list every operation too")
+	cmd.Flags().BoolVar(&c.listOperations, "operations", false, "list every operation too, and each request with its statements")
 	return cmd
 }
 
@@ -56,12 +56,14 @@ func (c *inspectCommand) run(ctx context.Context, name string) error {
 	opts := inspect.Options{Catalog: recordings, Classifier: classifier, Names: flagNames, Labels: true}
 	out := render.NewInspection(c.stdout, c.startReportIf(c.json, "operations"), c.listOperations)
 	bar := c.progress("reading", 0)
-	report, err := inspect.Survey(ctx, r, opts, func(op inspect.Operation) error {
-		if c.json || c.listOperations {
+	visit := func(inspect.Operation) error { return nil }
+	if c.json || c.listOperations {
+		visit = inspect.Nest(func(op inspect.Operation) error {
 			bar.stop()
-		}
-		return out.Add(op)
-	})
+			return out.Add(op)
+		})
+	}
+	report, err := inspect.Survey(ctx, r, opts, visit)
 	bar.stop()
 	if err != nil {
 		_ = out.Flush() // err matters more

@@ -22,6 +22,9 @@ type Inspection struct {
 	out            *bufio.Writer // keeps its first error for Flush
 	json           *JSONReport
 	listOperations bool
+
+	routine  int  // how many statements the list has left out
+	inferred bool // it has marked a statement whose request is inferred
 }
 
 // NewInspection returns an Inspection that adds to report, or writes text to w if report is nil.
@@ -38,6 +41,10 @@ func (in *Inspection) Add(op inspect.Operation) error {
 	if !in.listOperations {
 		return nil
 	}
+	if op.Statement != nil {
+		in.writeStatement(op, string(op.Direction), describeOwner(op.Attribution))
+		return in.writeError()
+	}
 	status := "---"
 	if op.Status != nil {
 		status = fmt.Sprint(*op.Status)
@@ -46,8 +53,15 @@ func (in *Inspection) Add(op inspect.Operation) error {
 	if op.Direction == recording.Out {
 		target = op.Destination + op.Path
 	}
-	_, err := fmt.Fprintf(in.out, "%5d  %-3s  %s  %s  %s, %s; %s\n",
+	fmt.Fprintf(in.out, "%5d  %-3s  %s  %s  %s, %s; %s\n",
 		op.Seq, op.Direction, status, text.Escape(op.Method+" "+target), op.State, op.Class, text.Escape(op.Replay))
+	in.writeOwnStatements(op)
+	return in.writeError()
+}
+
+// writeError returns the error of any earlier write, which a bufio.Writer gives to every later one.
+func (in *Inspection) writeError() error {
+	_, err := in.out.Write(nil)
 	return err
 }
 
@@ -65,6 +79,7 @@ func (in *Inspection) Finish(entry catalog.Entry, r *inspect.Report) error {
 	}
 	w := in.out
 	if in.listOperations {
+		in.writeLegend()
 		fmt.Fprintln(w)
 	}
 	checked := "checked against the audit log"
@@ -74,9 +89,11 @@ func (in *Inspection) Finish(entry catalog.Entry, r *inspect.Report) error {
 	fmt.Fprintf(w, "%s (%s), made %s from %s; %s; %s\n",
 		bold(text.Escape(info.Name)), text.Escape(info.ID), info.Created.Local().Format(time.DateTime),
 		text.Escape(string(info.Source)), info.describeStatus(), checked)
-	fmt.Fprintf(w, "%d inbound and %d outbound operations: %s\n",
-		r.Inbound, r.Outbound, cmp.Or(describeStates(r.States), "none"))
+	fmt.Fprintf(w, "%s: %s\n", describeCounts(r.Inbound, r.Outbound, r.Statements), cmp.Or(describeStates(r.States), "none"))
 	writeEndpoints(w, r)
+	for _, database := range r.Databases {
+		writeDatabase(w, database)
+	}
 	writeLabels(w, r)
 
 	fmt.Fprintf(w, "\nwould be replayed: %s, and %s with --allow-write; %d would not\n",
@@ -97,19 +114,29 @@ func (in *Inspection) Finish(entry catalog.Entry, r *inspect.Report) error {
 // writeEndpoints writes a table for each direction and destination.
 func writeEndpoints(w *bufio.Writer, r *inspect.Report) {
 	table := newTable(w)
+	uncertain := false
 	for i, e := range r.Endpoints {
+		var heading, statements string
+		if e.Statements != nil {
+			heading = "STATEMENTS\t"
+			statements = e.Statements.String() + "\t"
+			uncertain = uncertain || e.Statements.Uncertain > 0
+		}
 		if i == 0 || e.Direction != r.Endpoints[i-1].Direction || e.Destination != r.Endpoints[i-1].Destination {
 			title := escapef("%sbound, to %s", e.Direction, cmp.Or(e.Destination, "no server"))
-			fmt.Fprintf(table, "\n%s\n  ENDPOINT\tCOUNT\tSTATUS\tSTATE\tCLASS\tIN A REPLAY\n", bold(title))
+			fmt.Fprintf(table, "\n%s\n  ENDPOINT\tCOUNT\t%sSTATUS\tSTATE\tCLASS\tIN A REPLAY\n", bold(title), heading)
 		}
 		endpoint := cmp.Or(strings.TrimSpace(e.Method+" "+e.Route), "(no request)")
 		statuses := cmp.Or(strings.Trim(fmt.Sprint(e.Statuses), "[]"), "-")
-		fmt.Fprintf(table, "  %s\t%d\t%s\t%s\t%s\t%s\n",
-			text.Escape(endpoint), e.Count, statuses, e.State, e.Class, text.Escape(e.Replay))
+		fmt.Fprintf(table, "  %s\t%d\t%s%s\t%s\t%s\t%s\n",
+			text.Escape(endpoint), e.Count, statements, statuses, e.State, e.Class, text.Escape(e.Replay))
 	}
 	_ = table.Flush() // w keeps the error
 	if r.Unlisted > 0 {
 		fmt.Fprintf(w, "  and %s of other endpoints; see --operations\n", text.Count(r.Unlisted, "operation"))
+	}
+	if uncertain {
+		fmt.Fprintln(w, "\n+ may have made more: the recording does not show which request made some statements")
 	}
 }
 

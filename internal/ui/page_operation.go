@@ -8,6 +8,7 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/traffic/inspect"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
@@ -17,12 +18,16 @@ type operationPage struct {
 	Name       string // of the recording
 	ShowValues bool
 	Messages   []message
+	Statement  *statementView // set in place of Messages
 
-	// Related has an inbound operation and the calls made during it, or a call and the requests that were under way.
+	// Related has an inbound operation and a page of its calls, or a call and the requests that it may be for.
 	Related     []timedOperation
-	More        int
+	Pages       pager
+	Routine     int // how many routine statements are not shown
 	Overlapping int // other inbound operations, whose calls these may be
 }
+
+const relatedPerPage = 100
 
 type timedOperation struct {
 	*operation
@@ -63,8 +68,12 @@ func (s *Site) operationPage(r *http.Request) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	p.describe(op)
-	p.relate(v, i)
+	if statement, ok := op.Exchange.(proto.Statement); ok {
+		p.Statement = statementViewOf(r, statement, opened.Limits(), p.ShowValues)
+	} else {
+		p.describe(op)
+	}
+	p.relate(r, v, i)
 	return view{"operation.html", fmt.Sprintf("Operation %d of %s", seq, opened.Name), p}, nil
 }
 
@@ -94,7 +103,7 @@ func (p *operationPage) describe(op *recording.Operation) {
 	p.Messages = []message{request, response}
 }
 
-// message describes an HTTP message. It and describe are the only places where a recording's values reach a page.
+// message describes an HTTP message. Only it, describe and statementViewOf let a recording's values reach a page.
 func (p *operationPage) message(m *httpmsg.Message) message {
 	shown := message{Size: m.Body.Len(), Omitted: m.Body.Omitted}
 	for _, f := range slices.Concat(m.Header, m.Trailer) {
@@ -113,25 +122,51 @@ func (p *operationPage) message(m *httpmsg.Message) message {
 	return shown
 }
 
-// relate lays out, on one time line, the operation at index i and those that it overlaps.
-func (p *operationPage) relate(v *recordingIndex, i int) {
-	const most = 100
+// ownCalls returns a page of the calls that the request at index i made, or may have made.
+func (p *operationPage) ownCalls(r *http.Request, v *recordingIndex, i int) (calls []*operation) {
+	calls = v.calls(i)
+	all := len(calls)
+	if r.URL.Query().Get("routine") == "" {
+		calls = slices.DeleteFunc(calls, func(o *operation) bool { return o.Kind().Routine })
+	}
+	p.Routine = all - len(calls)
+	calls, p.Pages = paged(r, "calls", calls, relatedPerPage)
+	return calls
+}
+
+// requestsOfCall returns a page of the requests that the call was made for, or may have been.
+func (p *operationPage) requestsOfCall(r *http.Request, v *recordingIndex) (requests []*operation) {
+	requests = v.overlapping(p.start, p.start, nil)
+	if p.Request != 0 {
+		requests = slices.DeleteFunc(requests, func(o *operation) bool { return o.Seq != p.Request })
+	}
+	requests, p.Pages = paged(r, "calls", requests, relatedPerPage)
+	return requests
+}
+
+// Evidence says how it is known which request a call was made for.
+func (k operationKind) Evidence() string { return evidence[k.Basis] }
+
+var evidence = map[inspect.Basis]string{
+	"":                    "The recording does not show which request this was for.",
+	inspect.Alone:         "No other request was under way.",
+	inspect.ByTiming:      "Inferred: the other requests ended before this call did.",
+	inspect.ByValues:      "Inferred: it has a credential or an id that only this request has.",
+	inspect.ByTransaction: "Inferred from the rest of its transaction.",
+	inspect.ByConnection:  "Inferred: its connection was used only during this request.",
+}
+
+// relate lays out, on one time line, the operation at index i with its calls or its request.
+func (p *operationPage) relate(r *http.Request, v *recordingIndex, i int) {
 	var related []*operation
 	if p.Inbound() {
-		related = v.calls(i)
+		related = slices.Insert(p.ownCalls(r, v, i), 0, p.operation)
 		p.Overlapping = len(v.overlapping(p.start, p.end(), p.operation))
 	} else {
-		related = v.overlapping(p.start, p.start, nil)
+		related = append(p.requestsOfCall(r, v), p.operation)
 	}
-	if len(related) == 0 {
+	if len(related) == 1 {
 		return
-	}
-	p.More = max(len(related)-most, 0)
-	related = related[:min(len(related), most)]
-	if p.Inbound() {
-		related = slices.Insert(related, 0, p.operation)
-	} else {
-		related = append(related, p.operation)
 	}
 	start := related[0].Start()
 	end := related[0].Start()

@@ -1,15 +1,18 @@
 package ui
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+	"unique"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/render/layout"
+	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/inspect"
 )
@@ -26,16 +29,19 @@ type recordingPage struct {
 	Endpoints     []*inspect.EndpointCount
 	EndpointPages pager
 
-	Filter url.Values
-	States []recording.State
-	Rows   []operationRow
-	Pages  pager
+	Statements         []statementRow
+	StatementPages     pager
+	UnlistedStatements int
+
+	Filter    url.Values
+	Protocols []string
+	States    []recording.State
+	Rows      []*operation
+	Pages     pager
 }
 
-type operationRow struct {
-	*operation
-	Calls int
-}
+// OtherCalls counts the outbound operations that are not statements.
+func (p *recordingPage) OtherCalls() int { return p.Report.Outbound - p.Report.Statements }
 
 func (s *Site) recordingPage(r *http.Request) (view, error) {
 	opened, v, err := s.openRecording(r)
@@ -51,46 +57,88 @@ func (s *Site) recordingPage(r *http.Request) (view, error) {
 		ShowValues: s.config.ShowValues,
 		Filter:     r.URL.Query(),
 		States:     recording.States,
+		Protocols:  v.protocols,
 	}
 	p.Endpoints, p.EndpointPages = paged(r, "endpoints", v.Endpoints, endpointsPerPage)
 	p.chart(v)
-	var picked []int
+	p.listStatements(r, v.Databases)
+	var picked []int32
 	picked, p.Pages = paged(r, "operations", v.pick(p.Filter), operationsPerPage)
 	for _, i := range picked {
-		row := operationRow{operation: &v.operations[i]}
-		if row.Inbound() {
-			row.Calls = len(v.calls(i))
-		}
-		p.Rows = append(p.Rows, row)
+		p.Rows = append(p.Rows, &v.operations[i])
 	}
 	return view{"recording.html", opened.Name, p}, nil
 }
 
-// pick returns the indexes of the operations that match a filter. The filter's path is a substring of a path, or a
-// route.
-func (v *recordingIndex) pick(filter url.Values) (picked []int) {
-	direction := filter.Get("direction")
-	state := filter.Get("state")
-	status := strings.TrimSpace(filter.Get("status"))
+// pick returns the indexes of the operations that match a filter. The filter's path is a substring of a path or of a
+// statement, or a route. Routine statements match only if the filter asks for them.
+func (v *recordingIndex) pick(filter url.Values) (picked []int32) {
 	path := strings.TrimSpace(filter.Get("path"))
+	// A million statements are of a few kinds, so each kind is judged once.
+	type verdict struct{ matches, dependsOnPath bool }
+	verdicts := map[unique.Handle[operationKind]]verdict{}
 	for i := range v.operations {
 		o := &v.operations[i]
-		kind := v.operations[i].Kind()
-		switch {
-		case direction != "" && direction != string(kind.Direction):
-		case state != "" && state != string(kind.State):
-		case status != "" && !strings.HasPrefix(strconv.Itoa(kind.Status), strings.TrimRight(status, "xX")):
-		case path != "" && !o.matchesPath(path):
-		default:
-			picked = append(picked, i)
+		found, ok := verdicts[o.kind]
+		if !ok {
+			kind := o.Kind()
+			found = verdict{matches: kind.matches(filter), dependsOnPath: path != "" && !kind.IsStatement}
+			verdicts[o.kind] = found
+		}
+		if found.matches && (!found.dependsOnPath || o.matchesPath(path)) {
+			picked = append(picked, int32(i))
 		}
 	}
 	return picked
 }
 
+func (k operationKind) matches(filter url.Values) bool {
+	differs := func(name, own string) bool { return filter.Get(name) != "" && filter.Get(name) != own }
+	switch {
+	case differs("direction", string(k.Direction)), differs("state", string(k.State)), differs("protocol", k.Protocol):
+		return false
+	case k.Routine && filter.Get("routine") == "":
+		return false
+	case k.IsStatement && !strings.Contains(k.Text, strings.TrimSpace(filter.Get("path"))):
+		return false
+	}
+	status := strings.TrimSpace(filter.Get("status"))
+	if k.IsStatement && status != "" {
+		return k.Failed && (status == "error" || strings.HasPrefix(k.Error, strings.TrimRight(status, "xX")))
+	}
+	return strings.HasPrefix(strconv.Itoa(k.Status), strings.TrimRight(status, "xX"))
+}
+
 func (o *operation) matchesPath(path string) bool {
 	method := o.Kind().Method
 	return strings.Contains(method+" "+o.Path, path) || o.endpoint != nil && path == method+" "+o.endpoint.Route
+}
+
+// A statementRow is one of the distinct statements of a database.
+type statementRow struct {
+	*inspect.StatementCount
+	Database *inspect.Database
+}
+
+// Sought returns the text by which the list of operations finds the statement.
+func (s statementRow) Sought() string { return text.Shorten(s.Text, maxIndexedText) }
+
+// listStatements sets the page's distinct statements, the most frequent first and the routine ones last.
+func (p *recordingPage) listStatements(r *http.Request, databases []*inspect.Database) {
+	const perPage = 15
+	var usual, routine []statementRow
+	for _, database := range databases {
+		p.UnlistedStatements += database.Unlisted
+		for _, s := range database.Statements {
+			if s.Routine() {
+				routine = append(routine, statementRow{s, database})
+			} else {
+				usual = append(usual, statementRow{s, database})
+			}
+		}
+	}
+	slices.SortStableFunc(usual, func(a, b statementRow) int { return cmp.Compare(b.Count, a.Count) })
+	p.Statements, p.StatementPages = paged(r, "statements", append(usual, routine...), perPage)
 }
 
 func (p *recordingPage) chart(v *recordingIndex) {

@@ -146,7 +146,7 @@ func TestOperationsAreFilteredAndPairedWithTheirCalls(t *testing.T) {
 		v.want("recording?name=checkout&"+query, fmt.Sprintf(" of %d ", n))
 	}
 	v.want("operation?name=checkout&seq=3", "/v1/limits", "/v1/charges", "!overlapped")
-	v.want("operation?name=checkout&seq=2", "Requests under way", "POST /orders")
+	v.want("operation?name=checkout&seq=2", "Made for", "POST /orders")
 	v.want("operation?name=checkout&seq=8", "[doubt] This operation is incomplete", "the client hung up",
 		"None was seen")
 

@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
 	"slices"
 	"strings"
@@ -24,16 +25,24 @@ import (
 type recordingIndex struct {
 	*inspect.Report
 	operations []operation // by when they began
+	protocols  []string    // the first maxProtocols
 	stamps     [2]stamp    // of its file and of the audit log
 	id         string
 	hashed     time.Time
 }
 
+const maxProtocols = 20
+
 // operation is kept small, because the index has one for each of a recording's operations.
 type operation struct {
-	Seq      int
-	Path     string
+	Path     string // empty for a statement
 	Duration time.Duration
+	Seq      int32
+	// Request is the seq of the request that a call was made for, if that is known. Calls is the reverse: it counts a
+	// request's calls, apart from routine statements.
+	Request, Calls int32
+	// These are for a statement.
+	Rows, Connection, Transaction int32
 
 	start    int64 // in Unix microseconds
 	kind     unique.Handle[operationKind]
@@ -47,12 +56,23 @@ type operationKind struct {
 	inspect.Endpoint     // without its route
 	Status           int // 0 if there was no response
 	Reason           string
+	Protocol         string
+	Basis            inspect.Basis
+	Background       bool
+
+	// These are for a statement.
+	IsStatement, Routine, Answered, Failed bool
+	Text, Error                            string
+	Purpose                                inspect.Purpose
 }
 
 func (o *operation) Kind() operationKind { return o.kind.Value() }
 func (o *operation) Start() time.Time    { return time.UnixMicro(o.start).UTC() }
 func (o *operation) Inbound() bool       { return o.Kind().Direction == recording.In }
 func (o *operation) end() int64          { return o.start + o.Duration.Microseconds() }
+
+// maxIndexedText is how much the index keeps of a path or a statement.
+const maxIndexedText = 300
 
 func lineHash(line string) [16]byte {
 	sum := sha256.Sum256([]byte(line))
@@ -61,7 +81,10 @@ func lineHash(line string) [16]byte {
 
 func operationOf(o inspect.Operation) operation {
 	kind := operationKind{
-		Reason: o.Reason,
+		Reason:     o.Reason,
+		Protocol:   o.Protocol,
+		Basis:      o.Basis,
+		Background: o.Background,
 		Endpoint: inspect.Endpoint{
 			Direction:   o.Direction,
 			Destination: o.Destination,
@@ -74,17 +97,32 @@ func operationOf(o inspect.Operation) operation {
 	if o.Status != nil {
 		kind.Status = *o.Status
 	}
-	// The strings share the line's memory. unique.Make copies them too.
-	return operation{
-		Seq:      o.Seq,
-		Path:     strings.Clone(text.Shorten(o.Path, 300)),
-		Duration: o.Duration,
+	indexed := operation{
+		Seq:      int32(o.Seq),
+		Request:  int32(o.Request),
+		Duration: o.Duration.Duration(),
 		start:    o.Start.UnixMicro(),
-		kind:     unique.Make(kind),
 		endpoint: o.Endpoint,
 		offset:   o.Line.Offset,
 		sum:      lineHash(o.Line.Text),
 	}
+	// The strings share the line's memory. unique.Make copies them too.
+	if s := o.Statement; s != nil {
+		kind.IsStatement = true
+		kind.Routine = o.Routine()
+		kind.Answered = s.Answered
+		kind.Failed = s.Failed
+		kind.Text = text.Shorten(s.Text, maxIndexedText)
+		kind.Error = s.Error
+		kind.Purpose = s.Purpose
+		indexed.Rows = int32(min(s.Rows, math.MaxInt32))
+		indexed.Connection = int32(s.Connection)
+		indexed.Transaction = int32(s.Transaction)
+	} else {
+		indexed.Path = strings.Clone(text.Shorten(o.Path, maxIndexedText))
+	}
+	indexed.kind = unique.Make(kind)
+	return indexed
 }
 
 // recordingCache keeps the index of the last recording that was viewed.
@@ -139,16 +177,35 @@ func (s *Site) indexRecording(ctx context.Context, r *recording.Recording) (_ *r
 		return nil, err
 	}
 	opts := inspect.Options{Catalog: s.config.Catalog, Classifier: classifier, Names: s.config.Catalog.Names}
+	const shortestLine = 100 // bounds what a damaged summary can make us allocate
+	v.operations = make([]operation, 0, max(0, min(int64(r.Summary.Operations()), r.Size/shortestLine)))
 	v.Report, err = inspect.Survey(ctx, r, opts, func(o inspect.Operation) error {
 		v.operations = append(v.operations, operationOf(o))
+		if !slices.Contains(v.protocols, o.Protocol) && len(v.protocols) < maxProtocols {
+			v.protocols = append(v.protocols, strings.Clone(o.Protocol))
+		}
 		return nil
 	})
 	if err != nil {
 		return nil, err
 	}
-	slices.SortStableFunc(v.operations, func(a, b operation) int { return cmp.Compare(a.start, b.start) })
+	v.countCalls()
+	slices.Sort(v.protocols)
+	slices.SortFunc(v.operations, func(a, b operation) int {
+		return cmp.Or(cmp.Compare(a.start, b.start), cmp.Compare(a.Seq, b.Seq))
+	})
 	kept.last = v
 	return v, nil
+}
+
+// countCalls sets each request's Calls. The operations must still be in recorded order.
+func (v *recordingIndex) countCalls() {
+	for i := range v.operations {
+		o := &v.operations[i]
+		if at := int(o.Request) - 1; at >= 0 && at < len(v.operations) && !o.Kind().Routine {
+			v.operations[at].Calls++
+		}
+	}
 }
 
 // read returns an operation with its values, unless it has changed since it was verified.
@@ -161,18 +218,19 @@ func (o *operation) read(r *recording.Recording) (*recording.Operation, error) {
 		return nil, fmt.Errorf("%w: operation %d was changed after the viewer had verified it", recording.ErrDamaged,
 			o.Seq)
 	}
-	return r.Parse(recording.Line{Text: text, Seq: o.Seq})
+	return r.Parse(recording.Line{Text: text, Seq: int(o.Seq)})
 }
 
-// calls returns the outbound operations that began while the inbound one at i was under way.
+// calls returns the outbound operations that the inbound one at i made, or may have made.
 func (v *recordingIndex) calls(i int) (calls []*operation) {
 	in := &v.operations[i]
 	first, _ := slices.BinarySearchFunc(v.operations, in.start, func(o operation, t int64) int {
 		return cmp.Compare(o.start, t)
 	})
 	for j := first; j < len(v.operations) && v.operations[j].start <= in.end(); j++ {
-		if !v.operations[j].Inbound() {
-			calls = append(calls, &v.operations[j])
+		o := &v.operations[j]
+		if o.Request == in.Seq || o.Request == 0 && !o.Inbound() && o.Kind().Purpose != inspect.Push {
+			calls = append(calls, o)
 		}
 	}
 	return calls

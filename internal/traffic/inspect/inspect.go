@@ -1,5 +1,5 @@
-// Package inspect describes a recording without its bodies or header values:
-// its endpoints, what a replay would do with them, and its labels. Start with [Survey].
+// Package inspect describes a recording without its bodies, header values or rows: its endpoints, what a replay would
+// do with them, its statements and its labels. Start with [Survey]. attribution.go finds which request made each call.
 package inspect
 
 import (
@@ -22,6 +22,7 @@ import (
 type Operation struct {
 	Seq         int                 `json:"seq"`
 	Direction   recording.Direction `json:"direction"`
+	Protocol    string              `json:"protocol"`
 	Destination string              `json:"destination"`
 	Method      string              `json:"method"`
 	Path        string              `json:"path"` // without the query
@@ -30,13 +31,23 @@ type Operation struct {
 	Class       replay.Class        `json:"effect"`
 	Reason      string              `json:"reason,omitzero"` // why the state is not complete
 	// Replay says what a replay would do with it.
-	Replay   string   `json:"replay"`
-	Redacted []string `json:"redacted,omitempty"`
+	Replay   string       `json:"replay"`
+	Redacted []string     `json:"redacted,omitempty"`
+	Duration Milliseconds `json:"duration_ms"`
+
+	// These are for an outbound operation. Statement is nil unless it is a call to a database.
+	Statement *Statement `json:"statement,omitzero"`
+	Attribution
+
+	// These are for an inbound one. OwnStatements and PossibleStatements count the statements that it made and that it may
+	// have made, as [StatementsMade] does. Statements is set only by [Nest].
+	OwnStatements      int         `json:"own_statements,omitzero"`
+	PossibleStatements int         `json:"possible_statements,omitzero"`
+	Statements         []Operation `json:"statements,omitempty"`
 
 	// These are for the viewer. Line includes bodies and header values. Endpoint is nil if the operation's endpoint is
 	// not among the first maxEndpoints.
 	Start    time.Time      `json:"-"`
-	Duration time.Duration  `json:"-"`
 	Line     recording.Line `json:"-"`
 	Endpoint *EndpointCount `json:"-"`
 
@@ -60,19 +71,23 @@ type EndpointCount struct {
 	Endpoint
 	Count    int   `json:"count"`
 	Statuses []int `json:"statuses"`
+	// Statements is set for an inbound endpoint, if the recording has any.
+	Statements *StatementsMade `json:"statements,omitzero"`
 }
 
 // A Report summarises a recording.
 type Report struct {
-	Checked   bool                    `json:"checked"` // against the audit log
-	Inbound   int                     `json:"inbound"`
-	Outbound  int                     `json:"outbound"`
-	States    map[recording.State]int `json:"states"`
-	Classes   map[replay.Class]int    `json:"effects"` // of inbound operations
-	Reads     int                     `json:"replayable_reads"`
-	Writes    int                     `json:"replayable_writes"`
-	Endpoints []*EndpointCount        `json:"endpoints"`
-	// Unlisted counts the operations whose endpoints are not among the first maxEndpoints.
+	Checked    bool                    `json:"checked"` // against the audit log
+	Inbound    int                     `json:"inbound"`
+	Outbound   int                     `json:"outbound"`
+	Statements int                     `json:"statements"` // those of Outbound that are calls to a database
+	States     map[recording.State]int `json:"states"`
+	Classes    map[replay.Class]int    `json:"effects"` // of inbound operations
+	Reads      int                     `json:"replayable_reads"`
+	Writes     int                     `json:"replayable_writes"`
+	Endpoints  []*EndpointCount        `json:"endpoints"`
+	Databases  []*Database             `json:"databases"`
+	// Unlisted counts the operations whose endpoints or databases are too many to list.
 	Unlisted int `json:"unlisted,omitzero"`
 	// Credentials counts inbound requests by the label of their Authorization, for the first maxCredentials labels.
 	Credentials map[string]int `json:"credentials"`
@@ -96,13 +111,22 @@ type Options struct {
 }
 
 // Survey checks a recording against the audit log, and only then passes each
-// operation to visit. Its memory does not grow with the recording.
+// operation to visit. If the recording has outbound calls, it keeps about 60 bytes for each operation.
 func Survey(ctx context.Context, r *recording.Recording, opts Options, visit func(Operation) error) (*Report, error) {
 	report := &Report{States: map[recording.State]int{}, Classes: map[replay.Class]int{}, Credentials: map[string]int{}}
-	// The first pass hashes the recording and learns its routes. The second describes each operation.
+	// The first pass hashes the recording and learns its routes and times. The second describes each operation.
 	var namer route.Namer
+	owners := newAttributor(r)
+	hasStatements := false
 	digest, err := r.Visit(ctx, func(op *recording.Operation, _ recording.Line) error {
-		namer.Learn(proto.SummaryOf(op).Path)
+		if op.IsStatement() {
+			hasStatements = true
+		} else {
+			namer.Learn(proto.SummaryOf(op).Path)
+		}
+		if r.Interrupted || r.Summary.Outbound > 0 {
+			owners.add(op)
+		}
 		return nil
 	})
 	if err != nil {
@@ -113,33 +137,38 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 		return nil, err
 	}
 	namer.Finish()
+	owners.finish()
+	databases := databaseSurvey{byOrigin: map[string]*Database{}}
 	labels := labelSurvey{report: report, limits: r.Limits(), byName: map[string]*Label{}}
 	endpoints := map[Endpoint]*EndpointCount{}
 	_, err = r.Visit(ctx, func(op *recording.Operation, line recording.Line) error {
 		o := opts.describe(op)
+		o.Line = line
+		if op.Direction == recording.Out {
+			o.Attribution = owners.ofCall(report.Outbound)
+		} else {
+			request := owners.requests.find(op)
+			o.OwnStatements = int(request.statements)
+			o.PossibleStatements = int(request.possible)
+		}
 		report.count(o)
 		if opts.Labels {
 			labels.add(op)
 		}
-		key := Endpoint{
-			Direction:   o.Direction,
-			Destination: o.Destination,
-			Method:      o.Method,
-			Route:       o.Path,
-			State:       o.State,
-			Class:       o.Class,
-			Replay:      o.Replay,
+		if o.Statement == nil {
+			o.Endpoint = report.countEndpoint(endpoints, endpointOf(o, &namer), o.Status)
+		} else if !databases.add(o) {
+			report.Unlisted++
 		}
-		if strings.HasPrefix(o.Path, "/") {
-			key.Route = namer.Name(o.Path)
+		if hasStatements && o.Direction == recording.In && o.Endpoint != nil {
+			o.Endpoint.countStatements(o)
 		}
-		o.Line = line
-		o.Endpoint = report.countEndpoint(endpoints, key, o.Status)
 		return visit(o)
 	})
 	if err != nil {
 		return nil, err
 	}
+	report.Databases = databases.finish()
 	report.Endpoints = slices.SortedFunc(maps.Values(endpoints), func(a, b *EndpointCount) int {
 		return cmp.Or(
 			cmp.Compare(a.Direction, b.Direction),
@@ -154,12 +183,36 @@ func Survey(ctx context.Context, r *recording.Recording, opts Options, visit fun
 	return report, nil
 }
 
+func endpointOf(o Operation, namer *route.Namer) Endpoint {
+	e := Endpoint{
+		Direction:   o.Direction,
+		Destination: o.Destination,
+		Method:      o.Method,
+		Route:       o.Path,
+		State:       o.State,
+		Class:       o.Class,
+		Replay:      o.Replay,
+	}
+	if strings.HasPrefix(o.Path, "/") {
+		e.Route = namer.Name(o.Path)
+	}
+	return e
+}
+
+func (e *EndpointCount) countStatements(request Operation) {
+	if e.Statements == nil {
+		e.Statements = new(StatementsMade)
+	}
+	e.Statements.add(request.OwnStatements, request.PossibleStatements)
+}
+
 func (opts Options) describe(op *recording.Operation) Operation {
 	summary := proto.SummaryOf(op)
 	decision := opts.Classifier.Decide(op, replay.Allowed{Read: true, Write: true})
 	o := Operation{
 		Seq:         op.Seq,
 		Direction:   op.Direction,
+		Protocol:    op.Ability(),
 		Destination: op.Destination,
 		Method:      summary.Method,
 		Path:        summary.Path,
@@ -169,14 +222,28 @@ func (opts Options) describe(op *recording.Operation) Operation {
 		Replay:      opts.inReplay(op, decision),
 		Redacted:    summary.Redacted,
 		Start:       op.Start,
-		Duration:    op.Duration,
+		Duration:    Milliseconds(op.Duration),
 		sent:        decision.Sends(),
 		credential:  summary.Credential,
 	}
 	if summary.Status != 0 {
 		o.Status = new(summary.Status)
 	}
+	if statement, ok := op.Exchange.(proto.Statement); ok && op.Direction == recording.Out {
+		o.Statement = statementOf(op, statement)
+		o.Class = classOf(statement)
+	}
 	return o
+}
+
+func classOf(s proto.Statement) replay.Class {
+	switch {
+	case !s.HasRequest():
+		return replay.Unknown
+	case s.MayWrite():
+		return replay.Write
+	}
+	return replay.Read
 }
 
 // inReplay says what a replay would do with op.
@@ -201,6 +268,9 @@ func (r *Report) count(o Operation) {
 	r.States[o.State]++
 	if o.Direction == recording.Out {
 		r.Outbound++
+		if o.Statement != nil {
+			r.Statements++
+		}
 		return
 	}
 	r.Inbound++
