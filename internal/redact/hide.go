@@ -25,7 +25,7 @@ func (p *Pass) Hide(text string, role Role) string {
 	if text == "" {
 		return text
 	}
-	if isPlaceholder(text) {
+	if IsPlaceholder(text) {
 		return p.hideAgain(text)
 	}
 	if p.sweeping {
@@ -43,11 +43,11 @@ func (p *Pass) Hide(text string, role Role) string {
 	if role == Password {
 		p.password = text
 	}
-	e := p.labels.entryOf(text)
+	e, kind := p.entryOf(text, role)
 	if p.hasEchoes(text, role) {
 		p.remember(text, e, role)
 	}
-	p.noteHolder(e, text, role)
+	p.noteHolder(e, text, role, kind)
 	if p.rules == ForRecording && role != Chosen && e.role != Chosen {
 		if stored, ok := p.storedJWT(text, e); ok {
 			p.registry.jwt(e, text)

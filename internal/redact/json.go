@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/reprise/reprise/internal/document"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -158,9 +159,15 @@ func (p *Pass) describeLiteral(l leaf, role Role) {
 		p.listLiteral(l, unknown)
 		return
 	}
-	e := p.labels.entryOf(asString(l.raw))
-	p.registry.describe(e, string(l.raw), role)
+	text := string(l.raw)
+	e, kind := p.entryOf(text, role)
+	p.registry.describe(e, text, role)
 	p.listLiteral(l, e)
+	if kind != secret.Private {
+		p.noteHolder(e, text, role, "")
+	} else if !p.inClaims {
+		p.registry.sealLiteral(e, text)
+	}
 }
 
 // describeEcho describes a number that holds the echo of a secret, and perhaps other digits.

@@ -36,11 +36,15 @@ const fewKept = 64
 // Keep returns the placeholder for a value that a database holds, and removes its echoes from now on. kind is
 // [secret.Stored], [secret.Session] or [secret.Private].
 func (p *Pass) Keep(text string, kind secret.Kind) string {
-	if text == "" || p.sweeping || isPlaceholder(text) {
+	if text == "" || p.sweeping || IsPlaceholder(text) {
 		return text
 	}
 	p.keptCount++
-	e := p.labels.lookUp(text, p.keptCount <= fewKept && p.labels.hasNumbersToSpare())
+	key := text
+	if kind == secret.Private && !distinctive(text) && !p.labels.isChosen(text) {
+		key = privateKey(text)
+	}
+	e := p.labels.lookUp(key, p.keptCount <= fewKept && p.labels.hasNumbersToSpare())
 	stored := e.placeholder
 	if kind == secret.Stored && e.role != Chosen {
 		if token, ok := p.storedJWT(text, e); ok {
@@ -49,8 +53,27 @@ func (p *Pass) Keep(text string, kind secret.Kind) string {
 		}
 	}
 	p.listKept(e, text, kind)
-	p.rememberKept(e, text, kind)
+	if key == text {
+		p.rememberKept(e, text, kind)
+	} else {
+		p.kept.addWhole(key, kind)
+	}
 	return stored
+}
+
+// privateKey is what a short value that a path names is labelled by. A user named admin must keep that name in a
+// replay, even if someone's password is admin too.
+func privateKey(text string) string { return "\x00private\x00" + text }
+
+// entryOf returns the entry of a secret that is hidden outside a statement, and its kind if a database holds it.
+func (p *Pass) entryOf(text string, role Role) (*entry, secret.Kind) {
+	if !p.kept.used.Load() {
+		return p.labels.entryOf(text), ""
+	}
+	if role == Chosen && p.kept.kindOf(privateKey(text)) != "" {
+		return p.labels.entryOf(privateKey(text)), secret.Private
+	}
+	return p.labels.entryOf(text), p.kept.kindOf(text)
 }
 
 // listKept adds a value that a database holds to the current operation.
@@ -86,11 +109,24 @@ func (p *Pass) withoutCredentials(text string) string {
 	return Splice(text, edits)
 }
 
+// RememberKept makes r remove the echoes of a value that a database holds. It is for a replay, which has no rows to
+// redact.
+func (r *Redactor) RememberKept(text string, kind secret.Kind) {
+	p := Pass{Redactor: r, keptCount: fewKept + 1}
+	p.rememberKept(nil, text, kind)
+}
+
+// IsKept reports whether all of text is a secret that a database holds.
+func (r *Redactor) IsKept(text string) bool {
+	return r.kept.used.Load() && (r.kept.kindOf(text) != "" || r.kept.kindOf(privateKey(text)) != "")
+}
+
 func (p *Pass) rememberKept(e *entry, text string, kind secret.Kind) {
-	if isOneTimeCode(text) {
+	if !distinctive(text) {
 		p.kept.addWhole(text, kind)
+		return
 	}
-	if !distinctive(text) || !p.kept.add(text, kind) {
+	if !p.kept.add(text, kind) {
 		return
 	}
 	if !utf8.ValidString(text) {
@@ -149,18 +185,22 @@ func (p *Pass) noteEcho(echo Edit) {
 	if echo.kept != "" {
 		p.listKept(e, echo.plain, echo.kept)
 	}
-	if p.sweeping && e.rowSeal != "" && (p.statement || e.kept != "") && g.list(e) {
+	isNeeded := p.statement && p.Side == Response || e.kept != "" && e.kept != secret.Stored
+	if p.sweeping && e.rowSeal != "" && isNeeded && g.list(e) {
 		g.uses[len(g.uses)-1].rowSeal = e.rowSeal
 	}
 	g.echoed(e, p.Side)
 }
 
-// noteHolder notes who has a secret that is being hidden outside a statement: a client, or only the service.
-func (p *Pass) noteHolder(e *entry, text string, role Role) {
+// noteHolder notes who has a secret that is being hidden outside a statement: a client, or only the service. kind is
+// set if a database holds it.
+func (p *Pass) noteHolder(e *entry, text string, role Role, kind secret.Kind) {
 	g := p.registry
+	// What a path names is most often data, which the rows must keep.
+	isData := role.sealed() || role == Chosen && (kind == secret.Private || kind == "" && !isLongRandom(text))
 	switch {
 	case g == nil:
-	case g.inbound && !role.sealed() && (p.Side == Request || p.inCookie):
+	case g.inbound && !isData && (p.Side == Request || p.inCookie):
 		g.present(e)
 		// A cookie may be a session's id with a signature, or in base64.
 		for _, part := range p.searchKept(nil, asBytes(text)) {
@@ -168,10 +208,8 @@ func (p *Pass) noteHolder(e *entry, text string, role Role) {
 				g.present(part.echoOf)
 			}
 		}
-	case g.hasDatabase:
-		if kind := p.kept.kindOf(text); kind != "" {
-			p.listKept(e, text, kind)
-		}
+	case kind != "":
+		p.listKept(e, text, kind)
 	}
 }
 
@@ -223,6 +261,14 @@ func (g *registry) markKept(e *entry, text string, kind secret.Kind) {
 			Fingerprint: g.keyring.Fingerprint(text),
 			Shape:       secret.StoredShape(text),
 		}
+	}
+}
+
+// sealLiteral seals the number or the boolean that was listed last, which a database holds and a path names.
+func (g *registry) sealLiteral(e *entry, literal string) {
+	g.markKept(e, literal, secret.Private)
+	if !e.presented {
+		g.uses[len(g.uses)-1].rowSeal = g.keyring.Seal(e.label(), literal)
 	}
 }
 

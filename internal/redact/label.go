@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"cmp"
 	"crypto/hmac"
 	"crypto/rand"
 	"crypto/sha256"
@@ -73,6 +74,15 @@ func (l *labeler) lookUp(text string, number bool) *entry {
 	e := &entry{placeholder: placeholderOf(labelStart + strconv.Itoa(len(l.numbered)+1)), numbered: true}
 	l.numbered[sum] = e
 	return e
+}
+
+// isChosen reports whether a text has a label because the user's settings name it outside a statement.
+func (l *labeler) isChosen(text string) bool {
+	sum := sha256.Sum256(asBytes(text))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	e := cmp.Or(l.numbered[sum], l.young[sum], l.old[sum])
+	return e != nil && e.role == Chosen
 }
 
 // hasNumbersToSpare reports whether most numbers are left, so that a database's many secrets may take some.

@@ -51,8 +51,8 @@ func HasPlaceholder(text string) bool {
 	return ok
 }
 
-// isPlaceholder reports whether all of text is a placeholder, or a JWT with one for its signature.
-func isPlaceholder(text string) bool {
+// IsPlaceholder reports whether all of text is a placeholder, or a JWT with one for its signature.
+func IsPlaceholder(text string) bool {
 	start, end, _, ok := FindPlaceholder(text)
 	return ok && start == 0 && end == len(text)
 }

@@ -167,7 +167,7 @@ func (p *Pass) redactURLPasswords(text string, d dialect, others []Edit) (edits 
 		at = end + 1
 		start := strings.LastIndexAny(before, "/?#\"'<>\\ \t\r\n") + 1
 		_, password, _ := strings.Cut(before[start:], ":")
-		if password == "" || isPlaceholder(password) || !strings.HasSuffix(before[:start], "://") {
+		if password == "" || IsPlaceholder(password) || !strings.HasSuffix(before[:start], "://") {
 			continue
 		}
 		if d == code && p.rules == ForRecording && !isPlausible(password) {

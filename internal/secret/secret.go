@@ -27,6 +27,9 @@ const (
 	Private Kind = "private"
 )
 
+// InDatabase reports whether a value of this kind is one that a database holds, and that no client has presented.
+func (k Kind) InDatabase() bool { return k == Stored || k == Session || k == Private }
+
 // IsData reports whether a value of this kind is known to be no credential, so that a request may be given it.
 func (k Kind) IsData() bool { return k == Named || k == Private }
 

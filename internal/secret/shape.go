@@ -83,6 +83,11 @@ var publicPrefixes = strings.Fields(`sk_live_ sk_test_ pk_live_ pk_test_ rk_live
 	sk-ant- sk-proj- sk- ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- gta_ gto_ xoxb- xoxp- xoxa- xapp-
 	AKIA ASIA AIza ya29. SG. npm_ pypi- hf_ shpat_ dop_v1_ hvs. s:`)
 
+// IsDistinctPrefix reports whether a [Shape.Prefix] is too long for a random token to have started with it by chance.
+func IsDistinctPrefix(prefix string) bool {
+	return len(prefix) > len("sk-") || strings.Contains(prefix, "$")
+}
+
 // maxSeparators bounds a layout.
 const maxSeparators = 16
 

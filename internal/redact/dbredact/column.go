@@ -121,14 +121,9 @@ func classOf(name string) class {
 		return token
 	case strings.HasSuffix(name, "digest") && name != "digest" && !startsWith(name, contentWords):
 		return random
-	case strings.HasPrefix(name, "encrypted"), strings.HasSuffix(name, "encrypted"):
-		return token
 	}
 	for _, word := range qualifiers {
-		if rest, ok := strings.CutPrefix(name, word); ok {
-			return classOf(rest)
-		}
-		if rest, ok := strings.CutSuffix(name, word); ok {
+		if rest := strings.TrimSuffix(strings.TrimPrefix(name, word), word); rest != name {
 			return classOf(rest)
 		}
 	}

@@ -31,6 +31,7 @@ type Pass struct {
 	hidden []hiddenValue
 	// decisions has what the user's paths say of each column, wherever it stands.
 	decisions map[Column]decision
+	depth     int // of JSON inside the strings of JSON
 }
 
 type hiddenValue struct{ text, placeholder string }
@@ -56,7 +57,7 @@ func (p *Pass) Row(columns []Column, cells []string, at func(i int) value.Path) 
 			}
 			path := func() value.Path { return at(i) }
 			if findsEchoes {
-				cells[i] = p.pass.Echoes(text)
+				cells[i] = p.echoes(text)
 			} else {
 				cells[i] = p.cell(columnAt(columns, i, setting), text, path)
 			}

@@ -12,40 +12,61 @@ import (
 	"github.com/reprise/reprise/internal/value"
 )
 
-// json returns a JSON text without its secrets, so that the rest of it is still compared. A string is labelled as it is
-// spelled, with its escapes. A number has no room for a label, so a text in which one is secret is kept whole.
+// json returns a JSON text without its secrets, so that the rest of it is still compared. A number has no room for a
+// label, so a text in which one is secret is kept whole.
 func (p *Pass) json(c Column, text string, at func() value.Path) string {
 	var (
 		edits []redact.Edit
 		whole secret.Kind
 	)
 	redact.EachLeaf(text, nil, func(inner value.Path, spelled string, start int) {
-		isString := spelled[0] == '"'
-		if isString {
-			spelled = spelled[1 : len(spelled)-1]
-			start++
-		}
-		clean := spelled
 		decided := p.decideInside(c, inner, at)
 		switch {
-		case spelled == "", decided == show:
-		case decided == hide && isString:
-			clean = p.keep(spelled, secret.Private)
+		case decided == show:
+		case spelled[0] == '"':
+			edits = appendChange(edits, spelled, start, func(plain string) string {
+				if decided == hide {
+					return p.keep(plain, secret.Private)
+				}
+				return p.jsonString(c, inner, plain, at)
+			})
 		case decided == hide:
 			whole = secret.Private
-		case isString:
-			clean = p.jsonString(c, inner, spelled, at)
 		case isSecretNumber(inner, spelled) && whole == "":
 			whole = secret.Session
-		}
-		if clean != spelled {
-			edits = append(edits, redact.Replace(start, start+len(spelled), clean))
 		}
 	})
 	if whole != "" {
 		return p.keep(text, whole)
 	}
 	return redact.Splice(text, edits)
+}
+
+// appendChange appends the edit, if there is one, that passes the JSON string at an offset through change.
+func appendChange(edits []redact.Edit, spelled string, start int, change func(plain string) string) []redact.Edit {
+	plain := spelled[1 : len(spelled)-1]
+	if strings.Contains(plain, `\`) {
+		unquoted, _ := jsontext.AppendUnquote(nil, spelled) // the only error is invalid UTF-8, which it replaces
+		plain = string(unquoted)
+	}
+	if clean := change(plain); clean != plain {
+		return append(edits, redact.Replace(start, start+len(spelled), string(value.AppendString(nil, clean))))
+	}
+	return edits
+}
+
+// echoes removes the secrets that are known from a cell. In JSON each is labelled without its escapes.
+func (p *Pass) echoes(text string) string {
+	if !strings.Contains(text, `\`) || !isJSON(text) {
+		return p.pass.Echoes(text)
+	}
+	var edits []redact.Edit
+	redact.EachLeaf(text, nil, func(_ value.Path, spelled string, start int) {
+		if strings.Contains(spelled, `\`) {
+			edits = appendChange(edits, spelled, start, p.pass.Echoes)
+		}
+	})
+	return p.pass.Echoes(redact.Splice(text, edits))
 }
 
 func (p *Pass) decideInside(c Column, inner value.Path, at func() value.Path) decision {
@@ -55,18 +76,20 @@ func (p *Pass) decideInside(c Column, inner value.Path, at func() value.Path) de
 	return max(p.decideColumn(c, inner), p.decidePath(slices.Concat(at(), inner)))
 }
 
-func (p *Pass) jsonString(c Column, inner value.Path, spelled string, at func() value.Path) string {
+func (p *Pass) jsonString(c Column, inner value.Path, plain string, at func() value.Path) string {
 	member := classOfMember(c, inner)
-	if member == ordinary && strings.Contains(spelled, `\"`) && len(inner) < document.MaxNesting {
-		// JSON inside a string is kept whole if it has a secret.
-		plain, _ := jsontext.AppendUnquote(nil, `"`+spelled+`"`) // the only error is invalid UTF-8
-		nested := Column{table: c.table, name: c.name}
-		path := func() value.Path { return slices.Concat(at(), inner) }
-		if text := string(plain); isJSON(text) && p.json(nested, text, path) != text {
-			return p.keep(spelled, secret.Session)
-		}
+	if member == password || p.depth >= document.MaxNesting || !isJSON(plain) {
+		return p.scalar(member, plain)
 	}
-	return p.scalar(member, spelled)
+	// JSON inside a string is kept whole if it has a secret, since a replay adds only one layer of escapes.
+	p.depth++
+	defer func() { p.depth-- }()
+	nested := Column{table: c.table, name: c.name, class: member}
+	path := func() value.Path { return slices.Concat(at(), inner) }
+	if p.json(nested, plain, path) != plain {
+		return p.keep(plain, secret.Session)
+	}
+	return plain
 }
 
 // classOfMember judges a string by its own name. Under a secret name further out, it must look generated.

@@ -165,14 +165,16 @@ func (b *Book) newLiveCall(exchange proto.Replayable, draft *fresh.Draft) *liveC
 func (c *liveCall) name() Name { return Name{Target: c.target, Text: c.text} }
 
 func (b *Book) newFiller(recorded *storedCall, call *liveCall, draft *fresh.Draft) *credential.Filler {
+	_, isStatement := recorded.Replayable.(proto.Statement)
 	return &credential.Filler{
-		Source:   b.opts.Secrets,
-		Draft:    draft,
-		Policy:   credential.Policy{Restore: true, Sign: true, StandIn: true},
-		Secrets:  recorded.secrets,
-		Recorded: recorded.start,
-		Now:      call.at,
-		Carried:  func(at *proto.Site) bool { return call.scope.Matches(compare.Carry, at.Path) },
+		Statement: isStatement,
+		Source:    b.opts.Secrets,
+		Draft:     draft,
+		Policy:    credential.Policy{Restore: true, Sign: true, StandIn: true},
+		Secrets:   recorded.secrets,
+		Recorded:  recorded.start,
+		Now:       call.at,
+		Carried:   func(at *proto.Site) bool { return call.scope.Matches(compare.Carry, at.Path) },
 	}
 }
 

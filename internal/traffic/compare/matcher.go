@@ -18,6 +18,8 @@ type Options struct {
 	Timeline *Timeline
 	// Keyring is nil if the user's key is not the recording's.
 	Keyring *secret.Keyring
+	// Provenance may be nil.
+	Provenance Provenance
 	// Writes is true if the replay sends writes, so that it matters which ids have been seen unchanged.
 	Writes bool
 	Display
@@ -215,6 +217,7 @@ func (m *Matcher) value(recorded, live value.Value, scoped bool) {
 		return
 	}
 	switch kind := recorded.Kind(); {
+	case m.hiddenWhole(recorded, live):
 	case kind != live.Kind():
 		m.differ(typeChange(recorded, live), recorded, live)
 	case kind == value.KindRecord:

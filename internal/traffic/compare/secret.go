@@ -84,7 +84,7 @@ func (m *Matcher) secretEnd(c *cursor, s special, info secret.Info) (end int, ok
 	case info.Kind == secret.JWT:
 		length = runEnd(rest, 0, func(c byte) bool { return fresh.InWord(c) || c == '.' })
 		length = len(strings.TrimRight(rest[:length], "."))
-	case endsAt(info.Shape.Length) && (info.Shape.Length <= length || !info.Shape.Random):
+	case endsAt(info.Shape.Length) && (info.Shape.Length <= length || !info.Shape.Random || info.Kind.InDatabase()):
 		length = info.Shape.Length
 	case follows == "." && s.End+1 == len(c.was):
 		length = len(strings.TrimSuffix(rest[:length], "."))
@@ -110,6 +110,9 @@ func unescaped(at *proto.Site, live string) string {
 
 // sameSecret reports whether live may stand for a label. stored is the placeholder, with the claims of a JWT.
 func (m *Matcher) sameSecret(at *proto.Site, before string, info secret.Info, stored, live string) bool {
+	if m.msg.Statement || info.Kind.InDatabase() && at.Section != proto.Cookie {
+		return m.storedSecret(at, before, info, stored, live)
+	}
 	found := fresh.Secret{Plain: unescaped(at, live)}
 	if at.Section == proto.Cookie {
 		found.AsCookie = live

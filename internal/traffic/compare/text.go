@@ -27,7 +27,9 @@ func (m *Matcher) text(recorded, live value.Value, scoped bool) {
 			return
 		}
 	}
-	if hasLines(was) || hasLines(now) {
+	// A secret may have lines of its own, as a private key has.
+	isWhole := redact.IsPlaceholder(was) || m.msg.Statement && redact.HasPlaceholder(was)
+	if !isWhole && (hasLines(was) || hasLines(now)) {
 		m.list(lines(was), lines(now), scoped)
 		return
 	}

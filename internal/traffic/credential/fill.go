@@ -11,6 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/reprise/reprise/internal/document"
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/fresh"
@@ -26,15 +27,45 @@ type Filler struct {
 	Policy Policy
 	// Secrets describes the labels of the message's operation.
 	Secrets []secret.Info
+	// Statement is true for a database's answer, which has each secret as it was spelled.
+	Statement bool
 	// Recorded is the time of the message, and Now the service's. The times in a JWT's claims move by the difference.
 	Recorded, Now time.Time
 	// Carried, if set, reports whether a carry setting names a site.
 	Carried func(*proto.Site) bool
 
-	// Given has what each placeholder got, or failed to get. It leaves out a PKCE verifier that fits its challenge.
+	// Given has what each placeholder got, or failed to get. It leaves out a PKCE verifier that fits its challenge,
+	// and is empty for a statement.
 	Given []Given
 	// LacksKey is set if a value could have been restored with the user's key.
 	LacksKey bool
+
+	byLabel map[string]int // positions in Secrets, if there are many
+}
+
+// fewSecrets is the most that an operation has, unless it is a bulk read.
+const fewSecrets = 64
+
+// described returns what the operation says of a label.
+func (f *Filler) described(label string) secret.Info {
+	if len(f.Secrets) <= fewSecrets {
+		if i := slices.IndexFunc(f.Secrets, func(i secret.Info) bool { return i.Label == label && i.At == "" }); i >= 0 {
+			return f.Secrets[i]
+		}
+		return secret.Info{Label: label}
+	}
+	if f.byLabel == nil {
+		f.byLabel = make(map[string]int, len(f.Secrets))
+		for i, info := range slices.Backward(f.Secrets) {
+			if info.At == "" {
+				f.byLabel[info.Label] = i
+			}
+		}
+	}
+	if i, ok := f.byLabel[label]; ok {
+		return f.Secrets[i]
+	}
+	return secret.Info{Label: label}
 }
 
 // Given is what one placeholder got.
@@ -79,10 +110,7 @@ func (f *Filler) Visit(at proto.Site, text string) string {
 }
 
 func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label string) string {
-	info := secret.Info{Label: label}
-	if i := slices.IndexFunc(f.Secrets, func(i secret.Info) bool { return i.Label == label && i.At == "" }); i >= 0 {
-		info = f.Secrets[i]
-	}
+	info := f.described(label)
 	stored := text[start:end]
 	site := fresh.Within(at, text, start, end)
 	s, ok := f.Source.value(info, stored, f)
@@ -96,12 +124,17 @@ func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label 
 		InBody:   inBody(at),
 		Expires:  expiry(stored),
 	}
-	if !ok || s.Origin != fresh.StandIn || !f.Source.fitsChallenge(label) {
+	if !f.Statement && (!ok || s.Origin != fresh.StandIn || !f.Source.fitsChallenge(label)) {
 		f.Given = append(f.Given, given)
 	}
 	switch {
 	case !ok:
 		return stored
+	case f.Statement && site.Part && needsEscapes(s.Plain) && isJSON(text):
+		quoted := value.AppendString(nil, s.Plain)
+		return string(quoted[1 : len(quoted)-1])
+	case f.Statement:
+		return s.Plain
 	case at.Section == proto.Cookie:
 		return asCookie(s)
 	case at.Markup:
@@ -110,6 +143,14 @@ func (f *Filler) placeholder(at *proto.Site, text string, start, end int, label 
 		return url.QueryEscape(s.Plain)
 	}
 	return s.Plain
+}
+
+func needsEscapes(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r == '"' || r == '\\' })
+}
+
+func isJSON(text string) bool {
+	return document.StartsJSON(value.AsBytes(text)) && document.ValidJSON(value.AsBytes(text))
 }
 
 func inBody(at *proto.Site) bool { return len(at.Path) > 0 && at.Path[0].Key == "body" }

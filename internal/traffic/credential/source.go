@@ -6,7 +6,7 @@
 //
 //  1. the value that the service issued for it in this replay, such as a session cookie;
 //  2. a value that the user supplied, found by its fingerprint or named by its label;
-//  3. its own value, if that is no credential and was stored encrypted;
+//  3. its own value, if that was stored encrypted, as what is no credential and what a database holds are;
 //  4. for a JWT that a recorded key verified, its claims signed with a key made for this run;
 //  5. a stand-in of the same shape.
 package credential
@@ -29,6 +29,8 @@ type Source struct {
 	// RealTokens, which must be set before the survey, says that requests get tokens from their real issuer and are not
 	// signed again. Its key set is then left as it is, unless its own answers have tokens to sign.
 	RealTokens bool
+	// OnOpen, if set, is told of each value of a database that is decrypted, so that no report shows it.
+	OnOpen func(plain string, kind secret.Kind)
 
 	recordingID string
 	keyring     *secret.Keyring // nil without the user's key
@@ -37,9 +39,11 @@ type Source struct {
 	// supplied is by fingerprint, and found has those that some label has.
 	supplied map[string]string
 	found    map[string]bool
-	keys     *issuer.Keys
-	signers  map[string]string // by label
-	keySets  [][]byte
+	// preexisting is by the start of a fingerprint: see [Source.Recorded].
+	preexisting map[uint64]bool
+	keys        *issuer.Keys
+	signers     map[string]string // by label
+	keySets     [][]byte
 	// resigned has the signers whose tokens this replay signs. Only their key sets are replaced.
 	resigned map[string]bool
 	// verifiers has the label for each recorded challenge that is bound. seenEarlier has the labels that could be
@@ -57,6 +61,7 @@ func NewSource(recordingID string, keyring *secret.Keyring, values *fresh.Table)
 		values:      values,
 		supplied:    map[string]string{},
 		found:       map[string]bool{},
+		preexisting: map[uint64]bool{},
 		keys:        issuer.NewKeys(),
 		signers:     map[string]string{},
 		resigned:    map[string]bool{},
@@ -92,6 +97,7 @@ func (s *Source) Survey(op *recording.Operation, answer []byte) {
 			s.found[strings.Clone(info.Fingerprint)] = true
 		}
 		s.surveyVerifier(op, info)
+		s.surveyProvenance(op, info)
 		signs := info.Signer != "" && (!s.RealTokens || bytes.Contains(answer, []byte("_"+info.Label+"__")))
 		if signs && len(s.signers) < maxSigned && s.signers[info.Label] == "" {
 			s.signers[strings.Clone(info.Label)] = strings.Clone(info.Signer)
@@ -138,7 +144,9 @@ func (s *Source) value(info secret.Info, stored string, f *Filler) (_ fresh.Secr
 		return known, true
 	}
 	given, ok := s.newValue(info, stored, f)
-	if ok && info.Label != "" {
+	// A bulk read must not push the sessions out of the table. Its values are known by their fingerprints.
+	isBulk := given.Origin == fresh.Restored && info.Kind.InDatabase() && len(f.Secrets) > fewSecrets
+	if ok && info.Label != "" && !isBulk {
 		s.values.SetSecret(info.Label, given)
 	}
 	return given, ok
@@ -165,8 +173,8 @@ func (s *Source) newValue(info secret.Info, stored string, f *Filler) (_ fresh.S
 	if plain, ok := s.supplied[info.Fingerprint]; ok && signer == "" {
 		return fresh.Secret{Plain: plain, Origin: fresh.Supplied}, true
 	}
-	if info.Sealed != "" && policy.allows(fresh.Restored, info) {
-		if plain, ok := s.open(info); ok {
+	if info.Sealed != "" && signer == "" && policy.allows(fresh.Restored, info) {
+		if plain, ok := s.open(info, f); ok {
 			return fresh.Secret{Plain: plain, Origin: fresh.Restored}, true
 		}
 		f.LacksKey = true
@@ -187,10 +195,23 @@ func (s *Source) newValue(info secret.Info, stored string, f *Filler) (_ fresh.S
 	return fresh.Secret{Plain: standIn, Origin: fresh.StandIn}, true
 }
 
-func (s *Source) open(info secret.Info) (plain string, ok bool) {
+func (s *Source) open(info secret.Info, f *Filler) (plain string, ok bool) {
 	if s.keyring == nil {
 		return "", false
 	}
 	plain, err := s.keyring.Open(info)
-	return plain, err == nil && !redact.HasPlaceholder(plain)
+	if err != nil || !info.Kind.InDatabase() {
+		return plain, err == nil && !redact.HasPlaceholder(plain)
+	}
+	// The credentials in it were left out of the seal.
+	plain = redact.Refill(plain, func(label string) string {
+		inner := f.described(label)
+		inner.Sealed = ""
+		given, _ := s.value(inner, "", f)
+		return given.Plain
+	})
+	if s.OnOpen != nil {
+		s.OnOpen(plain, info.Kind)
+	}
+	return plain, true
 }

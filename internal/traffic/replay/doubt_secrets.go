@@ -32,7 +32,7 @@ func mayMatter(g credential.Given) bool {
 	case proto.Content:
 		return true
 	case proto.Cookie:
-		return g.Info.Kind != secret.Named && maySignIn(g.Name, g.Info.Shape.Random || g.Info.Kind == secret.JWT)
+		return !g.Info.Kind.IsData() && maySignIn(g.Name, g.Info.Shape.Random || g.Info.Kind == secret.JWT)
 	}
 	return g.Field != "referer"
 }
@@ -56,7 +56,7 @@ func (w *worker) doubtFromSecrets(resp *response, m mismatch, res *result) strin
 		facts := w.labels.get(g.Info.Label)
 		doubt := ""
 		switch {
-		case g.Info.Kind == secret.Named:
+		case g.Info.Kind.IsData():
 			doubt = doubtFromNamed(resp, m)
 		case facts.issuedBy != 0 && facts.issuedBy < resp.job.op.Seq:
 			// Without its session or its token, a request may get another kind of body altogether, and other cookies.
@@ -169,7 +169,7 @@ func (w *worker) turnedDown(resp *response, g credential.Given, facts labelFacts
 	// A form is often shown again with status 200. What gives the failure away is that no session began.
 	notIssued := func(info secret.Info) bool {
 		_, bound := w.fresh.Secret(info.Label)
-		return !bound && info.Kind != secret.Named && w.labels.get(info.Label).issuedBy == resp.job.op.Seq
+		return !bound && !info.Kind.IsData() && w.labels.get(info.Label).issuedBy == resp.job.op.Seq
 	}
 	formAgain := recorded.Status/100 == 3 && live.Status == http.StatusOK
 	return formAgain || recorded.Status == live.Status && slices.ContainsFunc(resp.job.op.Secrets, notIssued)

@@ -80,11 +80,12 @@ func newRun(ctx context.Context, p *Plan) *run {
 
 func (r *run) compareOptions() compare.Options {
 	return compare.Options{
-		Values:   r.fresh,
-		Timeline: &r.timeline,
-		Keyring:  r.keyring,
-		Writes:   r.sendsWrites,
-		Display:  compare.Display{ShowValues: r.opts.ShowValues, HideText: r.hideText, HideValue: r.hideValue},
+		Values:     r.fresh,
+		Timeline:   &r.timeline,
+		Keyring:    r.keyring,
+		Provenance: r.secrets,
+		Writes:     r.sendsWrites,
+		Display:    compare.Display{ShowValues: r.opts.ShowValues, HideText: r.hideText, HideValue: r.hideValue},
 	}
 }
 

@@ -171,6 +171,7 @@ func (p *Plan) readOptions() (err error) {
 	if p.redactor, err = catalog.NewRedactor(p.rec.Redaction); err != nil {
 		return err
 	}
+	p.secrets.OnOpen = p.redactor.RememberKept
 	if err := p.supplySecrets(); err != nil {
 		return err
 	}

@@ -80,12 +80,28 @@ func (p *Plan) hideValue(at value.Path, json string) string {
 	if p.redactor.Decide(at, underSecretName) != redact.Retain {
 		return hidden
 	}
+	json = p.hideKept(json)
 	pass := p.redactor.NewPass(redact.Response, nil)
 	edits, _, ok := pass.Document([]byte(json), "application/json", at)
 	if !ok {
 		return hidden
 	}
 	return string(redact.Apply([]byte(json), edits))
+}
+
+// hideKept removes from JSON the values that a database holds as secrets, however short they are.
+func (p *Plan) hideKept(json string) string {
+	var edits []redact.Edit
+	redact.EachLeaf(json, nil, func(_ value.Path, spelled string, start int) {
+		text := spelled
+		if leaf, err := value.ParseString(spelled); err == nil && leaf.Kind() == value.KindText {
+			text = leaf.Text()
+		}
+		if p.redactor.IsKept(text) {
+			edits = append(edits, redact.Replace(start, start+len(spelled), `"`+hiddenText+`"`))
+		}
+	})
+	return redact.Splice(json, edits)
 }
 
 // asString converts without copying. Pass the result only to code that does not retain it.

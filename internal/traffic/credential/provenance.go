@@ -1,0 +1,38 @@
+package credential
+
+import (
+	"strconv"
+
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/secret"
+)
+
+// maxFingerprints bounds the secrets of calls that a survey remembers.
+const maxFingerprints = 1 << 20
+
+// shorten returns the start of a fingerprint, which is enough to tell a recording's secrets apart.
+func shorten(fingerprint string) (_ uint64, ok bool) {
+	const digits = 16
+	n, err := strconv.ParseUint(fingerprint[:min(len(fingerprint), digits)], 16, 64)
+	return n, err == nil
+}
+
+// surveyProvenance notes where a secret of a call first stood. One of the kind Stored has a seal only where a database
+// gives it, and not where the service sends it.
+func (s *Source) surveyProvenance(op *recording.Operation, info secret.Info) {
+	if op.Direction != recording.Out || len(s.preexisting) >= maxFingerprints {
+		return
+	}
+	key, ok := shorten(info.Fingerprint)
+	if _, seen := s.preexisting[key]; ok && !seen {
+		s.preexisting[key] = info.Kind == secret.Stored && info.Sealed != ""
+	}
+}
+
+// Recorded reports, after the survey, whether a secret in one of the recording's calls has a fingerprint. preexisting
+// is true if a database gave that value before the service had sent it.
+func (s *Source) Recorded(fingerprint string) (recorded, preexisting bool) {
+	key, _ := shorten(fingerprint)
+	preexisting, recorded = s.preexisting[key]
+	return recorded, preexisting
+}
