@@ -39,7 +39,7 @@ func LoadKey() (Key, error) {
 	if text := strings.TrimSpace(os.Getenv(KeyVariable)); text != "" {
 		return parseKey(text, KeyVariable)
 	}
-	path, err := keyFile()
+	path, err := KeyFile()
 	if err != nil {
 		return Key{}, err
 	}
@@ -60,7 +60,7 @@ func LoadOrCreateKey() (Key, error) {
 	if !errors.Is(err, ErrNoKey) {
 		return key, err
 	}
-	path, err := keyFile()
+	path, err := KeyFile()
 	if err != nil {
 		return Key{}, err
 	}
@@ -75,7 +75,8 @@ func LoadOrCreateKey() (Key, error) {
 	return LoadKey()
 }
 
-func keyFile() (string, error) {
+// KeyFile returns where the key is kept when [KeyVariable] is not set. The file may not exist.
+func KeyFile() (string, error) {
 	dir, err := os.UserConfigDir()
 	if err != nil {
 		return "", fmt.Errorf("%w: %w", ErrNoKey, err)

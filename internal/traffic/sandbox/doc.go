@@ -8,13 +8,13 @@
 // control socket and we hold the other. When our end closes, because Stop was called or because we were killed, the
 // supervisor kills the tree.
 //
-// An isolated sandbox starts the supervisor in four new namespaces (isolate_linux.go). The user namespace lets an
-// unprivileged user create the other three. The network namespace has only a loopback interface, with a route that
+// An isolated sandbox starts the supervisor in new namespaces (isolate_linux.go). The user namespace lets an
+// unprivileged user create the others. The network namespace has only a loopback interface, with a route that
 // makes every IP address local, so no packet can leave. The mount namespace replaces resolv.conf, nsswitch.conf and
 // hosts, so that names are resolved by [Sandbox.ServeNames]. The PID namespace keeps the tree from signalling other
 // processes, and the kernel empties it when the supervisor exits. After this setup the supervisor drops its
-// capabilities, so the service cannot undo any of it. The rest of the file system is shared with the host, and that
-// includes Unix sockets that have a path.
+// capabilities, so the service cannot undo any of it. The tree sees every file copy-on-write (files_linux.go); package
+// overlay explains how.
 //
 // We stay outside the namespaces, but must send requests to the service and answer its calls. A socket belongs for life
 // to the network namespace in which it was created, whichever process holds it. So we ask the supervisor to create a
@@ -35,6 +35,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/sandbox/overlay"
 )
 
 var (
@@ -52,6 +53,8 @@ type Options struct {
 	// KeepRoot, when the caller is root, lets an isolated tree switch to other users and access their files. It grants
 	// no capability over the network, and changes nothing for any other caller.
 	KeepRoot bool
+	// Files says where an isolated tree's files are not simply copy-on-write.
+	Files overlay.Options
 	// MoveClock gives the tree a wall clock that [Sandbox.SetClock] moves. Where that cannot be done New still
 	// succeeds, and [Sandbox.ClockErr] says why. Unless the caller has CAP_SYS_ADMIN, a moved clock keeps set-user-ID
 	// programs from gaining privileges, even in a tree that is not isolated.

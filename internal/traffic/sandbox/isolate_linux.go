@@ -21,22 +21,36 @@ var rootCapabilities = []uintptr{
 	unix.CAP_SETUID, unix.CAP_SETGID, unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_KILL,
 }
 
+// mapsAllIDs reports whether we may map every user and group into a namespace. An overlay can then copy any file.
+func mapsAllIDs() bool {
+	const needed = 1<<unix.CAP_SETUID | 1<<unix.CAP_SETGID
+	var held [2]unix.CapUserData
+	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &held[0])
+	return err == nil && os.Geteuid() == 0 && held[0].Effective&needed == needed
+}
+
 // setIsolation makes cmd start in new namespaces under our own user and group ids. It gets the capabilities that
-// isolate needs, which are valid only inside those namespaces.
+// isolate needs, which are valid only inside those namespaces. An overlay keeps them for its own work on the layers.
 func setIsolation(cmd *exec.Cmd, opts Options) (err error) {
 	uid := os.Geteuid()
 	gid := os.Getegid()
 	attr := cmd.SysProcAttr
 	attr.Cloneflags = unix.CLONE_NEWUSER | unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWNS
-	attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP}
-	if !opts.KeepRoot || uid != 0 {
-		cmd.Args[0] = isolatorName
+	attr.AmbientCaps = []uintptr{
+		unix.CAP_NET_ADMIN, unix.CAP_NET_RAW, unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP, unix.CAP_SYS_CHROOT,
+		unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_CHOWN, unix.CAP_FSETID,
+	}
+	cmd.Args[0] = isolatorName
+	cmd.Env = slices.DeleteFunc(os.Environ(), isUsersKey) // the copy can read the supervisor's
+	if !mapsAllIDs() {
 		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: uid, HostID: uid, Size: 1}}
 		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: gid, HostID: gid, Size: 1}}
 		return nil
 	}
-	cmd.Args[0] = rootIsolatorName
-	attr.GidMappingsEnableSetgroups = true
+	if opts.KeepRoot {
+		cmd.Args[0] = rootIsolatorName
+		attr.GidMappingsEnableSetgroups = true
+	}
 	if attr.UidMappings, err = identityMap("/proc/self/uid_map"); err == nil {
 		attr.GidMappings, err = identityMap("/proc/self/gid_map")
 	}
@@ -65,10 +79,11 @@ func isolate(control *net.UnixConn, keep []uintptr) error {
 	if os.Getpid() != 1 {
 		return errors.New("not the first process of a new namespace")
 	}
-	if err := setUpMounts(); err != nil {
+	// The network comes first, because the copy's /proc/sys is read-only.
+	if err := setUpNetwork(); err != nil {
 		return err
 	}
-	if err := setUpNetwork(); err != nil {
+	if err := setUpMounts(control); err != nil {
 		return err
 	}
 	watchers, err := openRefusalWatchers()
@@ -113,14 +128,13 @@ func setUpNetwork() error {
 	return nil
 }
 
-func setUpMounts() error {
+func setUpMounts(control *net.UnixConn) error {
 	if err := unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""); err != nil {
 		return fmt.Errorf("make mounts private: %w", err)
 	}
-	// A container that masks parts of /proc refuses a new one. The copy then sees outer process ids
-	// there, which it still cannot signal.
-	_ = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
-
+	if err := enterFiles(control); err != nil {
+		return err
+	}
 	keepNone := func([]string) bool { return false }
 	return errors.Join(
 		overlayFile("/etc/resolv.conf", "nameserver "+resolverAddr.Addr().String(), keepNone),
@@ -150,7 +164,7 @@ func overlayFile(path, extra string, keep func(fields []string) bool) error {
 			text += line
 		}
 	}
-	f, err := os.CreateTemp("", "reprise-")
+	f, err := os.CreateTemp("/dev", "reprise-") // which is ours, whatever the real one allows
 	if err != nil {
 		return err
 	}

@@ -34,6 +34,7 @@ type Sandbox struct {
 	control    *net.UnixConn
 	refusals   refusals
 	output     output
+	files      files
 	clock      *clock.Clock // nil if the tree has the real clock
 	clockErr   error        // why it has
 
@@ -109,6 +110,10 @@ func startSupervisor(opts Options) (*Sandbox, error) {
 		done:       make(chan struct{}),
 	}
 	if opts.Isolate {
+		if err := s.buildFiles(opts.Files); err != nil {
+			s.Stop(0)
+			return nil, err
+		}
 		err = s.awaitReady() // the isolator reports first, and then the supervisor that it execs
 	}
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/sandbox/overlay"
 )
 
 // A Sandbox cannot be made on this system. Its methods exist so that callers build everywhere.
@@ -38,6 +39,9 @@ func (*Sandbox) Refused() []netip.AddrPort                   { return nil }
 func (*Sandbox) Ports() []uint16                             { return nil }
 func (*Sandbox) Connections() ([]Connection, error)          { return nil, ErrUnsupported }
 func (*Sandbox) Listen(netip.AddrPort) (net.Listener, error) { return nil, ErrUnsupported }
+func (*Sandbox) ReadOnly() []overlay.ReadOnly                { return nil }
+func (*Sandbox) FilesFull() error                            { return nil }
+func (*Sandbox) Share(string) error                          { return nil }
 func (*Sandbox) closeAtStop(io.Closer)                       {}
 
 func (*Sandbox) listenUDP(netip.AddrPort) (net.PacketConn, error) { return nil, ErrUnsupported }
