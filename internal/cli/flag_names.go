@@ -31,6 +31,8 @@ var flagNames = option.Names{
 	option.Map:               "--map",
 	option.Isolate:           "--isolate",
 	option.KeepRoot:          "--keep-root",
+	option.Writable:          "--writable",
+	option.Snapshot:          "--snapshot",
 	option.Setup:             "--setup",
 	option.AuthEnv:           "--auth-env",
 	option.Concurrency:       "--concurrency",

@@ -23,6 +23,7 @@ import (
 type newRecordingFlags struct {
 	name, dataDir   string
 	overwrite, json bool
+	snapshots       []string // only record has this flag
 }
 
 func (f *newRecordingFlags) add(flags *pflag.FlagSet) {
@@ -37,11 +38,13 @@ func (f *newRecordingFlags) target(a *app) (recorder.Target, error) {
 	if err != nil {
 		return recorder.Target{}, err
 	}
+	settings := recordSettingsOf(cfg)
+	settings.Snapshots = append(settings.Snapshots, f.snapshots...)
 	return recorder.Target{
 		Catalog:   catalog.New(f.dataDir, flagNames),
 		Name:      f.name,
 		Overwrite: f.overwrite,
-		Settings:  recordSettingsOf(cfg),
+		Settings:  settings,
 		Names:     flagNames,
 	}, nil
 }
@@ -116,6 +119,8 @@ saw no traffic.`,
 	flags.DurationVar(&c.opts.StartTimeout, "start-timeout", time.Minute, "how long the command may take to listen")
 	flags.StringArrayVar(&c.opts.Dependencies, "dependency", nil,
 		"record a dependency through a relay, as `LISTEN=URL`, for a client that ignores proxies (repeatable)")
+	flags.StringArrayVar(&c.recording.snapshots, "snapshot", nil,
+		"keep the file or directory at this `path` as it is before the command starts, for each replay (repeatable)")
 	flags.BoolVar(&c.opts.InboundOnly, "inbound-only", false,
 		"leave the command's environment alone, and do not record its outbound calls")
 
@@ -137,6 +142,8 @@ func (c *recordCommand) run(cmd *cobra.Command, args []string) error {
 		return usagef("--pid and --cgroup need eBPF, not --capture relay")
 	case c.allowSharedCgroup && !attaches:
 		return usagef("--allow-shared-cgroup is for --pid and --cgroup")
+	case len(args) == 0 && c.flags.Changed("snapshot"):
+		return usagef(`--snapshot is for "-- COMMAND": it keeps the state from before the service starts`)
 	case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
 		return usagef(`unexpected argument %q; a name goes after --name, and a command after "--"`, args[0])
 	}

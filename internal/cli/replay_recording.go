@@ -50,11 +50,13 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 
 	// The copy.
 	f.StringVar((*string)(&o.Isolate), "isolate", string(replay.IsolateAuto),
-		"`when` to give the copy a network of its own: auto, always or never")
+		"`when` to give the copy a network and files of its own: auto, always or never")
 	f.BoolVar(&o.KeepRoot, "keep-root", false,
 		"if you are root, let the isolated copy switch to another user, as nginx does")
 	f.StringArrayVar(&o.Forwards, "forward", nil,
 		"let the copy reach one local port, as `PORT=127.0.0.1:PORT` (repeatable)")
+	f.StringArrayVar(&o.Writable, "writable", nil,
+		"let the isolated copy change the real files under this `path` (repeatable)")
 	f.Uint16Var(&o.Port, "port", 0, "the copy's `port`, if it listens on several")
 	f.DurationVar(&o.StartTimeout, "start-timeout", replay.DefaultStartTimeout,
 		"how long the copy has to start listening")
@@ -128,7 +130,8 @@ func (r *recordingReplay) run(ctx context.Context) error {
 		r.html.addFact("Copy", r.command[0]) // its arguments may contain secrets
 	}
 	r.html.addFlagFacts(r.flags, "service", "allow-read", "allow-write", "allow-sign-in", "keep-host", "keep-forwarded",
-		"route", "except-route", "method", "forward", "keep-root", "concurrency", "speed", "timeout", "show-values")
+		"route", "except-route", "method", "forward", "keep-root", "writable",
+		"concurrency", "speed", "timeout", "show-values")
 
 	const barSteps = 1000
 	bar := r.progress("replaying", barSteps)

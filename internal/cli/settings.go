@@ -76,6 +76,7 @@ func recordSettingsOf(cfg *config.Config) recorder.Settings {
 	return recorder.Settings{
 		Redaction: cfg.Record.Redaction(),
 		Direct:    cfg.Record.Direct,
+		Snapshots: cfg.Record.Snapshot,
 		RingBytes: cfg.Record.RingBytes,
 	}
 }

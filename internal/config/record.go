@@ -16,6 +16,8 @@ type Record struct {
 	Direct Strings `toml:"direct"` // hosts whose TLS traffic is passed through without being decrypted
 	// RedactEnv names variables whose values are removed wherever they appear.
 	RedactEnv Strings `toml:"redact_env"`
+	// Snapshot has the files and directories whose state is kept from before the service starts.
+	Snapshot Strings `toml:"snapshot"`
 	// HeadBytes and BodyBytes bound what is kept of a message. Zero keeps the default.
 	HeadBytes int   `toml:"head_bytes"`
 	BodyBytes int64 `toml:"body_bytes"`

@@ -39,6 +39,8 @@ type Header struct {
 	StartedService bool `json:"started_service,omitzero"`
 	// Dependencies are the explicit relays that the service was pointed at.
 	Dependencies []Dependency `json:"dependencies,omitempty"`
+	// Snapshots are the states of the service's files from before it started.
+	Snapshots []Snapshot `json:"snapshots,omitempty"`
 	// KeyID identifies the key of the fingerprints and seals. It is set when the recording is created.
 	KeyID string `json:"key_id,omitempty"`
 	Redaction

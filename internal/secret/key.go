@@ -103,6 +103,7 @@ func (k Key) derive(recordingID, purpose string) []byte {
 // A Keyring is the user's key applied to one recording, so that nothing can be matched between two recordings. It is
 // safe for concurrent use.
 type Keyring struct {
+	fileKey        []byte
 	id             string
 	fingerprintKey []byte
 	sealer         cipher.AEAD
@@ -119,6 +120,7 @@ func (k Key) Keyring(recordingID string) *Keyring {
 		panic(err) // only another cipher than AES can fail it
 	}
 	return &Keyring{
+		fileKey:        k.derive(recordingID, "file"),
 		id:             hex.EncodeToString(k.derive(recordingID, "key id")[:8]),
 		fingerprintKey: k.derive(recordingID, "fingerprint"),
 		sealer:         sealer,
@@ -127,6 +129,13 @@ func (k Key) Keyring(recordingID string) *Keyring {
 
 // KeyID returns what a recording's header holds to tell its key from another.
 func (k *Keyring) KeyID() string { return k.id }
+
+// Passphrase returns what encrypts the file that name stands for, such as a snapshot.
+func (k *Keyring) Passphrase(name string) string {
+	mac := hmac.New(sha256.New, k.fileKey)
+	mac.Write([]byte(name))
+	return hex.EncodeToString(mac.Sum(nil))
+}
 
 const fingerprintSize = 12
 

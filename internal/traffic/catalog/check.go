@@ -20,8 +20,8 @@ import (
 
 // Check verifies a recording's digest against the audit log. The digest comes from a [recording.Scanner] that has read
 // the whole recording. checked is false if there is no record, as when the recording was interrupted or copied here.
-// The error wraps [recording.ErrDamaged] if the log has another digest for its id or its name, or if the log's hash
-// chain is broken.
+// The error wraps [recording.ErrDamaged] if the log has another digest for its id or its name, if the log's hash
+// chain is broken, or if a snapshot has changed.
 func (c Catalog) Check(ctx context.Context, r *recording.Recording, digest recording.Digest) (checked bool, err error) {
 	h := history{catalog: c, recording: r, digest: digest.String()}
 	err = c.visitRecordingEvents(ctx, h.add)
@@ -34,7 +34,7 @@ func (c Catalog) Check(ctx context.Context, r *recording.Recording, digest recor
 	if h.lastOfName != nil && !h.finishedUnderName && !h.startedUnderName {
 		return false, h.nameTaken()
 	}
-	return h.finishedAs != "", nil
+	return h.finishedAs != "", r.VerifySnapshots()
 }
 
 // history is what the audit log says about one recording and about its name.

@@ -15,7 +15,9 @@ import (
 	"github.com/reprise/reprise/internal/durable"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/protocols"
+	"github.com/reprise/reprise/internal/traffic/snapshot"
 )
 
 // Options describe a new recording.
@@ -25,6 +27,8 @@ type Options struct {
 	// Overwrite replaces a recording of the same name once this one has finished with no loss and with something to
 	// replay. Until then the old one is kept, with its id added to its name.
 	Overwrite bool
+	// Snapshots are taken before Create returns.
+	Snapshots []snapshot.Source
 	// StallTimeout is how long Add waits for a disk that has stopped before it counts operations as lost. Zero means no
 	// limit.
 	StallTimeout time.Duration
@@ -35,6 +39,11 @@ type Options struct {
 // Create starts a recording, whose header is durable when it returns. The
 // caller ends it with [Writer.Finish] or [Writer.Discard].
 func (c Catalog) Create(opts Options) (*Writer, error) {
+	return c.CreateContext(context.Background(), opts)
+}
+
+// CreateContext is [Catalog.Create] with a context that can interrupt the snapshots.
+func (c Catalog) CreateContext(ctx context.Context, opts Options) (*Writer, error) {
 	opts.Header.ID = recording.NewID()
 	opts.Header.Created = time.Now().UTC()
 	name := cmp.Or(opts.Name, defaultName(opts.Header))
@@ -44,6 +53,10 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	key, keyWarning, err := keyForRecording()
 	if err != nil {
 		return nil, err
+	}
+	if keyWarning != "" && len(opts.Snapshots) > 0 {
+		return nil, fmt.Errorf("a snapshot is encrypted under your key, and there is nowhere to keep one\nhint: set %s",
+			secret.KeyVariable)
 	}
 	keyring := key.Keyring(opts.Header.ID)
 	opts.Header.KeyID = keyring.KeyID()
@@ -56,10 +69,6 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 	if err != nil {
 		return nil, err
 	}
-	first, err := opts.Header.Line()
-	if err != nil {
-		return nil, err
-	}
 	// Open the audit log now, so that a problem with it is reported before the recording and not after.
 	log, err := c.OpenAudit(context.Background())
 	if err == nil {
@@ -69,7 +78,18 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 		return nil, err
 	}
 	dir := &directory{catalog: c, name: name, path: c.dirOf(name)}
-	file, err := dir.create(first, opts.Overwrite)
+	if err := dir.reserve(opts.Overwrite); err != nil {
+		return nil, err
+	}
+	warnings, err := dir.takeSnapshots(ctx, opts.Snapshots, keyring, &opts.Header)
+	if err != nil {
+		return nil, errors.Join(err, dir.abandon())
+	}
+	first, err := opts.Header.Line()
+	if err != nil {
+		return nil, errors.Join(err, dir.abandon())
+	}
+	file, err := dir.create(first)
 	if err != nil {
 		return nil, err
 	}
@@ -77,6 +97,7 @@ func (c Catalog) Create(opts Options) (*Writer, error) {
 		return nil, errors.Join(err, file.Close(), dir.abandon())
 	}
 	out := newAppender(file, first, signers)
+	out.warnings = append(out.warnings, warnings...)
 	if keyWarning != "" {
 		out.warnings = append(out.warnings, keyWarning)
 	}
@@ -120,23 +141,31 @@ type directory struct {
 
 func (d *directory) file() string { return filepath.Join(d.path, recording.FileName) }
 
-// create locks the name and creates the recording's file with its header.
-func (d *directory) create(header []byte, overwrite bool) (*durable.File, error) {
+// reserve locks the name.
+func (d *directory) reserve(overwrite bool) error {
 	if err := d.freeName(overwrite); err != nil {
-		return nil, err
+		return err
 	}
 	if err := durable.MkdirAll(d.path); err != nil {
-		return nil, errors.Join(err, d.abandon())
+		return errors.Join(err, d.abandon())
 	}
 	d.lock = flock.New(filepath.Join(d.path, lockName), flock.SetPermissions(0o600))
 	locked, err := d.lock.TryLock()
 	if err != nil {
-		return nil, errors.Join(err, d.abandon())
+		return errors.Join(err, d.abandon())
 	}
 	if !locked {
-		return nil, d.inUse()
+		return d.inUse()
 	}
-	err = durable.WriteNew(d.file(), header)
+	if _, err := os.Lstat(d.file()); err == nil { // another recorder has come and gone
+		return errors.Join(d.inUse(), d.lock.Close())
+	}
+	return nil
+}
+
+// create creates the recording's file with its header.
+func (d *directory) create(header []byte) (*durable.File, error) {
+	err := durable.WriteNew(d.file(), header)
 	if errors.Is(err, fs.ErrExist) {
 		return nil, errors.Join(d.inUse(), d.lock.Close())
 	}
@@ -196,7 +225,11 @@ func (d *directory) release() {
 func (d *directory) abandon() error {
 	var err error
 	if d.lock != nil && d.lock.Locked() {
-		err = errors.Join(os.RemoveAll(d.file()), os.RemoveAll(recording.AttachmentsDir(d.file())))
+		err = errors.Join(
+			os.RemoveAll(d.file()),
+			os.RemoveAll(recording.AttachmentsDir(d.file())),
+			os.RemoveAll(recording.SnapshotsDir(d.file())),
+		)
 	}
 	d.release()
 	_ = os.Remove(d.path) // fails if it holds something that is not ours

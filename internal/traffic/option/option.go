@@ -40,6 +40,8 @@ const (
 	Map               Option = "a mapping"
 	Isolate           Option = "isolation"
 	KeepRoot          Option = "the option to keep root"
+	Writable          Option = "a writable path"
+	Snapshot          Option = "a snapshot"
 	Setup             Option = "setup"
 	AuthEnv           Option = "the credential's variable"
 	Concurrency       Option = "concurrency"

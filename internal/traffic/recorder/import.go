@@ -38,7 +38,7 @@ func Import(
 		return nil, fmt.Errorf("%s is a %s file, and %s is for packet captures",
 			name, source.format.name, t.Names.Of(option.Port))
 	}
-	w, err := t.create(catalog.Options{Header: recording.Header{Source: source.format.source}})
+	w, err := t.create(ctx, catalog.Options{Header: recording.Header{Source: source.format.source}})
 	if err != nil {
 		return nil, err
 	}

@@ -60,6 +60,10 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 	if err := s.Settings.checkRedaction(); err != nil {
 		return nil, err
 	}
+	snapshots, err := s.chooseSnapshots(s.Command)
+	if err != nil {
+		return nil, err
+	}
 	s.capture, err = live.Attach(s.group, live.Options{
 		Protocols: protocols.All,
 		Limits:    s.Settings.Limits(),
@@ -68,7 +72,8 @@ func RecordInKernel(ctx context.Context, opts KernelOptions) (result *Result, er
 	if err != nil {
 		return nil, outcome.Storage(err)
 	}
-	w, err := s.create(catalog.Options{
+	w, err := s.create(ctx, catalog.Options{
+		Snapshots:    snapshots,
 		Header:       recording.Header{Source: live.Source, StartedService: s.Command != nil},
 		StallTimeout: stallTimeout,
 		OnFailure: func(err error) {

@@ -86,7 +86,12 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	w, err := s.create(catalog.Options{
+	snapshots, err := s.chooseSnapshots(s.Command)
+	if err != nil {
+		return nil, err
+	}
+	w, err := s.create(ctx, catalog.Options{
+		Snapshots: snapshots,
 		Header: recording.Header{
 			Source:         recording.Relay,
 			StartedService: opts.Command != nil,

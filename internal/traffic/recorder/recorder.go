@@ -3,6 +3,7 @@
 package recorder
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/live"
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/snapshot"
 )
 
 // ErrNothing is wrapped when there was no traffic.
@@ -31,8 +33,10 @@ type Target struct {
 // Settings say what is kept of the traffic. Messages refer to them by their keys in the [record] table.
 type Settings struct {
 	recording.Redaction
-	Direct    []string // hosts whose TLS is passed through without being decrypted
-	RingBytes int64    // the size of the kernel's buffer for eBPF capture; zero is the default
+	Direct []string // hosts whose TLS is passed through without being decrypted
+	// Snapshots are the paths whose state is kept, if the recorder starts the service.
+	Snapshots []string
+	RingBytes int64 // the size of the kernel's buffer for eBPF capture; zero is the default
 }
 
 // Result describes a recording that was kept.
@@ -64,15 +68,27 @@ func (s Settings) checkRedaction() error {
 	return nil
 }
 
+// chooseSnapshots returns the paths to keep for a service that command starts. With no command there are none.
+func (t Target) chooseSnapshots(command []string) ([]snapshot.Source, error) {
+	if command == nil {
+		return nil, nil
+	}
+	sources, err := snapshot.Choose(t.Settings.Snapshots, command)
+	if err != nil {
+		return nil, t.Names.Errorf("%s: %w", option.Snapshot, err)
+	}
+	return sources, nil
+}
+
 // create starts the recording, with the name and redaction added to opts.
-func (t Target) create(opts catalog.Options) (*catalog.Writer, error) {
+func (t Target) create(ctx context.Context, opts catalog.Options) (*catalog.Writer, error) {
 	if err := t.Settings.checkRedaction(); err != nil {
 		return nil, err
 	}
 	opts.Header.Redaction = t.Settings.Redaction
 	opts.Name = t.Name
 	opts.Overwrite = t.Overwrite
-	w, err := t.Catalog.Create(opts)
+	w, err := t.Catalog.CreateContext(ctx, opts)
 	switch {
 	case errors.Is(err, catalog.ErrExists) && !t.Overwrite:
 		return nil, fmt.Errorf("%w\nhint: choose another %s, or add %s to replace one that has ended",

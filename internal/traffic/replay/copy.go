@@ -24,12 +24,13 @@ const stopGrace = 2 * time.Second
 // againstCopy starts the copy, replays to it, and leaves no process behind. It sets report.Executed if there is
 // anything to give a verdict on.
 func (r *run) againstCopy(ctx context.Context, report *Report) error {
-	box, err := r.openSandbox()
+	box, err := r.openSandbox(ctx)
 	if err != nil {
 		return err
 	}
 	defer box.Stop(0)
 	r.isolated = box.Isolated()
+	r.warnOfReadOnly(box)
 	r.secrets.MakeKeys()
 	r.startClock(box)
 	r.book = r.newBook()
@@ -51,6 +52,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 		r.warnf("a part of the copy saw today's date and time, and not the recording's: %v", err)
 	}
 	finished := err == nil && r.halted.Err() == nil
+	fileHints := r.fileHints(box)
 	box.Stop(stopGrace)
 	listeners.close()
 
@@ -61,6 +63,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 	calls, closeErr := r.book.Close(finished)
 	r.results.calls = calls
 	report.Dependencies.Counts = calls.Counts
+	err = r.addFileHints(err, report, fileHints)
 	err = cmp.Or(r.addIsolationHints(err, report, refused), closeErr)
 	// A copy that exited at start-up because of a wrong call has a verdict too.
 	report.Executed = report.Executed || calls.Extra > 0
@@ -172,8 +175,12 @@ func (r *run) warnIfSilent(box *sandbox.Sandbox) (stop func()) {
 
 // openSandbox isolates the copy. It goes on without isolation only if the user has asked for that, or if the kernel
 // refuses and the replay neither writes nor has calls to answer.
-func (r *run) openSandbox() (*sandbox.Sandbox, error) {
-	const risk = "it can reach whatever this machine can, " +
+func (r *run) openSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
+	files, err := r.planFiles(ctx)
+	if err != nil {
+		return nil, err
+	}
+	const risk = "it can change your files and reach whatever this machine can, " +
 		"and a call that ignores proxy variables goes to the real dependency"
 	names := r.opts.Names
 	moveClock := r.opts.Clock != ClockNow
@@ -181,13 +188,14 @@ func (r *run) openSandbox() (*sandbox.Sandbox, error) {
 		MoveClock: moveClock,
 		Isolate:   r.opts.Isolate != IsolateNever,
 		KeepRoot:  r.opts.KeepRoot,
+		Files:     files,
 		Names:     names,
 	})
 	kernelRefused := errors.Is(err, sandbox.ErrNoIsolation)
 	switch {
 	case err == nil && !box.Isolated():
 		r.warnf("the copy is not isolated: %s", risk)
-	case kernelRefused && (r.opts.Isolate == IsolateAlways || r.opts.Allowed.SignIn):
+	case kernelRefused && (r.opts.Isolate == IsolateAlways || r.opts.Allowed.SignIn || files.Restore != nil):
 		return nil, outcome.Refusedf("%w", err)
 	case kernelRefused && (r.sendsWrites || r.Outbound > 0 || len(r.forwards) > 0):
 		return nil, outcome.Refusedf("%w\nhint: %s never runs it all the same, but then %s",

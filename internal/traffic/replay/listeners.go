@@ -97,6 +97,9 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 	if err := l.serveProxy(authority, dir, r.opts.Environ); err != nil {
 		return nil, err
 	}
+	if err := box.Share(dir); err != nil {
+		return nil, err
+	}
 	for _, relay := range r.rec.Dependencies {
 		if err := l.serveRelay(relay); err != nil {
 			return nil, r.opts.Names.Errorf("stand in for %s %s=%s: %w", option.Dependency, relay.Listen, relay.URL, err)

@@ -60,6 +60,7 @@ type Copy struct {
 	Isolate      Isolation
 	KeepRoot     bool     // see sandbox.Options
 	Forwards     []string // PORT=IP:PORT
+	Writable     []string // paths under which the copy changes the real files
 	Port         uint16
 	StartTimeout time.Duration // 0 means DefaultStartTimeout
 	Setup        string        // a shell command
@@ -112,6 +113,8 @@ func (o *Options) check() error {
 	case !o.startsCopy() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
 		return errorf("%s, %s, %s and %s are for a copy started with %s",
 			option.Forward, option.KeepRoot, option.Port, option.Setup, option.Command)
+	case !o.startsCopy() && len(o.Writable) > 0:
+		return errorf("%s is for a copy started with %s", option.Writable, option.Command)
 	case o.Allowed.SignIn && (!o.startsCopy() || o.Isolate == IsolateNever):
 		return outcome.Refusedf("%s", o.Names.Sprintf(
 			"%s is only for an isolated copy, started with %s; for any other target, give a credential with %s",

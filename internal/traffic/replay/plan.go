@@ -51,8 +51,9 @@ type Plan struct {
 	shortSecrets []string
 
 	// From what is stored with the recording. Each may be nil.
-	keyring  *secret.Keyring
-	baseline *baseline.Baseline
+	keyring   *secret.Keyring
+	baseline  *baseline.Baseline
+	protected []string
 
 	// fresh is empty until the plan is executed, and secrets gives labels their values in it.
 	fresh   *fresh.Table
@@ -109,6 +110,8 @@ const (
 type Companions struct {
 	Keyring  *secret.Keyring
 	Baseline *baseline.Baseline
+	// Protected are the catalog's own paths, which a copy must never change.
+	Protected []string
 }
 
 // NewPlan reads the recording, and nothing else. It starts no process and opens no socket.
@@ -116,6 +119,7 @@ func NewPlan(ctx context.Context, rec *recording.Recording, with Companions, opt
 	p := &Plan{
 		keyring:      with.Keyring,
 		baseline:     with.Baseline,
+		protected:    with.Protected,
 		fresh:        fresh.NewTable(),
 		Sends:        map[Class]int{},
 		Denied:       map[Class]int{},

@@ -62,6 +62,7 @@ func Run(ctx context.Context, recordings catalog.Catalog, ref string, opts Optio
 func readCompanions(
 	recordings catalog.Catalog, rec *recording.Recording, opts *Options,
 ) (with Companions, stored *catalog.StoredBaseline, err error) {
+	with.Protected = recordings.OwnPaths()
 	if with.Keyring, err = recordings.Keyring(rec); err != nil || opts.learns() {
 		return with, nil, err
 	}

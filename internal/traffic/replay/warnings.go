@@ -35,6 +35,10 @@ func (r *run) warnBefore(report *Report) {
 			r.warnf("the route %q, classed as %s, matches no operation", setting.pattern, setting.class)
 		}
 	}
+	if !r.opts.startsCopy() && len(r.rec.Snapshots) > 0 {
+		r.warnf("the recording's snapshots are restored only for a copy started with %s; "+
+			"a target keeps the state that it has", option.Command)
+	}
 	if !r.opts.startsCopy() && (r.opts.Target != "" || len(r.opts.Maps) > 0) {
 		r.warnf("the target's dependencies are live: its own calls reach the real ones and are not checked; "+
 			"%s isolates a copy and answers them", option.Command)

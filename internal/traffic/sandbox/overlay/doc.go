@@ -100,3 +100,16 @@ func ResolveWritable(path string) (string, error) {
 	}
 	return resolved, nil
 }
+
+// Summarize names the first few paths of a list that is not empty, and says why the first is read-only.
+func Summarize(list []ReadOnly) string {
+	const shown = 3
+	text := fmt.Sprintf("%s (%s)", list[0].Path, list[0].Reason)
+	for _, p := range list[1:min(len(list), shown)] {
+		text += ", " + p.Path
+	}
+	if len(list) > shown {
+		text += fmt.Sprintf(" and %d more", len(list)-shown)
+	}
+	return text
+}
