@@ -1,6 +1,7 @@
 package services
 
 import (
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -81,6 +82,7 @@ type result struct {
 	Reason  string   `json:"reason"`
 	Paths   []string `json:"paths"`
 
+	Request   string `json:"request"` // the method and route of the request that made a statement
 	Statement string `json:"statement"`
 	Nearest   struct {
 		Statement string `json:"statement"`
@@ -149,9 +151,11 @@ func (w *workspace) checkFails(t *testing.T, changes []change) {
 }
 
 func (c change) isShownBy(r result) bool {
-	matches, _ := path.Match(c.route, r.Method+" "+r.Route) // a bad pattern matches nothing, which fails the test
+	matches, _ := path.Match(c.route, r.title()) // a bad pattern matches nothing, which fails the test
 	return matches && r.Outcome == "failed" && regexp.MustCompile(c.evidence).MatchString(r.says())
 }
+
+func (r result) title() string { return cmp.Or(r.Request, r.Method+" "+r.Route) }
 
 func (r result) says() string {
 	return strings.Join(slices.Concat([]string{r.Reason}, r.Paths, []string{r.Statement, r.Nearest.Statement}), " ")
@@ -177,7 +181,7 @@ func (r report) String() string {
 	const shown = 40
 	lines := []string{fmt.Sprintf("exit %d with %d results that did not pass", r.exit, len(r.Results))}
 	for _, one := range r.Results[:min(len(r.Results), shown)] {
-		lines = append(lines, fmt.Sprintf("#%d %s %s %s: %.400s", one.Seq, one.Outcome, one.Method, one.Route, one.says()))
+		lines = append(lines, fmt.Sprintf("#%d %s %s: %.400s", one.Seq, one.Outcome, one.title(), one.says()))
 	}
 	return strings.Join(slices.Concat(lines, r.Hints, []string{r.stderr}), "\n")
 }

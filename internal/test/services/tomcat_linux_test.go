@@ -39,7 +39,7 @@ func TestTomcat(t *testing.T) {
 			{"audit-view", "GET /bank/audit", "INSERT.*audit_views"},
 			{"cache", "GET /api/limit", "transfer_limit"}, // the cache is in the process, so a read is no longer made
 			{"rollback", "DELETE /api/notices", "(?i)roll"},
-			{"delivery", "INSERT *notices", ""}, // the poller's, which no request makes
+			{"delivery", "INSERT */notices", ""}, // the poller's, which no request makes
 		}, {
 			{"outbox", "POST /api/transfers", "INSERT.*outbox"},
 			{"n-plus-one", "GET /api/balances", "FROM accounts"},
