@@ -54,6 +54,9 @@ func spanAround(spans []span, e Edit) (_ span, ok bool) {
 func (p *Pass) Echoes(text string) string { return applyToString(text, p.echoes(asBytes(text))) }
 
 func (p *Pass) echoes(text []byte) (edits []Edit) {
+	if len(text) < shortestEcho && !p.hasShortSecret.Load() {
+		return nil // as most of a database's cells are
+	}
 	if len(text) > 0 && p.KnowsSecrets() {
 		edits = findEchoes(text, p.search)
 	}

@@ -117,7 +117,7 @@ func (p *Pass) json(text []byte, root value.Path) (edits []Edit) {
 func (p *Pass) mayHoldSecret(text []byte, root value.Path) bool {
 	if p.hasPathUnder(root) || p.hasPathUnder(queryPath) || p.hasPathUnder(bodyPath) ||
 		p.outer != nil && p.hasPathUnder(p.outer) || p.Creation != nil ||
-		p.Side == Request && p.kept.used.Load() && bytes.Contains(text, []byte(`ode"`)) || // see isKeptCode
+		p.kept.used.Load() && bytes.Contains(text, []byte(`ode"`)) || // see isKeptCode
 		bytes.Contains(text, []byte(jwtStart)) ||
 		bytes.Contains(text, []byte(`\u00`)) ||
 		bytes.Contains(text, []byte(`\/\/`)) {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/secret"
@@ -17,8 +18,8 @@ import (
 
 // NewStatementPass is [Redactor.NewPass] for a message to or from a database.
 func (r *Redactor) NewStatementPass(side Side) Pass {
-	if r.registry != nil {
-		r.registry.hasDatabase = true
+	if !r.hasDatabase.Load() {
+		r.hasDatabase.Store(true)
 	}
 	return Pass{Redactor: r, Side: side, statement: true}
 }
@@ -41,7 +42,7 @@ func (p *Pass) Keep(text string, kind secret.Kind) string {
 	}
 	p.keptCount++
 	key := text
-	if kind == secret.Private && !distinctive(text) && !p.labels.isChosen(text) {
+	if kind == secret.Private && !hasKeptEchoes(text) && !p.labels.isChosen(text) {
 		key = privateKey(text)
 	}
 	e := p.labels.lookUp(key, p.keptCount <= fewKept && p.labels.hasNumbersToSpare())
@@ -112,7 +113,8 @@ func (p *Pass) withoutCredentials(text string) string {
 // RememberKept makes r remove the echoes of a value that a database holds. It is for a replay, which has no rows to
 // redact.
 func (r *Redactor) RememberKept(text string, kind secret.Kind) {
-	p := Pass{Redactor: r, keptCount: fewKept + 1}
+	p := r.NewStatementPass(Response)
+	p.keptCount = fewKept + 1
 	p.rememberKept(nil, text, kind)
 }
 
@@ -122,7 +124,7 @@ func (r *Redactor) IsKept(text string) bool {
 }
 
 func (p *Pass) rememberKept(e *entry, text string, kind secret.Kind) {
-	if !distinctive(text) {
+	if !hasKeptEchoes(text) {
 		p.kept.addWhole(text, kind)
 		return
 	}
@@ -143,15 +145,43 @@ func (p *Pass) rememberKept(e *entry, text string, kind secret.Kind) {
 	p.registry.reveal(text, e, KeyLike, p.Side)
 }
 
+// hasKeptEchoes reports whether the echoes of what a database holds are sought. A replay restores one that is only a
+// coincidence, so a number with separators counts too. A time does not, since others are compared by their offsets.
+func hasKeptEchoes(text string) bool {
+	const shortestNumber = 9
+	if len(text) >= len(time.DateOnly) && text[4] == '-' && text[7] == '-' && strings.Trim(text, "0123456789-+:. TZ") == "" {
+		return false
+	}
+	return distinctive(text) || len(text) >= shortestNumber && len(text) < longEcho &&
+		strings.ContainsAny(text[1:], "- ") && strings.Trim(text, "0123456789+-() ") == ""
+}
+
+// withoutKeptWords removes from a message the hashes, and the short secrets of a database that stand as words.
+func (r *Redactor) withoutKeptWords(text string) string {
+	const shortest = 4
+	var edits []Edit
+	for _, span := range secret.FindHashes(text) {
+		edits = append(edits, Replace(span[0], span[1], unlabelled))
+	}
+	for start := 0; start < len(text); {
+		end := indexAnyFrom(text, start, blanks+"\"'`<>()[]{},;:=")
+		if end-start >= shortest && r.IsKept(text[start:end]) {
+			edits = append(edits, Replace(start, end, unlabelled))
+		}
+		start = end + 1
+	}
+	return Splice(text, edits)
+}
+
 // isOneTimeCode reports whether text could be a one-time code, which is too short for its echoes to be sought.
 func isOneTimeCode(text string) bool {
 	const shortest = 4
 	return len(text) >= shortest && len(text) < longEcho && strings.Trim(text, "0123456789") == ""
 }
 
-// isKeptCode reports whether a named value of a request is a one-time code that a database holds.
+// isKeptCode reports whether a named value is a one-time code that a database holds.
 func (p *Pass) isKeptCode(name, text string) bool {
-	return p.kept.used.Load() && p.Side == Request && isOneTimeCode(text) && endsInWord(name, "code", "otp", "pin") &&
+	return p.kept.used.Load() && isOneTimeCode(text) && endsInWord(name, "code", "otp", "pin") &&
 		p.kept.kindOf(text) == secret.Stored
 }
 
@@ -216,7 +246,7 @@ func (p *Pass) noteHolder(e *entry, text string, role Role, kind secret.Kind) {
 // rememberSessionID removes the echoes of the id in a signed cookie such as s:ID.SIGNATURE, which is what a database
 // knows the session by.
 func (p *Pass) rememberSessionID(cookie string) {
-	if p.sweeping || p.registry != nil && !p.registry.hasDatabase || IsJWT(cookie) || HasPlaceholder(cookie) {
+	if p.sweeping || !p.hasDatabase.Load() || IsJWT(cookie) || HasPlaceholder(cookie) {
 		return
 	}
 	id, _, isSigned := strings.Cut(strings.TrimPrefix(cookie, "s:"), ".")
@@ -246,83 +276,4 @@ func (p *Pass) KeepInText(text string) string {
 		}
 	}
 	return applyToString(text, edits)
-}
-
-// markKept notes that a database holds the secret of e.
-func (g *registry) markKept(e *entry, text string, kind secret.Kind) {
-	if e.kept == "" || e.kept == secret.Private {
-		e.kept = kind
-	}
-	g.isPresented(e)
-	if e.info.Label == "" {
-		e.info = secret.Info{
-			Label:       e.label(),
-			Kind:        secret.Credential,
-			Fingerprint: g.keyring.Fingerprint(text),
-			Shape:       secret.StoredShape(text),
-		}
-	}
-}
-
-// sealLiteral seals the number or the boolean that was listed last, which a database holds and a path names.
-func (g *registry) sealLiteral(e *entry, literal string) {
-	g.markKept(e, literal, secret.Private)
-	if !e.presented {
-		g.uses[len(g.uses)-1].rowSeal = g.keyring.Seal(e.label(), literal)
-	}
-}
-
-// isPresented reports whether a client has presented the secret of e, also before e was forgotten and made again.
-func (g *registry) isPresented(e *entry) bool {
-	if !e.presented && !e.numbered && g.presented.has(g.stored.fact(e.label(), "")) {
-		e.presented = true
-	}
-	return e.presented
-}
-
-// present makes a secret one that is never stored, even if a database holds it.
-func (g *registry) present(e *entry) {
-	if g == nil || e.presented {
-		return
-	}
-	e.presented = true
-	if !e.numbered {
-		g.presented.add(g.stored.fact(e.label(), ""))
-	}
-	if g.hasDatabase && g.stored.has(g.stored.fact(e.label(), wasKept)) {
-		g.unsealed = append(g.unsealed, unsealing{label: e.label(), rowsToo: true})
-	}
-}
-
-// describeKept completes the description of a use of what a database holds.
-func (g *registry) describeKept(info *secret.Info, u use) {
-	kind := u.entry.kept
-	if kind == "" && u.rowSeal != "" {
-		kind = secret.Stored // a sweep has found it in a row
-	}
-	switch {
-	case kind == "":
-	case u.entry.presented && info.Kind != secret.JWT:
-		info.Kind = secret.Credential
-		info.Sealed = ""
-	case u.entry.presented:
-	default:
-		if info.Kind != secret.JWT {
-			info.Kind = kind
-		}
-		info.Sealed = u.rowSeal
-		if u.rowSeal != "" && g.keyring != nil {
-			g.stored.add(g.stored.fact(info.Label, wasKept))
-		}
-	}
-}
-
-// prepareForRows gives a sweep's copy of an entry the seal that a row needs, unless the secret is never to be stored.
-func (g *registry) prepareForRows(copied *entry, found revelation) {
-	if !g.hasDatabase || g.isPresented(found.entry) {
-		return
-	}
-	copied.kept = found.entry.kept
-	copied.rowSeal = g.keyring.Seal(found.entry.label(), found.text)
-	g.stored.add(g.stored.fact(found.entry.label(), wasKept))
 }

@@ -92,11 +92,14 @@ type Redactor struct {
 	labels        labeler
 	seen          secretMemory
 	kept          keptMemory
+	hasDatabase   atomic.Bool // a statement has been redacted
 	forms         formMemory
 	locating      bool // it only finds where secrets are, and gives them no labels
 
 	sweeping   bool
 	sweptBegan time.Time // when the operation that is being swept began
+
+	hasShortSecret atomic.Bool // one in given is shorter than any that is remembered
 
 	mu       sync.RWMutex
 	given    secretSet
@@ -141,6 +144,9 @@ func (r *Redactor) AddSecret(text string) {
 	e := r.labels.entryOf(text)
 	r.registry.describe(e, text, Chosen)
 	r.registry.present(e)
+	if len(text) < shortestEcho {
+		r.hasShortSecret.Store(true)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.given.add(text, e)
@@ -151,6 +157,9 @@ func (r *Redactor) Text(text string) string {
 	p := Pass{Redactor: r}
 	text = applyToString(text, p.inText(text))
 	text = p.Echoes(text)
+	if r.hasDatabase.Load() {
+		text = r.withoutKeptWords(text)
+	}
 	return p.webhookSecrets(text)
 }
 

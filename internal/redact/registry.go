@@ -18,7 +18,7 @@ type registry struct {
 	unsealed []unsealing  // since the last Collect
 
 	inbound     bool      // the current operation is a client's request to the service
-	hasDatabase bool      // a statement has been redacted
+	hasRowSeals bool      // what a database holds has been sealed
 	presented   recentSet // the labels that clients have presented, and whose entries may be forgotten
 
 	operation  int // counts from 0

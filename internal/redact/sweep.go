@@ -61,7 +61,9 @@ func (r *Redactor) Collect(s *Sweep, began, latest time.Time) {
 			}
 		}
 		copied := &entry{placeholder: found.entry.placeholder, info: found.entry.info, role: found.entry.role}
-		g.prepareForRows(copied, found)
+		if r.hasDatabase.Load() {
+			g.prepareForRows(copied, found)
+		}
 		if found.ordinary {
 			copied.notBefore = began
 		}

@@ -26,6 +26,7 @@ const (
 	code               // a short one-time code
 	random             // a secret only if it looks generated
 	session            // a session's state
+	binaryState        // a session's state if it is not text
 	settingName        // names the setting that its row holds
 	settingValue       // a secret if the setting's name is
 )
@@ -153,6 +154,8 @@ func (c class) hides(text string) bool {
 		return isGenerated(text) && !isUUID(text)
 	case session:
 		return len(text) >= shortestState && !isTime(text) && !isUUID(text) || !utf8.ValidString(text)
+	case binaryState:
+		return !utf8.ValidString(text)
 	}
 	return false
 }
@@ -164,11 +167,8 @@ func isFlag(text string) bool {
 }
 
 func isTime(text string) bool {
-	if len(text) < len(time.DateOnly) || text[4] != '-' || strings.Trim(text, "0123456789-+:. TZ") != "" {
-		return false
-	}
-	_, err := time.Parse(time.DateOnly, text[:len(time.DateOnly)])
-	return err == nil
+	notInTime := func(r rune) bool { return (r < '0' || r > ':') && !strings.ContainsRune("-+. TZ", r) }
+	return len(text) >= len(time.DateOnly) && text[4] == '-' && text[7] == '-' && !strings.ContainsFunc(text, notInTime)
 }
 
 func isUUID(text string) bool {

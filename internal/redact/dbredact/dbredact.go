@@ -175,7 +175,7 @@ func (p *Pass) scalar(c class, text string) string {
 	switch {
 	case !c.hides(text):
 		return p.inText(text)
-	case c == session:
+	case c == session, c == binaryState:
 		return p.keep(text, secret.Session)
 	}
 	return p.keep(text, secret.Stored)

@@ -116,6 +116,7 @@ func TestRedisKeys(t *testing.T) {
 		{"spring:session:sessions:" + uuid, "sessionAttr:user", "\xac\xed\x00", "spring:session:sessions:* | *"},
 		{"session:" + tokenA, "user_id", "7", "session:* | 7"},
 		{"reset_token:" + tokenA, "", "7", "reset_token:* | 7"},
+		{tokenA, "", "\xff\x01uid", tokenA + " | *"},
 		{"user:7:token", "", tokenA, "user:7:token | *"},
 		{"otp:7", "", "493027", "otp:7 | *"},
 		{"user:7", "password", "hunter", "user:7 | *"},
@@ -187,6 +188,15 @@ func TestAStoredSecretStaysSealedWhereTheServiceSendsIt(t *testing.T) {
 	r.want(call.label(), row.label())
 	r.want(page.shape(), `[] | []{"k":"*","b":"*"}`)
 	r.want(r.read("apps.api_key", tokenA).restored(), tokenA)
+}
+
+func TestShortSecretsAreNotEchoed(t *testing.T) {
+	r := newRecorder(t, redact.Options{Paths: []string{"column.ssn", "column.born"}})
+	r.read("u.ssn u.born u.otp", "078-05-1120", "2001-02-03", "493027")
+	page := r.http(true, "", `{"id":"078-05-1120","at":"2001-02-03","code":"493027","n":493027}`)
+	r.want(page.shape(), `[] | []{"id":"*","at":"2001-02-03","code":"*","n":493027}`)
+	log := r.redactor.Text("failed with ('078-05-1120', 493027, '" + bcrypt + "')")
+	r.want(redact.Refill(log, func(string) string { return "*" }), "failed with ('*', *, '*')")
 }
 
 func TestAKeyInAnOrdinaryColumnIsSealedOnceACallRevealsIt(t *testing.T) {

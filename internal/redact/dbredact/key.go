@@ -76,7 +76,11 @@ func RedisColumn(key, field string) Column {
 		}
 		return c
 	}
-	if field == "" {
+	switch {
+	case field != "":
+	case key == table && isGenerated(key), redact.IsPlaceholder(key):
+		c.class = binaryState // Go's session stores have the bare id as the key
+	default:
 		c.name, c.class = nameInKey(key)
 	}
 	return c

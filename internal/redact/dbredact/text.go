@@ -22,7 +22,8 @@ var (
 // inText returns a text without the secrets that their form shows.
 func (p *Pass) inText(text string) string {
 	const shortest = 12
-	if len(text) < shortest || isTime(text) {
+	// Each form has one of these characters.
+	if len(text) < shortest || !strings.ContainsAny(text, "$}-:=.<") || isTime(text) {
 		return text
 	}
 	if strings.Contains(text, "PRIVATE KEY") {
