@@ -81,4 +81,3 @@ func (p *Proxy) terminateTLS(ctx context.Context, client net.Conn, to pipe.Origi
 	}
 	return inner, nil
 }
-
