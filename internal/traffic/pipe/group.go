@@ -59,6 +59,13 @@ func (g *Group) Serve(l net.Listener, handle func(ctx context.Context, conn net.
 	})
 }
 
+// Go runs handle as the handler of a connection that came by other means. After Close its ctx has already ended.
+func (g *Group) Go(handle func(ctx context.Context)) {
+	g.closing.Lock()
+	defer g.closing.Unlock()
+	g.running.Go(func() { handle(g.serving) })
+}
+
 // CloseWith closes c when ctx ends, unless cancel is called first.
 func CloseWith(ctx context.Context, c net.Conn) (cancel func() bool) {
 	return context.AfterFunc(ctx, func() { _ = c.Close() })

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/traffic/sandbox/clock"
+	"github.com/reprise/reprise/internal/traffic/sandbox/seccomp"
 )
 
 // clockProbeArg is the argument with which this executable only prints the time.
@@ -32,13 +33,14 @@ func (s *Sandbox) ClockErr() error {
 }
 
 // moveClock gives the empty tree a clock of its own, and tries it on a real process. If that fails, the sandbox may be
-// unable to start a program, and must be stopped.
-func (s *Sandbox) moveClock() error {
+// unable to start a program, and must be stopped. The other watches share the clock's filter.
+func (s *Sandbox) moveClock(others []seccomp.Watch) error {
 	c, err := clock.New()
 	if err != nil {
 		return err
 	}
-	if err := s.watch(c.Watches()); err != nil {
+	// The clock takes threads out of their calls with ptrace, so those must not be held.
+	if err := s.watch(append(c.Watches(), others...), false); err != nil {
 		return err
 	}
 	const offset = -1000 * time.Hour

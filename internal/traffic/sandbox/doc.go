@@ -24,6 +24,9 @@
 //
 // The tree can have a wall clock of its own, isolated or not (clock_linux.go). Package clock explains how. For that the
 // supervisor puts its commands under a seccomp filter, whose notifications come to us (watch_linux.go).
+//
+// The same filter shows us each connect (catch_linux.go). We take a duplicate of the caller's socket, and can connect
+// it to a listener of our own in place of the address that it asked for.
 package sandbox
 
 import (
@@ -59,6 +62,9 @@ type Options struct {
 	// succeeds, and [Sandbox.ClockErr] says why. Unless the caller has CAP_SYS_ADMIN, a moved clock keeps set-user-ID
 	// programs from gaining privileges, even in a tree that is not isolated.
 	MoveClock bool
+	// Catch lets [Sandbox.Catch] decide about the tree's connections. Where that cannot be done New still succeeds, and
+	// [Sandbox.CatchErr] says why. It has the same effect on set-user-ID programs as MoveClock.
+	Catch bool
 	// Names are for messages and hints.
 	Names option.Names
 }
@@ -103,13 +109,6 @@ type ListenerError struct {
 }
 
 func (e *ListenerError) Error() string { return e.Reason + "\nhint: " + e.Hint }
-
-// A Connection is an open TCP connection that a process of the tree holds.
-type Connection struct {
-	Local, Remote netip.AddrPort
-	Inbound       bool // accepted on one of the tree's listeners
-	Internal      bool // made to one of the tree's listeners
-}
 
 func joinAddrs(addrs []netip.AddrPort) string {
 	texts := make([]string, len(addrs))

@@ -2,90 +2,80 @@ package sandbox
 
 import (
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
+	"path"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/pipe"
 )
 
-// A Forward is an exception to the isolation: a connection to Port at any address inside reaches To on the host.
+// A Forward is an exception to the isolation: a connection to From inside reaches To on the host.
 type Forward struct {
-	Port uint16
-	To   netip.AddrPort
+	// From is a Unix socket, or a port with no host, which stands for that port at any address.
+	From pipe.Address
+	To   pipe.Address
 }
 
-// ParseForward reads PORT=IP:PORT. It does not check the destination: see [Forward.Check].
+// ParseForward reads FROM=TO. FROM is a port or a Unix socket, and TO is IP:PORT or a Unix socket. It does not check
+// the destination: see [Forward.Check].
 func ParseForward(text string) (Forward, error) {
-	portText, toText, _ := strings.Cut(text, "=")
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	to, toErr := netip.ParseAddrPort(toText)
-	if portErr != nil || toErr != nil || port == 0 || to.Port() == 0 {
-		return Forward{}, fmt.Errorf("%q is not PORT=IP:PORT, such as 5432=127.0.0.1:55432", text)
+	fromText, toText, _ := strings.Cut(text, "=")
+	f := Forward{From: parseSocket(fromText), To: parseSocket(toText)}
+	if port, err := strconv.ParseUint(fromText, 10, 16); err == nil {
+		f.From.Port = uint16(port)
 	}
-	return Forward{Port: uint16(port), To: to}, nil
+	if to, err := netip.ParseAddrPort(toText); err == nil && to.Port() != 0 {
+		f.To = pipe.AddressOf(to)
+	}
+	if f.From == (pipe.Address{}) || f.To == (pipe.Address{}) {
+		return Forward{}, fmt.Errorf("%q is not PORT=IP:PORT, such as 5432=127.0.0.1:55432; "+
+			"either side may also be the absolute path of a Unix socket", text)
+	}
+	return f, nil
+}
+
+// parseSocket returns the Unix socket that text names, or else the zero address.
+func parseSocket(text string) pipe.Address {
+	switch {
+	case len(text) < 2:
+	case text[0] == '/':
+		return pipe.Address{Host: path.Clean(text)}
+	case text[0] == '@':
+		return pipe.Address{Host: text}
+	}
+	return pipe.Address{}
 }
 
 // Check refuses a forward that leaves this machine.
 func (f Forward) Check(names option.Names) error {
-	if !f.To.Addr().IsLoopback() {
+	if ip, _ := f.To.IP(); !ip.IsLoopback() && !f.To.IsUnix() {
 		return fmt.Errorf("%s %s does not lead to a loopback address", names.Of(option.Forward), f)
 	}
 	return nil
 }
 
-func (f Forward) String() string { return fmt.Sprintf("%d=%s", f.Port, f.To) }
-
-// Forward opens f in an isolated sandbox until Stop.
-func (s *Sandbox) Forward(f Forward) error {
-	if !s.Isolated() {
-		return errNotIsolated
+// Entrance names From for a message, such as "port 5432".
+func (f Forward) Entrance() string {
+	if f.From.IsUnix() {
+		return "socket " + f.From.Host
 	}
-	if err := f.Check(s.names); err != nil {
-		return err
-	}
-	l, err := s.Listen(netip.AddrPortFrom(netip.IPv6Unspecified(), f.Port))
-	if err != nil {
-		if l, err = s.Listen(netip.AddrPortFrom(netip.IPv4Unspecified(), f.Port)); err != nil {
-			return err
-		}
-	}
-	s.closeAtStop(l)
-	go func() {
-		for {
-			inside, err := l.Accept()
-			if err != nil {
-				return
-			}
-			go splice(inside, f.To)
-		}
-	}()
-	return nil
+	return fmt.Sprintf("port %d", f.From.Port)
 }
 
-// splice joins inside to a new connection until both directions have ended.
-func splice(inside net.Conn, to netip.AddrPort) {
-	defer inside.Close()
-	outside, err := net.DialTimeout("tcp", to.String(), 10*time.Second)
-	if err != nil {
-		return
+func (f Forward) String() string {
+	return strings.TrimPrefix(f.From.String(), ":") + "=" + f.To.String()
+}
+
+// ListenEverywhere listens on a port at every address of an isolated sandbox. The caller closes the listener.
+func (s *Sandbox) ListenEverywhere(port uint16) (net.Listener, error) {
+	if !s.Isolated() {
+		return nil, errNotIsolated
 	}
-	defer outside.Close()
-	copyHalf := func(dst, src net.Conn) {
-		if _, err := io.Copy(dst, src); err != nil {
-			_ = dst.Close()
-		} else if tcp, ok := dst.(*net.TCPConn); ok {
-			_ = tcp.CloseWrite()
-		}
+	if l, err := s.Listen(netip.AddrPortFrom(netip.IPv6Unspecified(), port)); err == nil {
+		return l, nil
 	}
-	done := make(chan struct{})
-	go func() {
-		copyHalf(outside, inside)
-		close(done)
-	}()
-	copyHalf(inside, outside)
-	<-done
+	return s.Listen(netip.AddrPortFrom(netip.IPv4Unspecified(), port))
 }

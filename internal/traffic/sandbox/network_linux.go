@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,29 +16,43 @@ import (
 // socket returns a new non-blocking socket of the copy's network. The socket stays in that network namespace, whichever
 // process binds or connects it.
 func (s *Sandbox) socket(kind int, at netip.AddrPort) (*os.File, unix.Sockaddr, error) {
-	family := unix.AF_INET6
-	var sa unix.Sockaddr = &unix.SockaddrInet6{Port: int(at.Port()), Addr: at.Addr().As16()}
+	family, sa := sockaddrOf(at)
+	file, err := s.newSocket(family, kind)
+	return file, sa, err
+}
+
+func sockaddrOf(at netip.AddrPort) (family int, _ unix.Sockaddr) {
 	if at.Addr().Is4() {
-		family = unix.AF_INET
-		sa = &unix.SockaddrInet4{Port: int(at.Port()), Addr: at.Addr().As4()}
+		return unix.AF_INET, &unix.SockaddrInet4{Port: int(at.Port()), Addr: at.Addr().As4()}
+	}
+	return unix.AF_INET6, &unix.SockaddrInet6{Port: int(at.Port()), Addr: at.Addr().As16()}
+}
+
+func (s *Sandbox) newSocket(family, kind int) (*os.File, error) {
+	if !s.isolated {
+		fd, err := unix.Socket(family, kind|unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK, 0)
+		if err != nil {
+			return nil, os.NewSyscallError("socket", err)
+		}
+		return os.NewFile(uintptr(fd), "socket"), nil
 	}
 	reply, err := s.request(message{op: opSocket, text: []byte{byte(family), byte(kind)}})
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer reply.Close()
 	p, err := receive(reply)
 	if err != nil {
-		return nil, nil, fmt.Errorf("%w: %w", errSupervisorGone, err)
+		return nil, fmt.Errorf("%w: %w", errSupervisorGone, err)
 	}
 	if len(p.files) != 1 {
-		return nil, nil, fmt.Errorf("make a socket in the copy's network: %s", p.text)
+		return nil, fmt.Errorf("make a socket in the copy's network: %s", p.text)
 	}
-	return p.files[0], sa, nil
+	return p.files[0], nil
 }
 
 // withFD runs do on f's descriptor and, unlike f.Fd, leaves it non-blocking.
-func withFD(f *os.File, do func(fd int) error) error {
+func withFD(f syscall.Conn, do func(fd int) error) error {
 	raw, err := f.SyscallConn()
 	if err != nil {
 		return err
@@ -101,11 +116,17 @@ func (s *Sandbox) Dial(ctx context.Context, to netip.AddrPort) (net.Conn, error)
 	if !s.isolated {
 		return new(net.Dialer).DialContext(ctx, "tcp", to.String())
 	}
-	f, sa, err := s.socket(unix.SOCK_STREAM, to)
+	f, _, err := s.socket(unix.SOCK_STREAM, to)
 	if err != nil {
 		return nil, err
 	}
 	defer f.Close()
+	return connect(ctx, f, to)
+}
+
+// connect connects a non-blocking TCP socket. The caller still closes f.
+func connect(ctx context.Context, f *os.File, to netip.AddrPort) (net.Conn, error) {
+	_, sa := sockaddrOf(to)
 	raw, err := f.SyscallConn()
 	if err != nil {
 		return nil, err

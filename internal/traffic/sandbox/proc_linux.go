@@ -162,38 +162,3 @@ func parseProcAddr(text string) netip.AddrPort {
 	port, _ := strconv.ParseUint(portText, 16, 16)
 	return netip.AddrPortFrom(addr.Unmap(), uint16(port))
 }
-
-// Connections lists the TCP connections that the tree holds at this moment.
-func (s *Sandbox) Connections() ([]Connection, error) {
-	sockets, err := tcpSockets(s.pid, false)
-	if err != nil {
-		return nil, fmt.Errorf("list the service's connections: %w", err)
-	}
-	var listeners []netip.AddrPort
-	for _, sock := range sockets {
-		if sock.owned && sock.listening {
-			listeners = append(listeners, sock.local)
-		}
-	}
-	served := func(at netip.AddrPort, onThisHost bool) bool {
-		for _, l := range listeners {
-			if l == at || onThisHost && l.Port() == at.Port() && l.Addr().IsUnspecified() {
-				return true
-			}
-		}
-		return false
-	}
-	var conns []Connection
-	for _, sock := range sockets {
-		if sock.owned && !sock.listening {
-			sameHost := sock.remote.Addr().IsLoopback() || sock.remote.Addr() == sock.local.Addr()
-			conns = append(conns, Connection{
-				Local:    sock.local,
-				Remote:   sock.remote,
-				Inbound:  served(sock.local, true),
-				Internal: served(sock.remote, sameHost),
-			})
-		}
-	}
-	return conns, nil
-}

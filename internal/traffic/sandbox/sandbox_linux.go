@@ -21,6 +21,7 @@ import (
 	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/sandbox/clock"
+	"github.com/reprise/reprise/internal/traffic/sandbox/seccomp"
 )
 
 var errSupervisorGone = errors.New("the supervisor has exited")
@@ -37,6 +38,12 @@ type Sandbox struct {
 	files      files
 	clock      *clock.Clock // nil if the tree has the real clock
 	clockErr   error        // why it has
+
+	catcher  atomic.Pointer[Catcher]
+	catchErr error
+	owners   owners
+	gates    sync.Map // the destination that each open gate stands for, by its pipe.Address
+	lastGate atomic.Uint32
 
 	started, listened atomic.Bool
 	empty             chan struct{} // closed when the tree has no process left
@@ -55,21 +62,34 @@ func New(opts Options) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !opts.MoveClock {
-		s.clockErr = errors.New("the clock was not asked to move")
-		return s, nil
+	clockErr := errors.New("the clock was not asked to move")
+	if opts.MoveClock {
+		if clockErr = s.moveClock(s.wantedWatches(opts)); clockErr == nil {
+			return s, nil
+		}
+		// A seccomp filter cannot be taken off, so we start again without one.
+		s.Stop(0)
+		if s, err = startSupervisor(opts); err != nil {
+			return nil, err
+		}
 	}
-	refusal := s.moveClock()
-	if refusal == nil {
-		return s, nil
+	s.clockErr = clockErr
+	if watches := s.wantedWatches(opts); watches != nil {
+		s.catchErr = s.watch(watches, true)
 	}
-	// A seccomp filter cannot be taken off, so we start again without one.
-	s.Stop(0)
-	if s, err = startSupervisor(opts); err != nil {
-		return nil, err
-	}
-	s.clockErr = refusal
 	return s, nil
+}
+
+// wantedWatches returns the watches that catch connections, or else sets s.catchErr.
+func (s *Sandbox) wantedWatches(opts Options) []seccomp.Watch {
+	s.catchErr = errors.New("connections were not asked to be caught")
+	if opts.Catch {
+		s.catchErr = s.mayTakeSockets()
+	}
+	if s.catchErr != nil {
+		return nil
+	}
+	return s.connectionWatches()
 }
 
 func startSupervisor(opts Options) (*Sandbox, error) {

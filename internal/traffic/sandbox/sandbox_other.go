@@ -37,7 +37,8 @@ func (*Sandbox) SetClock(time.Duration)                      {}
 func (*Sandbox) ClockErr() error                             { return ErrUnsupported }
 func (*Sandbox) Refused() []netip.AddrPort                   { return nil }
 func (*Sandbox) Ports() []uint16                             { return nil }
-func (*Sandbox) Connections() ([]Connection, error)          { return nil, ErrUnsupported }
+func (*Sandbox) Catch(Catcher)                               {}
+func (*Sandbox) CatchErr() error                             { return ErrUnsupported }
 func (*Sandbox) Listen(netip.AddrPort) (net.Listener, error) { return nil, ErrUnsupported }
 func (*Sandbox) ReadOnly() []overlay.ReadOnly                { return nil }
 func (*Sandbox) FilesFull() error                            { return nil }

@@ -13,8 +13,8 @@ import (
 // sandbox, so it takes all the watches together.
 //
 // We answer the calls, and not the supervisor, which has dropped its capabilities. As the owner of the user namespace
-// we may inspect a process of an isolated tree even after it has switched users.
-func (s *Sandbox) watch(watches []seccomp.Watch) error {
+// we may inspect a process of an isolated tree even after it has switched users. hold is as for [seccomp.Install].
+func (s *Sandbox) watch(watches []seccomp.Watch, hold bool) error {
 	filter, err := seccomp.Compile(watches)
 	if err != nil {
 		return err
@@ -24,7 +24,7 @@ func (s *Sandbox) watch(watches []seccomp.Watch) error {
 		return err
 	}
 	defer reply.Close()
-	if gob.NewEncoder(reply).Encode(filter) != nil {
+	if gob.NewEncoder(reply).Encode(filterRequest{Filter: filter, Hold: hold}) != nil {
 		return errSupervisorGone
 	}
 	answer, err := receive(reply)
@@ -42,13 +42,18 @@ func (s *Sandbox) watch(watches []seccomp.Watch) error {
 	return nil
 }
 
+type filterRequest struct {
+	Filter seccomp.Filter
+	Hold   bool
+}
+
 // installFilter is the supervisor's side of watch. The filter applies to the one thread that starts all commands.
 func installFilter(reply *net.UnixConn) {
-	var filter seccomp.Filter
-	if gob.NewDecoder(reply).Decode(&filter) != nil {
+	var req filterRequest
+	if gob.NewDecoder(reply).Decode(&req) != nil {
 		return
 	}
-	file, err := seccomp.Install(filter)
+	file, err := seccomp.Install(req.Filter, req.Hold)
 	if err != nil {
 		_ = send(reply, message{op: opFailed, text: []byte(err.Error())})
 		return

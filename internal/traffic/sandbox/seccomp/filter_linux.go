@@ -23,6 +23,9 @@ type Watch struct {
 	// Handle may run on many goroutines at once, but never for two calls of one thread. The call waits until Handle
 	// answers it or returns; if it is still waiting then, it goes ahead unchanged.
 	Handle func(*Call)
+	// Errno, if it is set in place of Handle, is the error with which the kernel itself fails the call. Of several
+	// watches that want a call, the first counts.
+	Errno unix.Errno
 }
 
 // A Rule is a list of tests that a call must all pass.
@@ -69,6 +72,9 @@ func Compile(watches []Watch) (Filter, error) {
 		for _, rule := range w.Rules {
 			// A rule is built from its end, since a test that fails skips all that follows it in the rule.
 			rest := Filter{verdict(unix.SECCOMP_RET_USER_NOTIF)}
+			if w.Errno != 0 {
+				rest = Filter{verdict(unix.SECCOMP_RET_ERRNO | uint32(w.Errno))}
+			}
 			for _, test := range slices.Backward(rule) {
 				rest = append(test.compile(len(rest)), rest...)
 			}
@@ -116,13 +122,18 @@ func verdict(action uint32) unix.SockFilter {
 // Install puts the calling thread, which must be locked to its goroutine, under f for good, along with all that it
 // starts from now on. It returns the file to give to [Listen]. Without CAP_SYS_ADMIN the kernel also requires
 // no_new_privs, so that set-user-ID programs gain no privileges.
-func Install(f Filter) (*os.File, error) {
+//
+// With hold, a call that its watch has received is interrupted only by a signal that kills, from Linux 5.19 on.
+func Install(f Filter, hold bool) (*os.File, error) {
 	if len(f) == 0 {
 		return nil, unix.EINVAL
 	}
 	program := unsafe.Pointer(&unix.SockFprog{Len: uint16(len(f)), Filter: &f[0]})
 	// Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down with mitigations that it did not ask for.
-	const flags = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	var flags uintptr = unix.SECCOMP_FILTER_FLAG_NEW_LISTENER | unix.SECCOMP_FILTER_FLAG_SPEC_ALLOW
+	if hold {
+		flags |= unix.SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
+	}
 	install := func() (*os.File, error) {
 		fd, _, errno := unix.Syscall(unix.SYS_SECCOMP, unix.SECCOMP_SET_MODE_FILTER, flags, uintptr(program))
 		if errno != 0 {
@@ -131,6 +142,9 @@ func Install(f Filter) (*os.File, error) {
 		return os.NewFile(fd, "seccomp"), nil
 	}
 	file, err := install()
+	if hold && errors.Is(err, unix.EINVAL) {
+		return Install(f, false)
+	}
 	if !errors.Is(err, unix.EACCES) {
 		return file, err
 	}

@@ -53,6 +53,11 @@ func (c *Call) Fail(errno unix.Errno) {
 	_ = c.respond(response{errno: -int32(errno)}) // it may have stopped waiting
 }
 
+// Succeed answers the call with 0, and the kernel does not perform it.
+func (c *Call) Succeed() {
+	_ = c.respond(response{}) // it may have stopped waiting
+}
+
 // proceed lets the kernel perform the call, if it still waits.
 func (c *Call) proceed() {
 	if err := c.respond(response{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}); errors.Is(err, unix.EINVAL) {
@@ -79,11 +84,13 @@ type Listener struct {
 }
 
 // Listen serves file, which [Install] returned for these watches, until Close. It takes file over. No two watches may
-// name the same system call.
+// handle the same system call.
 func Listen(file *os.File, watches []Watch) (*Listener, error) {
 	l := &Listener{file: file, fd: file.Fd(), handlers: map[kind]func(*Call){}, last: map[int]chan struct{}{}}
 	for _, w := range watches {
-		l.handlers[w.kind()] = w.Handle
+		if w.Handle != nil {
+			l.handlers[w.kind()] = w.Handle
+		}
 	}
 	var err error
 	if l.stopped, l.stop, err = os.Pipe(); err != nil {
