@@ -121,6 +121,8 @@ type Summary struct {
 	Lost int `json:"lost"`
 	// Bypassed lists addresses that the service called without being recorded.
 	Bypassed []string `json:"bypassed,omitempty"`
+	// Network is set if the recorder caught the service's connections.
+	Network *Network `json:"network,omitempty"`
 	// Ended is when the recorder stopped watching, on the same clock as the operations' starts. For a packet capture
 	// it is the time of the last packet. It is zero if that is not known.
 	Ended time.Time `json:"ended,omitzero"`
@@ -129,6 +131,16 @@ type Summary struct {
 	SetAside map[string]int `json:"set_aside,omitempty"`
 	// Sanitized is true if a browser removed Authorization, Cookie and Set-Cookie from the imported file, or may have.
 	Sanitized bool `json:"sanitized,omitzero"`
+}
+
+// Network is what a replay needs to know of a service's connections, beyond their operations.
+type Network struct {
+	// Reached lists the origins that the service connected to, with or without an operation.
+	Reached []string `json:"reached,omitempty"`
+	// Unreachable lists each IP:PORT or Unix socket at which a connection failed.
+	Unreachable []string `json:"unreachable,omitempty"`
+	// Hosts has the names of the IP addresses that the service called, each with its addresses.
+	Hosts map[string][]string `json:"hosts,omitempty"`
 }
 
 // Operations returns how many operations are stored.

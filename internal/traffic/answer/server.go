@@ -46,16 +46,27 @@ func (s *Server) Serve(l net.Listener, protocol proto.Responder, origin string) 
 		s.origins["http://localhost:"+port] = origin
 		s.mu.Unlock()
 	}
+	s.group.Serve(l, func(_ context.Context, conn net.Conn) { s.Respond(conn, protocol, origin, s.opts.Answerer) })
+}
+
+// Respond answers on one connection until the client has finished. Call it from the server's [Server.Group].
+func (s *Server) Respond(conn net.Conn, protocol proto.Responder, origin string, answerer proto.Answerer) {
 	opts := proto.RespondOptions{
-		Answerer:   s.opts.Answerer,
+		Answerer:   answerer,
 		NewSession: s.opts.NewSession,
 		Limits:     s.opts.Limits,
 		Origin:     origin,
 		Resolve:    s.resolve,
 		TLS:        s.opts.TLS,
 	}
-	s.group.Serve(l, func(_ context.Context, conn net.Conn) { protocol.Respond(conn, opts) })
+	protocol.Respond(conn, opts)
 }
+
+// Group returns the group of the server's connections, which Close ends.
+func (s *Server) Group() *pipe.Group { return s.group }
+
+// Answerer returns the one in the server's options.
+func (s *Server) Answerer() proto.Answerer { return s.opts.Answerer }
 
 func (s *Server) resolve(origin string) string {
 	s.mu.Lock()

@@ -42,12 +42,13 @@ func (w *Writer) redactEnvelope(op *recording.Operation) {
 
 // Ending holds what the recorder knows at the end and the Writer does not.
 type Ending struct {
-	Bypassed  []string       // see [recording.Summary]
-	Ended     time.Time      // see [recording.Summary]
-	SetAside  map[string]int // see [recording.Summary]
-	Sanitized bool           // see [recording.Summary]
-	Lost      int            // operations that never reached Add
-	CutShort  bool           // the source was interrupted, so keep any recording that this was to overwrite
+	Bypassed  []string           // see [recording.Summary]
+	Network   *recording.Network // see [recording.Summary]
+	Ended     time.Time          // see [recording.Summary]
+	SetAside  map[string]int     // see [recording.Summary]
+	Sanitized bool               // see [recording.Summary]
+	Lost      int                // operations that never reached Add
+	CutShort  bool               // the source was interrupted, so keep any recording that this was to overwrite
 }
 
 // Finish stores what is left, closes the recording and appends its record to
@@ -60,6 +61,7 @@ func (w *Writer) Finish(end Ending) (recording.Summary, error) {
 	unswept := out.sweeper.finish()
 	out.summary.Lost += w.dropped + end.Lost
 	out.summary.Bypassed = end.Bypassed
+	out.summary.Network = end.Network
 	out.summary.SetAside = end.SetAside
 	out.summary.Sanitized = end.Sanitized
 	out.summary.Ended = end.Ended.UTC().Truncate(time.Microsecond)

@@ -3,6 +3,7 @@
 package pipe
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -88,6 +89,23 @@ func Join(client, server net.Conn, tap Tap) {
 	_ = client.Close()
 	_ = server.Close()
 }
+
+// Splice is [Join] with no tap. It also ends with ctx.
+func Splice(ctx context.Context, client, server net.Conn) {
+	defer CloseWith(ctx, client)()
+	defer CloseWith(ctx, server)()
+	Join(client, server, noTap{})
+}
+
+type noTap struct{}
+
+func (noTap) Sent([]byte) bool     { return true }
+func (noTap) Received([]byte) bool { return true }
+func (noTap) Ended()               {}
+func (noTap) Unsupported(string)   {}
+func (noTap) Close(string)         {}
+func (noTap) Sending() bool        { return false }
+func (noTap) Busy() bool           { return false }
 
 // copyToClient copies the server's stream to the client, and reports whether it ended cleanly. If not, the caller must
 // close the client.

@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
 // relayHTTP relays HTTP/1 unchanged. The server may be a proxy that the service is configured with.
@@ -38,6 +41,21 @@ func (o *observation) relayHTTP(ctx context.Context, client, server *pipe.Peeked
 	o.reached(origin)
 	_, to.Host, _ = strings.Cut(origin, "://")
 	pipe.Join(client, bare(server), o.tap(to))
+}
+
+// SpeaksHTTP waits for either end to speak, and reports whether the client starts an HTTP/1 request, or TLS that offers
+// HTTP/1.1. It consumes nothing.
+func SpeaksHTTP(client, server *pipe.Peeked) bool {
+	awaitFirstBytes(client, server)
+	if len(client.Ahead()) == 0 {
+		return false
+	}
+	if client.Ahead()[0] == tlsHandshake {
+		hello := readHello(client)
+		return hello != nil && slices.Contains(hello.protocols, "http/1.1")
+	}
+	_, known := Detect(proto.Table{http1.Protocol{}}, client)
+	return known
 }
 
 // headLength returns the length of the HTTP head that starts data, or 0 if it has not ended.

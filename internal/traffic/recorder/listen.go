@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 
 	"golang.org/x/net/http/httpproxy"
@@ -13,19 +14,21 @@ import (
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture"
+	"github.com/reprise/reprise/internal/traffic/hostnames"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
+	"github.com/reprise/reprise/internal/traffic/protocols"
 	"github.com/reprise/reprise/internal/traffic/proxy"
 )
 
 // listen checks and binds every address in the options, before anything is stored or started.
 func (s *session) listen(relay *capture.Relay) (dependencies []recording.Dependency, err error) {
-	var targets []pipe.Origin
+	var targets []string
 	if s.Command == nil {
 		if relay.To, err = pipe.ParseOrigin(s.Upstream); err != nil {
 			return nil, fmt.Errorf("%s: %w", s.Names.Of(option.Upstream), err)
 		}
-		targets = append(targets, relay.To)
+		targets = append(targets, relay.To.String())
 	}
 	if _, err := s.bind(s.Names.Of(option.Listen), s.Listen); err != nil {
 		return nil, err
@@ -36,7 +39,7 @@ func (s *session) listen(relay *capture.Relay) (dependencies []recording.Depende
 		if !ok {
 			return nil, fmt.Errorf("%s takes LISTEN=URL, such as 127.0.0.1:9000=https://pay.example.com", name)
 		}
-		to, err := pipe.ParseOrigin(url)
+		to, err := parseDependency(url)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
 		}
@@ -48,8 +51,9 @@ func (s *session) listen(relay *capture.Relay) (dependencies []recording.Depende
 			return nil, fmt.Errorf("%s: %q must be a fixed loopback address, "+
 				"since the service is pointed at it in replay too", name, address)
 		}
-		targets = append(targets, to)
-		dependencies = append(dependencies, recording.Dependency{Listen: at.String(), URL: to.String()})
+		s.relayed = append(s.relayed, to)
+		targets = append(targets, to.origin())
+		dependencies = append(dependencies, recording.Dependency{Listen: at.String(), URL: to.origin()})
 	}
 	for _, to := range targets {
 		if reaches(to, s.listeners) {
@@ -74,8 +78,9 @@ func addrOf(l net.Listener) netip.AddrPort {
 }
 
 // reaches reports whether a connection to the origin would reach one of the listeners.
-func reaches(to pipe.Origin, listeners []net.Listener) bool {
-	at, err := netip.ParseAddrPort(strings.Replace(to.Address(), "localhost:", "127.0.0.1:", 1))
+func reaches(origin string, listeners []net.Listener) bool {
+	_, to := pipe.SplitOrigin(origin)
+	at, err := netip.ParseAddrPort(strings.Replace(to.String(), "localhost:", "127.0.0.1:", 1))
 	return err == nil && serves(listeners, at)
 }
 
@@ -98,56 +103,65 @@ func (s *session) closeListeners() {
 	}
 }
 
-// serveOutbound starts the dependencies' relays and the proxy, and returns the command's environment.
-func (s *session) serveOutbound(h recording.Header) ([]string, error) {
+// serveRelays starts the dependencies' relays, and returns the proxy that they use.
+func (s *session) serveRelays(h recording.Header) (*proxy.Proxy, error) {
+	authority, err := proxy.NewAuthority()
+	if err != nil {
+		return nil, err
+	}
+	relays := s.listeners[1:]
 	p := &proxy.Proxy{
-		Limits: httpmsg.Limits(h.Limits()),
-		Direct: s.Settings.Direct,
-		Names:  s.Names,
-		Next:   httpproxy.FromEnvironment().ProxyFunc(),
-		Taps:   s.taps,
+		Authority: authority,
+		Limits:    httpmsg.Limits(h.Limits()),
+		Direct:    s.Settings.Direct,
+		Names:     s.Names,
+		Next:      httpproxy.FromEnvironment().ProxyFunc(),
+		Taps:      s.taps,
+		Protocols: protocols.All,
 		OnError: func(origin string, err error) {
 			s.warnOnce(origin, fmt.Sprintf("a call to %s failed: %v", origin, err))
 		},
-	}
-	relays := s.listeners[1:]
-	targets := make([]pipe.Origin, len(h.Dependencies))
-	p.Relayed = func(called pipe.Origin) (pipe.Origin, bool) {
-		for i, to := range targets {
-			if reaches(called, relays[i:i+1]) {
-				return to, true
+		Relayed: func(called pipe.Origin) (pipe.Origin, bool) {
+			for i, to := range s.relayed {
+				if to.isWeb() && reaches(called.String(), relays[i:i+1]) {
+					return to.web, true
+				}
 			}
-		}
-		return called, false
+			return called, false
+		},
 	}
-	for i, d := range h.Dependencies {
-		to, err := pipe.ParseOrigin(d.URL)
-		if err != nil {
-			return nil, err
-		}
-		targets[i] = to
+	for i, to := range s.relayed {
+		s.outbound.Serve(relays[i], func(ctx context.Context, conn net.Conn) { to.relay(ctx, p, conn) })
 	}
-	for i, to := range targets {
-		s.outbound.Serve(relays[i], func(ctx context.Context, conn net.Conn) { p.Relay(ctx, conn, to) })
-	}
-	if s.Command == nil || s.InboundOnly {
-		return nil, nil
-	}
-	var err error
-	if p.Authority, err = proxy.NewAuthority(); err != nil {
+	return p, nil
+}
+
+// catchOutbound has the command's connections recorded, and returns its environment. Where the kernel does not let them
+// be caught, it falls back on proxy variables.
+func (s *session) catchOutbound(p *proxy.Proxy) (env []string, err error) {
+	if s.tempDir, err = proxy.NewDir(); err != nil {
 		return nil, err
 	}
+	if env, err = p.Authority.Trust(s.tempDir, os.Environ()); err != nil {
+		return nil, err
+	}
+	if s.box.CatchErr() == nil {
+		s.catcher = &catcher{
+			proxy:  p,
+			names:  hostnames.New(hostnames.System(slices.Concat(os.Environ(), s.Command))),
+			relays: s.listeners[1:],
+			warn:   s.warnOnce,
+		}
+		s.catcher.start(s.box, s.outbound)
+		return env, nil
+	}
+	s.uncaught = s.Names.Sprintf("only the HTTP calls that obey proxy variables are recorded, because %v\n"+
+		"hint: in Docker, add --cap-add SYS_PTRACE; or record a database through %s LISTEN=URL",
+		s.box.CatchErr(), option.Dependency)
 	at, err := s.bind("the outbound proxy", "127.0.0.1:0")
 	if err != nil {
 		return nil, err
 	}
 	s.outbound.Serve(s.listeners[len(s.listeners)-1], p.Serve)
-	if s.tempDir, err = proxy.NewDir(); err != nil {
-		return nil, err
-	}
-	env, err := proxy.Environment(s.tempDir, os.Environ(), at)
-	if err != nil {
-		return nil, err
-	}
-	return p.Authority.Trust(s.tempDir, env)
+	return proxy.Environment(s.tempDir, env, at)
 }

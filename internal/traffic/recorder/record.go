@@ -17,6 +17,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/catalog"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/protocols"
+	"github.com/reprise/reprise/internal/traffic/proxy"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
@@ -31,7 +32,7 @@ type Options struct {
 	Port         uint16 // picks among the command's listeners
 	StartTimeout time.Duration
 	Output       *os.File // receives the command's stdout and stderr
-	// InboundOnly leaves the command's environment unchanged, so its outbound calls do not go through the proxy.
+	// InboundOnly leaves the command's environment and its outbound connections alone.
 	InboundOnly  bool
 	Dependencies []string // each LISTEN=URL
 
@@ -64,8 +65,10 @@ type session struct {
 	inbound, outbound *pipe.Group
 	listeners         []net.Listener // the relay's first, then those of the dependencies
 	box               *sandbox.Sandbox
-	bypassed          bypassWatcher
-	tempDir           string // holds the files that the command's environment names
+	relayed           []dependency // behind each listener after the first
+	catcher           *catcher     // nil unless the command's connections are caught
+	uncaught          string       // the note for a command whose connections cannot be
+	tempDir           string       // holds the files that the command's environment names
 
 	reached, refused atomic.Bool
 
@@ -131,9 +134,16 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	if err != nil {
 		return nil, errors.Join(err, outcome.Storage(w.Discard()))
 	}
-	bypassed := s.bypassed.addresses()
-	end := catalog.Ending{Bypassed: bypassed, Ended: ended}
-	result, err := finish(w, end, append(notes, bypassNotes(bypassed, s.Names)...))
+	end := catalog.Ending{Ended: ended}
+	if s.catcher != nil {
+		end.Network = s.catcher.network()
+		end.Bypassed = s.catcher.bypassed.sorted()
+		notes = append(notes, s.catcher.notes(end.Network)...)
+	}
+	if s.uncaught != "" {
+		notes = append(notes, s.uncaught)
+	}
+	result, err := finish(w, end, notes)
 	if errors.Is(err, ErrNothing) {
 		for _, note := range notes {
 			s.Warn(note)
@@ -147,15 +157,15 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 	return result, err
 }
 
-// start starts the outbound proxy and the command, if there is one, and points the relay at the service.
+// start starts the dependencies' relays and the command, if there is one, and points the relay at the service.
 func (s *session) start(ctx context.Context, relay *capture.Relay, h recording.Header) error {
-	env, err := s.serveOutbound(h)
+	p, err := s.serveRelays(h)
 	if err != nil {
 		return outcome.Storage(err)
 	}
 	dial := func(ctx context.Context) (net.Conn, error) { return relay.To.Dial(ctx, nil) }
 	if s.Command != nil {
-		addr, err := s.startCommand(ctx, env)
+		addr, err := s.startCommand(ctx, p)
 		if err != nil {
 			return err
 		}
@@ -173,20 +183,22 @@ func (s *session) start(ctx context.Context, relay *capture.Relay, h recording.H
 }
 
 // startCommand starts the service, and returns its address once it listens.
-func (s *session) startCommand(ctx context.Context, env []string) (addr netip.AddrPort, err error) {
-	if s.box, err = sandbox.New(sandbox.Options{Names: s.Names}); err != nil {
+func (s *session) startCommand(ctx context.Context, p *proxy.Proxy) (addr netip.AddrPort, err error) {
+	if s.box, err = sandbox.New(sandbox.Options{Catch: !s.InboundOnly, Names: s.Names}); err != nil {
 		return addr, outcome.Storage(err)
 	}
-	command := sandbox.Command{Args: s.Command, Env: env}
+	command := sandbox.Command{Args: s.Command}
+	if !s.InboundOnly {
+		if command.Env, err = s.catchOutbound(p); err != nil {
+			return addr, outcome.Storage(err)
+		}
+	}
 	if s.Output != nil {
 		command.Stdout = s.Output
 		command.Stderr = s.Output
 	}
 	if err := s.box.Start(command); err != nil {
 		return addr, outcome.Storage(err)
-	}
-	if !s.InboundOnly {
-		s.bypassed.start(s.box, s.listeners)
 	}
 	addr, err = s.box.WaitListener(ctx, s.Port, s.StartTimeout)
 	if _, refused := errors.AsType[*sandbox.ListenerError](err); refused {
@@ -226,7 +238,6 @@ func (s *session) stop() {
 	s.inbound.StopAccepting()
 	s.taps.Drain(recording.In, grace)
 	s.inbound.Close()
-	s.bypassed.stop()
 	if s.box != nil {
 		s.box.Stop(grace)
 	}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,6 +13,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/option"
+	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/protocols"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
@@ -44,6 +44,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 	err = r.startCopy(ctx, box, listeners.env)
 	if err == nil {
 		report.Executed = true
+		listeners.started.Store(true)
 		ownPorts = box.Ports()
 		err = r.replayToCopy(ctx, box)
 	}
@@ -58,7 +59,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 
 	refused := listeners.refused(ownPorts)
 	if report.Executed {
-		r.reportRefused(refused)
+		r.reportRefused(listeners, refused)
 	}
 	calls, closeErr := r.book.Close(finished)
 	r.results.calls = calls
@@ -99,9 +100,9 @@ func (r *run) newBook() *answer.Book {
 }
 
 // reportRefused fails each refused connection, unless the recorded service is known to have made it too.
-func (r *run) reportRefused(refused []address) {
+func (r *run) reportRefused(l *listeners, refused []pipe.Address) {
 	for _, a := range refused {
-		if slices.ContainsFunc(r.rec.Summary.Bypassed, a.samePort) {
+		if l.wasBypassed(a) {
 			r.warnf("the copy could not reach %s, which the recorded service reached without being recorded", a)
 		} else {
 			r.book.UnexpectedConnection(a.String(), "a connection was tried, and the recording has no call to there")
@@ -111,16 +112,17 @@ func (r *run) reportRefused(refused []address) {
 
 // addIsolationHints says how the isolation may have got in the copy's way. A hint goes into err if that is all that
 // the user will see.
-func (r *run) addIsolationHints(err error, report *Report, refused []address) error {
+func (r *run) addIsolationHints(err error, report *Report, refused []pipe.Address) error {
 	const postgresPort = 5432
 	_, exited := errors.AsType[*sandbox.ExitError](err)
 	switch {
+	case len(refused) > 0 && !r.isolated:
 	case len(refused) > 0 && report.Executed:
 		r.results.hint(r.refusedHint(refused))
 	case len(refused) > 0:
 		err = fmt.Errorf("%w\nhint: %s", err, r.refusedHint(refused))
 	case exited && r.isolated && !report.Executed && report.Dependencies.Extra == 0:
-		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, r.forwardHint(postgresPort))
+		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, r.forwardHint(pipe.Address{Port: postgresPort}))
 	}
 	if report.Executed && r.droppedRoot() && r.gotResponse.Load() && r.results.mostFailed() {
 		r.results.hint(r.keepRootHint())
@@ -131,20 +133,24 @@ func (r *run) addIsolationHints(err error, report *Report, refused []address) er
 	return err
 }
 
-func (r *run) forwardHint(port uint16) string {
+func (r *run) forwardHint(at pipe.Address) string {
+	if at.IsUnix() {
+		return r.opts.Names.Sprintf("%s %s=PATH lets it reach one socket, such as that of a restored test database",
+			option.Forward, at)
+	}
 	return r.opts.Names.Sprintf("%s %d=127.0.0.1:PORT lets it reach one local port, such as a restored test database",
-		option.Forward, port)
+		option.Forward, at.Port)
 }
 
-func (r *run) refusedHint(refused []address) string {
+func (r *run) refusedHint(refused []pipe.Address) string {
 	const shown = 4
 	var list []string
 	for _, a := range refused[:min(len(refused), shown)] {
 		list = append(list, a.String())
 	}
 	return r.opts.Names.Sprintf("the copy is isolated, and tried to reach %s; %s; "+
-		"to have an HTTP service answered instead, record with %s LISTEN=URL",
-		strings.Join(list, ", "), r.forwardHint(refused[0].port), option.Dependency)
+		"to have it answered instead, record again with %s",
+		strings.Join(list, ", "), r.forwardHint(refused[0]), option.Command)
 }
 
 func (r *run) keepRootHint() string {
@@ -180,12 +186,12 @@ func (r *run) openSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	const risk = "it can change your files and reach whatever this machine can, " +
-		"and a call that ignores proxy variables goes to the real dependency"
+	const risk = "it can change your files, and reach whatever this machine can that is not in the recording"
 	names := r.opts.Names
 	moveClock := r.opts.Clock != ClockNow
 	box, err := sandbox.New(sandbox.Options{
 		MoveClock: moveClock,
+		Catch:     true,
 		Isolate:   r.opts.Isolate != IsolateNever,
 		KeepRoot:  r.opts.KeepRoot,
 		Files:     files,
@@ -203,7 +209,7 @@ func (r *run) openSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	case kernelRefused:
 		r.warnf("%v; the copy is not isolated, "+
 			"and the replay goes on because it only reads and the recording has no outbound calls", err)
-		box, err = sandbox.New(sandbox.Options{MoveClock: moveClock, Names: names})
+		box, err = sandbox.New(sandbox.Options{MoveClock: moveClock, Catch: true, Names: names})
 	}
 	if err != nil {
 		return nil, outcome.Storage(err)
@@ -214,10 +220,7 @@ func (r *run) openSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 // startCopy starts the copy and returns when it is ready for requests.
 func (r *run) startCopy(ctx context.Context, box *sandbox.Sandbox, env []string) error {
 	for _, f := range r.forwards {
-		if err := box.Forward(f); err != nil {
-			return outcome.Storagef("%s %s: %w", r.opts.Names.Of(option.Forward), f, err)
-		}
-		r.warnf("the copy can reach %s through its port %d, and can write there", f.To, f.Port)
+		r.warnf("the copy can reach %s through its %s, and can write there", f.To, f.Entrance())
 	}
 	began := r.clock.now()
 	if err := box.Start(sandbox.Command{Args: r.opts.Command, Env: env}); err != nil {

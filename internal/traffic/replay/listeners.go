@@ -1,65 +1,66 @@
 package replay
 
 import (
+	"context"
+	"fmt"
 	"net"
 	"net/netip"
 	"os"
 	"slices"
-	"strconv"
 	"sync"
+	"sync/atomic"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/option"
-	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/protocols"
 	"github.com/reprise/reprise/internal/traffic/proxy"
 	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
-// listeners are where a copy's calls are answered. The copy is directed to them as it was to the recorder: by proxy
-// variables, and by the addresses of the recording's relays. In an isolated sandbox, host names and recorded addresses
-// lead to them too, for a client that ignores proxies.
+// listeners are where a copy's calls are answered. The copy's connections are caught as they were by the recorder
+// (connect.go). Where the kernel refuses that, an isolated copy finds a listener at each recorded address, and any
+// other copy is given proxy variables.
 type listeners struct {
-	env    []string // for the copy
-	box    *sandbox.Sandbox
-	server *answer.Server
-	close  func()
+	env       []string // for the copy
+	box       *sandbox.Sandbox
+	server    *answer.Server
+	authority *proxy.Authority
+	directory *directory
+	forwards  []sandbox.Forward
+	summary   recording.Summary
+	// relayed has the dependency behind each of the recorder's relays, by its port.
+	relayed map[uint16]pipe.Address
+	close   func()
+
+	// relayForward joins the two ends of a forwarded connection.
+	relayForward func(context.Context, proxy.Link)
+	// onUnreadable is called when the copy connects to a server whose traffic the recorder could not read.
+	onUnreadable func(origin string)
+	// started is set once the copy is ready, and the setup command has ended.
+	started atomic.Bool
 
 	mu sync.Mutex
 	// reserved has the ports that the copy or a forward may need at every address.
 	reserved map[uint16]bool
-	serving  map[uint16]bool
-	// endpoints has the recorded dependencies, by host name.
-	endpoints map[string][]endpoint
+	serving  map[pipe.Address]bool
 	// addrs and hosts map each name that the copy has looked up to its address, and back.
 	addrs map[string]netip.Addr
-	hosts map[netip.Addr]string
-}
-
-// An endpoint is a port and the protocol in which to answer there.
-type endpoint struct {
-	port     uint16
-	protocol proto.Responder
-}
-
-func endpointOf(origin string) (host string, _ endpoint) {
-	host, port := splitOrigin(origin)
-	return host, endpoint{port: port, protocol: protocols.Responder(origin)}
+	hosts map[string]string
+	// turnedAway has the addresses that we have refused, as opposed to the kernel.
+	turnedAway []pipe.Address
 }
 
 var (
 	loopback = netip.AddrFrom4([4]byte{127, 0, 0, 1})
-	web      = protocols.Responder("http://")
-	// webEndpoints are served for every name, so that a call to a new host is reported with its path.
-	webEndpoints = []endpoint{{port: 80, protocol: web}, {port: 443, protocol: web}}
+	// webPorts are answered at every host, so that a call to a new one is reported with its path.
+	webPorts = []uint16{80, 443}
+	// anyWeb stands for whatever server a request names.
+	anyWeb = &server{origin: "http://"}
 )
 
-const (
-	// isolatedProxyPort is above the ports that the kernel assigns, so a copy has no reason to use it.
-	isolatedProxyPort = 61873
-	maxNames          = 2048
-)
+const maxNames = 2048
 
 func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 	authority, err := proxy.NewAuthority()
@@ -70,6 +71,7 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 	if err != nil {
 		return nil, err
 	}
+	r.directory.addNetwork(r.rec.Summary.Network, r.opts.Environ)
 	l := &listeners{
 		box: box,
 		server: answer.NewServer(answer.ServerOptions{
@@ -78,11 +80,17 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 			Limits:     r.rec.Limits(),
 			TLS:        authority.ServerConfig,
 		}),
-		reserved:  map[uint16]bool{r.opts.Port: true},
-		serving:   map[uint16]bool{},
-		endpoints: map[string][]endpoint{},
-		addrs:     map[string]netip.Addr{},
-		hosts:     map[netip.Addr]string{},
+		authority:    authority,
+		directory:    &r.directory,
+		forwards:     r.forwards,
+		summary:      r.rec.Summary,
+		relayForward: func(ctx context.Context, link proxy.Link) { pipe.Splice(ctx, link.Client, link.Server) },
+		onUnreadable: r.warnUnreadable(),
+		relayed:      map[uint16]pipe.Address{},
+		reserved:     map[uint16]bool{r.opts.Port: true},
+		serving:      map[pipe.Address]bool{},
+		addrs:        map[string]netip.Addr{},
+		hosts:        map[string]string{},
 	}
 	l.close = sync.OnceFunc(func() {
 		l.server.Close()
@@ -94,7 +102,7 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 		}
 	}()
 
-	if err := l.serveProxy(authority, dir, r.opts.Environ); err != nil {
+	if l.env, err = authority.Trust(dir, r.opts.Environ); err != nil {
 		return nil, err
 	}
 	if err := box.Share(dir); err != nil {
@@ -105,86 +113,145 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 			return nil, r.opts.Names.Errorf("stand in for %s %s=%s: %w", option.Dependency, relay.Listen, relay.URL, err)
 		}
 	}
-	if box.Isolated() {
-		err = l.serveNetwork(r.Plan)
+	for _, f := range l.forwards {
+		if err := l.serveForward(f); err != nil {
+			return nil, fmt.Errorf("%s %s: %w", r.opts.Names.Of(option.Forward), f, err)
+		}
+	}
+	switch {
+	case box.CatchErr() == nil:
+		l.catch()
+	case box.Isolated():
+		l.serveAddresses(r.Plan)
+		r.warnUncaught(box.CatchErr())
+	default:
+		err = l.serveProxy(dir)
+		r.warnUncaught(box.CatchErr())
+	}
+	if err == nil && box.Isolated() {
+		err = box.ServeNames(l.lookUp)
 	}
 	return l, err
 }
 
-// serveProxy listens as a proxy, and sets l.env to environ with the variables that lead to it.
-func (l *listeners) serveProxy(authority *proxy.Authority, dir string, environ []string) error {
-	e := endpoint{protocol: web}
-	if l.box.Isolated() {
-		e.port = isolatedProxyPort
+// warnUnreadable returns a function that warns once of each origin.
+func (r *run) warnUnreadable() func(origin string) {
+	var warned sync.Map
+	return func(origin string) {
+		if _, again := warned.LoadOrStore(origin, true); !again {
+			r.warnf("the copy was refused a connection to %s, whose traffic the recorder could not read", origin)
+		}
 	}
-	at, err := l.listen(loopback, e, "")
+}
+
+// warnUncaught says which recorded servers cannot be answered for, if any.
+func (r *run) warnUncaught(why error) {
+	for _, s := range r.directory.servers {
+		isRelayed := func(d recording.Dependency) bool { return d.URL == s.origin }
+		if (s.at.IsUnix() || !r.isolated && !s.isWeb()) && !slices.ContainsFunc(r.rec.Dependencies, isRelayed) {
+			r.warnf("the copy's calls to %s cannot be answered, because %v", s.at, why)
+		}
+	}
+}
+
+// serveProxy listens as a proxy, and adds the variables that lead to it to l.env.
+func (l *listeners) serveProxy(dir string) error {
+	listener, err := l.box.Listen(netip.AddrPortFrom(loopback, 0))
 	if err != nil {
 		return err
 	}
-	trusting, err := authority.Trust(dir, environ)
-	if err != nil {
-		return err
-	}
-	l.env, err = proxy.Environment(dir, trusting, at)
+	l.server.Serve(listener, protocols.Responder(anyWeb.origin), "")
+	l.env, err = proxy.Environment(dir, l.env, listener.Addr().(*net.TCPAddr).AddrPort())
 	return err
 }
 
-// serveRelay listens where the recorder's relay to a dependency did.
+// serveRelay listens where the recorder's relay to a dependency did, unless that port is forwarded.
 func (l *listeners) serveRelay(relay recording.Dependency) error {
 	host, port := splitOrigin("http://" + relay.Listen)
+	_, to := pipe.SplitOrigin(relay.URL)
+	l.relayed[port] = to
+	if _, forwarded := l.forwardFrom(pipe.Address{Host: host, Port: port}); forwarded {
+		return nil
+	}
 	addr, err := netip.ParseAddr(host)
 	// A recording is not trusted to open a port to other machines.
 	if err != nil || !addr.IsLoopback() && (addr.IsUnspecified() || !l.box.Isolated()) {
 		addr = loopback
 	}
-	_, err = l.listen(addr, endpoint{port: port, protocol: protocols.Responder(relay.URL)}, relay.URL)
-	return err
-}
-
-// listen returns the address at which it listens. origin is as for [answer.Server.Serve].
-func (l *listeners) listen(addr netip.Addr, e endpoint, origin string) (netip.AddrPort, error) {
-	listener, err := l.box.Listen(netip.AddrPortFrom(addr, e.port))
+	at := netip.AddrPortFrom(addr, port)
+	listener, err := l.box.Listen(at)
 	if err != nil {
-		return netip.AddrPort{}, err
+		return err
 	}
-	l.server.Serve(listener, e.protocol, origin)
-	port := uint16(listener.Addr().(*net.TCPAddr).Port)
-	l.serving[port] = true
-	return netip.AddrPortFrom(addr, port), nil
+	l.serving[pipe.AddressOf(at).Normal()] = true
+	if s := l.directory.find(to); s != nil && s.origin == "" {
+		l.server.Group().Serve(listener, func(context.Context, net.Conn) { l.onUnreadable(s.unreadable) })
+		return nil
+	}
+	l.server.Serve(listener, protocols.Responder(relay.URL), relay.URL)
+	return nil
 }
 
-// serveNetwork answers at each recorded address, and at each name that the copy looks up.
-func (l *listeners) serveNetwork(p *Plan) error {
+// serveForward listens on a forwarded port. A forwarded socket is caught instead.
+func (l *listeners) serveForward(f sandbox.Forward) error {
+	if f.From.IsUnix() {
+		return l.box.CatchErr()
+	}
+	listener, err := l.box.ListenEverywhere(f.From.Port)
+	if err != nil {
+		return err
+	}
+	l.reserved[f.From.Port] = true
+	l.server.Group().Serve(listener, func(ctx context.Context, client net.Conn) {
+		if server, err := f.To.Dial(ctx); err == nil {
+			defer server.Close()
+			l.forward(ctx, client, server, l.named(pipe.AddressOf(client.LocalAddr().(*net.TCPAddr).AddrPort())))
+		}
+	})
+	return nil
+}
+
+// forward relays a connection that the copy made to an address, under the address that the recording has for it.
+func (l *listeners) forward(ctx context.Context, client, server net.Conn, called pipe.Address) {
+	if relayed, ok := l.relayed[called.Port]; ok && called.IsLoopback() {
+		called = relayed
+	} else if s := l.directory.find(called); s != nil {
+		called = s.at
+	}
+	l.relayForward(ctx, proxy.Link{Client: client, Server: server, To: called, Fixed: true})
+}
+
+// serveAddresses listens at each recorded IP address, for a copy whose connections cannot be caught.
+func (l *listeners) serveAddresses(p *Plan) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	for _, service := range p.services {
 		_, port := splitOrigin(service.origin)
 		l.reserved[port] = true
 	}
-	for _, f := range p.forwards {
-		l.reserved[f.Port] = true
-	}
-	for origin := range p.dependencies {
-		host, e := endpointOf(origin)
-		if addr, err := netip.ParseAddr(host); err == nil {
-			l.tryListen(addr, e)
-		} else if host == "localhost" {
-			l.tryListen(loopback, e)
-		} else {
-			l.endpoints[host] = append(l.endpoints[host], e)
+	for _, s := range l.directory.servers {
+		for _, host := range append(slices.Clip(l.directory.hosts[s.at.Host]), s.at.Host) {
+			if addr, err := netip.ParseAddr(host); err == nil {
+				l.tryListen(netip.AddrPortFrom(addr, s.at.Port), s)
+			}
 		}
 	}
-	return l.box.ServeNames(l.lookUp)
 }
 
 // tryListen ignores errors. Where it cannot listen, the copy's connection is refused, and that is reported.
-func (l *listeners) tryListen(addr netip.Addr, endpoints ...endpoint) {
-	for _, e := range endpoints {
-		if !l.reserved[e.port] {
-			_, _ = l.listen(addr, e, "")
-		}
+func (l *listeners) tryListen(at netip.AddrPort, s *server) {
+	if s == nil || l.reserved[at.Port()] || l.serving[pipe.AddressOf(at)] {
+		return
+	}
+	if listener, err := l.box.Listen(at); err == nil {
+		l.serving[pipe.AddressOf(at)] = true
+		l.server.Group().Serve(listener, func(_ context.Context, conn net.Conn) {
+			l.answer(conn, s, l.named(pipe.AddressOf(at)))
+		})
 	}
 }
 
-// lookUp gives each name its own loopback address, so that a refused connection can be reported by name.
+// lookUp gives each name its own loopback address, so that a connection can be told by its name.
 func (l *listeners) lookUp(host string) (netip.Addr, bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -194,42 +261,27 @@ func (l *listeners) lookUp(host string) (netip.Addr, bool) {
 	n := len(l.addrs) + 1
 	addr := netip.AddrFrom4([4]byte{127, 77, byte(n >> 8), byte(n)})
 	l.addrs[host] = addr
-	l.hosts[addr] = host
-	l.tryListen(addr, slices.Concat(l.endpoints[host], webEndpoints)...)
+	l.hosts[addr.String()] = host
+	if l.box.CatchErr() == nil {
+		return addr, true
+	}
+	for _, s := range l.directory.servers {
+		if s.at.Port != 0 && l.directory.find(pipe.Address{Host: host, Port: s.at.Port}) == s {
+			l.tryListen(netip.AddrPortFrom(addr, s.at.Port), s)
+		}
+	}
+	for _, port := range webPorts {
+		l.tryListen(netip.AddrPortFrom(addr, port), anyWeb)
+	}
 	return addr, true
 }
 
-// An address is a host, by name if that is known, and a port.
-type address struct {
-	host string
-	port uint16
-}
-
-func (a address) String() string { return net.JoinHostPort(a.host, strconv.Itoa(int(a.port))) }
-
-func (a address) samePort(hostPort string) bool {
-	_, port := splitOrigin("http://" + hostPort)
-	return port == a.port
-}
-
-// refused lists the addresses at which the copy found nothing listening. It leaves out the copy's own ports, which it
-// or the setup command may have tried too early. It also leaves out ::1 for a port that is served, or already listed,
-// at 127.0.0.1, since a client tries both for localhost.
-func (l *listeners) refused(ownPorts []uint16) []address {
+// named returns an address with the name that the copy looked up to get it, if there is one.
+func (l *listeners) named(at pipe.Address) pipe.Address {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	var list []address
-	for _, at := range l.box.Refused() {
-		a := address{host: l.hosts[at.Addr()], port: at.Port()}
-		if a.host == "" {
-			a.host = at.Addr().String()
-		}
-		local := at.Addr() == loopback || at.Addr() == netip.IPv6Loopback()
-		onIPv4 := l.serving[a.port] || slices.Contains(list, address{host: loopback.String(), port: a.port})
-		harmless := local && (at.Addr().Is6() && onIPv4 || slices.Contains(ownPorts, a.port))
-		if !harmless {
-			list = append(list, a)
-		}
+	if host, ok := l.hosts[at.Host]; ok {
+		at.Host = host
 	}
-	return list
+	return at
 }

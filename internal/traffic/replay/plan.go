@@ -63,10 +63,10 @@ type Plan struct {
 	labels        labelLog
 	hasSecrets    bool
 	writes        writeLog
-	unreadable unreadableLog
+	unreadable    unreadableLog
 	pauses        pauseTally
 	services      map[string]*service // by origin
-	dependencies  map[string]bool     // origins
+	directory     directory
 	inboundRoutes route.Namer
 	callRoutes    route.Namer
 	// routeClassUsed says, for each route class of the classifier, whether any request matches it.
@@ -117,16 +117,15 @@ type Companions struct {
 // NewPlan reads the recording, and nothing else. It starts no process and opens no socket.
 func NewPlan(ctx context.Context, rec *recording.Recording, with Companions, opts Options) (*Plan, error) {
 	p := &Plan{
-		keyring:      with.Keyring,
-		baseline:     with.Baseline,
-		protected:    with.Protected,
-		fresh:        fresh.NewTable(),
-		Sends:        map[Class]int{},
-		Denied:       map[Class]int{},
-		rec:          rec,
-		opts:         opts,
-		services:     map[string]*service{},
-		dependencies: map[string]bool{},
+		keyring:   with.Keyring,
+		baseline:  with.Baseline,
+		protected: with.Protected,
+		fresh:     fresh.NewTable(),
+		Sends:     map[Class]int{},
+		Denied:    map[Class]int{},
+		rec:       rec,
+		opts:      opts,
+		services:  map[string]*service{},
 	}
 	p.secrets = credential.NewSource(rec.ID, p.keyring, p.fresh)
 	p.secrets.RealTokens = len(opts.Settings.AuthEnv) > 0 && !opts.Allowed.SignIn
@@ -259,9 +258,7 @@ func (p *Plan) surveyCall(op *recording.Operation) {
 	}
 	target := targetOf(op)
 	p.callRoutes.Learn(target.Path)
-	if !p.dependencies[target.Origin] && len(p.dependencies) < maxDependencies {
-		p.dependencies[strings.Clone(target.Origin)] = true
-	}
+	p.directory.addCall(op, target.Origin)
 }
 
 // addService notes that a request which named the origin alias was delivered to destination.

@@ -3,6 +3,7 @@ package sandbox
 import (
 	"context"
 	"net"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
@@ -19,8 +20,9 @@ type Catcher struct {
 	Group *pipe.Group
 	// Unseen is told of a program whose call the kernel does not let us read. The call goes ahead if it returns true.
 	Unseen func(program string) (allow bool)
-	// Lookup, if set, is told of the names that the tree asks a DNS server for over UDP.
-	Lookup func(name string, server pipe.Address)
+	// Lookup, if set, is told of the names that the tree asks a DNS server for over UDP. It may return an IPv4
+	// address to answer with, in place of that server. The resolvers of glibc and Go accept such an answer.
+	Lookup func(name string, server pipe.Address) netip.Addr
 }
 
 // An Attempt is a process's request for a connection.

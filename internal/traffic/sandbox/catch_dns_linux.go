@@ -2,8 +2,10 @@ package sandbox
 
 import (
 	"context"
+	"net/netip"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -16,7 +18,7 @@ const maxQuery = 1500
 
 // overhear learns what a UDP socket is about to ask a DNS server.
 //
-// A resolver takes an answer only from its server's address, so the exchange cannot be relayed. Instead the socket is
+// Some resolvers take an answer only from their server's address, so the exchange cannot be relayed. Instead the socket is
 // connected to a port of ours until its first query arrives. Then it is connected to the server, and the query is sent
 // from it again. The answer goes straight to the resolver.
 func (c *Catcher) overhear(sock *takenSocket, server destination) {
@@ -41,17 +43,21 @@ func (c *Catcher) overhear(sock *takenSocket, server destination) {
 		defer ours.Close()
 		defer unix.Close(theirs)
 		query := make([]byte, maxQuery)
+		reconnect := sync.OnceFunc(func() { _ = unix.Connect(theirs, server.sockaddr) }) // it has worked before
+		defer reconnect()
 		for wait := firstWait; ; wait = nextWait {
 			_ = ours.SetReadDeadline(time.Now().Add(wait))
 			n, err := ours.Read(query)
-			if wait == firstWait {
-				_ = unix.Connect(theirs, server.sockaddr) // it has worked before
-			}
 			if err != nil {
 				return
 			}
-			c.noteQuery(query[:n], server.Address)
-			_, _ = unix.Write(theirs, query[:n]) // on a failure the resolver asks again
+			// On a failure of either write, the resolver asks again.
+			if answer := c.lookUp(query[:n], server.Address); answer != nil {
+				_, _ = ours.Write(answer)
+			} else {
+				reconnect()
+				_, _ = unix.Write(theirs, query[:n])
+			}
 		}
 	})
 }
@@ -87,12 +93,21 @@ func listenBeside(sock *takenSocket) (_ *os.File, at unix.Sockaddr, err error) {
 	return os.NewFile(uintptr(fd), "queries"), at, nil
 }
 
-func (c *Catcher) noteQuery(query []byte, server pipe.Address) {
-	var parser dnsmessage.Parser
-	if header, err := parser.Start(query); err != nil || header.Response {
-		return
+// lookUp tells c.Lookup of a query, and returns the packed answer if it gives one.
+func (c *Catcher) lookUp(packed []byte, server pipe.Address) []byte {
+	var query dnsmessage.Message
+	if query.Unpack(packed) != nil || query.Response || len(query.Questions) != 1 {
+		return nil
 	}
-	if q, err := parser.Question(); err == nil && (q.Type == dnsmessage.TypeA || q.Type == dnsmessage.TypeAAAA) {
-		c.Lookup(strings.ToLower(strings.TrimSuffix(q.Name.String(), ".")), server)
+	q := query.Questions[0]
+	if q.Type != dnsmessage.TypeA && q.Type != dnsmessage.TypeAAAA {
+		return nil
 	}
+	addr := c.Lookup(strings.ToLower(strings.TrimSuffix(q.Name.String(), ".")), server)
+	if !addr.IsValid() {
+		return nil
+	}
+	answer := answerQuery(query, func(string) (netip.Addr, bool) { return addr, true })
+	packed, _ = answer.Pack() // nil on a failure
+	return packed
 }

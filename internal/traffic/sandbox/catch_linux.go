@@ -110,7 +110,7 @@ func (s *Sandbox) handleSendTo(call *seccomp.Call) {
 		}
 	case IsSystem(to.Address) && catcher.Lookup != nil:
 		if query, err := readMemory(call.Thread, call.Args[1], min(call.Args[2], maxQuery)); err == nil {
-			catcher.noteQuery(query, to.Address)
+			_ = catcher.lookUp(query, to.Address) // the socket is not connected, so we cannot answer
 		}
 	}
 }

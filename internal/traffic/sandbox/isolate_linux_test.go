@@ -95,15 +95,17 @@ func TestIsolatedCopyCannotReachTheHost(t *testing.T) {
 	}
 }
 
-func TestIsolatedForwardOpensOnePort(t *testing.T) {
+func TestListenEverywhereOpensOnePort(t *testing.T) {
 	t.Parallel()
-	database, _ := countingServer(t)
 	other, count := countingServer(t)
 	s := open(t, true)
-	if err := s.Forward(Forward{Port: 5432, To: database}); err != nil {
+	l, err := s.ListenEverywhere(5432)
+	if err != nil {
 		t.Fatal(err)
 	}
-	if got, err := run(t, s, "dial 127.0.0.1:5432"); got != "hello" || err != nil {
+	defer l.Close()
+	go greet(l)
+	if got, err := run(t, s, "dial 127.9.9.9:5432"); got != "hello" || err != nil {
 		t.Errorf("got %q, %v", got, err)
 	}
 	if _, err := run(t, s, "dial "+other.String()); err == nil || count() != 0 {
@@ -113,13 +115,13 @@ func TestIsolatedForwardOpensOnePort(t *testing.T) {
 
 func TestForwardsStayOnThisMachine(t *testing.T) {
 	for _, bad := range []string{"", "5432", "0=127.0.0.1:1", "70000=127.0.0.1:1", "5432=localhost:5432",
-		"5432=127.0.0.1:0"} {
+		"5432=127.0.0.1:0", "db.sock=/a", "5432=db.sock", "/a="} {
 		if _, err := ParseForward(bad); err == nil {
 			t.Errorf("parsed %q", bad)
 		}
 	}
 	for text, ok := range map[string]bool{"1=127.0.0.1:2": true, "1=[::1]:2": true, "1=10.0.0.1:2": false,
-		"1=0.0.0.0:2": false} {
+		"1=0.0.0.0:2": false, "/run/a=127.0.0.1:2": true, "1=/run/b": true, "@a=/run/b": true} {
 		if f, err := ParseForward(text); err != nil || (f.Check(nil) == nil) != ok {
 			t.Errorf("%s: %v, %v", text, err, f.Check(nil))
 		}

@@ -174,21 +174,6 @@ func TestTheTreeDiesWhenWeAreKilled(t *testing.T) {
 	})
 }
 
-func TestConnections(t *testing.T) {
-	t.Parallel()
-	database, _ := countingServer(t)
-	s := start(t, false, "dial "+database.String(), "tcp 127.0.0.1:0", "wait")
-	own := listener(t, s, 0)
-	wantGreeting(t, s, own)
-	outbound := func(c Connection) bool { return c.Remote == database && !c.Inbound && !c.Internal }
-	conns, err := s.Connections()
-	if err != nil || len(conns) != 2 ||
-		!slices.ContainsFunc(conns, outbound) ||
-		!slices.ContainsFunc(conns, func(c Connection) bool { return c.Local == own && c.Inbound }) {
-		t.Fatalf("got %+v, %v", conns, err)
-	}
-}
-
 // run returns what a helper printed beside the copy.
 func run(t *testing.T, s *Sandbox, steps ...string) (string, error) {
 	var out bytes.Buffer
