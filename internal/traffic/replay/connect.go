@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/protocols"
@@ -41,7 +42,7 @@ func (l *listeners) catch() {
 // route decides what becomes of a connection. A forward comes first, then the copy's own listeners, then the recording.
 func (l *listeners) route(a sandbox.Attempt) sandbox.Route {
 	called := l.named(a.To)
-	if f, ok := l.forwardFrom(called); ok && called.IsUnix() && a.Stream {
+	if f, ok := forwardFrom(l.forwards, called); ok && called.IsUnix() && a.Stream {
 		return sandbox.Route{Dial: f.To.Dial, Serve: func(ctx context.Context, client, server net.Conn) {
 			l.forward(ctx, client, server, called)
 		}}
@@ -69,6 +70,8 @@ func (l *listeners) route(a sandbox.Attempt) sandbox.Route {
 		return sandbox.Route{} // the kernel refuses it, and the sandbox sees that
 	case l.box.Isolated() || called != a.To || len(l.directory.namedAt(called.Port)) > 0:
 		l.turnAway(called)
+		return sandbox.Route{Refuse: true}
+	case l.wasUnreachable(called):
 		return sandbox.Route{Refuse: true}
 	case called.IsUnix() || l.wasBypassed(called):
 		return sandbox.Route{}
@@ -147,13 +150,25 @@ func (l *listeners) passUnlessWeb(a sandbox.Attempt) sandbox.Route {
 }
 
 // forwardFrom returns the forward that takes connections to an address.
-func (l *listeners) forwardFrom(called pipe.Address) (sandbox.Forward, bool) {
-	for _, f := range l.forwards {
+func forwardFrom(forwards []sandbox.Forward, called pipe.Address) (sandbox.Forward, bool) {
+	for _, f := range forwards {
 		if f.From.Port == called.Port && (!called.IsUnix() || canonical(f.From) == canonical(called)) {
 			return f, true
 		}
 	}
 	return sandbox.Forward{}, false
+}
+
+// isForwarded reports whether the copy reaches a real server in place of the one that a recorded call went to.
+func (p *Plan) isForwarded(op *recording.Operation) bool {
+	_, at := pipe.SplitOrigin(op.Destination)
+	for _, relay := range p.rec.Dependencies {
+		if _, to := pipe.SplitOrigin(relay.URL); to.Normal() == at.Normal() {
+			_, at = pipe.SplitOrigin("tcp://" + relay.Listen)
+		}
+	}
+	_, forwarded := forwardFrom(p.forwards, at)
+	return forwarded
 }
 
 // answer plays a recorded server on a connection that the copy made to called.

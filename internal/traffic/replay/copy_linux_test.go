@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -14,7 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/catalog"
@@ -155,16 +155,23 @@ func TestNginxPassesUntilItIsReconfigured(t *testing.T) {
 func TestTheProcessTreeIsGoneAfterAnInterruption(t *testing.T) {
 	t.Parallel()
 	ctx, interrupt := context.WithCancel(t.Context())
-	observer := serve(t, func(*httpmsg.Request) string {
-		interrupt()
-		<-t.Context().Done()
-		return ""
-	})
+	observer, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer observer.Close()
+	go func() {
+		if conn, err := observer.Accept(); err == nil {
+			interrupt()
+			_ = conn.Close()
+		}
+	}()
 	tag := rand.Text()
 	opts := command(t,
-		behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + tag + "' >/dev/null 2>&1 &", "need " + observer.addr}},
+		behaviour{"/a": {"sh setsid sh -c 'sleep 60; : " + tag + "' >/dev/null 2>&1 &",
+			"need " + observer.Addr().String(), "sh sleep 1"}},
 		IsolateNever)
-	_, err := runNamed(ctx, recordStarted(t, in("GET /a", "200")), opts)
+	_, err = runNamed(ctx, recordStarted(t, in("GET /a", "200")), opts)
 	wantError(t, err, outcome.ExitInterrupted, "")
 	files, _ := filepath.Glob("/proc/[0-9]*/cmdline")
 	for _, file := range files {
@@ -233,7 +240,7 @@ func TestWhereTheKernelRefusesToIsolate(t *testing.T) {
 		wantError(t, err, outcome.ExitRefused, c.mention)
 	}
 	observer.wantNothing(t)
-	report := replay(t, recordStarted(t, read), command(t, b, IsolateAuto))
+	report := replay(t, recordStarted(t, read), command(t, nil, IsolateAuto))
 	wantText(t, report.Warnings[0], "not isolated")
 	if report.Isolated || report.Verdict != VerdictPassed {
 		t.Errorf("%+v", report)

@@ -326,7 +326,9 @@ func TestACallWithNoMatchIsNeverForwarded(t *testing.T) {
 	report := replay(t, recordStarted(t, in("GET /", "200")),
 		command(t, behaviour{"/": {curl + real.url(), curl + "https://" + real.addr}}, IsolateNever))
 	wantCounts(t, report, outcome.Counts{Passed: 1, Failed: 2})
-	real.wantNothing(t)
+	if got := real.lines(); len(got) > 0 {
+		t.Errorf("the server got %q", got)
+	}
 }
 
 func TestACallThatCannotBeReadFails(t *testing.T) {

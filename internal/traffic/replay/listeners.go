@@ -85,7 +85,7 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 		forwards:     r.forwards,
 		summary:      r.rec.Summary,
 		relayForward: func(ctx context.Context, link proxy.Link) { pipe.Splice(ctx, link.Client, link.Server) },
-		onUnreadable: r.warnUnreadable(),
+		onUnreadable: r.unreadable.noteTried,
 		relayed:      map[uint16]pipe.Address{},
 		reserved:     map[uint16]bool{r.opts.Port: true},
 		serving:      map[pipe.Address]bool{},
@@ -134,16 +134,6 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 	return l, err
 }
 
-// warnUnreadable returns a function that warns once of each origin.
-func (r *run) warnUnreadable() func(origin string) {
-	var warned sync.Map
-	return func(origin string) {
-		if _, again := warned.LoadOrStore(origin, true); !again {
-			r.warnf("the copy was refused a connection to %s, whose traffic the recorder could not read", origin)
-		}
-	}
-}
-
 // warnUncaught says which recorded servers cannot be answered for, if any.
 func (r *run) warnUncaught(why error) {
 	for _, s := range r.directory.servers {
@@ -170,7 +160,7 @@ func (l *listeners) serveRelay(relay recording.Dependency) error {
 	host, port := splitOrigin("http://" + relay.Listen)
 	_, to := pipe.SplitOrigin(relay.URL)
 	l.relayed[port] = to
-	if _, forwarded := l.forwardFrom(pipe.Address{Host: host, Port: port}); forwarded {
+	if _, forwarded := forwardFrom(l.forwards, pipe.Address{Host: host, Port: port}); forwarded {
 		return nil
 	}
 	addr, err := netip.ParseAddr(host)

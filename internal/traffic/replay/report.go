@@ -127,7 +127,7 @@ func (r *run) reportIfUnanswerable(op *recording.Operation) {
 	if _, ok := answer.CallOf(op); ok || r.book == nil {
 		return
 	}
-	if r.settings.AnyCount(route.Target{Origin: op.Destination, Path: "/"}) {
+	if r.settings.AnyCount(route.Target{Origin: op.Destination, Path: "/"}) || isUnreadable(op) && r.isForwarded(op) {
 		r.results.excuseUnanswerable()
 		return
 	}
