@@ -35,11 +35,14 @@ func (s *Statement) Changes(params []value.Value) []Change {
 		return nil
 	}
 	c := changeReader{syntax: newSyntax(s.Tokens), s: s, params: params, budget: new(int)}
-	*c.budget = workPerToken * len(s.Tokens)
+	size := len(s.Tokens)
 	for _, param := range params {
-		*c.budget += workPerToken * int(value.JSONLength(param))
+		size += int(value.JSONLength(param)) / 2
 	}
-	*c.budget += workPerToken*len(s.SQL) + minBudget
+	for _, literal := range s.Literals {
+		size += len(literal.Value) / 2
+	}
+	*c.budget = workPerToken*size + minBudget
 	records, ok := c.read()
 	if !ok || len(records) == 0 || *c.budget < 0 {
 		whole := changeReader{syntax: c.syntax, s: s, params: params, budget: new(int)}
@@ -79,8 +82,8 @@ func columnName(names []string, i int) string {
 // The clauses that rows share are read once for each row. A budget of tokens keeps that linear in the size of the
 // statement and its values; past it the statement is compared by its text.
 const (
-	workPerToken = 64
-	minBudget    = 1 << 16
+	workPerToken = 32
+	minBudget    = 1 << 12
 )
 
 type changeReader struct {
@@ -196,7 +199,7 @@ func (c changeReader) insertedRows() ([][]value.Value, bool) {
 	}
 	rows := make([][]value.Value, len(source.rows))
 	for i, row := range source.rows {
-		if !c.spend(list) {
+		if !c.spend(list) || !c.spend(run{0, len(row)}) {
 			return nil, false
 		}
 		rows[i] = c.onRow(source, row).values(items)
@@ -228,7 +231,7 @@ func (c changeReader) onConflict(excluded value.Value) (value.Value, bool) {
 		c.row[name] = excluded.Values()[i]
 	}
 	if !set.empty() {
-		assigned, ok := c.assigned(set)
+		assigned, ok := c.assigned(c.assignments(set), nil)
 		if !ok {
 			return value.Value{}, false
 		}
@@ -242,7 +245,7 @@ func (c changeReader) onConflict(excluded value.Value) (value.Value, bool) {
 
 // updates reads an UPDATE or a DELETE.
 func (c changeReader) updates() ([]value.Value, bool) {
-	if !c.spend(c.w.where) {
+	if !c.spend(c.w.where) || !c.spend(c.w.set) {
 		return nil, false
 	}
 	conditions := c.conditions(c.w.where)
@@ -253,18 +256,21 @@ func (c changeReader) updates() ([]value.Value, bool) {
 		keys = conditions[split].value.Items()
 	}
 	branches := map[int]map[string]run{}
+	assignments := c.assignments(c.w.set)
 	records := make([]value.Value, len(keys))
 	for i, key := range keys {
 		if split >= 0 {
 			c.keyValue = key
 			conditions[split] = condition{operator: "=", column: c.key, value: key}
 		}
-		*c.budget -= len(conditions)
+		if !c.spend(run{0, 4 * len(conditions)}) {
+			return nil, false
+		}
 		records[i] = value.Record(field("where", conditionRecord(conditions)))
 		if c.w.set.empty() {
 			continue
 		}
-		assigned, ok := c.assignedFor(c.w.set, branches)
+		assigned, ok := c.assigned(assignments, branches)
 		if !ok {
 			return nil, false
 		}
@@ -273,12 +279,10 @@ func (c changeReader) updates() ([]value.Value, bool) {
 	return records, *c.budget >= 0
 }
 
-func (c changeReader) assigned(set run) (value.Value, bool) { return c.assignedFor(set, nil) }
-
-// assignedFor returns the values of a SET. branches caches the CASE expressions that choose by the key.
-func (c changeReader) assignedFor(set run, branches map[int]map[string]run) (value.Value, bool) {
+// assigned returns the values of a SET. branches caches the CASE expressions that choose by the key.
+func (c changeReader) assigned(set []assignment, branches map[int]map[string]run) (value.Value, bool) {
 	var fields []value.Field
-	for _, a := range c.assignments(set) {
+	for _, a := range set {
 		values := []run{a.value}
 		if a.tuple {
 			values, _ = c.tuple(a.value)

@@ -187,6 +187,9 @@ func (c changeReader) canonical(r run, named bool) (text string, values []value.
 			spelled = append(spelled, t)
 			continue
 		}
+		if t.Kind == Number && strings.Contains(t.Value, ".") && !c.keepsMeaning(r, start, rest.from) {
+			v = value.Text(t.Value) // a / 2.0 is not a / 2
+		}
 		if after := rest; c.accept(&after, "::") {
 			typ := after
 			if c.typeName(&after) && !c.changesValue(typ.before(after.from), v) && c.keepsMeaning(r, start, after.from) {
