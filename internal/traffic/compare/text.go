@@ -92,7 +92,7 @@ func (m *Matcher) scalar(recorded, live value.Value, was, now string) {
 		return
 	}
 	before := m.mark()
-	if m.line(was, now) {
+	if m.sameTTL(was, now) || m.line(was, now) {
 		m.changed++
 		return
 	}

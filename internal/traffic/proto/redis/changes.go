@@ -10,7 +10,7 @@ import (
 // Changes returns a change for each key that is written. Its table is the key's pattern, and its value has the key and
 // the args.
 func (x *Exchange) Changes() (changes []proto.Change) {
-	aborted := x.isTransaction() && (x.end != exec || x.reply.bare().kind.isNull())
+	aborted := x.isTransaction() && (x.end != endExec || x.reply.bare().kind.isNull())
 	timedOut := x.Purpose() == proto.Wait && x.reply.bare().kind.isNull()
 	if !x.MayWrite() || x.Failed() || aborted || timedOut {
 		return nil

@@ -20,8 +20,8 @@ const (
 
 // The commands that end a transaction.
 const (
-	exec    = "EXEC"
-	discard = "DISCARD"
+	endExec    = "EXEC"
+	endDiscard = "DISCARD"
 )
 
 // An Exchange is a command, a transaction or a push, with its reply. It implements [proto.Statement]. Nothing that it
@@ -32,7 +32,7 @@ type Exchange struct {
 	// request is MULTI for a transaction. It has no spec if no request was seen.
 	request  command
 	queued   []command
-	end      string   // of a transaction: exec, discard, or "" if it had none
+	end      string   // of a transaction: EXEC, DISCARD, or "" if it had none
 	redacted []string // the paths in the request whose values were replaced
 
 	resp         int
@@ -132,7 +132,7 @@ func (x *Exchange) MayWrite() bool {
 	if !x.HasRequest() || x.isTransaction() && x.request.omitted.why != "" {
 		return true
 	}
-	return x.end != discard && slices.ContainsFunc(x.commands(), func(c command) bool { return c.is(writes) })
+	return x.end != endDiscard && slices.ContainsFunc(x.commands(), func(c command) bool { return c.is(writes) })
 }
 
 // Clone implements [proto.Replayable].

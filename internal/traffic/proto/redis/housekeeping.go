@@ -26,7 +26,7 @@ func (r *responder) keepHouse(c *command) node {
 		r.closing = true
 	case "MULTI":
 		r.transaction = &transaction{call: r.newCall(*c)}
-	case exec, discard:
+	case endExec, endDiscard:
 		return errorOf("ERR " + c.name + " without MULTI")
 	case "CLIENT SETNAME":
 		r.name = c.arg(0)

@@ -155,7 +155,7 @@ func (d *decoder) settle(p *pending, reply node, omitted string) {
 	case c.name == "MULTI" && !reply.failed():
 		d.transaction = p
 		d.transactionSize = 0
-	case d.doubtful && (reply.kind == status && reply.text == "QUEUED" || c.name == exec && !reply.failed()):
+	case d.doubtful && (reply.kind == status && reply.text == "QUEUED" || c.name == endExec && !reply.failed()):
 		d.giveUp(p, recording.AmbiguousLoss, d.reason) // the start of its transaction was missed
 	default:
 		if !reply.failed() {
@@ -171,12 +171,12 @@ func (d *decoder) settleInTransaction(p *pending, reply node, omitted string) bo
 	t := d.transaction
 	c := &p.request
 	switch {
-	case c.name == exec, c.name == discard && !reply.failed():
+	case c.name == endExec, c.name == endDiscard && !reply.failed():
 		t.end = c.name
 		t.applyResults(&d.state, reply)
 		d.setReply(t, t.eachResult(reply, (*command).withoutEcho), omitted)
 	case (c.name == "RESET" || c.name == "QUIT") && !reply.failed():
-		t.end = discard
+		t.end = endDiscard
 		d.setReply(t, okReply, "")
 	default:
 		if _, _, isSubscription := familyOf(c.name); isSubscription && !reply.failed() {

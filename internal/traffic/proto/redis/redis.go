@@ -27,7 +27,7 @@ type Protocol struct{}
 
 // Info implements [proto.Protocol].
 func (Protocol) Info() proto.Info {
-	return proto.Info{Ability: Ability, Name: "Redis", Roots: dbredact.RedisRoots, Paths: pathSyntax}
+	return proto.Info{Ability: Ability, Name: "Redis", Noun: "command", Roots: dbredact.RedisRoots, Paths: pathSyntax}
 }
 
 // The roots of paths into an exchange.

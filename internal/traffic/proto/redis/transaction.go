@@ -24,11 +24,11 @@ type owedReply struct {
 func (r *responder) answerInTransaction(c command) bool {
 	t := r.transaction
 	switch c.name {
-	case exec, discard:
+	case endExec, endDiscard:
 		r.send(r.endTransaction(c.name))
 		return true
 	case "RESET", "QUIT":
-		r.endTransaction(discard)
+		r.endTransaction(endDiscard)
 		return false
 	}
 	reply := statusOf("QUEUED")
@@ -48,7 +48,7 @@ func (r *responder) endTransaction(end string) node {
 	call := r.transaction.call
 	call.end = end
 	usual := okReply
-	if end == exec {
+	if end == endExec {
 		usual = node{kind: array}
 	}
 	if call.Purpose() == housekeeping {

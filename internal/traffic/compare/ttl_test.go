@@ -1,0 +1,39 @@
+package compare_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/value"
+)
+
+func TestATimeToLiveMayDifferByWhenTheClockWasRead(t *testing.T) {
+	const seconds, millis = `{"args":{"ttl_seconds":"%d"}}`, `{"commands":[{"args":{"ttl_ms":"%d"}}]}`
+	for _, c := range []struct {
+		form     string
+		was, now int
+		equal    bool
+	}{
+		{seconds, 86400, 86399, true},
+		{seconds, 59, 60, true},
+		{seconds, 86400, 86398, false},
+		{seconds, 86400, 3600, false},
+		{seconds, 10, 9, false},
+		{seconds, 1, 0, false},
+		{millis, 30000, 29950, true},
+		{millis, 30000, 29900, false},
+		{millis, 100, 90, false},
+		{`{"args":{"amount":"%d"}}`, 86400, 86399, false},
+		{`{"args":{"value":{"ttl_seconds":"%d"}}}`, 86400, 86399, false},
+	} {
+		m := compare.NewMatcher(compare.Options{Values: fresh.NewTable()})
+		call := func(n int) value.Value { return must(value.ParseString(fmt.Sprintf(c.form, n))) }
+		m.Call(compare.Message{Statement: true, Window: window(recordedAt, time.Hour)}, call(c.was), call(c.now))
+		if equal := m.Distance() == 0; equal != c.equal {
+			t.Errorf("%s and %s: equal is %t", call(c.was), call(c.now), equal)
+		}
+	}
+}
