@@ -41,7 +41,7 @@ func (c *command) convert(reply node, resp int) (_ node, ok bool) {
 		slices.ContainsFunc(c.args, func(arg string) bool { return strings.EqualFold(arg, "WITHSCORES") })
 	hasCount := (c.name == "LPOP" || c.name == "RPOP") && len(c.args) > 1
 	// A script can return a map or a double, which RESP2 shows as an array or a string.
-	mayHideTypes := resp == resp3 && (strings.HasPrefix(c.name, "EVAL") || strings.HasPrefix(c.name, "FCALL"))
+	mayHideTypes := resp == resp3 && c.isOpaque()
 	switch {
 	case n.kind.isNull() && (c.is(givesNullArray) || hasCount):
 		return timeoutIn(resp), true

@@ -17,7 +17,7 @@ func lines(text string) string { return strings.NewReplacer(" ", crlf, "␣", " 
 
 var decoderCases = []struct{ name, client, server, want string }{
 	{"a pipeline", wire("set a 1", "GET cart:7"), lines("+OK $-1"), `SET a {"status":"OK"}` + "\nGET cart:{id} null"},
-	{"inline commands", "\r\nPING\nget 'a b'\r\n*0\r\n", lines(":1 :2"), "PING 1\nGET a%20b 2"},
+	{"inline commands", "\r\nPING\nget \"a\\x2fb\"\r\n*0\r\n", lines(":1 :2"), "PING 1\nGET a%2Fb 2"},
 	{
 		"every type", wire("HELLO 3", "GET a"),
 		lines("%0 *11 _ #t ,inf (123 !1 x =5 txt:a ~1 :+5 %1 :1 :2 $-1 *-1 |1 +ttl :3 $0 "),

@@ -24,8 +24,10 @@ type editor interface {
 // A place is where a value is stored.
 type place struct {
 	key, field string
-	isNumber   bool // RESP has it as one
-	isOption   bool // it says how to store, as a time to live does, and is not stored itself
+	// after is the string before it in a list of no known meaning, such as a script's. That may be its field.
+	after    string
+	isNumber bool // RESP has it as one
+	isOption bool // it says how to store, as a time to live does, and is not stored itself
 }
 
 // A traversal shows an editor the strings of one command or its reply. It copies what changes.
@@ -82,7 +84,7 @@ func (t *traversal) command(c *command) (args []string, changed bool) {
 			keysSeen++
 			set(i, t.key(t.path, c.args[i]))
 		default:
-			set(i, t.argument(c, r, key, c.args[i]))
+			set(i, t.argument(c, i, r, key))
 		}
 		t.leaveTo(depth)
 	}
@@ -116,7 +118,8 @@ func (c *command) firstKey(roles []role) string {
 }
 
 // argument edits any argument but a plain key or a labelled value. It leaves its steps on the path.
-func (t *traversal) argument(c *command, r role, key, text string) string {
+func (t *traversal) argument(c *command, i int, r role, key string) string {
+	text := c.args[i]
 	if r.isKey() && r.as == asMember {
 		t.enter(rootKey)
 		return t.name(t.path, r, key, text)
@@ -140,7 +143,11 @@ func (t *traversal) argument(c *command, r role, key, text string) string {
 	if r.name == "channel" {
 		return t.key(t.path, text)
 	}
-	return t.value(t.path, place{key: key, isOption: !slices.Contains(storedNames, r.name)}, text)
+	of := place{key: key, isOption: !slices.Contains(storedNames, r.name)}
+	if r.index > 0 && c.isOpaque() {
+		of.after = c.args[i-1]
+	}
+	return t.value(t.path, of, text)
 }
 
 // reply returns the reply to c as it is edited, and whether it has changed.
@@ -203,6 +210,9 @@ func (t *traversal) items(c *command, n node, s *shape, of place) (_ node, chang
 		}
 		if s == perKey && n.kind == array {
 			of.key = c.arg(i)
+		}
+		if i > 0 && c.isOpaque() {
+			of.after = n.items[i-1].text
 		}
 		if edited, differs := t.node(c, item, itemShape, of); differs {
 			n.replace(i, edited, &changed)

@@ -57,6 +57,9 @@ func (r redactor) prose(at value.Path, text string) string {
 
 func (r redactor) value(at value.Path, of place, text string) string {
 	var column dbredact.Column
+	if of.after != "" && redact.IsSecretName(of.after) {
+		of.field = of.after
+	}
 	// A count or a time to live is no secret, whatever its key is called.
 	if !of.isOption && !of.isNumber {
 		column = columnOf(of.key, of.field)

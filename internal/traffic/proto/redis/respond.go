@@ -26,7 +26,9 @@ func (Protocol) Respond(conn net.Conn, opts proto.RespondOptions) {
 		serve(client, opts)
 		return
 	}
-	secure := tls.Server(client, opts.TLS(hostOf(opts.Origin)))
+	config := opts.TLS(hostOf(opts.Origin)).Clone()
+	config.NextProtos = nil // they are HTTP's
+	secure := tls.Server(client, config)
 	defer secure.Close()
 	switch err := secure.Handshake(); {
 	case err == nil:

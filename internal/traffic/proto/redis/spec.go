@@ -35,6 +35,11 @@ const (
 
 func (s *spec) is(f flags) bool { return s.flags&f != 0 }
 
+// isOpaque reports whether nothing is known of what the arguments and the reply mean, as for a script.
+func (s *spec) isOpaque() bool {
+	return s.is(unlisted) || strings.HasPrefix(s.name, "EVAL") || strings.HasPrefix(s.name, "FCALL")
+}
+
 var specs = buildSpecs()
 
 func buildSpecs() map[string]*spec {
