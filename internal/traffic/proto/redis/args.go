@@ -84,10 +84,13 @@ func (g *group) value() value.Value {
 	return value.List(items)
 }
 
-// contentValue returns a string as the JSON object or array that it holds, or else in its text form.
+// contentValue returns a string as the object or array that it holds, in JSON or MessagePack, or else in its text form.
 func contentValue(raw string) value.Value {
+	if p, ok := unpack(raw); ok {
+		return p.value
+	}
 	if start := strings.TrimLeft(raw, inlineSpace); start != "" && (start[0] == '{' || start[0] == '[') {
-		if v, err := value.ParseString(raw); err == nil {
+		if v, err := value.ParseString(raw); err == nil && v.Field(msgpackMember).IsNil() {
 			return v
 		}
 	}

@@ -30,6 +30,9 @@ func TestIdentity(t *testing.T) {
 		{`SET a '{"x":1,"y":2}'`, `SET a '{"y": 2, "x": 1}'`, true},
 		{`SET a '{"x":1}'`, `SET a '{"x":"1"}'`, false},
 		{`SET a "\xe9"`, `SET a "(bytes) é"`, false},
+		{`SET a "\x82\xa1x\x01\xa1y\x02"`, `SET a "\x82\xa1y\xcc\x02\xa1x\x01"`, true},
+		{`SET a "\x81\xa1x\x01"`, `SET a "\x81\xa1x\xa11"`, false},
+		{`SET a "\x91\x01"`, `SET a '{"msgpack":[1]}'`, false},
 		{"SET a 1", "SELECT 1;SET a 1", false},
 		{"HSET h a 1 b 2", "HSET h b 2 a 1", true},
 		{"HSET h a 1 b 2", "HSET h a 2 b 1", false},
@@ -145,6 +148,7 @@ func TestWalksAndValuesUseTheSamePaths(t *testing.T) {
 	for _, c := range []struct{ commands, server, request, reply string }{
 		{`SET a '{"id":7}' EX 5`, "+OK", "key=a args.value.id=7 args.ttl_seconds=5", ""},
 		{"HSET h total 5", ":1", "key=h args.values.total=5", "reply=1"},
+		{`SET a "\x92\xa1x\xcbBz,\xb2Pf\x00\x00"`, "+OK", "key=a args.value.msgpack[0]=x args.value.msgpack[1]=1798704531040", ""},
 		{"MSET a 1", "+OK", "args.values.a=1", ""},
 		{"MGET a b", "*2 $1 x $-1", "key[0]=a key[1]=b", "reply[0]=x"},
 		{"HGETALL h", "*2 $2 id $1 7", "key=h", "reply.id=7"},
@@ -182,5 +186,14 @@ func TestAWalkReplacesValuesInsideJSONAndBytes(t *testing.T) {
 		if got := string(x.WalkResponse(replace("old", to)).(*Exchange).reply.appendWire(nil)); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestAWalkKeepsMessagePackReadable(t *testing.T) {
+	x := call("$9\r\n\x93\xa3old\x07\xcd\x00\x01\r\n", "GET a")
+	replace := strings.NewReplacer("old", "newer", "7", "-100").Replace
+	got := x.WalkResponse(proto.Visitor{Visit: func(_ proto.Site, text string) string { return replace(text) }})
+	if text := got.(*Exchange).reply.text; text != "\x93\xa5newer\xd0\x9c\xcd\x00\x01" {
+		t.Errorf("got %q", text)
 	}
 }

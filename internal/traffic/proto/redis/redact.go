@@ -64,7 +64,29 @@ func (r redactor) value(at value.Path, of place, text string) string {
 	if !of.isOption && !of.isNumber {
 		column = columnOf(of.key, of.field)
 	}
-	return r.pass.Value(column, text, func() value.Path { return at })
+	return r.byParts(at, of.key, text, r.pass.Value(column, text, func() value.Path { return at }))
+}
+
+// byParts returns clean, which is text as it was redacted as a whole, unless text is MessagePack that is not wholly
+// hidden. That is redacted by its parts, so that their names count and their lengths stay right.
+func (r redactor) byParts(at value.Path, key, text, clean string) string {
+	p, ok := unpack(text)
+	if !ok {
+		return clean
+	}
+	if start, _, _, found := redact.FindPlaceholder(clean); found && start == 0 {
+		return clean
+	}
+	return p.edit(func(l leaf) string {
+		if l.path == nil {
+			return r.key(at, l.text)
+		}
+		var column dbredact.Column
+		if name := l.path[len(l.path)-1].Key; name != "" && len(l.path) > 1 && !l.isNumber {
+			column = columnOf(key, name)
+		}
+		return r.pass.Value(column, l.text, func() value.Path { return slices.Concat(at, l.path) })
+	})
 }
 
 func (r redactor) fields(at value.Path, key string, names, values []string) {
@@ -79,7 +101,14 @@ func (r redactor) fields(at value.Path, key string, names, values []string) {
 		}
 	}
 	// A name can itself be a secret, and the paths of what is redacted are stored.
-	r.pass.Row(columns, values, func(i int) value.Path { return at.Key(textForm(r.key(at, names[i]))) })
+	pathOf := func(i int) value.Path { return at.Key(textForm(r.key(at, names[i]))) }
+	original := slices.Clone(values)
+	r.pass.Row(columns, values, pathOf)
+	for i, text := range original {
+		if text != "" && startsMsgpack(text[0]) {
+			values[i] = r.byParts(pathOf(i), key, text, values[i])
+		}
+	}
 }
 
 func columnOf(key, field string) dbredact.Column {

@@ -44,6 +44,8 @@ func TestRedact(t *testing.T) {
 		{commands: "SCAN 0", server: "*2\r\n" + bulk("0") + "*1\r\n" + bulk("sess:"+secret)},
 		{commands: "XRANGE s - +", server: "*1\r\n*2\r\n" + bulk("1-1") + "*2\r\n" + bulk("password") + bulk(secret)},
 		{commands: "CONFIG GET *", server: "*2\r\n" + bulk("masterauth") + bulk(secret)},
+		{commands: "GET a", server: bulk("\x81\xa8password\xb8" + secret)},
+		{commands: "HGET a b", server: bulk("\x81\xa8password\xb8" + secret)},
 		{commands: "ACL GENPASS", server: bulk(secret)},
 		{commands: "EVAL s 1 user:7", server: "*2\r\n" + bulk("password") + bulk(secret)},
 		{commands: "EVAL s 1 user:7 password " + secret, server: ":1\r\n"},

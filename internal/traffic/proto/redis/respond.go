@@ -42,11 +42,10 @@ func (Protocol) Respond(conn net.Conn, opts proto.RespondOptions) {
 }
 
 func hostOf(origin string) string {
-	host, _, err := net.SplitHostPort(route.Host(origin))
-	if err != nil {
-		return "localhost" // a Unix socket
+	if _, address := pipe.SplitOrigin(origin); address.Port != 0 {
+		return address.Host
 	}
-	return host
+	return "localhost" // for a Unix socket
 }
 
 // A bufferedConn is a connection whose next bytes can be inspected before they are read.

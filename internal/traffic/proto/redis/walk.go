@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"slices"
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/redact"
@@ -57,6 +58,14 @@ func (w *walker) name(at value.Path, _ role, _, text string) string {
 }
 
 func (w *walker) value(at value.Path, of place, text string) string {
+	if p, ok := unpack(text); ok {
+		return p.edit(func(l leaf) string {
+			s := w.site(slices.Concat(at, l.path))
+			s.Key = l.path == nil
+			s.Literal = l.isNumber
+			return w.Visit(s, l.text)
+		})
+	}
 	s := w.site(at)
 	if out, isJSON := w.WalkJSON(s, value.AsBytes(text)); isJSON {
 		return string(out)
