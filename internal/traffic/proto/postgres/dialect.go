@@ -84,16 +84,14 @@ func (d *dialect) encode(text string) string {
 func (d *dialect) result(oid pgvalue.OID, binary bool, data string) cell {
 	var ok bool
 	switch {
-	case binary == (oid == pgtype.ByteaOID):
-		if binary {
-			return cell{binaryCell, data}
-		}
+	case binary && oid == pgtype.ByteaOID:
+		return cell{binaryCell, data}
 	case binary:
 		if d.scratch, ok = pgvalue.AppendExactText(d.spare(), oid, value.AsBytes(data), d.zone); !ok {
 			return cell{binaryCell, data}
 		}
 		data = value.AsString(d.scratch)
-	default:
+	case oid == pgtype.ByteaOID:
 		if d.scratch, ok = pgvalue.AppendBytea(d.spare(), data); ok {
 			return cell{binaryCell, value.AsString(d.scratch)}
 		}

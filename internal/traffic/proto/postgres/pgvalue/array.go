@@ -104,7 +104,12 @@ func elementCount(dims []pgtype.ArrayDimension, limit int) int {
 }
 
 // Append appends the array's text.
-func (a Array) Append(dst []byte) []byte {
+func (a Array) Append(dst []byte) []byte { return a.appendText(dst, false) }
+
+// AppendQuoted is [Array.Append] with every element but NULL in quotes.
+func (a Array) AppendQuoted(dst []byte) []byte { return a.appendText(dst, true) }
+
+func (a Array) appendText(dst []byte, quoted bool) []byte {
 	if len(a.Elements) == 0 {
 		return append(dst, "{}"...)
 	}
@@ -117,28 +122,28 @@ func (a Array) Append(dst []byte) []byte {
 	if !usual {
 		dst = append(append(dst, bounds...), '=')
 	}
-	return appendDimension(dst, a.Dims, a.Elements)
+	return appendDimension(dst, a.Dims, a.Elements, quoted)
 }
 
-func appendDimension(dst []byte, dims []pgtype.ArrayDimension, elements []pgtype.Text) []byte {
+func appendDimension(dst []byte, dims []pgtype.ArrayDimension, elements []pgtype.Text, quoted bool) []byte {
 	if len(dims) == 0 {
-		return appendElement(dst, elements[0])
+		return appendElement(dst, elements[0], quoted)
 	}
 	step := len(elements) / int(dims[0].Length)
 	separator := byte('{')
 	for i := 0; i < len(elements); i += step {
-		dst = appendDimension(append(dst, separator), dims[1:], elements[i:i+step])
+		dst = appendDimension(append(dst, separator), dims[1:], elements[i:i+step], quoted)
 		separator = ','
 	}
 	return append(dst, '}')
 }
 
-func appendElement(dst []byte, element pgtype.Text) []byte {
+func appendElement(dst []byte, element pgtype.Text, quoted bool) []byte {
 	text := element.String
 	switch {
 	case !element.Valid:
 		return append(dst, "NULL"...)
-	case text != "" && !strings.EqualFold(text, "NULL") && !strings.ContainsAny(text, "{},\"\\ \t\n\r\v\f"):
+	case !quoted && text != "" && !strings.EqualFold(text, "NULL") && !strings.ContainsAny(text, "{},\"\\ \t\n\r\v\f"):
 		return append(dst, text...)
 	}
 	dst = append(dst, '"')

@@ -1,0 +1,129 @@
+package postgres
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/redact/dbredact"
+	"github.com/reprise/reprise/internal/sqltext"
+	"github.com/reprise/reprise/internal/value"
+)
+
+// Redact implements [proto.Exchange]. It replaces what it changes, and writes to nothing that a clone shares.
+func (x *Exchange) Redact(redactor *redact.Redactor) {
+	p := redaction{Pass: dbredact.NewPass(redactor)}
+	r := &x.request
+	if r.cursor != nil {
+		r.cursor = new(p.query(cursorPath, r.cursor))
+	}
+	r.query = p.query(nil, &r.query)
+	if r.copied.kept() {
+		r.copied = p.rows(&r.copied, x.copiedColumns(&r.copied), r.statement().copy.header)
+	}
+	r.settings = p.text(settingsPath, r.settings)
+	r.channel = p.text(channelPath, r.channel)
+	r.startup = rewriteParameters(r.startup, "startup", p.text)
+	for _, path := range p.Redacted() {
+		if !slices.Contains(r.redacted, path) {
+			r.redacted = append(slices.Clip(r.redacted), path)
+		}
+	}
+	if !x.answered {
+		return
+	}
+	p.Response()
+	if x.response.rows.kept() {
+		x.response.rows = p.rows(&x.response.rows, x.resultColumns(), r.statement().copy.header)
+	}
+	x.response.rewriteTexts(p.text)
+}
+
+var (
+	channelPath = value.Path{{Key: "channel"}}
+	sqlPath     = value.Path{{Key: "sql"}}
+)
+
+type redaction struct {
+	*dbredact.Pass
+	texts []string // reused
+}
+
+func (p *redaction) text(at value.Path, text string) string {
+	if text == "" {
+		return ""
+	}
+	return p.Text(text, func() value.Path { return at })
+}
+
+// row redacts cells in place.
+func (p *redaction) row(columns []dbredact.Column, cells []cell, at func(i int) value.Path) (changed bool) {
+	p.texts = slices.Grow(p.texts[:0], len(cells))
+	for _, c := range cells {
+		text, isHex := c.fromHex()
+		if !isHex {
+			text = c.data
+		}
+		p.texts = append(p.texts, text)
+	}
+	if !p.Row(columns, p.texts, at) {
+		return false
+	}
+	for i, c := range cells {
+		cells[i].data = p.texts[i]
+		if _, isHex := c.fromHex(); isHex {
+			cells[i].data = toHex(p.texts[i])
+		}
+	}
+	return true
+}
+
+func (p *redaction) query(root value.Path, q *query) query {
+	if q.analysis == nil {
+		return *q
+	}
+	cells := q.values()
+	columns := make([]dbredact.Column, len(cells))
+	for i := range cells {
+		c := q.columnOf(i)
+		columns[i] = dbredact.SQLColumn(c.Table, c.Name)
+	}
+	changed := p.row(columns, cells, func(i int) value.Path { return q.pathOf(root, i) })
+	comments := q.comments()
+	for i, comment := range comments {
+		comments[i] = p.text(root.Key("comments").Index(i), comment)
+		changed = changed || comments[i] != comment
+	}
+	out := *q
+	if changed {
+		out = q.with(cells, comments)
+	}
+	return p.names(out)
+}
+
+// names redacts the rest of the SQL: a secret may be in the name of a channel, or in a string that has no end.
+func (p *redaction) names(q query) query {
+	a := q.analysis
+	var sql strings.Builder
+	copied := 0
+	for _, token := range a.Tokens {
+		const shortestSecret = 8
+		if token.Kind != sqltext.Invalid && (!isName(token) || token.End-token.Start < shortestSecret) {
+			continue
+		}
+		text := a.SQL[token.Start:token.End]
+		if clean := p.text(sqlPath, text); clean != text {
+			sql.WriteString(a.SQL[copied:token.Start])
+			sql.WriteString(clean)
+			copied = token.End
+		}
+	}
+	if copied == 0 {
+		return q
+	}
+	q.analysis = analyze(sql.String()+a.SQL[copied:], a.options)
+	if len(q.analysis.Literals) != len(a.Literals) {
+		q.numbers = nil
+	}
+	return q
+}
