@@ -4,12 +4,14 @@ package protocols
 import (
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
+	"github.com/reprise/reprise/internal/traffic/proto/postgres"
 	"github.com/reprise/reprise/internal/traffic/proto/redis"
 )
 
 // All has one line for each protocol.
 var All = proto.Table{
 	http1.Protocol{},
+	postgres.Protocol{},
 	redis.Protocol{},
 }
 

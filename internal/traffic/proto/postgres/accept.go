@@ -138,7 +138,7 @@ var cancelKeys sync.Map
 func newCancelKey(canceled chan struct{}) string {
 	for {
 		key := make([]byte, 8)
-		_, _ = rand.Read(key) // it never fails
+		_, _ = rand.Read(key)       // it never fails
 		key[0] = key[0]&0x3f | 0x40 // positive, and no real process's
 		if _, taken := cancelKeys.LoadOrStore(string(key), canceled); !taken {
 			return string(key)

@@ -39,8 +39,8 @@ type decoder struct {
 	progress
 	recovery
 	descriptions map[string]sentDescription // by the bytes of the message
-	tag string // the last one
-	runs int
+	tag          string                     // the last one
+	runs         int
 }
 
 type phase uint8

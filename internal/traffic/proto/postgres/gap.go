@@ -35,7 +35,7 @@ type recovery struct {
 	statusKnown  bool  // from a ReadyForQuery
 	requestStart int64 // where the client's current request began
 	requestEnded bool  // with a Query or a Sync
-	readyAfter int64 // how much the client had sent at the last ReadyForQuery
+	readyAfter   int64 // how much the client had sent at the last ReadyForQuery
 	counted      bool  // the request that the client is sending while track is lost has an operation
 }
 
@@ -93,7 +93,9 @@ func (d *decoder) requestsWaiting() (count int) {
 	return count
 }
 
-func endsRequest(kind byte) bool { return kind == msgQuery || kind == msgSync || kind == msgFunctionCall }
+func endsRequest(kind byte) bool {
+	return kind == msgQuery || kind == msgSync || kind == msgFunctionCall
+}
 
 // loseTrack gives up on the statements in progress, and returns how many they are.
 func (d *decoder) loseTrack(reason string) (count int) {

@@ -31,7 +31,7 @@ type Protocol struct{}
 
 // Info implements [proto.Protocol].
 func (Protocol) Info() proto.Info {
-	return proto.Info{Ability: Ability, Name: "PostgreSQL", Roots: dbredact.SQLRoots, Paths: pathSyntax}
+	return proto.Info{Ability: Ability, Name: "PostgreSQL", Noun: "query", Roots: dbredact.SQLRoots, Paths: pathSyntax}
 }
 
 var pathSyntax = ignore.Syntax{

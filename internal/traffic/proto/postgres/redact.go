@@ -127,3 +127,15 @@ func (p *redaction) names(q query) query {
 	}
 	return q
 }
+
+// rows redacts each row. A header names the columns, so it is not judged by them.
+func (p *redaction) rows(r *rows, names *columnNames, header bool) rows {
+	out, _ := r.rewritten(func(n int, row []cell) bool {
+		columns := names.secrets
+		if header && n == 0 {
+			columns = nil
+		}
+		return p.row(columns, row, func(i int) value.Path { return names.pathOf(n, i) })
+	})
+	return out
+}

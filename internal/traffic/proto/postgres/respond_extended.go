@@ -49,15 +49,29 @@ func (r *responder) parse(m sent) notice {
 	if err := r.refuseIfFailed(p.analysis); err != nil {
 		return err
 	}
-	// The error of a statement that is to be executed at once was recorded with its values.
-	if r.peek().kind != msgBind && p.analysis.purpose != proto.Housekeeping {
-		recorded := r.find(r.newDescribe(p.analysis))
-		if recorded != nil && recorded.request.op == opDescribe && recorded.Failed() {
-			return recorded.response.failure()
+	// A server finds what is wrong with a statement when it parses it. But if the statement is to be executed at once,
+	// the error was recorded with its values.
+	var answer response
+	var err notice
+	next := r.peek()
+	isStatement, target := cutTarget(next.body)
+	described := next.kind == msgDescribe && isStatement && target == name
+	if described {
+		r.ahead = nil
+		answer, err = r.description(r.newDescribe(p.analysis))
+	} else if next.kind != msgBind && p.analysis.purpose != proto.Housekeeping {
+		if recorded := r.find(r.newDescribe(p.analysis)); recorded != nil && recorded.request.op == opDescribe {
+			err = recorded.response.failure()
 		}
+	}
+	if err != nil {
+		return err
 	}
 	r.statements[name] = p
 	r.send(new(pgproto3.ParseComplete))
+	if described {
+		r.sendStatementDescription(p, answer)
+	}
 	return nil
 }
 
@@ -123,9 +137,13 @@ func (r *responder) describeStatement(name string) notice {
 		return noSuchStatement(name)
 	}
 	answer, err := r.description(r.newDescribe(p.analysis))
-	if err != nil {
-		return err
+	if err == nil {
+		r.sendStatementDescription(p, answer)
 	}
+	return err
+}
+
+func (r *responder) sendStatementDescription(p *prepared, answer response) {
 	// A type that the recorded client never asked about stays 0, which drivers take to mean that it is not known.
 	p.inferred = make([]pgvalue.OID, p.paramCount())
 	for i := range p.inferred {
@@ -135,7 +153,6 @@ func (r *responder) describeStatement(name string) notice {
 	r.noteDescribed(p)
 	r.send(&pgproto3.ParameterDescription{ParameterOIDs: p.inferred})
 	r.sendDescription(p.description, "")
-	return nil
 }
 
 // description returns a response that has the columns and the parameters' types for a request of opDescribe.
