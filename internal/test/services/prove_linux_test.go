@@ -43,7 +43,7 @@ type service struct {
 	env         []string
 	refusesRoot bool
 	snapshot    bool // whether it keeps state in files that it reads back
-	// erratic is true if an unchanged build differs now and then, in a way that one calibration can miss.
+	// erratic is true if an unchanged build's responses differ now and then, in a way that one calibration can miss.
 	erratic bool
 	// drive uses the service while it is recorded, and checks that each step worked.
 	drive func(*visit)
@@ -105,7 +105,8 @@ func prove(t *testing.T, s service) {
 	}
 	unchanged := func(t *testing.T, flags ...string) {
 		r := w.replay(t, "", flags...)
-		if r.exit != 0 && !s.erratic || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
+		excused := s.erratic && !slices.ContainsFunc(r.Results, result.isFailedStatement)
+		if r.exit != 0 && !excused || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
 			t.Errorf("want exit 0, and %d%% of %d operations passed; got %s", minPercentPassed, v.operations, r)
 		}
 	}
@@ -154,6 +155,8 @@ func (c change) isShownBy(r result) bool {
 	matches, _ := path.Match(c.route, r.title()) // a bad pattern matches nothing, which fails the test
 	return matches && r.Outcome == "failed" && regexp.MustCompile(c.evidence).MatchString(r.says())
 }
+
+func (r result) isFailedStatement() bool { return r.Outcome == "failed" && r.Statement != "" }
 
 func (r result) title() string { return cmp.Or(r.Request, r.Method+" "+r.Route) }
 
