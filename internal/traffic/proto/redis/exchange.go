@@ -169,6 +169,11 @@ func (x *Exchange) Rows() int {
 	if x.Purpose() == proto.Wait {
 		return min(rowsOf(x.reply), 1)
 	}
+	// A script that looks for a job says that there is none with a list of zeros, or of empty lists.
+	hasRows := func(item node) bool { return rowsOf(item) > 0 }
+	if len(x.reply.items) > 0 && x.request.isOpaque() && !slices.ContainsFunc(x.reply.items, hasRows) {
+		return 0
+	}
 	return rowsOf(x.reply)
 }
 
