@@ -32,6 +32,9 @@ func (r *responder) answer(c command) {
 		r.answerLookup(call)
 	default:
 		reply := r.replyFrom(r.session.Answer(context.Background(), call), okReply)
+		if c.name == "CLIENT LIST" || c.name == "CLIENT INFO" {
+			reply = withOwnName(reply, r.name)
+		}
 		r.send(reply)
 		if c.name == "CLIENT TRACKING" && !reply.failed() {
 			r.startPushing()

@@ -1,6 +1,7 @@
 package redis
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -56,6 +57,15 @@ func (r *responder) echo(c *command) node {
 		return statusOf("PONG")
 	}
 	return bulkOf(c.args[0])
+}
+
+// ownName finds the name of the client that asked, in a list of clients. Its last command is the one that it asked with.
+var ownName = regexp.MustCompile(`( name=)\S*( .* cmd=client(?:\|list|\|info)?\s)`)
+
+// withOwnName gives a recorded list of clients the live client's name, by which it may look for itself.
+func withOwnName(list node, name string) node {
+	list.text = ownName.ReplaceAllString(list.text, "${1}"+strings.ReplaceAll(name, "$", "$$")+"${2}")
+	return list
 }
 
 // hasUsualAnswer reports whether c is a Lookup that a client makes as it connects. The recording may lack it, because
