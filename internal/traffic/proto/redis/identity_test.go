@@ -149,6 +149,8 @@ func TestWalksAndValuesUseTheSamePaths(t *testing.T) {
 		{`SET a '{"id":7}' EX 5`, "+OK", "key=a args.value.id=7 args.ttl_seconds=5", ""},
 		{"HSET h total 5", ":1", "key=h args.values.total=5", "reply=1"},
 		{`SET a "\x92\xa1x\xcbBz,\xb2Pf\x00\x00"`, "+OK", "key=a args.value.msgpack[0]=x args.value.msgpack[1]=1798704531040", ""},
+		{"HINCRBY h total 5", ":5", "key=h args.field=total args.amount=5", "reply=5"},
+		{"HINCRBY h total_time 5", ":5", "key=h args.field=total_time args.duration=5", "reply=5"},
 		{"MSET a 1", "+OK", "args.values.a=1", ""},
 		{"MGET a b", "*2 $1 x $-1", "key[0]=a key[1]=b", "reply[0]=x"},
 		{"HGETALL h", "*2 $2 id $1 7", "key=h", "reply.id=7"},

@@ -31,8 +31,8 @@ func TestResponder(t *testing.T) {
 		{"a read times out", "", "", "BLPOP a 0;PING", "*-1 +PONG"},
 		{"a subscriber cannot read", "SUBSCRIBE a", "*3 $9 subscribe $1 a :9", "SUBSCRIBE a;GET a", "*3 $9 subscribe $1 a :1 -ERR"},
 		{
-			"a client finds itself", "CLIENT LIST", "$59 id=1␣name=a␣db=0␣cmd=get\nid=2␣name=b␣db=0␣cmd=client|list␣x\n",
-			"CLIENT SETNAME c;CLIENT LIST", "+OK $59 id=1␣name=a␣db=0␣cmd=get\nid=2␣name=c␣",
+			"a client finds itself", "CLIENT LIST", "$60 id=1␣name=a␣db=0␣cmd=get\nid=2␣name=b␣db=0␣cmd=client|list␣x\n",
+			"CLIENT SETNAME c;CLIENT LIST", "+OK $60 id=1␣name=a␣db=0␣cmd=get\nid=2␣name=c␣",
 		},
 		{"a hidden number", "INCR a", ":__redacted_cred1__", "INCR a", "-ERR␣reprise:␣a␣number"},
 	} {

@@ -108,7 +108,7 @@ func (c *command) roles(dst []role) []role {
 		left := len(c.args) - len(dst)
 		switch t.form {
 		case one:
-			dst = appendRoles(dst, asValue, t.name, min(left, 1))
+			dst = appendRoles(dst, asValue, c.nameFor(t), min(left, 1))
 		case allLeft:
 			dst = appendRoles(dst, asItem, t.name, left)
 		case allButLast:
@@ -128,6 +128,19 @@ func (c *command) roles(dst []role) []role {
 		}
 	}
 	return appendRoles(dst, asItem, nameOther, len(c.args)-len(dst))
+}
+
+// durationFields end the names of fields that add up how long something took.
+var durationFields = []string{"_time", "_duration", "_ms"}
+
+// nameFor returns the name of the argument that a term takes. A calibration never excuses an amount, and it must be able
+// to excuse a time that was measured.
+func (c *command) nameFor(t term) string {
+	if t.name == "amount" && strings.HasPrefix(c.name, "HINCRBY") &&
+		slices.ContainsFunc(durationFields, func(end string) bool { return strings.HasSuffix(c.arg(1), end) }) {
+		return "duration"
+	}
+	return t.name
 }
 
 func appendRoles(dst []role, as part, name string, count int) []role {
