@@ -15,6 +15,10 @@ type analysis struct {
 	action  action
 	purpose proto.Purpose // within a transaction
 
+	// anywhere is true for a Lookup whose answer does not depend on the transaction. A driver makes one in whichever
+	// transaction first needs it.
+	anywhere bool
+
 	modes    modes       // of actBegin and actSetTransaction
 	chain    bool        // a commit or a rollback starts another transaction
 	copy     copyOptions // of actCopyIn and actCopyOut

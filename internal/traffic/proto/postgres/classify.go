@@ -30,7 +30,7 @@ func (a *analysis) classify() {
 	case "with":
 		a.classifyRead(nil)
 	case "show":
-		a.purpose = proto.Lookup
+		a.classifyLookup()
 	case "set":
 		a.classifySet(t)
 	case "begin", "start":
@@ -95,6 +95,7 @@ func (a *analysis) classifyNamed(verb string, t tokens) {
 		a.is(actPrepareTransaction, proto.Commit)
 	case verb == "prepare":
 		a.named(actPrepare, proto.Lookup, t[0])
+		a.anywhere = a.action == actPrepare
 	case verb == "execute":
 		a.named(actExecute, proto.Work, t[0])
 	case verb == "deallocate" && last.Is("all"):
@@ -197,13 +198,29 @@ func (a *analysis) classifyRead(list tokens) {
 		}
 	}
 	if a.Verb == "SELECT" && a.asksAboutServer() {
-		a.purpose = proto.Lookup
+		a.classifyLookup()
 	}
+}
+
+// classifyLookup is for a question about the server or its settings.
+func (a *analysis) classifyLookup() {
+	a.anywhere = true
+	for _, token := range a.Tokens {
+		if len(a.Tables) == 0 && strings.Contains(token.Value, ".") && (a.Verb == "SHOW" || token.Kind == sqltext.String) {
+			a.anywhere = false
+			return // a setting such as app.tenant holds the service's own data
+		}
+		a.anywhere = a.anywhere && !strings.HasPrefix(token.Value, "transaction")
+	}
+	a.purpose = proto.Lookup
 }
 
 // constantAnswer returns the answer to a list of one constant, such as "1 AS ok", or else nil.
 func constantAnswer(t tokens) *response {
 	const voidOID = 2278
+	if len(t) == 0 {
+		return &response{description: describe(), rows: rows{data: appendRow(nil, nil), count: 1}, tag: "SELECT 1"}
+	}
 	c := textColumn("?column?")
 	var text string
 	t.take("pg_catalog", ".")

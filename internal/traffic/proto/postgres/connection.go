@@ -24,13 +24,18 @@ type connection struct {
 	transactions int
 
 	// Drivers name savepoints and cursors by thread or by address, so a request has an ordinal in place of the name.
-	savepoints map[string]int
-	declared   int // how many savepoints the transaction has had
+	savepoints []savepoint // the innermost last
+	declared   int         // how many savepoints the transaction has had
 	cursors    map[string]*cursor
 
 	statements map[string]*prepared
 	portals    map[string]*portal
 	described  []*prepared // the last few that may give the types for a binary COPY
+}
+
+type savepoint struct {
+	name    string
+	ordinal int
 }
 
 type cursor struct {
@@ -44,7 +49,6 @@ func newConnection(origin string) connection {
 	c := connection{
 		origin:     origin,
 		status:     statusIdle,
-		savepoints: make(map[string]int),
 		cursors:    make(map[string]*cursor),
 		statements: make(map[string]*prepared),
 		portals:    make(map[string]*portal),
@@ -102,8 +106,8 @@ func (c *connection) resolve(r *request, q query) {
 	case actSavepoint:
 		r.analysis = a.withName("savepoint_" + strconv.Itoa(c.declared+1))
 	case actRelease, actRollbackTo:
-		if ordinal, ok := c.savepoints[name]; ok {
-			r.analysis = a.withName("savepoint_" + strconv.Itoa(ordinal))
+		if i := c.findSavepoint(name); i >= 0 {
+			r.analysis = a.withName("savepoint_" + strconv.Itoa(c.savepoints[i].ordinal))
 		}
 	case actDeclare:
 		r.analysis = a.withName(cursorName(c.freeOrdinal()))
@@ -120,6 +124,16 @@ func (c *connection) resolve(r *request, q query) {
 			r.analysis = expand(a, p.analysis)
 		}
 	}
+}
+
+// findSavepoint returns the position of the innermost savepoint that has a name, or -1.
+func (c *connection) findSavepoint(name string) int {
+	for i, s := range slices.Backward(c.savepoints) {
+		if s.name == name {
+			return i
+		}
+	}
+	return -1
 }
 
 func cursorName(ordinal int) string { return "cursor_" + strconv.Itoa(ordinal) }
@@ -183,10 +197,11 @@ func (c *connection) succeeded(a *analysis, r *request) {
 		}
 	case actSavepoint:
 		c.declared++
-		c.savepoints[name] = c.declared
+		c.savepoints = append(c.savepoints, savepoint{name, c.declared})
 	case actRelease:
-		delete(c.savepoints, name)
+		c.savepoints = c.savepoints[:max(c.findSavepoint(name), 0)]
 	case actRollbackTo:
+		c.savepoints = c.savepoints[:c.findSavepoint(name)+1]
 		c.begin(c.modes)
 	case actDeclare:
 		t := a.tokens()
@@ -260,7 +275,7 @@ func (c *connection) endTransaction() {
 	c.transaction = ""
 	c.number = 0
 	c.declared = 0
-	clear(c.savepoints)
+	c.savepoints = nil
 	clear(c.portals)
 	if len(c.cursors) > 0 {
 		maps.DeleteFunc(c.cursors, func(_ string, open *cursor) bool { return !open.held })

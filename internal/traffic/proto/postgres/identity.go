@@ -157,7 +157,7 @@ func (x *Exchange) Identity(opts proto.IdentityOptions) proto.Identity {
 	}
 	add(r.settings != "", "settings", textValue(r.settings))
 	add(r.op == opNotification, "channel", textValue(r.channel))
-	add(r.op == opStatement, "transaction", textValue(r.transaction))
+	add(r.op == opStatement && !r.statement().anywhere, "transaction", textValue(r.transaction))
 	add(r.op == opDescribe, "describe", value.Bool(true))
 	add(r.aborted, "aborted", value.Bool(true))
 	add(r.fetch != 0, "fetch", value.Int(int64(r.fetch)))

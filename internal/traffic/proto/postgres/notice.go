@@ -49,6 +49,7 @@ var noticeFields = []struct {
 const (
 	codeInFailedTransaction = "25P02"
 	codeActiveTransaction   = "25001"
+	codeNoTransaction       = "25P01"
 	codeNoSuchStatement     = "26000"
 	codeNoSuchPortal        = "34000"
 	codeNoSuchDatabase      = "3D000"
@@ -59,13 +60,13 @@ const (
 	codeRefused = "RP001"
 )
 
-func newError(code, text string) notice {
-	return notice{{fieldCode, code}, {fieldLocal, "ERROR"}, {fieldMessage, text}, {fieldSeverity, "ERROR"}}
+func newNotice(severity, code, text string) notice {
+	return notice{{fieldCode, code}, {fieldLocal, severity}, {fieldMessage, text}, {fieldSeverity, severity}}
 }
 
-func newFatal(code, text string) notice {
-	return notice{{fieldCode, code}, {fieldLocal, "FATAL"}, {fieldMessage, text}, {fieldSeverity, "FATAL"}}
-}
+func newError(code, text string) notice { return newNotice("ERROR", code, text) }
+
+func newFatal(code, text string) notice { return newNotice("FATAL", code, text) }
 
 func refusal(why string) notice { return newError(codeRefused, "reprise: "+why) }
 

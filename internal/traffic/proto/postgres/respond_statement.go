@@ -60,6 +60,9 @@ func (r *responder) run(q query, shared bool) *result {
 		res.answer.err = err
 	case res.call.Purpose() == proto.Housekeeping:
 		res.answer = r.usualAnswer(a)
+		if a.endsTransaction() {
+			res.answer.notices = []notice{noTransaction}
+		}
 	case a.action == actCopyIn:
 		res.pending = true
 	default:
@@ -68,6 +71,8 @@ func (r *responder) run(q query, shared bool) *result {
 	res.types = res.answer.description
 	return res
 }
+
+var noTransaction = newNotice("WARNING", codeNoTransaction, "there is no transaction in progress")
 
 // usualAnswer returns what a server answers to housekeeping, or to the end of a transaction.
 func (r *responder) usualAnswer(a *analysis) response {

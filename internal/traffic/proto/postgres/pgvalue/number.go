@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/big"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -88,10 +89,26 @@ func appendFloat(dst []byte, f float64, bits int) []byte {
 	}
 	scientific := strconv.AppendFloat(dst, f, 'e', -1, bits)
 	exponent, _ := strconv.Atoi(string(scientific[bytes.LastIndexByte(scientific, 'e')+1:]))
-	if exponent < -4 || exponent >= plainBelow {
-		return scientific
+	if -4 <= exponent && exponent < plainBelow {
+		return strconv.AppendFloat(dst, f, 'f', -1, bits)
 	}
-	return strconv.AppendFloat(dst, f, 'f', -1, bits)
+	// Go accepts digits that lie exactly between two floats, if they round to f. The server gives more.
+	for exponent > 0 && isTie(string(scientific[len(dst):]), f, bits) {
+		digits, _, _ := decimalDigits(string(scientific[len(dst):]))
+		scientific = strconv.AppendFloat(dst, f, 'e', len(digits), bits)
+	}
+	return scientific
+}
+
+func isTie(text string, f float64, bits int) bool {
+	exact, _ := new(big.Rat).SetString(text)
+	here := new(big.Rat).SetFloat64(f)
+	towards := math.Inf(exact.Cmp(here))
+	next := math.Nextafter(f, towards)
+	if bits == 32 {
+		next = float64(math.Nextafter32(float32(f), float32(towards)))
+	}
+	return !math.IsInf(next, 0) && exact.Add(exact, exact).Cmp(here.Add(here, new(big.Rat).SetFloat64(next))) == 0
 }
 
 // A numeric is four 16-bit words and then its digits in base 10000: how many digits, the power of the first, the sign,
