@@ -35,8 +35,15 @@ func postgresEnv(host string, server *testserver.ScratchPostgres) []string {
 	}
 }
 
-// noteColumn notes the values that a query gives as secrets. It reads them from the server, not through the recorder.
+// noteColumn notes the values that a query gives as secrets.
 func (v *visit) noteColumn(server *testserver.ScratchPostgres, kind, query string) {
+	for _, value := range v.column(server, query) {
+		v.secret(kind, value)
+	}
+}
+
+// column returns the values that a query gives. It reads them from the server, not through the recorder.
+func (v *visit) column(server *testserver.ScratchPostgres, query string) []string {
 	config, err := pgx.ParseConfig(server.URL)
 	must(v, err)
 	config.Database = databaseName
@@ -50,7 +57,5 @@ func (v *visit) noteColumn(server *testserver.ScratchPostgres, kind, query strin
 	if len(values) == 0 {
 		v.Fatalf("%s gave no rows", query)
 	}
-	for _, value := range values {
-		v.secret(kind, value)
-	}
+	return values
 }

@@ -1,0 +1,3 @@
+#!/bin/sh
+cd "$APP"
+exec /usr/bin/python3 -B accounts.py
