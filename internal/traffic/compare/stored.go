@@ -63,6 +63,9 @@ func (m *Matcher) storedSecret(at *proto.Site, before string, info secret.Info, 
 		return m.sameSession(before, info, known, plain) && m.bindStored(info, plain)
 	case info.Kind == secret.Private && m.samePrivate(info, plain):
 		return m.bindStored(info, plain)
+	case isShortCode(info.Shape) && !preexisting && known.Origin == fresh.Issued:
+		// Two codes are often equal by chance, in the recording or now.
+		return isLike(info.Shape, plain) && m.isNewInDatabase(at, before, info) && m.bindStored(info, plain)
 	case isKnown, preexisting, !isLike(info.Shape, plain), m.belongsToAnother(info, plain):
 		return false
 	}
@@ -96,6 +99,11 @@ func isFreshInDatabase(info secret.Info) bool {
 	return info.Shape.Random && info.Kind != secret.Private && info.Kind != secret.Session && info.Kind != secret.Named
 }
 
+func isShortCode(shape secret.Shape) bool {
+	const longest = 6
+	return shape.Classes == "0" && shape.Length <= longest
+}
+
 // isFreshWithoutKey reports whether a new value can be judged with no fingerprint and no seal.
 func (m *Matcher) isFreshWithoutKey(info secret.Info, hadValue bool) bool {
 	return !hadValue && isFreshInDatabase(info) && !m.msg.Baseline.IsStable(m.site.Path, info.Label)
@@ -125,11 +133,10 @@ func (m *Matcher) learnSecret(before string) bool {
 // belongsToAnother reports whether a value is that of another label, now or in the recording: another user's token, or
 // the password that should have been hashed.
 func (m *Matcher) belongsToAnother(info secret.Info, plain string) bool {
-	const shortestUnique = 8 // two short codes are often equal by chance
 	if other := m.draft.LabelOf(plain); other != "" && other != info.Label {
 		return true
 	}
-	if m.opts.Keyring == nil || len(plain) < shortestUnique {
+	if m.opts.Keyring == nil {
 		return false
 	}
 	recorded, _ := m.recorded(m.opts.Keyring.Fingerprint(plain))
@@ -147,6 +154,9 @@ func isLike(shape secret.Shape, plain string) bool {
 	switch {
 	case !hasPrefix && secret.IsDistinctPrefix(shape.Prefix):
 		return false
+	case isShortCode(shape):
+		// One that is stored as a number may have lost its leading zeros.
+		return len(plain) >= shape.Length-1 && len(plain) <= shape.Length+1 && strings.Trim(plain, "0123456789") == ""
 	case shape.Alphabet == secret.Hex, shape.Alphabet == secret.UpperHex, shape.Alphabet == secret.UUID:
 		return len(plain) == shape.Length && (isHex || shape.Layout != "")
 	}

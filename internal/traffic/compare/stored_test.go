@@ -109,7 +109,7 @@ func TestSecretsInStatements(t *testing.T) {
 			"the hash that was read": {kind: stored, was: hashA, now: hashA, given: has("cred1", hashA, fresh.Restored)},
 			"a stable hash":          {kind: stored, was: hexA, now: hexA, baseline: stable},
 			"a code that calibration saw change": {
-				kind: stored, was: "493027", now: "118204",
+				kind: stored, was: "493027", now: "118204", given: has("cred2", "118204", fresh.Issued),
 				baseline: write{kind: stored, was: "493027", now: "720391"}.calibrate(),
 			},
 			"a session signed again": {kind: session, was: user("7", hexA, "1vzvl3"), now: user("7", hexB, "1vzvl4")},
