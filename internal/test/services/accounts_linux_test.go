@@ -29,6 +29,7 @@ func TestAccounts(t *testing.T) {
 				"password hash": "SELECT split_part(passwd, '$', 3) FROM users",
 				"salt":          "SELECT encode(salt, 'hex') FROM users",
 				"private key":   `SELECT split_part(profile->>'pem', E'\n', 2) FROM users WHERE id = 1`,
+				"recovery code": "SELECT unnest(recovery_codes) FROM users",
 				"token hash":    "SELECT token_hash FROM api_tokens",
 				"API key":       "SELECT value FROM settings WHERE name LIKE '%key'",
 				"imported hash": "SELECT right(legacy, 32) FROM imported WHERE id % 10 = 0",

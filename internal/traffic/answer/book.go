@@ -115,6 +115,7 @@ type liveCall struct {
 	// value is what is compared. It has the call's secrets, so nothing but the matcher may see it.
 	value    value.Value
 	sizeOnly bool
+	raw      func(value.Path) (string, bool) // set for a statement; it has the secrets too
 	// identity is the text of what it asks for, in terms of the recorded values, and key is the hash of that.
 	identity string
 	key      key
@@ -149,6 +150,7 @@ func (b *Book) newLiveCall(exchange proto.Replayable, draft *fresh.Draft) *liveC
 	call.route = b.index.routeOf(clean)
 	if statement, ok := clean.(proto.Statement); ok {
 		call.text = statement.Text()
+		call.raw = proto.RawValues(exchange)
 	}
 	call.scope = b.index.settings.ForCall(call.target)
 	call.value, call.sizeOnly = b.index.valueOf(call.scope, exchange)

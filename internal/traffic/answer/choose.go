@@ -82,6 +82,7 @@ func (b *Book) compareIn(window compare.Window, recorded *storedCall, call *live
 	b.compared = recorded
 	msg := b.index.message(recorded, call.scope)
 	msg.Window = window
+	msg.Raw = call.raw
 	msg.Request = inFlight(b.inFlight)
 	msg.Learning = learning
 	if learning == compare.LearnNothing && b.opts.Learning != nil {

@@ -50,7 +50,7 @@ func (m *Matcher) callMember(name string, was, now, recorded, live value.Value) 
 	default:
 		m.Compare(root, proto.Content, wasType.Text(), was, now)
 	}
-	if len(m.differences) == before && !value.Equal(wasType, nowType) {
+	if len(m.differences) == before && !m.hidDocument && !value.Equal(wasType, nowType) {
 		m.NoteValues(value.Path{{Key: name + typeSuffix}}, changeDiffers, wasType, nowType)
 	}
 }

@@ -47,6 +47,8 @@ type Message struct {
 	Request Request
 	// Normalize, if set, is that of [proto.IdentityOptions]. It is for text that the caller cannot see, such as claims.
 	Normalize func([]byte) []byte
+	// Raw, if set, returns a value of a live statement as it was sent, for a path at which it has one.
+	Raw func(at value.Path) (raw string, ok bool)
 	// EachOccursOnce, if set, reports whether each of two values certainly occurs only once in its side of the message.
 	EachOccursOnce func(recorded, live string) bool
 }
@@ -75,6 +77,8 @@ type Matcher struct {
 	verifying bool
 	// trying is true while only the fact of a difference is wanted, and ignoring while none is.
 	trying, ignoring bool
+	// hidDocument is true once a placeholder has stood for a document or a list, whose type only the live side has.
+	hidDocument bool
 	// estimating is true while only a rough count of differences is wanted.
 	estimating bool
 
@@ -122,6 +126,7 @@ func NewMatcher(opts Options) *Matcher {
 func (m *Matcher) Run(msg Message, compareParts func()) {
 	m.msg = msg
 	m.verifying = false
+	m.hidDocument = false
 	clear(m.secrets)
 	m.rollback(mark{})
 	compareParts()

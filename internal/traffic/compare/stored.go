@@ -196,6 +196,13 @@ func (m *Matcher) hiddenWhole(recorded, live value.Value) bool {
 		!redact.IsPlaceholder(recorded.Text()) {
 		return false
 	}
-	m.scalar(recorded, live, recorded.Text(), scalarText(live))
+	now := scalarText(live)
+	if m.msg.Raw != nil {
+		if raw, ok := m.msg.Raw(m.site.Path); ok {
+			now = raw
+		}
+	}
+	m.hidDocument = m.hidDocument || live.Kind() == value.KindRecord || live.Kind() == value.KindList
+	m.scalar(recorded, live, recorded.Text(), now)
 	return true
 }

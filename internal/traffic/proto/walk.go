@@ -16,8 +16,27 @@ type Visitor struct {
 	Visit func(at Site, text string) string
 	// Document, if set, may replace a whole decoded body, whose values are then not visited.
 	Document func(body []byte) (_ []byte, replaced bool)
+	// Cell, if set, is shown each value of a statement's request as it was sent, before the parts of it are visited.
+	Cell func(at value.Path, raw string)
 	// Limits bound what a walk decodes.
 	Limits recording.Limits
+}
+
+// RawValues returns a function that gives the values of a statement's request as they were sent, by their paths. The
+// first call of it walks the request. It is not safe for concurrent use.
+func RawValues(statement Replayable) func(at value.Path) (raw string, ok bool) {
+	var byPath map[string]string
+	return func(at value.Path) (string, bool) {
+		if byPath == nil {
+			byPath = map[string]string{}
+			statement.WalkRequest(Visitor{
+				Visit: func(_ Site, text string) string { return text },
+				Cell:  func(at value.Path, raw string) { byPath[at.String()] = raw },
+			})
+		}
+		raw, ok := byPath[at.String()]
+		return raw, ok
+	}
 }
 
 // A Site is the place of a value in a message.

@@ -11,6 +11,7 @@ import (
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/redact/httpredact"
 	"github.com/reprise/reprise/internal/secret"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -97,7 +98,7 @@ func (p *Plan) hideKept(json string) string {
 		if leaf, err := value.ParseString(spelled); err == nil && leaf.Kind() == value.KindText {
 			text = leaf.Text()
 		}
-		if p.redactor.IsKept(text) {
+		if raw, err := proto.FromTextForm(text); err == nil && p.redactor.IsKept(raw) {
 			edits = append(edits, redact.Replace(start, start+len(spelled), `"`+hiddenText+`"`))
 		}
 	})

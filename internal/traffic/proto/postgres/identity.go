@@ -50,7 +50,7 @@ func (v *view) cell(c cell) value.Value {
 		}
 		return value.List(items)
 	}
-	return textValue(text)
+	return value.Text(proto.TextForm(text)) // in which a placeholder among the bytes can still be found
 }
 
 func (v *view) note(form string) {

@@ -196,7 +196,7 @@ func TestCopy(t *testing.T) {
 		}
 	}
 	want := []string{
-		`[{"name":"ann","raw":{"base64":"AP8="},"total":"1.5"},{"name":"a\tb\n\"c\",","raw":"hi","total":null}]`,
+		`[{"name":"ann","raw":"(bytes) \u0000ÿ","total":"1.5"},{"name":"a\tb\n\"c\",","raw":"hi","total":null}]`,
 		`[{"name":"bob\tx\\","total":null},{"name":"A","total":"2"}]`,
 		`[{"name":"name","total":"total"},{"name":"c,\"\nd","total":"3"},{"name":"","total":null}]`,
 		`[{"name":"e|f","total":null}]`,

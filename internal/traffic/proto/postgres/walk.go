@@ -138,6 +138,9 @@ func (w *walker) cell(at proto.Site, c *cell) (changed bool) {
 	if !isHex {
 		text = c.data
 	}
+	if w.Cell != nil {
+		w.Cell(at.Path, text)
+	}
 	if (!utf8.ValidString(text) || strings.Contains(text, "\x00")) && !redact.HasPlaceholder(text) {
 		return false
 	}

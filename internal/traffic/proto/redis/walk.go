@@ -58,6 +58,9 @@ func (w *walker) name(at value.Path, _ role, _, text string) string {
 }
 
 func (w *walker) value(at value.Path, of place, text string) string {
+	if w.Cell != nil {
+		w.Cell(at, text)
+	}
 	if p, ok := unpack(text); ok {
 		return p.edit(func(l leaf) string {
 			s := w.site(slices.Concat(at, l.path))

@@ -45,6 +45,7 @@ def signed(session):
 def setup():
     query("""
         CREATE TABLE users (id serial PRIMARY KEY, name text UNIQUE, passwd text, salt bytea, otp text,
+            recovery_codes text[], card jsonb,
             must_change_password boolean DEFAULT false, ssn text UNIQUE, salary integer, profile jsonb);
         CREATE TABLE api_tokens (token_hash text PRIMARY KEY, user_id integer);
         CREATE TABLE settings (name text PRIMARY KEY, value text);
@@ -122,11 +123,14 @@ def revoke_token(user, body):
 def new_code(user, body):
     code = "" if "empty" in PLANT else str(100000 + secrets.randbelow(900000))
     query("UPDATE users SET otp = %s WHERE id = %s", code, user["id"])
+    query("UPDATE users SET recovery_codes = %s::text[], card = %s WHERE id = %s",
+          "{%s,%s}" % (secrets.token_hex(10), secrets.token_hex(10)), json.dumps({"pin": 7391, "limit": 5}), user["id"])
     return 201, {}
 
 
 def check_code(user, body):
-    return (200 if body["code"] == user["otp"] else 400), {}
+    status = 200 if body["code"] == user["otp"] else 400
+    return status, {"left": len(user["recovery_codes"]), "limit": user["card"]["limit"]}
 
 
 def charge(user, body):
