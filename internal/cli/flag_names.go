@@ -33,6 +33,7 @@ var flagNames = option.Names{
 	option.KeepRoot:          "--keep-root",
 	option.Writable:          "--writable",
 	option.Snapshot:          "--snapshot",
+	option.Reset:             "--reset",
 	option.Setup:             "--setup",
 	option.AuthEnv:           "--auth-env",
 	option.Concurrency:       "--concurrency",

@@ -60,6 +60,8 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 	f.Uint16Var(&o.Port, "port", 0, "the copy's `port`, if it listens on several")
 	f.DurationVar(&o.StartTimeout, "start-timeout", replay.DefaultStartTimeout,
 		"how long the copy has to start listening")
+	f.StringVar(&o.Reset, "reset", "",
+		"run this shell `command` before the copy starts, such as one that restores a forwarded database")
 	f.StringVar(&o.Setup, "setup", "",
 		"run this shell `command` in the copy's network once it listens at $REPRISE_TARGET")
 	f.DurationVar(&o.QuietPeriod, "settle", replay.DefaultQuietPeriod,

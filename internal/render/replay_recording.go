@@ -49,6 +49,7 @@ func RecordingReplay(w io.Writer, r *replay.Report) {
 	}
 	fmt.Fprintf(w, "%s against %s\n", bold(title+subject), describeTargets(r))
 	writeGroups(w, r.Groups)
+	writeChangedReads(w, r.Forwarded)
 	writeLatency(w, r.Routes)
 
 	fmt.Fprintln(w)
@@ -175,6 +176,7 @@ func writeReplayNotes(w io.Writer, r *replay.Report) {
 		notef("Dependencies: %s recorded, %d answered, %d extra, %d missing, %d excused, %d not checked",
 			text.Count(d.Recorded, "call"), d.Answered, d.Extra, d.Missing, d.Excused, d.Unchecked)
 	}
+	writeForwarded(w, r.Forwarded)
 	for _, use := range r.Settings {
 		notef("Setting: %s, %s", use, text.Count(use.Hits, "hit"))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/render/layout"
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/observe"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
 
@@ -33,6 +34,7 @@ type recordingPage struct {
 	Redacted             excerpt[replay.Redaction]
 	Latency              excerpt[latencyRow]
 	Dependencies         replay.Dependencies
+	ChangedReads         excerpt[observe.Listed]
 	Settings             excerpt[compare.Usage]
 	Excused              excerpt[replay.Excuse]
 	Proposals            excerpt[replay.Proposal]
@@ -74,6 +76,7 @@ func (r RecordingReplay) Write(w io.Writer, c Command) error {
 		Proposals:    first(50, r.Proposals),
 		Hints:        first(10, r.Hints),
 	}
+	p.ChangedReads = first(100, r.Forwarded.Reads())
 	planned := p.addGroups(r.Groups)
 	if !r.Executed {
 		p.describeDryRun(r.Recording.Name, planned)
@@ -173,6 +176,13 @@ func (r RecordingReplay) caveats() (caveats []string) {
 		}
 		operations := layout.Count(int64(d.Count), "operation")
 		caveats = append(caveats, fmt.Sprintf("denied: %s of the class %q, which %s", operations, d.Class, remedy))
+	}
+	unchecked := first(30, r.Forwarded.Unchecked())
+	for _, line := range unchecked.Items {
+		caveats = append(caveats, "not compared: "+line)
+	}
+	if unchecked.More > 0 {
+		caveats = append(caveats, "and "+layout.Count(int64(unchecked.More), "more write"))
 	}
 	warnings := first(30, r.Warnings)
 	caveats = append(caveats, warnings.Items...)

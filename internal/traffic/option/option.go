@@ -43,6 +43,7 @@ const (
 	Writable          Option = "a writable path"
 	Snapshot          Option = "a snapshot"
 	Setup             Option = "setup"
+	Reset             Option = "reset"
 	AuthEnv           Option = "the credential's variable"
 	Concurrency       Option = "concurrency"
 	Speed             Option = "speed"

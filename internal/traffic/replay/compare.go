@@ -42,7 +42,11 @@ func (w *worker) compare(ctx context.Context, resp *response) result {
 	res := result{outcome: outcome.Passed, responded: true, took: resp.took}
 	if !w.passesAsItIs(resp) {
 		w.compareResponses(resp)
-		if w.mayHaveBeenEarly(resp) {
+		if w.comparer.Differences() > 0 && resp.job.statements.Bind(resp.window) {
+			w.compareResponses(resp)
+		}
+		if w.mayHaveBeenEarly(resp) && !resp.job.statements.Wrote() {
+			resp.job.statements.ForgetReads()
 			w.sendAgain(ctx, resp)
 		}
 		w.comparer.Commit()

@@ -161,14 +161,19 @@ func forwardFrom(forwards []sandbox.Forward, called pipe.Address) (sandbox.Forwa
 
 // isForwarded reports whether the copy reaches a real server in place of the one that a recorded call went to.
 func (p *Plan) isForwarded(op *recording.Operation) bool {
-	_, at := pipe.SplitOrigin(op.Destination)
+	_, forwarded := p.forwardOf(op.Destination)
+	return forwarded
+}
+
+// forwardOf returns the forward that stands for the server at an origin.
+func (p *Plan) forwardOf(origin string) (sandbox.Forward, bool) {
+	_, at := pipe.SplitOrigin(origin)
 	for _, relay := range p.rec.Dependencies {
 		if _, to := pipe.SplitOrigin(relay.URL); to.Normal() == at.Normal() {
 			_, at = pipe.SplitOrigin("tcp://" + relay.Listen)
 		}
 	}
-	_, forwarded := forwardFrom(p.forwards, at)
-	return forwarded
+	return forwardFrom(p.forwards, at)
 }
 
 // answer plays a recorded server on a connection that the copy made to called.

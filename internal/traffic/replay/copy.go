@@ -24,6 +24,9 @@ const stopGrace = 2 * time.Second
 // againstCopy starts the copy, replays to it, and leaves no process behind. It sets report.Executed if there is
 // anything to give a verdict on.
 func (r *run) againstCopy(ctx context.Context, report *Report) error {
+	if err := r.runReset(ctx); err != nil {
+		return err
+	}
 	box, err := r.openSandbox(ctx)
 	if err != nil {
 		return err
@@ -34,6 +37,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 	r.secrets.MakeKeys()
 	r.startClock(box)
 	r.book = r.newBook()
+	r.observer = r.newObserver()
 	listeners, err := r.openListeners(box)
 	if err != nil {
 		return outcome.Storagef("prepare the copy's dependencies: %w", err)
@@ -63,6 +67,7 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 	}
 	calls, closeErr := r.book.Close(finished)
 	r.results.calls = calls
+	closeErr = cmp.Or(closeErr, r.closeObserver(report, finished))
 	report.Dependencies.Counts = calls.Counts
 	err = r.addFileHints(err, report, fileHints)
 	err = cmp.Or(r.addIsolationHints(err, report, refused), closeErr)

@@ -16,6 +16,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
 	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/observe"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
@@ -50,7 +51,9 @@ type run struct {
 	// watchUntil is how long after began a copy must be watched for late calls, in nanoseconds.
 	watchUntil atomic.Int64
 	// book answers the calls of a copy. It is nil if the replay starts none.
-	book     *answer.Book
+	book *answer.Book
+	// observer checks its statements to forwarded databases. It is nil if the recording has none to those.
+	observer *observe.Observer
 	isolated bool
 
 	keptAlive   atomic.Bool // see client.keptAlive
@@ -213,6 +216,7 @@ func (r *run) newJob(op *recording.Operation, d Decision, lastSkippedWrite int) 
 	}
 	if r.book != nil {
 		j.calls = r.book.NewRequest(op, j.writes)
+		j.statements = r.observer.NewRequest(op)
 	}
 	if r.opts.Concurrency > 1 {
 		j.followsReads = j.writes || r.mayUseFreshValue(j)

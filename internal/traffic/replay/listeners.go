@@ -84,7 +84,7 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 		directory:    &r.directory,
 		forwards:     r.forwards,
 		summary:      r.rec.Summary,
-		relayForward: func(ctx context.Context, link proxy.Link) { pipe.Splice(ctx, link.Client, link.Server) },
+		relayForward: r.forwardRelay(authority),
 		onUnreadable: r.unreadable.noteTried,
 		relayed:      map[uint16]pipe.Address{},
 		reserved:     map[uint16]bool{r.opts.Port: true},

@@ -64,6 +64,7 @@ type Copy struct {
 	Port         uint16
 	StartTimeout time.Duration // 0 means DefaultStartTimeout
 	Setup        string        // a shell command
+	Reset        string        // a shell command that runs outside the sandbox, before the copy starts
 	Clock        Clock
 	// QuietPeriod is how long calls are awaited after the last response. Unless OnlyQuietPeriod is set, they are also
 	// awaited for as long as the recording watched after its own.
@@ -113,6 +114,8 @@ func (o *Options) check() error {
 	case !o.startsCopy() && (len(o.Forwards) > 0 || o.Port != 0 || o.Setup != "" || o.KeepRoot):
 		return errorf("%s, %s, %s and %s are for a copy started with %s",
 			option.Forward, option.KeepRoot, option.Port, option.Setup, option.Command)
+	case !o.startsCopy() && o.Reset != "":
+		return errorf("%s is for a copy started with %s", option.Reset, option.Command)
 	case !o.startsCopy() && len(o.Writable) > 0:
 		return errorf("%s is for a copy started with %s", option.Writable, option.Command)
 	case o.Allowed.SignIn && (!o.startsCopy() || o.Isolate == IsolateNever):

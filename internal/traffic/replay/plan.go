@@ -21,6 +21,7 @@ import (
 	"github.com/reprise/reprise/internal/traffic/compare/httpcompare"
 	"github.com/reprise/reprise/internal/traffic/credential"
 	"github.com/reprise/reprise/internal/traffic/fresh"
+	"github.com/reprise/reprise/internal/traffic/observe"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
@@ -82,6 +83,8 @@ type Plan struct {
 
 	// calls is set if the replay starts a copy.
 	calls *answer.Index
+	// observed is set if the recording has statements to a database that is forwarded.
+	observed *observe.Index
 	// ownOrigins is every origin by which the chosen services are known. It gains the copy's once that listens.
 	ownOrigins atomic.Pointer[httpcompare.Origins]
 }
@@ -338,6 +341,9 @@ func (p *Plan) skipsWrite(op *recording.Operation, d Decision) bool {
 // indexCalls builds the index from which a copy's calls are answered.
 func (p *Plan) indexCalls(ctx context.Context) (err error) {
 	p.updateOwnOrigins()
+	if err := p.indexForwarded(ctx); err != nil {
+		return err
+	}
 	p.calls, err = answer.NewIndex(p.rec, answer.IndexOptions{
 		Scan: func(visit func(*recording.Operation, recording.Line) error) error {
 			if p.Outbound == 0 {
@@ -348,13 +354,11 @@ func (p *Plan) indexCalls(ctx context.Context) (err error) {
 		SizeHint:      p.Outbound - p.statements,
 		StatementHint: p.countedStatements,
 		Habit:         p.baseline.HabitOf,
-		Role: func(op *recording.Operation) answer.Role {
-			d := p.decide(op)
-			return answer.Role{Sent: d.Sends(), Write: d.Sends() && d.Writes || p.skipsWrite(op, d)}
-		},
-		Settings:  p.settings,
-		Varies:    func(to route.Target) bool { return p.opts.learns() || len(p.callEntries(to)) > 0 },
-		Normalize: func(text []byte) []byte { return p.ownOrigins.Load().Normalize(text) },
+		Role:          p.roleOf,
+		Observed:      p.observed.Has,
+		Settings:      p.settings,
+		Varies:        func(to route.Target) bool { return p.opts.learns() || len(p.callEntries(to)) > 0 },
+		Normalize:     func(text []byte) []byte { return p.ownOrigins.Load().Normalize(text) },
 	})
 	return err
 }

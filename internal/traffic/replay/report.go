@@ -20,6 +20,7 @@ func (w *worker) report(resp *response, res result) {
 	if res.outcome == outcome.Unsupported && j.writes {
 		w.requireWrite(j.target, string(res.outcome), &res)
 	}
+	w.endStatements(resp, &res)
 	var answers answer.Answers
 	if j.calls != nil {
 		answers = j.calls.Answers()

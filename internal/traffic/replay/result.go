@@ -35,6 +35,8 @@ type Report struct {
 	Counts       outcome.Counts `json:"counts"`
 	Denied       []Denial       `json:"denied,omitempty"`
 	Dependencies Dependencies   `json:"dependencies"`
+	// Forwarded is set if a port or a socket was.
+	Forwarded *Forwarded `json:"forwarded,omitzero"`
 	// Groups has all that did not pass, by cause: the worst outcome first, and then the most frequent.
 	Groups []Group `json:"groups"`
 	// Results has the same results singly, in recorded order, if Options.KeepResults asked for that.

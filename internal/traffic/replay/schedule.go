@@ -6,6 +6,7 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
+	"github.com/reprise/reprise/internal/traffic/observe"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
 
@@ -20,6 +21,8 @@ type job struct {
 	skippedWrite int
 	// calls is set if the replay answers the service's calls.
 	calls *answer.Request
+	// statements is set if it observes a forwarded database.
+	statements *observe.Request
 
 	// followsReads is true if it may need what an earlier read gave, or change what that read sees.
 	followsReads bool

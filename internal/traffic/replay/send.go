@@ -35,6 +35,7 @@ func (w *worker) send(ctx context.Context, req request) *response {
 	}
 	if req.job.calls != nil {
 		req.job.calls.Begin()
+		req.job.statements.Begin()
 	}
 	w.roundTrip(ctx, resp)
 	return resp
