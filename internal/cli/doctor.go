@@ -32,9 +32,9 @@ func newDoctorCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [MODE...]",
 		Short: "Check that this machine can record and replay",
-		Long: `Checks the settings, the data directory, namespaces, moving a copy's clock, the
-kernel, cgroup v2 and privileges. It says which modes are ready, and how to fix
-what is missing. It changes nothing.
+		Long: `Checks the settings, the data directory, namespaces, copy-on-write files,
+catching connections, moving a copy's clock, the kernel, cgroup v2 and privileges.
+It says which modes are ready, and how to fix what is missing. It changes nothing.
 
 Exits 3 if a mode that you name is not ready or, if you name none, if no mode is.
 The modes are ` + strings.Join(doctor.ModeNames(), ", ") + ".",

@@ -65,6 +65,7 @@ type recordingInfo struct {
 	Lost        int              `json:"lost"`
 	Bypassed    []string         `json:"bypassed,omitempty"`
 	SetAside    map[string]int   `json:"set_aside,omitempty"`
+	Snapshots   []string         `json:"snapshots,omitempty"`
 	Sanitized   bool             `json:"sanitized,omitzero"`
 }
 
@@ -80,6 +81,9 @@ func infoOf(e catalog.Entry) recordingInfo {
 		Bypassed:    e.Summary.Bypassed,
 		SetAside:    e.Summary.SetAside,
 		Sanitized:   e.Summary.Sanitized,
+	}
+	for _, s := range e.Snapshots {
+		info.Snapshots = append(info.Snapshots, s.Path)
 	}
 	switch {
 	case e.Err != nil:
@@ -106,6 +110,9 @@ func (r recordingInfo) describeStatus() string {
 	}
 	if r.Sanitized {
 		status += ", sanitized"
+	}
+	if len(r.Snapshots) > 0 {
+		status += ", " + text.Count(len(r.Snapshots), "snapshot")
 	}
 	return status
 }

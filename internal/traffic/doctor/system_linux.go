@@ -12,7 +12,6 @@ import (
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
 	"github.com/reprise/reprise/internal/traffic/capture/live"
 	"github.com/reprise/reprise/internal/traffic/option"
-	"github.com/reprise/reprise/internal/traffic/sandbox"
 )
 
 // examineSystem tests each feature by using it, wherever that changes nothing.
@@ -29,47 +28,12 @@ func examineSystem(names option.Names) []Check {
 	}
 	var system unix.Utsname
 	_ = unix.Uname(&system) // cannot fail
-	return []Check{
-		examineSandbox(checkCommands, false, "a command can be started and supervised",
-			"mount /proc, and allow this user more processes"),
-		examineSandbox(checkNamespaces, true, "a copy can have its own user, network, PID and mount namespaces",
-			"allow user namespaces (sysctl user.max_user_namespaces=15000; "+
-				"on Ubuntu kernel.apparmor_restrict_unprivileged_userns=0; "+
-				"in Docker a seccomp profile that permits unshare), or replay with "+names.Of(option.Isolate)+" never"),
-		examineClock(),
+	return append(examineSandbox(names),
 		examineKernel(unix.ByteSliceToString(system.Release[:]), probe),
 		mounted,
 		examinePrivileges(probe),
 		newCgroup,
-	}
-}
-
-func examineSandbox(name string, isolate bool, detail, remedy string) Check {
-	box, err := sandbox.New(sandbox.Options{Isolate: isolate})
-	if err != nil {
-		return failed(name, err, remedy)
-	}
-	box.Stop(0)
-	return passed(name, "%s", detail)
-}
-
-// examineClock tries an isolated copy first, as a replay does. No mode needs it: a replay goes on with the real clock.
-func examineClock() Check {
-	const remedy = "use Linux 5.5 or later on amd64, and allow seccomp and ptrace " +
-		"(sysctl kernel.yama.ptrace_scope=1; no debugger or strace around reprise); " +
-		"until then a copy has the real clock"
-	box, err := sandbox.New(sandbox.Options{Isolate: true, MoveClock: true})
-	if errors.Is(err, sandbox.ErrNoIsolation) {
-		box, err = sandbox.New(sandbox.Options{MoveClock: true})
-	}
-	if err != nil {
-		return failed(checkClock, err, "see to "+checkCommands+" first")
-	}
-	defer box.Stop(0)
-	if err := box.ClockErr(); err != nil {
-		return failed(checkClock, err, remedy)
-	}
-	return passed(checkClock, "a copy's clock can be moved to the time of its recording")
+	)
 }
 
 // examineKernel relies on the version only if the probe was not permitted, since distributions add features to old

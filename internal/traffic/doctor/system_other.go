@@ -17,6 +17,9 @@ func examineSystem(names option.Names) []Check {
 	return []Check{
 		failed(checkCommands, needsLinux, start),
 		failed(checkNamespaces, needsLinux, start),
+		failed(checkFiles, needsLinux, start),
+		failed(checkProc, needsLinux, start),
+		failed(checkSockets, needsLinux, start),
 		failed(checkClock, needsLinux, "replay on Linux a service that depends on the date"),
 		failed(checkKernel, needsLinux, capture),
 		failed(checkCgroup, needsLinux, capture),

@@ -123,6 +123,9 @@ func Record(ctx context.Context, opts Options) (*Result, error) {
 		s.inbound.Serve(s.listeners[0], relay.Serve)
 		s.Ready(Ready{Name: w.Name, Listen: s.listeners[0].Addr(), Service: relay.To})
 		notes = s.wait(ctx)
+		if s.box != nil {
+			notes = append(notes, s.sqliteNotes(s.box, snapshots, w.Header.Created)...)
+		}
 	}
 	s.stop()
 	ended := time.Now()

@@ -207,13 +207,14 @@ func (r *run) openSandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	case err == nil && !box.Isolated():
 		r.warnf("the copy is not isolated: %s", risk)
 	case kernelRefused && (r.opts.Isolate == IsolateAlways || r.opts.Allowed.SignIn || files.Restore != nil):
-		return nil, outcome.Refusedf("%w", err)
+		return nil, outcome.Refusedf("%w\nhint: %s", err, sandbox.IsolationRemedy())
 	case kernelRefused && (r.sendsWrites || r.Outbound > 0 || len(r.forwards) > 0):
-		return nil, outcome.Refusedf("%w\nhint: %s never runs it all the same, but then %s",
-			err, names.Of(option.Isolate), risk)
+		return nil, outcome.Refusedf("%w\nhint: %s\nhint: %s never runs it all the same, but then %s",
+			err, sandbox.IsolationRemedy(), names.Of(option.Isolate), risk)
 	case kernelRefused:
-		r.warnf("%v; the copy is not isolated, "+
+		r.warnf("%v; the copy is not isolated and can change your files, "+
 			"and the replay goes on because it only reads and the recording has no outbound calls", err)
+		r.results.hint(sandbox.IsolationRemedy())
 		box, err = sandbox.New(sandbox.Options{MoveClock: moveClock, Catch: true, Names: names})
 	}
 	if err != nil {

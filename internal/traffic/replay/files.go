@@ -73,6 +73,9 @@ func (r *run) fileHints(box *sandbox.Sandbox) (hints []string) {
 	if readOnly := box.ReadOnly(); len(readOnly) > 0 {
 		hints = append(hints, fmt.Sprintf("the copy cannot write %s; %s", overlay.Summarize(readOnly), remedy))
 	}
+	if box.SeesOuterProcesses() {
+		hints = append(hints, sandbox.MaskedProcRemedy)
+	}
 	output := strings.ToLower(box.Output())
 	if strings.Contains(output, "value too large for") || strings.Contains(output, "eoverflow") {
 		hints = append(hints, r.opts.Names.Sprintf("a file with another owner or group than yours, or in such a "+

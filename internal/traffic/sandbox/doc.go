@@ -49,6 +49,10 @@ var (
 	ErrNoIsolation = errors.New("the kernel refused to isolate the copy")
 )
 
+// MaskedProcRemedy is for a tree that [Sandbox.SeesOuterProcesses].
+const MaskedProcRemedy = "the container masks parts of /proc, so a copy cannot have its own, and finds other " +
+	"processes there under its ids; in Docker, add --security-opt systempaths=unconfined"
+
 // Options configure a sandbox.
 type Options struct {
 	// Isolate gives the tree a network with nothing but loopback, and drops all its capabilities.

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"slices"
+	"sync"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/sys/unix"
@@ -21,9 +22,11 @@ import (
 // The isolator sends us a socket, over which we tell it where to put the stage. It sends the stage, and we restore the
 // snapshots there, so the key stays in this process. We then send the layout, and it answers with a filesReply.
 type files struct {
-	stage    *os.File
-	inMemory bool
-	readOnly []overlay.ReadOnly
+	stage     *os.File
+	inMemory  bool
+	readOnly  []overlay.ReadOnly
+	mover     *overlay.Mover
+	lastMoves sync.Map // a renameCall by thread
 }
 
 type filesReply struct {
@@ -47,6 +50,9 @@ func (s *Sandbox) buildFiles(opts overlay.Options) error {
 	s.files.inMemory = scratch == ""
 	layout, err := overlay.Plan(opts, mapsAllIDs())
 	if err != nil {
+		return err
+	}
+	if s.files.mover, err = overlay.NewMover(layout); err != nil {
 		return err
 	}
 	socket, err := s.awaitFile()
@@ -139,6 +145,14 @@ func enterFiles(control *net.UnixConn) error {
 
 // ReadOnly lists the paths that an isolated tree cannot write although we can.
 func (s *Sandbox) ReadOnly() []overlay.ReadOnly { return s.files.readOnly }
+
+// SeesOuterProcesses reports whether an isolated tree has our /proc, because the kernel refused it one of its own. A
+// process then finds another's entry there under its own id.
+func (s *Sandbox) SeesOuterProcesses() bool {
+	ours, _ := os.Stat("/proc")
+	theirs, _ := os.Stat(fmt.Sprintf("/proc/%d/root/proc", s.pid))
+	return s.isolated && os.SameFile(ours, theirs)
+}
 
 // FilesFull returns an error if an isolated tree has no more room for its changes. Call it before Stop.
 func (s *Sandbox) FilesFull() error {

@@ -81,6 +81,23 @@ func socketInodes(pids []int) map[string]bool {
 	return inodes
 }
 
+// OpenForWriting lists the paths of the files that the tree can write through a descriptor at this moment.
+func (s *Sandbox) OpenForWriting() (paths []string) {
+	for _, pid := range descendants(s.pid) {
+		fds, _ := numberedEntries(fmt.Sprintf("/proc/%d/fd", pid))
+		for _, fd := range fds {
+			// The link's own mode shows how the file was opened.
+			link := fmt.Sprintf("/proc/%d/fd/%d", pid, fd)
+			info, err := os.Lstat(link)
+			target, _ := os.Readlink(link)
+			if err == nil && info.Mode()&0o200 != 0 && strings.HasPrefix(target, "/") {
+				paths = append(paths, target)
+			}
+		}
+	}
+	return paths
+}
+
 // A tcpSocket is a row of the kernel's table.
 type tcpSocket struct {
 	local, remote netip.AddrPort

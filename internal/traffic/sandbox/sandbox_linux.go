@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"errors"
@@ -75,21 +76,21 @@ func New(opts Options) (*Sandbox, error) {
 	}
 	s.clockErr = clockErr
 	if watches := s.wantedWatches(opts); watches != nil {
-		s.catchErr = s.watch(watches, true)
+		s.catchErr = cmp.Or(s.catchErr, s.watch(watches, true))
 	}
 	return s, nil
 }
 
-// wantedWatches returns the watches that catch connections, or else sets s.catchErr.
+// wantedWatches returns the watches other than the clock's. It sets s.catchErr if they do not catch connections.
 func (s *Sandbox) wantedWatches(opts Options) []seccomp.Watch {
 	s.catchErr = errors.New("connections were not asked to be caught")
 	if opts.Catch {
 		s.catchErr = s.mayTakeSockets()
 	}
 	if s.catchErr != nil {
-		return nil
+		return s.renameWatches()
 	}
-	return s.connectionWatches()
+	return append(s.connectionWatches(), s.renameWatches()...)
 }
 
 func startSupervisor(opts Options) (*Sandbox, error) {

@@ -23,6 +23,9 @@ func New(opts Options) (*Sandbox, error) {
 		ErrUnsupported, opts.Names.Of(option.Upstream), opts.Names.Of(option.Target))
 }
 
+// IsolationRemedy returns the only remedy that there is.
+func IsolationRemedy() string { return "use Linux" }
+
 // ListenersOf returns nothing.
 func ListenersOf([]int) []netip.AddrPort { return nil }
 
@@ -41,6 +44,8 @@ func (*Sandbox) Catch(Catcher)                               {}
 func (*Sandbox) CatchErr() error                             { return ErrUnsupported }
 func (*Sandbox) Listen(netip.AddrPort) (net.Listener, error) { return nil, ErrUnsupported }
 func (*Sandbox) ReadOnly() []overlay.ReadOnly                { return nil }
+func (*Sandbox) SeesOuterProcesses() bool                    { return false }
+func (*Sandbox) OpenForWriting() []string                    { return nil }
 func (*Sandbox) FilesFull() error                            { return nil }
 func (*Sandbox) Share(string) error                          { return nil }
 func (*Sandbox) closeAtStop(io.Closer)                       {}

@@ -38,6 +38,7 @@ func Plan(opts Options, allIDs bool) (Layout, error) {
 		Temporary: existing([]string{os.TempDir(), "/tmp", "/var/tmp", "/dev/shm"}),
 		AllIDs:    allIDs,
 	}
+	l.Mentioned = slices.DeleteFunc(l.Mentioned, func(path string) bool { return slices.Contains(l.Temporary, path) })
 	for _, path := range opts.Writable {
 		resolved, err := ResolveWritable(path)
 		if err != nil {

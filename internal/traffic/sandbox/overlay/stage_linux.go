@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -131,27 +132,37 @@ func (b *builder) may(access uint32, path string) bool {
 	return unix.Access(b.source(path), access) == nil
 }
 
-// Bounds on what is copied before the commands start. A file that they are likely to write may take up to half of the
-// free space.
+// Bounds on what is copied before the commands start.
 const (
 	maxCopiedFiles = 5_000
-	maxCopiedBytes = 256 << 20
+	maxWantedBytes = 1 << 30
+	maxOtherBytes  = 128 << 20
+	maxOtherFile   = 32 << 20
+	// A file this small is copied even when the bytes have run out.
+	smallFile = 64 << 10
 )
 
 var errTooMuch = errors.New("it is too much to copy in advance")
 
+// roomFor returns how large a file may be copied. One that the commands were told of, or that was mounted for them, is
+// bounded only by the free space.
+func (b *builder) roomFor(path string) int64 {
+	var space unix.Statfs_t
+	_ = unix.Statfs(stageDir, &space) // with no answer, only small files are copied
+	room := int64(space.Bavail * uint64(space.Bsize) / 2)
+	switch {
+	case slices.Contains(b.Mentioned, path), b.mounts[path] != nil:
+	case b.wanted(path):
+		room = min(room, maxWantedBytes-b.wantedBytes)
+	default:
+		room = min(room, maxOtherBytes-b.otherBytes, maxOtherFile)
+	}
+	return max(room, smallFile)
+}
+
 // copyFile copies a real file to the stage, whose directory for it must exist.
 func (b *builder) copyFile(path string, info fs.FileInfo) error {
-	room := maxCopiedBytes - b.copiedBytes
-	var space unix.Statfs_t
-	if unix.Statfs(stageDir, &space) == nil {
-		half := int64(space.Bavail) * int64(space.Bsize) / 2
-		room = min(room, half)
-		if b.wanted(path) {
-			room = half
-		}
-	}
-	if info.Size() > max(room, 64<<10) || b.copiedFiles >= maxCopiedFiles {
+	if info.Size() > b.roomFor(path) || b.copiedFiles >= maxCopiedFiles {
 		return errTooMuch
 	}
 	// If it has become a named pipe since we looked, the open must not wait.
@@ -169,8 +180,10 @@ func (b *builder) copyFile(path string, info fs.FileInfo) error {
 		return errors.Join(err, os.Remove(stageDir+path))
 	}
 	b.copiedFiles++
-	if !b.wanted(path) {
-		b.copiedBytes += info.Size()
+	if b.wanted(path) {
+		b.wantedBytes += info.Size()
+	} else {
+		b.otherBytes += info.Size()
 	}
 	return nil
 }

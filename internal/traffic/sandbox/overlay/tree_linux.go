@@ -33,9 +33,9 @@ type builder struct {
 	// cutOff is true if the user cannot reach the working directory by its path.
 	cutOff bool
 
-	overlays, copiedFiles int
-	copiedBytes           int64
-	readOnly              []ReadOnly
+	overlays, copiedFiles   int
+	wantedBytes, otherBytes int64
+	readOnly                []ReadOnly
 }
 
 // Enter builds the view and makes it the root of this process, with the same working directory.
@@ -208,19 +208,46 @@ func (b *builder) addDir(dir string) error {
 		return b.rebuild(dir)
 	case hasOption(m, "ro") && !b.needed[dir]:
 		return b.bindReadOnly(dir)
+	case b.isOwn(dir) && dir != b.Dir && b.mounts[dir] == nil && isSmall(b.source(dir)):
+		return b.rebuild(dir) // an overlay would be a mount point, which cannot be removed or renamed
 	}
 	err := b.addOverlay(dir)
 	if err == nil {
 		return nil
 	}
 	// The service's own directory and the temporary ones are copied instead, as far as the bounds allow.
-	own := b.Dir != "/" && Within(dir, b.Dir) && !holdsCode(dir) && b.copiedFiles < maxCopiedFiles
-	if b.needed[dir] || own {
+	if b.needed[dir] || b.isOwn(dir) {
 		b.copiedFiles++
 		return b.rebuild(dir)
 	}
 	b.report(dir, err.Error())
 	return b.bindReadOnly(dir)
+}
+
+// isOwn reports whether dir is a part of the working directory that is worth copying.
+func (b *builder) isOwn(dir string) bool {
+	return b.Dir != "/" && Within(dir, b.Dir) && !holdsCode(dir) && b.copiedFiles < maxCopiedFiles
+}
+
+// isSmall reports whether a directory's tree takes no longer to copy than a few mounts take.
+func isSmall(dir string) bool {
+	entries := 100
+	size := int64(1 << 20)
+	return filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		entries--
+		size -= info.Size()
+		if entries < 0 || size < 0 {
+			return errTooMuch
+		}
+		return nil
+	}) == nil
 }
 
 func (b *builder) addOverlay(dir string) error {

@@ -58,6 +58,9 @@ func (c *Call) Succeed() {
 	_ = c.respond(response{}) // it may have stopped waiting
 }
 
+// TrySucceed is Succeed for a caller that must know whether the call was still waiting for the answer.
+func (c *Call) TrySucceed() bool { return c.respond(response{}) == nil }
+
 // proceed lets the kernel perform the call, if it still waits.
 func (c *Call) proceed() {
 	if err := c.respond(response{flags: unix.SECCOMP_USER_NOTIF_FLAG_CONTINUE}); errors.Is(err, unix.EINVAL) {
