@@ -66,18 +66,21 @@ func (r *run) fileHints(box *sandbox.Sandbox) (hints []string) {
 	if !box.Isolated() {
 		return nil
 	}
+	output := strings.ToLower(box.Output())
+	printed := func(texts ...string) bool {
+		return slices.ContainsFunc(texts, func(text string) bool { return strings.Contains(output, text) })
+	}
 	remedy := r.opts.Names.Sprintf("%s PATH lets it write the real files there", option.Writable)
 	if err := box.FilesFull(); err != nil {
 		hints = append(hints, fmt.Sprintf("%v; %s", err, remedy))
 	}
-	if readOnly := box.ReadOnly(); len(readOnly) > 0 {
+	if readOnly := box.ReadOnly(); len(readOnly) > 0 && printed("read-only", "readonly", "erofs") {
 		hints = append(hints, fmt.Sprintf("the copy cannot write %s; %s", overlay.Summarize(readOnly), remedy))
 	}
 	if box.SeesOuterProcesses() {
 		hints = append(hints, sandbox.MaskedProcRemedy)
 	}
-	output := strings.ToLower(box.Output())
-	if strings.Contains(output, "value too large for") || strings.Contains(output, "eoverflow") {
+	if printed("value too large for", "eoverflow") {
 		hints = append(hints, r.opts.Names.Sprintf("a file with another owner or group than yours, or in such a "+
 			"directory, can be copied on write only if reprise finds it first; put its absolute path in any environment "+
 			"variable, or record with %s PATH", option.Snapshot))

@@ -89,7 +89,8 @@ func newMachine(t *testing.T) *machine {
 		testenv.Lacks(t, "run as root, so that the test can make mounts and other users' files")
 	}
 	open(t, true).Stop(0)
-	dir, err := os.MkdirTemp("", "machine")
+	// Every entry beside a mount takes time, and /tmp often has many.
+	dir, err := os.MkdirTemp("/var/tmp", "machine")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -272,7 +273,7 @@ func TestFilesOfACopyAreRemovedAfterAKill(t *testing.T) {
 	asRootAndAsAUser(t, func(m *machine, user int) {
 		m.env = append(m.env, "TMPDIR="+m.dir+"/tmp")
 		cmd := m.command("sh mkdir -m 777 tmp", "as "+strconv.Itoa(user),
-			"copy mkdir tmp/closed; touch tmp/closed/f; chmod 0 tmp/closed; echo written; sleep 60")
+			`copy test "$(stat -fc %T .; ls tmp)" = overlayfs; mkdir tmp/shut; touch tmp/shut/f; chmod 0 tmp/shut; sleep 60`)
 		out, err := cmd.StdoutPipe()
 		if err := errors.Join(err, cmd.Start()); err != nil {
 			m.t.Fatal(err)

@@ -65,6 +65,10 @@ func OpenStage(dir string) (*Stage, error) {
 			return nil, err
 		}
 	}
+	// One lower layer may not lie inside another, and the scratch directory may be in the one that is to be masked.
+	if err := unix.Mount("tmpfs", maskDir, "tmpfs", 0, "mode=755"); err != nil {
+		return nil, fmt.Errorf("mount a scratch file system: %w", err)
+	}
 	if err := bind(stageDir, viewDir); err != nil {
 		return nil, fmt.Errorf("mount the new root: %w", err)
 	}
