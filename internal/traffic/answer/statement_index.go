@@ -54,10 +54,15 @@ type connection struct {
 	setup    uint32
 	worked   bool
 	// pushes has the positions of the messages that the server sent unasked.
-	pushes []int32
+	pushes     []int32
+	subscribed bool
 	// transaction is the latest one, by the connection's own count and by the index's.
 	transaction struct{ own, id int32 }
 }
+
+// tracksReads reports whether the server sent messages with no subscription. They say that something which the
+// connection had read has changed, so they go to the session that makes those reads.
+func (c *connection) tracksReads() bool { return len(c.pushes) > 0 && !c.subscribed }
 
 // A setting is one with which a connection began.
 type setting struct {
@@ -221,6 +226,8 @@ func (x *statementIndex) finish() {
 		switch r := x.routes[c.route]; {
 		case c.endsTransaction():
 			x.ends[c.transaction] = int32(at)
+		case c.purpose == proto.Subscribe:
+			x.numbered[c.connection].subscribed = true
 		case c.purpose == proto.Push:
 			conn := x.numbered[c.connection]
 			conn.pushes = append(conn.pushes, int32(at))

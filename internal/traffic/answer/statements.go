@@ -295,7 +295,7 @@ func (b *statementBook) follow(live *liveStatement, at int) {
 	case live.purpose == proto.Setting && !s.worked && len(s.settings) < maxPreamble:
 		s.settings = append(s.settings, c.alike)
 		s.setup += c.alike
-	case live.purpose == proto.Subscribe:
+	case live.purpose == proto.Subscribe, live.purpose == proto.Work && b.index.numbered[c.connection].tracksReads():
 		b.subscribe(s, at)
 	}
 }

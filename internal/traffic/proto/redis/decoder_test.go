@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
@@ -214,7 +215,9 @@ func TestNoLossGivesACommandAnothersReply(t *testing.T) {
 
 func BenchmarkDecodeAndStore(b *testing.B) {
 	var line []byte
+	redactor := must(redact.New(redact.Options{}))
 	d := Protocol{}.NewDecoder(proto.Connection{Destination: testOrigin}, func(op *recording.Operation) {
+		exchangeOf(op).Redact(redactor)
 		line = op.Exchange.AppendResult(op.Exchange.AppendArgs(line[:0]))
 	})
 	command, reply := []byte(wire("GET key:000000012345")), []byte("$3\r\nxxx\r\n")

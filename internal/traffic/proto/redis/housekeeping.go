@@ -99,9 +99,12 @@ func (r *responder) answerLookup(call *Exchange) {
 			r.name = c.arg(i + 1)
 		}
 	}
-	if found && recorded.resp == r.resp && recorded.reply.kind != silence && !recorded.reply.hasHiddenNumber() {
-		r.send(recorded.reply)
-		return
+	// A greeting names the version of RESP, so it cannot be converted.
+	if found && recorded.reply.kind != silence && (recorded.resp == r.resp || c.name != "HELLO") {
+		if reply, ok := recorded.replyIn(r.resp); ok && !reply.hasHiddenNumber() {
+			r.send(reply)
+			return
+		}
 	}
 	reply := r.madeUp(c)
 	if r.resp == resp2 {
