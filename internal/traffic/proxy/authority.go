@@ -83,6 +83,9 @@ func (a *Authority) leaf(host string) (*tls.Certificate, error) {
 	names := new(x509.Certificate)
 	if ip := net.ParseIP(host); ip != nil {
 		names.IPAddresses = []net.IP{ip}
+		if ip.IsLoopback() {
+			names.DNSNames = []string{"localhost"} // node-redis checks the name, though it does not send it
+		}
 	} else {
 		names.DNSNames = []string{host}
 	}
