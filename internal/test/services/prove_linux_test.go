@@ -90,6 +90,10 @@ type result struct {
 }
 
 func TestMain(m *testing.M) {
+	// A replay spends much of its time waiting, so all the services run at once unless -parallel says otherwise.
+	if err := flag.Set("test.parallel", "5"); err != nil {
+		panic(err)
+	}
 	code := m.Run()
 	_ = os.RemoveAll(scratch) // what is left of a temporary directory changes no verdict
 	os.Exit(code)
@@ -175,6 +179,9 @@ func (w *workspace) replay(t *testing.T, plant string, flags ...string) report {
 	r := report{exit: cmd.ProcessState.ExitCode(), stderr: stderr.String()}
 	if json.Unmarshal(stdout, &r) != nil {
 		t.Fatalf("the replay printed no report (%v):\n%s%s", err, stdout, r.stderr)
+	}
+	if r.Counts == (outcome.Counts{}) {
+		t.Fatalf("nothing was replayed: %s", r)
 	}
 	t.Logf("exit %d, %+v", r.exit, r.Counts)
 	return r
