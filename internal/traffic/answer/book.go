@@ -215,6 +215,9 @@ func (b *Book) reply(chosen choice, call *liveCall, draft *fresh.Draft) proto.Re
 		b.mu.Lock()
 		defer b.mu.Unlock()
 		b.noteUnanswered()
+		for _, r := range b.inFlight {
+			r.shared.lacksKey.Store(true)
+		}
 		b.opts.Report(Problem{Inconclusive: true, Reason: needsKey, Call: recorded.name(), During: b.soleRequest()})
 	}
 	return reply

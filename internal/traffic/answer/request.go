@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/secret"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
@@ -43,6 +44,8 @@ type requestFacts struct {
 	clues          func() *clues
 	// unanswered is true once something that was asked while it was in flight has gone without its answer.
 	unanswered atomic.Bool
+	// lacksKey is true once such an answer has had a stand-in for what the user's key would have opened.
+	lacksKey atomic.Bool
 }
 
 // NewRequest takes a recorded request whose exchange is [proto.Replayable].
@@ -102,11 +105,13 @@ type Answers struct {
 	Unanswered, Refused bool
 	// Wrong is true if that statement fails the replay.
 	Wrong bool
+	// LacksKey is true if an answer had a stand-in for a value that is encrypted under another key.
+	LacksKey bool
 }
 
 // Answers says what the request's calls have been given so far.
 func (r *Request) Answers() Answers {
-	a := Answers{Unanswered: r.shared.unanswered.Load()}
+	a := Answers{Unanswered: r.shared.unanswered.Load(), LacksKey: r.shared.lacksKey.Load()}
 	r.book.mu.Lock()
 	a.Guessed = r.guessed
 	r.book.mu.Unlock()
@@ -173,6 +178,16 @@ func (all inFlight) Mentions(kind, text string) bool {
 
 // Presents is false, since it matters only for a cookie that a response sets.
 func (inFlight) Presents(string) bool { return false }
+
+// hasStandIn reports whether one of the requests has a label whose value is a stand-in.
+func (all inFlight) hasStandIn(values *fresh.Table) bool {
+	return slices.ContainsFunc(all, func(r *Request) bool {
+		return slices.ContainsFunc(r.op.Secrets, func(info secret.Info) bool {
+			s, ok := values.Secret(info.Label)
+			return ok && s.Origin == fresh.StandIn
+		})
+	})
+}
 
 func (all inFlight) Announces(id string) (kind string, ok bool) {
 	for _, r := range all {

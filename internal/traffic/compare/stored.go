@@ -66,6 +66,10 @@ func (m *Matcher) storedSecret(at *proto.Site, before string, info secret.Info, 
 	case isShortCode(info.Shape) && !preexisting && known.Origin == fresh.Issued:
 		// Two codes are often equal by chance, in the recording or now.
 		return isLike(info.Shape, plain) && m.isNewInDatabase(at, before, info) && m.bindStored(info, plain)
+	case m.mayDigestStandIn(info, known, preexisting, plain):
+		m.unchecked = append(m.unchecked, "it may have the hash of a stand-in, in place of that of the recorded secret")
+		m.draft.BindSecret(info.Label, fresh.Secret{Plain: plain})
+		return true
 	case isKnown, preexisting, !isLike(info.Shape, plain), m.belongsToAnother(info, plain):
 		return false
 	}
@@ -97,6 +101,15 @@ func (m *Matcher) spellingOf(info secret.Info, at *proto.Site, live string) (pla
 // isFreshInDatabase reports whether a secret's form shows that it is made anew in each run.
 func isFreshInDatabase(info secret.Info) bool {
 	return info.Shape.Random && info.Kind != secret.Private && info.Kind != secret.Session && info.Kind != secret.Named
+}
+
+// mayDigestStandIn reports whether a hash that should be the recorded one may differ only because it is made from a
+// token that the user did not supply. One with a salt is never looked up.
+func (m *Matcher) mayDigestStandIn(info secret.Info, known fresh.Secret, preexisting bool, plain string) bool {
+	isFixed := preexisting || m.msg.Baseline.IsStable(m.site.Path, info.Label)
+	return m.msg.HasStandIn && isFixed && (known.Plain == "" || known.Origin == fresh.Restored) &&
+		info.Kind == secret.Stored && info.Shape.Random && info.Shape.Prefix == "" &&
+		isLike(info.Shape, plain) && !m.belongsToAnother(info, plain)
 }
 
 func isShortCode(shape secret.Shape) bool {

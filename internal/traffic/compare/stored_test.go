@@ -37,6 +37,7 @@ type write struct {
 	given    map[string]fresh.Secret // by label; the statement's is cred1
 	others   provenance
 	noKey    bool
+	standIn  bool // in the request
 	learning compare.Learning
 	baseline *baseline.Baseline
 }
@@ -53,6 +54,7 @@ func (w write) compare() compare.Result {
 	info.Fingerprint = keyring.Fingerprint(w.was)
 	info.Sealed = keyring.Seal(info.Label, w.was)
 	msg := compare.Message{Statement: true, Secrets: []secret.Info{info}, Learning: w.learning}
+	msg.HasStandIn = w.standIn
 	msg.Baseline = w.baseline.ForRoute("INSERT")
 	params := func(text string) value.Value {
 		cell := value.Record(value.Field{Key: "password", Value: value.Text(text)})
@@ -140,9 +142,10 @@ func TestSecretsInStatements(t *testing.T) {
 			"another private value":  {kind: private, was: hexA, now: hexB},
 		},
 		"inconclusive": {
-			"a private value": {kind: private, was: hexA, now: hexB, noKey: true},
-			"a session":       {kind: session, was: user("7", hexA, "1vzvl3"), now: user("8", hexB, "1vzvl4"), noKey: true},
-			"a stable hash":   {kind: stored, was: hexA, now: hexB, baseline: stable, noKey: true},
+			"the hash of a stand-in": {kind: stored, was: hexA, now: hexB, baseline: stable, standIn: true},
+			"a private value":        {kind: private, was: hexA, now: hexB, noKey: true},
+			"a session":              {kind: session, was: user("7", hexA, "1vzvl3"), now: user("8", hexB, "1vzvl4"), noKey: true},
+			"a stable hash":          {kind: stored, was: hexA, now: hexB, baseline: stable, noKey: true},
 		},
 	} {
 		for name, w := range writes {

@@ -141,6 +141,7 @@ func (s *Source) value(info secret.Info, stored string, f *Filler) (_ fresh.Secr
 	policy := f.Policy
 	known, ok := s.values.Secret(info.Label)
 	if ok && policy.allows(known.Origin, info) && (known.Origin != fresh.Signed || !f.outlived(stored, known.Plain)) {
+		f.LacksKey = f.LacksKey || known.Origin == fresh.StandIn && info.Sealed != "" && s.keyring == nil
 		return known, true
 	}
 	given, ok := s.newValue(info, stored, f)

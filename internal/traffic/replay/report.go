@@ -24,6 +24,11 @@ func (w *worker) report(resp *response, res result) {
 	var answers answer.Answers
 	if j.calls != nil {
 		answers = j.calls.Answers()
+		if answers.LacksKey && res.outcome == outcome.Failed {
+			res.outcome = outcome.Inconclusive
+			res.reason += ", but it needed a value that is encrypted under another key than this user's"
+		}
+		res.lacking = res.lacking || answers.LacksKey
 		j.calls.End(res.ending())
 	}
 	if w.opts.Calibrate && w.opts.Concurrency <= 1 && w.dependsOnOrder(j) {
