@@ -2,6 +2,7 @@ package testserver
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -11,42 +12,66 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-
-	"github.com/reprise/reprise/internal/test/testenv"
 )
 
 // BehindPgBouncer starts a PgBouncer in front of the server at location, and returns the URL that goes through it.
 // It has the default configuration plus settings, which are lines such as "pool_mode = transaction".
 func BehindPgBouncer(t testing.TB, location string, settings ...string) string {
 	t.Helper()
+	pooler, err := LaunchPgBouncer(location, settings...)
+	return closeAtEnd(t, pooler, err).URL
+}
+
+// PgBouncer is a running PgBouncer.
+type PgBouncer struct {
+	*Process
+	URL string // the server's, with the pooler's address
+}
+
+// LaunchPgBouncer is [BehindPgBouncer] without a test. The caller must close the result.
+func LaunchPgBouncer(location string, settings ...string) (_ *PgBouncer, err error) {
 	program, err := exec.LookPath("pgbouncer")
 	if err != nil {
-		program = testenv.Need(t, "/usr/sbin/pgbouncer") // Debian's, which is not on an ordinary user's path
+		program, err = exec.LookPath("/usr/sbin/pgbouncer") // Debian's, which is not on an ordinary user's path
 	}
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+	if err != nil {
+		return nil, fmt.Errorf("pgbouncer is %w: install it (Debian: pgbouncer)", ErrNotInstalled)
 	}
 	u, err := url.Parse(location)
-	check(err)
+	if err != nil {
+		return nil, err
+	}
 	ports, err := FreePorts(1)
-	check(err)
+	if err != nil {
+		return nil, err
+	}
 	p := &Process{stopSignal: syscall.SIGKILL}
-	p.dir, err = os.MkdirTemp("", "reprise-pgbouncer")
-	closeAtEnd(t, p, err)
+	if p.dir, err = os.MkdirTemp("", "reprise-pgbouncer"); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, p.Close())
+		}
+	}()
 	asUser, err := notAsRoot(p.dir)
-	check(err)
+	if err != nil {
+		return nil, err
+	}
 
 	password, _ := u.User.Password()
-	check(os.WriteFile(filepath.Join(p.dir, "users"), fmt.Appendf(nil, "%q %q\n", u.User.Username(), password), 0o644))
 	config := append([]string{
 		"[databases]", fmt.Sprintf("* = host=%s port=%s", u.Hostname(), u.Port()),
 		"[pgbouncer]", "listen_addr = 127.0.0.1", fmt.Sprint("listen_port = ", ports[0]), "unix_socket_dir =",
 		"auth_file = users",
 	}, settings...)
-	check(os.WriteFile(filepath.Join(p.dir, "pgbouncer.ini"), []byte(strings.Join(config, "\n")+"\n"), 0o644))
+	err = errors.Join(
+		os.WriteFile(filepath.Join(p.dir, "users"), fmt.Appendf(nil, "%q %q\n", u.User.Username(), password), 0o644),
+		os.WriteFile(filepath.Join(p.dir, "pgbouncer.ini"), []byte(strings.Join(config, "\n")+"\n"), 0o644),
+	)
+	if err != nil {
+		return nil, err
+	}
 
 	u.Host = fmt.Sprint("127.0.0.1:", ports[0])
 	p.command = func() *exec.Cmd { return asUser(exec.Command(program, "pgbouncer.ini")) }
@@ -57,6 +82,5 @@ func BehindPgBouncer(t testing.TB, location string, settings ...string) string {
 		}
 		return conn.Close()
 	}
-	check(p.Start())
-	return u.String()
+	return &PgBouncer{Process: p, URL: u.String()}, p.Start()
 }
