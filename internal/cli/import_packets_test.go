@@ -129,9 +129,15 @@ func sendWithSecret(t *testing.T, client *http.Client, method, url, body string)
 
 // tcpdump captures the loopback traffic of one server while send runs.
 func tcpdump(t *testing.T, server *httptest.Server, filter, snap string, send func()) []byte {
-	_, port, _ := strings.Cut(server.Listener.Addr().String(), ":")
+	addr := server.Listener.Addr().String()
+	_, port, _ := strings.Cut(addr, ":")
+	return tcpdumpWith(t, "tcp "+filter+" "+port, snap, addr, send)
+}
+
+// tcpdumpWith captures what a filter matches on loopback while send runs. addr is a server that the filter matches.
+func tcpdumpWith(t *testing.T, filter, snap, addr string, send func()) []byte {
 	cmd := exec.CommandContext(t.Context(), testenv.Need(t, "tcpdump"),
-		"-i", "lo", "-p", "-n", "-U", "--immediate-mode", "-B", "65536", "-s", snap, "-w", "-", "tcp "+filter+" "+port)
+		"-i", "lo", "-p", "-n", "-U", "--immediate-mode", "-B", "65536", "-s", snap, "-w", "-", filter)
 	file, fileErr := cmd.StdoutPipe()
 	messages, err := cmd.StderrPipe()
 	if err := errors.Join(fileErr, err, cmd.Start()); err != nil {
@@ -147,7 +153,7 @@ func tcpdump(t *testing.T, server *httptest.Server, filter, snap string, send fu
 	send()
 	// Once a later connection shows in the file, all that came before it is there.
 	const last = "\x00the end\x00"
-	conn, err := net.Dial("tcp", server.Listener.Addr().String())
+	conn, err := net.Dial("tcp", addr)
 	if err != nil {
 		t.Fatal(err)
 	}
