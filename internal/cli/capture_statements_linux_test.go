@@ -143,7 +143,7 @@ func (s *store) checkWhole(d packetDir) {
 		`statements, to postgres://`+s.postgres.Addr,
 		`statements, to redis://`+s.redis.Addr)
 	wantMatches(s.t, s.replay(d, outcome.ExitOK, ""), "3 passed")
-	wantMatches(s.t, s.replay(d, outcome.ExitFailed, "drop-write"), "UPDATE items")
+	wantMatches(s.t, s.replay(d, outcome.ExitVerifyFailed, "drop-write"), "UPDATE items")
 }
 
 func TestStatementsThatTcpdumpCapturedAreAnswered(t *testing.T) {
@@ -159,6 +159,8 @@ func TestStatementsThatTcpdumpCapturedAreAnswered(t *testing.T) {
 	}
 	s.checkWhole(d)
 	wantMatches(t, d.run(outcome.ExitOK, "list"), `IN +OUT +STATEMENTS`)
+	wantMatches(t, d.run(outcome.ExitUsage, "mock", "latest", "--listen", "127.0.0.1:0", "--service", s.redis.Addr),
+		"a mock answers only HTTP")
 
 	// A HAR file has the requests, and a replay of it does not pass for a replay of the recording.
 	file := filepath.Join(d.dir, "store.har")

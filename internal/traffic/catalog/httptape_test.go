@@ -7,9 +7,11 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/reprise/reprise/internal/httpmsg"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/test/statementtest"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 	"github.com/reprise/reprise/tape"
 	"github.com/reprise/reprise/tape/httptape"
@@ -91,6 +93,26 @@ func TestHTTPTapeRedactsTheRecordingsEnvironmentSecrets(t *testing.T) {
 	}
 	if err := playback.Err(); err == nil || strings.Contains(err.Error(), secret) {
 		t.Errorf("a call that was not recorded gave %v", err)
+	}
+}
+
+func TestHTTPTapeLeavesOutWhatIsNotHTTP(t *testing.T) {
+	unreadable := &recording.Operation{
+		Direction: recording.Out, Destination: "tcp://127.0.0.1:3306", State: recording.Unsupported,
+		Start: time.Now(), Exchange: new(http1.Exchange),
+	}
+	ops := []*recording.Operation{unreadable}
+	redis := statementtest.NewRedis(1, func(op *recording.Operation) { ops = append(ops, op) })
+	redis.Do(time.Now(), 0, ":1\r\n", "INCR", "visits")
+	c := Catalog{Dir: t.TempDir()}
+	save(t, c, Options{Name: "shop"}, append(ops, outbound(1, 0, "https://rates.test/"))...)
+	recorded, _, err := httptape.LoadRecording(c.dirOf("shop"))
+	if err != nil || len(recorded.Entries()) != 1 {
+		t.Errorf("got %v, %v", recorded, err)
+	}
+	save(t, c, Options{Name: "store"}, ops...)
+	if _, _, err := httptape.LoadRecording(c.dirOf("store")); err == nil || !strings.Contains(err.Error(), "in HTTP") {
+		t.Errorf("with no HTTP call: %v", err)
 	}
 }
 
