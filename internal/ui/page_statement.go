@@ -77,17 +77,20 @@ func (m *statementMessage) layOut(r *http.Request, message value.Value) {
 	if message.Kind() != value.KindRecord {
 		return
 	}
+	// A record's members are sorted, so the order of the rows' columns is in a member of its own.
+	columns := message.Field("columns")
 	for i, name := range message.Keys()[:min(message.Len(), maxMembers)] {
 		member := message.Values()[i]
 		isContainer := member.Kind() == value.KindList || member.Kind() == value.KindRecord
 		switch {
 		case member.Kind() == value.KindText && member.Text() == "" && name != "reply":
-		case !isContainer || member.Len() == 0:
+		case name == "columns" && message.Field("rows").Kind() == value.KindList && message.Field("rows").Len() > 0:
+		case !isContainer || member.Len() == 0 || name == "columns":
 			m.Facts = append(m.Facts, fact{name, cellOf(member, maxListed)})
 		case member.Kind() == value.KindRecord:
 			m.Grids = append(m.Grids, gridOfRecord(r, name, member))
 		default:
-			m.Grids = append(m.Grids, gridOfList(r, name, member.Items()))
+			m.Grids = append(m.Grids, gridOfList(r, name, member.Items(), columns.Items()))
 		}
 	}
 }
@@ -102,8 +105,9 @@ func gridOfRecord(r *http.Request, name string, record value.Value) grid {
 	return g
 }
 
-// gridOfList gives a list of like records a column for each member, and any other list one column.
-func gridOfList(r *http.Request, name string, items []value.Value) grid {
+// gridOfList gives a list of like records a column for each member, and any other list one column. The columns that are
+// named in order come first.
+func gridOfList(r *http.Request, name string, items, order []value.Value) grid {
 	g := grid{Name: name, Columns: []string{"Value"}}
 	items, g.Pages = paged(r, name, items, gridRows)
 	differs := func(item value.Value) bool {
@@ -111,7 +115,7 @@ func gridOfList(r *http.Request, name string, items []value.Value) grid {
 	}
 	isTable := !slices.ContainsFunc(items, differs) && name != "params"
 	if isTable {
-		g.Columns = items[0].Keys()[:min(items[0].Len(), gridColumns)]
+		g.Columns = inOrder(items[0].Keys(), order)[:min(items[0].Len(), gridColumns)]
 		g.MoreColumns = items[0].Len() - len(g.Columns)
 	}
 	for i, item := range items {
@@ -119,7 +123,10 @@ func gridOfList(r *http.Request, name string, items []value.Value) grid {
 		cells := []value.Value{item}
 		switch {
 		case isTable:
-			cells = item.Values()[:len(g.Columns)]
+			cells = nil
+			for _, column := range g.Columns {
+				cells = append(cells, item.Field(column))
+			}
 		case item.Kind() == value.KindRecord && item.Len() == 1: // a parameter whose column is known
 			row.Label += "." + item.Keys()[0]
 			cells = item.Values()
@@ -130,6 +137,14 @@ func gridOfList(r *http.Request, name string, items []value.Value) grid {
 		g.Rows = append(g.Rows, row)
 	}
 	return g
+}
+
+func inOrder(keys []string, order []value.Value) []string {
+	places := map[string]int{}
+	for i, name := range slices.Backward(order) {
+		places[name.Text()] = i - len(order) // before the 0 of a key that is not named
+	}
+	return slices.SortedStableFunc(slices.Values(keys), func(a, b string) int { return places[a] - places[b] })
 }
 
 // cellOf returns the start of a value as text, in which each placeholder is a token of the class "redacted".

@@ -91,7 +91,7 @@ type Assembler struct {
 	lastID  int64
 	servers map[netip.AddrPort]proto.Protocol // see learn
 
-	now, lastSweep time.Time
+	began, now, lastSweep time.Time
 }
 
 // key is a connection's two ends, the lesser first.
@@ -215,6 +215,9 @@ func (a *Assembler) forget(f *flow, reason string) {
 // Advance tells the assembler the time, so that it stops waiting for packets that are overdue.
 func (a *Assembler) Advance(now time.Time) {
 	a.now = now
+	if a.began.IsZero() {
+		a.began = now
+	}
 	if len(a.waiting) == 0 || now.Sub(a.lastSweep).Abs() < a.opts.Reorder/8 {
 		return
 	}

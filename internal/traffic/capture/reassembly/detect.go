@@ -23,12 +23,6 @@ const (
 // so that an encrypted one to a database is not taken for a request to the service.
 var usualPorts = map[uint16]string{5432: "postgres", 6432: "postgres", 6379: "redis", 6380: "redis"}
 
-// isDatabase reports whether a protocol's calls are statements.
-func isDatabase(p proto.Protocol) bool {
-	_, ok := p.Empty().(proto.Statement)
-	return ok
-}
-
 // A messageStart is a segment that looks like the start of a message.
 type messageStart struct {
 	protocol proto.Protocol // nil if it does not

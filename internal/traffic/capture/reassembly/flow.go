@@ -3,6 +3,7 @@ package reassembly
 import (
 	"time"
 
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/capture/packet"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
@@ -20,10 +21,11 @@ type flow struct {
 	older      *flow // the connection that had these addresses before
 	prev, next *flow // in the assembler's open or closed list
 
-	halves   [2]half        // as the ends are ordered in key
-	client   int            // which half, or unknown
-	protocol proto.Protocol // nil until it is known
-	decoder  proto.Decoder
+	halves     [2]half        // as the ends are ordered in key
+	client     int            // which half, or unknown
+	protocol   proto.Protocol // nil until it is known
+	decoder    proto.Decoder
+	unreadable *recording.Operation // see database.go
 	// clock is the time of what was delivered last. It never runs backwards.
 	clock      time.Time
 	snapshotAt time.Time
@@ -249,6 +251,7 @@ func (f *flow) finish(reason string) {
 		}
 		f.decoder.Close(reason, f.clock)
 	}
+	f.emitUnreadable()
 	f.decoder = nil
 	f.closed = true
 	if f.assembler.now.After(f.clock) {

@@ -234,23 +234,6 @@ func (f *flow) connection() proto.Connection {
 	return conn
 }
 
-// emitter returns the function that takes the flow's operations.
-func (f *flow) emitter(conn proto.Connection) func(*recording.Operation) {
-	a := f.assembler
-	if !isDatabase(f.protocol) {
-		return a.emit
-	}
-	if f.halves[1-f.client].local && !f.halves[f.client].local {
-		// The database runs beside the service, and this is another of its clients.
-		a.report.OtherClients++
-		return func(*recording.Operation) {}
-	}
-	if conn.Joined && !f.sawTLS {
-		a.report.Joined++
-	}
-	return a.emit
-}
-
 func (f *flow) newDecoder() proto.Decoder {
 	conn := f.connection()
 	return f.protocol.NewDecoder(conn, f.emitter(conn))

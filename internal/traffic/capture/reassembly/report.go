@@ -26,6 +26,8 @@ func (r *Report) count(op *recording.Operation) {
 		r.DatabaseTLS++
 	case op.Reason == proto.ReasonTLS:
 		r.TLS++
+	case op.Reason == reasonJoined:
+		r.Joined++
 	case op.Reason == proto.ReasonHTTP2:
 		r.HTTP2++
 	}
