@@ -22,6 +22,7 @@ import (
 	"github.com/reprise/reprise/internal/test/cgrouptest"
 	"github.com/reprise/reprise/internal/test/testenv"
 	"github.com/reprise/reprise/internal/traffic/capture/cgroup"
+	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/proto/http1"
 )
 
@@ -115,7 +116,7 @@ func (s *service) call(path string, body []byte) {
 
 func (s *service) attach(opts Options) *Capture {
 	s.t.Helper()
-	opts.Protocol = http1.Protocol{}
+	opts.Protocols = proto.Table{http1.Protocol{}}
 	c, err := Attach(s.group, opts)
 	if err != nil {
 		s.t.Fatal(err)
