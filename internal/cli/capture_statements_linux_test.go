@@ -94,6 +94,11 @@ func (s *store) start() (stop func()) {
 	}
 }
 
+func (s *store) redisPort() string {
+	_, port, _ := strings.Cut(s.redis.Addr, ":")
+	return port
+}
+
 func (s *store) visit() {
 	for _, item := range []int{1, 2, 1} {
 		sendWithSecret(s.t, newClient(), http.MethodGet, fmt.Sprintf("http://127.0.0.1:%d/items/%d", s.port, item), "")
@@ -103,8 +108,7 @@ func (s *store) visit() {
 // capture imports what tcpdump sees of the three ports while run runs, and returns what import printed.
 func (s *store) capture(d packetDir, run func()) string {
 	s.t.Helper()
-	_, redisPort, _ := strings.Cut(s.redis.Addr, ":")
-	filter := fmt.Sprintf("tcp port %d or tcp port %d or tcp port %s", s.port, s.postgres.Port, redisPort)
+	filter := fmt.Sprintf("tcp port %d or tcp port %d or tcp port %s", s.port, s.postgres.Port, s.redisPort())
 	cmd := d.command("import", "-")
 	cmd.Stdin = bytes.NewReader(tcpdumpWith(s.t, filter, "0", s.redis.Addr, run))
 	out, err := cmd.CombinedOutput()
@@ -154,8 +158,8 @@ func TestStatementsThatTcpdumpCapturedAreAnswered(t *testing.T) {
 		defer s.start()()
 		s.visit()
 	})
-	if strings.Contains(out, "hint:") {
-		t.Errorf("a whole capture got a hint:\n%s", out)
+	if strings.Contains(out, "connection") {
+		t.Errorf("a whole capture got a warning:\n%s", out)
 	}
 	s.checkWhole(d)
 	wantMatches(t, d.run(outcome.ExitOK, "list"), `IN +OUT +STATEMENTS`)
@@ -170,9 +174,8 @@ func TestStatementsThatTcpdumpCapturedAreAnswered(t *testing.T) {
 	if err := errors.Join(s.postgres.Start(), s.redis.Start()); err != nil {
 		t.Fatal(err)
 	}
-	defer s.start()()
-	replay := replayArgs("latest", fmt.Sprint("http://127.0.0.1:", s.port))
-	wantMatches(t, d.run(outcome.ExitInconclusive, replay...), `left out \d+ statements`)
+	replay := []string{"replay", "latest", "--forward", fmt.Sprint(s.postgres.Port), "--forward", s.redisPort(), "--"}
+	wantMatches(t, d.run(outcome.ExitInconclusive, append(replay, s.command("drop-write")...)...), `left out \d+ statements`)
 }
 
 func TestStatementsThatTheKernelCapturedAreAnswered(t *testing.T) {
@@ -184,6 +187,7 @@ func TestStatementsThatTheKernelCapturedAreAnswered(t *testing.T) {
 	s.visit()
 	r.end(t, os.Interrupt, outcome.ExitOK)
 	s.checkWhole(d)
+	t.Log(d.run(outcome.ExitOK, "inspect", "latest", "--operations"))
 }
 
 func TestACaptureThatMissedThePoolsStartSaysSo(t *testing.T) {
@@ -196,7 +200,8 @@ func TestACaptureThatMissedThePoolsStartSaysSo(t *testing.T) {
 		stop()
 	})
 	wantMatches(t, out, "3 inbound and 0 outbound", "missed the start of 2 database connections", "restart the service")
-	s.replay(d, outcome.ExitInconclusive, "")
+	t.Log(out, d.run(outcome.ExitOK, "inspect", "latest", "--operations"))
+	t.Log(s.replay(d, outcome.ExitInconclusive, ""))
 }
 
 func TestACaptureOfAnEncryptedDatabaseSaysSo(t *testing.T) {
@@ -209,4 +214,5 @@ func TestACaptureOfAnEncryptedDatabaseSaysSo(t *testing.T) {
 	})
 	wantMatches(t, out, "3 inbound and 0 outbound", "1 unsupported", "1 database connection used TLS", "sslmode=disable")
 	wantMatches(t, d.run(outcome.ExitOK, "inspect", "latest"), `\(no statement\) +\[unsupported: the connection is TLS\]`)
+	t.Log(out, s.replay(d, outcome.ExitInconclusive, ""))
 }
