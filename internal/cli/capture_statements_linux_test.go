@@ -64,7 +64,8 @@ func newStore(t *testing.T, withTLS bool) *store {
 		redis:    testserver.StartRedis(t, testserver.RedisOptions{Password: packetSecret}),
 	}
 	s.location = strings.Replace(s.postgres.URL, "sslmode=disable", "sslmode=prefer", 1)
-	const schema = `CREATE TABLE items (id int, name text, views int); INSERT INTO items VALUES (1, 'cup', 0), (2, 'jug', 0)`
+	const schema = `CREATE TABLE items (id int, name text, views int);
+		INSERT INTO items VALUES (1, 'cup', 0), (2, 'jug', 0)`
 	ports, err := testserver.FreePorts(1)
 	if err := errors.Join(err, testserver.Exec(t.Context(), s.postgres.URL, schema)); err != nil {
 		t.Fatal(err)
@@ -74,7 +75,7 @@ func newStore(t *testing.T, withTLS bool) *store {
 }
 
 func (s *store) command(change string) []string {
-	return []string{"/usr/bin/python3", "-c", storeService, s.location, s.redis.URL, fmt.Sprint(s.port), change}
+	return []string{"/usr/bin/python3", "-c", storeService, s.location, s.redis.URL + "/1", fmt.Sprint(s.port), change}
 }
 
 func (s *store) start() (stop func()) {
@@ -170,12 +171,15 @@ func TestStatementsThatTcpdumpCapturedAreAnswered(t *testing.T) {
 	file := filepath.Join(d.dir, "store.har")
 	wantMatches(t, d.run(outcome.ExitOK, "export", "latest", "--output", file), `leaves out \d+ statements`)
 	d.run(outcome.ExitOK, "import", file)
-	d.expect(map[string]int{"in GET 200 complete": 3, "out  0 unsupported": 2})
+	d.expect(map[string]int{"in GET 200 complete": 3, "out  0 unsupported": 2, "out  0 ambiguous-loss": 1})
 	if err := errors.Join(s.postgres.Start(), s.redis.Start()); err != nil {
 		t.Fatal(err)
 	}
-	replay := []string{"replay", "latest", "--forward", fmt.Sprint(s.postgres.Port), "--forward", s.redisPort(), "--"}
-	wantMatches(t, d.run(outcome.ExitInconclusive, append(replay, s.command("drop-write")...)...), `left out \d+ statements`)
+	replay := []string{"replay", "latest"}
+	replay = append(replay, "--forward", fmt.Sprint(s.postgres.Port, "=", s.postgres.Addr))
+	replay = append(replay, "--forward", s.redisPort()+"="+s.redis.Addr, "--")
+	replay = append(replay, s.command("drop-write")...)
+	wantMatches(t, d.run(outcome.ExitInconclusive, replay...), `left out \d+ statements`)
 }
 
 func TestStatementsThatTheKernelCapturedAreAnswered(t *testing.T) {
@@ -187,7 +191,6 @@ func TestStatementsThatTheKernelCapturedAreAnswered(t *testing.T) {
 	s.visit()
 	r.end(t, os.Interrupt, outcome.ExitOK)
 	s.checkWhole(d)
-	t.Log(d.run(outcome.ExitOK, "inspect", "latest", "--operations"))
 }
 
 func TestACaptureThatMissedThePoolsStartSaysSo(t *testing.T) {
@@ -200,8 +203,8 @@ func TestACaptureThatMissedThePoolsStartSaysSo(t *testing.T) {
 		stop()
 	})
 	wantMatches(t, out, "3 inbound and 0 outbound", "missed the start of 2 database connections", "restart the service")
-	t.Log(out, d.run(outcome.ExitOK, "inspect", "latest", "--operations"))
-	t.Log(s.replay(d, outcome.ExitInconclusive, ""))
+	// Redis's database was chosen before the capture began, so the copy's commands match none. That is no failure.
+	wantMatches(t, s.replay(d, outcome.ExitInconclusive, ""), "missed the start", "lacks a part of what the service sent")
 }
 
 func TestACaptureOfAnEncryptedDatabaseSaysSo(t *testing.T) {
@@ -214,5 +217,4 @@ func TestACaptureOfAnEncryptedDatabaseSaysSo(t *testing.T) {
 	})
 	wantMatches(t, out, "3 inbound and 0 outbound", "1 unsupported", "1 database connection used TLS", "sslmode=disable")
 	wantMatches(t, d.run(outcome.ExitOK, "inspect", "latest"), `\(no statement\) +\[unsupported: the connection is TLS\]`)
-	t.Log(out, s.replay(d, outcome.ExitInconclusive, ""))
 }

@@ -122,7 +122,7 @@ func (c *exportCommand) writeHAR(ctx context.Context, w io.Writer, r *recording.
 				latest = op.Start
 			}
 		}
-		for _, op := range left.operations(latest) {
+		for _, op := range left.operations() {
 			if !yield(op, nil) {
 				return
 			}
@@ -148,32 +148,46 @@ func (c *exportCommand) writeHAR(ctx context.Context, w io.Writer, r *recording.
 	return err
 }
 
-// leftOut counts the statements that a HAR file lacks.
+// leftOut describes the statements that a HAR file lacks.
 type leftOut struct {
 	total      int
-	byDatabase map[string]int
+	start, end time.Time
+	databases  map[string]bool
 }
 
 func (l *leftOut) add(op *recording.Operation) {
-	if l.byDatabase == nil {
-		l.byDatabase = map[string]int{}
+	if l.total == 0 {
+		l.databases = map[string]bool{}
+	}
+	if l.total == 0 || op.Start.Before(l.start) {
+		l.start = op.Start
+	}
+	if end := op.Start.Add(op.Duration); end.After(l.end) {
+		l.end = end
 	}
 	l.total++
-	l.byDatabase[op.Destination]++
+	l.databases[op.Destination] = true
 }
 
-// operations returns one unsupported call for each database. Without it, a replay of the file could pass as if the
-// service had no database.
-func (l *leftOut) operations(at time.Time) (ops []*recording.Operation) {
-	for _, database := range slices.Sorted(maps.Keys(l.byDatabase)) {
+// operations returns what stands for the statements. An unsupported call to each database tells a replay why the copy
+// fails without it. A loss keeps a replay that forwards to the databases from passing, with their writes unchecked.
+func (l *leftOut) operations() (ops []*recording.Operation) {
+	add := func(state recording.State, destination string) {
 		ops = append(ops, &recording.Operation{
 			Direction:   recording.Out,
-			Destination: database,
-			Start:       at,
-			State:       recording.Unsupported,
+			Destination: destination,
+			Start:       l.start,
+			Duration:    l.end.Sub(l.start),
+			State:       state,
 			Exchange:    new(http1.Exchange),
-			Reason:      "the export to HAR left out " + text.Count(l.byDatabase[database], "statement"),
+			Reason:      "the export to HAR left out " + text.Count(l.total, "statement"),
 		})
+	}
+	for _, database := range slices.Sorted(maps.Keys(l.databases)) {
+		add(recording.Unsupported, database)
+	}
+	if l.total > 0 {
+		add(recording.AmbiguousLoss, "")
 	}
 	return ops
 }

@@ -63,6 +63,8 @@ func describeAnswer(op inspect.Operation) string {
 		return string(op.State)
 	case s.Failed:
 		return strings.TrimSpace("error " + s.Error)
+	case s.Rows == 0 && !s.Purpose.HasRows():
+		return "ok"
 	}
 	return text.Count(s.Rows, "row")
 }

@@ -69,6 +69,9 @@ func statementViewOf(r *http.Request, s proto.Statement, limits recording.Limits
 		{Title: "Answer", Absent: !s.HasResponse()},
 	}
 	view.Messages[0].layOut(r, s.RequestValue(limits))
+	view.Messages[0].Facts = slices.DeleteFunc(view.Messages[0].Facts, func(f fact) bool {
+		return f.Value[0].Text == view.Text || f.Value[0].Text == "[]" // it would add nothing
+	})
 	view.Messages[1].layOut(r, s.ResponseValue(limits))
 	return view
 }

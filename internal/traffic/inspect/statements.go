@@ -51,6 +51,9 @@ func (p Purpose) Routine() bool {
 	return p == purposes[proto.Housekeeping] || p == purposes[proto.Lookup]
 }
 
+// HasRows reports whether it says something that such a statement had no rows, as it does not of a commit.
+func (p Purpose) HasRows() bool { return p == purposes[proto.Work] || p == purposes[proto.Wait] }
+
 // Routine reports whether a list for people leaves the operation out.
 func (o *Operation) Routine() bool {
 	return o.Statement != nil && o.Statement.Purpose.Routine() && !o.Statement.Failed && o.State == recording.Complete

@@ -251,6 +251,7 @@ func (p *Plan) surveyCall(op *recording.Operation) {
 	if isUnreadable(op) {
 		p.unreadable.add(op)
 	}
+	p.unreadable.noteIfPartial(op)
 	var answer []byte
 	if resp := http1.Of(op).Response; resp != nil && p.opts.startsCopy() {
 		answer, _ = resp.Decoded(p.limits()) // a body that was not kept has no keys

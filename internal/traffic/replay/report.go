@@ -108,6 +108,10 @@ func (r *run) reportMatchedCall(recorded route.Target, found compare.Result) {
 
 // reportCall adds a call that is wrong or could not be checked.
 func (r *run) reportCall(p answer.Problem) {
+	if !p.Inconclusive && r.unreadable.partial[p.Call.Origin] {
+		p.Inconclusive = true
+		p.Reason += ", but the recording lacks a part of what the service sent to that database, which may be why"
+	}
 	cause := Cause{
 		Outcome:   outcome.Failed,
 		Direction: recording.Out,
@@ -145,6 +149,9 @@ func (r *run) reportIfUnanswerable(op *recording.Operation) {
 	if replayable(op) {
 		cause.Reason = fmt.Sprintf(
 			"the recorded call is %s and has no request, so nothing shows whether it is still made", op.State)
+		if op.Reason != "" {
+			cause.Reason += ": " + op.Reason
+		}
 	} else {
 		cause.Reason = otherProtocol(op)
 	}

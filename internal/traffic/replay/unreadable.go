@@ -20,6 +20,8 @@ func isUnreadable(op *recording.Operation) bool {
 type unreadableLog struct {
 	// open has the times at which each origin had a connection. It does not change after the survey.
 	open map[string][]interval
+	// partial has the databases for which a capture lacks statements, or the start of a connection. Nor does it change.
+	partial map[string]bool
 
 	mu    sync.Mutex
 	tried []string
@@ -41,6 +43,18 @@ func (l *unreadableLog) add(op *recording.Operation) {
 		}
 		l.open[strings.Clone(op.Destination)] = append(list, intervalOf(op))
 	}
+}
+
+// noteIfPartial is given every outbound operation.
+func (l *unreadableLog) noteIfPartial(op *recording.Operation) {
+	isLoss := op.State == recording.AmbiguousLoss && !op.Exchange.HasRequest()
+	if !op.IsStatement() || !isLoss && !isUnreadable(op) || len(l.partial) == maxDependencies {
+		return
+	}
+	if l.partial == nil {
+		l.partial = map[string]bool{}
+	}
+	l.partial[strings.Clone(op.Destination)] = true
 }
 
 // noteTried is told that the copy was refused at an origin.
