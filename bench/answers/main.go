@@ -103,7 +103,7 @@ func (b bench) run() error {
 		if err != nil {
 			return fmt.Errorf("replay: %w", err)
 		}
-		withDatabase, err := b.replay("--forward", strconv.Itoa(b.server.Port))
+		withDatabase, err := b.replay("--forward", fmt.Sprint(b.server.Port, "=", b.server.Addr))
 		if err != nil {
 			return fmt.Errorf("replay --forward: %w", err)
 		}
