@@ -59,6 +59,11 @@ func (w *worker) roundTrip(ctx context.Context, resp *response) {
 	}
 	if err != nil {
 		resp.result = w.noResponse(ctx, req.service, err)
+		if resp.result.outcome == outcome.Failed && req.job.calls != nil && req.job.calls.Answers().Refused {
+			// The statement has a result of its own. A service may well drop a request on a database's error.
+			resp.result.outcome = outcome.Inconclusive
+			resp.result.reason += ", but one of its statements had no answer, which may be why"
+		}
 		return
 	}
 	if !w.gotResponse.Load() {
