@@ -50,7 +50,7 @@ func TestGiteaOnPostgres(t *testing.T) {
 	s.changes = [][]change{
 		append([]change{
 			{"watch", "POST /api/v1/user/repos", "INSERT.*watch"}, // an owner no longer watches a new repository
-			{"paging", "GET /explore/repos", "FROM .?repository"}, // another LIMIT, and the same rows
+			{"paging", "GET /explore/repos", `\.limit`},           // another LIMIT, and the same rows
 		}, giteaChanges[0]...),
 		{{"organizations", "POST /api/v1/admin/users", "allow_create_organization"}}, // no response has this column
 	}

@@ -44,9 +44,8 @@ func TestTomcat(t *testing.T) {
 			{"outbox", "POST /api/transfers", "INSERT.*outbox"},
 			{"n-plus-one", "GET /api/balances", "FROM accounts"},
 			{"where", "GET /api/notices", "FROM notices"},
-			{"role", "GET /api/ledger", ""},                         // any customer gets in
-			{"csrf", "POST /bank/transfer", "status|FROM accounts"}, // the nonce is not checked
-		}, {
+			{"role", "GET /api/ledger", ""},                             // any customer gets in
+			{"csrf", "POST /bank/transfer", "status|accounts"},          // the nonce is not checked
 			{"where-same-rows", "GET /api/transfers", "FROM transfers"}, // large transfers are left out
 		}},
 	})
