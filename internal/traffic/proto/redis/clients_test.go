@@ -41,7 +41,8 @@ func recordAndAnswer(t *testing.T, run client, lastWords string) {
 		t.Fatalf("the client did not print %q:\n%s", lastWords, want)
 	}
 	for _, op := range ops {
-		if text := storedForm(exchangeOf(op)); op.State != recording.Complete || strings.Contains(text, serverPassword) {
+		text := storedForm(exchangeOf(op))
+		if op.State != recording.Complete || strings.Contains(text, serverPassword) {
 			t.Errorf("%s (%s): %s", op.State, op.Reason, text)
 		}
 	}

@@ -40,7 +40,10 @@ var decoderCases = []struct{ name, client, server, want string }{
 		lines("*3 $9 subscribe $1 a :1 *3 $7 message $1 a $1 x *3 $9 subscribe $1 b :2"),
 		`MESSAGE a ["message","a","x"]` + "\n" + `SUBSCRIBE a [["subscribe","a",1],["subscribe","b",2]]`,
 	},
-	{"a refused subscription", wire("SUBSCRIBE a b", "GET a"), lines("-NO :1"), `SUBSCRIBE a {"error":"NO"}` + "\nGET a 1"},
+	{
+		"a refused subscription", wire("SUBSCRIBE a b",
+			"GET a"), lines("-NO :1"), `SUBSCRIBE a {"error":"NO"}` + "\nGET a 1",
+	},
 	{
 		"only a SELECT that worked counts", wire("SELECT 1", "SELECT 99", "GET a"), lines(":0 -NO :1"),
 		"SELECT 0\n" + `SELECT db1 {"error":"NO"}` + "\nGET a db1 1",
@@ -110,7 +113,8 @@ func TestWhatIsOverTheLimitIsNotKept(t *testing.T) {
 	p.send(proto.Server, ":2\r\n")
 	runtime.ReadMemStats(&after)
 
-	if want := strings.Repeat("SET k (truncated) 1\n", 3) + "GET k (truncated) null\nGET small 2"; describe(p.ops) != want {
+	want := strings.Repeat("SET k (truncated) 1\n", 3) + "GET k (truncated) null\nGET small 2"
+	if describe(p.ops) != want {
 		t.Fatalf("got\n%s", describe(p.ops))
 	}
 	id := func(i int) string { return identityOf(reread(t, exchangeOf(p.ops[i]))) }

@@ -15,7 +15,8 @@ func addSeeds(f *testing.F) {
 	for _, c := range decoderCases {
 		f.Add(c.client, c.server, uint8(3))
 	}
-	f.Add(wire(`SET a "\x83\xa1a\x92\xcbBz,\xb2Pf\x00\x00\xc0\xa1b\xc4\x01x\xa1c\xd6\xff\x00\x00\x00\x01"`), "+OK\r\n", uint8(1))
+	const msgpack = `"\x83\xa1a\x92\xcbBz,\xb2Pf\x00\x00\xc0\xa1b\xc4\x01x\xa1c\xd6\xff\x00\x00\x00\x01"`
+	f.Add(wire("SET a "+msgpack), "+OK\r\n", uint8(1))
 	for _, line := range sampleCommands() {
 		f.Add(wire(line), lines("*2 $1 a *2 $1 b $2 {}"), uint8(len(line)))
 	}

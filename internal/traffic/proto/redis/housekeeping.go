@@ -59,7 +59,8 @@ func (r *responder) echo(c *command) node {
 	return bulkOf(c.args[0])
 }
 
-// ownName finds the name of the client that asked, in a list of clients. Its last command is the one that it asked with.
+// ownName finds the name of the client that asked, in a list of clients. Its last command is the one that it asked
+// with.
 var ownName = regexp.MustCompile(`( name=)\S*( .* cmd=client(?:\|list|\|info)?\s)`)
 
 // withOwnName gives a recorded list of clients the live client's name, by which it may look for itself.
@@ -134,7 +135,8 @@ func (r *responder) madeUp(c *command) node {
 	case "CLIENT ID":
 		return id
 	case "INFO":
-		return node{kind: verbatim, text: "txt:# Server\r\nredis_version:" + madeUpVersion + "\r\nredis_mode:standalone\r\n" +
+		return node{kind: verbatim, text: "txt:# Server\r\nredis_version:" + madeUpVersion + "\r\n" +
+			"redis_mode:standalone\r\n" +
 			"\r\n# Persistence\r\nloading:0\r\n\r\n# Replication\r\nrole:master\r\n"}
 	case "COMMAND DOCS":
 		return node{kind: dictionary}

@@ -148,14 +148,20 @@ func TestWalksAndValuesUseTheSamePaths(t *testing.T) {
 	for _, c := range []struct{ commands, server, request, reply string }{
 		{`SET a '{"id":7}' EX 5`, "+OK", "key=a args.value.id=7 args.ttl_seconds=5", ""},
 		{"HSET h total 5", ":1", "key=h args.values.total=5", "reply=1"},
-		{`SET a "\x92\xa1x\xcbBz,\xb2Pf\x00\x00"`, "+OK", "key=a args.value.msgpack[0]=x args.value.msgpack[1]=1798704531040", ""},
+		{
+			`SET a "\x92\xa1x\xcbBz,\xb2Pf\x00\x00"`, "+OK",
+			"key=a args.value.msgpack[0]=x args.value.msgpack[1]=1798704531040", "",
+		},
 		{"HINCRBY h total 5", ":5", "key=h args.field=total args.amount=5", "reply=5"},
 		{"HINCRBY h total_time 5", ":5", "key=h args.field=total_time args.duration=5", "reply=5"},
 		{"MSET a 1", "+OK", "args.values.a=1", ""},
 		{"MGET a b", "*2 $1 x $-1", "key[0]=a key[1]=b", "reply[0]=x"},
 		{"HGETALL h", "*2 $2 id $1 7", "key=h", "reply.id=7"},
 		{"HMGET h id no", "*2 $1 7 $-1", "key=h args.fields[0]=id args.fields[1]=no", "reply.id=7"},
-		{"XRANGE s - +", "*1 *2 $3 1-1 *2 $2 id $1 7", "key=s args.start=- args.stop=+", "reply[0][0]=1-1 reply[0][1].id=7"},
+		{
+			"XRANGE s - +", "*1 *2 $3 1-1 *2 $2 id $1 7",
+			"key=s args.start=- args.stop=+", "reply[0][0]=1-1 reply[0][1].id=7",
+		},
 		{
 			"MULTI;WATCH a;HGET h id;EXEC", "+OK -ERR +QUEUED *1 $1 7",
 			"commands[0].key=a commands[1].key=h commands[1].args.field=id", "reply.error=ERR reply[0].id=7",
@@ -165,7 +171,8 @@ func TestWalksAndValuesUseTheSamePaths(t *testing.T) {
 		if request, reply := sites(x.WalkRequest), sites(x.WalkResponse); request != c.request || reply != c.reply {
 			t.Errorf("%s: got %s, and %s", c.commands, request, reply)
 		}
-		whole := x.RequestValue(recording.Limits{}).With(rootReply, x.ResponseValue(recording.Limits{}).Field(rootReply))
+		var limits recording.Limits
+		whole := x.RequestValue(limits).With(rootReply, x.ResponseValue(limits).Field(rootReply))
 		check := proto.Visitor{Visit: func(at proto.Site, text string) string {
 			if len(at.Path.Select(whole)) != 1 && text != "ERR" {
 				t.Errorf("%s is not in %s", at.Path, whole)
@@ -178,7 +185,9 @@ func TestWalksAndValuesUseTheSamePaths(t *testing.T) {
 
 func TestAWalkReplacesValuesInsideJSONAndBytes(t *testing.T) {
 	replace := func(from, to string) proto.Visitor {
-		return proto.Visitor{Visit: func(_ proto.Site, text string) string { return strings.ReplaceAll(text, from, to) }}
+		return proto.Visitor{Visit: func(_ proto.Site, text string) string {
+			return strings.ReplaceAll(text, from, to)
+		}}
 	}
 	x := call("*2\r\n$12\r\n{\"a\": \"old\"}\r\n$5\r\n\x80\x03old\r\n", "MGET a b")
 	for to, want := range map[string]string{

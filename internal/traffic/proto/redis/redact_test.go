@@ -50,7 +50,10 @@ func TestRedact(t *testing.T) {
 		{commands: "EVAL s 1 user:7", server: "*2\r\n" + bulk("password") + bulk(secret)},
 		{commands: "EVAL s 1 user:7 password " + secret, server: ":1\r\n"},
 		{commands: "MULTI;HGET user:7 password;EXEC", server: "+OK\r\n+QUEUED\r\n*1\r\n" + bulk(secret)},
-		{commands: "MULTI;HSET h iban " + secret + ";EXEC", server: "+OK\r\n+QUEUED\r\n*0\r\n", path: "args.values.iban"},
+		{
+			commands: "MULTI;HSET h iban " + secret + ";EXEC",
+			server:   "+OK\r\n+QUEUED\r\n*0\r\n", path: "args.values.iban",
+		},
 		{commands: "HGET h iban", server: bulk(secret), path: "column.iban"},
 		{commands: "GET a", server: bulk(`{"iban":"` + secret + `"}`), path: "reply.iban"},
 	} {
@@ -59,7 +62,8 @@ func TestRedact(t *testing.T) {
 		clone := x.Clone().(*Exchange)
 		clone.Redact(r)
 		once := storedForm(clone)
-		if strings.Contains(once+clone.Summary().Path+clone.Route(), secret) || !strings.Contains(storedForm(x), secret) {
+		if strings.Contains(once+clone.Summary().Path+clone.Route(), secret) ||
+			!strings.Contains(storedForm(x), secret) {
 			t.Errorf("%s\nbecame %s", storedForm(x), once)
 		}
 		again := reread(t, clone)

@@ -60,7 +60,8 @@ func startsCommand(data []byte) bool {
 		return false
 	}
 	found := commandStart.FindSubmatch(data)
-	return found != nil && (specs[string(appendUpper(nil, string(found[1])))] != nil || bytes.ContainsRune(found[1], '.'))
+	return found != nil &&
+		(specs[string(appendUpper(nil, string(found[1])))] != nil || bytes.ContainsRune(found[1], '.'))
 }
 
 // inlineOpeners are the commands by which a connection is recognised if they are sent as a plain line. Others, such

@@ -14,7 +14,10 @@ func TestResponder(t *testing.T) {
 	const hello = "*14 $6 server $5 redis $7 version $5 7.0.0 $5 proto :2"
 	for _, c := range []struct{ name, recorded, replies, live, want string }{
 		{"a miss is an error", "", "", "GET a;PING", "-ERR␣reprise:␣not␣recorded +PONG"},
-		{"a missed transaction fails at its end", "", "", "MULTI;INCR a;EXEC", "+OK +QUEUED -ERR␣reprise:␣not␣recorded"},
+		{
+			"a missed transaction fails at its end",
+			"", "", "MULTI;INCR a;EXEC", "+OK +QUEUED -ERR␣reprise:␣not␣recorded",
+		},
 		{
 			"a cold cache answers a warm one", "EVALSHA " + sumOfReturn1 + " 0;EVAL 'return 1' 0", "-NOSCRIPT :1",
 			"EVALSHA " + sumOfReturn1 + " 0", ":1",
@@ -29,9 +32,13 @@ func TestResponder(t *testing.T) {
 		{"an unknown version", "", "", "HELLO 4", "-NOPROTO"},
 		{"an unknown subcommand", "", "", "CLIENT MAINT_NOTIFICATIONS on", "-ERR␣unknown␣subcommand"},
 		{"a read times out", "", "", "BLPOP a 0;PING", "*-1 +PONG"},
-		{"a subscriber cannot read", "SUBSCRIBE a", "*3 $9 subscribe $1 a :9", "SUBSCRIBE a;GET a", "*3 $9 subscribe $1 a :1 -ERR"},
 		{
-			"a client finds itself", "CLIENT LIST", "$60 id=1␣name=a␣db=0␣cmd=get\nid=2␣name=b␣db=0␣cmd=client|list␣x\n",
+			"a subscriber cannot read", "SUBSCRIBE a",
+			"*3 $9 subscribe $1 a :9", "SUBSCRIBE a;GET a", "*3 $9 subscribe $1 a :1 -ERR",
+		},
+		{
+			"a client finds itself", "CLIENT LIST",
+			"$60 id=1␣name=a␣db=0␣cmd=get\nid=2␣name=b␣db=0␣cmd=client|list␣x\n",
 			"CLIENT SETNAME c;CLIENT LIST", "+OK $60 id=1␣name=a␣db=0␣cmd=get\nid=2␣name=c␣",
 		},
 		{"a hidden number", "INCR a", ":__redacted_cred1__", "INCR a", "-ERR␣reprise:␣a␣number"},
@@ -50,7 +57,8 @@ func TestResponder(t *testing.T) {
 }
 
 func TestACommandThatGotNoReplyClosesTheConnection(t *testing.T) {
-	if got := served(newBook(t, decode(wire("GET a"), "")).options(), wire("PING", "GET a", "PING")); got != "+PONG\r\n" {
+	got := served(newBook(t, decode(wire("GET a"), "")).options(), wire("PING", "GET a", "PING"))
+	if got != "+PONG\r\n" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -107,7 +107,7 @@ func TestTableAgreesWithARealServer(t *testing.T) {
 					c.args = c.args[1:]
 				}
 				if keys := c.keys(); len(keys) == 0 || keys[0] != info.item(3) {
-					t.Errorf("the keys of %s are at %v, and the server says that they start at %s", s.name, keys, info.item(3))
+					t.Errorf("the keys of %s are at %v, and should start at %s", s.name, keys, info.item(3))
 				}
 			}
 		}

@@ -154,7 +154,8 @@ func (s *shape) valueOf(reply node) value.Value {
 	case s.hasNames(n):
 		var fields []value.Field
 		for i := 0; i < len(n.items); i += 2 {
-			fields = append(fields, value.Field{Key: textForm(n.items[i].text), Value: s.member().valueOf(n.items[i+1])})
+			name := textForm(n.items[i].text)
+			fields = append(fields, value.Field{Key: name, Value: s.member().valueOf(n.items[i+1])})
 		}
 		if record := value.Record(fields...); record.Len() == len(fields) {
 			return record

@@ -61,8 +61,9 @@ func (x *Exchange) AppendResult(dst []byte) []byte {
 // tags name the kinds that JSON has no form for. Such a value is stored as a record with its tag as the one member.
 var tags = map[kind]string{
 	status: "status", failure: "error", blobError: "blob_error", integer: "integer", double: "double",
-	bigNumber: "big_number", verbatim: "verbatim", dictionary: "map", set: "set", push: "push", attributed: "attributed",
-	null: "null", nullBulk: "null_string", nullArray: "null_array", silence: "none",
+	bigNumber: "big_number", verbatim: "verbatim", dictionary: "map", set: "set", push: "push",
+	attributed: "attributed",
+	null:       "null", nullBulk: "null_string", nullArray: "null_array", silence: "none",
 }
 
 // usualNull returns the kind that is stored as JSON's null.

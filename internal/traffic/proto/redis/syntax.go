@@ -17,7 +17,8 @@ import (
 //	=streams    the word STREAMS, some keys, and a position for each
 //
 // The names key and source are for keys, of which a source is only read. An argument named timeout or _ has no bearing
-// on the answer. Arguments that no term takes are the list args.other. The syntax checks nothing: that is the server's job.
+// on the answer. Arguments that no term takes are the list args.other. The syntax checks nothing: that is the server's
+// job.
 
 type term struct {
 	form    form
@@ -133,8 +134,8 @@ func (c *command) roles(dst []role) []role {
 // durationFields end the names of fields that add up how long something took.
 var durationFields = []string{"_time", "_duration", "_ms"}
 
-// nameFor returns the name of the argument that a term takes. A calibration never excuses an amount, and it must be able
-// to excuse a time that was measured.
+// nameFor returns the name of the argument that a term takes. A calibration never excuses an amount, and it must be
+// able to excuse a time that was measured.
 func (c *command) nameFor(t term) string {
 	if t.name == "amount" && strings.HasPrefix(c.name, "HINCRBY") &&
 		slices.ContainsFunc(durationFields, func(end string) bool { return strings.HasSuffix(c.arg(1), end) }) {
@@ -156,7 +157,9 @@ func appendRoles(dst []role, as part, name string, count int) []role {
 func (c *command) appendOptions(dst []role, options []option) []role {
 	for len(dst) < len(c.args) {
 		word := c.args[len(dst)]
-		i := slices.IndexFunc(options, func(o option) bool { return len(o.word) == len(word) && strings.EqualFold(o.word, word) })
+		i := slices.IndexFunc(options, func(o option) bool {
+			return len(o.word) == len(word) && strings.EqualFold(o.word, word)
+		})
 		if i < 0 || len(dst)+len(options[i].names) >= len(c.args) {
 			break
 		}

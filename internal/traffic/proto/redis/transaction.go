@@ -83,7 +83,9 @@ func (r *responder) acknowledgeQueued(rejected []rejection) {
 		return
 	}
 	for _, owed := range t.owed {
-		i, found := slices.BinarySearchFunc(rejected, owed.index, func(r rejection, index int) int { return r.index - index })
+		i, found := slices.BinarySearchFunc(rejected, owed.index, func(r rejection, index int) int {
+			return r.index - index
+		})
 		if found {
 			owed.reply = toRESP2(rejected[i].reply)
 		}
