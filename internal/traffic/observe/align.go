@@ -20,6 +20,8 @@ type aligner struct {
 	scope   compare.Scope
 	site    proto.Site
 	excuses []compare.Excuse
+	// moved has the paths of the ids that are as recorded, and now stand for another row.
+	moved []value.Path
 }
 
 func (a *aligner) align(was, now value.Value) (_, _ value.Value) {
@@ -123,6 +125,10 @@ var booleans = map[string]bool{"t": true, "true": true, "1": true, "f": false, "
 
 func (a *aligner) scalars(was, now value.Value) (_, _ value.Value) {
 	wasText, nowText := a.normalize(scalarText(was)), a.normalize(scalarText(now))
+	if wasText == nowText && fresh.HoldsID(&a.site) && a.o.draft.Recorded(&a.site, nowText, false) != nowText &&
+		a.o.draft.Substitute(&a.site, wasText, false) == wasText {
+		a.moved = append(a.moved, slices.Clone(a.site.Path))
+	}
 	switch {
 	case wasText == nowText && was.Kind() == now.Kind() && was.Kind() != value.KindText:
 		return was, now

@@ -2,6 +2,7 @@ package observe
 
 import (
 	"math"
+	"slices"
 
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/baseline"
@@ -30,9 +31,7 @@ func (o *Observer) pairWithin(w *write, within int) {
 	if !w.during() || o.isPolled(w.name.Text) {
 		around = span{around.first - nearby, around.end + nearby}
 	}
-	recorded := o.loadOpen(around, nearby+len(w.changes), func(e *entry) bool { return notSkipped(e) && !e.startup })
-	defer o.unload(recorded...)
-	candidates := newPool(recorded)
+	candidates := o.candidatesIn(around)
 	for live := range unmatchedIn([]*write{w}) {
 		nearest, distance := o.nearest(candidates.like(live), live, w.trial())
 		if nearest == nil || distance > within {
@@ -43,6 +42,30 @@ func (o *Observer) pairWithin(w *write, within int) {
 			o.pairChanged(nearest, live, w.trial())
 		}
 	}
+}
+
+// A neighbourhood is the open recorded writes in a span. The writes of one request all need the same.
+type neighbourhood struct {
+	span   span
+	writes []*write
+	pool   pool
+}
+
+// candidatesIn keeps the writes loaded until dropCandidates is called.
+func (o *Observer) candidatesIn(within span) pool {
+	if o.candidates == nil || o.candidates.span != within {
+		o.dropCandidates()
+		writes := o.loadOpen(within, func(e *entry) bool { return notSkipped(e) && !e.startup })
+		o.candidates = &neighbourhood{within, writes, newPool(writes)}
+	}
+	return o.candidates.pool
+}
+
+func (o *Observer) dropCandidates() {
+	if o.candidates != nil {
+		o.unload(o.candidates.writes...)
+	}
+	o.candidates = nil
 }
 
 // judgeLive reports the changes of a live write that have no match.
@@ -65,7 +88,7 @@ func (o *Observer) judgeLive(w *write) {
 
 // repeated returns a recorded change of a request that equals a live one, although it is used up or was not committed.
 func (o *Observer) repeated(live *change, how trial) (found *change) {
-	for recorded := range o.recordedLike(live, live.request.shared) {
+	for _, recorded := range o.allIn(live.request.shared).like(live) {
 		if o.compare(recorded, live, how); o.matcher.Differences() > 0 {
 			continue
 		}
@@ -88,11 +111,10 @@ func (o *Observer) isHabit(live *change) bool {
 	if !o.allowsHabit(text, baseline.Uncounted) && !o.mayLearnHabit(live.name.Text, live.request.index) {
 		return false
 	}
-	for _, within := range []span{{at, at + 1}, live.request.shared} {
-		for recorded := range o.recordedLike(live, within) {
-			if o.compare(recorded, live, trial{}); o.matcher.Differences() == 0 {
-				return o.excuseByHabit(text, baseline.Uncounted)
-			}
+	sample := newPool([]*write{o.read(at)})
+	for _, recorded := range slices.Concat(sample.like(live), o.allIn(live.request.shared).like(live)) {
+		if o.compare(recorded, live, trial{}); o.matcher.Differences() == 0 {
+			return o.excuseByHabit(text, baseline.Uncounted)
 		}
 	}
 	return false
@@ -141,8 +163,10 @@ func (o *Observer) reportExtra(live *change) {
 		return
 	}
 	if o.endings[live.request.index].otherState && p.Reason != reasonRepeated {
-		p.Inconclusive = true
-		p.Reason += ", but it follows a write that was not made, which may be why"
+		doubt(&p, doubtOtherState)
+	}
+	if _, isKnown := o.samples[live.shape]; isKnown && o.endings[live.request.index].racedRead {
+		doubt(&p, doubtRaced)
 	}
 	o.report(p, live.write)
 }

@@ -24,15 +24,32 @@ const (
 	reasonCommitted = "the write was not committed in the recording, and now is"
 )
 
+// The doubts that make a write inconclusive. Each continues a reason.
+const (
+	doubtInconclusive = ", but its request is inconclusive, which may be why"
+	doubtOtherState   = ", but it follows a write that was not made, which may be why"
+	doubtRaced        = ", but its request overlapped a write when it was recorded, which may be why"
+	doubtSkipped      = ", which an operation that was skipped may explain"
+)
+
+// doubt makes a problem inconclusive, unless it is already.
+func doubt(p *answer.Problem, why string) {
+	if !p.Inconclusive {
+		p.Inconclusive = true
+		p.Reason += why
+	}
+}
+
 // Close judges what is left. Call it when every connection has closed. If the replay did not finish, it does not
 // report the writes that were not made. Its error is the last from reading the recording.
 func (o *Observer) Close(finished bool) (*Summary, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	o.transactions.endAll()
-	o.matchRest(compare.LearnNothing)
+	all := span{0, len(o.done)}
+	o.matchRest(all, compare.LearnNothing)
 	if learning := o.opts.Learning(); learning != compare.LearnNothing {
-		o.matchRest(learning)
+		o.matchRest(all, learning)
 	}
 	// The closest pairs come first, so that a write is not shown beside the recorded one of an overlapping request.
 	for _, within := range []int{3, 5} {
@@ -43,6 +60,7 @@ func (o *Observer) Close(finished bool) (*Summary, error) {
 	for _, w := range o.unmatched.writes {
 		o.judgeLive(w)
 	}
+	o.dropCandidates()
 	if finished && !o.blind {
 		undone := newPool(o.undone.writes)
 		for at := range o.done {
@@ -155,11 +173,9 @@ func (o *Observer) reportChanged(recorded, live *change, differences []compare.D
 	switch r := live.request; {
 	case !byState || r == nil:
 	case o.endings[r.index].otherState:
-		p.Inconclusive = true
-		p.Reason += ", but it follows a write that was not made, which may be why"
-	case o.wasContended(recorded, r):
-		p.Inconclusive = true
-		p.Reason += ", but an overlapping request wrote the same rows when it was recorded, which may be why"
+		doubt(&p, doubtOtherState)
+	case o.endings[r.index].racedRead, o.wasContended(recorded, r):
+		doubt(&p, doubtRaced)
 	}
 	o.report(p, live.write)
 }
@@ -173,12 +189,7 @@ func (o *Observer) wasContended(recorded *change, r *Request) bool {
 	if where.Len() == 0 || int(e.sent)+int(e.skipped) < 2 {
 		return false
 	}
-	within := r.span
-	for _, i := range x.owners(recorded.at) {
-		rival := x.between(x.requests[i].start, x.requests[i].end)
-		within = span{min(within.first, rival.first), max(within.end, rival.end)}
-	}
-	for other := range o.recordedLike(recorded, within) {
+	for _, other := range o.allIn(r.shared).like(recorded) {
 		if other.connection != recorded.connection && other.fate == committed &&
 			value.Equal(other.value.Field("where"), where) {
 			return true
@@ -187,22 +198,18 @@ func (o *Observer) wasContended(recorded *change, r *Request) bool {
 	return false
 }
 
-// recordedLike yields the first recorded changes in a span that have the shape of c, matched or not.
-func (o *Observer) recordedLike(c *change, within span) func(yield func(*change) bool) {
-	return func(yield func(*change) bool) {
-		tried := 0
-		for at := within.first; at < min(within.end, within.first+maxLookBack) && tried < nearby; at++ {
-			if o.index.entries[at].use != writes {
-				continue
-			}
-			tried++
-			for other := range unmatchedIn([]*write{o.read(at)}) {
-				if tried++; tried > 2*nearby || other.shape == c.shape && !yield(other) {
-					return
-				}
+// allIn returns the first recorded writes in a span, matched or not. Nothing may match them.
+func (o *Observer) allIn(within span) pool {
+	if o.everything == nil || o.everything.span != within {
+		var list []*write
+		for at := within.first; at < within.end && len(list) < maxLookBack; at++ {
+			if o.index.entries[at].use == writes {
+				list = append(list, o.read(at))
 			}
 		}
+		o.everything = &neighbourhood{span: within, pool: newPool(list)}
 	}
+	return o.everything.pool
 }
 
 // report adds the request during which a live write was made, and passes the problem on.
@@ -216,9 +223,8 @@ func (o *Observer) report(p answer.Problem, w *write) {
 			p.Rivals = append(p.Rivals, int(rival.recorded().seq))
 		}
 	}
-	if r := w.request; r != nil && o.endings[r.index].inconclusive && !p.Inconclusive {
-		p.Inconclusive = true
-		p.Reason += ", but its request is inconclusive, which may be why"
+	if r := w.request; r != nil && o.endings[r.index].inconclusive {
+		doubt(&p, doubtInconclusive)
 	}
 	o.opts.Report(p)
 }

@@ -30,7 +30,7 @@ func notSkipped(e *entry) bool { return e.sent > 0 || e.skipped == 0 }
 
 // matchStartup matches what the service wrote as it started, so that its fresh values are bound for the requests.
 func (o *Observer) matchStartup() {
-	recorded := o.loadOpen(span{0, len(o.done)}, maxBacklog, func(e *entry) bool { return e.startup })
+	recorded := o.loadOpen(span{0, min(len(o.done), maxBacklog)}, func(e *entry) bool { return e.startup })
 	o.pair(o.unmatched.writes, recorded, trial{})
 	o.pair(o.unmatched.writes, recorded, trial{learning: o.opts.Learning()})
 	o.unload(recorded...)
@@ -65,7 +65,7 @@ func (o *Observer) matchOwn(r *Request, atEnd bool) {
 		return
 	}
 	defer o.unmatched.dropMatched(from)
-	recorded := o.loadOpen(r.shared, math.MaxInt, notSkipped)
+	recorded := o.loadOpen(r.shared, notSkipped)
 	defer o.unload(recorded...)
 	o.pair(own, recorded, trial{request: r})
 	if !atEnd {
@@ -107,29 +107,31 @@ func (o *Observer) movable(around span) (list []*write) {
 	return list
 }
 
-// matchEarly is for a live write that there is no more room to keep.
-func (o *Observer) matchEarly(w *write) {
-	within, keep := span{0, len(o.done)}, func(e *entry) bool { return e.startup }
-	if w.request != nil {
-		within, keep = w.request.span, notSkipped
-	} else if len(o.index.requests) > 0 {
-		within = o.index.between(0, o.index.requests[0].start)
-	}
-	for ; within.first < within.end && !o.isOpen(within.first); within.first++ {
-	}
-	if w.request != nil {
-		w.request.span.first = within.first
-	}
-	recorded := o.loadOpen(within, maxTried+len(w.changes), keep)
-	o.pair([]*write{w}, recorded, trial{})
-	// They stay loaded for the next write, which is likely to need the same.
-	o.unload(slices.DeleteFunc(recorded, func(w *write) bool { return w.left > 0 })...)
+// isAwaited reports whether a request that may have made a live write is still in flight.
+func (o *Observer) isAwaited(w *write) bool {
+	return slices.ContainsFunc(w.inFlight, func(r *Request) bool { return !o.endings[r.index].ended })
 }
 
-// matchRest tries each recorded write that is left against the live ones that are.
-func (o *Observer) matchRest(learning compare.Learning) {
+// makeRoom judges the older half of the backlog, apart from the writes of the requests in flight.
+func (o *Observer) makeRoom() {
+	if o.isAwaited(o.unmatched.writes[len(o.unmatched.writes)/4]) {
+		return
+	}
+	around := 0
+	if o.latest != nil {
+		around = o.latest.span.end
+	}
+	o.matchRest(span{max(0, around-4*maxBacklog), min(len(o.done), around+4*maxBacklog)}, compare.LearnNothing)
+	for n := len(o.unmatched.writes) / 2; n > 0 && !o.isAwaited(o.unmatched.writes[0]); n-- {
+		o.judgeLive(o.unmatched.takeOldest())
+	}
+	o.dropCandidates()
+}
+
+// matchRest tries each recorded write that is left in a span against the live ones that are.
+func (o *Observer) matchRest(within span, learning compare.Learning) {
 	live := newPool(o.unmatched.writes)
-	for at := range o.done {
+	for at := within.first; at < within.end; at++ {
 		e := &o.index.entries[at]
 		isBackground := e.startup || o.index.texts[e.text].idle
 		if !o.isOpen(at) || len(live.byShape) == 0 || learning != compare.LearnNothing && !isBackground {
@@ -139,7 +141,7 @@ func (o *Observer) matchRest(learning compare.Learning) {
 		for recorded := range unmatchedIn([]*write{w}) {
 			for _, c := range live.like(recorded) {
 				// What a migration or a seed writes is no stand-in for what a request did.
-				if (isBackground || !c.startup) && o.equal(recorded, c, trial{learning: learning}) {
+				if (isBackground || !c.startup) && !o.isAwaited(c.write) && o.equal(recorded, c, trial{learning: learning}) {
 					o.accept(recorded, c, trial{})
 					break
 				}
@@ -251,8 +253,20 @@ func (o *Observer) compare(recorded, live *change, how trial) {
 		}
 	}
 	o.matcher.Call(msg, was, now)
+	for _, path := range a.moved {
+		if !slices.ContainsFunc(prefixes(path), func(p value.Path) bool { return scope.Matches(compare.Ignore, p) }) {
+			o.matcher.Note(path, "is the id of another row in this run")
+		}
+	}
 	o.scope = scope
 	o.excuses = a.excuses
+}
+
+func prefixes(p value.Path) (all []value.Path) {
+	for i := range p {
+		all = append(all, p[:i+1])
+	}
+	return all
 }
 
 // accept uses up two changes that o.matcher has just found equal.

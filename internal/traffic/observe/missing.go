@@ -49,13 +49,14 @@ func (o *Observer) judgeRecorded(w *write, undone pool) {
 		return
 	}
 	o.attribute(&p, owners)
+	isDoubtful := func(i int) bool { return !o.endings[i].ended || o.endings[i].inconclusive }
 	switch {
 	case blame == ofAnyOfTwo && p.Reason == reasonDropped:
-		p.Inconclusive = true
-		p.Reason += ", which an operation that was skipped may explain"
-	case slices.ContainsFunc(o.causes(w.at, owners), func(i int) bool { return !o.endings[i].ended || o.endings[i].inconclusive }):
-		p.Inconclusive = true
-		p.Reason += ", but its request is inconclusive, which may be why"
+		doubt(&p, doubtSkipped)
+	case slices.ContainsFunc(o.causes(w.at, owners), isDoubtful):
+		doubt(&p, doubtInconclusive)
+	case owner >= 0 && o.endings[owner].racedRead && o.text(w.name.Text).count > 0 && p.Reason == reasonDropped:
+		doubt(&p, doubtRaced)
 	}
 	o.opts.Report(p)
 }
@@ -79,21 +80,27 @@ func (o *Observer) isRequests(w *write, owner int) bool {
 }
 
 func (o *Observer) whyNotCommitted(recorded *change, undone pool) string {
+	var found *change
 	for _, live := range undone.like(recorded) {
 		how := trial{}
-		if r := live.request; r != nil && r.span.first <= recorded.at && recorded.at < r.span.end {
+		if r := live.request; r != nil && r.shared.first <= recorded.at && recorded.at < r.shared.end {
 			how.request = r
 		}
-		// What depends on the id of a row that was rolled back cannot be equal, so its request and its text are enough.
-		o.compare(recorded, live, how)
-		if o.matcher.Differences() > 0 && (how.request == nil || live.name.Text != recorded.name.Text) {
-			continue
+		if o.compare(recorded, live, how); o.matcher.Differences() == 0 {
+			found = live
+			live.match()
+			break
 		}
-		live.match()
-		if live.fate == refused {
-			return reasonRefused
+		// What refers to a row that was rolled back cannot be equal, so its request and its text are enough.
+		if how.request != nil && live.name.Text == recorded.name.Text {
+			found = live
 		}
-		return reasonUndone
 	}
-	return reasonDropped
+	switch {
+	case found == nil:
+		return reasonDropped
+	case found.fate == refused:
+		return reasonRefused
+	}
+	return reasonUndone
 }

@@ -77,6 +77,8 @@ type Observer struct {
 	unmatched, undone backlog
 	// loaded has, by position, the recorded writes that are in use or have been matched in part.
 	loaded map[int]*write
+	// candidates and everything are the last results of candidatesIn and allIn. Either may be nil.
+	candidates, everything *neighbourhood
 	// done has, by position, whether each change of a recorded write is accounted for.
 	done []bool
 	// makers has, by recorded transaction, the seq of a request that has made one of its writes.
@@ -211,10 +213,8 @@ func (o *Observer) settle(w *write, how fate) {
 	case len(w.changes) == 0, w.empty && how == committed && o.isPolled(w.name.Text) && !w.startup:
 	case how == committed:
 		o.unmatched.add(w)
-		for o.unmatched.isFull() {
-			oldest := o.unmatched.takeOldest()
-			o.matchEarly(oldest)
-			o.judgeLive(oldest)
+		if o.unmatched.isFull() {
+			o.makeRoom()
 		}
 	default:
 		o.undone.add(w)

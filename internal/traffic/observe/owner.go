@@ -32,21 +32,41 @@ func (x *Index) owners(at int) (list []int) {
 			list = append(list, i)
 		}
 	}
-	slices.SortStableFunc(list, func(a, b int) int { return cmp.Compare(x.likelihood(b, e), x.likelihood(a, e)) })
+	slices.SortStableFunc(list, func(a, b int) int { return cmp.Compare(x.fit(b, e), x.fit(a, e)) })
 	return list
 }
 
-// clearLead is how much likelier than another a request must be, to be taken for a statement's maker.
+// share returns how many of a route's requests were recorded with a statement's text, as a fraction. The one that is
+// added makes a route with few requests weaker evidence.
+func (x *Index) share(route routeID, e *entry) float64 {
+	return float64(x.shares[routeText{route, e.text}]) / float64(x.routes[route].requests+1)
+}
+
+// fit is high if a request's route usually has a statement's text, and the text is seldom recorded without that route.
+func (x *Index) fit(request int, e *entry) float64 {
+	const writerWeight = 1.5
+	r := &x.requests[request]
+	fit := x.share(r.route, e) * float64(x.shares[routeText{r.route, e.text}]) / float64(x.texts[e.text].count)
+	if r.Write && e.use == writes {
+		return fit * writerWeight
+	}
+	return fit
+}
+
+// clearLead is how much likelier than a skipped request a sent one must be to be blamed for a write, and the reverse.
 const clearLead = 0.25
 
-func (x *Index) likelihood(request int, e *entry) float64 {
-	r := &x.requests[request]
-	// The one that is added makes a route with few requests weaker evidence.
-	share := float64(x.shares[routeText{r.route, e.text}]) / float64(x.routes[r.route].requests+1)
-	if r.Write && e.use == writes {
-		return share + 2*clearLead
+// likelihood returns that of the likeliest of some requests. It counts more for a writing one than fit does, since a
+// replay that skips the writes sends many reads which overlapped them.
+func (x *Index) likelihood(requests []int, e *entry) (best float64) {
+	for _, i := range requests {
+		likelihood := x.share(x.requests[i].route, e)
+		if x.requests[i].Write {
+			likelihood += 2 * clearLead
+		}
+		best = max(best, likelihood)
 	}
-	return share
+	return best
 }
 
 // alwaysMakes reports whether each of several requests of a route was recorded with a text.
@@ -74,21 +94,23 @@ func (o *Observer) blameFor(at int) (_ blame, sent []int) {
 			return owed, owners[i : i+1]
 		}
 	}
-	skipped := slices.IndexFunc(owners, func(i int) bool { return !x.requests[i].Sent })
+	skipped := slices.DeleteFunc(slices.Clone(owners), func(i int) bool { return x.requests[i].Sent })
 	sent = slices.DeleteFunc(slices.Clone(owners), func(i int) bool { return !x.requests[i].Sent })
 	if len(sent) > 0 {
-		best := x.likelihood(sent[0], e)
-		sent = slices.DeleteFunc(sent, func(i int) bool { return best-x.likelihood(i, e) >= clearLead })
+		best := x.fit(sent[0], e)
+		sent = slices.DeleteFunc(sent, func(i int) bool { return x.fit(i, e) < best/2 })
 	}
+	isBackground := o.isPolled(x.texts[e.text].name.Text) &&
+		!slices.ContainsFunc(owners, func(i int) bool { return x.alwaysMakes(x.requests[i].route, e.text) })
 	switch {
-	case len(owners) == 0, skipped < 0 && x.texts[e.text].idle:
-		return x.blameInBackground(e.start), sent
-	case skipped < 0:
+	case len(owners) == 0, isBackground:
+		return x.blameInBackground(e.start), nil
+	case len(skipped) == 0:
 		return owed, sent
 	case len(sent) == 0:
 		return ofSkipped, nil
 	}
-	switch lead := x.likelihood(sent[0], e) - x.likelihood(owners[skipped], e); {
+	switch lead := x.likelihood(sent, e) - x.likelihood(skipped, e); {
 	case lead >= clearLead:
 		return owed, sent
 	case lead <= -clearLead:

@@ -184,7 +184,7 @@ func (o *Observer) endReads(r *Request) {
 			continue
 		}
 		found := &loop{request: r, name: made.name, excess: excess, perRow: perRow}
-		found.was, found.now = o.totals(r, made.name.Origin, recorded, sole)
+		found.was, found.now = o.totals(r, made.name, recorded, sole)
 		found.was = min(found.was, found.now-excess+1)
 		o.noteLoop(found)
 	}
@@ -192,19 +192,19 @@ func (o *Observer) endReads(r *Request) {
 
 // totals returns how many reads a request made of one server, then and now. Of those that another request may have
 // made, it counts the ones that the request still makes, or that its route always made.
-func (o *Observer) totals(r *Request, origin string, recorded, sole map[textID]int) (was, now int) {
+func (o *Observer) totals(r *Request, repeated answer.Name, recorded, sole map[textID]int) (was, now int) {
+	origin := repeated.Origin
 	for _, made := range r.tally.byText {
-		if made.name.Origin == origin {
+		if made.name.Origin == origin && (made.name.Text == repeated.Text || !o.isPolled(made.name.Text)) {
 			now += made.count
 		}
 	}
 	for id, count := range recorded {
 		old := o.index.texts[id]
 		switch made := r.tally.byText[old.name.Text]; {
-		case old.name.Origin != origin:
+		case old.name.Origin != origin, old.name.Text != repeated.Text && o.isPolled(old.name.Text):
 		case made != nil:
 			was += max(sole[id], min(count, made.count))
-		case old.idle:
 		case o.index.alwaysMakes(r.route, id):
 			was += max(sole[id], 1)
 		default:
@@ -276,7 +276,7 @@ func (o *Observer) listGoneReads() {
 	x := o.index
 	for at, e := range x.entries {
 		old := x.texts[e.text]
-		if e.use != reads || e.sent == 0 || e.text == 0 || old.idle {
+		if e.use != reads || e.sent == 0 || e.text == 0 || o.isPolled(old.name.Text) {
 			continue
 		}
 		owners := x.owners(at)

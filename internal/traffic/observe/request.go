@@ -40,10 +40,17 @@ type Ending struct {
 	Inconclusive bool
 	// OtherState is true if the database may hold other data than it did, because an earlier write was not made.
 	OtherState bool
+	// Raced is true if it overlapped a write when it was recorded.
+	Raced bool
 }
 
 // An ending is what is kept of each request.
-type ending struct{ ended, inconclusive, otherState bool }
+type ending struct {
+	ended, inconclusive, otherState bool
+	// racedRead is true for a read that overlapped a write. Whether it fills a cache, and with what, depends on which of
+	// the two came first.
+	racedRead bool
+}
 
 // NewRequest takes a recorded request whose exchange is [proto.Replayable]. For a nil observer it returns nil.
 func (o *Observer) NewRequest(op *recording.Operation) *Request {
@@ -141,7 +148,10 @@ func (r *Request) End(how Ending) {
 		return
 	}
 	r.window = how.Window
-	o.endings[r.index] = ending{ended: true, inconclusive: how.Inconclusive, otherState: how.OtherState}
+	o.endings[r.index] = ending{
+		ended: true, inconclusive: how.Inconclusive, otherState: how.OtherState,
+		racedRead: how.Raced && !r.recorded().Write,
+	}
 	o.matchOwn(r, true)
 	o.endReads(r)
 	o.inFlight = slices.DeleteFunc(o.inFlight, func(other *Request) bool { return other == r })

@@ -197,9 +197,9 @@ func (o *Observer) isOpen(at int) bool {
 	return e.use == writes && !o.done[at] && (e.fate == committed || e.fate == unknown) && !isPoll
 }
 
-// loadOpen loads up to limit of the open writes in a span that keep accepts.
-func (o *Observer) loadOpen(within span, limit int, keep func(*entry) bool) (list []*write) {
-	for at := max(0, within.first); at < min(within.end, len(o.done)) && len(list) < limit; at++ {
+// loadOpen loads the open writes in a span that keep accepts.
+func (o *Observer) loadOpen(within span, keep func(*entry) bool) (list []*write) {
+	for at := max(0, within.first); at < min(within.end, len(o.done)); at++ {
 		if o.isOpen(at) && keep(&o.index.entries[at]) {
 			list = append(list, o.load(at))
 		}

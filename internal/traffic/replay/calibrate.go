@@ -91,6 +91,7 @@ func (r *run) saveBaseline(ctx context.Context, log *ledger.Log, report *Report)
 	if err != nil {
 		return err
 	}
+	learned.Forwarded = r.observer != nil
 	stored, err := catalog.SaveBaseline(ctx, log, r.rec, learned)
 	if err != nil {
 		return err

@@ -79,7 +79,7 @@ func (w *worker) doubtFromOthers(j *job, m mismatch, res *result) string {
 	if m.guessed {
 		return reasonDiffers + ", but the recording does not show which of several answers to its calls was its own"
 	}
-	settled := w.opts.Concurrency <= 1 && w.baseline.IsSettled(j.op.Seq)
+	settled := w.opts.Concurrency <= 1 && w.baseline.IsSettled(j.op.Seq) && (w.observer == nil || w.baseline.Forwarded)
 	if write := w.writes.racingWith(j.op); write != 0 && !settled {
 		res.racingWrite = write
 		return reasonDiffers + ", but it overlapped a write when it was recorded, which may be why"

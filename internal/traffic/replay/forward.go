@@ -166,6 +166,7 @@ func (w *worker) endStatements(resp *response, res *result) {
 		Window:       resp.window,
 		Inconclusive: res.outcome != outcome.Passed && res.outcome != outcome.Failed,
 		OtherState:   j.skippedWrite != 0 || w.doubtfulWrite.Load() != 0,
+		Raced:        j.statements != nil && w.writes.racingWith(j.op) != 0,
 	})
 }
 
