@@ -143,8 +143,7 @@ func TestRecordRealServices(t *testing.T) {
 				curl, "-sS", "--compressed", "-H", "Expect: 100-continue", "-F", "password=hunter2", url + "/login",
 			})
 			d.wantNoFileWith("PRIVATE KEY")
-			end(syscall.SIGINT, 0, "4 inbound and 1 outbound operations",
-				"bypassed the proxy to reach "+database.Addr().String(), "snapshot")
+			end(syscall.SIGINT, 0, "4 inbound and 1 outbound operations")
 
 			d.run(0, []string{"reprise", "export", "a", "-o", "a.har"})
 			d.wantNoFileWith("hunter2")
@@ -161,7 +160,7 @@ func TestRecordRealServices(t *testing.T) {
 	}
 }
 
-// These clients obey the proxy variables, so they call a --dependency address by way of the proxy.
+// The service's connection to a --dependency address is caught too, and must not be recorded twice.
 func TestRecordDependencyOnce(t *testing.T) {
 	for program, script := range map[string]string{"python3": "service.py", "node": "service.js"} {
 		t.Run(program, func(t *testing.T) {

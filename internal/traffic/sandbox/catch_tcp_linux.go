@@ -23,7 +23,7 @@ import (
 
 const (
 	// localWait and remoteWait are how long a call is held for the result of a dial.
-	localWait  = 250 * time.Millisecond
+	localWait  = 100 * time.Millisecond
 	remoteWait = time.Millisecond
 	// gateWait bounds the handshake over loopback.
 	gateWait = 10 * time.Second
