@@ -154,6 +154,8 @@ func TestServersOnOnePortAreKeptApartByName(t *testing.T) {
 		s.check(os.WriteFile(filepath.Join(s.dir, file), []byte(name), 0o644))
 		s.steps[file] = step{testenv.Need(t, "redis-cli") + " -h $(cat " + file + ") get who", want}
 	}
+	s.steps["missing"] = step{"curl -s http://missing.test; echo $?", "6"}
+	s.steps["down"] = step{"curl -s http://cache.test; echo $?", "7"}
 	s.recordSteps(nil)
 	s.inspect("redis://sessions.corp.test:6379", "redis://listed:6379", "redis://10.1.0.4:6379")
 	for _, l := range servers {

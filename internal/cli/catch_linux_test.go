@@ -7,7 +7,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httputil"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -230,8 +229,8 @@ func TestAServiceWithAProxyOfItsOwn(t *testing.T) {
 			return
 		}
 		defer server.Close()
-		if head, _ := httputil.DumpRequest(req, false); to == plain {
-			_, _ = server.Write(head)
+		if to == plain {
+			_ = req.Write(server)
 		} else {
 			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\n\r\n")
 		}
@@ -240,7 +239,7 @@ func TestAServiceWithAProxyOfItsOwn(t *testing.T) {
 	})
 	url := "http://me:hunter2-proxy@" + proxy.Addr().String()
 	s.env = append(s.env, "http_proxy="+url, "https_proxy="+url)
-	s.steps["a"] = step{"curl -m 5 -vsS http://rates.test/a https://example.com/b", "plain;secure;"}
+	s.steps["a"] = step{"curl -sS http://rates.test/a https://example.com/b", "plain;secure;"}
 	s.recordSteps(nil, "1 inbound and 2 outbound")
 	s.inspect("outbound, to http://rates.test", "outbound, to https://example.com")
 	s.wantNoFileWith("hunter2")

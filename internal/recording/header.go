@@ -2,6 +2,7 @@ package recording
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -141,6 +142,15 @@ type Network struct {
 	Unreachable []string `json:"unreachable,omitempty"`
 	// Hosts has the names of the IP addresses that the service called, each with its addresses.
 	Hosts map[string][]string `json:"hosts,omitempty"`
+	// Unresolved has the [NameDigest] of each name that the service looked up in vain.
+	Unresolved []string `json:"unresolved,omitempty"`
+}
+
+// NameDigest stands for a name that may hold a secret, as a query to a block list does. It is the first 8 bytes of the
+// name's SHA-256, in hex.
+func NameDigest(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:8])
 }
 
 // Operations returns how many operations are stored.

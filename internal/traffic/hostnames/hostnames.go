@@ -165,20 +165,27 @@ func (t *Table) lookUp(name string, e *entry) {
 	}()
 }
 
+// Use notes that the service has called an address, so that [Table.Hosts] gives its names.
+func (t *Table) Use(at pipe.Address) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if len(t.used) < maxEntries {
+		t.used[at.Normal().Host] = true
+	}
+}
+
 // Name returns an address under the name by which the service most likely called it, or as it is if there is none.
 // It always gives one address the same name, so that a server's calls are not split between its aliases.
 func (t *Table) Name(at pipe.Address) pipe.Address {
 	if at.IsUnix() {
 		return at
 	}
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if len(t.used) < maxEntries {
-		t.used[at.Normal().Host] = true
-	}
+	t.Use(at)
 	if at.IsLoopback() {
 		return at
 	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
 	name := t.chosen[at]
 	if name == "" {
 		name = t.find(at)
@@ -256,17 +263,10 @@ func (t *Table) Claim(name string, at pipe.Address) {
 	}
 }
 
-// Hosts returns every name of the addresses that were passed to Name, with those addresses. A name that ends in one of
+// Hosts returns every name of the addresses that were passed to Use or Name, with those addresses. A name that ends in one of
 // the resolver's search domains is also given without it.
 func (t *Table) Hosts() map[string][]string {
-	suffixes := []string{""}
-	for _, fields := range configLines(t.opts.ResolvConf) {
-		if fields[0] == "search" || fields[0] == "domain" {
-			for _, domain := range fields[1:] {
-				suffixes = append(suffixes, "."+strings.Trim(domain, "."))
-			}
-		}
-	}
+	suffixes := t.suffixes()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	hosts := map[string][]string{}
@@ -280,4 +280,39 @@ func (t *Table) Hosts() map[string][]string {
 		}
 	}
 	return hosts
+}
+
+// suffixes returns "" and the endings that the resolver tries on a name.
+func (t *Table) suffixes() []string {
+	suffixes := []string{""}
+	for _, fields := range configLines(t.opts.ResolvConf) {
+		if fields[0] == "search" || fields[0] == "domain" {
+			for _, domain := range fields[1:] {
+				suffixes = append(suffixes, "."+strings.Trim(domain, "."))
+			}
+		}
+	}
+	return suffixes
+}
+
+// Unresolved returns the names that the service asked for and that have no address, also without a search domain.
+func (t *Table) Unresolved() (names []string) {
+	suffixes := t.suffixes()
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	resolves := map[string]bool{}
+	for name, e := range t.names {
+		for _, suffix := range suffixes {
+			if short, ok := strings.CutSuffix(name, suffix); ok && (e.server.Host != "" || len(e.addrs) > 0) {
+				resolves[short] = resolves[short] || len(e.addrs) > 0
+			}
+		}
+	}
+	for name, ok := range resolves {
+		if !ok {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names[:min(len(names), maxEntries)]
 }

@@ -23,11 +23,12 @@ var errHandshake = errors.New("the TLS handshake failed")
 
 // A handshake is what became of one interception.
 type handshake struct {
-	to        pipe.Address
-	untrusted error     // why the server's certificate did not verify
-	shown     time.Time // when the client was shown ours
-	failure   error     // why the connection cannot be intercepted
-	used      bool      // something was said inside it
+	to         pipe.Address
+	untrusted  error     // why the server's certificate did not verify
+	shown      time.Time // when the client was shown ours
+	failure    error     // why the connection cannot be intercepted
+	clientLeft bool      // the client hung up before it had said anything
+	used       bool      // something was said inside it
 }
 
 func (h *handshake) markUsed() {
@@ -96,7 +97,9 @@ func (o *observation) intercept(ctx context.Context, clientConn, server net.Conn
 		return clearClient, clearServer, nil
 	case err == nil:
 		o.tls.failure = errClientCertificate
-	case !hungUp(err):
+	case hungUp(err):
+		o.tls.clientLeft = true
+	default:
 		o.tls.failure = o.tls.rejection()
 	}
 	return nil, nil, errHandshake
@@ -139,7 +142,7 @@ func (o *observation) judgeHandshake(ctx context.Context) {
 	// Node checks a certificate after the handshake, and rejects it by hanging up. A pool closes a spare connection in
 	// the same way, but not at once, or not to a server that it has never used.
 	const atOnce = 2 * time.Second
-	if h.failure == nil && time.Since(h.shown) < atOnce && !o.verdicts.accepted(h.to) {
+	if h.clientLeft && time.Since(h.shown) < atOnce && !o.verdicts.accepted(h.to) {
 		h.failure = h.rejection()
 	}
 	if h.failure == nil {

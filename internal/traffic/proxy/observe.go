@@ -65,8 +65,11 @@ func (o *observation) unreadOrigin() string { return o.To.Normal().Origin(o.To.N
 func (o *observation) run(ctx context.Context, clientConn, serverConn net.Conn) {
 	client := pipe.Peek(clientConn)
 	server := pipe.Peek(serverConn)
-	awaitFirstBytes(client, server)
+	clientLeft := awaitFirstBytes(client, server)
 	if len(client.Ahead()) == 0 && len(server.Ahead()) == 0 {
+		if o.tls != nil {
+			o.tls.clientLeft = clientLeft
+		}
 		return
 	}
 	o.tls.markUsed()
@@ -101,10 +104,10 @@ func (o *observation) runTLS(ctx context.Context, client, server net.Conn) {
 	}
 }
 
-// awaitFirstBytes returns when either end has sent something, or has closed.
-func awaitFirstBytes(client, server *pipe.Peeked) {
+// awaitFirstBytes returns when either end has sent something, or has closed. It reports whether the client closed first.
+func awaitFirstBytes(client, server *pipe.Peeked) (clientLeft bool) {
 	if len(client.Ahead()) > 0 || len(server.Ahead()) > 0 {
-		return
+		return false
 	}
 	past := time.Unix(1, 0)
 	done := make(chan struct{})
@@ -113,11 +116,12 @@ func awaitFirstBytes(client, server *pipe.Peeked) {
 		_ = server.More() // an error comes again at the next read
 		_ = client.SetReadDeadline(past)
 	}()
-	_ = client.More()
+	err := client.More()
 	_ = server.SetReadDeadline(past)
 	<-done
 	_ = client.SetReadDeadline(time.Time{})
 	_ = server.SetReadDeadline(time.Time{})
+	return hungUp(err)
 }
 
 const (
@@ -195,6 +199,9 @@ func (o *observation) relay(ctx context.Context, protocol proto.Protocol, client
 	}
 	if err != nil {
 		tap.Close(pipe.Closed)
+		if o.tls != nil && !errors.Is(err, errHandshake) {
+			o.tls.clientLeft = hungUp(err)
+		}
 		if ctx.Err() == nil && !hungUp(err) && !errors.Is(err, errHandshake) {
 			o.OnError(origin, err)
 		}

@@ -45,10 +45,16 @@ for (const { Agent } of [http, https]) {
   };
 }
 
-// fetch keeps its connection pool under this symbol, from the first use of any of its classes.
-const pool = Symbol.for('undici.globalDispatcher.1');
-if (typeof Response === 'function' && globalThis[pool]) {
-  globalThis[pool] = new globalThis[pool].constructor({
+// fetch keeps its connection pool under a symbol, from the first use of any of its classes. Where there are two, the
+// older one holds a wrapper of the newer.
+function redirectFetch() {
+  if (typeof Response !== 'function') return;
+  const older = Symbol.for('undici.globalDispatcher.1');
+  const newer = Symbol.for('undici.globalDispatcher.2');
+  const pool = globalThis[newer] ? newer : older;
+  const wrapper = globalThis[older].constructor;
+  const { constructor } = globalThis[pool];
+  globalThis[pool] = new constructor({
     connect({ hostname, protocol, port, servername }, done) {
       const secure = protocol === 'https:';
       const host = hostname.replace(/^\[|\]$/g, '');
@@ -61,4 +67,12 @@ if (typeof Response === 'function' && globalThis[pool]) {
       });
     },
   });
+  if (pool === newer) globalThis[older] = wrapper === constructor ? globalThis[newer] : new wrapper(globalThis[newer]);
+}
+
+try {
+  redirectFetch();
+} catch (error) {
+  // These are Node's internals, and a change to them must not stop the service.
+  process.emitWarning(`reprise does not see the calls of fetch: ${error.message}`);
 }

@@ -25,7 +25,7 @@ type catcher struct {
 	relays []net.Listener // these record for themselves
 	warn   func(subject, message string)
 
-	reached, unreachable, bypassed, unseen textSet
+	reached, unreachable, own, bypassed, unseen textSet
 }
 
 func (c *catcher) start(box *sandbox.Sandbox, group *pipe.Group) {
@@ -46,6 +46,7 @@ func (c *catcher) route(a sandbox.Attempt) sandbox.Route {
 		return sandbox.Route{}
 	}
 	if a.Own() {
+		c.own.add(a.To.Normal().String())
 		return sandbox.Route{}
 	}
 	if !a.Stream {
@@ -56,6 +57,7 @@ func (c *catcher) route(a sandbox.Attempt) sandbox.Route {
 		Dial: func(ctx context.Context) (net.Conn, error) {
 			conn, err := a.Dial(ctx)
 			if err != nil {
+				c.names.Use(a.To)
 				c.unreachable.add(a.To.Normal().String())
 			}
 			return conn, err
@@ -86,10 +88,8 @@ func (c *catcher) noteUnseen(program string) (allow bool) {
 // network returns what a replay needs to know beyond the operations.
 func (c *catcher) network() *recording.Network {
 	n := &recording.Network{Reached: c.reached.sorted(), Unreachable: c.unreachable.sorted()}
-	for _, address := range n.Unreachable {
-		if at, err := netip.ParseAddrPort(address); err == nil {
-			c.names.Name(pipe.AddressOf(at)) // so that Hosts has its names
-		}
+	for _, name := range c.names.Unresolved() {
+		n.Unresolved = append(n.Unresolved, recording.NameDigest(name))
 	}
 	n.Hosts = c.names.Hosts()
 	return n
@@ -97,8 +97,9 @@ func (c *catcher) network() *recording.Network {
 
 // notes says what the recording lacks.
 func (c *catcher) notes(n *recording.Network) (notes []string) {
+	own := c.own.sorted()
 	never := slices.DeleteFunc(slices.Clone(n.Unreachable), func(address string) bool {
-		return slices.ContainsFunc(n.Reached, func(origin string) bool {
+		return slices.Contains(own, address) || slices.ContainsFunc(n.Reached, func(origin string) bool {
 			_, at := pipe.SplitOrigin(origin)
 			return at.IsUnix() && at.Host == address || !at.IsUnix() && strings.HasSuffix(address, fmt.Sprint(":", at.Port))
 		})

@@ -234,6 +234,9 @@ func (l *listeners) noteOwn(at pipe.Address) {
 
 // wasUnreachable reports whether the recorded service failed to connect to an address too.
 func (l *listeners) wasUnreachable(at pipe.Address) bool {
+	if l.directory.didNotResolve(at.Host) {
+		return true
+	}
 	return l.summary.Network != nil && slices.ContainsFunc(l.summary.Network.Unreachable, func(text string) bool {
 		return l.directory.same(at, parseAddress(text))
 	})

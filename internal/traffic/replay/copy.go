@@ -153,9 +153,13 @@ func (r *run) refusedHint(refused []pipe.Address) string {
 	for _, a := range refused[:min(len(refused), shown)] {
 		list = append(list, a.String())
 	}
-	return r.opts.Names.Sprintf("the copy is isolated, and tried to reach %s; %s; "+
-		"to have it answered instead, record again with %s",
-		strings.Join(list, ", "), r.forwardHint(refused[0]), option.Command)
+	hint := fmt.Sprintf("the copy is isolated, and tried to reach %s; %s",
+		strings.Join(list, ", "), r.forwardHint(refused[0]))
+	if r.rec.Summary.Network == nil {
+		hint += r.opts.Names.Sprintf("; to have it answered instead, record again with %s or %s LISTEN=URL",
+			option.Command, option.Dependency)
+	}
+	return hint
 }
 
 func (r *run) keepRootHint() string {

@@ -17,8 +17,9 @@ type directory struct {
 	servers []*server
 	byAt    map[pipe.Address]*server
 	// spellings has the origins that were added, with whether they could be read.
-	spellings map[spelling]bool
-	hosts     map[string][]string // see [recording.Network]
+	spellings  map[spelling]bool
+	hosts      map[string][]string // see [recording.Network]
+	unresolved []string
 }
 
 type spelling struct {
@@ -83,6 +84,7 @@ func (d *directory) addNetwork(network *recording.Network, environ []string) {
 	var origins []string
 	if network != nil {
 		d.hosts = network.Hosts
+		d.unresolved = network.Unresolved
 		origins = slices.Clone(network.Reached)
 	}
 	for _, entry := range environ {
@@ -135,7 +137,7 @@ func (d *directory) find(called pipe.Address) *server {
 		if d.same(called, s.at) {
 			return s
 		}
-		if _, isIP := s.at.IP(); isIP && s.at.Port == called.Port && !s.at.IsLoopback() && !d.isNamed(s.at.Host) {
+		if s.at.Port == called.Port && d.isUnnamed(s) {
 			unnamed = append(unnamed, s)
 		}
 	}
@@ -146,13 +148,22 @@ func (d *directory) find(called pipe.Address) *server {
 	return nil
 }
 
-func (d *directory) isNamed(ip string) bool {
+// isUnnamed reports whether a server is on another host, and the recording has only its IP address.
+func (d *directory) isUnnamed(s *server) bool {
+	if _, isIP := s.at.IP(); !isIP || s.at.IsLoopback() {
+		return false
+	}
 	for _, ips := range d.hosts {
-		if slices.Contains(ips, ip) {
-			return true
+		if slices.Contains(ips, s.at.Host) {
+			return false
 		}
 	}
-	return false
+	return true
+}
+
+// didNotResolve reports whether the recorded service looked a name up in vain.
+func (d *directory) didNotResolve(name string) bool {
+	return slices.Contains(d.unresolved, recording.NameDigest(name)) && !d.knows(name)
 }
 
 // knows reports whether a name is one by which a recorded server was called.

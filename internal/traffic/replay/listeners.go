@@ -243,6 +243,10 @@ func (l *listeners) tryListen(at netip.AddrPort, s *server) {
 
 // lookUp gives each name its own loopback address, so that a connection can be told by its name.
 func (l *listeners) lookUp(host string) (netip.Addr, bool) {
+	// If a server has no name, it may be that only the recorder's own lookup failed.
+	if l.directory.didNotResolve(host) && !slices.ContainsFunc(l.directory.servers, l.directory.isUnnamed) {
+		return netip.Addr{}, false
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if addr, known := l.addrs[host]; known || len(l.addrs) >= maxNames {

@@ -20,16 +20,22 @@ import (
 type owners struct {
 	mu    sync.Mutex
 	since time.Time
-	known map[pipe.Address]bool
+	known map[listenerKey]bool
+}
+
+// A listenerKey is an address, with the file that is there if it is a path.
+type listenerKey struct {
+	at   pipe.Address
+	file fileID
 }
 
 // check calls find unless it has done so lately. Nothing is remembered about an address at which no one listens.
-func (o *owners) check(at pipe.Address, find func() (owned, exists bool)) bool {
+func (o *owners) check(at listenerKey, find func() (owned, exists bool)) bool {
 	const memory = time.Second
 	o.mu.Lock()
 	if time.Since(o.since) > memory {
 		o.since = time.Now()
-		o.known = map[pipe.Address]bool{}
+		o.known = map[listenerKey]bool{}
 	}
 	owned, known := o.known[at]
 	o.mu.Unlock()
@@ -47,7 +53,7 @@ func (o *owners) check(at pipe.Address, find func() (owned, exists bool)) bool {
 
 // ownsTCP reports whether a connection to an address would reach one of the tree's listeners.
 func (s *Sandbox) ownsTCP(to netip.AddrPort) bool {
-	return s.owners.check(pipe.AddressOf(to), func() (owned, exists bool) {
+	return s.owners.check(listenerKey{at: pipe.AddressOf(to)}, func() (owned, exists bool) {
 		ip := to.Addr().WithZone("")
 		if !s.isolated && !isLocal(ip) {
 			return false, true
@@ -87,11 +93,11 @@ func isLocal(ip netip.Addr) bool {
 
 // ownsUnix reports whether a process of the tree has bound the Unix socket that a thread calls by this name.
 func (s *Sandbox) ownsUnix(thread int, to pipe.Address) bool {
-	return s.owners.check(to, func() (owned, exists bool) {
-		target, isFile := identify(thread, to.Host)
-		if to.Host[0] == '/' && !isFile {
-			return false, false
-		}
+	target, isFile := identify(thread, to.Host)
+	if to.Host[0] == '/' && !isFile {
+		return false
+	}
+	return s.owners.check(listenerKey{at: to, file: target}, func() (owned, exists bool) {
 		abstract := ""
 		if !isFile {
 			abstract = strings.ReplaceAll(to.Host, "\x00", "@") // as the table shows it
@@ -108,8 +114,11 @@ func (s *Sandbox) ownsUnix(thread int, to pipe.Address) bool {
 	})
 }
 
-// A fileID tells files apart.
-type fileID struct{ device, inode uint64 }
+// A fileID tells files apart, even one that has taken over the inode of another.
+type fileID struct {
+	device, inode uint64
+	changed       unix.Timespec
+}
 
 // identify returns the file that a thread finds at an absolute path.
 func identify(thread int, name string) (_ fileID, exists bool) {
@@ -123,7 +132,7 @@ func identify(thread int, name string) (_ fileID, exists bool) {
 	defer unix.Close(fd)
 	var stat unix.Stat_t
 	err = unix.Fstat(fd, &stat)
-	return fileID{uint64(stat.Dev), stat.Ino}, err == nil //nolint:unconvert // Dev is narrower on some systems
+	return fileID{uint64(stat.Dev), stat.Ino, stat.Ctim}, err == nil //nolint:unconvert // Dev is narrower on some systems
 }
 
 // leadsTo reports whether the socket that a process bound to name is the target. The kernel's table has only the name
@@ -156,13 +165,13 @@ func hasBoundName(pid int, name string) bool {
 
 // boundUnixSockets returns the names of the Unix sockets in a process's network that can be called, by inode.
 func boundUnixSockets(pid int) map[string]string {
-	const stream, listening = "0001", "00010000"
+	const stream, connected = "0001", "03"
 	table, _ := os.ReadFile(fmt.Sprintf("/proc/%d/net/unix", pid)) // fails only if it has exited
 	names := map[string]string{}
 	for line := range strings.Lines(string(table)) {
 		// Num RefCount Protocol Flags Type St Inode Path
 		fields := strings.Fields(line)
-		if len(fields) < 8 || fields[4] == stream && fields[3] != listening {
+		if len(fields) < 8 || fields[4] == stream && fields[5] == connected {
 			continue
 		}
 		_, name, _ := strings.Cut(line, " "+fields[6]+" "+fields[7])
