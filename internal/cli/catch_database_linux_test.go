@@ -44,6 +44,29 @@ func TestRedisIsAnsweredWhereverItWas(t *testing.T) {
 	s.replayPasses()
 }
 
+func TestPostgresIsAnsweredWhereverItWas(t *testing.T) {
+	t.Parallel()
+	s := newStepService(t)
+	pg := testserver.StartScratchPostgres(t, testserver.PostgresOptions{TLS: true})
+	relay := s.freeAddress()
+	_, relayPort, _ := strings.Cut(relay, ":")
+	s.env = append(s.env, "PGUSER=reprise", "PGDATABASE=postgres", "PGPASSWORD="+testserver.PostgresPassword,
+		fmt.Sprint("PGPORT=", pg.Port), "PGSSLROOTCERT="+pg.CAFile)
+	for name, settings := range map[string]string{
+		"plain":    "host=127.0.0.1 sslmode=disable",
+		"verified": "host=localhost sslmode=verify-full",
+		"unix":     "host=" + pg.SocketDir,
+		"relay":    "host=127.0.0.1 sslmode=require port=" + relayPort,
+	} {
+		s.steps[name] = step{fmt.Sprintf(`%s -c 'import psycopg2; c = psycopg2.connect("%s").cursor()
+c.execute("select %%s", ["%s"]); print(c.fetchone()[0])'`, systemPython, settings, name), name}
+	}
+	s.recordSteps([]string{"--dependency", relay + "=postgresql://" + pg.Addr + "/postgres?sslmode=require"})
+	s.inspect("postgres://"+pg.Addr, "postgres://"+url.PathEscape(pg.Socket))
+	pg.Stop()
+	s.replayPasses()
+}
+
 func TestAUnixServerSeesTheServicesUser(t *testing.T) {
 	t.Parallel()
 	if os.Geteuid() != 0 {

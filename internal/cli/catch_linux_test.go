@@ -57,6 +57,8 @@ func TestCatchesEveryHTTPClient(t *testing.T) {
 			s.steps["variables"] = step{"env | grep -v ^STEP | grep -i -c '_proxy=\\|proxyHost\\|preload.cjs'", "0"}
 			s.steps["own"] = step{systemPython + " own.py", "own own own own own udp [1]"}
 			s.steps["self"] = step{"curl -sS $SELF/variables", "0"}
+			s.steps["uring"] = step{systemPython + ` -c 'import ctypes; c = ctypes.CDLL(None, use_errno=True)
+c.syscall(425, 0, 0); print(ctypes.get_errno())'`, fmt.Sprint(int(unix.ENOSYS))} // io_uring_setup
 			s.recordSteps(nil)
 			if listing := s.inspect("http://localhost:", "https://127.0.0.1:"); strings.Contains(listing, "unsupported") {
 				t.Errorf("a connection within the service was recorded:\n%s", listing)
@@ -179,6 +181,19 @@ func TestTLSIsNoMoreTrustedThanTheServer(t *testing.T) {
 	s.steps["c"] = step{node, "failed: DEPTH_ZERO_SELF_SIGNED_CERT"}
 	s.steps["d"] = step{node, "private;"}
 	s.recordSteps(nil, "the recorder does not trust the server", "SSL_CERT_FILE", "passed through")
+}
+
+func TestAPrivateAuthorityIsTrustedOnlyByItsOwnClients(t *testing.T) {
+	t.Parallel()
+	s := newStepService(t)
+	private := webServer(t, "private")
+	private.StartTLS()
+	s.check(os.WriteFile(filepath.Join(s.dir, "private.pem"), certificateOf(private), 0o644))
+	s.env = append(s.env, "NODE_EXTRA_CA_CERTS=private.pem")
+	s.steps["a"] = step{testenv.Need(t, "node") + " get.js " + private.URL, "private;"}
+	s.steps["b"] = step{"curl -s " + private.URL + "; echo $?", "60"}
+	s.recordSteps(nil, "did not accept")
+	s.inspect("4 complete, 1 unsupported")
 }
 
 func TestTLSWithAClientCertificate(t *testing.T) {

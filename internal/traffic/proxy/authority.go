@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 )
 
 // validFrom precedes any recording, since a copy's clock shows the time of its recording. A long validity does no harm:
@@ -31,6 +33,9 @@ const (
 type Authority struct {
 	root         *x509.Certificate
 	key, leafKey *ecdsa.PrivateKey
+
+	// twins stand for the files of roots that the service's variables name. See [Authority.Mirror].
+	twins []*twin
 
 	mu     sync.Mutex
 	leaves map[string]*tls.Certificate
@@ -65,29 +70,28 @@ func NewAuthority() (*Authority, error) {
 }
 
 // ServerConfig returns a TLS configuration that offers HTTP/1.1, with a certificate for the client's server name (SNI).
-// A client that calls an IP address sends no name, and gets a certificate for host, which has no port.
-func (a *Authority) ServerConfig(host string) *tls.Config {
+// A client that sends no name gets a certificate for host, which has no port, and for its aliases.
+func (a *Authority) ServerConfig(host string, aliases ...string) *tls.Config {
 	return &tls.Config{
 		NextProtos: []string{"http/1.1"},
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			if hello.ServerName != "" {
 				return a.leaf(hello.ServerName)
 			}
-			return a.leaf(host)
+			return a.leaf(append([]string{host}, aliases...)...)
 		},
 	}
 }
 
-func (a *Authority) leaf(host string) (*tls.Certificate, error) {
-	host = strings.ToLower(strings.Trim(host, "[]"))
+func (a *Authority) leaf(hosts ...string) (*tls.Certificate, error) {
 	names := new(x509.Certificate)
-	if ip := net.ParseIP(host); ip != nil {
-		names.IPAddresses = []net.IP{ip}
-		if ip.IsLoopback() {
-			names.DNSNames = []string{"localhost"} // node-redis checks the name, though it does not send it
+	for _, host := range hosts {
+		host = strings.ToLower(strings.Trim(host, "[]"))
+		if ip := net.ParseIP(host); ip != nil {
+			names.IPAddresses = append(names.IPAddresses, ip)
+		} else if httpguts.ValidHostHeader(host) && host != "" {
+			names.DNSNames = append(names.DNSNames, host)
 		}
-	} else {
-		names.DNSNames = []string{host}
 	}
 	return a.issue(names, true)
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -40,7 +39,7 @@ func (h *handshake) markUsed() {
 // intercept implements [proto.OpenOptions].Intercept.
 //
 // It mirrors the server's standing, so that no client's verification is weakened. The client is shown a certificate for
-// the server's own names. The run's authority signs it only if the server's chain verifies under the recorder's roots.
+// the server's own names. An authority of the run signs it only if the server's chain verifies.
 func (o *observation) intercept(ctx context.Context, clientConn, server net.Conn) (net.Conn, net.Conn, error) {
 	client := pipe.Peek(clientConn)
 	hello := readHello(client)
@@ -79,8 +78,10 @@ func (o *observation) intercept(ctx context.Context, clientConn, server net.Conn
 		return nil, nil, errHandshake
 	}
 	state := clearServer.ConnectionState()
-	o.tls.untrusted = verifyChain(state.PeerCertificates, o.Roots)
-	leaf, err := o.Authority.issue(state.PeerCertificates[0], o.tls.untrusted == nil)
+	isPostgres := o.opening || state.NegotiatedProtocol == "postgresql"
+	issuer, untrusted := o.Authority.issuerFor(state.PeerCertificates, o.Roots, isPostgres)
+	o.tls.untrusted = untrusted
+	leaf, err := issuer.issue(state.PeerCertificates[0], untrusted == nil)
 	if err != nil {
 		o.tls.failure = err
 		return nil, nil, errHandshake
@@ -106,16 +107,6 @@ func (o *observation) intercept(ctx context.Context, clientConn, server net.Conn
 }
 
 var errClientCertificate = errors.New("the server wants a client certificate, which the recorder does not have")
-
-// verifyChain checks everything about a server's certificate but its names, which are for the client to check.
-func verifyChain(chain []*x509.Certificate, roots *x509.CertPool) error {
-	opts := x509.VerifyOptions{Roots: roots, Intermediates: x509.NewCertPool()}
-	for _, cert := range chain[1:] {
-		opts.Intermediates.AddCert(cert)
-	}
-	_, err := chain[0].Verify(opts)
-	return err
-}
 
 func hungUp(err error) bool {
 	return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pipe.Broken(err)
@@ -153,8 +144,8 @@ func (o *observation) judgeHandshake(ctx context.Context) {
 	o.verdicts.refuse(h.to, h.failure.Error())
 	hint := "list the host in record.direct to pass it through from the start"
 	if !h.shown.IsZero() && !errors.Is(h.failure, errClientCertificate) {
-		hint = "to record it, run reprise with SSL_CERT_FILE set to the server's authority, and have the service " +
-			"trust the file that $SSL_CERT_FILE names in its own environment; or " + hint
+		hint = "to record it, have the service take the server's authority from a variable, such as SSL_CERT_FILE, " +
+			"PGSSLROOTCERT or NODE_EXTRA_CA_CERTS; or " + hint
 	}
 	o.OnError(h.to.String(), fmt.Errorf("%w; %s\nhint: %s", h.failure, outlook, hint))
 }

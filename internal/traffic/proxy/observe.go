@@ -46,8 +46,9 @@ func (p *Proxy) Observe(ctx context.Context, link Link) {
 type observation struct {
 	*Proxy
 	Link
-	start time.Time
-	tls   *handshake // the latest, or nil
+	start   time.Time
+	opening bool       // a protocol asks for TLS by its own means, as PostgreSQL does
+	tls     *handshake // the latest, or nil
 }
 
 // reached calls Link.Reached the first time only.
@@ -175,6 +176,7 @@ func (o *observation) relay(ctx context.Context, protocol proto.Protocol, client
 	var opening []proto.Segment
 	var err error
 	if opener, ok := protocol.(proto.Opener); ok {
+		o.opening = true
 		client, server, err = opener.Open(ctx, client, bare(server), proto.OpenOptions{
 			Intercept: o.intercept,
 			Saw: func(from proto.Side, data []byte) {

@@ -23,6 +23,9 @@ var bundleVariables = []string{
 // nodeVariable names a file that adds to Node's roots.
 const nodeVariable = "NODE_EXTRA_CA_CERTS"
 
+// postgresVariable names the only roots of libpq and pgx.
+const postgresVariable = "PGSSLROOTCERT"
+
 // systemBundles are where Debian, Fedora, openSUSE and Alpine keep their roots.
 var systemBundles = []string{
 	"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/ca-bundle.pem",
@@ -33,24 +36,41 @@ var systemBundles = []string{
 // besides the roots that each had under env. It writes the files that they name, which hold no key,
 // into dir. Where a variable repeats, the last one counts, as it does for os/exec.
 func (a *Authority) Trust(dir string, env []string) ([]string, error) {
-	own := pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})
-	defaultBundle := cmp.Or(Bundle(env), systemBundle())
+	return extendRoots(dir, env, func(string, []byte) ([]byte, error) { return a.pem(), nil })
+}
+
+func (a *Authority) pem() []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: a.root.Raw})
+}
+
+// extendRoots points each variable at a file with the roots that it had, and those that added returns for it. added is
+// given the contents of the file that the variable itself named, if it did.
+func extendRoots(dir string, env []string, added func(name string, own []byte) ([]byte, error)) ([]string, error) {
+	// A bundle that cannot be read gave the service no roots either.
+	defaultRoots, _ := os.ReadFile(cmp.Or(Bundle(env), systemBundle()))
 	out := slices.Clone(env)
-	written := map[string]string{} // by the bundle that was extended
-	for _, name := range append([]string{nodeVariable}, bundleVariables...) {
+	written := map[string]string{} // by contents
+	for _, name := range append([]string{nodeVariable, postgresVariable}, bundleVariables...) {
 		source := lookupEnv(env, name)
-		if source == "" && name != nodeVariable {
-			source = defaultBundle
+		roots, err := os.ReadFile(source)
+		if name == postgresVariable && (err != nil || source == "system") {
+			continue // setting it would turn verification on
 		}
-		if written[source] == "" {
-			// A bundle that cannot be read gave the service no roots either.
-			roots, _ := os.ReadFile(source)
-			written[source] = filepath.Join(dir, "roots-"+strconv.Itoa(len(written))+".pem")
-			if err := writePublic(written[source], slices.Concat(own, roots, []byte("\n"))); err != nil {
+		extra, err := added(name, roots)
+		if err != nil {
+			return nil, err
+		}
+		if source == "" && name != nodeVariable {
+			roots = defaultRoots
+		}
+		text := string(slices.Concat(extra, roots, []byte("\n")))
+		if written[text] == "" {
+			written[text] = filepath.Join(dir, "roots-"+strconv.Itoa(len(written))+".pem")
+			if err := writePublic(written[text], []byte(text)); err != nil {
 				return nil, fmt.Errorf("write the service's trusted roots: %w", err)
 			}
 		}
-		out = append(out, name+"="+written[source])
+		out = append(out, name+"="+written[text])
 	}
 	store := filepath.Join(dir, "roots.p12")
 	if err := writeJavaStore(store, Bundle(out)); err != nil {

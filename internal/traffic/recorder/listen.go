@@ -143,9 +143,6 @@ func (s *session) catchOutbound(p *proxy.Proxy) (env []string, err error) {
 	if s.tempDir, err = proxy.NewDir(); err != nil {
 		return nil, err
 	}
-	if env, err = p.Authority.Trust(s.tempDir, os.Environ()); err != nil {
-		return nil, err
-	}
 	if s.box.CatchErr() == nil {
 		s.catcher = &catcher{
 			proxy:  p,
@@ -154,7 +151,10 @@ func (s *session) catchOutbound(p *proxy.Proxy) (env []string, err error) {
 			warn:   s.warnOnce,
 		}
 		s.catcher.start(s.box, s.outbound)
-		return env, nil
+		return p.Authority.Mirror(s.tempDir, os.Environ())
+	}
+	if env, err = p.Authority.Trust(s.tempDir, os.Environ()); err != nil {
+		return nil, err
 	}
 	s.uncaught = s.Names.Sprintf("only the HTTP calls that obey proxy variables are recorded, because %v\n"+
 		"hint: in Docker, add --cap-add SYS_PTRACE; or record a database through %s LISTEN=URL",

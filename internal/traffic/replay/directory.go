@@ -166,6 +166,19 @@ func (d *directory) didNotResolve(name string) bool {
 	return slices.Contains(d.unresolved, recording.NameDigest(name)) && !d.knows(name)
 }
 
+// aliases returns the other names and addresses by which a client may have called a host. Any may be behind a relay.
+func (d *directory) aliases(host string) []string {
+	ips := append([]string{"127.0.0.1", pipe.Address{Host: host}.Normal().Host}, d.hosts[host]...)
+	aliases := append([]string{"localhost", "::1"}, ips...)
+	for name, addrs := range d.hosts {
+		if slices.ContainsFunc(addrs, func(ip string) bool { return slices.Contains(ips, ip) }) {
+			aliases = append(aliases, name)
+		}
+	}
+	slices.Sort(aliases)
+	return slices.Compact(aliases)
+}
+
 // knows reports whether a name is one by which a recorded server was called.
 func (d *directory) knows(name string) bool {
 	return d.hosts[name] != nil || slices.ContainsFunc(d.servers, func(s *server) bool { return s.at.Host == name })

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"net/netip"
@@ -78,7 +79,9 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 			Answerer:   r.book,
 			NewSession: r.book.NewSession,
 			Limits:     r.rec.Limits(),
-			TLS:        authority.ServerConfig,
+			TLS: func(host string) *tls.Config {
+				return authority.ServerConfig(host, r.directory.aliases(host)...)
+			},
 		}),
 		authority:    authority,
 		directory:    &r.directory,
@@ -243,8 +246,7 @@ func (l *listeners) tryListen(at netip.AddrPort, s *server) {
 
 // lookUp gives each name its own loopback address, so that a connection can be told by its name.
 func (l *listeners) lookUp(host string) (netip.Addr, bool) {
-	// If a server has no name, it may be that only the recorder's own lookup failed.
-	if l.directory.didNotResolve(host) && !slices.ContainsFunc(l.directory.servers, l.directory.isUnnamed) {
+	if l.directory.didNotResolve(host) {
 		return netip.Addr{}, false
 	}
 	l.mu.Lock()

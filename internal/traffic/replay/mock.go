@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"crypto/tls"
 	"fmt"
 	"net"
 	"os"
@@ -101,7 +102,7 @@ func ServeMock(ctx context.Context, recordings catalog.Catalog, ref string, opts
 	server := answer.NewServer(answer.ServerOptions{
 		Answerer: answers,
 		Limits:   rec.Limits(),
-		TLS:      authority.ServerConfig,
+		TLS:      func(host string) *tls.Config { return authority.ServerConfig(host) },
 	})
 	defer server.Close()
 	info.Addr = l.Addr()
