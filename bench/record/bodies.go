@@ -11,7 +11,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -92,14 +91,9 @@ func serveBodies() error {
 	}))
 }
 
-// callOut is a service that fetches each request's path from upstream through its HTTP proxy, which Go would not use
-// for a loopback address by itself.
-func callOut(upstream string) error {
-	proxy, err := url.Parse(os.Getenv("HTTP_PROXY"))
-	if err != nil {
-		return err
-	}
-	client := &http.Client{Transport: &http.Transport{Proxy: http.ProxyURL(proxy), DisableCompression: true}}
+// callOut is a service that fetches each request's path from upstream.
+func callOut(upstream string) (err error) {
+	client := &http.Client{Transport: &http.Transport{DisableCompression: true}}
 	// Its own address must not be taken for the recorder's.
 	if os.Stderr, err = os.OpenFile(os.DevNull, os.O_WRONLY, 0); err != nil {
 		return err

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"os"
 	"strings"
 	"time"
 )
@@ -19,16 +17,10 @@ type payments struct {
 }
 
 func newPayments(providerURL, key string) *payments {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	// Go ignores the proxy variables for loopback, where the stand-in provider
-	// runs. A client of a real provider needs none of this.
-	if proxy, err := url.Parse(os.Getenv("HTTPS_PROXY")); err == nil && proxy.Hostname() == "127.0.0.1" {
-		transport.Proxy = http.ProxyURL(proxy)
-	}
 	return &payments{
 		strings.TrimSuffix(providerURL, "/"),
 		key,
-		&http.Client{Transport: transport, Timeout: 30 * time.Second},
+		&http.Client{Timeout: 30 * time.Second},
 	}
 }
 

@@ -118,7 +118,7 @@ saw no traffic.`,
 	flags.Uint16Var(&c.opts.Port, "port", 0, "the `port` to relay to, if the command listens on several")
 	flags.DurationVar(&c.opts.StartTimeout, "start-timeout", time.Minute, "how long the command may take to listen")
 	flags.StringArrayVar(&c.opts.Dependencies, "dependency", nil,
-		"record a dependency through a relay, as `LISTEN=URL`, for a client that ignores proxies (repeatable)")
+		"record an HTTP, PostgreSQL or Redis server through a relay, as `LISTEN=URL` (repeatable)")
 	flags.StringArrayVar(&c.recording.snapshots, "snapshot", nil,
 		"keep the file or directory at this `path` as it is before the command starts, for each replay (repeatable)")
 	flags.BoolVar(&c.opts.InboundOnly, "inbound-only", false,

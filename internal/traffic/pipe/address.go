@@ -33,7 +33,10 @@ func SplitOrigin(origin string) (scheme string, _ Address) {
 	if err != nil {
 		return scheme, Address{}
 	}
-	port, _ := strconv.ParseUint(cmp.Or(u.Port(), defaultPorts[scheme]), 10, 16)
+	port, err := strconv.ParseUint(cmp.Or(u.Port(), defaultPorts[scheme]), 10, 16)
+	if err != nil {
+		return scheme, Address{}
+	}
 	return scheme, Address{Host: strings.TrimSuffix(strings.ToLower(u.Hostname()), "."), Port: uint16(port)}
 }
 

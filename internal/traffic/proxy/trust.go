@@ -80,21 +80,6 @@ func extendRoots(dir string, env []string, added func(name string, own []byte) (
 	return appendOption(out, "JAVA_TOOL_OPTIONS", javaOptions), nil
 }
 
-// ServiceRoots returns the system's roots with those that env adds to Node's, so that the recorder trusts a private
-// authority that the service does. It returns nil, which means the system's, if env adds none.
-func ServiceRoots(env []string) *x509.CertPool {
-	extra, err := os.ReadFile(lookupEnv(env, nodeVariable))
-	if err != nil {
-		return nil
-	}
-	roots, err := x509.SystemCertPool()
-	if err != nil {
-		roots = x509.NewCertPool()
-	}
-	roots.AppendCertsFromPEM(extra)
-	return roots
-}
-
 // systemBundle returns the path of this system's roots, or "".
 func systemBundle() string {
 	for _, path := range systemBundles {

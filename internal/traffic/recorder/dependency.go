@@ -33,10 +33,15 @@ func parseDependency(url string) (d dependency, err error) {
 	if databaseSchemes[scheme] == "" {
 		return d, errors.New("write the URL like https://pay.example.com, postgres://db:5432 or redis://cache:6379")
 	}
-	authority := rest[strings.LastIndexByte(rest, '@')+1:]
-	if end := strings.IndexAny(authority, "/?#"); end >= 0 {
-		authority = authority[:end]
+	authority := rest
+	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
+		authority = rest[:end]
 	}
+	if strings.Contains(rest[len(authority):], "@") {
+		// Guessing could take a part of the password for the host, which is stored.
+		return d, errors.New("write the URL with only a host and a port, like " + scheme + "://db:1234")
+	}
+	authority = authority[strings.LastIndexByte(authority, '@')+1:]
 	d.database = proxy.Database{Scheme: databaseSchemes[scheme], TLS: scheme == "rediss"}
 	_, d.database.At = pipe.SplitOrigin(d.database.Scheme + "://" + authority)
 	if at := d.database.At; !at.IsUnix() && (at.Host == "" || at.Port == 0 || strings.Contains(at.Host, ",")) {

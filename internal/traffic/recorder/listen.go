@@ -112,7 +112,6 @@ func (s *session) serveRelays(h recording.Header) (*proxy.Proxy, error) {
 	relays := s.listeners[1:]
 	p := &proxy.Proxy{
 		Authority: authority,
-		Roots:     proxy.ServiceRoots(os.Environ()),
 		Limits:    httpmsg.Limits(h.Limits()),
 		Direct:    s.Settings.Direct,
 		Names:     s.Names,
