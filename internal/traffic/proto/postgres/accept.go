@@ -177,7 +177,11 @@ func (r *responder) greet(s startup, version uint32) bool {
 		})
 	}
 	r.send(new(pgproto3.AuthenticationOk))
-	recorded := r.find(r.start(s))
+	req := r.start(s)
+	recorded := r.find(req)
+	if recorded != nil && recorded.Failed() && recorded.response.err.code() != codeNoSuchDatabase {
+		recorded = r.find(req) // the server was starting or full, and may have accepted a later connection
+	}
 	var askedThen []parameter
 	switch {
 	case recorded != nil && recorded.response.err.code() == codeNoSuchDatabase:

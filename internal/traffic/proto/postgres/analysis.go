@@ -61,11 +61,15 @@ const (
 
 // endsFailure reports whether the server accepts the statement in a transaction that has failed.
 func (a *analysis) endsFailure() bool {
-	switch a.action {
-	case actCommit, actRollback, actPrepareTransaction, actRollbackTo, actEmpty:
-		return true
-	}
-	return false
+	return a.endsTransaction() || a.action == actRollbackTo || a.action == actEmpty
+}
+
+func (a *analysis) endsTransaction() bool {
+	return a.action == actCommit || a.action == actRollback || a.action == actPrepareTransaction
+}
+
+func (a *analysis) namesChannel() bool {
+	return a.Verb == "LISTEN" || a.Verb == "UNLISTEN" || a.Verb == "NOTIFY"
 }
 
 // noSQL is the analysis of a request that has none.
@@ -204,6 +208,8 @@ func (a *analysis) tokens() tokens {
 	}
 	return t
 }
+
+func quoteName(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
 
 func isName(token sqltext.Token) bool {
 	return token.Kind == sqltext.Word || token.Kind == sqltext.QuotedName

@@ -2,8 +2,6 @@ package postgres
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -261,99 +259,6 @@ func (d *decoder) addDescribe(r request, answer response, start time.Time) {
 	d.held = append(d.held, o)
 }
 
-func (d *decoder) error(err notice) {
-	switch d.next() {
-	case msgQuery, msgExecute, msgFunctionCall:
-		if d.skipping {
-			return
-		}
-		extended := d.next() == msgExecute
-		if d.running == nil {
-			d.running = d.startRun()
-		}
-		if d.running != nil {
-			d.running.op.exchange.response.err = err
-			d.finish()
-		} else if d.last != nil && !extended && !err.fatal() {
-			d.last.exchange.response.commitErr = err
-		}
-		d.unrun = nil
-		d.skipping = extended
-	case msgParse, msgBind, msgDescribe, msgClose:
-		if !d.skipping {
-			d.failure = err
-			d.skipping = true
-		}
-	case msgSync:
-		if d.last != nil && !d.last.exchange.Failed() {
-			d.last.exchange.response.commitErr = err
-		}
-	}
-}
-
-// attributeFailure gives the error of a Parse, a Bind or a Describe to the statement that the client sent it for. That
-// is the same statement whether or not the driver had prepared it before. If there is none, a Parse fails by itself.
-func (d *decoder) attributeFailure() {
-	err := d.failure
-	d.failure = nil
-	defer d.connection.failed(nil)
-	first := d.waiting()[0]
-	steps := d.waiting()
-	statement := firstName(first.body)
-	i := 0
-	skip := func(kind byte) {
-		if i < len(steps) && steps[i].kind == kind {
-			i++
-		}
-	}
-	skip(msgParse)
-	skip(msgDescribe)
-	bind := i
-	skip(msgBind)
-	if first.kind == msgParse && (bind == i || secondName(steps[bind].body) != statement) {
-		i = len(steps)
-	}
-	skip(msgDescribe)
-	if i == len(steps) || steps[i].kind != msgExecute {
-		if first.kind == msgParse {
-			if _, p, _ := d.readParse(first.body, first.whole); p != nil {
-				d.addDescribe(d.newDescribe(p.analysis), response{err: err}, first.at)
-			}
-		}
-		return
-	}
-	before, existed := d.statements[statement]
-	for d.next() != msgExecute {
-		switch d.next() {
-		case msgParse:
-			d.parsed()
-		case msgBind:
-			d.bound()
-		default:
-			d.advance()
-		}
-	}
-	if first.kind == msgParse {
-		delete(d.statements, statement)
-		if existed && statement != "" {
-			d.statements[statement] = before
-		}
-	}
-	if p := d.portals[firstName(d.waiting()[0].body)]; err.code() == codeNoSuchStatement && (p == nil || p.statement == nil) {
-		return // nothing ran, and nothing says what would have
-	}
-	if d.running = d.startRun(); d.running != nil {
-		d.running.op.exchange.response.err = err
-		d.running.sent = nil // it never ran, so even a COMMIT leaves the transaction failed
-		d.finish()
-	}
-}
-
-func secondName(body string) string {
-	_, rest, _ := strings.Cut(body, "\x00")
-	return firstName(rest)
-}
-
 func (d *decoder) readyForQuery(status byte) (ok bool) {
 	if d.failure != nil {
 		d.attributeFailure()
@@ -388,48 +293,6 @@ func (d *decoder) readyForQuery(status byte) (ok bool) {
 		d.release()
 	}
 	return true
-}
-
-func (d *decoder) closeAllPortals() {
-	if d.suspended > 0 {
-		d.closePortals(slices.Collect(maps.Values(d.portals))...)
-	}
-}
-
-// closePortals ends the statements of those that are suspended.
-func (d *decoder) closePortals(portals ...*portal) {
-	portals = slices.DeleteFunc(portals, func(p *portal) bool { return p == nil || p.run == nil })
-	slices.SortFunc(portals, func(a, b *portal) int { return a.run.order - b.run.order })
-	for _, p := range portals {
-		p.run.takeRows()
-		p.run.op.exchange.response.suspended = true
-		p.run.op.exchange.answered = true
-		d.held = append(d.held, p.run.op)
-		p.run = nil
-		d.suspended--
-	}
-}
-
-const maxHeld = 1024
-
-// releaseUnlessNeeded is called when the server has gone on to another statement.
-func (d *decoder) releaseUnlessNeeded() {
-	if len(d.held) > 0 && (d.setting == nil && !d.unproven || len(d.held) >= maxHeld) {
-		if d.unproven {
-			d.revoke()
-		}
-		d.release()
-	}
-}
-
-func (d *decoder) release() {
-	for i, o := range d.held {
-		d.held[i] = nil
-		d.send(o)
-	}
-	d.held = d.held[:0]
-	d.last = nil
-	d.setting = nil
 }
 
 // markUnknown gives a state to a statement whose SQL or values are not known.

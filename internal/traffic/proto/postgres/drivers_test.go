@@ -85,7 +85,7 @@ func TestJDBC(t *testing.T) {
 	program(t, nil, testenv.Need(t, "javac"), "-J-XX:TieredStopAtLevel=1", "-d", classes, "testdata/Jdbc.java")("")
 	jdbc := withSizes(t, nil, testenv.Need(t, "java"), "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
 		"-cp", driver+string(filepath.ListSeparator)+classes, "Jdbc")
-	// One connection goes past the threshold from which the driver prepares statements and asks for binary. Eleven do not.
+	// Only with one connection does the driver come to prepare its statements and to ask for binary.
 	_, saw := sameInReplay(t, shopSchema, jdbc(1), jdbc(11))
 	wantParts(t, saw, "300\n23514\n", "[n11]", "orders_pkey")
 	sameInReplay(t, shopSchema, jdbc(11), jdbc(1))
@@ -136,7 +136,8 @@ func TestPgbench(t *testing.T) {
 		t.Fatal(err)
 	}
 	pgbench := func(mode string) client {
-		run := program(t, nil, testenv.Need(t, "pgbench"), "-n", "-c3", "-t20", "--random-seed=1", "-M", mode, "-f", script, "URL")
+		run := program(t, nil, testenv.Need(t, "pgbench"),
+			"-n", "-c3", "-t20", "--random-seed=1", "-M", mode, "-f", script, "URL")
 		return func(location string) string { return regexp.MustCompile(`processed.*`).FindString(run(location)) }
 	}
 	_, saw := sameInReplay(t, shopSchema, pgbench("extended"), pgbench("prepared"))

@@ -158,7 +158,7 @@ func (x *Exchange) Target() route.Target {
 	case r.op == opNotification:
 		verb = "NOTIFICATION"
 		subject = r.channel
-	case verb == "LISTEN", verb == "UNLISTEN", verb == "NOTIFY":
+	case r.statement().namesChannel():
 		subject = r.statement().Name.Value
 	}
 	return route.Target{Method: cmp.Or(verb, "EMPTY"), Origin: r.origin, Path: "/" + url.PathEscape(subject)}

@@ -117,9 +117,14 @@ func firstName(body string) string {
 	return name
 }
 
+func secondName(body string) string {
+	_, rest, _ := strings.Cut(body, "\x00")
+	return firstName(rest)
+}
+
 // describeCursor returns the request for the columns of a cursor that SQL declared.
 func (c *connection) describeCursor(name string) request {
-	return c.newDescribe(analyze(`FETCH "`+strings.ReplaceAll(name, `"`, `""`)+`"`, c.options))
+	return c.newDescribe(analyze("FETCH "+quoteName(name), c.options))
 }
 
 // noteDescribed remembers a statement that may have been described only to learn the types of a table's columns. A

@@ -2,11 +2,9 @@ package postgres
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/redact/dbredact"
-	"github.com/reprise/reprise/internal/sqltext"
 	"github.com/reprise/reprise/internal/value"
 )
 
@@ -22,7 +20,7 @@ func (x *Exchange) Redact(redactor *redact.Redactor) {
 		r.copied = p.rows(&r.copied, x.copiedColumns(&r.copied), r.statement().copy.header)
 	}
 	r.settings = p.text(settingsPath, r.settings)
-	r.channel = p.text(channelPath, r.channel)
+	r.rewriteChannel(func(name string) string { return p.text(channelPath, name) })
 	r.startup = rewriteParameters(r.startup, "startup", p.text)
 	for _, path := range p.Redacted() {
 		if !slices.Contains(r.redacted, path) {
@@ -38,11 +36,6 @@ func (x *Exchange) Redact(redactor *redact.Redactor) {
 	}
 	x.response.rewriteTexts(p.text)
 }
-
-var (
-	channelPath = value.Path{{Key: "channel"}}
-	sqlPath     = value.Path{{Key: "sql"}}
-)
 
 type redaction struct {
 	*dbredact.Pass
@@ -94,38 +87,10 @@ func (p *redaction) query(root value.Path, q *query) query {
 		comments[i] = p.text(root.Key("comments").Index(i), comment)
 		changed = changed || comments[i] != comment
 	}
-	out := *q
-	if changed {
-		out = q.with(cells, comments)
+	if !changed {
+		return *q
 	}
-	return p.names(out)
-}
-
-// names redacts the rest of the SQL: a secret may be in the name of a channel, or in a string that has no end.
-func (p *redaction) names(q query) query {
-	a := q.analysis
-	var sql strings.Builder
-	copied := 0
-	for _, token := range a.Tokens {
-		const shortestSecret = 8
-		if token.Kind != sqltext.Invalid && (!isName(token) || token.End-token.Start < shortestSecret) {
-			continue
-		}
-		text := a.SQL[token.Start:token.End]
-		if clean := p.text(sqlPath, text); clean != text {
-			sql.WriteString(a.SQL[copied:token.Start])
-			sql.WriteString(clean)
-			copied = token.End
-		}
-	}
-	if copied == 0 {
-		return q
-	}
-	q.analysis = analyze(sql.String()+a.SQL[copied:], a.options)
-	if len(q.analysis.Literals) != len(a.Literals) {
-		q.numbers = nil
-	}
-	return q
+	return q.with(cells, comments)
 }
 
 // rows redacts each row. A header names the columns, so it is not judged by them.

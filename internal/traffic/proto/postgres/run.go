@@ -200,10 +200,6 @@ func (d *decoder) finish() {
 	d.spare = r
 }
 
-func (a *analysis) endsTransaction() bool {
-	return a.action == actCommit || a.action == actRollback || a.action == actPrepareTransaction
-}
-
 // takeRows moves the rows to the exchange.
 func (r *run) takeRows() {
 	x := &r.op.exchange

@@ -8,18 +8,20 @@ import (
 
 	"github.com/reprise/reprise/internal/document"
 	"github.com/reprise/reprise/internal/redact"
+	"github.com/reprise/reprise/internal/sqltext"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/value"
 )
 
 var (
+	channelPath  = value.Path{{Key: "channel"}}
 	cursorPath   = value.Path{{Key: "cursor"}}
 	errorPath    = value.Path{{Key: "error"}}
 	noticesPath  = value.Path{{Key: "notices"}}
 	settingsPath = value.Path{{Key: "settings"}}
 )
 
-// WalkRequest visits the parameters, the literals, the comments and the rows of a COPY.
+// WalkRequest visits the parameters, the literals, the comments, the channel and the rows of a COPY.
 func (x *Exchange) WalkRequest(v proto.Visitor) proto.Replayable {
 	w := walker{Visitor: v, table: x.request.subject().Table}
 	r := x.request
@@ -30,6 +32,7 @@ func (x *Exchange) WalkRequest(v proto.Visitor) proto.Replayable {
 	if r.copied.kept() {
 		r.copied = w.rows(&r.copied, x.copiedColumns(&r.copied))
 	}
+	r.rewriteChannel(func(name string) string { return w.visit(proto.Site{Path: channelPath}, name) })
 	if r.settings != "" {
 		r.settings = w.visit(proto.Site{Path: settingsPath, Section: proto.Metadata}, r.settings)
 	}
@@ -37,6 +40,29 @@ func (x *Exchange) WalkRequest(v proto.Visitor) proto.Replayable {
 		return x
 	}
 	return &Exchange{request: r, response: x.response, answered: x.answered}
+}
+
+// rewriteChannel replaces the name of a channel, which is the one kind of name in SQL that services make from values.
+func (r *request) rewriteChannel(edit func(name string) string) {
+	if r.channel != "" {
+		r.channel = edit(r.channel)
+	}
+	a := r.statement()
+	if !a.namesChannel() || !isName(a.Name) {
+		return
+	}
+	name := edit(a.Name.Value)
+	if name == a.Name.Value {
+		return
+	}
+	if scanned := sqltext.Scan(name, a.options); a.Name.Kind != sqltext.Word || len(scanned) != 1 ||
+		scanned[0].Kind != sqltext.Word || scanned[0].Value != name {
+		name = quoteName(name)
+	}
+	r.analysis = analyze(a.SQL[:a.Name.Start]+name+a.SQL[a.Name.End:], a.options)
+	if len(r.analysis.Literals) != len(a.Literals) {
+		r.numbers = nil
+	}
 }
 
 // WalkResponse visits the cells, the texts of an error or a notice, and the server's parameters that were redacted.
