@@ -22,7 +22,9 @@ type statementIndex struct {
 	byRoute []int32
 	routes  map[routeHash]*statementRoute
 	// lookups has the offset of a recorded Lookup for each key.
-	lookups map[key]int64
+	lookups    map[key]int64
+	histories  map[key]*lookupHistory
+	writeCount int
 	// connections is by the recording's ids, and numbers them from 1.
 	connections map[int64]*connection
 	numbered    []*connection
@@ -90,6 +92,7 @@ func newStatementIndex(empty *Index) *statementIndex {
 		Index:       empty,
 		routes:      map[routeHash]*statementRoute{},
 		lookups:     map[key]int64{},
+		histories:   map[key]*lookupHistory{},
 		connections: map[int64]*connection{},
 		numbered:    []*connection{nil},
 		ends:        []int32{-1},
@@ -116,8 +119,13 @@ func (x *statementIndex) add(op *recording.Operation, s proto.Statement, offset 
 	c.alike = x.alikeOf(text)
 	r := x.addRoute(c.route, s, opts)
 	if purpose == proto.Lookup {
-		x.addLookup(r, c.key, offset, s.Failed() || !s.HasResponse())
+		failed := s.Failed() || !s.HasResponse()
+		x.addLookup(r, c.key, offset, failed)
+		x.addToHistory(c.key, lookupAnswer{offset: offset, hash: s.StoredAnswer().Hash, failed: failed})
 		return
+	}
+	if c.writes {
+		x.writeCount++
 	}
 	c.purpose = purpose
 	c.origin = uint8(maphash.String(x.seed, op.Destination))

@@ -18,6 +18,7 @@ type statementBook struct {
 	byKey, byRoute queue
 	// usedBy has, by position, the seq of the request that made a statement, or 0.
 	usedBy []int32
+	asked  map[key]int // how often each Lookup with several answers has been
 	routes map[routeHash]*routeState
 	// debts are the statements that were given an answer which was not theirs to use up.
 	debts    []debt
@@ -198,6 +199,9 @@ func (b *statementBook) replyTo(live *liveStatement, chosen choice, problem *Pro
 
 // lookUp answers a question about the server, and uses nothing up.
 func (b *statementBook) lookUp(live *liveStatement) (choice, *Problem) {
+	if recorded := b.changedLookup(live.key); recorded != nil {
+		return choice{call: recorded}, nil
+	}
 	offsets := b.index.route(live.route).lookups
 	if offset, ok := b.index.lookup(live.key); ok {
 		offsets = append([]int64{offset}, offsets...)
@@ -230,6 +234,9 @@ func (s *session) Describe(call proto.Statement) proto.Reply {
 
 // description returns a recorded call of the live one's route, or nil. It prefers one that did not fail.
 func (b *statementBook) description(live *liveStatement) (found *storedCall) {
+	if recorded := b.changedLookup(live.key); recorded != nil {
+		return recorded
+	}
 	var offsets []int64
 	if offset, ok := b.index.lookup(live.key); ok {
 		offsets = append(offsets, offset)

@@ -206,7 +206,8 @@ func (a *analysis) classifyRead(list tokens) {
 func (a *analysis) classifyLookup() {
 	a.anywhere = true
 	for _, token := range a.Tokens {
-		if len(a.Tables) == 0 && strings.Contains(token.Value, ".") && (a.Verb == "SHOW" || token.Kind == sqltext.String) {
+		namesSetting := a.Verb == "SHOW" || len(a.Tables) == 0 && token.Kind == sqltext.String
+		if namesSetting && strings.Contains(token.Value, ".") {
 			a.anywhere = false
 			return // a setting such as app.tenant holds the service's own data
 		}

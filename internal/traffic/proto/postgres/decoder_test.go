@@ -58,7 +58,8 @@ var (
 func signedIn() *script {
 	return new(script).client(startupMessage).server(new(pgproto3.AuthenticationCleartextPassword)).
 		client(&pgproto3.PasswordMessage{Password: "hunter2"}).
-		server(new(pgproto3.AuthenticationOk), &pgproto3.BackendKeyData{ProcessID: 7, SecretKey: []byte("cancelme")}, idle)
+		server(new(pgproto3.AuthenticationOk), &pgproto3.BackendKeyData{ProcessID: 7, SecretKey: []byte("cancelme")},
+			idle)
 }
 
 func simple(sql string) pgproto3.Message { return &pgproto3.Query{String: sql} }
@@ -130,7 +131,8 @@ func TestDecoder(t *testing.T) {
 		want   []string
 	}{
 		"an error skips the rest of a batch": {
-			script: signedIn().client(parse, bind("s", "a"), executing, bind("s", "b"), executing, bind("s", "c"), executing, syncing).
+			script: signedIn().client(parse, bind("s", "a"), executing, bind("s", "b"), executing, bind("s", "c"),
+				executing, syncing).
 				server(parsed, bound, tag("SELECT 0"), failure("22P02"), idle).
 				client(bind("s", "d"), executing, syncing).server(bound, dataRow("x"), tag("SELECT 1"), idle),
 			want: []string{
@@ -148,7 +150,8 @@ func TestDecoder(t *testing.T) {
 			script: signedIn().client(parse, syncing).server(parsed, idle).
 				client(&pgproto3.Parse{Name: "s", Query: "DELETE FROM t"}, syncing).server(failure("42P05"), idle).
 				client(bind("s", "a"), executing, syncing).server(bound, tag("SELECT 0"), idle),
-			want: []string{"complete describe DELETE FROM t [] -> 42P05", "complete statement " + get + " [a] -> SELECT 0"},
+			want: []string{"complete describe DELETE FROM t [] -> 42P05",
+				"complete statement " + get + " [a] -> SELECT 0"},
 		},
 		"the commit fails at the Sync": {
 			script: signedIn().client(parse, bind("s", "a"), executing, syncing).
@@ -165,7 +168,8 @@ func TestDecoder(t *testing.T) {
 		},
 		"a function call": {
 			script: signedIn().client(&pgproto3.FunctionCall{Function: 952}).
-				server(&pgproto3.FunctionCallResponse{Result: []byte("data")}, idle).client(simple("TABLE t")).server(answer("x")...),
+				server(&pgproto3.FunctionCallResponse{Result: []byte("data")}, idle).client(simple("TABLE t")).
+				server(answer("x")...),
 			want: []string{"unsupported [] ->", "complete statement TABLE t [] -> x SELECT 1"},
 		},
 		"replication": {
@@ -179,7 +183,8 @@ func TestDecoder(t *testing.T) {
 				client(new(pgproto3.SSLRequest)).add(proto.Server, []byte("S")),
 			want: []string{"unsupported [] ->"},
 		},
-		"a cancel request":     {script: new(script).client(&pgproto3.CancelRequest{ProcessID: 7, SecretKey: []byte("abcd")})},
+		"a cancel request": {script: new(script).
+			client(&pgproto3.CancelRequest{ProcessID: 7, SecretKey: []byte("abcd")})},
 		"an answer to nothing": {script: signedIn().server(answer("x")...), want: []string{"malformed [] ->"}},
 		"rows over the limit": {
 			script: signedIn().client(simple("TABLE t")).server(answer(strings.Repeat("x", 2<<20))...).
@@ -200,7 +205,8 @@ func TestDecoder(t *testing.T) {
 			want: []string{"truncated [] -> SELECT 1", "complete statement " + get + " [a] -> SELECT 0"},
 		},
 		"joined in a transaction": {
-			script: new(script).client(simple("DELETE FROM t")).server(tag("DELETE 1"), &pgproto3.ReadyForQuery{TxStatus: 'T'}).
+			script: new(script).client(simple("DELETE FROM t")).
+				server(tag("DELETE 1"), &pgproto3.ReadyForQuery{TxStatus: 'T'}).
 				client(bind("s", "a"), executing, syncing).server(bound, dataRow("x"), tag("SELECT 1"), idle),
 			conn: proto.Connection{Joined: true},
 			want: []string{"complete statement DELETE FROM t [] BEGIN -> DELETE 1", "unmatched [] -> SELECT 1"},
@@ -222,7 +228,8 @@ func TestDecoder(t *testing.T) {
 
 func TestAGapInsideARowLosesOnlyThatAnswer(t *testing.T) {
 	rows := wire(answer(strings.Repeat("x", 100))...)
-	s := signedIn().client(simple("TABLE a"), simple("TABLE b")).add(proto.Server, rows[:90]).add(proto.Server, rows[90:])
+	s := signedIn().client(simple("TABLE a"), simple("TABLE b")).add(proto.Server, rows[:90]).
+		add(proto.Server, rows[90:])
 	cut := len(s.stream) - 2
 	got := brief(s.server(answer("b")...).run(t, proto.Connection{}, func(i int) int {
 		if i == cut {

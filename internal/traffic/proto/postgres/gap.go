@@ -57,7 +57,8 @@ func (d *decoder) Gap(from proto.Side, size int64, cause string, at time.Time) {
 	d.now = at
 	d.offsets[from] += max(size, 0)
 	reason := "bytes were lost: " + cause
-	if r := d.running; from == proto.Server && r != nil && d.server.lose(size, string([]byte{msgDataRow, msgCopyData})) {
+	const rowTypes = string(msgDataRow) + string(msgCopyData)
+	if r := d.running; from == proto.Server && r != nil && d.server.lose(size, rowTypes) {
 		r.op.mark(recording.Truncated, reason)
 		r.rows.omit(omittedLost)
 		return

@@ -94,7 +94,8 @@ func (r *tape) relay(t testing.TB, client net.Conn, address string) {
 		stream = append(stream, s)
 		d.Feed(s)
 	}
-	client, server, err := Protocol{}.Open(t.Context(), client, server, proto.OpenOptions{Intercept: intercept, Saw: saw})
+	client, server, err := Protocol{}.Open(t.Context(), client, server,
+		proto.OpenOptions{Intercept: intercept, Saw: saw})
 	if err == nil {
 		var copies sync.WaitGroup
 		pump := func(from proto.Side, src, dst net.Conn) {
@@ -286,7 +287,8 @@ func (r *tape) replay(t testing.TB, database string, client func(location string
 	client(u.String())
 	stop()
 	for id, left := range b.unused {
-		if len(left) > 0 && !slices.Contains([]proto.Purpose{proto.Lookup, proto.Setting}, exchangeOf(left[0]).Purpose()) {
+		if len(left) > 0 && !slices.Contains([]proto.Purpose{proto.Lookup, proto.Setting}, exchangeOf(left[0]).
+			Purpose()) {
 			b.problems = append(b.problems, fmt.Sprintf("not made %d times: %s", len(left), id))
 		}
 	}
@@ -315,7 +317,8 @@ func sameInReplay(t *testing.T, schema string, recorded client, replayed ...clie
 	for i, run := range replayed {
 		var got string
 		problems := r.replay(t, database, func(location string) { got = run(location) })
-		if diff := cmp.Diff(strings.Split(transcript, "\n"), strings.Split(got, "\n")); diff != "" || len(problems) > 0 {
+		if diff := cmp.Diff(strings.Split(transcript, "\n"), strings.Split(got, "\n")); diff != "" ||
+			len(problems) > 0 {
 			t.Errorf("replay %d (-recorded +replayed):\n%.4000s\n%.4000s", i, diff, strings.Join(problems, "\n"))
 		}
 	}

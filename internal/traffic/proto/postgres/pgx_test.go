@@ -130,14 +130,17 @@ func TestPgxInEachMode(t *testing.T) {
 		pgx.QueryExecModeExec, pgx.QueryExecModeSimpleProtocol,
 	} {
 		t.Run(mode.String(), func(t *testing.T) {
-			r, saw := sameInReplay(t, shopSchema, withPool(mode, 2, shop), withPool(mode, 1, shop), withPool(mode, 5, shop))
-			for _, want := range []string{"notice got 4", "23503", "23505", "25P02", "42P01", "22012", "Europe/Berlin"} {
+			r, saw := sameInReplay(t, shopSchema, withPool(mode, 2, shop), withPool(mode, 1, shop),
+				withPool(mode, 5, shop))
+			for _, want := range []string{"notice got 4", "23503", "23505", "25P02", "42P01", "22012",
+				"Europe/Berlin"} {
 				if !strings.Contains(saw, want) {
 					t.Errorf("the client did not see %q", want)
 				}
 			}
 			insert := r.find(t, "INSERT INTO orders").RequestValue(recording.Limits{}).Field("params").String()
-			if !strings.Contains(insert, `{"data":{"total":5}}`) || !strings.Contains(insert, `{"tags":["a b","\"",""]}`) {
+			if !strings.Contains(insert, `{"data":{"total":5}}`) ||
+				!strings.Contains(insert, `{"tags":["a b","\"",""]}`) {
 				t.Errorf("the parameters are %s", insert)
 			}
 		})
@@ -154,7 +157,8 @@ func TestTextAndBinaryAnswerEachOther(t *testing.T) {
 	binary := withPool(pgx.QueryExecModeCacheStatement, 1, use)
 	text := withPool(pgx.QueryExecModeExec, 1, use)
 	r, _ := sameInReplay(t, shopSchema, binary, text)
-	if want := `"rows":"7\t\\N\t12.5\tt\t0.1\t2024-03-31 01:30:00.12+00\t{\"a b\"}`; !strings.Contains(r.text(t), want) {
+	if want := `"rows":"7\t\\N\t12.5\tt\t0.1\t2024-03-31 01:30:00.12+00\t{\"a b\"}`; !strings.Contains(r.text(t),
+		want) {
 		t.Errorf("the recording lacks %s:\n%s", want, r.text(t))
 	}
 	sameInReplay(t, shopSchema, text, binary) // nothing was described
@@ -174,7 +178,8 @@ func TestCopy(t *testing.T) {
 			s.say(next().CopyFrom(ctx, pgx.Identifier{"orders"}, []string{"name", "total", "raw"},
 				pgx.CopyFromRows([][]any{{"ann", 1.5, []byte{0, 255}}, {"a\tb\n\"c\",", nil, []byte("hi")}})))
 			copyIn(`COPY orders (name, total) FROM STDIN`, "bob\\tx\\\\\t\\N\r\n\\101\t2\r\n\\.\r\n")
-			copyIn(`COPY orders (name, total) FROM STDIN WITH (FORMAT csv, HEADER)`, "name,total\n\"c,\"\"\nd\",3\n\"\",")
+			copyIn(`COPY orders (name, total) FROM STDIN WITH (FORMAT csv, HEADER)`,
+				"name,total\n\"c,\"\"\nd\",3\n\"\",")
 			copyIn(`COPY orders (name, total) FROM STDIN DELIMITER '|' NULL AS 'none'`, "e\\|f|none\n")
 			copyIn(`COPY orders (name, total) FROM STDIN`, "f\tmany\n")
 			copyIn(`COPY missing FROM STDIN`, "1\n")
@@ -265,7 +270,8 @@ func TestConcurrentPool(t *testing.T) {
 			var all sync.WaitGroup
 			for i := range answers {
 				all.Go(func() {
-					if err := pool.QueryRow(t.Context(), `SELECT md5($1)`, fmt.Sprint(i)).Scan(&answers[i]); err != nil {
+					if err := pool.QueryRow(t.Context(), `SELECT md5($1)`, fmt.Sprint(i)).
+						Scan(&answers[i]); err != nil {
 						t.Error(err)
 					}
 				})

@@ -36,7 +36,8 @@ func (Protocol) Info() proto.Info {
 
 var pathSyntax = ignore.Syntax{
 	Roots: []string{
-		"sql", "database", "settings", "transaction", "params", "comments", "cursor", "rows", "error", "values", "where",
+		"sql", "database", "settings", "transaction", "params", "comments", "cursor", "rows", "error", "values",
+		"where",
 	},
 	Example: "params[2].updated_at",
 }

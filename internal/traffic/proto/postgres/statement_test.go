@@ -32,19 +32,23 @@ func statement(sqls ...string) (x *Exchange) {
 func TestPurpose(t *testing.T) {
 	for want, statements := range map[proto.Purpose][]string{
 		proto.Housekeeping: {
-			"", "-- ping", "/* ping */ SELECT 1", "select 1 as ok", "SELECT 'x'", "SELECT", "BEGIN READ ONLY", "DISCARD ALL",
+			"", "-- ping", "/* ping */ SELECT 1", "select 1 as ok", "SELECT 'x'", "SELECT", "BEGIN READ ONLY",
+			"DISCARD ALL",
 			"RESET ALL", "DEALLOCATE s1", "UNLISTEN *", "CLOSE ALL", "SELECT pg_catalog.pg_advisory_unlock_all()",
 			"SET TRANSACTION ISOLATION LEVEL SERIALIZABLE",
 		},
 		proto.Lookup: {
 			"SHOW server_version", "select pg_catalog.version()", "SELECT current_schema()", "SELECT 1+1 AS result",
 			"SELECT oid FROM pg_type t JOIN pg_catalog.pg_namespace n ON true WHERE typname = $1",
-			"SELECT * FROM information_schema.tables", "PREPARE p AS DELETE FROM t", "SELECT current_setting('TimeZone')",
+			"SELECT * FROM information_schema.tables", "PREPARE p AS DELETE FROM t",
+			"SELECT current_setting('TimeZone')",
 		},
 		proto.Setting: {"SET search_path = a", "RESET role", "SELECT set_config('TimeZone', $1, false)"},
 		proto.Work: {
-			"SELECT 1 FROM orders", "SELECT now()", "SELECT nextval('s')", "SELECT pg_advisory_lock(1)", "SELECT charge(1)",
-			"SELECT * FROM pg_search_documents", "SELECT * FROM pg_locks", "SELECT * FROM pg_class, orders", "SELECT $1",
+			"SELECT 1 FROM orders", "SELECT now()", "SELECT nextval('s')", "SELECT pg_advisory_lock(1)",
+			"SELECT charge(1)",
+			"SELECT * FROM pg_search_documents", "SELECT * FROM pg_locks", "SELECT * FROM pg_class, orders",
+			"SELECT $1",
 			"SELECT setval(oid, 1) FROM pg_class", "SELECT 1 INTO t",
 			"SET LOCAL role = a", "SELECT set_config('a.b', 'c', true)", "SET CONSTRAINTS ALL DEFERRED",
 			"SHOW app.tenant", "SELECT current_setting('app.tenant')", "SET TRANSACTION SNAPSHOT '1'",
@@ -68,7 +72,8 @@ func TestPurpose(t *testing.T) {
 // The statements of a group are the same, and differ from those of every other. "|" separates a connection's.
 func TestIdentity(t *testing.T) {
 	groups := [][]string{
-		{"DELETE FROM t WHERE a = 1", "DELETE\n FROM t WHERE a=1", "PREPARE p AS DELETE FROM t WHERE a = $1 | EXECUTE p(1)"},
+		{"DELETE FROM t WHERE a = 1", "DELETE\n FROM t WHERE a=1",
+			"PREPARE p AS DELETE FROM t WHERE a = $1 | EXECUTE p(1)"},
 		{"DELETE FROM t WHERE a = 2"},
 		{"DELETE FROM t WHERE a = '1'"},
 		{"DELETE FROM t WHERE a = 1 /* note */"},
@@ -83,10 +88,13 @@ func TestIdentity(t *testing.T) {
 		{`UPDATE t SET a = '{a, b}'`},
 		{`UPDATE t SET a = 'hi'`},
 		{`UPDATE t SET a = '\x6869'`},
-		{`BEGIN | SAVEPOINT a | SAVEPOINT b | RELEASE a`, `BEGIN | SAVEPOINT z | COMMIT | BEGIN | SAVEPOINT "X" | RELEASE "X"`},
+		{`BEGIN | SAVEPOINT a | SAVEPOINT b | RELEASE a`,
+			`BEGIN | SAVEPOINT z | COMMIT | BEGIN | SAVEPOINT "X" | RELEASE "X"`},
 		{`BEGIN | SAVEPOINT a | SAVEPOINT b | RELEASE b`},
-		{`BEGIN | SAVEPOINT a | SAVEPOINT b | SAVEPOINT a | RELEASE a | ROLLBACK TO a`, `BEGIN | SAVEPOINT x | ROLLBACK TO x`},
-		{"DECLARE a CURSOR FOR TABLE t | FETCH a", "DECLARE x CURSOR FOR TABLE u | CLOSE x | DECLARE b CURSOR FOR TABLE t | FETCH b"},
+		{`BEGIN | SAVEPOINT a | SAVEPOINT b | SAVEPOINT a | RELEASE a | ROLLBACK TO a`,
+			`BEGIN | SAVEPOINT x | ROLLBACK TO x`},
+		{"DECLARE a CURSOR FOR TABLE t | FETCH a",
+			"DECLARE x CURSOR FOR TABLE u | CLOSE x | DECLARE b CURSOR FOR TABLE t | FETCH b"},
 		{"DECLARE a CURSOR FOR TABLE u | FETCH a"},
 		{"DECLARE a CURSOR FOR TABLE t | FETCH a | FETCH a"},
 		{"SHOW TimeZone", "BEGIN | SHOW TimeZone"},
@@ -137,16 +145,19 @@ func secretStatements(t *testing.T) []*recording.Operation {
 	notice := &pgproto3.NoticeResponse{Severity: "NOTICE", Message: "saw given_secret_1"}
 	return signedIn().
 		client(simple("UPDATE users SET password = 'it''s-s3cret-A', pin = 902134, raw = '\\x"+
-			hex.EncodeToString([]byte("given_secret_1"))+"' /* given_secret_1 */")).server(notice, tag("UPDATE 1"), idle).
+			hex.EncodeToString([]byte("given_secret_1"))+"' /* given_secret_1 */")).
+		server(notice, tag("UPDATE 1"), idle).
 		client(&pgproto3.Parse{Query: "SELECT pin AS p FROM users WHERE password = $1"}, bind("", "s3cret-B-long"),
 			&pgproto3.Describe{ObjectType: 'P'}, executing, syncing).
 		server(parsed, bound, oneColumn("p", pgtype.Int4OID), dataRow("902134"), tag("SELECT 1"), idle).
 		client(simple("COPY users (name, password) FROM STDIN CSV")).
 		server(&pgproto3.CopyInResponse{ColumnFormatCodes: []uint16{0, 0}}).
-		client(&pgproto3.CopyData{Data: []byte("ann,s3c")}, &pgproto3.CopyData{Data: []byte("ret-C-long\n")}, new(pgproto3.CopyDone)).
+		client(&pgproto3.CopyData{Data: []byte("ann,s3c")}, &pgproto3.CopyData{Data: []byte("ret-C-long\n")},
+			new(pgproto3.CopyDone)).
 		server(&pgproto3.ErrorResponse{Code: "23505", Detail: "Key (password)=(s3cret-C-long) already exists."}, idle).
-		client(simple("DECLARE c CURSOR WITH HOLD FOR SELECT password FROM users WHERE password <> 's3cret-D-long'; FETCH c")).
-		server(tag("DECLARE CURSOR"), oneColumn("password", pgtype.TextOID), dataRow("s3cret-E-long"), tag("FETCH 1"), idle).
+		client(simple("DECLARE c CURSOR FOR SELECT password FROM users WHERE password <> 's3cret-D-long'; FETCH c")).
+		server(tag("DECLARE CURSOR"), oneColumn("password", pgtype.TextOID), dataRow("s3cret-E-long"), tag("FETCH 1"),
+			idle).
 		client(simple("LISTEN given_secret_1")).server(tag("LISTEN"), idle).
 		server(&pgproto3.NotificationResponse{Channel: "given_secret_1", Payload: `{"password":"s3cret-F-long"}`}).
 		client(simple("ALTER ROLE ann PASSWORD 's3cret-G-long")).server(failure("42601"), idle).
@@ -161,7 +172,8 @@ func TestRedact(t *testing.T) {
 		clean.Exchange = exchangeOf(op).Clone()
 		exchangeOf(&clean).Redact(redactor)
 		text := line(t, stored(t, &clean))
-		for _, secret := range []string{"s3cret", "902134", "given_secret", hex.EncodeToString([]byte("given")), "hunter2", "cancelme"} {
+		for _, secret := range []string{"s3cret", "902134", "given_secret", hex.EncodeToString([]byte("given")),
+			"hunter2", "cancelme"} {
 			if strings.Contains(text, secret) {
 				t.Errorf("%q is in %s", secret, text)
 			}
@@ -219,7 +231,8 @@ func TestWalk(t *testing.T) {
 	}}
 	changed := x.WalkRequest(change).WalkResponse(change).(*Exchange)
 	want := []string{
-		"orders params[0].data.a[0]", "orders params[1].n", "orders params[2].id[0]", "orders comments[0]", "orders rows[0].raw",
+		"orders params[0].data.a[0]", "orders params[1].n", "orders params[2].id[0]", "orders comments[0]",
+		"orders rows[0].raw",
 	}
 	if diff := cmp.Diff(want, sites); diff != "" {
 		t.Error(diff)

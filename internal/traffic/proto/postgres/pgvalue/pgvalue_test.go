@@ -30,7 +30,8 @@ var samples = map[string][]string{
 	},
 	"float8": {"r * 10 ^ (n - 100)", "10 ^ (n % 20)", "'NaN'", "'Infinity'", "0"},
 	"numeric": {
-		"round(r::numeric * 10::numeric ^ (n % 40 - 20), n % 23)", "10::numeric ^ (n - 100)", "'NaN'", "'-Infinity'", "0.000",
+		"round(r::numeric * 10::numeric ^ (n % 40 - 20), n % 23)", "10::numeric ^ (n - 100)", "'NaN'", "'-Infinity'",
+		"0.000",
 	},
 	"date":        {"date '2000-01-01' + (r * 2e6)::int", "'infinity'", "'-infinity'", "'0001-12-31 BC'"},
 	"time":        {"time '12:00' + r * interval '12 hours'", "'24:00'"},
@@ -58,8 +59,8 @@ func TestValuesAreSpelledAsTheServerSpellsThem(t *testing.T) {
 	}
 	defer conn.Close(t.Context())
 	check := func(expression string) {
-		sql := fmt.Sprintf(`SELECT v, v FROM (SELECT %s FROM (SELECT n, sin(n * n) FROM generate_series(1, 200) n) s(n, r)) s(v)`,
-			expression)
+		const numbers = `(SELECT n, sin(n * n) FROM generate_series(1, 200) n) s(n, r)`
+		sql := fmt.Sprintf(`SELECT v, v FROM (SELECT %s FROM %s) s(v)`, expression, numbers)
 		result := conn.ExecParams(t.Context(), sql, nil, nil, nil, []int16{0, 1}).Read()
 		if result.Err != nil {
 			t.Fatal(expression, result.Err)
@@ -69,7 +70,8 @@ func TestValuesAreSpelledAsTheServerSpellsThem(t *testing.T) {
 			text, ok := AppendExactText(nil, oid, row[1], Zone(conn.ParameterStatus("TimeZone")))
 			binary, _ := AppendBinary(nil, oid, string(row[0]))
 			if !ok || !bytes.Equal(text, row[0]) || !bytes.Equal(binary, row[1]) {
-				t.Errorf("%s: the server has %s and %x, and we have %s and %x", expression, row[0], row[1], text, binary)
+				t.Errorf("%s: the server has %s and %x, and we have %s and %x", expression, row[0], row[1], text,
+					binary)
 				return
 			}
 		}
@@ -119,8 +121,10 @@ func TestCanonical(t *testing.T) {
 // Whatever has a text converts back to itself, and no input makes a value far larger.
 func FuzzConvert(f *testing.F) {
 	for _, seed := range []string{
-		"\x00\x01\x00\x00\x00\x00\x00\x02\x00\x07", "{1,NULL}", "[1:2]={a,b}", "[1,2)", "2024-01-02 03:04:05+01", "1 day 01:00:00",
-		"\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x17\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x04\x00\x00\x00\x07",
+		"\x00\x01\x00\x00\x00\x00\x00\x02\x00\x07", "{1,NULL}", "[1:2]={a,b}", "[1,2)", "2024-01-02 03:04:05+01",
+		"1 day 01:00:00",
+		"\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x00\x17" +
+			"\x00\x00\x00\x01\x00\x00\x00\x01\x00\x00\x00\x04\x00\x00\x00\x07",
 	} {
 		f.Add([]byte(seed))
 	}
