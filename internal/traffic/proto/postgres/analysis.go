@@ -1,6 +1,7 @@
 package postgres
 
 import (
+	"hash/maphash"
 	"strings"
 	"sync"
 
@@ -87,6 +88,9 @@ var analyses struct {
 	sync.Mutex
 	newer, older map[analysisKey]*analysis
 	weight       int // of newer
+	// seen has the hashes of recent statements with literals. Most of those never come again, and keeping them would only
+	// push out the others and make work for the collector.
+	seen [1 << 12]uint64
 }
 
 type analysisKey struct {
@@ -120,6 +124,13 @@ func analyze(sql string, options sqltext.Options) *analysis {
 func remember(a *analysis) {
 	analyses.Lock()
 	defer analyses.Unlock()
+	if len(a.Literals) > 0 {
+		hash := maphash.String(hashSeed, a.SQL)
+		if slot := &analyses.seen[hash%uint64(len(analyses.seen))]; *slot != hash {
+			*slot = hash
+			return
+		}
+	}
 	if analyses.newer == nil || analyses.weight > analysesWeight {
 		analyses.older = analyses.newer
 		analyses.newer = make(map[analysisKey]*analysis, len(analyses.older))

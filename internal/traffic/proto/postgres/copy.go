@@ -26,12 +26,13 @@ func (o *copyOptions) read(t tokens) action {
 	if t.takeAny("stdin", "stdout") == "" {
 		return actNone
 	}
-	*o = copyOptions{binary: binary, quote: '"'}
-	var null *string
+	*o = copyOptions{binary: binary}
+	given := make(map[string]string)
 	t.take("with")
 	t.take("(")
 	for len(t) > 0 && !t.take("where") {
-		switch name := t.takeAny("format", "binary", "csv", "header", "delimiter", "null", "quote", "escape"); name {
+		name := t.takeAny("format", "binary", "csv", "header", "delimiter", "null", "quote", "escape")
+		switch name {
 		case "":
 			if t.next().Is("(") {
 				t.until(")") // a list of columns
@@ -47,45 +48,34 @@ func (o *copyOptions) read(t tokens) action {
 		default:
 			t.take("as")
 			if len(t) > 0 && t[0].Kind == sqltext.String {
-				o.setText(name, t.next().Value, &null)
+				given[name] = t.next().Value
 			}
 		}
 	}
-	o.setDefaults(null)
+	o.setTexts(given)
 	return does
 }
 
 var falseWords = setOf("false off 0")
 
-func (o *copyOptions) setText(name, text string, null **string) {
-	switch {
-	case name == "null":
-		*null = &text
-	case len(text) != 1:
-	case name == "delimiter":
-		o.delimiter = text[0]
-	case name == "quote":
-		o.quote = text[0]
-	default:
-		o.escape = text[0]
+// setTexts sets the options that are strings, to what was given or else to the format's default.
+func (o *copyOptions) setTexts(given map[string]string) {
+	character := func(name string, usual byte) byte {
+		if len(given[name]) == 1 {
+			return given[name][0]
+		}
+		return usual
 	}
-}
-
-func (o *copyOptions) setDefaults(null *string) {
-	delimiter := byte(',')
+	o.delimiter = character("delimiter", ',')
 	if !o.csv {
-		delimiter = '\t'
+		o.delimiter = character("delimiter", '\t')
 		o.null = `\N`
 	}
-	if null != nil {
-		o.null = *null
+	if null, ok := given["null"]; ok {
+		o.null = null
 	}
-	if o.delimiter == 0 {
-		o.delimiter = delimiter
-	}
-	if o.escape == 0 {
-		o.escape = o.quote
-	}
+	o.quote = character("quote", '"')
+	o.escape = character("escape", o.quote)
 }
 
 // A binary COPY starts with a signature, flags and the length of an extension. A row is a count and that many values.

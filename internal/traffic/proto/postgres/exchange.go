@@ -255,7 +255,7 @@ func (r *response) failure() notice {
 // Clone implements [proto.Replayable].
 func (x *Exchange) Clone() proto.Replayable { return new(*x) }
 
-var answerSeed = maphash.MakeSeed()
+var hashSeed = maphash.MakeSeed()
 
 // StoredAnswer implements [proto.Replayable]. Its hash covers the rows, the tag and the error.
 func (x *Exchange) StoredAnswer() proto.StoredAnswer {
@@ -265,7 +265,7 @@ func (x *Exchange) StoredAnswer() proto.StoredAnswer {
 	r := &x.response
 	rest := [...]string{r.tag, r.failure().code(), r.failure().get(fieldMessage)}
 	return proto.StoredAnswer{
-		Hash:    uint32(maphash.Bytes(answerSeed, r.rows.data)+maphash.Comparable(answerSeed, rest)) | 1,
+		Hash:    uint32(maphash.Bytes(hashSeed, r.rows.data)+maphash.Comparable(hashSeed, rest)) | 1,
 		Omitted: r.rows.omitted,
 	}
 }

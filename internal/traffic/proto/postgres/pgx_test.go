@@ -17,7 +17,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
-	"github.com/jackc/pgx/v5/pgconn/ctxwatch"
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgxpool"
 
@@ -233,19 +232,19 @@ func TestListen(t *testing.T) {
 
 func TestACanceledStatementIsHeldUntilTheClientCancels(t *testing.T) {
 	use := func(location string) string {
-		var s transcript
-		config := must(pgx.ParseConfig(location))
-		config.BuildContextWatcherHandler = func(conn *pgconn.PgConn) ctxwatch.Handler {
-			return &pgconn.CancelRequestContextWatcherHandler{Conn: conn, DeadlineDelay: time.Minute}
-		}
-		conn := must(pgx.ConnectConfig(t.Context(), config))
+		conn := must(pgconn.Connect(t.Context(), location))
 		defer conn.Close(t.Context())
-		ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
-		defer cancel()
-		_, err := conn.Exec(ctx, `SELECT pg_sleep(600)`)
-		s.say(err, ctx.Err())
-		s.say(conn.Exec(t.Context(), `SELECT 2 + 2`))
-		return s.String()
+		ended := make(chan error)
+		go func() { ended <- conn.Exec(t.Context(), `SELECT pg_sleep(600)`).Close() }()
+		// A request that comes before the statement has begun is ignored.
+		for {
+			select {
+			case err := <-ended:
+				return fmt.Sprintln(err, conn.IsClosed())
+			case <-time.After(50 * time.Millisecond):
+				_ = conn.CancelRequest(t.Context())
+			}
+		}
 	}
 	database := newDatabase(t, "")
 	var want, got string
@@ -254,7 +253,7 @@ func TestACanceledStatementIsHeldUntilTheClientCancels(t *testing.T) {
 		op.Duration = time.Hour // so only the cancellation can end the wait
 	}
 	problems := r.replay(t, database, func(location string) { got = use(location) })
-	if got != want || !strings.Contains(want, "57014) context deadline exceeded") || len(problems) > 0 {
+	if got != want || !strings.Contains(want, "57014) false") || len(problems) > 0 {
 		t.Errorf("recorded\n%sand replayed\n%s%q", want, got, problems)
 	}
 }
