@@ -29,6 +29,7 @@ func appendSecrets(dst []byte, infos []secret.Info) []byte {
 		text(`"at":`, info.At)
 		text(`"challenge":`, info.Challenge)
 		text(`"classes":`, info.Shape.Classes)
+		text(`"costs":`, info.Shape.Costs)
 		text(`"fingerprint":`, info.Fingerprint)
 		text(`"kind":`, string(info.Kind))
 		dst = value.AppendString(append(dst, `"label":`...), info.Label)
@@ -73,6 +74,8 @@ func setSecretMember(info *secret.Info, key string, member value.Value) {
 		info.Challenge = member.Text()
 	case "classes":
 		info.Shape.Classes = member.Text()
+	case "costs":
+		info.Shape.Costs = member.Text()
 	case "fingerprint":
 		info.Fingerprint = member.Text()
 	case "kind":

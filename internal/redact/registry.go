@@ -58,7 +58,7 @@ func (g *registry) describe(e *entry, text string, role Role) {
 	if role.sealed() && len(text) <= maxKeptSeal {
 		e.info.Sealed = g.keyring.Seal(e.info.Label, text)
 	}
-	if role == Password && secret.HashScheme(text) == "" {
+	if role == Password && secret.HashScheme(text)+secret.HashCosts(text) == "" {
 		e.info.Shape = secret.PasswordShape(text)
 	} else {
 		e.info.Shape = secret.ShapeOf(text)

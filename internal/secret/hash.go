@@ -69,13 +69,34 @@ func HashScheme(text string) string {
 	return strings.Clone(scheme)
 }
 
+// fieldedHash matches a hash that names no scheme, and has only a salt, a hash and a count of rounds: SALT$ROUNDS$HASH
+// in Tomcat, and ROUNDS:SALT:HASH in much code that calls PBKDF2.
+var fieldedHash = regexp.MustCompile(`^(?:[0-9a-f]{16,}\$(\d{1,8})\$[0-9a-f]{32,}|` +
+	`((?:sha\d+:)?\d{4,7}(?::\d{1,3})?):[0-9A-Za-z+/=]{16,}:[0-9A-Za-z+/=]{24,})$`)
+
+// HashCosts returns the count of rounds in a hash that names no scheme, or "" if text is not one.
+func HashCosts(text string) string {
+	const (
+		shortest = 46
+		longest  = 512
+	)
+	if len(text) < shortest || len(text) > longest || !strings.ContainsAny(text, "$:") || !isHashBody(text) {
+		return ""
+	}
+	found := fieldedHash.FindStringSubmatch(text)
+	if found == nil {
+		return ""
+	}
+	return strings.Clone(found[1] + found[2])
+}
+
 // FindHashes returns the start and the end of each password hash in a text.
 func FindHashes(text string) [][]int {
 	switch {
+	case HashScheme(text) != "", HashCosts(text) != "":
+		return [][]int{{0, len(text)}}
 	case len(text) < shortestHash || !mayHoldHash(text):
 		return nil
-	case HashScheme(text) != "":
-		return [][]int{{0, len(text)}}
 	}
 	return hashInText.FindAllStringIndex(text, -1)
 }

@@ -18,6 +18,8 @@ type Shape struct {
 	Alphabet Alphabet
 	// Prefix is a well-known public start, such as sk_live_, or the [HashScheme] of a hash.
 	Prefix string
+	// Costs is [HashCosts] of a hash that has no scheme.
+	Costs string
 	// Layout gives the separators after the prefix, with the lengths of the runs between them, such as 3-2-4.
 	Layout string
 }
@@ -47,7 +49,7 @@ func PasswordShape(value string) Shape {
 func StoredShape(value string) Shape {
 	const longestJudged = 256
 	switch {
-	case HashScheme(value) != "":
+	case HashScheme(value) != "", HashCosts(value) != "":
 	case len(value) < longRandom:
 		return PasswordShape(value)
 	case !utf8.ValidString(value):
@@ -97,6 +99,7 @@ func ShapeOf(value string) Shape {
 		return hashShape(scheme, value)
 	}
 	shape := PasswordShape(value)
+	shape.Costs = HashCosts(value)
 	body := value
 	for _, prefix := range publicPrefixes {
 		if rest, ok := strings.CutPrefix(value, prefix); ok && rest != "" {

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/redact"
@@ -104,7 +105,23 @@ func classIn(table, name string) class {
 	case slices.Contains(settingValues, folded):
 		return settingValue
 	}
-	return classOf(folded)
+	return classOfName(name)
+}
+
+// classOfName judges a name by itself. The short words count only as words: user_pass is a password, and bypass is not.
+func classOfName(name string) class {
+	start := strings.LastIndexAny(name, "_-. ") + 1
+	if i := strings.LastIndexFunc(name, unicode.IsUpper); i > start && unicode.IsLower(rune(name[i-1])) {
+		start = i
+	}
+	last := fold(name[start:])
+	switch {
+	case slices.Contains(passwordNames, last):
+		return password
+	case slices.Contains(codeNames, last):
+		return code
+	}
+	return classOf(fold(name))
 }
 
 // classOf judges a folded name by itself.

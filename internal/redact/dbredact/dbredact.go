@@ -111,7 +111,7 @@ func classOfSetting(name string) class {
 	if len(name) > longestCached || strings.Contains(name, " ") {
 		return ordinary
 	}
-	if c := classOf(fold(name)); c != ordinary {
+	if c := classOfName(name); c != ordinary {
 		return c
 	}
 	if strings.HasSuffix(fold(name), "key") {

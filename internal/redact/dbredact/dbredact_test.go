@@ -18,7 +18,8 @@ const uuid = "0b9f6c1e-52a7-4d38-9c41-7e2d8a5f3b60"
 func TestSecretColumns(t *testing.T) {
 	for text, columns := range map[string]string{
 		"hunter": `u.password user.passwd u.password_hash u.encrypted_password u.PasswordHash user.salt user.rands
-			u.otp_secret u.encrypted_otp_secret_iv client.secret credential.secret_data u.api_key u.totp_seed`,
+			u.otp_secret u.encrypted_otp_secret_iv client.secret credential.secret_data u.api_key u.totp_seed
+			users.user_pass u.loginPwd u.smtp_pw`,
 		"493027": `u.otp u.pin u.verification_code t.token`,
 		tokenA: `u.remember_token u.reset_digest access_token.token_hash django_session.session_key authtoken_token.key
 			django_session.session_data session.sid public.sessions.id sessions.payload two_factor.scratch_hash
@@ -43,7 +44,7 @@ func TestOrdinaryColumns(t *testing.T) {
 		"2026-03-01 10:00:00+00": `u.password_changed_at u.last_password u.reset_token`,
 		"USD":                    `price.token`,
 		"1500":                   `usage.max_token chat.session_id`,
-		"weekly":                 `u.email_digest`,
+		"weekly":                 `u.email_digest rule.bypass`,
 		uuid:                     `chat_sessions.id messages.session_id orders.id`,
 		tokenA:                   `image.content_digest commit.sha orders.idempotency_key cache.key settings.value`,
 	} {
@@ -73,6 +74,14 @@ func TestFormsUnderAnyName(t *testing.T) {
 			r.want(op.shape(), fmt.Sprintf(around, "*"))
 			r.want(op.restored(), fmt.Sprintf(around, text))
 		}
+	}
+}
+
+func TestHashesWithNoScheme(t *testing.T) {
+	digest := hex.EncodeToString([]byte(tokenA))
+	for _, text := range []string{digest + "$20000$" + digest, "sha1:64000:18:" + tokenA + ":" + tokenB} {
+		r := newRecorder(t, redact.Options{})
+		r.want(r.read("u.login", text).shape(), "*")
 	}
 }
 

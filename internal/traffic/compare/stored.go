@@ -162,6 +162,9 @@ func isLike(shape secret.Shape, plain string) bool {
 	if scheme := secret.HashScheme(plain); scheme != "" && scheme != shape.Prefix {
 		return false
 	}
+	if secret.HashCosts(plain) != shape.Costs {
+		return false
+	}
 	body, hasPrefix := strings.CutPrefix(plain, shape.Prefix)
 	isHex := strings.Trim(body, "0123456789abcdefABCDEF-") == ""
 	switch {

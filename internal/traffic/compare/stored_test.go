@@ -105,11 +105,12 @@ func TestSecretsInStatements(t *testing.T) {
 	stable := write{kind: stored, was: hexA, now: hexA}.calibrate()
 	for want, writes := range map[string]map[string]write{
 		"passes": {
-			"a new hash":             {kind: stored, was: hashA, now: hashB},
-			"a new hash, and no key": {kind: stored, was: hashA, now: hashB, noKey: true},
-			"a new key, with lines":  {kind: stored, was: tokenA + "\n" + tokenB, now: tokenB + "\n" + tokenC},
-			"the hash that was read": {kind: stored, was: hashA, now: hashA, given: has("cred1", hashA, fresh.Restored)},
-			"a stable hash":          {kind: stored, was: hexA, now: hexA, baseline: stable},
+			"a new hash":                {kind: stored, was: hashA, now: hashB},
+			"a new hash with no scheme": {kind: stored, was: hexA + "$20000$" + hexB, now: hexB + "$20000$" + hexA},
+			"a new hash, and no key":    {kind: stored, was: hashA, now: hashB, noKey: true},
+			"a new key, with lines":     {kind: stored, was: tokenA + "\n" + tokenB, now: tokenB + "\n" + tokenC},
+			"the hash that was read":    {kind: stored, was: hashA, now: hashA, given: has("cred1", hashA, fresh.Restored)},
+			"a stable hash":             {kind: stored, was: hexA, now: hexA, baseline: stable},
 			"a code that calibration saw change": {
 				kind: stored, was: "493027", now: "118204", given: has("cred2", "118204", fresh.Issued),
 				baseline: write{kind: stored, was: "493027", now: "720391"}.calibrate(),
@@ -123,6 +124,7 @@ func TestSecretsInStatements(t *testing.T) {
 			"no hash":               {kind: stored, was: hashA, now: tokenB + tokenC + "1234567"},
 			"a weaker cost":         {kind: stored, was: hashA, now: strings.Replace(hashB, "$12$", "$04$", 1)},
 			"another algorithm":     {kind: stored, was: hashA, now: "$1$salt" + tokenB + tokenC},
+			"fewer rounds":          {kind: stored, was: hexA + "$20000$" + hexB, now: hexB + "$10000$" + hexA},
 			"a shorter digest":      {kind: stored, was: hexA, now: hexB[:36]},
 			"an empty one":          {kind: stored, was: hashA},
 			"another user's, read":  {kind: stored, was: hashA, now: hashB, given: has("cred2", hashB, fresh.Restored)},
