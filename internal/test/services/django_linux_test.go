@@ -27,6 +27,8 @@ func TestDjango(t *testing.T) {
 		drive: func(v *visit) {
 			driveDjango(v)
 			v.noteColumn(postgres, "password hash", "SELECT split_part(password, '$', 4) FROM auth_user")
+			v.noteColumn(postgres, "salt", "SELECT split_part(password, '$', 3) FROM auth_user")
+			v.noteColumn(postgres, "session", "SELECT unnest(ARRAY[session_key, session_data]) FROM django_session")
 		},
 		afterRecording: func() {
 			postgres.Stop()

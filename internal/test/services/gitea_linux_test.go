@@ -45,6 +45,7 @@ func TestGiteaOnPostgres(t *testing.T) {
 		driveGitea(v)
 		v.noteColumn(postgres, "password hash", `SELECT passwd FROM "user"`)
 		v.noteColumn(postgres, "token hash", "SELECT token_hash FROM access_token")
+		v.noteColumn(postgres, "salt", `SELECT unnest(ARRAY[salt, rands]) FROM "user"`)
 	}
 	s.afterRecording = postgres.Stop
 	s.changes = [][]change{

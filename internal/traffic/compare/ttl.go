@@ -40,6 +40,10 @@ func (m *Matcher) sameTTL(was, now string) bool {
 
 // ttlUnit returns 0 unless a path is that of a time to live, in a command or in one of a transaction's.
 func ttlUnit(at value.Path) time.Duration {
+	// express-session keeps one in the session itself.
+	if n := len(at); n > 2 && at[n-2].Key == "cookie" && at[n-1].Key == "originalMaxAge" {
+		return time.Millisecond
+	}
 	if len(at) > 2 && at[0].Key == "commands" {
 		at = at[2:]
 	}
