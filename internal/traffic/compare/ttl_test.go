@@ -26,6 +26,7 @@ func TestATimeToLiveMayDifferByWhenTheClockWasRead(t *testing.T) {
 		{millis, 30000, 29950, true},
 		{millis, 30000, 29900, false},
 		{millis, 100, 90, false},
+		{`{"args":{"value":{"cookie":{"originalMaxAge":%d}}}}`, 28799987, 28800000, true},
 		{`{"args":{"amount":"%d"}}`, 86400, 86399, false},
 		{`{"args":{"value":{"ttl_seconds":"%d"}}}`, 86400, 86399, false},
 	} {
