@@ -40,7 +40,8 @@ func serve(location string) error {
 		for i := range perRequest {
 			var name string
 			var balance int
-			row := pool.QueryRow(r.Context(), "SELECT name, balance FROM accounts WHERE id = $1", (group*perRequest+i)%accounts)
+			id := (group*perRequest + i) % accounts
+			row := pool.QueryRow(r.Context(), "SELECT name, balance FROM accounts WHERE id = $1", id)
 			if err := row.Scan(&name, &balance); err != nil {
 				http.Error(w, err.Error(), http.StatusInternalServerError)
 				return

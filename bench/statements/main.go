@@ -1,7 +1,8 @@
 //go:build linux
 
 // Statements measures the rate of a database behind reprise record: pgbench -S beside PgBouncer, which records nothing,
-// and redis-benchmark beside its direct rate. It needs PostgreSQL, PgBouncer and Redis, and about 1 GB of temporary space.
+// and redis-benchmark beside its direct rate. It needs PostgreSQL, PgBouncer and Redis, and about 1 GB of temporary
+// space.
 package main
 
 import (
@@ -107,7 +108,8 @@ func (r recorder) check(stdout []byte, mark string, answered int) error {
 	stored := 0
 	lines := bufio.NewScanner(file)
 	for lines.Scan() {
-		if bytes.HasSuffix(lines.Bytes(), []byte(`"state":"complete"}`)) && bytes.Contains(lines.Bytes(), []byte(mark)) {
+		line := lines.Bytes()
+		if bytes.HasSuffix(line, []byte(`"state":"complete"}`)) && bytes.Contains(line, []byte(mark)) {
 			stored++
 		}
 	}

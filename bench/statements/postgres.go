@@ -63,7 +63,8 @@ func measureMode(r recorder, mode, server string, pooler url.URL) error {
 	}
 	fmt.Printf("pgbench -S -M %s\n", mode)
 	fmt.Printf("  %-15s %7.0f statements/s\n", "direct", rig.Median(direct))
-	fmt.Printf("  %-15s %7.0f statements/s  %.2f of direct\n", "PgBouncer", rig.Median(pooled), medianRatio(pooled, direct))
+	fmt.Printf("  %-15s %7.0f statements/s  %.2f of direct\n",
+		"PgBouncer", rig.Median(pooled), medianRatio(pooled, direct))
 	fmt.Printf("  %-15s %7.0f statements/s  %.2f of direct  %v\n",
 		"reprise record", rig.Median(recorded.rates), medianRatio(recorded.rates, direct), &recorded)
 	fmt.Printf("  reprise lost nothing, at %.2f times the rate of PgBouncer\n", medianRatio(recorded.rates, pooled))

@@ -204,7 +204,8 @@ func TestACaptureThatMissedThePoolsStartSaysSo(t *testing.T) {
 	})
 	wantMatches(t, out, "3 inbound and 0 outbound", "missed the start of 2 database connections", "restart the service")
 	// Redis's database was chosen before the capture began, so the copy's commands match none. That is no failure.
-	wantMatches(t, s.replay(d, outcome.ExitInconclusive, ""), "missed the start", "lacks a part of what the service sent")
+	wantMatches(t, s.replay(d, outcome.ExitInconclusive, ""),
+		"missed the start", "lacks a part of what the service sent")
 }
 
 func TestACaptureOfAnEncryptedDatabaseSaysSo(t *testing.T) {
@@ -215,6 +216,8 @@ func TestACaptureOfAnEncryptedDatabaseSaysSo(t *testing.T) {
 		defer s.start()()
 		s.visit()
 	})
-	wantMatches(t, out, "3 inbound and 0 outbound", "1 unsupported", "1 database connection used TLS", "sslmode=disable")
-	wantMatches(t, d.run(outcome.ExitOK, "inspect", "latest"), `\(no statement\) +\[unsupported: the connection is TLS\]`)
+	wantMatches(t, out, "3 inbound and 0 outbound", "1 unsupported",
+		"1 database connection used TLS", "sslmode=disable")
+	wantMatches(t, d.run(outcome.ExitOK, "inspect", "latest"),
+		`\(no statement\) +\[unsupported: the connection is TLS\]`)
 }

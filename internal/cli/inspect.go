@@ -33,7 +33,8 @@ it does, such as read or write. A label stands for one redacted value.`,
 	}
 	addDataDirFlag(cmd.Flags(), &c.dataDir)
 	cmd.Flags().BoolVar(&c.json, "json", false, "print one JSON object, with every operation")
-	cmd.Flags().BoolVar(&c.listOperations, "operations", false, "list every operation too, and each request with its statements")
+	cmd.Flags().BoolVar(&c.listOperations, "operations", false,
+		"list every operation too, and each request with its statements")
 	return cmd
 }
 

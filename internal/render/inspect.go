@@ -124,7 +124,8 @@ func writeEndpoints(w *bufio.Writer, r *inspect.Report) {
 		}
 		if i == 0 || e.Direction != r.Endpoints[i-1].Direction || e.Destination != r.Endpoints[i-1].Destination {
 			title := escapef("%sbound, to %s", e.Direction, cmp.Or(e.Destination, "no server"))
-			fmt.Fprintf(table, "\n%s\n  ENDPOINT\tCOUNT\t%sSTATUS\tSTATE\tCLASS\tIN A REPLAY\n", bold(title), heading)
+			fmt.Fprintf(table, "\n%s\n  ENDPOINT\tCOUNT\t%sSTATUS\tSTATE\tCLASS\tIN A REPLAY\n",
+				bold(title), heading)
 		}
 		endpoint := cmp.Or(strings.TrimSpace(e.Method+" "+e.Route), "(no request)")
 		statuses := cmp.Or(strings.Trim(fmt.Sprint(e.Statuses), "[]"), "-")

@@ -53,7 +53,8 @@ func writeStore(t *testing.T) Config {
 	db.Query(at(1), ms, "BEGIN", statementtest.Answer{})
 	db.Query(at(3), 2*ms, "SELECT name, password FROM users WHERE email = '"+inParameter+"'",
 		statementtest.Answer{Columns: []string{"name", "password"}, Rows: [][]string{{inBody, passwordHash}}})
-	db.Query(at(6), 9*ms, "SELECT total, note, id, created_at FROM orders WHERE user_id = 7 AND note <> '' LIMIT 500", orders)
+	db.Query(at(6), 9*ms, "SELECT total, note, id, created_at FROM orders WHERE user_id = 7 AND note <> '' LIMIT 500",
+		orders)
 	db.Query(at(16), ms, "UPDATE users SET visits = visits + 1 WHERE id = 7", statementtest.Answer{})
 	db.Query(at(18), 3*ms, "COMMIT", statementtest.Answer{})
 	db.Query(at(22), ms, "INSERT INTO visitors (user_id) VALUES (7)", statementtest.Answer{Error: "23505"})
@@ -99,7 +100,8 @@ func TestARequestsPageListsItsStatements(t *testing.T) {
 func TestAStatementsValuesAreShownOnlyOnRequest(t *testing.T) {
 	c := writeStore(t)
 	hidden := visit(t, c)
-	for _, page := range []string{"recording?name=store", storePage(requestSeq), storePage(userSeq), storePage(ordersSeq)} {
+	pages := []string{"recording?name=store", storePage(requestSeq), storePage(userSeq), storePage(ordersSeq)}
+	for _, page := range pages {
 		hidden.want(page, "!"+inParameter, "!"+inBody, "!17.45", "!alert")
 	}
 	hidden.want("recording?name=store&path="+inParameter, "No operation matches")
@@ -107,11 +109,13 @@ func TestAStatementsValuesAreShownOnlyOnRequest(t *testing.T) {
 	c.ShowValues = true
 	v := visit(t, c)
 	v.want(storePage(userSeq), "[0].email "+inParameter, inBody, "redacted ", "!"+passwordHash, "!__redacted")
-	v.want(storePage(ordersSeq), "rows total note id created_at [0] 17.45", `</script>\u202e`, "1 to 50 of 120", "!5050")
+	v.want(storePage(ordersSeq), "rows total note id created_at [0] 17.45", `</script>\u202e`,
+		"1 to 50 of 120", "!5050")
 	v.want(storePage(ordersSeq)+"&rows=3", "[119] 17.45", "101 to 120 of 120")
 	v.want(storePage(failedSeq), "Error 23505", "refused")
 	v.want(storePage(hashSeq), "cart:7", "cup 2")
-	if _, body := v.fetch(http.MethodGet, storePage(ordersSeq)); strings.Contains(body, "<script") || len(body) > 100<<10 {
+	_, body := v.fetch(http.MethodGet, storePage(ordersSeq))
+	if strings.Contains(body, "<script") || len(body) > 100<<10 {
 		t.Errorf("the page has a script, or %d bytes", len(body))
 	}
 }

@@ -93,7 +93,8 @@ func SimpleQuery(sql string, answer Answer, status byte) (request, response []by
 	request = encode(&pgproto3.Query{String: sql})
 	ready := &pgproto3.ReadyForQuery{TxStatus: status}
 	if answer.Error != "" {
-		return request, encode(&pgproto3.ErrorResponse{Severity: "ERROR", Code: answer.Error, Message: "refused"}, ready)
+		failure := &pgproto3.ErrorResponse{Severity: "ERROR", Code: answer.Error, Message: "refused"}
+		return request, encode(failure, ready)
 	}
 	if answer.Columns != nil {
 		var description pgproto3.RowDescription

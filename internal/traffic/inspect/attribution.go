@@ -172,8 +172,8 @@ func (a *attributor) containing(s span, limit int) []int32 {
 	return a.found
 }
 
-// candidates returns the requests that were in flight for all of a call, or failing that when it began. narrowed is true
-// if that leaves some out.
+// candidates returns the requests that were in flight for all of a call, or failing that when it began. narrowed is
+// true if that leaves some out.
 func (a *attributor) candidates(c *call) (found []int32, narrowed bool) {
 	if c.unasked {
 		return nil, false

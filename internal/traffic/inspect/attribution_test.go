@@ -31,7 +31,9 @@ func (tr *traffic) request(start, end int, path string, header ...httpmsg.Field)
 		Direction: recording.In, Destination: "http://shop.test", State: recording.Complete,
 		Start: at(start), Duration: at(end).Sub(at(start)),
 		Exchange: &http1.Exchange{
-			Request:  httpmsg.Request{Method: "GET", URL: "http://shop.test" + path, Message: httpmsg.Message{Header: header}},
+			Request: httpmsg.Request{
+				Method: "GET", URL: "http://shop.test" + path, Message: httpmsg.Message{Header: header},
+			},
 			Response: &httpmsg.Response{Status: 200},
 		},
 	})

@@ -111,7 +111,8 @@ func kindAt(at proto.Site) string {
 
 // stem makes one word of "orders", "shop_order" and "Order".
 func stem(name string) string {
-	last := name[strings.LastIndexFunc(name, func(r rune) bool { return r < unicode.MaxASCII && !unicode.IsLetter(r) })+1:]
+	separates := func(r rune) bool { return r < unicode.MaxASCII && !unicode.IsLetter(r) }
+	last := name[strings.LastIndexFunc(name, separates)+1:]
 	return strings.TrimSuffix(strings.ToLower(last), "s")
 }
 

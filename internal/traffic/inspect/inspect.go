@@ -39,8 +39,8 @@ type Operation struct {
 	Statement *Statement `json:"statement,omitzero"`
 	Attribution
 
-	// These are for an inbound one. OwnStatements and PossibleStatements count the statements that it made and that it may
-	// have made, as [StatementsMade] does. Statements is set only by [Nest].
+	// These are for an inbound one. OwnStatements and PossibleStatements count the statements that it made and that it
+	// may have made, as [StatementsMade] does. Statements is set only by [Nest].
 	OwnStatements      int         `json:"own_statements,omitzero"`
 	PossibleStatements int         `json:"possible_statements,omitzero"`
 	Statements         []Operation `json:"statements,omitempty"`
@@ -111,7 +111,7 @@ type Options struct {
 }
 
 // Survey checks a recording against the audit log, and only then passes each
-// operation to visit. If the recording has outbound calls, it keeps about 60 bytes for each operation.
+// operation to visit. If the recording has outbound calls, it keeps about 70 bytes for each operation.
 func Survey(ctx context.Context, r *recording.Recording, opts Options, visit func(Operation) error) (*Report, error) {
 	report := &Report{States: map[recording.State]int{}, Classes: map[replay.Class]int{}, Credentials: map[string]int{}}
 	// The first pass hashes the recording and learns its routes and times. The second describes each operation.

@@ -11,8 +11,8 @@ import (
 const maxHeld = 20_000
 
 // Nest returns a visitor for [Survey] that puts each request's statements in its [Operation.Statements], and passes the
-// operations that remain to visit. A statement remains if it belongs to no request, if it ended after its request did, or
-// if too many are waiting for theirs.
+// operations that remain to visit. A statement remains if it belongs to no request, if it ended after its request did,
+// or if too many are waiting for theirs.
 func Nest(visit func(Operation) error) func(Operation) error {
 	waiting := map[int][]Operation{}
 	held := 0
@@ -37,7 +37,9 @@ func (o Operation) detached() Operation {
 	o.Direction = recording.Direction(strings.Clone(string(o.Direction)))
 	o.State = recording.State(strings.Clone(string(o.State)))
 	o.Redacted = slices.Clone(o.Redacted)
-	texts := []*string{&o.Protocol, &o.Destination, &o.Method, &o.Path, &o.Reason, &o.Statement.Text, &o.Statement.Error}
+	texts := []*string{
+		&o.Protocol, &o.Destination, &o.Method, &o.Path, &o.Reason, &o.Statement.Text, &o.Statement.Error,
+	}
 	for i := range o.Redacted {
 		texts = append(texts, &o.Redacted[i])
 	}

@@ -199,8 +199,8 @@ func (s *databaseSurvey) finish() []*Database {
 	})
 }
 
-// StatementsMade says how many statements the requests of an endpoint made, each. It counts those that read or write the
-// service's data.
+// StatementsMade says how many statements the requests of an endpoint made, each. It counts those that read or write
+// the service's data.
 type StatementsMade struct {
 	// Least is among the requests that are not Uncertain, if there are any.
 	Least int `json:"least"`

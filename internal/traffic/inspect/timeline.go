@@ -35,8 +35,8 @@ type request struct {
 // A timeline finds the requests that were in flight at some time, however long a few of them last.
 type timeline struct {
 	list []request // after finish, by start and then by seq
-	// latest is a binary tree over list, in which node n has the children 2n and 2n+1. Each node has the latest end among
-	// the requests below it. The second half is the leaves.
+	// latest is a binary tree over list, in which node n has the children 2n and 2n+1. Each node has the latest end
+	// among the requests below it. The second half is the leaves.
 	latest []int64
 }
 

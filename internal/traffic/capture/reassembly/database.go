@@ -6,8 +6,8 @@ import (
 )
 
 // A database's connection that cannot be read is recorded as one unsupported operation that lasts as long as the
-// connection does. That tells a replay which requests may have used it. A connection whose start was missed gets such an
-// operation too, beside the statements that can be read, since what they mean depends on how it started.
+// connection does. That tells a replay which requests may have used it. A connection whose start was missed gets such
+// an operation too, beside the statements that can be read, since what they mean depends on how it started.
 
 const reasonJoined = "the capture missed the start of the connection, where its database and its settings are chosen"
 

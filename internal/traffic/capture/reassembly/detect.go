@@ -136,8 +136,8 @@ func (d *detector) hold(e event) {
 	}
 }
 
-// mergeIntoGaps replaces what is held with one gap for each side. So much is held only after a gap, and none of it starts
-// a request, so it could not have been decoded anyway.
+// mergeIntoGaps replaces what is held with one gap for each side. So much is held only after a gap, and none of it
+// starts a request, so it could not have been decoded anyway.
 func (d *detector) mergeIntoGaps() {
 	var sizes [2]int64
 	var cause string
@@ -149,6 +149,7 @@ func (d *detector) mergeIntoGaps() {
 			ends = append(ends, e)
 		}
 	}
+	cause = cmp.Or(cause, d.flow.assembler.opts.LossCause)
 	at := d.held[0].Time
 	d.held = nil
 	d.heldBytes = 0
@@ -156,7 +157,7 @@ func (d *detector) mergeIntoGaps() {
 	for from, size := range sizes {
 		if size > 0 {
 			side := proto.Segment{From: proto.Side(from), Time: at}
-			d.held = append(d.held, event{Segment: side, gap: size, cause: cmp.Or(cause, d.flow.assembler.opts.LossCause)})
+			d.held = append(d.held, event{Segment: side, gap: size, cause: cause})
 		}
 	}
 	d.held = append(d.held, ends...)

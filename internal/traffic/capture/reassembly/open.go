@@ -164,8 +164,8 @@ func (f *flow) startOf(from int, p *piece) messageStart {
 	return start
 }
 
-// looksLikeServer reports whether a half has been seen to be a server, or has a port of its own choosing while the other
-// has one that the system chose.
+// looksLikeServer reports whether a half has been seen to be a server, or has a port of its own choosing while the
+// other has one that the system chose.
 func (f *flow) looksLikeServer(half int) bool {
 	const firstEphemeralPort = 32768
 	servers := f.assembler.servers
