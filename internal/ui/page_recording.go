@@ -153,9 +153,14 @@ func (p *recordingPage) chart(v *recordingIndex) {
 	}
 	p.Periods = periodsOf(v.operations[0].Start(), v.operations[len(v.operations)-1].Start())
 	columns := p.Periods.columns(len(series))
+	seriesOf := map[unique.Handle[operationKind]]int{}
 	for i := range v.operations {
 		o := &v.operations[i]
-		at := slices.IndexFunc(series, func(s layout.Series) bool { return s.Name == string(o.Kind().State) })
+		at, ok := seriesOf[o.kind]
+		if !ok {
+			at = slices.IndexFunc(series, func(s layout.Series) bool { return s.Name == string(o.Kind().State) })
+			seriesOf[o.kind] = at
+		}
 		if at >= 0 {
 			columns[p.Periods.of(o.Start())].Counts[at]++
 		}
