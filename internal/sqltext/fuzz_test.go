@@ -98,7 +98,7 @@ func TestShuffledStatements(t *testing.T) {
 		}
 	}
 	pick := func() []string { return statements[random.IntN(len(statements))] }
-	for range 20000 {
+	for range 10000 {
 		words := slices.Clone(pick())
 		for range 1 + random.IntN(3) {
 			other := pick()

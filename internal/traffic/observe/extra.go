@@ -100,9 +100,14 @@ func (o *Observer) repeated(live *change, how trial) (found *change) {
 	return found
 }
 
-// isHabit reports whether a live change only repeats a recorded one that the service does not make a fixed number of
-// times, such as a heartbeat or the filling of a cache.
+// isHabit reports whether the recorded build, too, does not make a write a fixed number of times. That is background
+// work, such as a heartbeat, or else the filling of a cache with a value that the recording has.
 func (o *Observer) isHabit(live *change) bool {
+	own := live.name.Text
+	isBackground := o.isPolled(own) || o.index.text(own).count == 0
+	if isBackground && o.allowsHabit(own, baseline.Uncounted) || o.mayLearnHabit(own, -1) {
+		return o.excuseByHabit(own, baseline.Uncounted)
+	}
 	at, ok := o.samples[live.shape]
 	if !ok {
 		return false
