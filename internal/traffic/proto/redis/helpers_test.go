@@ -252,7 +252,7 @@ func listen(t *testing.T, handle func(net.Conn)) (addr string, stop func()) {
 		}
 	})
 	stop = func() {
-		l.Close()
+		_ = l.Close()
 		handlers.Wait()
 	}
 	t.Cleanup(stop)
@@ -281,7 +281,7 @@ func relayTo(t *testing.T, server string) (addr string, finish func() []*recordi
 				mu.Lock()
 				d.Feed(proto.Segment{From: from, Data: buf[:n], Time: time.Now(), Acked: proto.NoAck})
 				mu.Unlock()
-				dst.Write(buf[:n])
+				_, _ = dst.Write(buf[:n])
 			}
 		}
 		var both sync.WaitGroup

@@ -72,7 +72,7 @@ func connect(t *testing.T, opts proto.RespondOptions) (net.Conn, *bufio.Reader) 
 		Protocol{}.Respond(server, opts)
 	}()
 	t.Cleanup(func() {
-		client.Close()
+		_ = client.Close()
 		<-done
 	})
 	return client, bufio.NewReader(client)
