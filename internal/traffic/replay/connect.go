@@ -89,8 +89,8 @@ func (l *listeners) isOwn(a sandbox.Attempt, called pipe.Address, s *server) boo
 		if s != nil || slices.Contains(webPorts, called.Port) {
 			return false
 		}
-	case s != nil && (called != a.To || l.summary.Network == nil && l.started.Load()):
-		return false // through proxy variables, a service's calls to itself were recorded too
+	case s != nil && called != a.To:
+		return false // the address is one that we gave to a recorded name
 	}
 	return a.Own()
 }

@@ -48,7 +48,6 @@ func (r *run) againstCopy(ctx context.Context, report *Report) error {
 	err = r.startCopy(ctx, box, listeners.env)
 	if err == nil {
 		report.Executed = true
-		listeners.started.Store(true)
 		ownPorts = box.Ports()
 		err = r.replayToCopy(ctx, box)
 	}

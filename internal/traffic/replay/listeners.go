@@ -9,7 +9,6 @@ import (
 	"os"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/answer"
@@ -22,7 +21,7 @@ import (
 
 // listeners are where a copy's calls are answered. The copy's connections are caught as they were by the recorder
 // (connect.go). Where the kernel refuses that, an isolated copy finds a listener at each recorded address, and any
-// other copy is given proxy variables.
+// other copy is given proxy variables. So is the copy of a service that was recorded through them.
 type listeners struct {
 	env       []string // for the copy
 	box       *sandbox.Sandbox
@@ -39,8 +38,6 @@ type listeners struct {
 	relayForward func(context.Context, proxy.Link)
 	// onUnreadable is called when the copy connects to a server whose traffic the recorder could not read.
 	onUnreadable func(origin string)
-	// started is set once the copy is ready, and the setup command has ended.
-	started atomic.Bool
 
 	mu sync.Mutex
 	// reserved has the ports that the copy or a forward may need at every address.
@@ -61,7 +58,11 @@ var (
 	anyWeb = &server{origin: "http://"}
 )
 
-const maxNames = 2048
+const (
+	// isolatedProxyPort is above the ports that the kernel assigns, so a copy has no reason to use it.
+	isolatedProxyPort = 61873
+	maxNames          = 2048
+)
 
 func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 	authority, err := proxy.NewAuthority()
@@ -121,6 +122,11 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 			return nil, fmt.Errorf("%s %s: %w", r.opts.Names.Of(option.Forward), f, err)
 		}
 	}
+	if r.hadProxyVariables() || box.CatchErr() != nil && !box.Isolated() {
+		if err := l.serveProxy(dir); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case box.CatchErr() == nil:
 		l.catch()
@@ -128,13 +134,18 @@ func (r *run) openListeners(box *sandbox.Sandbox) (_ *listeners, err error) {
 		l.serveAddresses(r.Plan)
 		r.warnUncaught(box.CatchErr())
 	default:
-		err = l.serveProxy(dir)
 		r.warnUncaught(box.CatchErr())
 	}
-	if err == nil && box.Isolated() {
+	if box.Isolated() {
 		err = box.ServeNames(l.lookUp)
 	}
 	return l, err
+}
+
+// hadProxyVariables reports whether the service's calls were recorded through proxy variables. It may rely on them.
+func (p *Plan) hadProxyVariables() bool {
+	caught := p.rec.Summary.Network != nil
+	return p.rec.Source == recording.Relay && p.rec.StartedService && !caught && p.Outbound > 0
 }
 
 // warnUncaught says which recorded servers cannot be answered for, if any.
@@ -149,12 +160,18 @@ func (r *run) warnUncaught(why error) {
 
 // serveProxy listens as a proxy, and adds the variables that lead to it to l.env.
 func (l *listeners) serveProxy(dir string) error {
-	listener, err := l.box.Listen(netip.AddrPortFrom(loopback, 0))
+	var port uint16
+	if l.box.Isolated() {
+		port = isolatedProxyPort
+	}
+	listener, err := l.box.Listen(netip.AddrPortFrom(loopback, port))
 	if err != nil {
 		return err
 	}
+	at := listener.Addr().(*net.TCPAddr).AddrPort()
+	l.serving[pipe.AddressOf(at)] = true
 	l.server.Serve(listener, protocols.Responder(anyWeb.origin), "")
-	l.env, err = proxy.Environment(dir, l.env, listener.Addr().(*net.TCPAddr).AddrPort())
+	l.env, err = proxy.Environment(dir, l.env, at)
 	return err
 }
 
