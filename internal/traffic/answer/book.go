@@ -29,6 +29,10 @@ type BookOptions struct {
 	Learning func() compare.Learning
 	// LearnHabit, if set, is told by a calibration of each statement that the service does not make as it did.
 	LearnHabit func(statement string, habit baseline.Habit)
+	// LearnMaker, if set, is told of the route that made a write which was recorded while several requests were in flight.
+	// Makes, if set, reports whether a calibration saw that.
+	LearnMaker func(statement, route string)
+	Makes      func(statement, route string) bool
 	// Noun, if set, returns the word for a statement to the server at an origin, such as "query".
 	Noun func(origin string) string
 	// Now, if set, reads the service's clock, and Ago says what that read a short while ago.

@@ -75,7 +75,7 @@ func begin(seq int) step {
 	}
 }
 
-func end(seq int) step { return func(r *replay) { r.inFlight[seq].End(Judged) } }
+func end(seq int) step { return func(r *replay) { r.inFlight[seq].End(Passed) } }
 
 func endInconclusive(seq int) step { return func(r *replay) { r.inFlight[seq].End(Inconclusive) } }
 
@@ -92,7 +92,7 @@ func respond(seq int, body string) step {
 		for _, d := range m.Result().Differences {
 			r.problems = append(r.problems, "the response differs in "+d.Path)
 		}
-		r.inFlight[seq].End(Judged)
+		r.inFlight[seq].End(Passed)
 	}
 }
 

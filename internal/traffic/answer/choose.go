@@ -80,6 +80,11 @@ func (b *Book) compareCall(at int, recorded *storedCall, call *liveCall, learnin
 
 func (b *Book) compareIn(window compare.Window, recorded *storedCall, call *liveCall, learning compare.Learning) {
 	b.compared = recorded
+	if len(recorded.secrets) > 0 && recorded.MayWrite() {
+		for _, info := range recorded.secrets {
+			b.opts.Compare.Values.Release(info.Label)
+		}
+	}
 	msg := b.index.message(recorded, call.scope)
 	msg.Window = window
 	msg.Raw = call.raw

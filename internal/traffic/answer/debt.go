@@ -30,6 +30,7 @@ type debt struct {
 type tally struct {
 	seq        int
 	target     route.Target
+	route      routeHash
 	start, end int64 // as recorded, in Unix microseconds
 	// made counts the recorded statements that it used up, and extra the others by their routes.
 	made  int
@@ -67,9 +68,10 @@ type extra struct {
 	// problem is that of the first. lent is true if all of them were answered.
 	problem Problem
 	lent    bool
+	writes  bool
 }
 
-func (t *tally) add(hash routeHash, p Problem, count int, lent bool) {
+func (t *tally) add(hash routeHash, p Problem, count int, lent bool) *extra {
 	e := t.extra[hash]
 	if e == nil {
 		e = &extra{order: len(t.extra), problem: p, lent: true}
@@ -84,6 +86,7 @@ func (t *tally) add(hash routeHash, p Problem, count int, lent bool) {
 		e.problem = p
 		e.lent = false
 	}
+	return e
 }
 
 // lend answers with a statement that is not the live one's to use up.
@@ -92,11 +95,11 @@ func (b *statementBook) lend(other candidate, live *liveStatement) choice {
 	s := live.session
 	opens := live.purpose == proto.Setting && !s.worked
 	b.follow(live, other.at)
+	s.transaction.guessed = s.transaction.guessed || b.index.calls[other.at].ambiguous
 	if opens {
 		return chosen
 	}
-	if r := b.index.route(live.route); b.index.calls[other.at].anyCount || r.habit == baseline.Uncounted {
-		b.noteHabit(r)
+	if b.index.calls[other.at].anyCount {
 		b.counts.Excused++
 		return chosen
 	}
@@ -117,10 +120,15 @@ func (b *statementBook) isOwed(at int) bool { return b.states[at].owed }
 
 // settleDebts uses up what it can for the debts, and reports the rest.
 func (b *statementBook) settleDebts() {
+	for i := range b.debts {
+		b.debts[i].count -= int32(b.settle(b.debts[i]))
+	}
+	b.learnBackground()
+	systematic := b.systematicExtras()
 	for _, d := range b.debts {
 		c := &b.index.calls[d.at]
-		left := int(d.count) - b.settle(d)
-		if left == 0 || b.learnExtra(c, d.by) {
+		left := int(d.count)
+		if left == 0 || b.learnExtra(c, d.by) || !systematic(d) && b.isUncounted(c) {
 			b.counts.Excused += left
 			continue
 		}
@@ -157,6 +165,7 @@ func (b *statementBook) settle(d debt) (settled int) {
 				continue
 			}
 			if b.mayMove(at, d.by) || b.learnHabit(c.route, baseline.Background) {
+				b.noteMoved(at, d.by)
 				b.states[at].used = true
 				b.counts.Answered++
 				settled++

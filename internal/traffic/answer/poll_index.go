@@ -2,6 +2,7 @@ package answer
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -48,12 +49,15 @@ func (x *statementIndex) findPolls() {
 func (x *statementIndex) findPollsOf(r *statementRoute, calls []int32) {
 	purpose := x.calls[calls[0]].purpose
 	isWait := purpose == proto.Wait
-	if !isWait && (purpose != proto.Work || !r.inBackground && r.habit != baseline.Polled) {
+	if !isWait && (purpose != proto.Work || len(calls) < 2 && r.habit != baseline.Polled) {
 		return
 	}
 	whole := x.rhythmOf(calls)
 	all := isWait || r.habit == baseline.Polled || whole.regular && x.isPolling(calls, whole)
 	for _, class := range x.classesOf(calls) {
+		if !all && len(class) < 2 {
+			continue
+		}
 		own := whole
 		if !all {
 			own = x.rhythmOf(class)
@@ -65,6 +69,8 @@ func (x *statementIndex) findPollsOf(r *statementRoute, calls []int32) {
 		}
 	}
 	slices.Sort(r.polls)
+	if len(r.polls) > 0 {
+	}
 }
 
 // classesOf divides calls into those that are equal apart from their timestamps.
@@ -88,6 +94,8 @@ type rhythm struct {
 	period time.Duration // the median pause
 	// regular is true if most calls follow a pause of about that length, or come in rounds of a few.
 	regular bool
+	// steady is true if little of the time went by in pauses that were much longer.
+	steady bool
 	// uncaused counts the pauses in and around which the service had no request.
 	uncaused int
 }
@@ -111,9 +119,17 @@ func (x *statementIndex) rhythmOf(calls []int32) (r rhythm) {
 	slices.Sort(pauses)
 	r.pauses = len(pauses)
 	r.period = pauses[len(pauses)/2]
+	var total, stalled time.Duration
+	for _, pause := range pauses {
+		total += pause
+		if pause > 3*r.period {
+			stalled += pause
+		}
+	}
+	r.steady = 4*stalled <= total
 	const largestRound = 8
 	shortOnes, longOnes := pauses[len(pauses)/4], pauses[len(pauses)*3/4]
-	r.regular = longOnes < 2*shortOnes && len(calls) <= largestRound*(len(pauses)+1)
+	r.regular = 2*longOnes < 3*shortOnes && len(calls) <= largestRound*(len(pauses)+1)
 	return r
 }
 
@@ -123,21 +139,55 @@ func (x *statementIndex) isPolling(calls []int32, r rhythm) bool {
 		slow     = 500 * time.Millisecond // two calls this far apart are not a statement and its retry
 		shutdown = 3 * time.Second
 	)
-	first, last := &x.calls[calls[0]], &x.calls[calls[len(calls)-1]]
+	last := &x.calls[calls[len(calls)-1]]
 	ended := x.calls[len(x.calls)-1].start
 	if at := x.rec.Summary.Ended; !at.IsZero() {
 		ended = at.UnixMicro()
 	}
-	lasts := time.Duration(ended-last.start)*time.Microsecond <= 2*r.period+shutdown
-	// A service that is never idle shows its poller only by its beat, which began before any request did.
-	beats := r.regular && r.pauses >= 3 && first.inBackground() && first.request == 0 && !x.eachFollowsRequest(calls)
-	return lasts && (beats || r.uncaused >= 2 || r.uncaused == 1 && (r.pauses > 1 && r.regular || r.period >= slow))
+	switch {
+	case !r.steady, microseconds(ended-last.start) > 2*r.period+shutdown:
+		return false
+	case r.uncaused >= 2, r.uncaused == 1 && (r.pauses > 1 && r.regular || r.period >= slow):
+		return true
+	}
+	// A service that is never idle shows its poller only by its beat.
+	const fewestBeats = 5
+	return r.regular && r.pauses >= fewestBeats && !x.beatsWithRequests(calls)
 }
 
-// eachFollowsRequest reports whether the calls after the first came with as many requests as could have made one each.
-func (x *statementIndex) eachFollowsRequest(calls []int32) bool {
-	return !slices.ContainsFunc(calls, func(at int32) bool { return x.calls[at].inBackground() && x.calls[at].request != 0 }) &&
-		len(x.requests) < 2*len(calls)
+// beatsWithRequests reports whether regular calls may owe their beat to requests: to those of one route, such as a health
+// check, or to a client that sends all of its own on a timer.
+func (x *statementIndex) beatsWithRequests(calls []int32) bool {
+	const examined = 256
+	calls = calls[:min(len(calls), examined)]
+	during := map[routeHash]int{}
+	fewest, most := math.MaxInt, 0
+	for i, at := range calls {
+		start := x.calls[at].start
+		seen := map[routeHash]bool{}
+		// Work that a request puts off follows it closely.
+		for _, r := range x.requestsDuring(start-deferredWorkWindow.Microseconds(), start) {
+			if !seen[r.route] {
+				seen[r.route] = true
+				during[r.route]++
+			}
+		}
+		if i == 0 || microseconds(start-x.calls[calls[i-1]].end()) < minPeriod {
+			continue
+		}
+		since := x.calls[calls[i-1]].start
+		begun := len(slices.DeleteFunc(x.requestsDuring(since, start), func(r *recordedRequest) bool {
+			return r.start <= since
+		}))
+		fewest = min(fewest, begun)
+		most = max(most, begun)
+	}
+	for _, n := range during {
+		if n == len(calls) {
+			return true
+		}
+	}
+	return fewest > 0 && most-fewest < 2
 }
 
 // markPolls goes through the runs of equal answers in a class. A short run that ends is an event, such as a job that

@@ -1,11 +1,13 @@
 package answer
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"time"
 
 	"github.com/reprise/reprise/internal/traffic/baseline"
+	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
@@ -20,14 +22,25 @@ type progress struct {
 	ended           int32
 	endedAt         time.Time
 	recordedEndedAt int64
+	requests        int // how many have ended
+	// writes has the ends of the latest writes.
+	writes    [64]endedWrite
+	nextWrite int
 	// frontier is the position before which no request that is still to end has a write to make.
 	frontier int
+	// reserved is the position before which the values of such writes have been reserved.
+	reserved int
 	// awaited is the position before which nothing is waited for any more.
-	awaited   int
-	vainWaits int
+	awaited int
 
 	changedAt time.Time
 	changed   chan struct{} // closed at the next change; nil if nobody waits
+}
+
+// An endedWrite has the end of a write in the recording, and in the replay by the real clock.
+type endedWrite struct {
+	recorded int64
+	live     time.Time
 }
 
 func newProgress(x *statementIndex) progress {
@@ -48,9 +61,7 @@ func (p *progress) note() {
 }
 
 // idle reports whether the service has had no request for so long that none explains what it does.
-func (p *progress) idle(inFlight int) bool {
-	return inFlight == 0 && p.ended > 0 && time.Since(p.endedAt) > deferredWorkWindow
-}
+func (p *progress) idle() bool { return time.Since(p.endedAt) > deferredWorkWindow }
 
 // hasPassed reports whether every request that may have made a call has ended.
 func (p *progress) hasPassed(c *recordedCall) bool { return c.sent == noSent || c.request <= p.ended }
@@ -82,14 +93,28 @@ func (b *statementBook) noteBegun(r *Request) {
 func (b *statementBook) noteEnded(r *Request, how Ending) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if how == Lacking || how == Inconclusive && !r.tally.refused && (r.guessed || r.shared.unanswered.Load() || r.began.IsZero()) {
+	// The recording answered its statements whatever others did, so only a wrong or a missing answer excuses it.
+	misled := !r.tally.refused && (r.guessed || r.shared.unanswered.Load())
+	if how == Lacking || how == Inconclusive && misled || r.began.IsZero() {
 		b.doubtful[int32(r.op.Seq)] = true
 	}
+	b.progress.requests++
+	if sent := b.sentByRoute[r.tally.route]; sent.count > 0 || len(b.sentByRoute) < maxRoutes {
+		first := cmp.Or(sent.first, b.progress.requests)
+		b.sentByRoute[r.tally.route] = sentRequests{count: sent.count + 1, first: first, last: b.progress.requests}
+	}
+	b.excuseStrayMisses(r, how)
 	r.tally.lacking = how == Lacking
 	p := &b.progress
-	p.ended = max(p.ended, int32(r.op.Seq))
+	if !r.Early {
+		p.ended = max(p.ended, int32(r.op.Seq))
+	}
 	p.endedAt = time.Now()
 	p.recordedEndedAt = r.tally.end
+	if r.write {
+		p.writes[p.nextWrite] = endedWrite{recorded: r.tally.end, live: p.endedAt}
+		p.nextWrite = (p.nextWrite + 1) % len(p.writes)
+	}
 	p.note()
 }
 
@@ -100,13 +125,17 @@ const stall = 250 * time.Millisecond
 // caused it. A job that came earlier could name an id that the copy has not made up yet.
 func (b *statementBook) isDue(at int) bool {
 	p := &b.progress
-	for p.frontier < len(b.index.calls) && !b.isPendingWrite(p.frontier) {
-		p.frontier++
-	}
+	b.advanceFrontier()
 	if b.index.calls[at].start > p.horizon {
 		return false
 	}
 	return at <= p.frontier || len(b.inFlight) > 0 && time.Since(p.changedAt) >= stall
+}
+
+func (b *statementBook) advanceFrontier() {
+	for b.progress.frontier < len(b.index.calls) && !b.isPendingWrite(b.progress.frontier) {
+		b.progress.frontier++
+	}
 }
 
 func (b *statementBook) isPendingWrite(at int) bool {
@@ -114,12 +143,11 @@ func (b *statementBook) isPendingWrite(at int) bool {
 	return c.writes && c.poll == notPoll && !c.endsTransaction() && !b.states[at].used && !b.progress.hasPassed(c)
 }
 
-// Bounds on the waits for background work that does not come.
 const (
-	maxVainWaits = 8
-	maxNewsWait  = 2 * time.Minute
+	// maxNewsWait bounds the wait for a slow poller.
+	maxNewsWait = 2 * time.Minute
 	// slack is added to every wait, for a machine that is busier than the recording's was.
-	slack = 2 * time.Second
+	slack = time.Second
 )
 
 // catchUp waits for the background work that the recorded service had done by some moment. It may have changed what the
@@ -154,34 +182,49 @@ func (b *statementBook) isAwaited(at int) bool {
 	c := &b.index.calls[at]
 	route := b.index.route(c.route)
 	switch {
-	case b.progress.vainWaits >= maxVainWaits, b.route(c.route).awaitedInVain, route.habit == baseline.Optional:
+	case b.route(c.route).vainWaits > 0 && (!c.writes || b.route(c.route).vainWaits > 1), route.habit == baseline.Optional:
 		return false
 	case c.isNews(), c.purpose == proto.Push:
 		return b.index.absenceOf(c) != excused
-	case c.poll != notPoll, c.purpose == proto.Setting, c.endsTransaction(), c.unanswered, b.absenceAt(at) != missing:
+	case c.poll != notPoll, c.purpose == proto.Setting, c.endsTransaction(), c.unanswered, b.states[at].replaced:
+		return false
+	case b.index.absenceOf(c) != missing, b.states[at].inconclusive, b.abandoned[c.transaction]:
 		return false
 	}
-	return c.inBackground() || route.habit == baseline.Background || b.states[at].afterNews && c.writes
+	isBackground := c.inBackground() || route.habit != "" || b.states[at].afterNews && c.writes
+	// A calibration finds out what is background work by waiting for whatever has not been made.
+	return isBackground || b.opts.LearnHabit != nil
 }
 
 // await waits for a statement for as long as the recorded service took to make it, and longer while others come.
 func (b *statementBook) await(ctx context.Context, at int) {
 	c := &b.index.calls[at]
-	patience := min(maxBackgroundWait, max(0, microseconds(c.start-b.progress.recordedEndedAt)))
-	if c.isNews() && c.purpose != proto.Wait {
-		patience = min(maxNewsWait, 2*b.index.route(c.route).period)
-	}
 	began := time.Now()
+	deadline := b.progress.expected(c.start)
+	if c.isNews() && c.purpose != proto.Wait {
+		deadline = began.Add(min(maxNewsWait, 2*b.index.route(c.route).period))
+	}
 	for !b.states[at].used && !b.isOwed(at) && ctx.Err() == nil {
-		left := patience + slack - time.Since(began)
-		left = max(left, min(slack-time.Since(b.lastAnswer), maxNewsWait-time.Since(began)))
-		if left <= 0 {
-			b.route(c.route).awaitedInVain = true
-			b.progress.vainWaits++
+		// Whatever is recorded at the same time has had its chance too, so it costs no second wait.
+		left := max(time.Until(deadline), -time.Since(b.lastAnswer), -time.Since(b.progress.endedAt)) + slack
+		if left = min(left, maxNewsWait+slack-time.Since(began)); left <= 0 {
+			b.route(c.route).vainWaits++
 			return
 		}
 		b.sleep(ctx, left)
 	}
+}
+
+// expected returns when a recorded moment is as long after the last request, and after each recent write, as it was.
+func (p *progress) expected(moment int64) time.Time {
+	const maxLag = 5 * time.Second
+	due := p.endedAt.Add(min(maxBackgroundWait, microseconds(moment-p.recordedEndedAt)))
+	for _, w := range p.writes {
+		if lag := microseconds(moment - w.recorded); lag <= maxLag && w.live.Add(lag).After(due) {
+			due = w.live.Add(lag)
+		}
+	}
+	return due
 }
 
 // awaitEnd makes everything due, and waits for the background work that is left.
@@ -209,4 +252,29 @@ func (b *statementBook) awaitPollers(ctx context.Context) {
 
 func (r *statementRoute) isQuickPoller() bool {
 	return len(r.polls) > 0 && r.period <= maxBackgroundWait && r.habit != baseline.Optional
+}
+
+// reserveBefore keeps open the values of the writes that were recorded before a statement and are still to be made. Its
+// answer may have them.
+func (b *statementBook) reserveBefore(at int) {
+	b.advanceFrontier()
+	p := &b.progress
+	for p.reserved = max(p.reserved, p.frontier); p.reserved < at; p.reserved++ {
+		if !b.isPendingWrite(p.reserved) {
+			continue
+		}
+		recorded := b.read(p.reserved)
+		if recorded == nil {
+			continue
+		}
+		values := b.opts.Compare.Values
+		for _, info := range recorded.secrets {
+			values.Reserve(info.Label)
+		}
+		for v := range namedValues(b.index.limits, recorded.WalkRequest) {
+			if fresh.Distinctive(v.text) {
+				values.Reserve(v.text)
+			}
+		}
+	}
 }

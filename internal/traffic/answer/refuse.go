@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reprise/reprise/internal/text"
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
@@ -30,14 +31,67 @@ func (b *statementBook) refuse(live *liveStatement) *Problem {
 			p.Reason = "the statement has changed"
 			b.states[near.at].replaced = true
 		}
-		if maker != nil && maker.guessed && p.Nearest.Text == p.Call.Text {
-			p.Inconclusive = true
-			p.Reason = "the statement has other values, but the recording does not show which of several answers " +
-				"to an earlier one was this request's"
-		}
+	}
+	isKnown := live.sameRoute.first < live.sameRoute.end
+	if isKnown && (maker != nil && maker.guessed || live.session.transaction.guessed) {
+		p.Inconclusive = true
+		p.Reason = "the statement has other values, but the recording does not show which of several answers " +
+			"to an earlier one was the right one"
+	}
+	if maker == nil && b.isBackgroundRead(live.route, live.writes) {
+		b.counts.Excused++
+		b.noteHabit(b.index.route(live.route).text, baseline.Background)
+		b.noteDerailed(live)
+		return p
 	}
 	b.noteRefusal(live, p)
 	return p
+}
+
+// isBackgroundRead reports whether the service is known to make a read of some route apart from its requests. What a
+// worker reads depends on how far it has come, so it may ask for something that it had not got to when it was recorded.
+func (b *statementBook) isBackgroundRead(hash routeHash, writes bool) bool {
+	route := b.index.routes[hash]
+	if writes || route == nil {
+		return false
+	}
+	return route.habit == baseline.Background || b.opts.LearnHabit != nil && b.route(hash).strayed
+}
+
+// excuseStrayMisses takes back the misses during a request that were a worker's reads, if the request has passed.
+func (b *statementBook) excuseStrayMisses(r *Request, how Ending) {
+	t := r.tally
+	if how != Passed || !t.refused {
+		return
+	}
+	for hash, e := range t.extra {
+		if !b.isBackgroundRead(hash, e.writes) || e.count > 1 {
+			return
+		}
+	}
+	for hash := range t.extra {
+		b.counts.Extra--
+		b.counts.Excused++
+		b.noteHabit(b.index.route(hash).text, baseline.Background)
+	}
+	b.derailed = true
+	b.refusals -= len(t.extra)
+	delete(b.tallies, int32(t.seq))
+	*t = tally{seq: t.seq, target: t.target, route: t.route, start: t.start, end: t.end, made: t.made}
+}
+
+// noteDerailed notes that background work has had no answer, and so may not go on as it did.
+func (b *statementBook) noteDerailed(live *liveStatement) {
+	b.derailed = true
+	b.abandon(&live.session.transaction)
+}
+
+// abandon notes that the rest of a transaction is lost with a statement that had no answer.
+func (b *statementBook) abandon(t *transaction) {
+	t.refused = true
+	for _, id := range t.recorded {
+		b.abandoned[id] = true
+	}
 }
 
 // isOpenTo reports whether a recorded statement is one that a request, or else the background, has still to make.
@@ -72,18 +126,13 @@ func (b *statementBook) refuseEnd(live *liveStatement, end int) *Problem {
 const maxTallies = 10_000
 
 func (b *statementBook) noteRefusal(live *liveStatement, p *Problem) {
-	b.refused = true
+	b.refusals++
 	b.counts.Extra++
-	t := &live.session.transaction
-	t.refused = true
-	// The rest of its transaction is lost with it.
-	for _, id := range t.recorded {
-		b.abandoned[id] = true
-	}
+	b.abandon(&live.session.transaction)
 	maker := b.maker(live)
 	if maker == nil {
 		b.noteUnanswered()
-		b.backgroundRefused = true
+		b.derailed = true
 		b.opts.Report(*p)
 		return
 	}
@@ -92,7 +141,7 @@ func (b *statementBook) noteRefusal(live *liveStatement, p *Problem) {
 		p.Reason += ", but follows a call that had no answer"
 	}
 	maker.tally.refused = true
-	maker.tally.add(live.route, *p, 1, false)
+	maker.tally.add(live.route, *p, 1, false).writes = live.writes || live.purpose != proto.Work
 	b.tallies[int32(maker.op.Seq)] = maker.tally.keep()
 	if len(b.tallies) > maxTallies {
 		b.reportExtras(maker.tally, nil)

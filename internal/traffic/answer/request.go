@@ -16,6 +16,9 @@ import (
 
 // A Request is an inbound request that is to be replayed.
 type Request struct {
+	// Early must be set if it is sent before a request that ended earlier.
+	Early bool
+
 	book   *Book
 	op     *recording.Operation
 	write  bool
@@ -30,7 +33,9 @@ type Request struct {
 	usedCalls int // how many of its first calls are known to be used
 	guessed   bool
 	// last is the position of the statement that answered it last, or -1.
-	last  int
+	last int
+	// floor is the position of its last write, or -1. What it reads afterwards was not recorded before that.
+	floor int
 	tally *tally
 }
 
@@ -65,11 +70,14 @@ func (b *Book) NewRequest(op *recording.Operation, write bool) *Request {
 		clues:          sync.OnceValue(func() *clues { return cluesOf(limits, exchange) }),
 	}
 	in := func(book *Book) *Request {
-		return &Request{book: book, op: op, write: write, calls: book.index.during(op), shared: shared, last: -1}
+		return &Request{book: book, op: op, write: write, calls: book.index.during(op), shared: shared, last: -1, floor: -1}
 	}
 	r := in(b)
 	r.statements = in(b.statements.Book)
 	r.statements.tally = newTally(op, exchange.Target())
+	if len(b.statements.states) > 0 {
+		r.statements.tally.route = b.statements.index.routeOf(exchange)
+	}
 	return r
 }
 
@@ -136,14 +144,16 @@ type Ending uint8
 
 // The endings.
 const (
-	Judged       Ending = iota // it passed or failed
-	Inconclusive               // so are the calls that it did not make
-	Lacking                    // it went without a secret or a server, so the statements that it made instead are inconclusive too
+	Passed Ending = iota
+	Failed
+	Inconclusive // so are the calls that it did not make
+	Lacking      // it went without a secret or a server, so the statements that it made instead are inconclusive too
 )
 
 // End notes that the response has been compared.
 func (r *Request) End(how Ending) {
 	r.end(how)
+	r.statements.Early = r.Early
 	r.statements.end(how)
 	r.book.statements.noteEnded(r.statements, how)
 }
@@ -154,7 +164,7 @@ func (r *Request) end(how Ending) {
 	defer b.mu.Unlock()
 	r.ended = true
 	b.inFlight = slices.DeleteFunc(b.inFlight, func(other *Request) bool { return other == r })
-	if how != Judged {
+	if how != Passed && how != Failed {
 		for at := r.calls.first; at < r.calls.end; at++ {
 			b.states[at].inconclusive = true
 		}
@@ -196,4 +206,11 @@ func (all inFlight) Announces(id string) (kind string, ok bool) {
 		}
 	}
 	return "", false
+}
+
+func (r *Request) makerName() string { return makerName(r.op.Exchange.(proto.Replayable)) }
+
+// makerName names the route of an inbound request in a way that does not depend on the rest of the recording.
+func makerName(request proto.Replayable) string {
+	return request.Target().Method + " " + request.Route()
 }

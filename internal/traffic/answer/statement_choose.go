@@ -4,7 +4,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/reprise/reprise/internal/traffic/baseline"
+	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
@@ -17,21 +18,72 @@ const learnNothing = compare.LearnNothing
 // and last among all the others. One of those is only lent: see debt.go.
 func (b *statementBook) chooseWork(live *liveStatement) (choice, bool) {
 	requests := b.inFlight
-	if r := live.session.transaction.request; r != nil && !r.ended {
+	if r := b.maker(live); r != nil {
 		requests = []*Request{r}
+	} else if live.session.transaction.inBackground {
+		requests = nil
+	}
+	if next, ok := b.chooseNext(live); ok {
+		switch t := &live.session.transaction; {
+		case t.request != nil && !t.request.ended && t.request.calls.contains(next.at):
+			return b.giveOwn(t.request, next, live), true
+		case t.owes:
+			return b.lend(next, live), true
+		}
+		b.noteMoved(next.at, b.maker(live).tallyOrNil())
+		return b.give(next, next.at, live, nil), true
 	}
 	for _, r := range requests {
 		if own, ok := b.chooseOwn(r, live); ok {
 			return b.giveOwn(r, own, live), true
 		}
 	}
+	if maker := b.maker(live); maker != nil && !live.writes && live.session.transaction.number == 0 {
+		if chosen, ok := b.readAtPresent(maker, live); ok {
+			return chosen, true
+		}
+	}
 	if other, ok := b.chooseMoved(live); ok {
+		t := &live.session.transaction
+		t.guessed = t.guessed || b.index.calls[other.at].ambiguous && b.index.calls[other.at].transaction != t.latest()
+		b.noteMoved(other.at, b.maker(live).tallyOrNil())
+		t.inBackground = t.request == nil && b.isBackground(other.at)
 		return b.give(other, other.at, live, nil), true
 	}
 	if other, ok := b.chooseLent(live); ok {
 		return b.lend(other, live), true
 	}
 	return b.learnFrom(requests, live)
+}
+
+// chooseNext finds a statement among the rest of the recorded transaction that a session has been following.
+func (b *statementBook) chooseNext(live *liveStatement) (_ candidate, ok bool) {
+	s := live.session
+	if s.transaction.latest() == 0 {
+		return candidate{}, false
+	}
+	rest := span{first: s.last + 1, end: len(b.index.calls)}
+	if end := b.index.ends[s.transaction.latest()]; end >= 0 {
+		rest.end = int(end)
+	}
+	for _, list := range [][]int{
+		b.byKey.unused(live.sameKey, rest, maxRead),
+		b.byRoute.unused(live.sameRoute, rest, maxRead),
+	} {
+		for _, at := range list {
+			if c := &b.index.calls[at]; c.transaction != s.transaction.latest() || c.poll != notPoll {
+				continue
+			}
+			recorded := b.matching(at, live.liveCall, learnNothing)
+			if recorded == nil && s.transaction.request == nil {
+				recorded = b.matchingInBackground(at, live, learnNothing)
+			}
+			if recorded != nil {
+				return candidate{at: at, standsFor: at, call: recorded}, true
+			}
+		}
+	}
+	return candidate{}, false
 }
 
 // chooseOwn picks among the statements that were recorded during a request, and leaves its comparison in b.matcher.
@@ -60,6 +112,14 @@ func (b *statementBook) chooseOwn(r *Request, live *liveStatement) (_ candidate,
 func (b *statementBook) giveOwn(r *Request, own candidate, live *liveStatement) choice {
 	b.affinity.note(b.index, r, own.at, live.session.transaction.latest())
 	r.last = own.at
+	if live.writes {
+		r.floor = own.at
+	} else {
+		b.reserveBefore(own.at)
+	}
+	if live.writes && b.index.calls[own.at].soleRequest == 0 && b.opts.LearnMaker != nil {
+		b.opts.LearnMaker(own.call.statement().Text(), r.makerName())
+	}
 	if live.session.transaction.number != 0 {
 		live.session.transaction.request = r
 	}
@@ -73,12 +133,63 @@ func (b *statementBook) give(answer candidate, useUp int, live *liveStatement, b
 	return chosen
 }
 
+// readAtPresent answers a read that is not among its request's own with the equal one that was recorded nearest to now,
+// since that shows the data as the request would have found them. Another equal one may be used up for it.
+func (b *statementBook) readAtPresent(r *Request, live *liveStatement) (_ choice, ok bool) {
+	nearest, ok := b.chooseLent(live)
+	if !ok {
+		return choice{}, false
+	}
+	c := &b.index.calls[nearest.at]
+	r.guessed = r.guessed || c.ambiguous
+	group := b.index.keyRange(c.key)
+	for _, at := range b.byKey.unused(group, span{first: max(0, b.position-maxScanned), end: r.calls.end}, maxRead) {
+		if other := &b.index.calls[at]; other.poll == notPoll && b.progress.hasPassed(other) && b.isEqual(at, nearest) {
+			b.noteMoved(at, r.tally)
+			return b.give(nearest, at, live, nil), true
+		}
+	}
+	return b.lend(nearest, live), true
+}
+
+// isEqual reports whether the statement at a position asked what another with its key did. Secrets may tell them apart.
+func (b *statementBook) isEqual(at int, other candidate) bool {
+	if at == other.at || !b.index.calls[at].hasSecrets {
+		return true
+	}
+	recorded := b.read(at)
+	return recorded != nil && slices.Equal(recorded.labelsAsked(b.index.limits), other.call.labelsAsked(b.index.limits))
+}
+
+// labelsAsked lists the labels in a call's request.
+func (c *storedCall) labelsAsked(limits recording.Limits) (labels []string) {
+	c.WalkRequest(proto.Visitor{Limits: limits, Visit: func(_ proto.Site, text string) string {
+		if label := redact.Label(text); label != "" {
+			labels = append(labels, label)
+		}
+		return text
+	}})
+	return labels
+}
+
 // chooseMoved finds an unused statement that the service may make at another time than it did: one that the replay has
 // passed by, or one that was recorded in the background.
 func (b *statementBook) chooseMoved(live *liveStatement) (_ candidate, ok bool) {
+	maker := b.maker(live).tallyOrNil()
 	mayMove := func(at int) bool {
 		c := &b.index.calls[at]
-		return c.poll == notPoll && (c.inBackground() || b.progress.hasPassed(c) && b.mayMove(at, b.maker(live).tallyOrNil()))
+		switch {
+		case c.poll != notPoll:
+			return false
+		case c.inBackground():
+			return true
+		case b.progress.hasPassed(c):
+			return b.mayMove(at, maker)
+		case maker == nil && live.session.transaction.inBackground:
+			return b.mayMove(at, nil)
+		}
+		// A worker may be ahead of the recording. If it only borrowed, its next job would be lent the same answer.
+		return b.isBackground(at) && (maker == nil || c.transaction != 0) && b.mayMove(at, maker)
 	}
 	for _, list := range b.unusedNear(live) {
 		for _, at := range list {
@@ -100,21 +211,8 @@ func (b *statementBook) chooseMoved(live *liveStatement) (_ candidate, ok bool) 
 func (b *statementBook) unusedNear(live *liveStatement) [][]int {
 	all := span{end: len(b.index.calls)}
 	recent := span{first: max(0, b.position-maxScanned), end: all.end}
-	// Background work tends to go on as it did, on its own connection.
 	next := span{first: live.session.last + 1, end: all.end}
-	last := live.session.last
-	onSameConnection := func(list []int) []int {
-		return slices.DeleteFunc(list, func(at int) bool {
-			return last < 0 || b.index.calls[at].connection != b.index.calls[last].connection ||
-				b.index.calls[at].transaction != live.session.transaction.latest()
-		})
-	}
-	var inTransaction []int
-	if live.session.transaction.latest() != 0 {
-		inTransaction = onSameConnection(b.byRoute.unused(live.sameRoute, next, maxRead))
-	}
 	return [][]int{
-		inTransaction,
 		b.byKey.unused(live.sameKey, recent, maxRead),
 		b.byKey.unused(live.sameKey, span{end: recent.first}, maxRead),
 		b.byRoute.unused(live.sameRoute, recent, maxRead),
@@ -136,9 +234,21 @@ func (b *statementBook) mayMove(at int, to *tally) bool {
 	case !c.writes, to == nil, c.inBackground(), route.inBackground, route.habit != "", b.states[at].afterNews:
 		return true
 	}
+	return b.overlapsMaker(c, to)
+}
+
+// overlapsMaker reports whether a request overlapped one that may have made a recorded statement.
+func (b *statementBook) overlapsMaker(c *recordedCall, r *tally) bool {
 	return slices.ContainsFunc(b.index.requestsDuring(c.start, c.start), func(q *recordedRequest) bool {
-		return q.start <= to.end && to.start <= q.end
+		return q.start <= r.end && r.start <= q.end
 	})
+}
+
+// noteMoved takes a recorded statement that has been made during another request, or during none.
+func (b *statementBook) noteMoved(at int, to *tally) {
+	if c := &b.index.calls[at]; to != nil && c.skipped == noSkipped && !b.overlapsMaker(c, to) {
+		b.route(c.route).strayed = true
+	}
 }
 
 // chooseLent finds any recorded statement that matches, the nearest first.
@@ -148,8 +258,9 @@ func (b *statementBook) chooseLent(live *liveStatement) (_ candidate, ok bool) {
 		position = r.last + 1
 	}
 	for _, list := range [][]int{
-		b.byKey.around(live.sameKey, position, maxRead),
-		b.byRoute.around(live.sameRoute, position, maxRead),
+		b.notYetLent(live, position),
+		b.ownFirst(live, b.byKey.around(live.sameKey, position, maxRead)),
+		b.ownFirst(live, b.byRoute.around(live.sameRoute, position, maxRead)),
 	} {
 		for _, at := range list {
 			if b.index.calls[at].unanswered {
@@ -161,6 +272,31 @@ func (b *statementBook) chooseLent(live *liveStatement) (_ candidate, ok bool) {
 		}
 	}
 	return candidate{}, false
+}
+
+// ownFirst moves to the front the statements that were recorded during their maker, and after its last write.
+func (b *statementBook) ownFirst(live *liveStatement, list []int) []int {
+	r := b.maker(live)
+	if r == nil {
+		return list
+	}
+	rank := func(at int) int {
+		if r.calls.contains(at) && at > r.floor {
+			return 0
+		}
+		return 1
+	}
+	slices.SortStableFunc(list, func(i, j int) int { return rank(i) - rank(j) })
+	return list
+}
+
+// notYetLent lists, for the first statement of a transaction, the equal ones to come that have not been lent.
+func (b *statementBook) notYetLent(live *liveStatement, from int) []int {
+	if live.session.transaction.number == 0 {
+		return nil
+	}
+	list := b.byKey.unused(live.sameKey, span{first: from, end: len(b.index.calls)}, maxRead)
+	return slices.DeleteFunc(list, b.isOwed)
 }
 
 // learnFrom finds, in a calibration, the statement from which the live one differs in the fewest values that may vary.
@@ -183,7 +319,7 @@ func (b *statementBook) learnFrom(requests []*Request, live *liveStatement) (_ c
 	}
 	// A statement that another request made is no evidence of what varies in this one.
 	list := slices.DeleteFunc(slices.Concat(b.unusedNear(live)...), func(at int) bool {
-		return !b.index.calls[at].inBackground() && !b.states[at].afterNews
+		return !b.isBackground(at)
 	})
 	best := b.leastLearned(list, func(at int) *storedCall { return b.matchingInBackground(at, live, learning) })
 	if len(best) == 0 {
@@ -269,7 +405,7 @@ func (b *statementBook) endTransaction(live *liveStatement) (choice, *Problem) {
 	if len(own) > 0 {
 		return choice{}, b.refuseEnd(live, own[0])
 	}
-	if t.owes || b.index.route(b.index.calls[live.session.last].route).habit == baseline.Uncounted {
+	if t.owes {
 		return choice{}, nil // its statements are judged by themselves
 	}
 	return choice{}, b.refuse(live)

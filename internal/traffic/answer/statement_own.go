@@ -3,6 +3,7 @@ package answer
 import (
 	"slices"
 
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/proto"
 )
 
@@ -25,14 +26,14 @@ func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int)
 			continue
 		}
 		matches = append(matches, candidate{at: at, standsFor: at, call: recorded})
-		if int(c.soleRequest) == r.op.Seq && !c.mayBeBackground(b.index) {
+		if int(c.soleRequest) == r.op.Seq && !b.mayBeWorkers(at) {
 			break // no other request was there to make it, so any later one comes after it
 		}
 	}
 	if len(matches) == 0 {
 		return candidate{}, false
 	}
-	if !live.writes && int(b.index.calls[matches[0].at].soleRequest) != r.op.Seq {
+	if first := matches[0].at; !live.writes && (int(b.index.calls[first].soleRequest) != r.op.Seq || b.mayBeWorkers(first)) {
 		matches = b.withTaken(r, live, matches)
 	}
 	own := b.ownAmong(r, live, matches)
@@ -42,9 +43,11 @@ func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int)
 	return own, true
 }
 
-// mayBeBackground reports whether a statement that was recorded during one request need not be that request's.
-func (c *recordedCall) mayBeBackground(x *statementIndex) bool {
-	return c.transaction != 0 && x.route(c.route).inBackground
+// mayBeWorkers reports whether a statement that was recorded during one request need not be that request's.
+func (b *statementBook) mayBeWorkers(at int) bool {
+	c := &b.index.calls[at]
+	route := b.index.route(c.route)
+	return route.habit == baseline.Background || b.route(c.route).strayed || c.transaction != 0 && route.inBackground
 }
 
 // like returns a match that the statement at a position equals in every way, which saves reading that. Or it is nil.
@@ -73,7 +76,9 @@ func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []can
 			break
 		}
 		c := &b.index.calls[at]
-		if !b.states[at].used || int(b.usedBy[at]) == r.op.Seq || b.states[at].certain || c.unanswered {
+		// What a worker took while the request was in flight counts as the request's.
+		isGone := (int(b.usedBy[at]) == r.op.Seq || b.states[at].certain) && !b.mayBeWorkers(at)
+		if !b.states[at].used || isGone || c.unanswered {
 			continue
 		}
 		recorded := b.like(matches, at)
@@ -107,6 +112,7 @@ const (
 // ownAmong chooses among statements that all match, in order of position.
 func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []candidate) candidate {
 	if len(matches) == 1 {
+		r.guessed = r.guessed || matches[0].at < r.floor && b.index.calls[matches[0].at].ambiguous
 		b.states[matches[0].at].certain = !b.anyOtherEqual(r, matches[0].at)
 		return matches[0]
 	}
@@ -121,6 +127,12 @@ func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []cand
 	allSame := true
 	for i := range matches {
 		allSame = allSame && !differs(0, i)
+	}
+	// A worker takes its jobs in order, whatever the request in flight is about.
+	first := &b.index.calls[matches[0].at]
+	isJob := first.transaction != 0 && !live.writes && b.isBackground(matches[0].at)
+	if isJob {
+		scores[slices.IndexFunc(matches, func(m candidate) bool { return !b.states[m.at].used })] += weightEvidence
 	}
 	if !allSame {
 		b.addEvidence(r, matches, scores)
@@ -160,7 +172,7 @@ func (b *statementBook) placeScore(r *Request, live *liveStatement, at int) (sco
 	if c.transaction != 0 && c.transaction == s.transaction.latest() && at > s.last {
 		score += weightSameTransaction
 	}
-	if b.states[at].used {
+	if b.states[at].used || b.states[at].owed {
 		score += weightTaken
 	}
 	if c.writes && !r.write && c.sent == sentWrite {
@@ -168,6 +180,9 @@ func (b *statementBook) placeScore(r *Request, live *liveStatement, at int) (sco
 	}
 	if c.opening && !s.worked && live.purpose != proto.Setting && b.index.numbered[c.connection].setup != s.setup {
 		score += weightOtherSetup
+	}
+	if at < r.floor {
+		score -= weightSameTransaction
 	}
 	if r.last >= 0 && c.start < b.index.calls[r.last].end() {
 		score += weightTooEarly

@@ -33,9 +33,12 @@ type statementBook struct {
 	// by seq.
 	tallies  map[int32]*tally
 	doubtful map[int32]bool
-	// refused is true once any statement has gone without an answer, and backgroundRefused if no request made it.
-	refused, backgroundRefused bool
-	// learning is true at the end of a calibration in which none did.
+	// refusals counts the statements that have gone without an answer. derailed is true if background work made one.
+	refusals                   int
+	derailed, reportedDerailed bool
+	// sentByRoute counts the requests that have ended, for the first routes.
+	sentByRoute map[routeHash]sentRequests
+	// learning is true at the end of a calibration that ran to its end.
 	learning   bool
 	nearRoutes recent.Map[routeHash, []routeHash]
 	// reportedSetups has the pairs of a recorded and a live setup that have been reported.
@@ -49,8 +52,10 @@ type routeState struct {
 	nextNews int
 	// madeIdle counts those that the service made when it had had no request for a while.
 	madeIdle int
-	// awaitedInVain is true once one did not come when it was waited for.
-	awaitedInVain bool
+	// vainWaits counts those that did not come when they were waited for.
+	vainWaits int
+	// strayed is true if one was made outside any request, or by one that had not made it.
+	strayed bool
 }
 
 func newStatementBook(index *statementIndex, opts BookOptions) *statementBook {
@@ -66,6 +71,7 @@ func newStatementBook(index *statementIndex, opts BookOptions) *statementBook {
 		begun:          make([]bool, len(index.ends)),
 		abandoned:      map[int32]bool{},
 		tallies:        map[int32]*tally{},
+		sentByRoute:    map[routeHash]sentRequests{},
 		doubtful:       map[int32]bool{},
 		nearRoutes:     recent.Map[routeHash, []routeHash]{Limit: maxRoutes},
 		progress:       newProgress(index),
@@ -114,7 +120,12 @@ type transaction struct {
 	request  *Request // that made it, if that is known
 	// counted is true if it used up a recorded statement or owes one, and refused if one had no answer.
 	counted, refused bool
-	owes             bool
+	// inBackground is true if it began with a poll or other background work, and so is no request's.
+	inBackground bool
+	// guessed is true if it has had one of several answers with nothing to show which.
+	guessed bool
+	// owes is true if it has been lent an answer.
+	owes bool
 }
 
 // A liveStatement is a statement that the service has made.
@@ -149,7 +160,7 @@ func (s *session) Answer(ctx context.Context, call proto.Statement) proto.Reply 
 	b := s.book
 	live := s.newLiveStatement(call)
 	b.mu.Lock()
-	if number := call.Transaction(); number != s.transaction.number {
+	if number := call.Transaction(); number != s.transaction.number || number == 0 {
 		s.transaction = transaction{number: number}
 	}
 	chosen, problem := b.chooseFor(ctx, live)
@@ -170,11 +181,16 @@ func (b *statementBook) chooseFor(ctx context.Context, live *liveStatement) (cho
 	case proto.Wait:
 		return b.wait(ctx, live)
 	}
-	if b.progress.idle(len(b.inFlight)) {
-		b.route(live.route).madeIdle++
-	}
 	if chosen, ok := b.poll(live); ok {
+		live.session.transaction.inBackground = live.session.transaction.request == nil
 		return chosen, nil
+	}
+	if len(b.inFlight) == 0 && b.progress.ended > 0 && live.purpose == proto.Work {
+		state := b.route(live.route)
+		state.strayed = true
+		if b.progress.idle() {
+			state.madeIdle++
+		}
 	}
 	if chosen, ok := b.chooseWork(live); ok {
 		return chosen, nil
@@ -320,7 +336,7 @@ func (b *statementBook) maker(live *liveStatement) *Request {
 	if r := live.session.transaction.request; r != nil && !r.ended {
 		return r
 	}
-	if len(b.inFlight) == 1 {
+	if len(b.inFlight) == 1 && !live.session.transaction.inBackground {
 		return b.inFlight[0]
 	}
 	return nil

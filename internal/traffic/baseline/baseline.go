@@ -7,6 +7,7 @@ package baseline
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -63,20 +64,33 @@ type Skip struct {
 // A Habit is a way in which a service does not make a statement just as it did when it was recorded.
 type Habit string
 
-// The habits. Each allows at least what the ones before it do.
+// The habits. Of two that a calibration sees, the later holds.
 const (
-	Background Habit = "background" // it is made as often, but not always during the same request
-	Optional   Habit = "optional"   // it is not always made: a cached read, or work on a timer
-	Uncounted  Habit = "uncounted"  // it is a read that is made more or less often
-	Polled     Habit = "polled"     // the service repeats it by itself
+	Optional Habit = "optional" // it is not always made: a cached read, or work on a timer
+	// Background is for one that the service makes apart from its requests. A write is still made as often. A read may be
+	// extra or absent now and then, but not in nearly every request of a route.
+	Background Habit = "background"
+	Uncounted  Habit = "uncounted" // like Background, for one that requests make more or less often, as to fill a cache
+	Polled     Habit = "polled"    // it is a write that the service repeats by itself
 )
 
-var habits = []Habit{Background, Optional, Uncounted, Polled}
+var habits = []Habit{Optional, Background, Uncounted, Polled}
 
 // A Statement gives the habit of the statements that have a text.
 type Statement struct {
 	Habit Habit  `json:"habit"`
 	Text  string `json:"text"`
+}
+
+// A Maker says that the requests of a route make a write. It is for naming the request that no longer does, where the
+// recording has several in flight.
+type Maker struct {
+	Route string `json:"route"`
+	Text  string `json:"text"`
+}
+
+func (m Maker) compare(other Maker) int {
+	return cmp.Or(cmp.Compare(m.Route, other.Route), cmp.Compare(m.Text, other.Text))
 }
 
 // A Baseline does not change once it is made. A nil Baseline has no entries and accepts no skip.
@@ -88,6 +102,8 @@ type Baseline struct {
 	Skips           []Skip  `json:"skips"`
 	// Statements is sorted by text.
 	Statements []Statement `json:"statements"`
+	// Makers is sorted by route, and then by text.
+	Makers []Maker `json:"makers"`
 	// Unsettled has the seqs of the requests that overlapped a write and did not pass, in order. Any other that did is
 	// known to pass in the order in which a replay sends it. It is nil if that was not noted.
 	Unsettled []int `json:"unsettled"`
@@ -159,6 +175,10 @@ func (b *Baseline) Marshal() ([]byte, error) {
 	if b.Forwarded {
 		out.WriteString(",\n  \"forwarded\": true")
 	}
+	if len(b.Makers) > 0 {
+		out.WriteString(",\n")
+		err = errors.Join(err, writeList(&out, "makers", b.Makers))
+	}
 	if b.Unsettled != nil {
 		out.WriteString(",\n")
 		err = errors.Join(err, writeList(&out, "unsettled", b.Unsettled))
@@ -218,6 +238,15 @@ func (b *Baseline) HabitOf(text string) Habit {
 		return b.Statements[i].Habit
 	}
 	return ""
+}
+
+// Makes reports whether the requests of a route were seen to make a write.
+func (b *Baseline) Makes(text, route string) bool {
+	if b == nil {
+		return false
+	}
+	_, ok := slices.BinarySearchFunc(b.Makers, Maker{Route: route, Text: text}, Maker.compare)
+	return ok
 }
 
 // IsSettled reports whether a request that overlapped a write passed the calibration all the same.

@@ -41,6 +41,7 @@ type Learner struct {
 	bound  map[Place]bool // the places, with wildcards for their indexes, at which a value was bound
 	skips  map[Skip]bool
 	habits map[string]Habit
+	makers map[Maker]bool
 	// unsettled is nil unless [Learner.NoteOrder] has been called.
 	unsettled []int
 	values    int // in all of found
@@ -122,7 +123,7 @@ func (l *Learner) AddSkip(s Skip) {
 	l.skips[s] = true
 }
 
-// AddHabit notes a habit of the statements that have a text. Of two, it keeps the one that allows more.
+// AddHabit notes a habit of the statements that have a text.
 func (l *Learner) AddHabit(text string, habit Habit) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -131,6 +132,19 @@ func (l *Learner) AddHabit(text string, habit Habit) {
 	}
 	if slices.Index(habits, habit) > slices.Index(habits, l.habits[text]) {
 		l.habits[text] = habit
+	}
+}
+
+// AddMaker notes that a request of a route has made a write.
+func (l *Learner) AddMaker(text, route string) {
+	const maxMakers = 4096
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.makers == nil {
+		l.makers = map[Maker]bool{}
+	}
+	if !l.makers[Maker{Route: route, Text: text}] && len(l.makers) < maxMakers {
+		l.makers[Maker{Route: strings.Clone(route), Text: strings.Clone(text)}] = true
 	}
 }
 
@@ -246,6 +260,7 @@ func (l *Learner) Baseline(recordingSHA256 string) (*Baseline, error) {
 	for _, text := range slices.Sorted(maps.Keys(l.habits)) {
 		b.Statements = append(b.Statements, Statement{Habit: l.habits[text], Text: text})
 	}
+	b.Makers = slices.SortedFunc(maps.Keys(l.makers), Maker.compare)
 	l.mu.Unlock()
 	slices.Sort(b.Unsettled)
 	if overflow {

@@ -216,7 +216,8 @@ func (m *Matcher) sameTime(c *cursor, ch change, at *proto.Site) bool {
 	default:
 		return false
 	}
-	if !ch.recorded.TimeOnly {
+	// A form may have the time of day in a field of its own, and is then sent back with it.
+	if !ch.recorded.TimeOnly || was == c.was && ch.recorded.Precision <= time.Second {
 		m.draft.BindTime(was, now)
 	}
 	return true
@@ -247,7 +248,11 @@ func (m *Matcher) nearTime(c *cursor, ch change) bool {
 
 // mayBeUnixTime distinguishes a time from another number of its size.
 func (m *Matcher) mayBeUnixTime(at *proto.Site, s timestamp.Stamp) bool {
-	const before, after = year, 30 * year
+	const after = 30 * year
+	before := year
+	if fresh.HoldsTime(at) {
+		before = after
+	}
 	distance := s.Time.UnixMicro() - m.msg.Window.RecordedStart
 	return !fresh.HoldsAmount(at) && -before <= distance && distance <= after
 }

@@ -187,7 +187,7 @@ func (d *Draft) DropMoved() (dropped map[string]bool) {
 // if the replay has already made that value up for something else.
 func (d *Draft) Unchanged(at *proto.Site, text string) bool {
 	s := strengthOf(text)
-	if s == notFresh {
+	if s == notFresh || s != weak && d.table.isReserved(text) {
 		return true
 	}
 	kind := ""

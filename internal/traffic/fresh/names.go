@@ -27,6 +27,8 @@ var (
 		"ms", "us", "ns", "millis", "micros", "nanos", "second", "seconds", "time", "duration",
 		"at", "on", "by", "until", "date", "ts", "timestamp", "reset", "expires", "expiry",
 	}
+	// momentWords end the names of times.
+	momentWords = []string{"at", "unix", "epoch", "time", "timestamp", "ts", "date", "since", "before", "after"}
 	// numberWords name the number by which people, and often URLs, know a thing that also has an id.
 	numberWords = []string{"number", "index", "iid", "no", "num"}
 )

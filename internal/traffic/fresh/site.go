@@ -65,6 +65,12 @@ func HoldsAmount(s *proto.Site) bool {
 	return !s.Segment && !s.Key && !HoldsID(s) && (amountLike(s.Word) || amountLike(quantityKey(s.Path)))
 }
 
+// HoldsTime reports whether a site is named like a time, as created_at and created_unix are.
+func HoldsTime(s *proto.Site) bool {
+	_, word := cutLastWord(NameAt(s))
+	return oneOf(momentWords, word)
+}
+
 // HoldsFlag reports whether a site is named like a boolean, as is_admin is.
 func HoldsFlag(s *proto.Site) bool { return flagLike(NameAt(s)) }
 

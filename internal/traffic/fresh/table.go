@@ -37,6 +37,9 @@ type Table struct {
 	labels  recent.Map[string, string]
 	// times has the live spelling of each recorded timestamp that was found equal to it. They are not one to one.
 	times recent.Map[string, string]
+	// reserved has the values and labels that a write is still to make up. See [Table.Reserve].
+	reserved    recent.Map[string, bool]
+	hasReserved atomic.Bool
 }
 
 // NewTable returns an empty table.
@@ -45,6 +48,7 @@ func NewTable() *Table {
 	t.stable.Limit = 4 * Remembered
 	t.secrets.Limit = Remembered
 	t.labels.Limit = Remembered
+	t.reserved.Limit = Remembered / 8
 	t.times.Limit = Remembered / 2
 	return t
 }
@@ -101,8 +105,41 @@ func (t *Table) SetSecret(label string, s Secret) {
 	s.AsCookie = strings.Clone(s.AsCookie)
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	if reserved, _ := t.reserved.Get(label); reserved {
+		return
+	}
 	t.secrets.Put(label, s)
 	t.labels.Put(s.Plain, label)
+}
+
+// Reserve keeps a recorded value, or a label, open to be bound. A read can end before a write that it has seen, and is
+// then replayed first, with the value as it was recorded. That must not count as showing that it never changes.
+func (t *Table) Reserve(text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, known := t.secrets.Get(text); !known {
+		t.reserved.Put(strings.Clone(text), true)
+		t.hasReserved.Store(true)
+	}
+}
+
+// Release ends the reservation of a label, when its write comes.
+func (t *Table) Release(label string) {
+	if t.isReserved(label) {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		t.reserved.Put(strings.Clone(label), false)
+	}
+}
+
+func (t *Table) isReserved(text string) bool {
+	if !t.hasReserved.Load() {
+		return false
+	}
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	reserved, _ := t.reserved.Get(text)
+	return reserved
 }
 
 // fingerprint identifies a value within a set. A weak value is identified together with its kind.

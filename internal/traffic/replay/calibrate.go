@@ -29,11 +29,26 @@ func (r *run) limitLearning(j *job) (end func()) {
 	if j.skippedWrite != 0 {
 		r.diverged.Store(true)
 	}
-	if !r.dependsOnOrder(j) {
+	if !r.dependsOnOrder(j) || r.stateIsOnTape() {
 		return func() {}
 	}
 	r.racing.Add(1)
 	return func() { r.racing.Add(-1) }
+}
+
+// stateIsOnTape reports whether the service keeps its data in databases that are answered from the recording, as far as
+// anything shows. The order of its requests then changes nothing that it reads.
+func (r *run) stateIsOnTape() bool {
+	return r.book != nil && r.countedStatements > 0 && len(r.forwards) == 0 && len(r.rec.Snapshots) == 0
+}
+
+// learningFrom is [run.learning] for the response to a job.
+func (r *run) learningFrom(j *job) compare.Learning {
+	learning := r.learning()
+	if learning > compare.LearnRandom && j.calls != nil && j.calls.Answers().Guessed {
+		return compare.LearnRandom
+	}
+	return learning
 }
 
 // dependsOnOrder reports whether a job's response may depend on the order of requests that overlapped.

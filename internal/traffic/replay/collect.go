@@ -8,6 +8,7 @@ import (
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/redact"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
@@ -148,7 +149,7 @@ func (c *collector) addCall(cause Cause, p answer.Problem) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.add(finding{seq: Seq(p.Call.Seq), count: 1, cause: cause, differences: p.Differences, detail: func() *Detail {
-		d := &Detail{Path: p.Call.Origin + p.Call.Path, During: Seq(p.During), Rivals: p.Rivals}
+		d := &Detail{Path: redact.Unlabel(p.Call.Origin + p.Call.Path), During: Seq(p.During), Rivals: p.Rivals}
 		d.Statement = strings.Clone(p.Call.Text)
 		if n := p.Nearest; n != nil {
 			d.Nearest = &Call{Seq: Seq(n.Seq), Method: strings.Clone(n.Method), URL: n.Origin + n.Path}

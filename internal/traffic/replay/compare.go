@@ -106,7 +106,7 @@ func (w *worker) compareResponses(resp *response) {
 			Scope:     resp.scope,
 			Baseline:  w.baseline.ForRoute(j.route),
 			Window:    resp.window,
-			Learning:  w.learning(),
+			Learning:  w.learningFrom(j),
 			Secrets:   j.op.Secrets,
 			Creates:   j.writes && want.Status == resp.live.Status && want.Status < http.StatusBadRequest,
 			SignsIn:   j.class == Authentication,

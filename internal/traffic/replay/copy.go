@@ -11,7 +11,6 @@ import (
 
 	"github.com/reprise/reprise/internal/outcome"
 	"github.com/reprise/reprise/internal/traffic/answer"
-	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/option"
 	"github.com/reprise/reprise/internal/traffic/pipe"
 	"github.com/reprise/reprise/internal/traffic/protocols"
@@ -87,6 +86,7 @@ func (r *run) newBook() *answer.Book {
 		Now:            r.clock.now,
 		Ago:            r.clock.ago,
 		Noun:           protocols.All.Noun,
+		Makes:          r.baseline.Makes,
 		ExcusedByHabit: r.results.addHabit,
 		Report:         r.reportCall,
 		Matched:        r.reportMatchedCall,
@@ -95,10 +95,8 @@ func (r *run) newBook() *answer.Book {
 		opts.Learning = r.learning
 	}
 	if r.opts.Calibrate {
-		opts.LearnHabit = func(statement string, habit baseline.Habit) {
-			r.learner.AddHabit(statement, habit)
-			r.results.addHabit(statement, habit)
-		}
+		opts.LearnHabit = r.learner.AddHabit
+		opts.LearnMaker = r.learner.AddMaker
 	}
 	return answer.NewBook(r.calls, opts)
 }

@@ -201,7 +201,7 @@ func (r *Report) Excuses() (excuses []Excuse) {
 }
 
 var habitMeanings = map[baseline.Habit]string{
-	baseline.Background: "made during another request",
+	baseline.Background: "background work, made more or less often or at another time",
 	baseline.Optional:   "not made",
 	baseline.Uncounted:  "made more or less often",
 	baseline.Polled:     "made more or less often by a poller",

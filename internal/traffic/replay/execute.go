@@ -188,10 +188,14 @@ func (r *run) execute(ctx context.Context) error {
 			return nil
 		}
 		r.progress(lastPass, line.Offset)
+		if r.creations.early[op.Seq] {
+			return nil
+		}
 		d := r.decide(op)
 		if d.Sends() {
+			err := r.addEarlyJobs(jobs, op, lastSkippedWrite)
 			jobs.add(r.newJob(op, d, lastSkippedWrite))
-			return nil
+			return err
 		}
 		if r.skipsWrite(op, d) {
 			lastSkippedWrite = op.Seq

@@ -64,6 +64,7 @@ type Plan struct {
 	labels        labelLog
 	hasSecrets    bool
 	writes        writeLog
+	creations     creationOrder
 	unreadable    unreadableLog
 	pauses        pauseTally
 	services      map[string]*service // by origin
@@ -230,6 +231,9 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 	}
 	if d.Sends() && d.Writes {
 		p.writes.add(op, target.Path)
+	}
+	if d.Sends() && d.Writes && p.opts.Concurrency <= 1 {
+		p.creations.add(op, line.Offset, p.limits())
 	}
 	if d.Denied != "" {
 		p.Denied[d.Denied]++

@@ -34,7 +34,8 @@ func (w *worker) report(resp *response, res result) {
 	if w.opts.Calibrate && w.opts.Concurrency <= 1 && w.dependsOnOrder(j) {
 		w.learner.NoteOrder(j.op.Seq, res.outcome == outcome.Passed)
 	}
-	if j.writes && (res.outcome != outcome.Passed || answers.Unanswered) {
+	// A database that is answered from the recording goes on as if a refused statement had been made.
+	if j.writes && (res.outcome != outcome.Passed || answers.Unanswered && !answers.Refused) {
 		w.diverged.Store(true)
 	}
 	if res.outcome == outcome.Passed && !answers.Unanswered {
@@ -54,8 +55,10 @@ func (res *result) ending() answer.Ending {
 	switch {
 	case res.lacking:
 		return answer.Lacking
-	case res.outcome == outcome.Passed, res.outcome == outcome.Failed:
-		return answer.Judged
+	case res.outcome == outcome.Passed:
+		return answer.Passed
+	case res.outcome == outcome.Failed:
+		return answer.Failed
 	}
 	return answer.Inconclusive
 }

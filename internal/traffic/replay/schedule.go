@@ -33,6 +33,7 @@ type job struct {
 	awaits    []chan struct{}
 
 	interval
+	order        int // in which the jobs were added
 	weight       int
 	next         *job // on the same recorded connection
 	older, newer *job // among the unfinished jobs
@@ -57,6 +58,7 @@ type schedule struct {
 	oldest, newest *job
 	writes         int
 	weight         int // of the unfinished jobs, in bytes
+	added          int
 	closed         bool
 }
 
@@ -77,6 +79,8 @@ func (s *schedule) add(j *job) {
 	for s.weight > windowBytes {
 		s.room.Wait()
 	}
+	s.added++
+	j.order = s.added
 	s.weight += j.weight
 	s.link(j)
 	if len(j.conflicts) > 0 {
@@ -200,7 +204,7 @@ func (s *schedule) finish(j *job) {
 type jobHeap []*job
 
 func (h jobHeap) Len() int           { return len(h) }
-func (h jobHeap) Less(i, j int) bool { return h[i].seq < h[j].seq }
+func (h jobHeap) Less(i, j int) bool { return h[i].order < h[j].order }
 func (h jobHeap) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *jobHeap) Push(x any)        { *h = append(*h, x.(*job)) }
 
