@@ -15,7 +15,7 @@ import (
 // otherPrograms are flags of Node, GoReplay and systemd-run.
 var otherPrograms = []string{
 	"--require", "--input-raw-track-response", "--output-file-append", "--copy-buffer-size", "--input-raw-expire",
-	"--user", "--scope", "--security-opt",
+	"--user", "--scope", "--security-opt", "--cap-add",
 }
 
 func TestTrafficSpellsNoFlag(t *testing.T) {

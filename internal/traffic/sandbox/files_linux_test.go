@@ -329,7 +329,8 @@ func TestIsolationRemedyFitsTheMachine(t *testing.T) {
 			name, text, _ := strings.Cut(file, "=")
 			root[name] = &fstest.MapFile{Data: []byte(text), Mode: fs.ModePerm}
 		}
-		if got := isolationRemedy(root, c.uid, "/opt/reprise"); !strings.Contains(got, c.want) || strings.Contains(got, c.not) {
+		got := isolationRemedy(root, c.uid, "/opt/reprise")
+		if !strings.Contains(got, c.want) || strings.Contains(got, c.not) {
 			t.Errorf("%q: %s", c.files, got)
 		}
 	}

@@ -67,7 +67,7 @@ func (s *Sandbox) rename(call *seccomp.Call, args [6]uint64) {
 	}
 	defer unix.Close(from.Dir)
 	// A signal can restart a call that we have already performed.
-	if last == r && errors.Is(unix.Fstatat(from.Dir, from.Name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW), unix.ENOENT) {
+	if last == r && unix.Fstatat(from.Dir, from.Name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil {
 		s.answerMove(call, r)
 		return
 	}

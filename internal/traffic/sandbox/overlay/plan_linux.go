@@ -88,8 +88,8 @@ func existing(paths []string) (found []string) {
 	return found
 }
 
-// mentionedPaths finds the absolute paths in texts such as "DB=sqlite:///var/lib/app/db?mode=rwc". For one that does not
-// exist yet it gives the directory.
+// mentionedPaths finds the absolute paths in texts such as "DB=sqlite:///var/lib/app/db?mode=rwc". For one that does
+// not exist yet it gives the directory.
 func mentionedPaths(texts []string) []string {
 	const most = 64
 	var paths []string

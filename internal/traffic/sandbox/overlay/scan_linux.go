@@ -63,7 +63,8 @@ func findUnmapped(l Layout) ([]string, error) {
 	for _, path := range l.Mentioned {
 		s.walk(path, mentionedSearch)
 	}
-	for _, path := range existing([]string{os.Getenv("HOME")}) {
+	home, _ := os.UserHomeDir() // "" if there is none
+	for _, path := range existing([]string{home}) {
 		s.walk(path, homeSearch)
 	}
 	for _, path := range l.Temporary {
