@@ -149,7 +149,8 @@ func (p *Pass) rememberKept(e *entry, text string, kind secret.Kind) {
 // coincidence, so a number with separators counts too. A time does not, since others are compared by their offsets.
 func hasKeptEchoes(text string) bool {
 	const shortestNumber = 9
-	if len(text) >= len(time.DateOnly) && text[4] == '-' && text[7] == '-' && strings.Trim(text, "0123456789-+:. TZ") == "" {
+	if len(text) >= len(time.DateOnly) && text[4] == '-' && text[7] == '-' &&
+		strings.Trim(text, "0123456789-+:. TZ") == "" {
 		return false
 	}
 	return distinctive(text) || len(text) >= shortestNumber && len(text) < longEcho &&

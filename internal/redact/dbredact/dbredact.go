@@ -18,7 +18,9 @@ import (
 // The parts of a statement that a redaction path can name. column.NAME and column.TABLE.NAME name a column wherever
 // its values stand.
 var (
-	SQLRoots   = []redact.Root{{Name: columnRoot}, {Name: "params"}, {Name: "rows"}, {Name: "comments"}, {Name: "error"}}
+	SQLRoots = []redact.Root{
+		{Name: columnRoot}, {Name: "params"}, {Name: "rows"}, {Name: "comments"}, {Name: "error"},
+	}
 	RedisRoots = []redact.Root{{Name: columnRoot}, {Name: "key"}, {Name: "args"}, {Name: "reply"}}
 )
 

@@ -11,7 +11,8 @@ import (
 
 var (
 	// privateKey matches a key in PEM or in OpenPGP's armour, also one that is cut short.
-	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----.*?(?:-----END [A-Z0-9 ]+-----|\z)`)
+	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----` +
+		`.*?(?:-----END [A-Z0-9 ]+-----|\z)`)
 	// keyDetail matches how PostgreSQL names the row that breaks a constraint, in any language.
 	keyDetail = regexp.MustCompile(`(?s)\((.+?)\)=\((.*)\)`)
 	// rowDetail matches how it quotes a whole row, or a line of COPY. It cuts long values short, so that their echoes

@@ -88,6 +88,7 @@ func (b *Book) compareIn(window compare.Window, recorded *storedCall, call *live
 	msg := b.index.message(recorded, call.scope)
 	msg.Window = window
 	msg.Raw = call.raw
+	msg.Seq = recorded.seq
 	msg.HasStandIn = msg.Statement && len(msg.Secrets) > 0 && inFlight(b.inFlight).hasStandIn(b.opts.Compare.Values)
 	msg.Request = inFlight(b.inFlight)
 	msg.Learning = learning

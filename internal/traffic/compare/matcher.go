@@ -41,6 +41,8 @@ type Message struct {
 	Call bool
 	// Statement is true for a call to a database, which keeps what it is given and gives it back.
 	Statement bool
+	// Seq is that of a recorded call.
+	Seq int
 	// HasStandIn is true for a statement if a request that may have led to it has a stand-in for a secret.
 	HasStandIn bool
 	// Creates is true for the response to a write that succeeded, and SignsIn for one to an authentication.

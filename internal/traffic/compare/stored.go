@@ -20,6 +20,8 @@ type Provenance interface {
 	// Recorded reports whether some label has a fingerprint. preexisting is true if a database gave that value before
 	// the service had sent it.
 	Recorded(fingerprint string) (recorded, preexisting bool)
+	// MadeIn reports whether the call with a seq is the one in which the service first sent that value.
+	MadeIn(fingerprint string, seq int) bool
 }
 
 func (m *Matcher) recorded(fingerprint string) (recorded, preexisting bool) {
@@ -37,6 +39,12 @@ func (m *Matcher) storedSecret(at *proto.Site, before string, info secret.Info, 
 	}
 	if info.Fingerprint == "" {
 		return m.undescribedSecret(info.Label, fresh.Secret{Plain: live})
+	}
+	// A request that overlapped this one may have been replayed first, and read the value before it is made.
+	if isKnown && known.Origin == fresh.Restored && m.opts.Provenance != nil &&
+		m.opts.Provenance.MadeIn(info.Fingerprint, m.msg.Seq) {
+		known = fresh.Secret{}
+		isKnown = false
 	}
 	// A stand-in is no evidence of what the service should have.
 	isSettled := isKnown && known.Origin != fresh.StandIn

@@ -30,6 +30,12 @@ func (p provenance) Recorded(fingerprint string) (recorded, preexisting bool) {
 	return recorded, preexisting
 }
 
+// MadeIn takes the statement being compared for the first to have each value that is not preexisting.
+func (p provenance) MadeIn(fingerprint string, _ int) bool {
+	preexisting, recorded := p[fingerprint]
+	return recorded && !preexisting
+}
+
 // A write is a statement that has one secret, in the recording and now.
 type write struct {
 	kind     secret.Kind
@@ -107,10 +113,14 @@ func TestSecretsInStatements(t *testing.T) {
 		"passes": {
 			"a new hash":                {kind: stored, was: hashA, now: hashB},
 			"a new hash with no scheme": {kind: stored, was: hexA + "$20000$" + hexB, now: hexB + "$20000$" + hexA},
-			"a new hash, and no key":    {kind: stored, was: hashA, now: hashB, noKey: true},
-			"a new key, with lines":     {kind: stored, was: tokenA + "\n" + tokenB, now: tokenB + "\n" + tokenC},
-			"the hash that was read":    {kind: stored, was: hashA, now: hashA, given: has("cred1", hashA, fresh.Restored)},
-			"a stable hash":             {kind: stored, was: hexA, now: hexA, baseline: stable},
+			"a new hash that was read too early": {
+				kind: stored, was: hashA, now: hashB, given: has("cred1", hashA, fresh.Restored),
+				others: provenance{keyring.Fingerprint(hashA): false},
+			},
+			"a new hash, and no key": {kind: stored, was: hashA, now: hashB, noKey: true},
+			"a new key, with lines":  {kind: stored, was: tokenA + "\n" + tokenB, now: tokenB + "\n" + tokenC},
+			"the hash that was read": {kind: stored, was: hashA, now: hashA, given: has("cred1", hashA, fresh.Restored)},
+			"a stable hash":          {kind: stored, was: hexA, now: hexA, baseline: stable},
 			"a code that calibration saw change": {
 				kind: stored, was: "493027", now: "118204", given: has("cred2", "118204", fresh.Issued),
 				baseline: write{kind: stored, was: "493027", now: "720391"}.calibrate(),

@@ -10,6 +10,12 @@ import (
 // maxFingerprints bounds the secrets of calls that a survey remembers.
 const maxFingerprints = 1 << 20
 
+// An origin is the first call that has a secret.
+type origin struct {
+	seq         int32
+	preexisting bool
+}
+
 // shorten returns the start of a fingerprint, which is enough to tell a recording's secrets apart.
 func shorten(fingerprint string) (_ uint64, ok bool) {
 	const digits = 16
@@ -20,12 +26,12 @@ func shorten(fingerprint string) (_ uint64, ok bool) {
 // surveyProvenance notes where a secret of a call first stood. One of the kind Stored has a seal only where a database
 // gives it, and not where the service sends it.
 func (s *Source) surveyProvenance(op *recording.Operation, info secret.Info) {
-	if op.Direction != recording.Out || len(s.preexisting) >= maxFingerprints {
+	if op.Direction != recording.Out || len(s.origins) >= maxFingerprints {
 		return
 	}
 	key, ok := shorten(info.Fingerprint)
-	if _, seen := s.preexisting[key]; ok && !seen {
-		s.preexisting[key] = info.Kind == secret.Stored && info.Sealed != ""
+	if _, seen := s.origins[key]; ok && !seen {
+		s.origins[key] = origin{seq: int32(op.Seq), preexisting: info.Kind == secret.Stored && info.Sealed != ""}
 	}
 }
 
@@ -33,6 +39,13 @@ func (s *Source) surveyProvenance(op *recording.Operation, info secret.Info) {
 // is true if a database gave that value before the service had sent it.
 func (s *Source) Recorded(fingerprint string) (recorded, preexisting bool) {
 	key, _ := shorten(fingerprint)
-	preexisting, recorded = s.preexisting[key]
-	return recorded, preexisting
+	o, recorded := s.origins[key]
+	return recorded, o.preexisting
+}
+
+// MadeIn reports, after the survey, whether the call with a seq is the one in which the service first sent a secret.
+func (s *Source) MadeIn(fingerprint string, seq int) bool {
+	key, _ := shorten(fingerprint)
+	o, recorded := s.origins[key]
+	return recorded && !o.preexisting && int(o.seq) == seq
 }

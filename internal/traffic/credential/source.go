@@ -39,11 +39,11 @@ type Source struct {
 	// supplied is by fingerprint, and found has those that some label has.
 	supplied map[string]string
 	found    map[string]bool
-	// preexisting is by the start of a fingerprint: see [Source.Recorded].
-	preexisting map[uint64]bool
-	keys        *issuer.Keys
-	signers     map[string]string // by label
-	keySets     [][]byte
+	// origins is by the start of a fingerprint: see [Source.Recorded].
+	origins map[uint64]origin
+	keys    *issuer.Keys
+	signers map[string]string // by label
+	keySets [][]byte
 	// resigned has the signers whose tokens this replay signs. Only their key sets are replaced.
 	resigned map[string]bool
 	// verifiers has the label for each recorded challenge that is bound. seenEarlier has the labels that could be
@@ -61,7 +61,7 @@ func NewSource(recordingID string, keyring *secret.Keyring, values *fresh.Table)
 		values:      values,
 		supplied:    map[string]string{},
 		found:       map[string]bool{},
-		preexisting: map[uint64]bool{},
+		origins:     map[uint64]origin{},
 		keys:        issuer.NewKeys(),
 		signers:     map[string]string{},
 		resigned:    map[string]bool{},
