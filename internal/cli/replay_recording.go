@@ -54,7 +54,7 @@ func (r *recordingReplay) addFlags(f *pflag.FlagSet) {
 	f.BoolVar(&o.KeepRoot, "keep-root", false,
 		"if you are root, let the isolated copy switch to another user, as nginx does")
 	f.StringArrayVar(&o.Forwards, "forward", nil,
-		"let the copy reach one local server, as `PORT=127.0.0.1:PORT`; either side may be a socket's path (repeatable)")
+		"let the copy reach one local server, as `PORT=127.0.0.1:PORT`; either side may be a socket (repeatable)")
 	f.StringArrayVar(&o.Writable, "writable", nil,
 		"let the isolated copy change the real files under this `path` (repeatable)")
 	f.Uint16Var(&o.Port, "port", 0, "the copy's `port`, if it listens on several")

@@ -263,8 +263,8 @@ func (t *Table) Claim(name string, at pipe.Address) {
 	}
 }
 
-// Hosts returns every name of the addresses that were passed to Use or Name, with those addresses. A name that ends in one of
-// the resolver's search domains is also given without it.
+// Hosts returns every name of the addresses that were passed to Use or Name, with those addresses. A name that ends in
+// one of the resolver's search domains is also given without it.
 func (t *Table) Hosts() map[string][]string {
 	suffixes := t.suffixes()
 	t.mu.Lock()

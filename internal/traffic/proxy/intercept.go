@@ -157,7 +157,8 @@ func (p *Proxy) passThroughReason(hello *hello, to pipe.Address) string {
 	}
 	listed := func(entry string) bool {
 		return slices.ContainsFunc([]string{to.Host, hello.serverName}, func(host string) bool {
-			return strings.EqualFold(entry, host) || strings.EqualFold(entry, pipe.Address{Host: host, Port: to.Port}.String())
+			withPort := pipe.Address{Host: host, Port: to.Port}
+			return strings.EqualFold(entry, host) || strings.EqualFold(entry, withPort.String())
 		})
 	}
 	if slices.ContainsFunc(p.Direct, listed) || to.IsLoopback() && slices.Contains(p.Direct, "localhost") {

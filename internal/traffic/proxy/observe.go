@@ -105,7 +105,8 @@ func (o *observation) runTLS(ctx context.Context, client, server net.Conn) {
 	}
 }
 
-// awaitFirstBytes returns when either end has sent something, or has closed. It reports whether the client closed first.
+// awaitFirstBytes returns when either end has sent something, or has closed. It reports whether the client closed
+// first.
 func awaitFirstBytes(client, server *pipe.Peeked) (clientLeft bool) {
 	if len(client.Ahead()) > 0 || len(server.Ahead()) > 0 {
 		return false

@@ -101,7 +101,8 @@ func (c *catcher) notes(n *recording.Network) (notes []string) {
 	never := slices.DeleteFunc(slices.Clone(n.Unreachable), func(address string) bool {
 		return slices.Contains(own, address) || slices.ContainsFunc(n.Reached, func(origin string) bool {
 			_, at := pipe.SplitOrigin(origin)
-			return at.IsUnix() && at.Host == address || !at.IsUnix() && strings.HasSuffix(address, fmt.Sprint(":", at.Port))
+			return at.IsUnix() && at.Host == address ||
+				!at.IsUnix() && strings.HasSuffix(address, fmt.Sprint(":", at.Port))
 		})
 	})
 	if len(never) > 0 {

@@ -22,7 +22,8 @@ func (l *listeners) catch() {
 		Route: l.route,
 		Group: l.server.Group(),
 		Unseen: func(program string) bool {
-			l.server.Answerer().UnexpectedConnection(program, "the kernel does not let reprise see this program's connections")
+			l.server.Answerer().UnexpectedConnection(program,
+				"the kernel does not let reprise see this program's connections")
 			return false
 		},
 	}

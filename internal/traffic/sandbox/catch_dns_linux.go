@@ -18,9 +18,9 @@ const maxQuery = 1500
 
 // overhear learns what a UDP socket is about to ask a DNS server.
 //
-// Some resolvers take an answer only from their server's address, so the exchange cannot be relayed. Instead the socket is
-// connected to a port of ours until its first query arrives. Then it is connected to the server, and the query is sent
-// from it again. The answer goes straight to the resolver.
+// Some resolvers take an answer only from their server's address, so the exchange cannot be relayed. Instead the socket
+// is connected to a port of ours until its first query arrives. Then it is connected to the server, and the query is
+// sent from it again. The answer goes straight to the resolver.
 func (c *Catcher) overhear(sock *takenSocket, server destination) {
 	// Connecting to the server first gives the socket the source address that it needs.
 	if unix.Connect(sock.fd, server.sockaddr) != nil {
@@ -41,7 +41,7 @@ func (c *Catcher) overhear(sock *takenSocket, server destination) {
 	c.Group.Go(func(context.Context) {
 		const firstWait, nextWait = time.Second, 100 * time.Millisecond
 		defer ours.Close()
-		defer unix.Close(theirs)
+		defer closeFD(theirs)
 		query := make([]byte, maxQuery)
 		reconnect := sync.OnceFunc(func() { _ = unix.Connect(theirs, server.sockaddr) }) // it has worked before
 		defer reconnect()

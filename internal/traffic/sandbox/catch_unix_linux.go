@@ -119,7 +119,7 @@ func openAs(thread int, path string) (int, error) {
 	if err != nil {
 		return -1, err
 	}
-	defer unix.Close(root)
+	defer closeFD(root)
 	return openIn(root, path)
 }
 
@@ -143,7 +143,7 @@ func dialAs(thread int, to pipe.Address) (conn net.Conn, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(root)
+	defer closeFD(root)
 	err = asUserOf(thread, func() error {
 		name := to.Host
 		if name[0] == '/' {
@@ -151,7 +151,7 @@ func dialAs(thread int, to pipe.Address) (conn net.Conn, err error) {
 			if err != nil {
 				return err
 			}
-			defer unix.Close(fd)
+			defer closeFD(fd)
 			name = fmt.Sprintf("/proc/self/fd/%d", fd)
 		}
 		conn, err = net.Dial("unix", name)
@@ -206,7 +206,8 @@ func setGroups(gid int, groups []int) error {
 	for i, group := range groups {
 		ids[i] = uint32(group)
 	}
-	_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(ids)), uintptr(unsafe.Pointer(unsafe.SliceData(ids))), 0)
+	first := unsafe.Pointer(unsafe.SliceData(ids))
+	_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(ids)), uintptr(first), 0)
 	if errno != 0 {
 		return errno
 	}

@@ -129,10 +129,11 @@ func identify(thread int, name string) (_ fileID, exists bool) {
 	if err != nil {
 		return fileID{}, false
 	}
-	defer unix.Close(fd)
+	defer closeFD(fd)
 	var stat unix.Stat_t
 	err = unix.Fstat(fd, &stat)
-	return fileID{uint64(stat.Dev), stat.Ino, stat.Ctim}, err == nil //nolint:unconvert // Dev is narrower on some systems
+	device := uint64(stat.Dev) //nolint:unconvert // it is narrower on some systems
+	return fileID{device, stat.Ino, stat.Ctim}, err == nil
 }
 
 // leadsTo reports whether the socket that a process bound to name is the target. The kernel's table has only the name

@@ -52,7 +52,7 @@ func takeFD(thread, fd int) (int, error) {
 	if err != nil {
 		return -1, os.NewSyscallError("pidfd_open", err)
 	}
-	defer unix.Close(pidfd)
+	defer closeFD(pidfd)
 	ours, err := unix.PidfdGetfd(pidfd, fd, 0)
 	return ours, os.NewSyscallError("pidfd_getfd", err)
 }
@@ -70,7 +70,10 @@ func statusNumbers(thread int, key string) (numbers []int) {
 	return numbers
 }
 
-func (t *takenSocket) close() { _ = unix.Close(t.fd) }
+func (t *takenSocket) close() { closeFD(t.fd) }
+
+// closeFD closes a descriptor that has nothing to flush.
+func closeFD(fd int) { _ = unix.Close(fd) }
 
 // option returns an integer option, or -1.
 func (t *takenSocket) option(level, name int) int {
