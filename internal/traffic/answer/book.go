@@ -129,6 +129,9 @@ type liveCall struct {
 	route routeHash
 	scope compare.Scope
 	at    time.Time // by the service's clock
+	// reorderable is the call, if it is that. translated is the call redacted and with recorded values for fresh ones.
+	reorderable proto.Reorderable
+	translated  proto.Replayable
 }
 
 // Answer implements [proto.Answerer].
@@ -163,6 +166,8 @@ func (b *Book) newLiveCall(exchange proto.Replayable, draft *fresh.Draft) *liveC
 			return draft.Recorded(&at, text, call.scope.Matches(compare.Carry, at.Path))
 		}})
 	}
+	call.reorderable, _ = exchange.(proto.Reorderable)
+	call.translated = clean
 	call.identity = b.index.identify(clean).text()
 	call.key = keyOf(call.identity)
 	return call

@@ -99,7 +99,20 @@ func (b *Book) compareIn(window compare.Window, recorded *storedCall, call *live
 		msg.Baseline = b.opts.Baseline(recorded.Target())
 	}
 	was, _ := b.index.valueOf(call.scope, recorded)
-	b.matcher.Call(msg, was, call.value)
+	now := call.value
+	if ordered, moved := call.inOrderOf(recorded); moved {
+		now, _ = b.index.valueOf(call.scope, ordered)
+		msg.Raw = proto.RawValues(ordered)
+	}
+	b.matcher.Call(msg, was, now)
+}
+
+// inOrderOf returns the call with the values of its sets where a recorded call has them, if that moves any.
+func (call *liveCall) inOrderOf(recorded *storedCall) (_ proto.Replayable, moved bool) {
+	if call.reorderable == nil {
+		return nil, false
+	}
+	return call.reorderable.InOrderOf(recorded.Replayable, call.translated)
 }
 
 // windowOf returns the time within which a service read its clock for a call. That is from the start of the request

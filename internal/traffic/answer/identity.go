@@ -49,6 +49,8 @@ type identifier struct {
 	normalize func([]byte) []byte
 	// meaningfulHeaders is false for a mock, whose clients send whatever headers they like.
 	meaningfulHeaders bool
+	// sortSets is true only while a key is made. A comparison keeps the order, by which it pairs new fresh values.
+	sortSets bool
 }
 
 func newIdentifier(rec *recording.Recording, settings *compare.Settings, normalize func([]byte) []byte) identifier {
@@ -64,6 +66,7 @@ func newIdentifier(rec *recording.Recording, settings *compare.Settings, normali
 // identify returns the identity of a call under its own settings, and counts no hits.
 func (i identifier) identify(call proto.Replayable) identity {
 	scope := i.settings.ForCall(call.Target())
+	i.sortSets = true
 	v, _ := i.valueOf(scope, call)
 	return identity{value: scope.ApplyToCall(v)}
 }
@@ -75,6 +78,7 @@ func (i identifier) valueOf(scope compare.Scope, call proto.Replayable) (_ value
 		Headers:    scope.Headers(),
 		Meaningful: i.meaningfulHeaders,
 		Normalize:  i.normalize,
+		SortSets:   i.sortSets,
 	})
 	target := call.Target()
 	v := id.Value.With("method", value.Text(route.EscapeNonASCII(target.Method)))

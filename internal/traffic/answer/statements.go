@@ -206,7 +206,11 @@ func (b *statementBook) replyTo(live *liveStatement, chosen choice, problem *Pro
 		return proto.Reply{Usual: true}
 	}
 	if live.writes && chosen.differs {
-		b.written.learn(b.index.limits, chosen.call, live.statement)
+		made, moved := live.inOrderOf(chosen.call)
+		if !moved {
+			made = live.statement
+		}
+		b.written.learn(b.index.limits, chosen.call, made)
 	}
 	reply := b.reply(chosen, live.liveCall, live.draft)
 	reply.Took = chosen.call.took

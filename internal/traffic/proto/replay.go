@@ -45,6 +45,8 @@ type IdentityOptions struct {
 	// Normalize gives the calling service's own addresses one spelling, since they change from run to run. Apply it
 	// to any text that could hold a URL. It does not write to its argument, and is never nil.
 	Normalize func(text []byte) []byte
+	// SortSets puts the values of a [Reorderable] whose order means nothing in one order, as a key needs.
+	SortSets bool
 }
 
 // An Identity is a request without the details that cannot affect its answer, such as the spelling of its JSON.

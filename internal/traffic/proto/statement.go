@@ -33,6 +33,13 @@ type Statement interface {
 	Changes() []Change
 }
 
+// Reorderable is a [Statement] that can have values whose order means nothing, such as those of SQL's IN.
+type Reorderable interface {
+	// InOrderOf returns the statement with such values where a recorded one has them, and whether any has moved.
+	// translated is the statement redacted, and with recorded values in place of its fresh ones.
+	InOrderOf(recorded, translated Replayable) (_ Replayable, moved bool)
+}
+
 // A Purpose is what a statement is for.
 type Purpose uint8
 

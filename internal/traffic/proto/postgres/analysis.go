@@ -88,8 +88,8 @@ var analyses struct {
 	sync.Mutex
 	newer, older map[analysisKey]*analysis
 	weight       int // of newer
-	// seen has the hashes of recent statements with literals. Most of those never come again, and keeping them would only
-	// push out the others and make work for the collector.
+	// seen has the hashes of recent statements with literals. Most of those never come again, and keeping them
+	// would only push out the others and make work for the collector.
 	seen [1 << 12]uint64
 }
 

@@ -77,10 +77,11 @@ func scriptOf(input []byte) (s *script, lost map[int]int) {
 			from = proto.Server
 		}
 		data := line[1:]
-		if line[0] == 'C' || line[0] == 'S' {
+		switch line[0] {
+		case 'C', 'S':
 			data, _ = beginMessage(nil, line[1])
 			data = endMessage(append(data, line[2:]...), 1)
-		} else if line[0] == 'g' || line[0] == 'h' {
+		case 'g', 'h':
 			lost[len(s.stream)] = len(data)
 		}
 		s.add(from, data)

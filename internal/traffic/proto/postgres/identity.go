@@ -18,6 +18,7 @@ import (
 // known depends on the driver's cache. So a number is text, like any other scalar.
 type view struct {
 	normalize func([]byte) []byte // may be nil
+	sortSets  bool
 	// forms has the position and the form of each cell that was not plain text. It tells {a} from ["a"].
 	forms []byte
 	cells int
@@ -98,6 +99,9 @@ func field(key string, v value.Value) value.Field { return value.Field{Key: key,
 // appendQuery appends the members sql, params, params_type and comments.
 func (v view) appendQuery(fields []value.Field, q *query) []value.Field {
 	cells := q.values()
+	if v.sortSets {
+		q.sortSets(cells)
+	}
 	params := make([]value.Value, len(cells))
 	for i, c := range cells {
 		params[i] = v.cell(c)
@@ -148,7 +152,7 @@ func (v *view) row(row []cell) []value.Value {
 // transaction. For COPY it has the rows, and for a cursor its declaration and how often it has been read.
 func (x *Exchange) Identity(opts proto.IdentityOptions) proto.Identity {
 	r := &x.request
-	v := view{normalize: opts.Normalize}
+	v := view{normalize: opts.Normalize, sortSets: opts.SortSets}
 	fields := append(make([]value.Field, 0, 8), field("database", textValue(r.database)))
 	add := func(present bool, key string, member value.Value) {
 		if present {

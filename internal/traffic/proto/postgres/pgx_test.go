@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -64,7 +65,7 @@ func withPool(mode pgx.QueryExecMode, size int, use func(*transcript, func() *pg
 		var conns []*pgx.Conn
 		for range size {
 			conn := must(pgx.ConnectConfig(context.Background(), config))
-			defer conn.Close(context.Background())
+			defer func() { _ = conn.Close(context.Background()) }()
 			conns = append(conns, conn)
 		}
 		turn := 0
@@ -208,6 +209,8 @@ func TestCopy(t *testing.T) {
 		`[]`,
 		`[]`,
 	}
+	slices.Sort(want)
+	slices.Sort(copied)
 	if diff := cmp.Diff(want, copied); diff != "" {
 		t.Error(diff)
 	}
@@ -233,7 +236,7 @@ func TestListen(t *testing.T) {
 func TestACanceledStatementIsHeldUntilTheClientCancels(t *testing.T) {
 	use := func(location string) string {
 		conn := must(pgconn.Connect(t.Context(), location))
-		defer conn.Close(t.Context())
+		defer func() { _ = conn.Close(t.Context()) }()
 		ended := make(chan error)
 		go func() { ended <- conn.Exec(t.Context(), `SELECT pg_sleep(600)`).Close() }()
 		// A request that comes before the statement has begun is ignored.

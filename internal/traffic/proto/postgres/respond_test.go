@@ -90,7 +90,7 @@ func TestDirectTLSAndTheNewerProtocol(t *testing.T) {
 	const options = "/shop?sslmode=require&sslnegotiation=direct&min_protocol_version=3.2&max_protocol_version=3.2"
 	r := record(t, "postgres://ann@"+server+options, func(location string) {
 		conn := must(pgconn.Connect(t.Context(), location))
-		defer conn.Close(t.Context())
+		defer func() { _ = conn.Close(t.Context()) }()
 		must(conn.Exec(t.Context(), "SELECT 7").ReadAll())
 	})
 	wantParts(t, r.text(t), `"op":"connect"`, `"rows":"7\n"`)

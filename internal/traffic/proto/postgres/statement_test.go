@@ -241,3 +241,41 @@ func TestWalk(t *testing.T) {
 	wantParts(t, changed.ResponseValue(recording.Limits{}).String(), `"rows":[{"raw":"101"}]`)
 	wantParts(t, fmt.Sprint(x.Changes()), `"data":{"a":[7]}`)
 }
+
+func TestTheOrderOfASetMeansNothing(t *testing.T) {
+	const get = "SELECT * FROM t WHERE "
+	key := func(x *Exchange) string { return x.Identity(proto.IdentityOptions{SortSets: true}).Value.String() }
+	for _, c := range []struct {
+		recorded, live string
+		same           bool
+	}{
+		{"a IN (1, 2, 3) AND b = 4", "a IN (3, 1, 2) AND b = 4", true},
+		{"a NOT IN ('x'::uuid, 'y'::uuid)", "a NOT IN ('y'::uuid, 'x'::uuid)", true},
+		{"a = ANY('{1,NULL,2}'::int[])", "a = ANY('{2,1,NULL}'::int[])", true},
+		{"a = ANY(ARRAY[1,2])", "a = ANY(ARRAY[2,1])", true},
+		{"a IN ($1, $2)", "a IN ($1, $2)", true},
+		{"a IN ($1, $2) AND b = $1", "a IN ($1, $2) AND b = $1", false},
+		{"a IN (1, 2) AND b = 3", "a IN (1, 3) AND b = 2", false},
+		{"a IN (1, 2) AND b IN (3, 4)", "a IN (3, 4) AND b IN (1, 2)", false},
+		{"a IN (1, 1, 2)", "a IN (1, 2, 2)", false},
+		{"a IN (1, 2 + b)", "a IN (2, 1 + b)", false},
+		{"(a, b) IN ((1, 2))", "(a, b) IN ((2, 1))", false},
+		{"a = '{1,2}'", "a = '{2,1}'", false},
+	} {
+		recorded := statement(get + c.recorded)
+		live := statement(get + c.live)
+		if strings.Contains(c.live, "$") {
+			recorded.request.params = []cell{{textCell, "1"}, {textCell, "2"}}
+			live.request.params = []cell{{textCell, "2"}, {textCell, "1"}}
+		}
+		ordered, _ := live.InOrderOf(recorded, live)
+		if (key(recorded) == key(live)) != c.same ||
+			(identityOf(ordered.(*Exchange)) == identityOf(recorded)) != c.same {
+			t.Errorf("%q and %q: want same = %v", c.recorded, c.live, c.same)
+		}
+	}
+	// X is bound to a, and the others are new.
+	ordered, _ := statement(get+"a IN ('Z', 'Y', 'X')").InOrderOf(
+		statement(get+"a IN ('a', 'b', 'c')"), statement(get+"a IN ('Z', 'Y', 'a')"))
+	wantParts(t, ordered.(*Exchange).request.statement().SQL, "('X', 'Z', 'Y')")
+}

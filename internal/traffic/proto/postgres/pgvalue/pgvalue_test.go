@@ -57,7 +57,7 @@ func TestValuesAreSpelledAsTheServerSpellsThem(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer conn.Close(t.Context())
+	defer func() { _ = conn.Close(t.Context()) }()
 	check := func(expression string) {
 		const numbers = `(SELECT n, sin(n * n) FROM generate_series(1, 200) n) s(n, r)`
 		sql := fmt.Sprintf(`SELECT v, v FROM (SELECT %s FROM %s) s(v)`, expression, numbers)
