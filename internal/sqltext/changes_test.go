@@ -31,8 +31,8 @@ func changesOf(t *testing.T, script string) string {
 
 func TestTheFormOfAChange(t *testing.T) {
 	for sql, want := range map[string]string{
-		"UPDATE t SET a = a + 5, b = 'x' WHERE id = 7 AND n > 1 AND (c = 1 OR d)": `UPDATE t {"values":{"a":["a + ?",5],` +
-			`"b":"x"},"where":{"(c = ? or d)":[{"c":1}],">":{"n":1},"id":7}}`,
+		"UPDATE t SET a = a + 5, b = 'x' WHERE id = 7 AND n > 1 AND (c = 1 OR d)": `UPDATE t {"values":` +
+			`{"a":["a + ?",5],"b":"x"},"where":{"(c = ? or d)":[{"c":1}],">":{"n":1},"id":7}}`,
 		"INSERT INTO t (a) VALUES (NULL) ON CONFLICT (id) DO NOTHING": `INSERT t {"values":{"a":null},` +
 			`"where":{"on conflict":{"target":"id"}}}`,
 		`CALL "pay"(amount => $1, 'x') <- [5]`: `CALL  {"params":[{"amount":5},"x"],"sql":"call pay(amount => ?, ?)"}`,
@@ -77,7 +77,7 @@ var changeGroups = [][]string{
 	{"UPDATE t SET n = n + 5, at = now() WHERE id = 1 AND k BETWEEN 1 AND 2"},
 	{
 		"UPDATE t SET n = 5 WHERE id = 1; UPDATE t SET n = 6 WHERE id = 2",
-		"UPDATE t SET n = (CASE WHEN (t.id = 1) THEN 5 WHEN (t.id = 2) THEN 6 ELSE NULL END)::integer WHERE id IN (2, 1)",
+		"UPDATE t SET n = (CASE WHEN (t.id = 1) THEN 5 WHEN (t.id = 2) THEN 6 ELSE NULL END)::int WHERE id IN (2, 1)",
 		"UPDATE t SET n = CASE id WHEN 1 THEN 5 WHEN 2 THEN 6 END WHERE id IN (2, 1)",
 		"UPDATE t SET n = v.n FROM (VALUES (1, 5), (2, 6)) v(id, n) WHERE t.id = v.id",
 		"UPDATE t SET n = v.n FROM unnest($1, $2) AS v(id, n) WHERE v.id = t.id <- [[1, 2], [5, 6]]",

@@ -134,9 +134,7 @@ func (s *scanner) withUnicodeEscapes(t Token) Token {
 		return t
 	}
 	escape := s.escapeCharacter()
-	if s.pos > t.End {
-		t.End = s.pos
-	}
+	t.End = s.pos
 	cut := func(text string) (rune, string, bool) {
 		digits, ok := strings.CutPrefix(text, escape)
 		if !ok {

@@ -49,7 +49,8 @@ func TestTextAndLiterals(t *testing.T) {
 			t.Errorf("%s\n got %s with %q\nwant %s with %q", c.sql, s.Text, got, c.text, c.values)
 		}
 	}
-	if got := literalValues(Parse(`SELECT 'a\'b'`, Options{BackslashEscapes: true})); !slices.Equal(got, []string{"a'b"}) {
+	got := literalValues(Parse(`SELECT 'a\'b'`, Options{BackslashEscapes: true}))
+	if !slices.Equal(got, []string{"a'b"}) {
 		t.Errorf("with backslash escapes: %q", got)
 	}
 }

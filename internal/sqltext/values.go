@@ -176,7 +176,8 @@ func (c changeReader) canonical(r run, named bool) (text string, values []value.
 		if ref, ok := c.reference(&rest); !ok {
 			rest.from++
 		} else if v, isValue = c.cell(ref); !isValue || !simple || c.first(rest).Is("(") {
-			spelled = c.appendReference(spelled, run{start, rest.from}, simple && c.isOwn(ref) && !c.first(rest).Is("("))
+			isColumn := simple && c.isOwn(ref) && !c.first(rest).Is("(")
+			spelled = c.appendReference(spelled, run{start, rest.from}, isColumn)
 			continue
 		}
 		if !isValue || t.Kind == Word && reserved[t.Value] && c.followsIs(r, start) {
@@ -192,7 +193,8 @@ func (c changeReader) canonical(r run, named bool) (text string, values []value.
 		}
 		if after := rest; c.accept(&after, "::") {
 			typ := after
-			if c.typeName(&after) && !c.changesValue(typ.before(after.from), v) && c.keepsMeaning(r, start, after.from) {
+			isHarmless := c.typeName(&after) && !c.changesValue(typ.before(after.from), v)
+			if isHarmless && c.keepsMeaning(r, start, after.from) {
 				rest = after
 			}
 		}

@@ -96,7 +96,8 @@ func TestForward(t *testing.T) {
 		})
 	}
 	t.Run("shown values", func(t *testing.T) {
-		out, _ := w.replayAsText(t, "token", slices.Concat(forward, []string{"--show-values", "--route", "POST /users"}))
+		flags := []string{"--show-values", "--route", "POST /users"}
+		out, _ := w.replayAsText(t, "token", slices.Concat(forward, flags))
 		wantAll(t, out, "values.api_token is new", `now "guest"`)
 		if strings.Contains(out, "plum-7") {
 			t.Errorf("a secret column is shown:\n%s", out)

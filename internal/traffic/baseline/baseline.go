@@ -107,8 +107,8 @@ type Baseline struct {
 	// Unsettled has the seqs of the requests that overlapped a write and did not pass, in order. Any other that did is
 	// known to pass in the order in which a replay sends it. It is nil if that was not noted.
 	Unsettled []int `json:"unsettled"`
-	// Forwarded is true if the calibration observed a real database. Recorded answers hide what the order of requests does
-	// to one, so Unsettled holds for such a replay only if this is set.
+	// Forwarded is true if the calibration observed a real database. Recorded answers hide what the order of requests
+	// does to one, so Unsettled holds for such a replay only if this is set.
 	Forwarded bool `json:"forwarded,omitzero"`
 
 	byRoute map[string]Entries

@@ -12,7 +12,8 @@ import (
 
 // isIdle reports whether a live write is a poller's that found nothing to do.
 func (o *Observer) isIdle(w *write) bool {
-	return w.empty && (o.text(w.name.Text).idleLater || !w.startup && (o.isPolled(w.name.Text) || o.text(w.name.Text).idle))
+	made := o.text(w.name.Text)
+	return w.empty && (made.idleLater || !w.startup && (made.idle || o.isPolled(w.name.Text)))
 }
 
 func (w *write) trial() trial {
@@ -33,6 +34,9 @@ func (o *Observer) pairWithin(w *write, within int) {
 	}
 	candidates := o.candidatesIn(around)
 	for live := range unmatchedIn([]*write{w}) {
+		if o.pairUnseen(candidates, live) {
+			continue
+		}
 		nearest, distance := o.nearest(candidates.like(live), live, w.trial())
 		if nearest == nil || distance > within {
 			continue

@@ -85,6 +85,9 @@ func (o *Observer) judgeCertain(r *Request, own, recorded []*write) {
 	how := trial{request: r}
 	candidates := newPool(recorded)
 	for live := range unmatchedIn(own) {
+		if o.pairUnseen(candidates, live) {
+			continue
+		}
 		nearest, distance := o.nearest(candidates.like(live), live, how)
 		if nearest == nil || o.isPolled(live.name.Text) || o.isPolled(nearest.name.Text) {
 			continue
@@ -94,6 +97,20 @@ func (o *Observer) judgeCertain(r *Request, own, recorded []*write) {
 			o.pairChanged(nearest, live, how)
 		}
 	}
+}
+
+// pairUnseen uses up any candidate for a change of a batch, once enough of that batch has been reported.
+func (o *Observer) pairUnseen(candidates pool, live *change) bool {
+	const enough = 16
+	if live.changed < enough {
+		return false
+	}
+	list := candidates.like(live)
+	if len(list) > 0 {
+		list[0].match()
+		live.match()
+	}
+	return len(list) > 0
 }
 
 // nearest returns the candidate that is most like a live change, or nil, and how far from it that is.
@@ -155,7 +172,7 @@ func (o *Observer) shownDifferences(live *change) []compare.Difference {
 			path = path[:len(path)-1]
 			shown = path.Select(live.shown)
 		}
-		if len(shown) == 0 || live.shown.IsNil() || !value.Equal(live.shown, live.value) && mayHide(shown[0], path, live) {
+		if len(shown) == 0 || live.shown.IsNil() || mayHide(shown[0], path, live) {
 			differences[i].Replayed = ""
 		}
 	}
@@ -163,8 +180,8 @@ func (o *Observer) shownDifferences(live *change) []compare.Difference {
 }
 
 func mayHide(shown value.Value, at value.Path, live *change) bool {
-	clear := at.Select(live.value)
-	return len(clear) == 0 || !value.Equal(shown, clear[0]) || redact.HasPlaceholder(shown.String())
+	sent := at.Select(live.value)
+	return len(sent) == 0 || !value.Equal(shown, sent[0]) || redact.HasPlaceholder(shown.String())
 }
 
 func (o *Observer) reportChanged(recorded, live *change, differences []compare.Difference) {
@@ -177,6 +194,7 @@ func (o *Observer) reportChanged(recorded, live *change, differences []compare.D
 	case o.endings[r.index].racedRead, o.wasContended(recorded, r):
 		doubt(&p, doubtRaced)
 	}
+	live.changed++
 	o.report(p, live.write)
 }
 

@@ -131,6 +131,7 @@ func (o *Observer) makeRoom() {
 // matchRest tries each recorded write that is left in a span against the live ones that are.
 func (o *Observer) matchRest(within span, learning compare.Learning) {
 	live := newPool(o.unmatched.writes)
+	misses := map[shape]int{}
 	for at := within.first; at < within.end; at++ {
 		e := &o.index.entries[at]
 		isBackground := e.startup || o.index.texts[e.text].idle
@@ -139,10 +140,13 @@ func (o *Observer) matchRest(within span, learning compare.Learning) {
 		}
 		w := o.load(at)
 		for recorded := range unmatchedIn([]*write{w}) {
-			for _, c := range live.like(recorded) {
+			misses[recorded.shape]++
+			for _, c := range likeliest(live.like(recorded), misses[recorded.shape]) {
 				// What a migration or a seed writes is no stand-in for what a request did.
-				if (isBackground || !c.startup) && !o.isAwaited(c.write) && o.equal(recorded, c, trial{learning: learning}) {
+				mayMatch := (isBackground || !c.startup) && !o.isAwaited(c.write)
+				if mayMatch && o.equal(recorded, c, trial{learning: learning}) {
 					o.accept(recorded, c, trial{})
+					misses[recorded.shape] = 0
 					break
 				}
 			}
@@ -159,15 +163,27 @@ func (o *Observer) pair(live, recorded []*write, how trial) {
 	}
 	candidates := newPool(recorded)
 	var batches batchRows
+	misses := 0
 	for c := range unmatchedIn(live) {
-		if match, ok := o.choose(candidates.like(c), c, how); ok {
+		misses++
+		if match, ok := o.choose(likeliest(candidates.like(c), misses), c, how); ok {
 			o.accept(match, c, how)
 			batches.add(match, c)
+			misses = 0
 		}
 	}
 	for _, differing := range batches.differing() {
 		o.reportChanged(differing.recorded, differing.live, []compare.Difference{differing.difference()})
 	}
+}
+
+// likeliest shortens a list of candidates after a long run of changes with no match, as in a large batch that is wrong.
+func likeliest(candidates []*change, misses int) []*change {
+	const few = 2
+	if misses > nearby {
+		return candidates[:min(len(candidates), few)]
+	}
+	return candidates
 }
 
 // choose returns the candidate that equals a live change, and leaves its comparison in o.matcher.

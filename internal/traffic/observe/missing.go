@@ -44,7 +44,8 @@ func (o *Observer) judgeRecorded(w *write, undone pool) {
 		return
 	}
 	p := answer.Problem{Reason: o.whyNotCommitted(recorded, undone), Call: w.name}
-	if p.Reason == reasonDropped && (o.allowsHabit(w.name.Text, baseline.Optional) || o.mayLearnHabit(w.name.Text, owner)) {
+	isOptional := o.allowsHabit(w.name.Text, baseline.Optional) || o.mayLearnHabit(w.name.Text, owner)
+	if p.Reason == reasonDropped && isOptional {
 		o.excuseByHabit(w.name.Text, baseline.Optional)
 		return
 	}

@@ -49,8 +49,8 @@ type Options struct {
 	Now func() time.Time
 	Ago func(time.Duration) time.Time
 
-	// Report is told of each problem, Matched of each write that matched, and ExcusedByHabit of each statement that only
-	// a baseline allows to be extra or missing.
+	// Report is told of each problem, Matched of each write that matched, and ExcusedByHabit of each statement that
+	// only a baseline allows to be extra or missing.
 	Report         func(answer.Problem)
 	Matched        func(recorded route.Target, found compare.Result)
 	ExcusedByHabit func(statement string, habit baseline.Habit)

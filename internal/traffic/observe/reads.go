@@ -90,7 +90,8 @@ func (t *tally) takenBy(s proto.Statement, limits recording.Limits) (sum uint64)
 // isPerRow reports whether the rows of an earlier answer explain the reads that are beyond the recorded number.
 func (t *tally) isPerRow(r *repeats, recorded int) bool {
 	excess := r.count - recorded
-	byValue := len(r.fromRows) > 1 && (recorded <= 1 && (r.count >= fewRepeats || t.sizes[r.count]) || excess >= fewRepeats)
+	isNewLoop := recorded <= 1 && (r.count >= fewRepeats || t.sizes[r.count])
+	byValue := len(r.fromRows) > 1 && (isNewLoop || excess >= fewRepeats)
 	byCount := excess > 1 && r.count >= fewRepeats && (t.sizes[r.count] || t.sizes[excess])
 	return byValue || byCount
 }
@@ -179,7 +180,7 @@ func (o *Observer) endReads(r *Request) {
 		})
 		excess := made.count - allowed
 		perRow := r.tally.isPerRow(made, allowed)
-		// The tally has the reads of the requests that were sent with it, each of which may have one or two that are new.
+		// The tally has the reads of the requests that were sent with it, and each may have two new ones.
 		if excess <= 2*r.overlaps || !perRow && (excess < manyRepeats || excess < allowed) {
 			continue
 		}

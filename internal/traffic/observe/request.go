@@ -2,10 +2,10 @@ package observe
 
 import (
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
@@ -47,8 +47,8 @@ type Ending struct {
 // An ending is what is kept of each request.
 type ending struct {
 	ended, inconclusive, otherState bool
-	// racedRead is true for a read that overlapped a write. Whether it fills a cache, and with what, depends on which of
-	// the two came first.
+	// racedRead is true for a read that overlapped a write. Whether it fills a cache, and with what, depends on which
+	// of the two came first.
 	racedRead bool
 }
 
@@ -59,11 +59,10 @@ func (o *Observer) NewRequest(op *recording.Operation) *Request {
 	}
 	x := o.index
 	exchange := op.Exchange.(proto.Replayable)
-	to := exchange.Target()
 	r := &Request{
 		o:        o,
 		index:    x.requestIndex(op),
-		target:   route.Target{Method: strings.Clone(to.Method), Origin: strings.Clone(to.Origin), Path: strings.Clone(to.Path)},
+		target:   cloneName(answer.NameOf(op.Seq, exchange)).Target,
 		mentions: sync.OnceValue(func() *fresh.Mentions { return fresh.MentionsOf(exchange, x.limits) }),
 		tally:    newTally(),
 	}

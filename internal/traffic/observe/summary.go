@@ -10,7 +10,7 @@ import (
 type Summary struct {
 	// Observed has the origins of the servers whose statements were compared.
 	Observed []string `json:"observed"`
-	// Matched counts the changes that were as recorded. Skipped counts the recorded writes of requests that were not sent.
+	// Matched counts the changes that were as recorded. Skipped counts the writes of requests that were not sent.
 	Matched int `json:"writes_matched"`
 	Skipped int `json:"writes_skipped"`
 	// ChangedReads has the reads that a route makes and did not, or the reverse.

@@ -47,6 +47,8 @@ type write struct {
 	request  *Request
 	inFlight []*Request
 	weight   int
+	// changed counts its changes that have been reported as such.
+	changed int
 	// inTransaction is true if it was not committed by itself.
 	inTransaction bool
 }
@@ -54,7 +56,7 @@ type write struct {
 // A change is one of those of a write.
 type change struct {
 	*write
-	// value is what is compared. A live one has its secrets, so nothing but the matcher may see it; shown is without them.
+	// value is what is compared. A live one has its secrets, so only the matcher may see it. shown has none.
 	value, shown value.Value
 	verb, table  string
 	// returned has the ids that the server gave a new row.
@@ -91,7 +93,8 @@ func newWrite(op *recording.Operation, s, clean proto.Statement, limits recordin
 	w := &write{name: answer.NameOf(op.Seq, clean), rows: s.Rows(), connection: op.Connection}
 	w.empty = isEmpty(s)
 	w.countsRows = rowCountingVerbs[w.name.Method]
-	w.sizeOnly = s.Identity(proto.IdentityOptions{Limits: limits, Normalize: func(b []byte) []byte { return b }}).SizeOnly
+	unchanged := func(text []byte) []byte { return text }
+	w.sizeOnly = s.Identity(proto.IdentityOptions{Limits: limits, Normalize: unchanged}).SizeOnly
 	changes := s.Changes()
 	shown := changes
 	if s != clean {

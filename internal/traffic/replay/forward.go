@@ -43,7 +43,8 @@ func (f *Forwarded) Unchecked() (lines []string) {
 		return nil
 	}
 	for _, entrance := range f.Unobserved {
-		lines = append(lines, "what the copy did through its "+entrance+", since the recording has no statements to there")
+		lines = append(lines,
+			"what the copy did through its "+entrance+", since the recording has no statements to there")
 	}
 	if f.Summary == nil {
 		return lines
