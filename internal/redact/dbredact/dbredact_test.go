@@ -65,7 +65,8 @@ func TestFormsUnderAnyName(t *testing.T) {
 		"pbkdf2:sha256:600000$" + tokenA + "$" + tokenB,
 		"scrypt:32768:8:1$" + tokenA + "$" + tokenB,
 		"$scrypt$ln=16,r=8,p=1$" + tokenA + "$" + tokenB,
-		"$6$rounds=5000$saltsalt$" + tokenB, "$1$abc$" + tokenB[:22], "$y$j9T$" + tokenA + "$" + tokenB, "$P$B" + tokenA,
+		"$6$rounds=5000$saltsalt$" + tokenB, "$1$abc$" + tokenB[:22], "$y$j9T$" + tokenA + "$" + tokenB,
+		"$P$B" + tokenA,
 		"SCRAM-SHA-256$4096:" + tokenA + "==$" + tokenB + "=:" + tokenA + "=",
 	} {
 		for _, around := range []string{"%s", "it was %s, and is not now"} {
@@ -89,7 +90,8 @@ func TestInsideValues(t *testing.T) {
 	for _, c := range []struct{ column, text, want string }{
 		{"session.sess", `{"cookie":{"path":"/"},"userId":7,"csrfSecret":"` + tokenA + `"}`,
 			`{"cookie":{"path":"/"},"userId":7,"csrfSecret":"*"}`},
-		{"a.b", `{"auth":{"user":7,"role":"admin","k":"` + tokenA + `"}}`, `{"auth":{"user":7,"role":"admin","k":"*"}}`},
+		{"a.b", `{"auth":{"user":7,"role":"admin","k":"` + tokenA + `"}}`,
+			`{"auth":{"user":7,"role":"admin","k":"*"}}`},
 		{"a.b", `[{"h":"` + bcrypt + `"}]`, `[{"h":"*"}]`},
 		{"a.b", `{"pin":4930,"n":1}`, `*`},
 		{"u.recovery_codes", `["4930-2711","5512-0981"]`, `["*","*"]`},
@@ -164,7 +166,8 @@ func TestPathsReachAColumnEverywhere(t *testing.T) {
 	for _, path := range []string{"rows[*].ssn", "params[*].ssn", "**.ssn", "column.ssn", "column.users.ssn"} {
 		r := newRecorder(t, redact.Options{Paths: []string{path}})
 		for _, op := range []*operation{
-			r.read("users.id users.ssn", "7", ssn), r.write("users.id users.SSN", "7", ssn), r.read(".id .ssn", "7", ssn),
+			r.read("users.id users.ssn", "7", ssn), r.write("users.id users.SSN", "7", ssn),
+			r.read(".id .ssn", "7", ssn),
 		} {
 			r.want(op.shape(), "7 | *")
 			r.want(op.restored(), "7 | "+ssn)
@@ -172,7 +175,9 @@ func TestPathsReachAColumnEverywhere(t *testing.T) {
 		r.want(r.get("users:7", "ssn", ssn).shape(), "users:7 | *")
 		r.want(strings.Join(r.redactor.Unused(), " "), "")
 	}
-	r := newRecorder(t, redact.Options{Paths: []string{"column.users.ssn", "**.iban"}, Keep: []string{"column.coins.token"}})
+	r := newRecorder(t, redact.Options{
+		Paths: []string{"column.users.ssn", "**.iban"}, Keep: []string{"column.coins.token"},
+	})
 	r.want(r.read("firms.ssn", "12").shape(), "12")
 	r.want(r.read("firms.bank", `{"n":1,"iban":"DE02"}`).shape(), `{"n":1,"iban":"*"}`)
 	r.want(r.read("coins.token", tokenA).shape(), tokenA)
@@ -286,7 +291,9 @@ func TestEveryEchoOfABulkReadIsFound(t *testing.T) {
 }
 
 func FuzzACellIsRestored(f *testing.F) {
-	for _, text := range []string{bcrypt, pem, "a://b:c@d?token=" + tokenA, "<input type=password value='a&amp;b'>", jwt} {
+	for _, text := range []string{
+		bcrypt, pem, "a://b:c@d?token=" + tokenA, "<input type=password value='a&amp;b'>", jwt,
+	} {
 		f.Add(text)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

@@ -66,7 +66,8 @@ func driveAccounts(v *visit, postgres *testserver.ScratchPostgres) {
 		return c
 	}
 	signUp := func(name, password, number string) *page {
-		return v.program("").sendJSON(http.MethodPost, "/signup", object{"name": name, "password": password, "number": number})
+		user := object{"name": name, "password": password, "number": number}
+		return v.program("").sendJSON(http.MethodPost, "/signup", user)
 	}
 	use := func(c *client, name string) {
 		c.get("/me").shows(name)
@@ -75,7 +76,8 @@ func driveAccounts(v *visit, postgres *testserver.ScratchPostgres) {
 		v.program("Bearer " + token).get("/me").shows(name)
 		c.sendJSON(http.MethodPost, "/revocations", object{"token": token}).expect(http.StatusOK)
 		v.program("Bearer " + token).get("/me").expect(http.StatusUnauthorized)
-		c.sendJSON(http.MethodPost, "/charges", object{"amount": len(name), "payment_token": goodCard}).expect(http.StatusCreated)
+		c.sendJSON(http.MethodPost, "/charges", object{"amount": len(name), "payment_token": goodCard}).
+			expect(http.StatusCreated)
 	}
 	member := func(name, password, number string) {
 		signUp(name, password, number).expect(http.StatusCreated)
@@ -92,7 +94,8 @@ func driveAccounts(v *visit, postgres *testserver.ScratchPostgres) {
 		func() { member("robert", bobPassword, "219-09-9999") },
 		func() { member("dana", wrongPassword, "457-55-5462") })
 	signUp("eve", newPassword, "078-05-1120").expect(http.StatusConflict, "already exists")
-	ann.sendJSON(http.MethodPost, "/login", object{"name": "ann", "password": newPassword}).expect(http.StatusUnauthorized)
+	ann.sendJSON(http.MethodPost, "/login", object{"name": "ann", "password": newPassword}).
+		expect(http.StatusUnauthorized)
 	ann.get("/export").shows("$2b$10$")
 	ann.sendJSON(http.MethodPost, "/codes", nil).expect(http.StatusCreated)
 	code := v.column(postgres, "SELECT otp FROM users WHERE id = 1")[0]

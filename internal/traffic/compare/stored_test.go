@@ -111,53 +111,73 @@ func TestSecretsInStatements(t *testing.T) {
 	stable := write{kind: stored, was: hexA, now: hexA}.calibrate()
 	for want, writes := range map[string]map[string]write{
 		"passes": {
-			"a new hash":                {kind: stored, was: hashA, now: hashB},
-			"a new hash with no scheme": {kind: stored, was: hexA + "$20000$" + hexB, now: hexB + "$20000$" + hexA},
+			"a new hash": {kind: stored, was: hashA, now: hashB},
+			"a new hash with no scheme": {
+				kind: stored, was: hexA + "$20000$" + hexB, now: hexB + "$20000$" + hexA,
+			},
 			"a new hash that was read too early": {
 				kind: stored, was: hashA, now: hashB, given: has("cred1", hashA, fresh.Restored),
 				others: provenance{keyring.Fingerprint(hashA): false},
 			},
 			"a new hash, and no key": {kind: stored, was: hashA, now: hashB, noKey: true},
 			"a new key, with lines":  {kind: stored, was: tokenA + "\n" + tokenB, now: tokenB + "\n" + tokenC},
-			"the hash that was read": {kind: stored, was: hashA, now: hashA, given: has("cred1", hashA, fresh.Restored)},
-			"a stable hash":          {kind: stored, was: hexA, now: hexA, baseline: stable},
+			"the hash that was read": {
+				kind: stored, was: hashA, now: hashA, given: has("cred1", hashA, fresh.Restored),
+			},
+			"a stable hash": {kind: stored, was: hexA, now: hexA, baseline: stable},
 			"a code that calibration saw change": {
 				kind: stored, was: "493027", now: "118204", given: has("cred2", "118204", fresh.Issued),
 				baseline: write{kind: stored, was: "493027", now: "720391"}.calibrate(),
 			},
-			"a session signed again": {kind: session, was: user("7", hexA, "1vzvl3"), now: user("7", hexB, "1vzvl4")},
+			"a session signed again": {
+				kind: session, was: user("7", hexA, "1vzvl3"), now: user("7", hexB, "1vzvl4"),
+			},
 			"a gob in another order": {kind: session, was: "\xff\x01uid7\x02ann", now: "\xff\x02ann\x01uid7"},
 			"the same private value": {kind: private, was: hexA, now: hexA},
 		},
 		"fails": {
-			"the password in clear": {kind: stored, was: tokenA, now: tokenB, given: has("cred2", tokenB, fresh.StandIn)},
-			"no hash":               {kind: stored, was: hashA, now: tokenB + tokenC + "1234567"},
-			"a weaker cost":         {kind: stored, was: hashA, now: strings.Replace(hashB, "$12$", "$04$", 1)},
-			"another algorithm":     {kind: stored, was: hashA, now: "$1$salt" + tokenB + tokenC},
-			"fewer rounds":          {kind: stored, was: hexA + "$20000$" + hexB, now: hexB + "$10000$" + hexA},
-			"a shorter digest":      {kind: stored, was: hexA, now: hexB[:36]},
-			"an empty one":          {kind: stored, was: hashA},
-			"another user's, read":  {kind: stored, was: hashA, now: hashB, given: has("cred2", hashB, fresh.Restored)},
+			"the password in clear": {
+				kind: stored, was: tokenA, now: tokenB, given: has("cred2", tokenB, fresh.StandIn),
+			},
+			"no hash":           {kind: stored, was: hashA, now: tokenB + tokenC + "1234567"},
+			"a weaker cost":     {kind: stored, was: hashA, now: strings.Replace(hashB, "$12$", "$04$", 1)},
+			"another algorithm": {kind: stored, was: hashA, now: "$1$salt" + tokenB + tokenC},
+			"fewer rounds":      {kind: stored, was: hexA + "$20000$" + hexB, now: hexB + "$10000$" + hexA},
+			"a shorter digest":  {kind: stored, was: hexA, now: hexB[:36]},
+			"an empty one":      {kind: stored, was: hashA},
+			"another user's, read": {
+				kind: stored, was: hashA, now: hashB, given: has("cred2", hashB, fresh.Restored),
+			},
 			"another user's, unread": {
 				kind: stored, was: hashA, now: hashB, others: provenance{keyring.Fingerprint(hashB): true},
 			},
-			"changed since it was read": {kind: stored, was: hashA, now: hashB, given: has("cred1", hashA, fresh.Restored)},
+			"changed since it was read": {
+				kind: stored, was: hashA, now: hashB, given: has("cred1", hashA, fresh.Restored),
+			},
 			"changed since a bulk read": {
 				kind: stored, was: hashA, now: hashB, others: provenance{keyring.Fingerprint(hashA): true},
 			},
-			"not the one it made":    {kind: stored, was: hashA, now: hashA, given: has("cred1", hashB, fresh.Issued)},
-			"a stable hash changed":  {kind: stored, was: hexA, now: hexB, baseline: stable},
-			"a short one changed":    {kind: secret.Credential, was: "hunter22", now: "hunter23"},
-			"another user's session": {kind: session, was: user("7", hexA, "1vzvl3"), now: user("8", hexB, "1vzvl4")},
-			"another user's UUID":    {kind: session, was: user(uuidA, hexA, "1vzvl3"), now: user(uuidB, hexA, "1vzvl3")},
-			"another user's gob":     {kind: session, was: "\xff\x01uid7\x02ann", now: "\xff\x02ann\x01uid8"},
-			"another private value":  {kind: private, was: hexA, now: hexB},
+			"not the one it made": {
+				kind: stored, was: hashA, now: hashA, given: has("cred1", hashB, fresh.Issued),
+			},
+			"a stable hash changed": {kind: stored, was: hexA, now: hexB, baseline: stable},
+			"a short one changed":   {kind: secret.Credential, was: "hunter22", now: "hunter23"},
+			"another user's session": {
+				kind: session, was: user("7", hexA, "1vzvl3"), now: user("8", hexB, "1vzvl4"),
+			},
+			"another user's UUID": {
+				kind: session, was: user(uuidA, hexA, "1vzvl3"), now: user(uuidB, hexA, "1vzvl3"),
+			},
+			"another user's gob":    {kind: session, was: "\xff\x01uid7\x02ann", now: "\xff\x02ann\x01uid8"},
+			"another private value": {kind: private, was: hexA, now: hexB},
 		},
 		"inconclusive": {
 			"the hash of a stand-in": {kind: stored, was: hexA, now: hexB, baseline: stable, standIn: true},
 			"a private value":        {kind: private, was: hexA, now: hexB, noKey: true},
-			"a session":              {kind: session, was: user("7", hexA, "1vzvl3"), now: user("8", hexB, "1vzvl4"), noKey: true},
-			"a stable hash":          {kind: stored, was: hexA, now: hexB, baseline: stable, noKey: true},
+			"a session": {
+				kind: session, was: user("7", hexA, "1vzvl3"), now: user("8", hexB, "1vzvl4"), noKey: true,
+			},
+			"a stable hash": {kind: stored, was: hexA, now: hexB, baseline: stable, noKey: true},
 		},
 	} {
 		for name, w := range writes {

@@ -34,8 +34,8 @@ type Filler struct {
 	// Carried, if set, reports whether a carry setting names a site.
 	Carried func(*proto.Site) bool
 
-	// Given has what each placeholder got, or failed to get. It leaves out a PKCE verifier that fits its challenge,
-	// and is empty for a statement.
+	// Given has what each placeholder got, or failed to get. It leaves out a PKCE verifier that fits its
+	// challenge, and is empty for a statement.
 	Given []Given
 	// LacksKey is set if a value could have been restored with the user's key.
 	LacksKey bool
