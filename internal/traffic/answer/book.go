@@ -81,8 +81,7 @@ type callState struct {
 	// contested is true if it was one of several answers among which nothing showed a request's own.
 	contested bool
 
-	// The rest is for statements. certain is true if nothing suggests that it was another's than its user's.
-	certain bool
+	// The rest is for statements.
 	// replaced is true if a changed statement has been reported in its place, and owed if its answer has been lent.
 	replaced, owed bool
 	// afterNews is true if it was recorded soon after a poll or a message that has been delivered.

@@ -23,6 +23,8 @@ import (
 // A debt is one or more equal statements, made by one request, that were lent the answer at a position.
 type debt struct {
 	at, count int32
+	// preempted is true if the debtor could have made that one, and another request had used it up.
+	preempted bool
 	by        *tally // nil if no request is known to have made them
 }
 
@@ -99,6 +101,10 @@ func (b *statementBook) lend(other candidate, live *liveStatement) choice {
 	if opens {
 		return chosen
 	}
+	if b.isIdleRound(other.at, live) {
+		b.counts.Polled++
+		return chosen
+	}
 	if b.index.calls[other.at].anyCount {
 		b.counts.Excused++
 		return chosen
@@ -111,7 +117,11 @@ func (b *statementBook) lend(other candidate, live *liveStatement) choice {
 		b.debts[last].count++
 		return chosen
 	}
-	b.debts = append(b.debts, debt{at: int32(other.at), count: 1, by: maker.keep()})
+	d := debt{at: int32(other.at), count: 1, by: maker.keep()}
+	if r := b.maker(live); r != nil && r.calls.contains(other.at) {
+		d.preempted = b.usedBy[other.at] != 0 && int(b.usedBy[other.at]) != r.op.Seq
+	}
+	b.debts = append(b.debts, d)
 	return chosen
 }
 
@@ -164,8 +174,10 @@ func (b *statementBook) settle(d debt) (settled int) {
 			if settled == int(d.count) || b.index.calls[at].poll != notPoll {
 				continue
 			}
-			if b.mayMove(at, d.by) || b.learnHabit(c.route, baseline.Background) {
-				b.noteMoved(at, d.by)
+			if d.preempted && !b.index.calls[at].skippedOnly() || b.mayMove(at, d.by) || b.learnHabit(c.route, baseline.Background) {
+				if !d.preempted {
+					b.noteMoved(at, d.by)
+				}
 				b.states[at].used = true
 				b.counts.Answered++
 				settled++

@@ -73,7 +73,7 @@ func (m *makers) placeScore(at int, r *recordedRequest) (score int) {
 		score += weightTooEarly // it did not wait for the answer
 	}
 	if c.writes && r.write {
-		score += weightEvidence
+		score += weightLink + weightHint
 	}
 	if b.tallies[r.seq] != nil {
 		score += weightHint

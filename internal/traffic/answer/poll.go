@@ -60,6 +60,7 @@ func (b *statementBook) giveNews(live *liveStatement, onlyDue bool) (_ choice, o
 
 // noteNews marks the statements that were recorded soon after some news, since they may be the work that it led to.
 func (b *statementBook) noteNews(at int) {
+	b.lastNews = news{position: at, at: b.opts.Now()}
 	until := b.index.calls[at].start + time.Second.Microseconds()
 	for i := at + 1; i < min(len(b.index.calls), at+neighbourhood) && b.index.calls[i].start <= until; i++ {
 		b.states[i].afterNews = true
@@ -113,12 +114,40 @@ func (b *statementBook) wait(ctx context.Context, live *liveStatement) (choice, 
 	b.progress.note()
 	for ctx.Err() == nil {
 		if chosen, ok := b.giveNews(live, true); ok {
+			live.session.news = b.lastNews
+			b.idleWorker = false
 			return chosen, nil
 		}
 		b.sleep(ctx, stall)
 	}
 	b.counts.Polled++
+	b.idleWorker = true
 	return choice{}, nil
+}
+
+// continueJob answers a session that a blocking read has given a job with what came next on the recorded connection,
+// whichever request is in flight.
+func (b *statementBook) continueJob(live *liveStatement) (_ choice, ok bool) {
+	s := live.session
+	if s.news.position < 0 || s.last < s.news.position {
+		return choice{}, false
+	}
+	at := b.index.after(s.last, len(b.index.calls))
+	if at < 0 || b.states[at].used || b.index.calls[at].route != live.route || b.index.calls[at].poll != notPoll {
+		return choice{}, false
+	}
+	recorded := b.matchingInBackground(at, live, learnNothing)
+	if recorded == nil {
+		return choice{}, false
+	}
+	return b.give(candidate{at: at, call: recorded}, at, live, nil), true
+}
+
+// isIdleRound reports whether a statement that is lent an answer only looks for work after a blocking read has timed
+// out. A worker does that as often as it has time to.
+func (b *statementBook) isIdleRound(lent int, live *liveStatement) bool {
+	c := &b.index.calls[lent]
+	return b.idleWorker && b.maker(live) == nil && (c.inBackground() || b.states[lent].afterNews) && (c.empty || !c.writes)
 }
 
 func (b *statementBook) isRecordedWait(live *liveStatement) bool {

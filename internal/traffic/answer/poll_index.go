@@ -128,8 +128,13 @@ func (x *statementIndex) rhythmOf(calls []int32) (r rhythm) {
 	}
 	r.steady = 4*stalled <= total
 	const largestRound = 8
-	shortOnes, longOnes := pauses[len(pauses)/4], pauses[len(pauses)*3/4]
-	r.regular = 2*longOnes < 3*shortOnes && len(calls) <= largestRound*(len(pauses)+1)
+	onBeat := 0
+	for _, pause := range pauses {
+		if 4*(pause-r.period).Abs() <= r.period {
+			onBeat++
+		}
+	}
+	r.regular = 5*onBeat >= 4*len(pauses) && len(calls) <= largestRound*(len(pauses)+1)
 	return r
 }
 
@@ -151,8 +156,28 @@ func (x *statementIndex) isPolling(calls []int32, r rhythm) bool {
 		return true
 	}
 	// A service that is never idle shows its poller only by its beat.
-	const fewestBeats = 5
-	return r.regular && r.pauses >= fewestBeats && !x.beatsWithRequests(calls)
+	const fewestBeats, quickest = 6, 50 * time.Millisecond
+	return r.regular && r.pauses >= fewestBeats && r.period >= quickest && !x.beatsWithRequests(calls) &&
+		(slices.ContainsFunc(calls, x.isApart) || x.busyShare(x.calls[calls[0]].start, last.start) >= 0.8)
+}
+
+// isApart reports whether the call at a position was made neither during a request nor just after one.
+func (x *statementIndex) isApart(at int32) bool {
+	c := &x.calls[at]
+	return c.inBackground() && len(x.requestsDuring(c.start-deferredWorkWindow.Microseconds(), c.start)) == 0
+}
+
+// busyShare returns for how much of the time between two moments some request was in flight. Unless that is most of it,
+// calls that all fall within requests do not do so by chance.
+func (x *statementIndex) busyShare(from, to int64) float64 {
+	const samples = 100
+	busy := 0
+	for i := range int64(samples) {
+		if at := from + (to-from)*i/samples; len(x.requestsDuring(at, at)) > 0 {
+			busy++
+		}
+	}
+	return float64(busy) / samples
 }
 
 // beatsWithRequests reports whether regular calls may owe their beat to requests: to those of one route, such as a health

@@ -99,27 +99,30 @@ func (b *statementBook) isOpenTo(r *Request, at int) bool {
 	return !b.states[at].used && (b.index.calls[at].inBackground() || r != nil && r.calls.contains(at))
 }
 
-// refuseEnd notes a transaction that ends in another way than it did.
-func (b *statementBook) refuseEnd(live *liveStatement, end int) *Problem {
-	p := &Problem{Call: live.name(), Reason: "the transaction ends in another way"}
-	switch was := b.index.calls[end].purpose; {
-	case was == live.purpose:
-	case was == proto.Commit:
-		p.Reason = "a transaction that was committed is now rolled back"
-	default:
+// reportEnd reports a transaction that ends in another way than it did, which is the recorded one at a position, or
+// that ends where none did, for -1. It is not refused: no server refuses a rollback, and a driver would drop the
+// connection.
+func (b *statementBook) reportEnd(live *liveStatement, end int) {
+	p := Problem{Call: live.name(), Reason: "a transaction now ends where none did"}
+	if end >= 0 {
+		b.states[end].replaced = true
 		p.Reason = "a transaction that was rolled back is now committed"
+		if live.purpose == proto.Rollback {
+			p.Reason = "a transaction that was committed is now rolled back"
+		}
+		if recorded := b.read(end); recorded != nil {
+			p.Nearest = new(recorded.name())
+		}
 	}
-	if recorded := b.read(end); recorded != nil {
-		p.Nearest = new(recorded.name())
-	}
-	b.states[end].replaced = true
 	// A service that rolls back after an error has not chosen to.
-	if r := b.maker(live); r != nil && r.shared.unanswered.Load() {
+	maker := b.maker(live)
+	if maker != nil && maker.shared.unanswered.Load() {
 		p.Inconclusive = true
 		p.Reason += ", but that follows a call that had no answer"
 	}
-	b.noteRefusal(live, p)
-	return p
+	b.counts.Extra++
+	b.abandon(&live.session.transaction)
+	b.reportFor(maker.tallyOrNil(), p)
 }
 
 // maxTallies bounds the requests whose problems wait for the end of the replay.

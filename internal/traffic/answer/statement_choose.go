@@ -113,7 +113,9 @@ func (b *statementBook) giveOwn(r *Request, own candidate, live *liveStatement) 
 	b.affinity.note(b.index, r, own.at, live.session.transaction.latest())
 	r.last = own.at
 	if live.writes {
-		r.floor = own.at
+		// Of equal writes it may have been given another's, so only the first that can have been its own is certain.
+		equal := b.index.keyRange(b.index.calls[own.at].key)
+		r.floor = min(own.at, int(b.byKey.order[b.byKey.seek(equal, min(own.at, max(r.calls.first, r.floor+1)))]))
 	} else {
 		b.reserveBefore(own.at)
 	}
@@ -140,8 +142,14 @@ func (b *statementBook) readAtPresent(r *Request, live *liveStatement) (_ choice
 	if !ok {
 		return choice{}, false
 	}
+	if taken := b.withTaken(r, live, nil, nearest.at); len(taken) > 0 {
+		nearest = b.ownAmong(r, live, taken)
+		b.compareCall(nearest.at, nearest.call, live.liveCall, learnNothing)
+	} else {
+		r.guessed = r.guessed || b.index.calls[nearest.at].ambiguous
+		b.matchingInBackground(nearest.at, live, learnNothing)
+	}
 	c := &b.index.calls[nearest.at]
-	r.guessed = r.guessed || c.ambiguous
 	group := b.index.keyRange(c.key)
 	for _, at := range b.byKey.unused(group, span{first: max(0, b.position-maxScanned), end: r.calls.end}, maxRead) {
 		if other := &b.index.calls[at]; other.poll == notPoll && b.progress.hasPassed(other) && b.isEqual(at, nearest) {
@@ -368,20 +376,30 @@ func (b *statementBook) matchingInBackground(at int, live *liveStatement, learni
 // may have waited for a connection since, and the replay may have moved its clock meanwhile.
 func (b *statementBook) backgroundWindow(recordedStart int64, live *liveStatement) compare.Window {
 	const before = time.Second
-	return compare.Window{
+	w := compare.Window{
 		RecordedStart: recordedStart - before.Microseconds(),
 		RecordedEnd:   recordedStart,
 		LiveStart:     min(b.opts.Ago(before).UnixMicro(), live.at.UnixMicro()),
 		LiveEnd:       live.at.UnixMicro(),
 	}
+	// A job may have read the clock as it began.
+	if job := b.lastNews; job.position >= 0 {
+		began := b.index.calls[job.position].start
+		if began <= recordedStart && microseconds(recordedStart-began) <= maxBackgroundWait &&
+			live.at.Sub(job.at) <= maxBackgroundWait {
+			w.RecordedStart = min(w.RecordedStart, began)
+			w.LiveStart = min(w.LiveStart, job.at.UnixMicro())
+		}
+	}
+	return w
 }
 
 // endTransaction answers a commit or a rollback with the end of the recorded transaction that it has followed.
-func (b *statementBook) endTransaction(live *liveStatement) (choice, *Problem) {
+func (b *statementBook) endTransaction(live *liveStatement) choice {
 	t := &live.session.transaction
 	defer func() { *t = transaction{} }()
 	if t.refused || !t.counted {
-		return b.uncountedEnd(live), nil
+		return b.uncountedEnd(live)
 	}
 	var own []int
 	for _, id := range slices.Backward(t.recorded) {
@@ -398,17 +416,20 @@ func (b *statementBook) endTransaction(live *liveStatement) (choice, *Problem) {
 		if b.index.calls[at].purpose != live.purpose {
 			continue
 		}
-		if recorded := b.matching(at, live.liveCall, learnNothing); recorded != nil {
-			return b.use(at, recorded, live, nil), nil
+		// END is COMMIT by another name, so only the purpose has to be the same.
+		if recorded := b.read(at); recorded != nil {
+			b.states[at].used = true
+			b.counts.Answered++
+			return choice{call: recorded}
 		}
 	}
-	if len(own) > 0 {
-		return choice{}, b.refuseEnd(live, own[0])
+	switch {
+	case len(own) > 0:
+		b.reportEnd(live, own[0])
+	case !t.owes: // if it does, its statements are judged by themselves
+		b.reportEnd(live, -1)
 	}
-	if t.owes {
-		return choice{}, nil // its statements are judged by themselves
-	}
-	return choice{}, b.refuse(live)
+	return choice{}
 }
 
 // uncountedEnd returns the recorded answer to the end of a transaction that only polled, if that was an error.

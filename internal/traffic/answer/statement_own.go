@@ -34,7 +34,7 @@ func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int)
 		return candidate{}, false
 	}
 	if first := matches[0].at; !live.writes && (int(b.index.calls[first].soleRequest) != r.op.Seq || b.mayBeWorkers(first)) {
-		matches = b.withTaken(r, live, matches)
+		matches = b.withTaken(r, live, matches, first)
 	}
 	own := b.ownAmong(r, live, matches)
 	if b.compared != own.call {
@@ -66,9 +66,8 @@ func (c *recordedCall) equals(other *recordedCall) bool {
 }
 
 // withTaken adds the equal reads that were recorded during a request and that others have used up. They may have taken
-// them for want of evidence, and an answer is not lost by being given.
-func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []candidate) []candidate {
-	unused := matches[0].at
+// them for want of evidence, and an answer is not lost by being given. Each stands for the one at the position unused.
+func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []candidate, unused int) []candidate {
 	group := b.index.keyRange(b.index.calls[unused].key)
 	for i := b.byKey.seek(group, max(r.calls.first, r.last-maxScanned)); i < group.end && len(matches) < maxRead; i++ {
 		at := int(b.byKey.order[i])
@@ -77,7 +76,7 @@ func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []can
 		}
 		c := &b.index.calls[at]
 		// What a worker took while the request was in flight counts as the request's.
-		isGone := (int(b.usedBy[at]) == r.op.Seq || b.states[at].certain) && !b.mayBeWorkers(at)
+		isGone := int(b.usedBy[at]) == r.op.Seq && !b.mayBeWorkers(at)
 		if !b.states[at].used || isGone || c.unanswered {
 			continue
 		}
@@ -96,8 +95,8 @@ func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []can
 // The weights of what shows that a statement was a request's own.
 const (
 	weightSameTransaction = 100
-	weightEvidence        = 12 // the request or its response has the values in which it differs from the others
-	weightReliableLink    = 16 // it is next on the connection of the request's last statement, in a service that keeps one
+	weightEvidence        = 30 // the request or its response has the values in which it differs from the others
+	weightReliableLink    = 24 // it is next on the connection of the request's last statement, in a service that keeps one
 	weightLink            = 6  // the same in any service
 	weightOtherSetup      = -8
 	weightTooEarly        = -8 // it began before the request's last statement had ended
@@ -113,7 +112,6 @@ const (
 func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []candidate) candidate {
 	if len(matches) == 1 {
 		r.guessed = r.guessed || matches[0].at < r.floor && b.index.calls[matches[0].at].ambiguous
-		b.states[matches[0].at].certain = !b.anyOtherEqual(r, matches[0].at)
 		return matches[0]
 	}
 	scores := make([]int, len(matches))
@@ -143,20 +141,12 @@ func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []cand
 		guessed = guessed || differs(best, i) && scores[best]-scores[i] < decisiveLead
 	}
 	r.guessed = r.guessed || guessed
-	b.states[matches[best].at].certain = !guessed && !allSame && !b.states[matches[best].at].used
-	return matches[best]
-}
-
-// anyOtherEqual reports whether a statement has an equal that another request in flight with it could have made.
-func (b *statementBook) anyOtherEqual(r *Request, at int) bool {
-	c := &b.index.calls[at]
-	if int(c.soleRequest) == r.op.Seq {
-		return false
+	own := matches[best]
+	// The earliest of equal writes is the one that a request which ends later is least likely to have in its time.
+	if live.writes && b.index.calls[own.at].transaction == 0 && !differs(best, 0) {
+		own.standsFor = matches[0].at
 	}
-	group := b.index.keyRange(c.key)
-	return slices.ContainsFunc(b.byKey.around(group, at, 3), func(other int) bool {
-		return other != at && r.calls.contains(other) && int(b.usedBy[other]) != r.op.Seq
-	})
+	return own
 }
 
 // sameCall is [recordedCall.equals] for calls that have been read, and so can be told apart by their labels.

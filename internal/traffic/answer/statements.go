@@ -25,6 +25,9 @@ type statementBook struct {
 	affinity affinity
 	written  *written
 	progress progress
+	lastNews news
+	// idleWorker is true if the latest blocking read has timed out.
+	idleWorker bool
 	// begun has, by recorded transaction, whether a statement of it that counts has been used up. abandoned has those
 	// that a refusal cut short.
 	begun     []bool
@@ -67,6 +70,7 @@ func newStatementBook(index *statementIndex, opts BookOptions) *statementBook {
 		byRoute:        newQueue(index.byRoute, inner.states),
 		usedBy:         make([]int32, len(index.calls)),
 		routes:         map[routeHash]*routeState{},
+		lastNews:       news{position: -1},
 		written:        newWritten(),
 		begun:          make([]bool, len(index.ends)),
 		abandoned:      map[int32]bool{},
@@ -94,7 +98,7 @@ func (b *statementBook) route(hash routeHash) *routeState {
 
 // NewSession returns the [proto.Session] for a new connection to a database.
 func (b *Book) NewSession() proto.Session {
-	return &session{book: b.statements, last: -1}
+	return &session{book: b.statements, last: -1, news: news{position: -1}}
 }
 
 // A session is one of the copy's connections. Its fields are guarded by book.mu.
@@ -108,8 +112,16 @@ type session struct {
 	// last is the position of the recorded statement that answered it last, or -1.
 	last        int
 	transaction transaction
+	// news is the latest that it was given by a blocking read, with the position -1 if there is none.
+	news news
 	// subscriptions has, for each recorded connection whose part it plays, the index of the next push there.
 	subscriptions map[int32]int
+}
+
+// news is a poll's answer or a message that has been delivered.
+type news struct {
+	position int
+	at       time.Time // by the service's clock
 }
 
 // A transaction is the one that is open on a session.
@@ -177,7 +189,7 @@ func (b *statementBook) chooseFor(ctx context.Context, live *liveStatement) (cho
 	case proto.Lookup:
 		return b.lookUp(live)
 	case proto.Commit, proto.Rollback:
-		return b.endTransaction(live)
+		return b.endTransaction(live), nil
 	case proto.Wait:
 		return b.wait(ctx, live)
 	}
@@ -191,6 +203,9 @@ func (b *statementBook) chooseFor(ctx context.Context, live *liveStatement) (cho
 		if b.progress.idle() {
 			state.madeIdle++
 		}
+	}
+	if chosen, ok := b.continueJob(live); ok {
+		return chosen, nil
 	}
 	if chosen, ok := b.chooseWork(live); ok {
 		return chosen, nil
