@@ -21,4 +21,12 @@
 // in a call: a service charges for order 9 where the recording has order 4, and only then responds "created order 9".
 // The two ids are bound at the call, the answer repeats 9 where it repeated 4, and the response must agree. Nothing is
 // matched by similarity. See choose.go for where candidates come from, and overlap.go for the choice among them.
+//
+// # Statements
+//
+// A service makes many calls to a database for each request, on pooled connections and in the background too, so those
+// have a book of their own (statements.go). A statement is sought in the recorded transaction that its connection has
+// been following, then among its request's, and then among background work (statement_choose.go). One that only
+// another request made is lent (debt.go). Pollers and subscribers get their news by the replay's place in the recording
+// (poll.go, progress.go). What was extra or absent is reported at the end, by request (statement_close.go).
 package answer

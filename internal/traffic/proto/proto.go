@@ -3,10 +3,8 @@
 //
 // To add a protocol, implement [Protocol] in a new directory below this one, and add it to the table in package
 // protocols. Its operations can then be stored, redacted and listed. For a replay to answer its calls, also implement
-// [Responder], and make its exchanges [Replayable]. Package http1 is the example to follow.
-//
-// That is not yet enough to record it. Package recorder decodes every connection as protocols.Default, and the
-// --dependency relay in package proxy speaks only HTTP. Both need a way to choose the protocol of a connection.
+// [Responder], and make its exchanges [Replayable], or [Statement]s for a database. Packages http1 and redis are the
+// examples to follow.
 package proto
 
 import (
