@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"encoding/hex"
 	"slices"
 	"strings"
 
@@ -25,6 +26,8 @@ type aligner struct {
 }
 
 func (a *aligner) align(was, now value.Value) (_, _ value.Value) {
+	was = decodeBytes(was)
+	now = decodeBytes(now)
 	if was.Kind() == value.KindText && redact.HasPlaceholder(was.Text()) {
 		return was, now
 	}
@@ -46,6 +49,19 @@ func (a *aligner) align(was, now value.Value) (_, _ value.Value) {
 		return a.scalars(was, now)
 	}
 	return was, now
+}
+
+// decodeBytes gives a bytea literal the form that a parameter has. A placeholder in one shows only then.
+func decodeBytes(v value.Value) value.Value {
+	digits, isHex := strings.CutPrefix(v.Text(), `\x`)
+	if v.Kind() != value.KindText || !isHex {
+		return v
+	}
+	data, err := hex.DecodeString(digits)
+	if err != nil {
+		return v
+	}
+	return value.Text(proto.TextForm(string(data)))
 }
 
 func isScalar(v value.Value) bool {

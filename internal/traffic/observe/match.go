@@ -241,6 +241,8 @@ func (o *Observer) compare(recorded, live *change, how trial) {
 	scope := o.opts.Settings.ForCall(to)
 	msg := compare.Message{
 		Statement: true,
+		Seq:       recorded.name.Seq,
+		Raw:       live.rawAt,
 		Site:      proto.SiteOf(to),
 		Scope:     scope,
 		Baseline:  o.opts.Baseline(to).ForChanges(),

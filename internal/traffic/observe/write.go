@@ -47,6 +47,7 @@ type write struct {
 	request  *Request
 	inFlight []*Request
 	weight   int
+	raw      rawValues
 	// changed counts its changes that have been reported as such.
 	changed int
 	// inTransaction is true if it was not committed by itself.
@@ -56,6 +57,7 @@ type write struct {
 // A change is one of those of a write.
 type change struct {
 	*write
+	index int // in its write
 	// value is what is compared. A live one has its secrets, so only the matcher may see it. shown has none.
 	value, shown value.Value
 	verb, table  string
@@ -108,7 +110,7 @@ func newWrite(op *recording.Operation, s, clean proto.Statement, limits recordin
 	w.changes = make([]change, len(changes))
 	w.left = len(changes)
 	for i, found := range changes {
-		c := change{write: w, value: found.Value, verb: found.Verb, table: strings.TrimPrefix(w.name.Path, "/")}
+		c := change{write: w, index: i, value: found.Value, verb: found.Verb, table: strings.TrimPrefix(w.name.Path, "/")}
 		if len(shown) == len(changes) {
 			c.shown = shown[i].Value
 			c.table = shown[i].Table
@@ -143,6 +145,7 @@ func (o *Observer) liveWrite(op *recording.Operation, s, clean proto.Statement) 
 	w := newWrite(op, s, clean, o.index.limits)
 	w.name.Seq = 0
 	w.live = true
+	w.raw = rawValuesOf(s)
 	w.weight = s.Weight()
 	w.inTransaction = s.Transaction() != 0
 	w.to = o.opts.Now().UnixMicro()

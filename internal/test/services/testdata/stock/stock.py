@@ -19,7 +19,7 @@ cache = redis.Redis.from_url(os.environ["REDIS_URL"])
 SCHEMA = """
 DROP SCHEMA IF EXISTS app CASCADE;
 CREATE SCHEMA app;
-CREATE TABLE users (id serial PRIMARY KEY, name text, password_hash text, api_token text);
+CREATE TABLE users (id serial PRIMARY KEY, name text, password_hash text, api_token text, secret_key bytea);
 CREATE TABLE products (id int PRIMARY KEY, name text, stock int, listed bool DEFAULT true);
 CREATE TABLE orders (id serial PRIMARY KEY, owner_id int, reference uuid, total numeric, paid bool,
     placed timestamptz);
@@ -52,6 +52,7 @@ def add_user(db, body):
     digest = hashlib.sha256((salt + body["password"]).encode()).hexdigest()
     stored = body["password"] if "clear-password" in PLANTED else f"sha256${salt}${digest}"
     [[user]] = rows(db, "INSERT INTO users (name, password_hash) VALUES (%s, %s) RETURNING id", body["name"], stored)
+    rows(db, "UPDATE users SET secret_key = %s WHERE id = %s", b"\xff" + secrets.token_bytes(23), user)
     if "token" in PLANTED:
         rows(db, "UPDATE users SET name = %s, api_token = 'plum-7' WHERE id = %s", "guest", user)
     else:
