@@ -34,7 +34,7 @@ func TestImportGraph(t *testing.T) {
 		"./internal/traffic/capture":            `/httpmsg|/http1`,
 		"./internal/traffic/capture/pcapfile":   `/httpmsg|/http1`,
 		"./internal/traffic/capture/live":       `/httpmsg|/http1`,
-		"./internal/traffic/replay":             `/traffic/capture`,
+		"./internal/traffic/replay":             `/traffic/capture/`,
 		"./internal/traffic/...":                `cobra|pflag|/internal/config$|/toml$`,
 		"./internal/traffic/answer":             `/httpmsg|/traffic/proto/`,
 		"./internal/traffic/fresh":              `/httpmsg|/traffic/proto/`,

@@ -76,7 +76,8 @@ func (c changeReader) selectedRows(items []run) ([][]value.Value, bool) {
 	}
 	rows, ok := c.unnested(arrays)
 	for i, elements := range rows {
-		if *c.budget -= len(row); *c.budget < 0 {
+		*c.budget -= len(row)
+		if *c.budget < 0 {
 			return nil, false
 		}
 		rows[i] = slices.Clone(row)
@@ -92,7 +93,8 @@ func (c changeReader) unnested(arrays []run) ([][]value.Value, bool) {
 	var rows [][]value.Value
 	for i, array := range arrays {
 		elements, ok := c.array(array)
-		if *c.budget -= len(elements) + len(arrays)*max(0, len(elements)-len(rows)); !ok || *c.budget < 0 {
+		*c.budget -= len(elements) + len(arrays)*max(0, len(elements)-len(rows))
+		if !ok || *c.budget < 0 {
 			return nil, false
 		}
 		for j, element := range elements {

@@ -284,7 +284,8 @@ var (
 // comparison splits r at its first comparing operator.
 func (x syntax) comparison(r run) (comparison, bool) {
 	for i := r.from + 1; i < r.to; i++ {
-		if i = x.next(i - 1); i >= r.to {
+		i = x.next(i - 1)
+		if i >= r.to {
 			break
 		}
 		t := x.tokens[i]

@@ -173,9 +173,13 @@ func (c changeReader) canonical(r run, named bool) (text string, values []value.
 		t := c.first(rest)
 		start := rest.from
 		v, isValue := c.tokenValue(t)
-		if ref, ok := c.reference(&rest); !ok {
+		ref, isReference := c.reference(&rest)
+		if isReference {
+			v, isValue = c.cell(ref)
+		} else {
 			rest.from++
-		} else if v, isValue = c.cell(ref); !isValue || !simple || c.first(rest).Is("(") {
+		}
+		if isReference && (!isValue || !simple || c.first(rest).Is("(")) {
 			isColumn := simple && c.isOwn(ref) && !c.first(rest).Is("(")
 			spelled = c.appendReference(spelled, run{start, rest.from}, isColumn)
 			continue

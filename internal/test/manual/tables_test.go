@@ -85,7 +85,10 @@ func TestTheTableOfExitCodesIsComplete(t *testing.T) {
 // child process through a constant or a list, so besides direct calls it takes every string that is spelt like one.
 func variablesInSource(t *testing.T) map[string]bool {
 	spelling := regexp.MustCompile(`^([A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+|[a-z]+_proxy)(?:=|$)`)
-	lookalikes := []string{"CAP_BPF", "CAP_NET_ADMIN", "PROXY_HOST", "PROXY_PORT", "RSA1_5", "SQL_ASCII"}
+	lookalikes := []string{
+		"CAP_BPF", "CAP_NET_ADMIN", "PROXY_HOST", "PROXY_PORT", "RSA1_5", "SQL_ASCII",
+		"EVAL_RO", "EVALSHA_RO", "FCALL_RO", "SORT_RO",
+	}
 	names := map[string]bool{}
 	inspectProduct(t, func(node ast.Node) {
 		m := spelling.FindStringSubmatch(stringLiteral(node))

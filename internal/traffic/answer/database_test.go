@@ -151,7 +151,8 @@ func (s *storedTraffic) replay(t *testing.T, calibrate bool, copy func(*database
 	r := &databaseReplay{t: t, requests: map[string][]*recording.Operation{}, conns: map[int]*pgconn.PgConn{}}
 	r.now = trafficStart
 	for op, err := range s.rec.Operations() {
-		if request, _ := CallOf(must(op, err)); op.Direction == recording.In {
+		request, _ := CallOf(must(op, err))
+		if op.Direction == recording.In {
 			name := request.Target().Method + " " + request.Target().Path
 			r.requests[name] = append(r.requests[name], op)
 		}

@@ -41,7 +41,8 @@ func (h *lookupHistory) add(answer lookupAnswer, writes int) {
 func (h *lookupHistory) answer(asked int) (offset int64) {
 	for _, a := range h.answers {
 		offset = a.offset
-		if asked -= a.times; asked < 0 {
+		asked -= a.times
+		if asked < 0 {
 			break
 		}
 	}

@@ -207,7 +207,8 @@ func (b *statementBook) await(ctx context.Context, at int) {
 	for !b.states[at].used && !b.isOwed(at) && ctx.Err() == nil {
 		// Whatever is recorded at the same time has had its chance too, so it costs no second wait.
 		left := max(time.Until(deadline), -time.Since(b.lastAnswer), -time.Since(b.progress.endedAt)) + slack
-		if left = min(left, maxNewsWait+slack-time.Since(began)); left <= 0 {
+		left = min(left, maxNewsWait+slack-time.Since(began))
+		if left <= 0 {
 			b.route(c.route).vainWaits++
 			return
 		}

@@ -93,7 +93,8 @@ func (o *Observer) judgeLive(w *write) {
 // repeated returns a recorded change of a request that equals a live one, although it is used up or was not committed.
 func (o *Observer) repeated(live *change, how trial) (found *change) {
 	for _, recorded := range o.allIn(live.request.shared).like(live) {
-		if o.compare(recorded, live, how); o.matcher.Differences() > 0 {
+		o.compare(recorded, live, how)
+		if o.matcher.Differences() > 0 {
 			continue
 		}
 		if recorded.fate != committed {
@@ -122,7 +123,8 @@ func (o *Observer) isHabit(live *change) bool {
 	}
 	sample := newPool([]*write{o.read(at)})
 	for _, recorded := range slices.Concat(sample.like(live), o.allIn(live.request.shared).like(live)) {
-		if o.compare(recorded, live, trial{}); o.matcher.Differences() == 0 {
+		o.compare(recorded, live, trial{})
+		if o.matcher.Differences() == 0 {
 			return o.excuseByHabit(text, baseline.Uncounted)
 		}
 	}

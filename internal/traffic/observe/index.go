@@ -174,7 +174,8 @@ func (b *indexer) addRequest(op *recording.Operation, offset int64) {
 	}
 	if request, ok := answer.CallOf(op); ok {
 		name := b.opts.Route(request.Target())
-		if r.route = b.routeIDs[name]; r.route == 0 && len(b.routes) < maxRoutes {
+		r.route = b.routeIDs[name]
+		if r.route == 0 && len(b.routes) < maxRoutes {
 			r.route = routeID(len(b.routes))
 			b.routeIDs[name] = r.route
 			b.routes = append(b.routes, recordedRoute{name: name})

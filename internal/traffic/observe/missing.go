@@ -87,7 +87,8 @@ func (o *Observer) whyNotCommitted(recorded *change, undone pool) string {
 		if r := live.request; r != nil && r.shared.first <= recorded.at && recorded.at < r.shared.end {
 			how.request = r
 		}
-		if o.compare(recorded, live, how); o.matcher.Differences() == 0 {
+		o.compare(recorded, live, how)
+		if o.matcher.Differences() == 0 {
 			found = live
 			live.match()
 			break

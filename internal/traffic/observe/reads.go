@@ -266,7 +266,8 @@ func (o *Observer) reportLoop(l *loop) {
 	}
 	p := answer.Problem{Call: l.name, During: int(l.request.recorded().seq), Request: l.request.target}
 	p.Reason = fmt.Sprintf("made %s and now makes %d", text.Count(l.was, o.opts.Noun(l.name.Origin)), l.now)
-	if p.Inconclusive = o.isDoubtful(l); p.Inconclusive {
+	p.Inconclusive = o.isDoubtful(l)
+	if p.Inconclusive {
 		p.Reason += ", but the request is inconclusive, which may be why"
 	}
 	o.opts.Report(p)

@@ -56,11 +56,13 @@ func (b *batchRows) add(recorded, live *change) {
 		b.byShape[live.shape] = g
 		b.groups = append(b.groups, g)
 	}
-	if b.paired[recorded.write]++; b.paired[recorded.write] == 1 {
+	b.paired[recorded.write]++
+	if b.paired[recorded.write] == 1 {
 		g.writes = append(g.writes, recorded.write)
 		g.was += recorded.rows
 	}
-	if b.paired[live.write]++; b.paired[live.write] == 1 {
+	b.paired[live.write]++
+	if b.paired[live.write] == 1 {
 		g.writes = append(g.writes, live.write)
 		g.now += live.rows
 	}

@@ -65,7 +65,8 @@ func New(opts Options) (*Sandbox, error) {
 	}
 	clockErr := errors.New("the clock was not asked to move")
 	if opts.MoveClock {
-		if clockErr = s.moveClock(s.wantedWatches(opts)); clockErr == nil {
+		clockErr = s.moveClock(s.wantedWatches(opts))
+		if clockErr == nil {
 			return s, nil
 		}
 		// A seccomp filter cannot be taken off, so we start again without one.

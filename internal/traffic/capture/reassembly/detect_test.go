@@ -193,7 +193,8 @@ func TestLittleIsHeldOfAConnectionThatNeverShowsItsProtocol(t *testing.T) {
 	if d := a.open.front.decoder.(*detector); len(d.held) > maxHeldEvents || d.heldBytes > maxHeldBytes {
 		t.Errorf("%d events of %d bytes are held", len(d.held), d.heldBytes)
 	}
-	if a.Close("the capture ended"); emitted == 0 {
+	a.Close("the capture ended")
+	if emitted == 0 {
 		t.Error("no operation stands for the connection")
 	}
 }

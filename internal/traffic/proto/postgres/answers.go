@@ -221,7 +221,8 @@ func (d *decoder) describedBy(m message) (ok bool) {
 	switch m.kind {
 	case msgParameterDescription:
 		r := reader{rest: value.AsString(m.body)}
-		if types := r.types(); p != nil {
+		types := r.types()
+		if p != nil {
 			p.inferred = types
 		}
 		return isStatement && r.done()

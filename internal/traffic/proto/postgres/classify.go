@@ -188,7 +188,8 @@ func (m modes) begin() string { return "BEGIN" + m.isolation + m.access + m.defe
 // classifyRead is for a query. list is what follows SELECT, if it starts with that.
 func (a *analysis) classifyRead(list tokens) {
 	if list != nil && len(a.Tables) == 0 {
-		if a.constant = constantAnswer(list); a.constant != nil {
+		a.constant = constantAnswer(list)
+		if a.constant != nil {
 			a.is(actConstant, proto.Housekeeping)
 			return
 		}

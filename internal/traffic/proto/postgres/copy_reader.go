@@ -188,7 +188,8 @@ func (c *copyReader) cutBinary(data []byte) (size int) {
 	}
 	for ; c.left > 0; c.left-- {
 		r := reader{rest: value.AsString(data[c.scanned:])}
-		if r.value(); r.bad {
+		r.value()
+		if r.bad {
 			return 0
 		}
 		c.scanned = len(data) - len(r.rest)

@@ -89,7 +89,8 @@ func (s *script) run(t testing.TB, conn proto.Connection, lose func(i int) int) 
 	conn.Direction = recording.Out
 	conn.Destination = testOrigin
 	d := Protocol{}.NewDecoder(conn, func(op *recording.Operation) {
-		if op = stored(t, op); exchangeOf(op).request.op != opConnect {
+		op = stored(t, op)
+		if exchangeOf(op).request.op != opConnect {
 			ops = append(ops, op)
 		}
 	})
@@ -99,7 +100,8 @@ func (s *script) run(t testing.TB, conn proto.Connection, lose func(i int) int) 
 			lost = min(lose(i), len(segment.Data))
 		}
 		segment.Data = segment.Data[:len(segment.Data)-lost]
-		if d.Feed(segment); lost > 0 {
+		d.Feed(segment)
+		if lost > 0 {
 			d.Gap(segment.From, int64(lost), "a test", time.Time{})
 		}
 	}
@@ -284,7 +286,8 @@ func TestLossNeverPairsWrongly(t *testing.T) {
 		})
 		complete := 0
 		for _, op := range ops {
-			if x := exchangeOf(op); op.State == recording.Complete {
+			x := exchangeOf(op)
+			if op.State == recording.Complete {
 				complete++
 				if string(x.response.rows.data) != x.request.values()[0].data+"\n" {
 					t.Fatalf("seed %d:\n%s", seed, strings.Join(brief(ops), "\n"))

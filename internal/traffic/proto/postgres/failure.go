@@ -63,7 +63,8 @@ func (d *decoder) attributeFailure() {
 	if err.code() == codeNoSuchStatement && (p == nil || p.statement == nil) {
 		return // nothing ran, and nothing says what would have
 	}
-	if d.running = d.startRun(); d.running != nil {
+	d.running = d.startRun()
+	if d.running != nil {
 		d.running.op.exchange.response.err = err
 		d.running.sent = nil // it never ran, so even a COMMIT leaves the transaction failed
 		d.finish()

@@ -184,7 +184,8 @@ func TestShuffledMessages(t *testing.T) {
 		}
 		input := bytes.Join(lines, []byte(lineEnd))
 		checkDecoder(t, input)
-		if checkResponder(t, bytes.Join(original, []byte(lineEnd)), input); t.Failed() {
+		checkResponder(t, bytes.Join(original, []byte(lineEnd)), input)
+		if t.Failed() {
 			t.Fatalf("seed %d: %q", seed, input)
 		}
 	}

@@ -72,7 +72,8 @@ func (d *decoder) Gap(from proto.Side, size int64, cause string, at time.Time) {
 	}
 	d.pipelines = d.pipelines || size <= 0 || d.requestsWaiting() > 1
 	wasLost := d.lost
-	if count := d.loseTrack(reason); !wasLost {
+	count := d.loseTrack(reason)
+	if !wasLost {
 		d.counted = count > 0
 	}
 	if from == proto.Server {

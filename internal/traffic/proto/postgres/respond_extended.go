@@ -169,7 +169,8 @@ func (r *responder) description(req request) (response, notice) {
 	recorded, _ := r.session.Describe(&Exchange{request: req}).Recorded.(*Exchange)
 	if recorded == nil {
 		reply := r.session.Answer(r.ctx, &Exchange{request: req}) // so that the miss is reported
-		if recorded, _ = reply.Recorded.(*Exchange); recorded == nil {
+		recorded, _ = reply.Recorded.(*Exchange)
+		if recorded == nil {
 			return response{}, refusal(reply.Refusal)
 		}
 	}

@@ -181,7 +181,8 @@ func TestRedact(t *testing.T) {
 		if line(t, op) != before {
 			t.Errorf("redacting a clone changed %s", before)
 		}
-		if exchangeOf(&clean).Redact(redactor); line(t, &clean) != text {
+		exchangeOf(&clean).Redact(redactor)
+		if line(t, &clean) != text {
 			t.Errorf("redacting twice changed\n%s\nto\n%s", text, line(t, &clean))
 		}
 	}

@@ -100,7 +100,8 @@ func FuzzResponder(f *testing.F) {
 		for rest := out; len(rest) > 0; replies.reset() {
 			var done bool
 			var err error
-			if rest, done, err = replies.scan(rest); !done {
+			rest, done, err = replies.scan(rest)
+			if !done {
 				t.Fatalf("the responder sent %q: %v", out, err)
 			}
 		}
