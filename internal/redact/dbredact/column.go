@@ -44,15 +44,16 @@ var (
 		backupcode backupcodes activationcode authcode authorizationcode logincode securitycode mfacode twofactorcode
 		devicecode`)
 	tokenEndings = strings.Fields(`tokenhash tokendigest tokenvalue keyhash keydigest codehash codevalue scratchhash
-		activationkey resetkey confirmationkey`)
+		activationkey resetkey confirmationkey hashedvalidator validatorhash`)
 	// contentWords start the names of digests that are no secrets.
 	contentWords = strings.Fields(`content file image blob manifest body payload layer message commit config sha`)
 	// qualifiers may stand before or after a secret's name, as in encrypted_otp_secret_iv.
 	qualifiers = strings.Fields(`encrypted crypted hashed enc iv`)
 
 	tokenTables = strings.Fields(`token tokens apikey apikeys accesskey accesskeys credential credentials secret secrets
-		passwordreset passwordresets persistentlogins totpdevice emailconfirmation authorizationcode accessgrants`)
-	tokenColumns  = strings.Fields(`key value code hash digest series data`)
+		passwordreset passwordresets persistentlogins totpdevice emailconfirmation authorizationcode accessgrants
+		rememberme`)
+	tokenColumns  = strings.Fields(`key value code hash digest series data validator verifier`)
 	sessionTables = strings.Fields(`session sessions sessionattributes sessionstore`)
 	sessionKeys   = strings.Fields(`id sid key sessid`)
 	sessionStates = strings.Fields(`sess session data payload attributebytes`)

@@ -23,6 +23,7 @@ func TestSecretColumns(t *testing.T) {
 		"493027": `u.otp u.pin u.verification_code t.token`,
 		tokenA: `u.remember_token u.reset_digest access_token.token_hash django_session.session_key authtoken_token.key
 			django_session.session_data session.sid public.sessions.id sessions.payload two_factor.scratch_hash
+			remember_me.validator auth_tokens.hashed_validator
 			persistent_logins.series oauth2_authorization.access_token_value oauth2_authorization_code.code`,
 		uuid:               `spring_session.SESSION_ID u.confirmation_token`,
 		"\xac\xed\x00\x05": `spring_session_attributes.attribute_bytes session.data`,
