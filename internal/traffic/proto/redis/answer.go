@@ -46,7 +46,9 @@ func (r *responder) newCall(c command) *Exchange {
 	return &Exchange{origin: r.opts.Origin, database: r.database, request: c}
 }
 
-func refusal(why string) node { return errorOf("ERR reprise: " + why) }
+const refusalPrefix = "ERR reprise: "
+
+func refusal(why string) node { return errorOf(refusalPrefix + why) }
 
 // replyFrom returns what to send for a session's reply. usual is the answer that says the least.
 func (r *responder) replyFrom(answer proto.Reply, usual node) node {

@@ -15,8 +15,8 @@ func TestResponder(t *testing.T) {
 	for _, c := range []struct{ name, recorded, replies, live, want string }{
 		{"a miss is an error", "", "", "GET a;PING", "-ERR␣reprise:␣not␣recorded +PONG"},
 		{
-			"a missed transaction fails at its end",
-			"", "", "MULTI;INCR a;EXEC", "+OK +QUEUED -ERR␣reprise:␣not␣recorded",
+			"a missed transaction has an error for each command", "", "", "MULTI;INCR a;INCR b;EXEC",
+			"+OK +QUEUED +QUEUED *2 -ERR␣reprise:␣not␣recorded -ERR␣reprise:␣not␣recorded",
 		},
 		{
 			"a cold cache answers a warm one", "EVALSHA " + sumOfReturn1 + " 0;EVAL 'return 1' 0", "-NOSCRIPT :1",

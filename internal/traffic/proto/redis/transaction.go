@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"slices"
+	"strings"
 )
 
 // A transaction is one that a live client has begun. Which recorded one answers it is known only at its end, and with
@@ -58,12 +59,21 @@ func (r *responder) endTransaction(end string) node {
 	recorded, ok := answer.Recorded.(*Exchange)
 	if !ok {
 		r.acknowledgeQueued(nil)
-		return r.replyFrom(answer, usual)
+		return call.spreadRefusal(r.replyFrom(answer, usual))
 	}
 	r.acknowledgeQueued(recorded.rejected)
 	reply := r.replyFrom(answer, usual)
 	recorded.applyResults(&r.state, reply)
-	return reply
+	return call.spreadRefusal(reply)
+}
+
+// spreadRefusal turns a refusal of EXEC into one for each command, and returns any other reply as it is. After a single
+// error phpredis goes on waiting for the commands' results.
+func (x *Exchange) spreadRefusal(reply node) node {
+	if x.end != endExec || !reply.failed() || !strings.HasPrefix(reply.text, refusalPrefix) {
+		return reply
+	}
+	return node{kind: array, items: slices.Repeat([]node{reply}, len(x.queued))}
 }
 
 // applyResults makes the changes to a connection of a transaction's commands, given the reply to its EXEC.
