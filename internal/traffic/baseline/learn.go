@@ -79,7 +79,7 @@ func (l *Learner) Add(route string, findings []Finding) {
 		if f.Kind == Stable || f.ByForm {
 			f.Path = f.Path.AnyIndex()
 		}
-		p := Place{Route: route, Kind: f.Kind, Path: FormatPath(f.Path), Context: f.Context, Shape: f.Shape}
+		p := f.place(route)
 		switch known := l.found[p]; {
 		case len(l.found)+len(l.bound) >= maxFindings && known == nil:
 			l.overflow = true
@@ -93,6 +93,17 @@ func (l *Learner) Add(route string, findings []Finding) {
 			l.addValue(known, f.Value)
 		}
 	}
+}
+
+// HasFound reports whether a route has already had a finding.
+func (l *Learner) HasFound(route string, f Finding) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.found[f.place(route)] != nil
+}
+
+func (f Finding) place(route string) Place {
+	return Place{Route: route, Kind: f.Kind, Path: FormatPath(f.Path), Context: f.Context, Shape: f.Shape}
 }
 
 func (l *Learner) addValue(f *found, stable string) {

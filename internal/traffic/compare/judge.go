@@ -42,6 +42,7 @@ func (m *Matcher) judge(c *cursor, ch change) (_ span, excused bool) {
 	site := m.within(c, ch.whole)
 	switch {
 	case m.sameTime(c, ch, &site),
+		m.samePeriod(&site, was, now),
 		m.matches(Carry) && !fresh.HoldsAmount(&site) && m.bind(&site, was, now, nil, fresh.KindAt(&site)),
 		m.inBaseline(c, ch.extent):
 		return ch.whole, true

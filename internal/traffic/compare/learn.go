@@ -125,14 +125,29 @@ func (m *Matcher) learn(c *cursor, s span) bool {
 	// A word in the path of a call says what the call does, however long it is.
 	inCallsPath := m.msg.Call && m.site.Path[0].Key == pathRoot
 	isWord := f.Shape == baseline.Word || f.Shape == baseline.Token
-	if !m.learns() && f.Shape != baseline.Duration || inCallsPath && isWord {
+	isDuration := f.Shape == baseline.Duration || f.Shape == baseline.Number && isTimingHeader(m.site.Path)
+	f.Kind = baseline.Varies
+	if !m.learns() && !isDuration && !m.hasVaried(f) || inCallsPath && isWord {
 		return false
 	}
-	f.Kind = baseline.Varies
 	m.find(f)
 	m.varied(was, now)
 	return true
 }
+
+func (m *Matcher) hasVaried(f baseline.Finding) bool {
+	if m.msg.HasVaried == nil {
+		return false
+	}
+	found := m.finding(f)
+	return found != nil && m.msg.HasVaried(*found)
+}
+
+// timingHeader matches the names of headers that say how long a response took, in a number with no unit.
+var timingHeader = regexp.MustCompile(
+	`(runtime|timing|elapsed|latency|(response|process|processing|request|service|execution)-time)(-ms)?$`)
+
+func isTimingHeader(at value.Path) bool { return isHeader(at) && timingHeader.MatchString(at[1].Key) }
 
 func isETag(at value.Path) bool { return isHeader(at) && at[1].Key == "etag" }
 
@@ -188,7 +203,7 @@ func wordsAlign(was, now string) bool {
 func (m *Matcher) allowOrder(kind baseline.Kind) bool {
 	switch {
 	case m.msg.Baseline.Names(kind, m.site.Path):
-	case m.learns(), kind == baseline.Layout && m.msg.Learning == LearnRandom:
+	case m.learns(), kind == baseline.Layout && m.msg.Learning == LearnRandom, m.hasVaried(baseline.Finding{Kind: kind}):
 		m.find(baseline.Finding{Kind: kind})
 	default:
 		return false

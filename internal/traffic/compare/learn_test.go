@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/fresh"
 	"github.com/reprise/reprise/internal/traffic/proto"
@@ -273,4 +274,19 @@ func TestTwoResourcesMayShareAnETag(t *testing.T) {
 	if r.calibrate(tagged(tokenA), tagged(tokenC)) == nil || r.calibrate(tagged(tokenB), tagged(tokenC)) == nil {
 		t.Error("the second was not learned")
 	}
+}
+
+func TestADoubtfulResponseMayVaryAsAnEarlierOneDid(t *testing.T) {
+	var learner baseline.Learner
+	r := newReplay(t, compare.Options{})
+	r.msg.HasVaried = func(f baseline.Finding) bool { return learner.HasFound("GET /", f) }
+	r.msg.Learning = compare.LearnAll
+	learner.Add("GET /", r.compare(`{"load":1,"n":1,"l":["a","b"]}`, `{"load":2,"n":1,"l":["b","a"]}`).Findings)
+	r.msg.Learning = compare.LearnRandom
+	r.run(
+		step{was: `{"load":3,"n":1,"l":["c","d"]}`, now: `{"load":4,"n":1,"l":["d","c"]}`},
+		step{was: `{"load":3,"n":5}`, now: `{"load":4,"n":6}`, differs: "body.n"},
+		step{was: "X-Runtime: 0.8338\n\n", now: "X-Runtime: 0.5531\n\n"},
+		step{was: "X-Total: 8\n\n", now: "X-Total: 5\n\n", differs: "header.x-total"},
+	)
 }

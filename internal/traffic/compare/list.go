@@ -25,7 +25,8 @@ func (m *Matcher) list(recorded, live []value.Value, scoped bool) {
 	case m.msg.Baseline.Names(baseline.Unordered, m.site.Path):
 		m.excuse(Reordered)
 		m.unordered(recorded, live, scoped)
-	case m.learns() && m.isReordered(recorded, live) && m.allowOrder(baseline.Unordered):
+	case (m.learns() || m.hasVaried(baseline.Finding{Kind: baseline.Unordered})) &&
+		m.isReordered(recorded, live) && m.allowOrder(baseline.Unordered):
 		m.unordered(recorded, live, scoped)
 	default:
 		m.inOrder(recorded, live, scoped)

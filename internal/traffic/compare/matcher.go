@@ -33,6 +33,9 @@ type Message struct {
 	Baseline baseline.Entries
 	Window   Window
 	Learning Learning
+	// HasVaried, if set, reports whether this calibration has already made a finding. It may then be made again where
+	// Learning would not allow it, since a later replay accepts that change anyway.
+	HasVaried func(baseline.Finding) bool
 	// Secrets and Redacted are the recorded operation's labels, and the paths that redaction changed in the message.
 	Secrets  []secret.Info
 	Redacted []string

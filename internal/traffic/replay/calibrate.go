@@ -51,6 +51,14 @@ func (r *run) learningFrom(j *job) compare.Learning {
 	return learning
 }
 
+// hasVaried returns the [compare.Message.HasVaried] of the response to a job.
+func (r *run) hasVaried(j *job) func(baseline.Finding) bool {
+	if r.learner == nil {
+		return nil
+	}
+	return func(f baseline.Finding) bool { return r.learner.HasFound(j.route, f) }
+}
+
 // dependsOnOrder reports whether a job's response may depend on the order of requests that overlapped.
 func (r *run) dependsOnOrder(j *job) bool {
 	return r.writes.racingWith(j.op) != 0 || r.writes.unorderedBefore(j.op, j.target.Path) != 0

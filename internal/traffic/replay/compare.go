@@ -107,6 +107,7 @@ func (w *worker) compareResponses(resp *response) {
 			Baseline:  w.baseline.ForRoute(j.route),
 			Window:    resp.window,
 			Learning:  w.learningFrom(j),
+			HasVaried: w.hasVaried(j),
 			Secrets:   j.op.Secrets,
 			Creates:   j.writes && want.Status == resp.live.Status && want.Status < http.StatusBadRequest,
 			SignsIn:   j.class == Authentication,
