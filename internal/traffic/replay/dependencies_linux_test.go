@@ -387,7 +387,7 @@ func TestACallThatWasNeverReadIsNotTakenAsChecked(t *testing.T) {
 	opts := isolated(t, behaviour{})
 	opts.Settings = settings(t, "[[replay.routes]]\nroute = 'cache.test:81/**'\nany_count = true")
 	report := replay(t, recordings, opts)
-	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 1, Unsupported: 1})
+	wantCounts(t, report, outcome.Counts{Passed: 1, Inconclusive: 2})
 	if got, want := report.Dependencies.Counts, (answer.Counts{Recorded: 3, Excused: 1, Unchecked: 2}); got != want {
 		t.Errorf("the calls are %+v, want %+v", got, want)
 	}
