@@ -124,6 +124,7 @@ func (p *parser) noteCall(function string) {
 		p.s.MayWrite = true
 	case p.scope != nil && !onlyReads(function):
 		p.scope.calls = true
+		p.s.Calls = append(p.s.Calls, function)
 	}
 }
 

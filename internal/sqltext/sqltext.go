@@ -32,6 +32,8 @@ type Statement struct {
 	// MayWrite is false only if the text shows no way to change data. A function that is not built in counts as one
 	// where the query reads no table.
 	MayWrite bool
+	// Calls names the functions that it calls and that are not known to only read.
+	Calls []string
 	// Name is the savepoint, cursor, prepared statement, channel or setting that the statement is about. Its Kind is 0
 	// if there is none.
 	Name Token

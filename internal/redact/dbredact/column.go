@@ -30,6 +30,7 @@ const (
 	binaryState        // a session's state if it is not text
 	settingName        // names the setting that its row holds
 	settingValue       // a secret if the setting's name is
+	unnamed            // a cell of a row whose columns are not known, which may be any of these
 )
 
 // Names are compared in lower case, with only their letters and digits.
@@ -86,6 +87,14 @@ func startsWith(name string, starts []string) bool {
 func SQLColumn(table, name string) Column {
 	table = table[strings.LastIndexByte(table, '.')+1:]
 	return Column{table: table, name: name, class: classes.of(table, name)}
+}
+
+// UnnamedColumn returns a column of a table that is known only by its position. Its values are hidden, unless they
+// have a form that a replay must read: a time, a UUID, a flag, an amount or a small number.
+func UnnamedColumn(table string) Column {
+	c := SQLColumn(table, "")
+	c.class = unnamed
+	return c
 }
 
 func classIn(table, name string) class {
@@ -172,6 +181,8 @@ func (c class) hides(text string) bool {
 		return isGenerated(text) && !isUUID(text)
 	case session:
 		return len(text) >= shortestState && !isTime(text) && !isUUID(text) || !utf8.ValidString(text)
+	case unnamed:
+		return !isFlag(text) && !isTime(text) && !isUUID(text) && !isPlainNumber(text, shortestCode)
 	case binaryState:
 		return !utf8.ValidString(text)
 	}
@@ -187,6 +198,15 @@ func isFlag(text string) bool {
 func isTime(text string) bool {
 	notInTime := func(r rune) bool { return (r < '0' || r > ':') && !strings.ContainsRune("-+. TZ", r) }
 	return len(text) >= len(time.DateOnly) && text[4] == '-' && text[7] == '-' && !strings.ContainsFunc(text, notInTime)
+}
+
+// isPlainNumber reports whether text is a short number, one with a fraction, or a Unix time in seconds or milliseconds.
+func isPlainNumber(text string, tooLong int) bool {
+	if strings.Trim(text, "0123456789.-") != "" {
+		return false
+	}
+	isUnixTime := (len(text) == 10 || len(text) == 13) && text[0] == '1'
+	return len(text) < tooLong || strings.Count(text, ".") == 1 || isUnixTime
 }
 
 func isUUID(text string) bool {

@@ -152,7 +152,7 @@ func (p *Pass) cell(c Column, text string, at func() value.Path) string {
 	redact.Adopt(p.pass.Redactor, text)
 	switch p.decide(c, at) {
 	case hide:
-		if c.class.hides(text) || secret.HashScheme(text) != "" {
+		if c.class != unnamed && c.class.hides(text) || secret.HashScheme(text) != "" {
 			return p.keep(text, secret.Stored)
 		}
 		return p.keep(text, secret.Private)
@@ -161,6 +161,9 @@ func (p *Pass) cell(c Column, text string, at func() value.Path) string {
 		if !p.pass.HasPaths() {
 			return text
 		}
+	}
+	if c.class == unnamed && isJSON(text) {
+		c.class = ordinary // its members have names
 	}
 	// Under a secret's own name, JSON may have any members.
 	if c.class != password && isJSON(text) {
@@ -177,6 +180,9 @@ func (p *Pass) scalar(c class, text string) string {
 	switch {
 	case !c.hides(text):
 		return p.inText(text)
+	case c == unnamed && secret.HashScheme(text) == "":
+		// It is most likely ordinary data, which a replay must compare exactly.
+		return p.keep(text, secret.Private)
 	case c == session, c == binaryState:
 		return p.keep(text, secret.Session)
 	}

@@ -275,7 +275,8 @@ func setsSession(t tokens) bool {
 // asksAboutServer reports whether a query reads only the catalogs, or only calls functions that describe the server.
 func (a *analysis) asksAboutServer() bool {
 	if len(a.Tables) > 0 {
-		return !a.MayWrite && !slices.ContainsFunc(a.Tables, func(table string) bool { return !isCatalog(table) })
+		isData := func(table string) bool { return !isCatalog(table) }
+		return !a.MayWrite && !slices.ContainsFunc(a.Tables, isData) && !a.callsUsersFunction()
 	}
 	t := a.tokens()
 	for i, token := range t[1:] {
@@ -286,6 +287,18 @@ func (a *analysis) asksAboutServer() bool {
 	}
 	return true
 }
+
+// callsUsersFunction reports whether a query calls a function that may do the service's own work.
+func (a *analysis) callsUsersFunction() bool {
+	return slices.ContainsFunc(a.Calls, func(name string) bool {
+		return !catalogFunctions[name] && !strings.HasPrefix(name, "_pg_") && !strings.HasPrefix(name, "array_")
+	})
+}
+
+// catalogFunctions are the built-in ones that drivers use on the catalogs, besides those that sqltext knows.
+var catalogFunctions = setOf(`acldefault aclexplode ascii char_length chr current_schema dense_rank every initcap lag
+	lead left mod octet_length oidvectortypes overlay quote_nullable rank reverse right shobj_description starts_with
+	strpos translate`)
 
 var serverWords = setOf(`as pg_catalog version current_schema current_schemas current_database current_catalog
 	current_user session_user current_role current_setting pg_backend_pid pg_is_in_recovery pg_client_encoding

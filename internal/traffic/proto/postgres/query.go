@@ -134,7 +134,13 @@ func (n *columnNames) pathOf(row, i int) value.Path {
 func (x *Exchange) copiedColumns(r *rows) *columnNames {
 	a := x.request.statement()
 	if len(a.CopyColumns) == 0 && !a.copy.header {
-		return columnsBySQL(a, r)
+		n := columnsBySQL(a, r)
+		for i, source := range n.sources {
+			if source.Name == "" {
+				n.secrets[i] = dbredact.UnnamedColumn(source.Table)
+			}
+		}
+		return n
 	}
 	names := a.CopyColumns
 	if len(names) == 0 {

@@ -42,6 +42,9 @@ func TestPurpose(t *testing.T) {
 			"SELECT oid FROM pg_type t JOIN pg_catalog.pg_namespace n ON true WHERE typname = $1",
 			"SELECT * FROM information_schema.tables", "PREPARE p AS DELETE FROM t",
 			"SELECT current_setting('TimeZone')",
+			"SELECT (information_schema._pg_expandarray(indkey)).n, array_upper(indkey, 1) FROM pg_index",
+			"SELECT format_type(atttypid, atttypmod), pg_get_expr(adbin, adrelid) FROM pg_attribute, pg_attrdef",
+			"SELECT 1 FROM pg_namespace n(a, b) WHERE a = ANY(current_schemas(true)) AND b = current_schema()",
 		},
 		proto.Setting: {"SET search_path = a", "RESET role", "SELECT set_config('TimeZone', $1, false)"},
 		proto.Work: {
@@ -50,6 +53,7 @@ func TestPurpose(t *testing.T) {
 			"SELECT * FROM pg_search_documents", "SELECT * FROM pg_locks", "SELECT * FROM pg_class, orders",
 			"SELECT $1",
 			"SELECT setval(oid, 1) FROM pg_class", "SELECT 1 INTO t",
+			"SELECT purge_tenant(nspname) FROM pg_namespace", "SELECT 1 FROM pg_roles WHERE may_pay(rolname)",
 			"SET LOCAL role = a", "SELECT set_config('a.b', 'c', true)", "SET CONSTRAINTS ALL DEFERRED",
 			"SHOW app.tenant", "SELECT current_setting('app.tenant')", "SET TRANSACTION SNAPSHOT '1'",
 			"SAVEPOINT a", "ROLLBACK TO a", "COMMIT PREPARED 'x'", "ROLLBACK PREPARED 'x'", "UNLISTEN a", "NOTIFY a",
@@ -155,6 +159,13 @@ func secretStatements(t *testing.T) []*recording.Operation {
 		client(&pgproto3.CopyData{Data: []byte("ann,s3c")}, &pgproto3.CopyData{Data: []byte("ret-C-long\n")},
 			new(pgproto3.CopyDone)).
 		server(&pgproto3.ErrorResponse{Code: "23505", Detail: "Key (password)=(s3cret-C-long) already exists."}, idle).
+		client(simple("COPY users FROM STDIN")).
+		server(&pgproto3.CopyInResponse{ColumnFormatCodes: []uint16{0, 0, 0}}).
+		client(&pgproto3.CopyData{Data: []byte("7\ts3cret-H\t{\"token\": \"s3cret-I-long\"}\n")}, new(pgproto3.CopyDone)).
+		server(tag("COPY 1"), idle).
+		client(simple("COPY (SELECT * FROM users) TO STDOUT")).
+		server(&pgproto3.CopyOutResponse{ColumnFormatCodes: []uint16{0, 0}},
+			&pgproto3.CopyData{Data: []byte("8\ts3cret-J\n")}, new(pgproto3.CopyDone), tag("COPY 1"), idle).
 		client(simple("DECLARE c CURSOR FOR SELECT password FROM users WHERE password <> 's3cret-D-long'; FETCH c")).
 		server(tag("DECLARE CURSOR"), oneColumn("password", pgtype.TextOID), dataRow("s3cret-E-long"), tag("FETCH 1"),
 			idle).
