@@ -29,7 +29,7 @@ type BookOptions struct {
 	Learning func() compare.Learning
 	// LearnHabit, if set, is told by a calibration of each statement that the service does not make as it did.
 	LearnHabit func(statement string, habit baseline.Habit)
-	// LearnMaker, if set, is told of the route that made a write which was recorded while several requests were in flight.
+	// LearnMaker, if set, is told of the routes that make a statement. See [baseline.Maker].
 	// Makes, if set, reports whether a calibration saw that.
 	LearnMaker func(statement, route string)
 	Makes      func(statement, route string) bool
@@ -86,6 +86,8 @@ type callState struct {
 	replaced, owed bool
 	// afterNews is true if it was recorded soon after a poll or a message that has been delivered.
 	afterNews bool
+	// required is true if no habit excuses its absence. See required.go.
+	required bool
 }
 
 // NewBook returns a book in which no call has been made.

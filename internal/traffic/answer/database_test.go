@@ -105,6 +105,12 @@ func (tr *traffic) request(start, end int, request, body string) *recording.Oper
 	return op
 }
 
+// skipped adds a request that the replay does not send.
+func (tr *traffic) skipped(start, end int, request string) {
+	op := tr.request(start, end, request, "")
+	tr.roles[op] = Role{Write: tr.roles[op].Write}
+}
+
 // A databaseReplay drives a book, and is the copy too.
 type databaseReplay struct {
 	t        *testing.T

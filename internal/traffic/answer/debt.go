@@ -8,7 +8,6 @@ import (
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/text"
-	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
@@ -37,6 +36,8 @@ type tally struct {
 	// made counts the recorded statements that it used up, and extra the others by their routes.
 	made  int
 	extra map[routeHash]*extra
+	// fromSkipped counts, by route, the reads that it made and that the recording has only for skipped requests.
+	fromSkipped map[routeHash]int
 	// refused is true if one had no answer, and wrong if that is a failure.
 	refused, wrong bool
 	lacking        bool // see [Lacking]
@@ -95,7 +96,7 @@ func (t *tally) add(hash routeHash, p Problem, count int, lent bool) *extra {
 func (b *statementBook) lend(other candidate, live *liveStatement) choice {
 	chosen := b.borrow(other.call, live)
 	s := live.session
-	opens := live.purpose == proto.Setting && !s.worked
+	opens := live.purpose == proto.Setting && !s.worked && b.index.route(live.route).opens
 	b.follow(live, other.at)
 	s.transaction.guessed = s.transaction.guessed || b.index.calls[other.at].ambiguous
 	if opens {
@@ -133,12 +134,11 @@ func (b *statementBook) settleDebts() {
 	for i := range b.debts {
 		b.debts[i].count -= int32(b.settle(b.debts[i]))
 	}
-	b.learnBackground()
-	systematic := b.systematicExtras()
+	debtors := b.countDebtors()
 	for _, d := range b.debts {
 		c := &b.index.calls[d.at]
 		left := int(d.count)
-		if left == 0 || b.learnExtra(c, d.by) || !systematic(d) && b.isUncounted(c) {
+		if left == 0 || b.excusesExtra(d, debtors) {
 			b.counts.Excused += left
 			continue
 		}
@@ -174,16 +174,18 @@ func (b *statementBook) settle(d debt) (settled int) {
 			if settled == int(d.count) || b.index.calls[at].poll != notPoll {
 				continue
 			}
-			if d.preempted && !b.index.calls[at].skippedOnly() || b.mayMove(at, d.by) || b.learnHabit(c.route, baseline.Background) {
-				if !d.preempted {
-					b.noteMoved(at, d.by)
-				}
-				b.states[at].used = true
-				b.counts.Answered++
-				settled++
-				if d.by != nil {
-					d.by.made++
-				}
+			isSwapped := d.preempted && !b.index.calls[at].skippedOnly()
+			if !isSwapped && !b.mayMove(at, d.by) && !b.learnMoved(at) {
+				continue
+			}
+			if !d.preempted {
+				b.noteMoved(at, d.by)
+			}
+			b.states[at].used = true
+			b.counts.Answered++
+			settled++
+			if d.by != nil {
+				d.by.made++
 			}
 		}
 	}

@@ -111,7 +111,7 @@ func (b *statementBook) wait(ctx context.Context, live *liveStatement) (choice, 
 		return choice{}, b.refuse(live)
 	}
 	b.route(live.route).polled = true
-	b.progress.note()
+	b.progress.wake()
 	for ctx.Err() == nil {
 		if chosen, ok := b.giveNews(live, true); ok {
 			live.session.news = b.lastNews

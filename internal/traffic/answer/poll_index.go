@@ -58,6 +58,9 @@ func (x *statementIndex) findPollsOf(r *statementRoute, calls []int32) {
 		if !all && len(class) < 2 {
 			continue
 		}
+		if all && !isWait && x.isRequests(class, calls, whole) {
+			continue
+		}
 		own := whole
 		if !all {
 			own = x.rhythmOf(class)
@@ -69,9 +72,33 @@ func (x *statementIndex) findPollsOf(r *statementRoute, calls []int32) {
 		}
 	}
 	slices.Sort(r.polls)
-	if len(r.polls) > 0 {
-	}
 }
+
+// isRequests reports whether a class of a poller's route is the requests' own, with other values than the poller's. All
+// of it was then made during requests, and off the poller's beat.
+func (x *statementIndex) isRequests(class, calls []int32, whole rhythm) bool {
+	inBackground := func(at int32) bool { return x.calls[at].inBackground() }
+	if len(class) == len(calls) || slices.ContainsFunc(class, inBackground) {
+		return false
+	}
+	if !whole.regular {
+		first, last := x.calls[class[0]].start, x.calls[class[len(class)-1]].start
+		return len(class) > 1 && x.busyShare(first, last) < mostOfTheTime
+	}
+	isOnBeat := func(from, to int32) bool {
+		return 4*(microseconds(x.calls[to].start-x.calls[from].end())-whole.period).Abs() <= whole.period
+	}
+	return !slices.ContainsFunc(class, func(at int32) bool {
+		i, _ := slices.BinarySearch(calls, at)
+		// One of the poller's own leaves a gap of two beats, or is in a round with another.
+		return i == 0 || i == len(calls)-1 || !isOnBeat(calls[i-1], calls[i+1]) ||
+			microseconds(x.calls[at].start-x.calls[calls[i-1]].end()) < minPeriod ||
+			microseconds(x.calls[calls[i+1]].start-x.calls[at].end()) < minPeriod
+	})
+}
+
+// mostOfTheTime is the share of time from which a service counts as never idle.
+const mostOfTheTime = 0.8
 
 // classesOf divides calls into those that are equal apart from their timestamps.
 func (x *statementIndex) classesOf(calls []int32) (classes [][]int32) {
@@ -158,7 +185,7 @@ func (x *statementIndex) isPolling(calls []int32, r rhythm) bool {
 	// A service that is never idle shows its poller only by its beat.
 	const fewestBeats, quickest = 6, 50 * time.Millisecond
 	return r.regular && r.pauses >= fewestBeats && r.period >= quickest && !x.beatsWithRequests(calls) &&
-		(slices.ContainsFunc(calls, x.isApart) || x.busyShare(x.calls[calls[0]].start, last.start) >= 0.8)
+		(slices.ContainsFunc(calls, x.isApart) || x.busyShare(x.calls[calls[0]].start, last.start) >= mostOfTheTime)
 }
 
 // isApart reports whether the call at a position was made neither during a request nor just after one.

@@ -1,9 +1,9 @@
 package answer
 
 import (
-	"cmp"
 	"context"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/reprise/reprise/internal/traffic/baseline"
@@ -51,9 +51,14 @@ func newProgress(x *statementIndex) progress {
 	return p
 }
 
-// note wakes whoever waits for a change.
+// note takes a step forward.
 func (p *progress) note() {
 	p.changedAt = time.Now()
+	p.wake()
+}
+
+// wake is for a change that is no step forward, such as a poll that found nothing.
+func (p *progress) wake() {
 	if p.changed != nil {
 		close(p.changed)
 		p.changed = nil
@@ -100,9 +105,14 @@ func (b *statementBook) noteEnded(r *Request, how Ending) {
 	}
 	b.progress.requests++
 	if sent := b.sentByRoute[r.tally.route]; sent.count > 0 || len(b.sentByRoute) < maxRoutes {
-		first := cmp.Or(sent.first, b.progress.requests)
-		b.sentByRoute[r.tally.route] = sentRequests{count: sent.count + 1, first: first, last: b.progress.requests}
+		if sent.count == 0 {
+			sent = sentRequests{first: b.progress.requests, name: r.makerName()}
+		}
+		sent.count++
+		sent.last = b.progress.requests
+		b.sentByRoute[r.tally.route] = sent
 	}
+	b.checkReads(r)
 	b.excuseStrayMisses(r, how)
 	r.tally.lacking = how == Lacking
 	p := &b.progress
@@ -118,8 +128,12 @@ func (b *statementBook) noteEnded(r *Request, how Ending) {
 	p.note()
 }
 
-// stall is how long a request in flight may do nothing before it is taken to be waiting for news.
-const stall = 250 * time.Millisecond
+// stall is how long a request in flight may do nothing before it is taken to be waiting for news. ownStall is that for
+// one that had written something before the news came, and has not yet.
+const (
+	stall    = 250 * time.Millisecond
+	ownStall = 3 * time.Second
+)
 
 // isDue reports whether news may be given: the replay has come to its time, and has seen every write that may have
 // caused it. A job that came earlier could name an id that the copy has not made up yet.
@@ -129,7 +143,16 @@ func (b *statementBook) isDue(at int) bool {
 	if b.index.calls[at].start > p.horizon {
 		return false
 	}
-	return at <= p.frontier || len(b.inFlight) > 0 && time.Since(p.changedAt) >= stall
+	if at <= p.frontier {
+		return true
+	}
+	// A request that has still to make the write is more likely slow, as one that hashes a password is.
+	isOwn := func(r *Request) bool { return int(b.index.calls[p.frontier].soleRequest) == r.op.Seq }
+	patience := stall
+	if slices.ContainsFunc(b.inFlight, isOwn) {
+		patience = ownStall
+	}
+	return len(b.inFlight) > 0 && time.Since(p.changedAt) >= patience
 }
 
 func (b *statementBook) advanceFrontier() {

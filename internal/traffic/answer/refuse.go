@@ -39,8 +39,7 @@ func (b *statementBook) refuse(live *liveStatement) *Problem {
 			"to an earlier one was the right one"
 	}
 	if maker == nil && b.isBackgroundRead(live.route, live.writes) {
-		b.counts.Excused++
-		b.noteHabit(b.index.route(live.route).text, baseline.Background)
+		b.noteStrayMiss(live.route)
 		b.noteDerailed(live)
 		return p
 	}
@@ -55,7 +54,7 @@ func (b *statementBook) isBackgroundRead(hash routeHash, writes bool) bool {
 	if writes || route == nil {
 		return false
 	}
-	return route.habit == baseline.Background || b.opts.LearnHabit != nil && b.route(hash).strayed
+	return route.isWorkers() || b.opts.LearnHabit != nil && b.route(hash).strayed
 }
 
 // excuseStrayMisses takes back the misses during a request that were a worker's reads, if the request has passed.
@@ -71,13 +70,19 @@ func (b *statementBook) excuseStrayMisses(r *Request, how Ending) {
 	}
 	for hash := range t.extra {
 		b.counts.Extra--
-		b.counts.Excused++
-		b.noteHabit(b.index.route(hash).text, baseline.Background)
+		b.noteStrayMiss(hash)
 	}
 	b.derailed = true
 	b.refusals -= len(t.extra)
 	delete(b.tallies, int32(t.seq))
 	*t = tally{seq: t.seq, target: t.target, route: t.route, start: t.start, end: t.end, made: t.made}
+}
+
+// noteStrayMiss excuses a worker's read that had no answer.
+func (b *statementBook) noteStrayMiss(hash routeHash) {
+	b.counts.Excused++
+	b.route(hash).varied = true
+	b.noteHabit(b.index.route(hash).text, baseline.Background)
 }
 
 // noteDerailed notes that background work has had no answer, and so may not go on as it did.

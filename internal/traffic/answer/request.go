@@ -37,6 +37,8 @@ type Request struct {
 	// floor is the position of its last write, or -1. What it reads afterwards was not recorded before that.
 	floor int
 	tally *tally
+	// reads has the routes of some reads that were answered while it was in flight. See required.go.
+	reads map[routeHash]bool
 }
 
 // requestFacts are what a request's calls and its statements have in common.

@@ -111,6 +111,8 @@ func (b *statementBook) chooseOwn(r *Request, live *liveStatement) (_ candidate,
 // request has used it up, an equal one is used up in its place.
 func (b *statementBook) giveOwn(r *Request, own candidate, live *liveStatement) choice {
 	b.affinity.note(b.index, r, own.at, live.session.transaction.latest())
+	b.checkSetting(r, live, own.at)
+	b.checkOrder(r, live, own)
 	r.last = own.at
 	if live.writes {
 		// Of equal writes it may have been given another's, so only the first that can have been its own is certain.
@@ -254,7 +256,11 @@ func (b *statementBook) overlapsMaker(c *recordedCall, r *tally) bool {
 
 // noteMoved takes a recorded statement that has been made during another request, or during none.
 func (b *statementBook) noteMoved(at int, to *tally) {
-	if c := &b.index.calls[at]; to != nil && c.skipped == noSkipped && !b.overlapsMaker(c, to) {
+	switch c := &b.index.calls[at]; {
+	case to == nil:
+	case c.skippedOnly() && c.purpose == proto.Work:
+		b.noteFromSkipped(at, to)
+	case c.skipped == noSkipped && !b.overlapsMaker(c, to):
 		b.route(c.route).strayed = true
 	}
 }
@@ -448,27 +454,4 @@ func (b *statementBook) endsOfOthers(live *liveStatement) []int {
 	return slices.DeleteFunc(b.byRoute.unused(live.sameRoute, within, maxScanned/8), func(at int) bool {
 		return !b.begun[b.index.calls[at].transaction]
 	})
-}
-
-// checkSetup compares the settings with which a connection began. Each may be made any number of times, so nothing else
-// would show that one is gone. It does so where a statement was the first of its connection both then and now.
-func (b *statementBook) checkSetup(live *liveStatement, answer candidate) {
-	c := &b.index.calls[answer.at]
-	s := live.session
-	conn := b.index.numbered[c.connection]
-	pair := [2]uint32{conn.setup, s.setup}
-	if s.worked || !c.opening || live.purpose == proto.Setting || conn.setup == s.setup || b.reportedSetups[pair] {
-		return
-	}
-	b.reportedSetups[pair] = true
-	for _, setting := range conn.preamble {
-		if slices.Contains(s.settings, setting.alike) {
-			continue
-		}
-		if recorded := b.readAt(setting.offset); recorded != nil {
-			b.counts.Missing++
-			p := Problem{Reason: "a connection no longer begins with this setting", Call: recorded.name()}
-			b.reportFor(b.maker(live).tallyOrNil(), p)
-		}
-	}
 }

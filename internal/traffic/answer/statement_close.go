@@ -18,6 +18,7 @@ func (b *statementBook) close(finished bool) (Summary, error) {
 	b.counts.Recorded = len(b.index.calls)
 	b.learning = finished && b.opts.LearnHabit != nil
 	b.settleDebts()
+	b.reclaimRequired()
 
 	var absent []int32
 	for at := range b.states {
@@ -36,13 +37,17 @@ func (b *statementBook) close(finished bool) (Summary, error) {
 	for _, position := range absent {
 		at := int(position)
 		found := makers.of(at)
-		if c := &b.index.calls[at]; !makers.isSystematic(c, found) && b.isUncounted(c) {
+		if c := &b.index.calls[at]; !b.states[at].required && !makers.isSystematic(c, found) && b.isUncounted(c) {
 			b.counts.Excused++
 		} else if t := b.tallyAmong(found, at); t != nil && b.isPartOf(t, at) {
 			dropped[t] = append(dropped[t], at)
 		} else {
 			b.reportDropped(at, found)
 		}
+	}
+	if b.learning {
+		b.learnStrays()
+		b.learnRequired()
 	}
 	for _, seq := range slices.Sorted(maps.Keys(b.tallies)) {
 		b.reportExtras(b.tallies[seq], dropped[b.tallies[seq]])
@@ -59,7 +64,7 @@ func (b *statementBook) mayBeAbsent(at int) bool {
 		return true
 	case c.endsTransaction():
 		return !b.begun[c.transaction] // its statements are reported
-	case route.habit == baseline.Optional:
+	case route.habit == baseline.Optional && c.mayBeOptional() && !b.states[at].required:
 		b.noteHabit(route.text, route.habit)
 		return true
 	case c.poll != notPoll && !b.route(c.route).polled:
@@ -116,7 +121,7 @@ func (b *statementBook) reportDropped(at int, makers []*recordedRequest) {
 	case b.index.absenceOf(c) == unchecked, slices.ContainsFunc(b.index.requestsDuring(c.start, c.start), doubtful):
 		p.Inconclusive = true
 		p.Reason = "the statement was not made, which an operation that was skipped or inconclusive may explain"
-	case b.abandoned[c.transaction], b.derailed && b.isBackground(at):
+	case b.abandoned[c.transaction], b.derailed && b.isBackground(at) && !b.states[at].required:
 		p.Inconclusive = true
 		p.Reason = reasonAfterRefusal
 	}

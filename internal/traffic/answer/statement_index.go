@@ -41,8 +41,12 @@ type statementRoute struct {
 	habit baseline.Habit // what a calibration saw, or ""
 	// lookups has the offsets of its first Lookups.
 	lookups []int64
+	// table is a hash of their server and their table or key, or 0 if they name none.
+	table uint32
 	// inBackground is true if one was recorded while no request was in flight.
 	inBackground bool
+	// opens is true if a connection began with one.
+	opens bool
 	// polls has the positions of those that a poller made, and period is the usual time between two of them.
 	polls  []int32
 	period time.Duration
@@ -121,7 +125,7 @@ func (x *statementIndex) add(op *recording.Operation, s proto.Statement, offset 
 	if purpose == proto.Lookup {
 		failed := s.Failed() || !s.HasResponse()
 		x.addLookup(r, c.key, offset, failed)
-		x.addToHistory(c.key, lookupAnswer{offset: offset, hash: s.StoredAnswer().Hash, failed: failed})
+		x.addToHistory(c.key, lookupAnswer{offset: offset, start: c.start, hash: c.answerHash, failed: failed})
 		return
 	}
 	if c.writes {
@@ -140,6 +144,7 @@ func (x *statementIndex) add(op *recording.Operation, s proto.Statement, offset 
 		c.took = 0
 	}
 	x.addToConnection(&c, op.Connection, s.Transaction())
+	r.opens = r.opens || c.opening
 	x.calls = append(x.calls, c)
 }
 
@@ -154,6 +159,9 @@ func (x *statementIndex) addRoute(hash routeHash, s proto.Statement, opts *Index
 		return r
 	}
 	r = &statementRoute{text: cloneText(s)}
+	if target := s.Target(); target.Path != "/" {
+		r.table = uint32(maphash.String(x.seed, target.Origin+target.Path)) | 1
+	}
 	if opts.Habit != nil {
 		r.habit = opts.Habit(r.text)
 	}

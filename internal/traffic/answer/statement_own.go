@@ -33,7 +33,8 @@ func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int)
 	if len(matches) == 0 {
 		return candidate{}, false
 	}
-	if first := matches[0].at; !live.writes && (int(b.index.calls[first].soleRequest) != r.op.Seq || b.mayBeWorkers(first)) {
+	first := matches[0].at
+	if !live.writes && (int(b.index.calls[first].soleRequest) != r.op.Seq || b.mayBeWorkers(first)) {
 		matches = b.withTaken(r, live, matches, first)
 	}
 	own := b.ownAmong(r, live, matches)
@@ -47,7 +48,8 @@ func (b *statementBook) chooseAmong(r *Request, live *liveStatement, list []int)
 func (b *statementBook) mayBeWorkers(at int) bool {
 	c := &b.index.calls[at]
 	route := b.index.route(c.route)
-	return route.habit == baseline.Background || b.route(c.route).strayed || c.transaction != 0 && route.inBackground
+	return route.isWorkers() || route.habit == baseline.Moved || b.route(c.route).strayed ||
+		c.transaction != 0 && route.inBackground
 }
 
 // like returns a match that the statement at a position equals in every way, which saves reading that. Or it is nil.
@@ -95,9 +97,10 @@ func (b *statementBook) withTaken(r *Request, live *liveStatement, matches []can
 // The weights of what shows that a statement was a request's own.
 const (
 	weightSameTransaction = 100
-	weightEvidence        = 30 // the request or its response has the values in which it differs from the others
-	weightReliableLink    = 24 // it is next on the connection of the request's last statement, in a service that keeps one
-	weightLink            = 6  // the same in any service
+	weightEvidence        = 30  // the request or its response has the values in which it differs from the others
+	weightReliableLink    = 24  // it is next on the request's connection, in a service that keeps one
+	weightLink            = 6   // the same in any service
+	weightOtherSetting    = -24 // it follows a setting, such as a tenant, that the live connection has not been given
 	weightOtherSetup      = -8
 	weightTooEarly        = -8 // it began before the request's last statement had ended
 	weightOthersChain     = -4 // it follows, on its connection, a statement that the request has not made
@@ -117,6 +120,9 @@ func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []cand
 	scores := make([]int, len(matches))
 	for i, m := range matches {
 		scores[i] = b.placeScore(r, live, m.at) - min(i, -weightOthersChain)
+		if !live.writes && b.followsOwnWrite(r, matches[0].at, m.at) {
+			scores[i] -= weightSameTransaction
+		}
 	}
 	differs := func(i, j int) bool {
 		a, c := matches[i], matches[j]
@@ -149,6 +155,20 @@ func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []cand
 	return own
 }
 
+// followsOwnWrite reports whether a request has still to write to a read's table, between an equal read and that one.
+// It looks for a row, finds none, adds one and looks again, and must not be shown that row the first time.
+func (b *statementBook) followsOwnWrite(r *Request, equal, read int) bool {
+	table := b.index.route(b.index.calls[read].route).table
+	for at := equal + 1; at < min(read, equal+neighbourhood) && table != 0 && !b.states[equal].used; at++ {
+		c := &b.index.calls[at]
+		if c.writes && !b.states[at].used && int(c.soleRequest) == r.op.Seq && c.poll == notPoll &&
+			b.index.route(c.route).table == table && !b.isBackground(at) {
+			return true
+		}
+	}
+	return false
+}
+
 // sameCall is [recordedCall.equals] for calls that have been read, and so can be told apart by their labels.
 func sameCall(a, b *recordedCall, storedA, storedB *storedCall) bool {
 	return a.key == b.key && a.answerHash == b.answerHash &&
@@ -170,6 +190,9 @@ func (b *statementBook) placeScore(r *Request, live *liveStatement, at int) (sco
 	}
 	if c.opening && !s.worked && live.purpose != proto.Setting && b.index.numbered[c.connection].setup != s.setup {
 		score += weightOtherSetup
+	}
+	if _, lacks := b.lackedSetting(r, live, at); lacks {
+		score += weightOtherSetting
 	}
 	if at < r.floor {
 		score -= weightSameTransaction

@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -41,11 +42,15 @@ type statementBook struct {
 	derailed, reportedDerailed bool
 	// sentByRoute counts the requests that have ended, for the first routes.
 	sentByRoute map[routeHash]sentRequests
+	// readers counts, in a calibration, the requests that made a read.
+	readers map[routeRead]int
 	// learning is true at the end of a calibration that ran to its end.
 	learning   bool
 	nearRoutes recent.Map[routeHash, []routeHash]
 	// reportedSetups has the pairs of a recorded and a live setup that have been reported.
 	reportedSetups map[[2]uint32]bool
+	// misordered has the pairs of routes whose order has been reported.
+	misordered map[[2]routeHash]bool
 }
 
 // A routeState is what has happened to a route's statements in this replay.
@@ -59,6 +64,10 @@ type routeState struct {
 	vainWaits int
 	// strayed is true if one was made outside any request, or by one that had not made it.
 	strayed bool
+	// varied is true if it is a read that was made more or less often, or with other values.
+	varied bool
+	// excusable is true if a calibration has given it a habit that excuses its absence.
+	excusable bool
 }
 
 func newStatementBook(index *statementIndex, opts BookOptions) *statementBook {
@@ -76,6 +85,8 @@ func newStatementBook(index *statementIndex, opts BookOptions) *statementBook {
 		abandoned:      map[int32]bool{},
 		tallies:        map[int32]*tally{},
 		sentByRoute:    map[routeHash]sentRequests{},
+		readers:        map[routeRead]int{},
+		misordered:     map[[2]routeHash]bool{},
 		doubtful:       map[int32]bool{},
 		nearRoutes:     recent.Map[routeHash, []routeHash]{Limit: maxRoutes},
 		progress:       newProgress(index),
@@ -104,11 +115,16 @@ func (b *Book) NewSession() proto.Session {
 // A session is one of the copy's connections. Its fields are guarded by book.mu.
 type session struct {
 	book *statementBook
-	// worked is true once it has made a statement other than a setting. Until then settings gets the alike of each,
-	// and setup their sum.
-	worked   bool
-	settings []uint32
-	setup    uint32
+	// worked is true once it has made a statement other than a setting. Until then opened gets each, and setup the
+	// sum of their alikes.
+	worked bool
+	opened []heldSetting
+	setup  uint32
+	// held has the latest settings that it has made at any time.
+	held []heldSetting
+	// made has the positions of the latest statements that it has used up for the request with the seq madeFor.
+	made    []int
+	madeFor int
 	// last is the position of the recorded statement that answered it last, or -1.
 	last        int
 	transaction transaction
@@ -148,6 +164,8 @@ type liveStatement struct {
 	draft     *fresh.Draft
 	purpose   proto.Purpose
 	writes    bool
+	// progresses is true unless it only polled in vain, or asked what a connection may ask at any time.
+	progresses bool
 	// sameKey and sameRoute are the parts of the book's queues that may have it.
 	sameKey, sameRoute span
 }
@@ -176,8 +194,15 @@ func (s *session) Answer(ctx context.Context, call proto.Statement) proto.Reply 
 		s.transaction = transaction{number: number}
 	}
 	chosen, problem := b.chooseFor(ctx, live)
+	if problem == nil {
+		b.noteRead(live)
+	}
 	s.worked = s.worked || live.purpose != proto.Setting && live.purpose != proto.Lookup
-	b.progress.note()
+	if live.progresses {
+		b.progress.note()
+	} else {
+		b.progress.wake()
+	}
 	b.mu.Unlock()
 	live.scope.CountHits()
 	return b.replyTo(live, chosen, problem)
@@ -189,6 +214,7 @@ func (b *statementBook) chooseFor(ctx context.Context, live *liveStatement) (cho
 	case proto.Lookup:
 		return b.lookUp(live)
 	case proto.Commit, proto.Rollback:
+		live.progresses = live.session.transaction.counted
 		return b.endTransaction(live), nil
 	case proto.Wait:
 		return b.wait(ctx, live)
@@ -197,6 +223,7 @@ func (b *statementBook) chooseFor(ctx context.Context, live *liveStatement) (cho
 		live.session.transaction.inBackground = live.session.transaction.request == nil
 		return chosen, nil
 	}
+	live.progresses = true
 	if len(b.inFlight) == 0 && b.progress.ended > 0 && live.purpose == proto.Work {
 		state := b.route(live.route)
 		state.strayed = true
@@ -234,7 +261,8 @@ func (b *statementBook) replyTo(live *liveStatement, chosen choice, problem *Pro
 
 // lookUp answers a question about the server, and uses nothing up.
 func (b *statementBook) lookUp(live *liveStatement) (choice, *Problem) {
-	if recorded := b.changedLookup(live.key); recorded != nil {
+	changed := b.changedLookup(live.key)
+	if recorded := cmp.Or(b.ownLookup(live), changed); recorded != nil {
 		return choice{call: recorded}, nil
 	}
 	offsets := b.index.route(live.route).lookups
@@ -299,6 +327,7 @@ func (*session) Close() {}
 // use gives a live statement the answer that the matcher has just found equal to it, and uses up the one at a position.
 func (b *statementBook) use(at int, recorded *storedCall, live *liveStatement, by *Request) choice {
 	chosen := b.match(at, recorded, live.liveCall)
+	live.progresses = true
 	if by != nil {
 		b.usedBy[at] = int32(by.op.Seq)
 		by.tally.made++
@@ -333,11 +362,10 @@ func (b *statementBook) follow(live *liveStatement, at int) {
 	if c.transaction != 0 && len(t.recorded) < maxRead && (len(t.recorded) == 0 || t.latest() != c.transaction) {
 		t.recorded = append(t.recorded, c.transaction)
 	}
-	switch {
-	case live.purpose == proto.Setting && !s.worked && len(s.settings) < maxPreamble:
-		s.settings = append(s.settings, c.alike)
-		s.setup += c.alike
-	case live.purpose == proto.Subscribe, live.purpose == proto.Work && b.index.numbered[c.connection].tracksReads():
+	if live.purpose == proto.Setting {
+		s.hold(c, b.maker(live))
+	}
+	if live.purpose == proto.Subscribe || live.purpose == proto.Work && b.index.numbered[c.connection].tracksReads() {
 		b.subscribe(s, at)
 	}
 }

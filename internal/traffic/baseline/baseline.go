@@ -66,15 +66,17 @@ type Habit string
 
 // The habits. Of two that a calibration sees, the later holds.
 const (
+	Moved    Habit = "moved"    // it is made apart from its request, and as often
 	Optional Habit = "optional" // it is not always made: a cached read, or work on a timer
 	// Background is for one that the service makes apart from its requests. A write is still made as often. A read may be
 	// extra or absent now and then, but not in nearly every request of a route.
 	Background Habit = "background"
 	Uncounted  Habit = "uncounted" // like Background, for one that requests make more or less often, as to fill a cache
+	Repeated   Habit = "repeated"  // like Background, for a read that one request may make many more times
 	Polled     Habit = "polled"    // it is a write that the service repeats by itself
 )
 
-var habits = []Habit{Optional, Background, Uncounted, Polled}
+var habits = []Habit{Moved, Optional, Background, Uncounted, Repeated, Polled}
 
 // A Statement gives the habit of the statements that have a text.
 type Statement struct {
@@ -82,8 +84,8 @@ type Statement struct {
 	Text  string `json:"text"`
 }
 
-// A Maker says that the requests of a route make a write. It is for naming the request that no longer does, where the
-// recording has several in flight.
+// A Maker says that the requests of a route make a statement. For a write, it names the request that no longer does,
+// where the recording has several in flight. For a read that has a habit, it says that every one of them made it.
 type Maker struct {
 	Route string `json:"route"`
 	Text  string `json:"text"`
@@ -240,7 +242,7 @@ func (b *Baseline) HabitOf(text string) Habit {
 	return ""
 }
 
-// Makes reports whether the requests of a route were seen to make a write.
+// Makes reports whether the requests of a route were seen to make a statement. See [Maker].
 func (b *Baseline) Makes(text, route string) bool {
 	if b == nil {
 		return false

@@ -146,7 +146,7 @@ func (l *Learner) AddHabit(text string, habit Habit) {
 	}
 }
 
-// AddMaker notes that a request of a route has made a write.
+// AddMaker notes that the requests of a route make a statement. See [Maker].
 func (l *Learner) AddMaker(text, route string) {
 	const maxMakers = 4096
 	l.mu.Lock()

@@ -134,7 +134,7 @@ func (o *Observer) isHabit(live *change) bool {
 // allowsHabit reports whether the baseline gives a text a habit, or one that allows more.
 func (o *Observer) allowsHabit(text string, least baseline.Habit) bool {
 	habit := o.opts.Habit(text)
-	return habit == least || habit == baseline.Uncounted || habit == baseline.Polled
+	return habit == least || habit == baseline.Uncounted || habit == baseline.Repeated || habit == baseline.Polled
 }
 
 // mayLearnHabit reports whether a calibration may take a write for one whose number varies. That is never so for what a

@@ -202,7 +202,9 @@ func (r *Report) Excuses() (excuses []Excuse) {
 
 var habitMeanings = map[baseline.Habit]string{
 	baseline.Background: "background work, made more or less often or at another time",
+	baseline.Moved:      "made at another time",
 	baseline.Optional:   "not made",
+	baseline.Repeated:   "made more or less often",
 	baseline.Uncounted:  "made more or less often",
 	baseline.Polled:     "made more or less often by a poller",
 }
