@@ -251,7 +251,7 @@ func (b *statementBook) reportExplained(t *tally, dropped []int, counted bool) {
 		if recorded == nil {
 			continue
 		}
-		p := Problem{Call: recorded.name(), Reason: droppedReason(&b.index.calls[at]), Inconclusive: t.lacking}
+		p := Problem{Call: recorded.name(), Reason: b.droppedReason(at), Inconclusive: t.lacking}
 		if t.refused {
 			p.Inconclusive = true
 			p.Reason = reasonAfterRefusal

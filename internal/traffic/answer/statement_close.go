@@ -67,6 +67,7 @@ func (b *statementBook) mayBeAbsent(at int) bool {
 	case route.habit == baseline.Optional && c.mayBeOptional() && !b.states[at].required:
 		b.noteHabit(route.text, route.habit)
 		return true
+	case b.isJobsWrite(at):
 	case c.poll != notPoll && !b.route(c.route).polled:
 		// One of its polls stands for a poller that has gone. A slow one may not have had its turn.
 		if !route.isQuickPoller() || at != int(route.polls[0]) {
@@ -77,6 +78,13 @@ func (b *statementBook) mayBeAbsent(at int) bool {
 		return true // whatever it led to is judged by itself
 	}
 	return b.learnAbsence(c)
+}
+
+// isJobsWrite reports whether a statement that has a poller's beat owes it to a queue that was emptied at a steady rate.
+// It changed rows, with values of its own, just after news that the copy has been given.
+func (b *statementBook) isJobsWrite(at int) bool {
+	c := &b.index.calls[at]
+	return c.poll == eventPoll && c.writes && b.states[at].afterNews && !b.repeats(c)
 }
 
 // tallyAmong returns the tally of a likely maker of a statement that has extra ones, or nil. A request that was stopped
@@ -115,7 +123,7 @@ func (b *statementBook) reportDropped(at int, makers []*recordedRequest) {
 	if recorded == nil {
 		return
 	}
-	p := Problem{Call: recorded.name(), Reason: droppedReason(c)}
+	p := Problem{Call: recorded.name(), Reason: b.droppedReason(at)}
 	doubtful := func(r *recordedRequest) bool { return b.doubtful[r.seq] }
 	switch {
 	case b.index.absenceOf(c) == unchecked, slices.ContainsFunc(b.index.requestsDuring(c.start, c.start), doubtful):
@@ -150,7 +158,8 @@ func (b *statementBook) reportDropped(at int, makers []*recordedRequest) {
 
 const reasonAfterRefusal = "the statement was not made, but follows one that had no answer"
 
-func droppedReason(c *recordedCall) string {
+func (b *statementBook) droppedReason(at int) string {
+	c := &b.index.calls[at]
 	switch {
 	case c.purpose == proto.Commit:
 		return "a transaction is no longer committed"
@@ -158,7 +167,7 @@ func droppedReason(c *recordedCall) string {
 		return "a transaction is no longer rolled back"
 	case c.purpose == proto.Push:
 		return "the message has no subscriber any more"
-	case c.poll != notPoll:
+	case c.poll != notPoll && !b.isJobsWrite(at):
 		return "the service no longer polls with this statement"
 	case c.writes:
 		return "the write is no longer made"

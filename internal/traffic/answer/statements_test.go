@@ -475,3 +475,30 @@ func TestACalibrationShowsWhoseWriteWasDropped(t *testing.T) {
 	wantProblems(t, recorded.replay(t, true, service(true)))
 	wantProblems(t, recorded.replay(t, false, service(false)), "GET /report | the write is no longer made")
 }
+
+// A queue that is emptied at a steady rate gives its jobs' writes the beat of a poller, and here of a slow one.
+func TestAJobsWriteIsNoPoll(t *testing.T) {
+	const jobs, pause = 4, 15_000
+	finish := func(job int) string { return fmt.Sprintf("UPDATE orders SET state = 'sent' WHERE id = %d", job) }
+	recorded := recordTraffic(t, func(tr *traffic) {
+		tr.request(0, 5, "GET /", "")
+		for job := range jobs {
+			tr.sql(pause*job+100, 9, pollJobs, fmt.Sprint("id: ", job))
+			tr.sql(pause*job+110, 9, finish(job), "")
+		}
+	})
+	worker := func(finishes bool) func(*databaseReplay) {
+		return func(r *databaseReplay) {
+			r.serve("GET /", func() {})
+			for job := range jobs {
+				r.want(9, pollJobs, fmt.Sprint(job))
+				if finishes {
+					r.run(9, finish(job))
+				}
+			}
+		}
+	}
+	wantProblems(t, recorded.replay(t, false, worker(true)))
+	dropped := slices.Repeat([]string{"the write is no longer made | UPDATE orders"}, jobs)
+	wantProblems(t, recorded.replay(t, false, worker(false)), dropped...)
+}
