@@ -27,6 +27,10 @@ func replayHints(r *replay.Report, opts *replay.Options) (hints []string) {
 	if slices.ContainsFunc(r.Groups, couldBeNoise) {
 		hints = append(hints, noiseHints(r, opts)...)
 	}
+	if r.Forwarded != nil && r.Clock == replay.ClockRecording && slices.ContainsFunc(r.Groups, responseDiffers) {
+		hints = append(hints, "the copy's clock follows the recording, and a forwarded server's does not; "+
+			`if the service compares the two, as for "3 minutes ago", add --clock now`)
+	}
 	switch c := r.Counts; {
 	case c.Passed+c.Failed+c.Inconclusive == 0:
 		hints = append(hints, "nothing was checked, so this is not a pass")
@@ -61,6 +65,8 @@ func signInHints(r *replay.Report, opts *replay.Options) (hints []string) {
 func followsSkippedWrite(g replay.Group) bool {
 	return g.First.Detail != nil && g.First.SkippedWrite != 0
 }
+
+func responseDiffers(g replay.Group) bool { return g.Direction == recording.In && len(g.Paths) > 0 }
 
 // couldBeNoise reports whether a comparison setting could hide a group's failure.
 func couldBeNoise(g replay.Group) bool {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/reprise/reprise/internal/config"
 	"github.com/reprise/reprise/internal/render"
+	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )
@@ -69,6 +70,18 @@ func TestALackingSecretPointsToItsRemedy(t *testing.T) {
 			if !strings.Contains(hints, want) {
 				t.Errorf("no %q in %q", want, hints)
 			}
+		}
+	}
+}
+
+func TestAForwardedServerHasAnotherClock(t *testing.T) {
+	for clock, want := range map[replay.Clock]bool{replay.ClockRecording: true, replay.ClockNow: false} {
+		report := &replay.Report{Clock: clock, Forwarded: new(replay.Forwarded), Groups: make([]replay.Group, 1)}
+		report.Groups[0].Direction = recording.In
+		report.Groups[0].Paths = []string{"body.age"}
+		hints := strings.Join(replayHints(report, new(replay.Options)), "\n")
+		if strings.Contains(hints, "--clock now") != want {
+			t.Errorf("with the clock %s, the hints are %q", clock, hints)
 		}
 	}
 }
