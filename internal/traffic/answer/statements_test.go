@@ -209,7 +209,6 @@ func TestOverlappingReadsGetTheirOwnRows(t *testing.T) {
 func TestManyUsersOnAPool(t *testing.T) {
 	type visit struct {
 		name       string
-		end        int
 		statements [][2]string
 	}
 	for seed := range uint64(20) {
