@@ -79,7 +79,7 @@ func Join(client, server net.Conn, tap Tap) {
 		}
 	}()
 	// A server that stops reading the rest of a request may still have answered it.
-	if readErr, _ := Copy(server, client, tap.Sent); readErr != nil {
+	if readErr, _ := Copy(Fast(server), Fast(client), tap.Sent); readErr != nil {
 		tap.Close(Closed)
 		_ = server.Close()
 	}
@@ -110,7 +110,7 @@ func (noTap) Busy() bool           { return false }
 // copyToClient copies the server's stream to the client, and reports whether it ended cleanly. If not, the caller must
 // close the client.
 func copyToClient(client, server net.Conn, tap Tap) bool {
-	readErr, writeErr := Copy(client, server, tap.Received)
+	readErr, writeErr := Copy(Fast(client), Fast(server), tap.Received)
 	if readErr == nil && writeErr == nil {
 		tap.Ended()
 		CloseWrite(client)
