@@ -3,6 +3,8 @@ package cli
 import (
 	"os"
 	"runtime/debug"
+
+	"github.com/reprise/reprise/internal/heap"
 )
 
 // limitMemory keeps the process within about twice the memory that the rules may use. By default, the garbage
@@ -20,4 +22,13 @@ func collectOften() {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(25)
 	}
+}
+
+// limitReplayMemory keeps the garbage of a long replay from doubling its index, which has no pointers and so costs a
+// collection nothing. If the user has set GOMEMLIMIT, that takes precedence.
+func limitReplayMemory() (stop func()) {
+	if os.Getenv("GOMEMLIMIT") != "" {
+		return func() {}
+	}
+	return heap.Limit(180 << 20)
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/reprise/reprise/internal/outcome"
@@ -142,9 +143,14 @@ func (r *Recording) Close() error { return r.file.Close() }
 
 // TextAt reads the text of the [Line] that had the given offset.
 func (r *Recording) TextAt(offset int64) (string, error) {
-	text, err := bufio.NewReader(r.from(offset)).ReadString('\n')
+	in := lineReaders.Get().(*bufio.Reader)
+	defer lineReaders.Put(in)
+	in.Reset(r.from(offset))
+	text, err := in.ReadString('\n')
 	return strings.TrimSpace(text), err
 }
+
+var lineReaders = sync.Pool{New: func() any { return bufio.NewReader(nil) }}
 
 // At reads the operation whose [Line] had the given offset.
 func (r *Recording) At(offset int64) (*Operation, error) {

@@ -29,6 +29,8 @@ type Scanner struct {
 	pastHeader bool
 	ended      bool
 	failure    error
+	// wanted, if set, reports whether Next stops at the operation with a seq.
+	wanted func(seq int) bool
 }
 
 // Scan starts reading from the first operation. Several scanners may be in use at once.
@@ -74,6 +76,8 @@ func (s *Scanner) Next() bool {
 			s.failure = damaged(errors.New("something follows its last line"))
 		case !bytes.HasPrefix(text, []byte(entryStart)) && isEnd(text):
 			s.ended = true
+		case s.wanted != nil && !s.wanted(s.line.Seq+1):
+			s.line.Seq++
 		default:
 			s.line = Line{Text: string(text), Seq: s.line.Seq + 1, Offset: offset}
 			return true

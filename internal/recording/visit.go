@@ -20,12 +20,21 @@ type batch struct {
 // Visit calls visit for every operation in order, with its line, while other goroutines read, hash and parse
 // those that follow. It returns the recording's digest, or the first error.
 func (r *Recording) Visit(ctx context.Context, visit func(*Operation, Line) error) (Digest, error) {
+	return r.VisitOnly(ctx, nil, visit)
+}
+
+// VisitOnly is [Recording.Visit] for the operations whose seqs wanted accepts, or for all if it is nil. The others are
+// hashed and not parsed. wanted is called on another goroutine.
+func (r *Recording) VisitOnly(
+	ctx context.Context, wanted func(seq int) bool, visit func(*Operation, Line) error,
+) (Digest, error) {
 	var running sync.WaitGroup
 	defer running.Wait()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 
 	scanner := r.Scan()
+	scanner.wanted = wanted
 	batches := make(chan *batch, min(runtime.GOMAXPROCS(0), 4))
 	running.Go(func() {
 		defer close(batches)

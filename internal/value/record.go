@@ -31,6 +31,11 @@ func (s *Shape) Keys() []string { return s.keys }
 
 // Index returns the position of key, or -1.
 func (s *Shape) Index(key string) int {
+	// Most keys differ in length, which makes a test for equality much cheaper than one for order.
+	const few = 16
+	if len(s.keys) <= few {
+		return slices.Index(s.keys, key)
+	}
 	if i, ok := slices.BinarySearch(s.keys, key); ok {
 		return i
 	}
@@ -127,4 +132,23 @@ func (v Value) With(key string, x Value) Value {
 	}
 	keys := slices.Insert(slices.Clone(v.Keys()), i, key)
 	return recordOf(&Shape{keys: keys}, slices.Insert(cells, i+1, x))
+}
+
+// WithFields is [Value.With] for several fields, which must be in the order of their keys. It copies the record once.
+func (v Value) WithFields(fields ...Field) Value {
+	oldKeys := v.Keys()
+	old := v.Values()
+	keys := make([]string, 0, len(old)+len(fields))
+	cells := make([]Value, 1, 1+len(old)+len(fields))
+	copied := 0
+	for _, f := range fields {
+		i, found := slices.BinarySearch(oldKeys, f.Key)
+		keys = append(append(keys, oldKeys[copied:i]...), f.Key)
+		cells = append(append(cells, old[copied:i]...), f.Value)
+		copied = i
+		if found {
+			copied++
+		}
+	}
+	return recordOf(&Shape{keys: append(keys, oldKeys[copied:]...)}, append(cells, old[copied:]...))
 }

@@ -72,7 +72,7 @@ func (x *Index) attribute(opts IndexOptions) error {
 	ofCalls := attributor{calls: x.calls}
 	ofStatements := attributor{calls: x.statements.calls}
 	var ended []endedRequest
-	err := opts.Scan(func(op *recording.Operation, line recording.Line) error {
+	err := opts.ScanRequests(func(op *recording.Operation, line recording.Line) error {
 		if op.Direction != recording.In {
 			return nil
 		}

@@ -3,6 +3,7 @@ package answer
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 
 	"github.com/reprise/reprise/internal/recording"
 	"github.com/reprise/reprise/internal/redact"
@@ -26,14 +27,20 @@ type identity struct {
 // A key is a hash of an identity. Calls with the same key are equal.
 type key [16]byte
 
-func (id identity) text() string { return redact.Unlabel(id.value.String()) }
+func (id identity) text() string {
+	const usualSize = 320
+	return redact.Unlabel(value.AsString(value.AppendJSON(make([]byte, 0, usualSize), id.value)))
+}
 
 func (id identity) key() key { return keyOf(id.text()) }
 
 func keyOf(text string) key {
-	sum := sha256.Sum256([]byte(text))
+	sum := sha256.Sum256(value.AsBytes(text))
 	return key(sum[:len(key{})])
 }
+
+// prefix returns the first bytes of k, as a number that sorts as they do.
+func (k key) prefix() uint32 { return binary.BigEndian.Uint32(k[:]) }
 
 func (k key) compare(other key) int { return bytes.Compare(k[:], other[:]) }
 
@@ -81,7 +88,8 @@ func (i identifier) valueOf(scope compare.Scope, call proto.Replayable) (_ value
 		SortSets:   i.sortSets,
 	})
 	target := call.Target()
-	v := id.Value.With("method", value.Text(route.EscapeNonASCII(target.Method)))
-	v = v.With("origin", value.Text(route.EscapeNonASCII(redact.Unlabel(target.Origin))))
+	v := id.Value.WithFields(
+		value.Field{Key: "method", Value: value.Text(route.EscapeNonASCII(target.Method))},
+		value.Field{Key: "origin", Value: value.Text(route.EscapeNonASCII(redact.Unlabel(target.Origin)))})
 	return v, id.SizeOnly
 }

@@ -19,7 +19,8 @@ import (
 // IndexOptions say how to read a recording's calls.
 type IndexOptions struct {
 	// Scan calls visit with each operation of the recording, in order. It is called at most twice.
-	Scan func(visit func(*recording.Operation, recording.Line) error) error
+	// ScanRequests, if set, takes its place where outbound operations may be left out.
+	Scan, ScanRequests func(visit func(*recording.Operation, recording.Line) error) error
 	// SizeHint is about the number of calls. It saves memory for a long recording.
 	SizeHint int
 	// Role says what the replay does with an inbound operation.
@@ -112,6 +113,9 @@ func (x *Index) routeOf(call proto.Replayable) routeHash {
 // NewIndex reads the calls of rec that [CallOf] accepts, and attributes them to inbound requests. rec must stay open
 // while the index is in use.
 func NewIndex(rec *recording.Recording, opts IndexOptions) (*Index, error) {
+	if opts.ScanRequests == nil {
+		opts.ScanRequests = opts.Scan
+	}
 	id := newIdentifier(rec, opts.Settings, opts.Normalize)
 	id.meaningfulHeaders = true
 	x := newEmptyIndex(rec, id, opts.SizeHint)
@@ -221,8 +225,7 @@ func (x *Index) sortByKey() {
 }
 
 func (x *Index) findAmbiguous() {
-	order := positions(len(x.calls))
-	slices.SortFunc(order, func(i, j int32) int { return cmp.Compare(x.calls[i].alike, x.calls[j].alike) })
+	order := x.sortedBy(func(c *recordedCall) uint32 { return c.alike })
 	for rest := order; len(rest) > 0; {
 		first := &x.calls[rest[0]]
 		differ := false
@@ -236,6 +239,21 @@ func (x *Index) findAmbiguous() {
 		}
 		rest = rest[n:]
 	}
+}
+
+// sortedBy returns every position, sorted by a hash of its call and then by position. It sorts copies of the hashes,
+// since the calls of a long recording do not fit in a cache.
+func (x *Index) sortedBy(hash func(*recordedCall) uint32) []int32 {
+	pairs := make([]uint64, len(x.calls))
+	for at := range x.calls {
+		pairs[at] = uint64(hash(&x.calls[at]))<<32 | uint64(at)
+	}
+	slices.Sort(pairs)
+	all := make([]int32, len(pairs))
+	for i, pair := range pairs {
+		all[i] = int32(pair)
+	}
+	return all
 }
 
 func positions(n int) []int32 {

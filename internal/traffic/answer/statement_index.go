@@ -18,6 +18,8 @@ import (
 // its byKey is in order of position within a key.
 type statementIndex struct {
 	*Index
+	// keyBuckets divides the range of keys into equal parts, and has the index in byKey at which each begins or ends.
+	keyBuckets []int32
 	// byRoute has every position, sorted by route and then by position.
 	byRoute []int32
 	routes  map[routeHash]*statementRoute
@@ -252,20 +254,40 @@ func (x *statementIndex) finish() {
 		}
 	}
 	x.ends[0] = -1
-	x.byKey = x.sortedBy(func(a, b *recordedCall) int { return a.key.compare(b.key) })
-	x.byRoute = x.sortedBy(func(a, b *recordedCall) int { return cmp.Compare(a.route, b.route) })
+	x.indexKeys()
+	x.byRoute = x.sortedBy(func(c *recordedCall) uint32 { return uint32(c.route) })
 	x.findPolls()
 }
 
-func (x *statementIndex) sortedBy(order func(a, b *recordedCall) int) []int32 {
-	all := positions(len(x.calls))
-	slices.SortFunc(all, func(i, j int32) int { return cmp.Or(order(&x.calls[i], &x.calls[j]), cmp.Compare(i, j)) })
-	return all
+// indexKeys makes byKey and keyBuckets.
+func (x *statementIndex) indexKeys() {
+	const perBucket = 4
+	x.byKey = x.sortedBy(func(c *recordedCall) uint32 { return c.key.prefix() })
+	x.keyBuckets = make([]int32, len(x.calls)/perBucket+2)
+	for at := range x.calls {
+		x.keyBuckets[x.bucketOf(x.calls[at].key)+1]++
+	}
+	for i := 1; i < len(x.keyBuckets); i++ {
+		x.keyBuckets[i] += x.keyBuckets[i-1]
+		slices.SortFunc(x.byKey[x.keyBuckets[i-1]:x.keyBuckets[i]], func(a, b int32) int {
+			return cmp.Or(x.calls[a].key.compare(x.calls[b].key), cmp.Compare(a, b))
+		})
+	}
+}
+
+func (x *statementIndex) bucketOf(k key) int {
+	return int(uint64(k.prefix()) * uint64(len(x.keyBuckets)-1) >> 32)
 }
 
 // keyRange and routeRange return the part of byKey or byRoute that has a key or a route.
 func (x *statementIndex) keyRange(k key) span {
-	return equalRange(x.byKey, func(at int32) int { return x.calls[at].key.compare(k) })
+	if len(x.byKey) == 0 {
+		return span{}
+	}
+	bucket := x.bucketOf(k)
+	first := int(x.keyBuckets[bucket])
+	found := equalRange(x.byKey[first:x.keyBuckets[bucket+1]], func(at int32) int { return x.calls[at].key.compare(k) })
+	return span{first: first + found.first, end: first + found.end}
 }
 
 func (x *statementIndex) routeRange(route routeHash) span {

@@ -7,17 +7,17 @@ import (
 	"io"
 	"net"
 	"os"
+	"sync"
 	"syscall"
 	"unsafe"
 )
 
-// Fast returns a reader and writer of conn for a path that is busy with short messages. One goroutine may read while
-// another writes. Deadlines and Close on conn apply to it.
+// Fast returns conn with a cheaper Read and Write, for a path that is busy with short messages.
 //
 // A write to a local socket wakes the peer, which often takes the writer's core before the call returns. Go's scheduler
 // takes that for a blocked call, and wakes another thread to stand in. These sockets never block, so Fast makes its
 // calls without telling the scheduler.
-func Fast(conn net.Conn) io.ReadWriter {
+func Fast(conn net.Conn) net.Conn {
 	var raw syscall.RawConn
 	var err error
 	switch c := Unwrap(conn).(type) {
@@ -29,7 +29,7 @@ func Fast(conn net.Conn) io.ReadWriter {
 	if raw == nil || err != nil {
 		return conn
 	}
-	s := &socket{conn: conn, raw: raw}
+	s := &socket{Conn: conn, raw: raw}
 	s.peeked, _ = conn.(*Peeked)
 	s.receive = func(fd uintptr) bool { return s.in.try(syscall.SYS_RECVFROM, fd, 0) }
 	s.send = func(fd uintptr) bool { return s.out.try(syscall.SYS_SENDTO, fd, syscall.MSG_NOSIGNAL) }
@@ -37,7 +37,7 @@ func Fast(conn net.Conn) io.ReadWriter {
 }
 
 type socket struct {
-	conn    net.Conn
+	net.Conn
 	peeked  *Peeked // may be nil
 	raw     syscall.RawConn
 	in, out transfer
@@ -47,6 +47,7 @@ type socket struct {
 
 // A transfer is the argument and the result of one system call.
 type transfer struct {
+	mu    sync.Mutex
 	buf   []byte
 	n     int
 	errno syscall.Errno
@@ -67,8 +68,10 @@ func (t *transfer) try(call, fd, flags uintptr) (done bool) {
 
 func (s *socket) Read(buf []byte) (int, error) {
 	if len(buf) == 0 || s.peeked != nil && len(s.peeked.Ahead()) > 0 {
-		return s.conn.Read(buf)
+		return s.Conn.Read(buf)
 	}
+	s.in.mu.Lock()
+	defer s.in.mu.Unlock()
 	s.in.buf = buf
 	err := s.raw.Read(s.receive)
 	s.in.buf = nil
@@ -82,6 +85,8 @@ func (s *socket) Read(buf []byte) (int, error) {
 }
 
 func (s *socket) Write(data []byte) (written int, _ error) {
+	s.out.mu.Lock()
+	defer s.out.mu.Unlock()
 	for written < len(data) {
 		s.out.buf = data[written:]
 		err := s.raw.Write(s.send)
@@ -94,12 +99,18 @@ func (s *socket) Write(data []byte) (written int, _ error) {
 	return written, nil
 }
 
+// CloseWrite half-closes the connection.
+func (s *socket) CloseWrite() error {
+	CloseWrite(s.Conn)
+	return nil
+}
+
 // failure returns the error that the connection's own method would. waitErr is from the raw connection, and may be nil.
 func (s *socket) failure(op string, waitErr error, errno syscall.Errno) error {
 	cause := os.NewSyscallError(op, errno)
 	if waitErr != nil {
 		cause = errors.Unwrap(waitErr)
 	}
-	local := s.conn.LocalAddr()
-	return &net.OpError{Op: op, Net: local.Network(), Source: local, Addr: s.conn.RemoteAddr(), Err: cause}
+	local := s.LocalAddr()
+	return &net.OpError{Op: op, Net: local.Network(), Source: local, Addr: s.RemoteAddr(), Err: cause}
 }

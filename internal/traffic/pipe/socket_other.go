@@ -2,10 +2,7 @@
 
 package pipe
 
-import (
-	"io"
-	"net"
-)
+import "net"
 
-// Fast returns a reader and writer of conn for a path that is busy with short messages. Here that is conn itself.
-func Fast(conn net.Conn) io.ReadWriter { return conn }
+// Fast returns conn, since this system has no cheaper way to read and write it.
+func Fast(conn net.Conn) net.Conn { return conn }

@@ -193,7 +193,7 @@ func (l *listeners) answer(conn net.Conn, s *server, called pipe.Address) {
 	case !s.isWeb():
 		origin = s.origin
 	}
-	l.server.Respond(calledConn{conn, called}, protocols.Responder(s.origin), origin, answerer)
+	l.server.Respond(calledConn{pipe.Fast(conn), called}, protocols.Responder(s.origin), origin, answerer)
 }
 
 // partlyReadable answers for a server that was also called in a protocol that cannot be read, such as gRPC.

@@ -182,7 +182,7 @@ func (r *run) execute(ctx context.Context) error {
 	defer jobs.close()
 
 	lastSkippedWrite := 0
-	err := r.rescan(ctx, func(op *recording.Operation, line recording.Line) error {
+	err := r.rescan(ctx, r.answerable.lacks, func(op *recording.Operation, line recording.Line) error {
 		if op.Direction == recording.Out {
 			r.reportIfUnanswerable(op)
 			return nil

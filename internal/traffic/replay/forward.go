@@ -66,7 +66,9 @@ func (p *Plan) indexForwarded(ctx context.Context) error {
 		return nil
 	}
 	index, err := observe.NewIndex(p.rec, observe.IndexOptions{
-		Scan:      func(visit func(*recording.Operation, recording.Line) error) error { return p.rescan(ctx, visit) },
+		Scan: func(visit func(*recording.Operation, recording.Line) error) error {
+			return p.rescan(ctx, nil, visit)
+		},
 		Forwarded: p.isForwarded,
 		Role:      p.roleOf,
 		Route:     func(to route.Target) string { return to.Method + " " + p.inboundRoute(to) },

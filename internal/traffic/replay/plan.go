@@ -61,6 +61,7 @@ type Plan struct {
 	secrets *credential.Source
 
 	// From the recording.
+	answerable    seqSet // the calls that [answer.CallOf] accepts
 	labels        labelLog
 	hasSecrets    bool
 	writes        writeLog
@@ -246,6 +247,9 @@ func (p *Plan) survey(op *recording.Operation, line recording.Line) error {
 
 func (p *Plan) surveyCall(op *recording.Operation) {
 	p.Outbound++
+	if _, ok := answer.CallOf(op); ok {
+		p.answerable.add(op.Seq)
+	}
 	if statement, ok := op.Exchange.(proto.Statement); ok {
 		p.statements++
 		if purpose := statement.Purpose(); purpose != proto.Housekeeping && purpose != proto.Lookup {
@@ -354,7 +358,10 @@ func (p *Plan) indexCalls(ctx context.Context) (err error) {
 			if p.Outbound == 0 {
 				return nil // the pass would find nothing
 			}
-			return p.rescan(ctx, visit)
+			return p.rescan(ctx, nil, visit)
+		},
+		ScanRequests: func(visit func(*recording.Operation, recording.Line) error) error {
+			return p.rescan(ctx, p.answerable.lacks, visit)
 		},
 		SizeHint:      p.Outbound - p.statements,
 		StatementHint: p.countedStatements,
@@ -386,8 +393,11 @@ func (p *Plan) updateOwnOrigins() {
 }
 
 // rescan makes another pass over the recording, and fails if that is no longer the one that was planned.
-func (p *Plan) rescan(ctx context.Context, visit func(*recording.Operation, recording.Line) error) error {
-	digest, err := p.rec.Visit(ctx, visit)
+// wanted is as for [recording.Recording.VisitOnly].
+func (p *Plan) rescan(
+	ctx context.Context, wanted func(seq int) bool, visit func(*recording.Operation, recording.Line) error,
+) error {
+	digest, err := p.rec.VisitOnly(ctx, wanted, visit)
 	if err == nil && digest != p.Digest {
 		err = fmt.Errorf("%s: %w: it changed while it was being replayed", p.rec.Path, recording.ErrDamaged)
 	}
