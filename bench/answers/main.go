@@ -24,7 +24,7 @@ import (
 )
 
 var (
-	sizes       = flag.String("statements", "100000,1000000", "the lengths of the recordings")
+	sizes       = flag.String("statements", "100000", "the lengths of the recordings, separated by commas")
 	rounds      = flag.Int("rounds", 3, "rounds of replays for up to 100,000 statements; a longer recording gets one")
 	concurrency = flag.Int("concurrency", 0, "give each replay this --concurrency")
 	binary      = flag.String("reprise", "", "measure this binary, and do not build one")
