@@ -290,6 +290,9 @@ func prefixes(p value.Path) (all []value.Path) {
 // accept uses up two changes that o.matcher has just found equal.
 func (o *Observer) accept(recorded, live *change, how trial) {
 	o.commit(recorded, live)
+	if how.request != nil {
+		how.request.noteIDs(recorded, live)
+	}
 	if r := how.request; r != nil && r.overlaps == 0 {
 		r.connection = recorded.connection
 		if t := o.index.entries[recorded.at].transaction; t != 0 {

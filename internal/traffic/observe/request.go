@@ -2,6 +2,7 @@ package observe
 
 import (
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/reprise/reprise/internal/recording"
@@ -31,6 +32,8 @@ type Request struct {
 	shared   span
 	// connection is the recorded one of the write that it matched last.
 	connection int64
+	// renumbered has the recorded serial ids of the new rows that have others now.
+	renumbered []string
 }
 
 // An Ending says how far a request's statements can be judged.
@@ -109,6 +112,29 @@ func (r *Request) Wrote() bool {
 	r.o.mu.Lock()
 	defer r.o.mu.Unlock()
 	return r.wrote
+}
+
+// TakeRenumbered returns, once, the recorded serial ids of the request's new rows that have others in this run.
+func (r *Request) TakeRenumbered() []string {
+	if r == nil {
+		return nil
+	}
+	r.o.mu.Lock()
+	defer r.o.mu.Unlock()
+	ids := r.renumbered
+	r.renumbered = nil
+	return ids
+}
+
+func (r *Request) noteIDs(recorded, live *change) {
+	const most = 1024
+	was, now := commonMembers(recorded.returned, live.returned)
+	for i := range was.Len() {
+		id := was.At(i).Text()
+		if id != now.At(i).Text() && strings.Trim(id, "0123456789") == "" && len(r.renumbered) < most {
+			r.renumbered = append(r.renumbered, strings.Clone(id))
+		}
+	}
 }
 
 // ForgetReads drops the reads that the request has made, before it is sent again.

@@ -40,6 +40,12 @@ func (w *worker) setOutcome(resp *response, res *result) {
 	if doubt == "" && differs {
 		doubt = w.doubtFromOthers(j, m, res)
 	}
+	if doubt == "" && differs {
+		if write := w.renumberedBefore(resp, m); write != 0 {
+			res.dependsOn = write
+			doubt = reasonDiffers + ", but it has an id that overlapping writes took in another order, which may be why"
+		}
+	}
 	switch {
 	case doubt != "":
 		res.outcome = outcome.Inconclusive

@@ -41,6 +41,7 @@ type run struct {
 	racing atomic.Int32
 	// doubtfulWrite is the seq of the last write that was inconclusive with another status than the recorded one.
 	doubtfulWrite atomic.Int64
+	renumbered    renumberedIDs
 	// readsGiveValues is true if a fresh value may have any form, so that any read may give one.
 	readsGiveValues bool
 

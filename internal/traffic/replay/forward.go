@@ -165,12 +165,16 @@ func (p *Plan) observedAt(called pipe.Address) (recorded pipe.Address, ok bool) 
 // endStatements has the writes of a request compared, now that its response has been.
 func (w *worker) endStatements(resp *response, res *result) {
 	j := resp.job
+	raced := j.statements != nil && w.writes.racingWith(j.op) != 0
 	j.statements.End(observe.Ending{
 		Window:       resp.window,
 		Inconclusive: res.outcome != outcome.Passed && res.outcome != outcome.Failed,
 		OtherState:   j.skippedWrite != 0 || w.doubtfulWrite.Load() != 0,
-		Raced:        j.statements != nil && w.writes.racingWith(j.op) != 0,
+		Raced:        raced,
 	})
+	if raced {
+		w.renumbered.add(j.statements.TakeRenumbered(), j.op.Seq)
+	}
 }
 
 // closeObserver reports what was seen on the forwarded ports. Call it when their connections have closed.
