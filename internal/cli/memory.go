@@ -24,11 +24,11 @@ func collectOften() {
 	}
 }
 
-// limitReplayMemory keeps the garbage of a long replay from doubling its index, which has no pointers and so costs a
-// collection nothing. If the user has set GOMEMLIMIT, that takes precedence.
-func limitReplayMemory() (stop func()) {
-	if os.Getenv("GOMEMLIMIT") != "" {
+// limitReplayGarbage keeps the garbage of a long replay from doubling its index, which has few pointers and so costs a
+// collection little. If the user has set GOGC, that takes precedence.
+func limitReplayGarbage() (stop func()) {
+	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	return heap.Limit(180 << 20)
+	return heap.LimitGarbage(40 << 20)
 }

@@ -138,7 +138,7 @@ func (r *recordingReplay) run(ctx context.Context) error {
 	const barSteps = 1000
 	bar := r.progress("replaying", barSteps)
 	opts.Progress = func(done, total int64) { bar.set(done*barSteps/total, barSteps) }
-	defer limitReplayMemory()()
+	defer limitReplayGarbage()()
 	report, err := replay.Run(ctx, recordings, r.subject, opts)
 	bar.stop()
 	if report == nil {

@@ -241,12 +241,17 @@ func (x *Index) findAmbiguous() {
 	}
 }
 
-// sortedBy returns every position, sorted by a hash of its call and then by position. It sorts copies of the hashes,
-// since the calls of a long recording do not fit in a cache.
+// sortedBy returns every position, sorted by a hash of its call and then by position.
 func (x *Index) sortedBy(hash func(*recordedCall) uint32) []int32 {
-	pairs := make([]uint64, len(x.calls))
-	for at := range x.calls {
-		pairs[at] = uint64(hash(&x.calls[at]))<<32 | uint64(at)
+	return sortedByHash(len(x.calls), func(at int) uint32 { return hash(&x.calls[at]) })
+}
+
+// sortedByHash returns the numbers below n, sorted by a hash of each and then by size. It sorts copies of the hashes,
+// since the calls of a long recording do not fit in a cache.
+func sortedByHash(n int, hash func(int) uint32) []int32 {
+	pairs := make([]uint64, n)
+	for i := range pairs {
+		pairs[i] = uint64(hash(i))<<32 | uint64(i)
 	}
 	slices.Sort(pairs)
 	all := make([]int32, len(pairs))

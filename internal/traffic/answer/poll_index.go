@@ -1,7 +1,7 @@
 package answer
 
 import (
-	"cmp"
+	"iter"
 	"math"
 	"slices"
 	"time"
@@ -54,7 +54,7 @@ func (x *statementIndex) findPollsOf(r *statementRoute, calls []int32) {
 	}
 	whole := x.rhythmOf(calls)
 	all := isWait || r.habit == baseline.Polled || whole.regular && x.isPolling(calls, whole)
-	for _, class := range x.classesOf(calls) {
+	for class := range x.classesOf(calls) {
 		if !all && len(class) < 2 {
 			continue
 		}
@@ -101,18 +101,23 @@ func (x *statementIndex) isRequests(class, calls []int32, whole rhythm) bool {
 const mostOfTheTime = 0.8
 
 // classesOf divides calls into those that are equal apart from their timestamps.
-func (x *statementIndex) classesOf(calls []int32) (classes [][]int32) {
-	rest := slices.Clone(calls)
-	slices.SortStableFunc(rest, func(i, j int32) int { return cmp.Compare(x.calls[i].alike, x.calls[j].alike) })
-	for len(rest) > 0 {
-		n := 1
-		for n < len(rest) && x.calls[rest[n]].alike == x.calls[rest[0]].alike {
-			n++
+func (x *statementIndex) classesOf(calls []int32) iter.Seq[[]int32] {
+	return func(yield func([]int32) bool) {
+		rest := sortedByHash(len(calls), func(i int) uint32 { return x.calls[calls[i]].alike })
+		for i, index := range rest {
+			rest[i] = calls[index]
 		}
-		classes = append(classes, rest[:n])
-		rest = rest[n:]
+		for len(rest) > 0 {
+			n := 1
+			for n < len(rest) && x.calls[rest[n]].alike == x.calls[rest[0]].alike {
+				n++
+			}
+			if !yield(rest[:n]) {
+				return
+			}
+			rest = rest[n:]
+		}
 	}
-	return classes
 }
 
 // A rhythm describes the pauses between some calls.
