@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/reprise/reprise/internal/config"
-	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/internal/recording"
+	"github.com/reprise/reprise/internal/render"
 	"github.com/reprise/reprise/internal/traffic/compare"
 	"github.com/reprise/reprise/internal/traffic/replay"
 )

@@ -203,7 +203,8 @@ func wordsAlign(was, now string) bool {
 func (m *Matcher) allowOrder(kind baseline.Kind) bool {
 	switch {
 	case m.msg.Baseline.Names(kind, m.site.Path):
-	case m.learns(), kind == baseline.Layout && m.msg.Learning == LearnRandom, m.hasVaried(baseline.Finding{Kind: kind}):
+	case m.learns(), kind == baseline.Layout && m.msg.Learning == LearnRandom,
+		m.hasVaried(baseline.Finding{Kind: kind}):
 		m.find(baseline.Finding{Kind: kind})
 	default:
 		return false

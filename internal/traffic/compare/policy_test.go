@@ -9,7 +9,9 @@ import (
 func TestAPolicysDirectivesMayBeInAnyOrder(t *testing.T) {
 	const policy = "default-src 'none'; img-src a; img-src b; script-src 'self';"
 	header := func(policy string) string { return "Content-Security-Policy: " + policy + "\n\n" }
-	meta := func(name, policy string) string { return html(`<meta http-equiv="` + name + `" content="` + policy + `">`) }
+	meta := func(name, policy string) string {
+		return html(`<meta http-equiv="` + name + `" content="` + policy + `">`)
+	}
 	for now, same := range map[string]bool{
 		"script-src 'self'; img-src a; default-src 'none'; img-src b;": true,
 		"script-src *; img-src a; default-src 'none'; img-src b;":      false,
