@@ -49,7 +49,6 @@ func TestExpress(t *testing.T) {
 		canary: "Everything for tea",
 		changes: [][]change{{
 			{"token-life", "POST /api/tokens", "exp"},           // 2 hours for 1, which only the token's claims say
-			{"samesite", "POST /login", "(?i)samesite"},         // the session cookie lacks SameSite
 			{"owner", "GET /api/orders/{id}", "status"},         // anyone can read an order
 			{"oidc-signature", "GET /partner/whoami", "status"}, // a forged token of the issuer is accepted
 			{"signature", "GET /api/me", ""},                    // a forged token is accepted
@@ -67,6 +66,8 @@ func TestExpress(t *testing.T) {
 		}, {
 			{"tax", "POST /api/orders", "total"},     // rounded down, which costs a cent
 			{"pay-by", "POST /api/orders", "pay_by"}, // 6 days for 7
+		}, {
+			{"samesite", "GET /login", "(?i)samesite"}, // the session cookie lacks SameSite, which its stored form shows
 		}},
 	})
 }

@@ -48,11 +48,12 @@ func TestGiteaOnPostgres(t *testing.T) {
 		v.noteColumn(postgres, "salt", `SELECT unnest(ARRAY[salt, rands]) FROM "user"`)
 	}
 	s.afterRecording = postgres.Stop
+	s.workersRace = true
 	s.changes = [][]change{
-		append([]change{
+		{
 			{"watch", "POST /api/v1/user/repos", "INSERT.*watch"}, // an owner no longer watches a new repository
 			{"paging", "GET /explore/repos", `\.limit`},           // another LIMIT, and the same rows
-		}, giteaChanges[0]...),
+		},
 		{{"organizations", "POST /api/v1/admin/users", "allow_create_organization"}}, // no response has this column
 	}
 	prove(t, s)

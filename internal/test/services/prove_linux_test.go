@@ -32,7 +32,9 @@ const (
 
 	minOperations    = 40
 	minPercentPassed = 95
-	exitMismatch     = 6
+	// maxRacingStatements is about 1% of those that Gitea makes.
+	maxRacingStatements = 20
+	exitMismatch        = 6
 )
 
 // A service is a directory of testdata, and how to use it.
@@ -45,6 +47,9 @@ type service struct {
 	snapshot    bool // whether it keeps state in files that it reads back
 	// erratic is true if an unchanged build's responses differ now and then, in a way that one calibration can miss.
 	erratic bool
+	// workersRace is true if its background workers take their jobs in another order now and then, and so make a few other
+	// statements.
+	workersRace bool
 	// drive uses the service while it is recorded, and checks that each step worked.
 	drive func(*visit)
 	// afterRecording stops whatever the service depends on, so that a replay cannot reach it.
@@ -109,7 +114,8 @@ func prove(t *testing.T, s service) {
 	}
 	unchanged := func(t *testing.T, flags ...string) {
 		r := w.replay(t, "", flags...)
-		excused := s.erratic && !slices.ContainsFunc(r.Results, result.isFailedStatement)
+		failedStatements := len(slices.DeleteFunc(slices.Clone(r.Results), func(r result) bool { return !r.isFailedStatement() }))
+		excused := s.erratic && (failedStatements == 0 || s.workersRace && failedStatements <= maxRacingStatements)
 		if r.exit != 0 && !excused || r.Counts.Passed*100 < int64(v.operations)*minPercentPassed {
 			t.Errorf("want exit 0, and %d%% of %d operations passed; got %s", minPercentPassed, v.operations, r)
 		}

@@ -24,7 +24,9 @@ type debt struct {
 	at, count int32
 	// preempted is true if the debtor could have made that one, and another request had used it up.
 	preempted bool
-	by        *tally // nil if no request is known to have made them
+	// guessed is true for background work that has had one of several answers.
+	guessed bool
+	by      *tally // nil if no request is known to have made them
 }
 
 // A tally counts the statements of one request. It can outlast the request, and shares no memory with it by then.
@@ -97,6 +99,7 @@ func (b *statementBook) lend(other candidate, live *liveStatement) choice {
 	chosen := b.borrow(other.call, live)
 	s := live.session
 	opens := live.purpose == proto.Setting && !s.worked && b.index.route(live.route).opens
+	wasGuessed := s.transaction.guessed
 	b.follow(live, other.at)
 	s.transaction.guessed = s.transaction.guessed || b.index.calls[other.at].ambiguous
 	if opens {
@@ -119,6 +122,7 @@ func (b *statementBook) lend(other candidate, live *liveStatement) choice {
 		return chosen
 	}
 	d := debt{at: int32(other.at), count: 1, by: maker.keep()}
+	d.guessed = wasGuessed && b.isBackground(other.at)
 	if r := b.maker(live); r != nil && r.calls.contains(other.at) {
 		d.preempted = b.usedBy[other.at] != 0 && int(b.usedBy[other.at]) != r.op.Seq
 	}
@@ -144,7 +148,11 @@ func (b *statementBook) settleDebts() {
 		}
 		b.counts.Extra += left
 		if d.by != nil && d.by.extra[c.route] != nil {
-			d.by.extra[c.route].count += left
+			e := d.by.extra[c.route]
+			e.count += left
+			if e.lent && !d.guessed {
+				e.problem.Inconclusive = false // one guess does not explain a loop
+			}
 			continue
 		}
 		recorded := b.read(int(d.at))
@@ -153,6 +161,10 @@ func (b *statementBook) settleDebts() {
 		}
 		p := Problem{Reason: "the statement is made more often than in the recording", Nearest: new(recorded.name())}
 		p.Call = Name{Target: p.Nearest.Target, Text: p.Nearest.Text}
+		if d.guessed || left == 1 && d.by != nil && !systematic(d) && b.guessMayExplain(c.route, int32(d.by.seq), d.by.route) {
+			p.Inconclusive = true
+			p.Reason += reasonAfterGuess
+		}
 		if d.by == nil {
 			b.opts.Report(p)
 			continue
@@ -225,7 +237,7 @@ func (b *statementBook) reportExtras(t *tally, dropped []int) {
 			p.Reason = fmt.Sprintf("made %s and now makes %d", text.Count(was, b.nounOf(p.Call)), now)
 			p.Differences = nil
 			counted = true
-		case e.lent:
+		case e.lent && !p.Inconclusive:
 			p.Reason = "the request did not make this statement, though another did"
 		}
 		afterRefusal = afterRefusal || !e.lent

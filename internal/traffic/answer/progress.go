@@ -114,6 +114,9 @@ func (b *statementBook) noteEnded(r *Request, how Ending) {
 	}
 	b.checkReads(r)
 	b.excuseStrayMisses(r, how)
+	if r.guessed {
+		b.guessers[int32(r.op.Seq)] = true
+	}
 	r.tally.lacking = how == Lacking
 	p := &b.progress
 	if !r.Early {

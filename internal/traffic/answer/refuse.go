@@ -32,8 +32,13 @@ func (b *statementBook) refuse(live *liveStatement) *Problem {
 			b.states[near.at].replaced = true
 		}
 	}
-	isKnown := live.sameRoute.first < live.sameRoute.end
-	if isKnown && (maker != nil && maker.guessed || live.session.transaction.guessed) {
+	// Only a statement that was still to be made can have had other values for want of the right answer.
+	isExpected := b.isExpected(live, maker)
+	switch {
+	case isExpected && b.index.route(live.route).habit == baseline.Background && len(b.index.rec.Snapshots) > 0:
+		p.Inconclusive = true
+		p.Reason = "the statement has other values, but it is background work, which may have seen other files"
+	case isExpected && (maker != nil && maker.guessed || live.session.transaction.guessed):
 		p.Inconclusive = true
 		p.Reason = "the statement has other values, but the recording does not show which of several answers " +
 			"to an earlier one was the right one"
@@ -45,6 +50,14 @@ func (b *statementBook) refuse(live *liveStatement) *Problem {
 	}
 	b.noteRefusal(live, p)
 	return p
+}
+
+// isExpected reports whether a statement with a live one's text is still to be made, by its maker or in the background.
+func (b *statementBook) isExpected(live *liveStatement, maker *Request) bool {
+	near := span{first: max(0, b.position-maxScanned), end: b.position + maxScanned}
+	return slices.ContainsFunc(b.byRoute.unused(live.sameRoute, near, maxRead), func(at int) bool {
+		return b.isOpenTo(maker, at) || b.isBackground(at)
+	})
 }
 
 // isBackgroundRead reports whether the service is known to make a read of some route apart from its requests. What a

@@ -33,7 +33,8 @@ type Request struct {
 	usedCalls int // how many of its first calls are known to be used
 	guessed   bool
 	// last is the position of the statement that answered it last, or -1.
-	last int
+	last         int
+	lastByServer []int // the same for each server
 	// floor is the position of its last write, or -1. What it reads afterwards was not recorded before that.
 	floor int
 	tally *tally

@@ -113,7 +113,7 @@ func (b *statementBook) giveOwn(r *Request, own candidate, live *liveStatement) 
 	b.affinity.note(b.index, r, own.at, live.session.transaction.latest())
 	b.checkSetting(r, live, own.at)
 	b.checkOrder(r, live, own)
-	r.last = own.at
+	r.noteAnswer(b.index, own.at)
 	if live.writes {
 		// Of equal writes it may have been given another's, so only the first that can have been its own is certain.
 		equal := b.index.keyRange(b.index.calls[own.at].key)

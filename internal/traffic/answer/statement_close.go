@@ -132,6 +132,9 @@ func (b *statementBook) reportDropped(at int, makers []*recordedRequest) {
 	case b.abandoned[c.transaction], b.derailed && b.isBackground(at) && !b.states[at].required:
 		p.Inconclusive = true
 		p.Reason = reasonAfterRefusal
+	case len(makers) > 0 && b.guessMayExplain(c.route, makers[0].seq, makers[0].route):
+		p.Inconclusive = true
+		p.Reason += reasonAfterGuess
 	}
 	if p.Inconclusive {
 		b.counts.Unchecked++

@@ -102,10 +102,10 @@ const (
 	weightLink            = 6   // the same in any service
 	weightOtherSetting    = -24 // it follows a setting, such as a tenant, that the live connection has not been given
 	weightOtherSetup      = -8
-	weightTooEarly        = -8 // it began before the request's last statement had ended
-	weightOthersChain     = -4 // it follows, on its connection, a statement that the request has not made
-	weightTaken           = -3
-	weightReadWrites      = -5 // it writes, and the request is a read that overlapped a write
+	weightTooEarly        = -8  // it began before the request's last statement had ended
+	weightOthersChain     = -4  // it follows, on its connection, a statement that the request has not made
+	weightTaken           = -12 // another request has had it, so the service would see that answer once too often
+	weightReadWrites      = -5  // it writes, and the request is a read that overlapped a write
 	weightHint            = 2
 	// decisiveLead is how far ahead of every other answer a choice must be, not to count as a guess.
 	decisiveLead = 10
@@ -118,8 +118,12 @@ func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []cand
 		return matches[0]
 	}
 	scores := make([]int, len(matches))
+	passedOver := 0
 	for i, m := range matches {
-		scores[i] = b.placeScore(r, live, m.at) - min(i, -weightOthersChain)
+		scores[i] = b.placeScore(r, live, m.at) - min(passedOver, -weightOthersChain)
+		if !b.states[m.at].used {
+			passedOver++
+		}
 		if !live.writes && b.followsOwnWrite(r, matches[0].at, m.at) {
 			scores[i] -= weightSameTransaction
 		}
@@ -136,7 +140,7 @@ func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []cand
 	first := &b.index.calls[matches[0].at]
 	isJob := first.transaction != 0 && !live.writes && b.isBackground(matches[0].at)
 	if isJob {
-		scores[slices.IndexFunc(matches, func(m candidate) bool { return !b.states[m.at].used })] += weightEvidence
+		scores[max(0, slices.IndexFunc(matches, func(m candidate) bool { return !b.states[m.at].used }))] += weightEvidence
 	}
 	if !allSame {
 		b.addEvidence(r, matches, scores)
@@ -144,7 +148,11 @@ func (b *statementBook) ownAmong(r *Request, live *liveStatement, matches []cand
 	best := slices.Index(scores, slices.Max(scores))
 	guessed := false
 	for i := range matches {
-		guessed = guessed || differs(best, i) && scores[best]-scores[i] < decisiveLead
+		lead := scores[best] - scores[i]
+		if b.states[matches[i].at].used {
+			lead += weightTaken // that was only the other's guess
+		}
+		guessed = guessed || differs(best, i) && lead < decisiveLead
 	}
 	r.guessed = r.guessed || guessed
 	own := matches[best]
@@ -200,11 +208,12 @@ func (b *statementBook) placeScore(r *Request, live *liveStatement, at int) (sco
 	if r.last >= 0 && c.start < b.index.calls[r.last].end() {
 		score += weightTooEarly
 	}
+	last := r.lastTo(b.index, c.origin)
 	switch before := b.index.before(at, r.calls.first); {
 	case before < 0:
-	case before == r.last && b.affinity.reliable():
+	case before == last && b.affinity.reliable():
 		score += weightReliableLink
-	case before == r.last:
+	case before == last:
 		score += weightLink
 	case !b.states[before].used:
 		score += weightOthersChain
@@ -243,9 +252,9 @@ type affinity struct{ kept, changed int }
 // note takes a request's next statement, and the recorded transaction that its session has been following.
 func (a *affinity) note(x *statementIndex, r *Request, at int, transaction int32) {
 	c := &x.calls[at]
-	switch {
-	case r.last < 0 || c.soleRequest != 0 || transaction != 0 || x.calls[r.last].origin != c.origin:
-	case x.calls[r.last].connection == c.connection:
+	switch last := r.lastTo(x, c.origin); {
+	case last < 0 || c.soleRequest != 0 || transaction != 0:
+	case x.calls[last].connection == c.connection:
 		a.kept++
 	default:
 		a.changed++
@@ -253,3 +262,28 @@ func (a *affinity) note(x *statementIndex, r *Request, at int, transaction int32
 }
 
 func (a *affinity) reliable() bool { return a.kept >= 8 && a.kept >= 20*a.changed }
+
+// lastTo returns the position of the statement that last answered the request from one server, or -1.
+func (r *Request) lastTo(x *statementIndex, origin uint8) int {
+	for _, at := range r.lastByServer {
+		if x.calls[at].origin == origin {
+			return at
+		}
+	}
+	return -1
+}
+
+// noteAnswer takes the position of the statement that has just answered the request.
+func (r *Request) noteAnswer(x *statementIndex, at int) {
+	r.last = at
+	isSameServer := func(other int) bool { return x.calls[other].origin == x.calls[at].origin }
+	r.lastByServer = append(slices.DeleteFunc(r.lastByServer, isSameServer), at)
+}
+
+// guessMayExplain reports whether a request may have made a statement, or left it out, only because it had another's
+// answer. That is so for one that requests of its route still make, as those do that find a cache empty.
+func (b *statementBook) guessMayExplain(statement routeHash, seq int32, request routeHash) bool {
+	return b.guessers[seq] && b.madeBy[[2]routeHash{statement, request}]
+}
+
+const reasonAfterGuess = ", but the recording does not show which of several answers to an earlier one was its request's"

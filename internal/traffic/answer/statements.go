@@ -40,6 +40,10 @@ type statementBook struct {
 	// refusals counts the statements that have gone without an answer. derailed is true if background work made one.
 	refusals                   int
 	derailed, reportedDerailed bool
+	// guessers has the seqs of the requests that had one of several answers with nothing to show which. madeBy has the
+	// pairs of a statement's route and the route of a request that has made it as its own.
+	guessers map[int32]bool
+	madeBy   map[[2]routeHash]bool
 	// sentByRoute counts the requests that have ended, for the first routes.
 	sentByRoute map[routeHash]sentRequests
 	// readers counts, in a calibration, the requests that made a read.
@@ -87,6 +91,8 @@ func newStatementBook(index *statementIndex, opts BookOptions) *statementBook {
 		sentByRoute:    map[routeHash]sentRequests{},
 		readers:        map[routeRead]int{},
 		misordered:     map[[2]routeHash]bool{},
+		guessers:       map[int32]bool{},
+		madeBy:         map[[2]routeHash]bool{},
 		doubtful:       map[int32]bool{},
 		nearRoutes:     recent.Map[routeHash, []routeHash]{Limit: maxRoutes},
 		progress:       newProgress(index),
@@ -331,6 +337,9 @@ func (b *statementBook) use(at int, recorded *storedCall, live *liveStatement, b
 	if by != nil {
 		b.usedBy[at] = int32(by.op.Seq)
 		by.tally.made++
+		if len(b.madeBy) < maxStatementRoutes {
+			b.madeBy[[2]routeHash{b.index.calls[at].route, by.tally.route}] = true
+		}
 	}
 	// A transaction that only reads the news is not counted, as one that finds none is not.
 	if c := &b.index.calls[at]; c.poll == notPoll || c.writes && c.poll == eventPoll {

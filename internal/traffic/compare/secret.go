@@ -129,7 +129,7 @@ func (m *Matcher) sameSecret(at *proto.Site, before string, info secret.Info, st
 	case m.hasFingerprint(info, found.Plain, live):
 		// A calibration runs at another time than the recording, so a token that it repeats is derived from the state.
 		if !m.msg.Call && info.Kind != secret.JWT && m.isFreshByForm(at, info, found.Plain) {
-			m.findStable(info.Label)
+			m.findStableSecret(info.Label, found.Plain)
 		}
 		m.draft.BindSecret(info.Label, found)
 		return true

@@ -28,6 +28,14 @@ func (m *Matcher) signedPayload(plain string) (payload string, ok bool) {
 	}
 }
 
+// findStableSecret notes a secret that a calibration has repeated, unless it was signed with the time. A recorded request
+// that was slow may have signed it in the very second that the calibration's clock shows.
+func (m *Matcher) findStableSecret(label, plain string) {
+	if _, justSigned := m.signedPayload(plain); !justSigned {
+		m.findStable(label)
+	}
+}
+
 // isSignedAgain reports whether a value is an earlier one, signed with the present time.
 func (m *Matcher) isSignedAgain(earlier, plain string) bool {
 	payload, ok := m.signedPayload(plain)

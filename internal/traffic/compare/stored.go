@@ -53,7 +53,7 @@ func (m *Matcher) storedSecret(at *proto.Site, before string, info secret.Info, 
 	switch {
 	case isRecorded && (!isSettled || known.Plain == plain):
 		if !preexisting && !isKnown && info.Kind != secret.JWT && isFreshInDatabase(info) {
-			m.findStable(info.Label)
+			m.findStableSecret(info.Label, plain)
 		}
 		if m.msg.Call {
 			m.draft.BindSecret(info.Label, fresh.Secret{Plain: plain})
