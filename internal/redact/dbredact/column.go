@@ -89,6 +89,14 @@ func SQLColumn(table, name string) Column {
 	return Column{table: table, name: name, class: classes.of(table, name)}
 }
 
+// PositionalColumn returns a column that an INSERT gives only by its position. A value in it is hidden if it looks
+// generated, and may then be fresh.
+func PositionalColumn(table string) Column {
+	c := SQLColumn(table, "")
+	c.class = random
+	return c
+}
+
 // UnnamedColumn returns a column of a table that is known only by its position. Its values are hidden, unless they
 // have a form that a replay must read: a time, a UUID, a flag, an amount or a small number.
 func UnnamedColumn(table string) Column {

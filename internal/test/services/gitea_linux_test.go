@@ -132,6 +132,7 @@ func giteaFiles(ann, bob *client) {
 	edit := object{"content": encoded("# Plan\n"), "message": "Add a plan"}
 	bob.sendJSON(http.MethodPost, file, edit).expect(http.StatusForbidden)
 	created := ann.sendJSON(http.MethodPost, file, edit).expect(http.StatusCreated)
+	time.Sleep(giteaQueues / 2) // its indexer reads the repository's files, and would race with the next push
 	edit = object{"content": encoded("# Plan\n\nRow daily.\n"), "message": "Extend the plan"}
 	edit["sha"] = ann.get(file).shows(encoded("# Plan\n")).member("sha")
 	ann.sendJSON(http.MethodPut, file, edit).shows("Extend the plan")

@@ -161,7 +161,7 @@ func (b *statementBook) settleDebts() {
 		}
 		p := Problem{Reason: "the statement is made more often than in the recording", Nearest: new(recorded.name())}
 		p.Call = Name{Target: p.Nearest.Target, Text: p.Nearest.Text}
-		if d.guessed || left == 1 && d.by != nil && !systematic(d) && b.guessMayExplain(c.route, int32(d.by.seq), d.by.route) {
+		if b.mayFollowGuess(d, debtors) {
 			p.Inconclusive = true
 			p.Reason += reasonAfterGuess
 		}
@@ -173,6 +173,16 @@ func (b *statementBook) settleDebts() {
 		b.tallies[int32(d.by.seq)] = d.by
 	}
 	b.debts = nil
+}
+
+// mayFollowGuess reports whether a debt that nothing settles may be owed only because of a wrong answer.
+func (b *statementBook) mayFollowGuess(d debt, all debtors) bool {
+	if d.guessed || d.by == nil {
+		return d.guessed
+	}
+	statement := b.index.calls[d.at].route
+	return d.count == 1 && !b.isRule(len(all[[2]routeHash{statement, d.by.route}]), d.by.route) &&
+		b.guessMayExplain(statement, int32(d.by.seq), d.by.route)
 }
 
 // settle returns how many of a debt's statements it has found unused equals for.

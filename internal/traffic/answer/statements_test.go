@@ -501,3 +501,30 @@ func TestAJobsWriteIsNoPoll(t *testing.T) {
 	dropped := slices.Repeat([]string{"the write is no longer made | UPDATE orders"}, jobs)
 	wantProblems(t, recorded.replay(t, false, worker(false)), dropped...)
 }
+
+// Two of three requests at once found a cache empty, and filled it. Nothing shows which two.
+func TestACacheIsFilledAsOftenAsItWas(t *testing.T) {
+	const get, set = "SELECT body FROM cache", "UPDATE cache SET body = 'x'"
+	recorded := recordTraffic(t, func(tr *traffic) {
+		tr.sql(1, 1, get, "body:")
+		tr.sql(2, 2, get, "body:")
+		tr.sql(3, 1, set, "")
+		tr.sql(4, 1, get, "body: x")
+		tr.sql(5, 3, get, "body: x")
+		tr.sql(6, 2, set, "")
+		tr.sql(7, 2, get, "body: x")
+		for i := range 3 {
+			tr.request(0, 10+i, "GET /boats", "")
+		}
+	})
+	wantProblems(t, recorded.replay(t, false, func(r *databaseReplay) {
+		for range 3 {
+			r.serve("GET /boats", func() {
+				if r.ask(1, get) == "" {
+					r.run(1, set)
+					r.want(1, get, "x")
+				}
+			})
+		}
+	}))
+}

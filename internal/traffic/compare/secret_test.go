@@ -165,3 +165,16 @@ func TestAShortTokenMayLookLikeAWord(t *testing.T) {
 	learned := replay().calibrate(was, `{"token":"k7mno...pqrst"}`)
 	replay().using(learned).run(step{was: was, now: `{"token":"fghij...klmno"}`})
 }
+
+func TestASignedValueThatACalibrationRepeatsIsNotStable(t *testing.T) {
+	const signed = "ann:1vzvl3:" + tokenB
+	replay := func() *replay {
+		r := newReplay(t, compare.Options{Keyring: keyring})
+		r.msg.Secrets = []secret.Info{describe("cred1", secret.Credential, signed)}
+		r.msg.Window = window(time.UnixMilli(1773144017_300), 0)
+		return r
+	}
+	was := labelled(`{"token":"$1"}`)
+	learned := replay().calibrate(was, `{"token":"`+signed+`"}`)
+	replay().using(learned).run(step{was: was, now: `{"token":"ann:1vzvl4:` + tokenC + `"}`})
+}

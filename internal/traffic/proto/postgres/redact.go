@@ -80,6 +80,9 @@ func (p *redaction) query(root value.Path, q *query) query {
 	for i := range cells {
 		c := q.columnOf(i)
 		columns[i] = dbredact.SQLColumn(c.Table, c.Name)
+		if c.Name == "" && q.statement().Verb == "INSERT" {
+			columns[i] = dbredact.PositionalColumn(c.Table)
+		}
 	}
 	changed := p.row(columns, cells, func(i int) value.Path { return q.pathOf(root, i) })
 	comments := q.comments()

@@ -159,6 +159,8 @@ func secretStatements(t *testing.T) []*recording.Operation {
 		client(&pgproto3.CopyData{Data: []byte("ann,s3c")}, &pgproto3.CopyData{Data: []byte("ret-C-long\n")},
 			new(pgproto3.CopyDone)).
 		server(&pgproto3.ErrorResponse{Code: "23505", Detail: "Key (password)=(s3cret-C-long) already exists."}, idle).
+		client(simple("INSERT INTO keys VALUES (7, 's3cret-K9fQ2xLm8VbT4wZr6YhN1cJd')")).
+		server(tag("INSERT 0 1"), idle).
 		client(simple("COPY users FROM STDIN")).
 		server(&pgproto3.CopyInResponse{ColumnFormatCodes: []uint16{0, 0, 0}}).
 		client(&pgproto3.CopyData{Data: []byte("7\ts3cret-H\t{\"token\": \"s3cret-I-long\"}\n")}, new(pgproto3.CopyDone)).
