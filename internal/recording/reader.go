@@ -45,6 +45,7 @@ type Recording struct {
 	file          *os.File
 	text          *io.SectionReader // the file's content as UTF-8
 	parseExchange ParseFunc
+	blocks        blockCache
 }
 
 // FileName is the name of a recording's file in its directory.
@@ -143,6 +144,9 @@ func (r *Recording) Close() error { return r.file.Close() }
 
 // TextAt reads the text of the [Line] that had the given offset.
 func (r *Recording) TextAt(offset int64) (string, error) {
+	if text, ok := r.blocks.lineAt(r.text, offset); ok {
+		return strings.TrimSpace(text), nil
+	}
 	in := lineReaders.Get().(*bufio.Reader)
 	defer lineReaders.Put(in)
 	in.Reset(r.from(offset))
