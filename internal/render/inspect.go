@@ -89,7 +89,8 @@ func (in *Inspection) Finish(entry catalog.Entry, r *inspect.Report) error {
 	fmt.Fprintf(w, "%s (%s), made %s from %s; %s; %s\n",
 		bold(text.Escape(info.Name)), text.Escape(info.ID), info.Created.Local().Format(time.DateTime),
 		text.Escape(string(info.Source)), info.describeStatus(), checked)
-	fmt.Fprintf(w, "%s: %s\n", describeCounts(r.Inbound, r.Outbound, r.Statements), cmp.Or(describeStates(r.States), "none"))
+	counts := describeCounts(r.Inbound, r.Outbound, r.Statements)
+	fmt.Fprintf(w, "%s: %s\n", counts, cmp.Or(describeStates(r.States), "none"))
 	writeEndpoints(w, r)
 	for _, database := range r.Databases {
 		writeDatabase(w, database)

@@ -164,7 +164,8 @@ func (r RecordingReplay) facts() []Fact {
 
 func (r RecordingReplay) caveats() (caveats []string) {
 	if r.Calibration {
-		caveats = append(caveats, "this is a calibration: it takes the build to be the recorded one, and excuses what varied")
+		caveats = append(caveats,
+			"this is a calibration: it takes the build to be the recorded one, and excuses what varied")
 	}
 	if r.Stopped != "" {
 		caveats = append(caveats, "the replay stopped early: "+r.Stopped)

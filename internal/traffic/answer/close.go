@@ -104,7 +104,8 @@ func (b *Book) closeCalls(finished bool) (Summary, error) {
 			b.counts.Unchecked++
 			b.reportAbsent(at, Problem{
 				Inconclusive: true,
-				Reason:       "the recorded call was not made, which an operation that was skipped or not captured may explain",
+				Reason: "the recorded call was not made, " +
+					"which an operation that was skipped or not captured may explain",
 			})
 		default:
 			b.counts.Missing++

@@ -1,13 +1,11 @@
 package answer
 
 import (
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/proto"
 	"github.com/reprise/reprise/internal/traffic/route"
 )
@@ -244,7 +242,7 @@ func (b *statementBook) reportExtras(t *tally, dropped []int) {
 		case repeats && counted:
 			continue
 		case repeats:
-			p.Reason = fmt.Sprintf("made %s and now makes %d", text.Count(was, b.nounOf(p.Call)), now)
+			p.Reason = Repetition(was, now, b.nounOf(p.Call))
 			p.Differences = nil
 			counted = true
 		case e.lent && !p.Inconclusive:

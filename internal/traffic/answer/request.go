@@ -66,14 +66,16 @@ func (b *Book) NewRequest(op *recording.Operation, write bool) *Request {
 				return nil
 			}
 			scope := b.index.settings.ForInbound(exchange.Target())
-			return fresh.Announced(exchange, limits, func(at *proto.Site) bool { return scope.Matches(compare.Carry, at.Path) })
+			carried := func(at *proto.Site) bool { return scope.Matches(compare.Carry, at.Path) }
+			return fresh.Announced(exchange, limits, carried)
 		}),
 		responseValues: sync.OnceValue(func() map[string]bool { return scalars(limits, exchange.WalkResponse) }),
 		mentions:       sync.OnceValue(func() *fresh.Mentions { return fresh.MentionsOf(exchange, limits) }),
 		clues:          sync.OnceValue(func() *clues { return cluesOf(limits, exchange) }),
 	}
 	in := func(book *Book) *Request {
-		return &Request{book: book, op: op, write: write, calls: book.index.during(op), shared: shared, last: -1, floor: -1}
+		calls := book.index.during(op)
+		return &Request{book: book, op: op, write: write, calls: calls, shared: shared, last: -1, floor: -1}
 	}
 	r := in(b)
 	r.statements = in(b.statements.Book)
@@ -112,7 +114,8 @@ func (r *Request) begin() {
 type Answers struct {
 	// Guessed is true if they may have been given the answers of an overlapping request.
 	Guessed bool
-	// Unanswered is true if a call that was made meanwhile went without its answer, and Refused if that was a statement.
+	// Unanswered is true if a call that was made meanwhile went without its answer,
+	// and Refused if that was a statement.
 	Unanswered, Refused bool
 	// Wrong is true if that statement fails the replay.
 	Wrong bool

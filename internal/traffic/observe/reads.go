@@ -2,13 +2,11 @@ package observe
 
 import (
 	"cmp"
-	"fmt"
 	"hash/maphash"
 	"maps"
 	"slices"
 
 	"github.com/reprise/reprise/internal/recording"
-	"github.com/reprise/reprise/internal/text"
 	"github.com/reprise/reprise/internal/traffic/answer"
 	"github.com/reprise/reprise/internal/traffic/baseline"
 	"github.com/reprise/reprise/internal/traffic/fresh"
@@ -265,7 +263,7 @@ func (o *Observer) reportLoop(l *loop) {
 		return
 	}
 	p := answer.Problem{Call: l.name, During: int(l.request.recorded().seq), Request: l.request.target}
-	p.Reason = fmt.Sprintf("made %s and now makes %d", text.Count(l.was, o.opts.Noun(l.name.Origin)), l.now)
+	p.Reason = answer.Repetition(l.was, l.now, o.opts.Noun(l.name.Origin))
 	p.Inconclusive = o.isDoubtful(l)
 	if p.Inconclusive {
 		p.Reason += ", but the request is inconclusive, which may be why"

@@ -77,6 +77,15 @@ func (c *Cause) key() causeKey {
 	}
 }
 
+// groupKey leaves out how many statements a request made, since a query per row gives each request another count.
+func (c *Cause) groupKey() causeKey {
+	key := c.key()
+	if answer.IsRepetition(key.reason) {
+		key.reason = "repeated"
+	}
+	return key
+}
+
 func newCollector(p *Plan) *collector {
 	return &collector{
 		plan:       p,
@@ -245,7 +254,7 @@ func (c *collector) add(f finding) {
 
 func (c *collector) addToGroup(f *finding) *Group {
 	cause := f.groupCause()
-	if c.groups[cause.key()] == nil && len(c.groups) >= maxGroups {
+	if c.groups[cause.groupKey()] == nil && len(c.groups) >= maxGroups {
 		cause = Cause{
 			Outcome:   cause.Outcome,
 			Direction: cause.Direction,
@@ -253,13 +262,17 @@ func (c *collector) addToGroup(f *finding) *Group {
 			Reason:    "there are too many causes to list",
 		}
 	}
-	g := c.groups[cause.key()]
+	g := c.groups[cause.groupKey()]
 	if g == nil {
 		g = &Group{Cause: cause}
-		c.groups[cause.key()] = g
+		c.groups[cause.groupKey()] = g
 	}
+	countsDiffer := g.Reason != cause.Reason
 	if g.Count == 0 || f.seq < g.First.Seq {
 		g.First = f.result()
+	}
+	if countsDiffer {
+		g.Reason = g.First.Reason + ", and other such requests make more than they did too"
 	}
 	g.Count += f.count
 	if f.seq != 0 && (len(g.Seqs) < maxSeqs || f.seq < g.Seqs[maxSeqs-1]) {

@@ -124,7 +124,8 @@ func (r *run) addIsolationHints(err error, report *Report, refused []pipe.Addres
 	case len(refused) > 0:
 		err = fmt.Errorf("%w\nhint: %s", err, r.refusedHint(refused))
 	case exited && r.isolated && !report.Executed && report.Dependencies.Extra == 0:
-		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, r.forwardHint(pipe.Address{Port: postgresPort}))
+		hint := r.forwardHint(pipe.Address{Port: postgresPort})
+		err = fmt.Errorf("%w\nhint: the copy has no network but its own loopback; %s", err, hint)
 	}
 	if report.Executed && r.droppedRoot() && r.gotResponse.Load() && r.results.mostFailed() {
 		r.results.hint(r.keepRootHint())

@@ -103,7 +103,8 @@ func (r *run) reportMatchedCall(recorded route.Target, found compare.Result) {
 	}
 	key := routeKey{method: strings.Clone(recorded.Method), route: r.callRoute(recorded)}
 	if unsettled := r.learn(key.method+" "+key.route, found.Findings); unsettled != nil {
-		r.reportCall(answer.Problem{Reason: "the call varies", Call: answer.Name{Target: recorded}, Differences: unsettled})
+		call := answer.Name{Target: recorded}
+		r.reportCall(answer.Problem{Reason: "the call varies", Call: call, Differences: unsettled})
 		return
 	}
 	r.results.addCallExcuses(key, found.Excuses)
@@ -162,7 +163,8 @@ func (r *run) reportIfUnanswerable(op *recording.Operation) {
 	case !replayable(op):
 		cause.Outcome = outcome.Unsupported
 	case isUnreadable(op):
-		cause.Reason = "the connection could not be recorded, so nothing shows what the service does on it now: " + op.Reason
+		cause.Reason = "the connection could not be recorded, so nothing shows what the service does on it now: " +
+			op.Reason
 	}
 	r.results.addUnanswerable(op, cause)
 }

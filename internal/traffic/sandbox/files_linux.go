@@ -158,8 +158,8 @@ func (s *Sandbox) SeesOuterProcesses() bool {
 func (s *Sandbox) FilesFull() error {
 	const nearlyFull = 4 << 20
 	var space unix.Statfs_t
-	if !s.isolated || unix.Fstatfs(int(s.files.stage.Fd()), &space) != nil ||
-		space.Bavail*uint64(space.Bsize) > nearlyFull {
+	measured := s.isolated && unix.Fstatfs(int(s.files.stage.Fd()), &space) == nil
+	if !measured || space.Bavail*uint64(space.Bsize) > nearlyFull {
 		return nil
 	}
 	if s.files.inMemory {

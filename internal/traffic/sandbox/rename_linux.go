@@ -65,7 +65,7 @@ func (s *Sandbox) rename(call *seccomp.Call, args [6]uint64) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(from.Dir)
+	defer func() { _ = unix.Close(from.Dir) }()
 	// A signal can restart a call that we have already performed.
 	if last == r && unix.Fstatat(from.Dir, from.Name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW) != nil {
 		s.answerMove(call, r)
@@ -75,7 +75,7 @@ func (s *Sandbox) rename(call *seccomp.Call, args [6]uint64) {
 	if err != nil {
 		return
 	}
-	defer unix.Close(to.Dir)
+	defer func() { _ = unix.Close(to.Dir) }()
 	if !call.Waiting() {
 		return
 	}

@@ -132,7 +132,7 @@ func mountOverlay(target string, flags uintptr, upper, work string, lowers ...st
 		if err != nil {
 			return err
 		}
-		defer unix.Close(fd)
+		defer func() { _ = unix.Close(fd) }()
 		names = append(names, fdPath(fd))
 	}
 	// With volatile, a sync does not wait for a disk to store what will be thrown away.

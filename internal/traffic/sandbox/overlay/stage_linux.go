@@ -79,8 +79,8 @@ func OpenStage(dir string) (*Stage, error) {
 // memoryLimit returns the size of the machine's memory, or of the container's.
 func memoryLimit() uint64 {
 	var info unix.Sysinfo_t
-	_ = unix.Sysinfo(&info) // it fails only for a bad address
-	limit := uint64(info.Totalram) * uint64(info.Unit)
+	_ = unix.Sysinfo(&info)                            // it fails only for a bad address
+	limit := uint64(info.Totalram) * uint64(info.Unit) //nolint:unconvert // Totalram has 32 bits on some machines
 	for _, file := range []string{"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"} {
 		text, _ := os.ReadFile(file)
 		if n, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64); err == nil {

@@ -141,7 +141,7 @@ func (b *builder) add(path string) error {
 	}
 	info, err := os.Lstat(b.source(path))
 	if err != nil {
-		return nil // it has gone, or the user cannot reach it
+		return nil //nolint:nilerr // it has gone, or the user cannot reach it
 	}
 	if info.IsDir() {
 		return b.addDir(path)
