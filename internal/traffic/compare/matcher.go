@@ -80,6 +80,8 @@ type Matcher struct {
 	site    proto.Site
 	lengths []int  // of the list, for each index in the path
 	syntax  string // the type of the body being compared
+	// inputName is the name of the form's field whose value is being compared, or "".
+	inputName string
 	// verifying is true in the second pass, which binds nothing.
 	verifying bool
 	// trying is true while only the fact of a difference is wanted, and ignoring while none is.

@@ -37,6 +37,10 @@ func (m *Matcher) record(recorded, live value.Value, scoped bool) {
 			m.absent("is missing", difference{recorded: recorded.At(i), inRecorded: true})
 		case key == "id" && m.msg.Call && isJSONRPC(recorded) && recorded.At(i).Kind() == live.At(j).Kind():
 			m.requestID(recorded.At(i), live.At(j))
+		case key == "@value" && m.inMarkup():
+			m.inputName = recorded.Field("@name").Text()
+			m.value(recorded.At(i), live.At(j), scoped)
+			m.inputName = ""
 		case m.holdsPolicy(recorded, key):
 			m.value(recorded.At(i), m.inRecordedOrder(recorded.At(i), live.At(j)), scoped)
 		default:

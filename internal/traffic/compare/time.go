@@ -1,6 +1,7 @@
 package compare
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
@@ -216,9 +217,12 @@ func (m *Matcher) sameTime(c *cursor, ch change, at *proto.Site) bool {
 	default:
 		return false
 	}
-	// A form may have the time of day in a field of its own, and is then sent back with it.
-	if !ch.recorded.TimeOnly || was == c.was && ch.recorded.Precision <= time.Second {
+	switch {
+	case !ch.recorded.TimeOnly:
 		m.draft.BindTime(was, now)
+	case was == c.was && ch.recorded.Precision <= time.Second:
+		// A form may have the time of day in a field of its own, and is then sent back with it.
+		m.draft.BindTimeOfDay(cmp.Or(m.inputName, fresh.NameAt(&m.site)), was, now)
 	}
 	return true
 }

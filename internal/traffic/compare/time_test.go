@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/reprise/reprise/internal/traffic/compare"
+	"github.com/reprise/reprise/internal/traffic/proto"
+	"github.com/reprise/reprise/internal/value"
 )
 
 const day = 24 * time.Hour
@@ -162,5 +164,25 @@ func TestATimestampThatVariesIsSentBack(t *testing.T) {
 	r.calibrate(was, now)
 	if got := r.values.NewDraft().Substitute(&r.msg.Site, "1773000000", false); got != "1773100000" {
 		t.Errorf("sends %s", got)
+	}
+}
+
+// Django's admin shows a user's sign-up and last sign-in so, and logs each field that comes back changed.
+func TestATimeOfDayIsSentBackInItsOwnField(t *testing.T) {
+	form := func(joined, signedIn string) string {
+		return html(`<input name=joined_1 value="` + joined + `"><input name=signed_in_1 value="` + signedIn + `">`)
+	}
+	for _, live := range [][2]string{{"12:00:17", "12:00:18"}, {"12:00:16", "12:00:18"}, {"12:00:16", "12:00:17"}} {
+		r := newReplay(t, compare.Options{})
+		r.msg.Window = window(recordedAt, 0)
+		r.msg.Window.LiveStart -= time.Second.Microseconds()
+		r.msg.Window.LiveEnd += time.Second.Microseconds()
+		r.run(step{was: form("12:00:17", "12:00:17"), now: form(live[0], live[1])})
+		for i, field := range []string{"joined_1", "signed_in_1"} {
+			at := proto.Site{Path: value.Path{{Key: "body"}, {Key: field}}}
+			if got := r.values.NewDraft().Substitute(&at, "12:00:17", false); got != live[i] {
+				t.Errorf("%s is sent as %s, and the form had %s", field, got, live[i])
+			}
+		}
 	}
 }

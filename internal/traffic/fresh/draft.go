@@ -253,6 +253,14 @@ func (d *Draft) DropSecrets() {
 // BindTime notes that two timestamps stand for the same moment of their runs.
 func (d *Draft) BindTime(recorded, live string) { d.times = append(d.times, [2]string{recorded, live}) }
 
+// BindTimeOfDay is [Draft.BindTime] for a time with no date, which is the whole value of a field. It holds only for
+// that field's name: two moments of one recorded second, such as a sign-up and a sign-in, may now lie in two.
+func (d *Draft) BindTimeOfDay(field, recorded, live string) {
+	d.BindTime(timeOfDayKey(field, recorded), live)
+}
+
+func timeOfDayKey(field, recorded string) string { return field + "=" + recorded }
+
 // Time returns the live timestamp that a recorded one has been committed with, or "".
 func (d *Draft) Time(recorded string) string {
 	t := d.table

@@ -1,6 +1,7 @@
 package fresh
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -145,7 +146,7 @@ func (d *Draft) Substitute(at *proto.Site, text string, carried bool) string {
 		copied = o.End
 	}
 	if copied == 0 {
-		return d.substituteTimes(text)
+		return cmp.Or(d.timeOfDay(at, text), d.substituteTimes(text))
 	}
 	return out.String() + d.substituteTimes(text[copied:])
 }
@@ -158,6 +159,18 @@ func inURL(text string, start int) bool {
 	}
 	before = strings.TrimSuffix(before, lastWord(before))
 	return strings.HasSuffix(before, "?") || strings.HasSuffix(before, "&")
+}
+
+// timeOfDay returns the live time of day for a field's recorded one, or "".
+func (d *Draft) timeOfDay(at *proto.Site, text string) string {
+	if !d.table.hasTimes.Load() {
+		return ""
+	}
+	s, ok := timestamp.At(text, 0)
+	if !ok || !s.TimeOnly {
+		return ""
+	}
+	return d.Time(timeOfDayKey(NameAt(at), text))
 }
 
 func (d *Draft) substituteTimes(text string) string {
