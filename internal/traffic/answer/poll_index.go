@@ -126,6 +126,8 @@ type rhythm struct {
 	period time.Duration // the median pause
 	// regular is true if most calls follow a pause of about that length, or come in rounds of a few.
 	regular bool
+	// exact is true if every pause is close to that length, as a timer's are.
+	exact bool
 	// steady is true if little of the time went by in pauses that were much longer.
 	steady bool
 	// uncaused counts the pauses in and around which the service had no request.
@@ -159,6 +161,7 @@ func (x *statementIndex) rhythmOf(calls []int32) (r rhythm) {
 		}
 	}
 	r.steady = 4*stalled <= total
+	r.exact = 5*(pauses[len(pauses)-1]-pauses[0]) <= r.period
 	const largestRound = 8
 	onBeat := 0
 	for _, pause := range pauses {
@@ -189,7 +192,11 @@ func (x *statementIndex) isPolling(calls []int32, r rhythm) bool {
 	}
 	// A service that is never idle shows its poller only by its beat.
 	const fewestBeats, quickest = 6, 50 * time.Millisecond
-	return r.regular && r.pauses >= fewestBeats && r.period >= quickest && !x.beatsWithRequests(calls) &&
+	// A short recording has few beats, which must then be too exact to come by chance.
+	const fewestExactBeats, quickestExact = 3, 200 * time.Millisecond
+	beats := r.pauses >= fewestBeats && r.period >= quickest ||
+		r.exact && r.pauses >= fewestExactBeats && r.period >= quickestExact
+	return r.regular && beats && !x.beatsWithRequests(calls) &&
 		(slices.ContainsFunc(calls, x.isApart) || x.busyShare(x.calls[calls[0]].start, last.start) >= mostOfTheTime)
 }
 

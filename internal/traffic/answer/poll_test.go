@@ -112,3 +112,24 @@ func TestRequestsAtOnce(t *testing.T) {
 		}))
 	}
 }
+
+// The service is never idle, and the recording too short for more than five beats.
+func TestAFewExactBeatsShowAPoller(t *testing.T) {
+	record := func(beats ...int) func(*traffic) {
+		return func(tr *traffic) {
+			for _, at := range beats {
+				tr.sql(at, 9, pollJobs, "id:")
+			}
+			tr.request(0, 900, "GET /slow", "")
+			tr.request(890, 2200, "GET /slower", "")
+		}
+	}
+	pollsOnce := func(r *databaseReplay) {
+		r.serve("GET /slow", func() { r.run(9, pollJobs) })
+		r.serve("GET /slower", func() {})
+	}
+	wantProblems(t, recordTraffic(t, record(50, 610, 1120, 1650, 2160)).replay(t, false, pollsOnce))
+	if got := recordTraffic(t, record(50, 680, 1120, 1650, 2160)).replay(t, false, pollsOnce); len(got) == 0 {
+		t.Error("statements with no exact beat were excused as a poller's")
+	}
+}
